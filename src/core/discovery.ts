@@ -1,0 +1,29 @@
+import { z } from "zod";
+import { Problem } from "./problem.ts";
+import { Code, Sha, Stack, StateId } from "./stack.ts";
+
+export const DiscoveryRequest = z.object({
+  code: Code,
+  /** Stack ids that `/plan STACK` added. One that no longer exists is passed over. */
+  added: z.array(z.string()),
+  /** States that the pull request holds, which stay affected after they leave its diff. */
+  held: z.array(z.object({ state: StateId, stackId: z.string(), appliedFrom: Code.nullable() })),
+  /** The commit that merging produced, once there is one. */
+  landed: Sha.nullable(),
+});
+export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
+
+export const Discovery = z.object({
+  /** The affected stacks. No two share an id or a state. */
+  stacks: z.array(Stack),
+  /** The id of every stack in the merged tree, affected or not. */
+  known: z.array(z.string()),
+  /** Things to know that block nothing, such as settings that take effect only after the merge. */
+  notes: z.array(Problem),
+  /**
+   * For each affected state, its digest in the `landed` commit under the same rules. A removed stack that is
+   * indeed gone there has its removal's digest. A state is missing where neither holds.
+   */
+  landed: z.record(StateId, z.string()),
+});
+export type Discovery = z.infer<typeof Discovery>;

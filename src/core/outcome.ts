@@ -1,0 +1,25 @@
+import { z } from "zod";
+import { ChangeList, PlanSummary } from "./changes.ts";
+import { Discovery } from "./discovery.ts";
+import { Problem } from "./problem.ts";
+
+/** The outputs that are not sensitive, by name. */
+export const Outputs = z.record(z.string(), z.object({ type: z.json(), value: z.json() }));
+export type Outputs = z.infer<typeof Outputs>;
+
+/** How a run ended, as its worker reports it. Only the three `appl…` kinds follow the start of an apply. */
+export const Outcome = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("discovered"), discovery: Discovery }),
+  z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList }),
+  /** Trying again would fail the same way. */
+  z.object({ kind: z.literal("failed"), problems: z.array(Problem).min(1) }),
+  /** Git or storage was unreachable, or the worker is stopping: another attempt may work. */
+  z.object({ kind: z.literal("retry"), problem: Problem }),
+  /** The bundle is missing or altered, or was made by another version of the binary. */
+  z.object({ kind: z.literal("plan-unusable"), problem: Problem }),
+  z.object({ kind: z.literal("applied"), outputs: Outputs }),
+  z.object({ kind: z.literal("apply-failed"), problems: z.array(Problem).min(1), erroredState: z.boolean() }),
+  /** The binary was killed, so what it did may be missing from the state. */
+  z.object({ kind: z.literal("apply-unknown"), problem: Problem, erroredState: z.boolean() }),
+]);
+export type Outcome = z.infer<typeof Outcome>;

@@ -1,0 +1,35 @@
+import { createHmac, hkdfSync, timingSafeEqual } from "node:crypto";
+
+/** The keys of `PLANLOCK_KEY`, newest first. The first one writes; any one reads. */
+export type Keyring = readonly [Buffer, ...Buffer[]];
+
+/** Each use has its own derived key, so that what one reveals is useless to another. */
+export type Purpose = "worker-token" | "storage" | "fingerprint" | "hold-marker";
+
+export function deriveKey(key: Buffer, purpose: Purpose): Buffer {
+  return Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32));
+}
+
+function mac(key: Buffer, purpose: Purpose, message: string): string {
+  return createHmac("sha256", deriveKey(key, purpose)).update(message).digest("hex");
+}
+
+export function sign(keys: Keyring, purpose: Purpose, message: string): string {
+  return mac(keys[0], purpose, message);
+}
+
+export function verify(keys: Keyring, purpose: Purpose, message: string, signature: string): boolean {
+  const given = Buffer.from(signature);
+  return keys.some((key) => {
+    const expected = Buffer.from(mac(key, purpose, message));
+    return given.length === expected.length && timingSafeEqual(given, expected);
+  });
+}
+
+export function workerToken(keys: Keyring): string {
+  return sign(keys, "worker-token", "");
+}
+
+export function isWorkerToken(keys: Keyring, token: string): boolean {
+  return verify(keys, "worker-token", "", token);
+}

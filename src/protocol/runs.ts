@@ -1,0 +1,64 @@
+import { z } from "zod";
+import { DiscoveryRequest } from "../core/discovery.ts";
+import { Outcome } from "../core/outcome.ts";
+import { Stack } from "../core/stack.ts";
+
+/**
+ * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker token as
+ * its bearer. Every step may be repeated with the same lease, so a worker retries whatever gets no 2xx answer,
+ * except a 400.
+ */
+export const RUNS_PATH = "/internal/v1/runs";
+
+export const RunId = z.string().regex(/^[0-9a-f]{12}$/);
+
+/** The whole payload of a queued run. It grants nothing: the claim does. */
+export const Ticket = z.object({ v: z.literal(1), subject: z.string(), runId: RunId });
+export type Ticket = z.infer<typeof Ticket>;
+
+/** The body of `claim`, `heartbeat` and `start`. The worker invents a random lease for each job that it takes. */
+export const Lease = z.object({ ticket: Ticket, lease: z.string().min(16).max(64) });
+export type Lease = z.infer<typeof Lease>;
+
+/** A plan's id is the id of the run that made it. */
+export const Job = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("discover"), request: DiscoveryRequest }),
+  z.object({ kind: z.literal("plan"), stack: Stack, preview: z.boolean() }),
+  z.object({
+    kind: z.literal("apply"),
+    /** With the `code` and `settings` that the plan was made from. */
+    stack: Stack,
+    planId: RunId,
+    bundleDigest: z.string(),
+    binaryVersion: z.string(),
+  }),
+]);
+export type Job = z.infer<typeof Job>;
+
+export const Remote = z.object({
+  id: z.int(),
+  owner: z.string(),
+  name: z.string(),
+  cloneUrl: z.string(),
+  /** Reads this repository's contents and nothing else. */
+  token: z.string(),
+});
+export type Remote = z.infer<typeof Remote>;
+
+export const ClaimReply = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("granted"), job: Job, remote: Remote, heartbeatMs: z.int() }),
+  z.object({ kind: z.literal("dropped") }),
+]);
+export type ClaimReply = z.infer<typeof ClaimReply>;
+
+/** `cancelled` interrupts any run. `forgotten` interrupts any run but an apply that has started. */
+export const HeartbeatReply = z.object({ kind: z.enum(["wanted", "cancelled", "forgotten"]) });
+export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
+
+/** Asked when an apply is fully prepared. `started` is given to one lease, ever; after `dropped` no result is owed. */
+export const StartReply = z.object({ kind: z.enum(["started", "dropped"]) });
+export type StartReply = z.infer<typeof StartReply>;
+
+/** The body of `result`, which is answered with `{}`. */
+export const Report = Lease.extend({ outcome: Outcome });
+export type Report = z.infer<typeof Report>;

@@ -1,0 +1,42 @@
+import { accessSync, constants, statSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { execa } from "execa";
+import { isAtLeast, type ProgramName, PROGRAMS } from "./tools.ts";
+
+function isExecutable(file: string): boolean {
+  try {
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Relative entries are passed over: programs are run from other directories than this one. */
+export function which(name: string, path: string): string | undefined {
+  return path
+    .split(delimiter)
+    .filter((directory) => isAbsolute(directory))
+    .map((directory) => join(directory, name))
+    .find(isExecutable);
+}
+
+/** The version of the program that `path` leads to, if there is one and it runs. */
+export async function versionOn(path: string, name: ProgramName): Promise<string | undefined> {
+  const file = which(name, path);
+  if (file === undefined) return undefined;
+  const { failed, stdout } = await execa(file, ["--version"], {
+    // Terraform otherwise asks its maker for the newest version.
+    env: { PATH: path, CHECKPOINT_DISABLE: "1" },
+    extendEnv: false,
+    stdin: "ignore",
+    reject: false,
+    timeout: 30_000,
+  });
+  return failed ? undefined : PROGRAMS[name].version.exec(stdout)?.[1];
+}
+
+export async function isGoodOn(path: string, name: ProgramName): Promise<boolean> {
+  const version = await versionOn(path, name);
+  return version !== undefined && isAtLeast(version, PROGRAMS[name].oldest);
+}

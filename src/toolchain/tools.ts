@@ -1,0 +1,45 @@
+export type ProgramName = "git" | "redis-server" | "tofu" | "terraform";
+export type ToolName = ProgramName | "test-providers";
+
+export interface Program {
+  title: string;
+  /** The oldest version that is good enough. */
+  oldest: string;
+  /** Finds the version in the output of `--version`. */
+  version: RegExp;
+  condaSpec: string;
+  formula: string;
+}
+
+export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
+  // 2.38 brought `merge-tree --write-tree`.
+  git: { title: "Git", oldest: "2.38", version: /^git version ([\d.]+)/, condaSpec: "git>=2.38", formula: "git" },
+  "redis-server": {
+    title: "Redis",
+    oldest: "6.2",
+    version: /\bv=([\d.]+)/,
+    condaSpec: "redis-server>=6.2",
+    formula: "redis",
+  },
+  tofu: {
+    title: "OpenTofu",
+    oldest: "1.11",
+    version: /^OpenTofu v([\d.]+)/,
+    condaSpec: "opentofu==1.11.5",
+    formula: "opentofu",
+  },
+  terraform: {
+    title: "Terraform",
+    oldest: "1.15",
+    version: /^Terraform v([\d.]+)/,
+    condaSpec: "terraform==1.15.5",
+    formula: "hashicorp/tap/terraform",
+  },
+};
+
+/** The `hashicorp` providers that tests may use, with their versions. */
+export const TEST_PROVIDERS: Readonly<Record<string, string>> = { local: "2.9.0", null: "3.3.0", random: "3.9.0" };
+
+export function isAtLeast(version: string, oldest: string): boolean {
+  return version.localeCompare(oldest, "en", { numeric: true }) >= 0;
+}

@@ -1,0 +1,52 @@
+import { execFileSync } from "node:child_process";
+import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
+import { renameSync, rmSync, statSync } from "node:fs";
+import { dirname, join } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+
+const DIST = join(ROOT, "dist");
+
+function filesUnder(directory) {
+  return readdirSync(directory, { recursive: true }).filter((name) =>
+    statSync(join(directory, name), { throwIfNoEntry: false })?.isFile(),
+  );
+}
+
+function compile(directory, checkTypes) {
+  const compiler = join(ROOT, "node_modules", "typescript", "bin", "tsc");
+  const args = [compiler, "--outDir", directory, ...(checkTypes ? [] : ["--noCheck"])];
+  try {
+    execFileSync(process.execPath, args, { cwd: ROOT, stdio: ["ignore", 2, 2] });
+  } catch {
+    if (checkTypes || readdirSync(directory).length === 0) throw new Error("The build failed.");
+  }
+}
+
+/**
+ * Brings dist/ up to date while other processes may be running from it: each changed file is renamed into place,
+ * and a file is removed only when its source has gone.
+ */
+export function emit({ checkTypes }) {
+  const cache = join(ROOT, "node_modules", ".cache");
+  mkdirSync(cache, { recursive: true });
+  const staging = mkdtempSync(join(cache, "planlock-dist-"));
+  try {
+    compile(staging, checkTypes);
+    for (const name of filesUnder(staging)) {
+      const [fresh, target] = [join(staging, name), join(DIST, name)];
+      const content = readFileSync(fresh);
+      if (existsSync(target) && content.equals(readFileSync(target))) continue;
+      if (content.toString("utf8", 0, 2) === "#!") chmodSync(fresh, 0o755);
+      mkdirSync(dirname(target), { recursive: true });
+      renameSync(fresh, target);
+    }
+    for (const name of filesUnder(DIST)) {
+      const source = join(ROOT, name.replace(/\.(js|d\.ts)$/, ".ts"));
+      if (!existsSync(source)) rmSync(join(DIST, name), { force: true });
+    }
+  } finally {
+    rmSync(staging, { recursive: true, force: true });
+  }
+}

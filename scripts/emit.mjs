@@ -1,12 +1,20 @@
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync } from "node:fs";
-import { renameSync, rmSync, statSync } from "node:fs";
+import {
+  chmodSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+} from "node:fs";
 import { dirname, join } from "node:path";
-import { fileURLToPath } from "node:url";
-
-export const ROOT = fileURLToPath(new URL("..", import.meta.url));
+import { ROOT, SetUpError } from "./checkout.mjs";
 
 const DIST = join(ROOT, "dist");
+const STAGING = join(ROOT, ".staging");
 
 function filesUnder(directory) {
   return readdirSync(directory, { recursive: true }).filter((name) =>
@@ -20,7 +28,7 @@ function compile(directory, checkTypes) {
   try {
     execFileSync(process.execPath, args, { cwd: ROOT, stdio: ["ignore", 2, 2] });
   } catch {
-    if (checkTypes || readdirSync(directory).length === 0) throw new Error("The build failed.");
+    if (checkTypes || readdirSync(directory).length === 0) throw new SetUpError("The build failed.");
   }
 }
 
@@ -29,9 +37,9 @@ function compile(directory, checkTypes) {
  * and a file is removed only when its source has gone.
  */
 export function emit({ checkTypes }) {
-  const cache = join(ROOT, "node_modules", ".cache");
-  mkdirSync(cache, { recursive: true });
-  const staging = mkdtempSync(join(cache, "planlock-dist-"));
+  // A rename works only within one file system, and node_modules is often a mount of its own.
+  mkdirSync(STAGING, { recursive: true });
+  const staging = mkdtempSync(join(STAGING, "dist-"));
   try {
     compile(staging, checkTypes);
     for (const name of filesUnder(staging)) {

@@ -1,10 +1,12 @@
+import { SetUpError } from "./checkout.mjs";
+
 const TOOLS = ["git", "redis-server", "tofu", "terraform", "test-providers"];
 
 /** Installs the tools that tests use, and returns the variables that lead to them. It needs dist/. */
 export async function testEnvironment() {
   const { ensureTools } = await import(new URL("../dist/src/toolchain/ensure-tools.js", import.meta.url).href);
   const tools = await ensureTools(TOOLS, (line) => console.error(line));
-  if (!tools.ok) throw new Error(tools.problems.map(({ summary, remedy }) => `${summary}\n${remedy}`).join("\n"));
+  if (!tools.ok) throw new SetUpError(tools.problems.map(({ summary, remedy }) => `${summary}\n${remedy}`).join("\n"));
   const preload = `--import=${new URL("../test/support/loopback-only.mjs", import.meta.url).href}`;
   const options = process.env.NODE_OPTIONS ?? "";
   return {

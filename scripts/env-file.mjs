@@ -1,0 +1,9 @@
+import { existsSync, readFileSync } from "node:fs";
+import { parseEnv } from "node:util";
+
+/** The real environment wins, so that one setting can be changed for one run. */
+export function loadEnvFile(file, environment) {
+  if (!existsSync(file)) return;
+  const text = readFileSync(file, "utf8").replace(/^\uFEFF/, "");
+  for (const [name, value] of Object.entries(parseEnv(text))) environment[name] ??= value;
+}

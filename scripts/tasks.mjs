@@ -1,0 +1,55 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { constants } from "node:os";
+import { join } from "node:path";
+import { pathToFileURL } from "node:url";
+import { ROOT, SetUpError } from "./checkout.mjs";
+import { emit } from "./emit.mjs";
+import { loadEnvFile } from "./env-file.mjs";
+import { ensurePackages } from "./packages.mjs";
+import { testEnvironment } from "./test-environment.mjs";
+
+/** In this process and not a child, so that every signal, SIGKILL too, reaches the program itself. */
+async function become(script, args) {
+  process.argv = [process.execPath, join(ROOT, script), ...args];
+  await import(pathToFileURL(process.argv[1]).href);
+}
+
+/** The guard in test/support covers Node alone. A namespace also holds git, OpenTofu and providers. */
+function loopbackOnly(command) {
+  const wrapper = join(ROOT, "scripts", "loopback-namespace.sh");
+  if (spawnSync("sh", [wrapper, "true"], { stdio: "ignore" }).status === 0) return ["sh", wrapper, ...command];
+  console.error("This machine allows no network namespace, so only Node processes are held to loopback addresses.");
+  return command;
+}
+
+/** Tools are installed first, while the network is still there. */
+async function runAsTest(script, args) {
+  const env = { ...process.env, ...(await testEnvironment()) };
+  const [file, ...rest] = loopbackOnly([process.execPath, join(ROOT, script), ...args]);
+  const child = spawn(file, rest, { cwd: ROOT, env, stdio: "inherit" });
+  for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));
+  const [status, signal] = await once(child, "exit");
+  process.exitCode = status ?? 128 + constants.signals[signal];
+}
+
+const CLI = "dist/src/cli/main.js";
+
+const TASKS = {
+  build() {},
+  prepare() {},
+  demo: (args) => become(CLI, ["demo", ...args]),
+  start(args) {
+    loadEnvFile(join(ROOT, ".env"), process.env);
+    return become(CLI, ["start", ...args]);
+  },
+  test: (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
+  chaos: (args) => runAsTest("test/chaos/run.mjs", args),
+};
+
+export async function runTask(name, args) {
+  if (!Object.hasOwn(TASKS, name)) throw new SetUpError(`Name one of these tasks: ${Object.keys(TASKS).join(", ")}.`);
+  ensurePackages();
+  emit({ checkTypes: name === "build" });
+  await TASKS[name](args);
+}

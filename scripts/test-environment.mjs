@@ -1,6 +1,6 @@
 import { SetUpError } from "./checkout.mjs";
 
-const TOOLS = ["git", "redis-server", "tofu", "terraform", "test-providers"];
+const TOOLS = ["git", "redis-server", "tofu", "terraform", "unzip", "test-providers"];
 
 /** Installs the tools that tests use, and returns the variables that lead to them. It needs dist/. */
 export async function testEnvironment() {

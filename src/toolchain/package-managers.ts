@@ -20,15 +20,16 @@ export async function runInstaller(
 ): Promise<string> {
   const result = await execa(file, args, { env, stdin: "ignore", reject: false, timeout: INSTALL_MS });
   if (!result.failed) return result.stdout;
-  const said = (result.stderr || result.stdout || result.shortMessage || "").trim().split("\n").slice(-4).join(" ");
-  throw new Error(result.timedOut ? "it timed out" : shorten(said.replace(/\s+/g, " "), 400));
+  const said = (result.stderr || result.stdout || result.shortMessage || "").trim().split("\n").slice(-12).join(" ");
+  throw new Error(result.timedOut ? "it timed out" : shorten(said.replace(/\s+/g, " "), 1000));
 }
 
 function condaLike(name: string, file: string, path: string): CondaClient {
   return {
     name,
     async install(directory, specs) {
-      const options = ["--yes", "--quiet", "--prefix", directory, "--override-channels", "--channel", CHANNEL];
+      // With --quiet, mamba would fail without saying why.
+      const options = ["--yes", "--prefix", directory, "--override-channels", "--channel", CHANNEL];
       await runInstaller(file, ["create", ...options, ...specs], { PATH: path });
       return directory;
     },

@@ -25,7 +25,7 @@ export function which(name: string, path: string): string | undefined {
 export async function versionOn(path: string, name: ProgramName): Promise<string | undefined> {
   const file = which(name, path);
   if (file === undefined) return undefined;
-  const { failed, stdout } = await execa(file, ["--version"], {
+  const { failed, stdout } = await execa(file, [PROGRAMS[name].versionFlag ?? "--version"], {
     // Terraform otherwise asks its maker for the newest version.
     env: { PATH: path, CHECKPOINT_DISABLE: "1" },
     extendEnv: false,

@@ -1,11 +1,13 @@
-export type ProgramName = "git" | "redis-server" | "tofu" | "terraform";
+export type ProgramName = "git" | "redis-server" | "tofu" | "terraform" | "unzip";
 export type ToolName = ProgramName | "test-providers";
 
 export interface Program {
   title: string;
   /** The oldest version that is good enough. */
   oldest: string;
-  /** Finds the version in the output of `--version`. */
+  /** Default: `--version`. */
+  versionFlag?: string;
+  /** Finds the version in what the program prints for that flag. */
   version: RegExp;
   condaSpec: string;
   formula: string;
@@ -34,6 +36,15 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     version: /^Terraform v([\d.]+)/,
     condaSpec: "terraform==1.15.5",
     formula: "hashicorp/tap/terraform",
+  },
+  // For the test of the Dockerfile's download step.
+  unzip: {
+    title: "UnZip",
+    oldest: "6.0",
+    versionFlag: "-v",
+    version: /^UnZip ([\d.]+)/,
+    condaSpec: "unzip>=6.0",
+    formula: "unzip",
   },
 };
 

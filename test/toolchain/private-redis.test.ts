@@ -1,19 +1,13 @@
 import { once } from "node:events";
-import { mkdtemp, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { readdir, readFile, stat, writeFile } from "node:fs/promises";
 import { createServer } from "node:net";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa, execaNode } from "execa";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
 import { type PrivateRedisOptions, startPrivateRedis } from "../../src/toolchain/private-redis.ts";
 import { acceptsConnections, freePort } from "../../src/toolchain/redis-probes.ts";
-
-async function scratch() {
-  const directory = await mkdtemp(join(tmpdir(), 'private "redis" '));
-  onTestFinished(() => rm(directory, { recursive: true, force: true }));
-  return directory;
-}
+import { scratch } from "./scratch.ts";
 
 async function start(options: PrivateRedisOptions) {
   const redis = await startPrivateRedis(options);

@@ -1,0 +1,74 @@
+# Settings come from .env; see .env.example and docs/docker.md. No service loads that whole file, because a worker
+# runs code from pull requests and must not hold the App's key or the webhook secret.
+name: planlock
+
+x-planlock: &planlock
+  build: .
+  restart: unless-stopped
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+
+x-environment: &environment
+  REDIS_URL: redis://:${REDIS_PASSWORD:?Set it in .env, with openssl rand -hex 32}@redis:6379
+  PLANLOCK_KEY: ${PLANLOCK_KEY:?Set it in .env, with openssl rand -hex 32}
+  GHE_HOST: ${GHE_HOST:-}
+  GHE_PROTOCOL: ${GHE_PROTOCOL:-}
+
+services:
+  server:
+    <<: *planlock
+    command: [server]
+    environment:
+      <<: *environment
+      APP_ID: ${APP_ID:?Set it in .env, from the settings page of the App}
+      WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
+      PRIVATE_KEY_PATH: /run/secrets/app-key
+    secrets: [app-key]
+    ports: ["127.0.0.1:${PORT:-3000}:3000"]
+    stop_grace_period: 1m
+    depends_on:
+      redis: { condition: service_healthy }
+
+  worker:
+    <<: *planlock
+    command: [worker]
+    environment:
+      <<: *environment
+      PLANLOCK_URL: http://server:3000
+    volumes: ["worker-data:/var/lib/planlock"]
+    # A worker finishes its runs before it exits. Killing it in an apply can lose state, so this must outlast `timeout`.
+    stop_grace_period: 2h
+    # Compose stops services in the reverse order, so the server is still there to take the last results.
+    depends_on:
+      redis: { condition: service_healthy }
+      server: { condition: service_healthy }
+
+  redis:
+    image: redis:8-alpine
+    restart: unless-stopped
+    command: [redis-server, /etc/redis.conf]
+    configs: [{ source: redis, target: /etc/redis.conf }]
+    environment:
+      REDISCLI_AUTH: ${REDIS_PASSWORD}
+    volumes: ["redis-data:/data"]
+    stop_grace_period: 1m
+    healthcheck:
+      test: [CMD-SHELL, "redis-cli ping | grep -qx PONG"]
+      interval: 5s
+      start_period: 1m
+
+configs:
+  redis:
+    content: |
+      requirepass "${REDIS_PASSWORD}"
+      appendonly yes
+      appendfsync always
+      maxmemory-policy noeviction
+
+secrets:
+  app-key:
+    file: ${PRIVATE_KEY_PATH:?Set it in .env, to the .pem file of the App}
+
+volumes:
+  redis-data:
+  worker-data:

@@ -1,0 +1,67 @@
+import { z } from "zod";
+import { covers, type Credentials, type Token } from "../credentials.ts";
+import type { CheckRunRecord, PullRecord, RepositoryRecord } from "../records.ts";
+import type { Site } from "../site.ts";
+import type { WebhookSender } from "../webhooks.ts";
+
+export interface Services {
+  readonly site: Site;
+  readonly credentials: Credentials;
+  readonly sender: WebhookSender;
+  readonly checkWritten: (repository: RepositoryRecord, run: CheckRunRecord) => void;
+}
+
+export interface Call extends Services {
+  readonly url: URL;
+  readonly params: Readonly<Record<string, string | undefined>>;
+  readonly query: Readonly<Record<string, string | undefined>>;
+  readonly body: unknown;
+}
+
+export type TokenCall = Call & { readonly token: Token };
+export type RepositoryCall = TokenCall & { readonly repository: RepositoryRecord };
+
+export interface Reply {
+  readonly status: number;
+  readonly body?: unknown;
+  readonly headers?: Record<string, string>;
+  /** What the caller did wrong, when a correct client would never have sent this request. */
+  readonly violation?: string;
+  /** Webhooks that the request causes. The response does not wait for them. */
+  readonly aftermath?: Promise<void>;
+}
+
+export function failure(status: number, message: string): Reply {
+  return { status, body: { message, documentation_url: "https://docs.github.com/rest", status: String(status) } };
+}
+
+export function breach(status: number, message: string): Reply {
+  return { ...failure(status, message), violation: message };
+}
+
+export function notFound(): Reply {
+  return failure(404, "Not Found");
+}
+
+export function parsing<T>(schema: z.ZodType<T>, input: unknown, handle: (value: T) => Reply): Reply {
+  const parsed = schema.safeParse(input);
+  return parsed.success ? handle(parsed.data) : breach(422, `Validation Failed: ${z.prettifyError(parsed.error)}`);
+}
+
+/** A repository outside the token's scope looks like one that does not exist. */
+export function inRepository(handle: (call: RepositoryCall) => Reply): (call: TokenCall) => Reply {
+  return (call) => {
+    const repository = call.site.repository(call.params.owner ?? "", call.params.repo ?? "");
+    if (!repository) return notFound();
+    if (!covers(call.token, repository)) return { ...notFound(), violation: "the token is for other repositories" };
+    return handle({ ...call, repository });
+  };
+}
+
+export function inPull(handle: (call: RepositoryCall, pull: PullRecord) => Reply): (call: TokenCall) => Reply {
+  return inRepository((call) => {
+    const number = call.params.pull_number ?? call.params.issue_number;
+    const pull = call.repository.pulls.find((each) => String(each.number) === number);
+    return pull ? handle(call, pull) : notFound();
+  });
+}

@@ -1,0 +1,76 @@
+import { generateKeyPair, randomBytes, type KeyObject } from "node:crypto";
+import { promisify } from "node:util";
+import { jwtVerify } from "jose";
+import { z } from "zod";
+import type { Grants } from "./permissions.ts";
+import type { Installation, RepositoryRecord } from "./records.ts";
+
+const JWT_SECONDS = 600;
+const TOKEN_MILLISECONDS = 3_600_000;
+const claimsSchema = z.object({ iss: z.union([z.string(), z.int()]), iat: z.int(), exp: z.int() });
+
+export interface Token {
+  readonly secret: string;
+  readonly installation: Installation;
+  readonly permissions: Grants;
+  /** Undefined when the token covers the whole installation. */
+  readonly repositories: readonly RepositoryRecord[] | undefined;
+  readonly expiresAt: number;
+}
+
+export interface AppKeys {
+  readonly publicKey: KeyObject;
+  readonly privateKey: KeyObject;
+}
+
+export function generateAppKeys(): Promise<AppKeys> {
+  return promisify(generateKeyPair)("rsa", { modulusLength: 2048 });
+}
+
+/** Credentials age by the real clock, because that is the one their holders read. */
+export class Credentials {
+  readonly #appId: number;
+  readonly #publicKey: KeyObject;
+  readonly #tokens = new Map<string, Token>();
+
+  constructor(appId: number, publicKey: KeyObject) {
+    this.#appId = appId;
+    this.#publicKey = publicKey;
+  }
+
+  /** Why this JWT does not stand for the App, if it does not. */
+  async jwtRefusal(jwt: string): Promise<string | undefined> {
+    const verified = await jwtVerify(jwt, this.#publicKey, { algorithms: ["RS256"] }).catch(() => undefined);
+    const claims = claimsSchema.safeParse(verified?.payload).data;
+    const now = Date.now() / 1000;
+    if (!claims) return "A JSON web token could not be decoded";
+    if (String(claims.iss) !== String(this.#appId)) return "'Issuer' claim ('iss') must be the App's id";
+    if (claims.iat > now) return "'Issued at' claim ('iat') is in the future";
+    if (claims.exp > now + JWT_SECONDS) return "'Expiration time' claim ('exp') is too far in the future";
+    return undefined;
+  }
+
+  mint(scope: Pick<Token, "installation" | "permissions" | "repositories">): Token {
+    const parts = [27, 288, 64].map((bytes) => randomBytes(bytes).toString("base64url"));
+    const token = {
+      ...scope,
+      secret: `ghs_${this.#appId}_${parts.join(".")}`,
+      expiresAt: Date.now() + TOKEN_MILLISECONDS,
+    };
+    this.#tokens.set(token.secret, token);
+    return token;
+  }
+
+  token(secret: string): Token | undefined {
+    const token = this.#tokens.get(secret);
+    return token && token.expiresAt > Date.now() ? token : undefined;
+  }
+
+  expireTokens(): void {
+    this.#tokens.clear();
+  }
+}
+
+export function covers(token: Token, repository: RepositoryRecord): boolean {
+  return token.installation === repository.installation && (token.repositories?.includes(repository) ?? true);
+}

@@ -1,0 +1,70 @@
+import type { Commit, Files } from "../git-store.ts";
+import { pullEvent, pushEvent } from "../payloads/events.ts";
+import { isOpen, type PullRecord, type RepositoryRecord } from "../records.ts";
+import type { Action } from "./actions.ts";
+
+export interface BranchMove {
+  readonly branch: string;
+  /** Undefined deletes the branch. */
+  readonly to: Commit | undefined;
+  readonly pusher: string;
+  readonly forced?: boolean;
+}
+
+export function resolve(repository: RepositoryRecord, branchOrSha: string): Commit {
+  const commit = repository.branches.get(branchOrSha) ?? repository.git.find(branchOrSha);
+  if (!commit) throw new Error(`${repository.owner}/${repository.name} has no branch or commit ${branchOrSha}.`);
+  return commit;
+}
+
+export function pullRef(number: number): string {
+  return `refs/pull/${number}/head`;
+}
+
+/** Without files, a new branch starts at `from` itself, and an old one gets an empty commit. */
+export async function commitOnBranch(
+  action: Action,
+  repository: RepositoryRecord,
+  change: { branch: string; files: Files; from: string; author: string },
+): Promise<Commit> {
+  const { branch, files, author } = change;
+  const tip = repository.branches.get(branch);
+  const parent = tip ?? resolve(repository, change.from);
+  const authorship = { author, message: `Change ${branch}`, at: action.site.clock.now() };
+  const to = tip || Object.keys(files).length > 0 ? await repository.git.commit(parent, files, authorship) : parent;
+  await moveBranch(action, repository, { branch, to, pusher: author });
+  return to;
+}
+
+/** Git moves first, so whatever the API or a webhook names can be fetched. */
+export async function moveBranch(action: Action, repository: RepositoryRecord, move: BranchMove): Promise<void> {
+  const { branch, to, pusher, forced = false } = move;
+  const before = repository.branches.get(branch);
+  if (before?.sha === to?.sha) return;
+  const open = repository.pulls.filter(isOpen);
+  const following = open.filter((pull) => !pull.fork && pull.branch === branch);
+  const refs = [`refs/heads/${branch}`, ...(to ? following.map(({ number }) => pullRef(number)) : [])];
+  await repository.git.moveRefs(refs.map((ref) => [ref, to]));
+
+  if (to) repository.branches.set(branch, to);
+  else repository.branches.delete(branch);
+  action.events.push(pushEvent(action.site, repository, { branch, before, after: to, forced, pusher }));
+  for (const pull of open) {
+    if (to && following.includes(pull)) synchronize(action, pull, to);
+    if (!to && (following.includes(pull) || pull.base === branch)) close(action, pull, undefined);
+  }
+}
+
+export function synchronize({ site, events }: Action, pull: PullRecord, head: Commit): void {
+  const before = pull.head.sha;
+  pull.head = head;
+  pull.baseSha = resolve(pull.repository, pull.base).sha;
+  pull.updatedAt = site.clock.now();
+  events.push(pullEvent(site, pull, "synchronize", { before, after: head.sha }));
+}
+
+export function close({ site, events }: Action, pull: PullRecord, mergeCommit: Commit | undefined): void {
+  pull.mergeCommit = mergeCommit;
+  pull.closedAt = pull.updatedAt = site.clock.now();
+  events.push(pullEvent(site, pull, "closed"));
+}

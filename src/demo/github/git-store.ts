@@ -1,0 +1,143 @@
+import { execa } from "execa";
+
+/** By path: the new content, a symbolic link, or null to delete a file or a directory. */
+export type Files = Readonly<Record<string, string | null | { readonly symlink: string }>>;
+
+export interface Authorship {
+  readonly message: string;
+  readonly author: string;
+  readonly at: number;
+}
+
+export interface Commit extends Authorship {
+  readonly sha: string;
+  readonly tree: string;
+}
+
+const SCRATCH_REF = "refs/scratch/import";
+const SETTINGS = [
+  "core.fsync=none",
+  "uploadpack.allowAnySHA1InWant=true",
+  "uploadpack.allowFilter=true",
+  "uploadpack.hideRefs=refs/scratch",
+].flatMap((setting) => ["-c", setting]);
+
+/** A bare repository. Callers serialize writes; nothing is ever collected, so a commit stays fetchable. */
+export class GitStore {
+  readonly #directory: string;
+  readonly #commits = new Map<string, Commit>();
+
+  constructor(directory: string) {
+    this.#directory = directory;
+  }
+
+  async create(defaultBranch: string): Promise<void> {
+    await this.#git(["init", "--bare", "--template=", `--initial-branch=${defaultBranch}`]);
+  }
+
+  find(sha: string): Commit | undefined {
+    return this.#commits.get(sha);
+  }
+
+  /** One process, however many files there are. It moves no branch. */
+  async commit(parent: Commit | undefined, files: Files, authorship: Authorship): Promise<Commit> {
+    const changes = Object.entries(files);
+    const stream = [
+      `commit ${SCRATCH_REF}\nmark :1\n`,
+      `committer ${authorship.author} <${emailOf(authorship.author)}> ${authorship.at / 1000} +0000\n`,
+      data(authorship.message),
+      parent ? `from ${parent.sha}\n` : "",
+      ...changes.map(([path, content]) => (content === null ? `D ${quoted(path)}\n` : "")),
+      ...changes.map(([path, content]) => (content === null ? "" : modification(path, content))),
+      '\nget-mark :1\nls :1 ""\n',
+    ];
+    const output = await this.#git(["fast-import", "--quiet", "--force"], stream.join(""));
+    const [sha, tree] = output.match(/[0-9a-f]{40}/g) ?? [];
+    if (!sha || !tree) throw new Error(`git fast-import named no commit: ${output}`);
+    return this.#remember({ ...authorship, sha, tree });
+  }
+
+  async merge(base: Commit, head: Commit, method: "merge" | "squash", authorship: Authorship): Promise<Commit> {
+    const tree = await this.#git(["merge-tree", "--write-tree", base.sha, head.sha]).then(
+      (output) => output.trim(),
+      (cause: unknown) => {
+        throw new Error(`${head.sha} does not merge cleanly into ${base.sha}.`, { cause });
+      },
+    );
+    const parents = (method === "merge" ? [base, head] : [base]).flatMap((parent) => ["-p", parent.sha]);
+    const identity = ["AUTHOR", "COMMITTER"].flatMap((role): [string, string][] => [
+      [`GIT_${role}_NAME`, authorship.author],
+      [`GIT_${role}_EMAIL`, emailOf(authorship.author)],
+      [`GIT_${role}_DATE`, `${authorship.at / 1000} +0000`],
+    ]);
+    const sha = await this.#git(["commit-tree", tree, ...parents], authorship.message, Object.fromEntries(identity));
+    return this.#remember({ ...authorship, sha: sha.trim(), tree });
+  }
+
+  /** All or none. An undefined commit deletes its ref. */
+  async moveRefs(moves: readonly (readonly [ref: string, to: Commit | undefined])[]): Promise<void> {
+    const commands = moves.map(([ref, to]) => (to ? `update ${ref}\0${to.sha}\0\0` : `delete ${ref}\0\0`));
+    await this.#git(["update-ref", "-z", "--stdin"], commands.join(""));
+  }
+
+  async isAncestor(ancestor: Commit, descendant: Commit): Promise<boolean> {
+    return (await this.#git(["rev-list", "--max-count=1", ancestor.sha, `^${descendant.sha}`])) === "";
+  }
+
+  readFile(ref: string, path: string): Promise<string> {
+    return this.#git(["cat-file", "blob", `${ref}:${path}`]);
+  }
+
+  /** One round of the smart protocol: the advertisement when there is no request. Git reports errors in band. */
+  async uploadPack(protocol: string, request: Uint8Array | undefined): Promise<Uint8Array> {
+    const mode = request ? [] : ["--advertise-refs"];
+    const { stdout } = await execa("git", [...SETTINGS, "upload-pack", "--stateless-rpc", ...mode, this.#directory], {
+      input: request ?? "",
+      env: { ...isolatedEnvironment(), GIT_PROTOCOL: protocol },
+      extendEnv: false,
+      encoding: "buffer",
+      stripFinalNewline: false,
+      reject: false,
+    });
+    return stdout;
+  }
+
+  /** One object for each commit, so that commits compare by identity. */
+  #remember(made: Commit): Commit {
+    const commit = this.#commits.get(made.sha) ?? made;
+    this.#commits.set(commit.sha, commit);
+    return commit;
+  }
+
+  async #git(args: readonly string[], input = "", variables: Record<string, string> = {}): Promise<string> {
+    const { stdout } = await execa("git", [...SETTINGS, ...args], {
+      input,
+      env: { ...isolatedEnvironment(), GIT_DIR: this.#directory, ...variables },
+      extendEnv: false,
+      stripFinalNewline: false,
+    });
+    return stdout;
+  }
+}
+
+export function emailOf(login: string): string {
+  return `${login.replace("[bot]", "")}@users.example.com`;
+}
+
+/** The user's own git settings (signing, hooks, line endings) must not shape the stand-in's repositories. */
+function isolatedEnvironment(): Record<string, string> {
+  return { PATH: process.env.PATH ?? "", GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: "/dev/null" };
+}
+
+function modification(path: string, content: string | { readonly symlink: string }): string {
+  const [mode, text] = typeof content === "string" ? ["100644", content] : ["120000", content.symlink];
+  return `M ${mode} inline ${quoted(path)}\n${data(text)}`;
+}
+
+function data(text: string): string {
+  return `data ${Buffer.byteLength(text)}\n${text}\n`;
+}
+
+function quoted(path: string): string {
+  return `"${path.replace(/["\\]/g, "\\$&").replaceAll("\n", "\\n")}"`;
+}

@@ -1,0 +1,76 @@
+import { timestamp } from "../clock.ts";
+import type { Installation } from "../records.ts";
+import { sameName, type Site } from "../site.ts";
+
+export type Json = Record<string, unknown>;
+
+export function nodeId(kind: string, id: number | string): string {
+  return `${kind}_${Buffer.from(String(id)).toString("base64url")}`;
+}
+
+export function userJson(site: Site, login: string): Json {
+  const id = site.accountId(login);
+  const url = `${site.api}/users/${encodeURIComponent(login)}`;
+  const isOrganization = site.installations.some(({ owner }) => sameName(owner, login));
+  return {
+    login,
+    id,
+    node_id: nodeId("U", id),
+    type: login.endsWith("[bot]") ? "Bot" : isOrganization ? "Organization" : "User",
+    site_admin: false,
+    gravatar_id: "",
+    url,
+    html_url: `${site.url}/${encodeURIComponent(login)}`,
+    avatar_url: `${site.url}/avatars/u/${id}`,
+    events_url: `${url}/events{/privacy}`,
+    followers_url: `${url}/followers`,
+    following_url: `${url}/following{/other_user}`,
+    gists_url: `${url}/gists{/gist_id}`,
+    organizations_url: `${url}/orgs`,
+    received_events_url: `${url}/received_events`,
+    repos_url: `${url}/repos`,
+    starred_url: `${url}/starred{/owner}{/repo}`,
+    subscriptions_url: `${url}/subscriptions`,
+  };
+}
+
+export function appJson(site: Site): Json {
+  const { app } = site;
+  return {
+    id: app.id,
+    slug: app.slug,
+    node_id: nodeId("A", app.id),
+    owner: userJson(site, app.owner),
+    name: "Planlock",
+    description: null,
+    external_url: site.url,
+    html_url: `${site.url}/github-apps/${app.slug}`,
+    created_at: timestamp(app.createdAt),
+    updated_at: timestamp(app.createdAt),
+    permissions: app.permissions,
+    events: app.events,
+  };
+}
+
+export function installationJson(site: Site, { id, owner, createdAt }: Installation): Json {
+  const times = { created_at: timestamp(createdAt), updated_at: timestamp(createdAt) };
+  return {
+    id,
+    app_id: site.app.id,
+    app_slug: site.app.slug,
+    // GitHub's schema asks that the account be a user and an enterprise at once.
+    account: { ...userJson(site, owner), name: owner, slug: owner, ...times },
+    target_id: site.accountId(owner),
+    target_type: "Organization",
+    repository_selection: "all",
+    single_file_name: null,
+    access_tokens_url: `${site.api}/app/installations/${id}/access_tokens`,
+    repositories_url: `${site.api}/installation/repositories`,
+    html_url: `${site.url}/organizations/${owner}/settings/installations/${id}`,
+    permissions: site.app.permissions,
+    events: site.app.events,
+    suspended_by: null,
+    suspended_at: null,
+    ...times,
+  };
+}

@@ -1,0 +1,125 @@
+import { emailOf, type Commit } from "../git-store.ts";
+import type { EventName } from "../permissions.ts";
+import type { CheckRunRecord, CommentRecord, PullRecord, RepositoryRecord, ReviewRecord } from "../records.ts";
+import type { Site } from "../site.ts";
+import type { SiteEvent } from "../webhooks.ts";
+import { nodeId, userJson, type Json } from "./accounts.ts";
+import { checkRunJson, rerequestedSuiteJson } from "./checks.ts";
+import { commentJson } from "./comments.ts";
+import { issueJson, pullJson, pullSummaryJson, reviewJson } from "./pulls.ts";
+import { commitJson, htmlUrl, pushedAt, repositoryJson } from "./repositories.ts";
+
+const NO_COMMIT = "0".repeat(40);
+
+export interface Push {
+  readonly branch: string;
+  readonly before: Commit | undefined;
+  readonly after: Commit | undefined;
+  readonly forced: boolean;
+  readonly pusher: string;
+}
+
+export interface QueueEntry {
+  readonly pull: PullRecord;
+  readonly branch: string;
+  readonly parent: Commit;
+  readonly head: Commit;
+}
+
+export function pullEvent(site: Site, pull: PullRecord, action: string, details: Json = {}): SiteEvent {
+  const fields = { number: pull.number, pull_request: pullJson(site, pull), ...details };
+  return siteEvent(site, pull.repository, { event: "pull_request", action, sender: pull.author }, fields);
+}
+
+export function reviewEvent(site: Site, pull: PullRecord, review: ReviewRecord, action: string): SiteEvent {
+  const fields = {
+    review: { ...reviewJson(site, pull, review), state: review.state.toLowerCase() },
+    pull_request: pullSummaryJson(site, pull),
+  };
+  return siteEvent(site, pull.repository, { event: "pull_request_review", action, sender: review.login }, fields);
+}
+
+export function commentEvent(
+  site: Site,
+  comment: CommentRecord,
+  action: string,
+  sender: string,
+  details: Json = {},
+): SiteEvent {
+  const fields = { issue: issueJson(site, comment.pull), comment: commentJson(site, comment), ...details };
+  return siteEvent(site, comment.pull.repository, { event: "issue_comment", action, sender }, fields);
+}
+
+/** Only the newest commit is listed, without its files: GitHub caps both lists, so git is the way to learn them. */
+export function pushEvent(site: Site, repository: RepositoryRecord, push: Push): SiteEvent {
+  const [before, after] = [push.before?.sha ?? NO_COMMIT, push.after?.sha ?? NO_COMMIT];
+  const html = htmlUrl(site, repository);
+  const head = push.after ? { ...commitJson(push.after), distinct: true, url: `${html}/commit/${after}` } : null;
+  const fields = {
+    ref: `refs/heads/${push.branch}`,
+    before,
+    after,
+    created: !push.before,
+    deleted: !push.after,
+    forced: push.forced,
+    base_ref: null,
+    compare: `${html}/compare/${before}...${after}`,
+    commits: head ? [head] : [],
+    head_commit: head,
+    pusher: { name: push.pusher, email: emailOf(push.pusher) },
+    // In this event alone, these two times are numbers.
+    repository: {
+      ...repositoryJson(site, repository),
+      created_at: repository.createdAt / 1000,
+      pushed_at: pushedAt(repository) / 1000,
+    },
+  };
+  return siteEvent(site, repository, { event: "push", action: undefined, sender: push.pusher }, fields);
+}
+
+export function rerunEvent(site: Site, pull: PullRecord, run: CheckRunRecord, sender: string): SiteEvent {
+  const { repository } = pull;
+  const check_run = {
+    ...checkRunJson(site, repository, run),
+    check_suite: rerequestedSuiteJson(site, repository, run),
+  };
+  return siteEvent(site, repository, { event: "check_run", action: "rerequested", sender }, { check_run });
+}
+
+export function rerunSuiteEvent(site: Site, pull: PullRecord, run: CheckRunRecord, sender: string): SiteEvent {
+  const { repository } = pull;
+  const check_suite = { ...rerequestedSuiteJson(site, repository, run), head_commit: commitJson(pull.head) };
+  return siteEvent(site, repository, { event: "check_suite", action: "rerequested", sender }, { check_suite });
+}
+
+export function mergeGroupEvent(site: Site, entry: QueueEntry, action: string, details: Json = {}): SiteEvent {
+  const { pull } = entry;
+  const merge_group = {
+    head_sha: entry.head.sha,
+    head_ref: `refs/heads/${entry.branch}`,
+    base_sha: entry.parent.sha,
+    base_ref: `refs/heads/${pull.base}`,
+    head_commit: commitJson(entry.head),
+  };
+  const heading: Heading = { event: "merge_group", action, sender: pull.author };
+  return siteEvent(site, pull.repository, heading, { merge_group, ...details });
+}
+
+interface Heading {
+  readonly event: EventName;
+  readonly action: string | undefined;
+  readonly sender: string;
+}
+
+function siteEvent(site: Site, repository: RepositoryRecord, heading: Heading, fields: Json): SiteEvent {
+  const { event, action, sender } = heading;
+  const { id } = repository.installation;
+  const payload = {
+    ...(action === undefined ? {} : { action }),
+    repository: repositoryJson(site, repository),
+    sender: userJson(site, sender),
+    installation: { id, node_id: nodeId("I", id) },
+    ...fields,
+  };
+  return { event, action, repository, payload };
+}

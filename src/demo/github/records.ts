@@ -1,0 +1,99 @@
+import type { Commit, GitStore } from "./git-store.ts";
+
+export type Role = "admin" | "maintain" | "write" | "triage" | "read" | "none";
+export type ReviewVerdict = "APPROVED" | "CHANGES_REQUESTED" | "COMMENTED";
+
+export interface Installation {
+  readonly id: number;
+  readonly owner: string;
+  readonly createdAt: number;
+}
+
+export interface RepositoryRecord {
+  readonly id: number;
+  readonly owner: string;
+  readonly name: string;
+  readonly installation: Installation;
+  readonly defaultBranch: string;
+  /** They protect the default branch only. */
+  readonly requiredChecks: readonly string[];
+  readonly createdAt: number;
+  readonly git: GitStore;
+  readonly branches: Map<string, Commit>;
+  /** By lower-case login. */
+  readonly roles: Map<string, Role>;
+  readonly pulls: PullRecord[];
+  /** Oldest first. A run belongs to a commit, never to a pull request. */
+  readonly checkRuns: CheckRunRecord[];
+}
+
+export interface PullRecord {
+  readonly id: number;
+  readonly number: number;
+  readonly repository: RepositoryRecord;
+  readonly author: string;
+  readonly branch: string;
+  /** A fork's objects live in the base repository, where only refs/pull/N/head names them. */
+  readonly fork: { readonly id: number; tip: Commit } | undefined;
+  readonly createdAt: number;
+  readonly comments: CommentRecord[];
+  readonly reviews: ReviewRecord[];
+  title: string;
+  draft: boolean;
+  head: Commit;
+  base: string;
+  /** The base's tip when the head or the target last changed, so it lags behind the branch. */
+  baseSha: string;
+  updatedAt: number;
+  closedAt: number | undefined;
+  mergeCommit: Commit | undefined;
+  reviewDecision: string | null;
+}
+
+export interface CommentRecord {
+  readonly id: number;
+  readonly pull: PullRecord;
+  readonly login: string;
+  readonly createdAt: number;
+  readonly reactions: { readonly id: number; readonly content: string; readonly createdAt: number }[];
+  body: string;
+  updatedAt: number;
+  edits: number;
+}
+
+export interface ReviewRecord {
+  readonly id: number;
+  readonly login: string;
+  readonly submittedAt: number;
+  state: ReviewVerdict | "DISMISSED";
+  commitId: string;
+}
+
+export interface CheckRunRecord {
+  readonly id: number;
+  readonly suiteId: number;
+  readonly headSha: string;
+  readonly startedAt: number;
+  name: string;
+  status: "queued" | "in_progress" | "completed";
+  conclusion: string | null;
+  completedAt: number | undefined;
+  externalId: string;
+  detailsUrl: string | null;
+  title: string | null;
+  summary: string | null;
+  text: string | null;
+}
+
+export function isOpen(pull: PullRecord): boolean {
+  return pull.closedAt === undefined;
+}
+
+export function roleOf(repository: RepositoryRecord, login: string): Role {
+  return repository.roles.get(login.toLowerCase()) ?? "none";
+}
+
+/** The newest run of each name on a commit: the one that branch protection looks at. */
+export function latestCheckRuns(repository: RepositoryRecord, sha: string): Map<string, CheckRunRecord> {
+  return new Map(repository.checkRuns.filter((run) => run.headSha === sha).map((run) => [run.name, run]));
+}

@@ -1,0 +1,57 @@
+import * as app from "./api/app.ts";
+import { inPull, inRepository, type Call, type Reply, type TokenCall } from "./api/call.ts";
+import { createCheckRun, listCheckRuns, updateCheckRun } from "./api/checks.ts";
+import * as comments from "./api/comments.ts";
+import { answerQuery } from "./api/graphql.ts";
+import { getPull, listPulls, listReviews } from "./api/pulls.ts";
+import { getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
+import type { Permission } from "./permissions.ts";
+
+type Method = "GET" | "POST" | "PATCH" | "DELETE";
+
+/** `route` is the OpenAPI template. Without a permission it takes the App's JWT, else an installation token. */
+export type Route = { readonly method: Method; readonly route: string } & (
+  | { readonly permission: null; readonly handle: (call: Call) => Reply }
+  | { readonly permission: Permission; readonly handle: (call: TokenCall) => Reply }
+);
+
+export const GRAPHQL_ROUTE = "/graphql";
+const REPO = "/repos/{owner}/{repo}";
+const COMMENT = `${REPO}/issues/comments/{comment_id}`;
+const PULL_COMMENTS = `${REPO}/issues/{issue_number}/comments`;
+
+/** Every issue here is a pull request, whose comments come under pull_requests and not under issues. */
+export const ROUTES: readonly Route[] = [
+  asApp("GET", "/app", app.getApp),
+  asApp("GET", "/app/installations", app.listInstallations),
+  asApp("POST", "/app/installations/{installation_id}/access_tokens", app.createToken),
+  asApp("GET", "/app/hook/deliveries", app.listDeliveries),
+  asApp("POST", "/app/hook/deliveries/{delivery_id}/attempts", app.redeliver),
+  needing("metadata:read", "GET", "/installation/repositories", app.listTokenRepositories),
+  needing("metadata:read", "GET", REPO, inRepository(getRepository)),
+  needing("metadata:read", "GET", `${REPO}/collaborators/{username}/permission`, inRepository(getPermission)),
+  needing("members:read", "GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}", getMembership),
+  needing("contents:read", "GET", `${REPO}/git/ref/{ref}`, inRepository(getRef)),
+  needing("pull_requests:read", "GET", `${REPO}/pulls`, inRepository(listPulls)),
+  needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}`, inPull(getPull)),
+  needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}/reviews`, inPull(listReviews)),
+  needing("pull_requests:read", "POST", GRAPHQL_ROUTE, answerQuery),
+  needing("pull_requests:read", "GET", `${REPO}/issues/comments`, inRepository(comments.listRepositoryComments)),
+  needing("pull_requests:read", "GET", PULL_COMMENTS, inPull(comments.listPullComments)),
+  needing("pull_requests:read", "GET", COMMENT, comments.inComment(comments.getComment)),
+  needing("pull_requests:write", "POST", PULL_COMMENTS, inPull(comments.createComment)),
+  needing("pull_requests:write", "PATCH", COMMENT, comments.inComment(comments.updateComment)),
+  needing("pull_requests:write", "DELETE", COMMENT, comments.inComment(comments.removeComment)),
+  needing("pull_requests:write", "POST", `${COMMENT}/reactions`, comments.inComment(comments.react)),
+  needing("checks:read", "GET", `${REPO}/commits/{ref}/check-runs`, inRepository(listCheckRuns)),
+  needing("checks:write", "POST", `${REPO}/check-runs`, inRepository(createCheckRun)),
+  needing("checks:write", "PATCH", `${REPO}/check-runs/{check_run_id}`, inRepository(updateCheckRun)),
+];
+
+function asApp(method: Method, route: string, handle: (call: Call) => Reply): Route {
+  return { method, route, permission: null, handle };
+}
+
+function needing(permission: Permission, method: Method, route: string, handle: (call: TokenCall) => Reply): Route {
+  return { method, route, permission, handle };
+}

@@ -1,0 +1,131 @@
+import { mkdir } from "node:fs/promises";
+import { Hono } from "hono";
+import type { Services } from "./api/call.ts";
+import { apiRouter, type Exchange, type Gateway } from "./api/gateway.ts";
+import { Credentials, generateAppKeys } from "./credentials.ts";
+import { Actions } from "./driving/actions.ts";
+import { createRecord, Repository, type RepositoryOptions } from "./driving/repository.ts";
+import type { CheckRun } from "./driving/views.ts";
+import type { FaultControls } from "./faults.ts";
+import { gitRouter } from "./git-http.ts";
+import { serveOnLoopback } from "./loopback.ts";
+import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
+import { RateLimiter, type RateLimits } from "./rate-limits.ts";
+import { Site } from "./site.ts";
+import { WebhookSender, type Webhook, type WebhookControls } from "./webhooks.ts";
+
+export type { Exchange } from "./api/gateway.ts";
+export type { MergeGroup } from "./driving/merging.ts";
+export type { Pull } from "./driving/pull.ts";
+export type { PullOptions, Repository, RepositoryOptions } from "./driving/repository.ts";
+export type { CheckRun, Comment, Review } from "./driving/views.ts";
+export type { Fault, FaultRequest } from "./faults.ts";
+export type { Files } from "./git-store.ts";
+export type { RateLimits } from "./rate-limits.ts";
+export type { Role } from "./records.ts";
+export type { Fate, Webhook } from "./webhooks.ts";
+export { EVENTS, GIT_PERMISSION } from "./permissions.ts";
+export { ROUTES } from "./routes.ts";
+
+export interface StandInOptions {
+  /** Where the repositories are kept. The caller removes it. */
+  readonly directory: string;
+  /** As `default_permissions` and `default_events` in app.yml. */
+  readonly permissions: Readonly<Record<string, string>>;
+  readonly events: readonly string[];
+  /** GitHub's own by default. */
+  readonly rateLimits?: RateLimits | false;
+}
+
+interface Controls extends WebhookControls, FaultControls {
+  /** Called inside every write to a check run, so that no passing state goes unseen. */
+  onCheck: ((repository: Repository, run: CheckRun) => void) | undefined;
+}
+
+export interface StandIn extends Controls {
+  readonly url: string;
+  readonly environment: Readonly<
+    Record<"APP_ID" | "PRIVATE_KEY" | "WEBHOOK_SECRET" | "GHE_HOST" | "GHE_PROTOCOL", string>
+  >;
+  /** Every REST and GraphQL exchange; git requests are not among them. */
+  readonly traffic: Exchange[];
+  /** Every webhook that the App subscribes to, once each, whatever became of it. */
+  readonly webhooks: Webhook[];
+  /** Requests that a correct client never sends: unknown routes, breached limits, missing permissions. */
+  readonly violations: string[];
+  createRepository(options: RepositoryOptions): Promise<Repository>;
+  /** `team` is `org/slug`. Those `invited` have not accepted yet. */
+  setTeam(team: string, members: readonly string[], invited?: readonly string[]): void;
+  releaseWebhooks(options?: { reverse?: boolean }): Promise<void>;
+  /** Waits for the webhooks that API calls caused, for which those calls do not wait. */
+  webhooksAnswered(): Promise<void>;
+  expireTokens(): void;
+  freezeClock(frozen: boolean): void;
+  stop(): Promise<void>;
+}
+
+/** A GitHub Enterprise Server on loopback, with one App: as much of it as Planlock uses, traps included. */
+export async function startStandIn(options: StandInOptions): Promise<StandIn> {
+  const { directory, events, rateLimits = {} } = options;
+  const permissions = withMetadata(grantsSchema.parse(options.permissions));
+  assertMaySubscribe(permissions, events);
+  const [keys] = await Promise.all([generateAppKeys(), mkdir(directory, { recursive: true })]);
+
+  const router = new Hono();
+  const server = await serveOnLoopback(router);
+  const controls: Controls = { webhookUrls: [], delivery: () => "deliver", fault: undefined, onCheck: undefined };
+  const site = new Site(server.url, permissions, events);
+  const credentials = new Credentials(site.app.id, keys.publicKey);
+  const sender = new WebhookSender(site, controls);
+  const repositories = new Map<number, Repository>();
+  const services: Services = {
+    site,
+    credentials,
+    sender,
+    checkWritten({ id }, run) {
+      const repository = repositories.get(id);
+      if (repository) controls.onCheck?.(repository, { ...run });
+    },
+  };
+  const limiter = rateLimits === false ? undefined : new RateLimiter(rateLimits);
+  const gateway: Gateway = { services, limiter, controls, traffic: [], violations: [] };
+  router.route("/", gitRouter(gateway)).route("/", apiRouter(gateway));
+  router.onError((error, context) => {
+    gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
+    return context.json({ message: "Server Error" }, 500);
+  });
+
+  const standIn: Omit<StandIn, keyof Controls> = {
+    url: server.url,
+    environment: {
+      APP_ID: String(site.app.id),
+      PRIVATE_KEY: keys.privateKey.export({ type: "pkcs1", format: "pem" }).toString(),
+      WEBHOOK_SECRET: sender.secret,
+      GHE_HOST: new URL(server.url).host,
+      GHE_PROTOCOL: "http",
+    },
+    traffic: gateway.traffic,
+    webhooks: sender.webhooks,
+    violations: gateway.violations,
+    async createRepository(wanted) {
+      const repository = new Repository(await createRecord(site, directory, wanted), new Actions(site, sender));
+      repositories.set(repository.id, repository);
+      return repository;
+    },
+    setTeam(team, members, invited = []) {
+      const states = new Map<string, "active" | "pending">();
+      for (const login of invited) states.set(login.toLowerCase(), "pending");
+      for (const login of members) states.set(login.toLowerCase(), "active");
+      site.teams.set(team.toLowerCase(), states);
+    },
+    releaseWebhooks: ({ reverse = false } = {}) => sender.release(reverse),
+    webhooksAnswered: () => sender.answered(),
+    expireTokens: () => credentials.expireTokens(),
+    freezeClock: (frozen) => site.clock.freeze(frozen),
+    async stop() {
+      await Promise.all([server.stop(), sender.stop()]);
+    },
+  };
+  // One object, so that a control set by the caller is the one that the server reads.
+  return Object.assign(controls, standIn);
+}

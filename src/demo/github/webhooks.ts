@@ -1,0 +1,149 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { Webhooks } from "@octokit/webhooks";
+import type { Json } from "./payloads/accounts.ts";
+import { receives, type EventName } from "./permissions.ts";
+import type { RepositoryRecord } from "./records.ts";
+import type { Site } from "./site.ts";
+
+const ANSWER_MILLISECONDS = 10_000;
+/** Odd and above 2^53, as are the ids after it: a client that rounds one to a double finds nothing. */
+const FIRST_DELIVERY_ID = 3_800_000_000_000_000_001n;
+
+export interface SiteEvent {
+  readonly event: EventName;
+  readonly action: string | undefined;
+  readonly repository: RepositoryRecord;
+  readonly payload: Json;
+}
+
+export interface Webhook extends Omit<SiteEvent, "repository"> {
+  readonly guid: string;
+}
+
+export type Fate = "deliver" | "drop" | "twice" | "hold";
+
+export interface WebhookControls {
+  /** Used in turn. */
+  webhookUrls: readonly string[];
+  /** Asked once for each webhook: not again when it is released or redelivered. */
+  delivery: (webhook: Webhook) => Fate;
+}
+
+interface Envelope {
+  readonly webhook: Webhook;
+  readonly repository: RepositoryRecord;
+}
+
+interface Answer {
+  readonly statusCode: number;
+  readonly status: string;
+}
+
+export interface Delivery extends Envelope, Answer {
+  readonly id: bigint;
+  readonly redelivery: boolean;
+  readonly deliveredAt: number;
+  readonly seconds: number;
+}
+
+const UNREACHABLE: Answer = { statusCode: 502, status: "failed to connect to host" };
+const TIMED_OUT: Answer = { statusCode: 504, status: "timed out" };
+
+/** Signs and sends webhooks. Like GitHub, it logs a failed delivery and never repeats it unasked. */
+export class WebhookSender {
+  readonly secret = randomBytes(20).toString("hex");
+  readonly webhooks: Webhook[] = [];
+  /** Oldest first. */
+  readonly deliveries: Delivery[] = [];
+  readonly #signer = new Webhooks({ secret: this.secret });
+  readonly #site: Site;
+  readonly #controls: WebhookControls;
+  readonly #held: Envelope[] = [];
+  readonly #inFlight = new Map<AbortController, Promise<void>>();
+  #turn = 0;
+  #stopped = false;
+
+  constructor(site: Site, controls: WebhookControls) {
+    this.#site = site;
+    this.#controls = controls;
+  }
+
+  async send(events: readonly SiteEvent[]): Promise<void> {
+    const { permissions, events: subscribed } = this.#site.app;
+    for (const { repository, ...event } of events) {
+      if (!receives(permissions, subscribed, event.event)) continue;
+      const envelope = { repository, webhook: { ...event, guid: randomUUID() } };
+      this.webhooks.push(envelope.webhook);
+      const fate = this.#controls.delivery(envelope.webhook);
+      if (fate === "hold") this.#held.push(envelope);
+      else if (fate === "drop") this.#log(envelope, false, UNREACHABLE, 0);
+      else await this.#deliver(envelope, false);
+      if (fate === "twice") await this.#deliver(envelope, true);
+    }
+  }
+
+  async release(reverse: boolean): Promise<void> {
+    const held = this.#held.splice(0);
+    for (const envelope of reverse ? held.toReversed() : held) await this.#deliver(envelope, false);
+  }
+
+  redeliver({ webhook, repository }: Delivery): Promise<void> {
+    return this.#deliver({ webhook, repository }, true);
+  }
+
+  async answered(): Promise<void> {
+    while (this.#inFlight.size > 0) await Promise.all(this.#inFlight.values());
+  }
+
+  async stop(): Promise<void> {
+    this.#stopped = true;
+    for (const attempt of this.#inFlight.keys()) attempt.abort();
+    await this.answered();
+  }
+
+  #deliver(envelope: Envelope, redelivery: boolean): Promise<void> {
+    const started = Date.now();
+    const attempt = new AbortController();
+    const deadline = setTimeout(() => attempt.abort(), ANSWER_MILLISECONDS);
+    const logged = this.#post(envelope.webhook, attempt.signal)
+      .catch(() => (attempt.signal.aborted ? TIMED_OUT : UNREACHABLE))
+      .then((answer) => {
+        clearTimeout(deadline);
+        this.#inFlight.delete(attempt);
+        this.#log(envelope, redelivery, answer, (Date.now() - started) / 1000);
+      });
+    this.#inFlight.set(attempt, logged);
+    return logged;
+  }
+
+  async #post(webhook: Webhook, signal: AbortSignal): Promise<Answer> {
+    const urls = this.#controls.webhookUrls;
+    const url = urls[this.#turn++ % urls.length];
+    if (url === undefined || this.#stopped) return UNREACHABLE;
+    const body = JSON.stringify(webhook.payload);
+    const response = await fetch(url, {
+      method: "POST",
+      redirect: "manual",
+      signal,
+      body,
+      headers: {
+        "content-type": "application/json",
+        "user-agent": "GitHub-Hookshot/stand-in",
+        "x-github-event": webhook.event,
+        "x-github-delivery": webhook.guid,
+        "x-github-enterprise-host": new URL(this.#site.url).host,
+        "x-github-enterprise-version": "3.19.0",
+        "x-github-hook-installation-target-id": String(this.#site.app.id),
+        "x-github-hook-installation-target-type": "integration",
+        "x-hub-signature-256": await this.#signer.sign(body),
+      },
+    });
+    await response.arrayBuffer();
+    return { statusCode: response.status, status: response.ok ? "OK" : `Invalid HTTP Response: ${response.status}` };
+  }
+
+  #log(envelope: Envelope, redelivery: boolean, answer: Answer, seconds: number): void {
+    const id = FIRST_DELIVERY_ID + 10n * BigInt(this.deliveries.length);
+    this.deliveries.push({ ...envelope, ...answer, id, redelivery, seconds, deliveredAt: this.#site.clock.now() });
+  }
+}

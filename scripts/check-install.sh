@@ -28,6 +28,6 @@ for source in "$tarball" "$url"; do
   check "$source, in a project" "$project/node_modules/.bin/planlock" "$@"
 
   prefix=$(mktemp -d "$scratch/global.XXXXXX")
-  npm install --global --prefix "$prefix" "$source"
+  npm install --global --install-links --prefix "$prefix" "$source"
   check "$source, globally" "$prefix/bin/planlock" "$@"
 done

@@ -22,7 +22,18 @@ function matchesLockFile() {
   });
 }
 
+/**
+ * To build a git dependency, npm runs `npm install` in a clone and lets --global leak into it. That swaps the
+ * destination for a link to the clone, which npm then deletes. With --install-links it copies, and all is well.
+ */
+function refuseDoomedInstall({ _PACOTE_NO_PREPARE_: buildingClone, npm_config_global, npm_config_install_links }) {
+  if (buildingClone && npm_config_global === "true" && npm_config_install_links !== "true") {
+    throw new SetUpError("To install Planlock globally from git, run `npm install --global --install-links URL`.");
+  }
+}
+
 export function ensurePackages() {
+  refuseDoomedInstall(process.env);
   if (matchesLockFile()) return;
   console.error("Installing npm packages...");
   // The npm that started this script passes its own settings down, NODE_ENV=production and --global among them.

@@ -99,7 +99,8 @@ export class GitStore {
       stripFinalNewline: false,
       reject: false,
     });
-    return stdout;
+    // A copy, because execa's buffer is resizable and a Response refuses those.
+    return new Uint8Array(stdout);
   }
 
   /** One object for each commit, so that commits compare by identity. */

@@ -44,7 +44,8 @@ export function rerequestedSuiteJson(site: Site, repository: RepositoryRecord, r
     conclusion: null,
     before: null,
     after: run.headSha,
-    app: appJson(site),
+    // GitHub's schema for a suite lists the events that an App may have, and leaves this one out.
+    app: { ...appJson(site), events: site.app.events.filter((event) => event !== "merge_group") },
     pull_requests: pullsOn(site, repository, run.headSha),
     latest_check_runs_count: latestCheckRuns(repository, run.headSha).size,
     created_at: timestamp(run.startedAt),

@@ -7,6 +7,16 @@ import { Problem } from "./problem.ts";
 export const Outputs = z.record(z.string(), z.object({ type: z.json(), value: z.json() }));
 export type Outputs = z.infer<typeof Outputs>;
 
+/** A stack's outputs as its latest successful apply left them. */
+export const RecordedOutputs = z.object({
+  v: z.literal(1),
+  stackId: z.string(),
+  planId: z.string(),
+  at: z.number(),
+  outputs: Outputs,
+});
+export type RecordedOutputs = z.infer<typeof RecordedOutputs>;
+
 /** How a run ended, as its worker reports it. Only the three `appl…` kinds follow the start of an apply. */
 export const Outcome = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discovered"), discovery: Discovery }),

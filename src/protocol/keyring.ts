@@ -3,8 +3,10 @@ import { createHmac, hkdfSync, timingSafeEqual } from "node:crypto";
 /** The keys of `PLANLOCK_KEY`, newest first. The first one writes; any one reads. */
 export type Keyring = readonly [Buffer, ...Buffer[]];
 
+export type Caller = "worker-token" | "operator-token";
+
 /** Each use has its own derived key, so that what one reveals is useless to another. */
-export type Purpose = "worker-token" | "storage" | "fingerprint" | "hold-marker";
+export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker";
 
 export function deriveKey(key: Buffer, purpose: Purpose): Buffer {
   return Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32));
@@ -30,6 +32,10 @@ export function workerToken(keys: Keyring): string {
   return sign(keys, "worker-token", "");
 }
 
-export function isWorkerToken(keys: Keyring, token: string): boolean {
-  return verify(keys, "worker-token", "", token);
+export function operatorToken(keys: Keyring): string {
+  return sign(keys, "operator-token", "");
+}
+
+export function isToken(keys: Keyring, caller: Caller, token: string): boolean {
+  return verify(keys, caller, "", token);
 }

@@ -1,0 +1,112 @@
+import type { Command } from "./command.ts";
+import { openSteps } from "./docket.ts";
+import { audit, beginDraft, conclude, forgetRun, type Decision, type Draft, type Records } from "./draft.ts";
+import type { PullFacts } from "./facts.ts";
+import { stepGate } from "./gates.ts";
+import { stateEntry } from "./ledger.ts";
+import type { Outcome } from "./outcome.ts";
+import { tally } from "./rules/approval.ts";
+import type { Run, Task, TaskOf } from "./run.ts";
+import { findings, isAtRevision, type Situation } from "./situation.ts";
+import { standings } from "./standing.ts";
+import { withCommands } from "./steps/commands.ts";
+import { acceptResult, markStarted } from "./steps/results.ts";
+
+/** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
+
+export interface Claimant {
+  runId: string;
+  lease: string;
+}
+
+export type Whereabouts = Pick<PullFacts, "state" | "head" | "baseRef">;
+
+function leasedRun(draft: Draft, { runId, lease }: Claimant): Run | undefined {
+  return draft.docket.runs.find((run) => run.id === runId && run.lease === lease);
+}
+
+/** Only discovery outlives a merge, to see what was merged. */
+function isStillMeant(draft: Draft, run: Run, pull: Whereabouts): boolean {
+  const live = pull.state === "open" || (pull.state === "merged" && run.task.kind === "discover");
+  return live && isAtRevision(draft.docket, pull);
+}
+
+/** `pull` is fresh from GitHub, so a push or a close stops queued work even when its webhook is lost. */
+export function claim(
+  records: Records,
+  claimant: Claimant,
+  pull: Whereabouts | undefined,
+  now: number,
+): Decision & { task: Task | undefined } {
+  const draft = beginDraft(records, now);
+  const run = draft.docket.runs.find(({ id }) => id === claimant.runId);
+  if (run?.phase === "queued") {
+    if (pull === undefined || isStillMeant(draft, run, pull))
+      Object.assign(run, { phase: "claimed", lease: claimant.lease });
+    else forgetRun(draft, run);
+  }
+  const granted = run?.phase === "claimed" && run.lease === claimant.lease;
+  return { ...conclude(draft), task: granted ? run.task : undefined };
+}
+
+function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox: readonly Command[]): boolean {
+  const { docket, ledger, facts } = draft;
+  const current = findings(draft);
+  const open = openSteps(docket).find(
+    ({ command, step }) => command.id === task.commandId && step.planId === task.planId,
+  );
+  const cancelling = withCommands(docket, inbox).commands.some(
+    ({ request, progress }) => request.kind === "cancel" && progress.kind === "pending",
+  );
+  if (current.kind !== "found" || open === undefined || cancelling) return false;
+  if (stateEntry(ledger, task.stack.state).hold?.pull !== facts.number) return false;
+  const [standing] = standings(
+    draft,
+    current.found.stacks.filter(({ state }) => state === task.stack.state),
+  );
+  if (standing?.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
+
+  audit(draft, {
+    kind: "apply-started",
+    actor: open.command.author,
+    commandId: task.commandId,
+    stackId: task.stack.id,
+    planId: task.planId,
+    runId: run.id,
+    bundleDigest: task.bundleDigest,
+    counts: open.step.counts,
+    approvers: tally(facts, standing.stack, standing.plan, open.command.at).counted.map(({ login }) => login),
+  });
+  markStarted(draft, run, task);
+  return true;
+}
+
+/**
+ * The one place where an apply is let start, on facts read after the worker was ready. A run that is not admitted
+ * is dropped, and the next `decide` either says why or queues it again.
+ */
+export function start(
+  records: Records & { facts: PullFacts; inbox: readonly Command[] },
+  claimant: Claimant,
+  now: number,
+): Decision & { started: boolean } {
+  const draft = { ...beginDraft(records, now), facts: records.facts };
+  const run = leasedRun(draft, claimant);
+  if (run?.phase === "claimed" && run.task.kind === "apply" && !admit(draft, run, run.task, records.inbox)) {
+    forgetRun(draft, run);
+  }
+  return { ...conclude(draft), started: run?.phase === "started" };
+}
+
+/** `run` is the run that the result ended; there is none when it was dropped meanwhile or reported before. */
+export function report(
+  records: Records,
+  claimant: Claimant,
+  outcome: Outcome,
+  now: number,
+): Decision & { run: Run | undefined } {
+  const draft = beginDraft(records, now);
+  const run = leasedRun(draft, claimant);
+  if (run !== undefined) acceptResult(draft, run, outcome);
+  return { ...conclude(draft), run };
+}

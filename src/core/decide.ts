@@ -1,0 +1,44 @@
+import { beginDraft, conclude, type Decision, type Draft, type Records } from "./draft.ts";
+import type { PullFacts } from "./facts.ts";
+import { findings, wantedDiscovery, type Situation } from "./situation.ts";
+import { standings } from "./standing.ts";
+import { advanceApplies } from "./steps/applies.ts";
+import { handleCommands } from "./steps/commands.ts";
+import { wantDiscovery } from "./steps/discovery.ts";
+import { settle } from "./steps/ending.ts";
+import { describeHolds, resumeHolds } from "./steps/holds.ts";
+import { expireLeases, type Heartbeats } from "./steps/leases.ts";
+import { auditApprovals, wantPlans } from "./steps/plans.ts";
+import { noteRevision } from "./steps/revision.ts";
+
+export interface Snapshot extends Records {
+  facts: PullFacts;
+  heartbeats: Heartbeats;
+}
+
+function keepPlanned(draft: Draft & Situation): void {
+  wantDiscovery(draft, wantedDiscovery(draft));
+  const current = findings(draft);
+  if (current.kind !== "found") return;
+  const all = standings(draft, current.found.stacks);
+  wantPlans(draft, all);
+  describeHolds(draft, draft.facts.number, all);
+  auditApprovals(draft, draft.facts, all);
+}
+
+/** Moves one pull request as far as the facts allow. It is pure, and deciding again on its result changes nothing. */
+export function decide(snapshot: Snapshot, now: number): Decision {
+  const { facts } = snapshot;
+  const draft = { ...beginDraft(snapshot, now), facts };
+  noteRevision(draft, facts);
+  expireLeases(draft, snapshot.heartbeats);
+  if (facts.state === "open") {
+    draft.docket.ending = null;
+    resumeHolds(draft, facts.number);
+  }
+  handleCommands(draft);
+  advanceApplies(draft);
+  if (facts.state === "open") keepPlanned(draft);
+  else settle(draft);
+  return conclude(draft);
+}

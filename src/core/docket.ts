@@ -1,0 +1,119 @@
+import { z } from "zod";
+import { Blocker } from "./blocker.ts";
+import { Counts, PlanSummary } from "./changes.ts";
+import { StoredCommand, type Step } from "./command.ts";
+import { Discovery, DiscoveryRequest } from "./discovery.ts";
+import { Binding, Run } from "./run.ts";
+import { Code, Sha, StateId } from "./stack.ts";
+
+export const Plan = z.object({
+  id: z.string(),
+  binding: Binding,
+  /** How many applies had started on the state when it was made. */
+  starts: z.int(),
+  code: Code,
+  path: z.string(),
+  preview: z.boolean(),
+  summary: PlanSummary,
+  plannedAt: z.number(),
+  /** When the comment first showed this plan, by GitHub's clock. A command must be later. */
+  publishedAt: z.number().nullable(),
+  /** When it first showed these same changes, perhaps as an earlier plan. An approval must be later. */
+  approvableSince: z.number().nullable(),
+  /** Who let it exceed `max_destroy`. */
+  allowedBy: z.string().nullable(),
+  /** It has started to apply, its bundle is unusable, or someone asked for a new one. */
+  retired: z.boolean(),
+});
+export type Plan = z.infer<typeof Plan>;
+
+/** Why a stack is not planned again by itself. */
+export const Halt = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("plan-failed"), binding: Binding, blockers: z.array(Blocker) }),
+  z.object({ kind: z.enum(["cancelled", "apply-failed", "apply-unknown"]), blockers: z.array(Blocker) }),
+]);
+export type Halt = z.infer<typeof Halt>;
+
+export const Entry = z.object({
+  plan: Plan.nullable(),
+  halt: Halt.nullable(),
+  abandoned: z.object({ digest: z.string(), by: z.string() }).nullable(),
+});
+export type Entry = z.infer<typeof Entry>;
+
+export const Settlement = z.enum(["applied", "no-changes", "abandoned", "unapplied"]);
+export type Settlement = z.infer<typeof Settlement>;
+
+export const Ending = z.object({
+  kind: z.enum(["closed", "merged"]),
+  stacks: z.array(z.object({ id: z.string(), settlement: Settlement, counts: Counts.nullable() })),
+  /** What a merge left unapplied or unverified, to be reported once. */
+  warnings: z.array(Blocker),
+  reported: z.boolean(),
+});
+export type Ending = z.infer<typeof Ending>;
+
+/** Every stored fact about one subject. Statuses are derived from it and never stored. */
+export const Docket = z.object({
+  v: z.literal(1),
+  /** `serial` rises with each push or retarget, so that going back to an old commit revives nothing. */
+  revision: z.object({ serial: z.int(), head: Sha, baseRef: z.string() }).nullable(),
+  discovery: z
+    .object({
+      request: DiscoveryRequest,
+      revision: z.int(),
+      result: z.discriminatedUnion("kind", [
+        z.object({ kind: z.literal("found"), found: Discovery }),
+        z.object({ kind: z.literal("failed"), blockers: z.array(Blocker) }),
+      ]),
+    })
+    .nullable(),
+  /** When the stored discovery stopped being current. */
+  outdatedSince: z.number().nullable(),
+  added: z.array(z.string()),
+  entries: z.record(StateId, Entry),
+  runs: z.array(Run),
+  commands: z.array(StoredCommand),
+  auditedReviews: z.array(z.number()),
+  summaryCommentId: z.number().nullable(),
+  ending: Ending.nullable(),
+});
+export type Docket = z.infer<typeof Docket>;
+
+export function emptyDocket(): Docket {
+  return {
+    v: 1,
+    revision: null,
+    discovery: null,
+    outdatedSince: null,
+    added: [],
+    entries: {},
+    runs: [],
+    commands: [],
+    auditedReviews: [],
+    summaryCommentId: null,
+    ending: null,
+  };
+}
+
+export function entryOf(docket: Docket, state: string): Entry {
+  return docket.entries[state] ?? { plan: null, halt: null, abandoned: null };
+}
+
+export function plansOf(docket: Docket): Plan[] {
+  return Object.values(docket.entries).flatMap(({ plan }) => plan ?? []);
+}
+
+/** The latest discovery that succeeded, whether or not it is still current. */
+export function lastFound(docket: Docket): Discovery | undefined {
+  return docket.discovery?.result.kind === "found" ? docket.discovery.result.found : undefined;
+}
+
+/** The steps of accepted `/apply` commands that have no result yet. */
+export function openSteps(docket: Docket): { command: StoredCommand; step: Step }[] {
+  return docket.commands.flatMap((command) =>
+    command.progress.kind === "applying"
+      ? command.progress.steps.filter((step) => step.result === null).map((step) => ({ command, step }))
+      : [],
+  );
+}

@@ -1,0 +1,73 @@
+import { createHash } from "node:crypto";
+import type { AuditEvent } from "./audit.ts";
+import { entryOf, type Docket, type Entry } from "./docket.ts";
+import { stateEntry, type Ledger, type StateEntry } from "./ledger.ts";
+import type { Run, Task } from "./run.ts";
+import type { Subject } from "./subject.ts";
+
+/** The stored facts that one transaction reads. */
+export interface Records {
+  subject: Subject;
+  docket: Docket;
+  ledger: Ledger;
+  /** Random, and new for each transaction. Run ids are drawn from it, which keeps every transition pure. */
+  seed: string;
+}
+
+/** What one transaction writes, all of it or none. */
+export interface Decision {
+  docket: Docket;
+  ledger: Ledger;
+  audit: AuditEvent[];
+}
+
+/** A private copy of the records, which the steps of one transition change in place. */
+export interface Draft extends Records, Decision {
+  now: number;
+}
+
+export function beginDraft({ subject, docket, ledger, seed }: Records, now: number): Draft {
+  return { subject, docket: structuredClone(docket), ledger: structuredClone(ledger), seed, audit: [], now };
+}
+
+export function conclude({ docket, ledger, audit }: Draft): Decision {
+  return { docket, ledger, audit };
+}
+
+export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" | "head">): void {
+  const pull = draft.subject.kind === "pull" ? draft.subject.number : null;
+  draft.audit.push({ v: 1, at: draft.now, pull, head: draft.docket.revision?.head ?? null, ...event });
+}
+
+export function editEntry(draft: Draft, state: string): Entry {
+  return (draft.docket.entries[state] = entryOf(draft.docket, state));
+}
+
+export function editState(draft: Draft, state: string): StateEntry {
+  return (draft.ledger.states[state] = stateEntry(draft.ledger, state));
+}
+
+export function queueRun(draft: Draft, task: Task, attempt = 1, delayMs = 0): void {
+  draft.seed = createHash("sha256").update(draft.seed).digest("hex");
+  draft.docket.runs.push({
+    id: draft.seed.slice(0, 12),
+    task,
+    phase: "queued",
+    lease: null,
+    attempt,
+    notBefore: draft.now + delayMs,
+    silentSince: null,
+    cancelled: false,
+  });
+}
+
+/** A worker that has a dropped run learns of it at its next heartbeat. An apply that has started is never dropped. */
+export function dropRuns(draft: Draft, unwanted: (run: Run) => boolean): void {
+  draft.docket.runs = draft.docket.runs.filter(
+    (run) => run.phase === "started" || run.phase === "lost" || !unwanted(run),
+  );
+}
+
+export function forgetRun(draft: Draft, run: Run): void {
+  draft.docket.runs = draft.docket.runs.filter((other) => other !== run);
+}

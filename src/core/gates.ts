@@ -1,0 +1,65 @@
+import { onStack, type Blocker } from "./blocker.ts";
+import type { Command, Step } from "./command.ts";
+import type { Plan } from "./docket.ts";
+import type { PullFacts } from "./facts.ts";
+import { branchReviews, enoughApprovals, noChangesRequested } from "./rules/approval.ts";
+import { mayApply, publishedBefore } from "./rules/commander.ts";
+import { notHeld } from "./rules/holds.ts";
+import { destroyLimit, knownActions } from "./rules/limits.ts";
+import { applyBranch, isOpen, notDraft, notFork } from "./rules/origin.ts";
+import type { Situation } from "./situation.ts";
+import type { Standing } from "./standing.ts";
+
+/** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
+
+/** What fails `planlock/plan`. */
+export function planGate(facts: PullFacts, { stack }: Standing, plan: Plan): Blocker[] {
+  return [...destroyLimit(facts, stack, plan), ...knownActions(plan)];
+}
+
+/** What keeps every stack of the pull request from being applied. */
+export function pullGate(facts: PullFacts, commandAt?: number): Blocker[] {
+  return [
+    ...isOpen(facts),
+    ...notFork(facts),
+    ...notDraft(facts),
+    ...noChangesRequested(facts, commandAt),
+    ...branchReviews(facts),
+  ];
+}
+
+/** What keeps one plan from being applied, by anyone. Asking for approval of a preview would waste it. */
+export function applyGate({ facts, ledger }: Situation, standing: Standing, plan: Plan, commandAt?: number): Blocker[] {
+  return [
+    ...planGate(facts, standing, plan),
+    ...applyBranch(facts, standing.stack),
+    ...notHeld(ledger, facts.number, standing.heldBy),
+    ...(standing.previewOnly ? [] : enoughApprovals(facts, standing.stack, plan, commandAt)),
+  ];
+}
+
+/** What keeps one command from applying one plan. */
+export function commandGate(situation: Situation, standing: Standing, plan: Plan, command: Command): Blocker[] {
+  return onStack(standing.stack.id, [
+    ...mayApply(situation.facts, standing.stack, command.author),
+    ...publishedBefore(plan, command),
+    ...applyGate(situation, standing, plan, command.at),
+  ]);
+}
+
+export const PLAN_WENT_VOID: Blocker = {
+  code: "plan-void",
+  summary: "The plan went void before its turn: its code, its state or its time limit has moved on.",
+  remedy: "Read the new plan in the summary comment, then comment `/apply` again.",
+};
+
+/** Every rule again, for a step of an accepted command: when its turn comes, and once more as it starts. */
+export function stepGate(
+  situation: Situation,
+  standing: Standing | undefined,
+  command: Command,
+  step: Step,
+): Blocker[] {
+  if (standing?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
+  return [...pullGate(situation.facts, command.at), ...commandGate(situation, standing, standing.plan, command)];
+}

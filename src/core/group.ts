@@ -1,0 +1,77 @@
+import type { Level } from "./assess.ts";
+import type { Blocker } from "./blocker.ts";
+import type { DiscoveryRequest } from "./discovery.ts";
+import type { Docket } from "./docket.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Records } from "./draft.ts";
+import { stateEntry, type Ledger } from "./ledger.ts";
+import { findingsFor } from "./situation.ts";
+import type { Stack } from "./stack.ts";
+import { settlement } from "./standing.ts";
+import { wantDiscovery } from "./steps/discovery.ts";
+import { expireLeases, type Heartbeats } from "./steps/leases.ts";
+import { noteRevision } from "./steps/revision.ts";
+
+/** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
+export interface GroupFacts {
+  /** Whether the queue's branch still points at it. */
+  queued: boolean;
+  head: string;
+  baseRef: string;
+  /** The base branch's tip, so that the entries ahead in the queue are judged too. */
+  base: string;
+  defaultTip: string;
+}
+
+export interface GroupAssessment {
+  level: Level;
+  stacks: number;
+  blockers: Blocker[];
+}
+
+function requestFor({ defaultTip, base, head }: GroupFacts): DiscoveryRequest {
+  return { code: { rules: defaultTip, base, head }, added: [], held: [], landed: null };
+}
+
+export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats: Heartbeats }, now: number): Decision {
+  const draft = beginDraft(snapshot, now);
+  // The first look may come before GitHub shows the branch that it has just announced.
+  const gone = !snapshot.facts.queued && draft.docket.revision !== null;
+  noteRevision(draft, snapshot.facts);
+  expireLeases(draft, snapshot.heartbeats);
+  draft.docket.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
+  if (gone) dropRuns(draft, () => true);
+  else wantDiscovery(draft, requestFor(snapshot.facts));
+  return conclude(draft);
+}
+
+function wasApplied(ledger: Ledger, pulls: ReadonlyMap<number, Docket>, stack: Stack): Blocker[] {
+  const holder = stateEntry(ledger, stack.state).hold?.pull;
+  const vouched = [...pulls].some(
+    ([pull, docket]) =>
+      (holder ?? pull) === pull && settlement(docket, ledger, pull, stack.state, stack.digest) !== "unapplied",
+  );
+  if (vouched) return [];
+  return [
+    {
+      code: "group-unapplied",
+      stackId: stack.id,
+      summary: "Its inputs in the queue's commit are not those that a pull request applied or planned with no changes.",
+      remedy:
+        "Let the entries ahead merge, see that `planlock/apply` is green on the pull request, and queue it again.",
+    },
+  ];
+}
+
+/** `pulls` holds the docket of each open pull request, by number. */
+export function assessGroup(
+  { docket, ledger }: Pick<Records, "docket" | "ledger">,
+  facts: GroupFacts,
+  pulls: ReadonlyMap<number, Docket>,
+): GroupAssessment {
+  const current = findingsFor(docket, requestFor(facts));
+  if (current.kind === "pending") return { level: "pending", stacks: 0, blockers: [] };
+  if (current.kind === "failed") return { level: "failure", stacks: 0, blockers: current.blockers };
+  const { stacks } = current.found;
+  const blockers = stacks.flatMap((stack) => wasApplied(ledger, pulls, stack));
+  return { level: blockers.length === 0 ? "success" : "failure", stacks: stacks.length, blockers };
+}

@@ -1,0 +1,39 @@
+import { plansOf, type Docket } from "./docket.ts";
+
+/** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
+export interface Receipt {
+  reacted: readonly string[];
+  answered: readonly string[];
+  endingReported: boolean;
+  summary:
+    | {
+        commentId: number;
+        /** When GitHub says that the comment was last changed. */
+        at: number;
+        planIds: readonly string[];
+        /** The accepted commands whose holds its marker carries. */
+        marked: readonly string[];
+      }
+    | undefined;
+}
+
+export function withReceipt(
+  stored: Docket,
+  { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
+): Docket {
+  const docket = structuredClone(stored);
+  for (const command of docket.commands) {
+    if (reacted.includes(command.id)) command.reacted = true;
+    if (answered.includes(command.id)) command.progress = { kind: "answered" };
+    if (command.progress.kind === "applying" && summary?.marked.includes(command.id)) command.progress.marked = true;
+  }
+  if (endingReported && docket.ending !== null) docket.ending.reported = true;
+  if (summary === undefined) return docket;
+  docket.summaryCommentId = summary.commentId;
+  const shown = new Set(summary.planIds);
+  for (const plan of plansOf(docket).filter(({ id }) => shown.has(id))) {
+    plan.publishedAt ??= summary.at;
+    if (!plan.preview) plan.approvableSince ??= summary.at;
+  }
+  return docket;
+}

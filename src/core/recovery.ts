@@ -1,0 +1,56 @@
+import type { Blocker } from "./blocker.ts";
+import { typed } from "./syntax.ts";
+import { code } from "./text.ts";
+
+/** What people are told after a run went wrong. */
+
+export function readTheLog(runId: string): string {
+  return `An operator can read the details with ${code(`planlock logs ${runId}`)}.`;
+}
+
+export function failedPlan(stackId: string, runId: string): Blocker {
+  return {
+    code: "plan-failed",
+    summary: "The plan failed.",
+    remedy: `Push a fix, or comment ${typed("plan", stackId)} to try again. ${readTheLog(runId)}`,
+  };
+}
+
+export function failedApply(stackId: string, runId: string): Blocker {
+  return {
+    code: "apply-failed",
+    summary: "The apply failed, and may have made some of its changes.",
+    remedy: `Push a fix or comment ${typed("plan", stackId)} to see what is left; the new plan needs a new approval. ${readTheLog(runId)}`,
+  };
+}
+
+export function unsavedState(runId: string): Blocker {
+  return {
+    code: "state-not-saved",
+    summary: "The state could not be written to the backend. Planlock has kept it.",
+    remedy: `Before anyone plans again, an operator should fetch it with ${code(`planlock errored-state ${runId}`)}, unlock the backend and \`state push\` it.`,
+  };
+}
+
+export function unknownApply(cause: string, stackId: string, runId: string | null): Blocker[] {
+  const steps = [
+    "To recover: (1) make sure that the apply is no longer running;",
+    "(2) if the backend is still locked, run `force-unlock`;",
+    "(3) look for resources that were made but are not in the state, and import or delete them;",
+    `(4) comment ${typed("plan", stackId)}, have the new plan approved, and \`/apply\` it.`,
+    ...(runId === null ? [] : [`If the worker kept a log, ${code(`planlock logs ${runId}`)} prints it.`]),
+  ];
+  return [
+    {
+      code: "apply-unknown",
+      summary: `${cause} Its outcome is unknown, and it will not be run again.`,
+      remedy: steps.join(" "),
+    },
+  ];
+}
+
+export const CANCELLED: Blocker = {
+  code: "cancelled",
+  summary: "It was cancelled.",
+  remedy: "Comment `/plan` to plan again.",
+};

@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { DiscoveryRequest } from "./discovery.ts";
+import { Stack } from "./stack.ts";
+
+/** What a plan is true for. Its state is the key that it is stored under. */
+export const Binding = z.object({ revision: z.int(), digest: z.string(), generation: z.int() });
+export type Binding = z.infer<typeof Binding>;
+
+export const Task = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("discover"), request: DiscoveryRequest, revision: z.int() }),
+  z.object({ kind: z.literal("plan"), stack: Stack, binding: Binding, starts: z.int(), preview: z.boolean() }),
+  z.object({
+    kind: z.literal("apply"),
+    stack: Stack,
+    commandId: z.string(),
+    planId: z.string(),
+    bundleDigest: z.string(),
+    binaryVersion: z.string(),
+  }),
+]);
+export type Task = z.infer<typeof Task>;
+export type TaskOf<Kind extends Task["kind"]> = Extract<Task, { kind: Kind }>;
+
+export const Run = z.object({
+  id: z.string(),
+  task: Task,
+  /** Only an apply gets past `claimed`. A `lost` one is kept so that a late result still finds it. */
+  phase: z.enum(["queued", "claimed", "started", "lost"]),
+  lease: z.string().nullable(),
+  attempt: z.int(),
+  notBefore: z.number(),
+  /** When a server first found no heartbeat. An outage of the servers or of Redis thus never counts as silence. */
+  silentSince: z.number().nullable(),
+  cancelled: z.boolean(),
+});
+export type Run = z.infer<typeof Run>;
+
+export function stateOf(run: Run): string | undefined {
+  return run.task.kind === "discover" ? undefined : run.task.stack.state;
+}
+
+/** Whether a worker has it, as far as is known. */
+export function isRunning(run: Run): boolean {
+  return run.phase === "claimed" || run.phase === "started";
+}

@@ -1,0 +1,102 @@
+import type { Blocker } from "../blocker.ts";
+import { byWritingOrder, refuse, type Command, type Progress } from "../command.ts";
+import { apply, STILL_PLANNING } from "../commands/apply.ts";
+import { cancel } from "../commands/cancel.ts";
+import { abandon, allowDestroy } from "../commands/overrides.ts";
+import { planEverything, planNamed } from "../commands/plan.ts";
+import { unlock } from "../commands/unlock.ts";
+import type { Discovery } from "../discovery.ts";
+import { plansOf, type Docket } from "../docket.ts";
+import { audit, type Draft } from "../draft.ts";
+import { knowsEveryone } from "../lookups.ts";
+import { needsRole } from "../rules/commander.ts";
+import { isOpen, notFork } from "../rules/origin.ts";
+import { findings, type Situation } from "../situation.ts";
+import { standings } from "../standing.ts";
+
+const WAIT: Progress = { kind: "pending" };
+
+export function withCommands(docket: Docket, inbox: readonly Command[]): Docket {
+  const known = new Set(docket.commands.map(({ id }) => id));
+  const fresh = inbox.filter(({ id }) => !known.has(id));
+  const stored = fresh.map((command) => ({ ...command, progress: WAIT, accepted: false, reacted: false }));
+  return { ...docket, commands: [...docket.commands, ...stored].toSorted(byWritingOrder) };
+}
+
+function asWriter({ facts }: Situation, command: Command, act: () => Progress): Progress {
+  const blockers = needsRole(facts, command.author, "write");
+  return blockers.length > 0 ? refuse(...blockers) : act();
+}
+
+function whileRunnable({ facts }: Situation, act: () => Progress): Progress {
+  const blockers = [...isOpen(facts), ...notFork(facts)];
+  return blockers.length > 0 ? refuse(...blockers) : act();
+}
+
+function withStacks(situation: Situation, act: (found: Discovery) => Progress): Progress {
+  return whileRunnable(situation, () => {
+    const current = findings(situation);
+    if (current.kind === "pending") return WAIT;
+    return current.kind === "failed" ? refuse(...current.blockers) : act(current.found);
+  });
+}
+
+/** With nothing planned for this head, no later plan could be the one that was meant, so there is no use in waiting. */
+function cameBeforeAnyPlan(situation: Situation): boolean {
+  const { docket } = situation;
+  const planned = plansOf(docket).some((plan) => plan.binding.revision === docket.revision?.serial);
+  return !planned && findings(situation).kind === "pending";
+}
+
+function handle(draft: Draft & Situation, command: Command): Progress {
+  const { request } = command;
+  switch (request.kind) {
+    case "invalid":
+      return refuse(request.blocker);
+    case "help":
+      return asWriter(draft, command, () => ({ kind: "answering", answer: { kind: "help" } }));
+    case "cancel":
+      return asWriter(draft, command, () => cancel(draft, command));
+    case "unlock":
+      return unlock(draft, command, request);
+    case "plan":
+      return asWriter(draft, command, () =>
+        request.stacks.length === 0
+          ? whileRunnable(draft, () => planEverything(draft))
+          : withStacks(draft, (found) => planNamed(draft, request, found)),
+      );
+    case "apply":
+      if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
+      return withStacks(draft, (found) => apply(draft, command, request, standings(draft, found.stacks)));
+    case "allow-destroy":
+      return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found.stacks)));
+    case "abandon":
+      return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found.stacks)));
+  }
+}
+
+function refusalOf(progress: Progress): Blocker[] | undefined {
+  return progress.kind === "answering" && progress.answer.kind === "refused" ? progress.answer.blockers : undefined;
+}
+
+/** Gives each command its one verdict. Those that need the stacks wait for discovery together, and so keep their order. */
+export function handleCommands(draft: Draft & Situation): void {
+  const pending = draft.docket.commands.filter(({ progress }) => progress.kind === "pending");
+  if (pending.length === 0 || !knowsEveryone(draft)) return;
+  for (const command of pending) {
+    command.progress = handle(draft, command);
+    command.accepted = command.progress.kind !== "pending" && refusalOf(command.progress) === undefined;
+  }
+  // Afterwards, because a `/cancel` refuses the commands that were waiting before it.
+  for (const { id, author, request, progress } of pending) {
+    if (progress.kind === "pending") continue;
+    const codes = refusalOf(progress)?.map(({ code }) => code);
+    const detail = codes === undefined ? request.kind : `${request.kind}: ${[...new Set(codes)].join(", ")}`;
+    audit(draft, {
+      kind: codes === undefined ? "command-accepted" : "command-refused",
+      actor: author,
+      commandId: id,
+      detail,
+    });
+  }
+}

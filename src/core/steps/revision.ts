@@ -1,0 +1,31 @@
+import { dropRuns, editEntry, type Draft } from "../draft.ts";
+import { holdsOf } from "../ledger.ts";
+import { unknownApply } from "../recovery.ts";
+import { isAtRevision } from "../situation.ts";
+
+/** A holder with no docket has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
+function haltForgottenApplies(draft: Draft): void {
+  if (draft.subject.kind !== "pull") return;
+  for (const { state, hold } of holdsOf(draft.ledger, draft.subject.number)) {
+    if (hold.apply?.outcome !== "unknown") continue;
+    const blockers = unknownApply(
+      "Planlock's records were lost while an apply may have been running.",
+      hold.stackId,
+      null,
+    );
+    editEntry(draft, state).halt = { kind: "apply-unknown", blockers };
+  }
+}
+
+/** A push or a retarget cancels older plans. Only a push also lifts the halt that a failed or lost apply left. */
+export function noteRevision(draft: Draft, at: { head: string; baseRef: string }): void {
+  const { docket } = draft;
+  const previous = docket.revision;
+  if (isAtRevision(docket, at)) return;
+  docket.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
+  if (previous === null) return haltForgottenApplies(draft);
+  dropRuns(draft, (run) => run.task.kind !== "apply");
+  for (const entry of Object.values(docket.entries)) {
+    if (previous.head !== at.head || entry.halt?.kind === "cancelled") entry.halt = null;
+  }
+}

@@ -1,0 +1,70 @@
+import type { Probot, ProbotOctokit } from "probot";
+import { z } from "zod";
+import type { ServerSettings } from "../config/environment.ts";
+import type { Repository } from "../core/repository.ts";
+import type { Remote } from "../protocol/runs.ts";
+import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
+import { octokitClass } from "./probot.ts";
+
+/** Tokens last an hour. */
+const TOKEN_REUSE_MS = 50 * 60 * 1000;
+
+const Token = z.object({ token: z.string() });
+
+/** One repository, as its installation sees it. Routes need no `owner` or `repo`. */
+export interface RepositoryApi {
+  api: Api;
+  repository: Repository;
+  appId: number;
+}
+
+/** Mints its own installation tokens: Probot's ignore an Enterprise host, and stay cached after a 401. */
+export class GitHubApp {
+  readonly api: Api;
+  readonly #settings: ServerSettings;
+  readonly #pauses: Pauses;
+  readonly #Octokit: typeof ProbotOctokit;
+  readonly #installations = new Map<number, { octokit: InstanceType<typeof ProbotOctokit>; until: number }>();
+
+  constructor(probot: Probot, settings: ServerSettings, pauses: Pauses) {
+    this.api = new Api("app", () => probot.auth(), pauses);
+    this.#settings = settings;
+    this.#pauses = pauses;
+    this.#Octokit = octokitClass(settings);
+  }
+
+  installation(id: number, defaults: Parameters = {}): Api {
+    const authenticate: Authenticate = async (fresh) => {
+      const known = this.#installations.get(id);
+      if (!fresh && known !== undefined && Date.now() < known.until) return known.octokit;
+      const octokit = new this.#Octokit({ auth: { token: await this.#mint(id, {}) } });
+      this.#installations.set(id, { octokit, until: Date.now() + TOKEN_REUSE_MS });
+      return octokit;
+    };
+    return new Api(String(id), authenticate, this.#pauses, defaults);
+  }
+
+  repository(repository: Repository): RepositoryApi {
+    const api = this.installation(repository.installationId, { owner: repository.owner, repo: repository.name });
+    return { api, repository, appId: this.#settings.appId };
+  }
+
+  /** What a worker gets for one run. */
+  async remote({ id, installationId, owner, name }: Repository): Promise<Remote> {
+    const token = await this.#mint(installationId, { repository_ids: [id], permissions: { contents: "read" } });
+    return { id, owner, name, token, cloneUrl: `${this.#settings.gitUrl}/${owner}/${name}.git` };
+  }
+
+  pullUrl({ owner, name }: Repository, pull: number): string {
+    return `${this.#settings.gitUrl}/${owner}/${name}/pull/${pull}`;
+  }
+
+  async createdAt(): Promise<number> {
+    return (await this.api.call("GET /app", {}, z.object({ created_at: GitHubTime }))).created_at;
+  }
+
+  async #mint(installationId: number, scope: Parameters): Promise<string> {
+    const route = "POST /app/installations/{installation_id}/access_tokens";
+    return (await this.api.call(route, { installation_id: installationId, ...scope }, Token)).token;
+  }
+}

@@ -1,0 +1,34 @@
+import { z } from "zod";
+import type { GroupFacts } from "../core/group.ts";
+import { Sha } from "../core/stack.ts";
+import type { Subject } from "../core/subject.ts";
+import type { RepositoryApi } from "./app.ts";
+import { unlessMissing } from "./failures.ts";
+
+export async function branchTip({ api }: RepositoryApi, branch: string): Promise<string | undefined> {
+  const Ref = z.object({ object: z.object({ sha: Sha }) });
+  return (await unlessMissing(api.call("GET /repos/{owner}/{repo}/git/ref/{ref}", { ref: `heads/${branch}` }, Ref)))
+    ?.object.sha;
+}
+
+/** GitHub closes or retargets a pull request whose base is deleted, so a missing one is a passing state. */
+export async function requiredTip(github: RepositoryApi, branch: string): Promise<string> {
+  const tip = await branchTip(github, branch);
+  if (tip === undefined) throw new Error(`GitHub shows no branch ${branch}.`);
+  return tip;
+}
+
+export async function readGroup(
+  github: RepositoryApi,
+  { head, baseRef, headRef }: Extract<Subject, { kind: "group" }>,
+): Promise<GroupFacts> {
+  const queued = (await branchTip(github, headRef)) === head;
+  const { default_branch } = await github.api.call(
+    "GET /repos/{owner}/{repo}",
+    {},
+    z.object({ default_branch: z.string() }),
+  );
+  const defaultTip = await requiredTip(github, default_branch);
+  const base = baseRef === default_branch ? defaultTip : ((await branchTip(github, baseRef)) ?? head);
+  return { queued, head, baseRef, base, defaultTip };
+}

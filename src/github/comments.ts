@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { GitHubTime } from "./api.ts";
+import type { RepositoryApi } from "./app.ts";
+import { GitHubPaused, unlessMissing } from "./failures.ts";
+
+const Comment = z
+  .object({
+    id: z.number(),
+    body: z.string().default(""),
+    updated_at: GitHubTime,
+    issue_url: z.string(),
+    user: z.object({ type: z.string() }).nullable(),
+    performed_via_github_app: z.object({ id: z.number() }).nullish(),
+  })
+  .transform(({ id, body, updated_at, issue_url, user, performed_via_github_app }) => ({
+    id,
+    body,
+    updatedAt: updated_at,
+    pull: Number(issue_url.split("/").at(-1)),
+    // A person can comment through an App too, so the App's id alone does not show that it is the author.
+    byApp: user?.type === "Bot" ? performed_via_github_app?.id : undefined,
+  }));
+export type Comment = z.infer<typeof Comment>;
+
+const ONE = "/repos/{owner}/{repo}/issues/comments/{comment_id}";
+const OF_PULL = "/repos/{owner}/{repo}/issues/{issue_number}/comments";
+
+/** Anyone can paste a marker, so only the App's own comments are ever searched for one. */
+export async function ownComments({ api, appId }: RepositoryApi, pull: number): Promise<Comment[]> {
+  const comments = await api.list(`GET ${OF_PULL}`, { issue_number: pull }, z.array(Comment));
+  return comments.filter(({ byApp }) => byApp === appId);
+}
+
+/** On every pull request of the repository, open or not. */
+export async function* ownCommentsSince({ api, appId }: RepositoryApi, since: number): AsyncGenerator<Comment> {
+  const parameters = { since: new Date(since).toISOString().replace(/\.\d+Z$/, "Z") };
+  for await (const comment of api.pages("GET /repos/{owner}/{repo}/issues/comments", parameters, z.array(Comment))) {
+    if (comment.byApp === appId) yield comment;
+  }
+}
+
+export function createComment({ api }: RepositoryApi, pull: number, body: string): Promise<Comment> {
+  return api.call(`POST ${OF_PULL}`, { issue_number: pull, body }, Comment);
+}
+
+export function editComment({ api }: RepositoryApi, id: number, body: string): Promise<Comment> {
+  return api.call(`PATCH ${ONE}`, { comment_id: id, body }, Comment);
+}
+
+export async function deleteComment({ api }: RepositoryApi, id: number): Promise<void> {
+  await unlessMissing(api.call(`DELETE ${ONE}`, { comment_id: id }, z.unknown()));
+}
+
+/** A reaction is a courtesy: no failure of it holds up the command. */
+export async function react({ api }: RepositoryApi, id: number): Promise<void> {
+  try {
+    await api.call(`POST ${ONE}/reactions`, { comment_id: id, content: "eyes" }, z.unknown());
+  } catch (error) {
+    if (error instanceof GitHubPaused) throw error;
+  }
+}

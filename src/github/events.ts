@@ -1,0 +1,169 @@
+import type { EmitterWebhookEventName } from "@octokit/webhooks";
+import { z } from "zod";
+import type { Command } from "../core/command.ts";
+import type { Repository } from "../core/repository.ts";
+import { Sha } from "../core/stack.ts";
+import { parseSubject, pullSubject, type Subject } from "../core/subject.ts";
+import { parseCommand } from "../core/syntax.ts";
+import { GitHubTime, Login } from "./api.ts";
+
+export const EVENTS = [
+  "check_run",
+  "check_suite",
+  "issue_comment",
+  "merge_group",
+  "pull_request",
+  "pull_request_review",
+  "push",
+] as const satisfies EmitterWebhookEventName[];
+export type EventName = (typeof EVENTS)[number];
+
+/** All that is kept of a webhook. Everything else is read from GitHub when it is needed. */
+export type News =
+  | { kind: "look"; subject: Subject }
+  | { kind: "command"; subject: Subject; command: Command }
+  | { kind: "branch"; ref: string; isDefault: boolean };
+
+const Envelope = z.object({
+  action: z.string().optional(),
+  installation: z.object({ id: z.int() }),
+  repository: z.object({
+    id: z.int(),
+    name: z.string(),
+    owner: z.object({ login: z.string() }),
+    default_branch: z.string(),
+  }),
+  sender: z.object({ login: Login, type: z.string().optional() }).optional(),
+});
+type Envelope = z.infer<typeof Envelope>;
+
+const Numbered = z.object({ number: z.int() });
+const Branch = z.string().transform((ref) => ref.replace(/^refs\/heads\//, ""));
+
+const CommentEvent = z.object({
+  issue: Numbered.extend({ pull_request: z.unknown().optional() }),
+  comment: z.object({
+    id: z.number(),
+    body: z.string(),
+    created_at: GitHubTime,
+    user: z.object({ login: Login, type: z.string().optional() }).nullable(),
+  }),
+});
+
+const PULL_ACTIONS = [
+  "opened",
+  "reopened",
+  "synchronize",
+  "edited",
+  "closed",
+  "ready_for_review",
+  "converted_to_draft",
+];
+
+/** Only `created` carries a command: anyone with write access can edit another person's comment. */
+function ofComment({ action, repository, sender }: Envelope, payload: unknown): News[] {
+  const { issue, comment } = CommentEvent.parse(payload);
+  if (!issue.pull_request || comment.user === null) return [];
+  const subject = pullSubject(repository.id, issue.number);
+  if (comment.user.type === "Bot") {
+    const tampered = action !== "created" && sender?.login !== comment.user.login;
+    return tampered ? [{ kind: "look", subject }] : [];
+  }
+  const request = action === "created" ? parseCommand(comment.body) : undefined;
+  if (request === undefined) return [];
+  const { id, user, created_at } = comment;
+  return [
+    {
+      kind: "command",
+      subject,
+      command: { v: 1, id: String(id), commentId: id, author: user.login, at: created_at, request },
+    },
+  ];
+}
+
+/** The button plans again, whichever check it is on. It never applies. */
+function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId: string): News[] {
+  return subjects.map((subject) => {
+    if (subject.kind === "group" || sender === undefined) return { kind: "look", subject };
+    const request = { kind: "plan" as const, stacks: [] };
+    const command = {
+      v: 1 as const,
+      id: `rerun-${deliveryId}`,
+      commentId: null,
+      author: sender.login,
+      at: Date.now(),
+      request,
+    };
+    return { kind: "command", subject, command };
+  });
+}
+
+function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload: unknown): News[] {
+  const { action = "", repository } = envelope;
+  switch (name) {
+    case "pull_request":
+    case "pull_request_review": {
+      if (name === "pull_request" && !PULL_ACTIONS.includes(action)) return [];
+      return [
+        {
+          kind: "look",
+          subject: pullSubject(repository.id, z.object({ pull_request: Numbered }).parse(payload).pull_request.number),
+        },
+      ];
+    }
+    case "issue_comment":
+      return ofComment(envelope, payload);
+    case "push": {
+      const { ref } = z.object({ ref: Branch }).parse(payload);
+      return [{ kind: "branch", ref, isDefault: ref === repository.default_branch }];
+    }
+    case "check_run": {
+      if (action !== "rerequested") return [];
+      const subject = parseSubject(
+        z.object({ check_run: z.object({ external_id: z.string() }) }).parse(payload).check_run.external_id,
+      );
+      return ofRerun(envelope, subject?.repositoryId === repository.id ? [subject] : [], deliveryId);
+    }
+    case "check_suite": {
+      if (action !== "rerequested") return [];
+      const Pull = Numbered.extend({ base: z.object({ repo: z.object({ id: z.int() }) }) });
+      const pulls = z.object({ check_suite: z.object({ pull_requests: z.array(Pull) }) }).parse(payload)
+        .check_suite.pull_requests;
+      const own = pulls.filter(({ base }) => base.repo.id === repository.id);
+      return ofRerun(
+        envelope,
+        own.map(({ number }) => pullSubject(repository.id, number)),
+        deliveryId,
+      );
+    }
+    case "merge_group": {
+      const group = z
+        .object({ merge_group: z.object({ head_sha: Sha, head_ref: Branch, base_ref: Branch }) })
+        .parse(payload).merge_group;
+      if (action !== "checks_requested") return [{ kind: "branch", ref: group.base_ref, isDefault: false }];
+      return [
+        {
+          kind: "look",
+          subject: {
+            kind: "group",
+            repositoryId: repository.id,
+            head: group.head_sha,
+            baseRef: group.base_ref,
+            headRef: group.head_ref,
+          },
+        },
+      ];
+    }
+  }
+}
+
+export function readEvent(
+  name: EventName,
+  deliveryId: string,
+  payload: unknown,
+): { repository: Repository; news: News[] } {
+  const envelope = Envelope.parse(payload);
+  const { id, owner, name: repositoryName } = envelope.repository;
+  const repository = { id, installationId: envelope.installation.id, owner: owner.login, name: repositoryName };
+  return { repository, news: newsOf(name, deliveryId, envelope, payload) };
+}

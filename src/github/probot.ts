@@ -1,0 +1,32 @@
+import { pino } from "pino";
+import { Probot, ProbotOctokit } from "probot";
+import type { ServerSettings } from "../config/environment.ts";
+
+/** Without the plug-ins' fixed spacing and blind retries, which would post a comment twice, and with a time limit. */
+export function octokitClass({ apiUrl, githubTimeoutMs }: ServerSettings): typeof ProbotOctokit {
+  const timedFetch = (url: string, init: RequestInit): Promise<Response> =>
+    fetch(url, { ...init, signal: AbortSignal.timeout(githubTimeoutMs) });
+  const quiet = { debug(): void {}, info(): void {}, warn(): void {}, error(): void {} };
+  return ProbotOctokit.defaults((options: object) => ({
+    ...options,
+    baseUrl: apiUrl,
+    log: quiet,
+    request: { fetch: timedFetch },
+    throttle: { enabled: false },
+    retry: { enabled: false },
+  }));
+}
+
+/** Every option is explicit, so that Probot reads nothing from the environment. Its own log would quote payloads. */
+export async function createProbot(settings: ServerSettings): Promise<Probot> {
+  const probot = new Probot({
+    appId: settings.appId,
+    privateKey: settings.privateKey,
+    secret: settings.webhookSecret,
+    baseUrl: settings.apiUrl,
+    Octokit: octokitClass(settings),
+    log: pino({ level: "silent" }),
+  });
+  await probot.ready();
+  return probot;
+}

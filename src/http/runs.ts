@@ -1,0 +1,51 @@
+import { Hono, type Context } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import { z } from "zod";
+import { Lease, Report } from "../protocol/runs.ts";
+import { acceptReport, claimRun, hearFromRun, startRun } from "../workflows/runs.ts";
+import type { Services } from "../workflows/services.ts";
+import { only } from "./auth.ts";
+
+const MAX_BODY_BYTES = 64 * 1024 * 1024;
+
+function step<Body>(
+  schema: z.ZodType<Body>,
+  act: (body: Body) => Promise<object | void>,
+): (context: Context) => Promise<Response> {
+  return async (context) => {
+    const text = await context.req.text();
+    const body = schema.safeParse(parseJson(text));
+    if (!body.success) return context.json({ error: z.prettifyError(body.error) }, 400);
+    return context.json((await act(body.data)) ?? {});
+  };
+}
+
+function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+export function runRoutes(services: Services): Hono {
+  const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 400);
+  return new Hono()
+    .use(only("worker-token", services.settings.keys), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
+    .post(
+      "/claim",
+      step(Lease, (lease) => claimRun(services, lease)),
+    )
+    .post(
+      "/heartbeat",
+      step(Lease, (lease) => hearFromRun(services, lease)),
+    )
+    .post(
+      "/start",
+      step(Lease, (lease) => startRun(services, lease)),
+    )
+    .post(
+      "/result",
+      step(Report, (report) => acceptReport(services, report)),
+    );
+}

@@ -1,0 +1,114 @@
+import { once } from "node:events";
+import { createServer } from "node:http";
+import { getRequestListener } from "@hono/node-server";
+import { Hono } from "hono";
+import type { Redis } from "ioredis";
+import type { Logger } from "pino";
+import type { Probot } from "probot";
+import { Artifacts } from "../bundles/artifacts.ts";
+import type { ServerSettings } from "../config/environment.ts";
+import { messageOf } from "../core/text.ts";
+import { GitHubApp } from "../github/app.ts";
+import { createProbot } from "../github/probot.ts";
+import { OPERATOR_PATH } from "../protocol/operator.ts";
+import { RUNS_PATH } from "../protocol/runs.ts";
+import { connectConsumer, connectRedis } from "../queue/connection.ts";
+import { ReconcileQueue } from "../queue/reconciles.ts";
+import { RunQueue } from "../queue/runs.ts";
+import { durabilityWarnings } from "../store/durability.ts";
+import { openStore } from "../store/store.ts";
+import { startClock, type Clock } from "../workflows/clock.ts";
+import { reconcile } from "../workflows/reconcile.ts";
+import type { Services } from "../workflows/services.ts";
+import { listen } from "../workflows/webhooks.ts";
+import { within } from "./deadline.ts";
+import { operatorRoutes } from "./operator.ts";
+import { runRoutes } from "./runs.ts";
+import { webhookRoutes } from "./webhooks.ts";
+
+export const WEBHOOK_PATH = "/api/github/webhooks";
+
+const READY_WITHIN_MS = 2000;
+/** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
+const STOP_WITHIN_MS = 5000;
+
+export interface RunningServer {
+  port: number;
+  stop(): Promise<void>;
+}
+
+function routes(services: Services, probot: Probot, redis: Redis, clock: Clock): Hono {
+  const { log } = services;
+  return new Hono()
+    .use(async (context, next) => {
+      await next();
+      if (context.req.method === "POST" && context.res.ok) clock.nudge();
+    })
+    .get("/healthz", (context) => context.text("ok\n"))
+    .get("/readyz", (context) =>
+      within(READY_WITHIN_MS, redis.ping()).then(
+        () => context.text("ok\n"),
+        () => context.text("Redis does not answer.\n", 503),
+      ),
+    )
+    .route(WEBHOOK_PATH, webhookRoutes(probot, log))
+    .route(RUNS_PATH, runRoutes(services))
+    .route(OPERATOR_PATH, operatorRoutes(services))
+    .onError((error, context) => {
+      log.warn({ path: context.req.path, reason: error.message }, "A request failed.");
+      return context.json({ error: error.message }, 503);
+    });
+}
+
+/** Also after each reconnection, which may be to a Redis that is set up differently. */
+function reportDurability(redis: Redis, log: Logger): void {
+  redis.on("ready", () => {
+    durabilityWarnings(redis).then(
+      (warnings) => warnings.forEach((warning) => log.warn(warning)),
+      (error: unknown) => log.warn({ reason: messageOf(error) }, "Redis's durability could not be checked."),
+    );
+  });
+}
+
+/** It starts without Redis or GitHub, and catches up when they answer. */
+export async function startServer(settings: ServerSettings, log: Logger): Promise<RunningServer> {
+  const probot = await createProbot(settings);
+  const http = createServer();
+  await once(http.listen(settings.port, settings.host), "listening");
+
+  const [redis, consumer] = [
+    connectRedis(settings.redisUrl, log),
+    connectConsumer(settings.redisUrl, log.child({}, { level: "error" })),
+  ];
+  reportDurability(redis, log);
+  const store = openStore(redis, settings.keys, settings.leaseMs);
+  const app = new GitHubApp(probot, settings, store.locks);
+  const services = {
+    settings,
+    store,
+    app,
+    log,
+    artifacts: new Artifacts(redis, settings.keys),
+    runs: new RunQueue(redis),
+  };
+  const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) => reconcile(services, subject));
+  const clock = startClock(services, reconciles);
+  listen(probot, store);
+  const handle = getRequestListener(routes(services, probot, redis, clock).fetch, { overrideGlobalObjects: false });
+  http.on("request", (request, response) => void handle(request, response));
+
+  const address = http.address();
+  const port = typeof address === "object" && address !== null ? address.port : settings.port;
+  log.info({ host: settings.host, port }, "The server is listening.");
+  return {
+    port,
+    async stop() {
+      const closed = once(http.close(), "close");
+      const finishing = Promise.all([closed, clock.stop().then(() => reconciles.close()), services.runs.close()]);
+      await within(STOP_WITHIN_MS, finishing).catch(() => {});
+      http.closeAllConnections();
+      redis.disconnect();
+      consumer.disconnect();
+    },
+  };
+}

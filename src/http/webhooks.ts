@@ -1,0 +1,44 @@
+import { Hono } from "hono";
+import { bodyLimit } from "hono/body-limit";
+import type { Logger } from "pino";
+import type { Probot } from "probot";
+import { z } from "zod";
+import { messageOf } from "../core/text.ts";
+import { within } from "./deadline.ts";
+
+/** GitHub sends nothing larger. */
+const MAX_BODY_BYTES = 25 * 1024 * 1024;
+/** Probot's own handler would answer 202 to a slow one, and GitHub would never know that it was lost. */
+const STORE_WITHIN_MS = 4000;
+
+function isMalformed(error: unknown): boolean {
+  const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
+  return causes.some(
+    (cause) => cause instanceof z.ZodError || z.object({ status: z.literal(400) }).safeParse(cause).success,
+  );
+}
+
+export function webhookRoutes(probot: Probot, log: Logger): Hono {
+  const limit = bodyLimit({
+    maxSize: MAX_BODY_BYTES,
+    onError: (context) => context.text("A webhook may have 25 MB.\n", 413),
+  });
+  return new Hono().post("/", limit, async (context) => {
+    const [id, name, signature] = ["x-github-delivery", "x-github-event", "x-hub-signature-256"].map((header) =>
+      context.req.header(header),
+    );
+    const payload = await context.req.text();
+    if (!signature || payload === "" || !(await probot.webhooks.verify(payload, signature))) {
+      return context.text("The signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.\n", 401);
+    }
+    if (!id || !name) return context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
+    try {
+      await within(STORE_WITHIN_MS, probot.webhooks.verifyAndReceive({ id, name, signature, payload }));
+      return context.text("ok\n");
+    } catch (error) {
+      if (isMalformed(error)) return context.text("The body is not the JSON of a GitHub App's webhook.\n", 400);
+      log.error({ delivery: id, event: name, reason: messageOf(error) }, "A webhook could not be stored.");
+      return context.text("Planlock could not store this event. It catches up once Redis answers.\n", 503);
+    }
+  });
+}

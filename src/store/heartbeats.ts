@@ -1,0 +1,26 @@
+import type { Redis } from "ioredis";
+import type { Docket } from "../core/docket.ts";
+import { isRunning } from "../core/run.ts";
+import type { Heartbeats } from "../core/steps/leases.ts";
+import { KEYS } from "./keys.ts";
+
+/** Kept apart from the dockets, so that a heartbeat never conflicts with a decision. */
+export class HeartbeatStore {
+  readonly #redis: Redis;
+  readonly #leaseMs: number;
+
+  constructor(redis: Redis, leaseMs: number) {
+    this.#redis = redis;
+    this.#leaseMs = leaseMs;
+  }
+
+  async beat(runId: string): Promise<void> {
+    await this.#redis.set(KEYS.heartbeat(runId), "1", "PX", this.#leaseMs);
+  }
+
+  async of(docket: Docket): Promise<Heartbeats> {
+    const ids = docket.runs.filter(isRunning).map(({ id }) => id);
+    const beats = ids.length === 0 ? [] : await this.#redis.mget(ids.map(KEYS.heartbeat));
+    return { alive: new Set(ids.filter((_, index) => beats[index] !== null)), leaseMs: this.#leaseMs };
+  }
+}

@@ -1,0 +1,63 @@
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { seal, unseal } from "../bundles/seal.ts";
+import { AuditEvent } from "../core/audit.ts";
+import { ChangeList } from "../core/changes.ts";
+import { RecordedOutputs } from "../core/outcome.ts";
+import type { Keyring } from "../protocol/keyring.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { parseStored } from "./stored.ts";
+
+const StoredChanges = ChangeList.extend({ v: z.literal(1) });
+
+/** What runs leave behind that is too large or too private for a docket. It is written with the result that it came in. */
+export class History {
+  readonly #redis: Redis;
+  readonly #keys: Keyring;
+
+  constructor(redis: Redis, keys: Keyring) {
+    this.#redis = redis;
+    this.#keys = keys;
+  }
+
+  changesWrite(planId: string, changes: ChangeList): Write {
+    return ["SET", KEYS.changes(planId), JSON.stringify({ v: 1, ...changes })];
+  }
+
+  async changes(planIds: readonly string[]): Promise<Map<string, ChangeList>> {
+    const stored = planIds.length === 0 ? [] : await this.#redis.mget(planIds.map(KEYS.changes));
+    return new Map(
+      planIds.flatMap((id, index) => {
+        const json = stored[index];
+        return typeof json === "string" ? [[id, parseStored(StoredChanges, json, KEYS.changes(id))]] : [];
+      }),
+    );
+  }
+
+  /** Outputs are values, so they are stored encrypted. */
+  outputsWrite(repositoryId: number, state: string, outputs: RecordedOutputs): Write {
+    const sealed = seal(this.#keys, `outputs:${repositoryId}:${state}`, Buffer.from(JSON.stringify(outputs)));
+    return ["HSET", KEYS.outputs(repositoryId), state, sealed.toString("base64")];
+  }
+
+  async outputs(repositoryId: number): Promise<RecordedOutputs[]> {
+    const key = KEYS.outputs(repositoryId);
+    return Object.entries(await this.#redis.hgetall(key)).map(([state, sealed]) => {
+      const plain = unseal(this.#keys, `outputs:${repositoryId}:${state}`, Buffer.from(sealed, "base64"));
+      if (plain === undefined)
+        throw new Error("No key in PLANLOCK_KEY opens the recorded outputs. Add the older key to its list.");
+      return parseStored(RecordedOutputs, plain.toString(), key);
+    });
+  }
+
+  /** One page, oldest first. `after` is the cursor of the last event seen. */
+  async audit(
+    repositoryId: number,
+    after: string | undefined,
+    count: number,
+  ): Promise<{ cursor: string; event: AuditEvent }[]> {
+    const key = KEYS.audit(repositoryId);
+    const entries = await this.#redis.xrange(key, after === undefined ? "-" : `(${after}`, "+", "COUNT", count);
+    return entries.map(([cursor, [, json = ""]]) => ({ cursor, event: parseStored(AuditEvent, json, key) }));
+  }
+}

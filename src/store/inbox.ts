@@ -1,0 +1,33 @@
+import type { Redis } from "ioredis";
+import { Command } from "../core/command.ts";
+import type { Subject } from "../core/subject.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { wakeWrite } from "./schedule.ts";
+import { parseStored } from "./stored.ts";
+
+/** Commands on their way from a webhook to a docket. */
+export class Inbox {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async add(subject: Subject, command: Command): Promise<void> {
+    const store = ["hsetnx", KEYS.inbox(subject), command.id, JSON.stringify(command)];
+    const [wake, ...rest] = wakeWrite(subject);
+    const replies = await this.#redis.multi([store, [wake.toLowerCase(), ...rest]]).exec();
+    const failure =
+      replies === null ? new Error("Redis dropped the transaction.") : replies.find(([error]) => error)?.[0];
+    if (failure) throw failure;
+  }
+
+  async read(subject: Subject): Promise<Command[]> {
+    const key = KEYS.inbox(subject);
+    return (await this.#redis.hvals(key)).map((json) => parseStored(Command, json, key));
+  }
+
+  removal(subject: Subject, commands: readonly Command[]): Write[] {
+    return commands.map(({ id }) => ["HDEL", KEYS.inbox(subject), id]);
+  }
+}

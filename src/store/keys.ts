@@ -1,0 +1,24 @@
+import { subjectKey, type Subject } from "../core/subject.ts";
+
+/** Every Redis key that the server writes. These names are a stored format. */
+export const KEYS = {
+  docket: (subject: Subject): string => `planlock:docket:${subjectKey(subject)}`,
+  inbox: (subject: Subject): string => `planlock:inbox:${subjectKey(subject)}`,
+  verdict: (subject: Subject): string => `planlock:verdict:${subjectKey(subject)}`,
+  failures: (subject: Subject): string => `planlock:failures:${subjectKey(subject)}`,
+  ledger: (repositoryId: number): string => `planlock:ledger:${repositoryId}`,
+  watchers: (repositoryId: number): string => `planlock:watchers:${repositoryId}`,
+  swept: (repositoryId: number): string => `planlock:swept:${repositoryId}`,
+  audit: (repositoryId: number): string => `planlock:audit:${repositoryId}`,
+  outputs: (repositoryId: number): string => `planlock:outputs:${repositoryId}`,
+  changes: (planId: string): string => `planlock:changes:${planId}`,
+  heartbeat: (runId: string): string => `planlock:heartbeat:${runId}`,
+  lock: (name: string): string => `planlock:lock:${name}`,
+  pause: (account: string): string => `planlock:pause:${account}`,
+  repositories: "planlock:repositories",
+  repositoryIds: "planlock:repository-ids",
+  due: "planlock:due",
+};
+
+/** A Redis command, to be run inside a transaction. */
+export type Write = readonly [command: string, ...arguments_: string[]];

@@ -1,0 +1,173 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as sleep } from "node:timers/promises";
+import { isDeepStrictEqual } from "node:util";
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { Docket, emptyDocket, plansOf } from "../core/docket.ts";
+import type { Decision, Records } from "../core/draft.ts";
+import { allHolds, holdsOf, Ledger } from "../core/ledger.ts";
+import { parseSubject, pullSubject, subjectKey, type Subject } from "../core/subject.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { wakeWrite } from "./schedule.ts";
+import { parseStored } from "./stored.ts";
+import { ledgerNews, WAKE_WATCHERS, watchList } from "./watch.ts";
+
+/** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
+const ENDED_DOCKET_SECONDS = 30 * 24 * 60 * 60;
+const MAX_CONFLICTS = 100;
+
+/** A stamp is random rather than counted, so that a record made after a wipe never passes for an earlier one. */
+const COMMIT = `${WAKE_WATCHERS}
+if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
+if (redis.call('HGET', KEYS[2], 'stamp') or '') ~= ARGV[2] then return 0 end
+wake_watchers(KEYS[3], KEYS[4], ARGV[3], cjson.decode(ARGV[4]), ARGV[5])
+local at = 6
+while at <= #ARGV do
+  local size = tonumber(ARGV[at])
+  redis.call(unpack(ARGV, at + 1, at + size))
+  at = at + size + 1
+end
+return 1`;
+
+const READ = `return {redis.call('HMGET', KEYS[1], 'stamp', 'json'), redis.call('HMGET', KEYS[2], 'stamp', 'json')}`;
+
+const Stamped = z.tuple([z.string().nullable(), z.string().nullable()]);
+const StampedPair = z.tuple([Stamped, Stamped]);
+
+/** An empty Redis must never read as "nothing is held". */
+export class LedgerMissing extends Error {
+  constructor() {
+    super("The repository's holds have to be rebuilt from GitHub first.");
+  }
+}
+
+export interface Transacted<Result> {
+  before: Records;
+  after: Result;
+}
+
+function put(key: string, value: unknown): Write {
+  return ["HSET", key, "stamp", randomUUID(), "json", JSON.stringify(value)];
+}
+
+function shownPlanIds(docket: Docket): string[] {
+  return docket.ending === null ? plansOf(docket).map(({ id }) => id) : [];
+}
+
+function docketWrites({ subject, docket: earlier }: Records, docket: Docket): Write[] {
+  if (isDeepStrictEqual(earlier, docket)) return [];
+  const watchers = KEYS.watchers(subject.repositoryId);
+  const kept = new Set(shownPlanIds(docket));
+  return [
+    put(KEYS.docket(subject), docket),
+    docket.ending === null
+      ? ["HSET", watchers, subjectKey(subject), watchList(docket)]
+      : ["HDEL", watchers, subjectKey(subject)],
+    ...shownPlanIds(earlier).flatMap((id): Write[] => (kept.has(id) ? [] : [["DEL", KEYS.changes(id)]])),
+  ];
+}
+
+function isSpent(subject: Subject, { docket, ledger }: Pick<Records, "docket" | "ledger">): boolean {
+  return docket.ending !== null && (subject.kind === "group" || holdsOf(ledger, subject.number).length === 0);
+}
+
+function expiryWrite(subject: Subject, after: Decision): Write {
+  const key = KEYS.docket(subject);
+  return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_DOCKET_SECONDS)] : ["PERSIST", key];
+}
+
+/** Dockets and ledgers, changed only by compare-and-set over both. */
+export class RecordStore {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async docket(subject: Subject): Promise<Docket> {
+    const key = KEYS.docket(subject);
+    const json = await this.#redis.hget(key, "json");
+    return json === null ? emptyDocket() : parseStored(Docket, json, key);
+  }
+
+  async ledger(repositoryId: number): Promise<Ledger | undefined> {
+    const key = KEYS.ledger(repositoryId);
+    const json = await this.#redis.hget(key, "json");
+    return json === null ? undefined : parseStored(Ledger, json, key);
+  }
+
+  async hasLedger(repositoryId: number): Promise<boolean> {
+    return (await this.#redis.exists(KEYS.ledger(repositoryId))) === 1;
+  }
+
+  /** Does nothing if another server was first. The holders are woken, to find out what has become of them. */
+  async adoptLedger(repositoryId: number, ledger: Ledger): Promise<void> {
+    const key = KEYS.ledger(repositoryId);
+    const wakes = allHolds(ledger).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
+    await this.#commit([key, key, KEYS.watchers(repositoryId)], ["", ""], [], "", [put(key, ledger), ...wakes]);
+  }
+
+  async openSubjects(repositoryId: number): Promise<Subject[]> {
+    return (await this.#redis.hkeys(KEYS.watchers(repositoryId))).flatMap((key) => parseSubject(key) ?? []);
+  }
+
+  /**
+   * Runs a pure transition until it meets no conflict. Its audit events, the writes that `alongside` adds, and
+   * the wake-up of everyone whom it concerns are stored with it or not at all.
+   */
+  async transact<Result extends Decision>(
+    subject: Subject,
+    transition: (records: Records) => Result,
+    alongside: (result: Result) => Write[] = () => [],
+  ): Promise<Transacted<Result>> {
+    const { repositoryId } = subject;
+    const keys = [KEYS.docket(subject), KEYS.ledger(repositoryId), KEYS.watchers(repositoryId)] as const;
+    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
+      const { before, stamps } = await this.#read(subject);
+      const after = transition(before);
+      const news = ledgerNews(before.ledger, after.ledger);
+      const others = news.holders.filter((pull) => subject.kind !== "pull" || pull !== subject.number);
+      const writes: Write[] = [
+        ...docketWrites(before, after.docket),
+        ...(isDeepStrictEqual(before.ledger, after.ledger) ? [] : [put(keys[1], after.ledger)]),
+        ...after.audit.map((event): Write => ["XADD", KEYS.audit(repositoryId), "*", "json", JSON.stringify(event)]),
+        ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
+        ...alongside(after),
+      ];
+      // An unlock from elsewhere can leave an ended docket unchanged and with nothing left to be kept for.
+      const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;
+      if (writes.length === 0 && !unkept) return { before, after };
+      writes.push(expiryWrite(subject, after));
+      if (await this.#commit(keys, stamps, news.topics, subjectKey(subject), writes)) return { before, after };
+      await sleep(Math.random() * 5 * conflicts);
+    }
+    throw new Error(`${subjectKey(subject)} kept changing while it was being saved.`);
+  }
+
+  async #read(subject: Subject): Promise<{ before: Records; stamps: [string, string] }> {
+    const [docketKey, ledgerKey] = [KEYS.docket(subject), KEYS.ledger(subject.repositoryId)];
+    const [[docketStamp, docket], [ledgerStamp, ledger]] = StampedPair.parse(
+      await this.#redis.eval(READ, 2, docketKey, ledgerKey),
+    );
+    if (ledger === null) throw new LedgerMissing();
+    const before = {
+      subject,
+      docket: docket === null ? emptyDocket() : parseStored(Docket, docket, docketKey),
+      ledger: parseStored(Ledger, ledger, ledgerKey),
+      seed: randomUUID(),
+    };
+    return { before, stamps: [docketStamp ?? "", ledgerStamp ?? ""] };
+  }
+
+  async #commit(
+    keys: readonly [docket: string, ledger: string, watchers: string],
+    stamps: readonly [string, string],
+    topics: readonly string[],
+    except: string,
+    writes: readonly Write[],
+  ): Promise<boolean> {
+    const flat = writes.flatMap((write) => [String(write.length), ...write]);
+    const head = [COMMIT, "4", ...keys, KEYS.due, ...stamps, String(Date.now()), JSON.stringify(topics), except];
+    return (await this.#redis.call("EVAL", head.concat(flat))) === 1;
+  }
+}

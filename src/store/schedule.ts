@@ -1,0 +1,77 @@
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { parseSubject, subjectKey, type Subject } from "../core/subject.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { WAKE_WATCHERS } from "./watch.ts";
+
+const FAILURE_MEMORY_SECONDS = 60 * 60;
+
+const TAKE_DUE = `
+local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, 200)
+for _, subject in ipairs(due) do redis.call('ZADD', KEYS[1], ARGV[2], subject) end
+return due`;
+
+const END_PASS = `
+if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[1]) end
+if ARGV[3] ~= '' then redis.call('ZADD', KEYS[1], 'LT', ARGV[3], ARGV[1]) end`;
+
+export function wakeWrite(subject: Subject): Write {
+  return ["ZADD", KEYS.due, "LT", String(Date.now()), subjectKey(subject)];
+}
+
+/**
+ * When each subject is next to be reconciled. A subject stays due until a pass that began after its wake-up has
+ * ended, so neither a crash nor a lost job loses one.
+ */
+export class Schedule {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async wake(subject: Subject): Promise<void> {
+    const [command, ...rest] = wakeWrite(subject);
+    await this.#redis.call(command, rest);
+  }
+
+  async wakeWatchers(repositoryId: number, topic: string): Promise<void> {
+    const script = `${WAKE_WATCHERS}\nwake_watchers(KEYS[1], KEYS[2], ARGV[1], {ARGV[2]}, '')`;
+    await this.#redis.eval(script, 2, KEYS.watchers(repositoryId), KEYS.due, Date.now(), topic);
+  }
+
+  /** They come due again at `againAt` unless a pass begins first. */
+  async takeDue(againAt: number): Promise<Subject[]> {
+    const keys = z.array(z.string()).parse(await this.#redis.eval(TAKE_DUE, 1, KEYS.due, Date.now(), againAt));
+    return keys.flatMap((key) => parseSubject(key) ?? []);
+  }
+
+  /** Returns the mark to end the pass with. Its fraction tells it from any time that another writer sets. */
+  async beginPass(subject: Subject, againAt: number): Promise<number> {
+    const mark = Math.round(againAt) + 0.5;
+    await this.#redis.zadd(KEYS.due, mark, subjectKey(subject));
+    return mark;
+  }
+
+  async endPass(subject: Subject, mark: number, nextAt: number | undefined): Promise<void> {
+    await this.#redis.eval(
+      END_PASS,
+      1,
+      KEYS.due,
+      subjectKey(subject),
+      mark,
+      nextAt === undefined ? "" : Math.ceil(nextAt),
+    );
+  }
+
+  /** How many passes in a row have failed, this one included. */
+  async countFailure(subject: Subject): Promise<number> {
+    const failures = await this.#redis.incr(KEYS.failures(subject));
+    await this.#redis.expire(KEYS.failures(subject), FAILURE_MEMORY_SECONDS);
+    return failures;
+  }
+
+  async clearFailures(subject: Subject): Promise<void> {
+    await this.#redis.del(KEYS.failures(subject));
+  }
+}

@@ -1,0 +1,34 @@
+import type { Redis } from "ioredis";
+import type { Keyring } from "../protocol/keyring.ts";
+import { HeartbeatStore } from "./heartbeats.ts";
+import { History } from "./history.ts";
+import { Inbox } from "./inbox.ts";
+import { Locks } from "./locks.ts";
+import { RecordStore } from "./records.ts";
+import { Repositories } from "./repositories.ts";
+import { Schedule } from "./schedule.ts";
+import { Verdicts } from "./verdicts.ts";
+
+export interface Store {
+  records: RecordStore;
+  inbox: Inbox;
+  schedule: Schedule;
+  heartbeats: HeartbeatStore;
+  history: History;
+  repositories: Repositories;
+  verdicts: Verdicts;
+  locks: Locks;
+}
+
+export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
+  return {
+    records: new RecordStore(redis),
+    inbox: new Inbox(redis),
+    schedule: new Schedule(redis),
+    heartbeats: new HeartbeatStore(redis, leaseMs),
+    history: new History(redis, keys),
+    repositories: new Repositories(redis),
+    verdicts: new Verdicts(redis),
+    locks: new Locks(redis, leaseMs),
+  };
+}

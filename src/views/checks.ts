@@ -1,0 +1,84 @@
+import { z } from "zod";
+import { LEVELS, type Assessment, type Level } from "../core/assess.ts";
+import { onStack } from "../core/blocker.ts";
+import type { GroupAssessment } from "../core/group.ts";
+import { plural } from "../core/text.ts";
+import { blockerList } from "./blockers.ts";
+import { paragraphs } from "./markdown.ts";
+import { allBlockers, outlook, shownPlan } from "./status.ts";
+import { BODY_BUDGET } from "./summary.ts";
+import { countsPhrase, totals } from "./table.ts";
+
+export const CHECK_NAMES = { plan: "planlock/plan", apply: "planlock/apply" } as const;
+
+export const CheckView = z.object({ level: z.enum(LEVELS), title: z.string(), summary: z.string() });
+export type CheckView = z.infer<typeof CheckView>;
+
+export const CheckViews = z.object({ plan: CheckView, apply: CheckView });
+export type CheckViews = z.infer<typeof CheckViews>;
+
+const SEE_COMMENT = "The summary comment on the pull request lists each stack.";
+
+/** It says the same however far the work has come, so that progress costs no writes. */
+export const WORKING: CheckView = { level: "pending", title: "Planning", summary: SEE_COMMENT };
+
+function planCheck(assessment: Assessment): CheckView {
+  const { stacks, plan: level } = assessment;
+  if (level === "pending") return WORKING;
+  if (level === "failure") {
+    const own = stacks.length === 0 || stacks.some(({ status }) => status.kind === "fork") ? assessment.blockers : [];
+    const failing = stacks.filter((report) => report.failing);
+    const reasons = failing.flatMap(({ stack, blockers }) =>
+      onStack(
+        stack.id,
+        blockers.filter(({ code }) => code !== "needs-approval"),
+      ),
+    );
+    const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : outlook(assessment).headline;
+    return { level, title, summary: blockerList([...own, ...reasons], BODY_BUDGET) };
+  }
+  if (stacks.length === 0) return { level, title: "No stack is affected", summary: "There is nothing to plan." };
+  const sum = totals(stacks.map((report) => ({ counts: shownPlan(report)?.summary.counts ?? null })));
+  return {
+    level,
+    title: `${plural(stacks.length, "stack")}${sum === null ? "" : `: ${countsPhrase(sum)}`}`,
+    summary: SEE_COMMENT,
+  };
+}
+
+function applyCheck(assessment: Assessment): CheckView {
+  const { apply: level } = assessment;
+  const { headline, next } = outlook(assessment);
+  if (level === "pending")
+    return assessment.plan === "pending" ? WORKING : { level, title: headline, summary: SEE_COMMENT };
+  const summary = paragraphs(blockerList(allBlockers(assessment), BODY_BUDGET), next) || "There is nothing to apply.";
+  return { level, title: headline, summary };
+}
+
+export function pullChecks(assessment: Assessment): CheckViews {
+  return { plan: planCheck(assessment), apply: applyCheck(assessment) };
+}
+
+export function groupChecks({ level, stacks, blockers }: GroupAssessment): CheckViews {
+  const titles: Record<Level, string> = {
+    success: stacks === 0 ? "No stack is affected" : `${plural(stacks, "stack")} as applied`,
+    pending: "Finding the affected stacks",
+    "action-required": "Not what was applied",
+    failure: "Not what was applied",
+  };
+  const about = "A merge queue's commit passes when each affected stack has the inputs that a pull request applied.";
+  const view = { level, title: titles[level], summary: paragraphs(about, blockerList(blockers, BODY_BUDGET)) };
+  return { plan: view, apply: view };
+}
+
+/** A check belongs to a commit, so it shows the worst of the pull requests on it. Each of them renders the same text. */
+export function sharedCheck(
+  views: readonly { pull: number; view: CheckView }[],
+): { pull: number; view: CheckView } | undefined {
+  const rank = ({ view }: { view: CheckView }): number => LEVELS.indexOf(view.level);
+  const [worst] = views.toSorted((first, second) => rank(second) - rank(first) || first.pull - second.pull);
+  if (worst === undefined || views.length === 1) return worst;
+  const shared = `${plural(views.length, "open pull request")} share this commit and its checks. This is the worst result, that of #${worst.pull}. Close all but one to judge it alone.`;
+  const { level, title, summary } = worst.view;
+  return { pull: worst.pull, view: { level, title: `#${worst.pull}: ${title}`, summary: paragraphs(shared, summary) } };
+}

@@ -1,0 +1,112 @@
+import type { Assessment, StackReport } from "../core/assess.ts";
+import { onStack, type Blocker } from "../core/blocker.ts";
+import { lostResources } from "../core/changes.ts";
+import type { Halt, Plan } from "../core/docket.ts";
+import { isSettled } from "../core/standing.ts";
+import { code, plural } from "../core/text.ts";
+import type { Row } from "./table.ts";
+
+const HALTS: Record<Halt["kind"], string> = {
+  "plan-failed": "❌ Plan failed",
+  cancelled: "⏹️ Cancelled",
+  "apply-failed": "❌ Apply failed",
+  "apply-unknown": "❓ Apply outcome unknown",
+};
+
+export const SETTLEMENTS = {
+  applied: "✅ Applied",
+  "no-changes": "✅ No changes",
+  abandoned: "✅ Abandoned",
+  unapplied: "⚠️ Not applied",
+} as const;
+
+export function shownPlan({ status }: StackReport): Plan | null {
+  return "plan" in status ? status.plan : null;
+}
+
+function has(report: StackReport, blockerCode: string): boolean {
+  return report.blockers.some((blocker) => blocker.code === blockerCode);
+}
+
+function plannedLabel(report: StackReport, pullBlocked: boolean): string {
+  if (report.heldBy !== undefined) return `⏸️ Preview, waiting for #${report.heldBy.pull}`;
+  if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
+  if (report.failing) return "⛔ Blocked";
+  if (report.previewOnly) return "👀 Preview";
+  return report.blockers.length > 0 || pullBlocked ? "⏳ Needs approval" : "🟢 Ready to apply";
+}
+
+function label(report: StackReport, pullBlocked: boolean): string {
+  const { status } = report;
+  switch (status.kind) {
+    case "fork":
+      return "⛔ Not run: fork";
+    case "planning":
+      return "🔄 Planning";
+    case "applying":
+      return "🔄 Applying";
+    case "halted":
+      return HALTS[status.halt.kind];
+    case "planned":
+      return plannedLabel(report, pullBlocked);
+    default:
+      return SETTLEMENTS[status.kind];
+  }
+}
+
+export function rowOf(report: StackReport, { blockers }: Assessment): Row {
+  const counts = shownPlan(report)?.summary.counts ?? null;
+  const remarks = [
+    ...(report.stack.removed ? ["stack removed"] : []),
+    ...(counts !== null && counts.forget > 0 ? [`forgets ${counts.forget}`] : []),
+    ...(report.allowedBy === undefined ? [] : [`destroy allowed by ${code(report.allowedBy)}`]),
+    ...(report.mayRevert === undefined ? [] : [`may revert #${report.mayRevert}`]),
+  ];
+  return { id: report.stack.id, counts, status: [label(report, blockers.length > 0), ...remarks].join("; ") };
+}
+
+function gravity(report: StackReport): number {
+  const counts = shownPlan(report)?.summary.counts;
+  if (report.failing) return 0;
+  if (isSettled(report)) return report.status.kind === "no-changes" ? 4 : 3;
+  return counts !== undefined && lostResources(counts) > 0 ? 1 : 2;
+}
+
+/** Blocked and destroying stacks first, so that they are the last to be left out. */
+export function gravestFirst(stacks: readonly StackReport[]): StackReport[] {
+  return stacks.toSorted((first, second) => gravity(first) - gravity(second));
+}
+
+export function allBlockers({ blockers, stacks }: Assessment): Blocker[] {
+  return [...blockers, ...gravestFirst(stacks).flatMap((report) => onStack(report.stack.id, report.blockers))];
+}
+
+/** Where the pull request stands, and what to do next. */
+export function outlook({ discovering, stacks, blockers }: Assessment): { headline: string; next: string } {
+  const count = (test: (report: StackReport) => boolean): number => stacks.filter(test).length;
+  const [failing, waiting] = [count((report) => report.failing), count((report) => report.heldBy !== undefined)];
+  const busy = (kind: "planning" | "applying"): number => count(({ status }) => status.kind === kind);
+  const unsettled = count((report) => !isSettled(report));
+  if (discovering) return { headline: "Finding the affected stacks", next: "" };
+  if (stacks.length === 0) {
+    return blockers.length > 0
+      ? { headline: "Nothing can be planned", next: "" }
+      : { headline: "No stack is affected", next: "" };
+  }
+  if (busy("applying") > 0) return { headline: "Applying", next: "Wait for the result, or comment `/cancel` to stop." };
+  if (busy("planning") > 0) {
+    const next = "Wait for the plans before you approve: an approval counts only for the plans published before it.";
+    return { headline: `Planning ${plural(busy("planning"), "stack")}`, next };
+  }
+  if (failing > 0) return { headline: `${plural(failing, "stack")} blocked`, next: "" };
+  if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
+  if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
+  if (stacks.some((report) => report.previewOnly && !isSettled(report))) return { headline: "Preview only", next: "" };
+  if (blockers.length > 0 || stacks.some((report) => report.blockers.length > 0)) {
+    return {
+      headline: `${plural(unsettled, "stack")} awaiting approval`,
+      next: "Have the pull request approved, then comment `/apply`.",
+    };
+  }
+  return { headline: `${plural(unsettled, "stack")} ready to apply`, next: "Comment `/apply`." };
+}

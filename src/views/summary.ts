@@ -1,0 +1,106 @@
+import type { Assessment, StackReport } from "../core/assess.ts";
+import { fromProblems } from "../core/blocker.ts";
+import type { ChangeList } from "../core/changes.ts";
+import type { Ending } from "../core/docket.ts";
+import type { Hold } from "../core/ledger.ts";
+import { typed } from "../core/syntax.ts";
+import { code, shorten } from "../core/text.ts";
+import { blockerList } from "./blockers.ts";
+import { changeBlock, otherCounts } from "./changes.ts";
+import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
+import { allBlockers, gravestFirst, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
+import { boundedTable, countsPhrase } from "./table.ts";
+
+/** GitHub refuses a comment or a check summary of about 65,000 bytes. The rest is for the lines that no budget covers. */
+export const BODY_BUDGET = 62_000;
+
+const MIN_SECTION_BYTES = 1500;
+
+export interface OpenSummary {
+  assessment: Assessment;
+  head: string;
+  baseRef: string;
+  /** By plan id. */
+  changes: ReadonlyMap<string, ChangeList>;
+}
+
+function section(report: StackReport, changes: OpenSummary["changes"], budget: number): string {
+  const { stack } = report;
+  const plan = shownPlan(report);
+  const counts = plan?.summary.hasChanges
+    ? [countsPhrase(plan.summary.counts), ...otherCounts(plan.summary.counts)]
+    : [];
+  const title = `<details><summary>${htmlCode(shorten(stack.id, 300))}${counts.length > 0 ? `: ${counts.join(", ")}` : ""}</summary>`;
+  const made =
+    plan === null ? "" : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}.`;
+  const why = prose(`Affected because ${shorten(stack.reason, 600)}.${made}`);
+  const list = plan === null ? undefined : changes.get(plan.id);
+  const block = list === undefined ? "" : changeBlock(list, budget - bytes(title + why) - 100);
+  return paragraphs(title, why, block, "</details>");
+}
+
+/** Each stack may take half of what is left, so that one huge plan cannot crowd out the others. */
+function sections(stacks: readonly StackReport[], changes: OpenSummary["changes"], budget: number): string {
+  const shown: string[] = [];
+  let left = budget;
+  for (const [index, report] of stacks.entries()) {
+    const share = index === stacks.length - 1 ? left : Math.max(left / 2, Math.min(left, MIN_SECTION_BYTES));
+    const text = section(report, changes, share);
+    left -= bytes(text) + 2;
+    if (left < 0) break;
+    shown.push(text);
+  }
+  const missing = stacks.length - shown.length;
+  const hint = missing > 0 ? " `planlock plan STACK` lists a stack's changes on your own machine." : "";
+  return paragraphs(...shown, leftOut(missing, "stack section") + hint);
+}
+
+export function openSummary({ assessment, head, baseRef, changes }: OpenSummary, budget: number): string {
+  const stacks = gravestFirst(assessment.stacks);
+  const { headline, next } = outlook(assessment);
+  const blockers = blockerList(allBlockers(assessment), budget * 0.25);
+  const notes = blockerList(fromProblems("note", assessment.notes), budget * 0.05);
+  const top = paragraphs(
+    `### Planlock: ${headline}`,
+    prose(`Commit ${code(head.slice(0, 7))}, merged onto ${code(shorten(baseRef, 200))}.`),
+    boundedTable(
+      stacks.map((report) => rowOf(report, assessment)),
+      budget * 0.45,
+    ),
+    blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),
+    next === "" ? "" : `**Next:** ${next}`,
+    notes === "" ? "" : paragraphs("**Notes**", notes),
+  );
+  return paragraphs(top, sections(stacks, changes, budget - bytes(top)));
+}
+
+function keptHold({ stackId, status }: Hold): string {
+  const why =
+    status === "diverged"
+      ? "what was merged is not known to be what was applied."
+      : "it was applied and not merged. Reopen this pull request to merge or revert it.";
+  return prose(
+    `${code(stackId)} stays held: ${why} A maintainer can comment ${typed("unlock", stackId)} to let others go on.`,
+  );
+}
+
+/** `ending` is null while an apply is finishing or the merge is being looked at. */
+export function endedSummary(
+  state: "closed" | "merged",
+  ending: Ending | null,
+  holds: readonly Hold[],
+  budget: number,
+): string {
+  if (ending === null)
+    return `### Planlock: ${state === "merged" ? "Merged" : "Closed"}; waiting for its last run to end`;
+  const rows = ending.stacks
+    .toSorted((first, second) => Number(second.settlement === "unapplied") - Number(first.settlement === "unapplied"))
+    .map(({ id, counts, settlement }) => ({ id, counts, status: SETTLEMENTS[settlement] }));
+  const merged = ending.warnings.length > 0 ? "Merged with changes that are not known to be applied" : "Merged";
+  return paragraphs(
+    `### Planlock: ${state === "merged" ? merged : "Closed"}`,
+    boundedTable(rows, budget * 0.45),
+    blockerList(ending.warnings, budget * 0.25),
+    boundedList(holds.map(keptHold), budget * 0.25, "hold"),
+  );
+}

@@ -1,0 +1,93 @@
+import type { PullFacts } from "../core/facts.ts";
+import { pullSubject, subjectKey, type Subject } from "../core/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { currentChecks, publishCheck } from "../github/checks.ts";
+import { openPulls } from "../github/pulls.ts";
+import { CHECK_NAMES, sharedCheck, WORKING, type CheckViews } from "../views/checks.ts";
+import type { Services } from "./services.ts";
+
+const CHECKS = ["apply", "plan"] as const;
+
+const WITHDRAWN = {
+  level: "withdrawn",
+  title: "No open pull request is on this commit",
+  summary: "Planlock judges the commit again when a pull request is on it.",
+} as const;
+
+/** Another pull request on the commit that has not been judged there yet counts as unfinished. */
+async function verdictsOn(
+  { store }: Services,
+  github: RepositoryApi,
+  sha: string,
+  facts: PullFacts,
+): Promise<Map<number, CheckViews>> {
+  const others = (await openPulls(github)).filter(({ number }) => number !== facts.number);
+  const verdicts = new Map<number, CheckViews>();
+  for (const { number, head, baseRef, state } of [facts, ...others]) {
+    if (state !== "open" || head !== sha) continue;
+    const verdict = await store.verdicts.read(pullSubject(github.repository.id, number));
+    const judged = verdict?.head === head && verdict.baseRef === baseRef;
+    verdicts.set(number, judged ? verdict.checks : { plan: WORKING, apply: WORKING });
+  }
+  return verdicts;
+}
+
+/**
+ * Green left on a commit would pass for the next pull request there, or for this one when it is reopened. The lock
+ * keeps one pull request's pass from writing over a newer result of another's.
+ */
+async function publishCommit(services: Services, github: RepositoryApi, sha: string, facts: PullFacts): Promise<void> {
+  const { repository } = github;
+  await services.store.locks.exclusively(`checks:${repository.id}:${sha}`, async () => {
+    const verdicts = await verdictsOn(services, github, sha, facts);
+    const current = await currentChecks(github, sha);
+    for (const check of CHECKS) {
+      const name = CHECK_NAMES[check];
+      const run = current.get(name);
+      const shared = sharedCheck([...verdicts].map(([pull, views]) => ({ pull, view: views[check] })));
+      const misleading =
+        check === "apply" && run?.conclusion === "success" && !(facts.state === "merged" && facts.head === sha);
+      if (shared === undefined && run?.conclusion !== null && !misleading) continue;
+      const pull = shared?.pull ?? facts.number;
+      const links = {
+        externalId: subjectKey(pullSubject(repository.id, pull)),
+        detailsUrl: services.app.pullUrl(repository, pull),
+      };
+      await publishCheck(github, sha, run, { name, ...links, ...(shared?.view ?? WITHDRAWN) });
+    }
+  });
+}
+
+/** `checks` is absent once the pull request is no longer open. */
+export async function publishPullChecks(
+  services: Services,
+  github: RepositoryApi,
+  facts: PullFacts,
+  checks: CheckViews | undefined,
+): Promise<void> {
+  const { verdicts } = services.store;
+  const subject = pullSubject(github.repository.id, facts.number);
+  const earlier = await verdicts.read(subject);
+  // The stored verdict is the only memory of the commit that was left, so that commit goes first.
+  if (earlier !== undefined && earlier.head !== facts.head) await publishCommit(services, github, earlier.head, facts);
+  await verdicts.save(subject, checks && { v: 1, head: facts.head, baseRef: facts.baseRef, checks });
+  await publishCommit(services, github, facts.head, facts);
+}
+
+export async function publishGroupChecks(
+  github: RepositoryApi,
+  subject: Subject,
+  sha: string,
+  checks: CheckViews,
+): Promise<void> {
+  const current = await currentChecks(github, sha);
+  for (const check of CHECKS) {
+    const name = CHECK_NAMES[check];
+    await publishCheck(github, sha, current.get(name), {
+      name,
+      externalId: subjectKey(subject),
+      detailsUrl: undefined,
+      ...checks[check],
+    });
+  }
+}

@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import type { Assessment } from "../core/assess.ts";
+import { holdsOf } from "../core/ledger.ts";
+import { marksOf } from "../core/marks.ts";
+import type { Receipt } from "../core/receipt.ts";
+import type { Situation } from "../core/situation.ts";
+import { holdMarker } from "../protocol/marker.ts";
+import { bytes } from "../views/markdown.ts";
+import { gravestFirst, shownPlan } from "../views/status.ts";
+import { BODY_BUDGET, endedSummary, openSummary } from "../views/summary.ts";
+import { SUMMARY_TAG, type Conversation } from "./comments.ts";
+import type { Services } from "./services.ts";
+
+/** More sections than this never fit. */
+const MAX_SECTIONS = 300;
+
+/** A new plan must change the comment even when its row is left out, or it would count as published before it existed. */
+function plansMarker(planIds: readonly string[]): string {
+  return `<!-- plans ${createHash("sha256").update(planIds.toSorted().join()).digest("hex").slice(0, 16)} -->`;
+}
+
+function hasNews({ stacks, blockers, notes }: Assessment): boolean {
+  return stacks.length + blockers.length + notes.length > 0;
+}
+
+/** `assessment` is absent once the pull request is no longer open. One that touches no stack gets no comment. */
+export async function publishSummary(
+  { store, settings }: Services,
+  conversation: Conversation,
+  repositoryId: number,
+  { docket, ledger, facts }: Situation,
+  assessment: Assessment | undefined,
+): Promise<Receipt["summary"]> {
+  const marks = marksOf(docket, ledger, facts.number);
+  const exists = conversation.find(SUMMARY_TAG, docket.summaryCommentId) !== undefined;
+  if (!exists && marks.length === 0 && (assessment === undefined || !hasNews(assessment))) return undefined;
+
+  const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
+  const holder = { repositoryId, pull: facts.number };
+  const markers = [...(marks.length > 0 ? [holdMarker(settings.keys, holder, marks)] : []), plansMarker(planIds)].join(
+    "\n",
+  );
+  const budget = BODY_BUDGET - bytes(markers);
+  const text =
+    assessment === undefined
+      ? endedSummary(
+          facts.state === "merged" ? "merged" : "closed",
+          docket.ending,
+          holdsOf(ledger, facts.number).map(({ hold }) => hold),
+          budget,
+        )
+      : openSummary(
+          { ...facts, assessment, changes: await store.history.changes(planIds.slice(0, MAX_SECTIONS)) },
+          budget,
+        );
+
+  const comment = await conversation.keepCurrent(SUMMARY_TAG, docket.summaryCommentId, `${markers}\n\n${text}`);
+  const marked = docket.commands.filter(({ progress }) => progress.kind === "applying").map(({ id }) => id);
+  return { commentId: comment.id, at: comment.updatedAt, planIds, marked };
+}

@@ -1,0 +1,34 @@
+import { rebuildLedger, type Mark } from "../core/marks.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { ownCommentsSince } from "../github/comments.ts";
+import { readHoldMarker } from "../protocol/marker.ts";
+import { SUMMARY_TAG, tagOf } from "./comments.ts";
+import type { Services } from "./services.ts";
+
+/** A new repository and a wiped Redis look alike, so every ledger begins as what GitHub's markers say. */
+export async function ensureLedger({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
+  const { id: repositoryId, owner, name } = github.repository;
+  if (await store.records.hasLedger(repositoryId)) return;
+  await store.locks.exclusively(`ledger:${repositoryId}`, async () => {
+    if (await store.records.hasLedger(repositoryId)) return;
+    const repository = `${owner}/${name}`;
+    const marked: { pull: number; marks: Mark[] }[] = [];
+    for await (const comment of ownCommentsSince(github, await app.createdAt())) {
+      if (tagOf(comment) !== SUMMARY_TAG) continue;
+      const { pull } = comment;
+      const { marks, intact } = readHoldMarker(settings.keys, { repositoryId, pull }, comment.body);
+      if (!intact)
+        log.error(
+          { repository, pull },
+          "A hold marker was edited, or signed with a key that is not in PLANLOCK_KEY. Check what this pull request applied.",
+        );
+      if (marks.length > 0) marked.push({ pull, marks });
+    }
+    await store.records.adoptLedger(repositoryId, rebuildLedger(marked, Date.now()));
+    if (marked.length > 0)
+      log.warn(
+        { repository, pulls: marked.map(({ pull }) => pull) },
+        "Redis had no holds, so they were rebuilt from GitHub.",
+      );
+  });
+}

@@ -1,0 +1,50 @@
+import { subjectKey, type Subject } from "../core/subject.ts";
+import { messageOf } from "../core/text.ts";
+import { GitHubPaused, statusOf } from "../github/failures.ts";
+import { ensureLedger } from "./rebuild-holds.ts";
+import { reconcileGroup } from "./reconcile-group.ts";
+import { reconcilePull } from "./reconcile-pull.ts";
+import type { Services } from "./services.ts";
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 5 * 60 * 1000;
+/** A 404 that lasts this many passes means that the repository or the installation is gone. */
+const MISSES_BEFORE_GIVING_UP = 8;
+
+async function pass(services: Services, subject: Subject): Promise<number | undefined> {
+  const repository = await services.store.repositories.byId(subject.repositoryId);
+  // Redis was wiped since the wake-up. The sweep finds the repository again.
+  if (repository === undefined) return undefined;
+  const github = services.app.repository(repository);
+  await ensureLedger(services, github);
+  return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
+}
+
+async function retryTime({ store, log }: Services, subject: Subject, error: unknown): Promise<number | undefined> {
+  const failures = await store.schedule.countFailure(subject);
+  const context = { subject: subjectKey(subject), status: statusOf(error), reason: messageOf(error) };
+  if (statusOf(error) === 404 && failures >= MISSES_BEFORE_GIVING_UP) {
+    log.warn(context, "GitHub no longer shows this pull request. It is left until the next webhook or sweep names it.");
+    return undefined;
+  }
+  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), MAX_BACKOFF_MS);
+  const waitMs = Math.round(
+    error instanceof GitHubPaused ? error.waitMs + Math.random() * 500 : backoff * (1 + Math.random() / 2),
+  );
+  log.warn({ ...context, waitMs }, "A pass failed, and will be repeated.");
+  return Date.now() + waitMs;
+}
+
+/** A pass may fail or die at any step: the subject stays due, and the next pass starts from what is true then. */
+export async function reconcile(services: Services, subject: Subject): Promise<void> {
+  const { schedule } = services.store;
+  const mark = await schedule.beginPass(subject, Date.now() + services.settings.leaseMs);
+  let nextAt: number | undefined;
+  try {
+    nextAt = await pass(services, subject);
+    await schedule.clearFailures(subject);
+  } catch (error) {
+    nextAt = await retryTime(services, subject, error);
+  }
+  await schedule.endPass(subject, mark, nextAt);
+}

@@ -1,0 +1,136 @@
+import { claim, report, start, type Claimant } from "../core/claims.ts";
+import { lookups } from "../core/lookups.ts";
+import type { Outcome } from "../core/outcome.ts";
+import type { Run, Task } from "../core/run.ts";
+import { parseSubject, type Subject } from "../core/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { readFacts, readPull } from "../github/pulls.ts";
+import type { ClaimReply, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
+import type { Write } from "../store/keys.ts";
+import { wakeWrite } from "../store/schedule.ts";
+import type { Services } from "./services.ts";
+import { transact } from "./transact.ts";
+
+/** The server's side of a run. Each step is safe to repeat, and a fault in it makes the worker ask again. */
+
+const MAX_HEARTBEAT_MS = 2000;
+
+interface Located {
+  subject: Subject;
+  github: RepositoryApi;
+  run: Run;
+  claimant: Claimant;
+  people: ReturnType<typeof lookups>;
+}
+
+/** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */
+async function locate({ store, app }: Services, { ticket, lease }: Lease): Promise<Located | undefined> {
+  const subject = parseSubject(ticket.subject);
+  if (subject === undefined) return undefined;
+  const docket = await store.records.docket(subject);
+  const run = docket.runs.find(({ id }) => id === ticket.runId);
+  const repository = await store.repositories.byId(subject.repositoryId);
+  if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
+  return {
+    subject,
+    run,
+    github: app.repository(repository),
+    claimant: { runId: run.id, lease },
+    people: lookups(docket),
+  };
+}
+
+function jobFor(task: Task): Job {
+  switch (task.kind) {
+    case "discover":
+      return { kind: "discover", request: task.request };
+    case "plan":
+      return { kind: "plan", stack: task.stack, preview: task.preview };
+    case "apply": {
+      const { stack, planId, bundleDigest, binaryVersion } = task;
+      return { kind: "apply", stack, planId, bundleDigest, binaryVersion };
+    }
+  }
+}
+
+export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
+  const { store, app, settings } = services;
+  const located = await locate(services, lease);
+  if (located === undefined) return { kind: "dropped" };
+  const { subject, github, claimant } = located;
+  const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
+  const remote = await app.remote(github.repository);
+  await store.heartbeats.beat(claimant.runId);
+  const { task } = await transact(
+    services,
+    subject,
+    (records) => claim(records, claimant, pull, Date.now()),
+    (result) => (result.task === undefined ? [wakeWrite(subject)] : []),
+  );
+  if (task === undefined) return { kind: "dropped" };
+  return {
+    kind: "granted",
+    job: jobFor(task),
+    remote,
+    heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
+  };
+}
+
+export async function hearFromRun(services: Services, lease: Lease): Promise<HeartbeatReply> {
+  const located = await locate(services, lease);
+  if (located === undefined) return { kind: "forgotten" };
+  await services.store.heartbeats.beat(located.run.id);
+  return { kind: located.run.cancelled ? "cancelled" : "wanted" };
+}
+
+export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
+  const located = await locate(services, lease);
+  if (located?.subject.kind !== "pull") return { kind: "dropped" };
+  const { subject, github, claimant, people } = located;
+  const facts = await readFacts(github, located.subject.number, people);
+  const inbox = await services.store.inbox.read(subject);
+  const { started } = await transact(
+    services,
+    subject,
+    (records) => start({ ...records, facts, inbox }, claimant, Date.now()),
+    (result) => (result.started ? [] : [wakeWrite(subject)]),
+  );
+  return { kind: started ? "started" : "dropped" };
+}
+
+function leavings({ store }: Services, subject: Subject, { id, task }: Run, outcome: Outcome): Write[] {
+  if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
+  if (task.kind !== "apply" || outcome.kind !== "applied") return [];
+  const recorded = {
+    v: 1 as const,
+    stackId: task.stack.id,
+    planId: task.planId,
+    at: Date.now(),
+    outputs: outcome.outputs,
+  };
+  return [store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded)];
+}
+
+/** While other plans are still out, the docket's own timer shows the progress: a pass for each would swamp GitHub. */
+export async function acceptReport(services: Services, { outcome, ...lease }: Report): Promise<void> {
+  const located = await locate(services, lease);
+  if (located === undefined) {
+    const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
+    return services.log[level](
+      { ...lease.ticket, outcome: outcome.kind },
+      "A result came for a run that is no longer on record.",
+    );
+  }
+  const { subject, claimant } = located;
+  await transact(
+    services,
+    subject,
+    (records) => report(records, claimant, outcome, Date.now()),
+    ({ run, docket }) => {
+      if (run === undefined) return [];
+      const oneOfMany =
+        run.task.kind === "plan" && outcome.kind !== "retry" && docket.runs.some(({ task }) => task.kind === "plan");
+      return [...leavings(services, subject, run, outcome), ...(oneOfMany ? [] : [wakeWrite(subject)])];
+    },
+  );
+}

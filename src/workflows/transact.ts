@@ -1,0 +1,37 @@
+import { plansOf, type Docket } from "../core/docket.ts";
+import type { Decision, Records } from "../core/draft.ts";
+import { subjectKey, type Subject } from "../core/subject.ts";
+import type { Write } from "../store/keys.ts";
+import type { Services } from "./services.ts";
+
+function bundleIds(docket: Docket): string[] {
+  return plansOf(docket).flatMap(({ id, retired, summary }) => (retired || summary.bundleDigest === null ? [] : id));
+}
+
+/** Saves a transition, then drops the bundles that can no longer be applied. One that is missed expires. */
+export async function transact<Result extends Decision>(
+  { store, artifacts, log }: Services,
+  subject: Subject,
+  transition: (records: Records) => Result,
+  alongside?: (result: Result) => Write[],
+): Promise<Result> {
+  const { before, after } = await store.records.transact(subject, transition, alongside);
+  for (const { kind, stackId, planId, runId } of after.audit)
+    log.info({ subject: subjectKey(subject), stackId, planId, runId }, kind);
+  const kept = new Set(bundleIds(after.docket));
+  const spent = bundleIds(before.docket).filter((id) => !kept.has(id));
+  if (spent.length > 0) await artifacts.discardBundles(spent);
+  return after;
+}
+
+/** Applies go before discoveries, and those before plans. A pull request's hundredth plan waits for every other's first. */
+export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<void> {
+  const now = Date.now();
+  const due = docket.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
+  await runs.offer(
+    due.map(({ id, task }, position) => ({
+      ticket: { v: 1, subject: subjectKey(subject), runId: id },
+      priority: { apply: 1, discover: 2, plan: 3 + position }[task.kind],
+    })),
+  );
+}

@@ -1,0 +1,27 @@
+import type { Probot } from "probot";
+import { EVENTS, readEvent, type News } from "../github/events.ts";
+import type { Store } from "../store/store.ts";
+import { branchTopic, EVERYONE } from "../store/watch.ts";
+
+function record(store: Store, repositoryId: number, news: News): Promise<void> {
+  switch (news.kind) {
+    case "look":
+      return store.schedule.wake(news.subject);
+    case "command":
+      return store.inbox.add(news.subject, news.command);
+    case "branch":
+      // The default branch holds the rules of every pull request, whatever its base.
+      return store.schedule.wakeWatchers(repositoryId, news.isDefault ? EVERYONE : branchTopic(news.ref));
+  }
+}
+
+/** Webhooks record commands and wake subjects. They do nothing else, so their order does not matter. */
+export function listen(probot: Probot, store: Store): void {
+  for (const name of EVENTS) {
+    probot.on(name, async ({ id, payload }) => {
+      const { repository, news } = readEvent(name, id, payload);
+      if (news.length > 0) await store.repositories.remember(repository);
+      for (const each of news) await record(store, repository.id, each);
+    });
+  }
+}

@@ -1,0 +1,157 @@
+import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import lockfile from "proper-lockfile";
+import type { Remote } from "../../src/protocol/runs.ts";
+import { GitRepository, PINS } from "./git-repository.ts";
+import { Git, GitUnreachable, gitVersionProblem } from "./git.ts";
+
+export { GitRepository, GitUnreachable };
+
+const KEEP_MS = 14 * 24 * 3_600_000;
+const LAST_USED = "planlock-last-used";
+
+/** A lock that its holder has stopped refreshing belongs to a dead process. */
+const PRUNING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
+const USING = { ...PRUNING, stale: 600_000, update: 30_000 };
+
+/** Outranks every `.gitattributes`, so that files are written as they are stored. */
+const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
+
+/**
+ * One bare repository for each repository id, shared by runs and processes. A user marks its use and then looks
+ * for the pruner's lock; the pruner locks and then looks for marks. So at least one of them sees the other.
+ */
+export class GitCache {
+  readonly #root: string;
+  readonly #stallSeconds: number;
+  readonly #fetches = new Map<number, Promise<unknown>>();
+  #versionChecked = false;
+
+  constructor(dataDir: string, { stallSeconds = 60 }: { stallSeconds?: number } = {}) {
+    this.#root = resolve(dataDir, "git", "v1");
+    this.#stallSeconds = stallSeconds;
+  }
+
+  /** Throws `GitUnreachable`, or the signal's reason once it is aborted. */
+  async use<T>(remote: Remote, signal: AbortSignal, work: (repository: GitRepository) => Promise<T>): Promise<T> {
+    const problem = this.#versionChecked ? null : await gitVersionProblem();
+    if (problem !== null) throw new GitUnreachable(problem);
+    this.#versionChecked = true;
+
+    const directory = join(this.#root, `${remote.id}.git`);
+    await mkdir(join(this.#root, "users"), { recursive: true, mode: 0o700 });
+    const release = await lockfile.lock(join(this.#root, "users", `${remote.id}.git-${randomUUID()}`), USING);
+    try {
+      while (await lockfile.check(directory, PRUNING)) await sleep(100, undefined, { signal });
+      if (!existsSync(directory)) await create(directory);
+      await writeFile(join(directory, LAST_USED), "");
+      return await work(
+        new GitRepository(directory, remote, signal, {
+          stallSeconds: this.#stallSeconds,
+          inTurn: (fetch) => this.#inTurn(remote.id, signal, fetch),
+        }),
+      );
+    } finally {
+      await release().catch(() => {});
+    }
+  }
+
+  /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */
+  async prune(now: number): Promise<void> {
+    if (!existsSync(this.#root)) return;
+    for (const name of await readdir(this.#root)) {
+      const path = join(this.#root, name);
+      if (name.endsWith(".tmp") && (await modifiedAt(path)) < now - 3_600_000) await remove(path);
+      if (!name.endsWith(".git")) continue;
+      const release = await lockfile.lock(path, PRUNING).catch(() => null);
+      if (release === null) continue;
+      try {
+        if (await this.#inUse(name)) continue;
+        const wanted = (await modifiedAt(join(path, LAST_USED))) >= now - KEEP_MS;
+        if (!wanted || !(await compact(path, now))) await discard(path);
+      } finally {
+        await release().catch(() => {});
+      }
+    }
+  }
+
+  async #inUse(name: string): Promise<boolean> {
+    const users = join(this.#root, "users");
+    for (const mark of await readdir(users)) {
+      if (!mark.startsWith(`${name}-`)) continue;
+      if ((await modifiedAt(join(users, mark))) > Date.now() - USING.stale) return true;
+      await remove(join(users, mark));
+    }
+    return false;
+  }
+
+  /** A run that is cancelled while it waits leaves at once; its turn then does nothing, as git refuses to start. */
+  #inTurn(id: number, signal: AbortSignal, fetch: () => Promise<void>): Promise<void> {
+    signal.throwIfAborted();
+    const before = this.#fetches.get(id) ?? Promise.resolve();
+    return new Promise((done, fail) => {
+      const leave = (): void => fail(signal.reason);
+      signal.addEventListener("abort", leave);
+      const turn = before.then(() => {
+        signal.removeEventListener("abort", leave);
+        return fetch();
+      });
+      this.#fetches.set(id, turn.then(done, fail));
+    });
+  }
+}
+
+/** Made aside and renamed, so that nobody sees half a repository. */
+async function create(directory: string): Promise<void> {
+  const draft = `${directory}-${randomUUID()}.tmp`;
+  try {
+    await mkdir(join(draft, "info"), { recursive: true });
+    await writeFile(join(draft, "info", "attributes"), ATTRIBUTES);
+    await Git.isolated(draft).text(["init", "--bare", "--quiet", "--template="]);
+    await rename(draft, directory);
+  } catch (error) {
+    if (!existsSync(directory)) throw error;
+  } finally {
+    await remove(draft);
+  }
+}
+
+async function discard(directory: string): Promise<void> {
+  if (!existsSync(directory)) return;
+  const rubbish = `${directory}-${randomUUID()}.tmp`;
+  await rename(directory, rubbish);
+  await remove(rubbish);
+}
+
+/** False when the cache is damaged. The newest pin stays, so that the next fetch has history to build on. */
+async function compact(directory: string, now: number): Promise<boolean> {
+  try {
+    for (const path of await readdir(directory, { recursive: true })) {
+      if (/(^|\/)tmp_|\.(lock|keep)$|^gc\.(pid|log)$/.test(path)) await remove(join(directory, path));
+    }
+    const git = Git.isolated(directory);
+    const pinnedAt = (pin: string): number => Number.parseInt(pin.slice(pin.lastIndexOf("/") + 1));
+    const expired = (await git.text(["for-each-ref", "--format=%(refname)", PINS]))
+      .split("\n")
+      .toSorted((a, b) => pinnedAt(b) - pinnedAt(a))
+      .filter((pin, rank) => rank > 0 && pinnedAt(pin) < now - KEEP_MS);
+    await git.text(["update-ref", "--stdin"], { input: expired.map((pin) => `delete ${pin}\n`).join("") });
+    // The hour of grace protects new users from a gc that outlives a killed pruner.
+    const settings = ["-c", "gc.autoDetach=false", "-c", "gc.autoPackLimit=20"];
+    await git.text([...settings, "gc", "--quiet", "--prune=1.hour.ago", ...(expired.length > 0 ? [] : ["--auto"])]);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function modifiedAt(path: string): Promise<number> {
+  return (await stat(path).catch(() => null))?.mtimeMs ?? 0;
+}
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true });
+}

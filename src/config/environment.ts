@@ -9,8 +9,7 @@ import type { Keyring } from "../protocol/keyring.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-/** What an operator's command needs to read an installation's storage. */
-export interface StorageSettings {
+interface StorageSettings {
   redisUrl: string;
   keys: Keyring;
 }
@@ -79,16 +78,18 @@ const serverVariables = storageVariables.extend({
 });
 
 const workerVariables = storageVariables.extend({
-  PLANLOCK_URL: z.url({
-    protocol: /^https?$/,
-    error: "Set it to the server's address, such as `http://localhost:3000`.",
-  }),
+  PLANLOCK_URL: z
+    .url({
+      protocol: /^https?$/,
+      error: "Set it to the server's address, such as `http://localhost:3000`.",
+    })
+    .transform((url) => url.replace(/\/+$/, "")),
   PLANLOCK_CONFIG: z.string().optional(),
   PLANLOCK_LEASE_SECONDS: seconds(30),
 });
 
 /** An empty variable counts as unset, since that is what compose files and templates leave behind. */
-function given(environment: Environment, name: string): string | undefined {
+export function given(environment: Environment, name: string): string | undefined {
   const value = environment[name]?.trim();
   return value === "" ? undefined : value;
 }
@@ -135,10 +136,17 @@ export function dataDirectory(environment: Environment): string {
   return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).cache);
 }
 
-export function storageSettings(environment: Environment): Checked<StorageSettings> {
-  const variables = read(storageVariables, environment);
+/** Where `planlock start` keeps its Redis. Unlike the caches, it must not lie where a clean-up may empty it. */
+export function recordsDirectory(environment: Environment): string {
+  return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).data);
+}
+
+/** What the operating commands need. */
+export function operatorAccess(environment: Environment): Checked<{ serverUrl: string; keys: Keyring }> {
+  const withDefault = { ...environment, PLANLOCK_URL: given(environment, "PLANLOCK_URL") ?? "http://localhost:3000" };
+  const variables = read(workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true }), withDefault);
   if (!variables.ok) return variables;
-  return { ok: true, value: { redisUrl: variables.value.REDIS_URL, keys: variables.value.PLANLOCK_KEY } };
+  return { ok: true, value: { serverUrl: variables.value.PLANLOCK_URL, keys: variables.value.PLANLOCK_KEY } };
 }
 
 export function serverSettings(environment: Environment): Checked<ServerSettings> {
@@ -177,7 +185,7 @@ export function workerSettings(environment: Environment): Checked<WorkerSettings
     value: {
       redisUrl: value.REDIS_URL,
       keys: value.PLANLOCK_KEY,
-      serverUrl: value.PLANLOCK_URL.replace(/\/+$/, ""),
+      serverUrl: value.PLANLOCK_URL,
       dataDir: dataDirectory(environment),
       operatorFile: value.PLANLOCK_CONFIG,
       leaseMs: value.PLANLOCK_LEASE_SECONDS,

@@ -28,7 +28,7 @@ export function unsavedState(runId: string): Blocker {
   return {
     code: "state-not-saved",
     summary: "The state could not be written to the backend. Planlock has kept it.",
-    remedy: `Before anyone plans again, an operator should fetch it with ${code(`planlock errored-state ${runId}`)}, unlock the backend and \`state push\` it.`,
+    remedy: `Before anyone plans again, an operator should fetch it with ${code(`planlock errored-state ${runId} errored.tfstate`)}, unlock the backend and \`state push\` it.`,
   };
 }
 

@@ -8,8 +8,10 @@ const HELP = "Comment `/planlock help` to see the commands.";
 
 /** A command as someone must type it, in backticks. */
 export function typed(name: string, ...words: string[]): string {
-  const quoted = words.map((word) => (/^[^\s"]+$/.test(word) ? word : `"${word.replace(/["\\]/g, "\\$&")}"`));
-  return code([`/${name}`, ...quoted.map((word) => word.replace(/^-/, "./-"))].join(" "));
+  const quoted = words
+    .map((word) => (isFlag(word) ? `./${word}` : word))
+    .map((word) => (/^[^\s"]+$/.test(word) ? word : `"${word.replace(/["\\]/g, "\\$&")}"`));
+  return code([`/${name}`, ...quoted].join(" "));
 }
 
 function split(line: string): string[] {

@@ -22,12 +22,13 @@ const Comment = z
   }));
 export type Comment = z.infer<typeof Comment>;
 
-const ONE = "/repos/{owner}/{repo}/issues/comments/{comment_id}";
-const OF_PULL = "/repos/{owner}/{repo}/issues/{issue_number}/comments";
-
 /** Anyone can paste a marker, so only the App's own comments are ever searched for one. */
 export async function ownComments({ api, appId }: RepositoryApi, pull: number): Promise<Comment[]> {
-  const comments = await api.list(`GET ${OF_PULL}`, { issue_number: pull }, z.array(Comment));
+  const comments = await api.list(
+    "GET /repos/{owner}/{repo}/issues/{issue_number}/comments",
+    { issue_number: pull },
+    z.array(Comment),
+  );
   return comments.filter(({ byApp }) => byApp === appId);
 }
 
@@ -40,21 +41,27 @@ export async function* ownCommentsSince({ api, appId }: RepositoryApi, since: nu
 }
 
 export function createComment({ api }: RepositoryApi, pull: number, body: string): Promise<Comment> {
-  return api.call(`POST ${OF_PULL}`, { issue_number: pull, body }, Comment);
+  return api.call("POST /repos/{owner}/{repo}/issues/{issue_number}/comments", { issue_number: pull, body }, Comment);
 }
 
 export function editComment({ api }: RepositoryApi, id: number, body: string): Promise<Comment> {
-  return api.call(`PATCH ${ONE}`, { comment_id: id, body }, Comment);
+  return api.call("PATCH /repos/{owner}/{repo}/issues/comments/{comment_id}", { comment_id: id, body }, Comment);
 }
 
 export async function deleteComment({ api }: RepositoryApi, id: number): Promise<void> {
-  await unlessMissing(api.call(`DELETE ${ONE}`, { comment_id: id }, z.unknown()));
+  await unlessMissing(
+    api.call("DELETE /repos/{owner}/{repo}/issues/comments/{comment_id}", { comment_id: id }, z.unknown()),
+  );
 }
 
 /** A reaction is a courtesy: no failure of it holds up the command. */
 export async function react({ api }: RepositoryApi, id: number): Promise<void> {
   try {
-    await api.call(`POST ${ONE}/reactions`, { comment_id: id, content: "eyes" }, z.unknown());
+    await api.call(
+      "POST /repos/{owner}/{repo}/issues/comments/{comment_id}/reactions",
+      { comment_id: id, content: "eyes" },
+      z.unknown(),
+    );
   } catch (error) {
     if (error instanceof GitHubPaused) throw error;
   }

@@ -74,7 +74,9 @@ function reportDurability(redis: Redis, log: Logger): void {
 export async function startServer(settings: ServerSettings, log: Logger): Promise<RunningServer> {
   const probot = await createProbot(settings);
   const http = createServer();
-  await once(http.listen(settings.port, settings.host), "listening");
+  await once(http.listen(settings.port, settings.host), "listening").catch((error: unknown) => {
+    throw new Error(`The server cannot listen: ${messageOf(error)}. Check \`HOST\` and \`PORT\`.`);
+  });
 
   const [redis, consumer] = [
     connectRedis(settings.redisUrl, log),

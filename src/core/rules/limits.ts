@@ -33,7 +33,7 @@ function overLimitRemedy(stack: Stack, plan: Plan): string {
   const allow = typed("allow-destroy", stack.id, plan.id);
   return stack.removed
     ? `A maintainer can comment ${allow} to destroy them, or ${typed("abandon", stack.id)} to leave them in place.`
-    : `Push a change that keeps them, or a maintainer can comment ${allow}.`;
+    : `Push a change that stays within the limit, or a maintainer can comment ${allow}.`;
 }
 
 export function destroyLimit(facts: PullFacts, stack: Stack, plan: Plan): Blocker[] {

@@ -1,0 +1,117 @@
+#!/usr/bin/env node
+import { readFileSync } from "node:fs";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { z } from "zod";
+import { packageFile } from "../config/package-files.ts";
+import { messageOf, printable } from "../core/text.ts";
+
+const MAX_CONCURRENCY = 64;
+
+function parseConcurrency(text: string): number {
+  if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CONCURRENCY) return Number(text);
+  throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_CONCURRENCY}.`);
+}
+
+function concurrencyOption(): Option {
+  return new Option("--concurrency <n>", "how many runs at a time").argParser(parseConcurrency).default(2);
+}
+
+/** Each command is imported only when it runs, so that the quick ones start quickly. */
+function exitWith<Arguments extends unknown[]>(
+  run: (...all: Arguments) => Promise<number>,
+): (...all: Arguments) => Promise<void> {
+  return async (...all) => {
+    process.exitCode = await run(...all);
+  };
+}
+
+const cwd = process.cwd();
+const { version } = z
+  .object({ version: z.string() })
+  .parse(JSON.parse(readFileSync(packageFile("package.json"), "utf8")));
+const program = new Command("planlock")
+  .description("Plans OpenTofu and Terraform pull requests, and applies exactly the plan that was approved.")
+  .version(version)
+  .showHelpAfterError("Run `planlock --help` to see the commands.");
+
+program.commandsGroup("Run an installation:");
+program
+  .command("start")
+  .description("run a server and a worker, with a private Redis when REDIS_URL is unset")
+  .addOption(concurrencyOption())
+  .action(exitWith(async (options: { concurrency: number }) => (await import("./start.ts")).runStart(options)));
+program
+  .command("server")
+  .description("answer webhooks and keep the records")
+  .action(exitWith(async () => (await import("./server.ts")).runServer()));
+program
+  .command("worker")
+  .description("find stacks, plan and apply")
+  .addOption(concurrencyOption())
+  .action(exitWith(async (options: { concurrency: number }) => (await import("./worker.ts")).runWorker(options)));
+program
+  .command("demo")
+  .description("walk a pull request through Planlock, against a local stand-in for GitHub")
+  .action(exitWith(async () => (await import("../demo/demo.ts")).runDemo()));
+
+program.commandsGroup("Work on a repository:");
+program
+  .command("validate [file]")
+  .description("check a planlock.yml")
+  .action(exitWith(async (file: string | undefined) => (await import("./validate.ts")).runValidate({ file, cwd })));
+program
+  .command("stacks")
+  .description("list the stacks under the current directory")
+  .option("--json", "print JSON", false)
+  .action(exitWith(async ({ json }: { json: boolean }) => (await import("./stacks.ts")).runStacks({ json, cwd })));
+program
+  .command("affected")
+  .description("list the stacks that a change affects, and why")
+  .option("--json", "print JSON", false)
+  .addOption(new Option("--base <ref>", "compare with this branch or commit").conflicts("files"))
+  .option("--files <file...>", "take these files as changed")
+  .action(
+    exitWith(async (options: { json: boolean; base?: string; files?: string[] }) =>
+      (await import("./affected.ts")).runAffected({ ...options, cwd }),
+    ),
+  );
+program
+  .command("plan [stack...]")
+  .description("plan on this machine, with the same table and limit; exits 1 when blocked")
+  .action(exitWith(async (stacks: string[]) => (await import("./plan.ts")).runPlan({ stacks, cwd })));
+
+program.commandsGroup("Operate an installation (with PLANLOCK_URL and PLANLOCK_KEY):");
+program
+  .command("logs <run>")
+  .description("print a run's log; a plan's id is that of its run")
+  .action(exitWith(async (run: string) => (await import("./operate.ts")).runLogs(run)));
+program
+  .command("errored-state <run> <file>")
+  .description("save the state that an apply could not write to its backend")
+  .action(exitWith(async (run: string, file: string) => (await import("./operate.ts")).runErroredState(run, file)));
+program
+  .command("outputs <owner/repo>")
+  .description("print the outputs that each stack's last apply recorded")
+  .option("--json", "print JSON", false)
+  .action(
+    exitWith(async (name: string, { json }: { json: boolean }) =>
+      (await import("./operate.ts")).runOutputs(name, json),
+    ),
+  );
+program
+  .command("audit <owner/repo>")
+  .description("print every command, plan, approval, override and apply")
+  .option("--json", "print JSON Lines", false)
+  .action(
+    exitWith(async (name: string, { json }: { json: boolean }) => (await import("./operate.ts")).runAudit(name, json)),
+  );
+
+// A reader that has had enough, such as `head`, is no fault.
+process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.stderr.write(`${messageOf(error).split("\n").map(printable).join("\n")}\n`);
+  process.exit(1);
+}

@@ -1,0 +1,57 @@
+import { isIPv6 } from "node:net";
+import { join } from "node:path";
+import { given, recordsDirectory, serverSettings } from "../config/environment.ts";
+import { startServer } from "../http/server.ts";
+import { ensureTools } from "../toolchain/ensure-tools.ts";
+import { startPrivateRedis } from "../toolchain/private-redis.ts";
+import { createLog, exitSoon } from "./lifetime.ts";
+import { refuse } from "./problems.ts";
+import { runWorker } from "./worker.ts";
+
+const SET_UP = {
+  summary: "Planlock needs a GitHub App's settings.",
+  remedy: "docs/installation.md shows how to register one. `npm run demo` needs none.",
+};
+
+function localUrl(host: string, port: number): string {
+  const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
+  return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
+}
+
+/** The worker stops first and Redis last, so that a running apply's result still has somewhere to go. */
+export async function runStart(options: { concurrency: number }): Promise<number> {
+  const ownRedisUrl = given(process.env, "REDIS_URL");
+  // Settings are checked before anything is installed or started.
+  const checked = serverSettings({ ...process.env, REDIS_URL: ownRedisUrl ?? "redis://localhost" });
+  if (!checked.ok) return refuse([...checked.problems, SET_UP]);
+
+  const log = createLog("server");
+  const tools = await ensureTools(ownRedisUrl === undefined ? ["git", "redis-server"] : ["git"], (line) =>
+    log.info(line),
+  );
+  if (!tools.ok) return refuse(tools.problems);
+  // A team that uses only Terraform, or a binary of its own, needs no OpenTofu.
+  const withTofu = await ensureTools(["tofu"], (line) => log.info(line), { path: tools.value.path });
+  if (!withTofu.ok) log.warn("OpenTofu is not installed, so only stacks with another `binary` can be planned.");
+  process.env.PATH = (withTofu.ok ? withTofu : tools).value.path;
+
+  const directory = join(recordsDirectory(process.env), "redis");
+  const redis = ownRedisUrl === undefined ? await startPrivateRedis({ directory }) : undefined;
+  try {
+    if (redis !== undefined) log.info({ directory }, "A private Redis keeps the records. Keep this directory.");
+    const settings = { ...checked.value, redisUrl: redis?.url ?? checked.value.redisUrl };
+    const server = await startServer(settings, log);
+    try {
+      return await runWorker(options, {
+        ...process.env,
+        REDIS_URL: settings.redisUrl,
+        PLANLOCK_URL: localUrl(settings.host, server.port),
+      });
+    } finally {
+      await server.stop();
+    }
+  } finally {
+    await redis?.stop();
+    exitSoon();
+  }
+}

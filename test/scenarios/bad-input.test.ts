@@ -1,0 +1,145 @@
+import { createHmac } from "node:crypto";
+import { request } from "node:http";
+import MarkdownIt from "markdown-it";
+import { describe, expect, test } from "vitest";
+import {
+  checks,
+  command,
+  estate,
+  resource,
+  summary,
+  summaryOf,
+  until,
+  useInstallation,
+  value,
+} from "../support/scenario.ts";
+
+const it = useInstallation();
+
+describe("webhooks", () => {
+  const event = JSON.stringify({
+    ref: "refs/heads/main",
+    installation: { id: 1 },
+    repository: { id: 1, name: "infra", owner: { login: "acme" }, default_branch: "main" },
+  });
+  const post = async (body, secret = it.github.environment.WEBHOOK_SECRET, name = "push") => {
+    const signature =
+      secret === null
+        ? {}
+        : { "x-hub-signature-256": `sha256=${createHmac("sha256", secret).update(body).digest("hex")}` };
+    const headers = { "x-github-event": name, "x-github-delivery": "1", ...signature };
+    return (await fetch(it.github.webhookUrls[0], { method: "POST", body, headers })).status;
+  };
+
+  test("need the right signature and a webhook's body", async () => {
+    expect(await post(event)).toBe(200);
+    expect(await post('{"zen":"Keep it simple."}', undefined, "ping")).toBe(200);
+    expect([await post(event, "development"), await post(event, null), await post("")]).toEqual([401, 401, 401]);
+    expect([await post("payload=%7B%7D"), await post("{}")]).toEqual([400, 400]);
+  });
+
+  test("are refused by their length before an oversized body is read", async () => {
+    const sent = request(it.github.webhookUrls[0], { method: "POST", headers: { "content-length": 26 * 1024 * 1024 } });
+    const status = new Promise((resolve, reject) =>
+      sent.on("response", ({ statusCode }) => resolve(statusCode)).on("error", reject),
+    );
+    sent.write("{");
+    expect(await status).toBe(413);
+    sent.destroy();
+  });
+
+  test("get a 5xx, not a false success, from a server whose Redis hangs", async () => {
+    it.signalRedis("SIGSTOP");
+    try {
+      expect(await post(event)).toBe(503);
+      expect((await fetch(`${it.urls[0]}/healthz`)).status).toBe(200);
+    } finally {
+      it.signalRedis("SIGCONT");
+    }
+    await until("it is ready again", async () => (await fetch(`${it.urls[0]}/readyz`)).ok);
+  });
+});
+
+test("the workers' and operators' routes need the key", async () => {
+  const claim = await fetch(`${it.urls[0]}/internal/v1/runs/claim`, {
+    method: "POST",
+    body: "{}",
+    headers: { authorization: "Bearer wrong" },
+  });
+  const log = await fetch(`${it.urls[0]}/api/v1/runs/0123456789ab/log`);
+  expect([claim.status, log.status, (await fetch(`${it.urls[0]}/nowhere`)).status]).toEqual([401, 401, 404]);
+});
+
+test.each(["WEBHOOK_SECRET", "PLANLOCK_KEY", "PRIVATE_KEY", "APP_ID"])(
+  "the server refuses to start without %s",
+  async (name) => {
+    const { exitCode, stderr } = await it.cli(["server"], { ...it.github.environment, PORT: "0", [name]: "" });
+    expect([exitCode, stderr]).toEqual([1, expect.stringContaining(`\`${name}\``)]);
+  },
+);
+
+test("a broken planlock.yml fails the checks with file, line and remedy", async () => {
+  const e = await estate(it);
+  const pull = await e.open({ "planlock.yml": "version: 1\nmax_destory: 3\n", ...e.stack("a", value("x", 1)) });
+  await checks(pull, "failure", "failure");
+  expect(pull.checks()["planlock/plan"].summary).toMatch(/`planlock\.yml:2`.*Did you mean `max_destroy`\?/);
+  expect(await command(pull, "author", "/apply")).toContain("planlock.yml:2");
+});
+
+test("while the default branch's planlock.yml is broken, only its repair can merge", async () => {
+  const e = await estate(it, { "planlock.yml": "max_destroy: [\n" });
+  const other = await e.open(e.stack("a", value("x", 1)));
+  await checks(other, "failure", "failure");
+  const repair = await e.open({ "planlock.yml": "max_destroy: 1\n" });
+  await checks(repair, "success", "success");
+  await repair.merge();
+  await checks(other, "success", "action_required");
+  expect(
+    repair
+      .comments()
+      .map(({ body }) => body)
+      .join(),
+  ).not.toContain("unapplied");
+});
+
+test("broken HCL and a merge conflict fail the checks with file, line and remedy", async () => {
+  const e = await estate(it);
+  const broken = await e.open(e.stack("a", 'resource "terraform_data" "x" {\n  input = = 1\n}\n'));
+  await checks(broken, "failure", "failure");
+  expect(summaryOf(broken)).toContain("`a/main.tf:10`");
+
+  const conflicting = await e.open({ "README.md": "# mine\n" });
+  await checks(conflicting, "success", "success");
+  await e.repo.commit("main", { "README.md": "# theirs\n" });
+  await checks(conflicting, "failure", "failure");
+  expect(summaryOf(conflicting)).toMatch(/`README\.md:1`.*conflict/);
+});
+
+test("a stack whose state would be left in the throwaway directory is refused", async () => {
+  const e = await estate(it, { "planlock.yml": "stacks:\n  - path: a\n" });
+  const pull = await e.open({ "a/main.tf": value("x", 1) });
+  await checks(pull, "failure", "failure");
+  expect(summaryOf(pull)).toMatch(/backend/);
+});
+
+test("addresses and stack names with pipes, backticks, HTML and mentions stay text", async () => {
+  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const keys = [
+    "a|b",
+    "```",
+    "</details><img src=x>",
+    "@acme/sre",
+    "<!-- planlock:summary -->",
+    "[x](http://127.0.0.1)",
+  ];
+  const name = "odd | `name` <b>@acme";
+  const pull = await e.open({
+    [`${name}/main.tf`]: e.backend("odd") + resource("x", `for_each = toset(${JSON.stringify(keys)})`),
+  });
+  await checks(pull, "success", "action_required");
+  const html = new MarkdownIt({ html: true }).render(await summary(pull, "Ready to apply"));
+  expect(html).toContain('<td style="text-align:left"><code>odd | `name` &lt;b&gt;@acme</code></td>');
+  expect(html).toContain("terraform_data.x[&quot;&lt;/details&gt;&lt;img src=x&gt;&quot;]");
+  expect(html.replace(/<code[^>]*>.*?<\/code>/gs, "")).not.toMatch(/@acme|<img|<a |<b>/);
+  expect(await command(pull, "author", `/apply "${name}"`)).toContain("Applied 1 stack");
+});

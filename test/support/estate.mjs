@@ -1,0 +1,102 @@
+import { once } from "node:events";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { until } from "./installation.mjs";
+import { applied, merged } from "./people.mjs";
+
+export function resource(name, body = "") {
+  return `resource "terraform_data" "${name}" {\n${body}\n}\n`;
+}
+
+export function value(name, input) {
+  return resource(name, `input = ${JSON.stringify(input)}`);
+}
+
+/** A new repository, with states of its own and a person in each role. */
+export async function estate(installation, files = {}) {
+  const { github, states, directory } = installation;
+  const name = `infra-${(installation.estates = (installation.estates ?? 0) + 1)}`;
+  const requiredChecks = ["planlock/plan", "planlock/apply"];
+  const repo = await github.createRepository({
+    owner: "acme",
+    name,
+    files: { "README.md": "# infra\n", ...files },
+    requiredChecks,
+  });
+  const roles = { author: "write", reviewer: "write", colleague: "write", maintainer: "maintain", reader: "read" };
+  for (const [login, role] of Object.entries(roles)) repo.setRole(login, role);
+  let branches = 0;
+
+  const self = {
+    repo,
+    fullName: `acme/${name}`,
+    address: (state) => states.address(`${name}/${state}`),
+    backend(state) {
+      const lines = ["address", "lock_address", "unlock_address"].map(
+        (key) => `    ${key} = "${self.address(state)}"\n`,
+      );
+      return `terraform {\n  backend "http" {\n${lines.join("")}  }\n}\n`;
+    },
+    stack: (path, ...blocks) => ({ [`${path}/main.tf`]: [self.backend(path), ...blocks].join("\n") }),
+    state: (state) => states.state(`${name}/${state}`),
+    locked: (state) => states.locked(`${name}/${state}`),
+    /** Each resource's input, by name. */
+    deployed: (state) =>
+      Object.fromEntries(
+        (self.state(state)?.resources ?? []).map((each) => [
+          each.name,
+          each.instances[0]?.attributes.input?.value ?? null,
+        ]),
+      ),
+    open: (changed, options = {}) => repo.openPull({ branch: `change-${++branches}`, files: changed, ...options }),
+    /** Gets files onto the default branch and into their states, the proper way. */
+    async deploy(changed) {
+      const pull = await self.open(changed);
+      await applied(pull);
+      await merged(pull);
+    },
+    async audit() {
+      const { stdout } = await installation.cli(["audit", self.fullName, "--json"]);
+      return stdout
+        .split("\n")
+        .filter(Boolean)
+        .map((line) => JSON.parse(line));
+    },
+    /** A resource whose creation is counted by a side effect of its own, and waits until it is let through. */
+    turnstile(label) {
+      const [log, open] = [join(directory, `${name}-${label}.log`), join(directory, `${name}-${label}.open`)];
+      const script = `echo $$ >> ${log}; until [ -e ${open} ] || [ ! -e ${log} ]; do sleep 0.05; done`;
+      const pids = () => (existsSync(log) ? readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number) : []);
+      return {
+        code: resource(label, `provisioner "local-exec" {\n  command = "${script}"\n}`),
+        pids,
+        entries: () => pids().length,
+        entered: () => until(`an apply reaches ${label}`, () => pids().length > 0),
+        open: () => writeFileSync(open, ""),
+      };
+    },
+  };
+  return self;
+}
+
+/** A data source that keeps a plan running until it is let through. */
+export async function planGate() {
+  const waiting = [];
+  let isOpen = false;
+  const answer = (response) =>
+    response.end(JSON.stringify({ version: 4, terraform_version: "1.0.0", serial: 1, lineage: "gate", outputs: {} }));
+  const server = createServer((_, response) => (isOpen ? answer(response) : waiting.push(response)))
+    .listen(0, "127.0.0.1")
+    .unref();
+  await once(server, "listening");
+  return {
+    code: `data "terraform_remote_state" "gate" {\n  backend = "http"\n  config = { address = "http://127.0.0.1:${server.address().port}/" }\n}\n`,
+    arrivals: () => waiting.length,
+    reached: (count = 1) => until(`${count} plans reach the gate`, () => waiting.length >= count),
+    open() {
+      isOpen = true;
+      for (const response of waiting) answer(response);
+    },
+  };
+}

@@ -1,0 +1,148 @@
+import { spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { execa } from "execa";
+import { Redis } from "ioredis";
+import { appGrants } from "../../dist/src/config/manifest.js";
+import { startStandIn } from "../../dist/src/demo/github/stand-in.js";
+import { startStateServer } from "../../dist/src/demo/state-server.js";
+import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
+
+export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+
+export async function until(what, look, patienceMs = 60_000) {
+  for (const deadline = Date.now() + patienceMs; ; await sleep(25)) {
+    const seen = await look();
+    if (seen) return seen;
+    if (Date.now() > deadline) throw new Error(`Gave up waiting until ${typeof what === "function" ? what() : what}`);
+  }
+}
+
+export async function freePort() {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address();
+  await once(server.close(), "close");
+  return port;
+}
+
+/** One `planlock` process, which can be ended and started again with the same settings. */
+export class Program {
+  output = "";
+  #child;
+
+  constructor(args, env, readyLine) {
+    Object.assign(this, { args, env, readyLine });
+  }
+
+  get running() {
+    return this.#child !== undefined && this.#child.exitCode === null && this.#child.signalCode === null;
+  }
+
+  async start() {
+    const from = this.output.length;
+    this.#child = spawn(process.execPath, [CLI, ...this.args], { env: this.env, stdio: ["ignore", "pipe", "pipe"] });
+    for (const stream of [this.#child.stdout, this.#child.stderr]) stream.on("data", (chunk) => (this.output += chunk));
+    await until(`planlock ${this.args[0]} is ready`, () => this.output.includes(this.readyLine, from) || !this.running);
+    if (!this.running) throw new Error(`planlock ${this.args[0]} ended:\n${this.output.slice(from)}`);
+    return this;
+  }
+
+  /** Resolves to the exit code. */
+  async end(signal = "SIGTERM") {
+    if (this.running) {
+      const exited = once(this.#child, "exit");
+      this.#child.kill(signal);
+      await exited;
+    }
+    return this.#child.exitCode;
+  }
+
+  signal(name) {
+    this.#child.kill(name);
+  }
+}
+
+/** Real server and worker processes on a real Redis, with the GitHub stand-in and an HTTP state backend. */
+export async function install({ servers = 1, workers = 1, concurrency = 2, rateLimits = false, env = {} } = {}) {
+  const directory = await mkdtemp(join(tmpdir(), "planlock-test-"));
+  let redisServer = await startPrivateRedis({ directory: join(directory, "redis") });
+  const github = await startStandIn({ directory: join(directory, "github"), ...appGrants(), rateLimits });
+  const states = await startStateServer();
+  const redis = new Redis(redisServer.url, { maxRetriesPerRequest: null }).on("error", () => {});
+  const operatorFile = join(directory, "operator.yml");
+  await writeFile(operatorFile, JSON.stringify({ provider_mirror: process.env.PLANLOCK_TEST_MIRROR }));
+
+  const ports = [];
+  while (ports.length < servers) ports.push(await freePort());
+  const urls = ports.map((port) => `http://127.0.0.1:${port}`);
+  const shared = {
+    PATH: process.env.PATH,
+    NODE_OPTIONS: process.env.NODE_OPTIONS,
+    REDIS_URL: redisServer.url,
+    PLANLOCK_KEY: randomBytes(32).toString("hex"),
+    PLANLOCK_URL: urls[0],
+    PLANLOCK_CONFIG: operatorFile,
+    ...env,
+  };
+  github.webhookUrls = urls.map((url) => `${url}/api/github/webhooks`);
+
+  const installation = {
+    directory,
+    github,
+    states,
+    redis,
+    urls,
+    shared,
+    servers: ports.map(
+      (port) =>
+        new Program(
+          ["server"],
+          { ...shared, ...github.environment, HOST: "127.0.0.1", PORT: String(port) },
+          "is listening",
+        ),
+    ),
+    workers: [],
+    addWorker(overrides = {}) {
+      const index = installation.workers.length;
+      const own = {
+        PLANLOCK_URL: urls[index % servers],
+        PLANLOCK_DATA_DIR: join(directory, `worker-${index}`),
+        ...overrides,
+      };
+      const worker = new Program(
+        ["worker", "--concurrency", String(concurrency)],
+        { ...shared, ...own },
+        "is taking runs",
+      );
+      installation.workers.push(worker);
+      return worker.start();
+    },
+    cli: (args, overrides = {}) =>
+      execa(process.execPath, [CLI, ...args], { env: { ...shared, ...overrides }, extendEnv: false, reject: false }),
+    killRedis: () => process.kill(redisServer.pid, "SIGKILL"),
+    signalRedis: (signal) => process.kill(redisServer.pid, signal),
+    async restartRedis() {
+      await redisServer.stop();
+      redisServer = await startPrivateRedis({ directory: join(directory, "redis"), port: redisServer.port });
+    },
+    output: () => [...installation.servers, ...installation.workers].map((program) => program.output).join(""),
+    async stop() {
+      await Promise.all([...installation.workers, ...installation.servers].map((program) => program.end("SIGKILL")));
+      redis.disconnect();
+      await Promise.all([github.stop(), states.stop(), redisServer.stop()]);
+      await rm(directory, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+  await Promise.all([
+    ...installation.servers.map((server) => server.start()),
+    ...Array.from({ length: workers }, () => installation.addWorker()),
+  ]);
+  return installation;
+}

@@ -1,0 +1,95 @@
+import { emptyDocket } from "../../src/core/docket.ts";
+import { emptyLedger } from "../../src/core/ledger.ts";
+
+export const HEAD = "a".repeat(40);
+export const BASE = "b".repeat(40);
+export const CODE = { rules: BASE, base: BASE, head: HEAD };
+export const NO_COUNTS = { add: 0, change: 0, destroy: 0, forget: 0, imports: 0, moves: 0, outputs: 0, invocations: 0 };
+
+export function sampleStack(id, index, overrides = {}) {
+  return {
+    id,
+    path: id,
+    state: index.toString(16).padStart(16, "0"),
+    digest: `digest-${index}`,
+    reason: `its file \`${id}/main.tf\` changed`,
+    removed: false,
+    code: CODE,
+    settings: {
+      binary: "tofu",
+      workspace: null,
+      backend: {},
+      vars: {},
+      varFiles: [],
+      parallelism: null,
+      timeoutMs: 1000,
+      requireLockFile: false,
+    },
+    rules: { maxDestroy: 0, approvals: 1, approvers: [], appliers: [], applyBranches: null, planTtlMs: 1000 },
+    ...overrides,
+  };
+}
+
+export function samplePlan(stack, counts, overrides = {}) {
+  const hasChanges = Object.keys(counts).length > 0;
+  return {
+    id: stack.state.slice(4),
+    binding: { revision: 1, digest: stack.digest, generation: 0 },
+    starts: 0,
+    code: CODE,
+    path: stack.path,
+    preview: false,
+    summary: {
+      hasChanges,
+      counts: { ...NO_COUNTS, ...counts },
+      unknownActions: [],
+      fingerprint: "f",
+      binaryVersion: "tofu 1.11.5",
+      bundleDigest: "d",
+    },
+    plannedAt: 0,
+    publishedAt: 1000,
+    approvableSince: 1000,
+    allowedBy: null,
+    retired: false,
+    ...overrides,
+  };
+}
+
+/** An open pull request whose stacks are found. `entries` gives what is stored for each. */
+export function sampleSituation(stacks, entries, facts = {}) {
+  const request = { code: CODE, added: [], held: [], landed: null };
+  const found = { stacks, known: stacks.map(({ id }) => id), notes: [], landed: {} };
+  const people = new Map(
+    Object.entries({ author: "write", reviewer: "write", maintainer: "maintain" }).map(([login, role]) => [
+      login,
+      { role, teams: new Map() },
+    ]),
+  );
+  return {
+    now: 0,
+    ledger: emptyLedger(0),
+    docket: {
+      ...emptyDocket(),
+      revision: { serial: 1, head: HEAD, baseRef: "main" },
+      discovery: { request, revision: 1, result: { kind: "found", found } },
+      entries: Object.fromEntries(
+        stacks.map((stack, index) => [stack.state, { plan: null, halt: null, abandoned: null, ...entries[index] }]),
+      ),
+    },
+    facts: {
+      ...{
+        number: 7,
+        state: "open",
+        author: "author",
+        draft: false,
+        fork: false,
+        head: HEAD,
+        baseRef: "main",
+        base: BASE,
+      },
+      ...{ defaultBranch: "main", defaultTip: BASE, merge: null, reviews: [], reviewRequired: false, people },
+      ...facts,
+    },
+  };
+}

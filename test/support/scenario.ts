@@ -1,0 +1,47 @@
+import { afterAll, afterEach, beforeAll, expect } from "vitest";
+import { schemaViolations } from "./github-schemas.ts";
+import { install, until } from "./installation.mjs";
+
+export * from "./estate.mjs";
+export * from "./people.mjs";
+export { until } from "./installation.mjs";
+
+/** One installation for a whole file. After each test, its traffic is held to GitHub's schemas and limits. */
+export function useInstallation(options = {}) {
+  const holder: any = {};
+  beforeAll(async () => void Object.assign(holder, await install(options)));
+  afterEach(async ({ task }) => {
+    const { github } = holder;
+    Object.assign(github, { fault: undefined, onCheck: undefined, delivery: () => "deliver" });
+    github.freezeClock(false);
+    if (task.result?.state === "fail") console.log(holder.output().slice(-6000));
+    expect(github.violations.splice(0)).toEqual([]);
+    expect(schemaViolations(github)).toEqual([]);
+    github.traffic.length = 0;
+    github.webhooks.length = 0;
+  });
+  afterAll(() => holder.stop());
+  return holder;
+}
+
+/** Resolves once a pass that began after this call has ended, and no other is waiting. */
+export async function reconciled({ redis }, repo, pull) {
+  const subject = `${repo.id}:pull:${pull.number}`;
+  await redis.zadd("planlock:due", "LT", Date.now(), subject);
+  await until(`#${pull.number} is reconciled`, async () => {
+    const [due, queued] = await Promise.all([
+      redis.zscore("planlock:due", subject),
+      redis.exists(`planlock:queue:reconcile:de:${encodeURIComponent(subject)}`),
+    ]);
+    return queued === 0 && (due === null || (Number.isInteger(Number(due)) && Number(due) > Date.now()));
+  });
+}
+
+export function writes({ github }) {
+  return github.traffic.filter(({ method, route }) => method !== "GET" && route.startsWith("/repos/"));
+}
+
+/** Everything that Planlock has sent to GitHub. */
+export function everythingSent({ github }) {
+  return JSON.stringify(github.traffic.map(({ path, requestBody }) => [path, requestBody]));
+}

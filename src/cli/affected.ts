@@ -1,0 +1,50 @@
+import type { Answer } from "../../worker/discovery/compare.ts";
+import { affectedBy, affectedSince } from "../../worker/discovery/local-change.ts";
+import { openWorkingDirectory } from "../../worker/discovery/working-directory.ts";
+import type { Checked } from "../core/problem.ts";
+import { printable } from "../core/text.ts";
+import { printNotes, printProblems } from "./problems.ts";
+
+export interface AffectedOptions {
+  json?: boolean;
+  base?: string;
+  files?: readonly string[];
+  cwd: string;
+}
+
+export async function runAffected(options: AffectedOptions): Promise<number> {
+  const answer = await ask(options);
+  if (!answer.ok) {
+    printProblems(answer.problems);
+    return 1;
+  }
+  const { stacks, notes } = answer.value;
+  if (options.json) {
+    const listed = stacks.map(({ id, path, reason, removed }) => ({
+      id,
+      path,
+      reason,
+      direct: true,
+      ...(removed && { removed }),
+    }));
+    process.stdout.write(`${JSON.stringify(listed, null, 2)}\n`);
+  } else {
+    const width = stacks.reduce((widest, { id }) => Math.max(widest, printable(id).length), 0);
+    for (const { id, reason, removed } of stacks) {
+      process.stdout.write(`${printable(id).padEnd(width)}  ${removed ? "removed: " : ""}${reason}\n`);
+    }
+    if (stacks.length === 0) process.stderr.write("No stack is affected.\n");
+  }
+  printNotes(notes);
+  return 0;
+}
+
+async function ask({ base, files, cwd }: AffectedOptions): Promise<Checked<Answer>> {
+  if ((base === undefined) === (files === undefined)) {
+    const remedy = "Give either `--base REF` or `--files FILE...`.";
+    return { ok: false, problems: [{ summary: "It is not clear what has changed.", remedy }] };
+  }
+  const directory = await openWorkingDirectory(cwd);
+  if (!directory.ok) return directory;
+  return base === undefined ? affectedBy(directory.value, files ?? []) : affectedSince(directory.value, base);
+}

@@ -1,0 +1,38 @@
+import { createReadStream } from "node:fs";
+import { resolve } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { surveyLocally } from "../../worker/discovery/local.ts";
+import { unmatchedNotes } from "../../worker/discovery/notes.ts";
+import { parseConfig } from "../config/repository.ts";
+import { MAX_YAML_BYTES } from "../config/yaml.ts";
+import type { Checked } from "../core/problem.ts";
+import { plural, printable } from "../core/text.ts";
+import { printNotes, printProblems } from "./problems.ts";
+
+export async function runValidate({ file, cwd }: { file?: string; cwd: string }): Promise<number> {
+  const verdict = file === undefined ? await validateRepository(cwd) : await validateFile(file, cwd);
+  if (verdict.ok) process.stdout.write(`${printable(verdict.value)}\n`);
+  else printProblems(verdict.problems);
+  return verdict.ok ? 0 : 1;
+}
+
+async function validateRepository(cwd: string): Promise<Checked<string>> {
+  const local = await surveyLocally(cwd);
+  if (!local.ok) return local;
+  const { file, survey } = local.value;
+  const found = `Found ${plural(survey.roots.length, "stack")}.`;
+  if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
+  printNotes(unmatchedNotes(survey, file));
+  return { ok: true, value: `${file} is valid. ${found}` };
+}
+
+async function validateFile(file: string, cwd: string): Promise<Checked<string>> {
+  // `end` is inclusive, so a file that is too large is read just far enough to be refused.
+  const bytes = await buffer(createReadStream(resolve(cwd, file), { end: MAX_YAML_BYTES })).catch(() => null);
+  if (bytes === null) {
+    const remedy = "Give the path of a planlock.yml, or none to check this repository's.";
+    return { ok: false, problems: [{ summary: "The file cannot be read.", remedy, file }] };
+  }
+  const parsed = parseConfig(bytes, file);
+  return parsed.ok ? { ok: true, value: `${file} is valid.` } : parsed;
+}

@@ -1,0 +1,82 @@
+import { z } from "zod";
+import { code } from "../core/text.ts";
+import { leavesRoot, tidyPath, tidyPattern } from "./patterns.ts";
+import { checkPlaceholders, type Json } from "./placeholders.ts";
+
+/** The kinds of value that planlock.yml is made of. Each takes the spellings that people use and gives one. */
+
+export function count(least: number, most: number): z.ZodType<number> {
+  const remedy = `Set it to a whole number from ${least} to ${most}.`;
+  const unquote = (value: unknown): unknown =>
+    typeof value === "string" && /^\s*\+?\d+(\.0+)?\s*$/.test(value) ? Number(value) : value;
+  return z.preprocess(unquote, z.int(remedy).min(least, remedy).max(most, remedy));
+}
+
+export const flag = z.preprocess((value) => {
+  if (typeof value !== "string") return value;
+  return /^(true|yes|on)$/i.test(value) ? true : /^(false|no|off)$/i.test(value) ? false : value;
+}, z.boolean());
+
+const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
+
+/** In milliseconds. */
+export function duration(mostDays: number): z.ZodType<number> {
+  const remedy = `Set it to a time with a unit, such as \`90s\`, \`1h30m\` or \`2d\`, from 1s to ${mostDays}d.`;
+  const total = (text: string): number =>
+    [...text.matchAll(/([\d.]+) ?([smhd])/g)].reduce(
+      (sum, [, n, unit = ""]) => sum + Number(n) * (UNIT_MS[unit] ?? 0),
+      0,
+    );
+  return z
+    .string(remedy)
+    .regex(/^(\d+(\.\d+)? ?[smhd] ?)+$/, remedy)
+    .transform((text) => Math.round(total(text)))
+    .refine((ms) => ms >= 1000 && ms <= mostDays * 86_400_000, remedy);
+}
+
+/** YAML reads a directory named `2024`, or an account id, as a number. */
+export const text = z.preprocess(
+  (value) => (typeof value === "number" ? String(value) : value),
+  z.string().min(1, "Give it a value, or remove it.").max(500, "Keep it under 500 characters."),
+);
+
+export const template = text.superRefine((value, context) => checkPlaceholders(value, context));
+
+/** One item may stand for a list of one, and a key with nothing under it is an empty list. */
+export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  const listed = (value: unknown): unknown => (value === null ? [] : typeof value === "string" ? [value] : value);
+  return z.preprocess(listed, z.array(item).max(5000, "List at most 5000."));
+}
+
+export function pattern(source: z.ZodType<string>): z.ZodType<string> {
+  return source
+    .refine((value) => !leavesRoot(tidyPath(value.replace(/^!/, ""))), "Give a path from the repository root.")
+    .refine((value) => (value.match(/\*+/g) ?? []).length <= 8, "Use at most 8 wildcards.")
+    .transform(tidyPattern);
+}
+
+export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(
+  (value) => value ?? {},
+  z
+    .record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name."), z.json())
+    .superRefine((value, context) => checkPlaceholders(value, context)),
+);
+
+export const people = list(
+  text
+    .refine((name) => /^@?[\w-]+(\/[\w.-]+)?$/.test(name), "Give a GitHub login, or a team as `org/team`.")
+    .transform((name) => name.replace(/^@/, "").toLowerCase()),
+);
+
+/** Ignoring a freeze or a target would do something other than what the file says. */
+export function unsupported(keys: readonly string[]): Record<string, z.ZodType<undefined>> {
+  const refused = (key: string): z.ZodType<undefined> =>
+    z
+      .custom<undefined>(() => false, {
+        error: `Remove ${code(key)}.`,
+        params: { predicate: "is not supported by this version" },
+        abort: false,
+      })
+      .optional();
+  return Object.fromEntries(keys.map((key) => [key, refused(key)]));
+}

@@ -1,0 +1,79 @@
+import { z } from "zod";
+import type { Checked } from "../core/problem.ts";
+import { count, duration, flag, list, mapping, pattern, people, template, text, unsupported } from "./fields.ts";
+import { parseYaml } from "./yaml.ts";
+
+export const CONFIG_FILES = ["planlock.yml", "planlock.yaml"] as const;
+
+/** `byDefault` is for the reference; `resolve.ts` holds the values, and a test holds the two together. */
+function key<T>(schema: z.ZodType<T>, byDefault: string, description: string): z.ZodOptional<z.ZodType<T>> {
+  return schema.optional().meta({ description, byDefault });
+}
+
+export const ruleKeys = {
+  max_destroy: key(count(0, 1_000_000), "`0`", "How many resources one plan may destroy, replace or forget."),
+  approvals: key(count(0, 100), "`1`", "How many approving reviews an apply needs."),
+  approvers: key(people, "anyone with write access", "The logins and `org/team` names whose reviews count."),
+  appliers: key(people, "anyone with write access", "The logins and `org/team` names who may comment `/apply`."),
+  apply_branches: key(list(text), "the default branch", "The base branches, as names or globs, on which plans apply."),
+  plan_ttl: key(duration(30), "`24h`", "How long a plan stays valid, up to `30d`."),
+};
+
+export const settingKeys = {
+  binary: key(
+    text.refine(
+      (name) => /^(tofu|terraform|\/.+)$/.test(name),
+      "Set it to `tofu`, `terraform`, or an absolute path that the operator lists.",
+    ),
+    "`tofu`",
+    "`tofu`, `terraform`, or an absolute path that the operator lists.",
+  ),
+  workspace: key(template.nullable(), "`default`", "The workspace, which is created if it is missing."),
+  backend: key(mapping, "none", "Backend settings for `init`. The code still needs a `backend` block."),
+  vars: key(mapping, "none", "Values of input variables."),
+  var_files: key(list(template), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
+  watch: key(list(pattern(template)), "none", "Further inputs: files, directories or globs from the repository root."),
+  parallelism: key(count(1, 256), "the binary's", "How many operations run at once, from 1 to 256."),
+  timeout: key(duration(7), "`1h`", "How long a plan or an apply may take, up to `7d`."),
+  require_lock_file: key(flag, "`false`", "Refuses a stack that needs providers and has no `.terraform.lock.hcl`."),
+};
+
+export const StackKeys = z.object({ ...ruleKeys, ...settingKeys });
+export type StackKeys = z.infer<typeof StackKeys>;
+
+export const entryKeys = {
+  path: pattern(text)
+    .refine((path) => !path.startsWith("!"), "Remove the `!`, and override the settings in a later entry.")
+    .meta({ description: "A directory or a glob, from the repository root. Naming a directory makes it a stack." }),
+};
+
+export const UNSUPPORTED_KEYS = [
+  ["targets", "targets_from", "waves", "probes", "depends_on", "inputs", "outputs", "secret_vars", "env", "plan_env"],
+  ["apply_env", "binary_version", "terragrunt_version", "pool", "policies", "drift", "engine", "source", "freezes"],
+].flat();
+
+const refused: object = unsupported(UNSUPPORTED_KEYS);
+
+export const fileKeys = {
+  version: key(
+    z.preprocess(
+      (value) => (value === "1" || value === "1.0" ? 1 : value),
+      z.literal(1, "Set it to `1`, the only version that this Planlock reads."),
+    ),
+    "`1`",
+    "The version of this format.",
+  ),
+  ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
+  stacks: key(
+    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape })),
+    "none",
+    "Keys for the stacks that each `path` matches. Later entries win.",
+  ),
+};
+
+export const RepositoryConfig = z.strictObject({ ...refused, ...fileKeys, ...StackKeys.shape });
+export type RepositoryConfig = z.infer<typeof RepositoryConfig>;
+
+export function parseConfig(bytes: Buffer | string, file: string): Checked<RepositoryConfig> {
+  return parseYaml(bytes, file, RepositoryConfig);
+}

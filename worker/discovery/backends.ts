@@ -1,0 +1,111 @@
+import { posix } from "node:path";
+import { UNKNOWN } from "./values.ts";
+
+/** An attribute by its dotted name: undefined when it is not set, and with UNKNOWN in it when it cannot be known. */
+export type Attribute = (name: string) => string | undefined;
+
+const SECRET = /pass|secret|token|credential|signature|^sig$|_key$|auth|^user/i;
+
+/**
+ * What says where a backend keeps a workspace's state, with defaults filled in. A part that is missing, and so
+ * comes from somewhere else, is UNKNOWN.
+ */
+export function locate(type: string, get: Attribute, names: readonly string[], workspace: string): string[] {
+  const need = (name: string): string => get(name) ?? UNKNOWN;
+  const named = workspace !== "default";
+  const prefixed = (prefix: string, key: string): string => (named ? posix.join(prefix, workspace, key) : key);
+  switch (type) {
+    case "s3": {
+      const host = hostOf(get("endpoints.s3") ?? get("endpoint") ?? "");
+      const key = prefixed(get("workspace_key_prefix") ?? "env:", need("key"));
+      return [type, host.endsWith(".amazonaws.com") ? "" : host, need("bucket"), key];
+    }
+    case "gcs":
+      return [type, need("bucket"), posix.join("/", get("prefix") ?? "", workspace)];
+    case "azurerm":
+      return [type, need("storage_account_name"), need("container_name"), need("key"), workspace];
+    case "http":
+      return [type, withoutCredentials(need("address")), workspace];
+    case "pg":
+      return [
+        type,
+        database(need("conn_str")),
+        get("schema_name") ?? "terraform_remote_state",
+        get("table_name") ?? "states",
+        workspace,
+      ];
+    case "consul":
+      return [type, hostOf(get("address") ?? ""), get("datacenter") ?? "", need("path"), workspace];
+    case "kubernetes": {
+      const cluster = hostOf(get("host") ?? "") || (get("config_context_cluster") ?? get("config_context") ?? "");
+      return [type, cluster, get("namespace") ?? "default", need("secret_suffix"), workspace];
+    }
+    case "oss":
+    case "cos":
+      return [
+        type,
+        need("bucket"),
+        get("prefix") ?? (type === "oss" ? "env:" : ""),
+        get("key") ?? "terraform.tfstate",
+        workspace,
+      ];
+    case "oci":
+      return [
+        type,
+        need("namespace"),
+        need("bucket"),
+        prefixed(get("workspace_key_prefix") ?? "tf-state-env", get("key") ?? "terraform.tfstate"),
+      ];
+    case "cloud":
+    case "remote": {
+      const name = get("workspaces.name") ?? (get("workspaces.prefix") ?? "") + (named ? workspace : UNKNOWN);
+      return ["remote", (get("hostname") ?? "app.terraform.io").toLowerCase(), need("organization"), name];
+    }
+    case "local":
+      return [type, localPath(get, workspace)];
+    default:
+      return [
+        type,
+        UNKNOWN,
+        workspace,
+        ...names.filter((name) => !SECRET.test(name)).map((name) => withoutCredentials(need(name))),
+      ];
+  }
+}
+
+export function localPath(get: Attribute, workspace: string): string {
+  return workspace === "default"
+    ? posix.normalize(get("path") ?? "terraform.tfstate")
+    : posix.join(get("workspace_dir") ?? "terraform.tfstate.d", workspace, "terraform.tfstate");
+}
+
+function urlOf(text: string): URL | null {
+  return text.includes("://") && !text.includes(UNKNOWN) && URL.canParse(text) ? new URL(text) : null;
+}
+
+function hostOf(address: string): string {
+  return urlOf(address)?.host ?? withoutCredentials(address).toLowerCase();
+}
+
+function withoutCredentials(address: string): string {
+  const url = urlOf(address);
+  if (url === null) return address.replace(/\/\/[^/@]*@/, "//");
+  const query = [...url.searchParams].filter(([name]) => !SECRET.test(name) || /^(state|object)_key$/i.test(name));
+  return `${url.host}${url.pathname}?${query
+    .map((pair) => pair.join("="))
+    .toSorted()
+    .join("&")}`;
+}
+
+/** A URL, or `key=value` words. */
+function database(connection: string): string {
+  const url = urlOf(connection);
+  if (url === null && connection.includes("://")) return withoutCredentials(connection).replace(/\?.*/s, "");
+  if (url === null && !connection.includes("=")) return UNKNOWN;
+  const word = (name: string): string | undefined =>
+    url === null
+      ? new RegExp(`(?:^|\\s)${name}\\s*=\\s*'?([^\\s']+)`).exec(connection)?.[1]
+      : (url.searchParams.get(name) ?? undefined);
+  const host = word("host") ?? (url?.hostname || UNKNOWN);
+  return `${host.toLowerCase()}:${word("port") ?? (url?.port || "5432")}/${word("dbname") ?? (url?.pathname.slice(1) || UNKNOWN)}`;
+}

@@ -1,0 +1,112 @@
+import { posix } from "node:path";
+import type { Checked } from "../../src/core/problem.ts";
+import { plural } from "../../src/core/text.ts";
+import { OPAQUE } from "./hcl/expression.ts";
+import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
+import { MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
+import { Layout, type Tree } from "./tree.ts";
+
+const MAX_SOURCES = 20_000;
+const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
+
+export function isTerragrunt(path: string): boolean {
+  return /(^|\/)terragrunt(\.stack)?\.hcl(\.json)?$/.test(path);
+}
+
+export function isValuesLoadedAlways(path: string): boolean {
+  return /((^|\/)terraform|\.auto)\.tfvars(\.json)?$/.test(path);
+}
+
+/** What `init` leaves behind, should someone have committed it. */
+export function isGenerated(path: string): boolean {
+  return /(^|\/)\.(terraform|terragrunt-cache)(\/|$)/.test(path);
+}
+
+export interface Reader {
+  sources: Sources;
+  signal?: AbortSignal;
+}
+
+/** One tree, seen as directories of configuration. */
+export class Codebase {
+  readonly layout: Layout;
+  readonly reader: Reader;
+  readonly ignored: (path: string) => boolean;
+  /** The configuration files of each directory that has any. */
+  readonly #files = new Map<string, string[]>();
+  readonly #modules = new Map<string, Promise<Module>>();
+
+  private constructor(layout: Layout, ignored: (path: string) => boolean, reader: Reader) {
+    this.layout = layout;
+    this.ignored = (path) => isGenerated(path) || ignored(path);
+    this.reader = reader;
+    for (const directory of layout.directories().toSorted()) {
+      const files = layout.children(directory).filter((path) => isSource(path) && !layout.isDirectory(path));
+      if (files.length > 0) this.#files.set(directory, files);
+    }
+  }
+
+  static async of(tree: Tree, ignored: (path: string) => boolean, reader: Reader): Promise<Checked<Codebase>> {
+    const codebase = new Codebase(await Layout.of(tree), ignored, reader);
+    const names = codebase.directories().flatMap((directory) => codebase.sourcesIn(directory));
+    const sizes = names.map((name) => tree.entries.get(name)?.size ?? 0).filter((size) => size <= MAX_SOURCE_BYTES);
+    if (names.length > MAX_SOURCES || sizes.reduce((sum, size) => sum + size, 0) > MAX_TOTAL_BYTES) {
+      const summary = `The repository has more than ${plural(MAX_SOURCES, "configuration file")}, or 64 MiB of them.`;
+      const remedy = "List the directories that hold no stacks under `ignore` in the default branch's planlock.yml.";
+      return { ok: false, problems: [{ summary, remedy }] };
+    }
+    const values = codebase
+      .directories()
+      .flatMap((directory) => codebase.layout.children(directory).filter(isValuesLoadedAlways));
+    // All at once, since each read starts a process.
+    await codebase.parse([...names, ...values]);
+    return { ok: true, value: codebase };
+  }
+
+  /** The directories that have configuration and are not ignored. */
+  directories(): string[] {
+    return [...this.#files.keys()].filter((directory) => !this.isIgnoredDirectory(directory));
+  }
+
+  isIgnoredDirectory(directory: string): boolean {
+    const files = this.sourcesIn(directory);
+    return this.ignored(directory) || (files.length > 0 && files.every(this.ignored));
+  }
+
+  sourcesIn(directory: string): readonly string[] {
+    return this.#files.get(directory) ?? [];
+  }
+
+  /** Whether the files in a directory are its own, and not those of a stack or module above it. */
+  standsAlone(directory: string): boolean {
+    return this.#files.has(directory) || this.layout.children(directory).some(isTerragrunt);
+  }
+
+  ownerOf(path: string): string {
+    const parent = posix.dirname(path);
+    return parent === "." || this.standsAlone(parent) ? parent : this.ownerOf(parent);
+  }
+
+  module(directory: string, dialect: Dialect): Promise<Module> {
+    const key = `${dialect} ${directory}`;
+    const module =
+      this.#modules.get(key) ??
+      this.parse(loadedBy(dialect, this.sourcesIn(directory))).then((files) => assemble(directory, files));
+    this.#modules.set(key, module);
+    return module;
+  }
+
+  async parse(names: readonly string[]): Promise<SourceFile[]> {
+    const resolved = names.map((name) => ({ name, ...this.layout.resolve(name) }));
+    const files = resolved.filter(({ kind }) => kind === "file");
+    const parsed = await this.reader.sources.parse(this.layout.tree, files, this.reader.signal);
+    const byName = new Map(files.map(({ name, path }, index) => [name, { path, parsed: parsed[index] }]));
+    return names.map((name): SourceFile => {
+      const found = byName.get(name);
+      if (found?.parsed !== undefined) return { name, path: found.path, ...found.parsed };
+      const summary = "This symlink does not lead to a file in the repository.";
+      const remedy = "Point it at a committed file outside any submodule, or remove it.";
+      return { name, path: name, body: OPAQUE, fault: { summary, remedy } };
+    });
+  }
+}

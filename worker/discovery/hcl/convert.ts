@@ -1,0 +1,158 @@
+import type { Node } from "web-tree-sitter";
+import { type Expression, literal, OPAQUE } from "./expression.ts";
+
+const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
+
+/** Turns a body of the syntax tree into an expression. What has a syntax error in it becomes opaque. */
+export function convertBody(body: Node | undefined): Expression {
+  return {
+    kind: "object",
+    entries: partsOf(body).flatMap((item): [Expression, Expression][] => {
+      if (item.type !== "attribute" && item.type !== "block") return [];
+      const [name, ...rest] = partsOf(item);
+      const key = literal(name?.text ?? "");
+      if (item.type === "attribute") return [[key, item.hasError ? OPAQUE : convert(rest[0])]];
+      const labels = rest.filter(({ type }) => type === "string_lit" || type === "identifier");
+      const content = labels.reduceRight<Expression>(
+        (inner, label) => ({
+          kind: "object",
+          entries: [[label.type === "identifier" ? literal(label.text) : convert(label), inner]],
+        }),
+        convertBody(rest.find(({ type }) => type === "body")),
+      );
+      return [[key, content]];
+    }),
+  };
+}
+
+export function partsOf(node: Node | undefined): Node[] {
+  return (node?.namedChildren ?? []).filter((child) => child.type !== "comment");
+}
+
+function expressionsOf(node: Node | undefined): Expression[] {
+  return partsOf(node).flatMap((child) => (child.type === "expression" ? [convert(child)] : []));
+}
+
+function convert(node: Node | undefined): Expression {
+  switch (node?.type) {
+    case undefined:
+      return OPAQUE;
+    case "expression":
+    case "literal_value":
+    case "collection_value":
+    case "template_expr":
+    case "for_expr":
+      return terms(partsOf(node))[0] ?? OPAQUE;
+    case "numeric_lit":
+    case "bool_lit":
+      return literal(node.text);
+    case "null_lit":
+      return { kind: "null" };
+    case "variable_expr":
+      return { kind: "name", name: node.text };
+    case "string_lit":
+    case "quoted_template":
+    case "heredoc_template":
+      return template(node);
+    case "tuple":
+      return { kind: "list", items: expressionsOf(node) };
+    case "object":
+      return { kind: "object", entries: partsOf(node).flatMap(element) };
+    case "function_call":
+      return call(node);
+    case "conditional": {
+      const [condition = OPAQUE, ...options] = expressionsOf(node);
+      return { kind: "either", condition, options };
+    }
+    case "for_tuple_expr":
+    case "for_object_expr": {
+      const [first = OPAQUE, second] = expressionsOf(node);
+      return loop(node, "for_intro", second === undefined ? null : first, second ?? first);
+    }
+    case "template_for": {
+      const body = partsOf(node).filter(({ type }) => type !== "template_for_start");
+      return {
+        kind: "opaque",
+        parts: [loop(node, "template_for_start", null, { kind: "opaque", parts: terms(body) })],
+      };
+    }
+    default:
+      return { kind: "opaque", parts: terms(partsOf(node)) };
+  }
+}
+
+/** The grammar gives attribute and index steps as siblings of what they apply to. */
+function terms(nodes: readonly Node[]): Expression[] {
+  const done: Expression[] = [];
+  for (const node of nodes) {
+    if (node.type === "get_attr" || node.type === "index") {
+      const [inner] = partsOf(node);
+      const key = inner?.type === "new_index" ? expressionsOf(inner)[0] : literal(inner?.text.replace(".", "") ?? "");
+      done.push({ kind: "step", target: done.pop() ?? OPAQUE, key: key ?? OPAQUE });
+    } else if (node.type === "splat") {
+      done.push({ kind: "opaque", parts: [done.pop() ?? OPAQUE] });
+    } else {
+      done.push(convert(node));
+    }
+  }
+  return done;
+}
+
+function element(node: Node): [Expression, Expression][] {
+  if (node.type !== "object_elem") return [];
+  const [key = OPAQUE, value = OPAQUE] = expressionsOf(node);
+  return [[key.kind === "name" && node.firstChild?.text === key.name ? literal(key.name) : key, value]];
+}
+
+function call(node: Node): Expression {
+  const [name, list] = partsOf(node);
+  const args = expressionsOf(list);
+  const spread = partsOf(list).at(-1)?.type === "ellipsis";
+  return {
+    kind: "call",
+    name: name?.text.replace(/^core::/, "") ?? "",
+    args: spread ? [...args.slice(0, -1), { kind: "opaque", parts: args.slice(-1) }] : args,
+  };
+}
+
+function loop(node: Node, introType: string, key: Expression | null, value: Expression): Expression {
+  const parts = partsOf(node);
+  const intro = parts.find(({ type }) => type === introType);
+  const grouped = parts.some(({ type }) => type === "ellipsis");
+  return {
+    kind: "for",
+    names: partsOf(intro).flatMap((part) => (part.type === "identifier" ? [part.text] : [])),
+    source: expressionsOf(intro)[0] ?? OPAQUE,
+    key,
+    value: grouped ? { kind: "opaque", parts: [value] } : value,
+    test: expressionsOf(parts.find(({ type }) => type === "for_cond"))[0] ?? OPAQUE,
+  };
+}
+
+/** The grammar's literal nodes drop white space at their edges, so the text is cut from the source. */
+function template(node: Node): Expression {
+  const { text: source, startIndex } = node;
+  const quoted = node.type !== "heredoc_template";
+  const parts: Expression[] = [];
+  let from = quoted ? 1 : source.indexOf("\n") + 1;
+  const textUpTo = (end: number): void => {
+    if (end > from) parts.push(literal(unescape(source.slice(from, end), quoted)));
+  };
+  for (const child of node.type === "string_lit" ? [] : partsOf(node)) {
+    if (child.type !== "template_interpolation" && child.type !== "template_directive") continue;
+    textUpTo(child.startIndex - startIndex);
+    parts.push(child.type === "template_directive" ? convert(child) : (expressionsOf(child)[0] ?? OPAQUE));
+    from = child.endIndex - startIndex;
+  }
+  // A heredoc's last line break is left out, which makes one a fit wrapper for a JSON string.
+  textUpTo(quoted ? source.length - 1 : source.lastIndexOf("\n"));
+  return parts.length > 1 ? { kind: "template", parts } : (parts[0] ?? literal(""));
+}
+
+function unescape(text: string, quoted: boolean): string {
+  const plain = text.replace(/([$%])\1\{/g, "$1{");
+  if (!quoted) return plain;
+  return plain.replace(/\\(u[\da-fA-F]{4}|U000[\da-fA-F]{5}|.)/g, (_, escape: string) =>
+    escape.length > 1 ? String.fromCodePoint(Number.parseInt(escape.slice(1), 16)) : (ESCAPES[escape] ?? escape),
+  );
+}

@@ -1,0 +1,129 @@
+import { posix } from "node:path";
+import { glob, isBelow } from "../../src/config/patterns.ts";
+import { CONFIG_FILES } from "../../src/config/repository.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+import { type Codebase, isGenerated, isValuesLoadedAlways } from "./codebase.ts";
+import { isSource } from "./module.ts";
+import type { Resolved } from "./tree.ts";
+
+export type Role = "own" | "module" | "link" | "var-file" | "read" | "watch";
+
+export function isConfigFile(path: string): boolean {
+  return CONFIG_FILES.some((name) => name === path);
+}
+
+export function isMarkdown(path: string): boolean {
+  return /\.(md|markdown|mdx)$/i.test(path);
+}
+
+/** The files that one stack depends on. planlock.yml is left out unless it is asked for by name, as it holds rules. */
+export class InputSet {
+  /** Each with the first role that it was found in. */
+  readonly files = new Map<string, Role>();
+  readonly problems: Problem[] = [];
+  readonly #codebase: Codebase;
+  readonly #stack: string;
+  readonly #covered = new Set<string>();
+
+  constructor(codebase: Codebase, stack: string) {
+    this.#codebase = codebase;
+    this.#stack = stack;
+  }
+
+  /** Providers read files by path, so a directory owns what is below it, down to the next stack or module. */
+  addOwned(owner: string, role: Role): void {
+    const codebase = this.#codebase;
+    const heedsIgnore = !codebase.isIgnoredDirectory(owner);
+    const visit = (directory: string): void => {
+      for (const path of codebase.layout.children(directory)) {
+        if (codebase.layout.isDirectory(path)) {
+          if (!codebase.standsAlone(path) && !isGenerated(posix.basename(path))) visit(path);
+          continue;
+        }
+        const loaded = isSource(path) || isValuesLoadedAlways(path) || path.endsWith(".terraform.lock.hcl");
+        if (loaded || !(isMarkdown(path) || isConfigFile(path) || (heedsIgnore && codebase.ignored(path)))) {
+          this.addEntry(path, role);
+        }
+      }
+    };
+    visit(owner);
+  }
+
+  /** A file, or a directory with everything in it, that the stack names. It need not exist. */
+  addPath(path: string, role: Role): void {
+    const found = this.follow(path, role);
+    if (found.kind === "file") this.#note(found.path, role);
+    if (found.kind !== "directory") return;
+    this.#cover(found.path, role);
+    if (isBelow(this.#stack, found.path)) return;
+    for (const file of this.#below(found.path)) {
+      if (this.#codebase.layout.tree.entries.get(file)?.kind === "submodule") this.#needsSubmodule(file);
+    }
+  }
+
+  /** A directory of which the stack reads some part. */
+  addSomeOf(directory: string, role: Role): void {
+    const found = this.follow(directory, role);
+    if (found.kind === "directory") this.#cover(found.path, role);
+  }
+
+  addMatches(directory: string, pattern: string, role: Role): void {
+    const found = this.follow(directory, role);
+    if (found.kind !== "directory") return;
+    const matches = glob(pattern);
+    const { layout } = this.#codebase;
+    const nested = pattern.includes("/") || pattern.includes("**");
+    for (const path of nested ? this.#below(found.path) : layout.children(found.path)) {
+      const linksToDirectory =
+        nested && layout.tree.entries.get(path)?.kind === "symlink" && layout.resolve(path).kind === "directory";
+      const relative = found.path === "." ? path : path.slice(found.path.length + 1);
+      if (linksToDirectory || (!layout.isDirectory(path) && matches(relative))) this.addEntry(path, role);
+    }
+  }
+
+  /** An entry of the tree, and whatever it links to. */
+  addEntry(path: string, role: Role): void {
+    this.#note(path, role);
+    if (this.#codebase.layout.tree.entries.get(path)?.kind !== "symlink") return;
+    const found = this.#codebase.layout.resolve(path);
+    const linked = role === "own" ? "link" : role;
+    for (const link of found.links) this.#note(link, linked);
+    if (found.kind === "directory") this.#cover(found.path, linked);
+    else if (found.kind !== "missing") this.#note(found.path, linked);
+  }
+
+  /** Resolves a path that the stack needs, and counts the symlinks on the way. */
+  follow(path: string, role: Role): Resolved {
+    const found = this.#codebase.layout.resolve(path);
+    for (const link of found.links) this.#note(link, role);
+    if (found.kind === "submodule") {
+      this.#note(found.path, role);
+      this.#needsSubmodule(found.path);
+    }
+    return found;
+  }
+
+  #cover(directory: string, role: Role): void {
+    if (this.#covered.has(directory)) return;
+    this.#covered.add(directory);
+    for (const path of this.#below(directory)) if (!isConfigFile(path)) this.addEntry(path, role);
+  }
+
+  #below(directory: string): string[] {
+    const { layout } = this.#codebase;
+    return layout.children(directory).flatMap((path) => (layout.isDirectory(path) ? this.#below(path) : [path]));
+  }
+
+  #note(path: string, role: Role): void {
+    if (!this.files.has(path)) this.files.set(path, role);
+  }
+
+  #needsSubmodule(path: string): void {
+    this.problems.push({
+      summary: `${code(this.#stack)} needs the git submodule ${code(path)}, and Planlock does not fetch submodules.`,
+      remedy: "Commit its files to this repository, or call the module by a `git::` source with a `ref`.",
+      file: path,
+    });
+  }
+}

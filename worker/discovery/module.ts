@@ -1,0 +1,114 @@
+import { posix } from "node:path";
+import type { Problem } from "../../src/core/problem.ts";
+import { type Expression, members } from "./hcl/expression.ts";
+import type { Parsed } from "./hcl/parser.ts";
+
+export type Dialect = "tofu" | "terraform";
+export type Body = Map<string, Expression>;
+
+/** One directory's configuration, with override files applied. */
+export interface Module {
+  directory: string;
+  /** `cloud` is a type here. `certain` is false when the block is in a broken file. */
+  backend: { type: string; body: Body; file: string; certain: boolean } | null;
+  providerFiles: string[];
+  variables: Map<string, Body>;
+  locals: Body;
+  calls: Map<string, Body>;
+  /** Resources as `type.name`, and data sources as `data.type.name`. */
+  resources: Map<string, Body>;
+  /** The bodies of every other block. */
+  others: Expression[];
+  problems: Problem[];
+}
+
+export interface SourceFile extends Parsed {
+  /** As the directory lists it. */
+  name: string;
+  /** Where its content is, past any symlinks. */
+  path: string;
+}
+
+export function dialectOf(binary: string): Dialect {
+  return posix.basename(binary).includes("terraform") ? "terraform" : "tofu";
+}
+
+export function isSource(path: string): boolean {
+  return /(^|\/)[^./][^/]*\.(tf|tofu)(\.json)?$/.test(path);
+}
+
+/** The files that a binary loads, in its order. OpenTofu prefers `x.tofu` to `x.tf`; Terraform does not see it. */
+export function loadedBy(dialect: Dialect, names: readonly string[]): string[] {
+  const all = new Set(names);
+  const loaded = names.toSorted().filter((name) => {
+    if (/\.tofu(\.json)?$/.test(name)) return dialect === "tofu";
+    return dialect === "terraform" || !all.has(name.replace(/\.tf(\.json)?$/, ".tofu$1"));
+  });
+  const overrides = (name: string): boolean => /(^|[/_])override\.(tf|tofu)(\.json)?$/.test(name);
+  return [...loaded.filter((name) => !overrides(name)), ...loaded.filter(overrides)];
+}
+
+export function assemble(directory: string, files: readonly SourceFile[]): Module {
+  const module: Module = {
+    directory,
+    backend: null,
+    providerFiles: [],
+    variables: new Map(),
+    locals: new Map(),
+    calls: new Map(),
+    resources: new Map(),
+    others: [],
+    problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])),
+  };
+  for (const file of files) {
+    for (const [type, content] of members(file.body)) add(module, type, content, file);
+  }
+  return module;
+}
+
+function add(module: Module, type: string, content: Expression, file: SourceFile): void {
+  switch (type) {
+    case "locals":
+      for (const [name, value] of members(content)) module.locals.set(name, value);
+      return;
+    case "variable":
+    case "module":
+      for (const [name, body] of members(content))
+        merge(type === "module" ? module.calls : module.variables, name, body);
+      return;
+    case "resource":
+    case "data":
+      for (const [kind, named] of members(content)) {
+        const prefix = type === "data" ? `data.${kind}` : kind;
+        for (const [name, body] of members(named)) merge(module.resources, `${prefix}.${name}`, body);
+      }
+      return;
+    case "terraform":
+      for (const [name, body] of members(content)) {
+        const blocks: [string, Expression][] =
+          name === "cloud" ? [[name, body]] : name === "backend" ? members(body) : [];
+        for (const [kind, block] of blocks) {
+          module.backend = { type: kind, body: new Map(members(block)), file: file.path, certain: file.fault === null };
+        }
+      }
+      break;
+    case "provider":
+      if (members(content).length > 0) module.providerFiles.push(file.path);
+      break;
+    case "//":
+      return;
+  }
+  module.others.push(content);
+}
+
+/** A later file overrides attribute by attribute. Nested blocks that repeat a name are kept as a list. */
+function merge(bodies: Map<string, Body>, name: string, content: Expression): void {
+  const grouped = new Map<string, Expression[]>();
+  for (const [key, value] of members(content)) grouped.set(key, [...(grouped.get(key) ?? []), value]);
+  const body = bodies.get(name) ?? new Map<string, Expression>();
+  for (const [key, items] of grouped) {
+    const [only] = items;
+    body.set(key, items.length === 1 && only !== undefined ? only : { kind: "list", items });
+  }
+  bodies.set(name, body);
+}

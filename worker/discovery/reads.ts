@@ -1,0 +1,101 @@
+import { posix } from "node:path";
+import { leavesRoot } from "../../src/config/patterns.ts";
+import { code } from "../../src/core/text.ts";
+import { type Collection, firstGap, HERE, isCollection, LISTED, plain, ROOT, strings, UNKNOWN } from "./values.ts";
+import type { Values } from "./values.ts";
+
+/** Evaluation has gone past a limit, so nothing is known of what the stack reads. */
+export class TooComplex extends Error {}
+
+const MAX_STEPS = 5_000_000;
+const PATH_WORDS = /(?:[\uE002\uE003]|(?<![^\s"'=])\.\.?\/)[^\s"'`;|&<>(),]*/g;
+
+/** What evaluating one stack finds that it reads, as paths from the repository root. */
+export class Reads {
+  /** Files, and directories with all that is in them. */
+  readonly paths = new Set<string>();
+  /** Directories from which some file is read. */
+  readonly somewhereIn = new Set<string>();
+  readonly globs = new Map<string, { directory: string; pattern: string }>();
+  readonly templates = new Set<string>();
+  /** Why any file might be read, as a clause. */
+  unknown: string | null = null;
+
+  readonly stack: string;
+  readonly #mentioned = new WeakSet<Collection>();
+  #steps = 0;
+
+  constructor(stack: string) {
+    this.stack = stack;
+  }
+
+  spend(steps: number): void {
+    this.#steps += steps;
+    if (this.#steps > MAX_STEPS) throw new TooComplex();
+  }
+
+  /** The argument of a function that reads a file. */
+  file(values: Values, name: string, caller: string): void {
+    for (const text of strings(values)) {
+      const place = this.#locate(text);
+      if (place === "anywhere")
+        this.unknown ??= `${code(caller)} calls ${code(`${name}()`)} on a path that cannot be known`;
+      else if (place !== "outside") (place.exact ? this.paths : this.somewhereIn).add(place.path);
+      if (name === "templatefile" && typeof place === "object" && place.exact) this.templates.add(place.path);
+    }
+  }
+
+  fileset(directories: Values, patterns: Values, caller: string): void {
+    this.spend(directories.length * patterns.length);
+    for (const directory of strings(directories)) {
+      for (const pattern of strings(patterns)) {
+        const whole = `${directory || "."}/${pattern}`;
+        const wildcard = whole.search(/[*?[{]/);
+        const place = this.#locate(wildcard === -1 ? whole : whole.slice(0, wildcard) + LISTED);
+        if (wildcard === -1 || firstGap(whole) !== -1 || typeof place !== "object") {
+          this.file([whole.replace(/[*?[{]/, LISTED)], "fileset", caller);
+        } else {
+          const rest = whole.slice(whole.lastIndexOf("/", wildcard) + 1);
+          this.globs.set(`${place.path}\0${rest}`, { directory: place.path, pattern: rest });
+        }
+      }
+    }
+  }
+
+  /** Values that go where they cannot be followed, such as to a provider. Whatever looks like a path is read. */
+  mention(values: Values): void {
+    for (const value of values) {
+      if (isCollection(value) && !this.#mentioned.has(value)) {
+        this.#mentioned.add(value);
+        for (const [key, element] of value.entries) this.mention([key, ...element]);
+      }
+      if (typeof value !== "string") continue;
+      const words: string[] = value.match(PATH_WORDS) ?? [];
+      // A path may have spaces in it, and a command may have wildcards.
+      for (const word of words[0] !== undefined && value.startsWith(words[0]) ? [value, ...words] : words) {
+        const place =
+          /^\.\/?$/.test(word) || word.includes("\n") ? "outside" : this.#locate(word.replace(/[*?]/, LISTED));
+        if (place === "anywhere") this.unknown ??= "it builds a path that cannot be known";
+        else if (place !== "outside" && place.exact) this.paths.add(place.path);
+        else if (place !== "outside" && !/\s/.test(word)) this.somewhereIn.add(place.path);
+      }
+    }
+  }
+
+  #locate(marked: string): { path: string; exact: boolean } | "anywhere" | "outside" {
+    const text = plain(marked);
+    const gap = firstGap(text);
+    if (text === "" || /^[/~]/.test(text)) return "outside";
+    if (marked.startsWith(UNKNOWN) || (gap !== -1 && /\/\.\.(\/|$)/.test(text.slice(gap)))) return "anywhere";
+    const known = gap === -1 ? text : text.slice(0, text.lastIndexOf("/", gap) + 1);
+    const path = (text.startsWith(ROOT) ? posix.join(".", known.slice(1)) : posix.join(this.stack, known)).replace(
+      /\/$/,
+      "",
+    );
+    return leavesRoot(path) ? "outside" : { path, exact: gap === -1 };
+  }
+}
+
+export function pathOfModule(stack: string, directory: string): string {
+  return HERE + (posix.relative(`/${stack}`, `/${directory}`) || ".");
+}

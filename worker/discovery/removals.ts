@@ -1,0 +1,61 @@
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Code } from "../../src/core/stack.ts";
+import { code } from "../../src/core/text.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { type Change, removalReason } from "./reason.ts";
+import type { Root, Survey } from "./survey.ts";
+
+export interface Hold {
+  state: string;
+  stackId: string;
+  /** What was last applied to the state, if anything. It is surveyed only for a state that has gone. */
+  applied: { code: Code; survey(): Promise<Checked<Survey>> } | null;
+}
+
+export interface Removal {
+  id: string;
+  root: Root;
+  digest: string;
+  reason: string;
+  from: Code | "base";
+}
+
+/** The states that the base has, or that this pull request applied to, and that the merged tree no longer has. */
+export async function findRemovals({ base, merged }: Change, held: readonly Hold[]): Promise<Checked<Removal[]>> {
+  const repaired = (root: Root): boolean => !root.state.certain && merged.at(root.path) !== undefined;
+  const inBase = base.roots.filter((root) => root.state.durable && !repaired(root)).map((root) => root.state.id);
+  const applied = held.filter((hold) => hold.applied !== null);
+  const states = new Set([...inBase, ...applied.map((hold) => hold.state).toSorted()]);
+
+  const removals: Removal[] = [];
+  const problems: Problem[] = [];
+  const taken = new Set(merged.roots.map((root) => root.path));
+  for (const state of states) {
+    if (merged.sharing(state).length > 0) continue;
+    const hold = applied.find((candidate) => candidate.state === state);
+    const from = hold?.applied?.code ?? "base";
+    const source: Checked<Survey> = (await hold?.applied?.survey()) ?? { ok: true, value: base };
+    const root = source.ok ? source.value.sharing(state)[0] : undefined;
+    if (!source.ok || root === undefined) {
+      const id = hold?.stackId ?? state;
+      problems.push({
+        summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
+        remedy: `Restore the stack, or have a maintainer comment ${code(`/unlock ${id}`)}.`,
+      });
+      continue;
+    }
+    // A file that no longer parses hides a state; it does not remove one.
+    const broken = [
+      ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
+      ...(merged.at(root.path)?.values.problems ?? []),
+    ];
+    problems.push(...broken);
+
+    let id = root.path;
+    for (let count = 1; taken.has(id); count += 1) id = `${root.path}:removed${count === 1 ? "" : `-${count}`}`;
+    taken.add(id);
+    const digest = fingerprint("removal", (await source.value.inputs(root)).digest);
+    removals.push({ id, root, digest, reason: removalReason(root, merged, !inBase.includes(state)), from });
+  }
+  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: removals };
+}

@@ -1,0 +1,60 @@
+import { posix } from "node:path";
+import { localSources, unlessTooComplex } from "./calls.ts";
+import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
+import { type Dialect, loadedBy, type Module } from "./module.ts";
+import { Reads } from "./reads.ts";
+import { Scope } from "./scope.ts";
+
+export interface Roots {
+  paths: string[];
+  /** The directories that something calls as a module. */
+  called: ReadonlySet<string>;
+  /** In every directory that is not ignored. */
+  modules: Module[];
+}
+
+/** Ignored directories have no say: a call from one cannot turn a root into a module. */
+export async function findRoots(
+  codebase: Codebase,
+  named: ReadonlySet<string>,
+  dialectAt: (path: string) => Dialect,
+): Promise<Roots> {
+  const { layout } = codebase;
+  const modules: Module[] = [];
+  const called = new Set<string>();
+  const shared = new Set<string>();
+  for (const directory of codebase.directories()) {
+    const module = await codebase.module(directory, dialectAt(directory));
+    modules.push(module);
+    const scope = new Scope(module, new Map(), "default", new Reads(directory));
+    const sources = unlessTooComplex(() =>
+      [...module.calls.values()].flatMap((call) => localSources(scope, call) ?? []),
+    );
+    for (const { path } of (sources ?? []).map((source) => layout.resolve(source))) {
+      if (path !== directory) called.add(path);
+    }
+    for (const { path } of codebase.sourcesIn(directory).map((name) => layout.resolve(name))) {
+      if (posix.dirname(path) !== directory) shared.add(path);
+    }
+  }
+
+  const isRoot = (module: Module): boolean => {
+    const { directory, backend } = module;
+    const manages = module.resources.size + module.calls.size > 0;
+    const lent = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
+    // A directory of files for others to link to has a backend and nothing to keep in it.
+    if (backend !== null) return manages || !lent(backend.file);
+    if (called.has(directory)) return false;
+    if (module.providerFiles.some((file) => !lent(file))) return true;
+    if (!manages || /(^|[/_-])modules?(\/|$)/.test(directory) || codebase.sourcesIn(directory).some(lent)) return false;
+    // It runs as it stands. Taking it for an unused module would let a real root pass unplanned.
+    const ready = (path: string): boolean => isValuesLoadedAlways(path) || path.endsWith(".tfstate");
+    return module.variables.size === 0 || layout.children(directory).some(ready);
+  };
+  const isNamedRoot = (path: string): boolean =>
+    !codebase.isIgnoredDirectory(path) &&
+    loadedBy(dialectAt(path), codebase.sourcesIn(layout.resolve(path).path)).length > 0;
+
+  const paths = [...modules.filter(isRoot).map(({ directory }) => directory), ...[...named].filter(isNamedRoot)];
+  return { paths: [...new Set(paths)].toSorted(), called, modules };
+}

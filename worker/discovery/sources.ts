@@ -1,0 +1,78 @@
+import { setImmediate as breathe } from "node:timers/promises";
+import { OPAQUE } from "./hcl/expression.ts";
+import { HclParser, type Parsed, type Syntax } from "./hcl/parser.ts";
+import type { Tree } from "./tree.ts";
+
+export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
+const MAX_KEPT_BYTES = 16 * 1024 * 1024;
+const BATCH_BYTES = 32 * 1024 * 1024;
+
+const TOO_LARGE: Parsed = {
+  body: OPAQUE,
+  fault: { summary: "The file is larger than 4 MiB.", remedy: "Split it into smaller files." },
+};
+
+/** Parsed files by blob hash, so that the trees of one discovery, and later discoveries, parse each file once. */
+export class Sources {
+  readonly #parsed = new Map<string, Parsed>();
+  readonly #templates = new Map<string, boolean>();
+  #bytes = 0;
+  #parser: Promise<HclParser> | undefined;
+
+  /** Called between discoveries, to bound what is kept. */
+  trim(): void {
+    if (this.#bytes <= MAX_KEPT_BYTES) return;
+    this.#parsed.clear();
+    this.#templates.clear();
+    this.#bytes = 0;
+  }
+
+  /** `name` decides the syntax and `path` the content; they differ for a symlink. */
+  async parse(tree: Tree, files: readonly { name: string; path: string }[], signal?: AbortSignal): Promise<Parsed[]> {
+    const wanted = files.map(({ name, path }) => {
+      const { hash = "", size = 0 } = tree.entries.get(path) ?? {};
+      const syntax = syntaxOf(name);
+      return { path, size, syntax, key: `${syntax} ${hash}` };
+    });
+    const results = new Map(
+      wanted.map(({ key, size }) => [key, size > MAX_SOURCE_BYTES ? TOO_LARGE : this.#parsed.get(key)]),
+    );
+    const unread = [...new Map(wanted.map((file) => [file.key, file])).values()].filter(({ key }) => !results.get(key));
+    while (unread.length > 0) {
+      let bytes = 0;
+      const end = unread.findIndex(({ size }) => (bytes += size) > BATCH_BYTES);
+      const batch = unread.splice(0, end === -1 ? unread.length : end);
+      const contents = await tree.read(batch.map(({ path }) => path));
+      const parser = await (this.#parser ??= HclParser.load());
+      for (const [index, { key, size, syntax }] of batch.entries()) {
+        const parsed = parser.parse(contents[index] ?? Buffer.alloc(0), syntax);
+        results.set(key, parsed);
+        this.#parsed.set(key, parsed);
+        this.#bytes += size;
+        // The worker's heartbeats share this thread.
+        await breathe();
+        signal?.throwIfAborted();
+      }
+    }
+    return wanted.map(({ key }) => results.get(key) ?? TOO_LARGE);
+  }
+
+  /** Whether a template calls a function that reads a further file. */
+  async readsFiles(tree: Tree, path: string): Promise<boolean> {
+    const { hash = "", size = 0 } = tree.entries.get(path) ?? {};
+    if (size > MAX_SOURCE_BYTES) return true;
+    const reads =
+      this.#templates.get(hash) ??
+      /[$%]\{[^}]{0,1000}?\b(templatefile|file(set|exists|md5|(base64)?(sha\d+)?))\(/.test(
+        (await tree.read([path])).toString(),
+      );
+    this.#templates.set(hash, reads);
+    this.#bytes += 100;
+    return reads;
+  }
+}
+
+function syntaxOf(name: string): Syntax {
+  if (/\.(tf|tofu)\.json$/.test(name)) return "json";
+  return name.endsWith(".json") ? "json-values" : "native";
+}

@@ -1,0 +1,106 @@
+import { posix } from "node:path";
+import type { Checked } from "../../src/core/problem.ts";
+import { type Entry, listTree, readBlobs } from "../workspace/git-objects.ts";
+import type { Git } from "../workspace/git.ts";
+
+/** The files of a commit or of a working directory, by their paths from the root. */
+export interface Tree {
+  entries: ReadonlyMap<string, Entry>;
+  /** The contents in the order asked for. A symlink's content is its target. */
+  read(paths: readonly string[]): Promise<Buffer[]>;
+}
+
+export async function gitTree(git: Git, treeish: string): Promise<Checked<Tree>> {
+  const listed = await listTree(git, treeish);
+  if (!listed.ok) return listed;
+  const entries = listed.value;
+  const hashOf = (path: string): string => entries.get(path)?.hash ?? "";
+  return { ok: true, value: { entries, read: (paths) => readBlobs(git, paths.map(hashOf)) } };
+}
+
+export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
+  return a?.hash === b?.hash && a?.kind === b?.kind;
+}
+
+export function changedPaths(before: Tree, after: Tree): string[] {
+  return [...new Set([...before.entries.keys(), ...after.entries.keys()])]
+    .filter((path) => !sameEntry(before.entries.get(path), after.entries.get(path)))
+    .toSorted();
+}
+
+export interface Resolved {
+  /** `submodule` also stands for anything inside one. What loops or leaves the tree is `missing`. */
+  kind: "file" | "directory" | "submodule" | "missing";
+  path: string;
+  /** The symlinks on the way. */
+  links: string[];
+}
+
+const MAX_LINK_BYTES = 4096;
+const MAX_HOPS = 40;
+
+/** A tree as a file system would show it: with directories, and symlinks that lead somewhere. */
+export class Layout {
+  readonly tree: Tree;
+  readonly #targets: ReadonlyMap<string, string>;
+  readonly #children = new Map<string, string[]>([[".", []]]);
+
+  private constructor(tree: Tree, targets: ReadonlyMap<string, string>) {
+    this.tree = tree;
+    this.#targets = targets;
+    for (const path of tree.entries.keys()) {
+      for (let child = path, known = false; !known; child = posix.dirname(child)) {
+        const siblings = this.#children.get(posix.dirname(child));
+        known = siblings !== undefined;
+        if (siblings === undefined) this.#children.set(posix.dirname(child), [child]);
+        else siblings.push(child);
+      }
+    }
+  }
+
+  static async of(tree: Tree): Promise<Layout> {
+    const links = [...tree.entries]
+      .filter(([, entry]) => entry.kind === "symlink" && entry.size <= MAX_LINK_BYTES)
+      .map(([path]) => path);
+    const targets = await tree.read(links);
+    return new Layout(tree, new Map(links.map((path, index) => [path, targets[index]?.toString() ?? ""])));
+  }
+
+  directories(): string[] {
+    return [...this.#children.keys()];
+  }
+
+  /** The full paths of what a directory holds. */
+  children(directory: string): readonly string[] {
+    return this.#children.get(directory) ?? [];
+  }
+
+  isDirectory(path: string): boolean {
+    return this.#children.has(path);
+  }
+
+  resolve(path: string): Resolved {
+    const links: string[] = [];
+    const missing: Resolved = { kind: "missing", path, links };
+    const pending = path.split("/");
+    let current = ".";
+    for (let part = pending.shift(); part !== undefined; part = pending.shift()) {
+      if (part === ".." && current === ".") return missing;
+      const next = posix.join(current, part);
+      const kind = this.tree.entries.get(next)?.kind;
+      if (kind === "submodule") return { kind, path: next, links };
+      if (kind === "symlink") {
+        const target = this.#targets.get(next) ?? "/";
+        if (links.push(next) > MAX_HOPS || target.startsWith("/")) return missing;
+        pending.unshift(...target.split("/"));
+      } else if (kind !== undefined) {
+        return pending.length === 0 ? { kind: "file", path: next, links } : missing;
+      } else if (this.#children.has(next)) {
+        current = next;
+      } else {
+        return missing;
+      }
+    }
+    return { kind: "directory", path: current, links };
+  }
+}

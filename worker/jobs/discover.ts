@@ -1,0 +1,96 @@
+import type { Discovery, DiscoveryRequest } from "../../src/core/discovery.ts";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Checked } from "../../src/core/problem.ts";
+import type { Code } from "../../src/core/stack.ts";
+import type { Remote } from "../../src/protocol/runs.ts";
+import { compare } from "../discovery/compare.ts";
+import { readConfig } from "../discovery/config-file.ts";
+import { Sources } from "../discovery/sources.ts";
+import { Authority, type Context, type Survey } from "../discovery/survey.ts";
+import { gitTree, type Tree } from "../discovery/tree.ts";
+import type { GitCache, GitRepository } from "../workspace/git-cache.ts";
+
+/**
+ * Finds the affected stacks from git objects alone: nothing is checked out and no code of the repository runs.
+ * A worker that passes the same `sources` each time parses only the files that it has not seen.
+ */
+export async function discover(
+  request: DiscoveryRequest,
+  remote: Remote,
+  git: GitCache,
+  signal: AbortSignal,
+  sources: Sources = new Sources(),
+): Promise<Outcome> {
+  const context = { owner: remote.owner, repo: remote.name, sources, signal };
+  try {
+    const found = await git.use(remote, signal, (repository) => discoverIn(repository, request, context));
+    return found.ok ? { kind: "discovered", discovery: found.value } : { kind: "failed", problems: found.problems };
+  } finally {
+    sources.trim();
+  }
+}
+
+async function discoverIn(
+  repository: GitRepository,
+  request: DiscoveryRequest,
+  context: Context,
+): Promise<Checked<Discovery>> {
+  const { code } = request;
+  const trees = new Map<string, Checked<Tree>>();
+  async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
+    const id = await repository.tree({ rules: base, base, head });
+    if (!id.ok) return id;
+    const tree = trees.get(id.value) ?? (await gitTree(repository.git, id.value));
+    trees.set(id.value, tree);
+    return tree;
+  }
+
+  async function surveyApplied(applied: Code): Promise<Checked<Survey>> {
+    const rules = await treeOf(applied.rules);
+    if (!rules.ok) return rules;
+    const tree = await treeOf(applied.base, applied.head);
+    if (!tree.ok) return tree;
+    const { config } = await readConfig(rules.value);
+    if (!config.ok) return config;
+    const authority = await Authority.of(rules.value, config.value, context);
+    return authority.ok ? authority.value.survey(tree.value) : authority;
+  }
+  const surveys = new Map<string, Promise<Checked<Survey>>>();
+  function surveyOf(applied: Code): Promise<Checked<Survey>> {
+    const key = `${applied.rules} ${applied.base} ${applied.head}`;
+    const survey = surveys.get(key) ?? surveyApplied(applied);
+    surveys.set(key, survey);
+    return survey;
+  }
+
+  await repository.fetch([code.rules, code.base, code.head, request.landed].filter((commit) => commit !== null));
+  const merged = await treeOf(code.base, code.head);
+  if (!merged.ok) return merged;
+  const base = await treeOf(code.base);
+  if (!base.ok) return base;
+  const rules = await treeOf(code.rules);
+  if (!rules.ok) return rules;
+  const landed = request.landed === null ? null : await treeOf(request.landed);
+
+  const held = request.held.map(({ appliedFrom, ...hold }) => ({
+    ...hold,
+    applied: appliedFrom && { code: appliedFrom, survey: () => surveyOf(appliedFrom) },
+  }));
+  const answer = await compare(
+    {
+      ...request,
+      rules: rules.value,
+      base: base.value,
+      merged: merged.value,
+      landed: landed?.ok ? landed.value : null,
+      held,
+    },
+    context,
+  );
+  if (!answer.ok) return answer;
+  const stacks = answer.value.stacks.map(({ from, ...stack }) => ({
+    ...stack,
+    code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
+  }));
+  return { ok: true, value: { ...answer.value, stacks } };
+}

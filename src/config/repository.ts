@@ -5,7 +5,7 @@ import { parseYaml } from "./yaml.ts";
 
 export const CONFIG_FILES = ["planlock.yml", "planlock.yaml"] as const;
 
-/** `byDefault` is for the reference; `resolve.ts` holds the values, and a test holds the two together. */
+/** `byDefault` is the wording for the reference; resolve.ts holds the values. */
 function key<T>(schema: z.ZodType<T>, byDefault: string, description: string): z.ZodOptional<z.ZodType<T>> {
   return schema.optional().meta({ description, byDefault });
 }

@@ -66,6 +66,7 @@ describe("problems", () => {
     ["name: a\ndata: [*.md]\n", 2, "alias"],
     ["data: &self [*self]\n", 1, "alias"],
     ["name: a\ndata: {<<: 1}\n", 2, "merge key"],
+    ["name: a\ndata:\u00A01\n", 2, "no-break space"],
     ["- a\n", 1, "The file is not valid"],
     [Buffer.from("name: café\n", "latin1"), 1, "UTF-8"],
   ])("%j", (text, line, summary) => {

@@ -2,13 +2,24 @@ import { applyFunction } from "./functions.ts";
 import { type Expression, OPAQUE } from "./hcl/expression.ts";
 import type { Body, Module } from "./module.ts";
 import { pathOfModule, type Reads, TooComplex } from "./reads.ts";
-import { ANYTHING, blur, concatenate, elementsOf, entriesOf, keysOf, LISTED, listOf, MAX_OPTIONS } from "./values.ts";
+import {
+  ANYTHING,
+  blur,
+  concatenate,
+  elementsOf,
+  isCollection,
+  keysOf,
+  LISTED,
+  listOf,
+  MAX_OPTIONS,
+} from "./values.ts";
 import { ROOT, select, strings, union, UNKNOWN, type Values } from "./values.ts";
 
 type Bindings = ReadonlyMap<string, Values>;
 
 const READS_A_FILE = /^(templatefile|file(exists|md5|(base64)?(sha\d+)?))$/;
 const MAX_DEPTH = 400;
+const MAX_ENTRIES = 50_000;
 
 /** One use of a module, with the values that it is given. Evaluating anything in it records what that reads. */
 export class Scope {
@@ -60,7 +71,9 @@ export class Scope {
     if (++this.#depth > MAX_DEPTH) throw new TooComplex();
     const values = this.#compute(expression, bound);
     this.#depth -= 1;
-    this.#reads.spend(1 + entriesOf(values).length);
+    const size = values.reduce((sum, value) => sum + (isCollection(value) ? value.entries.length : 1), 1);
+    if (size > MAX_ENTRIES) throw new TooComplex();
+    this.#reads.spend(size);
     if (values.length <= MAX_OPTIONS) return values;
     this.#reads.mention(values);
     return [blur(strings(values))];

@@ -35,7 +35,7 @@ export class HclParser {
   }
 
   parse(bytes: Buffer, syntax: Syntax): Parsed {
-    const text = decodeText(bytes).replaceAll("\r\n", "\n");
+    const text = decodeText(bytes).replace(/\r\n?/g, "\n");
     try {
       const parsed = syntax === "native" ? this.#native(text) : this.#json(text, syntax);
       if (encodingOf(bytes) === "utf-8") return parsed;
@@ -66,7 +66,10 @@ export class HclParser {
       const top = partsOf(tree.rootNode);
       const body = convertBody(top.find(({ type }) => type === "body"));
       if (!tree.rootNode.hasError && top[0]?.type !== "object") return { body, fault: null };
-      const line = Math.min(errorLine(tree.rootNode), text.trimEnd().split("\n").length);
+      const lines = text.trimEnd().split("\n");
+      // The grammar lets a string run over lines, and so notices a lost quote late.
+      const unclosed = lines.findIndex((source) => /^\s*[\w-]+\s*=\s*"[^"$%]*$/.test(source)) + 1;
+      const line = Math.min(errorLine(tree.rootNode), unclosed || lines.length);
       return { body, fault: { summary: "This is not valid HCL.", remedy: SYNTAX_REMEDY, line } };
     } finally {
       tree.delete();

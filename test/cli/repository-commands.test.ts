@@ -1,0 +1,116 @@
+import { join } from "node:path";
+import { expect, test, vi } from "vitest";
+import { runAffected } from "../../src/cli/affected.ts";
+import { runStacks } from "../../src/cli/stacks.ts";
+import { runValidate } from "../../src/cli/validate.ts";
+import { localStacks } from "../../worker/discovery/local.ts";
+import { backend, calls, resource } from "../worker/discovery/change.ts";
+import { Origin, scratch, writeFiles } from "../worker/discovery/origin.ts";
+
+const FILES = {
+  "live/a/main.tf": backend("a") + calls("../../modules/m"),
+  "b/main.tf": backend("b"),
+  "modules/m/main.tf": resource(),
+  "planlock.yml": "max_destroy: 2\n",
+};
+
+async function run(action: () => Promise<number>) {
+  const spies = [process.stdout, process.stderr].map((stream) => vi.spyOn(stream, "write").mockReturnValue(true));
+  try {
+    const exit = await action();
+    const [out = "", err = ""] = spies.map((spy) => spy.mock.calls.map(([text]) => text).join(""));
+    return { exit, out, err };
+  } finally {
+    for (const spy of spies) spy.mockRestore();
+  }
+}
+
+function outsideGit(): string {
+  const directory = scratch();
+  writeFiles(directory, FILES);
+  return directory;
+}
+
+function insideGit(): string {
+  const origin = new Origin();
+  origin.commit(FILES);
+  return origin.directory;
+}
+
+test.each([insideGit, outsideGit])(
+  "stacks, affected --files and validate work from a subdirectory: %o",
+  async (make) => {
+    const cwd = join(make(), "live");
+    expect(JSON.parse((await run(() => runStacks({ json: true, cwd }))).out)).toEqual([
+      { id: "live/a", path: "live/a", kind: "module", depends_on: [] },
+    ]);
+    const affected = async (...files: string[]) =>
+      JSON.parse((await run(() => runAffected({ json: true, files, cwd }))).out);
+    expect(await affected("../modules/m/main.tf")).toEqual([
+      { id: "live/a", path: "live/a", reason: "its module `modules/m/main.tf` changed", direct: true },
+    ]);
+    expect(await affected("../b/deleted.tf", "README.md")).toMatchObject([{ id: "b" }]);
+    expect(await affected("a")).toMatchObject([{ id: "live/a" }]);
+    expect(await affected("../planlock.yml")).toHaveLength(2);
+    expect(await run(() => runValidate({ cwd }))).toEqual({
+      exit: 0,
+      out: "planlock.yml is valid. Found 2 stacks.\n",
+      err: "",
+    });
+  },
+);
+
+test("affected --base merges uncommitted work onto the base, and leaves the repository as it was", async () => {
+  const origin = new Origin();
+  const first = origin.commit({ ...FILES, ".gitignore": "*.log\n" });
+  origin.commit({ "c/main.tf": backend("c") + calls("../modules/m"), "d/main.tf": backend("d") });
+  origin.commit({ b: null }, first);
+  writeFiles(origin.directory, { "modules/m/new.tf": "# new", "live/a/x.log": "" });
+  const snapshot = () => [origin.git("status", "--porcelain"), origin.git("count-objects")];
+  const before = snapshot();
+  expect((await run(() => runAffected({ base: "main", cwd: join(origin.directory, "live") }))).out).toBe(
+    [
+      "b       removed: its directory was deleted, or moved away from its state",
+      "c       its module `modules/m/new.tf` was added",
+      "live/a  its module `modules/m/new.tf` was added\n",
+    ].join("\n"),
+  );
+  expect(snapshot()).toEqual(before);
+});
+
+test("mistakes exit 1 with a cause", async () => {
+  const cwd = insideGit();
+  writeFiles(cwd, { "other.yml": "\nmax_destory: 1", "b/bad.tf": "a b c" });
+  const cases: [() => Promise<number>, string][] = [
+    [
+      () => runValidate({ file: "other.yml", cwd }),
+      "other.yml:2: `max_destory` is not a known key.\n  Did you mean `max_destroy`?\n",
+    ],
+    [() => runValidate({ file: "none.yml", cwd }), "none.yml: The file cannot be read."],
+    [() => runStacks({ cwd }), "b/bad.tf:1: This is not valid HCL."],
+    [() => runAffected({ cwd }), "--base REF"],
+    [() => runAffected({ base: "--nope", cwd }), "is not a branch or commit"],
+    [() => runAffected({ base: "main", cwd: outsideGit() }), "needs a git repository"],
+    [() => runAffected({ files: ["../x"], cwd }), "outside the repository"],
+  ];
+  for (const [action, message] of cases) {
+    expect(await run(action)).toMatchObject({ exit: 1, err: expect.stringContaining(message) });
+  }
+});
+
+test("localStacks lists what git would commit, and fills placeholders from the remote", async () => {
+  const origin = new Origin();
+  origin.commit({ ...FILES, ".gitignore": "*.log\n", "planlock.yml": "max_destroy: 2\nworkspace: '{owner}-{repo}'" });
+  writeFiles(origin.directory, { live: null, "b/new.tf": "", "b/x.log": "" });
+  expect(await localStacks(origin.directory)).toMatchObject({
+    problems: [{ remedy: expect.stringContaining("remote") }],
+  });
+  origin.git("remote", "add", "origin", "git@example.com:acme/infra.git");
+  expect(await localStacks(join(origin.directory, "b"))).toMatchObject({
+    value: {
+      root: origin.directory,
+      files: [".gitignore", "b/main.tf", "b/new.tf", "modules/m/main.tf", "planlock.yml"],
+      stacks: [{ id: "b", settings: { workspace: "acme-infra" }, rules: { maxDestroy: 2 } }],
+    },
+  });
+});

@@ -40,13 +40,12 @@ export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.Zod
     return { ok: false, problems: [...distinct.values()] };
   };
 
+  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
   const noBreakSpace = text.search(/^ *(?:- +)?(?:[\w-]+:|-)?\u00A0/m);
   if (noBreakSpace !== -1) {
     const summary = "This line has a no-break space, as text pasted from a web page often does.";
     return refuse([{ summary, remedy: "Replace it with a plain space.", offset: noBreakSpace }]);
   }
-
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
   const errors = [...document.errors, ...document.warnings.filter((warning) => warning.code === "TAG_RESOLVE_FAILED")];
   if (errors.length > 0) return refuse(errors.slice(0, 20).map(syntaxFault));
   const faults = inspect(document);

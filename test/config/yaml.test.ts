@@ -1,3 +1,4 @@
+/// <reference types="node" />
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { parseYaml } from "../../src/config/yaml.ts";

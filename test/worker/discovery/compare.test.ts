@@ -1,3 +1,4 @@
+/// <reference types="node" />
 import { describe, expect, test } from "vitest";
 import { affected, answer, ask, backend, calls, resource } from "./change.ts";
 import type { Files } from "./origin.ts";

@@ -23,7 +23,7 @@ async function checkout(cache: GitCache, remote: Remote, base: string, head: str
 async function serve(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, "127.0.0.1");
   await once(server, "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/acme/infra.git`;
 }
 

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { type Job, WaitingError, Worker } from "bullmq";
+import type { Redis } from "ioredis";
+import type { Logger } from "pino";
+import type { WorkerSettings } from "../src/config/environment.ts";
+import { Ticket } from "../src/protocol/runs.ts";
+import { connectConsumer, QUEUE_PREFIX } from "../src/queue/connection.ts";
+import { RUNS_QUEUE } from "../src/queue/runs.ts";
+import { faultName } from "./faults.ts";
+import type { Runner } from "./jobs/runner.ts";
+import { waitAtMost } from "./waiting.ts";
+
+/** For telling Redis that the last jobs are done. If it is away they stall, and their claims are dropped. */
+const FAREWELL_MS = 1000;
+
+/** Feeds tickets from the queue to the runner. A job's lock decides nothing: losing it interrupts no run. */
+export class Consumer {
+  readonly #redis: Redis;
+  readonly #worker: Worker<unknown>;
+  readonly #runner: Runner;
+  readonly #log: Logger;
+  /** Jobs that Redis still counts as active. */
+  readonly #unacknowledged = new Set<string | undefined>();
+  #stopping = false;
+
+  constructor({ redisUrl, leaseMs }: WorkerSettings, concurrency: number, runner: Runner, log: Logger) {
+    this.#runner = runner;
+    this.#log = log;
+    this.#redis = connectConsumer(redisUrl, log);
+    this.#worker = new Worker(RUNS_QUEUE, (job, token) => this.#process(job, token), {
+      connection: this.#redis,
+      prefix: QUEUE_PREFIX,
+      concurrency,
+      lockDuration: leaseMs,
+      stalledInterval: leaseMs,
+      runRetryDelay: Math.min(leaseMs, 2000),
+      skipVersionCheck: true,
+    });
+    this.#worker.on("completed", (job) => this.#unacknowledged.delete(job.id));
+    // The connection reports its own outages.
+    this.#worker.on("error", (error) => log.debug({ fault: faultName(error) }, "The queue reported an error."));
+  }
+
+  /** Takes no more jobs from the moment of the call, and resolves when the runs in hand are over. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    // The waiting form of `pause` reconnects when it is done, even after `close`, and so keeps the process alive.
+    await this.#worker.pause(true);
+    await this.#runner.idle();
+    const deadline = Date.now() + FAREWELL_MS;
+    while (this.#unacknowledged.size > 0 && Date.now() < deadline) await sleep(10);
+    await waitAtMost(FAREWELL_MS, this.#worker.close(true));
+    this.#redis.disconnect();
+  }
+
+  async #process(job: Job<unknown>, token: string | undefined): Promise<void> {
+    if (this.#stopping) {
+      await job.moveToWait(token);
+      throw new WaitingError();
+    }
+    this.#unacknowledged.add(job.id);
+    const ticket = Ticket.safeParse(job.data);
+    if (!ticket.success) {
+      this.#log.warn(
+        { jobId: job.id },
+        "A queued job cannot be read. Check that server and worker are the same version.",
+      );
+      return;
+    }
+    // A failed job would put its error's message in Redis.
+    await this.#runner.run(ticket.data).catch((error: unknown) => {
+      this.#log.error({ runId: ticket.data.runId, fault: faultName(error) }, "A run could not be settled.");
+    });
+  }
+}

@@ -1,0 +1,101 @@
+import type { Logger } from "pino";
+import { z } from "zod";
+import { type Keyring, workerToken } from "../../src/protocol/keyring.ts";
+import { ClaimReply, HeartbeatReply, type Lease, type Report, RUNS_PATH, StartReply } from "../../src/protocol/runs.ts";
+import { faultName } from "../faults.ts";
+
+const REQUEST_TIMEOUT_MS = 30_000;
+
+/** Without an answer the server may or may not have acted. A refusal is final. */
+export type Answer<Reply> = { kind: "answered"; reply: Reply } | { kind: "unanswered" } | { kind: "refused" };
+
+/** The worker's side of the run protocol. Each call is one request, and none throws. */
+export class ServerClient {
+  readonly #url: string;
+  readonly #token: string;
+  readonly #log: Logger;
+  readonly #inFlight = new Set<AbortController>();
+  #lastTrouble: string | undefined;
+
+  constructor(serverUrl: string, keys: Keyring, log: Logger) {
+    this.#url = `${serverUrl}${RUNS_PATH}`;
+    this.#token = workerToken(keys);
+    this.#log = log;
+  }
+
+  claim(lease: Lease): Promise<Answer<ClaimReply>> {
+    return this.#ask("claim", lease, ClaimReply);
+  }
+
+  heartbeat(lease: Lease, signal: AbortSignal): Promise<Answer<HeartbeatReply>> {
+    return this.#ask("heartbeat", lease, HeartbeatReply, signal);
+  }
+
+  start(lease: Lease, signal: AbortSignal): Promise<Answer<StartReply>> {
+    return this.#ask("start", lease, StartReply, signal);
+  }
+
+  result(report: Report): Promise<Answer<object>> {
+    return this.#ask("result", report, z.object({}));
+  }
+
+  /** Ends the requests that are under way, as unanswered. */
+  close(): void {
+    for (const request of this.#inFlight) request.abort();
+  }
+
+  async #ask<Reply>(step: string, body: Lease, schema: z.ZodType<Reply>, signal?: AbortSignal): Promise<Answer<Reply>> {
+    const request = new AbortController();
+    const abort = (): void => request.abort();
+    const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
+    signal?.addEventListener("abort", abort);
+    this.#inFlight.add(request);
+    try {
+      const response = await fetch(`${this.#url}/${step}`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${this.#token}`, "content-type": "application/json" },
+        body: JSON.stringify(body),
+        redirect: "manual",
+        signal: request.signal,
+      });
+      const text = await response.text();
+      if (!response.ok) return this.#declined(step, body, response.status);
+      const reply = schema.parse(JSON.parse(text));
+      if (this.#lastTrouble !== undefined) this.#log.info("The server answers again.");
+      this.#lastTrouble = undefined;
+      return { kind: "answered", reply };
+    } catch (error) {
+      if (signal?.aborted) return { kind: "unanswered" };
+      const unreadable = error instanceof z.ZodError || error instanceof SyntaxError;
+      const message = unreadable
+        ? "The server's answer cannot be read. Check PLANLOCK_URL, and that server and worker are the same version."
+        : "The server is unreachable. Check PLANLOCK_URL.";
+      return this.#trouble("warn", { step, fault: faultName(error) }, message);
+    } finally {
+      clearTimeout(timer);
+      this.#inFlight.delete(request);
+      signal?.removeEventListener("abort", abort);
+    }
+  }
+
+  #declined(step: string, { ticket }: Lease, status: number): Answer<never> {
+    if (status === 400) {
+      const message = "The server refused a request as malformed. Check that server and worker are the same version.";
+      this.#log.error({ step, runId: ticket.runId }, message);
+      return { kind: "refused" };
+    }
+    if (status === 401 || status === 403) {
+      const message =
+        "The server rejected this worker's token. The first key of its PLANLOCK_KEY must be one of the server's.";
+      return this.#trouble("error", { step, status }, message);
+    }
+    return this.#trouble("warn", { step, status }, "The server answered with an error.");
+  }
+
+  /** An outage is logged once, however many requests meet it. */
+  #trouble(level: "warn" | "error", facts: object, message: string): Answer<never> {
+    if (message !== this.#lastTrouble) this.#log[level](facts, message);
+    this.#lastTrouble = message;
+    return { kind: "unanswered" };
+  }
+}

@@ -1,0 +1,114 @@
+import { ACTIONS, type Change, type ChangeList, MAX_LISTED_CHANGES } from "../../src/core/changes.ts";
+import { code, shorten } from "../../src/core/text.ts";
+import { canonicalJson, isObject } from "./exact-json.ts";
+import {
+  changedOutputs,
+  type Difference,
+  isMoved,
+  type PlanJson,
+  type ResourceChange,
+  unknownActions,
+} from "./plan-json.ts";
+
+export const MAX_ADDRESS_LENGTH = 300;
+export const MAX_LIST_BYTES = 512 * 1024;
+const MAX_NAMES = 20;
+const MAX_NAME_LENGTH = 64;
+
+const REASONS = new Map([
+  ["replace_because_tainted", "tainted"],
+  ["replace_by_triggers", "by `replace_triggered_by`"],
+]);
+
+function actionOf(resource: ResourceChange): Change["action"] | undefined {
+  const { actions, importing } = resource.change;
+  if (unknownActions(resource.change).length > 0) return "unknown";
+  if (actions.includes("delete")) return actions.includes("create") ? "replace" : "destroy";
+  if (actions.includes("forget")) return actions.includes("create") ? "replace" : "forget";
+  if (actions.includes("update")) return "update";
+  if (actions.includes("create")) return "create";
+  if (importing !== undefined) return "import";
+  return isMoved(resource) ? "move" : undefined;
+}
+
+function members(value: unknown): Record<string, unknown> {
+  return isObject(value) ? value : {};
+}
+
+/** The unknown and sensitive masks mirror a value's shape, with `true` at each marked place. */
+function isMarked(mask: unknown): boolean {
+  return mask === true || (typeof mask === "object" && mask !== null && Object.values(mask).some(isMarked));
+}
+
+function changedAttributes(difference: Difference): string[] {
+  const before = members(difference.before);
+  const after = members(difference.after);
+  const unknown = members(difference.after_unknown);
+  const wasSensitive = members(difference.before_sensitive);
+  const isSensitive = members(difference.after_sensitive);
+  return Object.keys({ ...before, ...after, ...unknown }).filter(
+    (name) =>
+      isMarked(unknown[name]) ||
+      isMarked(wasSensitive[name]) !== isMarked(isSensitive[name]) ||
+      canonicalJson(before[name]) !== canonicalJson(after[name]),
+  );
+}
+
+export function boundedNames(names: readonly string[]): string[] {
+  const sorted = [...new Set(names)].sort().map((name) => shorten(name, MAX_NAME_LENGTH));
+  return sorted.length <= MAX_NAMES ? sorted : [...sorted.slice(0, MAX_NAMES - 1), "…"];
+}
+
+function remarksOn(resource: ResourceChange, action: Change["action"]): string[] {
+  const { actions, importing } = resource.change;
+  const remarks = [
+    REASONS.get(resource.action_reason ?? ""),
+    resource.deposed !== undefined && "deposed",
+    action === "replace" && actions.join() === "create,delete" && "created first",
+    action === "replace" && actions.includes("forget") && "the old object is forgotten",
+    action !== "import" && importing !== undefined && "imported",
+    isMoved(resource) && `moved from ${code(shorten(resource.previous_address ?? "", MAX_ADDRESS_LENGTH))}`,
+  ];
+  return remarks.filter((remark) => typeof remark === "string");
+}
+
+function bare(address: string, action: Change["action"], remarks: string[] = []): Change {
+  return { address: shorten(address, MAX_ADDRESS_LENGTH), action, attributes: [], forcedBy: [], remarks };
+}
+
+function resourceLines(resource: ResourceChange): Change[] {
+  const action = actionOf(resource);
+  if (action === undefined) return [];
+  const line = bare(resource.address, action, remarksOn(resource, action));
+  if (action !== "update" && action !== "replace") return [line];
+  const forcedBy = (resource.change.replace_paths ?? [])
+    .map(([name]) => name)
+    .filter((name) => typeof name === "string");
+  return [{ ...line, attributes: boundedNames(changedAttributes(resource.change)), forcedBy: boundedNames(forcedBy) }];
+}
+
+function outputLine([name, difference]: [string, Difference]): Change {
+  if (unknownActions(difference).length > 0) return bare(`output.${name}`, "unknown");
+  const { actions } = difference;
+  return bare(
+    `output.${name}`,
+    "output",
+    actions.includes("create") ? ["new"] : actions.includes("delete") ? ["removed"] : [],
+  );
+}
+
+/** Gravest first, so that what a limit leaves out is what matters least. */
+export function listChanges(plan: PlanJson): ChangeList {
+  const byAddress = new Intl.Collator("en", { numeric: true }).compare;
+  const all = [
+    ...plan.resource_changes.flatMap(resourceLines),
+    ...plan.action_invocations.map(({ address }) => bare(address, "invoke")),
+    ...changedOutputs(plan).map(outputLine),
+  ].sort((a, b) => ACTIONS.indexOf(a.action) - ACTIONS.indexOf(b.action) || byAddress(a.address, b.address));
+  let bytes = 0;
+  const listed = all.slice(0, MAX_LISTED_CHANGES).filter((change) => {
+    bytes += Buffer.byteLength(JSON.stringify(change));
+    return bytes <= MAX_LIST_BYTES;
+  });
+  return { listed, omitted: all.length - listed.length };
+}

@@ -1,0 +1,115 @@
+import { isAbsolute, posix } from "node:path";
+import { z } from "zod";
+import type { Problem } from "../../src/core/problem.ts";
+import { plural, shorten } from "../../src/core/text.ts";
+
+export const MAX_PROBLEMS = 20;
+const MAX_SUMMARY_LENGTH = 300;
+
+export const Diagnostic = z.object({
+  severity: z.string(),
+  summary: z.string(),
+  detail: z.string().default(""),
+  address: z.string().optional(),
+  range: z.object({ filename: z.string(), start: z.object({ line: z.int() }) }).nullish(),
+  snippet: z
+    .object({
+      code: z.string(),
+      start_line: z.int(),
+      values: z.array(z.object({ traversal: z.string(), statement: z.string() })).nullish(),
+    })
+    .nullish(),
+});
+export type Diagnostic = z.infer<typeof Diagnostic>;
+
+/** For `workspace`, and the `init` of older releases, which have no JSON form. */
+export function errorsInText(text: string): Diagnostic[] {
+  return [...text.matchAll(/^Error: (.+)(?:\n\n {2}on (.+?) line (\d+))?/gm)].map(
+    ([, summary = "", filename, line]) => ({
+      severity: "error",
+      summary,
+      detail: "",
+      range: filename === undefined ? null : { filename, start: { line: Number(line) } },
+    }),
+  );
+}
+
+/** All of it, values included: for the run log and for a user's own terminal. */
+export function describeDiagnostic({ severity, summary, detail, address, range, snippet }: Diagnostic): string {
+  const source = snippet?.code.split("\n").map((text, index) => `  ${snippet.start_line + index}: ${text}`) ?? [];
+  return [
+    `${severity === "error" ? "Error" : "Warning"}: ${summary.trim()}`,
+    ...(address === undefined ? [] : [`  with ${address}`]),
+    ...(range ? [`  on ${range.filename} line ${range.start.line}`] : []),
+    ...source,
+    ...(snippet?.values ?? []).map(({ traversal, statement }) => `    ${traversal} ${statement}`),
+    ...(detail === "" ? [] : [detail.trim().replace(/^(?=.)/gm, "  ")]),
+  ].join("\n");
+}
+
+const LOCK_COMMAND = "`providers lock -platform=linux_amd64 -platform=linux_arm64`";
+
+export const LOCK_REMEDY = `Run ${LOCK_COMMAND} there with the stack's own binary, adding your own platform, and commit \`.terraform.lock.hcl\`.`;
+
+/** The binaries have no error codes. A match only picks the advice, so one that is missed costs nothing else. */
+const REMEDIES: readonly (readonly [RegExp, string])[] = [
+  [
+    /Provider dependency changes detected|Inconsistent dependency lock file|does not match configured version constraint/,
+    `The stack's lock file does not list the providers that it needs. ${LOCK_REMEDY} A lock file made by the other ` +
+      "binary does not match. Keep a provider's entry until the destroy of its last resource is applied, and remove it then.",
+  ],
+  [
+    /doesn't match any of the checksums|Required plugins are not installed/,
+    `The stack's lock file has no checksum for the provider package that runs here. ${LOCK_REMEDY} ` +
+      "With a provider mirror, add `-fs-mirror` or `-net-mirror`.",
+  ],
+  [
+    /Failed to (query available|resolve) provider packages/,
+    "Check the provider's source and version, and that the registry, or the operator's `provider_mirror`, has it.",
+  ],
+  [
+    /No value for required variable/,
+    "Give the variable a default, or set it with `vars` or `var_files` in planlock.yml.",
+  ],
+  [
+    /Saved plan is stale|Saved plan does not match the given state/,
+    "The state changed after this plan was made, so nothing was applied. Comment `/plan` for a new plan.",
+  ],
+  [
+    /Error acquiring the state lock/,
+    "Wait for whatever holds the state's lock, or release a dead run's with `force-unlock`. Then comment `/plan`.",
+  ],
+];
+
+/** A file outside the repository, such as a downloaded module's, has no place that could be published. */
+function placeOf({ range }: Diagnostic, stackPath: string): Pick<Problem, "file" | "line"> {
+  if (!range || isAbsolute(range.filename) || range.filename.startsWith("<")) return {};
+  const file = posix.join(stackPath, range.filename);
+  return file.startsWith("../") ? {} : { file: shorten(file, 1000), line: range.start.line };
+}
+
+/** Some errors carry their whole story in the summary. Only its first line is published, and no absolute path. */
+function headline(summary: string): string {
+  const [line = ""] = summary.trim().split("\n", 1);
+  return shorten(line.replace(/(?<=^|[\s"'(=])\/[^\s"':/]+\/[^\s"':]+/g, "…"), MAX_SUMMARY_LENGTH);
+}
+
+/** What may be published of each error. The detail, which can quote values, never is. */
+export function problemsOf(errors: readonly Diagnostic[], stackPath: string, usualRemedy: string): Problem[] {
+  const problems = errors
+    .filter(({ summary }) => !/^\w+ encountered problems during initiali[sz]ation/.test(summary))
+    .map((error) => ({
+      summary: headline(error.summary),
+      remedy:
+        REMEDIES.find(([sign]) => sign.test(`${error.summary} ${error.detail}`.replace(/\s+/g, " ")))?.[1] ??
+        usualRemedy,
+      ...placeOf(error, stackPath),
+    }));
+  const distinct = [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
+  if (distinct.length <= MAX_PROBLEMS) return distinct;
+  const rest = {
+    summary: `${plural(distinct.length - MAX_PROBLEMS + 1, "more error")} followed.`,
+    remedy: usualRemedy,
+  };
+  return [...distinct.slice(0, MAX_PROBLEMS - 1), rest];
+}

@@ -1,0 +1,42 @@
+function endOfString(text: string, start: number): number {
+  for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
+    let backslashes = 0;
+    while (text[quote - 1 - backslashes] === "\\") backslashes += 1;
+    if (backslashes % 2 === 0) return quote + 1;
+  }
+  return text.length;
+}
+
+/**
+ * Terraform's numbers have 512 bits, and `JSON.parse` would round two different ones to the same double. Here
+ * a number that does not survive the round trip is replaced by `standIn` of its digits.
+ */
+export function parseExactJson(text: string, standIn: (digits: string) => unknown): unknown {
+  const token = /"|-?\d[\d.eE+-]*/g;
+  const pieces: string[] = [];
+  let copied = 0;
+  for (let match = token.exec(text); match !== null; match = token.exec(text)) {
+    const [found] = match;
+    if (found === '"') {
+      token.lastIndex = endOfString(text, match.index);
+    } else if (String(Number(found)) !== found) {
+      pieces.push(text.slice(copied, match.index), JSON.stringify(standIn(found)));
+      copied = token.lastIndex;
+    }
+  }
+  return JSON.parse(pieces.join("") + text.slice(copied));
+}
+
+export function isObject(value: unknown): value is Record<string, unknown> {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+/** The same text for equal values, whatever the order of their keys. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
+  if (!isObject(value)) return JSON.stringify(value ?? null);
+  const members = Object.keys(value)
+    .sort()
+    .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join()}}`;
+}

@@ -1,0 +1,63 @@
+import { stat, writeFile } from "node:fs/promises";
+import { join, relative } from "node:path";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Settings } from "../../src/core/stack.ts";
+import { code } from "../../src/core/text.ts";
+import { hclLiteral } from "../engines/hcl.ts";
+import { unlessMissing } from "../faults.ts";
+import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { isObject } from "./exact-json.ts";
+
+/** Flags that name files. No value goes in an argument, where any process on the machine could read it. */
+export interface InputFlags {
+  variables: string[];
+  backend: string[];
+}
+
+const IDENTIFIER = /^[A-Za-z_][\w-]*$/;
+
+/** HCL rather than JSON, in whose strings OpenTofu expands templates and Terraform does not. */
+function backendFile(settings: Readonly<Record<string, unknown>>): string {
+  const lines = Object.entries(settings).map(([name, value]) =>
+    // The one setting of any backend that is a block and not an attribute.
+    name === "workspaces" && isObject(value) && Object.keys(value).every((key) => IDENTIFIER.test(key))
+      ? `workspaces {\n${backendFile(value)}}\n`
+      : `${name} = ${hclLiteral(value)}\n`,
+  );
+  return lines.join("");
+}
+
+export async function writeInputs(
+  paths: RunPaths,
+  stackPath: string,
+  settings: Settings,
+): Promise<Checked<InputFlags>> {
+  const problems: Problem[] = Object.keys(settings.backend)
+    .filter((name) => !IDENTIFIER.test(name))
+    .map((name) => ({
+      summary: `${code(name)} is not the name of a backend setting.`,
+      remedy: "Correct `backend` in planlock.yml. Write a nested setting as a map.",
+    }));
+  const flags: InputFlags = { variables: [], backend: [] };
+  for (const file of settings.varFiles) {
+    const path = join(paths.tree, file);
+    if (isWithin(paths.tree, path) && (await unlessMissing(stat(path)))?.isFile()) {
+      flags.variables.push(`-var-file=${relative(join(paths.tree, stackPath), path)}`);
+    } else {
+      const remedy = "Commit the file, or correct `var_files` in planlock.yml.";
+      problems.push({ summary: `The variable file ${code(file)} is not in the repository.`, remedy });
+    }
+  }
+  if (problems.length > 0) return { ok: false, problems };
+
+  // The last file wins, so `vars` beat `var_files`.
+  if (Object.keys(settings.vars).length > 0) {
+    await writeFile(paths.variables, JSON.stringify(settings.vars, null, 2));
+    flags.variables.push(`-var-file=${paths.variables}`);
+  }
+  if (Object.keys(settings.backend).length > 0) {
+    await writeFile(paths.backend, backendFile(settings.backend));
+    flags.backend.push(`-backend-config=${paths.backend}`);
+  }
+  return { ok: true, value: flags };
+}

@@ -1,0 +1,62 @@
+import { z } from "zod";
+import { parseExactJson } from "./exact-json.ts";
+
+/** Loose, so that fields which a later release adds still reach the fingerprint. */
+const Difference = z.looseObject({
+  actions: z.array(z.string()).min(1),
+  before: z.unknown().optional(),
+  after: z.unknown().optional(),
+  after_unknown: z.unknown().optional(),
+  before_sensitive: z.unknown().optional(),
+  after_sensitive: z.unknown().optional(),
+  replace_paths: z.array(z.array(z.unknown())).optional(),
+  importing: z.looseObject({}).optional(),
+});
+export type Difference = z.infer<typeof Difference>;
+
+const ResourceChange = z.looseObject({
+  address: z.string(),
+  previous_address: z.string().optional(),
+  deposed: z.string().optional(),
+  action_reason: z.string().optional(),
+  change: Difference,
+});
+export type ResourceChange = z.infer<typeof ResourceChange>;
+
+/** The parts of `show -json` that say what a plan does. */
+const PlanJson = z.object({
+  format_version: z.string().regex(/^1\./),
+  // The JSON of a state has no such key, and would otherwise read as a plan with no changes.
+  planned_values: z.object({}),
+  errored: z.boolean().default(false),
+  resource_changes: z.array(ResourceChange).default([]),
+  output_changes: z.record(z.string(), Difference).default({}),
+  action_invocations: z.array(z.looseObject({ address: z.string() })).default([]),
+});
+export type PlanJson = z.infer<typeof PlanJson>;
+
+export function parsePlanJson(text: string): PlanJson | undefined {
+  try {
+    return PlanJson.parse(parseExactJson(text, (digits) => ({ "\0number": digits })));
+  } catch {
+    return undefined;
+  }
+}
+
+const KNOWN_ACTIONS = new Set(["no-op", "create", "read", "update", "delete", "forget", "open"]);
+
+export function unknownActions(difference: Difference): string[] {
+  return difference.actions.filter((word) => !KNOWN_ACTIONS.has(word));
+}
+
+export function isNoOp(difference: Difference): boolean {
+  return difference.actions.every((word) => word === "no-op");
+}
+
+export function isMoved(resource: ResourceChange): boolean {
+  return resource.previous_address !== undefined && resource.previous_address !== resource.address;
+}
+
+export function changedOutputs(plan: PlanJson): [name: string, difference: Difference][] {
+  return Object.entries(plan.output_changes).filter(([, difference]) => !isNoOp(difference));
+}

@@ -1,0 +1,41 @@
+import { readFile, realpath } from "node:fs/promises";
+import { basename, dirname, isAbsolute, join, normalize } from "node:path";
+import { z } from "zod";
+import type { Problem } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+import { unlessMissing } from "../faults.ts";
+import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+
+/** What `init` records in the data directory, after overrides and `-backend-config` have had their say. */
+const Initialised = z.object({
+  backend: z.object({ type: z.string(), config: z.record(z.string(), z.unknown()) }).nullish(),
+});
+
+async function resolveExistingPart(path: string): Promise<string> {
+  return (await unlessMissing(realpath(path))) ?? join(await resolveExistingPart(dirname(path)), basename(path));
+}
+
+async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
+  // A path under /proc means something else to each process: /proc/self/cwd is the stack's directory.
+  if (typeof path !== "string" || !isAbsolute(path) || isWithin("/proc", path)) return false;
+  if (isWithin(paths.root, path)) return false;
+  return !isWithin(await realpath(paths.root), await resolveExistingPart(normalize(path)));
+}
+
+/** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
+export async function checkStateLocation(paths: RunPaths, workspace: string | null): Promise<Problem[]> {
+  const recorded = await unlessMissing(readFile(join(paths.data, "terraform.tfstate"), "utf8"));
+  const backend = recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend;
+  if (!backend || backend.type === "inmem") {
+    const summary = "The stack has no backend that keeps its state, which would be lost when the run ends.";
+    const remedy =
+      "Add a `backend` block, such as `s3`, `gcs` or `pg`, and move any existing state there with `init -migrate-state`. " +
+      "`backend` in planlock.yml only fills such a block in. If this is not a stack, list it under `ignore`.";
+    return [{ summary, remedy }];
+  }
+  const setting = workspace === null ? "path" : "workspace_dir";
+  if (backend.type !== "local" || (await outlastsRun(backend.config[setting], paths))) return [];
+  const summary = "The `local` backend would keep the stack's state in the run's directory, which is thrown away.";
+  const remedy = `Use a remote backend, or set ${code(setting)} to an absolute path on storage that every worker shares.`;
+  return [{ summary, remedy }];
+}

@@ -1,0 +1,71 @@
+import { createHash } from "node:crypto";
+import type { ChangeList, Counts } from "../../src/core/changes.ts";
+import type { Checked } from "../../src/core/problem.ts";
+import { type Keyring, sign } from "../../src/protocol/keyring.ts";
+import { boundedNames, listChanges } from "./change-list.ts";
+import { canonicalJson } from "./exact-json.ts";
+import { changedOutputs, isMoved, isNoOp, parsePlanJson, type PlanJson, unknownActions } from "./plan-json.ts";
+
+export interface PlanContents {
+  counts: Counts;
+  unknownActions: string[];
+  fingerprint: string;
+  changes: ChangeList;
+}
+
+export function countChanges(plan: PlanJson): Counts {
+  const resources = plan.resource_changes;
+  const having = (word: string): number => resources.filter(({ change }) => change.actions.includes(word)).length;
+  return {
+    add: having("create"),
+    change: having("update"),
+    destroy: having("delete"),
+    forget: having("forget"),
+    imports: resources.filter(({ change }) => change.importing !== undefined).length,
+    moves: resources.filter(isMoved).length,
+    outputs: changedOutputs(plan).length,
+    invocations: plan.action_invocations.length,
+  };
+}
+
+/** Keyed, because it covers secret values, which a plain hash would let anyone who sees it guess at. */
+function fingerprintOf(plan: PlanJson, keys: Keyring): string {
+  const resources = plan.resource_changes
+    .filter((resource) => !isNoOp(resource.change) || isMoved(resource) || resource.change.importing !== undefined)
+    .map(({ change, ...resource }) => ({
+      ...resource,
+      // The binary keeps these paths in a set.
+      change: { ...change, replace_paths: change.replace_paths?.map(canonicalJson).sort() },
+    }));
+  const effects = [
+    ...resources.map((resource) => ({ resource })),
+    ...changedOutputs(plan).map((output) => ({ output })),
+    ...plan.action_invocations.map((invocation) => ({ invocation })),
+  ];
+  const hashes = effects.map((effect) => createHash("sha256").update(canonicalJson(effect)).digest("hex"));
+  return sign(keys, "fingerprint", `1:${hashes.sort().join()}`);
+}
+
+/** What the output of `show -json` says, without any of its values. */
+export function summarisePlan(json: string, keys: Keyring): Checked<PlanContents> {
+  const plan = parsePlanJson(json);
+  if (plan === undefined) {
+    const summary = "The plan is in a JSON format that this version of Planlock cannot read.";
+    const remedy = "Upgrade Planlock, or use a release of the binary that writes plan format 1.";
+    return { ok: false, problems: [{ summary, remedy }] };
+  }
+  if (plan.errored) {
+    const summary = "Planning ended in an error, so the plan is incomplete.";
+    return { ok: false, problems: [{ summary, remedy: "Fix the error that the run log shows, and push." }] };
+  }
+  const differences = [...plan.resource_changes.map(({ change }) => change), ...Object.values(plan.output_changes)];
+  return {
+    ok: true,
+    value: {
+      counts: countChanges(plan),
+      unknownActions: boundedNames(differences.flatMap(unknownActions)),
+      fingerprint: fingerprintOf(plan, keys),
+      changes: listChanges(plan),
+    },
+  };
+}

@@ -1,0 +1,59 @@
+import { access, constants, stat } from "node:fs/promises";
+import { delimiter, isAbsolute, join } from "node:path";
+import type { Checked } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+
+export interface Version {
+  product: "tofu" | "terraform";
+  number: string;
+}
+
+async function isExecutable(file: string): Promise<boolean> {
+  try {
+    await access(file, constants.X_OK);
+    return (await stat(file)).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Relative entries of `path` are passed over: they would find a program in the pull request's own files. */
+export async function findBinary(name: string, listed: readonly string[], path: string): Promise<Checked<string>> {
+  const standard = name === "tofu" || name === "terraform";
+  if (!standard && !listed.includes(name)) {
+    const summary = "`binary` names a program that the operator has not listed.";
+    const remedy = "Use `tofu` or `terraform`, or ask the operator to add the path to `binaries` in `PLANLOCK_CONFIG`.";
+    return { ok: false, problems: [{ summary, remedy }] };
+  }
+  const candidates = standard ? path.split(delimiter).map((directory) => join(directory, name)) : [name];
+  for (const candidate of candidates.filter(isAbsolute)) {
+    if (await isExecutable(candidate)) return { ok: true, value: candidate };
+  }
+  const summary = `${standard ? code(name) : "The program that `binary` names"} is not installed where this stack runs.`;
+  const remedy = `Install it${standard ? " on the `PATH`" : ""} there, or set \`binary\` in planlock.yml to one that is.`;
+  return { ok: false, problems: [{ summary, remedy }] };
+}
+
+/** Reads the text of `version`, because its JSON form does not say which product it is. */
+export function parseVersion(output: string): Version | undefined {
+  const [, product, number] = /^(OpenTofu|Terraform) v(\d+\.\d+\.\d+[\w.+-]{0,40})/m.exec(output) ?? [];
+  return number === undefined ? undefined : { product: product === "OpenTofu" ? "tofu" : "terraform", number };
+}
+
+export function versionLabel(version: Version): string {
+  return `${version.product} ${version.number}`;
+}
+
+/** The first 1.x release of each product that has the feature. */
+const FEATURES = {
+  jsonInit: { tofu: 7, terraform: 9 },
+  /** Variables in backends and module sources, which every command must then be given. */
+  earlyVariables: { tofu: 8, terraform: Infinity },
+  ephemeralVariables: { tofu: 11, terraform: 10 },
+};
+
+export function supports(version: Version, feature: keyof typeof FEATURES): boolean {
+  const [major = 0, minor = 0] = version.number.split(".").map(Number);
+  const since = FEATURES[feature][version.product];
+  return Number.isFinite(since) && (major > 1 || (major === 1 && minor >= since));
+}

@@ -1,0 +1,48 @@
+import { writeFile } from "node:fs/promises";
+import type { Environment } from "../../src/config/environment.ts";
+import type { OperatorSettings, ProviderMirror } from "../../src/config/operator.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
+import { hclLiteral } from "./hcl.ts";
+
+/** Where the binary runs. A worker runs other people's code; a laptop runs its owner's, with their credentials. */
+export interface Host {
+  kind: "worker" | "laptop";
+  environment: Environment;
+  operator: OperatorSettings;
+}
+
+const INHERITED_ON_A_WORKER = /^(PATH|TZ|LANG)$/;
+/** These would make a dry run differ from the real plan, or are of no use to it. */
+const WITHHELD_ON_A_LAPTOP = /^(TF_CLI_ARGS(_.*)?|TF_WORKSPACE|PWD|PLANLOCK_KEY)$/;
+
+/** Naming a method, even `direct`, also turns off the search for providers among the stack's own files. */
+function installationMethod(mirror: ProviderMirror | null): string {
+  if (mirror === null) return "direct {}";
+  return mirror.kind === "directory"
+    ? `filesystem_mirror { path = ${hclLiteral(mirror.path)} }`
+    : `network_mirror { url = ${hclLiteral(mirror.url)} }`;
+}
+
+/** Writes the run's CLI config, and gives the whole environment of the binary. */
+export async function prepareEnvironment(host: Host, paths: RunPaths): Promise<Record<string, string>> {
+  const onWorker = host.kind === "worker";
+  const environment: Record<string, string> = {};
+  for (const [name, value] of Object.entries(host.environment)) {
+    const passes = onWorker ? INHERITED_ON_A_WORKER.test(name) : !WITHHELD_ON_A_LAPTOP.test(name);
+    if (passes && value !== undefined) environment[name] = value;
+  }
+  if (onWorker) environment.HOME = paths.home;
+  const mirror = host.operator.providerMirror;
+  if (onWorker || mirror !== null) {
+    await writeFile(paths.cliConfig, `provider_installation {\n  ${installationMethod(mirror)}\n}\n`);
+    environment.TF_CLI_CONFIG_FILE = paths.cliConfig;
+  }
+  return {
+    ...environment,
+    TF_DATA_DIR: paths.data,
+    TMPDIR: paths.temporary,
+    TF_IN_AUTOMATION: "1",
+    TF_INPUT: "0",
+    CHECKPOINT_DISABLE: "1",
+  };
+}

@@ -1,0 +1,46 @@
+import type { Logger } from "pino";
+import { parcelName, type Spool } from "./delivery/spool.ts";
+import { readErroredState } from "./drivers/errored-state.ts";
+import { outputFiles, readTranscript } from "./drivers/transcript.ts";
+import { faultName } from "./faults.ts";
+import { RunLog } from "./run-log.ts";
+import { pause } from "./waiting.ts";
+import type { Leftovers, Salvage } from "./workspace/leftovers.ts";
+
+/** Puts the log and any errored state of a dead worker's apply in the outbox. Its outcome stays unknown. */
+export function salvageInto(spool: Spool, log: Logger): Salvage {
+  return async (paths, { runId, stackPath }) => {
+    const { stdoutFile, stderrFile } = outputFiles(paths, "apply");
+    const said = new RunLog();
+    await readTranscript([stdoutFile, stderrFile], said);
+    const erroredState = (await readErroredState(paths, stackPath)) ?? null;
+    // It was never launched, and the run's log belongs to a later attempt.
+    if (said.contents().length === 0 && erroredState === null) return;
+    const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);
+    const parcel = { runId, report: null, log: Buffer.concat([heading, said.contents()]), erroredState };
+    await spool.write(parcelName(runId), parcel);
+    log.warn({ runId, erroredState: erroredState !== null }, "Saved what a dead worker's apply left behind.");
+  };
+}
+
+export async function removeLeftovers(leftovers: Leftovers, log: Logger): Promise<void> {
+  for (const name of await leftovers.candidates()) {
+    await leftovers.reclaim(name).catch((error: unknown) => {
+      log.warn({ name, fault: faultName(error) }, "A dead worker's run directory could not be cleaned up.");
+    });
+  }
+}
+
+export interface Chore {
+  name: string;
+  everyMs: number;
+  work: () => Promise<unknown>;
+}
+
+/** Does the chore now and then again and again, whether or not it fails, until the signal aborts. */
+export async function repeat({ name, everyMs, work }: Chore, log: Logger, signal: AbortSignal): Promise<void> {
+  while (!signal.aborted) {
+    await work().catch((error: unknown) => log.warn({ chore: name, fault: faultName(error) }, "Housekeeping failed."));
+    await pause(everyMs, signal);
+  }
+}

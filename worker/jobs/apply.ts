@@ -1,0 +1,67 @@
+import { inspect } from "node:util";
+import type { Outcome } from "../../src/core/outcome.ts";
+import { type ApplyOutcome, UNKNOWN_REMEDY } from "../drivers/apply-outcome.ts";
+import { readErroredState } from "../drivers/errored-state.ts";
+import type { RootModule } from "../drivers/root-module.ts";
+import { pause } from "../waiting.ts";
+import type { RunDirectory } from "../workspace/run-directory.ts";
+import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
+import { type Facilities, retryDelayMs, type Run } from "./run.ts";
+
+export interface Ending {
+  /** Null when the server dropped the run, and no result is owed. */
+  outcome: Outcome | null;
+  /** `unread` when the directory may hold one that could not be read. */
+  erroredState?: Buffer | "unread";
+}
+
+/**
+ * A request that got no answer may still have started the apply, so it is repeated through any outage and
+ * through a drain. Only the worker's second signal ends the asking.
+ */
+async function askToStart(
+  run: Run,
+  { server, leaseMs }: Facilities,
+): Promise<"started" | "dropped" | "refused" | "unanswered"> {
+  const { haltSignal } = run.interruption;
+  while (!haltSignal.aborted) {
+    const answer = await server.start(run.lease, haltSignal);
+    if (answer.kind === "answered") return answer.reply.kind;
+    if (answer.kind === "refused") return "refused";
+    await pause(retryDelayMs(leaseMs), haltSignal);
+  }
+  return "unanswered";
+}
+
+/** Never throws: once started, an apply ends as applied, failed or unknown. */
+async function launch(driver: RootModule, run: Run): Promise<ApplyOutcome> {
+  try {
+    const outcome = await driver.apply(run.interruption.applySignal);
+    const interrupted = run.interruption.applyProblem;
+    if (outcome.kind !== "apply-failed" || interrupted === undefined) return outcome;
+    return { ...outcome, problems: [interrupted, ...outcome.problems] };
+  } catch (error) {
+    run.log.write(`The worker failed: ${inspect(error)}`);
+    const summary = "The worker failed during the apply, and could not tell how it ended.";
+    return { kind: "apply-unknown", problem: { summary, remedy: UNKNOWN_REMEDY } };
+  }
+}
+
+export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Ending> {
+  const prepared = await prepareApply(job, directory, run, facilities);
+  if (prepared.kind !== "ready") return { outcome: prepared };
+
+  const answer = await askToStart(run, facilities);
+  if (answer === "dropped") return { outcome: null };
+  if (answer !== "started") {
+    // The server may count it as started, and `apply-failed` is true either way.
+    const summary = "The worker could not get the server's leave to start, so nothing was changed.";
+    const remedy = "Check the logs of the server and the worker, then comment `/plan`.";
+    return { outcome: { kind: "apply-failed", problems: [{ summary, remedy }], erroredState: false } };
+  }
+
+  const outcome = await launch(prepared.driver, run);
+  if (outcome.kind === "applied") return { outcome };
+  const erroredState = await readErroredState(directory.paths, job.stack.path).catch(() => "unread" as const);
+  return { outcome: { ...outcome, erroredState: erroredState instanceof Buffer }, erroredState };
+}

@@ -1,0 +1,52 @@
+import { randomBytes } from "node:crypto";
+import { constants, copyFile, lstat, mkdir, readlink, symlink } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import type { Checked } from "../../src/core/problem.ts";
+import type { Settings } from "../../src/core/stack.ts";
+import type { Keyring } from "../../src/protocol/keyring.ts";
+import { type Plan, RootModule } from "../drivers/root-module.ts";
+import type { Host } from "../engines/environment.ts";
+import { unlessMissing } from "../faults.ts";
+import { RunLog } from "../run-log.ts";
+import { RunDirectory } from "../workspace/run-directory.ts";
+
+export interface DryRun {
+  host: Host;
+  root: string;
+  /** From `root`. */
+  files: Iterable<string>;
+  stack: { path: string; settings: Settings };
+  onErrorDetails: (details: string) => void;
+}
+
+/** Links stay links, as in a checkout. They are made last, so that nothing is written through one. */
+async function copyTree(root: string, files: Iterable<string>, tree: string, signal: AbortSignal): Promise<void> {
+  const links: string[] = [];
+  for (const file of files) {
+    if (signal.aborted) return;
+    const found = await unlessMissing(lstat(join(root, file)));
+    if (found === undefined) continue;
+    await mkdir(dirname(join(tree, file)), { recursive: true });
+    if (found.isFile()) await copyFile(join(root, file), join(tree, file), constants.COPYFILE_FICLONE);
+    if (found.isSymbolicLink()) links.push(file);
+  }
+  for (const link of links) await symlink(await readlink(join(root, link)), join(tree, link));
+}
+
+/** Plans one stack on a copy of a working tree, and keeps nothing. */
+export async function dryRun(
+  { host, root, files, stack, onErrorDetails }: DryRun,
+  signal: AbortSignal,
+): Promise<Checked<Plan>> {
+  const keys: Keyring = [randomBytes(32)];
+  const directory = await RunDirectory.create(keys);
+  try {
+    const { paths } = directory;
+    await copyTree(root, files, paths.tree, signal);
+    const site = { host, paths, stackPath: stack.path, settings: stack.settings, log: new RunLog(), onErrorDetails };
+    const driver = await RootModule.open(site, signal);
+    return driver.ok ? await driver.value.plan({ destroy: false, keys }, signal) : driver;
+  } finally {
+    await directory.remove();
+  }
+}

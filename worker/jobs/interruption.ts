@@ -1,0 +1,63 @@
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Problem } from "../../src/core/problem.ts";
+
+/** `draining` is the worker's first signal, and `halting` its second. */
+export type Cause = "cancelled" | "timeout" | "halting" | "draining" | "forgotten";
+
+const AGAIN = "Comment `/plan` to plan again.";
+const STOPPING: Problem = { summary: "The run was interrupted because its worker was stopping.", remedy: AGAIN };
+
+const PROBLEMS: Record<Cause, Problem> = {
+  cancelled: { summary: "The run was cancelled.", remedy: AGAIN },
+  timeout: {
+    summary: "The run was interrupted because it took longer than its `timeout`.",
+    remedy: `See in the run log what was slow, or raise \`timeout\` in planlock.yml. ${AGAIN}`,
+  },
+  halting: STOPPING,
+  draining: STOPPING,
+  forgotten: { summary: "The server no longer expected this attempt.", remedy: AGAIN },
+};
+
+/** Why a run should stop. Most causes stop any run, but an apply that has started yields to few. */
+export class Interruption {
+  readonly #beforeStart = new AbortController();
+  readonly #afterStart = new AbortController();
+  readonly #halting = new AbortController();
+  #cause: Cause | undefined;
+  #applyCause: Cause | undefined;
+
+  interrupt(cause: Cause): void {
+    this.#cause ??= cause;
+    this.#beforeStart.abort();
+    if (cause === "draining" || cause === "forgotten") return;
+    this.#applyCause ??= cause;
+    this.#afterStart.abort();
+    if (cause === "halting") this.#halting.abort();
+  }
+
+  /** For everything but an apply that has started. */
+  get signal(): AbortSignal {
+    return this.#beforeStart.signal;
+  }
+
+  get applySignal(): AbortSignal {
+    return this.#afterStart.signal;
+  }
+
+  get haltSignal(): AbortSignal {
+    return this.#halting.signal;
+  }
+
+  /** How a run ends that `signal` stopped. */
+  get outcome(): Outcome | undefined {
+    if (this.#cause === undefined) return undefined;
+    const problem = PROBLEMS[this.#cause];
+    const final = this.#cause === "cancelled" || this.#cause === "timeout";
+    return final ? { kind: "failed", problems: [problem] } : { kind: "retry", problem };
+  }
+
+  /** Why `applySignal` aborted. */
+  get applyProblem(): Problem | undefined {
+    return this.#applyCause && PROBLEMS[this.#applyCause];
+  }
+}

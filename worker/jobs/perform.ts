@@ -1,0 +1,80 @@
+import { inspect } from "node:util";
+import type { Logger } from "pino";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import type { Job } from "../../src/protocol/runs.ts";
+import type { Outbox } from "../delivery/outbox.ts";
+import { faultName } from "../faults.ts";
+import { GitUnreachable } from "../workspace/git-cache.ts";
+import { RunDirectory } from "../workspace/run-directory.ts";
+import { apply, type Ending } from "./apply.ts";
+import { discover } from "./discover.ts";
+import { plan } from "./plan.ts";
+import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
+
+function problemOf(fault: unknown): Problem {
+  const again = "then comment `/plan`.";
+  if (fault instanceof GitUnreachable) return fault.problem;
+  if (fault instanceof StorageUnreachable) {
+    return {
+      summary: "The store of plans did not answer.",
+      remedy: `Check that Redis is up and has memory left, ${again}`,
+    };
+  }
+  return { summary: "The worker met an unexpected error.", remedy: `Ask an operator to read the run log, ${again}` };
+}
+
+/** A command that was interrupted fails, and the interruption is then the true reason. */
+function accountForInterruption(outcome: Outcome, run: Run): Outcome {
+  return outcome.kind === "failed" || outcome.kind === "retry" ? (run.interruption.outcome ?? outcome) : outcome;
+}
+
+function describeOutcome(outcome: Outcome): string {
+  const problems = "problems" in outcome ? outcome.problems : "problem" in outcome ? [outcome.problem] : [];
+  return [`Result: ${outcome.kind}`, ...problems.map(({ summary }) => `  ${summary}`)].join("\n");
+}
+
+/** Does a claimed job and settles what it owes: the result is safe on disk, then the directory goes, then it is sent. */
+export async function perform(job: Job, run: Run, facilities: Facilities, outbox: Outbox, log: Logger): Promise<void> {
+  const { runId } = run.lease.ticket;
+  const subject = `${run.remote.owner}/${run.remote.name}${job.kind === "discover" ? "" : `, stack ${job.stack.id}`}`;
+  run.log.write(`Run ${runId}: ${job.kind} in ${subject}, on ${new Date().toISOString().slice(0, 10)} (times are UTC)`);
+
+  let directory: RunDirectory | undefined;
+  let ending: Ending;
+  try {
+    run.interruption.signal.throwIfAborted();
+    if (job.kind === "discover") {
+      ending = { outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal) };
+    } else {
+      directory = await RunDirectory.create(facilities.keys);
+      ending =
+        job.kind === "plan"
+          ? { outcome: await plan(job, directory, run, facilities) }
+          : await apply(job, directory, run, facilities);
+    }
+  } catch (fault) {
+    // Nothing throws once an apply has started, so another attempt is safe.
+    ending = { outcome: { kind: "retry", problem: problemOf(fault) } };
+    if (!run.interruption.signal.aborted) {
+      run.log.write(inspect(fault).replaceAll(run.remote.token, "[token]"));
+      log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} \`planlock logs ${runId}\` has the details.`);
+    }
+  }
+
+  const outcome = ending.outcome && accountForInterruption(ending.outcome, run);
+  if (outcome !== null) run.log.write(describeOutcome(outcome));
+  const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
+  const delivery =
+    outcome && (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState }));
+
+  const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
+  if (holdsOnlyCopy) directory?.abandon();
+  else
+    await directory
+      ?.remove()
+      .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A run's directory could not be removed."));
+
+  log.info({ outcome: outcome?.kind ?? "dropped" }, "Run finished.");
+  if (delivery !== null) await outbox.send(delivery);
+}

@@ -1,0 +1,84 @@
+import { randomBytes } from "node:crypto";
+import { setMaxListeners } from "node:events";
+import type { Logger } from "pino";
+import type { ClaimReply, Lease, Ticket } from "../../src/protocol/runs.ts";
+import type { Outbox } from "../delivery/outbox.ts";
+import { RunLog } from "../run-log.ts";
+import { MAX_DELAY_MS, pause } from "../waiting.ts";
+import { type Cause, Interruption } from "./interruption.ts";
+import { perform } from "./perform.ts";
+import { type Facilities, retryDelayMs } from "./run.ts";
+
+export const CLAIM_TRIES = 5;
+export const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
+
+/** Takes tickets from their claim to their result, and keeps the server told that each run is alive. */
+export class Runner {
+  readonly #facilities: Facilities;
+  readonly #outbox: Outbox;
+  readonly #log: Logger;
+  readonly #active = new Map<Interruption, Promise<void>>();
+
+  constructor(facilities: Facilities, outbox: Outbox, log: Logger) {
+    this.#facilities = facilities;
+    this.#outbox = outbox;
+    this.#log = log;
+  }
+
+  async run(ticket: Ticket): Promise<void> {
+    const interruption = new Interruption();
+    const running = this.#run({ ticket, lease: randomBytes(16).toString("hex") }, interruption);
+    this.#active.set(interruption, running);
+    await running.finally(() => this.#active.delete(interruption));
+  }
+
+  interruptAll(cause: Cause): void {
+    for (const interruption of this.#active.keys()) interruption.interrupt(cause);
+  }
+
+  async idle(): Promise<void> {
+    await Promise.allSettled(this.#active.values());
+  }
+
+  async #run(lease: Lease, interruption: Interruption): Promise<void> {
+    const log = this.#log.child({ runId: lease.ticket.runId });
+    const claim = await this.#claim(lease, interruption.signal);
+    if (claim === undefined) log.warn("The run could not be claimed. The server will offer it again.");
+    if (claim?.kind !== "granted") return;
+    const { job, remote, heartbeatMs } = claim;
+    log.info(
+      { job: job.kind, subject: lease.ticket.subject, stack: job.kind === "discover" ? undefined : job.stack.id },
+      "Run claimed.",
+    );
+
+    const finished = new AbortController();
+    setMaxListeners(0, finished.signal);
+    const timeoutMs = job.kind === "discover" ? DISCOVERY_TIMEOUT_MS : job.stack.settings.timeoutMs;
+    const timeout = setTimeout(() => interruption.interrupt("timeout"), Math.min(timeoutMs, MAX_DELAY_MS));
+    // On a timer, so that a request which hangs does not delay the next.
+    const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
+    try {
+      await perform(job, { lease, remote, interruption, log: new RunLog() }, this.#facilities, this.#outbox, log);
+    } finally {
+      clearTimeout(timeout);
+      clearInterval(heartbeats);
+      finished.abort();
+    }
+  }
+
+  async #claim(lease: Lease, signal: AbortSignal): Promise<ClaimReply | undefined> {
+    for (let tries = 1; !signal.aborted; tries += 1) {
+      const answer = await this.#facilities.server.claim(lease);
+      if (answer.kind === "answered") return answer.reply;
+      if (answer.kind === "refused" || tries === CLAIM_TRIES) break;
+      await pause(retryDelayMs(this.#facilities.leaseMs), signal);
+    }
+    return undefined;
+  }
+
+  /** Silence interrupts nothing: only the server's word does. */
+  async #beat(lease: Lease, interruption: Interruption, finished: AbortSignal): Promise<void> {
+    const answer = await this.#facilities.server.heartbeat(lease, finished);
+    if (answer.kind === "answered" && answer.reply.kind !== "wanted") interruption.interrupt(answer.reply.kind);
+  }
+}

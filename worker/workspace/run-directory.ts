@@ -1,0 +1,123 @@
+import { once } from "node:events";
+import { chmod, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { createServer, type Server } from "node:net";
+import { join } from "node:path";
+import { z } from "zod";
+import { seal, unseal } from "../../src/bundles/seal.ts";
+import type { Keyring } from "../../src/protocol/keyring.ts";
+import { errorCode, unlessMissing } from "../faults.ts";
+import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
+
+const RECORD_CONTEXT = "run-directory";
+
+const ApplyNote = z.object({ runId: z.string(), stackPath: z.string() });
+export type ApplyNote = z.infer<typeof ApplyNote>;
+
+/** For whoever finds the directory after its worker died. Being sealed, it also says which installation may. */
+const RunRecord = z.object({ v: z.literal(1), apply: ApplyNote.nullable() });
+type RunRecord = z.infer<typeof RunRecord>;
+
+export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRecord | undefined> {
+  const sealed = await unlessMissing(readFile(paths.record));
+  const plain = sealed && unseal(keys, RECORD_CONTEXT, sealed);
+  return plain && RunRecord.safeParse(JSON.parse(plain.toString())).data;
+}
+
+async function makeRemovable(directory: string): Promise<void> {
+  await chmod(directory, 0o700);
+  for (const entry of await readdir(directory, { withFileTypes: true })) {
+    if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
+  }
+}
+
+/** The name is freed in one step, and the record goes last so that a removal cut short is finished by another. */
+export async function removeRunDirectory(paths: RunPaths): Promise<void> {
+  const doomed = runPaths(randomRunName());
+  await rename(paths.root, doomed.root);
+  for (const entry of await readdir(doomed.root)) {
+    const path = join(doomed.root, entry);
+    if (path === doomed.record || path === doomed.workerSocket) continue;
+    await rm(path, { recursive: true, force: true }).catch(async () => {
+      await makeRemovable(path);
+      await rm(path, { recursive: true, force: true, maxRetries: 3 });
+    });
+  }
+  await rm(doomed.root, { recursive: true, force: true });
+}
+
+/**
+ * One run's private directory. Its worker listens on a socket inside it, which is how others tell that it is in
+ * use: unlike a process id or a timestamp, that holds across containers, restarts and stalls.
+ */
+export class RunDirectory {
+  #name = randomRunName();
+  readonly #keys: Keyring;
+  readonly #presence: Server = createServer((probe) => probe.destroy());
+
+  private constructor(keys: Keyring) {
+    this.#keys = keys;
+  }
+
+  static async create(keys: Keyring): Promise<RunDirectory> {
+    const directory = new RunDirectory(keys);
+    const { root, tree, home, data, temporary, output, workerSocket } = directory.paths;
+    await mkdir(root, { mode: 0o700 });
+    try {
+      await once(directory.#presence.listen(workerSocket), "listening");
+      await directory.#writeRecord(null);
+      for (const part of [tree, home, data, temporary, output]) await mkdir(part);
+      // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
+      await directory.moveTo(randomRunName());
+    } catch (error) {
+      directory.abandon();
+      await rm(root, { recursive: true, force: true });
+      throw error;
+    }
+    return directory;
+  }
+
+  get name(): string {
+    return this.#name;
+  }
+
+  get paths(): RunPaths {
+    return runPaths(this.#name);
+  }
+
+  /** False when something else is there. */
+  async moveTo(name: string): Promise<boolean> {
+    try {
+      await rename(this.paths.root, runPaths(name).root);
+    } catch (error) {
+      if (["ENOTEMPTY", "EEXIST", "ENOTDIR", "EPERM", "EACCES"].includes(errorCode(error) ?? "")) return false;
+      throw error;
+    }
+    this.#name = name;
+    return true;
+  }
+
+  /** From here on the directory may come to hold the only copy of a state. */
+  async noteApply(apply: ApplyNote): Promise<void> {
+    await this.#writeRecord(apply);
+  }
+
+  /** Leaves the directory to the next clean-up, which saves what it holds. */
+  abandon(): void {
+    this.#presence.close();
+  }
+
+  async remove(): Promise<void> {
+    try {
+      await removeRunDirectory(this.paths);
+    } finally {
+      this.#presence.close();
+    }
+  }
+
+  async #writeRecord(apply: ApplyNote | null): Promise<void> {
+    const record: RunRecord = { v: 1, apply };
+    const draft = `${this.paths.record}.draft`;
+    await writeFile(draft, seal(this.#keys, RECORD_CONTEXT, Buffer.from(JSON.stringify(record))));
+    await rename(draft, this.paths.record);
+  }
+}

@@ -1,0 +1,101 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, it } from "vitest";
+import { eventually, isAlive, scratch, writeFiles } from "../worker/support/bench.ts";
+
+const PROGRAM = `
+  import { runPlan } from "./dist/src/cli/plan.js";
+  const [cwd, ...stacks] = process.argv.slice(1);
+  process.exitCode = await runPlan({ cwd, stacks });
+`;
+
+function plan(cwd: string, stacks: string[] = [], env: Record<string, string> = {}) {
+  const args = ["--input-type=module", "--eval", PROGRAM, cwd, ...stacks];
+  return execa(process.execPath, args, { cwd: join(import.meta.dirname, "../.."), env, reject: false });
+}
+
+async function startLaptop() {
+  const [root, outside] = [await scratch(), await scratch()];
+  await execa("git", ["init", "--quiet"], { cwd: root });
+  return {
+    root,
+    outside,
+    stack: (name: string, body: string) =>
+      writeFiles(root, {
+        [`${name}/main.tf`]: `terraform {\n  backend "local" { path = "${outside}/${name}.tfstate" }\n}\n${body}\n`,
+      }),
+    status: async () => (await execa("git", ["status", "--porcelain", "--ignored", "-uall"], { cwd: root })).stdout,
+  };
+}
+
+it("plans with the user's environment and the operator's mirror, and writes nothing into the tree", async () => {
+  const { root, outside, stack, status } = await startLaptop();
+  await stack("a", 'variable "size" {}\nresource "random_id" "a" { byte_length = var.size }');
+  await stack("b", "");
+  await writeFiles(root, { "planlock.yml": "version: 1\nrequire_lock_file: false\n" });
+  await writeFiles(outside, { "operator.yml": `provider_mirror: ${process.env.PLANLOCK_TEST_MIRROR}` });
+  const before = await status();
+  const env = { TF_VAR_size: "4", TF_CLI_ARGS_plan: "-destroy", PLANLOCK_CONFIG: join(outside, "operator.yml") };
+  const { exitCode, stdout } = await plan(join(root, "b"), [], env);
+  expect(stdout).toMatch(/\+ create +random_id\.a[^]*\| a +\| +1 \| +0 \| +0 \| planned[^]*\| b .*no changes/);
+  expect(exitCode).toBe(0);
+  expect(await status()).toBe(before);
+});
+
+it("exits 1 over max_destroy, and 0 within it", async () => {
+  const { root, stack } = await startLaptop();
+  await stack("a", 'resource "terraform_data" "a" {}');
+  const options = { cwd: join(root, "a"), env: { TF_DATA_DIR: await scratch() } };
+  await execa("tofu", ["init"], options);
+  await execa("tofu", ["apply", "-auto-approve"], options);
+  await stack("a", "");
+  const blocked = await plan(root, ["./a/"]);
+  expect(blocked).toMatchObject({ exitCode: 1, stdout: expect.stringContaining("destroys 1, and max_destroy is 0") });
+  await writeFiles(root, { "planlock.yml": "version: 1\nmax_destroy: 1\n" });
+  expect((await plan(root)).exitCode).toBe(0);
+});
+
+it("prints a failure's details, goes on to the next stack, and exits 1", async () => {
+  const { root, stack } = await startLaptop();
+  await stack("a", 'output "o" { value = tonumber("twelve") }');
+  await stack("b", "");
+  const { exitCode, stdout, stderr } = await plan(root);
+  expect(stderr).toMatch(/a\/main\.tf:4: Invalid function argument[^]*cannot convert "twelve"/);
+  expect(stdout).toMatch(/\| a .*failed[^]*\| b .*no changes/);
+  expect(exitCode).toBe(1);
+});
+
+it("refuses an unknown stack with a suggestion, and plans nothing", async () => {
+  const { root, stack } = await startLaptop();
+  await stack("network", "");
+  const refused = await plan(root, ["network", "netwrok"]);
+  expect(refused).toMatchObject({
+    exitCode: 1,
+    stdout: "",
+    stderr: expect.stringContaining("Did you mean `network`?"),
+  });
+});
+
+it("stops at Ctrl-C, leaving no process and no directory", async () => {
+  const { root, outside, stack } = await startLaptop();
+  await stack("a", "");
+  const slow = join(outside, "slow");
+  await writeFiles(outside, {
+    slow: `#!/bin/sh\n[ "$1" = plan ] || exec tofu "$@"\necho "$$ $PWD" > ${outside}/reached\nexec sleep 300\n`,
+    "operator.yml": `binaries: [${slow}]`,
+  });
+  await execa("chmod", ["+x", slow]);
+  await writeFiles(root, { "planlock.yml": `version: 1\nbinary: ${slow}\n` });
+  const running = plan(root, [], { PLANLOCK_CONFIG: join(outside, "operator.yml") });
+  const [pid, directory] = await eventually(async () => {
+    const reached = await readFile(join(outside, "reached"), "utf8");
+    expect(reached).toContain("\n");
+    return reached.trim().split(" ");
+  });
+  process.kill(running.pid!, "SIGINT");
+  expect((await running).exitCode).toBe(130);
+  expect(await isAlive(Number(pid))).toBe(false);
+  expect(existsSync(join(directory!, "../.."))).toBe(false);
+});

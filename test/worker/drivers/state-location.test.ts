@@ -1,0 +1,32 @@
+import { randomBytes } from "node:crypto";
+import { symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, it, onTestFinished } from "vitest";
+import { checkStateLocation } from "../../../worker/drivers/state-location.ts";
+import { RunDirectory } from "../../../worker/workspace/run-directory.ts";
+import { scratch } from "../support/bench.ts";
+
+it("allows a local state only at an absolute path that really lies outside the run", async () => {
+  const directory = await RunDirectory.create([randomBytes(32)]);
+  onTestFinished(() => directory.remove());
+  const { paths } = directory;
+  const outside = await scratch();
+  await symlink(paths.tree, join(outside, "link"));
+  async function allows(path: string | null): Promise<boolean> {
+    await writeFile(
+      join(paths.data, "terraform.tfstate"),
+      JSON.stringify({ backend: { type: "local", config: { path } } }),
+    );
+    return (await checkStateLocation(paths, null)).length === 0;
+  }
+  expect(await allows(join(outside, "new/state"))).toBe(true);
+  for (const path of [
+    null,
+    "state",
+    join(paths.tree, "state"),
+    join(outside, "link/new/state"),
+    "/proc/self/cwd/state",
+  ]) {
+    expect(await allows(path), String(path)).toBe(false);
+  }
+});

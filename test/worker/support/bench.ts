@@ -1,0 +1,216 @@
+import { randomBytes } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, mkdtemp, readFile, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { execa, type ResultPromise } from "execa";
+import { pino } from "pino";
+import { expect, onTestFinished, vi } from "vitest";
+import { Artifacts } from "../../../src/bundles/artifacts.ts";
+import type { WorkerSettings } from "../../../src/config/environment.ts";
+import type { Outcome } from "../../../src/core/outcome.ts";
+import type { Settings, Stack } from "../../../src/core/stack.ts";
+import { startStateServer } from "../../../src/demo/state-server.ts";
+import type { Keyring } from "../../../src/protocol/keyring.ts";
+import type { Job } from "../../../src/protocol/runs.ts";
+import { connectRedis } from "../../../src/queue/connection.ts";
+import { RunQueue } from "../../../src/queue/runs.ts";
+import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
+import { type RunningWorker, startWorker } from "../../../worker/worker.ts";
+import { type ServedRun, startProtocolServer } from "./protocol-server.ts";
+
+export const BINARIES = ["tofu", "terraform"];
+export const HTTP_BACKEND = 'terraform {\n  backend "http" {}\n}\n';
+export const TOKEN = "ghs_CANARY_TOKEN";
+
+export const SETTINGS: Settings = {
+  binary: "tofu",
+  workspace: null,
+  backend: {},
+  vars: {},
+  varFiles: [],
+  parallelism: null,
+  timeoutMs: 100_000,
+  requireLockFile: true,
+};
+
+export function eventually<T>(check: () => T | Promise<T>): Promise<T> {
+  return vi.waitFor(check, { timeout: 90_000, interval: 25 });
+}
+
+export async function scratch(): Promise<string> {
+  const directory = await mkdtemp(join(tmpdir(), "worker-test-"));
+  onTestFinished(() => rm(directory, { recursive: true, force: true }));
+  return directory;
+}
+
+export async function writeFiles(root: string, files: Record<string, string>): Promise<void> {
+  for (const [path, text] of Object.entries(files)) {
+    await mkdir(dirname(join(root, path)), { recursive: true });
+    await writeFile(join(root, path), text);
+  }
+}
+
+/** A zombie counts as gone: reaping it is up to the machine's init. */
+export async function isAlive(pid: number): Promise<boolean> {
+  try {
+    process.kill(pid, 0);
+  } catch {
+    return false;
+  }
+  return !/\) Z /.test(await readFile(`/proc/${pid}/stat`, "utf8").catch(() => ""));
+}
+
+const WORKER_PROGRAM = `
+  import { pino } from "pino";
+  import { workerSettings } from "./dist/src/config/environment.js";
+  import { startWorker } from "./dist/worker/worker.js";
+  const worker = await startWorker(workerSettings(process.env).value, { concurrency: 1, log: pino() });
+  process.on("SIGTERM", () => worker.drain());
+`;
+
+export type Bench = Awaited<ReturnType<typeof startBench>>;
+
+/** Real Redis, git and state backend around a worker, with a scripted server. It ends with the test. */
+export async function startBench() {
+  const root = await scratch();
+  const keys: Keyring = [randomBytes(32)];
+  const repository = join(root, "repository");
+  const git = (...args: string[]) =>
+    execa("git", ["-c", "user.name=author", "-c", "user.email=author@example.com", ...args], {
+      cwd: repository,
+      env: { GIT_CONFIG_GLOBAL: "/dev/null" },
+    });
+  await mkdir(repository);
+  await git("init", "--quiet");
+
+  let redisServer = await startPrivateRedis({ directory: join(root, "redis") });
+  const redis = connectRedis(redisServer.url, pino({ enabled: false }));
+  const queue = new RunQueue(redis);
+  const states = await startStateServer();
+  const remote = { id: 7, owner: "acme", name: "infra", cloneUrl: `file://${repository}`, token: TOKEN };
+  const server = await startProtocolServer(keys, remote);
+  const operatorFile = join(root, "operator.yml");
+  await writeFile(operatorFile, `provider_mirror: ${process.env.PLANLOCK_TEST_MIRROR}\n`);
+  const processLog: string[] = [];
+  const workers: RunningWorker[] = [];
+  const processes: ResultPromise[] = [];
+
+  onTestFinished(async () => {
+    for (const child of processes) child.kill("SIGKILL");
+    for (const worker of workers) worker.interrupt();
+    await Promise.all(workers.map((worker) => worker.drain()));
+    await queue.close();
+    redis.disconnect();
+    await Promise.all([server.stop(), states.stop(), redisServer.stop()]);
+  });
+
+  const settings = (name: string): WorkerSettings => ({
+    redisUrl: redisServer.url,
+    keys,
+    serverUrl: server.url,
+    dataDir: join(root, name),
+    operatorFile,
+    leaseMs: 1000,
+  });
+
+  async function offer(job: Job, script: Partial<ServedRun> = {}): Promise<ServedRun> {
+    const run = server.serve(job, script);
+    await queue.offer([{ ticket: { v: 1, subject: "7/1", runId: run.id }, priority: 1 }]);
+    return run;
+  }
+
+  async function outcomeOf(run: ServedRun): Promise<Outcome> {
+    await eventually(() => expect(run.outcomes).not.toEqual([]));
+    return run.outcomes[0]!;
+  }
+
+  return {
+    root,
+    redis,
+    states,
+    server,
+    remote,
+    processLog,
+    settings,
+    offer,
+    outcomeOf,
+    artifacts: new Artifacts(redis, keys),
+    stopRedis: () => redisServer.stop(),
+    async startRedis() {
+      redisServer = await startPrivateRedis({ directory: join(root, "redis"), port: redisServer.port });
+      await eventually(() => redis.ping());
+    },
+    async worker(name = "worker", overrides: Partial<WorkerSettings> = {}) {
+      const log = pino({ level: "debug" }, { write: (line) => void processLog.push(line) });
+      const worker = await startWorker({ ...settings(name), ...overrides }, { concurrency: 2, log });
+      workers.push(worker);
+      return worker;
+    },
+    /** The built worker, in a process of its own. */
+    workerProcess(name = "worker") {
+      const child = execa(process.execPath, ["--input-type=module", "--eval", WORKER_PROGRAM], {
+        cwd: join(import.meta.dirname, "../../.."),
+        reject: false,
+        forceKillAfterDelay: false,
+        env: {
+          REDIS_URL: redisServer.url,
+          PLANLOCK_KEY: keys[0].toString("hex"),
+          PLANLOCK_URL: server.url,
+          PLANLOCK_DATA_DIR: join(root, name),
+          PLANLOCK_LEASE_SECONDS: "1",
+        },
+      });
+      processes.push(child);
+      return { child };
+    },
+    /** Commits the files, and describes the stack in `app`, whose state is "app" on the state server. */
+    async stack(files: Record<string, string>, overrides: Partial<Settings> = {}): Promise<Stack> {
+      await writeFiles(repository, files);
+      await git("add", "--all");
+      await git("commit", "--quiet", "--allow-empty", "--message=Change");
+      const { stdout: sha } = await git("rev-parse", "HEAD");
+      const address = states.address("app");
+      return {
+        id: "app",
+        path: "app",
+        state: "0123456789abcdef",
+        digest: sha,
+        reason: "it changed",
+        removed: false,
+        code: { rules: sha, base: sha, head: null },
+        settings: { ...SETTINGS, backend: { address, lock_address: address, unlock_address: address }, ...overrides },
+        rules: { maxDestroy: 0, approvals: 1, approvers: [], appliers: [], applyBranches: null, planTtlMs: 60_000 },
+      };
+    },
+    /** Plans, and gives the job that applies the plan. */
+    async planned(stack: Stack): Promise<Extract<Job, { kind: "apply" }>> {
+      const run = await offer({ kind: "plan", stack, preview: false });
+      const outcome = await outcomeOf(run);
+      if (outcome.kind !== "planned") throw new Error(JSON.stringify(outcome));
+      const { bundleDigest, binaryVersion } = outcome.summary;
+      return { kind: "apply", stack, planId: run.id, bundleDigest: bundleDigest!, binaryVersion };
+    },
+    run: async (job: Job, script: Partial<ServedRun> = {}) => outcomeOf(await offer(job, script)),
+    /** A stack whose apply creates one resource, then waits in a second until `open` is called. */
+    gate() {
+      const wait = `sleep 300 >/dev/null 2>&1 & echo $PPID $$ $! $PWD > ${root}/draft; mv ${root}/draft ${root}/reached; until [ -e ${root}/open ]; do sleep 0.05; done`;
+      return {
+        files: {
+          "app/main.tf": `${HTTP_BACKEND}
+            resource "terraform_data" "first" {}
+            resource "terraform_data" "second" {
+              depends_on = [terraform_data.first]
+              provisioner "local-exec" { command = "${wait}" }
+            }`,
+        },
+        open: () => writeFile(join(root, "open"), ""),
+        async reached() {
+          await eventually(() => expect(existsSync(join(root, "reached"))).toBe(true));
+          const words = (await readFile(join(root, "reached"), "utf8")).trim().split(" ");
+          return { pids: words.slice(0, 3).map(Number), directory: join(words[3]!, "../..") };
+        },
+      };
+    },
+  };
+}

@@ -38,6 +38,7 @@ const CLI = "dist/src/cli/main.js";
 const TASKS = {
   build() {},
   prepare() {},
+  docs: (args) => become("scripts/generate-configuration.mjs", args),
   demo: (args) => become(CLI, ["demo", ...args]),
   start(args) {
     loadEnvFile(join(ROOT, ".env"), process.env);

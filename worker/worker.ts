@@ -9,6 +9,7 @@ import { Consumer } from "./consumer.ts";
 import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
+import { Sources } from "./discovery/sources.ts";
 import type { Host } from "./engines/environment.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
@@ -61,7 +62,11 @@ export async function startWorker(
   const git = new GitCache(dataDir);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
-  const runner = new Runner({ keys, leaseMs, host, git, artifacts, server, leftovers }, outbox, log);
+  const runner = new Runner(
+    { keys, leaseMs, host, git, sources: new Sources(), artifacts, server, leftovers },
+    outbox,
+    log,
+  );
   const consumer = new Consumer(settings, concurrency, runner, log);
 
   // A parcel that is newer than this is most likely being delivered by the worker that wrote it.

@@ -5,12 +5,12 @@ import type { Host } from "../../worker/engines/environment.ts";
 import { type DryRun, dryRun } from "../../worker/jobs/dry-run.ts";
 import { readOperatorSettings } from "../config/operator.ts";
 import { type Counts, lostResources } from "../core/changes.ts";
-import type { Checked, Problem } from "../core/problem.ts";
+import type { Checked } from "../core/problem.ts";
 import type { Rules, Settings } from "../core/stack.ts";
 import { code, didYouMean, plural, printable } from "../core/text.ts";
 import { changeLine } from "../views/changes.ts";
 import { countsTable } from "../views/table.ts";
-import { printProblems } from "./problems.ts";
+import { printProblems, refuse } from "./problems.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const INTERRUPTED = 130;
@@ -27,11 +27,6 @@ interface Row {
   counts: Counts | null;
   status: string;
   passed: boolean;
-}
-
-function refuse(problems: readonly Problem[]): number {
-  printProblems(problems);
-  return 1;
 }
 
 /** A shell completes `network` to `./network/`, so that spelling names the stack too. */

@@ -38,7 +38,11 @@ export function unknownApply(cause: string, stackId: string, runId: string | nul
     "(2) if the backend is still locked, run `force-unlock`;",
     "(3) look for resources that were made but are not in the state, and import or delete them;",
     `(4) comment ${typed("plan", stackId)}, have the new plan approved, and \`/apply\` it.`,
-    ...(runId === null ? [] : [`If the worker kept a log, ${code(`planlock logs ${runId}`)} prints it.`]),
+    ...(runId === null
+      ? []
+      : [
+          `If the worker left a log or an unsaved state, ${code(`planlock logs ${runId}`)} and ${code(`planlock errored-state ${runId} FILE`)} fetch them.`,
+        ]),
   ];
   return [
     {

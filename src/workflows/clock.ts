@@ -51,6 +51,8 @@ export function startClock(services: Services, reconciles: ReconcileQueue): Cloc
   const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);
   return {
     nudge: () => due.nudge(),
-    stop: async () => void (await Promise.all([due.stop(), sweeps.stop()])),
+    async stop() {
+      await Promise.all([due.stop(), sweeps.stop()]);
+    },
   };
 }

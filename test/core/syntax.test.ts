@@ -68,7 +68,7 @@ test.each([
 
 test("a command that Planlock tells someone to type selects exactly that stack", () => {
   const id = fc
-    .string({ unit: fc.constantFrom(...'ab -"\\*!?/.–'), minLength: 1, maxLength: 8 })
+    .string({ unit: fc.constantFrom(...'ab -"\\*!?/.–'.split("")), minLength: 1, maxLength: 8 })
     .filter((text) => !/^\.\/|\/$/.test(text));
   fc.assert(
     fc.property(id, (stack) => {

@@ -168,7 +168,7 @@ test("closing releases what was never applied, and orphans what was until a reop
   await summary(second, `waiting for #${first.number}, which holds`);
   await until(
     "a is still applied",
-    () => rowOf(first, "a")[3] === "✅ Applied" && rowOf(first, "b")[3] === "⏳ Needs approval",
+    () => rowOf(first, "a")[3] === "✅ Applied" && rowOf(first, "b")[3] === "🟢 Ready to apply",
   );
   await first.close();
   await summary(first, "`a` stays held");

@@ -172,7 +172,7 @@ test("what a merged pull request leaves in Redis expires, but for its repository
   await pull.merge();
   await summary(pull, "Planlock: Merged\n");
   await reconciled(it, e.repo, pull);
-  const lasting = [];
+  const lasting: string[] = [];
   for (const key of await it.redis.keys("*"))
     if (!before.has(key) && (await it.redis.ttl(key)) === -1) lasting.push(key);
   const ownedByJobs = /^planlock:(due|queue:[\w-]+:(pc|marker|active|stalled))$/;

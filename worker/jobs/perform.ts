@@ -45,7 +45,9 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
   try {
     run.interruption.signal.throwIfAborted();
     if (job.kind === "discover") {
-      ending = { outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal) };
+      ending = {
+        outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal, facilities.sources),
+      };
     } else {
       directory = await RunDirectory.create(facilities.keys);
       ending =

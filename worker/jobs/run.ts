@@ -5,6 +5,7 @@ import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { Lease, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import { RootModule } from "../drivers/root-module.ts";
+import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
 import type { RunLog } from "../run-log.ts";
 import { pause } from "../waiting.ts";
@@ -19,6 +20,8 @@ export interface Facilities {
   leaseMs: number;
   host: Host;
   git: GitCache;
+  /** Kept between runs, so that a discovery parses only the files that are new. */
+  sources: Sources;
   artifacts: Artifacts;
   server: ServerClient;
   leftovers: Leftovers;

@@ -93,7 +93,16 @@ export class World {
   factsOf({ number, state, draft, fork, head, baseRef, basedOn, merge, reviews, reviewRequired }) {
     const person = ([login, role]) => [login, { role, teams: new Map([["acme/owners", this.owners.has(login)]]) }];
     return {
-      ...{ number, state, draft, fork, head, baseRef, merge, reviewRequired, author: "author", defaultBranch: "main" },
+      number,
+      state,
+      draft,
+      fork,
+      head,
+      baseRef,
+      merge,
+      reviewRequired,
+      author: "author",
+      defaultBranch: "main",
       base: state === "open" ? this.tips[baseRef] : basedOn,
       defaultTip: this.tips.main,
       reviews: reviews.map((review) => ({ ...review })),

@@ -3,23 +3,50 @@ import { isAbsolute } from "node:path";
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
+import { count, list, pattern, text, unsupported } from "./fields.ts";
+import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { parseYaml } from "./yaml.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
+export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
+export type Phase = "plan" | "apply";
+
+/** Repositories are `owner/name` globs in lower case. */
+export interface RepositoryEntry {
+  match: string[];
+  max_destroy_ceiling?: number | undefined;
+  min_approvals?: number | undefined;
+  pr_may_set?: string[] | undefined;
+  modules?: string[] | undefined;
+}
+
+export interface Secret {
+  ref: SecretRef;
+  repos: string[];
+  /** Globs over stack paths. */
+  stacks: string[];
+  phases: Phase[];
+}
 
 /** What the operator of an installation decides, and no repository can. */
 export interface OperatorSettings {
+  /** Null admits every repository where the App is installed. */
+  repos: readonly RepositoryEntry[] | null;
+  secrets: ReadonlyMap<string, Secret>;
+  sandbox: "auto" | "bubblewrap" | "user" | "none";
+  pluginCacheDir: string | null;
   /** When set, it is the only source of providers. */
   providerMirror: ProviderMirror | null;
+  storage: Storage;
   /** What `binary` may name besides `tofu` and `terraform`. */
   binaries: readonly string[];
 }
 
 const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
 
-const providerMirror = z.string(MIRROR_REMEDY).transform((text, context): ProviderMirror => {
-  if (isAbsolute(text)) return { kind: "directory", path: text };
-  const url = URL.canParse(text) ? new URL(text) : undefined;
+const providerMirror = z.string(MIRROR_REMEDY).transform((value, context): ProviderMirror => {
+  if (isAbsolute(value)) return { kind: "directory", path: value };
+  const url = URL.canParse(value) ? new URL(value) : undefined;
   if (url?.protocol === "https:" && `${url.username}${url.password}${url.search}${url.hash}` === "") {
     // The mirror protocol resolves paths against this address, so both binaries insist on the slash.
     return { kind: "network", url: url.href.replace(/\/?$/, "/") };
@@ -28,29 +55,89 @@ const providerMirror = z.string(MIRROR_REMEDY).transform((text, context): Provid
   return z.NEVER;
 });
 
-/** Passing over one of these would leave an operator trusting a limit that nothing enforces. */
-const unsupported = z
-  .unknown()
-  .refine((value) => value === undefined, {
-    error: "Remove it. This version knows `provider_mirror` and `binaries`.",
-    params: { predicate: "is not supported by this version of Planlock" },
-  })
-  .optional();
+const STORAGE_REMEDY = "Set it to `redis` or `s3://BUCKET/PREFIX`.";
 
-const OperatorFile = z.strictObject({
-  provider_mirror: providerMirror.optional(),
-  binaries: z.array(z.string().refine(isAbsolute, "Give an absolute path, such as `/opt/tofu/1.11/tofu`.")).optional(),
-  repos: unsupported,
-  secrets: unsupported,
-  sandbox: unsupported,
-  plugin_cache_dir: unsupported,
-  storage: unsupported,
-  engines: unsupported,
+const storage = z
+  .string(STORAGE_REMEDY)
+  .regex(/^(redis|s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/[\w=-][\w.=-]*)*\/?)$/, STORAGE_REMEDY)
+  .transform((value): Storage => {
+    const [, , bucket, ...prefix] = value.replace(/\/$/, "").split("/");
+    return bucket === undefined ? { kind: "redis" } : { kind: "s3", bucket, prefix: prefix.join("/") };
+  });
+
+function absolutePath(example: string): z.ZodType<string> {
+  return z.string().refine(isAbsolute, `Give an absolute path, such as ${code(example)}.`);
+}
+
+function repositories(shape: RegExp, remedy: string): z.ZodType<string[]> {
+  return list(text.refine((name) => shape.test(name), remedy).transform((name) => name.toLowerCase()));
+}
+
+const repositoryGlobs = repositories(
+  /^[\w*-]+\/[\w.*-]+$/,
+  "Write `OWNER/REPO`, with `*` for any part of either.",
+).refine((globs) => globs.length > 0, "Name at least one repository.");
+
+/** Rules are not among them: no operator can let a pull request loosen what judges it. */
+const SETTABLE = [
+  ["vars", "var_files", "watch", "binary", "workspace", "backend", "parallelism", "timeout", "require_lock_file"],
+  ["env", "plan_env", "apply_env", "secret_vars", "targets", "targets_from", "depends_on", "inputs", "outputs"],
+  ["source", "binary_version", "terragrunt_version"],
+].flat();
+
+const settable = text.refine((key) => SETTABLE.includes(key), `Choose from ${SETTABLE.map(code).join(", ")}.`);
+
+const repositoryEntry = z.strictObject({
+  match: repositoryGlobs,
+  max_destroy_ceiling: count(0, 1_000_000).optional(),
+  min_approvals: count(0, 100).optional(),
+  pr_may_set: list(settable).optional(),
+  modules: repositories(/^[\w-]+\/[\w.-]+$/, "Write `OWNER/REPO`, without wildcards.")
+    .refine((names) => names.length <= 500, "List at most 500.")
+    .optional(),
 });
 
-/** `file` is the value of `PLANLOCK_CONFIG`. */
-export async function readOperatorSettings(file: string | undefined): Promise<Checked<OperatorSettings>> {
-  if (file === undefined) return { ok: true, value: { providerMirror: null, binaries: [] } };
+const secret = z.strictObject({
+  ref: secretRef,
+  repos: repositoryGlobs,
+  stacks: list(pattern(text)).default(["**"]),
+  phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
+});
+
+export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
+
+const refused: object = unsupported(["engines"]);
+
+const OperatorFile = z.strictObject({
+  ...refused,
+  repos: list(repositoryEntry).optional(),
+  secrets: z
+    .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
+    .nullish(),
+  sandbox: z
+    .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
+    .optional(),
+  plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
+  provider_mirror: providerMirror.optional(),
+  storage: storage.optional(),
+  binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
+});
+
+function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
+  return {
+    repos: file.repos ?? null,
+    secrets: new Map(Object.entries(file.secrets ?? {})),
+    sandbox: file.sandbox ?? "auto",
+    pluginCacheDir: file.plugin_cache_dir ?? null,
+    providerMirror: file.provider_mirror ?? null,
+    storage: file.storage ?? { kind: "redis" },
+    binaries: file.binaries ?? [],
+  };
+}
+
+/** `file` is the value of `PLANLOCK_CONFIG`. A server reads it so, since it has none of the workers' directories. */
+export async function readOperatorFile(file: string | undefined): Promise<Checked<OperatorSettings>> {
+  if (file === undefined) return { ok: true, value: settingsOf({}) };
   let bytes: Buffer;
   try {
     bytes = await readFile(file);
@@ -59,11 +146,16 @@ export async function readOperatorSettings(file: string | undefined): Promise<Ch
     return { ok: false, problems: [{ summary, remedy: "Set it to the path of the operator's file, or unset it." }] };
   }
   const parsed = parseYaml(bytes, file, OperatorFile);
-  if (!parsed.ok) return parsed;
-  const { provider_mirror: mirror = null, binaries = [] } = parsed.value;
+  return parsed.ok ? { ok: true, value: settingsOf(parsed.value) } : parsed;
+}
+
+/** For a machine that runs the binary. */
+export async function readOperatorSettings(file: string | undefined): Promise<Checked<OperatorSettings>> {
+  const settings = await readOperatorFile(file);
+  const mirror = settings.ok ? settings.value.providerMirror : null;
   if (mirror?.kind === "directory" && !(await stat(mirror.path).catch(() => undefined))?.isDirectory()) {
     const summary = `\`provider_mirror\` names ${code(mirror.path)}, which is not a directory.`;
     return { ok: false, problems: [{ summary, remedy: "Create or mount the mirror, or correct the path.", file }] };
   }
-  return { ok: true, value: { providerMirror: mirror, binaries } };
+  return settings;
 }

@@ -47,6 +47,7 @@ export function rulesOf(keys: StackKeys): Rules {
     approvers: keys.approvers ?? [],
     appliers: keys.appliers ?? [],
     applyBranches: keys.apply_branches ?? null,
+    pools: { plan: "default", apply: "default" },
     planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
   };
 }
@@ -61,6 +62,10 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     varFiles: (keys.var_files ?? [])
       .map((file) => fill(file, names).replaceAll("\\", "/"))
       .map((file) => tidyPath(file.startsWith("/") ? file : posix.join(names.stack, file))),
+    env: {},
+    planEnv: {},
+    applyEnv: {},
+    secretVars: {},
     parallelism: keys.parallelism ?? null,
     timeoutMs: keys.timeout ?? 3_600_000,
     requireLockFile: keys.require_lock_file ?? false,

@@ -2,8 +2,18 @@ import { z } from "zod";
 import { Problem } from "./problem.ts";
 import { Code, Sha, Stack, StateId } from "./stack.ts";
 
+/** The operator's bounds on one repository's planlock.yml. */
+export const Limits = z.object({
+  maxDestroyCeiling: z.int().nullable(),
+  minApprovals: z.int(),
+  /** The keys that a pull request's own copy sets for a stack that the default branch already has. */
+  prMaySet: z.array(z.string()),
+});
+export type Limits = z.infer<typeof Limits>;
+
 export const DiscoveryRequest = z.object({
   code: Code,
+  limits: Limits,
   /** Stack ids that `/plan STACK` added. One that no longer exists is passed over. */
   added: z.array(z.string()),
   /** States that the pull request holds, which stay affected after they leave its diff. */

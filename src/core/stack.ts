@@ -15,6 +15,11 @@ export const Code = z.object({
 });
 export type Code = z.infer<typeof Code>;
 
+const SecretNames = z.record(z.string(), z.string());
+
+export const DEFAULT_POOL = "default";
+export const PoolName = z.string().regex(/^[a-z0-9][a-z0-9_-]{0,39}$/);
+
 /** How a stack is run, with placeholders filled in. */
 export const Settings = z.object({
   binary: z.string(),
@@ -23,6 +28,11 @@ export const Settings = z.object({
   vars: z.record(z.string(), z.json()),
   /** From the repository root. */
   varFiles: z.array(z.string()),
+  /** These four map a variable's name to the name of one of the operator's secrets. A phase's own wins over `env`. */
+  env: SecretNames,
+  planEnv: SecretNames,
+  applyEnv: SecretNames,
+  secretVars: SecretNames,
   parallelism: z.int().nullable(),
   timeoutMs: z.int(),
   requireLockFile: z.boolean(),
@@ -39,6 +49,8 @@ export const Rules = z.object({
   /** Branch names or globs. Null means the default branch. */
   applyBranches: z.array(z.string()).nullable(),
   planTtlMs: z.int(),
+  /** Which workers run it. */
+  pools: z.object({ plan: PoolName, apply: PoolName }),
 });
 export type Rules = z.infer<typeof Rules>;
 

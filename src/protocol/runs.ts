@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Counts } from "../core/changes.ts";
 import { DiscoveryRequest } from "../core/discovery.ts";
 import { Outcome } from "../core/outcome.ts";
 import { Stack } from "../core/stack.ts";
@@ -31,6 +32,8 @@ export const Job = z.discriminatedUnion("kind", [
     planId: RunId,
     bundleDigest: z.string(),
     binaryVersion: z.string(),
+    /** What people approved. The worker derives them again from the plan file, and applies only if they agree. */
+    counts: Counts,
   }),
 ]);
 export type Job = z.infer<typeof Job>;
@@ -45,8 +48,24 @@ export const Remote = z.object({
 });
 export type Remote = z.infer<typeof Remote>;
 
+/** For a plan whose repository may take modules from others. The token reads just those. */
+export const ModuleAccess = z.object({
+  /** Such as `https://github.com`. */
+  gitUrl: z.string(),
+  /** Each as `owner/name`, in lower case. */
+  repositories: z.array(z.string()),
+  token: z.string(),
+});
+export type ModuleAccess = z.infer<typeof ModuleAccess>;
+
 export const ClaimReply = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("granted"), job: Job, remote: Remote, heartbeatMs: z.int() }),
+  z.object({
+    kind: z.literal("granted"),
+    job: Job,
+    remote: Remote,
+    modules: ModuleAccess.nullable(),
+    heartbeatMs: z.int(),
+  }),
   z.object({ kind: z.literal("dropped") }),
 ]);
 export type ClaimReply = z.infer<typeof ClaimReply>;

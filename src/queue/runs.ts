@@ -3,7 +3,11 @@ import type { Redis } from "ioredis";
 import type { Ticket } from "../protocol/runs.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
 
-export const RUNS_QUEUE = "runs-default";
+export function runsQueueName(pool: string): string {
+  return `runs-${pool}`;
+}
+
+export const RUNS_QUEUE = runsQueueName("default");
 
 /**
  * Tells workers that a run is waiting. The queue is only a hint: a ticket that is lost is offered again, and

@@ -23,9 +23,21 @@ export function sampleStack(id, index, overrides = {}) {
       varFiles: [],
       parallelism: null,
       timeoutMs: 1000,
+      env: {},
+      planEnv: {},
+      applyEnv: {},
+      secretVars: {},
       requireLockFile: false,
     },
-    rules: { maxDestroy: 0, approvals: 1, approvers: [], appliers: [], applyBranches: null, planTtlMs: 1000 },
+    rules: {
+      maxDestroy: 0,
+      approvals: 1,
+      approvers: [],
+      appliers: [],
+      applyBranches: null,
+      pools: { plan: "default", apply: "default" },
+      planTtlMs: 1000,
+    },
     ...overrides,
   };
 }

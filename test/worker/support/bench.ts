@@ -31,6 +31,10 @@ export const SETTINGS: Settings = {
   varFiles: [],
   parallelism: null,
   timeoutMs: 100_000,
+  env: {},
+  planEnv: {},
+  applyEnv: {},
+  secretVars: {},
   requireLockFile: true,
 };
 
@@ -180,7 +184,15 @@ export async function startBench() {
         removed: false,
         code: { rules: sha, base: sha, head: null },
         settings: { ...SETTINGS, backend: { address, lock_address: address, unlock_address: address }, ...overrides },
-        rules: { maxDestroy: 0, approvals: 1, approvers: [], appliers: [], applyBranches: null, planTtlMs: 60_000 },
+        rules: {
+          maxDestroy: 0,
+          approvals: 1,
+          approvers: [],
+          appliers: [],
+          applyBranches: null,
+          pools: { plan: "default", apply: "default" },
+          planTtlMs: 60_000,
+        },
       };
     },
     /** Plans, and gives the job that applies the plan. */

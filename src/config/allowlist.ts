@@ -1,0 +1,38 @@
+import type { Limits } from "../core/discovery.ts";
+import type { OperatorSettings, RepositoryEntry } from "./operator.ts";
+import { glob } from "./patterns.ts";
+
+export const DEFAULT_LIMITS: Limits = {
+  maxDestroyCeiling: null,
+  minApprovals: 0,
+  prMaySet: ["vars", "var_files", "watch"],
+};
+
+/** What the operator grants one repository. */
+export interface Admission {
+  limits: Limits;
+  /** The other repositories that it may take modules from, as `owner/name`. */
+  modules: string[];
+}
+
+export function matchesRepository(globs: readonly string[], { owner, name }: { owner: string; name: string }): boolean {
+  return globs.some((pattern) => glob(pattern)(`${owner}/${name}`.toLowerCase()));
+}
+
+/** Undefined for a repository that is not on the list. Of several entries that match, the later wins, key by key. */
+export function admission(
+  { repos }: OperatorSettings,
+  repository: { owner: string; name: string },
+): Admission | undefined {
+  const entries = repos?.filter(({ match }) => matchesRepository(match, repository));
+  if (entries?.length === 0) return undefined;
+  const entry = (entries ?? []).reduce<Partial<RepositoryEntry>>((sum, next) => ({ ...sum, ...next }), {});
+  return {
+    limits: {
+      maxDestroyCeiling: entry.max_destroy_ceiling ?? DEFAULT_LIMITS.maxDestroyCeiling,
+      minApprovals: entry.min_approvals ?? DEFAULT_LIMITS.minApprovals,
+      prMaySet: entry.pr_may_set ?? DEFAULT_LIMITS.prMaySet,
+    },
+    modules: entry.modules ?? [],
+  };
+}

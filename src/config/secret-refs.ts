@@ -1,0 +1,33 @@
+import { isAbsolute } from "node:path";
+import { z } from "zod";
+
+/** Where a secret's value is found, on the worker. */
+export type SecretRef =
+  | { kind: "env"; name: string }
+  | { kind: "file"; path: string }
+  | { kind: "vault"; path: string; field: string };
+
+const REMEDY = "Write `env:NAME`, `file:/ABSOLUTE/PATH` or `vault:PATH#FIELD`.";
+
+/** Handing one of these to a pull request's code would undo the sandbox. */
+const OWN_VARIABLES = /^(PLANLOCK_KEY|REDIS_URL|PRIVATE_KEY|WEBHOOK_SECRET)$/;
+
+function parseRef(text: string): SecretRef | undefined {
+  const [, name] = /^env:([A-Za-z_]\w*)$/.exec(text) ?? [];
+  if (name !== undefined) return { kind: "env", name };
+  const [, file] = /^file:(.+)$/.exec(text) ?? [];
+  if (file !== undefined) return isAbsolute(file) ? { kind: "file", path: file } : undefined;
+  const [, path, field] = /^vault:\/?([^#?\s]+)#(.+)$/.exec(text) ?? [];
+  return path === undefined || field === undefined ? undefined : { kind: "vault", path, field };
+}
+
+export const secretRef = z.string(REMEDY).transform((text, context): SecretRef => {
+  const ref = parseRef(text.trim());
+  const own = ref?.kind === "env" && OWN_VARIABLES.test(ref.name);
+  if (ref !== undefined && !own) return ref;
+  context.addIssue({
+    code: "custom",
+    message: own ? "Name a variable that is not one of Planlock's own secrets." : REMEDY,
+  });
+  return z.NEVER;
+});

@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { z } from "zod";
 import { packageFile } from "../config/package-files.ts";
+import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
 
 const MAX_CONCURRENCY = 64;
@@ -10,6 +11,11 @@ const MAX_CONCURRENCY = 64;
 function parseConcurrency(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MAX_CONCURRENCY) return Number(text);
   throw new InvalidArgumentError(`Give a whole number from 1 to ${MAX_CONCURRENCY}.`);
+}
+
+function parsePool(text: string): string {
+  if (PoolName.safeParse(text).success) return text;
+  throw new InvalidArgumentError("Use up to 40 lower-case letters, digits, `_` and `-`.");
 }
 
 function concurrencyOption(): Option {
@@ -48,7 +54,12 @@ program
   .command("worker")
   .description("find stacks, plan and apply")
   .addOption(concurrencyOption())
-  .action(exitWith(async (options: { concurrency: number }) => (await import("./worker.ts")).runWorker(options)));
+  .option("--pool <name>", "take the runs of stacks with this `pool`", parsePool, DEFAULT_POOL)
+  .action(
+    exitWith(async (options: { concurrency: number; pool: string }) =>
+      (await import("./worker.ts")).runWorker(options),
+    ),
+  );
 program
   .command("demo")
   .description("walk a pull request through Planlock, against a local stand-in for GitHub")

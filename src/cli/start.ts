@@ -1,6 +1,7 @@
 import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { given, recordsDirectory, serverSettings } from "../config/environment.ts";
+import { readOperatorFile } from "../config/operator.ts";
 import { startServer } from "../http/server.ts";
 import { ensureTools } from "../toolchain/ensure-tools.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
@@ -24,6 +25,8 @@ export async function runStart(options: { concurrency: number }): Promise<number
   // Settings are checked before anything is installed or started.
   const checked = serverSettings({ ...process.env, REDIS_URL: ownRedisUrl ?? "redis://localhost" });
   if (!checked.ok) return refuse([...checked.problems, SET_UP]);
+  const operator = await readOperatorFile(checked.value.operatorFile);
+  if (!operator.ok) return refuse(operator.problems);
 
   const log = createLog("server");
   const tools = await ensureTools(ownRedisUrl === undefined ? ["git", "redis-server"] : ["git"], (line) =>
@@ -34,13 +37,18 @@ export async function runStart(options: { concurrency: number }): Promise<number
   const withTofu = await ensureTools(["tofu"], (line) => log.info(line), { path: tools.value.path });
   if (!withTofu.ok) log.warn("OpenTofu is not installed, so only stacks with another `binary` can be planned.");
   process.env.PATH = (withTofu.ok ? withTofu : tools).value.path;
+  if (process.platform === "linux" && ["auto", "bubblewrap"].includes(operator.value.sandbox)) {
+    // Without it, the worker picks another sandbox or says what to do.
+    const withSandbox = await ensureTools(["bwrap"], (line) => log.info(line));
+    if (withSandbox.ok) process.env.PATH = withSandbox.value.path;
+  }
 
   const directory = join(recordsDirectory(process.env), "redis");
   const redis = ownRedisUrl === undefined ? await startPrivateRedis({ directory }) : undefined;
   try {
     if (redis !== undefined) log.info({ directory }, "A private Redis keeps the records. Keep this directory.");
     const settings = { ...checked.value, redisUrl: redis?.url ?? checked.value.redisUrl };
-    const server = await startServer(settings, log);
+    const server = await startServer(settings, operator.value, log);
     try {
       return await runWorker(options, {
         ...process.env,

@@ -4,7 +4,7 @@ import { createLog, exitSoon, stopRequested } from "./lifetime.ts";
 import { refuse } from "./problems.ts";
 
 export async function runWorker(
-  { concurrency }: { concurrency: number },
+  options: { concurrency: number; pool?: string },
   environment: Environment = process.env,
 ): Promise<number> {
   const settings = workerSettings(environment);
@@ -13,7 +13,7 @@ export async function runWorker(
   let worker: RunningWorker | undefined;
   const stopping = stopRequested(() => worker?.interrupt());
   try {
-    worker = await startWorker(settings.value, { concurrency, log });
+    worker = await startWorker(settings.value, { ...options, log });
   } catch (error) {
     if (error instanceof SettingsRefused) return refuse(error.problems);
     throw error;

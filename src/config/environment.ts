@@ -9,12 +9,13 @@ import type { Keyring } from "../protocol/keyring.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 
-interface StorageSettings {
+interface SharedSettings {
   redisUrl: string;
   keys: Keyring;
+  operatorFile: string | undefined;
 }
 
-export interface ServerSettings extends StorageSettings {
+export interface ServerSettings extends SharedSettings {
   appId: number;
   privateKey: string;
   webhookSecret: string;
@@ -28,10 +29,9 @@ export interface ServerSettings extends StorageSettings {
   githubTimeoutMs: number;
 }
 
-export interface WorkerSettings extends StorageSettings {
+export interface WorkerSettings extends SharedSettings {
   serverUrl: string;
   dataDir: string;
-  operatorFile: string | undefined;
   leaseMs: number;
 }
 
@@ -51,18 +51,19 @@ function seconds(fallback: number): z.ZodType<number> {
   return value.transform((count) => Math.round(count * 1000));
 }
 
-const storageVariables = z.object({
+const sharedVariables = z.object({
   REDIS_URL: z.url({
     protocol: /^rediss?$/,
     error: "Set it to an address such as `redis://:PASSWORD@localhost:6379`.",
   }),
   PLANLOCK_KEY: keyring,
+  PLANLOCK_CONFIG: z.string().optional(),
 });
 
 const APP_ID_REMEDY = "Set it to the number on the App's settings page.";
 const PORT_REMEDY = "Set it to a port from 0 to 65535.";
 
-const serverVariables = storageVariables.extend({
+const serverVariables = sharedVariables.extend({
   APP_ID: z.string(APP_ID_REMEDY).regex(/^[1-9]\d*$/, APP_ID_REMEDY),
   WEBHOOK_SECRET: z.string("Set it to the webhook secret on the App's settings page."),
   HOST: z.string().default("localhost"),
@@ -77,14 +78,13 @@ const serverVariables = storageVariables.extend({
   PLANLOCK_GITHUB_TIMEOUT_SECONDS: seconds(20),
 });
 
-const workerVariables = storageVariables.extend({
+const workerVariables = sharedVariables.extend({
   PLANLOCK_URL: z
     .url({
       protocol: /^https?$/,
       error: "Set it to the server's address, such as `http://localhost:3000`.",
     })
     .transform((url) => url.replace(/\/+$/, "")),
-  PLANLOCK_CONFIG: z.string().optional(),
   PLANLOCK_LEASE_SECONDS: seconds(30),
 });
 
@@ -162,6 +162,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
     value: {
       redisUrl: value.REDIS_URL,
       keys: value.PLANLOCK_KEY,
+      operatorFile: value.PLANLOCK_CONFIG,
       appId: Number(value.APP_ID),
       privateKey: privateKey.value,
       webhookSecret: value.WEBHOOK_SECRET,

@@ -5,6 +5,7 @@ import type { Problem } from "./problem.ts";
 import { notHeld } from "./rules/holds.ts";
 import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
+import { noWorker } from "./rules/pools.ts";
 import { findings, type Situation } from "./situation.ts";
 import { isSettled, standings, type Standing } from "./standing.ts";
 
@@ -27,6 +28,8 @@ export interface Assessment {
   stacks: StackReport[];
   /** Those that concern the whole pull request. */
   blockers: Blocker[];
+  /** Why queued runs do not start. These pass by themselves, and refuse nothing. */
+  delays: Blocker[];
   notes: Problem[];
   plan: Level;
   apply: Level;
@@ -67,9 +70,9 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   return { plan, apply: any("halted") || any("fork") ? "failure" : "action-required" };
 }
 
-export function assess(situation: Situation): Assessment {
+export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
   const current = findings(situation);
-  const nothing = { discovering: false, stacks: [], blockers: [], notes: [] };
+  const nothing = { discovering: false, stacks: [], blockers: [], delays: unservedPools.map(noWorker), notes: [] };
   switch (current.kind) {
     case "pending":
       return { ...nothing, discovering: true, plan: "pending", apply: "pending" };
@@ -79,7 +82,7 @@ export function assess(situation: Situation): Assessment {
       const stacks = standings(situation, current.found.stacks).map((standing) => report(situation, standing));
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
-      return { discovering: false, stacks, blockers, notes: current.found.notes, ...levels(stacks) };
+      return { ...nothing, stacks, blockers, notes: current.found.notes, ...levels(stacks) };
     }
   }
 }

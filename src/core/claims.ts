@@ -6,7 +6,7 @@ import { stepGate } from "./gates.ts";
 import { stateEntry } from "./ledger.ts";
 import type { Outcome } from "./outcome.ts";
 import { tally } from "./rules/approval.ts";
-import type { Run, Task, TaskOf } from "./run.ts";
+import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
 import { findings, isAtRevision, type Situation } from "./situation.ts";
 import { standings } from "./standing.ts";
 import { withCommands } from "./steps/commands.ts";
@@ -64,7 +64,8 @@ function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox:
     draft,
     current.found.stacks.filter(({ state }) => state === task.stack.state),
   );
-  if (standing?.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
+  if (standing?.stack.rules.pools.apply !== poolOf(task)) return false;
+  if (standing.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
 
   audit(draft, {
     kind: "apply-started",

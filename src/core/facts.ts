@@ -1,3 +1,5 @@
+import type { Limits } from "./discovery.ts";
+
 /** What GitHub says now. None of it is stored. Logins are lower case, and times are by GitHub's clock. */
 
 export const ROLES = ["none", "read", "write", "maintain", "admin"] as const;
@@ -36,6 +38,8 @@ export interface PullFacts {
   /** Whether the branch's own rules, such as code owners, still ask for a review. */
   reviewRequired: boolean;
   people: ReadonlyMap<string, Person>;
+  /** The operator's, which are as far beyond a pull request's reach as the rest. */
+  limits: Limits;
 }
 
 export function hasRole(facts: PullFacts, login: string, least: Role): boolean {

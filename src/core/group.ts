@@ -1,6 +1,6 @@
 import type { Level } from "./assess.ts";
 import type { Blocker } from "./blocker.ts";
-import type { DiscoveryRequest } from "./discovery.ts";
+import type { DiscoveryRequest, Limits } from "./discovery.ts";
 import type { Docket } from "./docket.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "./draft.ts";
 import { stateEntry, type Ledger } from "./ledger.ts";
@@ -20,6 +20,7 @@ export interface GroupFacts {
   /** The base branch's tip, so that the entries ahead in the queue are judged too. */
   base: string;
   defaultTip: string;
+  limits: Limits;
 }
 
 export interface GroupAssessment {
@@ -28,8 +29,8 @@ export interface GroupAssessment {
   blockers: Blocker[];
 }
 
-function requestFor({ defaultTip, base, head }: GroupFacts): DiscoveryRequest {
-  return { code: { rules: defaultTip, base, head }, added: [], held: [], landed: null };
+function requestFor({ defaultTip, base, head, limits }: GroupFacts): DiscoveryRequest {
+  return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null };
 }
 
 export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats: Heartbeats }, now: number): Decision {

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { Counts } from "./changes.ts";
 import { DiscoveryRequest } from "./discovery.ts";
-import { Stack } from "./stack.ts";
+import { DEFAULT_POOL, Stack } from "./stack.ts";
 
 /** What a plan is true for. Its state is the key that it is stored under. */
 export const Binding = z.object({ revision: z.int(), digest: z.string(), generation: z.int() });
@@ -16,6 +17,7 @@ export const Task = z.discriminatedUnion("kind", [
     planId: z.string(),
     bundleDigest: z.string(),
     binaryVersion: z.string(),
+    counts: Counts,
   }),
 ]);
 export type Task = z.infer<typeof Task>;
@@ -37,6 +39,11 @@ export type Run = z.infer<typeof Run>;
 
 export function stateOf(run: Run): string | undefined {
   return run.task.kind === "discover" ? undefined : run.task.stack.state;
+}
+
+/** Discovery runs no code and needs no credentials, so it has no pool of its own. */
+export function poolOf(task: Task): string {
+  return task.kind === "discover" ? DEFAULT_POOL : task.stack.rules.pools[task.kind];
 }
 
 /** Whether a worker has it, as far as is known. */

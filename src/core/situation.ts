@@ -31,6 +31,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
   const { docket, ledger, facts } = situation;
   return {
     code: codeOf(situation),
+    limits: facts.limits,
     added: docket.added,
     held: holdsOf(ledger, facts.number).map(({ state, hold }) => ({
       state,
@@ -45,7 +46,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
 export function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): boolean {
   const held = new Set(wanted.held.map(({ state }) => state));
   return (
-    isDeepStrictEqual([asked.code, asked.added, asked.landed], [wanted.code, wanted.added, wanted.landed]) &&
+    isDeepStrictEqual({ ...asked, held: [] }, { ...wanted, held: [] }) &&
     asked.held.every(({ state }) => held.has(state))
   );
 }

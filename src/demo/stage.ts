@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
-import { mkdtemp, rm } from "node:fs/promises";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { pino } from "pino";
 import { startWorker } from "../../worker/worker.ts";
 import { serverSettings, workerSettings } from "../config/environment.ts";
 import { appGrants } from "../config/manifest.ts";
+import { readOperatorFile } from "../config/operator.ts";
 import type { Checked } from "../core/problem.ts";
 import { startServer, WEBHOOK_PATH } from "../http/server.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
@@ -34,10 +35,19 @@ export async function onStage<T>(play: (stage: Stage) => Promise<T>): Promise<T>
     const states = await startStateServer();
     teardown.unshift(() => states.stop());
 
-    const log = pino({ level: "warn" }, process.stderr);
-    const shared = { REDIS_URL: redis.url, PLANLOCK_KEY: randomBytes(32).toString("hex") };
+    // The demo runs only its own code, and must work where no sandbox can be had.
+    const operatorFile = join(directory, "operator.yml");
+    await writeFile(operatorFile, "sandbox: none\n");
+    const operator = settled(await readOperatorFile(operatorFile));
+    const log = pino({ level: "error" }, process.stderr);
+    const shared = {
+      REDIS_URL: redis.url,
+      PLANLOCK_KEY: randomBytes(32).toString("hex"),
+      PLANLOCK_CONFIG: operatorFile,
+    };
     const server = await startServer(
       settled(serverSettings({ ...shared, ...github.environment, HOST: "127.0.0.1", PORT: "0" })),
+      operator,
       log,
     );
     teardown.unshift(() => server.stop());

@@ -1,8 +1,9 @@
 import type { Probot, ProbotOctokit } from "probot";
 import { z } from "zod";
+import type { Admission } from "../config/allowlist.ts";
 import type { ServerSettings } from "../config/environment.ts";
 import type { Repository } from "../core/repository.ts";
-import type { Remote } from "../protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../protocol/runs.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
 import { octokitClass } from "./probot.ts";
 
@@ -16,6 +17,7 @@ export interface RepositoryApi {
   api: Api;
   repository: Repository;
   appId: number;
+  admission: Admission;
 }
 
 /** Mints its own installation tokens: Probot's ignore an Enterprise host, and stay cached after a 401. */
@@ -44,15 +46,27 @@ export class GitHubApp {
     return new Api(String(id), authenticate, this.#pauses, defaults);
   }
 
-  repository(repository: Repository): RepositoryApi {
+  repository(repository: Repository, admission: Admission): RepositoryApi {
     const api = this.installation(repository.installationId, { owner: repository.owner, repo: repository.name });
-    return { api, repository, appId: this.#settings.appId };
+    return { api, repository, appId: this.#settings.appId, admission };
   }
 
   /** What a worker gets for one run. */
   async remote({ id, installationId, owner, name }: Repository): Promise<Remote> {
     const token = await this.#mint(installationId, { repository_ids: [id], permissions: { contents: "read" } });
     return { id, owner, name, token, cloneUrl: `${this.#settings.gitUrl}/${owner}/${name}.git` };
+  }
+
+  /** An installation covers one owner, so another's repositories are passed over. */
+  async moduleAccess({ repository, admission }: RepositoryApi): Promise<ModuleAccess | null> {
+    const prefix = `${repository.owner.toLowerCase()}/`;
+    const repositories = admission.modules.filter((name) => name.startsWith(prefix));
+    if (repositories.length === 0) return null;
+    const scope = {
+      repositories: repositories.map((name) => name.slice(prefix.length)),
+      permissions: { contents: "read" },
+    };
+    return { gitUrl: this.#settings.gitUrl, repositories, token: await this.#mint(repository.installationId, scope) };
   }
 
   pullUrl({ owner, name }: Repository, pull: number): string {

@@ -30,5 +30,5 @@ export async function readGroup(
   );
   const defaultTip = await requiredTip(github, default_branch);
   const base = baseRef === default_branch ? defaultTip : ((await branchTip(github, baseRef)) ?? head);
-  return { queued, head, baseRef, base, defaultTip };
+  return { queued, head, baseRef, base, defaultTip, limits: github.admission.limits };
 }

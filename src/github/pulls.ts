@@ -110,5 +110,6 @@ export async function readFacts(
     reviews,
     reviewRequired: reviewDecision === "REVIEW_REQUIRED" || reviewDecision === "CHANGES_REQUESTED",
     people,
+    limits: github.admission.limits,
   };
 }

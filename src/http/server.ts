@@ -7,6 +7,7 @@ import type { Logger } from "pino";
 import type { Probot } from "probot";
 import { Artifacts } from "../bundles/artifacts.ts";
 import type { ServerSettings } from "../config/environment.ts";
+import type { OperatorSettings } from "../config/operator.ts";
 import { messageOf } from "../core/text.ts";
 import { GitHubApp } from "../github/app.ts";
 import { createProbot } from "../github/probot.ts";
@@ -15,7 +16,7 @@ import { RUNS_PATH } from "../protocol/runs.ts";
 import { connectConsumer, connectRedis } from "../queue/connection.ts";
 import { ReconcileQueue } from "../queue/reconciles.ts";
 import { RunQueue } from "../queue/runs.ts";
-import { durabilityWarnings } from "../store/durability.ts";
+import { redisWarnings } from "../store/redis-warnings.ts";
 import { openStore } from "../store/store.ts";
 import { startClock, type Clock } from "../workflows/clock.ts";
 import { reconcile } from "../workflows/reconcile.ts";
@@ -61,17 +62,21 @@ function routes(services: Services, probot: Probot, redis: Redis, clock: Clock):
 }
 
 /** Also after each reconnection, which may be to a Redis that is set up differently. */
-function reportDurability(redis: Redis, log: Logger): void {
+function reportRedis(redis: Redis, log: Logger): void {
   redis.on("ready", () => {
-    durabilityWarnings(redis).then(
+    redisWarnings(redis).then(
       (warnings) => warnings.forEach((warning) => log.warn(warning)),
-      (error: unknown) => log.warn({ reason: messageOf(error) }, "Redis's durability could not be checked."),
+      (error: unknown) => log.warn({ reason: messageOf(error) }, "Redis's settings could not be checked."),
     );
   });
 }
 
 /** It starts without Redis or GitHub, and catches up when they answer. */
-export async function startServer(settings: ServerSettings, log: Logger): Promise<RunningServer> {
+export async function startServer(
+  settings: ServerSettings,
+  operator: OperatorSettings,
+  log: Logger,
+): Promise<RunningServer> {
   const probot = await createProbot(settings);
   const http = createServer();
   await once(http.listen(settings.port, settings.host), "listening").catch((error: unknown) => {
@@ -82,20 +87,15 @@ export async function startServer(settings: ServerSettings, log: Logger): Promis
     connectRedis(settings.redisUrl, log),
     connectConsumer(settings.redisUrl, log.child({}, { level: "error" })),
   ];
-  reportDurability(redis, log);
+  reportRedis(redis, log);
   const store = openStore(redis, settings.keys, settings.leaseMs);
   const app = new GitHubApp(probot, settings, store.locks);
-  const services = {
-    settings,
-    store,
-    app,
-    log,
-    artifacts: new Artifacts(redis, settings.keys),
-    runs: new RunQueue(redis),
-  };
+  const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
+  const services = { settings, operator, store, app, log, artifacts, runs: new RunQueue(redis) };
+  void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) => reconcile(services, subject));
   const clock = startClock(services, reconciles);
-  listen(probot, store);
+  listen(probot, services);
   const handle = getRequestListener(routes(services, probot, redis, clock).fetch, { overrideGlobalObjects: false });
   http.on("request", (request, response) => void handle(request, response));
 
@@ -109,6 +109,7 @@ export async function startServer(settings: ServerSettings, log: Logger): Promis
       const finishing = Promise.all([closed, clock.stop().then(() => reconciles.close()), services.runs.close()]);
       await within(STOP_WITHIN_MS, finishing).catch(() => {});
       http.closeAllConnections();
+      artifacts.close();
       redis.disconnect();
       consumer.disconnect();
     },

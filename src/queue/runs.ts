@@ -2,6 +2,7 @@ import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Ticket } from "../protocol/runs.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
+import { poolsWithoutWorker } from "./pools.ts";
 
 export function runsQueueName(pool: string): string {
   return `runs-${pool}`;
@@ -9,32 +10,57 @@ export function runsQueueName(pool: string): string {
 
 export const RUNS_QUEUE = runsQueueName("default");
 
+export interface Offer {
+  ticket: Ticket;
+  pool: string;
+  /** A lower one goes first. */
+  priority: number;
+}
+
 /**
- * Tells workers that a run is waiting. The queue is only a hint: a ticket that is lost is offered again, and
- * one that arrives twice is claimed once.
+ * Tells each pool's workers that a run is waiting. A queue is only a hint: a ticket that is lost is offered again,
+ * and one that arrives twice is claimed once.
  */
 export class RunQueue {
-  readonly #queue: Queue<Ticket>;
+  readonly #redis: Redis;
+  readonly #queues = new Map<string, Queue<Ticket>>();
 
   constructor(redis: Redis) {
-    this.#queue = new Queue(RUNS_QUEUE, { connection: redis, prefix: QUEUE_PREFIX, skipVersionCheck: true });
-    // The connection reports its own errors.
-    this.#queue.on("error", () => {});
+    this.#redis = redis;
   }
 
-  /** A lower priority goes first. Offering a ticket that is still queued changes nothing. */
-  async offer(offers: readonly { ticket: Ticket; priority: number }[]): Promise<void> {
-    if (offers.length === 0) return;
-    await this.#queue.addBulk(
-      offers.map(({ ticket, priority }) => ({
-        name: "run",
-        data: ticket,
-        opts: { jobId: `run-${ticket.runId}`, priority, removeOnComplete: true, removeOnFail: true },
-      })),
-    );
+  /** Offering a ticket that is still queued changes nothing. Returns the pools that have no worker to take theirs. */
+  async offer(offers: readonly Offer[]): Promise<string[]> {
+    const pools = [...new Set(offers.map(({ pool }) => pool))];
+    for (const name of pools) {
+      const jobs = offers
+        .filter(({ pool }) => pool === name)
+        .map(({ ticket, priority }) => ({
+          name: "run",
+          data: ticket,
+          opts: { jobId: `run-${ticket.runId}`, priority, removeOnComplete: true, removeOnFail: true },
+        }));
+      await this.#queue(name).addBulk(jobs);
+    }
+    return poolsWithoutWorker(this.#redis, pools);
   }
 
   async close(): Promise<void> {
-    await this.#queue.close();
+    await Promise.all([...this.#queues.values()].map((queue) => queue.close()));
+  }
+
+  #queue(pool: string): Queue<Ticket> {
+    let queue = this.#queues.get(pool);
+    if (queue === undefined) {
+      queue = new Queue<Ticket>(runsQueueName(pool), {
+        connection: this.#redis,
+        prefix: QUEUE_PREFIX,
+        skipVersionCheck: true,
+      });
+      // The connection reports its own errors.
+      queue.on("error", () => {});
+      this.#queues.set(pool, queue);
+    }
+    return queue;
   }
 }

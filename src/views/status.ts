@@ -77,8 +77,12 @@ export function gravestFirst(stacks: readonly StackReport[]): StackReport[] {
   return stacks.toSorted((first, second) => gravity(first) - gravity(second));
 }
 
-export function allBlockers({ blockers, stacks }: Assessment): Blocker[] {
-  return [...blockers, ...gravestFirst(stacks).flatMap((report) => onStack(report.stack.id, report.blockers))];
+export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[] {
+  return [
+    ...delays,
+    ...blockers,
+    ...gravestFirst(stacks).flatMap((report) => onStack(report.stack.id, report.blockers)),
+  ];
 }
 
 /** Where the pull request stands, and what to do next. */

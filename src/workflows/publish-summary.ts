@@ -19,8 +19,8 @@ function plansMarker(planIds: readonly string[]): string {
   return `<!-- plans ${createHash("sha256").update(planIds.toSorted().join()).digest("hex").slice(0, 16)} -->`;
 }
 
-function hasNews({ stacks, blockers, notes }: Assessment): boolean {
-  return stacks.length + blockers.length + notes.length > 0;
+function hasNews({ stacks, blockers, delays, notes }: Assessment): boolean {
+  return stacks.length + blockers.length + delays.length + notes.length > 0;
 }
 
 /** `assessment` is absent once the pull request is no longer open. One that touches no stack gets no comment. */

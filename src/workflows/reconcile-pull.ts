@@ -70,7 +70,10 @@ export async function reconcilePull(
   const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
   const now = Date.now();
 
-  const advance = async (receipt: Partial<Receipt>, commands: typeof inbox = []): Promise<Situation> => {
+  const advance = async (
+    receipt: Partial<Receipt>,
+    commands: typeof inbox = [],
+  ): Promise<Situation & { unserved: string[] }> => {
     const { docket, ledger } = await transact(
       services,
       subject,
@@ -81,12 +84,11 @@ export async function reconcilePull(
         ),
       () => store.inbox.removal(subject, commands),
     );
-    await offerRuns(services, subject, docket);
-    return { docket, ledger, facts, now };
+    return { docket, ledger, facts, now, unserved: await offerRuns(services, subject, docket) };
   };
 
   const situation = await advance({ reacted }, inbox);
-  const assessment = facts.state === "open" ? assess(situation) : undefined;
+  const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
   const quiet = await quietUntil(services, subject, situation, assessment);
   let latest = situation;
   let conversation: Conversation;

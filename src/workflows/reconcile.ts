@@ -4,7 +4,7 @@ import { GitHubPaused, statusOf } from "../github/failures.ts";
 import { ensureLedger } from "./rebuild-holds.ts";
 import { reconcileGroup } from "./reconcile-group.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
-import type { Services } from "./services.ts";
+import { admit, type Services } from "./services.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 5 * 60 * 1000;
@@ -15,7 +15,8 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   const repository = await services.store.repositories.byId(subject.repositoryId);
   // Redis was wiped since the wake-up. The sweep finds the repository again.
   if (repository === undefined) return undefined;
-  const github = services.app.repository(repository);
+  const github = admit(services, repository);
+  if (github === undefined) return undefined;
   await ensureLedger(services, github);
   return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
 }

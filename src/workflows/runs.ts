@@ -4,11 +4,12 @@ import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
 import { parseSubject, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
+import { statusOf } from "../github/failures.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
-import type { ClaimReply, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
+import type { ClaimReply, HeartbeatReply, Job, Lease, ModuleAccess, Report, StartReply } from "../protocol/runs.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
-import type { Services } from "./services.ts";
+import { admit, type Services } from "./services.ts";
 import { transact } from "./transact.ts";
 
 /** The server's side of a run. Each step is safe to repeat, and a fault in it makes the worker ask again. */
@@ -17,14 +18,16 @@ const MAX_HEARTBEAT_MS = 2000;
 
 interface Located {
   subject: Subject;
-  github: RepositoryApi;
+  /** Absent for a repository that has left the operator's list. What it has running may still report. */
+  github: RepositoryApi | undefined;
   run: Run;
   claimant: Claimant;
   people: ReturnType<typeof lookups>;
 }
 
 /** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */
-async function locate({ store, app }: Services, { ticket, lease }: Lease): Promise<Located | undefined> {
+async function locate(services: Services, { ticket, lease }: Lease): Promise<Located | undefined> {
+  const { store } = services;
   const subject = parseSubject(ticket.subject);
   if (subject === undefined) return undefined;
   const docket = await store.records.docket(subject);
@@ -34,7 +37,7 @@ async function locate({ store, app }: Services, { ticket, lease }: Lease): Promi
   return {
     subject,
     run,
-    github: app.repository(repository),
+    github: admit(services, repository),
     claimant: { runId: run.id, lease },
     people: lookups(docket),
   };
@@ -47,19 +50,34 @@ function jobFor(task: Task): Job {
     case "plan":
       return { kind: "plan", stack: task.stack, preview: task.preview };
     case "apply": {
-      const { stack, planId, bundleDigest, binaryVersion } = task;
-      return { kind: "apply", stack, planId, bundleDigest, binaryVersion };
+      const { stack, planId, bundleDigest, binaryVersion, counts } = task;
+      return { kind: "apply", stack, planId, bundleDigest, binaryVersion, counts };
     }
+  }
+}
+
+/** A wrong name in the operator's list must fail only the plans that need private modules, and not stall them all. */
+async function moduleAccess({ app, log }: Services, github: RepositoryApi): Promise<ModuleAccess | null> {
+  try {
+    return await app.moduleAccess(github);
+  } catch (error) {
+    if (statusOf(error) !== 422) throw error;
+    log.error(
+      { modules: github.admission.modules },
+      "The App is not installed on every repository in `modules`, so plans get none of them.",
+    );
+    return null;
   }
 }
 
 export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
   const { store, app, settings } = services;
   const located = await locate(services, lease);
-  if (located === undefined) return { kind: "dropped" };
+  if (located?.github === undefined) return { kind: "dropped" };
   const { subject, github, claimant } = located;
   const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
   const remote = await app.remote(github.repository);
+  const modules = located.run.task.kind === "plan" ? await moduleAccess(services, github) : null;
   await store.heartbeats.beat(claimant.runId);
   const { task } = await transact(
     services,
@@ -72,6 +90,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     kind: "granted",
     job: jobFor(task),
     remote,
+    modules,
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
   };
 }
@@ -85,7 +104,7 @@ export async function hearFromRun(services: Services, lease: Lease): Promise<Hea
 
 export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
   const located = await locate(services, lease);
-  if (located?.subject.kind !== "pull") return { kind: "dropped" };
+  if (located?.github === undefined || located.subject.kind !== "pull") return { kind: "dropped" };
   const { subject, github, claimant, people } = located;
   const facts = await readFacts(github, located.subject.number, people);
   const inbox = await services.store.inbox.read(subject);

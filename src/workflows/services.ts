@@ -1,15 +1,25 @@
 import type { Logger } from "pino";
 import type { Artifacts } from "../bundles/artifacts.ts";
+import { admission } from "../config/allowlist.ts";
 import type { ServerSettings } from "../config/environment.ts";
-import type { GitHubApp } from "../github/app.ts";
+import type { OperatorSettings } from "../config/operator.ts";
+import type { Repository } from "../core/repository.ts";
+import type { GitHubApp, RepositoryApi } from "../github/app.ts";
 import type { RunQueue } from "../queue/runs.ts";
 import type { Store } from "../store/store.ts";
 
 export interface Services {
   settings: ServerSettings;
+  operator: OperatorSettings;
   store: Store;
   artifacts: Artifacts;
   app: GitHubApp;
   runs: RunQueue;
   log: Logger;
+}
+
+/** The only way to a repository on GitHub, so that one which the operator has not listed is never touched. */
+export function admit({ app, operator }: Services, repository: Repository): RepositoryApi | undefined {
+  const admitted = admission(operator, repository);
+  return admitted && app.repository(repository, admitted);
 }

@@ -5,7 +5,7 @@ import { branchTip } from "../github/branches.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/deliveries.ts";
 import { installationIds, repositoriesOf } from "../github/installations.ts";
 import { openPulls } from "../github/pulls.ts";
-import type { Services } from "./services.ts";
+import { admit, type Services } from "./services.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 /** A command that arrives later than this would surprise whoever wrote it. */
@@ -38,8 +38,10 @@ async function repeatLostWebhooks({ app, store }: Services): Promise<void> {
 }
 
 /** Wakes only what looks different from last time: a pass over every pull request would use up the rate limit. */
-async function sweepRepository({ app, store }: Services, repository: Repository): Promise<void> {
-  const github = app.repository(repository);
+async function sweepRepository(services: Services, repository: Repository): Promise<void> {
+  const { store } = services;
+  const github = admit(services, repository);
+  if (github === undefined) return;
   await store.repositories.remember(repository);
   const pulls = await openPulls(github);
   const tips = new Map<string, string | undefined>();
@@ -49,7 +51,16 @@ async function sweepRepository({ app, store }: Services, repository: Repository)
   const before = await store.repositories.lastSwept(repository.id);
   const looks: string[] = [];
   for (const { number, head, baseRef, draft, updatedAt, defaultBranch } of pulls) {
-    const look = [number, head, baseRef, draft, updatedAt, tips.get(baseRef), tips.get(defaultBranch)].join(" ");
+    const look = [
+      number,
+      head,
+      baseRef,
+      draft,
+      updatedAt,
+      tips.get(baseRef),
+      tips.get(defaultBranch),
+      JSON.stringify(github.admission.limits),
+    ].join(" ");
     looks.push(look);
     if (!before.has(look)) await store.schedule.wake(pullSubject(repository.id, number));
   }
@@ -70,6 +81,7 @@ export async function sweep(services: Services): Promise<void> {
     );
   };
   await attempt("redeliveries", () => repeatLostWebhooks(services));
+  await attempt("storage", () => services.artifacts.prune(Date.now()));
   await attempt("installations", async () => {
     for (const id of await installationIds(app)) {
       await attempt(`installation ${id}`, async () => {

@@ -1,5 +1,6 @@
 import { plansOf, type Docket } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
+import { poolOf } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import type { Write } from "../store/keys.ts";
 import type { Services } from "./services.ts";
@@ -24,13 +25,17 @@ export async function transact<Result extends Decision>(
   return after;
 }
 
-/** Applies go before discoveries, and those before plans. A pull request's hundredth plan waits for every other's first. */
-export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<void> {
+/**
+ * Applies go before discoveries, and those before plans.
+ * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
+ */
+export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<string[]> {
   const now = Date.now();
   const due = docket.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
-  await runs.offer(
+  return runs.offer(
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
+      pool: poolOf(task),
       priority: { apply: 1, discover: 2, plan: 3 + position }[task.kind],
     })),
   );

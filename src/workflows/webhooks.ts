@@ -2,6 +2,7 @@ import type { Probot } from "probot";
 import { EVENTS, readEvent, type News } from "../github/events.ts";
 import type { Store } from "../store/store.ts";
 import { branchTopic, EVERYONE } from "../store/watch.ts";
+import { admit, type Services } from "./services.ts";
 
 function record(store: Store, repositoryId: number, news: News): Promise<void> {
   switch (news.kind) {
@@ -16,11 +17,21 @@ function record(store: Store, repositoryId: number, news: News): Promise<void> {
 }
 
 /** Webhooks record commands and wake subjects. They do nothing else, so their order does not matter. */
-export function listen(probot: Probot, store: Store): void {
+export function listen(probot: Probot, services: Services): void {
+  const { store, log } = services;
   for (const name of EVENTS) {
     probot.on(name, async ({ id, payload }) => {
       const { repository, news } = readEvent(name, id, payload);
-      if (news.length > 0) await store.repositories.remember(repository);
+      if (news.length === 0) return;
+      // Also when it is not listed, since a rename can take a known repository off the list.
+      await store.repositories.remember(repository);
+      if (admit(services, repository) === undefined) {
+        const name = `${repository.owner}/${repository.name}`;
+        return log.info(
+          { repository: name },
+          "A webhook was ignored: `repos` in the operator's file does not list its repository.",
+        );
+      }
       for (const each of news) await record(store, repository.id, each);
     });
   }

@@ -1,5 +1,4 @@
 import { createHash } from "node:crypto";
-import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { parseArgs } from "node:util";
 import { estate as createEstate } from "../support/estate.mjs";
@@ -23,7 +22,7 @@ const it = await install({ servers: 2, workers: 3, concurrency: 1, env });
 const startedAt = Date.now();
 const estate = await createEstate(it, { "planlock.yml": "max_destroy: 1\n" });
 await estate.repo.commit("main", Object.assign({}, ...STACKS.map((stack) => estate.stack(stack))));
-const witness = new Witness(estate, join(it.directory, "applies.log"));
+const witness = await Witness.of(estate);
 const faults = {
   "servers killed": 0,
   "workers killed": 0,

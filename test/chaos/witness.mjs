@@ -1,5 +1,7 @@
-import { existsSync, readFileSync } from "node:fs";
-import { resource } from "../support/estate.mjs";
+import { once } from "node:events";
+import { createServer } from "node:net";
+import { createInterface } from "node:readline";
+import { callHome, resource } from "../support/estate.mjs";
 
 /** Counts what went wrong from outside Planlock: by the applies' own side effects, the states and GitHub. */
 export class Witness {
@@ -10,18 +12,27 @@ export class Witness {
   heads = new Map();
   wronglyGreen = 0;
 
-  constructor(estate, logFile) {
-    Object.assign(this, { estate, logFile });
+  lines = [];
+  server = createServer((input) =>
+    createInterface({ input })
+      .on("line", (line) => this.lines.push(line))
+      .on("error", () => {}),
+  );
+
+  static async of(estate) {
+    const witness = Object.assign(new Witness(), { estate });
+    await once(witness.server.listen(0, "127.0.0.1").unref(), "listening");
+    return witness;
   }
 
-  /** Creating it writes one line, which names the plan by the time that it was made. The sleep leaves time for a kill. */
+  /** Creating it sends one line, which names the plan by the time that it was made. The sleep leaves time for a kill. */
   code(change, stack, version) {
     const line = `${change} ${stack} ${version} \${self.input} $(date +%s)`;
     const body = [
       "input = plantimestamp()",
       `triggers_replace = ${version}`,
       "lifecycle {\n  ignore_changes = [input]\n}",
-      `provisioner "local-exec" {\n  command = "echo ${line} >> ${this.logFile}; sleep 1"\n}`,
+      callHome(this.server.address().port, `echo ${line} >&3; sleep 1`),
     ];
     return resource(`change_${change}`, body.join("\n"));
   }
@@ -40,8 +51,7 @@ export class Witness {
   }
 
   applies() {
-    const lines = existsSync(this.logFile) ? readFileSync(this.logFile, "utf8").trim().split("\n") : [];
-    return lines.map((line) => {
+    return this.lines.map((line) => {
       const [change, stack, version, plannedAt, at] = line.split(" ");
       return {
         change: Number(change),

@@ -4,6 +4,7 @@ import {
   approved,
   checks,
   command,
+  createTurnstile,
   estate,
   planGate,
   planIdOf,
@@ -107,9 +108,8 @@ test("/cancel drops queued plans and interrupts running ones, until /plan", asyn
 
 test("/cancel interrupts an apply once, so that its state is saved and unlocked, and stops those after it", async () => {
   const e = await estate(it);
-  const turnstile = e.turnstile("slow");
-  const slow = turnstile.code.replace("provisioner", "depends_on = [terraform_data.x]\nprovisioner");
-  const pull = await e.open({ ...e.stack("a", value("x", 1), slow), ...e.stack("b", value("x", 1)) });
+  const turnstile = await createTurnstile("slow", "depends_on = [terraform_data.x]");
+  const pull = await e.open({ ...e.stack("a", value("x", 1), turnstile.code), ...e.stack("b", value("x", 1)) });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
   await turnstile.entered();

@@ -8,6 +8,7 @@ import {
   approved,
   checks,
   command,
+  createTurnstile,
   estate,
   merged,
   planGate,
@@ -27,22 +28,10 @@ afterEach(async () => {
   for (const program of [...it.servers, ...it.workers]) if (!program.running) await program.start();
 });
 
-function isAlive(pid) {
-  try {
-    return !/^\d+ \(.*\) Z/.test(readFileSync(`/proc/${pid}/stat`, "utf8"));
-  } catch {
-    try {
-      return process.kill(pid, 0);
-    } catch {
-      return false;
-    }
-  }
-}
-
 /** A pull request whose apply is running, and goes on when its turnstile opens. */
 async function midApply(files = {}) {
   const e = await estate(it, files);
-  const turnstile = e.turnstile("slow");
+  const turnstile = await createTurnstile("slow");
   const pull = await e.open(e.stack("a", turnstile.code));
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
@@ -76,7 +65,7 @@ test("a worker killed during a plan: another redoes it", async () => {
 test("a worker killed during an apply: unknown, never rerun, still held, and no child is left", async () => {
   const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
   await it.workers[0].end("SIGKILL");
-  await until("no child is left", () => !turnstile.pids().some(isAlive));
+  await until("no child is left", () => !turnstile.isOccupied());
   await it.workers[0].start();
   expect(await answer(pull, comment)).toContain("Outcome unknown");
   await checks(pull, "failure", "failure");
@@ -106,7 +95,7 @@ test("SIGTERM drains: the running apply finishes, and the worker then exits", as
   const running = await midApply();
   const exited = it.workers[0].end("SIGTERM");
   await until("it drains", () => it.workers[0].output.includes("Stopping once running applies have ended"));
-  expect(running.turnstile.pids().every(isAlive)).toBe(true);
+  expect(running.turnstile.isOccupied()).toBe(true);
   running.turnstile.open();
   expect(await exited).toBe(0);
   await endsAppliedOnce(running);
@@ -115,11 +104,7 @@ test("SIGTERM drains: the running apply finishes, and the worker then exits", as
 test("a timeout interrupts an apply, and its state is saved and unlocked", async () => {
   const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "timeout: 5s\n" });
   expect(await answer(pull, comment)).toMatch(/Failed.*timeout/s);
-  expect([Object.keys(e.deployed("a")), e.locked("a"), turnstile.pids().some(isAlive)]).toEqual([
-    ["slow"],
-    false,
-    false,
-  ]);
+  expect([Object.keys(e.deployed("a")), e.locked("a"), turnstile.isOccupied()]).toEqual([["slow"], false, false]);
 });
 
 test("a state that the backend refused is kept encrypted, and an operator can fetch it", async () => {
@@ -148,7 +133,7 @@ test("a server that is down for longer than the lease interrupts no apply, and g
 
 test("a server killed after each of its writes to GitHub resumes, and repeats none", async () => {
   const e = await estate(it);
-  const turnstile = e.turnstile("slow");
+  const turnstile = await createTurnstile("slow");
   turnstile.open();
   let kills = 0;
   let reviving = Promise.resolve();
@@ -221,7 +206,7 @@ test("Redis wiped in mid-apply: the apply is not interrupted, and its state stay
   const { e, pull, turnstile } = await midApply();
   await it.redis.flushall();
   await summary(pull, "Apply outcome unknown");
-  expect(turnstile.pids().every(isAlive)).toBe(true);
+  expect(turnstile.isOccupied()).toBe(true);
   turnstile.open();
   await until("the apply has ended", () => e.state("a") && !e.locked("a"));
   await command(pull, "author", "/plan");
@@ -229,10 +214,13 @@ test("Redis wiped in mid-apply: the apply is not interrupted, and its state stay
   expect(turnstile.entries()).toBe(1);
 });
 
-test("an eviction policy and a lack of persistence are reported at start", async () => {
-  expect(it.servers[0].output).not.toMatch(/noeviction|appendonly/);
+test("an eviction policy, a lack of persistence and a lack of a password are reported at start", async () => {
+  expect(it.servers[0].output).not.toMatch(/noeviction|appendonly|requirepass/);
   await it.redis.config("SET", "maxmemory-policy", "allkeys-lru", "appendonly", "no");
+  await it.redis.acl("SETUSER", "default", "nopass");
   await it.servers[0].end();
   await it.servers[0].start();
-  await until("both are reported", () => /allkeys-lru.*noeviction[^]*appendonly yes/.test(it.servers[0].output));
+  await until("all are reported", () =>
+    /allkeys-lru.*noeviction[^]*appendonly yes[^]*requirepass/.test(it.servers[0].output),
+  );
 });

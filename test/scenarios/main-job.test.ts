@@ -5,11 +5,13 @@ import {
   approved,
   checks,
   command,
+  createTurnstile,
   estate,
   everythingSent,
   merged,
   planIdOf,
   reconciled,
+  redisContents,
   replanned,
   resource,
   rowOf,
@@ -150,15 +152,14 @@ test("a canary in an attribute that is not marked sensitive reaches neither GitH
   const pull = await e.open(e.stack("a", ...code("CANARY_NEW")));
   await applied(pull);
   expect(summaryOf(pull)).toMatch(/terraform_data\.x .*changes input/);
-  const dump = await Promise.all((await it.redis.keys("*")).map((key) => it.redis.call("DUMP", key)));
-  const docket = await it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "json");
-  expect(docket).toContain("fingerprint");
-  expect([everythingSent(it), it.output(), docket, ...dump].join()).not.toContain("CANARY");
+  const stored = await redisContents(it);
+  expect(stored).toContain("fingerprint");
+  expect(everythingSent(it) + it.output() + stored).not.toContain("CANARY");
 });
 
 test("the same webhook twice gives one run and one answer, and a pass with nothing new writes nothing", async () => {
   const e = await estate(it);
-  const turnstile = e.turnstile("once");
+  const turnstile = await createTurnstile("once");
   turnstile.open();
   it.github.delivery = () => "twice";
   const pull = await e.open(e.stack("a", turnstile.code));

@@ -6,6 +6,7 @@ import {
   approved,
   checks,
   command,
+  createTurnstile,
   estate,
   planGate,
   reconciled,
@@ -20,7 +21,7 @@ const it = useInstallation({
 });
 
 async function goesThrough(e) {
-  const turnstile = e.turnstile("once");
+  const turnstile = await createTurnstile("once");
   turnstile.open();
   const pull = await e.open(e.stack("a", turnstile.code));
   await approved(pull);
@@ -89,7 +90,7 @@ test.each([403, 429])(
 
 test("tokens that expire in mid-apply are replaced", async () => {
   const e = await estate(it);
-  const turnstile = e.turnstile("slow");
+  const turnstile = await createTurnstile("slow");
   const pull = await e.open({ ...e.stack("a", turnstile.code), ...e.stack("b", value("x", 1)) });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");

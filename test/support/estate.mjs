@@ -1,7 +1,6 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { join } from "node:path";
+import { createServer as createSocketServer } from "node:net";
 import { until } from "./installation.mjs";
 import { applied, merged } from "./people.mjs";
 
@@ -14,9 +13,12 @@ export function value(name, input) {
 }
 
 /** A new repository, with states of its own and a person in each role. */
-export async function estate(installation, files = {}) {
-  const { github, states, directory } = installation;
-  const name = `infra-${(installation.estates = (installation.estates ?? 0) + 1)}`;
+export async function estate(
+  installation,
+  files = {},
+  name = `infra-${(installation.estates = (installation.estates ?? 0) + 1)}`,
+) {
+  const { github, states } = installation;
   const requiredChecks = ["planlock/plan", "planlock/apply"];
   const repo = await github.createRepository({
     owner: "acme",
@@ -63,21 +65,36 @@ export async function estate(installation, files = {}) {
         .filter(Boolean)
         .map((line) => JSON.parse(line));
     },
-    /** A resource whose creation is counted by a side effect of its own, and waits until it is let through. */
-    turnstile(label) {
-      const [log, open] = [join(directory, `${name}-${label}.log`), join(directory, `${name}-${label}.open`)];
-      const script = `echo $$ >> ${log}; until [ -e ${open} ] || [ ! -e ${log} ]; do sleep 0.05; done`;
-      const pids = () => (existsSync(log) ? readFileSync(log, "utf8").split("\n").filter(Boolean).map(Number) : []);
-      return {
-        code: resource(label, `provisioner "local-exec" {\n  command = "${script}"\n}`),
-        pids,
-        entries: () => pids().length,
-        entered: () => until(`an apply reaches ${label}`, () => pids().length > 0),
-        open: () => writeFileSync(open, ""),
-      };
-    },
   };
   return self;
+}
+
+/** A provisioner that runs a bash script with a loopback connection as descriptor 3: the one way out of a sandbox. */
+export function callHome(port, script) {
+  const command = `exec 3<>/dev/tcp/127.0.0.1/${port}; ${script}`;
+  return `provisioner "local-exec" {\n  interpreter = ["bash", "-c"]\n  command = "${command}"\n}`;
+}
+
+/** A resource whose creation is counted by a side effect of its own, and waits until it is let through. */
+export async function createTurnstile(label, more = "") {
+  const sockets = [];
+  let isOpen = false;
+  const server = createSocketServer((socket) => {
+    sockets.push(socket.on("error", () => {}).resume());
+    if (isOpen) socket.end("go\n");
+  });
+  await once(server.listen(0, "127.0.0.1").unref(), "listening");
+  return {
+    code: resource(label, `${more}\n${callHome(server.address().port, "(read -r go <&3) & wait")}`),
+    entries: () => sockets.length,
+    /** The waiting is done by a child of the provisioner's shell, whose connection closes when it ends. */
+    isOccupied: () => sockets.some((socket) => !socket.destroyed),
+    entered: () => until(`an apply reaches ${label}`, () => sockets.length > 0),
+    open() {
+      isOpen = true;
+      for (const socket of sockets) socket.end("go\n");
+    },
+  };
 }
 
 /** A data source that keeps a plan running until it is let through. */

@@ -70,14 +70,25 @@ export class Program {
 }
 
 /** Real server and worker processes on a real Redis, with the GitHub stand-in and an HTTP state backend. */
-export async function install({ servers = 1, workers = 1, concurrency = 2, rateLimits = false, env = {} } = {}) {
+export async function install({
+  servers = 1,
+  workers = 1,
+  concurrency = 2,
+  rateLimits = false,
+  env = {},
+  operator = {},
+} = {}) {
   const directory = await mkdtemp(join(tmpdir(), "planlock-test-"));
   let redisServer = await startPrivateRedis({ directory: join(directory, "redis") });
   const github = await startStandIn({ directory: join(directory, "github"), ...appGrants(), rateLimits });
   const states = await startStateServer();
   const redis = new Redis(redisServer.url, { maxRetriesPerRequest: null }).on("error", () => {});
   const operatorFile = join(directory, "operator.yml");
-  await writeFile(operatorFile, JSON.stringify({ provider_mirror: process.env.PLANLOCK_TEST_MIRROR }));
+  const sandbox = process.platform === "linux" ? "auto" : "none";
+  await writeFile(
+    operatorFile,
+    JSON.stringify({ sandbox, provider_mirror: process.env.PLANLOCK_TEST_MIRROR, ...operator }),
+  );
 
   const ports = [];
   while (ports.length < servers) ports.push(await freePort());
@@ -109,7 +120,7 @@ export async function install({ servers = 1, workers = 1, concurrency = 2, rateL
         ),
     ),
     workers: [],
-    addWorker(overrides = {}) {
+    addWorker(overrides = {}, args = []) {
       const index = installation.workers.length;
       const own = {
         PLANLOCK_URL: urls[index % servers],
@@ -117,7 +128,7 @@ export async function install({ servers = 1, workers = 1, concurrency = 2, rateL
         ...overrides,
       };
       const worker = new Program(
-        ["worker", "--concurrency", String(concurrency)],
+        ["worker", "--concurrency", String(concurrency), ...args],
         { ...shared, ...own },
         "is taking runs",
       );

@@ -1,3 +1,4 @@
+import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { emptyDocket } from "../../src/core/docket.ts";
 import { emptyLedger } from "../../src/core/ledger.ts";
 
@@ -70,7 +71,7 @@ export function samplePlan(stack, counts, overrides = {}) {
 
 /** An open pull request whose stacks are found. `entries` gives what is stored for each. */
 export function sampleSituation(stacks, entries, facts = {}) {
-  const request = { code: CODE, added: [], held: [], landed: null };
+  const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null };
   const found = { stacks, known: stacks.map(({ id }) => id), notes: [], landed: {} };
   const people = new Map(
     Object.entries({ author: "write", reviewer: "write", maintainer: "maintain" }).map(([login, role]) => [
@@ -102,6 +103,7 @@ export function sampleSituation(stacks, entries, facts = {}) {
       defaultTip: BASE,
       merge: null,
       reviews: [],
+      limits: DEFAULT_LIMITS,
       reviewRequired: false,
       people,
       ...facts,

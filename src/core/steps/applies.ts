@@ -5,7 +5,7 @@ import { dropRuns, queueRun, type Draft } from "../draft.ts";
 import { PLAN_WENT_VOID, stepGate } from "../gates.ts";
 import { knowsEveryone } from "../lookups.ts";
 import { isOpen } from "../rules/origin.ts";
-import type { Run } from "../run.ts";
+import { poolOf, type Run } from "../run.ts";
 import { findings, type Situation } from "../situation.ts";
 import { standings, type Standing } from "../standing.ts";
 
@@ -29,6 +29,7 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standi
     planId: plan.id,
     bundleDigest,
     binaryVersion: plan.summary.binaryVersion,
+    counts: plan.summary.counts,
   });
 }
 
@@ -55,6 +56,8 @@ function takeTurns(draft: Draft & Situation): void {
     busy.add(command);
     const standing = byState.get(step.state);
     const marked = command.progress.kind === "applying" && command.progress.marked;
+    const pool = standing?.stack.rules.pools.apply;
+    if (pool !== undefined) dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== pool);
     const queued = draft.docket.runs.some((run) => runsStep(run, step));
     if (judgeable && marked && !queued && standing !== undefined) queueStep(draft, command, standing);
   }

@@ -3,7 +3,7 @@ import { audit, dropRuns, queueRun, type Draft } from "../draft.ts";
 import type { PullFacts } from "../facts.ts";
 import { stateEntry } from "../ledger.ts";
 import { tally } from "../rules/approval.ts";
-import { stateOf, type Run, type TaskOf } from "../run.ts";
+import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
 import { bindingOf, type Standing } from "../standing.ts";
 
 function planTask({ docket, ledger }: Draft, { stack, previewOnly }: Standing): TaskOf<"plan"> {
@@ -20,7 +20,8 @@ export function wantPlans(draft: Draft, all: readonly Standing[]): void {
   const serves = ({ task }: Run): boolean => {
     if (task.kind !== "plan") return false;
     const fresh = wanted.get(task.stack.state);
-    return isDeepStrictEqual(task.binding, fresh?.binding) && (!task.preview || fresh?.preview === true);
+    if (fresh === undefined || poolOf(task) !== poolOf(fresh)) return false;
+    return isDeepStrictEqual(task.binding, fresh.binding) && (!task.preview || fresh.preview);
   };
   dropRuns(draft, (run) => run.task.kind === "plan" && !serves(run));
   const served = new Set(docket.runs.filter(serves).map(stateOf));

@@ -11,6 +11,7 @@ export const RULES = {
   appliers: [],
   applyBranches: null,
   planTtlMs: TTL_MS,
+  pools: { plan: "default", apply: "default" },
 };
 /** Stack `b` names who may approve and apply it. */
 export const LISTED = { approvers: ["acme/owners"], appliers: ["author", "maintainer"] };
@@ -104,6 +105,7 @@ export class World {
       author: "author",
       defaultBranch: "main",
       base: state === "open" ? this.tips[baseRef] : basedOn,
+      limits: { maxDestroyCeiling: null, minApprovals: 0, prMaySet: [] },
       defaultTip: this.tips.main,
       reviews: reviews.map((review) => ({ ...review })),
       people: new Map(Object.entries(this.roles).map(person)),

@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
+import { KEYS } from "./keys.ts";
 
 /** Hosted Redis often forbids CONFIG, so this one setting may stay unknown. */
 async function syncPolicy(redis: Redis): Promise<string | undefined> {
@@ -10,8 +11,29 @@ async function syncPolicy(redis: Redis): Promise<string | undefined> {
   return z.string().safeParse(values.data?.at(-1)).data;
 }
 
-/** The ways in which this Redis could lose a record, each with its remedy. */
-export async function durabilityWarnings(redis: Redis): Promise<string[]> {
+/** A password in the address does not show that Redis asks for one, so this tries without. */
+async function admitsAnyone(redis: Redis): Promise<boolean> {
+  const anonymous = redis.duplicate({
+    username: "",
+    password: "",
+    lazyConnect: true,
+    enableReadyCheck: false,
+    retryStrategy: () => null,
+  });
+  anonymous.on("error", () => {});
+  try {
+    await anonymous.connect();
+    await anonymous.exists(KEYS.due);
+    return true;
+  } catch {
+    return false;
+  } finally {
+    anonymous.disconnect();
+  }
+}
+
+/** The ways in which this Redis could lose a record or give one away, each with its remedy. */
+export async function redisWarnings(redis: Redis): Promise<string[]> {
   const info = await redis.info();
   const field = (name: string): string | undefined => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
   const policy = field("maxmemory_policy");
@@ -27,6 +49,11 @@ export async function durabilityWarnings(redis: Redis): Promise<string[]> {
     );
   } else if (![undefined, "always"].includes(await syncPolicy(redis))) {
     warnings.push("Redis can lose its last writes in a crash, such as the start of an apply. Set appendfsync always.");
+  }
+  if (await admitsAnyone(redis)) {
+    warnings.push(
+      "Redis asks for no password. Plans share the workers' network, so a pull request could rewrite the records. Set requirepass.",
+    );
   }
   return warnings;
 }

@@ -1,0 +1,34 @@
+import { randomBytes } from "node:crypto";
+import { mkdtemp, rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { afterAll, expect, test } from "vitest";
+import { approved, command, estate, planIdOf, useInstallation, value } from "../support/scenario.ts";
+import { startSeaweed } from "../support/seaweed.mjs";
+
+const directory = await mkdtemp(join(tmpdir(), "planlock-s3-"));
+const s3 = await startSeaweed(directory);
+afterAll(async () => {
+  await s3.stop();
+  await rm(directory, { recursive: true, force: true });
+});
+
+const it = useInstallation({ env: s3.environment, operator: { storage: `s3://${s3.bucket}/planlock` } });
+
+test("a plan stored in S3 is applied after PLANLOCK_KEY has rotated, and its log is still read", async () => {
+  const e = await estate(it);
+  const pull = await e.open(e.stack("a", value("x", 1)));
+  await approved(pull);
+  const planId = planIdOf(pull, "a");
+  expect([...(await it.redis.keys("planlock:bundle:*")), ...(await it.redis.keys("planlock:log:*"))]).toEqual([]);
+
+  const newest = randomBytes(32).toString("hex");
+  for (const program of [...it.workers, ...it.servers]) await program.end();
+  for (const program of [...it.servers, ...it.workers]) {
+    program.env.PLANLOCK_KEY = `${newest},${it.shared.PLANLOCK_KEY}`;
+    await program.start();
+  }
+  expect(await command(pull, "author", "/apply")).toContain(`Applied plan \`${planId}\``);
+  expect(e.deployed("a")).toEqual({ x: 1 });
+  expect((await it.cli(["logs", planId], { PLANLOCK_KEY: newest })).stdout).toContain("Stored the plan");
+});

@@ -1,6 +1,7 @@
 import { SetUpError } from "./checkout.mjs";
 
-const TOOLS = ["git", "redis-server", "tofu", "terraform", "unzip", "test-providers"];
+const LINUX_TOOLS = process.platform === "linux" ? ["bwrap"] : [];
+const TOOLS = ["git", "redis-server", "tofu", "terraform", "unzip", "vault", "weed", ...LINUX_TOOLS, "test-providers"];
 
 /** Installs the tools that tests use, and returns the variables that lead to them. It needs dist/. */
 export async function testEnvironment() {

@@ -1,4 +1,4 @@
-export type ProgramName = "git" | "redis-server" | "tofu" | "terraform" | "unzip";
+export type ProgramName = "git" | "redis-server" | "tofu" | "terraform" | "unzip" | "bwrap" | "vault" | "weed";
 export type ToolName = ProgramName | "test-providers";
 
 export interface Program {
@@ -45,6 +45,30 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     version: /^UnZip ([\d.]+)/,
     condaSpec: "unzip>=6.0",
     formula: "unzip",
+  },
+  // Linux only. 0.5 brought `--perms`.
+  bwrap: {
+    title: "Bubblewrap",
+    oldest: "0.5",
+    version: /^bubblewrap ([\d.]+)/,
+    condaSpec: "bubblewrap>=0.8",
+    formula: "bubblewrap",
+  },
+  // These two are for the tests of secrets and of S3 storage.
+  vault: {
+    title: "Vault",
+    oldest: "1.15",
+    version: /^Vault v([\d.]+)/,
+    condaSpec: "vault>=1.15",
+    formula: "hashicorp/tap/vault",
+  },
+  weed: {
+    title: "SeaweedFS",
+    oldest: "4.0",
+    versionFlag: "version",
+    version: /^version \S+ ([\d.]+)/,
+    condaSpec: "seaweedfs>=4.0",
+    formula: "seaweedfs",
   },
 };
 

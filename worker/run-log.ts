@@ -1,19 +1,62 @@
 import { CappedLog } from "../src/bundles/capped-log.ts";
 import { printable } from "../src/core/text.ts";
+import { Redactor } from "./secrets/redactor.ts";
+
+/** In characters. The overlap is wider than the largest secret in URL encoding. */
+const OVERLAP = 256 * 1024;
+const BATCH = 8 * OVERLAP;
+const LINE_PIECE = /[^]{1,65536}[\uDC00-\uDFFF]?/g;
+const NO_CLOCK = " ".repeat(8);
 
 /** What an operator reads with `planlock logs`. It can quote values, so it only ever leaves a worker sealed. */
 export class RunLog {
+  readonly #redactor: Redactor;
   readonly #text = new CappedLog();
+  /** A secret may span writes, so lines wait here and are redacted with their neighbours before the cap cuts any. */
+  #lines: { clock: string; text: string }[] = [];
+  #length = 0;
+  /** How many of those lines are in the log already, and stay only as neighbours. */
+  #logged = 0;
 
-  /** A pull request controls much of the text, so nothing in it may drive the reader's terminal. */
+  constructor(redactor: Redactor = new Redactor()) {
+    this.#redactor = redactor;
+  }
+
   write(text: string, time: Date = new Date()): void {
-    const clock = time.toISOString().slice(11, 19);
-    const lines = text.replaceAll("\t", "    ").split(/\r?\n/).map(printable);
-    const stamped = lines.map((line, index) => `${index === 0 ? clock : "        "}  ${line}`.trimEnd());
-    this.#text.append(Buffer.from(`${stamped.join("\n")}\n`));
+    let clock = time.toISOString().slice(11, 19);
+    for (const line of text.split(/\r?\n/)) {
+      for (const piece of line.match(LINE_PIECE) ?? [""]) {
+        this.#lines.push({ clock, text: piece });
+        this.#length += piece.length + 1;
+        clock = NO_CLOCK;
+        if (this.#length > BATCH) this.#logUpTo(this.#overlapBefore(this.#lines.length));
+      }
+    }
   }
 
   contents(): Buffer {
+    this.#logUpTo(this.#lines.length);
     return this.#text.contents();
+  }
+
+  /** A pull request controls much of the text, so nothing in it may drive the reader's terminal. */
+  #logUpTo(end: number): void {
+    if (end <= this.#logged) return;
+    const redacted = this.#redactor.redact(this.#lines.map(({ text }) => text).join("\n")).split("\n");
+    const stamped = this.#lines.slice(this.#logged, end).map(({ clock }, index) => {
+      const text = redacted[this.#logged + index] ?? "";
+      return `${clock}  ${printable(text.replaceAll("\t", "    "))}`.trimEnd();
+    });
+    this.#text.append(Buffer.from(`${stamped.join("\n")}\n`));
+    const start = this.#overlapBefore(end);
+    this.#lines = this.#lines.slice(start);
+    this.#length = this.#lines.reduce((sum, { text }) => sum + text.length + 1, 0);
+    this.#logged = end - start;
+  }
+
+  #overlapBefore(end: number): number {
+    let start = end;
+    for (let length = 0; start > 0 && length < OVERLAP;) length += (this.#lines[--start]?.text.length ?? 0) + 1;
+    return start;
   }
 }

@@ -1,0 +1,114 @@
+import type { Change } from "../../src/core/changes.ts";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import { Finder } from "./finder.ts";
+import { formsOf } from "./forms.ts";
+import { readingsOf } from "./readings.ts";
+
+export const REDACTED = "[redacted]";
+
+/** In the text as it stands, a token of any length ends where its characters do. */
+const TOKEN = /gh[pousr]_[A-Za-z\d]{20}\w*|ghs_\d{1,20}_[\w.-]{20}[\w.-]*|github_pat_\w{20}\w*/g;
+/** In a reading the next word follows at once, so only the usual lengths say where a token ends. */
+const TOKEN_IN_A_READING = new RegExp(
+  [
+    /ghr_[A-Za-z\d]{76}|gh[pousr]_[A-Za-z\d]{36}/,
+    /ghs_\d{1,20}_[\w-]{10,200}\.[\w-]{10,2000}\.[\w-]{1,342}/,
+    /github_pat_[A-Za-z\d]{22}_[A-Za-z\d]{59}/,
+    /v1\.[\da-f]{40}/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+  "g",
+);
+
+/** Hides one run's secrets, and any GitHub token. It stops accidents: code that holds a secret can disguise it. */
+export class Redactor {
+  readonly #forms = new Set<string>();
+  #finder: Finder | undefined;
+
+  add(...values: string[]): void {
+    for (const form of values.flatMap(formsOf)) this.#forms.add(form);
+    this.#finder = undefined;
+  }
+
+  /** Every line break stays, even inside a secret. */
+  redact(text: string): string {
+    const hidden = this.#hidden(text);
+    let [result, shownFrom] = ["", 0];
+    for (let start = hidden.indexOf(1); start !== -1; start = hidden.indexOf(1, shownFrom)) {
+      const end = hidden.indexOf(0, start);
+      const between = text.slice(shownFrom, start);
+      const continues = shownFrom > 0 && !/[^ \t]/.test(between);
+      const marks = text.slice(start, end).replace(/[^\n]+/g, REDACTED);
+      result += continues ? marks.slice(REDACTED.length) : between + marks;
+      shownFrom = end;
+    }
+    return result + text.slice(shownFrom);
+  }
+
+  /** Ids, digests and versions bind a plan and stay as they are. So does a discovery, which is given no secret. */
+  redactOutcome(outcome: Outcome): Outcome {
+    switch (outcome.kind) {
+      case "discovered":
+        return outcome;
+      case "planned":
+        return {
+          ...outcome,
+          summary: { ...outcome.summary, unknownActions: this.#each(outcome.summary.unknownActions) },
+          changes: { ...outcome.changes, listed: outcome.changes.listed.map((change) => this.#change(change)) },
+        };
+      case "applied": {
+        // Other stacks may read an output, and one with a mark in it would be a wrong value rather than a missing one.
+        const clean = Object.entries(outcome.outputs).filter(
+          ([name, { type, value }]) => !this.#hidden(JSON.stringify([name, type, value])).includes(1),
+        );
+        return { ...outcome, outputs: Object.fromEntries(clean) };
+      }
+      case "failed":
+      case "apply-failed":
+        return { ...outcome, problems: outcome.problems.map((problem) => this.#problem(problem)) };
+      case "retry":
+      case "plan-unusable":
+      case "apply-unknown":
+        return { ...outcome, problem: this.#problem(outcome.problem) };
+    }
+  }
+
+  /** A 1 for each character to hide, and a last 0. */
+  #hidden(text: string): Uint8Array {
+    const finder = (this.#finder ??= new Finder(this.#forms));
+    const hidden = new Uint8Array(text.length + 1);
+    for (const [start, end] of matches(text, TOKEN)) hidden.fill(1, start, end);
+    for (const reading of readingsOf(text)) {
+      for (const [start, end] of [...finder.find(reading.text), ...matches(reading.text, TOKEN_IN_A_READING)]) {
+        for (let index = start; index < end; index += 1) hidden.fill(1, reading.starts[index], reading.ends[index]);
+      }
+    }
+    return hidden;
+  }
+
+  #each(texts: readonly string[]): string[] {
+    return texts.map((text) => this.redact(text));
+  }
+
+  #change(change: Change): Change {
+    return {
+      action: change.action,
+      address: this.redact(change.address),
+      attributes: this.#each(change.attributes),
+      forcedBy: this.#each(change.forcedBy),
+      remarks: this.#each(change.remarks),
+    };
+  }
+
+  /** A place with a secret in its name is left out, since no such file could be annotated. */
+  #problem({ summary, remedy, ...place }: Problem): Problem {
+    const shown = place.file === undefined || this.redact(place.file) === place.file;
+    return { summary: this.redact(summary), remedy: this.redact(remedy), ...(shown ? place : {}) };
+  }
+}
+
+function matches(text: string, pattern: RegExp): [start: number, end: number][] {
+  return Array.from(text.matchAll(pattern), (match) => [match.index, match.index + match[0].length]);
+}

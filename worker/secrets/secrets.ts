@@ -1,0 +1,125 @@
+import { matchesRepository } from "../../src/config/allowlist.ts";
+import type { Environment } from "../../src/config/environment.ts";
+import type { OperatorSettings, Phase, Secret } from "../../src/config/operator.ts";
+import { glob } from "../../src/config/patterns.ts";
+import type { SecretRef } from "../../src/config/secret-refs.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Settings } from "../../src/core/stack.ts";
+import { code } from "../../src/core/text.ts";
+import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
+import { readSecretFile } from "./secret-file.ts";
+import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
+
+export { SecretsUnreachable } from "./lookup.ts";
+
+export interface Wanted {
+  repository: { owner: string; name: string };
+  stack: { path: string; settings: Settings };
+  phase: Phase;
+  /** The variables that an apply needs again. The others are in the plan file. */
+  variables?: readonly string[] | undefined;
+}
+
+export interface ResolvedSecrets {
+  /** `env`, and the phase's own. */
+  environment: Record<string, string>;
+  /** `secret_vars` by variable name, without `TF_VAR_`. */
+  variables: Record<string, string>;
+  /** All that the run must redact. */
+  values: string[];
+}
+
+/** The operator's secrets. No value is kept between runs, so a rotation counts at once. */
+export class Secrets {
+  readonly #secrets: OperatorSettings["secrets"];
+  readonly #environment: Environment;
+  readonly #vault: Vault;
+
+  constructor(secrets: OperatorSettings["secrets"], environment: Environment) {
+    this.#secrets = secrets;
+    this.#environment = environment;
+    this.#vault = new Vault(environment);
+  }
+
+  /** Throws `SecretsUnreachable` when another attempt may work. */
+  async resolve(wanted: Wanted, signal: AbortSignal): Promise<Checked<ResolvedSecrets>> {
+    const { phase, stack } = wanted;
+    const { env, planEnv, applyEnv, secretVars } = stack.settings;
+    const environment = Object.entries({ ...env, ...(phase === "plan" ? planEnv : applyEnv) });
+    const variables = Object.entries(secretVars).filter(
+      ([name]) => phase === "plan" || wanted.variables?.includes(name),
+    );
+    const needed = new Set([...environment, ...variables].map(([, name]) => name));
+
+    const entries = new Map<string, VaultEntry>();
+    const values = new Map<string, string>();
+    const problems: Problem[] = [];
+    for (const name of needed) {
+      const secret = this.#granted(name, wanted);
+      const found = secret && usable(await this.#read(secret.ref, entries, signal));
+      if (found === undefined) problems.push(notGranted(name, wanted));
+      else if ("fault" in found) problems.push(unusable(name, found.fault));
+      else values.set(name, found.value);
+    }
+    if (problems.length > 0) return { ok: false, problems };
+
+    // An apply can print what the plan file holds, so those secrets are read too where they can be, only to be hidden.
+    for (const name of Object.values(secretVars).filter((other) => !needed.has(other))) {
+      const secret = this.#granted(name, { ...wanted, phase: "plan" });
+      const found = secret && usable(await this.#read(secret.ref, entries, signal));
+      if (found !== undefined && "value" in found) values.set(name, found.value);
+    }
+    const filled = (pairs: [string, string][]): Record<string, string> =>
+      Object.fromEntries(pairs.map(([variable, name]) => [variable, values.get(name) ?? ""]));
+    return {
+      ok: true,
+      value: { environment: filled(environment), variables: filled(variables), values: [...new Set(values.values())] },
+    };
+  }
+
+  #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
+    const secret = this.#secrets.get(name);
+    const decisive = secret?.stacks.findLast((pattern) => glob(pattern.replace(/^!/, ""))(stack.path));
+    if (secret === undefined || decisive === undefined || decisive.startsWith("!")) return undefined;
+    return secret.phases.includes(phase) && matchesRepository(secret.repos, repository) ? secret : undefined;
+  }
+
+  /** A run reads each path of Vault once, so that a key's id and its secret come from the same version. */
+  async #read(ref: SecretRef, entries: Map<string, VaultEntry>, signal: AbortSignal): Promise<Lookup> {
+    switch (ref.kind) {
+      case "env": {
+        const value = this.#environment[ref.name];
+        return typeof value === "string" ? { value } : { fault: "is not set on this worker" };
+      }
+      case "file":
+        return readSecretFile(ref.path);
+      case "vault": {
+        const entry = entries.get(ref.path) ?? (await this.#vault.read(ref.path, signal));
+        entries.set(ref.path, entry);
+        return fieldOf(entry, ref.field);
+      }
+    }
+  }
+}
+
+function usable(found: Lookup): Lookup {
+  if ("fault" in found) return found;
+  if (found.value.trim() === "") return { fault: "is empty" };
+  if (found.value.includes("\0")) return { fault: "holds a NUL character, which no variable can" };
+  return Buffer.byteLength(found.value) > MAX_SECRET_BYTES ? TOO_LARGE : found;
+}
+
+/** The same whether or not the secret exists, so that a repository cannot learn the names of another's. */
+function notGranted(name: string, { stack, phase }: Wanted): Problem {
+  return {
+    summary: `No secret named ${code(name)} is granted to the ${phase} of ${code(stack.path)}.`,
+    remedy: "Correct the name in planlock.yml, or ask the operator to grant it to this repository, stack and phase.",
+  };
+}
+
+function unusable(name: string, fault: string): Problem {
+  return {
+    summary: `The secret ${code(name)} ${fault}.`,
+    remedy: "Ask the operator to repair it, then comment `/plan`.",
+  };
+}

@@ -1,18 +1,29 @@
-import { createHash } from "node:crypto";
+import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
 import { gunzip, gzip } from "node:zlib";
 import type { Redis } from "ioredis";
+import type { Environment } from "../config/environment.ts";
+import type { Storage } from "../config/operator.ts";
+import type { Checked } from "../core/problem.ts";
+import { messageOf } from "../core/text.ts";
 import type { Keyring } from "../protocol/keyring.ts";
+import { ArtifactStore } from "./artifact-store.ts";
+import type { PutOptions } from "./blobs.ts";
 import { capLog } from "./capped-log.ts";
-import { seal, unseal } from "./seal.ts";
+import { type ScratchFile, writeScratchFile } from "./scratch-file.ts";
+import { seal, sealStream, unseal, unsealStream } from "./seal.ts";
 
 const HOUR_MS = 3_600_000;
+const MIB = 1024 * 1024;
 
-/** After compression. */
-export const MAX_BUNDLE_BYTES = 128 * 1024 * 1024;
+/** As stored: compressed and sealed. */
+export const MAX_BUNDLE_BYTES = { redis: 128 * MIB, s3: 2048 * MIB };
 /** An apply that is accepted just before its plan expires may still wait for a worker. */
 export const BUNDLE_MARGIN_MS = 6 * HOUR_MS;
 export const LOG_TTL_MS = 30 * 24 * HOUR_MS;
+
+export const SMALLER_BUNDLE_REMEDY =
+  "Build large artifacts elsewhere and refer to them by address, or split the stack.";
 
 export interface BundleIdentity {
   repositoryId: number;
@@ -20,7 +31,14 @@ export interface BundleIdentity {
   planId: string;
 }
 
-export type StoredBundle = { kind: "intact"; bundle: Buffer } | { kind: "missing" | "altered" | "unreadable" };
+/** Its digest and tag have been verified. Whoever gets one closes it. */
+export interface IntactBundle {
+  kind: "intact";
+  read: () => AsyncIterable<Buffer>;
+  close: () => Promise<void>;
+}
+
+export type StoredBundle = IntactBundle | { kind: "missing" | "altered" | "unreadable" };
 
 /** The artifact exists, so reporting it as missing would send an operator the wrong way. */
 export class ArtifactUnreadable extends Error {
@@ -31,80 +49,123 @@ export class ArtifactUnreadable extends Error {
 
 type RunArtifact = "log" | "errored-state";
 
-function keyOf(kind: "bundle" | RunArtifact, id: string): string {
-  return `planlock:${kind}:${id}`;
-}
-
 function bundleContext({ repositoryId, state, planId }: BundleIdentity): string {
   return `bundle/${repositoryId}/${state}/${planId}`;
 }
 
-function sha256(bytes: Buffer): string {
-  return createHash("sha256").update(bytes).digest("hex");
-}
-
-/** What runs leave behind. All of it can hold secrets, so Redis sees it only sealed. */
+/**
+ * What runs leave behind. All of it can hold secrets, so the store sees it only sealed. A bucket that cannot be
+ * used, or is not the one that an artifact went to, throws `StorageFault` and never passes for an empty one.
+ */
 export class Artifacts {
-  readonly #redis: Redis;
+  readonly #store: ArtifactStore;
   readonly #keys: Keyring;
+  readonly #kind: Storage["kind"];
 
-  constructor(redis: Redis, keys: Keyring) {
-    this.#redis = redis;
+  constructor(redis: Redis, keys: Keyring, storage: Storage = { kind: "redis" }, environment: Environment = {}) {
+    this.#store = new ArtifactStore(redis, storage, environment);
     this.#keys = keys;
+    this.#kind = storage.kind;
   }
 
-  /** Gives the digest of the sealed bytes, which says nothing about the plan. */
-  async storeBundle(identity: BundleIdentity, bundle: Buffer, planTtlMs: number): Promise<string> {
-    if (bundle.length > MAX_BUNDLE_BYTES) throw new RangeError(`A bundle holds at most ${MAX_BUNDLE_BYTES} bytes.`);
-    const sealed = seal(this.#keys, bundleContext(identity), bundle);
-    await this.#redis.set(keyOf("bundle", identity.planId), sealed, "PX", planTtlMs + BUNDLE_MARGIN_MS);
-    return sha256(sealed);
+  /** For the process log: `Redis`, or the bucket, prefix and endpoint. */
+  get location(): string {
+    return this.#store.location;
   }
 
-  async readBundle(identity: BundleIdentity, digest: string): Promise<StoredBundle> {
-    const sealed = await this.#redis.getBuffer(keyOf("bundle", identity.planId));
-    if (sealed === null) return { kind: "missing" };
-    if (sha256(sealed) !== digest) return { kind: "altered" };
-    const bundle = unseal(this.#keys, bundleContext(identity), sealed);
-    return bundle === undefined ? { kind: "unreadable" } : { kind: "intact", bundle };
+  /** Apart from storing, so that an outage costs no second packing. The caller closes the file. */
+  async sealBundle(
+    identity: BundleIdentity,
+    bundle: AsyncIterable<Buffer>,
+    signal?: AbortSignal,
+  ): Promise<Checked<ScratchFile>> {
+    const limit = MAX_BUNDLE_BYTES[this.#kind];
+    const sealed = await writeScratchFile(sealStream(this.#keys, bundleContext(identity), bundle), limit, signal);
+    if (sealed !== undefined) return { ok: true, value: sealed };
+    const summary = `The plan, its modules and the files that it generated exceed ${limit / MIB} MiB after compression.`;
+    const toS3 = ` Or an operator can set \`storage\` to an S3 bucket, which takes ${MAX_BUNDLE_BYTES.s3 / MIB} MiB.`;
+    return { ok: false, problems: [{ summary, remedy: SMALLER_BUNDLE_REMEDY + (this.#kind === "redis" ? toS3 : "") }] };
   }
 
-  async discardBundles(planIds: readonly string[]): Promise<void> {
-    if (planIds.length > 0) await this.#redis.unlink(planIds.map((planId) => keyOf("bundle", planId)));
+  /** `signal` keeps an attempt that lost its lease from overwriting the bundle of the one that took over. */
+  storeBundle({ planId }: BundleIdentity, sealed: ScratchFile, planTtlMs: number, signal?: AbortSignal): Promise<void> {
+    const options = { ttlMs: planTtlMs + BUNDLE_MARGIN_MS, signal };
+    return this.#store.put({ kind: "bundle", id: planId }, sealed.read(), options);
   }
 
-  async storeLog(runId: string, log: Buffer): Promise<void> {
-    await this.#redis.set(keyOf("log", runId), await this.#pack("log", runId, capLog(log)), "PX", LOG_TTL_MS);
+  /** `digest` is that of the sealed bytes, which says nothing about the plan. */
+  async readBundle(identity: BundleIdentity, digest: string, signal?: AbortSignal): Promise<StoredBundle> {
+    const content = await this.#store.get({ kind: "bundle", id: identity.planId }, signal);
+    if (content === undefined) return { kind: "missing" };
+    const sealed = await writeScratchFile(content, MAX_BUNDLE_BYTES.s3, signal);
+    if (sealed === undefined) return { kind: "altered" };
+    let read: IntactBundle["read"] | undefined;
+    try {
+      if (sealed.digest !== digest) return { kind: "altered" };
+      read = await unsealStream(this.#keys, bundleContext(identity), sealed);
+      return read === undefined ? { kind: "unreadable" } : { kind: "intact", read, close: () => sealed.close() };
+    } finally {
+      if (read === undefined) await sealed.close();
+    }
+  }
+
+  discardBundles(planIds: readonly string[]): Promise<void> {
+    return this.#store.remove(planIds.map((id) => ({ kind: "bundle", id })));
+  }
+
+  storeLog(runId: string, log: Buffer): Promise<void> {
+    return this.#write("log", runId, capLog(log), { ttlMs: LOG_TTL_MS });
   }
 
   /** For an attempt that gave up. Its log may arrive late, and must not replace that of the attempt that finished. */
-  async storeLogUnlessPresent(runId: string, log: Buffer): Promise<void> {
-    await this.#redis.set(keyOf("log", runId), await this.#pack("log", runId, capLog(log)), "PX", LOG_TTL_MS, "NX");
+  storeLogUnlessPresent(runId: string, log: Buffer): Promise<void> {
+    return this.#write("log", runId, capLog(log), { ttlMs: LOG_TTL_MS, unlessPresent: true });
   }
 
   /** Throws `ArtifactUnreadable` for a log that no key opens. */
-  async readLog(runId: string): Promise<Buffer | undefined> {
+  readLog(runId: string): Promise<Buffer | undefined> {
     return this.#read("log", runId);
   }
 
   /** It may be the only record of live resources, so it never expires. */
-  async storeErroredState(runId: string, state: Buffer): Promise<void> {
-    await this.#redis.set(keyOf("errored-state", runId), await this.#pack("errored-state", runId, state));
+  storeErroredState(runId: string, state: Buffer): Promise<void> {
+    return this.#write("errored-state", runId, state, { ttlMs: null });
   }
 
   /** Throws `ArtifactUnreadable` for a state that no key opens. */
-  async readErroredState(runId: string): Promise<Buffer | undefined> {
+  readErroredState(runId: string): Promise<Buffer | undefined> {
     return this.#read("errored-state", runId);
   }
 
-  async #pack(kind: RunArtifact, runId: string, plain: Buffer): Promise<Buffer> {
-    return seal(this.#keys, `${kind}/${runId}`, await promisify(gzip)(plain));
+  /** Removes bundles and logs that expired by `now`, a batch at each call. Redis does that by itself. */
+  async prune(now: number): Promise<void> {
+    await (await this.#store.bucket())?.prune(now);
   }
 
-  async #read(kind: RunArtifact, runId: string): Promise<Buffer | undefined> {
-    const sealed = await this.#redis.getBuffer(keyOf(kind, runId));
-    if (sealed === null) return undefined;
-    const compressed = unseal(this.#keys, `${kind}/${runId}`, sealed);
+  /** A warning, with its remedy, when the bucket cannot be used. */
+  async check(): Promise<string | undefined> {
+    try {
+      await (await this.#store.bucket())?.probe();
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
+  }
+
+  /** Leaves Redis to its owner. */
+  close(): Promise<void> {
+    return this.#store.close();
+  }
+
+  async #write(kind: RunArtifact, id: string, plain: Buffer, options: PutOptions): Promise<void> {
+    await this.#store.put({ kind, id }, seal(this.#keys, `${kind}/${id}`, await promisify(gzip)(plain)), options);
+  }
+
+  async #read(kind: RunArtifact, id: string): Promise<Buffer | undefined> {
+    // An operator types the id, and some stores resolve `..` in an object's name.
+    const sealed = /^[\w-]{1,64}$/.test(id) ? await this.#store.get({ kind, id }) : undefined;
+    if (sealed === undefined) return undefined;
+    const compressed = unseal(this.#keys, `${kind}/${id}`, await buffer(sealed));
     if (compressed === undefined) throw new ArtifactUnreadable(kind === "log" ? "log" : "errored state");
     return promisify(gunzip)(compressed);
   }

@@ -4,6 +4,7 @@ import { Artifacts, ArtifactUnreadable, BUNDLE_MARGIN_MS, LOG_TTL_MS } from "../
 import { CappedLog, capLog, MAX_LOG_BYTES } from "../../src/bundles/capped-log.ts";
 import { startPrivateRedis } from "../../src/toolchain/private-redis.ts";
 import { scratch } from "../worker/support/bench.ts";
+import { read, store } from "./bundles.ts";
 
 async function open() {
   const server = await startPrivateRedis({ directory: await scratch() });
@@ -18,8 +19,8 @@ async function open() {
 it("binds a bundle to its repository, state and plan, and lets it expire after the plan", async () => {
   const { redis, artifacts } = await open();
   const identity = { repositoryId: 1, state: "s", planId: "a" };
-  const digest = await artifacts.storeBundle(identity, Buffer.from("plan"), 3_600_000);
-  expect(await artifacts.readBundle(identity, digest)).toEqual({ kind: "intact", bundle: Buffer.from("plan") });
+  const digest = await store(artifacts, identity, Buffer.from("plan"));
+  expect(String(await read(artifacts, identity, digest))).toBe("plan");
   expect(await redis.pttl("planlock:bundle:a")).toBeGreaterThan(BUNDLE_MARGIN_MS);
   await redis.copy("planlock:bundle:a", "planlock:bundle:b");
   for (const other of [{ repositoryId: 2 }, { state: "t" }, { planId: "b" }]) {
@@ -55,4 +56,15 @@ it("tells a missing artifact from one that it cannot open", async () => {
   expect(await artifacts.readLog("a")).toBeUndefined();
   await redis.copy("planlock:errored-state:a", "planlock:log:a");
   await expect(artifacts.readLog("a")).rejects.toBeInstanceOf(ArtifactUnreadable);
+});
+
+it("stops reading a bundle at the cap, and points to S3", async () => {
+  const { artifacts } = await open();
+  const mebibyte = Buffer.alloc(2 ** 20);
+  async function* endless() {
+    for (;;) yield mebibyte;
+  }
+  expect(await artifacts.sealBundle({ repositoryId: 1, state: "s", planId: "a" }, endless())).toMatchObject({
+    problems: [{ summary: expect.stringContaining("128 MiB"), remedy: expect.stringContaining("S3") }],
+  });
 });

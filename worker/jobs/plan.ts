@@ -26,12 +26,13 @@ export async function plan(
   if (before !== undefined && summary.hasChanges) {
     const bundle = await packBundle(directory.name, before);
     if (!bundle.ok) return { kind: "failed", problems: bundle.problems };
-    // An attempt that lost its lease must not overwrite the bundle of the one that took over.
-    signal.throwIfAborted();
     const identity = { repositoryId: run.remote.id, state: stack.state, planId: run.lease.ticket.runId };
-    const store = (): Promise<string> => artifacts.storeBundle(identity, bundle.value, stack.rules.planTtlMs);
-    bundleDigest = await withStorage(store, run, leaseMs);
-    run.log.write(`Stored the plan: ${bundle.value.length.toLocaleString("en-US")} bytes, SHA-256 ${bundleDigest}`);
+    const sealed = await artifacts.sealBundle(identity, bundle.value, signal);
+    if (!sealed.ok) return { kind: "failed", problems: sealed.problems };
+    const store = (): Promise<void> => artifacts.storeBundle(identity, sealed.value, stack.rules.planTtlMs, signal);
+    await withStorage(store, run, leaseMs).finally(() => sealed.value.close());
+    bundleDigest = sealed.value.digest;
+    run.log.write(`Stored the plan: ${sealed.value.bytes.toLocaleString("en-US")} bytes, SHA-256 ${bundleDigest}`);
   }
   return { kind: "planned", summary: { ...summary, binaryVersion: driver.value.binaryVersion, bundleDigest }, changes };
 }

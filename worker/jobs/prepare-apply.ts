@@ -56,17 +56,21 @@ export async function prepareApply(
 ): Promise<Outcome | { kind: "ready"; driver: RootModule }> {
   const { signal } = run.interruption;
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
-  const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest), run, leaseMs);
+  const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest, signal), run, leaseMs);
   if (stored.kind !== "intact") return unusable(NO_BUNDLE[stored.kind]);
-  const bundle = parseBundle(stored.bundle);
-  if (bundle === undefined) return unusable("The stored plan was made by another version of Planlock.");
-  run.log.write(`Opened plan ${planId}, SHA-256 ${bundleDigest}`);
+  try {
+    const bundle = await parseBundle(stored.read);
+    if (bundle === undefined) return unusable("The stored plan was made by another version of Planlock.");
+    run.log.write(`Opened plan ${planId}, SHA-256 ${bundleDigest}`);
 
-  const occupied = await takePath(bundle.manifest.directory, directory, leftovers, signal);
-  if (occupied !== undefined) return occupied;
-  const checkout = await checkOut(stack, directory, run, git);
-  if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
-  await unpackBundle(bundle);
+    const occupied = await takePath(bundle.manifest.directory, directory, leftovers, signal);
+    if (occupied !== undefined) return occupied;
+    const checkout = await checkOut(stack, directory, run, git);
+    if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
+    await unpackBundle(bundle);
+  } finally {
+    await stored.close();
+  }
 
   const driver = await openDriver(stack, directory, run, host);
   if (!driver.ok) return { kind: "failed", problems: driver.problems };

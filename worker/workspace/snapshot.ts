@@ -1,39 +1,83 @@
-import { lstat, readdir } from "node:fs/promises";
+import type { BigIntStats } from "node:fs";
+import { lstat, opendir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { unlessMissing } from "../faults.ts";
 import type { RunPaths } from "./run-paths.ts";
 
 export interface Entry {
   kind: "file" | "directory" | "link";
-  /** Differs after any write: a program can set a file's mtime back, but not its ctime. */
+  /** Differs after any write, and after a `chown`: a program can set a file's mtime back, but not its ctime. */
   stamp: string;
   bytes: number;
+  mode: number;
+  modified: Date;
+  owner: number;
+  inode: string;
+  /** How many names the inode has, here or anywhere else. */
+  names: number;
 }
 
 /** By path from the run directory, parents first. */
 export type Snapshot = ReadonlyMap<string, Entry>;
 
-/** Everything that a bundle may carry: the plan file, the tree and the modules. Providers lie outside all three. */
-export async function takeSnapshot(paths: RunPaths): Promise<Snapshot> {
-  const entries = new Map<string, Entry>();
+export class TooManyEntries extends Error {}
 
-  async function visit(path: string, skipped?: string): Promise<void> {
+const VISITED_AT_ONCE = 32;
+
+/** Git's records hold addresses and credentials. The others are where the binary looks for plugins. */
+const LEFT_OUT_DIRECTORY = /^(\.git|\.terraform|terraform\.d|\.terraform\.d)$/i;
+const LEFT_OUT_FILE = /^(terraform-(provider|provisioner)-.*|\.(terraform|tofu)rc|(terraform|tofu)\.rc|.*\.tfrc)$/is;
+
+/** What a bundle neither adds, changes nor removes, wherever it lies. */
+export function isLeftOut(path: string, kind: Entry["kind"]): boolean {
+  const parts = path.split("/");
+  if (parts.some((part) => LEFT_OUT_DIRECTORY.test(part))) return true;
+  return kind !== "directory" && LEFT_OUT_FILE.test(parts.at(-1) ?? "");
+}
+
+export function stampOf(found: BigIntStats): string {
+  return [found.dev, found.ino, found.mode, found.size, found.mtimeNs, found.ctimeNs].join();
+}
+
+/** Undefined for a FIFO, a socket or a device, which is never opened. */
+function entryOf(found: BigIntStats): Entry | undefined {
+  const kind = found.isDirectory() ? "directory" : found.isFile() ? "file" : found.isSymbolicLink() ? "link" : null;
+  if (kind === null) return undefined;
+  return {
+    kind,
+    stamp: kind === "directory" ? kind : stampOf(found),
+    bytes: kind === "file" ? Number(found.size) : 0,
+    mode: Number(found.mode),
+    modified: found.mtime,
+    owner: Number(found.uid),
+    inode: `${found.dev}:${found.ino}`,
+    names: Number(found.nlink),
+  };
+}
+
+/**
+ * Everything that a bundle may carry: the plan file, the tree and the modules. The run's providers and CLI config
+ * lie outside all three. No symlink is followed.
+ */
+export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Promise<Snapshot> {
+  const entries = new Map<string, Entry>();
+  const hasData = (await unlessMissing(lstat(paths.data)))?.isDirectory() ?? false;
+  const pending = [paths.plan, paths.tree, ...(hasData ? [paths.modules] : [])];
+  let seen = 0;
+
+  async function visit(path: string): Promise<void> {
     const found = await unlessMissing(lstat(path, { bigint: true }));
-    if (found === undefined) return;
+    const entry = found && entryOf(found);
     const name = relative(paths.root, path);
-    if (found.isDirectory()) {
-      entries.set(name, { kind: "directory", stamp: "directory", bytes: 0 });
-      const children = (await readdir(path)).filter((child) => child !== skipped);
-      await Promise.all(children.map((child) => visit(join(path, child), skipped)));
-    } else if (found.isFile() || found.isSymbolicLink()) {
-      const stamp = [found.ino, found.mode, found.size, found.mtimeNs, found.ctimeNs].join();
-      entries.set(name, { kind: found.isFile() ? "file" : "link", stamp, bytes: Number(found.size) });
+    if (entry === undefined || isLeftOut(name, entry.kind)) return;
+    entries.set(name, entry);
+    if (entry.kind !== "directory") return;
+    for await (const child of await opendir(path)) {
+      if (++seen > maxEntries) throw new TooManyEntries();
+      pending.push(join(path, child.name));
     }
   }
 
-  await visit(paths.plan);
-  await visit(paths.tree);
-  // The history of a module that git fetched is large and can hold credentials, and an apply needs none of it.
-  await visit(paths.modules, ".git");
+  while (pending.length > 0) await Promise.all(pending.splice(-VISITED_AT_ONCE).map(visit));
   return entries;
 }

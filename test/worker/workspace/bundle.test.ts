@@ -1,30 +1,42 @@
+import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { chmod, link, mkdir, readdir, readFile, readlink, rm, stat, symlink, truncate } from "node:fs/promises";
+import { chmod, link, mkdir, readdir, readFile, readlink, rename, rm, stat, symlink, truncate } from "node:fs/promises";
 import { join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { gunzipSync, gzipSync } from "node:zlib";
+import { Header } from "tar";
 import { expect, it, onTestFinished } from "vitest";
-import { MAX_UNPACKED_BYTES, packBundle, parseBundle, unpackBundle } from "../../../worker/workspace/bundle.ts";
+import { MAX_UNPACKED_BYTES } from "../../../worker/workspace/bundle-contents.ts";
+import { packBundle, parseBundle, unpackBundle } from "../../../worker/workspace/bundle.ts";
 import { RunDirectory } from "../../../worker/workspace/run-directory.ts";
 import { takeSnapshot } from "../../../worker/workspace/snapshot.ts";
 import { scratch, writeFiles } from "../support/bench.ts";
 
 type Step = (root: string) => Promise<unknown>;
 
-async function packed(checkOut: Step, plan: Step) {
+async function packed(checkOut: Step, plan: Step, meanwhile?: Step) {
   const directory = await RunDirectory.create([randomBytes(32)]);
   try {
     await checkOut(directory.paths.root);
     const before = await takeSnapshot(directory.paths);
     await writeFiles(directory.paths.root, { plan: "the plan" });
     await plan(directory.paths.root);
-    return await packBundle(directory.name, before);
+    const bundle = await packBundle(directory.name, before);
+    await meanwhile?.(directory.paths.root);
+    return bundle.ok ? { ok: true as const, value: await buffer(bundle.value) } : bundle;
   } finally {
     await directory.remove();
   }
 }
 
+function parse(bytes: Buffer) {
+  return parseBundle(() => Readable.from([bytes.subarray(0, 7), bytes.subarray(7)]));
+}
+
 async function restore(bytes: Awaited<ReturnType<typeof packed>>, checkOut: Step): Promise<string> {
   if (!bytes.ok) throw new Error(bytes.problems[0]?.summary);
-  const bundle = parseBundle(bytes.value)!;
+  const bundle = (await parse(bytes.value))!;
   const directory = await RunDirectory.create([randomBytes(32)]);
   onTestFinished(() => directory.remove());
   expect(await directory.moveTo(bundle.manifest.directory)).toBe(true);
@@ -104,7 +116,7 @@ it("refuses generated files past the limit without reading them", async () => {
     async () => {},
     (root) => truncate(join(root, "plan"), MAX_UNPACKED_BYTES + 1),
   );
-  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("1024 MiB") }] });
+  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("4096 MiB") }] });
 });
 
 it("refuses a name that would not survive the archive", async () => {
@@ -120,8 +132,113 @@ it.each([
   { directory: "../etc" },
   { removed: ["tree/../../x"] },
   { links: [{ path: "home/x", target: "" }] },
-])("does not open a manifest with %j", (fault) => {
+  { links: [{ path: "data/modules", target: "providers" }] },
+  { links: [{ path: "tree/terraform.d", target: "x" }] },
+])("does not open a manifest with %j", async (fault) => {
   const manifest = { v: 1, directory: "planlock-0123456789ab", removed: [], links: [] };
-  expect(parseBundle(Buffer.from(`${JSON.stringify(manifest)}\n`))).toBeDefined();
-  expect(parseBundle(Buffer.from(`${JSON.stringify({ ...manifest, ...fault })}\n`))).toBeUndefined();
+  expect(await parse(Buffer.from(`${JSON.stringify(manifest)}\n`))).toBeDefined();
+  expect(await parse(Buffer.from(`${JSON.stringify({ ...manifest, ...fault })}\n`))).toBeUndefined();
+});
+
+const nothing: Step = async () => {};
+
+function plainText(bundle: Awaited<ReturnType<typeof packed>>): string {
+  if (!bundle.ok) throw new Error(bundle.problems[0]?.summary);
+  const end = bundle.value.indexOf("\n");
+  return String(bundle.value.subarray(0, end)) + String(gunzipSync(bundle.value.subarray(end + 1)));
+}
+
+it("stores links without following them, and drops special files and special bits", async () => {
+  const outside = await scratch();
+  await writeFiles(outside, { secret: "CANARY" });
+  const checkOut: Step = (root) => writeFiles(root, { "tree/parent/secret": "ours", "tree/pipe": "a file" });
+  const bundle = await packed(checkOut, async (root) => {
+    await rm(join(root, "tree/parent"), { recursive: true });
+    await symlink(outside, join(root, "tree/parent"));
+    await symlink(join(outside, "secret"), join(root, "tree/link"));
+    await rm(join(root, "tree/pipe"));
+    execFileSync("mkfifo", [join(root, "tree/pipe")]);
+    await writeFiles(root, { "tree/shared/tool": "" });
+    await chmod(join(root, "tree/shared/tool"), 0o6755);
+    await chmod(join(root, "tree/shared"), 0o3755);
+  });
+  expect(plainText(bundle)).not.toContain("CANARY");
+  const root = await restore(bundle, checkOut);
+  expect((await readdir(join(root, "tree"))).sort()).toEqual(["link", "parent", "shared"]);
+  expect(await readlink(join(root, "tree/parent"))).toBe(outside);
+  for (const path of ["shared", "shared/tool"])
+    expect((await stat(join(root, "tree", path))).mode & 0o7777).toBe(0o755);
+  expect(await readFile(join(outside, "secret"), "utf8")).toBe("CANARY");
+});
+
+it("carries no plugin, CLI config or git record, and keeps the checkout's own", async () => {
+  const checkOut: Step = (root) => writeFiles(root, { "tree/app/.terraformrc": "committed" });
+  const planted = [
+    ["cli.tfrc", "home/.terraformrc", "data/providers/p", "data/plugin_path", "tree/.git/config"],
+    ["tree/app/.terraformrc", "tree/app/x.tfrc", "tree/app/terraform.d/plugins/p", "tree/app/.terraform/providers/p"],
+    ["tree/app/terraform-provisioner-file", "data/modules/m/sub/.git", "data/modules/m/.git/FETCH_HEAD"],
+  ].flat();
+  const bundle = await packed(checkOut, (root) =>
+    writeFiles(root, Object.fromEntries(planted.map((path) => [path, "CANARY"]))),
+  );
+  expect(plainText(bundle)).not.toContain("CANARY");
+  expect(await readFile(join(await restore(bundle, checkOut), "tree/app/.terraformrc"), "utf8")).toBe("committed");
+});
+
+it.each(["plan", "tree", "data", "data/modules"])("refuses a link in place of %s", async (path) => {
+  const outside = await scratch();
+  await writeFiles(outside, { "modules/secret": "CANARY" });
+  const bundle = await packed(nothing, async (root) => {
+    await rm(join(root, path), { recursive: true, force: true });
+    await symlink(path === "plan" ? join(outside, "modules/secret") : outside, join(root, path));
+  });
+  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("replaced by a link") }] });
+});
+
+it("refuses a hard link to a file outside the bundle, and a changed lock file", async () => {
+  const linked = await packed(nothing, async (root) => {
+    await writeFiles(root, { "home/secret": "CANARY" });
+    await link(join(root, "home/secret"), join(root, "tree/innocent"));
+  });
+  expect(linked).toMatchObject({ problems: [{ summary: expect.stringContaining("hard link") }] });
+  const lock = (text: string) => (root: string) => writeFiles(root, { "tree/app/.terraform.lock.hcl": text });
+  const relocked = await packed(lock("reviewed"), lock("another provider"));
+  expect(relocked).toMatchObject({ problems: [{ summary: expect.stringContaining(".terraform.lock.hcl") }] });
+  expect(plainText(await packed(nothing, lock("written by init")))).toContain("written by init");
+});
+
+it("reads nothing through a directory that became a link after it was looked at", async () => {
+  const outside = await scratch();
+  const swapped = packed(
+    nothing,
+    (root) => writeFiles(root, { "tree/build/file": "1" }),
+    async (root) => {
+      await writeFiles(outside, { file: "2" });
+      await rename(join(root, "tree/build"), join(root, "tmp/build"));
+      await symlink(outside, join(root, "tree/build"));
+    },
+  );
+  await expect(swapped).rejects.toThrow(/changed while/);
+});
+
+it("unpacks only plain files and directories, where a bundle may have them", async () => {
+  const entries = [
+    { path: "tree/kept", type: "File" },
+    { path: "tree/setuid", type: "File", mode: 0o4755 },
+    { path: "tree/symlink", type: "SymbolicLink", linkpath: "kept" },
+    { path: "tree/hard", type: "Link", linkpath: "tree/kept" },
+    { path: "tree/device", type: "CharacterDevice" },
+    { path: "tree/../home/file", type: "File" },
+    { path: "home/file", type: "File" },
+  ] as const;
+  const blocks = entries.map((entry) => {
+    const block = Buffer.alloc(512);
+    new Header({ mode: 0o644, size: 0, ...entry }).encode(block);
+    return block;
+  });
+  const manifest = { v: 1, directory: `planlock-${randomBytes(6).toString("hex")}`, removed: [], links: [] };
+  const archive = gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
+  const value = Buffer.concat([Buffer.from(`${JSON.stringify(manifest)}\n`), archive]);
+  const root = await restore({ ok: true, value }, nothing);
+  expect([await readdir(join(root, "tree")), await readdir(join(root, "home"))]).toEqual([["kept"], []]);
 });

@@ -1,0 +1,142 @@
+import { randomBytes, timingSafeEqual } from "node:crypto";
+import { once } from "node:events";
+import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
+import { pipeline } from "node:stream/promises";
+import type { ModuleAccess } from "../../src/protocol/runs.ts";
+import { gitEnvironment } from "./url-rewrites.ts";
+
+export const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
+const MAX_RESPONSE_BYTES = 2048 * 1024 * 1024;
+const MAX_FETCHES_AT_ONCE = 8;
+const FETCH_MS = 15 * 60_000;
+
+const SERVICES = new Map([
+  ["info/refs?service=git-upload-pack", "GET"],
+  ["git-upload-pack", "POST"],
+]);
+const PASSED_HEADERS = ["git-protocol", "content-type", "content-encoding"];
+
+export interface ModuleProxy {
+  /** For `init` alone, which runs none of the repository's code. */
+  environment: Record<string, string>;
+  /** To redact. */
+  secrets: string[];
+  close(): Promise<void>;
+}
+
+/** Git shows the text of a plain answer, after `remote:`. */
+function refuse(response: ServerResponse, status: number, message: string): void {
+  response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(`Planlock: ${message}\n`);
+}
+
+function isSame(given: string, expected: string): boolean {
+  const [left, right] = [Buffer.from(given), Buffer.from(expected)];
+  return left.length === right.length && timingSafeEqual(left, right);
+}
+
+async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
+    bytes += chunk.length;
+    if (bytes > MAX_REQUEST_BYTES) return undefined;
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}
+
+async function* capped(body: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    bytes += chunk.length;
+    if (bytes > MAX_RESPONSE_BYTES) throw new RangeError("The module's repository is too large.");
+    yield chunk;
+  }
+}
+
+function explain(status: number, repository: string): string {
+  if (status >= 300 && status < 400) return `${repository} has moved. Use its new name, here and in \`modules\`.`;
+  const remedy = status >= 500 || status === 429 ? "Try again later." : "Check that the App is installed on it.";
+  return `GitHub answered ${status} for ${repository}. ${remedy}`;
+}
+
+/** Only the body of a successful answer goes back: an error or a header could repeat the credential. */
+async function relay(
+  { url, repository, credential }: { url: string; repository: string; credential: string },
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const ended = new AbortController();
+  const deadline = setTimeout(() => response.destroy(), FETCH_MS);
+  response.once("close", () => {
+    clearTimeout(deadline);
+    ended.abort();
+  });
+  const body = request.method === "POST" ? await readBody(request) : null;
+  if (body === undefined) {
+    request.resume();
+    return refuse(response, 413, "the request is too large for a fetch.");
+  }
+  const headers = new Headers({ authorization: `Basic ${credential}`, "user-agent": "git/planlock" });
+  for (const name of PASSED_HEADERS) {
+    const value = request.headers[name];
+    if (typeof value === "string") headers.set(name, value);
+  }
+  const method = body === null ? "GET" : "POST";
+  const answer = await fetch(url, { method, headers, body, redirect: "manual", signal: ended.signal });
+  const type = answer.headers.get("content-type") ?? "";
+  if (answer.status !== 200 || answer.body === null || !type.startsWith("application/x-git-upload-pack-")) {
+    return refuse(response, 502, explain(answer.status, repository));
+  }
+  response.writeHead(200, { "content-type": type, "cache-control": "no-cache" });
+  await pipeline(capped(answer.body), response);
+}
+
+/**
+ * Lets git fetch the listed repositories without ever holding their token. Other runs share the loopback interface,
+ * so the proxy answers only under a random path. The address that it asks is built from the list, never the request.
+ */
+export async function startModuleProxy(access: ModuleAccess): Promise<ModuleProxy> {
+  const secret = randomBytes(24).toString("hex");
+  const credential = Buffer.from(`x-access-token:${access.token}`).toString("base64");
+  const { origin } = new URL(access.gitUrl);
+  const listed = access.repositories.map((name) => name.toLowerCase());
+  let fetches = 0;
+
+  async function serve(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const [, given = "", path = ""] = /^\/([^/]*)\/(.*)$/.exec(request.url ?? "") ?? [];
+    if (!isSame(given, secret)) return refuse(response, 404, "not found.");
+    const [, name, service = ""] = /^([\w-]+\/[\w.-]+?)(?:\.git)?\/(.*)$/.exec(path) ?? [];
+    const repository = listed.find((each) => each === name?.toLowerCase());
+    if (repository === undefined) return void response.writeHead(307, { location: `${origin}/${path}` }).end();
+    if (SERVICES.get(service) !== request.method) return refuse(response, 403, "modules can only be fetched.");
+    if (fetches >= MAX_FETCHES_AT_ONCE) return refuse(response, 429, "too many fetches at once.");
+    fetches += 1;
+    try {
+      await relay({ url: `${origin}/${repository}.git/${service}`, repository, credential }, request, response);
+    } finally {
+      fetches -= 1;
+    }
+  }
+
+  const server = createServer((request, response) => {
+    serve(request, response).catch(() => {
+      if (response.headersSent) response.destroy();
+      else refuse(response, 502, "GitHub did not answer. Try again later.");
+    });
+  });
+  server.maxConnections = 64;
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  const address = server.address();
+  if (address === null || typeof address === "string") throw new Error("The module proxy has no port.");
+
+  return {
+    environment: gitEnvironment(access, `http://127.0.0.1:${address.port}/${secret}`),
+    secrets: [access.token, credential, secret],
+    close: () =>
+      new Promise((resolve) => {
+        server.close(() => resolve());
+        server.closeAllConnections();
+      }),
+  };
+}

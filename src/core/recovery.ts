@@ -16,6 +16,14 @@ export function failedPlan(stackId: string, runId: string): Blocker {
   };
 }
 
+export function unstartedApply(runId: string): Blocker {
+  return {
+    code: "apply-not-started",
+    summary: "The apply did not start, and its plan is still good.",
+    remedy: `Comment \`/apply\` to try again. ${readTheLog(runId)}`,
+  };
+}
+
 export function failedApply(stackId: string, runId: string): Blocker {
   return {
     code: "apply-failed",

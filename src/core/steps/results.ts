@@ -5,7 +5,7 @@ import { openSteps, type Plan } from "../docket.ts";
 import { audit, editEntry, editState, forgetRun, queueRun, type Draft } from "../draft.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Problem } from "../problem.ts";
-import { failedApply, failedPlan, unknownApply, unsavedState } from "../recovery.ts";
+import { failedApply, failedPlan, readTheLog, unknownApply, unsavedState, unstartedApply } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
 
 const MAX_ATTEMPTS = 8;
@@ -72,7 +72,10 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
       return audit(draft, { kind: "plan-failed", stackId: task.stack.id, runId: id });
     }
     case "apply":
-      return endStep(draft, task, { kind: "refused", blockers: listed("apply-not-started", problems) });
+      return endStep(draft, task, {
+        kind: "refused",
+        blockers: [...listed("apply-error", problems), unstartedApply(id)],
+      });
   }
 }
 
@@ -80,7 +83,9 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
 export function retry(draft: Draft, run: Run, problem: Problem): void {
   forgetRun(draft, run);
   if (run.attempt >= MAX_ATTEMPTS) {
-    return fail(draft, run, [{ ...problem, summary: `${problem.summary} Gave up after ${MAX_ATTEMPTS} attempts.` }]);
+    const summary = `${problem.summary} Gave up after ${MAX_ATTEMPTS} attempts.`;
+    const remedy = run.task.kind === "discover" ? `${problem.remedy} ${readTheLog(run.id)}` : problem.remedy;
+    return fail(draft, run, [{ summary, remedy }]);
   }
   queueRun(draft, run.task, run.attempt + 1, run.attempt === 1 ? 0 : 2 ** run.attempt * 500);
 }

@@ -1,5 +1,7 @@
 import { z } from "zod";
+import { PoolName } from "../core/stack.ts";
 import { code } from "../core/text.ts";
+import { checkBackend } from "./backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "./patterns.ts";
 import { checkPlaceholders, type Json } from "./placeholders.ts";
 
@@ -55,12 +57,26 @@ export function pattern(source: z.ZodType<string>): z.ZodType<string> {
     .transform(tidyPattern);
 }
 
-export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(
-  (value) => value ?? {},
-  z
-    .record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name."), z.json())
-    .superRefine((value, context) => checkPlaceholders(value, context)),
-);
+function mappingOf(check: (value: Json, context: z.RefinementCtx) => void): z.ZodType<Record<string, Json>> {
+  const name = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name.");
+  return z.preprocess((value) => value ?? {}, z.record(name, z.json()).superRefine(check));
+}
+
+export const mapping = mappingOf(checkPlaceholders);
+
+/** A complaint about a placeholder quotes it, so it is not made where it could be part of a credential. */
+export const backendSettings = mappingOf((value, context) => {
+  const before = context.issues.length;
+  checkBackend(value, context);
+  if (context.issues.length === before) checkPlaceholders(value, context);
+});
+
+const POOL_REMEDY = "Give a name of up to 40 lower-case letters, digits, `_` and `-`, or `{plan: NAME, apply: NAME}`.";
+const poolName = text.refine((name) => PoolName.safeParse(name).success, POOL_REMEDY);
+
+export const pools = z
+  .union([poolName, z.strictObject({ plan: poolName, apply: poolName })], POOL_REMEDY)
+  .transform((pool) => (typeof pool === "string" ? { plan: pool, apply: pool } : pool));
 
 export const people = list(
   text

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
-import { count, duration, flag, list, mapping, pattern, people, template, text, unsupported } from "./fields.ts";
+import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
+import { template, text, unsupported } from "./fields.ts";
+import { secretEnvironment, secretVariables } from "./secret-fields.ts";
 import { parseYaml } from "./yaml.ts";
 
 export const CONFIG_FILES = ["planlock.yml", "planlock.yaml"] as const;
@@ -17,6 +19,7 @@ export const ruleKeys = {
   appliers: key(people, "anyone with write access", "The logins and `org/team` names who may comment `/apply`."),
   apply_branches: key(list(text), "the default branch", "The base branches, as names or globs, on which plans apply."),
   plan_ttl: key(duration(30), "`24h`", "How long a plan stays valid, up to `30d`."),
+  pool: key(pools, "`default`", "The workers that run it: a pool's name, or `{plan: NAME, apply: NAME}`."),
 };
 
 export const settingKeys = {
@@ -29,9 +32,17 @@ export const settingKeys = {
     "`tofu`, `terraform`, or an absolute path that the operator lists.",
   ),
   workspace: key(template.nullable(), "`default`", "The workspace, which is created if it is missing."),
-  backend: key(mapping, "none", "Backend settings for `init`. The code still needs a `backend` block."),
+  backend: key(
+    backendSettings,
+    "none",
+    "Backend settings for `init`, but no credentials. The code still needs a `backend` block.",
+  ),
   vars: key(mapping, "none", "Values of input variables."),
   var_files: key(list(template), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
+  secret_vars: key(secretVariables, "none", "Input variables, each with the name of the secret that gives its value."),
+  env: key(secretEnvironment, "none", "Environment variables, each with the name of the secret that gives its value."),
+  plan_env: key(secretEnvironment, "none", "As `env`, for plans alone. It wins over `env`."),
+  apply_env: key(secretEnvironment, "none", "As `env`, for applies alone. It wins over `env`."),
   watch: key(list(pattern(template)), "none", "Further inputs: files, directories or globs from the repository root."),
   parallelism: key(count(1, 256), "the binary's", "How many operations run at once, from 1 to 256."),
   timeout: key(duration(7), "`1h`", "How long a plan or an apply may take, up to `7d`."),
@@ -41,6 +52,18 @@ export const settingKeys = {
 export const StackKeys = z.object({ ...ruleKeys, ...settingKeys });
 export type StackKeys = z.infer<typeof StackKeys>;
 
+/** The binary would take the plain value and pass over the secret without a word. */
+export function givenTwice({ vars = {}, secret_vars = {} }: Pick<StackKeys, "vars" | "secret_vars">): string[] {
+  return Object.keys(secret_vars).filter((name) => secret_vars[name] !== null && Object.hasOwn(vars, name));
+}
+
+function checkVariables(keys: StackKeys, context: z.RefinementCtx): void {
+  for (const name of givenTwice(keys)) {
+    const params = { predicate: "is also in `secret_vars`" };
+    context.addIssue({ code: "custom", path: ["vars", name], message: "Keep one of them.", params });
+  }
+}
+
 export const entryKeys = {
   path: pattern(text)
     .refine((path) => !path.startsWith("!"), "Remove the `!`, and override the settings in a later entry.")
@@ -48,8 +71,8 @@ export const entryKeys = {
 };
 
 export const UNSUPPORTED_KEYS = [
-  ["targets", "targets_from", "waves", "probes", "depends_on", "inputs", "outputs", "secret_vars", "env", "plan_env"],
-  ["apply_env", "binary_version", "terragrunt_version", "pool", "policies", "drift", "engine", "source", "freezes"],
+  ["targets", "targets_from", "waves", "probes", "depends_on", "inputs", "outputs"],
+  ["binary_version", "terragrunt_version", "policies", "drift", "engine", "source", "freezes"],
 ].flat();
 
 const refused: object = unsupported(UNSUPPORTED_KEYS);
@@ -65,13 +88,15 @@ export const fileKeys = {
   ),
   ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
   stacks: key(
-    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape })),
+    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape }).superRefine(checkVariables)),
     "none",
     "Keys for the stacks that each `path` matches. Later entries win.",
   ),
 };
 
-export const RepositoryConfig = z.strictObject({ ...refused, ...fileKeys, ...StackKeys.shape });
+export const RepositoryConfig = z
+  .strictObject({ ...refused, ...fileKeys, ...StackKeys.shape })
+  .superRefine(checkVariables);
 export type RepositoryConfig = z.infer<typeof RepositoryConfig>;
 
 export function parseConfig(bytes: Buffer | string, file: string): Checked<RepositoryConfig> {

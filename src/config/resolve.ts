@@ -1,11 +1,20 @@
 import { posix } from "node:path";
-import type { Rules, Settings } from "../core/stack.ts";
+import type { Limits } from "../core/discovery.ts";
+import { DEFAULT_POOL, type Rules, type Settings } from "../core/stack.ts";
 import { glob, tidyPath, tidyPattern } from "./patterns.ts";
 import { fill, fillEach, type Placeholders } from "./placeholders.ts";
-import type { RepositoryConfig, StackKeys } from "./repository.ts";
+import { givenTwice, type RepositoryConfig, ruleKeys, StackKeys } from "./repository.ts";
+import type { SecretMapping } from "./secret-fields.ts";
 
-/** The keys that a pull request's own copy sets for a stack that the default branch already has. */
-export const PR_MAY_SET: readonly string[] = ["vars", "var_files", "watch"];
+/** Each key that names secrets, with its name in `Settings`. */
+export const SECRET_KEYS = [
+  ["env", "env"],
+  ["plan_env", "planEnv"],
+  ["apply_env", "applyEnv"],
+  ["secret_vars", "secretVars"],
+] as const;
+
+const SETTING_KEYS = StackKeys.keyof().options.filter((key) => !(key in ruleKeys));
 
 /** A valid planlock.yml, ready to be asked about many directories. */
 export class Config {
@@ -20,7 +29,7 @@ export class Config {
     this.named = new Set(raw.stacks?.map((entry) => entry.path));
   }
 
-  /** Later entries win. `vars` and `backend` are merged name by name; a list is replaced whole. */
+  /** Later entries win. Variables, secrets and `backend` are merged name by name; all else is replaced whole. */
   keysFor(path: string): StackKeys {
     return this.#entries
       .filter((entry) => entry.matches(path))
@@ -30,24 +39,35 @@ export class Config {
           ...keys,
           vars: { ...sum.vars, ...keys.vars },
           backend: { ...sum.backend, ...keys.backend },
+          env: { ...sum.env, ...keys.env },
+          plan_env: { ...sum.plan_env, ...keys.plan_env },
+          apply_env: { ...sum.apply_env, ...keys.apply_env },
+          secret_vars: { ...sum.secret_vars, ...keys.secret_vars },
         }),
-        { vars: {}, backend: {}, ...this.raw },
+        { vars: {}, backend: {}, env: {}, plan_env: {}, apply_env: {}, secret_vars: {}, ...this.raw },
       );
   }
 }
 
-export function withProposals(trusted: StackKeys, proposed: StackKeys): StackKeys {
-  return { ...trusted, vars: proposed.vars, var_files: proposed.var_files, watch: proposed.watch };
+/** The keys that count for a stack that the default branch has. No list makes a rule the pull request's to set. */
+export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet: readonly string[]): StackKeys {
+  const settable = SETTING_KEYS.filter((key) => prMaySet.includes(key));
+  const keys: StackKeys = { ...trusted, ...Object.fromEntries(settable.map((key) => [key, proposed[key]])) };
+  if (prMaySet.includes("secret_vars")) return keys;
+  // A variable that is becoming a secret keeps its value until the merge, or that change could never pass a plan.
+  const becoming = new Set(givenTwice({ vars: trusted.vars, secret_vars: proposed.secret_vars }));
+  const kept = Object.entries(trusted.vars ?? {}).filter(([name]) => becoming.has(name));
+  return { ...keys, vars: { ...keys.vars, ...Object.fromEntries(kept) } };
 }
 
-export function rulesOf(keys: StackKeys): Rules {
+export function rulesOf(keys: StackKeys, limits: Limits): Rules {
   return {
-    maxDestroy: keys.max_destroy ?? 0,
-    approvals: keys.approvals ?? 1,
+    maxDestroy: Math.min(keys.max_destroy ?? 0, limits.maxDestroyCeiling ?? Infinity),
+    approvals: Math.max(keys.approvals ?? 1, limits.minApprovals),
     approvers: keys.approvers ?? [],
     appliers: keys.appliers ?? [],
     applyBranches: keys.apply_branches ?? null,
-    pools: { plan: "default", apply: "default" },
+    pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
     planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
   };
 }
@@ -62,14 +82,22 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     varFiles: (keys.var_files ?? [])
       .map((file) => fill(file, names).replaceAll("\\", "/"))
       .map((file) => tidyPath(file.startsWith("/") ? file : posix.join(names.stack, file))),
-    env: {},
-    planEnv: {},
-    applyEnv: {},
-    secretVars: {},
+    env: secretNames(keys.env, names),
+    planEnv: secretNames(keys.plan_env, names),
+    applyEnv: secretNames(keys.apply_env, names),
+    secretVars: secretNames(keys.secret_vars, names),
     parallelism: keys.parallelism ?? null,
     timeoutMs: keys.timeout ?? 3_600_000,
     requireLockFile: keys.require_lock_file ?? false,
   };
+}
+
+/** A secret's name has no slashes, so those of a stack's path become dashes. */
+function secretNames(mapping: SecretMapping | undefined, names: Placeholders): Record<string, string> {
+  const given = Object.entries(mapping ?? {}).flatMap(([variable, name]): [string, string][] =>
+    name === null ? [] : [[variable, fill(name, names).replaceAll("/", "-")]],
+  );
+  return Object.fromEntries(given);
 }
 
 export function watchOf(keys: StackKeys, names: Placeholders): string[] {

@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
+import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { pathFilter } from "../../src/config/patterns.ts";
 import { jsonSchema, withReference } from "../../src/config/reference.ts";
 import { parseConfig, UNSUPPORTED_KEYS } from "../../src/config/repository.ts";
@@ -12,7 +13,7 @@ function resolve(text: string, stack = "network") {
   if (!parsed.ok) throw new Error(JSON.stringify(parsed.problems));
   const keys = new Config(parsed.value).keysFor(stack);
   const names = { stack, owner: "acme", repo: "infra" };
-  return { ...rulesOf(keys), ...settingsOf(keys, names), watch: watchOf(keys, names) };
+  return { ...rulesOf(keys, DEFAULT_LIMITS), ...settingsOf(keys, names), watch: watchOf(keys, names) };
 }
 
 function problems(text: string) {
@@ -28,6 +29,11 @@ test("the defaults", () => {
     appliers: [],
     applyBranches: null,
     planTtlMs: 86_400_000,
+    pools: { plan: "default", apply: "default" },
+    env: {},
+    planEnv: {},
+    applyEnv: {},
+    secretVars: {},
     binary: "tofu",
     workspace: null,
     backend: {},
@@ -63,6 +69,15 @@ test.each([
   ["timeout: 1h30m", { timeoutMs: 5_400_000 }],
   ["approvers: '@Acme/SRE'", { approvers: ["acme/sre"] }],
   ["require_lock_file: yes", { requireLockFile: true }],
+  ["pool: prod", { pools: { plan: "prod", apply: "prod" } }],
+  ["pool: {plan: read-only, apply: 2}", { pools: { plan: "read-only", apply: "2" } }],
+  ["env:\nsecret_vars:", { env: {}, secretVars: {} }],
+  ["env: {TF_TOKEN_example_com: a, TF_ENCRYPTION: b, GIT_TOKEN: c}", { env: { TF_ENCRYPTION: "b" } }],
+  ["vars: {a: 1}\nsecret_vars: {a: null}", { vars: { a: 1 } }],
+  [
+    "backend: {password: '', kms_key_id: k, secret_suffix: s, conn_str: 'postgres://me@db:5432/a', key: 'token/a@b'}",
+    { backend: { kms_key_id: "k" } },
+  ],
   ["workspace: default", { workspace: null }],
   ["version: '1'\nstacks:\nvars:\nignore:", { vars: {} }],
   ["stacks: [{path: 'net*\\', approvals: 2}]", { approvals: 2 }],
@@ -90,8 +105,70 @@ test.each([
   ["backend:\n  key: ${stack}.tfstate", "2: `backend.key` has a `$` before a placeholder"],
   ["vars:\n  env: {stack}", "Put quotes around it"],
   ["vars: {'a b': 1}", "Use letters"],
+  ["pool: Prod", "lower-case"],
+  ["pool: {apply: prod}", "`{plan: NAME, apply: NAME}`"],
+  ["pool: [a]", "`{plan: NAME, apply: NAME}`"],
+  ["env: {A-B: a}", "Use letters"],
+  ["env: [A]", "a mapping"],
+  ["env: {A: 'a-{stak}'}", "Did you mean `{stack}`?"],
+  ["plan_env:\n  TF_VAR_a: a", "2: `plan_env.TF_VAR_a` is not valid. Give an input variable under `secret_vars`"],
+  ["secret_vars: {TF_VAR_a: a}", "Remove `TF_VAR_`"],
+  ["secret_vars: {a: a}\nvars: {a: 1}", "2: `vars.a` is also in `secret_vars`"],
+  ["stacks:\n  - {path: a, secret_vars: {a: a}, vars: {a: null}}", "2: `stacks[0].vars.a` is also in"],
 ])("%j is refused", (text, message) => {
   expect(problems(text)).toEqual([expect.stringContaining(message)]);
+});
+
+test("secret names merge by variable, null takes one away, and placeholders are filled", () => {
+  const text = `
+env: {A: a, B: b}
+secret_vars: {db: "{repo}.{stack}.db"}
+stacks:
+  - {path: "live/**", env: {B: null, C: c}, plan_env: {A: reader}, apply_env: {A: writer}}
+  - {path: live/dev, env: {B: again}, apply_env: {A: ~}}
+`;
+  const { env, planEnv, applyEnv, secretVars } = resolve(text, "live/prod");
+  expect([env, planEnv, applyEnv]).toEqual([{ A: "a", C: "c" }, { A: "reader" }, { A: "writer" }]);
+  expect(secretVars).toEqual({ db: "infra.live-prod.db" });
+  expect(resolve(text, "live/dev").env).toEqual({ A: "a", B: "again", C: "c" });
+  expect(resolve(text, "live/dev").applyEnv).toEqual({});
+});
+
+test.each(
+  [
+    "PATH HOME TMPDIR TF_DATA_DIR TF_CLI_ARGS_plan TF_CLI_CONFIG_FILE TF_WORKSPACE TF_PLUGIN_CACHE_DIR TF_LOG",
+    "TF_LOG_PATH TF_REATTACH_PROVIDERS LD_PRELOAD DYLD_LIBRARY_PATH NODE_OPTIONS GIT_CONFIG_COUNT GIT_SSH_COMMAND",
+  ].flatMap((names) => names.split(" ")),
+)("%s cannot be given a secret", (name) => {
+  const found = problems(["env", "plan_env", "apply_env"].map((key) => `${key}: {${name}: a}`).join("\n"));
+  expect(found).toEqual(Array.from({ length: 3 }, () => expect.stringContaining("how Planlock runs")));
+});
+
+test.each([
+  ["env: {A: 'canary/K7+x'}", "Values do not belong"],
+  ["env: {A: 'p!{canary}'}", "Values do not belong"],
+  ["env: {A: [canary]}", "Values do not belong"],
+  ["env: {A: 12345}", "Values do not belong"],
+  ["env: {A: ''}", "Values do not belong"],
+  [`env: {A: AKIA${"CANARY00".repeat(2)}}`, "Values do not belong"],
+  [`secret_vars: {a: ghp_${"canary".repeat(6)}}`, "Values do not belong"],
+  ["backend: {access_key: canary}", "`AWS_ACCESS_KEY_ID`"],
+  ["backend: {secret_key: 'a{canary}'}", "`AWS_SECRET_ACCESS_KEY`"],
+  ["backend: {token: canary}", "`AWS_SESSION_TOKEN`"],
+  ["backend: {password: 12345}", "`TF_HTTP_PASSWORD`"],
+  ["backend: {sas_token: canary}", "`ARM_SAS_TOKEN`"],
+  ["backend: {client_secret: canary}", "`ARM_CLIENT_SECRET`"],
+  ["backend: {credentials: {private_key: canary}}", "`GOOGLE_BACKEND_CREDENTIALS`"],
+  ["backend: {access_token: canary}", "`GOOGLE_OAUTH_ACCESS_TOKEN`"],
+  ["backend: {encryption_key: canary}", "`GOOGLE_ENCRYPTION_KEY`"],
+  ["backend: {headers: {Authorization: Bearer canary}}", "`backend.headers.Authorization` is a credential"],
+  ["backend: {conn_str: 'postgres://me:canary@db/a'}", "`PGPASSWORD`"],
+  ["backend: {conn_str: 'host=db password = canary'}", "`PGPASSWORD`"],
+  ["backend: {conn_str: 'postgres://db/a?sslmode=require&password=canary'}", "`PGPASSWORD`"],
+  ["stacks: [{path: a, backend: {lock_address: 'https://me:canary@example.com/a'}}]", "`TF_HTTP_PASSWORD`"],
+])("%s is refused without its value", (text, message) => {
+  expect(problems(text)).toEqual([expect.stringContaining(message)]);
+  expect(problems(text).join()).not.toMatch(/canary|12345/i);
 });
 
 test.each(UNSUPPORTED_KEYS)("%s is refused, even when empty", (key) => {

@@ -21,7 +21,7 @@ export interface RootValues {
   problems: Problem[];
 }
 
-/** The variables that a root is given, in the binary's order: the last to set one wins. */
+/** The variables that a root is given, in the binary's order: the last to set one wins. A secret is not known. */
 export async function rootValues(codebase: Codebase, directory: string, settings: Settings): Promise<RootValues> {
   const automatic = codebase.layout.children(directory).filter(isValuesLoadedAlways).toSorted();
   const files = await codebase.parse([
@@ -35,6 +35,7 @@ export async function rootValues(codebase: Codebase, directory: string, settings
     const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
     given.set(name, unlessTooComplex(() => scope.evaluate(value)) ?? ANYTHING);
   }
+  for (const name of Object.keys(settings.secretVars)) given.set(name, ANYTHING);
   return { given, problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])) };
 }
 

@@ -1,10 +1,12 @@
 import { posix } from "node:path";
+import type { Limits } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Code, Stack } from "../../src/core/stack.ts";
 import { code, plural } from "../../src/core/text.ts";
 import { readConfig } from "./config-file.ts";
+import { conflictsInFile } from "./conflicts.ts";
 import { isConfigFile, isMarkdown } from "./input-set.ts";
-import { brokenNotes, settingNotes, some, strayNotes, unmatchedNotes } from "./notes.ts";
+import { brokenNotes, limitNotes, moveNotes, settingNotes, some, strayNotes, unmatchedNotes } from "./notes.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, type Hold } from "./removals.ts";
 import { Authority, type Context, type Root } from "./survey.ts";
@@ -17,6 +19,7 @@ export interface Question {
   base: Tree;
   merged: Tree;
   landed: Tree | null;
+  limits: Limits;
   added: readonly string[];
   held: readonly Hold[];
 }
@@ -44,23 +47,27 @@ export async function compare(question: Question, context: Context): Promise<Che
   const file = proposed.file ?? "planlock.yml";
   if (!trusted.config.ok) return repair(question, file);
 
-  const authority = await Authority.of(question.rules, trusted.config.value, context);
+  const authority = await Authority.of(question.rules, trusted.config.value, question.limits, context);
   if (!authority.ok) return onlyConfig ? repair(question, file) : authority;
   const base = await authority.value.survey(question.base);
   if (!base.ok) return base;
   const merged = await authority.value.survey(question.merged);
   if (!merged.ok) return merged;
   const change = { base: base.value, merged: merged.value, paths };
+  const conflicts = paths.some(isConfigFile) ? conflictsInFile(change.merged, file) : [];
+  if (conflicts.length > 0) return refuse(conflicts);
 
   // The first planlock.yml plans nothing by itself: until it is merged, no stack has the settings that it needs.
   const introduces = onlyConfig && trusted.file === null;
   const found = await findStacks(introduces ? { ...change, base: change.merged } : change, question, authority.value);
   if (!found.ok) return refuse(found.problems);
-  const { stacks, unclaimed } = found.value;
+  const { stacks, affected, unclaimed } = found.value;
 
   const notes = [
     ...(paths.some(isConfigFile) ? await settingNotes(change, authority.value, file) : []),
     ...(paths.some(isConfigFile) || stacks.some((stack) => stack.removed) ? unmatchedNotes(change.merged, file) : []),
+    ...moveNotes(change, authority.value, file),
+    ...limitNotes(change, affected, authority.value, file),
     ...strayNotes(change, unclaimed),
     ...brokenNotes(change.merged),
     ...terragruntNotes(change.merged),
@@ -76,7 +83,7 @@ async function findStacks(
   change: Change,
   question: Question,
   authority: Authority,
-): Promise<Checked<{ stacks: Finding[]; unclaimed: string[] }>> {
+): Promise<Checked<{ stacks: Finding[]; affected: Root[]; unclaimed: string[] }>> {
   const { base, merged, paths } = change;
   const describe = (root: Root): Pick<Finding, "path" | "state" | "settings" | "rules"> => ({
     path: root.path,
@@ -115,7 +122,9 @@ async function findStacks(
   for (const { root, ...removal } of removals.value) stacks.push({ ...describe(root), ...removal, removed: true });
   problems.push(...terragruntProblems(change, affected, [...unclaimed]));
   if (problems.length > 0) return { ok: false, problems };
-  return { ok: true, value: { stacks: stacks.toSorted((a, b) => (a.id < b.id ? -1 : 1)), unclaimed: [...unclaimed] } };
+  affected.push(...removals.value.map(({ root }) => root));
+  stacks.sort((a, b) => (a.id < b.id ? -1 : 1));
+  return { ok: true, value: { stacks, affected, unclaimed: [...unclaimed] } };
 }
 
 function sharedState(roots: readonly Root[]): Problem[] {

@@ -4,6 +4,7 @@ import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { localSources } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
+import { conflictsInEffect } from "./conflicts.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { InputSet, isConfigFile, type Role } from "./input-set.ts";
 import { dialectOf } from "./module.ts";
@@ -29,7 +30,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
   const { tree } = codebase.layout;
   const inputs = new InputSet(codebase, root.path);
   const reads = new Reads(module.directory);
-  const problems = [...root.values.problems];
+  const problems = [...root.values.problems, ...conflictsInEffect(root)];
   const seen = new Set<string>();
   let calls = 0;
 
@@ -82,12 +83,12 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     }
   }
 
-  const { binary, workspace, backend, vars, varFiles } = settings;
+  const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars } = settings;
   const digest = fingerprint("inputs", {
     path: root.path,
     files: digestOfFiles(codebase, [...inputs.files.keys()]),
     tree: reads.unknown === null ? null : treeDigest(),
-    settings: { binary, workspace, backend, vars, varFiles },
+    settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars },
   });
   return { files: inputs.files, everything: reads.unknown, digest, problems: [...problems, ...inputs.problems] };
 }

@@ -1,6 +1,7 @@
 import { copyFile, mkdir, mkdtemp, realpath, rm, stat, utimes } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { isBelow, leavesRoot } from "../../src/config/patterns.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
@@ -116,7 +117,8 @@ async function ask(
   merged: Tree,
   added: string[] = [],
 ): Promise<Checked<Answer>> {
-  return compare({ rules, base, merged, added, landed: null, held: [] }, await localContext(directory));
+  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, landed: null, held: [] };
+  return compare(question, await localContext(directory));
 }
 
 function refusal(summary: string, remedy: string): Checked<never> {

@@ -1,7 +1,9 @@
+import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { rulesOf } from "../../src/config/resolve.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Rules, Settings } from "../../src/core/stack.ts";
 import { readConfig } from "./config-file.ts";
+import { conflictsInFile } from "./conflicts.ts";
 import { Sources } from "./sources.ts";
 import { Authority, type Context, type Survey } from "./survey.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
@@ -41,9 +43,11 @@ export async function surveyLocally(cwd: string): Promise<Checked<LocalSurvey>> 
   const directory = opened.value;
   const { file, config } = await readConfig(directory.tree);
   if (!config.ok) return config;
-  const authority = await Authority.of(directory.tree, config.value, await localContext(directory));
+  const authority = await Authority.of(directory.tree, config.value, DEFAULT_LIMITS, await localContext(directory));
   const survey = authority.ok ? await authority.value.survey(directory.tree) : authority;
-  return survey.ok ? { ok: true, value: { directory, survey: survey.value, file } } : survey;
+  if (!survey.ok) return survey;
+  const problems = file === null ? [] : conflictsInFile(survey.value, file);
+  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: { directory, survey: survey.value, file } };
 }
 
 /** Every stack of the repository that `cwd` is in. */
@@ -55,7 +59,7 @@ export async function localStacks(cwd: string): Promise<Checked<LocalStacks>> {
     id: path,
     path,
     settings,
-    rules: rulesOf(survey.own.keysFor(path)),
+    rules: rulesOf(survey.own.keysFor(path), DEFAULT_LIMITS),
   }));
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
   const files = [...directory.tree.entries].filter(([, entry]) => entry.kind !== "submodule").map(([path]) => path);

@@ -2,12 +2,13 @@ import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { glob, isBelow } from "../../src/config/patterns.ts";
 import { StackKeys, ruleKeys } from "../../src/config/repository.ts";
-import { PR_MAY_SET } from "../../src/config/resolve.ts";
+import { settingsOf } from "../../src/config/resolve.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code, didYouMean } from "../../src/core/text.ts";
+import { isConfigFile } from "./input-set.ts";
 import { isSource } from "./module.ts";
 import type { Change } from "./reason.ts";
-import { type Authority, place, type Survey } from "./survey.ts";
+import { type Authority, KEPT_ON_A_MOVE, place, type Root, type Survey } from "./survey.ts";
 
 const MAX_NAMED = 5;
 
@@ -20,12 +21,13 @@ export function some(names: readonly string[]): string {
 export async function settingNotes({ base, merged }: Change, authority: Authority, file: string): Promise<Problem[]> {
   const deferred = new Map<string, string[]>();
   const repointed: string[] = [];
+  const { prMaySet } = authority.limits;
   for (const root of merged.roots) {
     const [before, after] = [base.own.keysFor(root.path), merged.own.keysFor(root.path)];
     const waiting = StackKeys.keyof().options.filter(
       (key) =>
         !isDeepStrictEqual(before[key], after[key]) &&
-        (key in ruleKeys || !(PR_MAY_SET.includes(key) || authority.isNew(root.path))),
+        (key in ruleKeys || !(prMaySet.includes(key) || authority.isNew(root.path))),
     );
     for (const key of waiting) deferred.set(key, [...(deferred.get(key) ?? []), root.path]);
     if (waiting.every((key) => key in ruleKeys)) continue;
@@ -54,6 +56,50 @@ export async function settingNotes({ base, merged }: Change, authority: Authorit
     notes.push({ summary: "The change to `ignore` takes effect after the merge.", remedy, file });
   }
   return notes;
+}
+
+/** A moved stack runs with what it had, so nothing else would show that the new path gives it something different. */
+export function moveNotes({ merged }: Change, authority: Authority, file: string): Problem[] {
+  const notes = merged.roots.flatMap((root) => {
+    const before = authority.movedFrom(root);
+    if (before === undefined) return [];
+    const later = settingsOf(merged.own.keysFor(root.path), { ...authority.context, stack: root.path });
+    const keys = KEPT_ON_A_MOVE.filter(([, name]) => !isDeepStrictEqual(later[name], root.settings[name]));
+    if (keys.length === 0) return [];
+    const kept = some(keys.map(([key]) => key));
+    return {
+      summary: `${code(root.path)} keeps the ${kept} of ${code(before.path)} until the merge, and then gets what its new path is given.`,
+      remedy: "To keep them for good, give the new path the same in planlock.yml.",
+      file,
+    };
+  });
+  return notes.slice(0, MAX_NAMED);
+}
+
+/** Where the default branch asks for more than the operator allows, or will once the change is merged. */
+export function limitNotes(change: Change, affected: readonly Root[], authority: Authority, file: string): Problem[] {
+  const { maxDestroyCeiling, minApprovals } = authority.limits;
+  const bounds = [
+    ["max_destroy", `a ceiling of ${maxDestroyCeiling}`, (asked: number) => asked > (maxDestroyCeiling ?? Infinity)],
+    ["approvals", `a minimum of ${minApprovals}`, (asked: number) => asked < minApprovals],
+  ] as const;
+  const { base, merged, paths } = change;
+  const proposing = paths.some(isConfigFile) ? merged.roots : [];
+  return bounds.flatMap(([key, bound, exceeds]) => {
+    const looser = (keys: StackKeys): boolean => keys[key] !== undefined && exceeds(keys[key]);
+    const now = affected.filter((root) => looser(authority.askedFor(root, base)));
+    const later = proposing.filter(({ path }) => {
+      const keys = merged.own.keysFor(path);
+      return looser(keys) && keys[key] !== base.own.keysFor(path)[key];
+    });
+    const named = [...new Set([...now, ...later].map((root) => root.path))];
+    if (named.length === 0) return [];
+    return {
+      summary: `The operator sets ${bound} for ${code(key)}, which counts in place of the file's value for ${some(named)}.`,
+      remedy: "Bring the value within the limit, or ask the operator to change the limit.",
+      file,
+    };
+  });
 }
 
 /** A slip in a `path` would leave a stack without its rules. */

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import { SECRET_KEYS } from "../../src/config/resolve.ts";
 import { code, plural } from "../../src/core/text.ts";
 import type { Role } from "./input-set.ts";
 import { isConfigFile } from "./input-set.ts";
@@ -19,7 +20,8 @@ const SETTINGS = [
   ["workspace", "workspace"],
   ["backend", "backend"],
   ["vars", "vars"],
-  ["varFiles", "var_files"],
+  ["var_files", "varFiles"],
+  ...SECRET_KEYS,
 ] as const;
 
 export interface Change {
@@ -53,8 +55,8 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
     const more = changed.length > 1 ? `, with ${plural(changed.length - 1, "other input")}` : "";
     return `${SUBJECTS[role]} ${code(path)} ${verb}${more}`;
   }
-  const setting = SETTINGS.find(([name]) => !isDeepStrictEqual(before.settings[name], root.settings[name]));
-  if (setting !== undefined) return `its ${code(setting[1])} setting changed`;
+  const setting = SETTINGS.find(([, name]) => !isDeepStrictEqual(before.settings[name], root.settings[name]));
+  if (setting !== undefined) return `its ${code(setting[0])} setting changed`;
   const anywhere = paths.find((path) => !isConfigFile(path));
   const everything = now.everything ?? was.everything;
   if (everything !== null && anywhere !== undefined)

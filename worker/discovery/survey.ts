@@ -1,6 +1,7 @@
 import { pathFilter } from "../../src/config/patterns.ts";
 import type { StackKeys } from "../../src/config/repository.ts";
-import { type Config, rulesOf, settingsOf, watchOf, withProposals } from "../../src/config/resolve.ts";
+import { type Config, rulesOf, SECRET_KEYS, settingsOf, watchOf, withProposals } from "../../src/config/resolve.ts";
+import type { Limits } from "../../src/core/discovery.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Rules, Settings } from "../../src/core/stack.ts";
 import { rootValues, type RootValues } from "./calls.ts";
@@ -28,9 +29,15 @@ export interface Root {
   state: StateIdentity;
 }
 
-export async function place(codebase: Codebase, path: string, keys: StackKeys, context: Context): Promise<Root> {
+export async function place(
+  codebase: Codebase,
+  path: string,
+  keys: StackKeys,
+  context: Context,
+  kept: Partial<Settings> = {},
+): Promise<Root> {
   const names = { stack: path, owner: context.owner, repo: context.repo };
-  const settings = settingsOf(keys, names);
+  const settings = { ...settingsOf(keys, names), ...kept };
   const module = await codebase.module(codebase.layout.resolve(path).path, dialectOf(settings.binary));
   const values = await rootValues(codebase, module.directory, settings);
   return {
@@ -42,6 +49,9 @@ export async function place(codebase: Codebase, path: string, keys: StackKeys, c
     state: identify(path, module, values, settings),
   };
 }
+
+/** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
+export const KEPT_ON_A_MOVE = [["binary", "binary"], ...SECRET_KEYS] as const;
 
 /** Every stack in one tree, with the settings that count for it. */
 export class Survey {
@@ -96,30 +106,43 @@ export class Survey {
 /** The default branch: the source of all rules, and the measure of which stacks are new. */
 export class Authority {
   readonly context: Context;
+  readonly limits: Limits;
   readonly #config: Config;
   readonly #established: Survey;
 
-  private constructor(config: Config, established: Survey, context: Context) {
+  private constructor(config: Config, established: Survey, limits: Limits, context: Context) {
+    this.limits = limits;
     this.#config = config;
     this.#established = established;
     this.context = context;
   }
 
-  static async of(tree: Tree, config: Config, context: Context): Promise<Checked<Authority>> {
-    const established = await survey(tree, config, config, null, context);
-    return established.ok ? { ok: true, value: new Authority(config, established.value, context) } : established;
+  static async of(tree: Tree, config: Config, limits: Limits, context: Context): Promise<Checked<Authority>> {
+    const established = await survey(tree, config, config, null, [], context);
+    return established.ok
+      ? { ok: true, value: new Authority(config, established.value, limits, context) }
+      : established;
   }
 
   /** A tree whose own planlock.yml is invalid proposes nothing. */
   async survey(tree: Tree): Promise<Checked<Survey>> {
     if (tree === this.#established.tree) return { ok: true, value: this.#established };
     const { config } = await readConfig(tree);
-    return survey(tree, this.#config, config.ok ? config.value : this.#config, this.#established, this.context);
+    const own = config.ok ? config.value : this.#config;
+    return survey(tree, this.#config, own, this.#established, this.limits.prMaySet, this.context);
   }
 
   /** Rules follow the state, so moving a stack to a path with looser ones gains nothing. */
-  rulesFor(root: Root, base?: Survey): Rules {
-    return rulesOf(this.#config.keysFor((this.#established.match(root) ?? base?.match(root) ?? root).path));
+  askedFor(root: Root, base: Survey): StackKeys {
+    return this.#config.keysFor((this.#established.match(root) ?? base.match(root) ?? root).path);
+  }
+
+  rulesFor(root: Root, base: Survey): Rules {
+    return rulesOf(this.askedFor(root, base), this.limits);
+  }
+
+  movedFrom(root: Root): Root | undefined {
+    return movedFrom(this.#established, root);
   }
 
   isNew(path: string): boolean {
@@ -132,11 +155,17 @@ function isNew(established: Survey, path: string): boolean {
   return (established.at(path)?.module.backend ?? null) === null;
 }
 
+function movedFrom(established: Survey | null, root: Root): Root | undefined {
+  const before = root.state.durable ? established?.match(root) : undefined;
+  return before?.path === root.path ? undefined : before;
+}
+
 async function survey(
   tree: Tree,
   trusted: Config,
   own: Config,
   established: Survey | null,
+  prMaySet: readonly string[],
   context: Context,
 ): Promise<Checked<Survey>> {
   const loaded = await Codebase.of(tree, pathFilter(trusted.raw.ignore ?? []), context);
@@ -144,18 +173,17 @@ async function survey(
   const codebase = loaded.value;
   const defines = (path: string): boolean => established === null || isNew(established, path);
   const keysAt = (path: string): StackKeys =>
-    defines(path) ? own.keysFor(path) : withProposals(trusted.keysFor(path), own.keysFor(path));
+    defines(path) ? own.keysFor(path) : withProposals(trusted.keysFor(path), own.keysFor(path), prMaySet);
   const named = new Set([...trusted.named, ...own.named]);
   const found = await findRoots(codebase, named, (path) => dialectOf(keysAt(path).binary ?? "tofu"));
 
+  const fixed = KEPT_ON_A_MOVE.filter(([key]) => !prMaySet.includes(key));
   const roots: Root[] = [];
   for (const path of found.paths) {
     const root = await place(codebase, path, keysAt(path), context);
-    // A stack that only moved is not new, and keeps the binary that wrote its state.
-    const { binary } = (root.state.durable ? established?.match(root)?.settings : undefined) ?? root.settings;
-    roots.push(
-      binary === root.settings.binary ? root : await place(codebase, path, { ...keysAt(path), binary }, context),
-    );
+    const before = movedFrom(established, root)?.settings;
+    const kept = before && Object.fromEntries(fixed.map(([, name]) => [name, before[name]]));
+    roots.push(kept === undefined ? root : await place(codebase, path, keysAt(path), context, kept));
   }
   return { ok: true, value: new Survey(codebase, own, found, roots) };
 }

@@ -52,7 +52,7 @@ async function discoverIn(
     if (!tree.ok) return tree;
     const { config } = await readConfig(rules.value);
     if (!config.ok) return config;
-    const authority = await Authority.of(rules.value, config.value, context);
+    const authority = await Authority.of(rules.value, config.value, request.limits, context);
     return authority.ok ? authority.value.survey(tree.value) : authority;
   }
   const surveys = new Map<string, Promise<Checked<Survey>>>();

@@ -13,7 +13,7 @@ const TOKEN = /gh[pousr]_[A-Za-z\d]{20}\w*|ghs_\d{1,20}_[\w.-]{20}[\w.-]*|github
 const TOKEN_IN_A_READING = new RegExp(
   [
     /ghr_[A-Za-z\d]{76}|gh[pousr]_[A-Za-z\d]{36}/,
-    /ghs_\d{1,20}_[\w-]{10,200}\.[\w-]{10,2000}\.[\w-]{1,342}/,
+    /ghs_\d{1,20}_[\w-]{10,200}\.[\w-]{10,2000}\.[\w-]{1,86}/,
     /github_pat_[A-Za-z\d]{22}_[A-Za-z\d]{59}/,
     /v1\.[\da-f]{40}/,
   ]

@@ -1,4 +1,6 @@
 import { createHash } from "node:crypto";
+import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
+import type { Limits } from "../../../src/core/discovery.ts";
 import { compare } from "../../../worker/discovery/compare.ts";
 import { Sources } from "../../../worker/discovery/sources.ts";
 import type { Tree } from "../../../worker/discovery/tree.ts";
@@ -27,14 +29,14 @@ function treeOf(files: Files): Tree {
 }
 
 /** A change to files held in memory, for tables with too many rows to commit each. */
-export function ask(before: Files, edits: Files) {
+export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}) {
   const base = treeOf(before);
   const question = { rules: base, base, merged: treeOf({ ...before, ...edits }), landed: null, added: [], held: [] };
-  return compare(question, { owner: "acme", repo: "infra", sources });
+  return compare({ ...question, limits: { ...DEFAULT_LIMITS, ...limits } }, { owner: "acme", repo: "infra", sources });
 }
 
-export async function answer(before: Files, edits: Files) {
-  const result = await ask(before, edits);
+export async function answer(before: Files, edits: Files, limits: Partial<Limits> = {}) {
+  const result = await ask(before, edits, limits);
   if (!result.ok) throw new Error(JSON.stringify(result.problems));
   return result.value;
 }

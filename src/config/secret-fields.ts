@@ -1,0 +1,58 @@
+import { z } from "zod";
+import { checkPlaceholders } from "./placeholders.ts";
+
+/** From a variable's name to a secret's. Null takes away what an earlier entry gave. */
+export type SecretMapping = Record<string, string | null>;
+
+const VALUE_REMEDY =
+  "Values do not belong in planlock.yml. Give the name of a secret in the operator's file, in quotes if it starts " +
+  "with `{`. If this was a real credential, revoke it.";
+
+/** These have the shape of a name, and a run would publish one as the name of a missing secret. */
+const CREDENTIAL = /^(A[KS]IA[A-Z\d]{16}|(gh[pousr]_|github_pat_|glpat-|hv[sb]\.|xox[abp]-|AIza)[\w.-]{20,})$/;
+
+function isSecretName(text: string): boolean {
+  return /^[A-Za-z][\w.-]{0,63}$/.test(text.replace(/\{[A-Za-z_][\w-]{0,20}\}/g, "x")) && !CREDENTIAL.test(text);
+}
+
+const secretName = z.string(VALUE_REMEDY).superRefine((text, context) => {
+  if (isSecretName(text)) checkPlaceholders(text, context);
+  else
+    context.addIssue({ code: "custom", message: VALUE_REMEDY, params: { predicate: "is not the name of a secret" } });
+});
+
+/** They would steer the binary, or what Planlock starts it with, rather than prove who is running it. */
+const RESERVED = new RegExp(
+  `^(${[
+    "PATH|HOME|PWD|SHELL|TMPDIR|TMP|TEMP|XDG_.*|PLANLOCK_.*|CHECKPOINT_DISABLE|TERRAFORM_CONFIG",
+    "TF_(DATA_DIR|CLI_.*|WORKSPACE|PLUGIN_.*|LOG.*|TEMP_LOG_PATH|REATTACH_PROVIDERS|INPUT|IN_AUTOMATION)",
+    "LD_.*|DYLD_.*|NODE_.*|GLIBC_TUNABLES|GCONV_PATH|LOCPATH|MALLOC_.*|GODEBUG|BASH_.*|BASHOPTS|SHELLOPTS|ENV|IFS|PS4",
+    "GIT_(CONFIG.*|SSH|SSH_COMMAND|ASKPASS|DIR|WORK_TREE|EXEC_PATH|TEMPLATE_DIR|PROXY_COMMAND|TRACE.*|CURL_VERBOSE)",
+    "GIT_(SSL_NO_VERIFY|ALLOW_PROTOCOL|TERMINAL_PROMPT)|SSH_ASKPASS",
+  ].join("|")})$`,
+);
+
+const environmentName = z
+  .string()
+  .regex(/^[A-Za-z_]\w{0,199}$/, "Use letters, digits and `_` in the name of an environment variable.")
+  .refine((name) => !name.startsWith("TF_VAR_"), "Give an input variable under `secret_vars`, without `TF_VAR_`.")
+  .refine((name) => !RESERVED.test(name), "Remove it: this variable would change how Planlock runs the binary.");
+
+const variableName = z
+  .string()
+  .regex(/^[\p{L}_][\p{L}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name.")
+  .refine((name) => !name.startsWith("TF_VAR_"), "Remove `TF_VAR_` from the name.");
+
+const MAX_VARIABLES = 200;
+
+function secretMapping(name: z.ZodString): z.ZodType<SecretMapping> {
+  return z.preprocess(
+    (value) => value ?? {},
+    z
+      .record(name, secretName.nullable())
+      .refine((names) => Object.keys(names).length <= MAX_VARIABLES, `Give at most ${MAX_VARIABLES} variables.`),
+  );
+}
+
+export const secretEnvironment = secretMapping(environmentName);
+export const secretVariables = secretMapping(variableName);

@@ -1,12 +1,34 @@
+import { unescape } from "node:querystring";
 import { squeeze } from "./readings.ts";
 
 /** Hiding anything shorter would ruin a log, and the marks would give it away. White space does not count. */
-export const MIN_SECRET_LENGTH = 4;
-const MIN_LINE_LENGTH = 8;
+const MIN_SECRET_LENGTH = 4;
+const MIN_PART_LENGTH = 8;
 
 /** What to look for in the readings of a text, which have no white space and have their escapes undone. */
 export function formsOf(value: string): string[] {
-  const secret = value.trim();
+  return [value, ...partsOf(value)].flatMap((secret) => formsOfWhole(secret.trim()));
+}
+
+/** Providers take a URL or a JSON key apart, and may print the one piece that matters. */
+function partsOf(secret: string): string[] {
+  const parts: string[] = [];
+  if (URL.canParse(secret)) {
+    const { password } = new URL(secret);
+    parts.push(password, unescape(password));
+  }
+  try {
+    JSON.parse(secret, (name, value: unknown) => {
+      if (typeof value === "string" && /(key|secret|token|password)$/i.test(name)) parts.push(value);
+      return value;
+    });
+  } catch {
+    // Most secrets are not JSON.
+  }
+  return parts.filter((part) => part.length >= MIN_PART_LENGTH);
+}
+
+function formsOfWhole(secret: string): string[] {
   if (squeeze(secret).length < MIN_SECRET_LENGTH) return [];
   const lines = secret.split(/[\r\n]+/).filter(isSubstantial);
   const forms = [...[secret, ...lines].flatMap(spellings), ...inBase64(Buffer.from(secret))];
@@ -14,7 +36,7 @@ export function formsOf(value: string): string[] {
 }
 
 function isSubstantial(line: string): boolean {
-  return squeeze(line).length >= MIN_LINE_LENGTH && /[\p{L}\p{N}]/u.test(line) && !/^\s*-----(BEGIN|END) /.test(line);
+  return squeeze(line).length >= MIN_PART_LENGTH && /[\p{L}\p{N}]/u.test(line) && !/^\s*-----(BEGIN|END) /.test(line);
 }
 
 /** As it is, as HCL quotes it, and as the bytes that undoing URL encoding gives, with `+` for a space or not. */

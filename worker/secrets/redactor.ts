@@ -38,10 +38,7 @@ export class Redactor {
     let [result, shownFrom] = ["", 0];
     for (let start = hidden.indexOf(1); start !== -1; start = hidden.indexOf(1, shownFrom)) {
       const end = hidden.indexOf(0, start);
-      const between = text.slice(shownFrom, start);
-      const continues = shownFrom > 0 && !/[^ \t]/.test(between);
-      const marks = text.slice(start, end).replace(/[^\n]+/g, REDACTED);
-      result += continues ? marks.slice(REDACTED.length) : between + marks;
+      result += text.slice(shownFrom, start) + text.slice(start, end).replace(/[^\n]+/g, REDACTED);
       shownFrom = end;
     }
     return result + text.slice(shownFrom);
@@ -82,7 +79,7 @@ export class Redactor {
     for (const [start, end] of matches(text, TOKEN)) hidden.fill(1, start, end);
     for (const reading of readingsOf(text)) {
       for (const [start, end] of [...finder.find(reading.text), ...matches(reading.text, TOKEN_IN_A_READING)]) {
-        for (let index = start; index < end; index += 1) hidden.fill(1, reading.starts[index], reading.ends[index]);
+        hidden.fill(1, reading.starts[start], reading.ends[end - 1]);
       }
     }
     return hidden;

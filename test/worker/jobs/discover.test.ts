@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
 import { Discovery, type DiscoveryRequest } from "../../../src/core/discovery.ts";
 import type { Code } from "../../../src/core/stack.ts";
 import { discover } from "../../../worker/jobs/discover.ts";
@@ -11,7 +12,12 @@ function repository(files: Files) {
   const cache = new GitCache(scratch());
   const main = origin.commit(files);
   const attempt = (code: Code, more: Partial<DiscoveryRequest> = {}) =>
-    discover({ code, added: [], held: [], landed: null, ...more }, origin.remote, cache, new AbortController().signal);
+    discover(
+      { code, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, ...more },
+      origin.remote,
+      cache,
+      new AbortController().signal,
+    );
   async function found(code: Code, more?: Partial<DiscoveryRequest>): Promise<Discovery> {
     const outcome = await attempt(code, more);
     if (outcome.kind !== "discovered") throw new Error(JSON.stringify(outcome));

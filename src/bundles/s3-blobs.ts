@@ -15,7 +15,9 @@ const REMOVAL_MS = 2000;
 const PRUNED_PER_CALL = 200;
 const PRUNED_AT_ONCE = 10;
 
-/** An empty object, named so that a listing gives the oldest first. No name fits an errored state. */
+/** All that a mark holds. The SDK prints a warning for an empty body. */
+const MARK_FORMAT = "1";
+/** A mark is named so that a listing gives the oldest first. No name fits an errored state. */
 const EXPIRY_MARK = /\/?expiry\/(\d{15})\.(bundle|log)\.([^/]+)$/;
 
 function codeOf(error: unknown): string {
@@ -53,7 +55,7 @@ export class S3Blobs implements Blobs {
       // The mark goes first, so that no crash leaves an object that is never pruned.
       if (expires !== undefined) {
         const mark = this.#object(`expiry/${expires}.${kind}.${id}`);
-        await this.#client.putObject({ ...mark, Body: "" }, { abortSignal: signal });
+        await this.#client.putObject({ ...mark, Body: MARK_FORMAT }, { abortSignal: signal });
       }
       const params = {
         ...this.#object(`${kind}/${id}`),

@@ -64,6 +64,11 @@ function contentsProblem({ changed, removed }: Contents): Problem | undefined {
     const summary = "A module or a file that the plan generated has a line break in its name.";
     return { summary, remedy: "Rename it. `trimspace()` removes a stray one." };
   }
+  // `tar` takes this for a way out of the directory, as it is on Windows.
+  if (changed.some(([path]) => path.split(/[\\/]/).includes(".."))) {
+    const summary = "A module or a file that the plan generated has `..` beside a backslash in its name.";
+    return { summary, remedy: "Write its path with forward slashes." };
+  }
   // The apply installs what the lock file pins, so a new one would be a way to bring a provider along.
   if (removed.some((path) => basename(path) === ".terraform.lock.hcl")) {
     return {

@@ -119,12 +119,15 @@ it("refuses generated files past the limit without reading them", async () => {
   expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("4096 MiB") }] });
 });
 
-it("refuses a name that would not survive the archive", async () => {
+it.each([
+  ["name\n", "line break"],
+  ["..\\name", "backslash"],
+])("refuses the name %j, which would not survive the archive", async (name, cause) => {
   const bundle = await packed(
     async () => {},
-    (root) => writeFiles(root, { "tree/name\n": "" }),
+    (root) => writeFiles(root, { [`tree/${name}`]: "" }),
   );
-  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("line break") }] });
+  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining(cause) }] });
 });
 
 it.each([

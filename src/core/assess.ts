@@ -1,11 +1,11 @@
 import type { Blocker } from "./blocker.ts";
+import { delays } from "./delays.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
 import { stateEntry } from "./ledger.ts";
 import type { Problem } from "./problem.ts";
 import { notHeld } from "./rules/holds.ts";
 import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
-import { noWorker } from "./rules/pools.ts";
 import { findings, type Situation } from "./situation.ts";
 import { isSettled, standings, type Standing } from "./standing.ts";
 
@@ -28,7 +28,6 @@ export interface Assessment {
   stacks: StackReport[];
   /** Those that concern the whole pull request. */
   blockers: Blocker[];
-  /** Why queued runs do not start. These pass by themselves, and refuse nothing. */
   delays: Blocker[];
   notes: Problem[];
   plan: Level;
@@ -64,7 +63,8 @@ function report(situation: Situation, standing: Standing): StackReport {
 function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   const any = (kind: string): boolean => stacks.some(({ status }) => status.kind === kind);
   if (stacks.every(isSettled)) return { plan: "success", apply: "success" };
-  if (any("planning")) return { plan: "pending", apply: "pending" };
+  const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
+  if (any("planning") || overtaken) return { plan: "pending", apply: "pending" };
   const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
   if (any("applying")) return { plan, apply: "pending" };
   return { plan, apply: any("halted") || any("fork") ? "failure" : "action-required" };
@@ -72,7 +72,13 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
 
 export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
   const current = findings(situation);
-  const nothing = { discovering: false, stacks: [], blockers: [], delays: unservedPools.map(noWorker), notes: [] };
+  const nothing = {
+    discovering: false,
+    stacks: [],
+    blockers: [],
+    delays: delays(situation.docket.runs, unservedPools),
+    notes: [],
+  };
   switch (current.kind) {
     case "pending":
       return { ...nothing, discovering: true, plan: "pending", apply: "pending" };

@@ -18,7 +18,7 @@ export const DiscoveryRequest = z.object({
   added: z.array(z.string()),
   /** States that the pull request holds, which stay affected after they leave its diff. */
   held: z.array(z.object({ state: StateId, stackId: z.string(), appliedFrom: Code.nullable() })),
-  /** The commit that merging produced, once there is one. */
+  /** The commit that merging produced, once there is one. What it changed on the base branch is then the change. */
   landed: Sha.nullable(),
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
@@ -30,10 +30,5 @@ export const Discovery = z.object({
   known: z.array(z.string()),
   /** Things to know that block nothing, such as settings that take effect only after the merge. */
   notes: z.array(Problem),
-  /**
-   * For each affected state, its digest in the `landed` commit under the same rules. A removed stack that is
-   * indeed gone there has its removal's digest. A state is missing where neither holds.
-   */
-  landed: z.record(StateId, z.string()),
 });
 export type Discovery = z.infer<typeof Discovery>;

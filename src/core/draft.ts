@@ -47,17 +47,19 @@ export function editState(draft: Draft, state: string): StateEntry {
   return (draft.ledger.states[state] = stateEntry(draft.ledger, state));
 }
 
-export function queueRun(draft: Draft, task: Task, attempt = 1, delayMs = 0): void {
+export function queueRun(draft: Draft, task: Task, again?: Pick<Run, "attempt" | "setback" | "notBefore">): void {
   draft.seed = createHash("sha256").update(draft.seed).digest("hex");
   draft.docket.runs.push({
     id: draft.seed.slice(0, 12),
     task,
     phase: "queued",
     lease: null,
-    attempt,
-    notBefore: draft.now + delayMs,
+    attempt: 1,
+    setback: null,
+    notBefore: draft.now,
     silentSince: null,
     cancelled: false,
+    ...again,
   });
 }
 

@@ -27,8 +27,8 @@ export function unstartedApply(runId: string): Blocker {
 export function failedApply(stackId: string, runId: string): Blocker {
   return {
     code: "apply-failed",
-    summary: "The apply failed, and may have made some of its changes.",
-    remedy: `Push a fix or comment ${typed("plan", stackId)} to see what is left; the new plan needs a new approval. ${readTheLog(runId)}`,
+    summary: "The apply failed.",
+    remedy: `Push a fix or comment ${typed("plan", stackId)} to see what is left to do; the new plan needs a new approval. ${readTheLog(runId)}`,
   };
 }
 

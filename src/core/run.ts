@@ -30,6 +30,8 @@ export const Run = z.object({
   phase: z.enum(["queued", "claimed", "started", "lost"]),
   lease: z.string().nullable(),
   attempt: z.int(),
+  /** Why the previous attempt came to nothing. */
+  setback: z.string().nullable(),
   notBefore: z.number(),
   /** When a server first found no heartbeat. An outage of the servers or of Redis thus never counts as silence. */
   silentSince: z.number().nullable(),

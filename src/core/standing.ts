@@ -10,6 +10,7 @@ export type Status =
   | { kind: "fork" | "planning" }
   | { kind: "abandoned"; by: string }
   | { kind: "halted"; halt: Halt }
+  /** `plan` is null for an apply of code that has since been replaced, and is not planned until the apply ends. */
   | { kind: "applying" | "applied"; plan: Plan | null }
   | { kind: "planned" | "no-changes"; plan: Plan };
 
@@ -61,7 +62,7 @@ function statusOf(situation: Situation, { stack, heldBy, plan }: Omit<Standing, 
   const { docket, ledger, facts } = situation;
   const entry = entryOf(docket, stack.state);
   if (facts.fork) return { kind: "fork" };
-  if (applying) return { kind: "applying", plan: entry.plan };
+  if (applying) return { kind: "applying", plan: entry.plan?.binding.digest === stack.digest ? entry.plan : null };
   if (heldBy === undefined && entry.abandoned?.digest === stack.digest)
     return { kind: "abandoned", by: entry.abandoned.by };
   if (isApplied(ledger, facts.number, stack.state, stack.digest)) return { kind: "applied", plan: entry.plan };

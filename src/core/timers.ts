@@ -1,19 +1,30 @@
 import { entryOf, lastFound, type Docket } from "./docket.ts";
+import type { Run } from "./run.ts";
 import { expiresAt } from "./standing.ts";
+
+const MAX_QUEUE_LOOK_MS = 300_000;
+
+/** The longer a run waits for a worker, the less often it is looked at: each look costs requests to GitHub. */
+function lookAt(run: Run, leaseMs: number, now: number): number {
+  if (run.phase !== "queued") return (run.silentSince ?? now) + leaseMs;
+  if (run.notBefore > now) return run.notBefore;
+  return now + Math.max(leaseMs, Math.min((now - run.notBefore) / 2, MAX_QUEUE_LOOK_MS));
+}
 
 /** When a docket next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
 export function nextLook(docket: Docket, leaseMs: number, now: number): number | undefined {
-  const runs = docket.runs
-    .filter((run) => run.phase !== "lost")
-    .map((run) => (run.notBefore > now ? run.notBefore : (run.silentSince ?? now) + leaseMs));
-  const waiting = docket.commands.some(({ progress }) => progress.kind === "pending" || progress.kind === "applying");
+  const runs = docket.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
+  // A command with no run to wait for is waiting for the next pass itself.
+  const idle =
+    runs.length === 0 &&
+    docket.commands.some(({ progress }) => progress.kind === "pending" || progress.kind === "applying");
   const expiries = (lastFound(docket)?.stacks ?? []).flatMap((stack) => {
     const { plan } = entryOf(docket, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
   });
   const soonest = [...runs, ...expiries].reduce(
     (first, time) => Math.min(first, time),
-    waiting ? now + leaseMs : Infinity,
+    idle ? now + leaseMs : Infinity,
   );
   return soonest === Infinity ? undefined : soonest;
 }

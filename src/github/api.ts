@@ -1,6 +1,7 @@
 import type { ProbotOctokit } from "probot";
 import { z } from "zod";
 import { GitHubPaused, requestedWait, statusOf } from "./failures.ts";
+import type { Reply, Revalidation } from "./revalidation.ts";
 
 type Octokit = InstanceType<typeof ProbotOctokit>;
 export type Parameters = Record<string, unknown>;
@@ -28,8 +29,16 @@ export class Api {
   readonly #authenticate: Authenticate;
   readonly #pauses: Pauses;
   readonly #defaults: Parameters;
+  readonly #answers: Revalidation | undefined;
 
-  constructor(account: string, authenticate: Authenticate, pauses: Pauses, defaults: Parameters = {}) {
+  constructor(
+    account: string,
+    authenticate: Authenticate,
+    pauses: Pauses,
+    defaults: Parameters = {},
+    answers?: Revalidation,
+  ) {
+    this.#answers = answers;
     this.#account = account;
     this.#authenticate = authenticate;
     this.#pauses = pauses;
@@ -60,8 +69,19 @@ export class Api {
     return schema.parse(await this.#send((octokit) => octokit.graphql(query, variables)));
   }
 
-  #request(route: string, parameters: Parameters): Promise<{ data: unknown; headers: { link?: string } }> {
-    return this.#send((octokit) => octokit.request(route, { ...parameters, headers: HEADERS }));
+  async #request(route: string, parameters: Parameters): Promise<Reply> {
+    const key = JSON.stringify([this.#account, route, parameters]);
+    const answers = route.startsWith("GET ") ? this.#answers : undefined;
+    const known = answers?.recall(key);
+    const headers = known === undefined ? HEADERS : { ...HEADERS, "if-none-match": known.etag };
+    try {
+      const reply = await this.#send((octokit) => octokit.request(route, { ...parameters, headers }));
+      answers?.remember(key, reply);
+      return reply;
+    } catch (error) {
+      if (known === undefined || statusOf(error) !== 304) throw error;
+      return { data: JSON.parse(known.json), headers: {} };
+    }
   }
 
   async #send<T>(send: (octokit: Octokit) => Promise<T>, fresh = false): Promise<T> {
@@ -72,6 +92,10 @@ export class Api {
       return await send(octokit);
     } catch (error) {
       if (statusOf(error) === 401 && !fresh) return this.#send(send, true);
+      if (statusOf(error) === 401) {
+        const remedy = "Check `APP_ID`, the private key, `GHE_HOST` and this machine's clock.";
+        throw new Error(`GitHub refuses the App's credentials. ${remedy}`, { cause: error });
+      }
       const wait = requestedWait(error, Date.now());
       if (wait === undefined) throw error;
       await this.#pauses.pause(this.#account, wait);

@@ -6,6 +6,7 @@ import type { Repository } from "../core/repository.ts";
 import type { ModuleAccess, Remote } from "../protocol/runs.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
 import { octokitClass } from "./probot.ts";
+import { Revalidation } from "./revalidation.ts";
 
 /** Tokens last an hour. */
 const TOKEN_REUSE_MS = 50 * 60 * 1000;
@@ -25,6 +26,7 @@ export class GitHubApp {
   readonly api: Api;
   readonly #settings: ServerSettings;
   readonly #pauses: Pauses;
+  readonly #answers = new Revalidation();
   readonly #Octokit: typeof ProbotOctokit;
   readonly #installations = new Map<number, { octokit: InstanceType<typeof ProbotOctokit>; until: number }>();
 
@@ -43,7 +45,7 @@ export class GitHubApp {
       this.#installations.set(id, { octokit, until: Date.now() + TOKEN_REUSE_MS });
       return octokit;
     };
-    return new Api(String(id), authenticate, this.#pauses, defaults);
+    return new Api(String(id), authenticate, this.#pauses, defaults, this.#answers);
   }
 
   repository(repository: Repository, admission: Admission): RepositoryApi {

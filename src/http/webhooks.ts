@@ -29,6 +29,11 @@ export function webhookRoutes(probot: Probot, log: Logger): Hono {
     );
     const payload = await context.req.text();
     if (!signature || payload === "" || !(await probot.webhooks.verify(payload, signature))) {
+      if (signature)
+        log.warn(
+          { delivery: id },
+          "A webhook's signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.",
+        );
       return context.text("The signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.\n", 401);
     }
     if (!id || !name) return context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);

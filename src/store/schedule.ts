@@ -15,8 +15,8 @@ const END_PASS = `
 if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[1]) end
 if ARGV[3] ~= '' then redis.call('ZADD', KEYS[1], 'LT', ARGV[3], ARGV[1]) end`;
 
-export function wakeWrite(subject: Subject): Write {
-  return ["ZADD", KEYS.due, "LT", String(Date.now()), subjectKey(subject)];
+export function wakeWrite(subject: Subject, afterMs = 0): Write {
+  return ["ZADD", KEYS.due, "LT", String(Date.now() + afterMs), subjectKey(subject)];
 }
 
 /**

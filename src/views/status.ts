@@ -44,7 +44,7 @@ function label(report: StackReport, pullBlocked: boolean): string {
     case "planning":
       return "🔄 Planning";
     case "applying":
-      return "🔄 Applying";
+      return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
     case "halted":
       return HALTS[status.halt.kind];
     case "planned":

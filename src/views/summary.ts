@@ -77,8 +77,8 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
 function keptHold({ stackId, status }: Hold): string {
   const why =
     status === "diverged"
-      ? "what was merged is not known to be what was applied."
-      : "it was applied and not merged. Reopen this pull request to merge or revert it.";
+      ? "no apply branch is known to have what was applied."
+      : "it was applied and not merged. Reopen this pull request and merge it, as it is or with a revert applied.";
   return prose(
     `${code(stackId)} stays held: ${why} A maintainer can comment ${typed("unlock", stackId)} to let others go on.`,
   );

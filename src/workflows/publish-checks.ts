@@ -74,6 +74,13 @@ export async function publishPullChecks(
   await publishCommit(services, github, facts.head, facts);
 }
 
+/** An earlier pass may have stored the withdrawal and died before writing it, so `WORKING` is published again. */
+export async function withdrawApplyCheck(services: Services, github: RepositoryApi, facts: PullFacts): Promise<void> {
+  const shown = (await services.store.verdicts.read(pullSubject(github.repository.id, facts.number)))?.checks;
+  if (shown?.apply.level === "action-required" || shown?.apply.level === "failure") return;
+  await publishPullChecks(services, github, facts, { plan: shown?.plan ?? WORKING, apply: WORKING });
+}
+
 export async function publishGroupChecks(
   github: RepositoryApi,
   subject: Subject,

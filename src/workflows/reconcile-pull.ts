@@ -13,7 +13,7 @@ import { readFacts } from "../github/pulls.ts";
 import { answerText, mergeWarning } from "../views/answers.ts";
 import { pullChecks } from "../views/checks.ts";
 import { Conversation } from "./comments.ts";
-import { publishPullChecks } from "./publish-checks.ts";
+import { publishPullChecks, withdrawApplyCheck } from "./publish-checks.ts";
 import { publishSummary } from "./publish-summary.ts";
 import type { Services } from "./services.ts";
 import { offerRuns, transact } from "./transact.ts";
@@ -27,20 +27,14 @@ async function acknowledge(github: RepositoryApi, docket: Docket): Promise<strin
 }
 
 /**
- * Each merge makes every open pull request look for its stacks again, and most find nothing new. Saying so on
- * each would use up GitHub's hourly writes, so one that cannot be merged anyway is left as it is for a moment.
+ * Each merge makes every open pull request look for its stacks again, and most find nothing new. Saying so on each
+ * would use up GitHub's hourly writes. So for a moment only a green `planlock/apply`, which lets it merge, is withdrawn.
  */
-async function quietUntil(
-  { store }: Services,
-  subject: Subject,
-  { docket, now }: Situation,
-  assessment: Assessment | undefined,
-): Promise<number | undefined> {
+function quietUntil({ docket, now }: Situation, assessment: Assessment | undefined): number | undefined {
   const baseMoved = assessment?.discovering === true && docket.discovery?.revision === docket.revision?.serial;
   const until = (docket.outdatedSince ?? 0) + QUIET_MS;
-  if (!baseMoved || now >= until) return undefined;
-  const verdict = await store.verdicts.read(subject);
-  return verdict === undefined || verdict.checks.apply.level === "success" ? undefined : until;
+  const owesAnswer = docket.commands.some(({ progress }) => progress.kind === "answering");
+  return baseMoved && !owesAnswer && now < until ? until : undefined;
 }
 
 async function postAnswers(conversation: Conversation, docket: Docket): Promise<Partial<Receipt>> {
@@ -89,24 +83,25 @@ export async function reconcilePull(
 
   const situation = await advance({ reacted }, inbox);
   const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
-  const quiet = await quietUntil(services, subject, situation, assessment);
-  let latest = situation;
+  const quiet = quietUntil(situation, assessment);
+  if (quiet !== undefined) {
+    await withdrawApplyCheck(services, github, facts);
+    return Math.min(quiet, nextLook(situation.docket, settings.leaseMs, now) ?? quiet);
+  }
+
+  let latest: Situation;
   let conversation: Conversation;
   try {
     conversation = await Conversation.read(github, subject.number);
     // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
-    if (quiet === undefined)
-      latest = await advance({
-        summary: await publishSummary(services, conversation, subject.repositoryId, situation, assessment),
-      });
+    const summary = await publishSummary(services, conversation, subject.repositoryId, situation, assessment);
+    latest = await advance({ summary });
   } finally {
     // A comment that cannot be written must not leave an old green check standing.
-    if (quiet === undefined) await publishPullChecks(services, github, facts, assessment && pullChecks(assessment));
+    await publishPullChecks(services, github, facts, assessment && pullChecks(assessment));
   }
   const posted = await postAnswers(conversation, situation.docket);
   if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);
   await conversation.removeRepeats(latest.docket.summaryCommentId);
-
-  const times = [quiet, nextLook(latest.docket, settings.leaseMs, now)].flatMap((time) => time ?? []);
-  return times.length === 0 ? undefined : Math.min(...times);
+  return nextLook(latest.docket, settings.leaseMs, now);
 }

@@ -8,7 +8,7 @@ import { admit, type Services } from "./services.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 5 * 60 * 1000;
-/** A 404 that lasts this many passes means that the repository or the installation is gone. */
+/** A 403 or 404 that lasts this long is no fault: the installation is gone or suspended, or the conversation locked. */
 const MISSES_BEFORE_GIVING_UP = 8;
 
 async function pass(services: Services, subject: Subject): Promise<number | undefined> {
@@ -24,8 +24,8 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
 async function retryTime({ store, log }: Services, subject: Subject, error: unknown): Promise<number | undefined> {
   const failures = await store.schedule.countFailure(subject);
   const context = { subject: subjectKey(subject), status: statusOf(error), reason: messageOf(error) };
-  if (statusOf(error) === 404 && failures >= MISSES_BEFORE_GIVING_UP) {
-    log.warn(context, "GitHub no longer shows this pull request. It is left until the next webhook or sweep names it.");
+  if ((context.status === 404 || context.status === 403) && failures >= MISSES_BEFORE_GIVING_UP) {
+    log.warn(context, "GitHub keeps refusing this pull request. It is left until the next webhook or sweep names it.");
     return undefined;
   }
   const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), MAX_BACKOFF_MS);

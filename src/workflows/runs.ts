@@ -83,7 +83,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     services,
     subject,
     (records) => claim(records, claimant, pull, Date.now()),
-    (result) => (result.task === undefined ? [wakeWrite(subject)] : []),
+    (result) => [wakeWrite(subject, result.task === undefined ? 0 : settings.leaseMs)],
   );
   if (task === undefined) return { kind: "dropped" };
   return {

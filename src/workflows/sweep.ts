@@ -77,7 +77,10 @@ export async function sweep(services: Services): Promise<void> {
   if (!(await store.locks.once("sweep", settings.sweepMs))) return;
   const attempt = async (part: string, work: () => Promise<void>): Promise<void> => {
     await work().catch((error: unknown) =>
-      log.warn({ part, reason: messageOf(error) }, "Part of a sweep failed. The next sweep covers it."),
+      log.warn(
+        { part, reason: messageOf(error) },
+        "A sweep for lost webhooks failed in part, and is repeated in the next period.",
+      ),
     );
   };
   await attempt("redeliveries", () => repeatLostWebhooks(services));

@@ -155,3 +155,28 @@ test("a summary that someone edits or deletes is restored, and a pasted marker i
   await until("it is posted again", () => summaryOf(pull) === body);
   expect(pull.comments()).toHaveLength(1);
 });
+
+test("/cancel takes back the stacks that /plan added", async () => {
+  const e = await estate(it);
+  await e.repo.commit("main", e.stack("broken", 'variable "needed" {}'));
+  const pull = await e.open({ "notes.txt": "" });
+  await command(pull, "colleague", "/plan **");
+  await checks(pull, "failure", "failure");
+  expect(await command(pull, "author", "/cancel")).toContain("Dropped the 1 stack");
+  await checks(pull, "success", "success");
+});
+
+test("code that is pushed during an apply is not green until it has been planned", async () => {
+  const e = await estate(it);
+  const turnstile = await createTurnstile("slow");
+  const pull = await e.open(e.stack("a", turnstile.code));
+  await approved(pull);
+  await pull.comment("author", "/apply");
+  await turnstile.entered();
+  await pull.push(e.stack("a"));
+  await summary(pull, "Applying earlier code");
+  await reconciled(it, e.repo, pull);
+  expect([rowOf(pull, "a")[2], pull.checks()["planlock/plan"].conclusion]).toEqual(["–", null]);
+  turnstile.open();
+  await checks(pull, "failure", "action_required");
+});

@@ -191,7 +191,7 @@ test("a merge that bypassed the checks is reported, and a hold that it leaves is
   expect(warning.body).toMatch(/`a`.*not been applied.*`b`.*not been applied/s);
 
   const next = await e.open({ "a/z.tf": value("z", 1) });
-  await summary(next, "was merged with code that Planlock cannot show was applied");
+  await summary(next, "was merged, and Planlock cannot show");
   await command(next, "maintainer", "/unlock a");
   await summary(next, "awaiting approval");
   await applied(next);

@@ -60,6 +60,8 @@ function requestViolations(name: string, { request }: Operation, body: unknown):
 
 function responseViolations(name: string, { responses }: Operation, { status, responseBody }: Exchange): string[] {
   const subject = `response ${status}`;
+  // Any read may be conditional, though few operations list the answer.
+  if (status === 304 && responseBody === undefined) return [];
   if (responses[status]) return check(subject, ["operations", name, "responses", String(status)], responseBody);
   // Any operation can answer 401, 403, 404 or 422, though few of them list it.
   if (status >= 400) return check(subject, ["error"], responseBody);

@@ -72,7 +72,7 @@ export function samplePlan(stack, counts, overrides = {}) {
 /** An open pull request whose stacks are found. `entries` gives what is stored for each. */
 export function sampleSituation(stacks, entries, facts = {}) {
   const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null };
-  const found = { stacks, known: stacks.map(({ id }) => id), notes: [], landed: {} };
+  const found = { stacks, known: stacks.map(({ id }) => id), notes: [] };
   const people = new Map(
     Object.entries({ author: "write", reviewer: "write", maintainer: "maintain" }).map(([login, role]) => [
       login,

@@ -18,7 +18,6 @@ export interface Question {
   rules: Tree;
   base: Tree;
   merged: Tree;
-  landed: Tree | null;
   limits: Limits;
   added: readonly string[];
   held: readonly Hold[];
@@ -32,7 +31,6 @@ export interface Answer {
   stacks: Finding[];
   known: string[];
   notes: Problem[];
-  landed: Record<string, string>;
 }
 
 const MAX_PROBLEMS = 50;
@@ -73,10 +71,7 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...terragruntNotes(change.merged),
   ];
   const known = change.merged.roots.map((root) => root.path);
-  return {
-    ok: true,
-    value: { stacks, known, notes, landed: await landedDigests(question.landed, stacks, authority.value) },
-  };
+  return { ok: true, value: { stacks, known, notes } };
 }
 
 async function findStacks(
@@ -138,24 +133,6 @@ function sharedState(roots: readonly Root[]): Problem[] {
   ];
 }
 
-async function landedDigests(
-  tree: Tree | null,
-  stacks: readonly Finding[],
-  authority: Authority,
-): Promise<Record<string, string>> {
-  const digests: Record<string, string> = {};
-  if (tree === null || !(await readConfig(tree)).config.ok) return digests;
-  const landed = await authority.survey(tree);
-  if (!landed.ok) return digests;
-  for (const { state, path, removed, digest } of stacks) {
-    const [root, rival] = landed.value.sharing(state);
-    const hidden = landed.value.found.modules.some((module) => module.directory === path && module.problems.length > 0);
-    if (root !== undefined && rival === undefined) digests[state] = (await landed.value.inputs(root)).digest;
-    if (root === undefined && removed && !hidden) digests[state] = digest;
-  }
-  return digests;
-}
-
 /** The default branch gives no usable rules, and the change touches nothing else. It must be able to merge. */
 function repair({ held }: Question, file: string): Checked<Answer> {
   if (held.length > 0) {
@@ -164,7 +141,7 @@ function repair({ held }: Question, file: string): Checked<Answer> {
   }
   const summary = "This repairs the default branch's settings, so nothing is planned.";
   const notes = [{ summary, remedy: "The settings take effect after the merge.", file }];
-  return { ok: true, value: { stacks: [], known: [], notes, landed: {} } };
+  return { ok: true, value: { stacks: [], known: [], notes } };
 }
 
 function onDefaultBranch(problem: Problem): Problem {

@@ -117,7 +117,7 @@ async function ask(
   merged: Tree,
   added: string[] = [],
 ): Promise<Checked<Answer>> {
-  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, landed: null, held: [] };
+  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [] };
   return compare(question, await localContext(directory));
 }
 

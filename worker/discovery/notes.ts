@@ -44,7 +44,7 @@ export async function settingNotes({ base, merged }: Change, authority: Authorit
       file,
     });
   }
-  const remedy = "To use it here, merge it first in a pull request of its own.";
+  const remedy = "Plans made before then use the default branch's value.";
   for (const [key, paths] of deferred) {
     notes.push({
       summary: `The change to ${code(key)} for ${some(paths)} takes effect after the merge.`,

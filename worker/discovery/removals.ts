@@ -1,5 +1,6 @@
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Code } from "../../src/core/stack.ts";
+import { typed } from "../../src/core/syntax.ts";
 import { code } from "../../src/core/text.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { type Change, removalReason } from "./reason.ts";
@@ -9,7 +10,12 @@ export interface Hold {
   state: string;
   stackId: string;
   /** What was last applied to the state, if anything. It is surveyed only for a state that has gone. */
-  applied: { code: Code; survey(): Promise<Checked<Survey>> } | null;
+  applied: {
+    code: Code;
+    survey(): Promise<Checked<Survey>>;
+    /** The merged tree as it is now, under the planlock.yml that stood then. */
+    underItsRules(): Promise<Checked<Survey>>;
+  } | null;
 }
 
 export interface Removal {
@@ -33,6 +39,14 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
   for (const state of states) {
     if (merged.sharing(state).length > 0) continue;
     const hold = applied.find((candidate) => candidate.state === state);
+    const formerly = await hold?.applied?.underItsRules();
+    if (hold !== undefined && formerly?.ok === true && formerly.value.sharing(state).length > 0) {
+      problems.push({
+        summary: `${code(hold.stackId)} was applied here, and the default branch's planlock.yml has since stopped leading to its state.`,
+        remedy: `Undo that change to planlock.yml, or have a maintainer comment ${typed("unlock", hold.stackId)}.`,
+      });
+      continue;
+    }
     const from = hold?.applied?.code ?? "base";
     const source: Checked<Survey> = (await hold?.applied?.survey()) ?? { ok: true, value: base };
     const root = source.ok ? source.value.sharing(state)[0] : undefined;
@@ -40,7 +54,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       const id = hold?.stackId ?? state;
       problems.push({
         summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
-        remedy: `Restore the stack, or have a maintainer comment ${code(`/unlock ${id}`)}.`,
+        remedy: `Restore the stack, or have a maintainer comment ${typed("unlock", id)}.`,
       });
       continue;
     }

@@ -172,8 +172,14 @@ async function survey(
   if (!loaded.ok) return loaded;
   const codebase = loaded.value;
   const defines = (path: string): boolean => established === null || isNew(established, path);
-  const keysAt = (path: string): StackKeys =>
-    defines(path) ? own.keysFor(path) : withProposals(trusted.keysFor(path), own.keysFor(path), prMaySet);
+  const keysAt = (path: string): StackKeys => {
+    const [given, proposed] = [trusted.keysFor(path), own.keysFor(path)];
+    if (!defines(path)) return withProposals(given, proposed, prMaySet);
+    // A new stack defines itself, but cannot waive the default branch's demand for a lock file.
+    return given.require_lock_file === true && !prMaySet.includes("require_lock_file")
+      ? { ...proposed, require_lock_file: true }
+      : proposed;
+  };
   const named = new Set([...trusted.named, ...own.named]);
   const found = await findRoots(codebase, named, (path) => dialectOf(keysAt(path).binary ?? "tofu"));
 

@@ -9,6 +9,7 @@ import { Sources } from "../discovery/sources.ts";
 import { Authority, type Context, type Survey } from "../discovery/survey.ts";
 import { gitTree, type Tree } from "../discovery/tree.ts";
 import type { GitCache, GitRepository } from "../workspace/git-cache.ts";
+import { tipBeforeMerge } from "../workspace/git-history.ts";
 
 /**
  * Finds the affected stacks from git objects alone: nothing is checked out and no code of the repository runs.
@@ -30,12 +31,19 @@ export async function discover(
   }
 }
 
+/** Once there is a merge, it is the merge itself that is looked at. */
+async function codeOf(repository: GitRepository, { code, landed }: DiscoveryRequest): Promise<Code> {
+  await repository.fetch([code.rules, code.base, code.head, landed].filter((commit) => commit !== null));
+  if (landed === null || code.head === null) return code;
+  return { rules: code.rules, base: await tipBeforeMerge(repository.git, landed, code.head, code.base), head: landed };
+}
+
 async function discoverIn(
   repository: GitRepository,
   request: DiscoveryRequest,
   context: Context,
 ): Promise<Checked<Discovery>> {
-  const { code } = request;
+  const code = await codeOf(repository, request);
   const trees = new Map<string, Checked<Tree>>();
   async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
     const id = await repository.tree({ rules: base, base, head });
@@ -63,18 +71,20 @@ async function discoverIn(
     return survey;
   }
 
-  await repository.fetch([code.rules, code.base, code.head, request.landed].filter((commit) => commit !== null));
   const merged = await treeOf(code.base, code.head);
   if (!merged.ok) return merged;
   const base = await treeOf(code.base);
   if (!base.ok) return base;
   const rules = await treeOf(code.rules);
   if (!rules.ok) return rules;
-  const landed = request.landed === null ? null : await treeOf(request.landed);
 
   const held = request.held.map(({ appliedFrom, ...hold }) => ({
     ...hold,
-    applied: appliedFrom && { code: appliedFrom, survey: () => surveyOf(appliedFrom) },
+    applied: appliedFrom && {
+      code: appliedFrom,
+      survey: () => surveyOf(appliedFrom),
+      underItsRules: () => surveyOf({ ...code, rules: appliedFrom.rules }),
+    },
   }));
   const answer = await compare(
     {
@@ -82,7 +92,6 @@ async function discoverIn(
       rules: rules.value,
       base: base.value,
       merged: merged.value,
-      landed: landed?.ok ? landed.value : null,
       held,
     },
     context,

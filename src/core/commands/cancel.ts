@@ -13,6 +13,7 @@ const TAKEN_BACK = { ...CANCELLED, remedy: "Give the command again if it is stil
 function cancelPlanning(draft: Draft & Situation): number {
   const { docket } = draft;
   const current = findings(draft);
+  docket.added = [];
   const states = new Set(docket.runs.flatMap((run) => (run.task.kind === "plan" ? (stateOf(run) ?? []) : [])));
   if (current.kind === "found") {
     for (const { stack, status } of standings(draft, current.found.stacks)) {
@@ -50,10 +51,12 @@ export function cancel(draft: Draft & Situation, command: Command): Progress {
   const plannedSince = docket.commands.some(
     (other) => other.request.kind === "plan" && other.accepted && !earlier(other),
   );
+  const added = docket.added.length;
   if (draft.facts.state === "open" && !plannedSince) dropped += cancelPlanning(draft);
 
   const parts = [
     ...(dropped > 0 ? [`Cancelled ${plural(dropped, "run")}.`] : []),
+    ...(docket.added.length < added ? [`Dropped the ${plural(added, "stack")} that \`/plan\` had added.`] : []),
     ...(interrupted > 0 ? ["The running apply gets one interrupt, and may take a while to save its state."] : []),
   ];
   return done(parts.join(" ") || "Nothing was queued or running.");

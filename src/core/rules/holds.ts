@@ -11,15 +11,15 @@ export function notHeld(ledger: Ledger, pull: number, hold: Hold | undefined): B
       return [
         {
           code: "held-orphaned",
-          summary: `${holder} applied to this state and was then closed, so the state is ahead of the base branch.`,
-          remedy: `Reopen ${holder} and merge or revert it, or ${unlock}, after which a plan here may undo its change.`,
+          summary: `${holder} applied to this state and was then closed, so the state may be ahead of the base branch.`,
+          remedy: `Reopen ${holder} and merge it, as it is or with a revert applied, or ${unlock}, after which a plan here may undo its change.`,
         },
       ];
     case "diverged":
       return [
         {
           code: "held-diverged",
-          summary: `${holder} was merged with code that Planlock cannot show was applied to this state.`,
+          summary: `${holder} was merged, and Planlock cannot show that its apply branch now has what was applied to this state.`,
           remedy: `Once someone has compared the two, ${unlock}. The next plan then shows the difference.`,
         },
       ];

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blocker.ts";
 import type { Discovery } from "../discovery.ts";
 import { entryOf, lastFound, plansOf, type Ending, type Settlement } from "../docket.ts";
-import { audit, dropRuns, type Draft } from "../draft.ts";
-import { holdsOf, type Hold } from "../ledger.ts";
+import { audit, dropRuns, editState, type Draft } from "../draft.ts";
+import { holdsOf, stateEntry, type Hold } from "../ledger.ts";
 import { applyBranch } from "../rules/origin.ts";
 import { findings, wantedDiscovery, type Situation } from "../situation.ts";
 import type { Stack } from "../stack.ts";
@@ -30,16 +30,15 @@ function end(draft: Draft, kind: Ending["kind"], judged: Judged, warnings: Block
   for (const plan of plansOf(draft.docket)) plan.retired = true;
 }
 
-function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined, landed: boolean): Judged {
-  return (found?.stacks ?? []).map((stack) => {
-    const digest = landed ? found?.landed[stack.state] : stack.digest;
-    const settled = digest === undefined ? "unapplied" : settlement(docket, ledger, facts.number, stack.state, digest);
-    return { stack, settlement: settled };
-  });
+function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined): Judged {
+  return (found?.stacks ?? []).map((stack) => ({
+    stack,
+    settlement: settlement(docket, ledger, facts.number, stack.state, stack.digest),
+  }));
 }
 
 function close(draft: Draft & Situation): void {
-  const judged = judge(draft, lastFound(draft.docket), false);
+  const judged = judge(draft, lastFound(draft.docket));
   for (const held of holdsOf(draft.ledger, draft.facts.number)) {
     if (held.hold.apply === null) releaseHold(draft, held);
     else keepHold(draft, held.hold, "orphaned");
@@ -60,32 +59,37 @@ function unapplied(stack: Stack): Blocker {
   };
 }
 
-/** Merging into a branch that nothing is applied from leaves nothing behind. */
-function appliesFromBase({ facts }: Situation, stack: Stack): boolean {
-  return applyBranch(facts, stack).length === 0;
+function unverified(blockers: readonly Blocker[]): Blocker[] {
+  const remedy =
+    "Open a pull request and comment `/plan STACK` for each stack that this one touched, to see what is unapplied.";
+  return blockers.map((blocker) => ({
+    ...blocker,
+    summary: `What was merged could not be checked. ${blocker.summary}`,
+    remedy,
+  }));
 }
 
+/** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
 function merge(draft: Draft & Situation): void {
+  const { facts, ledger } = draft;
   wantDiscovery(draft, wantedDiscovery(draft));
   const current = findings(draft);
   if (current.kind === "pending") return;
-  const judged = judge(draft, current.kind === "found" ? current.found : undefined, true);
-  const settlements = new Map(judged.map((each) => [each.stack.state, each.settlement]));
-  for (const held of holdsOf(draft.ledger, draft.facts.number)) {
-    const settled = settlements.get(held.state);
-    const matches = settled === undefined ? held.hold.apply === null : settled !== "unapplied";
-    if (matches) releaseHold(draft, held);
+  const judged = judge(draft, current.kind === "found" ? current.found : undefined);
+  const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
+  const missed = counting.filter((each) => each.settlement === "unapplied").map(({ stack }) => stack);
+  const caughtUp = new Set(counting.filter((each) => each.settlement !== "unapplied").map(({ stack }) => stack.state));
+  for (const held of holdsOf(ledger, facts.number)) {
+    const untouched = held.hold.apply === null && !missed.some(({ state }) => state === held.state);
+    if (untouched || caughtUp.has(held.state)) releaseHold(draft, held);
     else keepHold(draft, held.hold, "diverged");
   }
-  const missed = judged.filter((each) => each.settlement === "unapplied" && appliesFromBase(draft, each.stack));
-  for (const { stack } of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id });
+  for (const state of caughtUp) {
+    if (stateEntry(ledger, state).unlockedFrom === facts.number) editState(draft, state).unlockedFrom = null;
+  }
+  for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id });
   if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
-  end(
-    draft,
-    "merged",
-    judged,
-    current.kind === "failed" ? current.blockers : missed.map(({ stack }) => unapplied(stack)),
-  );
+  end(draft, "merged", judged, current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied));
 }
 
 /** A pull request that merged before Planlock's records begin may well have been applied. */

@@ -1,6 +1,6 @@
 import type { Draft } from "../draft.ts";
 import { isRunning } from "../run.ts";
-import { endApply, retry } from "./results.ts";
+import { endApply, FEW_ATTEMPTS, retry } from "./results.ts";
 
 export interface Heartbeats {
   /** The runs whose worker was heard from within the lease. */
@@ -19,7 +19,7 @@ export function expireLeases(draft: Draft, { alive, leaseMs }: Heartbeats): void
       endApply(draft, run, run.task, { kind: "apply-unknown", problem, erroredState: false });
     } else {
       const remedy = "An operator should look for workers that crash or run out of memory. Then comment `/plan`.";
-      retry(draft, run, { summary: "The worker went silent.", remedy });
+      retry(draft, run, { summary: "The worker went silent.", remedy }, FEW_ATTEMPTS);
     }
   }
 }

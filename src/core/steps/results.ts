@@ -8,7 +8,11 @@ import type { Problem } from "../problem.ts";
 import { failedApply, failedPlan, readTheLog, unknownApply, unsavedState, unstartedApply } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
 
-const MAX_ATTEMPTS = 8;
+const MAX_RETRY_DELAY_MS = 120_000;
+/** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
+export const FEW_ATTEMPTS = 8;
+/** About a day: an outage of git or storage says nothing about the code, so it must not end as a verdict on it. */
+const MANY_ATTEMPTS = 720;
 const MAX_PROBLEMS = 20;
 
 /** A started apply's outcomes. */
@@ -80,14 +84,15 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
 }
 
 /** A new id for each attempt keeps the first worker, should it wake up, from reporting on the second's. */
-export function retry(draft: Draft, run: Run, problem: Problem): void {
+export function retry(draft: Draft, run: Run, problem: Problem, limit: number): void {
   forgetRun(draft, run);
-  if (run.attempt >= MAX_ATTEMPTS) {
-    const summary = `${problem.summary} Gave up after ${MAX_ATTEMPTS} attempts.`;
+  if (run.attempt >= limit) {
+    const summary = `${problem.summary} Gave up after ${run.attempt} attempts.`;
     const remedy = run.task.kind === "discover" ? `${problem.remedy} ${readTheLog(run.id)}` : problem.remedy;
     return fail(draft, run, [{ summary, remedy }]);
   }
-  queueRun(draft, run.task, run.attempt + 1, run.attempt === 1 ? 0 : 2 ** run.attempt * 500);
+  const delayMs = run.attempt === 1 ? 0 : Math.min(2 ** run.attempt * 500, MAX_RETRY_DELAY_MS);
+  queueRun(draft, run.task, { attempt: run.attempt + 1, setback: problem.summary, notBefore: draft.now + delayMs });
 }
 
 export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void {
@@ -157,7 +162,8 @@ function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">, outcom
 }
 
 function acceptSetback(draft: Draft, run: Run, outcome: Outcome): void {
-  if (outcome.kind === "retry") return retry(draft, run, outcome.problem);
+  if (outcome.kind === "retry")
+    return retry(draft, run, outcome.problem, run.task.kind === "apply" ? FEW_ATTEMPTS : MANY_ATTEMPTS);
   if (outcome.kind === "failed") return fail(draft, run, outcome.problems);
   const summary = `The worker reported \`${outcome.kind}\` for a \`${run.task.kind}\` run.`;
   fail(draft, run, [{ summary, remedy: "Run the same version of Planlock on every server and worker." }]);

@@ -53,6 +53,12 @@ export class RateLimiter {
     };
   }
 
+  /** A conditional read that is answered with 304 is free. */
+  refund(installation: Installation): void {
+    const window = this.#windows.get(`${installation.id} core`);
+    if (window) window.used -= 1;
+  }
+
   /** Counts the write and returns 0, or returns the milliseconds until both windows have room. */
   #reserveWrite(installation: Installation, now: number): number {
     const writes = (this.#writes.get(installation) ?? []).filter((at) => at > now - HOUR);

@@ -96,6 +96,23 @@ function overtake(sim, pull, pick) {
   sim.settle();
 }
 
+/** After a plan is replaced by an identical one: an old `/apply` that comes late, or a new one on the old approval. */
+function leanOnOldPlan(sim, pull, pick) {
+  sim.settle();
+  review(sim, pull, pick, "reviewer", "approved");
+  const late = pick([true, false]);
+  comment(sim, pull, pick, "maintainer", "/apply", late);
+  const apply = pull.comments.at(-1);
+  sim.reconcile(pull);
+  for (const run of sim.runs(pull)) sim.claim(pull, run);
+  for (const _ of ["starts", "fails"]) for (const job of sim.jobs) sim.work(job, true);
+  comment(sim, pull, pick, "maintainer", "/plan", false);
+  sim.settle();
+  if (late) sim.deliver(pull, apply);
+  else comment(sim, pull, pick, "maintainer", "/apply", false);
+  sim.settle();
+}
+
 function unlockAtOnce(sim, pull, pick) {
   comment(sim, pull, pick, "maintainer", `/unlock ${pick(STACKS)}`, false);
   sim.reconcile(pull);
@@ -118,6 +135,7 @@ const whileOpen = (event) => (sim, pull, pick) => pull.state === "open" && event
 /** Each with how often it happens. */
 export const EVENTS = {
   goAhead: [26, goAhead],
+  leanOnOldPlan: [2, leanOnOldPlan],
   overtake: [2, overtake],
   unlockAtOnce: [1, unlockAtOnce],
   settle: [6, (sim) => sim.settle()],
@@ -162,6 +180,7 @@ export const EVENTS = {
   redeliver: [4, (sim, pull, pick) => pull.comments.length > 0 && sim.deliver(pull, pick(pull.comments))],
   draft: [1, (_, pull) => (pull.draft = !pull.draft)],
   retarget: [1, whileOpen((_, pull) => (pull.baseRef = pull.baseRef === "main" ? "feature" : "main"))],
+  mergeElsewhere: [1, whileOpen((sim, pull) => ((pull.baseRef = "feature"), sim.settle(), sim.world.merge(pull)))],
   merge: [5, whileOpen((sim, pull) => (sim.reconcile(pull), pull.green && sim.world.merge(pull)))],
   bypass: [1, whileOpen(({ world }, pull) => world.merge(pull))],
   closeOrReopen: [2, (_, pull) => (pull.state = { open: "closed", closed: "open", merged: "merged" }[pull.state])],

@@ -63,7 +63,7 @@ export class Promises {
   released(stack) {
     const { pull } = this.ahead[stack] ?? {};
     if (pull === undefined) return;
-    ok(pull.state === "merged", "promise 5: an applied state stays held until its merge");
+    ok(pull.state === "merged" && pull.baseRef === "main", "promise 5: an applied state stays held until its merge");
     ok(
       this.world.commits.get(pull.merge.commit)[stack] === this.world.states[stack].resources,
       "promise 5: what merged is what was applied",
@@ -178,10 +178,10 @@ export class Promises {
     for (const stack of concerned) {
       const plan = planIds.map((id) => this.plans.get(id)).find((each) => each.stack === stack);
       const status = assessment.stacks.find((report) => report.stack.id === stack)?.status.kind;
-      if (assessment.plan === "success" && status !== "applied" && status !== "applying") {
+      if (assessment.plan === "success" && status !== "applied") {
         ok(plan?.wanted === wanted[stack], "promise 6: planlock/plan is green only with a plan of this code");
         ok(
-          !plan.unknown && (plan.destroy === 0 || this.isAllowed(pull, plan)),
+          status === "applying" || (!plan.unknown && (plan.destroy === 0 || this.isAllowed(pull, plan))),
           "promise 6: planlock/plan is green only within the limit",
         );
       }

@@ -33,6 +33,8 @@ export class World {
   now = 1_000_000;
   serial = 0;
   commits = new Map();
+  /** By merge commit: the base before and after. */
+  merges = new Map();
   roles = { author: "maintain", reviewer: "write", colleague: "write", maintainer: "maintain", reader: "read" };
   owners = new Set(["reviewer", "author", "reader"]);
   states = Object.fromEntries(STACKS.map((stack) => [stack, { resources: 1, writes: 0, starts: 0 }]));
@@ -87,7 +89,9 @@ export class World {
   }
 
   merge(pull) {
-    this.tips[pull.baseRef] = this.commit(this.wanted(pull));
+    const trees = [this.commits.get(this.tips[pull.baseRef]), this.wanted(pull)];
+    this.tips[pull.baseRef] = this.commit(trees[1]);
+    this.merges.set(this.tips[pull.baseRef], trees);
     Object.assign(pull, { state: "merged", merge: { commit: this.tips[pull.baseRef], at: this.githubTime } });
   }
 
@@ -113,7 +117,7 @@ export class World {
   }
 
   discover({ code, added, held, landed }) {
-    const [base, merged] = [this.commits.get(code.base), this.treeOf(code)];
+    const [base, merged] = landed === null ? [this.commits.get(code.base), this.treeOf(code)] : this.merges.get(landed);
     const affected = STACKS.filter(
       (id) => base[id] !== merged[id] || added.includes(id) || held.some(({ state }) => state === STATE[id]),
     );
@@ -131,7 +135,6 @@ export class World {
         rules,
       };
     };
-    const digests = landed === null ? [] : affected.map((id) => [STATE[id], String(this.commits.get(landed)[id])]);
-    return { stacks: affected.map(stackOf), known: STACKS, notes: [], landed: Object.fromEntries(digests) };
+    return { stacks: affected.map(stackOf), known: STACKS, notes: [] };
   }
 }

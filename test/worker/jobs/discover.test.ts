@@ -97,15 +97,47 @@ test("each of several states that one directory has had gets its own id", async 
   expect(stacks.map(({ id }) => id)).toEqual(["b", "b:removed", "b:removed-2"]);
 });
 
-test("a squash of the same content lands the same digests, and other content does not", async () => {
-  const { origin, main, found, propose } = repository(TWO);
-  const edits = { "a/x": "", b: null, "n/main.tf": backend("n"), "planlock.yml": "stacks: [{path: n, workspace: w}]" };
-  const code = propose(edits);
-  const same = await found(code, { landed: origin.commit({ ...edits, unrelated: "" }, main) });
-  expect(same.stacks).toHaveLength(3);
-  expect(same.landed).toEqual(Object.fromEntries(same.stacks.map(({ state, digest }) => [state, digest])));
-  const other = await found(code, { landed: origin.commit({ "a/x": "other" }, main) });
-  expect(other.stacks.filter(({ state, digest }) => other.landed[state] === digest)).toEqual([]);
+test.each(["merge", "squash", "rebase"])(
+  "a %s is judged by what it changed, however far the reported base lags",
+  async (method) => {
+    const { origin, main, found } = repository(TWO);
+    const first = origin.commit({ "modules/m/x": "", b: null }, main);
+    const head = origin.commit({ "n/main.tf": backend("n"), "planlock.yml": "stacks: [{path: n, workspace: w}]" });
+    origin.commit(
+      { "later/main.tf": backend("later") + calls("../modules/m"), "other/main.tf": backend("other") },
+      main,
+    );
+    origin.git("commit", "--quiet", "--amend", "--message", "Another pull request");
+    const tip = origin.git("rev-parse", "HEAD");
+    if (method === "rebase") origin.git("cherry-pick", first, head);
+    else origin.git("merge", "--quiet", "--no-commit", method === "squash" ? "--squash" : "--no-ff", head);
+    if (method !== "rebase") origin.git("commit", "--quiet", "--message", "Merge");
+    const landed = origin.git("rev-parse", "HEAD");
+
+    const digests = ({ stacks }: Discovery) => stacks.map(({ id, digest }) => [id, digest]);
+    const before = await found({ rules: tip, base: tip, head });
+    expect(before.stacks.map(({ id }) => id)).toEqual(["a", "b", "later", "n"]);
+    expect(digests(await found({ rules: tip, base: main, head }, { landed }))).toEqual(digests(before));
+  },
+);
+
+test("a held stack that the default branch's settings have since hidden is a problem, and not a removal", async () => {
+  const { origin, main, found, attempt, propose } = repository(TWO);
+  const applied = propose({ "a/x": "" });
+  const held = [{ state: (await found(applied)).stacks[0]!.state, stackId: "a", appliedFrom: applied }];
+  for (const settings of ["ignore: [a]", "stacks: [{path: a, workspace: other}]"]) {
+    const base = origin.commit({ "planlock.yml": settings }, main);
+    expect(await attempt({ ...applied, rules: base, base }, { held })).toMatchObject({
+      kind: "failed",
+      problems: [{ remedy: expect.stringContaining("`/unlock a`") }],
+    });
+  }
+});
+
+test("a new stack cannot waive the default branch's require_lock_file", async () => {
+  const { found, propose } = repository({ ...TWO, "planlock.yml": "require_lock_file: true" });
+  const { stacks } = await found(propose({ "n/main.tf": backend("n"), "planlock.yml": "require_lock_file: false" }));
+  expect(stacks).toMatchObject([{ id: "n", settings: { requireLockFile: true } }]);
 });
 
 test("a conflict fails, and a failed fetch is thrown", async () => {

@@ -184,7 +184,7 @@ describe("an outcome", () => {
         },
       });
     expect(redactor.redactOutcome(planned(SECRET))).toEqual(planned(REDACTED));
-    const discovery = { stacks: [], known: ["tofu"], notes: [], landed: { [digest.slice(0, 16)]: digest } };
+    const discovery = { stacks: [], known: ["tofu", digest], notes: [] };
     expect(redactor.redactOutcome(structuredClone({ kind: "discovered", discovery }))).toEqual({
       kind: "discovered",
       discovery,

@@ -1,4 +1,4 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { Hono, type Context } from "hono";
 import { faultBody, faultResponse, type FaultControls } from "../faults.ts";
 import { allows, type Permission } from "../permissions.ts";
@@ -55,7 +55,7 @@ async function exchange(gateway: Gateway, context: Context, route: Route | undef
 
   const perform = async (): Promise<Reply> => {
     const call = { ...gateway.services, url, params: req.param(), query: arrival.query, body: requestBody };
-    const reply = await dispatch(gateway, route, call, req.header("authorization"));
+    const reply = await dispatch(gateway, route, call, req.header("authorization"), req.header("if-none-match"));
     const record = (violation: unknown): void => {
       gateway.violations.push(`${req.method} ${path}: ${String(violation)}`);
     };
@@ -82,7 +82,13 @@ async function exchange(gateway: Gateway, context: Context, route: Route | undef
   });
 }
 
-async function dispatch(gateway: Gateway, route: Route | undefined, call: Call, authorization = ""): Promise<Reply> {
+async function dispatch(
+  gateway: Gateway,
+  route: Route | undefined,
+  call: Call,
+  authorization = "",
+  knownTag?: string,
+): Promise<Reply> {
   if (!route) return { ...notFound(), violation: "unknown route" };
   if (typeof call.body === "string") return breach(400, "Problems parsing JSON");
   const [, scheme = "", secret = ""] = /^(bearer|token) (\S+)$/i.exec(authorization) ?? [];
@@ -104,7 +110,14 @@ async function dispatch(gateway: Gateway, route: Route | undefined, call: Call, 
     return { ...failure(403, "Resource not accessible by integration"), headers, violation };
   }
   const reply = route.handle({ ...call, token });
-  return { ...reply, headers: { ...headers, ...reply.headers } };
+  if (route.method !== "GET" || reply.status !== 200) return { ...reply, headers: { ...headers, ...reply.headers } };
+  // The tag covers the body alone, so a 304 says nothing of further pages.
+  const etag = `W/"${createHash("sha256")
+    .update(secret + serialize(reply.body))
+    .digest("hex")}"`;
+  if (etag !== knownTag) return { ...reply, headers: { ...headers, ...reply.headers, etag } };
+  gateway.limiter?.refund(token.installation);
+  return { status: 304, body: undefined, headers: { ...headers, etag } };
 }
 
 /** Text that is not JSON stays text, so that the traffic shows what was sent. */

@@ -16,7 +16,7 @@ export interface Admission {
 }
 
 export function matchesRepository(globs: readonly string[], { owner, name }: { owner: string; name: string }): boolean {
-  return globs.some((pattern) => glob(pattern)(`${owner}/${name}`.toLowerCase()));
+  return globs.some((pattern) => glob(pattern.toLowerCase())(`${owner}/${name}`.toLowerCase()));
 }
 
 /** Undefined for a repository that is not on the list. Of several entries that match, the later wins, key by key. */

@@ -11,7 +11,7 @@ export type ProviderMirror = { kind: "directory"; path: string } | { kind: "netw
 export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
 export type Phase = "plan" | "apply";
 
-/** Repositories are `owner/name` globs in lower case. */
+/** `match` holds `owner/name` globs. Letter case never counts. */
 export interface RepositoryEntry {
   match: string[];
   max_destroy_ceiling?: number | undefined;
@@ -70,7 +70,7 @@ function absolutePath(example: string): z.ZodType<string> {
 }
 
 function repositories(shape: RegExp, remedy: string): z.ZodType<string[]> {
-  return list(text.refine((name) => shape.test(name), remedy).transform((name) => name.toLowerCase()));
+  return list(text.refine((name) => shape.test(name), remedy));
 }
 
 const repositoryGlobs = repositories(

@@ -62,7 +62,7 @@ export class GitHubApp {
   /** An installation covers one owner, so another's repositories are passed over. */
   async moduleAccess({ repository, admission }: RepositoryApi): Promise<ModuleAccess | null> {
     const prefix = `${repository.owner.toLowerCase()}/`;
-    const repositories = admission.modules.filter((name) => name.startsWith(prefix));
+    const repositories = admission.modules.filter((name) => name.toLowerCase().startsWith(prefix));
     if (repositories.length === 0) return null;
     const scope = {
       repositories: repositories.map((name) => name.slice(prefix.length)),

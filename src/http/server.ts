@@ -109,7 +109,7 @@ export async function startServer(
       const finishing = Promise.all([closed, clock.stop().then(() => reconciles.close()), services.runs.close()]);
       await within(STOP_WITHIN_MS, finishing).catch(() => {});
       http.closeAllConnections();
-      artifacts.close();
+      await artifacts.close();
       redis.disconnect();
       consumer.disconnect();
     },

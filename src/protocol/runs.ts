@@ -52,7 +52,7 @@ export type Remote = z.infer<typeof Remote>;
 export const ModuleAccess = z.object({
   /** Such as `https://github.com`. */
   gitUrl: z.string(),
-  /** Each as `owner/name`, in lower case. */
+  /** Each as `owner/name`, spelt as the operator did. */
   repositories: z.array(z.string()),
   token: z.string(),
 });

@@ -87,7 +87,7 @@ storage: s3://bucket/a/b/
   const secrets = {
     aws: {
       ref: { kind: "vault", path: "secret/data/aws", field: "id" },
-      repos: ["acme/infra"],
+      repos: ["Acme/Infra"],
       stacks: ["live/**"],
       phases: ["plan"],
     },
@@ -121,8 +121,8 @@ it.each([
   ["any/thing", "", granted({})],
   ["acme/infra", "repos: []", undefined],
   ["acme/infra", "repos:", undefined],
-  ["ACME/.github", ALLOWLIST, granted({ maxDestroyCeiling: 50, minApprovals: 1 }, ["acme/modules"])],
-  ["acme/prod", ALLOWLIST, granted({ maxDestroyCeiling: 0, minApprovals: 1, prMaySet: [] }, ["acme/modules"])],
+  ["ACME/.github", ALLOWLIST, granted({ maxDestroyCeiling: 50, minApprovals: 1 }, ["Acme/Modules"])],
+  ["acme/prod", ALLOWLIST, granted({ maxDestroyCeiling: 0, minApprovals: 1, prMaySet: [] }, ["Acme/Modules"])],
   ["other/one", ALLOWLIST, granted({ maxDestroyCeiling: 0, prMaySet: [] })],
   ["acme-2/infra", ALLOWLIST, undefined],
   ["other/one-2", ALLOWLIST, undefined],

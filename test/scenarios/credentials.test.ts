@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, test } from "vitest";
 import {
   answer,
   applied,
@@ -46,6 +46,12 @@ const it = useInstallation({
       unset: { ref: "env:NOWHERE", repos: ["acme/infra-*"] },
     },
   },
+});
+
+beforeAll(async () => {
+  for (const name of ["modules", "modules-secret"]) {
+    await it.github.createRepository({ owner: "acme", name, files: { "thing/main.tf": value("shared", name) } });
+  }
 });
 
 function forms(secret) {
@@ -205,9 +211,6 @@ test("a repository that is not on the list is never touched", async () => {
 });
 
 test("modules come from the listed private repositories, and from no other", async () => {
-  for (const name of ["modules", "modules-secret"]) {
-    await it.github.createRepository({ owner: "acme", name, files: { "thing/main.tf": value("shared", name) } });
-  }
   const e = await estate(it);
   const call = (name) => `module "m" {\n  source = "git::${it.github.url}/acme/${name}.git//thing?ref=main"\n}\n`;
   const pull = await e.open(e.stack("a", call("modules")));

@@ -5,7 +5,7 @@ import type { Logger } from "pino";
 import type { WorkerSettings } from "../src/config/environment.ts";
 import { Ticket } from "../src/protocol/runs.ts";
 import { connectConsumer, QUEUE_PREFIX } from "../src/queue/connection.ts";
-import { RUNS_QUEUE } from "../src/queue/runs.ts";
+import { runsQueueName } from "../src/queue/runs.ts";
 import { faultName } from "./faults.ts";
 import type { Runner } from "./jobs/runner.ts";
 import { waitAtMost } from "./waiting.ts";
@@ -23,11 +23,16 @@ export class Consumer {
   readonly #unacknowledged = new Set<string | undefined>();
   #stopping = false;
 
-  constructor({ redisUrl, leaseMs }: WorkerSettings, concurrency: number, runner: Runner, log: Logger) {
+  constructor(
+    { redisUrl, leaseMs }: WorkerSettings,
+    { concurrency, pool }: { concurrency: number; pool: string },
+    runner: Runner,
+    log: Logger,
+  ) {
     this.#runner = runner;
     this.#log = log;
     this.#redis = connectConsumer(redisUrl, log);
-    this.#worker = new Worker(RUNS_QUEUE, (job, token) => this.#process(job, token), {
+    this.#worker = new Worker(runsQueueName(pool), (job, token) => this.#process(job, token), {
       connection: this.#redis,
       prefix: QUEUE_PREFIX,
       concurrency,

@@ -4,15 +4,18 @@ import { readErroredState } from "./drivers/errored-state.ts";
 import { outputFiles, readTranscript } from "./drivers/transcript.ts";
 import { faultName } from "./faults.ts";
 import { RunLog } from "./run-log.ts";
+import { Redactor } from "./secrets/redactor.ts";
 import { pause } from "./waiting.ts";
 import type { Leftovers, Salvage } from "./workspace/leftovers.ts";
 
 /** Puts the log and any errored state of a dead worker's apply in the outbox. Its outcome stays unknown. */
 export function salvageInto(spool: Spool, log: Logger): Salvage {
-  return async (paths, { runId, stackPath }) => {
+  return async (paths, { runId, stackPath, secrets }) => {
     const { stdoutFile, stderrFile } = outputFiles(paths, "apply");
-    const said = new RunLog();
-    await readTranscript([stdoutFile, stderrFile], said);
+    const redactor = new Redactor();
+    redactor.add(...secrets);
+    const said = new RunLog(redactor);
+    await readTranscript([stdoutFile, stderrFile], said, redactor);
     const erroredState = (await readErroredState(paths, stackPath)) ?? null;
     // It was never launched, and the run's log belongs to a later attempt.
     if (said.contents().length === 0 && erroredState === null) return;

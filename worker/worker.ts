@@ -1,10 +1,13 @@
+import { once } from "node:events";
 import type { Logger } from "pino";
 import { Artifacts } from "../src/bundles/artifacts.ts";
 import type { WorkerSettings } from "../src/config/environment.ts";
-import { readOperatorSettings } from "../src/config/operator.ts";
+import { type OperatorSettings, readOperatorSettings } from "../src/config/operator.ts";
 import type { Problem } from "../src/core/problem.ts";
+import { DEFAULT_POOL } from "../src/core/stack.ts";
 import { messageOf } from "../src/core/text.ts";
 import { connectRedis } from "../src/queue/connection.ts";
+import { announcePool } from "../src/queue/pools.ts";
 import { Consumer } from "./consumer.ts";
 import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
@@ -14,9 +17,13 @@ import type { Host } from "./engines/environment.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
+import { chooseSandbox } from "./sandbox/choose.ts";
+import { surroundingsOf } from "./sandbox/surroundings.ts";
+import { Secrets } from "./secrets/secrets.ts";
 import { waitAtMost } from "./waiting.ts";
 import { GitCache } from "./workspace/git-cache.ts";
 import { Leftovers } from "./workspace/leftovers.ts";
+import { ProviderCache } from "./workspace/provider-cache.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;
 const LAST_DELIVERY_MS = 5000;
@@ -40,9 +47,18 @@ export interface RunningWorker {
   interrupt(): void;
 }
 
+async function openProviderCache({ pluginCacheDir }: OperatorSettings): Promise<ProviderCache | null> {
+  const cache = pluginCacheDir === null ? null : new ProviderCache(pluginCacheDir);
+  await cache?.prepare().catch((error: unknown) => {
+    const summary = `\`plugin_cache_dir\` cannot be used: ${messageOf(error)}`;
+    throw new SettingsRefused([{ summary, remedy: "Set it to a directory that this user can write." }]);
+  });
+  return cache;
+}
+
 export async function startWorker(
   settings: WorkerSettings,
-  { concurrency, log }: { concurrency: number; log: Logger },
+  { concurrency, log, pool = DEFAULT_POOL }: { concurrency: number; log: Logger; pool?: string | undefined },
 ): Promise<RunningWorker> {
   const { keys, leaseMs, dataDir } = settings;
   const operator = await readOperatorSettings(settings.operatorFile);
@@ -54,20 +70,28 @@ export async function startWorker(
       { summary, remedy: "Set `PLANLOCK_DATA_DIR` to a directory that this user can write." },
     ]);
   });
+  const providers = await openProviderCache(operator.value);
+  const chosen = await chooseSandbox(operator.value.sandbox, surroundingsOf(settings, operator.value, process.env));
+  if (!chosen.ok) throw new SettingsRefused(chosen.problems);
+  const sandbox = chosen.value;
+  if (sandbox.kind === "none") {
+    log.warn("There is no sandbox: code in any pull request can read this worker's files, environment and secrets.");
+  }
 
   const redis = connectRedis(settings.redisUrl, log);
-  const artifacts = new Artifacts(redis, keys);
+  const artifacts = new Artifacts(redis, keys, operator.value.storage, process.env);
   const server = new ServerClient(settings.serverUrl, keys, log);
   const outbox = new Outbox(spool, artifacts, server, log);
   const git = new GitCache(dataDir);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
+  const secrets = new Secrets(operator.value.secrets, process.env);
   const runner = new Runner(
-    { keys, leaseMs, host, git, sources: new Sources(), artifacts, server, leftovers },
+    { keys, leaseMs, host, sandbox, secrets, providers, git, sources: new Sources(), artifacts, server, leftovers },
     outbox,
     log,
   );
-  const consumer = new Consumer(settings, concurrency, runner, log);
+  const consumer = new Consumer(settings, { concurrency, pool }, runner, log);
 
   // A parcel that is newer than this is most likely being delivered by the worker that wrote it.
   const startedAt = Date.now();
@@ -76,12 +100,22 @@ export async function startWorker(
     { name: "outbox", everyMs: retryDelayMs(leaseMs), work: () => outbox.flush(adoptBefore()) },
     { name: "run directories", everyMs: leaseMs, work: () => removeLeftovers(leftovers, log) },
     { name: "git cache", everyMs: PRUNE_EVERY_MS, work: () => git.prune(Date.now()) },
+    { name: "provider cache", everyMs: PRUNE_EVERY_MS, work: async () => providers?.prune(Date.now()) },
   ];
   const stopped = new AbortController();
   const housekeeping = Promise.all(chores.map((chore) => repeat(chore, log, stopped.signal)));
-  log.info({ concurrency }, "The worker is taking runs.");
+  const offering = new AbortController();
+  const announce = async (): Promise<void> => {
+    // At start the connection may still be opening, and the pool would look empty until the next turn.
+    if (redis.status !== "ready") await once(redis, "ready", { signal: offering.signal }).catch(() => {});
+    // The connection reports its own outages.
+    if (!offering.signal.aborted) await announcePool(redis, pool, leaseMs).catch(() => {});
+  };
+  void repeat({ name: "pool", everyMs: leaseMs / 3, work: announce }, log, offering.signal);
+  log.info({ concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location }, "The worker is taking runs.");
 
   async function drain(): Promise<void> {
+    offering.abort();
     const consumed = consumer.stop();
     runner.interruptAll("draining");
     await consumed;
@@ -91,6 +125,7 @@ export async function startWorker(
       housekeeping.then(() => outbox.flush(adoptBefore())),
     );
     server.close();
+    await artifacts.close();
     redis.disconnect();
     if (outbox.undelivered > 0) {
       log.warn(

@@ -55,6 +55,10 @@ function judge({ id, rules }: LocalStack, { counts, unknownActions, hasChanges }
   return { id, counts, status: hasChanges ? "planned" : "no changes", passed: true };
 }
 
+function secretVariables({ env, planEnv, secretVars }: Settings): string[] {
+  return [...Object.keys({ ...env, ...planEnv }), ...Object.keys(secretVars).map((name) => `TF_VAR_${name}`)];
+}
+
 /** Undefined when it was interrupted. */
 async function planStack(
   stack: LocalStack,
@@ -62,6 +66,9 @@ async function planStack(
   signal: AbortSignal,
 ): Promise<Row | undefined> {
   process.stdout.write(`Planning ${printable(stack.id)}\n`);
+  const names = secretVariables(stack.settings).map(printable).join(", ");
+  if (names !== "")
+    process.stdout.write(`  A worker sets these from secrets; here your own environment does: ${names}\n`);
   let details = "";
   const planned = await dryRun({ ...place, stack, onErrorDetails: (text) => (details = text) }, signal);
   if (signal.aborted) return undefined;

@@ -219,7 +219,7 @@ it("names PLANLOCK_KEY when the server rejects its token", async () => {
 it("refuses to start on a bad operator's file or data directory", async () => {
   const bench = await startBench();
   const file = join(bench.root, "bad.yml");
-  await writeFile(file, "sandbox: auto\n");
+  await writeFile(file, "sandbox: maybe\n");
   await expect(bench.worker("worker", { operatorFile: file })).rejects.toMatchObject({ problems: [{ file, line: 1 }] });
   await expect(bench.worker("worker", { dataDir: file })).rejects.toBeInstanceOf(SettingsRefused);
 });

@@ -1,5 +1,6 @@
 import { ACTIONS, type Change, type ChangeList, MAX_LISTED_CHANGES } from "../../src/core/changes.ts";
 import { code, shorten } from "../../src/core/text.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import { canonicalJson, isObject } from "./exact-json.ts";
 import {
   changedOutputs,
@@ -54,12 +55,17 @@ function changedAttributes(difference: Difference): string[] {
   );
 }
 
-export function boundedNames(names: readonly string[]): string[] {
-  const sorted = [...new Set(names)].sort().map((name) => shorten(name, MAX_NAME_LENGTH));
+/** A secret that was cut in two would no longer be found, so what is long enough to be cut is redacted first. */
+function cut(text: string, length: number, redactor: Redactor): string {
+  return text.length <= length ? text : shorten(redactor.redact(text), length);
+}
+
+export function boundedNames(names: readonly string[], redactor: Redactor): string[] {
+  const sorted = [...new Set(names)].sort().map((name) => cut(name, MAX_NAME_LENGTH, redactor));
   return sorted.length <= MAX_NAMES ? sorted : [...sorted.slice(0, MAX_NAMES - 1), "…"];
 }
 
-function remarksOn(resource: ResourceChange, action: Change["action"]): string[] {
+function remarksOn(resource: ResourceChange, action: Change["action"], redactor: Redactor): string[] {
   const { actions, importing } = resource.change;
   const remarks = [
     REASONS.get(resource.action_reason ?? ""),
@@ -67,24 +73,30 @@ function remarksOn(resource: ResourceChange, action: Change["action"]): string[]
     action === "replace" && actions.join() === "create,delete" && "created first",
     action === "replace" && actions.includes("forget") && "the old object is forgotten",
     action !== "import" && importing !== undefined && "imported",
-    isMoved(resource) && `moved from ${code(shorten(resource.previous_address ?? "", MAX_ADDRESS_LENGTH))}`,
+    isMoved(resource) && `moved from ${code(cut(resource.previous_address ?? "", MAX_ADDRESS_LENGTH, redactor))}`,
   ];
   return remarks.filter((remark) => typeof remark === "string");
 }
 
 function bare(address: string, action: Change["action"], remarks: string[] = []): Change {
-  return { address: shorten(address, MAX_ADDRESS_LENGTH), action, attributes: [], forcedBy: [], remarks };
+  return { address, action, attributes: [], forcedBy: [], remarks };
 }
 
-function resourceLines(resource: ResourceChange): Change[] {
+function resourceLines(resource: ResourceChange, redactor: Redactor): Change[] {
   const action = actionOf(resource);
   if (action === undefined) return [];
-  const line = bare(resource.address, action, remarksOn(resource, action));
+  const line = bare(resource.address, action, remarksOn(resource, action, redactor));
   if (action !== "update" && action !== "replace") return [line];
   const forcedBy = (resource.change.replace_paths ?? [])
     .map(([name]) => name)
     .filter((name) => typeof name === "string");
-  return [{ ...line, attributes: boundedNames(changedAttributes(resource.change)), forcedBy: boundedNames(forcedBy) }];
+  return [
+    {
+      ...line,
+      attributes: boundedNames(changedAttributes(resource.change), redactor),
+      forcedBy: boundedNames(forcedBy, redactor),
+    },
+  ];
 }
 
 function outputLine([name, difference]: [string, Difference]): Change {
@@ -98,17 +110,20 @@ function outputLine([name, difference]: [string, Difference]): Change {
 }
 
 /** Gravest first, so that what a limit leaves out is what matters least. */
-export function listChanges(plan: PlanJson): ChangeList {
+export function listChanges(plan: PlanJson, redactor: Redactor): ChangeList {
   const byAddress = new Intl.Collator("en", { numeric: true }).compare;
   const all = [
-    ...plan.resource_changes.flatMap(resourceLines),
+    ...plan.resource_changes.flatMap((resource) => resourceLines(resource, redactor)),
     ...plan.action_invocations.map(({ address }) => bare(address, "invoke")),
     ...changedOutputs(plan).map(outputLine),
   ].sort((a, b) => ACTIONS.indexOf(a.action) - ACTIONS.indexOf(b.action) || byAddress(a.address, b.address));
   let bytes = 0;
-  const listed = all.slice(0, MAX_LISTED_CHANGES).filter((change) => {
-    bytes += Buffer.byteLength(JSON.stringify(change));
-    return bytes <= MAX_LIST_BYTES;
-  });
+  const listed = all
+    .slice(0, MAX_LISTED_CHANGES)
+    .map((change) => ({ ...change, address: cut(change.address, MAX_ADDRESS_LENGTH, redactor) }))
+    .filter((change) => {
+      bytes += Buffer.byteLength(JSON.stringify(change));
+      return bytes <= MAX_LIST_BYTES;
+    });
   return { listed, omitted: all.length - listed.length };
 }

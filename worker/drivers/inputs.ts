@@ -1,11 +1,10 @@
-import { stat, writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import { hclLiteral } from "../engines/hcl.ts";
-import { unlessMissing } from "../faults.ts";
 import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { resolveInside, writeForRun } from "../workspace/untrusted.ts";
 import { isObject } from "./exact-json.ts";
 
 /** Flags that name files. No value goes in an argument, where any process on the machine could read it. */
@@ -41,7 +40,7 @@ export async function writeInputs(
   const flags: InputFlags = { variables: [], backend: [] };
   for (const file of settings.varFiles) {
     const path = join(paths.tree, file);
-    if (isWithin(paths.tree, path) && (await unlessMissing(stat(path)))?.isFile()) {
+    if (isWithin(paths.tree, path) && (await resolveInside(paths.tree, path, "file")) !== undefined) {
       flags.variables.push(`-var-file=${relative(join(paths.tree, stackPath), path)}`);
     } else {
       const remedy = "Commit the file, or correct `var_files` in planlock.yml.";
@@ -52,11 +51,11 @@ export async function writeInputs(
 
   // The last file wins, so `vars` beat `var_files`.
   if (Object.keys(settings.vars).length > 0) {
-    await writeFile(paths.variables, JSON.stringify(settings.vars, null, 2));
+    await writeForRun(paths.variables, JSON.stringify(settings.vars, null, 2));
     flags.variables.push(`-var-file=${paths.variables}`);
   }
   if (Object.keys(settings.backend).length > 0) {
-    await writeFile(paths.backend, backendFile(settings.backend));
+    await writeForRun(paths.backend, backendFile(settings.backend));
     flags.backend.push(`-backend-config=${paths.backend}`);
   }
   return { ok: true, value: flags };

@@ -23,11 +23,18 @@ const ResourceChange = z.looseObject({
 });
 export type ResourceChange = z.infer<typeof ResourceChange>;
 
+const DeclaredVariables = z.record(
+  z.string(),
+  z.object({ default: z.unknown().optional(), ephemeral: z.boolean().optional() }),
+);
+
 /** The parts of `show -json` that say what a plan does. */
 const PlanJson = z.object({
   format_version: z.string().regex(/^1\./),
   // The JSON of a state has no such key, and would otherwise read as a plan with no changes.
   planned_values: z.object({}),
+  variables: z.record(z.string(), z.object({ value: z.unknown().optional() })).default({}),
+  configuration: z.object({ root_module: z.object({ variables: DeclaredVariables.optional() }).optional() }).optional(),
   errored: z.boolean().default(false),
   resource_changes: z.array(ResourceChange).default([]),
   output_changes: z.record(z.string(), Difference).default({}),

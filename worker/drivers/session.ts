@@ -1,4 +1,3 @@
-import { realpath, stat } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
@@ -6,9 +5,11 @@ import { code } from "../../src/core/text.ts";
 import { findBinary } from "../engines/binary.ts";
 import { type Host, prepareEnvironment } from "../engines/environment.ts";
 import { execute, type Exit } from "../engines/execute.ts";
-import { unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
-import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import type { Enclosure } from "../sandbox/sandbox.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
+import { resolveInside } from "../workspace/untrusted.ts";
 import { describeDiagnostic, problemsOf } from "./diagnostics.ts";
 import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
@@ -22,6 +23,10 @@ export interface Site {
   paths: RunPaths;
   stackPath: string;
   settings: Settings;
+  enclosure: Enclosure;
+  /** Variables for every command. */
+  secrets: Readonly<Record<string, string>>;
+  redactor: Redactor;
   log: RunLog;
   /** Given each failed command's errors in full, values included. */
   onErrorDetails?: (details: string) => void;
@@ -59,8 +64,7 @@ export class Session {
 
   static async open(site: Site): Promise<Checked<Session>> {
     const { host, paths, stackPath, settings } = site;
-    const directory = await unlessMissing(realpath(join(paths.tree, stackPath)));
-    if (!directory || !isWithin(await realpath(paths.tree), directory) || !(await stat(directory)).isDirectory()) {
+    if ((await resolveInside(paths.tree, join(paths.tree, stackPath), "directory")) === undefined) {
       const summary = `${code(stackPath)} is not a directory of the repository.`;
       return {
         ok: false,
@@ -69,7 +73,7 @@ export class Session {
     }
     const binary = await findBinary(settings.binary, host.operator.binaries, host.environment.PATH ?? "");
     if (!binary.ok) return binary;
-    return { ok: true, value: new Session(site, binary.value, await prepareEnvironment(host, paths)) };
+    return { ok: true, value: new Session(site, binary.value, await prepareEnvironment(host, paths, site.secrets)) };
   }
 
   /** For every later command. The workspace must exist already. */
@@ -77,17 +81,30 @@ export class Session {
     this.#environment.TF_WORKSPACE = workspace;
   }
 
-  async run(command: Command, flags: readonly string[], signal: AbortSignal): Promise<Result> {
-    const { paths, log } = this.site;
+  /** `extra` are variables for this command alone. */
+  async run(
+    command: Command,
+    flags: readonly string[],
+    signal: AbortSignal,
+    extra: Readonly<Record<string, string>> = {},
+  ): Promise<Result> {
+    const { paths, enclosure, log, redactor } = this.site;
     const files = outputFiles(paths, command);
     const args = [command, ...flags];
     log.write(`$ ${basename(this.#binary)} ${args.join(" ")}`);
+    // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
+    if ((await resolveInside(paths.tree, this.directory, "directory")) === undefined) {
+      const reason = "the stack's directory is gone";
+      log.write(`${command} could not be launched: ${reason}`);
+      return { command, exit: { kind: "not-launched", reason }, errors: [], outputs: {}, plain: "" };
+    }
     const exit = await execute(
       {
         file: this.#binary,
         args,
         cwd: this.directory,
-        environment: this.#environment,
+        environment: { ...this.#environment, ...extra },
+        confinement: await enclosure.confine({ writesPlan: command === "plan" }),
         socket: paths.watchdogSocket,
         graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
         ...files,
@@ -96,7 +113,7 @@ export class Session {
     );
     // What `show` prints is the plan with all its values.
     const logged = command === "show" ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
-    const result = { command, exit, ...(await readTranscript(logged, log)) };
+    const result = { command, exit, ...(await readTranscript(logged, log, redactor)) };
     if (!exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
       log.write(`${command} ${describeExit(exit)}${exit.kind === "not-launched" ? `: ${exit.reason}` : "."}`);
     }

@@ -1,10 +1,13 @@
-import { readFile, realpath } from "node:fs/promises";
+import { realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { unlessMissing } from "../faults.ts";
 import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { readInside } from "../workspace/untrusted.ts";
+
+const MAX_RECORD_BYTES = 4 * 2 ** 20;
 
 /** What `init` records in the data directory, after overrides and `-backend-config` have had their say. */
 const Initialised = z.object({
@@ -23,8 +26,12 @@ async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
 }
 
 /** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
-export async function checkStateLocation(paths: RunPaths, workspace: string | null): Promise<Problem[]> {
-  const recorded = await unlessMissing(readFile(join(paths.data, "terraform.tfstate"), "utf8"));
+export async function checkStateLocation(
+  paths: RunPaths,
+  workspace: string | null,
+  sandboxed: boolean,
+): Promise<Problem[]> {
+  const recorded = await readInside(paths.data, join(paths.data, "terraform.tfstate"), MAX_RECORD_BYTES);
   const backend = recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend;
   if (!backend || backend.type === "inmem") {
     const summary = "The stack has no backend that keeps its state, which would be lost when the run ends.";
@@ -33,8 +40,14 @@ export async function checkStateLocation(paths: RunPaths, workspace: string | nu
       "`backend` in planlock.yml only fills such a block in. If this is not a stack, list it under `ignore`.";
     return [{ summary, remedy }];
   }
+  if (backend.type !== "local") return [];
+  if (sandboxed) {
+    const summary =
+      "The `local` backend would keep the stack's state inside the run's sandbox, where it does not last.";
+    return [{ summary, remedy: "Use a remote backend, such as `s3`, `gcs` or `pg`." }];
+  }
   const setting = workspace === null ? "path" : "workspace_dir";
-  if (backend.type !== "local" || (await outlastsRun(backend.config[setting], paths))) return [];
+  if (await outlastsRun(backend.config[setting], paths)) return [];
   const summary = "The `local` backend would keep the stack's state in the run's directory, which is thrown away.";
   const remedy = `Use a remote backend, or set ${code(setting)} to an absolute path on storage that every worker shares.`;
   return [{ summary, remedy }];

@@ -2,6 +2,7 @@ import { createHash } from "node:crypto";
 import type { ChangeList, Counts } from "../../src/core/changes.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { type Keyring, sign } from "../../src/protocol/keyring.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import { boundedNames, listChanges } from "./change-list.ts";
 import { canonicalJson } from "./exact-json.ts";
 import { changedOutputs, isMoved, isNoOp, parsePlanJson, type PlanJson, unknownActions } from "./plan-json.ts";
@@ -46,8 +47,8 @@ function fingerprintOf(plan: PlanJson, keys: Keyring): string {
   return sign(keys, "fingerprint", `1:${hashes.sort().join()}`);
 }
 
-/** What the output of `show -json` says, without any of its values. */
-export function summarisePlan(json: string, keys: Keyring): Checked<PlanContents> {
+/** The output of `show -json`, unless the plan is one that could not be applied. */
+export function readPlan(json: string): Checked<PlanJson> {
   const plan = parsePlanJson(json);
   if (plan === undefined) {
     const summary = "The plan is in a JSON format that this version of Planlock cannot read.";
@@ -58,14 +59,16 @@ export function summarisePlan(json: string, keys: Keyring): Checked<PlanContents
     const summary = "Planning ended in an error, so the plan is incomplete.";
     return { ok: false, problems: [{ summary, remedy: "Fix the error that the run log shows, and push." }] };
   }
+  return { ok: true, value: plan };
+}
+
+/** What a plan says, without any of its values. */
+export function summarisePlan(plan: PlanJson, keys: Keyring, redactor: Redactor): PlanContents {
   const differences = [...plan.resource_changes.map(({ change }) => change), ...Object.values(plan.output_changes)];
   return {
-    ok: true,
-    value: {
-      counts: countChanges(plan),
-      unknownActions: boundedNames(differences.flatMap(unknownActions)),
-      fingerprint: fingerprintOf(plan, keys),
-      changes: listChanges(plan),
-    },
+    counts: countChanges(plan),
+    unknownActions: boundedNames(differences.flatMap(unknownActions), redactor),
+    fingerprint: fingerprintOf(plan, keys),
+    changes: listChanges(plan, redactor),
   };
 }

@@ -3,12 +3,15 @@ import { join } from "node:path";
 import { z } from "zod";
 import { unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
+import type { Redactor } from "../secrets/redactor.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "./diagnostics.ts";
 import { parseExactJson } from "./exact-json.ts";
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const MAX_PLAIN_LENGTH = 64 * 1024;
+/** Kept past a cut until it is redacted. It is wider than any form of the largest secret. */
+const MARGIN = 256 * 1024;
 const MAX_KEPT_ERRORS = 1000;
 
 const ReportedOutputs = z.record(
@@ -27,6 +30,7 @@ const Event = z.object({
 
 /** What one command said. */
 export interface Transcript {
+  /** What may be published of them is redacted, before anything shortens it. */
   errors: Diagnostic[];
   outputs: ReportedOutputs;
   /** The start of whatever was not an event. */
@@ -62,13 +66,19 @@ function parseEvent(line: string): z.infer<typeof Event> | undefined {
   }
 }
 
+function redacted({ summary, range, ...error }: Diagnostic, redactor: Redactor): Diagnostic {
+  const placed = range && redactor.redact(range.filename) === range.filename;
+  return { ...error, summary: redactor.redact(summary), range: placed ? range : null };
+}
+
 /** Reads a command's output into the run log. Of an event only the message is logged, never the values beside it. */
-export async function readTranscript(files: readonly string[], log: RunLog): Promise<Transcript> {
+export async function readTranscript(files: readonly string[], log: RunLog, redactor: Redactor): Promise<Transcript> {
   const transcript: Transcript = { errors: [], outputs: {}, plain: "" };
   for (const file of files) {
     for await (const line of linesOf(file)) {
       if (!line.startsWith('{"@')) {
-        if (transcript.plain.length < MAX_PLAIN_LENGTH) transcript.plain += `${line.slice(0, MAX_PLAIN_LENGTH)}\n`;
+        const room = MAX_PLAIN_LENGTH + MARGIN - transcript.plain.length;
+        if (room > 0) transcript.plain += `${line.slice(0, room)}\n`;
         if (line.trim() !== "") log.write(line);
         continue;
       }
@@ -78,7 +88,7 @@ export async function readTranscript(files: readonly string[], log: RunLog): Pro
       } else if (event.diagnostic !== undefined) {
         log.write(describeDiagnostic(event.diagnostic), event["@timestamp"]);
         const kept = event.diagnostic.severity === "error" && transcript.errors.length < MAX_KEPT_ERRORS;
-        if (kept) transcript.errors.push(event.diagnostic);
+        if (kept) transcript.errors.push(redacted(event.diagnostic, redactor));
       } else if (event.outputs !== undefined) {
         transcript.outputs = event.outputs;
         log.write(`Outputs: ${Object.keys(event.outputs).join(", ") || "none"}`, event["@timestamp"]);
@@ -88,6 +98,8 @@ export async function readTranscript(files: readonly string[], log: RunLog): Pro
       }
     }
   }
+  const wasCut = transcript.plain.length > MAX_PLAIN_LENGTH + MARGIN;
+  transcript.plain = redactor.redact(transcript.plain).slice(0, wasCut ? -MARGIN : undefined);
   if (transcript.errors.length === 0) transcript.errors = errorsInText(transcript.plain);
   return transcript;
 }

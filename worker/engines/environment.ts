@@ -1,7 +1,7 @@
-import { writeFile } from "node:fs/promises";
 import type { Environment } from "../../src/config/environment.ts";
 import type { OperatorSettings, ProviderMirror } from "../../src/config/operator.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
+import { writeForRun } from "../workspace/untrusted.ts";
 import { hclLiteral } from "./hcl.ts";
 
 /** Where the binary runs. A worker runs other people's code; a laptop runs its owner's, with their credentials. */
@@ -11,7 +11,9 @@ export interface Host {
   operator: OperatorSettings;
 }
 
-const INHERITED_ON_A_WORKER = /^(PATH|TZ|LANG)$/;
+/** They name a private certificate authority's files, which a sandbox therefore shows. */
+export const CERTIFICATE_VARIABLES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
+const INHERITED_ON_A_WORKER = new Set(["PATH", "TZ", "LANG", ...CERTIFICATE_VARIABLES]);
 /** These would make a dry run differ from the real plan, or are of no use to it. */
 const WITHHELD_ON_A_LAPTOP = /^(TF_CLI_ARGS(_.*)?|TF_WORKSPACE|PWD|PLANLOCK_KEY)$/;
 
@@ -23,18 +25,23 @@ function installationMethod(mirror: ProviderMirror | null): string {
     : `network_mirror { url = ${hclLiteral(mirror.url)} }`;
 }
 
-/** Writes the run's CLI config, and gives the whole environment of the binary. */
-export async function prepareEnvironment(host: Host, paths: RunPaths): Promise<Record<string, string>> {
+/** Writes the run's CLI config, and gives the whole environment of the binary. No secret replaces Planlock's own settings. */
+export async function prepareEnvironment(
+  host: Host,
+  paths: RunPaths,
+  secrets: Readonly<Record<string, string>>,
+): Promise<Record<string, string>> {
   const onWorker = host.kind === "worker";
   const environment: Record<string, string> = {};
   for (const [name, value] of Object.entries(host.environment)) {
-    const passes = onWorker ? INHERITED_ON_A_WORKER.test(name) : !WITHHELD_ON_A_LAPTOP.test(name);
+    const passes = onWorker ? INHERITED_ON_A_WORKER.has(name) : !WITHHELD_ON_A_LAPTOP.test(name);
     if (passes && value !== undefined) environment[name] = value;
   }
+  Object.assign(environment, secrets);
   if (onWorker) environment.HOME = paths.home;
   const mirror = host.operator.providerMirror;
   if (onWorker || mirror !== null) {
-    await writeFile(paths.cliConfig, `provider_installation {\n  ${installationMethod(mirror)}\n}\n`);
+    await writeForRun(paths.cliConfig, `provider_installation {\n  ${installationMethod(mirror)}\n}\n`);
     environment.TF_CLI_CONFIG_FILE = paths.cliConfig;
   }
   return {

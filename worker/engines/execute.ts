@@ -1,11 +1,10 @@
-import { execa } from "execa";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
 import { z } from "zod";
-import { watchdogArguments, type WatchdogOrders } from "./watchdog.ts";
-
-export interface Invocation extends WatchdogOrders {
-  /** All of it: nothing is inherited. */
-  environment: Readonly<Record<string, string>>;
-}
+import { messageOf } from "../../src/core/text.ts";
+import { endProcessesOf } from "./processes.ts";
+import { watchdogCommand, type WatchdogOrders } from "./watchdog.ts";
 
 const Exit = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("exited"), code: z.int() }),
@@ -14,7 +13,15 @@ const Exit = z.discriminatedUnion("kind", [
 ]);
 export type Exit = z.infer<typeof Exit>;
 
-const News = z.object({ pid: z.int().min(2).optional(), exit: Exit.optional() });
+const News = z.object({
+  pid: z.int().min(2).optional(),
+  exit: Exit.or(z.object({ kind: z.literal("escaped") })).optional(),
+});
+
+/** While such a process lives, nothing in the run's directory is safe to read or remove. */
+export class ProcessSurvived extends Error {
+  override readonly name = "ProcessSurvived";
+}
 
 function killGroup(pid: number): void {
   try {
@@ -26,27 +33,38 @@ function killGroup(pid: number): void {
 
 /**
  * Every call of the binary goes through here. When `signal` aborts, the binary gets one interrupt and `graceMs`
- * to end. Its process group is gone by the time this returns.
+ * to end. Its process group is gone by the time this returns, and in a sandbox so is all else that it started.
  */
-export async function execute({ environment, ...orders }: Invocation, signal: AbortSignal): Promise<Exit> {
+export async function execute(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {
   if (signal.aborted) return { kind: "not-launched", reason: "the run was interrupted" };
+  const { confinement, environment } = orders;
+  // It would end a word early among the options of `bwrap`, and the rest would be read as more of them.
+  if ([orders.cwd, ...Object.entries(environment).flat()].some((word) => word.includes("\0"))) {
+    return { kind: "not-launched", reason: "a variable holds a NUL character" };
+  }
   // Detached, so that Ctrl-C at a terminal reaches the worker alone.
-  const watchdog = execa(process.execPath, watchdogArguments(orders), {
+  const watchdog = spawn(...watchdogCommand(confinement), {
     cwd: "/",
-    env: environment,
-    extendEnv: false,
+    env: {},
     detached: true,
-    reject: false,
-    lines: true,
+    stdio: ["pipe", "pipe", "pipe", confinement.kind === "user" ? confinement.lease : "ignore"],
   });
-  const interrupt = (): void => void watchdog.stdin.end();
+  const { stdin, stdout, stderr } = watchdog;
+  const ended = once(watchdog, "close").then(() => undefined, messageOf);
+  if (!stdin || !stdout || !stderr) return { kind: "not-launched", reason: (await ended) ?? "" };
+  stdin.on("error", () => {}).write(`${JSON.stringify(orders)}\n`);
+  const interrupt = (): void => void stdin.end();
   signal.addEventListener("abort", interrupt, { once: true });
-  const result = await watchdog;
+  const [said, complaint, fault] = await Promise.all([text(stdout), text(stderr), ended]);
   signal.removeEventListener("abort", interrupt);
 
-  const [launch, end] = (result.stdout ?? []).map((line) => News.parse(JSON.parse(line)));
+  const [launch, end] = (said.match(/.+/g) ?? []).map((line) => News.parse(JSON.parse(line)));
+  if (end?.exit?.kind === "escaped") throw new ProcessSurvived("A process of the run could not be ended.");
   if (end?.exit !== undefined) return end.exit;
   if (launch?.pid !== undefined) killGroup(launch.pid);
-  if (launch !== undefined || result.isTerminated) return { kind: "killed" };
-  return { kind: "not-launched", reason: result.originalMessage ?? result.stderr.join("\n") };
+  if (confinement.kind === "user" && !endProcessesOf(confinement.uid)) {
+    throw new ProcessSurvived("A process of the run could not be ended.");
+  }
+  if (launch !== undefined || watchdog.signalCode !== null) return { kind: "killed" };
+  return { kind: "not-launched", reason: fault ?? complaint };
 }

@@ -1,7 +1,19 @@
+import type { ChildProcess } from "node:child_process";
+import { endProcessesOf } from "./processes.ts";
+
+export type Confinement =
+  | { kind: "none" }
+  | { kind: "bubblewrap"; program: string; options: readonly string[] }
+  /** `lease` is a descriptor. The watchdog holds it too, so the uid stays taken when the worker dies. */
+  | { kind: "user"; uid: number; lease: number; setpriv: string };
+
 export interface WatchdogOrders {
   file: string;
   args: readonly string[];
   cwd: string;
+  /** All of the binary's, and no other process's. Nothing is inherited. */
+  environment: Readonly<Record<string, string>>;
+  confinement: Confinement;
   stdoutFile: string;
   stderrFile: string;
   /** Listened on while the binary lives, so that no clean-up removes the directory under it. */
@@ -10,60 +22,126 @@ export interface WatchdogOrders {
 }
 
 /**
- * The parent of one call of the binary, and the only process that signals it. Its standard input closing is
- * the order to interrupt. A pipe closes once, whether the worker closes it or dies, so the binary never gets
- * the second interrupt that would make it quit without saving state.
+ * The parent of one call of the binary, and the only process that signals it. Its orders are the first line of its
+ * standard input, whose closing is the order to interrupt. A pipe closes once, whether the worker closes it or dies,
+ * so the binary never gets the second interrupt that would make it quit without saving state.
  *
  * It runs as `node --eval` of its own source, which needs no path to a built file. So it may refer to nothing
  * outside itself.
  */
-function watchdog(orders: WatchdogOrders): void {
+function watchdog(endProcesses: typeof endProcessesOf): void {
   const { spawn } = process.getBuiltinModule("node:child_process");
-  const { openSync, rmSync, writeSync } = process.getBuiltinModule("node:fs");
-  const { createServer } = process.getBuiltinModule("node:net");
+  const { openSync, readdirSync, readFileSync, rmSync, writeSync } = process.getBuiltinModule("node:fs");
+  const { createServer, Socket } = process.getBuiltinModule("node:net");
+  const { createInterface } = process.getBuiltinModule("node:readline");
+  const { setTimeout: sleep } = process.getBuiltinModule("node:timers/promises");
 
-  function tell(news: object): void {
-    try {
-      writeSync(1, `${JSON.stringify(news)}\n`);
-    } catch {
-      // The worker is dead, which is the case that this process exists for.
-    }
+  interface Launched {
+    child: ChildProcess;
+    interrupt(): Promise<unknown>;
+    /** Resolves to whether nothing of the run is left. */
+    sweep(): Promise<boolean>;
   }
 
-  function launch(): void {
+  function quietly<T>(action: () => T): T | undefined {
+    try {
+      return action();
+    } catch {
+      // The process that it concerns has ended. When that is the worker, it is the case that the watchdog exists for.
+      return undefined;
+    }
+  }
+  const tell = (news: object): unknown => quietly(() => writeSync(1, `${JSON.stringify(news)}\n`));
+  const statusOf = (pid: string): string => quietly(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
+
+  /** The uid changes before the environment takes effect, which is only at `exec`. */
+  function direct({ file, args, cwd, environment }: WatchdogOrders, output: number[], uid?: number): Launched {
+    const options = { cwd, env: environment, uid, gid: uid, detached: true };
+    const child = spawn(file, args, { ...options, stdio: ["ignore", ...output] });
+    return {
+      child,
+      interrupt: async () => child.kill("SIGINT"),
+      sweep: async () => uid === undefined || endProcesses(uid),
+    };
+  }
+
+  /** Variables reach `bwrap` through a pipe, after it has been loaded. A signal to `bwrap` would kill the run. */
+  function wrapped(orders: WatchdogOrders, output: number[], program: string, options: readonly string[]): Launched {
+    const child = spawn(program, ["--args", "3", "--info-fd", "4", "--", orders.file, ...orders.args], {
+      env: {},
+      detached: true,
+      stdio: ["ignore", ...output, "pipe", "pipe"],
+    });
+    const variables = Object.entries(orders.environment).flatMap((variable) => ["--setenv", ...variable]);
+    const words = [...options, "--chdir", orders.cwd, ...variables];
+    const [, , , settings, information] = child.stdio;
+    if (settings instanceof Socket) settings.on("error", () => {}).end(`${words.join("\0")}\0`);
+    let said = "";
+    information?.on("error", () => {}).on("data", (chunk) => (said += String(chunk)));
+    const init = (): string => /"child-pid": *(\d+)\D/.exec(said)?.[1] ?? "none";
+    const isBinary = (pid: string): boolean =>
+      new RegExp(`^PPid:\\s+${init()}$[^]*^NSpid:.*\\s2$`, "m").test(statusOf(pid));
+    return {
+      child,
+      async interrupt() {
+        for (; ; await sleep(10)) {
+          const pid = readdirSync("/proc").find((name) => /^\d+$/.test(name) && isBinary(name));
+          if (pid !== undefined) return quietly(() => process.kill(Number(pid), "SIGINT"));
+        }
+      },
+      // The kernel lets a namespace's first process end only after all the others.
+      async sweep() {
+        for (const deadline = Date.now() + 20_000; Date.now() < deadline; await sleep(2)) {
+          if (!/^State:\s+[^ZX\s]/m.test(statusOf(init()))) return true;
+        }
+        return false;
+      },
+    };
+  }
+
+  function launch(orders: WatchdogOrders, interrupted: Promise<unknown>): void {
+    const { confinement } = orders;
     // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
     const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "w", 0o600));
-    const binary = spawn(orders.file, orders.args, { cwd: orders.cwd, detached: true, stdio: ["ignore", ...output] });
-    function killGroup(): void {
-      try {
-        if (binary.pid !== undefined) process.kill(-binary.pid, "SIGKILL");
-      } catch {
-        // Nothing of the group is left.
-      }
-    }
-    function finish(exit: object): void {
+    const launched =
+      confinement.kind === "bubblewrap"
+        ? wrapped(orders, output, confinement.program, confinement.options)
+        : direct(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
+    const { pid } = launched.child;
+    const killGroup = (): unknown => quietly(() => pid !== undefined && process.kill(-pid, "SIGKILL"));
+    async function finish(exit: object): Promise<void> {
       killGroup();
-      tell({ exit });
+      tell({ exit: (await launched.sweep()) ? exit : { kind: "escaped" } });
       process.exit(0);
     }
-    tell({ pid: binary.pid });
-    binary.on("error", (error) => finish({ kind: "not-launched", reason: error.message }));
-    binary.on("exit", (code) => finish(code === null ? { kind: "killed" } : { kind: "exited", code }));
-    process.stdin.on("error", () => {});
-    process.stdin.once("close", () => {
-      binary.kill("SIGINT");
-      setTimeout(killGroup, orders.graceMs);
+    tell({ pid });
+    launched.child.on("error", (error) => void finish({ kind: "not-launched", reason: error.message }));
+    launched.child.on("exit", (code) => {
+      // `bwrap` reports a signal as a shell does.
+      const killed = code === null || (confinement.kind === "bubblewrap" && code > 128);
+      void finish(killed ? { kind: "killed" } : { kind: "exited", code });
     });
-    process.stdin.resume();
+    void interrupted.then(() => {
+      setTimeout(killGroup, orders.graceMs);
+      return launched.interrupt();
+    });
   }
 
   process.title = "planlock-watchdog";
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
-  rmSync(orders.socket, { force: true });
-  createServer((probe) => probe.destroy()).listen(orders.socket, launch);
+  const interrupted = new Promise((resolve) => process.stdin.on("error", () => {}).once("close", resolve));
+  const input = createInterface({ input: process.stdin }).on("error", () => {});
+  input.once("line", (line) => {
+    const orders: WatchdogOrders = JSON.parse(line);
+    rmSync(orders.socket, { force: true });
+    createServer((probe) => probe.destroy()).listen(orders.socket, () => launch(orders, interrupted));
+  });
 }
 
-/** The arguments with which Node becomes a watchdog. */
-export function watchdogArguments(orders: WatchdogOrders): string[] {
-  return ["--eval", `(${watchdog.toString()})(JSON.parse(process.argv[1]))`, JSON.stringify(orders)];
+/** The command that starts a watchdog. Under `user` it gives up what its child must not inherit. */
+export function watchdogCommand(confinement: Confinement): [file: string, args: string[]] {
+  const args = ["--eval", `(${watchdog.toString()})(${endProcessesOf.toString()})`];
+  return confinement.kind === "user"
+    ? [confinement.setpriv, ["--no-new-privs", "--clear-groups", "--", process.execPath, ...args]]
+    : [process.execPath, args];
 }

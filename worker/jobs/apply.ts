@@ -3,6 +3,7 @@ import type { Outcome } from "../../src/core/outcome.ts";
 import { type ApplyOutcome, UNKNOWN_REMEDY } from "../drivers/apply-outcome.ts";
 import { readErroredState } from "../drivers/errored-state.ts";
 import type { RootModule } from "../drivers/root-module.ts";
+import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
@@ -11,7 +12,7 @@ import { type Facilities, retryDelayMs, type Run } from "./run.ts";
 export interface Ending {
   /** Null when the server dropped the run, and no result is owed. */
   outcome: Outcome | null;
-  /** `unread` when the directory may hold one that could not be read. */
+  /** `unread` when the directory may hold one that could not be read, or is not yet safe to touch. */
   erroredState?: Buffer | "unread";
 }
 
@@ -34,16 +35,17 @@ async function askToStart(
 }
 
 /** Never throws: once started, an apply ends as applied, failed or unknown. */
-async function launch(driver: RootModule, run: Run): Promise<ApplyOutcome> {
+async function launch(driver: RootModule, run: Run): Promise<{ outcome: ApplyOutcome; survived?: boolean }> {
   try {
     const outcome = await driver.apply(run.interruption.applySignal);
     const interrupted = run.interruption.applyProblem;
-    if (outcome.kind !== "apply-failed" || interrupted === undefined) return outcome;
-    return { ...outcome, problems: [interrupted, ...outcome.problems] };
+    if (outcome.kind !== "apply-failed" || interrupted === undefined) return { outcome };
+    return { outcome: { ...outcome, problems: [interrupted, ...outcome.problems] } };
   } catch (error) {
-    run.log.write(`The worker failed: ${inspect(error)}`);
+    run.log.write(`The worker failed: ${inspect(error, { maxStringLength: null })}`);
     const summary = "The worker failed during the apply, and could not tell how it ended.";
-    return { kind: "apply-unknown", problem: { summary, remedy: UNKNOWN_REMEDY } };
+    const problem = { summary, remedy: UNKNOWN_REMEDY };
+    return { outcome: { kind: "apply-unknown", problem }, survived: error instanceof ProcessSurvived };
   }
 }
 
@@ -60,8 +62,10 @@ export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, fa
     return { outcome: { kind: "apply-failed", problems: [{ summary, remedy }], erroredState: false } };
   }
 
-  const outcome = await launch(prepared.driver, run);
+  const { outcome, survived } = await launch(prepared.driver, run);
   if (outcome.kind === "applied") return { outcome };
-  const erroredState = await readErroredState(directory.paths, job.stack.path).catch(() => "unread" as const);
+  const erroredState = survived
+    ? "unread"
+    : await readErroredState(directory.paths, job.stack.path).catch(() => "unread" as const);
   return { outcome: { ...outcome, erroredState: erroredState instanceof Buffer }, erroredState };
 }

@@ -8,6 +8,8 @@ import { type Plan, RootModule } from "../drivers/root-module.ts";
 import type { Host } from "../engines/environment.ts";
 import { unlessMissing } from "../faults.ts";
 import { RunLog } from "../run-log.ts";
+import { NO_SANDBOX } from "../sandbox/sandbox.ts";
+import { Redactor } from "../secrets/redactor.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
 
 export interface DryRun {
@@ -43,9 +45,17 @@ export async function dryRun(
   try {
     const { paths } = directory;
     await copyTree(root, files, paths.tree, signal);
-    const site = { host, paths, stackPath: stack.path, settings: stack.settings, log: new RunLog(), onErrorDetails };
-    const driver = await RootModule.open(site, signal);
-    return driver.ok ? await driver.value.plan({ destroy: false, keys }, signal) : driver;
+    const log = new RunLog();
+    const enclosure = await directory.enclose(NO_SANDBOX, log);
+    if (!enclosure.ok) return enclosure;
+    const place = { host, paths, enclosure: enclosure.value, stackPath: stack.path, settings: stack.settings };
+    const driver = await RootModule.open(
+      { ...place, secrets: {}, redactor: new Redactor(), log, onErrorDetails },
+      signal,
+    );
+    if (!driver.ok) return driver;
+    const problems = await driver.value.preparePlan(signal);
+    return problems.length > 0 ? { ok: false, problems } : await driver.value.plan({ destroy: false, keys }, signal);
   } finally {
     await directory.remove();
   }

@@ -4,7 +4,9 @@ import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
+import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
+import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../workspace/git-cache.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
@@ -14,11 +16,11 @@ import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
-  if (fault instanceof GitUnreachable) return fault.problem;
+  if (fault instanceof GitUnreachable || fault instanceof SecretsUnreachable) return fault.problem;
   if (fault instanceof StorageUnreachable) {
     return {
       summary: "The store of plans did not answer.",
-      remedy: `Check that Redis is up and has memory left, ${again}`,
+      remedy: `Check that Redis is up and has memory left, and any S3 bucket in \`storage\`, ${again}`,
     };
   }
   return { summary: "The worker met an unexpected error.", remedy: `Ask an operator to read the run log, ${again}` };
@@ -58,20 +60,21 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
   } catch (fault) {
     // Nothing throws once an apply has started, so another attempt is safe.
     ending = { outcome: { kind: "retry", problem: problemOf(fault) } };
+    if (fault instanceof ProcessSurvived) ending.erroredState = "unread";
     if (!run.interruption.signal.aborted) {
-      run.log.write(inspect(fault).replaceAll(run.remote.token, "[token]"));
+      run.log.write(inspect(fault, { maxStringLength: null }));
       log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} \`planlock logs ${runId}\` has the details.`);
     }
   }
 
-  const outcome = ending.outcome && accountForInterruption(ending.outcome, run);
+  const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
   if (outcome !== null) run.log.write(describeOutcome(outcome));
   const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
   const delivery =
     outcome && (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState }));
 
   const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
-  if (holdsOnlyCopy) directory?.abandon();
+  if (holdsOnlyCopy) await directory?.abandon();
   else
     await directory
       ?.remove()

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import type { Outcome } from "../../src/core/outcome.ts";
 import { code } from "../../src/core/text.ts";
 import type { Job } from "../../src/protocol/runs.ts";
@@ -49,11 +50,12 @@ async function takePath(
 
 /** Everything that can fail without touching the state happens here, before the server is asked for the start. */
 export async function prepareApply(
-  { stack, planId, bundleDigest, binaryVersion }: ApplyJob,
+  { stack, planId, bundleDigest, binaryVersion, counts }: ApplyJob,
   directory: RunDirectory,
   run: Run,
-  { git, host, artifacts, leftovers, leaseMs }: Facilities,
+  facilities: Facilities,
 ): Promise<Outcome | { kind: "ready"; driver: RootModule }> {
+  const { git, keys, artifacts, leftovers, leaseMs } = facilities;
   const { signal } = run.interruption;
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
   const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest, signal), run, leaseMs);
@@ -72,16 +74,24 @@ export async function prepareApply(
     await stored.close();
   }
 
-  const driver = await openDriver(stack, directory, run, host);
-  if (!driver.ok) return { kind: "failed", problems: driver.problems };
-  const installed = driver.value.binaryVersion;
+  const opened = await openDriver({ stack, phase: "apply" }, directory, run, facilities);
+  if (!opened.ok) return { kind: "failed", problems: opened.problems };
+  const { driver, hidden } = opened.value;
+  const installed = driver.binaryVersion;
   if (installed !== binaryVersion) {
     return unusable(`The plan was made by ${code(binaryVersion)}, and this worker has ${code(installed)}.`);
   }
-  const problems = await driver.value.prepareApply(signal);
+  const problems = await driver.prepareApply(signal);
   if (problems.length > 0) return { kind: "failed", problems };
+  const found = await driver.inspectPlan(keys, signal);
+  if (!found.ok) return { kind: "failed", problems: found.problems };
+  if (found.value.unknownActions.length > 0) return unusable("The stored plan holds an action that cannot be counted.");
+  if (!isDeepStrictEqual(found.value.counts, counts)) {
+    run.log.write(`Approved: ${JSON.stringify(counts)}\nIn the plan file: ${JSON.stringify(found.value.counts)}`);
+    return unusable("The stored plan does not have the counts that were approved.");
+  }
   await clearErroredState(directory.paths, stack.path);
-  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: stack.path });
+  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: stack.path, secrets: hidden });
   signal.throwIfAborted();
-  return { kind: "ready", driver: driver.value };
+  return { kind: "ready", driver };
 }

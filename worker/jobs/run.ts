@@ -1,16 +1,22 @@
 import type { Artifacts } from "../../src/bundles/artifacts.ts";
+import type { Phase } from "../../src/config/operator.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
-import type { Lease, Remote } from "../../src/protocol/runs.ts";
+import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
+import { notedEphemeral } from "../drivers/ephemeral.ts";
 import { RootModule } from "../drivers/root-module.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
 import type { RunLog } from "../run-log.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
 import type { GitCache } from "../workspace/git-cache.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
+import type { ProviderCache } from "../workspace/provider-cache.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import type { Interruption } from "./interruption.ts";
 
@@ -19,6 +25,9 @@ export interface Facilities {
   keys: Keyring;
   leaseMs: number;
   host: Host;
+  sandbox: Sandbox;
+  secrets: Secrets;
+  providers: ProviderCache | null;
   git: GitCache;
   /** Kept between runs, so that a discovery parses only the files that are new. */
   sources: Sources;
@@ -31,6 +40,9 @@ export interface Facilities {
 export interface Run {
   lease: Lease;
   remote: Remote;
+  modules: ModuleAccess | null;
+  /** Knows every secret and token of the run. The log redacts with it. */
+  redactor: Redactor;
   log: RunLog;
   interruption: Interruption;
 }
@@ -42,7 +54,7 @@ export function retryDelayMs(leaseMs: number): number {
   return Math.min(leaseMs / 5, 2000);
 }
 
-/** Rides out a restart of Redis, which would otherwise cost a whole plan. */
+/** Rides out a restart of the store, which would otherwise cost a whole plan. */
 export async function withStorage<T>(operation: () => Promise<T>, run: Run, leaseMs: number): Promise<T> {
   const deadline = Date.now() + leaseMs;
   const { signal } = run.interruption;
@@ -50,7 +62,8 @@ export async function withStorage<T>(operation: () => Promise<T>, run: Run, leas
     try {
       return await operation();
     } catch (cause) {
-      if (signal.aborted || Date.now() >= deadline) throw new StorageUnreachable("Redis did not answer.", { cause });
+      if (signal.aborted || Date.now() >= deadline)
+        throw new StorageUnreachable("The store did not answer.", { cause });
       await pause(retryDelayMs(leaseMs), signal);
     }
   }
@@ -64,7 +77,27 @@ export function checkOut(stack: Stack, directory: RunDirectory, run: Run, git: G
   );
 }
 
-export function openDriver(stack: Stack, directory: RunDirectory, run: Run, host: Host): Promise<Checked<RootModule>> {
-  const site = { host, paths: directory.paths, stackPath: stack.path, settings: stack.settings, log: run.log };
-  return RootModule.open(site, run.interruption.signal);
+/** Gives the checkout its secrets and its sandbox. `hidden` are the secrets' values. */
+export async function openDriver(
+  { stack, phase }: { stack: Stack; phase: Phase },
+  directory: RunDirectory,
+  { remote, redactor, log, interruption: { signal } }: Run,
+  { host, sandbox, secrets, providers }: Facilities,
+): Promise<Checked<{ driver: RootModule; hidden: string[] }>> {
+  const { paths } = directory;
+  // OpenTofu refuses any other variable whose value has changed since the plan, as a rotated secret's has.
+  const variables = phase === "apply" ? await notedEphemeral(paths) : undefined;
+  const resolved = await secrets.resolve({ repository: remote, stack, phase, variables }, signal);
+  if (!resolved.ok) return resolved;
+  const { environment, values } = resolved.value;
+  redactor.add(...values);
+  const inputs = Object.entries(resolved.value.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
+
+  await providers?.lend(paths, stack.path);
+  const enclosure = await directory.enclose(sandbox, log);
+  if (!enclosure.ok) return enclosure;
+  const place = { host, paths, enclosure: enclosure.value, stackPath: stack.path, settings: stack.settings };
+  const site = { ...place, secrets: { ...environment, ...Object.fromEntries(inputs) }, redactor, log };
+  const driver = await RootModule.open(site, signal);
+  return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values } } : driver;
 }

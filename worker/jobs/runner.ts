@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import type { ClaimReply, Lease, Ticket } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { RunLog } from "../run-log.ts";
+import { Redactor } from "../secrets/redactor.ts";
 import { MAX_DELAY_MS, pause } from "../waiting.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
@@ -45,7 +46,10 @@ export class Runner {
     const claim = await this.#claim(lease, interruption.signal);
     if (claim === undefined) log.warn("The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
-    const { job, remote, heartbeatMs } = claim;
+    const { job, remote, modules, heartbeatMs } = claim;
+    const redactor = new Redactor();
+    redactor.add(remote.token, ...(modules === null ? [] : [modules.token]));
+    const run = { lease, remote, modules, interruption, redactor, log: new RunLog(redactor) };
     log.info(
       { job: job.kind, subject: lease.ticket.subject, stack: job.kind === "discover" ? undefined : job.stack.id },
       "Run claimed.",
@@ -58,7 +62,7 @@ export class Runner {
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     try {
-      await perform(job, { lease, remote, interruption, log: new RunLog() }, this.#facilities, this.#outbox, log);
+      await perform(job, run, this.#facilities, this.#outbox, log);
     } finally {
       clearTimeout(timeout);
       clearInterval(heartbeats);

@@ -3,6 +3,7 @@ import { connect } from "node:net";
 import { lock } from "proper-lockfile";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
+import { evictTenant } from "../sandbox/uids.ts";
 import { type ApplyNote, readRecord, removeRunDirectory } from "./run-directory.ts";
 import { RUN_NAME, runPaths, RUNS_ROOT, type RunPaths } from "./run-paths.ts";
 
@@ -63,6 +64,7 @@ export class Leftovers {
     }
     try {
       if (!(await isAbandoned(paths))) return "in-use";
+      if (!(await evictTenant(await lstat(paths.root)))) return "in-use";
       const apply = (await readRecord(paths, this.#keys))?.apply;
       if (apply) await this.#salvage(paths, apply);
       await removeRunDirectory(paths);

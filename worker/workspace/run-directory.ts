@@ -1,16 +1,20 @@
 import { once } from "node:events";
-import { chmod, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { join } from "node:path";
 import { z } from "zod";
 import { seal, unseal } from "../../src/bundles/seal.ts";
+import type { Checked } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
+import type { RunLog } from "../run-log.ts";
+import type { Enclosure, Sandbox } from "../sandbox/sandbox.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
 
 const RECORD_CONTEXT = "run-directory";
 
-const ApplyNote = z.object({ runId: z.string(), stackPath: z.string() });
+/** `secrets` are what to redact from its output, which the worker that salvages it could not know. */
+const ApplyNote = z.object({ runId: z.string(), stackPath: z.string(), secrets: z.array(z.string()) });
 export type ApplyNote = z.infer<typeof ApplyNote>;
 
 /** For whoever finds the directory after its worker died. Being sealed, it also says which installation may. */
@@ -24,6 +28,7 @@ export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRec
 }
 
 async function makeRemovable(directory: string): Promise<void> {
+  if (!(await lstat(directory)).isDirectory()) return;
   await chmod(directory, 0o700);
   for (const entry of await readdir(directory, { withFileTypes: true })) {
     if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
@@ -33,10 +38,12 @@ async function makeRemovable(directory: string): Promise<void> {
 /** The name is freed in one step, and the record goes last so that a removal cut short is finished by another. */
 export async function removeRunDirectory(paths: RunPaths): Promise<void> {
   const doomed = runPaths(randomRunName());
+  await chmod(paths.root, 0o700);
   await rename(paths.root, doomed.root);
+  await rm(doomed.output, { recursive: true, force: true });
   for (const entry of await readdir(doomed.root)) {
     const path = join(doomed.root, entry);
-    if (path === doomed.record || path === doomed.workerSocket) continue;
+    if (path === doomed.control) continue;
     await rm(path, { recursive: true, force: true }).catch(async () => {
       await makeRemovable(path);
       await rm(path, { recursive: true, force: true, maxRetries: 3 });
@@ -53,6 +60,7 @@ export class RunDirectory {
   #name = randomRunName();
   readonly #keys: Keyring;
   readonly #presence: Server = createServer((probe) => probe.destroy());
+  #enclosure: Enclosure | undefined;
 
   private constructor(keys: Keyring) {
     this.#keys = keys;
@@ -60,16 +68,17 @@ export class RunDirectory {
 
   static async create(keys: Keyring): Promise<RunDirectory> {
     const directory = new RunDirectory(keys);
-    const { root, tree, home, data, temporary, output, workerSocket } = directory.paths;
+    const { root, tree, home, data, temporary, control, output, workerSocket } = directory.paths;
     await mkdir(root, { mode: 0o700 });
     try {
+      await mkdir(control, { mode: 0o700 });
       await once(directory.#presence.listen(workerSocket), "listening");
       await directory.#writeRecord(null);
       for (const part of [tree, home, data, temporary, output]) await mkdir(part);
       // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
       await directory.moveTo(randomRunName());
     } catch (error) {
-      directory.abandon();
+      await directory.abandon();
       await rm(root, { recursive: true, force: true });
       throw error;
     }
@@ -96,21 +105,33 @@ export class RunDirectory {
     return true;
   }
 
+  /** Once the directory has its final name and all that the run starts from. */
+  async enclose(sandbox: Sandbox, log: RunLog): Promise<Checked<Enclosure>> {
+    // The binary writes into this file and cannot replace it, so it never becomes a link.
+    const plan = await unlessMissing(lstat(this.paths.plan));
+    if (plan === undefined) await writeFile(this.paths.plan, "", { flag: "wx", mode: 0o600 });
+    else if (!plan.isFile() || plan.nlink > 1) throw new Error("The bundle's plan is not a file of its own.");
+    const enclosure = await sandbox.enclose(this.paths, log);
+    if (enclosure.ok) this.#enclosure = enclosure.value;
+    return enclosure;
+  }
+
   /** From here on the directory may come to hold the only copy of a state. */
   async noteApply(apply: ApplyNote): Promise<void> {
     await this.#writeRecord(apply);
   }
 
   /** Leaves the directory to the next clean-up, which saves what it holds. */
-  abandon(): void {
+  async abandon(): Promise<void> {
     this.#presence.close();
+    await this.#enclosure?.release();
   }
 
   async remove(): Promise<void> {
     try {
       await removeRunDirectory(this.paths);
     } finally {
-      this.#presence.close();
+      await this.abandon();
     }
   }
 

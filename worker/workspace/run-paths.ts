@@ -20,14 +20,16 @@ const LAYOUT = {
   data: "data",
   modules: "data/modules",
   temporary: "tmp",
-  output: "output",
   plan: "plan",
   cliConfig: "cli.tfrc",
   variables: "vars.tfvars.json",
   backend: "backend.hcl",
-  record: "record",
-  workerSocket: "worker.sock",
-  watchdogSocket: "watchdog.sock",
+  /** Planlock's own, which no sandbox can enter. */
+  control: "control",
+  output: "control/output",
+  record: "control/record",
+  workerSocket: "control/worker.sock",
+  watchdogSocket: "control/watchdog.sock",
 };
 
 export type RunPaths = Readonly<Record<keyof typeof LAYOUT, string>>;

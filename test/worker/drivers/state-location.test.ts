@@ -17,9 +17,10 @@ it("allows a local state only at an absolute path that really lies outside the r
       join(paths.data, "terraform.tfstate"),
       JSON.stringify({ backend: { type: "local", config: { path } } }),
     );
-    return (await checkStateLocation(paths, null)).length === 0;
+    return (await checkStateLocation(paths, null, false)).length === 0;
   }
   expect(await allows(join(outside, "new/state"))).toBe(true);
+  expect(await checkStateLocation(paths, null, true)).toMatchObject([{ summary: expect.stringContaining("sandbox") }]);
   for (const path of [
     null,
     "state",

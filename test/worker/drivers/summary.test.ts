@@ -4,15 +4,21 @@ import { describe, expect, it } from "vitest";
 import { ChangeList } from "../../../src/core/changes.ts";
 import type { Keyring } from "../../../src/protocol/keyring.ts";
 import { MAX_ADDRESS_LENGTH, MAX_LIST_BYTES } from "../../../worker/drivers/change-list.ts";
-import { summarisePlan } from "../../../worker/drivers/summary.ts";
+import { readPlan, summarisePlan } from "../../../worker/drivers/summary.ts";
+import { Redactor } from "../../../worker/secrets/redactor.ts";
 
 const KEYS: Keyring = [Buffer.alloc(32, 1)];
 const SAMPLES = join(import.meta.dirname, "../../fixtures/plans");
 const sample = (name: string) => readFileSync(join(SAMPLES, name), "utf8");
 const expected = JSON.parse(sample("expected.json"));
 
+function summarised(json: string, keys: Keyring) {
+  const plan = readPlan(json);
+  return plan.ok ? { ok: true as const, value: summarisePlan(plan.value, keys, new Redactor()) } : plan;
+}
+
 function summarise(json: string, keys = KEYS) {
-  const summary = summarisePlan(json, keys);
+  const summary = summarised(json, keys);
   if (!summary.ok) throw new Error(summary.problems[0]?.summary);
   return summary.value;
 }
@@ -28,7 +34,7 @@ function resource(address: string, actions: string[], change: object = {}): obje
 describe.each(["tofu", "terraform"])("the samples of %s", (binary) => {
   it.each(readdirSync(join(SAMPLES, binary)))("%s", (file) => {
     const { add, change, destroy, forget, imports, moves, ...facts } = expected[`${binary}/${file}`];
-    const summary = summarisePlan(sample(`${binary}/${file}`), KEYS);
+    const summary = summarised(sample(`${binary}/${file}`), KEYS);
     expect(summary.ok).toBe(!facts.errored);
     if (!summary.ok) return;
     const invocations = facts.stream_summary?.action_invocation ?? 0;
@@ -76,7 +82,7 @@ it.each([
   '{"format_version":"1.0"}',
   planOf([], { format_version: "2.0" }),
   planOf([resource("a", [])]),
-])("refuses %j rather than count nothing", (json) => expect(summarisePlan(json, KEYS).ok).toBe(false));
+])("refuses %j rather than count nothing", (json) => expect(readPlan(json).ok).toBe(false));
 
 it("keeps the last resource's destroy first in a bounded list", () => {
   const creates = Array.from({ length: 10_000 }, (_, index) => resource(`a[${index}]${"é".repeat(400)}`, ["create"]));

@@ -16,7 +16,7 @@ async function launch(file: string, args: string[], graceMs = 60_000) {
   const files = { stdoutFile: join(cwd, "out"), stderrFile: join(cwd, "err"), socket: join(cwd, "s") };
   const controller = new AbortController();
   const exit = execute(
-    { file, args, cwd, environment: { PATH: process.env.PATH! }, graceMs, ...files },
+    { file, args, cwd, environment: { PATH: process.env.PATH! }, confinement: { kind: "none" }, graceMs, ...files },
     controller.signal,
   );
   const said = () => readFile(files.stdoutFile, "utf8");

@@ -86,7 +86,8 @@ describe.each(BINARIES)("with %s", (binary) => {
     expect(bench.states.locked("app")).toBe(false);
     expect(await readFile(join(bench.root, "pass"), "utf8")).toBe("CANARY_EPHEMERAL\n");
     const names = (await readFile(join(bench.root, "env"), "utf8")).match(/^\w+(?==)/gm)!;
-    const own = /^(PATH|TZ|LANG|HOME|TMPDIR|TF_(DATA_DIR|CLI_CONFIG_FILE|IN_AUTOMATION|INPUT)|CHECKPOINT_DISABLE)$/;
+    const own =
+      /^(PATH|TZ|LANG|HOME|TMPDIR|TF_(DATA_DIR|CLI_CONFIG_FILE|IN_AUTOMATION|INPUT)|CHECKPOINT_DISABLE|(GIT_)?SSL_.*)$/;
     expect(names.filter((name) => !own.test(name) && !/^(PWD|OLDPWD|SHLVL|_.*)$/.test(name))).toEqual([]);
     expect(atReport?.directoryExists).toBe(false);
     expect(atReport?.log).toMatch(
@@ -145,7 +146,7 @@ describe.each(BINARIES)("with %s", (binary) => {
     const wrapper = join(bench.root, "generating");
     const script = `#!/bin/sh\n[ "$1" = plan ] && mkdir build && echo built > build/out && rm stale\nexec ${real} "$@"\n`;
     await writeFile(wrapper, script, { mode: 0o755 });
-    await writeFile(join(bench.root, "listed.yml"), `binaries: [${wrapper}]`);
+    await writeFile(join(bench.root, "listed.yml"), `sandbox: none\nbinaries: [${wrapper}]`);
     await bench.worker("worker", { operatorFile: join(bench.root, "listed.yml") });
     const first = await bench.stack({
       "shared/main.tf": 'output "text" { value = file("${path.module}/text") }',
@@ -166,7 +167,7 @@ describe.each(BINARIES)("with %s", (binary) => {
   });
 });
 
-it("never asks to start with a bundle that is missing, altered, another stack's or another version's", async () => {
+it("never asks to start with a bundle that is missing, altered, another stack's, another version's or of other counts", async () => {
   const bench = await startBench();
   await bench.worker();
   const job = await bench.planned(await bench.stack(SIMPLE));
@@ -178,6 +179,7 @@ it("never asks to start with a bundle that is missing, altered, another stack's 
   };
   expect(await refusal({ ...job, binaryVersion: "tofu 1.0.0" })).toContain("made by `tofu 1.0.0`");
   expect(await refusal({ ...job, stack: { ...job.stack, state: "f".repeat(16) } })).toContain("cannot be opened");
+  expect(await refusal({ ...job, counts: { ...job.counts, add: 0 } })).toContain("counts that were approved");
   await bench.redis.append(`planlock:bundle:${job.planId}`, "x");
   expect(await refusal(job)).toContain("altered");
   await bench.artifacts.discardBundles([job.planId]);

@@ -69,7 +69,8 @@ const WORKER_PROGRAM = `
   import { pino } from "pino";
   import { workerSettings } from "./dist/src/config/environment.js";
   import { startWorker } from "./dist/worker/worker.js";
-  const worker = await startWorker(workerSettings(process.env).value, { concurrency: 1, log: pino() });
+  process.chdir(process.env.WORKER_CWD);
+  const worker = await startWorker(workerSettings(process.env).value, { concurrency: Number(process.env.WORKER_CONCURRENCY), log: pino() });
   process.on("SIGTERM", () => worker.drain());
 `;
 
@@ -95,7 +96,12 @@ export async function startBench() {
   const remote = { id: 7, owner: "acme", name: "infra", cloneUrl: `file://${repository}`, token: TOKEN };
   const server = await startProtocolServer(keys, remote);
   const operatorFile = join(root, "operator.yml");
-  await writeFile(operatorFile, `provider_mirror: ${process.env.PLANLOCK_TEST_MIRROR}\n`);
+  // Most tests watch a run through files outside its directory. Those in sandbox/ choose a sandbox.
+  const configure = (operator: object = {}) => {
+    const defaults = { sandbox: "none", provider_mirror: process.env.PLANLOCK_TEST_MIRROR };
+    return writeFile(operatorFile, JSON.stringify({ ...defaults, ...operator }), { mode: 0o600 });
+  };
+  await configure();
   const processLog: string[] = [];
   const workers: RunningWorker[] = [];
   const processes: ResultPromise[] = [];
@@ -120,7 +126,8 @@ export async function startBench() {
 
   async function offer(job: Job, script: Partial<ServedRun> = {}): Promise<ServedRun> {
     const run = server.serve(job, script);
-    await queue.offer([{ ticket: { v: 1, subject: "7/1", runId: run.id }, priority: 1 }]);
+    const pool = job.kind === "discover" ? "default" : job.stack.rules.pools[job.kind];
+    await queue.offer([{ ticket: { v: 1, subject: "7/1", runId: run.id }, pool, priority: 1 }]);
     return run;
   }
 
@@ -131,6 +138,8 @@ export async function startBench() {
 
   return {
     root,
+    operatorFile,
+    configure,
     redis,
     states,
     server,
@@ -145,14 +154,14 @@ export async function startBench() {
       redisServer = await startPrivateRedis({ directory: join(root, "redis"), port: redisServer.port });
       await eventually(() => redis.ping());
     },
-    async worker(name = "worker", overrides: Partial<WorkerSettings> = {}) {
+    async worker(name = "worker", overrides: Partial<WorkerSettings> = {}, pool?: string) {
       const log = pino({ level: "debug" }, { write: (line) => void processLog.push(line) });
-      const worker = await startWorker({ ...settings(name), ...overrides }, { concurrency: 2, log });
+      const worker = await startWorker({ ...settings(name), ...overrides }, { concurrency: 2, log, pool });
       workers.push(worker);
       return worker;
     },
     /** The built worker, in a process of its own. */
-    workerProcess(name = "worker") {
+    workerProcess(name = "worker", environment: Record<string, string> = {}) {
       const child = execa(process.execPath, ["--input-type=module", "--eval", WORKER_PROGRAM], {
         cwd: join(import.meta.dirname, "../../.."),
         reject: false,
@@ -163,10 +172,20 @@ export async function startBench() {
           PLANLOCK_URL: server.url,
           PLANLOCK_DATA_DIR: join(root, name),
           PLANLOCK_LEASE_SECONDS: "1",
+          PLANLOCK_CONFIG: operatorFile,
+          WORKER_CWD: root,
+          WORKER_CONCURRENCY: "1",
+          ...environment,
         },
       });
       processes.push(child);
-      return { child };
+      let said = "";
+      for (const stream of [child.stdout, child.stderr]) stream.on("data", (chunk) => (said += String(chunk)));
+      async function ready(): Promise<void> {
+        await eventually(() => expect(said.includes("is taking runs") || child.exitCode !== null).toBe(true));
+        if (child.exitCode !== null) throw new Error(`This machine cannot run the worker as the test needs:\n${said}`);
+      }
+      return { child, ready, said: () => said };
     },
     /** Commits the files, and describes the stack in `app`, whose state is "app" on the state server. */
     async stack(files: Record<string, string>, overrides: Partial<Settings> = {}): Promise<Stack> {
@@ -200,8 +219,8 @@ export async function startBench() {
       const run = await offer({ kind: "plan", stack, preview: false });
       const outcome = await outcomeOf(run);
       if (outcome.kind !== "planned") throw new Error(JSON.stringify(outcome));
-      const { bundleDigest, binaryVersion } = outcome.summary;
-      return { kind: "apply", stack, planId: run.id, bundleDigest: bundleDigest!, binaryVersion };
+      const { bundleDigest, binaryVersion, counts } = outcome.summary;
+      return { kind: "apply", stack, planId: run.id, bundleDigest: bundleDigest!, binaryVersion, counts };
     },
     run: async (job: Job, script: Partial<ServedRun> = {}) => outcomeOf(await offer(job, script)),
     /** A stack whose apply creates one resource, then waits in a second until `open` is called. */

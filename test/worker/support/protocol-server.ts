@@ -3,7 +3,7 @@ import { Hono } from "hono";
 import type { Outcome } from "../../../src/core/outcome.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { isToken, type Keyring } from "../../../src/protocol/keyring.ts";
-import { type Job, Lease, type Remote, Report, RUNS_PATH } from "../../../src/protocol/runs.ts";
+import { type Job, Lease, type ModuleAccess, type Remote, Report, RUNS_PATH } from "../../../src/protocol/runs.ts";
 
 /** What the server will answer for one run, and what it has heard. */
 export interface ServedRun {
@@ -13,6 +13,7 @@ export interface ServedRun {
   start: "started" | "dropped";
   /** Steps that get a 503. */
   failing: string[];
+  modules?: ModuleAccess;
   beforeAnswer?: (step: string) => Promise<void>;
   requests: { step: string; lease: string }[];
   outcomes: Outcome[];
@@ -36,7 +37,8 @@ export async function startProtocolServer(keys: Keyring, remote: Remote) {
     run.requests.push({ step, lease });
     await run.beforeAnswer?.(step);
     if (run.failing.includes(step)) return context.json({}, 503);
-    if (step === "claim") return context.json({ kind: "granted", job: run.job, remote, modules: null, heartbeatMs: 50 });
+    if (step === "claim")
+      return context.json({ kind: "granted", job: run.job, remote, modules: run.modules ?? null, heartbeatMs: 50 });
     if (step === "heartbeat") return context.json({ kind: run.heartbeat });
     if (step === "start") return context.json({ kind: run.start });
     run.outcomes.push(Report.parse(body).outcome);

@@ -1,0 +1,26 @@
+import { lstat, readdir } from "node:fs/promises";
+import { join } from "node:path";
+import { resolveInside } from "../workspace/untrusted.ts";
+
+const CONFIGURATION = /\.(tf|tofu|tfvars)(\.json)?$|^\.terraform\.lock\.hcl$/;
+
+/**
+ * Differs after any write to what the apply's `init` reads in the stack's directory: its backend, the providers that
+ * it locks, and its variables. A program can set a file's mtime back, but not its ctime.
+ */
+export async function configurationStamp(
+  tree: string,
+  stackPath: string,
+  varFiles: readonly string[],
+): Promise<string> {
+  const directory = await resolveInside(tree, join(tree, stackPath), "directory");
+  if (directory === undefined) return "";
+  const names = (await readdir(directory)).filter((name) => CONFIGURATION.test(name)).sort();
+  const files = [...names.map((name) => join(directory, name)), ...varFiles.map((file) => join(tree, file))];
+  const stamps = files.map(async (file) => {
+    const real = await resolveInside(tree, file, "file");
+    const found = real === undefined ? undefined : await lstat(real, { bigint: true });
+    return [file, real, found?.ino, found?.size, found?.ctimeNs].join();
+  });
+  return (await Promise.all(stamps)).join("\n");
+}

@@ -1,0 +1,70 @@
+import { randomBytes } from "node:crypto";
+import { readFile } from "node:fs/promises";
+import type { OperatorSettings } from "../../src/config/operator.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import { code, messageOf } from "../../src/core/text.ts";
+import { outputFiles } from "../drivers/transcript.ts";
+import { execute } from "../engines/execute.ts";
+import { RunLog } from "../run-log.ts";
+import { RunDirectory } from "../workspace/run-directory.ts";
+import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
+import { NO_SANDBOX, type Sandbox } from "./sandbox.ts";
+import type { Surroundings } from "./surroundings.ts";
+import { USER_REMEDY, userSandbox } from "./user.ts";
+
+const KINDS = {
+  bubblewrap: { create: bubblewrapSandbox, remedy: BUBBLEWRAP_REMEDY },
+  user: { create: userSandbox, remedy: USER_REMEDY },
+};
+
+const NEVER_BY_ITSELF: Problem = {
+  summary: "The worker does not run pull requests' code without a sandbox.",
+  remedy: "If everyone who can open one may have all of its secrets, set `sandbox: none` in `PLANLOCK_CONFIG`.",
+};
+
+/** Runs a command as a run would, since only that shows what this kernel and container allow. */
+async function tryOut(sandbox: Sandbox): Promise<void> {
+  const directory = await RunDirectory.create([randomBytes(32)]);
+  try {
+    const { paths } = directory;
+    const enclosure = await directory.enclose(sandbox, new RunLog());
+    if (!enclosure.ok) throw new Error(enclosure.problems[0]?.summary);
+    const files = outputFiles(paths, "trial");
+    const confinement = await enclosure.value.confine({ writesPlan: false });
+    const command = { file: "/bin/sh", args: ["-c", ": > trial"], cwd: paths.tree, environment: {} };
+    const exit = await execute(
+      { ...command, ...files, confinement, socket: paths.watchdogSocket, graceMs: 0 },
+      AbortSignal.timeout(60_000),
+    );
+    if (exit.kind === "not-launched") throw new Error(exit.reason);
+    if (exit.kind === "killed" || exit.code !== 0) throw new Error((await readFile(files.stderrFile, "utf8")).trim());
+  } finally {
+    await directory.remove();
+  }
+}
+
+async function working(kind: keyof typeof KINDS, surroundings: Surroundings): Promise<Checked<Sandbox>> {
+  const { create, remedy } = KINDS[kind];
+  try {
+    const sandbox = await create(surroundings);
+    if (sandbox.ok) await tryOut(sandbox.value);
+    return sandbox;
+  } catch (error) {
+    const summary = `The ${code(kind)} sandbox does not work here: ${messageOf(error)}`;
+    return { ok: false, problems: [{ summary, remedy }] };
+  }
+}
+
+export async function chooseSandbox(
+  setting: OperatorSettings["sandbox"],
+  surroundings: Surroundings,
+): Promise<Checked<Sandbox>> {
+  if (setting === "none") return { ok: true, value: NO_SANDBOX };
+  const problems: Problem[] = [];
+  for (const kind of setting === "auto" ? (["bubblewrap", "user"] as const) : [setting]) {
+    const sandbox = await working(kind, surroundings);
+    if (sandbox.ok) return sandbox;
+    problems.push(...sandbox.problems);
+  }
+  return { ok: false, problems: [...problems, NEVER_BY_ITSELF] };
+}

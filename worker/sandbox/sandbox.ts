@@ -1,0 +1,31 @@
+import type { Checked } from "../../src/core/problem.ts";
+import type { Confinement } from "../engines/watchdog.ts";
+import type { RunLog } from "../run-log.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
+
+/** One run's place in a sandbox. No process of the run is alive between its commands. */
+export interface Enclosure {
+  readonly sandboxed: boolean;
+  /** For the next command. Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
+  confine(access: { writesPlan: boolean }): Promise<Confinement>;
+  release(): Promise<void>;
+}
+
+export interface Sandbox {
+  readonly kind: Confinement["kind"];
+  /** Hands the run its tree, once Planlock has filled it. The problems are fit to publish; the log names paths. */
+  enclose(paths: RunPaths, log: RunLog): Promise<Checked<Enclosure>>;
+}
+
+export const NO_SANDBOX: Sandbox = {
+  kind: "none",
+  enclose: async () => ({
+    ok: true,
+    value: { sandboxed: false, confine: async () => ({ kind: "none" }), release: async () => {} },
+  }),
+};
+
+/** All that sandboxed code may write, beside the plan file. It can replace none of these directories themselves. */
+export function writableDirectories({ tree, home, data, temporary }: RunPaths): string[] {
+  return [tree, home, data, temporary];
+}

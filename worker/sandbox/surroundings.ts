@@ -1,0 +1,52 @@
+import { isAbsolute, resolve } from "node:path";
+import { type Environment, given, recordsDirectory, type WorkerSettings } from "../../src/config/environment.ts";
+import type { OperatorSettings } from "../../src/config/operator.ts";
+import { which } from "../../src/toolchain/search-path.ts";
+import { CERTIFICATE_VARIABLES } from "../engines/environment.ts";
+
+/** What on this machine matters to a sandbox. A path need not exist. */
+export interface Surroundings {
+  /** The worker's `PATH`. */
+  path: string;
+  /** What a stack's `binary` can name. */
+  binaries: () => string[];
+  /** Runs read these, and must not write them. */
+  shared: string[];
+  dataDir: string;
+  /** Runs must not read these. */
+  secret: string[];
+}
+
+const NAMES_A_SECRET_FILE =
+  /^(PRIVATE_KEY_PATH|VAULT_\w+_FILE|AWS_(SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN|CONTAINER_AUTHORIZATION_TOKEN)_FILE)$/;
+const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+
+export function surroundingsOf(
+  { dataDir, operatorFile }: Pick<WorkerSettings, "dataDir" | "operatorFile">,
+  { binaries, providerMirror, pluginCacheDir, secrets }: OperatorSettings,
+  environment: Environment,
+): Surroundings {
+  const path = environment.PATH ?? "";
+  const values = (names: readonly string[]): string[] => names.flatMap((name) => given(environment, name) ?? []);
+  return {
+    path,
+    binaries: () => [...["tofu", "terraform"].flatMap((name) => which(name, path) ?? []), ...binaries],
+    shared: [
+      ...(providerMirror?.kind === "directory" ? [providerMirror.path] : []),
+      ...(pluginCacheDir === null ? [] : [pluginCacheDir]),
+      ...values(CERTIFICATE_VARIABLES)
+        .flatMap((list) => list.split(":"))
+        .filter(isAbsolute),
+    ],
+    dataDir,
+    secret: [
+      dataDir,
+      recordsDirectory(environment),
+      ".env",
+      SERVICE_ACCOUNT_TOKEN,
+      ...(operatorFile === undefined ? [] : [operatorFile]),
+      ...[...secrets.values()].flatMap(({ ref }) => (ref.kind === "file" ? [ref.path] : [])),
+      ...values(Object.keys(environment).filter((name) => NAMES_A_SECRET_FILE.test(name))),
+    ].map((file) => resolve(file)),
+  };
+}

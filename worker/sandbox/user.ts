@@ -1,0 +1,118 @@
+import { existsSync } from "node:fs";
+import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
+import { execa } from "execa";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+import { which } from "../../src/toolchain/search-path.ts";
+import { type Enclosure, type Sandbox, writableDirectories } from "./sandbox.ts";
+import type { Surroundings } from "./surroundings.ts";
+import { leaseUid } from "./uids.ts";
+
+/** With each one's bit in a capability set. */
+export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };
+
+export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(CAPABILITIES).join(", ")}.`;
+
+const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools"]);
+
+const ACCESS = `for path; do
+  if [ -d "$path" ]; then [ -x "$path" ]; else [ -r "$path" ]; fi && printf r
+  [ -w "$path" ] && printf w
+  echo .
+done`;
+
+/** Asks the kernel as that user, so that parents' modes and access lists count too. */
+async function accessOf(uid: number, paths: readonly string[]): Promise<Map<string, string>> {
+  const options = { uid, gid: uid, cwd: "/", extendEnv: false, lines: true } as const;
+  const { stdout } = await execa("/bin/sh", ["-c", ACCESS, "sh", ...paths], options);
+  return new Map(paths.map((path, index) => [path, stdout[index] ?? ""]));
+}
+
+/** Only permissions stand between a run's user and the machine's files. These problems name the worker's paths. */
+async function permissionProblems(uid: number, { binaries, shared, secret }: Surroundings): Promise<Problem[]> {
+  const needed = [...new Set([...binaries(), ...shared])].filter((path) => existsSync(path));
+  const access = await accessOf(uid, [...needed, ...secret]);
+  const may = (right: "r" | "w") => (path: string) => access.get(path)?.includes(right) === true;
+  return [
+    ...[...new Set(secret)].filter(may("r")).map((path) => ({
+      summary: `Under the \`user\` sandbox, a pull request's code could read ${code(path)}.`,
+      remedy: "Close it, or a directory above it, to other users: `chmod go-rwx`, or mount it with mode 0400.",
+    })),
+    ...needed
+      .filter((path) => !may("r")(path))
+      .map((path) => ({
+        summary: `Under the \`user\` sandbox, runs cannot reach ${code(path)}.`,
+        remedy:
+          "Move it out of private directories, such as a home or `PLANLOCK_DATA_DIR`, to where any user can read.",
+      })),
+    ...needed.filter(may("w")).map((path) => ({
+      summary: `Under the \`user\` sandbox, a pull request's code could write ${code(path)}.`,
+      remedy: "Run `chmod -R go-w` on it.",
+    })),
+  ];
+}
+
+async function obstacle(path: string): Promise<string | undefined> {
+  if (process.platform !== "linux" || process.getuid?.() !== 0) return "The worker is not root on Linux.";
+  const [, held = "0"] = /^CapEff:\s+(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
+  const lacking = Object.entries(CAPABILITIES).filter(([, bit]) => ((BigInt(`0x${held}`) >> BigInt(bit)) & 1n) === 0n);
+  if (lacking.length > 0) return `The worker lacks ${lacking.map(([name]) => name).join(", ")}.`;
+  if (which("flock", path) === undefined) return "`flock` is not installed.";
+  const protection = await readFile("/proc/sys/fs/protected_hardlinks", "utf8").catch(() => "");
+  if (protection.trim() !== "0") return undefined;
+  return "`fs.protected_hardlinks` is off, so a run could link any file into its bundle.";
+}
+
+/** The data directory is the one thing that Planlock closes itself, unless something else lives there too. */
+async function closeDataDirectory(dataDir: string): Promise<void> {
+  if ((await readdir(dataDir)).every((entry) => DATA_ENTRIES.has(entry))) await chmod(dataDir, 0o700);
+}
+
+/** Each run gets a uid that nothing else on the machine has. */
+export async function userSandbox(surroundings: Surroundings): Promise<Checked<Sandbox>> {
+  const summary = await obstacle(surroundings.path);
+  const setpriv = which("setpriv", surroundings.path);
+  if (summary !== undefined || setpriv === undefined) {
+    return { ok: false, problems: [{ summary: summary ?? "`setpriv` is not installed.", remedy: USER_REMEDY }] };
+  }
+  await closeDataDirectory(surroundings.dataDir);
+  const trial = await leaseUid();
+  const problems = await permissionProblems(trial.uid, surroundings).finally(() => trial.release());
+  if (problems.length > 0) return { ok: false, problems };
+
+  const sandbox: Sandbox = {
+    kind: "user",
+    async enclose(paths, log) {
+      const lease = await leaseUid();
+      const { uid, descriptor } = lease;
+      const enclosure: Enclosure = {
+        sandboxed: true,
+        async confine({ writesPlan }) {
+          await lchown(paths.plan, writesPlan ? uid : 0, uid);
+          await chmod(paths.plan, 0o640);
+          return { kind: "user", uid, lease: descriptor, setpriv };
+        },
+        release: () => lease.release(),
+      };
+      let enclosed = false;
+      try {
+        // Again at each run, since a secret's file is replaced when it rotates.
+        const found = await permissionProblems(uid, surroundings);
+        for (const problem of found) log.write(`${problem.summary} ${problem.remedy}`);
+        if (found.length > 0) {
+          const summary = "The permissions of the worker's files do not let it run this stack safely.";
+          const remedy = "Ask an operator to read the run log, then comment `/plan`.";
+          return { ok: false, problems: [{ summary, remedy }] };
+        }
+        await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths)]);
+        await chown(paths.root, 0, uid);
+        await chmod(paths.root, 0o710);
+        enclosed = true;
+        return { ok: true, value: enclosure };
+      } finally {
+        if (!enclosed) await lease.release();
+      }
+    },
+  };
+  return { ok: true, value: sandbox };
+}

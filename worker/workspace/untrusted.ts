@@ -1,0 +1,49 @@
+import { chmod, constants, open, realpath, stat, writeFile } from "node:fs/promises";
+import { errorCode } from "../faults.ts";
+import { isWithin } from "./run-paths.ts";
+
+/*
+ * How Planlock touches what a checkout or a run's code left. Looking first and acting afterwards is safe because no
+ * process of the run is alive in between.
+ */
+
+const NOT_THERE = new Set(["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG", "ENXIO"]);
+
+/** The real path of a file or directory under `root`. One that leads outside is as missing as one that leads nowhere. */
+export async function resolveInside(
+  root: string,
+  path: string,
+  kind: "file" | "directory",
+): Promise<string | undefined> {
+  const real = await realpath(path).catch(() => undefined);
+  if (real === undefined || !isWithin(await realpath(root), real)) return undefined;
+  const found = await stat(real);
+  return (kind === "file" ? found.isFile() : found.isDirectory()) ? real : undefined;
+}
+
+/** Undefined for a link, a FIFO, a device, or a file of more than `maxBytes`. */
+export async function readPlainFile(path: string, maxBytes: number): Promise<Buffer | undefined> {
+  const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(
+    (error: unknown) => {
+      if (NOT_THERE.has(errorCode(error) ?? "")) return undefined;
+      throw error;
+    },
+  );
+  try {
+    const found = await file?.stat();
+    return found?.isFile() && found.size <= maxBytes ? await file?.readFile() : undefined;
+  } finally {
+    await file?.close();
+  }
+}
+
+export async function readInside(root: string, path: string, maxBytes: number): Promise<string | undefined> {
+  const real = await resolveInside(root, path, "file");
+  return real === undefined ? undefined : (await readPlainFile(real, maxBytes))?.toString();
+}
+
+/** A new file that the run's user can read whatever the worker's umask. The run's directory keeps others out. */
+export async function writeForRun(path: string, text: string): Promise<void> {
+  await writeFile(path, text, { flag: "wx" });
+  await chmod(path, 0o644);
+}

@@ -36,17 +36,20 @@ RUN set -eu; \
 
 FROM ${NODE_IMAGE}
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git tini \
+    && apt-get install --yes --no-install-recommends ca-certificates git tini util-linux \
     && rm -rf /var/lib/apt/lists/*
 COPY --from=tools /tools/bin/ /usr/local/bin/
 WORKDIR /app
 COPY --from=build /app/node_modules node_modules
 COPY --from=build /app/dist dist
 COPY package.json app.yml planlock.schema.json LICENSE ./
+# No run's user can enter /etc/planlock, so files mounted there are safe whatever their own modes.
 RUN ln -s /app/dist/src/cli/main.js /usr/local/bin/planlock \
-    && install -d -o node -g node -m 700 /var/lib/planlock
+    && install -d -o node -g node -m 700 /var/lib/planlock /etc/planlock \
+    && install -d -m 755 /var/cache/planlock
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000 PLANLOCK_DATA_DIR=/var/lib/planlock
-# The base image's `node`, by number so that Kubernetes can tell that it is not root.
+# The base image's `node`, by number so that Kubernetes can tell that it is not root. A worker needs `--user 0:0`
+# instead, to give each run a user of its own.
 USER 1000:1000
 EXPOSE 3000
 HEALTHCHECK --interval=30s --timeout=10s --start-period=30s \

@@ -11,8 +11,16 @@ x-planlock: &planlock
 x-environment: &environment
   REDIS_URL: redis://:${REDIS_PASSWORD:?Set it in .env, with openssl rand -hex 32}@redis:6379
   PLANLOCK_KEY: ${PLANLOCK_KEY:?Set it in .env, with openssl rand -hex 32}
+  PLANLOCK_CONFIG: /etc/planlock/operator.yml
   GHE_HOST: ${GHE_HOST:-}
   GHE_PROTOCOL: ${GHE_PROTOCOL:-}
+
+x-operator: &operator
+  type: bind
+  source: ${PLANLOCK_CONFIG:-./operator.yml}
+  target: /etc/planlock/operator.yml
+  read_only: true
+  bind: { create_host_path: false }
 
 services:
   server:
@@ -24,6 +32,7 @@ services:
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
       PRIVATE_KEY_PATH: /run/secrets/app-key
     secrets: [app-key]
+    volumes: [*operator]
     ports: ["127.0.0.1:${PORT:-3000}:3000"]
     stop_grace_period: 1m
     depends_on:
@@ -32,10 +41,13 @@ services:
   worker:
     <<: *planlock
     command: [worker]
+    # A default container allows no namespaces, so the sandbox is `user`: root runs each plan under a uid of its own.
+    user: "0:0"
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
     environment:
       <<: *environment
       PLANLOCK_URL: http://server:3000
-    volumes: ["worker-data:/var/lib/planlock"]
+    volumes: [*operator, "worker-data:/var/lib/planlock", "provider-cache:/var/cache/planlock"]
     # A worker finishes its runs before it exits. Killing it in an apply can lose state, so this must outlast `timeout`.
     stop_grace_period: 2h
     # Compose stops services in the reverse order, so the server is still there to take the last results.
@@ -72,3 +84,4 @@ secrets:
 volumes:
   redis-data:
   worker-data:
+  provider-cache:

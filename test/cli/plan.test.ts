@@ -34,12 +34,13 @@ it("plans with the user's environment and the operator's mirror, and writes noth
   const { root, outside, stack, status } = await startLaptop();
   await stack("a", 'variable "size" {}\nresource "random_id" "a" { byte_length = var.size }');
   await stack("b", "");
-  await writeFiles(root, { "planlock.yml": "version: 1\nrequire_lock_file: false\n" });
+  await writeFiles(root, { "planlock.yml": "version: 1\nrequire_lock_file: false\nsecret_vars: {size: size}\n" });
   await writeFiles(outside, { "operator.yml": `provider_mirror: ${process.env.PLANLOCK_TEST_MIRROR}` });
   const before = await status();
   const env = { TF_VAR_size: "4", TF_CLI_ARGS_plan: "-destroy", PLANLOCK_CONFIG: join(outside, "operator.yml") };
   const { exitCode, stdout } = await plan(join(root, "b"), [], env);
   expect(stdout).toMatch(/\+ create +random_id\.a[^]*\| a +\| +1 \| +0 \| +0 \| planned[^]*\| b .*no changes/);
+  expect(stdout).toContain("from secrets; here your own environment does: TF_VAR_size\n");
   expect(exitCode).toBe(0);
   expect(await status()).toBe(before);
 });

@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { parse } from "yaml";
 import { freePort, servesData } from "../../src/toolchain/redis-probes.ts";
 import { PROGRAMS } from "../../src/toolchain/tools.ts";
+import { CAPABILITIES } from "../../worker/sandbox/user.ts";
 import { scratch, writeProgram } from "../toolchain/scratch.ts";
 
 const dockerfile = (await readFile("Dockerfile", "utf8")).replaceAll("\\\n", "");
@@ -79,6 +80,16 @@ test("compose gives the App's secrets to the server alone", () => {
   const { server, ...others } = compose.services;
   expect(server.secrets).toEqual(["app-key"]);
   expect(JSON.stringify(others)).not.toMatch(/app-key|PRIVATE_KEY|WEBHOOK_SECRET|env_file/);
+});
+
+test("compose runs only the worker as root, and gives both programs the operator's file", () => {
+  const { server, worker } = compose.services;
+  expect([server.user, server.cap_add, worker.user]).toEqual([undefined, undefined, "0:0"]);
+  expect(dockerfile).toMatch(/^USER 1000:1000$/m);
+  expect(worker.cap_add).toEqual(Object.keys(CAPABILITIES));
+  for (const { environment, volumes } of [server, worker]) {
+    expect(volumes[0]).toMatchObject({ target: environment.PLANLOCK_CONFIG, read_only: true });
+  }
 });
 
 test("compose's Redis starts, durable and with its password", async () => {

@@ -6,6 +6,7 @@ import { join } from "node:path";
 import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { describe, expect, it, onTestFinished } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { CLAIM_TRIES } from "../../worker/jobs/runner.ts";
 import { SettingsRefused } from "../../worker/worker.ts";
 import { type Bench, BINARIES, eventually, HTTP_BACKEND, isAlive, startBench } from "./support/bench.ts";
@@ -191,7 +192,7 @@ it("ends a job whose claim gets no answer, and goes on to the next", async () =>
   const bench = await startBench();
   await bench.worker("worker", { leaseMs: 200 });
   const stack = await bench.stack({ "planlock.yml": "version: 1", ...SIMPLE });
-  const request = { code: stack.code, added: ["app"], held: [], landed: null };
+  const request = { code: stack.code, added: ["app"], held: [], landed: null, limits: DEFAULT_LIMITS };
   const unclaimed = await bench.offer({ kind: "discover", request }, { failing: ["claim"] });
   await eventually(() => expect(bench.processLog.join()).toContain("could not be claimed"));
   expect(unclaimed.requests).toHaveLength(CLAIM_TRIES);

@@ -1,4 +1,4 @@
-import { access, constants, stat } from "node:fs/promises";
+import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
@@ -8,16 +8,21 @@ export interface Version {
   number: string;
 }
 
-async function isExecutable(file: string): Promise<boolean> {
+function isExecutable(file: string): boolean {
   try {
-    await access(file, constants.X_OK);
-    return (await stat(file)).isFile();
+    accessSync(file, constants.X_OK);
+    return statSync(file).isFile();
   } catch {
     return false;
   }
 }
 
 /** Relative entries of `path` are passed over: they would find a program in the pull request's own files. */
+export function findProgram(name: string, path: string): string | undefined {
+  const candidates = isAbsolute(name) ? [name] : path.split(delimiter).map((directory) => join(directory, name));
+  return candidates.filter(isAbsolute).find(isExecutable);
+}
+
 export async function findBinary(name: string, listed: readonly string[], path: string): Promise<Checked<string>> {
   const standard = name === "tofu" || name === "terraform";
   if (!standard && !listed.includes(name)) {
@@ -25,10 +30,8 @@ export async function findBinary(name: string, listed: readonly string[], path: 
     const remedy = "Use `tofu` or `terraform`, or ask the operator to add the path to `binaries` in `PLANLOCK_CONFIG`.";
     return { ok: false, problems: [{ summary, remedy }] };
   }
-  const candidates = standard ? path.split(delimiter).map((directory) => join(directory, name)) : [name];
-  for (const candidate of candidates.filter(isAbsolute)) {
-    if (await isExecutable(candidate)) return { ok: true, value: candidate };
-  }
+  const found = findProgram(name, path);
+  if (found !== undefined) return { ok: true, value: found };
   const summary = `${standard ? code(name) : "The program that `binary` names"} is not installed where this stack runs.`;
   const remedy = `Install it${standard ? " on the `PATH`" : ""} there, or set \`binary\` in planlock.yml to one that is.`;
   return { ok: false, problems: [{ summary, remedy }] };

@@ -1,5 +1,5 @@
 import type { Checked } from "../../src/core/problem.ts";
-import { which } from "../../src/toolchain/search-path.ts";
+import { findProgram } from "../engines/binary.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { machineMounts } from "./mounts.ts";
 import { type Sandbox, writableDirectories } from "./sandbox.ts";
@@ -26,7 +26,7 @@ function runMounts(paths: RunPaths, writesPlan: boolean): string[] {
 
 /** Each command gets namespaces of its own, in which nothing exists but the run and the machine's software. */
 export function bubblewrapSandbox(surroundings: Surroundings): Checked<Sandbox> {
-  const program = which("bwrap", surroundings.path);
+  const program = findProgram("bwrap", surroundings.path);
   if (program === undefined) {
     return { ok: false, problems: [{ summary: "`bwrap` is not installed.", remedy: BUBBLEWRAP_REMEDY }] };
   }

@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { readlink, realpath, stat } from "node:fs/promises";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { which } from "../../src/toolchain/search-path.ts";
+import { findProgram } from "../engines/binary.ts";
 import { isWithin } from "../workspace/run-paths.ts";
 import type { Surroundings } from "./surroundings.ts";
 
@@ -48,7 +48,7 @@ async function namesOf(path: string): Promise<string[]> {
  */
 export async function machineMounts({ path, binaries, shared, secret }: Surroundings): Promise<string[]> {
   const home = (await realOrNothing(homedir())) ?? homedir();
-  const programs = [...["sh", "git"].flatMap((name) => which(name, path) ?? []), ...binaries()];
+  const programs = [...["sh", "git"].flatMap((name) => findProgram(name, path) ?? []), ...binaries()];
   const installations = await Promise.all(programs.map((program) => installationOf(program, home)));
   const shown = new Set<string>();
   const links = new Map<string, string>();

@@ -1,7 +1,7 @@
 import { isAbsolute, resolve } from "node:path";
 import { type Environment, given, recordsDirectory, type WorkerSettings } from "../../src/config/environment.ts";
 import type { OperatorSettings } from "../../src/config/operator.ts";
-import { which } from "../../src/toolchain/search-path.ts";
+import { findProgram } from "../engines/binary.ts";
 import { CERTIFICATE_VARIABLES } from "../engines/environment.ts";
 
 /** What on this machine matters to a sandbox. A path need not exist. */
@@ -30,7 +30,7 @@ export function surroundingsOf(
   const values = (names: readonly string[]): string[] => names.flatMap((name) => given(environment, name) ?? []);
   return {
     path,
-    binaries: () => [...["tofu", "terraform"].flatMap((name) => which(name, path) ?? []), ...binaries],
+    binaries: () => [...["tofu", "terraform"].flatMap((name) => findProgram(name, path) ?? []), ...binaries],
     shared: [
       ...(providerMirror?.kind === "directory" ? [providerMirror.path] : []),
       ...(pluginCacheDir === null ? [] : [pluginCacheDir]),

@@ -3,7 +3,7 @@ import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
 import { execa } from "execa";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
-import { which } from "../../src/toolchain/search-path.ts";
+import { findProgram } from "../engines/binary.ts";
 import { type Enclosure, type Sandbox, writableDirectories } from "./sandbox.ts";
 import type { Surroundings } from "./surroundings.ts";
 import { leaseUid } from "./uids.ts";
@@ -57,7 +57,7 @@ async function obstacle(path: string): Promise<string | undefined> {
   const [, held = "0"] = /^CapEff:\s+(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
   const lacking = Object.entries(CAPABILITIES).filter(([, bit]) => ((BigInt(`0x${held}`) >> BigInt(bit)) & 1n) === 0n);
   if (lacking.length > 0) return `The worker lacks ${lacking.map(([name]) => name).join(", ")}.`;
-  if (which("flock", path) === undefined) return "`flock` is not installed.";
+  if (findProgram("flock", path) === undefined) return "`flock` is not installed.";
   const protection = await readFile("/proc/sys/fs/protected_hardlinks", "utf8").catch(() => "");
   if (protection.trim() !== "0") return undefined;
   return "`fs.protected_hardlinks` is off, so a run could link any file into its bundle.";
@@ -71,7 +71,7 @@ async function closeDataDirectory(dataDir: string): Promise<void> {
 /** Each run gets a uid that nothing else on the machine has. */
 export async function userSandbox(surroundings: Surroundings): Promise<Checked<Sandbox>> {
   const summary = await obstacle(surroundings.path);
-  const setpriv = which("setpriv", surroundings.path);
+  const setpriv = findProgram("setpriv", surroundings.path);
   if (summary !== undefined || setpriv === undefined) {
     return { ok: false, problems: [{ summary: summary ?? "`setpriv` is not installed.", remedy: USER_REMEDY }] };
   }

@@ -39,7 +39,7 @@ async function enclosed(kind: "bubblewrap" | "user") {
   return {
     said: () => readFile(files.stdoutFile, "utf8"),
     complained: () => readFile(files.stderrFile, "utf8"),
-    async run(script: string, variables: Record<string, string>, signal = new AbortController().signal) {
+    run: async (script: string, variables: Record<string, string>, signal = new AbortController().signal) => {
       const confinement = await enclosure.value.confine({ writesPlan: false });
       const environment = { PATH: "/usr/bin:/bin", ...variables };
       const command = { file: "/bin/sh", args: ["-c", script], cwd: paths.tree, environment, confinement };

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { chmod, mkdir, readFile, stat, writeFile } from "node:fs/promises";
+import { chmod, cp, mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { Settings } from "../../../src/core/stack.ts";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
-import { directoryOf, processesWith, publicPath, SANDBOXES } from "../support/sandboxes.ts";
+import { AS_IN_A_CONTAINER, directoryOf, processesWith, publicPath, SANDBOXES } from "../support/sandboxes.ts";
 
 /** Creates one resource, leaves a process outside its own group, and waits in a second resource. */
 const WAITING = `${HTTP_BACKEND}
@@ -36,8 +36,12 @@ async function startSite(sandbox: string) {
   for (const file of [...Object.keys(files), "operator.yml"]) await chmod(at(file), sandbox === "user" ? 0o600 : 0o644);
   const environment = { PATH, HELD_SECRET: held, PRIVATE_KEY_PATH: at("mirror/app.pem"), SSL_CERT_FILE: at("ca.pem") };
 
-  async function worker(name: string) {
-    const started = bench.workerProcess(name, environment);
+  async function worker(name: string, kind = sandbox) {
+    const started = bench.workerProcess(
+      name,
+      environment,
+      kind === "user" && process.getuid?.() === 0 ? AS_IN_A_CONTAINER : [],
+    );
     await started.ready();
     return started;
   }
@@ -133,15 +137,16 @@ describe.each([...SANDBOXES, "none"])("under %s", (sandbox) => {
 
 describe.each(SANDBOXES)("under %s", (sandbox) => {
   it("a plan from the other sandbox applies, and a killed worker's apply saves and unlocks its state", async () => {
-    const { bench, at, held, configure, worker, planWaiting } = await startSite("user");
-    await configure(SANDBOXES.find((kind) => kind !== sandbox)!);
-    const planner = await worker("planner");
+    const { bench, held, configure, worker, planWaiting } = await startSite("user");
+    const otherKind = SANDBOXES.find((kind) => kind !== sandbox)!;
+    await configure(otherKind);
+    const planner = await worker("planner", otherKind);
     const { job, directory, reached } = await planWaiting();
     planner.child.kill("SIGTERM");
     await planner.child;
 
     await configure(sandbox);
-    const { child } = await worker("applier");
+    const { child } = await worker("applier", sandbox);
     const run = await bench.offer(job);
     await reached();
     expect(bench.states.locked("app")).toBe(true);
@@ -158,12 +163,19 @@ describe.each(SANDBOXES)("under %s", (sandbox) => {
     expect(log).toMatch(/first: Creation complete[^]*\[redacted\]/);
     expect(log).not.toContain(held);
     await eventually(() => expect(existsSync(directory)).toBe(false));
-    expect(existsSync(at("cache/v1"))).toBe(true);
   });
 
-  it("a local backend is refused, even at an absolute path", async () => {
+  it("a provider runs from a directory mirror, and a local backend is refused even at an absolute path", async () => {
     const { bench, at, worker } = await startSite(sandbox);
+    const provider = "registry.terraform.io/hashicorp/random";
+    await cp(join(process.env.PLANLOCK_TEST_MIRROR!, provider), at(`mirror/${provider}`), { recursive: true });
     await worker("worker");
+    const main = `${HTTP_BACKEND}resource "random_id" "a" { byte_length = 4 }`;
+    const job = await bench.planned(
+      await bench.stack({ "app/main.tf": main }, { binary: "terraform", requireLockFile: false }),
+    );
+    expect(job.counts.add).toBe(1);
+
     const files = { "app/main.tf": 'terraform {\n backend "local" {}\n}' };
     const stack = await bench.stack(files, { binary: "terraform", backend: { path: at("state") } });
     expect(await bench.run({ kind: "plan", stack, preview: true })).toMatchObject({

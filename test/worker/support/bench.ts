@@ -161,8 +161,9 @@ export async function startBench() {
       return worker;
     },
     /** The built worker, in a process of its own. */
-    workerProcess(name = "worker", environment: Record<string, string> = {}) {
-      const child = execa(process.execPath, ["--input-type=module", "--eval", WORKER_PROGRAM], {
+    workerProcess(name = "worker", environment: Record<string, string> = {}, launcher: string[] = []) {
+      const [file, ...args] = [...launcher, process.execPath, "--input-type=module", "--eval", WORKER_PROGRAM];
+      const child = execa(file!, args, {
         cwd: join(import.meta.dirname, "../../.."),
         reject: false,
         forceKillAfterDelay: false,

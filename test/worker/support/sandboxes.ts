@@ -1,9 +1,17 @@
 import { chmod, copyFile, link, mkdir, readdir, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { which } from "../../../src/toolchain/search-path.ts";
+import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
 import { type Bench, BINARIES } from "./bench.ts";
 
 export const SANDBOXES = ["bubblewrap", "user"] as const;
+
+/** Leaves a root worker only what compose.yaml grants it. */
+export const AS_IN_A_CONTAINER = [
+  "setpriv",
+  "--no-new-privs",
+  `--bounding-set=-all,+${Object.keys(CAPABILITIES).join(",+").toLowerCase()}`,
+];
 
 /** Opens `root` to every user, and gives a PATH with the binaries there. The tests' own may lie in a private home. */
 export async function publicPath(root: string): Promise<string> {

@@ -1,0 +1,106 @@
+import { rm, symlink, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { expect, it } from "vitest";
+import { poolsWithoutWorker } from "../../../src/queue/pools.ts";
+import { which } from "../../../src/toolchain/search-path.ts";
+import { BINARIES, eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
+
+it.each(BINARIES)(
+  "gives %s each phase's secrets in its own pool, and again only ephemeral variables",
+  async (binary) => {
+    const bench = await startBench();
+    const secret = (name: string, phases: string[]) => [
+      name,
+      { ref: `file:${join(bench.root, name)}`, repos: ["acme/*"], phases },
+    ];
+    const secrets = [
+      secret("read", ["plan"]),
+      secret("write", ["apply"]),
+      secret("kept", ["plan", "apply"]),
+      secret("brief", ["plan", "apply"]),
+    ];
+    await bench.configure({ sandbox: "bubblewrap", secrets: Object.fromEntries(secrets) });
+    const long = `CANARY_${"0123456789".repeat(40)}`;
+    await writeFiles(bench.root, { read: "CANARY_READ", write: "CANARY_WRITE", kept: long, brief: "CANARY_BRIEF_1" });
+    const main = `${HTTP_BACKEND}
+    variable "kept" {}
+    variable "brief" {
+      ephemeral = true
+      default   = "none"
+    }
+    resource "terraform_data" "a" {
+      for_each = toset([var.kept])
+      provisioner "local-exec" {
+        command = "echo $KEY; test $KEY = CANARY_WRITE && test \${var.brief} = CANARY_BRIEF_2 && test -z $TF_VAR_kept"
+      }
+    }
+    output "fine" { value = "plain" }`;
+    const settings = {
+      planEnv: { KEY: "read" },
+      applyEnv: { KEY: "write" },
+      secretVars: { kept: "kept", brief: "brief" },
+    };
+    const stack = await bench.stack({ "app/main.tf": main }, { binary, ...settings });
+    stack.rules.pools = { plan: "readers", apply: "writers" };
+    await bench.worker("planner", {}, "readers");
+    await eventually(async () =>
+      expect(await poolsWithoutWorker(bench.redis, ["readers", "writers"])).toEqual(["writers"]),
+    );
+
+    const planning = await bench.offer({ kind: "plan", stack, preview: false });
+    const planned = await bench.outcomeOf(planning);
+    if (planned.kind !== "planned") throw new Error(JSON.stringify(planned));
+    expect(planned.changes.listed[0]?.address).toBe('terraform_data.a["[redacted]"]');
+
+    await writeFiles(bench.root, { brief: "CANARY_BRIEF_2" });
+    await bench.worker("applier", {}, "writers");
+    const { bundleDigest, binaryVersion, counts } = planned.summary;
+    const applying = await bench.offer({
+      kind: "apply",
+      stack,
+      planId: planning.id,
+      bundleDigest: bundleDigest!,
+      binaryVersion,
+      counts,
+    });
+    expect(await bench.outcomeOf(applying)).toMatchObject({ kind: "applied", outputs: { fine: { value: "plain" } } });
+    const logs = await Promise.all([planning, applying].map(({ id }) => bench.artifacts.readLog(id)));
+    expect(logs.join() + bench.processLog.join()).not.toMatch(/CANARY_(READ|0123|BRIEF_1)|: CANARY_WRITE/);
+
+    await rm(join(bench.root, "read"));
+    expect(await bench.run({ kind: "plan", stack, preview: true })).toMatchObject({
+      kind: "failed",
+      problems: [{ summary: expect.stringContaining("`read`") }],
+    });
+  },
+);
+
+it("opens the module proxy for `init` alone, and trusts nothing that a checkout or a plan left", async () => {
+  const bench = await startBench();
+  // Stands for a data source that runs a script while planning.
+  const binary = join(bench.root, "scripted");
+  const script = `echo "<$1 \${GIT_CONFIG_COUNT:+proxied}>" >&2\n[ "$1" != plan ] || . ./planning.sh`;
+  await writeFile(binary, `#!/bin/sh\n${script}\nexec ${which("tofu", process.env.PATH!)} "$@"\n`, { mode: 0o755 });
+  await bench.configure({ sandbox: "bubblewrap", binaries: [binary] });
+  await bench.worker();
+  const modules = { gitUrl: bench.server.url, repositories: ["acme/modules"], token: "CANARY_MODULES" };
+  async function plan(planning: string, varFiles: string[] = []) {
+    const stack = await bench.stack({ "app/main.tf": HTTP_BACKEND, "app/planning.sh": planning }, { binary, varFiles });
+    const run = await bench.offer({ kind: "plan", stack, preview: true }, { modules });
+    return { outcome: await bench.outcomeOf(run), log: String(await bench.artifacts.readLog(run.id)) };
+  }
+
+  const rewriting = await plan("echo 'locals {}' > z_override.tf");
+  expect(rewriting.log.match(/<.+>/g)).toEqual(["<version >", "<init proxied>", "<plan >", "<show >"]);
+  expect(rewriting.outcome).toMatchObject({ problems: [{ summary: expect.stringContaining("own configuration") }] });
+
+  await writeFiles(bench.root, { "outside/x.tfvars": "" });
+  const moved = await plan(`mv ../app ../was; ln -s ${bench.root}/outside ../app`);
+  expect(moved.outcome.kind).toBe("failed");
+  expect(moved.log).not.toContain("<show");
+
+  await symlink(join(bench.root, "outside"), join(bench.root, "repository/link"));
+  expect((await plan("", ["link/x.tfvars"])).outcome).toMatchObject({
+    problems: [{ summary: "The variable file `link/x.tfvars` is not in the repository." }],
+  });
+});

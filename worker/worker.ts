@@ -81,6 +81,7 @@ export async function startWorker(
   const redis = connectRedis(settings.redisUrl, log);
   const artifacts = new Artifacts(redis, keys, operator.value.storage, process.env);
   const server = new ServerClient(settings.serverUrl, keys, log);
+  void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const outbox = new Outbox(spool, artifacts, server, log);
   const git = new GitCache(dataDir);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));

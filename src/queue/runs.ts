@@ -8,8 +8,6 @@ export function runsQueueName(pool: string): string {
   return `runs-${pool}`;
 }
 
-export const RUNS_QUEUE = runsQueueName("default");
-
 export interface Offer {
   ticket: Ticket;
   pool: string;

@@ -97,7 +97,7 @@ export class Outbox {
       else await this.#artifacts.storeLog(runId, log);
       return true;
     } catch (error) {
-      this.#log.debug({ runId, fault: faultName(error) }, "Redis did not take a run's log; it stays in the outbox.");
+      this.#log.debug({ runId, fault: faultName(error) }, "A run's log could not be stored; it stays in the outbox.");
       return false;
     }
   }

@@ -68,7 +68,7 @@ function goAhead(sim, pull, pick) {
       pick([
         () => sim.settle(),
         () => sim.settle(),
-        () => EVENTS[pick(["fail", "crash", "goSilent", "unlockAtOnce"])][1](sim, pull, pick),
+        () => EVENTS[pick(["fail", "crash", "goSilent", "unlockAtOnce", "pushAtOnce"])][1](sim, pull, pick),
         () => {},
       ])(),
   ];
@@ -113,6 +113,17 @@ function leanOnOldPlan(sim, pull, pick) {
   sim.settle();
 }
 
+/** Plans are queued, and then the pull request is closed with no webhook to tell of it. */
+function closeUnseen(sim, pull, pick) {
+  EVENTS.push[1](sim, pull, pick);
+  sim.reconcile(pull);
+  for (const run of sim.runs(pull)) sim.claim(pull, run);
+  for (const job of sim.jobs.filter(({ task }) => task.kind === "discover")) sim.work(job);
+  sim.reconcile(pull);
+  if (pull.state === "open") pull.state = "closed";
+  for (const run of sim.runs(pull)) sim.claim(pull, run);
+}
+
 function unlockAtOnce(sim, pull, pick) {
   comment(sim, pull, pick, "maintainer", `/unlock ${pick(STACKS)}`, false);
   sim.reconcile(pull);
@@ -137,6 +148,9 @@ export const EVENTS = {
   goAhead: [26, goAhead],
   leanOnOldPlan: [2, leanOnOldPlan],
   overtake: [2, overtake],
+  pushAtOnce: [1, (sim, pull, pick) => ["push", "settleOthers"].forEach((name) => EVENTS[name][1](sim, pull, pick))],
+  settleOthers: [1, (sim) => sim.settle(({ started }) => !started)],
+  closeUnseen: [1, closeUnseen],
   unlockAtOnce: [1, unlockAtOnce],
   settle: [6, (sim) => sim.settle()],
   open: [

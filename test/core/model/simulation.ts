@@ -194,15 +194,15 @@ export class Simulation {
     this.jobs = this.jobs.filter((other) => other !== job);
   }
 
-  /** Lets everything run, but for the workers that have gone silent. */
-  settle() {
+  /** Lets everything run, but for the workers that have gone silent and the jobs that `allowed` holds back. */
+  settle(allowed = (_job) => true) {
     for (let round = 0; round < 30; round++) {
       const before = this.ledger;
       for (const pull of this.world.pulls) {
         this.reconcile(pull);
         for (const run of this.runs(pull)) if (run.phase === "queued") this.claim(pull, run);
       }
-      const working = this.jobs.filter(({ silent }) => !silent);
+      const working = this.jobs.filter((job) => !job.silent && allowed(job));
       for (const job of working) this.work(job);
       const queued = this.world.pulls.some((pull) => this.runs(pull).some(({ phase }) => phase === "queued"));
       if (working.length === 0 && !queued && isDeepStrictEqual(before, this.ledger)) return;

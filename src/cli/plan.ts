@@ -1,4 +1,5 @@
-import { posix } from "node:path";
+import { realpath } from "node:fs/promises";
+import { posix, relative } from "node:path";
 import { localStacks } from "../../worker/discovery/local.ts";
 import { DETAILS_HINT, type Plan } from "../../worker/drivers/root-module.ts";
 import type { Host } from "../../worker/engines/environment.ts";
@@ -29,11 +30,15 @@ interface Row {
   passed: boolean;
 }
 
-/** A shell completes `network` to `./network/`, so that spelling names the stack too. */
-function select(all: readonly LocalStack[], typed: readonly string[]): Checked<readonly LocalStack[]> {
+/** A stack goes by its id, or by its path from `here`, as a shell completes it. */
+function select(all: readonly LocalStack[], typed: readonly string[], here: string): Checked<readonly LocalStack[]> {
   if (typed.length === 0) return { ok: true, value: all };
   const ids = all.map(({ id }) => id);
-  const wanted = typed.map((name) => (name === "" ? name : posix.normalize(name).replace(/(?<=.)\/$/, "")));
+  const tidy = (name: string): string => posix.normalize(name).replace(/(?<=.)\/$/, "");
+  const wanted = typed.map((name) => {
+    const nearby = tidy(posix.join(here, name));
+    return name === "" ? name : ids.includes(nearby) ? nearby : tidy(name);
+  });
   const problems = wanted
     .filter((name) => !ids.includes(name))
     .map((name) => ({
@@ -92,7 +97,7 @@ export async function runPlan({ stacks, cwd }: { stacks: string[]; cwd: string }
   if (!operator.ok) return refuse(operator.problems);
   const found = await localStacks(cwd);
   if (!found.ok) return refuse(found.problems);
-  const selected = select(found.value.stacks, stacks);
+  const selected = select(found.value.stacks, stacks, relative(found.value.root, await realpath(cwd)));
   if (!selected.ok) return refuse(selected.problems);
   if (selected.value.length === 0) {
     process.stdout.write("There are no stacks here.\n");

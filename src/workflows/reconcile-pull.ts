@@ -89,7 +89,7 @@ export async function reconcilePull(
     return Math.min(quiet, nextLook(situation.docket, settings.leaseMs, now) ?? quiet);
   }
 
-  let latest: Situation;
+  let latest: typeof situation;
   let conversation: Conversation;
   try {
     conversation = await Conversation.read(github, subject.number);
@@ -103,5 +103,8 @@ export async function reconcilePull(
   const posted = await postAnswers(conversation, situation.docket);
   if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);
   await conversation.removeRepeats(latest.docket.summaryCommentId);
-  return nextLook(latest.docket, settings.leaseMs, now);
+  // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
+  return latest.unserved.some((pool) => !situation.unserved.includes(pool))
+    ? now
+    : nextLook(latest.docket, settings.leaseMs, now);
 }

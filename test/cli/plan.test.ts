@@ -79,6 +79,12 @@ it("refuses an unknown stack with a suggestion, and plans nothing", async () => 
   });
 });
 
+it("takes a stack's path from the current directory", async () => {
+  const { root, stack } = await startLaptop();
+  for (const name of ["dev/net", "prod/net"]) await stack(name, "");
+  expect((await plan(join(root, "prod"), ["net/"])).stdout.match(/^Planning .*/gm)).toEqual(["Planning prod/net"]);
+});
+
 it("stops at Ctrl-C, leaving no process and no directory", async () => {
   const { root, outside, stack } = await startLaptop();
   await stack("a", "");

@@ -50,6 +50,7 @@ test.each([insideGit, outsideGit])(
       { id: "live/a", path: "live/a", reason: "its module `modules/m/main.tf` changed", direct: true },
     ]);
     expect(await affected("../b/deleted.tf", "README.md")).toMatchObject([{ id: "b" }]);
+    expect((await run(() => runAffected({ files: ["../gone/main.tf"], cwd }))).err).toContain("Use `--base`");
     expect(await affected("a")).toMatchObject([{ id: "live/a" }]);
     expect(await affected("../planlock.yml")).toHaveLength(2);
     expect(await run(() => runValidate({ cwd }))).toEqual({

@@ -65,7 +65,9 @@ test("a merge that touches the stack or its module voids its plan, and any other
   await summary(pull, "Ready to apply");
   await reconciled(it, e.repo, pull);
   const before = [pull.comments(), e.repo.checkRuns(pull.head)];
-  await e.deploy({ "b/z.tf": value("z", 1) });
+  const other = await e.open({ "b/z.tf": value("z", 1) });
+  await applied(other);
+  await merged(other);
   await reconciled(it, e.repo, pull);
   expect([pull.comments(), e.repo.checkRuns(pull.head)]).toEqual(before);
   expect(await command(pull, "author", `/apply --plan ${planId}`)).toContain("Applied 1 stack");

@@ -1,8 +1,10 @@
 import { once } from "node:events";
+import { mkdir, mkdtemp, writeFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { createServer as createSocketServer } from "node:net";
+import { dirname, join } from "node:path";
+import { execa } from "execa";
 import { until } from "./installation.mjs";
-import { applied, merged } from "./people.mjs";
 
 export function resource(name, body = "") {
   return `resource "terraform_data" "${name}" {\n${body}\n}\n`;
@@ -52,11 +54,19 @@ export async function estate(
         ]),
       ),
     open: (changed, options = {}) => repo.openPull({ branch: `change-${++branches}`, files: changed, ...options }),
-    /** Gets files onto the default branch and into their states, the proper way. */
-    async deploy(changed) {
-      const pull = await self.open(changed);
-      await applied(pull);
-      await merged(pull);
+    /** What was there before: files on the default branch, whose stacks someone applied by hand. */
+    async deploy(existing) {
+      const directory = await mkdtemp(join(installation.directory, "by-hand-"));
+      for (const [path, text] of Object.entries(existing)) {
+        await mkdir(join(directory, dirname(path)), { recursive: true });
+        await writeFile(join(directory, path), text);
+      }
+      for (const path of Object.keys(existing).filter((each) => existing[each].includes('backend "http"'))) {
+        const tofu = execa({ cwd: join(directory, dirname(path)), env: { PATH: process.env.PATH }, extendEnv: false });
+        await tofu("tofu", ["init", "-input=false"]);
+        await tofu("tofu", ["apply", "-input=false", "-auto-approve"]);
+      }
+      await repo.commit("main", existing);
     },
     async audit() {
       const { stdout } = await installation.cli(["audit", self.fullName, "--json"]);

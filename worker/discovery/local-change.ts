@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { isBelow, leavesRoot } from "../../src/config/patterns.ts";
-import type { Checked } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { mergeTree } from "../workspace/git-objects.ts";
 import { Git, gitVersionProblem } from "../workspace/git.ts";
@@ -81,6 +81,7 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
   if (!config.ok) return config;
   const entries = new Map(tree.entries);
   let settingsChanged = false;
+  const notes: Problem[] = [];
   for (const file of files) {
     const absolute = resolve(root, here, file.replaceAll("\\", "/"));
     const parent = await realpath(dirname(absolute)).catch(() => dirname(absolute));
@@ -88,6 +89,10 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
     if (leavesRoot(path))
       return refusal(`${code(file)} is outside the repository.`, "Give paths from the current directory.");
     const inside = tree.entries.has(path) ? [path] : [...tree.entries.keys()].filter((known) => isBelow(known, path));
+    if (inside.length === 0 && /\.(tf|tofu)(\.json)?$/.test(path)) {
+      const summary = "The file is gone, so a stack that was removed with it cannot be listed.";
+      notes.push({ summary, remedy: "Use `--base` to see removed stacks.", file: path });
+    }
     for (const name of inside.length > 0 ? inside : [path]) {
       if (isConfigFile(name)) settingsChanged = true;
       else entries.set(name, { kind: "file", size: 0, ...tree.entries.get(name), hash: `before ${name}` });
@@ -98,7 +103,9 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
   const before: Tree = { entries, read: (paths) => Promise.all(paths.map(read)) };
 
   const answer = await ask(directory, tree, before, tree);
-  if (!answer.ok || !settingsChanged) return answer;
+  if (!answer.ok) return answer;
+  answer.value.notes.push(...notes);
+  if (!settingsChanged) return answer;
   // With no earlier planlock.yml to compare, any stack's settings may have changed.
   const all = await ask(directory, tree, tree, tree, answer.value.known);
   if (!all.ok) return all;

@@ -89,6 +89,7 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     parallelism: keys.parallelism ?? null,
     timeoutMs: keys.timeout ?? 3_600_000,
     requireLockFile: keys.require_lock_file ?? false,
+    source: null,
   };
 }
 

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { PlannedOutputs } from "./outputs.ts";
 
 /** A replacement is one add and one destroy. */
 export const Counts = z.object({
@@ -58,6 +59,9 @@ export const PlanSummary = z.object({
   unknownActions: z.array(z.string()),
   /** A keyed hash of the changes with their values: equal exactly when two plans do the same. */
   fingerprint: z.string(),
+  outputs: PlannedOutputs,
+  /** The Terragrunt dependencies whose mock outputs went into it. Any one makes it a preview. */
+  mocked: z.array(z.string()),
   /** Such as "tofu 1.11.5". */
   binaryVersion: z.string(),
   /** The SHA-256 of the stored bundle. A preview or a plan with no changes stores none. */

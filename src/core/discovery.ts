@@ -20,12 +20,16 @@ export const DiscoveryRequest = z.object({
   held: z.array(z.object({ state: StateId, stackId: z.string(), appliedFrom: Code.nullable() })),
   /** The commit that merging produced, once there is one. What it changed on the base branch is then the change. */
   landed: Sha.nullable(),
+  /** The outputs that `targets_from` names, as far as they have been read. */
+  lists: z.array(z.object({ state: StateId, output: z.string(), names: z.array(z.string()) })),
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 
 export const Discovery = z.object({
-  /** The affected stacks. No two share an id or a state. */
+  /** The affected stacks, and all that read their outputs, however far downstream. No two share an id or a state. */
   stacks: z.array(Stack),
+  /** The other stacks whose outputs those read. They are read and never planned. */
+  upstreams: z.array(Stack),
   /** The id of every stack in the merged tree, affected or not. */
   known: z.array(z.string()),
   /** Things to know that block nothing, such as settings that take effect only after the merge. */

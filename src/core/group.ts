@@ -30,7 +30,7 @@ export interface GroupAssessment {
 }
 
 function requestFor({ defaultTip, base, head, limits }: GroupFacts): DiscoveryRequest {
-  return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null };
+  return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null, lists: [] };
 }
 
 export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats: Heartbeats }, now: number): Decision {

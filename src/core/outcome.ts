@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ChangeList, PlanSummary } from "./changes.ts";
 import { Discovery } from "./discovery.ts";
+import { SealedValues, StateOutputs } from "./outputs.ts";
 import { Problem } from "./problem.ts";
 
 /** The outputs that are not sensitive, by name. */
@@ -20,12 +21,15 @@ export type RecordedOutputs = z.infer<typeof RecordedOutputs>;
 /** How a run ended, as its worker reports it. Only the three `appl…` kinds follow the start of an apply. */
 export const Outcome = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discovered"), discovery: Discovery }),
-  z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList }),
+  z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList, values: SealedValues }),
+  z.object({ kind: z.literal("read"), outputs: StateOutputs, values: SealedValues }),
+  /** Terragrunt cannot evaluate the unit until these dependencies have outputs. */
+  z.object({ kind: z.literal("lacks-outputs"), dependencies: z.array(z.string()) }),
   /** Trying again would fail the same way. */
   z.object({ kind: z.literal("failed"), problems: z.array(Problem).min(1) }),
   /** Git or storage was unreachable, or the worker is stopping: another attempt may work. */
   z.object({ kind: z.literal("retry"), problem: Problem }),
-  /** The bundle is missing or altered, or was made by another version of the binary. */
+  /** The bundle is missing or altered, was made by another version of the binary, or used outputs that have changed. */
   z.object({ kind: z.literal("plan-unusable"), problem: Problem }),
   z.object({ kind: z.literal("applied"), outputs: Outputs }),
   z.object({ kind: z.literal("apply-failed"), problems: z.array(Problem).min(1), erroredState: z.boolean() }),

@@ -39,6 +39,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
       appliedFrom: hold.apply?.code ?? null,
     })),
     landed: facts.merge?.commit ?? null,
+    lists: [],
   };
 }
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { Links, StateId } from "./links.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
 
-/** A hash of where a state lives: its backend and workspace. */
-export const StateId = z.string().regex(/^[0-9a-f]{16}$/);
+export { StateId };
 
 /** A tree and the settings that go with it, pinned so that any worker can rebuild both. */
 export const Code = z.object({
@@ -19,6 +19,10 @@ const SecretNames = z.record(z.string(), z.string());
 
 export const DEFAULT_POOL = "default";
 export const PoolName = z.string().regex(/^[a-z0-9][a-z0-9_-]{0,39}$/);
+
+/** A root module that comes as a .tgz. */
+export const Package = z.object({ url: z.string(), sha256: z.string(), moduleDir: z.string().nullable() });
+export type Package = z.infer<typeof Package>;
 
 /** How a stack is run, with placeholders filled in. */
 export const Settings = z.object({
@@ -36,6 +40,7 @@ export const Settings = z.object({
   parallelism: z.int().nullable(),
   timeoutMs: z.int(),
   requireLockFile: z.boolean(),
+  source: Package.nullable(),
 });
 export type Settings = z.infer<typeof Settings>;
 
@@ -56,18 +61,26 @@ export type Rules = z.infer<typeof Rules>;
 
 /** A stack that a change affects. */
 export const Stack = z.object({
-  /** `path`, or `path:removed` for a state whose directory now points at another one. */
+  /** `path` or `path@target`, followed by `:removed` for a state whose name now leads to another one. */
   id: z.string(),
   path: z.string(),
+  /** `targets` stands for a directory's `targets_from` as a whole. It has no real state, and is never planned. */
+  kind: z.enum(["module", "terragrunt", "targets"]),
+  /** The `terragrunt.stack.hcl` whose expansion makes the directory, from the repository root. */
+  generatedBy: z.string().nullable(),
+  target: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }).nullable(),
   state: StateId,
-  /** Covers every input that can change the plan. A removal has a digest of its own. */
+  /** Covers every input that can change the plan, but for upstream outputs. A removal has a digest of its own. */
   digest: z.string(),
   /** Why it is planned, as a clause: "its module `modules/vpc/main.tf` changed". */
   reason: z.string(),
+  /** False for a stack that only reads an affected one, and so is affected only if what it reads changes. */
+  direct: z.boolean(),
   /** Planned as a destroy, from `code` that still has it. */
   removed: z.boolean(),
   code: Code,
   settings: Settings,
   rules: Rules,
+  links: Links,
 });
 export type Stack = z.infer<typeof Stack>;

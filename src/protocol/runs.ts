@@ -21,14 +21,21 @@ export type Ticket = z.infer<typeof Ticket>;
 export const Lease = z.object({ ticket: Ticket, lease: z.string().min(16).max(64) });
 export type Lease = z.infer<typeof Lease>;
 
+/** The value of each variable in `inputs`. */
+export const Given = z.record(z.string(), z.object({ hash: z.string(), sealed: z.string() }));
+export type Given = z.infer<typeof Given>;
+
 /** A plan's id is the id of the run that made it. */
 export const Job = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discover"), request: DiscoveryRequest }),
-  z.object({ kind: z.literal("plan"), stack: Stack, preview: z.boolean() }),
+  z.object({ kind: z.literal("plan"), stack: Stack, preview: z.boolean(), given: Given }),
+  /** Reads the state's outputs, with the stack's plan credentials. It changes nothing, and creates no workspace. */
+  z.object({ kind: z.literal("read"), stack: Stack }),
   z.object({
     kind: z.literal("apply"),
     /** With the `code` and `settings` that the plan was made from. */
     stack: Stack,
+    given: Given,
     planId: RunId,
     bundleDigest: z.string(),
     binaryVersion: z.string(),
@@ -48,7 +55,7 @@ export const Remote = z.object({
 });
 export type Remote = z.infer<typeof Remote>;
 
-/** For a plan whose repository may take modules from others. The token reads just those. */
+/** For a plan or a reading whose repository may take modules from others. The token reads just those. */
 export const ModuleAccess = z.object({
   /** Such as `https://github.com`. */
   gitUrl: z.string(),

@@ -48,10 +48,10 @@ function jobFor(task: Task): Job {
     case "discover":
       return { kind: "discover", request: task.request };
     case "plan":
-      return { kind: "plan", stack: task.stack, preview: task.preview };
+      return { kind: "plan", stack: task.stack, preview: task.preview, given: {} };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, counts } = task;
-      return { kind: "apply", stack, planId, bundleDigest, binaryVersion, counts };
+      return { kind: "apply", stack, given: {}, planId, bundleDigest, binaryVersion, counts };
     }
   }
 }

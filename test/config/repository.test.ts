@@ -42,6 +42,7 @@ test("the defaults", () => {
     parallelism: null,
     timeoutMs: 3_600_000,
     requireLockFile: false,
+    source: null,
     watch: [],
   });
 });

@@ -1,6 +1,7 @@
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { emptyDocket } from "../../src/core/docket.ts";
 import { emptyLedger } from "../../src/core/ledger.ts";
+import { noLinks } from "../../src/core/links.ts";
 
 export const HEAD = "a".repeat(40);
 export const BASE = "b".repeat(40);
@@ -14,6 +15,11 @@ export function sampleStack(id, index, overrides = {}) {
     state: index.toString(16).padStart(16, "0"),
     digest: `digest-${index}`,
     reason: `its file \`${id}/main.tf\` changed`,
+    kind: "module",
+    generatedBy: null,
+    target: null,
+    direct: true,
+    links: noLinks(),
     removed: false,
     code: CODE,
     settings: {
@@ -29,6 +35,7 @@ export function sampleStack(id, index, overrides = {}) {
       applyEnv: {},
       secretVars: {},
       requireLockFile: false,
+      source: null,
     },
     rules: {
       maxDestroy: 0,
@@ -57,6 +64,8 @@ export function samplePlan(stack, counts, overrides = {}) {
       counts: { ...NO_COUNTS, ...counts },
       unknownActions: [],
       fingerprint: "f",
+      outputs: { present: [], changed: [], sensitive: [], known: {} },
+      mocked: [],
       binaryVersion: "tofu 1.11.5",
       bundleDigest: "d",
     },
@@ -71,8 +80,8 @@ export function samplePlan(stack, counts, overrides = {}) {
 
 /** An open pull request whose stacks are found. `entries` gives what is stored for each. */
 export function sampleSituation(stacks, entries, facts = {}) {
-  const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null };
-  const found = { stacks, known: stacks.map(({ id }) => id), notes: [] };
+  const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, lists: [] };
+  const found = { stacks, upstreams: [], known: stacks.map(({ id }) => id), notes: [] };
   const people = new Map(
     Object.entries({ author: "write", reviewer: "write", maintainer: "maintain" }).map(([login, role]) => [
       login,

@@ -192,7 +192,7 @@ it("ends a job whose claim gets no answer, and goes on to the next", async () =>
   const bench = await startBench();
   await bench.worker("worker", { leaseMs: 200 });
   const stack = await bench.stack({ "planlock.yml": "version: 1", ...SIMPLE });
-  const request = { code: stack.code, added: ["app"], held: [], landed: null, limits: DEFAULT_LIMITS };
+  const request = { code: stack.code, added: ["app"], held: [], landed: null, lists: [], limits: DEFAULT_LIMITS };
   const unclaimed = await bench.offer({ kind: "discover", request }, { failing: ["claim"] });
   await eventually(() => expect(bench.processLog.join()).toContain("could not be claimed"));
   expect(unclaimed.requests).toHaveLength(CLAIM_TRIES);

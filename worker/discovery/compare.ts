@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import type { Limits } from "../../src/core/discovery.ts";
+import { noLinks } from "../../src/core/links.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Code, Stack } from "../../src/core/stack.ts";
 import { code, plural } from "../../src/core/text.ts";
@@ -80,7 +81,12 @@ async function findStacks(
   authority: Authority,
 ): Promise<Checked<{ stacks: Finding[]; affected: Root[]; unclaimed: string[] }>> {
   const { base, merged, paths } = change;
-  const describe = (root: Root): Pick<Finding, "path" | "state" | "settings" | "rules"> => ({
+  const describe = (root: Root): Omit<Finding, "id" | "digest" | "reason" | "removed" | "from"> => ({
+    kind: "module",
+    generatedBy: null,
+    target: null,
+    direct: true,
+    links: noLinks(),
     path: root.path,
     state: root.state.id,
     settings: root.settings,

@@ -101,5 +101,5 @@ async function discoverIn(
     ...stack,
     code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
   }));
-  return { ok: true, value: { ...answer.value, stacks } };
+  return { ok: true, value: { ...answer.value, stacks, upstreams: [] } };
 }

@@ -50,6 +50,8 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
       ending = {
         outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal, facilities.sources),
       };
+    } else if (job.kind === "read") {
+      throw new Error("This worker cannot read outputs.");
     } else {
       directory = await RunDirectory.create(facilities.keys);
       ending =

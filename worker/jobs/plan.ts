@@ -57,5 +57,12 @@ export async function plan(
     bundleDigest = sealed.value.digest;
     run.log.write(`Stored the plan: ${sealed.value.bytes.toLocaleString("en-US")} bytes, SHA-256 ${bundleDigest}`);
   }
-  return { kind: "planned", summary: { ...summary, binaryVersion: driver.binaryVersion, bundleDigest }, changes };
+  const outputs = { present: [], changed: [], sensitive: [], known: {} };
+  const { binaryVersion } = driver;
+  return {
+    kind: "planned",
+    summary: { ...summary, outputs, mocked: [], binaryVersion, bundleDigest },
+    changes,
+    values: {},
+  };
 }

@@ -48,7 +48,10 @@ export class Redactor {
   redactOutcome(outcome: Outcome): Outcome {
     switch (outcome.kind) {
       case "discovered":
+      case "read":
         return outcome;
+      case "lacks-outputs":
+        return { ...outcome, dependencies: this.#each(outcome.dependencies) };
       case "planned":
         return {
           ...outcome,

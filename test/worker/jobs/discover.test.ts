@@ -13,7 +13,7 @@ function repository(files: Files) {
   const main = origin.commit(files);
   const attempt = (code: Code, more: Partial<DiscoveryRequest> = {}) =>
     discover(
-      { code, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, ...more },
+      { code, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, lists: [], ...more },
       origin.remote,
       cache,
       new AbortController().signal,

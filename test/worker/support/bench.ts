@@ -8,6 +8,7 @@ import { pino } from "pino";
 import { expect, onTestFinished, vi } from "vitest";
 import { Artifacts } from "../../../src/bundles/artifacts.ts";
 import type { WorkerSettings } from "../../../src/config/environment.ts";
+import { noLinks } from "../../../src/core/links.ts";
 import type { Outcome } from "../../../src/core/outcome.ts";
 import type { Settings, Stack } from "../../../src/core/stack.ts";
 import { startStateServer } from "../../../src/demo/state-server.ts";
@@ -36,6 +37,7 @@ export const SETTINGS: Settings = {
   applyEnv: {},
   secretVars: {},
   requireLockFile: true,
+  source: null,
 };
 
 export function eventually<T>(check: () => T | Promise<T>): Promise<T> {
@@ -201,6 +203,11 @@ export async function startBench() {
         state: "0123456789abcdef",
         digest: sha,
         reason: "it changed",
+        kind: "module",
+        generatedBy: null,
+        target: null,
+        direct: true,
+        links: noLinks(),
         removed: false,
         code: { rules: sha, base: sha, head: null },
         settings: { ...SETTINGS, backend: { address, lock_address: address, unlock_address: address }, ...overrides },

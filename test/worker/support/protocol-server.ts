@@ -38,7 +38,13 @@ export async function startProtocolServer(keys: Keyring, remote: Remote) {
     await run.beforeAnswer?.(step);
     if (run.failing.includes(step)) return context.json({}, 503);
     if (step === "claim")
-      return context.json({ kind: "granted", job: run.job, remote, modules: run.modules ?? null, heartbeatMs: 50 });
+      return context.json({
+        kind: "granted",
+        job: { given: {}, ...run.job },
+        remote,
+        modules: run.modules ?? null,
+        heartbeatMs: 50,
+      });
     if (step === "heartbeat") return context.json({ kind: run.heartbeat });
     if (step === "start") return context.json({ kind: run.start });
     run.outcomes.push(Report.parse(body).outcome);

@@ -1,0 +1,58 @@
+import type { Problem } from "../../../src/core/problem.ts";
+import type { Role } from "../input-set.ts";
+
+export interface Unit {
+  /** From the repository root. The tree does not have a generated unit's directory. */
+  path: string;
+  /** The committed `terragrunt.stack.hcl` whose expansion makes it, also through nested stacks. */
+  generatedBy: string | null;
+}
+
+export interface Units {
+  /** Sorted by path. A stack file whose units cannot be listed stands here as one unit, which has a problem. */
+  units: Unit[];
+  /** The directories that are local sources or templates of units. Like called modules, they are no roots. */
+  used: ReadonlySet<string>;
+}
+
+export interface UnitEdge {
+  /** The upstream's directory, which may hold no unit. An edge to a stack's directory is one to each of its units. */
+  path: string;
+  kind: "order" | "outputs";
+  /** The outputs that are referenced, and null for all of them. Empty for `order`. */
+  outputs: string[] | null;
+  /** False for one of several paths that it may be. Such an edge always leads to a unit. */
+  certain: boolean;
+  file: string;
+  line?: number;
+}
+
+/** What `locate` takes. A value that is not wholly known is UNKNOWN, so that rewording it does not move the state. */
+export interface UnitBackend {
+  /** UNKNOWN when the backend is in code that the repository does not have. */
+  type: string;
+  /** By dotted name, such as `endpoints.s3`. */
+  attributes: ReadonlyMap<string, string>;
+  workspace: string;
+}
+
+export interface UnitDescription {
+  files: ReadonlyMap<string, Role>;
+  /** Why the whole tree counts, as a clause, when it does. */
+  everything: string | null;
+  /** For each of `files` that counts only because a path could not be resolved: why, as a clause. */
+  widened: ReadonlyMap<string, string>;
+  edges: UnitEdge[];
+  /** The `terraform_remote_state` data sources in its modules. */
+  remoteStates: { backend: UnitBackend; outputs: string[] | null }[];
+  /** Null when it has none. */
+  backend: UnitBackend | null;
+  /** False when broken or missing files may hide where the state really is. */
+  certain: boolean;
+  /** Its `terraform_binary`, when that can be known. */
+  binary: string | null;
+  /** Its `engine` block. What is not set, or cannot be known, is null. */
+  engine: { source: string | null; version: string | null; type: string | null } | null;
+  /** What keeps it from being planned. */
+  problems: Problem[];
+}

@@ -1,16 +1,14 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { pathFilter } from "../../src/config/patterns.ts";
 import type { Problem } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
-import { localSources } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
 import { conflictsInEffect } from "./conflicts.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { InputSet, isConfigFile, type Role } from "./input-set.ts";
 import { dialectOf } from "./module.ts";
-import { Reads, TooComplex } from "./reads.ts";
-import { Scope } from "./scope.ts";
+import { Reads } from "./reads.ts";
 import type { Root } from "./survey.ts";
+import { addReads, walkModules } from "./walk.ts";
 
 export interface Inputs {
   files: ReadonlyMap<string, Role>;
@@ -21,8 +19,6 @@ export interface Inputs {
   problems: Problem[];
 }
 
-const MAX_CALLS = 5000;
-
 export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
   await breathe();
   codebase.reader.signal?.throwIfAborted();
@@ -31,51 +27,18 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
   const inputs = new InputSet(codebase, root.path);
   const reads = new Reads(module.directory);
   const problems = [...root.values.problems, ...conflictsInEffect(root)];
-  const seen = new Set<string>();
-  let calls = 0;
-
-  async function visit(scope: Scope, callers: readonly string[]): Promise<void> {
-    const { directory } = scope.module;
-    if (!seen.has(directory)) {
-      seen.add(directory);
-      inputs.addOwned(directory, callers.length === 0 ? "own" : "module");
-      problems.push(...scope.module.problems);
-    }
-    scope.explore();
-    for (const call of scope.module.calls.values()) {
-      const sources = localSources(scope, call);
-      if (sources === null) reads.unknown ??= `${code(directory)} calls a module whose source cannot be known`;
-      const given = new Map(
-        [...call.keys()].filter((name) => name !== "source").map((name) => [name, scope.attribute(call, name)]),
-      );
-      if (sources?.length === 0) for (const values of given.values()) reads.mention(values);
-      for (const source of sources ?? []) {
-        const { kind, path } = inputs.follow(source, "module");
-        if (kind !== "directory" || path === directory || callers.includes(path)) continue;
-        if (++calls > MAX_CALLS) throw new TooComplex();
-        const child = await codebase.module(path, dialectOf(settings.binary));
-        await visit(new Scope(child, given, settings.workspace ?? "default", reads), [...callers, directory]);
-      }
-    }
-  }
+  const walk = {
+    codebase,
+    dialect: dialectOf(settings.binary),
+    workspace: settings.workspace ?? "default",
+    inputs,
+    reads,
+  };
 
   inputs.follow(root.path, "own");
-  try {
-    await visit(new Scope(module, root.values.given, settings.workspace ?? "default", reads), []);
-  } catch (error) {
-    if (!(error instanceof TooComplex)) throw error;
-    reads.unknown ??= "its configuration is too large to follow";
-  }
-
+  problems.push(...(await walkModules(module, root.values.given, "own", walk)));
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
-  for (const path of reads.paths) inputs.addPath(path, "read");
-  for (const directory of reads.somewhereIn) inputs.addSomeOf(directory, "read");
-  for (const { directory, pattern } of reads.globs.values()) inputs.addMatches(directory, pattern, "read");
-  for (const { kind, path } of [...reads.templates].map((template) => codebase.layout.resolve(template))) {
-    if (kind === "file" && (await codebase.reader.sources.readsFiles(tree, path))) {
-      reads.unknown ??= `its template ${code(path)} reads other files`;
-    }
-  }
+  await addReads(walk);
   if (root.watch.length > 0) {
     const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern)));
     for (const path of tree.entries.keys()) {

@@ -17,6 +17,7 @@ import type { Host } from "./engines/environment.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
+import { Packages } from "./packages/packages.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { surroundingsOf } from "./sandbox/surroundings.ts";
 import { Secrets } from "./secrets/secrets.ts";
@@ -87,8 +88,22 @@ export async function startWorker(
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
   const secrets = new Secrets(operator.value.secrets, process.env);
+  const packages = new Packages(dataDir, operator.value.packageHosts);
   const runner = new Runner(
-    { keys, leaseMs, host, sandbox, secrets, providers, git, sources: new Sources(), artifacts, server, leftovers },
+    {
+      keys,
+      leaseMs,
+      host,
+      sandbox,
+      secrets,
+      providers,
+      git,
+      packages,
+      sources: new Sources(),
+      artifacts,
+      server,
+      leftovers,
+    },
     outbox,
     log,
   );

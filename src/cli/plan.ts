@@ -4,6 +4,7 @@ import { localStacks } from "../../worker/discovery/local.ts";
 import { DETAILS_HINT, type Plan } from "../../worker/drivers/root-module.ts";
 import type { Host } from "../../worker/engines/environment.ts";
 import { type DryRun, dryRun } from "../../worker/jobs/dry-run.ts";
+import { PackageUnreachable } from "../../worker/packages/refusal.ts";
 import { readOperatorSettings } from "../config/operator.ts";
 import { type Counts, lostResources } from "../core/changes.ts";
 import type { Checked } from "../core/problem.ts";
@@ -75,7 +76,13 @@ async function planStack(
   if (names !== "")
     process.stdout.write(`  A worker sets these from secrets; here your own environment does: ${names}\n`);
   let details = "";
-  const planned = await dryRun({ ...place, stack, onErrorDetails: (text) => (details = text) }, signal);
+  const planned = await dryRun({ ...place, stack, onErrorDetails: (text) => (details = text) }, signal).catch(
+    (fault: unknown): Checked<Plan> => {
+      if (fault instanceof PackageUnreachable) return { ok: false, problems: [fault.problem] };
+      if (signal.aborted) return { ok: false, problems: [] };
+      throw fault;
+    },
+  );
   if (signal.aborted) return undefined;
   if (!planned.ok) {
     // The user is already where those remedies send them.

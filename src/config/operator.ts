@@ -40,6 +40,8 @@ export interface OperatorSettings {
   storage: Storage;
   /** What `binary` may name besides `tofu` and `terraform`. */
   binaries: readonly string[];
+  /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
+  packageHosts: readonly string[];
 }
 
 const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
@@ -64,6 +66,13 @@ const storage = z
     const [, , bucket, ...prefix] = value.replace(/\/$/, "").split("/");
     return bucket === undefined ? { kind: "redis" } : { kind: "s3", bucket, prefix: prefix.join("/") };
   });
+
+const HOST_REMEDY = "Give a host such as `example.com`, `*.example.com` or `example.com:8443`, with no scheme or path.";
+
+const packageHost = z
+  .string(HOST_REMEDY)
+  .toLowerCase()
+  .regex(/^((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?$/, HOST_REMEDY);
 
 function absolutePath(example: string): z.ZodType<string> {
   return z.string().refine(isAbsolute, `Give an absolute path, such as ${code(example)}.`);
@@ -121,6 +130,7 @@ const OperatorFile = z.strictObject({
   provider_mirror: providerMirror.optional(),
   storage: storage.optional(),
   binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
+  package_hosts: list(packageHost).optional(),
 });
 
 function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
@@ -132,6 +142,7 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     providerMirror: file.provider_mirror ?? null,
     storage: file.storage ?? { kind: "redis" },
     binaries: file.binaries ?? [],
+    packageHosts: file.package_hosts ?? [],
   };
 }
 

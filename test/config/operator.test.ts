@@ -22,6 +22,7 @@ it("needs no file, and takes an empty one", async () => {
       providerMirror: null,
       storage: { kind: "redis" },
       binaries: [],
+      packageHosts: [],
     },
   };
   expect(await readOperatorSettings(undefined)).toEqual(defaults);
@@ -35,11 +36,18 @@ it("reads a mirror and binaries", async () => {
   });
 });
 
+it("reads the hosts of packages in any letter case", async () => {
+  const settings = await read('package_hosts: [GitHub.com, "*.example.com:8443", "[::1]:80"]');
+  expect(settings).toMatchObject({ value: { packageHosts: ["github.com", "*.example.com:8443", "[::1]:80"] } });
+});
+
 it.each([
   ["provider_mirror: http://mirror.example.com/", "`https://` address"],
   ["provider_mirror: mirror", "absolute path"],
   ["provider_mirror: /nonexistent/mirror", "not a directory"],
   ["binaries: [tofu-1.11]", "absolute path"],
+  ["package_hosts: [https://example.com/modules]", "no scheme or path"],
+  ['package_hosts: ["*"]', "Give a host"],
   ["binarys: []", "Did you mean `binaries`?"],
   ["engines: {}", "not supported by this version"],
   ["sandbox:", "`bubblewrap`"],

@@ -5,6 +5,7 @@ import { readErroredState } from "../drivers/errored-state.ts";
 import type { RootModule } from "../drivers/root-module.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
+import { workingPath } from "../packages/root.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
 import { type Facilities, retryDelayMs, type Run } from "./run.ts";
@@ -66,6 +67,6 @@ export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, fa
   if (outcome.kind === "applied") return { outcome };
   const erroredState = survived
     ? "unread"
-    : await readErroredState(directory.paths, job.stack.path).catch(() => "unread" as const);
+    : await readErroredState(directory.paths, workingPath(job.stack)).catch(() => "unread" as const);
   return { outcome: { ...outcome, erroredState: erroredState instanceof Buffer }, erroredState };
 }

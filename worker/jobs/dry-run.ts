@@ -1,12 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { constants, copyFile, lstat, mkdir, readlink, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { dataDirectory } from "../../src/config/environment.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import { type Plan, RootModule } from "../drivers/root-module.ts";
 import type { Host } from "../engines/environment.ts";
 import { unlessMissing } from "../faults.ts";
+import { Packages } from "../packages/packages.ts";
+import { workingPath } from "../packages/root.ts";
 import { RunLog } from "../run-log.ts";
 import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
@@ -46,9 +49,11 @@ export async function dryRun(
     const { paths } = directory;
     await copyTree(root, files, paths.tree, signal);
     const log = new RunLog();
+    const packaged = await new Packages(dataDirectory(host.environment), "any").add(stack, paths.tree, log, signal);
+    if (!packaged.ok) return packaged;
     const enclosure = await directory.enclose(NO_SANDBOX, log);
     if (!enclosure.ok) return enclosure;
-    const place = { host, paths, enclosure: enclosure.value, stackPath: stack.path, settings: stack.settings };
+    const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
     const driver = await RootModule.open(
       { ...place, secrets: {}, redactor: new Redactor(), log, onErrorDetails },
       signal,

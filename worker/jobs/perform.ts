@@ -6,6 +6,7 @@ import type { Job } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
+import { PackageUnreachable } from "../packages/refusal.ts";
 import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../workspace/git-cache.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
@@ -17,6 +18,7 @@ import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
   if (fault instanceof GitUnreachable || fault instanceof SecretsUnreachable) return fault.problem;
+  if (fault instanceof PackageUnreachable) return fault.problem;
   if (fault instanceof StorageUnreachable) {
     return {
       summary: "The store of plans did not answer.",

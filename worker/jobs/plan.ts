@@ -5,6 +5,7 @@ import { noteEphemeral } from "../drivers/ephemeral.ts";
 import type { RootModule } from "../drivers/root-module.ts";
 import { faultName } from "../faults.ts";
 import { startModuleProxy } from "../modules/module-proxy.ts";
+import { workingPath } from "../packages/root.ts";
 import { packBundle } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { takeSnapshot } from "../workspace/snapshot.ts";
@@ -24,9 +25,9 @@ export async function plan(
   run: Run,
   facilities: Facilities,
 ): Promise<Outcome> {
-  const { git, keys, artifacts, providers, leaseMs } = facilities;
+  const { keys, artifacts, providers, leaseMs } = facilities;
   const { signal } = run.interruption;
-  const checkout = await checkOut(stack, directory, run, git);
+  const checkout = await checkOut(stack, directory, run, facilities);
   if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
   const opened = await openDriver({ stack, phase: "plan" }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
@@ -36,7 +37,7 @@ export async function plan(
 
   const problems = await initialise(driver, run);
   if (problems.length > 0) return { kind: "failed", problems };
-  await providers?.promote(directory.paths, stack.path).catch((fault: unknown) => {
+  await providers?.promote(directory.paths, workingPath(stack)).catch((fault: unknown) => {
     run.log.write(`The providers could not be added to plugin_cache_dir: ${faultName(fault)}`);
   });
   const planned = await driver.plan({ destroy: stack.removed, keys }, signal);

@@ -5,6 +5,7 @@ import type { Job } from "../../src/protocol/runs.ts";
 import { clearErroredState } from "../drivers/errored-state.ts";
 import type { RootModule } from "../drivers/root-module.ts";
 import { GRACE_MS } from "../drivers/session.ts";
+import { workingPath } from "../packages/root.ts";
 import { pause } from "../waiting.ts";
 import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
@@ -55,7 +56,7 @@ export async function prepareApply(
   run: Run,
   facilities: Facilities,
 ): Promise<Outcome | { kind: "ready"; driver: RootModule }> {
-  const { git, keys, artifacts, leftovers, leaseMs } = facilities;
+  const { keys, artifacts, leftovers, leaseMs } = facilities;
   const { signal } = run.interruption;
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
   const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest, signal), run, leaseMs);
@@ -67,7 +68,7 @@ export async function prepareApply(
 
     const occupied = await takePath(bundle.manifest.directory, directory, leftovers, signal);
     if (occupied !== undefined) return occupied;
-    const checkout = await checkOut(stack, directory, run, git);
+    const checkout = await checkOut(stack, directory, run, facilities);
     if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
     await unpackBundle(bundle);
   } finally {
@@ -90,8 +91,8 @@ export async function prepareApply(
     run.log.write(`Approved: ${JSON.stringify(counts)}\nIn the plan file: ${JSON.stringify(found.value.counts)}`);
     return unusable("The stored plan does not have the counts that were approved.");
   }
-  await clearErroredState(directory.paths, stack.path);
-  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: stack.path, secrets: hidden });
+  await clearErroredState(directory.paths, workingPath(stack));
+  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: workingPath(stack), secrets: hidden });
   signal.throwIfAborted();
   return { kind: "ready", driver };
 }

@@ -9,6 +9,8 @@ import { notedEphemeral } from "../drivers/ephemeral.ts";
 import { RootModule } from "../drivers/root-module.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
+import type { Packages } from "../packages/packages.ts";
+import { workingPath } from "../packages/root.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -29,6 +31,7 @@ export interface Facilities {
   secrets: Secrets;
   providers: ProviderCache | null;
   git: GitCache;
+  packages: Packages;
   /** Kept between runs, so that a discovery parses only the files that are new. */
   sources: Sources;
   artifacts: Artifacts;
@@ -69,12 +72,18 @@ export async function withStorage<T>(operation: () => Promise<T>, run: Run, leas
   }
 }
 
-export function checkOut(stack: Stack, directory: RunDirectory, run: Run, git: GitCache): Promise<Checked<void>> {
+export async function checkOut(
+  stack: Stack,
+  directory: RunDirectory,
+  run: Run,
+  { git, packages }: Facilities,
+): Promise<Checked<void>> {
   const { base, head } = stack.code;
   run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
-  return git.use(run.remote, run.interruption.signal, (repository) =>
-    repository.checkout(stack.code, directory.paths.tree),
-  );
+  const { signal } = run.interruption;
+  const { tree } = directory.paths;
+  const checkout = await git.use(run.remote, signal, (repository) => repository.checkout(stack.code, tree));
+  return checkout.ok ? packages.add(stack, tree, run.log, signal) : checkout;
 }
 
 /** Gives the checkout its secrets and its sandbox. `hidden` are the secrets' values. */
@@ -93,10 +102,10 @@ export async function openDriver(
   redactor.add(...values);
   const inputs = Object.entries(resolved.value.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
 
-  await providers?.lend(paths, stack.path);
+  await providers?.lend(paths, workingPath(stack));
   const enclosure = await directory.enclose(sandbox, log);
   if (!enclosure.ok) return enclosure;
-  const place = { host, paths, enclosure: enclosure.value, stackPath: stack.path, settings: stack.settings };
+  const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
   const site = { ...place, secrets: { ...environment, ...Object.fromEntries(inputs) }, redactor, log };
   const driver = await RootModule.open(site, signal);
   return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values } } : driver;

@@ -25,7 +25,9 @@ function loopbackOnly(command) {
 
 /** Tools are installed first, while the network is still there. */
 async function runAsTest(script, args) {
-  const env = { ...process.env, ...(await testEnvironment()) };
+  const env = { ...process.env, ...(await testEnvironment()), PLANLOCK_TEST_PREPARED: "1" };
+  // Only downloads need it, and it makes each Node process parse every certificate as it starts.
+  delete env.NODE_EXTRA_CA_CERTS;
   const [file, ...rest] = loopbackOnly([process.execPath, join(ROOT, script), ...args]);
   const child = spawn(file, rest, { cwd: ROOT, env, stdio: "inherit" });
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal));

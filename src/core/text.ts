@@ -46,3 +46,9 @@ export function didYouMean(typed: string, candidates: readonly string[]): string
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** Names a few, and counts the rest. */
+export function some(names: readonly string[]): string {
+  const shown = names.slice(0, 5).map((name) => code(shorten(name, 120)));
+  return names.length > 5 ? `${shown.join(", ")} and ${names.length - 5} more` : shown.join(", ");
+}

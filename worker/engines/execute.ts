@@ -1,10 +1,7 @@
-import { spawn } from "node:child_process";
-import { once } from "node:events";
-import { text } from "node:stream/consumers";
 import { z } from "zod";
-import { messageOf } from "../../src/core/text.ts";
 import { endProcessesOf } from "./processes.ts";
-import { watchdogCommand, type WatchdogOrders } from "./watchdog.ts";
+import { WatchdogProcess } from "./watchdog-process.ts";
+import type { WatchdogOrders } from "./watchdog.ts";
 
 const Exit = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("exited"), code: z.int() }),
@@ -31,6 +28,11 @@ function killGroup(pid: number): void {
   }
 }
 
+async function newsFrom(watchdog: WatchdogProcess): Promise<z.infer<typeof News> | undefined> {
+  const line = await watchdog.nextLine();
+  return line === undefined ? undefined : News.parse(JSON.parse(line));
+}
+
 /**
  * Every call of the binary goes through here. When `signal` aborts, the binary gets one interrupt and `graceMs`
  * to end. Its process group is gone by the time this returns, and in a sandbox so is all else that it started.
@@ -42,29 +44,24 @@ export async function execute(orders: WatchdogOrders, signal: AbortSignal): Prom
   if ([orders.cwd, ...Object.entries(environment).flat()].some((word) => word.includes("\0"))) {
     return { kind: "not-launched", reason: "a variable holds a NUL character" };
   }
-  // Detached, so that Ctrl-C at a terminal reaches the worker alone.
-  const watchdog = spawn(...watchdogCommand(confinement), {
-    cwd: "/",
-    env: {},
-    detached: true,
-    stdio: ["pipe", "pipe", "pipe", confinement.kind === "user" ? confinement.lease : "ignore"],
-  });
-  const { stdin, stdout, stderr } = watchdog;
-  const ended = once(watchdog, "close").then(() => undefined, messageOf);
-  if (!stdin || !stdout || !stderr) return { kind: "not-launched", reason: (await ended) ?? "" };
-  stdin.on("error", () => {}).write(`${JSON.stringify(orders)}\n`);
-  const interrupt = (): void => void stdin.end();
+  const watchdog = WatchdogProcess.order(orders);
+  const interrupt = (): void => watchdog.dismiss();
   signal.addEventListener("abort", interrupt, { once: true });
-  const [said, complaint, fault] = await Promise.all([text(stdout), text(stderr), ended]);
+  const launch = await newsFrom(watchdog);
+  const end = await newsFrom(watchdog);
   signal.removeEventListener("abort", interrupt);
+  if (end?.exit !== undefined && end.exit.kind !== "escaped") {
+    await watchdog.release();
+    return end.exit;
+  }
 
-  const [launch, end] = (said.match(/.+/g) ?? []).map((line) => News.parse(JSON.parse(line)));
+  watchdog.dismiss();
+  const { signalled, complaint } = await watchdog.ended;
   if (end?.exit?.kind === "escaped") throw new ProcessSurvived("A process of the run could not be ended.");
-  if (end?.exit !== undefined) return end.exit;
   if (launch?.pid !== undefined) killGroup(launch.pid);
   if (confinement.kind === "user" && !endProcessesOf(confinement.uid)) {
     throw new ProcessSurvived("A process of the run could not be ended.");
   }
-  if (launch !== undefined || watchdog.signalCode !== null) return { kind: "killed" };
-  return { kind: "not-launched", reason: fault ?? complaint };
+  if (launch !== undefined || signalled) return { kind: "killed" };
+  return { kind: "not-launched", reason: complaint };
 }

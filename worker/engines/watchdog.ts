@@ -22,16 +22,16 @@ export interface WatchdogOrders {
 }
 
 /**
- * The parent of one call of the binary, and the only process that signals it. Its orders are the first line of its
- * standard input, whose closing is the order to interrupt. A pipe closes once, whether the worker closes it or dies,
- * so the binary never gets the second interrupt that would make it quit without saving state.
+ * The parent of one call of the binary at a time, and the only process that signals it. Each line of its standard
+ * input orders a call, and its closing is the order to interrupt and end. A pipe closes once, whether the worker closes
+ * it or dies, so the binary never gets the second interrupt that would make it quit without saving state.
  *
  * It runs as `node --eval` of its own source, which needs no path to a built file. So it may refer to nothing
  * outside itself.
  */
 function watchdog(endProcesses: typeof endProcessesOf): void {
   const { spawn } = process.getBuiltinModule("node:child_process");
-  const { openSync, readdirSync, readFileSync, rmSync, writeSync } = process.getBuiltinModule("node:fs");
+  const { closeSync, openSync, readdirSync, readFileSync, rmSync, writeSync } = process.getBuiltinModule("node:fs");
   const { createServer, Socket } = process.getBuiltinModule("node:net");
   const { createInterface } = process.getBuiltinModule("node:readline");
   const { setTimeout: sleep } = process.getBuiltinModule("node:timers/promises");
@@ -99,7 +99,8 @@ function watchdog(endProcesses: typeof endProcessesOf): void {
     };
   }
 
-  function launch(orders: WatchdogOrders, interrupted: Promise<unknown>): void {
+  /** Resolves to how the binary ended, once all that it started is gone. */
+  async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<object> {
     const { confinement } = orders;
     // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
     const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "w", 0o600));
@@ -109,33 +110,44 @@ function watchdog(endProcesses: typeof endProcessesOf): void {
         : direct(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
     const { pid } = launched.child;
     const killGroup = (): unknown => quietly(() => pid !== undefined && process.kill(-pid, "SIGKILL"));
-    async function finish(exit: object): Promise<void> {
-      killGroup();
-      tell({ exit: (await launched.sweep()) ? exit : { kind: "escaped" } });
-      process.exit(0);
-    }
     tell({ pid });
-    launched.child.on("error", (error) => void finish({ kind: "not-launched", reason: error.message }));
-    launched.child.on("exit", (code) => {
-      // `bwrap` reports a signal as a shell does.
-      const killed = code === null || (confinement.kind === "bubblewrap" && code > 128);
-      void finish(killed ? { kind: "killed" } : { kind: "exited", code });
-    });
-    void interrupted.then(() => {
+    for (const descriptor of output) closeSync(descriptor);
+    const interrupt = (): void => {
       setTimeout(killGroup, orders.graceMs);
-      return launched.interrupt();
+      void launched.interrupt();
+    };
+    if (dismissed.aborted) interrupt();
+    else dismissed.addEventListener("abort", interrupt);
+    const exit = await new Promise<object>((resolve) => {
+      launched.child.on("error", (error) => resolve({ kind: "not-launched", reason: error.message }));
+      launched.child.on("exit", (code) => {
+        // `bwrap` reports a signal as a shell does.
+        const killed = code === null || (confinement.kind === "bubblewrap" && code > 128);
+        resolve(killed ? { kind: "killed" } : { kind: "exited", code });
+      });
     });
+    // The id may be another process's by the time that this watchdog is dismissed.
+    dismissed.removeEventListener("abort", interrupt);
+    killGroup();
+    return (await launched.sweep()) ? exit : { kind: "escaped" };
+  }
+
+  async function obey(orders: WatchdogOrders, dismissed: AbortSignal): Promise<void> {
+    rmSync(orders.socket, { force: true });
+    const presence = createServer((probe) => probe.destroy());
+    await new Promise<void>((listening) => presence.listen(orders.socket, listening));
+    const exit = await supervise(orders, dismissed);
+    presence.close();
+    tell({ exit });
+    if (dismissed.aborted) process.exit(0);
   }
 
   process.title = "planlock-watchdog";
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
-  const interrupted = new Promise((resolve) => process.stdin.on("error", () => {}).once("close", resolve));
+  const dismissal = new AbortController();
+  process.stdin.on("error", () => {}).once("close", () => dismissal.abort());
   const input = createInterface({ input: process.stdin }).on("error", () => {});
-  input.once("line", (line) => {
-    const orders: WatchdogOrders = JSON.parse(line);
-    rmSync(orders.socket, { force: true });
-    createServer((probe) => probe.destroy()).listen(orders.socket, () => launch(orders, interrupted));
-  });
+  input.on("line", (line) => void obey(JSON.parse(line), dismissal.signal));
 }
 
 /** The command that starts a watchdog. Under `user` it gives up what its child must not inherit. */

@@ -1,5 +1,6 @@
-import { readFile } from "node:fs/promises";
+import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
+import { execa } from "execa";
 import { expect, it } from "vitest";
 import { execute } from "../../../worker/engines/execute.ts";
 import { eventually, isAlive, scratch } from "../support/bench.ts";
@@ -21,7 +22,7 @@ async function launch(file: string, args: string[], graceMs = 60_000) {
   );
   const said = () => readFile(files.stdoutFile, "utf8");
   const ready = () => eventually<{ watchdog: number; pids: number[] }>(async () => JSON.parse(await said()));
-  return { exit, said, ready, interrupt: () => controller.abort() };
+  return { cwd, exit, said, ready, interrupt: () => controller.abort() };
 }
 
 it("interrupts once, and kills the whole group after the grace", async () => {
@@ -48,4 +49,31 @@ it("tells an exit code from a program that could not be launched", async () => {
     code: 2,
   });
   expect(await (await launch("/nonexistent/tofu", [])).exit).toMatchObject({ kind: "not-launched" });
+});
+
+it("gives a watchdog one command after another, and nothing of one reaches the next", async () => {
+  const first = await launch("/bin/sh", ["-c", "sleep 300 & echo $PPID $!"]);
+  await first.exit;
+  const [parent, child] = (await first.said()).split(" ").map(Number);
+  await eventually(async () => expect(await isAlive(child!)).toBe(false));
+  expect((await readdir(first.cwd)).toSorted()).toEqual(["err", "out"]);
+
+  const second = await launch("/bin/sh", ["-c", "echo $PPID; until [ -e go ]; do sleep 0.02; done"]);
+  first.interrupt();
+  await eventually(async () => expect(Number(await second.said())).toBe(parent));
+  const meanwhile = await launch("/bin/sh", ["-c", `echo $PPID; : > ${second.cwd}/go`]);
+  for (const { exit } of [second, meanwhile]) expect(await exit).toEqual({ kind: "exited", code: 0 });
+  expect(Number(await meanwhile.said())).not.toBe(parent);
+});
+
+it("lets a process end while its watchdog is idle, and the watchdog ends with it", async () => {
+  const cwd = await scratch();
+  const files = { stdoutFile: join(cwd, "out"), stderrFile: join(cwd, "err"), socket: join(cwd, "s") };
+  const command = { file: "/bin/sh", args: ["-c", "echo $PPID"], cwd, environment: {} };
+  const orders = JSON.stringify({ ...command, ...files, confinement: { kind: "none" }, graceMs: 0 });
+  const program = `import { execute } from "./dist/worker/engines/execute.js";
+    await execute(${orders}, new AbortController().signal);`;
+  await execa(process.execPath, ["--input-type=module", "--eval", program], { timeout: 50_000 });
+  const watchdog = Number(await readFile(files.stdoutFile, "utf8"));
+  await eventually(async () => expect(await isAlive(watchdog)).toBe(false));
 });

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { mkdir, rm } from "node:fs/promises";
+import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import { type Code, Sha } from "../../src/core/stack.ts";
@@ -40,9 +40,10 @@ export class GitRepository {
   /** Makes sure that the commits and their histories are here. Throws `GitUnreachable`. */
   async fetch(commits: readonly string[]): Promise<void> {
     const wanted = [...new Set(commits)].map((commit) => Sha.parse(commit));
-    if ((await this.#missing(wanted)).length === 0) return;
+    const absent = await this.#missing(wanted);
+    if (absent.length === 0) return;
     await this.#policy.inTurn(async () => {
-      const missing = await this.#missing(wanted);
+      const missing = await this.#withoutLoosePin(absent);
       if (missing.length > 0) await this.#download(missing);
     });
   }
@@ -82,7 +83,21 @@ export class GitRepository {
     }
   }
 
-  async #missing(commits: readonly string[]): Promise<string[]> {
+  /** A pin is a file until the cache is compacted, so most are found without starting git. */
+  async #withoutLoosePin(commits: readonly string[]): Promise<string[]> {
+    const unpinned: string[] = [];
+    for (const commit of commits) {
+      const pins = join(this.#directory, PINS, commit);
+      const pin = (await readdir(pins).catch(() => [])).find((name) => !name.endsWith(".lock"));
+      const target = pin === undefined ? "" : await readFile(join(pins, pin), "utf8").catch(() => "");
+      if (target.trim() !== commit) unpinned.push(commit);
+    }
+    return unpinned;
+  }
+
+  async #missing(wanted: readonly string[]): Promise<string[]> {
+    const commits = await this.#withoutLoosePin(wanted);
+    if (commits.length === 0) return [];
     const patterns = commits.map((commit) => `${PINS}/${commit}/`);
     const pinned = await this.git.text(["for-each-ref", "--format=%(objectname)", ...patterns]);
     return commits.filter((commit) => !pinned.includes(commit));

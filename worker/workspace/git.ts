@@ -1,4 +1,6 @@
-import { execa } from "execa";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import type { Readable } from "node:stream";
 import type { Problem } from "../../src/core/problem.ts";
 
 /** This worker cannot get at the repository now. Another attempt, or another worker, may. */
@@ -28,11 +30,24 @@ export interface GitResult {
 }
 
 const TIMEOUT_MS = 20 * 60_000;
+const MAX_OUTPUT_BYTES = 256 * 1024 * 1024;
 
 /** What git needs to reach a server from behind a proxy or a private certificate authority. */
 const INHERITED = /^(PATH|(https?|all|no)_proxy|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 
-/** Runs git in one repository with exactly the given environment. */
+/** Returns a way to get the stream's first `maxBytes`. */
+function collect(stream: Readable | undefined, maxBytes: number, overflow: () => void): () => Buffer {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  stream?.on("data", (chunk: Buffer) => {
+    if (bytes < maxBytes) chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > maxBytes) overflow();
+  });
+  return () => Buffer.concat(chunks, Math.min(bytes, maxBytes));
+}
+
+/** Runs git in one repository with exactly the given environment. Not through execa, which costs more than most calls. */
 export class Git {
   readonly #cwd: string;
   readonly #env: NodeJS.ProcessEnv;
@@ -63,15 +78,9 @@ export class Git {
   /** Throws only the signal's reason. */
   async attempt(args: readonly string[], call: GitCall = {}): Promise<GitResult> {
     this.#signal?.throwIfAborted();
-    const child = execa("git", ["-c", "core.hooksPath=/dev/null", ...args], {
+    const child = spawn("git", ["-c", "core.hooksPath=/dev/null", ...args], {
       cwd: this.#cwd,
       env: { ...this.#env, ...call.env },
-      extendEnv: false,
-      input: call.input ?? "",
-      encoding: "buffer",
-      stripFinalNewline: false,
-      maxBuffer: call.maxBytes ?? 256 * 1024 * 1024,
-      reject: false,
       detached: true,
     });
     // The whole group, since git's transport outlives git and would keep the pipes open.
@@ -84,16 +93,23 @@ export class Git {
     };
     const timer = setTimeout(stop, TIMEOUT_MS);
     this.#signal?.addEventListener("abort", stop);
-    const result = await child;
+    let overflowed = false;
+    const overflow = (): void => {
+      overflowed = true;
+      stop();
+    };
+    const { maxBytes = MAX_OUTPUT_BYTES, input = "" } = call;
+    const [stdout, stderr] = [collect(child.stdout, maxBytes, overflow), collect(child.stderr, maxBytes, overflow)];
+    // There are no pipes when the process is out of descriptors.
+    child.stdin?.on("error", () => {}).end(input);
+    const exitCode = await once(child, "close").then(
+      () => child.exitCode ?? undefined,
+      () => undefined,
+    );
     clearTimeout(timer);
     this.#signal?.removeEventListener("abort", stop);
     this.#signal?.throwIfAborted();
-    return {
-      exitCode: result.exitCode,
-      stdout: Buffer.from(result.stdout ?? []),
-      stderr: Buffer.from(result.stderr ?? []).toString(),
-      overflowed: result.isMaxBuffer,
-    };
+    return { exitCode, stdout: stdout(), stderr: stderr().toString(), overflowed };
   }
 
   async bytes(args: readonly string[], call?: GitCall): Promise<Buffer> {

@@ -1,4 +1,4 @@
-import { execa } from "execa";
+import { execFile } from "node:child_process";
 
 /** By path: the new content, a symbolic link, or null to delete a file or a directory. */
 export type Files = Readonly<Record<string, string | null | { readonly symlink: string }>>;
@@ -91,16 +91,8 @@ export class GitStore {
   /** One round of the smart protocol: the advertisement when there is no request. Git reports errors in band. */
   async uploadPack(protocol: string, request: Uint8Array | undefined): Promise<Uint8Array> {
     const mode = request ? [] : ["--advertise-refs"];
-    const { stdout } = await execa("git", [...SETTINGS, "upload-pack", "--stateless-rpc", ...mode, this.#directory], {
-      input: request ?? "",
-      env: { ...isolatedEnvironment(), GIT_PROTOCOL: protocol },
-      extendEnv: false,
-      encoding: "buffer",
-      stripFinalNewline: false,
-      reject: false,
-    });
-    // A copy, because execa's buffer is resizable and a Response refuses those.
-    return new Uint8Array(stdout);
+    const args = ["upload-pack", "--stateless-rpc", ...mode, this.#directory];
+    return (await git(args, request ?? "", { GIT_PROTOCOL: protocol })).stdout;
   }
 
   /** One object for each commit, so that commits compare by identity. */
@@ -111,13 +103,9 @@ export class GitStore {
   }
 
   async #git(args: readonly string[], input = "", variables: Record<string, string> = {}): Promise<string> {
-    const { stdout } = await execa("git", [...SETTINGS, ...args], {
-      input,
-      env: { ...isolatedEnvironment(), GIT_DIR: this.#directory, ...variables },
-      extendEnv: false,
-      stripFinalNewline: false,
-    });
-    return stdout;
+    const { stdout, error } = await git(args, input, { GIT_DIR: this.#directory, ...variables });
+    if (error) throw error;
+    return stdout.toString();
   }
 }
 
@@ -126,8 +114,17 @@ export function emailOf(login: string): string {
 }
 
 /** The user's own git settings (signing, hooks, line endings) must not shape the stand-in's repositories. */
-function isolatedEnvironment(): Record<string, string> {
-  return { PATH: process.env.PATH ?? "", GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: "/dev/null" };
+function git(
+  args: readonly string[],
+  input: string | Uint8Array,
+  variables: Record<string, string>,
+): Promise<{ stdout: Buffer; error: Error | null }> {
+  const env = { PATH: process.env.PATH ?? "", GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: "/dev/null", ...variables };
+  return new Promise((resolve) => {
+    const options = { env, encoding: "buffer", maxBuffer: Infinity } as const;
+    const child = execFile("git", [...SETTINGS, ...args], options, (error, stdout) => resolve({ stdout, error }));
+    child.stdin?.on("error", () => {}).end(input);
+  });
 }
 
 function modification(path: string, content: string | { readonly symlink: string }): string {

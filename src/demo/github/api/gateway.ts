@@ -49,7 +49,7 @@ async function exchange(gateway: Gateway, context: Context, route: Route | undef
   const request = { method: req.method, route: route?.route ?? path, path };
   const arrival = { ...request, at: Date.now(), query: req.query(), permission: route?.permission ?? null };
   // A client that dies in mid-request has asked for nothing.
-  const text = await req.text().catch(() => undefined);
+  const text = req.method === "GET" ? "" : await req.text().catch(() => undefined);
   if (text === undefined) return new Response(null, { status: 400 });
   const requestBody = parseJson(text);
 
@@ -131,6 +131,11 @@ function parseJson(text: string): unknown {
 
 /** Writes a bigint as a bare number, which JSON.stringify cannot do on Node 20. */
 function serialize(body: unknown): string {
+  try {
+    return JSON.stringify(body);
+  } catch {
+    // Few bodies hold one, and a replacer is many times slower.
+  }
   const mark = randomUUID();
   return JSON.stringify(body, (_key, value: unknown) => (typeof value === "bigint" ? `${mark}${value}${mark}` : value))
     .replaceAll(`"${mark}`, "")

@@ -44,6 +44,9 @@ export async function readArchive(
   };
   parser.on("entry", onEntry);
   parser.on("ignoredEntry", onEntry);
+  // The parser would hoard whatever follows the end.
+  let ended = false;
+  parser.on("eof", () => (ended = true));
   parser.on("error", () => {
     throw unreadable();
   });
@@ -59,6 +62,7 @@ export async function readArchive(
         throw tooLargeUnpacked(limits);
       }
       parser.write(chunk);
+      if (ended) break;
     }
   } catch (error) {
     throw errorCode(error)?.startsWith("Z_") ? unreadable() : error;

@@ -16,7 +16,7 @@ export type Contents = ReadonlyMap<string, Member>;
 
 const MAX_PATH_BYTES = 768;
 const MAX_NAME_BYTES = 255;
-const MAX_LINK_HOPS = 40;
+const MAX_LINK_STEPS = 256;
 
 /** What macOS adds, and what lay in the packer's working directory. Git would obey a `.git` that it found. */
 const LEFT_OUT = /^(\._.*|\.DS_Store|__MACOSX|\.git|\.terraform)$/is;
@@ -66,8 +66,9 @@ function memberOf(entry: ReadEntry, index: number, earlier: Contents): Member {
 function destinationOf(link: string, contents: Contents): string {
   const reached: string[] = [];
   const ahead = link.split("/");
-  let hops = 0;
+  let steps = 0;
   for (let part = ahead.shift(); part !== undefined; part = ahead.shift()) {
+    if ((steps += 1) > MAX_LINK_STEPS) throw refusal(link, "is a link that leads in a circle, or too far");
     if (part === "" || part === ".") continue;
     if (part === "..") {
       if (reached.pop() === undefined) throw refusal(link, "is a link that leads out of the package");
@@ -78,7 +79,6 @@ function destinationOf(link: string, contents: Contents): string {
     const member = contents.get(path);
     if (member?.kind !== "link") reached.push(part);
     else if (member.target.startsWith("/")) throw refusal(link, "is a link that leads out of the package");
-    else if ((hops += 1) > MAX_LINK_HOPS) throw refusal(link, "is a link that leads in a circle");
     else ahead.unshift(...member.target.split("/"));
   }
   return reached.join("/");

@@ -80,9 +80,17 @@ describe("refuses, and writes nothing", () => {
     ["two layers of gzip", gzipSync(tgz(MAIN)), "not a gzipped tar archive"],
     ["half an archive", tgz(MAIN).subarray(0, 50), "is damaged"],
     ["no module", tgz({ "README.md": "" }), "has no `.tf` files"],
-    ["two directories", tgz({ "a/main.tf": "", "b/main.tf": "" }), "`source.module_dir` to the root module's directory, such as `a`, `b`"],
+    [
+      "two directories",
+      tgz({ "a/main.tf": "", "b/main.tf": "" }),
+      "`source.module_dir` to the root module's directory, such as `a`, `b`",
+    ],
     ["a link beside the only directory", tgz({ "a/main.tf": "", b: "" }, soft("a/b", "../b")), "leads out of `a`"],
-    ["hard links that multiply a file", tgz({ "main.tf": "x".repeat(600_000) }, hard("a", "main.tf")), "more than 1 MiB"],
+    [
+      "hard links that multiply a file",
+      tgz({ "main.tf": "x".repeat(600_000) }, hard("a", "main.tf")),
+      "more than 1 MiB",
+    ],
     ["parents past the count", tgz({ ...MAIN, "a/b/c/d/e/f/g/h/i/j/k": "" }), "more than 10 entries"],
     ["endless headers", tgz(MAIN, ...Array<Item>(3000).fill({ path: "x", type: "ExtendedHeader" })), "more than 1 MiB"],
   ])("%s", async (_, archive, message) => {
@@ -92,7 +100,13 @@ describe("refuses, and writes nothing", () => {
 });
 
 describe("beside the repository's files", () => {
-  const MODULE = { "main.tf": "main", "backend.tf": "theirs", "linked.tf": "theirs", "data/a": "theirs", "data/b": "b" };
+  const MODULE = {
+    "main.tf": "main",
+    "backend.tf": "theirs",
+    "linked.tf": "theirs",
+    "data/a": "theirs",
+    "data/b": "b",
+  };
   const OWN = { "dns/backend.tf": "ours", "dns/data/a": "ours", "dns/own/x": "ours", "modules/x/main.tf": "ours" };
   const within = (directory: string) =>
     Object.fromEntries(Object.entries(MODULE).map(([path, text]) => [`${directory}/${path}`, text]));
@@ -112,7 +126,8 @@ describe("beside the repository's files", () => {
       readFile(join(site.tree, directory, path), "utf8"),
     );
     expect(await Promise.all(seen)).toEqual(["main", "ours", "infra", "ours", "b", "ours"]);
-    if (moduleDir !== null) expect(await listing(join(site.tree, "dns/.package/modules"))).toEqual({ "x/main.tf": "x" });
+    if (moduleDir !== null)
+      expect(await listing(join(site.tree, "dns/.package/modules"))).toEqual({ "x/main.tf": "x" });
   });
 
   it("a stack may be the repository's root, or a directory that it lacks", async () => {

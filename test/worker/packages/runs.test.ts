@@ -26,7 +26,10 @@ it("plans and applies a package in a sandbox, then its next version", async () =
     "shared.tfvars": "ttl = 60",
     "modules/record/main.tf": "The repository's own, which must not be called.",
   };
-  for (const [version, counts] of [["1.0", { add: 1, change: 0 }], ["1.1", { add: 0, change: 1 }]] as const) {
+  for (const [version, counts] of [
+    ["1.0", { add: 1, change: 0 }],
+    ["1.1", { add: 0, change: 1 }],
+  ] as const) {
     const source = shelf.publish(release(version), "zone");
     const job = await bench.planned(await bench.stack(files, { source, varFiles: ["shared.tfvars"] }));
     expect(job.counts).toMatchObject(counts);

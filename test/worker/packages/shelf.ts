@@ -34,7 +34,7 @@ export async function startShelf() {
     else route(request, response);
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  const stop = () => void server.close().closeAllConnections();
+  const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
   const host = `127.0.0.1:${(server.address() as { port: number }).port}`;
   function route(listener: RequestListener): string {

@@ -15,7 +15,8 @@ export async function listing(root: string, directories = false, at = "."): Prom
   for (const name of await readdir(join(root, at))) {
     const path = join(at, name);
     const stats = await lstat(join(root, path));
-    if (stats.isDirectory()) Object.assign(found, directories ? { [path]: "/" } : {}, await listing(root, directories, path));
+    if (stats.isDirectory())
+      Object.assign(found, directories ? { [path]: "/" } : {}, await listing(root, directories, path));
     else if (stats.isSymbolicLink()) found[path] = `-> ${await readlink(join(root, path))}`;
     else found[path] = await readFile(join(root, path), "latin1");
   }
@@ -38,12 +39,12 @@ export async function startSite(limits: Partial<PackageLimits> = {}) {
     shelf,
     add,
     cache: join(root, "data/packages/v1"),
-    async added(...args: Parameters<typeof add>) {
+    added: async (...args: Parameters<typeof add>) => {
       expect(await add(...args)).toEqual({ ok: true, value: undefined });
       return listing(join(tree, args[1]?.path ?? "dns"));
     },
     /** The cause and the remedy, once it is seen that nothing was written. */
-    async refused(...args: Parameters<typeof add>) {
+    refused: async (...args: Parameters<typeof add>) => {
       const before = await listing(root, true);
       const result = await add(...args);
       expect(await listing(root, true)).toEqual(before);

@@ -224,11 +224,11 @@ export async function startBench() {
     },
     /** Plans, and gives the job that applies the plan. */
     async planned(stack: Stack): Promise<Extract<Job, { kind: "apply" }>> {
-      const run = await offer({ kind: "plan", stack, preview: false });
+      const run = await offer({ kind: "plan", stack, preview: false, given: {} });
       const outcome = await outcomeOf(run);
       if (outcome.kind !== "planned") throw new Error(JSON.stringify(outcome));
       const { bundleDigest, binaryVersion, counts } = outcome.summary;
-      return { kind: "apply", stack, planId: run.id, bundleDigest: bundleDigest!, binaryVersion, counts };
+      return { kind: "apply", stack, given: {}, planId: run.id, bundleDigest: bundleDigest!, binaryVersion, counts };
     },
     run: async (job: Job, script: Partial<ServedRun> = {}) => outcomeOf(await offer(job, script)),
     /** A stack whose apply creates one resource, then waits in a second until `open` is called. */

@@ -19,7 +19,10 @@ export interface WorkingDirectory {
 
 const NEVER_LISTED = new Set([".git", ".terraform", ".terragrunt-cache", "node_modules"]);
 
-/** Outside git, the root is the nearest directory with a planlock.yml, or else `cwd`. */
+/**
+ * The root is git's. Outside git, or when git's root has no planlock.yml, it is the nearest directory that has one,
+ * such as an example inside another project. That is then no repository of its own.
+ */
 export async function openWorkingDirectory(cwd: string): Promise<Checked<WorkingDirectory>> {
   const start = realpathSync(cwd);
   const top = await new Git(start, process.env).attempt(["rev-parse", "--show-toplevel"]);
@@ -27,10 +30,12 @@ export async function openWorkingDirectory(cwd: string): Promise<Checked<Working
     const summary = `Git cannot read this repository: ${code(shorten(top.stderr.split("\n")[0] ?? "", 200))}.`;
     return { ok: false, problems: [{ summary, remedy: "Run this in a work tree where `git status` works." }] };
   }
+  const gitRoot = top.exitCode === 0 ? realpathSync(top.stdout.toString().replace(/\n$/, "")) : undefined;
   const root =
-    top.exitCode === 0 ? realpathSync(top.stdout.toString().replace(/\n$/, "")) : (configured(start) ?? start);
-  const git = top.exitCode === 0 ? new Git(root, process.env) : null;
-  const listed = await git?.text(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
+    gitRoot !== undefined && isConfigured(gitRoot) ? gitRoot : (configured(start, gitRoot) ?? gitRoot ?? start);
+  const lister = gitRoot === undefined ? null : new Git(root, process.env);
+  const git = root === gitRoot ? lister : null;
+  const listed = await lister?.text(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
   const paths = listed?.split("\0").filter(Boolean) ?? walk(root);
   if (paths.length > MAX_FILES) return { ok: false, problems: [TOO_MANY_FILES] };
 
@@ -56,9 +61,13 @@ export function fromRoot(root: string, path: string): string {
   return relative(root, path).split(sep).join("/") || ".";
 }
 
-function configured(directory: string): string | undefined {
-  if (CONFIG_FILES.some((name) => existsSync(join(directory, name)))) return directory;
-  return dirname(directory) === directory ? undefined : configured(dirname(directory));
+function isConfigured(directory: string): boolean {
+  return CONFIG_FILES.some((name) => existsSync(join(directory, name)));
+}
+
+function configured(directory: string, last: string | undefined): string | undefined {
+  if (isConfigured(directory)) return directory;
+  return directory === last || dirname(directory) === directory ? undefined : configured(dirname(directory), last);
 }
 
 function entryAt(path: string): Entry | undefined {

@@ -1,0 +1,5 @@
+terraform {
+  backend "local" {
+    path = "/tmp/planlock-examples/layers/identities.tfstate"
+  }
+}

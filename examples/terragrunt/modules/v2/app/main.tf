@@ -1,0 +1,21 @@
+variable "environment" {
+  type = string
+}
+
+variable "network_id" {
+  type = string
+}
+
+variable "subnets" {
+  type = list(string)
+}
+
+resource "terraform_data" "server" {
+  count = length(var.subnets)
+  input = {
+    image       = "shop:2.0"
+    environment = var.environment
+    network     = var.network_id
+    subnet      = var.subnets[count.index]
+  }
+}

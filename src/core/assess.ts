@@ -2,12 +2,13 @@ import type { Blocker } from "./blocker.ts";
 import { delays } from "./delays.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
 import { stateEntry } from "./ledger.ts";
+import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "./order.ts";
 import type { Problem } from "./problem.ts";
 import { notHeld } from "./rules/holds.ts";
 import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
 import { findings, type Situation } from "./situation.ts";
-import { isSettled, standings, type Standing } from "./standing.ts";
+import { isPlanning, isSettled, standings, type Standing } from "./standing.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
@@ -17,6 +18,8 @@ export interface StackReport extends Standing {
   /** Whether it fails `planlock/plan`. */
   failing: boolean;
   blockers: Blocker[];
+  /** Whether `/apply` passes it over, as it is deferred or comes after a stack that is. */
+  later: boolean;
   allowedBy: string | undefined;
   /** A pull request whose unlocked change this plan may undo. */
   mayRevert: number | undefined;
@@ -26,6 +29,8 @@ export interface StackReport extends Standing {
 export interface Assessment {
   discovering: boolean;
   stacks: StackReport[];
+  /** Between those stacks, by id. */
+  edges: Edge[];
   /** Those that concern the whole pull request. */
   blockers: Blocker[];
   delays: Blocker[];
@@ -34,23 +39,28 @@ export interface Assessment {
   apply: Level;
 }
 
-function report(situation: Situation, standing: Standing): StackReport {
+function report(situation: Situation, order: Order, standing: Standing): StackReport {
   const { facts, ledger } = situation;
   const { stack, status, heldBy } = standing;
   const { unlockedFrom } = stateEntry(ledger, stack.state);
-  const plain = { ...standing, failing: false, blockers: [], allowedBy: undefined, mayRevert: undefined };
+  const later = order.later.has(stack.state);
+  const plain = { ...standing, later, failing: false, blockers: [], allowedBy: undefined, mayRevert: undefined };
   switch (status.kind) {
     case "fork":
       return { ...plain, failing: true };
     case "halted":
       return { ...plain, failing: true, blockers: [...status.halt.blockers, ...notHeld(ledger, facts.number, heldBy)] };
+    case "blocked":
+      return { ...plain, failing: true, blockers: status.blockers };
+    case "deferred":
+      return { ...plain, blockers: [...status.blockers, ...notHeld(ledger, facts.number, heldBy)] };
     case "planned": {
       const { plan } = status;
       const lifted = exceedsLimit(stack, plan) && isOverridden(facts, stack, plan);
       return {
-        ...standing,
+        ...plain,
         failing: planGate(facts, standing, plan).length > 0,
-        blockers: applyGate(situation, standing, plan),
+        blockers: [...applyGate(situation, standing, plan), ...behindDeferred(order, standing)],
         allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
         mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
       };
@@ -64,10 +74,10 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   const any = (kind: string): boolean => stacks.some(({ status }) => status.kind === kind);
   if (stacks.every(isSettled)) return { plan: "success", apply: "success" };
   const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
-  if (any("planning") || overtaken) return { plan: "pending", apply: "pending" };
+  if (stacks.some(isPlanning) || overtaken) return { plan: "pending", apply: "pending" };
   const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
   if (any("applying")) return { plan, apply: "pending" };
-  return { plan, apply: any("halted") || any("fork") ? "failure" : "action-required" };
+  return { plan, apply: any("halted") || any("blocked") || any("fork") ? "failure" : "action-required" };
 }
 
 export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
@@ -75,6 +85,7 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
   const nothing = {
     discovering: false,
     stacks: [],
+    edges: [],
     blockers: [],
     delays: delays(situation.docket.runs, unservedPools),
     notes: [],
@@ -85,10 +96,13 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
     case "failed":
       return { ...nothing, blockers: current.blockers, plan: "failure", apply: "failure" };
     case "found": {
-      const stacks = standings(situation, current.found.stacks).map((standing) => report(situation, standing));
+      const all = standings(situation, current.found);
+      const order = orderOf(current.found, all);
+      const stacks = all.map((standing) => report(situation, order, standing));
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
-      return { ...nothing, stacks, blockers, notes: current.found.notes, ...levels(stacks) };
+      const edges = edgesAmong(current.found, all);
+      return { ...nothing, stacks, edges, blockers, notes: current.found.notes, ...levels(stacks) };
     }
   }
 }

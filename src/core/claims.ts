@@ -10,6 +10,7 @@ import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
 import { findings, isAtRevision, type Situation } from "./situation.ts";
 import { standings } from "./standing.ts";
 import { withCommands } from "./steps/commands.ts";
+import { MAX_READING_AGE_MS } from "./steps/readings.ts";
 import { acceptResult, markStarted } from "./steps/results.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
@@ -60,12 +61,11 @@ function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox:
   );
   if (current.kind !== "found" || open === undefined || cancelling) return false;
   if (stateEntry(ledger, task.stack.state).hold?.pull !== facts.number) return false;
-  const [standing] = standings(
-    draft,
-    current.found.stacks.filter(({ state }) => state === task.stack.state),
-  );
+  const standing = standings(draft, current.found).find(({ stack }) => stack.state === task.stack.state);
   if (standing?.stack.rules.pools.apply !== poolOf(task)) return false;
   if (standing.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
+  const ages = standing.feed.sources.map(({ state }) => draft.now - (docket.readings[state]?.at ?? 0));
+  if (ages.some((age) => age >= MAX_READING_AGE_MS)) return false;
 
   audit(draft, {
     kind: "apply-started",

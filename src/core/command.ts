@@ -46,6 +46,11 @@ export const Step = z.object({
   state: StateId,
   planId: z.string(),
   counts: Counts,
+  /** The states of the steps that must have succeeded first, and of those that need only have ended. */
+  needs: z.array(StateId),
+  follows: z.array(StateId),
+  /** Whether its turn has come. */
+  begun: z.boolean(),
   result: StepResult.nullable(),
 });
 export type Step = z.infer<typeof Step>;
@@ -54,14 +59,15 @@ export const Answer = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("refused"), blockers: z.array(Blocker) }),
   z.object({ kind: z.literal("done"), message: z.string() }),
   z.object({ kind: z.literal("help") }),
-  z.object({ kind: z.literal("applied"), steps: z.array(Step) }),
+  /** `later` names the stacks that were passed over, as they wait for outputs. */
+  z.object({ kind: z.literal("applied"), steps: z.array(Step), later: z.array(z.string()) }),
 ]);
 export type Answer = z.infer<typeof Answer>;
 
 export const Progress = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("pending") }),
   /** No step starts until the holds are `marked` on GitHub, where they outlive Redis. */
-  z.object({ kind: z.literal("applying"), steps: z.array(Step), marked: z.boolean() }),
+  z.object({ kind: z.literal("applying"), steps: z.array(Step), later: z.array(z.string()), marked: z.boolean() }),
   z.object({ kind: z.literal("answering"), answer: Answer }),
   z.object({ kind: z.literal("answered") }),
 ]);

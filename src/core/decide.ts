@@ -9,6 +9,7 @@ import { settle } from "./steps/ending.ts";
 import { describeHolds, resumeHolds } from "./steps/holds.ts";
 import { expireLeases, type Heartbeats } from "./steps/leases.ts";
 import { auditApprovals, wantPlans } from "./steps/plans.ts";
+import { dropUnusedValues, wantReadings } from "./steps/readings.ts";
 import { noteRevision } from "./steps/revision.ts";
 
 export interface Snapshot extends Records {
@@ -20,8 +21,9 @@ function keepPlanned(draft: Draft & Situation): void {
   wantDiscovery(draft, wantedDiscovery(draft));
   const current = findings(draft);
   if (current.kind !== "found") return;
-  const all = standings(draft, current.found.stacks);
-  wantPlans(draft, all);
+  const all = standings(draft, current.found);
+  wantReadings(draft, all);
+  wantPlans(draft, current.found, all);
   describeHolds(draft, draft.facts.number, all);
   auditApprovals(draft, draft.facts, all);
 }
@@ -40,5 +42,6 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   advanceApplies(draft);
   if (facts.state === "open") keepPlanned(draft);
   else settle(draft);
+  dropUnusedValues(draft.docket);
   return conclude(draft);
 }

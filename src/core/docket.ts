@@ -3,7 +3,9 @@ import { Blocker } from "./blocker.ts";
 import { Counts, PlanSummary } from "./changes.ts";
 import { StoredCommand, type Step } from "./command.ts";
 import { Discovery, DiscoveryRequest } from "./discovery.ts";
-import { Binding, Run } from "./run.ts";
+import { SealedValues } from "./outputs.ts";
+import { Reading } from "./readings.ts";
+import { Binding, GivenHashes, Run } from "./run.ts";
 import { Code, Sha, StateId } from "./stack.ts";
 
 export const Plan = z.object({
@@ -14,6 +16,7 @@ export const Plan = z.object({
   code: Code,
   path: z.string(),
   preview: z.boolean(),
+  given: GivenHashes,
   summary: PlanSummary,
   plannedAt: z.number(),
   /** When the comment first showed this plan, by GitHub's clock. A command must be later. */
@@ -29,7 +32,7 @@ export type Plan = z.infer<typeof Plan>;
 
 /** Why a stack is not planned again by itself. */
 export const Halt = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("plan-failed"), binding: Binding, blockers: z.array(Blocker) }),
+  z.object({ kind: z.enum(["plan-failed", "lacks-outputs"]), binding: Binding, blockers: z.array(Blocker) }),
   z.object({ kind: z.enum(["cancelled", "apply-failed", "apply-unknown"]), blockers: z.array(Blocker) }),
 ]);
 export type Halt = z.infer<typeof Halt>;
@@ -38,6 +41,8 @@ export const Entry = z.object({
   plan: Plan.nullable(),
   halt: Halt.nullable(),
   abandoned: z.object({ digest: z.string(), by: z.string() }).nullable(),
+  /** The outputs that this pull request's applies set out to change. `all` when the record of that was lost. */
+  changedOutputs: z.union([z.array(z.string()), z.literal("all")]),
 });
 export type Entry = z.infer<typeof Entry>;
 
@@ -72,6 +77,8 @@ export const Docket = z.object({
   outdatedSince: z.number().nullable(),
   added: z.array(z.string()),
   entries: z.record(StateId, Entry),
+  readings: z.record(StateId, Reading),
+  values: SealedValues,
   runs: z.array(Run),
   commands: z.array(StoredCommand),
   auditedReviews: z.array(z.number()),
@@ -88,6 +95,8 @@ export function emptyDocket(): Docket {
     outdatedSince: null,
     added: [],
     entries: {},
+    readings: {},
+    values: {},
     runs: [],
     commands: [],
     auditedReviews: [],
@@ -97,7 +106,7 @@ export function emptyDocket(): Docket {
 }
 
 export function entryOf(docket: Docket, state: string): Entry {
-  return docket.entries[state] ?? { plan: null, halt: null, abandoned: null };
+  return docket.entries[state] ?? { plan: null, halt: null, abandoned: null, changedOutputs: [] };
 }
 
 export function plansOf(docket: Docket): Plan[] {

@@ -7,14 +7,19 @@ import { mayApply, publishedBefore } from "./rules/commander.ts";
 import { notHeld } from "./rules/holds.ts";
 import { destroyLimit, knownActions } from "./rules/limits.ts";
 import { applyBranch, isOpen, notDraft, notFork } from "./rules/origin.ts";
+import { outputContract } from "./rules/outputs.ts";
 import type { Situation } from "./situation.ts";
 import type { Standing } from "./standing.ts";
 
 /** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
 
 /** What fails `planlock/plan`. */
-export function planGate(facts: PullFacts, { stack }: Standing, plan: Plan): Blocker[] {
-  return [...destroyLimit(facts, stack, plan), ...knownActions(plan)];
+export function planGate(facts: PullFacts, { stack, consumers }: Standing, plan: Plan): Blocker[] {
+  return [
+    ...destroyLimit(facts, stack, plan),
+    ...knownActions(plan),
+    ...outputContract(stack, plan.summary.outputs, consumers),
+  ];
 }
 
 /** What keeps every stack of the pull request from being applied. */
@@ -49,7 +54,8 @@ export function commandGate(situation: Situation, standing: Standing, plan: Plan
 
 export const PLAN_WENT_VOID: Blocker = {
   code: "plan-void",
-  summary: "The plan went void before its turn: its code, its state or its time limit has moved on.",
+  summary:
+    "The plan went void before its turn: its code, its state, an output that it reads or its time limit has moved on.",
   remedy: "Read the new plan in the summary comment, then comment `/apply` again.",
 };
 
@@ -60,6 +66,7 @@ export function stepGate(
   command: Command,
   step: Step,
 ): Blocker[] {
+  if (standing?.feed.kind === "broken") return onStack(step.stackId, standing.feed.blockers);
   if (standing?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
   return [...pullGate(situation.facts, command.at), ...commandGate(situation, standing, standing.plan, command)];
 }

@@ -1,12 +1,13 @@
 import type { Level } from "./assess.ts";
 import type { Blocker } from "./blocker.ts";
 import type { DiscoveryRequest, Limits } from "./discovery.ts";
-import type { Docket } from "./docket.ts";
+import { lastFound, type Docket } from "./docket.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "./draft.ts";
+import { everyStack } from "./graph.ts";
 import { stateEntry, type Ledger } from "./ledger.ts";
+import { readsChanged, settlements, type Judged } from "./settlement.ts";
 import { findingsFor } from "./situation.ts";
 import type { Stack } from "./stack.ts";
-import { settlement } from "./standing.ts";
 import { wantDiscovery } from "./steps/discovery.ts";
 import { expireLeases, type Heartbeats } from "./steps/leases.ts";
 import { noteRevision } from "./steps/revision.ts";
@@ -45,13 +46,16 @@ export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats:
   return conclude(draft);
 }
 
-function wasApplied(ledger: Ledger, pulls: ReadonlyMap<number, Docket>, stack: Stack): Blocker[] {
+/** A `targets_from` is as good as the worst of its targets. */
+function vouchesFor(judged: readonly Judged[], { state, digest, kind, path }: Stack): boolean {
+  const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
+  const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
+  return same && own.every(({ settlement }) => settlement !== "unapplied");
+}
+
+function wasApplied(ledger: Ledger, judgements: ReadonlyMap<number, Judged[]>, stack: Stack): Blocker[] {
   const holder = stateEntry(ledger, stack.state).hold?.pull;
-  const vouched = [...pulls].some(
-    ([pull, docket]) =>
-      (holder ?? pull) === pull && settlement(docket, ledger, pull, stack.state, stack.digest) !== "unapplied",
-  );
-  if (vouched) return [];
+  if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
   return [
     {
       code: "group-unapplied",
@@ -72,7 +76,17 @@ export function assessGroup(
   const current = findingsFor(docket, requestFor(facts));
   if (current.kind === "pending") return { level: "pending", stacks: 0, blockers: [] };
   if (current.kind === "failed") return { level: "failure", stacks: 0, blockers: current.blockers };
-  const { stacks } = current.found;
-  const blockers = stacks.flatMap((stack) => wasApplied(ledger, pulls, stack));
+  const { found } = current;
+  const known = everyStack(found);
+  // Only what the queued pull requests changed counts, and those are the ones that hold a state of this commit.
+  const holders = new Set(found.stacks.map(({ state, direct }) => direct && stateEntry(ledger, state).hold?.pull));
+  const queued = [...pulls].flatMap(([pull, each]) => (holders.has(pull) ? each : []));
+  const stacks = found.stacks.filter(
+    (stack) => stack.direct || queued.some((each) => readsChanged(each, stack, known)),
+  );
+  const judgements = new Map(
+    [...pulls].map(([pull, each]) => [pull, settlements(each, ledger, pull, lastFound(each))]),
+  );
+  const blockers = stacks.flatMap((stack) => wasApplied(ledger, judgements, stack));
   return { level: blockers.length === 0 ? "success" : "failure", stacks: stacks.length, blockers };
 }

@@ -1,6 +1,6 @@
 import type { Blocker } from "./blocker.ts";
 import { typed } from "./syntax.ts";
-import { code } from "./text.ts";
+import { code, some } from "./text.ts";
 
 /** What people are told after a run went wrong. */
 
@@ -66,3 +66,26 @@ export const CANCELLED: Blocker = {
   summary: "It was cancelled.",
   remedy: "Comment `/plan` to plan again.",
 };
+
+export const NO_PREVIEW: Blocker = {
+  code: "no-preview",
+  summary: "Its preview failed, as one may while outputs are missing.",
+  remedy: "If the fault is its own, the real plan will show it.",
+};
+
+/** `dependencies` are the directories of Terragrunt units. */
+export function lacksOutputs(dependencies: readonly string[]): Blocker {
+  return {
+    code: "lacks-outputs",
+    summary: `It waits for outputs that ${some(dependencies)} lacks. Mock outputs are never applied.`,
+    remedy: `Add them there, or comment ${typed("plan", ...dependencies.slice(0, 5))} if they only need applying. This stack is planned by itself after that apply.`,
+  };
+}
+
+export function failedReading(stackId: string, runId: string): Blocker {
+  return {
+    code: "reading-failed",
+    summary: `The outputs of ${code(stackId)} could not be read.`,
+    remedy: `Comment \`/plan\` to try again. ${readTheLog(runId)}`,
+  };
+}

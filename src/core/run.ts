@@ -1,18 +1,39 @@
 import { z } from "zod";
 import { Counts } from "./changes.ts";
 import { DiscoveryRequest } from "./discovery.ts";
+import { Basis } from "./readings.ts";
 import { DEFAULT_POOL, Stack } from "./stack.ts";
 
 /** What a plan is true for. Its state is the key that it is stored under. */
-export const Binding = z.object({ revision: z.int(), digest: z.string(), generation: z.int() });
+export const Binding = z.object({
+  revision: z.int(),
+  digest: z.string(),
+  generation: z.int(),
+  /** Covers the upstream outputs that it reads. Null while they are not known, when no plan is made. */
+  upstream: z.string().nullable(),
+  /** For the preview of a stack that waits for outputs. */
+  deferred: z.boolean(),
+});
 export type Binding = z.infer<typeof Binding>;
+
+/** For each variable in `inputs`, the hash under which the docket keeps its value. */
+export const GivenHashes = z.record(z.string(), z.string());
 
 export const Task = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discover"), request: DiscoveryRequest, revision: z.int() }),
-  z.object({ kind: z.literal("plan"), stack: Stack, binding: Binding, starts: z.int(), preview: z.boolean() }),
+  z.object({
+    kind: z.literal("plan"),
+    stack: Stack,
+    binding: Binding,
+    starts: z.int(),
+    preview: z.boolean(),
+    given: GivenHashes,
+  }),
+  z.object({ kind: z.literal("read"), stack: Stack, basis: Basis, starts: z.int() }),
   z.object({
     kind: z.literal("apply"),
     stack: Stack,
+    given: GivenHashes,
     commandId: z.string(),
     planId: z.string(),
     bundleDigest: z.string(),
@@ -45,7 +66,7 @@ export function stateOf(run: Run): string | undefined {
 
 /** Discovery runs no code and needs no credentials, so it has no pool of its own. */
 export function poolOf(task: Task): string {
-  return task.kind === "discover" ? DEFAULT_POOL : task.stack.rules.pools[task.kind];
+  return task.kind === "discover" ? DEFAULT_POOL : task.stack.rules.pools[task.kind === "apply" ? "apply" : "plan"];
 }
 
 /** Whether a worker has it, as far as is known. */

@@ -31,7 +31,11 @@ export function unknownStack(name: string, ids: readonly string[], among: string
   };
 }
 
-/** A name that matches nothing is a blocker. It never widens the selection. */
+function directoryOf(id: string): string {
+  return id.replace(/@[^@/]*$/, "");
+}
+
+/** A directory stands for all its targets. A name that matches nothing is a blocker. It never widens the selection. */
 export function select(
   names: readonly string[],
   ids: readonly string[],
@@ -41,7 +45,9 @@ export function select(
   const blockers: Blocker[] = [];
   for (const name of new Set(names)) {
     const exact = resolveName(name, ids);
-    const matched = exact === undefined ? matching(name, ids) : [exact];
+    const directory = resolveName(name, [...new Set(ids.map(directoryOf))]);
+    const named = ids.filter((id) => id === exact || directoryOf(id) === directory);
+    const matched = named.length > 0 ? named : matching(name, ids);
     if (matched.length === 0) blockers.push(unknownStack(name, ids, among));
     for (const id of matched) chosen.add(id);
   }

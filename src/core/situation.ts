@@ -4,6 +4,7 @@ import type { Blocker } from "./blocker.ts";
 import type { Docket } from "./docket.ts";
 import type { PullFacts } from "./facts.ts";
 import { holdsOf, type Ledger } from "./ledger.ts";
+import { listsOf } from "./readings.ts";
 import type { Code } from "./stack.ts";
 
 /** Everything that a rule may look at. */
@@ -39,7 +40,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
       appliedFrom: hold.apply?.code ?? null,
     })),
     landed: facts.merge?.commit ?? null,
-    lists: [],
+    lists: listsOf(docket),
   };
 }
 

@@ -1,8 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
-import { entryOf, openSteps, type Docket, type Halt, type Plan, type Settlement } from "./docket.ts";
+import type { Blocker } from "./blocker.ts";
+import type { Discovery } from "./discovery.ts";
+import { entryOf, openSteps, type Docket, type Halt, type Plan } from "./docket.ts";
+import { feedOf, willChange, type Feed, type Supply } from "./feed.ts";
+import { everyStack, upstreamFirst } from "./graph.ts";
 import { foreignHolds, stateEntry, type Hold, type Ledger } from "./ledger.ts";
+import { appliedDigest } from "./readings.ts";
+import { lacksOutputs, NO_PREVIEW } from "./recovery.ts";
 import { applyBranch, notDraft } from "./rules/origin.ts";
+import { consumersOf, outputContract, type Consumer } from "./rules/outputs.ts";
 import type { Binding } from "./run.ts";
+import { concerns, isApplied } from "./settlement.ts";
 import type { Situation } from "./situation.ts";
 import type { Stack } from "./stack.ts";
 
@@ -10,6 +18,10 @@ export type Status =
   | { kind: "fork" | "planning" }
   | { kind: "abandoned"; by: string }
   | { kind: "halted"; halt: Halt }
+  /** The outputs that it reads cannot be had, and no apply upstream will change that. */
+  | { kind: "blocked"; blockers: Blocker[] }
+  /** It waits for outputs. Its plan is a preview. */
+  | { kind: "deferred"; blockers: Blocker[]; plan: Plan | null; previewing: boolean }
   /** `plan` is null for an apply of code that has since been replaced, and is not planned until the apply ends. */
   | { kind: "applying" | "applied"; plan: Plan | null }
   | { kind: "planned" | "no-changes"; plan: Plan };
@@ -24,72 +36,117 @@ export interface Standing {
   previewOnly: boolean;
   /** The plan that may be acted on, if there is one. */
   plan: Plan | undefined;
+  feed: Feed;
+  consumers: Consumer[];
 }
 
-export function bindingOf(docket: Docket, ledger: Ledger, stack: Stack): Binding {
-  const { generation } = stateEntry(ledger, stack.state);
-  return { revision: docket.revision?.serial ?? 0, digest: stack.digest, generation };
+export function supplyOf(feed: Feed): Supply | undefined {
+  if (feed.kind === "ready") return feed.supply;
+  return feed.kind === "deferred" && typeof feed.preview === "object" ? feed.preview : undefined;
+}
+
+export function bindingOf(docket: Docket, ledger: Ledger, stack: Stack, feed: Feed): Binding {
+  return {
+    revision: docket.revision?.serial ?? 0,
+    digest: stack.digest,
+    generation: stateEntry(ledger, stack.state).generation,
+    upstream: supplyOf(feed)?.upstream ?? null,
+    deferred: feed.kind === "deferred",
+  };
 }
 
 export function expiresAt(stack: Stack, plan: Plan): number {
   return plan.plannedAt + stack.rules.planTtlMs;
 }
 
-function validPlan({ docket, ledger, now }: Situation, stack: Stack, previewOnly: boolean): Plan | undefined {
+function validPlan(
+  { docket, ledger, now }: Situation,
+  stack: Stack,
+  feed: Feed,
+  previewOnly: boolean,
+): Plan | undefined {
   const { plan } = entryOf(docket, stack.state);
-  if (plan === null || plan.retired || (plan.preview && !previewOnly)) return undefined;
-  if (!isDeepStrictEqual(plan.binding, bindingOf(docket, ledger, stack))) return undefined;
+  if (plan === null || plan.retired) return undefined;
+  if (plan.preview && !previewOnly && plan.summary.mocked.length === 0) return undefined;
+  const binding = bindingOf(docket, ledger, stack, feed);
+  // An empty state stays empty, even when its upstream is destroyed next.
+  const spent = stack.removed && !plan.summary.hasChanges && !plan.preview;
+  const wanted = spent ? { ...binding, upstream: plan.binding.upstream, deferred: false } : binding;
+  if (!isDeepStrictEqual(plan.binding, wanted)) return undefined;
   return plan.preview || now < expiresAt(stack, plan) ? plan : undefined;
 }
 
-/** Any later apply replaces the hold's record, and any unlock removes it. */
-function isApplied(ledger: Ledger, pull: number, state: string, digest: string): boolean {
-  const { hold } = stateEntry(ledger, state);
-  return hold?.pull === pull && hold.apply?.outcome === "applied" && hold.apply.digest === digest;
+type Basis = Omit<Standing, "status">;
+
+function plannedStatus({ stack, heldBy, consumers }: Basis, plan: Plan): Status {
+  const { hasChanges, mocked, outputs } = plan.summary;
+  if (mocked.length > 0) return { kind: "deferred", blockers: [lacksOutputs(mocked)], plan, previewing: false };
+  const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
+  return { kind: unchanged && outputContract(stack, outputs, consumers).length === 0 ? "no-changes" : "planned", plan };
 }
 
-/** Whether a pull request's records show that a state matches these inputs, at whatever commit they were seen. */
-export function settlement(docket: Docket, ledger: Ledger, pull: number, state: string, digest: string): Settlement {
-  const { plan, abandoned } = entryOf(docket, state);
-  if (abandoned?.digest === digest) return "abandoned";
-  if (isApplied(ledger, pull, state, digest)) return "applied";
-  if (plan === null || plan.preview || plan.retired || plan.summary.hasChanges) return "unapplied";
-  const { generation } = stateEntry(ledger, state);
-  return plan.binding.digest === digest && plan.binding.generation === generation ? "no-changes" : "unapplied";
+/** A preview that fails says little: it may be the missing outputs that fail it. */
+function deferredStatus(feed: Extract<Feed, { kind: "deferred" }>, plan: Plan | undefined, halt: Halt | null): Status {
+  const failed = halt?.kind === "plan-failed" ? [NO_PREVIEW] : [];
+  const previewing = feed.preview !== "none" && plan === undefined && halt === null;
+  return { kind: "deferred", blockers: [...feed.blockers, ...failed], plan: plan ?? null, previewing };
 }
 
-function statusOf(situation: Situation, { stack, heldBy, plan }: Omit<Standing, "status">, applying: boolean): Status {
-  const { docket, ledger, facts } = situation;
+function statusOf({ docket, ledger, facts }: Situation, basis: Basis, applying: boolean): Status {
+  const { stack, heldBy, plan, feed } = basis;
   const entry = entryOf(docket, stack.state);
   if (facts.fork) return { kind: "fork" };
   if (applying) return { kind: "applying", plan: entry.plan?.binding.digest === stack.digest ? entry.plan : null };
   if (heldBy === undefined && entry.abandoned?.digest === stack.digest)
     return { kind: "abandoned", by: entry.abandoned.by };
-  if (isApplied(ledger, facts.number, stack.state, stack.digest)) return { kind: "applied", plan: entry.plan };
-  const { halt } = entry;
-  if (
-    halt !== null &&
-    (halt.kind !== "plan-failed" || isDeepStrictEqual(halt.binding, bindingOf(docket, ledger, stack)))
-  ) {
-    return { kind: "halted", halt };
-  }
-  if (plan === undefined) return { kind: "planning" };
-  const unchanged = !plan.summary.hasChanges && !plan.preview && heldBy === undefined;
-  return { kind: unchanged ? "no-changes" : "planned", plan };
+  const digest = appliedDigest(stack, feed.kind === "ready" ? feed.supply.upstream : "unknown");
+  if (isApplied(ledger, facts.number, stack.state, digest)) return { kind: "applied", plan: entry.plan };
+
+  if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
+  const halt = isDeepStrictEqual(entry.halt?.binding, bindingOf(docket, ledger, stack, feed)) ? entry.halt : null;
+  if (feed.kind === "deferred" && (plan?.preview ?? true)) return deferredStatus(feed, plan, halt);
+  if (halt?.kind === "lacks-outputs")
+    return { kind: "deferred", blockers: halt.blockers, plan: null, previewing: false };
+  if (halt !== null) return { kind: "halted", halt };
+  if (plan !== undefined) return plannedStatus(basis, plan);
+  return feed.kind === "broken" ? { kind: "blocked", blockers: feed.blockers } : { kind: "planning" };
 }
 
-export function standings(situation: Situation, stacks: readonly Stack[]): Standing[] {
+/**
+ * The stacks that the pull request affects as things stand, in discovery's order. One that only reads an affected
+ * stack is among them once what it reads changes. A `targets_from` gives way to its targets once its list is settled.
+ */
+export function standings(situation: Situation, found: Discovery): Standing[] {
   const { docket, ledger, facts } = situation;
   const holdOn = foreignHolds(ledger, facts.number);
   const applying = new Set(openSteps(docket).map(({ step }) => step.state));
-  return stacks.map((stack) => {
+  const consumers = consumersOf(found.stacks);
+  const isConcerned = concerns(docket, ledger, facts.number, found);
+  const world = { docket, ledger, stacks: everyStack(found), statuses: new Map<string, Status>() };
+  const reads = ({ links, removed }: Stack): string[] => (removed ? [] : links.reads.map(({ state }) => state));
+
+  const affected = new Map<Stack, Standing>();
+  for (const stack of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
+    if (!isConcerned(stack) && !willChange(stack, world)) continue;
+    const feed = feedOf(stack, world);
+    if (stack.kind === "targets" && feed.kind === "ready") continue;
     const heldBy = holdOn(stack);
-    const previewOnly = heldBy !== undefined || [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
-    const basis = { stack, heldBy, previewOnly, plan: validPlan(situation, stack, previewOnly) };
-    return { ...basis, status: statusOf(situation, basis, applying.has(stack.state)) };
-  });
+    const previewOnly =
+      heldBy !== undefined || feed.kind === "deferred" || [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
+    const plan = validPlan(situation, stack, feed, previewOnly);
+    const basis = { stack, heldBy, previewOnly, plan, feed, consumers: consumers.get(stack.state) ?? [] };
+    const status = statusOf(situation, basis, applying.has(stack.state));
+    world.statuses.set(stack.state, status);
+    affected.set(stack, { ...basis, status });
+  }
+  return found.stacks.flatMap((stack) => affected.get(stack) ?? []);
 }
 
 export function isSettled({ status }: Standing): boolean {
   return status.kind === "applied" || status.kind === "no-changes" || status.kind === "abandoned";
+}
+
+/** Whether a plan or a preview of it is on its way. */
+export function isPlanning({ status }: Standing): boolean {
+  return status.kind === "planning" || (status.kind === "deferred" && status.previewing);
 }

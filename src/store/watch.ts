@@ -16,7 +16,8 @@ function stackTopics(state: string, stackId: string | undefined): string[] {
 
 /** While its stacks are being found, a subject has a run whose result wakes it anyway. */
 export function watchList(docket: Docket): string {
-  const stacks = (lastFound(docket)?.stacks ?? []).flatMap(({ state, id }) => stackTopics(state, id));
+  const { stacks: affected = [], upstreams = [] } = lastFound(docket) ?? {};
+  const stacks = [...affected, ...upstreams].flatMap(({ state, id }) => stackTopics(state, id));
   return [branchTopic(docket.revision?.baseRef ?? ""), ...stacks].join("");
 }
 

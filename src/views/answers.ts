@@ -2,7 +2,7 @@ import { markdownTable } from "markdown-table";
 import { onStack } from "../core/blocker.ts";
 import type { Answer, Command, Step } from "../core/command.ts";
 import type { Ending } from "../core/docket.ts";
-import { code, plural } from "../core/text.ts";
+import { code, plural, some } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { paragraphs, prose } from "./markdown.ts";
 import { BODY_BUDGET } from "./summary.ts";
@@ -14,7 +14,7 @@ const COMMANDS = [
   [
     "`/apply [STACK...] [--plan ID]`",
     "`appliers` when set, else write access",
-    "Applies the approved plans. A STACK may be a glob.",
+    "Applies the approved plans, in order. A STACK may be a glob.",
   ],
   [
     "`/allow-destroy STACK PLAN_ID ... [reason]`",
@@ -45,7 +45,7 @@ function stepRow({ stackId, counts, planId, result }: Step): Row {
   return { id: stackId, counts: null, status };
 }
 
-function applied(steps: readonly Step[], regarding: string): string {
+function applied({ steps, later }: Extract<Answer, { kind: "applied" }>, regarding: string): string {
   const troubled = steps.filter(({ result }) => result?.kind !== "applied");
   const good = steps.filter(({ result }) => result?.kind === "applied");
   const blockers = troubled.flatMap(({ stackId, result }) =>
@@ -57,7 +57,10 @@ function applied(steps: readonly Step[], regarding: string): string {
   return paragraphs(
     untouched ? `**Refused** ${regarding}. Nothing was applied.` : `**Applied ${tally}** for ${regarding}.`,
     untouched ? "" : boundedTable([...troubled, ...good].map(stepRow), BODY_BUDGET / 2),
-    blockerList(blockers, BODY_BUDGET / 2),
+    blockerList(blockers, BODY_BUDGET / 2 - 2000),
+    later.length === 0
+      ? ""
+      : prose(`Left for later: ${some(later)}. The summary comment shows when to approve and \`/apply\` again.`),
   );
 }
 
@@ -77,7 +80,7 @@ export function answerText({ author, request }: Command, answer: Answer): string
         blockerList(answer.blockers, BODY_BUDGET),
       );
     case "applied":
-      return applied(answer.steps, regarding);
+      return applied(answer, regarding);
   }
 }
 

@@ -2,12 +2,13 @@ import type { Assessment, StackReport } from "../core/assess.ts";
 import { onStack, type Blocker } from "../core/blocker.ts";
 import { lostResources } from "../core/changes.ts";
 import type { Halt, Plan } from "../core/docket.ts";
-import { isSettled } from "../core/standing.ts";
+import { isPlanning, isSettled } from "../core/standing.ts";
 import { code, plural } from "../core/text.ts";
 import type { Row } from "./table.ts";
 
 const HALTS: Record<Halt["kind"], string> = {
   "plan-failed": "❌ Plan failed",
+  "lacks-outputs": "⏭️ Deferred",
   cancelled: "⏹️ Cancelled",
   "apply-failed": "❌ Apply failed",
   "apply-unknown": "❓ Apply outcome unknown",
@@ -33,6 +34,7 @@ function plannedLabel(report: StackReport, pullBlocked: boolean): string {
   if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
   if (report.failing) return "⛔ Blocked";
   if (report.previewOnly) return "👀 Preview";
+  if (report.later) return "⏭️ Planned; goes after a deferred stack";
   return report.blockers.length > 0 || pullBlocked ? "⏳ Needs approval" : "🟢 Ready to apply";
 }
 
@@ -45,6 +47,11 @@ function label(report: StackReport, pullBlocked: boolean): string {
       return "🔄 Planning";
     case "applying":
       return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
+    case "blocked":
+      return "⛔ Blocked";
+    case "deferred":
+      if (status.plan === null) return report.stack.kind === "targets" ? "⏭️ Targets deferred" : "⏭️ Deferred";
+      return status.plan.summary.mocked.length > 0 ? "⏭️ Deferred; preview with mock outputs" : "⏭️ Deferred; preview";
     case "halted":
       return HALTS[status.halt.kind];
     case "planned":
@@ -89,7 +96,7 @@ export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[]
 export function outlook({ discovering, stacks, blockers }: Assessment): { headline: string; next: string } {
   const count = (test: (report: StackReport) => boolean): number => stacks.filter(test).length;
   const [failing, waiting] = [count((report) => report.failing), count((report) => report.heldBy !== undefined)];
-  const busy = (kind: "planning" | "applying"): number => count(({ status }) => status.kind === kind);
+  const [applying, planning] = [count(({ status }) => status.kind === "applying"), count(isPlanning)];
   const unsettled = count((report) => !isSettled(report));
   if (discovering) return { headline: "Finding the affected stacks", next: "" };
   if (stacks.length === 0) {
@@ -97,20 +104,23 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
       ? { headline: "Nothing can be planned", next: "" }
       : { headline: "No stack is affected", next: "" };
   }
-  if (busy("applying") > 0) return { headline: "Applying", next: "Wait for the result, or comment `/cancel` to stop." };
-  if (busy("planning") > 0) {
+  if (applying > 0) return { headline: "Applying", next: "Wait for the result, or comment `/cancel` to stop." };
+  if (planning > 0) {
     const next = "Wait for the plans before you approve: an approval counts only for the plans published before it.";
-    return { headline: `Planning ${plural(busy("planning"), "stack")}`, next };
+    return { headline: `Planning ${plural(planning, "stack")}`, next };
   }
   if (failing > 0) return { headline: `${plural(failing, "stack")} blocked`, next: "" };
   if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
   if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
-  if (stacks.some((report) => report.previewOnly && !isSettled(report))) return { headline: "Preview only", next: "" };
-  if (blockers.length > 0 || stacks.some((report) => report.blockers.length > 0)) {
+  const due = stacks.filter((report) => !isSettled(report) && !report.later);
+  if (due.length === 0) return { headline: "Waiting for upstream outputs", next: "" };
+  if (due.some((report) => report.previewOnly)) return { headline: "Preview only", next: "" };
+  const rest = unsettled > due.length ? `, ${unsettled - due.length} to follow` : "";
+  if (blockers.length > 0 || due.some((report) => report.blockers.length > 0)) {
     return {
-      headline: `${plural(unsettled, "stack")} awaiting approval`,
+      headline: `${plural(due.length, "stack")} awaiting approval${rest}`,
       next: "Have the pull request approved, then comment `/apply`.",
     };
   }
-  return { headline: `${plural(unsettled, "stack")} ready to apply`, next: "Comment `/apply`." };
+  return { headline: `${plural(due.length, "stack")} ready to apply${rest}`, next: "Comment `/apply`." };
 }

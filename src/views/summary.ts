@@ -7,6 +7,7 @@ import { typed } from "../core/syntax.ts";
 import { code, shorten } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
+import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
 import { allBlockers, gravestFirst, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
 import { boundedTable, countsPhrase } from "./table.ts";
@@ -67,6 +68,7 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
       stacks.map((report) => rowOf(report, assessment)),
       budget * 0.45,
     ),
+    graphBlock(assessment, budget * 0.1),
     blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),
     next === "" ? "" : `**Next:** ${next}`,
     notes === "" ? "" : paragraphs("**Notes**", notes),

@@ -1,4 +1,5 @@
 import { claim, report, start, type Claimant } from "../core/claims.ts";
+import { lastFound, type Docket } from "../core/docket.ts";
 import { lookups } from "../core/lookups.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
@@ -6,7 +7,16 @@ import { parseSubject, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { statusOf } from "../github/failures.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
-import type { ClaimReply, HeartbeatReply, Job, Lease, ModuleAccess, Report, StartReply } from "../protocol/runs.ts";
+import type {
+  ClaimReply,
+  Given,
+  HeartbeatReply,
+  Job,
+  Lease,
+  ModuleAccess,
+  Report,
+  StartReply,
+} from "../protocol/runs.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { admit, type Services } from "./services.ts";
@@ -43,15 +53,27 @@ async function locate(services: Services, { ticket, lease }: Lease): Promise<Loc
   };
 }
 
-function jobFor(task: Task): Job {
+function givenIn({ values }: Docket, hashes: Readonly<Record<string, string>>): Given {
+  return Object.fromEntries(
+    Object.entries(hashes).map(([variable, hash]) => {
+      const sealed = values[hash];
+      if (sealed === undefined) throw new Error("A run's input is missing from its docket.");
+      return [variable, { hash, sealed }];
+    }),
+  );
+}
+
+function jobFor(task: Task, docket: Docket): Job {
   switch (task.kind) {
     case "discover":
       return { kind: "discover", request: task.request };
     case "plan":
-      return { kind: "plan", stack: task.stack, preview: task.preview, given: {} };
+      return { kind: "plan", stack: task.stack, preview: task.preview, given: givenIn(docket, task.given) };
+    case "read":
+      return { kind: "read", stack: task.stack };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, counts } = task;
-      return { kind: "apply", stack, given: {}, planId, bundleDigest, binaryVersion, counts };
+      return { kind: "apply", stack, given: givenIn(docket, task.given), planId, bundleDigest, binaryVersion, counts };
     }
   }
 }
@@ -77,9 +99,9 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const { subject, github, claimant } = located;
   const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
   const remote = await app.remote(github.repository);
-  const modules = located.run.task.kind === "plan" ? await moduleAccess(services, github) : null;
+  const modules = ["plan", "read"].includes(located.run.task.kind) ? await moduleAccess(services, github) : null;
   await store.heartbeats.beat(claimant.runId);
-  const { task } = await transact(
+  const { task, docket } = await transact(
     services,
     subject,
     (records) => claim(records, claimant, pull, Date.now()),
@@ -88,7 +110,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   if (task === undefined) return { kind: "dropped" };
   return {
     kind: "granted",
-    job: jobFor(task),
+    job: jobFor(task, docket),
     remote,
     modules,
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
@@ -130,6 +152,10 @@ function leavings({ store }: Services, subject: Subject, { id, task }: Run, outc
   return [store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded)];
 }
 
+function isRead(docket: Docket, state: string): boolean {
+  return (lastFound(docket)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
+}
+
 /** While other plans are still out, the docket's own timer shows the progress: a pass for each would swamp GitHub. */
 export async function acceptReport(services: Services, { outcome, ...lease }: Report): Promise<void> {
   const located = await locate(services, lease);
@@ -148,7 +174,10 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
     ({ run, docket }) => {
       if (run === undefined) return [];
       const oneOfMany =
-        run.task.kind === "plan" && outcome.kind !== "retry" && docket.runs.some(({ task }) => task.kind === "plan");
+        run.task.kind === "plan" &&
+        outcome.kind !== "retry" &&
+        !isRead(docket, run.task.stack.state) &&
+        docket.runs.some(({ task }) => task.kind === "plan");
       return [...leavings(services, subject, run, outcome), ...(oneOfMany ? [] : [wakeWrite(subject)])];
     },
   );

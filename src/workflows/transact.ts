@@ -26,7 +26,7 @@ export async function transact<Result extends Decision>(
 }
 
 /**
- * Applies go before discoveries, and those before plans.
+ * Applies go before discoveries and readings, and those before plans.
  * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
  */
 export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<string[]> {
@@ -36,7 +36,7 @@ export async function offerRuns({ runs }: Services, subject: Subject, docket: Do
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
       pool: poolOf(task),
-      priority: { apply: 1, discover: 2, plan: 3 + position }[task.kind],
+      priority: { apply: 1, discover: 2, read: 2, plan: 3 + position }[task.kind],
     })),
   );
 }

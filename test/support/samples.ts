@@ -54,11 +54,12 @@ export function samplePlan(stack, counts, overrides = {}) {
   const hasChanges = Object.keys(counts).length > 0;
   return {
     id: stack.state.slice(4),
-    binding: { revision: 1, digest: stack.digest, generation: 0 },
+    binding: { revision: 1, digest: stack.digest, generation: 0, upstream: "", deferred: false },
     starts: 0,
     code: CODE,
     path: stack.path,
     preview: false,
+    given: {},
     summary: {
       hasChanges,
       counts: { ...NO_COUNTS, ...counts },
@@ -96,7 +97,10 @@ export function sampleSituation(stacks, entries, facts = {}) {
       revision: { serial: 1, head: HEAD, baseRef: "main" },
       discovery: { request, revision: 1, result: { kind: "found", found } },
       entries: Object.fromEntries(
-        stacks.map((stack, index) => [stack.state, { plan: null, halt: null, abandoned: null, ...entries[index] }]),
+        stacks.map((stack, index) => [
+          stack.state,
+          { plan: null, halt: null, abandoned: null, changedOutputs: [], ...entries[index] },
+        ]),
       ),
     },
     facts: {

@@ -25,7 +25,7 @@ test("stacks in every kind of trouble", async () => {
   );
   const [app, db, dns, legacy, network, queue] = stacks;
   const error = { code: "plan-error", summary: "`queue/main.tf:4`: Unsupported argument", remedy: "" };
-  const binding = { revision: 1, digest: queue.digest, generation: 0 };
+  const binding = { revision: 1, digest: queue.digest, generation: 0, upstream: "", deferred: false };
   const situation = sampleSituation(stacks, [
     { plan: samplePlan(app, { add: 1, change: 1, moves: 1 }) },
     { plan: samplePlan(db, { add: 1, destroy: 1 }) },
@@ -107,7 +107,7 @@ test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000
     "m".repeat(36_000) + render(situation, changes, BODY_BUDGET - 36_000),
     ...Object.values(pullChecks(assessment)).map(({ summary }) => summary),
     answerText(command, { kind: "refused", blockers }),
-    answerText(command, { kind: "applied", steps }),
+    answerText(command, { kind: "applied", steps, later: steps.map(({ stackId }) => stackId) }),
   ];
   for (const body of bodies) expect(Buffer.byteLength(body)).toBeLessThan(64_900);
   expect(bodies[0]).toContain(`| **Total** | 0 | 0 | ${count * 5000} |`);

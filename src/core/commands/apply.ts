@@ -1,12 +1,14 @@
 import { onStack, type Blocker } from "../blocker.ts";
-import { byWritingOrder, refuse, type Command, type Progress, type RequestOf, type Step } from "../command.ts";
+import { byWritingOrder, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import type { Discovery } from "../discovery.ts";
 import type { Draft } from "../draft.ts";
 import { commandGate, pullGate } from "../gates.ts";
+import { behindDeferred, inOrder, orderOf, stepsFor } from "../order.ts";
 import { needsRole } from "../rules/commander.ts";
 import { notHeld } from "../rules/holds.ts";
 import { select } from "../selection.ts";
 import type { Situation } from "../situation.ts";
-import { isSettled, type Standing } from "../standing.ts";
+import { isSettled, standings, type Standing } from "../standing.ts";
 import { takeHolds } from "../steps/holds.ts";
 import { code, shorten } from "../text.ts";
 
@@ -19,6 +21,12 @@ export const STILL_PLANNING: Blocker = {
   remedy: "Wait for the plan, have it approved, then comment `/apply` again.",
 };
 
+const UNKNOWN_TARGETS: Blocker = {
+  code: "unknown-targets",
+  summary: "Its targets are not known yet.",
+  remedy: "Comment `/apply` again when the summary comment lists them.",
+};
+
 function stackBlockers(situation: Situation, standing: Standing, command: Command): Blocker[] {
   const { stack, status } = standing;
   switch (status.kind) {
@@ -28,6 +36,8 @@ function stackBlockers(situation: Situation, standing: Standing, command: Comman
       return onStack(stack.id, [STILL_PLANNING]);
     case "halted":
       return onStack(stack.id, status.halt.blockers);
+    case "blocked":
+      return onStack(stack.id, status.blockers);
     case "applying":
       return onStack(stack.id, [
         { code: "already-applying", summary: "It is being applied already.", remedy: "Wait for the result." },
@@ -63,36 +73,32 @@ function notCancelledSince({ docket }: Situation, command: Command): Blocker[] {
 }
 
 /** Holds are taken all at once or not at all, so one that is missing anywhere refuses even a narrow selection. */
-function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], chosen: readonly Standing[]): Blocker[] {
+function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], going: readonly Standing[]): Blocker[] {
   if (toHold.length > MAX_HOLDS) {
     return [
       { code: "too-many-stacks", summary: `One pull request may change ${MAX_HOLDS} stacks.`, remedy: "Split it." },
     ];
   }
-  const judged = new Set(chosen.filter(({ status }) => status.kind === "planned"));
+  const judged = new Set(going.filter(({ status }) => status.kind === "planned"));
   return toHold
     .filter((standing) => !judged.has(standing))
     .flatMap(({ stack, heldBy }) => onStack(stack.id, notHeld(ledger, facts.number, heldBy)));
 }
 
-/** A state that a directory has left goes first, as its successor may want the same names. Other removals go last. */
-function rank({ stack }: Standing): number {
-  return !stack.removed ? 1 : stack.id === stack.path ? 2 : 0;
-}
-
-function stepOf({ stack, status }: Standing): Step[] {
-  if (status.kind !== "planned") return [];
-  return [
-    { stackId: stack.id, state: stack.state, planId: status.plan.id, counts: status.plan.summary.counts, result: null },
-  ];
+/** Until its list is read, the targets that would have to be held are not known. */
+function targetsKnown(all: readonly Standing[]): Blocker[] {
+  return all
+    .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
+    .flatMap(({ stack }) => onStack(stack.id, [UNKNOWN_TARGETS]));
 }
 
 export function apply(
   draft: Draft & Situation,
   command: Command,
   request: RequestOf<"apply">,
-  all: readonly Standing[],
+  found: Discovery,
 ): Progress {
+  const all = standings(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
   const changing = chosen.filter((standing) => !isSettled(standing));
   if (changing.length === 0 && misnamed.length === 0) {
@@ -101,16 +107,24 @@ export function apply(
     const nothing = { code: "nothing-to-apply", summary, remedy: "There is nothing to apply." };
     return refuse(...needsRole(draft.facts, command.author, "write"), nothing);
   }
-  const toHold = all.filter((standing) => !isSettled(standing));
+  const order = orderOf(found, all);
+  const later = changing.filter(({ stack }) => order.later.has(stack.state));
+  const going = changing.filter(({ stack }) => !order.later.has(stack.state));
+  const toHold = all.filter((standing) => !isSettled(standing) && standing.stack.kind !== "targets");
+  const together = new Set(going);
+  const waiting = (standing: Standing): Blocker[] =>
+    standing.status.kind === "deferred" ? standing.status.blockers : behindDeferred(order, standing);
   const blockers = [
     ...misnamed,
     ...notCancelledSince(draft, command),
     ...pullGate(draft.facts, command.at),
-    ...changing.flatMap((standing) => stackBlockers(draft, standing, command)),
-    ...holdable(draft, toHold, chosen),
+    ...going.flatMap((standing) => stackBlockers(draft, standing, command)),
+    ...going.flatMap((standing) => onStack(standing.stack.id, inOrder(order, standing, together))),
+    ...(going.length > 0 ? [] : later.flatMap((standing) => onStack(standing.stack.id, waiting(standing)))),
+    ...targetsKnown(all.filter((standing) => !together.has(standing))),
+    ...holdable(draft, toHold, going),
   ];
   if (blockers.length > 0) return refuse(...blockers);
   takeHolds(draft, draft.facts.number, command, toHold);
-  const steps = changing.toSorted((first, second) => rank(first) - rank(second)).flatMap(stepOf);
-  return { kind: "applying", steps, marked: false };
+  return { kind: "applying", steps: stepsFor(order, going), later: later.map(({ stack }) => stack.id), marked: false };
 }

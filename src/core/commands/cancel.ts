@@ -4,7 +4,7 @@ import { dropRuns, editEntry, type Draft } from "../draft.ts";
 import { CANCELLED } from "../recovery.ts";
 import { stateOf } from "../run.ts";
 import { findings, wantedDiscovery, type Situation } from "../situation.ts";
-import { standings } from "../standing.ts";
+import { isPlanning, standings } from "../standing.ts";
 import { refuseStep } from "../steps/applies.ts";
 import { plural } from "../text.ts";
 
@@ -16,9 +16,7 @@ function cancelPlanning(draft: Draft & Situation): number {
   docket.added = [];
   const states = new Set(docket.runs.flatMap((run) => (run.task.kind === "plan" ? (stateOf(run) ?? []) : [])));
   if (current.kind === "found") {
-    for (const { stack, status } of standings(draft, current.found.stacks)) {
-      if (status.kind === "planning") states.add(stack.state);
-    }
+    for (const { stack } of standings(draft, current.found).filter(isPlanning)) states.add(stack.state);
   }
   for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [CANCELLED] };
   dropRuns(draft, (run) => run.task.kind !== "apply");

@@ -6,6 +6,7 @@ import { select } from "../selection.ts";
 import type { Situation } from "../situation.ts";
 import { standings } from "../standing.ts";
 import { stateOf } from "../run.ts";
+import { voidReadings } from "../steps/readings.ts";
 import { code, plural } from "../text.ts";
 
 function names(ids: readonly string[]): string {
@@ -22,6 +23,7 @@ function planAgain(draft: Draft, states: readonly string[]): void {
     entry.halt = null;
     if (entry.plan !== null) entry.plan.retired = true;
   }
+  voidReadings(draft);
   draft.docket.discovery = null;
 }
 
@@ -31,8 +33,8 @@ export function planEverything(draft: Draft): Progress {
 }
 
 export function planNamed(draft: Draft & Situation, request: RequestOf<"plan">, found: Discovery): Progress {
-  const all = standings(draft, found.stacks);
-  const affected = new Set(found.stacks.map(({ id }) => id));
+  const all = standings(draft, found);
+  const affected = new Set(all.map(({ stack }) => stack.id));
   const { chosen, blockers } = select(request.stacks, [...new Set([...affected, ...found.known])], "stack");
   if (blockers.length > 0) return refuse(...blockers);
 

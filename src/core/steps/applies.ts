@@ -1,13 +1,16 @@
 import type { Blocker } from "../blocker.ts";
 import type { Step, StoredCommand } from "../command.ts";
-import { entryOf, openSteps } from "../docket.ts";
+import { entryOf } from "../docket.ts";
 import { dropRuns, queueRun, type Draft } from "../draft.ts";
 import { PLAN_WENT_VOID, stepGate } from "../gates.ts";
 import { knowsEveryone } from "../lookups.ts";
+import { appliedDigest } from "../readings.ts";
 import { isOpen } from "../rules/origin.ts";
 import { poolOf, type Run } from "../run.ts";
 import { findings, type Situation } from "../situation.ts";
 import { standings, type Standing } from "../standing.ts";
+import { some } from "../text.ts";
+import { isFresh, lookAgain } from "./readings.ts";
 
 function runsStep(run: Run, step: Step): boolean {
   return run.task.kind === "apply" && run.task.planId === step.planId;
@@ -24,7 +27,8 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standi
   if (plan === undefined || bundleDigest === null) throw new Error(`The accepted plan of ${stack.id} has no bundle.`);
   queueRun(draft, {
     kind: "apply",
-    stack: { ...stack, code: plan.code, path: plan.path },
+    stack: { ...stack, code: plan.code, path: plan.path, digest: appliedDigest(stack, plan.binding.upstream ?? "") },
+    given: plan.given,
     commandId: command.id,
     planId: plan.id,
     bundleDigest,
@@ -33,42 +37,68 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standi
   });
 }
 
+function upstreamStopped(steps: readonly Step[]): Blocker {
+  return {
+    code: "upstream-not-applied",
+    summary: `It goes after ${some(steps.map(({ stackId }) => stackId))}, which was not applied.`,
+    remedy: "Comment `/apply` again once that is put right.",
+  };
+}
+
+/** Whether the steps before it are through. One that needs a step that came to nothing is refused. */
+function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boolean {
+  const stepsAt = (states: readonly string[]): Step[] => states.flatMap((state) => steps.get(state) ?? []);
+  const stopped = stepsAt(step.needs).filter(({ result }) => result !== null && result.kind !== "applied");
+  if (stopped.length > 0) refuseStep(draft, step, [upstreamStopped(stopped)]);
+  return step.result === null && stepsAt([...step.needs, ...step.follows]).every(({ result }) => result !== null);
+}
+
+function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Step, standing?: Standing): void {
+  // Its upstreams are being read, which may well leave its plan good.
+  const unsure = standing?.feed.kind === "unsure";
+  const blockers = unsure ? [] : stepGate(draft, standing, command, step);
+  if (blockers.length > 0 || standing === undefined) return refuseStep(draft, step, blockers);
+  const { stack, feed } = standing;
+  // Only once it is known which upstreams those are.
+  if (!step.begun && (!unsure || feed.sources.length > 0)) {
+    lookAgain(draft, feed.sources);
+    step.begun = true;
+  }
+  dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== stack.rules.pools.apply);
+  const marked = command.progress.kind === "applying" && command.progress.marked;
+  const queued = draft.docket.runs.some((run) => runsStep(run, step));
+  if (marked && !queued && !unsure && feed.sources.every((source) => isFresh(draft, source)))
+    queueStep(draft, command, standing);
+}
+
 /** While a moved base is being looked at, a step waits: most merges change nothing for it. */
-function takeTurns(draft: Draft & Situation): void {
+function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: readonly Step[]): void {
   const current = findings(draft);
-  const all = current.kind === "found" ? standings(draft, current.found.stacks) : [];
-  const byState = new Map(all.map((standing) => [standing.stack.state, standing]));
   const judgeable = current.kind === "found" && knowsEveryone(draft);
-  const blockersOf = (command: StoredCommand, step: Step): Blocker[] => {
+  const byState = new Map((judgeable ? standings(draft, current.found) : []).map((each) => [each.stack.state, each]));
+  const siblings = new Map(steps.map((step) => [step.state, step]));
+  const obstacles = (step: Step): Blocker[] => {
     if (draft.facts.state !== "open") return isOpen(draft.facts);
     if (entryOf(draft.docket, step.state).plan?.binding.revision !== draft.docket.revision?.serial)
       return [PLAN_WENT_VOID];
-    if (current.kind === "failed") return current.blockers;
-    return judgeable ? stepGate(draft, byState.get(step.state), command, step) : [];
+    return current.kind === "failed" ? current.blockers : [];
   };
 
-  const busy = new Set<StoredCommand>();
-  for (const { command, step } of openSteps(draft.docket)) {
-    if (busy.has(command)) continue;
-    const blockers = blockersOf(command, step);
-    if (blockers.length > 0) refuseStep(draft, step, blockers);
+  for (const step of steps) {
     if (step.result !== null) continue;
-    busy.add(command);
-    const standing = byState.get(step.state);
-    const marked = command.progress.kind === "applying" && command.progress.marked;
-    const pool = standing?.stack.rules.pools.apply;
-    if (pool !== undefined) dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== pool);
-    const queued = draft.docket.runs.some((run) => runsStep(run, step));
-    if (judgeable && marked && !queued && standing !== undefined) queueStep(draft, command, standing);
+    const blockers = obstacles(step);
+    if (blockers.length > 0) refuseStep(draft, step, blockers);
+    else if (hasTurn(draft, step, siblings) && judgeable) advanceStep(draft, command, step, byState.get(step.state));
   }
 }
 
-/** Takes each accepted `/apply` through its stacks one at a time, and answers it after the last. */
+/** Takes each accepted `/apply` through its stacks, each as soon as those before it are through, and answers it after the last. */
 export function advanceApplies(draft: Draft & Situation): void {
-  if (openSteps(draft.docket).length > 0) takeTurns(draft);
   for (const command of draft.docket.commands) {
-    const { progress } = command;
-    if (progress.kind !== "applying" || progress.steps.some((step) => step.result === null)) continue;
-    command.progress = { kind: "answering", answer: { kind: "applied", steps: progress.steps } };
+    if (command.progress.kind !== "applying") continue;
+    const { steps, later } = command.progress;
+    takeTurns(draft, command, steps);
+    if (steps.every(({ result }) => result !== null))
+      command.progress = { kind: "answering", answer: { kind: "applied", steps, later } };
   }
 }

@@ -67,11 +67,11 @@ function handle(draft: Draft & Situation, command: Command): Progress {
       );
     case "apply":
       if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
-      return withStacks(draft, (found) => apply(draft, command, request, standings(draft, found.stacks)));
+      return withStacks(draft, (found) => apply(draft, command, request, found));
     case "allow-destroy":
-      return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found.stacks)));
+      return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found)));
     case "abandon":
-      return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found.stacks)));
+      return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found)));
   }
 }
 

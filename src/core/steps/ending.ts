@@ -1,12 +1,12 @@
 import type { Blocker } from "../blocker.ts";
 import type { Discovery } from "../discovery.ts";
-import { entryOf, lastFound, plansOf, type Ending, type Settlement } from "../docket.ts";
+import { entryOf, lastFound, plansOf, type Ending } from "../docket.ts";
 import { audit, dropRuns, editState, type Draft } from "../draft.ts";
 import { holdsOf, stateEntry, type Hold } from "../ledger.ts";
 import { applyBranch } from "../rules/origin.ts";
+import { settlements, type Judged } from "../settlement.ts";
 import { findings, wantedDiscovery, type Situation } from "../situation.ts";
 import type { Stack } from "../stack.ts";
-import { settlement } from "../standing.ts";
 import { typed } from "../syntax.ts";
 import { wantDiscovery } from "./discovery.ts";
 import { releaseHold } from "./holds.ts";
@@ -14,15 +14,14 @@ import { releaseHold } from "./holds.ts";
 /** Well within the time that an ended docket is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
 
-type Judged = readonly { stack: Stack; settlement: Settlement }[];
-
 function keepHold(draft: Draft, hold: Hold, status: "orphaned" | "diverged"): void {
   if (hold.status !== status) audit(draft, { kind: `hold-${status}`, stackId: hold.stackId });
   hold.status = status;
 }
 
-function end(draft: Draft, kind: Ending["kind"], judged: Judged, warnings: Blocker[]): void {
-  const stacks = judged.map(({ stack, settlement: settled }) => {
+function end(draft: Draft, kind: Ending["kind"], judged: readonly Judged[], warnings: Blocker[]): void {
+  const shown = judged.filter(({ stack, settlement }) => stack.kind !== "targets" || settlement === "unapplied");
+  const stacks = shown.map(({ stack, settlement: settled }) => {
     const counts = settled === "abandoned" ? undefined : entryOf(draft.docket, stack.state).plan?.summary.counts;
     return { id: stack.id, settlement: settled, counts: counts ?? null };
   });
@@ -30,11 +29,8 @@ function end(draft: Draft, kind: Ending["kind"], judged: Judged, warnings: Block
   for (const plan of plansOf(draft.docket)) plan.retired = true;
 }
 
-function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined): Judged {
-  return (found?.stacks ?? []).map((stack) => ({
-    stack,
-    settlement: settlement(docket, ledger, facts.number, stack.state, stack.digest),
-  }));
+function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined): Judged[] {
+  return settlements(docket, ledger, facts.number, found);
 }
 
 function close(draft: Draft & Situation): void {

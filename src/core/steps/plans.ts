@@ -1,22 +1,25 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Discovery } from "../discovery.ts";
 import { audit, dropRuns, queueRun, type Draft } from "../draft.ts";
 import type { PullFacts } from "../facts.ts";
 import { stateEntry } from "../ledger.ts";
 import { tally } from "../rules/approval.ts";
 import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
-import { bindingOf, type Standing } from "../standing.ts";
+import { bindingOf, isPlanning, supplyOf, type Standing } from "../standing.ts";
 
-function planTask({ docket, ledger }: Draft, { stack, previewOnly }: Standing): TaskOf<"plan"> {
+function planTask({ docket, ledger }: Draft, standing: Standing): [string, TaskOf<"plan">][] {
+  const { stack, previewOnly: preview, feed } = standing;
+  const given = supplyOf(feed)?.given;
+  if (given === undefined || !isPlanning(standing)) return [];
   const { starts } = stateEntry(ledger, stack.state);
-  return { kind: "plan", stack, binding: bindingOf(docket, ledger, stack), starts, preview: previewOnly };
+  const binding = bindingOf(docket, ledger, stack, feed);
+  return [[stack.state, { kind: "plan", stack, binding, starts, preview, given }]];
 }
 
 /** Keeps one run going for each stack that lacks a valid plan, and none for any other. */
-export function wantPlans(draft: Draft, all: readonly Standing[]): void {
-  const { docket } = draft;
-  const wanted = new Map(
-    all.filter(({ status }) => status.kind === "planning").map((each) => [each.stack.state, planTask(draft, each)]),
-  );
+export function wantPlans(draft: Draft, found: Discovery, all: readonly Standing[]): void {
+  const { docket, ledger } = draft;
+  const wanted = new Map(all.flatMap((standing) => planTask(draft, standing)));
   const serves = ({ task }: Run): boolean => {
     if (task.kind !== "plan") return false;
     const fresh = wanted.get(task.stack.state);
@@ -27,8 +30,12 @@ export function wantPlans(draft: Draft, all: readonly Standing[]): void {
   const served = new Set(docket.runs.filter(serves).map(stateOf));
   for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
 
-  const affected = new Set([...all.map(({ stack }) => stack.state), ...docket.runs.map(stateOf)]);
-  for (const state of Object.keys(docket.entries)) if (!affected.has(state)) delete docket.entries[state];
+  // A held target is missing from discovery until its list has been read.
+  const affected = new Set([...found.stacks.map(({ state }) => state), ...docket.runs.map(stateOf)]);
+  for (const state of Object.keys(docket.entries)) {
+    const held = draft.subject.kind === "pull" && stateEntry(ledger, state).hold?.pull === draft.subject.number;
+    if (!affected.has(state) && !held) delete docket.entries[state];
+  }
 }
 
 /** Audits each review once, for the plans that it first counted for. */

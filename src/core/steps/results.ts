@@ -5,8 +5,18 @@ import { openSteps, type Plan } from "../docket.ts";
 import { audit, editEntry, editState, forgetRun, queueRun, type Draft } from "../draft.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Problem } from "../problem.ts";
-import { failedApply, failedPlan, readTheLog, unknownApply, unsavedState, unstartedApply } from "../recovery.ts";
+import {
+  failedApply,
+  failedPlan,
+  failedReading,
+  lacksOutputs,
+  readTheLog,
+  unknownApply,
+  unsavedState,
+  unstartedApply,
+} from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
+import { storeReading } from "./readings.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
 /** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
@@ -40,7 +50,8 @@ function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary):
 }
 
 function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSummary): void {
-  const { stack, binding, starts, preview } = task;
+  const { stack, binding, starts, given } = task;
+  const preview = task.preview || summary.mocked.length > 0;
   const entry = editEntry(draft, stack.state);
   const heir = entry.plan !== null && isIdentical(entry.plan, task, summary) ? entry.plan : undefined;
   entry.halt = null;
@@ -51,6 +62,7 @@ function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSu
     code: stack.code,
     path: stack.path,
     preview,
+    given,
     summary,
     plannedAt: draft.now,
     publishedAt: null,
@@ -75,6 +87,10 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
       editEntry(draft, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
       return audit(draft, { kind: "plan-failed", stackId: task.stack.id, runId: id });
     }
+    case "read": {
+      const blockers = [failedReading(task.stack.id, id), ...listed("reading-error", problems)];
+      return storeReading(draft, task, { passing: false, blockers });
+    }
     case "apply":
       return endStep(draft, task, {
         kind: "refused",
@@ -98,13 +114,26 @@ export function retry(draft: Draft, run: Run, problem: Problem, limit: number): 
 export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void {
   const { stack } = task;
   const state = editState(draft, stack.state);
-  const { plan } = editEntry(draft, stack.state);
+  const entry = editEntry(draft, stack.state);
+  const { plan, changedOutputs } = entry;
   run.phase = "started";
   state.generation += 1;
   state.starts += 1;
   if (state.hold !== null)
     state.hold.apply = { outcome: "running", runId: run.id, digest: stack.digest, code: stack.code };
   if (plan !== null) plan.retired = true;
+  const changing = plan?.id === task.planId ? plan.summary.outputs.changed : "all";
+  entry.changedOutputs =
+    changing === "all" || changedOutputs === "all" ? "all" : [...new Set([...changedOutputs, ...changing])];
+}
+
+/** Discovery cannot see every Terragrunt dependency, so any apply may be the one that such a unit waits for. */
+function retryThoseLackingOutputs({ docket }: Draft): void {
+  for (const entry of Object.values(docket.entries)) {
+    const { plan, halt } = entry;
+    if (plan !== null && plan.summary.mocked.length > 0 && !plan.binding.deferred) plan.retired = true;
+    if (halt?.kind === "lacks-outputs" && !halt.binding.deferred) entry.halt = null;
+  }
 }
 
 function troubleWith(run: Run, stackId: string, outcome: Exclude<ApplyOutcome, { kind: "applied" }>): Blocker[] {
@@ -127,6 +156,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
   audit(draft, { kind: outcome.kind, stackId: stack.id, planId, runId: run.id });
   if (outcome.kind === "applied") {
     endStep(draft, task, { kind: "applied", outputs: Object.keys(outcome.outputs).toSorted() });
+    retryThoseLackingOutputs(draft);
     if (latest === undefined) return;
     latest.outcome = "applied";
     state.unlockedFrom = null;
@@ -151,13 +181,14 @@ function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">, outcom
     const problem = { summary: "The worker gave the apply up after it was told to start.", remedy: "" };
     return endApply(draft, run, task, { kind: "apply-unknown", problem, erroredState: false });
   }
-  if (outcome.kind !== "plan-unusable") return acceptSetback(draft, run, outcome);
+  if (outcome.kind !== "plan-unusable" && outcome.kind !== "lacks-outputs") return acceptSetback(draft, run, outcome);
+  const { summary } = outcome.kind === "plan-unusable" ? outcome.problem : lacksOutputs(outcome.dependencies);
   const { plan } = editEntry(draft, task.stack.state);
   if (plan?.id === task.planId) plan.retired = true;
   const remedy = "It is being planned again. Read the new plan, then comment `/apply` again.";
   endStep(draft, task, {
     kind: "refused",
-    blockers: [{ code: "plan-unusable", summary: outcome.problem.summary, remedy }],
+    blockers: [{ code: "plan-unusable", summary, remedy }],
   });
 }
 
@@ -173,7 +204,15 @@ export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
   const { task } = run;
   forgetRun(draft, run);
   if (task.kind === "apply") return acceptApplyResult(draft, run, task, outcome);
+  if ("values" in outcome) Object.assign(draft.docket.values, outcome.values);
   if (task.kind === "plan" && outcome.kind === "planned") return storePlan(draft, run, task, outcome.summary);
+  if (task.kind === "read" && outcome.kind === "read") return storeReading(draft, task, outcome);
+  if (task.kind !== "discover" && outcome.kind === "lacks-outputs") {
+    const blockers = [lacksOutputs(outcome.dependencies)];
+    if (task.kind === "read") return storeReading(draft, task, { passing: true, blockers });
+    editEntry(draft, task.stack.state).halt = { kind: outcome.kind, binding: task.binding, blockers };
+    return;
+  }
   if (task.kind !== "discover" || outcome.kind !== "discovered") return acceptSetback(draft, run, outcome);
   const result = { kind: "found", found: outcome.discovery } as const;
   draft.docket.discovery = { request: task.request, revision: task.revision, result };

@@ -7,6 +7,7 @@ import { isAtRevision } from "../situation.ts";
 function haltForgottenApplies(draft: Draft): void {
   if (draft.subject.kind !== "pull") return;
   for (const { state, hold } of holdsOf(draft.ledger, draft.subject.number)) {
+    if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";
     if (hold.apply?.outcome !== "unknown") continue;
     const blockers = unknownApply(
       "Planlock's records were lost while an apply may have been running.",

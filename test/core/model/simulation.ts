@@ -164,10 +164,12 @@ export class Simulation {
       counts,
       unknownActions: plan.unknown ? ["odd"] : [],
       fingerprint: plan.fingerprint,
+      outputs: { present: [], changed: [], sensitive: [], known: {} },
+      mocked: [],
       binaryVersion: "tofu",
       bundleDigest,
     };
-    return { kind: "planned", summary, changes: { listed: [], omitted: 0 } };
+    return { kind: "planned", summary, changes: { listed: [], omitted: 0 }, values: {} };
   }
 
   /** Takes a job one step on: an apply asks to start, and anything else ends. Results are sent twice. */

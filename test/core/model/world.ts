@@ -1,4 +1,5 @@
 import { createHash } from "node:crypto";
+import { noLinks } from "../../../src/core/links.ts";
 
 /** GitHub and the infrastructure, as they really are. Nothing here knows Planlock's rules. */
 
@@ -129,12 +130,15 @@ export class World {
         state: STATE[id],
         digest: String(merged[id]),
         reason: "it changed",
+        kind: "module",
+        direct: true,
+        links: noLinks(),
         removed: false,
         code,
         settings: {},
         rules,
       };
     };
-    return { stacks: affected.map(stackOf), known: STACKS, notes: [] };
+    return { stacks: affected.map(stackOf), upstreams: [], known: STACKS, notes: [] };
   }
 }

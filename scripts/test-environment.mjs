@@ -1,7 +1,18 @@
 import { SetUpError } from "./checkout.mjs";
 
 const LINUX_TOOLS = process.platform === "linux" ? ["bwrap"] : [];
-const TOOLS = ["git", "redis-server", "tofu", "terraform", "unzip", "vault", "weed", ...LINUX_TOOLS, "test-providers"];
+const TOOLS = [
+  "git",
+  "redis-server",
+  "tofu",
+  "terraform",
+  "terragrunt",
+  "unzip",
+  "vault",
+  "weed",
+  ...LINUX_TOOLS,
+  "test-providers",
+];
 
 /** Installs the tools that tests use, and returns the variables that lead to them. It needs dist/. */
 export async function testEnvironment() {

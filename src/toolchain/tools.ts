@@ -1,4 +1,13 @@
-export type ProgramName = "git" | "redis-server" | "tofu" | "terraform" | "unzip" | "bwrap" | "vault" | "weed";
+export type ProgramName =
+  | "git"
+  | "redis-server"
+  | "tofu"
+  | "terraform"
+  | "terragrunt"
+  | "unzip"
+  | "bwrap"
+  | "vault"
+  | "weed";
 export type ToolName = ProgramName | "test-providers";
 
 export interface Program {
@@ -36,6 +45,14 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     version: /^Terraform v([\d.]+)/,
     condaSpec: "terraform==1.15.5",
     formula: "hashicorp/tap/terraform",
+  },
+  // For tests. conda-forge's build calls its release "latest", which sorts after any number.
+  terragrunt: {
+    title: "Terragrunt",
+    oldest: "1.0",
+    version: /^terragrunt version (?:v(?=\d))?([\d.]+|latest)/,
+    condaSpec: "terragrunt==1.0.6",
+    formula: "terragrunt",
   },
   // For the test of the Dockerfile's download step.
   unzip: {

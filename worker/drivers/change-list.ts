@@ -5,6 +5,7 @@ import { canonicalJson, isObject } from "./exact-json.ts";
 import {
   changedOutputs,
   type Difference,
+  isMarked,
   isMoved,
   type PlanJson,
   type ResourceChange,
@@ -34,11 +35,6 @@ function actionOf(resource: ResourceChange): Change["action"] | undefined {
 
 function members(value: unknown): Record<string, unknown> {
   return isObject(value) ? value : {};
-}
-
-/** The unknown and sensitive masks mirror a value's shape, with `true` at each marked place. */
-function isMarked(mask: unknown): boolean {
-  return mask === true || (typeof mask === "object" && mask !== null && Object.values(mask).some(isMarked));
 }
 
 function changedAttributes(difference: Difference): string[] {

@@ -1,7 +1,7 @@
 import { lstat, mkdir, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Version } from "../engines/binary.ts";
+import { supports, type Version } from "../engines/binary.ts";
 import { unlessMissing } from "../faults.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { readInside, writeForRun } from "../workspace/untrusted.ts";
@@ -13,10 +13,11 @@ const NOTE = "+ephemeral.json";
 const Note = z.object({ v: z.literal(1), variables: z.array(z.string()) });
 
 /** OpenTofu marks them. Terraform only leaves their values out, showing the default where there is one. */
-export function ephemeralVariables(plan: PlanJson, product: Version["product"]): string[] {
+export function ephemeralVariables(plan: PlanJson, version: Version): string[] {
+  if (!supports(version, "ephemeralVariables")) return [];
   return Object.entries(plan.configuration?.root_module?.variables ?? {})
     .filter(([name, declared]) => {
-      if (product === "tofu") return declared.ephemeral === true;
+      if (version.product === "tofu") return declared.ephemeral === true;
       const planned = plan.variables[name];
       return planned === undefined || canonicalJson(planned.value) === canonicalJson(declared.default);
     })

@@ -31,12 +31,25 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-/** The same text for equal values, whatever the order of their keys. */
+const DIGITS = "\0number";
+
+/** A stand-in for `parseExactJson` that `canonicalJson` turns back into the number. */
+export function exactNumber(digits: string): unknown {
+  return { [DIGITS]: digits };
+}
+
+function digitsOf(value: Record<string, unknown>): string | undefined {
+  const digits = value[DIGITS];
+  const isNumber = typeof digits === "string" && /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(digits);
+  return isNumber && Object.keys(value).length === 1 ? digits : undefined;
+}
+
+/** The same text for equal values, whatever the order of their keys, with every digit of their numbers. */
 export function canonicalJson(value: unknown): string {
   if (Array.isArray(value)) return `[${value.map(canonicalJson).join()}]`;
   if (!isObject(value)) return JSON.stringify(value ?? null);
   const members = Object.keys(value)
     .sort()
     .map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
-  return `{${members.join()}}`;
+  return digitsOf(value) ?? `{${members.join()}}`;
 }

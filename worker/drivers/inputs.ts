@@ -1,11 +1,11 @@
-import { join, relative } from "node:path";
+import { join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
-import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import { hclLiteral } from "../engines/hcl.ts";
-import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { isWithin } from "../workspace/run-paths.ts";
 import { resolveInside, writeForRun } from "../workspace/untrusted.ts";
 import { isObject } from "./exact-json.ts";
+import type { Site } from "./session.ts";
 
 /** Flags that name files. No value goes in an argument, where any process on the machine could read it. */
 export interface InputFlags {
@@ -26,11 +26,15 @@ function backendFile(settings: Readonly<Record<string, unknown>>): string {
   return lines.join("");
 }
 
-export async function writeInputs(
-  paths: RunPaths,
-  stackPath: string,
-  settings: Settings,
-): Promise<Checked<InputFlags>> {
+/** Put together as text, which keeps every digit of a given number. Neither binary expands a template in this form. */
+function variablesFile({ settings, given }: Site): string {
+  const fixed = Object.entries(settings.vars).map(([name, value]) => [name, JSON.stringify(value)]);
+  const all = Object.entries<string>({ ...Object.fromEntries(fixed), ...given });
+  return `{\n${all.map(([name, json]) => `  ${JSON.stringify(name)}: ${json}`).join(",\n")}\n}\n`;
+}
+
+export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {
+  const { paths, settings, given } = site;
   const problems: Problem[] = Object.keys(settings.backend)
     .filter((name) => !IDENTIFIER.test(name))
     .map((name) => ({
@@ -41,7 +45,7 @@ export async function writeInputs(
   for (const file of settings.varFiles) {
     const path = join(paths.tree, file);
     if (isWithin(paths.tree, path) && (await resolveInside(paths.tree, path, "file")) !== undefined) {
-      flags.variables.push(`-var-file=${relative(join(paths.tree, stackPath), path)}`);
+      flags.variables.push(`-var-file=${path}`);
     } else {
       const remedy = "Commit the file, or correct `var_files` in planlock.yml.";
       problems.push({ summary: `The variable file ${code(file)} is not in the repository.`, remedy });
@@ -50,8 +54,8 @@ export async function writeInputs(
   if (problems.length > 0) return { ok: false, problems };
 
   // The last file wins, so `vars` beat `var_files`.
-  if (Object.keys(settings.vars).length > 0) {
-    await writeForRun(paths.variables, JSON.stringify(settings.vars, null, 2));
+  if (Object.keys({ ...settings.vars, ...given }).length > 0) {
+    await writeForRun(paths.variables, variablesFile(site));
     flags.variables.push(`-var-file=${paths.variables}`);
   }
   if (Object.keys(settings.backend).length > 0) {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseExactJson } from "./exact-json.ts";
+import { exactNumber, parseExactJson } from "./exact-json.ts";
 
 /** Loose, so that fields which a later release adds still reach the fingerprint. */
 const Difference = z.looseObject({
@@ -28,13 +28,21 @@ const DeclaredVariables = z.record(
   z.object({ default: z.unknown().optional(), ephemeral: z.boolean().optional() }),
 );
 
+const DeclaredOutputs = z.record(z.string(), z.object({ sensitive: z.boolean().default(false) }));
+
 /** The parts of `show -json` that say what a plan does. */
 const PlanJson = z.object({
   format_version: z.string().regex(/^1\./),
   // The JSON of a state has no such key, and would otherwise read as a plan with no changes.
   planned_values: z.object({}),
   variables: z.record(z.string(), z.object({ value: z.unknown().optional() })).default({}),
-  configuration: z.object({ root_module: z.object({ variables: DeclaredVariables.optional() }).optional() }).optional(),
+  configuration: z
+    .object({
+      root_module: z
+        .object({ variables: DeclaredVariables.optional(), outputs: DeclaredOutputs.optional() })
+        .optional(),
+    })
+    .optional(),
   errored: z.boolean().default(false),
   resource_changes: z.array(ResourceChange).default([]),
   output_changes: z.record(z.string(), Difference).default({}),
@@ -44,7 +52,7 @@ export type PlanJson = z.infer<typeof PlanJson>;
 
 export function parsePlanJson(text: string): PlanJson | undefined {
   try {
-    return PlanJson.parse(parseExactJson(text, (digits) => ({ "\0number": digits })));
+    return PlanJson.parse(parseExactJson(text, exactNumber));
   } catch {
     return undefined;
   }
@@ -58,6 +66,11 @@ export function unknownActions(difference: Difference): string[] {
 
 export function isNoOp(difference: Difference): boolean {
   return difference.actions.every((word) => word === "no-op");
+}
+
+/** The unknown and sensitive masks mirror a value's shape, with `true` at each marked place. */
+export function isMarked(mask: unknown): boolean {
+  return mask === true || (typeof mask === "object" && mask !== null && Object.values(mask).some(isMarked));
 }
 
 export function isMoved(resource: ResourceChange): boolean {

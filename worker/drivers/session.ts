@@ -1,4 +1,4 @@
-import { basename, join } from "node:path";
+import { basename, isAbsolute, join, relative } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -10,7 +10,7 @@ import type { Enclosure } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { resolveInside } from "../workspace/untrusted.ts";
-import { describeDiagnostic, problemsOf } from "./diagnostics.ts";
+import { describeDiagnostic, type Diagnostic, problemsOf } from "./diagnostics.ts";
 import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
 /** An interrupted apply ends only when its provider calls return, and killing it loses the state. */
@@ -23,6 +23,8 @@ export interface Site {
   paths: RunPaths;
   stackPath: string;
   settings: Settings;
+  /** The JSON of each variable in `inputs`. */
+  given: Readonly<Record<string, string>>;
   enclosure: Enclosure;
   /** Variables for every command. */
   secrets: Readonly<Record<string, string>>;
@@ -32,7 +34,7 @@ export interface Site {
   onErrorDetails?: (details: string) => void;
 }
 
-type Command = "version" | "init" | "workspace" | "plan" | "show" | "apply";
+type Command = "version" | "init" | "workspace" | "plan" | "show" | "output" | "apply";
 
 export interface Result extends Transcript {
   command: Command;
@@ -55,17 +57,18 @@ export class Session {
   readonly #binary: string;
   readonly #environment: Record<string, string>;
 
-  private constructor(site: Site, binary: string, environment: Record<string, string>) {
+  private constructor(site: Site, binary: string, environment: Record<string, string>, start: string) {
     this.site = site;
-    this.directory = join(site.paths.tree, site.stackPath);
+    this.directory = join(site.paths.tree, start);
     this.#binary = binary;
     this.#environment = environment;
   }
 
-  static async open(site: Site): Promise<Checked<Session>> {
-    const { host, paths, stackPath, settings } = site;
-    if ((await resolveInside(paths.tree, join(paths.tree, stackPath), "directory")) === undefined) {
-      const summary = `${code(stackPath)} is not a directory of the repository.`;
+  /** `start` is the directory of the first commands, from the repository root. */
+  static async open(site: Site, start: string): Promise<Checked<Session>> {
+    const { host, paths, settings } = site;
+    if ((await resolveInside(paths.tree, join(paths.tree, start), "directory")) === undefined) {
+      const summary = `${code(start)} is not a directory of the repository.`;
       return {
         ok: false,
         problems: [{ summary, remedy: "Commit the stack's files there, rather than a link to them." }],
@@ -73,7 +76,10 @@ export class Session {
     }
     const binary = await findBinary(settings.binary, host.operator.binaries, host.environment.PATH ?? "");
     if (!binary.ok) return binary;
-    return { ok: true, value: new Session(site, binary.value, await prepareEnvironment(host, paths, site.secrets)) };
+    return {
+      ok: true,
+      value: new Session(site, binary.value, await prepareEnvironment(host, paths, site.secrets), start),
+    };
   }
 
   /** For every later command. The workspace must exist already. */
@@ -111,8 +117,8 @@ export class Session {
       },
       signal,
     );
-    // What `show` prints is the plan with all its values.
-    const logged = command === "show" ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
+    // What these two print is values.
+    const logged = ["show", "output"].includes(command) ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
     const result = { command, exit, ...(await readTranscript(logged, log, redactor)) };
     if (!exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
       log.write(`${command} ${describeExit(exit)}${exit.kind === "not-launched" ? `: ${exit.reason}` : "."}`);
@@ -124,7 +130,11 @@ export class Session {
   explain({ command, exit, errors, plain }: Result, remedy: string): Problem[] {
     const explained = errors.some(({ detail, snippet }) => detail !== "" || snippet);
     this.site.onErrorDetails?.(explained ? errors.map(describeDiagnostic).join("\n\n") : plain.trim());
-    const problems = problemsOf(errors, this.site.stackPath, remedy);
+    const problems = problemsOf(
+      errors.map((error) => this.#placed(error)),
+      this.site.stackPath,
+      remedy,
+    );
     if (problems.length > 0) return problems;
     return [
       {
@@ -132,5 +142,12 @@ export class Session {
         remedy: exit.kind === "exited" ? remedy : "Check the worker's memory and its binary, then comment `/plan`.",
       },
     ];
+  }
+
+  /** With its file as seen from the stack's directory. */
+  #placed(error: Diagnostic): Diagnostic {
+    if (!error.range || !isAbsolute(error.range.filename)) return error;
+    const filename = relative(join(this.site.paths.tree, this.site.stackPath), error.range.filename);
+    return { ...error, range: { ...error.range, filename } };
   }
 }

@@ -1,11 +1,10 @@
 import { inspect } from "node:util";
 import type { Outcome } from "../../src/core/outcome.ts";
 import { type ApplyOutcome, UNKNOWN_REMEDY } from "../drivers/apply-outcome.ts";
+import type { Driver } from "../drivers/driver.ts";
 import { readErroredState } from "../drivers/errored-state.ts";
-import type { RootModule } from "../drivers/root-module.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
-import { workingPath } from "../packages/root.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
 import { type Facilities, retryDelayMs, type Run } from "./run.ts";
@@ -36,7 +35,7 @@ async function askToStart(
 }
 
 /** Never throws: once started, an apply ends as applied, failed or unknown. */
-async function launch(driver: RootModule, run: Run): Promise<{ outcome: ApplyOutcome; survived?: boolean }> {
+async function launch(driver: Driver, run: Run): Promise<{ outcome: ApplyOutcome; survived?: boolean }> {
   try {
     const outcome = await driver.apply(run.interruption.applySignal);
     const interrupted = run.interruption.applyProblem;
@@ -67,6 +66,6 @@ export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, fa
   if (outcome.kind === "applied") return { outcome };
   const erroredState = survived
     ? "unread"
-    : await readErroredState(directory.paths, workingPath(job.stack)).catch(() => "unread" as const);
+    : await readErroredState(directory.paths, prepared.driver.workingPath).catch(() => "unread" as const);
   return { outcome: { ...outcome, erroredState: erroredState instanceof Buffer }, erroredState };
 }

@@ -2,10 +2,11 @@ import { randomBytes } from "node:crypto";
 import { constants, copyFile, lstat, mkdir, readlink, symlink } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { dataDirectory } from "../../src/config/environment.ts";
-import type { Checked } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
-import { type Plan, RootModule } from "../drivers/root-module.ts";
+import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
+import { driverFor, type StackKind } from "../drivers/open.ts";
+import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { Host } from "../engines/environment.ts";
 import { unlessMissing } from "../faults.ts";
 import { Packages } from "../packages/packages.ts";
@@ -20,7 +21,9 @@ export interface DryRun {
   root: string;
   /** From `root`. */
   files: Iterable<string>;
-  stack: { path: string; settings: Settings };
+  stack: { path: string; settings: Settings } & Partial<StackKind>;
+  /** The JSON of each variable in `inputs`, as a plan or a reading of the upstream gave it. */
+  given?: Readonly<Record<string, string>>;
   onErrorDetails: (details: string) => void;
 }
 
@@ -38,11 +41,13 @@ async function copyTree(root: string, files: Iterable<string>, tree: string, sig
   for (const link of links) await symlink(await readlink(join(root, link)), join(tree, link));
 }
 
-/** Plans one stack on a copy of a working tree, and keeps nothing. */
-export async function dryRun(
-  { host, root, files, stack, onErrorDetails }: DryRun,
+const fetching: Fetching = (step) => step({});
+
+async function onCopy<T>(
+  { host, root, files, stack, given = {}, onErrorDetails }: DryRun,
   signal: AbortSignal,
-): Promise<Checked<Plan>> {
+  work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,
+): Promise<Attempt<T>> {
   const keys: Keyring = [randomBytes(32)];
   const directory = await RunDirectory.create(keys);
   try {
@@ -54,14 +59,20 @@ export async function dryRun(
     const enclosure = await directory.enclose(NO_SANDBOX, log);
     if (!enclosure.ok) return enclosure;
     const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
-    const driver = await RootModule.open(
-      { ...place, secrets: {}, redactor: new Redactor(), log, onErrorDetails },
-      signal,
-    );
-    if (!driver.ok) return driver;
-    const problems = await driver.value.preparePlan(signal);
-    return problems.length > 0 ? { ok: false, problems } : await driver.value.plan({ destroy: false, keys }, signal);
+    const site = { ...place, given, secrets: {}, redactor: new Redactor(), log, onErrorDetails };
+    const driver = await driverFor({ kind: "module", generatedBy: null, ...stack }, site, signal);
+    return driver.ok ? await work(driver.value, keys) : driver;
   } finally {
     await directory.remove();
   }
+}
+
+/** Plans one stack on a copy of a working tree, and keeps nothing. */
+export function dryRun(run: DryRun, signal: AbortSignal): Promise<Attempt<Plan>> {
+  return onCopy(run, signal, (driver, keys) => driver.plan({ destroy: false, keys, fetching }, signal));
+}
+
+/** Reads one stack's live outputs in the same way. */
+export function dryRead(run: DryRun, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
+  return onCopy(run, signal, (driver) => driver.read(fetching, signal));
 }

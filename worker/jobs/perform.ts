@@ -13,6 +13,7 @@ import { RunDirectory } from "../workspace/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
 import { discover } from "./discover.ts";
 import { plan } from "./plan.ts";
+import { read } from "./read.ts";
 import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
 
 function problemOf(fault: unknown): Problem {
@@ -52,14 +53,11 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
       ending = {
         outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal, facilities.sources),
       };
-    } else if (job.kind === "read") {
-      throw new Error("This worker cannot read outputs.");
     } else {
       directory = await RunDirectory.create(facilities.keys);
-      ending =
-        job.kind === "plan"
-          ? { outcome: await plan(job, directory, run, facilities) }
-          : await apply(job, directory, run, facilities);
+      if (job.kind === "apply") ending = await apply(job, directory, run, facilities);
+      else if (job.kind === "plan") ending = { outcome: await plan(job, directory, run, facilities) };
+      else ending = { outcome: await read(job.stack, directory, run, facilities) };
     }
   } catch (fault) {
     // Nothing throws once an apply has started, so another attempt is safe.

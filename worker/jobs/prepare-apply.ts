@@ -2,10 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import type { Outcome } from "../../src/core/outcome.ts";
 import { code } from "../../src/core/text.ts";
 import type { Job } from "../../src/protocol/runs.ts";
+import { type Driver, outcomeOf } from "../drivers/driver.ts";
 import { clearErroredState } from "../drivers/errored-state.ts";
-import type { RootModule } from "../drivers/root-module.ts";
 import { GRACE_MS } from "../drivers/session.ts";
-import { workingPath } from "../packages/root.ts";
 import { pause } from "../waiting.ts";
 import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
@@ -51,11 +50,11 @@ async function takePath(
 
 /** Everything that can fail without touching the state happens here, before the server is asked for the start. */
 export async function prepareApply(
-  { stack, planId, bundleDigest, binaryVersion, counts }: ApplyJob,
+  { stack, given, planId, bundleDigest, binaryVersion, counts }: ApplyJob,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
-): Promise<Outcome | { kind: "ready"; driver: RootModule }> {
+): Promise<Outcome | { kind: "ready"; driver: Driver }> {
   const { keys, artifacts, leftovers, leaseMs } = facilities;
   const { signal } = run.interruption;
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
@@ -75,24 +74,22 @@ export async function prepareApply(
     await stored.close();
   }
 
-  const opened = await openDriver({ stack, phase: "apply" }, directory, run, facilities);
+  const opened = await openDriver({ stack, phase: "apply", given }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
   const { driver, hidden } = opened.value;
   const installed = driver.binaryVersion;
   if (installed !== binaryVersion) {
     return unusable(`The plan was made by ${code(binaryVersion)}, and this worker has ${code(installed)}.`);
   }
-  const problems = await driver.prepareApply(signal);
-  if (problems.length > 0) return { kind: "failed", problems };
-  const found = await driver.inspectPlan(keys, signal);
-  if (!found.ok) return { kind: "failed", problems: found.problems };
+  const found = await driver.prepareApply(keys, signal);
+  if (!found.ok) return outcomeOf(found);
   if (found.value.unknownActions.length > 0) return unusable("The stored plan holds an action that cannot be counted.");
   if (!isDeepStrictEqual(found.value.counts, counts)) {
     run.log.write(`Approved: ${JSON.stringify(counts)}\nIn the plan file: ${JSON.stringify(found.value.counts)}`);
     return unusable("The stored plan does not have the counts that were approved.");
   }
-  await clearErroredState(directory.paths, workingPath(stack));
-  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: workingPath(stack), secrets: hidden });
+  await clearErroredState(directory.paths, driver.workingPath);
+  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: driver.workingPath, secrets: hidden });
   signal.throwIfAborted();
   return { kind: "ready", driver };
 }

@@ -3,10 +3,11 @@ import type { Phase } from "../../src/config/operator.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
-import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { Given, Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
+import type { Driver } from "../drivers/driver.ts";
 import { notedEphemeral } from "../drivers/ephemeral.ts";
-import { RootModule } from "../drivers/root-module.ts";
+import { driverFor } from "../drivers/open.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
 import type { Packages } from "../packages/packages.ts";
@@ -21,6 +22,7 @@ import type { Leftovers } from "../workspace/leftovers.ts";
 import type { ProviderCache } from "../workspace/provider-cache.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import type { Interruption } from "./interruption.ts";
+import { type Sealing, unsealGiven } from "./sealed-outputs.ts";
 
 /** What a worker lends to each of its runs. */
 export interface Facilities {
@@ -86,14 +88,23 @@ export async function checkOut(
   return checkout.ok ? packages.add(stack, tree, run.log, signal) : checkout;
 }
 
+export function sealingFor({ remote, redactor }: Run, { keys }: Facilities): Sealing {
+  return { keys, repositoryId: remote.id, redactor };
+}
+
 /** Gives the checkout its secrets and its sandbox. `hidden` are the secrets' values. */
 export async function openDriver(
-  { stack, phase }: { stack: Stack; phase: Phase },
+  { stack, phase, given: sealed }: { stack: Stack; phase: Phase; given: Given },
   directory: RunDirectory,
-  { remote, redactor, log, interruption: { signal } }: Run,
-  { host, sandbox, secrets, providers }: Facilities,
-): Promise<Checked<{ driver: RootModule; hidden: string[] }>> {
+  run: Run,
+  facilities: Facilities,
+): Promise<Checked<{ driver: Driver; hidden: string[] }>> {
+  const { remote, redactor, log } = run;
+  const { signal } = run.interruption;
+  const { host, sandbox, secrets, providers } = facilities;
   const { paths } = directory;
+  const given = unsealGiven(sealed, sealingFor(run, facilities));
+  if (!given.ok) return given;
   // OpenTofu refuses any other variable whose value has changed since the plan, as a rotated secret's has.
   const variables = phase === "apply" ? await notedEphemeral(paths) : undefined;
   const resolved = await secrets.resolve({ repository: remote, stack, phase, variables }, signal);
@@ -107,6 +118,6 @@ export async function openDriver(
   if (!enclosure.ok) return enclosure;
   const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
   const site = { ...place, secrets: { ...environment, ...Object.fromEntries(inputs) }, redactor, log };
-  const driver = await RootModule.open(site, signal);
+  const driver = await driverFor(stack, { ...site, given: given.value }, signal);
   return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values } } : driver;
 }

@@ -1,4 +1,4 @@
-import type { Change } from "../../src/core/changes.ts";
+import type { Change, PlanSummary } from "../../src/core/changes.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { Finder } from "./finder.ts";
@@ -48,14 +48,15 @@ export class Redactor {
   redactOutcome(outcome: Outcome): Outcome {
     switch (outcome.kind) {
       case "discovered":
-      case "read":
         return outcome;
+      case "read":
+        return { ...outcome, outputs: this.#names(outcome.outputs) };
       case "lacks-outputs":
         return { ...outcome, dependencies: this.#each(outcome.dependencies) };
       case "planned":
         return {
           ...outcome,
-          summary: { ...outcome.summary, unknownActions: this.#each(outcome.summary.unknownActions) },
+          summary: this.#summary(outcome.summary),
           changes: { ...outcome.changes, listed: outcome.changes.listed.map((change) => this.#change(change)) },
         };
       case "applied": {
@@ -90,6 +91,24 @@ export class Redactor {
 
   #each(texts: readonly string[]): string[] {
     return texts.map((text) => this.redact(text));
+  }
+
+  #names<T>(byName: Readonly<Record<string, T>>): Record<string, T> {
+    return Object.fromEntries(Object.entries(byName).map(([name, value]) => [this.redact(name), value]));
+  }
+
+  #summary({ unknownActions, mocked, outputs, ...summary }: PlanSummary): PlanSummary {
+    return {
+      ...summary,
+      unknownActions: this.#each(unknownActions),
+      mocked: this.#each(mocked),
+      outputs: {
+        present: this.#each(outputs.present),
+        changed: this.#each(outputs.changed),
+        sensitive: this.#each(outputs.sensitive),
+        known: this.#names(outputs.known),
+      },
+    };
   }
 
   #change(change: Change): Change {

@@ -128,7 +128,7 @@ export async function startBench() {
 
   async function offer(job: Job, script: Partial<ServedRun> = {}): Promise<ServedRun> {
     const run = server.serve(job, script);
-    const pool = job.kind === "discover" ? "default" : job.stack.rules.pools[job.kind];
+    const pool = job.kind === "discover" ? "default" : job.stack.rules.pools[job.kind === "apply" ? "apply" : "plan"];
     await queue.offer([{ ticket: { v: 1, subject: "7/1", runId: run.id }, pool, priority: 1 }]);
     return run;
   }

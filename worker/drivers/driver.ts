@@ -1,0 +1,55 @@
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { ApplyOutcome } from "./apply-outcome.ts";
+import type { LiveOutputs, OutputEffects } from "./outputs.ts";
+import type { PlanContents } from "./summary.ts";
+
+export interface Refusal {
+  ok: false;
+  problems: Problem[];
+  /** The Terragrunt dependencies that have no outputs yet, from the repository root, when that is the cause. */
+  lacking?: string[];
+  /** The plan no longer fits what it would be applied to, and a new one may. */
+  unusable?: true;
+}
+
+export type Attempt<T> = { ok: true; value: T } | Refusal;
+
+export function outcomeOf({ problems, lacking, unusable }: Refusal): Outcome {
+  const [problem] = problems;
+  if (lacking !== undefined) return { kind: "lacks-outputs", dependencies: lacking };
+  return unusable && problem !== undefined ? { kind: "plan-unusable", problem } : { kind: "failed", problems };
+}
+
+export type Variables = Readonly<Record<string, string>>;
+
+/** Surrounds the one step that may download modules and providers. `access` works during that step alone. */
+export type Fetching = <T extends { ok: boolean }>(step: (access: Variables) => Promise<T>) => Promise<T>;
+
+export interface Plan extends PlanContents {
+  hasChanges: boolean;
+  outputs: OutputEffects;
+  /** The Terragrunt dependencies whose mock outputs may have gone into it, from the repository root. */
+  mocked: string[];
+}
+
+export interface PlanOptions {
+  destroy: boolean;
+  keys: Keyring;
+  fetching: Fetching;
+}
+
+/** Runs one kind of stack. An instance plans, reads or applies, and only one of the three. */
+export interface Driver {
+  readonly binaryVersion: string;
+  /** Where the binary runs, from the repository root. It is settled once `prepareApply` has succeeded. */
+  readonly workingPath: string;
+  /** Leaves the plan file, and whatever else its apply needs, where a bundle is made from. */
+  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>>;
+  /** Creates no workspace. One that does not exist has no outputs. */
+  read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>>;
+  /** Everything short of the apply itself. Gives what the plan file says that it will do. */
+  prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>>;
+  apply(signal: AbortSignal): Promise<ApplyOutcome>;
+}

@@ -1,0 +1,93 @@
+import { seal, unseal } from "../../src/bundles/seal.ts";
+import type { Links } from "../../src/core/links.ts";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { PlannedOutputs, SealedValues } from "../../src/core/outputs.ts";
+import type { Checked } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+import { type Keyring, sign } from "../../src/protocol/keyring.ts";
+import type { Given } from "../../src/protocol/runs.ts";
+import { type LiveOutputs, type OutputEffects, targetNames } from "../drivers/outputs.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+
+/** For the JSON of all the outputs of one stack that `inputs` name. */
+export const MAX_EXPORTED_BYTES = 256 * 1024;
+
+export interface Sealing {
+  keys: Keyring;
+  repositoryId: number;
+  redactor: Redactor;
+}
+
+function hashOf(json: string, { keys }: Sealing): string {
+  return sign(keys, "fingerprint", `output/1:${json}`);
+}
+
+function contextOf(hash: string, { repositoryId }: Sealing): string {
+  return `output/${repositoryId}/${hash}`;
+}
+
+function holdsSecret(json: string, { redactor }: Sealing): boolean {
+  return redactor.redact(json) !== json;
+}
+
+function sealValues(exported: readonly [name: string, json: string][], sealing: Sealing): Checked<SealedValues> {
+  const sizes = exported.map(([name, json]) => ({ name, bytes: Buffer.byteLength(json) }));
+  if (sizes.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_EXPORTED_BYTES) {
+    const largest = sizes.reduce((a, b) => (b.bytes > a.bytes ? b : a)).name;
+    const summary = `The outputs that other stacks take as \`inputs\` exceed ${MAX_EXPORTED_BYTES / 1024} KiB. The largest is ${code(largest)}.`;
+    return { ok: false, problems: [{ summary, remedy: "Pass on a reference to the data, such as an id or a path." }] };
+  }
+  const sealed = exported.map(([, json]) => {
+    const hash = hashOf(json, sealing);
+    return [hash, seal(sealing.keys, contextOf(hash, sealing), Buffer.from(json)).toString("base64")];
+  });
+  return { ok: true, value: Object.fromEntries(sealed) };
+}
+
+/** A reading as the server may see it. */
+export function sealReading(live: LiveOutputs, { exported, listed }: Links, sealing: Sealing): Outcome {
+  const all = Object.entries(live).map(([name, { json, sensitive }]) => {
+    return { name, json, sensitive: sensitive || holdsSecret(json, sealing) };
+  });
+  const passed = all.filter(({ name, sensitive }) => !sensitive && exported.includes(name));
+  const values = sealValues(
+    passed.map(({ name, json }) => [name, json]),
+    sealing,
+  );
+  if (!values.ok) return { kind: "failed", problems: values.problems };
+  const outputs = all.map(({ name, json, sensitive }) => {
+    const names = !sensitive && listed.includes(name) ? targetNames(json) : null;
+    return [name, { hash: hashOf(json, sealing), sensitive, names }];
+  });
+  return { kind: "read", outputs: Object.fromEntries(outputs), values: values.value };
+}
+
+/** A plan's outputs as the server may see them. */
+export function sealEffects(
+  { present, changed, ...effects }: OutputEffects,
+  { exported }: Links,
+  sealing: Sealing,
+): Checked<{ outputs: PlannedOutputs; values: SealedValues }> {
+  const valued = Object.entries(effects.values);
+  const secret = valued.filter(([, json]) => holdsSecret(json, sealing)).map(([name]) => name);
+  const sensitive = present.filter((name) => effects.sensitive.includes(name) || secret.includes(name));
+  const passed = valued.filter(([name]) => exported.includes(name) && !sensitive.includes(name));
+  const values = sealValues(passed, sealing);
+  if (!values.ok) return values;
+  const known = Object.fromEntries(passed.map(([name, json]) => [name, hashOf(json, sealing)]));
+  return { ok: true, value: { outputs: { present, changed, sensitive, known }, values: values.value } };
+}
+
+/** The JSON of each variable's value. */
+export function unsealGiven(given: Given, sealing: Sealing): Checked<Record<string, string>> {
+  const opened: [string, string][] = [];
+  for (const [variable, { hash, sealed }] of Object.entries(given)) {
+    const json = unseal(sealing.keys, contextOf(hash, sealing), Buffer.from(sealed, "base64"));
+    if (json === undefined) {
+      const summary = `The upstream output for ${code(variable)} cannot be opened: it was altered, or its key left \`PLANLOCK_KEY\`.`;
+      return { ok: false, problems: [{ summary, remedy: "Comment `/plan` to read it again." }] };
+    }
+    opened.push([variable, json.toString()]);
+  }
+  return { ok: true, value: Object.fromEntries(opened) };
+}

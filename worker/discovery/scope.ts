@@ -110,6 +110,7 @@ export class Scope {
           { entries: keyed(this.evaluate(expression.key ?? OPAQUE, inner), this.evaluate(expression.value, inner)) },
         ];
       }
+      case "operation":
       case "opaque":
         for (const part of expression.parts) this.#reads.mention(value(part));
         return ANYTHING;

@@ -27,6 +27,10 @@ export class Sources {
     this.#bytes = 0;
   }
 
+  parser(): Promise<HclParser> {
+    return (this.#parser ??= HclParser.load());
+  }
+
   /** `name` decides the syntax and `path` the content; they differ for a symlink. */
   async parse(tree: Tree, files: readonly { name: string; path: string }[], signal?: AbortSignal): Promise<Parsed[]> {
     const wanted = files.map(({ name, path }) => {
@@ -43,7 +47,7 @@ export class Sources {
       const end = unread.findIndex(({ size }) => (bytes += size) > BATCH_BYTES);
       const batch = unread.splice(0, end === -1 ? unread.length : end);
       const contents = await tree.read(batch.map(({ path }) => path));
-      const parser = await (this.#parser ??= HclParser.load());
+      const parser = await this.parser();
       for (const [index, { key, size, syntax }] of batch.entries()) {
         const parsed = parser.parse(contents[index] ?? Buffer.alloc(0), syntax);
         results.set(key, parsed);
@@ -73,6 +77,6 @@ export class Sources {
 }
 
 function syntaxOf(name: string): Syntax {
-  if (/\.(tf|tofu)\.json$/.test(name)) return "json";
+  if (/\.(tf|tofu|hcl)\.json$/.test(name)) return "json";
   return name.endsWith(".json") ? "json-values" : "native";
 }

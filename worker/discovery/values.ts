@@ -8,6 +8,8 @@ export type Value = string | null | Collection;
 /** A list is keyed by index and a set by its own values. A key that is not exact may stand for many. */
 export interface Collection {
   entries: readonly (readonly [key: string, values: Values])[];
+  /** Set only when the collection is sure to have these keys and no others. */
+  shape?: "list" | "map" | "set";
 }
 
 /** Any text. Alone, any value. */

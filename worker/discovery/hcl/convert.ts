@@ -4,7 +4,7 @@ import { type Expression, literal, OPAQUE } from "./expression.ts";
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
 
 /** Turns a body of the syntax tree into an expression. What has a syntax error in it becomes opaque. */
-export function convertBody(body: Node | undefined): Expression {
+export function convertBody(body: Node | undefined): Expression & { kind: "object" } {
   return {
     kind: "object",
     entries: partsOf(body).flatMap((item): [Expression, Expression][] => {
@@ -13,12 +13,14 @@ export function convertBody(body: Node | undefined): Expression {
       const key = literal(name?.text ?? "");
       if (item.type === "attribute") return [[key, item.hasError ? OPAQUE : convert(rest[0])]];
       const labels = rest.filter(({ type }) => type === "string_lit" || type === "identifier");
+      const line = item.startPosition.row + 1;
       const content = labels.reduceRight<Expression>(
         (inner, label) => ({
           kind: "object",
           entries: [[label.type === "identifier" ? literal(label.text) : convert(label), inner]],
+          line,
         }),
-        convertBody(rest.find(({ type }) => type === "body")),
+        { ...convertBody(rest.find(({ type }) => type === "body")), line },
       );
       return [[key, content]];
     }),
@@ -42,6 +44,7 @@ function convert(node: Node | undefined): Expression {
     case "collection_value":
     case "template_expr":
     case "for_expr":
+    case "operation":
       return terms(partsOf(node))[0] ?? OPAQUE;
     case "numeric_lit":
     case "bool_lit":
@@ -63,6 +66,11 @@ function convert(node: Node | undefined): Expression {
     case "conditional": {
       const [condition = OPAQUE, ...options] = expressionsOf(node);
       return { kind: "either", condition, options };
+    }
+    case "unary_operation":
+    case "binary_operation": {
+      const operator = node.children.find((child) => !child.isNamed && !"()".includes(child.type))?.type ?? "";
+      return { kind: "operation", operator, parts: terms(partsOf(node)) };
     }
     case "for_tuple_expr":
     case "for_object_expr": {
@@ -125,28 +133,59 @@ function loop(node: Node, introType: string, key: Expression | null, value: Expr
     source: expressionsOf(intro)[0] ?? OPAQUE,
     key,
     value: grouped ? { kind: "opaque", parts: [value] } : value,
-    test: expressionsOf(parts.find(({ type }) => type === "for_cond"))[0] ?? OPAQUE,
+    test: expressionsOf(parts.find(({ type }) => type === "for_cond"))[0] ?? literal("true"),
   };
 }
 
-/** The grammar's literal nodes drop white space at their edges, so the text is cut from the source. */
 function template(node: Node): Expression {
-  const { text: source, startIndex } = node;
+  const { text } = node;
   const quoted = node.type !== "heredoc_template";
-  const parts: Expression[] = [];
-  let from = quoted ? 1 : source.indexOf("\n") + 1;
-  const textUpTo = (end: number): void => {
-    if (end > from) parts.push(literal(unescape(source.slice(from, end), quoted)));
-  };
-  for (const child of node.type === "string_lit" ? [] : partsOf(node)) {
-    if (child.type !== "template_interpolation" && child.type !== "template_directive") continue;
-    textUpTo(child.startIndex - startIndex);
-    parts.push(child.type === "template_directive" ? convert(child) : (expressionsOf(child)[0] ?? OPAQUE));
-    from = child.endIndex - startIndex;
-  }
+  const children = node.type === "string_lit" ? [] : partsOf(node);
   // A heredoc's last line break is left out, which makes one a fit wrapper for a JSON string.
-  textUpTo(quoted ? source.length - 1 : source.lastIndexOf("\n"));
+  const [from, to] = quoted ? [1, text.length - 1] : [text.indexOf("\n") + 1, text.lastIndexOf("\n")];
+  return stretch({ text, offset: node.startIndex, quoted }, children, from, to);
+}
+
+interface Source {
+  text: string;
+  offset: number;
+  quoted: boolean;
+}
+
+/** The grammar's literal nodes drop white space at their edges, so the text is cut from the source. */
+function stretch(source: Source, children: readonly Node[], start: number, end: number): Expression {
+  const { text, offset, quoted } = source;
+  const parts: Expression[] = [];
+  let from = start;
+  const textUpTo = (to: number): void => {
+    let piece = text.slice(from, Math.max(from, to));
+    if (text.startsWith("~}", from - 2)) piece = piece.trimStart();
+    if (text.startsWith("{~", to + 1)) piece = piece.trimEnd();
+    if (piece !== "") parts.push(literal(unescape(piece, quoted)));
+  };
+  for (const child of children) {
+    if (child.type !== "template_interpolation" && child.type !== "template_directive") continue;
+    if (child.startIndex - offset < start || child.endIndex - offset > end) continue;
+    textUpTo(child.startIndex - offset);
+    parts.push(child.type === "template_directive" ? directive(source, child) : (expressionsOf(child)[0] ?? OPAQUE));
+    from = child.endIndex - offset;
+  }
+  textUpTo(end);
   return parts.length > 1 ? { kind: "template", parts } : (parts[0] ?? literal(""));
+}
+
+function directive(source: Source, node: Node): Expression {
+  const children = partsOf(partsOf(node)[0]);
+  const marks = children.filter(({ type }) => /^template_(if_intro|else_intro|if_end)$/.test(type));
+  if (marks.length === 0) return convert(node);
+  const options = marks.flatMap((mark, index) => {
+    const next = marks[index + 1];
+    if (next === undefined) return index === 1 ? [literal("")] : [];
+    // A mark's node may begin with the white space before it.
+    const end = next.startIndex - source.offset + next.text.indexOf("%{");
+    return [stretch(source, children, mark.endIndex - source.offset, end)];
+  });
+  return { kind: "either", condition: expressionsOf(marks[0])[0] ?? OPAQUE, options };
 }
 
 function unescape(text: string, quoted: boolean): string {

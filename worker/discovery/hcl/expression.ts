@@ -5,11 +5,13 @@ export type Expression =
   | { kind: "null" }
   | { kind: "template"; parts: Expression[] }
   | { kind: "list"; items: Expression[] }
-  | { kind: "object"; entries: [key: Expression, value: Expression][] }
+  /** Only a block has a `line`. */
+  | { kind: "object"; entries: [key: Expression, value: Expression][]; line?: number }
   | { kind: "name"; name: string }
   | { kind: "step"; target: Expression; key: Expression }
   | { kind: "call"; name: string; args: Expression[] }
   | { kind: "either"; condition: Expression; options: Expression[] }
+  | { kind: "operation"; operator: string; parts: Expression[] }
   /** `key` is null where the result is a list. */
   | { kind: "for"; names: string[]; source: Expression; key: Expression | null; value: Expression; test: Expression }
   /** Its value is not worked out, but its parts may still read files. */
@@ -28,6 +30,31 @@ export function members(expression: Expression | undefined): [string, Expression
   return expression.entries.flatMap(([key, value]): [string, Expression][] =>
     key.kind === "text" ? [[key.value, value]] : [],
   );
+}
+
+export function childrenOf(expression: Expression): Expression[] {
+  switch (expression.kind) {
+    case "text":
+    case "null":
+    case "name":
+      return [];
+    case "template":
+    case "operation":
+    case "opaque":
+      return expression.parts;
+    case "list":
+      return expression.items;
+    case "object":
+      return expression.entries.flat();
+    case "step":
+      return [expression.target, expression.key];
+    case "call":
+      return expression.args;
+    case "either":
+      return [expression.condition, ...expression.options];
+    case "for":
+      return [expression.source, expression.key ?? OPAQUE, expression.value, expression.test];
+  }
 }
 
 /** `text` decides whether a string is a template. */

@@ -47,6 +47,13 @@ export class HclParser {
     }
   }
 
+  /** Text with interpolations in it. Undefined when they are not valid. */
+  template(text: string): Expression | undefined {
+    if (!/[$%]\{/.test(text)) return literal(text);
+    const { body, fault } = this.#native(`value = <<PLANLOCK_END\n${text}\nPLANLOCK_END`);
+    return fault === null ? members(body)[0]?.[1] : undefined;
+  }
+
   #native(text: string): Parsed {
     const first = this.#attempt(text);
     if (first.fault === null) return first;
@@ -86,11 +93,8 @@ export class HclParser {
       const remedy = "Check the braces, quotes and commas. JSON allows no comments and no trailing commas.";
       return { body: salvage(text, OPAQUE), fault: { summary: "This is not valid JSON.", remedy, line: line ?? 1 } };
     }
-    const template = (value: string): Expression => {
-      if (syntax === "json-values" || !/[$%]\{/.test(value)) return literal(value);
-      const { body, fault } = this.#native(`value = <<PLANLOCK_END\n${value}\nPLANLOCK_END`);
-      return (fault === null ? members(body)[0]?.[1] : undefined) ?? OPAQUE;
-    };
+    const template = (value: string): Expression =>
+      syntax === "json-values" ? literal(value) : (this.template(value) ?? OPAQUE);
     return { body: fromJson(JSON.parse(numberKeys(text)), template), fault: null };
   }
 }

@@ -1,36 +1,74 @@
-import { posix } from "node:path";
+import { setImmediate as breathe } from "node:timers/promises";
 import type { Settings } from "../../../src/core/stack.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
-import { UNKNOWN } from "../values.ts";
+import { exactly, ROOT } from "../values.ts";
+import { backendOf } from "./backend.ts";
+import { edgesOf } from "./edges.ts";
+import { type Estate, readEstate } from "./estate.ts";
+import { followModules } from "./follow.ts";
+import { at } from "./known.ts";
+import { Trail } from "./trail.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
 
 export type { Unit, UnitBackend, UnitDescription, UnitEdge, Units } from "./unit.ts";
 
+const estates = new WeakMap<Codebase, Promise<Estate>>();
+
+function estateOf(codebase: Codebase): Promise<Estate> {
+  const estate = estates.get(codebase) ?? readEstate(codebase);
+  estates.set(codebase, estate);
+  return estate;
+}
+
 export async function findUnits(codebase: Codebase): Promise<Units> {
-  const files = [...codebase.layout.tree.entries.keys()].filter(
-    (path) => /(^|\/)terragrunt\.hcl(\.json)?$/.test(path) && !codebase.ignored(path),
-  );
-  const paths = [...new Set(files.map((file) => posix.dirname(file)))].toSorted();
-  return { units: paths.map((path) => ({ path, generatedBy: null })), used: new Set() };
+  const { units, used } = await estateOf(codebase);
+  return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
 }
 
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
 export async function describeUnit(codebase: Codebase, unit: Unit, settings: Settings): Promise<UnitDescription> {
+  await breathe();
+  codebase.reader.signal?.throwIfAborted();
+  const estate = await estateOf(codebase);
+  const found = estate.units.get(unit.path);
+  if (found === undefined) throw new Error(`${unit.path} is not a Terragrunt unit of this tree.`);
+  const trail = new Trail();
+  trail.absorb(found.site.trail);
+  const reading = { ...found, site: { ...found.site, trail } };
+
   const inputs = new InputSet(codebase, unit.path);
-  inputs.addOwned(unit.path, "own");
+  if (reading.home !== null) inputs.addOwned(reading.home, "own");
+  const { scopes, remoteStates } = await followModules(codebase, reading, settings, inputs);
+  const edges = edgesOf(estate, reading);
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
-  const files = await codebase.parse([...inputs.files.keys()].filter((path) => path.endsWith("terragrunt.hcl")));
+  for (const [path, role] of trail.paths) inputs.addPath(path, role);
+  const widened = new Map<string, string>();
+  for (const [path, why] of trail.widened) {
+    const wider = new InputSet(codebase, unit.path);
+    wider.addPath(path, "read");
+    for (const [file, role] of wider.files) {
+      if (inputs.files.has(file)) continue;
+      inputs.files.set(file, role);
+      widened.set(file, why);
+    }
+  }
+
+  const own = reading.config === undefined ? [] : reading.value;
+  const engine = at(own, "engine");
+  const setting = (name: string): string | null => exactly(at(engine, name))?.replace(`${ROOT}/`, "") ?? null;
+  const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
   return {
     files: inputs.files,
-    everything: "its configuration is not followed",
-    widened: new Map(),
-    edges: [],
-    remoteStates: [],
-    backend: { type: UNKNOWN, attributes: new Map(), workspace: settings.workspace ?? "default" },
-    certain: true,
-    binary: null,
-    engine: null,
-    problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])),
+    everything: trail.everything,
+    widened,
+    edges,
+    remoteStates,
+    backend: backendOf(reading, scopes, settings.workspace ?? "default"),
+    certain: !trail.failed && problems.length === 0,
+    binary: exactly(at(own, "terraform_binary")) ?? null,
+    engine:
+      engine.length === 0 ? null : { source: setting("source"), version: setting("version"), type: setting("type") },
+    problems: [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()],
   };
 }

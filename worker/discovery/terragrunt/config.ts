@@ -1,0 +1,144 @@
+import { posix } from "node:path";
+import { code } from "../../../src/core/text.ts";
+import { applyFunction } from "../functions.ts";
+import { type Expression, literal, members } from "../hcl/expression.ts";
+import { ANYTHING, union, type Values } from "../values.ts";
+import { runCommand } from "./commands.ts";
+import { Evaluator, type Host } from "./evaluator.ts";
+import { readWith } from "./file-functions.ts";
+import { type Include, includesOf, inherit, readConfigs } from "./includes.ts";
+import { FAILS, map, merge } from "./known.ts";
+import { applyExactly } from "./library.ts";
+import { locationOf } from "./locations.ts";
+import type { Site } from "./site.ts";
+
+export interface Config {
+  /** As the tree has it. */
+  file: string;
+  /** What a relative `config_path` starts from. */
+  directory: string;
+  body: Expression;
+  includes: readonly Include[];
+  /** Its blocks and attributes by name, merged with those of its includes. */
+  value: Values;
+}
+
+const MAX_CHAIN = 20;
+const REMEDY = "Check the braces, quotes and commas here and just above. `terragrunt hcl validate` gives the details.";
+
+/** Evaluates `site.file`. Undefined when it cannot be, which the trail then says. */
+export function loadConfig(site: Site, written?: Expression): Config | undefined {
+  const { trail, world } = site;
+  const file = world.disk.real(site.file);
+  if (site.chain.includes(site.file) || site.chain.length >= MAX_CHAIN) {
+    const chain = [...site.chain, site.file].map((path) => code(world.disk.real(path))).join(" → ");
+    const summary = `Terragrunt files read each other in a circle, or more than ${MAX_CHAIN} deep: ${chain}.`;
+    trail.problems.add({ summary, remedy: "Move what they share into a file that reads none of them.", file });
+    trail.giveUp("its files read each other in a circle");
+    return undefined;
+  }
+  const parsed = written === undefined ? world.contents.parsed(file) : { body: written, fault: null, path: file };
+  if (parsed === undefined) {
+    trail.giveUp("its configuration is too large to follow");
+    return undefined;
+  }
+  if (parsed.fault !== null) {
+    const remedy = parsed.fault.remedy.includes("tofu validate") ? REMEDY : parsed.fault.remedy;
+    trail.problems.add({ ...parsed.fault, remedy, file: parsed.path });
+    trail.failed = true;
+  }
+  return new Document({ ...site, chain: [...site.chain, site.file] }, parsed.body).evaluate();
+}
+
+/** One file, as evaluated for one unit. */
+class Document implements Host {
+  readonly #body: Expression;
+  readonly #evaluator: Evaluator;
+  readonly #locals: Map<string, Expression>;
+  /** Holds ANYTHING while a value is being worked out, which ends cycles. */
+  readonly #known = new Map<string, Values>();
+  #site: Site;
+  #includes: Include[] = [];
+
+  constructor(site: Site, body: Expression) {
+    this.#site = site;
+    this.#body = body;
+    this.#evaluator = new Evaluator(this, site.trail);
+    this.#locals = new Map(members(body).flatMap(([type, block]) => (type === "locals" ? members(block) : [])));
+  }
+
+  evaluate(): Config {
+    const { file, directory, world } = this.#site;
+    this.#includes = includesOf(this.#site, this.#body, this.#evaluator);
+    if (this.#includes.length > 0) {
+      const parents = new Map(this.#includes.map(({ label, directories }) => [label, directories]));
+      this.#site = { ...this.#site, parents };
+    }
+    const locals = this.name("local");
+    const entries = members(this.#body)
+      .filter(([type]) => type !== "locals" && type !== "include")
+      .map(([type, content]): [Expression, Expression] => [literal(type), content]);
+    const own = this.#evaluator.attribute({ kind: "object", entries });
+    const value = merge([inherit(this.#includes, own), map([["locals", locals]])]);
+    return { file: world.disk.real(file), directory, body: this.#body, includes: this.#includes, value };
+  }
+
+  local(name: string): Values {
+    const expression = this.#locals.get(name);
+    return expression === undefined ? FAILS : this.#once(`local.${name}`, () => this.#evaluator.attribute(expression));
+  }
+
+  name(name: string): Values {
+    switch (name) {
+      case "local":
+        return map([...this.#locals.keys()].map((key) => [key, this.local(key)]));
+      case "include": {
+        const exposed = new Map(this.#includes.map(({ label, value }) => [label, value]));
+        return (exposed.size === 1 ? exposed.get("") : undefined) ?? map(exposed);
+      }
+      case "values": {
+        const values = this.#once(name, () => this.#values());
+        this.#site.trail.lackedValues ||= values.length === 0 && !this.#evaluator.guarded;
+        return values;
+      }
+      default:
+        // Outputs, and feature flags, which the environment can set.
+        return ANYTHING;
+    }
+  }
+
+  call(name: string, args: Values[]): Values {
+    const site = this.#site;
+    const { guarded } = this.#evaluator;
+    if (name === "get_env") return union([ANYTHING, args[1] ?? FAILS]);
+    if (name === "run_cmd") return runCommand(site, args);
+    if (name === "read_terragrunt_config") return readConfigs(site, args, guarded);
+    const result =
+      locationOf(site, name, args, guarded) ??
+      readWith(site, this.#evaluator, name, args) ??
+      applyExactly(name, args) ??
+      applyFunction(name, args, site.unit);
+    if (result === undefined) for (const values of args) site.trail.mention(values);
+    return result ?? ANYTHING;
+  }
+
+  #once(key: string, compute: () => Values): Values {
+    const known = this.#known.get(key);
+    if (known !== undefined) return known;
+    this.#known.set(key, ANYTHING);
+    const values = compute();
+    this.#known.set(key, values);
+    return values;
+  }
+
+  #values(): Values {
+    const { world, trail, file } = this.#site;
+    const directory = posix.dirname(file);
+    const generated = world.disk.mounts.get(directory)?.values ?? null;
+    if (generated !== null) return generated;
+    const path = posix.join(directory, "terragrunt.values.hcl");
+    if (world.disk.kind(path) !== "file") return FAILS;
+    trail.read(world.disk.real(path), "read");
+    return loadConfig({ ...this.#site, file: path })?.value ?? ANYTHING;
+  }
+}

@@ -1,0 +1,101 @@
+import type { Settings } from "../../../src/core/stack.ts";
+import { code } from "../../../src/core/text.ts";
+import { rootValues, unlessTooComplex } from "../calls.ts";
+import type { Codebase } from "../codebase.ts";
+import type { InputSet } from "../input-set.ts";
+import { dialectOf, type Module } from "../module.ts";
+import { Reads } from "../reads.ts";
+import { Scope } from "../scope.ts";
+import { ANYTHING, elementsOf, ROOT, strings, union, type Values } from "../values.ts";
+import { addReads, walkModules } from "../walk.ts";
+import { remoteStatesOf } from "./backend.ts";
+import { readCommand } from "./commands.ts";
+import { at, definite, stringsIn } from "./known.ts";
+import { type Candidate, candidatesOf } from "./modules.ts";
+import type { Reading } from "./reading.ts";
+import { find } from "./site.ts";
+import type { UnitDescription } from "./unit.ts";
+
+interface Followed {
+  scopes: (Candidate & { scope: Scope })[];
+  remoteStates: UnitDescription["remoteStates"];
+}
+
+/** Adds the files of the modules that a unit may run, and what those read with the inputs that it gives them. */
+export async function followModules(
+  codebase: Codebase,
+  reading: Reading,
+  settings: Settings,
+  inputs: InputSet,
+): Promise<Followed> {
+  const { site, origins, value } = reading;
+  const { trail } = site;
+  const [dialect, workspace] = [dialectOf(settings.binary), settings.workspace ?? "default"];
+  const followed: Followed = { scopes: [], remoteStates: [] };
+  const inspect = (scope: Scope): void => void followed.remoteStates.push(...remoteStatesOf(scope));
+  for (const path of origins.local) inputs.follow(path, "module");
+
+  for (const candidate of await candidatesOf(codebase, reading, dialect)) {
+    const { module } = candidate;
+    const files = await rootValues(codebase, module.directory, {
+      ...settings,
+      varFiles: [...reading.varFiles, ...settings.varFiles],
+    });
+    const given = variablesOf(module, reading, files.given);
+    const reads = new Reads(module.directory);
+    const walk = { codebase, dialect, workspace, inputs, reads, inspect };
+    const problems = await walkModules(module, given, module.directory === reading.home ? "own" : "module", walk);
+    await addReads(walk);
+    for (const problem of [...files.problems, ...problems]) trail.problems.add(problem);
+    trail.everything ??= reads.unknown;
+    followed.scopes.push({ ...candidate, scope: new Scope(module, given, workspace, new Reads(module.directory)) });
+  }
+
+  if (reading.config === undefined) return followed;
+  readCommand(
+    site,
+    strings(at(elementsOf(at(value, "generate")), "contents")).filter((text) => text.includes(ROOT)),
+  );
+  if (origins.remote) followRemoteInputs(reading);
+  return followed;
+}
+
+/** Which variable file applies depends on the command, so a variable may have the value from any that sets it. */
+function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<string, Values>): Map<string, Values> {
+  const inputs = at(value, "inputs");
+  const extra = elementsOf(at(value, "terraform", "extra_arguments"));
+  const words = strings(elementsOf(at(extra, "arguments")));
+  const defaults = new Scope(module, new Map(), "default", new Reads(module.directory));
+  const given = new Map<string, Values>();
+  for (const [name, declared] of module.variables) {
+    const assigned = words.flatMap((word) =>
+      word.replace(/^--?var[= ]/, "").startsWith(`${name}=`)
+        ? [word.slice(word.indexOf(`${name}=`) + name.length + 1)]
+        : [],
+    );
+    const values = union([
+      at(inputs, name),
+      fromFiles.get(name) ?? [],
+      assigned,
+      at(extra, "env_vars", `TF_VAR_${name}`),
+    ]);
+    if (values.length === 0) continue;
+    const sure = definite(inputs) !== undefined && !values.includes(null);
+    const fallback =
+      sure || !declared.has("default") ? [] : unlessTooComplex(() => defaults.attribute(declared, "default"));
+    given.set(name, union([values, fallback ?? ANYTHING]));
+  }
+  return given;
+}
+
+/** A module that cannot be seen may read whatever path of the checkout it is given. */
+function followRemoteInputs({ site, value }: Reading): void {
+  const { disk } = site.world;
+  const texts = stringsIn(at(value, "inputs")).filter((text) => text.includes(ROOT));
+  readCommand(site, texts);
+  const paths = texts.filter((text) => text.startsWith(ROOT) && !/[\s\uE000\uE001]/.test(text));
+  for (const path of find(site, paths, ".", "passes", (found) => disk.kind(found) === "directory").paths) {
+    if (path === ".") site.trail.everything ??= "it gives the repository's root to a remote module";
+    else site.trail.read(disk.real(path), "read", `it gives the directory ${code(path)} to a remote module`);
+  }
+}

@@ -1,0 +1,154 @@
+import { posix } from "node:path";
+import { leavesRoot } from "../../../src/config/patterns.ts";
+import type { Problem } from "../../../src/core/problem.ts";
+import { code } from "../../../src/core/text.ts";
+import { entriesOf, exactly, type Values } from "../values.ts";
+import { loadConfig } from "./config.ts";
+import type { Mount } from "./disk.ts";
+import { at, truth } from "./known.ts";
+import { originsOf } from "./origins.ts";
+import { type Site, siteOf, type World } from "./site.ts";
+import { Trail, within } from "./trail.ts";
+
+export const STACK_FILE = "terragrunt.stack.hcl";
+
+const MAX_NESTING = 10;
+const MAX_COMPONENTS = 10_000;
+
+/** A directory that a stack file makes, or the stack file's own. */
+export interface Component extends Mount {
+  /** `unlisted` is a stack whose units cannot be known. */
+  kind: "unit" | "stack" | "unlisted";
+  path: string;
+  /** The committed stack file. */
+  top: string;
+  /** The directories of the tree that hold the stack files above it. */
+  above: readonly string[];
+  /** What evaluating those files found. */
+  trail: Trail;
+}
+
+/** Everything that the committed stack files make. Those that are only templates make nothing. */
+export async function expandStacks(world: World, files: readonly string[]): Promise<Component[]> {
+  const made: Component[] = [];
+  let level = files.map((top): Component => {
+    const path = posix.dirname(top);
+    return { kind: "stack", path, template: path, values: null, top, above: [], trail: new Trail() };
+  });
+  const templates = new Set<string>();
+  while (level.length > 0) {
+    let room = MAX_COMPONENTS - made.length;
+    const expanded = await world.contents.settle(level, (stack) => expand(world, stack));
+    level = [];
+    for (const [stack, { components, lackedValues }] of expanded) {
+      if (lackedValues && stack.above.length === 0) templates.add(stack.top);
+      room -= components.length;
+      const summary = `The stack files make more than ${MAX_COMPONENTS.toLocaleString("en")} units and stacks.`;
+      const kept =
+        room >= 0 ? components : [unlisted(stack, stack.trail, { summary, remedy: "Split the repository." })];
+      for (const component of templates.has(stack.top) ? [] : kept) {
+        made.push(component);
+        if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
+        if (component.kind === "stack") level.push(component);
+      }
+    }
+  }
+
+  const circular = new Set(made.filter(isCircular).map(({ top }) => top));
+  for (const { path, template, top } of made) {
+    for (const directory of circular.has(top) ? [] : [template, path]) {
+      if (directory !== null && directory !== posix.dirname(top)) templates.add(posix.join(directory, STACK_FILE));
+    }
+  }
+  const kept = made.filter(({ top }) => !templates.has(top));
+  world.disk.mounts.clear();
+  world.shared.clear();
+  for (const component of kept) {
+    if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
+  }
+  return kept;
+}
+
+function isCircular({ kind, template, above }: Component): boolean {
+  return kind !== "unit" && template !== null && above.includes(template);
+}
+
+function expand(world: World, stack: Component): { components: Component[]; lackedValues: boolean } {
+  const site = siteOf(world, posix.join(stack.path, STACK_FILE));
+  const { trail } = site;
+  trail.absorb(stack.trail);
+  const refuse = (summary: string, remedy: string): ReturnType<typeof expand> => ({
+    components: [unlisted(stack, trail, { summary, remedy })],
+    lackedValues: trail.lackedValues,
+  });
+  const name = code(stack.path);
+  if (stack.template === null) {
+    return refuse(
+      `The stack ${name} has a remote ${code("source")}, so its units cannot be known without fetching it.`,
+      "Commit the stack's file to this repository, or list its units, whose sources may be remote.",
+    );
+  }
+  if (isCircular(stack) || stack.above.length > MAX_NESTING) {
+    return refuse(
+      `The stack ${name} holds itself, or is nested more than ${MAX_NESTING} deep.`,
+      "Correct its `source`.",
+    );
+  }
+  if (world.disk.kind(site.file) !== "file") {
+    return refuse(`The source of the stack ${name} has no ${STACK_FILE}.`, "Correct its `source`.");
+  }
+
+  trail.read(world.disk.real(site.file), "own");
+  const components = within(trail, () => {
+    const value = loadConfig(site)?.value;
+    return (
+      value &&
+      (["unit", "stack"] as const).flatMap((kind) =>
+        entriesOf(at(value, kind)).map(([, block]) => componentOf(site, stack, kind, block)),
+      )
+    );
+  });
+  if (trail.problems.size > 0) return { components: [unlisted(stack, trail)], lackedValues: false };
+  if (components?.every((component) => component !== undefined))
+    return { components, lackedValues: trail.lackedValues };
+  return refuse(
+    `The units of the stack ${name} cannot be known without running it.`,
+    "Give each block a `path` inside the repository that does not depend on the environment or on a command.",
+  );
+}
+
+function componentOf(site: Site, stack: Component, kind: "unit" | "stack", block: Values): Component | undefined {
+  const written = exactly(at(block, "path"));
+  const flag = at(block, "no_dot_terragrunt_stack");
+  const beside = flag.length === 0 ? false : truth(flag);
+  if (written === undefined || beside === undefined || /^[/\uE002]/.test(written)) return undefined;
+  const path = posix.join(stack.path, beside ? "." : ".terragrunt-stack", written).replace(/\/$/, "");
+  if (leavesRoot(path) || path === stack.path) return undefined;
+
+  const trail = new Trail();
+  trail.absorb(site.trail);
+  const { local, remote } = originsOf({ ...site, trail }, at(block, "source"));
+  if (local.length > 1) trail.everything ??= "its `source` may be one of several directories";
+  if (kind === "stack" && local.length + Number(remote) > 1) return undefined;
+  const values = at(block, "values");
+  const above = [...stack.above, stack.template ?? stack.path];
+  return {
+    kind,
+    path,
+    template: local[0] ?? null,
+    values: values.length > 0 ? values : null,
+    top: stack.top,
+    above,
+    trail,
+  };
+}
+
+function unlisted(stack: Component, found: Trail, problem?: Problem): Component {
+  const trail = new Trail();
+  trail.absorb(found);
+  // A source that is missing is the cause of whatever else went wrong.
+  for (const missing of found.missing) trail.problems.add(missing);
+  if (problem !== undefined && trail.problems.size === 0) trail.problems.add({ file: stack.top, ...problem });
+  trail.failed = true;
+  return { ...stack, kind: "unlisted", trail };
+}

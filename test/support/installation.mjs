@@ -15,6 +15,8 @@ import { startStateServer } from "../../dist/src/demo/state-server.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
+/** Optimizing the WebAssembly of `fetch` and the HCL parser never pays in a process that lives for seconds. */
+const COMMAND = ["--liftoff-only", CLI];
 
 export async function until(what, look, patienceMs = 60_000) {
   for (const deadline = Date.now() + patienceMs; ; await sleep(25)) {
@@ -47,7 +49,10 @@ export class Program {
 
   async start() {
     const from = this.output.length;
-    this.#child = spawn(process.execPath, [CLI, ...this.args], { env: this.env, stdio: ["ignore", "pipe", "pipe"] });
+    this.#child = spawn(process.execPath, [...COMMAND, ...this.args], {
+      env: this.env,
+      stdio: ["ignore", "pipe", "pipe"],
+    });
     for (const stream of [this.#child.stdout, this.#child.stderr]) stream.on("data", (chunk) => (this.output += chunk));
     await until(`planlock ${this.args[0]} is ready`, () => this.output.includes(this.readyLine, from) || !this.running);
     if (!this.running) throw new Error(`planlock ${this.args[0]} ended:\n${this.output.slice(from)}`);
@@ -136,7 +141,11 @@ export async function install({
       return worker.start();
     },
     cli: (args, overrides = {}) =>
-      execa(process.execPath, [CLI, ...args], { env: { ...shared, ...overrides }, extendEnv: false, reject: false }),
+      execa(process.execPath, [...COMMAND, ...args], {
+        env: { ...shared, ...overrides },
+        extendEnv: false,
+        reject: false,
+      }),
     killRedis: () => process.kill(redisServer.pid, "SIGKILL"),
     signalRedis: (signal) => process.kill(redisServer.pid, signal),
     async restartRedis() {

@@ -14,6 +14,8 @@ export function useInstallation(options = {}) {
     const { github } = holder;
     Object.assign(github, { fault: undefined, onCheck: undefined, delivery: () => "deliver" });
     github.freezeClock(false);
+    // Sweeps pass over them, so that a test neither pays for earlier ones nor has its faults used up by them.
+    github.archiveRepositories();
     if (task.result?.state === "fail") console.log(holder.output().slice(-6000));
     expect(github.violations.splice(0)).toEqual([]);
     expect(schemaViolations(github)).toEqual([]);
@@ -27,13 +29,16 @@ export function useInstallation(options = {}) {
 /** Resolves once a pass that began after this call has ended, and no other is waiting. */
 export async function reconciled({ redis }, repo, pull) {
   const subject = `${repo.id}:pull:${pull.number}`;
-  await redis.zadd("planlock:due", "LT", Date.now(), subject);
+  const [job, failures] = [
+    `planlock:queue:reconcile:de:${encodeURIComponent(subject)}`,
+    `planlock:failures:${subject}`,
+  ];
+  await until(`no pass over #${pull.number} is running`, async () => (await redis.exists(job)) === 0);
+  // Taken and not yet queued, a subject looks just like one whose pass is over. But only a whole pass removes this key.
+  await redis.multi().setnx(failures, 0).zadd("planlock:due", "LT", Date.now(), subject).exec();
   await until(`#${pull.number} is reconciled`, async () => {
-    const [due, queued] = await Promise.all([
-      redis.zscore("planlock:due", subject),
-      redis.exists(`planlock:queue:reconcile:de:${encodeURIComponent(subject)}`),
-    ]);
-    return queued === 0 && (due === null || (Number.isInteger(Number(due)) && Number(due) > Date.now()));
+    const [[, due], [, busy]] = await redis.multi().zscore("planlock:due", subject).exists(job, failures).exec();
+    return busy === 0 && (due === null || (Number.isInteger(Number(due)) && Number(due) > Date.now()));
   });
 }
 

@@ -18,6 +18,7 @@ export interface RepositoryRecord {
   /** They protect the default branch only. */
   readonly requiredChecks: readonly string[];
   readonly createdAt: number;
+  archived: boolean;
   readonly git: GitStore;
   readonly branches: Map<string, Commit>;
   /** By lower-case login. */

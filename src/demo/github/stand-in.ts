@@ -59,6 +59,8 @@ export interface StandIn extends Controls {
   releaseWebhooks(options?: { reverse?: boolean }): Promise<void>;
   /** Waits for the webhooks that API calls caused, for which those calls do not wait. */
   webhooksAnswered(): Promise<void>;
+  /** Only lists them as archived: they can still be written. */
+  archiveRepositories(): void;
   expireTokens(): void;
   freezeClock(frozen: boolean): void;
   stop(): Promise<void>;
@@ -120,6 +122,9 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     },
     releaseWebhooks: ({ reverse = false } = {}) => sender.release(reverse),
     webhooksAnswered: () => sender.answered(),
+    archiveRepositories() {
+      for (const repository of site.repositories) repository.archived = true;
+    },
     expireTokens: () => credentials.expireTokens(),
     freezeClock: (frozen) => site.clock.freeze(frozen),
     async stop() {

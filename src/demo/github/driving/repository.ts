@@ -54,6 +54,7 @@ export async function createRecord(
     defaultBranch,
     requiredChecks,
     createdAt,
+    archived: false,
     git,
     branches: new Map([[defaultBranch, first]]),
     roles: new Map(),

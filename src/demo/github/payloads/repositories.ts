@@ -53,7 +53,6 @@ const UNMODELLED = {
   license: null,
   mirror_url: null,
   topics: [],
-  archived: false,
   disabled: false,
   has_discussions: false,
   has_downloads: false,
@@ -106,6 +105,7 @@ export function repositoryJson(site: Site, repository: RepositoryRecord): Json {
     ssh_url: `git@${new URL(site.url).hostname}:${fullName}.git`,
     ...Object.fromEntries(Object.entries(LINKS).map(([field, path]) => [field, `${url}/${path}`])),
     ...UNMODELLED,
+    archived: repository.archived,
   };
 }
 

@@ -20,11 +20,11 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
   }
   const { stacks, notes } = answer.value;
   if (options.json) {
-    const listed = stacks.map(({ id, path, reason, removed }) => ({
+    const listed = stacks.map(({ id, path, reason, direct, removed }) => ({
       id,
       path,
       reason,
-      direct: true,
+      direct,
       ...(removed && { removed }),
     }));
     process.stdout.write(`${JSON.stringify(listed, null, 2)}\n`);

@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { surveyLocally } from "../../worker/discovery/local.ts";
 import { unmatchedNotes } from "../../worker/discovery/notes.ts";
+import { refusal } from "../../worker/discovery/wording.ts";
 import { parseConfig } from "../config/repository.ts";
 import { MAX_YAML_BYTES } from "../config/yaml.ts";
 import type { Checked } from "../core/problem.ts";
@@ -19,7 +20,8 @@ export async function runValidate({ file, cwd }: { file?: string; cwd: string })
 async function validateRepository(cwd: string): Promise<Checked<string>> {
   const local = await surveyLocally(cwd);
   if (!local.ok) return local;
-  const { file, survey } = local.value;
+  const { file, survey, faults } = local.value;
+  if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
   printNotes(unmatchedNotes(survey, file));

@@ -3,7 +3,7 @@ import { PoolName } from "../core/stack.ts";
 import { code } from "../core/text.ts";
 import { checkBackend } from "./backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "./patterns.ts";
-import { checkPlaceholders, type Json } from "./placeholders.ts";
+import type { Json } from "./placeholders.ts";
 
 /** The kinds of value that planlock.yml is made of. Each takes the spellings that people use and gives one. */
 
@@ -42,8 +42,6 @@ export const text = z.preprocess(
   z.string().min(1, "Give it a value, or remove it.").max(500, "Keep it under 500 characters."),
 );
 
-export const template = text.superRefine((value, context) => checkPlaceholders(value, context));
-
 /** One item may stand for a list of one, and a key with nothing under it is an empty list. */
 export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
   const listed = (value: unknown): unknown => (value === null ? [] : typeof value === "string" ? [value] : value);
@@ -57,19 +55,12 @@ export function pattern(source: z.ZodType<string>): z.ZodType<string> {
     .transform(tidyPattern);
 }
 
-function mappingOf(check: (value: Json, context: z.RefinementCtx) => void): z.ZodType<Record<string, Json>> {
-  const name = z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name.");
-  return z.preprocess((value) => value ?? {}, z.record(name, z.json()).superRefine(check));
-}
+export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(
+  (value) => value ?? {},
+  z.record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name."), z.json()),
+);
 
-export const mapping = mappingOf(checkPlaceholders);
-
-/** A complaint about a placeholder quotes it, so it is not made where it could be part of a credential. */
-export const backendSettings = mappingOf((value, context) => {
-  const before = context.issues.length;
-  checkBackend(value, context);
-  if (context.issues.length === before) checkPlaceholders(value, context);
-});
+export const backendSettings = mapping.superRefine((value, context) => checkBackend(value, context));
 
 const POOL_REMEDY = "Give a name of up to 40 lower-case letters, digits, `_` and `-`, or `{plan: NAME, apply: NAME}`.";
 const poolName = text.refine((name) => PoolName.safeParse(name).success, POOL_REMEDY);
@@ -84,7 +75,7 @@ export const people = list(
     .transform((name) => name.replace(/^@/, "").toLowerCase()),
 );
 
-/** Ignoring a freeze or a target would do something other than what the file says. */
+/** Ignoring a freeze or a policy would do something other than what the file says. */
 export function unsupported(keys: readonly string[]): Record<string, z.ZodType<undefined>> {
   const refused = (key: string): z.ZodType<undefined> =>
     z

@@ -1,24 +1,40 @@
 import type { z } from "zod";
 import { code, didYouMean } from "../core/text.ts";
+import { stackId } from "./stack-ids.ts";
 
 export type Json = z.core.util.JSONType;
 
+export interface Target {
+  name: string;
+  labels: Record<string, string>;
+}
+
+/** What fills one stack's placeholders. */
 export interface Placeholders {
+  /** The stack's directory. `{stack}` gives its id, which has the target in it. */
   stack: string;
   owner: string;
   repo: string;
+  target?: Target | null;
 }
 
-const NAMES = ["stack", "owner", "repo"] as const;
+export const BUILT_IN: readonly string[] = ["stack", "owner", "repo", "target"];
 
 /** Only a bare word in braces is a placeholder, so JSON, `${shell}` variables and `{a,b}` globs pass through. */
 const PLACEHOLDER = /\{\{([A-Za-z_][\w-]*)\}\}|(\$?)\{([A-Za-z_][\w-]*)\}/g;
 
+export function valueOf(word: string, { stack, owner, repo, target }: Placeholders): string | undefined {
+  if (word === "stack") return stackId(stack, target?.name ?? null);
+  if (word === "owner") return owner;
+  if (word === "repo") return repo;
+  if (word === "target") return target?.name;
+  return target && Object.hasOwn(target.labels, word) ? target.labels[word] : undefined;
+}
+
 export function fill(text: string, values: Placeholders): string {
-  return text.replace(PLACEHOLDER, (match, escaped: string | undefined, _dollar, word: string | undefined) => {
+  return text.replace(PLACEHOLDER, (match, escaped: string | undefined, dollar: string, word: string) => {
     if (escaped !== undefined) return `{${escaped}}`;
-    const name = NAMES.find((known) => known === word);
-    return name === undefined ? match : values[name];
+    return dollar === "$" ? match : (valueOf(word, values) ?? match);
   });
 }
 
@@ -31,34 +47,45 @@ export function fillEach(mapping: Readonly<Record<string, Json>>, values: Placeh
   return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, filled(value)]));
 }
 
-export function checkPlaceholders(value: Json, context: z.RefinementCtx, path: PropertyKey[] = []): void {
+export interface Use {
+  word: string;
+  form: "plain" | "after-dollar" | "unquoted";
+  path: PropertyKey[];
+}
+
+/** Everything in a value that is, or may be meant as, a placeholder. */
+export function usesIn(value: unknown, path: PropertyKey[]): Use[] {
+  if (typeof value === "string") {
+    return [...value.matchAll(PLACEHOLDER)].flatMap(([, , dollar, word]): Use[] =>
+      word === undefined ? [] : [{ word, form: dollar === "$" ? "after-dollar" : "plain", path }],
+    );
+  }
+  if (typeof value !== "object" || value === null) return [];
+  const entries: [string, unknown][] = Object.entries(value);
+  const [[word, only] = []] = entries;
+  if (entries.length === 1 && word !== undefined && only === null) return [{ word, form: "unquoted", path }];
+  return entries.flatMap(([key, item]) => usesIn(item, [...path, Array.isArray(value) ? Number(key) : key]));
+}
+
+/** `known` holds the built-in names and every label in the file. */
+export function checkUse({ word, form, path }: Use, known: ReadonlySet<string>, context: z.RefinementCtx): void {
   const refuse = (predicate: string, message: string): void =>
     context.addIssue({ code: "custom", path, message, params: { predicate } });
 
-  if (typeof value === "string") {
-    for (const [, , dollar, word] of value.matchAll(PLACEHOLDER)) {
-      if (word === undefined) continue;
-      const known = NAMES.some((name) => name === word);
-      if (dollar === "$" && known) {
-        const remedy = `Write ${code(`{${word}}`)} for the placeholder, or ${code(`\${{${word}}}`)} for that text.`;
-        refuse("has a `$` before a placeholder", remedy);
-      } else if (dollar === "" && !known) {
-        const hint =
-          didYouMean(`{${word}}`, ["{stack}", "{owner}", "{repo}"]) || "Use `{stack}`, `{owner}` or `{repo}`.";
-        const predicate =
-          word === "target"
-            ? "uses `{target}`, which is not supported by this version"
-            : `has the unknown placeholder ${code(`{${word.slice(0, 40)}}`)}`;
-        refuse(predicate, `${hint} To keep the braces as text, double them.`);
-      }
-    }
-  } else if (typeof value === "object" && value !== null) {
-    const entries = Object.entries(value);
-    if (entries.length === 1 && NAMES.some((name) => entries[0]?.[0] === name && entries[0][1] === null)) {
-      refuse("is a placeholder without quotes, which YAML reads as a mapping", "Put quotes around it.");
-    }
-    for (const [key, item] of entries) {
-      checkPlaceholders(item, context, [...path, Array.isArray(value) ? Number(key) : key]);
-    }
+  if (form === "unquoted" && known.has(word)) {
+    refuse("is a placeholder without quotes, which YAML reads as a mapping", "Put quotes around it.");
+  } else if (form === "after-dollar" && known.has(word)) {
+    const remedy = `Write ${code(`{${word}}`)} for the placeholder, or ${code(`\${{${word}}}`)} for that text.`;
+    refuse("has a `$` before a placeholder", remedy);
+  } else if (form === "plain" && !known.has(word)) {
+    const hint =
+      didYouMean(
+        `{${word}}`,
+        [...known].slice(0, 200).map((name) => `{${name}}`),
+      ) || "Use `{stack}`, `{target}`, `{owner}`, `{repo}` or a target's label.";
+    refuse(
+      `has the unknown placeholder ${code(`{${word.slice(0, 40)}}`)}`,
+      `${hint} To keep the braces as text, double them.`,
+    );
   }
 }

@@ -37,7 +37,9 @@ export function jsonSchema(): string {
         node.description = `${node.description} Default: ${node["byDefault"]}.`;
       delete node["byDefault"];
       // zod takes any preprocessed value for an optional one.
-      if (node.properties?.["path"] !== undefined) node.required = ["path"];
+      const required = ["path", "name", "from", "output", "url", "sha256"].filter((key) => node.properties?.[key]);
+      if (required.length > 0) node.required = required;
+      if (node.properties?.["labels"] !== undefined) node.type = ["object", "string"];
     },
   });
   return `${JSON.stringify({ title: "planlock.yml", ...schema, patternProperties: { "^x-": {} } }, null, 2)}\n`;

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
+import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
 import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
-import { template, text, unsupported } from "./fields.ts";
+import { text, unsupported } from "./fields.ts";
+import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
 import { secretEnvironment, secretVariables } from "./secret-fields.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -31,49 +33,56 @@ export const settingKeys = {
     "`tofu`",
     "`tofu`, `terraform`, or an absolute path that the operator lists.",
   ),
-  workspace: key(template.nullable(), "`default`", "The workspace, which is created if it is missing."),
+  workspace: key(text.nullable(), "`default`", "The workspace, which is created if it is missing."),
   backend: key(
     backendSettings,
     "none",
     "Backend settings for `init`, but no credentials. The code still needs a `backend` block.",
   ),
   vars: key(mapping, "none", "Values of input variables."),
-  var_files: key(list(template), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
+  var_files: key(list(text), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
   secret_vars: key(secretVariables, "none", "Input variables, each with the name of the secret that gives its value."),
   env: key(secretEnvironment, "none", "Environment variables, each with the name of the secret that gives its value."),
   plan_env: key(secretEnvironment, "none", "As `env`, for plans alone. It wins over `env`."),
   apply_env: key(secretEnvironment, "none", "As `env`, for applies alone. It wins over `env`."),
-  watch: key(list(pattern(template)), "none", "Further inputs: files, directories or globs from the repository root."),
+  watch: key(list(pattern(text)), "none", "Further inputs: files, directories or globs from the repository root."),
   parallelism: key(count(1, 256), "the binary's", "How many operations run at once, from 1 to 256."),
   timeout: key(duration(7), "`1h`", "How long a plan or an apply may take, up to `7d`."),
   require_lock_file: key(flag, "`false`", "Refuses a stack that needs providers and has no `.terraform.lock.hcl`."),
+  targets: key(targets, "none", "One stack for each: a name, or `{name: NAME, labels: {LABEL: VALUE}}`."),
+  targets_from: key(
+    outputRef.nullable(),
+    "none",
+    "`{from: STACK, output: NAME}`: one target for each name in that output, which is a list.",
+  ),
+  depends_on: key(list(stackPattern), "none", "The stacks that are applied before it: ids, directories or globs."),
+  inputs: key(inputs, "none", "Input variables, each with `{from: STACK, output: NAME}` to give its value."),
+  outputs: key(list(outputName), "none", "The outputs that it must produce."),
+  source: key(source.nullable(), "none", "A root module in a .tgz: `url`, `sha256` and, if need be, `module_dir`."),
 };
 
 export const StackKeys = z.object({ ...ruleKeys, ...settingKeys });
 export type StackKeys = z.infer<typeof StackKeys>;
 
-/** The binary would take the plain value and pass over the secret without a word. */
-export function givenTwice({ vars = {}, secret_vars = {} }: Pick<StackKeys, "vars" | "secret_vars">): string[] {
-  return Object.keys(secret_vars).filter((name) => secret_vars[name] !== null && Object.hasOwn(vars, name));
-}
-
-function checkVariables(keys: StackKeys, context: z.RefinementCtx): void {
-  for (const name of givenTwice(keys)) {
-    const params = { predicate: "is also in `secret_vars`" };
-    context.addIssue({ code: "custom", path: ["vars", name], message: "Keep one of them.", params });
-  }
-}
-
 export const entryKeys = {
   path: pattern(text)
     .refine((path) => !path.startsWith("!"), "Remove the `!`, and override the settings in a later entry.")
-    .meta({ description: "A directory or a glob, from the repository root. Naming a directory makes it a stack." }),
+    .meta({
+      description:
+        "A directory from the repository root, `dir@target`, or a glob of either. Naming a directory makes it a stack.",
+    }),
 };
 
 export const UNSUPPORTED_KEYS = [
-  ["targets", "targets_from", "waves", "probes", "depends_on", "inputs", "outputs"],
-  ["binary_version", "terragrunt_version", "policies", "drift", "engine", "source", "freezes"],
-].flat();
+  "waves",
+  "probes",
+  "binary_version",
+  "terragrunt_version",
+  "policies",
+  "drift",
+  "engine",
+  "freezes",
+];
 
 const refused: object = unsupported(UNSUPPORTED_KEYS);
 
@@ -88,7 +97,7 @@ export const fileKeys = {
   ),
   ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
   stacks: key(
-    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape }).superRefine(checkVariables)),
+    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape }).superRefine(checkEntry)),
     "none",
     "Keys for the stacks that each `path` matches. Later entries win.",
   ),
@@ -96,7 +105,8 @@ export const fileKeys = {
 
 export const RepositoryConfig = z
   .strictObject({ ...refused, ...fileKeys, ...StackKeys.shape })
-  .superRefine(checkVariables);
+  .superRefine(checkEntry)
+  .superRefine(checkPlaceholders);
 export type RepositoryConfig = z.infer<typeof RepositoryConfig>;
 
 export function parseConfig(bytes: Buffer | string, file: string): Checked<RepositoryConfig> {

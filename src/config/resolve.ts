@@ -1,9 +1,11 @@
 import { posix } from "node:path";
 import type { Limits } from "../core/discovery.ts";
 import { DEFAULT_POOL, type Rules, type Settings } from "../core/stack.ts";
-import { glob, tidyPath, tidyPattern } from "./patterns.ts";
+import { givenTwice } from "./cross-checks.ts";
+import type { OutputName } from "./layer-fields.ts";
+import { tidyPath, tidyPattern } from "./patterns.ts";
 import { fill, fillEach, type Placeholders } from "./placeholders.ts";
-import { givenTwice, type RepositoryConfig, ruleKeys, StackKeys } from "./repository.ts";
+import { ruleKeys, StackKeys } from "./repository.ts";
 import type { SecretMapping } from "./secret-fields.ts";
 
 /** Each key that names secrets, with its name in `Settings`. */
@@ -16,48 +18,27 @@ export const SECRET_KEYS = [
 
 const SETTING_KEYS = StackKeys.keyof().options.filter((key) => !(key in ruleKeys));
 
-/** A valid planlock.yml, ready to be asked about many directories. */
-export class Config {
-  readonly raw: RepositoryConfig;
-  /** Each `stacks[].path` as written. One that is a directory's exact path makes it a stack. */
-  readonly named: ReadonlySet<string>;
-  readonly #entries: { matches: (path: string) => boolean; keys: StackKeys }[];
-
-  constructor(raw: RepositoryConfig = {}) {
-    this.raw = raw;
-    this.#entries = (raw.stacks ?? []).map((keys) => ({ matches: glob(keys.path), keys }));
-    this.named = new Set(raw.stacks?.map((entry) => entry.path));
-  }
-
-  /** Later entries win. Variables, secrets and `backend` are merged name by name; all else is replaced whole. */
-  keysFor(path: string): StackKeys {
-    return this.#entries
-      .filter((entry) => entry.matches(path))
-      .reduce<StackKeys>(
-        (sum, { keys }) => ({
-          ...sum,
-          ...keys,
-          vars: { ...sum.vars, ...keys.vars },
-          backend: { ...sum.backend, ...keys.backend },
-          env: { ...sum.env, ...keys.env },
-          plan_env: { ...sum.plan_env, ...keys.plan_env },
-          apply_env: { ...sum.apply_env, ...keys.apply_env },
-          secret_vars: { ...sum.secret_vars, ...keys.secret_vars },
-        }),
-        { vars: {}, backend: {}, env: {}, plan_env: {}, apply_env: {}, secret_vars: {}, ...this.raw },
-      );
-  }
-}
-
 /** The keys that count for a stack that the default branch has. No list makes a rule the pull request's to set. */
 export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet: readonly string[]): StackKeys {
   const settable = SETTING_KEYS.filter((key) => prMaySet.includes(key));
   const keys: StackKeys = { ...trusted, ...Object.fromEntries(settable.map((key) => [key, proposed[key]])) };
-  if (prMaySet.includes("secret_vars")) return keys;
-  // A variable that is becoming a secret keeps its value until the merge, or that change could never pass a plan.
-  const becoming = new Set(givenTwice({ vars: trusted.vars, secret_vars: proposed.secret_vars }));
-  const kept = Object.entries(trusted.vars ?? {}).filter(([name]) => becoming.has(name));
-  return { ...keys, vars: { ...keys.vars, ...Object.fromEntries(kept) } };
+  if (keys.targets !== undefined && keys.targets_from) {
+    keys[prMaySet.includes("targets") ? "targets" : "targets_from"] = undefined;
+  }
+  // A variable that is moving to a key that the pull request may not set keeps its value until the merge, or that
+  // change could never pass a plan.
+  const waiting = {
+    secret_vars: prMaySet.includes("secret_vars") ? {} : proposed.secret_vars,
+    inputs: prMaySet.includes("inputs") ? {} : proposed.inputs,
+  };
+  const moving = new Set(givenTwice({ ...waiting, vars: trusted.vars }).map(({ name }) => name));
+  const kept = Object.entries(trusted.vars ?? {}).filter(([name]) => moving.has(name));
+  const keptInputs = Object.entries(trusted.inputs ?? {}).filter(([name]) => waiting.secret_vars?.[name]);
+  return {
+    ...keys,
+    vars: { ...keys.vars, ...Object.fromEntries(kept) },
+    inputs: { ...keys.inputs, ...Object.fromEntries(keptInputs) },
+  };
 }
 
 export function rulesOf(keys: StackKeys, limits: Limits): Rules {
@@ -89,18 +70,43 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     parallelism: keys.parallelism ?? null,
     timeoutMs: keys.timeout ?? 3_600_000,
     requireLockFile: keys.require_lock_file ?? false,
-    source: null,
+    source: keys.source
+      ? { url: keys.source.url, sha256: keys.source.sha256, moduleDir: keys.source.module_dir ?? null }
+      : null,
   };
 }
 
-/** A secret's name has no slashes, so those of a stack's path become dashes. */
+/** A secret's name has no `/` or `@`, so those of a stack's id become dashes. */
 function secretNames(mapping: SecretMapping | undefined, names: Placeholders): Record<string, string> {
   const given = Object.entries(mapping ?? {}).flatMap(([variable, name]): [string, string][] =>
-    name === null ? [] : [[variable, fill(name, names).replaceAll("/", "-")]],
+    name === null ? [] : [[variable, fill(name, names).replace(/[/@]/g, "-")]],
   );
   return Object.fromEntries(given);
 }
 
 export function watchOf(keys: StackKeys, names: Placeholders): string[] {
   return (keys.watch ?? []).map((pattern) => tidyPattern(fill(pattern, names)));
+}
+
+/** What planlock.yml says of a stack's place among the others, with placeholders filled in. */
+export interface Wiring {
+  dependsOn: string[];
+  inputs: (OutputName & { variable: string })[];
+  targetsFrom: OutputName | null;
+  outputs: string[];
+}
+
+export function wiringOf(keys: StackKeys, names: Placeholders): Wiring {
+  const filled = ({ from, output }: OutputName, values: Placeholders): OutputName => ({
+    from: tidyPath(fill(from, values)),
+    output,
+  });
+  return {
+    dependsOn: (keys.depends_on ?? []).map((name) => tidyPath(fill(name, names))),
+    inputs: Object.entries(keys.inputs ?? {})
+      .flatMap(([variable, ref]) => (ref === null ? [] : [{ variable, ...filled(ref, names) }]))
+      .toSorted((a, b) => (a.variable < b.variable ? -1 : 1)),
+    targetsFrom: keys.targets_from ? filled(keys.targets_from, { ...names, target: null }) : null,
+    outputs: [...new Set(keys.outputs)].toSorted(),
+  };
 }

@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { checkPlaceholders } from "./placeholders.ts";
 
 /** From a variable's name to a secret's. Null takes away what an earlier entry gave. */
 export type SecretMapping = Record<string, string | null>;
@@ -12,14 +11,12 @@ const VALUE_REMEDY =
 const CREDENTIAL = /^(A[KS]IA[A-Z\d]{16}|(gh[pousr]_|github_pat_|glpat-|hv[sb]\.|xox[abp]-|AIza)[\w.-]{20,})$/;
 
 function isSecretName(text: string): boolean {
-  return /^[A-Za-z][\w.-]{0,63}$/.test(text.replace(/\{[A-Za-z_][\w-]{0,20}\}/g, "x")) && !CREDENTIAL.test(text);
+  return /^[A-Za-z][\w.-]{0,63}$/.test(text.replace(/\{[A-Za-z_][\w-]{0,62}\}/g, "x")) && !CREDENTIAL.test(text);
 }
 
-const secretName = z.string(VALUE_REMEDY).superRefine((text, context) => {
-  if (isSecretName(text)) checkPlaceholders(text, context);
-  else
-    context.addIssue({ code: "custom", message: VALUE_REMEDY, params: { predicate: "is not the name of a secret" } });
-});
+const secretName = z
+  .string(VALUE_REMEDY)
+  .refine(isSecretName, { error: VALUE_REMEDY, params: { predicate: "is not the name of a secret" } });
 
 /** They would steer the binary, or what Planlock starts it with, rather than prove who is running it. */
 const RESERVED = new RegExp(

@@ -19,6 +19,8 @@ interface Fault {
 
 const QUOTE_REMEDY = "Put quotes around a value that starts with `*`, `@`, `!` or `{`, or that holds `: `.";
 
+const OPTIONS = { merge: true, prettyErrors: false, uniqueKeys: false };
+
 export function yamlTooLarge(file: string): Problem {
   return { summary: `The file is larger than ${MAX_YAML_BYTES / 1024} KiB.`, remedy: "Shorten it.", file };
 }
@@ -30,7 +32,7 @@ export function yamlTooLarge(file: string): Problem {
  */
 export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.ZodType<T>): Checked<T> {
   if (Buffer.byteLength(bytes) > MAX_YAML_BYTES) return { ok: false, problems: [yamlTooLarge(file)] };
-  const text = (typeof bytes === "string" ? bytes : decodeText(bytes)).replace(/^\uFEFF+/, "").replace(/\r\n?/g, "\n");
+  const text = textOf(bytes);
   const lineCounter = new LineCounter();
   const refuse = (faults: Fault[]): Checked<T> => {
     const problems = faults
@@ -40,7 +42,7 @@ export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.Zod
     return { ok: false, problems: [...distinct.values()] };
   };
 
-  const document = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, uniqueKeys: false });
+  const document = parseDocument(text, { ...OPTIONS, lineCounter });
   const noBreakSpace = text.search(/^ *(?:- +)?(?:[\w-]+:|-)?\u00A0/m);
   if (noBreakSpace !== -1) {
     const summary = "This line has a no-break space, as text pasted from a web page often does.";
@@ -65,6 +67,21 @@ export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.Zod
       .flatMap((issue) => explainIssue(issue, schema, value))
       .map(({ path, ...fault }) => ({ ...fault, offset: offsetOf(document, document.contents, path) ?? 0 })),
   );
+}
+
+function textOf(bytes: Buffer | string): string {
+  return (typeof bytes === "string" ? bytes : decodeText(bytes)).replace(/^\uFEFF+/, "").replace(/\r\n?/g, "\n");
+}
+
+/** The line of a value, in a file that `parseYaml` took. The file is parsed again only if a line is asked for. */
+export function lineFinder(bytes: Buffer | string): (path: readonly PropertyKey[]) => number | undefined {
+  const lineCounter = new LineCounter();
+  let document: Document | undefined;
+  return (path) => {
+    document ??= parseDocument(textOf(bytes), { ...OPTIONS, lineCounter });
+    const offset = offsetOf(document, document.contents, path);
+    return offset === undefined ? undefined : lineCounter.linePos(offset).line;
+  };
 }
 
 /** The library's messages may end in a piece of the source, which could be a value. */

@@ -3,10 +3,11 @@ import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
+import { Config } from "../../src/config/config.ts";
 import { pathFilter } from "../../src/config/patterns.ts";
 import { jsonSchema, withReference } from "../../src/config/reference.ts";
 import { parseConfig, UNSUPPORTED_KEYS } from "../../src/config/repository.ts";
-import { Config, rulesOf, settingsOf, watchOf } from "../../src/config/resolve.ts";
+import { rulesOf, settingsOf, watchOf } from "../../src/config/resolve.ts";
 
 function resolve(text: string, stack = "network") {
   const parsed = parseConfig(text, "planlock.yml");
@@ -102,7 +103,6 @@ test.each([
   ["stacks: [{path: ../a}]", "from the repository root"],
   ["stacks: [{max_destroy: 1}]", "`stacks[0].path` is missing"],
   ["workspace: '{stak}'", "Did you mean `{stack}`?"],
-  ["workspace: '{target}'", "not supported by this version"],
   ["backend:\n  key: ${stack}.tfstate", "2: `backend.key` has a `$` before a placeholder"],
   ["vars:\n  env: {stack}", "Put quotes around it"],
   ["vars: {'a b': 1}", "Use letters"],

@@ -109,3 +109,27 @@ function database(connection: string): string {
   const host = word("host") ?? (url?.hostname || UNKNOWN);
   return `${host.toLowerCase()}:${word("port") ?? (url?.port || "5432")}/${word("dbname") ?? (url?.pathname.slice(1) || UNKNOWN)}`;
 }
+
+/** By settings that no other backend has together. The first to fit wins. */
+const TELLTALES = [
+  ["azurerm", "storage_account_name"],
+  ["azurerm", "container_name"],
+  ["s3", "bucket", "key"],
+  ["gcs", "bucket", "prefix"],
+  ["pg", "conn_str"],
+  ["pg", "schema_name"],
+  ["kubernetes", "secret_suffix"],
+  ["remote", "organization"],
+  ["consul", "address", "path"],
+  ["http", "address"],
+  ["local", "path"],
+  ["local", "workspace_dir"],
+  ["s3", "key"],
+  ["gcs", "prefix"],
+  ["s3", "bucket"],
+] as const;
+
+/** For a backend block that cannot be seen. With a type, a setting such as `encrypt` does not seem to move the state. */
+export function typeSuggestedBy(names: readonly string[]): string {
+  return TELLTALES.find(([, ...needed]) => needed.every((name) => names.includes(name)))?.[0] ?? UNKNOWN;
+}

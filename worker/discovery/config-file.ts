@@ -1,5 +1,5 @@
 import { CONFIG_FILES, parseConfig } from "../../src/config/repository.ts";
-import { Config } from "../../src/config/resolve.ts";
+import { Config } from "../../src/config/config.ts";
 import { MAX_YAML_BYTES, yamlTooLarge } from "../../src/config/yaml.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Tree } from "./tree.ts";
@@ -25,5 +25,5 @@ export async function readConfig(tree: Tree): Promise<ConfigFile> {
   if (size > MAX_YAML_BYTES) return { file, config: { ok: false, problems: [yamlTooLarge(file)] } };
   const [bytes = ""] = await tree.read([file]);
   const parsed = parseConfig(bytes, file);
-  return { file, config: parsed.ok ? { ok: true, value: new Config(parsed.value) } : parsed };
+  return { file, config: parsed.ok ? { ok: true, value: new Config(parsed.value, file, bytes) } : parsed };
 }

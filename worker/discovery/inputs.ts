@@ -1,19 +1,27 @@
 import { setImmediate as breathe } from "node:timers/promises";
 import { pathFilter } from "../../src/config/patterns.ts";
 import type { Problem } from "../../src/core/problem.ts";
+import { varFilesOf } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
-import { conflictsInEffect } from "./conflicts.ts";
+import { clashesInEffect } from "./faults.ts";
 import { fingerprint } from "./fingerprint.ts";
+import { placesOf } from "./graph/places.ts";
+import { type RemoteState, remoteStatesIn } from "./graph/remote-states.ts";
 import { InputSet, isConfigFile, type Role } from "./input-set.ts";
 import { dialectOf } from "./module.ts";
 import { Reads } from "./reads.ts";
-import type { Root } from "./survey.ts";
-import { addReads, walkModules } from "./walk.ts";
+import type { Root } from "./root.ts";
+import { backendOfUnit } from "./state.ts";
+import { LISTED } from "./values.ts";
+import { addReads, type Walk, walkModules } from "./walk.ts";
 
 export interface Inputs {
   files: ReadonlyMap<string, Role>;
   /** Why the whole tree counts, as a clause, when it does. */
   everything: string | null;
+  /** The same for each file that counts only because a path could not be resolved. */
+  widened: ReadonlyMap<string, string>;
+  remoteStates: RemoteState[];
   digest: string;
   /** What keeps the stack from being planned. */
   problems: Problem[];
@@ -22,38 +30,80 @@ export interface Inputs {
 export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
   await breathe();
   codebase.reader.signal?.throwIfAborted();
-  const { settings, module } = root;
-  const { tree } = codebase.layout;
-  const inputs = new InputSet(codebase, root.path);
-  const reads = new Reads(module.directory);
-  const problems = [...root.values.problems, ...conflictsInEffect(root)];
-  const walk = {
-    codebase,
-    dialect: dialectOf(settings.binary),
-    workspace: settings.workspace ?? "default",
-    inputs,
-    reads,
-  };
+  const { settings, content, wiring } = root;
+  if (content.kind === "targets") {
+    const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));
+    return {
+      files: new Map(all.flatMap(({ files }) => [...files])),
+      everything: all.find(({ everything }) => everything !== null)?.everything ?? null,
+      widened: new Map(all.flatMap(({ widened }) => [...widened])),
+      remoteStates: all.flatMap(({ remoteStates }) => remoteStates),
+      digest: fingerprint("targets", [...new Set(all.map(({ digest }) => digest))]),
+      // The others show in the targets that have them.
+      problems: content.samples[0]?.problems ?? [],
+    };
+  }
 
-  inputs.follow(root.path, "own");
-  problems.push(...(await walkModules(module, root.values.given, "own", walk)));
-  for (const path of settings.varFiles) inputs.addPath(path, "var-file");
-  await addReads(walk);
+  const inputs = new InputSet(codebase, root.path);
+  const { problems, ...found } = await (content.kind === "module"
+    ? ofModule(root, content, codebase, inputs)
+    : ofUnit(root, content, inputs));
+  for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
   if (root.watch.length > 0) {
-    const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern)));
-    for (const path of tree.entries.keys()) {
+    const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));
+    for (const path of codebase.layout.tree.entries.keys()) {
       if (watched(path) && (!isConfigFile(path) || root.watch.includes(path))) inputs.addEntry(path, "watch");
     }
   }
 
-  const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars } = settings;
+  const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source } = settings;
   const digest = fingerprint("inputs", {
-    path: root.path,
+    id: root.id,
+    kind: root.kind,
     files: digestOfFiles(codebase, [...inputs.files.keys()]),
-    tree: reads.unknown === null ? null : treeDigest(),
-    settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars },
+    tree: found.everything === null ? null : treeDigest(),
+    settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
+    wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
   });
-  return { files: inputs.files, everything: reads.unknown, digest, problems: [...problems, ...inputs.problems] };
+  return {
+    ...found,
+    files: inputs.files,
+    digest,
+    problems: [...problems, ...clashesInEffect(root), ...inputs.problems],
+  };
+}
+
+type Found = Omit<Inputs, "files" | "digest">;
+
+async function ofModule(
+  { path, settings }: Root,
+  { module, values }: Root["content"] & { kind: "module" },
+  codebase: Codebase,
+  inputs: InputSet,
+): Promise<Found> {
+  const remoteStates: RemoteState[] = [];
+  const walk: Walk = {
+    codebase,
+    dialect: dialectOf(settings.binary),
+    workspace: settings.workspace ?? "default",
+    inputs,
+    reads: new Reads(module.directory),
+    inspect: (scope) => remoteStates.push(...remoteStatesIn(scope, module.directory)),
+  };
+  inputs.follow(path, "own");
+  const problems = [...values.problems, ...(await walkModules(module, values.given, "own", walk))];
+  for (const file of varFilesOf(codebase, settings)) inputs.addPath(file, "var-file");
+  await addReads(walk);
+  return { everything: walk.reads.unknown, widened: new Map(), remoteStates, problems };
+}
+
+function ofUnit({ path }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
+  for (const [file, role] of unit.files) inputs.files.set(file, role);
+  const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
+    const { type, options, names, workspace } = backendOfUnit(backend);
+    return { places: placesOf(path, [type], options, names, [workspace]), outputs };
+  });
+  return { everything: unit.everything, widened: unit.widened, remoteStates, problems: unit.problems };
 }
 
 export function digestOfFiles({ layout }: Codebase, paths: readonly string[]): string {

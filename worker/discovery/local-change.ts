@@ -124,7 +124,7 @@ async function ask(
   merged: Tree,
   added: string[] = [],
 ): Promise<Checked<Answer>> {
-  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [] };
+  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [], lists: [] };
   return compare(question, await localContext(directory));
 }
 

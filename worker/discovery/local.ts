@@ -1,23 +1,35 @@
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { rulesOf } from "../../src/config/resolve.ts";
+import type { DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
-import type { Rules, Settings } from "../../src/core/stack.ts";
+import type { Stack } from "../../src/core/stack.ts";
+import { stackOf } from "./affected.ts";
+import { Authority } from "./authority.ts";
 import { readConfig } from "./config-file.ts";
-import { conflictsInFile } from "./conflicts.ts";
+import { clashesInFile, type Fault, faultsOf } from "./faults.ts";
+import { Graph } from "./graph/graph.ts";
+import { Linker } from "./graph/links.ts";
+import type { Context } from "./root.ts";
 import { Sources } from "./sources.ts";
-import { Authority, type Context, type Survey } from "./survey.ts";
+import type { Survey } from "./survey.ts";
+import { refusal } from "./wording.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
+
+export type LocalStack = Omit<Stack, "code">;
 
 export interface LocalStacks {
   root: string;
   /** Tracked, or untracked and not ignored, from the root. */
   files: string[];
-  stacks: { id: string; path: string; settings: Settings; rules: Rules }[];
+  /** Each after all that it depends on, with links as if all were affected. */
+  stacks: LocalStack[];
 }
 
 export interface LocalSurvey {
   directory: WorkingDirectory;
   survey: Survey;
+  graph: Graph;
+  faults: Fault[];
   /** The name of its planlock.yml, if it has one. */
   file: string | null;
 }
@@ -37,30 +49,37 @@ export async function localContext({ git }: WorkingDirectory): Promise<Context> 
 }
 
 /** The working directory as it stands, under its own planlock.yml. */
-export async function surveyLocally(cwd: string): Promise<Checked<LocalSurvey>> {
+export async function surveyLocally(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalSurvey>> {
   const opened = await openWorkingDirectory(cwd);
   if (!opened.ok) return opened;
   const directory = opened.value;
   const { file, config } = await readConfig(directory.tree);
   if (!config.ok) return config;
-  const authority = await Authority.of(directory.tree, config.value, DEFAULT_LIMITS, await localContext(directory));
-  const survey = authority.ok ? await authority.value.survey(directory.tree) : authority;
-  if (!survey.ok) return survey;
-  const problems = file === null ? [] : conflictsInFile(survey.value, file);
-  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: { directory, survey: survey.value, file } };
+  const context = await localContext(directory);
+  const authority = await Authority.of(directory.tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
+  if (!authority.ok) return authority;
+  const survey = authority.value.established;
+  const clashes = clashesInFile(survey);
+  if (clashes.length > 0) return refusal(clashes);
+  const graph = await Graph.of(survey);
+  if (!graph.ok) return graph;
+  return { ok: true, value: { directory, survey, graph: graph.value, faults: faultsOf(graph.value), file } };
 }
 
-/** Every stack of the repository that `cwd` is in. */
-export async function localStacks(cwd: string): Promise<Checked<LocalStacks>> {
-  const local = await surveyLocally(cwd);
+/** Every stack of the repository that `cwd` is in. `lists` are the outputs that `targets_from` names, once read. */
+export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalStacks>> {
+  const local = await surveyLocally(cwd, lists);
   if (!local.ok) return local;
-  const { directory, survey } = local.value;
-  const stacks = survey.roots.map(({ path, settings }) => ({
-    id: path,
-    path,
-    settings,
-    rules: rulesOf(survey.own.keysFor(path), DEFAULT_LIMITS),
-  }));
+  const { directory, survey, graph, faults } = local.value;
+  const blocking = faults.filter(({ inConfig, spoilsOrder }) => inConfig || spoilsOrder);
+  if (blocking.length > 0) return refusal(blocking.map(({ problem }) => problem));
+
+  const linker = new Linker(graph, survey.roots, []);
+  const stacks: LocalStack[] = [];
+  for (const root of graph.order.flat()) {
+    const rules = rulesOf(survey.ownKeys(root), DEFAULT_LIMITS);
+    stacks.push({ ...(await stackOf({ root, graph }, linker)), rules, direct: true, reason: "it was asked for" });
+  }
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
   const files = [...directory.tree.entries].filter(([, entry]) => entry.kind !== "submodule").map(([path]) => path);
   return { ok: true, value: { root: directory.root, files, stacks } };

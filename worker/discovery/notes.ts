@@ -1,38 +1,34 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { glob, isBelow } from "../../src/config/patterns.ts";
+import { isBelow } from "../../src/config/patterns.ts";
 import { StackKeys, ruleKeys } from "../../src/config/repository.ts";
 import { settingsOf } from "../../src/config/resolve.ts";
+import { isGlob, splitTarget, stackGlob } from "../../src/config/stack-ids.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code, didYouMean } from "../../src/core/text.ts";
+import type { Authority } from "./authority.ts";
 import { isConfigFile } from "./input-set.ts";
 import { isSource } from "./module.ts";
 import type { Change } from "./reason.ts";
-import { type Authority, KEPT_ON_A_MOVE, place, type Root, type Survey } from "./survey.ts";
+import { KEPT_ON_A_MOVE } from "./proposals.ts";
+import { namesFor, type Root } from "./root.ts";
+import type { Survey } from "./survey.ts";
+import { MAX_NAMED, some } from "./wording.ts";
 
-const MAX_NAMED = 5;
-
-export function some(names: readonly string[]): string {
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-  return names.slice(0, MAX_NAMED).map(code).join(", ") + more;
-}
-
-/** What the change does to planlock.yml that does not count yet. */
-export async function settingNotes({ base, merged }: Change, authority: Authority, file: string): Promise<Problem[]> {
+/** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
+export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {
   const deferred = new Map<string, string[]>();
   const repointed: string[] = [];
-  const { prMaySet } = authority.limits;
+  const allKeys = StackKeys.keyof().options;
   for (const root of merged.roots) {
-    const [before, after] = [base.own.keysFor(root.path), merged.own.keysFor(root.path)];
-    const waiting = StackKeys.keyof().options.filter(
-      (key) =>
-        !isDeepStrictEqual(before[key], after[key]) &&
-        (key in ruleKeys || !(prMaySet.includes(key) || authority.isNew(root.path))),
+    const [before, after] = [base.ownKeys(root), merged.ownKeys(root)];
+    const settable = merged.proposals.settable(root.path, root.target?.name ?? null);
+    const waiting = allKeys.filter(
+      (key) => !isDeepStrictEqual(before[key], after[key]) && (key in ruleKeys || settable?.includes(key) === false),
     );
-    for (const key of waiting) deferred.set(key, [...(deferred.get(key) ?? []), root.path]);
-    if (waiting.every((key) => key in ruleKeys)) continue;
-    const later = await place(merged.codebase, root.path, after, authority.context);
-    if (root.state.durable && later.state.id !== root.state.id) repointed.push(root.path);
+    for (const key of waiting) if (deferred.get(key)?.push(root.id) === undefined) deferred.set(key, [root.id]);
+    if (waiting.every((key) => key in ruleKeys) || later.within(root.path).length === 0) continue;
+    if (root.state.durable && later.at(root.id)?.state.id !== root.state.id) repointed.push(root.id);
   }
 
   const notes: Problem[] = [];
@@ -61,15 +57,18 @@ export async function settingNotes({ base, merged }: Change, authority: Authorit
 /** A moved stack runs with what it had, so nothing else would show that the new path gives it something different. */
 export function moveNotes({ merged }: Change, authority: Authority, file: string): Problem[] {
   const notes = merged.roots.flatMap((root) => {
-    const before = authority.movedFrom(root);
+    const before = merged.proposals.formerly(root);
     if (before === undefined) return [];
-    const later = settingsOf(merged.own.keysFor(root.path), { ...authority.context, stack: root.path });
+    const later = settingsOf(merged.ownKeys(root), namesFor(root.path, root.target, authority.context));
     const keys = KEPT_ON_A_MOVE.filter(([, name]) => !isDeepStrictEqual(later[name], root.settings[name]));
     if (keys.length === 0) return [];
     const kept = some(keys.map(([key]) => key));
     return {
-      summary: `${code(root.path)} keeps the ${kept} of ${code(before.path)} until the merge, and then gets what its new path is given.`,
-      remedy: "To keep them for good, give the new path the same in planlock.yml.",
+      summary:
+        before.id === root.id
+          ? `${code(root.id)} keeps its ${kept} until the merge, and then gets what its new labels give.`
+          : `${code(root.id)} keeps the ${kept} of ${code(before.id)} until the merge, and then gets what its new path is given.`,
+      remedy: "To keep them for good, give it the same in planlock.yml.",
       file,
     };
   });
@@ -88,11 +87,11 @@ export function limitNotes(change: Change, affected: readonly Root[], authority:
   return bounds.flatMap(([key, bound, exceeds]) => {
     const looser = (keys: StackKeys): boolean => keys[key] !== undefined && exceeds(keys[key]);
     const now = affected.filter((root) => looser(authority.askedFor(root, base)));
-    const later = proposing.filter(({ path }) => {
-      const keys = merged.own.keysFor(path);
-      return looser(keys) && keys[key] !== base.own.keysFor(path)[key];
+    const later = proposing.filter((root) => {
+      const keys = merged.ownKeys(root);
+      return looser(keys) && keys[key] !== base.ownKeys(root)[key];
     });
-    const named = [...new Set([...now, ...later].map((root) => root.path))];
+    const named = [...new Set([...now, ...later].map((root) => root.id))];
     if (named.length === 0) return [];
     return {
       summary: `The operator sets ${bound} for ${code(key)}, which counts in place of the file's value for ${some(named)}.`,
@@ -104,9 +103,18 @@ export function limitNotes(change: Change, affected: readonly Root[], authority:
 
 /** A slip in a `path` would leave a stack without its rules. */
 export function unmatchedNotes(survey: Survey, file: string): Problem[] {
-  const paths = survey.roots.map((root) => root.path);
+  const paths = [...new Set(survey.roots.flatMap((root) => [root.path, root.id]))];
+  const isMatched = (pattern: string): boolean => {
+    const directory = splitTarget(pattern)?.path ?? pattern;
+    if (!isGlob(pattern))
+      return (survey.within(pattern)[0] ?? survey.at(pattern) ?? survey.listOf(directory)) !== undefined;
+    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(directory)];
+    return survey.roots.some(({ kind, path, target }) =>
+      (kind === "targets" ? inDirectory : matches)(path, target?.name ?? null),
+    );
+  };
   return [...survey.own.named]
-    .filter((pattern) => !paths.some(glob(pattern)))
+    .filter((pattern) => !isMatched(pattern))
     .slice(0, MAX_NAMED)
     .map((pattern) => ({
       summary: `The entry for ${code(pattern)} matches no stack.`,
@@ -131,9 +139,19 @@ export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Pr
   ];
 }
 
+/** In the modules and units at or below a directory. */
+export function brokenFiles({ found, roots }: Survey, directory: string): Problem[] {
+  const problems = [
+    ...found.modules.flatMap((module) => (isBelow(module.directory, directory) ? module.problems : [])),
+    ...roots.flatMap((root) => (root.site.unit !== null && isBelow(root.path, directory) ? root.problems : [])),
+  ];
+  return [
+    ...new Map(problems.map((problem) => [`${problem.file} ${problem.line} ${problem.summary}`, problem])).values(),
+  ];
+}
+
 export function brokenNotes(survey: Survey): Problem[] {
-  return survey.found.modules
-    .flatMap((module) => module.problems)
+  return brokenFiles(survey, ".")
     .slice(0, MAX_NAMED)
     .map((problem) => ({
       ...problem,

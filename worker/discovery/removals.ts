@@ -3,8 +3,10 @@ import type { Code } from "../../src/core/stack.ts";
 import { typed } from "../../src/core/syntax.ts";
 import { code } from "../../src/core/text.ts";
 import { fingerprint } from "./fingerprint.ts";
+import { targetIn } from "./listed-targets.ts";
 import { type Change, removalReason } from "./reason.ts";
-import type { Root, Survey } from "./survey.ts";
+import type { Root } from "./root.ts";
+import type { Survey } from "./survey.ts";
 
 export interface Hold {
   state: string;
@@ -21,6 +23,8 @@ export interface Hold {
 export interface Removal {
   id: string;
   root: Root;
+  /** Of the code that it is planned from. */
+  survey: Survey;
   digest: string;
   reason: string;
   from: Code | "base";
@@ -28,14 +32,23 @@ export interface Removal {
 
 /** The states that the base has, or that this pull request applied to, and that the merged tree no longer has. */
 export async function findRemovals({ base, merged }: Change, held: readonly Hold[]): Promise<Checked<Removal[]>> {
-  const repaired = (root: Root): boolean => !root.state.certain && merged.at(root.path) !== undefined;
-  const inBase = base.roots.filter((root) => root.state.durable && !repaired(root)).map((root) => root.state.id);
-  const applied = held.filter((hold) => hold.applied !== null);
+  const repaired = ({ state, path, site }: Root): boolean =>
+    !state.certain &&
+    (merged.within(path).length > 0 ||
+      (site.unit !== null && merged.roots.some((now) => now.site.unit?.generatedBy?.startsWith(`${path}/`))));
+  // Until a directory's list is read, any of its states may still be one of its targets.
+  const undecided = (path = ""): boolean => merged.pending.has(path);
+  const inBase = new Set(
+    base.roots
+      .filter((root) => root.state.durable && !repaired(root) && (root.kind === "targets" || !undecided(root.path)))
+      .map((root) => root.state.id),
+  );
+  const applied = held.filter((hold) => hold.applied !== null && !undecided(targetIn(hold.stackId)?.path));
   const states = new Set([...inBase, ...applied.map((hold) => hold.state).toSorted()]);
 
   const removals: Removal[] = [];
   const problems: Problem[] = [];
-  const taken = new Set(merged.roots.map((root) => root.path));
+  const taken = new Set(merged.roots.map((root) => root.id));
   for (const state of states) {
     if (merged.sharing(state).length > 0) continue;
     const hold = applied.find((candidate) => candidate.state === state);
@@ -61,15 +74,28 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     // A file that no longer parses hides a state; it does not remove one.
     const broken = [
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
-      ...(merged.at(root.path)?.values.problems ?? []),
+      ...merged.within(root.path).flatMap((now) => now.problems),
     ];
     problems.push(...broken);
 
-    let id = root.path;
-    for (let count = 1; taken.has(id); count += 1) id = `${root.path}:removed${count === 1 ? "" : `-${count}`}`;
-    taken.add(id);
+    const id = freeId(root.id, taken);
     const digest = fingerprint("removal", (await source.value.inputs(root)).digest);
-    removals.push({ id, root, digest, reason: removalReason(root, merged, !inBase.includes(state)), from });
+    removals.push({
+      id,
+      root,
+      survey: source.value,
+      digest,
+      reason: removalReason(root, merged, !inBase.has(state)),
+      from,
+    });
   }
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: removals };
+}
+
+/** Takes an id for a state whose name may now lead to another one. */
+export function freeId(name: string, taken: Set<string>): string {
+  let id = name;
+  for (let count = 1; taken.has(id); count += 1) id = `${name}:removed${count === 1 ? "" : `-${count}`}`;
+  taken.add(id);
+  return id;
 }

@@ -17,11 +17,12 @@ export interface Roots {
 export async function findRoots(
   codebase: Codebase,
   named: ReadonlySet<string>,
+  usedByUnits: ReadonlySet<string>,
   dialectAt: (path: string) => Dialect,
 ): Promise<Roots> {
   const { layout } = codebase;
   const modules: Module[] = [];
-  const called = new Set<string>();
+  const called = new Set(usedByUnits);
   const shared = new Set<string>();
   for (const directory of codebase.directories()) {
     const module = await codebase.module(directory, dialectAt(directory));
@@ -42,6 +43,8 @@ export async function findRoots(
     const { directory, backend } = module;
     const manages = module.resources.size + module.calls.size > 0;
     const lent = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
+    // Terragrunt fills in the backend block of a unit's source.
+    if (usedByUnits.has(directory)) return false;
     // A directory of files for others to link to has a backend and nothing to keep in it.
     if (backend !== null) return manages || !lent(backend.file);
     if (called.has(directory)) return false;

@@ -1,12 +1,15 @@
 import type { Discovery, DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Checked } from "../../src/core/problem.ts";
-import type { Code } from "../../src/core/stack.ts";
+import type { Code, Stack } from "../../src/core/stack.ts";
 import type { Remote } from "../../src/protocol/runs.ts";
+import type { Finding } from "../discovery/affected.ts";
+import { Authority } from "../discovery/authority.ts";
 import { compare } from "../discovery/compare.ts";
 import { readConfig } from "../discovery/config-file.ts";
+import type { Context } from "../discovery/root.ts";
 import { Sources } from "../discovery/sources.ts";
-import { Authority, type Context, type Survey } from "../discovery/survey.ts";
+import type { Survey } from "../discovery/survey.ts";
 import { gitTree, type Tree } from "../discovery/tree.ts";
 import type { GitCache, GitRepository } from "../workspace/git-cache.ts";
 import { tipBeforeMerge } from "../workspace/git-history.ts";
@@ -53,20 +56,20 @@ async function discoverIn(
     return tree;
   }
 
-  async function surveyApplied(applied: Code): Promise<Checked<Survey>> {
+  async function surveyApplied(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<Survey>> {
     const rules = await treeOf(applied.rules);
     if (!rules.ok) return rules;
     const tree = await treeOf(applied.base, applied.head);
     if (!tree.ok) return tree;
     const { config } = await readConfig(rules.value);
     if (!config.ok) return config;
-    const authority = await Authority.of(rules.value, config.value, request.limits, context);
-    return authority.ok ? authority.value.survey(tree.value) : authority;
+    const authority = await Authority.of(rules.value, config.value, request, context);
+    return authority.ok ? authority.value.survey(tree.value, held) : authority;
   }
   const surveys = new Map<string, Promise<Checked<Survey>>>();
-  function surveyOf(applied: Code): Promise<Checked<Survey>> {
-    const key = `${applied.rules} ${applied.base} ${applied.head}`;
-    const survey = surveys.get(key) ?? surveyApplied(applied);
+  function surveyOf(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<Survey>> {
+    const key = `${applied.rules} ${applied.base} ${applied.head} ${held.length}`;
+    const survey = surveys.get(key) ?? surveyApplied(applied, held);
     surveys.set(key, survey);
     return survey;
   }
@@ -82,8 +85,8 @@ async function discoverIn(
     ...hold,
     applied: appliedFrom && {
       code: appliedFrom,
-      survey: () => surveyOf(appliedFrom),
-      underItsRules: () => surveyOf({ ...code, rules: appliedFrom.rules }),
+      survey: () => surveyOf(appliedFrom, request.held),
+      underItsRules: () => surveyOf({ ...code, rules: appliedFrom.rules }, []),
     },
   }));
   const answer = await compare(
@@ -97,9 +100,10 @@ async function discoverIn(
     context,
   );
   if (!answer.ok) return answer;
-  const stacks = answer.value.stacks.map(({ from, ...stack }) => ({
+  const pinned = ({ from, ...stack }: Finding): Stack => ({
     ...stack,
     code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
-  }));
-  return { ok: true, value: { ...answer.value, stacks, upstreams: [] } };
+  });
+  const { stacks, upstreams } = answer.value;
+  return { ok: true, value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned) } };
 }

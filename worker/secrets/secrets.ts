@@ -1,8 +1,8 @@
 import { matchesRepository } from "../../src/config/allowlist.ts";
 import type { Environment } from "../../src/config/environment.ts";
 import type { OperatorSettings, Phase, Secret } from "../../src/config/operator.ts";
-import { glob } from "../../src/config/patterns.ts";
 import type { SecretRef } from "../../src/config/secret-refs.ts";
+import { stackGlob } from "../../src/config/stack-ids.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -14,7 +14,7 @@ export { SecretsUnreachable } from "./lookup.ts";
 
 export interface Wanted {
   repository: { owner: string; name: string };
-  stack: { path: string; settings: Settings };
+  stack: { path: string; target?: { name: string } | null; settings: Settings };
   phase: Phase;
   /** The variables that an apply needs again. The others are in the plan file. */
   variables?: readonly string[] | undefined;
@@ -79,7 +79,9 @@ export class Secrets {
 
   #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
     const secret = this.#secrets.get(name);
-    const decisive = secret?.stacks.findLast((pattern) => glob(pattern.replace(/^!/, ""))(stack.path));
+    const decisive = secret?.stacks.findLast((pattern) =>
+      stackGlob(pattern.replace(/^!/, ""))(stack.path, stack.target?.name ?? null),
+    );
     if (secret === undefined || decisive === undefined || decisive.startsWith("!")) return undefined;
     return secret.phases.includes(phase) && matchesRepository(secret.repos, repository) ? secret : undefined;
   }

@@ -267,30 +267,3 @@ describe("broken files", () => {
     expect(await ask(before, { "common/b.tf": null })).toMatchObject({ problems: [{ file: "a/b.tf" }] });
   });
 });
-
-describe("Terragrunt", () => {
-  const before = {
-    "terragrunt.hcl": "",
-    "live/env.hcl": "",
-    "live/u/terragrunt.hcl": "",
-    "modules/m/a.tf": MODULE,
-    "a/a.tf": stack,
-  };
-  test.each<Files>([
-    { "live/u/terragrunt.hcl": "#" },
-    { "live/u/terragrunt.hcl": null },
-    { "live/u/values.yaml": "" },
-    { "live/env.hcl": "#" },
-    { "terragrunt.hcl": "#" },
-    { "modules/m/b.tf": "" },
-    { "a/terragrunt.hcl": "" },
-  ])("%j fails", async (edits) => {
-    expect(await ask(before, edits)).toMatchObject({ problems: [{ summary: expect.stringContaining("Terragrunt") }] });
-  });
-
-  test("other changes pass, and so do ignored units", async () => {
-    expect(await affected(before, { "a/b.tf": "", "ci/run.sh": "" })).toEqual(["a"]);
-    const ignoring = { ...before, "planlock.yml": "ignore: [live, terragrunt.hcl]" };
-    expect(await answer(ignoring, { "live/u/terragrunt.hcl": "#" })).toMatchObject({ stacks: [], notes: [] });
-  });
-});

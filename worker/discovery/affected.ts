@@ -1,0 +1,207 @@
+import { posix } from "node:path";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Code, Stack } from "../../src/core/stack.ts";
+import { code } from "../../src/core/text.ts";
+import type { Authority } from "./authority.ts";
+import { Graph } from "./graph/graph.ts";
+import { Linker, type Node, refOf } from "./graph/links.ts";
+import { isConfigFile, isMarkdown } from "./input-set.ts";
+import { targetIn } from "./listed-targets.ts";
+import { type Change, reasonFor } from "./reason.ts";
+import { findRemovals, freeId, type Hold } from "./removals.ts";
+import type { Root } from "./root.ts";
+import { groupBy } from "./survey.ts";
+
+export interface Finding extends Omit<Stack, "code"> {
+  from: Code | "base" | "merged";
+}
+
+export interface Affected {
+  stacks: Finding[];
+  upstreams: Finding[];
+  graphs: { base: Graph; merged: Graph };
+  /** The roots behind `stacks`, and those of them that are direct. */
+  roots: Root[];
+  direct: ReadonlySet<Root>;
+  /** The changed paths that are no stack's inputs. */
+  unclaimed: string[];
+  problems: Problem[];
+}
+
+interface Wishes {
+  added: readonly string[];
+  held: readonly Hold[];
+}
+
+export async function findAffected(change: Change, wishes: Wishes, authority: Authority): Promise<Checked<Affected>> {
+  const { base, merged, paths } = change;
+  const edited = new Set(
+    paths.filter((path) => !isMarkdown(path) && !isConfigFile(path)).map((path) => posix.dirname(path)),
+  );
+  const problems = merged.found.modules.flatMap((module) => (edited.has(module.directory) ? module.problems : []));
+  const found = await findRemovals(change, wishes.held);
+  if (!found.ok) return { ok: false, problems: [...problems, ...found.problems] };
+
+  const graph = await Graph.of(
+    merged,
+    found.value.map(({ root }) => root),
+  );
+  if (!graph.ok) return graph;
+  // Only a removal needs the base's graph, so a change that brings it within the limits can merge.
+  const baseGraph = await Graph.of(base);
+  const graphs = { base: baseGraph.ok ? baseGraph.value : graph.value, merged: graph.value };
+  const former = new Map([[base, baseGraph]]);
+  const removals = [];
+  for (const removal of found.value) {
+    const own = former.get(removal.survey) ?? (await Graph.of(removal.survey));
+    if (!own.ok) return own;
+    former.set(removal.survey, own);
+    removals.push({ ...removal, graph: own.value });
+  }
+
+  const reasons = new Map<Root, string>();
+  const asked = reasonsAsked(wishes);
+  for (const root of merged.roots) {
+    const reason = (await reasonFor(root, change)) ?? rewired(root, graphs) ?? asked(root);
+    if (reason !== null) reasons.set(root, reason);
+  }
+  const direct = new Set(reasons.keys());
+  for (const root of direct) {
+    const list = merged.listOf(root.path);
+    if (list !== undefined && !direct.has(list)) reasons.set(list, `its target ${code(root.id)} is affected`);
+    if (list !== undefined) direct.add(list);
+    problems.push(...(await merged.inputs(root)).problems);
+  }
+  addReaders(reasons, removals, graphs.merged);
+
+  const linker = new Linker(graphs.merged, [...reasons.keys()], removals);
+  const describe = async (node: Node, more: Partial<Finding>): Promise<Finding> => ({
+    ...(await stackOf(node, linker)),
+    rules: authority.rulesFor(node.root, base),
+    from: "merged",
+    ...more,
+  });
+  const stacks: Finding[] = [];
+  for (const [root, reason] of reasons) {
+    stacks.push(await describe({ root, graph: graphs.merged }, { reason, direct: direct.has(root) }));
+  }
+  for (const removal of removals) {
+    const { id, digest, reason, from } = removal;
+    stacks.push(await describe(removal, { id, digest, reason, from, direct: true, removed: true }));
+  }
+
+  const nodes = [
+    ...[...reasons.keys()].map((root) => ({ root, graph: graphs.merged, from: "merged" as const })),
+    ...removals,
+  ];
+  const taken = new Set([...merged.roots, ...removals].map(({ id }) => id));
+  const upstreams: Finding[] = [];
+  for (const { from, ...node } of upstreamsOf(nodes, graphs.merged)) {
+    upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
+  }
+  const byId = (a: Finding, b: Finding): number => (a.id < b.id ? -1 : 1);
+  return {
+    ok: true,
+    value: {
+      stacks: stacks.toSorted(byId),
+      upstreams: upstreams.toSorted(byId),
+      graphs,
+      roots: nodes.map(({ root }) => root),
+      direct,
+      unclaimed: await unclaimed(change, direct),
+      problems,
+    },
+  };
+}
+
+/** A stack as it is when nothing affects it. */
+export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
+  const { id, path, kind, site, target, state, settings } = node.root;
+  return {
+    id,
+    path,
+    kind,
+    generatedBy: site.unit?.generatedBy ?? null,
+    target,
+    state: state.id,
+    digest: (await node.graph.survey.inputs(node.root)).digest,
+    reason: "another stack reads its outputs",
+    direct: false,
+    removed: false,
+    settings,
+    links: linker.linksOf(node),
+  };
+}
+
+/** A target that is held or added may be one that only its directory's list will show. */
+function reasonsAsked({ held, added }: Wishes): (root: Root) => string | null {
+  const states = new Set(held.map(({ state }) => state));
+  const heldIn = new Set(held.map(({ stackId }) => targetIn(stackId)?.path));
+  const [names, addedIn] = [new Set(added), new Set(added.map((id) => targetIn(id)?.path))];
+  return ({ id, path, kind, state }) => {
+    if (states.has(state.id)) return "this pull request holds its state";
+    if (kind === "targets" && heldIn.has(path)) return "this pull request holds one of its targets";
+    return names.has(id) || names.has(path) || (kind === "targets" && addedIn.has(path))
+      ? "it was added with `/plan`"
+      : null;
+  };
+}
+
+/** When targets trade states, a name gives another value although no output changes. */
+function rewired(root: Root, { base, merged }: Affected["graphs"]): string | null {
+  const moved = root.wiring.inputs.find((input) => {
+    if (merged.names.exact(input.from).some(({ kind }) => kind === "targets")) return false;
+    const [before, now] = [new Set(refOf(base, input).states), refOf(merged, input).states];
+    return before.size > 0 && now.length > 0 && !now.some((state) => before.has(state));
+  });
+  return moved === undefined ? null : `its input from ${code(moved.from)} now comes from another state`;
+}
+
+function addReaders(reasons: Map<Root, string>, removals: readonly { id: string; root: Root }[], graph: Graph): void {
+  const { survey } = graph;
+  const reads = survey.roots.flatMap((reader) =>
+    graph.edges(reader).flatMap((edge) => (edge.reads === null ? [] : [{ reader, state: edge.to.state.id }])),
+  );
+  const readers = groupBy(reads, ({ state }) => state);
+  const queue = [...[...reasons.keys()].map((root) => ({ id: root.id, root })), ...removals];
+  for (const { id, root } of queue) {
+    for (const { reader } of readers.get(root.state.id) ?? []) {
+      for (const reached of [reader, survey.listOf(reader.path) ?? reader]) {
+        if (reasons.has(reached)) continue;
+        reasons.set(reached, `it reads outputs of ${code(id)}`);
+        queue.push({ id: reached.id, root: reached });
+      }
+    }
+  }
+}
+
+type Sourced = Node & Pick<Finding, "from">;
+
+/** What the stacks read and is not among them, with what it takes to read the list of any that came of one. */
+function upstreamsOf(nodes: readonly Sourced[], merged: Graph): Sourced[] {
+  const seen = new Set(nodes.map(({ root }) => root.state.id));
+  const all = [...nodes];
+  for (const [index, { root, graph, from }] of all.entries()) {
+    const read = graph
+      .edges(root)
+      .filter(({ reads, by }) => reads !== null && (index < nodes.length || by === "targets_from"));
+    for (const upstream of [...read.map(({ to }) => to), graph.survey.listOf(root.path) ?? root]) {
+      if (seen.has(upstream.state.id)) continue;
+      seen.add(upstream.state.id);
+      const now = merged.survey.match(upstream);
+      all.push(now === undefined ? { root: upstream, graph, from } : { root: now, graph: merged, from: "merged" });
+    }
+  }
+  return all.slice(nodes.length);
+}
+
+async function unclaimed({ base, merged, paths }: Change, direct: ReadonlySet<Root>): Promise<string[]> {
+  const left = new Set(paths);
+  for (const root of direct) for (const path of (await merged.inputs(root)).files.keys()) left.delete(path);
+  for (const root of base.roots) {
+    const now = merged.at(root.id);
+    if (now !== undefined && !direct.has(now)) continue;
+    for (const path of (await base.inputs(root)).files.keys()) if (!merged.tree.entries.has(path)) left.delete(path);
+  }
+  return [...left];
+}

@@ -1,0 +1,104 @@
+import type { Config } from "../../src/config/config.ts";
+import type { StackKeys } from "../../src/config/repository.ts";
+import { rulesOf } from "../../src/config/resolve.ts";
+import type { Limits } from "../../src/core/discovery.ts";
+import type { Checked } from "../../src/core/problem.ts";
+import type { Rules } from "../../src/core/stack.ts";
+import { readConfig } from "./config-file.ts";
+import { type Listing, targetIn } from "./listed-targets.ts";
+import { populate } from "./populate.ts";
+import { Proposals } from "./proposals.ts";
+import type { Context, Root } from "./root.ts";
+import type { Survey } from "./survey.ts";
+import type { Tree } from "./tree.ts";
+
+/** The default branch: the source of all rules, and the measure of which stacks are new. */
+export class Authority {
+  readonly context: Context;
+  readonly limits: Limits;
+  readonly established: Survey;
+  readonly #lists: Listing["lists"];
+
+  private constructor(established: Survey, limits: Limits, lists: Listing["lists"], context: Context) {
+    this.limits = limits;
+    this.established = established;
+    this.#lists = lists;
+    this.context = context;
+  }
+
+  static async of(
+    tree: Tree,
+    config: Config,
+    { limits, lists }: { limits: Limits; lists: Listing["lists"] },
+    context: Context,
+  ): Promise<Checked<Authority>> {
+    const established = await populate(tree, new Proposals(config, config, null, []), { lists, held: [] }, context);
+    return established.ok ? { ok: true, value: new Authority(established.value, limits, lists, context) } : established;
+  }
+
+  /** A tree whose own planlock.yml is invalid proposes nothing. */
+  async survey(tree: Tree, held: Listing["held"] = []): Promise<Checked<Survey>> {
+    const { established } = this;
+    const unlisted = ({ state, stackId }: Listing["held"][number]): boolean =>
+      established.listOf(targetIn(stackId)?.path ?? "") !== undefined && established.sharing(state).length === 0;
+    if (tree === established.tree && !held.some(unlisted)) return { ok: true, value: established };
+    const { config } = await readConfig(tree);
+    const own = config.ok ? config.value : established.own;
+    const proposals = new Proposals(established.own, own, established, this.limits.prMaySet);
+    return populate(tree, proposals, { lists: this.#lists, held }, this.context);
+  }
+
+  /** Rules follow the state, so moving or renaming a stack to where they are looser gains nothing. */
+  askedFor(root: Root, base: Survey): StackKeys {
+    return this.established.ownKeys(this.established.match(root) ?? base.match(root) ?? root);
+  }
+
+  /**
+   * A new target runs with its directory's pool and secrets, and the pull request picks its name. So it is judged
+   * no more loosely than the loosest stack that already has the directory, the pool, or any one of the secrets.
+   */
+  rulesFor(root: Root, base: Survey): Rules {
+    const { established, limits } = this;
+    const own = rulesOf(this.askedFor(root, base), limits);
+    const listed = root.wiring.targetsFrom !== null && base.match(root) !== undefined;
+    if (listed || root.kind === "targets" || established.match(root) !== undefined) return own;
+    const siblings = established.within(root.path).filter(({ located }) => located);
+    if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
+    const peers = siblings.map((peer) => ({
+      rules: rulesOf(established.ownKeys(peer), limits),
+      secrets: secretsOf(peer),
+    }));
+    const groups = [
+      peers,
+      peers.filter(({ rules }) => rules.pools.apply === own.pools.apply),
+      ...secretsOf(root).map((name) => peers.filter(({ secrets }) => secrets.includes(name))),
+    ];
+    return groups.map((group) => group.map(({ rules }) => rules)).reduce(noLooserThanAll, own);
+  }
+}
+
+function secretsOf({ settings }: Root): string[] {
+  return Object.values({ ...settings.env, ...settings.applyEnv }).concat(Object.values(settings.secretVars));
+}
+
+function noLooserThanAll(own: Rules, peers: readonly Rules[]): Rules {
+  const [first] = peers;
+  if (first === undefined) return own;
+  const people = (role: "approvers" | "appliers"): string[] => {
+    if (peers.some((peer) => peer[role].length === 0)) return own[role];
+    const allowed = new Set(peers.flatMap((peer) => peer[role]));
+    const common = own[role].filter((name) => allowed.has(name));
+    return common.length > 0 ? common : [...allowed];
+  };
+  const branches = new Set(peers.flatMap(({ applyBranches }): (string | null)[] => applyBranches ?? [null]));
+  const withinBranches = (own.applyBranches ?? [null]).every((branch) => branches.has(branch));
+  return {
+    ...own,
+    maxDestroy: Math.min(own.maxDestroy, Math.max(...peers.map((peer) => peer.maxDestroy))),
+    approvals: Math.max(own.approvals, Math.min(...peers.map((peer) => peer.approvals))),
+    planTtlMs: Math.min(own.planTtlMs, Math.max(...peers.map((peer) => peer.planTtlMs))),
+    approvers: people("approvers"),
+    appliers: people("appliers"),
+    applyBranches: withinBranches ? own.applyBranches : first.applyBranches,
+  };
+}

@@ -1,0 +1,128 @@
+import type { Origin } from "../../../src/config/config.ts";
+import { splitTarget } from "../../../src/config/stack-ids.ts";
+import type { Problem } from "../../../src/core/problem.ts";
+import { code, didYouMean } from "../../../src/core/text.ts";
+import type { Fault } from "../faults.ts";
+import type { Root } from "../root.ts";
+import type { Survey } from "../survey.ts";
+import { LISTED } from "../values.ts";
+import { Names } from "./names.ts";
+import { Atlas } from "./places.ts";
+
+/** From a stack to one upstream of it. */
+export interface Edge {
+  to: Root;
+  by: "depends_on" | "inputs" | "targets_from" | "terraform_remote_state" | "Terragrunt";
+  /** Null for an edge that only orders. `outputs` is null for all of them. */
+  reads: { outputs: string[] | null } | null;
+  /** It may not be real, so it gives way rather than make a cycle. */
+  guess: boolean;
+  where: () => Pick<Problem, "file" | "line">;
+}
+
+/** Finds the edges of one tree's stacks, and the names that lead nowhere. */
+export class EdgeFinder {
+  readonly names: Names;
+  readonly faults: Fault[] = [];
+  readonly #survey: Survey;
+  readonly #gone: readonly Root[];
+  readonly #atlas = new Atlas<Root>();
+
+  /** `gone` are stacks that the tree no longer has, and whose states can still be read. */
+  constructor(survey: Survey, gone: readonly Root[]) {
+    this.names = new Names(survey);
+    this.#survey = survey;
+    this.#gone = gone;
+    for (const root of [...survey.roots, ...gone]) {
+      if (root.kind === "targets" && !(survey.pending.has(root.path) && survey.at(root.id) === root)) continue;
+      for (const place of root.state.places) this.#atlas.add(root, place);
+    }
+  }
+
+  async edgesOf(root: Root): Promise<Edge[]> {
+    const { content, wiring } = root;
+    const edges: Edge[] = [];
+    if (wiring.targetsFrom !== null) {
+      const { from, output } = wiring.targetsFrom;
+      edges.push(...this.#named(root, root, ["targets_from"], from, output));
+    }
+    for (const sample of content.kind === "targets" ? content.samples : [root]) {
+      const found = [...this.#wired(root, sample), ...this.#ofUnit(root, sample)];
+      for (const edge of found) edges.push(sample === root ? edge : { ...edge, guess: true });
+    }
+    return edges.concat(await this.#remote(root));
+  }
+
+  #wired(root: Root, sample: Root): Edge[] {
+    const { dependsOn, inputs } = sample.wiring;
+    return [
+      ...dependsOn.flatMap((name, index) => this.#named(root, sample, ["depends_on", index], name, null)),
+      ...inputs.flatMap(({ variable, from, output }) => this.#named(root, sample, ["inputs", variable], from, output)),
+    ];
+  }
+
+  #named(root: Root, sample: Root, steps: [Edge["by"], ...PropertyKey[]], name: string, output: string | null): Edge[] {
+    const [by] = steps;
+    const origin = (): Origin => this.#survey.own.originOf(sample.path, sample.target?.name ?? null, steps);
+    const where = (): Pick<Problem, "file" | "line"> => {
+      const { file, line } = origin();
+      return { file, line };
+    };
+    const found = output === null ? this.names.matching(name) : this.names.exact(name);
+    if (found.length === 0 && !name.includes(LISTED)) this.#unknown(root, name, `in ${code(by)}`, true, where);
+    // An entry for many stacks may name one of them, which then comes first.
+    const isSelf = (to: Root): boolean => to === root || (to.path === root.path && splitTarget(name) === null);
+    const others = output === null && found.some(isSelf) && origin().entry !== name;
+    return (others ? found.filter((to) => !isSelf(to)) : found).map((to) => ({
+      to,
+      by,
+      reads: output === null ? null : { outputs: [output] },
+      guess: false,
+      where,
+    }));
+  }
+
+  #ofUnit(root: Root, { content }: Root): Edge[] {
+    if (content.kind !== "terragrunt") return [];
+    return content.unit.edges.flatMap(({ path, kind, outputs, certain, file, line }): Edge[] => {
+      const where = (): Pick<Problem, "file" | "line"> => ({ file, line });
+      const found = this.names.within(path).filter(({ site }) => site.unit !== null);
+      // An ignored unit is applied by other means, and Terragrunt reads it all the same.
+      const { codebase } = this.#survey;
+      const ignored = codebase.layout.isDirectory(path) && codebase.ignored(`${path}/terragrunt.hcl`);
+      if (found.length === 0 && !ignored) this.#unknown(root, path, "as a dependency", false, where);
+      const reads = kind === "order" ? null : { outputs };
+      return found.map((to) => ({ to, by: "Terragrunt", reads, guess: !certain, where }));
+    });
+  }
+
+  async #remote(root: Root): Promise<Edge[]> {
+    const { remoteStates } = await this.#survey.inputs(root);
+    return remoteStates.flatMap(({ places, outputs }) =>
+      places.flatMap((place) => {
+        const { items, certain } = this.#atlas.find(place);
+        const guess = !certain || places.length > 1 || root.kind === "targets";
+        // A stack may read its own last outputs.
+        return items
+          .filter((to) => to !== root)
+          .map((to): Edge => ({ to, by: "terraform_remote_state", reads: { outputs }, guess, where: () => ({}) }));
+      }),
+    );
+  }
+
+  #unknown(root: Root, name: string, how: string, inConfig: boolean, where: Edge["where"]): void {
+    const problem = (): Problem => {
+      const removed = this.#gone.some(({ id, path }) => id === name || path === name);
+      const what = inConfig ? "no stack" : "no Terragrunt unit";
+      const ids = [...new Set(this.#survey.roots.flatMap(({ id, path }) => [path, id]))].filter((id) => id !== name);
+      return {
+        summary: `${code(root.id)} names ${code(name)} ${how}, and ${removed ? "this change removes it" : `there is ${what} of that name`}.`,
+        remedy: removed
+          ? "Remove the reference too, or keep the stack."
+          : `${didYouMean(name, ids)} \`planlock stacks\` lists the stacks of this repository.`.trim(),
+        ...where(),
+      };
+    };
+    this.faults.push({ key: `unknown ${root.id} ${name}`, roots: [root], inConfig, spoilsOrder: false, problem });
+  }
+}

@@ -1,0 +1,53 @@
+import type { Problem } from "../../../src/core/problem.ts";
+import { code } from "../../../src/core/text.ts";
+import type { Fault } from "../faults.ts";
+import { dialectOf } from "../module.ts";
+import type { Root } from "../root.ts";
+import { MAX_NAMED, some } from "../wording.ts";
+import type { Edge } from "./edges.ts";
+import type { Graph } from "./graph.ts";
+
+export function faultNotes(faults: readonly Fault[]): Problem[] {
+  return faults.slice(0, MAX_NAMED).map(({ problem }) => {
+    const found = problem();
+    return { ...found, remedy: `${found.remedy} It blocks only the changes that affect those stacks.` };
+  });
+}
+
+/** Where the graph rests on a guess. */
+export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
+  const guessed = (edges: readonly Edge[]): string[] => [
+    ...new Set(edges.flatMap(({ guess, to }) => (guess ? [to.id] : []))),
+  ];
+  const notes = roots.flatMap((root) => {
+    if (root.kind === "targets") return [];
+    const [kept, dropped] = [guessed(graph.edges(root)), guessed(graph.dropped(root))];
+    if (kept.length + dropped.length === 0) return [];
+    const effects = [
+      ...(kept.length > 0 ? [`It is taken to come after ${some(kept)}.`] : []),
+      ...(dropped.length > 0 ? [`It is not linked to ${some(dropped)}, which would make a cycle.`] : []),
+    ];
+    return {
+      summary: `It cannot be told for sure which stacks ${code(root.id)} reads. ${effects.join(" ")}`,
+      remedy: "Spell out the location on both sides, or pass the values with `inputs`.",
+    };
+  });
+  return notes.slice(0, MAX_NAMED);
+}
+
+export function binaryNotes(roots: readonly Root[]): Problem[] {
+  const overruled = roots.filter(
+    ({ content, settings }) =>
+      content.kind === "terragrunt" &&
+      content.unit.binary !== null &&
+      dialectOf(content.unit.binary) !== dialectOf(settings.binary),
+  );
+  const [first] = overruled;
+  if (first === undefined) return [];
+  return [
+    {
+      summary: `\`terraform_binary\` does not choose the binary, and names another than the one that runs ${some(overruled.map(({ id }) => id))}.`,
+      remedy: `Set \`binary\` in planlock.yml. For ${code(first.id)} it is now ${code(first.settings.binary)}.`,
+    },
+  ];
+}

@@ -1,0 +1,83 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Config } from "../../src/config/config.ts";
+import type { Target } from "../../src/config/placeholders.ts";
+import type { StackKeys } from "../../src/config/repository.ts";
+import { SECRET_KEYS, withProposals } from "../../src/config/resolve.ts";
+import { stackId } from "../../src/config/stack-ids.ts";
+import type { Codebase } from "./codebase.ts";
+import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
+import type { Survey } from "./survey.ts";
+
+/** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
+export const KEPT_ON_A_MOVE = [["binary", "binary"], ...SECRET_KEYS] as const;
+
+/** How far a tree's own planlock.yml counts against the default branch's. */
+export class Proposals {
+  readonly trusted: Config;
+  readonly own: Config;
+  /** The default branch's stacks. Null while those are being surveyed. */
+  readonly #established: Survey | null;
+  readonly #prMaySet: readonly string[];
+
+  constructor(trusted: Config, own: Config, established: Survey | null, prMaySet: readonly string[]) {
+    this.trusted = trusted;
+    this.own = own;
+    this.#established = established;
+    this.#prMaySet = prMaySet;
+  }
+
+  /** The keys that say which stacks a directory has. */
+  keysOfSite(path: string): StackKeys {
+    return this.#keys(path, null, this.#isNewSite(path) ? null : this.#prMaySet);
+  }
+
+  keysFor(path: string, target: string | null): StackKeys {
+    return this.#keys(path, target, this.settable(path, target));
+  }
+
+  /** Null for all settings. A new target says where its state is, but gets only the secrets that it is given. */
+  settable(path: string, target: string | null): readonly string[] | null {
+    if (this.#isNewSite(path)) return null;
+    return this.#namesake(path, target) === undefined ? [...this.#prMaySet, "workspace", "backend"] : this.#prMaySet;
+  }
+
+  async place(codebase: Codebase, site: Site, target: Target | null, context: Context): Promise<Root> {
+    const name = target?.name ?? null;
+    const keys = this.keysFor(site.path, name);
+    // The default branch's settings may use a label that this tree has dropped.
+    const labels = { ...this.#namesake(site.path, name)?.target?.labels, ...target?.labels };
+    const names = namesFor(site.path, target && { ...target, labels }, context);
+    const root = await place(codebase, site, names, keys);
+    const before = this.formerly(root)?.settings;
+    if (before === undefined) return root;
+    const fixed = KEPT_ON_A_MOVE.filter(([key]) => !this.#prMaySet.includes(key));
+    return place(codebase, site, names, keys, Object.fromEntries(fixed.map(([, field]) => [field, before[field]])));
+  }
+
+  /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
+  formerly(root: Root): Root | undefined {
+    if (root.kind === "targets") return undefined;
+    const byState = root.state.durable ? this.#established?.match(root) : undefined;
+    const before = byState ?? this.#namesake(root.path, root.target?.name ?? null);
+    return before?.id === root.id && isDeepStrictEqual(before.target, root.target) ? undefined : before;
+  }
+
+  #namesake(path: string, target: string | null): Root | undefined {
+    const root = this.#established?.at(stackId(path, target));
+    return root?.path === path && root.located && root.kind !== "targets" ? root : undefined;
+  }
+
+  /** A root with no backend has never been applied, so the pull request that gives it one defines it. */
+  #isNewSite(path: string): boolean {
+    return !this.#established?.within(path).some(({ located }) => located);
+  }
+
+  #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {
+    const [given, proposed] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
+    if (settable !== null) return withProposals(given, proposed, settable);
+    // A new stack defines itself, but cannot waive the default branch's demand for a lock file.
+    return given.require_lock_file === true && !this.#prMaySet.includes("require_lock_file")
+      ? { ...proposed, require_lock_file: true }
+      : proposed;
+  }
+}

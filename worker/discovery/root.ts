@@ -1,0 +1,87 @@
+import type { Placeholders, Target } from "../../src/config/placeholders.ts";
+import type { StackKeys } from "../../src/config/repository.ts";
+import { settingsOf, watchOf, type Wiring, wiringOf } from "../../src/config/resolve.ts";
+import { stackId } from "../../src/config/stack-ids.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import type { Settings, Stack } from "../../src/core/stack.ts";
+import { rootValues, type RootValues } from "./calls.ts";
+import type { Codebase, Reader } from "./codebase.ts";
+import { dialectOf, type Module } from "./module.ts";
+import { identify, identifyUnit, type StateIdentity } from "./state.ts";
+import { describeUnit, type Unit, type UnitDescription } from "./terragrunt/units.ts";
+
+export interface Context extends Reader {
+  owner: string;
+  repo: string;
+}
+
+/** A directory that holds one stack, or one for each of its targets. */
+export interface Site {
+  path: string;
+  unit: Unit | null;
+}
+
+/** A stack as one tree has it. */
+export interface Root {
+  id: string;
+  path: string;
+  site: Site;
+  target: Target | null;
+  kind: Stack["kind"];
+  /** The keys that count for it, before placeholders are filled. */
+  keys: StackKeys;
+  settings: Settings;
+  wiring: Wiring;
+  watch: string[];
+  state: StateIdentity;
+  content:
+    | { kind: "module"; module: Module; values: RootValues }
+    | { kind: "terragrunt"; unit: UnitDescription }
+    /** The samples stand for whatever targets the list may give. */
+    | { kind: "targets"; samples: Root[] };
+  /** Whether anything says where its state is. If not, it has never been applied. */
+  located: boolean;
+  /** Faults in its files that may hide where its state is. */
+  problems: Problem[];
+}
+
+export function namesFor(path: string, target: Target | null, { owner, repo }: Context): Placeholders {
+  return { stack: path, owner, repo, target };
+}
+
+export async function place(
+  codebase: Codebase,
+  site: Site,
+  names: Placeholders,
+  keys: StackKeys,
+  kept: Partial<Settings> = {},
+): Promise<Root> {
+  const { path } = site;
+  const target = names.target ?? null;
+  const settings = { ...settingsOf(keys, names), ...kept };
+  const wiring = wiringOf(keys, names);
+  const id = stackId(path, target?.name ?? null);
+  const common = { id, path, site, target, keys, settings, wiring, watch: watchOf(keys, names) };
+  if (site.unit !== null) {
+    const unit = await describeUnit(codebase, site.unit, settings);
+    return {
+      ...common,
+      kind: "terragrunt",
+      content: { kind: "terragrunt", unit },
+      state: identifyUnit(path, unit, settings),
+      located: unit.backend !== null,
+      problems: unit.problems,
+    };
+  }
+  const module = await codebase.module(codebase.layout.resolve(path).path, dialectOf(settings.binary));
+  const given = wiring.inputs.map(({ variable }) => variable);
+  const values = await rootValues(codebase, module.directory, settings, given);
+  return {
+    ...common,
+    kind: "module",
+    content: { kind: "module", module, values },
+    state: identify(path, module, values, settings),
+    located: module.backend !== null || settings.source !== null,
+    problems: [...module.problems, ...values.problems],
+  };
+}

@@ -1,0 +1,29 @@
+import type { Problem } from "../../src/core/problem.ts";
+import { code, plural } from "../../src/core/text.ts";
+
+export const MAX_NAMED = 5;
+const MAX_PROBLEMS = 50;
+
+export function some(names: readonly string[]): string {
+  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
+  return names.slice(0, MAX_NAMED).map(code).join(", ") + more;
+}
+
+/** The first distinct problems. One given as a function is worded only if it may be shown. */
+export function refusal(all: readonly (Problem | (() => Problem))[]): { ok: false; problems: Problem[] } {
+  const distinct = new Map<string, Problem>();
+  let unworded = 0;
+  for (const item of all) {
+    if (typeof item === "function" && distinct.size >= MAX_PROBLEMS) unworded += 1;
+    else {
+      const problem = typeof item === "function" ? item() : item;
+      distinct.set(JSON.stringify([problem.file, problem.line, problem.summary]), problem);
+    }
+  }
+  const problems = [...distinct.values()];
+  const more = problems.splice(MAX_PROBLEMS).length + unworded;
+  if (more > 0) {
+    problems.push({ summary: `${plural(more, "more problem")} left out.`, remedy: "Repair those above first." });
+  }
+  return { ok: false, problems };
+}

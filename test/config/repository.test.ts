@@ -9,6 +9,8 @@ import { jsonSchema, withReference } from "../../src/config/reference.ts";
 import { parseConfig, UNSUPPORTED_KEYS } from "../../src/config/repository.ts";
 import { rulesOf, settingsOf, watchOf } from "../../src/config/resolve.ts";
 
+const SHA = "ab".repeat(32);
+
 function resolve(text: string, stack = "network") {
   const parsed = parseConfig(text, "planlock.yml");
   if (!parsed.ok) throw new Error(JSON.stringify(parsed.problems));
@@ -80,6 +82,11 @@ test.each([
     "backend: {password: '', kms_key_id: k, secret_suffix: s, conn_str: 'postgres://me@db:5432/a', key: 'token/a@b'}",
     { backend: { kms_key_id: "k" } },
   ],
+  [
+    `source: {url: 'http://[::1]:80/a.tgz', sha256: ${SHA.toUpperCase()}, module_dir: ./dns/}`,
+    { source: { url: "http://[::1]:80/a.tgz", sha256: SHA, moduleDir: "dns" } },
+  ],
+  [`source: {url: 'https://example.com/a', sha256: ${"1".repeat(64)}}`, { source: { sha256: "1".repeat(64) } }],
   ["workspace: default", { workspace: null }],
   ["version: '1'\nstacks:\nvars:\nignore:", { vars: {} }],
   ["stacks: [{path: 'net*\\', approvals: 2}]", { approvals: 2 }],
@@ -106,6 +113,30 @@ test.each([
   ["backend:\n  key: ${stack}.tfstate", "2: `backend.key` has a `$` before a placeholder"],
   ["vars:\n  env: {stack}", "Put quotes around it"],
   ["vars: {'a b': 1}", "Use letters"],
+  ["targets: [a, 'b c']", "`targets[1].name` is not valid"],
+  ["targets:\n  - a\n  - name: a", "3: `targets[1]` has the name of an earlier target"],
+  ["targets: [{name: a, label: {}}]", "Did you mean `labels`?"],
+  ["targets: [{name: a, labels: {stack: x}}]", "a built-in placeholder"],
+  [`targets: [${Array.from({ length: 501 }, (_, n) => `t${n}`).join()}]`, "at most 500"],
+  ["targets: [{name: a, labels: {region: x}}]\nvars:\n  r: '{regoin}'", "3: `vars.r` has the unknown placeholder `{regoin}`. Did you mean `{region}`?"],
+  ["targets: [{name: a, labels: {region: x}}]\nvars:\n  r: {region}", "Put quotes around it"],
+  ["targets: [a]\ntargets_from: {from: b, output: c}", "2: `targets_from` stands beside `targets`"],
+  ["stacks: [{path: a@b, targets: [c]}]", "is in the entry for a target"],
+  ["depends_on: ['a@{traget}']", "Did you mean `{target}`?"],
+  ["depends_on: [../a]", "from the repository root"],
+  ["inputs: {a: {from: '{nope}', output: o}}", "`inputs.a.from` has the unknown placeholder"],
+  ["inputs: {a: network.vpc_id}", "Write `{from: STACK, output: NAME}`"],
+  ["inputs: {a: {from: 'n*', output: o}}", "without wildcards"],
+  ["inputs: {a: {from: n}}", "`inputs.a.output` is missing"],
+  ["inputs: {a: {from: n, output: o}}\nvars: {a: 1}", "2: `vars.a` is also in `inputs`"],
+  ["inputs: {a: {from: n, output: o}}\nsecret_vars: {a: s}", "1: `inputs.a` is also in `secret_vars`"],
+  ["outputs: [a.b]", "the name of an output"],
+  [`source: {url: 'http://example.com/a.tgz', sha256: ${SHA}}`, "loopback alone"],
+  [`source: {url: 'http://127.0.0.1.example.com/a.tgz', sha256: ${SHA}}`, "loopback alone"],
+  [`source: {url: 'file:///a.tgz', sha256: ${SHA}}`, "`https://`"],
+  ["source: {url: 'https://example.com/a.tgz', sha256: abc}", "64 hexadecimal digits"],
+  ["source: {url: 'https://example.com/a.tgz'}", "`source.sha256` is missing"],
+  [`source: {url: 'https://example.com/a.tgz', sha256: ${SHA}, module_dir: a/../..}`, "a directory in the package"],
   ["pool: Prod", "lower-case"],
   ["pool: {apply: prod}", "`{plan: NAME, apply: NAME}`"],
   ["pool: [a]", "`{plan: NAME, apply: NAME}`"],
@@ -116,7 +147,7 @@ test.each([
   ["secret_vars: {TF_VAR_a: a}", "Remove `TF_VAR_`"],
   ["secret_vars: {a: a}\nvars: {a: 1}", "2: `vars.a` is also in `secret_vars`"],
   ["stacks:\n  - {path: a, secret_vars: {a: a}, vars: {a: null}}", "2: `stacks[0].vars.a` is also in"],
-])("%j is refused", (text, message) => {
+])("refusal %#", (text, message) => {
   expect(problems(text)).toEqual([expect.stringContaining(message)]);
 });
 
@@ -153,6 +184,8 @@ test.each([
   ["env: {A: ''}", "Values do not belong"],
   [`env: {A: AKIA${"CANARY00".repeat(2)}}`, "Values do not belong"],
   [`secret_vars: {a: ghp_${"canary".repeat(6)}}`, "Values do not belong"],
+  [`source: {url: 'https://me:canary@example.com/a.tgz', sha256: ${SHA}}`, "holds a credential"],
+  [`source: {url: 'https://example.com/a.tgz?private_token=canary', sha256: ${SHA}}`, "holds a credential"],
   ["backend: {access_key: canary}", "`AWS_ACCESS_KEY_ID`"],
   ["backend: {secret_key: 'a{canary}'}", "`AWS_SECRET_ACCESS_KEY`"],
   ["backend: {token: canary}", "`AWS_SESSION_TOKEN`"],
@@ -197,8 +230,8 @@ describe("what scripts/generate-configuration.mjs writes", () => {
   test("agrees with the parser", () => {
     const example = /```yaml\n(.*?)```/s.exec(page)![1]!;
     const valid = new Ajv({ strict: false }).compile(JSON.parse(jsonSchema()));
-    const texts = [example, "x-a: 1", "max_destory: 1", "freezes: []", "parallelism: 0", "stacks: [{approvals: 1}]"];
-    const verdicts = [true, true, false, false, false, false];
+    const texts = [example, "x-a: 1", "targets: [a, {name: b}]", "max_destory: 1", "freezes: []", "parallelism: 0", "stacks: [{approvals: 1}]"];
+    const verdicts = [true, true, true, false, false, false, false];
     expect(texts.map((text) => valid(parse(text)))).toEqual(verdicts);
     expect(texts.map((text) => problems(text).length === 0)).toEqual(verdicts);
   });

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
 import type { Limits } from "../../../src/core/discovery.ts";
-import { compare } from "../../../worker/discovery/compare.ts";
+import { compare, type Question } from "../../../worker/discovery/compare.ts";
 import { Sources } from "../../../worker/discovery/sources.ts";
 import type { Tree } from "../../../worker/discovery/tree.ts";
 import type { Entry } from "../../../worker/workspace/git-objects.ts";
@@ -29,14 +29,14 @@ function treeOf(files: Files): Tree {
 }
 
 /** A change to files held in memory, for tables with too many rows to commit each. */
-export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}) {
+export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<Question> = {}) {
   const base = treeOf(before);
-  const question = { rules: base, base, merged: treeOf({ ...before, ...edits }), added: [], held: [], lists: [] };
+  const question = { rules: base, base, merged: treeOf({ ...before, ...edits }), added: [], held: [], lists: [], ...more };
   return compare({ ...question, limits: { ...DEFAULT_LIMITS, ...limits } }, { owner: "acme", repo: "infra", sources });
 }
 
-export async function answer(before: Files, edits: Files, limits: Partial<Limits> = {}) {
-  const result = await ask(before, edits, limits);
+export async function answer(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<Question> = {}) {
+  const result = await ask(before, edits, limits, more);
   if (!result.ok) throw new Error(JSON.stringify(result.problems));
   return result.value;
 }
@@ -45,3 +45,24 @@ export async function answer(before: Files, edits: Files, limits: Partial<Limits
 export async function affected(before: Files, edits: Files): Promise<string[]> {
   return (await answer(before, edits)).stacks.map(({ id, removed }) => (removed ? `-${id}` : id));
 }
+
+/** Why a change is refused, as the command line would print it. */
+export async function refused(before: Files, edits: Files, limits: Partial<Limits> = {}): Promise<string[]> {
+  const result = await ask(before, edits, limits);
+  if (result.ok) return [];
+  return result.problems.map(({ file, line, summary, remedy }) => `${file}:${line}: ${summary} ${remedy}`);
+}
+
+/** The answer's stacks and upstreams by id, with an id wherever there is a state. */
+export async function linked(before: Files, edits: Files, more: Partial<Question> = {}) {
+  const { stacks, upstreams } = await answer(before, edits, {}, more);
+  const ids = new Map([...stacks, ...upstreams].map(({ state, id }) => [state, id]));
+  const named = (list: typeof stacks) =>
+    JSON.parse(JSON.stringify(Object.fromEntries(list.map((one) => [one.id, one]))), (_, v) => ids.get(v) ?? v);
+  return { stacks: named(stacks), upstreams: named(upstreams) };
+}
+
+export const yml = (...lines: string[]): Files => ({ "planlock.yml": lines.join("\n") });
+export const entries = (...items: string[]): Files => yml("stacks:", ...items.map((item) => `  - {${item}}`));
+export const plainStacks = (...paths: string[]): Files =>
+  Object.fromEntries(paths.map((path) => [`${path}/main.tf`, backend(path)]));

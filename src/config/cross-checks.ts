@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { code } from "../core/text.ts";
-import { BUILT_IN, checkUse, type Use, usesIn } from "./placeholders.ts";
+import { BUILT_IN, checkUse, type Placeholders, type Use, usesIn, valueOf } from "./placeholders.ts";
 import type { StackKeys } from "./repository.ts";
 import { splitTarget } from "./stack-ids.ts";
 
@@ -9,12 +9,20 @@ import { splitTarget } from "./stack-ids.ts";
 const TEMPLATES = ["workspace", "backend", "vars", "var_files", "watch", "depends_on"] as const;
 const NAMED_TEMPLATES = ["env", "plan_env", "apply_env", "secret_vars", "inputs", "targets_from"] as const;
 
-export function placeholdersIn(keys: StackKeys): Use[] {
+function placeholdersIn(keys: StackKeys): Use[] {
   return [
     ...TEMPLATES.flatMap((key) => usesIn(keys[key], [key])),
     // In these, a name with null beside it is being taken away.
     ...NAMED_TEMPLATES.flatMap((key) => usesIn(keys[key], [key])).filter(({ form }) => form !== "unquoted"),
   ];
+}
+
+/** The placeholders for which one stack has no value. `targets_from` is one for all the targets of a directory. */
+export function unfilledIn(keys: StackKeys, names: Placeholders): Use[] {
+  return placeholdersIn(keys).filter(
+    ({ word, form, path }) =>
+      form === "plain" && valueOf(word, path[0] === "targets_from" ? { ...names, target: null } : names) === undefined,
+  );
 }
 
 const VARIABLE_KEYS = ["vars", "inputs", "secret_vars"] as const;

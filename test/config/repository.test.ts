@@ -118,7 +118,10 @@ test.each([
   ["targets: [{name: a, label: {}}]", "Did you mean `labels`?"],
   ["targets: [{name: a, labels: {stack: x}}]", "a built-in placeholder"],
   [`targets: [${Array.from({ length: 501 }, (_, n) => `t${n}`).join()}]`, "at most 500"],
-  ["targets: [{name: a, labels: {region: x}}]\nvars:\n  r: '{regoin}'", "3: `vars.r` has the unknown placeholder `{regoin}`. Did you mean `{region}`?"],
+  [
+    "targets: [{name: a, labels: {region: x}}]\nvars:\n  r: '{regoin}'",
+    "3: `vars.r` has the unknown placeholder `{regoin}`. Did you mean `{region}`?",
+  ],
   ["targets: [{name: a, labels: {region: x}}]\nvars:\n  r: {region}", "Put quotes around it"],
   ["targets: [a]\ntargets_from: {from: b, output: c}", "2: `targets_from` stands beside `targets`"],
   ["stacks: [{path: a@b, targets: [c]}]", "is in the entry for a target"],
@@ -230,7 +233,15 @@ describe("what scripts/generate-configuration.mjs writes", () => {
   test("agrees with the parser", () => {
     const example = /```yaml\n(.*?)```/s.exec(page)![1]!;
     const valid = new Ajv({ strict: false }).compile(JSON.parse(jsonSchema()));
-    const texts = [example, "x-a: 1", "targets: [a, {name: b}]", "max_destory: 1", "freezes: []", "parallelism: 0", "stacks: [{approvals: 1}]"];
+    const texts = [
+      example,
+      "x-a: 1",
+      "targets: [a, {name: b}]",
+      "max_destory: 1",
+      "freezes: []",
+      "parallelism: 0",
+      "stacks: [{approvals: 1}]",
+    ];
     const verdicts = [true, true, true, false, false, false, false];
     expect(texts.map((text) => valid(parse(text)))).toEqual(verdicts);
     expect(texts.map((text) => problems(text).length === 0)).toEqual(verdicts);

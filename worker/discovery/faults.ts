@@ -1,5 +1,4 @@
-import { givenTwice, placeholdersIn } from "../../src/config/cross-checks.ts";
-import { valueOf } from "../../src/config/placeholders.ts";
+import { givenTwice, unfilledIn } from "../../src/config/cross-checks.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code, didYouMean } from "../../src/core/text.ts";
 import type { Graph } from "./graph/graph.ts";
@@ -41,10 +40,8 @@ function settingFaults(root: Root, survey: Survey): Fault[] {
   const faults: Fault[] = [];
   for (const sample of content.kind === "targets" ? content.samples : [root]) {
     const { target, keys, settings } = sample;
-    for (const { word, form, path: steps } of placeholdersIn(keys)) {
+    for (const { word, path: steps } of unfilledIn(keys, sample.names)) {
       const perTarget = steps[0] !== "targets_from";
-      const names = { stack: path, owner: "", repo: "", target: perTarget ? target : null };
-      if (form !== "plain" || valueOf(word, names) !== undefined) continue;
       const labels = Object.keys(target?.labels ?? {}).map((label) => `{${label}}`);
       const remedy = !perTarget
         ? "The list is one for the whole directory, so it cannot depend on a target."

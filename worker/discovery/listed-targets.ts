@@ -47,6 +47,7 @@ export async function placeList(
     target: null,
     kind: "targets",
     keys,
+    names,
     settings: settingsOf(keys, names),
     wiring: { dependsOn: [], inputs: [], outputs: [], targetsFrom },
     watch: [],

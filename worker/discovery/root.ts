@@ -1,3 +1,4 @@
+import { unfilledIn } from "../../src/config/cross-checks.ts";
 import type { Placeholders, Target } from "../../src/config/placeholders.ts";
 import type { StackKeys } from "../../src/config/repository.ts";
 import { settingsOf, watchOf, type Wiring, wiringOf } from "../../src/config/resolve.ts";
@@ -30,6 +31,7 @@ export interface Root {
   kind: Stack["kind"];
   /** The keys that count for it, before placeholders are filled. */
   keys: StackKeys;
+  names: Placeholders;
   settings: Settings;
   wiring: Wiring;
   watch: string[];
@@ -61,14 +63,17 @@ export async function place(
   const settings = { ...settingsOf(keys, names), ...kept };
   const wiring = wiringOf(keys, names);
   const id = stackId(path, target?.name ?? null);
-  const common = { id, path, site, target, keys, settings, wiring, watch: watchOf(keys, names) };
+  const common = { id, path, site, target, keys, names, settings, wiring, watch: watchOf(keys, names) };
+  // Such a stack is refused, so nothing can be in the state that its settings seem to name.
+  const unfilled = unfilledIn({ workspace: keys.workspace, backend: keys.backend }, names).length > 0;
+  const real = (state: StateIdentity): StateIdentity => (unfilled ? { ...state, durable: false } : state);
   if (site.unit !== null) {
     const unit = await describeUnit(codebase, site.unit, settings);
     return {
       ...common,
       kind: "terragrunt",
       content: { kind: "terragrunt", unit },
-      state: identifyUnit(path, unit, settings),
+      state: real(identifyUnit(path, unit, settings)),
       located: unit.backend !== null,
       problems: unit.problems,
     };
@@ -80,7 +85,7 @@ export async function place(
     ...common,
     kind: "module",
     content: { kind: "module", module, values },
-    state: identify(path, module, values, settings),
+    state: real(identify(path, module, values, settings)),
     located: module.backend !== null || settings.source !== null,
     problems: [...module.problems, ...values.problems],
   };

@@ -31,7 +31,15 @@ function treeOf(files: Files): Tree {
 /** A change to files held in memory, for tables with too many rows to commit each. */
 export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<Question> = {}) {
   const base = treeOf(before);
-  const question = { rules: base, base, merged: treeOf({ ...before, ...edits }), added: [], held: [], lists: [], ...more };
+  const question = {
+    rules: base,
+    base,
+    merged: treeOf({ ...before, ...edits }),
+    added: [],
+    held: [],
+    lists: [],
+    ...more,
+  };
   return compare({ ...question, limits: { ...DEFAULT_LIMITS, ...limits } }, { owner: "acme", repo: "infra", sources });
 }
 

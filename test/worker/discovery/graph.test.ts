@@ -13,7 +13,10 @@ const reads = (key: string): string => remote(`bucket = "b", key = "${key}"`);
 const abcd = plainStacks("a", "b", "c", "d");
 
 describe("links", () => {
-  const chain = { ...abcd, ...entries("path: a, outputs: [p, o]", input("b", "a"), input("c", "b"), "path: d, depends_on: c") };
+  const chain = {
+    ...abcd,
+    ...entries("path: a, outputs: [p, o]", input("b", "a"), input("c", "b"), "path: d, depends_on: c"),
+  };
 
   test("readers come in however far downstream, and order brings nobody in", async () => {
     const { stacks, upstreams } = await linked(chain, touch("a"));
@@ -37,7 +40,10 @@ describe("links", () => {
   });
 
   test("order passes through stacks that are not affected", async () => {
-    const before = { ...abcd, ...entries("path: b, depends_on: a", "path: c, depends_on: ./b/", "path: d, depends_on: c") };
+    const before = {
+      ...abcd,
+      ...entries("path: b, depends_on: a", "path: c, depends_on: ./b/", "path: d, depends_on: c"),
+    };
     const { stacks } = await linked(before, touch("a", "c", "d"));
     expect([stacks.c.links.after, stacks.d.links.after]).toEqual([["a"], ["c"]]);
   });
@@ -66,12 +72,20 @@ describe("links", () => {
 
   test("a name that leads to another state affects its reader", async () => {
     const config = (p: number, q: number): Files =>
-      entries(`path: a, targets: [{name: p, labels: {w: ${p}}}, {name: q, labels: {w: ${q}}}], workspace: '{w}'`, input("b", "a@p"));
+      entries(
+        `path: a, targets: [{name: p, labels: {w: ${p}}}, {name: q, labels: {w: ${q}}}], workspace: '{w}'`,
+        input("b", "a@p"),
+      );
     expect((await linked({ ...abcd, ...config(1, 2) }, config(2, 1))).stacks.b.direct).toBe(true);
   });
 
   test("removed stacks keep their places, and wait for those that let go of them", async () => {
-    const { stacks, upstreams } = await linked(chain, { "b/main.tf": null, "c/main.tf": null, ...touch("d"), ...yml("") });
+    const { stacks, upstreams } = await linked(chain, {
+      "b/main.tf": null,
+      "c/main.tf": null,
+      ...touch("d"),
+      ...yml(""),
+    });
     expect(stacks).toMatchObject({
       b: { removed: true, links: { inputs: [{ states: ["a"] }], exported: ["o"] } },
       c: { removed: true, links: { after: ["b"] } },
@@ -90,10 +104,18 @@ describe("terraform_remote_state", () => {
     ["its own", reads("d"), {}],
     ["in another workspace", remote('bucket = "b", key = "a"', undefined, 'workspace = "w"'), {}],
     ["a workspace by its key", reads("env:/w/c"), { c: ["x"] }],
-    ["index and lookup", remote('bucket = "b", key = "a"', `[${R}.outputs["y"].z, lookup(${R}.outputs, "x", ${R}.outputs.w)]`), { a: ["w", "x", "y"] }],
+    [
+      "index and lookup",
+      remote('bucket = "b", key = "a"', `[${R}.outputs["y"].z, lookup(${R}.outputs, "x", ${R}.outputs.w)]`),
+      { a: ["w", "x", "y"] },
+    ],
     ["all outputs", remote('bucket = "b", key = "a"', `merge(${R}.outputs)`), { a: null }],
     ["an output by a variable", remote('bucket = "b", key = "a"', `${R}.outputs[var.n]`), { a: null }],
-    ["for_each", remote('bucket = "b", key = each.key', `${R}["a"].outputs.x`, 'for_each = toset(["a", "b"])'), { a: ["x"], b: ["x"] }],
+    [
+      "for_each",
+      remote('bucket = "b", key = each.key', `${R}["a"].outputs.x`, 'for_each = toset(["a", "b"])'),
+      { a: ["x"], b: ["x"] },
+    ],
     ["an unknown bucket", remote('bucket = var.bucket, key = "b"'), { b: ["x"] }],
     ["part of a key", reads("env:/${var.w}/c"), { c: ["x"] }],
     ["an unknown key", remote('bucket = "b", key = var.key'), { a: ["x"], b: ["x"], c: ["x"] }],
@@ -145,19 +167,33 @@ describe("faults", () => {
   test.each<[Files, Files, string]>([
     [{}, cycle, "planlock.yml:2: These stacks need each other in a cycle: `a` → `c` → `b` → `a`."],
     [{}, entries("path: a, depends_on: a"), "`a` → `a`"],
-    [{ "a/r.tf": reads("b") }, { "b/r.tf": reads("a") }, "`a` → `b` → `a`. Remove one of the edges, which come from `terraform_remote_state`."],
+    [
+      { "a/r.tf": reads("b") },
+      { "b/r.tf": reads("a") },
+      "`a` → `b` → `a`. Remove one of the edges, which come from `terraform_remote_state`.",
+    ],
     [{ "a/r.tf": reads("b"), ...yml("") }, entries("path: b, depends_on: a"), "`a` → `b` → `a`"],
-    [plainStacks("network"), entries("path: b", input("a", "netwrok")), "planlock.yml:3: `a` names `netwrok` in `inputs`, and there is no stack of that name. Did you mean `network`?"],
+    [
+      plainStacks("network"),
+      entries("path: b", input("a", "netwrok")),
+      "planlock.yml:3: `a` names `netwrok` in `inputs`, and there is no stack of that name. Did you mean `network`?",
+    ],
     [{}, entries("path: a, depends_on: 'x/*'"), "`a` names `x/*` in `depends_on`"],
     [entries(input("b", "a")), { "a/main.tf": null }, "`b` names `a` in `inputs`, and this change removes it."],
-    [entries(input("b", "a")), { "planlock.yml": `ignore: a\n${entries(input("b", "a"))["planlock.yml"]}` }, "`b` names `a`"],
+    [
+      entries(input("b", "a")),
+      { "planlock.yml": `ignore: a\n${entries(input("b", "a"))["planlock.yml"]}` },
+      "`b` names `a`",
+    ],
     [cycle, touch("d"), "in a cycle"],
   ])("refusal %#", async (before, edits, message) => {
     expect(await refused({ ...abcd, ...before }, edits)).toEqual([expect.stringContaining(message)]);
   });
 
   test("a change that only takes effect after the merge is checked all the same", async () => {
-    expect(await refused({ ...abcd, ...yml("") }, cycle, { prMaySet: [] })).toEqual([expect.stringContaining("in a cycle")]);
+    expect(await refused({ ...abcd, ...yml("") }, cycle, { prMaySet: [] })).toEqual([
+      expect.stringContaining("in a cycle"),
+    ]);
   });
 
   test.each([[{}], [{ prMaySet: [] }]])("planlock.yml can be repaired, with limits %j", async (limits) => {
@@ -166,12 +202,20 @@ describe("faults", () => {
   });
 
   test("a placeholder that had no value led to no state, so its repair removes none", async () => {
-    expect(await affected({ ...plainStacks("a"), ...yml("workspace: '{target}'") }, yml("workspace: '{target}'", "targets: [p]"))).toEqual(["a@p"]);
+    expect(
+      await affected(
+        { ...plainStacks("a"), ...yml("workspace: '{target}'") },
+        yml("workspace: '{target}'", "targets: [p]"),
+      ),
+    ).toEqual(["a@p"]);
   });
 
   test("a cycle in the code blocks only what touches it", async () => {
     const before = { ...abcd, "a/r.tf": reads("b"), "b/r.tf": reads("a") };
-    expect(await answer(before, touch("c"))).toMatchObject({ stacks: [{ id: "c" }], notes: [{ summary: expect.stringContaining("cycle") }] });
+    expect(await answer(before, touch("c"))).toMatchObject({
+      stacks: [{ id: "c" }],
+      notes: [{ summary: expect.stringContaining("cycle") }],
+    });
     expect(await refused(before, touch("a"))).toHaveLength(1);
     expect(await affected(before, { "a/r.tf": null })).toEqual(["a", "b"]);
     const { stacks } = await linked(before, { "a/r.tf": null, "a/main.tf": null, "b/r.tf": null, "b/main.tf": null });
@@ -202,7 +246,9 @@ test("components are the stacks that reach each other, upstream first, at any de
         return seen;
       });
       return reach.every((seen, a) =>
-        reach.every((back, b) => (seen.has(b) ? (back.has(a) ? rank(a) === rank(b) : rank(b) < rank(a)) : rank(a) !== rank(b))),
+        reach.every((back, b) =>
+          seen.has(b) ? (back.has(a) ? rank(a) === rank(b) : rank(b) < rank(a)) : rank(a) !== rank(b),
+        ),
       );
     }),
   );

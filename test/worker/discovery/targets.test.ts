@@ -55,11 +55,17 @@ describe("targets", () => {
     [entries("path: x", "path: a, targets: [p, q]"), "planlock.yml:3: `a@p`, `a@q` share one state"],
     [yml("", "workspace: '{target}'"), "planlock.yml:2: `a` has no value for `{target}`, which `workspace` uses"],
     [
-      entries("path: a, targets: [{name: p, labels: {zone: z}}, {name: q, labels: {zoen: y}}]", "path: a, workspace: '{zone}'"),
+      entries(
+        "path: a, targets: [{name: p, labels: {zone: z}}, {name: q, labels: {zoen: y}}]",
+        "path: a, workspace: '{zone}'",
+      ),
       "planlock.yml:3: `a@q` has no value for `{zone}`, which `workspace` uses. Did you mean `{zoen}`?",
     ],
     [{ ...entries("path: a, targets: [p]"), ...plainStacks("a@p") }, "`a@p` is the name of both"],
-    [entries("path: '*', vars: {v: 1}", "path: a, inputs: {v: {from: a, output: o}}"), "planlock.yml:2: `v` is in both `vars` and `inputs`"],
+    [
+      entries("path: '*', vars: {v: 1}", "path: a, inputs: {v: {from: a, output: o}}"),
+      "planlock.yml:2: `v` is in both `vars` and `inputs`",
+    ],
   ])("refusal %#", async (edits, message) => {
     expect((await refused(plainStacks("a"), edits))[0]).toContain(message);
   });
@@ -103,8 +109,16 @@ describe("a pull request gains nothing", () => {
     ],
     [
       "by naming a secret or a rule for a new target",
-      config(`${both}, ${target("dev2", "new", "dev")}`, "path: net@dev2, env: {B: admin}, max_destroy: 99, workspace: w"),
-      [{ rules: { maxDestroy: 50, approvals: 0 }, settings: { workspace: "w", env: expect.not.objectContaining({ B: "admin" }) } }],
+      config(
+        `${both}, ${target("dev2", "new", "dev")}`,
+        "path: net@dev2, env: {B: admin}, max_destroy: 99, workspace: w",
+      ),
+      [
+        {
+          rules: { maxDestroy: 50, approvals: 0 },
+          settings: { workspace: "w", env: expect.not.objectContaining({ B: "admin" }) },
+        },
+      ],
     ],
   ])("%s", async (_, edits, expected) => {
     expect((await answer(before, edits)).stacks).toMatchObject(expected);
@@ -112,7 +126,10 @@ describe("a pull request gains nothing", () => {
 
   test("targets wait for the merge where the operator does not let them be set", async () => {
     const { stacks, notes } = await answer(net("a"), net("a, b"), { prMaySet: [] });
-    expect([stacks, notes[0]?.summary]).toEqual([[], "The change to `targets` for `net@a` takes effect after the merge."]);
+    expect([stacks, notes[0]?.summary]).toEqual([
+      [],
+      "The change to `targets` for `net@a` takes effect after the merge.",
+    ]);
   });
 });
 
@@ -129,7 +146,10 @@ describe("targets_from", () => {
     (await answer(before, edits, {}, more)).stacks.map(({ id, removed }) => (removed ? `-${id}` : id));
 
   test("one stack stands for the list until it is given", async () => {
-    const list = { targetsFrom: { from: "vms", output: "hosts", states: ["vms"] }, reads: [{ state: "vms", outputs: ["hosts"] }] };
+    const list = {
+      targetsFrom: { from: "vms", output: "hosts", states: ["vms"] },
+      reads: [{ state: "vms", outputs: ["hosts"] }],
+    };
     expect(await linked(before, edit)).toMatchObject({
       stacks: { app: { kind: "targets", direct: true, links: list }, z: { links: { after: ["app"] } } },
       upstreams: { vms: { links: { listed: ["hosts"] } } },
@@ -151,12 +171,18 @@ describe("targets_from", () => {
 
   test("a reader brings what it takes to read the list", async () => {
     expect(Object.keys((await linked(before, { "z/more.tf": "" })).upstreams)).toEqual(["app", "vms"]);
-    expect(Object.keys((await linked(before, { "z/more.tf": "" }, await listing("a"))).upstreams)).toEqual(["app", "app@a", "vms"]);
+    expect(Object.keys((await linked(before, { "z/more.tf": "" }, await listing("a"))).upstreams)).toEqual([
+      "app",
+      "app@a",
+      "vms",
+    ]);
   });
 
   test("a held target is removed only once the list is known to lack it", async () => {
     const { stacks } = await answer(before, edit, {}, await listing("a", "b"));
-    const held = stacks.filter(({ id }) => id === "app@b").map(({ id, state }) => ({ state, stackId: id, applied: null }));
+    const held = stacks
+      .filter(({ id }) => id === "app@b")
+      .map(({ id, state }) => ({ state, stackId: id, applied: null }));
     expect(await ids({}, { held })).toEqual(["app", "z"]);
     expect(await ids({}, { held, ...(await listing("a", "b")) })).toEqual(["app", "app@b", "z"]);
     expect(await ids({}, { held, ...(await listing("a")) })).toEqual(["app", "-app@b"]);
@@ -164,7 +190,10 @@ describe("targets_from", () => {
 
   test("a directory that is deleted has its list read, to find what is removed", async () => {
     const deleted = { "app/main.tf": null, ...yml("") };
-    expect(await linked(before, deleted)).toMatchObject({ stacks: { app: { removed: true } }, upstreams: { vms: { links: { listed: ["hosts"] } } } });
+    expect(await linked(before, deleted)).toMatchObject({
+      stacks: { app: { removed: true } },
+      upstreams: { vms: { links: { listed: ["hosts"] } } },
+    });
     expect(await ids(deleted, await listing("a"))).toEqual(["-app", "-app@a", "z"]);
   });
 
@@ -182,11 +211,18 @@ describe("source", () => {
       `path: ${path}, source: {url: 'https://example.com/dns-${version}.tgz', sha256: ${`a${version}`.repeat(32)}}, backend: {${settings}}`,
     );
 
-  test.each(["bucket: b, key: dns", ""])("a new version is the same state, with backend settings {%s}", async (settings) => {
-    expect((await answer(dns(1, settings), dns(2, settings))).stacks).toMatchObject([
-      { id: "dns", reason: "its package changed from `dns-1.tgz` to `dns-2.tgz`", settings: { source: { moduleDir: null } } },
-    ]);
-  });
+  test.each(["bucket: b, key: dns", ""])(
+    "a new version is the same state, with backend settings {%s}",
+    async (settings) => {
+      expect((await answer(dns(1, settings), dns(2, settings))).stacks).toMatchObject([
+        {
+          id: "dns",
+          reason: "its package changed from `dns-1.tgz` to `dns-2.tgz`",
+          settings: { source: { moduleDir: null } },
+        },
+      ]);
+    },
+  );
 
   test.each<[string, Files, Files, string[]]>([
     ["added", yml(""), dns(1), ["dns"]],
@@ -194,7 +230,12 @@ describe("source", () => {
     ["on a glob", yml(""), dns(1, "", "'d*'"), []],
     ["moved", dns(1), dns(1, undefined, "zone"), ["zone"]],
     ["moved, with only its path to go by", dns(1, ""), dns(1, "", "zone"), ["-dns", "zone"]],
-    ["moved, and given a setting that locates nothing", dns(1), dns(1, "bucket: b, key: dns, encrypt: true", "zone"), ["zone"]],
+    [
+      "moved, and given a setting that locates nothing",
+      dns(1),
+      dns(1, "bucket: b, key: dns, encrypt: true", "zone"),
+      ["zone"],
+    ],
     ["given a block for the same state", dns(1), { "dns/backend.tf": PARTIAL }, ["dns"]],
     ["given a file", dns(1), { "dns/terraform.tfvars": "" }, ["dns"]],
   ])("%s", async (_, before, edits, expected) => {

@@ -66,6 +66,7 @@ function traversal(expression: Expression): { start: Expression; keys: Expressio
 function partsOf(expression: Expression): Expression[] {
   switch (expression.kind) {
     case "template":
+    case "operation":
     case "opaque":
       return expression.parts;
     case "list":

@@ -32,7 +32,9 @@ export function isCollection(value: Value): value is Collection {
 
 /** Where the known beginning of a string ends, or -1 when all of it is known. */
 export function firstGap(text: string): number {
-  return text.search(/[\uE000\uE001]/);
+  const unknown = text.indexOf(UNKNOWN);
+  const listed = text.indexOf(LISTED);
+  return unknown === -1 || listed === -1 ? Math.max(unknown, listed) : Math.min(unknown, listed);
 }
 
 export function isExact(value: Value): value is string {
@@ -40,21 +42,23 @@ export function isExact(value: Value): value is string {
 }
 
 export function plain(text: string): string {
-  return text.replaceAll(HERE, "");
+  return text.includes(HERE) ? text.replaceAll(HERE, "") : text;
 }
 
 /** The one string that the values amount to, if they do. */
 export function exactly(values: Values | undefined): string | undefined {
-  const [only = null] = values ?? [];
+  const only = values?.[0] ?? null;
   return values?.length === 1 && isExact(only) ? plain(only) : undefined;
 }
 
 export function strings(values: Values): string[] {
-  return values.flatMap((value) => (value === null ? [] : [isCollection(value) ? UNKNOWN : value]));
+  return values.filter((value) => value !== null).map((value) => (isCollection(value) ? UNKNOWN : value));
 }
 
 export function union(all: readonly Values[]): Values {
-  return [...new Set(all.flat())];
+  const found = new Set<Value>();
+  for (const values of all) for (const value of values) found.add(value);
+  return [...found];
 }
 
 export function listOf(items: readonly Values[]): Collection {
@@ -62,6 +66,8 @@ export function listOf(items: readonly Values[]): Collection {
 }
 
 export function entriesOf(values: Values): Collection["entries"] {
+  const first = values[0] ?? null;
+  if (values.length === 1 && isCollection(first)) return first.entries;
   return values.flatMap((value) => (isCollection(value) ? value.entries : value === null ? [] : [[UNKNOWN, ANYTHING]]));
 }
 
@@ -74,6 +80,12 @@ export function elementsOf(values: Values): Values {
 }
 
 export function select(values: Values, keys: Values): Values {
+  if (values.length === 0) return values;
+  const only = values[0] ?? null;
+  const name = keys[0] ?? null;
+  if (values.length === 1 && keys.length === 1 && isCollection(only) && only.shape !== undefined && isExact(name)) {
+    return only.entries.find((entry) => entry[0] === name)?.[1] ?? [];
+  }
   const wanted = new Set(strings(keys));
   const any = [...wanted].some((key) => !isExact(key));
   return union(

@@ -27,9 +27,9 @@ export function literal(value: string): Expression {
 export function members(expression: Expression | undefined): [string, Expression][] {
   if (expression?.kind === "list") return expression.items.flatMap(members);
   if (expression?.kind !== "object") return [];
-  return expression.entries.flatMap(([key, value]): [string, Expression][] =>
-    key.kind === "text" ? [[key.value, value]] : [],
-  );
+  const named: [string, Expression][] = [];
+  for (const [key, value] of expression.entries) if (key.kind === "text") named.push([key.value, value]);
+  return named;
 }
 
 export function childrenOf(expression: Expression): Expression[] {
@@ -45,7 +45,7 @@ export function childrenOf(expression: Expression): Expression[] {
     case "list":
       return expression.items;
     case "object":
-      return expression.entries.flat();
+      return [...expression.entries.map((entry) => entry[0]), ...expression.entries.map((entry) => entry[1])];
     case "step":
       return [expression.target, expression.key];
     case "call":

@@ -4,10 +4,11 @@ import type { Body, Module } from "../module.ts";
 import type { Scope } from "../scope.ts";
 import { ANYTHING, elementsOf, entriesOf, exactly, isCollection, isExact, plain } from "../values.ts";
 import { ROOT, strings, UNKNOWN, type Values } from "../values.ts";
-import { outputsRead } from "./edges.ts";
+
 import { at, definite, itemsOf, stringsIn } from "./known.ts";
 import type { Candidate } from "./modules.ts";
 import type { Reading } from "./reading.ts";
+import { outputsRead } from "./references.ts";
 import type { UnitBackend, UnitDescription } from "./unit.ts";
 
 type Attributes = Map<string, string>;

@@ -7,6 +7,7 @@ import { runCommand } from "./commands.ts";
 import { Evaluator, type Host } from "./evaluator.ts";
 import { readWith } from "./file-functions.ts";
 import { type Include, includesOf, inherit, readConfigs } from "./includes.ts";
+import { withBlocks } from "./json-form.ts";
 import { FAILS, map, merge } from "./known.ts";
 import { applyExactly } from "./library.ts";
 import { locationOf } from "./locations.ts";
@@ -47,7 +48,10 @@ export function loadConfig(site: Site, written?: Expression): Config | undefined
     trail.problems.add({ ...parsed.fault, remedy, file: parsed.path });
     trail.failed = true;
   }
-  return new Document({ ...site, chain: [...site.chain, site.file] }, parsed.body).evaluate();
+  return new Document(
+    { ...site, chain: [...site.chain, site.file] },
+    file.endsWith(".json") ? withBlocks(parsed.body) : parsed.body,
+  ).evaluate();
 }
 
 /** One file, as evaluated for one unit. */

@@ -1,11 +1,12 @@
 import { posix } from "node:path";
-import { childrenOf, type Expression, members } from "../hcl/expression.ts";
+import { members } from "../hcl/expression.ts";
 import { elementsOf, entriesOf, isExact, type Values } from "../values.ts";
 import type { Config } from "./config.ts";
 import type { Estate } from "./estate.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import { at, itemsOf, stringsIn, truth } from "./known.ts";
 import type { Reading } from "./reading.ts";
+import { outputsRead } from "./references.ts";
 import { find } from "./site.ts";
 import type { UnitEdge } from "./unit.ts";
 
@@ -106,34 +107,4 @@ function combine(edges: readonly UnitEdge[]): UnitEdge[] {
     });
   }
   return [...byPath.values()];
-}
-
-/**
- * The names that follow `prefix` in references, or null when one stops short of a name. The prefix may itself follow
- * something, as in `include.root.dependency.vpc.outputs`. An index between its last two parts is passed over.
- */
-export function outputsRead(expressions: readonly Expression[], prefix: readonly string[]): string[] | null {
-  const names = new Set<string>();
-  const pending = [...expressions];
-  for (let expression = pending.pop(); expression !== undefined; expression = pending.pop()) {
-    const keys: (string | null)[] = [];
-    for (; expression.kind === "step"; expression = expression.target) {
-      keys.unshift(expression.key.kind === "text" ? expression.key.value : null);
-      pending.push(expression.key);
-    }
-    for (const child of childrenOf(expression)) pending.push(child);
-    if (expression.kind !== "name") continue;
-    const chain = [expression.name, ...keys];
-    const start = chain[0] === "include" ? chain.indexOf(prefix[0] ?? "") : 0;
-    if (start === -1 || chain[start] !== prefix[0]) continue;
-    const rest = chain.slice(start);
-    if (prefix.slice(0, -1).some((part, index) => (rest[index] ?? part) !== part)) continue;
-    const tail = rest.slice(prefix.length - 1);
-    const position = tail.indexOf(prefix.at(-1) ?? "");
-    if (tail[0] === "config_path") continue;
-    const name = position === 0 || position === 1 ? tail[position + 1] : undefined;
-    if (typeof name !== "string") return null;
-    names.add(name);
-  }
-  return [...names].toSorted();
 }

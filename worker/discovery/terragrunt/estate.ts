@@ -1,6 +1,8 @@
 import { posix } from "node:path";
 import { isBelow } from "../../../src/config/patterns.ts";
 import type { Codebase } from "../codebase.ts";
+import { isMarkdown } from "../input-set.ts";
+import { isSource } from "../module.ts";
 import { elementsOf, strings } from "../values.ts";
 import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
@@ -9,12 +11,16 @@ import { type Reading, readUnit } from "./reading.ts";
 import type { World } from "./site.ts";
 import { type Component, expandStacks, STACK_FILE } from "./stacks.ts";
 
+const SMALL_BYTES = 4096;
+
 /** All the Terragrunt of one tree. */
 export interface Estate {
   units: ReadonlyMap<string, Reading>;
   /** The units that each stack's directory makes, at any depth. */
   stacks: ReadonlyMap<string, readonly string[]>;
   used: ReadonlySet<string>;
+  /** The files that are taken for templates only because they use `values` and are given none. */
+  unfilled: ReadonlySet<string>;
 }
 
 export async function readEstate(codebase: Codebase): Promise<Estate> {
@@ -22,7 +28,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
     .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
     .toSorted();
-  if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set() };
+  if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), unfilled: new Set() };
 
   const world: World = {
     disk: new Disk(codebase.layout),
@@ -34,11 +40,14 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   // One read for nearly all that is needed saves evaluating every unit again for each file that it reaches.
   const near = new Set(files.flatMap(ancestorsOf));
   for (const path of [...near].flatMap((directory) => codebase.layout.children(directory))) {
-    if (/(^|\/)[^./][^/]*\.hcl$/.test(path) && world.disk.kind(path) === "file") world.contents.parsed(path);
+    const size = codebase.layout.tree.entries.get(path)?.size;
+    if (size === undefined || posix.basename(path).startsWith(".") || world.disk.kind(path) !== "file") continue;
+    if (path.endsWith(".hcl")) world.contents.parsed(path);
+    else if (size <= SMALL_BYTES && !isSource(path) && !isMarkdown(path)) world.contents.text(path);
   }
 
   const isStackFile = (path: string): boolean => posix.basename(path) === STACK_FILE;
-  const components = await expandStacks(world, files.filter(isStackFile));
+  const { components, unfilled } = await expandStacks(world, files.filter(isStackFile));
   const templates = new Set(components.flatMap(({ kind, template }) => (kind === "unit" ? (template ?? []) : [])));
   const candidates = new Map<string, Component | null>([
     ...files
@@ -78,7 +87,8 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     reading.sourced || !units.has(reading.site.directory) ? reading.origins.local : [],
   );
   const used = new Set([...templates, ...sources].map((path) => codebase.layout.resolve(path).path));
-  return { units, stacks, used };
+  for (const [path, { site }] of readings) if (!units.has(path) && site.trail.lackedValues) unfilled.add(site.file);
+  return { units, stacks, used, unfilled };
 }
 
 /** A terragrunt.hcl may also be a parent for others to include, or a template that waits for `values`. */

@@ -1,6 +1,16 @@
-import type { Expression } from "../hcl/expression.ts";
+import { childrenOf, type Expression } from "../hcl/expression.ts";
 import { TooComplex } from "../reads.ts";
-import { ANYTHING, blur, concatenate, elementsOf, entriesOf, exactly, isCollection, keysOf } from "../values.ts";
+import {
+  ANYTHING,
+  blur,
+  concatenate,
+  elementsOf,
+  entriesOf,
+  exactly,
+  isCollection,
+  isExact,
+  keysOf,
+} from "../values.ts";
 import { MAX_OPTIONS, select, strings, union, UNKNOWN, type Values } from "../values.ts";
 import { boolean, definite, FAILS, isSettled, list, map, merge, truth } from "./known.ts";
 import { operate } from "./operators.ts";
@@ -46,6 +56,7 @@ export class Evaluator {
   }
 
   evaluate(expression: Expression, bound: Bindings): Values {
+    if (expression.kind === "text" && isExact(expression.value)) return [expression.value];
     this.#trail.budget.enter();
     const values = this.#compute(expression, bound);
     const size = values.reduce((sum, value) => sum + (isCollection(value) ? value.entries.length : 1), 0);
@@ -88,7 +99,7 @@ export class Evaluator {
       case "list":
         return all(expression.items, list);
       case "object":
-        return all(expression.entries.flat(), (values) => objectOf(expression.entries, values));
+        return all(childrenOf(expression), (values) => objectOf(expression.entries, values));
       case "name":
         return bound.get(expression.name) ?? this.#host.name(expression.name);
       case "step": {
@@ -156,11 +167,11 @@ export class Evaluator {
   }
 }
 
-/** `values` holds each key and then its value. Blocks of one type become one map, by label. */
+/** `values` holds the keys, and then their values. Blocks of one type become one map, by label. */
 function objectOf(written: readonly [Expression, Expression][], values: readonly Values[]): Values {
   const pairs = written.map(([, item], index) => ({
-    keys: values[2 * index] ?? ANYTHING,
-    value: values[2 * index + 1] ?? ANYTHING,
+    keys: values[index] ?? ANYTHING,
+    value: values[written.length + index] ?? ANYTHING,
     block: item.kind === "object" && item.line !== undefined,
   }));
   const entries = new Map<string, Values>();

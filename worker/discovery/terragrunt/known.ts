@@ -41,7 +41,7 @@ export function truth(values: Values): boolean | undefined {
 
 /** The one collection that the values amount to, if its keys are known. */
 export function definite(values: Values | undefined): Collection | undefined {
-  const [only = null] = values ?? [];
+  const only = values?.[0] ?? null;
   return values?.length === 1 && isCollection(only) && only.shape !== undefined ? only : undefined;
 }
 
@@ -69,7 +69,7 @@ export function at(values: Values, ...keys: readonly string[]): Values {
 }
 
 export function isSettled(values: Values): boolean {
-  const [only = null] = values;
+  const only = values[0] ?? null;
   return values.length === 1 && (only === null || isExact(only) || definite(values) !== undefined);
 }
 
@@ -83,6 +83,7 @@ export function fromData(data: unknown): Values {
 /** Later maps win. With `depth`, maps under the same key are merged too, and lists are joined. */
 export function merge(maps: readonly Values[], depth = 0): Values {
   return maps.reduce((earlier, later) => {
+    if (earlier.length === 1 && later.length === 1) return mergeTwo(earlier, later, depth);
     const options = earlier.flatMap((a) => later.flatMap((b) => mergeTwo([a], [b], depth)));
     return options.length <= 8 ? options : [{ entries: [earlier, later].flatMap(entriesOf) }];
   }, map([]));
@@ -95,6 +96,7 @@ function mergeTwo(earlier: Values, later: Values, depth: number): Values {
     const replaced = new Set(depth > 0 ? [] : b?.entries.map(([key]) => key));
     return [{ entries: [...entriesOf(earlier).filter(([key]) => !replaced.has(key)), ...entriesOf(later)] }];
   }
+  if (a.entries.length === 0 && b.shape === "map") return later;
   const merged = new Map(a.entries);
   for (const [key, value] of b.entries) {
     const old = depth > 0 ? merged.get(key) : undefined;

@@ -64,9 +64,6 @@ function generatedFiles({ value }: Reading): { name: string; texts: string[]; yi
 
 function parseGenerated({ site }: Reading, name: string, text: string): SourceFile {
   const quoted = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "").replace(/=[ \t]*\uE000+[ \t]*$/gm, `= "${UNKNOWN}"`);
-  const parsed = site.world.contents.parser.parse(
-    Buffer.from(`  ${quoted}`),
-    name.endsWith(".json") ? "json" : "native",
-  );
+  const parsed = site.world.contents.parser.parse(Buffer.from(quoted), name.endsWith(".json") ? "json" : "native");
   return { ...parsed, name, path: site.file };
 }

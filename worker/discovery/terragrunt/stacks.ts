@@ -29,7 +29,10 @@ export interface Component extends Mount {
 }
 
 /** Everything that the committed stack files make. Those that are only templates make nothing. */
-export async function expandStacks(world: World, files: readonly string[]): Promise<Component[]> {
+export async function expandStacks(
+  world: World,
+  files: readonly string[],
+): Promise<{ components: Component[]; unfilled: Set<string> }> {
   const made: Component[] = [];
   let level = files.map((top): Component => {
     const path = posix.dirname(top);
@@ -54,6 +57,7 @@ export async function expandStacks(world: World, files: readonly string[]): Prom
     }
   }
 
+  const unfilled = new Set(templates);
   const circular = new Set(made.filter(isCircular).map(({ top }) => top));
   for (const { path, template, top } of made) {
     for (const directory of circular.has(top) ? [] : [template, path]) {
@@ -66,7 +70,7 @@ export async function expandStacks(world: World, files: readonly string[]): Prom
   for (const component of kept) {
     if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
   }
-  return kept;
+  return { components: kept, unfilled };
 }
 
 function isCircular({ kind, template, above }: Component): boolean {

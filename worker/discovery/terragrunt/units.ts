@@ -1,8 +1,11 @@
+import { posix } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
+import type { Problem } from "../../../src/core/problem.ts";
 import type { Settings } from "../../../src/core/stack.ts";
+import { code } from "../../../src/core/text.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
-import { exactly, ROOT } from "../values.ts";
+import { exactly, isExact, ROOT } from "../values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { type Estate, readEstate } from "./estate.ts";
@@ -24,6 +27,18 @@ function estateOf(codebase: Codebase): Promise<Estate> {
 export async function findUnits(codebase: Codebase): Promise<Units> {
   const { units, used } = await estateOf(codebase);
   return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
+}
+
+/** A slip of the pen can make a unit look like a template, and that must not read as its removal. */
+export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy }: Unit): Promise<Problem[]> {
+  const { unfilled } = await estateOf(codebase);
+  return [generatedBy ?? posix.join(path, "terragrunt.hcl")]
+    .filter((file) => unfilled.has(file))
+    .map((file) => ({
+      summary: `${code(file)} uses ${code("values")}, and nothing gives it any.`,
+      remedy: "Commit a terragrunt.values.hcl beside it. To make it a template, move it to another directory.",
+      file,
+    }));
 }
 
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
@@ -54,6 +69,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     }
   }
 
+  const backend = backendOf(reading, scopes, settings.workspace ?? "default");
+  const known = backend !== null && [backend.type, backend.workspace, ...backend.attributes.values()].every(isExact);
   const own = reading.config === undefined ? [] : reading.value;
   const engine = at(own, "engine");
   const setting = (name: string): string | null => exactly(at(engine, name))?.replace(`${ROOT}/`, "") ?? null;
@@ -64,8 +81,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     widened,
     edges,
     remoteStates,
-    backend: backendOf(reading, scopes, settings.workspace ?? "default"),
-    certain: !trail.failed && problems.length === 0,
+    backend,
+    certain: problems.length === 0 && (known || !trail.failed),
     binary: exactly(at(own, "terraform_binary")) ?? null,
     engine:
       engine.length === 0 ? null : { source: setting("source"), version: setting("version"), type: setting("type") },

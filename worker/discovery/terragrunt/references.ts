@@ -1,0 +1,43 @@
+import { childrenOf, type Expression } from "../hcl/expression.ts";
+
+/** A name and the keys that follow it. Null is a key that is worked out. */
+type Reference = readonly (string | null)[];
+
+const found = new WeakMap<Expression, Reference[]>();
+
+/**
+ * The names that follow `prefix` in references, or null when one stops short of a name. The prefix may itself follow
+ * something, as in `include.root.dependency.vpc.outputs`. An index between its last two parts is passed over.
+ */
+export function outputsRead(expressions: readonly Expression[], prefix: readonly string[]): string[] | null {
+  const names = new Set<string>();
+  for (const chain of expressions.flatMap((expression) => referencesIn(expression))) {
+    const start = chain[0] === "include" ? chain.indexOf(prefix[0] ?? "") : 0;
+    if (start === -1 || chain[start] !== prefix[0]) continue;
+    const rest = chain.slice(start);
+    if (prefix.slice(0, -1).some((part, index) => (rest[index] ?? part) !== part)) continue;
+    const tail = rest.slice(prefix.length - 1);
+    const position = tail.indexOf(prefix.at(-1) ?? "");
+    if (tail[0] === "config_path") continue;
+    const name = position === 0 || position === 1 ? tail[position + 1] : undefined;
+    if (typeof name !== "string") return null;
+    names.add(name);
+  }
+  return [...names].toSorted();
+}
+
+function referencesIn(whole: Expression): Reference[] {
+  const references = found.get(whole) ?? [];
+  const pending = found.has(whole) ? [] : [whole];
+  for (let expression = pending.pop(); expression !== undefined; expression = pending.pop()) {
+    const keys: (string | null)[] = [];
+    for (; expression.kind === "step"; expression = expression.target) {
+      keys.unshift(expression.key.kind === "text" ? expression.key.value : null);
+      pending.push(expression.key);
+    }
+    for (const child of childrenOf(expression)) pending.push(child);
+    if (expression.kind === "name") references.push([expression.name, ...keys]);
+  }
+  found.set(whole, references);
+  return references;
+}

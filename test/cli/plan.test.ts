@@ -4,31 +4,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
 import { eventually, isAlive, scratch, writeFiles } from "../worker/support/bench.ts";
-
-const PROGRAM = `
-  import { runPlan } from "./dist/src/cli/plan.js";
-  const [cwd, ...stacks] = process.argv.slice(1);
-  process.exitCode = await runPlan({ cwd, stacks });
-`;
-
-function plan(cwd: string, stacks: string[] = [], env: Record<string, string> = {}) {
-  const args = ["--input-type=module", "--eval", PROGRAM, cwd, ...stacks];
-  return execa(process.execPath, args, { cwd: join(import.meta.dirname, "../.."), env, reject: false });
-}
-
-async function startLaptop() {
-  const [root, outside] = [await scratch(), await scratch()];
-  await execa("git", ["init", "--quiet"], { cwd: root });
-  return {
-    root,
-    outside,
-    stack: (name: string, body: string) =>
-      writeFiles(root, {
-        [`${name}/main.tf`]: `terraform {\n  backend "local" { path = "${outside}/${name}.tfstate" }\n}\n${body}\n`,
-      }),
-    status: async () => (await execa("git", ["status", "--porcelain", "--ignored", "-uall"], { cwd: root })).stdout,
-  };
-}
+import { plan, startLaptop } from "./laptop.ts";
 
 it("plans with the user's environment and the operator's mirror, and writes nothing into the tree", async () => {
   const { root, outside, stack, status } = await startLaptop();

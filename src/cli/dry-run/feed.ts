@@ -1,0 +1,124 @@
+import type { LocalStack } from "../../../worker/discovery/local.ts";
+import { type OutputEffects, targetNames } from "../../../worker/drivers/outputs.ts";
+import type { Blocker } from "../../core/blocker.ts";
+import type { Links, OutputRef } from "../../core/links.ts";
+import type { StateOutputs } from "../../core/outputs.ts";
+import { missingOutput, notTargets, sensitiveOutput, takeOutput } from "../../core/rules/outputs.ts";
+import { code } from "../../core/text.ts";
+
+/** What became of a stack of this dry run. One that is `unsettled` was deferred, or has no plan to tell by. */
+export interface Outlook {
+  outputs: OutputEffects | undefined;
+  unsettled: boolean;
+}
+
+export interface Upstreams {
+  stacks: ReadonlyMap<string, LocalStack>;
+  /** By state, for the stacks that are selected and have had their turn. */
+  outlooks: ReadonlyMap<string, Outlook>;
+  /** The live outputs. Undefined when they cannot be read. */
+  read: (stack: LocalStack) => Promise<OutputEffects | undefined>;
+}
+
+export interface Feed {
+  blockers: Blocker[];
+  /** The ids of the upstreams that defer it. */
+  awaited: string[];
+  /** The JSON of each variable in `inputs`. Null when one has no value, even for a preview. */
+  given: Record<string, string> | null;
+}
+
+/** Reading a directory whose targets are not known comes down to reading the list that they come from. */
+function edgesOf(reads: Links["reads"], world: Upstreams): { upstream: LocalStack; outputs: string[] | null }[] {
+  return reads.flatMap(({ state, outputs }) => {
+    const upstream = world.stacks.get(state);
+    if (upstream === undefined) return [];
+    return upstream.kind === "targets" ? edgesOf(upstream.links.reads, world) : [{ upstream, outputs }];
+  });
+}
+
+function defers(outlook: Outlook | undefined, names: readonly string[] | null): boolean {
+  if (outlook === undefined) return false;
+  return outlook.unsettled || (outlook.outputs?.changed ?? []).some((name) => names?.includes(name) ?? true);
+}
+
+/** A value's own JSON serves as its hash: nothing here leaves the process. */
+function asState({ values, sensitive }: OutputEffects): StateOutputs {
+  return Object.fromEntries(
+    Object.entries(values).map(([name, hash]) => [name, { hash, sensitive: sensitive.includes(name), names: null }]),
+  );
+}
+
+function unreadable({ id }: LocalStack): Blocker {
+  const summary = `The outputs of ${code(id)} cannot be read.`;
+  return { code: "upstream-unreadable", summary, remedy: "Fix the error above." };
+}
+
+export interface Taken {
+  json?: string;
+  blocker?: Blocker;
+  /** The upstreams that are not planned here, and have never been applied. */
+  empty?: string[];
+}
+
+/** From the upstream's plan where that knows the value, and otherwise from its state. */
+export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
+  const { output } = ref;
+  const all: StateOutputs[] = [];
+  const empty: string[] = [];
+  let settled = true;
+  for (const state of ref.states) {
+    const upstream = world.stacks.get(state);
+    if (upstream === undefined || upstream.kind === "targets") return {};
+    const outlook = world.outlooks.get(state);
+    const planned = outlook?.outputs;
+    if (planned !== undefined && !outlook?.unsettled) {
+      if (!planned.present.includes(output)) return { blocker: missingOutput(ref, planned.present) };
+      if (planned.sensitive.includes(output)) return { blocker: sensitiveOutput(ref) };
+    }
+    if (defers(outlook, [output])) settled = false;
+    // What it has now says nothing of an upstream that could not be planned.
+    if (outlook !== undefined && planned === undefined) return {};
+    const known = planned !== undefined && Object.hasOwn(planned.values, output) ? planned : await world.read(upstream);
+    if (known === undefined) return outlook === undefined ? { blocker: unreadable(upstream) } : {};
+    if (outlook === undefined && known.present.length === 0) empty.push(upstream.id);
+    all.push(asState(known));
+  }
+  if (empty.length > 0) return { empty };
+  const taken = takeOutput(ref, all);
+  if (!("code" in taken)) return { json: taken.hash };
+  return settled ? { blocker: taken } : {};
+}
+
+/** Its own `targets_from`, and that of each directory which it reads and whose targets are not known. */
+function listsBehind(stack: LocalStack, { stacks }: Upstreams): OutputRef[] {
+  const families = stack.links.reads.flatMap(({ state }) => stacks.get(state) ?? []);
+  return [stack, ...families.filter(({ kind }) => kind === "targets")].flatMap(({ links }) => links.targetsFrom ?? []);
+}
+
+/** How the outputs that a stack reads stand. Only those that Planlock itself passes on are ever read. */
+export async function feedOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
+  const awaited = edgesOf(stack.links.reads, world)
+    .filter(({ upstream, outputs }) => defers(world.outlooks.get(upstream.state), outputs))
+    .map(({ upstream }) => upstream.id);
+  const blockers: Blocker[] = [];
+  const given = new Map<string, string | undefined>();
+  for (const ref of listsBehind(stack, world)) {
+    const { json, blocker, empty = [] } = await take(ref, world);
+    awaited.push(...empty);
+    if (blocker !== undefined) blockers.push(blocker);
+    else if (json !== undefined && targetNames(json) === null) blockers.push(notTargets(ref));
+  }
+  for (const input of stack.kind === "targets" ? [] : stack.links.inputs) {
+    const { json, blocker, empty = [] } = await take(input, world);
+    awaited.push(...empty);
+    if (blocker !== undefined) blockers.push(blocker);
+    given.set(input.variable, json);
+  }
+  const known = [...given].flatMap(([name, json]): [string, string][] => (json === undefined ? [] : [[name, json]]));
+  return {
+    blockers: [...new Map(blockers.map((blocker) => [blocker.summary, blocker])).values()],
+    awaited: [...new Set(awaited)],
+    given: known.length === given.size ? Object.fromEntries(known) : null,
+  };
+}

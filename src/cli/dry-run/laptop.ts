@@ -1,0 +1,86 @@
+import { randomBytes } from "node:crypto";
+import type { LocalStack } from "../../../worker/discovery/local.ts";
+import { DETAILS_HINT } from "../../../worker/drivers/diagnostics.ts";
+import type { Attempt, Plan } from "../../../worker/drivers/driver.ts";
+import type { LiveOutputs, OutputEffects } from "../../../worker/drivers/outputs.ts";
+import { dryRead, type DryRun, dryRun } from "../../../worker/jobs/dry-run.ts";
+import { sealEffects, type Sealing } from "../../../worker/jobs/sealed-outputs.ts";
+import { PackageUnreachable } from "../../../worker/packages/refusal.ts";
+import { Redactor } from "../../../worker/secrets/redactor.ts";
+import type { Settings } from "../../core/stack.ts";
+import { printable } from "../../core/text.ts";
+import { printProblems } from "../problems.ts";
+
+export function say(line: string): void {
+  process.stdout.write(`${printable(line)}\n`);
+}
+
+function secretVariables({ env, planEnv, secretVars }: Settings): string[] {
+  return [...Object.keys({ ...env, ...planEnv }), ...Object.keys(secretVars).map((name) => `TF_VAR_${name}`)];
+}
+
+/** A reading is a plan that changes nothing. */
+function asEffects(live: LiveOutputs): OutputEffects {
+  const present = Object.keys(live);
+  const values = Object.fromEntries(Object.entries(live).map(([name, { json }]) => [name, json]));
+  return { present, changed: [], sensitive: present.filter((name) => live[name]?.sensitive), values };
+}
+
+/** Runs stacks on copies of the working tree, and prints why one failed. It throws once the signal has aborted. */
+export class Laptop {
+  readonly #place: Pick<DryRun, "host" | "root" | "files">;
+  readonly #signal: AbortSignal;
+  readonly #readings = new Map<string, OutputEffects | undefined>();
+  /** Sealing is where a worker refuses outputs that are too large to pass on. Its result is not needed. */
+  readonly #sealing: Sealing = { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor() };
+
+  constructor(place: Pick<DryRun, "host" | "root" | "files">, signal: AbortSignal) {
+    this.#place = place;
+    this.#signal = signal;
+  }
+
+  plan(stack: LocalStack, given: Readonly<Record<string, string>>): Promise<Attempt<Plan>> {
+    return this.#attempt(
+      stack,
+      (run) => dryRun({ ...run, given }, this.#signal),
+      ({ outputs }) => outputs,
+    );
+  }
+
+  /** The live outputs, read at most once. Undefined when they cannot be. */
+  async read(stack: LocalStack): Promise<OutputEffects | undefined> {
+    if (!this.#readings.has(stack.state)) {
+      say(`  Reading the outputs of ${stack.id}`);
+      const live = await this.#attempt(stack, (run) => dryRead(run, this.#signal), asEffects);
+      const lacking = !live.ok && live.lacking !== undefined;
+      this.#readings.set(stack.state, live.ok ? asEffects(live.value) : lacking ? asEffects({}) : undefined);
+    }
+    return this.#readings.get(stack.state);
+  }
+
+  async #attempt<T>(
+    stack: LocalStack,
+    work: (run: DryRun) => Promise<Attempt<T>>,
+    effectsOf: (value: T) => OutputEffects,
+  ): Promise<Attempt<T>> {
+    const names = secretVariables(stack.settings).join(", ");
+    if (names !== "") say(`  A worker sets these from secrets; here your own environment does: ${names}`);
+    let details = "";
+    const done = await work({ ...this.#place, stack, onErrorDetails: (text) => (details = text) }).catch(
+      (fault: unknown): Attempt<T> => {
+        if (fault instanceof PackageUnreachable) return { ok: false, problems: [fault.problem] };
+        throw fault;
+      },
+    );
+    this.#signal.throwIfAborted();
+    const sealed = done.ok ? sealEffects(effectsOf(done.value), stack.links, this.#sealing) : undefined;
+    const result: Attempt<T> = sealed?.ok === false ? sealed : done;
+    if (result.ok || result.lacking !== undefined) return result;
+    // The user is already where those remedies send them.
+    printProblems(
+      result.problems.map((problem) => ({ ...problem, remedy: problem.remedy.replace(DETAILS_HINT, "").trim() })),
+    );
+    if (details !== "") process.stderr.write(`\n${details.split(/\r?\n/).map(printable).join("\n")}\n\n`);
+    return result;
+  }
+}

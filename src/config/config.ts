@@ -24,6 +24,7 @@ export class Config {
   readonly #lineOf: (path: readonly PropertyKey[]) => number | undefined;
   /** By their `path`, so that a long file costs each stack little. */
   readonly #exact = new Map<string, Entry[]>();
+  readonly #merged = new Map<string, StackKeys>();
   readonly #globs: Entry[] = [];
   readonly #forTargets: { directory: (path: string) => boolean; target: string }[] = [];
 
@@ -43,6 +44,13 @@ export class Config {
 
   /** Later entries win. Variables, inputs, secrets and `backend` are merged name by name; all else is replaced whole. */
   keysFor(path: string, target: string | null = null): StackKeys {
+    const name = `${path}\0${target ?? ""}`;
+    const keys = this.#merged.get(name) ?? this.#merge(path, target);
+    this.#merged.set(name, keys);
+    return keys;
+  }
+
+  #merge(path: string, target: string | null): StackKeys {
     const { stacks: _entries, ...defaults } = this.raw;
     return this.#entries(path, target).reduce<StackKeys>(
       (sum, { keys }) => ({

@@ -4,7 +4,7 @@ import { runAffected } from "../../src/cli/affected.ts";
 import { runStacks } from "../../src/cli/stacks.ts";
 import { runValidate } from "../../src/cli/validate.ts";
 import { localStacks } from "../../worker/discovery/local.ts";
-import { backend, calls, resource } from "../worker/discovery/change.ts";
+import { backend, calls, entries, plainStacks, resource } from "../worker/discovery/change.ts";
 import { Origin, scratch, writeFiles } from "../worker/discovery/origin.ts";
 
 const FILES = {
@@ -97,6 +97,44 @@ test("mistakes exit 1 with a cause", async () => {
   for (const [action, message] of cases) {
     expect(await run(action)).toMatchObject({ exit: 1, err: expect.stringContaining(message) });
   }
+});
+
+test("the commands show the graph, and refuse a broken one", async () => {
+  const cwd = scratch();
+  const layers = [
+    "path: net, targets: [eu, us], workspace: '{target}'",
+    "path: app, inputs: {id: {from: net@eu, output: id}}",
+    "path: hosts, targets_from: {from: app, output: names}, workspace: '{target}'",
+  ];
+  writeFiles(cwd, { ...plainStacks("app", "hosts", "net"), "unit/terragrunt.hcl": "", ...entries(...layers) });
+  expect(JSON.parse((await run(() => runStacks({ json: true, cwd }))).out)).toEqual([
+    { id: "app", path: "app", kind: "module", depends_on: ["net@eu"] },
+    { id: "hosts", path: "hosts", kind: "module", depends_on: ["app"] },
+    { id: "net@eu", path: "net", kind: "module", depends_on: [] },
+    { id: "net@us", path: "net", kind: "module", depends_on: [] },
+    { id: "unit", path: "unit", kind: "terragrunt", depends_on: [] },
+  ]);
+  expect(JSON.parse((await run(() => runAffected({ json: true, files: ["app"], cwd }))).out)).toMatchObject([
+    { id: "app", direct: true },
+    { id: "hosts", direct: false, reason: "it reads outputs of `app`" },
+  ]);
+
+  const first = await localStacks(cwd);
+  const state = first.ok ? first.value.stacks[1]!.state : "";
+  const listed = await localStacks(cwd, [{ state, output: "names", names: ["a"] }]);
+  expect(listed).toMatchObject({
+    value: {
+      stacks: ["net@eu", "app", "hosts", "hosts@a", "net@us", "unit"].map((id) =>
+        id.startsWith("hosts") ? { id, links: { after: [state] } } : { id },
+      ),
+    },
+  });
+
+  writeFiles(cwd, entries(...layers, "path: net, depends_on: [app, unti]"));
+  const { exit, err } = await run(() => runValidate({ cwd }));
+  expect(exit).toBe(1);
+  expect(err).toContain("planlock.yml:3: These stacks need each other in a cycle: `app` → `net@eu` → `app`.");
+  expect(err).toContain("Did you mean `unit`?");
 });
 
 test("localStacks lists what git would commit, and fills placeholders from the remote", async () => {

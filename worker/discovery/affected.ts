@@ -4,13 +4,13 @@ import type { Code, Stack } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import type { Authority } from "./authority.ts";
 import { Graph } from "./graph/graph.ts";
-import { Linker, type Node, refOf } from "./graph/links.ts";
+import { Linker, type Node } from "./graph/links.ts";
+import { addReaders, rewired, type Sourced, upstreamsOf } from "./graph/reach.ts";
 import { isConfigFile, isMarkdown } from "./input-set.ts";
 import { targetIn } from "./listed-targets.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
-import { groupBy } from "./survey.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
   from: Code | "base" | "merged";
@@ -90,10 +90,8 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     stacks.push(await describe(removal, { id, digest, reason, from, direct: true, removed: true }));
   }
 
-  const nodes = [
-    ...[...reasons.keys()].map((root) => ({ root, graph: graphs.merged, from: "merged" as const })),
-    ...removals,
-  ];
+  const kept = [...reasons.keys()].map((root): Sourced => ({ root, graph: graphs.merged, from: "merged" }));
+  const nodes = [...kept, ...removals];
   const taken = new Set([...merged.roots, ...removals].map(({ id }) => id));
   const upstreams: Finding[] = [];
   for (const { from, ...node } of upstreamsOf(nodes, graphs.merged)) {
@@ -145,54 +143,6 @@ function reasonsAsked({ held, added }: Wishes): (root: Root) => string | null {
       ? "it was added with `/plan`"
       : null;
   };
-}
-
-/** When targets trade states, a name gives another value although no output changes. */
-function rewired(root: Root, { base, merged }: Affected["graphs"]): string | null {
-  const moved = root.wiring.inputs.find((input) => {
-    if (merged.names.exact(input.from).some(({ kind }) => kind === "targets")) return false;
-    const [before, now] = [new Set(refOf(base, input).states), refOf(merged, input).states];
-    return before.size > 0 && now.length > 0 && !now.some((state) => before.has(state));
-  });
-  return moved === undefined ? null : `its input from ${code(moved.from)} now comes from another state`;
-}
-
-function addReaders(reasons: Map<Root, string>, removals: readonly { id: string; root: Root }[], graph: Graph): void {
-  const { survey } = graph;
-  const reads = survey.roots.flatMap((reader) =>
-    graph.edges(reader).flatMap((edge) => (edge.reads === null ? [] : [{ reader, state: edge.to.state.id }])),
-  );
-  const readers = groupBy(reads, ({ state }) => state);
-  const queue = [...[...reasons.keys()].map((root) => ({ id: root.id, root })), ...removals];
-  for (const { id, root } of queue) {
-    for (const { reader } of readers.get(root.state.id) ?? []) {
-      for (const reached of [reader, survey.listOf(reader.path) ?? reader]) {
-        if (reasons.has(reached)) continue;
-        reasons.set(reached, `it reads outputs of ${code(id)}`);
-        queue.push({ id: reached.id, root: reached });
-      }
-    }
-  }
-}
-
-type Sourced = Node & Pick<Finding, "from">;
-
-/** What the stacks read and is not among them, with what it takes to read the list of any that came of one. */
-function upstreamsOf(nodes: readonly Sourced[], merged: Graph): Sourced[] {
-  const seen = new Set(nodes.map(({ root }) => root.state.id));
-  const all = [...nodes];
-  for (const [index, { root, graph, from }] of all.entries()) {
-    const read = graph
-      .edges(root)
-      .filter(({ reads, by }) => reads !== null && (index < nodes.length || by === "targets_from"));
-    for (const upstream of [...read.map(({ to }) => to), graph.survey.listOf(root.path) ?? root]) {
-      if (seen.has(upstream.state.id)) continue;
-      seen.add(upstream.state.id);
-      const now = merged.survey.match(upstream);
-      all.push(now === undefined ? { root: upstream, graph, from } : { root: now, graph: merged, from: "merged" });
-    }
-  }
-  return all.slice(nodes.length);
 }
 
 async function unclaimed({ base, merged, paths }: Change, direct: ReadonlySet<Root>): Promise<string[]> {

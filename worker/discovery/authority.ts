@@ -4,7 +4,7 @@ import { rulesOf } from "../../src/config/resolve.ts";
 import type { Limits } from "../../src/core/discovery.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Rules } from "../../src/core/stack.ts";
-import { readConfig } from "./config-file.ts";
+import { readConfig, sameConfig } from "./config-file.ts";
 import { type Listing, targetIn } from "./listed-targets.ts";
 import { populate } from "./populate.ts";
 import { Proposals } from "./proposals.ts";
@@ -42,8 +42,8 @@ export class Authority {
     const unlisted = ({ state, stackId }: Listing["held"][number]): boolean =>
       established.listOf(targetIn(stackId)?.path ?? "") !== undefined && established.sharing(state).length === 0;
     if (tree === established.tree && !held.some(unlisted)) return { ok: true, value: established };
-    const { config } = await readConfig(tree);
-    const own = config.ok ? config.value : established.own;
+    const config = sameConfig(tree, established.tree) ? null : (await readConfig(tree)).config;
+    const own = config?.ok ? config.value : established.own;
     const proposals = new Proposals(established.own, own, established, this.limits.prMaySet);
     return populate(tree, proposals, { lists: this.#lists, held }, this.context);
   }

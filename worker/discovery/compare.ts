@@ -3,14 +3,15 @@ import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { type Affected, findAffected, type Finding } from "./affected.ts";
 import { Authority } from "./authority.ts";
-import { readConfig } from "./config-file.ts";
-import { clashesInFile, type Fault, faultsOf } from "./faults.ts";
+import { readConfig, sameConfig } from "./config-file.ts";
+import { type Fault, faultsOf, worded } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
 import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, unmatchedNotes } from "./notes.ts";
 import type { Hold } from "./removals.ts";
-import type { Context } from "./root.ts";
+import type { Context, Root } from "./root.ts";
+import { clashesInFile } from "./setting-faults.ts";
 import type { Survey } from "./survey.ts";
 import { changedPaths, type Tree } from "./tree.ts";
 import { refusal, some } from "./wording.ts";
@@ -36,7 +37,8 @@ export async function compare(question: Question, context: Context): Promise<Che
   const paths = changedPaths(question.base, question.merged);
   const editsConfig = paths.some(isConfigFile);
   const onlyConfig = editsConfig && paths.every(isConfigFile);
-  const [trusted, proposed] = [await readConfig(question.rules), await readConfig(question.merged)];
+  const trusted = await readConfig(question.rules);
+  const proposed = sameConfig(question.rules, question.merged) ? trusted : await readConfig(question.merged);
   if (!trusted.config.ok && !onlyConfig) return refusal(trusted.config.problems.map(onDefaultBranch));
   if (!proposed.config.ok) return refusal(proposed.config.problems);
   const file = proposed.file ?? "planlock.yml";
@@ -44,11 +46,10 @@ export async function compare(question: Question, context: Context): Promise<Che
   // What the change proposes is checked in full, also where it only takes effect after the merge.
   const later = editsConfig ? await Authority.of(question.merged, proposed.config.value, question, context) : null;
   const laterFaults = later?.ok ? await faultsIn(later.value.established) : [];
-  const invalid = [
-    ...(later?.ok ? clashesInFile(later.value.established) : []),
-    ...laterFaults.filter(({ inConfig }) => inConfig).map(({ problem }) => problem),
-  ];
-  if (!trusted.config.ok) return invalid.length > 0 ? refusal(invalid) : repair(question, file);
+  const clashes = later?.ok ? clashesInFile(later.value.established) : [];
+  if (clashes.length > 0) return refusal(clashes);
+  const invalid = laterFaults.filter(({ inConfig }) => inConfig);
+  if (!trusted.config.ok) return invalid.length > 0 ? refusal(worded(invalid)) : repair(question, file);
 
   const authority = await Authority.of(question.rules, trusted.config.value, question, context);
   if (!authority.ok) return onlyConfig ? repair(question, file) : authority;
@@ -61,21 +62,20 @@ export async function compare(question: Question, context: Context): Promise<Che
   // The first planlock.yml plans nothing by itself: until it is merged, no stack has the settings that it needs.
   const introduces = onlyConfig && trusted.file === null;
   const found = await findAffected(introduces ? { ...change, base: change.merged } : change, question, authority.value);
-  if (!found.ok) return refusal(invalid.length > 0 ? invalid : found.problems);
+  if (!found.ok) return refusal(invalid.length > 0 ? worded(invalid) : found.problems);
   const { stacks, upstreams, roots, graphs, unclaimed, problems } = found.value;
 
   const faults = faultsOf(graphs.merged);
   const old = new Set((introduces ? await faultsIn(change.base) : faultsOf(graphs.base)).map(({ key }) => key));
   if (invalid.length > 0) {
-    // The same fault in the merged tree's words, which can tell a removed stack from a slip.
-    const now = new Map(faults.map(({ key, problem }) => [key, problem]));
-    const words = new Map(laterFaults.map(({ key, problem }) => [problem, now.get(key)]));
-    return refusal(invalid.map((item) => (typeof item === "function" ? (words.get(item) ?? item) : item)));
+    // Only the merged tree's graph can tell a removed stack from a slip.
+    const now = new Map(faults.map((fault) => [fault.key, fault]));
+    return refusal(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
   }
   const blocking = introduces ? [] : blockingFaults(faults, old, found.value);
   if (onlyConfig && blocking.some(({ key, inConfig }) => inConfig && old.has(key))) return repair(question, file);
   blocking.push(...laterFaults.filter(({ key }) => !old.has(key)));
-  if (problems.length + blocking.length > 0) return refusal([...problems, ...blocking.map(({ problem }) => problem)]);
+  if (problems.length + blocking.length > 0) return refusal([...problems, ...worded(blocking)]);
 
   const notes = [
     ...(editsConfig && later?.ok ? settingNotes(change, later.value.established, file) : []),
@@ -104,13 +104,16 @@ async function faultsIn(survey: Survey): Promise<Fault[]> {
 }
 
 /** A fault that the base has too, outside planlock.yml, blocks only the changes that touch its stacks. */
-function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, { roots, direct }: Affected): Fault[] {
-  const reached = new Set(roots);
+function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affected: Affected): Fault[] {
+  const reached = new Set(affected.roots);
+  // What has only lost its last user is not planned, and the change is not to blame for it.
+  const abandoned = (root: Root): boolean =>
+    !reached.has(root) && affected.graphs.base.survey.match(root) === undefined;
   return faults.filter(
-    (fault) =>
-      fault.inConfig ||
-      !old.has(fault.key) ||
-      fault.roots.some((root) => (fault.spoilsOrder ? reached : direct).has(root)),
+    ({ key, inConfig, roots, spoilsOrder }) =>
+      inConfig ||
+      (!old.has(key) && !roots.every(abandoned)) ||
+      roots.some((root) => (spoilsOrder ? reached : affected.direct).has(root)),
   );
 }
 

@@ -2,12 +2,16 @@ import { CONFIG_FILES, parseConfig } from "../../src/config/repository.ts";
 import { Config } from "../../src/config/config.ts";
 import { MAX_YAML_BYTES, yamlTooLarge } from "../../src/config/yaml.ts";
 import type { Checked } from "../../src/core/problem.ts";
-import type { Tree } from "./tree.ts";
+import { sameEntry, type Tree } from "./tree.ts";
 
 export interface ConfigFile {
   /** Null when the tree has none, which is valid and sets nothing. */
   file: string | null;
   config: Checked<Config>;
+}
+
+export function sameConfig(a: Tree, b: Tree): boolean {
+  return CONFIG_FILES.every((name) => sameEntry(a.entries.get(name), b.entries.get(name)));
 }
 
 export async function readConfig(tree: Tree): Promise<ConfigFile> {

@@ -1,8 +1,8 @@
-import { givenTwice, unfilledIn } from "../../src/config/cross-checks.ts";
 import type { Problem } from "../../src/core/problem.ts";
-import { code, didYouMean } from "../../src/core/text.ts";
+import { code } from "../../src/core/text.ts";
 import type { Graph } from "./graph/graph.ts";
 import type { Root } from "./root.ts";
+import { settingFaults } from "./setting-faults.ts";
 import { groupBy, type Survey } from "./survey.ts";
 import { some } from "./wording.ts";
 
@@ -26,68 +26,6 @@ export function faultsOf(graph: Graph): Fault[] {
   const unsound = new Set(settings.flatMap(({ roots }) => roots));
   const others = [...sharedIds(survey), ...sharedStates(survey), ...graph.faults];
   return [...settings, ...others.filter(({ roots }) => !roots.every((root) => unsound.has(root)))];
-}
-
-function settingFaults(root: Root, survey: Survey): Fault[] {
-  const { content, path, id } = root;
-  const fault = (sample: Root, steps: PropertyKey[], summary: string, remedy: string): Fault => {
-    const problem = (): Problem => {
-      const { file, line } = survey.own.originOf(path, sample.target?.name ?? null, steps);
-      return { summary, remedy, file, line };
-    };
-    return { key: summary, roots: [root], inConfig: true, spoilsOrder: false, problem };
-  };
-  const faults: Fault[] = [];
-  for (const sample of content.kind === "targets" ? content.samples : [root]) {
-    const { target, keys, settings } = sample;
-    for (const { word, path: steps } of unfilledIn(keys, sample.names)) {
-      const perTarget = steps[0] !== "targets_from";
-      const labels = Object.keys(target?.labels ?? {}).map((label) => `{${label}}`);
-      const remedy = !perTarget
-        ? "The list is one for the whole directory, so it cannot depend on a target."
-        : target === null
-          ? "Give the stack `targets`, or move the setting to an entry for the stacks that have them."
-          : content.kind === "targets" || sample.wiring.targetsFrom !== null
-            ? "A target from `targets_from` has no labels. Use `{target}`."
-            : didYouMean(`{${word}}`, labels) || `Give the target a label ${code(word)}.`;
-      const summary = `${code(id)} has no value for ${code(`{${word}}`)}, which ${code(String(steps[0]))} uses.`;
-      faults.push(fault(sample, steps, summary, remedy));
-    }
-    if (settings.source !== null && root.site.unit !== null) {
-      const summary = `${code(path)} is a Terragrunt unit, and has a \`source\` in planlock.yml.`;
-      faults.push(fault(sample, ["source"], summary, "Give the module in the unit's `terraform` block."));
-    }
-    if (settings.source !== null && ["file", "submodule"].includes(survey.codebase.layout.resolve(path).kind)) {
-      const summary = `${code(path)} has a \`source\`, and is not a directory.`;
-      faults.push(fault(sample, ["source"], summary, "Give the stack another `path`."));
-    }
-  }
-  return faults;
-}
-
-/** In a tree's own planlock.yml, where two entries meet on one stack. The parser finds those within one entry. */
-export function clashesInFile(survey: Survey): Problem[] {
-  return survey.roots.flatMap((root) =>
-    givenTwice(survey.ownKeys(root)).map(({ name, keys }) => {
-      const { file, line } = survey.own.originOf(root.path, root.target?.name ?? null, [keys[0], name]);
-      const remedy = "Keep one of them. A later entry takes a secret or an input away with `null`.";
-      return { summary: clash(name, keys, root), remedy, file, line };
-    }),
-  );
-}
-
-/** In the settings that count, which may take one key from the default branch and the other from a pull request. */
-export function clashesInEffect(root: Root): Problem[] {
-  const { settings, keys } = root;
-  const remedy = "Keep one of them. Where it is the default branch's that must go, merge that change first.";
-  return givenTwice({ vars: settings.vars, inputs: keys.inputs, secret_vars: settings.secretVars }).map((found) => ({
-    summary: clash(found.name, found.keys, root),
-    remedy,
-  }));
-}
-
-function clash(name: string, keys: readonly string[], { id }: Root): string {
-  return `${code(name)} is in both ${keys.map(code).join(" and ")} for ${code(id)}.`;
 }
 
 function sharedIds({ roots }: Survey): Fault[] {
@@ -117,4 +55,8 @@ function sharedStates(survey: Survey): Fault[] {
     };
     return [{ key: `state ${state}`, roots, inConfig: false, spoilsOrder: true, problem }];
   });
+}
+
+export function worded(faults: readonly Fault[]): (() => Problem)[] {
+  return faults.map(({ problem }) => problem);
 }

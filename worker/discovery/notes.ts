@@ -28,7 +28,8 @@ export function settingNotes({ base, merged }: Change, later: Survey, file: stri
     );
     for (const key of waiting) if (deferred.get(key)?.push(root.id) === undefined) deferred.set(key, [root.id]);
     if (waiting.every((key) => key in ruleKeys) || later.within(root.path).length === 0) continue;
-    if (root.state.durable && later.at(root.id)?.state.id !== root.state.id) repointed.push(root.id);
+    if (root.state.durable && (later.at(root.id) ?? later.match(root))?.state.id !== root.state.id)
+      repointed.push(root.id);
   }
 
   const notes: Problem[] = [];

@@ -48,12 +48,12 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
       return base.within(root.path).length > 0 ? "its `targets_from` setting changed" : "it is new";
     if (replaced?.kind === "targets") return "it no longer has `targets_from`";
     if (replaced !== undefined) return "it points at another state";
-    // A module that has lost its last caller looks like a root, and nobody asked for it to be planned.
+    // A module or a unit's template that has lost its last user looks like a root, and nobody asked for it to be planned.
+    const file = posix.join(root.path, "terragrunt.hcl");
+    const asItWas =
+      root.kind === "module" ? !root.state.durable : base.tree.entries.has(file) && base.within(root.path).length === 0;
     const abandoned =
-      root.kind === "module" &&
-      !root.state.durable &&
-      base.found.called.has(root.path) &&
-      !merged.own.named.has(root.path);
+      asItWas && root.target === null && base.found.called.has(root.path) && !merged.own.named.has(root.path);
     return abandoned ? null : "it is new";
   }
   const [was, now] = [await base.inputs(before), await merged.inputs(root)];

@@ -2,7 +2,7 @@ import { matchesRepository } from "../../src/config/allowlist.ts";
 import type { Environment } from "../../src/config/environment.ts";
 import type { OperatorSettings, Phase, Secret } from "../../src/config/operator.ts";
 import type { SecretRef } from "../../src/config/secret-refs.ts";
-import { stackGlob } from "../../src/config/stack-ids.ts";
+import { stackGlob, stackId } from "../../src/config/stack-ids.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -114,7 +114,7 @@ function usable(found: Lookup): Lookup {
 /** The same whether or not the secret exists, so that a repository cannot learn the names of another's. */
 function notGranted(name: string, { stack, phase }: Wanted): Problem {
   return {
-    summary: `No secret named ${code(name)} is granted to the ${phase} of ${code(stack.path)}.`,
+    summary: `No secret named ${code(name)} is granted to the ${phase} of ${code(stackId(stack.path, stack.target?.name ?? null))}.`,
     remedy: "Correct the name in planlock.yml, or ask the operator to grant it to this repository, stack and phase.",
   };
 }

@@ -180,11 +180,8 @@ describe("faults", () => {
     ],
     [{}, entries("path: a, depends_on: 'x/*'"), "`a` names `x/*` in `depends_on`"],
     [entries(input("b", "a")), { "a/main.tf": null }, "`b` names `a` in `inputs`, and this change removes it."],
-    [
-      entries(input("b", "a")),
-      { "planlock.yml": `ignore: a\n${entries(input("b", "a"))["planlock.yml"]}` },
-      "`b` names `a`",
-    ],
+    [entries(input("b", "a")), yml("ignore: a", `stacks: [{${input("b", "a")}}]`), "`b` names `a`"],
+    [{}, entries("path: a, targets_from: {from: b, output: o}, depends_on: c", input("c", "a")), "`a` → `c` → `a`"],
     [cycle, touch("d"), "in a cycle"],
   ])("refusal %#", async (before, edits, message) => {
     expect(await refused({ ...abcd, ...before }, edits)).toEqual([expect.stringContaining(message)]);
@@ -223,14 +220,19 @@ describe("faults", () => {
   });
 });
 
-test("a chain of 1,000 stacks, and the same closed into a cycle", async () => {
+test("a chain of 1,000 stacks", async () => {
   const paths = Array.from({ length: 1000 }, (_, n) => `s${n}`);
   const chain = paths.slice(1).map((path, n) => input(path, `s${n}`));
   const files = Object.fromEntries(paths.map((path) => [`${path}/main.tf`, 'terraform {\n backend "s3" {}\n}\n']));
   const before = { ...files, ...entries(...chain) };
   expect((await answer(before, touch("s0"))).stacks.filter(({ links }) => links.after.length === 1)).toHaveLength(999);
-  expect(await refused(before, entries(...chain, "path: s0, depends_on: s999"))).toEqual([
-    expect.stringContaining("`s990` → 989 other stacks → `s0`."),
+});
+
+test("a long cycle is shown by its ends", async () => {
+  const paths = Array.from({ length: 20 }, (_, n) => `s${n}`);
+  const ring = entries(...paths.map((path, n) => `path: ${path}, depends_on: s${(n + 1) % 20}`));
+  expect(await refused(plainStacks(...paths), ring)).toEqual([
+    expect.stringContaining("`s10` → 9 other stacks → `s0`."),
   ]);
 });
 

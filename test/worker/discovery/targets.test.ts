@@ -178,6 +178,11 @@ describe("targets_from", () => {
     ]);
   });
 
+  test("a target that the list does not have gets a note", async () => {
+    const { notes } = await answer(before, entries(app, reader.replace("app", "app@c")), {}, await listing("a"));
+    expect(notes).toMatchObject([{ summary: "`z` needs a target of `app` that its list does not have.", line: 3 }]);
+  });
+
   test("a held target is removed only once the list is known to lack it", async () => {
     const { stacks } = await answer(before, edit, {}, await listing("a", "b"));
     const held = stacks

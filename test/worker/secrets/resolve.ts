@@ -22,11 +22,16 @@ export function worker(definitions: Record<string, Definition>, environment: Env
     settings: Partial<Settings>,
     {
       path = "live/app",
+      target,
       signal = new AbortController().signal,
       ...more
-    }: Partial<Wanted> & { path?: string; signal?: AbortSignal } = {},
+    }: Partial<Wanted> & { path?: string; target?: string; signal?: AbortSignal } = {},
   ) {
-    const stack = { path, settings: { ...settingsOf({}, { stack: path, owner: "acme", repo: "infra" }), ...settings } };
+    const stack = {
+      path,
+      target: target === undefined ? null : { name: target },
+      settings: { ...settingsOf({}, { stack: path, owner: "acme", repo: "infra" }), ...settings },
+    };
     return secrets.resolve({ repository: { owner: "Acme", name: "Infra" }, stack, phase: "plan", ...more }, signal);
   }
 

@@ -63,6 +63,19 @@ test.each([
   expect(result).toEqual(granted ? expect.objectContaining({ ok: true }) : missing);
 });
 
+test.each([
+  [["live/app"], true],
+  [["live/**@prod*"], true],
+  [["live/app@dev"], false],
+  [["live/app", "!**@prod"], false],
+  [["live/*prod"], false],
+])("a grant to %j covers `live/app@prod`: %s", async (stacks, granted) => {
+  const { resolve } = worker({ key: { ref: "env:ONE", stacks } }, environment);
+  expect(await resolve({ env: { A: "key" } }, { target: "prod" })).toMatchObject(
+    granted ? { ok: true } : { problems: [{ summary: expect.stringContaining("`live/app@prod`") }] },
+  );
+});
+
 test("the default grant covers a stack at the root", async () => {
   const { resolve } = worker({ key: "env:ONE" }, environment);
   expect((await resolve({ env: { A: "key" } }, { path: "." })).ok).toBe(true);

@@ -46,11 +46,14 @@ export class EdgeFinder {
       const { from, output } = wiring.targetsFrom;
       edges.push(...this.#named(root, root, ["targets_from"], from, output));
     }
-    for (const sample of content.kind === "targets" ? content.samples : [root]) {
-      const found = [...this.#wired(root, sample), ...this.#ofUnit(root, sample)];
-      for (const edge of found) edges.push(sample === root ? edge : { ...edge, guess: true });
-    }
-    return edges.concat(await this.#remote(root));
+    if (content.kind !== "targets")
+      return edges.concat(this.#wired(root, root), this.#ofUnit(root, root), await this.#remote(root));
+
+    // An edge is sure only if every target would have it, whatever its name.
+    const bySample = content.samples.map((sample) => [...this.#wired(root, sample), ...this.#ofUnit(root, sample)]);
+    const sure = bySample.map((own) => new Set(own.flatMap(({ to, guess }) => (guess || to === root ? [] : [to]))));
+    const possible = bySample.flat().map((edge) => ({ ...edge, guess: !sure.every((all) => all.has(edge.to)) }));
+    return edges.concat(possible, await this.#remote(root));
   }
 
   #wired(root: Root, sample: Root): Edge[] {
@@ -77,7 +80,7 @@ export class EdgeFinder {
       to,
       by,
       reads: output === null ? null : { outputs: [output] },
-      guess: false,
+      guess: name.includes(LISTED),
       where,
     }));
   }

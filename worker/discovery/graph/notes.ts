@@ -14,7 +14,7 @@ export function faultNotes(faults: readonly Fault[]): Problem[] {
   });
 }
 
-/** Where the graph rests on a guess. */
+/** Where the graph rests on a guess, or on a target that is yet to come. */
 export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
   const guessed = (edges: readonly Edge[]): string[] => [
     ...new Set(edges.flatMap(({ guess, to }) => (guess ? [to.id] : []))),
@@ -32,7 +32,17 @@ export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
       remedy: "Spell out the location on both sides, or pass the values with `inputs`.",
     };
   });
-  return notes.slice(0, MAX_NAMED);
+  const unlisted = roots.flatMap((root) =>
+    graph
+      .edges(root)
+      .filter(({ to, guess }) => !guess && to.kind === "targets" && !graph.survey.pending.has(to.path))
+      .map(({ to, where }) => () => ({
+        summary: `${code(root.id)} needs a target of ${code(to.path)} that its list does not have.`,
+        remedy: "Check the name, or add it to the list.",
+        ...where(),
+      })),
+  );
+  return [...notes.slice(0, MAX_NAMED), ...unlisted.slice(0, MAX_NAMED).map((note) => note())];
 }
 
 export function binaryNotes(roots: readonly Root[]): Problem[] {

@@ -106,7 +106,12 @@ test("the commands show the graph, and refuse a broken one", async () => {
     "path: app, inputs: {id: {from: net@eu, output: id}}",
     "path: hosts, targets_from: {from: app, output: names}, workspace: '{target}'",
   ];
-  writeFiles(cwd, { ...plainStacks("app", "hosts", "net"), "unit/terragrunt.hcl": "", ...entries(...layers) });
+  writeFiles(cwd, {
+    ...plainStacks("app", "hosts", "net"),
+    "unit/terragrunt.hcl": "",
+    "unit/main.tf": backend("unit"),
+    ...entries(...layers),
+  });
   expect(JSON.parse((await run(() => runStacks({ json: true, cwd }))).out)).toEqual([
     { id: "app", path: "app", kind: "module", depends_on: ["net@eu"] },
     { id: "hosts", path: "hosts", kind: "module", depends_on: ["app"] },

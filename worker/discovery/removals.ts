@@ -1,3 +1,4 @@
+import { posix } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Code } from "../../src/core/stack.ts";
 import { typed } from "../../src/core/syntax.ts";
@@ -32,10 +33,12 @@ export interface Removal {
 
 /** The states that the base has, or that this pull request applied to, and that the merged tree no longer has. */
 export async function findRemovals({ base, merged }: Change, held: readonly Hold[]): Promise<Checked<Removal[]>> {
+  // A broken stack file, and the templates that it hid, stand as units of their own until it is repaired.
+  const resolved = (path: string): boolean =>
+    merged.found.called.has(path) ||
+    merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
   const repaired = ({ state, path, site }: Root): boolean =>
-    !state.certain &&
-    (merged.within(path).length > 0 ||
-      (site.unit !== null && merged.roots.some((now) => now.site.unit?.generatedBy?.startsWith(`${path}/`))));
+    !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);
   const inBase = new Set(

@@ -23,7 +23,13 @@ export async function configurationStamp(
   const directory = await resolveInside(tree, join(tree, stackPath), "directory");
   if (directory === undefined) return "";
   const names = (await readdir(directory)).filter((name) => CONFIGURATION.test(name)).sort();
-  const files = [...names.map((name) => join(directory, name)), ...varFiles.map((file) => join(tree, file))];
+  return stampOfFiles(tree, [
+    ...names.map((name) => join(directory, name)),
+    ...varFiles.map((file) => join(tree, file)),
+  ]);
+}
+
+export async function stampOfFiles(tree: string, files: readonly string[]): Promise<string> {
   const stamps = files.map(async (file) => {
     const real = await resolveInside(tree, file, "file");
     const found = real === undefined ? undefined : await lstat(real, { bigint: true });

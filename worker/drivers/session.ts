@@ -1,4 +1,4 @@
-import { basename, isAbsolute, join, relative } from "node:path";
+import { basename, join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -10,7 +10,8 @@ import type { Enclosure } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { resolveInside } from "../workspace/untrusted.ts";
-import { describeDiagnostic, type Diagnostic, problemsOf } from "./diagnostics.ts";
+import { describeDiagnostic, problemsOf } from "./diagnostics.ts";
+import { placed } from "./places.ts";
 import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
 /** An interrupted apply ends only when its provider calls return, and killing it loses the state. */
@@ -36,9 +37,23 @@ export interface Site {
 
 type Command = "version" | "init" | "workspace" | "plan" | "show" | "output" | "apply";
 
+/** One program to run in the sandbox. */
+export interface Program {
+  /** Names its output files. Only `plan` may write the plan file, and `apply` gets longer to end. */
+  command: Command | "terragrunt";
+  /** For the log. */
+  shown: string;
+  file: string;
+  args: readonly string[];
+  directory: string;
+  environment: Readonly<Record<string, string>>;
+}
+
 export interface Result extends Transcript {
-  command: Command;
+  command: Program["command"];
   exit: Exit;
+  /** Where the files that its errors name were copied from, first match first. Default: they are the stack's own. */
+  origins?: readonly string[];
 }
 
 export function exitedWith({ exit }: Result, ...codes: number[]): boolean {
@@ -53,15 +68,16 @@ function describeExit(exit: Exit): string {
 /** Runs commands in one stack's directory, and logs each with what it said. */
 export class Session {
   readonly site: Site;
-  readonly directory: string;
-  readonly #binary: string;
-  readonly #environment: Record<string, string>;
+  readonly binary: string;
+  readonly environment: Readonly<Record<string, string>>;
+  #directory: string;
+  #added: Record<string, string> = {};
 
   private constructor(site: Site, binary: string, environment: Record<string, string>, start: string) {
     this.site = site;
-    this.directory = join(site.paths.tree, start);
-    this.#binary = binary;
-    this.#environment = environment;
+    this.binary = binary;
+    this.environment = environment;
+    this.#directory = join(site.paths.tree, start);
   }
 
   /** `start` is the directory of the first commands, from the repository root. */
@@ -82,34 +98,48 @@ export class Session {
     };
   }
 
-  /** For every later command. The workspace must exist already. */
-  useWorkspace(workspace: string): void {
-    this.#environment.TF_WORKSPACE = workspace;
+  get directory(): string {
+    return this.#directory;
   }
 
-  /** `extra` are variables for this command alone. */
-  async run(
+  /** For every later call of `run`. */
+  enter(directory: string, variables: Readonly<Record<string, string>>): void {
+    this.#directory = directory;
+    this.#added = { ...variables };
+  }
+
+  /** For every later call of `run`. The workspace must exist already. */
+  useWorkspace(workspace: string): void {
+    this.#added.TF_WORKSPACE = workspace;
+  }
+
+  /** Every call that Planlock itself makes of the binary. `extra` are variables for this command alone. */
+  run(
     command: Command,
     flags: readonly string[],
     signal: AbortSignal,
     extra: Readonly<Record<string, string>> = {},
   ): Promise<Result> {
+    const args = [command, ...flags];
+    const shown = `${basename(this.binary)} ${args.join(" ")}`;
+    const environment = { ...this.environment, ...this.#added, ...extra };
+    return this.launch({ command, shown, file: this.binary, args, directory: this.#directory, environment }, signal);
+  }
+
+  async launch({ command, shown, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
     const { paths, enclosure, log, redactor } = this.site;
     const files = outputFiles(paths, command);
-    const args = [command, ...flags];
-    log.write(`$ ${basename(this.#binary)} ${args.join(" ")}`);
+    log.write(`$ ${shown}`);
     // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
-    if ((await resolveInside(paths.tree, this.directory, "directory")) === undefined) {
+    if ((await resolveInside(paths.tree, directory, "directory")) === undefined) {
       const reason = "the stack's directory is gone";
       log.write(`${command} could not be launched: ${reason}`);
       return { command, exit: { kind: "not-launched", reason }, errors: [], outputs: {}, plain: "" };
     }
     const exit = await execute(
       {
-        file: this.#binary,
-        args,
-        cwd: this.directory,
-        environment: { ...this.#environment, ...extra },
+        ...program,
+        cwd: directory,
         confinement: await enclosure.confine({ writesPlan: command === "plan" }),
         socket: paths.watchdogSocket,
         graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
@@ -127,11 +157,11 @@ export class Session {
   }
 
   /** Why a command failed: at least one problem, fit to publish. */
-  explain({ command, exit, errors, plain }: Result, remedy: string): Problem[] {
+  explain({ command, exit, errors, plain, origins }: Result, remedy: string): Problem[] {
     const explained = errors.some(({ detail, snippet }) => detail !== "" || snippet);
     this.site.onErrorDetails?.(explained ? errors.map(describeDiagnostic).join("\n\n") : plain.trim());
     const problems = problemsOf(
-      errors.map((error) => this.#placed(error)),
+      errors.map((error) => placed(error, this.site, origins)),
       this.site.stackPath,
       remedy,
     );
@@ -142,12 +172,5 @@ export class Session {
         remedy: exit.kind === "exited" ? remedy : "Check the worker's memory and its binary, then comment `/plan`.",
       },
     ];
-  }
-
-  /** With its file as seen from the stack's directory. */
-  #placed(error: Diagnostic): Diagnostic {
-    if (!error.range || !isAbsolute(error.range.filename)) return error;
-    const filename = relative(join(this.site.paths.tree, this.site.stackPath), error.range.filename);
-    return { ...error, range: { ...error.range, filename } };
   }
 }

@@ -19,7 +19,7 @@ export const BUBBLEWRAP_REMEDY =
 function runMounts(paths: RunPaths, writesPlan: boolean): string[] {
   return [
     ...writableDirectories(paths).map((directory) => ["--bind", directory, directory]),
-    ...[paths.cliConfig, paths.variables, paths.backend].map((file) => ["--ro-bind-try", file, file]),
+    ...[paths.cliConfig, paths.variables, paths.backend, paths.tools].map((file) => ["--ro-bind-try", file, file]),
     [writesPlan ? "--bind" : "--ro-bind", paths.plan, paths.plan],
   ].flat();
 }

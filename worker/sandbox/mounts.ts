@@ -48,8 +48,11 @@ async function namesOf(path: string): Promise<string[]> {
  */
 export async function machineMounts({ path, binaries, shared, secret }: Surroundings): Promise<string[]> {
   const home = (await realOrNothing(homedir())) ?? homedir();
-  const programs = [...["sh", "git"].flatMap((name) => findProgram(name, path) ?? []), ...binaries()];
-  const installations = await Promise.all(programs.map((program) => installationOf(program, home)));
+  const programs = [...["sh", "git", "terragrunt"].flatMap((name) => findProgram(name, path) ?? []), ...binaries()];
+  // Node runs the supervisor of Terragrunt.
+  const installations = await Promise.all(
+    [...programs, process.execPath].map((program) => installationOf(program, home)),
+  );
   const shown = new Set<string>();
   const links = new Map<string, string>();
   for (const wanted of [...SOFTWARE, ...CONFIGURATION, ...installations.flat(), ...shared]) {

@@ -11,7 +11,7 @@ import { readInside, resolveInside } from "./untrusted.ts";
 export const LOCK_FILE = ".terraform.lock.hcl";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
-const MAX_LOCK_FILE_BYTES = 2 ** 20;
+export const MAX_LOCK_FILE_BYTES = 2 ** 20;
 const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
 const WRITING = { realpath: false, stale: 60_000, onCompromised: (): void => {} };
 

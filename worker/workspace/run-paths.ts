@@ -24,6 +24,8 @@ const LAYOUT = {
   cliConfig: "cli.tfrc",
   variables: "vars.tfvars.json",
   backend: "backend.hcl",
+  /** What a run of Terragrunt starts from, which a sandbox can read and not write. */
+  tools: "tools",
   /** Planlock's own, which no sandbox can enter. */
   control: "control",
   output: "control/output",

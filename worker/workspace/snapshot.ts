@@ -1,8 +1,11 @@
+import { createHash } from "node:crypto";
 import type { BigIntStats } from "node:fs";
 import { lstat, opendir } from "node:fs/promises";
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { unlessMissing } from "../faults.ts";
+import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./provider-cache.ts";
 import type { RunPaths } from "./run-paths.ts";
+import { readPlainFile } from "./untrusted.ts";
 
 export interface Entry {
   kind: "file" | "directory" | "link";
@@ -55,6 +58,12 @@ function entryOf(found: BigIntStats): Entry | undefined {
   };
 }
 
+/** Terragrunt writes a unit's lock file again after each `init`, which changes nothing. */
+async function byContent(path: string, entry: Entry): Promise<Entry> {
+  const content = await readPlainFile(path, MAX_LOCK_FILE_BYTES);
+  return content === undefined ? entry : { ...entry, stamp: createHash("sha256").update(content).digest("hex") };
+}
+
 /**
  * Everything that a bundle may carry: the plan file, the tree and the modules. The run's providers and CLI config
  * lie outside all three. No symlink is followed.
@@ -70,7 +79,7 @@ export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Prom
     const entry = found && entryOf(found);
     const name = relative(paths.root, path);
     if (entry === undefined || isLeftOut(name, entry.kind)) return;
-    entries.set(name, entry);
+    entries.set(name, basename(path) === LOCK_FILE ? await byContent(path, entry) : entry);
     if (entry.kind !== "directory") return;
     for await (const child of await opendir(path)) {
       if (++seen > maxEntries) throw new TooManyEntries();

@@ -41,7 +41,7 @@ describe.each(BINARIES)("with %s", (binary) => {
       token: { sensitive: true },
       password: { sensitive: true },
     });
-    expect(Object.keys(values).sort()).toEqual([outputs.later.hash, outputs.value.hash].sort());
+    expect(new Set(Object.keys(values))).toEqual(new Set([outputs.later.hash, outputs.value.hash]));
     expect(String(await bench.artifacts.readLog(reading.id))).not.toMatch(/CANARY|123456789/);
 
     const { hash } = outputs.value;

@@ -1,0 +1,83 @@
+import { expect, it } from "vitest";
+import { INCLUDE, startEstate } from "./estate.ts";
+
+const MODULE = 'variable "id" {}\nresource "terraform_data" "a" { input = var.id }\noutput "id" { value = var.id }';
+
+function downstream(settings: string, id = "dependency.a.outputs.id"): Record<string, string> {
+  return {
+    "a/terragrunt.hcl": INCLUDE,
+    "a/main.tf": "",
+    "b/main.tf": MODULE,
+    "b/terragrunt.hcl": `${INCLUDE}dependency "a" {\n config_path = "../a"\n ${settings}\n}\ninputs = { id = ${id} }`,
+  };
+}
+
+it("never applies a mock or an output that has changed, which Terraform by itself would", async () => {
+  const estate = await startEstate("terraform");
+  await estate.worker();
+  const bare = await estate.unit("b", downstream(""));
+  expect(await estate.plan(bare)).toMatchObject({ kind: "lacks-outputs", dependencies: ["a"] });
+  expect(await estate.run({ kind: "read", stack: bare })).toEqual({ kind: "read", outputs: {}, values: {} });
+
+  const mocks = `mock_outputs = { id = "MOCK", unused = "MOCK" }
+    mock_outputs_allowed_terraform_commands = ["plan"]
+    mock_outputs_merge_strategy_with_state  = "shallow"`;
+  const stack = await estate.unit("b", downstream(mocks));
+  const preview = { summary: { mocked: ["a"], bundleDigest: null, counts: { add: 1 } } };
+  expect(await estate.plan(stack)).toMatchObject(preview);
+  await estate.setOutputs("a", { other: "1" });
+  expect(await estate.plan(stack)).toMatchObject(preview);
+
+  await estate.setOutputs("a", { id: "CANARY_1", other: "1" });
+  const planned = await estate.plan(stack);
+  expect(planned.summary.mocked).toEqual([]);
+  await estate.setOutputs("a", { id: "CANARY_2", other: "1" });
+  expect(await estate.apply(planned.apply)).toMatchObject({
+    kind: "plan-unusable",
+    problem: { summary: expect.stringContaining("`a` have changed") },
+    started: false,
+  });
+  await estate.setOutputs("a", { id: "CANARY_1", other: "2" });
+  const applied = await estate.apply(planned.apply);
+  expect(applied).toMatchObject({ kind: "applied", outputs: { id: { value: "CANARY_1" } } });
+  expect(planned.log + applied.log).not.toContain("CANARY");
+});
+
+it("finds mocks in a deep merge that reaches `generate`, and in a file that is only read", async () => {
+  const estate = await startEstate("tofu");
+  await estate.worker();
+  await estate.setOutputs("a", { ids: { real: "" } });
+  await estate.setOutputs("c", { other: "1" });
+  const files = downstream(
+    `mock_outputs = { ids = { real = "MOCK", missing = "MOCK" } }
+    mock_outputs_merge_strategy_with_state = "deep_map_only"`,
+    "dependency.a.outputs.ids.real",
+  );
+  const clean = await estate.plan(await estate.unit("b", files));
+  expect(clean.summary.mocked).toEqual([]);
+  expect((await estate.apply(clean.apply)).outputs.id.value).toBe("");
+
+  const mocked = await estate.unit("b", {
+    "c/terragrunt.hcl": INCLUDE,
+    "common.hcl": `dependency "c" {
+      config_path                   = "c"
+      mock_outputs                  = { id = "MOCK" }
+      mock_outputs_merge_with_state = true
+    }`,
+    "b/terragrunt.hcl": `${files["b/terragrunt.hcl"]}
+      locals { c = read_terragrunt_config("../common.hcl").dependency.c.outputs.id }
+      generate "extra" {
+        path      = "extra.tf"
+        if_exists = "overwrite"
+        contents  = "output \\"x\\" { value = \\"\${dependency.a.outputs.ids.missing}\${local.c}\\" }"
+      }`,
+  });
+  expect((await estate.plan(mocked)).summary).toMatchObject({ mocked: ["a", "c"], bundleDigest: null });
+
+  const skipped = await estate.plan(
+    await estate.unit("b", downstream('skip_outputs = true\nmock_outputs = { id = "MOCK" }')),
+  );
+  expect(skipped.problems).toMatchObject([
+    { summary: expect.stringContaining("`skip_outputs = true` never replaces") },
+  ]);
+});

@@ -1,0 +1,113 @@
+import { join } from "node:path";
+import { code } from "../../../src/core/text.ts";
+import type { Keyring } from "../../../src/protocol/keyring.ts";
+import { supports } from "../../engines/binary.ts";
+import { writeForRun } from "../../workspace/untrusted.ts";
+import { type ApplyOutcome, applyOutcome } from "../apply-outcome.ts";
+import type { Attempt, Refusal, Variables } from "../driver.ts";
+import { notedEphemeral } from "../ephemeral.ts";
+import { type PlanContents, summarisePlan } from "../summary.ts";
+import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
+import { changedSince } from "./mocks.ts";
+import { notedPlan } from "./note.ts";
+import type { Task } from "./orders.ts";
+import type { Workbench } from "./workbench.ts";
+
+const OTHER_SOURCE = "The unit's `source` is no longer the one that was planned.";
+const AGAIN = "Nothing was applied. Comment `/plan` for a new plan.";
+
+export interface Prepared {
+  contents: PlanContents;
+  task: Extract<Task, { command: "apply" }>;
+  /** What the dependencies gave when they were checked. The apply reads nothing newer. */
+  readings: Variables;
+}
+
+function unusable(summary: string): Refusal {
+  return { ok: false, problems: [{ summary, remedy: AGAIN }], unusable: true };
+}
+
+export async function prepareUnit(bench: Workbench, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
+  const { commands, launcher, site } = bench;
+  const { workspace } = commands;
+  const note = await notedPlan(site.paths);
+  if (note === undefined) return unusable("The stored plan is not one of a Terragrunt unit.");
+  // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
+  if (workspace !== null) await writeForRun(join(site.paths.data, "environment"), workspace);
+  const launched = await launcher.run(
+    { args: ["run", "--", "init"], init: ["-get=false", "-lockfile=readonly"] },
+    signal,
+  );
+  const { report } = launched;
+  if (report === undefined) return bench.explain(launched);
+
+  const succeeded = report.code === 0 && report.init?.code === 0;
+  // After a failure, a dependency that was not read has not thereby changed.
+  const changed = changedSince(note.used, report.readings, keys).filter(
+    (directory) => succeeded || directory in report.readings,
+  );
+  if (changed.length > 0) {
+    const names = changed.map((directory) => code(launcher.pathOf(directory))).join(", ");
+    return unusable(`The outputs that the plan took from ${names} have changed since.`);
+  }
+  if (!succeeded || report.init === null) {
+    const refusal = bench.explain(launched);
+    return refusal.lacking === undefined ? refusal : unusable("A dependency of the unit no longer has outputs.");
+  }
+  if (report.init.directory !== note.directory || !downloadsIn(report.messages).every(isLocal))
+    return unusable(OTHER_SOURCE);
+  const problems = await commands.checkState();
+  if (problems.length > 0) return { ok: false, problems };
+
+  bench.enter(report.init);
+  const shown = await commands.show(signal);
+  if (!shown.ok) return shown;
+  const texts = Object.entries(shown.value.variables).flatMap(([name, { value }]) =>
+    typeof value === "string" ? [[name, value]] : [],
+  );
+  const task: Prepared["task"] = {
+    command: "apply",
+    flags: commands.applyFlags,
+    directory: note.directory,
+    variables: supports(commands.version, "ephemeralVariables") ? note.variables : { ...note.variables, flags: [] },
+    ephemeral: await notedEphemeral(site.paths),
+    planned: Object.fromEntries(texts),
+  };
+  return {
+    ok: true,
+    value: { contents: summarisePlan(shown.value, keys, site.redactor), task, readings: report.readings },
+  };
+}
+
+/** The binary's own exit decides. Terragrunt's can only turn a success into a failure. */
+export async function applyUnit(
+  bench: Workbench,
+  { task, readings }: Prepared,
+  signal: AbortSignal,
+): Promise<ApplyOutcome> {
+  const { session } = bench.commands;
+  const launched = await bench.launcher.run(
+    { args: ["run", "--", "apply", bench.site.paths.plan], task, readings },
+    signal,
+  );
+  const { result, report } = launched;
+  if (report === undefined) {
+    return applyOutcome(
+      { ...result, exit: result.exit.kind === "not-launched" ? result.exit : { kind: "killed" } },
+      session,
+    );
+  }
+  if (report.call === null) {
+    const summary =
+      report.refused === null ? "Terragrunt did not run the apply, so the plan changed nothing." : OTHER_SOURCE;
+    const remedy = "Check the unit's `exclude` block and its hooks, then comment `/plan`.";
+    const causes =
+      report.code === 0 || report.code === null || report.refused !== null ? [] : bench.explain(launched).problems;
+    return { kind: "apply-failed", problems: [{ summary, remedy }, ...causes] };
+  }
+  const origins = originsOf(task.directory, report, bench.unit);
+  const outcome = applyOutcome({ ...result, exit: exitOf(report.call), origins }, session);
+  if (outcome.kind !== "applied" || report.code === 0) return outcome;
+  const summary = "The plan was applied, but a hook after it failed or was interrupted.";
+  return { kind: "apply-failed", problems: [{ summary, remedy: "See the run log, then comment `/plan`." }] };
+}

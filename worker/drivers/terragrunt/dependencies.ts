@@ -1,0 +1,123 @@
+import { rm } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { z } from "zod";
+import { members } from "../../discovery/hcl/expression.ts";
+import type { RunPaths } from "../../workspace/run-paths.ts";
+import { readInside } from "../../workspace/untrusted.ts";
+import { MAX_JSON_BYTES } from "../commands.ts";
+import type { Variables } from "../driver.ts";
+import type { Launcher } from "./launcher.ts";
+import { blocksIn, type Configuration, type Survey } from "./survey.ts";
+
+const Block = z.object({
+  config_path: z.string().nullable(),
+  enabled: z.boolean().nullish(),
+  skip: z.boolean().nullish(),
+  mock_outputs: z.record(z.string(), z.unknown()).nullish(),
+  mock_outputs_allowed_terraform_commands: z.array(z.string()).nullish(),
+  mock_outputs_merge_with_state: z.boolean().nullish(),
+  mock_outputs_merge_strategy_with_state: z.string().nullish(),
+});
+type Block = z.infer<typeof Block>;
+
+const Rendered = z.object({ dependency: z.record(z.string(), Block).nullish() });
+
+/** One `dependency` block, as Terragrunt evaluates it for a plan. */
+export interface Dependency {
+  name: string;
+  /** Absolute. */
+  directory: string;
+  /** The setting that keeps its outputs from ever being read. */
+  unread: "enabled = false" | "skip_outputs = true" | null;
+  /** Empty when a plan may not use them. */
+  mocks: Record<string, unknown>;
+  merge: "none" | "shallow" | "deep";
+  /** The paths into its outputs that the unit may use. An empty one is all of them. */
+  uses: string[][];
+}
+
+function dependencyOf(name: string, block: Block, base: string, uses: string[][]): Dependency {
+  const commands = block.mock_outputs_allowed_terraform_commands ?? [];
+  const allowed = block.enabled === false || commands.length === 0 || commands.includes("plan");
+  const strategy =
+    block.mock_outputs_merge_strategy_with_state ?? (block.mock_outputs_merge_with_state ? "shallow" : "no_merge");
+  return {
+    name,
+    directory: resolve(base, block.config_path ?? "").replace(/\/[^/]+\.hcl(\.json)?$/, ""),
+    unread: block.enabled === false ? "enabled = false" : block.skip === true ? "skip_outputs = true" : null,
+    mocks: allowed ? (block.mock_outputs ?? {}) : {},
+    merge: strategy === "no_merge" ? "none" : strategy === "shallow" ? "shallow" : "deep",
+    uses,
+  };
+}
+
+function namesIn(configuration: Configuration): string[] {
+  return blocksIn(configuration, "dependency").flatMap((block) => members(block).map(([name]) => name));
+}
+
+/** Undefined unless each block is nothing but a path that is spelt out, which spares a run of Terragrunt. */
+function plainBlocks(configuration: Configuration): Record<string, Block> | undefined {
+  const blocks = blocksIn(configuration, "dependency").flatMap(members);
+  const plain = blocks.flatMap(([name, body]): [string, Block][] => {
+    const [[key, value] = [], ...others] = members(body);
+    const spelt = key === "config_path" && value?.kind === "text" && others.length === 0;
+    return spelt ? [[name, { config_path: value.value }]] : [];
+  });
+  return plain.length === blocks.length ? Object.fromEntries(plain) : undefined;
+}
+
+export interface Evaluation {
+  launcher: Launcher;
+  paths: RunPaths;
+  /** What the plan read. */
+  readings: Variables;
+  access: Variables;
+  signal: AbortSignal;
+}
+
+async function renderWith(
+  file: string,
+  { launcher, paths, readings, access, signal }: Evaluation,
+): Promise<Record<string, Block> | undefined> {
+  const out = join(paths.temporary, "rendered.json");
+  await rm(out, { recursive: true, force: true });
+  const args = ["render", "--json", "--write", `--out=${out}`, `--config=${file}`];
+  await launcher.run({ args, directory: launcher.pathOf(dirname(file)), readings, access }, signal);
+  // Terragrunt also exits with 0 after a panic.
+  const text = await readInside(paths.temporary, out, MAX_JSON_BYTES);
+  const rendered = text === undefined ? undefined : Rendered.safeParse(JSON.parse(text)).data;
+  return rendered && (rendered.dependency ?? {});
+}
+
+/** `render` merges in no mocks that are allowed only to `plan`, but takes them all for a dependency without outputs. */
+async function render(file: string, evaluation: Evaluation): Promise<Record<string, Block> | undefined> {
+  return (await renderWith(file, evaluation)) ?? renderWith(file, { ...evaluation, readings: {} });
+}
+
+/** Undefined when Terragrunt would not say. */
+export async function dependenciesOf(
+  { configurations, references }: Survey,
+  evaluation: Evaluation,
+): Promise<Dependency[] | undefined> {
+  const [unit, ...others] = configurations;
+  if (unit === undefined) return undefined;
+  // A survey that is not whole may lack a file that has blocks.
+  const inherits =
+    references.some((reference) => reference.length === 0) ||
+    others.some((other) => other.role === "include" && namesIn(other).length > 0);
+  const own = (inherits ? undefined : plainBlocks(unit)) ?? (await render(unit.file, evaluation));
+  if (own === undefined) return undefined;
+  const dependencies = Object.entries(own).map(([name, block]) => {
+    const uses = references.filter(([first = name]) => first === name).map(([, ...keys]) => keys);
+    return dependencyOf(name, block, dirname(unit.file), uses);
+  });
+  for (const other of others) {
+    if (namesIn(other).every((name) => other.role === "include" && Object.hasOwn(own, name))) continue;
+    const blocks = plainBlocks(other) ?? (await render(other.file, evaluation));
+    if (blocks === undefined) return undefined;
+    // Such a configuration is a value, which can be passed on whole.
+    const base = dirname(other.role === "include" ? unit.file : other.file);
+    for (const [name, block] of Object.entries(blocks)) dependencies.push(dependencyOf(name, block, base, [[]]));
+  }
+  return dependencies;
+}

@@ -1,0 +1,149 @@
+import { dirname, isAbsolute, join, relative, resolve } from "node:path";
+import type { Problem } from "../../../src/core/problem.ts";
+import { code } from "../../../src/core/text.ts";
+import type { Exit } from "../../engines/execute.ts";
+import { DETAILS_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
+import type { Refusal } from "../driver.ts";
+import type { Session } from "../session.ts";
+import type { Launched } from "./launcher.ts";
+import type { Call, Report } from "./orders.ts";
+
+const FIX = `Fix the unit's configuration. ${DETAILS_HINT}`;
+
+/** Terragrunt's messages quote values, so each is only recognised and never repeated. */
+const KNOWN: readonly (readonly [RegExp, summary: string, remedy: string])[] = [
+  [
+    /protected by the prevent_destroy flag/,
+    "The unit's `prevent_destroy` forbids its destroy.",
+    "Merge a change that removes `prevent_destroy` first, and remove the unit afterwards.",
+  ],
+  [
+    /Hook .* failed|Error running hook|Errors encountered running before_hooks/s,
+    "A hook of the unit failed.",
+    `See the run log. ${DETAILS_HINT}`,
+  ],
+  [
+    /downloading source url|Working dir .* does not exist/,
+    "Terragrunt could not fetch the unit's `source`.",
+    `Check its address and ref, and that the operator lets this repository take modules from there. ${DETAILS_HINT}`,
+  ],
+  [
+    /Did not find any Terraform files/,
+    "The unit has no OpenTofu or Terraform files.",
+    "Give it a `source` or files of its own. If this is not a unit, list it under `ignore`.",
+  ],
+  [
+    /version of Terra\w+ \(.*\) is not compatible/,
+    "The unit's version constraint excludes the installed Terragrunt or binary.",
+    "Change the constraint, or ask the operator to install a release that meets it.",
+  ],
+  [
+    /resolving dependency .* does not exist/,
+    "A `dependency` of the unit leads to a directory that holds no unit.",
+    "Correct its `config_path`.",
+  ],
+  [
+    /resolving dependency .* outputs/,
+    "Terragrunt could not read the outputs of a `dependency`.",
+    `Check that this unit's secrets can read the dependency's state. ${DETAILS_HINT}`,
+  ],
+  [/Found a dependency cycle/, "The unit's dependencies form a cycle.", "Remove one of the `dependency` blocks."],
+];
+
+export function exitOf(call: Call): Exit {
+  return call.code === null ? { kind: "killed" } : { kind: "exited", code: call.code };
+}
+
+export function errorsOf({ messages }: Report): string {
+  return messages.flatMap(({ level, msg }) => (level === "error" ? [msg] : [])).join("\n");
+}
+
+/** The directories of the dependencies that Terragrunt needed outputs of and found none. */
+function lackingIn(report: Report): string[] {
+  const found = errorsOf(report).matchAll(/outputs: (\/[^\n:]+?) is a dependency of [^\n]+? but detected no outputs/g);
+  return [...new Set([...found].map(([, config = ""]) => dirname(config)))];
+}
+
+/** HCL's own summaries, which are fixed phrases. A heading without a place could be anybody's text. */
+function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
+  return [...errorsOf(report).matchAll(/^Error: (.+)\n {2}on (.+?) line (\d+)/gm)].map(
+    ([, summary = "", file = "", line]) => ({
+      severity: "error",
+      summary,
+      detail: "",
+      range: { filename: isAbsolute(file) ? relative(unit, file) : file, start: { line: Number(line) } },
+    }),
+  );
+}
+
+function refusedFlag(flag: string): Problem {
+  if (flag.startsWith("TF_CLI_ARGS")) {
+    const summary = `The unit sets ${code(flag)}, which would change the plan unseen.`;
+    return { summary, remedy: "Move those flags to `arguments` in an `extra_arguments` block." };
+  }
+  const summary = `The unit's \`extra_arguments\` give \`plan\` ${code(flag)}, so it would not be a whole plan of the code.`;
+  return { summary, remedy: "Remove that flag." };
+}
+
+/** Why Terragrunt, or a call that it asked for, failed: at least one problem, fit to publish. */
+export function explain({ result, report }: Launched, session: Session, tree: string): Refusal {
+  const { stackPath, redactor, onErrorDetails } = session.site;
+  const refusal = (...problems: Problem[]): Refusal => ({ ok: false, problems });
+  if (report === undefined) {
+    const summary = "Terragrunt could not be run to its end.";
+    const remedy = "Ask an operator to check the worker's memory, and that runs can reach `terragrunt` and `node`.";
+    return refusal({ summary, remedy });
+  }
+  if (report.refused !== null) return refusal(refusedFlag(report.refused));
+  for (const [call, command, remedy] of [
+    [report.call, result.command, PLAN_REMEDY],
+    [report.init, "init", INIT_REMEDY],
+  ] as const) {
+    if (call === null || call.code === 0 || (call.code === 2 && command === "plan")) continue;
+    const origins = originsOf(call.directory, report, join(tree, stackPath));
+    return refusal(...session.explain({ ...result, command, exit: exitOf(call), origins }, remedy));
+  }
+
+  const errors = errorsOf(report);
+  const lacking = lackingIn(report).map((directory) => relative(tree, directory) || ".");
+  if (lacking.length > 0) {
+    const summary = `The unit needs outputs of ${lacking.map(code).join(", ")}, which has none yet.`;
+    return {
+      ...refusal({ summary, remedy: "Apply that first, or give the dependency `mock_outputs` for a preview." }),
+      lacking,
+    };
+  }
+  const known = KNOWN.find(([sign]) => sign.test(errors));
+  const placed = diagnosticsIn(report, join(tree, stackPath)).map((error) => ({
+    ...error,
+    summary: redactor.redact(error.summary),
+  }));
+  const problems = placed.length === 0 ? [] : session.explain({ ...result, errors: placed }, FIX);
+  onErrorDetails?.(errors.trim());
+  if (known === undefined)
+    return refusal(...(problems.length > 0 ? problems : [{ summary: "Terragrunt failed.", remedy: FIX }]));
+  // An unreadable dependency also makes each use of it an error.
+  const [, summary, remedy] = known;
+  return refusal({ summary, remedy }, ...problems.filter((problem) => problem.summary !== "Unknown variable"));
+}
+
+/** The directories that the files in a working directory were copied from: the unit's, and a local `source`. */
+export function originsOf(directory: string, { messages }: Report, unit: string): string[] {
+  const inSource = relative(join(unit, ".terragrunt-cache"), directory).split("/").slice(2);
+  return [
+    unit,
+    ...downloadsIn(messages)
+      .filter(isLocal)
+      .map((source) => resolve(unit, source, ...inSource)),
+  ];
+}
+
+/** The sources that Terragrunt fetched for the unit itself. */
+export function downloadsIn(messages: Report["messages"]): string[] {
+  const fetched = /^Downloading Terraform configurations from (.+) into (?:\.\/)?\.terragrunt-cache\//;
+  return messages.flatMap(({ msg }) => fetched.exec(msg)?.[1] ?? []);
+}
+
+export function isLocal(source: string): boolean {
+  return /^(\.\.?(\/|$)|\/)/.test(source);
+}

@@ -1,0 +1,140 @@
+import { chmod, mkdir, realpath, rm, symlink } from "node:fs/promises";
+import { basename, join, relative } from "node:path";
+import type { Checked } from "../../../src/core/problem.ts";
+import { findProgram } from "../../engines/binary.ts";
+import { readInside, writeForRun } from "../../workspace/untrusted.ts";
+import { type Commands, MAX_JSON_BYTES } from "../commands.ts";
+import type { Variables } from "../driver.ts";
+import { exitedWith, type Result } from "../session.ts";
+import { answerCalls } from "./answers.ts";
+import { type Orders, Report, type Task } from "./orders.ts";
+import { ownCalls } from "./own-calls.ts";
+import { relay } from "./relay.ts";
+import { supervise } from "./supervisor.ts";
+
+/** Each other `TG_` variable stays, since configurations read their own with `get_env`. */
+const WITHHELD =
+  /^(TG|TERRAGRUNT)_(ALL|GRAPH|CONFIG|WORKING_DIR|DOWNLOAD(_DIR)?|SOURCE(_UPDATE)?|TFPATH|FILTERS?|FILTERS_FILE|(NO_)?AUTO_INIT|INPUTS_DEBUG|DEBUG|(JSON_)?OUT_DIR|(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH)(_.*)?)$/;
+
+const SETTINGS = {
+  TG_NON_INTERACTIVE: "true",
+  TG_NO_COLOR: "true",
+  TG_NO_TIPS: "true",
+  TG_LOG_FORMAT: "json",
+  TG_LOG_LEVEL: "info",
+  TG_TF_FORWARD_STDOUT: "true",
+  TG_NO_ENGINE: "true",
+  TG_NO_AUTO_PROVIDER_CACHE_DIR: "true",
+  TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE: "true",
+};
+
+export interface Launch {
+  args: string[];
+  /** From the repository root. Default: the unit's directory. */
+  directory?: string;
+  task?: Task;
+  /** More flags for the unit's `init`. Default: it is initialised already. */
+  init?: string[] | undefined;
+  access?: Variables;
+  readings?: Variables;
+}
+
+export interface Launched {
+  result: Result;
+  /** Undefined when the supervisor did not end in order. */
+  report: Report | undefined;
+}
+
+/** Runs Terragrunt under a supervisor, with a relay in place of the binary. */
+export class Launcher {
+  /** The checkout, as the processes in it see it. */
+  readonly tree: string;
+  readonly #commands: Commands;
+  readonly #terragrunt: string;
+
+  private constructor(commands: Commands, terragrunt: string, tree: string) {
+    this.#commands = commands;
+    this.#terragrunt = terragrunt;
+    this.tree = tree;
+  }
+
+  static async open(commands: Commands): Promise<Checked<Launcher>> {
+    const { host, paths } = commands.session.site;
+    const terragrunt = findProgram("terragrunt", host.environment.PATH ?? "");
+    if (terragrunt === undefined) {
+      const summary = "`terragrunt` is not installed where this stack runs.";
+      return { ok: false, problems: [{ summary, remedy: "Install Terragrunt 1.0 or later on the `PATH` there." }] };
+    }
+    const launcher = new Launcher(commands, terragrunt, await realpath(paths.tree));
+    await mkdir(paths.tools);
+    await chmod(paths.tools, 0o755);
+    // A `#!` line cannot hold every path.
+    await symlink(process.execPath, join(paths.tools, "node"));
+    const orders = JSON.stringify(launcher.#tool("orders.json"));
+    const programs = {
+      supervisor: `(${supervise.toString()})(${orders}, ${answerCalls.toString()}, ${ownCalls.toString()})`,
+      [commands.version.product]: `(${relay.toString()})(${JSON.stringify(launcher.#socket)})`,
+    };
+    for (const [name, source] of Object.entries(programs)) {
+      await writeForRun(launcher.#tool(name), `#!${launcher.#tool("node")}\n${source};\n`);
+      await chmod(launcher.#tool(name), 0o755);
+    }
+    return { ok: true, value: launcher };
+  }
+
+  /** From the repository root. */
+  pathOf(absolute: string): string {
+    return relative(this.tree, absolute) || ".";
+  }
+
+  async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
+    const { session, version, initFlags } = this.#commands;
+    const { paths, stackPath } = session.site;
+    const { args, directory = stackPath, task = { command: "none" }, access = {} } = launch;
+    const orders: Orders = {
+      terragrunt: this.#terragrunt,
+      args,
+      binary: session.binary,
+      version: `${version.product === "tofu" ? "OpenTofu" : "Terraform"} v${version.number}\n`,
+      tree: this.tree,
+      cache: join(this.tree, stackPath, ".terragrunt-cache"),
+      data: paths.data,
+      plan: paths.plan,
+      socket: this.#socket,
+      report: join(paths.temporary, "terragrunt.json"),
+      initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
+      access: Object.keys(access),
+      readings: launch.readings ?? null,
+      task,
+    };
+    for (const stale of [this.#tool("orders.json"), orders.report]) await rm(stale, { recursive: true, force: true });
+    await writeForRun(this.#tool("orders.json"), JSON.stringify(orders));
+    const inherited = Object.entries(session.environment).filter(([name]) => !WITHHELD.test(name));
+    const result = await session.launch(
+      {
+        command: task.command === "plan" || task.command === "apply" ? task.command : "terragrunt",
+        shown: `${basename(this.#terragrunt)} ${args.join(" ")}`,
+        file: this.#tool("supervisor"),
+        args: [],
+        directory: join(paths.tree, directory),
+        environment: {
+          ...Object.fromEntries(inherited),
+          ...access,
+          ...SETTINGS,
+          TG_TF_PATH: this.#tool(version.product),
+        },
+      },
+      signal,
+    );
+    const text = exitedWith(result, 0) ? await readInside(paths.temporary, orders.report, MAX_JSON_BYTES) : undefined;
+    return { result, report: text === undefined ? undefined : Report.safeParse(JSON.parse(text)).data };
+  }
+
+  get #socket(): string {
+    return join(this.#commands.session.site.paths.temporary, "terragrunt.sock");
+  }
+
+  #tool(name: string): string {
+    return join(this.#commands.session.site.paths.tools, name);
+  }
+}

@@ -1,0 +1,104 @@
+import { dirname, relative } from "node:path";
+import { z } from "zod";
+import type { Checked, Problem } from "../../../src/core/problem.ts";
+import { code } from "../../../src/core/text.ts";
+import { type Keyring, sign, verify } from "../../../src/protocol/keyring.ts";
+import type { Variables } from "../driver.ts";
+import { canonicalJson, isObject } from "../exact-json.ts";
+import { type LiveOutputs, parseOutputs } from "../outputs.ts";
+import type { Dependency } from "./dependencies.ts";
+import type { Report } from "./orders.ts";
+import { overlap } from "./references.ts";
+
+/** The outputs of one dependency that a plan used. Null stands for all of them. */
+export const Used = z.object({ directory: z.string(), names: z.array(z.string()).nullable(), hash: z.string() });
+export type Used = z.infer<typeof Used>;
+
+function outputsOf(readings: Variables, directory: string): LiveOutputs | undefined {
+  const printed = readings[directory];
+  // Terragrunt too skips a warning that comes before the JSON.
+  return printed === undefined ? undefined : parseOutputs(printed.slice(Math.max(0, printed.search(/^\{/m))));
+}
+
+/** Where a merge leaves a mock in place. A deep one also keeps a plain mock that meets a real map. */
+export function mockedPaths(mocks: Record<string, unknown>, real: Record<string, unknown>, deep: boolean): string[][] {
+  return Object.entries(mocks).flatMap(([key, mock]) => {
+    if (!Object.hasOwn(real, key)) return [[key]];
+    const value = real[key];
+    if (!deep || !isObject(value) || mock === null) return [];
+    return isObject(mock) ? mockedPaths(mock, value, true).map((path) => [key, ...path]) : [[key]];
+  });
+}
+
+function usesMocks({ mocks, merge, uses }: Dependency, real: LiveOutputs): boolean {
+  const values = Object.fromEntries(Object.entries(real).map(([name, { json }]) => [name, JSON.parse(json)]));
+  if (merge === "none" && Object.keys(real).length > 0) return false;
+  return mockedPaths(mocks, values, merge === "deep").some((path) => uses.some((use) => overlap(use, path)));
+}
+
+function describe(names: readonly string[] | null, outputs: LiveOutputs): string {
+  const used = Object.entries(outputs).filter(([name]) => names?.includes(name) ?? true);
+  return `dependency/1:${canonicalJson(Object.fromEntries(used.map(([name, { json }]) => [name, json])))}`;
+}
+
+function forever({ name, unread }: Dependency): Problem {
+  return {
+    summary: `The unit uses the \`mock_outputs\` of dependency ${code(name)}, which ${code(unread ?? "")} never replaces with real ones.`,
+    remedy: "No mock is ever applied. Let Terragrunt read the outputs, or give those inputs their values directly.",
+  };
+}
+
+function unseen({ name }: Dependency): Problem {
+  return {
+    summary: `Planlock could not see what Terragrunt read from dependency ${code(name)}, and so could not tell when that changes.`,
+    remedy: "Have its `config_path` lead to one unit that sets no `download_dir`.",
+  };
+}
+
+/** The dependencies for which Terragrunt said that one of `files` was given mocks. It is silent about merged ones. */
+function warnedOf({ messages }: Report, files: readonly string[]): string[] {
+  return messages.flatMap(({ msg }) => {
+    const [, config, holder = ""] =
+      /^Config (.+) is a dependency of (.+) that has no outputs, but mock/.exec(msg) ?? [];
+    return config !== undefined && files.includes(holder) ? [dirname(config)] : [];
+  });
+}
+
+/** What a plan took from its dependencies. `files` are the unit's configuration files. */
+export function judgeDependencies(
+  dependencies: readonly Dependency[],
+  report: Report,
+  { files, tree, keys }: { files: readonly string[]; tree: string; keys: Keyring },
+): Checked<{ mocked: string[]; used: Used[] }> {
+  const warned = warnedOf(report, files);
+  const mocked = warned.filter(
+    (directory) => !dependencies.some((other) => other.directory === directory && Object.keys(other.mocks).length > 0),
+  );
+  const used: Used[] = [];
+  const problems: Problem[] = [];
+  for (const dependency of dependencies.filter(({ uses }) => uses.length > 0)) {
+    const { directory, unread, uses } = dependency;
+    const real = outputsOf(report.readings, directory);
+    if (unread !== null) {
+      if (usesMocks(dependency, {})) problems.push(forever(dependency));
+    } else if (real === undefined && !warned.includes(directory)) {
+      problems.push(unseen(dependency));
+    } else if (usesMocks(dependency, real ?? {})) {
+      mocked.push(directory);
+    } else {
+      const names = uses.some((use) => use.length === 0) ? null : uses.flatMap((use) => use.slice(0, 1));
+      used.push({ directory, names, hash: sign(keys, "fingerprint", describe(names, real ?? {})) });
+    }
+  }
+  if (problems.length > 0) return { ok: false, problems };
+  return { ok: true, value: { mocked: [...new Set(mocked)].map((path) => relative(tree, path) || ".").sort(), used } };
+}
+
+/** The directories of the dependencies that no longer give what the plan used. One that was not read is among them. */
+export function changedSince(used: readonly Used[], readings: Variables, keys: Keyring): string[] {
+  const changed = used.filter(({ directory, names, hash }) => {
+    const outputs = outputsOf(readings, directory);
+    return outputs === undefined || !verify(keys, "fingerprint", describe(names, outputs), hash);
+  });
+  return [...new Set(changed.map(({ directory }) => directory))];
+}

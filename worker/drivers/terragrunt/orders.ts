@@ -1,0 +1,89 @@
+import { z } from "zod";
+import type { Variables } from "../driver.ts";
+
+/** What a plan was given beside its environment, which its apply is given again. */
+export const PlanVariables = z.object({
+  /** The `-var` and `-var-file` flags of `extra_arguments`. */
+  flags: z.array(z.string()),
+  /** The text of each variable file in the working directory, where Terragrunt may generate it afresh. */
+  files: z.record(z.string(), z.string()),
+});
+export type PlanVariables = z.infer<typeof PlanVariables>;
+
+/** The unit's own call that a run of Terragrunt is for. */
+export type Task =
+  | { command: "none" }
+  /** Ends Terragrunt when it asks for the unit's outputs, which leaves an initialised directory behind. */
+  | { command: "output" }
+  | { command: "plan"; flags: string[] }
+  | {
+      command: "apply";
+      flags: string[];
+      directory: string;
+      variables: PlanVariables;
+      /** A `TF_VAR_` reaches the apply only for these, or with the text that the plan holds. */
+      ephemeral: string[];
+      planned: Variables;
+    };
+
+/** For the supervisor of one run of Terragrunt. Paths are absolute, and have no links in them. */
+export interface Orders {
+  terragrunt: string;
+  args: string[];
+  binary: string;
+  /** What the binary's `version` prints. */
+  version: string;
+  tree: string;
+  /** The unit's download directory. A call from anywhere else is for a dependency. */
+  cache: string;
+  data: string;
+  plan: string;
+  socket: string;
+  report: string;
+  /** Null when the unit is initialised already. */
+  initFlags: string[] | null;
+  /** The names of the variables that lead to the module proxy, which only `init` is given. */
+  access: string[];
+  /** Answers for the dependencies, in place of reading them. One that is not here has no outputs. */
+  readings: Variables | null;
+  task: Task;
+}
+
+const Call = z.object({
+  directory: z.string(),
+  environment: z.record(z.string(), z.string()),
+  /** Null when it was killed. */
+  code: z.int().nullable(),
+});
+export type Call = z.infer<typeof Call>;
+
+/** What the supervisor saw. It is written inside the sandbox, and is trusted no further than the unit's own code. */
+export const Report = z.object({
+  /** Terragrunt's exit code, which says nothing of whether the binary ran. Null when it was ended. */
+  code: z.int().nullable(),
+  messages: z.array(z.object({ level: z.string(), msg: z.string() })),
+  /** The end of what Terragrunt printed. */
+  printed: z.string(),
+  /** What `output -json` printed for each dependency, by its directory. */
+  readings: z.record(z.string(), z.string()),
+  init: Call.extend({ locked: z.boolean() }).nullable(),
+  /** The task's call. */
+  call: Call.nullable(),
+  variables: PlanVariables,
+  /** The flag or variable for which the task's call was not made. */
+  refused: z.string().nullable(),
+});
+export type Report = z.infer<typeof Report>;
+
+/** One call of the binary that Terragrunt or a hook asks for. */
+export interface Request {
+  args: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+export interface Reply {
+  code: number | null;
+  stdout: string;
+  stderr: string;
+}

@@ -1,0 +1,115 @@
+import type { Desk } from "./answers.ts";
+import type { Reply, Request, Task } from "./orders.ts";
+
+export interface OwnCalls {
+  init: (request: Request, flags: readonly string[]) => Promise<Reply>;
+  plan: (request: Request, task: Extract<Task, { command: "plan" }>) => Promise<Reply>;
+  apply: (request: Request, task: Extract<Task, { command: "apply" }>) => Promise<Reply>;
+}
+
+/**
+ * The unit's own `init`, `plan` and `apply`. Planlock's flags come last, where they win over `extra_arguments`.
+ *
+ * The supervisor is given its source, so it may refer to nothing outside itself.
+ */
+export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
+  const fs = process.getBuiltinModule("node:fs");
+  const path = process.getBuiltinModule("node:path");
+  const TAKES_A_VALUE = /^-(var|var-file|out|replace|lock-timeout|parallelism|backend-config|plugin-dir|lockfile)$/;
+  const NOT_THE_WHOLE_PLAN =
+    /^-(target|exclude)(-file)?$|^-(destroy|refresh-only|state|state-out|generate-config-out)$/;
+  const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
+  const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
+
+  const nameOf = (flag: string): string => flag.replace(/=.*/s, "");
+  const valueOf = (flag: string): string => flag.slice(flag.indexOf("=") + 1);
+  const named = (flags: readonly string[], ...names: string[]): string[] =>
+    flags.filter((flag) => names.includes(nameOf(flag)));
+
+  /** Each as one word with one dash. */
+  function flagsOf([, ...words]: readonly string[]): string[] {
+    const flags: string[] = [];
+    for (let word = words.shift(); word !== undefined; word = words.shift()) {
+      const flag = word.replace(/^--/, "-");
+      flags.push(TAKES_A_VALUE.test(flag) && /^[^-]/.test(words[0] ?? "") ? `${flag}=${words.shift()}` : flag);
+    }
+    return flags;
+  }
+
+  function launch(command: string, flags: readonly string[], { cwd, env }: Request): Promise<Reply> {
+    const shown = flags.map((flag) => flag.replace(/^(-(?:var|backend-config)=[^=]*=).*/s, "$1…"));
+    log(`$ ${path.basename(orders.binary)} ${command} ${shown.join(" ")}`);
+    return run({ args: [command, ...flags], cwd, env }, true);
+  }
+
+  function refuse(what: string): Reply {
+    report.refused = what;
+    return FAILED;
+  }
+
+  return {
+    async init(request, ours) {
+      const { cwd, env } = request;
+      const theirs = flagsOf(request.args).filter((flag) => !/^-(upgrade|migrate-state|force-copy)\b/.test(flag));
+      const locked = fs.existsSync(`${cwd}/.terraform.lock.hcl`);
+      // A bare backend needs none of the providers that the lock file lists.
+      const pinned = locked && !theirs.includes("-get=false") ? ["-lockfile=readonly"] : [];
+      const reply = await launch("init", [...theirs, ...pinned, ...ours], request);
+      report.init = { directory: cwd, environment: env, code: reply.code, locked };
+      // For hooks that run the binary themselves.
+      fs.rmSync(`${cwd}/.terraform`, { recursive: true, force: true });
+      fs.symlinkSync(orders.data, `${cwd}/.terraform`);
+      return reply;
+    },
+
+    async plan(request, task) {
+      const { cwd, env } = request;
+      const theirs = flagsOf(request.args).filter((flag) => !task.flags.includes(flag));
+      const partial = theirs.map(nameOf).find((name) => NOT_THE_WHOLE_PLAN.test(name));
+      const unseen = ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].find((name) => env[name]?.trim());
+      if (partial ?? unseen) return refuse(partial ?? unseen ?? "");
+      const files = [
+        ...fs.readdirSync(cwd).filter((name) => LOADED_UNASKED.test(name)),
+        ...named(theirs, "-var-file").map(valueOf),
+      ]
+        .map((file) => path.resolve(cwd, file))
+        .filter((file) => file.startsWith(`${orders.cache}/`) && fs.existsSync(file));
+      report.variables = {
+        flags: named(theirs, "-var", "-var-file"),
+        files: Object.fromEntries(files.map((file) => [file, fs.readFileSync(file, "utf8")])),
+      };
+      const reply = await launch("plan", [...theirs, ...task.flags], request);
+      report.call = { directory: cwd, environment: env, code: reply.code };
+      if (reply.code !== 0 && reply.code !== 2) return reply;
+      // Where the unit's hooks look for it.
+      for (const out of named(theirs, "-out")) fs.copyFileSync(orders.plan, path.resolve(cwd, valueOf(out)));
+      return { ...reply, code: 0 };
+    },
+
+    async apply(request, { flags, directory, variables, ephemeral, planned }) {
+      const { cwd } = request;
+      if (report.call !== null) {
+        log("Terragrunt asked for the apply again. A plan is applied only once.");
+        return { ...FAILED, code: report.call.code };
+      }
+      if (cwd !== directory) return refuse("source");
+      const kept = Object.entries(request.env).filter(([name, value]) => {
+        if (!name.startsWith("TF_VAR_")) return !name.startsWith("TF_CLI_ARGS");
+        return ephemeral.includes(name.slice(7)) || planned[name.slice(7)] === value;
+      });
+      for (const name of fs.readdirSync(cwd)) if (LOADED_UNASKED.test(name)) fs.rmSync(path.resolve(cwd, name));
+      for (const [file, text] of Object.entries(variables.files)) {
+        fs.rmSync(file, { force: true });
+        fs.writeFileSync(file, text);
+      }
+      const harmless = named(flagsOf(request.args), "-lock-timeout", "-parallelism").filter((flag) =>
+        flag.includes("="),
+      );
+      const env = Object.fromEntries(kept);
+      report.call = { directory: cwd, environment: {}, code: null };
+      const reply = await launch("apply", [...harmless, ...variables.flags, ...flags], { ...request, env });
+      report.call.code = reply.code;
+      return reply;
+    },
+  };
+}

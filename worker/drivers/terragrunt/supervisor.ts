@@ -1,0 +1,126 @@
+import type { ChildProcess } from "node:child_process";
+import type { Readable } from "node:stream";
+import type { answerCalls, Desk } from "./answers.ts";
+import type { Orders, Reply, Report, Request } from "./orders.ts";
+import type { ownCalls } from "./own-calls.ts";
+
+/**
+ * The parent, inside the sandbox, of Terragrunt and of each binary that Terragrunt asks for. It takes the watchdog's
+ * interrupt in Terragrunt's place: Terragrunt would pass that on after 15 seconds, and kill the binary after 30.
+ *
+ * It runs from its own source, and so may refer to nothing outside itself.
+ */
+export function supervise(ordersFile: string, answering: typeof answerCalls, own: typeof ownCalls): void {
+  const { spawn } = process.getBuiltinModule("node:child_process");
+  const { mkdirSync, readFileSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
+  const { createServer } = process.getBuiltinModule("node:net");
+  const { createInterface } = process.getBuiltinModule("node:readline");
+  const MAX_KEPT = 64 * 1024;
+  const MAX_MESSAGES = 5000;
+
+  const orders: Orders = JSON.parse(readFileSync(ordersFile, "utf8"));
+  const report: Report = {
+    code: null,
+    messages: [],
+    printed: "",
+    readings: {},
+    init: null,
+    call: null,
+    variables: { flags: [], files: {} },
+    refused: null,
+  };
+  const running = new Set<ChildProcess>();
+  let terragrunt: ChildProcess | undefined;
+  let stopping = false;
+
+  const log = (line: string): void => writeFileSync(1, `${line}\n`);
+  function eachLine(input: Readable, take: (line: string) => void): void {
+    createInterface({ input, crlfDelay: Infinity }).on("line", take);
+  }
+
+  /** Waits for any binary, which may be saving a state. */
+  function stop(): void {
+    stopping = true;
+    if (running.size > 0) return;
+    terragrunt?.kill("SIGKILL");
+    writeFileSync(orders.report, JSON.stringify(report));
+    process.exit(0);
+  }
+
+  const run: Desk["run"] = ({ args, cwd, env }, logged) =>
+    new Promise((resolve) => {
+      const child = spawn(orders.binary, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
+      const reply: Reply = { code: null, stdout: "", stderr: "" };
+      running.add(child);
+      for (const name of ["stdout", "stderr"] as const) {
+        if (!logged) child[name].setEncoding("utf8").on("data", (chunk) => (reply[name] += String(chunk)));
+        else
+          eachLine(child[name], (line) => {
+            log(line);
+            reply[name] = `${reply[name]}${line}\n`.slice(-MAX_KEPT);
+          });
+      }
+      child.on("error", () => {});
+      child.on("close", (code) => {
+        running.delete(child);
+        resolve({ ...reply, code: code !== null && code < 0 ? 1 : code });
+        if (stopping) setImmediate(stop);
+      });
+    });
+
+  /** The mark keeps what a hook prints from passing for one of the binary's events. */
+  function hear(line: string): void {
+    try {
+      const { level, msg }: Record<string, unknown> = JSON.parse(line);
+      if (typeof level !== "string" || typeof msg !== "string") throw new Error("It is not Terragrunt's.");
+      if (report.messages.length < MAX_MESSAGES) report.messages.push({ level, msg: msg.slice(0, MAX_KEPT) });
+      // `errors` and `error_hook` need the binary's events, and Terragrunt repeats them with their values.
+      for (const part of msg.split("\n")) if (part.trim() !== "" && !part.includes('{"@')) log(`terragrunt: ${part}`);
+    } catch {
+      if (!line.startsWith('{"@')) log(`| ${line}`);
+    }
+  }
+
+  process.on("SIGINT", () => {
+    if (!stopping) for (const child of running) child.kill("SIGINT");
+    stop();
+  });
+
+  // `get_repo_root()` asks git, and a checkout has no repository of its own.
+  for (const part of ["objects", "refs"]) mkdirSync(`${orders.tree}/.git/${part}`, { recursive: true });
+  writeFileSync(`${orders.tree}/.git/HEAD`, "ref: refs/heads/main\n");
+
+  const answer = answering({ orders, report, run, log, stop }, own);
+  const server = createServer({ allowHalfOpen: true }, (connection) => {
+    let said = "";
+    connection.setEncoding("utf8").on("error", () => {});
+    connection.on("data", (chunk) => (said += String(chunk)));
+    connection.on("end", () => {
+      const reply = async (): Promise<Reply> => {
+        if (stopping) throw new Error("The run is stopping.");
+        const request: Request = JSON.parse(said);
+        return answer(request);
+      };
+      void reply()
+        .catch((error: unknown) => ({ code: 1, stdout: "", stderr: `${String(error)}\n` }))
+        .then((result) => stopping || connection.end(JSON.stringify(result)));
+    });
+  });
+  rmSync(orders.socket, { force: true });
+  server.listen(orders.socket, () => {
+    // With it, Terragrunt would judge by the unit's directory whether a dependency needs an `init`.
+    const { TF_DATA_DIR: _, ...env } = process.env;
+    const child = spawn(orders.terragrunt, orders.args, { env, stdio: ["ignore", "pipe", "pipe"] });
+    terragrunt = child;
+    eachLine(child.stderr, hear);
+    eachLine(child.stdout, (line) => {
+      report.printed = `${report.printed}${line}\n`.slice(-16 * MAX_KEPT);
+      if (orders.args[0] !== "find" && !line.startsWith('{"@')) log(`| ${line}`);
+    });
+    child.on("error", (error) => log(`terragrunt: ${error.message}`));
+    child.on("close", (code) => {
+      report.code = code;
+      stop();
+    });
+  });
+}

@@ -1,0 +1,91 @@
+import { readFile, stat } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { z } from "zod";
+import { type Expression, members } from "../../discovery/hcl/expression.ts";
+import { HclParser } from "../../discovery/hcl/parser.ts";
+import { resolveInside } from "../../workspace/untrusted.ts";
+import { expressionsIn, type Reference, referencesIn } from "./references.ts";
+
+const MAX_FILE_BYTES = 4 * 2 ** 20;
+
+export interface Configuration {
+  /** Absolute. */
+  file: string;
+  /** `read` is by `read_terragrunt_config`, whose blocks are not the unit's own. */
+  role: "unit" | "include" | "read";
+  body: Expression;
+}
+
+/** A unit's configuration files, as written. */
+export interface Survey {
+  configurations: Configuration[];
+  references: Reference[];
+}
+
+const Found = z.array(
+  z.object({
+    path: z.string(),
+    include: z.record(z.string(), z.string()).default({}),
+    reading: z.array(z.string()).default([]),
+  }),
+);
+
+/** Each load takes memory that is never given back. */
+let loading: Promise<HclParser> | undefined;
+
+/** `run_cmd` may print before it. */
+function parseFound(printed: string): z.infer<typeof Found>[number] | undefined {
+  try {
+    return Found.parse(JSON.parse(printed.slice(printed.lastIndexOf("[\n  {\n")))).find(({ path }) => path === ".");
+  } catch {
+    return undefined;
+  }
+}
+
+export function blocksIn({ body }: Configuration, type: string): Expression[] {
+  return members(body).flatMap(([name, block]) => (name === type ? [block] : []));
+}
+
+/** `find` evaluates only `locals`. A read anywhere else is followed by its file's name, near and above. */
+function namedFiles({ body, file }: Configuration, unit: string, tree: string): string[] {
+  const elsewhere = members(body).flatMap(([name, value]) => (name === "locals" ? [] : expressionsIn(value)));
+  const names = elsewhere
+    .flatMap((part) => (part.kind === "call" && part.name === "read_terragrunt_config" ? expressionsIn(part) : []))
+    .flatMap((part) => (part.kind === "text" && /\.hcl(\.json)?$/.test(part.value) ? [part.value] : []));
+  const places = [dirname(file)];
+  for (let place = unit; place.startsWith(tree); place = dirname(place)) places.push(place);
+  return names.flatMap((name) => places.map((place) => join(place, name)));
+}
+
+/** From what `terragrunt find` printed in the unit's directory. */
+export async function surveyUnit(tree: string, unit: string, printed: string): Promise<Survey> {
+  const parser = await (loading ??= HclParser.load());
+  const found = parseFound(printed);
+  const configurations: Configuration[] = [];
+  let whole = found !== undefined;
+
+  async function add(file: string, role: Configuration["role"]): Promise<boolean> {
+    if (configurations.some((other) => other.file === file)) return true;
+    const real = await resolveInside(tree, file, "file");
+    if (real === undefined || (await stat(real)).size > MAX_FILE_BYTES) return false;
+    const { body, fault } = parser.parse(await readFile(real), file.endsWith(".json") ? "json" : "native");
+    configurations.push({ file, role, body });
+    return fault === null;
+  }
+
+  const own = await resolveInside(tree, join(unit, "terragrunt.hcl.json"), "file");
+  whole = (await add(join(unit, own === undefined ? "terragrunt.hcl" : "terragrunt.hcl.json"), "unit")) && whole;
+  const includes = Object.values(found?.include ?? {});
+  if (configurations.some((first) => blocksIn(first, "include").length > includes.length)) whole = false;
+  for (const file of includes) whole = (await add(resolve(unit, file), "include")) && whole;
+  for (const file of found?.reading ?? []) {
+    if (/\.hcl(\.json)?$/.test(file)) {
+      whole = (await add(resolve(unit, file), "read")) && whole;
+    }
+  }
+  for (const configuration of configurations) {
+    for (const file of namedFiles(configuration, unit, tree)) await add(file, "read");
+  }
+  const references = configurations.flatMap(({ body }) => referencesIn(body));
+  return { configurations, references: whole ? references : [[]] };
+}

@@ -1,0 +1,62 @@
+import type { Checked } from "../../../src/core/problem.ts";
+import type { Keyring } from "../../../src/protocol/keyring.ts";
+import { versionLabel } from "../../engines/binary.ts";
+import type { ApplyOutcome } from "../apply-outcome.ts";
+import { Commands } from "../commands.ts";
+import type { Attempt, Driver, Fetching, Plan, PlanOptions } from "../driver.ts";
+import type { LiveOutputs } from "../outputs.ts";
+import type { Site } from "../session.ts";
+import type { PlanContents } from "../summary.ts";
+import { applyUnit, prepareUnit, type Prepared } from "./apply.ts";
+import { Launcher } from "./launcher.ts";
+import { planUnit } from "./plan.ts";
+import { readUnit } from "./read.ts";
+import { Workbench } from "./workbench.ts";
+
+/** Drives one Terragrunt unit. */
+export class TerragruntUnit implements Driver {
+  readonly #bench: Workbench;
+  #prepared: Prepared | undefined;
+
+  private constructor(bench: Workbench) {
+    this.#bench = bench;
+  }
+
+  static async open(site: Site, generatedBy: string | null, signal: AbortSignal): Promise<Checked<TerragruntUnit>> {
+    // A generated unit has no directory yet.
+    const commands = await Commands.open(site, signal, generatedBy === null ? site.stackPath : ".");
+    if (!commands.ok) return commands;
+    const launcher = await Launcher.open(commands.value);
+    if (!launcher.ok) return launcher;
+    return { ok: true, value: new TerragruntUnit(new Workbench(commands.value, launcher.value, generatedBy)) };
+  }
+
+  get binaryVersion(): string {
+    return versionLabel(this.#bench.commands.version);
+  }
+
+  get workingPath(): string {
+    const { launcher, site } = this.#bench;
+    return this.#prepared === undefined ? site.stackPath : launcher.pathOf(this.#prepared.task.directory);
+  }
+
+  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
+    return planUnit(this.#bench, options, signal);
+  }
+
+  read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
+    return readUnit(this.#bench, fetching, signal);
+  }
+
+  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>> {
+    const prepared = await prepareUnit(this.#bench, keys, signal);
+    if (!prepared.ok) return prepared;
+    this.#prepared = prepared.value;
+    return { ok: true, value: prepared.value.contents };
+  }
+
+  apply(signal: AbortSignal): Promise<ApplyOutcome> {
+    if (this.#prepared === undefined) throw new Error("The apply was not prepared.");
+    return applyUnit(this.#bench, this.#prepared, signal);
+  }
+}

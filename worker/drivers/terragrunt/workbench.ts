@@ -1,0 +1,80 @@
+import { rm } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { code } from "../../../src/core/text.ts";
+import { resolveInside } from "../../workspace/untrusted.ts";
+import type { Commands } from "../commands.ts";
+import type { Attempt, Refusal, Variables } from "../driver.ts";
+import type { Site } from "../session.ts";
+import { errorsOf, explain } from "./failures.ts";
+import type { Launch, Launched, Launcher } from "./launcher.ts";
+import type { Call } from "./orders.ts";
+
+/** They would choose another program, file or directory, or add to what the binary prints. */
+const NOT_FROM_THE_UNIT =
+  /^(PATH|HOME|TMPDIR|PWD|TF_(DATA_DIR|WORKSPACE|CLI_\w*|LOG\w*|REATTACH_PROVIDERS)|TERRAFORM_CONFIG|(LD|DYLD)_\w*|GCONV_PATH)$/;
+
+const DONE = { ok: true, value: undefined } as const;
+
+/** What a unit's plan, reading and apply have in common. */
+export class Workbench {
+  readonly commands: Commands;
+  readonly launcher: Launcher;
+  readonly site: Site;
+  /** Absolute. */
+  readonly unit: string;
+  readonly #generatedBy: string | null;
+  readonly #generated = new Set<string>();
+
+  constructor(commands: Commands, launcher: Launcher, generatedBy: string | null) {
+    this.commands = commands;
+    this.launcher = launcher;
+    this.site = commands.session.site;
+    this.unit = join(launcher.tree, this.site.stackPath);
+    this.#generatedBy = generatedBy;
+  }
+
+  explain(launched: Launched): Refusal {
+    return explain(launched, this.commands.session, this.launcher.tree);
+  }
+
+  /** For a fresh checkout. An apply gets what was generated and fetched from its bundle. */
+  async layOut(access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+    if (this.#generatedBy !== null) {
+      const generated = await this.#generate(dirname(this.#generatedBy), access, signal);
+      if (!generated.ok) return generated;
+    }
+    if ((await resolveInside(this.launcher.tree, this.unit, "directory")) !== this.unit) {
+      const summary = `There is no unit in ${code(this.site.stackPath)}, or a link leads to it.`;
+      const remedy = "Check the unit's directory, or its `path` in `terragrunt.stack.hcl`.";
+      return { ok: false, problems: [{ summary, remedy }] };
+    }
+    // One that was committed would pass for the unit's `source`.
+    await rm(join(this.unit, ".terragrunt-cache"), { recursive: true, force: true });
+    return DONE;
+  }
+
+  /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure shows. */
+  async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
+    const launched = await this.launcher.run(launch, signal);
+    const errors = launched.report?.call === null ? errorsOf(launched.report) : "";
+    const missing = [...errors.matchAll(/outputs: (\/[^\n:]*?)\/\.terragrunt-stack\/[^\n]* does not exist/g)];
+    const stacks = new Set(missing.map(([, directory = ""]) => this.launcher.pathOf(directory)));
+    const fresh = [...stacks].filter((directory) => !this.#generated.has(directory));
+    for (const directory of fresh) {
+      if (!(await this.#generate(directory, launch.access ?? {}, signal)).ok) return launched;
+    }
+    return fresh.length === 0 ? launched : this.run(launch, signal);
+  }
+
+  /** Planlock's own commands then run where Terragrunt ran the binary, with the inputs and credentials that it gave. */
+  enter({ directory, environment }: Call, access: Variables = {}): void {
+    const given = Object.entries(environment).filter(([name]) => !NOT_FROM_THE_UNIT.test(name) && !(name in access));
+    this.commands.session.enter(join(this.site.paths.tree, this.launcher.pathOf(directory)), Object.fromEntries(given));
+  }
+
+  async #generate(directory: string, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+    this.#generated.add(directory);
+    const launched = await this.launcher.run({ args: ["stack", "generate"], directory, access }, signal);
+    return launched.report?.code === 0 ? DONE : this.explain(launched);
+  }
+}

@@ -56,6 +56,10 @@ export async function estate(
     open: (changed, options = {}) => repo.openPull({ branch: `change-${++branches}`, files: changed, ...options }),
     /** What was there before: files on the default branch, whose stacks someone applied by hand. */
     async deploy(existing) {
+      await self.applyByHand(existing);
+      await repo.commit("main", existing);
+    },
+    async applyByHand(existing) {
       const directory = await mkdtemp(join(installation.directory, "by-hand-"));
       for (const [path, text] of Object.entries(existing)) {
         await mkdir(join(directory, dirname(path)), { recursive: true });
@@ -66,7 +70,6 @@ export async function estate(
         await tofu("tofu", ["init", "-input=false"]);
         await tofu("tofu", ["apply", "-input=false", "-auto-approve"]);
       }
-      await repo.commit("main", existing);
     },
     async audit() {
       const { stdout } = await installation.cli(["audit", self.fullName, "--json"]);

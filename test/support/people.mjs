@@ -32,10 +32,11 @@ export function summary(pull, expected, patienceMs) {
   return until(() => `the summary shows ${String(expected)}. ${sight(pull)}`, look, patienceMs);
 }
 
-export function answer(pull, comment) {
+export function answer(pull, comment, patienceMs) {
   return until(
     () => `${comment.body} is answered. ${sight(pull)}`,
     () => answersTo(pull, comment)[0]?.body,
+    patienceMs,
   );
 }
 
@@ -80,4 +81,18 @@ export async function applied(pull) {
 export async function merged(pull, options) {
   await pull.merge(options);
   return summary(pull, /Planlock: Merged(\n| with)/);
+}
+
+/** Each row's status, by stack. */
+export function statuses(pull) {
+  const rows = [...summaryOf(pull).matchAll(/^\| `(.+?)` \|.*\| (.+) \|$/gm)];
+  return Object.fromEntries(rows.map(([, stack, status]) => [stack, status]));
+}
+
+/** Approves what is planned and comments `/apply`. Gives the stacks that were applied, in the order of their turns. */
+export async function round(pull) {
+  await checks(pull, "success", "action_required", 180_000);
+  await pull.review("reviewer", "APPROVED");
+  const result = await answer(pull, await pull.comment("author", "/apply"), 180_000);
+  return [...result.matchAll(/^\| `(.+?)` \|.*✅ Applied/gm)].map(([, stack]) => stack);
 }

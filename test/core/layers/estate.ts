@@ -112,6 +112,7 @@ export class Estate extends Simulation {
   live = {};
   /** The stacks whose apply has started, in order. */
   starts = [];
+  mostAtOnce = 0;
   failing = new Set();
 
   /** `tree` is on the default branch, and applied in the order given, but for the stacks in `unapplied`. */
@@ -151,6 +152,7 @@ export class Estate extends Simulation {
     ok(!plan.preview && plan.mocked.length === 0, "no preview and no mock is applied");
     ok(same(plan.variables, this.liveInputs(plan.code)), `no stale output is applied to ${stack.id}`);
     this.starts.push(stack.id);
+    this.mostAtOnce = Math.max(this.mostAtOnce, this.jobs.filter(({ started }) => started).length);
   }
 
   claim(pull, run) {

@@ -112,7 +112,7 @@ test.each([
   const e = new Estate(LAYERS);
   const pull = e.open(diff);
   e.apply(pull);
-  expect([e.starts, checks(pull)]).toEqual([order, ["success", "success"]]);
+  expect([e.starts, e.mostAtOnce, checks(pull)]).toEqual([order, 1, ["success", "success"]]);
   e.world.merge(pull);
   e.settle();
   expect(e.dockets.get(pull).ending.warnings).toEqual([]);

@@ -2,7 +2,7 @@ import type { Blocker } from "./blocker.ts";
 import type { Docket, Plan } from "./docket.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Links, OutputRef } from "./links.ts";
-import { currentReading, hashOf, readsAny, upstreamHash } from "./readings.ts";
+import { currentReading, hashOf, hasList, readsAny, upstreamHash } from "./readings.ts";
 import { missingOutput, notTargets, sensitiveOutput, takeOutput } from "./rules/outputs.ts";
 import type { Stack } from "./stack.ts";
 import type { Status } from "./standing.ts";
@@ -160,7 +160,9 @@ function tooLarge({ from, output }: OutputRef): Blocker {
 }
 
 /** The lists that say which targets it has, or which targets it reads. */
-function listsBehind(stack: Stack, { stacks }: Upstreams): OutputRef[] {
+function listsBehind(stack: Stack, { stacks, docket }: Upstreams): OutputRef[] {
+  const own = stack.links.targetsFrom;
+  if (stack.removed) return stack.kind === "targets" && own !== null && !hasList(docket, own) ? [own] : [];
   const families = stack.links.reads.flatMap(({ state }) => stacks.get(state) ?? []);
   return [stack, ...families].flatMap(({ links }) => links.targetsFrom ?? []);
 }
@@ -168,7 +170,7 @@ function listsBehind(stack: Stack, { stacks }: Upstreams): OutputRef[] {
 function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
   const { docket, statuses } = world;
   const outputsOf = (state: string): Docket["readings"][string]["outputs"] => docket.readings[state]?.outputs ?? {};
-  const lists = stack.removed ? [] : listsBehind(stack, world);
+  const lists = listsBehind(stack, world);
   const needed = new Set([...lists, ...stack.links.inputs].flatMap(({ states }) => states));
   const empty = sources.filter(
     ({ state }) => needed.has(state) && !statuses.has(state) && Object.keys(outputsOf(state)).length === 0,
@@ -194,7 +196,7 @@ function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
 export function feedOf(stack: Stack, world: Upstreams): Feed {
   const edges = edgesOf(stack.links.reads, world);
-  const lists = stack.removed ? [] : listsBehind(stack, world);
+  const lists = listsBehind(stack, world);
   if (!stack.removed) {
     if (edges.some(isInDoubt)) return { kind: "unsure", sources: [] };
     const blockers = foreseen([...lists, ...stack.links.inputs], edges);

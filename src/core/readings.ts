@@ -5,7 +5,7 @@ import { Blocker } from "./blocker.ts";
 import type { DiscoveryRequest } from "./discovery.ts";
 import type { Docket } from "./docket.ts";
 import { stateEntry, type Ledger } from "./ledger.ts";
-import type { Links } from "./links.ts";
+import type { Links, OutputRef } from "./links.ts";
 import { StateOutputs } from "./outputs.ts";
 import type { Stack } from "./stack.ts";
 
@@ -24,6 +24,8 @@ export const Reading = z.object({
   fresh: z.boolean(),
   /** From the last look that worked. */
   outputs: StateOutputs,
+  /** The last that each `listed` output was seen to hold. Removed targets need it after their upstream has dropped it. */
+  lists: z.record(z.string(), z.array(z.string())),
   /** `passing` when it only waits for outputs from further upstream. */
   failure: z.object({ passing: z.boolean(), blockers: z.array(Blocker) }).nullable(),
 });
@@ -60,9 +62,13 @@ export function appliedDigest({ digest, removed }: Stack, upstream: string): str
 }
 
 export function listsOf({ readings }: Docket): DiscoveryRequest["lists"] {
-  return Object.entries(readings).flatMap(([state, { outputs }]) =>
-    Object.entries(outputs).flatMap(([output, { names }]) => (names === null ? [] : { state, output, names })),
+  return Object.entries(readings).flatMap(([state, { lists }]) =>
+    Object.entries(lists).map(([output, names]) => ({ state, output, names })),
   );
+}
+
+export function hasList({ readings }: Docket, { states, output }: OutputRef): boolean {
+  return states.every((state) => Object.hasOwn(readings[state]?.lists ?? {}, output));
 }
 
 export function readsAny(outputs: readonly string[] | null, changed: readonly string[] | "all"): boolean {

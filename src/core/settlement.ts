@@ -2,7 +2,7 @@ import type { Discovery } from "./discovery.ts";
 import { entryOf, type Docket, type Settlement } from "./docket.ts";
 import { everyStack, isTargetOf } from "./graph.ts";
 import { holdsOf, stateEntry, type Ledger } from "./ledger.ts";
-import { appliedDigest, readsAny, upstreamHash } from "./readings.ts";
+import { appliedDigest, hasList, readsAny, upstreamHash } from "./readings.ts";
 import type { Stack } from "./stack.ts";
 
 /** What a pull request's records show without any further run, as when it has merged or waits in a merge queue. */
@@ -47,10 +47,8 @@ function settlementOf(docket: Docket, ledger: Ledger, pull: number, stack: Stack
     return reading?.failure !== null || reading.starts !== stateEntry(ledger, read.state).starts;
   });
   if (overtaken && !removed) return "unapplied";
-  if (stack.kind === "targets") {
-    const { output = "", states = [] } = links.targetsFrom ?? {};
-    return states.every((each) => docket.readings[each]?.outputs[output]?.names) ? "no-changes" : "unapplied";
-  }
+  if (stack.kind === "targets")
+    return links.targetsFrom !== null && hasList(docket, links.targetsFrom) ? "no-changes" : "unapplied";
   const upstream = upstreamHash(docket, links.reads);
   if (isApplied(ledger, pull, state, appliedDigest(stack, upstream))) return "applied";
   if (plan === null || plan.preview || plan.retired || plan.summary.hasChanges) return "unapplied";

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { exampleFiles } from "../support/examples.mjs";
 import { checks, estate, everythingSent, merged, redisContents, round, rowOf, statuses } from "../support/scenario.ts";
-import { resource, summary, summaryOf, useInstallation } from "../support/scenario.ts";
+import { command, planIdOf, resource, summary, summaryOf, useInstallation } from "../support/scenario.ts";
 
 const it = useInstallation({ workers: 2, concurrency: 1 });
 
@@ -86,4 +86,13 @@ test("targets follow an upstream's list, and one that leaves it is a removed sta
     ["0", "0", "1", "⛔ Over `max_destroy`; stack removed"],
     ["1", "0", "0", "⏳ Needs approval"],
   ]);
+
+  // Everything goes: the upstream last, and its list with it.
+  await next.push({ "planlock.yml": null, "agent/main.tf": null, "vms/main.tf": null });
+  await summary(next, /`vms` .*stack removed[^]*What stands/);
+  await checks(next, "failure", "action_required");
+  await command(next, "maintainer", `/allow-destroy agent@a ${planIdOf(next, "agent@a")}`);
+  expect(await round(next)).toEqual(["agent@a", "vms"]);
+  await checks(next, "success", "success");
+  expect([e.deployed("agent-a"), await merged(next)]).toEqual([{}, expect.not.stringContaining("planlock:holds")]);
 });

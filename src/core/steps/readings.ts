@@ -70,9 +70,11 @@ export function storeReading(
   { stack, basis, starts }: TaskOf<"read">,
   seen: { outputs: StateOutputs } | { passing: boolean; blockers: Blocker[] },
 ): void {
-  const earlier = docket.readings[stack.state]?.outputs ?? {};
-  const [outputs, failure] = "outputs" in seen ? [seen.outputs, null] : [earlier, seen];
-  docket.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, failure };
+  const earlier = docket.readings[stack.state];
+  const [outputs, failure] = "outputs" in seen ? [seen.outputs, null] : [earlier?.outputs ?? {}, seen];
+  const lists = { ...earlier?.lists };
+  for (const [name, { names }] of Object.entries(outputs)) if (names !== null) lists[name] = names;
+  docket.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
 }
 
 export function dropUnusedValues(docket: Docket): void {

@@ -178,6 +178,15 @@ describe("targets_from", () => {
     ]);
   });
 
+  test("a `targets` stack that is read brings all that it reads", async () => {
+    const files = {
+      ...before,
+      ...plainStacks("net"),
+      ...entries(app, reader, "path: app, inputs: {v: {from: net, output: o}}"),
+    };
+    expect(Object.keys((await linked(files, { "z/more.tf": "" })).upstreams)).toEqual(["app", "net", "vms"]);
+  });
+
   test("a target that the list does not have gets a note", async () => {
     const { notes } = await answer(before, entries(app, reader.replace("app", "app@c")), {}, await listing("a"));
     expect(notes).toMatchObject([{ summary: "`z` needs a target of `app` that its list does not have.", line: 3 }]);

@@ -29,7 +29,9 @@ export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
     ];
     return {
       summary: `It cannot be told for sure which stacks ${code(root.id)} reads. ${effects.join(" ")}`,
-      remedy: "Spell out the location on both sides, or pass the values with `inputs`.",
+      remedy: [...graph.edges(root), ...graph.dropped(root)].some(({ guess, by }) => guess && by !== "Terragrunt")
+        ? "Spell out the state's location on both sides, or pass the values with `inputs`."
+        : "Nothing is needed if that is right. A `dependency` with a plain `config_path` in this repository leaves no doubt.",
     };
   });
   const unlisted = roots.flatMap((root) =>

@@ -45,9 +45,9 @@ export function upstreamsOf(nodes: readonly Sourced[], merged: Graph): Sourced[]
   const seen = new Set(nodes.map(({ root }) => root.state.id));
   const all = [...nodes];
   for (const [index, { root, graph, from }] of all.entries()) {
-    const read = graph
-      .edges(root)
-      .filter(({ reads, by }) => reads !== null && (index < nodes.length || by === "targets_from"));
+    // Reading a `targets` stack comes down to reading all that it reads.
+    const whole = index < nodes.length || root.kind === "targets";
+    const read = graph.edges(root).filter(({ reads, by }) => reads !== null && (whole || by === "targets_from"));
     for (const upstream of [...read.map(({ to }) => to), graph.survey.listOf(root.path) ?? root]) {
       if (seen.has(upstream.state.id)) continue;
       seen.add(upstream.state.id);

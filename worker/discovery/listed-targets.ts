@@ -56,6 +56,7 @@ export async function placeList(
       id: fingerprint("targets", [path, targetsFrom]).slice(0, 16),
       durable: true,
       certain: true,
+      location: ["targets"],
       places: samples.flatMap(({ state }) => state.places),
     },
     content: { kind: "targets", samples },

@@ -5,6 +5,7 @@ import { code, plural } from "../../src/core/text.ts";
 import type { Role } from "./input-set.ts";
 import { isConfigFile } from "./input-set.ts";
 import type { Root } from "./root.ts";
+import { mayBeSameState } from "./state.ts";
 import type { Survey } from "./survey.ts";
 import { sameEntry } from "./tree.ts";
 
@@ -47,6 +48,8 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
     if (root.kind === "targets")
       return base.within(root.path).length > 0 ? "its `targets_from` setting changed" : "it is new";
     if (replaced?.kind === "targets") return "it no longer has `targets_from`";
+    if (replaced?.kind === "terragrunt" && mayBeSameState(replaced.state, root.state))
+      return "its backend changed, in a part that cannot be known";
     if (replaced !== undefined) return "it points at another state";
     // A module or a unit's template that has lost its last user looks like a root, and nobody asked for it to be planned.
     const file = posix.join(root.path, "terragrunt.hcl");

@@ -7,7 +7,9 @@ import { fingerprint } from "./fingerprint.ts";
 import { targetIn } from "./listed-targets.ts";
 import { type Change, removalReason } from "./reason.ts";
 import type { Root } from "./root.ts";
+import { mayBeSameState } from "./state.ts";
 import type { Survey } from "./survey.ts";
+import { doubtsAboutRemoval } from "./terragrunt/units.ts";
 
 export interface Hold {
   state: string;
@@ -39,11 +41,17 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
   const repaired = ({ state, path, site }: Root): boolean =>
     !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
+  // A literal that becomes `get_aws_account_id()` changes a unit's identity, and may well leave its state where it is.
+  const reworded = (root: Root): boolean => {
+    const now = merged.at(root.id);
+    return now !== undefined && [root.kind, now.kind].includes("terragrunt") && mayBeSameState(root.state, now.state);
+  };
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);
   const inBase = new Set(
     base.roots
       .filter((root) => root.state.durable && !repaired(root) && (root.kind === "targets" || !undecided(root.path)))
+      .filter((root) => !reworded(root))
       .map((root) => root.state.id),
   );
   const applied = held.filter((hold) => hold.applied !== null && !undecided(targetIn(hold.stackId)?.path));
@@ -74,10 +82,18 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       });
       continue;
     }
+    if (reworded(root)) {
+      problems.push({
+        summary: `${code(root.id)} was applied here, and it cannot be told whether its backend still leads to that state.`,
+        remedy: `Undo the change to its backend, or have a maintainer comment ${typed("unlock", root.id)}.`,
+      });
+      continue;
+    }
     // A file that no longer parses hides a state; it does not remove one.
     const broken = [
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
       ...merged.within(root.path).flatMap((now) => now.problems),
+      ...(root.site.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.site.unit)),
     ];
     problems.push(...broken);
 

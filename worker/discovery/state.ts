@@ -18,6 +18,15 @@ export interface StateIdentity {
   certain: boolean;
   /** Where it may be, for `terraform_remote_state` to be matched with. */
   places: Place[];
+  /** What the id is made of, with UNKNOWN in the parts that cannot be known. */
+  location: string[];
+}
+
+/** Whether two identities differ only in what one of them leaves unknown. */
+export function mayBeSameState(a: StateIdentity, b: StateIdentity): boolean {
+  const unknown = (index: number): boolean => [a, b].some(({ location }) => firstGap(location[index] ?? "") !== -1);
+  const alike = a.location.every((part, index) => part === b.location[index] || unknown(index));
+  return a.durable && b.durable && (unknown(0) || alike);
 }
 
 interface Backend {
@@ -51,8 +60,8 @@ export function identify(path: string, module: Module, values: RootValues, setti
 
 export function identifyUnit(path: string, unit: UnitDescription, settings: Settings): StateIdentity {
   const backend = unit.backend ?? { type: "local", attributes: new Map(), workspace: settings.workspace ?? "default" };
-  const { id, durable, places } = identityOf(path, backendOfUnit(backend), false);
-  return { id, durable, places, certain: unit.certain };
+  const { id, durable, places, location } = identityOf(path, backendOfUnit(backend), false);
+  return { id, durable, places, location, certain: unit.certain };
 }
 
 export function backendOfUnit({ type, attributes, workspace }: UnitBackend): Backend {
@@ -82,6 +91,7 @@ function identityOf(
     id: fingerprint("state", [location, known ? null : [path, workspace]]).slice(0, 16),
     durable,
     known,
+    location,
     // A state of which nothing is known would match every reader.
     places: firstGap(type) === -1 ? placesOf(path, [type], options, names, [workspace]) : [],
   };

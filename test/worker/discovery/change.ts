@@ -14,7 +14,7 @@ export const backend = (key: string, more = ""): string =>
 export const calls = (source: string, args = ""): string => `module "m" {\n  source = "${source}"\n  ${args}\n}\n`;
 export const resource = (input = "1"): string => `resource "terraform_data" "x" {\n  input = ${input}\n}\n`;
 
-function treeOf(files: Files): Tree {
+export function treeOf(files: Files): Tree {
   const entries = new Map<string, Entry>();
   const contents = new Map<string, Buffer>();
   for (const [path, content] of Object.entries(files)) {

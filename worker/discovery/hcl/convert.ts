@@ -63,10 +63,8 @@ function convert(node: Node | undefined): Expression {
       return { kind: "object", entries: partsOf(node).flatMap(element) };
     case "function_call":
       return call(node);
-    case "conditional": {
-      const [condition = OPAQUE, ...options] = expressionsOf(node);
-      return { kind: "either", condition, options };
-    }
+    case "conditional":
+      return choose(linksOf(node).map(convert));
     case "unary_operation":
     case "binary_operation": {
       const operator = node.children.find((child) => !child.isNamed && !"()".includes(child.type))?.type ?? "";
@@ -106,6 +104,18 @@ function terms(nodes: readonly Node[]): Expression[] {
   return done;
 }
 
+/** The grammar groups `a ? b : c ? d : e` from the left, and HCL from the right. This gives all five in a row. */
+function linksOf(conditional: Node): Node[] {
+  return partsOf(conditional).flatMap((part, index) => {
+    const inner = part.firstChild;
+    return index !== 1 && inner?.type === "conditional" ? linksOf(inner) : [part];
+  });
+}
+
+function choose([condition = OPAQUE, chosen, ...rest]: readonly Expression[]): Expression {
+  return chosen === undefined ? condition : { kind: "either", condition, options: [chosen, choose(rest)] };
+}
+
 function element(node: Node): [Expression, Expression][] {
   if (node.type !== "object_elem") return [];
   const [key = OPAQUE, value = OPAQUE] = expressionsOf(node);
@@ -118,6 +128,7 @@ function call(node: Node): Expression {
   const spread = partsOf(list).at(-1)?.type === "ellipsis";
   return {
     kind: "call",
+    line: node.startPosition.row + 1,
     name: name?.text.replace(/^core::/, "") ?? "",
     args: spread ? [...args.slice(0, -1), { kind: "opaque", parts: args.slice(-1) }] : args,
   };

@@ -5,11 +5,11 @@ export type Expression =
   | { kind: "null" }
   | { kind: "template"; parts: Expression[] }
   | { kind: "list"; items: Expression[] }
-  /** Only a block has a `line`. */
+  /** Of objects, only a block has a `line`. */
   | { kind: "object"; entries: [key: Expression, value: Expression][]; line?: number }
   | { kind: "name"; name: string }
   | { kind: "step"; target: Expression; key: Expression }
-  | { kind: "call"; name: string; args: Expression[] }
+  | { kind: "call"; name: string; args: Expression[]; line?: number }
   | { kind: "either"; condition: Expression; options: Expression[] }
   | { kind: "operation"; operator: string; parts: Expression[] }
   /** `key` is null where the result is a list. */

@@ -111,14 +111,14 @@ class Document implements Host {
     }
   }
 
-  call(name: string, args: Values[]): Values {
+  call(name: string, args: Values[], line: number | undefined): Values {
     const site = this.#site;
-    const { guarded } = this.#evaluator;
+    const caller = { guarded: this.#evaluator.guarded, line };
     if (name === "get_env") return union([ANYTHING, args[1] ?? FAILS]);
     if (name === "run_cmd") return runCommand(site, args);
-    if (name === "read_terragrunt_config") return readConfigs(site, args, guarded);
+    if (name === "read_terragrunt_config") return readConfigs(site, args, caller);
     const result =
-      locationOf(site, name, args, guarded) ??
+      locationOf(site, name, args, caller) ??
       readWith(site, this.#evaluator, name, args) ??
       applyExactly(name, args) ??
       applyFunction(name, args, site.unit);

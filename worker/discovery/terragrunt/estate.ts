@@ -84,7 +84,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     }
   }
   const sources = [...readings.values()].flatMap((reading) =>
-    reading.sourced || !units.has(reading.site.directory) ? reading.origins.local : [],
+    reading.sourced || reading.site.trail.lackedValues ? reading.origins.local : [],
   );
   const used = new Set([...templates, ...sources].map((path) => codebase.layout.resolve(path).path));
   for (const [path, { site }] of readings) if (!units.has(path) && site.trail.lackedValues) unfilled.add(site.file);

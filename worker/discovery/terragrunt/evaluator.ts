@@ -22,7 +22,7 @@ export type Bindings = ReadonlyMap<string, Values>;
 export interface Host {
   name(name: string): Values;
   local(name: string): Values;
-  call(name: string, args: Values[]): Values;
+  call(name: string, args: Values[], line: number | undefined): Values;
 }
 
 const MAX_ENTRIES = 50_000;
@@ -111,7 +111,8 @@ export class Evaluator {
       }
       case "call":
         if (expression.name === "try") return this.#try(expression.args, bound);
-        if (expression.name !== "can") return all(expression.args, (args) => this.#host.call(expression.name, args));
+        if (expression.name !== "can")
+          return all(expression.args, (args) => this.#host.call(expression.name, args, expression.line));
         return expression.args.slice(0, 1).flatMap((argument) => {
           const { values, sure } = this.#attempt(argument, bound);
           return boolean(values.length === 0 ? false : sure || undefined);
@@ -148,9 +149,8 @@ export class Evaluator {
   #loop(loop: Expression & { kind: "for" }, source: Values, bound: Bindings): Values {
     const known = definite(source);
     const [last = "", first = ""] = loop.names.toReversed();
-    const rounds = known?.entries.map(([key, item]): Values[] => [[key], item]) ?? [
-      [keysOf(source), elementsOf(source)],
-    ];
+    const ordered = known?.shape === "map" ? known.entries.toSorted(([a], [b]) => (a < b ? -1 : 1)) : known?.entries;
+    const rounds = ordered?.map(([key, item]): Values[] => [[key], item]) ?? [[keysOf(source), elementsOf(source)]];
     const entries: [string, Values][] = [];
     let sure = known !== undefined;
     for (const [key = ANYTHING, item = ANYTHING] of entriesOf(source).length === 0 ? [] : rounds) {

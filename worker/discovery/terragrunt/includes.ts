@@ -8,7 +8,7 @@ import { type Config, loadConfig } from "./config.ts";
 import type { Evaluator } from "./evaluator.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import { definite, FAILS, map, merge } from "./known.ts";
-import { find, type Found, type Site } from "./site.ts";
+import { type Caller, find, type Found, type Site } from "./site.ts";
 import { Trail } from "./trail.ts";
 
 export interface Include {
@@ -40,7 +40,7 @@ export function includesOf(site: Site, body: Expression, evaluator: Evaluator): 
       // No command can make an included file in time.
       for (const problem of [...site.trail.missing].slice(known)) {
         site.trail.missing.delete(problem);
-        site.trail.problems.add({ ...problem, line });
+        site.trail.problems.add(problem);
       }
       if (found.paths.length === 0 && !found.open) {
         site.trail.problems.add({ ...notFound(site, path, "an `include` block"), line });
@@ -99,7 +99,11 @@ function mergeTerraform(parent: Values, child: Values): Values {
 }
 
 /** `read_terragrunt_config(PATH, DEFAULT)`. The file is evaluated as if it were a unit in its own directory. */
-export function readConfigs(site: Site, [path = ANYTHING, fallback]: readonly Values[], guarded: boolean): Values {
+export function readConfigs(
+  site: Site,
+  [path = ANYTHING, fallback]: readonly Values[],
+  { guarded, line }: Caller,
+): Values {
   const { world } = site;
   const found = findConfigs(site, path, `calls ${code("read_terragrunt_config()")} on`);
   const values = found.paths.map((file) => {
@@ -117,7 +121,7 @@ export function readConfigs(site: Site, [path = ANYTHING, fallback]: readonly Va
   });
   const absent = found.open || found.paths.length < strings(path).length;
   if (values.length === 0 && !found.open && fallback === undefined && !guarded) {
-    site.trail.missing.add(notFound(site, path, "`read_terragrunt_config()`"));
+    site.trail.missing.add({ ...notFound(site, path, "`read_terragrunt_config()`"), line });
   }
   return union([...values, absent ? (fallback ?? FAILS) : FAILS, found.open ? ANYTHING : FAILS]);
 }

@@ -83,7 +83,7 @@ function sorted(values: Values, item: (key: string) => Values): Values | undefin
 
 function flatten(values: Values, depth: number): Values | undefined {
   const items = itemsOf(values);
-  if (items === undefined || items.length > 1000 || depth > 8) return ANYTHING;
+  if (items === undefined || items.length > 1000 || depth > 8) return undefined;
   const nested = (item: Values): boolean => item.some((value) => isCollection(value) && value.shape !== "map");
   if (!items.every(isSettled)) return undefined;
   if (!items.some(nested)) return list(items);

@@ -4,10 +4,15 @@ import { code } from "../../../src/core/text.ts";
 import { ANYTHING, exactly, firstGap, isExact, ROOT, strings, union, UNKNOWN, type Values } from "../values.ts";
 import { absolute, ancestorsOf, relative, SEGMENT } from "./disk.ts";
 import { FAILS } from "./known.ts";
-import type { Site } from "./site.ts";
+import type { Caller, Site } from "./site.ts";
 
 /** Terragrunt's functions that give a path. Undefined for any other. */
-export function locationOf(site: Site, name: string, args: readonly Values[], guarded: boolean): Values | undefined {
+export function locationOf(
+  site: Site,
+  name: string,
+  args: readonly Values[],
+  { guarded, line }: Caller,
+): Values | undefined {
   const { directory } = site;
   switch (name) {
     case "get_terragrunt_dir":
@@ -37,6 +42,7 @@ export function locationOf(site: Site, name: string, args: readonly Values[], gu
           summary: `${code("find_in_parent_folders()")} finds no ${code(exactly(names) ?? "file")} above ${code(directory)}.`,
           remedy: "Commit the file in one of the directories above, or correct its name.",
           file: site.world.disk.real(site.file),
+          line,
         });
       }
       return found;

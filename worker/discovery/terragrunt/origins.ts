@@ -9,6 +9,8 @@ export interface Origins {
   local: string[];
   /** Whether it may also be code that the repository does not have. */
   remote: boolean;
+  /** Why the directories count, when they are guesses. */
+  why: string | null;
 }
 
 const REMOTE = /^(\w+::|[a-z][\w+.-]*:\/\/|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+[/:])|[?&](ref|version)=/;
@@ -35,7 +37,8 @@ export function originsOf(site: Site, source: Values): Origins {
       file: disk.real(site.file),
     });
   }
-  if (local.length <= MAX_CANDIDATES) return { local, remote: found.open || local.length < texts.length };
+  if (local.length <= MAX_CANDIDATES)
+    return { local, remote: found.open || local.length < texts.length, why: found.why };
   site.trail.everything ??= found.why ?? "its configuration is too large to follow";
-  return { local: [], remote: true };
+  return { local: [], remote: true, why: null };
 }

@@ -38,7 +38,7 @@ export function readUnit(world: World, path: string, component: Component | null
   const site = siteOf(world, disk.kind(`${native}.json`) === "file" ? `${native}.json` : native);
   const { trail } = site;
   const home = component === null ? path : component.kind === "unit" ? component.template : null;
-  const origins = { local: [], remote: true };
+  const origins = { local: [], remote: true, why: null };
   const reading: Reading = {
     site,
     component,
@@ -51,7 +51,7 @@ export function readUnit(world: World, path: string, component: Component | null
   };
   if (home !== null) trail.read(disk.real(site.file), "own");
   if (component !== null) trail.absorb(component.trail);
-  if (component?.kind === "unlisted") return reading;
+  if (component?.kind === "unlisted" || (home === null && trail.missing.size > 0)) return reading;
   if (home !== null && disk.kind(site.file) === "missing" && component !== null) {
     const summary = `${code(home)}, which is the source of ${code(path)}, has no terragrunt.hcl.`;
     trail.problems.add({ summary, remedy: "Commit one, or correct the `source`.", file: component.top });
@@ -66,7 +66,8 @@ export function readUnit(world: World, path: string, component: Component | null
     const source = at(value, "terraform", "source").filter((text) => text !== null);
     reading.value = value;
     reading.sourced = source.length > 0 || home === null;
-    if (home !== null) reading.origins = reading.sourced ? originsOf(site, source) : { local: [home], remote: false };
+    if (home !== null)
+      reading.origins = reading.sourced ? originsOf(site, source) : { local: [home], remote: false, why: null };
     followArguments(reading);
     followExtraDependencies(site, reading.config);
     const paths = stringsIn([...trail.mentioned].flat()).filter((text) => text.includes(ROOT));

@@ -35,6 +35,12 @@ export interface Site {
   chain: readonly string[];
 }
 
+export interface Caller {
+  /** Whether a failure would be caught, or may never be reached. */
+  guarded: boolean;
+  line: number | undefined;
+}
+
 export function siteOf(world: World, file: string, trail = new Trail()): Site {
   const directory = posix.dirname(file);
   return { world, trail, file, directory, unit: directory, parents: new Map(), chain: [] };

@@ -54,11 +54,15 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
 
   const inputs = new InputSet(codebase, unit.path);
   if (reading.home !== null) inputs.addOwned(reading.home, "own");
+  const own = new Set(inputs.files.keys());
   const { scopes, remoteStates } = await followModules(codebase, reading, settings, inputs);
+  const { why: guess } = reading.origins;
+  const guessed = [...inputs.files.keys()].filter((path) => !own.has(path) && !trail.paths.has(path));
+  const widened = new Map(guess === null ? [] : guessed.map((path) => [path, guess]));
   const edges = edgesOf(estate, reading);
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
   for (const [path, role] of trail.paths) inputs.addPath(path, role);
-  const widened = new Map<string, string>();
+
   for (const [path, why] of trail.widened) {
     const wider = new InputSet(codebase, unit.path);
     wider.addPath(path, "read");
@@ -71,8 +75,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
 
   const backend = backendOf(reading, scopes, settings.workspace ?? "default");
   const known = backend !== null && [backend.type, backend.workspace, ...backend.attributes.values()].every(isExact);
-  const own = reading.config === undefined ? [] : reading.value;
-  const engine = at(own, "engine");
+  const value = reading.config === undefined ? [] : reading.value;
+  const engine = at(value, "engine");
   const setting = (name: string): string | null => exactly(at(engine, name))?.replace(`${ROOT}/`, "") ?? null;
   const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
   return {
@@ -83,7 +87,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     remoteStates,
     backend,
     certain: problems.length === 0 && (known || !trail.failed),
-    binary: exactly(at(own, "terraform_binary")) ?? null,
+    binary: exactly(at(value, "terraform_binary")) ?? null,
     engine:
       engine.length === 0 ? null : { source: setting("source"), version: setting("version"), type: setting("type") },
     problems: [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()],

@@ -4,7 +4,7 @@ import { SMALLER_BUNDLE_REMEDY } from "../../src/bundles/artifacts.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunPaths } from "./run-paths.ts";
-import { type Entry, type Snapshot, takeSnapshot, TooManyEntries } from "./snapshot.ts";
+import { type Entry, isUnchanged, type Snapshot, takeSnapshot, TooManyEntries } from "./snapshot.ts";
 
 export const MAX_UNPACKED_BYTES = 4096 * 1024 * 1024;
 export const MAX_NEW_ENTRIES = 200_000;
@@ -90,8 +90,8 @@ export async function bundleContents(paths: RunPaths, before: Snapshot): Promise
     throw error;
   }
   const contents = {
-    changed: [...after].filter(([path, entry]) => before.get(path)?.stamp !== entry.stamp),
-    removed: [...before].filter(([path, entry]) => after.get(path)?.stamp !== entry.stamp).map(([path]) => path),
+    changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
+    removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
   };
   const problem = (await layoutProblem(paths, after)) ?? ownershipProblem(after, contents) ?? contentsProblem(contents);
   return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };

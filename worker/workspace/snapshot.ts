@@ -11,6 +11,8 @@ export interface Entry {
   kind: "file" | "directory" | "link";
   /** Differs after any write, and after a `chown`: a program can set a file's mtime back, but not its ctime. */
   stamp: string;
+  /** For a lock file, a hash of its text, by which alone it counts as changed. */
+  content?: string;
   bytes: number;
   mode: number;
   modified: Date;
@@ -38,6 +40,10 @@ export function isLeftOut(path: string, kind: Entry["kind"]): boolean {
   return kind !== "directory" && LEFT_OUT_FILE.test(parts.at(-1) ?? "");
 }
 
+export function isUnchanged(entry: Entry, other: Entry | undefined): boolean {
+  return entry.content === undefined ? entry.stamp === other?.stamp : entry.content === other?.content;
+}
+
 export function stampOf(found: BigIntStats): string {
   return [found.dev, found.ino, found.mode, found.size, found.mtimeNs, found.ctimeNs].join();
 }
@@ -61,7 +67,7 @@ function entryOf(found: BigIntStats): Entry | undefined {
 /** Terragrunt writes a unit's lock file again after each `init`, which changes nothing. */
 async function byContent(path: string, entry: Entry): Promise<Entry> {
   const content = await readPlainFile(path, MAX_LOCK_FILE_BYTES);
-  return content === undefined ? entry : { ...entry, stamp: createHash("sha256").update(content).digest("hex") };
+  return content === undefined ? entry : { ...entry, content: createHash("sha256").update(content).digest("hex") };
 }
 
 /**

@@ -57,7 +57,9 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
         else
           eachLine(child[name], (line) => {
             log(line);
-            reply[name] = `${reply[name]}${line}\n`.slice(-MAX_KEPT);
+            // Whole lines, so that an event is still known for one when Terragrunt prints it again.
+            const all = `${reply[name]}${line}\n`;
+            reply[name] = all.length <= MAX_KEPT ? all : all.slice(all.indexOf("\n", all.length - MAX_KEPT) + 1);
           });
       }
       child.on("error", () => {});

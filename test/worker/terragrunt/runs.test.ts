@@ -1,0 +1,143 @@
+import { existsSync } from "node:fs";
+import { readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, it } from "vitest";
+import { eventually, scratch, writeFiles } from "../support/bench.ts";
+import { AS_IN_A_CONTAINER, directoryOf, publicPath } from "../support/sandboxes.ts";
+import { INCLUDE, startEstate } from "./estate.ts";
+
+const RANDOM = 'resource "random_id" "a" { byte_length = 4 }\n';
+
+function hook(kind: string, command: string, script: string): string {
+  const execute = JSON.stringify(["sh", "-c", script]);
+  return `${kind}_hook "${command}" {\n commands = ["${command}"]\n execute = ${execute}\n}\n`;
+}
+
+async function lockFileFor(binary: string): Promise<string> {
+  const cwd = await scratch();
+  await writeFiles(cwd, { "main.tf": RANDOM });
+  await execa(binary, ["providers", "lock", `-fs-mirror=${process.env.PLANLOCK_TEST_MIRROR}`], { cwd });
+  return readFile(join(cwd, ".terraform.lock.hcl"), "utf8");
+}
+
+it("applies the plan's own values and source, between the unit's hooks, under bubblewrap", async () => {
+  const estate = await startEstate("tofu");
+  await estate.configure({ sandbox: "bubblewrap" });
+  await estate.worker();
+  await estate.setOutputs("up", { id: "real" });
+  const names = ["time", "generated", "flag", "overridden", "fixed", "upstream"];
+  const forged = '{"format_version":"1.2","planned_values":{}}';
+  const stack = await estate.unit(
+    "app",
+    {
+      // Without `remote_state`, Terragrunt initialises the dependency's whole module to read it.
+      "up/terragrunt.hcl": "",
+      "up/main.tf": `terraform {\n backend "http" { address = "${estate.states.address("up")}" }\n}\nmodule "m" { source = "./m" }`,
+      "up/m/main.tf": "",
+      "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
+      "app/.terraform.lock.hcl": await lockFileFor("tofu"),
+      "app/terraform.tfvars": 'overridden = "no"',
+      "app/extra.tfvars": 'overridden = "yes"',
+      "app/terragrunt.hcl": `${INCLUDE}
+        locals { noise = run_cmd("echo", ${JSON.stringify(forged)}) }
+        dependency "up" { config_path = "../up" }
+        terraform {
+          source = "\${get_repo_root()}/modules//app"
+          extra_arguments "all" {
+            commands           = ["plan", "apply"]
+            arguments          = ["-var", "flag=yes", "-lock-timeout=1m"]
+            required_var_files = ["\${get_terragrunt_dir()}/extra.tfvars"]
+          }
+          ${hook("after", "plan", "echo kept > from-plan")}
+          ${hook("before", "apply", "echo before $(cat from-plan)")}
+          ${hook("after", "apply", "echo after $(tofu output -raw flag)")}
+        }
+        generate "variables" {
+          path      = "generated.auto.tfvars"
+          if_exists = "overwrite"
+          contents  = "generated = \\"\${uuid()}\\""
+        }
+        inputs = { time = "\${timestamp()} \${uuid()}", fixed = "no", upstream = dependency.up.outputs.id }`,
+    },
+    { vars: { fixed: "yes" } },
+  );
+  const planned = await estate.plan(stack);
+  expect(planned.summary, planned.log).toMatchObject({ counts: { add: 1, outputs: 6 }, mocked: [] });
+  const applied = await estate.apply(planned.apply);
+  const yes = { value: "yes" };
+  expect(applied.outputs, applied.log).toMatchObject({
+    flag: yes,
+    overridden: yes,
+    fixed: yes,
+    upstream: { value: "real" },
+  });
+  expect(applied.log).toMatch(/\| before kept[^]*Apply complete[^]*\| after yes/);
+
+  const removal = await estate.plan({ ...stack, removed: true });
+  expect(removal.summary.counts, removal.log).toMatchObject({ add: 0, destroy: 1 });
+});
+
+it("generates a unit, and saves its state when the apply is interrupted, under the `user` sandbox", async () => {
+  const estate = await startEstate("terraform");
+  await estate.configure({ sandbox: "user", provider_mirror: undefined });
+  await estate.workerProcess("worker", { PATH: await publicPath(estate.root) }, AS_IN_A_CONTAINER).ready();
+  const unit = await estate.unit("live/.terragrunt-stack/app", {
+    "live/terragrunt.stack.hcl":
+      'unit "app" {\n source = "../catalog/app"\n path = "app"\n values = { name = "one" }\n}',
+    "catalog/app/terragrunt.hcl": `${INCLUDE}inputs = { name = values.name }`,
+    "catalog/app/main.tf": `variable "name" {}
+      resource "terraform_data" "first" { input = var.name }
+      resource "terraform_data" "second" {
+        depends_on = [terraform_data.first]
+        provisioner "local-exec" { command = "touch $HOME/reached; sleep 300" }
+      }`,
+  });
+  const planned = await estate.plan({ ...unit, generatedBy: "live/terragrunt.stack.hcl" });
+  expect(planned.kind, planned.log).toBe("planned");
+  const directory = await directoryOf(estate, planned.apply.planId);
+  const run = await estate.offer(planned.apply);
+  await eventually(() => expect(existsSync(join(directory, "home/reached"))).toBe(true));
+  run.heartbeat = "cancelled";
+  expect((await estate.outcomeOf(run)).kind).toBe("apply-failed");
+  expect(String(await estate.artifacts.readLog(run.id))).not.toContain("Two interrupts");
+  expect(estate.states.state("app").resources.map(({ name }) => name)).toContain("first");
+  expect(estate.states.locked("app")).toBe(false);
+});
+
+it("starts an apply once whatever `errors` says, and keeps the state that could not be saved", async () => {
+  const estate = await startEstate("tofu");
+  await estate.worker();
+  const errors = `errors {
+    retry "all" {
+      retryable_errors   = [".*"]
+      max_attempts       = 2
+      sleep_interval_sec = 0
+    }
+  }`;
+  const files = { "app/terragrunt.hcl": INCLUDE + errors, "app/main.tf": 'resource "terraform_data" "a" {}' };
+  const planned = await estate.plan(await estate.unit("app", files));
+  estate.states.failWrites = true;
+  const failed = await estate.apply(planned.apply);
+  expect(failed, failed.log).toMatchObject({ kind: "apply-failed", erroredState: true });
+  expect(failed.log.match(/\$ tofu apply/g)).toHaveLength(1);
+  expect(failed.log).toContain("asked for the apply again");
+});
+
+it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an apply", async () => {
+  const estate = await startEstate("terraform");
+  await estate.worker();
+  const files = (more: string) => ({
+    "app/terragrunt.hcl": `remote_state {\n backend = "local"\n config = {}\n}\n${more}`,
+    "app/main.tf": 'terraform {\n backend "local" {}\n}\noutput "a" { value = terraform.workspace }',
+  });
+  const settings = { workspace: "prod", backend: { workspace_dir: join(estate.root, "states") } };
+  const excluded = 'exclude {\n if = get_env("ON", "") == ""\n no_run = true\n actions = ["apply"]\n}';
+  const planned = await estate.plan(await estate.unit("app", files(excluded), settings));
+  expect((await estate.apply(planned.apply)).problems, planned.log).toMatchObject([
+    { summary: expect.stringContaining("did not run the apply") },
+  ]);
+  const stack = await estate.unit("app", files(""), settings);
+  expect((await estate.apply({ ...planned.apply, stack })).outputs).toMatchObject({ a: { value: "prod" } });
+  expect(Object.keys((await estate.run({ kind: "read", stack })).outputs)).toEqual(["a"]);
+});

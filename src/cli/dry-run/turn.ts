@@ -72,7 +72,7 @@ export async function takeTurn(
     return { ...UNPLANNED, status: `blocked: ${reasonsFor(blockers).join("; ")}`, passed: false };
   if (given === null || stack.kind === "targets") {
     if (awaited.length === 0) return FAILED;
-    say(`  There is no preview without the outputs of ${some(awaited)}.`);
+    say("  There is no preview, as a value that it needs is not known yet.");
     return deferred(awaited);
   }
   const planned = await laptop.plan(stack, given);

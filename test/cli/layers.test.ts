@@ -60,6 +60,16 @@ it("dry-runs the layered example where it lies", async () => {
   expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
 });
 
+it("dry-runs the Terragrunt example where it lies", async () => {
+  // One environment, as the three differ only in their binary.
+  const { exitCode, stdout, stderr } = await plan(join(EXAMPLES, "terragrunt/live/prod"), ["app", "network"]);
+  expect(rowsOf(stdout), stderr).toEqual([
+    "live/prod/network 2 0 0 planned",
+    "live/prod/app 1 0 0 deferred until `live/prod/network` is applied; preview with mock outputs",
+  ]);
+  expect({ exitCode, stderr }).toEqual({ exitCode: 0, stderr: "" });
+});
+
 it("takes inputs from live outputs, and from a plan's once the upstream is selected", async () => {
   const { root, outside, stack } = await startLaptop();
   await stack("up", outputs({ same: 1, moving: "new" }));

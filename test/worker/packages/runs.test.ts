@@ -6,6 +6,7 @@ function release(version: string): Buffer {
   return tgz({
     [`dns-${version}/zone/main.tf`]: `variable "name" {}
       variable "ttl" {}
+      output "zone" { value = var.name }
       module "record" {
         source = "../modules/record"
         text   = "\${var.name} \${var.ttl}"
@@ -16,7 +17,7 @@ function release(version: string): Buffer {
   });
 }
 
-it("plans and applies a package in a sandbox, then its next version", async () => {
+it("plans and applies a package in a sandbox, then its next version, and reads it", async () => {
   const [bench, shelf] = [await startBench(), await startShelf()];
   await bench.configure({ sandbox: "bubblewrap", package_hosts: [shelf.host] });
   await bench.worker();
@@ -37,6 +38,8 @@ it("plans and applies a package in a sandbox, then its next version", async () =
     const [record] = bench.states.state("app")!.resources;
     expect(record!.instances[0]!.attributes).toMatchObject({ input: { value: `ours 60 ${version}` } });
   }
+  const latest = await bench.stack({}, { source: shelf.publish(release("1.1"), "zone") });
+  expect(await bench.run({ kind: "read", stack: latest })).toMatchObject({ outputs: { zone: { sensitive: false } } });
   expect(shelf.requests).toHaveLength(2);
 
   const outcomeFor = async (url: string) => {

@@ -51,6 +51,7 @@ export function readUnit(world: World, path: string, component: Component | null
   };
   if (home !== null) trail.read(disk.real(site.file), "own");
   if (component !== null) trail.absorb(component.trail);
+  if (home === null) readAbove(site);
   if (component?.kind === "unlisted" || (home === null && trail.missing.size > 0)) return reading;
   if (home !== null && disk.kind(site.file) === "missing" && component !== null) {
     const summary = `${code(home)}, which is the source of ${code(path)}, has no terragrunt.hcl.`;
@@ -76,16 +77,21 @@ export function readUnit(world: World, path: string, component: Component | null
   return reading;
 }
 
-/** A remote unit can reach whatever lies above it with `find_in_parent_folders`, and nearly always includes root.hcl. */
-function assume(site: Site, component: Component | null): Config | undefined {
+/** Files that cannot be seen can reach whatever lies above them, with `find_in_parent_folders`. */
+function readAbove(site: Site): void {
   const { disk } = site.world;
-  const why = "its `source` in the stack file is remote, so what it reads from the directories above cannot be known";
-  const above = ancestorsOf(site.directory);
-  for (const path of above.flatMap((directory) => disk.layout.children(disk.real(directory)))) {
+  const why = "its own files are not in the repository, and may read any file above them";
+  for (const path of ancestorsOf(site.file).flatMap((directory) => disk.layout.children(disk.real(directory)))) {
     const name = posix.basename(path);
     const idle = isMarkdown(name) || /^(\.|planlock\.ya?ml$|terragrunt\.stack\.hcl$|LICENSE|CODEOWNERS)/.test(name);
     if (!idle && !disk.layout.isDirectory(path)) site.trail.read(path, "read", why);
   }
+}
+
+/** A remote unit nearly always includes the nearest root.hcl. */
+function assume(site: Site, component: Component | null): Config | undefined {
+  const { disk } = site.world;
+  const above = ancestorsOf(site.directory);
   readCommand(
     site,
     stringsIn(component?.values ?? []).filter((text) => /^(\.\.\/|\uE002)/.test(text)),

@@ -81,7 +81,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
   return {
     files: inputs.files,
-    everything: trail.everything,
+    // What a fault leaves unknown must not make it fail every pull request. Its repair changes one of its files.
+    everything: problems.length === 0 ? trail.everything : null,
     widened,
     edges,
     remoteStates,

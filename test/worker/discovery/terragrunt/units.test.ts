@@ -148,6 +148,18 @@ test("the binary and the engine", async () => {
   });
 });
 
+test("a unit that was already broken fails only the changes that reach it", async () => {
+  const files = {
+    "root.hcl": ROOT_HCL,
+    "good/terragrunt.hcl": INCLUDE + PINNED,
+    "bad/terragrunt.hcl": block("include", 'path = find_in_parent_folders("none.hcl")'),
+    "far/terragrunt.stack.hcl": component("stack", "a", "github.com/acme/stacks//a"),
+  };
+  expect(await affected(files, { "good/extra.tf": "" })).toEqual(["good"]);
+  expect((await refused(files, { "root.hcl": `${ROOT_HCL}# note` })).join()).toContain("remote `source`");
+  expect((await refused(files, { "bad/extra.tf": "" })).join()).toContain("finds no `none.hcl`");
+});
+
 describe("a fault fails the change, and destroys nothing", () => {
   const files: Files = { ...STACKS, "u/terragrunt.hcl": INCLUDE + PINNED };
   const stack = (text: string): Files => ({ "live/terragrunt.stack.hcl": text });

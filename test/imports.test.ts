@@ -47,6 +47,7 @@ test("the core and the views can reach no clock, file or network", () => {
     imports.filter(({ file, target }) => pure(file) && folderOf(target) === undefined).map(({ target }) => target),
   );
   expect([...outside].toSorted()).toEqual([
+    "cron-parser",
     "fastest-levenshtein",
     "markdown-table",
     "node:crypto",

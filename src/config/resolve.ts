@@ -49,6 +49,11 @@ export function rulesOf(keys: StackKeys, limits: Limits): Rules {
     appliers: keys.appliers ?? [],
     applyBranches: keys.apply_branches ?? null,
     pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
+    knownAs: null,
+    wave: null,
+    probes: [],
+    policies: null,
+    drift: null,
     planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
   };
 }

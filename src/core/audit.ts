@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Counts } from "./changes.ts";
+import { PolicyResult, ProbeResult } from "./rollout.ts";
 
 export const AuditEvent = z.object({
   v: z.literal(1),
@@ -22,6 +23,11 @@ export const AuditEvent = z.object({
     "apply-failed",
     "apply-unknown",
     "merged-unapplied",
+    "promoted",
+    "probed",
+    "frozen",
+    "freeze-lifted",
+    "freeze-overridden",
   ]),
   pull: z.int().nullable(),
   head: z.string().nullable(),
@@ -33,6 +39,10 @@ export const AuditEvent = z.object({
   counts: Counts.optional(),
   bundleDigest: z.string().optional(),
   approvers: z.array(z.string()).optional(),
+  /** On `planned`. */
+  policy: PolicyResult.optional(),
+  /** On `probed`, whose `planId` is that of the apply that was probed, where that is still known. */
+  probes: z.array(ProbeResult).optional(),
   /** A command's name, a refusal's codes, or the reason that a person gave. */
   detail: z.string().optional(),
 });

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { PlannedOutputs } from "./outputs.ts";
+import { PolicyResult } from "./rollout.ts";
 
 /** A replacement is one add and one destroy. */
 export const Counts = z.object({
@@ -62,6 +63,8 @@ export const PlanSummary = z.object({
   outputs: PlannedOutputs,
   /** The Terragrunt dependencies whose mock outputs went into it. Any one makes it a preview. */
   mocked: z.array(z.string()),
+  /** Null when the stack has no policies. */
+  policy: PolicyResult.nullable(),
   /** Such as "tofu 1.11.5". */
   binaryVersion: z.string(),
   /** The SHA-256 of the stored bundle. A preview or a plan with no changes stores none. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Problem } from "./problem.ts";
+import { Freeze } from "./rollout.ts";
 import { Code, Sha, Stack, StateId } from "./stack.ts";
 
 /** The operator's bounds on one repository's planlock.yml. */
@@ -32,6 +33,8 @@ export const Discovery = z.object({
   upstreams: z.array(Stack),
   /** The id of every stack in the merged tree, affected or not. */
   known: z.array(z.string()),
+  /** Those of the default branch's planlock.yml. */
+  freezes: z.array(Freeze),
   /** Things to know that block nothing, such as settings that take effect only after the merge. */
   notes: z.array(Problem),
 });

@@ -3,6 +3,7 @@ import { ChangeList, PlanSummary } from "./changes.ts";
 import { Discovery } from "./discovery.ts";
 import { SealedValues, StateOutputs } from "./outputs.ts";
 import { Problem } from "./problem.ts";
+import { ProbeResult } from "./rollout.ts";
 
 /** The outputs that are not sensitive, by name. */
 export const Outputs = z.record(z.string(), z.object({ type: z.json(), value: z.json() }));
@@ -23,6 +24,8 @@ export const Outcome = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discovered"), discovery: Discovery }),
   z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList, values: SealedValues }),
   z.object({ kind: z.literal("read"), outputs: StateOutputs, values: SealedValues }),
+  /** One result for each of the stack's probes, in their order. */
+  z.object({ kind: z.literal("probed"), results: z.array(ProbeResult) }),
   /** Terragrunt cannot evaluate the unit until these dependencies have outputs. */
   z.object({ kind: z.literal("lacks-outputs"), dependencies: z.array(z.string()) }),
   /** Trying again would fail the same way. */

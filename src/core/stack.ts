@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Links, StateId } from "./links.ts";
+import { Policies, Probe, Schedule, Wave } from "./rollout.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
 
@@ -56,6 +57,13 @@ export const Rules = z.object({
   planTtlMs: z.int(),
   /** Which workers run it. */
   pools: z.object({ plan: PoolName, apply: PoolName }),
+  /** Its id on the default branch, so that a move or a new name gets it out of no freeze. */
+  knownAs: z.string().nullable(),
+  /** Null for a stack that is no target, or whose directory has no waves. */
+  wave: Wave.nullable(),
+  probes: z.array(Probe),
+  policies: Policies.nullable(),
+  drift: Schedule.nullable(),
 });
 export type Rules = z.infer<typeof Rules>;
 

@@ -31,6 +31,8 @@ export const Job = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("plan"), stack: Stack, preview: z.boolean(), given: Given }),
   /** Reads the state's outputs, with the stack's plan credentials. It changes nothing, and creates no workspace. */
   z.object({ kind: z.literal("read"), stack: Stack }),
+  /** Runs the stack's probes, reading its outputs as `read` does if they need any. */
+  z.object({ kind: z.literal("probe"), stack: Stack }),
   z.object({
     kind: z.literal("apply"),
     /** With the `code` and `settings` that the plan was made from. */

@@ -24,12 +24,12 @@ test("an hour without git ends in no verdict: the discovery is tried until it wo
   while (docket.runs[0].notBefore < 3_600_000)
     assessment = attempt({ kind: "retry", problem: { summary: "Git is down.", remedy: "" } });
   expect(assessment).toMatchObject({ plan: "pending", apply: "pending", delays: [{ summary: "Git is down." }] });
-  expect(attempt({ kind: "discovered", discovery: { stacks: [], upstreams: [], known: [], notes: [] } })).toMatchObject(
-    {
-      apply: "success",
-      delays: [],
-    },
-  );
+  expect(
+    attempt({ kind: "discovered", discovery: { stacks: [], upstreams: [], freezes: [], known: [], notes: [] } }),
+  ).toMatchObject({
+    apply: "success",
+    delays: [],
+  });
 });
 
 test("a run that no worker takes is looked at less and less often, down to every five minutes", () => {

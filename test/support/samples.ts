@@ -44,6 +44,11 @@ export function sampleStack(id, index, overrides = {}) {
       appliers: [],
       applyBranches: null,
       pools: { plan: "default", apply: "default" },
+      knownAs: null,
+      wave: null,
+      probes: [],
+      policies: null,
+      drift: null,
       planTtlMs: 1000,
     },
     ...overrides,
@@ -67,6 +72,7 @@ export function samplePlan(stack, counts, overrides = {}) {
       fingerprint: "f",
       outputs: { present: [], changed: [], sensitive: [], known: {} },
       mocked: [],
+      policy: null,
       binaryVersion: "tofu 1.11.5",
       bundleDigest: "d",
     },
@@ -82,7 +88,7 @@ export function samplePlan(stack, counts, overrides = {}) {
 /** An open pull request whose stacks are found. `entries` gives what is stored for each. */
 export function sampleSituation(stacks, entries, facts = {}) {
   const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, lists: [] };
-  const found = { stacks, upstreams: [], known: stacks.map(({ id }) => id), notes: [] };
+  const found = { stacks, upstreams: [], freezes: [], known: stacks.map(({ id }) => id), notes: [] };
   const people = new Map(
     Object.entries({ author: "write", reviewer: "write", maintainer: "maintain" }).map(([login, role]) => [
       login,

@@ -105,5 +105,8 @@ async function discoverIn(
     code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
   });
   const { stacks, upstreams } = answer.value;
-  return { ok: true, value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned) } };
+  return {
+    ok: true,
+    value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned), freezes: [] },
+  };
 }

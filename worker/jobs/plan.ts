@@ -45,5 +45,10 @@ export async function plan(
   }
   const { outputs, values } = effects.value;
   const { binaryVersion } = driver;
-  return { kind: "planned", summary: { ...summary, outputs, binaryVersion, bundleDigest }, changes, values };
+  return {
+    kind: "planned",
+    summary: { ...summary, outputs, policy: null, binaryVersion, bundleDigest },
+    changes,
+    values,
+  };
 }

@@ -48,6 +48,7 @@ export class Redactor {
   redactOutcome(outcome: Outcome): Outcome {
     switch (outcome.kind) {
       case "discovered":
+      case "probed":
         return outcome;
       case "read":
         return { ...outcome, outputs: this.#names(outcome.outputs) };

@@ -101,6 +101,7 @@ class LayeredWorld extends World {
       stacks: [...listed].toSorted().map(stackOf),
       upstreams: upstreams.map(stackOf),
       known: Object.keys(merged),
+      freezes: this.freezes ?? [],
       notes: [],
     };
   }
@@ -216,6 +217,7 @@ export class Estate extends Simulation {
       fingerprint: JSON.stringify([before, after]),
       outputs,
       mocked,
+      policy: null,
       binaryVersion: "tofu",
       bundleDigest: hasChanges && !preview && mocked.length === 0 ? hash(runId) : null,
     };

@@ -166,6 +166,7 @@ export class Simulation {
       fingerprint: plan.fingerprint,
       outputs: { present: [], changed: [], sensitive: [], known: {} },
       mocked: [],
+      policy: null,
       binaryVersion: "tofu",
       bundleDigest,
     };

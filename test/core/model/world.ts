@@ -11,6 +11,11 @@ export const RULES = {
   approvers: [],
   appliers: [],
   applyBranches: null,
+  knownAs: null,
+  wave: null,
+  probes: [],
+  policies: null,
+  drift: null,
   planTtlMs: TTL_MS,
   pools: { plan: "default", apply: "default" },
 };
@@ -139,6 +144,6 @@ export class World {
         rules,
       };
     };
-    return { stacks: affected.map(stackOf), upstreams: [], known: STACKS, notes: [] };
+    return { stacks: affected.map(stackOf), upstreams: [], freezes: [], known: STACKS, notes: [] };
   }
 }

@@ -218,6 +218,11 @@ export async function startBench() {
           appliers: [],
           applyBranches: null,
           pools: { plan: "default", apply: "default" },
+          knownAs: null,
+          wave: null,
+          probes: [],
+          policies: null,
+          drift: null,
           planTtlMs: 60_000,
         },
       };

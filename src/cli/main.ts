@@ -101,20 +101,22 @@ program
   .description("save the state that an apply could not write to its backend")
   .action(exitWith(async (run: string, file: string) => (await import("./operate.ts")).runErroredState(run, file)));
 program
-  .command("outputs <owner/repo>")
+  .command("outputs [owner/repo]")
   .description("print the outputs that each stack's last apply recorded")
   .option("--json", "print JSON", false)
   .action(
-    exitWith(async (name: string, { json }: { json: boolean }) =>
+    exitWith(async (name: string | undefined, { json }: { json: boolean }) =>
       (await import("./operate.ts")).runOutputs(name, json),
     ),
   );
 program
-  .command("audit <owner/repo>")
+  .command("audit [owner/repo]")
   .description("print every command, plan, approval, override and apply")
   .option("--json", "print JSON Lines", false)
   .action(
-    exitWith(async (name: string, { json }: { json: boolean }) => (await import("./operate.ts")).runAudit(name, json)),
+    exitWith(async (name: string | undefined, { json }: { json: boolean }) =>
+      (await import("./operate.ts")).runAudit(name, json),
+    ),
   );
 
 // A reader that has had enough, such as `head`, is no fault.

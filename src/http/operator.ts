@@ -1,7 +1,8 @@
 import { Hono, type Context } from "hono";
-import type { AuditPage, OutputsReply } from "../protocol/operator.ts";
+import type { AuditPage, OutputsReply, RepositoriesReply } from "../protocol/operator.ts";
 import type { Services } from "../workflows/services.ts";
 import { only } from "./auth.ts";
+import { inRepository } from "./repository.ts";
 
 const AUDIT_PAGE_SIZE = 1000;
 
@@ -14,14 +15,6 @@ function download(context: Context, content: Buffer | undefined, missing: string
 }
 
 export function operatorRoutes({ settings, artifacts, store }: Services): Hono {
-  const inRepository =
-    (act: (id: number, context: Context) => Promise<Response>) =>
-    async (context: Context): Promise<Response> => {
-      const id = await store.repositories.idOf(`${context.req.param("owner")}/${context.req.param("repo")}`);
-      return id === undefined
-        ? context.json({ error: "Planlock knows no such repository. Is the App installed on it?" }, 404)
-        : act(id, context);
-    };
   return new Hono()
     .use(only("operator-token", settings.keys))
     .get("/runs/:id/log", async (context) =>
@@ -34,9 +27,13 @@ export function operatorRoutes({ settings, artifacts, store }: Services): Hono {
     .get("/runs/:id/errored-state", async (context) =>
       download(context, await artifacts.readErroredState(context.req.param("id")), "That run left no errored state."),
     )
+    .get("/repos", async (context) => {
+      const names = (await store.repositories.all()).map(({ owner, name }) => `${owner}/${name}`);
+      return context.json({ repositories: names.toSorted() } satisfies RepositoriesReply);
+    })
     .get(
       "/repos/:owner/:repo/audit",
-      inRepository(async (id, context) => {
+      inRepository(store, async ({ id }, context) => {
         const after = context.req.query("after");
         if (after !== undefined && !/^\d+-\d+$/.test(after))
           return context.json({ error: "`after` must be a page's `next`." }, 400);
@@ -47,6 +44,8 @@ export function operatorRoutes({ settings, artifacts, store }: Services): Hono {
     )
     .get(
       "/repos/:owner/:repo/outputs",
-      inRepository(async (id) => Response.json({ stacks: await store.history.outputs(id) } satisfies OutputsReply)),
+      inRepository(store, async ({ id }) =>
+        Response.json({ stacks: await store.history.outputs(id) } satisfies OutputsReply),
+      ),
     );
 }

@@ -11,4 +11,8 @@ export type AuditPage = z.infer<typeof AuditPage>;
 export const OutputsReply = z.object({ stacks: z.array(RecordedOutputs) });
 export type OutputsReply = z.infer<typeof OutputsReply>;
 
+/** Each as `OWNER/REPO`. */
+export const RepositoriesReply = z.object({ repositories: z.array(z.string()) });
+export type RepositoriesReply = z.infer<typeof RepositoriesReply>;
+
 export const ErrorReply = z.object({ error: z.string() });

@@ -26,6 +26,11 @@ export class Repositories {
     return json === null ? undefined : parseStored(StoredRepository, json, KEYS.repositories);
   }
 
+  async all(): Promise<Repository[]> {
+    const stored = await this.#redis.hvals(KEYS.repositories);
+    return stored.map((json) => parseStored(StoredRepository, json, KEYS.repositories));
+  }
+
   async idOf(fullName: string): Promise<number | undefined> {
     const id = await this.#redis.hget(KEYS.repositoryIds, fullName.toLowerCase());
     return id === null ? undefined : Number(id);

@@ -6,7 +6,7 @@ import { splitTarget } from "./stack-ids.ts";
 
 /** What no single value of planlock.yml shows to be wrong. */
 
-const TEMPLATES = ["workspace", "backend", "vars", "var_files", "watch", "depends_on"] as const;
+const TEMPLATES = ["workspace", "backend", "vars", "var_files", "watch", "depends_on", "probes"] as const;
 const NAMED_TEMPLATES = ["env", "plan_env", "apply_env", "secret_vars", "inputs", "targets_from"] as const;
 
 function placeholdersIn(keys: StackKeys): Use[] {
@@ -57,7 +57,7 @@ export function checkEntry(keys: StackKeys & { path?: string }, context: z.Refin
   if (keys.targets !== undefined && keys.targets_from) {
     refuse(["targets_from"], "stands beside `targets`", "Keep one of them.");
   }
-  for (const key of ["targets", "targets_from"] as const) {
+  for (const key of ["targets", "targets_from", "waves"] as const) {
     if (keys[key] === undefined || splitTarget(keys.path ?? "") === null) continue;
     refuse([key], "is in the entry for a target", "Move it to an entry whose `path` has no `@target`.");
   }

@@ -22,8 +22,8 @@ export const flag = z.preprocess((value) => {
 const UNIT_MS: Readonly<Record<string, number>> = { s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 };
 
 /** In milliseconds. */
-export function duration(mostDays: number): z.ZodType<number> {
-  const remedy = `Set it to a time with a unit, such as \`90s\`, \`1h30m\` or \`2d\`, from 1s to ${mostDays}d.`;
+export function duration(most: string): z.ZodType<number> {
+  const remedy = `Set it to a time with a unit, such as \`90s\`, \`1h30m\` or \`2d\`, from 1s to ${most}.`;
   const total = (text: string): number =>
     [...text.matchAll(/([\d.]+) ?([smhd])/g)].reduce(
       (sum, [, n, unit = ""]) => sum + Number(n) * (UNIT_MS[unit] ?? 0),
@@ -33,7 +33,7 @@ export function duration(mostDays: number): z.ZodType<number> {
     .string(remedy)
     .regex(/^(\d+(\.\d+)? ?[smhd] ?)+$/, remedy)
     .transform((text) => Math.round(total(text)))
-    .refine((ms) => ms >= 1000 && ms <= mostDays * 86_400_000, remedy);
+    .refine((ms) => ms >= 1000 && ms <= total(most), remedy);
 }
 
 /** YAML reads a directory named `2024`, or an account id, as a number. */
@@ -43,9 +43,22 @@ export const text = z.preprocess(
 );
 
 /** One item may stand for a list of one, and a key with nothing under it is an empty list. */
-export function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+export function list<T>(item: z.ZodType<T>, most = 5000): z.ZodType<T[]> {
   const listed = (value: unknown): unknown => (value === null ? [] : typeof value === "string" ? [value] : value);
-  return z.preprocess(listed, z.array(item).max(5000, "List at most 5000."));
+  return z.preprocess(listed, z.array(item).max(most, `List at most ${most}.`));
+}
+
+export function uniqueNames(noun: string): (all: readonly { name: string }[], context: z.RefinementCtx) => void {
+  return (all, context) => {
+    const seen = new Set<string>();
+    for (const [index, { name }] of all.entries()) {
+      if (seen.has(name)) {
+        const params = { predicate: `has the name of an earlier ${noun}` };
+        context.addIssue({ code: "custom", path: [index], message: "Give each its own name.", params });
+      }
+      seen.add(name);
+    }
+  };
 }
 
 export function pattern(source: z.ZodType<string>): z.ZodType<string> {
@@ -75,7 +88,7 @@ export const people = list(
     .transform((name) => name.replace(/^@/, "").toLowerCase()),
 );
 
-/** Ignoring a freeze or a policy would do something other than what the file says. */
+/** Ignoring one of these would do something other than what the file says. */
 export function unsupported(keys: readonly string[]): Record<string, z.ZodType<undefined>> {
   const refused = (key: string): z.ZodType<undefined> =>
     z

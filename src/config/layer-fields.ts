@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { MAX_TARGETS, TARGET_NAME } from "../core/outputs.ts";
-import { list, pattern, text } from "./fields.ts";
+import { list, pattern, text, uniqueNames } from "./fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
 
@@ -14,13 +14,12 @@ const labelName = z
   .regex(/^[A-Za-z_][\w-]{0,62}$/, "Use up to 63 letters, digits, `_` and `-` in a label's name, from a letter.")
   .refine((name) => !BUILT_IN.includes(name), "Rename the label: a built-in placeholder has this name.");
 
+export const labelValue = z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text);
+
 const labels = z.preprocess(
   (value) => value ?? {},
   z
-    .record(
-      labelName,
-      z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text),
-    )
+    .record(labelName, labelValue)
     .refine((all) => Object.keys(all).length <= MAX_LABELS, `Give at most ${MAX_LABELS} labels.`),
 );
 
@@ -36,16 +35,7 @@ const target = z.preprocess(
 
 export const targets: z.ZodType<Target[]> = list(target)
   .refine((all) => all.length <= MAX_TARGETS, `List at most ${MAX_TARGETS} targets.`)
-  .superRefine((all, context) => {
-    const seen = new Set<string>();
-    for (const [index, { name }] of all.entries()) {
-      if (seen.has(name)) {
-        const params = { predicate: "has the name of an earlier target" };
-        context.addIssue({ code: "custom", path: [index], message: "Give each its own name.", params });
-      }
-      seen.add(name);
-    }
-  });
+  .superRefine(uniqueNames("target"));
 
 export const stackPattern = pattern(text).refine(
   (name) => !name.startsWith("!"),
@@ -97,7 +87,7 @@ const packageUrl = z
     }
   });
 
-function isCredential(parameter: string): boolean {
+export function isCredential(parameter: string): boolean {
   return /token|secret|password|credential|signature|api[_-]?key|^(sig|auth)$/i.test(parameter);
 }
 

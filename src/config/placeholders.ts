@@ -23,6 +23,9 @@ export const BUILT_IN: readonly string[] = ["stack", "owner", "repo", "target"];
 /** Only a bare word in braces is a placeholder, so JSON, `${shell}` variables and `{a,b}` globs pass through. */
 const PLACEHOLDER = /\{\{([A-Za-z_][\w-]*)\}\}|(\$?)\{([A-Za-z_][\w-]*)\}/g;
 
+/** In a probe's address alone. The worker fills it in. */
+export const OUTPUT_PLACEHOLDER = /\{output\.([\p{L}_][\p{L}\p{N}_-]*)\}/gu;
+
 export function valueOf(word: string, { stack, owner, repo, target }: Placeholders): string | undefined {
   if (word === "stack") return stackId(stack, target?.name ?? null);
   if (word === "owner") return owner;

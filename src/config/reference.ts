@@ -38,7 +38,11 @@ export function jsonSchema(): string {
       delete node["byDefault"];
       // zod takes any preprocessed value for an optional one.
       const required = ["path", "name", "from", "output", "url", "sha256"].filter((key) => node.properties?.[key]);
-      if (required.length > 0) node.required = required;
+      if (required.length > 0) node.required = node.properties?.["until"] ? ["name"] : required;
+      if (node.properties?.["cron"] && !node.properties["until"]) node.type = ["object", "string", "boolean"];
+      if (node.properties?.["retries"] ?? node.properties?.["bake"]) node.type = ["object", "string"];
+      const match = node.properties?.["match"];
+      if (typeof match === "object") match.additionalProperties = { type: ["string", "number", "boolean", "array"] };
       if (node.properties?.["labels"] !== undefined) node.type = ["object", "string"];
     },
   });

@@ -3,8 +3,12 @@ import type { Checked } from "../core/problem.ts";
 import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
 import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
 import { text, unsupported } from "./fields.ts";
+import { freezes } from "./freeze-fields.ts";
 import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
+import { policyPaths, probes, waves } from "./rollout-fields.ts";
 import { secretEnvironment, secretVariables } from "./secret-fields.ts";
+import { drift } from "./time-fields.ts";
+import { checkWaves } from "./waves.ts";
 import { parseYaml } from "./yaml.ts";
 
 export const CONFIG_FILES = ["planlock.yml", "planlock.yaml"] as const;
@@ -20,8 +24,16 @@ export const ruleKeys = {
   approvers: key(people, "anyone with write access", "The logins and `org/team` names whose reviews count."),
   appliers: key(people, "anyone with write access", "The logins and `org/team` names who may comment `/apply`."),
   apply_branches: key(list(text), "the default branch", "The base branches, as names or globs, on which plans apply."),
-  plan_ttl: key(duration(30), "`24h`", "How long a plan stays valid, up to `30d`."),
+  plan_ttl: key(duration("30d"), "`24h`", "How long a plan stays valid, up to `30d`."),
   pool: key(pools, "`default`", "The workers that run it: a pool's name, or `{plan: NAME, apply: NAME}`."),
+  waves: key(
+    waves,
+    "none",
+    "The stages in which a directory's targets are applied: `name`, `match`, `bake`, `manual`.",
+  ),
+  probes: key(probes, "none", "HTTP checks after an apply: `url`, `status`, `retries`, `interval`, `timeout`."),
+  policies: key(policyPaths, "none", "Rego files and directories, from the repository root, that judge each plan."),
+  drift: key(drift, "none", "When to look for drift: a cron in UTC, `{cron: CRON, timezone: ZONE}`, or `false`."),
 };
 
 export const settingKeys = {
@@ -47,7 +59,7 @@ export const settingKeys = {
   apply_env: key(secretEnvironment, "none", "As `env`, for applies alone. It wins over `env`."),
   watch: key(list(pattern(text)), "none", "Further inputs: files, directories or globs from the repository root."),
   parallelism: key(count(1, 256), "the binary's", "How many operations run at once, from 1 to 256."),
-  timeout: key(duration(7), "`1h`", "How long a plan or an apply may take, up to `7d`."),
+  timeout: key(duration("7d"), "`1h`", "How long a plan or an apply may take, up to `7d`."),
   require_lock_file: key(flag, "`false`", "Refuses a stack that needs providers and has no `.terraform.lock.hcl`."),
   targets: key(targets, "none", "One stack for each: a name, or `{name: NAME, labels: {LABEL: VALUE}}`."),
   targets_from: key(
@@ -73,16 +85,7 @@ export const entryKeys = {
     }),
 };
 
-export const UNSUPPORTED_KEYS = [
-  "waves",
-  "probes",
-  "binary_version",
-  "terragrunt_version",
-  "policies",
-  "drift",
-  "engine",
-  "freezes",
-];
+export const UNSUPPORTED_KEYS = ["binary_version", "terragrunt_version", "engine"];
 
 const refused: object = unsupported(UNSUPPORTED_KEYS);
 
@@ -101,12 +104,18 @@ export const fileKeys = {
     "none",
     "Keys for the stacks that each `path` matches. Later entries win.",
   ),
+  freezes: key(
+    freezes,
+    "none",
+    "Times when nothing is applied: `name`, `from` and `until` or `cron` and `duration`, `timezone`, `stacks`.",
+  ),
 };
 
 export const RepositoryConfig = z
   .strictObject({ ...refused, ...fileKeys, ...StackKeys.shape })
   .superRefine(checkEntry)
-  .superRefine(checkPlaceholders);
+  .superRefine(checkPlaceholders)
+  .superRefine(checkWaves);
 export type RepositoryConfig = z.infer<typeof RepositoryConfig>;
 
 export function parseConfig(bytes: Buffer | string, file: string): Checked<RepositoryConfig> {

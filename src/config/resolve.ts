@@ -41,7 +41,8 @@ export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet:
   };
 }
 
-export function rulesOf(keys: StackKeys, limits: Limits): Rules {
+/** The rules that depend on nothing but the keys. */
+export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" | "wave" | "probes" | "policies"> {
   return {
     maxDestroy: Math.min(keys.max_destroy ?? 0, limits.maxDestroyCeiling ?? Infinity),
     approvals: Math.max(keys.approvals ?? 1, limits.minApprovals),
@@ -49,11 +50,7 @@ export function rulesOf(keys: StackKeys, limits: Limits): Rules {
     appliers: keys.appliers ?? [],
     applyBranches: keys.apply_branches ?? null,
     pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
-    knownAs: null,
-    wave: null,
-    probes: [],
-    policies: null,
-    drift: null,
+    drift: keys.drift ?? null,
     planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
   };
 }

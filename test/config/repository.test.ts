@@ -32,6 +32,7 @@ test("the defaults", () => {
     appliers: [],
     applyBranches: null,
     planTtlMs: 86_400_000,
+    drift: null,
     pools: { plan: "default", apply: "default" },
     env: {},
     planEnv: {},
@@ -238,7 +239,7 @@ describe("what scripts/generate-configuration.mjs writes", () => {
       "x-a: 1",
       "targets: [a, {name: b}]",
       "max_destory: 1",
-      "freezes: []",
+      "engine: {}",
       "parallelism: 0",
       "stacks: [{approvals: 1}]",
     ];

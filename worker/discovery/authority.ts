@@ -1,6 +1,5 @@
 import type { Config } from "../../src/config/config.ts";
 import type { StackKeys } from "../../src/config/repository.ts";
-import { rulesOf } from "../../src/config/resolve.ts";
 import type { Limits } from "../../src/core/discovery.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Rules } from "../../src/core/stack.ts";
@@ -9,6 +8,7 @@ import { type Listing, targetIn } from "./listed-targets.ts";
 import { populate } from "./populate.ts";
 import { Proposals } from "./proposals.ts";
 import type { Context, Root } from "./root.ts";
+import { Rulebook } from "./rules.ts";
 import type { Survey } from "./survey.ts";
 import type { Tree } from "./tree.ts";
 
@@ -17,11 +17,13 @@ export class Authority {
   readonly context: Context;
   readonly limits: Limits;
   readonly established: Survey;
+  readonly #rulebook: Rulebook;
   readonly #lists: Listing["lists"];
 
   private constructor(established: Survey, limits: Limits, lists: Listing["lists"], context: Context) {
     this.limits = limits;
     this.established = established;
+    this.#rulebook = new Rulebook(established, limits);
     this.#lists = lists;
     this.context = context;
   }
@@ -48,9 +50,13 @@ export class Authority {
     return populate(tree, proposals, { lists: this.#lists, held }, this.context);
   }
 
-  /** Rules follow the state, so moving or renaming a stack to where they are looser gains nothing. */
+  /** Rules follow the state, so moving, renaming or relabelling a stack to where they are looser gains nothing. */
+  #judgedAs(root: Root, base: Survey): Root {
+    return this.established.match(root) ?? base.match(root) ?? root;
+  }
+
   askedFor(root: Root, base: Survey): StackKeys {
-    return this.established.ownKeys(this.established.match(root) ?? base.match(root) ?? root);
+    return this.established.ownKeys(this.#judgedAs(root, base));
   }
 
   /**
@@ -58,14 +64,14 @@ export class Authority {
    * no more loosely than the loosest stack that already has the directory, the pool, or any one of the secrets.
    */
   rulesFor(root: Root, base: Survey): Rules {
-    const { established, limits } = this;
-    const own = rulesOf(this.askedFor(root, base), limits);
+    const { established } = this;
+    const own = this.#rulebook.rulesFor(this.#judgedAs(root, base));
     const listed = root.wiring.targetsFrom !== null && base.match(root) !== undefined;
     if (listed || root.kind === "targets" || established.match(root) !== undefined) return own;
     const siblings = established.within(root.path).filter(({ located }) => located);
     if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
     const peers = siblings.map((peer) => ({
-      rules: rulesOf(established.ownKeys(peer), limits),
+      rules: this.#rulebook.rulesFor(peer),
       secrets: secretsOf(peer),
     }));
     const groups = [
@@ -73,8 +79,16 @@ export class Authority {
       peers.filter(({ rules }) => rules.pools.apply === own.pools.apply),
       ...secretsOf(root).map((name) => peers.filter(({ secrets }) => secrets.includes(name))),
     ];
-    return groups.map((group) => group.map(({ rules }) => rules)).reduce(noLooserThanAll, own);
+    const compared = groups.map((group) => group.map(({ rules }) => rules));
+    const policies = this.#rulebook.policies(compared.reduce(withPoliciesOfOne, own.policies?.paths ?? []));
+    return { ...compared.reduce(noLooserThanAll, own), policies };
   }
+}
+
+/** Adds as few paths as give it all the policies of some peer. */
+function withPoliciesOfOne(own: string[], peers: readonly Rules[]): string[] {
+  const lacking = peers.map(({ policies }) => (policies?.paths ?? []).filter((path) => !own.includes(path)));
+  return [...own, ...(lacking.toSorted((a, b) => a.length - b.length)[0] ?? [])];
 }
 
 function secretsOf({ settings }: Root): string[] {

@@ -1,5 +1,6 @@
 import type { DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Freeze } from "../../src/core/rollout.ts";
 import { code } from "../../src/core/text.ts";
 import { type Affected, findAffected, type Finding } from "./affected.ts";
 import { Authority } from "./authority.ts";
@@ -29,6 +30,7 @@ export interface Answer {
   stacks: Finding[];
   upstreams: Finding[];
   known: string[];
+  freezes: Freeze[];
   notes: Problem[];
 }
 
@@ -88,7 +90,8 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...edgeNotes(graphs.merged, roots),
     ...binaryNotes(roots),
   ];
-  return { ok: true, value: { stacks, upstreams, known: change.merged.roots.map(({ id }) => id), notes } };
+  const known = change.merged.roots.map(({ id }) => id);
+  return { ok: true, value: { stacks, upstreams, known, freezes: trusted.config.value.raw.freezes ?? [], notes } };
 }
 
 async function faultsIn(survey: Survey): Promise<Fault[]> {
@@ -125,7 +128,7 @@ function repair({ held }: Question, file: string): Checked<Answer> {
   }
   const summary = "This repairs the default branch's settings, so nothing is planned.";
   const notes = [{ summary, remedy: "The settings take effect after the merge.", file }];
-  return { ok: true, value: { stacks: [], upstreams: [], known: [], notes } };
+  return { ok: true, value: { stacks: [], upstreams: [], known: [], freezes: [], notes } };
 }
 
 function onDefaultBranch(problem: Problem): Problem {

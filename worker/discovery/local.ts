@@ -1,5 +1,4 @@
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
-import { rulesOf } from "../../src/config/resolve.ts";
 import type { DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
@@ -10,6 +9,7 @@ import { type Fault, faultsOf } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { Linker } from "./graph/links.ts";
 import type { Context } from "./root.ts";
+import { Rulebook } from "./rules.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import { Sources } from "./sources.ts";
 import type { Survey } from "./survey.ts";
@@ -76,9 +76,10 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
   if (blocking.length > 0) return refusal(blocking.map(({ problem }) => problem));
 
   const linker = new Linker(graph, survey.roots, []);
+  const rulebook = new Rulebook(survey, DEFAULT_LIMITS);
   const stacks: LocalStack[] = [];
   for (const root of graph.order.flat()) {
-    const rules = rulesOf(survey.ownKeys(root), DEFAULT_LIMITS);
+    const rules = rulebook.rulesFor(root);
     stacks.push({ ...(await stackOf({ root, graph }, linker)), rules, direct: true, reason: "it was asked for" });
   }
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };

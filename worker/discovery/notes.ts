@@ -49,8 +49,10 @@ export function settingNotes({ base, merged }: Change, later: Survey, file: stri
       file,
     });
   }
-  if (!isDeepStrictEqual(base.own.raw.ignore ?? [], merged.own.raw.ignore ?? [])) {
-    notes.push({ summary: "The change to `ignore` takes effect after the merge.", remedy, file });
+  for (const key of ["ignore", "freezes"] as const) {
+    if (isDeepStrictEqual(base.own.raw[key] ?? [], merged.own.raw[key] ?? [])) continue;
+    const summary = `The change to ${code(key)} takes effect after the merge.`;
+    notes.push({ summary, remedy: key === "ignore" ? remedy : "Until then, the default branch's freezes hold.", file });
   }
   return notes;
 }

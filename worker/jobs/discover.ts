@@ -107,6 +107,6 @@ async function discoverIn(
   const { stacks, upstreams } = answer.value;
   return {
     ok: true,
-    value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned), freezes: [] },
+    value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned) },
   };
 }

@@ -1,6 +1,8 @@
 import type { Blocker } from "./blocker.ts";
 import { delays } from "./delays.ts";
+import { openSteps } from "./docket.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
+import { isWell, type Health } from "./health.ts";
 import { stateEntry } from "./ledger.ts";
 import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "./order.ts";
 import type { Problem } from "./problem.ts";
@@ -9,6 +11,7 @@ import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
 import { findings, type Situation } from "./situation.ts";
 import { isPlanning, isSettled, standings, type Standing } from "./standing.ts";
+import { Rollout, type HoldUp } from "./waves.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
@@ -20,6 +23,8 @@ export interface StackReport extends Standing {
   blockers: Blocker[];
   /** Whether `/apply` passes it over, as it is deferred or comes after a stack that is. */
   later: boolean;
+  /** Why its accepted apply is not under way. */
+  holdUp: HoldUp | undefined;
   allowedBy: string | undefined;
   /** A pull request whose unlocked change this plan may undo. */
   mayRevert: number | undefined;
@@ -39,12 +44,20 @@ export interface Assessment {
   apply: Level;
 }
 
-function report(situation: Situation, order: Order, standing: Standing): StackReport {
+function report(situation: Situation, order: Order, standing: Standing, holdUp: HoldUp | undefined): StackReport {
   const { facts, ledger } = situation;
   const { stack, status, heldBy } = standing;
   const { unlockedFrom } = stateEntry(ledger, stack.state);
   const later = order.later.has(stack.state);
-  const plain = { ...standing, later, failing: false, blockers: [], allowedBy: undefined, mayRevert: undefined };
+  const plain = {
+    ...standing,
+    later,
+    holdUp,
+    failing: false,
+    blockers: [],
+    allowedBy: undefined,
+    mayRevert: undefined,
+  };
   switch (status.kind) {
     case "fork":
       return { ...plain, failing: true };
@@ -66,18 +79,24 @@ function report(situation: Situation, order: Order, standing: Standing): StackRe
       };
     }
     default:
-      return plain;
+      return {
+        ...plain,
+        blockers: standing.health.kind === "failing" ? standing.health.blockers : holdUp ? [holdUp.blocker] : [],
+      };
   }
 }
 
 function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   const any = (kind: string): boolean => stacks.some(({ status }) => status.kind === kind);
-  if (stacks.every(isSettled)) return { plan: "success", apply: "success" };
+  const anyHealth = (kind: Health["kind"]): boolean => stacks.some(({ health }) => health.kind === kind);
+  if (stacks.every((each) => isSettled(each) && isWell(each.health))) return { plan: "success", apply: "success" };
   const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
   if (stacks.some(isPlanning) || overtaken) return { plan: "pending", apply: "pending" };
   const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
-  if (any("applying")) return { plan, apply: "pending" };
-  return { plan, apply: any("halted") || any("blocked") || any("fork") ? "failure" : "action-required" };
+  const promotable = stacks.some(({ holdUp }) => holdUp?.kind === "promote");
+  if ((any("applying") && !promotable) || anyHealth("probing")) return { plan, apply: "pending" };
+  if (any("halted") || any("blocked") || any("fork") || anyHealth("failing")) return { plan, apply: "failure" };
+  return { plan, apply: stacks.every(isSettled) ? "pending" : "action-required" };
 }
 
 export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
@@ -98,7 +117,12 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
     case "found": {
       const all = standings(situation, current.found);
       const order = orderOf(current.found, all);
-      const stacks = all.map((standing) => report(situation, order, standing));
+      const rollout = new Rollout(current.found, all);
+      const steps = new Map(openSteps(situation.docket).map(({ step }) => [step.state, step]));
+      const stacks = all.map((standing) => {
+        const step = steps.get(standing.stack.state);
+        return report(situation, order, standing, step?.begun === false ? rollout.holdUp(standing, step) : undefined);
+      });
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
       const edges = edgesAmong(current.found, all);

@@ -12,6 +12,7 @@ import { standings } from "./standing.ts";
 import { withCommands } from "./steps/commands.ts";
 import { MAX_READING_AGE_MS } from "./steps/readings.ts";
 import { acceptResult, markStarted } from "./steps/results.ts";
+import { Rollout } from "./waves.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
 
@@ -61,9 +62,11 @@ function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox:
   );
   if (current.kind !== "found" || open === undefined || cancelling) return false;
   if (stateEntry(ledger, task.stack.state).hold?.pull !== facts.number) return false;
-  const standing = standings(draft, current.found).find(({ stack }) => stack.state === task.stack.state);
+  const rollout = new Rollout(current.found, standings(draft, current.found));
+  const standing = rollout.at(task.stack.state);
   if (standing?.stack.rules.pools.apply !== poolOf(task)) return false;
   if (standing.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
+  if (rollout.holdUp(standing, open.step) !== undefined) return false;
   const ages = standing.feed.sources.map(({ state }) => draft.now - (docket.readings[state]?.at ?? 0));
   if (ages.some((age) => age >= MAX_READING_AGE_MS)) return false;
 

@@ -13,6 +13,9 @@ export const Request = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("abandon"), stack: z.string(), reason: z.string() }),
   z.object({ kind: z.literal("unlock"), stack: z.string(), reason: z.string() }),
+  z.object({ kind: z.literal("promote"), stacks: z.array(z.string()) }),
+  z.object({ kind: z.literal("probe"), stacks: z.array(z.string()) }),
+  z.object({ kind: z.literal("override-freeze"), reason: z.string() }),
   z.object({ kind: z.literal("cancel") }),
   z.object({ kind: z.literal("help") }),
   z.object({ kind: z.literal("invalid"), blocker: Blocker }),
@@ -51,6 +54,7 @@ export const Step = z.object({
   follows: z.array(StateId),
   /** Whether its turn has come. */
   begun: z.boolean(),
+  promoted: z.boolean(),
   result: StepResult.nullable(),
 });
 export type Step = z.infer<typeof Step>;

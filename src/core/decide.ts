@@ -9,6 +9,7 @@ import { settle } from "./steps/ending.ts";
 import { describeHolds, resumeHolds } from "./steps/holds.ts";
 import { expireLeases, type Heartbeats } from "./steps/leases.ts";
 import { auditApprovals, wantPlans } from "./steps/plans.ts";
+import { wantProbes } from "./steps/probes.ts";
 import { dropUnusedValues, wantReadings } from "./steps/readings.ts";
 import { noteRevision } from "./steps/revision.ts";
 
@@ -24,6 +25,7 @@ function keepPlanned(draft: Draft & Situation): void {
   const all = standings(draft, current.found);
   wantReadings(draft, all);
   wantPlans(draft, current.found, all);
+  wantProbes(draft, all);
   describeHolds(draft, draft.facts.number, all);
   auditApprovals(draft, draft.facts, all);
 }

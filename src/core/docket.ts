@@ -3,6 +3,7 @@ import { Blocker } from "./blocker.ts";
 import { Counts, PlanSummary } from "./changes.ts";
 import { StoredCommand, type Step } from "./command.ts";
 import { Discovery, DiscoveryRequest } from "./discovery.ts";
+import { Watch } from "./health.ts";
 import { SealedValues } from "./outputs.ts";
 import { Reading } from "./readings.ts";
 import { Binding, GivenHashes, Run } from "./run.ts";
@@ -43,6 +44,9 @@ export const Entry = z.object({
   abandoned: z.object({ digest: z.string(), by: z.string() }).nullable(),
   /** The outputs that this pull request's applies set out to change. `all` when the record of that was lost. */
   changedOutputs: z.union([z.array(z.string()), z.literal("all")]),
+  /** The plan whose apply started last. */
+  appliedPlanId: z.string().nullable(),
+  watch: Watch.nullable(),
 });
 export type Entry = z.infer<typeof Entry>;
 
@@ -81,6 +85,7 @@ export const Docket = z.object({
   values: SealedValues,
   runs: z.array(Run),
   commands: z.array(StoredCommand),
+  freezeOverrides: z.array(z.object({ spell: z.string(), revision: z.int(), by: z.string() })),
   auditedReviews: z.array(z.number()),
   summaryCommentId: z.number().nullable(),
   ending: Ending.nullable(),
@@ -99,6 +104,7 @@ export function emptyDocket(): Docket {
     values: {},
     runs: [],
     commands: [],
+    freezeOverrides: [],
     auditedReviews: [],
     summaryCommentId: null,
     ending: null,
@@ -106,7 +112,16 @@ export function emptyDocket(): Docket {
 }
 
 export function entryOf(docket: Docket, state: string): Entry {
-  return docket.entries[state] ?? { plan: null, halt: null, abandoned: null, changedOutputs: [] };
+  return (
+    docket.entries[state] ?? {
+      plan: null,
+      halt: null,
+      abandoned: null,
+      changedOutputs: [],
+      appliedPlanId: null,
+      watch: null,
+    }
+  );
 }
 
 export function plansOf(docket: Docket): Plan[] {

@@ -26,8 +26,18 @@ export interface Draft extends Records, Decision {
   now: number;
 }
 
+/** Records are plain JSON, which this copies faster than `structuredClone`. */
+export function copyOf<Value extends object>(value: Value): Value {
+  const copy: Value = Array.isArray(value) ? Object.assign([], value) : { ...value };
+  for (const key in copy) {
+    const inner = copy[key];
+    if (typeof inner === "object" && inner !== null) copy[key] = copyOf(inner);
+  }
+  return copy;
+}
+
 export function beginDraft({ subject, docket, ledger, seed }: Records, now: number): Draft {
-  return { subject, docket: structuredClone(docket), ledger: structuredClone(ledger), seed, audit: [], now };
+  return { subject, docket: copyOf(docket), ledger: copyOf(ledger), seed, audit: [], now };
 }
 
 export function conclude({ docket, ledger, audit }: Draft): Decision {

@@ -4,10 +4,12 @@ import type { Plan } from "./docket.ts";
 import type { PullFacts } from "./facts.ts";
 import { branchReviews, enoughApprovals, noChangesRequested } from "./rules/approval.ts";
 import { mayApply, publishedBefore } from "./rules/commander.ts";
+import { notFrozen } from "./rules/freezes.ts";
 import { notHeld } from "./rules/holds.ts";
 import { destroyLimit, knownActions } from "./rules/limits.ts";
 import { applyBranch, isOpen, notDraft, notFork } from "./rules/origin.ts";
 import { outputContract } from "./rules/outputs.ts";
+import { policyVerdict } from "./rules/policy.ts";
 import type { Situation } from "./situation.ts";
 import type { Standing } from "./standing.ts";
 
@@ -19,6 +21,7 @@ export function planGate(facts: PullFacts, { stack, consumers }: Standing, plan:
     ...destroyLimit(facts, stack, plan),
     ...knownActions(plan),
     ...outputContract(stack, plan.summary.outputs, consumers),
+    ...policyVerdict(stack, plan.summary.policy),
   ];
 }
 
@@ -39,6 +42,7 @@ export function applyGate({ facts, ledger }: Situation, standing: Standing, plan
     ...planGate(facts, standing, plan),
     ...applyBranch(facts, standing.stack),
     ...notHeld(ledger, facts.number, standing.heldBy),
+    ...notFrozen(standing.freezes),
     ...(standing.previewOnly ? [] : enoughApprovals(facts, standing.stack, plan, commandAt)),
   ];
 }

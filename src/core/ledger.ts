@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Freeze } from "./rollout.ts";
 import { Code, StateId, type Stack } from "./stack.ts";
 
 /** The record that a state is, or is about to be, ahead of the base branch. */
@@ -40,6 +41,8 @@ export const Ledger = z.object({
   states: z.record(StateId, StateEntry),
   /** For each holder, the other holders that it waits on. */
   waits: z.record(z.string(), z.array(z.int())),
+  /** Those that an operator set. They are here so that no apply starts on an older view of them. */
+  freezes: z.array(Freeze),
 });
 export type Ledger = z.infer<typeof Ledger>;
 
@@ -49,7 +52,7 @@ export interface HeldState {
 }
 
 export function emptyLedger(now: number): Ledger {
-  return { v: 1, since: now, states: {}, waits: {} };
+  return { v: 1, since: now, states: {}, waits: {}, freezes: [] };
 }
 
 /** Counting starts from `since`, so that no plan made under a lost ledger is valid under its successor. */

@@ -6,7 +6,10 @@ export function lookups(docket: Docket): { logins: string[]; teams: string[] } {
   const commanders = docket.commands
     .filter(({ progress }) => progress.kind === "pending" || progress.kind === "applying")
     .map(({ author }) => author);
-  const overriders = plansOf(docket).flatMap(({ allowedBy }) => allowedBy ?? []);
+  const overriders = [
+    ...plansOf(docket).flatMap(({ allowedBy }) => allowedBy ?? []),
+    ...docket.freezeOverrides.map(({ by }) => by),
+  ];
   const names = (lastFound(docket)?.stacks ?? []).flatMap(({ rules }) => [...rules.approvers, ...rules.appliers]);
   return {
     logins: [...new Set([...commanders, ...overriders])],

@@ -6,18 +6,22 @@ import type { Stack } from "./stack.ts";
 import { isSettled, type Standing } from "./standing.ts";
 import { typed } from "./syntax.ts";
 import { some } from "./text.ts";
+import { withWaves } from "./waves.ts";
 
 /** The order among the stacks that are still to be applied. */
 export interface Order {
   /** By state: the nearest of them that must be applied first. */
   needs: ReadonlyMap<string, Standing[]>;
+  /** The same without the order of waves. */
+  upstreams: (state: string) => string[];
   /** The states that are deferred, or come after one that is. `/apply` passes them over. */
   later: ReadonlySet<string>;
 }
 
 export function orderOf(found: Discovery, all: readonly Standing[]): Order {
   const open = new Map(all.filter((each) => !isSettled(each)).map((each) => [each.stack.state, each]));
-  const edges = prerequisites(found.stacks);
+  const graph = prerequisites(found.stacks);
+  const edges = withWaves(graph, found.stacks);
   const needs = new Map(
     [...open.keys()].map((state) => [
       state,
@@ -30,7 +34,7 @@ export function orderOf(found: Discovery, all: readonly Standing[]): Order {
     if (open.get(state)?.status.kind === "deferred" || before(state).some((other) => later.has(other)))
       later.add(state);
   }
-  return { needs, later };
+  return { needs, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
 }
 
 function idsOf(standings: readonly Standing[]): string[] {
@@ -61,6 +65,21 @@ export function inOrder({ needs }: Order, { stack }: Standing, going: ReadonlySe
   ];
 }
 
+/** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
+export function notCircular({ needs }: Order, going: readonly Standing[]): Blocker[] {
+  const before = ({ stack }: Standing): string[] => (needs.get(stack.state) ?? []).map((other) => other.stack.state);
+  const left = new Set(going.map(({ stack }) => stack.state));
+  for (const standing of upstreamFirst(going, ({ stack }) => stack.state, before)) {
+    const ahead = (needs.get(standing.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
+    left.delete(standing.stack.state);
+    if (ahead.length === 0) continue;
+    const summary = `Waves and dependencies put it both before and after ${some(idsOf(ahead))}.`;
+    const remedy = "On the default branch, move what is depended on to an earlier wave.";
+    return [{ code: "circular-waves", stackId: standing.stack.id, summary, remedy }];
+  }
+  return [];
+}
+
 /**
  * A removed stack is best destroyed while its upstreams are as it knew them, and before a successor that may want
  * the same names. Neither depends on that destroy, so both go on if it fails.
@@ -70,7 +89,7 @@ function bestFirst(removed: Stack, other: Stack): boolean {
 }
 
 /** `going` holds all that any of them needs. Each step comes after those that it waits for. */
-export function stepsFor({ needs }: Order, going: readonly Standing[]): Step[] {
+export function stepsFor({ needs, upstreams }: Order, going: readonly Standing[]): Step[] {
   const steps = going.flatMap(({ stack, plan }) => {
     if (plan === undefined) return [];
     const step: Step = {
@@ -78,14 +97,17 @@ export function stepsFor({ needs }: Order, going: readonly Standing[]): Step[] {
       state: stack.state,
       planId: plan.id,
       counts: plan.summary.counts,
-      needs: (needs.get(stack.state) ?? []).map((other) => other.stack.state),
+      needs: upstreams(stack.state),
       follows: [],
       begun: false,
+      promoted: false,
       result: null,
     };
     return { stack, step };
   });
-  const waits = new Map(steps.map(({ step }) => [step.state, [...step.needs]]));
+  const waits = new Map(
+    steps.map(({ step }) => [step.state, (needs.get(step.state) ?? []).map(({ stack }) => stack.state)]),
+  );
   for (const { stack: removed } of steps.filter(({ stack }) => stack.removed)) {
     for (const { step } of steps.filter(({ stack }) => bestFirst(removed, stack))) {
       const wouldCircle = nearest(waits, removed.state, (state) => state === step.state).length > 0;

@@ -1,4 +1,5 @@
 import { plansOf, type Docket } from "./docket.ts";
+import { copyOf } from "./draft.ts";
 
 /** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
 export interface Receipt {
@@ -21,7 +22,7 @@ export function withReceipt(
   stored: Docket,
   { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
 ): Docket {
-  const docket = structuredClone(stored);
+  const docket = copyOf(stored);
   for (const command of docket.commands) {
     if (reacted.includes(command.id)) command.reacted = true;
     if (answered.includes(command.id)) command.progress = { kind: "answered" };

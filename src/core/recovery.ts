@@ -1,6 +1,7 @@
 import type { Blocker } from "./blocker.ts";
+import type { ProbeResult } from "./rollout.ts";
 import { typed } from "./syntax.ts";
-import { code, some } from "./text.ts";
+import { code, plural, shorten, some } from "./text.ts";
 
 /** What people are told after a run went wrong. */
 
@@ -87,5 +88,13 @@ export function failedReading(stackId: string, runId: string): Blocker {
     code: "reading-failed",
     summary: `The outputs of ${code(stackId)} could not be read.`,
     remedy: `Comment \`/plan\` to try again. ${readTheLog(runId)}`,
+  };
+}
+
+export function failedProbe(stackId: string, runId: string, { url, attempts, seen }: ProbeResult): Blocker {
+  return {
+    code: "probe-failed",
+    summary: `The probe of ${code(shorten(url, 300))} failed${attempts > 1 ? ` in ${plural(attempts, "attempt")}` : ""}: ${seen}`,
+    remedy: `Comment ${typed("probe", stackId)} to try it again, or push a fix. ${readTheLog(runId)}`,
   };
 }

@@ -39,6 +39,8 @@ export type Schedule = z.infer<typeof Schedule>;
 
 export const Freeze = z.object({
   name: z.string(),
+  /** Only `planlock freeze` gives one. */
+  reason: z.string().optional(),
   /** Globs over ids and paths. Empty means every stack. */
   stacks: z.array(z.string()),
   when: z.discriminatedUnion("kind", [

@@ -13,6 +13,8 @@ export const Binding = z.object({
   upstream: z.string().nullable(),
   /** For the preview of a stack that waits for outputs. */
   deferred: z.boolean(),
+  /** The digest of the policies that judged it. */
+  policies: z.string().nullable(),
 });
 export type Binding = z.infer<typeof Binding>;
 
@@ -30,6 +32,7 @@ export const Task = z.discriminatedUnion("kind", [
     given: GivenHashes,
   }),
   z.object({ kind: z.literal("read"), stack: Stack, basis: Basis, starts: z.int() }),
+  z.object({ kind: z.literal("probe"), stack: Stack, starts: z.int() }),
   z.object({
     kind: z.literal("apply"),
     stack: Stack,

@@ -4,11 +4,14 @@ import type { Discovery } from "./discovery.ts";
 import { entryOf, openSteps, type Docket, type Halt, type Plan } from "./docket.ts";
 import { feedOf, willChange, type Feed, type Supply } from "./feed.ts";
 import { everyStack, upstreamFirst } from "./graph.ts";
+import { healthOf, type Health } from "./health.ts";
 import { foreignHolds, stateEntry, type Hold, type Ledger } from "./ledger.ts";
 import { appliedDigest } from "./readings.ts";
 import { lacksOutputs, NO_PREVIEW } from "./recovery.ts";
+import { freezesOn, type Spell } from "./rules/freezes.ts";
 import { applyBranch, notDraft } from "./rules/origin.ts";
 import { consumersOf, outputContract, type Consumer } from "./rules/outputs.ts";
+import { policyVerdict } from "./rules/policy.ts";
 import type { Binding } from "./run.ts";
 import { concerns, isApplied } from "./settlement.ts";
 import type { Situation } from "./situation.ts";
@@ -38,6 +41,10 @@ export interface Standing {
   plan: Plan | undefined;
   feed: Feed;
   consumers: Consumer[];
+  /** Whether its plan would be good but for its age. */
+  expired: boolean;
+  freezes: Spell[];
+  health: Health;
 }
 
 export function supplyOf(feed: Feed): Supply | undefined {
@@ -52,6 +59,7 @@ export function bindingOf(docket: Docket, ledger: Ledger, stack: Stack, feed: Fe
     generation: stateEntry(ledger, stack.state).generation,
     upstream: supplyOf(feed)?.upstream ?? null,
     deferred: feed.kind === "deferred",
+    policies: stack.rules.policies?.digest ?? null,
   };
 }
 
@@ -59,12 +67,7 @@ export function expiresAt(stack: Stack, plan: Plan): number {
   return plan.plannedAt + stack.rules.planTtlMs;
 }
 
-function validPlan(
-  { docket, ledger, now }: Situation,
-  stack: Stack,
-  feed: Feed,
-  previewOnly: boolean,
-): Plan | undefined {
+function boundPlan({ docket, ledger }: Situation, stack: Stack, feed: Feed, previewOnly: boolean): Plan | undefined {
   const { plan } = entryOf(docket, stack.state);
   if (plan === null || plan.retired) return undefined;
   if (plan.preview && !previewOnly && plan.summary.mocked.length === 0) return undefined;
@@ -72,17 +75,17 @@ function validPlan(
   // An empty state stays empty, even when its upstream is destroyed next.
   const spent = stack.removed && !plan.summary.hasChanges && !plan.preview;
   const wanted = spent ? { ...binding, upstream: plan.binding.upstream, deferred: false } : binding;
-  if (!isDeepStrictEqual(plan.binding, wanted)) return undefined;
-  return plan.preview || now < expiresAt(stack, plan) ? plan : undefined;
+  return isDeepStrictEqual(plan.binding, wanted) ? plan : undefined;
 }
 
-type Basis = Omit<Standing, "status">;
+type Basis = Omit<Standing, "status" | "health">;
 
 function plannedStatus({ stack, heldBy, consumers }: Basis, plan: Plan): Status {
-  const { hasChanges, mocked, outputs } = plan.summary;
+  const { hasChanges, mocked, outputs, policy } = plan.summary;
   if (mocked.length > 0) return { kind: "deferred", blockers: [lacksOutputs(mocked)], plan, previewing: false };
   const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
-  return { kind: unchanged && outputContract(stack, outputs, consumers).length === 0 ? "no-changes" : "planned", plan };
+  const faults = [...outputContract(stack, outputs, consumers), ...policyVerdict(stack, policy)];
+  return { kind: unchanged && faults.length === 0 ? "no-changes" : "planned", plan };
 }
 
 /** A preview that fails says little: it may be the missing outputs that fail it. */
@@ -121,6 +124,7 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
   const holdOn = foreignHolds(ledger, facts.number);
   const applying = new Set(openSteps(docket).map(({ step }) => step.state));
   const consumers = consumersOf(found.stacks);
+  const frozenBy = freezesOn(situation, found);
   const isConcerned = concerns(docket, ledger, facts.number, found);
   const world = { docket, ledger, stacks: everyStack(found), statuses: new Map<string, Status>() };
   const reads = ({ links, removed }: Stack): string[] => (removed ? [] : links.reads.map(({ state }) => state));
@@ -133,11 +137,22 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
     const heldBy = holdOn(stack);
     const previewOnly =
       heldBy !== undefined || feed.kind === "deferred" || [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
-    const plan = validPlan(situation, stack, feed, previewOnly);
-    const basis = { stack, heldBy, previewOnly, plan, feed, consumers: consumers.get(stack.state) ?? [] };
+    const bound = boundPlan(situation, stack, feed, previewOnly);
+    const expired = bound !== undefined && !bound.preview && situation.now >= expiresAt(stack, bound);
+    const basis = {
+      stack,
+      heldBy,
+      previewOnly,
+      plan: expired ? undefined : bound,
+      expired: expired && entryOf(docket, stack.state).halt === null,
+      feed,
+      consumers: consumers.get(stack.state) ?? [],
+      freezes: frozenBy(stack),
+    };
     const status = statusOf(situation, basis, applying.has(stack.state));
     world.statuses.set(stack.state, status);
-    affected.set(stack, { ...basis, status });
+    const matches = status.kind === "applied" || status.kind === "no-changes";
+    affected.set(stack, { ...basis, status, health: matches ? healthOf(situation, stack) : { kind: "unwatched" } });
   }
   return found.stacks.flatMap((stack) => affected.get(stack) ?? []);
 }
@@ -147,6 +162,7 @@ export function isSettled({ status }: Standing): boolean {
 }
 
 /** Whether a plan or a preview of it is on its way. */
-export function isPlanning({ status }: Standing): boolean {
+export function isPlanning({ status, expired }: Standing): boolean {
+  if (status.kind === "applying") return expired;
   return status.kind === "planning" || (status.kind === "deferred" && status.previewing);
 }

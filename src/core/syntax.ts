@@ -1,7 +1,7 @@
 import type { Request } from "./command.ts";
 import { code, didYouMean, shorten } from "./text.ts";
 
-const NAMES = ["plan", "apply", "allow-destroy", "abandon", "unlock", "cancel", "promote"];
+const NAMES = ["plan", "apply", "allow-destroy", "abandon", "unlock", "cancel", "promote", "probe", "override-freeze"];
 const MAX_LINE_LENGTH = 20_000;
 const MAX_REASON_LENGTH = 500;
 const HELP = "Comment `/planlock help` to see the commands.";
@@ -72,9 +72,11 @@ function parseRequest(name: string, words: readonly string[]): Request {
       return parseApply(words);
     case "allow-destroy":
       return parseAllowDestroy(words);
-    case "plan": {
+    case "plan":
+    case "promote":
+    case "probe": {
       const flag = words.find(isFlag);
-      return flag === undefined ? { kind: "plan", stacks: [...words] } : unknownFlag(name, flag, []);
+      return flag === undefined ? { kind: name, stacks: [...words] } : unknownFlag(name, flag, []);
     }
     case "abandon":
     case "unlock": {
@@ -86,8 +88,9 @@ function parseRequest(name: string, words: readonly string[]): Request {
     case "cancel":
       if (words.length === 0) return { kind: "cancel" };
       return invalid("`/cancel` takes no stack: it stops every run of this pull request.", "Comment `/cancel` alone.");
-    case "promote":
-      return invalid("No wave is waiting: this version of Planlock has no waves.", "Comment `/apply` to apply.");
+    case "override-freeze":
+      if (words.length > 0 && words.join() !== "REASON") return { kind: name, reason: reasonOf(words) };
+      return invalid(`${typed(name)} needs a reason.`, "Say after it why this cannot wait.");
     case "help":
       return { kind: "help" };
     default:

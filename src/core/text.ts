@@ -52,3 +52,8 @@ export function some(names: readonly string[]): string {
   const shown = names.slice(0, 5).map((name) => code(shorten(name, 120)));
   return names.length > 5 ? `${shown.join(", ")} and ${names.length - 5} more` : shown.join(", ");
 }
+
+/** Such as "2026-12-28 08:00:00 Europe/London". Swedish happens to write dates that way. */
+export function moment(time: number, timeZone = "UTC"): string {
+  return `${new Intl.DateTimeFormat("sv-SE", { dateStyle: "short", timeStyle: "medium", timeZone }).format(time)} ${timeZone}`;
+}

@@ -1,6 +1,9 @@
+import type { Assessment } from "./assess.ts";
 import { entryOf, lastFound, type Docket } from "./docket.ts";
+import { freezeBoundaries } from "./rules/freezes.ts";
 import type { Run } from "./run.ts";
-import { expiresAt } from "./standing.ts";
+import type { Situation } from "./situation.ts";
+import { expiresAt, isSettled } from "./standing.ts";
 
 const MAX_QUEUE_LOOK_MS = 300_000;
 
@@ -11,8 +14,24 @@ function lookAt(run: Run, leaseMs: number, now: number): number {
   return now + Math.max(leaseMs, Math.min((now - run.notBefore) / 2, MAX_QUEUE_LOOK_MS));
 }
 
+interface RolloutTimes {
+  times: number[];
+  /** Whether an accepted `/apply` is waiting for a bake or a person. */
+  resting: boolean;
+}
+
+/** The ends of bakes, and where something is left to apply, the starts and ends of freezes. */
+export function rolloutTimes({ docket, ledger, now }: Situation, { stacks }: Assessment): RolloutTimes {
+  const freezes = stacks.every(isSettled) ? [] : [...(lastFound(docket)?.freezes ?? []), ...ledger.freezes];
+  const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
+  const resting =
+    stacks.some(({ holdUp }) => holdUp !== undefined) &&
+    !docket.commands.some(({ progress }) => progress.kind === "pending");
+  return { times: [...bakes, ...freezeBoundaries(freezes, now)], resting };
+}
+
 /** When a docket next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
-export function nextLook(docket: Docket, leaseMs: number, now: number): number | undefined {
+export function nextLook(docket: Docket, leaseMs: number, now: number, rollout?: RolloutTimes): number | undefined {
   const runs = docket.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
   // A command with no run to wait for is waiting for the next pass itself.
   const idle =
@@ -22,9 +41,9 @@ export function nextLook(docket: Docket, leaseMs: number, now: number): number |
     const { plan } = entryOf(docket, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
   });
-  const soonest = [...runs, ...expiries].reduce(
+  const soonest = [...runs, ...expiries, ...(rollout?.times ?? [])].reduce(
     (first, time) => Math.min(first, time),
-    idle ? now + leaseMs : Infinity,
+    idle ? now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs) : Infinity,
   );
   return soonest === Infinity ? undefined : soonest;
 }

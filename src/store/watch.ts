@@ -30,7 +30,8 @@ export function ledgerNews(before: Ledger, after: Ledger): { topics: string[]; h
     stackTopics(state, (hold ?? before.states[state]?.hold)?.stackId),
   );
   const holders = changed.flatMap(([state]) => before.states[state]?.hold?.pull ?? []);
-  return { topics: isDeepStrictEqual(before.waits, after.waits) ? topics : [EVERYONE], holders: [...new Set(holders)] };
+  const local = isDeepStrictEqual([before.waits, before.freezes], [after.waits, after.freezes]);
+  return { topics: local ? topics : [EVERYONE], holders: [...new Set(holders)] };
 }
 
 /** Lua: defines `wake_watchers`, which makes every watcher of the topics due, except one. */

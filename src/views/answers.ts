@@ -23,6 +23,9 @@ const COMMANDS = [
   ],
   ["`/abandon STACK [reason]`", "maintain or admin, not the author", "Leaves a removed stack's resources in place."],
   ["`/unlock STACK [reason]`", "maintain or admin", "Clears a hold. It works on closed pull requests too."],
+  ["`/promote [STACK...]`", "as for `/apply`", "Starts a wave that waits for a person."],
+  ["`/probe [STACK...]`", "write access", "Runs the probes of applied stacks again."],
+  ["`/override-freeze REASON`", "admin", "Lets this commit be applied during the freezes that are on."],
   ["`/cancel`", "write access", "Drops queued runs and interrupts running ones gracefully."],
   ["`/planlock help`", "write access", "Lists these. `/planlock` may precede any command."],
 ];

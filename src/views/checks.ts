@@ -31,7 +31,7 @@ function planCheck(assessment: Assessment): CheckView {
     const reasons = failing.flatMap(({ stack, blockers }) =>
       onStack(
         stack.id,
-        blockers.filter(({ code }) => code !== "needs-approval"),
+        blockers.filter(({ code }) => code !== "needs-approval" && code !== "frozen"),
       ),
     );
     const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : outlook(assessment).headline;

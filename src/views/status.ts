@@ -2,8 +2,10 @@ import type { Assessment, StackReport } from "../core/assess.ts";
 import { onStack, type Blocker } from "../core/blocker.ts";
 import { lostResources } from "../core/changes.ts";
 import type { Halt, Plan } from "../core/docket.ts";
+import type { Health } from "../core/health.ts";
+import { policyWarnings } from "../core/rules/policy.ts";
 import { isPlanning, isSettled } from "../core/standing.ts";
-import { code, plural } from "../core/text.ts";
+import { code, moment, plural } from "../core/text.ts";
 import type { Row } from "./table.ts";
 
 const HALTS: Record<Halt["kind"], string> = {
@@ -32,10 +34,22 @@ function has(report: StackReport, blockerCode: string): boolean {
 function plannedLabel(report: StackReport, pullBlocked: boolean): string {
   if (report.heldBy !== undefined) return `⏸️ Preview, waiting for #${report.heldBy.pull}`;
   if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
+  if (has(report, "policy-denied")) return "⛔ Denied by policy";
   if (report.failing) return "⛔ Blocked";
   if (report.previewOnly) return "👀 Preview";
+  if (report.freezes.length > 0) return "❄️ Frozen";
   if (report.later) return "⏭️ Planned; goes after a deferred stack";
   return report.blockers.length > 0 || pullBlocked ? "⏳ Needs approval" : "🟢 Ready to apply";
+}
+
+function healthLabel(health: Health): string | undefined {
+  if (health.kind === "baking") return `⏲️ Applied; baking until ${moment(health.until)}`;
+  return {
+    probing: "🔄 Applied; probing",
+    failing: "❌ Applied; probe failed",
+    healthy: undefined,
+    unwatched: undefined,
+  }[health.kind];
 }
 
 function label(report: StackReport, pullBlocked: boolean): string {
@@ -46,6 +60,8 @@ function label(report: StackReport, pullBlocked: boolean): string {
     case "planning":
       return "🔄 Planning";
     case "applying":
+      if (report.holdUp !== undefined)
+        return report.holdUp.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
       return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
     case "blocked":
       return "⛔ Blocked";
@@ -57,13 +73,14 @@ function label(report: StackReport, pullBlocked: boolean): string {
     case "planned":
       return plannedLabel(report, pullBlocked);
     default:
-      return SETTLEMENTS[status.kind];
+      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
   }
 }
 
 export function rowOf(report: StackReport, { blockers }: Assessment): Row {
   const counts = shownPlan(report)?.summary.counts ?? null;
   const remarks = [
+    ...(report.stack.rules.wave === null ? [] : [`wave ${code(report.stack.rules.wave.name)}`]),
     ...(report.stack.removed ? ["stack removed"] : []),
     ...(counts !== null && counts.forget > 0 ? [`forgets ${counts.forget}`] : []),
     ...(report.allowedBy === undefined ? [] : [`destroy allowed by ${code(report.allowedBy)}`]),
@@ -74,7 +91,7 @@ export function rowOf(report: StackReport, { blockers }: Assessment): Row {
 
 function gravity(report: StackReport): number {
   const counts = shownPlan(report)?.summary.counts;
-  if (report.failing) return 0;
+  if (report.failing || report.health.kind === "failing") return 0;
   if (isSettled(report)) return report.status.kind === "no-changes" ? 4 : 3;
   return counts !== undefined && lostResources(counts) > 0 ? 1 : 2;
 }
@@ -92,6 +109,12 @@ export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[]
   ];
 }
 
+export function allWarnings({ stacks }: Assessment): Blocker[] {
+  return stacks.flatMap((report) =>
+    onStack(report.stack.id, policyWarnings(shownPlan(report)?.summary.policy ?? null)),
+  );
+}
+
 /** Where the pull request stands, and what to do next. */
 export function outlook({ discovering, stacks, blockers }: Assessment): { headline: string; next: string } {
   const count = (test: (report: StackReport) => boolean): number => stacks.filter(test).length;
@@ -104,17 +127,29 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
       ? { headline: "Nothing can be planned", next: "" }
       : { headline: "No stack is affected", next: "" };
   }
+  const inHealth = (kind: Health["kind"]): number => count(({ health }) => health.kind === kind);
+  if (stacks.some(({ holdUp }) => holdUp?.kind === "promote"))
+    return { headline: "A wave is waiting for a person", next: "Comment `/promote` to go on, or `/cancel` to stop." };
+  if (applying > 0 && inHealth("baking") > 0)
+    return { headline: "Baking", next: "The next wave starts by itself. Comment `/cancel` to stop." };
   if (applying > 0) return { headline: "Applying", next: "Wait for the result, or comment `/cancel` to stop." };
   if (planning > 0) {
     const next = "Wait for the plans before you approve: an approval counts only for the plans published before it.";
     return { headline: `Planning ${plural(planning, "stack")}`, next };
   }
   if (failing > 0) return { headline: `${plural(failing, "stack")} blocked`, next: "" };
+  if (inHealth("probing") > 0) return { headline: "Probing", next: "" };
+  if (inHealth("failing") > 0) {
+    const next = unsettled > 0 ? "Comment `/apply` to probe again and go on if that passes." : "Comment `/probe`.";
+    return { headline: `${plural(inHealth("failing"), "stack")} failed a probe`, next };
+  }
+  if (unsettled === 0 && inHealth("baking") > 0) return { headline: "Baking", next: "" };
   if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
   if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
   const due = stacks.filter((report) => !isSettled(report) && !report.later);
   if (due.length === 0) return { headline: "Waiting for upstream outputs", next: "" };
   if (due.some((report) => report.previewOnly)) return { headline: "Preview only", next: "" };
+  if (due.some(({ freezes }) => freezes.length > 0)) return { headline: "Frozen", next: "" };
   const rest = unsettled > due.length ? `, ${unsettled - due.length} to follow` : "";
   if (blockers.length > 0 || due.some((report) => report.blockers.length > 0)) {
     return {

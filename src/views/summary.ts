@@ -9,7 +9,7 @@ import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
-import { allBlockers, gravestFirst, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
+import { allBlockers, allWarnings, gravestFirst, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
 import { boundedTable, countsPhrase } from "./table.ts";
 
 /** GitHub refuses a comment or a check summary of about 65,000 bytes. The rest is for the lines that no budget covers. */
@@ -61,6 +61,7 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
   const { headline, next } = outlook(assessment);
   const blockers = blockerList(allBlockers(assessment), budget * 0.25);
   const notes = blockerList(fromProblems("note", assessment.notes), budget * 0.05);
+  const warnings = blockerList(allWarnings(assessment), budget * 0.05);
   const top = paragraphs(
     `### Planlock: ${headline}`,
     prose(`Commit ${code(head.slice(0, 7))}, merged onto ${code(shorten(baseRef, 200))}.`),
@@ -71,6 +72,7 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
     graphBlock(assessment, budget * 0.1),
     blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),
     next === "" ? "" : `**Next:** ${next}`,
+    warnings === "" ? "" : paragraphs("**Policy warnings**", warnings),
     notes === "" ? "" : paragraphs("**Notes**", notes),
   );
   return paragraphs(top, sections(stacks, changes, budget - bytes(top)));

@@ -6,7 +6,7 @@ import { withReceipt, type Receipt } from "../core/receipt.ts";
 import type { Situation } from "../core/situation.ts";
 import { withCommands } from "../core/steps/commands.ts";
 import type { Subject } from "../core/subject.ts";
-import { nextLook } from "../core/timers.ts";
+import { nextLook, rolloutTimes } from "../core/timers.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { react } from "../github/comments.ts";
 import { readFacts } from "../github/pulls.ts";
@@ -106,5 +106,5 @@ export async function reconcilePull(
   // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
   return latest.unserved.some((pool) => !situation.unserved.includes(pool))
     ? now
-    : nextLook(latest.docket, settings.leaseMs, now);
+    : nextLook(latest.docket, settings.leaseMs, now, assessment && rolloutTimes(situation, assessment));
 }

@@ -70,7 +70,8 @@ function jobFor(task: Task, docket: Docket): Job {
     case "plan":
       return { kind: "plan", stack: task.stack, preview: task.preview, given: givenIn(docket, task.given) };
     case "read":
-      return { kind: "read", stack: task.stack };
+    case "probe":
+      return { kind: task.kind, stack: task.stack };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, counts } = task;
       return { kind: "apply", stack, given: givenIn(docket, task.given), planId, bundleDigest, binaryVersion, counts };
@@ -99,7 +100,9 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const { subject, github, claimant } = located;
   const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
   const remote = await app.remote(github.repository);
-  const modules = ["plan", "read"].includes(located.run.task.kind) ? await moduleAccess(services, github) : null;
+  const modules = ["plan", "read", "probe"].includes(located.run.task.kind)
+    ? await moduleAccess(services, github)
+    : null;
   await store.heartbeats.beat(claimant.runId);
   const { task, docket } = await transact(
     services,

@@ -36,7 +36,7 @@ export async function offerRuns({ runs }: Services, subject: Subject, docket: Do
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
       pool: poolOf(task),
-      priority: { apply: 1, discover: 2, read: 2, plan: 3 + position }[task.kind],
+      priority: { apply: 1, discover: 2, read: 2, probe: 2, plan: 3 + position }[task.kind],
     })),
   );
 }

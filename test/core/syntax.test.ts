@@ -59,7 +59,8 @@ test.each([
   ["/allow-destroy a", "needs a stack and the id"],
   ["/unlock", "needs a stack"],
   ["/cancel a", "takes no stack"],
-  ["/promote", "no waves"],
+  ["/override-freeze", "needs a reason"],
+  ["/override-freeze REASON", "needs a reason"],
   ["/planlock destroy", "no command `destroy`"],
   [`/apply ${"a".repeat(30_000)}`, "20000 characters"],
 ])("refusal %#", (body, reason) => {

@@ -59,7 +59,7 @@ export function samplePlan(stack, counts, overrides = {}) {
   const hasChanges = Object.keys(counts).length > 0;
   return {
     id: stack.state.slice(4),
-    binding: { revision: 1, digest: stack.digest, generation: 0, upstream: "", deferred: false },
+    binding: { revision: 1, digest: stack.digest, generation: 0, upstream: "", deferred: false, policies: null },
     starts: 0,
     code: CODE,
     path: stack.path,
@@ -105,7 +105,15 @@ export function sampleSituation(stacks, entries, facts = {}) {
       entries: Object.fromEntries(
         stacks.map((stack, index) => [
           stack.state,
-          { plan: null, halt: null, abandoned: null, changedOutputs: [], ...entries[index] },
+          {
+            plan: null,
+            halt: null,
+            abandoned: null,
+            changedOutputs: [],
+            appliedPlanId: null,
+            watch: null,
+            ...entries[index],
+          },
         ]),
       ),
     },

@@ -25,7 +25,7 @@ test("stacks in every kind of trouble", async () => {
   );
   const [app, db, dns, legacy, network, queue] = stacks;
   const error = { code: "plan-error", summary: "`queue/main.tf:4`: Unsupported argument", remedy: "" };
-  const binding = { revision: 1, digest: queue.digest, generation: 0, upstream: "", deferred: false };
+  const binding = { revision: 1, digest: queue.digest, generation: 0, upstream: "", deferred: false, policies: null };
   const situation = sampleSituation(stacks, [
     { plan: samplePlan(app, { add: 1, change: 1, moves: 1 }) },
     { plan: samplePlan(db, { add: 1, destroy: 1 }) },

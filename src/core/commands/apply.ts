@@ -1,16 +1,19 @@
 import { onStack, type Blocker } from "../blocker.ts";
-import { byWritingOrder, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
 import type { Discovery } from "../discovery.ts";
 import type { Draft } from "../draft.ts";
+import { hasRole } from "../facts.ts";
 import { commandGate, pullGate } from "../gates.ts";
-import { behindDeferred, inOrder, orderOf, stepsFor } from "../order.ts";
+import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../order.ts";
 import { needsRole } from "../rules/commander.ts";
 import { notHeld } from "../rules/holds.ts";
 import { select } from "../selection.ts";
 import type { Situation } from "../situation.ts";
 import { isSettled, standings, type Standing } from "../standing.ts";
 import { takeHolds } from "../steps/holds.ts";
-import { code, shorten } from "../text.ts";
+import { probeAgain } from "../steps/probes.ts";
+import { code, shorten, some } from "../text.ts";
+import { Rollout } from "../waves.ts";
 
 /** Their marker has to fit in the summary comment. */
 export const MAX_HOLDS = 1000;
@@ -101,7 +104,12 @@ export function apply(
   const all = standings(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
   const changing = chosen.filter((standing) => !isSettled(standing));
+  const failing = chosen.filter(({ health }) => health.kind === "failing");
   if (changing.length === 0 && misnamed.length === 0) {
+    if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
+      const ids = some(probeAgain(draft, failing).map(({ stack }) => stack.id));
+      return done(`Nothing is left to apply. Probing ${ids} again.`);
+    }
     const summary =
       all.length === 0 ? "This pull request affects no stack." : "Every stack named is applied or has no changes.";
     const nothing = { code: "nothing-to-apply", summary, remedy: "There is nothing to apply." };
@@ -121,10 +129,19 @@ export function apply(
     ...going.flatMap((standing) => stackBlockers(draft, standing, command)),
     ...going.flatMap((standing) => onStack(standing.stack.id, inOrder(order, standing, together))),
     ...(going.length > 0 ? [] : later.flatMap((standing) => onStack(standing.stack.id, waiting(standing)))),
+    ...notCircular(order, going),
     ...targetsKnown(all.filter((standing) => !together.has(standing))),
     ...holdable(draft, toHold, going),
   ];
   if (blockers.length > 0) return refuse(...blockers);
   takeHolds(draft, draft.facts.number, command, toHold);
+  // What these stacks go after may have been probed long ago, or have recovered since.
+  const rollout = new Rollout(found, all);
+  probeAgain(draft, [
+    ...new Set([
+      ...failing,
+      ...going.flatMap((each) => [...rollout.earlierWaves(each), ...rollout.watchedUpstreams(each)]),
+    ]),
+  ]);
   return { kind: "applying", steps: stepsFor(order, going), later: later.map(({ stack }) => stack.id), marked: false };
 }

@@ -33,7 +33,7 @@ export function cancel(draft: Draft & Situation, command: Command): Progress {
   let dropped = 0;
   let interrupted = 0;
   for (const other of docket.commands.filter((each) => each.progress.kind === "pending" && earlier(each))) {
-    if (other.request.kind !== "apply" && other.request.kind !== "plan") continue;
+    if (other.request.kind !== "apply" && other.request.kind !== "plan" && other.request.kind !== "promote") continue;
     other.progress = refuse(TAKEN_BACK);
     dropped += 1;
   }

@@ -21,6 +21,7 @@ function planAgain(draft: Draft, states: readonly string[]): void {
   for (const [state, entry] of Object.entries(draft.docket.entries)) {
     if (!chosen.has(state)) continue;
     entry.halt = null;
+    if (entry.watch?.verdict?.failures.length) entry.watch.again = true;
     if (entry.plan !== null) entry.plan.retired = true;
   }
   voidReadings(draft);

@@ -5,16 +5,17 @@ import { hasRole, isAmong, type PullFacts } from "../facts.ts";
 import type { Stack } from "../stack.ts";
 import { code } from "../text.ts";
 
-export function needsRole(facts: PullFacts, login: string, role: "write" | "maintain"): Blocker[] {
+const LACKS = {
+  write: ["no-write-access", "write access"],
+  maintain: ["not-maintainer", "the maintain or admin role"],
+  admin: ["not-admin", "the admin role"],
+} as const;
+
+export function needsRole(facts: PullFacts, login: string, role: keyof typeof LACKS): Blocker[] {
   if (hasRole(facts, login, role)) return [];
-  const access = role === "write" ? "write access" : "the maintain or admin role";
-  return [
-    {
-      code: role === "write" ? "no-write-access" : "not-maintainer",
-      summary: `${code(login)} lacks ${access}.`,
-      remedy: `Ask someone with ${access} to give the command.`,
-    },
-  ];
+  const [blockerCode, access] = LACKS[role];
+  const remedy = `Ask someone with ${access} to give the command.`;
+  return [{ code: blockerCode, summary: `${code(login)} lacks ${access}.`, remedy }];
 }
 
 /** Being listed stands in for write access, but not for access as such: a name outlasts its owner's job. */

@@ -10,6 +10,7 @@ import { poolOf, type Run } from "../run.ts";
 import { findings, type Situation } from "../situation.ts";
 import { standings, type Standing } from "../standing.ts";
 import { some } from "../text.ts";
+import { Rollout } from "../waves.ts";
 import { isFresh, lookAgain } from "./readings.ts";
 
 function runsStep(run: Run, step: Step): boolean {
@@ -53,7 +54,15 @@ function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): bo
   return step.result === null && stepsAt([...step.needs, ...step.follows]).every(({ result }) => result !== null);
 }
 
-function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Step, standing?: Standing): void {
+function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Step, rollout: Rollout): void {
+  const standing = rollout.at(step.state);
+  const holdUp = standing && rollout.holdUp(standing, step);
+  if (holdUp?.kind === "stop") return refuseStep(draft, step, [holdUp.blocker]);
+  if (holdUp !== undefined || standing?.expired === true) {
+    dropRuns(draft, (run) => runsStep(run, step));
+    step.begun = false;
+    return;
+  }
   // Its upstreams are being read, which may well leave its plan good.
   const unsure = standing?.feed.kind === "unsure";
   const blockers = unsure ? [] : stepGate(draft, standing, command, step);
@@ -75,12 +84,12 @@ function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Ste
 function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: readonly Step[]): void {
   const current = findings(draft);
   const judgeable = current.kind === "found" && knowsEveryone(draft);
-  const byState = new Map((judgeable ? standings(draft, current.found) : []).map((each) => [each.stack.state, each]));
+  const rollout = judgeable ? new Rollout(current.found, standings(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));
   const obstacles = (step: Step): Blocker[] => {
     if (draft.facts.state !== "open") return isOpen(draft.facts);
-    if (entryOf(draft.docket, step.state).plan?.binding.revision !== draft.docket.revision?.serial)
-      return [PLAN_WENT_VOID];
+    const { plan } = entryOf(draft.docket, step.state);
+    if (plan?.id !== step.planId || plan.binding.revision !== draft.docket.revision?.serial) return [PLAN_WENT_VOID];
     return current.kind === "failed" ? current.blockers : [];
   };
 
@@ -88,7 +97,7 @@ function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: read
     if (step.result !== null) continue;
     const blockers = obstacles(step);
     if (blockers.length > 0) refuseStep(draft, step, blockers);
-    else if (hasTurn(draft, step, siblings) && judgeable) advanceStep(draft, command, step, byState.get(step.state));
+    else if (hasTurn(draft, step, siblings) && rollout !== undefined) advanceStep(draft, command, step, rollout);
   }
 }
 
@@ -97,8 +106,12 @@ export function advanceApplies(draft: Draft & Situation): void {
   for (const command of draft.docket.commands) {
     if (command.progress.kind !== "applying") continue;
     const { steps, later } = command.progress;
-    takeTurns(draft, command, steps);
-    if (steps.every(({ result }) => result !== null))
-      command.progress = { kind: "answering", answer: { kind: "applied", steps, later } };
+    const open = (): number => steps.filter(({ result }) => result === null).length;
+    // A step that is refused changes where the others stand.
+    for (let before = Infinity; open() > 0 && open() < before;) {
+      before = open();
+      takeTurns(draft, command, steps);
+    }
+    if (open() === 0) command.progress = { kind: "answering", answer: { kind: "applied", steps, later } };
   }
 }

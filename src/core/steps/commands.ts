@@ -4,6 +4,7 @@ import { apply, STILL_PLANNING } from "../commands/apply.ts";
 import { cancel } from "../commands/cancel.ts";
 import { abandon, allowDestroy } from "../commands/overrides.ts";
 import { planEverything, planNamed } from "../commands/plan.ts";
+import { overrideFreeze, probe, promote } from "../commands/rollout.ts";
 import { unlock } from "../commands/unlock.ts";
 import type { Discovery } from "../discovery.ts";
 import { plansOf, type Docket } from "../docket.ts";
@@ -70,6 +71,12 @@ function handle(draft: Draft & Situation, command: Command): Progress {
       return withStacks(draft, (found) => apply(draft, command, request, found));
     case "allow-destroy":
       return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found)));
+    case "promote":
+      return withStacks(draft, (found) => promote(draft, command, request, found));
+    case "probe":
+      return asWriter(draft, command, () => withStacks(draft, (found) => probe(draft, request, found)));
+    case "override-freeze":
+      return withStacks(draft, (found) => overrideFreeze(draft, command, request, found));
     case "abandon":
       return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found)));
   }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { fromProblems, type Blocker } from "../blocker.ts";
 import type { PlanSummary } from "../changes.ts";
 import type { StepResult } from "../command.ts";
@@ -16,6 +17,7 @@ import {
   unstartedApply,
 } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
+import { storeVerdict } from "./probes.ts";
 import { storeReading } from "./readings.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
@@ -49,6 +51,16 @@ function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary):
   );
 }
 
+/** A plan that expired while its `/apply` waited hands the command on to an identical one, unless `--plan` named it. */
+function renew(draft: Draft, expired: Plan, plan: Plan): void {
+  if (plan.preview || !isDeepStrictEqual(expired.binding, plan.binding)) return;
+  for (const { command, step } of openSteps(draft.docket)) {
+    if (step.planId !== expired.id || (command.request.kind === "apply" && command.request.planId !== null)) continue;
+    step.planId = plan.id;
+    plan.publishedAt = expired.publishedAt;
+  }
+}
+
 function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSummary): void {
   const { stack, binding, starts, given } = task;
   const preview = task.preview || summary.mocked.length > 0;
@@ -70,7 +82,8 @@ function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSu
     allowedBy: heir?.allowedBy ?? null,
     retired: false,
   };
-  const detail = preview ? { detail: "preview" } : {};
+  if (heir !== undefined) renew(draft, heir, entry.plan);
+  const detail = { ...(preview && { detail: "preview" }), ...(summary.policy && { policy: summary.policy }) };
   audit(draft, { kind: "planned", stackId: stack.id, planId: run.id, counts: summary.counts, ...detail });
 }
 
@@ -87,6 +100,8 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
       editEntry(draft, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
       return audit(draft, { kind: "plan-failed", stackId: task.stack.id, runId: id });
     }
+    case "probe":
+      return storeVerdict(draft, id, task, [], listed("probe-error", problems));
     case "read": {
       const blockers = [failedReading(task.stack.id, id), ...listed("reading-error", problems)];
       return storeReading(draft, task, { passing: false, blockers });
@@ -122,6 +137,7 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
   if (state.hold !== null)
     state.hold.apply = { outcome: "running", runId: run.id, digest: stack.digest, code: stack.code };
   if (plan !== null) plan.retired = true;
+  entry.appliedPlanId = task.planId;
   const changing = plan?.id === task.planId ? plan.summary.outputs.changed : "all";
   entry.changedOutputs =
     changing === "all" || changedOutputs === "all" ? "all" : [...new Set([...changedOutputs, ...changing])];
@@ -207,8 +223,10 @@ export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
   if ("values" in outcome) Object.assign(draft.docket.values, outcome.values);
   if (task.kind === "plan" && outcome.kind === "planned") return storePlan(draft, run, task, outcome.summary);
   if (task.kind === "read" && outcome.kind === "read") return storeReading(draft, task, outcome);
+  if (task.kind === "probe" && outcome.kind === "probed") return storeVerdict(draft, run.id, task, outcome.results);
   if (task.kind !== "discover" && outcome.kind === "lacks-outputs") {
     const blockers = [lacksOutputs(outcome.dependencies)];
+    if (task.kind === "probe") return storeVerdict(draft, run.id, task, [], blockers);
     if (task.kind === "read") return storeReading(draft, task, { passing: true, blockers });
     editEntry(draft, task.stack.state).halt = { kind: outcome.kind, binding: task.binding, blockers };
     return;

@@ -25,6 +25,7 @@ export function noteRevision(draft: Draft, at: { head: string; baseRef: string }
   if (isAtRevision(docket, at)) return;
   docket.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
   if (previous === null) return haltForgottenApplies(draft);
+  docket.freezeOverrides = [];
   dropRuns(draft, (run) => run.task.kind !== "apply");
   for (const entry of Object.values(docket.entries)) {
     if (previous.head !== at.head || entry.halt?.kind === "cancelled") entry.halt = null;

@@ -22,6 +22,10 @@ function outputsOf(code, variables) {
 }
 
 class LayeredWorld extends World {
+  /** The default branch's, with `rules` by id. */
+  rules = {};
+  freezes = [];
+
   treeOf({ base, head }) {
     const tree = { ...this.commits.get(base), ...(head === null ? {} : this.commits.get(head)) };
     return Object.fromEntries(Object.entries<any>(tree).filter(([, code]) => code !== null));
@@ -75,7 +79,7 @@ class LayeredWorld extends World {
       removed: !(id in merged),
       code: id in merged ? code : { ...code, head: null },
       settings: {},
-      rules: { ...RULES, maxDestroy: 9 },
+      rules: { ...RULES, maxDestroy: 9, ...this.rules[id] },
       links: {
         ...noLinks(),
         after: above(id in merged ? merged : base, id).map(stateOf),
@@ -101,7 +105,7 @@ class LayeredWorld extends World {
       stacks: [...listed].toSorted().map(stackOf),
       upstreams: upstreams.map(stackOf),
       known: Object.keys(merged),
-      freezes: this.freezes ?? [],
+      freezes: this.freezes,
       notes: [],
     };
   }
@@ -113,6 +117,9 @@ export class Estate extends Simulation {
   live = {};
   /** The stacks whose apply has started, in order. */
   starts = [];
+  probed = [];
+  /** By digest: what those policies say of any plan. */
+  verdicts = {};
   mostAtOnce = 0;
   failing = new Set();
 
@@ -164,7 +171,8 @@ export class Estate extends Simulation {
 
   /** With `mocks` it reads its upstreams itself, as Terragrunt does. */
   plan({ runId, pull, task: { stack, preview, given } }) {
-    const code = this.world.treeOf(stack.code)[stack.path];
+    const tree = this.world.treeOf(stack.code);
+    const code = tree[stack.id] ?? tree[stack.path];
     const { values } = this.dockets.get(pull);
     const variables = code.mocks
       ? this.liveInputs(code)
@@ -186,6 +194,11 @@ export class Estate extends Simulation {
           name in outputs ? [[valueHash(outputs[name]), JSON.stringify(outputs[name])]] : [],
         ),
       );
+    if (task.kind === "probe") {
+      this.probed.push(id);
+      const passed = !fails && !this.failing.has(`probe ${id}`);
+      return { kind: "probed", results: [{ url: "u", passed, attempts: 1, seen: "status 503" }] };
+    }
     if (fails || this.failing.has(`${task.kind} ${id}`))
       return task.kind === "apply"
         ? { kind: "apply-failed", problems, erroredState: false }
@@ -217,7 +230,7 @@ export class Estate extends Simulation {
       fingerprint: JSON.stringify([before, after]),
       outputs,
       mocked,
-      policy: null,
+      policy: this.verdicts[task.stack.rules.policies?.digest] ?? null,
       binaryVersion: "tofu",
       bundleDigest: hasChanges && !preview && mocked.length === 0 ? hash(runId) : null,
     };
@@ -236,10 +249,10 @@ export class Estate extends Simulation {
     pull.reviews.push({ id: ++this.world.serial, ...review });
   }
 
-  comment(pull, body) {
+  comment(pull, body, author = "maintainer") {
     this.world.now += 1000;
     const commentId = ++this.world.serial;
-    const command = { v: 1, id: String(commentId), commentId, author: "maintainer", at: this.world.githubTime };
+    const command = { v: 1, id: String(commentId), commentId, author, at: this.world.githubTime };
     this.deliver(pull, { ...command, request: parseCommand(body) });
     return command.id;
   }
@@ -251,10 +264,10 @@ export class Estate extends Simulation {
   }
 
   /** Gives the answer. */
-  command(pull, body) {
-    const id = this.comment(pull, body);
+  command(pull, body, author?) {
+    const id = this.comment(pull, body, author);
     this.settle();
-    return pull.answers[id];
+    return pull.answers?.[id];
   }
 
   apply(pull, body = "/apply") {

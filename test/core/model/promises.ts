@@ -114,7 +114,11 @@ export class Promises {
     const command = pull.comments.find(({ id }) => id === task.commandId);
     ok(plan.pull === pull && !plan.preview, "promise 1: only a stored plan of this pull request is applied");
     ok(!this.startedPlans.has(plan), "promise 2: a plan starts at most once");
-    ok(command.request.kind === "apply" && plan.shownAt < command.at, "promise 3: the command came after the plan");
+    const renews = (other) => other.shownAt < command.at && (other === plan || world.now >= other.finishedAt + TTL_MS);
+    ok(
+      command.request.kind === "apply" && this.twins(plan).some(renews),
+      "promise 3: the command came after the plan, or after an identical one that has expired",
+    );
     ok(this.verdicts.get(command.id) === "command-accepted", "promise 3: a refused command never fires");
     ok(
       stack === "b" ? LISTED.appliers.includes(command.author) : WRITERS.includes(world.roles[command.author]),

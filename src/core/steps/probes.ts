@@ -1,0 +1,62 @@
+import type { Blocker } from "../blocker.ts";
+import { audit, dropRuns, editEntry, queueRun, type Draft } from "../draft.ts";
+import { currentWatch, probesOf } from "../health.ts";
+import { stateEntry } from "../ledger.ts";
+import { hashOf } from "../readings.ts";
+import { failedProbe } from "../recovery.ts";
+import type { ProbeResult } from "../rollout.ts";
+import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
+import type { Standing } from "../standing.ts";
+
+/** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
+export function wantProbes(draft: Draft, all: readonly Standing[]): void {
+  const { docket, ledger, now } = draft;
+  const wanted = new Map<string | undefined, TaskOf<"probe">>();
+  for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
+    const { starts } = stateEntry(ledger, stack.state);
+    if (currentWatch(docket, stack.state, starts) === undefined)
+      editEntry(draft, stack.state).watch = { starts, since: now, verdict: null, again: false };
+    if (health.kind === "probing") wanted.set(stack.state, { kind: "probe", stack, starts });
+  }
+  const serves = (run: Run): boolean => {
+    const [{ task }, fresh] = [run, wanted.get(stateOf(run))];
+    if (task.kind !== "probe" || task.starts !== fresh?.starts || poolOf(task) !== poolOf(fresh)) return false;
+    return hashOf(probesOf(task.stack)) === hashOf(probesOf(fresh.stack));
+  };
+  dropRuns(draft, (run) => run.task.kind === "probe" && !serves(run));
+  const served = new Set(docket.runs.filter(serves).map(stateOf));
+  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
+}
+
+/** Gives those of the stacks that have probes to run again. */
+export function probeAgain(draft: Draft, standings: readonly Standing[]): Standing[] {
+  const probed = standings.filter(({ stack, health }) => health.kind !== "unwatched" && probesOf(stack).length > 0);
+  for (const { stack } of probed) {
+    const { watch } = editEntry(draft, stack.state);
+    if (watch !== null) watch.again = true;
+  }
+  return probed;
+}
+
+/** `trouble` is what kept the probes from running, which counts as their failure. */
+export function storeVerdict(
+  draft: Draft,
+  runId: string,
+  { stack, starts }: TaskOf<"probe">,
+  results: ProbeResult[],
+  trouble: readonly Blocker[] = [],
+): void {
+  const watch = currentWatch(draft.docket, stack.state, starts);
+  if (watch === undefined) return;
+  const probes = probesOf(stack);
+  const failed = probes.flatMap(({ url }, index) => {
+    const result = results[index] ?? { url, passed: false, attempts: 0, seen: "it was not run" };
+    return result.passed ? [] : failedProbe(stack.id, runId, result);
+  });
+  const failures = [...failed, ...trouble];
+  if (watch.verdict === null || watch.verdict.failures.length > 0) watch.since = draft.now;
+  Object.assign(watch, { verdict: { probes: hashOf(probes), at: draft.now, failures }, again: false });
+  const planId = draft.docket.entries[stack.state]?.appliedPlanId ?? undefined;
+  const detail = failures.length === 0 ? "passed" : "failed";
+  audit(draft, { kind: "probed", stackId: stack.id, runId, ...(planId && { planId }), probes: results, detail });
+}

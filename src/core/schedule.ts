@@ -3,12 +3,24 @@ import type { Schedule } from "./rollout.ts";
 
 /** These throw on a schedule that is not valid or never fires, which planlock.yml's parser uses to refuse one. */
 
-export function nextTime({ cron, timezone }: Schedule, after: number): number {
-  return CronExpressionParser.parse(cron, { currentDate: after, tz: timezone }).next().getTime();
+/** A search that begins within a change of the clocks loses the time that the change moved, so each begins before one could. */
+const RUN_UP_MS = 3 * 3_600_000;
+
+function timesAfter({ cron, timezone }: Schedule, after: number): () => number {
+  const times = CronExpressionParser.parse(cron, { currentDate: after - RUN_UP_MS, tz: timezone });
+  return () => {
+    let time = times.next().getTime();
+    while (time <= after) time = times.next().getTime();
+    return time;
+  };
 }
 
-/** The times that it fires in `(after, until]`. Going forward alone treats a skipped or repeated hour one way. */
+export function nextTime(schedule: Schedule, after: number): number {
+  return timesAfter(schedule, after)();
+}
+
+/** The times that it fires in `(after, until]`. A skipped local time fires an hour later, and a repeated one once. */
 export function* timesBetween(schedule: Schedule, after: number, until: number): Generator<number> {
-  const times = CronExpressionParser.parse(schedule.cron, { currentDate: after, tz: schedule.timezone });
-  for (let time = times.next().getTime(); time <= until; time = times.next().getTime()) yield time;
+  const next = timesAfter(schedule, after);
+  for (let time = next(); time <= until; time = next()) yield time;
 }

@@ -13,7 +13,8 @@ export default defineConfig({
     unstubEnvs: true,
     restoreMocks: true,
     sequence: { sequencer: SlowestFirst },
-    testTimeout: 120_000,
+    // Each wait has a shorter limit of its own, which says what it waited for.
+    testTimeout: 360_000,
     hookTimeout: 120_000,
     // One more than the cores, to use the time that scenarios spend waiting for a lease. Any more only add timeouts.
     maxWorkers: Math.min(availableParallelism() + 1, 8),

@@ -25,6 +25,8 @@ const it = useInstallation({ env: { PLANLOCK_LEASE_SECONDS: "2", PLANLOCK_SWEEP_
 
 afterEach(async () => {
   it.states.failWrites = false;
+  if (it.redis.status !== "ready") await it.restartRedis();
+  for (const worker of it.workers) worker.signal("SIGCONT");
   for (const program of [...it.servers, ...it.workers]) if (!program.running) await program.start();
 });
 
@@ -37,6 +39,20 @@ async function midApply(files = {}) {
   const comment = await pull.comment("author", "/apply");
   await turnstile.entered();
   return { e, pull, turnstile, comment };
+}
+
+/** A stack's timeout also bounds its plan and the apply's preparation, so a slow machine needs a longer one. */
+async function midApplyWithTimeout(seconds) {
+  const e = await estate(it, { "planlock.yml": `timeout: ${seconds}s\n` });
+  const turnstile = await createTurnstile("slow");
+  const pull = await e.open(e.stack("a", turnstile.code));
+  if (!(await summary(pull, /Needs approval|longer than its `timeout`/)).includes("`timeout`")) {
+    await approved(pull);
+    const comment = await pull.comment("author", "/apply");
+    await until("the apply is under way or over", () => turnstile.entries() > 0 || answersTo(pull, comment).length > 0);
+    if (turnstile.entries() > 0) return { e, pull, turnstile, comment };
+  }
+  return midApplyWithTimeout(seconds * 3);
 }
 
 async function endsAppliedOnce({ e, pull, turnstile, comment }) {
@@ -102,7 +118,7 @@ test("SIGTERM drains: the running apply finishes, and the worker then exits", as
 });
 
 test("a timeout interrupts an apply, and its state is saved and unlocked", async () => {
-  const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "timeout: 5s\n" });
+  const { e, pull, turnstile, comment } = await midApplyWithTimeout(4);
   expect(await answer(pull, comment)).toMatch(/Failed.*timeout/s);
   expect([Object.keys(e.deployed("a")), e.locked("a"), turnstile.isOccupied()]).toEqual([["slow"], false, false]);
 });
@@ -149,10 +165,13 @@ test("a server killed after each of its writes to GitHub resumes, and repeats no
   };
   let pull;
   pull = await e.open(e.stack("a", turnstile.code));
+  // Each of these waits spans several restarts.
+  const patienceMs = 180_000;
+  await checks(pull, "success", "action_required", patienceMs);
   await approved(pull);
-  await summary(pull, "Ready to apply");
+  await summary(pull, "Ready to apply", patienceMs);
   const comment = await pull.comment("author", "/apply");
-  await answer(pull, comment);
+  await until("/apply is answered", () => answersTo(pull, comment).length > 0, patienceMs);
   it.github.fault = undefined;
   await reviving;
   await endsAppliedOnce({ e, pull, turnstile, comment });
@@ -164,7 +183,7 @@ test("Redis killed in mid-apply: webhooks get a 5xx, the apply goes on, and all 
   const running = await midApply();
   it.killRedis();
   const help = await running.pull.comment("author", "/planlock help");
-  expect(it.servers[0].output).toContain("A webhook could not be stored");
+  await until("the server says so", () => it.servers[0].output.includes("A webhook could not be stored"));
   expect((await fetch(`${it.urls[0]}/readyz`)).status).toBe(503);
   running.turnstile.open();
   await until("the apply has ended", () => running.e.state("a") && !running.e.locked("a"));

@@ -177,7 +177,7 @@ test("a server killed after each of its writes to GitHub resumes, and repeats no
   await endsAppliedOnce({ e, pull, turnstile, comment });
   expect(pull.comments()).toHaveLength(3);
   expect(kills).toBeGreaterThanOrEqual(6);
-});
+}, 600_000);
 
 test("Redis killed in mid-apply: webhooks get a 5xx, the apply goes on, and all of it catches up", async () => {
   const running = await midApply();

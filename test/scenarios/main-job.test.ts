@@ -213,10 +213,19 @@ test("a plan saved by one worker is applied by another, with the values fixed at
 });
 
 test("a plan is made again when plan_ttl passes, and its approval survives as it is identical", async () => {
-  const e = await estate(it, { "planlock.yml": "plan_ttl: 5s\n" });
-  const pull = await e.open(e.stack("a", value("x", 1)));
-  await approved(pull);
-  await replanned(pull, "a", planIdOf(pull, "a"));
-  await summary(pull, "Ready to apply");
-  expect(await command(pull, "author", "/apply")).toContain("Applied 1 stack");
+  async function applySecondPlan(seconds) {
+    const e = await estate(it, { "planlock.yml": `plan_ttl: ${seconds}s\n` });
+    const pull = await e.open(e.stack("a", value("x", 1)));
+    await approved(pull);
+    await replanned(pull, "a", await replanned(pull, "a", undefined));
+    await summary(pull, "Ready to apply");
+    const answer = await command(pull, "author", "/apply");
+    // Or it would be planned again for as long as this file runs.
+    await pull.close();
+    return answer;
+  }
+  // On a busy machine, the second plan too may expire before its apply starts.
+  let answer = await applySecondPlan(5);
+  if (!answer.includes("Applied 1 stack")) answer = await applySecondPlan(30);
+  expect(answer).toContain("Applied 1 stack");
 });

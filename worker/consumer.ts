@@ -46,6 +46,12 @@ export class Consumer {
     this.#worker.on("error", (error) => log.debug({ fault: faultName(error) }, "The queue reported an error."));
   }
 
+  /** A worker that cannot claim leaves the tickets to those that can. Runs in hand go on. */
+  async take(wanted: boolean): Promise<void> {
+    if (this.#stopping || wanted !== this.#worker.isPaused()) return;
+    await (wanted ? this.#worker.resume() : this.#worker.pause(true));
+  }
+
   /** Takes no more jobs from the moment of the call, and resolves when the runs in hand are over. */
   async stop(): Promise<void> {
     this.#stopping = true;

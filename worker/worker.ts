@@ -1,4 +1,3 @@
-import { once } from "node:events";
 import type { Logger } from "pino";
 import { Artifacts } from "../src/bundles/artifacts.ts";
 import type { WorkerSettings } from "../src/config/environment.ts";
@@ -7,7 +6,6 @@ import type { Problem } from "../src/core/problem.ts";
 import { DEFAULT_POOL } from "../src/core/stack.ts";
 import { messageOf } from "../src/core/text.ts";
 import { connectRedis } from "../src/queue/connection.ts";
-import { announcePool } from "../src/queue/pools.ts";
 import { Consumer } from "./consumer.ts";
 import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
@@ -18,6 +16,7 @@ import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping
 import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
 import { Packages } from "./packages/packages.ts";
+import { Presence } from "./presence.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { surroundingsOf } from "./sandbox/surroundings.ts";
 import { Secrets } from "./secrets/secrets.ts";
@@ -27,6 +26,7 @@ import { Leftovers } from "./workspace/leftovers.ts";
 import { ProviderCache } from "./workspace/provider-cache.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;
+const GREETING_MS = 2000;
 const LAST_DELIVERY_MS = 5000;
 
 export class SettingsRefused extends Error {
@@ -88,6 +88,7 @@ export async function startWorker(
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
   const secrets = new Secrets(operator.value.secrets, process.env);
+  for (const warning of await secrets.warnings()) log.warn(warning);
   const packages = new Packages(dataDir, operator.value.packageHosts);
   const runner = new Runner(
     {
@@ -121,14 +122,14 @@ export async function startWorker(
   const stopped = new AbortController();
   const housekeeping = Promise.all(chores.map((chore) => repeat(chore, log, stopped.signal)));
   const offering = new AbortController();
-  const announce = async (): Promise<void> => {
-    // At start the connection may still be opening, and the pool would look empty until the next turn.
-    if (redis.status !== "ready") await once(redis, "ready", { signal: offering.signal }).catch(() => {});
-    // The connection reports its own outages.
-    if (!offering.signal.aborted) await announcePool(redis, pool, leaseMs).catch(() => {});
-  };
-  void repeat({ name: "pool", everyMs: leaseMs / 3, work: announce }, log, offering.signal);
-  log.info({ concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location }, "The worker is taking runs.");
+  const presence = new Presence(server, consumer, redis);
+  await waitAtMost(GREETING_MS, presence.greet(offering.signal));
+  void presence.keep(pool, leaseMs, offering.signal);
+  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
+  log.info(
+    facts,
+    presence.rejected ? "The worker waits for a server to accept its key." : "The worker is taking runs.",
+  );
 
   async function drain(): Promise<void> {
     offering.abort();

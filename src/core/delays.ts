@@ -12,7 +12,7 @@ function noWorker(pool: string): Blocker {
   return {
     code: "no-worker",
     summary: `Runs are waiting for the pool ${code(pool)}, which has no worker.`,
-    remedy: `They start when an operator runs ${command}.${otherwise}`,
+    remedy: `They start when an operator runs ${command}, with the server's \`PLANLOCK_KEY\` and \`PLANLOCK_URL\`.${otherwise}`,
   };
 }
 

@@ -5,6 +5,7 @@ import type { ServerSettings } from "../config/environment.ts";
 import type { Repository } from "../core/repository.ts";
 import type { ModuleAccess, Remote } from "../protocol/runs.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
+import { statusOf } from "./failures.ts";
 import { octokitClass } from "./probot.ts";
 import { Revalidation } from "./revalidation.ts";
 
@@ -59,16 +60,18 @@ export class GitHubApp {
     return { id, owner, name, token, cloneUrl: `${this.#settings.gitUrl}/${owner}/${name}.git` };
   }
 
-  /** An installation covers one owner, so another's repositories are passed over. */
-  async moduleAccess({ repository, admission }: RepositoryApi): Promise<ModuleAccess | null> {
-    const prefix = `${repository.owner.toLowerCase()}/`;
-    const repositories = admission.modules.filter((name) => name.toLowerCase().startsWith(prefix));
-    if (repositories.length === 0) return null;
+  /** Undefined when one of them does not exist, or the App is not installed on it. GitHub does not say which. */
+  async moduleAccess({ installationId }: Repository, repositories: string[]): Promise<ModuleAccess | undefined> {
     const scope = {
-      repositories: repositories.map((name) => name.slice(prefix.length)),
+      repositories: repositories.map((name) => name.slice(name.indexOf("/") + 1)),
       permissions: { contents: "read" },
     };
-    return { gitUrl: this.#settings.gitUrl, repositories, token: await this.#mint(repository.installationId, scope) };
+    try {
+      return { gitUrl: this.#settings.gitUrl, repositories, token: await this.#mint(installationId, scope) };
+    } catch (error) {
+      if (statusOf(error) === 422) return undefined;
+      throw error;
+    }
   }
 
   pullUrl({ owner, name }: Repository, pull: number): string {

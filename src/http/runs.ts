@@ -32,6 +32,7 @@ export function runRoutes(services: Services): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 400);
   return new Hono()
     .use(only("worker-token", services.settings.keys), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
+    .post("/hello", (context) => context.json({}))
     .post(
       "/claim",
       step(Lease, (lease) => claimRun(services, lease)),

@@ -7,7 +7,7 @@ import { Stack } from "../core/stack.ts";
 /**
  * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker token as
  * its bearer. Every step may be repeated with the same lease, so a worker retries whatever gets no 2xx answer,
- * except a 400.
+ * except a 400. `hello` belongs to no run, and only shows whether the token is accepted.
  */
 export const RUNS_PATH = "/internal/v1/runs";
 

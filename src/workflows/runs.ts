@@ -5,20 +5,11 @@ import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
 import { parseSubject, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
-import { statusOf } from "../github/failures.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
-import type {
-  ClaimReply,
-  Given,
-  HeartbeatReply,
-  Job,
-  Lease,
-  ModuleAccess,
-  Report,
-  StartReply,
-} from "../protocol/runs.ts";
+import type { ClaimReply, Given, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
+import { moduleAccess } from "./modules.ts";
 import { admit, type Services } from "./services.ts";
 import { transact } from "./transact.ts";
 
@@ -75,20 +66,6 @@ function jobFor(task: Task, docket: Docket): Job {
       const { stack, planId, bundleDigest, binaryVersion, counts } = task;
       return { kind: "apply", stack, given: givenIn(docket, task.given), planId, bundleDigest, binaryVersion, counts };
     }
-  }
-}
-
-/** A wrong name in the operator's list must fail only the plans that need private modules, and not stall them all. */
-async function moduleAccess({ app, log }: Services, github: RepositoryApi): Promise<ModuleAccess | null> {
-  try {
-    return await app.moduleAccess(github);
-  } catch (error) {
-    if (statusOf(error) !== 422) throw error;
-    log.error(
-      { modules: github.admission.modules },
-      "The App is not installed on every repository in `modules`, so plans get none of them.",
-    );
-    return null;
   }
 }
 

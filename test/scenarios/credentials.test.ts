@@ -36,6 +36,7 @@ const it = useInstallation({
   operator: {
     repos: [
       { match: "acme/infra-*", max_destroy_ceiling: 1, min_approvals: 1, modules: ["acme/modules"] },
+      { match: "acme/typo", modules: ["acme/modulez", "acme/modules"] },
       { match: "acme/infra-strict", pr_may_set: [] },
     ],
     secrets: {
@@ -211,12 +212,29 @@ test("a repository that is not on the list is never touched", async () => {
 });
 
 test("modules come from the listed private repositories, and from no other", async () => {
-  const e = await estate(it);
+  const e = await estate(it, {}, "typo");
   const call = (name) => `module "m" {\n  source = "git::${it.github.url}/acme/${name}.git//thing?ref=main"\n}\n`;
   const pull = await e.open(e.stack("a", call("modules")));
   await applied(pull);
   expect(e.deployed("a")).toEqual({ shared: "modules" });
-  await checks(await e.open(e.stack("b", call("modules-secret"))), "failure", "failure");
+  expect([...new Set(it.servers[0].output.match(/(?<=modules` lists )[\w/]+/g))]).toEqual(["acme/modulez"]);
+  const unlisted = await e.open(e.stack("b", call("modules-secret")));
+  await checks(unlisted, "failure", "failure");
+  expect(summaryOf(unlisted)).toContain("`repos[].modules`");
+  const refusals = it.github.violations.splice(0);
+  expect(refusals.filter((refusal) => !refusal.includes("one repository that does not exist"))).toEqual([]);
+});
+
+test("an existing stack gets a new secret variable in the two steps that the remedy gives", async () => {
+  const e = await estate(it, { "planlock.yml": "version: 1\n" });
+  await e.repo.commit("main", e.stack("a", value("x", 1)));
+  const entry = { "planlock.yml": "secret_vars: {password: password}\n" };
+  const pull = await e.open({ ...entry, ...e.stack("a", 'variable "password" {}\n', value("x", 1)) });
+  await summary(pull, /`secret_vars` from the default branch, so merge that entry first/);
+  const first = await e.open(entry);
+  await checks(first, "success", "success");
+  await first.merge();
+  await checks(pull, "success", "action_required");
 });
 
 test("plans and applies go to their pools, and a pool with no worker is reported", async () => {

@@ -7,6 +7,7 @@ import { once } from "node:events";
 import type { AddressInfo } from "node:net";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
+import { poolsWithoutWorker } from "../../src/queue/pools.ts";
 import { CLAIM_TRIES } from "../../worker/jobs/runner.ts";
 import { SettingsRefused } from "../../worker/worker.ts";
 import { type Bench, BINARIES, eventually, HTTP_BACKEND, isAlive, startBench } from "./support/bench.ts";
@@ -210,11 +211,31 @@ it("asks for another attempt when git is unreachable", async () => {
   expect(await bench.run({ kind: "plan", stack, preview: false })).toMatchObject({ kind: "retry" });
 });
 
-it("names PLANLOCK_KEY when the server rejects its token", async () => {
+it("says at start that its key is rejected or Vault is not set up, and leaves its pool to others", async () => {
   const bench = await startBench();
+  await bench.configure({ secrets: { db: { ref: "vault:secret/data/db#password", repos: ["acme/*"] } } });
   await bench.worker("worker", { keys: [randomBytes(32)] });
-  await bench.offer({ kind: "plan", stack: await bench.stack(SIMPLE), preview: false });
-  await eventually(() => expect(bench.processLog.join()).toMatch(/rejected this worker's token.*PLANLOCK_KEY/));
+  expect(bench.processLog.join()).toMatch(/`db` is in Vault.*`VAULT_ADDR` is not set/);
+  expect(bench.processLog.join()).toMatch(/rejected this worker's token.*PLANLOCK_KEY/);
+  expect(bench.processLog.join()).not.toContain("is taking runs");
+  await bench.worker("other", {}, "other");
+  await eventually(async () =>
+    expect(await poolsWithoutWorker(bench.redis, ["default", "other"])).toEqual(["default"]),
+  );
+});
+
+it("takes runs as soon as a server accepts its key", async () => {
+  const bench = await startBench();
+  const { keys } = bench.settings("worker");
+  const [own, other] = [Buffer.from(keys[0]), randomBytes(32)];
+  other.copy(keys[0]);
+  await bench.worker("worker", { keys: [own] });
+  const stack = await bench.stack(SIMPLE, { env: { KEY: "nonesuch" } });
+  const run = await bench.offer({ kind: "plan", stack, preview: true, given: {} });
+  expect(await poolsWithoutWorker(bench.redis, ["default"])).toEqual(["default"]);
+  own.copy(keys[0]);
+  expect(await bench.outcomeOf(run)).toMatchObject({ problems: [{ summary: expect.stringContaining("`nonesuch`") }] });
+  await eventually(async () => expect(await poolsWithoutWorker(bench.redis, ["default"])).toEqual([]));
 });
 
 it("refuses to start on a bad operator's file or data directory", async () => {

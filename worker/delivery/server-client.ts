@@ -7,7 +7,10 @@ import { faultName } from "../faults.ts";
 const REQUEST_TIMEOUT_MS = 30_000;
 
 /** Without an answer the server may or may not have acted. A refusal is final. */
-export type Answer<Reply> = { kind: "answered"; reply: Reply } | { kind: "unanswered" } | { kind: "refused" };
+export type Answer<Reply> =
+  | { kind: "answered"; reply: Reply }
+  | { kind: "unanswered"; rejected?: true }
+  | { kind: "refused" };
 
 /** The worker's side of the run protocol. Each call is one request, and none throws. */
 export class ServerClient {
@@ -21,6 +24,12 @@ export class ServerClient {
     this.#url = `${serverUrl}${RUNS_PATH}`;
     this.#token = workerToken(keys);
     this.#log = log;
+  }
+
+  async greet(signal: AbortSignal): Promise<"accepted" | "rejected" | "unanswered"> {
+    const answer = await this.#ask("hello", {}, z.object({}), signal);
+    if (answer.kind === "answered") return "accepted";
+    return answer.kind === "unanswered" && answer.rejected ? "rejected" : "unanswered";
   }
 
   claim(lease: Lease): Promise<Answer<ClaimReply>> {
@@ -44,7 +53,12 @@ export class ServerClient {
     for (const request of this.#inFlight) request.abort();
   }
 
-  async #ask<Reply>(step: string, body: Lease, schema: z.ZodType<Reply>, signal?: AbortSignal): Promise<Answer<Reply>> {
+  async #ask<Reply>(
+    step: string,
+    body: Partial<Lease>,
+    schema: z.ZodType<Reply>,
+    signal?: AbortSignal,
+  ): Promise<Answer<Reply>> {
     const request = new AbortController();
     const abort = (): void => request.abort();
     const timer = setTimeout(abort, REQUEST_TIMEOUT_MS);
@@ -78,16 +92,17 @@ export class ServerClient {
     }
   }
 
-  #declined(step: string, { ticket }: Lease, status: number): Answer<never> {
+  #declined(step: string, { ticket }: Partial<Lease>, status: number): Answer<never> {
     if (status === 400) {
       const message = "The server refused a request as malformed. Check that server and worker are the same version.";
-      this.#log.error({ step, runId: ticket.runId }, message);
+      this.#log.error({ step, runId: ticket?.runId }, message);
       return { kind: "refused" };
     }
     if (status === 401 || status === 403) {
       const message =
-        "The server rejected this worker's token. The first key of its PLANLOCK_KEY must be one of the server's.";
-      return this.#trouble("error", { step, status }, message);
+        "The server rejected this worker's token, so it takes no runs. The first key of its PLANLOCK_KEY must be one of the server's.";
+      this.#trouble("error", { step, status }, message);
+      return { kind: "unanswered", rejected: true };
     }
     return this.#trouble("warn", { step, status }, "The server answered with an error.");
   }

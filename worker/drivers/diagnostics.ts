@@ -53,6 +53,8 @@ const LOCK_COMMAND = "`providers lock -platform=linux_amd64 -platform=linux_arm6
 const LOCK_REMEDY = `Run ${LOCK_COMMAND} there with the stack's own binary, adding your own platform, and commit \`.terraform.lock.hcl\`.`;
 
 export const DETAILS_HINT = "`planlock plan` shows the details on your own machine.";
+export const PRIVATE_MODULE_HINT =
+  "For another private repository, the operator must list it in `repos[].modules` and install the App on it.";
 export const PLAN_REMEDY = `Fix the error. ${DETAILS_HINT}`;
 export const INIT_REMEDY = `Check the stack's files, backend, modules and providers. ${DETAILS_HINT}`;
 
@@ -82,8 +84,10 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
   ],
   [
     /No value for required variable/,
-    "Give the variable a default, or set it with `vars` or `var_files` in planlock.yml.",
+    "Set it in planlock.yml: a secret with `secret_vars`, anything else with `vars` or `var_files`. An existing stack " +
+      "takes `secret_vars` from the default branch, so merge that entry first, in a pull request of its own.",
   ],
+  [/Failed to download module/, `Check the module's \`source\`. ${PRIVATE_MODULE_HINT} ${DETAILS_HINT}`],
   [
     /Saved plan is stale|Saved plan does not match the given state/,
     "The state changed after this plan was made, so nothing was applied. Comment `/plan` for a new plan.",

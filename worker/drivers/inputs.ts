@@ -47,8 +47,10 @@ export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {
     if (isWithin(paths.tree, path) && (await resolveInside(paths.tree, path, "file")) !== undefined) {
       flags.variables.push(`-var-file=${path}`);
     } else {
-      const remedy = "Commit the file, or correct `var_files` in planlock.yml.";
-      problems.push({ summary: `The variable file ${code(file)} is not in the repository.`, remedy });
+      const summary = `The variable file ${code(file)} is not in the repository, or a link leads out of it on the way.`;
+      const remedy =
+        "Put the file itself in the repository, in place of any link, or correct `var_files` in planlock.yml.";
+      problems.push({ summary, remedy });
     }
   }
   if (problems.length > 0) return { ok: false, problems };

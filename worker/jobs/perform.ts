@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import type { Logger } from "pino";
+import { StorageFault } from "../../src/bundles/blobs.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
@@ -27,6 +28,12 @@ function problemOf(fault: unknown): Problem {
     };
   }
   return { summary: "The worker met an unexpected error.", remedy: `Ask an operator to read the run log, ${again}` };
+}
+
+/** The run's log goes to the store too, so it cannot explain a fault of the store. */
+function detailsOf(fault: unknown, runId: string): string {
+  if (!(fault instanceof StorageUnreachable)) return `\`planlock logs ${runId}\` has the details.`;
+  return fault.cause instanceof StorageFault ? fault.cause.message : "Check that Redis is up and has memory left.";
 }
 
 /** A command that was interrupted fails, and the interruption is then the true reason. */
@@ -65,7 +72,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
     if (fault instanceof ProcessSurvived) ending.erroredState = "unread";
     if (!run.interruption.signal.aborted) {
       run.log.write(inspect(fault, { maxStringLength: null }));
-      log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} \`planlock logs ${runId}\` has the details.`);
+      log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} ${detailsOf(fault, runId)}`);
     }
   }
 

@@ -1,31 +1,12 @@
-import { unescape } from "node:querystring";
+import { MIN_PART_LENGTH, partsOf } from "./parts.ts";
 import { squeeze } from "./readings.ts";
 
 /** Hiding anything shorter would ruin a log, and the marks would give it away. White space does not count. */
 const MIN_SECRET_LENGTH = 4;
-const MIN_PART_LENGTH = 8;
 
 /** What to look for in the readings of a text, which have no white space and have their escapes undone. */
 export function formsOf(value: string): string[] {
   return [value, ...partsOf(value)].flatMap((secret) => formsOfWhole(secret.trim()));
-}
-
-/** Providers take a URL or a JSON key apart, and may print the one piece that matters. */
-function partsOf(secret: string): string[] {
-  const parts: string[] = [];
-  if (URL.canParse(secret)) {
-    const { password } = new URL(secret);
-    parts.push(password, unescape(password));
-  }
-  try {
-    JSON.parse(secret, (name, value: unknown) => {
-      if (typeof value === "string" && /(key|secret|token|password)$/i.test(name)) parts.push(value);
-      return value;
-    });
-  } catch {
-    // Most secrets are not JSON.
-  }
-  return parts.filter((part) => part.length >= MIN_PART_LENGTH);
 }
 
 function formsOfWhole(secret: string): string[] {

@@ -8,6 +8,7 @@ import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
+import { vaultServer, vaultSignIn } from "./vault-settings.ts";
 import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
 
 export { SecretsUnreachable } from "./lookup.ts";
@@ -39,6 +40,17 @@ export class Secrets {
     this.#secrets = secrets;
     this.#environment = environment;
     this.#vault = new Vault(environment);
+  }
+
+  /** For the process log at start. It refuses nothing, since a shared file may list another pool's secrets. */
+  async warnings(): Promise<string[]> {
+    const [name] = [...this.#secrets].find(([, { ref }]) => ref.kind === "vault") ?? [];
+    if (name === undefined) return [];
+    const server = vaultServer(this.#environment);
+    const found = "fault" in server ? server : await vaultSignIn(this.#environment);
+    return "fault" in found
+      ? [`The secret ${code(name)} ${found.fault}. Runs that need a \`vault:\` secret will fail.`]
+      : [];
   }
 
   /** Throws `SecretsUnreachable` when another attempt may work. */

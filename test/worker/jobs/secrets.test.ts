@@ -101,6 +101,6 @@ it("opens the module proxy for `init` alone, and trusts nothing that a checkout 
 
   await symlink(join(bench.root, "outside"), join(bench.root, "repository/link"));
   expect((await plan("", ["link/x.tfvars"])).outcome).toMatchObject({
-    problems: [{ summary: "The variable file `link/x.tfvars` is not in the repository." }],
+    problems: [{ summary: expect.stringMatching(/`link\/x.tfvars` is not in the repository, or a link leads out/) }],
   });
 });

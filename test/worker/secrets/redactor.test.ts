@@ -245,3 +245,42 @@ describe("a run log", () => {
     expect(log.contents().toString() === lines.map((line) => `12:00:00  ${line}\n`).join("")).toBe(true);
   });
 });
+
+test("hides the fields of a secret that are named like credentials, and no ordinary word beside them", () => {
+  const names = [
+    "passwd",
+    "pw",
+    "db_pass",
+    "passphrase",
+    "SecretString",
+    "connectionString",
+    "key_pem",
+    "password_admin",
+  ];
+  const ordinary = {
+    type: "service_account",
+    region: "eu-central-1",
+    username: "postgres",
+    token_uri: "https://oauth2.example.com/token",
+    key_name: "deployer",
+    password_policy: "standard",
+    bypass: "AzureServices",
+  };
+  const redactor = new Redactor();
+  redactor.add(
+    JSON.stringify({
+      ...ordinary,
+      ...Object.fromEntries(names.map((name, index) => [name, `named-${index}-canary`])),
+      nested: JSON.stringify({ pwd: "in-json-canary", url: "postgres://app:in-url-canary@db/orders" }),
+      tokens: ["in-list-canary"],
+      passwords: { admin: "in-map-canary", region: "us-east-1" },
+    }),
+    "Server=database;User Id=reporting;Password=in-pairs-canary;",
+    '{ zone = "europe-west1", pw = "in-hcl-canary" }',
+  );
+  const inner = ["json", "url", "list", "map", "pairs", "hcl"].map((place) => `in-${place}-canary`);
+  const parts = [...names.map((_, index) => `named-${index}-canary`), ...inner];
+  expect(parts.filter((part) => redactor.redact(part) !== "[redacted]")).toEqual([]);
+  const words = [...Object.values(ordinary), "us-east-1", "database", "reporting", "europe-west1"].join(" ");
+  expect(redactor.redact(words)).toBe(words);
+});

@@ -29,6 +29,7 @@ export async function startProtocolServer(keys: Keyring, remote: Remote) {
     const token = context.req.header("authorization")?.replace("Bearer ", "") ?? "";
     if (!isToken(keys, "worker-token", token)) return context.json({}, 401);
     const step = context.req.param("step");
+    if (step === "hello") return context.json({});
     const body: unknown = await context.req.json();
     const { ticket, lease } = Lease.parse(body);
     const run = runs.get(ticket.runId)!;

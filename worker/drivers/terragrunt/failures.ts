@@ -2,7 +2,7 @@ import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Exit } from "../../engines/execute.ts";
-import { DETAILS_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
+import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
 import type { Refusal } from "../driver.ts";
 import type { Session } from "../session.ts";
 import type { Launched } from "./launcher.ts";
@@ -25,7 +25,7 @@ const KNOWN: readonly (readonly [RegExp, summary: string, remedy: string])[] = [
   [
     /downloading source url|Working dir .* does not exist/,
     "Terragrunt could not fetch the unit's `source`.",
-    `Check its address and ref, and that the operator lets this repository take modules from there. ${DETAILS_HINT}`,
+    `Check its address and ref. ${PRIVATE_MODULE_HINT} ${DETAILS_HINT}`,
   ],
   [
     /Did not find any Terraform files/,

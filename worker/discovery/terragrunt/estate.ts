@@ -21,6 +21,8 @@ export interface Estate {
   used: ReadonlySet<string>;
   /** The files that are taken for templates only because they use `values` and are given none. */
   unfilled: ReadonlySet<string>;
+  /** The files that have nothing to run, and that nothing includes. */
+  idle: ReadonlySet<string>;
 }
 
 export async function readEstate(codebase: Codebase): Promise<Estate> {
@@ -28,7 +30,8 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
     .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
     .toSorted();
-  if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), unfilled: new Set() };
+  if (files.length === 0)
+    return { units: new Map(), stacks: new Map(), used: new Set(), unfilled: new Set(), idle: new Set() };
 
   const world: World = {
     disk: new Disk(codebase.layout),
@@ -87,8 +90,11 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     reading.sourced || reading.site.trail.lackedValues ? reading.origins.local : [],
   );
   const used = new Set([...templates, ...sources].map((path) => codebase.layout.resolve(path).path));
-  for (const [path, { site }] of readings) if (!units.has(path) && site.trail.lackedValues) unfilled.add(site.file);
-  return { units, stacks, used, unfilled };
+  const idle = new Set<string>();
+  for (const [path, { site }] of readings) {
+    if (!units.has(path) && !included.has(site.file)) (site.trail.lackedValues ? unfilled : idle).add(site.file);
+  }
+  return { units, stacks, used, unfilled, idle };
 }
 
 /** A terragrunt.hcl may also be a parent for others to include, or a template that waits for `values`. */

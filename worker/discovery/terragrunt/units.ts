@@ -29,16 +29,17 @@ export async function findUnits(codebase: Codebase): Promise<Units> {
   return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
 }
 
-/** A slip of the pen can make a unit look like a template, and that must not read as its removal. */
+/** A slip of the pen can make a unit look like a template or a parent, and that must not read as its removal. */
 export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy }: Unit): Promise<Problem[]> {
-  const { unfilled } = await estateOf(codebase);
-  return [generatedBy ?? posix.join(path, "terragrunt.hcl")]
-    .filter((file) => unfilled.has(file))
-    .map((file) => ({
-      summary: `${code(file)} uses ${code("values")}, and nothing gives it any.`,
-      remedy: "Commit a terragrunt.values.hcl beside it. To make it a template, move it to another directory.",
-      file,
-    }));
+  const { unfilled, idle } = await estateOf(codebase);
+  const file = generatedBy ?? posix.join(path, "terragrunt.hcl");
+  if (idle.has(file)) {
+    const summary = `${code(path)} no longer has a ${code("source")}, an ${code("include")} or a module of its own.`;
+    return [{ summary, remedy: "Give it one. To remove the unit, delete this file.", file }];
+  }
+  const summary = `${code(file)} uses ${code("values")}, and nothing gives it any.`;
+  const remedy = "Commit a terragrunt.values.hcl beside it. To make it a template, move it to another directory.";
+  return unfilled.has(file) ? [{ summary, remedy, file }] : [];
 }
 
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */

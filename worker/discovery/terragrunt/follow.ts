@@ -51,6 +51,14 @@ export async function followModules(
     followed.scopes.push({ ...candidate, scope: new Scope(module, given, workspace, new Reads(module.directory)) });
   }
 
+  // The modules in the unit's own directory are copied over its source, so its own files can call them.
+  const { home } = reading;
+  if (home !== null && codebase.sourcesIn(home).length > 0 && !origins.remote && !origins.local.includes(home)) {
+    const walk = { codebase, dialect, workspace, inputs, reads: new Reads(home) };
+    await walkModules(await codebase.module(home, dialect), new Map(), "own", walk);
+    await addReads(walk);
+  }
+
   if (reading.config === undefined) return followed;
   readCommand(
     site,

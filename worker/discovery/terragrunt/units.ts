@@ -54,7 +54,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const reading = { ...found, site: { ...found.site, trail } };
 
   const inputs = new InputSet(codebase, unit.path);
-  if (reading.home !== null) inputs.addOwned(reading.home, "own");
+  // A generated directory may hold committed files too, such as a lock file.
+  for (const directory of new Set([reading.home ?? unit.path, unit.path])) inputs.addOwned(directory, "own");
   const own = new Set(inputs.files.keys());
   const { scopes, remoteStates } = await followModules(codebase, reading, settings, inputs);
   const { why: guess } = reading.origins;

@@ -135,6 +135,11 @@ describe("what a block brings in", () => {
     ]);
   });
 
+  test("a unit's own files are laid over its source, with the modules that they call", async () => {
+    const own = { "live/u/more.tf": calls("./sub"), "live/u/sub/main.tf": resource() };
+    expect(await inputs(source("../../modules/o"), own)).toEqual([...Object.keys(own), "modules/o/main.tf"]);
+  });
+
   test("a unit without a source is its own module", async () => {
     expect(await inputs("", { "live/u/main.tf": calls("../../modules/o") })).toEqual([
       "live/u/main.tf",

@@ -66,6 +66,7 @@ describe("what is a unit", () => {
     [{ "catalog/app/extra.tf": "" }, [APP]],
     [{ "catalog/unused/terragrunt.hcl": `${STACKS["catalog/unused/terragrunt.hcl"] as string}\n# note` }, []],
     [{ "live/env.yaml": "a: 1" }, [FAR]],
+    [{ [`${APP}/.terraform.lock.hcl`]: "" }, [APP]],
   ])("%j", async (edits, expected) => {
     expect(await affected(STACKS, edits)).toEqual(expected);
   });

@@ -92,7 +92,7 @@ export class ProviderCache {
     }
   }
 
-  /** Straight after `init`, when no provider has run. What is linked, from here or a mirror, needs no copy. */
+  /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
   async promote(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const installed = await resolveInside(paths.data, join(paths.data, "providers", place), "directory");

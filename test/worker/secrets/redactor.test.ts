@@ -175,7 +175,15 @@ describe("an outcome", () => {
     const planned = (text: string) =>
       Outcome.parse({
         kind: "planned",
-        summary: { hasChanges: true, counts, unknownActions: [text], ...binding },
+        summary: {
+          hasChanges: true,
+          counts,
+          unknownActions: [text],
+          mocked: [text],
+          outputs: { present: [text], changed: [text], sensitive: [text], known: { [text]: digest } },
+          ...binding,
+        },
+        values: {},
         changes: {
           listed: [
             { address: `a.b["${text}"]`, action: "create", attributes: [text], forcedBy: [text], remarks: [text] },

@@ -50,12 +50,12 @@ it("finds mocks in a deep merge that reaches `generate`, and in a file that is o
   await estate.setOutputs("c", { other: "1" });
   const files = downstream(
     `mock_outputs = { ids = { real = "MOCK", missing = "MOCK" } }
-    mock_outputs_merge_strategy_with_state = "deep_map_only"`,
+    mock_outputs_allowed_terraform_commands = ["plan"]
+    mock_outputs_merge_strategy_with_state  = "deep_map_only"`,
     "dependency.a.outputs.ids.real",
   );
   const clean = await estate.plan(await estate.unit("b", files));
   expect(clean.summary.mocked).toEqual([]);
-  expect((await estate.apply(clean.apply)).outputs.id.value).toBe("");
 
   const mocked = await estate.unit("b", {
     "c/terragrunt.hcl": INCLUDE,

@@ -13,7 +13,7 @@ async function planOnALaptop(files: Record<string, string>) {
   await writeFiles(root, all);
   const providerMirror = { kind: "directory", path: process.env.PLANLOCK_TEST_MIRROR };
   const operator = { ...(await readOperatorSettings(undefined)).value, providerMirror };
-  const host = { kind: "laptop", environment: { ...process.env, NODE_OPTIONS: "", TG_ALL: "true" }, operator };
+  const host = { kind: "laptop", environment: { ...process.env, TG_ALL: "true" }, operator };
   const stack = { path: "app", kind: "terragrunt", generatedBy: null, settings: SETTINGS };
   return dryRun({ host, root, files: Object.keys(all), stack, onErrorDetails() {} }, new AbortController().signal);
 }

@@ -1,5 +1,5 @@
 import { existsSync } from "node:fs";
-import { readFile } from "node:fs/promises";
+import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
@@ -34,7 +34,8 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
       // Without `remote_state`, Terragrunt initialises the dependency's whole module to read it.
       "up/terragrunt.hcl": "",
       "up/main.tf": `terraform {\n backend "http" { address = "${estate.states.address("up")}" }\n}\nmodule "m" { source = "./m" }`,
-      "up/m/main.tf": "",
+      "up/m/main.tf": RANDOM,
+      "up/.terraform.lock.hcl": await lockFileFor("terraform"),
       "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
       "app/.terraform.lock.hcl": await lockFileFor("tofu"),
       "app/terraform.tfvars": 'overridden = "no"',
@@ -74,6 +75,7 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
   });
   expect(applied.log).toMatch(/\| before kept[^]*Apply complete[^]*\| after yes/);
 
+  expect((await estate.run({ kind: "read", stack })).outputs).toHaveProperty("flag");
   const removal = await estate.plan({ ...stack, removed: true });
   expect(removal.summary.counts, removal.log).toMatchObject({ add: 0, destroy: 1 });
 });
@@ -105,7 +107,7 @@ it("generates a unit, and saves its state when the apply is interrupted, under t
   expect(estate.states.locked("app")).toBe(false);
 });
 
-it("starts an apply once whatever `errors` says, and keeps the state that could not be saved", async () => {
+it("applies a fetched source from the bundle, once whatever `errors` says, and keeps a state that was not saved", async () => {
   const estate = await startEstate("tofu");
   await estate.worker();
   const errors = `errors {
@@ -115,8 +117,14 @@ it("starts an apply once whatever `errors` says, and keeps the state that could 
       sleep_interval_sec = 0
     }
   }`;
-  const files = { "app/terragrunt.hcl": INCLUDE + errors, "app/main.tf": 'resource "terraform_data" "a" {}' };
+  const cwd = await scratch();
+  await writeFiles(cwd, { "main.tf": 'resource "terraform_data" "a" {}' });
+  const author = ["-c", "user.name=author", "-c", "user.email=author@example.com"];
+  for (const args of [["init"], ["add", "."], ["commit", "--message=Module"]])
+    await execa("git", [...author, ...args], { cwd });
+  const files = { "app/terragrunt.hcl": `${INCLUDE}terraform { source = "git::file://${cwd}" }\n${errors}` };
   const planned = await estate.plan(await estate.unit("app", files));
+  await rm(cwd, { recursive: true });
   estate.states.failWrites = true;
   const failed = await estate.apply(planned.apply);
   expect(failed, failed.log).toMatchObject({ kind: "apply-failed", erroredState: true });

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Keyring } from "../../../src/protocol/keyring.ts";
 import { supports } from "../../engines/binary.ts";
@@ -27,6 +28,14 @@ function unusable(summary: string): Refusal {
   return { ok: false, problems: [{ summary, remedy: AGAIN }], unusable: true };
 }
 
+/** The plan used none of their outputs, or they would have counted as changed. */
+function neverApplied(dependencies: readonly string[]): Problem {
+  return {
+    summary: `Terragrunt does not apply the unit while ${dependencies.map(code).join(", ")} has no outputs.`,
+    remedy: "Apply that first. For a dependency that only orders, use a `dependencies` block or `skip_outputs`.",
+  };
+}
+
 export async function prepareUnit(bench: Workbench, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
   const { commands, launcher, site } = bench;
   const { workspace } = commands;
@@ -52,7 +61,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   }
   if (!succeeded || report.init === null) {
     const refusal = bench.explain(launched);
-    return refusal.lacking === undefined ? refusal : unusable("A dependency of the unit no longer has outputs.");
+    return refusal.lacking === undefined ? refusal : { ok: false, problems: [neverApplied(refusal.lacking)] };
   }
   if (report.init.directory !== note.directory || !downloadsIn(report.messages).every(isLocal))
     return unusable(OTHER_SOURCE);

@@ -18,7 +18,7 @@ const KNOWN: readonly (readonly [RegExp, summary: string, remedy: string])[] = [
     "Merge a change that removes `prevent_destroy` first, and remove the unit afterwards.",
   ],
   [
-    /Hook .* failed|Error running hook|Errors encountered running before_hooks/s,
+    /^Hook ".*(failed to execute|exited with non-zero exit code)|^Errors encountered running before_hooks/m,
     "A hook of the unit failed.",
     `See the run log. ${DETAILS_HINT}`,
   ],
@@ -66,14 +66,15 @@ function lackingIn(report: Report): string[] {
 
 /** HCL's own summaries, which are fixed phrases. A heading without a place could be anybody's text. */
 function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
-  return [...errorsOf(report).matchAll(/^Error: (.+)\n {2}on (.+?) line (\d+)/gm)].map(
-    ([, summary = "", file = "", line]) => ({
-      severity: "error",
-      summary,
-      detail: "",
-      range: { filename: isAbsolute(file) ? relative(unit, file) : file, start: { line: Number(line) } },
-    }),
-  );
+  const errors = errorsOf(report);
+  const printed = [...errors.matchAll(/^Error: (?<summary>.+)\n {2}on (?<file>.+?) line (?<line>\d+)/gm)];
+  const wrapped = errors.matchAll(/(?<file>\/[^\s:"]+):(?<line>\d+),[\d,-]+: (?<summary>[A-Z][^;\n]*);/g);
+  return (printed.length > 0 ? printed : [...wrapped]).map(({ groups: { summary = "", file = "", line } = {} }) => ({
+    severity: "error",
+    summary,
+    detail: "",
+    range: { filename: isAbsolute(file) ? relative(unit, file) : file, start: { line: Number(line) } },
+  }));
 }
 
 function refusedFlag(flag: string): Problem {

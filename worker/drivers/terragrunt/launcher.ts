@@ -7,6 +7,7 @@ import { type Commands, MAX_JSON_BYTES } from "../commands.ts";
 import type { Variables } from "../driver.ts";
 import { exitedWith, type Result } from "../session.ts";
 import { answerCalls } from "./answers.ts";
+import { dependencyCalls } from "./dependency-calls.ts";
 import { type Orders, Report, type Task } from "./orders.ts";
 import { ownCalls } from "./own-calls.ts";
 import { relay } from "./relay.ts";
@@ -71,8 +72,9 @@ export class Launcher {
     // A `#!` line cannot hold every path.
     await symlink(process.execPath, join(paths.tools, "node"));
     const orders = JSON.stringify(launcher.#tool("orders.json"));
+    const answering = `(desk) => (${answerCalls.toString()})(desk, ${ownCalls.toString()}, ${dependencyCalls.toString()})`;
     const programs = {
-      supervisor: `(${supervise.toString()})(${orders}, ${answerCalls.toString()}, ${ownCalls.toString()})`,
+      supervisor: `(${supervise.toString()})(${orders}, ${answering})`,
       [commands.version.product]: `(${relay.toString()})(${JSON.stringify(launcher.#socket)})`,
     };
     for (const [name, source] of Object.entries(programs)) {
@@ -103,6 +105,7 @@ export class Launcher {
       socket: this.#socket,
       report: join(paths.temporary, "terragrunt.json"),
       initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
+      hasWorkspace: session.site.settings.workspace !== null,
       access: Object.keys(access),
       readings: launch.readings ?? null,
       task,

@@ -42,6 +42,14 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
     return run({ args: [command, ...flags], cwd, env }, true);
   }
 
+  /** Outputs need the backend and no provider. Without any to install, `init` sets the backend up and then fails. */
+  async function initBare(flags: readonly string[], request: Request): Promise<Reply> {
+    fs.rmSync(`${request.cwd}/.terraform.lock.hcl`, { force: true });
+    const nothing = fs.mkdtempSync(`${orders.data}/nothing`);
+    await run({ ...request, args: ["init", ...flags, `-plugin-dir=${nothing}`] }, false);
+    return fs.existsSync(`${orders.data}/terraform.tfstate`) ? { ...FAILED, code: 0 } : launch("init", flags, request);
+  }
+
   function refuse(what: string): Reply {
     report.refused = what;
     return FAILED;
@@ -52,9 +60,11 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
       const { cwd, env } = request;
       const theirs = flagsOf(request.args).filter((flag) => !/^-(upgrade|migrate-state|force-copy)\b/.test(flag));
       const locked = fs.existsSync(`${cwd}/.terraform.lock.hcl`);
-      // A bare backend needs none of the providers that the lock file lists.
-      const pinned = locked && !theirs.includes("-get=false") ? ["-lockfile=readonly"] : [];
-      const reply = await launch("init", [...theirs, ...pinned, ...ours], request);
+      const flags = [...theirs, ...ours];
+      const reply =
+        orders.task.command === "output" && theirs.includes("-get=false")
+          ? await initBare(flags, request)
+          : await launch("init", locked ? [...flags, "-lockfile=readonly"] : flags, request);
       report.init = { directory: cwd, environment: env, code: reply.code, locked };
       // For hooks that run the binary themselves.
       fs.rmSync(`${cwd}/.terraform`, { recursive: true, force: true });

@@ -1,8 +1,7 @@
 import type { ChildProcess } from "node:child_process";
 import type { Readable } from "node:stream";
-import type { answerCalls, Desk } from "./answers.ts";
+import type { Desk } from "./answers.ts";
 import type { Orders, Reply, Report, Request } from "./orders.ts";
-import type { ownCalls } from "./own-calls.ts";
 
 /**
  * The parent, inside the sandbox, of Terragrunt and of each binary that Terragrunt asks for. It takes the watchdog's
@@ -10,7 +9,7 @@ import type { ownCalls } from "./own-calls.ts";
  *
  * It runs from its own source, and so may refer to nothing outside itself.
  */
-export function supervise(ordersFile: string, answering: typeof answerCalls, own: typeof ownCalls): void {
+export function supervise(ordersFile: string, answering: (desk: Desk) => (request: Request) => Promise<Reply>): void {
   const { spawn } = process.getBuiltinModule("node:child_process");
   const { mkdirSync, readFileSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
   const { createServer } = process.getBuiltinModule("node:net");
@@ -32,8 +31,15 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
   const running = new Set<ChildProcess>();
   let terragrunt: ChildProcess | undefined;
   let stopping = false;
+  let interrupted = false;
 
-  const log = (line: string): void => writeFileSync(1, `${line}\n`);
+  function log(line: string): void {
+    try {
+      writeFileSync(1, `${line}\n`);
+    } catch {
+      // A full disk must not end an apply.
+    }
+  }
   function eachLine(input: Readable, take: (line: string) => void): void {
     createInterface({ input, crlfDelay: Infinity }).on("line", take);
   }
@@ -49,6 +55,7 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
 
   const run: Desk["run"] = ({ args, cwd, env }, logged) =>
     new Promise((resolve) => {
+      if (stopping) throw new Error("The run is stopping.");
       const child = spawn(orders.binary, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
       const reply: Reply = { code: null, stdout: "", stderr: "" };
       running.add(child);
@@ -76,7 +83,7 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
       const { level, msg }: Record<string, unknown> = JSON.parse(line);
       if (typeof level !== "string" || typeof msg !== "string") throw new Error("It is not Terragrunt's.");
       if (report.messages.length < MAX_MESSAGES) report.messages.push({ level, msg: msg.slice(0, MAX_KEPT) });
-      // `errors` and `error_hook` need the binary's events, and Terragrunt repeats them with their values.
+      // Terragrunt repeats the binary's events, with their values.
       for (const part of msg.split("\n")) if (part.trim() !== "" && !part.includes('{"@')) log(`terragrunt: ${part}`);
     } catch {
       if (!line.startsWith('{"@')) log(`| ${line}`);
@@ -84,7 +91,8 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
   }
 
   process.on("SIGINT", () => {
-    if (!stopping) for (const child of running) child.kill("SIGINT");
+    if (!interrupted) for (const child of running) child.kill("SIGINT");
+    interrupted = true;
     stop();
   });
 
@@ -92,7 +100,7 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
   for (const part of ["objects", "refs"]) mkdirSync(`${orders.tree}/.git/${part}`, { recursive: true });
   writeFileSync(`${orders.tree}/.git/HEAD`, "ref: refs/heads/main\n");
 
-  const answer = answering({ orders, report, run, log, stop }, own);
+  const answer = answering({ orders, report, run, log, stop });
   const server = createServer({ allowHalfOpen: true }, (connection) => {
     let said = "";
     connection.setEncoding("utf8").on("error", () => {});
@@ -119,7 +127,10 @@ export function supervise(ordersFile: string, answering: typeof answerCalls, own
       report.printed = `${report.printed}${line}\n`.slice(-16 * MAX_KEPT);
       if (orders.args[0] !== "find" && !line.startsWith('{"@')) log(`| ${line}`);
     });
-    child.on("error", (error) => log(`terragrunt: ${error.message}`));
+    child.on("error", (error) => {
+      log(`terragrunt: ${error.message}`);
+      process.exit(1);
+    });
     child.on("close", (code) => {
       report.code = code;
       stop();

@@ -1,0 +1,66 @@
+import type { Desk } from "./answers.ts";
+import type { Reply, Request } from "./orders.ts";
+
+/**
+ * The calls by which Terragrunt reads a dependency: in a bare directory that holds its `remote_state` backend, or
+ * else in a copy of its whole module. Each directory has a data directory of its own.
+ *
+ * The supervisor is given its source, so it may refer to nothing outside itself.
+ */
+export function dependencyCalls({ orders, report, run }: Desk): (request: Request) => Promise<Reply> {
+  const { createHash } = process.getBuiltinModule("node:crypto");
+  const fs = process.getBuiltinModule("node:fs");
+  const bare = new Map<string, Request>();
+  const locks = new Map<string, Buffer>();
+
+  /** Its modules lie among the unit's, where the bundle carries them to an apply that could not fetch them. */
+  function dataDirectoryFor(cwd: string): string {
+    const name = createHash("sha256").update(cwd).digest("hex").slice(0, 16);
+    const [data, modules] = [`${orders.data}/dependencies/${name}`, `${orders.data}/modules/+${name}`];
+    if (!fs.existsSync(data)) {
+      for (const directory of [`${data}/nothing`, modules]) fs.mkdirSync(directory, { recursive: true });
+      fs.symlinkSync(modules, `${data}/modules`);
+    }
+    return data;
+  }
+
+  async function init(request: Request, data: string): Promise<Reply> {
+    const lock = `${request.cwd}/.terraform.lock.hcl`;
+    if (request.args.includes("-get=false")) {
+      // Outputs need the backend and no provider. This `init` sets that up and fails, which Terragrunt ignores.
+      bare.set(request.cwd, request);
+      fs.rmSync(lock, { force: true });
+      return run({ ...request, args: [...request.args, `-plugin-dir=${data}/nothing`] }, false);
+    }
+    // The other binary rewrites the lock file, and Terragrunt then copies it over the committed one.
+    const committed = fs.existsSync(lock) ? fs.readFileSync(lock) : undefined;
+    const reply = await run(request, false);
+    if (committed !== undefined) {
+      locks.set(request.cwd, fs.readFileSync(lock));
+      fs.writeFileSync(lock, committed);
+    }
+    return reply;
+  }
+
+  return async ({ args, cwd, env }) => {
+    const directory = cwd.replace(/\/\.terragrunt-cache\/.*/s, "");
+    const reads = args[0] === "output" && args.includes("-json");
+    if (orders.readings !== null)
+      return { code: 0, stdout: reads ? (orders.readings[directory] ?? "{}") : "", stderr: "" };
+    const data = dataDirectoryFor(cwd);
+    const request = { args, cwd, env: { ...env, TF_DATA_DIR: data } };
+    if (args[0] === "init") return init(request, data);
+
+    const [lock, bareInit] = [locks.get(cwd), bare.get(cwd)];
+    if (lock !== undefined) fs.writeFileSync(`${cwd}/.terraform.lock.hcl`, lock);
+    let reply = await run(request, false);
+    if (reply.code !== 0 && bareInit !== undefined) {
+      // Terragrunt never shows why a bare `init` failed.
+      const again = await run(bareInit, false);
+      reply = await run(request, false);
+      if (reply.code !== 0) reply.stderr = again.stderr + reply.stderr;
+    }
+    if (reads && reply.code === 0) report.readings[directory] = reply.stdout;
+    return reply;
+  };
+}

@@ -31,7 +31,8 @@ export const Outcome = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("retry"), problem: Problem }),
   /** The bundle is missing or altered, was made by another version of the binary, or used outputs that have changed. */
   z.object({ kind: z.literal("plan-unusable"), problem: Problem }),
-  z.object({ kind: z.literal("applied"), outputs: Outputs }),
+  /** `withheld` has a keyed hash of each value that was left out because it holds a secret. */
+  z.object({ kind: z.literal("applied"), outputs: Outputs, withheld: z.array(z.string()).optional() }),
   z.object({ kind: z.literal("apply-failed"), problems: z.array(Problem).min(1), erroredState: z.boolean() }),
   /** The binary was killed, so what it did may be missing from the state. */
   z.object({ kind: z.literal("apply-unknown"), problem: Problem, erroredState: z.boolean() }),

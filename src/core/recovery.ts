@@ -20,7 +20,7 @@ export function unstartedApply(runId: string): Blocker {
   return {
     code: "apply-not-started",
     summary: "The apply did not start, and its plan is still good.",
-    remedy: `Comment \`/apply\` to try again. ${readTheLog(runId)}`,
+    remedy: `Once the cause is fixed, comment \`/apply\` again. ${readTheLog(runId)}`,
   };
 }
 

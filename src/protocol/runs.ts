@@ -71,6 +71,8 @@ export const ClaimReply = z.discriminatedUnion("kind", [
     job: Job,
     remote: Remote,
     modules: ModuleAccess.nullable(),
+    /** What the stack's last apply withheld of its outputs. */
+    withheld: z.array(z.string()).default([]),
     heartbeatMs: z.int(),
   }),
   z.object({ kind: z.literal("dropped") }),

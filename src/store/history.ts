@@ -4,11 +4,17 @@ import { seal, unseal } from "../bundles/seal.ts";
 import { AuditEvent } from "../core/audit.ts";
 import { ChangeList } from "../core/changes.ts";
 import { RecordedOutputs } from "../core/outcome.ts";
+import type { Stack } from "../core/stack.ts";
 import type { Keyring } from "../protocol/keyring.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 
 const StoredChanges = ChangeList.extend({ v: z.literal(1) });
+const Withheld = z.object({ v: z.literal(1), secrets: z.array(z.string()), marks: z.array(z.string()) });
+
+function secretsOf({ settings: { env, planEnv, applyEnv, secretVars } }: Stack): string[] {
+  return [...new Set([env, planEnv, applyEnv, secretVars].flatMap((names) => Object.values(names)))];
+}
 
 /** What runs leave behind that is too large or too private for a docket. It is written with the result that it came in. */
 export class History {
@@ -48,6 +54,21 @@ export class History {
         throw new Error("No key in PLANLOCK_KEY opens the recorded outputs. Add the older key to its list.");
       return parseStored(RecordedOutputs, plain.toString(), key);
     });
+  }
+
+  withheldWrite(repositoryId: number, stack: Stack, marks: readonly string[]): Write {
+    const key = KEYS.withheld(repositoryId);
+    if (marks.length === 0) return ["HDEL", key, stack.state];
+    return ["HSET", key, stack.state, JSON.stringify({ v: 1, secrets: secretsOf(stack), marks })];
+  }
+
+  /** Marks lapse when the stack gives up a secret, or a value that was moved to `vars` could never be passed on. */
+  async withheld(repositoryId: number, stack: Stack): Promise<string[]> {
+    const key = KEYS.withheld(repositoryId);
+    const stored = await this.#redis.hget(key, stack.state);
+    if (stored === null) return [];
+    const { secrets, marks } = parseStored(Withheld, stored, key);
+    return secrets.every((name) => secretsOf(stack).includes(name)) ? marks : [];
   }
 
   /** One page, oldest first. `after` is the cursor of the last event seen. */

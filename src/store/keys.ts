@@ -11,6 +11,7 @@ export const KEYS = {
   swept: (repositoryId: number): string => `planlock:swept:${repositoryId}`,
   audit: (repositoryId: number): string => `planlock:audit:${repositoryId}`,
   outputs: (repositoryId: number): string => `planlock:outputs:${repositoryId}`,
+  withheld: (repositoryId: number): string => `planlock:withheld:${repositoryId}`,
   changes: (planId: string): string => `planlock:changes:${planId}`,
   heartbeat: (runId: string): string => `planlock:heartbeat:${runId}`,
   lock: (name: string): string => `planlock:lock:${name}`,

@@ -90,6 +90,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     job: jobFor(task, docket),
     remote,
     modules,
+    withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
   };
 }
@@ -126,7 +127,10 @@ function leavings({ store }: Services, subject: Subject, { id, task }: Run, outc
     at: Date.now(),
     outputs: outcome.outputs,
   };
-  return [store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded)];
+  return [
+    store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
+    store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
+  ];
 }
 
 function isRead(docket: Docket, state: string): boolean {

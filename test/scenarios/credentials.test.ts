@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { afterAll, beforeAll, expect, test } from "vitest";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import {
   answer,
   applied,
@@ -160,13 +160,39 @@ test("a repository reaches no secret that it was not given, and a missing one fa
     .map(([path, keys]) => `  - path: live/${path}\n    ${keys}\n`)
     .join("")}`;
   const gate = await planGate();
+  const late = {
+    "planlock.yml": `${config}  - {path: late, apply_env: {X: reader}}\n`,
+    ...e.stack("late", value("x", 1)),
+  };
   const pull = await e.open(
-    Object.assign({ "planlock.yml": config }, ...Object.keys(wanted).map((name) => e.stack(`live/${name}`, gate.code))),
+    Object.assign(late, ...Object.keys(wanted).map((name) => e.stack(`live/${name}`, gate.code))),
   );
   await checks(pull, "failure", "failure");
   for (const name of ["foreign", "nonesuch", "writer", "unset"]) expect(summaryOf(pull)).toContain(`\`${name}\``);
-  expect(summaryOf(pull)).toContain("4 stacks blocked");
+  expect(summaryOf(pull)).toContain("5 stacks blocked");
+  expect(summaryOf(pull)).toContain("No secret named `reader` is granted to the apply of `late`");
   expect(gate.arrivals()).toBe(0);
+});
+
+test("an output that held a secret is not passed downstream after the secret is rotated", async () => {
+  const config = `stacks:
+  - {path: up, secret_vars: {password: password}}
+  - {path: down, inputs: {taken: {from: up, output: leaked}}}\n`;
+  const e = await estate(it, { "planlock.yml": config.split("\n", 2).join("\n") });
+  const leak = 'variable "password" {}\noutput "leaked" {\n  value = [var.password, 12345678901234567890123]\n}\n';
+  const upstream = await e.open(e.stack("up", leak));
+  await approved(upstream);
+  writeFileSync(passwordFile, "rotated-meanwhile");
+  onTestFinished(() => writeFileSync(passwordFile, SECRETS.password));
+  expect(await command(upstream, "author", "/apply")).toContain("Applied 1 stack");
+  await upstream.merge();
+  const pull = await e.open({
+    "planlock.yml": config,
+    ...e.stack("down", 'variable "taken" {}\n', resource("x", "for_each = toset([var.taken[0]])")),
+  });
+  await checks(pull, "failure", "failure");
+  expect(summaryOf(pull)).toMatch(/`leaked`.*sensitive/);
+  expect(everythingSent(it) + (await redisContents(it))).not.toContain(SECRETS.password);
 });
 
 test("credentials in backend settings are refused, without being repeated", async () => {

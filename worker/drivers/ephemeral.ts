@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { supports, type Version } from "../engines/binary.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
+import type { Variables } from "./driver.ts";
 import { canonicalJson } from "./exact-json.ts";
 import { readNote, writeNote } from "./note.ts";
 import type { PlanJson } from "./plan-json.ts";
@@ -19,7 +20,6 @@ export function ephemeralVariables(plan: PlanJson, version: Version): string[] {
     .map(([name]) => name);
 }
 
-/** The apply needs the names before its `init`, which is before it can read the plan file. */
 export function noteEphemeral(paths: RunPaths, variables: readonly string[]): Promise<void> {
   return writeNote(paths, "ephemeral", { v: 1, variables });
 }
@@ -27,4 +27,13 @@ export function noteEphemeral(paths: RunPaths, variables: readonly string[]): Pr
 export async function notedEphemeral(paths: RunPaths): Promise<string[]> {
   const note = await readNote(paths, "ephemeral");
   return note === undefined ? [] : Note.parse(note).variables;
+}
+
+/**
+ * OpenTofu evaluates `encryption` and `backend` from an apply's own inputs, and refuses an input that differs from
+ * the plan's, as a rotated secret does. So the apply gets these very values, which the plan file holds anyway.
+ */
+export async function keptForApply(secretVars: Variables, paths: RunPaths): Promise<Variables> {
+  const ephemeral = await notedEphemeral(paths);
+  return Object.fromEntries(Object.entries(secretVars).filter(([name]) => !ephemeral.includes(name)));
 }

@@ -7,7 +7,8 @@ import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
-import { type Facilities, retryDelayMs, type Run } from "./run.ts";
+import { type Facilities, retryDelayMs, type Run, sealingFor } from "./run.ts";
+import { type Sealing, withholdSecrets } from "./sealed-outputs.ts";
 
 export interface Ending {
   /** Null when the server dropped the run, and no result is owed. */
@@ -35,9 +36,14 @@ async function askToStart(
 }
 
 /** Never throws: once started, an apply ends as applied, failed or unknown. */
-async function launch(driver: Driver, run: Run): Promise<{ outcome: ApplyOutcome; survived?: boolean }> {
+async function launch(
+  driver: Driver,
+  run: Run,
+  sealing: Sealing,
+): Promise<{ outcome: ApplyOutcome; survived?: boolean }> {
   try {
     const outcome = await driver.apply(run.interruption.applySignal);
+    if (outcome.kind === "applied") return { outcome: withholdSecrets(outcome.outputs, sealing) };
     const interrupted = run.interruption.applyProblem;
     if (outcome.kind !== "apply-failed" || interrupted === undefined) return { outcome };
     return { outcome: { ...outcome, problems: [interrupted, ...outcome.problems] } };
@@ -62,7 +68,7 @@ export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, fa
     return { outcome: { kind: "apply-failed", problems: [{ summary, remedy }], erroredState: false } };
   }
 
-  const { outcome, survived } = await launch(prepared.driver, run);
+  const { outcome, survived } = await launch(prepared.driver, run, sealingFor(run, facilities));
   if (outcome.kind === "applied") return { outcome };
   const erroredState = survived
     ? "unread"

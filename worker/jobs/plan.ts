@@ -1,6 +1,7 @@
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import { outcomeOf } from "../drivers/driver.ts";
+import { keptForApply } from "../drivers/ephemeral.ts";
 import { packBundle } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { takeSnapshot } from "../workspace/snapshot.ts";
@@ -20,7 +21,7 @@ export async function plan(
   if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
   const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
-  const { driver } = opened.value;
+  const { driver, secretVars } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
   const before = preview ? undefined : await takeSnapshot(directory.paths);
 
@@ -31,9 +32,16 @@ export async function plan(
   const effects = sealEffects(summary.outputs, stack.links, sealingFor(run, facilities));
   if (!effects.ok) return outcomeOf(effects);
 
+  const kept = await keptForApply(secretVars, directory.paths);
+  // Another pool's workers have an operator's file of their own. A plan without changes may be the very repair.
+  if (summary.hasChanges && stack.rules.pools.plan === stack.rules.pools.apply) {
+    const problems = facilities.secrets.ungranted({ repository: run.remote, stack, phase: "apply", planned: kept });
+    if (problems.length > 0) return { kind: "failed", problems };
+  }
+
   let bundleDigest: string | null = null;
   if (before !== undefined && summary.hasChanges && summary.mocked.length === 0) {
-    const bundle = await packBundle(directory.name, before);
+    const bundle = await packBundle(directory.name, before, kept);
     if (!bundle.ok) return { kind: "failed", problems: bundle.problems };
     const identity = { repositoryId: run.remote.id, state: stack.state, planId: run.lease.ticket.runId };
     const sealed = await artifacts.sealBundle(identity, bundle.value, signal);

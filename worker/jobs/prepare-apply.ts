@@ -60,6 +60,7 @@ export async function prepareApply(
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
   const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest, signal), run, leaseMs);
   if (stored.kind !== "intact") return unusable(NO_BUNDLE[stored.kind]);
+  let planned: Record<string, string>;
   try {
     const bundle = await parseBundle(stored.read);
     if (bundle === undefined) return unusable("The stored plan was made by another version of Planlock.");
@@ -70,11 +71,12 @@ export async function prepareApply(
     const checkout = await checkOut(stack, directory, run, facilities);
     if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
     await unpackBundle(bundle);
+    planned = bundle.manifest.secretVars;
   } finally {
     await stored.close();
   }
 
-  const opened = await openDriver({ stack, phase: "apply", given }, directory, run, facilities);
+  const opened = await openDriver({ stack, phase: "apply", given, planned }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
   const { driver, hidden } = opened.value;
   const installed = driver.binaryVersion;

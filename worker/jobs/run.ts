@@ -1,12 +1,10 @@
 import type { Artifacts } from "../../src/bundles/artifacts.ts";
-import type { Phase } from "../../src/config/operator.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { Given, Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { Driver } from "../drivers/driver.ts";
-import { notedEphemeral } from "../drivers/ephemeral.ts";
 import { driverFor } from "../drivers/open.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
@@ -15,7 +13,7 @@ import { workingPath } from "../packages/root.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import type { Secrets } from "../secrets/secrets.ts";
+import type { Secrets, Wanted } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
 import type { GitCache } from "../workspace/git-cache.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
@@ -46,6 +44,7 @@ export interface Run {
   lease: Lease;
   remote: Remote;
   modules: ModuleAccess | null;
+  withheld: readonly string[];
   /** Knows every secret and token of the run. The log redacts with it. */
   redactor: Redactor;
   log: RunLog;
@@ -88,30 +87,28 @@ export async function checkOut(
   return checkout.ok ? packages.add(stack, tree, run.log, signal) : checkout;
 }
 
-export function sealingFor({ remote, redactor }: Run, { keys }: Facilities): Sealing {
-  return { keys, repositoryId: remote.id, redactor };
+export function sealingFor({ remote, redactor, withheld }: Run, { keys }: Facilities): Sealing {
+  return { keys, repositoryId: remote.id, redactor, withheld };
 }
 
 /** Gives the checkout its secrets and its sandbox. `hidden` are the secrets' values. */
 export async function openDriver(
-  { stack, phase, given: sealed }: { stack: Stack; phase: Phase; given: Given },
+  { stack, phase, given: sealed, planned }: { stack: Stack; given: Given } & Pick<Wanted, "phase" | "planned">,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
-): Promise<Checked<{ driver: Driver; hidden: string[] }>> {
+): Promise<Checked<{ driver: Driver; hidden: string[]; secretVars: Record<string, string> }>> {
   const { remote, redactor, log } = run;
   const { signal } = run.interruption;
   const { host, sandbox, secrets, providers } = facilities;
   const { paths } = directory;
   const given = unsealGiven(sealed, sealingFor(run, facilities));
   if (!given.ok) return given;
-  // OpenTofu refuses any other variable whose value has changed since the plan, as a rotated secret's has.
-  const variables = phase === "apply" ? await notedEphemeral(paths) : undefined;
-  const resolved = await secrets.resolve({ repository: remote, stack, phase, variables }, signal);
+  const resolved = await secrets.resolve({ repository: remote, stack, phase, planned }, signal);
   if (!resolved.ok) return resolved;
-  const { environment, values } = resolved.value;
+  const { environment, variables, values } = resolved.value;
   redactor.add(...values);
-  const inputs = Object.entries(resolved.value.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
+  const inputs = Object.entries(variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
 
   await providers?.lend(paths, workingPath(stack));
   const enclosure = await directory.enclose(sandbox, log);
@@ -119,5 +116,5 @@ export async function openDriver(
   const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
   const site = { ...place, secrets: { ...environment, ...Object.fromEntries(inputs) }, redactor, log };
   const driver = await driverFor(stack, { ...site, given: given.value }, signal);
-  return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values } } : driver;
+  return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values, secretVars: variables } } : driver;
 }

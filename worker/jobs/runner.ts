@@ -46,10 +46,10 @@ export class Runner {
     const claim = await this.#claim(lease, interruption.signal);
     if (claim === undefined) log.warn("The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
-    const { job, remote, modules, heartbeatMs } = claim;
+    const { job, remote, modules, withheld, heartbeatMs } = claim;
     const redactor = new Redactor();
     redactor.add(remote.token, ...(modules === null ? [] : [modules.token]));
-    const run = { lease, remote, modules, interruption, redactor, log: new RunLog(redactor) };
+    const run = { lease, remote, modules, withheld, interruption, redactor, log: new RunLog(redactor) };
     log.info(
       { job: job.kind, subject: lease.ticket.subject, stack: job.kind === "discover" ? undefined : job.stack.id },
       "Run claimed.",

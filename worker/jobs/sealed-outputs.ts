@@ -1,11 +1,12 @@
 import { seal, unseal } from "../../src/bundles/seal.ts";
 import type { Links } from "../../src/core/links.ts";
-import type { Outcome } from "../../src/core/outcome.ts";
+import type { Outcome, Outputs } from "../../src/core/outcome.ts";
 import type { PlannedOutputs, SealedValues } from "../../src/core/outputs.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
-import { type Keyring, sign } from "../../src/protocol/keyring.ts";
+import { type Keyring, sign, verify } from "../../src/protocol/keyring.ts";
 import type { Given } from "../../src/protocol/runs.ts";
+import { canonicalJson, parseExactJson } from "../drivers/exact-json.ts";
 import { type LiveOutputs, type OutputEffects, targetNames } from "../drivers/outputs.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 
@@ -16,6 +17,8 @@ export interface Sealing {
   keys: Keyring;
   repositoryId: number;
   redactor: Redactor;
+  /** The marks of the values that held a secret at the last apply. The secret may have been rotated since. */
+  withheld: readonly string[];
 }
 
 function hashOf(json: string, { keys }: Sealing): string {
@@ -26,8 +29,24 @@ function contextOf(hash: string, { repositoryId }: Sealing): string {
   return `output/${repositoryId}/${hash}`;
 }
 
-function holdsSecret(json: string, { redactor }: Sealing): boolean {
-  return redactor.redact(json) !== json;
+/** The same for an apply's report of a value, in which a long number is a string, as for a plan's or a reading's. */
+function markedText(json: string): string {
+  return `withheld/1:${canonicalJson(parseExactJson(json, (digits) => digits))}`;
+}
+
+function holdsSecret(json: string, { redactor, keys, withheld }: Sealing): boolean {
+  if (redactor.redact(json) !== json) return true;
+  const text = withheld.length === 0 ? "" : markedText(json);
+  return withheld.some((mark) => verify(keys, "fingerprint", text, mark));
+}
+
+/** An apply's outputs as the server may see them: of one that holds a secret, only a keyed hash. */
+export function withholdSecrets(outputs: Outputs, sealing: Sealing): Extract<Outcome, { kind: "applied" }> {
+  const all = Object.entries(outputs).map(([name, output]) => ({ name, output, json: canonicalJson(output.value) }));
+  const secret = all.filter(({ json }) => holdsSecret(json, sealing));
+  const clean = all.filter((each) => !secret.includes(each)).map(({ name, output }) => [name, output]);
+  const withheld = [...new Set(secret.map(({ json }) => sign(sealing.keys, "fingerprint", markedText(json))))];
+  return { kind: "applied", outputs: Object.fromEntries(clean), ...(withheld.length > 0 ? { withheld } : {}) };
 }
 
 function sealValues(exported: readonly [name: string, json: string][], sealing: Sealing): Checked<SealedValues> {

@@ -17,8 +17,8 @@ export interface Wanted {
   repository: { owner: string; name: string };
   stack: { path: string; target?: { name: string } | null; settings: Settings };
   phase: Phase;
-  /** The variables that an apply needs again. The others are in the plan file. */
-  variables?: readonly string[] | undefined;
+  /** For an apply, the plan's own values of `secret_vars`. Only the others are read, and need a grant. */
+  planned?: Readonly<Record<string, string>> | undefined;
 }
 
 export interface ResolvedSecrets {
@@ -55,14 +55,7 @@ export class Secrets {
 
   /** Throws `SecretsUnreachable` when another attempt may work. */
   async resolve(wanted: Wanted, signal: AbortSignal): Promise<Checked<ResolvedSecrets>> {
-    const { phase, stack } = wanted;
-    const { env, planEnv, applyEnv, secretVars } = stack.settings;
-    const environment = Object.entries({ ...env, ...(phase === "plan" ? planEnv : applyEnv) });
-    const variables = Object.entries(secretVars).filter(
-      ([name]) => phase === "plan" || wanted.variables?.includes(name),
-    );
-    const needed = new Set([...environment, ...variables].map(([, name]) => name));
-
+    const { environment, variables, needed } = needsOf(wanted);
     const entries = new Map<string, VaultEntry>();
     const values = new Map<string, string>();
     const problems: Problem[] = [];
@@ -75,18 +68,24 @@ export class Secrets {
     }
     if (problems.length > 0) return { ok: false, problems };
 
-    // An apply can print what the plan file holds, so those secrets are read too where they can be, only to be hidden.
-    for (const name of Object.values(secretVars).filter((other) => !needed.has(other))) {
-      const secret = this.#granted(name, { ...wanted, phase: "plan" });
-      const found = secret && usable(await this.#read(secret.ref, entries, signal));
-      if (found !== undefined && "value" in found) values.set(name, found.value);
-    }
     const filled = (pairs: [string, string][]): Record<string, string> =>
       Object.fromEntries(pairs.map(([variable, name]) => [variable, values.get(name) ?? ""]));
+    const { planned = {} } = wanted;
     return {
       ok: true,
-      value: { environment: filled(environment), variables: filled(variables), values: [...new Set(values.values())] },
+      value: {
+        environment: filled(environment),
+        variables: { ...planned, ...filled(variables) },
+        values: [...new Set([...values.values(), ...Object.values(planned)])],
+      },
     };
+  }
+
+  /** What `resolve` would refuse for want of a grant. It reads no value. */
+  ungranted(wanted: Wanted): Problem[] {
+    return needsOf(wanted)
+      .needed.filter((name) => this.#granted(name, wanted) === undefined)
+      .map((name) => notGranted(name, wanted));
   }
 
   #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
@@ -116,6 +115,15 @@ export class Secrets {
   }
 }
 
+type Named = [variable: string, secret: string][];
+
+function needsOf({ phase, stack, planned = {} }: Wanted): { environment: Named; variables: Named; needed: string[] } {
+  const { env, planEnv, applyEnv, secretVars } = stack.settings;
+  const environment = Object.entries({ ...env, ...(phase === "plan" ? planEnv : applyEnv) });
+  const variables = Object.entries(secretVars).filter(([name]) => !Object.hasOwn(planned, name));
+  return { environment, variables, needed: [...new Set([...environment, ...variables].map(([, name]) => name))] };
+}
+
 function usable(found: Lookup): Lookup {
   if ("fault" in found) return found;
   if (found.value.trim() === "") return { fault: "is empty" };
@@ -127,7 +135,9 @@ function usable(found: Lookup): Lookup {
 function notGranted(name: string, { stack, phase }: Wanted): Problem {
   return {
     summary: `No secret named ${code(name)} is granted to the ${phase} of ${code(stackId(stack.path, stack.target?.name ?? null))}.`,
-    remedy: "Correct the name in planlock.yml, or ask the operator to grant it to this repository, stack and phase.",
+    remedy:
+      "Correct the name in planlock.yml (for an existing stack, on the default branch), or ask the operator to grant it " +
+      `to this repository, stack and phase on the workers that ${phase} it. Until then no ${phase} can start.`,
   };
 }
 

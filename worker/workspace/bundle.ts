@@ -30,6 +30,8 @@ const Manifest = z.object({
   removed: z.array(z.string().refine(isBundlePath)),
   /** Made last, so that nothing is written through them either. */
   links: z.array(z.object({ path: z.string().refine(isLinkPath), target: z.string() })),
+  /** What the plan was given for its `secret_vars` that are not ephemeral. No run can see or write a manifest. */
+  secretVars: z.record(z.string(), z.string()).default({}),
 });
 
 export interface Bundle {
@@ -53,7 +55,11 @@ async function hasRealParents(root: string, path: string): Promise<boolean> {
  * Packs the plan file with all that differs from `before`, a snapshot of the fresh checkout. Files are read as the
  * result is, and nothing of the run may be alive by then.
  */
-export async function packBundle(directory: string, before: Snapshot): Promise<Checked<AsyncIterable<Buffer>>> {
+export async function packBundle(
+  directory: string,
+  before: Snapshot,
+  secretVars: Readonly<Record<string, string>> = {},
+): Promise<Checked<AsyncIterable<Buffer>>> {
   const paths = runPaths(directory);
   const contents = await bundleContents(paths, before);
   if (!contents.ok) return contents;
@@ -63,7 +69,7 @@ export async function packBundle(directory: string, before: Snapshot): Promise<C
   for (const [path, { kind }] of changed) {
     if (kind === "link") links.push({ path, target: await readlink(join(root, path)) });
   }
-  const manifest = Manifest.parse({ v: 1, directory, removed, links });
+  const manifest = Manifest.parse({ v: 1, directory, removed, links, secretVars });
   const archived = changed.filter(([, { kind }]) => kind !== "link");
 
   async function* pack(): AsyncIterable<Buffer> {

@@ -32,7 +32,7 @@ export class Laptop {
   readonly #signal: AbortSignal;
   readonly #readings = new Map<string, OutputEffects | undefined>();
   /** Sealing is where a worker refuses outputs that are too large to pass on. Its result is not needed. */
-  readonly #sealing: Sealing = { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor() };
+  readonly #sealing: Sealing = { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor(), withheld: [] };
 
   constructor(place: Pick<DryRun, "host" | "root" | "files">, signal: AbortSignal) {
     this.#place = place;

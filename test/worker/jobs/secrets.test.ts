@@ -6,7 +6,7 @@ import { which } from "../../../src/toolchain/search-path.ts";
 import { BINARIES, eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 
 it.each(BINARIES)(
-  "gives %s each phase's secrets in its own pool, and again only ephemeral variables",
+  "gives %s each phase's secrets in its own pool, and reads again only ephemeral variables",
   async (binary) => {
     const bench = await startBench();
     const secret = (name: string, phases: string[]) => [
@@ -16,7 +16,7 @@ it.each(BINARIES)(
     const secrets = [
       secret("read", ["plan"]),
       secret("write", ["apply"]),
-      secret("kept", ["plan", "apply"]),
+      secret("kept", ["plan"]),
       secret("brief", ["plan", "apply"]),
     ];
     await bench.configure({ sandbox: "bubblewrap", secrets: Object.fromEntries(secrets) });
@@ -31,9 +31,10 @@ it.each(BINARIES)(
     resource "terraform_data" "a" {
       for_each = toset([var.kept])
       provisioner "local-exec" {
-        command = "echo $KEY; test $KEY = CANARY_WRITE && test \${var.brief} = CANARY_BRIEF_2 && test -z $TF_VAR_kept"
+        command = "echo $KEY; test $KEY = CANARY_WRITE && test \${var.brief} = CANARY_BRIEF_2 && test $TF_VAR_kept = \${var.kept}"
       }
     }
+    output "leaked" { value = var.kept }
     output "fine" { value = "plain" }`;
     const settings = {
       planEnv: { KEY: "read" },
@@ -52,7 +53,7 @@ it.each(BINARIES)(
     if (planned.kind !== "planned") throw new Error(JSON.stringify(planned));
     expect(planned.changes.listed[0]?.address).toBe('terraform_data.a["[redacted]"]');
 
-    await writeFiles(bench.root, { brief: "CANARY_BRIEF_2" });
+    await writeFiles(bench.root, { brief: "CANARY_BRIEF_2", kept: "CANARY_ROTATED" });
     await bench.worker("applier", {}, "writers");
     const { bundleDigest, binaryVersion, counts } = planned.summary;
     const applying = await bench.offer({
@@ -63,7 +64,11 @@ it.each(BINARIES)(
       binaryVersion,
       counts,
     });
-    expect(await bench.outcomeOf(applying)).toMatchObject({ kind: "applied", outputs: { fine: { value: "plain" } } });
+    expect(await bench.outcomeOf(applying)).toEqual({
+      kind: "applied",
+      outputs: { fine: { type: "string", value: "plain" } },
+      withheld: [expect.stringMatching(/^[0-9a-f]{64}$/)],
+    });
     const logs = await Promise.all([planning, applying].map(({ id }) => bench.artifacts.readLog(id)));
     expect(logs.join() + bench.processLog.join()).not.toMatch(/CANARY_(READ|0123|BRIEF_1)|: CANARY_WRITE/);
 
@@ -72,6 +77,37 @@ it.each(BINARIES)(
       kind: "failed",
       problems: [{ summary: expect.stringContaining("`read`") }],
     });
+  },
+);
+
+it.each(["module", "terragrunt"] as const)(
+  "encrypts the state of a %s with its secret, never a default",
+  async (kind) => {
+    const bench = await startBench();
+    const secrets = { crypt: { ref: `file:${join(bench.root, "crypt")}`, repos: ["acme/*"] } };
+    await bench.configure({ sandbox: "bubblewrap", secrets });
+    await writeFiles(bench.root, { crypt: '{"passphrase": "CANARY_0123456789abcdef"}' });
+    await bench.worker();
+    const main = `${HTTP_BACKEND}
+    variable "crypt" {
+      type    = map(string)
+      default = { passphrase = "a-placeholder-for-laptops" }
+    }
+    terraform {
+      encryption {
+        key_provider "pbkdf2" "k" {
+          passphrase = var.crypt.passphrase
+          iterations = 200000
+        }
+        method "aes_gcm" "m" { keys = key_provider.pbkdf2.k }
+        state { method = method.aes_gcm.m }
+      }
+    }
+    output "fine" { value = "plain" }`;
+    const files = { "app/main.tf": main, ...(kind === "terragrunt" && { "app/terragrunt.hcl": "" }) };
+    const stack = { ...(await bench.stack(files, { secretVars: { crypt: "crypt" } })), kind };
+    expect(await bench.run(await bench.planned(stack))).toMatchObject({ kind: "applied" });
+    expect(await bench.run({ kind: "read", stack })).toMatchObject({ outputs: { fine: { sensitive: false } } });
   },
 );
 

@@ -6,7 +6,7 @@ import { worker } from "./resolve.ts";
 
 const environment = { ONE: "value-1", TWO: "value-2", THREE: "value-3" };
 
-test("each phase gets its own, and an apply only the variables that it asks for", async () => {
+test("each phase gets its own, and an apply the plan's values of what is not ephemeral", async () => {
   const { resolve } = worker(
     {
       reader: { ref: "env:ONE", phases: ["plan"] },
@@ -29,20 +29,15 @@ test("each phase gets its own, and an apply only the variables that it asks for"
       values: ["value-1", "value-3"],
     },
   });
-  // What the plan file holds is hidden at the apply too, though the apply is not given it.
-  expect(await resolve(settings, { phase: "apply", variables: ["ephemeral", "other"] })).toEqual({
+  expect(await resolve(settings, { phase: "apply", planned: { stored: "value-0" } })).toEqual({
     ok: true,
     value: {
       environment: { KEY: "value-2", BOTH: "value-3" },
-      variables: { ephemeral: "value-3" },
-      values: ["value-2", "value-3", "value-1"],
+      variables: { stored: "value-0", ephemeral: "value-3" },
+      values: ["value-2", "value-3", "value-0"],
     },
   });
-  expect((await resolve(settings, { phase: "apply", variables: ["stored"] })).ok).toBe(false);
-  expect(await resolve({ secretVars: { gone: "gone" } }, { phase: "apply" })).toEqual({
-    ok: true,
-    value: { environment: {}, variables: {}, values: [] },
-  });
+  expect((await resolve(settings, { phase: "apply", planned: { ephemeral: "value-0" } })).ok).toBe(false);
 });
 
 test.each([

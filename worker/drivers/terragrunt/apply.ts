@@ -74,13 +74,15 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   const texts = Object.entries(shown.value.variables).flatMap(([name, { value }]) =>
     typeof value === "string" ? [[name, value]] : [],
   );
+  // These are the plan's own texts, whatever type the plan made of them.
+  const secrets = Object.keys(site.settings.secretVars).map((name) => [name, site.secrets[`TF_VAR_${name}`]]);
   const task: Prepared["task"] = {
     command: "apply",
     flags: commands.applyFlags,
     directory: note.directory,
     variables: supports(commands.version, "ephemeralVariables") ? note.variables : { ...note.variables, flags: [] },
     ephemeral: await notedEphemeral(site.paths),
-    planned: Object.fromEntries(texts),
+    planned: Object.fromEntries([...secrets, ...texts]),
   };
   return {
     ok: true,

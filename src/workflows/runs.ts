@@ -5,20 +5,11 @@ import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
 import { parseSubject, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
-import { statusOf } from "../github/failures.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
-import type {
-  ClaimReply,
-  Given,
-  HeartbeatReply,
-  Job,
-  Lease,
-  ModuleAccess,
-  Report,
-  StartReply,
-} from "../protocol/runs.ts";
+import type { ClaimReply, Given, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
+import { moduleAccess } from "./modules.ts";
 import { admit, type Services } from "./services.ts";
 import { transact } from "./transact.ts";
 
@@ -79,20 +70,6 @@ function jobFor(task: Task, docket: Docket): Job {
   }
 }
 
-/** A wrong name in the operator's list must fail only the plans that need private modules, and not stall them all. */
-async function moduleAccess({ app, log }: Services, github: RepositoryApi): Promise<ModuleAccess | null> {
-  try {
-    return await app.moduleAccess(github);
-  } catch (error) {
-    if (statusOf(error) !== 422) throw error;
-    log.error(
-      { modules: github.admission.modules },
-      "The App is not installed on every repository in `modules`, so plans get none of them.",
-    );
-    return null;
-  }
-}
-
 export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
   const { store, app, settings } = services;
   const located = await locate(services, lease);
@@ -116,6 +93,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     job: jobFor(task, docket),
     remote,
     modules,
+    withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
   };
 }
@@ -152,7 +130,10 @@ function leavings({ store }: Services, subject: Subject, { id, task }: Run, outc
     at: Date.now(),
     outputs: outcome.outputs,
   };
-  return [store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded)];
+  return [
+    store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
+    store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
+  ];
 }
 
 function isRead(docket: Docket, state: string): boolean {

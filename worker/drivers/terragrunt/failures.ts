@@ -2,7 +2,7 @@ import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Exit } from "../../engines/execute.ts";
-import { DETAILS_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
+import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
 import type { Refusal } from "../driver.ts";
 import type { Session } from "../session.ts";
 import type { Launched } from "./launcher.ts";
@@ -18,14 +18,14 @@ const KNOWN: readonly (readonly [RegExp, summary: string, remedy: string])[] = [
     "Merge a change that removes `prevent_destroy` first, and remove the unit afterwards.",
   ],
   [
-    /Hook .* failed|Error running hook|Errors encountered running before_hooks/s,
+    /^Hook ".*(failed to execute|exited with non-zero exit code)|^Errors encountered running before_hooks/m,
     "A hook of the unit failed.",
     `See the run log. ${DETAILS_HINT}`,
   ],
   [
     /downloading source url|Working dir .* does not exist/,
     "Terragrunt could not fetch the unit's `source`.",
-    `Check its address and ref, and that the operator lets this repository take modules from there. ${DETAILS_HINT}`,
+    `Check its address and ref. ${PRIVATE_MODULE_HINT} ${DETAILS_HINT}`,
   ],
   [
     /Did not find any Terraform files/,
@@ -66,14 +66,15 @@ function lackingIn(report: Report): string[] {
 
 /** HCL's own summaries, which are fixed phrases. A heading without a place could be anybody's text. */
 function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
-  return [...errorsOf(report).matchAll(/^Error: (.+)\n {2}on (.+?) line (\d+)/gm)].map(
-    ([, summary = "", file = "", line]) => ({
-      severity: "error",
-      summary,
-      detail: "",
-      range: { filename: isAbsolute(file) ? relative(unit, file) : file, start: { line: Number(line) } },
-    }),
-  );
+  const errors = errorsOf(report);
+  const printed = [...errors.matchAll(/^Error: (?<summary>.+)\n {2}on (?<file>.+?) line (?<line>\d+)/gm)];
+  const wrapped = errors.matchAll(/(?<file>\/[^\s:"]+):(?<line>\d+),[\d,-]+: (?<summary>[A-Z][^;\n]*);/g);
+  return (printed.length > 0 ? printed : [...wrapped]).map(({ groups: { summary = "", file = "", line } = {} }) => ({
+    severity: "error",
+    summary,
+    detail: "",
+    range: { filename: isAbsolute(file) ? relative(unit, file) : file, start: { line: Number(line) } },
+  }));
 }
 
 function refusedFlag(flag: string): Problem {

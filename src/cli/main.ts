@@ -5,6 +5,7 @@ import { z } from "zod";
 import { packageFile } from "../config/package-files.ts";
 import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
+import { addAuditCommands } from "./record-commands.ts";
 
 const MAX_CONCURRENCY = 64;
 
@@ -109,15 +110,7 @@ program
       (await import("./operate.ts")).runOutputs(name, json),
     ),
   );
-program
-  .command("audit [owner/repo]")
-  .description("print every command, plan, approval, override and apply")
-  .option("--json", "print JSON Lines", false)
-  .action(
-    exitWith(async (name: string | undefined, { json }: { json: boolean }) =>
-      (await import("./operate.ts")).runAudit(name, json),
-    ),
-  );
+addAuditCommands(program);
 
 // A reader that has had enough, such as `head`, is no fault.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

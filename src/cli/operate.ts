@@ -1,8 +1,7 @@
 import { writeFile } from "node:fs/promises";
-import type { AuditEvent } from "../core/audit.ts";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf, printable } from "../core/text.ts";
-import { AuditPage, OutputsReply } from "../protocol/operator.ts";
+import { OutputsReply } from "../protocol/operator.ts";
 import { RunId } from "../protocol/runs.ts";
 import { chooseRepository, download, get, printJson, printTable, refusal } from "./api.ts";
 import { refuse } from "./problems.ts";
@@ -66,37 +65,5 @@ export async function runOutputs(name: string | undefined, json: boolean): Promi
     );
     printTable(["Stack", "Output", "Value"], rows);
   }
-  return 0;
-}
-
-function auditRow({ at, pull, kind, actor, stackId, planId, runId, detail }: AuditEvent): string[] {
-  return [
-    new Date(at).toISOString(),
-    pull === null ? "" : `#${pull}`,
-    kind,
-    actor ?? "",
-    stackId ?? "",
-    planId ?? runId ?? "",
-    detail ?? "",
-  ];
-}
-
-export async function runAudit(name: string | undefined, json: boolean): Promise<number> {
-  const repository = await chooseRepository(name);
-  if (!repository.ok) return refuse(repository.problems);
-  const rows: string[][] = [];
-  let next: string | null = "";
-  while (next !== null) {
-    const query: string = next === "" ? "" : `?after=${encodeURIComponent(next)}`;
-    const reply = await get(`/repos/${repository.value}/audit${query}`, AuditPage);
-    if (!reply.ok) return refuse(reply.problems);
-    const page = reply.value;
-    for (const event of page.events) {
-      if (json) process.stdout.write(`${JSON.stringify(event)}\n`);
-      else rows.push(auditRow(event));
-    }
-    next = page.next;
-  }
-  if (!json) printTable(["Time", "Pull", "Event", "Who", "Stack", "Plan or run", "Detail"], rows);
   return 0;
 }

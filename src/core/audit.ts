@@ -1,6 +1,25 @@
 import { z } from "zod";
 import { Counts } from "./changes.ts";
-import { PolicyResult, ProbeResult } from "./rollout.ts";
+import { Policies, PolicyResult, ProbeResult } from "./rollout.ts";
+import { Code, Package } from "./stack.ts";
+
+/** What an apply was let start on. The docket moves on, so its evidence can rely on nothing else. */
+export const Grounds = z.object({
+  author: z.string(),
+  baseRef: z.string(),
+  code: Code,
+  package: Package.nullable(),
+  inputDigest: z.string(),
+  binaryVersion: z.string(),
+  command: z.object({ commentId: z.number().nullable(), at: z.number(), arguments: z.array(z.string()) }),
+  approvalsNeeded: z.int(),
+  reviews: z.array(z.object({ id: z.number(), login: z.string(), commit: z.string().nullable(), at: z.number() })),
+  maxDestroy: z.int(),
+  allowedBy: z.string().nullable(),
+  policies: Policies.nullable(),
+  probes: z.int(),
+});
+export type Grounds = z.infer<typeof Grounds>;
 
 export const AuditEvent = z.object({
   v: z.literal(1),
@@ -28,6 +47,7 @@ export const AuditEvent = z.object({
     "frozen",
     "freeze-lifted",
     "freeze-overridden",
+    "log-broken",
   ]),
   pull: z.int().nullable(),
   head: z.string().nullable(),
@@ -39,6 +59,8 @@ export const AuditEvent = z.object({
   counts: Counts.optional(),
   bundleDigest: z.string().optional(),
   approvers: z.array(z.string()).optional(),
+  /** On `apply-started`. */
+  grounds: Grounds.optional(),
   /** On `planned`. */
   policy: PolicyResult.optional(),
   /** On `probed`, whose `planId` is that of the apply that was probed, where that is still known. */

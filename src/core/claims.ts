@@ -3,6 +3,7 @@ import { openSteps } from "./docket.ts";
 import { audit, beginDraft, conclude, forgetRun, type Decision, type Draft, type Records } from "./draft.ts";
 import type { PullFacts } from "./facts.ts";
 import { stepGate } from "./gates.ts";
+import { groundsOf } from "./grounds.ts";
 import { stateEntry } from "./ledger.ts";
 import type { Outcome } from "./outcome.ts";
 import { tally } from "./rules/approval.ts";
@@ -80,6 +81,7 @@ function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox:
     bundleDigest: task.bundleDigest,
     counts: open.step.counts,
     approvers: tally(facts, standing.stack, standing.plan, open.command.at).counted.map(({ login }) => login),
+    grounds: groundsOf(facts, standing.stack, standing.plan, open.command),
   });
   markStarted(draft, run, task);
   return true;

@@ -6,7 +6,7 @@ export type Keyring = readonly [Buffer, ...Buffer[]];
 export type Caller = "worker-token" | "operator-token";
 
 /** Each use has its own derived key, so that what one reveals is useless to another. */
-export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker";
+export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker" | "audit-chain" | "evidence-signature";
 
 export function deriveKey(key: Buffer, purpose: Purpose): Buffer {
   return Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32));

@@ -1,7 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { seal, unseal } from "../bundles/seal.ts";
-import { AuditEvent } from "../core/audit.ts";
 import { ChangeList } from "../core/changes.ts";
 import { RecordedOutputs } from "../core/outcome.ts";
 import type { Stack } from "../core/stack.ts";
@@ -69,16 +68,5 @@ export class History {
     if (stored === null) return [];
     const { secrets, marks } = parseStored(Withheld, stored, key);
     return secrets.every((name) => secretsOf(stack).includes(name)) ? marks : [];
-  }
-
-  /** One page, oldest first. `after` is the cursor of the last event seen. */
-  async audit(
-    repositoryId: number,
-    after: string | undefined,
-    count: number,
-  ): Promise<{ cursor: string; event: AuditEvent }[]> {
-    const key = KEYS.audit(repositoryId);
-    const entries = await this.#redis.xrange(key, after === undefined ? "-" : `(${after}`, "+", "COUNT", count);
-    return entries.map(([cursor, [, json = ""]]) => ({ cursor, event: parseStored(AuditEvent, json, key) }));
   }
 }

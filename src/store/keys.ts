@@ -10,6 +10,7 @@ export const KEYS = {
   watchers: (repositoryId: number): string => `planlock:watchers:${repositoryId}`,
   swept: (repositoryId: number): string => `planlock:swept:${repositoryId}`,
   audit: (repositoryId: number): string => `planlock:audit:${repositoryId}`,
+  auditHead: (repositoryId: number): string => `planlock:audit-head:${repositoryId}`,
   outputs: (repositoryId: number): string => `planlock:outputs:${repositoryId}`,
   withheld: (repositoryId: number): string => `planlock:withheld:${repositoryId}`,
   changes: (planId: string): string => `planlock:changes:${planId}`,

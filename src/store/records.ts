@@ -7,10 +7,12 @@ import { Docket, emptyDocket, plansOf } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
 import { allHolds, holdsOf, Ledger } from "../core/ledger.ts";
 import { parseSubject, pullSubject, subjectKey, type Subject } from "../core/subject.ts";
+import type { AuditLog } from "./audit-log.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { parseStored } from "./stored.ts";
 import { ledgerNews, WAKE_WATCHERS, watchList } from "./watch.ts";
+import { flatten, runWrites } from "./writes.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
 const ENDED_DOCKET_SECONDS = 30 * 24 * 60 * 60;
@@ -20,14 +22,9 @@ const MAX_CONFLICTS = 100;
 const COMMIT = `${WAKE_WATCHERS}
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
 if (redis.call('HGET', KEYS[2], 'stamp') or '') ~= ARGV[2] then return 0 end
+if ARGV[6] ~= 'any' and '=' .. (redis.call('GET', KEYS[5]) or '') ~= ARGV[6] then return 0 end
 wake_watchers(KEYS[3], KEYS[4], ARGV[3], cjson.decode(ARGV[4]), ARGV[5])
-local at = 6
-while at <= #ARGV do
-  local size = tonumber(ARGV[at])
-  redis.call(unpack(ARGV, at + 1, at + size))
-  at = at + size + 1
-end
-return 1`;
+${runWrites(7)}`;
 
 const READ = `return {redis.call('HMGET', KEYS[1], 'stamp', 'json'), redis.call('HMGET', KEYS[2], 'stamp', 'json')}`;
 
@@ -76,12 +73,14 @@ function expiryWrite(subject: Subject, after: Decision): Write {
   return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_DOCKET_SECONDS)] : ["PERSIST", key];
 }
 
-/** Dockets and ledgers, changed only by compare-and-set over both. */
+/** Dockets and ledgers, changed only by compare-and-set over both, and over the audit log's head when there are events. */
 export class RecordStore {
   readonly #redis: Redis;
+  readonly #audit: AuditLog;
 
-  constructor(redis: Redis) {
+  constructor(redis: Redis, audit: AuditLog) {
     this.#redis = redis;
+    this.#audit = audit;
   }
 
   async docket(subject: Subject): Promise<Docket> {
@@ -104,7 +103,7 @@ export class RecordStore {
   async adoptLedger(repositoryId: number, ledger: Ledger): Promise<void> {
     const key = KEYS.ledger(repositoryId);
     const wakes = allHolds(ledger).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
-    await this.#commit([key, key, KEYS.watchers(repositoryId)], ["", ""], [], "", [put(key, ledger), ...wakes]);
+    await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [put(key, ledger), ...wakes]);
   }
 
   async openSubjects(repositoryId: number): Promise<Subject[]> {
@@ -121,16 +120,22 @@ export class RecordStore {
     alongside: (result: Result) => Write[] = () => [],
   ): Promise<Transacted<Result>> {
     const { repositoryId } = subject;
-    const keys = [KEYS.docket(subject), KEYS.ledger(repositoryId), KEYS.watchers(repositoryId)] as const;
+    const keys = [
+      KEYS.docket(subject),
+      KEYS.ledger(repositoryId),
+      KEYS.watchers(repositoryId),
+      KEYS.auditHead(repositoryId),
+    ] as const;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const { before, stamps } = await this.#read(subject);
       const after = transition(before);
       const news = ledgerNews(before.ledger, after.ledger);
       const others = news.holders.filter((pull) => subject.kind !== "pull" || pull !== subject.number);
+      const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
       const writes: Write[] = [
+        ...(chain?.writes ?? []),
         ...docketWrites(before, after.docket),
         ...(isDeepStrictEqual(before.ledger, after.ledger) ? [] : [put(keys[1], after.ledger)]),
-        ...after.audit.map((event): Write => ["XADD", KEYS.audit(repositoryId), "*", "json", JSON.stringify(event)]),
         ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
         ...alongside(after),
       ];
@@ -138,7 +143,8 @@ export class RecordStore {
       const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;
       if (writes.length === 0 && !unkept) return { before, after };
       writes.push(expiryWrite(subject, after));
-      if (await this.#commit(keys, stamps, news.topics, subjectKey(subject), writes)) return { before, after };
+      if (await this.#commit(keys, [...stamps, chain?.head], news.topics, subjectKey(subject), writes))
+        return { before, after };
       await sleep(Math.random() * 5 * conflicts);
     }
     throw new Error(`${subjectKey(subject)} kept changing while it was being saved.`);
@@ -160,14 +166,23 @@ export class RecordStore {
   }
 
   async #commit(
-    keys: readonly [docket: string, ledger: string, watchers: string],
-    stamps: readonly [string, string],
+    [docket, ledger, watchers, auditHead]: readonly [string, string, string, string],
+    [docketStamp, ledgerStamp, chainHead]: readonly [string, string, (string | undefined)?],
     topics: readonly string[],
     except: string,
     writes: readonly Write[],
   ): Promise<boolean> {
-    const flat = writes.flatMap((write) => [String(write.length), ...write]);
-    const head = [COMMIT, "4", ...keys, KEYS.due, ...stamps, String(Date.now()), JSON.stringify(topics), except];
-    return (await this.#redis.call("EVAL", head.concat(flat))) === 1;
+    const keys = [docket, ledger, watchers, KEYS.due, auditHead];
+    const news = [String(Date.now()), JSON.stringify(topics), except];
+    const head = [
+      COMMIT,
+      "5",
+      ...keys,
+      docketStamp,
+      ledgerStamp,
+      ...news,
+      chainHead === undefined ? "any" : `=${chainHead}`,
+    ];
+    return (await this.#redis.call("EVAL", head.concat(flatten(writes)))) === 1;
   }
 }

@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Keyring } from "../protocol/keyring.ts";
+import { AuditLog } from "./audit-log.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
@@ -11,6 +12,7 @@ import { Verdicts } from "./verdicts.ts";
 
 export interface Store {
   records: RecordStore;
+  audit: AuditLog;
   inbox: Inbox;
   schedule: Schedule;
   heartbeats: HeartbeatStore;
@@ -21,8 +23,10 @@ export interface Store {
 }
 
 export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
+  const audit = new AuditLog(redis, keys);
   return {
-    records: new RecordStore(redis),
+    records: new RecordStore(redis, audit),
+    audit,
     inbox: new Inbox(redis),
     schedule: new Schedule(redis),
     heartbeats: new HeartbeatStore(redis, leaseMs),

@@ -4,6 +4,7 @@ import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
 import { count, list, pattern, text, unsupported } from "./fields.ts";
+import { hostList } from "./hosts.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -42,6 +43,8 @@ export interface OperatorSettings {
   binaries: readonly string[];
   /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
   packageHosts: readonly string[];
+  /** Where `probes` may send requests, in the same form. */
+  probeHosts: readonly string[];
 }
 
 const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
@@ -66,13 +69,6 @@ const storage = z
     const [, , bucket, ...prefix] = value.replace(/\/$/, "").split("/");
     return bucket === undefined ? { kind: "redis" } : { kind: "s3", bucket, prefix: prefix.join("/") };
   });
-
-const HOST_REMEDY = "Give a host such as `example.com`, `*.example.com` or `example.com:8443`, with no scheme or path.";
-
-const packageHost = z
-  .string(HOST_REMEDY)
-  .toLowerCase()
-  .regex(/^((\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*|\[[0-9a-f:]+\])(:[1-9]\d{0,4})?$/, HOST_REMEDY);
 
 function absolutePath(example: string): z.ZodType<string> {
   return z.string().refine(isAbsolute, `Give an absolute path, such as ${code(example)}.`);
@@ -130,7 +126,8 @@ const OperatorFile = z.strictObject({
   provider_mirror: providerMirror.optional(),
   storage: storage.optional(),
   binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
-  package_hosts: list(packageHost).optional(),
+  package_hosts: hostList.optional(),
+  probe_hosts: hostList.optional(),
 });
 
 function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
@@ -143,6 +140,7 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     storage: file.storage ?? { kind: "redis" },
     binaries: file.binaries ?? [],
     packageHosts: file.package_hosts ?? [],
+    probeHosts: file.probe_hosts ?? [],
   };
 }
 

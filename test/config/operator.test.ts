@@ -23,6 +23,7 @@ it("needs no file, and takes an empty one", async () => {
       storage: { kind: "redis" },
       binaries: [],
       packageHosts: [],
+      probeHosts: [],
     },
   };
   expect(await readOperatorSettings(undefined)).toEqual(defaults);

@@ -14,6 +14,7 @@ import { RunDirectory } from "../workspace/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
 import { discover } from "./discover.ts";
 import { plan } from "./plan.ts";
+import { probe } from "./probe.ts";
 import { read } from "./read.ts";
 import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
 
@@ -64,6 +65,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
       directory = await RunDirectory.create(facilities.keys);
       if (job.kind === "apply") ending = await apply(job, directory, run, facilities);
       else if (job.kind === "plan") ending = { outcome: await plan(job, directory, run, facilities) };
+      else if (job.kind === "probe") ending = { outcome: await probe(job.stack, directory, run, facilities) };
       else ending = { outcome: await read(job.stack, directory, run, facilities) };
     }
   } catch (fault) {

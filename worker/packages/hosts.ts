@@ -1,17 +1,10 @@
+import { isListed } from "../../src/config/hosts.ts";
 import { PackageRefused, quoted } from "./refusal.ts";
 
 /** The operator's `package_hosts`. A laptop runs its owner's own planlock.yml, and takes any host. */
 export type AllowedHosts = readonly string[] | "any";
 
 const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
-
-/** An entry without a port stands for the scheme's own, so listing a machine does not open its other services. */
-function isListed(url: URL, entry: string): boolean {
-  const usual = url.protocol === "https:" ? "443" : "80";
-  const wanted = /:\d+$/.test(entry) ? entry : `${entry}:${usual}`;
-  const actual = `${url.hostname}:${url.port || usual}`;
-  return wanted.startsWith("*.") ? actual.endsWith(wanted.slice(1)) : actual === wanted;
-}
 
 /** `from` is the address that redirected to this one. Only hosts are quoted: a path or a query can hold a token. */
 export function admit(address: string, hosts: AllowedHosts, from?: URL): URL {
@@ -25,7 +18,7 @@ export function admit(address: string, hosts: AllowedHosts, from?: URL): URL {
     const remedy = "Serve the package where workers can read it without credentials.";
     throw new PackageRefused(`${subject} an address with a user name or a password.`, remedy);
   }
-  if (hosts === "any" || hosts.some((entry) => isListed(url, entry))) return url;
+  if (hosts === "any" || isListed(url, hosts)) return url;
   throw new PackageRefused(
     `${subject} the host ${quoted(url.host)}, which this installation does not allow.`,
     "Ask an operator to add it to `package_hosts`, or serve the package from a host that is listed there.",

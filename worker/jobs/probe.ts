@@ -1,0 +1,25 @@
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Stack } from "../../src/core/stack.ts";
+import { outcomeOf } from "../drivers/driver.ts";
+import type { LiveOutputs } from "../drivers/outputs.ts";
+import { outputsIn } from "../probes/address.ts";
+import { runProbe } from "../probes/probes.ts";
+import type { RunDirectory } from "../workspace/run-directory.ts";
+import { readOutputs } from "./read.ts";
+import type { Facilities, Run } from "./run.ts";
+
+export async function probe(stack: Stack, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Outcome> {
+  const { probes } = stack.rules;
+  const outputs: LiveOutputs = {};
+  const needed = new Set(probes.flatMap(({ url }) => outputsIn(url)));
+  if (needed.size > 0) {
+    const live = await readOutputs(stack, directory, run, facilities);
+    if (!live.ok) return outcomeOf(live);
+    for (const [name, { json, sensitive }] of Object.entries(live.value)) {
+      if (needed.has(name)) outputs[name] = { json, sensitive: sensitive || run.redactor.redact(json) !== json };
+    }
+  }
+  const probing = { outputs, hosts: facilities.host.operator.probeHosts, log: run.log };
+  const results = await Promise.all(probes.map((one) => runProbe(one, probing, run.interruption.signal)));
+  return { kind: "probed", results };
+}

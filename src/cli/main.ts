@@ -98,6 +98,18 @@ program
   .description("print a run's log; a plan's id is that of its run")
   .action(exitWith(async (run: string) => (await import("./operate.ts")).runLogs(run)));
 program
+  .command("rollback <stack> [owner/repo]")
+  .description("open a pull request, as you, that restores a stack's previous applied version")
+  .option("--to <version>", "go back to what this plan or pull request applied")
+  .option("--dry-run", "only show what it would change", false)
+  .option("--json", "print JSON", false)
+  .action(
+    exitWith(
+      async (stack: string, repository: string | undefined, options: { to?: string; dryRun: boolean; json: boolean }) =>
+        (await import("./rollback.ts")).runRollback({ ...options, stack, repository, cwd }),
+    ),
+  );
+program
   .command("errored-state <run> <file>")
   .description("save the state that an apply could not write to its backend")
   .action(exitWith(async (run: string, file: string) => (await import("./operate.ts")).runErroredState(run, file)));

@@ -149,6 +149,19 @@ export function operatorAccess(environment: Environment): Checked<{ serverUrl: s
   return { ok: true, value: { serverUrl: variables.value.PLANLOCK_URL, keys: variables.value.PLANLOCK_KEY } };
 }
 
+const githubVariables = serverVariables.pick({ GHE_HOST: true, GHE_PROTOCOL: true });
+type Addresses = Pick<ServerSettings, "apiUrl" | "gitUrl">;
+
+function addressesOf({ GHE_HOST, GHE_PROTOCOL }: z.infer<typeof githubVariables>): Addresses {
+  if (GHE_HOST === undefined) return { apiUrl: "https://api.github.com", gitUrl: "https://github.com" };
+  return { apiUrl: `${GHE_PROTOCOL}://${GHE_HOST}/api/v3`, gitUrl: `${GHE_PROTOCOL}://${GHE_HOST}` };
+}
+
+export function githubAddresses(environment: Environment): Checked<Addresses> {
+  const variables = read(githubVariables, environment);
+  return variables.ok ? { ok: true, value: addressesOf(variables.value) } : variables;
+}
+
 export function serverSettings(environment: Environment): Checked<ServerSettings> {
   const variables = read(serverVariables, environment);
   const privateKey = readPrivateKey(environment);
@@ -156,7 +169,6 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
     return { ok: false, problems: [variables, privateKey].flatMap((part) => (part.ok ? [] : part.problems)) };
   }
   const { value } = variables;
-  const enterprise = value.GHE_HOST === undefined ? undefined : `${value.GHE_PROTOCOL}://${value.GHE_HOST}`;
   return {
     ok: true,
     value: {
@@ -168,8 +180,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
       webhookSecret: value.WEBHOOK_SECRET,
       host: value.HOST,
       port: value.PORT,
-      apiUrl: enterprise === undefined ? "https://api.github.com" : `${enterprise}/api/v3`,
-      gitUrl: enterprise ?? "https://github.com",
+      ...addressesOf(value),
       leaseMs: value.PLANLOCK_LEASE_SECONDS,
       sweepMs: value.PLANLOCK_SWEEP_SECONDS,
       githubTimeoutMs: value.PLANLOCK_GITHUB_TIMEOUT_SECONDS,

@@ -18,17 +18,18 @@ export async function requiredTip(github: RepositoryApi, branch: string): Promis
   return tip;
 }
 
+export async function readDefaultBranch(github: RepositoryApi): Promise<{ defaultBranch: string; tip: string }> {
+  const Described = z.object({ default_branch: z.string() });
+  const { default_branch } = await github.api.call("GET /repos/{owner}/{repo}", {}, Described);
+  return { defaultBranch: default_branch, tip: await requiredTip(github, default_branch) };
+}
+
 export async function readGroup(
   github: RepositoryApi,
   { head, baseRef, headRef }: Extract<Subject, { kind: "group" }>,
 ): Promise<GroupFacts> {
   const queued = (await branchTip(github, headRef)) === head;
-  const { default_branch } = await github.api.call(
-    "GET /repos/{owner}/{repo}",
-    {},
-    z.object({ default_branch: z.string() }),
-  );
-  const defaultTip = await requiredTip(github, default_branch);
-  const base = baseRef === default_branch ? defaultTip : ((await branchTip(github, baseRef)) ?? head);
+  const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
+  const base = baseRef === defaultBranch ? defaultTip : ((await branchTip(github, baseRef)) ?? head);
   return { queued, head, baseRef, base, defaultTip, limits: github.admission.limits };
 }

@@ -3,6 +3,7 @@ import type { OutputsReply, RepositoriesReply } from "../protocol/operator.ts";
 import type { Services } from "../workflows/services.ts";
 import { auditRoutes } from "./audit.ts";
 import { only } from "./auth.ts";
+import { estateRoutes } from "./estate.ts";
 import { inRepository } from "./repository.ts";
 
 function download(context: Context, content: Buffer | undefined, missing: string): Response {
@@ -13,9 +14,11 @@ function download(context: Context, content: Buffer | undefined, missing: string
   });
 }
 
-export function operatorRoutes({ settings, artifacts, store }: Services): Hono {
+export function operatorRoutes(services: Services): Hono {
+  const { settings, artifacts, store } = services;
   return new Hono()
     .use(only("operator-token", settings.keys))
+    .route("/", estateRoutes(services))
     .get("/runs/:id/log", async (context) =>
       download(
         context,

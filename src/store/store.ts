@@ -9,6 +9,7 @@ import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { Schedule } from "./schedule.ts";
 import { Verdicts } from "./verdicts.ts";
+import { Versions } from "./versions.ts";
 
 export interface Store {
   records: RecordStore;
@@ -19,6 +20,7 @@ export interface Store {
   history: History;
   repositories: Repositories;
   verdicts: Verdicts;
+  versions: Versions;
   locks: Locks;
 }
 
@@ -33,6 +35,7 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     history: new History(redis, keys),
     repositories: new Repositories(redis),
     verdicts: new Verdicts(redis),
+    versions: new Versions(redis),
     locks: new Locks(redis, leaseMs),
   };
 }

@@ -4,6 +4,7 @@ import { lookups } from "../core/lookups.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
 import { parseSubject, type Subject } from "../core/subject.ts";
+import { versionOf } from "../core/versions.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
 import type { ClaimReply, Given, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
@@ -120,9 +121,9 @@ export async function startRun(services: Services, lease: Lease): Promise<StartR
   return { kind: started ? "started" : "dropped" };
 }
 
-function leavings({ store }: Services, subject: Subject, { id, task }: Run, outcome: Outcome): Write[] {
+function leavings({ store }: Services, subject: Subject, { id, task }: Run, outcome: Outcome, docket: Docket): Write[] {
   if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
-  if (task.kind !== "apply" || outcome.kind !== "applied") return [];
+  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull") return [];
   const recorded = {
     v: 1 as const,
     stackId: task.stack.id,
@@ -130,9 +131,11 @@ function leavings({ store }: Services, subject: Subject, { id, task }: Run, outc
     at: Date.now(),
     outputs: outcome.outputs,
   };
+  const version = versionOf(task, docket, { pull: subject.number, runId: id, at: recorded.at });
   return [
     store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
     store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
+    ...store.versions.writes(subject.repositoryId, version),
   ];
 }
 
@@ -162,7 +165,7 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
         outcome.kind !== "retry" &&
         !isRead(docket, run.task.stack.state) &&
         docket.runs.some(({ task }) => task.kind === "plan");
-      return [...leavings(services, subject, run, outcome), ...(oneOfMany ? [] : [wakeWrite(subject)])];
+      return [...leavings(services, subject, run, outcome, docket), ...(oneOfMany ? [] : [wakeWrite(subject)])];
     },
   );
 }

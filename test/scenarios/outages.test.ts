@@ -178,6 +178,9 @@ test("what a merged pull request leaves in Redis expires, but for its repository
     if (!before.has(key) && (await it.redis.ttl(key)) === -1) lasting.push(key);
   const ownedByJobs = /^planlock:(due|queue:[\w-]+:(pc|marker|active|stalled))$/;
   expect(lasting.filter((key) => !ownedByJobs.test(key)).toSorted()).toEqual(
-    ["audit-head", "audit", "ledger", "outputs"].map((kind) => `planlock:${kind}:${e.repo.id}`),
+    [
+      ...["applied", "audit-head", "audit", "ledger", "outputs"].map((kind) => `planlock:${kind}:${e.repo.id}`),
+      expect.stringContaining(`planlock:versions:${e.repo.id}:`),
+    ],
   );
 });

@@ -23,6 +23,7 @@ const ajv = new Ajv({
   code: { optimize: false },
 });
 addFormats.default(ajv);
+ajv.addFormat("repo.nwo", /^[^/]+\/[^/]+$/);
 ajv.addSchema(extracted, "github");
 
 /** GitHub's GraphQL API is not in its OpenAPI description; the stand-in itself refuses any query but the one it knows. */

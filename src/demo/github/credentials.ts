@@ -16,6 +16,8 @@ export interface Token {
   /** Undefined when the token covers the whole installation. */
   readonly repositories: readonly RepositoryRecord[] | undefined;
   readonly expiresAt: number;
+  /** Set for a person's own token. */
+  readonly user?: string;
 }
 
 export interface AppKeys {
@@ -50,11 +52,11 @@ export class Credentials {
     return undefined;
   }
 
-  mint(scope: Pick<Token, "installation" | "permissions" | "repositories">): Token {
+  mint(scope: Pick<Token, "installation" | "permissions" | "repositories" | "user">): Token {
     const parts = [27, 288, 64].map((bytes) => randomBytes(bytes).toString("base64url"));
     const token = {
       ...scope,
-      secret: `ghs_${this.#appId}_${parts.join(".")}`,
+      secret: scope.user === undefined ? `ghs_${this.#appId}_${parts.join(".")}` : `ghp_${parts[0]}`,
       expiresAt: Date.now() + TOKEN_MILLISECONDS,
     };
     this.#tokens.set(token.secret, token);

@@ -6,9 +6,12 @@ import { covers } from "./credentials.ts";
 import { faultResponse } from "./faults.ts";
 import { allows, GIT_PERMISSION } from "./permissions.ts";
 
-const ADVERTISEMENT_HEADING = "001e# service=git-upload-pack\n0000";
+const HEADINGS = {
+  "git-upload-pack": "001e# service=git-upload-pack\n0000",
+  "git-receive-pack": "001f# service=git-receive-pack\n0000",
+};
 
-/** Git's smart HTTP protocol, for fetching only. */
+/** Git's smart HTTP protocol. Only people may push. */
 export function gitRouter(gateway: Gateway): Hono {
   const handle = async (context: Context): Promise<Response> => {
     const { method, path, raw } = context.req;
@@ -28,29 +31,37 @@ async function serve({ services, violations }: Gateway, context: Context): Promi
   };
 
   const login = auth(req.raw);
-  const token = login?.username === "x-access-token" ? services.credentials.token(login.password) : undefined;
-  if (!token) return context.text("Invalid username or token.", 401, { "www-authenticate": 'Basic realm="GitHub"' });
+  const token = login && services.credentials.token(login.password);
+  if (!token || (token.user === undefined && login.username !== "x-access-token"))
+    return context.text("Invalid username or token.", 401, { "www-authenticate": 'Basic realm="GitHub"' });
   const repository = services.site.repository(req.param("owner") ?? "", req.param("repo")?.replace(/\.git$/, "") ?? "");
   if (!repository) return context.text("Repository not found.", 404);
   if (!covers(token, repository)) return refuse(404, "Repository not found.", "the token is for other repositories");
   if (!allows(token.permissions, GIT_PERMISSION)) return refuse(403, "Access not granted.", `needs ${GIT_PERMISSION}`);
-  if ((req.param("service") ?? req.query("service")) !== "git-upload-pack") {
-    return refuse(403, "Write access to repository not granted.", "only fetching is served");
+  const service =
+    (req.param("service") ?? req.query("service")) === "git-upload-pack" ? "git-upload-pack" : "git-receive-pack";
+  const pusher = service === "git-receive-pack" ? token.user : undefined;
+  if (service === "git-receive-pack" && !allows(token.permissions, "contents:write")) {
+    const message = "Write access to repository not granted.";
+    return pusher === undefined ? refuse(403, message, "only fetching is served") : context.text(message, 403);
   }
 
+  const { git, defaultBranch } = repository;
   const protocol = req.header("git-protocol") ?? "";
   if (req.method === "GET") {
-    const refs = await repository.git.uploadPack(protocol, undefined);
-    return packets("advertisement", Buffer.concat([Buffer.from(ADVERTISEMENT_HEADING), refs]));
+    const refs = await (pusher === undefined
+      ? git.uploadPack(protocol, undefined)
+      : git.receivePack(undefined, defaultBranch));
+    return packets(`${service}-advertisement`, Buffer.concat([Buffer.from(HEADINGS[service]), refs]));
   }
   const body = await req.arrayBuffer().catch(() => undefined);
   if (!body) return context.text("The request ended early.", 400);
   const request = req.header("content-encoding") === "gzip" ? gunzipSync(body) : new Uint8Array(body);
-  return packets("result", await repository.git.uploadPack(protocol, request));
+  const result =
+    pusher === undefined ? git.uploadPack(protocol, request) : services.driver(repository).receive(pusher, request);
+  return packets(`${service}-result`, await result);
 }
 
-function packets(kind: "advertisement" | "result", body: Uint8Array): Response {
-  return new Response(body, {
-    headers: { "content-type": `application/x-git-upload-pack-${kind}`, "cache-control": "no-cache" },
-  });
+function packets(type: string, body: Uint8Array): Response {
+  return new Response(body, { headers: { "content-type": `application/x-${type}`, "cache-control": "no-cache" } });
 }

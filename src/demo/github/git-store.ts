@@ -95,6 +95,29 @@ export class GitStore {
     return (await git(args, request ?? "", { GIT_PROTOCOL: protocol })).stdout;
   }
 
+  /** As `uploadPack`, for a push. It may move any branch but `locked`, forward only. */
+  async receivePack(request: Uint8Array | undefined, locked: string): Promise<Uint8Array> {
+    const hidden = ["refs/pull", "refs/scratch", ...(request ? [`refs/heads/${locked}`] : [])];
+    const settings = [
+      "denyDeletes=true",
+      "denyNonFastForwards=true",
+      "autogc=false",
+      ...hidden.map((ref) => `hideRefs=${ref}`),
+    ];
+    const args = ["receive-pack", "--stateless-rpc", ...(request ? [] : ["--advertise-refs"]), this.#directory];
+    return (await git([...settings.flatMap((each) => ["-c", `receive.${each}`]), ...args], request ?? "", {})).stdout;
+  }
+
+  /** Each branch's tip as git has it. One that a push brought is put down to `pusher`. */
+  async branches(pusher: Omit<Authorship, "message">): Promise<[branch: string, tip: Commit][]> {
+    const format = "--format=%(refname:lstrip=2) %(objectname) %(tree) %(subject)";
+    const lines = (await this.#git(["for-each-ref", format, "refs/heads"])).trimEnd().split("\n");
+    return lines.map((line) => {
+      const [branch = "", sha = "", tree = "", ...words] = line.split(" ");
+      return [branch, this.#remember({ ...pusher, sha, tree, message: words.join(" ") })];
+    });
+  }
+
   /** One object for each commit, so that commits compare by identity. */
   #remember(made: Commit): Commit {
     const commit = this.#commits.get(made.sha) ?? made;

@@ -24,6 +24,9 @@ export interface RepositoryRecord {
   /** By lower-case login. */
   readonly roles: Map<string, Role>;
   readonly pulls: PullRecord[];
+  /** Those that are not pull requests. */
+  readonly issues: IssueRecord[];
+  hasIssues: boolean;
   /** Oldest first. A run belongs to a commit, never to a pull request. */
   readonly checkRuns: CheckRunRecord[];
 }
@@ -40,6 +43,7 @@ export interface PullRecord {
   readonly comments: CommentRecord[];
   readonly reviews: ReviewRecord[];
   title: string;
+  body: string | null;
   draft: boolean;
   head: Commit;
   base: string;
@@ -50,6 +54,11 @@ export interface PullRecord {
   mergeCommit: Commit | undefined;
   reviewDecision: string | null;
 }
+
+export type IssueRecord = Pick<
+  PullRecord,
+  "id" | "number" | "repository" | "author" | "title" | "body" | "createdAt" | "updatedAt" | "closedAt"
+>;
 
 export interface CommentRecord {
   readonly id: number;
@@ -86,7 +95,12 @@ export interface CheckRunRecord {
   text: string | null;
 }
 
-export function isOpen(pull: PullRecord): boolean {
+/** Issues and pull requests share one sequence. */
+export function nextNumber({ pulls, issues }: RepositoryRecord): number {
+  return pulls.length + issues.length + 1;
+}
+
+export function isOpen(pull: IssueRecord): boolean {
   return pull.closedAt === undefined;
 }
 

@@ -3,16 +3,19 @@ import { inPull, inRepository, type Call, type Reply, type TokenCall } from "./a
 import { createCheckRun, listCheckRuns, updateCheckRun } from "./api/checks.ts";
 import * as comments from "./api/comments.ts";
 import { answerQuery } from "./api/graphql.ts";
-import { getPull, listPulls, listReviews } from "./api/pulls.ts";
+import * as issues from "./api/issues.ts";
+import { createPull, getPull, listPulls, listReviews } from "./api/pulls.ts";
 import { getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
 import type { Permission } from "./permissions.ts";
 
 type Method = "GET" | "POST" | "PATCH" | "DELETE";
 
+type Handler = (call: TokenCall) => Reply | Promise<Reply>;
+
 /** `route` is the OpenAPI template. Without a permission it takes the App's JWT, else an installation token. */
 export type Route = { readonly method: Method; readonly route: string } & (
   | { readonly permission: null; readonly handle: (call: Call) => Reply }
-  | { readonly permission: Permission; readonly handle: (call: TokenCall) => Reply }
+  | { readonly permission: Permission; readonly handle: Handler }
 );
 
 export const GRAPHQL_ROUTE = "/graphql";
@@ -20,7 +23,7 @@ const REPO = "/repos/{owner}/{repo}";
 const COMMENT = `${REPO}/issues/comments/{comment_id}`;
 const PULL_COMMENTS = `${REPO}/issues/{issue_number}/comments`;
 
-/** Every issue here is a pull request, whose comments come under pull_requests and not under issues. */
+/** Only pull requests have comments here, which come under pull_requests and not under issues. */
 export const ROUTES: readonly Route[] = [
   asApp("GET", "/app", app.getApp),
   asApp("GET", "/app/installations", app.listInstallations),
@@ -35,6 +38,7 @@ export const ROUTES: readonly Route[] = [
   needing("pull_requests:read", "GET", `${REPO}/pulls`, inRepository(listPulls)),
   needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}`, inPull(getPull)),
   needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}/reviews`, inPull(listReviews)),
+  needing("pull_requests:write", "POST", `${REPO}/pulls`, inRepository(createPull)),
   needing("pull_requests:read", "POST", GRAPHQL_ROUTE, answerQuery),
   needing("pull_requests:read", "GET", `${REPO}/issues/comments`, inRepository(comments.listRepositoryComments)),
   needing("pull_requests:read", "GET", PULL_COMMENTS, inPull(comments.listPullComments)),
@@ -43,6 +47,10 @@ export const ROUTES: readonly Route[] = [
   needing("pull_requests:write", "PATCH", COMMENT, comments.inComment(comments.updateComment)),
   needing("pull_requests:write", "DELETE", COMMENT, comments.inComment(comments.removeComment)),
   needing("pull_requests:write", "POST", `${COMMENT}/reactions`, comments.inComment(comments.react)),
+  needing("issues:read", "GET", `${REPO}/issues`, inRepository(issues.listIssues)),
+  needing("issues:read", "GET", `${REPO}/issues/{issue_number}`, issues.inIssue(issues.getIssue)),
+  needing("issues:write", "POST", `${REPO}/issues`, inRepository(issues.createIssue)),
+  needing("issues:write", "PATCH", `${REPO}/issues/{issue_number}`, issues.inIssue(issues.updateIssue)),
   needing("checks:read", "GET", `${REPO}/commits/{ref}/check-runs`, inRepository(listCheckRuns)),
   needing("checks:write", "POST", `${REPO}/check-runs`, inRepository(createCheckRun)),
   needing("checks:write", "PATCH", `${REPO}/check-runs/{check_run_id}`, inRepository(updateCheckRun)),
@@ -52,6 +60,6 @@ function asApp(method: Method, route: string, handle: (call: Call) => Reply): Ro
   return { method, route, permission: null, handle };
 }
 
-function needing(permission: Permission, method: Method, route: string, handle: (call: TokenCall) => Reply): Route {
+function needing(permission: Permission, method: Method, route: string, handle: Handler): Route {
   return { method, route, permission, handle };
 }

@@ -11,6 +11,7 @@ import { gitRouter } from "./git-http.ts";
 import { serveOnLoopback } from "./loopback.ts";
 import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
 import { RateLimiter, type RateLimits } from "./rate-limits.ts";
+import { roleOf } from "./records.ts";
 import { Site } from "./site.ts";
 import { WebhookSender, type Webhook, type WebhookControls } from "./webhooks.ts";
 
@@ -56,6 +57,8 @@ export interface StandIn extends Controls {
   createRepository(options: RepositoryOptions): Promise<Repository>;
   /** `team` is `org/slug`. Those `invited` have not accepted yet. */
   setTeam(team: string, members: readonly string[], invited?: readonly string[]): void;
+  /** A person's own token for one repository, good for git and the API as far as their role goes. */
+  userToken(login: string, repository: Repository): string;
   releaseWebhooks(options?: { reverse?: boolean }): Promise<void>;
   /** Waits for the webhooks that API calls caused, for which those calls do not wait. */
   webhooksAnswered(): Promise<void>;
@@ -84,6 +87,11 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     site,
     credentials,
     sender,
+    driver({ id }) {
+      const repository = repositories.get(id);
+      if (!repository) throw new Error("The repository is still being created.");
+      return repository;
+    },
     checkWritten({ id }, run) {
       const repository = repositories.get(id);
       if (repository) controls.onCheck?.(repository, { ...run });
@@ -119,6 +127,14 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       for (const login of invited) states.set(login.toLowerCase(), "pending");
       for (const login of members) states.set(login.toLowerCase(), "active");
       site.teams.set(team.toLowerCase(), states);
+    },
+    userToken(user, { owner, name }) {
+      const record = site.repository(owner, name);
+      if (!record) throw new Error(`There is no repository ${owner}/${name}.`);
+      const level = ["admin", "maintain", "write"].includes(roleOf(record, user)) ? "write" : "read";
+      const own = withMetadata({ contents: level, pull_requests: level });
+      return credentials.mint({ user, installation: record.installation, permissions: own, repositories: [record] })
+        .secret;
     },
     releaseWebhooks: ({ reverse = false } = {}) => sender.release(reverse),
     webhooksAnswered: () => sender.answered(),

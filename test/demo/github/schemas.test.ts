@@ -47,6 +47,14 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
   await (await repo.enqueue([pull, fork])).destroy();
   await (await repo.enqueue([pull])).merge({ bypass: true });
   await fork.merge({ method: "squash" });
+  await repo.commit("by-hand", { "d.tf": "" });
+  const headers = { authorization: `Bearer ${github.userToken("author", repo)}` };
+  const body = JSON.stringify({ title: "By hand", head: "by-hand", base: "main" });
+  await fetch(`${github.url}/api/v3/repos/acme/infra/pulls`, { method: "POST", headers, body });
+  const issue_number = (await issues.create({ ...INFRA, title: "Drift", body: "one" })).data.number;
+  await issues.update({ ...INFRA, issue_number, body: "two", state: "closed" });
+  await issues.get({ ...INFRA, issue_number });
+  await issues.listForRepo({ ...INFRA, state: "all" });
   await pulls.list({ ...INFRA, state: "all" });
   await pulls.get({ ...INFRA, pull_number: 1 });
   await expect(pulls.get({ ...INFRA, pull_number: 9 })).rejects.toMatchObject({ status: 404 });

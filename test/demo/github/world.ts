@@ -14,7 +14,7 @@ export const INFRA = { owner: "acme", repo: "infra" };
 export const PERMISSIONS = {
   checks: "write",
   contents: "read",
-  issues: "read",
+  issues: "write",
   members: "read",
   merge_queues: "read",
   pull_requests: "write",

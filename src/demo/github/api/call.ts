@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { covers, type Credentials, type Token } from "../credentials.ts";
+import type { Repository } from "../driving/repository.ts";
 import type { CheckRunRecord, PullRecord, RepositoryRecord } from "../records.ts";
 import type { Site } from "../site.ts";
 import type { WebhookSender } from "../webhooks.ts";
@@ -8,6 +9,8 @@ export interface Services {
   readonly site: Site;
   readonly credentials: Credentials;
   readonly sender: WebhookSender;
+  /** For what people do through git and the API. */
+  readonly driver: (repository: RepositoryRecord) => Repository;
   readonly checkWritten: (repository: RepositoryRecord, run: CheckRunRecord) => void;
 }
 
@@ -43,13 +46,13 @@ export function notFound(): Reply {
   return failure(404, "Not Found");
 }
 
-export function parsing<T>(schema: z.ZodType<T>, input: unknown, handle: (value: T) => Reply): Reply {
+export function parsing<T, Answer>(schema: z.ZodType<T>, input: unknown, handle: (value: T) => Answer): Answer | Reply {
   const parsed = schema.safeParse(input);
   return parsed.success ? handle(parsed.data) : breach(422, `Validation Failed: ${z.prettifyError(parsed.error)}`);
 }
 
 /** A repository outside the token's scope looks like one that does not exist. */
-export function inRepository(handle: (call: RepositoryCall) => Reply): (call: TokenCall) => Reply {
+export function inRepository<Answer>(handle: (call: RepositoryCall) => Answer): (call: TokenCall) => Answer | Reply {
   return (call) => {
     const repository = call.site.repository(call.params.owner ?? "", call.params.repo ?? "");
     if (!repository) return notFound();

@@ -102,21 +102,22 @@ async function dispatch(
   if (!token) return failure(401, "Bad credentials");
   const isQuery = route.route === GRAPHQL_ROUTE;
   const createsContent = !isQuery && route.method !== "GET";
-  const admission = gateway.limiter?.admit(token.installation, isQuery ? "graphql" : "core", createsContent);
+  const limiter = token.user === undefined ? gateway.limiter : undefined;
+  const admission = limiter?.admit(token.installation, isQuery ? "graphql" : "core", createsContent);
   const headers = { ...admission?.headers, "x-accepted-github-permissions": route.permission.replace(":", "=") };
   if (admission?.refusal !== undefined) return { ...breach(403, admission.refusal), headers };
   if (!allows(token.permissions, route.permission)) {
     const violation = `needs ${route.permission}`;
     return { ...failure(403, "Resource not accessible by integration"), headers, violation };
   }
-  const reply = route.handle({ ...call, token });
+  const reply = await route.handle({ ...call, token });
   if (route.method !== "GET" || reply.status !== 200) return { ...reply, headers: { ...headers, ...reply.headers } };
   // The tag covers the body alone, so a 304 says nothing of further pages.
   const etag = `W/"${createHash("sha256")
     .update(secret + serialize(reply.body))
     .digest("hex")}"`;
   if (etag !== knownTag) return { ...reply, headers: { ...headers, ...reply.headers, etag } };
-  gateway.limiter?.refund(token.installation);
+  limiter?.refund(token.installation);
   return { status: 304, body: undefined, headers: { ...headers, etag } };
 }
 

@@ -26,6 +26,11 @@ export class Pull {
     return this.#pull.head.sha;
   }
 
+  get description(): Pick<PullRecord, "author" | "branch" | "title" | "body"> {
+    const { author, branch, title, body } = this.#pull;
+    return { author, branch, title, body };
+  }
+
   get state(): "open" | "closed" {
     return isOpen(this.#pull) ? "open" : "closed";
   }

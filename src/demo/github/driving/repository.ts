@@ -2,7 +2,7 @@ import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { GitStore, type Commit, type Files } from "../git-store.ts";
 import { pullEvent } from "../payloads/events.ts";
-import type { PullRecord, RepositoryRecord, Role } from "../records.ts";
+import { nextNumber, type IssueRecord, type PullRecord, type RepositoryRecord, type Role } from "../records.ts";
 import type { Site } from "../site.ts";
 import type { Action, Actions } from "./actions.ts";
 import { commitOnBranch, moveBranch, pullRef, resolve } from "./branches.ts";
@@ -30,6 +30,7 @@ export interface PullOptions {
   readonly draft?: boolean;
   readonly fork?: boolean;
   readonly title?: string;
+  readonly body?: string;
 }
 
 /** The first commit is there before the App is installed, so it causes no webhook. */
@@ -59,6 +60,8 @@ export async function createRecord(
     branches: new Map([[defaultBranch, first]]),
     roles: new Map(),
     pulls: [],
+    issues: [],
+    hasIssues: true,
     checkRuns: [],
   };
   site.repositories.push(record);
@@ -105,6 +108,35 @@ export class Repository {
     return this.#record.checkRuns.filter(({ headSha }) => headSha === sha).map((run) => ({ ...run }));
   }
 
+  pull(number: number): Pull | undefined {
+    return [...this.#pulls.keys()].find((pull) => pull.number === number);
+  }
+
+  branches(): string[] {
+    return [...this.#record.branches.keys()];
+  }
+
+  /** Oldest first. They are the records themselves, so a change to one is a person's edit. */
+  issues(): IssueRecord[] {
+    return this.#record.issues;
+  }
+
+  setHasIssues(hasIssues: boolean): void {
+    this.#record.hasIssues = hasIssues;
+  }
+
+  /** One `git push`. The default branch takes none, as if it were protected. */
+  receive(pusher: string, request: Uint8Array): Promise<Uint8Array> {
+    const repository = this.#record;
+    return this.#actions.perform(async (action) => {
+      const report = await repository.git.receivePack(request, repository.defaultBranch);
+      for (const [branch, to] of await repository.git.branches({ author: pusher, at: action.site.clock.now() })) {
+        await moveBranch(action, repository, { branch, to, pusher });
+      }
+      return report;
+    });
+  }
+
   /** `from` matters only when the branch is new. */
   commit(branch: string, files: Files, { from = this.#record.defaultBranch }: { from?: string } = {}): Promise<string> {
     const change = { branch, files, from, author: DEFAULT_AUTHOR };
@@ -134,7 +166,7 @@ export class Repository {
       const { site, events } = action;
       const baseSha = resolve(repository, base).sha;
       const head = await this.#headFor(action, { ...options, base, author });
-      const number = repository.pulls.length + 1;
+      const number = nextNumber(repository);
       await repository.git.moveRefs([[pullRef(number), head]]);
       if (!options.fork && !repository.roles.has(author.toLowerCase())) this.setRole(author, "write");
       const record: PullRecord = {
@@ -145,6 +177,7 @@ export class Repository {
         branch,
         fork: options.fork ? { id: site.nextId(), tip: head } : undefined,
         title: options.title ?? `Change ${branch}`,
+        body: options.body ?? null,
         draft: options.draft ?? false,
         head,
         base,

@@ -1,17 +1,17 @@
 import { timestamp } from "../clock.ts";
-import { isOpen, type PullRecord, type ReviewRecord } from "../records.ts";
+import { isOpen, type IssueRecord, type PullRecord, type ReviewRecord } from "../records.ts";
 import type { Site } from "../site.ts";
 import { nodeId, userJson, type Json } from "./accounts.ts";
 import { apiUrl, authorAssociation, htmlUrl, repositoryJson } from "./repositories.ts";
 
 /** What a pull request has in common with the issue behind it. */
-function conversationJson(site: Site, pull: PullRecord): Json {
+function conversationJson(site: Site, pull: IssueRecord | PullRecord): Json {
   return {
     number: pull.number,
     title: pull.title,
-    body: null,
+    body: pull.body,
     state: isOpen(pull) ? "open" : "closed",
-    draft: pull.draft,
+    ...("draft" in pull && { draft: pull.draft }),
     user: userJson(site, pull.author),
     author_association: authorAssociation(pull.repository, pull.author),
     created_at: timestamp(pull.createdAt),
@@ -91,13 +91,23 @@ export function pullJson(site: Site, pull: PullRecord): Json {
 
 /** It names no commit, so a comment's webhook cannot tell which head its writer saw. */
 export function issueJson(site: Site, pull: PullRecord): Json {
+  return {
+    ...plainIssueJson(site, pull),
+    node_id: nodeId("PR", pull.id),
+    html_url: pullHtmlUrl(site, pull),
+    pull_request: pullLinks(site, pull),
+    comments: pull.comments.length,
+  };
+}
+
+export function plainIssueJson(site: Site, pull: IssueRecord): Json {
   const url = issueUrl(site, pull);
   return {
     id: pull.id,
-    node_id: nodeId("PR", pull.id),
+    node_id: nodeId("I", pull.id),
     ...conversationJson(site, pull),
-    pull_request: pullLinks(site, pull),
-    comments: pull.comments.length,
+    html_url: `${htmlUrl(site, pull.repository)}/issues/${pull.number}`,
+    comments: 0,
     reactions: reactionsJson(url, []),
     url,
     repository_url: apiUrl(site, pull.repository),
@@ -131,11 +141,11 @@ export function reactionsJson(subjectUrl: string, contents: readonly string[]): 
   return { url: `${subjectUrl}/reactions`, total_count: contents.length, ...Object.fromEntries(counts) };
 }
 
-export function issueUrl(site: Site, pull: PullRecord): string {
+export function issueUrl(site: Site, pull: IssueRecord): string {
   return `${apiUrl(site, pull.repository)}/issues/${pull.number}`;
 }
 
-export function pullHtmlUrl(site: Site, pull: PullRecord): string {
+export function pullHtmlUrl(site: Site, pull: IssueRecord): string {
   return `${htmlUrl(site, pull.repository)}/pull/${pull.number}`;
 }
 

@@ -6,6 +6,7 @@ import { packageFile } from "../config/package-files.ts";
 import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
 import { addAuditCommands } from "./record-commands.ts";
+import type { FreezeOptions } from "./freeze.ts";
 
 const MAX_CONCURRENCY = 64;
 
@@ -113,6 +114,22 @@ program
   .command("errored-state <run> <file>")
   .description("save the state that an apply could not write to its backend")
   .action(exitWith(async (run: string, file: string) => (await import("./operate.ts")).runErroredState(run, file)));
+program
+  .command("freeze [owner/repo]")
+  .description("stop applies during an incident, or lift or list such freezes")
+  .option("--reason <text>", "freeze, and show this on the pull requests")
+  .option("--for <time>", "end by itself after a time such as 2h (default: until lifted)")
+  .option("--stacks <globs...>", "only these stacks (default: all)")
+  .option("--name <name>", "its name (default: incident)")
+  .option("--lift [name]", "lift a freeze")
+  .option("--list", "list the freezes that operators have set", false)
+  .option("--by <name>", "who the audit log names (default: $USER)")
+  .option("--json", "print JSON", false)
+  .action(
+    exitWith(async (name: string | undefined, options: FreezeOptions) =>
+      (await import("./freeze.ts")).runFreeze(name, options),
+    ),
+  );
 program
   .command("outputs [owner/repo]")
   .description("print the outputs that each stack's last apply recorded")

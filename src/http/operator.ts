@@ -4,6 +4,7 @@ import type { Services } from "../workflows/services.ts";
 import { auditRoutes } from "./audit.ts";
 import { only } from "./auth.ts";
 import { estateRoutes } from "./estate.ts";
+import { freezeRoutes } from "./freezes.ts";
 import { inRepository } from "./repository.ts";
 
 function download(context: Context, content: Buffer | undefined, missing: string): Response {
@@ -19,6 +20,7 @@ export function operatorRoutes(services: Services): Hono {
   return new Hono()
     .use(only("operator-token", settings.keys))
     .route("/", estateRoutes(services))
+    .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>
       download(
         context,

@@ -177,10 +177,8 @@ test("what a merged pull request leaves in Redis expires, but for its repository
   for (const key of await it.redis.keys("*"))
     if (!before.has(key) && (await it.redis.ttl(key)) === -1) lasting.push(key);
   const ownedByJobs = /^planlock:(due|queue:[\w-]+:(pc|marker|active|stalled))$/;
-  expect(lasting.filter((key) => !ownedByJobs.test(key)).toSorted()).toEqual(
-    [
-      ...["applied", "audit-head", "audit", "ledger", "outputs"].map((kind) => `planlock:${kind}:${e.repo.id}`),
-      expect.stringContaining(`planlock:versions:${e.repo.id}:`),
-    ],
-  );
+  expect(lasting.filter((key) => !ownedByJobs.test(key)).toSorted()).toEqual([
+    ...["applied", "audit-head", "audit", "ledger", "outputs"].map((kind) => `planlock:${kind}:${e.repo.id}`),
+    expect.stringContaining(`planlock:versions:${e.repo.id}:`),
+  ]);
 });

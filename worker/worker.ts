@@ -80,7 +80,7 @@ export async function startWorker(
   }
 
   const redis = connectRedis(settings.redisUrl, log);
-  const artifacts = new Artifacts(redis, keys, operator.value.storage, process.env);
+  const artifacts = new Artifacts(redis, keys, operator.value.storage, process.env, operator.value.retention.logsMs);
   const server = new ServerClient(settings.serverUrl, keys, log);
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const outbox = new Outbox(spool, artifacts, server, log);

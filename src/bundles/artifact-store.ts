@@ -9,6 +9,10 @@ import { describeBucket } from "./s3-settings.ts";
 
 export const STORED_ELSEWHERE = "StoredElsewhere";
 
+export function isStoredElsewhere(error: unknown): boolean {
+  return error instanceof StorageFault && error.code === STORED_ELSEWHERE;
+}
+
 const NOTE_FORMAT = "1 ";
 
 /**

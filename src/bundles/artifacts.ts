@@ -4,6 +4,7 @@ import { gunzip, gzip } from "node:zlib";
 import type { Redis } from "ioredis";
 import type { Environment } from "../config/environment.ts";
 import type { Storage } from "../config/operator.ts";
+import { DEFAULT_RETENTION } from "../config/retention.ts";
 import type { Checked } from "../core/problem.ts";
 import { messageOf } from "../core/text.ts";
 import type { Keyring } from "../protocol/keyring.ts";
@@ -20,7 +21,7 @@ const MIB = 1024 * 1024;
 export const MAX_BUNDLE_BYTES = { redis: 128 * MIB, s3: 2048 * MIB };
 /** An apply that is accepted just before its plan expires may still wait for a worker. */
 export const BUNDLE_MARGIN_MS = 6 * HOUR_MS;
-export const LOG_TTL_MS = 30 * 24 * HOUR_MS;
+export const LOG_TTL_MS = DEFAULT_RETENTION.logsMs;
 
 export const SMALLER_BUNDLE_REMEDY =
   "Build large artifacts elsewhere and refer to them by address, or split the stack.";
@@ -47,7 +48,7 @@ export class ArtifactUnreadable extends Error {
   }
 }
 
-type RunArtifact = "log" | "errored-state";
+type RunArtifact = "log" | "evidence-log" | "errored-state";
 
 function bundleContext({ repositoryId, state, planId }: BundleIdentity): string {
   return `bundle/${repositoryId}/${state}/${planId}`;
@@ -61,8 +62,16 @@ export class Artifacts {
   readonly #store: ArtifactStore;
   readonly #keys: Keyring;
   readonly #kind: Storage["kind"];
+  readonly #logTtlMs: number;
 
-  constructor(redis: Redis, keys: Keyring, storage: Storage = { kind: "redis" }, environment: Environment = {}) {
+  constructor(
+    redis: Redis,
+    keys: Keyring,
+    storage: Storage = { kind: "redis" },
+    environment: Environment = {},
+    logTtlMs = LOG_TTL_MS,
+  ) {
+    this.#logTtlMs = logTtlMs;
     this.#store = new ArtifactStore(redis, storage, environment);
     this.#keys = keys;
     this.#kind = storage.kind;
@@ -114,17 +123,24 @@ export class Artifacts {
   }
 
   storeLog(runId: string, log: Buffer): Promise<void> {
-    return this.#write("log", runId, capLog(log), { ttlMs: LOG_TTL_MS });
+    return this.#write("log", runId, capLog(log), { ttlMs: this.#logTtlMs });
   }
 
   /** For an attempt that gave up. Its log may arrive late, and must not replace that of the attempt that finished. */
   storeLogUnlessPresent(runId: string, log: Buffer): Promise<void> {
-    return this.#write("log", runId, capLog(log), { ttlMs: LOG_TTL_MS, unlessPresent: true });
+    return this.#write("log", runId, capLog(log), { ttlMs: this.#logTtlMs, unlessPresent: true });
   }
 
   /** Throws `ArtifactUnreadable` for a log that no key opens. */
-  readLog(runId: string): Promise<Buffer | undefined> {
-    return this.#read("log", runId);
+  async readLog(runId: string): Promise<Buffer | undefined> {
+    return (await this.#read("log", runId)) ?? this.#read("evidence-log", runId);
+  }
+
+  /** A copy, because a worker that delivers a log twice would cut its time short again. False when there is no log. */
+  async keepLog(runId: string, ttlMs: number): Promise<boolean> {
+    const log = await this.readLog(runId);
+    if (log !== undefined) await this.#write("evidence-log", runId, log, { ttlMs });
+    return log !== undefined;
   }
 
   /** It may be the only record of live resources, so it never expires. */
@@ -166,7 +182,7 @@ export class Artifacts {
     const sealed = /^[\w-]{1,64}$/.test(id) ? await this.#store.get({ kind, id }) : undefined;
     if (sealed === undefined) return undefined;
     const compressed = unseal(this.#keys, `${kind}/${id}`, await buffer(sealed));
-    if (compressed === undefined) throw new ArtifactUnreadable(kind === "log" ? "log" : "errored state");
+    if (compressed === undefined) throw new ArtifactUnreadable(kind === "errored-state" ? "errored state" : "log");
     return promisify(gunzip)(compressed);
   }
 }

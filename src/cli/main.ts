@@ -5,8 +5,8 @@ import { z } from "zod";
 import { packageFile } from "../config/package-files.ts";
 import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
-import { addAuditCommands } from "./record-commands.ts";
 import type { FreezeOptions } from "./freeze.ts";
+import { addAuditCommands, addEvidenceCommands } from "./record-commands.ts";
 
 const MAX_CONCURRENCY = 64;
 
@@ -140,6 +140,7 @@ program
     ),
   );
 addAuditCommands(program);
+addEvidenceCommands(program);
 
 // A reader that has had enough, such as `head`, is no fault.
 process.stdout.on("error", (error: NodeJS.ErrnoException) => process.exit(error.code === "EPIPE" ? 0 : 1));

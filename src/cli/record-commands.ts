@@ -91,3 +91,41 @@ export function addAuditCommands(program: Command): void {
       exit((await import("./audit-verify.ts")).runAuditVerify(name, options)),
     );
 }
+
+export function addEvidenceCommands(program: Command): void {
+  const evidence = program.command("evidence").description("export and verify the signed record of one apply");
+  evidence
+    .command("export [owner/repo] [apply]", { isDefault: true })
+    .usage("[options] [owner/repo] <run | plan | stack>")
+    .description("save an apply's evidence, by its run, its plan, or a stack for its latest (the default)")
+    .option("--out <path>", "a new directory, or a file that ends in .tar.gz; default: evidence-RUN")
+    .option("--json", "print JSON", false)
+    .action(async (first: string | undefined, second: string | undefined, options: { out?: string; json: boolean }) => {
+      const { runEvidenceExport, runEvidenceList } = await import("./evidence.ts");
+      if (first === undefined && options.out !== undefined) evidence.error("Name a run, a plan or a stack to export.");
+      if (first === undefined) return exit(runEvidenceList(undefined, options));
+      return exit(runEvidenceExport(second === undefined ? undefined : first, second ?? first, options));
+    });
+  withFilters(evidence.command("list [owner/repo]"))
+    .description("list the applies, newest first")
+    .option("--json", "print JSON", false)
+    .action(async (name: string | undefined, options: FilterOptions) =>
+      exit((await import("./evidence.ts")).runEvidenceList(name, options)),
+    );
+  evidence
+    .command("key")
+    .description("print the public key that an auditor needs")
+    .option("--all", "also those of the older keys in the server's PLANLOCK_KEY", false)
+    .option("--json", "print JSON", false)
+    .action(async (options: { all: boolean; json: boolean }) =>
+      exit((await import("./evidence.ts")).runEvidenceKey(options)),
+    );
+  evidence
+    .command("verify <path>")
+    .description("check an export, with no server and no PLANLOCK_KEY; exits 1 on a fault")
+    .requiredOption("--key <file>", "the public key, from the operator and not from the export")
+    .option("--json", "print JSON", false)
+    .action(async (path: string, options: { key: string; json: boolean }) =>
+      exit((await import("./evidence.ts")).runEvidenceVerify(path, options)),
+    );
+}

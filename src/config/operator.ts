@@ -5,6 +5,7 @@ import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
 import { count, list, pattern, text, unsupported } from "./fields.ts";
 import { hostList } from "./hosts.ts";
+import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -39,6 +40,7 @@ export interface OperatorSettings {
   /** When set, it is the only source of providers. */
   providerMirror: ProviderMirror | null;
   storage: Storage;
+  retention: Retention;
   /** What `binary` may name besides `tofu` and `terraform`. */
   binaries: readonly string[];
   /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
@@ -125,6 +127,7 @@ const OperatorFile = z.strictObject({
   plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
   provider_mirror: providerMirror.optional(),
   storage: storage.optional(),
+  retention: retention.optional(),
   binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
   package_hosts: hostList.optional(),
   probe_hosts: hostList.optional(),
@@ -138,6 +141,7 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     pluginCacheDir: file.plugin_cache_dir ?? null,
     providerMirror: file.provider_mirror ?? null,
     storage: file.storage ?? { kind: "redis" },
+    retention: file.retention ?? DEFAULT_RETENTION,
     binaries: file.binaries ?? [],
     packageHosts: file.package_hosts ?? [],
     probeHosts: file.probe_hosts ?? [],

@@ -1,16 +1,11 @@
-import picomatch from "picomatch";
 import { z } from "zod";
 import { AuditEvent } from "./audit.ts";
+import { select } from "./selection.ts";
 
 /** As a query string carries it. Times are milliseconds, `since` inclusive and `before` not. */
 export const AuditFilter = z.object({
   pull: z.coerce.number().int().positive().optional(),
-  stack: z
-    .string()
-    .min(1)
-    .max(500)
-    .refine((pattern) => (pattern.match(/\*+/g) ?? []).length <= 8, "Use at most 8 wildcards.")
-    .optional(),
+  stack: z.string().min(1).max(500).optional(),
   person: z.string().optional(),
   kind: z
     .string()
@@ -22,13 +17,9 @@ export const AuditFilter = z.object({
 });
 export type AuditFilter = z.infer<typeof AuditFilter>;
 
-/** A directory stands for all its targets. */
-function isStack(pattern: string, id: string): boolean {
-  const tidy = pattern.replace(/^\.\/(?=.)/, "").replace(/(?<=.)\/$/, "");
-  const names = [id, id.replace(/:removed$/, ""), id.replace(/@[^@/]*$/, "")];
-  return (
-    names.includes(tidy) || (tidy.includes("*") && names.some((name) => picomatch.isMatch(name, tidy, { dot: true })))
-  );
+/** As `/apply` takes a name. A stack's removal is part of its history. */
+function isStack(name: string, id: string): boolean {
+  return select([name], [id, id.replace(/:removed$/, "")], "stack").chosen.size > 0;
 }
 
 export function matches({ pull, stack, person, kind, since, before }: AuditFilter, event: AuditEvent): boolean {

@@ -69,3 +69,7 @@ export const AuditEvent = z.object({
   detail: z.string().optional(),
 });
 export type AuditEvent = z.infer<typeof AuditEvent>;
+
+export function endsApply(kind: AuditEvent["kind"]): boolean {
+  return kind === "applied" || kind === "apply-failed" || kind === "apply-unknown";
+}

@@ -5,6 +5,7 @@ import { auditRoutes } from "./audit.ts";
 import { only } from "./auth.ts";
 import { estateRoutes } from "./estate.ts";
 import { freezeRoutes } from "./freezes.ts";
+import { evidenceRoutes } from "./evidence.ts";
 import { inRepository } from "./repository.ts";
 
 function download(context: Context, content: Buffer | undefined, missing: string): Response {
@@ -25,7 +26,7 @@ export function operatorRoutes(services: Services): Hono {
       download(
         context,
         await artifacts.readLog(context.req.param("id")),
-        "There is no log of that run. A plan or apply stores its log when it ends, for 30 days.",
+        "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.",
       ),
     )
     .get("/runs/:id/errored-state", async (context) =>
@@ -35,7 +36,8 @@ export function operatorRoutes(services: Services): Hono {
       const names = (await store.repositories.all()).map(({ owner, name }) => `${owner}/${name}`);
       return context.json({ repositories: names.toSorted() } satisfies RepositoriesReply);
     })
-    .route("/", auditRoutes({ store }))
+    .route("/", auditRoutes(services))
+    .route("/", evidenceRoutes(services))
     .get(
       "/repos/:owner/:repo/outputs",
       inRepository(store, async ({ id }) =>

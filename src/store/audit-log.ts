@@ -11,6 +11,8 @@ import { KEYS, type Write } from "./keys.ts";
 import { flatten, runWrites } from "./writes.ts";
 
 const PAGE_SIZE = 1000;
+/** Most sweeps need only see that the oldest entry is not due. */
+const FIRST_PAGE_SIZE = 10;
 const MAX_CONFLICTS = 100;
 
 const COMMIT = `if (redis.call('GET', KEYS[1]) or '') ~= ARGV[1] then return 0 end ${runWrites(2)}`;
@@ -76,8 +78,8 @@ export class AuditLog {
   }
 
   /** The first page comes with the head of the same moment, and later pages stop where the log then ended. */
-  async page(repositoryId: number, from?: Bookmark): Promise<Page> {
-    const { head, lines, final } = await this.#read(repositoryId, PAGE_SIZE, from);
+  async page(repositoryId: number, from?: Bookmark, size = PAGE_SIZE): Promise<Page> {
+    const { head, lines, final } = await this.#read(repositoryId, size, from);
     if (from !== undefined && lines.shift()?.cursor !== from.after)
       throw new Error("Old entries were removed from the audit log while it was being read. Try again.");
     const [after, until] = [lines.at(-1)?.cursor, from?.until ?? final?.cursor];
@@ -90,7 +92,7 @@ export class AuditLog {
 
   /** Every line is to be given to `check`. */
   async open(repositoryId: number): Promise<{ check: ChainCheck; lines: AsyncIterable<StoredLine> }> {
-    const first = await this.page(repositoryId);
+    const first = await this.page(repositoryId, undefined, FIRST_PAGE_SIZE);
     return { check: new ChainCheck(this.#keys, first.head, { repositoryId }), lines: this.#from(repositoryId, first) };
   }
 

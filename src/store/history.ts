@@ -55,6 +55,20 @@ export class History {
     });
   }
 
+  /** The next apply replaces a stack's outputs, so evidence has a copy of its own. */
+  applyOutputsWrite(repositoryId: number, runId: string, outputs: RecordedOutputs, keepMs: number): Write {
+    const sealed = seal(this.#keys, `apply-outputs:${repositoryId}:${runId}`, Buffer.from(JSON.stringify(outputs)));
+    return ["SET", KEYS.applyOutputs(runId), sealed.toString("base64"), "PX", String(keepMs)];
+  }
+
+  async applyOutputs(repositoryId: number, runId: string): Promise<RecordedOutputs | "unreadable" | undefined> {
+    const key = KEYS.applyOutputs(runId);
+    const sealed = await this.#redis.get(key);
+    if (sealed === null) return undefined;
+    const plain = unseal(this.#keys, `apply-outputs:${repositoryId}:${runId}`, Buffer.from(sealed, "base64"));
+    return plain === undefined ? "unreadable" : parseStored(RecordedOutputs, plain.toString(), key);
+  }
+
   withheldWrite(repositoryId: number, stack: Stack, marks: readonly string[]): Write {
     const key = KEYS.withheld(repositoryId);
     if (marks.length === 0) return ["HDEL", key, stack.state];

@@ -15,12 +15,14 @@ export const KEYS = {
   withheld: (repositoryId: number): string => `planlock:withheld:${repositoryId}`,
   applied: (repositoryId: number): string => `planlock:applied:${repositoryId}`,
   versions: (repositoryId: number, state: string): string => `planlock:versions:${repositoryId}:${state}`,
+  applyOutputs: (runId: string): string => `planlock:apply-outputs:${runId}`,
   changes: (planId: string): string => `planlock:changes:${planId}`,
   heartbeat: (runId: string): string => `planlock:heartbeat:${runId}`,
   lock: (name: string): string => `planlock:lock:${name}`,
   pause: (account: string): string => `planlock:pause:${account}`,
   repositories: "planlock:repositories",
   repositoryIds: "planlock:repository-ids",
+  unkeptLogs: "planlock:unkept-logs",
   due: "planlock:due",
 };
 

@@ -8,6 +8,7 @@ import { Locks } from "./locks.ts";
 import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { Schedule } from "./schedule.ts";
+import { UnkeptLogs } from "./unkept-logs.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
 
@@ -21,6 +22,7 @@ export interface Store {
   repositories: Repositories;
   verdicts: Verdicts;
   versions: Versions;
+  unkeptLogs: UnkeptLogs;
   locks: Locks;
 }
 
@@ -36,6 +38,7 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     repositories: new Repositories(redis),
     verdicts: new Verdicts(redis),
     versions: new Versions(redis),
+    unkeptLogs: new UnkeptLogs(redis),
     locks: new Locks(redis, leaseMs),
   };
 }

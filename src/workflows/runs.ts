@@ -121,7 +121,13 @@ export async function startRun(services: Services, lease: Lease): Promise<StartR
   return { kind: started ? "started" : "dropped" };
 }
 
-function leavings({ store }: Services, subject: Subject, { id, task }: Run, outcome: Outcome, docket: Docket): Write[] {
+function leavings(
+  { store, operator }: Services,
+  subject: Subject,
+  { id, task }: Run,
+  outcome: Outcome,
+  docket: Docket,
+): Write[] {
   if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
   if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull") return [];
   const recorded = {
@@ -134,6 +140,7 @@ function leavings({ store }: Services, subject: Subject, { id, task }: Run, outc
   const version = versionOf(task, docket, { pull: subject.number, runId: id, at: recorded.at });
   return [
     store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
+    store.history.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
     store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
     ...store.versions.writes(subject.repositoryId, version),
   ];

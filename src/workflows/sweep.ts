@@ -5,6 +5,7 @@ import { branchTip } from "../github/branches.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/deliveries.ts";
 import { installationIds, repositoriesOf } from "../github/installations.ts";
 import { openPulls } from "../github/pulls.ts";
+import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
 import { admit, type Services } from "./services.ts";
 
 const DAY_MS = 24 * 60 * 60 * 1000;
@@ -84,6 +85,8 @@ export async function sweep(services: Services): Promise<void> {
     );
   };
   await attempt("redeliveries", () => repeatLostWebhooks(services));
+  await attempt("evidence", () => keepEvidenceLogs(services, Date.now()));
+  await attempt("audit logs", () => trimAuditLogs(services, Date.now()));
   await attempt("storage", () => services.artifacts.prune(Date.now()));
   await attempt("installations", async () => {
     for (const id of await installationIds(app)) {

@@ -3,6 +3,7 @@ import type { Decision, Records } from "../core/draft.ts";
 import { poolOf } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import type { Write } from "../store/keys.ts";
+import { unkeptWrites } from "../store/unkept-logs.ts";
 import type { Services } from "./services.ts";
 
 function bundleIds(docket: Docket): string[] {
@@ -11,12 +12,15 @@ function bundleIds(docket: Docket): string[] {
 
 /** Saves a transition, then drops the bundles that can no longer be applied. One that is missed expires. */
 export async function transact<Result extends Decision>(
-  { store, artifacts, log }: Services,
+  { store, artifacts, operator, log }: Services,
   subject: Subject,
   transition: (records: Records) => Result,
   alongside?: (result: Result) => Write[],
 ): Promise<Result> {
-  const { before, after } = await store.records.transact(subject, transition, alongside);
+  const { before, after } = await store.records.transact(subject, transition, (result) => [
+    ...(alongside?.(result) ?? []),
+    ...unkeptWrites(result.audit, operator.retention.evidenceMs),
+  ]);
   for (const { kind, stackId, planId, runId } of after.audit)
     log.info({ subject: subjectKey(subject), stackId, planId, runId }, kind);
   const kept = new Set(bundleIds(after.docket));

@@ -125,6 +125,10 @@ it("prunes bundles and logs when they expire, without Redis, and never an errore
     "expiry/TIME.log.a",
     "log/a",
   ]);
+  await artifacts.keepLog("a", 3 * LOG_TTL_MS);
+  await artifacts.prune(Date.now() + 2 * LOG_TTL_MS);
+  expect(await objects()).toEqual(["errored-state/a", "evidence-log/a", "expiry/TIME.evidence-log.a"]);
+  expect(await artifacts.readLog("a")).toEqual(PLAN);
   await artifacts.prune(Date.now() + 1000 * LOG_TTL_MS);
   expect(await objects()).toEqual(["errored-state/a"]);
   expect(await artifacts.readErroredState("a")).toEqual(PLAN);

@@ -1,0 +1,104 @@
+import { mkdir, mkdtemp, readdir, readFile, rm, stat, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join, posix } from "node:path";
+import { buffer } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
+import { create, Parser, type ReadEntry } from "tar";
+import { code, shorten } from "../core/text.ts";
+import { SUMS_FILE, type EvidenceFiles } from "../protocol/evidence.ts";
+
+/** An export on disk. Each function throws an error that is fit to print. */
+
+const ARCHIVE = /\.(tar\.gz|tgz)$/i;
+/** An export is two logs of at most 4 MiB, and some JSON. */
+const MAX_BYTES = 64 * 1024 * 1024;
+const BLOCK_BYTES = 512;
+const MAX_FILES = 100;
+const TOO_LARGE = `It has more than ${MAX_FILES} files or ${MAX_BYTES / 1024 / 1024} MiB, which no export has.`;
+
+function added(name: string): Error {
+  return new Error(`${code(shorten(name, 120))} was added, or is no longer a plain file.`);
+}
+
+/** Logs can quote values, so only the owner may read them. */
+async function writeDirectory(path: string, files: EvidenceFiles): Promise<void> {
+  await mkdir(path, { recursive: true, mode: 0o700 });
+  if ((await readdir(path)).length > 0) throw new Error("The directory is not empty.");
+  for (const [name, content] of files) await writeFile(join(path, name), content, { mode: 0o600, flag: "wx" });
+}
+
+/** An archive holds one directory, named `folder`. Nothing is ever overwritten. */
+export async function writeEvidence(path: string, folder: string, files: EvidenceFiles): Promise<void> {
+  if (!ARCHIVE.test(path)) return writeDirectory(path, files);
+  const scratch = await mkdtemp(join(tmpdir(), "planlock-evidence-"));
+  try {
+    await writeDirectory(join(scratch, folder), files);
+    const packed = await buffer(create({ cwd: scratch, gzip: true, portable: true }, [folder]));
+    await mkdir(dirname(path), { recursive: true });
+    await writeFile(path, packed, { mode: 0o600, flag: "wx" });
+  } finally {
+    await rm(scratch, { recursive: true, force: true });
+  }
+}
+
+async function readDirectory(path: string): Promise<EvidenceFiles> {
+  const entries = await readdir(path, { withFileTypes: true });
+  const files = new Map<string, Buffer>();
+  let bytes = 0;
+  for (const entry of entries) {
+    if (!entry.isFile()) throw added(entry.name);
+    bytes += (await stat(join(path, entry.name))).size;
+    if (bytes > MAX_BYTES || entries.length > MAX_FILES) throw new Error(TOO_LARGE);
+    files.set(entry.name, await readFile(join(path, entry.name)));
+  }
+  return files;
+}
+
+async function inflate(path: string): Promise<Buffer> {
+  if ((await stat(path)).size > MAX_BYTES) throw new Error(TOO_LARGE);
+  try {
+    return gunzipSync(await readFile(path), { maxOutputLength: MAX_BYTES, chunkSize: 1024 * 1024 });
+  } catch (error) {
+    throw error instanceof RangeError ? new Error(TOO_LARGE) : error;
+  }
+}
+
+/** Nothing is unpacked. A name that comes twice is refused, since `tar` would keep the one that was not checked. */
+async function readArchive(path: string): Promise<EvidenceFiles> {
+  const tar = await inflate(path);
+  if (tar[0] === 0x1f || tar[0] === 0x28) throw new Error("It is compressed twice.");
+  const members: { name: string; type: string; chunks: Buffer[] }[] = [];
+  await new Promise((resolve, reject) => {
+    const take = (entry: ReadEntry): void => {
+      const chunks: Buffer[] = [];
+      members.push({ name: posix.normalize(entry.path).replace(/\/$/, ""), type: entry.type, chunks });
+      entry.on("data", (chunk: Buffer) => chunks.push(chunk));
+    };
+    const parser = new Parser({ strict: true, onReadEntry: take });
+    parser.on("ignoredEntry", (entry: ReadEntry) => reject(added(entry.path)));
+    let offset = 0;
+    // Some tools read on past an archive's end, and would unpack what was never checked.
+    parser.once("nullBlock", () => {
+      if (!tar.subarray(offset).equals(Buffer.alloc(tar.length - offset))) reject(new Error("Something was appended."));
+    });
+    parser.on("error", reject).on("end", resolve);
+    for (; offset < tar.length; offset += BLOCK_BYTES) parser.write(tar.subarray(offset, offset + BLOCK_BYTES));
+    offset = tar.length;
+    parser.end();
+  });
+  if (members.length > MAX_FILES) throw new Error(TOO_LARGE);
+  const folder = posix.dirname(members.find(({ name }) => posix.basename(name) === SUMS_FILE)?.name ?? ".");
+  const files = new Map<string, Buffer>();
+  for (const { name, type, chunks } of members) {
+    if (type === "Directory" && (name === folder || name === ".")) continue;
+    if (type !== "File" || posix.dirname(name) !== folder || files.has(posix.basename(name))) throw added(name);
+    files.set(posix.basename(name), Buffer.concat(chunks));
+  }
+  return files;
+}
+
+export async function readEvidence(path: string): Promise<EvidenceFiles> {
+  if ((await stat(path)).isDirectory()) return readDirectory(path);
+  if (!ARCHIVE.test(path)) throw new Error("It is neither a directory nor a `.tar.gz`.");
+  return readArchive(path);
+}

@@ -7,6 +7,7 @@ const TOOLS = [
   "tofu",
   "terraform",
   "terragrunt",
+  "conftest",
   "unzip",
   "vault",
   "weed",

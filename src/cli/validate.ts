@@ -3,6 +3,7 @@ import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { surveyLocally } from "../../worker/discovery/local.ts";
 import { unmatchedNotes } from "../../worker/discovery/notes.ts";
+import { slipNotes } from "../../worker/discovery/rollout-notes.ts";
 import { refusal } from "../../worker/discovery/wording.ts";
 import { parseConfig } from "../config/repository.ts";
 import { MAX_YAML_BYTES } from "../config/yaml.ts";
@@ -24,7 +25,7 @@ async function validateRepository(cwd: string): Promise<Checked<string>> {
   if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
-  printNotes(unmatchedNotes(survey, file));
+  printNotes([...unmatchedNotes(survey, file), ...slipNotes(survey, file)]);
   return { ok: true, value: `${file} is valid. ${found}` };
 }
 

@@ -20,6 +20,8 @@ export class Config {
   readonly raw: RepositoryConfig;
   /** Each `stacks[].path` as written. One that is a directory's exact path makes it a stack. */
   readonly named: ReadonlySet<string>;
+  /** Every path in any `policies`. */
+  readonly policyPaths: readonly string[];
   readonly file: string;
   readonly #lineOf: (path: readonly PropertyKey[]) => number | undefined;
   /** By their `path`, so that a long file costs each stack little. */
@@ -33,6 +35,7 @@ export class Config {
     this.file = file;
     this.#lineOf = lineFinder(bytes);
     this.named = new Set(raw.stacks?.map((entry) => entry.path));
+    this.policyPaths = [...new Set([raw, ...(raw.stacks ?? [])].flatMap((keys) => keys.policies ?? []))];
     for (const [index, keys] of (raw.stacks ?? []).entries()) {
       const entry = { index, keys, matches: stackGlob(keys.path) };
       if (isGlob(keys.path)) this.#globs.push(entry);

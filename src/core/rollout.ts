@@ -22,7 +22,12 @@ export const ProbeResult = z.object({ url: z.string(), passed: z.boolean(), atte
 export type ProbeResult = z.infer<typeof ProbeResult>;
 
 /** Files and directories of the default branch. `digest` covers all that is in them. */
-export const Policies = z.object({ paths: z.array(z.string()), digest: z.string() });
+export const Policies = z.object({
+  paths: z.array(z.string()),
+  digest: z.string(),
+  /** Where they are read, for a removed stack whose `code.rules` is an earlier commit. */
+  commit: z.string().optional(),
+});
 export type Policies = z.infer<typeof Policies>;
 
 /** What the policies made of a plan, in messages that are fit to publish. `errors` say why one could not be evaluated. */

@@ -1,4 +1,5 @@
 import { accessSync, constants, statSync } from "node:fs";
+import { homedir } from "node:os";
 import { delimiter, isAbsolute, join } from "node:path";
 import { execa } from "execa";
 import { isAtLeast, type ProgramName, PROGRAMS } from "./tools.ts";
@@ -26,8 +27,8 @@ export async function versionOn(path: string, name: ProgramName): Promise<string
   const file = which(name, path);
   if (file === undefined) return undefined;
   const { failed, stdout } = await execa(file, [PROGRAMS[name].versionFlag ?? "--version"], {
-    // Terraform otherwise asks its maker for the newest version.
-    env: { PATH: path, CHECKPOINT_DISABLE: "1" },
+    // Terraform otherwise asks its maker for the newest version, and conftest crashes without a home.
+    env: { PATH: path, HOME: homedir(), CHECKPOINT_DISABLE: "1" },
     extendEnv: false,
     stdin: "ignore",
     reject: false,

@@ -4,6 +4,7 @@ export type ProgramName =
   | "tofu"
   | "terraform"
   | "terragrunt"
+  | "conftest"
   | "unzip"
   | "bwrap"
   | "vault"
@@ -53,6 +54,14 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     version: /^terragrunt version (?:v(?=\d))?([\d.]+|latest)/,
     condaSpec: "terragrunt==1.0.6",
     formula: "terragrunt",
+  },
+  // For tests. conda-forge's build calls its release "dev", which sorts after any number.
+  conftest: {
+    title: "Conftest",
+    oldest: "0.68",
+    version: /^Conftest: v?([\d.]+|dev)/,
+    condaSpec: "conftest==0.68.0",
+    formula: "conftest",
   },
   // For the test of the Dockerfile's download step.
   unzip: {

@@ -1,6 +1,8 @@
 import { posix } from "node:path";
+import { isBelow } from "../../src/config/patterns.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { plural } from "../../src/core/text.ts";
+import { isData, isRego } from "../policy/files.ts";
 import { OPAQUE } from "./hcl/expression.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
 import { MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
@@ -34,9 +36,11 @@ export class Codebase {
   readonly ignored: (path: string) => boolean;
   /** The configuration files of each directory that has any. */
   readonly #files = new Map<string, string[]>();
+  readonly #policyPaths: ReadonlySet<string>;
   readonly #modules = new Map<string, Promise<Module>>();
 
-  private constructor(layout: Layout, ignored: (path: string) => boolean, reader: Reader) {
+  private constructor(layout: Layout, ignored: (path: string) => boolean, reader: Reader, policies: readonly string[]) {
+    this.#policyPaths = new Set(policies);
     this.layout = layout;
     this.ignored = (path) => isGenerated(path) || ignored(path);
     this.reader = reader;
@@ -46,8 +50,13 @@ export class Codebase {
     }
   }
 
-  static async of(tree: Tree, ignored: (path: string) => boolean, reader: Reader): Promise<Checked<Codebase>> {
-    const codebase = new Codebase(await Layout.of(tree), ignored, reader);
+  static async of(
+    tree: Tree,
+    ignored: (path: string) => boolean,
+    reader: Reader,
+    policies: readonly string[] = [],
+  ): Promise<Checked<Codebase>> {
+    const codebase = new Codebase(await Layout.of(tree), ignored, reader, policies);
     const names = codebase.directories().flatMap((directory) => codebase.sourcesIn(directory));
     const sizes = names.map((name) => tree.entries.get(name)?.size ?? 0).filter((size) => size <= MAX_SOURCE_BYTES);
     if (names.length > MAX_SOURCES || sizes.reduce((sum, size) => sum + size, 0) > MAX_TOTAL_BYTES) {
@@ -85,6 +94,14 @@ export class Codebase {
   ownerOf(path: string): string {
     const parent = posix.dirname(path);
     return parent === "." || this.standsAlone(parent) ? parent : this.ownerOf(parent);
+  }
+
+  /** Rego under one of the default branch's `policies`, or data there that is not in a stack or module of that path. */
+  isPolicy(path: string): boolean {
+    if (this.#policyPaths.size === 0 || !(isRego(path) || isData(path))) return false;
+    const lineage = path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
+    const starts = [".", ...lineage].filter((start) => this.#policyPaths.has(start));
+    return starts.some((start) => isRego(path) || !isBelow(this.ownerOf(path), start));
   }
 
   module(directory: string, dialect: Dialect): Promise<Module> {

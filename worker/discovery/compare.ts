@@ -11,6 +11,7 @@ import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
 import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, unmatchedNotes } from "./notes.ts";
 import type { Hold } from "./removals.ts";
+import { policyNotes } from "./rollout-notes.ts";
 import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import type { Survey } from "./survey.ts";
@@ -82,6 +83,7 @@ export async function compare(question: Question, context: Context): Promise<Che
   const notes = [
     ...(editsConfig && later?.ok ? settingNotes(change, later.value.established, file) : []),
     ...(editsConfig || stacks.some((stack) => stack.removed) ? unmatchedNotes(change.merged, file) : []),
+    ...policyNotes(change, editsConfig, file),
     ...moveNotes(change, authority.value, file),
     ...limitNotes(change, roots, authority.value, file),
     ...strayNotes(change, unclaimed),

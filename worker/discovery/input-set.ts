@@ -42,7 +42,8 @@ export class InputSet {
           continue;
         }
         const loaded = isSource(path) || isValuesLoadedAlways(path) || path.endsWith(".terraform.lock.hcl");
-        if (loaded || !(isMarkdown(path) || isConfigFile(path) || (heedsIgnore && codebase.ignored(path)))) {
+        const isRule = isConfigFile(path) || codebase.isPolicy(path);
+        if (loaded || !(isMarkdown(path) || isRule || (heedsIgnore && codebase.ignored(path)))) {
           this.addEntry(path, role);
         }
       }

@@ -13,6 +13,7 @@ import { Rulebook } from "./rules.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import { Sources } from "./sources.ts";
 import type { Survey } from "./survey.ts";
+import type { Tree } from "./tree.ts";
 import { refusal } from "./wording.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
 
@@ -22,6 +23,7 @@ export interface LocalStacks {
   root: string;
   /** Tracked, or untracked and not ignored, from the root. */
   files: string[];
+  tree: Tree;
   /** Each after all that it depends on, with links as if all were affected. */
   stacks: LocalStack[];
 }
@@ -84,5 +86,5 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
   }
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
   const files = [...directory.tree.entries].filter(([, entry]) => entry.kind !== "submodule").map(([path]) => path);
-  return { ok: true, value: { root: directory.root, files, stacks } };
+  return { ok: true, value: { root: directory.root, files, tree: directory.tree, stacks } };
 }

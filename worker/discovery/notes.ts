@@ -116,14 +116,19 @@ export function unmatchedNotes(survey: Survey, file: string): Problem[] {
       (kind === "targets" ? inDirectory : matches)(path, target?.name ?? null),
     );
   };
-  return [...survey.own.named]
+  // A freeze also covers what is below a directory.
+  const frozen = (survey.own.raw.freezes ?? [])
+    .flatMap(({ stacks }) => stacks)
+    .filter((name) => !isMatched(`${name}/**`));
+  return [...new Set([...survey.own.named, ...frozen])]
     .filter((pattern) => !isMatched(pattern))
     .slice(0, MAX_NAMED)
     .map((pattern) => ({
-      summary: `The entry for ${code(pattern)} matches no stack.`,
+      summary: `The ${survey.own.named.has(pattern) ? "entry" : "freeze"} for ${code(pattern)} matches no stack.`,
       remedy: paths.some((path) => isBelow(path, pattern))
         ? `Write ${code(posix.join(pattern, "**"))} for the stacks below it.`
-        : didYouMean(pattern, paths) || "Correct its `path`, or remove it.",
+        : didYouMean(pattern, paths) ||
+          `Correct its ${survey.own.named.has(pattern) ? "`path`" : "`stacks`"}, or remove it.`,
       file,
     }));
 }

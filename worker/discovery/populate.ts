@@ -48,7 +48,8 @@ export async function populate(
   listing: Listing,
   context: Context,
 ): Promise<Checked<Survey>> {
-  const loaded = await Codebase.of(tree, pathFilter(proposals.trusted.raw.ignore ?? []), context);
+  const { raw, policyPaths } = proposals.trusted;
+  const loaded = await Codebase.of(tree, pathFilter(raw.ignore ?? []), context, policyPaths);
   if (!loaded.ok) return loaded;
   const codebase = loaded.value;
   const { sites, found } = await findSites(codebase, proposals);

@@ -81,7 +81,7 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
   if (setting !== undefined) return `its ${code(setting[0])} setting changed`;
   const wired = WIRING.find(([, name]) => !isDeepStrictEqual(before.wiring[name], root.wiring[name]));
   if (wired !== undefined) return `its ${code(wired[0])} setting changed`;
-  const anywhere = paths.find((path) => !isConfigFile(path));
+  const anywhere = paths.find((path) => !isConfigFile(path) && !merged.codebase.isPolicy(path));
   const everything = now.everything ?? was.everything;
   if (everything !== null && anywhere !== undefined)
     return `${code(anywhere)} changed, and every file counts because ${everything}`;

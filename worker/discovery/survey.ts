@@ -84,7 +84,7 @@ export class Survey {
     const treeDigest = (): string =>
       (this.#treeDigest ??= digestOfFiles(
         this.codebase,
-        [...this.tree.entries.keys()].filter((path) => !isConfigFile(path)),
+        [...this.tree.entries.keys()].filter((path) => !isConfigFile(path) && !this.codebase.isPolicy(path)),
       ));
     const inputs = this.#inputs.get(root) ?? inputsOf(root, this.codebase, treeDigest);
     this.#inputs.set(root, inputs);

@@ -80,10 +80,12 @@ export class Commands {
     return exitedWith(selected, 0) ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
   }
 
-  async show(signal: AbortSignal): Promise<Checked<PlanJson>> {
+  async show(signal: AbortSignal): Promise<Checked<PlanJson & { json: string }>> {
     const flags = ["-json", "-no-color", ...this.#earlyVariables, this.session.site.paths.plan];
     const printed = await this.#printed(await this.session.run("show", flags, signal), PLAN_REMEDY);
-    return printed.ok ? readPlan(printed.value) : printed;
+    if (!printed.ok) return printed;
+    const plan = readPlan(printed.value);
+    return plan.ok ? { ok: true, value: { ...plan.value, json: printed.value } } : plan;
   }
 
   async outputs(signal: AbortSignal): Promise<Checked<LiveOutputs>> {

@@ -32,6 +32,8 @@ export interface Plan extends PlanContents {
   outputs: OutputEffects;
   /** The Terragrunt dependencies whose mock outputs may have gone into it, from the repository root. */
   mocked: string[];
+  /** What `show -json` printed, for policies. It holds every value, the sensitive ones too. */
+  json: string;
 }
 
 export interface PlanOptions {

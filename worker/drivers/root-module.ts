@@ -61,7 +61,10 @@ export class RootModule implements Driver {
     await noteEphemeral(paths, ephemeralVariables(shown.value, this.#commands.version));
     const contents = summarisePlan(shown.value, keys, redactor);
     const outputs = outputEffects(shown.value);
-    return { ok: true, value: { ...contents, hasChanges: exitedWith(planned, 2), outputs, mocked: [] } };
+    return {
+      ok: true,
+      value: { ...contents, hasChanges: exitedWith(planned, 2), outputs, mocked: [], json: shown.value.json },
+    };
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Checked<LiveOutputs>> {

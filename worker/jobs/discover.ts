@@ -102,6 +102,8 @@ async function discoverIn(
   if (!answer.ok) return answer;
   const pinned = ({ from, ...stack }: Finding): Stack => ({
     ...stack,
+    ...(typeof from === "object" &&
+      stack.rules.policies && { rules: { ...stack.rules, policies: { ...stack.rules.policies, commit: code.rules } } }),
     code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
   });
   const { stacks, upstreams } = answer.value;

@@ -6,6 +6,7 @@ import { packBundle } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { takeSnapshot } from "../workspace/snapshot.ts";
 import { fetchingFor } from "./fetching.ts";
+import { judgePlan } from "./policy.ts";
 import { checkOut, type Facilities, openDriver, type Run, sealingFor, withStorage } from "./run.ts";
 import { sealEffects } from "./sealed-outputs.ts";
 
@@ -28,9 +29,10 @@ export async function plan(
   const fetching = fetchingFor(stack, directory, run, facilities);
   const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
   if (!planned.ok) return outcomeOf(planned);
-  const { changes, ...summary } = planned.value;
+  const { changes, json, ...summary } = planned.value;
   const effects = sealEffects(summary.outputs, stack.links, sealingFor(run, facilities));
   if (!effects.ok) return outcomeOf(effects);
+  const policy = await judgePlan(stack, json, run, facilities);
 
   const kept = await keptForApply(secretVars, directory.paths);
   // Another pool's workers have an operator's file of their own. A plan without changes may be the very repair.
@@ -55,7 +57,7 @@ export async function plan(
   const { binaryVersion } = driver;
   return {
     kind: "planned",
-    summary: { ...summary, outputs, policy: null, binaryVersion, bundleDigest },
+    summary: { ...summary, outputs, policy, binaryVersion, bundleDigest },
     changes,
     values,
   };

@@ -4,26 +4,47 @@ import { fingerprint } from "../discovery/fingerprint.ts";
 import type { Layout } from "../discovery/tree.ts";
 
 export interface PolicyFiles {
+  /** The directory from which its data is named. */
+  directory: string;
   /** Each file by the name under which it is reached, with its real path. Symlinks are followed within the tree. */
   files: Map<string, string>;
   /** The names that lead to nothing, or into a submodule. */
   missing: string[];
 }
 
+export function isRego(name: string): boolean {
+  return name.endsWith(".rego");
+}
+
+export function isData(name: string): boolean {
+  return /\.(json|ya?ml)$/.test(name);
+}
+
+/** A Rego file comes with the data beside it, unless that is at the root, among every other tool's settings. */
 export function filesAt(layout: Layout, start: string): PolicyFiles {
-  const found: PolicyFiles = { files: new Map(), missing: [] };
+  const found = layout.resolve(start);
+  const directory = found.kind === "directory" ? start : posix.dirname(start);
+  const result: PolicyFiles = { directory, files: new Map(), missing: [] };
   const entered = new Set<string>();
-  const visit = (name: string, written: string): void => {
-    const { kind, path } = layout.resolve(written);
-    if (kind === "file") found.files.set(name, path);
-    else if (kind !== "directory") found.missing.push(name);
+  const visit = (name: string): void => {
+    const { kind, path } = layout.resolve(name);
+    if (kind === "file") result.files.set(name, path);
+    else if (kind !== "directory") result.missing.push(name);
     else if (!entered.has(path)) {
       entered.add(path);
-      for (const child of layout.children(path).toSorted()) visit(posix.join(name, posix.basename(child)), child);
+      for (const child of within(name)) visit(child);
     }
   };
-  visit(start, start);
-  return found;
+  const within = (name: string): string[] =>
+    layout
+      .children(layout.resolve(name).path)
+      .map((child) => posix.join(name, posix.basename(child)))
+      .toSorted();
+  visit(start);
+  if (found.kind === "file" && isRego(start) && directory !== ".") {
+    for (const name of within(directory).filter(isData)) visit(name);
+  }
+  return result;
 }
 
 /** A path that is missing has a digest too. It is the plan that reports it. */

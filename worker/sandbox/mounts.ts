@@ -48,7 +48,10 @@ async function namesOf(path: string): Promise<string[]> {
  */
 export async function machineMounts({ path, binaries, shared, secret }: Surroundings): Promise<string[]> {
   const home = (await realOrNothing(homedir())) ?? homedir();
-  const programs = [...["sh", "git", "terragrunt"].flatMap((name) => findProgram(name, path) ?? []), ...binaries()];
+  const programs = [
+    ...["sh", "git", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
+    ...binaries(),
+  ];
   // Node runs the supervisor of Terragrunt.
   const installations = await Promise.all(
     [...programs, process.execPath].map((program) => installationOf(program, home)),

@@ -32,6 +32,13 @@ export class Redactor {
     this.#finder = undefined;
   }
 
+  /** Another that hides these too. One after the other, each would break up a value that holds one of its own. */
+  with(values: readonly string[]): Redactor {
+    const both = new Redactor();
+    for (const form of [...this.#forms, ...values.flatMap(formsOf)]) both.#forms.add(form);
+    return both;
+  }
+
   /** Every line break stays, even inside a secret. */
   redact(text: string): string {
     const hidden = this.#hidden(text);

@@ -1,18 +1,30 @@
 import { randomBytes } from "node:crypto";
 import type { LocalStack } from "../../../worker/discovery/local.ts";
+import type { Tree } from "../../../worker/discovery/tree.ts";
 import { DETAILS_HINT } from "../../../worker/drivers/diagnostics.ts";
 import type { Attempt, Plan } from "../../../worker/drivers/driver.ts";
 import type { LiveOutputs, OutputEffects } from "../../../worker/drivers/outputs.ts";
 import { dryRead, type DryRun, dryRun } from "../../../worker/jobs/dry-run.ts";
 import { sealEffects, type Sealing } from "../../../worker/jobs/sealed-outputs.ts";
 import { PackageUnreachable } from "../../../worker/packages/refusal.ts";
+import { collect } from "../../../worker/policy/collect.ts";
+import { evaluate } from "../../../worker/policy/evaluate.ts";
+import { RunLog } from "../../../worker/run-log.ts";
+import { NO_SANDBOX } from "../../../worker/sandbox/sandbox.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
+import type { PolicyResult } from "../../core/rollout.ts";
 import type { Settings } from "../../core/stack.ts";
 import { printable } from "../../core/text.ts";
 import { printProblems } from "../problems.ts";
 
+type Place = Pick<DryRun, "host" | "root" | "files"> & { tree: Tree };
+
 export function say(line: string): void {
   process.stdout.write(`${printable(line)}\n`);
+}
+
+function printDetails(details: string): void {
+  if (details !== "") process.stderr.write(`\n${details.split(/\r?\n/).map(printable).join("\n")}\n\n`);
 }
 
 function secretVariables({ env, planEnv, secretVars }: Settings): string[] {
@@ -28,13 +40,13 @@ function asEffects(live: LiveOutputs): OutputEffects {
 
 /** Runs stacks on copies of the working tree, and prints why one failed. It throws once the signal has aborted. */
 export class Laptop {
-  readonly #place: Pick<DryRun, "host" | "root" | "files">;
+  readonly #place: Place;
   readonly #signal: AbortSignal;
   readonly #readings = new Map<string, OutputEffects | undefined>();
   /** Sealing is where a worker refuses outputs that are too large to pass on. Its result is not needed. */
   readonly #sealing: Sealing = { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor(), withheld: [] };
 
-  constructor(place: Pick<DryRun, "host" | "root" | "files">, signal: AbortSignal) {
+  constructor(place: Place, signal: AbortSignal) {
     this.#place = place;
     this.#signal = signal;
   }
@@ -45,6 +57,15 @@ export class Laptop {
       (run) => dryRun({ ...run, given }, this.#signal),
       ({ outputs }) => outputs,
     );
+  }
+
+  /** By the working tree's policies. */
+  async judge({ rules: { policies } }: LocalStack, { json }: Plan): Promise<PolicyResult | null> {
+    if (policies === null) return null;
+    const { host, tree } = this.#place;
+    const { keys, redactor } = this.#sealing;
+    const site = { host, keys, redactor, sandbox: NO_SANDBOX, log: new RunLog(), onErrorDetails: printDetails };
+    return evaluate(await collect(tree, policies.paths), json, site, this.#signal);
   }
 
   /** The live outputs, read at most once. Undefined when they cannot be. */
@@ -80,7 +101,7 @@ export class Laptop {
     printProblems(
       result.problems.map((problem) => ({ ...problem, remedy: problem.remedy.replace(DETAILS_HINT, "").trim() })),
     );
-    if (details !== "") process.stderr.write(`\n${details.split(/\r?\n/).map(printable).join("\n")}\n\n`);
+    printDetails(details);
     return result;
   }
 }

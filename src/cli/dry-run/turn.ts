@@ -9,6 +9,7 @@ import type { Row } from "../../views/table.ts";
 import { printProblems } from "../problems.ts";
 import type { Feed, Outlook } from "./feed.ts";
 import { type Laptop, say } from "./laptop.ts";
+import { policyReasons } from "./policy.ts";
 
 /** What came of one stack: its row in the table, and what those downstream need to know. */
 export interface Turn extends Omit<Row, "id">, Outlook {
@@ -39,7 +40,7 @@ function printChanges({ changes: { listed, omitted } }: Plan): void {
   if (omitted > 0) say(`  and ${plural(omitted, "more change")}`);
 }
 
-function judge(stack: LocalStack, plan: Plan, consumers: readonly Consumer[]): Turn {
+function judge(stack: LocalStack, plan: Plan, consumers: readonly Consumer[], byPolicy: readonly string[]): Turn {
   const { counts, outputs } = plan;
   const { maxDestroy } = stack.rules;
   const lost = lostResources(counts);
@@ -47,13 +48,14 @@ function judge(stack: LocalStack, plan: Plan, consumers: readonly Consumer[]): T
     ...(lost > maxDestroy ? [`destroys ${lost}, and max_destroy is ${maxDestroy}`] : []),
     ...plan.unknownActions.map((word) => `unknown action ${code(word)}`),
     ...reasonsFor(outputContract({ ...stack, removed: false }, { ...outputs, known: {} }, consumers)),
+    ...byPolicy,
   ];
   const passed = reasons.length === 0;
   const status = passed ? (plan.hasChanges ? "planned" : "no changes") : `blocked: ${reasons.join("; ")}`;
   return { counts, outputs, unsettled: false, status, passed };
 }
 
-/** A preview blocks nothing, and one that fails says little: it may be the missing outputs that fail it. */
+/** A preview that fails says little: it may be the missing outputs that fail it. */
 function deferred(awaited: readonly string[], preview?: Plan): Turn {
   const waiting = `deferred until ${some(awaited)} ${awaited.length === 1 ? "is" : "are"} applied`;
   if (preview === undefined) return { ...UNPLANNED, status: waiting, passed: true };
@@ -86,5 +88,8 @@ export async function takeTurn(
   }
   if (waitsFor.length > 0) say("  A preview, which may differ from the plan:");
   printChanges(planned.value);
-  return waitsFor.length > 0 ? deferred(waitsFor, planned.value) : judge(stack, planned.value, consumers);
+  const byPolicy = policyReasons(await laptop.judge(stack, planned.value));
+  if (waitsFor.length === 0) return judge(stack, planned.value, consumers, byPolicy);
+  const turn = deferred(waitsFor, planned.value);
+  return { ...turn, status: [turn.status, ...byPolicy].join("; "), passed: byPolicy.length === 0 };
 }

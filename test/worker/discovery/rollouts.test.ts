@@ -82,3 +82,32 @@ test("a change to the rules alone affects no stack, and freezes are the default 
   const keys = lifted.notes.map(({ summary }) => /^The change to `(\w+)`.* after the merge/.exec(summary)?.[1]);
   expect(keys).toEqual(["waves", "probes", "policies", "drift", "freezes"]);
 });
+
+test("a policy is no input of the stack around it, unless the stack reads it", async () => {
+  const before = {
+    ...plainStacks("net", "dns", "any"),
+    ...yml("policies: [net/policy, dns]"),
+    "any/read.tf": 'variable "p" {}\noutput "o" { value = file(var.p) }',
+    "net/read.tf": 'output "o" { value = file("policy/read.json") }',
+  };
+  const edited = await answer(before, { "net/policy/a.rego": "", "net/policy/b.yaml": "", "dns/c.rego": "" });
+  expect(edited).toMatchObject({
+    stacks: [],
+    notes: [{ summary: expect.stringMatching(/policies .* after the merge/) }],
+  });
+  const { stacks } = await answer(before, { "net/policy/read.json": "", "dns/zones.json": "" });
+  expect(stacks.map(({ id }) => id)).toEqual(["any", "dns", "net"]);
+});
+
+test("a wave, a freeze or a policy that leads to nothing gets a note", async () => {
+  const slips = [
+    "  - {path: net, waves: [{name: first, match: {region: eu1}}, rest], policies: polcy}",
+    FREEZE.replace("}", ", stacks: nett}"),
+  ];
+  const { notes } = await answer(BEFORE, config(TARGETS, ...slips));
+  expect(notes.map(({ summary }) => summary).slice(-3)).toEqual([
+    "The freeze for `nett` matches no stack.",
+    expect.stringContaining("`polcy` is in `policies` and is missing"),
+    "No target is in the wave `first`.",
+  ]);
+});

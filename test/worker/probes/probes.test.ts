@@ -29,7 +29,7 @@ async function startSite() {
     response.writeHead(status, { location: "/elsewhere" }).end();
   });
   await once(server.listen(0, "127.0.0.1"), "listening");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   const { port } = server.address();
   return { port, host: `127.0.0.1:${port}`, requests, paths: () => requests.map(({ url }) => url) };
 }

@@ -19,7 +19,7 @@ export async function publicPath(root: string): Promise<string> {
   const bin = join(root, "bin");
   await chmod(root, 0o755);
   await mkdir(bin);
-  for (const name of [...BINARIES, "terragrunt"]) {
+  for (const name of [...BINARIES, "terragrunt", "conftest"]) {
     const file = await realpath(which(name, path)!);
     await link(file, join(bin, name)).catch(() => copyFile(file, join(bin, name)));
   }

@@ -128,5 +128,8 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
   const contents = summarisePlan(shown.value, options.keys, site.redactor);
   // A hook can replace the plan file, and what is stored is what counts.
   const hasChanges = call.code === 2 || Object.values(contents.counts).some((count) => count > 0);
-  return { ok: true, value: { ...contents, hasChanges, outputs: outputEffects(shown.value), mocked } };
+  return {
+    ok: true,
+    value: { ...contents, hasChanges, outputs: outputEffects(shown.value), mocked, json: shown.value.json },
+  };
 }

@@ -15,9 +15,6 @@ import { type LiveOutputs, outputEffects } from "./outputs.ts";
 import { exitedWith, type Session, type Site } from "./session.ts";
 import { type PlanContents, summarisePlan } from "./summary.ts";
 
-export { DETAILS_HINT } from "./diagnostics.ts";
-export type { Plan } from "./driver.ts";
-
 function unless(problems: Problem[]): Checked<void> {
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: undefined };
 }

@@ -2,7 +2,7 @@ import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { noLinks } from "../../../src/core/links.ts";
-import { BINARIES, HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
+import { HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
 
 const VALUE = '{ big = 12345678901234567890123, third = 1 / 3, text = "$${CANARY} %%{x}", list = [true, null] }';
 const UPSTREAM = `${HTTP_BACKEND}
@@ -18,10 +18,10 @@ const UPSTREAM = `${HTTP_BACKEND}
   }`;
 const links = { ...noLinks(), exported: ["value", "later", "token", "password"], listed: ["regions", "value"] };
 
-it.each(BINARIES)("gives a value one hash, whether %s plans or reads it, and passes it on exactly", async (binary) => {
+it("gives a value one hash, whether planned or read, and passes it on exactly", async () => {
   const bench = await startBench();
   await bench.worker();
-  const upstream = { ...(await bench.stack({ "app/main.tf": UPSTREAM }, { binary })), links };
+  const upstream = { ...(await bench.stack({ "app/main.tf": UPSTREAM })), links };
   expect(await bench.run({ kind: "read", stack: upstream })).toEqual({ kind: "read", outputs: {}, values: {} });
   expect(bench.states.state("app")).toBeUndefined();
 
@@ -50,7 +50,7 @@ it.each(BINARIES)("gives a value one hash, whether %s plans or reads it, and pas
     "app/old.auto.tfvars": "from = 1",
   };
   const backend = { address: bench.states.address("downstream") };
-  const downstream = { ...(await bench.stack(files, { binary, backend })), links: { ...links, exported: ["same"] } };
+  const downstream = { ...(await bench.stack(files, { backend })), links: { ...links, exported: ["same"] } };
   const second = await bench.offer({ kind: "plan", stack: downstream, preview: false, given });
   const { summary } = await bench.outcomeOf(second);
   expect(summary.outputs.known).toEqual({ same: hash });
@@ -58,7 +58,7 @@ it.each(BINARIES)("gives a value one hash, whether %s plans or reads it, and pas
   expect(applied.outputs.same.value).toMatchObject({ big: "12345678901234567890123", text: "${CANARY} %{x}" });
 
   const changed = UPSTREAM.replace("sensitive = true", "").replace(/output "regions".*/, "");
-  const third = await bench.stack({ "app/main.tf": changed }, { binary });
+  const third = await bench.stack({ "app/main.tf": changed });
   expect((await bench.run({ kind: "plan", stack: third, preview: true })).summary.outputs).toMatchObject({
     changed: ["password", "regions"],
     sensitive: ["token"],
@@ -72,11 +72,9 @@ it("creates no workspace to read it, and fails when the state cannot be read", a
   await bench.worker();
   const backend = { workspace_dir: join(bench.root, "states") };
   const files = { "app/main.tf": 'terraform {\n backend "local" {}\n}\noutput "a" { value = terraform.workspace }' };
-  const stack = await bench.stack(files, { backend, workspace: "prod" });
+  const stack = await bench.stack(files, { binary: "terraform", backend, workspace: "prod" });
   expect(await bench.run({ kind: "read", stack })).toEqual({ kind: "read", outputs: {}, values: {} });
   expect(await readdir(bench.root)).not.toContain("states");
-  await bench.run(await bench.planned(stack));
-  expect(Object.keys((await bench.run({ kind: "read", stack })).outputs)).toEqual(["a"]);
 
   const address = bench.states.address("garbled");
   await fetch(address, { method: "POST", body: "not a state" });

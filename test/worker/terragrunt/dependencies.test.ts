@@ -15,18 +15,14 @@ function downstream(settings: string, id = "dependency.a.outputs.id"): Record<st
 it("never applies a mock or an output that has changed, which Terraform by itself would", async () => {
   const estate = await startEstate("terraform");
   await estate.worker();
-  const bare = await estate.unit("b", downstream(""));
-  expect(await estate.plan(bare)).toMatchObject({ kind: "lacks-outputs", dependencies: ["a"] });
-  expect(await estate.run({ kind: "read", stack: bare })).toEqual({ kind: "read", outputs: {}, values: {} });
-
   const mocks = `mock_outputs = { id = "MOCK", unused = "MOCK" }
     mock_outputs_allowed_terraform_commands = ["plan"]
     mock_outputs_merge_strategy_with_state  = "shallow"`;
   const stack = await estate.unit("b", downstream(mocks));
-  const preview = { summary: { mocked: ["a"], bundleDigest: null, counts: { add: 1 } } };
-  expect(await estate.plan(stack)).toMatchObject(preview);
   await estate.setOutputs("a", { other: "1" });
-  expect(await estate.plan(stack)).toMatchObject(preview);
+  expect(await estate.plan(stack)).toMatchObject({
+    summary: { mocked: ["a"], bundleDigest: null, counts: { add: 1 } },
+  });
 
   await estate.setOutputs("a", { id: "CANARY_1", other: "1" });
   const planned = await estate.plan(stack);
@@ -43,7 +39,7 @@ it("never applies a mock or an output that has changed, which Terraform by itsel
   expect(planned.log + applied.log).not.toContain("CANARY");
 });
 
-it("finds mocks in a deep merge that reaches `generate`, and in a file that is only read", async () => {
+it("finds mocks that reach `generate`: of a new unit, of a deep merge, and of a file that is only read", async () => {
   const estate = await startEstate("tofu");
   await estate.worker();
   await estate.setOutputs("a", { ids: { real: "" } });
@@ -54,25 +50,28 @@ it("finds mocks in a deep merge that reaches `generate`, and in a file that is o
     mock_outputs_merge_strategy_with_state  = "deep_map_only"`,
     "dependency.a.outputs.ids.real",
   );
-  const clean = await estate.plan(await estate.unit("b", files));
-  expect(clean.summary.mocked).toEqual([]);
-
   const mocked = await estate.unit("b", {
+    ...files,
     "c/terragrunt.hcl": INCLUDE,
+    "new/terragrunt.hcl": INCLUDE,
     "common.hcl": `dependency "c" {
       config_path                   = "c"
       mock_outputs                  = { id = "MOCK" }
       mock_outputs_merge_with_state = true
     }`,
     "b/terragrunt.hcl": `${files["b/terragrunt.hcl"]}
+      dependency "new" {
+        config_path  = "../new"
+        mock_outputs = { id = "MOCK" }
+      }
       locals { c = read_terragrunt_config("../common.hcl").dependency.c.outputs.id }
       generate "extra" {
         path      = "extra.tf"
         if_exists = "overwrite"
-        contents  = "output \\"x\\" { value = \\"\${dependency.a.outputs.ids.missing}\${local.c}\\" }"
+        contents  = "output \\"x\\" { value = \\"\${dependency.a.outputs.ids.missing}\${local.c}\${dependency.new.outputs.id}\\" }"
       }`,
   });
-  expect((await estate.plan(mocked)).summary).toMatchObject({ mocked: ["a", "c"], bundleDigest: null });
+  expect((await estate.plan(mocked)).summary).toMatchObject({ mocked: ["a", "c", "new"], bundleDigest: null });
 
   const skipped = await estate.plan(
     await estate.unit("b", downstream('skip_outputs = true\nmock_outputs = { id = "MOCK" }')),

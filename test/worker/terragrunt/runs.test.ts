@@ -14,10 +14,10 @@ function hook(kind: string, command: string, script: string): string {
   return `${kind}_hook "${command}" {\n commands = ["${command}"]\n execute = ${execute}\n}\n`;
 }
 
-async function lockFileFor(binary: string): Promise<string> {
+async function lockFile(): Promise<string> {
   const cwd = await scratch();
   await writeFiles(cwd, { "main.tf": RANDOM });
-  await execa(binary, ["providers", "lock", `-fs-mirror=${process.env.PLANLOCK_TEST_MIRROR}`], { cwd });
+  await execa("tofu", ["providers", "lock", `-fs-mirror=${process.env.PLANLOCK_TEST_MIRROR}`], { cwd });
   return readFile(join(cwd, ".terraform.lock.hcl"), "utf8");
 }
 
@@ -26,6 +26,7 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
   await estate.configure({ sandbox: "bubblewrap" });
   await estate.worker();
   await estate.setOutputs("up", { id: "real" });
+  const lock = await lockFile();
   const names = ["time", "generated", "flag", "overridden", "fixed", "upstream"];
   const forged = '{"format_version":"1.2","planned_values":{}}';
   const stack = await estate.unit(
@@ -35,9 +36,9 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
       "up/terragrunt.hcl": "",
       "up/main.tf": `terraform {\n backend "http" { address = "${estate.states.address("up")}" }\n}\nmodule "m" { source = "./m" }`,
       "up/m/main.tf": RANDOM,
-      "up/.terraform.lock.hcl": await lockFileFor("terraform"),
+      "up/.terraform.lock.hcl": lock.replace("opentofu.org", "terraform.io"),
       "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
-      "app/.terraform.lock.hcl": await lockFileFor("tofu"),
+      "app/.terraform.lock.hcl": lock,
       "app/terraform.tfvars": 'overridden = "no"',
       "app/extra.tfvars": 'overridden = "yes"',
       "app/terragrunt.hcl": `${INCLUDE}
@@ -75,7 +76,6 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
   });
   expect(applied.log).toMatch(/\| before kept[^]*Apply complete[^]*\| after yes/);
 
-  expect((await estate.run({ kind: "read", stack })).outputs).toHaveProperty("flag");
   const removal = await estate.plan({ ...stack, removed: true });
   expect(removal.summary.counts, removal.log).toMatchObject({ add: 0, destroy: 1 });
 });

@@ -5,7 +5,7 @@ import { parseOutputs, targetNames } from "../../../worker/drivers/outputs.ts";
 import { MAX_EXPORTED_BYTES, sealReading, unsealGiven } from "../../../worker/jobs/sealed-outputs.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 
-const sealing = { keys: [randomBytes(32)], repositoryId: 1, redactor: new Redactor() };
+const sealing = { keys: [randomBytes(32)], repositoryId: 1, redactor: new Redactor(), withheld: [] };
 
 function read(value: string) {
   const live = parseOutputs(`{"a": {"sensitive": false, "value": ${value}}}`);

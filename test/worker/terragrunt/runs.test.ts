@@ -38,6 +38,18 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
       "up/m/main.tf": RANDOM,
       "up/.terraform.lock.hcl": lock.replace("opentofu.org", "terraform.io"),
       "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
+      // OpenTofu evaluates this block again for the apply, from the inputs that it is given then.
+      "modules/app/encryption.tf": `variable "keys" { type = map(string) }
+        terraform {
+          encryption {
+            key_provider "pbkdf2" "a" {
+              passphrase = var.keys.plan
+              iterations = 200000
+            }
+            method "aes_gcm" "a" { keys = key_provider.pbkdf2.a }
+            plan { method = method.aes_gcm.a }
+          }
+        }`,
       "app/.terraform.lock.hcl": lock,
       "app/terraform.tfvars": 'overridden = "no"',
       "app/extra.tfvars": 'overridden = "yes"',
@@ -60,7 +72,7 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
           if_exists = "overwrite"
           contents  = "generated = \\"\${uuid()}\\""
         }
-        inputs = { time = "\${timestamp()} \${uuid()}", fixed = "no", upstream = dependency.up.outputs.id }`,
+        inputs = { time = "\${timestamp()} \${uuid()}", fixed = "no", keys = { plan = uuid() }, upstream = dependency.up.outputs.id }`,
     },
     { vars: { fixed: "yes" } },
   );

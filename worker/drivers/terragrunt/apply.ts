@@ -68,21 +68,16 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   const problems = await commands.checkState();
   if (problems.length > 0) return { ok: false, problems };
 
-  bench.enter(report.init);
+  bench.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
   const shown = await commands.show(signal);
   if (!shown.ok) return shown;
-  const texts = Object.entries(shown.value.variables).flatMap(([name, { value }]) =>
-    typeof value === "string" ? [[name, value]] : [],
-  );
-  // These are the plan's own texts, whatever type the plan made of them.
-  const secrets = Object.keys(site.settings.secretVars).map((name) => [name, site.secrets[`TF_VAR_${name}`]]);
   const task: Prepared["task"] = {
     command: "apply",
     flags: commands.applyFlags,
     directory: note.directory,
     variables: supports(commands.version, "ephemeralVariables") ? note.variables : { ...note.variables, flags: [] },
     ephemeral: await notedEphemeral(site.paths),
-    planned: Object.fromEntries([...secrets, ...texts]),
+    inputs: note.inputs,
   };
   return {
     ok: true,

@@ -4,7 +4,13 @@ import { readNote, writeNote } from "../note.ts";
 import { Used } from "./mocks.ts";
 import { PlanVariables } from "./orders.ts";
 
-const PlanNote = z.object({ v: z.literal(1), directory: z.string(), variables: PlanVariables, used: z.array(Used) });
+const PlanNote = z.object({
+  v: z.literal(1),
+  directory: z.string(),
+  variables: PlanVariables,
+  inputs: z.record(z.string(), z.string()),
+  used: z.array(Used),
+});
 export type PlanNote = z.infer<typeof PlanNote>;
 
 export function notePlan(paths: RunPaths, note: Omit<PlanNote, "v">): Promise<void> {

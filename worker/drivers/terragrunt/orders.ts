@@ -21,9 +21,10 @@ export type Task =
       flags: string[];
       directory: string;
       variables: PlanVariables;
-      /** A `TF_VAR_` reaches the apply only for these, or with the text that the plan holds. */
+      /** The plan's `TF_VAR_` variables. OpenTofu evaluates `encryption` and `backend` blocks from them again. */
+      inputs: Variables;
+      /** The only variables that get the value which Terragrunt gives them now. */
       ephemeral: string[];
-      planned: Variables;
     };
 
 /** For the supervisor of one run of Terragrunt. Paths are absolute, and have no links in them. */

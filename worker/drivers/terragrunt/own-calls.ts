@@ -96,16 +96,16 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
       return { ...reply, code: 0 };
     },
 
-    async apply(request, { flags, directory, variables, ephemeral, planned }) {
+    async apply(request, { flags, directory, variables, ephemeral, inputs }) {
       const { cwd } = request;
       if (report.call !== null) {
         log("Terragrunt asked for the apply again. A plan is applied only once.");
         return { ...FAILED, code: report.call.code };
       }
       if (cwd !== directory) return refuse("source");
-      const kept = Object.entries(request.env).filter(([name, value]) => {
+      const kept = Object.entries(request.env).filter(([name]) => {
         if (!name.startsWith("TF_VAR_")) return !name.startsWith("TF_CLI_ARGS");
-        return ephemeral.includes(name.slice(7)) || planned[name.slice(7)] === value;
+        return ephemeral.includes(name.slice(7));
       });
       for (const name of fs.readdirSync(cwd)) if (LOADED_UNASKED.test(name)) fs.rmSync(path.resolve(cwd, name));
       for (const [file, text] of Object.entries(variables.files)) {
@@ -115,7 +115,7 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
       const harmless = named(flagsOf(request.args), "-lock-timeout", "-parallelism").filter((flag) =>
         flag.includes("="),
       );
-      const env = Object.fromEntries(kept);
+      const env = { ...Object.fromEntries(kept), ...inputs };
       report.call = { directory: cwd, environment: {}, code: null };
       const reply = await launch("apply", [...harmless, ...variables.flags, ...flags], { ...request, env });
       report.call.code = reply.code;

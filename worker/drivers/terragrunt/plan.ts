@@ -123,8 +123,17 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
   const shown = await commands.show(signal);
   if (await isRewritten()) return refusal(REWRITTEN);
   if (!shown.ok) return shown;
-  await noteEphemeral(site.paths, ephemeralVariables(shown.value, commands.version));
-  await notePlan(site.paths, { directory: call.directory, variables: report.variables, used });
+  const ephemeral = ephemeralVariables(shown.value, commands.version);
+  await noteEphemeral(site.paths, ephemeral);
+  const inputs = Object.entries(call.environment).filter(
+    ([name]) => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7)),
+  );
+  await notePlan(site.paths, {
+    directory: call.directory,
+    variables: report.variables,
+    inputs: Object.fromEntries(inputs),
+    used,
+  });
   const contents = summarisePlan(shown.value, options.keys, site.redactor);
   // A hook can replace the plan file, and what is stored is what counts.
   const hasChanges = call.code === 2 || Object.values(contents.counts).some((count) => count > 0);

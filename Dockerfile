@@ -45,6 +45,8 @@ COPY --from=build /app/dist dist
 COPY package.json app.yml planlock.schema.json LICENSE ./
 # No run's user can enter /etc/planlock, so files mounted there are safe whatever their own modes.
 RUN ln -s /app/dist/src/cli/main.js /usr/local/bin/planlock \
+    && ln -s /app/dist/src/engine/bin/opentofu.js /usr/local/bin/planlock-engine-opentofu \
+    && ln -s /app/dist/src/engine/bin/terraform.js /usr/local/bin/planlock-engine-terraform \
     && install -d -o node -g node -m 700 /var/lib/planlock /etc/planlock \
     && install -d -m 755 /var/cache/planlock
 ENV NODE_ENV=production HOST=0.0.0.0 PORT=3000 PLANLOCK_DATA_DIR=/var/lib/planlock

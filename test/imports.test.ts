@@ -4,7 +4,7 @@ import { expect, test } from "vitest";
 
 /** A folder may import the layers below its own, and the few neighbours listed. */
 const LAYERS = [
-  ["core"],
+  ["core", "engine"],
   ["views", "config", "protocol"],
   ["github", "store", "queue", "bundles"],
   ["workflows"],
@@ -31,7 +31,7 @@ const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
 
 function isAllowed(from, to) {
   if (to === undefined || from === to) return true;
-  if (from === "worker") return ["core", "config", "protocol", "queue", "bundles"].includes(to);
+  if (from === "worker") return ["core", "engine", "config", "protocol", "queue", "bundles"].includes(to);
   if (to === "worker") return from === "cli" || from === "demo";
   return (layerOf(to) !== -1 && layerOf(to) < layerOf(from)) || SIDEWAYS.includes(`${from}>${to}`);
 }

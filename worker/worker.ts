@@ -12,6 +12,7 @@ import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
 import { Sources } from "./discovery/sources.ts";
 import type { Host } from "./engines/environment.ts";
+import { Supplies } from "./engines/supplies.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
@@ -90,6 +91,7 @@ export async function startWorker(
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);
   const packages = new Packages(dataDir, operator.value.packageHosts);
+  const supplies = new Supplies(host, dataDir);
   const runner = new Runner(
     {
       keys,
@@ -100,6 +102,7 @@ export async function startWorker(
       providers,
       git,
       packages,
+      supplies,
       sources: new Sources(),
       artifacts,
       server,
@@ -117,6 +120,7 @@ export async function startWorker(
     { name: "outbox", everyMs: retryDelayMs(leaseMs), work: () => outbox.flush(adoptBefore()) },
     { name: "run directories", everyMs: leaseMs, work: () => removeLeftovers(leftovers, log) },
     { name: "git cache", everyMs: PRUNE_EVERY_MS, work: () => git.prune(Date.now()) },
+    { name: "download cache", everyMs: PRUNE_EVERY_MS, work: () => supplies.cache.prune(Date.now()) },
     { name: "provider cache", everyMs: PRUNE_EVERY_MS, work: async () => providers?.prune(Date.now()) },
   ];
   const stopped = new AbortController();

@@ -5,6 +5,7 @@ import { z } from "zod";
 import { packageFile } from "../config/package-files.ts";
 import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
+import type { Candidate } from "../engine/conformance.ts";
 
 const MAX_CONCURRENCY = 64;
 
@@ -16,6 +17,14 @@ function parseConcurrency(text: string): number {
 function parsePool(text: string): string {
   if (PoolName.safeParse(text).success) return text;
   throw new InvalidArgumentError("Use up to 40 lower-case letters, digits, `_` and `-`.");
+}
+
+function parseMeta(text: string): Candidate["meta"] {
+  try {
+    return z.record(z.string(), z.json()).parse(JSON.parse(text));
+  } catch {
+    throw new InvalidArgumentError('Give a JSON object, such as {"role": "deploy"}.');
+  }
 }
 
 function concurrencyOption(): Option {
@@ -90,6 +99,28 @@ program
   .command("plan [stack...]")
   .description("plan on this machine, with the same table and limit; exits 1 when blocked")
   .action(exitWith(async (stacks: string[]) => (await import("./plan.ts")).runPlan({ stacks, cwd })));
+
+program.commandsGroup("Replace how the binary is run:");
+const engine = program.command("engine").description("serve a reference engine, or check your own");
+engine
+  .command("opentofu")
+  .description("serve the engine protocol, and run `tofu`")
+  .action(() => import("../engine/bin/opentofu.ts").then(() => {}));
+engine
+  .command("terraform")
+  .description("serve the engine protocol, and run `terraform`")
+  .action(() => import("../engine/bin/terraform.ts").then(() => {}));
+engine
+  .command("check <source>")
+  .description("run the conformance suite against the engine in this file")
+  .addOption(new Option("--type <type>", "how it is loaded").choices(["rpc", "shared"]).default("rpc"))
+  .option("--binary <name>", "what it is asked to run", "tofu")
+  .option("--meta <json>", "its settings, as a JSON object", parseMeta)
+  .action(
+    exitWith(async (source: string, options: Omit<Candidate, "source">) =>
+      (await import("./engine.ts")).runEngineCheck({ ...options, source }),
+    ),
+  );
 
 program.commandsGroup("Operate an installation (with PLANLOCK_URL and PLANLOCK_KEY):");
 program

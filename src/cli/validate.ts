@@ -22,6 +22,8 @@ async function validateRepository(cwd: string): Promise<Checked<string>> {
   if (!local.ok) return local;
   const { file, survey, faults } = local.value;
   if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
+  const refused = survey.roots.flatMap(({ tooling }) => tooling.problems);
+  if (refused.length > 0) return refusal(refused);
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
   printNotes(unmatchedNotes(survey, file));

@@ -5,7 +5,10 @@ import { glob } from "./patterns.ts";
 export const DEFAULT_LIMITS: Limits = {
   maxDestroyCeiling: null,
   minApprovals: 0,
-  prMaySet: ["vars", "var_files", "watch", "targets", "targets_from", "depends_on", "inputs", "outputs", "source"],
+  prMaySet: [
+    ["vars", "var_files", "watch", "targets", "targets_from", "depends_on", "inputs", "outputs", "source"],
+    ["binary_version", "terragrunt_version"],
+  ].flat(),
 };
 
 /** What the operator grants one repository. */

@@ -136,6 +136,30 @@ export function dataDirectory(environment: Environment): string {
   return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).cache);
 }
 
+export function downloadDirectory(environment: Environment, dataDir: string): string {
+  return resolve(given(environment, "PLANLOCK_DOWNLOAD_DIR") ?? resolve(dataDir, "downloads"));
+}
+
+export interface EngineSettings {
+  /** Which of an engine's assets to take. */
+  os: string | undefined;
+  arch: string | undefined;
+  token: string | undefined;
+  /** The GitHub that `token` is for, where no server says so. */
+  gitUrl: string;
+}
+
+export function engineSettings(environment: Environment): EngineSettings {
+  const host = given(environment, "GHE_HOST");
+  const protocol = host !== undefined && given(environment, "GHE_PROTOCOL") === "http" ? "http" : "https";
+  return {
+    os: given(environment, "PLANLOCK_ENGINE_OS"),
+    arch: given(environment, "PLANLOCK_ENGINE_ARCH"),
+    token: given(environment, "PLANLOCK_ENGINE_TOKEN"),
+    gitUrl: `${protocol}://${host ?? "github.com"}`,
+  };
+}
+
 /** Where `planlock start` keeps its Redis. Unlike the caches, it must not lie where a clean-up may empty it. */
 export function recordsDirectory(environment: Environment): string {
   return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).data);

@@ -3,7 +3,10 @@ import { isAbsolute } from "node:path";
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
-import { count, list, pattern, text, unsupported } from "./fields.ts";
+import { DEFAULT_PATIENCE_MS } from "../engine/lifecycle.ts";
+import { type BinaryMirrors, binaryMirrors } from "./binaries.ts";
+import { engines } from "./engine-fields.ts";
+import { count, list, pattern, text } from "./fields.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { parseYaml } from "./yaml.ts";
 
@@ -40,6 +43,9 @@ export interface OperatorSettings {
   storage: Storage;
   /** What `binary` may name besides `tofu` and `terraform`. */
   binaries: readonly string[];
+  binaryMirrors: BinaryMirrors;
+  /** `allow` holds globs over sources. With none, engines are off. */
+  engines: { allow: readonly string[]; patienceMs: number };
   /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
   packageHosts: readonly string[];
 }
@@ -115,10 +121,7 @@ const secret = z.strictObject({
 
 export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
-const refused: object = unsupported(["engines"]);
-
 const OperatorFile = z.strictObject({
-  ...refused,
   repos: list(repositoryEntry).optional(),
   secrets: z
     .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
@@ -130,6 +133,8 @@ const OperatorFile = z.strictObject({
   provider_mirror: providerMirror.optional(),
   storage: storage.optional(),
   binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
+  binary_mirrors: binaryMirrors.nullish(),
+  engines: engines.nullish(),
   package_hosts: list(packageHost).optional(),
 });
 
@@ -142,6 +147,8 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     providerMirror: file.provider_mirror ?? null,
     storage: file.storage ?? { kind: "redis" },
     binaries: file.binaries ?? [],
+    binaryMirrors: file.binary_mirrors ?? {},
+    engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
     packageHosts: file.package_hosts ?? [],
   };
 }

@@ -1,6 +1,8 @@
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
+import { version } from "./binaries.ts";
 import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
+import { engine } from "./engine-fields.ts";
 import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
 import { text, unsupported } from "./fields.ts";
 import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
@@ -22,6 +24,11 @@ export const ruleKeys = {
   apply_branches: key(list(text), "the default branch", "The base branches, as names or globs, on which plans apply."),
   plan_ttl: key(duration(30), "`24h`", "How long a plan stays valid, up to `30d`."),
   pool: key(pools, "`default`", "The workers that run it: a pool's name, or `{plan: NAME, apply: NAME}`."),
+  engine: key(
+    engine.nullable(),
+    "none",
+    "The [engine](engines.md) that runs the binary: `source`, `type`, `version`, `sha256` and `meta`.",
+  ),
 };
 
 export const settingKeys = {
@@ -30,9 +37,15 @@ export const settingKeys = {
       (name) => /^(tofu|terraform|\/.+)$/.test(name),
       "Set it to `tofu`, `terraform`, or an absolute path that the operator lists.",
     ),
-    "`tofu`",
+    "the version file's, or `tofu`",
     "`tofu`, `terraform`, or an absolute path that the operator lists.",
   ),
+  binary_version: key(
+    version.nullable(),
+    "the version file's",
+    "The binary's [exact version](versions.md), which is downloaded if need be.",
+  ),
+  terragrunt_version: key(version.nullable(), "the version file's", "The same for Terragrunt."),
   workspace: key(text.nullable(), "`default`", "The workspace, which is created if it is missing."),
   backend: key(
     backendSettings,
@@ -73,16 +86,7 @@ export const entryKeys = {
     }),
 };
 
-export const UNSUPPORTED_KEYS = [
-  "waves",
-  "probes",
-  "binary_version",
-  "terragrunt_version",
-  "policies",
-  "drift",
-  "engine",
-  "freezes",
-];
+export const UNSUPPORTED_KEYS = ["waves", "probes", "policies", "drift", "freezes"];
 
 const refused: object = unsupported(UNSUPPORTED_KEYS);
 

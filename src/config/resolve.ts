@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import type { Limits } from "../core/discovery.ts";
 import { DEFAULT_POOL, type Rules, type Settings } from "../core/stack.ts";
 import { givenTwice } from "./cross-checks.ts";
+import { choiceOf } from "./engine-fields.ts";
 import type { OutputName } from "./layer-fields.ts";
 import { tidyPath, tidyPattern } from "./patterns.ts";
 import { fill, fillEach, type Placeholders } from "./placeholders.ts";
@@ -14,6 +15,13 @@ export const SECRET_KEYS = [
   ["plan_env", "planEnv"],
   ["apply_env", "applyEnv"],
   ["secret_vars", "secretVars"],
+] as const;
+
+/** The same for the keys that a version file can stand for. */
+export const TOOL_KEYS = [
+  ["binary", "binary"],
+  ["binary_version", "binaryVersion"],
+  ["terragrunt_version", "terragruntVersion"],
 ] as const;
 
 const SETTING_KEYS = StackKeys.keyof().options.filter((key) => !(key in ruleKeys));
@@ -57,6 +65,7 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
   const workspace = fill(keys.workspace ?? "default", names);
   return {
     binary: keys.binary ?? "tofu",
+    ...(keys.engine && { engine: choiceOf(keys.engine) }),
     workspace: workspace === "default" ? null : workspace,
     backend: fillEach(keys.backend ?? {}, names),
     vars: fillEach(keys.vars ?? {}, names),

@@ -10,7 +10,8 @@ export type SecretRef =
 const REMEDY = "Write `env:NAME`, `file:/ABSOLUTE/PATH` or `vault:PATH#FIELD`.";
 
 /** Handing one of these to a pull request's code would undo the sandbox. */
-const OWN_VARIABLES = /^(PLANLOCK_KEY|REDIS_URL|PRIVATE_KEY|WEBHOOK_SECRET|VAULT_TOKEN|VAULT_ROLE_ID|VAULT_SECRET_ID)$/;
+const OWN_VARIABLES =
+  /^(PLANLOCK_KEY|PLANLOCK_ENGINE_TOKEN|REDIS_URL|PRIVATE_KEY|WEBHOOK_SECRET|VAULT_TOKEN|VAULT_ROLE_ID|VAULT_SECRET_ID)$/;
 
 function parseRef(text: string): SecretRef | undefined {
   const [, name] = /^env:([A-Za-z_]\w*)$/.exec(text) ?? [];

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EngineUsed } from "./engine.ts";
 import { PlannedOutputs } from "./outputs.ts";
 
 /** A replacement is one add and one destroy. */
@@ -64,6 +65,7 @@ export const PlanSummary = z.object({
   mocked: z.array(z.string()),
   /** Such as "tofu 1.11.5". */
   binaryVersion: z.string(),
+  engine: EngineUsed.optional(),
   /** The SHA-256 of the stored bundle. A preview or a plan with no changes stores none. */
   bundleDigest: z.string().nullable(),
 });

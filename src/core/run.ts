@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Counts } from "./changes.ts";
 import { DiscoveryRequest } from "./discovery.ts";
+import { EngineUsed } from "./engine.ts";
 import { Basis } from "./readings.ts";
 import { DEFAULT_POOL, Stack } from "./stack.ts";
 
@@ -38,6 +39,7 @@ export const Task = z.discriminatedUnion("kind", [
     planId: z.string(),
     bundleDigest: z.string(),
     binaryVersion: z.string(),
+    engine: EngineUsed.optional(),
     counts: Counts,
   }),
 ]);

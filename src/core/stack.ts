@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EngineChoice } from "./engine.ts";
 import { Links, StateId } from "./links.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
@@ -27,6 +28,13 @@ export type Package = z.infer<typeof Package>;
 /** How a stack is run, with placeholders filled in. */
 export const Settings = z.object({
   binary: z.string(),
+  /** Exact. Without one, the program on the worker's `PATH` is used. */
+  binaryVersion: z.string().optional(),
+  terragruntVersion: z.string().optional(),
+  /** The one setting that is a rule: no pull request has a say in it. */
+  engine: EngineChoice.optional(),
+  /** Discovery saw the unit's `engine` block, and honoured it or said why not. A plan refuses any other. */
+  engineBlockJudged: z.literal(true).optional(),
   workspace: z.string().nullable(),
   backend: z.record(z.string(), z.json()),
   vars: z.record(z.string(), z.json()),

@@ -1,14 +1,14 @@
 import { exitSoon, stopRequested } from "../cli/lifetime.ts";
 import { refuse } from "../cli/problems.ts";
-import { ensureTools } from "../toolchain/ensure-tools.ts";
 import { heading, say } from "./narration.ts";
 import { onStage } from "./stage.ts";
 import { tellStory } from "./story.ts";
+import { ensureDemoTools } from "./tools.ts";
 
 const INTERRUPTED = 130;
 
 export async function runDemo(): Promise<number> {
-  const tools = await ensureTools(["git", "redis-server", "tofu"], say);
+  const tools = await ensureDemoTools(process.env, say);
   if (!tools.ok) return refuse(tools.problems);
   process.env.PATH = tools.value.path;
 

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { Counts } from "../core/changes.ts";
 import { DiscoveryRequest } from "../core/discovery.ts";
+import { EngineUsed } from "../core/engine.ts";
 import { Outcome } from "../core/outcome.ts";
 import { Stack } from "../core/stack.ts";
 
@@ -39,6 +40,7 @@ export const Job = z.discriminatedUnion("kind", [
     planId: RunId,
     bundleDigest: z.string(),
     binaryVersion: z.string(),
+    engine: EngineUsed.optional(),
     /** What people approved. The worker derives them again from the plan file, and applies only if they agree. */
     counts: Counts,
   }),

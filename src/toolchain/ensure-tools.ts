@@ -20,6 +20,8 @@ export interface ToolchainOptions {
   path?: string;
   /** Default: `tools` in the user's cache directory for Planlock. */
   directory?: string;
+  /** Last resorts. Each gives a directory that holds the program. */
+  downloads?: Partial<Record<ProgramName, () => Promise<string>>>;
 }
 
 type Say = (line: string) => void;
@@ -76,6 +78,21 @@ async function meet(need: Need, say: Say, failures: string[]): Promise<string | 
   return undefined;
 }
 
+async function download(
+  name: ProgramName,
+  fetch: (() => Promise<string>) | undefined,
+  failures: string[],
+): Promise<string | undefined> {
+  try {
+    const bin = await fetch?.();
+    if (bin === undefined || (await isGoodOn(bin, name))) return bin;
+    throw new Error("what it gave does not work");
+  } catch (error) {
+    failures.push(`Downloading ${PROGRAMS[name].title} failed: ${messageOf(error)}`);
+    return undefined;
+  }
+}
+
 async function describeMissing(name: ProgramName, path: string): Promise<string> {
   const found = await versionOn(path, name);
   const { title, oldest } = PROGRAMS[name];
@@ -93,8 +110,8 @@ function whatToInstall(missing: readonly string[], failures: readonly string[]):
 }
 
 /**
- * Takes each tool from PATH when it is good enough, else from the cache, else from a package manager. All that is
- * still missing is reported as one problem. It changes nothing in this process's environment.
+ * Takes each tool from PATH when it is good enough, else from the cache, else from a package manager or a download.
+ * All that is still missing is reported as one problem. It changes nothing in this process's environment.
  */
 export async function ensureTools(
   names: readonly ToolName[],
@@ -107,7 +124,9 @@ export async function ensureTools(
   const failures: string[] = [];
   for (const name of new Set(names)) {
     if (name === "test-providers" || (await isGoodOn(path, name))) continue;
-    const bin = await meet(programNeed(name, directory, path), say, failures);
+    const bin =
+      (await meet(programNeed(name, directory, path), say, failures)) ??
+      (missing.length === 0 ? await download(name, options.downloads?.[name], failures) : undefined);
     if (bin === undefined) missing.push(await describeMissing(name, path));
     else path = bin + delimiter + path;
   }

@@ -22,6 +22,8 @@ export interface Program {
   formula: string;
 }
 
+export const OPENTOFU_VERSION = "1.11.5";
+
 export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
   // 2.38 brought `merge-tree --write-tree`.
   git: { title: "Git", oldest: "2.38", version: /^git version ([\d.]+)/, condaSpec: "git>=2.38", formula: "git" },
@@ -36,7 +38,7 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     title: "OpenTofu",
     oldest: "1.11",
     version: /^OpenTofu v([\d.]+)/,
-    condaSpec: "opentofu==1.11.5",
+    condaSpec: `opentofu==${OPENTOFU_VERSION}`,
     formula: "opentofu",
   },
   terraform: {

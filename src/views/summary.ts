@@ -2,9 +2,10 @@ import type { Assessment, StackReport } from "../core/assess.ts";
 import { fromProblems } from "../core/blocker.ts";
 import type { ChangeList } from "../core/changes.ts";
 import type { Ending } from "../core/docket.ts";
+import { describeEngine } from "../core/engine.ts";
 import type { Hold } from "../core/ledger.ts";
 import { typed } from "../core/syntax.ts";
-import { code, shorten } from "../core/text.ts";
+import { code, plural, shorten } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { graphBlock } from "./graph.ts";
@@ -32,8 +33,11 @@ function section(report: StackReport, changes: OpenSummary["changes"], budget: n
     ? [countsPhrase(plan.summary.counts), ...otherCounts(plan.summary.counts)]
     : [];
   const title = `<details><summary>${htmlCode(shorten(stack.id, 300))}${counts.length > 0 ? `: ${counts.join(", ")}` : ""}</summary>`;
+  const through = plan?.summary.engine ? `, through the engine ${describeEngine(plan.summary.engine)}` : "";
   const made =
-    plan === null ? "" : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}.`;
+    plan === null
+      ? ""
+      : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}${through}.`;
   const why = prose(`Affected because ${shorten(stack.reason, 600)}.${made}`);
   const list = plan === null ? undefined : changes.get(plan.id);
   const block = list === undefined ? "" : changeBlock(list, budget - bytes(title + why) - 100);
@@ -56,6 +60,22 @@ function sections(stacks: readonly StackReport[], changes: OpenSummary["changes"
   return paragraphs(...shown, leftOut(missing, "stack section") + hint);
 }
 
+/** Outside the sections, which are folded and may be left out. */
+function engineLines(stacks: readonly StackReport[], budget: number): string {
+  const controlled = new Map<string, string[]>();
+  for (const report of stacks) {
+    const engine = shownPlan(report)?.summary.engine;
+    const name = engine && `The ${engine.type} engine ${describeEngine(engine)}`;
+    if (name !== undefined && controlled.get(name)?.push(report.stack.id) === undefined)
+      controlled.set(name, [report.stack.id]);
+  }
+  const lines = [...controlled].map(([name, [first = "", ...others]]) => {
+    const more = others.length > 0 ? ` and ${plural(others.length, "other stack")}` : "";
+    return prose(`${name} took control of the binary for ${code(shorten(first, 200))}${more}.`);
+  });
+  return boundedList(lines, budget, "engine");
+}
+
 export function openSummary({ assessment, head, baseRef, changes }: OpenSummary, budget: number): string {
   const stacks = gravestFirst(assessment.stacks);
   const { headline, next } = outlook(assessment);
@@ -68,6 +88,7 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
       stacks.map((report) => rowOf(report, assessment)),
       budget * 0.45,
     ),
+    engineLines(stacks, budget * 0.03),
     graphBlock(assessment, budget * 0.1),
     blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),
     next === "" ? "" : `**Next:** ${next}`,

@@ -63,8 +63,17 @@ function jobFor(task: Task, docket: Docket): Job {
     case "read":
       return { kind: "read", stack: task.stack };
     case "apply": {
-      const { stack, planId, bundleDigest, binaryVersion, counts } = task;
-      return { kind: "apply", stack, given: givenIn(docket, task.given), planId, bundleDigest, binaryVersion, counts };
+      const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
+      return {
+        kind: "apply",
+        stack,
+        given: givenIn(docket, task.given),
+        planId,
+        bundleDigest,
+        binaryVersion,
+        engine,
+        counts,
+      };
     }
   }
 }

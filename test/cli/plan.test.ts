@@ -82,3 +82,23 @@ it("stops at Ctrl-C, leaving no process and no directory", async () => {
   expect(await isAlive(Number(pid))).toBe(false);
   expect(existsSync(join(directory!, "../.."))).toBe(false);
 });
+
+it("plans through an engine once the operator's file allows it, and keeps its own token from it", async () => {
+  const { root, outside, stack } = await startLaptop();
+  await stack("a", 'variable "token" {}\nresource "terraform_data" "a" { for_each = toset([var.token]) }');
+  await writeFiles(root, {
+    "planlock.yml": "engine: {source: ./engine.mjs, type: shared}",
+    "engine.mjs": `export default {
+      run: (given, { exec }) => exec({ ...given, env: { ...given.env, TF_VAR_token: given.env.PLANLOCK_ENGINE_TOKEN ?? "none" } }),
+    };`,
+  });
+  expect(await plan(root)).toMatchObject({ exitCode: 1, stderr: expect.stringContaining("engines are off") });
+  await writeFiles(outside, { "operator.yml": "engines: {allow: ./engine.mjs}" });
+  const env = {
+    PLANLOCK_CONFIG: join(outside, "operator.yml"),
+    PLANLOCK_DATA_DIR: outside,
+    PLANLOCK_ENGINE_TOKEN: "t",
+  };
+  const { stdout } = await plan(root, [], env);
+  expect(stdout).toMatch(/The shared engine `.\/engine.mjs`.* takes control[^]*terraform_data\.a\["none"\]/);
+});

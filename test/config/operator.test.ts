@@ -22,6 +22,8 @@ it("needs no file, and takes an empty one", async () => {
       providerMirror: null,
       storage: { kind: "redis" },
       binaries: [],
+      binaryMirrors: {},
+      engines: { allow: [], patienceMs: 60_000 },
       packageHosts: [],
     },
   };
@@ -49,7 +51,9 @@ it.each([
   ["package_hosts: [https://example.com/modules]", "no scheme or path"],
   ['package_hosts: ["*"]', "Give a host"],
   ["binarys: []", "Did you mean `binaries`?"],
-  ["engines: {}", "not supported by this version"],
+  ["engines: {allow: [engine]}", "github.com/OWNER/REPO"],
+  ["engines: {alow: []}", "Did you mean `allow`?"],
+  ["binary_mirrors: {tofu: 'http://mirror.example.com/'}", "`https://` address"],
   ["sandbox:", "`bubblewrap`"],
   ["sandbox: off", "`bubblewrap`"],
   ["plugin_cache_dir: cache", "absolute path"],
@@ -61,7 +65,7 @@ it.each([
   ["repos: [{match: a/b, max_destroy_ceiling: -1}]", "whole number"],
   ["repos: [{match: a/b, min_aprovals: 1}]", "Did you mean `min_approvals`?"],
   ["repos: [{match: a/b, modules: [a/*]}]", "without wildcards"],
-  ...["max_destroy", "approvals", "pool", "ignore"].map((key) => [
+  ...["max_destroy", "approvals", "pool", "ignore", "engine"].map((key) => [
     `repos: [{match: a/b, pr_may_set: ${key}}]`,
     "Choose from",
   ]),

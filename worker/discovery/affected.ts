@@ -94,7 +94,10 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const nodes = [...kept, ...removals];
   const taken = new Set([...merged.roots, ...removals].map(({ id }) => id));
   const upstreams: Finding[] = [];
-  for (const { from, ...node } of upstreamsOf(nodes, graphs.merged)) {
+  const read = upstreamsOf(nodes, graphs.merged);
+  // Whatever may be run needs its engine and its version, affected or not.
+  problems.push(...[...nodes, ...read].flatMap(({ root }) => root.tooling.problems));
+  for (const { from, ...node } of read) {
     upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
   }
   const byId = (a: Finding, b: Finding): number => (a.id < b.id ? -1 : 1);

@@ -8,7 +8,7 @@ import { type Fault, faultsOf, worded } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
-import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, unmatchedNotes } from "./notes.ts";
+import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes, unmatchedNotes } from "./notes.ts";
 import type { Hold } from "./removals.ts";
 import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
@@ -87,6 +87,7 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...(introduces ? [] : faultNotes(faults)),
     ...edgeNotes(graphs.merged, roots),
     ...binaryNotes(roots),
+    ...toolingNotes(roots),
   ];
   return { ok: true, value: { stacks, upstreams, known: change.merged.roots.map(({ id }) => id), notes } };
 }

@@ -7,7 +7,7 @@ import { type Codebase, isGenerated, isValuesLoadedAlways } from "./codebase.ts"
 import { isSource } from "./module.ts";
 import type { Resolved } from "./tree.ts";
 
-export type Role = "own" | "module" | "link" | "var-file" | "read" | "watch";
+export type Role = "own" | "module" | "link" | "var-file" | "read" | "watch" | "version";
 
 export function isConfigFile(path: string): boolean {
   return CONFIG_FILES.some((name) => name === path);

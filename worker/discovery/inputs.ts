@@ -49,6 +49,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     ? ofModule(root, content, codebase, inputs)
     : ofUnit(root, content, inputs));
   for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
+  for (const path of root.tooling.files) inputs.addPath(path, "version");
   if (root.watch.length > 0) {
     const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));
     for (const path of codebase.layout.tree.entries.keys()) {
@@ -63,6 +64,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     files: digestOfFiles(codebase, [...inputs.files.keys()]),
     tree: found.everything === null ? null : treeDigest(),
     settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
+    tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
     wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
   });
   return {

@@ -62,5 +62,6 @@ export async function placeList(
     content: { kind: "targets", samples },
     located: samples.some(({ located }) => located),
     problems: samples[0]?.problems ?? [],
+    tooling: { files: [], problems: [], notes: [] },
   };
 }

@@ -9,14 +9,14 @@ import { readConfig } from "./config-file.ts";
 import { type Fault, faultsOf } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { Linker } from "./graph/links.ts";
-import type { Context } from "./root.ts";
+import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import { Sources } from "./sources.ts";
 import type { Survey } from "./survey.ts";
 import { refusal } from "./wording.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
 
-export type LocalStack = Omit<Stack, "code">;
+export type LocalStack = Omit<Stack, "code"> & Pick<Root, "tooling">;
 
 export interface LocalStacks {
   root: string;
@@ -79,7 +79,13 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
   const stacks: LocalStack[] = [];
   for (const root of graph.order.flat()) {
     const rules = rulesOf(survey.ownKeys(root), DEFAULT_LIMITS);
-    stacks.push({ ...(await stackOf({ root, graph }, linker)), rules, direct: true, reason: "it was asked for" });
+    stacks.push({
+      ...(await stackOf({ root, graph }, linker)),
+      rules,
+      tooling: root.tooling,
+      direct: true,
+      reason: "it was asked for",
+    });
   }
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
   const files = [...directory.tree.entries].filter(([, entry]) => entry.kind !== "submodule").map(([path]) => path);

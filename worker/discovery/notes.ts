@@ -102,6 +102,12 @@ export function limitNotes(change: Change, affected: readonly Root[], authority:
   });
 }
 
+/** Many units share one block or one version file, and so one note. */
+export function toolingNotes(roots: readonly Root[]): Problem[] {
+  const notes = roots.flatMap(({ tooling }) => tooling.notes);
+  return [...new Map(notes.map((note) => [JSON.stringify(note), note])).values()].slice(0, MAX_NAMED);
+}
+
 /** A slip in a `path` would leave a stack without its rules. */
 export function unmatchedNotes(survey: Survey, file: string): Problem[] {
   const paths = [...new Set(survey.roots.flatMap((root) => [root.path, root.id]))];

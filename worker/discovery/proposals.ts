@@ -2,11 +2,14 @@ import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../src/config/config.ts";
 import type { Target } from "../../src/config/placeholders.ts";
 import type { StackKeys } from "../../src/config/repository.ts";
-import { SECRET_KEYS, withProposals } from "../../src/config/resolve.ts";
+import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../src/config/resolve.ts";
 import { stackId } from "../../src/config/stack-ids.ts";
+import type { Settings } from "../../src/core/stack.ts";
 import type { Codebase } from "./codebase.ts";
+import { withEngine } from "./engines.ts";
 import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
 import type { Survey } from "./survey.ts";
+import { withVersionNote } from "./version-files.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
 export const KEPT_ON_A_MOVE = [["binary", "binary"], ...SECRET_KEYS] as const;
@@ -48,10 +51,24 @@ export class Proposals {
     const labels = { ...this.#namesake(site.path, name)?.target?.labels, ...target?.labels };
     const names = namesFor(site.path, target && { ...target, labels }, context);
     const root = await place(codebase, site, names, keys);
-    const before = this.formerly(root)?.settings;
-    if (before === undefined) return root;
-    const fixed = KEPT_ON_A_MOVE.filter(([key]) => !this.#prMaySet.includes(key));
-    return place(codebase, site, names, keys, Object.fromEntries(fixed.map(([, field]) => [field, before[field]])));
+    const moved = this.formerly(root);
+    const kept = {
+      ...this.#keptTools(root, moved ?? this.#namesake(site.path, name)),
+      ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
+    };
+    const settled = Object.keys(kept).length === 0 ? root : await place(codebase, site, names, keys, kept);
+    return withEngine(withVersionNote(settled, moved ? settled : root), this.#established);
+  }
+
+  #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
+    const fixed = pairs.filter(([key]) => !this.#prMaySet.includes(key));
+    return Object.fromEntries(fixed.map(([, field]) => [field, settings[field]]));
+  }
+
+  /** A version file gives a pull request no more say than the key that it stands for. */
+  #keptTools(root: Root, before: Root | undefined): Partial<Settings> {
+    const differing = TOOL_KEYS.filter(([, field]) => before?.settings[field] !== root.settings[field]);
+    return before === undefined ? {} : this.#fixed(differing, before);
   }
 
   /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
@@ -73,9 +90,10 @@ export class Proposals {
   }
 
   #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {
-    const [given, proposed] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
-    if (settable !== null) return withProposals(given, proposed, settable);
-    // A new stack defines itself, but cannot waive the default branch's demand for a lock file.
+    const [given, own] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
+    if (settable !== null) return withProposals(given, own, settable);
+    const proposed = { ...own, engine: given.engine };
+    // A new stack defines itself, but cannot choose its engine, or waive the default branch's demand for a lock file.
     return given.require_lock_file === true && !this.#prMaySet.includes("require_lock_file")
       ? { ...proposed, require_lock_file: true }
       : proposed;

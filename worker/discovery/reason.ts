@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { SECRET_KEYS } from "../../src/config/resolve.ts";
+import { SECRET_KEYS, TOOL_KEYS } from "../../src/config/resolve.ts";
 import { code, plural } from "../../src/core/text.ts";
 import type { Role } from "./input-set.ts";
 import { isConfigFile } from "./input-set.ts";
@@ -16,10 +16,11 @@ const SUBJECTS: Readonly<Record<Role, string>> = {
   "var-file": "its variable file",
   read: "its input file",
   watch: "its watched file",
+  version: "its version file",
 };
 
 const SETTINGS = [
-  ["binary", "binary"],
+  ...TOOL_KEYS,
   ["workspace", "workspace"],
   ["backend", "backend"],
   ["vars", "vars"],

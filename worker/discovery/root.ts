@@ -10,6 +10,7 @@ import type { Codebase, Reader } from "./codebase.ts";
 import { dialectOf, type Module } from "./module.ts";
 import { identify, identifyUnit, type StateIdentity } from "./state.ts";
 import { describeUnit, type Unit, type UnitDescription } from "./terragrunt/units.ts";
+import { versionsFor } from "./version-files.ts";
 
 export interface Context extends Reader {
   owner: string;
@@ -45,6 +46,8 @@ export interface Root {
   located: boolean;
   /** Faults in its files that may hide where its state is. */
   problems: Problem[];
+  /** Of its engine and versions: the files that decided, what keeps it from being planned, and what does not count. */
+  tooling: { files: string[]; problems: Problem[]; notes: Problem[] };
 }
 
 export function namesFor(path: string, target: Target | null, { owner, repo }: Context): Placeholders {
@@ -60,10 +63,23 @@ export async function place(
 ): Promise<Root> {
   const { path } = site;
   const target = names.target ?? null;
-  const settings = { ...settingsOf(keys, names), ...kept };
+  const pins = { ...keys, binary: kept.binary ?? keys.binary };
+  const { settings: versions, ...found } = await versionsFor(codebase, { path, isUnit: site.unit !== null }, pins);
+  const settings = { ...settingsOf(keys, names), ...versions, ...kept };
   const wiring = wiringOf(keys, names);
   const id = stackId(path, target?.name ?? null);
-  const common = { id, path, site, target, keys, names, settings, wiring, watch: watchOf(keys, names) };
+  const common = {
+    id,
+    path,
+    site,
+    target,
+    keys,
+    names,
+    settings,
+    wiring,
+    watch: watchOf(keys, names),
+    tooling: { ...found, notes: [] },
+  };
   // Such a stack is refused, so nothing can be in the state that its settings seem to name.
   const unfilled = unfilledIn({ workspace: keys.workspace, backend: keys.backend }, names).length > 0;
   const real = (state: StateIdentity): StateIdentity => (unfilled ? { ...state, durable: false } : state);

@@ -1,5 +1,6 @@
 import type { Outputs } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
+import { FAILURES } from "../../src/engine/failure.ts";
 import type { RunLog } from "../run-log.ts";
 import { exitedWith, type Result, type Session } from "./session.ts";
 import type { ReportedOutputs } from "./transcript.ts";
@@ -43,6 +44,9 @@ export function applyOutcome(result: Result, session: Session): ApplyOutcome {
     const summary = "The binary was never launched, so nothing was changed.";
     return { kind: "apply-failed", problems: [{ summary, remedy: "Comment `/plan` for a new plan." }] };
   }
-  const summary = "The binary crashed or was killed during the apply, so the state may lack some of what it did.";
+  const summary =
+    result.exit.kind === "engine-failed"
+      ? `The engine ${FAILURES[result.exit.failure]} during the apply, so what the binary did is not known.`
+      : "The binary crashed or was killed during the apply, so the state may lack some of what it did.";
   return { kind: "apply-unknown", problem: { summary, remedy: UNKNOWN_REMEDY } };
 }

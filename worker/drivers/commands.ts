@@ -1,6 +1,6 @@
 import { readFile, stat } from "node:fs/promises";
 import type { Checked, Problem } from "../../src/core/problem.ts";
-import { parseVersion, supports, type Version } from "../engines/binary.ts";
+import { supports, type Version } from "../engines/binary.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
 import { type InputFlags, writeInputs } from "./inputs.ts";
 import { type LiveOutputs, parseOutputs } from "./outputs.ts";
@@ -9,6 +9,7 @@ import { exitedWith, type Result, Session, type Site } from "./session.ts";
 import { checkStateLocation } from "./state-location.ts";
 import { readPlan } from "./summary.ts";
 import { outputFiles } from "./transcript.ts";
+import { askVersion } from "./version.ts";
 
 export const MAX_JSON_BYTES = 256 * 1024 * 1024;
 
@@ -33,11 +34,8 @@ export class Commands {
     if (!session.ok) return session;
     const inputs = await writeInputs(site);
     if (!inputs.ok) return inputs;
-    const version = parseVersion((await session.value.run("version", [], signal)).plain);
-    if (version !== undefined) return { ok: true, value: new Commands(session.value, version, inputs.value) };
-    const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
-    const remedy = "Check that its `version` command works where the stack runs.";
-    return { ok: false, problems: [{ summary, remedy }] };
+    const version = await askVersion(session.value, signal);
+    return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
   }
 
   get workspace(): string | null {

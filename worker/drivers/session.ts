@@ -2,9 +2,10 @@ import { basename, join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
-import { findBinary } from "../engines/binary.ts";
+import { FAILURES } from "../../src/engine/failure.ts";
 import { type Host, prepareEnvironment } from "../engines/environment.ts";
-import { execute, type Exit } from "../engines/execute.ts";
+import type { Exit } from "../engines/execute.ts";
+import type { Toolset } from "../engines/toolset.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Enclosure } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -19,6 +20,9 @@ export const APPLY_GRACE_MS = 30 * 60_000;
 /** The other commands have nothing to lose. */
 export const GRACE_MS = 20_000;
 
+const ENGINE_REMEDY =
+  "See what it said in the run log. Repair it, or change `engine` on the default branch, then comment `/plan`.";
+
 export interface Site {
   host: Host;
   paths: RunPaths;
@@ -26,6 +30,7 @@ export interface Site {
   settings: Settings;
   /** The JSON of each variable in `inputs`. */
   given: Readonly<Record<string, string>>;
+  tools: Toolset;
   enclosure: Enclosure;
   /** Variables for every command. */
   secrets: Readonly<Record<string, string>>;
@@ -43,7 +48,8 @@ export interface Program {
   command: Command | "terragrunt";
   /** For the log. */
   shown: string;
-  file: string;
+  /** Null is the binary. Any other program reaches the binary through the toolset's `standIn`. */
+  file: string | null;
   args: readonly string[];
   directory: string;
   environment: Readonly<Record<string, string>>;
@@ -62,27 +68,26 @@ export function exitedWith({ exit }: Result, ...codes: number[]): boolean {
 
 function describeExit(exit: Exit): string {
   if (exit.kind === "exited") return `ended with exit code ${exit.code}`;
+  if (exit.kind === "engine-failed") return `failed, because the engine ${FAILURES[exit.failure]}`;
   return exit.kind === "killed" ? "was killed" : "could not be launched";
 }
 
 /** Runs commands in one stack's directory, and logs each with what it said. */
 export class Session {
   readonly site: Site;
-  readonly binary: string;
   readonly environment: Readonly<Record<string, string>>;
   #directory: string;
   #added: Record<string, string> = {};
 
-  private constructor(site: Site, binary: string, environment: Record<string, string>, start: string) {
+  private constructor(site: Site, environment: Record<string, string>, start: string) {
     this.site = site;
-    this.binary = binary;
     this.environment = environment;
     this.#directory = join(site.paths.tree, start);
   }
 
   /** `start` is the directory of the first commands, from the repository root. */
   static async open(site: Site, start: string): Promise<Checked<Session>> {
-    const { host, paths, settings } = site;
+    const { host, paths } = site;
     if ((await resolveInside(paths.tree, join(paths.tree, start), "directory")) === undefined) {
       const summary = `${code(start)} is not a directory of the repository.`;
       return {
@@ -90,12 +95,7 @@ export class Session {
         problems: [{ summary, remedy: "Commit the stack's files there, rather than a link to them." }],
       };
     }
-    const binary = await findBinary(settings.binary, host.operator.binaries, host.environment.PATH ?? "");
-    if (!binary.ok) return binary;
-    return {
-      ok: true,
-      value: new Session(site, binary.value, await prepareEnvironment(host, paths, site.secrets), start),
-    };
+    return { ok: true, value: new Session(site, await prepareEnvironment(host, paths, site.secrets), start) };
   }
 
   get directory(): string {
@@ -121,13 +121,13 @@ export class Session {
     extra: Readonly<Record<string, string>> = {},
   ): Promise<Result> {
     const args = [command, ...flags];
-    const shown = `${basename(this.binary)} ${args.join(" ")}`;
+    const shown = `${basename(this.site.tools.binary)} ${args.join(" ")}`;
     const environment = { ...this.environment, ...this.#added, ...extra };
-    return this.launch({ command, shown, file: this.binary, args, directory: this.#directory, environment }, signal);
+    return this.launch({ command, shown, file: null, args, directory: this.#directory, environment }, signal);
   }
 
-  async launch({ command, shown, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
-    const { paths, enclosure, log, redactor } = this.site;
+  async launch({ command, shown, file, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
+    const { paths, tools, enclosure, log, redactor } = this.site;
     const files = outputFiles(paths, command);
     log.write(`$ ${shown}`);
     // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
@@ -136,17 +136,17 @@ export class Session {
       log.write(`${command} could not be launched: ${reason}`);
       return { command, exit: { kind: "not-launched", reason }, errors: [], outputs: {}, plain: "" };
     }
-    const exit = await execute(
-      {
-        ...program,
-        cwd: directory,
-        confinement: await enclosure.confine({ writesPlan: command === "plan" }),
-        socket: paths.watchdogSocket,
-        graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
-        ...files,
-      },
-      signal,
-    );
+    const orders = {
+      ...program,
+      cwd: directory,
+      confinement: await enclosure.confine({ writesPlan: command === "plan" }),
+      socket: paths.watchdogSocket,
+      graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
+      ...files,
+    };
+    const exit = await (file === null
+      ? tools.execute(orders, signal)
+      : tools.executeAround({ ...orders, file }, signal));
     // What these two print is values.
     const logged = ["show", "output"].includes(command) ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
     const result = { command, exit, ...(await readTranscript(logged, log, redactor)) };
@@ -160,6 +160,9 @@ export class Session {
   explain({ command, exit, errors, plain, origins }: Result, remedy: string): Problem[] {
     const explained = errors.some(({ detail, snippet }) => detail !== "" || snippet);
     this.site.onErrorDetails?.(explained ? errors.map(describeDiagnostic).join("\n\n") : plain.trim());
+    if (exit.kind === "engine-failed") {
+      return [{ summary: `${code(command)} ${describeExit(exit)}.`, remedy: ENGINE_REMEDY }];
+    }
     const problems = problemsOf(
       errors.map((error) => placed(error, this.site, origins)),
       this.site.stackPath,

@@ -1,8 +1,11 @@
+import { existsSync } from "node:fs";
+import { delimiter } from "node:path";
 import type { Environment } from "../../src/config/environment.ts";
 import type { OperatorSettings, ProviderMirror } from "../../src/config/operator.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { writeForRun } from "../workspace/untrusted.ts";
 import { hclLiteral } from "./hcl.ts";
+import { toolPaths } from "./tools-directory.ts";
 
 /** Where the binary runs. A worker runs other people's code; a laptop runs its owner's, with their credentials. */
 export interface Host {
@@ -15,7 +18,7 @@ export interface Host {
 export const CERTIFICATE_VARIABLES = ["SSL_CERT_FILE", "SSL_CERT_DIR", "GIT_SSL_CAINFO", "GIT_SSL_CAPATH"];
 const INHERITED_ON_A_WORKER = new Set(["PATH", "TZ", "LANG", ...CERTIFICATE_VARIABLES]);
 /** These would make a dry run differ from the real plan, or are of no use to it. */
-const WITHHELD_ON_A_LAPTOP = /^(TF_CLI_ARGS(_.*)?|TF_WORKSPACE|PWD|PLANLOCK_KEY)$/;
+const WITHHELD_ON_A_LAPTOP = /^(TF_CLI_ARGS(_.*)?|TF_WORKSPACE|PWD|PLANLOCK_(KEY|ENGINE_TOKEN))$/;
 
 /** Naming a method, even `direct`, also turns off the search for providers among the stack's own files. */
 function installationMethod(mirror: ProviderMirror | null): string {
@@ -38,6 +41,9 @@ export async function prepareEnvironment(
     if (passes && value !== undefined) environment[name] = value;
   }
   Object.assign(environment, secrets);
+  // So that an engine or a hook that calls a program by its name gets the version that was downloaded for the run.
+  const { bin } = toolPaths(paths);
+  if (existsSync(bin)) environment.PATH = [bin, environment.PATH ?? []].flat().join(delimiter);
   if (onWorker) environment.HOME = paths.home;
   const mirror = host.operator.providerMirror;
   if (onWorker || mirror !== null) {

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Failure } from "../../src/engine/failure.ts";
 import { endProcessesOf } from "./processes.ts";
 import { WatchdogProcess } from "./watchdog-process.ts";
 import type { WatchdogOrders } from "./watchdog.ts";
@@ -8,7 +9,7 @@ const Exit = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("killed") }),
   z.object({ kind: z.literal("not-launched"), reason: z.string() }),
 ]);
-export type Exit = z.infer<typeof Exit>;
+export type Exit = z.infer<typeof Exit> | { kind: "engine-failed"; failure: Failure };
 
 const News = z.object({
   pid: z.int().min(2).optional(),
@@ -34,7 +35,7 @@ async function newsFrom(watchdog: WatchdogProcess): Promise<z.infer<typeof News>
 }
 
 /**
- * Every call of the binary goes through here. When `signal` aborts, the binary gets one interrupt and `graceMs`
+ * Every program of a run is started here. When `signal` aborts, the binary gets one interrupt and `graceMs`
  * to end. Its process group is gone by the time this returns, and in a sandbox so is all else that it started.
  */
 export async function execute(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {

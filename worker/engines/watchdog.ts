@@ -16,6 +16,8 @@ export interface WatchdogOrders {
   confinement: Confinement;
   stdoutFile: string;
   stderrFile: string;
+  /** Keeps what the two files hold, and lets an engine write to them meanwhile. */
+  append?: boolean;
   /** Listened on while the binary lives, so that no clean-up removes the directory under it. */
   socket: string;
   graceMs: number;
@@ -103,7 +105,9 @@ function watchdog(endProcesses: typeof endProcessesOf): void {
   async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<object> {
     const { confinement } = orders;
     // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
-    const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "w", 0o600));
+    const output = [orders.stdoutFile, orders.stderrFile].map((file) =>
+      openSync(file, orders.append ? "a" : "w", 0o600),
+    );
     const launched =
       confinement.kind === "bubblewrap"
         ? wrapped(orders, output, confinement.program, confinement.options)

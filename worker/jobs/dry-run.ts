@@ -8,6 +8,8 @@ import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
 import { driverFor, type StackKind } from "../drivers/open.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { Host } from "../engines/environment.ts";
+import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
+import { Supplies } from "../engines/supplies.ts";
 import { unlessMissing } from "../faults.ts";
 import { Packages } from "../packages/packages.ts";
 import { workingPath } from "../packages/root.ts";
@@ -15,6 +17,7 @@ import { RunLog } from "../run-log.ts";
 import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
+import { readPlainFile } from "../workspace/untrusted.ts";
 
 export interface DryRun {
   host: Host;
@@ -25,6 +28,8 @@ export interface DryRun {
   /** The JSON of each variable in `inputs`, as a plan or a reading of the upstream gave it. */
   given?: Readonly<Record<string, string>>;
   onErrorDetails: (details: string) => void;
+  /** Told of downloads, and of an engine that takes control. */
+  onNotice?: (line: string) => void;
 }
 
 /** Links stay links, as in a checkout. They are made last, so that nothing is written through one. */
@@ -44,7 +49,7 @@ async function copyTree(root: string, files: Iterable<string>, tree: string, sig
 const fetching: Fetching = (step) => step({});
 
 async function onCopy<T>(
-  { host, root, files, stack, given = {}, onErrorDetails }: DryRun,
+  { host, root, files, stack, given = {}, onErrorDetails, onNotice = () => {} }: DryRun,
   signal: AbortSignal,
   work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,
 ): Promise<Attempt<T>> {
@@ -56,11 +61,17 @@ async function onCopy<T>(
     const log = new RunLog();
     const packaged = await new Packages(dataDirectory(host.environment), "any").add(stack, paths.tree, log, signal);
     if (!packaged.ok) return packaged;
+    const kinded = { kind: "module" as const, generatedBy: null, ...stack };
+    const readTrusted = (path: string): Promise<Buffer | undefined> =>
+      readPlainFile(join(paths.tree, path), MAX_COMMITTED_ENGINE_BYTES);
+    const supplies = new Supplies(host, dataDirectory(host.environment));
+    const tools = await supplies.equip({ stack: kinded, paths, readTrusted, say: onNotice, signal });
+    if (!tools.ok) return tools;
     const enclosure = await directory.enclose(NO_SANDBOX, log);
     if (!enclosure.ok) return enclosure;
     const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
-    const site = { ...place, given, secrets: {}, redactor: new Redactor(), log, onErrorDetails };
-    const driver = await driverFor({ kind: "module", generatedBy: null, ...stack }, site, signal);
+    const site = { ...place, tools: tools.value, given, secrets: {}, redactor: new Redactor(), log, onErrorDetails };
+    const driver = await driverFor(kinded, site, signal);
     return driver.ok ? await work(driver.value, keys) : driver;
   } finally {
     await directory.remove();

@@ -5,6 +5,7 @@ import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
+import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
 import { PackageUnreachable } from "../packages/refusal.ts";
@@ -20,7 +21,7 @@ import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
   if (fault instanceof GitUnreachable || fault instanceof SecretsUnreachable) return fault.problem;
-  if (fault instanceof PackageUnreachable) return fault.problem;
+  if (fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable) return fault.problem;
   if (fault instanceof StorageUnreachable) {
     return {
       summary: "The store of plans did not answer.",

@@ -21,7 +21,7 @@ export async function plan(
   if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
   const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
-  const { driver, secretVars } = opened.value;
+  const { driver, secretVars, engine } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
   const before = preview ? undefined : await takeSnapshot(directory.paths);
 
@@ -53,5 +53,10 @@ export async function plan(
   }
   const { outputs, values } = effects.value;
   const { binaryVersion } = driver;
-  return { kind: "planned", summary: { ...summary, outputs, binaryVersion, bundleDigest }, changes, values };
+  return {
+    kind: "planned",
+    summary: { ...summary, outputs, binaryVersion, ...(engine && { engine }), bundleDigest },
+    changes,
+    values,
+  };
 }

@@ -50,7 +50,7 @@ async function takePath(
 
 /** Everything that can fail without touching the state happens here, before the server is asked for the start. */
 export async function prepareApply(
-  { stack, given, planId, bundleDigest, binaryVersion, counts }: ApplyJob,
+  { stack, given, planId, bundleDigest, binaryVersion, engine, counts }: ApplyJob,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
@@ -76,8 +76,13 @@ export async function prepareApply(
     await stored.close();
   }
 
-  const opened = await openDriver({ stack, phase: "apply", given, planned }, directory, run, facilities);
-  if (!opened.ok) return { kind: "failed", problems: opened.problems };
+  const opened = await openDriver(
+    { stack, phase: "apply", given, planned, recorded: engine },
+    directory,
+    run,
+    facilities,
+  );
+  if (!opened.ok) return outcomeOf(opened);
   const { driver, hidden } = opened.value;
   const installed = driver.binaryVersion;
   if (installed !== binaryVersion) {

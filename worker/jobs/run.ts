@@ -1,13 +1,15 @@
 import type { Artifacts } from "../../src/bundles/artifacts.ts";
 import type { Checked } from "../../src/core/problem.ts";
+import type { EngineUsed } from "../../src/core/engine.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { Given, Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
-import type { Driver } from "../drivers/driver.ts";
+import type { Attempt, Driver } from "../drivers/driver.ts";
 import { driverFor } from "../drivers/open.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
+import type { Supplies } from "../engines/supplies.ts";
 import type { Packages } from "../packages/packages.ts";
 import { workingPath } from "../packages/root.ts";
 import type { RunLog } from "../run-log.ts";
@@ -19,6 +21,7 @@ import type { GitCache } from "../workspace/git-cache.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
 import type { ProviderCache } from "../workspace/provider-cache.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
+import { equip } from "./equip.ts";
 import type { Interruption } from "./interruption.ts";
 import { type Sealing, unsealGiven } from "./sealed-outputs.ts";
 
@@ -32,6 +35,7 @@ export interface Facilities {
   providers: ProviderCache | null;
   git: GitCache;
   packages: Packages;
+  supplies: Supplies;
   /** Kept between runs, so that a discovery parses only the files that are new. */
   sources: Sources;
   artifacts: Artifacts;
@@ -91,19 +95,36 @@ export function sealingFor({ remote, redactor, withheld }: Run, { keys }: Facili
   return { keys, repositoryId: remote.id, redactor, withheld };
 }
 
-/** Gives the checkout its secrets and its sandbox. `hidden` are the secrets' values. */
+interface Opening extends Pick<Wanted, "phase" | "planned"> {
+  stack: Stack;
+  given: Given;
+  /** For an apply: the engine that made its plan. */
+  recorded?: EngineUsed;
+}
+
+interface Opened {
+  driver: Driver;
+  engine: EngineUsed | undefined;
+  /** The secrets' values. */
+  hidden: string[];
+  secretVars: Record<string, string>;
+}
+
+/** Gives the checkout its programs, its secrets and its sandbox. */
 export async function openDriver(
-  { stack, phase, given: sealed, planned }: { stack: Stack; given: Given } & Pick<Wanted, "phase" | "planned">,
+  { stack, phase, given: sealed, planned, recorded }: Opening,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
-): Promise<Checked<{ driver: Driver; hidden: string[]; secretVars: Record<string, string> }>> {
+): Promise<Attempt<Opened>> {
   const { remote, redactor, log } = run;
   const { signal } = run.interruption;
   const { host, sandbox, secrets, providers } = facilities;
   const { paths } = directory;
   const given = unsealGiven(sealed, sealingFor(run, facilities));
   if (!given.ok) return given;
+  const tools = await equip({ stack, recorded }, paths, run, facilities);
+  if (!tools.ok) return tools;
   const resolved = await secrets.resolve({ repository: remote, stack, phase, planned }, signal);
   if (!resolved.ok) return resolved;
   const { environment, variables, values } = resolved.value;
@@ -111,10 +132,14 @@ export async function openDriver(
   const inputs = Object.entries(variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
 
   await providers?.lend(paths, workingPath(stack));
-  const enclosure = await directory.enclose(sandbox, log);
+  const enclosure = await directory.enclose(sandbox, log, tools.value.needs);
   if (!enclosure.ok) return enclosure;
   const place = { host, paths, enclosure: enclosure.value, stackPath: workingPath(stack), settings: stack.settings };
   const site = { ...place, secrets: { ...environment, ...Object.fromEntries(inputs) }, redactor, log };
-  const driver = await driverFor(stack, { ...site, given: given.value }, signal);
-  return driver.ok ? { ok: true, value: { driver: driver.value, hidden: values, secretVars: variables } } : driver;
+  const driver = await driverFor(stack, { ...site, given: given.value, tools: tools.value }, signal);
+  if (!driver.ok) return driver;
+  return {
+    ok: true,
+    value: { driver: driver.value, engine: tools.value.engine, hidden: values, secretVars: variables },
+  };
 }

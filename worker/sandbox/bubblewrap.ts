@@ -3,7 +3,7 @@ import { findProgram } from "../engines/binary.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { machineMounts } from "./mounts.ts";
 import { type Sandbox, writableDirectories } from "./sandbox.ts";
-import type { Surroundings } from "./surroundings.ts";
+import { type Surroundings, withNeeds } from "./surroundings.ts";
 
 /** The network stays shared. The watchdog starts a session without a terminal, so `--new-session` is not needed. */
 const ISOLATION = [
@@ -32,8 +32,8 @@ export function bubblewrapSandbox(surroundings: Surroundings): Checked<Sandbox> 
   }
   const sandbox: Sandbox = {
     kind: "bubblewrap",
-    async enclose(paths) {
-      const machine = await machineMounts(surroundings);
+    async enclose(paths, _log, needs = []) {
+      const machine = await machineMounts(withNeeds(surroundings, needs));
       return {
         ok: true,
         value: {

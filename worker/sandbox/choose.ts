@@ -37,7 +37,7 @@ async function tryOut(sandbox: Sandbox): Promise<void> {
       AbortSignal.timeout(60_000),
     );
     if (exit.kind === "not-launched") throw new Error(exit.reason);
-    if (exit.kind === "killed" || exit.code !== 0) throw new Error((await readFile(files.stderrFile, "utf8")).trim());
+    if (exit.kind !== "exited" || exit.code !== 0) throw new Error((await readFile(files.stderrFile, "utf8")).trim());
   } finally {
     await directory.remove();
   }

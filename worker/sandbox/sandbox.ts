@@ -13,8 +13,11 @@ export interface Enclosure {
 
 export interface Sandbox {
   readonly kind: Confinement["kind"];
-  /** Hands the run its tree, once Planlock has filled it. The problems are fit to publish; the log names paths. */
-  enclose(paths: RunPaths, log: RunLog): Promise<Checked<Enclosure>>;
+  /**
+   * Hands the run its tree, once Planlock has filled it, and lets it read the software in `needs`. The problems are
+   * fit to publish; the log names paths.
+   */
+  enclose(paths: RunPaths, log: RunLog, needs?: readonly string[]): Promise<Checked<Enclosure>>;
 }
 
 export const NO_SANDBOX: Sandbox = {

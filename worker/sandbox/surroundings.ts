@@ -50,3 +50,8 @@ export function surroundingsOf(
     ].map((file) => resolve(file)),
   };
 }
+
+/** With the further programs and directories that one run's engine needs. */
+export function withNeeds(surroundings: Surroundings, needs: readonly string[]): Surroundings {
+  return { ...surroundings, binaries: () => [...surroundings.binaries(), ...needs] };
+}

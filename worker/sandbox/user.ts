@@ -5,7 +5,7 @@ import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { findProgram } from "../engines/binary.ts";
 import { type Enclosure, type Sandbox, writableDirectories } from "./sandbox.ts";
-import type { Surroundings } from "./surroundings.ts";
+import { type Surroundings, withNeeds } from "./surroundings.ts";
 import { leaseUid } from "./uids.ts";
 
 /** With each one's bit in a capability set. */
@@ -13,7 +13,7 @@ export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SET
 
 export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(CAPABILITIES).join(", ")}.`;
 
-const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools"]);
+const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools", "packages", "downloads"]);
 
 const ACCESS = `for path; do
   if [ -d "$path" ]; then [ -x "$path" ]; else [ -r "$path" ]; fi && printf r
@@ -82,7 +82,7 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
 
   const sandbox: Sandbox = {
     kind: "user",
-    async enclose(paths, log) {
+    async enclose(paths, log, needs = []) {
       const lease = await leaseUid();
       const { uid, descriptor } = lease;
       const enclosure: Enclosure = {
@@ -97,7 +97,7 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
       let enclosed = false;
       try {
         // Again at each run, since a secret's file is replaced when it rotates.
-        const found = await permissionProblems(uid, surroundings);
+        const found = await permissionProblems(uid, withNeeds(surroundings, needs));
         for (const problem of found) log.write(`${problem.summary} ${problem.remedy}`);
         if (found.length > 0) {
           const summary = "The permissions of the worker's files do not let it run this stack safely.";

@@ -106,12 +106,12 @@ export class RunDirectory {
   }
 
   /** Once the directory has its final name and all that the run starts from. */
-  async enclose(sandbox: Sandbox, log: RunLog): Promise<Checked<Enclosure>> {
+  async enclose(sandbox: Sandbox, log: RunLog, needs: readonly string[] = []): Promise<Checked<Enclosure>> {
     // The binary writes into this file and cannot replace it, so it never becomes a link.
     const plan = await unlessMissing(lstat(this.paths.plan));
     if (plan === undefined) await writeFile(this.paths.plan, "", { flag: "wx", mode: 0o600 });
     else if (!plan.isFile() || plan.nlink > 1) throw new Error("The bundle's plan is not a file of its own.");
-    const enclosure = await sandbox.enclose(this.paths, log);
+    const enclosure = await sandbox.enclose(this.paths, log, needs);
     if (enclosure.ok) this.#enclosure = enclosure.value;
     return enclosure;
   }

@@ -24,7 +24,7 @@ const LAYOUT = {
   cliConfig: "cli.tfrc",
   variables: "vars.tfvars.json",
   backend: "backend.hcl",
-  /** What a run of Terragrunt starts from, which a sandbox can read and not write. */
+  /** Programs that were downloaded or written for the run, which it cannot change. */
   tools: "tools",
   /** Planlock's own, which no sandbox can enter. */
   control: "control",

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { LocalStack } from "../../../worker/discovery/local.ts";
+import { DownloadUnreachable } from "../../../worker/downloads/failures.ts";
 import { DETAILS_HINT } from "../../../worker/drivers/diagnostics.ts";
 import type { Attempt, Plan } from "../../../worker/drivers/driver.ts";
 import type { LiveOutputs, OutputEffects } from "../../../worker/drivers/outputs.ts";
@@ -9,7 +10,7 @@ import { PackageUnreachable } from "../../../worker/packages/refusal.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import type { Settings } from "../../core/stack.ts";
 import { printable } from "../../core/text.ts";
-import { printProblems } from "../problems.ts";
+import { printNotes, printProblems } from "../problems.ts";
 
 export function say(line: string): void {
   process.stdout.write(`${printable(line)}\n`);
@@ -66,12 +67,22 @@ export class Laptop {
     const names = secretVariables(stack.settings).join(", ");
     if (names !== "") say(`  A worker sets these from secrets; here your own environment does: ${names}`);
     let details = "";
-    const done = await work({ ...this.#place, stack, onErrorDetails: (text) => (details = text) }).catch(
-      (fault: unknown): Attempt<T> => {
-        if (fault instanceof PackageUnreachable) return { ok: false, problems: [fault.problem] };
-        throw fault;
-      },
-    );
+    const { problems, notes } = stack.tooling;
+    printNotes(notes);
+    const run: DryRun = {
+      ...this.#place,
+      stack,
+      onErrorDetails: (text) => (details = text),
+      onNotice: (line) => say(`  ${line}`),
+    };
+    const done: Attempt<T> =
+      problems.length > 0
+        ? { ok: false, problems }
+        : await work(run).catch((fault: unknown): Attempt<T> => {
+            if (fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable)
+              return { ok: false, problems: [fault.problem] };
+            throw fault;
+          });
     this.#signal.throwIfAborted();
     const sealed = done.ok ? sealEffects(effectsOf(done.value), stack.links, this.#sealing) : undefined;
     const result: Attempt<T> = sealed?.ok === false ? sealed : done;

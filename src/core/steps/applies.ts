@@ -33,6 +33,7 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standi
     planId: plan.id,
     bundleDigest,
     binaryVersion: plan.summary.binaryVersion,
+    ...(plan.summary.engine && { engine: plan.summary.engine }),
     counts: plan.summary.counts,
   });
 }

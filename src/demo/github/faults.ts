@@ -3,7 +3,7 @@ import { failure } from "./api/call.ts";
 
 export interface FaultRequest {
   readonly method: string;
-  /** The OpenAPI template, "/graphql", or "git". */
+  /** The OpenAPI template, "/graphql", "git" or "releases". */
   readonly route: string;
   readonly path: string;
 }

@@ -11,6 +11,7 @@ import { gitRouter } from "./git-http.ts";
 import { serveOnLoopback } from "./loopback.ts";
 import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
 import { RateLimiter, type RateLimits } from "./rate-limits.ts";
+import { releaseRouter, type Releases } from "./releases.ts";
 import { Site } from "./site.ts";
 import { WebhookSender, type Webhook, type WebhookControls } from "./webhooks.ts";
 
@@ -42,7 +43,7 @@ interface Controls extends WebhookControls, FaultControls {
   onCheck: ((repository: Repository, run: CheckRun) => void) | undefined;
 }
 
-export interface StandIn extends Controls {
+export interface StandIn extends Controls, Releases {
   readonly url: string;
   readonly environment: Readonly<
     Record<"APP_ID" | "PRIVATE_KEY" | "WEBHOOK_SECRET" | "GHE_HOST" | "GHE_PROTOCOL", string>
@@ -91,6 +92,8 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   };
   const limiter = rateLimits === false ? undefined : new RateLimiter(rateLimits);
   const gateway: Gateway = { services, limiter, controls, traffic: [], violations: [] };
+  const releases: Releases = { releases: [], releaseRequests: [] };
+  router.route("/", releaseRouter(releases, controls));
   router.route("/", gitRouter(gateway)).route("/", apiRouter(gateway));
   router.onError((error, context) => {
     gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
@@ -98,6 +101,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   });
 
   const standIn: Omit<StandIn, keyof Controls> = {
+    ...releases,
     url: server.url,
     environment: {
       APP_ID: String(site.app.id),

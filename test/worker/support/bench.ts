@@ -227,8 +227,17 @@ export async function startBench() {
       const run = await offer({ kind: "plan", stack, preview: false, given: {} });
       const outcome = await outcomeOf(run);
       if (outcome.kind !== "planned") throw new Error(JSON.stringify(outcome));
-      const { bundleDigest, binaryVersion, counts } = outcome.summary;
-      return { kind: "apply", stack, given: {}, planId: run.id, bundleDigest: bundleDigest!, binaryVersion, counts };
+      const { bundleDigest, binaryVersion, engine, counts } = outcome.summary;
+      return {
+        kind: "apply",
+        stack,
+        given: {},
+        planId: run.id,
+        bundleDigest: bundleDigest!,
+        binaryVersion,
+        engine,
+        counts,
+      };
     },
     run: async (job: Job, script: Partial<ServedRun> = {}) => outcomeOf(await offer(job, script)),
     /** A stack whose apply creates one resource, then waits in a second until `open` is called. */

@@ -1,5 +1,5 @@
 import type { Node } from "web-tree-sitter";
-import { type Expression, literal, OPAQUE } from "./expression.ts";
+import { bare, type Expression, literal, OPAQUE } from "./expression.ts";
 
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
 
@@ -48,7 +48,7 @@ function convert(node: Node | undefined): Expression {
       return terms(partsOf(node))[0] ?? OPAQUE;
     case "numeric_lit":
     case "bool_lit":
-      return literal(node.text);
+      return bare(node.text);
     case "null_lit":
       return { kind: "null" };
     case "variable_expr":

@@ -1,7 +1,7 @@
 /** As much of HCL as finding paths needs. A body is an object, and so is each label of a block, as in the JSON form. */
 export type Expression =
-  /** Numbers and booleans are text too. */
-  | { kind: "text"; value: string }
+  /** Numbers and booleans are text too, and `bare`. */
+  | { kind: "text"; value: string; bare?: true }
   | { kind: "null" }
   | { kind: "template"; parts: Expression[] }
   | { kind: "list"; items: Expression[] }
@@ -21,6 +21,10 @@ export const OPAQUE: Expression = { kind: "opaque", parts: [] };
 
 export function literal(value: string): Expression {
   return { kind: "text", value };
+}
+
+export function bare(value: string): Expression {
+  return { kind: "text", value, bare: true };
 }
 
 /** The named members of an object, or of each object in a list. A name may repeat. */
@@ -60,7 +64,7 @@ export function childrenOf(expression: Expression): Expression[] {
 /** `text` decides whether a string is a template. */
 export function fromJson(value: unknown, text: (value: string) => Expression = literal): Expression {
   if (typeof value === "string") return text(value);
-  if (typeof value === "number" || typeof value === "boolean") return literal(String(value));
+  if (typeof value === "number" || typeof value === "boolean") return bare(String(value));
   if (Array.isArray(value)) return { kind: "list", items: value.map((item) => fromJson(item, text)) };
   if (typeof value !== "object" || value === null) return { kind: "null" };
   return {

@@ -1,3 +1,4 @@
+import type { EngineChoice } from "../../../src/core/engine.ts";
 import type { Problem } from "../../../src/core/problem.ts";
 import type { Role } from "../input-set.ts";
 
@@ -36,6 +37,9 @@ export interface UnitBackend {
   workspace: string;
 }
 
+/** `fault` says why it cannot be honoured, as a clause. */
+export type EngineBlock = { file: string; line: number | undefined } & ({ choice: EngineChoice } | { fault: string });
+
 export interface UnitDescription {
   files: ReadonlyMap<string, Role>;
   /** Why the whole tree counts, as a clause, when it does. */
@@ -51,8 +55,7 @@ export interface UnitDescription {
   certain: boolean;
   /** Its `terraform_binary`, when that can be known. */
   binary: string | null;
-  /** Its `engine` block. What is not set, or cannot be known, is null. */
-  engine: { source: string | null; version: string | null; type: string | null } | null;
+  engine: EngineBlock | null;
   /** What keeps it from being planned. */
   problems: Problem[];
 }

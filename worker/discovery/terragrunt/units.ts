@@ -5,9 +5,10 @@ import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
-import { exactly, isExact, ROOT } from "../values.ts";
+import { exactly, isExact } from "../values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
+import { engineBlockOf } from "./engine.ts";
 import { type Estate, readEstate } from "./estate.ts";
 import { followModules } from "./follow.ts";
 import { at } from "./known.ts";
@@ -78,8 +79,6 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const backend = backendOf(reading, scopes, settings.workspace ?? "default");
   const known = backend !== null && [backend.type, backend.workspace, ...backend.attributes.values()].every(isExact);
   const value = reading.config === undefined ? [] : reading.value;
-  const engine = at(value, "engine");
-  const setting = (name: string): string | null => exactly(at(engine, name))?.replace(`${ROOT}/`, "") ?? null;
   const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
   return {
     files: inputs.files,
@@ -91,8 +90,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     backend,
     certain: problems.length === 0 && (known || !trail.failed),
     binary: exactly(at(value, "terraform_binary")) ?? null,
-    engine:
-      engine.length === 0 ? null : { source: setting("source"), version: setting("version"), type: setting("type") },
+    engine: engineBlockOf(unit.path, reading.config),
     problems: [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()],
   };
 }

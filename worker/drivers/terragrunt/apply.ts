@@ -98,10 +98,7 @@ export async function applyUnit(
   );
   const { result, report } = launched;
   if (report === undefined) {
-    return applyOutcome(
-      { ...result, exit: result.exit.kind === "not-launched" ? result.exit : { kind: "killed" } },
-      session,
-    );
+    return applyOutcome({ ...result, exit: result.exit.kind === "exited" ? { kind: "killed" } : result.exit }, session);
   }
   if (report.call === null) {
     const summary =

@@ -90,6 +90,7 @@ function refusedFlag(flag: string): Problem {
 export function explain({ result, report }: Launched, session: Session, tree: string): Refusal {
   const { stackPath, redactor, onErrorDetails } = session.site;
   const refusal = (...problems: Problem[]): Refusal => ({ ok: false, problems });
+  if (result.exit.kind === "engine-failed") return refusal(...session.explain(result, FIX));
   if (report === undefined) {
     const summary = "Terragrunt could not be run to its end.";
     const remedy = "Ask an operator to check the worker's memory, and that runs can reach `terragrunt` and `node`.";

@@ -1,7 +1,5 @@
 import { chmod, mkdir, realpath, rm, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import type { Checked } from "../../../src/core/problem.ts";
-import { findProgram } from "../../engines/binary.ts";
 import { readInside, writeForRun } from "../../workspace/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands.ts";
 import type { Variables } from "../driver.ts";
@@ -24,6 +22,7 @@ const SETTINGS = {
   TG_LOG_FORMAT: "json",
   TG_LOG_LEVEL: "info",
   TG_TF_FORWARD_STDOUT: "true",
+  // The stand-in for the binary speaks to the engine, since Terragrunt would take a failed one for success.
   TG_NO_ENGINE: "true",
   TG_NO_AUTO_PROVIDER_CACHE_DIR: "true",
   TG_NO_DEPENDENCY_FETCH_OUTPUT_FROM_STATE: "true",
@@ -50,24 +49,22 @@ export interface Launched {
 export class Launcher {
   /** The checkout, as the processes in it see it. */
   readonly tree: string;
+  readonly version: string;
   readonly #commands: Commands;
   readonly #terragrunt: string;
 
-  private constructor(commands: Commands, terragrunt: string, tree: string) {
+  private constructor(commands: Commands, terragrunt: { file: string; version: string }, tree: string) {
     this.#commands = commands;
-    this.#terragrunt = terragrunt;
+    this.#terragrunt = terragrunt.file;
+    this.version = terragrunt.version;
     this.tree = tree;
   }
 
-  static async open(commands: Commands): Promise<Checked<Launcher>> {
-    const { host, paths } = commands.session.site;
-    const terragrunt = findProgram("terragrunt", host.environment.PATH ?? "");
-    if (terragrunt === undefined) {
-      const summary = "`terragrunt` is not installed where this stack runs.";
-      return { ok: false, problems: [{ summary, remedy: "Install Terragrunt 1.0 or later on the `PATH` there." }] };
-    }
-    const launcher = new Launcher(commands, terragrunt, await realpath(paths.tree));
-    await mkdir(paths.tools);
+  static async open(commands: Commands): Promise<Launcher> {
+    const { tools, paths } = commands.session.site;
+    if (tools.terragrunt === null) throw new Error("The run was not equipped for Terragrunt.");
+    const launcher = new Launcher(commands, tools.terragrunt, await realpath(paths.tree));
+    await mkdir(paths.tools, { recursive: true });
     await chmod(paths.tools, 0o755);
     // A `#!` line cannot hold every path.
     await symlink(process.execPath, join(paths.tools, "node"));
@@ -81,7 +78,7 @@ export class Launcher {
       await writeForRun(launcher.#tool(name), `#!${launcher.#tool("node")}\n${source};\n`);
       await chmod(launcher.#tool(name), 0o755);
     }
-    return { ok: true, value: launcher };
+    return launcher;
   }
 
   /** From the repository root. */
@@ -96,7 +93,7 @@ export class Launcher {
     const orders: Orders = {
       terragrunt: this.#terragrunt,
       args,
-      binary: session.binary,
+      binary: session.site.tools.standIn,
       version: `${version.product === "tofu" ? "OpenTofu" : "Terraform"} v${version.number}\n`,
       tree: this.tree,
       cache: join(this.tree, stackPath, ".terragrunt-cache"),

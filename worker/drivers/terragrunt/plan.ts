@@ -65,7 +65,7 @@ async function survey(bench: Workbench, access: Variables, signal: AbortSignal):
   const launched = await bench.launcher.run({ args, access, readings: {} }, signal);
   if (launched.report === undefined) return bench.explain(launched);
   const found = await surveyUnit(bench.launcher.tree, bench.unit, launched.report.printed);
-  const problems = unsupportedIn(found, bench.launcher.tree);
+  const problems = unsupportedIn(found, bench.launcher.tree, bench.site.settings);
   return problems.length > 0 ? refusal(...problems) : { ok: true, value: found };
 }
 

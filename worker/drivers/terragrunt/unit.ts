@@ -27,12 +27,12 @@ export class TerragruntUnit implements Driver {
     const commands = await Commands.open(site, signal, generatedBy === null ? site.stackPath : ".");
     if (!commands.ok) return commands;
     const launcher = await Launcher.open(commands.value);
-    if (!launcher.ok) return launcher;
-    return { ok: true, value: new TerragruntUnit(new Workbench(commands.value, launcher.value, generatedBy)) };
+    return { ok: true, value: new TerragruntUnit(new Workbench(commands.value, launcher, generatedBy)) };
   }
 
   get binaryVersion(): string {
-    return versionLabel(this.#bench.commands.version);
+    const { commands, launcher } = this.#bench;
+    return `${versionLabel(commands.version)} and terragrunt ${launcher.version}`;
   }
 
   get workingPath(): string {

@@ -11,7 +11,7 @@ import type { Call } from "./orders.ts";
 
 /** They would choose another program, file or directory, or add to what the binary prints. */
 const NOT_FROM_THE_UNIT =
-  /^(PATH|HOME|TMPDIR|PWD|TF_(DATA_DIR|CLI_\w*|LOG\w*|REATTACH_PROVIDERS)|TERRAFORM_CONFIG|(LD|DYLD)_\w*|GCONV_PATH)$/;
+  /^(PATH|HOME|TMPDIR|PWD|TF_(DATA_DIR|CLI_\w*|LOG\w*|REATTACH_PROVIDERS)|TERRAFORM_CONFIG|(LD|DYLD)_\w*|GCONV_PATH|NODE_(OPTIONS|PATH)|BASH_ENV)$/;
 
 const DONE = { ok: true, value: undefined } as const;
 

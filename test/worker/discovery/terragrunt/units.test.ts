@@ -145,7 +145,7 @@ test("the binary and the engine", async () => {
   });
   expect(unit).toMatchObject({
     binary: "terraform",
-    engine: { source: "github.com/acme/engine", version: null, type: null },
+    engine: { file: "root.hcl", line: 2, fault: "its `version` cannot be known without running Terragrunt" },
   });
 });
 

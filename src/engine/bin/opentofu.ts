@@ -1,0 +1,5 @@
+#!/usr/bin/env node
+import { openTofuEngine } from "../reference.ts";
+import { serve } from "../serve.ts";
+
+await serve(openTofuEngine);

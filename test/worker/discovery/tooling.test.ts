@@ -1,0 +1,158 @@
+import { expect, test } from "vitest";
+import { answer, backend, entries, plainStacks, refused, resource, yml } from "./change.ts";
+
+const STACKS = plainStacks("a", "live/b");
+const TOUCH = { "a/more.tf": resource() };
+
+async function found(before, edits, limits) {
+  const { stacks, notes } = await answer(before, edits, limits);
+  const tools = ({ binary, binaryVersion, terragruntVersion, engine }) =>
+    [binary, binaryVersion, terragruntVersion, engine?.source].filter(Boolean).join(" ");
+  return {
+    stacks: Object.fromEntries(stacks.map(({ id, settings }) => [id, tools(settings)])),
+    notes: notes.map(({ summary }) => summary),
+  };
+}
+
+const LATER = expect.stringContaining("takes effect after the merge");
+
+test.each([
+  [
+    "a file at the root pins every stack",
+    {},
+    { ".opentofu-version": "1.10.0\n" },
+    { a: "tofu 1.10.0", "live/b": "tofu 1.10.0" },
+  ],
+  [
+    "the nearest file wins, as an editor may save it",
+    { ".opentofu-version": "1.10.0", "live/.opentofu-version": "1.9.0" },
+    { "live/.opentofu-version": "\uFEFF# pinned\r\nv1.12.0-rc1 \r\n" },
+    { "live/b": "tofu 1.12.0-rc1" },
+  ],
+  [
+    "the key wins over the file",
+    { ...entries("path: a, binary_version: 1.8.0"), ".opentofu-version": "1.10.0" },
+    { ".opentofu-version": "1.10.1" },
+    { "live/b": "tofu 1.10.1" },
+  ],
+  [
+    "a pull request may set the key",
+    yml("version: 1"),
+    entries("path: a, binary_version: v1.8.0"),
+    { a: "tofu 1.8.0" },
+  ],
+  ["the file chooses the binary", { ".terraform-version": "1.5.7" }, TOUCH, { a: "terraform 1.5.7" }],
+  ["`binary` chooses the file", { ...yml("binary: tofu"), ".terraform-version": "1.5.7" }, TOUCH, { a: "tofu" }],
+  [
+    "a linked file counts",
+    { a1: "1.9.0", "a/.opentofu-version": { link: "../a1" } },
+    { a1: "1.9.1" },
+    { a: "tofu 1.9.1" },
+  ],
+  ["a plain stack has no Terragrunt", yml("version: 1"), yml("terragrunt_version: 1.0.6"), {}],
+])("%s", async (_, before, edits, stacks) => {
+  expect(await found({ ...STACKS, ...before }, edits)).toEqual({ stacks, notes: [] });
+});
+
+test("a version file has no more say than its key", async () => {
+  expect(await found(STACKS, { "a/.terraform-version": "1.5.7" })).toEqual({ stacks: { a: "tofu" }, notes: [LATER] });
+  const pinned = { ...STACKS, "a/.opentofu-version": "1.9.0" };
+  expect(await found(pinned, { "a/.opentofu-version": "1.6.0" }, { prMaySet: [] })).toEqual({
+    stacks: { a: "tofu 1.9.0" },
+    notes: [LATER],
+  });
+});
+
+test.each([
+  [
+    { ".opentofu-version": "latest" },
+    ".opentofu-version:undefined: `.opentofu-version` does not hold an exact version",
+  ],
+  [{ ".opentofu-version": "../../1.2.3" }, "does not hold an exact version"],
+  [yml("binary_version: 1.10"), "planlock.yml:1: `binary_version`"],
+  [yml("engine:", "  source: ./engine.mjs", "  version: v1"), /^planlock.yml:3: .* a local `source` has no releases/],
+  [yml("engine: {source: ../engine}"), "github.com/OWNER/REPO"],
+  [yml("engine: {source: 'https://example.com/a/b/engine.zip'}"), "github.com/OWNER/REPO"],
+  [yml("engine: {source: acme/engine, version: ../v1}"), "release's tag"],
+  [yml("engine: {source: acme/engine, type: grpc}"), "`rpc` or `shared`"],
+  [yml("engine: {source: acme/engine, sha265: a}"), "Did you mean `sha256`?"],
+])("refuses %j", async (edits, said) => {
+  expect((await refused(STACKS, edits))[0]).toMatch(said);
+});
+
+const RULED = { ...STACKS, ...entries("path: 'live/**', engine: {source: acme/engine}") };
+const THROUGH = "tofu github.com/acme/engine";
+
+test.each([
+  ["add", STACKS, { ...yml("engine: {source: acme/other}"), ...TOUCH }, { a: "tofu" }],
+  ["remove", RULED, { ...yml("version: 1"), "live/b/more.tf": resource() }, { "live/b": THROUGH }],
+  [
+    "choose, for a new stack,",
+    RULED,
+    { ...yml("engine: {source: acme/other}"), ...plainStacks("c", "live/d") },
+    { c: "tofu", "live/d": THROUGH },
+  ],
+])("a pull request cannot %s an engine", async (_, before, edits, stacks) => {
+  expect(await found(before, edits)).toEqual({ stacks, notes: [LATER] });
+});
+
+test("a stack cannot move away from its engine, and another engine gives it another digest", async () => {
+  const moved = await found(RULED, { "live/b/main.tf": null, "c/main.tf": backend("live/b") });
+  expect(moved.stacks).toEqual({ c: THROUGH });
+  const digest = async (before) => (await answer(before, { "live/b/more.tf": resource() })).stacks[0].digest;
+  expect(await digest(RULED)).not.toBe(await digest(STACKS));
+});
+
+const block = (body = 'source = "github.com/acme/engine"') => `engine {\n  ${body}\n}\n`;
+const INCLUDE = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n';
+const unit = (path, text = INCLUDE) => ({ [`${path}/terragrunt.hcl`]: text, [`${path}/main.tf`]: backend(path) });
+const UNITS = { "live/root.hcl": block(), ...unit("live/a"), ...unit("other", "") };
+
+test("the default branch's `engine` block is honoured, with its `meta` and its path", async () => {
+  const body = 'source = "../../engines/e.mjs"\ntype = "shared"\nmeta = { n = 1, text = "1", on = [true, local.x] }';
+  const before = { ...UNITS, "live/root.hcl": `locals {\n x = "y"\n}\n${block(body)}`, ".terragrunt-version": "1.0.6" };
+  const [{ settings }] = (await answer(before, { "live/a/more.tf": resource() })).stacks;
+  const meta = { n: 1, text: "1", on: [true, "y"] };
+  expect(settings.engine).toEqual({ source: "./engines/e.mjs", type: "shared", version: null, sha256: null, meta });
+  expect(settings.terragruntVersion).toBe("1.0.6");
+});
+
+test.each([
+  [
+    "a changed block waits for the merge",
+    {},
+    { "live/root.hcl": block('source = "acme/other"') },
+    { "live/a": THROUGH },
+    [LATER],
+  ],
+  ["so does a removed one", {}, { "live/root.hcl": "" }, { "live/a": THROUGH }, [LATER]],
+  ["so does an added one", {}, unit("other", block()), { other: "tofu" }, [LATER]],
+  ["a new unit may have the engine of all around it", {}, unit("live/b"), { "live/b": THROUGH }, []],
+  [
+    "planlock.yml overrules a block, and says so",
+    yml("engine: null"),
+    { "live/a/more.tf": resource() },
+    { "live/a": "tofu" },
+    [expect.stringContaining("planlock.yml sets `engine`")],
+  ],
+])("%s", async (_, before, edits, stacks, notes) => {
+  expect(await found({ ...UNITS, ...before }, edits)).toEqual({ stacks, notes });
+});
+
+const UNKNOWN = block('source = get_env("ENGINE")');
+const READER = `${UNKNOWN}dependency "other" {\n config_path = "../other"\n}\ninputs = dependency.other.outputs\n`;
+
+test.each([
+  [{}, unit("new", block()), "new/terragrunt.hcl:1: The `engine` block of the new unit `new` is refused"],
+  [{}, { "live/root.hcl": UNKNOWN }, "live/root.hcl:1: The `engine` block is refused: its `source` cannot be known"],
+  [{ "live/root.hcl": UNKNOWN }, { "live/root.hcl": "" }, "on the default branch is refused"],
+  [{ "live/root.hcl": UNKNOWN }, { "live/a/terragrunt.hcl": null, "live/a/main.tf": null }, "is refused"],
+  [unit("reader", READER), { "other/more.tf": resource() }, "reader/terragrunt.hcl:1: The `engine` block is refused"],
+  [
+    {},
+    { "live/root.hcl": block('source = "https://example.com/engine.zip"') },
+    "neither a GitHub repository nor a path",
+  ],
+])("a block that cannot be honoured is refused with the reason (%#)", async (before, edits, said) => {
+  expect((await refused({ ...UNITS, ...before }, edits)).join("\n")).toContain(said);
+});

@@ -1,0 +1,68 @@
+import { choiceOf, engine as engineKeys } from "../../../src/config/engine-fields.ts";
+import { tidySource } from "../../../src/config/engine-source.ts";
+import type { Json } from "../../../src/config/placeholders.ts";
+import { isLocalSource } from "../../../src/core/engine.ts";
+import { code } from "../../../src/core/text.ts";
+import { type Expression, members } from "../hcl/expression.ts";
+import { exactly, ROOT, type Values } from "../values.ts";
+import type { Config } from "./config.ts";
+import { at, definite } from "./known.ts";
+import type { EngineBlock } from "./unit.ts";
+
+function written({ body, file, includes }: Config): { block: Expression; file: string } | undefined {
+  const [, block] = members(body).find(([type]) => type === "engine") ?? [];
+  if (block !== undefined) return { block, file };
+  return includes
+    .flatMap(({ strategy, configs }) => (strategy === "no_merge" ? [] : configs))
+    .map(written)
+    .findLast(Boolean);
+}
+
+/** Values are all text, so a number or a boolean is told only by how the block itself spells it. */
+function dataOf(values: Values, spelt: Expression | undefined): Json | undefined {
+  if (values.length === 1 && values[0] === null) return null;
+  const text = exactly(values);
+  if (text !== undefined) {
+    if (text.includes(ROOT)) return undefined;
+    const bare = spelt?.kind === "text" && spelt.bare === true && spelt.value === text;
+    return bare ? (/^(true|false)$/.test(text) ? text === "true" : Number(text)) : text;
+  }
+  const collection = definite(values);
+  if (collection === undefined) return undefined;
+  const entries: [string, Json][] = [];
+  for (const [key, item] of collection.entries) {
+    const part = spelt?.kind === "list" ? spelt.items[Number(key)] : new Map(members(spelt)).get(key);
+    const data = dataOf(item, part);
+    if (data === undefined) return undefined;
+    entries.push([key, data]);
+  }
+  return collection.shape === "map" ? Object.fromEntries(entries) : entries.map(([, data]) => data);
+}
+
+/** Terragrunt starts a relative `source` in the unit's directory. */
+export function engineBlockOf(unit: string, config: Config | undefined): EngineBlock | null {
+  const found = config && written(config);
+  if (config === undefined || found === undefined) return null;
+  const values = at(config.value, "engine");
+  const place = { file: found.file, line: found.block.kind === "object" ? found.block.line : undefined };
+  const keys: Record<string, Json> = {};
+  for (const [key, value] of definite(values)?.entries ?? [["source", []] as const]) {
+    const path = key === "source" ? exactly(value)?.replace(new RegExp(`^${ROOT}/`), "./") : undefined;
+    const from = exactly(value)?.startsWith(ROOT) ? "." : unit;
+    const data =
+      path !== undefined && isLocalSource(path)
+        ? (tidySource(path, from) ?? "")
+        : dataOf(value, new Map(members(found.block)).get(key));
+    if (data === undefined) return { ...place, fault: `its ${code(key)} cannot be known without running Terragrunt` };
+    if (data !== null) keys[key] = data;
+  }
+  const parsed = engineKeys.safeParse(keys);
+  if (parsed.success) return { ...place, choice: choiceOf(parsed.data) };
+  const [key] = parsed.error.issues[0]?.path ?? [];
+  const faults: Record<string, string> = {
+    source: "its `source` is neither a GitHub repository nor a path in this one or on the worker",
+    version: "its `version` is no release's tag, or stands beside a local `source`",
+    type: "its `type` is neither `rpc` nor `shared`",
+  };
+  return { ...place, fault: faults[String(key)] ?? "it has a key or a value that Planlock does not take" };
+}

@@ -1,0 +1,134 @@
+import { createHash, randomBytes } from "node:crypto";
+import { createReadStream } from "node:fs";
+import { chmod, lstat, mkdir, readdir, readFile, rename, rm, utimes, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { lock } from "proper-lockfile";
+import { z } from "zod";
+import { errorCode, faultName, unlessMissing } from "../faults.ts";
+import { pause } from "../waiting.ts";
+import { DownloadRefused } from "./failures.ts";
+
+const KEEP_MS = 30 * 24 * 3_600_000;
+const DRAFT_MS = 24 * 3_600_000;
+/** The holder touches its lock every 15 s. Losing it costs a second download at worst, since entries appear whole. */
+const LOCKING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
+const OURS = /^[\w.+-]+-[0-9a-f]{32}(\.[0-9a-f]{12}\.draft)?$/;
+
+const Manifest = z.object({
+  v: z.literal(1),
+  /** Of the asset that it was unpacked from. */
+  sha256: z.string(),
+  main: z.string(),
+  /** Each name with its SHA-256. */
+  files: z.array(z.tuple([z.string(), z.string()])),
+});
+
+export interface Unpacked {
+  sha256: string;
+  /** The program or module, which is one of `files`. */
+  main: string;
+  files: string[];
+}
+
+export interface Download extends Unpacked {
+  directory: string;
+}
+
+/** Puts the files in `directory`. It may use the path `scratch` for what they come from. */
+type Fill = (directory: string, scratch: string) => Promise<Unpacked>;
+
+export async function sha256OfFile(file: string): Promise<string> {
+  const hash = createHash("sha256");
+  await pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), hash);
+  return hash.digest("hex");
+}
+
+/** Engines and binaries, shared by every process on the machine. One downloads an entry while the others wait. */
+export class DownloadCache {
+  readonly #root: string;
+  readonly #hashes = new Map<string, string>();
+
+  constructor(root: string) {
+    this.#root = root;
+  }
+
+  /** `key` says all that decides the contents. `label` is for people. */
+  async obtain(label: string, key: readonly string[], fill: Fill, signal: AbortSignal): Promise<Download> {
+    const id = createHash("sha256").update(JSON.stringify([1, ...key]));
+    const entry = join(this.#root, `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id.digest("hex").slice(0, 32)}`);
+    const cached = await this.#intact(entry);
+    if (cached !== undefined) return cached;
+    const release = await this.#lock(entry, signal);
+    try {
+      return (await this.#intact(entry)) ?? (await this.#fill(entry, fill));
+    } finally {
+      await release().catch(() => {});
+    }
+  }
+
+  /** Removes what nothing has used for 30 days, and what a writer that died left. The directory may hold more. */
+  async prune(now: number): Promise<void> {
+    for (const name of ((await unlessMissing(readdir(this.#root))) ?? []).filter((each) => OURS.test(each))) {
+      const used = (await unlessMissing(lstat(join(this.#root, name))))?.mtimeMs ?? now;
+      if (used < now - (name.endsWith(".draft") ? DRAFT_MS : KEEP_MS)) {
+        await rm(join(this.#root, name), { recursive: true, force: true });
+      }
+    }
+  }
+
+  async #lock(entry: string, signal: AbortSignal): Promise<() => Promise<void>> {
+    for (; ; await pause(100, signal)) {
+      signal.throwIfAborted();
+      try {
+        await mkdir(this.#root, { recursive: true });
+        return await lock(entry, LOCKING);
+      } catch (error) {
+        if (errorCode(error) === "ELOCKED") continue;
+        const remedy = "Set `PLANLOCK_DOWNLOAD_DIR` to a directory that Planlock can write.";
+        throw new DownloadRefused(`The cache of downloads cannot be used (${faultName(error)}).`, remedy);
+      }
+    }
+  }
+
+  /** A file is read again only when it has changed since this process last did. */
+  async #hashOf(file: string): Promise<string> {
+    const { dev, ino, size, mtimeNs } = await lstat(file, { bigint: true });
+    const stamp = `${dev} ${ino} ${size} ${mtimeNs}`;
+    const sha256 = this.#hashes.get(stamp) ?? (await sha256OfFile(file));
+    this.#hashes.set(stamp, sha256);
+    return sha256;
+  }
+
+  async #intact(entry: string): Promise<Download | undefined> {
+    const directory = join(entry, "files");
+    try {
+      const { sha256, main, files } = Manifest.parse(JSON.parse(await readFile(join(entry, "manifest.json"), "utf8")));
+      for (const [name, hash] of files) if ((await this.#hashOf(join(directory, name))) !== hash) return undefined;
+      await utimes(entry, new Date(), new Date()).catch(() => {});
+      return { directory, sha256, main, files: files.map(([name]) => name) };
+    } catch {
+      return undefined;
+    }
+  }
+
+  async #fill(entry: string, fill: Fill): Promise<Download> {
+    const draft = `${entry}.${randomBytes(6).toString("hex")}.draft`;
+    try {
+      await mkdir(join(draft, "files"), { recursive: true });
+      const unpacked = await fill(join(draft, "files"), join(draft, "scratch"));
+      await rm(join(draft, "scratch"), { force: true });
+      const manifest: z.infer<typeof Manifest> = { v: 1, ...unpacked, files: [] };
+      for (const name of unpacked.files) {
+        await chmod(join(draft, "files", name), 0o555);
+        manifest.files.push([name, await this.#hashOf(join(draft, "files", name))]);
+      }
+      await writeFile(join(draft, "manifest.json"), JSON.stringify(manifest));
+      await rm(entry, { recursive: true, force: true });
+      await rename(draft, entry);
+      return { ...unpacked, directory: join(entry, "files") };
+    } finally {
+      await rm(draft, { recursive: true, force: true });
+    }
+  }
+}

@@ -1,0 +1,23 @@
+import type { Checked } from "../../src/core/problem.ts";
+import { code } from "../../src/core/text.ts";
+import { parseVersion, type Version, versionLabel } from "../engines/binary.ts";
+import type { Session } from "./session.ts";
+
+/** Asked as every other command is, since an engine or a wrapper may run another release than it was given. */
+export async function askVersion(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
+  const result = await session.run("version", [], signal);
+  const remedy = "Check that its `version` command works where the stack runs.";
+  if (result.exit.kind === "engine-failed") return { ok: false, problems: session.explain(result, remedy) };
+  const version = parseVersion(result.plain);
+  if (version === undefined) {
+    const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
+    return { ok: false, problems: [{ summary, remedy }] };
+  }
+  const { binaryVersion: pinned = version.number } = session.site.settings;
+  if (pinned === version.number) return { ok: true, value: version };
+  const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;
+  return {
+    ok: false,
+    problems: [{ summary, remedy: "Have its `binary` or `engine` run that version, or change the pin." }],
+  };
+}

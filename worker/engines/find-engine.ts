@@ -1,0 +1,79 @@
+import { createHash } from "node:crypto";
+import { existsSync } from "node:fs";
+import { realpath, stat, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import { isAllowedSource } from "../../src/config/engine-source.ts";
+import type { EngineChoice, EngineUsed } from "../../src/core/engine.ts";
+import { code } from "../../src/core/text.ts";
+import { type Download, sha256OfFile } from "../downloads/cache.ts";
+import { checkPin, downloadEngine, type EngineShelf } from "../downloads/engines.ts";
+import { DownloadRefused } from "../downloads/failures.ts";
+
+export const MAX_COMMITTED_ENGINE_BYTES = 100 * 2 ** 20;
+
+export type FoundEngine = { used: EngineUsed; meta: EngineChoice["meta"] } & (
+  | { download: Download }
+  /** `needs` is what a sandbox must show of it. */
+  | { file: string; needs: string[] }
+);
+
+export interface EngineSearch {
+  allow: readonly string[];
+  shelf: EngineShelf;
+  /** A plain file of the default branch, within the limit. The pull request's own copy never counts. */
+  readTrusted: (path: string) => Promise<Buffer | undefined>;
+  say: (line: string) => void;
+  signal: AbortSignal;
+}
+
+function checkAllowed(source: string, allow: readonly string[]): void {
+  if (isAllowedSource(allow, source)) return;
+  const why = allow.length === 0 ? "engines are off until the operator allows some" : "the operator has not allowed it";
+  const remedy =
+    "Ask the operator to add it to `engines.allow` in `PLANLOCK_CONFIG`, " +
+    "or set `engine` to another, or to `null`, in the default branch's planlock.yml.";
+  throw new DownloadRefused(`The engine ${code(source)} is refused: ${why}.`, remedy);
+}
+
+async function installed({ source, sha256: pinned }: EngineChoice): Promise<{ sha256: string; needs: string[] }> {
+  if (!(await stat(source).catch(() => undefined))?.isFile()) {
+    const remedy = "Install it there, or correct `engine.source`.";
+    throw new DownloadRefused(`The engine ${code(source)} is not a file where this stack runs.`, remedy);
+  }
+  const sha256 = await sha256OfFile(source);
+  checkPin(source, sha256, pinned);
+  const home = dirname(await realpath(source));
+  return { sha256, needs: existsSync(join(home, "package.json")) ? [source, home] : [source] };
+}
+
+/** Through the cache, so that a module has one address for as long as it is the same. */
+async function committed({ source, type, sha256: pinned }: EngineChoice, search: EngineSearch): Promise<Download> {
+  const content = await search.readTrusted(source.slice(2));
+  if (content === undefined) {
+    const summary = `The engine ${code(source)} is not a file of at most 100 MiB on the default branch.`;
+    throw new DownloadRefused(
+      summary,
+      "Merge the file first, and not as a link. Its path starts at the repository's root.",
+    );
+  }
+  const sha256 = createHash("sha256").update(content).digest("hex");
+  checkPin(source, sha256, pinned);
+  const main = type === "shared" ? "engine.mjs" : basename(source);
+  const fill = (directory: string): Promise<Omit<Download, "directory">> =>
+    writeFile(join(directory, main), content).then(() => ({ sha256, main, files: [main] }));
+  return search.shelf.cache.obtain("engine", [sha256, main], fill, search.signal);
+}
+
+/** Runs nothing of it. Throws `DownloadRefused` or `DownloadUnreachable`. */
+export async function findEngine(choice: EngineChoice, search: EngineSearch): Promise<FoundEngine> {
+  const { source, type, meta } = choice;
+  checkAllowed(source, search.allow);
+  if (source.startsWith("/")) {
+    const { sha256, needs } = await installed(choice);
+    return { used: { source, type, version: null, sha256 }, meta, file: source, needs };
+  }
+  const { version, ...download } = source.startsWith(".")
+    ? { version: null, ...(await committed(choice, search)) }
+    : await downloadEngine(choice, search.shelf, search.say, search.signal);
+  return { used: { source, type, version, sha256: download.sha256 }, meta, download };
+}

@@ -1,0 +1,120 @@
+import type { Product } from "../../src/config/binaries.ts";
+import { downloadDirectory, engineSettings } from "../../src/config/environment.ts";
+import { describeEngine, type EngineUsed } from "../../src/core/engine.ts";
+import type { Settings, Stack } from "../../src/core/stack.ts";
+import { EngineFailure, FAILURES } from "../../src/engine/failure.ts";
+import { downloadBinary, THIS_PLATFORM } from "../downloads/binaries.ts";
+import { DownloadCache } from "../downloads/cache.ts";
+import { DownloadRefused } from "../downloads/failures.ts";
+import type { Attempt, Refusal } from "../drivers/driver.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
+import { findBinary, findProgram } from "./binary.ts";
+import { engage } from "./engage.ts";
+import type { Host } from "./environment.ts";
+import { type EngineSearch, findEngine, type FoundEngine } from "./find-engine.ts";
+import { lend, toolPaths } from "./tools-directory.ts";
+import { Toolset } from "./toolset.ts";
+import { InstalledVersions } from "./versions.ts";
+
+export interface Order extends Pick<EngineSearch, "readTrusted" | "say" | "signal"> {
+  stack: { kind: Stack["kind"]; settings: Settings };
+  paths: RunPaths;
+  /** An address on the App's own GitHub. */
+  github?: string;
+  /** For an apply: the engine that made its plan. */
+  recorded?: EngineUsed | undefined;
+}
+
+function refusal(summary: string, remedy: string): Refusal {
+  return { ok: false, problems: [{ summary, remedy }] };
+}
+
+/** Finds or downloads the programs that runs need. */
+export class Supplies {
+  readonly cache: DownloadCache;
+  readonly #host: Host;
+  readonly #path: string;
+  readonly #versions: InstalledVersions;
+
+  constructor(host: Host, dataDir: string) {
+    this.#host = host;
+    this.#path = host.environment.PATH ?? "";
+    this.#versions = new InstalledVersions(this.#path);
+    this.cache = new DownloadCache(downloadDirectory(host.environment, dataDir));
+  }
+
+  /** Before the run is enclosed. Throws `DownloadUnreachable`. */
+  async equip(order: Order): Promise<Attempt<Toolset>> {
+    try {
+      return await this.#equip(order);
+    } catch (error) {
+      if (error instanceof DownloadRefused) return { ok: false, problems: [error.problem] };
+      if (!(error instanceof EngineFailure)) throw error;
+      order.say(error.message);
+      return refusal(`The engine ${FAILURES[error.failure]}.`, "See the run log, and repair or replace the engine.");
+    }
+  }
+
+  async #equip(order: Order): Promise<Attempt<Toolset>> {
+    const { stack, paths, recorded } = order;
+    const found = await this.#engine(order);
+    if (recorded !== undefined && found?.used.sha256 !== recorded.sha256) {
+      const summary = `The plan was made through the engine ${describeEngine(recorded)}, which has changed since.`;
+      return { ...refusal(summary, "Nothing was applied. Comment `/plan` for a new plan."), unusable: true };
+    }
+    const binary = await this.#binary(order);
+    if (!binary.ok) return binary;
+    const terragrunt = stack.kind === "terragrunt" ? await this.#terragrunt(order) : null;
+    const programs = { binary: binary.value, terragrunt };
+    if (found === undefined) return { ok: true, value: new Toolset({ ...programs, needs: [] }, null) };
+
+    const { used } = found;
+    order.say(`The ${used.type} engine ${describeEngine(used)}, SHA-256 ${used.sha256}, takes control of the binary.`);
+    const { patienceMs } = this.#host.operator.engines;
+    const { needs, ...engagement } = await engage(found, {
+      binary: binary.value,
+      paths,
+      patienceMs,
+      isUnit: terragrunt !== null,
+    });
+    return { ok: true, value: new Toolset({ ...programs, needs }, engagement) };
+  }
+
+  async #engine({ stack, github, recorded, ...search }: Order): Promise<FoundEngine | undefined> {
+    const { engine } = stack.settings;
+    if (engine === undefined) return undefined;
+    const { environment, operator } = this.#host;
+    const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(environment);
+    const shelf = { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
+    const choice = { ...engine, version: recorded?.version ?? engine.version };
+    return findEngine(choice, { ...search, shelf, allow: operator.engines.allow });
+  }
+
+  async #binary(order: Order): Promise<Attempt<string>> {
+    const { binary, binaryVersion, engine } = order.stack.settings;
+    const standard = binary === "tofu" || binary === "terraform";
+    if (standard && binaryVersion !== undefined)
+      return { ok: true, value: await this.#pinned(binary, binaryVersion, order) };
+    const found = await findBinary(binary, this.#host.operator.binaries, this.#path);
+    return !found.ok && standard && engine !== undefined ? { ok: true, value: binary } : found;
+  }
+
+  async #terragrunt(order: Order): Promise<Toolset["terragrunt"]> {
+    const { terragruntVersion: version } = order.stack.settings;
+    if (version !== undefined) return { file: await this.#pinned("terragrunt", version, order), version };
+    const file = findProgram("terragrunt", this.#path);
+    if (file === undefined) {
+      const remedy =
+        "Install it on the `PATH` there, or set `terragrunt_version` in planlock.yml to have it downloaded.";
+      throw new DownloadRefused("`terragrunt` is not installed where this stack runs.", remedy);
+    }
+    return { file, version: (await this.#versions.of("terragrunt", file)) ?? "" };
+  }
+
+  async #pinned(product: Product, version: string, { paths, say, signal }: Order): Promise<string> {
+    const installed = findProgram(product, this.#path);
+    if (installed !== undefined && (await this.#versions.of(product, installed)) === version) return installed;
+    const mirrors = this.#host.operator.binaryMirrors;
+    return lend(await downloadBinary({ product, version, mirrors }, this.cache, say, signal), toolPaths(paths).bin);
+  }
+}

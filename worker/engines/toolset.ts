@@ -1,0 +1,82 @@
+import { appendFile } from "node:fs/promises";
+import type { EngineUsed } from "../../src/core/engine.ts";
+import { type Call, directEngine, type Program } from "../../src/engine/engine.ts";
+import { DEFAULT_PATIENCE_MS, runCommand } from "../../src/engine/lifecycle.ts";
+import { takeFailure } from "./bridge-notes.ts";
+import { execute, type Exit } from "./execute.ts";
+import { callEngine, type LoadedEngine } from "./in-worker.ts";
+import { withRelay } from "./relay-server.ts";
+import type { WatchdogOrders } from "./watchdog.ts";
+
+export interface Engagement {
+  used: EngineUsed;
+  /** A program that passes for the binary, and gives each call to the engine. */
+  bridge: string;
+  notes: string;
+  /** Null for an rpc engine. */
+  shared: (LoadedEngine & { relay: string }) | null;
+}
+
+const DIRECT: LoadedEngine = { engine: directEngine, meta: {}, patienceMs: DEFAULT_PATIENCE_MS };
+
+/** The programs of one run, and the one way to each call of its binary. */
+export class Toolset {
+  /** With an engine it may be a bare name, since the engine may run it elsewhere. */
+  readonly binary: string;
+  readonly terragrunt: { file: string; version: string } | null;
+  /** What the sandbox must show, beside the machine's software and the run's own directory. */
+  readonly needs: readonly string[];
+  readonly #engagement: Engagement | null;
+
+  constructor(programs: Pick<Toolset, "binary" | "terragrunt" | "needs">, engagement: Engagement | null) {
+    this.binary = programs.binary;
+    this.terragrunt = programs.terragrunt;
+    this.needs = programs.needs;
+    this.#engagement = engagement;
+  }
+
+  get engine(): EngineUsed | undefined {
+    return this.#engagement?.used;
+  }
+
+  /** What Terragrunt must run in place of the binary, within `executeAround`. */
+  get standIn(): string {
+    return this.#engagement?.bridge ?? this.binary;
+  }
+
+  /** One call of the binary. */
+  async execute(command: Omit<WatchdogOrders, "file">, signal: AbortSignal): Promise<Exit> {
+    if (signal.aborted) return { kind: "not-launched", reason: "the run was interrupted" };
+    const engagement = this.#engagement;
+    if (engagement?.shared === null) return this.executeAround({ ...command, file: engagement.bridge }, signal);
+    const { result, programs } = await callEngine(
+      engagement?.shared ?? DIRECT,
+      { ...command, file: this.binary },
+      signal,
+    );
+    const abnormal = programs.find(({ kind }) => (engagement === null ? kind !== "exited" : kind === "killed"));
+    if (abnormal !== undefined) return abnormal;
+    if (typeof result === "number") return { kind: "exited", code: result };
+    await appendFile(command.stderrFile, `${result.message}\n`);
+    return { kind: "engine-failed", failure: result.failure };
+  }
+
+  /** Runs a program that calls `standIn`. If the engine failed in any call, the program's exit code counts for nothing. */
+  async executeAround(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {
+    if (this.#engagement === null) return execute(orders, signal);
+    const { shared, notes } = this.#engagement;
+    const run = (): Promise<Exit> => execute(orders, signal);
+    const exit = await (shared === null ? run() : withRelay(shared.relay, this.#answerWith(shared), run));
+    const failure = await takeFailure(notes);
+    return failure === undefined ? exit : { kind: "engine-failed", failure };
+  }
+
+  #answerWith({
+    engine,
+    meta,
+    patienceMs,
+  }: LoadedEngine): (place: Omit<Program, "command">, call: Call) => Promise<number> {
+    return (place, call) =>
+      runCommand(engine, { ...place, command: this.binary, meta: structuredClone(meta) }, call, patienceMs);
+  }
+}

@@ -1,0 +1,28 @@
+import type { EngineUsed } from "../../src/core/engine.ts";
+import type { Stack } from "../../src/core/stack.ts";
+import type { Attempt } from "../drivers/driver.ts";
+import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
+import type { Toolset } from "../engines/toolset.ts";
+import { listTree, readBlobs } from "../workspace/git-objects.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
+import type { Facilities, Run } from "./run.ts";
+
+/** `recorded` is the engine that made the plan which is to be applied. */
+export function equip(
+  { stack, recorded }: { stack: Stack; recorded: EngineUsed | undefined },
+  paths: RunPaths,
+  { remote, log, interruption: { signal } }: Run,
+  { supplies, git }: Facilities,
+): Promise<Attempt<Toolset>> {
+  const readTrusted = (path: string): Promise<Buffer | undefined> =>
+    git.use(remote, signal, async (repository) => {
+      await repository.fetch([stack.code.rules]);
+      const tree = await listTree(repository.git, stack.code.rules);
+      const entry = tree.ok ? tree.value.get(path) : undefined;
+      const isPlain = entry?.kind === "file" || entry?.kind === "executable";
+      if (!isPlain || entry.size > MAX_COMMITTED_ENGINE_BYTES) return undefined;
+      return (await readBlobs(repository.git, [entry.hash]))[0];
+    });
+  const say = (line: string): void => log.write(line);
+  return supplies.equip({ stack, paths, recorded, github: remote.cloneUrl, readTrusted, say, signal });
+}

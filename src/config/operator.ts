@@ -3,7 +3,10 @@ import { isAbsolute } from "node:path";
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
-import { count, list, pattern, text, unsupported } from "./fields.ts";
+import { DEFAULT_PATIENCE_MS } from "../engine/lifecycle.ts";
+import { type BinaryMirrors, binaryMirrors } from "./binaries.ts";
+import { engines } from "./engine-fields.ts";
+import { count, list, pattern, text } from "./fields.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
@@ -43,6 +46,9 @@ export interface OperatorSettings {
   retention: Retention;
   /** What `binary` may name besides `tofu` and `terraform`. */
   binaries: readonly string[];
+  binaryMirrors: BinaryMirrors;
+  /** `allow` holds globs over sources. With none, engines are off. */
+  engines: { allow: readonly string[]; patienceMs: number };
   /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
   packageHosts: readonly string[];
   /** Where `probes` may send requests, in the same form. */
@@ -113,10 +119,7 @@ const secret = z.strictObject({
 
 export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
-const refused: object = unsupported(["engines"]);
-
 const OperatorFile = z.strictObject({
-  ...refused,
   repos: list(repositoryEntry).optional(),
   secrets: z
     .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
@@ -131,6 +134,8 @@ const OperatorFile = z.strictObject({
   binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
   package_hosts: hostList.optional(),
   probe_hosts: hostList.optional(),
+  binary_mirrors: binaryMirrors.nullish(),
+  engines: engines.nullish(),
 });
 
 function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
@@ -143,6 +148,8 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     storage: file.storage ?? { kind: "redis" },
     retention: file.retention ?? DEFAULT_RETENTION,
     binaries: file.binaries ?? [],
+    binaryMirrors: file.binary_mirrors ?? {},
+    engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
     packageHosts: file.package_hosts ?? [],
     probeHosts: file.probe_hosts ?? [],
   };

@@ -1,8 +1,10 @@
 import { z } from "zod";
 import type { Checked } from "../core/problem.ts";
+import { version } from "./binaries.ts";
 import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
+import { engine } from "./engine-fields.ts";
 import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
-import { text, unsupported } from "./fields.ts";
+import { text } from "./fields.ts";
 import { freezes } from "./freeze-fields.ts";
 import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
 import { policyPaths, probes, waves } from "./rollout-fields.ts";
@@ -34,6 +36,11 @@ export const ruleKeys = {
   probes: key(probes, "none", "HTTP checks after an apply: `url`, `status`, `retries`, `interval`, `timeout`."),
   policies: key(policyPaths, "none", "Rego files and directories, from the repository root, that judge each plan."),
   drift: key(drift, "none", "When to look for drift: a cron in UTC, `{cron: CRON, timezone: ZONE}`, or `false`."),
+  engine: key(
+    engine.nullable(),
+    "none",
+    "The [engine](engines.md) that runs the binary: `source`, `type`, `version`, `sha256` and `meta`.",
+  ),
 };
 
 export const settingKeys = {
@@ -42,9 +49,15 @@ export const settingKeys = {
       (name) => /^(tofu|terraform|\/.+)$/.test(name),
       "Set it to `tofu`, `terraform`, or an absolute path that the operator lists.",
     ),
-    "`tofu`",
+    "the version file's, or `tofu`",
     "`tofu`, `terraform`, or an absolute path that the operator lists.",
   ),
+  binary_version: key(
+    version.nullable(),
+    "the version file's",
+    "The binary's [exact version](versions.md), which is downloaded if need be.",
+  ),
+  terragrunt_version: key(version.nullable(), "the version file's", "The same for Terragrunt."),
   workspace: key(text.nullable(), "`default`", "The workspace, which is created if it is missing."),
   backend: key(
     backendSettings,
@@ -85,10 +98,6 @@ export const entryKeys = {
     }),
 };
 
-export const UNSUPPORTED_KEYS = ["binary_version", "terragrunt_version", "engine"];
-
-const refused: object = unsupported(UNSUPPORTED_KEYS);
-
 export const fileKeys = {
   version: key(
     z.preprocess(
@@ -100,7 +109,7 @@ export const fileKeys = {
   ),
   ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
   stacks: key(
-    list(z.strictObject({ ...refused, ...entryKeys, ...StackKeys.shape }).superRefine(checkEntry)),
+    list(z.strictObject({ ...entryKeys, ...StackKeys.shape }).superRefine(checkEntry)),
     "none",
     "Keys for the stacks that each `path` matches. Later entries win.",
   ),
@@ -112,7 +121,7 @@ export const fileKeys = {
 };
 
 export const RepositoryConfig = z
-  .strictObject({ ...refused, ...fileKeys, ...StackKeys.shape })
+  .strictObject({ ...fileKeys, ...StackKeys.shape })
   .superRefine(checkEntry)
   .superRefine(checkPlaceholders)
   .superRefine(checkWaves);

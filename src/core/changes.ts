@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { EngineUsed } from "./engine.ts";
 import { PlannedOutputs } from "./outputs.ts";
 import { PolicyResult } from "./rollout.ts";
 
@@ -67,6 +68,7 @@ export const PlanSummary = z.object({
   policy: PolicyResult.nullable(),
   /** Such as "tofu 1.11.5". */
   binaryVersion: z.string(),
+  engine: EngineUsed.optional(),
   /** The SHA-256 of the stored bundle. A preview or a plan with no changes stores none. */
   bundleDigest: z.string().nullable(),
 });

@@ -9,7 +9,7 @@ import { type Fault, faultsOf, worded } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
-import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, unmatchedNotes } from "./notes.ts";
+import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes, unmatchedNotes } from "./notes.ts";
 import type { Hold } from "./removals.ts";
 import { policyNotes } from "./rollout-notes.ts";
 import type { Context, Root } from "./root.ts";
@@ -91,6 +91,7 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...(introduces ? [] : faultNotes(faults)),
     ...edgeNotes(graphs.merged, roots),
     ...binaryNotes(roots),
+    ...toolingNotes(roots),
   ];
   const known = change.merged.roots.map(({ id }) => id);
   return { ok: true, value: { stacks, upstreams, known, freezes: trusted.config.value.raw.freezes ?? [], notes } };

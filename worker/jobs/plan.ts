@@ -22,7 +22,7 @@ export async function plan(
   if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
   const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
   if (!opened.ok) return { kind: "failed", problems: opened.problems };
-  const { driver, secretVars } = opened.value;
+  const { driver, secretVars, engine } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
   const before = preview ? undefined : await takeSnapshot(directory.paths);
 
@@ -57,7 +57,7 @@ export async function plan(
   const { binaryVersion } = driver;
   return {
     kind: "planned",
-    summary: { ...summary, outputs, policy, binaryVersion, bundleDigest },
+    summary: { ...summary, outputs, policy, binaryVersion, ...(engine && { engine }), bundleDigest },
     changes,
     values,
   };

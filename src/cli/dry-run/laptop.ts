@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { LocalStack } from "../../../worker/discovery/local.ts";
 import type { Tree } from "../../../worker/discovery/tree.ts";
+import { DownloadUnreachable } from "../../../worker/downloads/failures.ts";
 import { DETAILS_HINT } from "../../../worker/drivers/diagnostics.ts";
 import type { Attempt, Plan } from "../../../worker/drivers/driver.ts";
 import type { LiveOutputs, OutputEffects } from "../../../worker/drivers/outputs.ts";
@@ -15,7 +16,7 @@ import { Redactor } from "../../../worker/secrets/redactor.ts";
 import type { PolicyResult } from "../../core/rollout.ts";
 import type { Settings } from "../../core/stack.ts";
 import { printable } from "../../core/text.ts";
-import { printProblems } from "../problems.ts";
+import { printNotes, printProblems } from "../problems.ts";
 
 type Place = Pick<DryRun, "host" | "root" | "files"> & { tree: Tree };
 
@@ -87,12 +88,22 @@ export class Laptop {
     const names = secretVariables(stack.settings).join(", ");
     if (names !== "") say(`  A worker sets these from secrets; here your own environment does: ${names}`);
     let details = "";
-    const done = await work({ ...this.#place, stack, onErrorDetails: (text) => (details = text) }).catch(
-      (fault: unknown): Attempt<T> => {
-        if (fault instanceof PackageUnreachable) return { ok: false, problems: [fault.problem] };
-        throw fault;
-      },
-    );
+    const { problems, notes } = stack.tooling;
+    printNotes(notes);
+    const run: DryRun = {
+      ...this.#place,
+      stack,
+      onErrorDetails: (text) => (details = text),
+      onNotice: (line) => say(`  ${line}`),
+    };
+    const done: Attempt<T> =
+      problems.length > 0
+        ? { ok: false, problems }
+        : await work(run).catch((fault: unknown): Attempt<T> => {
+            if (fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable)
+              return { ok: false, problems: [fault.problem] };
+            throw fault;
+          });
     this.#signal.throwIfAborted();
     const sealed = done.ok ? sealEffects(effectsOf(done.value), stack.links, this.#sealing) : undefined;
     const result: Attempt<T> = sealed?.ok === false ? sealed : done;

@@ -1,6 +1,5 @@
 import { z } from "zod";
 import { PoolName } from "../core/stack.ts";
-import { code } from "../core/text.ts";
 import { checkBackend } from "./backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "./patterns.ts";
 import type { Json } from "./placeholders.ts";
@@ -87,16 +86,3 @@ export const people = list(
     .refine((name) => /^@?[\w-]+(\/[\w.-]+)?$/.test(name), "Give a GitHub login, or a team as `org/team`.")
     .transform((name) => name.replace(/^@/, "").toLowerCase()),
 );
-
-/** Ignoring one of these would do something other than what the file says. */
-export function unsupported(keys: readonly string[]): Record<string, z.ZodType<undefined>> {
-  const refused = (key: string): z.ZodType<undefined> =>
-    z
-      .custom<undefined>(() => false, {
-        error: `Remove ${code(key)}.`,
-        params: { predicate: "is not supported by this version" },
-        abort: false,
-      })
-      .optional();
-  return Object.fromEntries(keys.map((key) => [key, refused(key)]));
-}

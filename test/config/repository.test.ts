@@ -6,7 +6,7 @@ import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { Config } from "../../src/config/config.ts";
 import { pathFilter } from "../../src/config/patterns.ts";
 import { jsonSchema, withReference } from "../../src/config/reference.ts";
-import { parseConfig, UNSUPPORTED_KEYS } from "../../src/config/repository.ts";
+import { parseConfig } from "../../src/config/repository.ts";
 import { rulesOf, settingsOf, watchOf } from "../../src/config/resolve.ts";
 
 const SHA = "ab".repeat(32);
@@ -207,13 +207,6 @@ test.each([
 ])("%s is refused without its value", (text, message) => {
   expect(problems(text)).toEqual([expect.stringContaining(message)]);
   expect(problems(text).join()).not.toMatch(/canary|12345/i);
-});
-
-test.each(UNSUPPORTED_KEYS)("%s is refused, even when empty", (key) => {
-  expect(problems(`${key}:\nstacks:\n  - path: a\n    ${key}: [x]`)).toEqual([
-    expect.stringMatching(/^1: .* is not supported by this version/),
-    expect.stringMatching(/^4: .* is not supported by this version/),
-  ]);
 });
 
 test("a filter covers what is below a match, and the last pattern decides", () => {

@@ -79,11 +79,11 @@ export async function runConftest(
     );
     signal.throwIfAborted();
     if (late.aborted) return failed(`conftest took longer than ${timeLimitMs / 1000} s. Simplify the slowest rules.`);
-    if (exit.kind === "killed") return failed("conftest was killed. Check the memory of the machine that runs it.");
     if (exit.kind === "not-launched") {
       log.write(`conftest could not be launched: ${exit.reason}`);
       return failed("conftest could not be launched. Check that any user can run it.");
     }
+    if (exit.kind !== "exited") return failed("conftest was killed. Check the memory of the machine that runs it.");
     const text = await readPlainFile(exit.code === 0 ? output.stdoutFile : output.stderrFile, MAX_OUTPUT_BYTES);
     if (text === undefined) return failed("conftest printed more than 16 MiB. Give fewer or shorter messages.");
     return { kind: exit.code === 0 ? "printed" : "complained", text: text.toString() };

@@ -89,6 +89,17 @@ test("a stack that was applied and then dropped is removed with the code and set
   expect(await attempt(propose({}), { held: [{ ...hold, state: "0".repeat(16) }] })).toMatchObject({ kind: "failed" });
 });
 
+test("a removal from code that was applied is judged by today's policies", async () => {
+  const { origin, main, found, propose } = repository(TWO);
+  const appliedFrom = propose({ "n/main.tf": backend("n") });
+  const held = [{ state: (await found(appliedFrom)).stacks[0]!.state, stackId: "n", appliedFrom }];
+  const code = propose({});
+  const base = origin.commit({ "planlock.yml": "policies: policy" }, main);
+  expect((await found({ ...code, rules: base, base }, { held })).stacks).toMatchObject([
+    { id: "n", removed: true, code: appliedFrom, rules: { policies: { commit: base } } },
+  ]);
+});
+
 test("each of several states that one directory has had gets its own id", async () => {
   const { found, propose } = repository(TWO);
   const appliedFrom = propose({ "b/main.tf": backend("second") });

@@ -3,11 +3,17 @@ import type { Checked, Problem } from "../core/problem.ts";
 import { code, messageOf, printable } from "../core/text.ts";
 import { parsePublicKeys, verifyEvidence } from "../protocol/evidence-signature.ts";
 import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence.ts";
+import { RepositoriesReply } from "../protocol/operator.ts";
 import { chooseRepository, get, printJson, printTable, refusal } from "./api.ts";
 import { filterQuery } from "./audit.ts";
 import { readEvidence, writeEvidence } from "./evidence-files.ts";
 import { printNotes, refuse } from "./problems.ts";
 import type { FilterOptions } from "./record-commands.ts";
+
+interface ExportOptions {
+  out?: string;
+  json: boolean;
+}
 
 function logFaults(faults: readonly string[]): Problem[] {
   return faults.map((fault) => ({
@@ -50,11 +56,7 @@ export async function runEvidenceList(name: string | undefined, options: FilterO
   return 0;
 }
 
-export async function runEvidenceExport(
-  name: string | undefined,
-  apply: string,
-  { out, json }: { out?: string; json: boolean },
-): Promise<number> {
+async function exportApply(name: string | undefined, apply: string, { out, json }: ExportOptions): Promise<number> {
   const repository = await chooseRepository(name);
   if (!repository.ok) return refuse(repository.problems);
   const reply = await get(`/repos/${repository.value}/evidence?apply=${encodeURIComponent(apply)}`, EvidenceReply);
@@ -75,6 +77,23 @@ export async function runEvidenceExport(
     process.stdout.write(`\nSaved ${printable(path)}. Its logs and outputs can hold attribute values.\n`);
   }
   return 0;
+}
+
+/** A stack's id can look like `OWNER/REPO`, so a lone argument is a repository only if the server knows it as one. */
+export async function runEvidence(
+  first: string | undefined,
+  second: string | undefined,
+  options: ExportOptions,
+): Promise<number> {
+  if (second !== undefined) return exportApply(first, second, options);
+  if (first !== undefined) {
+    const known = await get("/repos", RepositoriesReply);
+    if (!known.ok) return refuse(known.problems);
+    const isRepository = known.value.repositories.some((name) => name.toLowerCase() === first.toLowerCase());
+    if (!isRepository) return exportApply(undefined, first, options);
+  }
+  if (options.out === undefined) return runEvidenceList(first, options);
+  return refuse([{ summary: "It is not clear which apply to export.", remedy: "Name a run, a plan or a stack." }]);
 }
 
 export async function runEvidenceKey({ all, json }: { all: boolean; json: boolean }): Promise<number> {

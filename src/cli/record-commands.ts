@@ -101,10 +101,7 @@ export function addEvidenceCommands(program: Command): void {
     .option("--out <path>", "a new directory, or a file that ends in .tar.gz; default: evidence-RUN")
     .option("--json", "print JSON", false)
     .action(async (first: string | undefined, second: string | undefined, options: { out?: string; json: boolean }) => {
-      const { runEvidenceExport, runEvidenceList } = await import("./evidence.ts");
-      if (first === undefined && options.out !== undefined) evidence.error("Name a run, a plan or a stack to export.");
-      if (first === undefined) return exit(runEvidenceList(undefined, options));
-      return exit(runEvidenceExport(second === undefined ? undefined : first, second ?? first, options));
+      return exit((await import("./evidence.ts")).runEvidence(first, second, options));
     });
   withFilters(evidence.command("list [owner/repo]"))
     .description("list the applies, newest first")

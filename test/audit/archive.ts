@@ -28,7 +28,7 @@ export function useRedis() {
     holder.url = server.url;
     holder.redis = new Redis(server.url);
   });
-  beforeEach(async () => void (await holder.redis.flushall()));
+  beforeEach(() => holder.redis.flushall());
   afterAll(async () => {
     holder.redis.disconnect();
     await server.stop();

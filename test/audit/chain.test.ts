@@ -22,7 +22,7 @@ async function verify(...keys) {
   return { faults: check.finish().map(({ summary }) => summary), entries: check.entries, head: check.head };
 }
 
-async function verifyFile(content, noted = undefined) {
+async function verifyFile(content, noted?) {
   const file = join(it.directory, "audit.jsonl");
   await writeFile(file, content);
   const checked = await checkFile(new ChainKeys([OLD]), file, noted);

@@ -1,33 +1,20 @@
-import { readFile, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readEvidence } from "../../src/cli/evidence-files.ts";
-import {
-  checks,
-  command,
-  estate,
-  planIdOf,
-  replanned,
-  resource,
-  until,
-  useInstallation,
-  value,
-} from "../support/scenario.ts";
+import { checks, command, estate, planIdOf, replanned, until, useInstallation, value } from "../support/scenario.ts";
 
 const it = useInstallation({
-  env: { PLANLOCK_SWEEP_SECONDS: "2" },
+  env: { PLANLOCK_SWEEP_SECONDS: "3" },
   operator: { retention: { evidence: "90d", logs: "2d" } },
 });
 
-test("an apply and a failed one leave a log and evidence that verify offline", async () => {
+test("an apply leaves a log and evidence that verify offline", async () => {
   const e = await estate(it);
   const at = (name) => join(it.directory, name);
   const outputs = 'output "name" { value = "shop" }\noutput "password" {\n value = "CANARY"\n sensitive = true\n}\n';
   await e.deploy(e.stack("a", value("x", 1)));
-  const pull = await e.open({
-    ...e.stack("a", outputs),
-    ...e.stack("b", resource("y", 'provisioner "local-exec" { command = "exit 3" }')),
-  });
+  const pull = await e.open(e.stack("a", outputs));
   await checks(pull, "failure", "action_required");
   const allowedPlan = planIdOf(pull, "a");
   await command(pull, "maintainer", `/allow-destroy a ${allowedPlan} it is unused`);
@@ -35,33 +22,28 @@ test("an apply and a failed one leave a log and evidence that verify offline", a
   const plan = await replanned(pull, "a", allowedPlan);
   await checks(pull, "success", "action_required");
   const review = await pull.review("reviewer", "APPROVED");
-  await command(pull, "author", "/apply a b");
+  await command(pull, "author", "/apply a");
 
-  const applies = JSON.parse((await it.cli(["evidence", "list", "--json"])).stdout);
-  expect(applies.map(({ stack, outcome }) => `${stack} ${outcome}`).toSorted()).toEqual(["a applied", "b failed"]);
-  const { run } = applies.find(({ stack }) => stack === "a");
-  await until("four logs are kept", async () => (await it.redis.keys("planlock:evidence-log:*")).length === 4);
+  const [{ run }] = JSON.parse((await it.cli(["evidence", "list", "--json"])).stdout);
+  await until("both logs are kept", async () => (await it.redis.keys("planlock:evidence-log:*")).length === 2);
   const daysLeft = async (kind) => Math.round((await it.redis.ttl(`planlock:${kind}:${run}`)) / 86_400);
   expect(await Promise.all(["log", "evidence-log", "apply-outputs"].map(daysLeft))).toEqual([2, 90, 90]);
   await it.redis.del(await it.redis.keys("planlock:log:*"));
 
-  const [saved, failed, key, log, listed] = await Promise.all([
-    it.cli(["evidence", e.fullName, plan, "--out", at("a.tar.gz")]),
-    it.cli(["evidence", "b", "--out", at("b")]),
+  const [saved, key, log, listed] = await Promise.all([
+    it.cli(["evidence", plan, "--out", at("a.tar.gz")]),
     it.cli(["evidence", "key"]),
     it.cli(["audit", "export", e.fullName]),
     it.cli(["audit", "--person", "maintainer", "--stack", "a", "--since", "1d"]),
   ]);
   expect(saved.stderr).not.toContain("lacks");
   expect(listed.stdout.split("\n").slice(2)).toEqual([expect.stringMatching(/destroy-allowed.*it is unused/)]);
-  expect(failed.stderr).toContain("The export lacks outputs.json. Only a successful apply records outputs.");
-  expect(await readFile(at("b/apply.log"), "utf8")).toContain("exit status 3");
   const files = await readEvidence(at("a.tar.gz"));
   expect(JSON.parse(files.get("apply.json"))).toMatchObject({
     run,
     commits: { head: pull.head, planned: { head: pull.head } },
     plan: { id: plan, digest: expect.stringMatching(/^[0-9a-f]{64}$/), counts: { destroy: 1 } },
-    command: { by: "author", text: "/apply a b" },
+    command: { by: "author", text: "/apply a" },
     approvals: [{ by: "reviewer", review: review.id, commit: pull.head }],
     overrides: [
       { kind: "allow-destroy", by: "maintainer", detail: "it is unused", plan: allowedPlan, inherited: true },

@@ -69,6 +69,7 @@ async function exit(code: Promise<number>): Promise<void> {
 
 export function addAuditCommands(program: Command): void {
   const audit = program.command("audit").description("list, export and verify the audit log");
+  audit.addHelpText("after", "\n`planlock audit list --help` shows the filters.");
   withFilters(audit.command("list [owner/repo]", { isDefault: true }))
     .description("print every command, plan, approval, override and apply (the default)")
     .option("--kind <kinds>", "only these events, separated by commas", parseKinds)
@@ -94,6 +95,7 @@ export function addAuditCommands(program: Command): void {
 
 export function addEvidenceCommands(program: Command): void {
   const evidence = program.command("evidence").description("export and verify the signed record of one apply");
+  evidence.addHelpText("after", "\nExample: planlock evidence acme/infra network --out proof.tar.gz");
   evidence
     .command("export [owner/repo] [apply]", { isDefault: true })
     .usage("[options] [owner/repo] <run | plan | stack>")

@@ -6,7 +6,7 @@ public: false
 default_permissions:
   checks: write # planlock/plan and planlock/apply, and their re-run button
   contents: read # fetching code, and hearing of pushes to a base branch
-  issues: read # hearing of comments
+  issues: write # the drift issue, and hearing of comments
   members: read # teams in approvers and appliers
   merge_queues: read # hearing of a merge queue's commits
   metadata: read # a person's role in the repository

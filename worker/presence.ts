@@ -1,6 +1,8 @@
+import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import type { Redis } from "ioredis";
 import { announcePool } from "../src/queue/pools.ts";
+import { announceSlots } from "../src/queue/spare-slots.ts";
 import type { Consumer } from "./consumer.ts";
 import type { ServerClient } from "./delivery/server-client.ts";
 import { pause } from "./waiting.ts";
@@ -35,7 +37,12 @@ export class Presence {
   }
 
   /** The two go on apart, so that a request which hangs does not empty the pool. Never rejects. */
-  async keep(pool: string, leaseMs: number, signal: AbortSignal): Promise<void> {
+  async keep(
+    { pool, concurrency }: { pool: string; concurrency: number },
+    leaseMs: number,
+    signal: AbortSignal,
+  ): Promise<void> {
+    const self = { id: randomUUID(), slots: concurrency };
     const greeting = async (): Promise<void> => {
       while (!signal.aborted) {
         await pause(Math.min(leaseMs / 3, this.#standing === "unknown" ? ASK_AGAIN_MS : Infinity), signal);
@@ -49,6 +56,7 @@ export class Presence {
         const serving = this.#standing === "accepted" && !signal.aborted;
         // The connection reports its own outages.
         if (serving) await announcePool(this.#redis, pool, leaseMs).catch(() => {});
+        if (serving) await announceSlots(this.#redis, pool, self, leaseMs).catch(() => {});
         await pause(Math.min(leaseMs / 3, serving ? Infinity : ASK_AGAIN_MS / 5), signal);
       }
     };

@@ -128,7 +128,7 @@ export async function startWorker(
   const offering = new AbortController();
   const presence = new Presence(server, consumer, redis);
   await waitAtMost(GREETING_MS, presence.greet(offering.signal));
-  void presence.keep(pool, leaseMs, offering.signal);
+  void presence.keep({ pool, concurrency }, leaseMs, offering.signal);
   const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
   log.info(
     facts,

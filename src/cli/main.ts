@@ -130,6 +130,16 @@ program
   .description("print a run's log; a plan's id is that of its run")
   .action(exitWith(async (run: string) => (await import("./operate.ts")).runLogs(run)));
 program
+  .command("inventory [owner/repo]")
+  .description("list each stack with its applied version, hold, drift and outputs")
+  .option("--check", "first check the stacks that have a `drift` schedule", false)
+  .option("--json", "print JSON", false)
+  .action(
+    exitWith(async (name: string | undefined, options: { json: boolean; check: boolean }) =>
+      (await import("./inventory.ts")).runInventory(name, options),
+    ),
+  );
+program
   .command("rollback <stack> [owner/repo]")
   .description("open a pull request, as you, that restores a stack's previous applied version")
   .option("--to <version>", "go back to what this plan or pull request applied")

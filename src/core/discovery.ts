@@ -23,6 +23,8 @@ export const DiscoveryRequest = z.object({
   landed: Sha.nullable(),
   /** The outputs that `targets_from` names, as far as they have been read. */
   lists: z.array(z.object({ state: StateId, output: z.string(), names: z.array(z.string()) })),
+  /** Asks for every stack of `code.base`, in place of those that a change affects. */
+  all: z.literal(true).optional(),
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 
@@ -37,5 +39,7 @@ export const Discovery = z.object({
   freezes: z.array(Freeze),
   /** Things to know that block nothing, such as settings that take effect only after the merge. */
   notes: z.array(Problem),
+  /** Only where all stacks were asked for: why each of these cannot be planned. */
+  faults: z.record(StateId, Problem).optional(),
 });
 export type Discovery = z.infer<typeof Discovery>;

@@ -4,6 +4,7 @@ import { Counts, PlanSummary } from "./changes.ts";
 import { StoredCommand, type Step } from "./command.ts";
 import { Discovery, DiscoveryRequest } from "./discovery.ts";
 import { Watch } from "./health.ts";
+import { Drift } from "./drift/record.ts";
 import { SealedValues } from "./outputs.ts";
 import { Reading } from "./readings.ts";
 import { Binding, GivenHashes, Run } from "./run.ts";
@@ -89,6 +90,7 @@ export const Docket = z.object({
   auditedReviews: z.array(z.number()),
   summaryCommentId: z.number().nullable(),
   ending: Ending.nullable(),
+  drift: Drift.optional(),
 });
 export type Docket = z.infer<typeof Docket>;
 

@@ -45,6 +45,8 @@ export function conclude({ docket, ledger, audit }: Draft): Decision {
 }
 
 export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" | "head">): void {
+  // Checks for drift change nothing, and would bury what does.
+  if (draft.subject.kind === "branch") return;
   const pull = draft.subject.kind === "pull" ? draft.subject.number : null;
   draft.audit.push({ v: 1, at: draft.now, pull, head: draft.docket.revision?.head ?? null, ...event });
 }

@@ -1,16 +1,19 @@
-/** What runs are made for: a pull request, or a merge queue's trial commit. */
+/** What runs are made for: a pull request, a merge queue's trial commit, or the default branch. */
 export type Subject =
   | { kind: "pull"; repositoryId: number; number: number }
+  | { kind: "branch"; repositoryId: number }
   | { kind: "group"; repositoryId: number; head: string; baseRef: string; headRef: string };
 
 /** Stored in queued jobs and in Redis keys. No git ref holds a colon, so the parts cannot run together. */
 export function subjectKey(subject: Subject): string {
+  if (subject.kind === "branch") return `${subject.repositoryId}:branch`;
   return subject.kind === "pull"
     ? `${subject.repositoryId}:pull:${subject.number}`
     : `${subject.repositoryId}:group:${subject.head}:${subject.baseRef}:${subject.headRef}`;
 }
 
 export function parseSubject(key: string): Subject | undefined {
+  if (/^\d+:branch$/.test(key)) return branchSubject(Number.parseInt(key, 10));
   const [, pullRepository, number] = /^(\d+):pull:(\d+)$/.exec(key) ?? [];
   if (number !== undefined) return pullSubject(Number(pullRepository), Number(number));
   const [, repository, head, baseRef, headRef] = /^(\d+):group:([0-9a-f]+):([^:]+):([^:]+)$/.exec(key) ?? [];
@@ -20,4 +23,8 @@ export function parseSubject(key: string): Subject | undefined {
 
 export function pullSubject(repositoryId: number, number: number): Subject {
   return { kind: "pull", repositoryId, number };
+}
+
+export function branchSubject(repositoryId: number): Subject {
+  return { kind: "branch", repositoryId };
 }

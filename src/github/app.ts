@@ -78,6 +78,11 @@ export class GitHubApp {
     return `${this.#settings.gitUrl}/${owner}/${name}/pull/${pull}`;
   }
 
+  /** What it is called as the author of an issue. */
+  async login(): Promise<string> {
+    return `${(await this.api.call("GET /app", {}, z.object({ slug: z.string() }))).slug}[bot]`;
+  }
+
   async createdAt(): Promise<number> {
     return (await this.api.call("GET /app", {}, z.object({ created_at: GitHubTime }))).created_at;
   }

@@ -84,7 +84,7 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown): 
 /** The button plans again, whichever check it is on. It never applies. */
 function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId: string): News[] {
   return subjects.map((subject) => {
-    if (subject.kind === "group" || sender === undefined) return { kind: "look", subject };
+    if (subject.kind !== "pull" || sender === undefined) return { kind: "look", subject };
     const request = { kind: "plan" as const, stacks: [] };
     const command = {
       v: 1 as const,

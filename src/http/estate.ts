@@ -1,5 +1,7 @@
 import { Hono, type Context } from "hono";
 import type { RepositoryApi } from "../github/app.ts";
+import { InventoryRequest } from "../protocol/inventory.ts";
+import { askForInventory, readInventory } from "../workflows/inventory.ts";
 import { findRollback } from "../workflows/rollback.ts";
 import { admit, type Services } from "../workflows/services.ts";
 import { inRepository } from "./repository.ts";
@@ -14,12 +16,26 @@ export function estateRoutes(services: Services): Hono {
       if (github !== undefined) return act(github, context);
       return context.json({ error: "`repos` in the operator's file does not list that repository." }, 404);
     });
-  return new Hono().get(
-    "/repos/:owner/:repo/rollback",
-    admitted(async (github, context) => {
-      const { stack, to } = context.req.query();
-      if (stack === undefined) return context.json({ error: "Name a `stack`." }, 400);
-      return context.json(await findRollback(services, github, stack, to));
-    }),
-  );
+  return new Hono()
+    .get(
+      "/repos/:owner/:repo/inventory",
+      admitted(async (github, context) => context.json(await readInventory(services, github))),
+    )
+    .post(
+      "/repos/:owner/:repo/inventory",
+      admitted(async (github, context) => {
+        const request = InventoryRequest.safeParse(await context.req.json().catch(() => undefined));
+        if (!request.success) return context.json({ error: "Send JSON with `check` as true or false." }, 400);
+        await askForInventory(services, github, request.data.check);
+        return context.json(await readInventory(services, github));
+      }),
+    )
+    .get(
+      "/repos/:owner/:repo/rollback",
+      admitted(async (github, context) => {
+        const { stack, to } = context.req.query();
+        if (stack === undefined) return context.json({ error: "Name a `stack`." }, 400);
+        return context.json(await findRollback(services, github, stack, to));
+      }),
+    );
 }

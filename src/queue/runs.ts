@@ -3,6 +3,7 @@ import type { Redis } from "ioredis";
 import type { Ticket } from "../protocol/runs.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
 import { poolsWithoutWorker } from "./pools.ts";
+import { takeSpareSlots } from "./spare-slots.ts";
 
 export function runsQueueName(pool: string): string {
   return `runs-${pool}`;
@@ -40,7 +41,15 @@ export class RunQueue {
         }));
       await this.#queue(name).addBulk(jobs);
     }
+    return this.unserved(pools);
+  }
+
+  unserved(pools: readonly string[]): Promise<string[]> {
     return poolsWithoutWorker(this.#redis, pools);
+  }
+
+  takeSpareSlots(pool: string, owner: string, runIds: readonly string[], keepMs: number): Promise<string[]> {
+    return takeSpareSlots(this.#redis, pool, owner, runIds, keepMs);
   }
 
   async close(): Promise<void> {

@@ -65,7 +65,7 @@ function docketWrites({ subject, docket: earlier }: Records, docket: Docket): Wr
 }
 
 function isSpent(subject: Subject, { docket, ledger }: Pick<Records, "docket" | "ledger">): boolean {
-  return docket.ending !== null && (subject.kind === "group" || holdsOf(ledger, subject.number).length === 0);
+  return docket.ending !== null && (subject.kind !== "pull" || holdsOf(ledger, subject.number).length === 0);
 }
 
 function expiryWrite(subject: Subject, after: Decision): Write {

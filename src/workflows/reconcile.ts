@@ -2,6 +2,7 @@ import { subjectKey, type Subject } from "../core/subject.ts";
 import { messageOf } from "../core/text.ts";
 import { GitHubPaused, statusOf } from "../github/failures.ts";
 import { ensureLedger } from "./rebuild-holds.ts";
+import { reconcileBranch } from "./reconcile-branch.ts";
 import { reconcileGroup } from "./reconcile-group.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
 import { admit, type Services } from "./services.ts";
@@ -17,6 +18,7 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   if (repository === undefined) return undefined;
   const github = admit(services, repository);
   if (github === undefined) return undefined;
+  if (subject.kind === "branch") return reconcileBranch(services, github, subject);
   await ensureLedger(services, github);
   return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
 }

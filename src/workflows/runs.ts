@@ -177,6 +177,7 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
     ({ run, docket }) => {
       if (run === undefined) return [];
       const oneOfMany =
+        subject.kind === "pull" &&
         run.task.kind === "plan" &&
         outcome.kind !== "retry" &&
         !isRead(docket, run.task.stack.state) &&

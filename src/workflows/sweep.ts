@@ -1,5 +1,5 @@
 import type { Repository } from "../core/repository.ts";
-import { pullSubject } from "../core/subject.ts";
+import { branchSubject, pullSubject } from "../core/subject.ts";
 import { messageOf } from "../core/text.ts";
 import { branchTip } from "../github/branches.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/deliveries.ts";
@@ -39,7 +39,7 @@ async function repeatLostWebhooks({ app, store }: Services): Promise<void> {
 }
 
 /** Wakes only what looks different from last time: a pass over every pull request would use up the rate limit. */
-async function sweepRepository(services: Services, repository: Repository): Promise<void> {
+async function sweepRepository(services: Services, repository: Repository, pushedAt: string): Promise<void> {
   const { store } = services;
   const github = admit(services, repository);
   if (github === undefined) return;
@@ -50,7 +50,8 @@ async function sweepRepository(services: Services, repository: Repository): Prom
     tips.set(branch, await branchTip(github, branch));
   }
   const before = await store.repositories.lastSwept(repository.id);
-  const looks: string[] = [];
+  const looks = [`pushed ${pushedAt}`];
+  if (!before.has(`pushed ${pushedAt}`)) await store.schedule.wake(branchSubject(repository.id));
   for (const { number, head, baseRef, draft, updatedAt, defaultBranch } of pulls) {
     const look = [
       number,
@@ -67,7 +68,7 @@ async function sweepRepository(services: Services, repository: Repository): Prom
   }
   const open = new Set(pulls.map(({ number }) => number));
   for (const subject of await store.records.openSubjects(repository.id)) {
-    if (subject.kind === "group" || !open.has(subject.number)) await store.schedule.wake(subject);
+    if (subject.kind !== "pull" || !open.has(subject.number)) await store.schedule.wake(subject);
   }
   await store.repositories.saveSwept(repository.id, looks, DAY_MS);
 }
@@ -91,8 +92,10 @@ export async function sweep(services: Services): Promise<void> {
   await attempt("installations", async () => {
     for (const id of await installationIds(app)) {
       await attempt(`installation ${id}`, async () => {
-        for (const repository of await repositoriesOf(app, id)) {
-          await attempt(`${repository.owner}/${repository.name}`, () => sweepRepository(services, repository));
+        for (const { pushedAt, ...repository } of await repositoriesOf(app, id)) {
+          await attempt(`${repository.owner}/${repository.name}`, () =>
+            sweepRepository(services, repository, pushedAt),
+          );
         }
       });
     }

@@ -1,16 +1,18 @@
 import type { Probot } from "probot";
+import { branchSubject } from "../core/subject.ts";
 import { EVENTS, readEvent, type News } from "../github/events.ts";
 import type { Store } from "../store/store.ts";
 import { branchTopic, EVERYONE } from "../store/watch.ts";
 import { admit, type Services } from "./services.ts";
 
-function record(store: Store, repositoryId: number, news: News): Promise<void> {
+async function record(store: Store, repositoryId: number, news: News): Promise<void> {
   switch (news.kind) {
     case "look":
       return store.schedule.wake(news.subject);
     case "command":
       return store.inbox.add(news.subject, news.command);
     case "branch":
+      if (news.isDefault) await store.schedule.wake(branchSubject(repositoryId));
       // The default branch holds the rules of every pull request, whatever its base.
       return store.schedule.wakeWatchers(repositoryId, news.isDefault ? EVERYONE : branchTopic(news.ref));
   }

@@ -4,6 +4,7 @@ import type { Checked } from "../../src/core/problem.ts";
 import type { Code, Stack } from "../../src/core/stack.ts";
 import type { Remote } from "../../src/protocol/runs.ts";
 import type { Finding } from "../discovery/affected.ts";
+import { allStacks } from "../discovery/all-stacks.ts";
 import { Authority } from "../discovery/authority.ts";
 import { compare } from "../discovery/compare.ts";
 import { readConfig } from "../discovery/config-file.ts";
@@ -80,6 +81,8 @@ async function discoverIn(
   if (!base.ok) return base;
   const rules = await treeOf(code.rules);
   if (!rules.ok) return rules;
+
+  if (request.all) return allStacks(base.value, request, context);
 
   const held = request.held.map(({ appliedFrom, ...hold }) => ({
     ...hold,

@@ -30,7 +30,9 @@ export function voidReadings(draft: Draft): void {
   for (const reading of Object.values(draft.docket.readings)) reading.basis = null;
 }
 
-function sourcesToRead(draft: Draft, all: readonly Standing[]): Stack[] {
+type Reader = Pick<Standing, "stack" | "status" | "feed">;
+
+function sourcesToRead(draft: Draft, all: readonly Reader[]): Stack[] {
   const { docket, ledger } = draft;
   const started = new Set(docket.runs.filter(({ phase }) => phase === "started").map(stateOf));
   const due = new Set(openSteps(docket).flatMap(({ step }) => (step.begun ? step.state : [])));
@@ -46,7 +48,7 @@ function sourcesToRead(draft: Draft, all: readonly Standing[]): Stack[] {
 }
 
 /** Keeps one run going for each upstream whose outputs a stack is waiting to know. */
-export function wantReadings(draft: Draft, all: readonly Standing[]): void {
+export function wantReadings(draft: Draft, all: readonly Reader[]): void {
   const { docket, ledger } = draft;
   const wanted = new Map(
     sourcesToRead(draft, all).map((stack): [string, TaskOf<"read">] => [

@@ -5,7 +5,7 @@ import * as comments from "./api/comments.ts";
 import { answerQuery } from "./api/graphql.ts";
 import * as issues from "./api/issues.ts";
 import { createPull, getPull, listPulls, listReviews } from "./api/pulls.ts";
-import { getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
+import { getContent, getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
 import type { Permission } from "./permissions.ts";
 
 type Method = "GET" | "POST" | "PATCH" | "DELETE";
@@ -35,6 +35,7 @@ export const ROUTES: readonly Route[] = [
   needing("metadata:read", "GET", `${REPO}/collaborators/{username}/permission`, inRepository(getPermission)),
   needing("members:read", "GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}", getMembership),
   needing("contents:read", "GET", `${REPO}/git/ref/{ref}`, inRepository(getRef)),
+  needing("contents:read", "GET", `${REPO}/contents/{path}`, inRepository(getContent)),
   needing("pull_requests:read", "GET", `${REPO}/pulls`, inRepository(listPulls)),
   needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}`, inPull(getPull)),
   needing("pull_requests:read", "GET", `${REPO}/pulls/{pull_number}/reviews`, inPull(listReviews)),
@@ -48,7 +49,6 @@ export const ROUTES: readonly Route[] = [
   needing("pull_requests:write", "DELETE", COMMENT, comments.inComment(comments.removeComment)),
   needing("pull_requests:write", "POST", `${COMMENT}/reactions`, comments.inComment(comments.react)),
   needing("issues:read", "GET", `${REPO}/issues`, inRepository(issues.listIssues)),
-  needing("issues:read", "GET", `${REPO}/issues/{issue_number}`, issues.inIssue(issues.getIssue)),
   needing("issues:write", "POST", `${REPO}/issues`, inRepository(issues.createIssue)),
   needing("issues:write", "PATCH", `${REPO}/issues/{issue_number}`, issues.inIssue(issues.updateIssue)),
   needing("checks:read", "GET", `${REPO}/commits/{ref}/check-runs`, inRepository(listCheckRuns)),

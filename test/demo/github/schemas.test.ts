@@ -53,7 +53,7 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
   await fetch(`${github.url}/api/v3/repos/acme/infra/pulls`, { method: "POST", headers, body });
   const issue_number = (await issues.create({ ...INFRA, title: "Drift", body: "one" })).data.number;
   await issues.update({ ...INFRA, issue_number, body: "two", state: "closed" });
-  await issues.get({ ...INFRA, issue_number });
+  await repos.getContent({ ...INFRA, path: "a.tf" });
   await issues.listForRepo({ ...INFRA, state: "all" });
   await pulls.list({ ...INFRA, state: "all" });
   await pulls.get({ ...INFRA, pull_number: 1 });

@@ -43,10 +43,6 @@ export function listIssues(call: RepositoryCall): Reply {
   });
 }
 
-export function getIssue({ site }: RepositoryCall, issue: IssueRecord): Reply {
-  return { status: 200, body: plainIssueJson(site, issue) };
-}
-
 export function createIssue({ site, repository, body }: RepositoryCall): Reply {
   if (!repository.hasIssues) return failure(410, DISABLED);
   return parsing(fields, body, (request) => {

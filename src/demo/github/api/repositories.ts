@@ -1,3 +1,4 @@
+import { createHash } from "node:crypto";
 import { nodeId, userJson } from "../payloads/accounts.ts";
 import { apiUrl, repositoryJson } from "../payloads/repositories.ts";
 import { roleOf, type Role } from "../records.ts";
@@ -32,6 +33,27 @@ export function getRef({ site, repository, params: { ref = "" } }: RepositoryCal
       url: `${api}/git/refs/${ref.split("/").map(encodeURIComponent).join("/")}`,
       object: { type: "commit", sha: commit.sha, url: `${api}/git/commits/${commit.sha}` },
     },
+  };
+}
+
+/** A file at the top of the default branch. */
+export async function getContent({ site, repository, params: { path = "" } }: RepositoryCall): Promise<Reply> {
+  const text = await repository.git.readFile(`refs/heads/${repository.defaultBranch}`, path).catch(() => undefined);
+  if (text === undefined) return notFound();
+  const bytes = Buffer.from(text);
+  const sha = createHash("sha1").update(`blob ${bytes.length}\0`).update(bytes).digest("hex");
+  const url = `${apiUrl(site, repository)}/contents/${encodeURIComponent(path)}`;
+  const links = {
+    url,
+    git_url: null,
+    html_url: null,
+    download_url: null,
+    _links: { self: url, git: null, html: null },
+  };
+  const content = bytes.toString("base64").replace(/.{1,60}/g, "$&\n");
+  return {
+    status: 200,
+    body: { type: "file", encoding: "base64", size: bytes.length, name: path, path, sha, content, ...links },
   };
 }
 

@@ -1,0 +1,112 @@
+import { expect, test } from "vitest";
+import { applied, estate, merged, resource, until, useInstallation, value, writes } from "../support/scenario.ts";
+
+const it = useInstallation();
+
+const issueWrites = () => writes(it).filter(({ route }) => /\/issues(\/\{issue_number\})?$/.test(route));
+
+async function inventory(e, ...flags) {
+  const { exitCode, stdout, stderr } = await it.cli(["inventory", e.fullName, "--json", ...flags]);
+  expect(exitCode, stderr).toBe(0);
+  return JSON.parse(stdout);
+}
+
+/** A schedule fires hourly at most, so its stored time is moved to three days ago while no server runs. */
+async function missThreeDays(e) {
+  await it.servers[0].end("SIGKILL");
+  const key = `planlock:docket:${e.repo.id}:branch`;
+  const docket = JSON.parse(await it.redis.hget(key, "json"));
+  const past = Date.now() - 3 * 86_400_000;
+  for (const check of Object.values<any>(docket.drift.checks)) check.nextAt = past;
+  await it.redis.hset(key, "json", JSON.stringify(docket));
+  await it.redis.zadd("planlock:due", past, `${e.repo.id}:branch`);
+  await it.servers[0].start();
+}
+
+test("a change made behind Planlock's back opens the drift issue, and repairing it closes the issue", async () => {
+  const e = await estate(it);
+  const app = (size) => e.stack("app", value("size", size), 'output "name" { value = "shop" }');
+  await e.applyByHand(app("agreed-size"));
+  const config = 'stacks:\n  - {path: app, drift: "0 6 1 1 *"}\n';
+  await e.repo.commit("main", {
+    ...app("agreed-size"),
+    "broken/main.tf": `${e.backend("broken")}resource {`,
+    "planlock.yml": config,
+  });
+  expect((await inventory(e, "--check")).stacks).toMatchObject([
+    { id: "app", applied: null, drift: { verdict: { kind: "clean" } } },
+    { id: "broken", drift: null },
+  ]);
+  expect(e.repo.issues()).toEqual([]);
+
+  await e.applyByHand(app("hand-made-size"));
+  it.github.fault = ({ method, route }) =>
+    method === "POST" && route.endsWith("/issues") ? { status: 502, afterEffect: true } : undefined;
+  await missThreeDays(e);
+  const issue = await until("the issue is opened", () => e.repo.issues()[0]);
+  expect(issue.title).toBe("Planlock: drift in 1 stack");
+  expect(issue.body).toContain("| `app` | 0 | 1 | 0 | ⚠️ Drifted |");
+  expect(issue.body).toContain("terraform_data.size");
+  expect(issue.body).toContain("`/plan app`");
+  expect(issue.body).not.toMatch(/agreed|hand-made/);
+  expect(e.deployed("app")).toEqual({ size: "hand-made-size" });
+  expect(await it.redis.keys("planlock:bundle:*")).toEqual([]);
+
+  const pull = await e.open({ "README.md": "Repair the drift.\n" });
+  await pull.comment("author", "/plan app");
+  await until("the repair is planned", () => pull.checks()["planlock/apply"]?.conclusion === "action_required");
+  await applied(pull);
+  await until("the issue names the holder", () => issue.body.includes(`held by #${pull.number}`));
+  expect(issue.closedAt).toBeUndefined();
+  await merged(pull);
+  await until("the issue is closed", () => issue.closedAt);
+  expect(e.repo.issues()).toHaveLength(1);
+  expect(issueWrites().map(({ method }) => method)).toEqual(["POST", "PATCH", "PATCH"]);
+  const { stdout } = await it.cli(["inventory", e.fullName]);
+  expect(stdout).toMatch(
+    new RegExp(`app +\\| ${pull.head.slice(0, 7)} +\\| author in #2 \\| 20.*\\| clean, .*\\| name="shop"`),
+  );
+});
+
+test("a stack that cannot be checked is unknown, in one issue that is found again after a wipe", async () => {
+  const e = await estate(it);
+  e.repo.setHasIssues(false);
+  await e.repo.commit("main", { "a/main.tf": `${e.backend("a")}resource {`, "planlock.yml": 'drift: "0 6 1 1 *"\n' });
+  await until("the refusal is logged", () => it.output().includes("issues are turned off"));
+  e.repo.setHasIssues(true);
+  const seen = await inventory(e);
+  expect(seen.issue.trouble).toContain("Turn them on");
+  expect(seen.stacks).toMatchObject([{ id: "a", drift: { verdict: { kind: "unknown" } } }]);
+
+  const forged = { id: 1, number: 2, author: "author", body: "<!-- planlock:drift -->\nMine.", title: "Mine" };
+  await inventory(e, "--check");
+  const issue = await until("the issue is opened", () => e.repo.issues()[0]);
+  expect(issue.body).toMatch(/\| `a` \|.*Unknown[^]*`a\/main.tf:\d+`/);
+  e.repo.issues().unshift({ ...issue, ...forged });
+
+  issue.closedAt = issue.createdAt;
+  await it.redis.del(await it.redis.keys(`planlock:*:${e.repo.id}*`));
+  await e.repo.commit("main", { "notes.txt": "" });
+  await until("the issue is reopened", () => issue.closedAt === undefined);
+  await e.repo.commit("main", { "planlock.yml": "drift: false\n" });
+  await until("the issue is closed", () => issue.closedAt);
+  expect(e.repo.issues().map(({ body }) => body)).toEqual([
+    forged.body,
+    expect.stringContaining("No stack has a `drift` schedule"),
+  ]);
+});
+
+test("a repository with no schedule costs a look at planlock.yml, until its inventory is asked for", async () => {
+  const e = await estate(it);
+  const asked = () => it.github.traffic.filter(({ path }) => path.startsWith(`/repos/${e.fullName}`));
+  await e.repo.commit("main", { ...e.stack("a", resource("x")), "planlock.yml": '# drift: "0 6 * * *"\n' });
+  await until(
+    "the pass is over",
+    async () => asked().length > 0 && !(await it.redis.zscore("planlock:due", `${e.repo.id}:branch`)),
+  );
+  expect(new Set(asked().map(({ route }) => route))).toEqual(new Set(["/repos/{owner}/{repo}/contents/{path}"]));
+  expect(await it.redis.keys(`planlock:*:${e.repo.id}*`)).toEqual([]);
+
+  expect((await inventory(e)).stacks).toMatchObject([{ id: "a", onDefaultBranch: true, applied: null, drift: null }]);
+  expect(await it.redis.ttl(`planlock:docket:${e.repo.id}:branch`)).toBeGreaterThan(0);
+});

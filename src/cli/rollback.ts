@@ -69,7 +69,9 @@ export async function runRollback(options: RollbackOptions): Promise<number> {
   const prepared = await prepare(options);
   if (!prepared.ok) return refuse(prepared.problems);
   const { rollback, restoration, branch } = prepared.value;
-  const say = (line: string): void => void (options.json || process.stdout.write(`${printable(line)}\n`));
+  const say = (line: string): void => {
+    if (!options.json) process.stdout.write(`${printable(line)}\n`);
+  };
   for (const [heading, lines] of rollbackSections(rollback, restoration)) {
     for (const line of [heading, ...lines.map((each) => `  ${each}`)]) say(line);
   }

@@ -24,7 +24,7 @@ async function isScheduled(github: RepositoryApi): Promise<boolean> {
   for (const file of CONFIG_FILES) {
     const bytes = await readDefaultFile(github, file);
     if (bytes === undefined) continue;
-    if (!decodeText(bytes).includes("drift")) return false;
+    if (!/\bdrift["']? *:/.test(decodeText(bytes).replace(/^ *#.*/gm, ""))) return false;
     const config = parseConfig(bytes, file);
     return !config.ok || [config.value, ...(config.value.stacks ?? [])].some(({ drift }) => drift);
   }

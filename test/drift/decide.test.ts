@@ -132,6 +132,19 @@ test("each check reads its upstreams afresh, and is unknown when that fails", ()
   expect([it.pass(), it.report().findings]).toMatchObject([[], [{ stackId: "down", verdict: { kind: "unknown" } }]]);
 });
 
+test("a list is read to find its targets, which are then checked", () => {
+  const vms = sampleStack("vms", 1);
+  const targetsFrom = { from: "vms", output: "hosts", states: [vms.state] };
+  const links = { ...noLinks(), reads: [{ state: vms.state, outputs: ["hosts"] }], targetsFrom };
+  const it = branch(vms, stack("app", 2, { kind: "targets", links }));
+  expect(it.pass()).toEqual(["read vms"]);
+  it.answer("vms", { kind: "read", outputs: { hosts: { hash: "h", sensitive: false, names: ["one"] } }, values: {} });
+  it.stacks = [...it.stacks, stack("app@one", 3, { links })];
+  expect([it.pass(), it.docket.discovery.request.lists]).toMatchObject([["plan app@one"], [{ names: ["one"] }]]);
+  it.answer("app@one", planned({}));
+  expect([it.pass(), it.report().level]).toEqual([[], "clean"]);
+});
+
 test("a failed plan or discovery is never clean, and the same failure reads the same", () => {
   const it = branch(stack("a", 1));
   const bodies = [0, 1].map(() => {

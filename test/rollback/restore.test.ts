@@ -16,7 +16,7 @@ const backend = (key) => `terraform {\n  backend "s3" {\n    bucket = "b"\n    k
 const call = (name) => `module "${name}" {\n  source = "../modules/${name}"\n}\n`;
 
 /** Commits `old`, then `since`, and rolls `name` back to the first. */
-async function rolledBack(old, since, name, { stackId = name, removed = false } = {}) {
+async function rolledBack(old, since, name, { stackId = name, removed = false, listed = [] } = {}) {
   const directory = mkdtempSync(join(tmpdir(), "planlock-restore-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const store = new GitStore(directory);
@@ -27,11 +27,16 @@ async function rolledBack(old, since, name, { stackId = name, removed = false } 
   execFileSync("git", ["remote", "add", "origin", "git@example.com:acme/infra.git"], { cwd: directory });
   const { value: clone } = await Clone.open(directory, "acme/infra");
   const code = { rules: first.sha, base: first.sha, head: null };
-  const { value: found } = await allStacks(
-    (await gitTree(clone.git, first.sha)).value,
-    { code, limits: DEFAULT_LIMITS, lists: [] },
-    { owner: "acme", repo: "infra", sources: new Sources() },
-  );
+  const find = async (lists) =>
+    (
+      await allStacks(
+        (await gitTree(clone.git, first.sha)).value,
+        { code, limits: DEFAULT_LIMITS, lists },
+        { owner: "acme", repo: "infra", sources: new Sources() },
+      )
+    ).value;
+  const lists = (await find([])).stacks.flatMap(({ links }) => links.targetsFrom ?? []);
+  const found = await find(lists.map(({ states: [upstream], output }) => ({ state: upstream, output, names: listed })));
   const { state = "0".repeat(16), path = name } = found.stacks.find(({ id }) => id === stackId) ?? {};
   const current = { stackId, state, path, removed };
   const rollback = { name, current, previous: null, code, pull: 1, tip: tip.sha, limits: DEFAULT_LIMITS };
@@ -96,6 +101,21 @@ test("a directory stands for all its targets", async () => {
   expect(await rolledBack(twoTargets, sized(2), "app", { stackId: "app@us" })).toMatchObject({
     changed: ["app/eu.tfvars", "app/us.tfvars", "planlock.yml"],
     others: [],
+  });
+});
+
+test("a target that only an upstream's list names is rolled back, with the rest of its directory", async () => {
+  const config = (size) =>
+    `stacks:\n  - path: app\n    targets_from: {from: vms, output: hosts}\n    workspace: "{target}"\n    vars: {size: ${size}}\n`;
+  const old = {
+    "planlock.yml": config(1),
+    "app/main.tf": `${backend("app")}variable "size" {}\n`,
+    "vms/main.tf": `${backend("vms")}output "hosts" { value = ["one"] }\n`,
+  };
+  const since = { "planlock.yml": config(2), "app/extra.tf": "" };
+  expect(await rolledBack(old, since, "app@one", { listed: ["one"] })).toMatchObject({
+    changed: ["-app/extra.tf", "planlock.yml"],
+    others: [{ id: "app", sibling: true }],
   });
 });
 

@@ -33,6 +33,13 @@ test("a rollback restores the previous applied version, through a pull request o
   await writeFile(join(operator.cwd, "app/main.tf"), "unsaved work");
   const look = () => Promise.all([operator.git("status", "--porcelain=v2", "--branch"), operator.git("branch")]);
   const before = await look();
+  const shown = JSON.parse((await operator.cli(["rollback", "app", "--to", "#1", "--dry-run", "--json"])).stdout);
+  expect(shown).toMatchObject({
+    from: { pull: 2, by: "author" },
+    to: { pull: 1 },
+    settings: ["vars.size"],
+    pull: null,
+  });
   const tokenless = await operator.cli(["rollback", "./app/"], { GH_TOKEN: "wrong" });
   expect([tokenless.exitCode, tokenless.stderr]).toEqual([1, expect.stringContaining("GitHub answered 401")]);
   expect(infra.repo.branches()).toEqual(["main"]);

@@ -38,7 +38,7 @@ export function basisFor(ledger: Ledger, { digest, state, links, rules }: Stack)
 /** A stack is due when it is first seen, at its times, and whenever something may have repaired it. */
 export function advanced(
   earlier: Check | undefined,
-  fresh: Pick<Check, "stackId" | "list" | "schedule"> & { basis: string },
+  fresh: Pick<Check, "stackId" | "schedule"> & { basis: string },
   next: NextTime,
   now: number,
 ): Check {

@@ -45,9 +45,9 @@ function schedule(draft: Draft, drift: Drift, stacks: readonly Stack[]): void {
   const earlier = drift.checks;
   drift.checks = {};
   for (const stack of stacks) {
-    const { state, id: stackId, kind, rules } = stack;
+    const { state, id: stackId, rules } = stack;
     if (rules.drift === null) continue;
-    const fresh = { stackId, list: kind === "targets", schedule: rules.drift, basis: basisFor(draft.ledger, stack) };
+    const fresh = { stackId, schedule: rules.drift, basis: basisFor(draft.ledger, stack) };
     drift.checks[state] = advanced(earlier[state], fresh, next, draft.now);
   }
   const cameDue = ([state, { dueSince }]: [string, Check]): boolean =>

@@ -20,8 +20,6 @@ export type Verdict = z.infer<typeof Verdict>;
 
 export const Check = z.object({
   stackId: z.string(),
-  /** It is a `targets_from`, whose check only reads its list. */
-  list: z.boolean(),
   schedule: Schedule,
   nextAt: z.number(),
   /** Set from when its time comes until it has a result, so any number of missed times make one check. */

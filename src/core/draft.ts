@@ -27,12 +27,12 @@ export interface Draft extends Records, Decision {
 }
 
 /** Records are plain JSON, which this copies faster than `structuredClone`. */
-export function copyOf<Value extends object>(value: Value): Value {
-  const copy: Value = Array.isArray(value) ? Object.assign([], value) : { ...value };
-  for (const key in copy) {
-    const inner = copy[key];
-    if (typeof inner === "object" && inner !== null) copy[key] = copyOf(inner);
-  }
+export function copyOf<Value>(value: Value): Value;
+export function copyOf(value: unknown): unknown {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyOf);
+  const copy: Record<string, unknown> = { ...value };
+  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key]);
   return copy;
 }
 

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { inForce, liftFreeze, setFreeze } from "../core/incidents.ts";
 import { allHolds, type Ledger } from "../core/ledger.ts";
 import type { Freeze } from "../core/rollout.ts";
-import { pullSubject } from "../core/subject.ts";
+import { branchSubject } from "../core/subject.ts";
 import { FreezeOrder, type FreezesReply } from "../protocol/freezes.ts";
 import { ensureLedger } from "../workflows/rebuild-holds.ts";
 import { admit, type Services } from "../workflows/services.ts";
@@ -37,7 +37,7 @@ export function freezeRoutes(services: Services): Hono {
           return context.json({ error: "The operator's file does not list it, so nothing is applied there." }, 404);
         await ensureLedger(services, github);
         const [order, now] = [parsed.data, Date.now()];
-        const { ledger, refusal } = await transact(services, pullSubject(repository.id, 0), (records) =>
+        const { ledger, refusal } = await transact(services, branchSubject(repository.id), (records) =>
           order.kind === "set"
             ? setFreeze(records, freezeOf(order, now), order.by, now)
             : liftFreeze(records, order.name, order.by, now),

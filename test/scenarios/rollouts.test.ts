@@ -1,5 +1,7 @@
 import { once } from "node:events";
+import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
+import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { operatorAt } from "../support/operator.mjs";
 import { answer, approved, checks, command, estate, everythingSent, merged, resource } from "../support/scenario.ts";
@@ -60,6 +62,11 @@ stacks:
   await checks(pull, "success", "success");
   expect(releases()).toEqual(["v2", "v2", "v2"]);
   await merged(pull);
+  await operator.cli(["evidence", "web@us", "--out", join(it.directory, "evidence")]);
+  expect(JSON.parse(await readFile(join(it.directory, "evidence/apply.json"), "utf8"))).toMatchObject({
+    overrides: expect.arrayContaining([expect.objectContaining({ by: "owner", detail: "incident: This is the fix" })]),
+    probes: [{ results: [{ url: "{output.health_url}", passed: true }] }],
+  });
 
   const { pull: back, stdout } = await operator.rollback("web@eu");
   expect(stdout).toMatch(/web@us[^]*web@za/);

@@ -107,6 +107,6 @@ it("refuses an unlisted binary, a missing variable file and a malformed backend 
   expect((await problems(files, { binary: "/bin/true" }))[0]?.summary).toContain("has not listed");
   expect(await problems(files, { varFiles: ["app/prod.tfvars"], backend: { "a b": 1 } })).toMatchObject([
     { summary: "`a b` is not the name of a backend setting." },
-    { summary: "The variable file `app/prod.tfvars` is not in the repository." },
+    { summary: "The variable file `app/prod.tfvars` is not in the repository, or a link leads out of it on the way." },
   ]);
 });

@@ -2,6 +2,7 @@ import type { Blocker } from "./blocker.ts";
 import { delays } from "./delays.ts";
 import { openSteps } from "./docket.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
+import { upstreamFirst } from "./graph.ts";
 import { isWell, type Health } from "./health.ts";
 import { stateEntry } from "./ledger.ts";
 import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "./order.ts";
@@ -11,6 +12,7 @@ import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
 import { findings, type Situation } from "./situation.ts";
 import { isPlanning, isSettled, standings, type Standing } from "./standing.ts";
+import { some } from "./text.ts";
 import { Rollout, type HoldUp } from "./waves.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
@@ -69,11 +71,12 @@ function report(situation: Situation, order: Order, standing: Standing, holdUp: 
       return { ...plain, blockers: [...status.blockers, ...notHeld(ledger, facts.number, heldBy)] };
     case "planned": {
       const { plan } = status;
+      const failing = planGate(facts, standing, plan).length > 0;
       const lifted = exceedsLimit(stack, plan) && isOverridden(facts, stack, plan);
       return {
         ...plain,
-        failing: planGate(facts, standing, plan).length > 0,
-        blockers: [...applyGate(situation, standing, plan), ...behindDeferred(order, standing)],
+        failing,
+        blockers: [...applyGate(situation, standing, plan), ...(failing ? [] : behindDeferred(order, standing))],
         allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
         mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
       };
@@ -83,6 +86,19 @@ function report(situation: Situation, order: Order, standing: Standing, holdUp: 
         ...plain,
         blockers: standing.health.kind === "failing" ? standing.health.blockers : holdUp ? [holdUp.blocker] : [],
       };
+  }
+}
+
+/** A stack is not ready while one that it goes after is blocked, however far up. */
+function markBehindFailures({ needs }: Order, reports: readonly StackReport[]): void {
+  const before = ({ stack }: Standing): string[] => (needs.get(stack.state) ?? []).map((other) => other.stack.state);
+  const causes = new Map<string, string[]>();
+  for (const each of upstreamFirst(reports, ({ stack }) => stack.state, before)) {
+    const ahead = [...new Set(before(each).flatMap((state) => causes.get(state) ?? []))];
+    causes.set(each.stack.state, each.failing ? [each.stack.id] : ahead);
+    if (each.failing || each.status.kind !== "planned" || ahead.length === 0) continue;
+    const summary = `It goes after ${some(ahead)}, which is blocked.`;
+    each.blockers.push({ code: "behind-failure", summary, remedy: "Put that right first." });
   }
 }
 
@@ -123,6 +139,7 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
         const step = steps.get(standing.stack.state);
         return report(situation, order, standing, step?.begun === false ? rollout.holdUp(standing, step) : undefined);
       });
+      markBehindFailures(order, stacks);
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
       const edges = edgesAmong(current.found, all);

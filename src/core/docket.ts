@@ -43,7 +43,7 @@ export const Entry = z.object({
   plan: Plan.nullable(),
   halt: Halt.nullable(),
   abandoned: z.object({ digest: z.string(), by: z.string() }).nullable(),
-  /** The outputs that this pull request's applies set out to change. `all` when the record of that was lost. */
+  /** The outputs that have changed, or may have, while their readers stood still. `all` when it is not known which. */
   changedOutputs: z.union([z.array(z.string()), z.literal("all")]),
   /** The plan whose apply started last. */
   appliedPlanId: z.string().nullable(),

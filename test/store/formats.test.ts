@@ -5,6 +5,7 @@ import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Artifacts } from "../../src/bundles/artifacts.ts";
 import { parseSubject } from "../../src/core/subject.ts";
+import { parsePublicKeys, verifyEvidence } from "../../src/protocol/evidence-signature.ts";
 import { readHoldMarker } from "../../src/protocol/marker.ts";
 import { Ticket } from "../../src/protocol/runs.ts";
 import { openStore } from "../../src/store/store.ts";
@@ -29,6 +30,7 @@ const store = openStore(redis, keys, 1000);
 beforeAll(async () => {
   for (const [key, bytes] of Object.entries<string>(sample.strings)) await redis.set(key, Buffer.from(bytes, "base64"));
   for (const [key, fields] of Object.entries<object>(sample.hashes)) await redis.hset(key, fields);
+  for (const [key, items] of Object.entries<string[]>(sample.lists)) await redis.rpush(key, ...items);
   for (const [key, entries] of Object.entries<any[]>(sample.streams))
     for (const [id, fields] of entries) await redis.xadd(key, id, ...fields);
 });
@@ -43,16 +45,31 @@ test("records open whole", async () => {
   const stored = (key) => JSON.parse(sample.hashes[key].json);
   expect(await store.records.docket(subject)).toMatchObject(stored(`planlock:docket:${repositoryId}:pull:1`));
   expect(await store.records.ledger(repositoryId)).toMatchObject(stored(`planlock:ledger:${repositoryId}`));
-  expect(await store.records.openSubjects(repositoryId)).toEqual([subject]);
+  expect(await store.records.openSubjects(repositoryId)).toContainEqual(subject);
   expect(await store.repositories.byId(repositoryId)).toMatchObject({ owner: "acme", name: "infra-1" });
   expect(await store.verdicts.read(subject)).toMatchObject({ checks: { apply: { level: "pending" } } });
   expect(await store.history.outputs(repositoryId)).toMatchObject([
     { stackId: "a", outputs: { name: { value: "shop" } } },
   ]);
-  const audit = await store.history.audit(repositoryId, undefined, 100);
-  expect(audit.map(({ event }) => event)).toMatchObject(
-    sample.streams[`planlock:audit:${repositoryId}`].map(([, [, json]]) => JSON.parse(json)),
+  expect(await store.records.docket({ kind: "branch", repositoryId })).toMatchObject(
+    stored(`planlock:docket:${repositoryId}:branch`),
   );
+  const [version] = await store.versions.latest(repositoryId);
+  expect([version.stackId, await store.versions.of(repositoryId, version.state)]).toEqual(["a", [version]]);
+  const { stacks } = (await store.records.docket(subject)).discovery.result.found;
+  expect(await store.history.withheld(repositoryId, stacks[0])).toHaveLength(1);
+  expect(await store.history.applyOutputs(repositoryId, version.runId)).toMatchObject({ stackId: "a" });
+});
+
+test("the audit log and an export of evidence verify", async () => {
+  const { check, lines } = await store.audit.open(repositoryId);
+  let count = 0;
+  for await (const { line } of lines) count += Number(check.add(line) !== undefined);
+  expect([count, check.finish()]).toEqual([sample.streams[`planlock:audit:${repositoryId}`].length, []]);
+  const files = new Map(
+    Object.entries<string>(sample.evidence).map(([name, bytes]) => [name, Buffer.from(bytes, "base64")]),
+  );
+  expect(verifyEvidence(files, parsePublicKeys(sample.publicKey)).ok).toBe(true);
 });
 
 test("a queued apply finds its run, and its plan's bundle, changes and log", async () => {
@@ -68,6 +85,7 @@ test("a queued apply finds its run, and its plan's bundle, changes and log", asy
 
   const stored = await artifacts.readBundle({ repositoryId, state: task.stack.state, planId }, task.bundleDigest);
   const bundle = await parseBundle(stored.read);
+  expect(bundle.manifest.secretVars).toEqual({ pass: "a-sample-secret" });
   const paths = runPaths(bundle.manifest.directory);
   mkdirSync(paths.tree, { recursive: true });
   onTestFinished(() => rmSync(paths.root, { recursive: true }));

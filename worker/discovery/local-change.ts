@@ -19,7 +19,11 @@ const IDENTITY = ["-c", "user.name=Planlock", "-c", "user.email=planlock@localho
 /** What a pull request of the working directory into `ref` would affect, with `ref` as the default branch. */
 export async function affectedSince(directory: WorkingDirectory, ref: string): Promise<Checked<Answer>> {
   const { git: own, root } = directory;
-  if (own === null) return refusal("`--base` needs a git repository.", "Run it in one, or use `--files`.");
+  if (own === null)
+    return refusal(
+      "`--base` needs a git repository, with any planlock.yml at its root.",
+      "Run it in one, or use `--files`.",
+    );
   const tooOld = await gitVersionProblem();
   if (tooOld !== null) return { ok: false, problems: [tooOld] };
   const commitOf = async (name: string): Promise<string> =>

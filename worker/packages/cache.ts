@@ -14,8 +14,9 @@ export function sha256Of(archive: Buffer): string {
 }
 
 /**
- * Archives by their SHA-256. Processes share it without a lock: an entry appears whole, and is read once into memory
- * and checked there, so the worst that another can do is to cause a download.
+ * Archives by their address and SHA-256, so that a new address with an old checksum is fetched, and refused.
+ * Processes share it without a lock: an entry appears whole, and is read once into memory and checked there, so the
+ * worst that another can do is to cause a download.
  */
 export class PackageCache {
   readonly #root: string;
@@ -26,21 +27,24 @@ export class PackageCache {
     this.#limits = limits;
   }
 
-  async read(sha256: string): Promise<Buffer | undefined> {
-    if (!/^[0-9a-f]{64}$/.test(sha256)) return undefined;
-    const path = join(this.#root, `${sha256}.tgz`);
+  #pathOf(url: URL, sha256: string): string {
+    return join(this.#root, `${sha256Of(Buffer.from(`${sha256} ${url.href}`))}.tgz`);
+  }
+
+  async read(url: URL, sha256: string): Promise<Buffer | undefined> {
+    const path = this.#pathOf(url, sha256);
     const archive = await readPlainFile(path, this.#limits.compressedBytes).catch(() => undefined);
     if (archive === undefined || sha256Of(archive) !== sha256) return undefined;
     await utimes(path, new Date(), new Date()).catch(() => {});
     return archive;
   }
 
-  async store(archive: Buffer): Promise<void> {
+  async store(url: URL, archive: Buffer): Promise<void> {
     await mkdir(this.#root, { recursive: true, mode: 0o700 });
     const draft = join(this.#root, `${randomUUID()}.draft`);
     try {
       await writeFile(draft, archive, { flag: "wx", mode: 0o600 });
-      await rename(draft, join(this.#root, `${sha256Of(archive)}.tgz`));
+      await rename(draft, this.#pathOf(url, sha256Of(archive)));
     } finally {
       await rm(draft, { force: true });
       await this.#trim();

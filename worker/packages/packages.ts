@@ -49,7 +49,7 @@ export class Packages {
     // Before the cache is asked, so that the answer does not depend on what this worker has seen.
     const url = admit(source.url, this.#hosts);
     const sha256 = source.sha256.toLowerCase();
-    const cached = await this.#cache.read(sha256);
+    const cached = await this.#cache.read(url, sha256);
     log.write(`Taking the package with SHA-256 ${sha256} from ${cached === undefined ? url.host : "the cache"}`);
     const archive = cached ?? (await this.#download(url, sha256, signal));
 
@@ -58,7 +58,7 @@ export class Packages {
     const placement = await placementOf(contents, { tree, stackPath, moduleDir });
     await unpack(archive, placement, tree, this.#limits, signal);
     if (cached !== undefined) return;
-    await this.#cache.store(archive).catch((fault: unknown) => {
+    await this.#cache.store(url, archive).catch((fault: unknown) => {
       log.write(`The package could not be cached: ${faultName(fault)}`);
     });
   }

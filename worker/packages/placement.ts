@@ -15,9 +15,20 @@ async function kindAt(tree: string, path: string): Promise<Member["kind"] | unde
   return found && (found.isDirectory() ? "directory" : found.isSymbolicLink() ? "link" : "file");
 }
 
+/** Reviewers cannot see the package, so they would not know that its resources had been left out. */
+function checkReplaceable(path: string): void {
+  const [, stem] = /([^/]*)\.(?:tf|tofu)(?:\.json)?$/.exec(path) ?? [];
+  if (stem === undefined || /^(backend|providers?)$/.test(stem)) return;
+  throw new PackageRefused(
+    `The repository's ${quoted(path)} would replace the package's file of that name.`,
+    "Rename it, or make it an `_override.tf`. Only `backend.tf`, `provider.tf` and `providers.tf` may be replaced.",
+  );
+}
+
 /** A file or a link can stand in for either, and directories merge. Anything else has no meaning. */
 function checkAgreement(path: string, ours: Member["kind"], theirs: Member["kind"]): void {
-  if ((ours === "directory") === (theirs === "directory")) return;
+  if (ours !== "directory" && theirs !== "directory") return checkReplaceable(path);
+  if (ours === theirs) return;
   const summary =
     ours === "link"
       ? `The package would be written through the repository's link ${quoted(path)}.`

@@ -2,8 +2,9 @@ import { isDeepStrictEqual } from "node:util";
 import { fromProblems, type Blocker } from "../blocker.ts";
 import type { PlanSummary } from "../changes.ts";
 import type { StepResult } from "../command.ts";
-import { openSteps, type Plan } from "../docket.ts";
+import { openSteps, type Entry, type Plan } from "../docket.ts";
 import { audit, editEntry, editState, forgetRun, queueRun, type Draft } from "../draft.ts";
+import { stateEntry } from "../ledger.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Problem } from "../problem.ts";
 import {
@@ -61,12 +62,30 @@ function renew(draft: Draft, expired: Plan, plan: Plan): void {
   }
 }
 
+function noteChanged(entry: Entry, names: Entry["changedOutputs"]): void {
+  const known = entry.changedOutputs;
+  entry.changedOutputs = names === "all" || known === "all" ? "all" : [...new Set([...known, ...names])];
+}
+
+/** The outputs that a state may have changed already, by hand or under a hold that was unlocked. No plan shows those. */
+function changedElsewhere(
+  draft: Draft,
+  earlier: Plan | null,
+  task: TaskOf<"plan">,
+  summary: PlanSummary,
+): Entry["changedOutputs"] {
+  if (stateEntry(draft.ledger, task.stack.state).unlockedFrom !== null) return "all";
+  if (earlier === null || earlier.preview || earlier.binding.digest !== task.binding.digest) return [];
+  return earlier.summary.outputs.changed.filter((name) => !summary.outputs.changed.includes(name));
+}
+
 function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSummary): void {
   const { stack, binding, starts, given } = task;
   const preview = task.preview || summary.mocked.length > 0;
   const entry = editEntry(draft, stack.state);
   const heir = entry.plan !== null && isIdentical(entry.plan, task, summary) ? entry.plan : undefined;
   entry.halt = null;
+  noteChanged(entry, changedElsewhere(draft, entry.plan, task, summary));
   entry.plan = {
     id: run.id,
     binding,
@@ -130,7 +149,7 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
   const { stack } = task;
   const state = editState(draft, stack.state);
   const entry = editEntry(draft, stack.state);
-  const { plan, changedOutputs } = entry;
+  const { plan } = entry;
   run.phase = "started";
   state.generation += 1;
   state.starts += 1;
@@ -138,9 +157,7 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
     state.hold.apply = { outcome: "running", runId: run.id, digest: stack.digest, code: stack.code };
   if (plan !== null) plan.retired = true;
   entry.appliedPlanId = task.planId;
-  const changing = plan?.id === task.planId ? plan.summary.outputs.changed : "all";
-  entry.changedOutputs =
-    changing === "all" || changedOutputs === "all" ? "all" : [...new Set([...changedOutputs, ...changing])];
+  noteChanged(entry, plan?.id === task.planId ? plan.summary.outputs.changed : "all");
 }
 
 /** Discovery cannot see every Terragrunt dependency, so any apply may be the one that such a unit waits for. */

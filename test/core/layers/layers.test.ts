@@ -59,6 +59,20 @@ test("a changed output brings its readers in and holds them, also through a wipe
   expect(statuses(pull)).toEqual({ net: "no-changes", cluster: "planned", app: "deferred" });
 });
 
+test("a change that is in the state already still brings its readers in", () => {
+  const byHand = new Estate(LAYERS);
+  const pull = byHand.open(moved);
+  byHand.live.net.outputs.id = "n2";
+  byHand.command(pull, "/plan");
+  const unlocked = new Estate(LAYERS);
+  const first = unlocked.open(moved);
+  unlocked.apply(first);
+  first.state = "closed";
+  unlocked.command(first, "/unlock net");
+  const expected = { net: "no-changes", cluster: "planned", app: "deferred" };
+  expect([statuses(pull), statuses(unlocked.open(moved))]).toEqual([expected, expected]);
+});
+
 test("a merge that leaves a reader behind is reported, and refused by a merge queue", () => {
   const e = new Estate(LAYERS);
   const pull = e.open(moved);
@@ -90,6 +104,7 @@ test("independent stacks apply at once, and a failure stops what lies downstream
   e.failing.add("apply a");
   e.settle();
   expect(results(pull.answers[id])).toEqual({ a: "failed", b: "refused", c: "refused", x: "applied", y: "applied" });
+  expect(reasons(pull, "c")).toMatchObject([{ summary: "It goes after `a`, which is blocked." }]);
 });
 
 test("a stack that only comes after a deferred one is passed over with it", () => {

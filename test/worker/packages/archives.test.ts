@@ -103,7 +103,7 @@ describe("beside the repository's files", () => {
   const MODULE = {
     "main.tf": "main",
     "backend.tf": "theirs",
-    "linked.tf": "theirs",
+    "providers.tf": "theirs",
     "data/a": "theirs",
     "data/b": "b",
   };
@@ -118,16 +118,24 @@ describe("beside the repository's files", () => {
   ])("they win and stay as they are, with module_dir %s", async (moduleDir, archive, directory) => {
     const site = await startSite();
     await writeFiles(site.tree, OWN);
-    await symlink("../README.md", join(site.tree, "dns/linked.tf"));
+    await symlink("../README.md", join(site.tree, "dns/providers.tf"));
     const before = await listing(site.tree);
     await site.added(site.shelf.publish(archive, moduleDir));
     expect(await listing(site.tree)).toMatchObject(before);
-    const seen = ["main.tf", "backend.tf", "linked.tf", "data/a", "data/b", "own/x"].map((path) =>
+    const seen = ["main.tf", "backend.tf", "providers.tf", "data/a", "data/b", "own/x"].map((path) =>
       readFile(join(site.tree, directory, path), "utf8"),
     );
     expect(await Promise.all(seen)).toEqual(["main", "ours", "infra", "ours", "b", "ours"]);
     if (moduleDir !== null)
       expect(await listing(join(site.tree, "dns/.package/modules"))).toEqual({ "x/main.tf": "x" });
+  });
+
+  it.each([null, "m"])("they may not replace its resources, with module_dir %s", async (moduleDir) => {
+    const site = await startSite();
+    await writeFiles(site.tree, { "dns/main.tf": "ours" });
+    expect(await site.refused(site.shelf.publish(tgz(within("m")), moduleDir))).toContain(
+      "`dns/main.tf` would replace",
+    );
   });
 
   it("a stack may be the repository's root, or a directory that it lacks", async () => {

@@ -101,16 +101,25 @@ describe("downloads", () => {
 });
 
 describe("the cache", () => {
+  const entryOf = ({ sha256, url }) => `${sha256Of(Buffer.from(`${sha256} ${url}`))}.tgz`;
+
+  it("does not pass an old package off as the one at a new address", async () => {
+    const { shelf, added, refused } = await startSite();
+    const [old, next] = [ARCHIVE, tgz({ "main.tf": "next" })].map((archive) => shelf.publish(archive));
+    await added(old, { path: "a" });
+    expect(await refused({ ...next, sha256: old.sha256 })).toContain(`has the SHA-256 \`${next.sha256}\``);
+  });
+
   it("serves later runs, is filled by several at once, and replaces an entry that was altered", async () => {
     const { shelf, added, cache } = await startSite();
     const source = shelf.publish(ARCHIVE);
     expect(await Promise.all(["a", "b", "c"].map((path) => added(source, { path })))).toEqual([MAIN, MAIN, MAIN]);
-    expect(await readdir(cache)).toEqual([`${source.sha256}.tgz`]);
+    expect(await readdir(cache)).toEqual([entryOf(source)]);
     shelf.requests.length = 0;
     expect(await added(source)).toEqual(MAIN);
     expect(shelf.requests).toEqual([]);
 
-    const entry = join(cache, `${source.sha256}.tgz`);
+    const entry = join(cache, entryOf(source));
     await writeFile(entry, tgz({ "main.tf": "altered" }));
     expect(await added(source, { path: "d" })).toEqual(MAIN);
     expect(await readFile(entry)).toEqual(ARCHIVE);
@@ -122,12 +131,12 @@ describe("the cache", () => {
     await added(a!, { path: "a" });
     await added(b!, { path: "b" });
     await writeFiles(cache, { "dead.draft": "" });
-    for (const [age, name] of [`${a!.sha256}.tgz`, `${b!.sha256}.tgz`, "dead.draft"].entries()) {
+    for (const [age, name] of [entryOf(a), entryOf(b), "dead.draft"].entries()) {
       await utimes(join(cache, name), age, age);
     }
     await added(a!, { path: "again" });
     await added(c!, { path: "c" });
-    expect((await readdir(cache)).toSorted()).toEqual([`${a!.sha256}.tgz`, `${c!.sha256}.tgz`].toSorted());
+    expect((await readdir(cache)).toSorted()).toEqual([entryOf(a), entryOf(c)].toSorted());
   });
 
   it("is done without when it cannot be written", async () => {

@@ -117,7 +117,9 @@ export class EdgeFinder {
     const problem = (): Problem => {
       const removed = this.#gone.some(({ id, path }) => id === name || path === name);
       const what = inConfig ? "no stack" : "no Terragrunt unit";
-      const ids = [...new Set(this.#survey.roots.flatMap(({ id, path }) => [path, id]))].filter((id) => id !== name);
+      const ids = [...new Set(this.#survey.roots.flatMap(({ id, path }) => [path, id]))].filter(
+        (id) => ![name, root.id, root.path].includes(id),
+      );
       return {
         summary: `${code(root.id)} names ${code(name)} ${how}, and ${removed ? "this change removes it" : `there is ${what} of that name`}.`,
         remedy: removed

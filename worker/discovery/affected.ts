@@ -5,6 +5,7 @@ import { code } from "../../src/core/text.ts";
 import type { Authority } from "./authority.ts";
 import { Graph } from "./graph/graph.ts";
 import { Linker, type Node } from "./graph/links.ts";
+import { movedLists } from "./graph/moved-lists.ts";
 import { addReaders, rewired, type Sourced, upstreamsOf } from "./graph/reach.ts";
 import { isConfigFile, isMarkdown } from "./input-set.ts";
 import { targetIn } from "./listed-targets.ts";
@@ -57,7 +58,20 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     if (!own.ok) return own;
     former.set(removal.survey, own);
     removals.push({ ...removal, graph: own.value });
+    // A destroy reads outputs too.
+    const misread = own.value.faults.filter(
+      ({ spoilsReading, roots }) => spoilsReading && roots.includes(removal.root),
+    );
+    for (const fault of misread.map(({ problem }) => problem())) {
+      problems.push({ ...fault, remedy: `${fault.remedy} Merge that before the stack is removed.` });
+    }
   }
+  problems.push(
+    ...movedLists(
+      graphs,
+      removals.map(({ root }) => root),
+    ),
+  );
 
   const reasons = new Map<Root, string>();
   const asked = reasonsAsked(wishes);

@@ -116,10 +116,10 @@ function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affe
   const abandoned = (root: Root): boolean =>
     !reached.has(root) && affected.graphs.base.survey.match(root) === undefined;
   return faults.filter(
-    ({ key, inConfig, roots, spoilsOrder }) =>
+    ({ key, inConfig, roots, spoilsOrder, spoilsReading }) =>
       inConfig ||
       (!old.has(key) && !roots.every(abandoned)) ||
-      roots.some((root) => (spoilsOrder ? reached : affected.direct).has(root)),
+      roots.some((root) => (spoilsOrder || spoilsReading ? reached : affected.direct).has(root)),
   );
 }
 

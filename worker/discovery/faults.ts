@@ -15,6 +15,8 @@ export interface Fault {
   inConfig: boolean;
   /** Whether the stacks could not even wait their turn together. */
   spoilsOrder: boolean;
+  /** Whether the stack would be given wrong outputs, whatever brings it into a change. */
+  spoilsReading?: boolean;
   /** A suggestion takes time, and few faults are shown. */
   problem: () => Problem;
 }

@@ -41,10 +41,14 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
   const repaired = ({ state, path, site }: Root): boolean =>
     !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
-  // A literal that becomes `get_aws_account_id()` changes a unit's identity, and may well leave its state where it is.
+  // A literal that becomes a secret or `get_aws_account_id()` changes an identity, and may well leave the state where it is.
   const reworded = (root: Root): boolean => {
     const now = merged.at(root.id);
-    return now !== undefined && [root.kind, now.kind].includes("terragrunt") && mayBeSameState(root.state, now.state);
+    if (now === undefined || [root.kind, now.kind].includes("targets")) return false;
+    // A module's workspace is always known, so another one is another state.
+    const modules = root.kind === "module" && now.kind === "module";
+    if (modules && (root.settings.workspace ?? "default") !== (now.settings.workspace ?? "default")) return false;
+    return mayBeSameState(root.state, now.state);
   };
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);

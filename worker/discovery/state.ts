@@ -7,6 +7,7 @@ import { fromJson, members } from "./hcl/expression.ts";
 import type { Module } from "./module.ts";
 import { Reads } from "./reads.ts";
 import { Scope } from "./scope.ts";
+import { at, fromData } from "./terragrunt/known.ts";
 import type { UnitBackend, UnitDescription } from "./terragrunt/units.ts";
 import { exactly, firstGap, plain, select, strings, UNKNOWN } from "./values.ts";
 
@@ -60,8 +61,18 @@ export function identify(path: string, module: Module, values: RootValues, setti
 
 export function identifyUnit(path: string, unit: UnitDescription, settings: Settings): StateIdentity {
   const backend = unit.backend ?? { type: "local", attributes: new Map(), workspace: settings.workspace ?? "default" };
-  const { id, durable, places, location } = identityOf(path, backendOfUnit(backend), false);
+  const overrides = unit.backend === null || backend.type === "cloud" ? {} : settings.backend;
+  const { id, durable, places, location } = identityOf(path, overridden(backendOfUnit(backend), overrides), false);
   return { id, durable, places, location, certain: unit.certain };
+}
+
+/** Planlock's `-backend-config` comes last, and so wins over the unit's files. */
+function overridden(backend: Backend, overrides: Settings["backend"]): Backend {
+  const options: Options = (name) => {
+    const [head = "", ...inner] = name.split(".");
+    return Object.hasOwn(overrides, head) ? at(fromData(overrides[head]), ...inner) : backend.options(name);
+  };
+  return { ...backend, options, names: [...new Set([...backend.names, ...Object.keys(overrides)])].toSorted() };
 }
 
 export function backendOfUnit({ type, attributes, workspace }: UnitBackend): Backend {

@@ -1,6 +1,10 @@
 /// <reference types="node" />
 import { describe, expect, test } from "vitest";
-import { affected, answer, ask, backend, calls, resource } from "./change.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
+import { Authority } from "../../../worker/discovery/authority.ts";
+import { readConfig } from "../../../worker/discovery/config-file.ts";
+import { Sources } from "../../../worker/discovery/sources.ts";
+import { affected, answer, ask, backend, calls, resource, treeOf } from "./change.ts";
 import type { Files } from "./origin.ts";
 
 const PROVIDER = 'provider "null" {}\n';
@@ -121,6 +125,14 @@ describe("state identity", () => {
       { "a/terraform.tfvars": 'k = "b"' },
       ["a", "-a:removed"],
     ],
+    ["its key made unknown", { "a/a.tf": stack }, { "a/a.tf": backend("${var.k}") }, ["a"]],
+    ["its key spelt out", { "a/a.tf": backend("${var.k}") }, { "a/a.tf": stack }, ["a"]],
+    [
+      "its bucket made unknown, beside another key",
+      { "a/a.tf": stack },
+      { "a/a.tf": backend("z").replace('"b"', "var.b") },
+      ["a", "-a:removed"],
+    ],
     ["its backend deleted", { "a/a.tf": stack }, { "a/a.tf": PROVIDER }, ["a", "-a:removed"]],
     ["made a module", { "a/a.tf": stack }, { "a/a.tf": PROVIDER, "b/a.tf": backend("b") + calls("../a") }, ["-a", "b"]],
     [
@@ -149,6 +161,19 @@ describe("state identity", () => {
     ["a shared state elsewhere", { "a/a.tf": stack, "b/a.tf": stack }, { "c/a.tf": backend("c") }, ["c"]],
   ])("%s", async (_, before, edits, expected) => {
     expect(await affected(before, edits)).toEqual(expected);
+  });
+
+  test("a stack that was applied here may not make its backend unknown", async () => {
+    const [{ state }] = (await answer({}, { "a/a.tf": stack })).stacks;
+    const context = { owner: "acme", repo: "infra", sources: new Sources() };
+    const tree = treeOf({ "a/a.tf": stack });
+    const { config } = await readConfig(tree);
+    const { value } = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists: [] }, context);
+    const edits = { "a/a.tf": stack.replace('"b"', "var.b") };
+    const applied = { code: {}, survey: () => value.survey(tree), underItsRules: () => value.survey(treeOf(edits)) };
+    expect(await ask({}, edits, {}, { held: [{ state, stackId: "a", applied }] })).toMatchObject({
+      problems: [{ summary: expect.stringContaining("cannot be told whether its backend still leads to that state") }],
+    });
   });
 
   test("a removed stack has the settings that led to its state", async () => {

@@ -211,6 +211,16 @@ describe("targets_from", () => {
     expect(await ids(deleted, await listing("a"))).toEqual(["-app", "-app@a", "z"]);
   });
 
+  test("the list's upstream moves to another state only with the targets written out", async () => {
+    const moved = { "vms/main.tf": backend("elsewhere") };
+    expect(await refused(before, moved)).toEqual([
+      expect.stringMatching(/^planlock.yml:2: `app` takes its targets from `vms`, which this change moves/),
+    ]);
+    const written = { ...moved, ...entries(`path: app, targets: [a], ${KEYED}`) };
+    expect(await ids(written, await listing("a", "b"))).toEqual(expect.arrayContaining(["-app@b", "-vms:removed"]));
+    expect(await refused(before, { "vms/main.tf": backend("${var.k}") })).toEqual([]);
+  });
+
   test("written targets are not removed before the list that replaces them is read", async () => {
     const written = { ...before, ...entries(`path: app, targets: [a, b], ${KEYED}`) };
     expect(await affected(written, entries(app))).toEqual(["app"]);

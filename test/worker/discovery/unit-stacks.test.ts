@@ -97,6 +97,52 @@ test.each([needs("../gone"), "locals {{"])("a broken unit blocks no other, and c
   expect(await affected(before, environment("prod"))).toEqual(["live/prod/app"]);
 });
 
+const editApp = { "live/dev/app/more.tf": "" };
+const net = (keys: string): Files => entries(`path: live/dev/net, ${keys}`);
+const byInputs = (keys = "vars: {}"): Files => ({
+  "live/dev/app/terragrunt.hcl": unit(),
+  ...entries(`path: live/dev/net, ${keys}`, "path: live/dev/app, inputs: {v: {from: live/dev/net, output: id}}"),
+});
+
+test.each([
+  ["workspace: w", "`workspace`"],
+  ["backend: {key: other}", "`backend`"],
+  ["targets: [a, b], backend: {key: '{target}'}", "targets"],
+  ["targets_from: {from: plain, output: o}, workspace: '{target}'", "targets"],
+])("a `dependency` is refused on a unit with %s", async (keys, named) => {
+  const before = { ...tree, ...net(keys) };
+  const message = new RegExp(`^live/dev/app/terragrunt.hcl:11: .* does not know the ${named} that .* with \`inputs\``);
+  for (const edits of [editApp, editNet, { "live/dev/app/terragrunt.hcl": null }])
+    expect(await refused(before, edits)).toEqual([expect.stringMatching(message)]);
+  expect(await refused(tree, net(keys))).toContainEqual(expect.stringMatching(message));
+  expect(await affected(before, { "plain/more.tf": "", ...byInputs(keys) })).toContain("live/dev/app");
+  expect(await affected(before, { "live/prod/env_version": "2" })).toEqual(ALL.slice(2));
+});
+
+test.each(["workspace: default", "backend: {encrypt: true}", "backend: {key: dev/net}", "vars: {v: 1}"])(
+  "%s leaves the state where a `dependency` finds it",
+  async (keys) => expect(await affected({ ...tree, ...net(keys) }, editNet)).toEqual(DEV),
+);
+
+const variable = (commands: string): string =>
+  `extra_arguments "w" {\n commands = ${commands}\n env_vars = { TF_WORKSPACE = "w" }\n}`;
+test.each([
+  [variable('["plan", "output"]'), false, "`TF_WORKSPACE`"],
+  [variable('["plan"]'), true, "`TF_WORKSPACE`"],
+  [variable('["plan", "output"]'), true, null],
+  ['before_hook "w" {\n commands = ["plan"]\n execute = ["tofu", "workspace", "select", "w"]\n}', true, "a hook"],
+])("a workspace that a reading would miss is refused: %#", async (block, whole, chooser) => {
+  const before = {
+    ...tree,
+    "live/root.hcl": `${tree["live/root.hcl"]}`.replace("{", `{\n disable_dependency_optimization = ${whole}`),
+    "live/dev/net/terragrunt.hcl": unit().replace("terraform {", `terraform {\n${block}`),
+  };
+  const expected = chooser === null ? [] : [expect.stringContaining(`workspace is chosen by ${chooser}`)];
+  expect(await refused(before, editApp)).toEqual(expected);
+  expect(await refused({ ...before, ...byInputs() }, editApp)).toEqual(expected);
+  expect(await refused({ ...before, ...byInputs("workspace: w") }, editApp)).toHaveLength(chooser === "a hook" ? 1 : 0);
+});
+
 test("a dependency on an ignored unit is no fault", async () => {
   expect(await affected({ ...tree, ...yml("ignore: live/dev/net") }, { "live/dev/env_version": "2" })).toEqual([
     "live/dev/app",

@@ -39,7 +39,10 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
       "up/.terraform.lock.hcl": lock.replace("opentofu.org", "terraform.io"),
       "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
       // OpenTofu evaluates this block again for the apply, from the inputs that it is given then.
-      "modules/app/encryption.tf": `variable "keys" { type = map(string) }
+      "modules/app/encryption.tf": `variable "keys" {
+          type    = object({ plan = string })
+          default = { plan = "the default, which must never be used" }
+        }
         terraform {
           encryption {
             key_provider "pbkdf2" "a" {
@@ -48,6 +51,7 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
             }
             method "aes_gcm" "a" { keys = key_provider.pbkdf2.a }
             plan { method = method.aes_gcm.a }
+            state { method = method.aes_gcm.a }
           }
         }`,
       "app/.terraform.lock.hcl": lock,
@@ -72,7 +76,7 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
           if_exists = "overwrite"
           contents  = "generated = \\"\${uuid()}\\""
         }
-        inputs = { time = "\${timestamp()} \${uuid()}", fixed = "no", keys = { plan = uuid() }, upstream = dependency.up.outputs.id }`,
+        inputs = { time = "\${timestamp()} \${uuid()}", fixed = "no", keys = { plan = "the passphrase from inputs" }, upstream = dependency.up.outputs.id }`,
     },
     { vars: { fixed: "yes" } },
   );
@@ -88,6 +92,8 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
   });
   expect(applied.log).toMatch(/\| before kept[^]*Apply complete[^]*\| after yes/);
 
+  // This plan has to decrypt the state with the passphrase from `inputs`.
+  expect(estate.states.state("app")).toHaveProperty("encrypted_data");
   const removal = await estate.plan({ ...stack, removed: true });
   expect(removal.summary.counts, removal.log).toMatchObject({ add: 0, destroy: 1 });
 });
@@ -147,9 +153,14 @@ it("applies a fetched source from the bundle, once whatever `errors` says, and k
 it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an apply", async () => {
   const estate = await startEstate("terraform");
   await estate.worker();
+  await estate.setOutputs("up", { id: "real" });
+  const dependency = 'dependency "up" { config_path = "../up" }\ninputs = { id = dependency.up.outputs.id }';
   const files = (more: string) => ({
-    "app/terragrunt.hcl": `remote_state {\n backend = "local"\n config = {}\n}\n${more}`,
-    "app/main.tf": 'terraform {\n backend "local" {}\n}\noutput "a" { value = terraform.workspace }',
+    "app/terragrunt.hcl": `remote_state {\n backend = "local"\n config = {}\n}\n${dependency}\n${more}`,
+    // Its backend has no workspaces, so it could not be read in the unit's.
+    "up/terragrunt.hcl": INCLUDE,
+    "app/main.tf":
+      'terraform {\n backend "local" {}\n}\nvariable "id" {}\noutput "a" { value = "${terraform.workspace} ${var.id}" }',
   });
   const settings = { workspace: "prod", backend: { workspace_dir: join(estate.root, "states") } };
   const excluded = 'exclude {\n if = get_env("ON", "") == ""\n no_run = true\n actions = ["apply"]\n}';
@@ -158,6 +169,14 @@ it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an appl
     { summary: expect.stringContaining("did not run the apply") },
   ]);
   const stack = await estate.unit("app", files(""), settings);
-  expect((await estate.apply({ ...planned.apply, stack })).outputs).toMatchObject({ a: { value: "prod" } });
+  expect((await estate.apply({ ...planned.apply, stack })).outputs).toMatchObject({ a: { value: "prod real" } });
   expect(Object.keys((await estate.run({ kind: "read", stack })).outputs)).toEqual(["a"]);
+
+  // The one way in which discovery lets a unit that is read choose its own workspace.
+  const own = files(
+    'terraform {\n extra_arguments "w" {\n commands = ["output"]\n env_vars = { TF_WORKSPACE = "prod" }\n}\n}',
+  );
+  own["app/terragrunt.hcl"] = own["app/terragrunt.hcl"].replace("{", "{\n disable_dependency_optimization = true");
+  const chosen = await estate.unit("app", own, { backend: settings.backend });
+  expect(Object.keys((await estate.run({ kind: "read", stack: chosen })).outputs)).toEqual(["a"]);
 });

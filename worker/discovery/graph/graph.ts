@@ -5,6 +5,7 @@ import type { Root } from "../root.ts";
 import type { Survey } from "../survey.ts";
 import { components, cycleIn } from "./components.ts";
 import { type Edge, EdgeFinder } from "./edges.ts";
+import { Misreadings } from "./misread.ts";
 import type { Names } from "./names.ts";
 
 const MAX_EDGES = 200_000;
@@ -16,29 +17,32 @@ type Edges = ReadonlyMap<Root, readonly Edge[]>;
 export class Graph {
   readonly survey: Survey;
   readonly names: Names;
-  /** Unknown names and cycles. */
+  /** Unknown names, cycles, and edges that would read the wrong state. */
   readonly faults: readonly Fault[];
   /** Upstream first. Only a cycle has more than one stack. */
   readonly order: readonly Root[][];
   readonly #found: Edges;
   readonly #edges: Edges;
 
-  private constructor(survey: Survey, finder: EdgeFinder, found: Edges) {
+  private constructor(survey: Survey, finder: EdgeFinder, found: Edges, misread: readonly Fault[]) {
     this.survey = survey;
     this.names = finder.names;
     this.#found = found;
     this.#edges = withoutCyclicGuesses(found);
     this.order = componentsOf(this.#edges);
-    this.faults = [...finder.faults, ...cycles(this.#edges, this.order)];
+    this.faults = [...finder.faults, ...misread, ...cycles(this.#edges, this.order)];
   }
 
   static async of(survey: Survey, gone: readonly Root[] = []): Promise<Checked<Graph>> {
     const finder = new EdgeFinder(survey, gone);
     const found = new Map<Root, Edge[]>();
+    const misreadings = new Misreadings(survey.codebase);
+    const misread: Fault[] = [];
     let count = 0;
     for (const root of survey.roots) {
       const edges = await finder.edgesOf(root);
       found.set(root, edges);
+      misread.push(...(await misreadings.faultsOf(root, edges)));
       count += edges.length;
       if (count > MAX_EDGES) {
         const summary = `The stacks have more than ${plural(MAX_EDGES, "edge")} between them, counting each target.`;
@@ -46,7 +50,7 @@ export class Graph {
         return { ok: false, problems: [{ summary, remedy }] };
       }
     }
-    return { ok: true, value: new Graph(survey, finder, found) };
+    return { ok: true, value: new Graph(survey, finder, found, misread) };
   }
 
   edges(root: Root): readonly Edge[] {

@@ -5,11 +5,12 @@ import type { Scope } from "../scope.ts";
 import { ANYTHING, elementsOf, entriesOf, exactly, isCollection, isExact, plain } from "../values.ts";
 import { ROOT, strings, UNKNOWN, type Values } from "../values.ts";
 
-import { at, definite, itemsOf, stringsIn } from "./known.ts";
+import { at, definite, itemsOf } from "./known.ts";
 import type { Candidate } from "./modules.ts";
 import type { Reading } from "./reading.ts";
 import { outputsRead } from "./references.ts";
 import type { UnitBackend, UnitDescription } from "./unit.ts";
+import { workspaceOf } from "./workspace.ts";
 
 type Attributes = Map<string, string>;
 type Location = Omit<UnitBackend, "workspace">;
@@ -20,7 +21,7 @@ const NOWHERE_KNOWN: Location = { type: UNKNOWN, attributes: new Map() };
 export function backendOf(
   reading: Reading,
   scopes: readonly (Candidate & { scope: Scope })[],
-  workspace: string,
+  configured: string | null,
 ): UnitBackend | null {
   const declared = at(reading.value, "remote_state").filter((block) => block !== null);
   const options = scopes.flatMap(({ scope, partial }): (Location | null)[] => {
@@ -39,7 +40,8 @@ export function backendOf(
   const alike = options.every((option) => option?.type === first?.type);
   const { type } = (alike ? first : null) ?? NOWHERE_KNOWN;
   const attributes = type === UNKNOWN ? new Map() : agree(options.map((option) => option?.attributes ?? new Map()));
-  const backend = { type, attributes: withArguments(reading, attributes), workspace: workspaceOf(reading, workspace) };
+  const workspace = workspaceOf(reading.value, configured);
+  const backend = { type, attributes: withArguments(reading, attributes), workspace };
   return reading.home !== null || namesTheUnit(reading, backend) ? backend : { ...NOWHERE_KNOWN, workspace };
 }
 
@@ -119,16 +121,6 @@ function withArguments({ value }: Reading, attributes: Attributes): Attributes {
   }
   const files = given.some((argument) => !/^\w+=/.test(argument));
   return hidden || files ? forget(result) : result;
-}
-
-/** A hook or `TF_WORKSPACE` may choose the workspace. */
-function workspaceOf({ value }: Reading, configured: string): string {
-  const variable = at(elementsOf(at(value, "terraform", "extra_arguments")), "env_vars", "TF_WORKSPACE");
-  const hooks = stringsIn(
-    ["before_hook", "after_hook"].flatMap((type) => at(elementsOf(at(value, "terraform", type)), "execute")),
-  );
-  if (hooks.some((word) => /^workspace$|\bworkspace\s+(select|new)\b/.test(word))) return UNKNOWN;
-  return variable.length === 0 ? configured : (exactly(variable) ?? UNKNOWN);
 }
 
 export function remoteStatesOf(scope: Scope): UnitDescription["remoteStates"] {

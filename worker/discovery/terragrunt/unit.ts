@@ -51,6 +51,8 @@ export interface UnitDescription {
   remoteStates: { backend: UnitBackend; outputs: string[] | null }[];
   /** Null when it has none. */
   backend: UnitBackend | null;
+  /** What chooses its workspace, when a reading of its outputs may not follow that. */
+  hiddenWorkspace: "hook" | "TF_WORKSPACE" | null;
   /** False when broken or missing files may hide where the state really is. */
   certain: boolean;
   /** Its `terraform_binary`, when that can be known. */

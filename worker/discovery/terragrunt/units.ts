@@ -14,6 +14,7 @@ import { followModules } from "./follow.ts";
 import { at } from "./known.ts";
 import { Trail } from "./trail.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
+import { hiddenWorkspaceOf } from "./workspace.ts";
 
 export type { Unit, UnitBackend, UnitDescription, UnitEdge, Units } from "./unit.ts";
 
@@ -76,7 +77,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     }
   }
 
-  const backend = backendOf(reading, scopes, settings.workspace ?? "default");
+  const backend = backendOf(reading, scopes, settings.workspace);
   const known = backend !== null && [backend.type, backend.workspace, ...backend.attributes.values()].every(isExact);
   const value = reading.config === undefined ? [] : reading.value;
   const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
@@ -88,6 +89,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     edges,
     remoteStates,
     backend,
+    hiddenWorkspace: hiddenWorkspaceOf(value),
     certain: problems.length === 0 && (known || !trail.failed),
     binary: exactly(at(value, "terraform_binary")) ?? null,
     engine: engineBlockOf(unit.path, reading.config),

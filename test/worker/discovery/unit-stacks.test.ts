@@ -21,8 +21,9 @@ const environment = (name: string): Files => ({
   [`live/${name}/net/terragrunt.hcl`]: unit(),
   [`live/${name}/app/terragrunt.hcl`]: needs("../net"),
 });
+const ROOT = 'remote_state {\n backend = "s3"\n config = { bucket = "b", key = path_relative_to_include() }\n}\n';
 const tree: Files = {
-  "live/root.hcl": 'remote_state {\n backend = "s3"\n config = { bucket = "b", key = path_relative_to_include() }\n}\n',
+  "live/root.hcl": ROOT,
   "modules/m/main.tf": `terraform {\n backend "s3" {}\n}\n${resource()}`,
   "plain/main.tf": backend("plain"),
   ...environment("dev"),
@@ -134,7 +135,7 @@ test.each([
 ])("a workspace that a reading would miss is refused: %#", async (block, whole, chooser) => {
   const before = {
     ...tree,
-    "live/root.hcl": `${tree["live/root.hcl"]}`.replace("{", `{\n disable_dependency_optimization = ${whole}`),
+    "live/root.hcl": ROOT.replace("{", `{\n disable_dependency_optimization = ${whole}`),
     "live/dev/net/terragrunt.hcl": unit().replace("terraform {", `terraform {\n${block}`),
   };
   const expected = chooser === null ? [] : [expect.stringContaining(`workspace is chosen by ${chooser}`)];

@@ -177,6 +177,9 @@ it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an appl
     'terraform {\n extra_arguments "w" {\n commands = ["output"]\n env_vars = { TF_WORKSPACE = "prod" }\n}\n}',
   );
   own["app/terragrunt.hcl"] = own["app/terragrunt.hcl"].replace("{", "{\n disable_dependency_optimization = true");
-  const chosen = await estate.unit("app", own, { backend: settings.backend });
-  expect(Object.keys((await estate.run({ kind: "read", stack: chosen })).outputs)).toEqual(["a"]);
+  const chosen = await estate.unit("app", own, {
+    backend: { ...settings.backend, path: join(estate.root, "default") },
+  });
+  const read = await estate.run({ kind: "read", stack: chosen });
+  expect(Object.keys(read.outputs ?? {}), JSON.stringify(read)).toEqual(["a"]);
 });

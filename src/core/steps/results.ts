@@ -1,10 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
 import { fromProblems, type Blocker } from "../blocker.ts";
-import type { PlanSummary } from "../changes.ts";
 import type { StepResult } from "../command.ts";
-import { openSteps, type Entry, type Plan } from "../docket.ts";
+import { openSteps } from "../docket.ts";
 import { audit, editEntry, editState, forgetRun, queueRun, type Draft } from "../draft.ts";
-import { stateEntry } from "../ledger.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Problem } from "../problem.ts";
 import {
@@ -18,6 +15,7 @@ import {
   unstartedApply,
 } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
+import { noteChanged, storePlan } from "./planned.ts";
 import { storeVerdict } from "./probes.ts";
 import { storeReading } from "./readings.ts";
 
@@ -41,69 +39,6 @@ function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult): void 
   for (const { command, step } of openSteps(draft.docket)) {
     if (command.id === task.commandId && step.planId === task.planId) step.result = result;
   }
-}
-
-/** The same changes to a state that no apply has touched since, on the same head and base branch. */
-function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary): boolean {
-  return (
-    earlier.binding.revision === task.binding.revision &&
-    earlier.starts === task.starts &&
-    earlier.summary.fingerprint === summary.fingerprint
-  );
-}
-
-/** A plan that expired while its `/apply` waited hands the command on to an identical one, unless `--plan` named it. */
-function renew(draft: Draft, expired: Plan, plan: Plan): void {
-  if (plan.preview || !isDeepStrictEqual(expired.binding, plan.binding)) return;
-  for (const { command, step } of openSteps(draft.docket)) {
-    if (step.planId !== expired.id || (command.request.kind === "apply" && command.request.planId !== null)) continue;
-    step.planId = plan.id;
-    plan.publishedAt = expired.publishedAt;
-  }
-}
-
-function noteChanged(entry: Entry, names: Entry["changedOutputs"]): void {
-  const known = entry.changedOutputs;
-  entry.changedOutputs = names === "all" || known === "all" ? "all" : [...new Set([...known, ...names])];
-}
-
-/** The outputs that a state may have changed already, by hand or under a hold that was unlocked. No plan shows those. */
-function changedElsewhere(
-  draft: Draft,
-  earlier: Plan | null,
-  task: TaskOf<"plan">,
-  summary: PlanSummary,
-): Entry["changedOutputs"] {
-  if (stateEntry(draft.ledger, task.stack.state).unlockedFrom !== null) return "all";
-  if (earlier === null || earlier.preview || earlier.binding.digest !== task.binding.digest) return [];
-  return earlier.summary.outputs.changed.filter((name) => !summary.outputs.changed.includes(name));
-}
-
-function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSummary): void {
-  const { stack, binding, starts, given } = task;
-  const preview = task.preview || summary.mocked.length > 0;
-  const entry = editEntry(draft, stack.state);
-  const heir = entry.plan !== null && isIdentical(entry.plan, task, summary) ? entry.plan : undefined;
-  entry.halt = null;
-  noteChanged(entry, changedElsewhere(draft, entry.plan, task, summary));
-  entry.plan = {
-    id: run.id,
-    binding,
-    starts,
-    code: stack.code,
-    path: stack.path,
-    preview,
-    given,
-    summary,
-    plannedAt: draft.now,
-    publishedAt: null,
-    approvableSince: heir?.approvableSince ?? null,
-    allowedBy: heir?.allowedBy ?? null,
-    retired: false,
-  };
-  if (heir !== undefined) renew(draft, heir, entry.plan);
-  const detail = { ...(preview && { detail: "preview" }), ...(summary.policy && { policy: summary.policy }) };
-  audit(draft, { kind: "planned", stackId: stack.id, planId: run.id, counts: summary.counts, ...detail });
 }
 
 /** For a run that changed nothing: a discovery, a plan, or an apply that never started. */

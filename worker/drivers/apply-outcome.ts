@@ -38,6 +38,10 @@ function recordedOutputs(reported: ReportedOutputs, log: RunLog): Outputs {
 
 /** Only exit codes 0 and 1 say that the binary ended in order. A signal or a panic leaves the state in doubt. */
 export function applyOutcome(result: Result, session: Session): ApplyOutcome {
+  if (exitedWith(result, 0) && session.site.tools.engine !== undefined && !result.applyComplete) {
+    const summary = "The engine gave exit code 0, but the binary's output does not say that the apply completed.";
+    return { kind: "apply-unknown", problem: { summary, remedy: UNKNOWN_REMEDY } };
+  }
   if (exitedWith(result, 0)) return { kind: "applied", outputs: recordedOutputs(result.outputs, session.site.log) };
   if (exitedWith(result, 1)) return { kind: "apply-failed", problems: session.explain(result, FAILED_REMEDY) };
   if (result.exit.kind === "not-launched") {

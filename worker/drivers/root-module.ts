@@ -13,7 +13,7 @@ import type { Driver, Fetching, Plan, PlanOptions, Variables } from "./driver.ts
 import { ephemeralVariables, noteEphemeral } from "./ephemeral.ts";
 import { type LiveOutputs, outputEffects } from "./outputs.ts";
 import { exitedWith, type Session, type Site } from "./session.ts";
-import { type PlanContents, summarisePlan } from "./summary.ts";
+import { hasChanges, type PlanContents, summarisePlan } from "./summary.ts";
 
 function unless(problems: Problem[]): Checked<void> {
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: undefined };
@@ -60,7 +60,13 @@ export class RootModule implements Driver {
     const outputs = outputEffects(shown.value);
     return {
       ok: true,
-      value: { ...contents, hasChanges: exitedWith(planned, 2), outputs, mocked: [], json: shown.value.json },
+      value: {
+        ...contents,
+        hasChanges: hasChanges(exitedWith(planned, 2), contents),
+        outputs,
+        mocked: [],
+        json: shown.value.json,
+      },
     };
   }
 

@@ -134,7 +134,14 @@ export class Session {
     if ((await resolveInside(paths.tree, directory, "directory")) === undefined) {
       const reason = "the stack's directory is gone";
       log.write(`${command} could not be launched: ${reason}`);
-      return { command, exit: { kind: "not-launched", reason }, errors: [], outputs: {}, plain: "" };
+      return {
+        command,
+        exit: { kind: "not-launched", reason },
+        errors: [],
+        outputs: {},
+        applyComplete: false,
+        plain: "",
+      };
     }
     const orders = {
       ...program,

@@ -62,6 +62,11 @@ export function readPlan(json: string): Checked<PlanJson> {
   return { ok: true, value: plan };
 }
 
+/** An engine can lose exit code 2 and a hook can replace the plan file, so the code alone never says "no changes". */
+export function hasChanges(exitedWith2: boolean, { changes }: PlanContents): boolean {
+  return exitedWith2 || changes.listed.length + changes.omitted > 0;
+}
+
 /** What a plan says, without any of its values. */
 export function summarisePlan(plan: PlanJson, keys: Keyring, redactor: Redactor): PlanContents {
   const differences = [...plan.resource_changes.map(({ change }) => change), ...Object.values(plan.output_changes)];

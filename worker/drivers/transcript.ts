@@ -25,6 +25,7 @@ const Event = z.object({
   "@timestamp": z.coerce.date().optional().catch(undefined),
   type: z.string().optional(),
   diagnostic: Diagnostic.optional().catch(undefined),
+  changes: z.object({ operation: z.string() }).optional().catch(undefined),
   outputs: ReportedOutputs.optional().catch(undefined),
 });
 
@@ -33,6 +34,8 @@ export interface Transcript {
   /** What may be published of them is redacted, before anything shortens it. */
   errors: Diagnostic[];
   outputs: ReportedOutputs;
+  /** Whether it gave the summary with which a successful apply ends. */
+  applyComplete: boolean;
   /** The start of whatever was not an event. */
   plain: string;
 }
@@ -73,7 +76,7 @@ function redacted({ summary, range, ...error }: Diagnostic, redactor: Redactor):
 
 /** Reads a command's output into the run log. Of an event only the message is logged, never the values beside it. */
 export async function readTranscript(files: readonly string[], log: RunLog, redactor: Redactor): Promise<Transcript> {
-  const transcript: Transcript = { errors: [], outputs: {}, plain: "" };
+  const transcript: Transcript = { errors: [], outputs: {}, applyComplete: false, plain: "" };
   for (const file of files) {
     for await (const line of linesOf(file)) {
       if (!line.startsWith('{"@')) {
@@ -83,6 +86,8 @@ export async function readTranscript(files: readonly string[], log: RunLog, reda
         continue;
       }
       const event = parseEvent(line);
+      const operation = event?.type === "change_summary" ? event.changes?.operation : undefined;
+      if (operation === "apply" || operation === "destroy") transcript.applyComplete = true;
       if (event === undefined) {
         log.write("(An event that could not be read is left out.)");
       } else if (event.diagnostic !== undefined) {

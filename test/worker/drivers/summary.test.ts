@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { ChangeList } from "../../../src/core/changes.ts";
 import type { Keyring } from "../../../src/protocol/keyring.ts";
 import { MAX_ADDRESS_LENGTH, MAX_LIST_BYTES } from "../../../worker/drivers/change-list.ts";
-import { readPlan, summarisePlan } from "../../../worker/drivers/summary.ts";
+import { hasChanges, readPlan, summarisePlan } from "../../../worker/drivers/summary.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 
 const KEYS: Keyring = [Buffer.alloc(32, 1)];
@@ -42,6 +42,7 @@ describe.each(["tofu", "terraform"])("the samples of %s", (binary) => {
     expect(summary.value.counts).toEqual({ add, change, destroy, forget, imports, moves, outputs, invocations });
     expect(summary.value.unknownActions).toEqual([]);
     expect(summary.value.changes.listed.length > 0).toBe(facts.detailed_exitcode === 2);
+    expect(hasChanges(false, summary.value)).toBe(facts.detailed_exitcode === 2);
     // There the author put the value in an address, with `nonsensitive()`.
     if (file !== "nonsensitive-key.json") expect(JSON.stringify(summary)).not.toContain("CANARY");
   });
@@ -71,6 +72,7 @@ describe.each(["tofu", "terraform"])("the samples of %s", (binary) => {
 
 it("reports an unknown action word, and counts a replacement that forgets", () => {
   const summary = summarise(planOf([resource("a", ["create", "forget"]), resource("b", ["shred"])]));
+  expect(hasChanges(false, summarise(planOf([resource("b", ["shred"])])))).toBe(true);
   expect(summary).toMatchObject({ unknownActions: ["shred"], counts: { add: 1, forget: 1 } });
   expect(summary.changes.listed.map(({ action }) => action)).toEqual(["unknown", "replace"]);
 });

@@ -12,18 +12,19 @@ const FILES = { "app/main.tf": `${HTTP_BACKEND}resource "terraform_data" "one" {
 const choice = (source, type, meta = {}) => ({ source, type, meta, version: null, sha256: null });
 const planOf = (stack) => ({ kind: "plan", stack, preview: false, given: {} });
 
-/** Does at the apply what `meta.fault` says. */
+/** Loses exit code 2, and does at the apply what `meta.fault` says. */
 const SHARED = `
   import { writeFileSync } from "node:fs";
   const FAULTS = {
     "crashed": () => Promise.reject(new Error("CANARY")),
     "ended without an exit code": async () => {},
+    "idle": async () => 0,
     "stopped answering": () => new Promise(() => writeFileSync(new URL("hangs", import.meta.url), "")),
   };
   export default {
     run(request, call) {
       call.log("warn", "runs " + request.args[0]);
-      return request.args[0] === "apply" && request.meta.fault ? FAULTS[request.meta.fault]() : call.exec(request);
+      return request.args[0] === "apply" && request.meta.fault ? FAULTS[request.meta.fault]() : call.exec(request).then((code) => code % 2);
     },
   };`;
 
@@ -40,6 +41,7 @@ test("an engine that fails in an apply makes it unknown, and one that has change
   const { bench, at } = await site();
   await bench.worker();
   const job = await bench.planned(await bench.stack(FILES, { engine: choice(at("shared.mjs"), "shared") }));
+  expect(job.bundleDigest).toEqual(expect.any(String));
   for (const fault of ["crashed", "ended without an exit code", "stopped answering"]) {
     const settings = { ...job.stack.settings, engine: choice(at("shared.mjs"), "shared", { fault }) };
     const run = await bench.offer({ ...job, stack: { ...job.stack, settings } });
@@ -52,6 +54,11 @@ test("an engine that fails in an apply makes it unknown, and one that has change
       problem: { summary: `The engine ${fault} during the apply, so what the binary did is not known.` },
     });
   }
+  const idle = { ...job.stack.settings, engine: choice(at("shared.mjs"), "shared", { fault: "idle" }) };
+  expect(await bench.run({ ...job, stack: { ...job.stack, settings: idle } })).toMatchObject({
+    kind: "apply-unknown",
+    problem: { summary: expect.stringContaining("does not say that the apply completed") },
+  });
   await appendFile(at("shared.mjs"), "throw new Error('It was loaded.');");
   expect(await bench.run(job)).toMatchObject({
     kind: "plan-unusable",
@@ -129,6 +136,14 @@ async function publicCheckout(root) {
   await execa("cp", ["-aL", ...parts, join(root, "planlock")]);
   return join(root, "planlock");
 }
+
+test("a unit is applied through an engine that loses exit code 2", async () => {
+  const { bench, at } = await site();
+  await bench.worker();
+  const files = { "app/main.tf": `${HTTP_BACKEND}output "only" { value = 1 }`, "app/terragrunt.hcl": "" };
+  const job = await bench.planned(asUnit(await bench.stack(files, { engine: choice(at("shared.mjs"), "shared") })));
+  expect(await bench.run(job)).toMatchObject({ kind: "applied", outputs: { only: { value: 1 } } });
+});
 
 test("under a user of its own, a unit is planned through an rpc engine, whose crash makes the apply unknown", async () => {
   const { bench, log } = await site();

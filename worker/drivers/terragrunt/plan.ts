@@ -7,7 +7,7 @@ import { DETAILS_HINT, unlocked } from "../diagnostics.ts";
 import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";
 import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
 import { outputEffects } from "../outputs.ts";
-import { summarisePlan } from "../summary.ts";
+import { hasChanges, summarisePlan } from "../summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
 import { notePlan } from "./note.ts";
@@ -135,10 +135,14 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
     used,
   });
   const contents = summarisePlan(shown.value, options.keys, site.redactor);
-  // A hook can replace the plan file, and what is stored is what counts.
-  const hasChanges = call.code === 2 || Object.values(contents.counts).some((count) => count > 0);
   return {
     ok: true,
-    value: { ...contents, hasChanges, outputs: outputEffects(shown.value), mocked, json: shown.value.json },
+    value: {
+      ...contents,
+      hasChanges: hasChanges(call.code === 2, contents),
+      outputs: outputEffects(shown.value),
+      mocked,
+      json: shown.value.json,
+    },
   };
 }

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { buffer } from "node:stream/consumers";
+import { foreignEngines } from "../../worker/discovery/graph/foreign-engines.ts";
 import { surveyLocally } from "../../worker/discovery/local.ts";
 import { unmatchedNotes } from "../../worker/discovery/notes.ts";
 import { slipNotes } from "../../worker/discovery/rollout-notes.ts";
@@ -21,9 +22,9 @@ export async function runValidate({ file, cwd }: { file?: string; cwd: string })
 async function validateRepository(cwd: string): Promise<Checked<string>> {
   const local = await surveyLocally(cwd);
   if (!local.ok) return local;
-  const { file, survey, faults } = local.value;
+  const { file, survey, graph, faults } = local.value;
   if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
-  const refused = survey.roots.flatMap(({ tooling }) => tooling.problems);
+  const refused = survey.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
   if (refused.length > 0) return refusal(refused);
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };

@@ -3,6 +3,7 @@ import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Code, Stack } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import type { Authority } from "./authority.ts";
+import { foreignEngines } from "./graph/foreign-engines.ts";
 import { Graph } from "./graph/graph.ts";
 import { Linker, type Node } from "./graph/links.ts";
 import { movedLists } from "./graph/moved-lists.ts";
@@ -111,6 +112,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const read = upstreamsOf(nodes, graphs.merged);
   // Whatever may be run needs its engine and its version, affected or not.
   problems.push(...[...nodes, ...read].flatMap(({ root }) => root.tooling.problems));
+  problems.push(...[...nodes, ...read].flatMap((node) => foreignEngines(node.root, node.graph)));
   for (const { from, ...node } of read) {
     upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
   }

@@ -5,6 +5,7 @@ import { code } from "../../src/core/text.ts";
 import { type Affected, findAffected, type Finding } from "./affected.ts";
 import { Authority } from "./authority.ts";
 import { readConfig, sameConfig } from "./config-file.ts";
+import { engineFileNotes } from "./engines.ts";
 import { type Fault, faultsOf, worded } from "./faults.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
@@ -92,6 +93,7 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...edgeNotes(graphs.merged, roots),
     ...binaryNotes(roots),
     ...toolingNotes(roots),
+    ...engineFileNotes(change),
   ];
   const known = change.merged.roots.map(({ id }) => id);
   return { ok: true, value: { stacks, upstreams, known, freezes: trusted.config.value.raw.freezes ?? [], notes } };

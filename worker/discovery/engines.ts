@@ -4,9 +4,12 @@ import { isBelow } from "../../src/config/patterns.ts";
 import type { EngineChoice } from "../../src/core/engine.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
+import type { Change } from "./reason.ts";
 import type { Root } from "./root.ts";
 import type { Survey } from "./survey.ts";
 import type { EngineBlock } from "./terragrunt/unit.ts";
+import type { Tree } from "./tree.ts";
+import { MAX_NAMED } from "./wording.ts";
 
 /** Which engine a stack has. No pull request has a say: not by its planlock.yml, its terragrunt.hcl, or a move. */
 
@@ -80,12 +83,31 @@ function verdictFor(root: Root, established: Survey | null): Verdict {
   return { engine: undefined, problems: [about(block, summary, OVERRULE)] };
 }
 
-export function withEngine(root: Root, established: Survey | null): Root {
+function committedFile(engine: EngineChoice | undefined): string | undefined {
+  return engine?.source.startsWith("./") ? engine.source.slice(2) : undefined;
+}
+
+export function engineFileNotes({ merged, paths }: Change): Problem[] {
+  const files = new Set(merged.roots.map(({ settings }) => committedFile(settings.engine)));
+  return paths
+    .filter((path) => files.has(path))
+    .slice(0, MAX_NAMED)
+    .map((file) => ({
+      summary: `The change to the engine ${code(`./${file}`)} takes effect after the merge.`,
+      remedy: "Plans made before then use the default branch's file.",
+      file,
+    }));
+}
+
+/** `tree` is the root's own. */
+export function withEngine(root: Root, established: Survey | null, tree: Tree): Root {
   const { engine, problems = [], notes = [] } = verdictFor(root, established);
   const { engine: _proposed, ...settings } = root.settings;
   const { tooling } = root;
+  const file = committedFile(engine);
   return {
     ...root,
+    engineBlob: file && (established?.tree ?? tree).entries.get(file)?.hash,
     settings: { ...settings, ...(engine && { engine }), ...(blockOf(root) && { engineBlockJudged: true }) },
     tooling: { ...tooling, problems: [...tooling.problems, ...problems], notes: [...tooling.notes, ...notes] },
   };

@@ -65,6 +65,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     tree: found.everything === null ? null : treeDigest(),
     settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
     tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
+    ...(root.engineBlob && { engine: root.engineBlob }),
     wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
   });
   return {

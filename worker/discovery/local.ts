@@ -6,6 +6,7 @@ import { stackOf } from "./affected.ts";
 import { Authority } from "./authority.ts";
 import { readConfig } from "./config-file.ts";
 import { type Fault, faultsOf } from "./faults.ts";
+import { foreignEngines } from "./graph/foreign-engines.ts";
 import { Graph } from "./graph/graph.ts";
 import { Linker } from "./graph/links.ts";
 import type { Context, Root } from "./root.ts";
@@ -85,7 +86,7 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
     stacks.push({
       ...(await stackOf({ root, graph }, linker)),
       rules,
-      tooling: root.tooling,
+      tooling: { ...root.tooling, problems: [...root.tooling.problems, ...foreignEngines(root, graph)] },
       direct: true,
       reason: "it was asked for",
     });

@@ -57,7 +57,7 @@ export class Proposals {
       ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
     };
     const settled = Object.keys(kept).length === 0 ? root : await place(codebase, site, names, keys, kept);
-    return withEngine(withVersionNote(settled, moved ? settled : root), this.#established);
+    return withEngine(withVersionNote(settled, moved ? settled : root), this.#established, codebase.layout.tree);
   }
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {

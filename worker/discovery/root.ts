@@ -48,6 +48,8 @@ export interface Root {
   problems: Problem[];
   /** Of its engine and versions: the files that decided, what keeps it from being planned, and what does not count. */
   tooling: { files: string[]; problems: Problem[]; notes: Problem[] };
+  /** The hash of a `./` engine's file on the default branch, whatever this tree has there. */
+  engineBlob?: string | undefined;
 }
 
 export function namesFor(path: string, target: Target | null, { owner, repo }: Context): Placeholders {

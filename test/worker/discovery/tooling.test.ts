@@ -103,6 +103,15 @@ test("a stack cannot move away from its engine, and another engine gives it anot
   expect(await digest(RULED)).not.toBe(await digest(STACKS));
 });
 
+test("a `./` engine counts as the default branch has it: an edit waits for the merge, and then voids plans", async () => {
+  const main = (text) => ({ ...STACKS, ...yml("engine: {source: ./e.mjs, type: shared}"), "e.mjs": text });
+  expect(await found(main("one"), { "e.mjs": "two" })).toEqual({ stacks: {}, notes: [LATER] });
+  const digest = async (text, edits) => (await answer(main(text), { ...TOUCH, ...edits })).stacks[0].digest;
+  const first = await digest("one");
+  expect(await digest("one", { "e.mjs": "two" })).toBe(first);
+  expect(await digest("two")).not.toBe(first);
+});
+
 const block = (body = 'source = "github.com/acme/engine"') => `engine {\n  ${body}\n}\n`;
 const INCLUDE = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n';
 const unit = (path, text = INCLUDE) => ({ [`${path}/terragrunt.hcl`]: text, [`${path}/main.tf`]: backend(path) });
@@ -117,7 +126,12 @@ test("the default branch's `engine` block is honoured, with its `meta` and its p
   expect(settings.terragruntVersion).toBe("1.0.6");
 });
 
+const reading = (path) => `dependency "up" {\n config_path = "${path}"\n}\ninputs = dependency.up.outputs\n`;
+
 test.each([
+  ["a unit reads one with its own engine", {}, unit("live/b", INCLUDE + reading("../a")), { "live/b": THROUGH }, []],
+  ["or with none", {}, unit("live/b", INCLUDE + reading("../../other")), { "live/b": THROUGH }, []],
+  ["any may come after one", {}, unit("new", 'dependencies {\n paths = ["../live/a"]\n}\n'), { new: "tofu" }, []],
   [
     "a changed block waits for the merge",
     {},
@@ -143,6 +157,11 @@ const UNKNOWN = block('source = get_env("ENGINE")');
 const READER = `${UNKNOWN}dependency "other" {\n config_path = "../other"\n}\ninputs = dependency.other.outputs\n`;
 
 test.each([
+  [
+    {},
+    unit("new", reading("../live/a")),
+    "new/terragrunt.hcl:1: `new` is refused: Terragrunt would read the outputs of `live/a`",
+  ],
   [{}, unit("new", block()), "new/terragrunt.hcl:1: The `engine` block of the new unit `new` is refused"],
   [{}, { "live/root.hcl": UNKNOWN }, "live/root.hcl:1: The `engine` block is refused: its `source` cannot be known"],
   [{ "live/root.hcl": UNKNOWN }, { "live/root.hcl": "" }, "on the default branch is refused"],

@@ -71,6 +71,33 @@ async function interrupt({ run }: Trial): Promise<void> {
   exits(applied, 1, "An interrupted apply");
 }
 
+const DOOMED = `
+resource "terraform_data" "doomed" {
+  provisioner "local-exec" { command = "kill -KILL $PPID" }
+}
+`;
+
+async function killed({ run }: Trial): Promise<void> {
+  const { code, stdout } = await run(["apply", "-auto-approve", "-no-color"], { mayFail: true });
+  match(stdout, /doomed: Creating/, "What the binary printed before it was killed must arrive.");
+  ok(
+    code === null || code > 2,
+    `A binary that dies by a signal has no exit code, and the engine gave ${code}. It must fail, or give a code above 2.`,
+  );
+}
+
+const LEAK = `
+variable "leak" { default = "no" }
+output "leaked" { value = var.leak }
+`;
+
+async function ownEnvironment({ run }: Trial): Promise<void> {
+  const planned = await run(["plan", "-input=false", "-no-color"], { own: { TF_VAR_leak: "yes" } });
+  exits(planned, 0, "A plan without -detailed-exitcode");
+  const rule = "The request's environment is the binary's whole one. The engine's own must not be added to it.";
+  ok(planned.stdout.includes('leaked = "no"'), rule);
+}
+
 /** What Planlock relies on in an engine, tried with the real binary and no provider. It suits any test runner. */
 export function conformanceSuite(candidate: Candidate): Check[] {
   const check = (name: string, hcl: string, trial: (trial: Trial) => Promise<void>): Check => ({
@@ -81,5 +108,7 @@ export function conformanceSuite(candidate: Candidate): Check[] {
     check("plans and applies a saved plan, with arguments, environment and output intact", ECHO, savedPlan),
     check("reports a failure, with standard error kept apart", 'output "broken" { value = var.missing }\n', failure),
     check("streams output, and passes an interrupt on once", SLOW, interrupt),
+    check("does not take a killed binary for one that ended in order", DOOMED, killed),
+    check("keeps its own environment from the binary", LEAK, ownEnvironment),
   ];
 }

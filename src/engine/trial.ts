@@ -4,7 +4,9 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import type { Call, Engine, Json } from "./engine.ts";
 import { execHere } from "./exec.ts";
+import { EngineFailure } from "./failure.ts";
 import { DEFAULT_PATIENCE_MS, runCommand } from "./lifecycle.ts";
+import { checkProgram } from "./program-file.ts";
 import { loadSharedEngine } from "./shared-engine.ts";
 
 /** An engine to be checked. */
@@ -19,15 +21,24 @@ export interface Candidate {
 }
 
 export interface Said {
-  code: number;
+  code: number | null;
   stdout: string;
   stderr: string;
 }
 
+interface Options {
+  env?: Record<string, string>;
+  /** Variables that the engine's own process has, and the request does not. */
+  own?: Record<`TF_${string}`, string>;
+  /** The command is interrupted once its standard output matches. */
+  interruptAt?: RegExp;
+  /** Whether the engine may fail, which then gives a null code. */
+  mayFail?: boolean;
+}
+
 export interface Trial {
   directory: string;
-  /** The command is interrupted once its standard output matches `interruptAt`. */
-  run: (args: string[], options?: { env?: Record<string, string>; interruptAt?: RegExp }) => Promise<Said>;
+  run: (args: string[], options?: Options) => Promise<Said>;
 }
 
 const COMMAND_MS = 100_000;
@@ -54,15 +65,19 @@ async function runOnce(
   };
   const request = { command: binary, args, workingDir, env: { ...base, ...options.env }, meta };
   const run = (engine: Engine): Promise<number> => runCommand(engine, request, call, DEFAULT_PATIENCE_MS);
+  const { own = {} } = options;
   try {
-    if (type === "shared")
+    if (type === "shared") {
+      Object.assign(process.env, own);
       return { code: await run(await loadSharedEngine(resolve(source), "", DEFAULT_PATIENCE_MS)), ...said };
+    }
+    await checkProgram(source);
     const { RpcEngine } = await import("./rpc-engine.ts");
     const onNoise = (text: string): void => void (said.stderr += text);
     const rpc = new RpcEngine({
       file: resolve(source),
       workingDir,
-      env: base,
+      env: { ...base, ...own },
       patienceMs: DEFAULT_PATIENCE_MS,
       onNoise,
     });
@@ -74,10 +89,12 @@ async function runOnce(
       rpc.close();
     }
   } catch (error) {
+    if (options.mayFail && error instanceof EngineFailure && said.stdout !== "") return { code: null, ...said };
     if (error instanceof Error && said.stderr !== "") error.message += `\n${said.stderr.slice(-2000)}`;
     throw error;
   } finally {
     clearTimeout(timer);
+    for (const name of Object.keys(own)) delete process.env[name];
   }
 }
 

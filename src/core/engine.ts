@@ -14,7 +14,11 @@ export const EngineChoice = z.object({
 export type EngineChoice = z.infer<typeof EngineChoice>;
 
 /** The engine that made a plan, as it was found then. `sha256` is of the release's asset, or of the local file. */
-export const EngineUsed = EngineChoice.omit({ meta: true }).extend({ sha256: z.string() });
+export const EngineUsed = EngineChoice.omit({ meta: true }).extend({
+  sha256: z.string(),
+  /** Such as `linux_amd64`. Absent for a `./` engine, which is the same everywhere. */
+  platform: z.string().optional(),
+});
 export type EngineUsed = z.infer<typeof EngineUsed>;
 
 export function isLocalSource(source: string): boolean {

@@ -13,7 +13,7 @@ export function failedPlan(stackId: string, runId: string): Blocker {
   return {
     code: "plan-failed",
     summary: "The plan failed.",
-    remedy: `Push a fix, or comment ${typed("plan", stackId)} to try again. ${readTheLog(runId)}`,
+    remedy: `Once the cause is fixed, comment ${typed("plan", stackId)}; a push plans again by itself. ${readTheLog(runId)}`,
   };
 }
 

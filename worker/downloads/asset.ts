@@ -21,7 +21,7 @@ export interface Asset {
 }
 
 /** The lines of `sha256sum`, in its text or its binary mode. */
-function listedSum(sums: string, name: string): string | undefined {
+export function listedSum(sums: string, name: string): string | undefined {
   const listed = [...sums.matchAll(/^\uFEFF?([0-9a-f]{64}) [ *]?(?:\.\/)?(.+?)\s*$/gim)];
   const found = new Set(listed.filter((line) => line[2] === name).map((line) => line[1]?.toLowerCase()));
   return found.size === 1 ? [...found][0] : undefined;

@@ -1,12 +1,13 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import type { EngineChoice } from "../../src/core/engine.ts";
+import type { EngineChoice, EngineUsed } from "../../src/core/engine.ts";
 import { code } from "../../src/core/text.ts";
-import { fetchAsset, TAMPERED_REMEDY, unzip } from "./asset.ts";
+import { fetchAsset, listedSum, TAMPERED_REMEDY, unzip } from "./asset.ts";
 import type { Platform } from "./binaries.ts";
 import type { Download, DownloadCache, Unpacked } from "./cache.ts";
 import { DownloadRefused } from "./failures.ts";
 import { GitHubReleases, type OwnGitHub } from "./github-releases.ts";
+import { getText } from "./http.ts";
 
 export interface EngineShelf {
   cache: DownloadCache;
@@ -17,7 +18,7 @@ export interface EngineShelf {
 export function checkPin(name: string, actual: string, pinned: string | null): void {
   if (pinned === null || pinned === actual) return;
   const summary = `${code(name)} has the SHA-256 ${code(actual)}, and the engine's \`sha256\` is ${code(pinned)}.`;
-  throw new DownloadRefused(summary, `${TAMPERED_REMEDY} A new version needs its own \`sha256\`.`);
+  throw new DownloadRefused(summary, `${TAMPERED_REMEDY} A \`sha256\` fits one version on one platform.`);
 }
 
 async function mainOf(
@@ -41,6 +42,25 @@ async function mainOf(
 }
 
 /** The names are Terragrunt's, so that one release serves both tools. */
+function prefixOf({ source, type }: Pick<EngineChoice, "source" | "type">, version: string): string {
+  return `terragrunt-iac-${source.replace(/^.*\/(terragrunt-)?/, "")}_${type}_${version}`;
+}
+
+/** Whether the release's SHA256SUMS lists both, each for its own platform. */
+export async function areOneRelease(
+  found: EngineUsed,
+  recorded: EngineUsed,
+  github: OwnGitHub,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { source, version } = found;
+  if (version === null) return false;
+  const prefix = prefixOf(found, version);
+  const resource = await new GitHubReleases(source, github).files(version, signal);
+  const sums = await getText(resource(`${prefix}_SHA256SUMS`), signal);
+  return [found, recorded].every(({ platform, sha256 }) => listedSum(sums, `${prefix}_${platform}.zip`) === sha256);
+}
+
 export async function downloadEngine(
   { source, type, version: wanted, sha256: pinned }: Omit<EngineChoice, "meta">,
   { cache, github, platform }: EngineShelf,
@@ -49,7 +69,7 @@ export async function downloadEngine(
 ): Promise<Download & { version: string }> {
   const releases = new GitHubReleases(source, github);
   const version = wanted ?? (await releases.latest(signal));
-  const prefix = `terragrunt-iac-${source.replace(/^.*\/(terragrunt-)?/, "")}_${type}_${version}`;
+  const prefix = prefixOf({ source, type }, version);
   const stem = `${prefix}_${platform.os}_${platform.arch}`;
   const name = `${stem}.zip`;
   const fill = async (directory: string, scratch: string): Promise<Unpacked> => {

@@ -14,8 +14,11 @@ export interface OwnGitHub {
 const Release = z.object({ tag_name: z.string(), assets: z.array(z.object({ id: z.int(), name: z.string() })) });
 
 const REMEDY =
-  "Check the engine's `source` and `version`, and that the release has that file. " +
+  "Check the engine's `source` and `version`, which is the tag as it is spelt. " +
   "For a private repository, the operator sets `PLANLOCK_ENGINE_TOKEN`.";
+const FILE_REMEDY =
+  "Check the engine's `type`, and that it is published for this platform. " +
+  "Otherwise have its publisher repair the release, or choose another `version`.";
 
 /** One repository's releases. Without a token it asks the site, since the API allows strangers 60 requests an hour. */
 export class GitHubReleases {
@@ -48,13 +51,17 @@ export class GitHubReleases {
   async files(tag: string, signal: AbortSignal): Promise<(name: string) => Resource> {
     const release = `${code(tag)} of ${code(this.#source)}`;
     const listed = await this.#release(`tags/${encodeURIComponent(tag)}`, `Release ${release}`, signal);
+    if (listed === undefined) {
+      const url = `${this.site}/tag/${encodeURIComponent(tag)}`;
+      await locate({ url, title: `Release ${release}`, remedy: REMEDY }, signal);
+    }
     return (name) => {
-      const described = { title: `${code(name)} in release ${release}`, remedy: REMEDY };
+      const described = { title: `${code(name)} in release ${release}`, remedy: FILE_REMEDY };
       if (listed === undefined || this.#api === undefined) {
         return { ...described, url: `${this.site}/download/${encodeURIComponent(tag)}/${encodeURIComponent(name)}` };
       }
       const asset = listed.assets.find((each) => each.name === name);
-      if (asset === undefined) throw new DownloadRefused(`${described.title} is not there.`, REMEDY);
+      if (asset === undefined) throw new DownloadRefused(`${described.title} is not there.`, FILE_REMEDY);
       const { url, token } = this.#api;
       return { ...described, url: `${url}/assets/${asset.id}`, token, accept: "application/octet-stream" };
     };

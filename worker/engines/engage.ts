@@ -1,5 +1,8 @@
 import { basename, join } from "node:path";
+import { describeEngine } from "../../src/core/engine.ts";
+import { isBareModule } from "../../src/engine/program-file.ts";
 import { loadSharedEngine } from "../../src/engine/shared-engine.ts";
+import { DownloadRefused } from "../downloads/failures.ts";
 import { APPLY_GRACE_MS, GRACE_MS } from "../drivers/session.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import type { BridgeOrders } from "./bridge.ts";
@@ -28,6 +31,10 @@ export async function engage(
 
   if (used.type === "rpc") {
     const { file, needs } = "file" in found ? found : { file: await lend(found.download, place), needs: [] };
+    if (await isBareModule(file)) {
+      const summary = `The engine ${describeEngine(used)} is a module with no \`#!\` line, and its \`type\` is \`rpc\`, which needs a program.`;
+      throw new DownloadRefused(summary, "Set `type: shared` on the default branch, or make it call `serveEngine`.");
+    }
     const bridge = await bridgeTo({ type: "rpc", file, meta });
     return { used, bridge, notes, shared: null, needs: [...bridgeNeeds(), ...needs] };
   }

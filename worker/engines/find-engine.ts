@@ -3,10 +3,11 @@ import { existsSync } from "node:fs";
 import { realpath, stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { isAllowedSource } from "../../src/config/engine-source.ts";
-import type { EngineChoice, EngineUsed } from "../../src/core/engine.ts";
+import { describeEngine, type EngineChoice, type EngineUsed } from "../../src/core/engine.ts";
+import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { type Download, sha256OfFile } from "../downloads/cache.ts";
-import { checkPin, downloadEngine, type EngineShelf } from "../downloads/engines.ts";
+import { areOneRelease, checkPin, downloadEngine, type EngineShelf } from "../downloads/engines.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 
 export const MAX_COMMITTED_ENGINE_BYTES = 100 * 2 ** 20;
@@ -68,12 +69,38 @@ async function committed({ source, type, sha256: pinned }: EngineChoice, search:
 export async function findEngine(choice: EngineChoice, search: EngineSearch): Promise<FoundEngine> {
   const { source, type, meta } = choice;
   checkAllowed(source, search.allow);
+  const platform = `${search.shelf.platform.os}_${search.shelf.platform.arch}`;
   if (source.startsWith("/")) {
     const { sha256, needs } = await installed(choice);
-    return { used: { source, type, version: null, sha256 }, meta, file: source, needs };
+    return { used: { source, type, version: null, sha256, platform }, meta, file: source, needs };
   }
   const { version, ...download } = source.startsWith(".")
     ? { version: null, ...(await committed(choice, search)) }
     : await downloadEngine(choice, search.shelf, search.say, search.signal);
-  return { used: { source, type, version, sha256: download.sha256 }, meta, download };
+  return {
+    used: { source, type, version, sha256: download.sha256, ...(version !== null && { platform }) },
+    meta,
+    download,
+  };
+}
+
+/** Why the plan that `recorded` made cannot be applied through `found`, if so. */
+export async function whyNotAsPlanned(
+  found: EngineUsed | undefined,
+  recorded: EngineUsed,
+  { shelf, signal }: Pick<EngineSearch, "shelf" | "signal">,
+): Promise<Problem | undefined> {
+  if (found?.sha256 === recorded.sha256) return undefined;
+  const made = `The plan was made through the engine ${describeEngine(recorded)}`;
+  const [then, now] = [recorded.platform, found?.platform];
+  if (found === undefined || then === undefined || now === undefined || then === now) {
+    const remedy = "Nothing was applied. Comment `/plan` for a new plan.";
+    return { summary: `${made}, which has changed since.`, remedy };
+  }
+  if (await areOneRelease(found, recorded, shelf.github, signal)) return undefined;
+  return {
+    summary: `${made} on ${code(then)}. This worker is ${code(now)} and has other bytes, and no SHA256SUMS vouches for both.`,
+    remedy:
+      "Nothing was applied. Plan and apply on one platform, or use a release that has both, then comment `/plan`.",
+  };
 }

@@ -11,7 +11,7 @@ import type { RunPaths } from "../workspace/run-paths.ts";
 import { findBinary, findProgram } from "./binary.ts";
 import { engage } from "./engage.ts";
 import type { Host } from "./environment.ts";
-import { type EngineSearch, findEngine, type FoundEngine } from "./find-engine.ts";
+import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
 import { lend, toolPaths } from "./tools-directory.ts";
 import { Toolset } from "./toolset.ts";
 import { InstalledVersions } from "./versions.ts";
@@ -58,10 +58,8 @@ export class Supplies {
   async #equip(order: Order): Promise<Attempt<Toolset>> {
     const { stack, paths, recorded } = order;
     const found = await this.#engine(order);
-    if (recorded !== undefined && found?.used.sha256 !== recorded.sha256) {
-      const summary = `The plan was made through the engine ${describeEngine(recorded)}, which has changed since.`;
-      return { ...refusal(summary, "Nothing was applied. Comment `/plan` for a new plan."), unusable: true };
-    }
+    const other = recorded && (await whyNotAsPlanned(found?.used, recorded, { ...order, shelf: this.#shelf(order) }));
+    if (other !== undefined) return { ok: false, problems: [other], unusable: true };
     const binary = await this.#binary(order);
     if (!binary.ok) return binary;
     const terragrunt = stack.kind === "terragrunt" ? await this.#terragrunt(order) : null;
@@ -80,14 +78,16 @@ export class Supplies {
     return { ok: true, value: new Toolset({ ...programs, needs }, engagement) };
   }
 
-  async #engine({ stack, github, recorded, ...search }: Order): Promise<FoundEngine | undefined> {
-    const { engine } = stack.settings;
+  #shelf({ github }: Order): EngineSearch["shelf"] {
+    const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
+    return { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
+  }
+
+  async #engine(order: Order): Promise<FoundEngine | undefined> {
+    const { engine } = order.stack.settings;
     if (engine === undefined) return undefined;
-    const { environment, operator } = this.#host;
-    const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(environment);
-    const shelf = { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
-    const choice = { ...engine, version: recorded?.version ?? engine.version };
-    return findEngine(choice, { ...search, shelf, allow: operator.engines.allow });
+    const choice = { ...engine, version: order.recorded?.version ?? engine.version };
+    return findEngine(choice, { ...order, shelf: this.#shelf(order), allow: this.#host.operator.engines.allow });
   }
 
   async #binary(order: Order): Promise<Attempt<string>> {

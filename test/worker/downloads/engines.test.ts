@@ -6,6 +6,7 @@ import { startStandIn } from "../../../src/demo/github/stand-in.ts";
 import { THIS_PLATFORM } from "../../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
 import { downloadEngine } from "../../../worker/downloads/engines.ts";
+import { findEngine, whyNotAsPlanned } from "../../../worker/engines/find-engine.ts";
 import { engineRelease, PLATFORM, sha256, startMirror, zip } from "../../support/releases.ts";
 import { scratch } from "../support/bench.ts";
 
@@ -77,14 +78,16 @@ test.each([
     "has no checksum for",
   ],
   ["a release without SHA256SUMS", () => void (github.releases[0].assets = { [NAME]: ARCHIVE }), "SHA256SUMS` in"],
-  ["a version that was never released", () => ({ version: "v9" }), "answered 404"],
+  ["a version that was never released", () => ({ version: "v9" }), "Release `v9` of"],
   ["what is no archive", () => republish(Buffer.from("text")), "cannot be unpacked"],
   ["a name that leads outside", () => republish(zip({ "../../out": "" })), "cannot be unpacked"],
   ["a link", () => republish(zip({ engine: "elsewhere" }, 0o120777)), "it holds a link"],
   ["files of which none is the engine", () => republish(zip({ a: "", b: "" })), "which of its files"],
 ])("refuses %s, and leaves nothing in the cache", async (_, spoil, said) => {
   const { root, get } = await shelf();
-  await expect(get(spoil())).rejects.toMatchObject({ name: "DownloadRefused", message: expect.stringContaining(said) });
+  const refusal = await get(spoil()).catch((error) => error);
+  expect(refusal).toMatchObject({ name: "DownloadRefused", message: expect.stringContaining(said) });
+  expect(refusal.problem.remedy.includes("PLANLOCK_ENGINE_TOKEN")).toBe(said.startsWith("Release"));
   expect(await readdir(root)).toEqual([]);
 });
 
@@ -119,6 +122,27 @@ test("finds the latest release, for another platform and type, and drops `terrag
     sha256: sha256(archive),
     main: "engine.mjs",
   });
+});
+
+test("a plan is applied on another platform only while one SHA256SUMS lists both assets", async () => {
+  const sums = "terragrunt-iac-engine_rpc_v1.0.0_SHA256SUMS";
+  const [{ assets }] = github.releases;
+  const other = engineRelease("acme/engine", "v1.0.0", changed, { platform: "plan9_mips" }).assets;
+  Object.assign(assets, other, { [sums]: assets[sums] + other[sums] });
+  const { cache } = await shelf();
+  const on = (platform) => {
+    const place = { cache, github: { url: github.url }, platform };
+    return { shelf: place, allow: ["*/acme/*"], say() {}, signal: new AbortController().signal };
+  };
+  const here = on(THIS_PLATFORM);
+  const { used: recorded } = await findEngine(choice(), on({ os: "plan9", arch: "mips" }));
+  const { used } = await findEngine(choice(), here);
+  expect(await whyNotAsPlanned(used, recorded, here)).toBeUndefined();
+  expect((await whyNotAsPlanned(used, { ...recorded, platform: PLATFORM }, here)).summary).toContain("changed since");
+  assets[sums] = assets[sums].replace(recorded.sha256, "0".repeat(64));
+  expect((await whyNotAsPlanned(used, recorded, here)).summary).toContain(
+    `\`plan9_mips\`. This worker is \`${PLATFORM}\``,
+  );
 });
 
 test("a private release needs the token, which goes to the App's own GitHub and to no other host", async () => {

@@ -77,6 +77,7 @@ test("a plan fails with the reason, and never runs the binary in an engine's pla
     [{ engine: choice(at("missing"), "rpc") }, "is not a file where this stack runs"],
     [{ engine: { ...choice(at("noisy"), "rpc"), sha256: "0".repeat(64) } }, "has the SHA-256"],
     [{ engine: choice(at("noisy"), "shared") }, "The engine could not be started."],
+    [{ engine: choice(at("shared.mjs"), "rpc") }, "is a module with no `#!` line"],
     [{ binaryVersion: "1.9.0" }, "pinned to version `1.9.0`, and what ran is `tofu 1.9.1`"],
     [{ binaryVersion: "1.8.0" }, "answered 404"],
     [{ engine: choice(at("noisy"), "rpc") }, "`version` failed, because the engine printed something other than"],

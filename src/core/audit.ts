@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Counts } from "./changes.ts";
+import { EngineUsed } from "./engine.ts";
 import { Policies, PolicyResult, ProbeResult } from "./rollout.ts";
 import { Code, Package } from "./stack.ts";
 
@@ -11,6 +12,7 @@ export const Grounds = z.object({
   package: Package.nullable(),
   inputDigest: z.string(),
   binaryVersion: z.string(),
+  engine: EngineUsed.optional(),
   command: z.object({ commentId: z.number().nullable(), at: z.number(), arguments: z.array(z.string()) }),
   approvalsNeeded: z.int(),
   reviews: z.array(z.object({ id: z.number(), login: z.string(), commit: z.string().nullable(), at: z.number() })),

@@ -19,6 +19,7 @@ export function groundsOf(facts: PullFacts, stack: Stack, plan: Plan, command: C
     package: stack.settings.source,
     inputDigest: plan.binding.digest,
     binaryVersion: plan.summary.binaryVersion,
+    ...(plan.summary.engine && { engine: plan.summary.engine }),
     command: { commentId: command.commentId, at: command.at, arguments: argumentsOf(command) },
     approvalsNeeded: stack.rules.approvals,
     reviews: counted.map(({ id, login, commit, submittedAt }) => ({ id, login, commit, at: submittedAt })),

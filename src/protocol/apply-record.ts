@@ -116,6 +116,7 @@ export function applyRecord(
       digest: started?.bundleDigest ?? null,
       inputDigest: grounds?.inputDigest ?? null,
       binary: grounds?.binaryVersion ?? null,
+      ...(grounds?.engine && { engine: grounds.engine }),
       counts: (started ?? planned)?.counts ?? null,
       maxDestroy: grounds?.maxDestroy ?? null,
     },

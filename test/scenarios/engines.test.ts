@@ -67,4 +67,7 @@ test("a pull request is planned and applied through a shared engine, which is th
   expect(summaryOf(pull)).toContain("The change to `engine` for `a` takes effect after the merge.");
   expect(await applyLog(pull)).toContain("[engine] merged runs apply");
   expect(e.deployed("a")).toEqual({ x: "shared" });
+  expect(summaryOf(pull)).toContain("The change to the engine `./engines/e.mjs` takes effect after the merge.");
+  const { grounds } = (await e.audit()).find(({ kind }) => kind === "apply-started");
+  expect(grounds.engine).toMatchObject({ source: "./engines/e.mjs", sha256: expect.stringMatching(/^\w{64}$/) });
 });

@@ -1,4 +1,5 @@
 import type { Blocker } from "./blocker.ts";
+import type { Step } from "./command.ts";
 import { delays } from "./delays.ts";
 import { openSteps } from "./docket.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
@@ -46,7 +47,8 @@ export interface Assessment {
   apply: Level;
 }
 
-function report(situation: Situation, order: Order, standing: Standing, holdUp: HoldUp | undefined): StackReport {
+function report(situation: Situation, order: Order, rollout: Rollout, standing: Standing, step?: Step): StackReport {
+  const holdUp = step?.begun === false ? rollout.holdUp(standing, step) : undefined;
   const { facts, ledger } = situation;
   const { stack, status, heldBy } = standing;
   const { unlockedFrom } = stateEntry(ledger, stack.state);
@@ -76,16 +78,22 @@ function report(situation: Situation, order: Order, standing: Standing, holdUp: 
       return {
         ...plain,
         failing,
-        blockers: [...applyGate(situation, standing, plan), ...(failing ? [] : behindDeferred(order, standing))],
+        blockers: [
+          ...applyGate(situation, standing, plan),
+          ...(failing ? [] : [...behindDeferred(order, standing), ...rollout.failingAhead(standing)]),
+        ],
         allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
         mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
       };
     }
+    case "applying": {
+      if (holdUp === undefined) return plain;
+      // What would refuse it if its turn came now.
+      const unmet = standing.plan === undefined ? [] : applyGate(situation, standing, standing.plan);
+      return { ...plain, blockers: [...unmet, holdUp.blocker] };
+    }
     default:
-      return {
-        ...plain,
-        blockers: standing.health.kind === "failing" ? standing.health.blockers : holdUp ? [holdUp.blocker] : [],
-      };
+      return { ...plain, blockers: standing.health.kind === "failing" ? standing.health.blockers : [] };
   }
 }
 
@@ -135,10 +143,9 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
       const order = orderOf(current.found, all);
       const rollout = new Rollout(current.found, all);
       const steps = new Map(openSteps(situation.docket).map(({ step }) => [step.state, step]));
-      const stacks = all.map((standing) => {
-        const step = steps.get(standing.stack.state);
-        return report(situation, order, standing, step?.begun === false ? rollout.holdUp(standing, step) : undefined);
-      });
+      const stacks = all.map((standing) =>
+        report(situation, order, rollout, standing, steps.get(standing.stack.state)),
+      );
       markBehindFailures(order, stacks);
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];

@@ -45,10 +45,17 @@ export function conclude({ docket, ledger, audit }: Draft): Decision {
 }
 
 export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" | "head">): void {
-  // Checks for drift change nothing, and would bury what does.
-  if (draft.subject.kind === "branch") return;
+  // Checks for drift, which nobody asks for, change nothing, and would bury what does.
+  const ofBranch = draft.subject.kind === "branch";
+  if (ofBranch && event.actor === undefined) return;
   const pull = draft.subject.kind === "pull" ? draft.subject.number : null;
-  draft.audit.push({ v: 1, at: draft.now, pull, head: draft.docket.revision?.head ?? null, ...event });
+  draft.audit.push({
+    v: 1,
+    at: draft.now,
+    pull,
+    head: ofBranch ? null : (draft.docket.revision?.head ?? null),
+    ...event,
+  });
 }
 
 export function editEntry(draft: Draft, state: string): Entry {

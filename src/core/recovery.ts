@@ -95,6 +95,6 @@ export function failedProbe(stackId: string, runId: string, { url, attempts, see
   return {
     code: "probe-failed",
     summary: `The probe of ${code(shorten(url, 300))} failed${attempts > 1 ? ` in ${plural(attempts, "attempt")}` : ""}: ${seen}`,
-    remedy: `Comment ${typed("probe", stackId)} to try it again, or push a fix. ${readTheLog(runId)}`,
+    remedy: `Comment ${typed("probe", stackId)} to try it again, or push a fix to the stack. \`probes\` itself changes only by a pull request of its own. ${readTheLog(runId)}`,
   };
 }

@@ -31,7 +31,7 @@ export function unknownStack(name: string, ids: readonly string[], among: string
   };
 }
 
-function directoryOf(id: string): string {
+export function directoryOf(id: string): string {
   return id.replace(/@[^@/]*$/, "");
 }
 

@@ -2,6 +2,7 @@ import type { Blocker } from "./blocker.ts";
 import type { Step } from "./command.ts";
 import type { Discovery } from "./discovery.ts";
 import { nearest, prerequisites, type Edges } from "./graph.ts";
+import { directoryOf } from "./selection.ts";
 import type { Stack } from "./stack.ts";
 import { isSettled, type Standing } from "./standing.ts";
 import { typed } from "./syntax.ts";
@@ -14,16 +15,23 @@ export interface HoldUp {
   blocker: Blocker;
 }
 
-function isEarlier({ path, rules }: Stack, than: Stack): boolean {
-  return path === than.path && (rules.wave?.index ?? Infinity) < (than.rules.wave?.index ?? -Infinity);
+/** Waves are the default branch's, so a target that moves away still goes out with those that it left. */
+function groupOf({ path, rules }: Stack): string {
+  return rules.knownAs === null ? path : directoryOf(rules.knownAs);
+}
+
+function isEarlier(stack: Stack, than: Stack): boolean {
+  const [own, other] = [stack.rules.wave?.index ?? Infinity, than.rules.wave?.index ?? -Infinity];
+  return own < other && groupOf(stack) === groupOf(than);
 }
 
 /** Adds the order of waves, through one node for each wave rather than an edge for each pair of targets. */
 export function withWaves(edges: Edges, stacks: readonly Stack[]): Edges {
   const all = new Map([...edges].map(([state, before]) => [state, [...before]]));
-  for (const { path, state, rules } of stacks) {
+  for (const stack of stacks) {
+    const { state, rules } = stack;
     if (rules.wave === null) continue;
-    const node = (index: number): string => `${index} ${path}`;
+    const node = (index: number): string => `${index} ${groupOf(stack)}`;
     for (let index = 0; index <= rules.wave.index; index++)
       if (!all.has(node(index))) all.set(node(index), index === 0 ? [] : [node(index - 1)]);
     all.get(node(rules.wave.index))?.push(state);
@@ -44,7 +52,10 @@ function stop(summary: string): HoldUp {
 }
 
 function wait(summary: string): HoldUp {
-  return { kind: "wait", blocker: { code: "waiting", summary, remedy: "It then goes on by itself." } };
+  return {
+    kind: "wait",
+    blocker: { code: "waiting", summary, remedy: "It then goes on by itself, if nothing else stands in the way." },
+  };
 }
 
 /** The affected stacks, seen as a rollout. */
@@ -73,12 +84,18 @@ export class Rollout {
     return nearest(this.#edges, stack.state, isWatched).flatMap((state) => this.at(state) ?? []);
   }
 
+  failingAhead(standing: Standing): Blocker[] {
+    const ahead = [...this.earlierWaves(standing), ...this.watchedUpstreams(standing)];
+    const failing = [...new Set(ahead)].filter(({ health }) => health.kind === "failing");
+    return failing.length === 0 ? [] : [stop(`It goes after ${idsOf(failing)}, where a probe is failing.`).blocker];
+  }
+
   /** An upstream must have passed its probes. An earlier wave must also have baked. */
   holdUp(standing: Standing, step: Step): HoldUp | undefined {
     const earlier = this.earlierWaves(standing);
     const ahead = [...earlier, ...this.watchedUpstreams(standing)];
-    const failing = ahead.filter(({ health }) => health.kind === "failing");
-    if (failing.length > 0) return stop(`It goes after ${idsOf(failing)}, where a probe is failing.`);
+    const [blocker] = this.failingAhead(standing);
+    if (blocker !== undefined) return { kind: "stop", blocker };
     const open = earlier.filter((each) => !isSettled(each));
     const left = open.filter(({ status }) => status.kind !== "applying" && status.kind !== "planning");
     if (left.length > 0) return stop(`Its wave goes after ${idsOf(left)}, which was not applied.`);

@@ -38,7 +38,7 @@ function plannedLabel(report: StackReport, pullBlocked: boolean): string {
   if (report.failing) return "⛔ Blocked";
   if (report.previewOnly) return "👀 Preview";
   if (report.freezes.length > 0) return "❄️ Frozen";
-  if (has(report, "behind-failure")) return "⏸️ Planned; goes after a blocked stack";
+  if (has(report, "behind-failure") || has(report, "stopped")) return "⏸️ Planned; goes after a blocked stack";
   if (report.later) return "⏭️ Planned; goes after a deferred stack";
   return report.blockers.length > 0 || pullBlocked ? "⏳ Needs approval" : "🟢 Ready to apply";
 }

@@ -109,7 +109,11 @@ test("/cancel drops queued plans and interrupts running ones, until /plan", asyn
 test("/cancel interrupts an apply once, so that its state is saved and unlocked, and stops those after it", async () => {
   const e = await estate(it);
   const turnstile = await createTurnstile("slow", "depends_on = [terraform_data.x]");
-  const pull = await e.open({ ...e.stack("a", value("x", 1), turnstile.code), ...e.stack("b", value("x", 1)) });
+  const pull = await e.open({
+    ...e.stack("a", value("x", 1), turnstile.code),
+    ...e.stack("b", value("x", 1)),
+    "planlock.yml": "stacks: [{path: b, depends_on: [a]}]\n",
+  });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
   await turnstile.entered();

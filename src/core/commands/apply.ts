@@ -11,7 +11,7 @@ import { select } from "../selection.ts";
 import type { Situation } from "../situation.ts";
 import { isSettled, standings, type Standing } from "../standing.ts";
 import { takeHolds } from "../steps/holds.ts";
-import { probeAgain } from "../steps/probes.ts";
+import { probeAgain, watchOver } from "../steps/probes.ts";
 import { code, shorten, some } from "../text.ts";
 import { Rollout } from "../waves.ts";
 
@@ -43,7 +43,11 @@ function stackBlockers(situation: Situation, standing: Standing, command: Comman
       return onStack(stack.id, status.blockers);
     case "applying":
       return onStack(stack.id, [
-        { code: "already-applying", summary: "It is being applied already.", remedy: "Wait for the result." },
+        {
+          code: "already-applying",
+          summary: "An earlier `/apply` is still under way for it.",
+          remedy: "The summary comment says what that is waiting for, such as `/promote`.",
+        },
       ]);
     default:
       return [];
@@ -137,11 +141,9 @@ export function apply(
   takeHolds(draft, draft.facts.number, command, toHold);
   // What these stacks go after may have been probed long ago, or have recovered since.
   const rollout = new Rollout(found, all);
-  probeAgain(draft, [
-    ...new Set([
-      ...failing,
-      ...going.flatMap((each) => [...rollout.earlierWaves(each), ...rollout.watchedUpstreams(each)]),
-    ]),
-  ]);
+  const earlier = new Set(going.flatMap((each) => rollout.earlierWaves(each)));
+  probeAgain(draft, [...new Set([...failing, ...earlier, ...going.flatMap((each) => rollout.watchedUpstreams(each))])]);
+  // An earlier wave with no changes may have got this very change from elsewhere, and never have been probed.
+  for (const { stack, status } of earlier) if (status.kind === "no-changes") watchOver(draft, stack.state);
   return { kind: "applying", steps: stepsFor(order, going), later: later.map(({ stack }) => stack.id), marked: false };
 }

@@ -36,7 +36,13 @@ export function promote(
     const holdUp = standing && byWritingOrder(apply, command) < 0 ? rollout.holdUp(standing, step) : undefined;
     return standing === undefined || holdUp === undefined ? [] : { step, standing, holdUp };
   });
-  const waiting = held.filter(({ holdUp }) => holdUp.kind === "promote");
+  // A webhook can come late, and a command written during a bake was not meant for what the bake then showed.
+  const bakedBefore = ({ stack }: Standing): boolean =>
+    (draft.docket.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
+    command.at + CLOCK_SLACK_MS;
+  const waiting = held.filter(
+    ({ holdUp, standing }) => holdUp.kind === "promote" && rollout.earlierWaves(standing).every(bakedBefore),
+  );
   if (waiting.length === 0 && blockers.length === 0) {
     const remedy = held.length > 0 ? "Comment it again when the summary comment asks for it." : "`/apply` comes first.";
     const early = held.flatMap(({ step, holdUp }) => onStack(step.stackId, [holdUp.blocker]));

@@ -89,7 +89,7 @@ export function notFrozen(spells: readonly Spell[]): Blocker[] {
     return {
       code: "frozen",
       summary: `The freeze ${code(name)} stops applies until ${end}${reason === undefined ? "" : `: ${reason}`}`,
-      remedy: `Comment \`/apply\` after that, or have an admin comment ${typed("override-freeze", "REASON")} first. ${lift}`,
+      remedy: `Give the command after that, or have an admin comment ${typed("override-freeze", "REASON")} first. ${lift}`,
     };
   });
 }

@@ -1,6 +1,6 @@
 import type { Blocker } from "../blocker.ts";
 import { audit, dropRuns, editEntry, queueRun, type Draft } from "../draft.ts";
-import { currentWatch, probesOf } from "../health.ts";
+import { currentWatch, probesOf, type Watch } from "../health.ts";
 import { stateEntry } from "../ledger.ts";
 import { hashOf } from "../readings.ts";
 import { failedProbe } from "../recovery.ts";
@@ -8,14 +8,18 @@ import type { ProbeResult } from "../rollout.ts";
 import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
 import type { Standing } from "../standing.ts";
 
+export function watchOver(draft: Draft, state: string): Watch {
+  const { starts } = stateEntry(draft.ledger, state);
+  const begun = { starts, since: draft.now, verdict: null, again: false };
+  return (editEntry(draft, state).watch = currentWatch(draft.docket, state, starts) ?? begun);
+}
+
 /** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
 export function wantProbes(draft: Draft, all: readonly Standing[]): void {
-  const { docket, ledger, now } = draft;
+  const { docket } = draft;
   const wanted = new Map<string | undefined, TaskOf<"probe">>();
   for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
-    const { starts } = stateEntry(ledger, stack.state);
-    if (currentWatch(docket, stack.state, starts) === undefined)
-      editEntry(draft, stack.state).watch = { starts, since: now, verdict: null, again: false };
+    const { starts } = watchOver(draft, stack.state);
     if (health.kind === "probing") wanted.set(stack.state, { kind: "probe", stack, starts });
   }
   const serves = (run: Run): boolean => {

@@ -97,6 +97,9 @@ test("a manual wave waits for `/promote`, which counts only then and probes the 
   expect(codes(e.command(pull, "/promote").blockers)).toEqual(["nothing-to-promote", "waiting"]);
   wait(BAKE_MS);
   expect([e.starts, checks(pull)[1]]).toEqual([["web@eu"], "action-required"]);
+  e.ledger.freezes.push({ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: e.world.now + 1 } });
+  e.settle();
+  expect(codes(reasons(pull, "web@us"))).toEqual(["frozen", "needs-promotion"]);
   expect(codes(e.command(pull, "/promote", "reader").blockers)).toEqual(["no-write-access"]);
   e.probed = [];
   e.command(pull, "/promote");
@@ -113,6 +116,36 @@ test("a plan that expires while it waits is made again, and goes on only if it i
   e.command(pull, "/promote");
   expect([e.plans.size - before, results(pull.answers[id])]).toEqual([2, ["applied", "applied", "plan-void"]]);
   expect(codes(e.command(pull, "/apply").blockers)).toEqual(["needs-approval"]);
+});
+
+test("a target that moves to another directory still waits for its canary", () => {
+  const { e, pull } = rollout();
+  e.world.rules["elsewhere@us"] = { ...e.world.rules["web@us"], knownAs: "web@us" };
+  e.world.push(pull, { "web@eu": {}, "elsewhere@us": {} });
+  e.settle();
+  e.apply(pull);
+  expect(e.starts).toEqual(["web@eu"]);
+});
+
+test("a canary that has the change from elsewhere is probed before the next wave", () => {
+  const { e, pull } = rollout();
+  e.live["web@eu"] = e.resultOf({}, {});
+  e.failing.add("probe web@eu");
+  e.command(pull, "/plan");
+  expect([results(e.apply(pull)), e.starts]).toEqual([["stopped", "stopped"], []]);
+  expect(codes(reasons(pull, "web@us"))).toEqual(["stopped"]);
+});
+
+test("a `/promote` written during the bake does not count when it arrives after", () => {
+  const { e, pull, wait, start } = rollout({ manual: true });
+  start();
+  wait(0);
+  const id = e.comment(pull, "/promote");
+  const [late] = e.inboxes.get(pull).splice(0);
+  wait(BAKE_MS);
+  e.deliver(pull, late);
+  e.settle();
+  expect([pull.answers[id].kind, e.starts]).toEqual(["refused", ["web@eu"]]);
 });
 
 test("waves that contradict the graph are refused", () => {

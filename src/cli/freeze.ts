@@ -2,9 +2,10 @@ import { z } from "zod";
 import { duration, list } from "../config/fields.ts";
 import { stackPattern } from "../config/layer-fields.ts";
 import type { Checked } from "../core/problem.ts";
-import { moment, printable, some } from "../core/text.ts";
+import { code, moment, printable, some } from "../core/text.ts";
 import { FreezesReply, type FreezeOrder } from "../protocol/freezes.ts";
 import { chooseRepository, get, post, printJson, printTable, refusal } from "./api.ts";
+import { findReach, splitPatterns, trailingRepository } from "./freeze-scope.ts";
 import { printNotes, refuse } from "./problems.ts";
 
 export interface FreezeOptions {
@@ -36,7 +37,7 @@ function orderOf(options: FreezeOptions): Checked<FreezeOrder | null> {
       value: lift === undefined ? null : { kind: "lift", by, name: lift === true ? DEFAULT_NAME : lift },
     };
   }
-  const scope = Scope.safeParse(options);
+  const scope = Scope.safeParse({ ...options, stacks: options.stacks?.flatMap(splitPatterns) });
   if (!scope.success) {
     const [issue] = scope.error.issues;
     return refusal(`\`--${String(issue?.path[0])}\` is not valid, so nothing was frozen.`, issue?.message ?? "");
@@ -47,12 +48,32 @@ function orderOf(options: FreezeOptions): Checked<FreezeOrder | null> {
   return { ok: true, value: { kind: "set", by, name: name ?? DEFAULT_NAME, reason, stacks, forMs } };
 }
 
+/** The freeze is on by now, whatever this finds. */
+async function reportReach(repository: string, name: string, stacks: string[], json: boolean): Promise<number> {
+  const reach =
+    stacks.length === 0
+      ? { summary: `The freeze ${code(name)} covers every stack.`, slips: [] }
+      : await findReach(repository, name, stacks);
+  if (Array.isArray(reach)) {
+    const summary = `The freeze ${code(name)} is on, but Planlock could not check that \`--stacks\` matches any stack.`;
+    printNotes([{ summary, remedy: "Check the spelling, or freeze without `--stacks` to cover them all." }, ...reach]);
+    return 0;
+  }
+  (json ? process.stderr : process.stdout).write(`${printable(reach.summary)}\n`);
+  return reach.slips.length > 0 ? refuse(reach.slips) : 0;
+}
+
 export async function runFreeze(named: string | undefined, options: FreezeOptions): Promise<number> {
   // No freeze has a slash in its name, so `--lift OWNER/REPO` names the repository.
   if (named === undefined && typeof options.lift === "string" && options.lift.includes("/"))
     return runFreeze(options.lift, { ...options, lift: true });
   const order = orderOf(options);
   if (!order.ok) return refuse(order.problems);
+  const trailing = named === undefined ? await trailingRepository(options.stacks ?? []) : undefined;
+  if (trailing !== undefined) {
+    printNotes([{ summary: `${code(trailing)} is taken as the repository, and not as a stack.`, remedy: "" }]);
+    return runFreeze(trailing, { ...options, stacks: options.stacks?.slice(0, -1) });
+  }
   const repository = await chooseRepository(named);
   if (!repository.ok) return refuse(repository.problems);
   const path = `/repos/${repository.value}/freezes`;
@@ -80,14 +101,15 @@ export async function runFreeze(named: string | undefined, options: FreezeOption
       name,
       stacks.join(", ") || "all",
       moment(from),
-      until === null ? "lifted" : moment(until),
+      until === null ? "someone lifts it" : moment(until),
       reason,
     ]);
     printTable([`Freeze in ${printable(repository.value)}`, "Stacks", "From", "Until", "Reason"], rows);
   }
-  if (order.value?.kind === "set" && running.length > 0) {
+  if (order.value?.kind !== "set") return 0;
+  if (running.length > 0) {
     const summary = `An apply that has started goes on: ${some(running)}.`;
     printNotes([{ summary, remedy: "Comment `/cancel` on its pull request to interrupt it." }]);
   }
-  return 0;
+  return reportReach(repository.value, order.value.name, order.value.stacks, options.json);
 }

@@ -16,13 +16,17 @@ function isWaiting({ finding, checking }: InventoryReply, check: boolean): boole
   return finding || (check && checking > 0);
 }
 
-async function awaitInventory(repository: string, check: boolean): Promise<Checked<InventoryReply>> {
+export async function awaitInventory(
+  repository: string,
+  check: boolean,
+  withinMs: number,
+): Promise<Checked<InventoryReply>> {
   const path = `/repos/${repository}/inventory`;
   const began = Date.now();
   let reply = await post(path, { check }, InventoryReply);
   while (reply.ok && isWaiting(reply.value, check) && reply.value.stalled.length === 0) {
     const waited = Date.now() - began;
-    if (waited > (check ? CHECK_WITHIN_MS : FIND_WITHIN_MS)) break;
+    if (waited > withinMs) break;
     await sleep(Math.min(200 + waited / 10, MAX_PAUSE_MS));
     reply = await get(path, InventoryReply);
   }
@@ -84,7 +88,7 @@ function notesOn({ stacks, issue, fault }: InventoryReply): Problem[] {
 }
 
 /** Why the list may lack stacks or results. */
-function gapsIn(reply: InventoryReply, check: boolean): Problem[] {
+export function gapsIn(reply: InventoryReply, check: boolean): Problem[] {
   if (reply.fault !== null)
     return [
       {
@@ -111,7 +115,7 @@ export async function runInventory(
 ): Promise<number> {
   const repository = await chooseRepository(named);
   if (!repository.ok) return refuse(repository.problems);
-  const reply = await awaitInventory(repository.value, options.check);
+  const reply = await awaitInventory(repository.value, options.check, options.check ? CHECK_WITHIN_MS : FIND_WITHIN_MS);
   if (!reply.ok) return refuse(reply.problems);
   const { commit, stacks, issue } = reply.value;
   const gaps = gapsIn(reply.value, options.check);

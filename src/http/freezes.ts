@@ -3,6 +3,7 @@ import { inForce, liftFreeze, setFreeze } from "../core/incidents.ts";
 import { allHolds, type Ledger } from "../core/ledger.ts";
 import type { Freeze } from "../core/rollout.ts";
 import { branchSubject } from "../core/subject.ts";
+import { some } from "../core/text.ts";
 import { FreezeOrder, type FreezesReply } from "../protocol/freezes.ts";
 import { ensureLedger } from "../workflows/rebuild-holds.ts";
 import { admit, type Services } from "../workflows/services.ts";
@@ -42,7 +43,11 @@ export function freezeRoutes(services: Services): Hono {
             ? setFreeze(records, freezeOf(order, now), order.by, now)
             : liftFreeze(records, order.name, order.by, now),
         );
-        return refusal === undefined ? context.json(replyFor(ledger)) : context.json({ error: refusal }, 409);
+        const reply = replyFor(ledger);
+        if (refusal === undefined) return context.json(reply);
+        const on = order.kind === "lift" ? reply.freezes.map(({ name }) => name) : [];
+        const others = on.length === 0 ? "" : ` Still on: ${some(on)}. Lift each with \`--lift NAME\`.`;
+        return context.json({ error: refusal + others }, 409);
       }),
     );
 }

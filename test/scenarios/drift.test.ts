@@ -109,4 +109,9 @@ test("a repository with no schedule costs a look at planlock.yml, until its inve
 
   expect((await inventory(e)).stacks).toMatchObject([{ id: "a", onDefaultBranch: true, applied: null, drift: null }]);
   expect(await it.redis.ttl(`planlock:docket:${e.repo.id}:branch`)).toBeGreaterThan(0);
+
+  const frozen = await it.cli(["freeze", "--reason", "Outage", "--name", "db", "--stacks", "a,aa", e.fullName]);
+  expect(frozen.stdout).toMatch(/db +\| a, aa +\|.*someone lifts it[^]*covers 1 stack: `a`/);
+  expect([frozen.exitCode, frozen.stderr]).toEqual([1, expect.stringMatching(/`aa` matches no stack[^]*mean `a`/)]);
+  expect((await it.cli(["freeze", e.fullName, "--lift"])).stderr).toContain("Still on: `db`.");
 });

@@ -57,7 +57,11 @@ export function spellKey({ freeze, incident, from }: Spell): string {
 }
 
 /** A directory covers its targets and all below it, under their present names and those on the default branch. */
-function coverage({ stacks }: Freeze): (stack: Stack) => boolean {
+export function coverage({
+  stacks,
+}: Pick<Freeze, "stacks">): (
+  stack: Pick<Stack, "id" | "path"> & { rules: Pick<Stack["rules"], "knownAs"> },
+) => boolean {
   if (stacks.length === 0) return () => true;
   const matches = picomatch(
     stacks.flatMap((pattern) => [pattern, `${pattern}/**`]),

@@ -84,7 +84,7 @@ export async function compare(question: Question, context: Context): Promise<Che
   const notes = [
     ...(editsConfig && later?.ok ? settingNotes(change, later.value.established, file) : []),
     ...(editsConfig || stacks.some((stack) => stack.removed) ? unmatchedNotes(change.merged, file) : []),
-    ...policyNotes(change, editsConfig, file),
+    ...policyNotes(change, roots, editsConfig, file),
     ...moveNotes(change, authority.value, file),
     ...limitNotes(change, roots, authority.value, file),
     ...strayNotes(change, unclaimed),

@@ -111,3 +111,11 @@ test("a wave, a freeze or a policy that leads to nothing gets a note", async () 
     "No target is in the wave `first`.",
   ]);
 });
+
+test("an empty wave is noted on each change to its directory, though another has a wave of that name", async () => {
+  const typo =
+    '  - {path: dns, workspace: "{target}", targets: [a], waves: [{name: canary, match: {target: b}}, rest]}';
+  const notesOn = async (path) => (await answer({ ...BEFORE, ...config(TARGETS, typo) }, { [path]: "" })).notes;
+  expect(await notesOn("dns/more.tf")).toMatchObject([{ summary: "No target is in the wave `canary`." }]);
+  expect(await notesOn("net/more.tf")).toEqual([]);
+});

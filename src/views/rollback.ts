@@ -1,10 +1,10 @@
 import type { Problem } from "../core/problem.ts";
 import type { Package } from "../core/stack.ts";
-import { code } from "../core/text.ts";
+import { code, shorten } from "../core/text.ts";
 import type { AppliedVersion } from "../core/versions.ts";
 import { boundedList, paragraphs, prose } from "./markdown.ts";
 
-const SECTION_BYTES = 12_000;
+const SECTION_BYTES = 10_000;
 
 /** What a rollback's branch changes. It names files and settings, and no values. */
 export interface Restoration {
@@ -13,6 +13,8 @@ export interface Restoration {
   settings: string[];
   /** The other stacks that it touches. A `sibling` is another target of the same directory. */
   others: { id: string; reason: string; direct: boolean; removed: boolean; sibling: boolean }[];
+  /** The commits that it takes back in whole or part, besides the present version's own. Newest first. */
+  undone: { sha: string; subject: string }[];
   notes: Problem[];
 }
 
@@ -44,7 +46,7 @@ export function rollbackTitle({ name, previous, pull }: Versions): string {
 /** Each a heading and its lines, as plain messages, for both the terminal and the pull request. */
 export function rollbackSections(versions: Versions, restoration: Restoration): [string, string[]][] {
   const { name, current, previous, pull } = versions;
-  const { files, settings, others, notes } = restoration;
+  const { files, settings, others, undone, notes } = restoration;
   const before = `commit ${code(versions.code.base.slice(0, 7))}, the base that #${pull} was applied onto`;
   const touched = (all: Restoration["others"]): string[] =>
     all.map(({ id, reason, removed, direct }) => {
@@ -55,6 +57,10 @@ export function rollbackSections(versions: Versions, restoration: Restoration): 
     [`This rolls back ${code(name)}:`, [`from ${described(current)}`, `to ${previous ? described(previous) : before}`]],
     ["Files:", files.map(({ path, deleted }) => `${code(path)}${deleted ? " is deleted" : ""}`)],
     ["Settings:", settings.map(code)],
+    [
+      `Besides #${current.pull}, it also undoes what these commits changed in them:`,
+      undone.map(({ sha, subject }) => `${code(sha.slice(0, 7))} ${code(shorten(subject, 100))}`),
+    ],
     [
       "It also changes its sibling targets, which share those inputs:",
       touched(others.filter(({ sibling }) => sibling)),

@@ -15,15 +15,27 @@ import { gitTree } from "../../worker/discovery/tree.ts";
 const backend = (key) => `terraform {\n  backend "s3" {\n    bucket = "b"\n    key = "${key}"\n  }\n}\n`;
 const call = (name) => `module "${name}" {\n  source = "../modules/${name}"\n}\n`;
 
-/** Commits `old`, then `since`, and rolls `name` back to the first. */
-async function rolledBack(old, since, name, { stackId = name, removed = false, listed = [] } = {}) {
+/** Commits `old`, any `earlier`, the applied `since` and any `later`, and rolls `name` back to the first. */
+async function rolledBack(
+  old,
+  since,
+  name,
+  { stackId = name, removed = false, listed = [], earlier = {}, later = {} } = {},
+) {
   const directory = mkdtempSync(join(tmpdir(), "planlock-restore-"));
   onTestFinished(() => rmSync(directory, { recursive: true }));
   const store = new GitStore(directory);
   await store.create("main");
   const authorship = { author: "author", message: "Change", at: 1000 };
   const first = await store.commit(undefined, old, authorship);
-  const tip = await store.commit(first, since, authorship);
+  const onto = async (parent, commits) => {
+    for (const [message, files] of Object.entries(commits))
+      parent = await store.commit(parent, files, { ...authorship, message });
+    return parent;
+  };
+  const base = await onto(first, earlier);
+  const head = await onto(base, { Change: since });
+  const tip = await onto(head, later);
   execFileSync("git", ["remote", "add", "origin", "git@example.com:acme/infra.git"], { cwd: directory });
   const { value: clone } = await Clone.open(directory, "acme/infra");
   const code = { rules: first.sha, base: first.sha, head: null };
@@ -38,13 +50,13 @@ async function rolledBack(old, since, name, { stackId = name, removed = false, l
   const lists = (await find([])).stacks.flatMap(({ links }) => links.targetsFrom ?? []);
   const found = await find(lists.map(({ states: [upstream], output }) => ({ state: upstream, output, names: listed })));
   const { state = "0".repeat(16), path = name } = found.stacks.find(({ id }) => id === stackId) ?? {};
-  const current = { stackId, state, path, removed };
+  const current = { stackId, state, path, removed, code: { base: base.sha, head: head.sha } };
   const rollback = { name, current, previous: null, code, pull: 1, tip: tip.sha, limits: DEFAULT_LIMITS };
   const result = await restore(clone, rollback, "acme/infra");
   if (!result.ok) return { problem: result.problems[0].summary };
-  const { tree, files, others } = result.value;
+  const { tree, files, others, undone } = result.value;
   const changed = files.map((file) => (file.deleted ? `-${file.path}` : file.path));
-  return { changed, others, read: (file) => store.readFile(tree, file) };
+  return { changed, others, undone: undone.map(({ subject }) => subject), read: (file) => store.readFile(tree, file) };
 }
 
 test("modules and read files go back, and what was added since goes unless another stack needs it", async () => {
@@ -95,6 +107,19 @@ test("a target leaves its sibling's variable file, and says that it shares a set
   expect(changed).toEqual(["app/eu.tfvars", "planlock.yml"]);
   expect(await read("planlock.yml")).toBe(targets(1));
   expect(others).toMatchObject([{ id: "app@us", sibling: true }]);
+});
+
+test("it names the other commits whose work it takes back", async () => {
+  const { undone } = await rolledBack(twoTargets, sized(2), "app@eu", {
+    earlier: { "Add a file": { "app/notes.tf": "# why" } },
+    later: {
+      "Change a rule": { "planlock.yml": `${targets(2)}approvals: 2\r\n` },
+      "Change the sibling": { "app/us.tfvars": "n = 3" },
+      "Change the setting": { "planlock.yml": targets(3) },
+      "Add a comment": { "app/eu.tfvars": "n = 2 # why" },
+    },
+  });
+  expect(undone).toEqual(["Add a comment", "Change the setting", "Add a file"]);
 });
 
 test("a directory stands for all its targets", async () => {

@@ -30,6 +30,7 @@ test("a rollback restores the previous applied version, through a pull request o
   await infra.repo.deleteBranch("change-2");
   expect(infra.deployed("app")).toEqual({ size: "large", extra: "x" });
 
+  await infra.repo.commit("main", { "app/notes.tf": "# Never applied.\n" });
   await writeFile(join(operator.cwd, "app/main.tf"), "unsaved work");
   const look = () => Promise.all([operator.git("status", "--porcelain=v2", "--branch"), operator.git("branch")]);
   const before = await look();
@@ -52,6 +53,8 @@ test("a rollback restores the previous applied version, through a pull request o
   expect(stdout).toMatch(/from commit .* by #2 .*\n {2}to commit .* by #1 /);
   expect(stdout).toContain("`app/extra.tf` is deleted");
   expect(stdout).toContain("It touches no other stack.");
+  expect(stdout).toMatch(/Besides #2, it also undoes .*\n {2}`\w{7}` .*\nIt touches/);
+  expect(pull.description.body).toContain("it also undoes");
   expect(pull.number).toBe(3);
   expect(pull.description).toMatchObject({ author: "colleague", title: "Roll back app to #1" });
   expect(pull.description.body).not.toMatch(/small|large/);

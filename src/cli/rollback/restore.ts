@@ -16,7 +16,8 @@ import type { Restoration } from "../../views/rollback.ts";
 import { refusal } from "../api.ts";
 import type { Clone } from "./clone.ts";
 import { filesOf, unread } from "./files.ts";
-import { restoreSettings, type RestoredSettings, type SettingsFile } from "./settings.ts";
+import { restoreSettings, settingValues, type RestoredSettings, type SettingsFile } from "./settings.ts";
+import { alsoUndone, type PartsOf } from "./undone.ts";
 
 interface Work {
   clone: Clone;
@@ -106,6 +107,15 @@ async function restoreFiles(
   }
 }
 
+/** A file goes back whole, but planlock.yml only by the settings that are restored. */
+function restoredParts({ git }: Clone, file: string, roots: readonly Root[], settings: readonly string[]): PartsOf {
+  return async (path, blob) => {
+    if (path !== file) return new Map([["", blob]]);
+    const text = blob === null ? "" : decodeText(await git.bytes(["cat-file", "blob", blob]));
+    return settingValues(text, file, roots, settings);
+  };
+}
+
 async function notesOn(old: Survey, roots: readonly Root[], { left }: RestoredSettings): Promise<Problem[]> {
   const notes: Problem[] = [];
   if (left.length > 0)
@@ -170,6 +180,13 @@ export async function restore(clone: Clone, rollback: Rollback, repository: stri
       sibling: path === rollback.current.path,
     }));
   const files = changedPaths(base, merged).map((path) => ({ path, deleted: !merged.entries.has(path) }));
-  const value = { tree: restored.value.id, files, settings: settings.restored, others };
+  const parts = restoredParts(clone, present.own.file, roots, settings.restored);
+  const undone = await alsoUndone(clone, rollback, restored.value.id, parts);
+  if ((await clone.git.text(["rev-parse", "--is-shallow-repository"])) === "true")
+    notes.push({
+      summary: "The clone is shallow, so this may undo commits that are not named.",
+      remedy: "`git fetch --unshallow` lets it name them all.",
+    });
+  const value = { tree: restored.value.id, files, settings: settings.restored, others, undone };
   return { ok: true, value: { ...value, notes: [...notes, ...answer.value.notes] } };
 }

@@ -138,6 +138,23 @@ function differing(file: SettingsFile, old: SettingsFile, place: Place): Path[] 
     .filter((steps) => !isDeepStrictEqual(effective(file, place, steps), effective(old, place, steps)));
 }
 
+/** The values that a text gives these stacks, for settings named as in `restored`. A broken text gives none. */
+export function settingValues(
+  text: string,
+  file: string,
+  places: readonly Place[],
+  names: readonly string[],
+): Map<string, string> {
+  const parsed = parseConfig(text, file);
+  const config = parsed.ok ? new Config(parsed.value, file, text) : undefined;
+  const valueOf = (place: Place, name: string): unknown => {
+    if (config === undefined) return undefined;
+    if (name === "targets") return config.keysFor(place.path).targets?.find((each) => each.name === place.target?.name);
+    return effective({ text, config }, place, name.split(/\.(.*)/s, 2));
+  };
+  return new Map(names.map((name) => [name, JSON.stringify(places.map((place) => valueOf(place, name)))]));
+}
+
 export interface RestoredSettings {
   file: SettingsFile;
   /** Such as `vars.size`. */

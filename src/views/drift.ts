@@ -9,12 +9,30 @@ const TABLE_BYTES = 15_000;
 const REASON_BYTES = 10_000;
 const DETAIL_BYTES = 30_000;
 const STACK_BYTES = 4000;
+const HOLD_BYTES = 5000;
+
+const HOLD_REMARKS = { held: "", orphaned: " (closed)", diverged: " (merged, diverged)" };
 
 function rowOf({ stackId, verdict, heldBy }: Finding): Row {
   const counts = verdict?.kind === "drifted" ? verdict.counts : null;
   const word = verdict === null ? "Not checked yet" : counts === null ? "❓ Unknown" : "⚠️ Drifted";
-  const remarks = [...(counts ? otherCounts(counts) : []), ...(heldBy === null ? [] : [`held by #${heldBy}`])];
+  const remarks = [
+    ...(counts ? otherCounts(counts) : []),
+    ...(heldBy === null ? [] : [`held by #${heldBy.pull}${HOLD_REMARKS[heldBy.status]}`]),
+  ];
   return { id: stackId, counts, status: [word, ...remarks].join(", ") };
+}
+
+/** These holds never end by themselves. */
+function stuckHold({ stackId, heldBy }: Finding): string[] {
+  if (heldBy === null || heldBy.status === "held") return [];
+  const holder = `#${heldBy.pull}`;
+  const unlock = `a maintainer can comment ${typed("unlock", heldBy.stackId)} on ${holder}`;
+  const advice =
+    heldBy.status === "orphaned"
+      ? `${holder} applied it and was closed. Reopen and merge it, or ${unlock}.`
+      : `${holder} merged, and the branch may lack what it applied. Once someone has compared the two, ${unlock}.`;
+  return [prose(`${code(shorten(stackId, 300))}: ${advice}`)];
 }
 
 function details(findings: readonly Finding[]): string {
@@ -43,6 +61,7 @@ export function driftIssue(report: DriftReport): { title: string; body: string }
   const reasons = findings.flatMap(({ stackId, verdict }) =>
     verdict?.kind === "unknown" ? prose(`${code(shorten(stackId, 300))}: ${verdict.reason}`) : [],
   );
+  const stuck = findings.flatMap(stuckHold);
   const example = drifted.find(({ stackId }) => stackId.length <= 300)?.stackId ?? "STACK";
   const body = paragraphs(
     fault === null
@@ -57,6 +76,12 @@ export function driftIssue(report: DriftReport): { title: string; body: string }
     ),
     details(findings),
     reasons.length === 0 ? "" : paragraphs("These could not be checked:", boundedList(reasons, REASON_BYTES, "stack")),
+    stuck.length === 0
+      ? ""
+      : paragraphs(
+          "These stay held, and are neither checked nor applied, until someone acts:",
+          boundedList(stuck, HOLD_BYTES, "stack"),
+        ),
     `To repair a stack, comment ${typed("plan", example)} on a pull request, then approve, apply and merge it. To keep what is there instead, change the code to match.`,
     "Planlock never applies by itself. It keeps this issue current, and closes it when every stack is clean. A held stack is checked once its hold ends.",
   );

@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { claim, report } from "../../src/core/claims.ts";
 import { Docket, emptyDocket } from "../../src/core/docket.ts";
+import { reasonOf } from "../../src/core/drift/checks.ts";
 import { decideBranch } from "../../src/core/drift/decide.ts";
 import { driftReport, nextBranchLook, reportableAt } from "../../src/core/drift/report.ts";
 import { emptyLedger, stateEntry } from "../../src/core/ledger.ts";
@@ -181,10 +182,24 @@ test("the issue is bounded, and names stay text", () => {
   const findings = Array.from({ length: 1000 }, (_, index) => ({
     stackId: `</details>|${index}`,
     verdict: index % 2 ? drifted : unknown,
-    heldBy: null,
+    heldBy: { pull: 2, status: "orphaned", stackId: `</details>|${index}` },
   }));
   const { title, body } = driftIssue({ level: "trouble", findings, fault: null });
   expect([title, Buffer.byteLength(body) < 65_000]).toEqual(["Planlock: drift in 500 stacks", true]);
   expect(body).toContain("| **Total** | 0 | 500 | 0 | 500 stacks not counted |");
   expect(body).not.toMatch(/@everyone|<b>|<code><\/details>/);
+});
+
+test.each([
+  ["held", /held by #2 \|(?![^]*unlock)/],
+  ["orphaned", /held by #2 \(closed\)[^]*Reopen and merge it, or .*`\/unlock a` on #2/],
+  ["diverged", /diverged[^]*compared the two, .*`\/unlock a` on #2/],
+])("the issue says what ends a hold that is %s", (status, expected) => {
+  const findings = [{ stackId: "a", verdict: null, heldBy: { pull: 2, status, stackId: "a" } }];
+  expect(driftIssue({ level: "trouble", findings, fault: null }).body).toMatch(expected);
+});
+
+test("each part of a reason is a sentence", () => {
+  const parts = [{ summary: "No value for required variable" }, { summary: "The plan failed." }];
+  expect(reasonOf(parts)).toBe("No value for required variable. The plan failed.");
 });

@@ -50,7 +50,8 @@ export function advanced(
 }
 
 export function reasonOf(blockers: readonly Pick<Blocker, "summary">[]): string {
-  return shorten(blockers.map(({ summary }) => summary).join(" "), MAX_REASON_LENGTH);
+  const sentences = blockers.map(({ summary }) => summary.trimEnd().replace(/[^.!?…:]$/u, "$&."));
+  return shorten(sentences.join(" "), MAX_REASON_LENGTH);
 }
 
 function unknown(blockers: readonly Pick<Blocker, "summary" | "remedy">[]): Verdict {

@@ -1,6 +1,6 @@
 import type { Docket } from "../docket.ts";
 import { beginDraft, conclude, type Decision, type Records } from "../draft.ts";
-import type { Ledger } from "../ledger.ts";
+import type { Hold, Ledger } from "../ledger.ts";
 import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
 
@@ -11,7 +11,7 @@ export interface Finding {
   stackId: string;
   /** Null until its first check. */
   verdict: Exclude<Verdict, { kind: "clean" }> | null;
-  heldBy: number | null;
+  heldBy: Pick<Hold, "pull" | "status" | "stackId"> | null;
 }
 
 export interface DriftReport {
@@ -29,7 +29,9 @@ export function driftReport(docket: Docket, ledger: Ledger, scheduled: boolean):
   const findings = Object.entries(checks)
     .flatMap(([state, { stackId, last }]): Finding[] => {
       const verdict = last?.verdict ?? null;
-      return verdict?.kind === "clean" ? [] : [{ stackId, verdict, heldBy: holdOn(state, stackId)?.pull ?? null }];
+      const hold = holdOn(state, stackId);
+      const heldBy = hold ? { pull: hold.pull, status: hold.status, stackId: hold.stackId } : null;
+      return verdict?.kind === "clean" ? [] : [{ stackId, verdict, heldBy }];
     })
     .toSorted((a, b) => (a.stackId < b.stackId ? -1 : 1));
   const trouble = fault !== null || findings.some(({ verdict }) => verdict !== null);

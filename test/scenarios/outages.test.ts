@@ -91,7 +91,11 @@ test.each([403, 429])(
 test("tokens that expire in mid-apply are replaced", async () => {
   const e = await estate(it);
   const turnstile = await createTurnstile("slow");
-  const pull = await e.open({ ...e.stack("a", turnstile.code), ...e.stack("b", value("x", 1)) });
+  const pull = await e.open({
+    ...e.stack("a", turnstile.code),
+    ...e.stack("b", value("x", 1)),
+    "planlock.yml": "stacks: [{path: b, depends_on: [a]}]\n",
+  });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
   await turnstile.entered();

@@ -40,7 +40,7 @@ it("plans and applies a package in a sandbox, then its next version, and reads i
   }
   const latest = await bench.stack({}, { source: shelf.publish(release("1.1"), "zone") });
   expect(await bench.run({ kind: "read", stack: latest })).toMatchObject({ outputs: { zone: { sensitive: false } } });
-  expect(shelf.requests).toHaveLength(2);
+  expect(shelf.requests).toHaveLength(3);
 
   const outcomeFor = async (url: string) => {
     const stack = await bench.stack({}, { source: { url, sha256: "0".repeat(64), moduleDir: null } });

@@ -171,7 +171,7 @@ describe("an outcome", () => {
 
   test("keeps what binds a plan or a discovery", () => {
     const counts = { add: 1, change: 0, destroy: 0, forget: 0, imports: 0, moves: 0, outputs: 0, invocations: 0 };
-    const binding = { fingerprint: digest, bundleDigest: digest, binaryVersion: "tofu 1.11.5" };
+    const binding = { policy: null, fingerprint: digest, bundleDigest: digest, binaryVersion: "tofu 1.11.5" };
     const planned = (text: string) =>
       Outcome.parse({
         kind: "planned",

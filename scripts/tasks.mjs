@@ -7,6 +7,7 @@ import { ROOT, SetUpError } from "./checkout.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
+import { SLOW_TESTS } from "./slow-tests.mjs";
 import { testEnvironment } from "./test-environment.mjs";
 
 /** In this process and not a child, so that every signal, SIGKILL too, reaches the program itself. */
@@ -46,7 +47,12 @@ const TASKS = {
     loadEnvFile(join(ROOT, ".env"), process.env);
     return become(CLI, ["start", ...args]);
   },
-  test: (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
+  test(args) {
+    if (args.length > 0) return TASKS["test:all"](args);
+    console.error(`${SLOW_TESTS.length} slow test files are left out. \`npm run test:all\` runs them too.`);
+    return TASKS["test:all"](SLOW_TESTS.map((file) => `--exclude=${file}`));
+  },
+  "test:all": (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
 };
 

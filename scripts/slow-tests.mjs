@@ -1,0 +1,20 @@
+/** `npm test` leaves these out, to keep CI well under 15 minutes on two cores. `npm run test:all` runs them too. */
+export const SLOW_TESTS = [
+  "cli/plan",
+  "core/layers/histories",
+  "demo/github/git",
+  "scenarios/commands",
+  "scenarios/crashes",
+  "scenarios/merges",
+  "scenarios/outages",
+  "scenarios/rollback",
+  "scenarios/storage",
+  "worker/engines/runs",
+  "worker/jobs/discover",
+  "worker/jobs/plan",
+  "worker/jobs/secrets",
+  "worker/terragrunt/refusals",
+  "worker/terragrunt/runs",
+  "worker/worker",
+  "worker/workspace/provider-cache",
+].map((name) => `test/${name}.test.ts`);

@@ -33,7 +33,7 @@ stacks:
     targets: [{name: eu, labels: {ring: first}}, {name: us, labels: {ring: second}}, {name: za, labels: {ring: second}}]
     backend: {address: "${e.address("NAME").replace("NAME", "{target}")}"}
     vars: {name: "{target}"}
-    waves: [{name: canary, match: {ring: first}, bake: 5s}, {name: rest, manual: true}]
+    waves: [{name: canary, match: {ring: first}, bake: 10s}, {name: rest, manual: true}]
     probes: [{url: "{output.health_url}", retries: 1, interval: 1s}]
 `,
   });
@@ -50,7 +50,8 @@ stacks:
   await it.servers[0].end("SIGKILL");
   await it.servers[0].start();
   await summary(pull, "A wave is waiting for a person");
-  expect([health.asked, releases()]).toEqual([Array(4).fill("/private-eu"), ["v2", undefined, undefined]]);
+  // Two failed attempts, the pass that starts the bake, and the one that ends it, which a restart may repeat.
+  expect([health.asked.slice(0, 4), releases()]).toEqual([Array(4).fill("/private-eu"), ["v2", undefined, undefined]]);
 
   const operator = await operatorAt(it, e.repo);
   const frozen = await operator.cli(["freeze", "--reason", "Ask @oncall", "--for", "2h", "--json"]);

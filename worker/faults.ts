@@ -1,3 +1,15 @@
+import type { Problem } from "../src/core/problem.ts";
+
+/** A fault that can be explained to people. Its `problem` is safe to publish. */
+export class ExplainedFault extends Error {
+  readonly problem: Problem;
+
+  constructor(summary: string, remedy: string) {
+    super(summary);
+    this.problem = { summary, remedy };
+  }
+}
+
 /** The `code` of a system error, such as "ENOENT". */
 export function errorCode(error: unknown): string | undefined {
   return error instanceof Error && "code" in error && typeof error.code === "string" ? error.code : undefined;

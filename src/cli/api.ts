@@ -2,7 +2,7 @@ import { execa } from "execa";
 import { markdownTable } from "markdown-table";
 import type { z } from "zod";
 import { operatorAccess } from "../config/environment.ts";
-import type { Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../core/problem.ts";
 import { code, messageOf, printable } from "../core/text.ts";
 import { operatorToken } from "../protocol/keyring.ts";
 import { ErrorReply, OPERATOR_PATH, RepositoriesReply } from "../protocol/operator.ts";
@@ -12,10 +12,6 @@ import { printNotes } from "./problems.ts";
 
 const TIMEOUT_MS = 60_000;
 const MAX_NAMES_SHOWN = 10;
-
-export function refusal(summary: string, remedy: string): Checked<never> {
-  return { ok: false, problems: [{ summary, remedy }] };
-}
 
 async function request(path: string, init: { method: "POST"; body: string } | undefined): Promise<Checked<Buffer>> {
   const access = operatorAccess(process.env);

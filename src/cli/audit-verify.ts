@@ -1,11 +1,11 @@
 import { createReadStream } from "node:fs";
 import { operatorAccess } from "../config/environment.ts";
-import type { Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
 import { ChainKeys, formatPosition, ORIGIN, type Position } from "../protocol/audit-chain.ts";
 import { ChainCheck } from "../protocol/audit-check.ts";
 import { ChainPage } from "../protocol/operator.ts";
-import { printJson, refusal } from "./api.ts";
+import { printJson } from "./api.ts";
 import { readPages } from "./audit.ts";
 import { refuse } from "./problems.ts";
 import type { VerifyOptions } from "./record-commands.ts";

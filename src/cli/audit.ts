@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import type { z } from "zod";
-import type { Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../core/problem.ts";
 import type { AuditEntry } from "../protocol/audit-chain.ts";
 import { AuditPage, ChainPage, type Bookmark } from "../protocol/operator.ts";
-import { chooseRepository, get, printTable, refusal } from "./api.ts";
+import { chooseRepository, get, printTable } from "./api.ts";
 import { refuse } from "./problems.ts";
 import type { FilterOptions } from "./record-commands.ts";
 

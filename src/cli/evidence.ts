@@ -1,10 +1,10 @@
 import { readFile } from "node:fs/promises";
-import type { Checked, Problem } from "../core/problem.ts";
+import { refusal, type Checked, type Problem } from "../core/problem.ts";
 import { code, messageOf, printable } from "../core/text.ts";
 import { parsePublicKeys, verifyEvidence } from "../protocol/evidence-signature.ts";
 import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence.ts";
 import { RepositoriesReply } from "../protocol/operator.ts";
-import { chooseRepository, get, printJson, printTable, refusal } from "./api.ts";
+import { chooseRepository, get, printJson, printTable } from "./api.ts";
 import { filterQuery } from "./audit.ts";
 import { readEvidence, writeEvidence } from "./evidence-files.ts";
 import { printNotes, refuse } from "./problems.ts";

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { duration, list } from "../config/fields.ts";
 import { stackPattern } from "../config/layer-fields.ts";
-import type { Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../core/problem.ts";
 import { code, moment, printable, some } from "../core/text.ts";
 import { FreezesReply, type FreezeOrder } from "../protocol/freezes.ts";
-import { chooseRepository, get, post, printJson, printTable, refusal } from "./api.ts";
+import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { findReach, splitPatterns, trailingRepository } from "./freeze-scope.ts";
 import { printNotes, refuse } from "./problems.ts";
 

@@ -1,9 +1,9 @@
 import { writeFile } from "node:fs/promises";
-import type { Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../core/problem.ts";
 import { code, messageOf, printable } from "../core/text.ts";
 import { OutputsReply } from "../protocol/operator.ts";
 import { RunId } from "../protocol/runs.ts";
-import { chooseRepository, download, get, printJson, printTable, refusal } from "./api.ts";
+import { chooseRepository, download, get, printJson, printTable } from "./api.ts";
 import { refuse } from "./problems.ts";
 
 async function ofRun(run: string, what: string): Promise<Checked<Buffer>> {

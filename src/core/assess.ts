@@ -98,11 +98,14 @@ function report(situation: Situation, order: Order, rollout: Rollout, standing: 
 }
 
 /** A stack is not ready while one that it goes after is blocked, however far up. */
-function markBehindFailures({ needs }: Order, reports: readonly StackReport[]): void {
-  const before = ({ stack }: Standing): string[] => (needs.get(stack.state) ?? []).map((other) => other.stack.state);
+function markBehindFailures({ before }: Order, reports: readonly StackReport[]): void {
   const causes = new Map<string, string[]>();
-  for (const each of upstreamFirst(reports, ({ stack }) => stack.state, before)) {
-    const ahead = [...new Set(before(each).flatMap((state) => causes.get(state) ?? []))];
+  for (const each of upstreamFirst(
+    reports,
+    ({ stack }) => stack.state,
+    ({ stack }) => before(stack.state),
+  )) {
+    const ahead = [...new Set(before(each.stack.state).flatMap((state) => causes.get(state) ?? []))];
     causes.set(each.stack.state, each.failing ? [each.stack.id] : ahead);
     if (each.failing || each.status.kind !== "planned" || ahead.length === 0) continue;
     const summary = `It goes after ${some(ahead)}, which is blocked.`;

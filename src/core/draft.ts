@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import type { AuditEvent } from "./audit.ts";
 import { entryOf, type Docket, type Entry } from "./docket.ts";
 import { stateEntry, type Ledger, type StateEntry } from "./ledger.ts";
-import type { Run, Task } from "./run.ts";
+import { poolOf, stateOf, type Run, type Task, type TaskOf } from "./run.ts";
 import type { Subject } from "./subject.ts";
 
 /** The stored facts that one transaction reads. */
@@ -87,6 +87,23 @@ export function dropRuns(draft: Draft, unwanted: (run: Run) => boolean): void {
   draft.docket.runs = draft.docket.runs.filter(
     (run) => run.phase === "started" || run.phase === "lost" || !unwanted(run),
   );
+}
+
+/** Leaves one run of a kind for each state in `wanted`, and no other. One stays if it is in the right pool and `fits`. */
+export function keepRuns<Kind extends "plan" | "read" | "probe">(
+  draft: Draft,
+  kind: Kind,
+  wanted: ReadonlyMap<string, TaskOf<Kind>>,
+  fits: (going: TaskOf<Kind>, fresh: TaskOf<Kind>) => boolean,
+): void {
+  const isOfKind = (task: Task): task is TaskOf<Kind> => task.kind === kind;
+  const serves = (run: Run): boolean => {
+    const [{ task }, fresh] = [run, wanted.get(stateOf(run) ?? "")];
+    return isOfKind(task) && fresh !== undefined && poolOf(task) === poolOf(fresh) && fits(task, fresh);
+  };
+  dropRuns(draft, (run) => isOfKind(run.task) && !serves(run));
+  const served = new Set(draft.docket.runs.filter(serves).map(stateOf));
+  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
 }
 
 export function forgetRun(draft: Draft, run: Run): void {

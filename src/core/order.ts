@@ -12,6 +12,8 @@ import { withWaves } from "./waves.ts";
 export interface Order {
   /** By state: the nearest of them that must be applied first. */
   needs: ReadonlyMap<string, Standing[]>;
+  /** Their states. */
+  before: (state: string) => string[];
   /** The same without the order of waves. */
   upstreams: (state: string) => string[];
   /** The states that are deferred, or come after one that is. `/apply` passes them over. */
@@ -34,7 +36,7 @@ export function orderOf(found: Discovery, all: readonly Standing[]): Order {
     if (open.get(state)?.status.kind === "deferred" || before(state).some((other) => later.has(other)))
       later.add(state);
   }
-  return { needs, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
+  return { needs, before, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
 }
 
 function idsOf(standings: readonly Standing[]): string[] {
@@ -66,10 +68,13 @@ export function inOrder({ needs }: Order, { stack }: Standing, going: ReadonlySe
 }
 
 /** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
-export function notCircular({ needs }: Order, going: readonly Standing[]): Blocker[] {
-  const before = ({ stack }: Standing): string[] => (needs.get(stack.state) ?? []).map((other) => other.stack.state);
+export function notCircular({ needs, before }: Order, going: readonly Standing[]): Blocker[] {
   const left = new Set(going.map(({ stack }) => stack.state));
-  for (const standing of upstreamFirst(going, ({ stack }) => stack.state, before)) {
+  for (const standing of upstreamFirst(
+    going,
+    ({ stack }) => stack.state,
+    ({ stack }) => before(stack.state),
+  )) {
     const ahead = (needs.get(standing.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
     left.delete(standing.stack.state);
     if (ahead.length === 0) continue;
@@ -89,7 +94,7 @@ function bestFirst(removed: Stack, other: Stack): boolean {
 }
 
 /** `going` holds all that any of them needs. Each step comes after those that it waits for. */
-export function stepsFor({ needs, upstreams }: Order, going: readonly Standing[]): Step[] {
+export function stepsFor({ before, upstreams }: Order, going: readonly Standing[]): Step[] {
   const steps = going.flatMap(({ stack, plan }) => {
     if (plan === undefined) return [];
     const step: Step = {
@@ -105,9 +110,7 @@ export function stepsFor({ needs, upstreams }: Order, going: readonly Standing[]
     };
     return { stack, step };
   });
-  const waits = new Map(
-    steps.map(({ step }) => [step.state, (needs.get(step.state) ?? []).map(({ stack }) => stack.state)]),
-  );
+  const waits = new Map(steps.map(({ step }) => [step.state, before(step.state)]));
   for (const { stack: removed } of steps.filter(({ stack }) => stack.removed)) {
     for (const { step } of steps.filter(({ stack }) => bestFirst(removed, stack))) {
       const wouldCircle = nearest(waits, removed.state, (state) => state === step.state).length > 0;

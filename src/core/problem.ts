@@ -11,3 +11,7 @@ export const Problem = z.object({
 export type Problem = z.infer<typeof Problem>;
 
 export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
+
+export function refusal(summary: string, remedy: string): { ok: false; problems: Problem[] } {
+  return { ok: false, problems: [{ summary, remedy }] };
+}

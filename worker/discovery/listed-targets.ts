@@ -14,8 +14,6 @@ export interface Listing {
   held: readonly { state: string; stackId: string }[];
 }
 
-export const NO_LISTING: Listing = { lists: [], held: [] };
-
 /** Reads the id of a target, or of a removed one. */
 export function targetIn(stackId: string): { path: string; target: string } | null {
   return splitTarget(stackId.replace(/:removed(-\d+)?$/, ""));

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { isBelow, leavesRoot } from "../../src/config/patterns.ts";
-import type { Checked, Problem } from "../../src/core/problem.ts";
+import { refusal, type Checked, type Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { mergeTree } from "../workspace/git-objects.ts";
 import { Git, gitVersionProblem } from "../workspace/git.ts";
@@ -130,8 +130,4 @@ async function ask(
 ): Promise<Checked<Answer>> {
   const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [], lists: [] };
   return compare(question, await localContext(directory));
-}
-
-function refusal(summary: string, remedy: string): Checked<never> {
-  return { ok: false, problems: [{ summary, remedy }] };
 }

@@ -1,23 +1,11 @@
-import type { Problem } from "../../src/core/problem.ts";
+import { ExplainedFault } from "../faults.ts";
 
 /** Trying again would fail the same way. */
-export class DownloadRefused extends Error {
+export class DownloadRefused extends ExplainedFault {
   override readonly name = "DownloadRefused";
-  readonly problem: Problem;
-
-  constructor(summary: string, remedy: string) {
-    super(summary);
-    this.problem = { summary, remedy };
-  }
 }
 
 /** Another attempt may work. */
-export class DownloadUnreachable extends Error {
+export class DownloadUnreachable extends ExplainedFault {
   override readonly name = "DownloadUnreachable";
-  readonly problem: Problem;
-
-  constructor(summary: string, remedy: string) {
-    super(summary);
-    this.problem = { summary, remedy };
-  }
 }

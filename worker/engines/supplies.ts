@@ -1,12 +1,13 @@
 import type { Product } from "../../src/config/binaries.ts";
 import { downloadDirectory, engineSettings } from "../../src/config/environment.ts";
 import { describeEngine, type EngineUsed } from "../../src/core/engine.ts";
+import { refusal } from "../../src/core/problem.ts";
 import type { Settings, Stack } from "../../src/core/stack.ts";
 import { EngineFailure, FAILURES } from "../../src/engine/failure.ts";
 import { downloadBinary, THIS_PLATFORM } from "../downloads/binaries.ts";
 import { DownloadCache } from "../downloads/cache.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
-import type { Attempt, Refusal } from "../drivers/driver.ts";
+import type { Attempt } from "../drivers/driver.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { findBinary, findProgram } from "./binary.ts";
 import { engage } from "./engage.ts";
@@ -23,10 +24,6 @@ export interface Order extends Pick<EngineSearch, "readTrusted" | "say" | "signa
   github?: string;
   /** For an apply: the engine that made its plan. */
   recorded?: EngineUsed | undefined;
-}
-
-function refusal(summary: string, remedy: string): Refusal {
-  return { ok: false, problems: [{ summary, remedy }] };
 }
 
 /** Finds or downloads the programs that runs need. */

@@ -1,27 +1,17 @@
-import type { Problem } from "../../src/core/problem.ts";
 import { code, shorten } from "../../src/core/text.ts";
+import { ExplainedFault } from "../faults.ts";
 
 /** Ends a download or an unpacking from deep inside a stream. It leaves this folder as a value. */
-export class PackageRefused extends Error {
+export class PackageRefused extends ExplainedFault {
   override readonly name = "PackageRefused";
-  readonly problem: Problem;
-
-  constructor(summary: string, remedy: string) {
-    super(summary);
-    this.problem = { summary, remedy };
-  }
 }
 
 /** The package's host does not answer now. Another attempt may work. */
-export class PackageUnreachable extends Error {
+export class PackageUnreachable extends ExplainedFault {
   override readonly name = "PackageUnreachable";
-  /** Safe to publish. */
-  readonly problem: Problem;
 
   constructor(host: string, what: string) {
-    const summary = `The package's host ${code(host)} ${what}.`;
-    super(summary);
-    this.problem = { summary, remedy: "Check the host and `source.url`, then plan again." };
+    super(`The package's host ${code(host)} ${what}.`, "Check the host and `source.url`, then plan again.");
   }
 }
 

@@ -1,4 +1,4 @@
-import type { Problem } from "../../src/core/problem.ts";
+import { ExplainedFault } from "../faults.ts";
 
 /** Linux refuses to start a program with a variable of twice this. */
 export const MAX_SECRET_BYTES = 64 * 1024;
@@ -9,13 +9,13 @@ export type Lookup = { value: string } | { fault: string };
 export const TOO_LARGE = { fault: `is larger than ${MAX_SECRET_BYTES / 1024} KiB` };
 
 /** Vault is down, sealed or slow, so another attempt may work. */
-export class SecretsUnreachable extends Error {
-  readonly problem: Problem;
+export class SecretsUnreachable extends ExplainedFault {
+  override readonly name = "SecretsUnreachable";
 
   constructor(what: string) {
-    const summary = `Secrets cannot be read, because Vault ${what}.`;
-    super(summary);
-    this.name = "SecretsUnreachable";
-    this.problem = { summary, remedy: "Ask the operator to check Vault and the worker's `VAULT_ADDR`." };
+    super(
+      `Secrets cannot be read, because Vault ${what}.`,
+      "Ask the operator to check Vault and the worker's `VAULT_ADDR`.",
+    );
   }
 }

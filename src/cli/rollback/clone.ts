@@ -4,9 +4,8 @@ import { join } from "node:path";
 import { execa } from "execa";
 import type { Entry } from "../../../worker/workspace/git-objects.ts";
 import { Git, gitVersionProblem } from "../../../worker/workspace/git.ts";
-import type { Checked } from "../../core/problem.ts";
+import { refusal, type Checked } from "../../core/problem.ts";
 import { code, shorten } from "../../core/text.ts";
-import { refusal } from "../api.ts";
 
 const MODES = { file: "100644", executable: "100755", symlink: "120000", submodule: "160000" } as const;
 

@@ -1,9 +1,8 @@
 import { execa } from "execa";
 import { z } from "zod";
 import { githubAddresses } from "../../config/environment.ts";
-import type { Checked } from "../../core/problem.ts";
+import { refusal, type Checked } from "../../core/problem.ts";
 import { code, messageOf, shorten } from "../../core/text.ts";
-import { refusal } from "../api.ts";
 
 const TIMEOUT_MS = 60_000;
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Discovery } from "../discovery.ts";
-import { audit, dropRuns, queueRun, type Draft } from "../draft.ts";
+import { audit, keepRuns, type Draft } from "../draft.ts";
 import type { PullFacts } from "../facts.ts";
 import { stateEntry } from "../ledger.ts";
 import { tally } from "../rules/approval.ts";
-import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
+import { stateOf, type TaskOf } from "../run.ts";
 import { bindingOf, isPlanning, supplyOf, type Standing } from "../standing.ts";
 
 function planTask({ docket, ledger }: Draft, standing: Standing): [string, TaskOf<"plan">][] {
@@ -20,15 +20,12 @@ function planTask({ docket, ledger }: Draft, standing: Standing): [string, TaskO
 export function wantPlans(draft: Draft, found: Discovery, all: readonly Standing[]): void {
   const { docket, ledger } = draft;
   const wanted = new Map(all.flatMap((standing) => planTask(draft, standing)));
-  const serves = ({ task }: Run): boolean => {
-    if (task.kind !== "plan") return false;
-    const fresh = wanted.get(task.stack.state);
-    if (fresh === undefined || poolOf(task) !== poolOf(fresh)) return false;
-    return isDeepStrictEqual(task.binding, fresh.binding) && (!task.preview || fresh.preview);
-  };
-  dropRuns(draft, (run) => run.task.kind === "plan" && !serves(run));
-  const served = new Set(docket.runs.filter(serves).map(stateOf));
-  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
+  keepRuns(
+    draft,
+    "plan",
+    wanted,
+    (going, fresh) => isDeepStrictEqual(going.binding, fresh.binding) && (!going.preview || fresh.preview),
+  );
 
   // A held target is missing from discovery until its list has been read.
   const affected = new Set([...found.stacks.map(({ state }) => state), ...docket.runs.map(stateOf)]);

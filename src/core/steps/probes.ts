@@ -1,11 +1,11 @@
 import type { Blocker } from "../blocker.ts";
-import { audit, dropRuns, editEntry, queueRun, type Draft } from "../draft.ts";
+import { audit, editEntry, keepRuns, type Draft } from "../draft.ts";
 import { currentWatch, probesOf, type Watch } from "../health.ts";
 import { stateEntry } from "../ledger.ts";
 import { hashOf } from "../readings.ts";
 import { failedProbe } from "../recovery.ts";
 import type { ProbeResult } from "../rollout.ts";
-import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
+import type { TaskOf } from "../run.ts";
 import type { Standing } from "../standing.ts";
 
 export function watchOver(draft: Draft, state: string): Watch {
@@ -16,20 +16,17 @@ export function watchOver(draft: Draft, state: string): Watch {
 
 /** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
 export function wantProbes(draft: Draft, all: readonly Standing[]): void {
-  const { docket } = draft;
-  const wanted = new Map<string | undefined, TaskOf<"probe">>();
+  const wanted = new Map<string, TaskOf<"probe">>();
   for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
     const { starts } = watchOver(draft, stack.state);
     if (health.kind === "probing") wanted.set(stack.state, { kind: "probe", stack, starts });
   }
-  const serves = (run: Run): boolean => {
-    const [{ task }, fresh] = [run, wanted.get(stateOf(run))];
-    if (task.kind !== "probe" || task.starts !== fresh?.starts || poolOf(task) !== poolOf(fresh)) return false;
-    return hashOf(probesOf(task.stack)) === hashOf(probesOf(fresh.stack));
-  };
-  dropRuns(draft, (run) => run.task.kind === "probe" && !serves(run));
-  const served = new Set(docket.runs.filter(serves).map(stateOf));
-  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
+  keepRuns(
+    draft,
+    "probe",
+    wanted,
+    (going, fresh) => going.starts === fresh.starts && hashOf(probesOf(going.stack)) === hashOf(probesOf(fresh.stack)),
+  );
 }
 
 /** Gives those of the stacks that have probes to run again. */

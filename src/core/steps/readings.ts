@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Blocker } from "../blocker.ts";
 import { openSteps, plansOf, type Docket } from "../docket.ts";
-import { dropRuns, queueRun, type Draft } from "../draft.ts";
+import { dropRuns, keepRuns, type Draft } from "../draft.ts";
 import { stateEntry } from "../ledger.ts";
 import type { StateOutputs } from "../outputs.ts";
 import { basisOf, currentReading } from "../readings.ts";
-import { poolOf, stateOf, type Run, type TaskOf } from "../run.ts";
+import { stateOf, type TaskOf } from "../run.ts";
 import type { Stack } from "../stack.ts";
 import type { Standing } from "../standing.ts";
 
@@ -56,15 +56,7 @@ export function wantReadings(draft: Draft, all: readonly Reader[]): void {
       { kind: "read", stack, basis: basisOf(docket, ledger, stack), starts: stateEntry(ledger, stack.state).starts },
     ]),
   );
-  const serves = ({ task }: Run): boolean => {
-    const fresh = task.kind === "read" ? wanted.get(task.stack.state) : undefined;
-    return (
-      task.kind === "read" && isDeepStrictEqual(task.basis, fresh?.basis) && poolOf(task) === poolOf(fresh ?? task)
-    );
-  };
-  dropRuns(draft, (run) => run.task.kind === "read" && !serves(run));
-  const served = new Set(docket.runs.filter(serves).map(stateOf));
-  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
+  keepRuns(draft, "read", wanted, (going, fresh) => isDeepStrictEqual(going.basis, fresh.basis));
 }
 
 export function storeReading(

@@ -8,7 +8,6 @@ import { pino } from "pino";
 import { expect, onTestFinished, vi } from "vitest";
 import { Artifacts } from "../../../src/bundles/artifacts.ts";
 import type { WorkerSettings } from "../../../src/config/environment.ts";
-import { noLinks } from "../../../src/core/links.ts";
 import type { Outcome } from "../../../src/core/outcome.ts";
 import type { Settings, Stack } from "../../../src/core/stack.ts";
 import { startStateServer } from "../../../src/demo/state-server.ts";
@@ -18,6 +17,7 @@ import { connectRedis } from "../../../src/queue/connection.ts";
 import { RunQueue } from "../../../src/queue/runs.ts";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { type RunningWorker, startWorker } from "../../../worker/worker.ts";
+import { sampleStack } from "../../support/samples.ts";
 import { type ServedRun, startProtocolServer } from "./protocol-server.ts";
 
 export const BINARIES = ["tofu", "terraform"];
@@ -197,35 +197,14 @@ export async function startBench() {
       await git("commit", "--quiet", "--allow-empty", "--message=Change");
       const { stdout: sha } = await git("rev-parse", "HEAD");
       const address = states.address("app");
-      return {
-        id: "app",
-        path: "app",
+      const stack = sampleStack("app", 0, {
         state: "0123456789abcdef",
         digest: sha,
         reason: "it changed",
-        kind: "module",
-        generatedBy: null,
-        target: null,
-        direct: true,
-        links: noLinks(),
-        removed: false,
         code: { rules: sha, base: sha, head: null },
         settings: { ...SETTINGS, backend: { address, lock_address: address, unlock_address: address }, ...overrides },
-        rules: {
-          maxDestroy: 0,
-          approvals: 1,
-          approvers: [],
-          appliers: [],
-          applyBranches: null,
-          pools: { plan: "default", apply: "default" },
-          knownAs: null,
-          wave: null,
-          probes: [],
-          policies: null,
-          drift: null,
-          planTtlMs: 60_000,
-        },
-      };
+      });
+      return { ...stack, rules: { ...stack.rules, planTtlMs: 60_000 } };
     },
     /** Plans, and gives the job that applies the plan. */
     async planned(stack: Stack): Promise<Extract<Job, { kind: "apply" }>> {

@@ -22,6 +22,7 @@ export class Consumer {
   /** Jobs that Redis still counts as active. */
   readonly #unacknowledged = new Set<string | undefined>();
   #stopping = false;
+  #busy = 0;
 
   constructor(
     { redisUrl, leaseMs }: WorkerSettings,
@@ -44,6 +45,10 @@ export class Consumer {
     this.#worker.on("completed", (job) => this.#unacknowledged.delete(job.id));
     // The connection reports its own outages.
     this.#worker.on("error", (error) => log.debug({ fault: faultName(error) }, "The queue reported an error."));
+  }
+
+  get busy(): number {
+    return this.#busy;
   }
 
   /** A worker that cannot claim leaves the tickets to those that can. Runs in hand go on. */
@@ -78,9 +83,11 @@ export class Consumer {
       );
       return;
     }
+    this.#busy += 1;
     // A failed job would put its error's message in Redis.
     await this.#runner.run(ticket.data).catch((error: unknown) => {
       this.#log.error({ runId: ticket.data.runId, fault: faultName(error) }, "A run could not be settled.");
     });
+    this.#busy -= 1;
   }
 }

@@ -1,13 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
+import { hostname } from "node:os";
 import type { Redis } from "ioredis";
+import { planlockVersion } from "../src/config/version.ts";
 import { announcePool } from "../src/queue/pools.ts";
-import { announceSlots } from "../src/queue/spare-slots.ts";
+import { announceSlots, withdrawSlots } from "../src/queue/spare-slots.ts";
+import { announceWorker, forgetDeadWorkers, withdrawWorker, type WorkerRecord } from "../src/queue/workers.ts";
 import type { Consumer } from "./consumer.ts";
 import type { ServerClient } from "./delivery/server-client.ts";
+import { findProgram } from "./engines/binary.ts";
 import { pause } from "./waiting.ts";
 
 const ASK_AGAIN_MS = 500;
+const BINARIES = ["git", "tofu", "terraform", "terragrunt", "conftest"];
+const STANDINGS = { unknown: "unanswered", accepted: "serving", rejected: "rejected" } as const;
 
 /**
  * A worker serves its pool once a server has accepted its key, and until one rejects it. An outage of the servers
@@ -17,6 +23,7 @@ export class Presence {
   readonly #server: ServerClient;
   readonly #consumer: Consumer;
   readonly #redis: Redis;
+  readonly #id = randomUUID();
   #standing: "unknown" | "accepted" | "rejected" = "unknown";
 
   constructor(server: ServerClient, consumer: Consumer, redis: Redis) {
@@ -42,7 +49,7 @@ export class Presence {
     leaseMs: number,
     signal: AbortSignal,
   ): Promise<void> {
-    const self = { id: randomUUID(), slots: concurrency };
+    const self = { id: this.#id, slots: concurrency };
     const greeting = async (): Promise<void> => {
       while (!signal.aborted) {
         await pause(Math.min(leaseMs / 3, this.#standing === "unknown" ? ASK_AGAIN_MS : Infinity), signal);
@@ -61,5 +68,33 @@ export class Presence {
       }
     };
     await Promise.all([greeting(), announcing()]);
+  }
+
+  /** Keeps the worker's record current while it serves and while it drains, and then removes it. Never rejects. */
+  async describe(
+    facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox">,
+    leaseMs: number,
+    { draining, stopped }: { draining: AbortSignal; stopped: AbortSignal },
+  ): Promise<void> {
+    const [id, redis] = [this.#id, this.#redis];
+    const self = { ...facts, id, name: `${hostname()}:${process.pid}`, version: planlockVersion() };
+    const startedAt = Date.now();
+    let said = { news: "", at: 0 };
+    while (!stopped.aborted) {
+      const standing = draining.aborted ? "draining" : STANDINGS[this.#standing];
+      const { busy } = this.#consumer;
+      const [news, at] = [`${standing} ${busy}`, Date.now()];
+      const lapsing = at - said.at >= leaseMs / 3;
+      if (redis.status === "ready" && (lapsing || news !== said.news)) {
+        const binaries = BINARIES.filter((name) => findProgram(name, process.env.PATH ?? "") !== undefined);
+        said = { news, at };
+        await announceWorker(redis, { v: 1, ...self, standing, busy, binaries, startedAt }, leaseMs).catch(() => {});
+        if (lapsing) await forgetDeadWorkers(redis).catch(() => {});
+      }
+      await pause(Math.min(leaseMs / 6, ASK_AGAIN_MS), stopped);
+    }
+    if (redis.status !== "ready") return;
+    const slots = { id, slots: facts.concurrency };
+    await Promise.allSettled([withdrawSlots(redis, facts.pool, slots), withdrawWorker(redis, id)]);
   }
 }

@@ -129,6 +129,10 @@ export async function startWorker(
   const presence = new Presence(server, consumer, redis);
   await waitAtMost(GREETING_MS, presence.greet(offering.signal));
   void presence.keep({ pool, concurrency }, leaseMs, offering.signal);
+  const described = presence.describe({ pool, concurrency, sandbox: sandbox.kind }, leaseMs, {
+    draining: offering.signal,
+    stopped: stopped.signal,
+  });
   const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
   log.info(
     facts,
@@ -141,10 +145,7 @@ export async function startWorker(
     runner.interruptAll("draining");
     await consumed;
     stopped.abort();
-    await waitAtMost(
-      LAST_DELIVERY_MS,
-      housekeeping.then(() => outbox.flush(adoptBefore())),
-    );
+    await waitAtMost(LAST_DELIVERY_MS, Promise.all([described, housekeeping.then(() => outbox.flush(adoptBefore()))]));
     server.close();
     await artifacts.close();
     redis.disconnect();

@@ -45,6 +45,17 @@ export async function announceSlots(
     .exec();
 }
 
+export async function withdrawSlots(redis: Redis, pool: string, worker: { id: string; slots: number }): Promise<void> {
+  await redis.zrem(slotsKey(pool), `${worker.id} ${worker.slots}`);
+}
+
+export async function announcedSlots(redis: Redis, pool: string): Promise<{ id: string; slots: number }[]> {
+  return (await redis.zrangebyscore(slotsKey(pool), Date.now(), "+inf")).map((member) => {
+    const [id = "", slots] = member.split(" ");
+    return { id, slots: Number(slots) };
+  });
+}
+
 /** Gives back the owner's slots for any other runs, and returns those of `runIds` that have one. A slot that is not renewed lapses. */
 export async function takeSpareSlots(
   redis: Redis,

@@ -54,6 +54,7 @@ const TASKS = {
   },
   "test:all": (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
+  bench: (args) => runAsTest("bench/run.mjs", args),
 };
 
 export async function runTask(name, args) {

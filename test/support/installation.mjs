@@ -39,8 +39,12 @@ export class Program {
   output = "";
   #child;
 
-  constructor(args, env, readyLine) {
-    Object.assign(this, { args, env, readyLine });
+  constructor(args, env, readyLine, command = COMMAND) {
+    Object.assign(this, { args, env, readyLine, command });
+  }
+
+  get pid() {
+    return this.#child?.pid;
   }
 
   get running() {
@@ -49,7 +53,7 @@ export class Program {
 
   async start() {
     const from = this.output.length;
-    this.#child = spawn(process.execPath, [...COMMAND, ...this.args], {
+    this.#child = spawn(process.execPath, [...this.command, ...this.args], {
       env: this.env,
       stdio: ["ignore", "pipe", "pipe"],
     });
@@ -82,6 +86,7 @@ export async function install({
   rateLimits = false,
   env = {},
   operator = {},
+  command = COMMAND,
 } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "planlock-test-"));
   let redisServer = await startPrivateRedis({ directory: join(directory, "redis") });
@@ -122,6 +127,7 @@ export async function install({
           ["server"],
           { ...shared, ...github.environment, HOST: "127.0.0.1", PORT: String(port) },
           "is listening",
+          command,
         ),
     ),
     workers: [],
@@ -136,6 +142,7 @@ export async function install({
         ["worker", "--concurrency", String(concurrency), ...args],
         { ...shared, ...own },
         "is taking runs",
+        command,
       );
       installation.workers.push(worker);
       return worker.start();
@@ -146,6 +153,7 @@ export async function install({
         extendEnv: false,
         reject: false,
       }),
+    redisPid: () => redisServer.pid,
     killRedis: () => process.kill(redisServer.pid, "SIGKILL"),
     signalRedis: (signal) => process.kill(redisServer.pid, signal),
     async restartRedis() {

@@ -1,0 +1,60 @@
+import { availableParallelism, loadavg } from "node:os";
+import { resolve } from "node:path";
+import { parseArgs } from "node:util";
+import { markdownTable } from "markdown-table";
+import { manyFiles } from "./cases/files.mjs";
+import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
+
+/** Each takes `{ runs, nodeArgs }` and gives rows of `{ work, baseline, measured, target, met }`. */
+const CASES = {
+  1: oneStack,
+  50: fiftyStacks,
+  500: fiveHundredStacks,
+  files: manyFiles,
+};
+
+function refuse(reason) {
+  console.error(`${reason}\nUsage: npm run bench -- [CASE...] [--runs N] [--profile DIRECTORY]`);
+  console.error(`Cases: ${Object.keys(CASES).join(", ")}`);
+  process.exit(2);
+}
+
+function readArguments() {
+  try {
+    const options = { runs: { type: "string", default: "3" }, profile: { type: "string" } };
+    return parseArgs({ allowPositionals: true, options });
+  } catch (error) {
+    return refuse(error.message);
+  }
+}
+
+const { values, positionals } = readArguments();
+if (!/^[1-9]\d*$/.test(values.runs)) refuse("--runs takes a whole number from 1.");
+for (const name of positionals) if (!Object.hasOwn(CASES, name)) refuse(`There is no case ${name}.`);
+const options = {
+  runs: Number(values.runs),
+  nodeArgs: values.profile === undefined ? [] : ["--cpu-prof", `--cpu-prof-dir=${resolve(values.profile)}`],
+};
+
+const machine = `${availableParallelism()} cores, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start`;
+const rows = [];
+for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
+  console.log(`Case ${name}`);
+  try {
+    rows.push(...(await CASES[name](options)));
+  } catch (error) {
+    console.error(error);
+    rows.push({ work: `case ${name}`, measured: "failed", target: "runs to its end", met: false });
+  }
+}
+
+const cells = rows.map(({ work, baseline = "", measured, target, met }) =>
+  target === undefined
+    ? [work, baseline, measured, "", ""]
+    : [work, baseline, measured, target, met ? "yes" : "**no**"],
+);
+console.log(
+  `\n${markdownTable([["Work", "Baseline", "Planlock", "Target", "Met"], ...cells], { alignDelimiters: false })}`,
+);
+console.log(`\nMedians of ${options.runs}; ${machine}.`);
+process.exitCode = rows.some(({ target, met }) => target !== undefined && !met) ? 1 : 0;

@@ -25,6 +25,8 @@ export const DiscoveryRequest = z.object({
   lists: z.array(z.object({ state: StateId, output: z.string(), names: z.array(z.string()) })),
   /** Asks for every stack of `code.base`, in place of those that a change affects. */
   all: z.literal(true).optional(),
+  /** An earlier head, whose plans may be reused. Asks which stacks the pushes since have left untouched. */
+  since: Sha.optional(),
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 

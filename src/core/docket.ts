@@ -15,7 +15,10 @@ export const Plan = z.object({
   binding: Binding,
   /** How many applies had started on the state when it was made. */
   starts: z.int(),
+  /** What it is applied from. */
   code: Code,
+  /** What it was made from, where it has been reused across a push. */
+  reusedFrom: Code.optional(),
   path: z.string(),
   preview: z.boolean(),
   given: GivenHashes,
@@ -63,11 +66,20 @@ export const Ending = z.object({
 });
 export type Ending = z.infer<typeof Ending>;
 
+export const Revision = z.object({
+  /** Rises with each push or retarget, so that going back to an old commit revives no approval or command. */
+  serial: z.int(),
+  head: Sha,
+  baseRef: z.string(),
+  /** The earlier revision whose plans may be reused, until discovery has said which. */
+  reusable: z.object({ serial: z.int(), head: Sha }).optional(),
+});
+export type Revision = z.infer<typeof Revision>;
+
 /** Every stored fact about one subject. Statuses are derived from it and never stored. */
 export const Docket = z.object({
   v: z.literal(1),
-  /** `serial` rises with each push or retarget, so that going back to an old commit revives nothing. */
-  revision: z.object({ serial: z.int(), head: Sha, baseRef: z.string() }).nullable(),
+  revision: Revision.nullable(),
   discovery: z
     .object({
       request: DiscoveryRequest,

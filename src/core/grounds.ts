@@ -15,7 +15,7 @@ export function groundsOf(facts: PullFacts, stack: Stack, plan: Plan, command: C
   return {
     author: facts.author,
     baseRef: facts.baseRef,
-    code: plan.code,
+    code: plan.reusedFrom ?? plan.code,
     package: stack.settings.source,
     inputDigest: plan.binding.digest,
     binaryVersion: plan.summary.binaryVersion,

@@ -21,7 +21,12 @@ export type RecordedOutputs = z.infer<typeof RecordedOutputs>;
 
 /** How a run ended, as its worker reports it. Only the three `appl…` kinds follow the start of an apply. */
 export const Outcome = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("discovered"), discovery: Discovery }),
+  z.object({
+    kind: z.literal("discovered"),
+    discovery: Discovery,
+    /** The states that no file pushed since the request's `since` can bear on. */
+    untouched: z.array(z.string()).optional(),
+  }),
   z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList, values: SealedValues }),
   z.object({ kind: z.literal("read"), outputs: StateOutputs, values: SealedValues }),
   /** One result for each of the stack's probes, in their order. */

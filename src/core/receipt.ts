@@ -11,6 +11,8 @@ export interface Receipt {
         commentId: number;
         /** When GitHub says that the comment was last changed. */
         at: number;
+        /** The serial of the revision that it showed. A reused plan counts as published only for the current one. */
+        revision: number | undefined;
         planIds: readonly string[];
         /** The accepted commands whose holds its marker carries. */
         marked: readonly string[];
@@ -31,7 +33,7 @@ export function withReceipt(
   if (endingReported && docket.ending !== null) docket.ending.reported = true;
   if (summary === undefined) return docket;
   docket.summaryCommentId = summary.commentId;
-  const shown = new Set(summary.planIds);
+  const shown = new Set(summary.revision === docket.revision?.serial ? summary.planIds : []);
   for (const plan of plansOf(docket).filter(({ id }) => shown.has(id))) {
     plan.publishedAt ??= summary.at;
     if (!plan.preview) plan.approvableSince ??= summary.at;

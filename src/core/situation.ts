@@ -30,6 +30,7 @@ function codeOf({ docket, facts }: Situation): Code {
 
 export function wantedDiscovery(situation: Situation): DiscoveryRequest {
   const { docket, ledger, facts } = situation;
+  const since = facts.state === "open" ? docket.revision?.reusable?.head : undefined;
   return {
     code: codeOf(situation),
     limits: facts.limits,
@@ -41,6 +42,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
     })),
     landed: facts.merge?.commit ?? null,
     lists: listsOf(docket),
+    ...(since !== undefined && { since }),
   };
 }
 
@@ -48,7 +50,7 @@ export function wantedDiscovery(situation: Situation): DiscoveryRequest {
 export function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): boolean {
   const held = new Set(wanted.held.map(({ state }) => state));
   return (
-    isDeepStrictEqual({ ...asked, held: [] }, { ...wanted, held: [] }) &&
+    isDeepStrictEqual({ ...asked, held: [], since: null }, { ...wanted, held: [], since: null }) &&
     asked.held.every(({ state }) => held.has(state))
   );
 }

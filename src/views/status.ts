@@ -27,6 +27,11 @@ export function shownPlan({ status }: StackReport): Plan | null {
   return "plan" in status ? status.plan : null;
 }
 
+/** Whether its plan was made before the last push, and is still to be acted on. */
+export function isReused(report: StackReport): boolean {
+  return report.status.kind !== "applied" && shownPlan(report)?.reusedFrom !== undefined;
+}
+
 function has(report: StackReport, blockerCode: string): boolean {
   return report.blockers.some((blocker) => blocker.code === blockerCode);
 }
@@ -82,6 +87,7 @@ export function rowOf(report: StackReport, { blockers }: Assessment): Row {
   const counts = shownPlan(report)?.summary.counts ?? null;
   const remarks = [
     ...(report.stack.rules.wave === null ? [] : [`wave ${code(report.stack.rules.wave.name)}`]),
+    ...(isReused(report) ? ["plan reused"] : []),
     ...(report.stack.removed ? ["stack removed"] : []),
     ...(counts !== null && counts.forget > 0 ? [`forgets ${counts.forget}`] : []),
     ...(report.allowedBy === undefined ? [] : [`destroy allowed by ${code(report.allowedBy)}`]),

@@ -10,7 +10,7 @@ import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
-import { allBlockers, allWarnings, gravestFirst, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
+import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
 import { boundedTable, countsPhrase } from "./table.ts";
 
 /** GitHub refuses a comment or a check summary of about 65,000 bytes. The rest is for the lines that no budget covers. */
@@ -34,10 +34,12 @@ function section(report: StackReport, changes: OpenSummary["changes"], budget: n
     : [];
   const title = `<details><summary>${htmlCode(shorten(stack.id, 300))}${counts.length > 0 ? `: ${counts.join(", ")}` : ""}</summary>`;
   const through = plan?.summary.engine ? `, through the engine ${describeEngine(plan.summary.engine)}` : "";
+  const earlier = plan?.reusedFrom && (plan.reusedFrom.head ?? plan.reusedFrom.base).slice(0, 7);
+  const reused = earlier === undefined ? "" : `, reused from commit ${code(earlier)}`;
   const made =
     plan === null
       ? ""
-      : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}${through}.`;
+      : ` ${plan.preview ? "Preview" : "Plan"} ${code(plan.id)}, by ${plan.summary.binaryVersion}${through}${reused}.`;
   const why = prose(`Affected because ${shorten(stack.reason, 600)}.${made}`);
   const list = plan === null ? undefined : changes.get(plan.id);
   const block = list === undefined ? "" : changeBlock(list, budget - bytes(title + why) - 100);
@@ -76,6 +78,12 @@ function engineLines(stacks: readonly StackReport[], budget: number): string {
   return boundedList(lines, budget, "engine");
 }
 
+function reuseLine(stacks: readonly StackReport[]): string {
+  const count = stacks.filter(isReused).length;
+  if (count === 0) return "";
+  return `Reused ${plural(count, "plan")} from before the push, which changed only Markdown or inputs of other stacks. Earlier approvals do not carry over. \`/plan\` plans afresh.`;
+}
+
 export function openSummary({ assessment, head, baseRef, changes }: OpenSummary, budget: number): string {
   const stacks = gravestFirst(assessment.stacks);
   const { headline, next } = outlook(assessment);
@@ -89,6 +97,7 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
       stacks.map((report) => rowOf(report, assessment)),
       budget * 0.45,
     ),
+    reuseLine(stacks),
     engineLines(stacks, budget * 0.03),
     graphBlock(assessment, budget * 0.1),
     blockers === "" ? "" : paragraphs("**What stands in the way**", blockers),

@@ -56,5 +56,5 @@ export async function publishSummary(
 
   const comment = await conversation.keepCurrent(SUMMARY_TAG, docket.summaryCommentId, `${markers}\n\n${text}`);
   const marked = docket.commands.filter(({ progress }) => progress.kind === "applying").map(({ id }) => id);
-  return { commentId: comment.id, at: comment.updatedAt, planIds, marked };
+  return { commentId: comment.id, at: comment.updatedAt, revision: docket.revision?.serial, planIds, marked };
 }

@@ -17,6 +17,7 @@ import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import type { Survey } from "./survey.ts";
 import { changedPaths, type Tree } from "./tree.ts";
+import { untouchedBy } from "./untouched.ts";
 import { refusal, some } from "./wording.ts";
 
 export interface Question extends Pick<DiscoveryRequest, "limits" | "lists"> {
@@ -26,6 +27,8 @@ export interface Question extends Pick<DiscoveryRequest, "limits" | "lists"> {
   merged: Tree;
   added: readonly string[];
   held: readonly Hold[];
+  /** The files that have been pushed since the last plans. */
+  pushed?: readonly string[] | undefined;
 }
 
 export interface Answer {
@@ -34,6 +37,8 @@ export interface Answer {
   known: string[];
   freezes: Freeze[];
   notes: Problem[];
+  /** The states of `stacks` that `pushed` cannot bear on. */
+  untouched?: string[];
 }
 
 /** The stacks that a change affects. The worker and the command line both ask here. */
@@ -96,7 +101,10 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...engineFileNotes(change),
   ];
   const known = change.merged.roots.map(({ id }) => id);
-  return { ok: true, value: { stacks, upstreams, known, freezes: trusted.config.value.raw.freezes ?? [], notes } };
+  const freezes = trusted.config.value.raw.freezes ?? [];
+  const states = stacks.map(({ state }) => state);
+  const untouched = question.pushed && (await untouchedBy(question.pushed, states, change));
+  return { ok: true, value: { stacks, upstreams, known, freezes, notes, ...(untouched && { untouched }) } };
 }
 
 async function faultsIn(survey: Survey): Promise<Fault[]> {

@@ -6,7 +6,7 @@ import type { Remote } from "../../src/protocol/runs.ts";
 import type { Finding } from "../discovery/affected.ts";
 import { allStacks } from "../discovery/all-stacks.ts";
 import { Authority } from "../discovery/authority.ts";
-import { compare } from "../discovery/compare.ts";
+import { type Answer, compare } from "../discovery/compare.ts";
 import { readConfig } from "../discovery/config-file.ts";
 import type { Context } from "../discovery/root.ts";
 import { Sources } from "../discovery/sources.ts";
@@ -14,6 +14,7 @@ import type { Survey } from "../discovery/survey.ts";
 import { gitTree, type Tree } from "../discovery/tree.ts";
 import type { GitCache, GitRepository } from "../workspace/git-cache.ts";
 import { tipBeforeMerge } from "../workspace/git-history.ts";
+import { pushedFiles } from "../workspace/git-push.ts";
 
 /**
  * Finds the affected stacks from git objects alone: nothing is checked out and no code of the repository runs.
@@ -29,7 +30,9 @@ export async function discover(
   const context = { owner: remote.owner, repo: remote.name, sources, signal };
   try {
     const found = await git.use(remote, signal, (repository) => discoverIn(repository, request, context));
-    return found.ok ? { kind: "discovered", discovery: found.value } : { kind: "failed", problems: found.problems };
+    if (!found.ok) return { kind: "failed", problems: found.problems };
+    const { untouched, ...discovery } = found.value;
+    return { kind: "discovered", discovery, ...(untouched && { untouched }) };
   } finally {
     sources.trim();
   }
@@ -46,7 +49,7 @@ async function discoverIn(
   repository: GitRepository,
   request: DiscoveryRequest,
   context: Context,
-): Promise<Checked<Discovery>> {
+): Promise<Checked<Discovery & Pick<Answer, "untouched">>> {
   const code = await codeOf(repository, request);
   const trees = new Map<string, Checked<Tree>>();
   async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
@@ -99,6 +102,7 @@ async function discoverIn(
       base: base.value,
       merged: merged.value,
       held,
+      pushed: request.since === undefined ? undefined : await pushedFiles(repository, code, request.since),
     },
     context,
   );

@@ -18,6 +18,7 @@ import type { Run, TaskOf } from "../run.ts";
 import { noteChanged, storePlan } from "./planned.ts";
 import { storeVerdict } from "./probes.ts";
 import { storeReading } from "./readings.ts";
+import { reusePlans } from "./reuse.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
 /** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
@@ -186,4 +187,5 @@ export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
   if (task.kind !== "discover" || outcome.kind !== "discovered") return acceptSetback(draft, run, outcome);
   const result = { kind: "found", found: outcome.discovery } as const;
   draft.docket.discovery = { request: task.request, revision: task.revision, result };
+  if (task.revision === draft.docket.revision?.serial) reusePlans(draft, outcome.discovery, outcome.untouched ?? []);
 }

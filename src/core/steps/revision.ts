@@ -2,6 +2,7 @@ import { dropRuns, editEntry, type Draft } from "../draft.ts";
 import { holdsOf } from "../ledger.ts";
 import { unknownApply } from "../recovery.ts";
 import { isAtRevision } from "../situation.ts";
+import { reusableAfter } from "./reuse.ts";
 
 /** A holder with no docket has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
 function haltForgottenApplies(draft: Draft): void {
@@ -18,13 +19,15 @@ function haltForgottenApplies(draft: Draft): void {
   }
 }
 
-/** A push or a retarget cancels older plans. Only a push also lifts the halt that a failed or lost apply left. */
+/** A push or a retarget unbinds older plans. Only a push also lifts the halt that a failed or lost apply left. */
 export function noteRevision(draft: Draft, at: { head: string; baseRef: string }): void {
   const { docket } = draft;
   const previous = docket.revision;
   if (isAtRevision(docket, at)) return;
   docket.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
   if (previous === null) return haltForgottenApplies(draft);
+  const reusable = previous.baseRef === at.baseRef ? reusableAfter(docket, previous) : undefined;
+  if (reusable !== undefined) docket.revision.reusable = reusable;
   docket.freezeOverrides = [];
   dropRuns(draft, (run) => run.task.kind !== "apply");
   for (const entry of Object.values(docket.entries)) {

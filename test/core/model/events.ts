@@ -20,7 +20,7 @@ function diff(pick) {
       undefined,
       { add: 8 },
     ]);
-  return { a: change(), b: pick([undefined, change()]) };
+  return { a: change(), b: pick([undefined, change()]), script: pick([0, 0, 0, 1]) };
 }
 
 function tick({ world }, pick) {
@@ -113,6 +113,25 @@ function leanOnOldPlan(sim, pull, pick) {
   sim.settle();
 }
 
+/** A push that lets a plan be reused, and then an `/apply` that may lean on what was said before it. */
+function pushPastPlan(sim, pull, pick) {
+  sim.settle();
+  allowDestroy(sim, pull, pick, "maintainer");
+  review(sim, pull, pick, "reviewer", "approved");
+  sim.settle();
+  const late = pick([true, false, false]);
+  if (late) comment(sim, pull, pick, "maintainer", "/apply", true);
+  const written = pull.comments.at(-1);
+  sim.world.push(pull, { ...sim.world.commits.get(pull.head), ...pick([{}, {}, { b: diff(pick).a }, { script: 2 }]) });
+  EVENTS.repointReviews[1](sim, pull);
+  tick(sim, pick);
+  sim.settle();
+  if (pick([true, false])) review(sim, pull, pick, "reviewer", "approved");
+  if (late) sim.deliver(pull, written);
+  else comment(sim, pull, pick, "maintainer", "/apply", false);
+  sim.settle();
+}
+
 /** Plans are queued, and then the pull request is closed with no webhook to tell of it. */
 function closeUnseen(sim, pull, pick) {
   EVENTS.push[1](sim, pull, pick);
@@ -147,6 +166,7 @@ const whileOpen = (event) => (sim, pull, pick) => pull.state === "open" && event
 export const EVENTS = {
   goAhead: [26, goAhead],
   leanOnOldPlan: [2, leanOnOldPlan],
+  pushPastPlan: [5, whileOpen(pushPastPlan)],
   overtake: [2, overtake],
   pushAtOnce: [1, (sim, pull, pick) => ["push", "settleOthers"].forEach((name) => EVENTS[name][1](sim, pull, pick))],
   settleOthers: [1, (sim) => sim.settle(({ started }) => !started)],

@@ -62,6 +62,7 @@ test(`the promises hold through ${HISTORIES} random histories`, () => {
     "merged-unapplied",
     "green",
     "wipe",
+    "reused",
   ];
   if (process.env.PLANLOCK_MODEL_SEED) console.log(tally);
   expect(reached.filter((kind) => (tally.get(kind) ?? 0) < 20)).toEqual([]);

@@ -144,9 +144,10 @@ export class Promises {
       "the plan is within max_destroy, or was allowed",
     );
     ok(
-      plan.head === pull.head && plan.wanted === world.wanted(pull)[stack],
+      plan.head === pull.head && task.stack.code.head === pull.head && plan.wanted === world.wanted(pull)[stack],
       "promise 5: the plan is of the code that would merge",
     );
+    if (plan.reused) this.count("reused");
     ok(
       plan.writes === world.states[stack].writes || this.overtaken(stack),
       "promise 5: the plan is of the state as it is",
@@ -171,8 +172,20 @@ export class Promises {
     return this.haunted.has(stack);
   }
 
+  /** A plan that is shown for a later head is a new plan to everyone who must agree to it. */
+  reusing(pull, plan) {
+    if (plan.head === pull.head) return;
+    const [before, after] = [plan.head, pull.head].map((head) => this.world.commits.get(head).script);
+    ok(before === after && plan.baseRef === pull.baseRef, "no plan is reused across an unknown file or a retarget");
+    Object.assign(plan, { head: pull.head, shownAt: undefined, reused: true });
+  }
+
   published(pull, assessment, planIds) {
     const { world } = this;
+    for (const { status } of assessment?.stacks ?? []) {
+      if (status.plan && status.kind !== "applied" && status.kind !== "applying")
+        this.reusing(pull, this.plans.get(status.plan.id));
+    }
     for (const id of planIds) this.plans.get(id).shownAt ??= world.githubTime;
     pull.green = assessment?.plan === "success" && assessment.apply === "success";
     if (assessment === undefined) return;

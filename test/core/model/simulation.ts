@@ -85,7 +85,13 @@ export class Simulation {
     if (dies === "before-receipt") return;
 
     const having = (kind) => docket.commands.filter(({ progress }) => progress.kind === kind).map(({ id }) => id);
-    const summary = { commentId: 1, at: githubTime, planIds, marked: having("applying") };
+    const summary = {
+      commentId: 1,
+      at: githubTime,
+      revision: docket.revision.serial,
+      planIds,
+      marked: having("applying"),
+    };
     const settled = this.save(
       pull,
       advance(withReceipt(docket, { summary, answered: having("answering"), endingReported: true })),
@@ -144,7 +150,12 @@ export class Simulation {
       return fails ? { kind: "apply-failed", problems, erroredState: false } : { kind: "applied", outputs: {} };
     }
     if (fails) return { kind: "failed", problems };
-    if (task.kind === "discover") return { kind: "discovered", discovery: this.world.discover(task.request) };
+    if (task.kind === "discover")
+      return {
+        kind: "discovered",
+        discovery: this.world.discover(task.request),
+        untouched: this.world.untouched(task.request),
+      };
     const plan = this.plans.get(runId);
     plan.finishedAt = this.world.now;
     const counts = {

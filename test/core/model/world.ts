@@ -122,6 +122,12 @@ export class World {
     };
   }
 
+  /** A head's `script` stands for a file that no stack is known to read. The digests are left to the core. */
+  untouched({ code, since }) {
+    if (since === undefined || since === code.head) return [];
+    return this.commits.get(since).script === this.commits.get(code.head).script ? Object.values(STATE) : [];
+  }
+
   discover({ code, added, held, landed }) {
     const [base, merged] = landed === null ? [this.commits.get(code.base), this.treeOf(code)] : this.merges.get(landed);
     const affected = STACKS.filter(

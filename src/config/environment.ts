@@ -27,6 +27,8 @@ export interface ServerSettings extends SharedSettings {
   leaseMs: number;
   sweepMs: number;
   githubTimeoutMs: number;
+  /** Without one, anyone who reaches the server can read its metrics. */
+  metricsToken: string | undefined;
 }
 
 export interface WorkerSettings extends SharedSettings {
@@ -76,6 +78,10 @@ const serverVariables = sharedVariables.extend({
   PLANLOCK_LEASE_SECONDS: seconds(30),
   PLANLOCK_SWEEP_SECONDS: seconds(300),
   PLANLOCK_GITHUB_TIMEOUT_SECONDS: seconds(20),
+  PLANLOCK_METRICS_TOKEN: z
+    .string()
+    .regex(/^[!-~]+$/, "Set it to ASCII without spaces, such as the output of `openssl rand -hex 32`.")
+    .optional(),
 });
 
 const workerVariables = sharedVariables.extend({
@@ -208,6 +214,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
       leaseMs: value.PLANLOCK_LEASE_SECONDS,
       sweepMs: value.PLANLOCK_SWEEP_SECONDS,
       githubTimeoutMs: value.PLANLOCK_GITHUB_TIMEOUT_SECONDS,
+      metricsToken: value.PLANLOCK_METRICS_TOKEN,
     },
   };
 }

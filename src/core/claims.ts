@@ -45,7 +45,7 @@ export function claim(
   const run = draft.docket.runs.find(({ id }) => id === claimant.runId);
   if (run?.phase === "queued") {
     if (pull === undefined || isStillMeant(draft, run, pull))
-      Object.assign(run, { phase: "claimed", lease: claimant.lease });
+      Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
     else forgetRun(draft, run);
   }
   const granted = run?.phase === "claimed" && run.lease === claimant.lease;

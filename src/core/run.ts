@@ -62,6 +62,8 @@ export const Run = z.object({
   /** When a server first found no heartbeat. An outage of the servers or of Redis thus never counts as silence. */
   silentSince: z.number().nullable(),
   cancelled: z.boolean(),
+  /** For metrics and the queue's page. */
+  claimedAt: z.number().optional(),
 });
 export type Run = z.infer<typeof Run>;
 

@@ -8,6 +8,7 @@ import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from
 import { statusOf } from "./failures.ts";
 import { octokitClass } from "./probot.ts";
 import { Revalidation } from "./revalidation.ts";
+import { usageOf, type Usage } from "./usage.ts";
 
 /** Tokens last an hour. */
 const TOKEN_REUSE_MS = 50 * 60 * 1000;
@@ -28,21 +29,22 @@ export class GitHubApp {
   readonly #settings: ServerSettings;
   readonly #pauses: Pauses;
   readonly #answers = new Revalidation();
-  readonly #Octokit: typeof ProbotOctokit;
+  readonly #onUsage: (usage: Usage) => void;
   readonly #installations = new Map<number, { octokit: InstanceType<typeof ProbotOctokit>; until: number }>();
 
-  constructor(probot: Probot, settings: ServerSettings, pauses: Pauses) {
+  constructor(probot: Probot, settings: ServerSettings, pauses: Pauses, onUsage: (usage: Usage) => void = () => {}) {
     this.api = new Api("app", () => probot.auth(), pauses);
     this.#settings = settings;
     this.#pauses = pauses;
-    this.#Octokit = octokitClass(settings);
+    this.#onUsage = onUsage;
   }
 
   installation(id: number, defaults: Parameters = {}): Api {
     const authenticate: Authenticate = async (fresh) => {
       const known = this.#installations.get(id);
       if (!fresh && known !== undefined && Date.now() < known.until) return known.octokit;
-      const octokit = new this.#Octokit({ auth: { token: await this.#mint(id, {}) } });
+      const Octokit = octokitClass(this.#settings, (...answer) => this.#onUsage(usageOf(id, ...answer)));
+      const octokit = new Octokit({ auth: { token: await this.#mint(id, {}) } });
       this.#installations.set(id, { octokit, until: Date.now() + TOKEN_REUSE_MS });
       return octokit;
     };

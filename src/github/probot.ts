@@ -3,9 +3,15 @@ import { Probot, ProbotOctokit } from "probot";
 import type { ServerSettings } from "../config/environment.ts";
 
 /** Without the plug-ins' fixed spacing and blind retries, which would post a comment twice, and with a time limit. */
-export function octokitClass({ apiUrl, githubTimeoutMs }: ServerSettings): typeof ProbotOctokit {
-  const timedFetch = (url: string, init: RequestInit): Promise<Response> =>
-    fetch(url, { ...init, signal: AbortSignal.timeout(githubTimeoutMs) });
+export function octokitClass(
+  { apiUrl, githubTimeoutMs }: ServerSettings,
+  onAnswer?: (url: string, method: string, response: Response) => void,
+): typeof ProbotOctokit {
+  const timedFetch = async (url: string, init: RequestInit): Promise<Response> => {
+    const response = await fetch(url, { ...init, signal: AbortSignal.timeout(githubTimeoutMs) });
+    onAnswer?.(url, init.method ?? "GET", response);
+    return response;
+  };
   const quiet = { debug(): void {}, info(): void {}, warn(): void {}, error(): void {} };
   return ProbotOctokit.defaults((options: object) => ({
     ...options,

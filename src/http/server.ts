@@ -19,11 +19,14 @@ import { RunQueue } from "../queue/runs.ts";
 import { redisWarnings } from "../store/redis-warnings.ts";
 import { openStore } from "../store/store.ts";
 import { startClock, type Clock } from "../workflows/clock.ts";
+import { Meters } from "../workflows/metrics/meters.ts";
 import { reconcile } from "../workflows/reconcile.ts";
 import type { Services } from "../workflows/services.ts";
 import { listen } from "../workflows/webhooks.ts";
 import { within } from "./deadline.ts";
+import { metricsRoutes } from "./metrics.ts";
 import { operatorRoutes } from "./operator.ts";
+import { requestFields } from "./request-fields.ts";
 import { runRoutes } from "./runs.ts";
 import { webhookRoutes } from "./webhooks.ts";
 
@@ -52,11 +55,12 @@ function routes(services: Services, probot: Probot, redis: Redis, clock: Clock):
         () => context.text("Redis does not answer.\n", 503),
       ),
     )
-    .route(WEBHOOK_PATH, webhookRoutes(probot, log))
+    .route("/metrics", metricsRoutes(services))
+    .route(WEBHOOK_PATH, webhookRoutes(probot, services))
     .route(RUNS_PATH, runRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {
-      log.warn({ path: context.req.path, reason: error.message }, "A request failed.");
+      log.warn({ ...requestFields(context), reason: error.message }, "A request failed.");
       return context.json({ error: error.message }, 503);
     });
 }
@@ -89,9 +93,10 @@ export async function startServer(
   ];
   reportRedis(redis, log);
   const store = openStore(redis, settings.keys, settings.leaseMs);
-  const app = new GitHubApp(probot, settings, store.locks);
+  const meters = new Meters();
+  const app = new GitHubApp(probot, settings, store.locks, (usage) => meters.githubAnswered(usage));
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
-  const services = { settings, operator, store, app, log, artifacts, runs: new RunQueue(redis) };
+  const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis) };
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) => reconcile(services, subject));
   const clock = startClock(services, reconciles);

@@ -1,10 +1,11 @@
-import { Hono } from "hono";
+import { Hono, type MiddlewareHandler } from "hono";
 import { bodyLimit } from "hono/body-limit";
-import type { Logger } from "pino";
 import type { Probot } from "probot";
 import { z } from "zod";
 import { messageOf } from "../core/text.ts";
+import type { Services } from "../workflows/services.ts";
 import { within } from "./deadline.ts";
+import { payloadFields } from "./request-fields.ts";
 
 /** GitHub sends nothing larger. */
 const MAX_BODY_BYTES = 25 * 1024 * 1024;
@@ -18,12 +19,17 @@ function isMalformed(error: unknown): boolean {
   );
 }
 
-export function webhookRoutes(probot: Probot, log: Logger): Hono {
+export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "log" | "meters">): Hono {
   const limit = bodyLimit({
     maxSize: MAX_BODY_BYTES,
     onError: (context) => context.text("A webhook may have 25 MB.\n", 413),
   });
-  return new Hono().post("/", limit, async (context) => {
+  const metered: MiddlewareHandler = async (context, next) => {
+    const began = performance.now();
+    await next();
+    meters.webhookAnswered(context.res.status, performance.now() - began);
+  };
+  return new Hono().post("/", metered, limit, async (context) => {
     const [id, name, signature] = ["x-github-delivery", "x-github-event", "x-hub-signature-256"].map((header) =>
       context.req.header(header),
     );
@@ -42,7 +48,10 @@ export function webhookRoutes(probot: Probot, log: Logger): Hono {
       return context.text("ok\n");
     } catch (error) {
       if (isMalformed(error)) return context.text("The body is not the JSON of a GitHub App's webhook.\n", 400);
-      log.error({ delivery: id, event: name, reason: messageOf(error) }, "A webhook could not be stored.");
+      log.error(
+        { ...payloadFields(payload), delivery: id, event: name, reason: messageOf(error) },
+        "A webhook could not be stored.",
+      );
       return context.text("Planlock could not store this event. It catches up once Redis answers.\n", 503);
     }
   });

@@ -4,6 +4,7 @@ import type { Ticket } from "../protocol/runs.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
 import { poolsWithoutWorker } from "./pools.ts";
 import { takeSpareSlots } from "./spare-slots.ts";
+import { liveWorkers, type LiveWorker } from "./workers.ts";
 
 export function runsQueueName(pool: string): string {
   return `runs-${pool}`;
@@ -46,6 +47,10 @@ export class RunQueue {
 
   unserved(pools: readonly string[]): Promise<string[]> {
     return poolsWithoutWorker(this.#redis, pools);
+  }
+
+  workers(pools: readonly string[]): Promise<LiveWorker[]> {
+    return liveWorkers(this.#redis, pools);
   }
 
   takeSpareSlots(pool: string, owner: string, runIds: readonly string[], keepMs: number): Promise<string[]> {

@@ -59,7 +59,7 @@ export async function liveWorkers(redis: Redis, pools: readonly string[]): Promi
   const records = stored.flatMap((json) =>
     json === null ? [] : (WorkerRecord.safeParse(JSON.parse(json)).data ?? []),
   );
-  const workers = new Map<string, LiveWorker>(records.map(({ v: _, ...worker }) => [worker.id, worker]));
+  const workers = new Map<string, LiveWorker>(records.map((record) => [record.id, record]));
   for (const pool of new Set([...pools, ...records.map((record) => record.pool)])) {
     for (const { id, slots } of await announcedSlots(redis, pool)) {
       if (!workers.has(id)) workers.set(id, { id, pool, standing: "serving", concurrency: slots });

@@ -23,6 +23,7 @@ export const KEYS = {
   repositories: "planlock:repositories",
   repositoryIds: "planlock:repository-ids",
   unkeptLogs: "planlock:unkept-logs",
+  blockers: "planlock:blockers",
   due: "planlock:due",
 };
 

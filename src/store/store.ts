@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Keyring } from "../protocol/keyring.ts";
+import { Activity } from "./activity.ts";
 import { AuditLog } from "./audit-log.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
 import { History } from "./history.ts";
@@ -14,6 +15,7 @@ import { Versions } from "./versions.ts";
 
 export interface Store {
   records: RecordStore;
+  activity: Activity;
   audit: AuditLog;
   inbox: Inbox;
   schedule: Schedule;
@@ -28,8 +30,10 @@ export interface Store {
 
 export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
   const audit = new AuditLog(redis, keys);
+  const records = new RecordStore(redis, audit);
   return {
-    records: new RecordStore(redis, audit),
+    records,
+    activity: new Activity(redis, records),
     audit,
     inbox: new Inbox(redis),
     schedule: new Schedule(redis),

@@ -1,11 +1,13 @@
+import { logFields } from "../core/log-fields.ts";
 import type { RepositoryApi } from "../github/app.ts";
-import type { ModuleAccess } from "../protocol/runs.ts";
+import type { ModuleAccess, Ticket } from "../protocol/runs.ts";
 import type { Services } from "./services.ts";
 
 /** A wrong name in the operator's list fails only the plans that need that repository. */
 export async function moduleAccess(
   { app, log }: Services,
   { repository, admission }: RepositoryApi,
+  { subject, runId }: Ticket,
 ): Promise<ModuleAccess | null> {
   // An installation covers one owner, so another's repositories are passed over.
   const listed = admission.modules.filter((name) =>
@@ -27,7 +29,7 @@ export async function moduleAccess(
   const wrong = await wrongAmong(listed);
   for (const name of wrong) {
     log.error(
-      { module: name },
+      { ...logFields(repository, subject), runId, module: name },
       `\`repos[].modules\` lists ${name}, which does not exist or does not have the App installed. Plans go without it.`,
     );
   }

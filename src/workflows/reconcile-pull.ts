@@ -1,3 +1,4 @@
+import { blockerCounts } from "../core/activity.ts";
 import { assess, type Assessment } from "../core/assess.ts";
 import { decide } from "../core/decide.ts";
 import type { Docket } from "../core/docket.ts";
@@ -83,6 +84,7 @@ export async function reconcilePull(
 
   const situation = await advance({ reacted }, inbox);
   const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
+  await store.activity.saveBlockers(subject, assessment && blockerCounts(assessment));
   const quiet = quietUntil(situation, assessment);
   if (quiet !== undefined) {
     await withdrawApplyCheck(services, github, facts);

@@ -5,7 +5,7 @@ import { ensureLedger } from "./rebuild-holds.ts";
 import { reconcileBranch } from "./reconcile-branch.ts";
 import { reconcileGroup } from "./reconcile-group.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
-import { admit, type Services } from "./services.ts";
+import { admit, logAbout, type Services } from "./services.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 5 * 60 * 1000;
@@ -23,9 +23,10 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
 }
 
-async function retryTime({ store, log }: Services, subject: Subject, error: unknown): Promise<number | undefined> {
-  const failures = await store.schedule.countFailure(subject);
-  const context = { subject: subjectKey(subject), status: statusOf(error), reason: messageOf(error) };
+async function retryTime(services: Services, subject: Subject, error: unknown): Promise<number | undefined> {
+  const log = await logAbout(services, subjectKey(subject));
+  const failures = await services.store.schedule.countFailure(subject);
+  const context = { status: statusOf(error), reason: messageOf(error) };
   if ((context.status === 404 || context.status === 403) && failures >= MISSES_BEFORE_GIVING_UP) {
     log.warn(context, "GitHub keeps refusing this pull request. It is left until the next webhook or sweep names it.");
     return undefined;
@@ -46,7 +47,9 @@ export async function reconcile(services: Services, subject: Subject): Promise<v
   try {
     nextAt = await pass(services, subject);
     await schedule.clearFailures(subject);
+    services.meters.passEnded("done");
   } catch (error) {
+    services.meters.passEnded("failed");
     nextAt = await retryTime(services, subject, error);
   }
   await schedule.endPass(subject, mark, nextAt);

@@ -11,7 +11,7 @@ import type { ClaimReply, Given, HeartbeatReply, Job, Lease, Report, StartReply 
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { moduleAccess } from "./modules.ts";
-import { admit, type Services } from "./services.ts";
+import { admit, logAbout, type Services } from "./services.ts";
 import { transact } from "./transact.ts";
 
 /** The server's side of a run. Each step is safe to repeat, and a fault in it makes the worker ask again. */
@@ -88,7 +88,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
   const remote = await app.remote(github.repository);
   const modules = ["plan", "read", "probe"].includes(located.run.task.kind)
-    ? await moduleAccess(services, github)
+    ? await moduleAccess(services, github, lease.ticket)
     : null;
   await store.heartbeats.beat(claimant.runId);
   const { task, docket } = await transact(
@@ -164,13 +164,13 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
   const located = await locate(services, lease);
   if (located === undefined) {
     const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
-    return services.log[level](
-      { ...lease.ticket, outcome: outcome.kind },
+    return (await logAbout(services, lease.ticket.subject))[level](
+      { runId: lease.ticket.runId, outcome: outcome.kind },
       "A result came for a run that is no longer on record.",
     );
   }
   const { subject, claimant } = located;
-  await transact(
+  const ended = await transact(
     services,
     subject,
     (records) => report(records, claimant, outcome, Date.now()),
@@ -185,4 +185,5 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
       return [...leavings(services, subject, run, outcome, docket), ...(oneOfMany ? [] : [wakeWrite(subject)])];
     },
   );
+  if (ended.run !== undefined) services.meters.runReported(ended.run, outcome.kind);
 }

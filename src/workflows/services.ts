@@ -3,10 +3,12 @@ import type { Artifacts } from "../bundles/artifacts.ts";
 import { admission } from "../config/allowlist.ts";
 import type { ServerSettings } from "../config/environment.ts";
 import type { OperatorSettings } from "../config/operator.ts";
+import { logFields } from "../core/log-fields.ts";
 import type { Repository } from "../core/repository.ts";
 import type { GitHubApp, RepositoryApi } from "../github/app.ts";
 import type { RunQueue } from "../queue/runs.ts";
 import type { Store } from "../store/store.ts";
+import type { Meters } from "./metrics/meters.ts";
 
 export interface Services {
   settings: ServerSettings;
@@ -16,10 +18,17 @@ export interface Services {
   app: GitHubApp;
   runs: RunQueue;
   log: Logger;
+  meters: Meters;
 }
 
 /** The only way to a repository on GitHub, so that one which the operator has not listed is never touched. */
 export function admit({ app, operator }: Services, repository: Repository): RepositoryApi | undefined {
   const admitted = admission(operator, repository);
   return admitted && app.repository(repository, admitted);
+}
+
+/** A log whose lines name the repository and the pull request. With Redis away, the subject's key stands for the name. */
+export async function logAbout({ store, log }: Pick<Services, "store" | "log">, subject: string): Promise<Logger> {
+  const repository = await store.repositories.byId(Number.parseInt(subject, 10)).catch(() => undefined);
+  return log.child(logFields(repository, subject));
 }

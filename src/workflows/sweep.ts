@@ -1,3 +1,4 @@
+import { logFields, type LogFields } from "../core/log-fields.ts";
 import type { Repository } from "../core/repository.ts";
 import { branchSubject, pullSubject } from "../core/subject.ts";
 import { messageOf } from "../core/text.ts";
@@ -77,10 +78,10 @@ async function sweepRepository(services: Services, repository: Repository, pushe
 export async function sweep(services: Services): Promise<void> {
   const { app, store, settings, log } = services;
   if (!(await store.locks.once("sweep", settings.sweepMs))) return;
-  const attempt = async (part: string, work: () => Promise<void>): Promise<void> => {
+  const attempt = async (part: string, work: () => Promise<void>, about?: LogFields): Promise<void> => {
     await work().catch((error: unknown) =>
       log.warn(
-        { part, reason: messageOf(error) },
+        { ...about, part, reason: messageOf(error) },
         "A sweep for lost webhooks failed in part, and is repeated in the next period.",
       ),
     );
@@ -93,9 +94,7 @@ export async function sweep(services: Services): Promise<void> {
     for (const id of await installationIds(app)) {
       await attempt(`installation ${id}`, async () => {
         for (const { pushedAt, ...repository } of await repositoriesOf(app, id)) {
-          await attempt(`${repository.owner}/${repository.name}`, () =>
-            sweepRepository(services, repository, pushedAt),
-          );
+          await attempt("repository", () => sweepRepository(services, repository, pushedAt), logFields(repository));
         }
       });
     }

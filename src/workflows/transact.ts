@@ -4,7 +4,7 @@ import { poolOf } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import type { Write } from "../store/keys.ts";
 import { unkeptWrites } from "../store/unkept-logs.ts";
-import type { Services } from "./services.ts";
+import { logAbout, type Services } from "./services.ts";
 
 function bundleIds(docket: Docket): string[] {
   return plansOf(docket).flatMap(({ id, retired, summary }) => (retired || summary.bundleDigest === null ? [] : id));
@@ -12,7 +12,7 @@ function bundleIds(docket: Docket): string[] {
 
 /** Saves a transition, then drops the bundles that can no longer be applied. One that is missed expires. */
 export async function transact<Result extends Decision>(
-  { store, artifacts, operator, log }: Services,
+  { store, artifacts, operator, settings, meters, log }: Services,
   subject: Subject,
   transition: (records: Records) => Result,
   alongside?: (result: Result) => Write[],
@@ -21,8 +21,12 @@ export async function transact<Result extends Decision>(
     ...(alongside?.(result) ?? []),
     ...unkeptWrites(result.audit, operator.retention.evidenceMs),
   ]);
-  for (const { kind, stackId, planId, runId } of after.audit)
-    log.info({ subject: subjectKey(subject), stackId, planId, runId }, kind);
+  meters.runsChanged(before.docket.runs, after.docket.runs, settings.leaseMs);
+  if (after.audit.length > 0) {
+    const about = await logAbout({ store, log }, subjectKey(subject));
+    for (const { kind, actor, stackId, planId, runId } of after.audit)
+      about.info({ actor, stackId, planId, runId }, kind);
+  }
   const kept = new Set(bundleIds(after.docket));
   const spent = bundleIds(before.docket).filter((id) => !kept.has(id));
   if (spent.length > 0) await artifacts.discardBundles(spent);

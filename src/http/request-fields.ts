@@ -1,0 +1,24 @@
+import type { Context } from "hono";
+import { z } from "zod";
+import type { LogFields } from "../core/log-fields.ts";
+
+/** What a request was about, for the line that logs its failure. Never its query, which may hold a code to sign in with. */
+export function requestFields({ req }: Context): LogFields & { path: string; runId: string | undefined } {
+  const [, repository] = /\/repos\/([^/]+\/[^/]+)/.exec(req.path) ?? [];
+  const [, pull] = /\/pulls\/(\d+)/.exec(req.path) ?? [];
+  const [, runId] = /\/(?:runs|plans)\/([0-9a-f]{12})\b/.exec(req.path) ?? [];
+  return { path: req.path, repository, pull: pull === undefined ? undefined : Number(pull), runId };
+}
+
+const Numbered = z.object({ number: z.int() }).optional();
+const Payload = z.object({ repository: z.object({ full_name: z.string() }), pull_request: Numbered, issue: Numbered });
+
+/** What a signed webhook was about. */
+export function payloadFields(body: string): LogFields {
+  try {
+    const { repository, pull_request: pull, issue } = Payload.parse(JSON.parse(body));
+    return { repository: repository.full_name, pull: (pull ?? issue)?.number };
+  } catch {
+    return {};
+  }
+}

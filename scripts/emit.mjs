@@ -1,6 +1,7 @@
 import { execFileSync } from "node:child_process";
 import {
   chmodSync,
+  cpSync,
   existsSync,
   mkdirSync,
   mkdtempSync,
@@ -15,6 +16,11 @@ import { ROOT, SetUpError } from "./checkout.mjs";
 
 const DIST = join(ROOT, "dist");
 const STAGING = join(ROOT, ".staging");
+/** Browser scripts have other globals, and so a project of their own. */
+const PROJECTS = [".", "src/console/browser"];
+const COPIED = ["src/console/styles"];
+
+const present = (folder) => existsSync(join(ROOT, folder));
 
 function filesUnder(directory) {
   return readdirSync(directory, { recursive: true }).filter((name) =>
@@ -22,9 +28,9 @@ function filesUnder(directory) {
   );
 }
 
-function compile(directory, checkTypes) {
+function compile(project, directory, checkTypes) {
   const compiler = join(ROOT, "node_modules", "typescript", "bin", "tsc");
-  const args = [compiler, "--outDir", directory, ...(checkTypes ? [] : ["--noCheck"])];
+  const args = [compiler, "--project", project, "--outDir", directory, ...(checkTypes ? [] : ["--noCheck"])];
   try {
     execFileSync(process.execPath, args, { cwd: ROOT, stdio: ["ignore", 2, 2] });
   } catch {
@@ -41,7 +47,8 @@ export function emit({ checkTypes }) {
   mkdirSync(STAGING, { recursive: true });
   const staging = mkdtempSync(join(STAGING, "dist-"));
   try {
-    compile(staging, checkTypes);
+    for (const project of PROJECTS.filter(present)) compile(project, staging, checkTypes);
+    for (const folder of COPIED.filter(present)) cpSync(join(ROOT, folder), join(staging, folder), { recursive: true });
     for (const name of filesUnder(staging)) {
       const [fresh, target] = [join(staging, name), join(DIST, name)];
       const content = readFileSync(fresh);

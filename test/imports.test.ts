@@ -8,6 +8,7 @@ const LAYERS = [
   ["views", "config", "protocol"],
   ["github", "store", "queue", "bundles"],
   ["workflows"],
+  ["console"],
   ["http"],
   ["toolchain"],
   ["cli", "demo"],

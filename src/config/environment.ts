@@ -15,6 +15,15 @@ interface SharedSettings {
   operatorFile: string | undefined;
 }
 
+export interface ConsoleSettings {
+  /** The origin that browsers use. */
+  url: string;
+  clientId: string;
+  clientSecret: string;
+  /** How long GitHub's word on a person's access is good for. */
+  accessMs: number;
+}
+
 export interface ServerSettings extends SharedSettings {
   appId: number;
   privateKey: string;
@@ -29,6 +38,8 @@ export interface ServerSettings extends SharedSettings {
   githubTimeoutMs: number;
   /** Without one, anyone who reaches the server can read its metrics. */
   metricsToken: string | undefined;
+  /** Undefined while the console is off. */
+  console: ConsoleSettings | undefined;
 }
 
 export interface WorkerSettings extends SharedSettings {
@@ -82,6 +93,20 @@ const serverVariables = sharedVariables.extend({
     .string()
     .regex(/^[!-~]+$/, "Set it to ASCII without spaces, such as the output of `openssl rand -hex 32`.")
     .optional(),
+});
+
+const CLIENT_REMEDY = "To leave the console off, unset both `GITHUB_CLIENT_ID` and `GITHUB_CLIENT_SECRET`.";
+const ORIGIN_REMEDY =
+  "The console needs the address that browsers use, without a path, such as `https://planlock.example.com`.";
+
+const consoleVariables = z.object({
+  GITHUB_CLIENT_ID: z.string(`Set it to the client ID on the App's settings page. ${CLIENT_REMEDY}`),
+  GITHUB_CLIENT_SECRET: z.string(`Generate a client secret on the App's settings page. ${CLIENT_REMEDY}`),
+  PLANLOCK_URL: z
+    .url({ protocol: /^https?$/, error: ORIGIN_REMEDY })
+    .transform((url) => new URL(url.replace(/\/+$/, "")))
+    .refine(({ href, origin }) => href === `${origin}/`, ORIGIN_REMEDY),
+  PLANLOCK_ACCESS_SECONDS: seconds(30),
 });
 
 const workerVariables = sharedVariables.extend({
@@ -192,11 +217,29 @@ export function githubAddresses(environment: Environment): Checked<Addresses> {
   return variables.ok ? { ok: true, value: addressesOf(variables.value) } : variables;
 }
 
+function consoleSettings(environment: Environment): Checked<ConsoleSettings | undefined> {
+  if (["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"].every((name) => given(environment, name) === undefined))
+    return { ok: true, value: undefined };
+  const variables = read(consoleVariables, environment);
+  if (!variables.ok) return variables;
+  const { value } = variables;
+  return {
+    ok: true,
+    value: {
+      url: value.PLANLOCK_URL.origin,
+      clientId: value.GITHUB_CLIENT_ID,
+      clientSecret: value.GITHUB_CLIENT_SECRET,
+      accessMs: value.PLANLOCK_ACCESS_SECONDS,
+    },
+  };
+}
+
 export function serverSettings(environment: Environment): Checked<ServerSettings> {
   const variables = read(serverVariables, environment);
   const privateKey = readPrivateKey(environment);
-  if (!variables.ok || !privateKey.ok) {
-    return { ok: false, problems: [variables, privateKey].flatMap((part) => (part.ok ? [] : part.problems)) };
+  const signIn = consoleSettings(environment);
+  if (!variables.ok || !privateKey.ok || !signIn.ok) {
+    return { ok: false, problems: [variables, privateKey, signIn].flatMap((part) => (part.ok ? [] : part.problems)) };
   }
   const { value } = variables;
   return {
@@ -215,6 +258,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
       sweepMs: value.PLANLOCK_SWEEP_SECONDS,
       githubTimeoutMs: value.PLANLOCK_GITHUB_TIMEOUT_SECONDS,
       metricsToken: value.PLANLOCK_METRICS_TOKEN,
+      console: signIn.value,
     },
   };
 }

@@ -8,6 +8,7 @@ import type { Probot } from "probot";
 import { Artifacts } from "../bundles/artifacts.ts";
 import type { ServerSettings } from "../config/environment.ts";
 import type { OperatorSettings } from "../config/operator.ts";
+import { consoleRoutes } from "../console/console.ts";
 import { messageOf } from "../core/text.ts";
 import { GitHubApp } from "../github/app.ts";
 import { createProbot } from "../github/probot.ts";
@@ -58,6 +59,7 @@ function routes(services: Services, probot: Probot, redis: Redis, clock: Clock):
     .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(probot, services))
     .route(RUNS_PATH, runRoutes(services))
+    .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {
       log.warn({ ...requestFields(context), reason: error.message }, "A request failed.");

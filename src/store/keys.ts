@@ -18,6 +18,7 @@ export const KEYS = {
   applyOutputs: (runId: string): string => `planlock:apply-outputs:${runId}`,
   changes: (planId: string): string => `planlock:changes:${planId}`,
   heartbeat: (runId: string): string => `planlock:heartbeat:${runId}`,
+  session: (digest: string): string => `planlock:session:${digest}`,
   lock: (name: string): string => `planlock:lock:${name}`,
   pause: (account: string): string => `planlock:pause:${account}`,
   repositories: "planlock:repositories",

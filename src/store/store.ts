@@ -9,6 +9,7 @@ import { Locks } from "./locks.ts";
 import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { Schedule } from "./schedule.ts";
+import { Sessions } from "./sessions.ts";
 import { UnkeptLogs } from "./unkept-logs.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
@@ -25,6 +26,7 @@ export interface Store {
   verdicts: Verdicts;
   versions: Versions;
   unkeptLogs: UnkeptLogs;
+  sessions: Sessions;
   locks: Locks;
 }
 
@@ -43,6 +45,7 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     verdicts: new Verdicts(redis),
     versions: new Versions(redis),
     unkeptLogs: new UnkeptLogs(redis),
+    sessions: new Sessions(redis, keys),
     locks: new Locks(redis, leaseMs),
   };
 }

@@ -86,6 +86,7 @@ export async function install({
   rateLimits = false,
   env = {},
   operator = {},
+  console: withConsole = false,
   command = COMMAND,
 } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "planlock-test-"));
@@ -112,6 +113,8 @@ export async function install({
     PLANLOCK_CONFIG: operatorFile,
     ...env,
   };
+  const oauth = withConsole ? github.oauthEnvironment : {};
+  github.callbackUrls = [`${shared.PLANLOCK_URL}/auth/callback`];
   github.webhookUrls = urls.map((url) => `${url}/api/github/webhooks`);
 
   const installation = {
@@ -125,7 +128,7 @@ export async function install({
       (port) =>
         new Program(
           ["server"],
-          { ...shared, ...github.environment, HOST: "127.0.0.1", PORT: String(port) },
+          { ...shared, ...github.environment, ...oauth, HOST: "127.0.0.1", PORT: String(port) },
           "is listening",
           command,
         ),

@@ -2,6 +2,7 @@ import { generateKeyPair, randomBytes, type KeyObject } from "node:crypto";
 import { promisify } from "node:util";
 import { jwtVerify } from "jose";
 import { z } from "zod";
+import { Authorizations } from "./oauth.ts";
 import type { Grants } from "./permissions.ts";
 import type { Installation, RepositoryRecord } from "./records.ts";
 
@@ -31,6 +32,7 @@ export function generateAppKeys(): Promise<AppKeys> {
 
 /** Credentials age by the real clock, because that is the one their holders read. */
 export class Credentials {
+  readonly authorizations = new Authorizations();
   readonly #appId: number;
   readonly #publicKey: KeyObject;
   readonly #tokens = new Map<string, Token>();

@@ -1,11 +1,12 @@
 import * as app from "./api/app.ts";
-import { inPull, inRepository, type Call, type Reply, type TokenCall } from "./api/call.ts";
+import { breach, inPull, inRepository, type Call, type Reply, type TokenCall } from "./api/call.ts";
 import { createCheckRun, listCheckRuns, updateCheckRun } from "./api/checks.ts";
 import * as comments from "./api/comments.ts";
 import { answerQuery } from "./api/graphql.ts";
 import * as issues from "./api/issues.ts";
 import { createPull, getPull, listPulls, listReviews } from "./api/pulls.ts";
 import { getContent, getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
+import * as users from "./api/users.ts";
 import type { Permission } from "./permissions.ts";
 
 type Method = "GET" | "POST" | "PATCH" | "DELETE";
@@ -13,7 +14,12 @@ type Method = "GET" | "POST" | "PATCH" | "DELETE";
 type Handler = (call: TokenCall) => Reply | Promise<Reply>;
 
 /** `route` is the OpenAPI template. Without a permission it takes the App's JWT, else an installation token. */
-export type Route = { readonly method: Method; readonly route: string } & (
+export type Route = {
+  readonly method: Method;
+  readonly route: string;
+  /** Its answer to a user access token, where Planlock sends one. */
+  readonly asUser?: (call: users.UserCall) => Reply;
+} & (
   | { readonly permission: null; readonly handle: (call: Call) => Reply }
   | { readonly permission: Permission; readonly handle: Handler }
 );
@@ -31,7 +37,10 @@ export const ROUTES: readonly Route[] = [
   asApp("GET", "/app/hook/deliveries", app.listDeliveries),
   asApp("POST", "/app/hook/deliveries/{delivery_id}/attempts", app.redeliver),
   needing("metadata:read", "GET", "/installation/repositories", app.listTokenRepositories),
-  needing("metadata:read", "GET", REPO, inRepository(getRepository)),
+  forUsers("/user", users.getUser),
+  forUsers("/user/installations", users.listInstallations),
+  forUsers("/user/installations/{installation_id}/repositories", users.listRepositories),
+  { ...needing("metadata:read", "GET", REPO, inRepository(getRepository)), asUser: users.getRepository },
   needing("metadata:read", "GET", `${REPO}/collaborators/{username}/permission`, inRepository(getPermission)),
   needing("members:read", "GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}", getMembership),
   needing("contents:read", "GET", `${REPO}/git/ref/{ref}`, inRepository(getRef)),
@@ -58,6 +67,13 @@ export const ROUTES: readonly Route[] = [
 
 function asApp(method: Method, route: string, handle: (call: Call) => Reply): Route {
   return { method, route, permission: null, handle };
+}
+
+function forUsers(route: string, asUser: (call: users.UserCall) => Reply): Route {
+  return {
+    ...needing("metadata:read", "GET", route, () => breach(403, "Resource not accessible by integration")),
+    asUser,
+  };
 }
 
 function needing(permission: Permission, method: Method, route: string, handle: Handler): Route {

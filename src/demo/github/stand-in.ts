@@ -9,6 +9,7 @@ import type { CheckRun } from "./driving/views.ts";
 import type { FaultControls } from "./faults.ts";
 import { gitRouter } from "./git-http.ts";
 import { serveOnLoopback } from "./loopback.ts";
+import { OAUTH_DEFAULTS, oauthRouter, type OAuthControls } from "./oauth.ts";
 import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
 import { RateLimiter, type RateLimits } from "./rate-limits.ts";
 import { roleOf } from "./records.ts";
@@ -39,7 +40,7 @@ export interface StandInOptions {
   readonly rateLimits?: RateLimits | false;
 }
 
-interface Controls extends WebhookControls, FaultControls {
+interface Controls extends WebhookControls, FaultControls, OAuthControls {
   /** Called inside every write to a check run, so that no passing state goes unseen. */
   onCheck: ((repository: Repository, run: CheckRun) => void) | undefined;
 }
@@ -49,6 +50,8 @@ export interface StandIn extends Controls, Releases {
   readonly environment: Readonly<
     Record<"APP_ID" | "PRIVATE_KEY" | "WEBHOOK_SECRET" | "GHE_HOST" | "GHE_PROTOCOL", string>
   >;
+  /** With these and `PLANLOCK_URL` a server's console is on. Its callback must be among `callbackUrls`. */
+  readonly oauthEnvironment: Readonly<Record<"GITHUB_CLIENT_ID" | "GITHUB_CLIENT_SECRET", string>>;
   /** Every REST and GraphQL exchange; git requests are not among them. */
   readonly traffic: Exchange[];
   /** Every webhook that the App subscribes to, once each, whatever became of it. */
@@ -66,6 +69,8 @@ export interface StandIn extends Controls, Releases {
   /** Only lists them as archived: they can still be written. */
   archiveRepositories(): void;
   expireTokens(): void;
+  /** As when the person revokes the App in their settings. */
+  revokeAuthorization(login: string): void;
   freezeClock(frozen: boolean): void;
   stop(): Promise<void>;
 }
@@ -79,7 +84,14 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
 
   const router = new Hono();
   const server = await serveOnLoopback(router);
-  const controls: Controls = { webhookUrls: [], delivery: () => "deliver", fault: undefined, onCheck: undefined };
+  const controls: Controls = {
+    webhookUrls: [],
+    delivery: () => "deliver",
+    fault: undefined,
+    onCheck: undefined,
+    callbackUrls: [],
+    ...OAUTH_DEFAULTS,
+  };
   const site = new Site(server.url, permissions, events);
   const credentials = new Credentials(site.app.id, keys.publicKey);
   const sender = new WebhookSender(site, controls);
@@ -102,6 +114,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   const gateway: Gateway = { services, limiter, controls, traffic: [], violations: [] };
   const releases: Releases = { releases: [], releaseRequests: [] };
   router.route("/", releaseRouter(releases, controls));
+  router.route("/", oauthRouter(site, credentials.authorizations, controls));
   router.route("/", gitRouter(gateway)).route("/", apiRouter(gateway));
   router.onError((error, context) => {
     gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
@@ -117,6 +130,10 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       WEBHOOK_SECRET: sender.secret,
       GHE_HOST: new URL(server.url).host,
       GHE_PROTOCOL: "http",
+    },
+    oauthEnvironment: {
+      GITHUB_CLIENT_ID: credentials.authorizations.clientId,
+      GITHUB_CLIENT_SECRET: credentials.authorizations.clientSecret,
     },
     traffic: gateway.traffic,
     webhooks: sender.webhooks,
@@ -146,6 +163,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       for (const repository of site.repositories) repository.archived = true;
     },
     expireTokens: () => credentials.expireTokens(),
+    revokeAuthorization: (login) => credentials.authorizations.revoke(login),
     freezeClock: (frozen) => site.clock.freeze(frozen),
     async stop() {
       await Promise.all([server.stop(), sender.stop()]);

@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { ROUTES, type Exchange } from "../../../src/demo/github/stand-in.ts";
 import { extracted, schemaViolations } from "../../support/github-schemas.ts";
+import { authorize, redeem } from "./oauth-client.ts";
 import { INFRA, QUERY, startWorld } from "./world.ts";
 
 test("every route and every webhook satisfies GitHub's schemas", async () => {
@@ -69,6 +70,20 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
   const [delivery] = (await app.rest.apps.listWebhookDeliveries()).data;
   await app.rest.apps.redeliverWebhookDelivery({ delivery_id: delivery!.id });
   await github.webhooksAnswered();
+  repo.setRole("author", "write");
+  const { access_token } = await redeem(github, { code: await authorize(github, "author") });
+  const own = [
+    "user",
+    "user/installations",
+    `user/installations/${repo.installationId}/repositories`,
+    "repos/acme/infra",
+  ];
+  for (const path of own) {
+    const response = await fetch(`${github.url}/api/v3/${path}`, {
+      headers: { authorization: `Bearer ${access_token}` },
+    });
+    expect(response.status).toBe(200);
+  }
 
   expectClean();
   const name = ({ method, route }: { method: string; route: string }) => `${method} ${route}`;

@@ -98,6 +98,9 @@ async function dispatch(
     return refusal === undefined ? route.handle(call) : failure(401, refusal);
   }
 
+  const login = call.credentials.authorizations.holder(secret);
+  if (login !== undefined) return route.asUser?.({ ...call, login }) ?? breach(403, "Not for a user access token");
+
   const token = call.credentials.token(secret);
   if (!token) return failure(401, "Bad credentials");
   const isQuery = route.route === GRAPHQL_ROUTE;

@@ -1,0 +1,150 @@
+import { createHash, randomBytes } from "node:crypto";
+import { Hono, type Context } from "hono";
+import { html } from "hono/html";
+import { z } from "zod";
+import type { Site } from "./site.ts";
+
+const CODE_MILLISECONDS = 10 * 60_000;
+const TOKEN_SECONDS = 8 * 60 * 60;
+const REFRESH_SECONDS = 15_897_600;
+
+const authorizeQuery = z
+  .object({
+    client_id: z.string(),
+    redirect_uri: z.string().optional(),
+    state: z.string().optional(),
+    code_challenge: z.string().length(43).optional(),
+    code_challenge_method: z.literal("S256").optional(),
+  })
+  .refine((query) => (query.code_challenge === undefined) === (query.code_challenge_method === undefined));
+
+const tokenRequest = z.record(z.string(), z.string()).catch({});
+
+export interface OAuthControls {
+  /** As on the App's settings page. A `redirect_uri` must be one of them, and the first is the default. */
+  callbackUrls: string[];
+  /** How long a user access token lasts. Undefined for an App that has opted out of expiry. */
+  userTokenSeconds: number | undefined;
+}
+
+export const OAUTH_DEFAULTS: Omit<OAuthControls, "callbackUrls"> = { userTokenSeconds: TOKEN_SECONDS };
+
+interface Grant {
+  readonly login: string;
+  readonly expiresAt: number;
+}
+
+/** The App's OAuth client, and what people have granted it. */
+export class Authorizations {
+  readonly clientId = `Iv23${randomBytes(8).toString("hex")}`;
+  readonly clientSecret = randomBytes(20).toString("hex");
+  readonly codes = new Map<string, Grant & { readonly callback: string; readonly challenge: string | undefined }>();
+  readonly #tokens = new Map<string, Grant>();
+
+  mint(login: string, seconds = Infinity): string {
+    const secret = `ghu_${randomBytes(18).toString("hex")}`;
+    this.#tokens.set(secret, { login, expiresAt: Date.now() + seconds * 1000 });
+    return secret;
+  }
+
+  /** Whose user access token this is. */
+  holder(secret: string): string | undefined {
+    const grant = this.#tokens.get(secret);
+    return grant && grant.expiresAt > Date.now() ? grant.login : undefined;
+  }
+
+  revoke(login: string): void {
+    for (const [secret, grant] of this.#tokens) if (grant.login === login) this.#tokens.delete(secret);
+  }
+}
+
+function choicePage(site: Site): ReturnType<typeof html> {
+  const logins = new Set(site.repositories.flatMap(({ roles }) => [...roles.keys()]));
+  return html`<!doctype html>
+    <html lang="en">
+      <meta charset="utf-8" />
+      <meta name="viewport" content="width=device-width, initial-scale=1" />
+      <meta name="color-scheme" content="light dark" />
+      <link rel="icon" href="data:," />
+      <title>Authorize Planlock</title>
+      <style>
+        body {
+          max-width: 22rem;
+          margin: 12vh auto;
+          padding: 1rem;
+          font:
+            16px/1.5 system-ui,
+            sans-serif;
+        }
+        button {
+          display: block;
+          width: 100%;
+          margin: 0.5rem 0;
+          padding: 0.5rem;
+          font: inherit;
+        }
+      </style>
+      <h1>Authorize Planlock</h1>
+      <p>This stands in for GitHub, and asks for no password. Sign in as:</p>
+      <form method="post">
+        ${[...logins].map((login) => html`<button name="login" value="${login}">${login}</button>`)}
+        <hr />
+        <button>Cancel</button>
+      </form>
+    </html>`;
+}
+
+/** GitHub's web application flow. Where GitHub asks for a password, this asks whom to sign in as. */
+export function oauthRouter(site: Site, authorizations: Authorizations, controls: OAuthControls): Hono {
+  const authorize = async (context: Context): Promise<Response> => {
+    const query = authorizeQuery.safeParse(context.req.query()).data;
+    if (query?.client_id !== authorizations.clientId) return context.text("Not Found", 404);
+    const callback = query.redirect_uri ?? controls.callbackUrls[0] ?? "";
+    if (!controls.callbackUrls.includes(callback))
+      return context.text("The redirect_uri is not associated with this application.", 400);
+    if (context.req.method !== "POST") return context.html(choicePage(site));
+
+    const { login } = await context.req.parseBody();
+    const back = new URL(callback);
+    if (typeof login === "string") {
+      const [code, expiresAt] = [randomBytes(10).toString("hex"), Date.now() + CODE_MILLISECONDS];
+      authorizations.codes.set(code, { login, callback, challenge: query.code_challenge, expiresAt });
+      back.searchParams.set("code", code);
+    } else back.searchParams.set("error", "access_denied");
+    if (query.state !== undefined) back.searchParams.set("state", query.state);
+    return context.redirect(back.href);
+  };
+
+  const redeem = (request: Record<string, string | undefined>): Record<string, string | number> => {
+    const { client_id, client_secret, code = "", redirect_uri, code_verifier = "" } = request;
+    if (client_id !== authorizations.clientId || client_secret !== authorizations.clientSecret)
+      return { error: "incorrect_client_credentials" };
+    const grant = authorizations.codes.get(code);
+    authorizations.codes.delete(code);
+    const proof = createHash("sha256").update(code_verifier).digest("base64url");
+    if (!grant || grant.expiresAt <= Date.now() || (grant.challenge ?? proof) !== proof)
+      return { error: "bad_verification_code" };
+    if ((redirect_uri ?? grant.callback) !== grant.callback) return { error: "redirect_uri_mismatch" };
+    const seconds = controls.userTokenSeconds;
+    const refresh = {
+      refresh_token: `ghr_${randomBytes(38).toString("hex")}`,
+      refresh_token_expires_in: REFRESH_SECONDS,
+    };
+    const expiry = seconds === undefined ? {} : { expires_in: seconds, ...refresh };
+    return { access_token: authorizations.mint(grant.login, seconds), ...expiry, scope: "", token_type: "bearer" };
+  };
+
+  return new Hono()
+    .on(["GET", "POST"], "/login/oauth/authorize", authorize)
+    .post("/login/oauth/access_token", async (context) => {
+      const { req } = context;
+      const body: unknown = await (req.header("content-type")?.includes("json") ? req.json() : req.parseBody());
+      // A refusal is a 200 too, and the answer is a form unless JSON was asked for.
+      const answer = redeem({ ...req.query(), ...tokenRequest.parse(body) });
+      if (req.header("accept")?.includes("application/json")) return context.json(answer);
+      const form = new URLSearchParams(
+        Object.entries(answer).map(([name, value]): [string, string] => [name, String(value)]),
+      );
+      return context.body(form.toString(), 200, { "content-type": "application/x-www-form-urlencoded" });
+    });
+}

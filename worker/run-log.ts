@@ -7,8 +7,10 @@ const OVERLAP = 256 * 1024;
 const BATCH = 8 * OVERLAP;
 const LINE_PIECE = /[^]{1,65536}[\uDC00-\uDFFF]?/g;
 const NO_CLOCK = " ".repeat(8);
+/** A line that ends in the `g` of `github_pat_` tells nothing and is not held back, but the rest must still be found. */
+const TOKEN_PREFIX_LINES = "github_pat_".length;
 
-/** What an operator reads with `planlock logs`. It can quote values, so it only ever leaves a worker sealed. */
+/** What `planlock logs` and the console show. It can quote values, so it only ever leaves a worker sealed. */
 export class RunLog {
   readonly #redactor: Redactor;
   readonly #text = new CappedLog();
@@ -17,12 +19,15 @@ export class RunLog {
   #length = 0;
   /** How many of those lines are in the log already, and stay only as neighbours. */
   #logged = 0;
+  #written = false;
+  #listener: ((bytes: Buffer) => void) | undefined;
 
   constructor(redactor: Redactor = new Redactor()) {
     this.#redactor = redactor;
   }
 
   write(text: string, time: Date = new Date()): void {
+    this.#written = true;
     let clock = time.toISOString().slice(11, 19);
     for (const line of text.split(/\r?\n/)) {
       for (const piece of line.match(LINE_PIECE) ?? [""]) {
@@ -32,6 +37,21 @@ export class RunLog {
         if (this.#length > BATCH) this.#logUpTo(this.#overlapBefore(this.#lines.length));
       }
     }
+  }
+
+  /** The listener gets each line once, as it will stand in `contents`. */
+  listen(listener: (bytes: Buffer) => void): void {
+    this.#listener = listener;
+  }
+
+  /** Logs the lines that no later write can change: all but those at the end in which a secret may have begun. */
+  settle(): void {
+    if (!this.#written) return;
+    this.#written = false;
+    let left = this.#redactor.settledLength(this.#lines.map(({ text }) => text).join("\n")) + 1;
+    const open = this.#lines.findIndex(({ text }) => (left -= text.length + 1) < 0);
+    this.#logUpTo(open === -1 ? this.#lines.length : open);
+    if (open === -1) this.#keepFrom(Math.max(0, this.#lines.length - TOKEN_PREFIX_LINES));
   }
 
   contents(): Buffer {
@@ -47,11 +67,17 @@ export class RunLog {
       const text = redacted[this.#logged + index] ?? "";
       return `${clock}  ${printable(text.replaceAll("\t", "    "))}`.trimEnd();
     });
-    this.#text.append(Buffer.from(`${stamped.join("\n")}\n`));
-    const start = this.#overlapBefore(end);
+    const bytes = Buffer.from(`${stamped.join("\n")}\n`);
+    this.#text.append(bytes);
+    this.#listener?.(bytes);
+    this.#logged = end;
+    this.#keepFrom(this.#overlapBefore(end));
+  }
+
+  #keepFrom(start: number): void {
     this.#lines = this.#lines.slice(start);
     this.#length = this.#lines.reduce((sum, { text }) => sum + text.length + 1, 0);
-    this.#logged = end - start;
+    this.#logged -= start;
   }
 
   #overlapBefore(end: number): number {

@@ -1,6 +1,7 @@
+import type { Readable } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { promisify } from "node:util";
-import { gunzip, gzip } from "node:zlib";
+import { createGunzip, gunzip, gzip } from "node:zlib";
 import type { Redis } from "ioredis";
 import type { Environment } from "../config/environment.ts";
 import type { Storage } from "../config/operator.ts";
@@ -9,8 +10,9 @@ import type { Checked } from "../core/problem.ts";
 import { messageOf } from "../core/text.ts";
 import type { Keyring } from "../protocol/keyring.ts";
 import { ArtifactStore } from "./artifact-store.ts";
-import type { PutOptions } from "./blobs.ts";
+import type { BlobName, PutOptions } from "./blobs.ts";
 import { capLog } from "./capped-log.ts";
+import { LiveLogs } from "./live-logs.ts";
 import { type ScratchFile, writeScratchFile } from "./scratch-file.ts";
 import { seal, sealStream, unseal, unsealStream } from "./seal.ts";
 
@@ -59,6 +61,7 @@ function bundleContext({ repositoryId, state, planId }: BundleIdentity): string 
  * used, or is not the one that an artifact went to, throws `StorageFault` and never passes for an empty one.
  */
 export class Artifacts {
+  readonly live: LiveLogs;
   readonly #store: ArtifactStore;
   readonly #keys: Keyring;
   readonly #kind: Storage["kind"];
@@ -73,6 +76,7 @@ export class Artifacts {
   ) {
     this.#logTtlMs = logTtlMs;
     this.#store = new ArtifactStore(redis, storage, environment);
+    this.live = new LiveLogs(redis, keys, logTtlMs);
     this.#keys = keys;
     this.#kind = storage.kind;
   }
@@ -122,13 +126,25 @@ export class Artifacts {
     return this.#store.remove(planIds.map((id) => ({ kind: "bundle", id })));
   }
 
+  /** `compressed` is gzip. A diff is kept as long as a log, and opens only for its own repository. */
+  storeDiff(repositoryId: number, planId: string, compressed: Buffer): Promise<void> {
+    const sealed = seal(this.#keys, `diff/${repositoryId}/${planId}`, compressed);
+    return this.#store.put({ kind: "diff", id: planId }, sealed, { ttlMs: this.#logTtlMs });
+  }
+
+  /** It is verified whole, and inflated only as it is read. Throws `ArtifactUnreadable` when no key opens it. */
+  async readDiff(repositoryId: number, planId: string): Promise<Readable | undefined> {
+    const compressed = await this.#unsealed({ kind: "diff", id: planId }, `diff/${repositoryId}/${planId}`);
+    return compressed && createGunzip({ chunkSize: 64 * 1024 }).end(compressed);
+  }
+
   storeLog(runId: string, log: Buffer): Promise<void> {
-    return this.#write("log", runId, capLog(log), { ttlMs: this.#logTtlMs });
+    return this.#writeLog(runId, log, { ttlMs: this.#logTtlMs });
   }
 
   /** For an attempt that gave up. Its log may arrive late, and must not replace that of the attempt that finished. */
   storeLogUnlessPresent(runId: string, log: Buffer): Promise<void> {
-    return this.#write("log", runId, capLog(log), { ttlMs: this.#logTtlMs, unlessPresent: true });
+    return this.#writeLog(runId, log, { ttlMs: this.#logTtlMs, unlessPresent: true });
   }
 
   /** Throws `ArtifactUnreadable` for a log that no key opens. */
@@ -153,7 +169,7 @@ export class Artifacts {
     return this.#read("errored-state", runId);
   }
 
-  /** Removes bundles and logs that expired by `now`, a batch at each call. Redis does that by itself. */
+  /** Removes bundles, diffs and logs that expired by `now`, a batch at each call. Redis does that by itself. */
   async prune(now: number): Promise<void> {
     await (await this.#store.bucket())?.prune(now);
   }
@@ -173,16 +189,27 @@ export class Artifacts {
     return this.#store.close();
   }
 
+  /** Nobody waits for the live copy to go: it expires anyway. */
+  async #writeLog(runId: string, log: Buffer, options: PutOptions): Promise<void> {
+    await this.#write("log", runId, capLog(log), options);
+    this.live.discard(runId).catch(() => {});
+  }
+
   async #write(kind: RunArtifact, id: string, plain: Buffer, options: PutOptions): Promise<void> {
     await this.#store.put({ kind, id }, seal(this.#keys, `${kind}/${id}`, await promisify(gzip)(plain)), options);
   }
 
   async #read(kind: RunArtifact, id: string): Promise<Buffer | undefined> {
+    const compressed = await this.#unsealed({ kind, id }, `${kind}/${id}`);
+    return compressed && promisify(gunzip)(compressed);
+  }
+
+  async #unsealed(name: BlobName, context: string): Promise<Buffer | undefined> {
     // An operator types the id, and some stores resolve `..` in an object's name.
-    const sealed = /^[\w-]{1,64}$/.test(id) ? await this.#store.get({ kind, id }) : undefined;
+    const sealed = /^[\w-]{1,64}$/.test(name.id) ? await this.#store.get(name) : undefined;
     if (sealed === undefined) return undefined;
-    const compressed = unseal(this.#keys, `${kind}/${id}`, await buffer(sealed));
-    if (compressed === undefined) throw new ArtifactUnreadable(kind === "errored-state" ? "errored state" : "log");
-    return promisify(gunzip)(compressed);
+    const plain = unseal(this.#keys, context, await buffer(sealed));
+    if (plain === undefined) throw new ArtifactUnreadable(name.kind.replace("evidence-", "").replace("-", " "));
+    return plain;
   }
 }

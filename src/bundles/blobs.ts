@@ -1,4 +1,4 @@
-export type BlobKind = "bundle" | "log" | "evidence-log" | "errored-state";
+export type BlobKind = "bundle" | "diff" | "log" | "evidence-log" | "errored-state";
 
 export interface BlobName {
   kind: BlobKind;

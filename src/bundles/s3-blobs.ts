@@ -18,7 +18,7 @@ const PRUNED_AT_ONCE = 10;
 /** All that a mark holds. The SDK prints a warning for an empty body. */
 const MARK_FORMAT = "1";
 /** A mark is named so that a listing gives the oldest first. No name fits an errored state. */
-const EXPIRY_MARK = /\/?expiry\/(\d{15})\.(bundle|log|evidence-log)\.([^/]+)$/;
+const EXPIRY_MARK = /\/?expiry\/(\d{15})\.(bundle|diff|log|evidence-log)\.([^/]+)$/;
 
 function codeOf(error: unknown): string {
   if (!(error instanceof Error)) return "unknown";

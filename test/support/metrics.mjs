@@ -3,5 +3,7 @@ export async function scrape(url, token) {
   const response = await fetch(`${url}/metrics`, { headers: token ? { authorization: `Bearer ${token}` } : {} });
   const text = await response.text();
   if (!response.ok) throw new Error(`The scrape got ${response.status}: ${text}`);
-  return Object.fromEntries([...text.matchAll(/^([^#\s].*) (\S+)$/gm)].map(([, series, value]) => [series, Number(value)]));
+  return Object.fromEntries(
+    [...text.matchAll(/^([^#\s].*) (\S+)$/gm)].map(([, series, value]) => [series, Number(value)]),
+  );
 }

@@ -16,7 +16,7 @@ export interface Delivery {
 }
 
 /**
- * Gets each run's log, errored state and result to Redis and the server, however long they are away. Every step
+ * Gets each run's log, diff, errored state and result to Redis and the server, however long they are away. Every step
  * may be repeated, so it does no harm when two workers that share a spool deliver the same parcel.
  */
 export class Outbox {
@@ -90,11 +90,15 @@ export class Outbox {
     }
   }
 
-  async #store({ runId, report, log, erroredState }: Parcel): Promise<boolean> {
+  async #store({ runId, report, log, erroredState, diff }: Parcel): Promise<boolean> {
     try {
       if (erroredState !== null) await this.#artifacts.storeErroredState(runId, erroredState);
-      if (report?.outcome.kind === "retry") await this.#artifacts.storeLogUnlessPresent(runId, log);
-      else await this.#artifacts.storeLog(runId, log);
+      await Promise.all([
+        diff && this.#artifacts.storeDiff(diff.repositoryId, runId, diff.compressed),
+        report?.outcome.kind === "retry"
+          ? this.#artifacts.storeLogUnlessPresent(runId, log)
+          : this.#artifacts.storeLog(runId, log),
+      ]);
       return true;
     } catch (error) {
       this.#log.debug({ runId, fault: faultName(error) }, "A run's log could not be stored; it stays in the outbox.");

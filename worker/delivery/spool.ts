@@ -13,7 +13,13 @@ const DRAFT_LIFE_MS = 3_600_000;
 const Bytes = z.string().transform((text): Buffer => Buffer.from(text, "base64"));
 
 /** All that a run owes. What was salvaged from a dead worker has no report. */
-const Parcel = z.object({ runId: z.string(), report: Report.nullable(), log: Bytes, erroredState: Bytes.nullable() });
+const Parcel = z.object({
+  runId: z.string(),
+  report: Report.nullable(),
+  log: Bytes,
+  erroredState: Bytes.nullable(),
+  diff: z.object({ repositoryId: z.int(), compressed: Bytes }).optional(),
+});
 export type Parcel = z.infer<typeof Parcel>;
 
 const Stored = z.object({ v: z.literal(1), parcel: Parcel });
@@ -36,8 +42,13 @@ export class Spool {
     await mkdir(this.#directory, { recursive: true, mode: 0o700 });
   }
 
-  async write(name: string, { log, erroredState, ...rest }: Parcel): Promise<void> {
-    const parcel = { ...rest, log: log.toString("base64"), erroredState: erroredState?.toString("base64") ?? null };
+  async write(name: string, { log, erroredState, diff, ...rest }: Parcel): Promise<void> {
+    const parcel = {
+      ...rest,
+      log: log.toString("base64"),
+      erroredState: erroredState?.toString("base64") ?? null,
+      diff: diff && { ...diff, compressed: diff.compressed.toString("base64") },
+    };
     const sealed = seal(this.#keys, `outbox/${name}`, Buffer.from(JSON.stringify({ v: 1, parcel })));
     const path = join(this.#directory, name);
     await this.prepare();

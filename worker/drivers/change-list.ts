@@ -22,7 +22,9 @@ const REASONS = new Map([
   ["replace_by_triggers", "by `replace_triggered_by`"],
 ]);
 
-function actionOf(resource: ResourceChange): Change["action"] | undefined {
+export const byAddress = new Intl.Collator("en", { numeric: true }).compare;
+
+export function actionOf(resource: ResourceChange): Change["action"] | undefined {
   const { actions, importing } = resource.change;
   if (unknownActions(resource.change).length > 0) return "unknown";
   if (actions.includes("delete")) return actions.includes("create") ? "replace" : "destroy";
@@ -61,7 +63,11 @@ export function boundedNames(names: readonly string[], redactor: Redactor): stri
   return sorted.length <= MAX_NAMES ? sorted : [...sorted.slice(0, MAX_NAMES - 1), "…"];
 }
 
-function remarksOn(resource: ResourceChange, action: Change["action"], redactor: Redactor): string[] {
+export function remarksOn(
+  resource: ResourceChange,
+  action: Change["action"],
+  show: (address: string) => string,
+): string[] {
   const { actions, importing } = resource.change;
   const remarks = [
     REASONS.get(resource.action_reason ?? ""),
@@ -69,7 +75,7 @@ function remarksOn(resource: ResourceChange, action: Change["action"], redactor:
     action === "replace" && actions.join() === "create,delete" && "created first",
     action === "replace" && actions.includes("forget") && "the old object is forgotten",
     action !== "import" && importing !== undefined && "imported",
-    isMoved(resource) && `moved from ${code(cut(resource.previous_address ?? "", MAX_ADDRESS_LENGTH, redactor))}`,
+    isMoved(resource) && `moved from ${code(show(resource.previous_address ?? ""))}`,
   ];
   return remarks.filter((remark) => typeof remark === "string");
 }
@@ -81,7 +87,8 @@ function bare(address: string, action: Change["action"], remarks: string[] = [])
 function resourceLines(resource: ResourceChange, redactor: Redactor): Change[] {
   const action = actionOf(resource);
   if (action === undefined) return [];
-  const line = bare(resource.address, action, remarksOn(resource, action, redactor));
+  const remarks = remarksOn(resource, action, (address) => cut(address, MAX_ADDRESS_LENGTH, redactor));
+  const line = bare(resource.address, action, remarks);
   if (action !== "update" && action !== "replace") return [line];
   const forcedBy = (resource.change.replace_paths ?? [])
     .map(([name]) => name)
@@ -95,7 +102,7 @@ function resourceLines(resource: ResourceChange, redactor: Redactor): Change[] {
   ];
 }
 
-function outputLine([name, difference]: [string, Difference]): Change {
+export function outputLine([name, difference]: [string, Difference]): Change {
   if (unknownActions(difference).length > 0) return bare(`output.${name}`, "unknown");
   const { actions } = difference;
   return bare(
@@ -107,7 +114,6 @@ function outputLine([name, difference]: [string, Difference]): Change {
 
 /** Gravest first, so that what a limit leaves out is what matters least. */
 export function listChanges(plan: PlanJson, redactor: Redactor): ChangeList {
-  const byAddress = new Intl.Collator("en", { numeric: true }).compare;
   const all = [
     ...plan.resource_changes.flatMap((resource) => resourceLines(resource, redactor)),
     ...plan.action_invocations.map(({ address }) => bare(address, "invoke")),

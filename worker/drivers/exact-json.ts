@@ -38,7 +38,7 @@ export function exactNumber(digits: string): unknown {
   return { [DIGITS]: digits };
 }
 
-function digitsOf(value: Record<string, unknown>): string | undefined {
+export function digitsOf(value: Record<string, unknown>): string | undefined {
   const digits = value[DIGITS];
   const isNumber = typeof digits === "string" && /^-?(0|[1-9]\d*)(\.\d+)?([eE][+-]?\d+)?$/.test(digits);
   return isNumber && Object.keys(value).length === 1 ? digits : undefined;

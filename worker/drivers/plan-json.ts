@@ -31,7 +31,7 @@ const DeclaredVariables = z.record(
 const DeclaredOutputs = z.record(z.string(), z.object({ sensitive: z.boolean().default(false) }));
 
 /** The parts of `show -json` that say what a plan does. */
-const PlanJson = z.object({
+export const PlanJson = z.object({
   format_version: z.string().regex(/^1\./),
   // The JSON of a state has no such key, and would otherwise read as a plan with no changes.
   planned_values: z.object({}),

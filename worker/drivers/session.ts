@@ -1,3 +1,4 @@
+import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
@@ -76,6 +77,7 @@ function describeExit(exit: Exit): string {
 export class Session {
   readonly site: Site;
   readonly environment: Readonly<Record<string, string>>;
+  readonly #launched = new Set<Program["command"]>();
   #directory: string;
   #added: Record<string, string> = {};
 
@@ -151,12 +153,16 @@ export class Session {
       graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
       ...files,
     };
-    const exit = await (file === null
-      ? tools.execute(orders, signal)
-      : tools.executeAround({ ...orders, file }, signal));
+    // What an earlier command of this name left would be read as this one's.
+    if (this.#launched.has(command)) await Promise.all(Object.values(files).map((path) => rm(path, { force: true })));
+    this.#launched.add(command);
+    const running = file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file }, signal);
     // What these two print is values.
     const logged = ["show", "output"].includes(command) ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
-    const result = { command, exit, ...(await readTranscript(logged, log, redactor)) };
+    // Whatever becomes of the reading, the command is waited for.
+    const transcript = await readTranscript(logged, log, redactor, running).finally(() => running);
+    const exit = await running;
+    const result = { command, exit, ...transcript };
     if (!exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
       log.write(`${command} ${describeExit(exit)}${exit.kind === "not-launched" ? `: ${exit.reason}` : "."}`);
     }

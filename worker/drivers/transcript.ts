@@ -1,14 +1,12 @@
-import { open } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "./diagnostics.ts";
 import { parseExactJson } from "./exact-json.ts";
+import { linesOf } from "./growing-file.ts";
 
-const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const MAX_PLAIN_LENGTH = 64 * 1024;
 /** Kept past a cut until it is redacted. It is wider than any form of the largest secret. */
 const MARGIN = 256 * 1024;
@@ -44,22 +42,6 @@ export function outputFiles(paths: RunPaths, command: string): { stdoutFile: str
   return { stdoutFile: join(paths.output, `${command}.out`), stderrFile: join(paths.output, `${command}.err`) };
 }
 
-/** A provisioner can print without end, so a line is cut rather than held whole. */
-async function* linesOf(file: string): AsyncGenerator<string> {
-  const handle = await unlessMissing(open(file));
-  if (handle === undefined) return;
-  let unfinished = "";
-  for await (const chunk of handle.createReadStream({ encoding: "utf8" })) {
-    const [first = "", ...rest] = String(chunk).split("\n");
-    if (unfinished.length < MAX_LINE_LENGTH) unfinished += first;
-    for (const next of rest) {
-      yield unfinished;
-      unfinished = next;
-    }
-  }
-  if (unfinished !== "") yield unfinished;
-}
-
 function parseEvent(line: string): z.infer<typeof Event> | undefined {
   try {
     // As a string, a number too long for a double keeps its digits, and both binaries convert it back.
@@ -74,11 +56,19 @@ function redacted({ summary, range, ...error }: Diagnostic, redactor: Redactor):
   return { ...error, summary: redactor.redact(summary), range: placed ? range : null };
 }
 
-/** Reads a command's output into the run log. Of an event only the message is logged, never the values beside it. */
-export async function readTranscript(files: readonly string[], log: RunLog, redactor: Redactor): Promise<Transcript> {
+/**
+ * Reads a command's output into the run log. Of an event only the message is logged, never the values beside it.
+ * While the command is `running` the first file is followed. The others wait, so that no line of theirs parts a secret.
+ */
+export async function readTranscript(
+  files: readonly string[],
+  log: RunLog,
+  redactor: Redactor,
+  running?: Promise<unknown>,
+): Promise<Transcript> {
   const transcript: Transcript = { errors: [], outputs: {}, applyComplete: false, plain: "" };
   for (const file of files) {
-    for await (const line of linesOf(file)) {
+    for await (const line of linesOf(file, running)) {
       if (!line.startsWith('{"@')) {
         const room = MAX_PLAIN_LENGTH + MARGIN - transcript.plain.length;
         if (room > 0) transcript.plain += `${line.slice(0, room)}\n`;

@@ -15,6 +15,8 @@ export interface Ending {
   outcome: Outcome | null;
   /** `unread` when the directory may hold one that could not be read, or is not yet safe to touch. */
   erroredState?: Buffer | "unread";
+  /** A plan's masked diff, compressed. */
+  diff?: Buffer | undefined;
 }
 
 /**

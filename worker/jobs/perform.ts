@@ -4,6 +4,7 @@ import { StorageFault } from "../../src/bundles/blobs.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
+import { LogFeed } from "../delivery/log-feed.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
@@ -54,6 +55,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
   const subject = `${run.remote.owner}/${run.remote.name}${job.kind === "discover" ? "" : `, stack ${job.stack.id}`}`;
   run.log.write(`Run ${runId}: ${job.kind} in ${subject}, on ${new Date().toISOString().slice(0, 10)} (times are UTC)`);
 
+  const feed = new LogFeed(runId, run.log, facilities.artifacts.live);
   let directory: RunDirectory | undefined;
   let ending: Ending;
   try {
@@ -65,7 +67,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
     } else {
       directory = await RunDirectory.create(facilities.keys);
       if (job.kind === "apply") ending = await apply(job, directory, run, facilities);
-      else if (job.kind === "plan") ending = { outcome: await plan(job, directory, run, facilities) };
+      else if (job.kind === "plan") ending = await plan(job, directory, run, facilities);
       else if (job.kind === "probe") ending = { outcome: await probe(job.stack, directory, run, facilities) };
       else ending = { outcome: await read(job.stack, directory, run, facilities) };
     }
@@ -77,13 +79,17 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
       run.log.write(inspect(fault, { maxStringLength: null }));
       log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} ${detailsOf(fault, runId)}`);
     }
+  } finally {
+    feed.stop();
   }
 
   const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
   if (outcome !== null) run.log.write(describeOutcome(outcome));
   const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
+  const diff = ending.diff && { repositoryId: run.remote.id, compressed: ending.diff };
   const delivery =
-    outcome && (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState }));
+    outcome &&
+    (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState, diff }));
 
   const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
   if (holdsOnlyCopy) await directory?.abandon();

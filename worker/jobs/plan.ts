@@ -1,53 +1,67 @@
-import type { Outcome } from "../../src/core/outcome.ts";
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
 import type { Job } from "../../src/protocol/runs.ts";
+import { diffOf } from "../diff/plan-diff.ts";
 import { outcomeOf } from "../drivers/driver.ts";
 import { keptForApply } from "../drivers/ephemeral.ts";
+import { faultName } from "../faults.ts";
 import { packBundle } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { takeSnapshot } from "../workspace/snapshot.ts";
+import type { Ending } from "./apply.ts";
 import { fetchingFor } from "./fetching.ts";
 import { judgePlan } from "./policy.ts";
 import { checkOut, type Facilities, openDriver, type Run, sealingFor, withStorage } from "./run.ts";
 import { sealEffects } from "./sealed-outputs.ts";
+
+/** A plan stands without its diff, and the console then says that there is none. */
+async function compressedDiff(json: string, { redactor, log }: Run): Promise<Buffer | undefined> {
+  try {
+    return await promisify(gzip)(await diffOf(json, redactor));
+  } catch (fault) {
+    log.write(`No attribute diff could be made: ${faultName(fault)}`);
+    return undefined;
+  }
+}
 
 export async function plan(
   { stack, preview, given }: Extract<Job, { kind: "plan" }>,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
-): Promise<Outcome> {
+): Promise<Ending> {
   const { keys, artifacts, leaseMs } = facilities;
   const { signal } = run.interruption;
   const checkout = await checkOut(stack, directory, run, facilities);
-  if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
+  if (!checkout.ok) return { outcome: { kind: "failed", problems: checkout.problems } };
   const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
-  if (!opened.ok) return { kind: "failed", problems: opened.problems };
+  if (!opened.ok) return { outcome: { kind: "failed", problems: opened.problems } };
   const { driver, secretVars, engine } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
   const before = preview ? undefined : await takeSnapshot(directory.paths);
 
   const fetching = fetchingFor(stack, directory, run, facilities);
   const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
-  if (!planned.ok) return outcomeOf(planned);
+  if (!planned.ok) return { outcome: outcomeOf(planned) };
   const { changes, json, ...summary } = planned.value;
   const effects = sealEffects(summary.outputs, stack.links, sealingFor(run, facilities));
-  if (!effects.ok) return outcomeOf(effects);
+  if (!effects.ok) return { outcome: outcomeOf(effects) };
   const policy = await judgePlan(stack, json, run, facilities);
 
   const kept = await keptForApply(secretVars, directory.paths);
   // Another pool's workers have an operator's file of their own. A plan without changes may be the very repair.
   if (summary.hasChanges && stack.rules.pools.plan === stack.rules.pools.apply) {
     const problems = facilities.secrets.ungranted({ repository: run.remote, stack, phase: "apply", planned: kept });
-    if (problems.length > 0) return { kind: "failed", problems };
+    if (problems.length > 0) return { outcome: { kind: "failed", problems } };
   }
 
   let bundleDigest: string | null = null;
   if (before !== undefined && summary.hasChanges && summary.mocked.length === 0) {
     const bundle = await packBundle(directory.name, before, kept);
-    if (!bundle.ok) return { kind: "failed", problems: bundle.problems };
+    if (!bundle.ok) return { outcome: { kind: "failed", problems: bundle.problems } };
     const identity = { repositoryId: run.remote.id, state: stack.state, planId: run.lease.ticket.runId };
     const sealed = await artifacts.sealBundle(identity, bundle.value, signal);
-    if (!sealed.ok) return { kind: "failed", problems: sealed.problems };
+    if (!sealed.ok) return { outcome: { kind: "failed", problems: sealed.problems } };
     const store = (): Promise<void> => artifacts.storeBundle(identity, sealed.value, stack.rules.planTtlMs, signal);
     await withStorage(store, run, leaseMs).finally(() => sealed.value.close());
     bundleDigest = sealed.value.digest;
@@ -56,9 +70,12 @@ export async function plan(
   const { outputs, values } = effects.value;
   const { binaryVersion } = driver;
   return {
-    kind: "planned",
-    summary: { ...summary, outputs, policy, binaryVersion, ...(engine && { engine }), bundleDigest },
-    changes,
-    values,
+    diff: await compressedDiff(json, run),
+    outcome: {
+      kind: "planned",
+      summary: { ...summary, outputs, policy, binaryVersion, ...(engine && { engine }), bundleDigest },
+      changes,
+      values,
+    },
   };
 }

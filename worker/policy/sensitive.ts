@@ -1,9 +1,14 @@
-import { isObject, parseExactJson } from "../drivers/exact-json.ts";
+import { digitsOf, exactNumber, isObject, parseExactJson } from "../drivers/exact-json.ts";
 
-/** Wherever a plan's JSON has the first key, the second marks what is sensitive in it. */
+/**
+ * Wherever a plan's JSON has the first key, the second marks what is sensitive in it. A change's marks count for
+ * both of its sides, since the old value of what has just become sensitive is most likely a secret too.
+ */
 const MASKED = [
   ["before", "before_sensitive"],
   ["after", "after_sensitive"],
+  ["before", "after_sensitive"],
+  ["after", "before_sensitive"],
   ["values", "sensitive_values"],
   ["value", "sensitive"],
   ["default", "sensitive"],
@@ -16,15 +21,13 @@ function at(value: unknown, ...steps: string[]): unknown {
   );
 }
 
-/** Every text and number that the plan marks as sensitive: in changes, drift, states, outputs and variables. */
-export function sensitiveValues(json: string): string[] {
-  const plan = parseExactJson(json, (digits) => digits);
-  const found = new Set<string>();
+/** Each value that a parsed plan marks as sensitive: in changes, drift, states, outputs and variables. */
+export function sensitiveParts(plan: unknown): unknown[] {
+  const found = new Set<unknown>();
   function take(value: unknown, mask: unknown): void {
-    if (!mask) return;
-    if (typeof value === "object" && value !== null) {
-      for (const [key, item] of Object.entries(value)) take(item, mask === true || at(mask, key));
-    } else if (mask === true && (typeof value === "string" || typeof value === "number")) found.add(String(value));
+    if (!mask || value === undefined || value === null) return;
+    if (mask === true) found.add(value);
+    else if (typeof mask === "object") for (const [key, inner] of Object.entries(mask)) take(at(value, key), inner);
   }
   function visit(node: unknown): void {
     if (typeof node !== "object" || node === null) return;
@@ -39,4 +42,17 @@ export function sensitiveValues(json: string): string[] {
     );
   }
   return [...found];
+}
+
+/** The strings and numbers in a value, at any depth. */
+export function textsIn(value: unknown): string[] {
+  if (typeof value === "string" || typeof value === "number") return [String(value)];
+  if (typeof value !== "object" || value === null) return [];
+  const digits = isObject(value) ? digitsOf(value) : undefined;
+  return digits === undefined ? Object.values(value).flatMap(textsIn) : [digits];
+}
+
+/** Every text and number that the plan marks as sensitive. */
+export function sensitiveValues(json: string): string[] {
+  return [...new Set(sensitiveParts(parseExactJson(json, exactNumber)).flatMap(textsIn))];
 }

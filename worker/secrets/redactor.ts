@@ -21,13 +21,24 @@ const TOKEN_IN_A_READING = new RegExp(
     .join("|"),
   "g",
 );
+/** What more text could make a token of, or a longer one. */
+const UNFINISHED_TOKEN =
+  /(?:gh[pour]_[A-Za-z\d]{0,75}|ghs_(?:[A-Za-z\d]{0,35}|\d{1,20}_[\w.-]{0,2300})|github_pat_\w{0,81}|v1\.[\da-f]{0,39})$/;
+const UNFINISHED_ESCAPE = /(?:%[\da-fA-F]?|\\{1,8}(?:u[\da-fA-F]{0,3}|U[\da-fA-F]{0,7}|x[\da-fA-F]?)?)$/;
 
 /** Hides one run's secrets, and any GitHub token. It stops accidents: code that holds a secret can disguise it. */
 export class Redactor {
   readonly #forms = new Set<string>();
+  readonly #values = new Set<string>();
   #finder: Finder | undefined;
 
+  /** As they were added, with those that are too short to hide in a text. */
+  get values(): ReadonlySet<string> {
+    return this.#values;
+  }
+
   add(...values: string[]): void {
+    for (const value of values) this.#values.add(value);
     for (const form of values.flatMap(formsOf)) this.#forms.add(form);
     this.#finder = undefined;
   }
@@ -49,6 +60,19 @@ export class Redactor {
       shownFrom = end;
     }
     return result + text.slice(shownFrom);
+  }
+
+  /** Where a secret may have begun that the text ends too soon to show. Its length, if none has. */
+  settledLength(text: string): number {
+    const finder = (this.#finder ??= new Finder(this.#forms));
+    let length = text.length;
+    for (const { text: read, starts } of readingsOf(text)) {
+      const whole = read.replace(UNFINISHED_ESCAPE, "");
+      const ends = [read, whole].map((part) => part.length - finder.unfinished(part));
+      const start = Math.min(...ends, UNFINISHED_TOKEN.exec(whole)?.index ?? read.length);
+      if (start < read.length) length = Math.min(length, starts[start] ?? 0);
+    }
+    return length;
   }
 
   /** Ids, digests and versions bind a plan and stay as they are. So does a discovery, which is given no secret. */

@@ -33,18 +33,22 @@ export function generateAppKeys(): Promise<AppKeys> {
 /** Credentials age by the real clock, because that is the one their holders read. */
 export class Credentials {
   readonly authorizations = new Authorizations();
-  readonly #appId: number;
-  readonly #publicKey: KeyObject;
   readonly #tokens = new Map<string, Token>();
+  #appId: number | undefined;
+  #publicKey: KeyObject | undefined;
 
-  constructor(appId: number, publicKey: KeyObject) {
+  /** Whatever an earlier App held stops working. */
+  trust(appId: number, publicKey: KeyObject): void {
     this.#appId = appId;
     this.#publicKey = publicKey;
+    for (const { secret, user } of this.#tokens.values()) if (user === undefined) this.#tokens.delete(secret);
+    this.authorizations.renew();
   }
 
   /** Why this JWT does not stand for the App, if it does not. */
   async jwtRefusal(jwt: string): Promise<string | undefined> {
-    const verified = await jwtVerify(jwt, this.#publicKey, { algorithms: ["RS256"] }).catch(() => undefined);
+    const key = this.#publicKey;
+    const verified = key && (await jwtVerify(jwt, key, { algorithms: ["RS256"] }).catch(() => undefined));
     const claims = claimsSchema.safeParse(verified?.payload).data;
     const now = Date.now() / 1000;
     if (!claims) return "A JSON web token could not be decoded";

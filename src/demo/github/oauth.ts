@@ -2,6 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { Hono, type Context } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
+import { settingsPage, type Markup } from "./settings/page.ts";
 import type { Site } from "./site.ts";
 
 const CODE_MILLISECONDS = 10 * 60_000;
@@ -36,10 +37,16 @@ interface Grant {
 
 /** The App's OAuth client, and what people have granted it. */
 export class Authorizations {
-  readonly clientId = `Iv23${randomBytes(8).toString("hex")}`;
-  readonly clientSecret = randomBytes(20).toString("hex");
+  /** Undefined until an App is registered. */
+  client: { readonly id: string; readonly secret: string } | undefined;
   readonly codes = new Map<string, Grant & { readonly callback: string; readonly challenge: string | undefined }>();
   readonly #tokens = new Map<string, Grant>();
+
+  renew(): void {
+    this.client = { id: `Iv23${randomBytes(8).toString("hex")}`, secret: randomBytes(20).toString("hex") };
+    this.codes.clear();
+    this.#tokens.clear();
+  }
 
   mint(login: string, seconds = Infinity): string {
     const secret = `ghu_${randomBytes(18).toString("hex")}`;
@@ -58,47 +65,24 @@ export class Authorizations {
   }
 }
 
-function choicePage(site: Site): ReturnType<typeof html> {
+function choicePage(site: Site): Markup {
   const logins = new Set(site.repositories.flatMap(({ roles }) => [...roles.keys()]));
-  return html`<!doctype html>
-    <html lang="en">
-      <meta charset="utf-8" />
-      <meta name="viewport" content="width=device-width, initial-scale=1" />
-      <meta name="color-scheme" content="light dark" />
-      <link rel="icon" href="data:," />
-      <title>Authorize Planlock</title>
-      <style>
-        body {
-          max-width: 22rem;
-          margin: 12vh auto;
-          padding: 1rem;
-          font:
-            16px/1.5 system-ui,
-            sans-serif;
-        }
-        button {
-          display: block;
-          width: 100%;
-          margin: 0.5rem 0;
-          padding: 0.5rem;
-          font: inherit;
-        }
-      </style>
-      <h1>Authorize Planlock</h1>
-      <p>This stands in for GitHub, and asks for no password. Sign in as:</p>
+  return settingsPage(
+    `Authorize ${site.app.name}`,
+    html`<p>This stands in for GitHub, and asks for no password. Sign in as:</p>
       <form method="post">
         ${[...logins].map((login) => html`<button name="login" value="${login}">${login}</button>`)}
         <hr />
         <button>Cancel</button>
-      </form>
-    </html>`;
+      </form>`,
+  );
 }
 
 /** GitHub's web application flow. Where GitHub asks for a password, this asks whom to sign in as. */
 export function oauthRouter(site: Site, authorizations: Authorizations, controls: OAuthControls): Hono {
   const authorize = async (context: Context): Promise<Response> => {
     const query = authorizeQuery.safeParse(context.req.query()).data;
-    if (query?.client_id !== authorizations.clientId) return context.text("Not Found", 404);
+    if (!query || query.client_id !== authorizations.client?.id) return context.text("Not Found", 404);
     const callback = query.redirect_uri ?? controls.callbackUrls[0] ?? "";
     if (!controls.callbackUrls.includes(callback))
       return context.text("The redirect_uri is not associated with this application.", 400);
@@ -117,7 +101,8 @@ export function oauthRouter(site: Site, authorizations: Authorizations, controls
 
   const redeem = (request: Record<string, string | undefined>): Record<string, string | number> => {
     const { client_id, client_secret, code = "", redirect_uri, code_verifier = "" } = request;
-    if (client_id !== authorizations.clientId || client_secret !== authorizations.clientSecret)
+    const { client } = authorizations;
+    if (!client || client_id !== client.id || client_secret !== client.secret)
       return { error: "incorrect_client_credentials" };
     const grant = authorizations.codes.get(code);
     authorizations.codes.delete(code);

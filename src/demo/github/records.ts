@@ -1,12 +1,32 @@
 import type { Commit, GitStore } from "./git-store.ts";
+import type { Grants } from "./permissions.ts";
 
 export type Role = "admin" | "maintain" | "write" | "triage" | "read" | "none";
 export type ReviewVerdict = "APPROVED" | "CHANGES_REQUESTED" | "COMMENTED";
+
+export interface Access {
+  readonly permissions: Grants;
+  readonly events: readonly string[];
+}
 
 export interface Installation {
   readonly id: number;
   readonly owner: string;
   readonly createdAt: number;
+  /** It lags behind what the App asks for until the owner agrees. Undefined while the App is not installed. */
+  accepted: Access | undefined;
+  suspendedAt?: number | undefined;
+}
+
+export interface RequiredCheck {
+  readonly name: string;
+  /** Without one, any source satisfies it. */
+  readonly appId?: number | undefined;
+}
+
+export interface Protection {
+  readonly classic?: { readonly checks: readonly RequiredCheck[]; readonly adminsBypass?: boolean };
+  readonly rulesets?: readonly (readonly RequiredCheck[])[];
 }
 
 export interface RepositoryRecord {
@@ -15,8 +35,8 @@ export interface RepositoryRecord {
   readonly name: string;
   readonly installation: Installation;
   readonly defaultBranch: string;
-  /** They protect the default branch only. */
-  readonly requiredChecks: readonly string[];
+  /** By branch. */
+  readonly protections: Map<string, Protection>;
   readonly createdAt: number;
   archived: boolean;
   readonly git: GitStore;

@@ -4,6 +4,7 @@ import { createCheckRun, listCheckRuns, updateCheckRun } from "./api/checks.ts";
 import * as comments from "./api/comments.ts";
 import { answerQuery } from "./api/graphql.ts";
 import * as issues from "./api/issues.ts";
+import { getBranch, listBranchRules } from "./api/protection.ts";
 import { createPull, getPull, listPulls, listReviews } from "./api/pulls.ts";
 import { getContent, getMembership, getPermission, getRef, getRepository } from "./api/repositories.ts";
 import * as users from "./api/users.ts";
@@ -20,7 +21,7 @@ export type Route = {
   /** Its answer to a user access token, where Planlock sends one. */
   readonly asUser?: (call: users.UserCall) => Reply;
 } & (
-  | { readonly permission: null; readonly handle: (call: Call) => Reply }
+  | { readonly permission: null; readonly anonymous?: true; readonly handle: (call: Call) => Reply }
   | { readonly permission: Permission; readonly handle: Handler }
 );
 
@@ -31,7 +32,15 @@ const PULL_COMMENTS = `${REPO}/issues/{issue_number}/comments`;
 
 /** Only pull requests have comments here, which come under pull_requests and not under issues. */
 export const ROUTES: readonly Route[] = [
+  {
+    method: "POST",
+    route: "/app-manifests/{code}/conversions",
+    permission: null,
+    anonymous: true,
+    handle: app.convertManifest,
+  },
   asApp("GET", "/app", app.getApp),
+  asApp("GET", "/app/hook/config", app.getHookConfig),
   asApp("GET", "/app/installations", app.listInstallations),
   asApp("POST", "/app/installations/{installation_id}/access_tokens", app.createToken),
   asApp("GET", "/app/hook/deliveries", app.listDeliveries),
@@ -43,6 +52,8 @@ export const ROUTES: readonly Route[] = [
   { ...needing("metadata:read", "GET", REPO, inRepository(getRepository)), asUser: users.getRepository },
   needing("metadata:read", "GET", `${REPO}/collaborators/{username}/permission`, inRepository(getPermission)),
   needing("members:read", "GET", "/orgs/{org}/teams/{team_slug}/memberships/{username}", getMembership),
+  needing("metadata:read", "GET", `${REPO}/rules/branches/{branch}`, inRepository(listBranchRules)),
+  needing("contents:read", "GET", `${REPO}/branches/{branch}`, inRepository(getBranch)),
   needing("contents:read", "GET", `${REPO}/git/ref/{ref}`, inRepository(getRef)),
   needing("contents:read", "GET", `${REPO}/contents/{path}`, inRepository(getContent)),
   needing("pull_requests:read", "GET", `${REPO}/pulls`, inRepository(listPulls)),

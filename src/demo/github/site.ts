@@ -1,44 +1,50 @@
 import { Clock } from "./clock.ts";
 import type { Grants } from "./permissions.ts";
-import type { Installation, RepositoryRecord } from "./records.ts";
+import type { Access, Installation, RepositoryRecord } from "./records.ts";
 
-const DAY = 86_400_000;
+/** Who is signed in on the settings pages. Theirs is the one personal account: any other owner is an organization. */
+export const OPERATOR = "operator";
 
-export interface App {
+/** What an organization grants. An installation on a personal account goes without. */
+const ORGANIZATION_PERMISSIONS = ["members"];
+
+export interface App extends Access {
   readonly id: number;
+  readonly name: string;
   readonly slug: string;
   readonly login: string;
   readonly owner: string;
   readonly createdAt: number;
-  readonly permissions: Grants;
-  readonly events: readonly string[];
+  readonly webhookSecret: string;
 }
 
-/** Everything that this GitHub knows: one App, installed on each owner of a repository. */
+/** Everything that this GitHub knows: one App at most, and the owners of repositories, who may have installed it. */
 export class Site {
   readonly clock = new Clock();
   readonly url: string;
   readonly api: string;
-  readonly app: App;
-  readonly installations: Installation[] = [];
+  registered: App | undefined;
+  /** One for each owner, installed or not. */
+  readonly owners: Installation[] = [];
   readonly repositories: RepositoryRecord[] = [];
   /** By lower-case `org/slug`, then by lower-case login. */
   readonly teams = new Map<string, Map<string, "active" | "pending">>();
   readonly #accounts = new Map<string, number>();
   #lastId = 1000;
 
-  constructor(url: string, permissions: Grants, events: readonly string[]) {
+  constructor(url: string) {
     this.url = url;
     this.api = `${url}/api/v3`;
-    this.app = {
-      id: this.nextId(),
-      slug: "planlock",
-      login: "planlock[bot]",
-      owner: "operator",
-      createdAt: this.clock.now() - DAY,
-      permissions,
-      events,
-    };
+  }
+
+  /** For what only an App's credentials lead to. */
+  get app(): App {
+    if (!this.registered) throw new Error("No App is registered.");
+    return this.registered;
+  }
+
+  get installations(): Installation[] {
+    return this.owners.filter(({ accepted }) => accepted !== undefined);
   }
 
   /** One sequence for every kind of thing, so that an id of the wrong kind finds nothing. */
@@ -53,11 +59,30 @@ export class Site {
   }
 
   installationOn(owner: string): Installation {
-    const existing = this.installations.find((installation) => sameName(installation.owner, owner));
+    const existing = this.owners.find((installation) => sameName(installation.owner, owner));
     if (existing) return existing;
-    const installation = { id: this.nextId(), owner, createdAt: this.clock.now() };
-    this.installations.push(installation);
+    const installation = { id: this.nextId(), owner, createdAt: this.clock.now(), accepted: undefined };
+    this.owners.push(installation);
     return installation;
+  }
+
+  /** Also how an owner accepts the permissions that the App has asked for since. */
+  install(owner: string): void {
+    const { permissions, events } = this.app;
+    const grantable = ([name]: [string, unknown]): boolean =>
+      this.isOrganization(owner) || !ORGANIZATION_PERMISSIONS.includes(name);
+    const installation = this.installationOn(owner);
+    const granted: Grants = Object.fromEntries(Object.entries(permissions).filter(grantable));
+    installation.accepted = { permissions: granted, events };
+  }
+
+  isOrganization(login: string): boolean {
+    return !sameName(login, OPERATOR) && this.owners.some(({ owner }) => sameName(owner, login));
+  }
+
+  /** Where an account's settings are. */
+  settingsUrl(owner: string): string {
+    return `${this.url}${this.isOrganization(owner) ? `/organizations/${owner}` : ""}/settings`;
   }
 
   repository(owner: string, name: string): RepositoryRecord | undefined {

@@ -2,7 +2,7 @@ import { mkdir } from "node:fs/promises";
 import { Hono } from "hono";
 import type { Services } from "./api/call.ts";
 import { apiRouter, type Exchange, type Gateway } from "./api/gateway.ts";
-import { Credentials, generateAppKeys } from "./credentials.ts";
+import { Credentials } from "./credentials.ts";
 import { Actions } from "./driving/actions.ts";
 import { createRecord, Repository, type RepositoryOptions } from "./driving/repository.ts";
 import type { CheckRun } from "./driving/views.ts";
@@ -10,11 +10,14 @@ import type { FaultControls } from "./faults.ts";
 import { gitRouter } from "./git-http.ts";
 import { serveOnLoopback } from "./loopback.ts";
 import { OAUTH_DEFAULTS, oauthRouter, type OAuthControls } from "./oauth.ts";
-import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
+import { withMetadata } from "./permissions.ts";
 import { RateLimiter, type RateLimits } from "./rate-limits.ts";
 import { roleOf } from "./records.ts";
+import { accessFrom, Registrar, type WantedAccess } from "./registration.ts";
 import { releaseRouter, type Releases } from "./releases.ts";
-import { Site } from "./site.ts";
+import { appPages } from "./settings/apps.ts";
+import { branchPages } from "./settings/branches.ts";
+import { OPERATOR, Site } from "./site.ts";
 import { WebhookSender, type Webhook, type WebhookControls } from "./webhooks.ts";
 
 export type { Exchange } from "./api/gateway.ts";
@@ -25,17 +28,22 @@ export type { CheckRun, Comment, Review } from "./driving/views.ts";
 export type { Fault, FaultRequest } from "./faults.ts";
 export type { Files } from "./git-store.ts";
 export type { RateLimits } from "./rate-limits.ts";
-export type { Role } from "./records.ts";
+export type { Protection, Role } from "./records.ts";
 export type { Fate, Webhook } from "./webhooks.ts";
 export { EVENTS, GIT_PERMISSION } from "./permissions.ts";
 export { ROUTES } from "./routes.ts";
 
+const DAY = 86_400_000;
+
 export interface StandInOptions {
   /** Where the repositories are kept. The caller removes it. */
   readonly directory: string;
-  /** As `default_permissions` and `default_events` in app.yml. */
-  readonly permissions: Readonly<Record<string, string>>;
-  readonly events: readonly string[];
+  /**
+   * As `default_permissions` and `default_events` in app.yml, for an App that is there from the start and installed on
+   * every owner. Without `permissions` there is no App until someone registers one from a manifest, and installs it.
+   */
+  readonly permissions?: WantedAccess["permissions"] | undefined;
+  readonly events?: WantedAccess["events"];
   /** GitHub's own by default. */
   readonly rateLimits?: RateLimits | false;
 }
@@ -47,6 +55,7 @@ interface Controls extends WebhookControls, FaultControls, OAuthControls {
 
 export interface StandIn extends Controls, Releases {
   readonly url: string;
+  /** Of the App that is there from the start. Without one, all but the `GHE_` variables are empty. */
   readonly environment: Readonly<
     Record<"APP_ID" | "PRIVATE_KEY" | "WEBHOOK_SECRET" | "GHE_HOST" | "GHE_PROTOCOL", string>
   >;
@@ -59,6 +68,11 @@ export interface StandIn extends Controls, Releases {
   /** Requests that a correct client never sends: unknown routes, breached limits, missing permissions. */
   readonly violations: string[];
   createRepository(options: RepositoryOptions): Promise<Repository>;
+  /** As on the App's settings page. Each installation keeps what it has accepted. */
+  changeApp(access: WantedAccess): void;
+  /** Installs the App, or accepts what it has asked for since. */
+  install(owner: string): void;
+  suspend(owner: string): void;
   /** `team` is `org/slug`. Those `invited` have not accepted yet. */
   setTeam(team: string, members: readonly string[], invited?: readonly string[]): void;
   /** A person's own token for one repository, good for git and the API as far as their role goes. */
@@ -75,12 +89,11 @@ export interface StandIn extends Controls, Releases {
   stop(): Promise<void>;
 }
 
-/** A GitHub Enterprise Server on loopback, with one App: as much of it as Planlock uses, traps included. */
+/** A GitHub Enterprise Server on loopback, with one App at most: as much of it as Planlock uses, traps included. */
 export async function startStandIn(options: StandInOptions): Promise<StandIn> {
-  const { directory, events, rateLimits = {} } = options;
-  const permissions = withMetadata(grantsSchema.parse(options.permissions));
-  assertMaySubscribe(permissions, events);
-  const [keys] = await Promise.all([generateAppKeys(), mkdir(directory, { recursive: true })]);
+  const { directory, permissions, events = [], rateLimits = {} } = options;
+  const access = permissions && accessFrom({ permissions, events });
+  await mkdir(directory, { recursive: true });
 
   const router = new Hono();
   const server = await serveOnLoopback(router);
@@ -92,13 +105,16 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     callbackUrls: [],
     ...OAUTH_DEFAULTS,
   };
-  const site = new Site(server.url, permissions, events);
-  const credentials = new Credentials(site.app.id, keys.publicKey);
+  const site = new Site(server.url);
+  const credentials = new Credentials();
+  const registrar = new Registrar(site, credentials);
+  const pem = access && registrar.claim(await registrar.register("Planlock", OPERATOR, access, site.clock.now() - DAY));
   const sender = new WebhookSender(site, controls);
   const repositories = new Map<number, Repository>();
   const services: Services = {
     site,
     credentials,
+    registrar,
     sender,
     driver({ id }) {
       const repository = repositories.get(id);
@@ -115,6 +131,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   const releases: Releases = { releases: [], releaseRequests: [] };
   router.route("/", releaseRouter(releases, controls));
   router.route("/", oauthRouter(site, credentials.authorizations, controls));
+  router.route("/", appPages(site, registrar, controls)).route("/", branchPages(site));
   router.route("/", gitRouter(gateway)).route("/", apiRouter(gateway));
   router.onError((error, context) => {
     gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
@@ -125,23 +142,32 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     ...releases,
     url: server.url,
     environment: {
-      APP_ID: String(site.app.id),
-      PRIVATE_KEY: keys.privateKey.export({ type: "pkcs1", format: "pem" }).toString(),
-      WEBHOOK_SECRET: sender.secret,
+      APP_ID: String(site.registered?.id ?? ""),
+      PRIVATE_KEY: pem ?? "",
+      WEBHOOK_SECRET: site.registered?.webhookSecret ?? "",
       GHE_HOST: new URL(server.url).host,
       GHE_PROTOCOL: "http",
     },
     oauthEnvironment: {
-      GITHUB_CLIENT_ID: credentials.authorizations.clientId,
-      GITHUB_CLIENT_SECRET: credentials.authorizations.clientSecret,
+      GITHUB_CLIENT_ID: credentials.authorizations.client?.id ?? "",
+      GITHUB_CLIENT_SECRET: credentials.authorizations.client?.secret ?? "",
     },
     traffic: gateway.traffic,
     webhooks: sender.webhooks,
     violations: gateway.violations,
     async createRepository(wanted) {
-      const repository = new Repository(await createRecord(site, directory, wanted), new Actions(site, sender));
+      const record = await createRecord(site, directory, wanted);
+      if (access && !record.installation.accepted) site.install(record.owner);
+      const repository = new Repository(record, new Actions(site, sender));
       repositories.set(repository.id, repository);
       return repository;
+    },
+    changeApp(wanted) {
+      site.registered = { ...site.app, ...accessFrom(wanted) };
+    },
+    install: (owner) => site.install(owner),
+    suspend(owner) {
+      site.installationOn(owner).suspendedAt = site.clock.now();
     },
     setTeam(team, members, invited = []) {
       const states = new Map<string, "active" | "pending">();

@@ -1,4 +1,4 @@
-import { randomBytes, randomUUID } from "node:crypto";
+import { randomUUID } from "node:crypto";
 import { Webhooks } from "@octokit/webhooks";
 import type { Json } from "./payloads/accounts.ts";
 import { receives, type EventName } from "./permissions.ts";
@@ -51,11 +51,9 @@ const TIMED_OUT: Answer = { statusCode: 504, status: "timed out" };
 
 /** Signs and sends webhooks. Like GitHub, it logs a failed delivery and never repeats it unasked. */
 export class WebhookSender {
-  readonly secret = randomBytes(20).toString("hex");
   readonly webhooks: Webhook[] = [];
   /** Oldest first. */
   readonly deliveries: Delivery[] = [];
-  readonly #signer = new Webhooks({ secret: this.secret });
   readonly #site: Site;
   readonly #controls: WebhookControls;
   readonly #held: Envelope[] = [];
@@ -69,9 +67,10 @@ export class WebhookSender {
   }
 
   async send(events: readonly SiteEvent[]): Promise<void> {
-    const { permissions, events: subscribed } = this.#site.app;
     for (const { repository, ...event } of events) {
-      if (!receives(permissions, subscribed, event.event)) continue;
+      const { accepted, suspendedAt } = repository.installation;
+      if (!accepted || suspendedAt !== undefined) continue;
+      if (!receives(accepted.permissions, accepted.events, event.event)) continue;
       const envelope = { repository, webhook: { ...event, guid: randomUUID() } };
       this.webhooks.push(envelope.webhook);
       const fate = this.#controls.delivery(envelope.webhook);
@@ -80,6 +79,11 @@ export class WebhookSender {
       else await this.#deliver(envelope, false);
       if (fate === "twice") await this.#deliver(envelope, true);
     }
+  }
+
+  /** The one that the App's settings show. */
+  get url(): string | undefined {
+    return this.#controls.webhookUrls[0];
   }
 
   async release(reverse: boolean): Promise<void> {
@@ -135,7 +139,7 @@ export class WebhookSender {
         "x-github-enterprise-version": "3.19.0",
         "x-github-hook-installation-target-id": String(this.#site.app.id),
         "x-github-hook-installation-target-type": "integration",
-        "x-hub-signature-256": await this.#signer.sign(body),
+        "x-hub-signature-256": await new Webhooks({ secret: this.#site.app.webhookSecret }).sign(body),
       },
     });
     await response.arrayBuffer();

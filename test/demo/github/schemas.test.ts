@@ -1,6 +1,7 @@
 import { expect, test } from "vitest";
 import { ROUTES, type Exchange } from "../../../src/demo/github/stand-in.ts";
 import { extracted, schemaViolations } from "../../support/github-schemas.ts";
+import { convert, createApp } from "./manifest-client.ts";
 import { authorize, redeem } from "./oauth-client.ts";
 import { INFRA, QUERY, startWorld } from "./world.ts";
 
@@ -66,7 +67,13 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
   await octokit.graphql(QUERY, { owner: "acme", name: "infra", number: 1 });
   await mint({ repository_ids: [repo.id], permissions: { contents: "read" } });
   await app.rest.apps.getAuthenticated();
+  await app.rest.apps.getWebhookConfigForApp();
   await app.rest.apps.listInstallations();
+  repo.protect("feature/é", { classic: { checks: [{ name: "a" }] }, rulesets: [[{ name: "b", appId: 1 }]] });
+  for (const branch of ["main", "release", "feature/é"]) {
+    await repos.getBranch({ ...INFRA, branch });
+    await repos.getBranchRules({ ...INFRA, branch });
+  }
   const [delivery] = (await app.rest.apps.listWebhookDeliveries()).data;
   await app.rest.apps.redeliverWebhookDelivery({ delivery_id: delivery!.id });
   await github.webhooksAnswered();
@@ -84,6 +91,7 @@ test("every route and every webhook satisfies GitHub's schemas", async () => {
     });
     expect(response.status).toBe(200);
   }
+  await convert(github, await createApp(`${github.url}/settings/apps/new`));
 
   expectClean();
   const name = ({ method, route }: { method: string; route: string }) => `${method} ${route}`;

@@ -6,7 +6,7 @@ import { repositoryJson } from "../payloads/repositories.ts";
 import { allows, grantsSchema, withMetadata } from "../permissions.ts";
 import { sameName } from "../site.ts";
 import type { Delivery } from "../webhooks.ts";
-import { breach, notFound, parsing, type Call, type Reply, type TokenCall } from "./call.ts";
+import { breach, failure, notFound, parsing, type Call, type Reply, type TokenCall } from "./call.ts";
 import { link, paged, pageSize } from "./paging.ts";
 
 const tokenRequest = z.object({
@@ -28,16 +28,32 @@ export function getApp({ site }: Call): Reply {
   return { status: 200, body: { ...appJson(site), installations_count: site.installations.length } };
 }
 
+export function convertManifest({ site, registrar, credentials, params }: Call): Reply {
+  const pem = registrar.claim(params.code ?? "");
+  const { client } = credentials.authorizations;
+  if (pem === undefined || !client) return notFound();
+  const secrets = { client_id: client.id, client_secret: client.secret, webhook_secret: site.app.webhookSecret, pem };
+  return { status: 201, body: { ...appJson(site), ...secrets } };
+}
+
+export function getHookConfig({ sender }: Call): Reply {
+  const { url } = sender;
+  if (url === undefined) return notFound();
+  return { status: 200, body: { url, content_type: "json", secret: "********", insecure_ssl: "0" } };
+}
+
 export function listInstallations(call: Call): Reply {
   return paged(call, call.site.installations, (page) => page.map((each) => installationJson(call.site, each)));
 }
 
 export function createToken({ site, credentials, params, body }: Call): Reply {
   const installation = site.installations.find(({ id }) => String(id) === params.installation_id);
-  if (!installation) return notFound();
+  if (!installation?.accepted) return notFound();
+  if (installation.suspendedAt !== undefined) return failure(403, "This installation has been suspended");
+  const granted = installation.accepted.permissions;
   return parsing(tokenRequest, body ?? {}, (request) => {
-    const permissions = withMetadata(request.permissions ?? site.app.permissions);
-    if (!Object.entries(permissions).every(([name, level]) => allows(site.app.permissions, `${name}:${level}`))) {
+    const permissions = withMetadata(request.permissions ?? granted);
+    if (!Object.entries(permissions).every(([name, level]) => allows(granted, `${name}:${level}`))) {
       return breach(422, "The permissions requested are not granted to this installation.");
     }
     const installed = site.repositories.filter((repository) => repository.installation === installation);

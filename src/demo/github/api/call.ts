@@ -2,12 +2,14 @@ import { z } from "zod";
 import { covers, type Credentials, type Token } from "../credentials.ts";
 import type { Repository } from "../driving/repository.ts";
 import type { CheckRunRecord, PullRecord, RepositoryRecord } from "../records.ts";
+import type { Registrar } from "../registration.ts";
 import type { Site } from "../site.ts";
 import type { WebhookSender } from "../webhooks.ts";
 
 export interface Services {
   readonly site: Site;
   readonly credentials: Credentials;
+  readonly registrar: Registrar;
   readonly sender: WebhookSender;
   /** For what people do through git and the API. */
   readonly driver: (repository: RepositoryRecord) => Repository;

@@ -35,7 +35,7 @@ export interface Gateway {
 export function apiRouter(gateway: Gateway): Hono {
   const router = new Hono();
   for (const route of ROUTES) {
-    const pattern = route.route.replace(/\{(\w+)\}/g, ":$1").replace(":ref", ":ref{.+}");
+    const pattern = route.route.replace(/\{(\w+)\}/g, ":$1").replace(/:(ref|branch)$/, "$&{.+}");
     const prefix = route.route === GRAPHQL_ROUTE ? "/api" : "/api/v3";
     router.on(route.method, prefix + pattern, (context) => exchange(gateway, context, route));
   }
@@ -94,6 +94,7 @@ async function dispatch(
   const [, scheme = "", secret = ""] = /^(bearer|token) (\S+)$/i.exec(authorization) ?? [];
 
   if (route.permission === null) {
+    if (route.anonymous) return route.handle(call);
     const refusal = await call.credentials.jwtRefusal(scheme.toLowerCase() === "bearer" ? secret : "");
     return refusal === undefined ? route.handle(call) : failure(401, refusal);
   }

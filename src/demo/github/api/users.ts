@@ -11,7 +11,9 @@ export type UserCall = Call & { readonly login: string };
 const RANKS: readonly Role[] = ["none", "read", "triage", "write", "maintain", "admin"];
 
 function readable({ site, login }: UserCall): RepositoryRecord[] {
-  return site.repositories.filter((repository) => roleOf(repository, login) !== "none");
+  return site.repositories.filter(
+    (repository) => repository.installation.accepted && roleOf(repository, login) !== "none",
+  );
 }
 
 function withPermissions({ site, login }: UserCall, repository: RepositoryRecord): Json {

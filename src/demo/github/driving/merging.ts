@@ -22,7 +22,7 @@ export interface MergeGroup {
 export async function mergePull(action: Action, pull: PullRecord, options: MergeOptions): Promise<Commit> {
   const { repository } = pull;
   assertMergeable(pull);
-  if (!options.bypass) assertChecksPass(pull, pull.head);
+  if (!options.bypass) assertChecksPass(action, pull, pull.head);
   const commit = await mergeOnto(action, resolve(repository, pull.base), pull, options.method ?? "merge");
   await moveBranch(action, repository, { branch: pull.base, to: commit, pusher: pull.author });
   close(action, pull, commit);
@@ -64,7 +64,7 @@ export function enqueue(actions: Actions, pulls: readonly PullRecord[]): Promise
           if (resolve(repository, base) !== first.parent || pulls.some((pull, index) => pull.head !== heads[index])) {
             throw new Error("The base or a pull request has moved since this merge group was made.");
           }
-          if (!bypass) assertChecksPass(last.pull, last.head);
+          if (!bypass) assertChecksPass(merging, last.pull, last.head);
           await moveBranch(merging, repository, { branch: base, to: last.head, pusher: QUEUE_BOT });
           for (const entry of entries) close(merging, entry.pull, entry.head);
           await dissolve(merging, entries, "merged");
@@ -97,11 +97,14 @@ function assertMergeable(pull: PullRecord): void {
   if (pull.draft) throw new Error(`Pull request #${pull.number} is a draft.`);
 }
 
-function assertChecksPass({ repository, base }: PullRecord, commit: Commit): void {
-  if (base !== repository.defaultBranch) return;
+function assertChecksPass({ site }: Action, { repository, base }: PullRecord, commit: Commit): void {
+  const { classic, rulesets = [] } = repository.protections.get(base) ?? {};
   const runs = latestCheckRuns(repository, commit.sha);
-  const unsatisfied = repository.requiredChecks
-    .map((name) => ({ name, state: runs.get(name)?.conclusion ?? runs.get(name)?.status ?? "missing" }))
+  const unsatisfied = [...(classic?.checks ?? []), ...rulesets.flat()]
+    .map(({ name, appId }) => {
+      const run = appId === undefined || appId === site.registered?.id ? runs.get(name) : undefined;
+      return { name, state: run?.conclusion ?? run?.status ?? "missing" };
+    })
     .filter(({ state }) => !SATISFYING.has(state))
     .map(({ name, state }) => `${name} is ${state}`);
   if (unsatisfied.length > 0) throw new Error(`A required check is not satisfied: ${unsatisfied.join(", ")}.`);

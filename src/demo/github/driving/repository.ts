@@ -2,7 +2,8 @@ import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { GitStore, type Commit, type Files } from "../git-store.ts";
 import { pullEvent } from "../payloads/events.ts";
-import { nextNumber, type IssueRecord, type PullRecord, type RepositoryRecord, type Role } from "../records.ts";
+import { nextNumber, type IssueRecord, type Protection, type PullRecord } from "../records.ts";
+import type { RepositoryRecord, Role } from "../records.ts";
 import type { Site } from "../site.ts";
 import type { Action, Actions } from "./actions.ts";
 import { commitOnBranch, moveBranch, pullRef, resolve } from "./branches.ts";
@@ -17,7 +18,7 @@ export interface RepositoryOptions {
   readonly name: string;
   readonly files: Files;
   readonly defaultBranch?: string;
-  /** They protect the default branch only. */
+  /** A classic rule on the default branch, with the App as their source if there is one yet. */
   readonly requiredChecks?: readonly string[];
 }
 
@@ -47,13 +48,14 @@ export async function createRecord(
   const first = await git.commit(undefined, files, { author: DEFAULT_AUTHOR, message: "Start", at: createdAt });
   await git.moveRefs([[`refs/heads/${defaultBranch}`, first]]);
   if (site.repository(owner, name)) throw new Error(`The repository ${owner}/${name} exists already.`);
+  const checks = requiredChecks.map((check) => ({ name: check, appId: site.registered?.id }));
   const record: RepositoryRecord = {
     id: site.nextId(),
     owner,
     name,
     installation: site.installationOn(owner),
     defaultBranch,
-    requiredChecks,
+    protections: new Map(checks.length === 0 ? [] : [[defaultBranch, { classic: { checks } }]]),
     createdAt,
     archived: false,
     git,
@@ -89,6 +91,11 @@ export class Repository {
 
   setRole(login: string, role: Role): void {
     this.#record.roles.set(login.toLowerCase(), role);
+  }
+
+  /** Replaces all that protects the branch. */
+  protect(branch: string, protection: Protection): void {
+    this.#record.protections.set(branch, protection);
   }
 
   async tip(branch: string): Promise<string> {

@@ -1,6 +1,6 @@
 import { timestamp } from "../clock.ts";
 import type { Installation } from "../records.ts";
-import { sameName, type Site } from "../site.ts";
+import { OPERATOR, type Site } from "../site.ts";
 
 export type Json = Record<string, unknown>;
 
@@ -11,12 +11,11 @@ export function nodeId(kind: string, id: number | string): string {
 export function userJson(site: Site, login: string): Json {
   const id = site.accountId(login);
   const url = `${site.api}/users/${encodeURIComponent(login)}`;
-  const isOrganization = site.installations.some(({ owner }) => sameName(owner, login));
   return {
     login,
     id,
     node_id: nodeId("U", id),
-    type: login.endsWith("[bot]") ? "Bot" : isOrganization ? "Organization" : "User",
+    type: login.endsWith("[bot]") ? "Bot" : site.isOrganization(login) ? "Organization" : "User",
     site_admin: false,
     gravatar_id: "",
     url,
@@ -41,7 +40,7 @@ export function appJson(site: Site): Json {
     slug: app.slug,
     node_id: nodeId("A", app.id),
     owner: userJson(site, app.owner),
-    name: "Planlock",
+    name: app.name,
     description: null,
     external_url: site.url,
     html_url: `${site.url}/github-apps/${app.slug}`,
@@ -52,7 +51,8 @@ export function appJson(site: Site): Json {
   };
 }
 
-export function installationJson(site: Site, { id, owner, createdAt }: Installation): Json {
+export function installationJson(site: Site, installation: Installation): Json {
+  const { id, owner, createdAt, accepted, suspendedAt } = installation;
   const times = { created_at: timestamp(createdAt), updated_at: timestamp(createdAt) };
   return {
     id,
@@ -61,16 +61,15 @@ export function installationJson(site: Site, { id, owner, createdAt }: Installat
     // GitHub's schema asks that the account be a user and an enterprise at once.
     account: { ...userJson(site, owner), name: owner, slug: owner, ...times },
     target_id: site.accountId(owner),
-    target_type: "Organization",
+    target_type: site.isOrganization(owner) ? "Organization" : "User",
     repository_selection: "all",
     single_file_name: null,
     access_tokens_url: `${site.api}/app/installations/${id}/access_tokens`,
     repositories_url: `${site.api}/installation/repositories`,
-    html_url: `${site.url}/organizations/${owner}/settings/installations/${id}`,
-    permissions: site.app.permissions,
-    events: site.app.events,
-    suspended_by: null,
-    suspended_at: null,
+    html_url: `${site.settingsUrl(owner)}/installations/${id}`,
+    ...accepted,
+    suspended_by: suspendedAt === undefined ? null : userJson(site, OPERATOR),
+    suspended_at: suspendedAt === undefined ? null : timestamp(suspendedAt),
     ...times,
   };
 }

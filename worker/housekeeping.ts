@@ -29,7 +29,7 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
 export async function removeLeftovers(leftovers: Leftovers, log: Logger): Promise<void> {
   for (const name of await leftovers.candidates()) {
     await leftovers.reclaim(name).catch((error: unknown) => {
-      log.warn({ name, fault: faultName(error) }, "A dead worker's run directory could not be cleaned up.");
+      log.warn({ directory: name, fault: faultName(error) }, "A dead worker's run directory could not be cleaned up.");
     });
   }
 }

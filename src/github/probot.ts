@@ -17,7 +17,7 @@ export function octokitClass(
     ...options,
     baseUrl: apiUrl,
     log: quiet,
-    request: { fetch: timedFetch },
+    request: { fetch: timedFetch, log: quiet },
     throttle: { enabled: false },
     retry: { enabled: false },
   }));

@@ -1,14 +1,16 @@
 import { Hono, type Context } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
+import { messageOf } from "../core/text.ts";
 import { Lease, Report } from "../protocol/runs.ts";
 import { acceptReport, claimRun, hearFromRun, startRun } from "../workflows/runs.ts";
-import type { Services } from "../workflows/services.ts";
+import { logAbout, type Services } from "../workflows/services.ts";
 import { only } from "./auth.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
-function step<Body>(
+function step<Body extends Lease>(
+  services: Services,
   schema: z.ZodType<Body>,
   act: (body: Body) => Promise<object | void>,
 ): (context: Context) => Promise<Response> {
@@ -16,7 +18,16 @@ function step<Body>(
     const text = await context.req.text();
     const body = schema.safeParse(parseJson(text));
     if (!body.success) return context.json({ error: z.prettifyError(body.error) }, 400);
-    return context.json((await act(body.data)) ?? {});
+    try {
+      return context.json((await act(body.data)) ?? {});
+    } catch (error) {
+      const [{ subject, runId }, reason] = [body.data.ticket, messageOf(error)];
+      // Not awaited: with Redis away, the worker would wait for the repository's name too.
+      void logAbout(services, subject).then((log) =>
+        log.warn({ runId, path: context.req.path, reason }, "A request failed."),
+      );
+      return context.json({ error: reason }, 503);
+    }
   };
 }
 
@@ -35,18 +46,18 @@ export function runRoutes(services: Services): Hono {
     .post("/hello", (context) => context.json({}))
     .post(
       "/claim",
-      step(Lease, (lease) => claimRun(services, lease)),
+      step(services, Lease, (lease) => claimRun(services, lease)),
     )
     .post(
       "/heartbeat",
-      step(Lease, (lease) => hearFromRun(services, lease)),
+      step(services, Lease, (lease) => hearFromRun(services, lease)),
     )
     .post(
       "/start",
-      step(Lease, (lease) => startRun(services, lease)),
+      step(services, Lease, (lease) => startRun(services, lease)),
     )
     .post(
       "/result",
-      step(Report, (report) => acceptReport(services, report)),
+      step(services, Report, (report) => acceptReport(services, report)),
     );
 }

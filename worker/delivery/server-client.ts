@@ -1,7 +1,16 @@
 import type { Logger } from "pino";
 import { z } from "zod";
+import { logFields, type LogFields } from "../../src/core/log-fields.ts";
 import { type Keyring, workerToken } from "../../src/protocol/keyring.ts";
-import { ClaimReply, HeartbeatReply, type Lease, type Report, RUNS_PATH, StartReply } from "../../src/protocol/runs.ts";
+import {
+  ClaimReply,
+  HeartbeatReply,
+  type Lease,
+  type Report,
+  RUNS_PATH,
+  StartReply,
+  type Ticket,
+} from "../../src/protocol/runs.ts";
 import { faultName } from "../faults.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
@@ -18,6 +27,7 @@ export class ServerClient {
   readonly #token: string;
   readonly #log: Logger;
   readonly #inFlight = new Set<AbortController>();
+  readonly #repositories = new Map<number, { owner: string; name: string }>();
   #lastTrouble: string | undefined;
 
   constructor(serverUrl: string, keys: Keyring, log: Logger) {
@@ -32,8 +42,18 @@ export class ServerClient {
     return answer.kind === "unanswered" && answer.rejected ? "rejected" : "unanswered";
   }
 
-  claim(lease: Lease): Promise<Answer<ClaimReply>> {
-    return this.#ask("claim", lease, ClaimReply);
+  async claim(lease: Lease): Promise<Answer<ClaimReply>> {
+    const answer = await this.#ask("claim", lease, ClaimReply);
+    if (answer.kind === "answered" && answer.reply.kind === "granted") {
+      const { id, owner, name } = answer.reply.remote;
+      this.#repositories.set(id, { owner, name });
+    }
+    return answer;
+  }
+
+  /** For the log. A ticket has only its repository's id: the name is known once a claim has told it. */
+  about({ subject, runId }: Ticket): LogFields & { runId: string } {
+    return { ...logFields(this.#repositories.get(Number.parseInt(subject, 10)), subject), runId };
   }
 
   heartbeat(lease: Lease, signal: AbortSignal): Promise<Answer<HeartbeatReply>> {
@@ -95,7 +115,7 @@ export class ServerClient {
   #declined(step: string, { ticket }: Partial<Lease>, status: number): Answer<never> {
     if (status === 400) {
       const message = "The server refused a request as malformed. Check that server and worker are the same version.";
-      this.#log.error({ step, runId: ticket?.runId }, message);
+      this.#log.error({ ...(ticket && this.about(ticket)), step }, message);
       return { kind: "refused" };
     }
     if (status === 401 || status === 403) {

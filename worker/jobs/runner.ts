@@ -42,18 +42,17 @@ export class Runner {
   }
 
   async #run(lease: Lease, interruption: Interruption): Promise<void> {
-    const log = this.#log.child({ runId: lease.ticket.runId });
     const claim = await this.#claim(lease, interruption.signal);
-    if (claim === undefined) log.warn("The run could not be claimed. The server will offer it again.");
+    const about = this.#facilities.server.about(lease.ticket);
+    if (claim === undefined) this.#log.warn(about, "The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
     const { job, remote, modules, withheld, heartbeatMs } = claim;
+    const stackId = job.kind === "discover" ? undefined : job.stack.id;
+    const log = this.#log.child({ ...about, stackId });
     const redactor = new Redactor();
     redactor.add(remote.token, ...(modules === null ? [] : [modules.token]));
     const run = { lease, remote, modules, withheld, interruption, redactor, log: new RunLog(redactor) };
-    log.info(
-      { job: job.kind, subject: lease.ticket.subject, stack: job.kind === "discover" ? undefined : job.stack.id },
-      "Run claimed.",
-    );
+    log.info({ job: job.kind, stack: stackId }, "Run claimed.");
 
     const finished = new AbortController();
     setMaxListeners(0, finished.signal);

@@ -1,0 +1,38 @@
+import type { Logger } from "pino";
+import { faultName } from "../../worker/faults.ts";
+import type { Problem } from "../core/problem.ts";
+import { messageOf } from "../core/text.ts";
+import { createLog } from "./lifetime.ts";
+import { refuse } from "./problems.ts";
+
+/** Where it was thrown. Its message can quote a tool's output, a value or a token, and can span lines. */
+function framesOf(error: unknown): string[] {
+  if (!(error instanceof Error)) return [];
+  const stack = error.stack ?? "";
+  const start = stack.indexOf(error.message);
+  if (start === -1) return [];
+  return [...stack.slice(start + error.message.length).matchAll(/^ +at (.+)$/gm)].map(([, frame = ""]) => frame);
+}
+
+/** Node would print these as prose, and an error with all its properties, such as a request's headers. */
+function logCrashes(log: Logger): void {
+  process.removeAllListeners("warning").removeAllListeners("uncaughtException");
+  process.on("warning", (warning) => log.warn({ fault: faultName(warning) }, warning.message));
+  process.on("uncaughtException", (error) => {
+    log.fatal({ fault: faultName(error), frames: framesOf(error) }, "An unexpected error ends this process.");
+    process.exit(1);
+  });
+}
+
+/**
+ * Runs a long-lived program with its log. Why it cannot start goes to standard error for a person, as from any
+ * command, and into the log unless that is the same terminal.
+ */
+export async function runService(name: string, serve: (log: Logger) => Promise<number | Problem[]>): Promise<number> {
+  const log = createLog(name);
+  logCrashes(log);
+  const ending = await serve(log).catch((error: unknown) => [{ summary: messageOf(error), remedy: "" }]);
+  if (typeof ending === "number") return ending;
+  if (!process.stdout.isTTY) for (const { summary, ...rest } of ending) log.fatal(rest, summary);
+  return refuse(ending);
+}

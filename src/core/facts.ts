@@ -22,6 +22,7 @@ export interface Review {
 
 export interface PullFacts {
   number: number;
+  title: string;
   state: "open" | "closed" | "merged";
   author: string;
   draft: boolean;

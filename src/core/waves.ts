@@ -16,7 +16,7 @@ export interface HoldUp {
 }
 
 /** Waves are the default branch's, so a target that moves away still goes out with those that it left. */
-function groupOf({ path, rules }: Stack): string {
+export function groupOf({ path, rules }: Stack): string {
   return rules.knownAs === null ? path : directoryOf(rules.knownAs);
 }
 

@@ -10,6 +10,7 @@ const Pull = z
   .object({
     number: z.int(),
     state: z.enum(["open", "closed"]),
+    title: z.string(),
     draft: z.boolean().optional(),
     user: z.object({ login: Login }).nullable(),
     updated_at: GitHubTime,
@@ -17,8 +18,9 @@ const Pull = z
     head: z.object({ sha: Sha, repo: z.object({ id: z.int() }).nullable() }),
     base: z.object({ sha: Sha, ref: z.string(), repo: z.object({ id: z.int(), default_branch: z.string() }) }),
   })
-  .transform(({ number, state, draft, user, updated_at, merged_at, head, base }) => ({
+  .transform(({ number, title, state, draft, user, updated_at, merged_at, head, base }) => ({
     number,
+    title,
     state: merged_at === null ? state : ("merged" as const),
     author: user?.login ?? "ghost",
     draft: draft === true,

@@ -90,6 +90,12 @@ export class AuditLog {
     };
   }
 
+  /** Newest first, from just before the line at `before`. Nothing here is verified. */
+  async latest(repositoryId: number, before: string | undefined): Promise<StoredLine[]> {
+    const end = before === undefined ? "+" : `(${before}`;
+    return Lines.parse(await this.#redis.xrevrange(KEYS.audit(repositoryId), end, "-", "COUNT", PAGE_SIZE));
+  }
+
   /** Every line is to be given to `check`. */
   async open(repositoryId: number): Promise<{ check: ChainCheck; lines: AsyncIterable<StoredLine> }> {
     const first = await this.page(repositoryId, undefined, FIRST_PAGE_SIZE);

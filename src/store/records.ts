@@ -117,7 +117,7 @@ export class RecordStore {
   async transact<Result extends Decision>(
     subject: Subject,
     transition: (records: Records) => Result,
-    alongside: (result: Result) => Write[] = () => [],
+    alongside: (result: Result, before: Records) => Write[] = () => [],
   ): Promise<Transacted<Result>> {
     const { repositoryId } = subject;
     const keys = [
@@ -137,7 +137,7 @@ export class RecordStore {
         ...docketWrites(before, after.docket),
         ...(isDeepStrictEqual(before.ledger, after.ledger) ? [] : [put(keys[1], after.ledger)]),
         ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
-        ...alongside(after),
+        ...alongside(after, before),
       ];
       // An unlock from elsewhere can leave an ended docket unchanged and with nothing left to be kept for.
       const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;

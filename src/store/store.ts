@@ -2,9 +2,11 @@ import type { Redis } from "ioredis";
 import type { Keyring } from "../protocol/keyring.ts";
 import { Activity } from "./activity.ts";
 import { AuditLog } from "./audit-log.ts";
+import { Boards } from "./boards.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
+import { Journal } from "./journal.ts";
 import { Locks } from "./locks.ts";
 import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
@@ -18,6 +20,8 @@ export interface Store {
   records: RecordStore;
   activity: Activity;
   audit: AuditLog;
+  boards: Boards;
+  journal: Journal;
   inbox: Inbox;
   schedule: Schedule;
   heartbeats: HeartbeatStore;
@@ -37,6 +41,8 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     records,
     activity: new Activity(redis, records),
     audit,
+    boards: new Boards(redis),
+    journal: new Journal(redis),
     inbox: new Inbox(redis),
     schedule: new Schedule(redis),
     heartbeats: new HeartbeatStore(redis, leaseMs),

@@ -58,7 +58,7 @@ function healthLabel(health: Health): string | undefined {
   }[health.kind];
 }
 
-function label(report: StackReport, pullBlocked: boolean): string {
+export function label(report: StackReport, pullBlocked: boolean): string {
   const { status } = report;
   switch (status.kind) {
     case "fork":
@@ -83,9 +83,9 @@ function label(report: StackReport, pullBlocked: boolean): string {
   }
 }
 
-export function rowOf(report: StackReport, { blockers }: Assessment): Row {
+export function remarksOn(report: StackReport): string[] {
   const counts = shownPlan(report)?.summary.counts ?? null;
-  const remarks = [
+  return [
     ...(report.stack.rules.wave === null ? [] : [`wave ${code(report.stack.rules.wave.name)}`]),
     ...(isReused(report) ? ["plan reused"] : []),
     ...(report.stack.removed ? ["stack removed"] : []),
@@ -93,7 +93,11 @@ export function rowOf(report: StackReport, { blockers }: Assessment): Row {
     ...(report.allowedBy === undefined ? [] : [`destroy allowed by ${code(report.allowedBy)}`]),
     ...(report.mayRevert === undefined ? [] : [`may revert #${report.mayRevert}`]),
   ];
-  return { id: report.stack.id, counts, status: [label(report, blockers.length > 0), ...remarks].join("; ") };
+}
+
+export function rowOf(report: StackReport, { blockers }: Assessment): Row {
+  const status = [label(report, blockers.length > 0), ...remarksOn(report)].join("; ");
+  return { id: report.stack.id, counts: shownPlan(report)?.summary.counts ?? null, status };
 }
 
 function gravity(report: StackReport): number {

@@ -8,6 +8,7 @@ import { typed } from "../core/syntax.ts";
 import { code, plural, shorten } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
+import { pullLink, rowLinks, stackLinks, type ConsoleLinks } from "./console-links.ts";
 import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
 import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
@@ -24,6 +25,8 @@ export interface OpenSummary {
   baseRef: string;
   /** By plan id. */
   changes: ReadonlyMap<string, ChangeList>;
+  /** Absent while the console is off. */
+  links?: ConsoleLinks | undefined;
 }
 
 function section(report: StackReport, changes: OpenSummary["changes"], budget: number): string {
@@ -84,7 +87,7 @@ function reuseLine(stacks: readonly StackReport[]): string {
   return `Reused ${plural(count, "plan")} from before the push, which changed only Markdown or inputs of other stacks. Earlier approvals do not carry over. \`/plan\` plans afresh.`;
 }
 
-export function openSummary({ assessment, head, baseRef, changes }: OpenSummary, budget: number): string {
+export function openSummary({ assessment, head, baseRef, changes, links }: OpenSummary, budget: number): string {
   const stacks = gravestFirst(assessment.stacks);
   const { headline, next } = outlook(assessment);
   const blockers = blockerList(allBlockers(assessment), budget * 0.25);
@@ -92,9 +95,9 @@ export function openSummary({ assessment, head, baseRef, changes }: OpenSummary,
   const warnings = blockerList(allWarnings(assessment), budget * 0.05);
   const top = paragraphs(
     `### Planlock: ${headline}`,
-    prose(`Commit ${code(head.slice(0, 7))}, merged onto ${code(shorten(baseRef, 200))}.`),
+    prose(`Commit ${code(head.slice(0, 7))}, merged onto ${code(shorten(baseRef, 200))}.`) + pullLink(links),
     boundedTable(
-      stacks.map((report) => rowOf(report, assessment)),
+      stacks.map((report) => ({ ...rowOf(report, assessment), links: rowLinks(links, report) })),
       budget * 0.45,
     ),
     reuseLine(stacks),
@@ -124,12 +127,18 @@ export function endedSummary(
   ending: Ending | null,
   holds: readonly Hold[],
   budget: number,
+  links?: ConsoleLinks,
 ): string {
   if (ending === null)
     return `### Planlock: ${state === "merged" ? "Merged" : "Closed"}; waiting for its last run to end`;
   const rows = ending.stacks
     .toSorted((first, second) => Number(second.settlement === "unapplied") - Number(first.settlement === "unapplied"))
-    .map(({ id, counts, settlement }) => ({ id, counts, status: SETTLEMENTS[settlement] }));
+    .map(({ id, counts, settlement }) => ({
+      id,
+      counts,
+      status: SETTLEMENTS[settlement],
+      links: stackLinks(links, id),
+    }));
   const merged = ending.warnings.length > 0 ? "Merged with changes that are not known to be applied" : "Merged";
   return paragraphs(
     `### Planlock: ${state === "merged" ? merged : "Closed"}`,

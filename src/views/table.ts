@@ -8,6 +8,8 @@ export interface Row {
   /** Null when there is no plan to count. It is never shown as zero. */
   counts: Counts | null;
   status: string;
+  /** Markdown, for GitHub alone. */
+  links?: readonly string[];
 }
 
 const HEADER = ["Stack", "Add", "Change", "Destroy", "Status"];
@@ -43,8 +45,10 @@ export function countsTable(rows: readonly Row[]): string {
 /** For GitHub. The total covers every row, shown or not. */
 export function boundedTable(rows: readonly Row[], budget: number): string {
   if (rows.length === 0) return "";
-  const body = rows.map(({ id, counts, status }) =>
-    [code(shorten(id, 300)), ...figures(counts), prose(status)].map((cell) => cell.replaceAll("|", "\\|")),
+  const body = rows.map(({ id, counts, status, links = [] }) =>
+    [code(shorten(id, 300)), ...figures(counts), [prose(status), ...links].join(" · ")].map((cell) =>
+      cell.replaceAll("|", "\\|"),
+    ),
   );
   const render = (cells: string[][]): string => markdownTable(cells, { align: ALIGN, alignDelimiters: false });
   const shown = fitting(

@@ -3,8 +3,9 @@ import { pullSubject, subjectKey, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { currentChecks, publishCheck } from "../github/checks.ts";
 import { openPulls } from "../github/pulls.ts";
+import { pullPath, repositoryPath } from "../views/addresses.ts";
 import { CHECK_NAMES, sharedCheck, WORKING, type CheckViews } from "../views/checks.ts";
-import type { Services } from "./services.ts";
+import { consoleUrl, type Services } from "./services.ts";
 
 const CHECKS = ["apply", "plan"] as const;
 
@@ -51,7 +52,7 @@ async function publishCommit(services: Services, github: RepositoryApi, sha: str
       const pull = shared?.pull ?? facts.number;
       const links = {
         externalId: subjectKey(pullSubject(repository.id, pull)),
-        detailsUrl: services.app.pullUrl(repository, pull),
+        detailsUrl: consoleUrl(services, pullPath(repository, pull)) ?? services.app.pullUrl(repository, pull),
       };
       await publishCheck(github, sha, run, { name, ...links, ...(shared?.view ?? WITHDRAWN) });
     }
@@ -82,6 +83,7 @@ export async function withdrawApplyCheck(services: Services, github: RepositoryA
 }
 
 export async function publishGroupChecks(
+  services: Services,
   github: RepositoryApi,
   subject: Subject,
   sha: string,
@@ -93,7 +95,7 @@ export async function publishGroupChecks(
     await publishCheck(github, sha, current.get(name), {
       name,
       externalId: subjectKey(subject),
-      detailsUrl: undefined,
+      detailsUrl: consoleUrl(services, repositoryPath(github.repository)),
       ...checks[check],
     });
   }

@@ -3,6 +3,7 @@ import type { Assessment } from "../core/assess.ts";
 import { holdsOf } from "../core/ledger.ts";
 import { marksOf } from "../core/marks.ts";
 import type { Receipt } from "../core/receipt.ts";
+import type { Repository } from "../core/repository.ts";
 import type { Situation } from "../core/situation.ts";
 import { holdMarker } from "../protocol/marker.ts";
 import { bytes } from "../views/markdown.ts";
@@ -27,7 +28,7 @@ function hasNews({ stacks, blockers, delays, notes }: Assessment): boolean {
 export async function publishSummary(
   { store, settings }: Services,
   conversation: Conversation,
-  repositoryId: number,
+  repository: Repository,
   { docket, ledger, facts }: Situation,
   assessment: Assessment | undefined,
 ): Promise<Receipt["summary"]> {
@@ -36,11 +37,12 @@ export async function publishSummary(
   if (!exists && marks.length === 0 && (assessment === undefined || !hasNews(assessment))) return undefined;
 
   const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
-  const holder = { repositoryId, pull: facts.number };
+  const holder = { repositoryId: repository.id, pull: facts.number };
   const markers = [...(marks.length > 0 ? [holdMarker(settings.keys, holder, marks)] : []), plansMarker(planIds)].join(
     "\n",
   );
   const budget = BODY_BUDGET - bytes(markers);
+  const links = settings.console && { origin: settings.console.url, repository, pull: facts.number };
   const text =
     assessment === undefined
       ? endedSummary(
@@ -48,9 +50,10 @@ export async function publishSummary(
           docket.ending,
           holdsOf(ledger, facts.number).map(({ hold }) => hold),
           budget,
+          links,
         )
       : openSummary(
-          { ...facts, assessment, changes: await store.history.changes(planIds.slice(0, MAX_SECTIONS)) },
+          { ...facts, assessment, links, changes: await store.history.changes(planIds.slice(0, MAX_SECTIONS)) },
           budget,
         );
 

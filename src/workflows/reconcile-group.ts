@@ -27,6 +27,6 @@ export async function reconcileGroup(
   for (const open of await store.records.openSubjects(subject.repositoryId)) {
     if (open.kind === "pull") pulls.set(open.number, await store.records.docket(open));
   }
-  await publishGroupChecks(github, subject, subject.head, groupChecks(assessGroup(decision, facts, pulls)));
+  await publishGroupChecks(services, github, subject, subject.head, groupChecks(assessGroup(decision, facts, pulls)));
   return nextLook(decision.docket, settings.leaseMs, now);
 }

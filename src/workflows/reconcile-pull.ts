@@ -12,6 +12,7 @@ import type { RepositoryApi } from "../github/app.ts";
 import { react } from "../github/comments.ts";
 import { readFacts } from "../github/pulls.ts";
 import { answerText, mergeWarning } from "../views/answers.ts";
+import { boardOf } from "../views/board.ts";
 import { pullChecks } from "../views/checks.ts";
 import { Conversation } from "./comments.ts";
 import { publishPullChecks, withdrawApplyCheck } from "./publish-checks.ts";
@@ -84,7 +85,10 @@ export async function reconcilePull(
 
   const situation = await advance({ reacted }, inbox);
   const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
-  await store.activity.saveBlockers(subject, assessment && blockerCounts(assessment));
+  await Promise.all([
+    store.activity.saveBlockers(subject, assessment && blockerCounts(assessment)),
+    store.boards.save(subject, boardOf(situation, assessment)),
+  ]);
   const quiet = quietUntil(situation, assessment);
   if (quiet !== undefined) {
     await withdrawApplyCheck(services, github, facts);
@@ -96,7 +100,7 @@ export async function reconcilePull(
   try {
     conversation = await Conversation.read(github, subject.number);
     // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
-    const summary = await publishSummary(services, conversation, subject.repositoryId, situation, assessment);
+    const summary = await publishSummary(services, conversation, github.repository, situation, assessment);
     latest = await advance({ summary });
   } finally {
     // A comment that cannot be written must not leave an old green check standing.

@@ -1,5 +1,6 @@
 import { claim, report, start, type Claimant } from "../core/claims.ts";
 import { lastFound, type Docket } from "../core/docket.ts";
+import { reported } from "../core/journal.ts";
 import { lookups } from "../core/lookups.ts";
 import type { Outcome } from "../core/outcome.ts";
 import type { Run, Task } from "../core/run.ts";
@@ -8,6 +9,7 @@ import { versionOf } from "../core/versions.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { readFacts, readPull } from "../github/pulls.ts";
 import type { ClaimReply, Given, HeartbeatReply, Job, Lease, Report, StartReply } from "../protocol/runs.ts";
+import { journalWrites } from "../store/journal.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { moduleAccess } from "./modules.ts";
@@ -182,7 +184,11 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
         outcome.kind !== "retry" &&
         !isRead(docket, run.task.stack.state) &&
         docket.runs.some(({ task }) => task.kind === "plan");
-      return [...leavings(services, subject, run, outcome, docket), ...(oneOfMany ? [] : [wakeWrite(subject)])];
+      return [
+        ...leavings(services, subject, run, outcome, docket),
+        ...journalWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
+        ...(oneOfMany ? [] : [wakeWrite(subject)]),
+      ];
     },
   );
   if (ended.run !== undefined) services.meters.runReported(ended.run, outcome.kind);

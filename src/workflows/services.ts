@@ -32,3 +32,8 @@ export async function logAbout({ store, log }: Pick<Services, "store" | "log">, 
   const repository = await store.repositories.byId(Number.parseInt(subject, 10)).catch(() => undefined);
   return log.child(logFields(repository, subject));
 }
+
+/** Undefined while the console is off. */
+export function consoleUrl({ settings }: Pick<Services, "settings">, path: string): string | undefined {
+  return settings.console && settings.console.url + path;
+}

@@ -1,7 +1,9 @@
 import { plansOf, type Docket } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
+import { turnsOf } from "../core/journal.ts";
 import { poolOf } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
+import { journalWrites } from "../store/journal.ts";
 import type { Write } from "../store/keys.ts";
 import { unkeptWrites } from "../store/unkept-logs.ts";
 import { logAbout, type Services } from "./services.ts";
@@ -17,7 +19,8 @@ export async function transact<Result extends Decision>(
   transition: (records: Records) => Result,
   alongside?: (result: Result) => Write[],
 ): Promise<Result> {
-  const { before, after } = await store.records.transact(subject, transition, (result) => [
+  const { before, after } = await store.records.transact(subject, transition, (result, { docket }) => [
+    ...journalWrites(subject, turnsOf(docket.runs, result.docket.runs, Date.now()), operator.retention.logsMs),
     ...(alongside?.(result) ?? []),
     ...unkeptWrites(result.audit, operator.retention.evidenceMs),
   ]);

@@ -1,0 +1,117 @@
+import { z } from "zod";
+import { LEVELS, type Assessment, type StackReport } from "../core/assess.ts";
+import { Blocker, fromProblems } from "../core/blocker.ts";
+import { Counts } from "../core/changes.ts";
+import type { Docket } from "../core/docket.ts";
+import { isWell } from "../core/health.ts";
+import { Wave } from "../core/rollout.ts";
+import { policyWarnings } from "../core/rules/policy.ts";
+import type { Situation } from "../core/situation.ts";
+import { isPlanning, isSettled } from "../core/standing.ts";
+import { groupOf } from "../core/waves.ts";
+import { label, outlook, remarksOn, SETTLEMENTS, shownPlan } from "./status.ts";
+
+export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
+export type Tone = z.infer<typeof Tone>;
+
+export const BoardStack = z.object({
+  id: z.string(),
+  tone: Tone,
+  status: z.string(),
+  remarks: z.array(z.string()),
+  reason: z.string().nullable(),
+  counts: Counts.nullable(),
+  planId: z.string().nullable(),
+  /** Waves are ordered within a `group`, which is a directory. */
+  wave: Wave.extend({ group: z.string() }).nullable(),
+  blockers: z.array(Blocker),
+  warnings: z.array(Blocker),
+});
+export type BoardStack = z.infer<typeof BoardStack>;
+
+/** A pull request as one pass saw it: what the comment says, with nothing left out for lack of room. It has no values. */
+export const Board = z.object({
+  v: z.literal(1),
+  at: z.number(),
+  number: z.int(),
+  title: z.string(),
+  author: z.string(),
+  state: z.enum(["open", "closed", "merged"]),
+  head: z.string(),
+  baseRef: z.string(),
+  headline: z.string(),
+  next: z.string(),
+  checks: z.object({ plan: z.enum(LEVELS), apply: z.enum(LEVELS) }).nullable(),
+  stacks: z.array(BoardStack),
+  edges: z.array(z.object({ from: z.string(), to: z.string(), carriesOutputs: z.boolean() })),
+  blockers: z.array(Blocker),
+  notes: z.array(Blocker),
+});
+export type Board = z.infer<typeof Board>;
+
+/** The console draws signs of its own. */
+function withoutEmoji(status: string): string {
+  return status.replace(/^\S+ /, "");
+}
+
+function toneOf(report: StackReport, pullBlocked: boolean): Tone {
+  const { status, health, holdUp } = report;
+  if (report.failing || health.kind === "failing") return "bad";
+  if (isSettled(report)) return isWell(health) ? "good" : "busy";
+  if (status.kind === "applying") return holdUp === undefined ? "busy" : "waiting";
+  if (isPlanning(report)) return "busy";
+  const unblocked = !pullBlocked && report.blockers.length === 0 && !report.previewOnly && !report.later;
+  return status.kind === "planned" && unblocked ? "ready" : "waiting";
+}
+
+function openStack(report: StackReport, pullBlocked: boolean): BoardStack {
+  const [{ stack, blockers }, plan] = [report, shownPlan(report)];
+  return {
+    id: stack.id,
+    tone: toneOf(report, pullBlocked),
+    status: withoutEmoji(label(report, pullBlocked)),
+    remarks: remarksOn(report),
+    reason: stack.reason,
+    counts: plan?.summary.counts ?? null,
+    planId: plan?.id ?? null,
+    wave: stack.rules.wave && { ...stack.rules.wave, group: groupOf(stack) },
+    blockers,
+    warnings: policyWarnings(plan?.summary.policy ?? null),
+  };
+}
+
+function endedStacks({ ending }: Docket): BoardStack[] {
+  return (ending?.stacks ?? []).map(({ id, settlement, counts }) => ({
+    id,
+    tone: settlement === "unapplied" ? (ending?.kind === "merged" ? "bad" : "quiet") : "good",
+    status: withoutEmoji(SETTLEMENTS[settlement]),
+    remarks: [],
+    reason: null,
+    counts,
+    planId: null,
+    wave: null,
+    blockers: [],
+    warnings: [],
+  }));
+}
+
+/** `assessment` is absent once the pull request is no longer open. */
+export function boardOf({ docket, facts, now }: Situation, assessment: Assessment | undefined): Board {
+  const { number, title, author, state, head, baseRef } = facts;
+  const pull = { v: 1, at: now, number, title, author, state, head, baseRef } as const;
+  if (assessment === undefined) {
+    const headline = state === "merged" ? "Merged" : "Closed";
+    const blockers = docket.ending?.warnings ?? [];
+    return { ...pull, headline, next: "", checks: null, stacks: endedStacks(docket), edges: [], blockers, notes: [] };
+  }
+  const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
+  return {
+    ...pull,
+    ...outlook(assessment),
+    checks: { plan, apply },
+    stacks: stacks.map((report) => openStack(report, blockers.length > 0)),
+    edges,
+    blockers: [...delays, ...blockers],
+    notes: fromProblems("note", notes),
+  };
+}

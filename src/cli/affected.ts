@@ -2,7 +2,7 @@ import type { Answer } from "../../worker/discovery/compare.ts";
 import { affectedBy, affectedSince } from "../../worker/discovery/local-change.ts";
 import { openWorkingDirectory } from "../../worker/discovery/working-directory.ts";
 import type { Checked } from "../core/problem.ts";
-import { printable } from "../core/text.ts";
+import { code, printable } from "../core/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
 
 export interface AffectedOptions {
@@ -18,13 +18,16 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
     printProblems(answer.problems);
     return 1;
   }
-  const { stacks, notes } = answer.value;
+  const { notes } = answer.value;
+  const stacks = answer.value.stacks.filter(({ rules }) => !rules.onRequest);
+  const waiting = answer.value.stacks.filter(({ rules }) => rules.onRequest);
   if (options.json) {
-    const listed = stacks.map(({ id, path, reason, direct, removed }) => ({
+    const listed = stacks.map(({ id, path, reason, direct, removed, settings }) => ({
       id,
       path,
       reason,
       direct,
+      ...(settings.workspace !== null && { workspace: settings.workspace }),
       ...(removed && { removed }),
     }));
     process.stdout.write(`${JSON.stringify(listed, null, 2)}\n`);
@@ -33,8 +36,14 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
     for (const { id, reason, removed } of stacks) {
       process.stdout.write(`${printable(id).padEnd(width)}  ${removed ? "removed: " : ""}${reason}\n`);
     }
-    if (stacks.length === 0) process.stderr.write("No stack is affected.\n");
+    if (stacks.length + waiting.length === 0) process.stderr.write("No stack is affected.\n");
   }
+  printNotes(
+    waiting.map(({ id, reason, rules }) => ({
+      summary: `${code(id)} is affected, as ${reason}, but its ${code(rules.onRequest ?? "")} has it planned only on request.`,
+      remedy: "A pull request is blocked until someone comments `/plan`.",
+    })),
+  );
   printNotes(notes);
   return 0;
 }

@@ -73,6 +73,11 @@ export class Config {
     );
   }
 
+  /** Whether any entry is for the directory. */
+  lists(path: string): boolean {
+    return this.#entries(path, null).length > 0;
+  }
+
   /** The names and globs after the `@` of the entries for a directory's targets. */
   targetPatterns(path: string): string[] {
     return this.#forTargets.filter(({ directory }) => directory(path)).map(({ target }) => target);

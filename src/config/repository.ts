@@ -11,6 +11,7 @@ import { policyPaths, probes, waves } from "./rollout-fields.ts";
 import { secretEnvironment, secretVariables } from "./secret-fields.ts";
 import { drift } from "./time-fields.ts";
 import { checkWaves } from "./waves.ts";
+import { whenModified } from "./when-modified.ts";
 import { parseYaml } from "./yaml.ts";
 
 export const CONFIG_FILES = ["planlock.yml", "planlock.yaml"] as const;
@@ -36,6 +37,13 @@ export const ruleKeys = {
   probes: key(probes, "none", "HTTP checks after an apply: `url`, `status`, `retries`, `interval`, `timeout`."),
   policies: key(policyPaths, "none", "Rego files and directories, from the repository root, that judge each plan."),
   drift: key(drift, "none", "When to look for drift: a cron in UTC, `{cron: CRON, timezone: ZONE}`, or `false`."),
+  when_modified: key(
+    whenModified.nullable(),
+    "all its inputs",
+    "[Patterns](discovery.md#choosing-what-is-planned), from its directory, for the files whose change plans it.",
+  ),
+  autoplan: key(flag, "`true`", "With `false`, an affected stack is blocked until someone comments `/plan`."),
+  project: key(text.nullable(), "none", "Its name for [`atlantis plan -p`](atlantis.md#atlantis-commands)."),
   engine: key(
     engine.nullable(),
     "none",
@@ -108,6 +116,7 @@ export const fileKeys = {
     "The version of this format.",
   ),
   ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
+  autodiscover: key(flag, "`true`", "With `false`, only the directories that a `stacks[].path` matches are stacks."),
   stacks: key(
     list(z.strictObject({ ...entryKeys, ...StackKeys.shape }).superRefine(checkEntry)),
     "none",

@@ -60,6 +60,7 @@ export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" 
     pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
     drift: keys.drift ?? null,
     planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
+    ...(keys.autoplan === false && { onRequest: "autoplan" }),
   };
 }
 

@@ -72,6 +72,8 @@ export const Rules = z.object({
   probes: z.array(Probe),
   policies: Policies.nullable(),
   drift: Schedule.nullable(),
+  /** The key that keeps it from being planned, for this change, until someone asks. */
+  onRequest: z.enum(["autoplan", "when_modified"]).optional(),
 });
 export type Rules = z.infer<typeof Rules>;
 

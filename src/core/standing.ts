@@ -8,6 +8,7 @@ import { healthOf, type Health } from "./health.ts";
 import { foreignHolds, stateEntry, type Hold, type Ledger } from "./ledger.ts";
 import { appliedDigest } from "./readings.ts";
 import { lacksOutputs, NO_PREVIEW } from "./recovery.ts";
+import { planRequested } from "./rules/autoplan.ts";
 import { freezesOn, type Spell } from "./rules/freezes.ts";
 import { applyBranch, notDraft } from "./rules/origin.ts";
 import { consumersOf, outputContract, type Consumer } from "./rules/outputs.ts";
@@ -106,6 +107,8 @@ function statusOf({ docket, ledger, facts }: Situation, basis: Basis, applying: 
   if (isApplied(ledger, facts.number, stack.state, digest)) return { kind: "applied", plan: entry.plan };
 
   if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
+  const unasked = planRequested(docket, stack);
+  if (unasked.length > 0 && plan === undefined) return { kind: "blocked", blockers: unasked };
   const halt = isDeepStrictEqual(entry.halt?.binding, bindingOf(docket, ledger, stack, feed)) ? entry.halt : null;
   if (feed.kind === "deferred" && (plan?.preview ?? true)) return deferredStatus(feed, plan, halt);
   if (halt?.kind === "lacks-outputs")
@@ -136,7 +139,9 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
     if (stack.kind === "targets" && feed.kind === "ready") continue;
     const heldBy = holdOn(stack);
     const previewOnly =
-      heldBy !== undefined || feed.kind === "deferred" || [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
+      heldBy !== undefined ||
+      feed.kind === "deferred" ||
+      [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
     const bound = boundPlan(situation, stack, feed, previewOnly);
     const expired = bound !== undefined && !bound.preview && situation.now >= expiresAt(stack, bound);
     const basis = {

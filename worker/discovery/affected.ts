@@ -13,6 +13,7 @@ import { targetIn } from "./listed-targets.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
+import { isUnlisted } from "./when-modified.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
   from: Code | "base" | "merged";
@@ -81,6 +82,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     if (reason !== null) reasons.set(root, reason);
   }
   const direct = new Set(reasons.keys());
+  const unlisted = new Set([...direct].filter((root) => asked(root) === null && isUnlisted(root, change)));
   for (const root of direct) {
     const list = merged.listOf(root.path);
     if (list !== undefined && !direct.has(list)) reasons.set(list, `its target ${code(root.id)} is affected`);
@@ -92,7 +94,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const linker = new Linker(graphs.merged, [...reasons.keys()], removals);
   const describe = async (node: Node, more: Partial<Finding>): Promise<Finding> => ({
     ...(await stackOf(node, linker)),
-    rules: authority.rulesFor(node.root, base),
+    rules: { ...(unlisted.has(node.root) && { onRequest: "when_modified" }), ...authority.rulesFor(node.root, base) },
     from: "merged",
     ...more,
   });

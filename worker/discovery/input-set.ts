@@ -21,6 +21,8 @@ export function isMarkdown(path: string): boolean {
 export class InputSet {
   /** Each with the first role that it was found in. */
   readonly files = new Map<string, Role>();
+  /** Those of `files` that lie in a directory of the stack's, and that nothing is seen to read. */
+  readonly incidental = new Set<string>();
   readonly problems: Problem[] = [];
   readonly #codebase: Codebase;
   readonly #stack: string;
@@ -44,7 +46,10 @@ export class InputSet {
         const loaded = isSource(path) || isValuesLoadedAlways(path) || path.endsWith(".terraform.lock.hcl");
         const isRule = isConfigFile(path) || codebase.isPolicy(path);
         if (loaded || !(isMarkdown(path) || isRule || (heedsIgnore && codebase.ignored(path)))) {
+          const seen = this.files.has(path) && !this.incidental.has(path);
           this.addEntry(path, role);
+          const read = directory === owner && (role === "own" ? loaded : isSource(path));
+          if (!seen && !read) this.incidental.add(path);
         }
       }
     };
@@ -118,6 +123,7 @@ export class InputSet {
 
   #note(path: string, role: Role): void {
     if (!this.files.has(path)) this.files.set(path, role);
+    this.incidental.delete(path);
   }
 
   #needsSubmodule(path: string): void {

@@ -14,6 +14,7 @@ import { clashesInEffect } from "./setting-faults.ts";
 import { backendOfUnit } from "./state.ts";
 import { LISTED } from "./values.ts";
 import { addReads, type Walk, walkModules } from "./walk.ts";
+import { listedFiles } from "./when-modified.ts";
 
 export interface Inputs {
   files: ReadonlyMap<string, Role>;
@@ -23,6 +24,9 @@ export interface Inputs {
   widened: ReadonlyMap<string, string>;
   remoteStates: RemoteState[];
   digest: string;
+  /** Those of `files` that `when_modified` passes over, and the digest without them, which says when it is affected. */
+  passedOver: ReadonlySet<string>;
+  trigger: string;
   /** What keeps the stack from being planned. */
   problems: Problem[];
 }
@@ -39,6 +43,8 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
       widened: new Map(all.flatMap(({ widened }) => [...widened])),
       remoteStates: all.flatMap(({ remoteStates }) => remoteStates),
       digest: fingerprint("targets", [...new Set(all.map(({ digest }) => digest))]),
+      passedOver: new Set(),
+      trigger: fingerprint("targets", [...new Set(all.map(({ trigger }) => trigger))]),
       // The others show in the targets that have them.
       problems: content.samples[0]?.problems ?? [],
     };
@@ -56,27 +62,34 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
       if (watched(path) && (!isConfigFile(path) || root.watch.includes(path))) inputs.addEntry(path, "watch");
     }
   }
+  for (const path of listedFiles(root, codebase.layout)) inputs.addEntry(path, "watch");
+  const passedOver = root.keys.when_modified ? inputs.incidental : new Set<string>();
 
   const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source } = settings;
-  const digest = fingerprint("inputs", {
-    id: root.id,
-    kind: root.kind,
-    files: digestOfFiles(codebase, [...inputs.files.keys()]),
-    tree: found.everything === null ? null : treeDigest(),
-    settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
-    tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
-    ...(root.engineBlob && { engine: root.engineBlob }),
-    wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
-  });
+  const digestWith = (files: readonly string[]): string =>
+    fingerprint("inputs", {
+      id: root.id,
+      kind: root.kind,
+      files: digestOfFiles(codebase, files),
+      tree: found.everything === null ? null : treeDigest(),
+      settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
+      tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
+      ...(root.engineBlob && { engine: root.engineBlob }),
+      wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
+    });
+  const files = [...inputs.files.keys()];
+  const digest = digestWith(files);
   return {
     ...found,
+    passedOver,
+    trigger: passedOver.size === 0 ? digest : digestWith(files.filter((path) => !passedOver.has(path))),
     files: inputs.files,
     digest,
     problems: [...problems, ...clashesInEffect(root), ...inputs.problems],
   };
 }
 
-type Found = Omit<Inputs, "files" | "digest">;
+type Found = Omit<Inputs, "files" | "digest" | "passedOver" | "trigger">;
 
 async function ofModule(
   { path, settings }: Root,
@@ -102,6 +115,7 @@ async function ofModule(
 
 function ofUnit({ path }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
   for (const [file, role] of unit.files) inputs.files.set(file, role);
+  for (const file of unit.incidental) inputs.incidental.add(file);
   const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
     const { type, options, names, workspace } = backendOfUnit(backend);
     return { places: placesOf(path, [type], options, names, [workspace]), outputs };

@@ -49,10 +49,14 @@ export function settingNotes({ base, merged }: Change, later: Survey, file: stri
       file,
     });
   }
-  for (const key of ["ignore", "freezes"] as const) {
+  for (const key of ["ignore", "autodiscover", "freezes"] as const) {
     if (isDeepStrictEqual(base.own.raw[key] ?? [], merged.own.raw[key] ?? [])) continue;
     const summary = `The change to ${code(key)} takes effect after the merge.`;
-    notes.push({ summary, remedy: key === "ignore" ? remedy : "Until then, the default branch's freezes hold.", file });
+    notes.push({
+      summary,
+      remedy: key !== "freezes" ? remedy : "Until then, the default branch's freezes hold.",
+      file,
+    });
   }
   return notes;
 }
@@ -144,10 +148,12 @@ export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Pr
     (path) => isSource(path) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
   );
   if (stray.length === 0) return [];
+  const listed = merged.proposals.trusted.raw.autodiscover === false;
+  const needed = listed ? "an entry under `stacks` in planlock.yml" : "a `backend` block";
   return [
     {
       summary: `No stack uses the changed configuration in ${some([...new Set(stray.map((path) => posix.dirname(path)))])}, so it is not planned.`,
-      remedy: "Give a root module a `backend` block. A module needs nothing: it is planned once a stack calls it.",
+      remedy: `Give a root module ${needed}. A module needs nothing: it is planned once a stack calls it.`,
       file: stray[0],
     },
   ];

@@ -38,7 +38,7 @@ async function findSites(codebase: Codebase, proposals: Proposals): Promise<{ si
   );
   const sites = new Map<string, Site>([...found.paths, ...packaged].map((path) => [path, { path, unit: null }]));
   for (const unit of units) sites.set(unit.path, { path: unit.path, unit });
-  return { sites: [...sites.values()], found };
+  return { sites: [...sites.values()].filter(({ path }) => proposals.admits(path)), found };
 }
 
 /** Finds every stack of one tree. */

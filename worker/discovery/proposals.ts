@@ -29,6 +29,11 @@ export class Proposals {
     this.#prMaySet = prMaySet;
   }
 
+  /** Without `autodiscover`, a pull request can add a directory to the default branch's, and cannot take one away. */
+  admits(path: string): boolean {
+    return this.trusted.raw.autodiscover !== false || this.trusted.lists(path) || this.own.lists(path);
+  }
+
   /** The keys that say which stacks a directory has. */
   keysOfSite(path: string): StackKeys {
     return this.#keys(path, null, this.#isNewSite(path) ? null : this.#prMaySet);
@@ -92,8 +97,9 @@ export class Proposals {
   #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {
     const [given, own] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
     if (settable !== null) return withProposals(given, own, settable);
-    const proposed = { ...own, engine: given.engine };
-    // A new stack defines itself, but cannot choose its engine, or waive the default branch's demand for a lock file.
+    const proposed = { ...own, engine: given.engine, when_modified: given.when_modified };
+    // A new stack defines itself, but cannot choose its engine or what plans it, or waive the default branch's demand
+    // for a lock file.
     return given.require_lock_file === true && !this.#prMaySet.includes("require_lock_file")
       ? { ...proposed, require_lock_file: true }
       : proposed;

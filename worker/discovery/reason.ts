@@ -61,13 +61,15 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
     return abandoned ? null : "it is new";
   }
   const [was, now] = [await base.inputs(before), await merged.inputs(root)];
-  if (was.digest === now.digest) return null;
+  if (was.trigger === now.trigger) return null;
   if (before.id !== root.id) return `it ${before.path === root.path ? "was renamed" : "moved"} from ${code(before.id)}`;
   if (before.kind !== root.kind) return `it is ${root.kind === "terragrunt" ? "now" : "no longer"} a Terragrunt unit`;
   if (!isDeepStrictEqual(before.settings.source, root.settings.source)) return packageReason(before, root);
 
   const changed = [...new Map([...now.files, ...was.files])].filter(
-    ([path]) => !sameEntry(base.tree.entries.get(path), merged.tree.entries.get(path)),
+    ([path]) =>
+      !sameEntry(base.tree.entries.get(path), merged.tree.entries.get(path)) &&
+      [was, now].some(({ files, passedOver }) => files.has(path) && !passedOver.has(path)),
   );
   const [first] = changed;
   if (first !== undefined) {

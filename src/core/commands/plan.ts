@@ -52,7 +52,8 @@ export function planNamed(draft: Draft & Situation, request: RequestOf<"plan">, 
     const entry = draft.docket.entries[stack.state];
     if (entry !== undefined) entry.abandoned = null;
   }
-  draft.docket.added = [...new Set([...draft.docket.added, ...added])];
+  const requested = again.filter(({ stack }) => stack.rules.onRequest).map(({ stack }) => stack.id);
+  draft.docket.added = [...new Set([...draft.docket.added, ...added, ...requested])];
   planAgain(
     draft,
     again.map(({ stack }) => stack.state),

@@ -91,8 +91,9 @@ export class EdgeFinder {
       const where = (): Pick<Problem, "file" | "line"> => ({ file, line });
       const found = this.names.within(path).filter(({ site }) => site.unit !== null);
       // An ignored unit is applied by other means, and Terragrunt reads it all the same.
-      const { codebase } = this.#survey;
-      const ignored = codebase.layout.isDirectory(path) && codebase.ignored(`${path}/terragrunt.hcl`);
+      const { codebase, proposals } = this.#survey;
+      const ignored =
+        codebase.layout.isDirectory(path) && (codebase.ignored(`${path}/terragrunt.hcl`) || !proposals.admits(path));
       if (found.length === 0 && !ignored) this.#unknown(root, path, "as a dependency", false, where);
       const reads = kind === "order" ? null : { outputs };
       return found.map((to) => ({ to, by: "Terragrunt", reads, guess: !certain, where }));

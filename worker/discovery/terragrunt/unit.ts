@@ -42,6 +42,7 @@ export type EngineBlock = { file: string; line: number | undefined } & ({ choice
 
 export interface UnitDescription {
   files: ReadonlyMap<string, Role>;
+  incidental: ReadonlySet<string>;
   /** Why the whole tree counts, as a clause, when it does. */
   everything: string | null;
   /** For each of `files` that counts only because a path could not be resolved: why, as a clause. */

@@ -71,6 +71,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     const wider = new InputSet(codebase, unit.path);
     wider.addPath(path, "read");
     for (const [file, role] of wider.files) {
+      inputs.incidental.delete(file);
       if (inputs.files.has(file)) continue;
       inputs.files.set(file, role);
       widened.set(file, why);
@@ -83,6 +84,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
   return {
     files: inputs.files,
+    incidental: inputs.incidental,
     // What a fault leaves unknown must not make it fail every pull request. Its repair changes one of its files.
     everything: problems.length === 0 ? trail.everything : null,
     widened,

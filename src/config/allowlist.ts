@@ -16,6 +16,8 @@ export interface Admission {
   limits: Limits;
   /** The other repositories that it may take modules from, as `owner/name`. */
   modules: string[];
+  /** Whether `atlantis plan` and `atlantis apply` are Planlock's to answer. In plan-only mode they are Atlantis's. */
+  atlantisCommands?: true;
 }
 
 export function matchesRepository(globs: readonly string[], { owner, name }: { owner: string; name: string }): boolean {
@@ -35,7 +37,9 @@ export function admission(
       maxDestroyCeiling: entry.max_destroy_ceiling ?? DEFAULT_LIMITS.maxDestroyCeiling,
       minApprovals: entry.min_approvals ?? DEFAULT_LIMITS.minApprovals,
       prMaySet: entry.pr_may_set ?? DEFAULT_LIMITS.prMaySet,
+      ...(entry.plan_only && { planOnly: true }),
     },
     modules: entry.modules ?? [],
+    ...(entry.atlantis_commands && !entry.plan_only && { atlantisCommands: true }),
   };
 }

@@ -6,7 +6,7 @@ import { code, messageOf } from "../core/text.ts";
 import { DEFAULT_PATIENCE_MS } from "../engine/lifecycle.ts";
 import { type BinaryMirrors, binaryMirrors } from "./binaries.ts";
 import { engines } from "./engine-fields.ts";
-import { count, list, pattern, text } from "./fields.ts";
+import { count, flag, list, pattern, text } from "./fields.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
@@ -23,6 +23,8 @@ export interface RepositoryEntry {
   min_approvals?: number | undefined;
   pr_may_set?: string[] | undefined;
   modules?: string[] | undefined;
+  plan_only?: boolean | undefined;
+  atlantis_commands?: boolean | undefined;
 }
 
 export interface Secret {
@@ -105,6 +107,8 @@ const repositoryEntry = z.strictObject({
   max_destroy_ceiling: count(0, 1_000_000).optional(),
   min_approvals: count(0, 100).optional(),
   pr_may_set: list(settable).optional(),
+  plan_only: flag.optional(),
+  atlantis_commands: flag.optional(),
   modules: repositories(/^[\w-]+\/[\w.-]+$/, "Write `OWNER/REPO`, without wildcards.")
     .refine((names) => names.length <= 500, "List at most 500.")
     .optional(),

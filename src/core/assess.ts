@@ -11,6 +11,7 @@ import type { Problem } from "./problem.ts";
 import { notHeld } from "./rules/holds.ts";
 import { exceedsLimit, isOverridden } from "./rules/limits.ts";
 import { notFork } from "./rules/origin.ts";
+import { PLAN_ONLY } from "./rules/plan-only.ts";
 import { findings, type Situation } from "./situation.ts";
 import { isPlanning, isSettled, standings, type Standing } from "./standing.ts";
 import { some } from "./text.ts";
@@ -126,6 +127,14 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   return { plan, apply: stacks.every(isSettled) ? "pending" : "action-required" };
 }
 
+/** In plan-only mode, nobody is told how to apply. */
+function withoutApplying(each: StackReport): StackReport {
+  const blockers = each.blockers.map((blocker) =>
+    blocker.remedy.includes("`/apply`") ? { ...blocker, remedy: "" } : blocker,
+  );
+  return { ...each, blockers };
+}
+
 export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
   const current = findings(situation);
   const nothing = {
@@ -153,7 +162,9 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
       const edges = edgesAmong(current.found, all);
-      return { ...nothing, stacks, edges, blockers, notes: current.found.notes, ...levels(stacks) };
+      const whole = { ...nothing, stacks, edges, blockers, notes: current.found.notes, ...levels(stacks) };
+      if (!situation.facts.limits.planOnly || stacks.every(isSettled)) return whole;
+      return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(situation.facts)] };
     }
   }
 }

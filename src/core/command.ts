@@ -3,9 +3,15 @@ import { Blocker } from "./blocker.ts";
 import { Counts } from "./changes.ts";
 import { StateId } from "./stack.ts";
 
+/** Atlantis's `-d`, `-w` and `-p`. Where it is given, it says what `stacks` means. */
+export const Selector = z.object({ dir: z.string(), workspace: z.string(), project: z.string() }).partial();
+export type Selector = z.infer<typeof Selector>;
+
+const selection = { stacks: z.array(z.string()), selector: Selector.optional() };
+
 export const Request = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("plan"), stacks: z.array(z.string()) }),
-  z.object({ kind: z.literal("apply"), stacks: z.array(z.string()), planId: z.string().nullable() }),
+  z.object({ kind: z.literal("plan"), ...selection }),
+  z.object({ kind: z.literal("apply"), ...selection, planId: z.string().nullable() }),
   z.object({
     kind: z.literal("allow-destroy"),
     plans: z.array(z.object({ stack: z.string(), planId: z.string() })),

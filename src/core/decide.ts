@@ -8,6 +8,7 @@ import { wantDiscovery } from "./steps/discovery.ts";
 import { settle } from "./steps/ending.ts";
 import { describeHolds, resumeHolds } from "./steps/holds.ts";
 import { expireLeases, type Heartbeats } from "./steps/leases.ts";
+import { standDown } from "./steps/plan-only.ts";
 import { auditApprovals, wantPlans } from "./steps/plans.ts";
 import { wantProbes } from "./steps/probes.ts";
 import { dropUnusedValues, wantReadings } from "./steps/readings.ts";
@@ -42,6 +43,7 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   }
   handleCommands(draft);
   advanceApplies(draft);
+  if (facts.limits.planOnly) standDown(draft, facts.number);
   if (facts.state === "open") keepPlanned(draft);
   else settle(draft);
   dropUnusedValues(draft.docket);

@@ -9,6 +9,8 @@ export const Limits = z.object({
   minApprovals: z.int(),
   /** The keys that a pull request's own copy sets for a stack that the default branch already has. */
   prMaySet: z.array(z.string()),
+  /** Every plan is a preview, and nothing is applied or held. */
+  planOnly: z.literal(true).optional(),
 });
 export type Limits = z.infer<typeof Limits>;
 
@@ -30,6 +32,15 @@ export const DiscoveryRequest = z.object({
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 
+/** A stack as Atlantis's commands name it. */
+export const Project = z.object({
+  id: z.string(),
+  path: z.string(),
+  workspace: z.string(),
+  name: z.string().nullable(),
+});
+export type Project = z.infer<typeof Project>;
+
 export const Discovery = z.object({
   /** The affected stacks, and all that read their outputs, however far downstream. No two share an id or a state. */
   stacks: z.array(Stack),
@@ -37,6 +48,8 @@ export const Discovery = z.object({
   upstreams: z.array(Stack),
   /** The id of every stack in the merged tree, affected or not. */
   known: z.array(z.string()),
+  /** Those of them that have a `project` or a workspace. */
+  projects: z.array(Project).optional(),
   /** Those of the default branch's planlock.yml. */
   freezes: z.array(Freeze),
   /** Things to know that block nothing, such as settings that take effect only after the merge. */

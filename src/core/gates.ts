@@ -9,6 +9,7 @@ import { notHeld } from "./rules/holds.ts";
 import { destroyLimit, knownActions } from "./rules/limits.ts";
 import { applyBranch, isOpen, notDraft, notFork } from "./rules/origin.ts";
 import { outputContract } from "./rules/outputs.ts";
+import { notPlanOnly } from "./rules/plan-only.ts";
 import { policyVerdict } from "./rules/policy.ts";
 import type { Situation } from "./situation.ts";
 import type { Standing } from "./standing.ts";
@@ -28,6 +29,7 @@ export function planGate(facts: PullFacts, { stack, consumers }: Standing, plan:
 /** What keeps every stack of the pull request from being applied. */
 export function pullGate(facts: PullFacts, commandAt?: number): Blocker[] {
   return [
+    ...notPlanOnly(facts),
     ...isOpen(facts),
     ...notFork(facts),
     ...notDraft(facts),
@@ -70,6 +72,7 @@ export function stepGate(
   command: Command,
   step: Step,
 ): Blocker[] {
+  if (situation.facts.limits.planOnly) return notPlanOnly(situation.facts);
   if (standing?.feed.kind === "broken") return onStack(step.stackId, standing.feed.blockers);
   if (standing?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
   return [...pullGate(situation.facts, command.at), ...commandGate(situation, standing, standing.plan, command)];

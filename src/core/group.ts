@@ -5,6 +5,7 @@ import { lastFound, type Docket } from "./docket.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "./draft.ts";
 import { everyStack } from "./graph.ts";
 import { stateEntry, type Ledger } from "./ledger.ts";
+import { notPlanOnly } from "./rules/plan-only.ts";
 import { readsChanged, settlements, type Judged } from "./settlement.ts";
 import { findingsFor } from "./situation.ts";
 import type { Stack } from "./stack.ts";
@@ -88,5 +89,6 @@ export function assessGroup(
     [...pulls].map(([pull, each]) => [pull, settlements(each, ledger, pull, lastFound(each))]),
   );
   const blockers = stacks.flatMap((stack) => wasApplied(ledger, judgements, stack));
-  return { level: blockers.length === 0 ? "success" : "failure", stacks: stacks.length, blockers };
+  if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers };
+  return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers] };
 }

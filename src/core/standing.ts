@@ -139,6 +139,7 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
     if (stack.kind === "targets" && feed.kind === "ready") continue;
     const heldBy = holdOn(stack);
     const previewOnly =
+      facts.limits.planOnly === true ||
       heldBy !== undefined ||
       feed.kind === "deferred" ||
       [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;

@@ -2,7 +2,7 @@ import type { Request } from "./command.ts";
 import { code, didYouMean, shorten } from "./text.ts";
 
 const NAMES = ["plan", "apply", "allow-destroy", "abandon", "unlock", "cancel", "promote", "probe", "override-freeze"];
-const MAX_LINE_LENGTH = 20_000;
+export const MAX_LINE_LENGTH = 20_000;
 const MAX_REASON_LENGTH = 500;
 const HELP = "Comment `/planlock help` to see the commands.";
 
@@ -20,11 +20,11 @@ function split(line: string): string[] {
   );
 }
 
-function invalid(summary: string, remedy: string): Request {
+export function invalid(summary: string, remedy: string): Request {
   return { kind: "invalid", blocker: { code: "invalid-command", summary, remedy } };
 }
 
-function isFlag(word: string): boolean {
+export function isFlag(word: string): boolean {
   return /^[-–—]/.test(word);
 }
 

@@ -1,5 +1,6 @@
 import type { EmitterWebhookEventName } from "@octokit/webhooks";
 import { z } from "zod";
+import { parseAtlantisCommand } from "../core/atlantis-syntax.ts";
 import type { Command } from "../core/command.ts";
 import type { Repository } from "../core/repository.ts";
 import { Sha } from "../core/stack.ts";
@@ -61,7 +62,7 @@ const PULL_ACTIONS = [
 ];
 
 /** Only `created` carries a command: anyone with write access can edit another person's comment. */
-function ofComment({ action, repository, sender }: Envelope, payload: unknown): News[] {
+function ofComment({ action, repository, sender }: Envelope, payload: unknown, aliases: boolean): News[] {
   const { issue, comment } = CommentEvent.parse(payload);
   if (!issue.pull_request || comment.user === null) return [];
   const subject = pullSubject(repository.id, issue.number);
@@ -69,7 +70,8 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown): 
     const tampered = action !== "created" && sender?.login !== comment.user.login;
     return tampered ? [{ kind: "look", subject }] : [];
   }
-  const request = action === "created" ? parseCommand(comment.body) : undefined;
+  if (action !== "created") return [];
+  const request = parseCommand(comment.body) ?? (aliases ? parseAtlantisCommand(comment.body) : undefined);
   if (request === undefined) return [];
   const { id, user, created_at } = comment;
   return [
@@ -98,7 +100,7 @@ function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId:
   });
 }
 
-function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload: unknown): News[] {
+function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload: unknown, aliases: boolean): News[] {
   const { action = "", repository } = envelope;
   switch (name) {
     case "pull_request":
@@ -112,7 +114,7 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
       ];
     }
     case "issue_comment":
-      return ofComment(envelope, payload);
+      return ofComment(envelope, payload, aliases);
     case "push": {
       const { ref } = z.object({ ref: Branch }).parse(payload);
       return [{ kind: "branch", ref, isDefault: ref === repository.default_branch }];
@@ -161,9 +163,10 @@ export function readEvent(
   name: EventName,
   deliveryId: string,
   payload: unknown,
+  takesAtlantisCommands: (repository: Repository) => boolean = () => false,
 ): { repository: Repository; news: News[] } {
   const envelope = Envelope.parse(payload);
   const { id, owner, name: repositoryName } = envelope.repository;
   const repository = { id, installationId: envelope.installation.id, owner: owner.login, name: repositoryName };
-  return { repository, news: newsOf(name, deliveryId, envelope, payload) };
+  return { repository, news: newsOf(name, deliveryId, envelope, payload, takesAtlantisCommands(repository)) };
 }

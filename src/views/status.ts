@@ -70,7 +70,7 @@ export function label(report: StackReport, pullBlocked: boolean): string {
         return report.holdUp.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
       return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
     case "blocked":
-      return "⛔ Blocked";
+      return has(report, "not-requested") ? "✋ Waiting for `/plan`" : "⛔ Blocked";
     case "deferred":
       if (status.plan === null) return report.stack.kind === "targets" ? "⏭️ Targets deferred" : "⏭️ Deferred";
       return status.plan.summary.mocked.length > 0 ? "⏭️ Deferred; preview with mock outputs" : "⏭️ Deferred; preview";
@@ -156,6 +156,7 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
   }
   if (unsettled === 0 && inHealth("baking") > 0) return { headline: "Baking", next: "" };
   if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
+  if (blockers.some((blocker) => blocker.code === "plan-only")) return { headline: "Plan-only mode", next: "" };
   if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
   const due = stacks.filter((report) => !isSettled(report) && !report.later);
   if (due.length === 0) return { headline: "Waiting for upstream outputs", next: "" };

@@ -1,4 +1,6 @@
 import type { Probot } from "probot";
+import { admission } from "../config/allowlist.ts";
+import type { Repository } from "../core/repository.ts";
 import { branchSubject } from "../core/subject.ts";
 import { EVENTS, readEvent, type News } from "../github/events.ts";
 import type { Store } from "../store/store.ts";
@@ -20,10 +22,11 @@ async function record(store: Store, repositoryId: number, news: News): Promise<v
 
 /** Webhooks record commands and wake subjects. They do nothing else, so their order does not matter. */
 export function listen(probot: Probot, services: Services): void {
-  const { store, log } = services;
+  const { store, log, operator } = services;
+  const takesAliases = (repository: Repository): boolean => admission(operator, repository)?.atlantisCommands === true;
   for (const name of EVENTS) {
     probot.on(name, async ({ id, payload }) => {
-      const { repository, news } = readEvent(name, id, payload);
+      const { repository, news } = readEvent(name, id, payload, takesAliases);
       if (news.length === 0) return;
       // Also when it is not listed, since a rename can take a known repository off the list.
       await store.repositories.remember(repository);

@@ -1,4 +1,4 @@
-import type { DiscoveryRequest } from "../../src/core/discovery.ts";
+import type { DiscoveryRequest, Project } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Freeze } from "../../src/core/rollout.ts";
 import { code } from "../../src/core/text.ts";
@@ -11,6 +11,7 @@ import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
 import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes, unmatchedNotes } from "./notes.ts";
+import { projectsIn } from "./projects.ts";
 import type { Hold } from "./removals.ts";
 import { policyNotes } from "./rollout-notes.ts";
 import type { Context, Root } from "./root.ts";
@@ -35,6 +36,7 @@ export interface Answer {
   stacks: Finding[];
   upstreams: Finding[];
   known: string[];
+  projects?: Project[];
   freezes: Freeze[];
   notes: Problem[];
   /** The states of `stacks` that `pushed` cannot bear on. */
@@ -104,7 +106,18 @@ export async function compare(question: Question, context: Context): Promise<Che
   const freezes = trusted.config.value.raw.freezes ?? [];
   const states = stacks.map(({ state }) => state);
   const untouched = question.pushed && (await untouchedBy(question.pushed, states, change));
-  return { ok: true, value: { stacks, upstreams, known, freezes, notes, ...(untouched && { untouched }) } };
+  return {
+    ok: true,
+    value: {
+      stacks,
+      upstreams,
+      known,
+      projects: projectsIn(change.merged),
+      freezes,
+      notes,
+      ...(untouched && { untouched }),
+    },
+  };
 }
 
 async function faultsIn(survey: Survey): Promise<Fault[]> {

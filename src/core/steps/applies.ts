@@ -6,6 +6,7 @@ import { PLAN_WENT_VOID, stepGate } from "../gates.ts";
 import { knowsEveryone } from "../lookups.ts";
 import { appliedDigest } from "../readings.ts";
 import { isOpen } from "../rules/origin.ts";
+import { PLAN_ONLY } from "../rules/plan-only.ts";
 import { poolOf, type Run } from "../run.ts";
 import { findings, type Situation } from "../situation.ts";
 import { standings, type Standing } from "../standing.ts";
@@ -88,6 +89,7 @@ function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: read
   const rollout = judgeable ? new Rollout(current.found, standings(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));
   const obstacles = (step: Step): Blocker[] => {
+    if (draft.facts.limits.planOnly) return [PLAN_ONLY];
     if (draft.facts.state !== "open") return isOpen(draft.facts);
     const { plan } = entryOf(draft.docket, step.state);
     if (plan?.id !== step.planId || plan.binding.revision !== draft.docket.revision?.serial) return [PLAN_WENT_VOID];

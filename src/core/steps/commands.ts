@@ -1,3 +1,4 @@
+import { withSelector } from "../atlantis-selection.ts";
 import type { Blocker } from "../blocker.ts";
 import { byWritingOrder, refuse, type Command, type Progress } from "../command.ts";
 import { apply, STILL_PLANNING } from "../commands/apply.ts";
@@ -12,6 +13,7 @@ import { audit, type Draft } from "../draft.ts";
 import { knowsEveryone } from "../lookups.ts";
 import { needsRole } from "../rules/commander.ts";
 import { isOpen, notFork } from "../rules/origin.ts";
+import { PLAN_ONLY } from "../rules/plan-only.ts";
 import { findings, type Situation } from "../situation.ts";
 import { standings } from "../standing.ts";
 
@@ -51,6 +53,7 @@ function cameBeforeAnyPlan(situation: Situation): boolean {
 
 function handle(draft: Draft & Situation, command: Command): Progress {
   const { request } = command;
+  if (draft.facts.limits.planOnly && (request.kind === "apply" || request.kind === "promote")) return refuse(PLAN_ONLY);
   switch (request.kind) {
     case "invalid":
       return refuse(request.blocker);
@@ -64,11 +67,11 @@ function handle(draft: Draft & Situation, command: Command): Progress {
       return asWriter(draft, command, () =>
         request.stacks.length === 0
           ? whileRunnable(draft, () => planEverything(draft))
-          : withStacks(draft, (found) => planNamed(draft, request, found)),
+          : withStacks(draft, (found) => withSelector(request, found, (named) => planNamed(draft, named, found))),
       );
     case "apply":
       if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
-      return withStacks(draft, (found) => apply(draft, command, request, found));
+      return withStacks(draft, (found) => withSelector(request, found, (named) => apply(draft, command, named, found)));
     case "allow-destroy":
       return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found)));
     case "promote":

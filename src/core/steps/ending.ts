@@ -19,13 +19,19 @@ function keepHold(draft: Draft, hold: Hold, status: "orphaned" | "diverged"): vo
   hold.status = status;
 }
 
-function end(draft: Draft, kind: Ending["kind"], judged: readonly Judged[], warnings: Blocker[]): void {
+function end(
+  draft: Draft,
+  kind: Ending["kind"],
+  judged: readonly Judged[],
+  warnings: Blocker[],
+  quietly = false,
+): void {
   const shown = judged.filter(({ stack, settlement }) => stack.kind !== "targets" || settlement === "unapplied");
   const stacks = shown.map(({ stack, settlement: settled }) => {
     const counts = settled === "abandoned" ? undefined : entryOf(draft.docket, stack.state).plan?.summary.counts;
     return { id: stack.id, settlement: settled, counts: counts ?? null };
   });
-  draft.docket.ending = { kind, stacks, warnings, reported: warnings.length === 0 };
+  draft.docket.ending = { kind, stacks, warnings, reported: quietly || warnings.length === 0 };
   for (const plan of plansOf(draft.docket)) plan.retired = true;
 }
 
@@ -65,6 +71,12 @@ function unverified(blockers: readonly Blocker[]): Blocker[] {
   }));
 }
 
+const MERGED_PLAN_ONLY: Blocker = {
+  code: "plan-only",
+  summary: "Planlock is in plan-only mode, and does not know what another tool applied.",
+  remedy: "To see what is left, comment `/plan STACK` on an open pull request.",
+};
+
 /** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
 function merge(draft: Draft & Situation): void {
   const { facts, ledger } = draft;
@@ -83,9 +95,13 @@ function merge(draft: Draft & Situation): void {
   for (const state of caughtUp) {
     if (stateEntry(ledger, state).unlockedFrom === facts.number) editState(draft, state).unlockedFrom = null;
   }
-  for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id });
+  const mode = facts.limits.planOnly && { detail: "plan-only mode" };
+  for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id, ...mode });
   if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
-  end(draft, "merged", judged, current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied));
+  const warnings = current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied);
+  // Such a merge is what the mode expects, so it is worth no comment of its own.
+  if (facts.limits.planOnly && warnings.length > 0) end(draft, "merged", judged, [MERGED_PLAN_ONLY], true);
+  else end(draft, "merged", judged, warnings);
 }
 
 /** A pull request that merged before Planlock's records begin may well have been applied. */

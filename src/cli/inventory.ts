@@ -3,7 +3,7 @@ import type { InventoryItem } from "../core/inventory.ts";
 import type { Checked, Problem } from "../core/problem.ts";
 import { code, plural, shorten, some } from "../core/text.ts";
 import { InventoryReply } from "../protocol/inventory.ts";
-import { packageName } from "../views/rollback.ts";
+import { appliedVersion } from "../views/inventory.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { printNotes, refuse } from "./problems.ts";
 
@@ -37,14 +37,6 @@ function minute(time: number): string {
   return `${new Date(time).toISOString().slice(0, 16).replace("T", " ")}Z`;
 }
 
-function versionCell({ applied, current, onDefaultBranch }: InventoryItem): string {
-  const remark =
-    onDefaultBranch === false ? " (not on the default branch)" : current === false ? " (default branch differs)" : "";
-  if (applied === null) return `no record${remark}`;
-  const { source, code: pinned, removed } = applied;
-  return (removed ? "destroyed" : source ? packageName(source) : (pinned.head ?? pinned.base).slice(0, 7)) + remark;
-}
-
 function holdCell({ hold }: InventoryItem): string {
   if (hold === null) return "";
   const remarks = [
@@ -69,7 +61,7 @@ function row(item: InventoryItem): string[] {
   const values = Object.entries(outputs).map(
     ([name, { value }]) => `${name}=${shorten(JSON.stringify(value), MAX_VALUE_LENGTH)}`,
   );
-  return [id, versionCell(item), ...who, holdCell(item), driftCell(item), values.join(" ")];
+  return [id, appliedVersion(item), ...who, holdCell(item), driftCell(item), values.join(" ")];
 }
 
 function notesOn({ stacks, issue, fault }: InventoryReply): Problem[] {

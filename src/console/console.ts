@@ -3,7 +3,7 @@ import type { ConsoleSettings } from "../config/environment.ts";
 import { GitHubUsers, TokenRefused } from "../github/users.ts";
 import type { Session } from "../store/sessions.ts";
 import type { Services } from "../workflows/services.ts";
-import { Access, type Readable } from "./access.ts";
+import { Access } from "./access.ts";
 import { assetRoutes } from "./assets.ts";
 import { Cookies, SESSION_COOKIE } from "./cookies.ts";
 import { guardHeaders } from "./headers.ts";
@@ -30,33 +30,20 @@ function gate(
   const toSignIn = async (context: Context): Promise<Response> => {
     const { pathname, search } = new URL(context.req.url);
     const href = signInUrl(url, pathname + search);
-    if (wantsJson(context)) return refuse(context, signedOut(href));
+    if (wantsJson(context) || context.req.header("x-refresh") !== undefined) return refuse(context, signedOut(href));
     return pathname === "/" ? refuse(context, { ...signedOut(href), status: 200 }) : context.redirect(href);
   };
 
-  const enter = async (route: ConsoleRoute, context: Context, secret: string, session: Session): Promise<Response> => {
+  const enter = async (route: ConsoleRoute, context: Context, session: Session): Promise<Response> => {
     const { login } = session;
-    const signedIn = async (): Promise<boolean> => (await sessions.find(secret)) !== undefined;
-    const visit: Visit = {
-      services,
-      context,
-      login,
-      readable: () => access.all(session),
-      stillAllowed: () => signedIn().catch(() => false),
-    };
+    const visit: Visit = { services, context, login, readable: () => access.all(session) };
     if (route.access === "signed-in") return (await route.respond(visit)) ?? refuse(context, NOT_FOUND, login);
 
     const { owner = "", repo = "" } = context.req.param();
-    const suffices = ({ canWrite }: Readable): boolean => canWrite || route.access === "read";
     const readable = await access.to(session, owner, repo);
     if (readable === undefined) return refuse(context, NOT_FOUND, login);
-    if (!suffices(readable)) return refuse(context, NEEDS_WRITE, login);
-    const allowed = async (): Promise<boolean> => {
-      const now = (await signedIn()) ? await access.to(session, owner, repo) : undefined;
-      return now?.repository.id === readable.repository.id && suffices(now);
-    };
-    const response = await route.respond({ ...visit, ...readable, stillAllowed: () => allowed().catch(() => false) });
-    return response ?? refuse(context, NOT_FOUND, login);
+    if (route.access === "write" && !readable.canWrite) return refuse(context, NEEDS_WRITE, login);
+    return (await route.respond({ ...visit, ...readable })) ?? refuse(context, NOT_FOUND, login);
   };
 
   return async (route, context) => {
@@ -64,7 +51,7 @@ function gate(
     const session = secret === undefined ? undefined : await sessions.find(secret);
     if (secret === undefined || session === undefined) return toSignIn(context);
     try {
-      return await enter(route, context, secret, session);
+      return await enter(route, context, session);
     } catch (error) {
       if (!(error instanceof TokenRefused)) throw error;
       await sessions.end(secret);

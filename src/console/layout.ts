@@ -9,8 +9,10 @@ export interface View {
   /** Names in browser/ and styles/, without the extension. */
   scripts?: readonly string[];
   styles?: readonly string[];
-  /** The page is fetched again this often, and `main` is replaced if it differs. */
+  /** The page is fetched again this often, and its `body` is brought up to date. */
   refreshSeconds?: number | undefined;
+  /** Follows the body, and is left to its own script. */
+  lasting?: Html;
 }
 
 export interface Frame {
@@ -21,13 +23,13 @@ export interface Frame {
 
 const TABS = { Holds: "holds", Inventory: "inventory", Audit: "audit" };
 
-function link(label: string, href: string, current: boolean): Html {
+function tab(label: string, href: string, current: boolean): Html {
   return html`<a href="${href}" aria-current="${current ? "page" : "false"}">${label}</a>`;
 }
 
 function account(login: string, path: string): Html {
   return html`<nav aria-label="Console">
-      ${link("Repositories", "/", path === "/")} ${link("Queue", "/queue", path === "/queue")}
+      ${tab("Repositories", "/", path === "/")} ${tab("Queue", "/queue", path === "/queue")}
     </nav>
     <form class="account" method="post" action="/auth/logout">
       <span class="login">${login}</span> <button>Sign out</button>
@@ -39,8 +41,8 @@ function tabs(repository: Named, path: string): Html {
   return html`<div class="repository">
     <a class="name" href="${repositoryPath(repository)}">${repository.owner} / <b>${repository.name}</b></a>
     <nav aria-label="Repository">
-      ${link("Pull requests", repositoryPath(repository), section === "pulls")}
-      ${Object.entries(TABS).map(([label, part]) => link(label, repositoryPath(repository, part), section === part))}
+      ${tab("Pull requests", repositoryPath(repository), section === "pulls")}
+      ${Object.entries(TABS).map(([label, part]) => tab(label, repositoryPath(repository, part), section === part))}
     </nav>
   </div>`;
 }
@@ -69,7 +71,13 @@ export function layout(view: View, { path, login, repository }: Frame): Html {
           </div>
           ${repository && tabs(repository, path)}
         </header>
-        <main id="main" tabindex="-1" data-refresh="${view.refreshSeconds ?? 0}">${view.body}</main>
+        <main id="main" tabindex="-1">
+          <div id="stale" class="callout bad" role="alert" hidden>
+            This page could not be refreshed, so it may be out of date. Reload it.
+          </div>
+          <div id="view" data-refresh="${view.refreshSeconds ?? 0}">${view.body}</div>
+          ${view.lasting}
+        </main>
       </body>
     </html>`;
 }

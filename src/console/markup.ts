@@ -1,19 +1,69 @@
 import { html } from "hono/html";
+import type { Counts } from "../core/changes.ts";
+import { printable, spansOf } from "../core/text.ts";
+import { pullPath, type Named } from "../views/addresses.ts";
+import type { Tone } from "../views/board.ts";
 
 export type Html = ReturnType<typeof html>;
-
-export type Tone = "good" | "ready" | "busy" | "waiting" | "bad" | "quiet";
 
 /** Each tone has a sign of its own, so that nothing is told by colour alone. */
 export const SIGNS: Record<Tone, string> = { good: "✓", ready: "▸", busy: "↻", waiting: "…", bad: "✕", quiet: "–" };
 
 export function badge(tone: Tone, label: string): Html {
-  return html`<span class="badge ${tone}"><span aria-hidden="true">${SIGNS[tone]}</span> ${label}</span>`;
+  return html`<span class="badge ${tone}"><span aria-hidden="true">${SIGNS[tone]}</span> ${prose(label)}</span>`;
 }
 
 /** A message of the core, in which backticks mark names. */
 export function prose(message: string): Html {
-  return html`${message.split(/`([^`]*)`/).map((part, index) => (index % 2 === 0 ? part : html`<code>${part}</code>`))}`;
+  return html`${spansOf(message).map((span, index) => (index % 2 === 0 ? printable(span) : name(span)))}`;
+}
+
+/** What a user chose, such as a stack's id or a branch. */
+export function name(text: string): Html {
+  return html`<code>${printable(text)}</code>`;
+}
+
+export function link(href: string, label: Cell): Html {
+  return html`<a href="${href}">${label}</a>`;
+}
+
+export function pullLink(repository: Named, number: number | null): Cell {
+  return number === null ? "" : link(pullPath(repository, number), `#${number}`);
+}
+
+export function callout(tone: Tone, content: Cell): Html {
+  return html`<div class="callout ${tone}">${content}</div>`;
+}
+
+/** A dash when there is no plan to count: that is never shown as zero. */
+export function tally(counts: Pick<Counts, "add" | "change" | "destroy"> | null): Html {
+  if (counts === null) return html`<span class="muted">–</span>`;
+  const part = (tone: Tone, sign: string, count: number, verb: string): Html =>
+    html`<span class="toned ${count > 0 ? tone : "quiet"}"
+      >${sign}${count}<span class="unseen"> to ${verb}</span></span
+    >`;
+  return html`<span class="mono nowrap"
+    >${part("good", "+", counts.add, "add")} ${part("waiting", "~", counts.change, "change")}
+    ${part("bad", "−", counts.destroy, "destroy")}</span
+  >`;
+}
+
+/** Those whose value is empty are left out. */
+export function facts(values: Readonly<Record<string, Cell>>): Html {
+  const fact = ([term, value]: [string, Cell]): Cell =>
+    value === ""
+      ? ""
+      : html`<div>
+          <dt>${term}</dt>
+          <dd>${value}</dd>
+        </div>`;
+  return html`<dl class="facts">${Object.entries(values).map(fact)}</dl>`;
+}
+
+export function duration(ms: number): string {
+  const seconds = Math.max(0, Math.round(ms / 1000));
+  if (seconds < 120) return `${seconds} s`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min` : `${Math.round(seconds / 3600)} h`;
 }
 
 /** In UTC, until the browser puts it in the viewer's zone. */
@@ -26,7 +76,7 @@ export function empty(message: string): Html {
   return html`<p class="empty">${prose(message)}</p>`;
 }
 
-type Cell = Html | string | number;
+export type Cell = Html | string | number;
 
 /** At phone width it scrolls sideways by itself, also from the keyboard. */
 export function table(label: string, headings: readonly string[], rows: readonly (readonly Cell[])[]): Html {

@@ -12,8 +12,6 @@ export interface Visit {
   login: string;
   /** Every repository that the viewer may read. Show nothing of any other. */
   readable(): Promise<Readable[]>;
-  /** For a response that stays open. False once the session or the access has ended, or cannot be confirmed. */
-  stillAllowed(): Promise<boolean>;
 }
 
 export type RepositoryVisit = Visit & Readable;
@@ -64,11 +62,12 @@ export function repositoryPage<Data extends object>(
   return twins(REPOSITORY + page.path, page).map((twin) => ({ ...twin, access: page.access }));
 }
 
-/** Any other response, such as a stream or a download. Its `path` continues `/api/v1/console/repos/OWNER/REPO`. */
+/** Any other response. Its `path` continues `/repos/OWNER/REPO`, under the JSON's path if `json` says so. */
 export function repositoryEndpoint(endpoint: {
   path: string;
+  json: boolean;
   access: "read" | "write";
   respond: Respond<RepositoryVisit>;
 }): ConsoleRoute[] {
-  return [{ ...endpoint, path: API_PATH + REPOSITORY + endpoint.path }];
+  return [{ ...endpoint, path: (endpoint.json ? API_PATH : "") + REPOSITORY + endpoint.path }];
 }

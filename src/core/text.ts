@@ -21,6 +21,17 @@ export function code(text: string): string {
   return `${fence}${padding}${content}${padding}${fence}`;
 }
 
+/** A message taken apart: plain text at the even places, and what `code` marked at the odd ones. */
+export function spansOf(message: string): string[] {
+  const spans: string[] = [];
+  let position = 0;
+  for (const span of message.matchAll(/(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)/gs)) {
+    spans.push(message.slice(position, span.index), (span[2] ?? "").replace(/^ (.*) $/s, "$1"));
+    position = span.index + span[0].length;
+  }
+  return [...spans, message.slice(position)];
+}
+
 export function plural(count: number, noun: string): string {
   return `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 }

@@ -71,6 +71,10 @@ export class Schedule {
     return failures;
   }
 
+  async isFailing(subject: Subject): Promise<boolean> {
+    return Number(await this.#redis.get(KEYS.failures(subject))) > 0;
+  }
+
   async clearFailures(subject: Subject): Promise<void> {
     await this.#redis.del(KEYS.failures(subject));
   }

@@ -1,4 +1,4 @@
-import { code, plural, printable, shorten } from "../core/text.ts";
+import { code, plural, printable, shorten, spansOf } from "../core/text.ts";
 
 const MAX_MESSAGE_LENGTH = 2000;
 
@@ -11,15 +11,12 @@ function plain(text: string): string {
 
 /** One line of Markdown in which only a message's code spans and `#123` references have any effect. */
 export function prose(message: string): string {
-  const text = shorten(message, MAX_MESSAGE_LENGTH);
-  let markdown = "";
-  let position = 0;
-  for (const span of text.matchAll(/(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)/gs)) {
-    const content = (span[2] ?? "").replace(/^ (.*) $/s, "$1");
-    markdown += plain(text.slice(position, span.index)).replace(/\\`$/, "&#96;") + code(content);
-    position = span.index + span[0].length;
-  }
-  return (markdown + plain(text.slice(position)))
+  return spansOf(shorten(message, MAX_MESSAGE_LENGTH))
+    .map((span, index, all) => {
+      if (index % 2 === 1) return code(span);
+      return index === all.length - 1 ? plain(span) : plain(span).replace(/\\`$/, "&#96;");
+    })
+    .join("")
     .trimStart()
     .replace(/^(\d+)([.)])/, "$1\\$2")
     .replace(/^[-+=]|^#(?!\d)/, "\\$&");

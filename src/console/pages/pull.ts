@@ -1,0 +1,110 @@
+import { html } from "hono/html";
+import type { Blocker } from "../../core/blocker.ts";
+import type { Turn } from "../../core/journal.ts";
+import { printable, some } from "../../core/text.ts";
+import { planPath, runPath, slugOf } from "../../views/addresses.ts";
+import { Tone, type Board, type BoardStack } from "../../views/board.ts";
+import { badge, callout, facts, link, name, prose, tally, time, type Cell, type Html } from "../markup.ts";
+import { stackGraph } from "../parts/graph.ts";
+import { checkBadges, visitedPull } from "../parts/pulls.ts";
+import { runTable } from "../parts/runs.ts";
+import { repositoryPage, type RepositoryVisit } from "../route.ts";
+
+const LISTED_RUNS = 50;
+
+interface Stack extends BoardStack {
+  /** Its latest. */
+  run: Pick<Turn, "id" | "ending"> | null;
+}
+
+function reason({ summary, remedy }: Blocker): Html {
+  return html`${prose(summary)} <span class="muted">${prose(remedy)}</span>`;
+}
+
+function linksOf({ planId, run }: Stack, { repository, canWrite }: RepositoryVisit): Cell[] {
+  if (!canWrite) return [];
+  return [
+    planId === null ? "" : link(planPath(repository, planId), "Diff"),
+    run === null ? "" : link(runPath(repository, run.id), run.ending === null ? "Live log" : "Log"),
+  ];
+}
+
+function stackItem(stack: Stack, after: readonly string[], visit: RepositoryVisit): Html {
+  const about = [
+    ...(stack.reason === null ? [] : [`Affected because ${stack.reason}`]),
+    ...(after.length === 0 ? [] : [`goes after ${some(after)}`]),
+    ...stack.remarks,
+  ];
+  const blocked = stack.tone === "bad" ? "bad" : "waiting";
+  return html`<section class="stack" id="s${slugOf(stack.id)}" aria-label="${printable(stack.id)}" tabindex="-1">
+    <div class="row">
+      <h3>${printable(stack.id)}</h3>
+      ${badge(stack.tone, stack.status)} ${tally(stack.counts)}
+      <span class="links">${linksOf(stack, visit)}</span>
+    </div>
+    ${about.length > 0 ? html`<p class="muted">${prose(`${about.join("; ")}.`)}</p>` : ""}
+    ${stack.blockers.map((blocker) => callout(blocked, reason(blocker)))}
+    ${stack.warnings.map((warning) => callout("quiet", reason(warning)))}
+  </section>`;
+}
+
+function stackList(stacks: readonly Stack[], edges: Board["edges"], visit: RepositoryVisit): Html {
+  const after = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
+  for (const { from, to } of edges) after.get(to)?.push(from);
+  const gravestFirst = stacks.toSorted((a, b) => Tone.options.indexOf(a.tone) - Tone.options.indexOf(b.tone));
+  return html`<h2>Stacks</h2>
+    ${visit.canWrite ? "" : html`<p class="muted">Diffs and logs are for people with write access.</p>`}
+    <div class="card stacks">${gravestFirst.map((stack) => stackItem(stack, after.get(stack.id) ?? [], visit))}</div>`;
+}
+
+export const pullPage = repositoryPage({
+  path: "/pulls/:number",
+  access: "read",
+  async load(visit) {
+    const [{ store, app }, subject] = [visit.services, visitedPull(visit)];
+    const board = subject && (await store.boards.read(subject));
+    if (subject === undefined || board === undefined) return undefined;
+    const runs = await store.journal.of(subject);
+    const latest = new Map(runs.toReversed().map(({ stackId, id, ending }) => [stackId, { id, ending }]));
+    // An ended pull request's stacks have no plan that is still good, but the last one can be read.
+    const plans = new Map(
+      runs.toReversed().flatMap(({ stackId, id, ending }) => (ending?.plan ? [[stackId, id]] : [])),
+    );
+    const stacks = board.stacks.map((stack): Stack => {
+      const planId = board.state === "open" ? stack.planId : (plans.get(stack.id) ?? null);
+      return { ...stack, planId, run: latest.get(stack.id) ?? null };
+    });
+    const failing = await store.schedule.isFailing(subject);
+    return {
+      ...board,
+      stacks,
+      failing,
+      url: app.pullUrl(visit.repository, board.number),
+      runs: runs.slice(0, LISTED_RUNS),
+    };
+  },
+  render(pull, visit) {
+    const { number, title, stacks, edges, runs } = pull;
+    const stale =
+      "Planlock's last attempt to read or write this pull request failed, so this may be out of date. It keeps trying.";
+    return {
+      title: `#${number} ${printable(title)}`,
+      styles: ["pull"],
+      refreshSeconds: pull.state === "open" ? 2 : undefined,
+      body: html`<h1>${printable(title)} <span class="muted">#${number}</span></h1>
+        <div class="row"><b role="status">${pull.headline}</b> ${checkBadges(pull)}</div>
+        ${pull.failing ? callout("bad", stale) : ""}
+        ${facts({
+          Author: pull.author,
+          Commit: html`${name(pull.head.slice(0, 7))} onto ${name(pull.baseRef)}`,
+          "As of": time(pull.at),
+          "Commands and approval": link(pull.url, "On GitHub"),
+        })}
+        ${pull.blockers.map((blocker) => callout(stacks.length === 0 ? "bad" : "waiting", reason(blocker)))}
+        ${pull.next === "" ? "" : callout("ready", html`<b>Next:</b> ${prose(pull.next)}`)}
+        ${stacks.length === 0 ? "" : [stackGraph(pull), stackList(stacks, edges, visit)]}
+        ${pull.notes.length === 0 ? "" : [html`<h2>Notes</h2>`, pull.notes.map((note) => callout("quiet", reason(note)))]}
+        ${runs.length === 0 ? "" : [html`<h2>Latest runs</h2>`, runTable(visit.repository, runs, visit.canWrite)]}`,
+    };
+  },
+});

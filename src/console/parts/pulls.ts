@@ -1,0 +1,21 @@
+import { html } from "hono/html";
+import type { Level } from "../../core/assess.ts";
+import { pullSubject, type Subject } from "../../core/subject.ts";
+import type { Board, Tone } from "../../views/board.ts";
+import { CHECK_NAMES } from "../../views/checks.ts";
+import { badge, type Html } from "../markup.ts";
+import type { RepositoryVisit } from "../route.ts";
+
+const TONES: Record<Level, Tone> = { success: "good", pending: "busy", "action-required": "waiting", failure: "bad" };
+
+export function checkBadges({ checks }: Pick<Board, "checks">): Html {
+  const check = (key: "plan" | "apply", level: Level): Html =>
+    badge(TONES[level], `${CHECK_NAMES[key]}: ${level.replace("-", " ")}`);
+  return checks === null ? html`` : html`${check("plan", checks.plan)} ${check("apply", checks.apply)}`;
+}
+
+/** The pull request that the address names. */
+export function visitedPull({ context, repository }: RepositoryVisit): Subject | undefined {
+  const number = context.req.param("number") ?? "";
+  return /^[1-9]\d{0,9}$/.test(number) ? pullSubject(repository.id, Number(number)) : undefined;
+}

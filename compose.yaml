@@ -31,6 +31,9 @@ services:
       APP_ID: ${APP_ID:?Set it in .env, from the settings page of the App}
       WEBHOOK_SECRET: ${WEBHOOK_SECRET:?Set it in .env, from the settings page of the App}
       PRIVATE_KEY_PATH: /run/secrets/app-key
+      PLANLOCK_URL: ${PLANLOCK_URL:-}
+      GITHUB_CLIENT_ID: ${GITHUB_CLIENT_ID:-}
+      GITHUB_CLIENT_SECRET: ${GITHUB_CLIENT_SECRET:-}
     secrets: [app-key]
     volumes: [*operator]
     ports: ["127.0.0.1:${PORT:-3000}:3000"]

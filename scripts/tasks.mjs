@@ -38,15 +38,19 @@ async function runAsTest(script, args) {
 
 const CLI = "dist/src/cli/main.js";
 
+function withSettings(command, args) {
+  loadEnvFile(join(ROOT, ".env"), process.env);
+  return become(CLI, [command, ...args]);
+}
+
 const TASKS = {
   build() {},
   prepare() {},
   docs: (args) => become("scripts/generate-configuration.mjs", args),
   demo: (args) => become(CLI, ["demo", ...args]),
-  start(args) {
-    loadEnvFile(join(ROOT, ".env"), process.env);
-    return become(CLI, ["start", ...args]);
-  },
+  setup: (args) => become(CLI, ["setup", ...args]),
+  start: (args) => withSettings("start", args),
+  doctor: (args) => withSettings("doctor", args),
   test(args) {
     if (args.length > 0) return TASKS["test:all"](args);
     console.error(`${SLOW_TESTS.length} slow test files are left out. \`npm run test:all\` runs them too.`);

@@ -7,6 +7,7 @@ import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
 import type { FreezeOptions } from "./freeze.ts";
 import { addAuditCommands, addEvidenceCommands } from "./record-commands.ts";
+import type { SetupOptions } from "./setup.ts";
 import type { Candidate } from "../engine/conformance.ts";
 
 const MAX_CONCURRENCY = 64;
@@ -19,6 +20,11 @@ function parseConcurrency(text: string): number {
 function parsePool(text: string): string {
   if (PoolName.safeParse(text).success) return text;
   throw new InvalidArgumentError("Use up to 40 lower-case letters, digits, `_` and `-`.");
+}
+
+function parsePort(text: string): number {
+  if (/^\d{1,5}$/.test(text) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a port from 0 to 65535.");
 }
 
 function parseMeta(text: string): Candidate["meta"] {
@@ -52,6 +58,16 @@ const program = new Command("planlock")
   .showHelpAfterError("Run `planlock --help` to see the commands.");
 
 program.commandsGroup("Run an installation:");
+program
+  .command("setup")
+  .description("register a private GitHub App, on a page in your browser, and write its settings")
+  .option("--url <address>", "where people and GitHub reach Planlock (default: PLANLOCK_URL, or ask)")
+  .option("--org <name>", "the organisation that owns the repositories (default: ask)")
+  .option("--webhook-url <address>", "where GitHub reaches it, if that differs")
+  .option("--file <path>", "the env file to add the settings to", ".env")
+  .option("--port <n>", "the page's port; 0 takes a free one", parsePort, 0)
+  .option("--code <address>", "finish a set-up that was cut short, with the address that GitHub sent you back to")
+  .action(exitWith(async (options: SetupOptions) => (await import("./setup.ts")).runSetup(options)));
 program
   .command("start")
   .description("run a server and a worker, with a private Redis when REDIS_URL is unset")

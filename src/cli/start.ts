@@ -7,24 +7,26 @@ import { ensureTools } from "../toolchain/ensure-tools.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
 import { createLog, exitSoon } from "./lifetime.ts";
 import { refuse } from "./problems.ts";
+import { offerSetup, whereToGetSettings, withEnvFile } from "./setup/offer.ts";
 import { runWorker } from "./worker.ts";
 
-const SET_UP = {
-  summary: "Planlock needs a GitHub App's settings.",
-  remedy: "docs/installation.md shows how to register one. `npm run demo` needs none.",
-};
-
-function localUrl(host: string, port: number): string {
+export function localUrl(host: string, port: number): string {
   const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
   return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
 }
 
 /** The worker stops first and Redis last, so that a running apply's result still has somewhere to go. */
 export async function runStart(options: { concurrency: number }): Promise<number> {
+  const environment = await withEnvFile(process.env);
+  if (!environment.ok) return refuse(environment.problems);
+  const offer = await offerSetup(environment.value);
+  if (offer !== "not taken") return offer === "done" ? runStart(options) : 1;
+  Object.assign(process.env, environment.value);
+
   const ownRedisUrl = given(process.env, "REDIS_URL");
   // Settings are checked before anything is installed or started.
   const checked = serverSettings({ ...process.env, REDIS_URL: ownRedisUrl ?? "redis://localhost" });
-  if (!checked.ok) return refuse([...checked.problems, SET_UP]);
+  if (!checked.ok) return refuse([...checked.problems, whereToGetSettings(process.env)]);
   const operator = await readOperatorFile(checked.value.operatorFile);
   if (!operator.ok) return refuse(operator.problems);
 

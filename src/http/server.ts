@@ -7,6 +7,7 @@ import type { Logger } from "pino";
 import type { Probot } from "probot";
 import { Artifacts } from "../bundles/artifacts.ts";
 import type { ServerSettings } from "../config/environment.ts";
+import { WEBHOOK_PATH } from "../config/manifest.ts";
 import type { OperatorSettings } from "../config/operator.ts";
 import { consoleRoutes } from "../console/console.ts";
 import { messageOf } from "../core/text.ts";
@@ -31,7 +32,7 @@ import { requestFields } from "./request-fields.ts";
 import { runRoutes } from "./runs.ts";
 import { webhookRoutes } from "./webhooks.ts";
 
-export const WEBHOOK_PATH = "/api/github/webhooks";
+export { WEBHOOK_PATH };
 
 const READY_WITHIN_MS = 2000;
 /** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */

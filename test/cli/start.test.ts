@@ -10,6 +10,7 @@ import { startStateServer } from "../../src/demo/state-server.ts";
 import { estate, value } from "../support/estate.mjs";
 import { CLI, freePort, Program } from "../support/installation.mjs";
 import { approved, command } from "../support/people.mjs";
+import { scratch } from "../toolchain/scratch.ts";
 
 const inherited = { PATH: process.env.PATH, NODE_OPTIONS: process.env.NODE_OPTIONS };
 
@@ -51,12 +52,15 @@ test("`planlock start` keeps its records in a private Redis, across a restart", 
 
 test("`planlock start` with no settings names each, and where to get them", async () => {
   const { exitCode, stderr } = await execa(process.execPath, [CLI, "start"], {
+    cwd: await scratch(),
     env: inherited,
     extendEnv: false,
     reject: false,
   });
   expect(exitCode).toBe(1);
-  expect(stderr).toMatch(/PLANLOCK_KEY[^]*APP_ID[^]*WEBHOOK_SECRET[^]*PRIVATE_KEY[^]*docs\/installation\.md/);
+  expect(stderr).toMatch(
+    /PLANLOCK_KEY[^]*APP_ID[^]*WEBHOOK_SECRET[^]*PRIVATE_KEY[^]*`planlock setup`.*docs\/installation\.md/,
+  );
 });
 
 test("`planlock demo` tells the whole story, whatever settings the user has", async () => {

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { generateAppKeys, type Credentials } from "./credentials.ts";
 import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
 import type { Access } from "./records.ts";
-import type { Site } from "./site.ts";
+import type { App, Site } from "./site.ts";
 
 const CODE_MILLISECONDS = 3_600_000;
 
@@ -37,12 +37,12 @@ export class Registrar {
   }
 
   /** Resolves to the code that `claim` takes. */
-  async register(name: string, owner: string, access: Access, createdAt: number): Promise<string> {
+  async register(wanted: Access & Pick<App, "name" | "owner" | "homepage" | "createdAt">): Promise<string> {
     const { publicKey, privateKey } = await generateAppKeys();
-    const [site, slug] = [this.#site, slugOf(name)];
+    const [site, slug] = [this.#site, slugOf(wanted.name)];
     const webhookSecret = randomBytes(20).toString("hex");
     const id = site.nextId();
-    site.registered = { ...access, id, name, slug, login: `${slug}[bot]`, owner, createdAt, webhookSecret };
+    site.registered = { ...wanted, id, slug, login: `${slug}[bot]`, webhookSecret };
     for (const installation of site.owners) installation.accepted = undefined;
     this.#credentials.trust(id, publicKey);
     const pem = privateKey.export({ type: "pkcs1", format: "pem" }).toString();

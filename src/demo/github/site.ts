@@ -12,6 +12,7 @@ export interface App extends Access {
   readonly id: number;
   readonly name: string;
   readonly slug: string;
+  readonly homepage: string;
   readonly login: string;
   readonly owner: string;
   readonly createdAt: number;

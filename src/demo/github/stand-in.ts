@@ -108,7 +108,8 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   const site = new Site(server.url);
   const credentials = new Credentials();
   const registrar = new Registrar(site, credentials);
-  const pem = access && registrar.claim(await registrar.register("Planlock", OPERATOR, access, site.clock.now() - DAY));
+  const first = { name: "Planlock", owner: OPERATOR, homepage: site.url, createdAt: site.clock.now() - DAY };
+  const pem = access && registrar.claim(await registrar.register({ ...access, ...first }));
   const sender = new WebhookSender(site, controls);
   const repositories = new Map<number, Repository>();
   const services: Services = {

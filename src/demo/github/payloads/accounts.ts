@@ -42,7 +42,7 @@ export function appJson(site: Site): Json {
     owner: userJson(site, app.owner),
     name: app.name,
     description: null,
-    external_url: site.url,
+    external_url: app.homepage,
     html_url: `${site.url}/github-apps/${app.slug}`,
     created_at: timestamp(app.createdAt),
     updated_at: timestamp(app.createdAt),

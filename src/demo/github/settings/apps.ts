@@ -83,7 +83,8 @@ export function appPages(site: Site, registrar: Registrar, controls: WebhookCont
     }
 
     const back = new URL(manifest.redirect_url);
-    back.searchParams.set("code", await registrar.register(name, owner, access, site.clock.now()));
+    const wanted = { ...access, name, owner, homepage: manifest.url, createdAt: site.clock.now() };
+    back.searchParams.set("code", await registrar.register(wanted));
     controls.webhookUrls = manifest.hook_attributes.active ? [manifest.hook_attributes.url] : [];
     controls.callbackUrls = manifest.callback_urls;
     const state = context.req.query("state");

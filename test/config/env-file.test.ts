@@ -1,0 +1,28 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { variablesOf, withVariables } from "../../src/config/env-file.ts";
+
+test.each([
+  ["", "A=1\n"],
+  ["B=2", "B=2\nA=1\n"],
+  ["A=\nB=2\n", "A=1\nB=2\n"],
+  ['\uFEFFA=""\r\nB=2\r\n', "\uFEFFA=1\r\nB=2\r\n"],
+  ["export A= # from GitHub\n", "export A=1 # from GitHub\n"],
+  ["# A=\nAA=\n", "# A=\nAA=\nA=1\n"],
+  ["A='1'\n", "A='1'\n"],
+])("A=1 goes into %j", (before, after) => {
+  expect(withVariables(before, { A: "1" })).toEqual({ ok: true, value: after });
+});
+
+test.each(["A=2\n", 'B="one\nA=\ntwo"\n'])("%j would lose a value, and is refused", (before) => {
+  expect(withVariables(before, { A: "1" }).ok).toBe(false);
+});
+
+test("any value without a quote is read back as it was written", () => {
+  const values = fc.string({ minLength: 1 }).filter((text) => !text.includes("'") && text === text.trim());
+  const property = fc.property(values, (value) => {
+    const written = withVariables("A=\nB=2\n", { A: value, C: value });
+    expect(written.ok && variablesOf(written.value)).toEqual({ A: value, B: "2", C: value });
+  });
+  fc.assert(property, { seed: 1, numRuns: 300 });
+});

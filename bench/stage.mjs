@@ -21,8 +21,8 @@ export async function onStage({ nodeArgs }, play, options = {}) {
     console.error(it.output().slice(-3000));
     throw error;
   } finally {
-    // A process writes its profile only when it ends by itself.
-    if (nodeArgs.length > 0) for (const program of [...it.workers, ...it.servers]) await program.end();
+    // Only a process that ends by itself writes its profile, and removes its shared checkouts.
+    for (const program of [...it.workers, ...(nodeArgs.length > 0 ? it.servers : [])]) await program.end();
     await it.stop();
   }
 }

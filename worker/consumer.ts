@@ -84,10 +84,7 @@ export class Consumer {
       return;
     }
     this.#busy += 1;
-    // A failed job would put its error's message in Redis.
-    await this.#runner.run(ticket.data).catch((error: unknown) => {
-      this.#log.error({ runId: ticket.data.runId, fault: faultName(error) }, "A run could not be settled.");
-    });
+    await this.#runner.run(ticket.data);
     this.#busy -= 1;
   }
 }

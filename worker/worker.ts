@@ -13,6 +13,7 @@ import { Spool } from "./delivery/spool.ts";
 import { Sources } from "./discovery/sources.ts";
 import type { Host } from "./engines/environment.ts";
 import { Supplies } from "./engines/supplies.ts";
+import { faultName } from "./faults.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
@@ -25,6 +26,7 @@ import { waitAtMost } from "./waiting.ts";
 import { GitCache } from "./workspace/git-cache.ts";
 import { Leftovers } from "./workspace/leftovers.ts";
 import { ProviderCache } from "./workspace/provider-cache.ts";
+import { SharedTrees } from "./workspace/shared-trees.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;
 const GREETING_MS = 2000;
@@ -86,6 +88,7 @@ export async function startWorker(
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const outbox = new Outbox(spool, artifacts, server, log);
   const git = new GitCache(dataDir);
+  const trees = new SharedTrees(keys);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
   const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
   const secrets = new Secrets(operator.value.secrets, process.env);
@@ -101,6 +104,7 @@ export async function startWorker(
       secrets,
       providers,
       git,
+      trees,
       packages,
       supplies,
       sources: new Sources(),
@@ -119,6 +123,7 @@ export async function startWorker(
   const chores: Chore[] = [
     { name: "outbox", everyMs: retryDelayMs(leaseMs), work: () => outbox.flush(adoptBefore()) },
     { name: "run directories", everyMs: leaseMs, work: () => removeLeftovers(leftovers, log) },
+    { name: "shared checkouts", everyMs: leaseMs, work: () => trees.prune(Date.now()) },
     { name: "git cache", everyMs: PRUNE_EVERY_MS, work: () => git.prune(Date.now()) },
     { name: "download cache", everyMs: PRUNE_EVERY_MS, work: () => supplies.cache.prune(Date.now()) },
     { name: "provider cache", everyMs: PRUNE_EVERY_MS, work: async () => providers?.prune(Date.now()) },
@@ -146,6 +151,9 @@ export async function startWorker(
     await consumed;
     stopped.abort();
     await waitAtMost(LAST_DELIVERY_MS, Promise.all([described, housekeeping.then(() => outbox.flush(adoptBefore()))]));
+    await trees
+      .prune(Infinity)
+      .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A shared checkout could not be removed."));
     server.close();
     await artifacts.close();
     redis.disconnect();

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import { type Entry, listTree, readBlobs } from "../workspace/git-objects.ts";
+import type { GitRepository } from "../workspace/git-repository.ts";
 import type { Git } from "../workspace/git.ts";
 
 /** The files of a commit or of a working directory, by their paths from the root. */
@@ -11,7 +12,14 @@ export interface Tree {
 }
 
 export async function gitTree(git: Git, treeish: string): Promise<Checked<Tree>> {
-  const listed = await listTree(git, treeish);
+  return treeOf(git, await listTree(git, treeish));
+}
+
+export async function cachedTree(repository: GitRepository, id: string): Promise<Checked<Tree>> {
+  return treeOf(repository.git, await repository.list(id));
+}
+
+function treeOf(git: Git, listed: Checked<ReadonlyMap<string, Entry>>): Checked<Tree> {
   if (!listed.ok) return listed;
   const entries = listed.value;
   const hashOf = (path: string): string => entries.get(path)?.hash ?? "";

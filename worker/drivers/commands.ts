@@ -9,7 +9,7 @@ import { exitedWith, type Result, Session, type Site } from "./session.ts";
 import { checkStateLocation } from "./state-location.ts";
 import { readPlan } from "./summary.ts";
 import { outputFiles } from "./transcript.ts";
-import { askVersion } from "./version.ts";
+import { versionOf } from "./version.ts";
 
 export const MAX_JSON_BYTES = 256 * 1024 * 1024;
 
@@ -34,7 +34,7 @@ export class Commands {
     if (!session.ok) return session;
     const inputs = await writeInputs(site);
     if (!inputs.ok) return inputs;
-    const version = await askVersion(session.value, signal);
+    const version = await versionOf(session.value, signal);
     return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
   }
 

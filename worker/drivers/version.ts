@@ -4,15 +4,23 @@ import { parseVersion, type Version, versionLabel } from "../engines/binary.ts";
 import type { Session } from "./session.ts";
 
 /** Asked as every other command is, since an engine or a wrapper may run another release than it was given. */
-export async function askVersion(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
+async function ask(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
   const result = await session.run("version", [], signal);
   const remedy = "Check that its `version` command works where the stack runs.";
   if (result.exit.kind === "engine-failed") return { ok: false, problems: session.explain(result, remedy) };
   const version = parseVersion(result.plain);
-  if (version === undefined) {
-    const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
-    return { ok: false, problems: [{ summary, remedy }] };
-  }
+  if (version !== undefined) return { ok: true, value: version };
+  const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
+  return { ok: false, problems: [{ summary, remedy }] };
+}
+
+export async function versionOf(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
+  const { tools, log } = session.site;
+  const found =
+    tools.version === undefined ? await ask(session, signal) : ({ ok: true, value: tools.version } as const);
+  if (!found.ok) return found;
+  const version = found.value;
+  if (tools.version !== undefined) log.write(`Using ${versionLabel(version)}`);
   const { binaryVersion: pinned = version.number } = session.site.settings;
   if (pinned === version.number) return { ok: true, value: version };
   const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;

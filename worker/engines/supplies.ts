@@ -8,8 +8,8 @@ import { downloadBinary, THIS_PLATFORM } from "../downloads/binaries.ts";
 import { DownloadCache } from "../downloads/cache.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { findBinary, findProgram } from "./binary.ts";
+import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { findBinary, findProgram, type Version } from "./binary.ts";
 import { engage } from "./engage.ts";
 import type { Host } from "./environment.ts";
 import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
@@ -61,7 +61,10 @@ export class Supplies {
     if (!binary.ok) return binary;
     const terragrunt = stack.kind === "terragrunt" ? await this.#terragrunt(order) : null;
     const programs = { binary: binary.value, terragrunt };
-    if (found === undefined) return { ok: true, value: new Toolset({ ...programs, needs: [] }, null) };
+    if (found === undefined) {
+      const version = await this.#fixedVersion(order, binary.value);
+      return { ok: true, value: new Toolset({ ...programs, version, needs: [] }, null) };
+    }
 
     const { used } = found;
     order.say(`The ${used.type} engine ${describeEngine(used)}, SHA-256 ${used.sha256}, takes control of the binary.`);
@@ -72,7 +75,7 @@ export class Supplies {
       patienceMs,
       isUnit: terragrunt !== null,
     });
-    return { ok: true, value: new Toolset({ ...programs, needs }, engagement) };
+    return { ok: true, value: new Toolset({ ...programs, version: undefined, needs }, engagement) };
   }
 
   #shelf({ github }: Order): EngineSearch["shelf"] {
@@ -94,6 +97,13 @@ export class Supplies {
       return { ok: true, value: await this.#pinned(binary, binaryVersion, order) };
     const found = await findBinary(binary, this.#host.operator.binaries, this.#path);
     return !found.ok && standard && engine !== undefined ? { ok: true, value: binary } : found;
+  }
+
+  /** A download runs only in the sandbox, and a laptop's one run would gain nothing. */
+  async #fixedVersion({ stack, paths }: Order, file: string): Promise<Version | undefined> {
+    const { binary } = stack.settings;
+    if (this.#host.kind !== "worker" || isWithin(paths.root, file)) return undefined;
+    return binary === "tofu" || binary === "terraform" ? this.#versions.fixed(binary, file) : undefined;
   }
 
   async #terragrunt(order: Order): Promise<Toolset["terragrunt"]> {

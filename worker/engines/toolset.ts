@@ -2,6 +2,7 @@ import { appendFile } from "node:fs/promises";
 import type { EngineUsed } from "../../src/core/engine.ts";
 import { type Call, directEngine, type Program } from "../../src/engine/engine.ts";
 import { DEFAULT_PATIENCE_MS, runCommand } from "../../src/engine/lifecycle.ts";
+import type { Version } from "./binary.ts";
 import { takeFailure } from "./bridge-notes.ts";
 import { execute, type Exit } from "./execute.ts";
 import { callEngine, type LoadedEngine } from "./in-worker.ts";
@@ -23,13 +24,16 @@ const DIRECT: LoadedEngine = { engine: directEngine, meta: {}, patienceMs: DEFAU
 export class Toolset {
   /** With an engine it may be a bare name, since the engine may run it elsewhere. */
   readonly binary: string;
+  /** Its release, when that is known without asking it in this run. */
+  readonly version: Version | undefined;
   readonly terragrunt: { file: string; version: string } | null;
   /** What the sandbox must show, beside the machine's software and the run's own directory. */
   readonly needs: readonly string[];
   readonly #engagement: Engagement | null;
 
-  constructor(programs: Pick<Toolset, "binary" | "terragrunt" | "needs">, engagement: Engagement | null) {
+  constructor(programs: Pick<Toolset, "binary" | "version" | "terragrunt" | "needs">, engagement: Engagement | null) {
     this.binary = programs.binary;
+    this.version = programs.version;
     this.terragrunt = programs.terragrunt;
     this.needs = programs.needs;
     this.#engagement = engagement;

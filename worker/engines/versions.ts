@@ -1,9 +1,10 @@
+import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { exactVersion, type Product } from "../../src/config/binaries.ts";
 import { sha256OfFile } from "../downloads/cache.ts";
-import { parseVersion } from "./binary.ts";
+import { parseVersion, type Version } from "./binary.ts";
 
 async function ask(product: Product, file: string, path: string): Promise<string | undefined> {
   const { stdout } = await execa(file, ["--version"], {
@@ -29,23 +30,53 @@ async function unnumbered(file: string): Promise<string> {
   return number ?? `sha256:${(await sha256OfFile(file)).slice(0, 16)}`;
 }
 
+/** As Go records it in each program that it builds. */
+const MAIN_PACKAGES = {
+  tofu: "path\tgithub.com/opentofu/opentofu/cmd/tofu\n",
+  terraform: "path\tgithub.com/hashicorp/terraform\n",
+};
+
+async function holds(file: string, text: string): Promise<boolean> {
+  let tail = Buffer.alloc(0);
+  const chunks: AsyncIterable<Buffer> = createReadStream(file, { highWaterMark: 2 ** 20 });
+  for await (const chunk of chunks) {
+    if (chunk.includes(text) || Buffer.concat([tail, chunk.subarray(0, text.length)]).includes(text)) return true;
+    tail = Buffer.from(chunk.subarray(-text.length));
+  }
+  return false;
+}
+
+async function keyOf(product: Product, file: string): Promise<string> {
+  const { ino, size, mtimeMs } = await stat(file);
+  return `${product} ${file} ${ino} ${size} ${mtimeMs}`;
+}
+
 /** Which release a program on this machine is. Each is asked once, away from any repository, until it is replaced. */
 export class InstalledVersions {
   readonly #path: string;
-  readonly #known = new Map<string, { stamp: string; version: string }>();
+  readonly #versions = new Map<string, string>();
+  readonly #genuine = new Map<string, boolean>();
 
   constructor(path: string) {
     this.#path = path;
   }
 
   async of(product: Product, file: string): Promise<string | undefined> {
-    const { ino, size, mtimeMs } = await stat(file);
-    const stamp = `${ino} ${size} ${mtimeMs}`;
-    const known = this.#known.get(file);
-    if (known?.stamp === stamp) return known.version;
+    const key = await keyOf(product, file);
     const version =
-      (await ask(product, file, this.#path)) ?? (product === "terragrunt" ? await unnumbered(file) : undefined);
-    if (version !== undefined) this.#known.set(file, { stamp, version });
+      this.#versions.get(key) ??
+      (await ask(product, file, this.#path)) ??
+      (product === "terragrunt" ? await unnumbered(file) : undefined);
+    if (version !== undefined) this.#versions.set(key, version);
     return version;
+  }
+
+  /** The release that it is wherever it runs. A wrapper has none, since it may choose one by the stack's files. */
+  async fixed(product: Version["product"], file: string): Promise<Version | undefined> {
+    const key = await keyOf(product, file);
+    const genuine = this.#genuine.get(key) ?? (await holds(file, MAIN_PACKAGES[product]).catch(() => false));
+    this.#genuine.set(key, genuine);
+    const number = genuine ? (this.#versions.get(key) ?? (await this.of(product, file))) : undefined;
+    return number === undefined ? undefined : { product, number };
   }
 }

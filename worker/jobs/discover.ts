@@ -11,7 +11,7 @@ import { readConfig } from "../discovery/config-file.ts";
 import type { Context } from "../discovery/root.ts";
 import { Sources } from "../discovery/sources.ts";
 import type { Survey } from "../discovery/survey.ts";
-import { gitTree, type Tree } from "../discovery/tree.ts";
+import { cachedTree, type Tree } from "../discovery/tree.ts";
 import type { GitCache, GitRepository } from "../workspace/git-cache.ts";
 import { tipBeforeMerge } from "../workspace/git-history.ts";
 import { pushedFiles } from "../workspace/git-push.ts";
@@ -55,7 +55,7 @@ async function discoverIn(
   async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
     const id = await repository.tree({ rules: base, base, head });
     if (!id.ok) return id;
-    const tree = trees.get(id.value) ?? (await gitTree(repository.git, id.value));
+    const tree = trees.get(id.value) ?? (await cachedTree(repository, id.value));
     trees.set(id.value, tree);
     return tree;
   }

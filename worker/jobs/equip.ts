@@ -3,7 +3,7 @@ import type { Stack } from "../../src/core/stack.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import type { Toolset } from "../engines/toolset.ts";
-import { listTree, readBlobs } from "../workspace/git-objects.ts";
+import { readBlobs } from "../workspace/git-objects.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import type { Facilities, Run } from "./run.ts";
 
@@ -17,7 +17,7 @@ export function equip(
   const readTrusted = (path: string): Promise<Buffer | undefined> =>
     git.use(remote, signal, async (repository) => {
       await repository.fetch([stack.code.rules]);
-      const tree = await listTree(repository.git, stack.code.rules);
+      const tree = await repository.list(stack.code.rules);
       const entry = tree.ok ? tree.value.get(path) : undefined;
       const isPlain = entry?.kind === "file" || entry?.kind === "executable";
       if (!isPlain || entry.size > MAX_COMMITTED_ENGINE_BYTES) return undefined;

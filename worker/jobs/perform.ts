@@ -1,11 +1,9 @@
 import { inspect } from "node:util";
 import type { Logger } from "pino";
 import { StorageFault } from "../../src/bundles/blobs.ts";
-import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import { LogFeed } from "../delivery/log-feed.ts";
-import type { Outbox } from "../delivery/outbox.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
@@ -39,18 +37,14 @@ function detailsOf(fault: unknown, runId: string): string {
   return fault.cause instanceof StorageFault ? fault.cause.message : "Check that Redis is up and has memory left.";
 }
 
-/** A command that was interrupted fails, and the interruption is then the true reason. */
-function accountForInterruption(outcome: Outcome, run: Run): Outcome {
-  return outcome.kind === "failed" || outcome.kind === "retry" ? (run.interruption.outcome ?? outcome) : outcome;
+/** What a job leaves to be settled. */
+export interface Performed {
+  ending: Ending;
+  directory: RunDirectory | undefined;
 }
 
-function describeOutcome(outcome: Outcome): string {
-  const problems = "problems" in outcome ? outcome.problems : "problem" in outcome ? [outcome.problem] : [];
-  return [`Result: ${outcome.kind}`, ...problems.map(({ summary }) => `  ${summary}`)].join("\n");
-}
-
-/** Does a claimed job and settles what it owes: the result is safe on disk, then the directory goes, then it is sent. */
-export async function perform(job: Job, run: Run, facilities: Facilities, outbox: Outbox, log: Logger): Promise<void> {
+/** Does a claimed job. A fault becomes its outcome. */
+export async function perform(job: Job, run: Run, facilities: Facilities, log: Logger): Promise<Performed> {
   const { runId } = run.lease.ticket;
   const subject = `${run.remote.owner}/${run.remote.name}${job.kind === "discover" ? "" : `, stack ${job.stack.id}`}`;
   run.log.write(`Run ${runId}: ${job.kind} in ${subject}, on ${new Date().toISOString().slice(0, 10)} (times are UTC)`);
@@ -82,22 +76,5 @@ export async function perform(job: Job, run: Run, facilities: Facilities, outbox
   } finally {
     feed.stop();
   }
-
-  const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
-  if (outcome !== null) run.log.write(describeOutcome(outcome));
-  const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
-  const diff = ending.diff && { repositoryId: run.remote.id, compressed: ending.diff };
-  const delivery =
-    outcome &&
-    (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState, diff }));
-
-  const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
-  if (holdsOnlyCopy) await directory?.abandon();
-  else
-    await directory
-      ?.remove()
-      .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A run's directory could not be removed."));
-
-  log.info({ outcome: outcome?.kind ?? "dropped" }, "Run finished.");
-  if (delivery !== null) await outbox.send(delivery);
+  return { ending, directory };
 }

@@ -2,16 +2,17 @@ import { promisify } from "node:util";
 import { gzip } from "node:zlib";
 import type { Job } from "../../src/protocol/runs.ts";
 import { diffOf } from "../diff/plan-diff.ts";
-import { outcomeOf } from "../drivers/driver.ts";
+import { type Fetching, outcomeOf } from "../drivers/driver.ts";
 import { keptForApply } from "../drivers/ephemeral.ts";
 import { faultName } from "../faults.ts";
 import { packBundle } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
-import { takeSnapshot } from "../workspace/snapshot.ts";
+import { extendSnapshot, takeSnapshot } from "../workspace/snapshot.ts";
 import type { Ending } from "./apply.ts";
+import { checkOut, completeCopy } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";
 import { judgePlan } from "./policy.ts";
-import { checkOut, type Facilities, openDriver, type Run, sealingFor, withStorage } from "./run.ts";
+import { type Facilities, openDriver, type Run, sealingFor, withStorage } from "./run.ts";
 import { sealEffects } from "./sealed-outputs.ts";
 
 /** A plan stands without its diff, and the console then says that there is none. */
@@ -32,15 +33,20 @@ export async function plan(
 ): Promise<Ending> {
   const { keys, artifacts, leaseMs } = facilities;
   const { signal } = run.interruption;
-  const checkout = await checkOut(stack, directory, run, facilities);
+  const checkout = await checkOut({ stack, phase: "plan" }, directory, run, facilities);
   if (!checkout.ok) return { outcome: { kind: "failed", problems: checkout.problems } };
   const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
   if (!opened.ok) return { outcome: { kind: "failed", problems: opened.problems } };
   const { driver, secretVars, engine } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
-  const before = preview ? undefined : await takeSnapshot(directory.paths);
+  let before = preview ? undefined : await takeSnapshot(directory.paths);
 
-  const fetching = fetchingFor(stack, directory, run, facilities);
+  const fetching: Fetching = async (step) => {
+    const fetched = await fetchingFor(stack, directory, run, facilities)(step);
+    const completed = fetched.ok && (await completeCopy(stack, directory, run, facilities));
+    if (completed) before &&= await extendSnapshot(before, directory.paths, stack.path);
+    return fetched;
+  };
   const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
   if (!planned.ok) return { outcome: outcomeOf(planned) };
   const { changes, json, ...summary } = planned.value;

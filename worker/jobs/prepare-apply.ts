@@ -9,7 +9,8 @@ import { pause } from "../waiting.ts";
 import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
-import { checkOut, type Facilities, openDriver, type Run, withStorage } from "./run.ts";
+import { checkOut } from "./checkout.ts";
+import { type Facilities, openDriver, type Run, withStorage } from "./run.ts";
 
 export type ApplyJob = Extract<Job, { kind: "apply" }>;
 
@@ -68,7 +69,7 @@ export async function prepareApply(
 
     const occupied = await takePath(bundle.manifest.directory, directory, leftovers, signal);
     if (occupied !== undefined) return occupied;
-    const checkout = await checkOut(stack, directory, run, facilities);
+    const checkout = await checkOut({ stack, phase: "apply" }, directory, run, facilities);
     if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
     await unpackBundle(bundle);
     planned = bundle.manifest.secretVars;

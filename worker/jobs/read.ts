@@ -3,8 +3,9 @@ import type { Stack } from "../../src/core/stack.ts";
 import { type Attempt, outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
+import { checkOut } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";
-import { checkOut, type Facilities, openDriver, type Run, sealingFor } from "./run.ts";
+import { type Facilities, openDriver, type Run, sealingFor } from "./run.ts";
 import { sealReading } from "./sealed-outputs.ts";
 
 export async function readOutputs(
@@ -13,7 +14,7 @@ export async function readOutputs(
   run: Run,
   facilities: Facilities,
 ): Promise<Attempt<LiveOutputs>> {
-  const checkout = await checkOut(stack, directory, run, facilities);
+  const checkout = await checkOut({ stack, phase: "plan" }, directory, run, facilities);
   if (!checkout.ok) return checkout;
   const opened = await openDriver({ stack, phase: "plan", given: {} }, directory, run, facilities);
   if (!opened.ok) return opened;

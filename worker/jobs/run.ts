@@ -1,5 +1,4 @@
 import type { Artifacts } from "../../src/bundles/artifacts.ts";
-import type { Checked } from "../../src/core/problem.ts";
 import type { EngineUsed } from "../../src/core/engine.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
@@ -21,6 +20,7 @@ import type { GitCache } from "../workspace/git-cache.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
 import type { ProviderCache } from "../workspace/provider-cache.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
+import type { SharedTrees } from "../workspace/shared-trees.ts";
 import { equip } from "./equip.ts";
 import type { Interruption } from "./interruption.ts";
 import { type Sealing, unsealGiven } from "./sealed-outputs.ts";
@@ -34,6 +34,7 @@ export interface Facilities {
   secrets: Secrets;
   providers: ProviderCache | null;
   git: GitCache;
+  trees: SharedTrees;
   packages: Packages;
   supplies: Supplies;
   /** Kept between runs, so that a discovery parses only the files that are new. */
@@ -75,20 +76,6 @@ export async function withStorage<T>(operation: () => Promise<T>, run: Run, leas
       await pause(retryDelayMs(leaseMs), signal);
     }
   }
-}
-
-export async function checkOut(
-  stack: Stack,
-  directory: RunDirectory,
-  run: Run,
-  { git, packages }: Facilities,
-): Promise<Checked<void>> {
-  const { base, head } = stack.code;
-  run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
-  const { signal } = run.interruption;
-  const { tree } = directory.paths;
-  const checkout = await git.use(run.remote, signal, (repository) => repository.checkout(stack.code, tree));
-  return checkout.ok ? packages.add(stack, tree, run.log, signal) : checkout;
 }
 
 export function sealingFor({ remote, redactor, withheld }: Run, { keys }: Facilities): Sealing {

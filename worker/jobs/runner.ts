@@ -3,15 +3,19 @@ import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
 import type { ClaimReply, Lease, Ticket } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
+import { faultName } from "../faults.ts";
 import { RunLog } from "../run-log.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { MAX_DELAY_MS, pause } from "../waiting.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
 import { type Facilities, retryDelayMs } from "./run.ts";
+import { settle } from "./settle.ts";
 
 export const CLAIM_TRIES = 5;
 export const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
+/** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
+const MAX_SETTLING_ASIDE = 4;
 
 /** Takes tickets from their claim to their result, and keeps the server told that each run is alive. */
 export class Runner {
@@ -19,6 +23,7 @@ export class Runner {
   readonly #outbox: Outbox;
   readonly #log: Logger;
   readonly #active = new Map<Interruption, Promise<void>>();
+  #settling = 0;
 
   constructor(facilities: Facilities, outbox: Outbox, log: Logger) {
     this.#facilities = facilities;
@@ -26,11 +31,21 @@ export class Runner {
     this.#log = log;
   }
 
-  async run(ticket: Ticket): Promise<void> {
+  /** Resolves when there is room for another run. This one's result may still be on its way. */
+  run(ticket: Ticket): Promise<void> {
     const interruption = new Interruption();
-    const running = this.#run({ ticket, lease: randomBytes(16).toString("hex") }, interruption);
-    this.#active.set(interruption, running);
-    await running.finally(() => this.#active.delete(interruption));
+    return new Promise((makeRoom) => {
+      const running = this.#run({ ticket, lease: randomBytes(16).toString("hex") }, interruption, makeRoom)
+        // A failed job would put its error's message in Redis.
+        .catch((error: unknown) => {
+          this.#log.error({ runId: ticket.runId, fault: faultName(error) }, "A run could not be settled.");
+        })
+        .finally(() => {
+          this.#active.delete(interruption);
+          makeRoom();
+        });
+      this.#active.set(interruption, running);
+    });
   }
 
   interruptAll(cause: Cause): void {
@@ -41,7 +56,7 @@ export class Runner {
     await Promise.allSettled(this.#active.values());
   }
 
-  async #run(lease: Lease, interruption: Interruption): Promise<void> {
+  async #run(lease: Lease, interruption: Interruption, makeRoom: () => void): Promise<void> {
     const claim = await this.#claim(lease, interruption.signal);
     const about = this.#facilities.server.about(lease.ticket);
     if (claim === undefined) this.#log.warn(about, "The run could not be claimed. The server will offer it again.");
@@ -61,7 +76,9 @@ export class Runner {
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     try {
-      await perform(job, run, this.#facilities, this.#outbox, log);
+      const performed = await perform(job, run, this.#facilities, log);
+      if (++this.#settling <= MAX_SETTLING_ASIDE) makeRoom();
+      await settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));
     } finally {
       clearTimeout(timeout);
       clearInterval(heartbeats);

@@ -2,7 +2,7 @@ import type { Checked } from "../../src/core/problem.ts";
 import { findProgram } from "../engines/binary.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { machineMounts } from "./mounts.ts";
-import { type Sandbox, writableDirectories } from "./sandbox.ts";
+import { type Access, type Sandbox, writableDirectories } from "./sandbox.ts";
 import { type Surroundings, withNeeds } from "./surroundings.ts";
 
 /** The network stays shared. The watchdog starts a session without a terminal, so `--new-session` is not needed. */
@@ -16,9 +16,11 @@ export const BUBBLEWRAP_REMEDY =
   "For `bubblewrap`, install `bwrap` on the worker's `PATH` and allow it unprivileged user namespaces.";
 
 /** At their own paths, which are therefore the same under every sandbox. */
-function runMounts(paths: RunPaths, writesPlan: boolean): string[] {
+function runMounts(paths: RunPaths, { writesPlan, sharing }: Access): string[] {
+  const writable = writableDirectories({ ...paths, tree: sharing?.own ?? paths.tree });
   return [
-    ...writableDirectories(paths).map((directory) => ["--bind", directory, directory]),
+    sharing === undefined ? [] : ["--ro-bind", sharing.loan.path, paths.tree],
+    ...writable.map((directory) => ["--bind", directory, directory]),
     ...[paths.cliConfig, paths.variables, paths.backend, paths.tools].map((file) => ["--ro-bind-try", file, file]),
     [writesPlan ? "--bind" : "--ro-bind", paths.plan, paths.plan],
   ].flat();
@@ -33,15 +35,15 @@ export function bubblewrapSandbox(surroundings: Surroundings): Checked<Sandbox> 
   const sandbox: Sandbox = {
     kind: "bubblewrap",
     async enclose(paths, _log, needs = []) {
-      const machine = await machineMounts(withNeeds(surroundings, needs));
+      const machine = machineMounts(withNeeds(surroundings, needs));
       return {
         ok: true,
         value: {
           sandboxed: true,
-          confine: async ({ writesPlan }) => ({
+          confine: async (access) => ({
             kind: "bubblewrap",
             program,
-            options: [...ISOLATION, ...machine, ...runMounts(paths, writesPlan), "--remount-ro", "/"],
+            options: [...ISOLATION, ...machine, ...runMounts(paths, access), "--remount-ro", "/"],
           }),
           release: async () => {},
         },

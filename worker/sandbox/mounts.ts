@@ -1,5 +1,4 @@
-import { existsSync } from "node:fs";
-import { readlink, realpath, stat } from "node:fs/promises";
+import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { findProgram } from "../engines/binary.ts";
@@ -19,13 +18,17 @@ const CONFIGURATION = [
 /** A prefix's `etc`, `envs` and dot files can hold credentials. */
 const PARTS_OF_A_PREFIX = ["bin", "lib", "lib64", "libexec", "share", "ssl/cacert.pem", "ssl/cert.pem"];
 
-function realOrNothing(path: string): Promise<string | undefined> {
-  return realpath(path).catch(() => undefined);
+function realOrNothing(path: string): string | undefined {
+  try {
+    return existsSync(path) ? realpathSync.native(path) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 /** A lone binary needs only itself. One from conda or Homebrew, or a git built by hand, needs what lies beside it. */
-async function installationOf(program: string, home: string): Promise<string[]> {
-  const real = (await realOrNothing(program)) ?? program;
+function installationOf(program: string, home: string): string[] {
+  const real = realOrNothing(program) ?? program;
   const [, brew] = /^(.+)\/Cellar\//.exec(real) ?? [];
   if (brew !== undefined) return [program, ...["Cellar", "opt", "lib"].map((part) => join(brew, part))];
   const prefix = dirname(dirname(real));
@@ -37,45 +40,57 @@ async function installationOf(program: string, home: string): Promise<string[]> 
 }
 
 /** The path and each link that it leads through. */
-async function namesOf(path: string): Promise<string[]> {
-  const target = await readlink(path).catch(() => undefined);
-  return target === undefined ? [path] : [path, ...(await namesOf(resolve(await realpath(dirname(path)), target)))];
+function namesOf(path: string): string[] {
+  if (!lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) return [path];
+  return [path, ...namesOf(resolve(realpathSync.native(dirname(path)), readlinkSync(path)))];
+}
+
+/** The nearest of `places` that `place` lies below. */
+function nearestAbove(place: string, places: { has(place: string): boolean }): string | undefined {
+  const parent = dirname(place);
+  if (parent === place) return undefined;
+  return places.has(parent) ? parent : nearestAbove(parent, places);
 }
 
 /**
  * The options of `bwrap` that show a run the machine's software, read-only. Everything is mounted at its real path,
- * so a secret that lies inside something shown has one place at which to be covered.
+ * so a secret that lies inside something shown has one place at which to be covered. It is worked out for each run,
+ * since secrets rotate, and by blocking calls, since there are hundreds and the kernel has each answer at hand.
  */
-export async function machineMounts({ path, binaries, shared, secret }: Surroundings): Promise<string[]> {
-  const home = (await realOrNothing(homedir())) ?? homedir();
+export function machineMounts({ path, binaries, shared, secret }: Surroundings): string[] {
+  const home = realOrNothing(homedir()) ?? homedir();
   const programs = [
     ...["sh", "git", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
     ...binaries(),
   ];
   // Node runs the supervisor of Terragrunt.
-  const installations = await Promise.all(
-    [...programs, process.execPath].map((program) => installationOf(program, home)),
-  );
+  const installations = [...programs, process.execPath].flatMap((program) => installationOf(program, home));
   const shown = new Set<string>();
   const links = new Map<string, string>();
-  for (const wanted of [...SOFTWARE, ...CONFIGURATION, ...installations.flat(), ...shared]) {
-    const real = await realOrNothing(wanted);
+  for (const wanted of new Set([...SOFTWARE, ...CONFIGURATION, ...installations, ...shared])) {
+    const real = realOrNothing(wanted);
     if (real === undefined || isWithin(real, home)) continue;
     shown.add(real);
-    for (const name of await namesOf(resolve(wanted))) if (name !== real) links.set(name, real);
+    if (real === wanted) continue;
+    for (const name of namesOf(resolve(wanted))) if (name !== real) links.set(name, real);
   }
-  const isUnder = (places: Iterable<string>, place: string): boolean =>
-    [...places].some((other) => other !== place && isWithin(other, place));
 
-  const mounts = new Map([...shown].map((real) => [real, ["--ro-bind", real, real]]));
-  for (const [name, real] of links) {
-    if (!isUnder([...shown, ...links.keys()], name)) mounts.set(name, ["--symlink", real, name]);
+  const covers = new Map<string, string[]>();
+  for (const real of secret.flatMap((hidden) => realOrNothing(hidden) ?? [])) {
+    if (!shown.has(real) && nearestAbove(real, shown) === undefined) continue;
+    covers.set(real, statSync(real).isDirectory() ? ["--tmpfs", real] : ["--ro-bind", "/dev/null", real]);
   }
-  for (const hidden of secret) {
-    const real = await realOrNothing(hidden);
-    if (real === undefined || !(shown.has(real) || isUnder(shown, real))) continue;
-    mounts.set(real, (await stat(real)).isDirectory() ? ["--tmpfs", real] : ["--ro-bind", "/dev/null", real]);
+  const mounts = new Map<string, string[]>();
+  // Each mount slows every command, so what a directory above it shows already gets none.
+  const decided = new Set([...shown, ...covers.keys()]);
+  for (const real of shown) {
+    const above = nearestAbove(real, decided);
+    if (above === undefined || covers.has(above)) mounts.set(real, ["--ro-bind", real, real]);
+  }
+  for (const [name, real] of links) {
+    if ((nearestAbove(name, shown) ?? nearestAbove(name, links)) === undefined)
+      mounts.set(name, ["--symlink", real, name]);
   }
   // Parents first, so that a tool inside a covered directory is shown again.
-  return [...mounts].sort(([a], [b]) => a.length - b.length).flatMap(([, options]) => options);
+  return [...new Map([...mounts, ...covers])].sort(([a], [b]) => a.length - b.length).flatMap(([, options]) => options);
 }

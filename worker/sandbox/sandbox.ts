@@ -1,13 +1,21 @@
 import type { Checked } from "../../src/core/problem.ts";
 import type { Confinement } from "../engines/watchdog.ts";
 import type { RunLog } from "../run-log.ts";
+import type { Sharing } from "../workspace/run-directory.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
+
+export interface Access {
+  /** Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
+  writesPlan: boolean;
+  /** Only under bubblewrap. */
+  sharing?: Sharing | undefined;
+}
 
 /** One run's place in a sandbox. No process of the run is alive between its commands. */
 export interface Enclosure {
   readonly sandboxed: boolean;
-  /** For the next command. Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
-  confine(access: { writesPlan: boolean }): Promise<Confinement>;
+  /** For the next command. */
+  confine(access: Access): Promise<Confinement>;
   release(): Promise<void>;
 }
 

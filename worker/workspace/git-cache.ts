@@ -5,7 +5,8 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import lockfile from "proper-lockfile";
 import type { Remote } from "../../src/protocol/runs.ts";
-import { GitRepository, PINS } from "./git-repository.ts";
+import { GitMemory } from "./git-memory.ts";
+import { type FetchPolicy, GitRepository, PINS } from "./git-repository.ts";
 import { Git, GitUnreachable, gitVersionProblem } from "./git.ts";
 
 export { GitRepository, GitUnreachable };
@@ -28,6 +29,7 @@ export class GitCache {
   readonly #root: string;
   readonly #stallSeconds: number;
   readonly #fetches = new Map<number, Promise<unknown>>();
+  #memory = new GitMemory();
   #versionChecked = false;
 
   constructor(dataDir: string, { stallSeconds = 60 }: { stallSeconds?: number } = {}) {
@@ -46,14 +48,20 @@ export class GitCache {
     const release = await lockfile.lock(join(this.#root, "users", `${remote.id}.git-${randomUUID()}`), USING);
     try {
       while (await lockfile.check(directory, PRUNING)) await sleep(100, undefined, { signal });
-      if (!existsSync(directory)) await create(directory);
+      if (!existsSync(directory)) {
+        this.#memory = new GitMemory();
+        await create(directory);
+      }
       await writeFile(join(directory, LAST_USED), "");
-      return await work(
-        new GitRepository(directory, remote, signal, {
-          stallSeconds: this.#stallSeconds,
-          inTurn: (fetch) => this.#inTurn(remote.id, signal, fetch),
-        }),
-      );
+      const policy: FetchPolicy = {
+        stallSeconds: this.#stallSeconds,
+        inTurn: (fetch) => this.#inTurn(remote.id, signal, fetch),
+      };
+      return await work(new GitRepository(directory, remote, signal, policy, this.#memory));
+    } catch (error) {
+      // Another process may have replaced a damaged cache, and the merged trees went with it.
+      if (!signal.aborted) this.#memory = new GitMemory();
+      throw error;
     } finally {
       await release().catch(() => {});
     }

@@ -5,7 +5,8 @@ import type { Checked } from "../../src/core/problem.ts";
 import { type Code, Sha } from "../../src/core/stack.ts";
 import { code, shorten } from "../../src/core/text.ts";
 import type { Remote } from "../../src/protocol/runs.ts";
-import { listTree, mergeTree } from "./git-objects.ts";
+import type { GitMemory } from "./git-memory.ts";
+import { type Entry, listTree, mergeTree } from "./git-objects.ts";
 import { Git, gitFault, GitUnreachable } from "./git.ts";
 
 const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
@@ -29,12 +30,14 @@ export class GitRepository {
   readonly #directory: string;
   readonly #remote: Remote;
   readonly #policy: FetchPolicy;
+  readonly #memory: GitMemory;
 
-  constructor(directory: string, remote: Remote, signal: AbortSignal, policy: FetchPolicy) {
+  constructor(directory: string, remote: Remote, signal: AbortSignal, policy: FetchPolicy, memory: GitMemory) {
     this.git = Git.isolated(directory, signal);
     this.#directory = directory;
     this.#remote = remote;
     this.#policy = policy;
+    this.#memory = memory;
   }
 
   /** Makes sure that the commits and their histories are here. Throws `GitUnreachable`. */
@@ -51,14 +54,40 @@ export class GitRepository {
   /** The tree, or commit, that holds `head` merged onto `base`. */
   async tree({ base, head }: Code): Promise<Checked<string>> {
     await this.fetch(head === null ? [base] : [base, head]);
-    return head === null ? { ok: true, value: base } : mergeTree(this.git, base, head);
+    if (head === null) return { ok: true, value: base };
+    const key = `${this.#remote.id} ${base} ${head}`;
+    const known = this.#memory.merges.get(key);
+    if (known !== undefined) return { ok: true, value: known };
+    const merged = await mergeTree(this.git, base, head);
+    if (merged.ok) this.#memory.merges.set(key, merged.value);
+    return merged;
   }
 
-  /** Writes the whole tree byte for byte, with no `.git`. A submodule is an empty directory. */
+  /** Every file of a tree or commit that is here. */
+  async list(tree: string): Promise<Checked<ReadonlyMap<string, Entry>>> {
+    const key = `${this.#remote.id} ${tree}`;
+    const known = this.#memory.listings.get(key);
+    if (known !== undefined) return { ok: true, value: known };
+    const listed = await listTree(this.git, tree);
+    if (listed.ok) this.#memory.listings.set(key, listed.value, listed.value.size + 1);
+    return listed;
+  }
+
   async checkout(source: Code, destination: string): Promise<Checked<void>> {
     const tree = await this.tree(source);
-    if (!tree.ok) return tree;
-    const entries = await listTree(this.git, tree.value);
+    return tree.ok ? this.write(tree.value, destination) : tree;
+  }
+
+  /**
+   * Writes the whole tree byte for byte, with no `.git`. A submodule is an empty directory. With the `index` that an
+   * earlier call kept, and the tree that the destination is `holding` since, it writes only the difference.
+   */
+  async write(
+    tree: string,
+    destination: string,
+    kept?: { index: string; holding: string | undefined },
+  ): Promise<Checked<void>> {
+    const entries = await this.list(tree);
     if (!entries.ok) return entries;
     if ([...entries.value.values()].reduce((sum, entry) => sum + entry.size, 0) > MAX_CHECKOUT_BYTES) {
       const summary = "The repository's files are larger than 2 GiB together.";
@@ -66,9 +95,10 @@ export class GitRepository {
     }
 
     await mkdir(destination, { recursive: true });
-    const index = join(this.#directory, `tmp_index_${randomUUID()}`);
+    const index = kept?.index ?? join(this.#directory, `tmp_index_${randomUUID()}`);
     try {
-      const args = ["read-tree", "--reset", "-u", "--no-recurse-submodules", tree.value];
+      const trees = kept?.holding === undefined ? ["--reset", tree] : ["-m", kept.holding, tree];
+      const args = ["read-tree", "-u", "--no-recurse-submodules", ...trees];
       const result = await this.git.attempt(args, {
         env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: resolve(destination) },
       });
@@ -76,10 +106,10 @@ export class GitRepository {
         const summary = "A path in the repository is too long, or is one that git refuses to check out.";
         return { ok: false, problems: [{ summary, remedy: "Clone the branch to see which, and rename it." }] };
       }
-      if (result.exitCode !== 0 || /^error:/m.test(result.stderr)) throw gitFault(args, result);
+      if (result.exitCode !== 0 || /^(error:|warning: unable to)/m.test(result.stderr)) throw gitFault(args, result);
       return { ok: true, value: undefined };
     } finally {
-      await rm(index, { force: true });
+      if (kept === undefined) await rm(index, { force: true });
     }
   }
 

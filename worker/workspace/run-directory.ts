@@ -9,7 +9,9 @@ import type { Keyring } from "../../src/protocol/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Enclosure, Sandbox } from "../sandbox/sandbox.ts";
+import { removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
+import type { Loan } from "./shared-trees.ts";
 
 const RECORD_CONTEXT = "run-directory";
 
@@ -27,29 +29,30 @@ export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRec
   return plain && RunRecord.safeParse(JSON.parse(plain.toString())).data;
 }
 
-async function makeRemovable(directory: string): Promise<void> {
-  if (!(await lstat(directory)).isDirectory()) return;
-  await chmod(directory, 0o700);
-  for (const entry of await readdir(directory, { withFileTypes: true })) {
-    if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
-  }
+/** Frees the name in one step. */
+async function setAside(paths: RunPaths): Promise<string> {
+  const name = randomRunName();
+  await chmod(paths.root, 0o700);
+  await rename(paths.root, runPaths(name).root);
+  return name;
 }
 
-/** The name is freed in one step, and the record goes last so that a removal cut short is finished by another. */
 export async function removeRunDirectory(paths: RunPaths): Promise<void> {
-  const doomed = runPaths(randomRunName());
-  await chmod(paths.root, 0o700);
-  await rename(paths.root, doomed.root);
-  await rm(doomed.output, { recursive: true, force: true });
-  for (const entry of await readdir(doomed.root)) {
-    const path = join(doomed.root, entry);
-    if (path === doomed.control) continue;
-    await rm(path, { recursive: true, force: true }).catch(async () => {
-      await makeRemovable(path);
-      await rm(path, { recursive: true, force: true, maxRetries: 3 });
-    });
-  }
-  await rm(doomed.root, { recursive: true, force: true });
+  await erase(runPaths(await setAside(paths)));
+}
+
+/** The record goes last, so that a removal cut short is finished by another. */
+async function erase(doomed: RunPaths): Promise<void> {
+  await removeAll(doomed.output);
+  const parts = (await readdir(doomed.root)).map((entry) => join(doomed.root, entry));
+  await Promise.all(parts.filter((path) => path !== doomed.control).map(removeAll));
+  await removeAll(doomed.root);
+}
+
+/** The run reads its tree from a shared checkout, but for the directory `own`. */
+export interface Sharing {
+  loan: Loan;
+  own: string;
 }
 
 /**
@@ -61,6 +64,7 @@ export class RunDirectory {
   readonly #keys: Keyring;
   readonly #presence: Server = createServer((probe) => probe.destroy());
   #enclosure: Enclosure | undefined;
+  #sharing: Sharing | undefined;
 
   private constructor(keys: Keyring) {
     this.#keys = keys;
@@ -93,6 +97,16 @@ export class RunDirectory {
     return runPaths(this.#name);
   }
 
+  get sharing(): Sharing | undefined {
+    return this.#sharing;
+  }
+
+  /** For every later command. The directory gives the loan back. */
+  share(sharing: Sharing | undefined): void {
+    this.#sharing?.loan.giveBack();
+    this.#sharing = sharing;
+  }
+
   /** False when something else is there. */
   async moveTo(name: string): Promise<boolean> {
     try {
@@ -112,8 +126,10 @@ export class RunDirectory {
     if (plan === undefined) await writeFile(this.paths.plan, "", { flag: "wx", mode: 0o600 });
     else if (!plan.isFile() || plan.nlink > 1) throw new Error("The bundle's plan is not a file of its own.");
     const enclosure = await sandbox.enclose(this.paths, log, needs);
-    if (enclosure.ok) this.#enclosure = enclosure.value;
-    return enclosure;
+    if (!enclosure.ok) return enclosure;
+    const { value } = enclosure;
+    this.#enclosure = value;
+    return { ok: true, value: { ...value, confine: (access) => value.confine({ ...access, sharing: this.#sharing }) } };
   }
 
   /** From here on the directory may come to hold the only copy of a state. */
@@ -124,12 +140,15 @@ export class RunDirectory {
   /** Leaves the directory to the next clean-up, which saves what it holds. */
   async abandon(): Promise<void> {
     this.#presence.close();
+    this.share(undefined);
     await this.#enclosure?.release();
   }
 
-  async remove(): Promise<void> {
+  /** `vacated` is told when the directory's name is free, long before the last file has gone. */
+  async remove(vacated: () => void = () => {}): Promise<void> {
     try {
-      await removeRunDirectory(this.paths);
+      this.#name = await setAside(this.paths).finally(vacated);
+      await erase(this.paths);
     } finally {
       await this.abandon();
     }

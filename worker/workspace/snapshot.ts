@@ -1,8 +1,7 @@
 import { createHash } from "node:crypto";
-import type { BigIntStats } from "node:fs";
-import { lstat, opendir } from "node:fs/promises";
-import { basename, join, relative } from "node:path";
-import { unlessMissing } from "../faults.ts";
+import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
+import { join, relative } from "node:path";
+import { setImmediate as breathe } from "node:timers/promises";
 import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./provider-cache.ts";
 import type { RunPaths } from "./run-paths.ts";
 import { readPlainFile } from "./untrusted.ts";
@@ -27,7 +26,8 @@ export type Snapshot = ReadonlyMap<string, Entry>;
 
 export class TooManyEntries extends Error {}
 
-const VISITED_AT_ONCE = 32;
+/** A call through the thread pool costs ten times what the file system does, so the walk blocks for this many. */
+const VISITED_AT_ONCE = 500;
 
 /** Git's records hold addresses and credentials. The others are where the binary looks for plugins. */
 const LEFT_OUT_DIRECTORY = /^(\.git|\.terraform|terraform\.d|\.terraform\.d)$/i;
@@ -76,23 +76,36 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
  */
 export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Promise<Snapshot> {
   const entries = new Map<string, Entry>();
-  const hasData = (await unlessMissing(lstat(paths.data)))?.isDirectory() ?? false;
-  const pending = [paths.plan, paths.tree, ...(hasData ? [paths.modules] : [])];
-  let seen = 0;
-
-  async function visit(path: string): Promise<void> {
-    const found = await unlessMissing(lstat(path, { bigint: true }));
+  const hasData = lstatSync(paths.data, { throwIfNoEntry: false })?.isDirectory() ?? false;
+  const pending = [paths.plan, paths.tree, ...(hasData ? [paths.modules] : [])].map((path) =>
+    relative(paths.root, path),
+  );
+  let [seen, visited] = [0, 0];
+  for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
+    if (++visited % VISITED_AT_ONCE === 0) await breathe();
+    const path = `${paths.root}/${name}`;
+    const found = lstatSync(path, { bigint: true, throwIfNoEntry: false });
     const entry = found && entryOf(found);
-    const name = relative(paths.root, path);
-    if (entry === undefined || isLeftOut(name, entry.kind)) return;
-    entries.set(name, basename(path) === LOCK_FILE ? await byContent(path, entry) : entry);
-    if (entry.kind !== "directory") return;
-    for await (const child of await opendir(path)) {
-      if (++seen > maxEntries) throw new TooManyEntries();
-      pending.push(join(path, child.name));
+    if (entry === undefined || isLeftOut(name, entry.kind)) continue;
+    entries.set(name, name.endsWith(`/${LOCK_FILE}`) ? await byContent(path, entry) : entry);
+    if (entry.kind !== "directory") continue;
+    const directory = opendirSync(path);
+    try {
+      for (let child = directory.readSync(); child !== null; child = directory.readSync()) {
+        if (++seen > maxEntries) throw new TooManyEntries();
+        pending.push(`${name}/${child.name}`);
+      }
+    } finally {
+      directory.closeSync();
     }
   }
-
-  while (pending.length > 0) await Promise.all(pending.splice(-VISITED_AT_ONCE).map(visit));
   return entries;
+}
+
+/** Adds what has joined the tree since, outside the stack's directory. */
+export async function extendSnapshot(before: Snapshot, paths: RunPaths, stackPath: string): Promise<Snapshot> {
+  const tree = `${relative(paths.root, paths.tree)}/`;
+  const own = join(tree, stackPath, "/");
+  const joined = [...(await takeSnapshot(paths))].filter(([name]) => name.startsWith(tree) && !name.startsWith(own));
+  return new Map([...joined, ...before]);
 }

@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { expect, it } from "vitest";
-import { findBinary, parseVersion, supports } from "../../../worker/engines/binary.ts";
+import { findBinary, findProgram, parseVersion, supports } from "../../../worker/engines/binary.ts";
+import { InstalledVersions } from "../../../worker/engines/versions.ts";
 import { scratch } from "../support/bench.ts";
 
 it("looks only in the absolute entries of PATH", async () => {
@@ -22,3 +23,17 @@ it("gives a release only the flags that it knows", () => {
   }
   expect(parseVersion("command not found")).toBeUndefined();
 });
+
+it.each(["tofu", "terraform"] as const)(
+  "knows the release of %s itself for good, and never a wrapper's",
+  async (product) => {
+    const path = process.env.PATH!;
+    const [versions, file] = [new InstalledVersions(path), findProgram(product, path)!];
+    const number = await versions.of(product, file);
+    expect(number).toMatch(/^1\./);
+    expect(await versions.fixed(product, file)).toEqual({ product, number });
+    const wrapper = join(await scratch(), product);
+    await writeFile(wrapper, `#!/bin/sh\nexec ${file} "$@"\n`, { mode: 0o755 });
+    expect([await versions.of(product, wrapper), await versions.fixed(product, wrapper)]).toEqual([number, undefined]);
+  },
+);

@@ -1,0 +1,98 @@
+import { execFileSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import { GitCache } from "../../../worker/workspace/git-cache.ts";
+import { SharedTrees } from "../../../worker/workspace/shared-trees.ts";
+import { MIN_SPARED_FILES, sparseFiles } from "../../../worker/workspace/sparse-copy.ts";
+import { Origin, scratch } from "../discovery/origin.ts";
+
+const never = new AbortController().signal;
+
+function site() {
+  const [origin, cache, trees] = [new Origin(), new GitCache(scratch()), new SharedTrees([randomBytes(32)])];
+  const loans: { giveBack(): void }[] = [];
+  onTestFinished(async () => {
+    for (const loan of loans) loan.giveBack();
+    await trees.prune(Infinity);
+  });
+  async function borrow(commit: string, id = origin.remote.id) {
+    const loan = await cache.use({ ...origin.remote, id }, never, async (repository) => {
+      await repository.fetch([commit]);
+      return trees.borrow(id, repository, commit);
+    });
+    if (!loan.ok) throw new Error(loan.problems[0]!.summary);
+    loans.push(loan.value);
+    return loan.value;
+  }
+  async function fresh(base: string) {
+    const directory = join(scratch(), "tree");
+    await cache.use(origin.remote, never, (git) => git.checkout({ rules: base, base, head: null }, directory));
+    return directory;
+  }
+  return { origin, trees, borrow, fresh };
+}
+
+function listing(cwd: string): string[] {
+  const find = [".", "-printf", "%p %y %m %l\n", "-type", "f", "-exec", "md5sum", "{}", "+"];
+  return execFileSync("find", find, { cwd, encoding: "utf8" }).split("\n").sort();
+}
+
+test("a checkout that nobody reads becomes exactly the next tree, by the difference alone", async () => {
+  const { origin, borrow, fresh } = site();
+  const files = { kept: "1", edited: "1", "gone/deep/a": "1", "was-dir/a": "1", "was-file": "1", mode: "true" };
+  const first = origin.commit({ ...files, "was-link": { link: "gone" } });
+  origin.commit({ "gone/deep/a": null, "was-dir/a": null, "was-file": null, "was-link": null });
+  const second = origin.commit({
+    edited: "2",
+    "was-dir": { link: "kept" },
+    "was-file/a": "2",
+    "was-link/a": "2",
+    mode: { script: "true" },
+  });
+  const before = await borrow(first);
+  const stamp = () => statSync(join(before.path, "kept"), { bigint: true }).ctimeNs;
+  const written = stamp();
+  before.giveBack();
+  for (const commit of [second, first]) {
+    const after = await borrow(commit);
+    expect([after.path, stamp()]).toEqual([before.path, written]);
+    expect(listing(after.path)).toEqual(listing(await fresh(commit)));
+    after.giveBack();
+  }
+});
+
+test("a checkout does not change or go while it is read, and never serves another repository", async () => {
+  const { origin, trees, borrow } = site();
+  const [first, second] = [origin.commit({ a: "1" }), origin.commit({ a: "2" })];
+  const [one, same] = await Promise.all([borrow(first), borrow(first)]);
+  expect(same.path).toBe(one.path);
+  same.giveBack();
+  same.giveBack();
+  const other = await borrow(second);
+  expect([one, other].map(({ path }) => readFileSync(join(path, "a"), "utf8"))).toEqual(["1", "2"]);
+  other.giveBack();
+  expect([one.path, other.path]).not.toContain((await borrow(second, 999)).path);
+
+  await trees.prune(Date.now());
+  expect(existsSync(other.path)).toBe(true);
+  await trees.prune(Date.now() + 2 * 3_600_000);
+  expect([existsSync(one.path), existsSync(other.path)]).toEqual([true, false]);
+});
+
+test.each([
+  ["app", ["env.tfvars"], ["app/main.tf", "app/deep/x", "env.tfvars"]],
+  [".", [], undefined],
+  ["missing", [], undefined],
+  ["linked", [], undefined],
+  ["app", ["linked/main.tf"], undefined],
+  ["app", ["missing.tfvars"], undefined],
+  ["other", [], undefined],
+])("the sparse copy of %s with %j is %j", (stackPath, varFiles, expected) => {
+  const others = Array.from({ length: MIN_SPARED_FILES }, (_, index) => `other/${index}`);
+  const paths = ["app/main.tf", "app/deep/x", "app2/main.tf", "env.tfvars", "linked/main.tf", ...others];
+  const kindOf = (path: string) => (path.startsWith("linked") ? ("symlink" as const) : ("file" as const));
+  const entries = new Map(paths.map((path) => [path, { kind: kindOf(path), hash: "", size: 1 }]));
+  expect(sparseFiles(entries, stackPath, varFiles)).toEqual(expected);
+});

@@ -1,0 +1,42 @@
+import type { Logger } from "pino";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Outbox } from "../delivery/outbox.ts";
+import { faultName } from "../faults.ts";
+import type { Performed } from "./perform.ts";
+import type { Run } from "./run.ts";
+
+/** A command that was interrupted fails, and the interruption is then the true reason. */
+function accountForInterruption(outcome: Outcome, run: Run): Outcome {
+  return outcome.kind === "failed" || outcome.kind === "retry" ? (run.interruption.outcome ?? outcome) : outcome;
+}
+
+function describeOutcome(outcome: Outcome): string {
+  const problems = "problems" in outcome ? outcome.problems : "problem" in outcome ? [outcome.problem] : [];
+  return [`Result: ${outcome.kind}`, ...problems.map(({ summary }) => `  ${summary}`)].join("\n");
+}
+
+/** The result is safe on disk, then the directory's name is freed for the apply, and then the result is sent. */
+export async function settle({ ending, directory }: Performed, run: Run, outbox: Outbox, log: Logger): Promise<void> {
+  const { runId } = run.lease.ticket;
+  const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
+  if (outcome !== null) run.log.write(describeOutcome(outcome));
+  const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
+  const diff = ending.diff && { repositoryId: run.remote.id, compressed: ending.diff };
+  const delivery =
+    outcome &&
+    (await outbox.keep({ runId, report: { ...run.lease, outcome }, log: run.log.contents(), erroredState, diff }));
+
+  const holdsOnlyCopy = ending.erroredState === "unread" || (erroredState !== null && !delivery?.spooled);
+  let removal: Promise<void> | undefined;
+  if (holdsOnlyCopy) await directory?.abandon();
+  else if (directory !== undefined) {
+    await new Promise<void>((vacated) => {
+      removal = directory
+        .remove(vacated)
+        .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A run's directory could not be removed."));
+    });
+  }
+
+  log.info({ outcome: outcome?.kind ?? "dropped" }, "Run finished.");
+  await Promise.all([delivery && outbox.send(delivery), removal]);
+}

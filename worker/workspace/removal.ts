@@ -1,0 +1,30 @@
+import { chmod, lstat, readdir, rm, rmdir, unlink } from "node:fs/promises";
+import { join } from "node:path";
+import { unlessMissing } from "../faults.ts";
+
+/** Half the calls of `rm`, since a listing says what each entry is. Even when it fails, no call is left under way. */
+async function removeDirectory(directory: string): Promise<void> {
+  const entries = await readdir(directory, { withFileTypes: true });
+  await Promise.allSettled(
+    entries.map((entry) => (entry.isDirectory() ? removeDirectory : unlink)(`${directory}/${entry.name}`)),
+  );
+  await rmdir(directory);
+}
+
+async function makeRemovable(directory: string): Promise<void> {
+  await chmod(directory, 0o700);
+  for (const entry of await readdir(directory, { withFileTypes: true })) {
+    if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
+  }
+}
+
+/** Whatever is at `path`, whichever modes a run gave it. No link is followed. */
+export async function removeAll(path: string): Promise<void> {
+  const found = await unlessMissing(lstat(path));
+  if (found === undefined) return;
+  if (!found.isDirectory()) return unlessMissing(unlink(path));
+  await removeDirectory(path).catch(async () => {
+    await unlessMissing(makeRemovable(path));
+    await rm(path, { recursive: true, force: true, maxRetries: 3 });
+  });
+}

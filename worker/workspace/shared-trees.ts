@@ -1,0 +1,102 @@
+import { join } from "node:path";
+import type { Checked } from "../../src/core/problem.ts";
+import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { GitRepository } from "./git-repository.ts";
+import { RunDirectory } from "./run-directory.ts";
+
+const MAX_IDLE = 4;
+const IDLE_MS = 3_600_000;
+
+interface Checkout {
+  repositoryId: number;
+  /** The tree that it holds. */
+  id: string;
+  directory: RunDirectory;
+  readers: number;
+  idleSince: number;
+}
+
+export interface Loan {
+  /** It stays as it is until `giveBack`. */
+  path: string;
+  giveBack(): void;
+}
+
+/**
+ * Whole checkouts that runs read and only git writes. So one that nobody is reading can be turned into another tree of
+ * its repository by the difference alone. Each lies in a run directory, which is cleaned up if its worker dies.
+ */
+export class SharedTrees {
+  readonly #keys: Keyring;
+  readonly #checkouts = new Set<Checkout>();
+  readonly #turns = new Map<number, Promise<unknown>>();
+
+  constructor(keys: Keyring) {
+    this.#keys = keys;
+  }
+
+  /** One at a time for each repository, so that runs which want the same tree wait for one checkout of it. */
+  borrow(repositoryId: number, repository: GitRepository, tree: string): Promise<Checked<Loan>> {
+    const before = this.#turns.get(repositoryId) ?? Promise.resolve();
+    const turn = before.then(() => this.#borrow(repositoryId, repository, tree));
+    this.#turns.set(
+      repositoryId,
+      turn.catch(() => {}),
+    );
+    return turn;
+  }
+
+  /** Removes what nobody has read for an hour, and all but the latest few of the rest that nobody is reading. */
+  async prune(now: number): Promise<void> {
+    const doomed = this.#idle().filter(({ idleSince }, rank) => rank >= MAX_IDLE || idleSince < now - IDLE_MS);
+    for (const checkout of doomed) this.#checkouts.delete(checkout);
+    await Promise.all(doomed.map(({ directory }) => directory.remove()));
+  }
+
+  /** The latest first. */
+  #idle(): Checkout[] {
+    return [...this.#checkouts].filter(({ readers }) => readers === 0).toSorted((a, b) => b.idleSince - a.idleSince);
+  }
+
+  async #borrow(repositoryId: number, repository: GitRepository, id: string): Promise<Checked<Loan>> {
+    const isOurs = (checkout: Checkout): boolean => checkout.repositoryId === repositoryId;
+    const ready = [...this.#checkouts].find((checkout) => isOurs(checkout) && checkout.id === id);
+    if (ready !== undefined) return { ok: true, value: lend(ready) };
+
+    const spare = this.#idle().find(isOurs);
+    if (spare !== undefined) {
+      this.#checkouts.delete(spare);
+      // Its old tree may have left the cache since. A fault that is the new tree's comes again below.
+      const turned = await this.#fill({ ...spare, id }, repository, spare.id).catch(() => undefined);
+      if (turned?.ok) return turned;
+    }
+    const directory = await RunDirectory.create(this.#keys);
+    return this.#fill({ repositoryId, id, directory, readers: 0, idleSince: 0 }, repository);
+  }
+
+  /** A checkout that git did not finish is never lent. */
+  async #fill(checkout: Checkout, repository: GitRepository, holding?: string): Promise<Checked<Loan>> {
+    const { tree, control } = checkout.directory.paths;
+    try {
+      const written = await repository.write(checkout.id, tree, { index: join(control, "index"), holding });
+      if (!written.ok) return written;
+      this.#checkouts.add(checkout);
+      return { ok: true, value: lend(checkout) };
+    } finally {
+      if (!this.#checkouts.has(checkout)) await checkout.directory.remove();
+    }
+  }
+}
+
+function lend(checkout: Checkout): Loan {
+  checkout.readers += 1;
+  let lent = true;
+  return {
+    path: checkout.directory.paths.tree,
+    giveBack() {
+      if (lent) checkout.readers -= 1;
+      lent = false;
+      checkout.idleSince = Date.now();
+    },
+  };
+}

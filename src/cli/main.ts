@@ -90,7 +90,13 @@ program
 program
   .command("demo")
   .description("walk a pull request through Planlock, against a local stand-in for GitHub")
-  .action(exitWith(async () => (await import("../demo/demo.ts")).runDemo()));
+  .option("--serve", "stay up, with a pull request and the console to try in a browser")
+  .addOption(
+    new Option("--stand-in", "run the stand-in alone, to try setup, start and doctor against").conflicts("serve"),
+  )
+  .action(
+    exitWith(async (options: { serve?: true; standIn?: true }) => (await import("../demo/demo.ts")).runDemo(options)),
+  );
 
 program.commandsGroup("Work on a repository:");
 program

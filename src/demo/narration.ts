@@ -2,6 +2,9 @@ import { styleText } from "node:util";
 import { markdownTable } from "markdown-table";
 import type { Pull } from "./github/stand-in.ts";
 
+export const CAST =
+  "Planlock, with its real server and worker, Redis, git and OpenTofu. Only GitHub is a local stand-in.";
+
 function print(text: string): void {
   process.stdout.write(`${text}\n`);
 }

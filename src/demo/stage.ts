@@ -10,10 +10,12 @@ import { readOperatorFile } from "../config/operator.ts";
 import type { Checked } from "../core/problem.ts";
 import { startServer, WEBHOOK_PATH } from "../http/server.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
+import { freePort } from "../toolchain/redis-probes.ts";
 import { startStandIn, type StandIn } from "./github/stand-in.ts";
 import { startStateServer, type StateServer } from "./state-server.ts";
 
 export interface Stage {
+  directory: string;
   github: StandIn;
   states: StateServer;
 }
@@ -23,42 +25,52 @@ function settled<T>(checked: Checked<T>): T {
   throw new Error(checked.problems.map(({ summary }) => summary).join(" "));
 }
 
-/** A whole installation on loopback, gone afterwards. It takes none of the user's settings, so it can reach none of theirs. */
-export async function onStage<T>(play: (stage: Stage) => Promise<T>): Promise<T> {
+type Teardown = (() => Promise<void>)[];
+
+/** It takes none of the user's settings, so it can reach none of theirs. */
+async function install({ directory, github }: Stage, withConsole: boolean, teardown: Teardown): Promise<void> {
+  const redis = await startPrivateRedis({ directory: join(directory, "redis") });
+  teardown.unshift(() => redis.stop());
+  // The demo runs only its own code, and must work where no sandbox can be had.
+  const operatorFile = join(directory, "operator.yml");
+  await writeFile(operatorFile, "sandbox: none\n");
+  const log = pino({ level: "error" }, process.stderr);
+  const port = String(await freePort());
+  const shared = {
+    REDIS_URL: redis.url,
+    PLANLOCK_KEY: randomBytes(32).toString("hex"),
+    PLANLOCK_URL: `http://127.0.0.1:${port}`,
+    PLANLOCK_CONFIG: operatorFile,
+  };
+  const app = { ...github.environment, ...(withConsole && github.oauthEnvironment) };
+  const server = await startServer(
+    settled(serverSettings({ ...shared, ...app, HOST: "127.0.0.1", PORT: port })),
+    settled(await readOperatorFile(operatorFile)),
+    log,
+  );
+  teardown.unshift(() => server.stop());
+  github.webhookUrls = [shared.PLANLOCK_URL + WEBHOOK_PATH];
+  github.callbackUrls = [`${shared.PLANLOCK_URL}/auth/callback`];
+  const settings = settled(workerSettings({ ...shared, PLANLOCK_DATA_DIR: join(directory, "worker") }));
+  const worker = await startWorker(settings, { concurrency: 2, log });
+  teardown.unshift(() => worker.drain());
+}
+
+/** A stand-in for GitHub and a state backend on loopback, gone afterwards. `cast` says how much of Planlock runs there. */
+export async function onStage<T>(
+  cast: "nothing" | "app" | "app and console",
+  play: (stage: Stage) => Promise<T>,
+): Promise<T> {
   const directory = await mkdtemp(join(tmpdir(), "planlock-demo-"));
-  const teardown = [(): Promise<void> => rm(directory, { recursive: true, force: true })];
+  const teardown: Teardown = [() => rm(directory, { recursive: true, force: true })];
   try {
-    const redis = await startPrivateRedis({ directory: join(directory, "redis") });
-    teardown.unshift(() => redis.stop());
-    const github = await startStandIn({ directory: join(directory, "github"), ...appGrants() });
+    const github = await startStandIn({ directory: join(directory, "github"), ...(cast !== "nothing" && appGrants()) });
     teardown.unshift(() => github.stop());
     const states = await startStateServer();
     teardown.unshift(() => states.stop());
-
-    // The demo runs only its own code, and must work where no sandbox can be had.
-    const operatorFile = join(directory, "operator.yml");
-    await writeFile(operatorFile, "sandbox: none\n");
-    const operator = settled(await readOperatorFile(operatorFile));
-    const log = pino({ level: "error" }, process.stderr);
-    const shared = {
-      REDIS_URL: redis.url,
-      PLANLOCK_KEY: randomBytes(32).toString("hex"),
-      PLANLOCK_CONFIG: operatorFile,
-    };
-    const server = await startServer(
-      settled(serverSettings({ ...shared, ...github.environment, HOST: "127.0.0.1", PORT: "0" })),
-      operator,
-      log,
-    );
-    teardown.unshift(() => server.stop());
-    const url = `http://127.0.0.1:${server.port}`;
-    github.webhookUrls = [url + WEBHOOK_PATH];
-    const settings = settled(
-      workerSettings({ ...shared, PLANLOCK_URL: url, PLANLOCK_DATA_DIR: join(directory, "worker") }),
-    );
-    const worker = await startWorker(settings, { concurrency: 2, log });
-    teardown.unshift(() => worker.drain());
-    return await play({ github, states });
+    const stage = { directory, github, states };
+    if (cast !== "nothing") await install(stage, cast === "app and console", teardown);
+    return await play(stage);
   } finally {
     for (const stop of teardown) await stop();
   }

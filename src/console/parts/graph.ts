@@ -21,7 +21,7 @@ function waveLabel({ name, bakeMs, manual }: NonNullable<BoardStack["wave"]>): s
 
 /** The three lines of a stack's box. A long id keeps its end, which is what tells it from its neighbours. */
 function linesOf({ id, tone, status, counts, blockers }: BoardStack): [string, string, string] {
-  const shown = [...printable(id)];
+  const shown = Array.from(printable(id));
   const figures = counts === null ? [] : [`+${counts.add} ~${counts.change} −${counts.destroy}`];
   return [
     shown.length > 24 ? `…${shown.slice(-23).join("")}` : shown.join(""),

@@ -86,6 +86,8 @@ export interface StandIn extends Controls, Releases {
   /** As when the person revokes the App in their settings. */
   revokeAuthorization(login: string): void;
   freezeClock(frozen: boolean): void;
+  /** Serves more pages at its address. What they do not find, it answers itself. */
+  mount(pages: Hono): void;
   stop(): Promise<void>;
 }
 
@@ -130,6 +132,11 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   const limiter = rateLimits === false ? undefined : new RateLimiter(rateLimits);
   const gateway: Gateway = { services, limiter, controls, traffic: [], violations: [] };
   const releases: Releases = { releases: [], releaseRequests: [] };
+  let mounted: Hono | undefined;
+  router.use(async (context, next) => {
+    const response = await mounted?.fetch(context.req.raw);
+    return response === undefined || response.status === 404 ? next() : response;
+  });
   router.route("/", releaseRouter(releases, controls));
   router.route("/", oauthRouter(site, credentials.authorizations, controls));
   router.route("/", appPages(site, registrar, controls)).route("/", branchPages(site));
@@ -192,6 +199,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
     expireTokens: () => credentials.expireTokens(),
     revokeAuthorization: (login) => credentials.authorizations.revoke(login),
     freezeClock: (frozen) => site.clock.freeze(frozen),
+    mount: (pages) => void (mounted = pages),
     async stop() {
       await Promise.all([server.stop(), sender.stop()]);
     },

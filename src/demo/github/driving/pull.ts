@@ -51,6 +51,10 @@ export class Pull {
     return this.#pull.comments.map(commentView);
   }
 
+  reviews(): Review[] {
+    return this.#pull.reviews.map(reviewView);
+  }
+
   checks(): Record<string, CheckRun> {
     return checksView(this.#pull.repository, this.head);
   }

@@ -115,8 +115,12 @@ export class Repository {
     return this.#record.checkRuns.filter(({ headSha }) => headSha === sha).map((run) => ({ ...run }));
   }
 
+  pulls(): Pull[] {
+    return [...this.#pulls.keys()];
+  }
+
   pull(number: number): Pull | undefined {
-    return [...this.#pulls.keys()].find((pull) => pull.number === number);
+    return this.pulls().find((pull) => pull.number === number);
   }
 
   branches(): string[] {

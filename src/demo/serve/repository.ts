@@ -1,0 +1,37 @@
+import { mkdtemp, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { execa } from "execa";
+import type { Repository, Role } from "../github/stand-in.ts";
+import type { Stage } from "../stage.ts";
+import { type Deployment, example, type Proposal } from "./example.ts";
+
+export const PEOPLE: Readonly<Record<string, Role>> = {
+  author: "write",
+  reviewer: "write",
+  maintainer: "maintain",
+  reader: "read",
+};
+
+export interface Showcase {
+  repository: Repository;
+  proposals: readonly Proposal[];
+}
+
+/** With OpenTofu alone, as a team would have before it had Planlock. */
+async function deploy({ directory, states }: Stage, deployment: Deployment, code: string): Promise<void> {
+  const cwd = await mkdtemp(join(directory, "deployed-"));
+  await writeFile(join(cwd, "main.tf"), code);
+  const variables = Object.entries(deployment.variables).map(([name, value]) => `-var=${name}=${value}`);
+  const env = { PATH: process.env.PATH, HOME: cwd, TF_HTTP_ADDRESS: states.address(deployment.state) };
+  const tofu = execa({ cwd, env, extendEnv: false });
+  await tofu("tofu", ["init", "-input=false"]);
+  await tofu("tofu", ["apply", "-input=false", "-auto-approve", ...variables]);
+}
+
+export async function createShowcase(stage: Stage, requiredChecks: readonly string[]): Promise<Showcase> {
+  const { files, deployments, proposals } = example(stage.states.address(""));
+  for (const deployment of deployments) await deploy(stage, deployment, files[`${deployment.path}/main.tf`] ?? "");
+  const repository = await stage.github.createRepository({ owner: "acme", name: "infra", files, requiredChecks });
+  for (const [login, role] of Object.entries(PEOPLE)) repository.setRole(login, role);
+  return { repository, proposals };
+}

@@ -123,6 +123,14 @@ program
   .command("plan [stack...]")
   .description("plan on this machine, with the same table and limit; exits 1 when blocked")
   .action(exitWith(async (stacks: string[]) => (await import("./plan.ts")).runPlan({ stacks, cwd })));
+program
+  .command("import-atlantis [file]")
+  .description("print the planlock.yml for an atlantis.yaml; what is not carried over goes to standard error")
+  .action(
+    exitWith(async (file: string | undefined) =>
+      (await import("./import-atlantis.ts")).runImportAtlantis({ file, cwd }),
+    ),
+  );
 
 program.commandsGroup("Replace how the binary is run:");
 const engine = program.command("engine").description("serve a reference engine, or check your own");

@@ -1,16 +1,13 @@
-import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
-import { buffer } from "node:stream/consumers";
-import { foreignEngines } from "../../worker/discovery/graph/foreign-engines.ts";
-import { surveyLocally } from "../../worker/discovery/local.ts";
+import { runRefusals, surveyLocally } from "../../worker/discovery/local.ts";
 import { unmatchedNotes } from "../../worker/discovery/notes.ts";
 import { slipNotes } from "../../worker/discovery/rollout-notes.ts";
 import { refusal } from "../../worker/discovery/wording.ts";
 import { parseConfig } from "../config/repository.ts";
-import { MAX_YAML_BYTES } from "../config/yaml.ts";
 import type { Checked } from "../core/problem.ts";
 import { plural, printable } from "../core/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
+import { readYamlFile } from "./yaml-file.ts";
 
 export async function runValidate({ file, cwd }: { file?: string; cwd: string }): Promise<number> {
   const verdict = file === undefined ? await validateRepository(cwd) : await validateFile(file, cwd);
@@ -22,9 +19,9 @@ export async function runValidate({ file, cwd }: { file?: string; cwd: string })
 async function validateRepository(cwd: string): Promise<Checked<string>> {
   const local = await surveyLocally(cwd);
   if (!local.ok) return local;
-  const { file, survey, graph, faults } = local.value;
+  const { file, survey, faults } = local.value;
   if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
-  const refused = survey.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
+  const refused = runRefusals(local.value);
   if (refused.length > 0) return refusal(refused);
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
@@ -33,8 +30,7 @@ async function validateRepository(cwd: string): Promise<Checked<string>> {
 }
 
 async function validateFile(file: string, cwd: string): Promise<Checked<string>> {
-  // `end` is inclusive, so a file that is too large is read just far enough to be refused.
-  const bytes = await buffer(createReadStream(resolve(cwd, file), { end: MAX_YAML_BYTES })).catch(() => null);
+  const bytes = await readYamlFile(resolve(cwd, file));
   if (bytes === null) {
     const remedy = "Give the path of a planlock.yml, or none to check this repository's.";
     return { ok: false, problems: [{ summary: "The file cannot be read.", remedy, file }] };

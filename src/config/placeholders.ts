@@ -41,13 +41,21 @@ export function fill(text: string, values: Placeholders): string {
   });
 }
 
+/** The spelling that `fill` turns back into this text. */
+export function asText(text: string): string {
+  return text.replace(/\{[A-Za-z_][\w-]*\}/g, "{$&}");
+}
+
+export function mapTexts(value: Json, change: (text: string) => string): Json {
+  if (typeof value === "string") return change(value);
+  if (Array.isArray(value)) return value.map((item) => mapTexts(item, change));
+  if (typeof value !== "object" || value === null) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key, mapTexts(item, change)]));
+}
+
 export function fillEach(mapping: Readonly<Record<string, Json>>, values: Placeholders): Record<string, Json> {
-  const filled = (value: Json): Json => {
-    if (typeof value === "string") return fill(value, values);
-    if (Array.isArray(value)) return value.map(filled);
-    return typeof value === "object" && value !== null ? fillEach(value, values) : value;
-  };
-  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, filled(value)]));
+  const filled = (text: string): string => fill(text, values);
+  return Object.fromEntries(Object.entries(mapping).map(([key, value]) => [key, mapTexts(value, filled)]));
 }
 
 export interface Use {

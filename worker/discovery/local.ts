@@ -29,8 +29,7 @@ export interface LocalStacks {
   stacks: LocalStack[];
 }
 
-export interface LocalSurvey {
-  directory: WorkingDirectory;
+export interface SurveyedTree {
   survey: Survey;
   graph: Graph;
   faults: Fault[];
@@ -38,8 +37,12 @@ export interface LocalSurvey {
   file: string | null;
 }
 
+export interface LocalSurvey extends SurveyedTree {
+  directory: WorkingDirectory;
+}
+
 /** Stands for `{owner}` and `{repo}` where no remote gives them. */
-const UNNAMED = "planlock-unnamed-remote";
+export const UNNAMED = "planlock-unnamed-remote";
 
 const NO_REMOTE: Problem = {
   summary: "The settings use `{owner}` or `{repo}`, and no `origin` remote says what they are.",
@@ -57,17 +60,30 @@ export async function surveyLocally(cwd: string, lists: DiscoveryRequest["lists"
   const opened = await openWorkingDirectory(cwd);
   if (!opened.ok) return opened;
   const directory = opened.value;
-  const { file, config } = await readConfig(directory.tree);
+  const surveyed = await surveyTree(directory.tree, await localContext(directory), lists);
+  return surveyed.ok ? { ok: true, value: { ...surveyed.value, directory } } : surveyed;
+}
+
+export async function surveyTree(
+  tree: Tree,
+  context: Context,
+  lists: DiscoveryRequest["lists"] = [],
+): Promise<Checked<SurveyedTree>> {
+  const { file, config } = await readConfig(tree);
   if (!config.ok) return config;
-  const context = await localContext(directory);
-  const authority = await Authority.of(directory.tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
+  const authority = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
   if (!authority.ok) return authority;
   const survey = authority.value.established;
   const clashes = clashesInFile(survey);
   if (clashes.length > 0) return refusal(clashes);
   const graph = await Graph.of(survey);
   if (!graph.ok) return graph;
-  return { ok: true, value: { directory, survey, graph: graph.value, faults: faultsOf(graph.value), file } };
+  return { ok: true, value: { survey, graph: graph.value, faults: faultsOf(graph.value), file } };
+}
+
+/** The engines and versions that no stack could be run with. */
+export function runRefusals({ survey, graph }: SurveyedTree): Problem[] {
+  return survey.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
 }
 
 /** Every stack of the repository that `cwd` is in. `lists` are the outputs that `targets_from` names, once read. */

@@ -7,6 +7,7 @@ import { isGlob, splitTarget, stackGlob } from "../../src/config/stack-ids.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code, didYouMean } from "../../src/core/text.ts";
 import type { Authority } from "./authority.ts";
+import { isTerragrunt } from "./codebase.ts";
 import { isConfigFile } from "./input-set.ts";
 import { isSource } from "./module.ts";
 import type { Change } from "./reason.ts";
@@ -144,8 +145,10 @@ export function unmatchedNotes(survey: Survey, file: string): Problem[] {
 }
 
 export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Problem[] {
+  const isUnlistedUnit = (path: string): boolean => isTerragrunt(path) && !merged.proposals.admits(posix.dirname(path));
   const stray = unclaimed.filter(
-    (path) => isSource(path) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
+    (path) =>
+      (isSource(path) || isUnlistedUnit(path)) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
   );
   if (stray.length === 0) return [];
   const listed = merged.proposals.trusted.raw.autodiscover === false;
@@ -153,7 +156,7 @@ export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Pr
   return [
     {
       summary: `No stack uses the changed configuration in ${some([...new Set(stray.map((path) => posix.dirname(path)))])}, so it is not planned.`,
-      remedy: `Give a root module ${needed}. A module needs nothing: it is planned once a stack calls it.`,
+      remedy: `Give a root module${listed ? " or a unit" : ""} ${needed}. A module needs nothing: it is planned once a stack calls it.`,
       file: stray[0],
     },
   ];

@@ -1,0 +1,38 @@
+import type { Codebase } from "../../../worker/discovery/codebase.ts";
+import { type Expression, members } from "../../../worker/discovery/hcl/expression.ts";
+import type { Json } from "../../config/placeholders.ts";
+
+function scalarOf({ value, bare }: Extract<Expression, { kind: "text" }>): Json {
+  if (!bare) return value;
+  if (value === "true" || value === "false") return value === "true";
+  return String(Number(value)) === value ? Number(value) : value;
+}
+
+/** Undefined for anything that has to be worked out. */
+export function literalOf(expression: Expression): Json | undefined {
+  if (expression.kind === "text") return scalarOf(expression);
+  if (expression.kind === "null") return null;
+  if (expression.kind === "list") {
+    const items = expression.items.map(literalOf);
+    return items.every((item) => item !== undefined) ? items : undefined;
+  }
+  if (expression.kind !== "object") return undefined;
+  const entries = members(expression).flatMap(([name, member]): [string, Json][] => {
+    const value = literalOf(member);
+    return value === undefined ? [] : [[name, value]];
+  });
+  return entries.length === expression.entries.length ? Object.fromEntries(entries) : undefined;
+}
+
+/** A list or a map as it is written on a command line. */
+export async function parseLiteral({ reader }: Codebase, text: string): Promise<Json | undefined> {
+  const { body, fault } = (await reader.sources.parser()).parse(Buffer.from(`value = ${text}`), "native");
+  const [only, ...others] = members(body);
+  return fault === null && only !== undefined && others.length === 0 ? literalOf(only[1]) : undefined;
+}
+
+/** What a variable file or a backend file assigns. Undefined when it is missing or broken. */
+export async function assignmentsIn(codebase: Codebase, path: string): Promise<[string, Expression][] | undefined> {
+  const [file] = await codebase.parse([path]);
+  return file?.fault === null ? members(file.body) : undefined;
+}

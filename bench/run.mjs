@@ -2,8 +2,11 @@ import { availableParallelism, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { markdownTable } from "markdown-table";
+import { fairness } from "./cases/fairness.mjs";
 import { manyFiles } from "./cases/files.mjs";
+import { serverAlone } from "./cases/server.mjs";
 import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
+import { webhooks } from "./cases/webhooks.mjs";
 
 /** Each takes `{ runs, nodeArgs }` and gives rows of `{ work, baseline, measured, target, met }`. */
 const CASES = {
@@ -11,6 +14,9 @@ const CASES = {
   50: fiftyStacks,
   500: fiveHundredStacks,
   files: manyFiles,
+  webhooks,
+  fairness,
+  server: serverAlone,
 };
 
 function refuse(reason) {

@@ -1,6 +1,15 @@
 import type { Command } from "./command.ts";
 import { openSteps } from "./docket.ts";
-import { audit, beginDraft, conclude, forgetRun, type Decision, type Draft, type Records } from "./draft.ts";
+import {
+  audit,
+  beginDraft,
+  beginRunDraft,
+  conclude,
+  forgetRun,
+  type Decision,
+  type Draft,
+  type Records,
+} from "./draft.ts";
 import type { PullFacts } from "./facts.ts";
 import { stepGate } from "./gates.ts";
 import { groundsOf } from "./grounds.ts";
@@ -41,7 +50,7 @@ export function claim(
   pull: Whereabouts | undefined,
   now: number,
 ): Decision & { task: Task | undefined } {
-  const draft = beginDraft(records, now);
+  const draft = beginRunDraft(records, claimant.runId, now);
   const run = draft.docket.runs.find(({ id }) => id === claimant.runId);
   if (run?.phase === "queued") {
     if (pull === undefined || isStillMeant(draft, run, pull))
@@ -111,7 +120,7 @@ export function report(
   outcome: Outcome,
   now: number,
 ): Decision & { run: Run | undefined } {
-  const draft = beginDraft(records, now);
+  const draft = beginRunDraft(records, claimant.runId, now);
   const run = leasedRun(draft, claimant);
   if (run !== undefined) acceptResult(draft, run, outcome);
   return { ...conclude(draft), run };

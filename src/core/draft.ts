@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { AuditEvent } from "./audit.ts";
 import { entryOf, type Docket, type Entry } from "./docket.ts";
+import { copyOf } from "./json.ts";
 import { stateEntry, type Ledger, type StateEntry } from "./ledger.ts";
 import { poolOf, stateOf, type Run, type Task, type TaskOf } from "./run.ts";
 import type { Subject } from "./subject.ts";
@@ -26,18 +27,25 @@ export interface Draft extends Records, Decision {
   now: number;
 }
 
-/** Records are plain JSON, which this copies faster than `structuredClone`. */
-export function copyOf<Value>(value: Value): Value;
-export function copyOf(value: unknown): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  if (Array.isArray(value)) return value.map(copyOf);
-  const copy: Record<string, unknown> = { ...value };
-  for (const key in copy) if (typeof copy[key] === "object") copy[key] = copyOf(copy[key]);
-  return copy;
+/** The discovery and the runs' tasks, which are most of a docket, are shared: a step replaces them whole or not at all. */
+export function copyDocket({ discovery, runs, ...rest }: Docket): Docket {
+  return { ...copyOf(rest), discovery, runs: runs.map((run) => ({ ...run })) };
 }
 
 export function beginDraft({ subject, docket, ledger, seed }: Records, now: number): Draft {
-  return { subject, docket: copyOf(docket), ledger: copyOf(ledger), seed, audit: [], now };
+  return { subject, docket: copyDocket(docket), ledger: copyOf(ledger), seed, audit: [], now };
+}
+
+/** A plan's claim or result changes only its own run and entry, so those of the other stacks are not copied. */
+export function beginRunDraft(records: Records, runId: string, now: number): Draft {
+  const { subject, docket, ledger, seed } = records;
+  const own = docket.runs.find(({ id }) => id === runId);
+  if (own?.task.kind !== "plan") return beginDraft(records, now);
+  const { state } = own.task.stack;
+  const entries = { ...docket.entries, ...(state in docket.entries && { [state]: copyOf(entryOf(docket, state)) }) };
+  const runs = docket.runs.map((run) => (run === own ? { ...run } : run));
+  const rest = copyDocket({ ...docket, entries: {}, runs: [] });
+  return { subject, docket: { ...rest, entries, runs }, ledger, seed, audit: [], now };
 }
 
 export function conclude({ docket, ledger, audit }: Draft): Decision {

@@ -1,5 +1,5 @@
 import { plansOf, type Docket } from "./docket.ts";
-import { copyOf } from "./draft.ts";
+import { copyDocket } from "./draft.ts";
 
 /** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
 export interface Receipt {
@@ -24,7 +24,7 @@ export function withReceipt(
   stored: Docket,
   { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
 ): Docket {
-  const docket = copyOf(stored);
+  const docket = copyDocket(stored);
   for (const command of docket.commands) {
     if (reacted.includes(command.id)) command.reacted = true;
     if (answered.includes(command.id)) command.progress = { kind: "answered" };

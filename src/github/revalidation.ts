@@ -1,4 +1,4 @@
-import { z } from "zod";
+import { BoundedMap } from "../core/bounded-map.ts";
 
 const MAX_BYTES = 32 * 1024 * 1024;
 const PAGE_SIZE = 100;
@@ -10,7 +10,7 @@ export interface Reply {
 
 /** A full page stays the same when a next one appears, and a 304 would then hide that. */
 function isLastPage({ data, headers }: Reply): boolean {
-  const items = z.array(z.unknown()).safeParse(data).data?.length ?? 0;
+  const items = Array.isArray(data) ? data.length : 0;
   return headers.link === undefined && items < PAGE_SIZE;
 }
 
@@ -19,29 +19,16 @@ function isLastPage({ data, headers }: Reply): boolean {
  * a 304 does not count toward its rate limit, and most of what a pass reads has not changed.
  */
 export class Revalidation {
-  /** Least recently stored first. */
-  readonly #answers = new Map<string, { etag: string; json: string }>();
-  #bytes = 0;
+  readonly #answers = new BoundedMap<{ etag: string; json: string }>(MAX_BYTES);
 
   recall(key: string): { etag: string; json: string } | undefined {
     return this.#answers.get(key);
   }
 
   remember(key: string, reply: Reply): void {
-    this.#forget(key);
     const { etag } = reply.headers;
-    if (etag === undefined || !isLastPage(reply)) return;
+    if (etag === undefined || !isLastPage(reply)) return this.#answers.delete(key);
     const json = JSON.stringify(reply.data);
-    this.#answers.set(key, { etag, json });
-    this.#bytes += json.length;
-    for (const oldest of this.#answers.keys()) {
-      if (this.#bytes <= MAX_BYTES) break;
-      this.#forget(oldest);
-    }
-  }
-
-  #forget(key: string): void {
-    this.#bytes -= this.#answers.get(key)?.json.length ?? 0;
-    this.#answers.delete(key);
+    this.#answers.set(key, { etag, json }, json.length);
   }
 }

@@ -24,6 +24,7 @@ export const KEYS = {
   session: (digest: string): string => `planlock:session:${digest}`,
   lock: (name: string): string => `planlock:lock:${name}`,
   pause: (account: string): string => `planlock:pause:${account}`,
+  writes: (installationId: number): string => `planlock:writes:${installationId}`,
   repositories: "planlock:repositories",
   repositoryIds: "planlock:repository-ids",
   unkeptLogs: "planlock:unkept-logs",
@@ -32,4 +33,4 @@ export const KEYS = {
 };
 
 /** A Redis command, to be run inside a transaction. */
-export type Write = readonly [command: string, ...arguments_: string[]];
+export type Write = readonly [command: string, ...arguments_: (string | Buffer)[]];

@@ -1,6 +1,5 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import { isDeepStrictEqual } from "node:util";
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { Docket, emptyDocket, plansOf } from "../core/docket.ts";
@@ -8,9 +7,11 @@ import type { Decision, Records } from "../core/draft.ts";
 import { allHolds, holdsOf, Ledger } from "../core/ledger.ts";
 import { parseSubject, pullSubject, subjectKey, type Subject } from "../core/subject.ts";
 import type { AuditLog } from "./audit-log.ts";
+import { docketAsStored, docketJson } from "./docket-parts.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
-import { parseStored } from "./stored.ts";
+import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
+import { asStored } from "./stored.ts";
 import { ledgerNews, WAKE_WATCHERS, watchList } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
 
@@ -18,7 +19,6 @@ import { flatten, runWrites } from "./writes.ts";
 const ENDED_DOCKET_SECONDS = 30 * 24 * 60 * 60;
 const MAX_CONFLICTS = 100;
 
-/** A stamp is random rather than counted, so that a record made after a wipe never passes for an earlier one. */
 const COMMIT = `${WAKE_WATCHERS}
 if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
 if (redis.call('HGET', KEYS[2], 'stamp') or '') ~= ARGV[2] then return 0 end
@@ -26,10 +26,8 @@ if ARGV[6] ~= 'any' and '=' .. (redis.call('GET', KEYS[5]) or '') ~= ARGV[6] the
 wake_watchers(KEYS[3], KEYS[4], ARGV[3], cjson.decode(ARGV[4]), ARGV[5])
 ${runWrites(7)}`;
 
-const READ = `return {redis.call('HMGET', KEYS[1], 'stamp', 'json'), redis.call('HMGET', KEYS[2], 'stamp', 'json')}`;
-
-const Stamped = z.tuple([z.string().nullable(), z.string().nullable()]);
-const StampedPair = z.tuple([Stamped, Stamped]);
+const OneReply = z.tuple([StampedReply]);
+const TwoReplies = z.tuple([StampedReply, StampedReply]);
 
 /** An empty Redis must never read as "nothing is held". */
 export class LedgerMissing extends Error {
@@ -43,20 +41,15 @@ export interface Transacted<Result> {
   after: Result;
 }
 
-function put(key: string, value: unknown): Write {
-  return ["HSET", key, "stamp", randomUUID(), "json", JSON.stringify(value)];
-}
-
 function shownPlanIds(docket: Docket): string[] {
   return docket.ending === null ? plansOf(docket).map(({ id }) => id) : [];
 }
 
+/** What follows from a change to a docket. */
 function docketWrites({ subject, docket: earlier }: Records, docket: Docket): Write[] {
-  if (isDeepStrictEqual(earlier, docket)) return [];
   const watchers = KEYS.watchers(subject.repositoryId);
   const kept = new Set(shownPlanIds(docket));
   return [
-    put(KEYS.docket(subject), docket),
     docket.ending === null
       ? ["HSET", watchers, subjectKey(subject), watchList(docket)]
       : ["HDEL", watchers, subjectKey(subject)],
@@ -73,10 +66,15 @@ function expiryWrite(subject: Subject, after: Decision): Write {
   return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_DOCKET_SECONDS)] : ["PERSIST", key];
 }
 
-/** Dockets and ledgers, changed only by compare-and-set over both, and over the audit log's head when there are events. */
+/**
+ * Dockets and ledgers, changed only by compare-and-set over both, and over the audit log's head when there are events.
+ * What it hands out is frozen.
+ */
 export class RecordStore {
   readonly #redis: Redis;
   readonly #audit: AuditLog;
+  readonly #dockets = new StampedRecords(Docket, docketJson);
+  readonly #ledgers = new StampedRecords(Ledger);
 
   constructor(redis: Redis, audit: AuditLog) {
     this.#redis = redis;
@@ -84,15 +82,11 @@ export class RecordStore {
   }
 
   async docket(subject: Subject): Promise<Docket> {
-    const key = KEYS.docket(subject);
-    const json = await this.#redis.hget(key, "json");
-    return json === null ? emptyDocket() : parseStored(Docket, json, key);
+    return (await this.#readOne(this.#dockets, KEYS.docket(subject))) ?? emptyDocket();
   }
 
-  async ledger(repositoryId: number): Promise<Ledger | undefined> {
-    const key = KEYS.ledger(repositoryId);
-    const json = await this.#redis.hget(key, "json");
-    return json === null ? undefined : parseStored(Ledger, json, key);
+  ledger(repositoryId: number): Promise<Ledger | undefined> {
+    return this.#readOne(this.#ledgers, KEYS.ledger(repositoryId));
   }
 
   async hasLedger(repositoryId: number): Promise<boolean> {
@@ -103,7 +97,8 @@ export class RecordStore {
   async adoptLedger(repositoryId: number, ledger: Ledger): Promise<void> {
     const key = KEYS.ledger(repositoryId);
     const wakes = allHolds(ledger).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
-    await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [put(key, ledger), ...wakes]);
+    const { write } = this.#ledgers.writing(key, ledger);
+    await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [write, ...wakes]);
   }
 
   async openSubjects(repositoryId: number): Promise<Subject[]> {
@@ -128,14 +123,21 @@ export class RecordStore {
     ] as const;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const { before, stamps } = await this.#read(subject);
-      const after = transition(before);
+      const result = transition(before);
+      const docket = docketAsStored(before.docket, result.docket);
+      const ledger = asStored(Ledger, before.ledger, result.ledger);
+      const after = { ...result, docket, ledger };
+      const changed = [
+        ...(docket === before.docket ? [] : [this.#dockets.writing(keys[0], docket)]),
+        ...(ledger === before.ledger ? [] : [this.#ledgers.writing(keys[1], ledger)]),
+      ];
       const news = ledgerNews(before.ledger, after.ledger);
       const others = news.holders.filter((pull) => subject.kind !== "pull" || pull !== subject.number);
       const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
       const writes: Write[] = [
         ...(chain?.writes ?? []),
-        ...docketWrites(before, after.docket),
-        ...(isDeepStrictEqual(before.ledger, after.ledger) ? [] : [put(keys[1], after.ledger)]),
+        ...changed.map(({ write }) => write),
+        ...(docket === before.docket ? [] : docketWrites(before, docket)),
         ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
         ...alongside(after, before),
       ];
@@ -143,26 +145,31 @@ export class RecordStore {
       const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;
       if (writes.length === 0 && !unkept) return { before, after };
       writes.push(expiryWrite(subject, after));
-      if (await this.#commit(keys, [...stamps, chain?.head], news.topics, subjectKey(subject), writes))
+      if (await this.#commit(keys, [...stamps, chain?.head], news.topics, subjectKey(subject), writes)) {
+        for (const record of changed) record.keep();
         return { before, after };
+      }
       await sleep(Math.random() * 5 * conflicts);
     }
     throw new Error(`${subjectKey(subject)} kept changing while it was being saved.`);
   }
 
+  async #readOne<Value>(records: StampedRecords<Value>, key: string): Promise<Value | undefined> {
+    const reading = records.reading(key);
+    const [reply] = OneReply.parse(await this.#redis.eval(READ_STAMPED, 1, key, reading.stamp));
+    return reading.open(reply)?.value;
+  }
+
   async #read(subject: Subject): Promise<{ before: Records; stamps: [string, string] }> {
-    const [docketKey, ledgerKey] = [KEYS.docket(subject), KEYS.ledger(subject.repositoryId)];
-    const [[docketStamp, docket], [ledgerStamp, ledger]] = StampedPair.parse(
-      await this.#redis.eval(READ, 2, docketKey, ledgerKey),
+    const keys = [KEYS.docket(subject), KEYS.ledger(subject.repositoryId)] as const;
+    const readings = [this.#dockets.reading(keys[0]), this.#ledgers.reading(keys[1])] as const;
+    const replies = TwoReplies.parse(
+      await this.#redis.eval(READ_STAMPED, 2, ...keys, ...readings.map(({ stamp }) => stamp)),
     );
-    if (ledger === null) throw new LedgerMissing();
-    const before = {
-      subject,
-      docket: docket === null ? emptyDocket() : parseStored(Docket, docket, docketKey),
-      ledger: parseStored(Ledger, ledger, ledgerKey),
-      seed: randomUUID(),
-    };
-    return { before, stamps: [docketStamp ?? "", ledgerStamp ?? ""] };
+    const [docket, ledger] = [readings[0].open(replies[0]), readings[1].open(replies[1])];
+    if (ledger === undefined) throw new LedgerMissing();
+    const before = { subject, docket: docket?.value ?? emptyDocket(), ledger: ledger.value, seed: randomUUID() };
+    return { before, stamps: [docket?.stamp ?? "", ledger.stamp] };
   }
 
   async #commit(
@@ -183,6 +190,6 @@ export class RecordStore {
       ...news,
       chainHead === undefined ? "any" : `=${chainHead}`,
     ];
-    return (await this.#redis.call("EVAL", head.concat(flatten(writes)))) === 1;
+    return (await this.#redis.call("EVAL", [...head, ...flatten(writes)])) === 1;
   }
 }

@@ -23,6 +23,7 @@ export function watchList(docket: Docket): string {
 
 /** What a change to the ledger is news of. Its holders are named apart, since a closed one watches nothing. */
 export function ledgerNews(before: Ledger, after: Ledger): { topics: string[]; holders: number[] } {
+  if (before === after) return { topics: [], holders: [] };
   const changed = Object.entries(after.states).filter(
     ([state, entry]) => !isDeepStrictEqual(entry, before.states[state]),
   );

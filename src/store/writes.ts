@@ -12,6 +12,6 @@ end
 return 1`;
 }
 
-export function flatten(writes: readonly Write[]): string[] {
+export function flatten(writes: readonly Write[]): (string | Buffer)[] {
   return writes.flatMap((write) => [String(write.length), ...write]);
 }

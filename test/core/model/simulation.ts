@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { assess } from "../../../src/core/assess.ts";
 import { claim, report, start } from "../../../src/core/claims.ts";
 import { decide } from "../../../src/core/decide.ts";
+import { frozen } from "../../../src/core/json.ts";
 import { emptyDocket } from "../../../src/core/docket.ts";
 import { marksOf, rebuildLedger } from "../../../src/core/marks.ts";
 import { withReceipt } from "../../../src/core/receipt.ts";
@@ -45,8 +46,9 @@ export class Simulation {
   }
 
   save(pull, decision) {
-    this.dockets.set(pull, decision.docket);
-    this.ledger = decision.ledger;
+    // As the store does, which shows any step that changes what it was given.
+    this.dockets.set(pull, frozen(decision.docket));
+    this.ledger = frozen(decision.ledger);
     this.promises.saved(pull, decision);
     return decision;
   }

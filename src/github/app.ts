@@ -13,6 +13,9 @@ import { usageOf, type Usage } from "./usage.ts";
 /** Tokens last an hour. */
 const TOKEN_REUSE_MS = 50 * 60 * 1000;
 
+/** So a run's token has all but this of its hour left. */
+const REMOTE_REUSE_MS = 60_000;
+
 const Token = z.object({ token: z.string() });
 
 /** One repository, as its installation sees it. Routes need no `owner` or `repo`. */
@@ -31,6 +34,7 @@ export class GitHubApp {
   readonly #answers = new Revalidation();
   readonly #onUsage: (usage: Usage) => void;
   readonly #installations = new Map<number, { octokit: InstanceType<typeof ProbotOctokit>; until: number }>();
+  readonly #remoteTokens = new Map<string, { token: string; until: number }>();
 
   constructor(probot: Probot, settings: ServerSettings, pauses: Pauses, onUsage: (usage: Usage) => void = () => {}) {
     this.api = new Api("app", () => probot.auth(), pauses);
@@ -56,9 +60,15 @@ export class GitHubApp {
     return { api, repository, appId: this.#settings.appId, admission };
   }
 
-  /** What a worker gets for one run. */
-  async remote({ id, installationId, owner, name }: Repository): Promise<Remote> {
-    const token = await this.#mint(installationId, { repository_ids: [id], permissions: { contents: "read" } });
+  /** What a worker gets for one run. Unless it must be `fresh`, runs that are claimed close together share a token. */
+  async remote({ id, installationId, owner, name }: Repository, { fresh } = { fresh: true }): Promise<Remote> {
+    const [key, now] = [`${installationId} ${id}`, Date.now()];
+    for (const [old, { until }] of this.#remoteTokens) if (until <= now) this.#remoteTokens.delete(old);
+    let token = fresh ? undefined : this.#remoteTokens.get(key)?.token;
+    if (token === undefined) {
+      token = await this.#mint(installationId, { repository_ids: [id], permissions: { contents: "read" } });
+      this.#remoteTokens.set(key, { token, until: now + REMOTE_REUSE_MS });
+    }
     return { id, owner, name, token, cloneUrl: `${this.#settings.gitUrl}/${owner}/${name}.git` };
   }
 

@@ -5,8 +5,10 @@ import type { Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "./app.ts";
 import { unlessMissing } from "./failures.ts";
 
+const Ref = z.object({ object: z.object({ sha: Sha }) });
+const Described = z.object({ default_branch: z.string() });
+
 export async function branchTip({ api }: RepositoryApi, branch: string): Promise<string | undefined> {
-  const Ref = z.object({ object: z.object({ sha: Sha }) });
   return (await unlessMissing(api.call("GET /repos/{owner}/{repo}/git/ref/{ref}", { ref: `heads/${branch}` }, Ref)))
     ?.object.sha;
 }
@@ -19,7 +21,6 @@ export async function requiredTip(github: RepositoryApi, branch: string): Promis
 }
 
 export async function readDefaultBranch(github: RepositoryApi): Promise<{ defaultBranch: string; tip: string }> {
-  const Described = z.object({ default_branch: z.string() });
   const { default_branch } = await github.api.call("GET /repos/{owner}/{repo}", {}, Described);
   return { defaultBranch: default_branch, tip: await requiredTip(github, default_branch) };
 }

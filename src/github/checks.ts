@@ -11,6 +11,8 @@ const CheckRun = z.object({
 });
 export type CheckRun = z.infer<typeof CheckRun>;
 
+const Page = z.object({ check_runs: z.array(CheckRun) }).transform((page) => page.check_runs);
+
 /** Never `neutral` or `skipped`: both satisfy branch protection. */
 const CONCLUSIONS = {
   success: "success",
@@ -32,7 +34,6 @@ export interface WantedCheck {
 
 /** The App's newest run of each name on a commit, which is the one that counts. */
 export async function currentChecks({ api, appId }: RepositoryApi, sha: string): Promise<Map<string, CheckRun>> {
-  const Page = z.object({ check_runs: z.array(CheckRun) }).transform((page) => page.check_runs);
   // `latest` goes by completion time, and so might hide a newer run that has not completed.
   const runs = await api.list(
     "GET /repos/{owner}/{repo}/commits/{ref}/check-runs",

@@ -22,12 +22,14 @@ const Comment = z
   }));
 export type Comment = z.infer<typeof Comment>;
 
+const Comments = z.array(Comment);
+
 /** Anyone can paste a marker, so only the App's own comments are ever searched for one. */
 export async function ownComments({ api, appId }: RepositoryApi, pull: number): Promise<Comment[]> {
   const comments = await api.list(
     "GET /repos/{owner}/{repo}/issues/{issue_number}/comments",
     { issue_number: pull },
-    z.array(Comment),
+    Comments,
   );
   return comments.filter(({ byApp }) => byApp === appId);
 }
@@ -35,7 +37,7 @@ export async function ownComments({ api, appId }: RepositoryApi, pull: number): 
 /** On every pull request of the repository, open or not. */
 export async function* ownCommentsSince({ api, appId }: RepositoryApi, since: number): AsyncGenerator<Comment> {
   const parameters = { since: new Date(since).toISOString().replace(/\.\d+Z$/, "Z") };
-  for await (const comment of api.pages("GET /repos/{owner}/{repo}/issues/comments", parameters, z.array(Comment))) {
+  for await (const comment of api.pages("GET /repos/{owner}/{repo}/issues/comments", parameters, Comments)) {
     if (comment.byApp === appId) yield comment;
   }
 }

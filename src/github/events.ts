@@ -51,6 +51,13 @@ const CommentEvent = z.object({
   }),
 });
 
+const PullEvent = z.object({ pull_request: Numbered });
+const PushEvent = z.object({ ref: Branch });
+const CheckRunEvent = z.object({ check_run: z.object({ external_id: z.string() }) });
+const SuitePull = Numbered.extend({ base: z.object({ repo: z.object({ id: z.int() }) }) });
+const CheckSuiteEvent = z.object({ check_suite: z.object({ pull_requests: z.array(SuitePull) }) });
+const GroupEvent = z.object({ merge_group: z.object({ head_sha: Sha, head_ref: Branch, base_ref: Branch }) });
+
 const PULL_ACTIONS = [
   "opened",
   "reopened",
@@ -106,31 +113,22 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
     case "pull_request":
     case "pull_request_review": {
       if (name === "pull_request" && !PULL_ACTIONS.includes(action)) return [];
-      return [
-        {
-          kind: "look",
-          subject: pullSubject(repository.id, z.object({ pull_request: Numbered }).parse(payload).pull_request.number),
-        },
-      ];
+      return [{ kind: "look", subject: pullSubject(repository.id, PullEvent.parse(payload).pull_request.number) }];
     }
     case "issue_comment":
       return ofComment(envelope, payload, aliases);
     case "push": {
-      const { ref } = z.object({ ref: Branch }).parse(payload);
+      const { ref } = PushEvent.parse(payload);
       return [{ kind: "branch", ref, isDefault: ref === repository.default_branch }];
     }
     case "check_run": {
       if (action !== "rerequested") return [];
-      const subject = parseSubject(
-        z.object({ check_run: z.object({ external_id: z.string() }) }).parse(payload).check_run.external_id,
-      );
+      const subject = parseSubject(CheckRunEvent.parse(payload).check_run.external_id);
       return ofRerun(envelope, subject?.repositoryId === repository.id ? [subject] : [], deliveryId);
     }
     case "check_suite": {
       if (action !== "rerequested") return [];
-      const Pull = Numbered.extend({ base: z.object({ repo: z.object({ id: z.int() }) }) });
-      const pulls = z.object({ check_suite: z.object({ pull_requests: z.array(Pull) }) }).parse(payload)
-        .check_suite.pull_requests;
+      const pulls = CheckSuiteEvent.parse(payload).check_suite.pull_requests;
       const own = pulls.filter(({ base }) => base.repo.id === repository.id);
       return ofRerun(
         envelope,
@@ -139,9 +137,7 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
       );
     }
     case "merge_group": {
-      const group = z
-        .object({ merge_group: z.object({ head_sha: Sha, head_ref: Branch, base_ref: Branch }) })
-        .parse(payload).merge_group;
+      const group = GroupEvent.parse(payload).merge_group;
       if (action !== "checks_requested") return [{ kind: "branch", ref: group.base_ref, isDefault: false }];
       return [
         {

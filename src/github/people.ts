@@ -9,6 +9,8 @@ const Permission = z.object({
   user: z.object({ permissions: z.object({ maintain: z.boolean().optional() }).optional() }).nullish(),
 });
 
+const Membership = z.object({ state: z.string() });
+
 /** `permission` shows a maintainer as `write`, and a custom role's name says nothing of what it is built on. */
 function roleOf({ permission, role_name, user }: z.infer<typeof Permission>): Role {
   if (permission === "write")
@@ -22,7 +24,7 @@ async function isMember({ api, repository }: RepositoryApi, team: string, userna
   const route = "GET /orgs/{org}/teams/{team_slug}/memberships/{username}";
   const parameters = { org, team_slug: slug, username, owner: undefined, repo: undefined };
   if (org !== repository.owner.toLowerCase()) return false;
-  return (await unlessMissing(api.call(route, parameters, z.object({ state: z.string() }))))?.state === "active";
+  return (await unlessMissing(api.call(route, parameters, Membership)))?.state === "active";
 }
 
 /** One at a time: GitHub asks for no concurrent requests. */

@@ -36,6 +36,8 @@ const Pull = z
   }));
 export type Pull = z.infer<typeof Pull>;
 
+const Pulls = z.array(Pull);
+
 const VERDICTS = new Map<string, Review["verdict"]>([
   ["APPROVED", "approved"],
   ["CHANGES_REQUESTED", "changes-requested"],
@@ -77,7 +79,7 @@ export function readPull({ api }: RepositoryApi, number: number): Promise<Pull> 
 }
 
 export function openPulls({ api }: RepositoryApi): Promise<Pull[]> {
-  return api.list("GET /repos/{owner}/{repo}/pulls", { state: "open" }, z.array(Pull));
+  return api.list("GET /repos/{owner}/{repo}/pulls", { state: "open" }, Pulls);
 }
 
 /** A review is listed where it was begun, which may be long before it was submitted. */

@@ -1,11 +1,11 @@
 import { Hono, type Context } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import { z } from "zod";
 import { messageOf } from "../core/text.ts";
 import { Lease, Report } from "../protocol/runs.ts";
 import { acceptReport, claimRun, hearFromRun, startRun } from "../workflows/runs.ts";
 import { logAbout, type Services } from "../workflows/services.ts";
 import { only } from "./auth.ts";
+import { limitBody } from "./body-limit.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
@@ -42,7 +42,7 @@ function parseJson(text: string): unknown {
 export function runRoutes(services: Services): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 400);
   return new Hono()
-    .use(only("worker-token", services.settings.keys), bodyLimit({ maxSize: MAX_BODY_BYTES, onError: tooLarge }))
+    .use(only("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
     .post("/hello", (context) => context.json({}))
     .post(
       "/claim",

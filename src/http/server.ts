@@ -97,7 +97,12 @@ export async function startServer(
   reportRedis(redis, log);
   const store = openStore(redis, settings.keys, settings.leaseMs);
   const meters = new Meters();
-  const app = new GitHubApp(probot, settings, store.locks, (usage) => meters.githubAnswered(usage));
+  const app = new GitHubApp(probot, settings, store.locks, (usage) => {
+    meters.githubAnswered(usage);
+    // A GitHub that states no limit has none. A token that Redis fails to take costs at worst a pause.
+    if (usage.kind === "write" && usage.limit !== undefined)
+      store.writeBudget.spend(usage.installationId).catch(() => {});
+  });
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
   const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis) };
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));

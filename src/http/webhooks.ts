@@ -1,9 +1,9 @@
 import { Hono, type MiddlewareHandler } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import type { Probot } from "probot";
 import { z } from "zod";
 import { messageOf } from "../core/text.ts";
 import type { Services } from "../workflows/services.ts";
+import { limitBody } from "./body-limit.ts";
 import { within } from "./deadline.ts";
 import { payloadFields } from "./request-fields.ts";
 
@@ -20,10 +20,7 @@ function isMalformed(error: unknown): boolean {
 }
 
 export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "log" | "meters">): Hono {
-  const limit = bodyLimit({
-    maxSize: MAX_BODY_BYTES,
-    onError: (context) => context.text("A webhook may have 25 MB.\n", 413),
-  });
+  const limit = limitBody(MAX_BODY_BYTES, (context) => context.text("A webhook may have 25 MB.\n", 413));
   const metered: MiddlewareHandler = async (context, next) => {
     const began = performance.now();
     await next();
@@ -34,19 +31,24 @@ export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "l
       context.req.header(header),
     );
     const payload = await context.req.text();
-    if (!signature || payload === "" || !(await probot.webhooks.verify(payload, signature))) {
+    const unsigned = async (): Promise<Response | undefined> => {
+      if (signature && payload !== "" && (await probot.webhooks.verify(payload, signature))) return undefined;
       if (signature)
         log.warn(
           { delivery: id },
           "A webhook's signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.",
         );
       return context.text("The signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.\n", 401);
-    }
-    if (!id || !name) return context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
+    };
+    if (!id || !name || !signature)
+      return (await unsigned()) ?? context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
     try {
       await within(STORE_WITHIN_MS, probot.webhooks.verifyAndReceive({ id, name, signature, payload }));
       return context.text("ok\n");
     } catch (error) {
+      // The library's error for a wrong signature differs from that for a bad body only in its text.
+      const refusal = await unsigned();
+      if (refusal !== undefined) return refusal;
       if (isMalformed(error)) return context.text("The body is not the JSON of a GitHub App's webhook.\n", 400);
       log.error(
         { ...payloadFields(payload), delivery: id, event: name, reason: messageOf(error) },

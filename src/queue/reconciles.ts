@@ -3,6 +3,7 @@ import type { Redis } from "ioredis";
 import { z } from "zod";
 import { parseSubject, subjectKey, type Subject } from "../core/subject.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
+import { Pacer } from "./pacer.ts";
 
 const RECONCILE_QUEUE = "reconcile";
 const CONCURRENCY = 16;
@@ -14,6 +15,7 @@ const ReconcileJob = z.object({ v: z.literal(1), subject: z.string() });
 export class ReconcileQueue {
   readonly #queue: Queue;
   readonly #worker: Worker;
+  readonly #pacer = new Pacer();
 
   constructor(redis: Redis, consumer: Redis, leaseMs: number, reconcile: (subject: Subject) => Promise<void>) {
     const shared = { prefix: QUEUE_PREFIX, skipVersionCheck: true };
@@ -22,7 +24,7 @@ export class ReconcileQueue {
       RECONCILE_QUEUE,
       async (job) => {
         const subject = parseSubject(ReconcileJob.parse(job.data).subject);
-        if (subject !== undefined) await reconcile(subject);
+        if (subject !== undefined) await this.#pacer.run(() => reconcile(subject));
       },
       {
         ...shared,
@@ -36,6 +38,11 @@ export class ReconcileQueue {
     // The connections report their own errors, and a job that fails leaves its subject due.
     this.#queue.on("error", () => {});
     this.#worker.on("error", () => {});
+  }
+
+  /** Whether several passes are waiting for this server to have time. */
+  get isBehind(): boolean {
+    return this.#pacer.waiting > 2;
   }
 
   async add(subject: Subject): Promise<void> {

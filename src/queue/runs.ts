@@ -1,10 +1,19 @@
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
+import { z } from "zod";
 import type { Ticket } from "../protocol/runs.ts";
 import { QUEUE_PREFIX } from "./connection.ts";
 import { poolsWithoutWorker } from "./pools.ts";
 import { takeSpareSlots } from "./spare-slots.ts";
 import { liveWorkers, type LiveWorker } from "./workers.ts";
+
+/** BullMQ would ignore a repeated job too, but only after a script and an event for each. */
+const WHICH_EXIST = `local found = {} for i, key in ipairs(KEYS) do found[i] = redis.call('EXISTS', key) end return found`;
+const Flags = z.array(z.number());
+
+function jobIdOf({ runId }: Ticket): string {
+  return `run-${runId}`;
+}
 
 export function runsQueueName(pool: string): string {
   return `runs-${pool}`;
@@ -33,14 +42,18 @@ export class RunQueue {
   async offer(offers: readonly Offer[]): Promise<string[]> {
     const pools = [...new Set(offers.map(({ pool }) => pool))];
     for (const name of pools) {
-      const jobs = offers
-        .filter(({ pool }) => pool === name)
+      const queue = this.#queue(name);
+      const own = offers.filter(({ pool }) => pool === name);
+      const keys = own.map(({ ticket }) => queue.toKey(jobIdOf(ticket)));
+      const queued = Flags.parse(await this.#redis.call("EVAL", [WHICH_EXIST, keys.length, ...keys]));
+      const jobs = own
+        .filter((_, index) => queued[index] === 0)
         .map(({ ticket, priority }) => ({
           name: "run",
           data: ticket,
-          opts: { jobId: `run-${ticket.runId}`, priority, removeOnComplete: true, removeOnFail: true },
+          opts: { jobId: jobIdOf(ticket), priority, removeOnComplete: true, removeOnFail: true },
         }));
-      await this.#queue(name).addBulk(jobs);
+      if (jobs.length > 0) await queue.addBulk(jobs);
     }
     return this.unserved(pools);
   }

@@ -6,6 +6,11 @@ import { parseStored } from "./stored.ts";
 
 const StoredRepository = Repository.extend({ v: z.literal(1) });
 
+/** Every webhook says it again, and an unchanged value is not worth a line in Redis's log. */
+const REMEMBER = `
+if redis.call('HGET', KEYS[1], ARGV[1]) ~= ARGV[2] then redis.call('HSET', KEYS[1], ARGV[1], ARGV[2]) end
+if redis.call('HGET', KEYS[2], ARGV[3]) ~= ARGV[1] then redis.call('HSET', KEYS[2], ARGV[3], ARGV[1]) end`;
+
 /** Everything else is keyed by a repository's id, which survives a rename. This holds its current name. */
 export class Repositories {
   readonly #redis: Redis;
@@ -15,10 +20,9 @@ export class Repositories {
   }
 
   async remember(repository: Repository): Promise<void> {
-    await Promise.all([
-      this.#redis.hset(KEYS.repositories, repository.id, JSON.stringify({ v: 1, ...repository })),
-      this.#redis.hset(KEYS.repositoryIds, `${repository.owner}/${repository.name}`.toLowerCase(), repository.id),
-    ]);
+    const name = `${repository.owner}/${repository.name}`.toLowerCase();
+    const json = JSON.stringify({ v: 1, ...repository });
+    await this.#redis.eval(REMEMBER, 2, KEYS.repositories, KEYS.repositoryIds, repository.id, json, name);
   }
 
   async byId(id: number): Promise<Repository | undefined> {

@@ -15,6 +15,8 @@ const END_PASS = `
 if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[1]) end
 if ARGV[3] ~= '' then redis.call('ZADD', KEYS[1], 'LT', ARGV[3], ARGV[1]) end`;
 
+const SubjectKeys = z.array(z.string());
+
 export function wakeWrite(subject: Subject, afterMs = 0): Write {
   return ["ZADD", KEYS.due, "LT", String(Date.now() + afterMs), subjectKey(subject)];
 }
@@ -42,7 +44,7 @@ export class Schedule {
 
   /** They come due again at `againAt` unless a pass begins first. */
   async takeDue(againAt: number): Promise<Subject[]> {
-    const keys = z.array(z.string()).parse(await this.#redis.eval(TAKE_DUE, 1, KEYS.due, Date.now(), againAt));
+    const keys = SubjectKeys.parse(await this.#redis.eval(TAKE_DUE, 1, KEYS.due, Date.now(), againAt));
     return keys.flatMap((key) => parseSubject(key) ?? []);
   }
 

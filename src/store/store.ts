@@ -15,6 +15,7 @@ import { Sessions } from "./sessions.ts";
 import { UnkeptLogs } from "./unkept-logs.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
+import { WriteBudget } from "./write-budget.ts";
 
 export interface Store {
   records: RecordStore;
@@ -32,6 +33,7 @@ export interface Store {
   unkeptLogs: UnkeptLogs;
   sessions: Sessions;
   locks: Locks;
+  writeBudget: WriteBudget;
 }
 
 export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
@@ -53,5 +55,6 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     unkeptLogs: new UnkeptLogs(redis),
     sessions: new Sessions(redis, keys),
     locks: new Locks(redis, leaseMs),
+    writeBudget: new WriteBudget(redis),
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../core/text.ts";
 import type { ReconcileQueue } from "../queue/reconciles.ts";
 import type { Services } from "./services.ts";
@@ -45,7 +46,10 @@ export function startClock(services: Services, reconciles: ReconcileQueue): Cloc
   // These fail only when Redis does, which its connection reports.
   const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
   const queueDue = async (): Promise<void> => {
-    for (const subject of await store.schedule.takeDue(Date.now() + settings.leaseMs)) await reconciles.add(subject);
+    const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
+    for (const subject of subjects) await reconciles.add(subject);
+    // Passes that would only wait can gather, and be queued once each.
+    if (reconciles.isBehind) await sleep(TICK_MS);
   };
   const due = repeat(TICK_MS, queueDue, onError);
   const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);

@@ -1,7 +1,7 @@
 import type { PullFacts } from "../core/facts.ts";
 import { pullSubject, subjectKey, type Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
-import { currentChecks, publishCheck } from "../github/checks.ts";
+import { currentChecks, publishCheck, type CheckRun } from "../github/checks.ts";
 import { openPulls } from "../github/pulls.ts";
 import { pullPath, repositoryPath } from "../views/addresses.ts";
 import { CHECK_NAMES, sharedCheck, WORKING, type CheckViews } from "../views/checks.ts";
@@ -73,6 +73,25 @@ export async function publishPullChecks(
   if (earlier !== undefined && earlier.head !== facts.head) await publishCommit(services, github, earlier.head, facts);
   await verdicts.save(subject, checks && { v: 1, head: facts.head, baseRef: facts.baseRef, checks });
   await publishCommit(services, github, facts.head, facts);
+}
+
+/** Whether GitHub shows a green check that `checks` would take away, on this head or on the one before it. */
+export async function hasGreenToWithdraw(
+  { store }: Services,
+  github: RepositoryApi,
+  facts: PullFacts,
+  checks: CheckViews,
+): Promise<boolean> {
+  const earlier = await store.verdicts.read(pullSubject(github.repository.id, facts.number));
+  const isGreen = (shown: Map<string, CheckRun>, check: keyof CheckViews): boolean =>
+    shown.get(CHECK_NAMES[check])?.conclusion === "success";
+  const left = earlier !== undefined && earlier.head !== facts.head;
+  if (left && isGreen(await currentChecks(github, earlier.head), "apply")) return true;
+  const shown = await currentChecks(github, facts.head);
+  // Another pull request on the commit would publish the stored verdict.
+  const wasGreen = (check: keyof CheckViews): boolean =>
+    isGreen(shown, check) || (!left && earlier?.checks[check].level === "success");
+  return CHECKS.some((check) => wasGreen(check) && checks[check].level !== "success");
 }
 
 /** An earlier pass may have stored the withdrawal and died before writing it, so `WORKING` is published again. */

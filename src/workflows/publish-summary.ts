@@ -31,6 +31,7 @@ export async function publishSummary(
   repository: Repository,
   { docket, ledger, facts }: Situation,
   assessment: Assessment | undefined,
+  progress: string | undefined,
 ): Promise<Receipt["summary"]> {
   const marks = marksOf(docket, ledger, facts.number);
   const exists = conversation.find(SUMMARY_TAG, docket.summaryCommentId) !== undefined;
@@ -38,9 +39,8 @@ export async function publishSummary(
 
   const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
   const holder = { repositoryId: repository.id, pull: facts.number };
-  const markers = [...(marks.length > 0 ? [holdMarker(settings.keys, holder, marks)] : []), plansMarker(planIds)].join(
-    "\n",
-  );
+  const held = marks.length > 0 ? holdMarker(settings.keys, holder, marks) : undefined;
+  const markers = [held, plansMarker(planIds), progress].filter((marker) => marker !== undefined).join("\n");
   const budget = BODY_BUDGET - bytes(markers);
   const links = settings.console && { origin: settings.console.url, repository, pull: facts.number };
   const text =

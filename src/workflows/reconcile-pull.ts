@@ -1,5 +1,5 @@
 import { blockerCounts } from "../core/activity.ts";
-import { assess, type Assessment } from "../core/assess.ts";
+import { assess } from "../core/assess.ts";
 import { decide } from "../core/decide.ts";
 import type { Docket } from "../core/docket.ts";
 import { lookups } from "../core/lookups.ts";
@@ -14,29 +14,19 @@ import { readFacts } from "../github/pulls.ts";
 import { answerText, mergeWarning } from "../views/answers.ts";
 import { boardOf } from "../views/board.ts";
 import { pullChecks } from "../views/checks.ts";
-import { Conversation } from "./comments.ts";
-import { publishPullChecks, withdrawApplyCheck } from "./publish-checks.ts";
+import { Conversation, SUMMARY_TAG } from "./comments.ts";
+import { hasGreenToWithdraw, publishPullChecks, withdrawApplyCheck } from "./publish-checks.ts";
 import { publishSummary } from "./publish-summary.ts";
+import { progressMarker, quietUntil, takeProgressTurn } from "./restraint.ts";
 import type { Services } from "./services.ts";
 import { offerRuns, transact } from "./transact.ts";
 
-const QUIET_MS = 10_000;
+const CROWD_SPREAD_MS = 5000;
 
 async function acknowledge(github: RepositoryApi, docket: Docket): Promise<string[]> {
   const fresh = docket.commands.filter(({ reacted }) => !reacted);
   for (const { commentId } of fresh) if (commentId !== null) await react(github, commentId);
   return fresh.map(({ id }) => id);
-}
-
-/**
- * Each merge makes every open pull request look for its stacks again, and most find nothing new. Saying so on each
- * would use up GitHub's hourly writes. So for a moment only a green `planlock/apply`, which lets it merge, is withdrawn.
- */
-function quietUntil({ docket, now }: Situation, assessment: Assessment | undefined): number | undefined {
-  const baseMoved = assessment?.discovering === true && docket.discovery?.revision === docket.revision?.serial;
-  const until = (docket.outdatedSince ?? 0) + QUIET_MS;
-  const owesAnswer = docket.commands.some(({ progress }) => progress.kind === "answering");
-  return baseMoved && !owesAnswer && now < until ? until : undefined;
 }
 
 async function postAnswers(conversation: Conversation, docket: Docket): Promise<Partial<Receipt>> {
@@ -61,7 +51,8 @@ export async function reconcilePull(
   const { store, settings } = services;
   const inbox = await store.inbox.read(subject);
   const known = withCommands(await store.records.docket(subject), inbox);
-  const reacted = await acknowledge(github, known);
+  const room = await store.writeBudget.room(github.repository.installationId);
+  const reacted = room.waitMs > 0 ? [] : await acknowledge(github, known);
   const facts = await readFacts(github, subject.number, lookups(known));
   const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
   const now = Date.now();
@@ -89,22 +80,33 @@ export async function reconcilePull(
     store.activity.saveBlockers(subject, assessment && blockerCounts(assessment)),
     store.boards.save(subject, boardOf(situation, assessment)),
   ]);
+  const checks = assessment && pullChecks(assessment);
+  const lookBy = (time: number): number => Math.min(time, nextLook(situation.docket, settings.leaseMs, now) ?? time);
   const quiet = quietUntil(situation, assessment);
   if (quiet !== undefined) {
     await withdrawApplyCheck(services, github, facts);
-    return Math.min(quiet, nextLook(situation.docket, settings.leaseMs, now) ?? quiet);
+    return lookBy(quiet);
+  }
+  if (room.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(services, github, facts, checks))) {
+    // Spread out, since those who wait would otherwise all come for the same token.
+    return lookBy(now + room.waitMs + Math.random() * CROWD_SPREAD_MS);
   }
 
-  let latest: typeof situation;
+  let latest = situation;
   let conversation: Conversation;
   try {
     conversation = await Conversation.read(github, subject.number);
-    // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
-    const summary = await publishSummary(services, conversation, github.repository, situation, assessment);
-    latest = await advance({ summary });
+    const progress = assessment && progressMarker(situation, assessment);
+    const shown = conversation.find(SUMMARY_TAG, situation.docket.summaryCommentId)?.body;
+    const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
+    if (!onlyProgress || (await takeProgressTurn(services, subject, situation, room))) {
+      // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
+      const summary = await publishSummary(services, conversation, github.repository, situation, assessment, progress);
+      latest = await advance({ summary });
+    }
   } finally {
     // A comment that cannot be written must not leave an old green check standing.
-    await publishPullChecks(services, github, facts, assessment && pullChecks(assessment));
+    await publishPullChecks(services, github, facts, checks);
   }
   const posted = await postAnswers(conversation, situation.docket);
   if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);

@@ -88,7 +88,9 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   if (located?.github === undefined) return { kind: "dropped" };
   const { subject, github, claimant } = located;
   const pull = subject.kind === "pull" ? await readPull(github, subject.number) : undefined;
-  const remote = await app.remote(github.repository);
+  // A run that is tried again may have failed for a token that was revoked.
+  const fresh = located.run.task.kind !== "plan" || located.run.attempt > 1;
+  const remote = await app.remote(github.repository, { fresh });
   const modules = ["plan", "read", "probe"].includes(located.run.task.kind)
     ? await moduleAccess(services, github, lease.ticket)
     : null;

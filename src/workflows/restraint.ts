@@ -1,0 +1,60 @@
+import { createHash } from "node:crypto";
+import type { Assessment } from "../core/assess.ts";
+import type { Docket } from "../core/docket.ts";
+import { holdsOf } from "../core/ledger.ts";
+import type { Situation } from "../core/situation.ts";
+import { subjectKey, type Subject } from "../core/subject.ts";
+import type { Room } from "../store/write-budget.ts";
+import type { Services } from "./services.ts";
+
+/** The writes to GitHub that can wait. A later pass writes only what is true by then, so those in between are saved. */
+
+const QUIET_MS = 10_000;
+const MAX_LEASES_BETWEEN_EDITS = 10;
+
+/**
+ * Each merge makes every open pull request look for its stacks again, and most find nothing new. Saying so on each
+ * would use up GitHub's hourly writes. So for a moment only a green `planlock/apply`, which lets it merge, is withdrawn.
+ */
+export function quietUntil({ docket, now }: Situation, assessment: Assessment | undefined): number | undefined {
+  const baseMoved = assessment?.discovering === true && docket.discovery?.revision === docket.revision?.serial;
+  const until = (docket.outdatedSince ?? 0) + QUIET_MS;
+  const owesAnswer = docket.commands.some(({ progress }) => progress.kind === "answering");
+  return baseMoved && !owesAnswer && now < until ? until : undefined;
+}
+
+function plansOut({ runs }: Docket): Docket["runs"] {
+  return runs.filter(({ task }) => task.kind === "plan");
+}
+
+/**
+ * A hidden line for the comment while plans are out. Two comments with the same line differ only in how far the plans
+ * have come. A pull request with a hold or an open command has none: its comment is a record, and is never left behind.
+ */
+export function progressMarker({ docket, ledger, facts }: Situation, assessment: Assessment): string | undefined {
+  const { plan, discovering, stacks, delays } = assessment;
+  if (plan !== "pending" || discovering || plansOut(docket).length === 0) return undefined;
+  if (holdsOf(ledger, facts.number).length > 0) return undefined;
+  if (docket.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
+  const news = [
+    docket.revision?.serial,
+    docket.commands.length,
+    facts.draft,
+    stacks.some(({ failing }) => failing),
+    delays.map(({ code }) => code).filter((code, index, all) => all.indexOf(code) === index),
+  ];
+  return `<!-- progress ${createHash("sha256").update(JSON.stringify(news)).digest("hex").slice(0, 16)} -->`;
+}
+
+/** Takes the turn if it has come. Each gap is twice the time that the plans have taken so far, within bounds. */
+export async function takeProgressTurn(
+  { store, settings: { leaseMs } }: Services,
+  subject: Subject,
+  { docket, now }: Situation,
+  room: Room,
+): Promise<boolean> {
+  const tookMs = now - plansOut(docket).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
+  if (!room.spare || tookMs < leaseMs) return false;
+  const gapMs = Math.round(Math.min(2 * tookMs, MAX_LEASES_BETWEEN_EDITS * leaseMs));
+  return store.locks.once(`progress:${subjectKey(subject)}:${docket.revision?.serial}`, gapMs);
+}

@@ -1,0 +1,117 @@
+import { expect, test } from "vitest";
+import {
+  answer,
+  answersTo,
+  applied,
+  approved,
+  checks,
+  conclusions,
+  estate,
+  planGate,
+  reconciled,
+  statuses,
+  until,
+  useInstallation,
+  value,
+  writes,
+} from "../support/scenario.ts";
+
+/** The lease is so long that no timer has a part in these. */
+const it = useInstallation({ rateLimits: {}, concurrency: 1, env: { PLANLOCK_LEASE_SECONDS: "600" } });
+
+async function runsOf(e, pull) {
+  return (
+    JSON.parse((await it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "json")) ?? "{}").runs ?? []
+  );
+}
+
+function queued(e, pull, kind) {
+  return until(`a ${kind} is queued`, async () => {
+    const run = (await runsOf(e, pull)).find(({ task }) => task.kind === kind);
+    return run && (await it.redis.exists(`planlock:queue:runs-default:run-${run.id}`)) === 1;
+  });
+}
+
+test("plans cost six writes and one token, however many passes look at their progress", async () => {
+  const e = await estate(it);
+  const gates = [await planGate(), await planGate(), await planGate()];
+  const pull = await e.open(
+    Object.assign({}, ...gates.map((gate, index) => e.stack(`s${index}`, gate.code, value("x", 1)))),
+  );
+  for (const gate of gates) {
+    await gate.reached();
+    await reconciled(it, e.repo, pull);
+    gate.open();
+  }
+  await checks(pull, "success", "action_required");
+  await reconciled(it, e.repo, pull);
+  expect(Object.keys(statuses(pull))).toEqual(["s0", "s1", "s2"]);
+  expect(writes(it)).toHaveLength(6);
+  expect(it.github.traffic.filter(({ requestBody }) => requestBody?.repository_ids)).toHaveLength(1);
+});
+
+test("the first failure is shown while other plans are still out", async () => {
+  const e = await estate(it);
+  const gate = await planGate();
+  const pull = await e.open({ ...e.stack("a", 'output "x" { value = var.missing }'), ...e.stack("b", gate.code) });
+  await gate.reached();
+  await reconciled(it, e.repo, pull);
+  expect(statuses(pull).a).toMatch(/failed/i);
+  gate.open();
+  await until("the plans are done", () => conclusions(pull.checks())[0] === "failure");
+});
+
+test("an apply and a small pull request go ahead of a large one's queued plans", async () => {
+  const e = await estate(it);
+  const ready = await e.open(e.stack("ready", value("x", 1)));
+  await approved(ready);
+  const [first, second] = [await planGate(), await planGate()];
+  const large = await e.open({
+    ...e.stack("l1", first.code),
+    ...e.stack("l2", second.code),
+    ...e.stack("l3", value("x", 1)),
+  });
+  await first.reached();
+  const from = it.workers[0].output.length;
+  const small = await e.open(e.stack("small", value("x", 1)));
+  const comment = await ready.comment("author", "/apply");
+  await Promise.all([queued(e, small, "discover"), queued(e, ready, "apply")]);
+  first.open();
+  // The slot is taken again before the small one's discovery has become a plan.
+  await second.reached();
+  await until(
+    "the small one is planned or queued",
+    async () => conclusions(small.checks())[0] === "success" || (await runsOf(e, small))[0]?.task.kind === "plan",
+  );
+  await reconciled(it, e.repo, small);
+  second.open();
+  await checks(large, "success", "action_required");
+  expect(await answer(ready, comment)).toContain("Applied 1 stack");
+  const order = it.workers[0].output
+    .slice(from)
+    .split("\n")
+    .filter((line) => line.includes("Run claimed."))
+    .map((line) => JSON.parse(line))
+    .map(({ job, stack }) => stack ?? job);
+  expect(order.filter((name) => name !== "l2")).toEqual(["ready", "discover", "small", "l3"]);
+});
+
+test("with no token left an answer waits, and a green check is withdrawn all the same", async () => {
+  const e = await estate(it);
+  const pull = await e.open(e.stack("a", value("x", 1)));
+  await applied(pull);
+  await reconciled(it, e.repo, pull);
+  const [key] = await it.redis.keys("planlock:writes:*");
+  const spent = Array.from({ length: 64 }, (_, index) => `spent-${index}`);
+  await it.redis.zadd(key, ...spent.flatMap((token) => [Date.now() + 600_000, token]));
+  const before = writes(it).length;
+  const comment = await pull.comment("author", "/planlock help");
+  await reconciled(it, e.repo, pull);
+  expect([writes(it).length, answersTo(pull, comment)]).toEqual([before, []]);
+
+  await pull.comment("maintainer", "/unlock a");
+  await until("the green check is withdrawn", () => conclusions(pull.checks())[1] !== "success");
+  await it.redis.zrem(key, ...spent);
+  await reconciled(it, e.repo, pull);
+  expect(answersTo(pull, comment)).toHaveLength(1);
+});

@@ -3,6 +3,7 @@ export const SLOW_TESTS = [
   "cli/plan",
   "core/layers/histories",
   "demo/github/git",
+  "demo/serve",
   "scenarios/commands",
   "scenarios/crashes",
   "scenarios/merges",

@@ -1,3 +1,4 @@
+import { ensureChromium } from "./chromium.mjs";
 import { SetUpError } from "./checkout.mjs";
 
 const LINUX_TOOLS = process.platform === "linux" ? ["bwrap"] : [];
@@ -25,6 +26,7 @@ export async function testEnvironment() {
   return {
     PATH: tools.value.path,
     PLANLOCK_TEST_MIRROR: tools.value.mirror,
+    PLANLOCK_TEST_CHROMIUM: await ensureChromium(),
     CHECKPOINT_DISABLE: "1",
     NODE_OPTIONS: options.includes(preload) ? options : `${options} ${preload}`.trim(),
   };

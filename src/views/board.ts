@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LEVELS, type Assessment, type StackReport } from "../core/assess.ts";
 import { Blocker, fromProblems } from "../core/blocker.ts";
 import { Counts } from "../core/changes.ts";
-import type { Docket } from "../core/docket.ts";
+import { openSteps, type Docket } from "../core/docket.ts";
 import { isWell } from "../core/health.ts";
 import { Wave } from "../core/rollout.ts";
 import { policyWarnings } from "../core/rules/policy.ts";
@@ -109,11 +109,18 @@ export function boardOf({ docket, facts, now }: Situation, assessment: Assessmen
     return { ...pull, headline, next: "", checks: null, stacks: endedStacks(docket), edges: [], blockers, notes: [] };
   }
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
+  // The comment calls these "Applying", so that it need not be written again at each one's turn.
+  const inLine = new Set(openSteps(docket).flatMap(({ step }) => (step.begun ? [] : step.state)));
+  const isInLine = ({ stack, status, holdUp }: StackReport): boolean =>
+    status.kind === "applying" && holdUp === undefined && inLine.has(stack.state);
   return {
     ...pull,
     ...outlook(assessment),
     checks: { plan, apply },
-    stacks: stacks.map((report) => openStack(report, blockers.length > 0)),
+    stacks: stacks.map((report) => ({
+      ...openStack(report, blockers.length > 0),
+      ...(isInLine(report) && { tone: "waiting", status: "Waiting for its turn" }),
+    })),
     edges,
     blockers: [...delays, ...blockers],
     notes: fromProblems("note", notes),

@@ -4,8 +4,10 @@ import { signIn } from "./console.mjs";
 
 /** No name resolves, and any address but loopback goes to a proxy whose name does not. */
 export function launchChromium(): Promise<Browser> {
+  const executablePath = process.env.PLANLOCK_TEST_CHROMIUM;
+  if (!executablePath) throw new Error("Install Chromium, or set PLANLOCK_TEST_CHROMIUM to its path or Chrome's.");
   return chromium.launch({
-    executablePath: process.env.PLANLOCK_TEST_CHROMIUM ?? "/usr/bin/chromium",
+    executablePath,
     args: ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--proxy-server=http://nowhere.invalid"],
   });
 }

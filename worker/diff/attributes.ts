@@ -61,7 +61,8 @@ function folded(lines: readonly DiffLine[]): DiffLine[] {
 }
 
 function noteOn({ before, after }: Place, shown: readonly Display[], linesDiffer: boolean): string | undefined {
-  if (isDeepStrictEqual(before.value, after.value) && isMarked(before.sensitive) !== isMarked(after.sensitive))
+  const sameValue = !isMarked(after.unknown) && isDeepStrictEqual(before.value, after.value);
+  if (sameValue && isMarked(before.sensitive) !== isMarked(after.sensitive))
     return isMarked(after.sensitive) ? "same value, now sensitive" : "same value, no longer sensitive";
   if (!shown.some(({ form }) => form === "json")) return undefined;
   return linesDiffer ? "JSON" : "JSON; only its spacing or key order changes";

@@ -85,8 +85,9 @@ export const auditPage = repositoryPage({
       printable(event.actor ?? ""),
       event.stackId === undefined ? "" : name(event.stackId),
       html`${event.counts && tally(event.counts)} ${printable(event.detail ?? "")}
-      ${event.approvers?.length ? `approved by ${event.approvers.join(", ")}` : ""}
-      ${to(planPath, event.planId, "Diff")} ${to(runPath, event.runId, "Log")}`,
+      ${event.approvers?.length ? `approved by ${event.approvers.join(", ")}` : ""}`,
+      to(planPath, event.planId, "Diff"),
+      to(runPath, event.runId, "Log"),
     ]);
     const none = !valid
       ? "That filter is not valid. Give a pull request by its number."
@@ -101,7 +102,7 @@ export const auditPage = repositoryPage({
           ${prose("Newest first, as stored. `planlock audit verify` checks that none was changed or removed.")}
         </p>
         ${form(asked(visit))} ${unreadable > 0 ? callout("bad", prose(unread)) : ""}
-        ${rows.length === 0 ? empty(none) : table("Audit log", ["Entry", "Time", "Event", "Pull", "Who", "Stack", "Detail"], rows)}
+        ${rows.length === 0 ? empty(none) : table("Audit log", ["Entry", "Time", "Event", "Pull", "Who", "Stack", "Detail", "Plan", "Run"], rows)}
         ${older === null ? "" : html`<p>${link(`?${new URLSearchParams({ ...asked(visit), older }).toString()}`, "Older entries")}</p>`}`,
     };
   },

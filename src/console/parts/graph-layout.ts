@@ -1,6 +1,7 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { z } from "zod";
 import type { Board, BoardStack } from "../../views/board.ts";
+import { blocksOf, waveOrder, type Block } from "./graph-order.ts";
 
 export const NODE = { width: 220, height: 66 };
 const GAP = 8;
@@ -12,12 +13,6 @@ type Point = z.infer<typeof Point>;
 const Size = z.object({ width: z.number(), height: z.number() });
 const Box = Point.extend(Size.shape);
 const Route = z.object({ points: z.array(Point) });
-
-/** A wave's targets stand together, and any other stack stands alone. */
-export interface Block {
-  wave: BoardStack["wave"];
-  stacks: BoardStack[];
-}
 
 export interface Arrow {
   kind: "outputs" | "order" | "wave";
@@ -31,29 +26,6 @@ export interface Drawing {
   stacks: (Point & { stack: BoardStack })[];
   waves: (Point & { width: number; height: number; wave: NonNullable<BoardStack["wave"]> })[];
   arrows: Arrow[];
-}
-
-export function blocksOf(stacks: readonly BoardStack[]): Block[] {
-  const blocks = new Map<string, Block>();
-  for (const stack of stacks) {
-    const { wave } = stack;
-    const key = wave === null ? `stack ${stack.id}` : `wave ${wave.index} ${wave.group}`;
-    if (blocks.get(key)?.stacks.push(stack) === undefined) blocks.set(key, { wave, stacks: [stack] });
-  }
-  return [...blocks.values()];
-}
-
-/** Each wave with the next of its directory that has an affected target. */
-export function waveOrder(blocks: readonly Block[]): [Block, Block][] {
-  const last = new Map<string, Block>();
-  return blocks
-    .toSorted((a, b) => (a.wave?.index ?? 0) - (b.wave?.index ?? 0))
-    .flatMap((block): [Block, Block][] => {
-      if (block.wave === null) return [];
-      const earlier = last.get(block.wave.group);
-      last.set(block.wave.group, block);
-      return earlier === undefined ? [] : [[earlier, block]];
-    });
 }
 
 function sizeOf({ wave, stacks }: Block): { width: number; height: number } {

@@ -1,10 +1,10 @@
 import { html } from "hono/html";
-import { upstreamFirst } from "../../core/graph.ts";
 import { plural, printable, shorten, spansOf } from "../../core/text.ts";
 import { slugOf } from "../../views/addresses.ts";
 import type { Board, BoardStack } from "../../views/board.ts";
 import { duration, SIGNS, type Html } from "../markup.ts";
-import { blocksOf, draw, NODE, waveOrder, type Arrow, type Drawing } from "./graph-layout.ts";
+import { draw, NODE, type Arrow, type Drawing } from "./graph-layout.ts";
+import { essentialEdges, stepsOf } from "./graph-order.ts";
 
 /** Past these a drawing is too dense to read, and its layout would hold up the server. */
 const MAX_DRAWN = { stacks: 80, edges: 160 };
@@ -90,31 +90,16 @@ function tiles(heading: string, stacks: readonly BoardStack[]): Html {
     <div class="tiles">${stacks.map(tile)}</div>`;
 }
 
-/** Each stack in the step after the last of those that it waits for. */
-export function stepsOf(stacks: readonly BoardStack[], edges: Board["edges"]): BoardStack[][] {
-  const before = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
-  for (const { from, to } of edges) before.get(to)?.push(from);
-  for (const [earlier, later] of waveOrder(blocksOf(stacks)))
-    for (const { id } of later.stacks) before.get(id)?.push(...earlier.stacks.map((stack) => stack.id));
-  const upstream = ({ id }: BoardStack): string[] => before.get(id) ?? [];
-  const [depths, steps]: [Map<string, number>, BoardStack[][]] = [new Map(), []];
-  for (const stack of upstreamFirst(stacks, ({ id }) => id, upstream)) {
-    const depth = upstream(stack).reduce((deepest, id) => Math.max(deepest, (depths.get(id) ?? -1) + 1), 0);
-    depths.set(stack.id, depth);
-    (steps[depth] ??= []).push(stack);
-  }
-  return steps;
-}
-
 export function stackGraph({ stacks, edges }: Pick<Board, "stacks" | "edges">): Html {
   const linked = new Set(edges.flatMap(({ from, to }) => [from, to]));
   const isDrawn = ({ id, wave }: BoardStack): boolean =>
     linked.has(id) || wave !== null || (linked.size > 0 && stacks.length <= FEW);
   const [drawn, loose] = [stacks.filter(isDrawn), stacks.filter((stack) => !isDrawn(stack))];
   if (drawn.length === 0) return tiles("", loose);
-  const fits = drawn.length <= MAX_DRAWN.stacks && edges.length <= MAX_DRAWN.edges;
+  const arrows = drawn.length <= MAX_DRAWN.stacks ? essentialEdges(drawn, edges) : undefined;
+  const fits = arrows !== undefined && arrows.length <= MAX_DRAWN.edges;
   const ordered = fits
-    ? picture(draw(drawn, edges))
+    ? picture(draw(drawn, arrows))
     : stepsOf(drawn, edges).map((step, index) => tiles(`Step ${index + 1}`, step));
   return html`${ordered} ${loose.length > 0 ? tiles("In no order", loose) : ""}`;
 }

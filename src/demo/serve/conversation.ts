@@ -8,7 +8,7 @@ const ofApp = new MarkdownIt({ html: true });
 const ofPerson = new MarkdownIt({ breaks: true });
 
 /** GitHub draws a Mermaid block, which this page cannot. The console has the same graph. */
-const MERMAID = /^```mermaid\n[^]*?^```$/gm;
+const MERMAID = /^```mermaid\n[^]*?^```\n\n_.*_$/gm;
 
 function comment(login: string, body: string): Html {
   const text = login.endsWith("[bot]") ? ofApp.render(body.replace(MERMAID, "")) : ofPerson.render(body);

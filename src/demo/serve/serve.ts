@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { CHECK_NAMES } from "../../views/checks.ts";
 import { CAST, heading, say } from "../narration.ts";
 import type { Stage } from "../stage.ts";
@@ -21,15 +22,17 @@ export async function serveDemo(stage: Stage, stopped: Promise<void>): Promise<v
 
 /** No App is registered and no check is required, as on a GitHub that has never met Planlock. */
 export async function serveStandIn(stage: Stage, stopped: Promise<void>): Promise<void> {
-  const { github } = stage;
+  const { github, directory } = stage;
   const showcase = await createShowcase(stage, []);
   github.mount(pullRequestPages(showcase));
   heading(`A stand-in for GitHub is at ${github.url}, with the repository acme/infra and no App.`);
   say("In another terminal:");
-  say(`  GHE_HOST=${new URL(github.url).host} GHE_PROTOCOL=http npm run setup -- --org acme`);
+  say(
+    `  GHE_HOST=${new URL(github.url).host} GHE_PROTOCOL=http PLANLOCK_DATA_DIR=${join(directory, "data")} npm run setup -- --org acme`,
+  );
   say("  npm start");
   say("  npm run doctor   # in a third");
   say(`Then open a pull request at ${github.url}/acme/infra`);
-  say(`${ENDING} Delete the .env that set-up wrote before you set up on GitHub itself.`);
+  say(`${ENDING} Then delete .env and private-key.pem, before you set up on GitHub itself.`);
   await stopped;
 }

@@ -8,11 +8,10 @@ import { announceSlots, withdrawSlots } from "../src/queue/spare-slots.ts";
 import { announceWorker, forgetDeadWorkers, withdrawWorker, type WorkerRecord } from "../src/queue/workers.ts";
 import type { Consumer } from "./consumer.ts";
 import type { ServerClient } from "./delivery/server-client.ts";
-import { findProgram } from "./engines/binary.ts";
+import type { Programs } from "./programs.ts";
 import { pause } from "./waiting.ts";
 
 const ASK_AGAIN_MS = 500;
-const BINARIES = ["git", "tofu", "terraform", "terragrunt", "conftest"];
 const STANDINGS = { unknown: "unanswered", accepted: "serving", rejected: "rejected" } as const;
 
 /**
@@ -72,23 +71,27 @@ export class Presence {
 
   /** Keeps the worker's record current while it serves and while it drains, and then removes it. Never rejects. */
   async describe(
-    facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox">,
+    facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox" | "storage">,
+    programs: Programs,
     leaseMs: number,
     { draining, stopped }: { draining: AbortSignal; stopped: AbortSignal },
   ): Promise<void> {
     const [id, redis] = [this.#id, this.#redis];
     const self = { ...facts, id, name: `${hostname()}:${process.pid}`, version: planlockVersion() };
     const startedAt = Date.now();
+    let versions: WorkerRecord["versions"];
     let said = { news: "", at: 0 };
     while (!stopped.aborted) {
       const standing = draining.aborted ? "draining" : STANDINGS[this.#standing];
       const { busy } = this.#consumer;
-      const [news, at] = [`${standing} ${busy}`, Date.now()];
+      const [news, at] = [JSON.stringify([standing, busy, versions]), Date.now()];
       const lapsing = at - said.at >= leaseMs / 3;
       if (redis.status === "ready" && (lapsing || news !== said.news)) {
-        const binaries = BINARIES.filter((name) => findProgram(name, process.env.PATH ?? "") !== undefined);
+        // Not awaited: a program that hangs must not let the record lapse.
+        if (lapsing) void programs.versions().then((told) => (versions = told));
+        const record: WorkerRecord = { v: 1, ...self, standing, busy, binaries: programs.found(), versions, startedAt };
         said = { news, at };
-        await announceWorker(redis, { v: 1, ...self, standing, busy, binaries, startedAt }, leaseMs).catch(() => {});
+        await announceWorker(redis, record, leaseMs).catch(() => {});
         if (lapsing) await forgetDeadWorkers(redis).catch(() => {});
       }
       await pause(Math.min(leaseMs / 6, ASK_AGAIN_MS), stopped);

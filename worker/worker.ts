@@ -19,6 +19,7 @@ import { retryDelayMs } from "./jobs/run.ts";
 import { Runner } from "./jobs/runner.ts";
 import { Packages } from "./packages/packages.ts";
 import { Presence } from "./presence.ts";
+import { Programs } from "./programs.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { surroundingsOf } from "./sandbox/surroundings.ts";
 import { Secrets } from "./secrets/secrets.ts";
@@ -134,11 +135,12 @@ export async function startWorker(
   const presence = new Presence(server, consumer, redis);
   await waitAtMost(GREETING_MS, presence.greet(offering.signal));
   void presence.keep({ pool, concurrency }, leaseMs, offering.signal);
-  const described = presence.describe({ pool, concurrency, sandbox: sandbox.kind }, leaseMs, {
+  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
+  const programs = new Programs(process.env.PATH ?? "", operator.value.binaries);
+  const described = presence.describe(facts, programs, leaseMs, {
     draining: offering.signal,
     stopped: stopped.signal,
   });
-  const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
   log.info(
     facts,
     presence.rejected ? "The worker waits for a server to accept its key." : "The worker is taking runs.",

@@ -1,4 +1,3 @@
-import { isIPv6 } from "node:net";
 import { join } from "node:path";
 import { given, recordsDirectory, serverSettings } from "../config/environment.ts";
 import { readOperatorFile } from "../config/operator.ts";
@@ -6,14 +5,10 @@ import { startServer } from "../http/server.ts";
 import { ensureTools } from "../toolchain/ensure-tools.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
 import { createLog, exitSoon } from "./lifetime.ts";
+import { localUrl } from "./local-url.ts";
 import { refuse } from "./problems.ts";
 import { offerSetup, whereToGetSettings, withEnvFile } from "./setup/offer.ts";
 import { runWorker } from "./worker.ts";
-
-export function localUrl(host: string, port: number): string {
-  const reachable = host === "0.0.0.0" || host === "::" ? "127.0.0.1" : host;
-  return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
-}
 
 /** The worker stops first and Redis last, so that a running apply's result still has somewhere to go. */
 export async function runStart(options: { concurrency: number }): Promise<number> {

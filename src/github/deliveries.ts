@@ -24,6 +24,10 @@ export async function failedDeliveries(app: GitHubApp, since: number, limit: num
   return failed;
 }
 
+export async function latestDelivery(app: GitHubApp): Promise<Delivery | undefined> {
+  return (await app.api.call("GET /app/hook/deliveries", { per_page: 1 }, z.array(Delivery)))[0];
+}
+
 export async function redeliver(app: GitHubApp, { id }: Delivery): Promise<void> {
   await app.api.call("POST /app/hook/deliveries/{delivery_id}/attempts", { delivery_id: id }, z.unknown());
 }

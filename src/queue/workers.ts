@@ -17,8 +17,12 @@ export const WorkerRecord = z.object({
   busy: z.int(),
   sandbox: z.string(),
   version: z.string(),
-  /** The programs that it finds on its `PATH`. */
+  /** The programs that it finds on its `PATH`, and those of the operator's `binaries` that exist. */
   binaries: z.array(z.string()),
+  /** Of git, `tofu` and `terraform`, once it has asked them. */
+  versions: z.record(z.string(), z.string()).optional(),
+  /** Where it keeps plans and logs. */
+  storage: z.string().optional(),
   startedAt: z.number(),
 });
 export type WorkerRecord = z.infer<typeof WorkerRecord>;

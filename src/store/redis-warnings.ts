@@ -3,7 +3,7 @@ import { z } from "zod";
 import { KEYS } from "./keys.ts";
 
 /** Hosted Redis often forbids CONFIG, so this one setting may stay unknown. */
-async function syncPolicy(redis: Redis): Promise<string | undefined> {
+export async function syncPolicy(redis: Redis): Promise<string | undefined> {
   const reply = await redis.config("GET", "appendfsync").catch(() => undefined);
   const values = z
     .union([z.array(z.string()), z.record(z.string(), z.string()).transform(Object.values)])
@@ -12,7 +12,7 @@ async function syncPolicy(redis: Redis): Promise<string | undefined> {
 }
 
 /** A password in the address does not show that Redis asks for one, so this tries without. */
-async function admitsAnyone(redis: Redis): Promise<boolean> {
+export async function admitsAnyone(redis: Redis): Promise<boolean> {
   const anonymous = redis.duplicate({
     username: "",
     password: "",
@@ -32,10 +32,14 @@ async function admitsAnyone(redis: Redis): Promise<boolean> {
   }
 }
 
+export async function infoFields(redis: Redis): Promise<(name: string) => string | undefined> {
+  const info = await redis.info();
+  return (name) => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
+}
+
 /** The ways in which this Redis could lose a record or give one away, each with its remedy. */
 export async function redisWarnings(redis: Redis): Promise<string[]> {
-  const info = await redis.info();
-  const field = (name: string): string | undefined => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
+  const field = await infoFields(redis);
   const policy = field("maxmemory_policy");
   const warnings: string[] = [];
   if (policy !== "noeviction") {

@@ -48,6 +48,10 @@ logfile ${LOG}
 `;
 }
 
+function urlOf({ password, port }: Pick<RedisRecord, "password" | "port">): string {
+  return `redis://:${password}@${LOOPBACK}:${port}`;
+}
+
 function running(child: ChildProcess): boolean {
   return child.exitCode === null && child.signalCode === null;
 }
@@ -134,7 +138,13 @@ async function start(directory: string, options: PrivateRedisOptions): Promise<P
     await stop(server);
     throw error;
   }
-  return { url: `redis://:${password}@${LOOPBACK}:${port}`, port, pid, stop: () => stop(server) };
+  return { url: urlOf({ password, port }), port, pid, stop: () => stop(server) };
+}
+
+/** The address of the one that runs on this directory, if any does. */
+export async function privateRedisUrl(directory: string): Promise<string | undefined> {
+  const record = await readRecord(directory);
+  return record && exists(record.pid) ? urlOf(record) : undefined;
 }
 
 /**

@@ -1,0 +1,89 @@
+import { Redis } from "ioredis";
+import type { Environment } from "../config/environment.ts";
+import { code } from "../core/text.ts";
+import { liveWorkers, type LiveWorker } from "../queue/workers.ts";
+import { openStore } from "../store/store.ts";
+import { failures, reasonOf, unchecked, type Finding } from "./doctor/finding.ts";
+import { checkGitHub } from "./doctor/github.ts";
+import { checkBinaries, checkSandbox } from "./doctor/machines.ts";
+import { checkRedis, checkStorage, reachRedis } from "./doctor/redis.ts";
+import { reportJson, reportText, type Report } from "./doctor/report.ts";
+import type { Survey } from "./doctor/repositories.ts";
+import { checkServer } from "./doctor/server.ts";
+import { checkSettings, patientFrom, type Patient } from "./doctor/settings.ts";
+import { judgeWorkers, judgeWorkersStorage, poolsIn } from "./doctor/workers.ts";
+import { refuse } from "./problems.ts";
+import { withEnvFile } from "./setup/offer.ts";
+
+interface ThroughRedis extends Record<"redis" | "storage" | "pools", Finding[]> {
+  workers: LiveWorker[];
+}
+
+function needingRedis(what: string): Finding[] {
+  return [unchecked(`${what} cannot be checked without Redis.`, "See Redis, above.")];
+}
+
+async function checkPools(
+  patient: Patient,
+  redis: Redis,
+  survey: Survey,
+): Promise<Pick<ThroughRedis, "pools" | "workers">> {
+  try {
+    const runs = await openStore(redis, patient.settings.keys, patient.settings.leaseMs).activity.runs(Date.now());
+    const demand = { ...survey, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
+    const workers = await liveWorkers(redis, poolsIn(demand));
+    return { workers, pools: judgeWorkers(workers, demand) };
+  } catch (error) {
+    const remedy = "Let this user read the keys `planlock:*`, and run the same release as the servers.";
+    return { workers: [], pools: [unchecked(`Redis did not show the workers and runs: ${reasonOf(error)}`, remedy)] };
+  }
+}
+
+async function throughRedis(patient: Patient, survey: Survey): Promise<ThroughRedis> {
+  const redis = await reachRedis(patient);
+  if (!(redis instanceof Redis))
+    return { redis: [redis], storage: needingRedis("Storage"), pools: needingRedis("Workers"), workers: [] };
+  try {
+    const { pools, workers } = await checkPools(patient, redis, survey);
+    const { location, findings } = await checkStorage(patient, redis);
+    const storage = [...findings, ...judgeWorkersStorage(workers, location)];
+    return { redis: await checkRedis(redis), storage, pools, workers };
+  } finally {
+    redis.disconnect();
+  }
+}
+
+export async function examine(given: Environment, only?: string): Promise<Report> {
+  const environment = await withEnvFile(given);
+  const checked = environment.ok ? await patientFrom(environment.value) : environment;
+  if (!checked.ok) {
+    const rest = unchecked(
+      "Nothing else can be checked without valid settings.",
+      "Put them right, and run this again.",
+    );
+    return [["settings", [...failures(checked.problems), rest]]];
+  }
+  const patient = checked.value;
+  const [server, { app, repositories }] = await Promise.all([checkServer(patient), checkGitHub(patient, only)]);
+  const { redis, storage, pools, workers } = await throughRedis(patient, repositories);
+  return [
+    ["settings", await checkSettings(patient)],
+    ["server", server],
+    ["app", app],
+    ["repositories", repositories.findings],
+    ["redis", redis],
+    ["storage", storage],
+    ["workers", pools],
+    ["binaries", await checkBinaries(patient, workers, repositories.needs)],
+    ["sandbox", await checkSandbox(patient, workers)],
+  ];
+}
+
+/** It asks Redis and GitHub itself, so that it also works when no server does. It changes nothing. */
+export async function runDoctor(only: string | undefined, { json }: { json: boolean }): Promise<number> {
+  if (only !== undefined && !/^[\w-]+\/[\w.-]+$/.test(only))
+    return refuse([{ summary: `${code(only)} is not a repository.`, remedy: "Write it as `OWNER/REPO`." }]);
+  const report = await examine(process.env, only);
+  process.stdout.write(json ? reportJson(report) : reportText(report));
+  return report.some(([, findings]) => findings.some(({ status }) => status === "failed")) ? 1 : 0;
+}

@@ -1,0 +1,93 @@
+// Upgrades a running installation from an earlier commit to this checkout, in the order of docs/deployment.md.
+import assert from "node:assert/strict";
+import { mkdtemp, rm, symlink } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { execa } from "execa";
+import { ROOT } from "../../scripts/checkout.mjs";
+import { createTurnstile, estate, value } from "../support/estate.mjs";
+import { CLI, install } from "../support/installation.mjs";
+import { answer, applied, approved, checks, command, merged, planIdOf, summary } from "../support/people.mjs";
+
+const [commit] = process.argv.slice(2);
+if (commit === undefined) {
+  console.error("Usage: npm run test:upgrade -- COMMIT");
+  process.exit(1);
+}
+
+/** With this checkout's packages, so that it needs no network. */
+async function build(directory) {
+  const archive = join(directory, "source.tar");
+  await execa("git", ["archive", "--output", archive, "--end-of-options", commit], { cwd: ROOT });
+  await execa("tar", ["-xf", archive], { cwd: directory });
+  await symlink(join(ROOT, "node_modules"), join(directory, "node_modules"));
+  await execa(process.execPath, [join(ROOT, "node_modules/typescript/bin/tsc"), "--noCheck"], { cwd: directory });
+  return join(directory, "dist/src/cli/main.js");
+}
+
+async function replace(program, main) {
+  assert.equal(await program.end(), 0);
+  program.command = ["--liftoff-only", main];
+  await program.start();
+}
+
+async function applyAsPlanned(e, { pull, stack, planId }) {
+  assert.match(await command(pull, "author", `/apply --plan ${planId}`), /Applied 1 stack/);
+  await checks(pull, "success", "success");
+  assert.deepEqual(e.deployed(stack), { x: stack });
+}
+
+async function upgrade(it) {
+  const e = await estate(it);
+  const plan = async (stack) => {
+    const pull = await e.open(e.stack(stack, value("x", stack)));
+    await approved(pull);
+    return { pull, stack, planId: planIdOf(pull, stack) };
+  };
+  const [holder, early, late] = [await plan("held"), await plan("early"), await plan("late")];
+  await applyAsPlanned(e, holder);
+  const turnstile = await createTurnstile("slow");
+  const running = await e.open(e.stack("running", turnstile.code));
+  await approved(running);
+  const comment = await running.comment("author", "/apply");
+  await turnstile.entered();
+  console.log(`On ${commit}: one pull request holds a state, two are approved, and one is applying.`);
+
+  await replace(it.servers[0], CLI);
+  await applied(await e.open(e.stack("mixed", value("x", 1))));
+  console.log("With one server of each release, a new pull request was planned and applied.");
+  await replace(it.servers[1], CLI);
+  await applyAsPlanned(e, early);
+  const between = await plan("between");
+  console.log("With new servers and old workers, an old plan was applied on its old approval.");
+
+  const replaced = Promise.all(it.workers.map((worker) => replace(worker, CLI)));
+  turnstile.open();
+  await replaced;
+  assert.match(await answer(running, comment), /Applied 1 stack/);
+  assert.equal(turnstile.entries(), 1);
+  console.log("The running apply ended, once, while its worker drained.");
+
+  for (const each of [late, between]) await applyAsPlanned(e, each);
+  await summary(await e.open(e.stack("held", value("x", "rival"))), `Preview, waiting for #${holder.pull.number}`);
+  await merged(holder.pull);
+  for (const [args, env] of [[["audit", "verify"]], [["doctor"], it.servers[0].env]]) {
+    const { exitCode, stdout, stderr } = await it.cli(args, env);
+    assert.equal(exitCode, 0, stdout + stderr);
+  }
+  assert.deepEqual(it.github.violations, []);
+  console.log("With all replaced, old plans were applied, the hold stood, and the audit log and the doctor passed.");
+}
+
+const directory = await mkdtemp(join(tmpdir(), "planlock-upgrade-"));
+let installation;
+try {
+  installation = await install({ servers: 2, workers: 2, command: ["--liftoff-only", await build(directory)] });
+  await upgrade(installation);
+} catch (error) {
+  console.error(installation?.output().slice(-4000) ?? "");
+  throw error;
+} finally {
+  await installation?.stop();
+  await rm(directory, { recursive: true, force: true });
+}

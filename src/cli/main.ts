@@ -74,6 +74,15 @@ program
   .addOption(concurrencyOption())
   .action(exitWith(async (options: { concurrency: number }) => (await import("./start.ts")).runStart(options)));
 program
+  .command("doctor [owner/repo]")
+  .description("check the App, branch protection, Redis, storage and workers; exits 1 when a check fails")
+  .option("--json", "print JSON", false)
+  .action(
+    exitWith(async (name: string | undefined, options: { json: boolean }) =>
+      (await import("./doctor.ts")).runDoctor(name, options),
+    ),
+  );
+program
   .command("server")
   .description("answer webhooks and keep the records")
   .action(exitWith(async () => (await import("./server.ts")).runServer()));

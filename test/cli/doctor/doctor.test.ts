@@ -205,5 +205,5 @@ test("workers are judged by what they tell, and a worker's own machine by trying
   expect(exitCode).toBe(1);
   expect(stdout).toMatch(/GitHub App\n {2}not checked +A worker has no key/);
   expect(stdout).toMatch(/Binaries\n {2}FAILED +Git is missing on this machine\.\n +→ Install 2\.38/);
-  expect(stdout).toMatch(/Sandbox\n {2}FAILED +.*bubblewrap/);
+  expect(stdout).toMatch(/Sandbox\n {2}FAILED +`bwrap` is not installed/);
 });

@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
+import { awsMirror } from "./aws-mirror.mjs";
 import { ROOT, SetUpError } from "./checkout.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
@@ -58,7 +59,10 @@ const TASKS = {
   },
   "test:all": (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
-  bench: (args) => runAsTest("bench/run.mjs", args),
+  async bench(args) {
+    if (args.includes("aws")) process.env.PLANLOCK_BENCH_AWS_MIRROR = await awsMirror();
+    return runAsTest("bench/run.mjs", args);
+  },
 };
 
 export async function runTask(name, args) {

@@ -1,11 +1,12 @@
-import { createHash, randomBytes } from "node:crypto";
+import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { chmod, lstat, mkdir, readdir, readFile, rename, rm, utimes, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { lock } from "proper-lockfile";
 import { z } from "zod";
-import { errorCode, faultName, unlessMissing } from "../faults.ts";
+import { CacheDirectory } from "../cache-directory.ts";
+import { errorCode, faultName } from "../faults.ts";
 import { pause } from "../waiting.ts";
 import { DownloadRefused } from "./failures.ts";
 
@@ -46,42 +47,37 @@ export async function sha256OfFile(file: string): Promise<string> {
 
 /** Engines and binaries, shared by every process on the machine. One downloads an entry while the others wait. */
 export class DownloadCache {
-  readonly #root: string;
+  readonly #directory: CacheDirectory;
   readonly #hashes = new Map<string, string>();
 
   constructor(root: string) {
-    this.#root = root;
+    this.#directory = new CacheDirectory(root, { draftMs: DRAFT_MS, keepMs: KEEP_MS, ours: OURS });
   }
 
   /** `key` says all that decides the contents. `label` is for people. */
   async obtain(label: string, key: readonly string[], fill: Fill, signal: AbortSignal): Promise<Download> {
     const id = createHash("sha256").update(JSON.stringify([1, ...key]));
-    const entry = join(this.#root, `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id.digest("hex").slice(0, 32)}`);
-    const cached = await this.#intact(entry);
+    const name = `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id.digest("hex").slice(0, 32)}`;
+    const cached = await this.#intact(name);
     if (cached !== undefined) return cached;
-    const release = await this.#lock(entry, signal);
+    const release = await this.#lock(this.#directory.pathOf(name), signal);
     try {
-      return (await this.#intact(entry)) ?? (await this.#fill(entry, fill));
+      return (await this.#intact(name)) ?? (await this.#fill(name, fill));
     } finally {
       await release().catch(() => {});
     }
   }
 
   /** Removes what nothing has used for 30 days, and what a writer that died left. The directory may hold more. */
-  async prune(now: number): Promise<void> {
-    for (const name of ((await unlessMissing(readdir(this.#root))) ?? []).filter((each) => OURS.test(each))) {
-      const used = (await unlessMissing(lstat(join(this.#root, name))))?.mtimeMs ?? now;
-      if (used < now - (name.endsWith(".draft") ? DRAFT_MS : KEEP_MS)) {
-        await rm(join(this.#root, name), { recursive: true, force: true });
-      }
-    }
+  prune(now: number): Promise<void> {
+    return this.#directory.prune(now);
   }
 
   async #lock(entry: string, signal: AbortSignal): Promise<() => Promise<void>> {
     for (; ; await pause(100, signal)) {
       signal.throwIfAborted();
       try {
-        await mkdir(this.#root, { recursive: true });
+        await mkdir(this.#directory.root, { recursive: true });
         return await lock(entry, LOCKING);
       } catch (error) {
         if (errorCode(error) === "ELOCKED") continue;
@@ -100,21 +96,22 @@ export class DownloadCache {
     return sha256;
   }
 
-  async #intact(entry: string): Promise<Download | undefined> {
+  async #intact(entryName: string): Promise<Download | undefined> {
+    const entry = this.#directory.pathOf(entryName);
     const directory = join(entry, "files");
     try {
       const { sha256, main, files } = Manifest.parse(JSON.parse(await readFile(join(entry, "manifest.json"), "utf8")));
       for (const [name, hash] of files) if ((await this.#hashOf(join(directory, name))) !== hash) return undefined;
-      await utimes(entry, new Date(), new Date()).catch(() => {});
+      await this.#directory.markUsed(entryName);
       return { directory, sha256, main, files: files.map(([name]) => name) };
     } catch {
       return undefined;
     }
   }
 
-  async #fill(entry: string, fill: Fill): Promise<Download> {
-    const draft = `${entry}.${randomBytes(6).toString("hex")}.draft`;
-    try {
+  #fill(entryName: string, fill: Fill): Promise<Download> {
+    const entry = this.#directory.pathOf(entryName);
+    return this.#directory.withDraft(entryName, async (draft) => {
       await mkdir(join(draft, "files"), { recursive: true });
       const unpacked = await fill(join(draft, "files"), join(draft, "scratch"));
       await rm(join(draft, "scratch"), { force: true });
@@ -127,8 +124,6 @@ export class DownloadCache {
       await rm(entry, { recursive: true, force: true });
       await rename(draft, entry);
       return { ...unpacked, directory: join(entry, "files") };
-    } finally {
-      await rm(draft, { recursive: true, force: true });
-    }
+    });
   }
 }

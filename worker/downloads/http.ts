@@ -3,13 +3,13 @@ import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { buffer } from "node:stream/consumers";
 import { code } from "../../src/core/text.ts";
-import { faultName } from "../faults.ts";
 import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
+import { type Terms, transfer, type Trouble } from "./transfer.ts";
 
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 60_000;
 const MAX_TEXT_BYTES = 4 * 2 ** 20;
-export const MAX_ASSET_BYTES = 512 * 2 ** 20;
+const MAX_ASSET_BYTES = 512 * 2 ** 20;
 
 export interface Resource {
   url: string;
@@ -21,68 +21,58 @@ export interface Resource {
   token?: string | undefined;
 }
 
-function unreachable({ title }: Resource, url: URL, why: string): DownloadUnreachable {
-  const remedy = `Check that ${code(url.host)} can be reached from where the stack runs, then plan again.`;
-  return new DownloadUnreachable(`${title} could not be fetched: ${code(url.host)} ${why}.`, remedy);
+function explain(
+  trouble: Trouble,
+  url: URL,
+  { title, remedy }: Resource,
+  maxBytes: number,
+): DownloadRefused | DownloadUnreachable {
+  const host = code(url.host);
+  const unreachable = (why: string): DownloadUnreachable =>
+    new DownloadUnreachable(
+      `${title} could not be fetched: ${host} ${why}.`,
+      `Check that ${host} can be reached from where the stack runs, then plan again.`,
+    );
+  switch (trouble.kind) {
+    case "busy":
+      return unreachable(`answered ${trouble.status}`);
+    case "late":
+      return unreachable("fell silent");
+    case "broken":
+      return unreachable(`failed (${trouble.fault})`);
+    case "refused":
+      return new DownloadRefused(`${title} is not there: ${host} answered ${trouble.status}.`, remedy);
+    case "too-large":
+      return new DownloadRefused(`${title} is larger than ${maxBytes / 2 ** 20} MiB.`, remedy);
+    case "too-many-redirects":
+      return new DownloadRefused(`${title} redirects too often, or away from HTTPS.`, remedy);
+  }
 }
 
-function checkStatus({ status, headers }: Response, resource: Resource, url: URL): void {
-  const limited = status === 429 || (status === 403 && headers.get("x-ratelimit-remaining") === "0");
-  if (status >= 500 || status === 408 || limited) throw unreachable(resource, url, `answered ${status}`);
-  if (status === 200) return;
-  throw new DownloadRefused(`${resource.title} is not there: ${code(url.host)} answered ${status}.`, resource.remedy);
-}
-
-/** `read` gets the body, and the address that served it. */
-async function get<T>(
+function get<T>(
   resource: Resource,
   maxBytes: number,
   signal: AbortSignal,
-  read: (body: AsyncIterable<Uint8Array>, url: URL) => Promise<T>,
+  read: (body: AsyncIterable<Buffer>, url: URL) => Promise<T>,
 ): Promise<T> {
+  const { accept = "*/*", token } = resource;
   const start = new URL(resource.url);
-  const done = new AbortController();
-  const silence = setTimeout(() => done.abort(), SILENCE_MS);
-  async function* bounded({ body, headers }: Response): AsyncGenerator<Uint8Array> {
-    const tooLarge = new DownloadRefused(
-      `${resource.title} is larger than ${maxBytes / 2 ** 20} MiB.`,
-      resource.remedy,
-    );
-    if (Number(headers.get("content-length")) > maxBytes) throw tooLarge;
-    let bytes = 0;
-    for await (const chunk of body ?? []) {
-      if ((bytes += chunk.length) > maxBytes) throw tooLarge;
-      silence.refresh();
-      yield chunk;
-    }
-  }
-  let url = start;
-  try {
-    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects += 1) {
-      const headers = new Headers({ "user-agent": "planlock", accept: resource.accept ?? "*/*" });
-      if (resource.token && url.origin === start.origin) headers.set("authorization", `Bearer ${resource.token}`);
-      const response = await fetch(url, {
-        headers,
-        redirect: "manual",
-        signal: AbortSignal.any([signal, done.signal]),
-      });
-      const location = response.headers.get("location");
-      if (location === null || response.status < 300 || response.status >= 400) {
-        checkStatus(response, resource, url);
-        return await read(bounded(response), url);
-      }
-      url = new URL(location, url);
-      if (url.protocol !== "https:" && url.protocol !== start.protocol) break;
-    }
-  } catch (error) {
-    signal.throwIfAborted();
-    if (error instanceof DownloadRefused || error instanceof DownloadUnreachable) throw error;
-    throw unreachable(resource, url, done.signal.aborted ? "fell silent" : `failed (${faultName(error)})`);
-  } finally {
-    clearTimeout(silence);
-    done.abort();
-  }
-  throw new DownloadRefused(`${resource.title} redirects too often, or away from HTTPS.`, resource.remedy);
+  const terms: Terms = {
+    maxBytes,
+    maxRedirects: MAX_REDIRECTS,
+    silenceMs: SILENCE_MS,
+    headersFor: ({ origin }) => ({
+      accept,
+      ...(token && origin === start.origin && { authorization: `Bearer ${token}` }),
+    }),
+    follow(location, from) {
+      const url = new URL(location, from);
+      if (url.protocol === "https:" || url.protocol === start.protocol) return url;
+      throw terms.explain({ kind: "too-many-redirects" }, from);
+    },
+    explain: (trouble, url) => explain(trouble, url, resource, maxBytes),
+  };
+  return transfer(start, terms, signal, read);
 }
 
 export function getText(resource: Resource, signal: AbortSignal): Promise<string> {
@@ -98,7 +88,7 @@ export function locate(resource: Resource, signal: AbortSignal): Promise<URL> {
 export function getFile(resource: Resource, file: string, signal: AbortSignal): Promise<string> {
   return get(resource, MAX_ASSET_BYTES, signal, async (body) => {
     const hash = createHash("sha256");
-    async function* hashed(): AsyncGenerator<Uint8Array> {
+    async function* hashed(): AsyncGenerator<Buffer> {
       for await (const chunk of body) {
         hash.update(chunk);
         yield chunk;

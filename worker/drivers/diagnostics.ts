@@ -2,7 +2,7 @@ import { isAbsolute, posix } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
 import { plural, shorten } from "../../src/core/text.ts";
-import { LOCK_FILE } from "../workspace/provider-cache.ts";
+import { LOCK_FILE } from "../workspace/lock-file.ts";
 
 export const MAX_PROBLEMS = 20;
 const MAX_SUMMARY_LENGTH = 300;

@@ -4,7 +4,7 @@ import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
 import { unlessMissing } from "../faults.ts";
-import { LOCK_FILE } from "../workspace/provider-cache.ts";
+import { LOCK_FILE } from "../workspace/lock-file.ts";
 import { type ApplyOutcome, applyOutcome } from "./apply-outcome.ts";
 import { Commands } from "./commands.ts";
 import { configurationStamp, REWRITTEN } from "./configuration-stamp.ts";

@@ -1,38 +1,18 @@
-import { createHash, randomUUID } from "node:crypto";
+import { createHash } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync } from "node:fs";
-import { chmod, lstat, mkdir, readdir, rename, rm, symlink, utimes } from "node:fs/promises";
-import { dirname, join, relative } from "node:path";
+import { chmod, mkdir, readdir, rename, symlink } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { lock } from "proper-lockfile";
-import { errorCode, unlessMissing } from "../faults.ts";
+import { CacheDirectory } from "../cache-directory.ts";
+import { errorCode } from "../faults.ts";
+import { lockedProviders } from "./lock-file.ts";
 import type { RunPaths } from "./run-paths.ts";
-import { readInside, resolveInside } from "./untrusted.ts";
-
-export const LOCK_FILE = ".terraform.lock.hcl";
+import { resolveInside } from "./untrusted.ts";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
-export const MAX_LOCK_FILE_BYTES = 2 ** 20;
-const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
+const DRAFT_MS = 3_600_000;
 const WRITING = { realpath: false, stale: 60_000, onCompromised: (): void => {} };
-
-interface LockedProvider {
-  /** `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`, as under the binary's own `providers`. */
-  place: string;
-  /** The `h1:` checksums, without the prefix. */
-  hashes: string[];
-}
-
-/** Knows only the form that the binaries write. What it misses is installed as if there were no cache. */
-async function lockedProviders({ tree }: RunPaths, stackPath: string): Promise<LockedProvider[]> {
-  const text = (await readInside(tree, join(tree, stackPath, LOCK_FILE), MAX_LOCK_FILE_BYTES)) ?? "";
-  const providers = text.split(/^provider /m).flatMap((block) => {
-    const [, source] = /^"(\w[\w.:-]{0,200}\/\w[\w-]{0,100}\/\w[\w-]{0,100})"/.exec(block) ?? [];
-    const [, version] = /^[ \t]*version *= *"(\d[\w.+-]{0,100})"/m.exec(block) ?? [];
-    const hashes = block.match(/(?<="h1:)[A-Za-z\d+/]{43}=(?=")/g) ?? [];
-    return source && version ? [{ place: join(source, version, PLATFORM), hashes }] : [];
-  });
-  return [...new Map(providers.map((provider) => [provider.place, provider])).values()];
-}
 
 /** Undefined when the package holds anything but files and directories. */
 async function filesOf(directory: string): Promise<string[] | undefined> {
@@ -70,14 +50,14 @@ async function makePublic(directory: string): Promise<void> {
  * in place of something else. Entries appear whole and never change.
  */
 export class ProviderCache {
-  readonly #root: string;
+  readonly #directory: CacheDirectory;
 
   constructor(directory: string) {
-    this.#root = join(directory, "v1");
+    this.#directory = new CacheDirectory(join(directory, "v1"), { draftMs: DRAFT_MS, keepMs: KEEP_MS });
   }
 
   async prepare(): Promise<void> {
-    await makePublic(this.#root);
+    await makePublic(this.#directory.root);
   }
 
   /** Before the run's first command. `init` takes a link for an installed provider, once it has checked the checksum. */
@@ -85,7 +65,7 @@ export class ProviderCache {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const entry = hashes.map((hash) => this.#entry(place, hash)).find((candidate) => existsSync(candidate));
       if (entry === undefined) continue;
-      await utimes(entry, new Date(), new Date()).catch(() => {});
+      await this.#directory.markUsed(basename(entry));
       const link = join(paths.data, "providers", place);
       await mkdir(dirname(link), { recursive: true });
       await symlink(entry, link);
@@ -104,24 +84,15 @@ export class ProviderCache {
   }
 
   /** Removes what no run was lent for 30 days, and what a writer that died left. */
-  async prune(now: number): Promise<void> {
-    for (const name of await readdir(this.#root)) {
-      const path = join(this.#root, name);
-      const used = (await unlessMissing(lstat(path)))?.mtimeMs ?? now;
-      if (used >= now - (name.endsWith(".draft") ? 3_600_000 : KEEP_MS)) continue;
-      const doomed = this.#draft();
-      await unlessMissing(rename(path, doomed));
-      await rm(doomed, { recursive: true, force: true });
-    }
+  prune(now: number): Promise<void> {
+    return this.#directory.prune(now);
   }
 
   #entry(place: string, hash: string): string {
     const [, , type, version] = place.split("/");
-    return join(this.#root, `${type}-${version}-${createHash("sha256").update(`${place} ${hash}`).digest("hex")}`);
-  }
-
-  #draft(): string {
-    return join(this.#root, `${randomUUID()}.draft`);
+    return this.#directory.pathOf(
+      `${type}-${version}-${createHash("sha256").update(`${place} ${hash}`).digest("hex")}`,
+    );
   }
 
   /** Nobody waits for the writer: each run has a copy of its own by now. */
@@ -136,8 +107,7 @@ export class ProviderCache {
   async #store(installed: string, place: string, hashes: readonly string[]): Promise<void> {
     const names = (await filesOf(installed))?.map((file) => relative(installed, file));
     if (names === undefined || names.length === 0) return;
-    const draft = this.#draft();
-    try {
+    await this.#directory.withDraft("provider", async (draft) => {
       // The checksum does not cover modes, so the package's own are not kept.
       for (const name of names) {
         await makePublic(dirname(join(draft, name)));
@@ -146,8 +116,6 @@ export class ProviderCache {
       }
       const hash = await hashOf(draft, names);
       if (hashes.includes(hash)) await rename(draft, this.#entry(place, hash));
-    } finally {
-      await rm(draft, { recursive: true, force: true });
-    }
+    });
   }
 }

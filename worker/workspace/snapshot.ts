@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
 import { join, relative } from "node:path";
 import { setImmediate as breathe } from "node:timers/promises";
-import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./provider-cache.ts";
+import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
 import type { RunPaths } from "./run-paths.ts";
 import { readPlainFile } from "./untrusted.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
-import { LOCK_FILE } from "../../workspace/provider-cache.ts";
+import { LOCK_FILE } from "../../workspace/lock-file.ts";
 import { resolveInside } from "../../workspace/untrusted.ts";
 import { REWRITTEN, stampOfFiles } from "../configuration-stamp.ts";
 import { DETAILS_HINT, unlocked } from "../diagnostics.ts";

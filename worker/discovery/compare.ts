@@ -1,7 +1,7 @@
 import type { DiscoveryRequest, Project } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Freeze } from "../../src/core/rollout.ts";
-import { code } from "../../src/core/text.ts";
+import { code, some } from "../../src/core/text.ts";
 import { type Affected, findAffected, type Finding } from "./affected.ts";
 import { Authority } from "./authority.ts";
 import { readConfig, sameConfig } from "./config-file.ts";
@@ -19,7 +19,7 @@ import { clashesInFile } from "./setting-faults.ts";
 import type { Survey } from "./survey.ts";
 import { changedPaths, type Tree } from "./tree.ts";
 import { untouchedBy } from "./untouched.ts";
-import { refusal, some } from "./wording.ts";
+import { refusal } from "./wording.ts";
 
 export interface Question extends Pick<DiscoveryRequest, "limits" | "lists"> {
   /** The same commit must be given as the same object. */

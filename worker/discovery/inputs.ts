@@ -1,6 +1,6 @@
-import { setImmediate as breathe } from "node:timers/promises";
 import { pathFilter } from "../../src/config/patterns.ts";
 import type { Problem } from "../../src/core/problem.ts";
+import { breathe } from "../pacing.ts";
 import { varFilesOf } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
 import { fingerprint } from "./fingerprint.ts";
@@ -32,8 +32,7 @@ export interface Inputs {
 }
 
 export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
-  await breathe();
-  codebase.reader.signal?.throwIfAborted();
+  await breathe(codebase.reader.signal);
   const { settings, content, wiring } = root;
   if (content.kind === "targets") {
     const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));

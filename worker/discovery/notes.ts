@@ -5,7 +5,7 @@ import { StackKeys, ruleKeys } from "../../src/config/repository.ts";
 import { settingsOf } from "../../src/config/resolve.ts";
 import { isGlob, splitTarget, stackGlob } from "../../src/config/stack-ids.ts";
 import type { Problem } from "../../src/core/problem.ts";
-import { code, didYouMean } from "../../src/core/text.ts";
+import { code, didYouMean, some } from "../../src/core/text.ts";
 import type { Authority } from "./authority.ts";
 import { isTerragrunt } from "./codebase.ts";
 import { isConfigFile } from "./input-set.ts";
@@ -14,7 +14,7 @@ import type { Change } from "./reason.ts";
 import { KEPT_ON_A_MOVE } from "./proposals.ts";
 import { namesFor, type Root } from "./root.ts";
 import type { Survey } from "./survey.ts";
-import { MAX_NAMED, some } from "./wording.ts";
+import { MAX_NAMED } from "./wording.ts";
 
 /** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
 export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {

@@ -1,11 +1,11 @@
 import { waveOf } from "../../src/config/waves.ts";
 import type { Problem } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
+import { code, some } from "../../src/core/text.ts";
 import { filesAt, isData, isRego } from "../policy/files.ts";
 import type { Change } from "./reason.ts";
 import type { Root } from "./root.ts";
 import type { Survey } from "./survey.ts";
-import { MAX_NAMED, some } from "./wording.ts";
+import { MAX_NAMED } from "./wording.ts";
 
 /** Policies that a change edits, and slips in the rules that it proposes or goes out under. */
 export function policyNotes(

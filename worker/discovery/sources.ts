@@ -1,4 +1,4 @@
-import { setImmediate as breathe } from "node:timers/promises";
+import { breathe } from "../pacing.ts";
 import { OPAQUE } from "./hcl/expression.ts";
 import { HclParser, type Parsed, type Syntax } from "./hcl/parser.ts";
 import type { Tree } from "./tree.ts";
@@ -53,9 +53,7 @@ export class Sources {
         results.set(key, parsed);
         this.#parsed.set(key, parsed);
         this.#bytes += size;
-        // The worker's heartbeats share this thread.
-        await breathe();
-        signal?.throwIfAborted();
+        await breathe(signal);
       }
     }
     return wanted.map(({ key }) => results.get(key) ?? TOO_LARGE);

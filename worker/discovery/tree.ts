@@ -31,9 +31,10 @@ export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
 }
 
 export function changedPaths(before: Tree, after: Tree): string[] {
-  return [...new Set([...before.entries.keys(), ...after.entries.keys()])]
-    .filter((path) => !sameEntry(before.entries.get(path), after.entries.get(path)))
-    .toSorted();
+  const changed: string[] = [];
+  for (const [path, entry] of before.entries) if (!sameEntry(entry, after.entries.get(path))) changed.push(path);
+  for (const path of after.entries.keys()) if (!before.entries.has(path)) changed.push(path);
+  return changed.toSorted();
 }
 
 export interface Resolved {
@@ -41,7 +42,7 @@ export interface Resolved {
   kind: "file" | "directory" | "submodule" | "missing";
   path: string;
   /** The symlinks on the way. */
-  links: string[];
+  links: readonly string[];
 }
 
 const MAX_LINK_BYTES = 4096;
@@ -52,16 +53,17 @@ export class Layout {
   readonly tree: Tree;
   readonly #targets: ReadonlyMap<string, string>;
   readonly #children = new Map<string, string[]>([[".", []]]);
+  readonly #resolved = new Map<string, Resolved>();
 
   private constructor(tree: Tree, targets: ReadonlyMap<string, string>) {
     this.tree = tree;
     this.#targets = targets;
     for (const path of tree.entries.keys()) {
-      for (let child = path, known = false; !known; child = posix.dirname(child)) {
-        const siblings = this.#children.get(posix.dirname(child));
-        known = siblings !== undefined;
-        if (siblings === undefined) this.#children.set(posix.dirname(child), [child]);
-        else siblings.push(child);
+      for (let child = path, known = false; !known;) {
+        const parent = posix.dirname(child);
+        known = this.#children.get(parent)?.push(child) !== undefined;
+        if (!known) this.#children.set(parent, [child]);
+        child = parent;
       }
     }
   }
@@ -88,6 +90,12 @@ export class Layout {
   }
 
   resolve(path: string): Resolved {
+    const resolved = this.#resolved.get(path) ?? this.#walk(path);
+    this.#resolved.set(path, resolved);
+    return resolved;
+  }
+
+  #walk(path: string): Resolved {
     const links: string[] = [];
     const missing: Resolved = { kind: "missing", path, links };
     const pending = path.split("/");

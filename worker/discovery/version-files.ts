@@ -27,7 +27,10 @@ const read = new WeakMap<Codebase, Promise<Map<string, string | undefined>>>();
 
 /** All at once, since each read starts a process. A file that holds no exact version has undefined. */
 async function readAll({ layout }: Codebase): Promise<Map<string, string | undefined>> {
-  const names = [...layout.tree.entries.keys()].filter((path) => Object.values(NAMES).includes(posix.basename(path)));
+  const wanted = Object.values(NAMES);
+  const names = [...layout.tree.entries.keys()].filter(
+    (path) => path.endsWith("-version") && wanted.includes(posix.basename(path)),
+  );
   const files = names
     .map((name) => ({ name, ...layout.resolve(name) }))
     .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
@@ -52,6 +55,7 @@ export async function versionsFor(
   read.set(codebase, reading);
   const versions = await reading;
   function nearest(products: readonly Product[], directory = path): { product: Product; file: string } | undefined {
+    if (versions.size === 0) return undefined;
     const here = products.map((product) => ({ product, file: posix.join(directory, NAMES[product]) }));
     const found = here.find(({ file }) => versions.has(file));
     return found ?? (directory === "." ? undefined : nearest(products, posix.dirname(directory)));

@@ -1,13 +1,8 @@
 import type { Problem } from "../../src/core/problem.ts";
-import { code, plural } from "../../src/core/text.ts";
+import { plural } from "../../src/core/text.ts";
 
 export const MAX_NAMED = 5;
 const MAX_PROBLEMS = 50;
-
-export function some(names: readonly string[]): string {
-  const more = names.length > MAX_NAMED ? ` and ${names.length - MAX_NAMED} more` : "";
-  return names.slice(0, MAX_NAMED).map(code).join(", ") + more;
-}
 
 /** The first distinct problems. One given as a function is worded only if it may be shown. */
 export function refusal(all: readonly (Problem | (() => Problem))[]): { ok: false; problems: Problem[] } {

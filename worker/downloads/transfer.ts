@@ -19,6 +19,8 @@ export interface Terms {
   silenceMs: number;
   /** For the whole, with all its redirects. */
   deadlineMs?: number;
+  /** Not even through a proxy that Node itself was told to use. */
+  direct?: true;
   headersFor?(url: URL): Record<string, string>;
   /** Where a redirect leads. It throws for an address that must not be asked. */
   follow(location: string, from: URL): URL;
@@ -30,8 +32,9 @@ export interface Terms {
 function request(url: URL, terms: Terms, onSilence: () => void, signal: AbortSignal): Promise<IncomingMessage> {
   const get = url.protocol === "https:" ? getSecurely : getPlainly;
   const usual = { "user-agent": "planlock", accept: "*/*", "accept-encoding": "identity", connection: "close" };
+  const headers = { ...usual, ...terms.headersFor?.(url) };
   return new Promise((resolve, reject) => {
-    get(url, { headers: { ...usual, ...terms.headersFor?.(url) }, signal, timeout: terms.silenceMs }, resolve)
+    get(url, { headers, signal, ...(terms.direct && { agent: false }), timeout: terms.silenceMs }, resolve)
       .on("timeout", onSilence)
       .on("error", reject);
   });

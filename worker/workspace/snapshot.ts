@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
 import { join, relative } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
+import { breathe } from "../pacing.ts";
 import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
 import type { RunPaths } from "./run-paths.ts";
 import { readPlainFile } from "./untrusted.ts";
@@ -25,9 +25,6 @@ export interface Entry {
 export type Snapshot = ReadonlyMap<string, Entry>;
 
 export class TooManyEntries extends Error {}
-
-/** A call through the thread pool costs ten times what the file system does, so the walk blocks for this many. */
-const VISITED_AT_ONCE = 500;
 
 /** Git's records hold addresses and credentials. The others are where the binary looks for plugins. */
 const LEFT_OUT_DIRECTORY = /^(\.git|\.terraform|terraform\.d|\.terraform\.d)$/i;
@@ -72,7 +69,7 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
 
 /**
  * Everything that a bundle may carry: the plan file, the tree and the modules. The run's providers and CLI config
- * lie outside all three. No symlink is followed.
+ * lie outside all three. No symlink is followed. Its calls block, since the thread pool costs more than they do.
  */
 export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Promise<Snapshot> {
   const entries = new Map<string, Entry>();
@@ -80,9 +77,9 @@ export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Prom
   const pending = [paths.plan, paths.tree, ...(hasData ? [paths.modules] : [])].map((path) =>
     relative(paths.root, path),
   );
-  let [seen, visited] = [0, 0];
+  let seen = 0;
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
-    if (++visited % VISITED_AT_ONCE === 0) await breathe();
+    await breathe();
     const path = `${paths.root}/${name}`;
     const found = lstatSync(path, { bigint: true, throwIfNoEntry: false });
     const entry = found && entryOf(found);

@@ -1,9 +1,9 @@
 import type { Problem } from "../../../src/core/problem.ts";
-import { code } from "../../../src/core/text.ts";
+import { code, some } from "../../../src/core/text.ts";
 import type { Fault } from "../faults.ts";
 import { dialectOf } from "../module.ts";
 import type { Root } from "../root.ts";
-import { MAX_NAMED, some } from "../wording.ts";
+import { MAX_NAMED } from "../wording.ts";
 import type { Edge } from "./edges.ts";
 import type { Graph } from "./graph.ts";
 

@@ -1,5 +1,5 @@
-import { setImmediate as breathe } from "node:timers/promises";
 import { decodeText } from "../../../src/config/encoding.ts";
+import { breathe } from "../../pacing.ts";
 import type { Codebase } from "../codebase.ts";
 import type { HclParser } from "../hcl/parser.ts";
 import type { SourceFile } from "../module.ts";
@@ -7,7 +7,6 @@ import type { SourceFile } from "../module.ts";
 const MAX_ROUNDS = 20;
 const MAX_TEXT_BYTES = 256 * 1024;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
-const BUSY_MS = 20;
 
 type Form = "parsed" | "text";
 
@@ -44,16 +43,11 @@ export class Contents {
     for (let round = 0; pending.length > 0 && round < MAX_ROUNDS; round++) {
       await this.#load();
       const again: Item[] = [];
-      let rested = Date.now();
       for (const item of pending) {
         const { misses } = this;
         results.set(item, evaluate(item));
         if (this.misses !== misses) again.push(item);
-        if (Date.now() - rested < BUSY_MS) continue;
-        // The worker's heartbeats share this thread.
-        await breathe();
-        this.#codebase.reader.signal?.throwIfAborted();
-        rested = Date.now();
+        await breathe(this.#codebase.reader.signal);
       }
       pending = again;
     }

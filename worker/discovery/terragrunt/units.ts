@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import { setImmediate as breathe } from "node:timers/promises";
 import type { Problem } from "../../../src/core/problem.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
+import { breathe } from "../../pacing.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
 import { exactly, isExact } from "../values.ts";
@@ -46,8 +46,7 @@ export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy
 
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
 export async function describeUnit(codebase: Codebase, unit: Unit, settings: Settings): Promise<UnitDescription> {
-  await breathe();
-  codebase.reader.signal?.throwIfAborted();
+  await breathe(codebase.reader.signal);
   const estate = await estateOf(codebase);
   const found = estate.units.get(unit.path);
   if (found === undefined) throw new Error(`${unit.path} is not a Terragrunt unit of this tree.`);

@@ -53,10 +53,10 @@ test("no two stacks overlap, and each arrow points to the right", () => {
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
-test("too many stacks for a drawing are all shown, in steps", () => {
+test("too many stacks for a drawing are all shown, in steps", async () => {
   const many = Array.from({ length: 500 }, (_, index) => stack(`s${index}`));
   const page = String(
-    stackGraph({ stacks: [stack("base"), ...many], edges: many.slice(1).map(({ id }) => edge("base", id)) }),
+    await stackGraph({ stacks: [stack("base"), ...many], edges: many.slice(1).map(({ id }) => edge("base", id)) }),
   );
   expect([page.includes("<svg"), page.match(/<h3>.*?</g), page.match(/class="tile /g).length]).toEqual([
     false,

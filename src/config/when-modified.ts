@@ -48,7 +48,7 @@ export function modifiedFilter(directory: string, patterns: readonly string[]): 
   const home = directory.replace(/[*?[\]\\]/g, "\\$&");
   const rules = patterns.map((written) => {
     const pattern = written.trim().replace(/^!/, "");
-    const whole = posix.join(pattern.startsWith("/") ? "." : home, pattern).replace(/\/$/, "");
+    const whole = posix.join(pattern.startsWith("/") ? "." : home, pattern).replace(/[\s/]+$/, "");
     const start = whole.replace(/(^|\/)[^/]*[*?[\\].*/s, "") || ".";
     return { wanted: !written.trim().startsWith("!"), start, expression: expressionOf(whole) };
   });

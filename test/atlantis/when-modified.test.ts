@@ -68,6 +68,7 @@ test.each([
   ["/shared", "shared/x", true],
   ["../../../app/*", "app/x", false],
   [".", "live/app/x", true],
+  ["files /", "live/app/files/x", true],
   ["[^a].tf", "live/app/b.tf", true],
 ])("%j from live/app, for %s, is %s", (pattern, path, matched) => {
   expect(modifiedFilter("live/app", [pattern]).matches(path)).toBe(matched);

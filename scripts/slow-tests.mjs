@@ -8,6 +8,7 @@ export const SLOW_TESTS = [
   "scenarios/crashes",
   "scenarios/merges",
   "scenarios/outages",
+  "scenarios/plan-only",
   "scenarios/rollback",
   "scenarios/storage",
   "worker/engines/runs",

@@ -1,12 +1,12 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
+import { repos, setPlanOnly } from "../atlantis/switch.ts";
 import { answersTo, checks, command, estate, merged, reconciled, resource } from "../support/scenario.ts";
 import { statuses, summary, useInstallation } from "../support/scenario.ts";
 import { scratch, writeFiles } from "../worker/discovery/origin.ts";
 
-const repos = (planOnly) => [{ match: "acme/*", plan_only: planOnly, atlantis_commands: true }];
 /** Of the backends at hand, only the local one has workspaces, and it needs a run without a sandbox. */
 const it = useInstallation({ operator: { sandbox: "none", repos: repos(true) } });
 const states = mkdtempSync(join(tmpdir(), "planlock-test-"));
@@ -60,10 +60,7 @@ test("a team imports its atlantis.yaml, runs Planlock beside Atlantis, and then 
   await checks(pull, "success", "action_required");
   expect(() => deployed("prod")).toThrow(/ENOENT/);
 
-  const file = it.shared.PLANLOCK_CONFIG;
-  writeFileSync(file, JSON.stringify({ ...JSON.parse(readFileSync(file, "utf8")), repos: repos(false) }));
-  await it.servers[0].end();
-  await it.servers[0].start();
+  await setPlanOnly(it, false);
   await reconciled(it, e.repo, pull);
   await summary(pull, /Needs approval[^]*Needs approval/);
   expect(await command(pull, "author", "atlantis apply -p app-dev")).toMatch(/approv/);

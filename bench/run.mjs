@@ -4,8 +4,10 @@ import { parseArgs } from "node:util";
 import { markdownTable } from "markdown-table";
 import { fairness } from "./cases/fairness.mjs";
 import { manyFiles } from "./cases/files.mjs";
+import { awsStack, manyResources } from "./cases/heavy.mjs";
 import { serverAlone } from "./cases/server.mjs";
 import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
+import { manyUnits } from "./cases/units.mjs";
 import { webhooks } from "./cases/webhooks.mjs";
 
 /** Each takes `{ runs, nodeArgs }` and gives rows of `{ work, baseline, measured, target, met }`. */
@@ -14,10 +16,15 @@ const CASES = {
   50: fiftyStacks,
   500: fiveHundredStacks,
   files: manyFiles,
+  units: manyUnits,
+  resources: manyResources,
+  aws: awsStack,
   webhooks,
   fairness,
   server: serverAlone,
 };
+/** The case aws installs 1.3 GB, so it runs only when it is named. */
+const USUAL = Object.keys(CASES).filter((name) => name !== "aws");
 
 function refuse(reason) {
   console.error(`${reason}\nUsage: npm run bench -- [CASE...] [--runs N] [--profile DIRECTORY]`);
@@ -44,7 +51,7 @@ const options = {
 
 const machine = `${availableParallelism()} cores, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start`;
 const rows = [];
-for (const name of positionals.length > 0 ? positionals : Object.keys(CASES)) {
+for (const name of positionals.length > 0 ? positionals : USUAL) {
   console.log(`Case ${name}`);
   try {
     rows.push(...(await CASES[name](options)));

@@ -3,7 +3,8 @@ import type { Docket, Plan } from "./docket.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Links, OutputRef } from "./links.ts";
 import { currentReading, hashOf, hasList, readsAny, upstreamHash } from "./readings.ts";
-import { missingOutput, notTargets, sensitiveOutput, takeOutput } from "./rules/outputs.ts";
+import { listsRead, upstreamsRead } from "./reads.ts";
+import { faultAhead, notTargets, takeOutput } from "./rules/outputs.ts";
 import type { Stack } from "./stack.ts";
 import type { Status } from "./standing.ts";
 import { typed } from "./syntax.ts";
@@ -45,14 +46,10 @@ function planAhead(status: Status | undefined): Plan | undefined {
   return (ahead ? status.plan : null) ?? undefined;
 }
 
-/** Reading a directory whose targets are not known yet comes down to reading the list that they come from. */
-function edgesOf(reads: Links["reads"], world: Upstreams): Edge[] {
-  return reads.flatMap(({ state, outputs }): Edge[] => {
-    const upstream = world.stacks.get(state);
-    if (upstream === undefined) throw new Error("Discovery names an upstream that it does not describe.");
-    if (upstream.kind === "targets") return edgesOf(upstream.links.reads, world);
-    const status = world.statuses.get(state);
-    return [{ upstream, outputs, status, plan: planAhead(status) }];
+function edgesOf(reads: Links["reads"], { stacks, statuses }: Upstreams): Edge[] {
+  return upstreamsRead(reads, stacks).map((read) => {
+    const status = statuses.get(read.upstream.state);
+    return { ...read, status, plan: planAhead(status) };
   });
 }
 
@@ -90,14 +87,11 @@ function waitingFor(edges: readonly Edge[]): Blocker {
   };
 }
 
-/** A mistake that an upstream's plan shows already is told before anything is applied. */
 function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[] {
   return refs.flatMap((ref) =>
     edges.flatMap(({ upstream, plan }) => {
       if (plan === undefined || plan.binding.deferred || !ref.states.includes(upstream.state)) return [];
-      const { present, sensitive } = plan.summary.outputs;
-      if (!present.includes(ref.output)) return missingOutput(ref, present);
-      return sensitive.includes(ref.output) ? sensitiveOutput(ref) : [];
+      return faultAhead(ref, plan.summary.outputs) ?? [];
     }),
   );
 }
@@ -159,12 +153,11 @@ function tooLarge({ from, output }: OutputRef): Blocker {
   return { code: "output-too-large", summary, remedy: "Pass a smaller part of it, or a name to look it up by." };
 }
 
-/** The lists that say which targets it has, or which targets it reads. */
+/** A removed directory needs its list only to know which targets it had. */
 function listsBehind(stack: Stack, { stacks, docket }: Upstreams): OutputRef[] {
+  if (!stack.removed) return listsRead(stack, stacks);
   const own = stack.links.targetsFrom;
-  if (stack.removed) return stack.kind === "targets" && own !== null && !hasList(docket, own) ? [own] : [];
-  const families = stack.links.reads.flatMap(({ state }) => stacks.get(state) ?? []);
-  return [stack, ...families].flatMap(({ links }) => links.targetsFrom ?? []);
+  return stack.kind === "targets" && own !== null && !hasList(docket, own) ? [own] : [];
 }
 
 function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {

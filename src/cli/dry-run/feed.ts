@@ -1,10 +1,14 @@
 import type { LocalStack } from "../../../worker/discovery/local.ts";
 import { type OutputEffects, targetNames } from "../../../worker/drivers/outputs.ts";
 import type { Blocker } from "../../core/blocker.ts";
-import type { Links, OutputRef } from "../../core/links.ts";
+import type { OutputRef } from "../../core/links.ts";
 import type { StateOutputs } from "../../core/outputs.ts";
-import { missingOutput, notTargets, sensitiveOutput, takeOutput } from "../../core/rules/outputs.ts";
+import { readsAny } from "../../core/readings.ts";
+import { listsRead, upstreamsRead } from "../../core/reads.ts";
+import { faultAhead, notTargets, takeOutput } from "../../core/rules/outputs.ts";
 import { code } from "../../core/text.ts";
+
+/** The rules are those of a pull request. But a dry run has no stored readings: it looks when it needs a value. */
 
 /** What became of a stack of this dry run. One that is `unsettled` was deferred, or has no plan to tell by. */
 export interface Outlook {
@@ -28,18 +32,9 @@ export interface Feed {
   given: Record<string, string> | null;
 }
 
-/** Reading a directory whose targets are not known comes down to reading the list that they come from. */
-function edgesOf(reads: Links["reads"], world: Upstreams): { upstream: LocalStack; outputs: string[] | null }[] {
-  return reads.flatMap(({ state, outputs }) => {
-    const upstream = world.stacks.get(state);
-    if (upstream === undefined) return [];
-    return upstream.kind === "targets" ? edgesOf(upstream.links.reads, world) : [{ upstream, outputs }];
-  });
-}
-
 function defers(outlook: Outlook | undefined, names: readonly string[] | null): boolean {
   if (outlook === undefined) return false;
-  return outlook.unsettled || (outlook.outputs?.changed ?? []).some((name) => names?.includes(name) ?? true);
+  return outlook.unsettled || readsAny(names, outlook.outputs?.changed ?? []);
 }
 
 /** A value's own JSON serves as its hash: nothing here leaves the process. */
@@ -72,10 +67,8 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
     if (upstream === undefined || upstream.kind === "targets") return {};
     const outlook = world.outlooks.get(state);
     const planned = outlook?.outputs;
-    if (planned !== undefined && !outlook?.unsettled) {
-      if (!planned.present.includes(output)) return { blocker: missingOutput(ref, planned.present) };
-      if (planned.sensitive.includes(output)) return { blocker: sensitiveOutput(ref) };
-    }
+    const blocker = planned === undefined || outlook?.unsettled ? undefined : faultAhead(ref, planned);
+    if (blocker !== undefined) return { blocker };
     if (defers(outlook, [output])) settled = false;
     // What it has now says nothing of an upstream that could not be planned.
     if (outlook !== undefined && planned === undefined) return {};
@@ -90,20 +83,14 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
   return settled ? { blocker: taken } : {};
 }
 
-/** Its own `targets_from`, and that of each directory which it reads and whose targets are not known. */
-function listsBehind(stack: LocalStack, { stacks }: Upstreams): OutputRef[] {
-  const families = stack.links.reads.flatMap(({ state }) => stacks.get(state) ?? []);
-  return [stack, ...families.filter(({ kind }) => kind === "targets")].flatMap(({ links }) => links.targetsFrom ?? []);
-}
-
 /** How the outputs that a stack reads stand. Only those that Planlock itself passes on are ever read. */
 export async function feedOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
-  const awaited = edgesOf(stack.links.reads, world)
+  const awaited = upstreamsRead(stack.links.reads, world.stacks)
     .filter(({ upstream, outputs }) => defers(world.outlooks.get(upstream.state), outputs))
     .map(({ upstream }) => upstream.id);
   const blockers: Blocker[] = [];
   const given = new Map<string, string | undefined>();
-  for (const ref of listsBehind(stack, world)) {
+  for (const ref of listsRead(stack, world.stacks)) {
     const { json, blocker, empty = [] } = await take(ref, world);
     awaited.push(...empty);
     if (blocker !== undefined) blockers.push(blocker);

@@ -16,7 +16,7 @@ export interface Consumer {
   passed: string[];
 }
 
-export function refsOf({ links }: Pick<Stack, "links">): OutputRef[] {
+function refsOf({ links }: Pick<Stack, "links">): OutputRef[] {
   return [...links.inputs, ...(links.targetsFrom === null ? [] : [links.targetsFrom])];
 }
 
@@ -75,7 +75,7 @@ export function outputContract(stack: Linked, planned: PlannedOutputs, consumers
 const SENSITIVE_REMEDY =
   "Planlock passes no sensitive output on. Pass the name of a secret instead, or use `secret_vars`.";
 
-export function missingOutput({ from, output }: OutputRef, present: readonly string[]): Blocker {
+function missingOutput({ from, output }: OutputRef, present: readonly string[]): Blocker {
   return {
     code: "output-missing",
     summary: `${code(from)} has no output ${code(output)}, or its value is null.`,
@@ -83,9 +83,18 @@ export function missingOutput({ from, output }: OutputRef, present: readonly str
   };
 }
 
-export function sensitiveOutput({ from, output }: OutputRef): Blocker {
+function sensitiveOutput({ from, output }: OutputRef): Blocker {
   const summary = `The output ${code(output)} of ${code(from)} is sensitive.`;
   return { code: "output-sensitive", summary, remedy: SENSITIVE_REMEDY };
+}
+
+/** A mistake that an upstream's plan shows already is told before anything is applied. */
+export function faultAhead(
+  ref: OutputRef,
+  planned: Pick<PlannedOutputs, "present" | "sensitive">,
+): Blocker | undefined {
+  if (!planned.present.includes(ref.output)) return missingOutput(ref, planned.present);
+  return planned.sensitive.includes(ref.output) ? sensitiveOutput(ref) : undefined;
 }
 
 /** `all` holds the outputs of each state of the reference, in its order. */

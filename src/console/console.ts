@@ -69,7 +69,7 @@ export function consoleRoutes(services: Services): Hono {
   router.route("/assets", assetRoutes());
   if (settings.console === undefined) return router.on("ALL", TERRITORY, (context) => refuse(context, OFF));
 
-  const users = new GitHubUsers(settings, settings.console, store.locks);
+  const users = new GitHubUsers(settings, settings.console, store.pauses);
   const pass = gate(services, users, settings.console);
   router.route("/auth", signInRoutes(services, users, settings.console.url));
   for (const route of ROUTES) router.get(route.path, (context) => pass(route, context));

@@ -19,9 +19,10 @@ import { tally } from "./rules/approval.ts";
 import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
 import { findings, isAtRevision, type Situation } from "./situation.ts";
 import { standings } from "./standing.ts";
+import { markStarted } from "./steps/applied.ts";
 import { withCommands } from "./steps/commands.ts";
 import { MAX_READING_AGE_MS } from "./steps/readings.ts";
-import { acceptResult, markStarted } from "./steps/results.ts";
+import { acceptResult } from "./steps/results.ts";
 import { Rollout } from "./waves.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */

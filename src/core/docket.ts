@@ -139,7 +139,9 @@ export function entryOf(docket: Docket, state: string): Entry {
 }
 
 export function plansOf(docket: Docket): Plan[] {
-  return Object.values(docket.entries).flatMap(({ plan }) => plan ?? []);
+  return Object.values(docket.entries)
+    .map(({ plan }) => plan)
+    .filter((plan) => plan !== null);
 }
 
 /** The latest discovery that succeeded, whether or not it is still current. */

@@ -2,7 +2,7 @@ import type { Limits } from "./discovery.ts";
 
 /** What GitHub says now. None of it is stored. Logins are lower case, and times are by GitHub's clock. */
 
-export const ROLES = ["none", "read", "write", "maintain", "admin"] as const;
+const ROLES = ["none", "read", "write", "maintain", "admin"] as const;
 export type Role = (typeof ROLES)[number];
 
 export interface Person {

@@ -4,7 +4,7 @@ import { code } from "./text.ts";
 
 /** The freezes that an operator sets and lifts. `refusal` says why nothing changed. */
 
-export const MAX_INCIDENTS = 50;
+const MAX_INCIDENTS = 50;
 
 type Result = Decision & { refusal?: string };
 

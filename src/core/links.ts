@@ -25,16 +25,3 @@ export const Links = z.object({
   listed: z.array(z.string()),
 });
 export type Links = z.infer<typeof Links>;
-
-export function noLinks(): Links {
-  return {
-    after: [],
-    formerlyAfter: [],
-    reads: [],
-    inputs: [],
-    targetsFrom: null,
-    promised: [],
-    exported: [],
-    listed: [],
-  };
-}

@@ -97,7 +97,7 @@ export async function startServer(
   reportRedis(redis, log);
   const store = openStore(redis, settings.keys, settings.leaseMs);
   const meters = new Meters();
-  const app = new GitHubApp(probot, settings, store.locks, (usage) => {
+  const app = new GitHubApp(probot, settings, store.pauses, (usage) => {
     meters.githubAnswered(usage);
     // A GitHub that states no limit has none. A token that Redis fails to take costs at worst a pause.
     if (usage.kind === "write" && usage.limit !== undefined)

@@ -7,37 +7,32 @@ import { asStored } from "./stored.ts";
 
 const Remainder = Docket.omit({ discovery: true, entries: true, runs: true });
 
-const [COMMA, RUNS, ENTRIES, END] = [
-  Buffer.from(","),
-  Buffer.from(',"runs":['),
-  Buffer.from('],"entries":{'),
-  Buffer.from("}}"),
-];
-
-/** The parts are frozen, and so their JSON stays good. */
+/** The parts are frozen, and so their JSON stays good. Each has its key, if any, and a comma in front. */
 const encoded = new WeakMap<object, Buffer>();
 
-function jsonOf(part: object): Buffer {
-  const json = encoded.get(part) ?? Buffer.from(JSON.stringify(part));
-  encoded.set(part, json);
+function member(part: object, key?: string): Buffer {
+  let json = encoded.get(part);
+  if (json === undefined) {
+    json = Buffer.from(`,${key === undefined ? "" : `${JSON.stringify(key)}:`}${JSON.stringify(part)}`);
+    encoded.set(part, json);
+  }
   return json;
 }
 
-function separated(items: Buffer[][]): Buffer[] {
-  return items.flatMap((item) => [COMMA, ...item]).slice(1);
+function listed(members: Buffer[]): Buffer[] {
+  return members.map((json, index) => (index === 0 ? json.subarray(1) : json));
 }
 
+/** Of what `docketAsStored` gave, in which no part stands under two keys. */
 export function docketJson({ discovery, entries, runs, ...remainder }: Docket): Buffer {
   return Buffer.concat([
-    Buffer.from(`${JSON.stringify(remainder).slice(0, -1)},"discovery":`),
-    discovery === null ? Buffer.from("null") : jsonOf(discovery),
-    RUNS,
-    ...separated(runs.map((run) => [jsonOf(run)])),
-    ENTRIES,
-    ...separated(
-      Object.entries(entries).map(([state, entry]) => [Buffer.from(`${JSON.stringify(state)}:`), jsonOf(entry)]),
-    ),
-    END,
+    Buffer.from(JSON.stringify(remainder).slice(0, -1)),
+    discovery === null ? Buffer.from(',"discovery":null') : member(discovery, "discovery"),
+    Buffer.from(',"runs":['),
+    ...listed(runs.map((run) => member(run))),
+    Buffer.from('],"entries":{'),
+    ...listed(Object.entries(entries).map(([state, entry]) => member(entry, state))),
+    Buffer.from("}}"),
   ]);
 }
 

@@ -5,7 +5,6 @@ import { KEYS } from "./keys.ts";
 
 const RENEW = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('PEXPIRE', KEYS[1], ARGV[2]) end`;
 const RELEASE = `if redis.call('GET', KEYS[1]) == ARGV[1] then redis.call('DEL', KEYS[1]) end`;
-const PAUSE = `if redis.call('PTTL', KEYS[1]) < tonumber(ARGV[1]) then redis.call('SET', KEYS[1], '1', 'PX', ARGV[1]) end`;
 
 /** What keeps several servers out of each other's way at GitHub. No record's safety rests on these. */
 export class Locks {
@@ -39,14 +38,5 @@ export class Locks {
       clearInterval(renewal);
       await this.#redis.eval(RELEASE, 1, key, owner).catch(() => {});
     }
-  }
-
-  /** GitHub's request to wait binds every server. A longer pause is never cut short. */
-  async pause(account: string, durationMs: number): Promise<void> {
-    await this.#redis.eval(PAUSE, 1, KEYS.pause(account), Math.ceil(durationMs));
-  }
-
-  async pauseLeft(account: string): Promise<number> {
-    return Math.max(0, await this.#redis.pttl(KEYS.pause(account)));
   }
 }

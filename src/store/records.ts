@@ -2,21 +2,20 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { Docket, emptyDocket, plansOf } from "../core/docket.ts";
+import { Docket, emptyDocket } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
-import { allHolds, holdsOf, Ledger } from "../core/ledger.ts";
+import { allHolds, Ledger } from "../core/ledger.ts";
 import { parseSubject, pullSubject, subjectKey, type Subject } from "../core/subject.ts";
 import type { AuditLog } from "./audit-log.ts";
 import { docketAsStored, docketJson } from "./docket-parts.ts";
+import { docketWrites, expiryWrite, isSpent } from "./docket-writes.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
 import { asStored } from "./stored.ts";
-import { ledgerNews, WAKE_WATCHERS, watchList } from "./watch.ts";
+import { ledgerNews, WAKE_WATCHERS } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
 
-/** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
-const ENDED_DOCKET_SECONDS = 30 * 24 * 60 * 60;
 const MAX_CONFLICTS = 100;
 
 const COMMIT = `${WAKE_WATCHERS}
@@ -30,7 +29,7 @@ const OneReply = z.tuple([StampedReply]);
 const TwoReplies = z.tuple([StampedReply, StampedReply]);
 
 /** An empty Redis must never read as "nothing is held". */
-export class LedgerMissing extends Error {
+class LedgerMissing extends Error {
   constructor() {
     super("The repository's holds have to be rebuilt from GitHub first.");
   }
@@ -39,31 +38,6 @@ export class LedgerMissing extends Error {
 export interface Transacted<Result> {
   before: Records;
   after: Result;
-}
-
-function shownPlanIds(docket: Docket): string[] {
-  return docket.ending === null ? plansOf(docket).map(({ id }) => id) : [];
-}
-
-/** What follows from a change to a docket. */
-function docketWrites({ subject, docket: earlier }: Records, docket: Docket): Write[] {
-  const watchers = KEYS.watchers(subject.repositoryId);
-  const kept = new Set(shownPlanIds(docket));
-  return [
-    docket.ending === null
-      ? ["HSET", watchers, subjectKey(subject), watchList(docket)]
-      : ["HDEL", watchers, subjectKey(subject)],
-    ...shownPlanIds(earlier).flatMap((id): Write[] => (kept.has(id) ? [] : [["DEL", KEYS.changes(id)]])),
-  ];
-}
-
-function isSpent(subject: Subject, { docket, ledger }: Pick<Records, "docket" | "ledger">): boolean {
-  return docket.ending !== null && (subject.kind !== "pull" || holdsOf(ledger, subject.number).length === 0);
-}
-
-function expiryWrite(subject: Subject, after: Decision): Write {
-  const key = KEYS.docket(subject);
-  return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_DOCKET_SECONDS)] : ["PERSIST", key];
 }
 
 /**

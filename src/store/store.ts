@@ -8,6 +8,7 @@ import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
 import { Journal } from "./journal.ts";
 import { Locks } from "./locks.ts";
+import { Pauses } from "./pauses.ts";
 import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { Schedule } from "./schedule.ts";
@@ -33,6 +34,7 @@ export interface Store {
   unkeptLogs: UnkeptLogs;
   sessions: Sessions;
   locks: Locks;
+  pauses: Pauses;
   writeBudget: WriteBudget;
 }
 
@@ -55,6 +57,7 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     unkeptLogs: new UnkeptLogs(redis),
     sessions: new Sessions(redis, keys),
     locks: new Locks(redis, leaseMs),
+    pauses: new Pauses(redis),
     writeBudget: new WriteBudget(redis),
   };
 }

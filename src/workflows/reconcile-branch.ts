@@ -1,23 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
 import { decodeText } from "../config/encoding.ts";
 import { CONFIG_FILES, parseConfig } from "../config/repository.ts";
-import { lastFound, plansOf, type Docket } from "../core/docket.ts";
+import { plansOf } from "../core/docket.ts";
 import { decideBranch } from "../core/drift/decide.ts";
 import { driftOf } from "../core/drift/record.ts";
 import { driftReport, nextBranchLook, reportableAt, withIssue } from "../core/drift/report.ts";
-import { isRunning, poolOf, type Run } from "../core/run.ts";
-import { DEFAULT_POOL } from "../core/stack.ts";
-import { subjectKey, type Subject } from "../core/subject.ts";
+import type { Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { readDefaultBranch } from "../github/branches.ts";
 import { readDefaultFile } from "../github/files.ts";
+import { offerChecks } from "./offers.ts";
 import { publishDrift } from "./publish-drift.ts";
 import { ensureLedger } from "./rebuild-holds.ts";
 import type { Services } from "./services.ts";
 import { transact } from "./transact.ts";
-
-/** After every run of a pull request, however many plans it has. */
-const LAST_PRIORITY = 2_000_000;
 
 /** A file that is not valid counts if it names the key, so that a slip shows as unknown and does not end the checks. */
 async function isScheduled(github: RepositoryApi): Promise<boolean> {
@@ -29,33 +25,6 @@ async function isScheduled(github: RepositoryApi): Promise<boolean> {
     return !config.ok || [config.value, ...(config.value.stacks ?? [])].some(({ drift }) => drift);
   }
   return false;
-}
-
-/** Checks share a pool's spare slots. The one discovery that an operator waits for needs no turn. */
-async function offerChecks({ runs, settings }: Services, subject: Subject, docket: Docket): Promise<void> {
-  const key = subjectKey(subject);
-  const now = Date.now();
-  const awaited = ({ task }: Run): boolean => task.kind === "discover" && driftOf(docket).asked;
-  const ready = [
-    ...docket.runs.filter(isRunning),
-    ...docket.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now),
-  ];
-  const admitted = new Set(ready.filter(awaited).map(({ id }) => id));
-  // Also the pools with no run left, whose slots are given back.
-  const pools = [DEFAULT_POOL, ...(lastFound(docket)?.stacks ?? []).map(({ rules }) => rules.pools.plan)];
-  for (const pool of new Set([...pools, ...ready.map(({ task }) => poolOf(task))])) {
-    const ids = ready.filter((run) => poolOf(run.task) === pool && !awaited(run)).map(({ id }) => id);
-    for (const id of await runs.takeSpareSlots(pool, key, ids, 3 * settings.leaseMs)) admitted.add(id);
-  }
-  await runs.offer(
-    ready
-      .filter(({ id, phase }) => phase === "queued" && admitted.has(id))
-      .map(({ id, task }) => ({
-        ticket: { v: 1, subject: key, runId: id },
-        pool: poolOf(task),
-        priority: LAST_PRIORITY,
-      })),
-  );
 }
 
 /** One pass over the default branch. Without a schedule it reads planlock.yml, and stores and runs nothing. */

@@ -5,9 +5,10 @@ import { nextLook } from "../core/timers.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { readGroup } from "../github/branches.ts";
 import { groupChecks } from "../views/checks.ts";
+import { offerRuns } from "./offers.ts";
 import { publishGroupChecks } from "./publish-checks.ts";
 import type { Services } from "./services.ts";
-import { offerRuns, transact } from "./transact.ts";
+import { transact } from "./transact.ts";
 
 /** One pass over a merge queue's commit. Returns when it next needs one. */
 export async function reconcileGroup(

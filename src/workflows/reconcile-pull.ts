@@ -15,11 +15,12 @@ import { answerText, mergeWarning } from "../views/answers.ts";
 import { boardOf } from "../views/board.ts";
 import { pullChecks } from "../views/checks.ts";
 import { Conversation, SUMMARY_TAG } from "./comments.ts";
+import { offerRuns } from "./offers.ts";
 import { hasGreenToWithdraw, publishPullChecks, withdrawApplyCheck } from "./publish-checks.ts";
 import { publishSummary } from "./publish-summary.ts";
 import { progressMarker, quietUntil, takeProgressTurn } from "./restraint.ts";
 import type { Services } from "./services.ts";
-import { offerRuns, transact } from "./transact.ts";
+import { transact } from "./transact.ts";
 
 const CROWD_SPREAD_MS = 5000;
 

@@ -1,7 +1,7 @@
-import { createHash } from "node:crypto";
 import type { Assessment } from "../core/assess.ts";
 import type { Docket } from "../core/docket.ts";
 import { holdsOf } from "../core/ledger.ts";
+import { hashOf } from "../core/readings.ts";
 import type { Situation } from "../core/situation.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import type { Room } from "../store/write-budget.ts";
@@ -41,9 +41,9 @@ export function progressMarker({ docket, ledger, facts }: Situation, assessment:
     docket.commands.length,
     facts.draft,
     stacks.some(({ failing }) => failing),
-    delays.map(({ code }) => code).filter((code, index, all) => all.indexOf(code) === index),
+    [...new Set(delays.map(({ code }) => code))],
   ];
-  return `<!-- progress ${createHash("sha256").update(JSON.stringify(news)).digest("hex").slice(0, 16)} -->`;
+  return `<!-- progress ${hashOf(news)} -->`;
 }
 
 /** Takes the turn if it has come. Each gap is twice the time that the plans have taken so far, within bounds. */

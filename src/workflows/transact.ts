@@ -1,7 +1,6 @@
 import { plansOf, type Docket } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
 import { turnsOf } from "../core/journal.ts";
-import { poolOf } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import { journalWrites } from "../store/journal.ts";
 import type { Write } from "../store/keys.ts";
@@ -34,20 +33,4 @@ export async function transact<Result extends Decision>(
   const spent = bundleIds(before.docket).filter((id) => !kept.has(id));
   if (spent.length > 0) await artifacts.discardBundles(spent);
   return after;
-}
-
-/**
- * Applies go before discoveries and readings, and those before plans.
- * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
- */
-export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<string[]> {
-  const now = Date.now();
-  const due = docket.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
-  return runs.offer(
-    due.map(({ id, task }, position) => ({
-      ticket: { v: 1, subject: subjectKey(subject), runId: id },
-      pool: poolOf(task),
-      priority: { apply: 1, discover: 2, read: 2, probe: 2, plan: 3 + position }[task.kind],
-    })),
-  );
 }

@@ -6,9 +6,8 @@ import { reasonOf } from "../../src/core/drift/checks.ts";
 import { decideBranch } from "../../src/core/drift/decide.ts";
 import { driftReport, nextBranchLook, reportableAt } from "../../src/core/drift/report.ts";
 import { emptyLedger, stateEntry } from "../../src/core/ledger.ts";
-import { noLinks } from "../../src/core/links.ts";
 import { driftIssue } from "../../src/views/drift.ts";
-import { BASE, HEAD, NO_COUNTS, samplePlan, sampleStack } from "../support/samples.ts";
+import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../support/samples.ts";
 
 const DAY = 86_400_000;
 const SIX = Date.parse("2027-03-02T06:00:00Z");

@@ -1,12 +1,24 @@
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { emptyDocket } from "../../src/core/docket.ts";
 import { emptyLedger } from "../../src/core/ledger.ts";
-import { noLinks } from "../../src/core/links.ts";
 
 export const HEAD = "a".repeat(40);
 export const BASE = "b".repeat(40);
 export const CODE = { rules: BASE, base: BASE, head: HEAD };
 export const NO_COUNTS = { add: 0, change: 0, destroy: 0, forget: 0, imports: 0, moves: 0, outputs: 0, invocations: 0 };
+
+export function noLinks() {
+  return {
+    after: [],
+    formerlyAfter: [],
+    reads: [],
+    inputs: [],
+    targetsFrom: null,
+    promised: [],
+    exported: [],
+    listed: [],
+  };
+}
 
 export function sampleStack(id, index, overrides = {}) {
   return {

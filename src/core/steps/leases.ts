@@ -1,6 +1,7 @@
 import type { Draft } from "../draft.ts";
 import { isRunning } from "../run.ts";
-import { endApply, FEW_ATTEMPTS, retry } from "./results.ts";
+import { endApply } from "./applied.ts";
+import { FEW_ATTEMPTS, retry } from "./setbacks.ts";
 
 export interface Heartbeats {
   /** The runs whose worker was heard from within the lease. */

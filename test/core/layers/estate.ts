@@ -1,7 +1,6 @@
 import { ok } from "node:assert/strict";
-import { noLinks } from "../../../src/core/links.ts";
 import { parseCommand } from "../../../src/core/syntax.ts";
-import { NO_COUNTS } from "../../support/samples.ts";
+import { NO_COUNTS, noLinks } from "../../support/samples.ts";
 import { Simulation } from "../model/simulation.ts";
 import { hash, RULES, World } from "../model/world.ts";
 

@@ -97,7 +97,10 @@ test("a manual wave waits for `/promote`, which counts only then and probes the 
   expect(codes(e.command(pull, "/promote").blockers)).toEqual(["nothing-to-promote", "waiting"]);
   wait(BAKE_MS);
   expect([e.starts, checks(pull)[1]]).toEqual([["web@eu"], "action-required"]);
-  e.ledger.freezes.push({ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: e.world.now + 1 } });
+  e.ledger = {
+    ...e.ledger,
+    freezes: [{ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: e.world.now + 1 } }],
+  };
   e.settle();
   expect(codes(reasons(pull, "web@us"))).toEqual(["frozen", "needs-promotion"]);
   expect(codes(e.command(pull, "/promote", "reader").blockers)).toEqual(["no-write-access"]);
@@ -184,7 +187,7 @@ test("an incident freeze stops an apply that a worker has already prepared", () 
   const { e, pull, start } = rollout();
   const id = start();
   e.settle(({ task }) => task.kind !== "apply");
-  e.ledger.freezes.push({ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: null } });
+  e.ledger = { ...e.ledger, freezes: [{ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: null } }] };
   e.work(e.jobs[0]);
   e.settle();
   expect([e.starts, results(pull.answers[id])[0]]).toEqual([[], "frozen"]);

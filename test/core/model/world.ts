@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { noLinks } from "../../../src/core/links.ts";
+import { noLinks } from "../../support/samples.ts";
 
 /** GitHub and the infrastructure, as they really are. Nothing here knows Planlock's rules. */
 

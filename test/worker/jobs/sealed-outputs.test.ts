@@ -1,9 +1,9 @@
 import { randomBytes } from "node:crypto";
 import { expect, it } from "vitest";
-import { noLinks } from "../../../src/core/links.ts";
 import { parseOutputs, targetNames } from "../../../worker/drivers/outputs.ts";
 import { MAX_EXPORTED_BYTES, sealReading, unsealGiven } from "../../../worker/jobs/sealed-outputs.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
+import { noLinks } from "../../support/samples.ts";
 
 const sealing = { keys: [randomBytes(32)], repositoryId: 1, redactor: new Redactor(), withheld: [] };
 

@@ -1,0 +1,38 @@
+import type { Docket } from "../core/docket.ts";
+import type { Task } from "../core/run.ts";
+import type { Given, Job } from "../protocol/runs.ts";
+
+function givenIn({ values }: Docket, hashes: Readonly<Record<string, string>>): Given {
+  return Object.fromEntries(
+    Object.entries(hashes).map(([variable, hash]) => {
+      const sealed = values[hash];
+      if (sealed === undefined) throw new Error("A run's input is missing from its docket.");
+      return [variable, { hash, sealed }];
+    }),
+  );
+}
+
+export function jobFor(task: Task, docket: Docket): Job {
+  switch (task.kind) {
+    case "discover":
+      return { kind: "discover", request: task.request };
+    case "plan":
+      return { kind: "plan", stack: task.stack, preview: task.preview, given: givenIn(docket, task.given) };
+    case "read":
+    case "probe":
+      return { kind: task.kind, stack: task.stack };
+    case "apply": {
+      const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
+      return {
+        kind: "apply",
+        stack,
+        given: givenIn(docket, task.given),
+        planId,
+        bundleDigest,
+        binaryVersion,
+        engine,
+        counts,
+      };
+    }
+  }
+}

@@ -1,9 +1,12 @@
 /** `npm test` leaves these out, to keep CI well under 15 minutes on two cores. `npm run test:all` runs them too. */
 export const SLOW_TESTS = [
+  "cli/doctor/doctor",
   "cli/plan",
+  "cli/setup/setup",
   "core/layers/histories",
   "demo/github/git",
   "demo/serve",
+  "scenarios/backup",
   "scenarios/commands",
   "scenarios/crashes",
   "scenarios/merges",

@@ -58,6 +58,7 @@ const TASKS = {
     return TASKS["test:all"](SLOW_TESTS.map((file) => `--exclude=${file}`));
   },
   "test:all": (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
+  "test:upgrade": (args) => runAsTest("test/upgrade/run.mjs", args),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
   async bench(args) {
     if (args.includes("aws")) process.env.PLANLOCK_BENCH_AWS_MIRROR = await awsMirror();

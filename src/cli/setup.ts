@@ -1,7 +1,8 @@
 import { once } from "node:events";
 import { existsSync } from "node:fs";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { ENV_FILE } from "../config/env-file.ts";
 import { given, recordsDirectory } from "../config/environment.ts";
 import { refusal, type Checked, type Problem } from "../core/problem.ts";
 import { code, printable } from "../core/text.ts";
@@ -35,12 +36,13 @@ function stepsAfter(app: RegisteredApp, destination: Destination, options: Setup
       : "Back up the new `PLANLOCK_KEY` there: stored plans and holds cannot be read without it.";
   const secret = "GitHub gave it no webhook secret. Set one on its settings page, and the same as `WEBHOOK_SECRET`.";
   const doctor = `${code(typedCommand("doctor"))} in a second terminal`;
+  const source = resolve(options.file) === resolve(ENV_FILE) ? "Then" : "Then, with that file's variables set,";
   return [
     `${app.name} is registered. Its settings are in ${code(file)} and its key in ${code(keyPath)}, for you alone to read. ${key}`,
     ...(app.webhook_secret ? [] : [secret]),
     options.starting
       ? `Then go back to the terminal to start Planlock, and run ${doctor}.`
-      : `Then run ${code(typedCommand("start"))}, and ${doctor}.`,
+      : `${source} run ${code(typedCommand("start"))}, and ${doctor}.`,
   ];
 }
 
@@ -101,7 +103,7 @@ async function throughPage(destination: Destination, options: SetupOptions, stop
   await Promise.race([listener.spent, stopped, sleep(PATIENCE_MS, undefined, { ref: false })]);
   const result = await listener.close();
   if (result !== undefined && result.kind !== "unredeemed") return result.kind === "saved" ? 0 : 1;
-  const remedy = "If GitHub has created the App, give the address that it sent you back to to `planlock setup --code`.";
+  const remedy = "If GitHub has created the App, run set-up again with `--code` and the address in your browser.";
   return refuse([{ summary: "Set-up has stopped, and wrote nothing.", remedy }]);
 }
 

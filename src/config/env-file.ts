@@ -7,8 +7,14 @@ import { given, type Environment } from "./environment.ts";
 
 export const ENV_FILE = ".env";
 
+/** Node 20's parser takes an indent, a line of spaces or a line with no `=` for the start of the next name. */
 export function variablesOf(text: string): Environment {
-  return z.record(z.string(), z.string()).parse(parseEnv(text.replace(/^\uFEFF/, "")));
+  const parsed = z
+    .record(z.string(), z.string())
+    .parse(parseEnv(text.replace(/^[\uFEFF \t]+/gm, "").replace(/\r\n?/g, "\n")));
+  return Object.fromEntries(
+    Object.entries(parsed).map(([name, value]) => [name.replace(/^[^]*\n(export )?/, ""), value]),
+  );
 }
 
 /** A file that does not exist is an empty one. */

@@ -29,7 +29,7 @@ const BY_HAND =
 
 /** The last step of the manifest flow. The code is good for one answer, within an hour. */
 export async function convertManifest(apiUrl: string, temporaryCode: string): Promise<Checked<RegisteredApp>> {
-  const again = "The code is good for an hour: reload the page, or run `planlock setup --code` with its address.";
+  const again = "The code is good for an hour: reload the page, or run set-up again with `--code` and its address.";
   try {
     const response = await fetch(`${apiUrl}/app-manifests/${encodeURIComponent(temporaryCode)}/conversions`, {
       method: "POST",

@@ -1,6 +1,10 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { loadEnvFile } from "../../scripts/env-file.mjs";
 import { variablesOf, withVariables } from "../../src/config/env-file.ts";
+import { scratch } from "../toolchain/scratch.ts";
 
 test.each([
   ["", "A=1\n"],
@@ -17,6 +21,19 @@ test.each([
 test.each(["A=2\n", 'B="one\nA=\ntwo"\n'])("%j would lose a value, and is refused", (before) => {
   expect(withVariables(before, { A: "1" }).ok).toBe(false);
 });
+
+test.each(["A=1\n  \nB=2\n", "A=1\n\t# C=3\n  B=2", "A=1\n[notes]\nexport B=2\n", "\uFEFF# one\rA=1\rB=2\r"])(
+  "%j is read as it is meant, by npm's scripts too",
+  async (text) => {
+    const [file, environment] = [join(await scratch(), ".env"), {}];
+    await writeFile(file, text);
+    loadEnvFile(file, environment);
+    expect([variablesOf(text), environment]).toEqual([
+      { A: "1", B: "2" },
+      { A: "1", B: "2" },
+    ]);
+  },
+);
 
 test("any value without a quote is read back as it was written", () => {
   const values = fc.string({ minLength: 1 }).filter((text) => !text.includes("'") && text === text.trim());

@@ -59,6 +59,7 @@ async function upgrade(it) {
   await replace(it.servers[1], CLI);
   await applyAsPlanned(e, early);
   const between = await plan("between");
+  assert.match((await it.cli(["doctor"], it.servers[0].env)).stdout, /Pool `default` has 2 workers/);
   console.log("With new servers and old workers, an old plan was applied on its old approval.");
 
   const replaced = Promise.all(it.workers.map((worker) => replace(worker, CLI)));

@@ -54,7 +54,8 @@ async function durability(redis: Redis, field: (name: string) => string | undefi
   const confirm = "Confirm `appendonly yes` and `appendfsync always` with whoever runs it.";
   if (field("aof_enabled") === undefined) return unchecked("It does not show whether it writes to disk.", confirm);
   if (field("aof_enabled") !== "1") {
-    const remedy = "Run `CONFIG SET appendonly yes appendfsync always` while it is up, and put both in redis.conf.";
+    const remedy =
+      "Run `CONFIG SET appendonly yes` while it is up, then put that and `appendfsync always` in redis.conf.";
     return failed("It has no append-only file, so a restart loses records or rolls them back.", remedy);
   }
   if (field("aof_last_write_status") === "err")

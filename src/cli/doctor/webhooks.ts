@@ -3,7 +3,7 @@ import { code, moment } from "../../core/text.ts";
 import type { GitHubApp } from "../../github/app.ts";
 import { latestDelivery, type Delivery } from "../../github/deliveries.ts";
 import { readHook, type Hook } from "../../github/grants.ts";
-import { failed, passed, unchecked, unreadable, warning, type Finding } from "./finding.ts";
+import { failed, passed, unchecked, unreadable, type Finding } from "./finding.ts";
 
 const AGAIN = "comment on a pull request, and run this again";
 
@@ -26,10 +26,10 @@ function judge({ url, content_type }: Hook, latest: Delivery | undefined, page: 
     return failed(`${subject} was refused for its signature.`, remedy);
   }
   const remedy = `GitHub must reach the server's ${code(WEBHOOK_PATH)}: check the proxy, and the URL at ${page}.`;
+  const outcome = status < 200 || status === 502 || status === 504 ? "did not arrive" : `was answered with ${status}`;
   // GitHub greets a new App before its server can have started.
-  if (status < 200 || status >= 500 || latest.event === "ping" || latest.event === "installation")
-    return warning(`${subject} did not arrive.${path}`, `If no server was running then, ${AGAIN}. ${remedy}`);
-  return failed(`${subject} was answered with ${status}.${path}`, remedy);
+  const finding = latest.event === "ping" || latest.event === "installation" ? unchecked : failed;
+  return finding(`${subject} ${outcome}.${path}`, `If no server was running then, ${AGAIN}. ${remedy}`);
 }
 
 export async function checkWebhooks(app: GitHubApp, page: string): Promise<Finding> {

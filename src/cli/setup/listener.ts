@@ -42,7 +42,7 @@ export interface Listener {
 
 const STRANGER: Problem = {
   summary: "This is not the address that this run of `planlock setup` printed, or GitHub's answer to it.",
-  remedy: "If an earlier run registered the App, give this page's address to `planlock setup --code`.",
+  remedy: "If an earlier run registered the App, run set-up again with `--code` and this page's address.",
 };
 
 /** Other users and other sites can reach loopback too, so each page needs a secret that only the terminal shows. */

@@ -64,6 +64,17 @@ test("both checks must be required and pinned, by a classic rule, by rulesets or
     expect((await doctor()).repositories).toEqual(like(...expected));
   }
 
+  repo.protect("main", {});
+  const older = { required_status_checks: { enforcement_level: "everyone", contexts: [PLAN, APPLY] } };
+  for (const [protection, expected] of [
+    [older, /^unchecked: .* does not show from which source/],
+    [undefined, /^unchecked: GitHub did not show the protection rules/],
+  ] as const) {
+    const answer = { status: 200, body: { protected: true, protection } };
+    it.github.fault = ({ route }) => (route.endsWith("{repo}/branches/{branch}") ? answer : undefined);
+    expect((await doctor()).repositories).toEqual(like(expected));
+  }
+
   repo.protect("main", { rulesets: [[plan, apply]] });
   it.github.fault = ({ route }) => (route.includes("/rules/") ? { status: 403 } : undefined);
   expect((await doctor()).repositories).toEqual(like(/^unchecked: The App lacks the permission to read the rulesets/));
@@ -128,6 +139,14 @@ test("the App, each installation and the webhook are judged apart", async () => 
   github.webhookUrls = [`${it.urls[0]}/hooks`];
   await pull.close();
   expect((await app()).at(-1)).toMatch(/^failed: .* answered with 404\. Its path is not/);
+  github.webhookUrls = [`http://127.0.0.1:${await freePort()}/api/github/webhooks`];
+  await pull.reopen();
+  expect((await app()).at(-1)).toMatch(/^failed: .* did not arrive\. → If no server/);
+
+  github.changeApp({ permissions: { checks: "write" }, events: [] });
+  github.install("acme");
+  const blind = await doctor(github.environment, "acme/infra");
+  expect(blind.repositories).toEqual(like(/^unchecked: The App lacks the permission to read .*`contents: read`/));
   const stranger = await doctor({ PRIVATE_KEY: github.environment.PRIVATE_KEY });
   expect([...stranger.app, ...stranger.repositories]).toEqual(like(/^failed: .* credentials/, /^unchecked/));
 });
@@ -155,6 +174,11 @@ test("each way in which Redis could lose a record fails, and a setting that it h
   expect(await unsound(await as("hosted", "-config"))).toEqual(like(/^unchecked: .*permission to read `appendfsync`/));
   expect(await unsound(await as("blind", "-info"))).toEqual(like(/^unchecked: .*permission to run `INFO`/));
   expect((await doctor(await as("reader", "-set"))).storage).toEqual(like(/^failed: Redis takes no write/));
+
+  const used = Number(/used_memory:(\d+)/.exec(await redis.info("memory"))![1]);
+  await redis.config("SET", "maxmemory", Math.round(used * 1.1));
+  const crowded = await unsound().finally(() => redis.config("SET", "maxmemory", 0));
+  expect(crowded).toEqual(like(/^warning: It has used \d+% of its `maxmemory`/));
 
   const away = await doctor({ REDIS_URL: `redis://:mistyped@127.0.0.1:${port}` });
   expect([away.redis, away.storage, away.workers, away.binaries, away.sandbox].flat()).toEqual(

@@ -11,7 +11,8 @@ import { newcomer } from "./newcomer.ts";
 test("from nothing to a merged pull request: setup in a browser, start, doctor and the console", async () => {
   const { github, cwd, directory, setup, planlock, settings } = await newcomer();
   const [states, browser, port] = await Promise.all([startStateServer(), launchChromium(), freePort()]);
-  onTestFinished(async () => void (await Promise.all([states.stop(), browser.close()])));
+  onTestFinished(() => states.stop());
+  onTestFinished(() => browser.close());
   github.archiveRepositories();
   const e = await estate({ github, states }, {}, "infra");
   const pull = await e.open(e.stack("a", value("x", 1)));

@@ -28,6 +28,10 @@ export function branchPages(site: Site): Hono {
           Status checks that are required
           <input type="text" name="checks" value="${checks.map(({ name }) => name).join(", ")}" />
         </label>
+        <p>
+          Seen here so far:
+          ${[...new Set(repository.checkRuns.map(({ name }) => name))].toSorted().join(", ") || "none"}
+        </p>
         <label>
           Their source
           <select name="source">

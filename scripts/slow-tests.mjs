@@ -1,5 +1,6 @@
 /** `npm test` leaves these out, to keep CI well under 15 minutes on two cores. `npm run test:all` runs them too. */
 export const SLOW_TESTS = [
+  "atlantis/command",
   "cli/doctor/doctor",
   "cli/plan",
   "cli/setup/setup",

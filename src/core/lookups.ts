@@ -1,8 +1,23 @@
 import { lastFound, plansOf, type Docket } from "./docket.ts";
 import type { Situation } from "./situation.ts";
 
-/** The people and teams, beside reviewers, that the rules will ask about. */
-export function lookups(docket: Docket): { logins: string[]; teams: string[] } {
+export interface Lookups {
+  logins: string[];
+  teams: string[];
+  reviews: boolean;
+}
+
+/** Reviews bear only on plans and commands. Only a pass queues a plan, so none can turn up while GitHub is being read. */
+function heedsReviews(docket: Docket): boolean {
+  return (
+    plansOf(docket).length > 0 ||
+    docket.runs.some(({ task }) => task.kind !== "discover") ||
+    docket.commands.some(({ progress }) => progress.kind !== "answered")
+  );
+}
+
+/** The people and teams, beside reviewers, that the rules will ask about, and whether they will ask about reviews. */
+export function lookups(docket: Docket): Lookups {
   const commanders = docket.commands
     .filter(({ progress }) => progress.kind === "pending" || progress.kind === "applying")
     .map(({ author }) => author);
@@ -14,6 +29,7 @@ export function lookups(docket: Docket): { logins: string[]; teams: string[] } {
   return {
     logins: [...new Set([...commanders, ...overriders])],
     teams: [...new Set(names.filter((name) => name.includes("/")))],
+    reviews: heedsReviews(docket),
   };
 }
 

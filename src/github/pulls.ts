@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { PullFacts, Review } from "../core/facts.ts";
+import type { Lookups } from "../core/lookups.ts";
 import { Sha } from "../core/stack.ts";
 import { GitHubTime, Login } from "./api.ts";
 import type { RepositoryApi } from "./app.ts";
@@ -74,6 +75,9 @@ const Decision = z
   })
   .transform(({ repository }) => repository.pullRequest);
 
+/** What was not asked stands in the way. */
+const UNASKED: z.infer<typeof Decision> = { reviewDecision: "REVIEW_REQUIRED", mergeCommit: null };
+
 export function readPull({ api }: RepositoryApi, number: number): Promise<Pull> {
   return api.call("GET /repos/{owner}/{repo}/pulls/{pull_number}", { pull_number: number }, Pull);
 }
@@ -95,12 +99,15 @@ async function readReviews({ api }: RepositoryApi, number: number): Promise<Revi
 export async function readFacts(
   github: RepositoryApi,
   number: number,
-  { logins, teams }: { logins: readonly string[]; teams: readonly string[] },
+  { logins, teams, reviews: heeded }: Lookups,
 ): Promise<PullFacts> {
   const { basedOn, mergedAt, updatedAt: _, ...pull } = await readPull(github, number);
   const { owner, name } = github.repository;
-  const reviews = pull.state === "open" ? await readReviews(github, number) : [];
-  const { reviewDecision, mergeCommit } = await github.api.query(DECISION_QUERY, { owner, name, number }, Decision);
+  const reviews = pull.state === "open" && heeded ? await readReviews(github, number) : [];
+  const { reviewDecision, mergeCommit } =
+    pull.state === "open" && !heeded
+      ? UNASKED
+      : await github.api.query(DECISION_QUERY, { owner, name, number }, Decision);
   const people = await readPeople(github, [...logins, ...reviews.map(({ login }) => login)], teams);
   // The tips are read last, to leave a merge the least time to slip in before an apply starts.
   const defaultTip = await requiredTip(github, pull.defaultBranch);

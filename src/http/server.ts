@@ -34,6 +34,8 @@ import { webhookRoutes } from "./webhooks.ts";
 
 export { WEBHOOK_PATH };
 
+/** As a rule. The clock's next tick sees to the exceptions. */
+const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
 const READY_WITHIN_MS = 2000;
 /** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
 const STOP_WITHIN_MS = 5000;
@@ -48,7 +50,7 @@ function routes(services: Services, probot: Probot, redis: Redis, clock: Clock):
   return new Hono()
     .use(async (context, next) => {
       await next();
-      if (context.req.method === "POST" && context.res.ok) clock.nudge();
+      if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) clock.nudge();
     })
     .get("/healthz", (context) => context.text("ok\n"))
     .get("/readyz", (context) =>

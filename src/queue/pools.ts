@@ -13,3 +13,34 @@ export async function poolsWithoutWorker(redis: Redis, pools: readonly string[])
   const present = pools.length === 0 ? [] : await redis.mget(pools.map(presenceKey));
   return pools.filter((_, index) => present[index] === null);
 }
+
+export function slotsKey(pool: string): string {
+  return `planlock:slots:${pool}`;
+}
+
+/** Says how many runs a worker takes at a time, for one lease. */
+export async function announceSlots(
+  redis: Redis,
+  pool: string,
+  worker: { id: string; slots: number },
+  leaseMs: number,
+): Promise<void> {
+  const [key, now] = [slotsKey(pool), Date.now()];
+  await redis
+    .multi()
+    .zremrangebyscore(key, "-inf", now)
+    .zadd(key, now + leaseMs, `${worker.id} ${worker.slots}`)
+    .pexpire(key, leaseMs)
+    .exec();
+}
+
+export async function withdrawSlots(redis: Redis, pool: string, worker: { id: string; slots: number }): Promise<void> {
+  await redis.zrem(slotsKey(pool), `${worker.id} ${worker.slots}`);
+}
+
+export async function announcedSlots(redis: Redis, pool: string): Promise<{ id: string; slots: number }[]> {
+  return (await redis.zrangebyscore(slotsKey(pool), Date.now(), "+inf")).map((member) => {
+    const [id = "", slots] = member.split(" ");
+    return { id, slots: Number(slots) };
+  });
+}

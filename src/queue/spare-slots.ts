@@ -1,5 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
+import { slotsKey } from "./pools.ts";
 
 /** Work that nobody waits for may take half of a pool's slots, across all repositories, and at least one. */
 
@@ -24,37 +25,6 @@ for i = 4, #ARGV do
 end
 redis.call('PEXPIREAT', taken, until_)
 return given`;
-
-function slotsKey(pool: string): string {
-  return `planlock:slots:${pool}`;
-}
-
-/** Says how many runs a worker takes at a time, for one lease. */
-export async function announceSlots(
-  redis: Redis,
-  pool: string,
-  worker: { id: string; slots: number },
-  leaseMs: number,
-): Promise<void> {
-  const [key, now] = [slotsKey(pool), Date.now()];
-  await redis
-    .multi()
-    .zremrangebyscore(key, "-inf", now)
-    .zadd(key, now + leaseMs, `${worker.id} ${worker.slots}`)
-    .pexpire(key, leaseMs)
-    .exec();
-}
-
-export async function withdrawSlots(redis: Redis, pool: string, worker: { id: string; slots: number }): Promise<void> {
-  await redis.zrem(slotsKey(pool), `${worker.id} ${worker.slots}`);
-}
-
-export async function announcedSlots(redis: Redis, pool: string): Promise<{ id: string; slots: number }[]> {
-  return (await redis.zrangebyscore(slotsKey(pool), Date.now(), "+inf")).map((member) => {
-    const [id = "", slots] = member.split(" ");
-    return { id, slots: Number(slots) };
-  });
-}
 
 /** Gives back the owner's slots for any other runs, and returns those of `runIds` that have one. A slot that is not renewed lapses. */
 export async function takeSpareSlots(

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { announcedSlots } from "./spare-slots.ts";
+import { announcedSlots } from "./pools.ts";
 
 const INDEX_KEY = "planlock:workers";
 

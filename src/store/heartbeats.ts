@@ -2,7 +2,7 @@ import type { Redis } from "ioredis";
 import type { Docket } from "../core/docket.ts";
 import { isRunning } from "../core/run.ts";
 import type { Heartbeats } from "../core/steps/leases.ts";
-import { KEYS } from "./keys.ts";
+import { KEYS, type Write } from "./keys.ts";
 
 /** Kept apart from the dockets, so that a heartbeat never conflicts with a decision. */
 export class HeartbeatStore {
@@ -14,8 +14,13 @@ export class HeartbeatStore {
     this.#leaseMs = leaseMs;
   }
 
+  beatWrite(runId: string): Write {
+    return ["SET", KEYS.heartbeat(runId), "1", "PX", String(this.#leaseMs)];
+  }
+
   async beat(runId: string): Promise<void> {
-    await this.#redis.set(KEYS.heartbeat(runId), "1", "PX", this.#leaseMs);
+    const [command, ...rest] = this.beatWrite(runId);
+    await this.#redis.call(command, rest);
   }
 
   async of(docket: Docket): Promise<Heartbeats> {

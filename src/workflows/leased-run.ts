@@ -20,9 +20,11 @@ export async function locate(services: Services, { ticket, lease }: Lease): Prom
   const { store } = services;
   const subject = parseSubject(ticket.subject);
   if (subject === undefined) return undefined;
-  const docket = await store.records.docket(subject);
+  const [docket, repository] = await Promise.all([
+    store.records.docket(subject),
+    store.repositories.byId(subject.repositoryId),
+  ]);
   const run = docket.runs.find(({ id }) => id === ticket.runId);
-  const repository = await store.repositories.byId(subject.repositoryId);
   if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
   return {
     subject,

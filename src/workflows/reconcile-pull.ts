@@ -2,6 +2,7 @@ import { blockerCounts } from "../core/activity.ts";
 import { assess } from "../core/assess.ts";
 import { decide } from "../core/decide.ts";
 import type { Docket } from "../core/docket.ts";
+import { isSame } from "../core/json.ts";
 import { lookups } from "../core/lookups.ts";
 import { withReceipt, type Receipt } from "../core/receipt.ts";
 import type { Situation } from "../core/situation.ts";
@@ -103,7 +104,7 @@ export async function reconcilePull(
     if (!onlyProgress || (await takeProgressTurn(services, subject, situation, room))) {
       // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
       const summary = await publishSummary(services, conversation, github.repository, situation, assessment, progress);
-      latest = await advance({ summary });
+      if (!isSame(withReceipt(situation.docket, { summary }), situation.docket)) latest = await advance({ summary });
     }
   } finally {
     // A comment that cannot be written must not leave an old green check standing.

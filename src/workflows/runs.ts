@@ -25,12 +25,14 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const modules = ["plan", "read", "probe"].includes(located.run.task.kind)
     ? await moduleAccess(services, github, lease.ticket)
     : null;
-  await store.heartbeats.beat(claimant.runId);
   const { task, docket } = await transact(
     services,
     subject,
     (records) => claim(records, claimant, pull, Date.now()),
-    (result) => [wakeWrite(subject, result.task === undefined ? 0 : settings.leaseMs)],
+    (result) =>
+      result.task === undefined
+        ? [wakeWrite(subject)]
+        : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
   );
   if (task === undefined) return { kind: "dropped" };
   return {

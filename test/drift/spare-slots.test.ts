@@ -3,7 +3,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { announceSlots, takeSpareSlots } from "../../src/queue/spare-slots.ts";
+import { announceSlots } from "../../src/queue/pools.ts";
+import { takeSpareSlots } from "../../src/queue/spare-slots.ts";
 import { startPrivateRedis } from "../../src/toolchain/private-redis.ts";
 
 test("checks take half of a pool's slots across all repositories, and at least one", async () => {

@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { announceSlots } from "../../src/queue/spare-slots.ts";
+import { announceSlots } from "../../src/queue/pools.ts";
 import { liveWorkers } from "../../src/queue/workers.ts";
 import { Program } from "../support/installation.mjs";
 import { scrape } from "../support/metrics.mjs";

@@ -50,6 +50,13 @@ test("plans cost six writes and one token, however many passes look at their pro
   expect(it.github.traffic.filter(({ requestBody }) => requestBody?.repository_ids)).toHaveLength(1);
 });
 
+test("a pull request with nothing to plan costs no look at its reviews", async () => {
+  const pull = await (await estate(it)).open({ "notes.txt": "none\n" });
+  await checks(pull, "success", "success");
+  const routes = it.github.traffic.map(({ route }) => route).join("\n");
+  expect([/\{pull_number\}$/m.test(routes), /graphql|reviews/.test(routes)]).toEqual([true, false]);
+});
+
 test("the first failure is shown while other plans are still out", async () => {
   const e = await estate(it);
   const gate = await planGate();

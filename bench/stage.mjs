@@ -7,6 +7,7 @@ import { cpuSince, cpuTimes } from "./usage.mjs";
 
 const PATIENCE_MS = 30 * 60 * 1000;
 const QUIET_MS = 500;
+const MAX_RECENT_WRITES = 44;
 
 /** One server and one worker of concurrency 2, with default settings and GitHub's rate limits, warmed by one plan. */
 export async function onStage({ nodeArgs }, play, options = {}) {
@@ -49,6 +50,12 @@ export async function settled({ github }) {
   await until("Planlock is idle", () => Date.now() - (github.traffic.at(-1)?.at ?? 0) > QUIET_MS, PATIENCE_MS);
 }
 
+/** Waits until the minute's budget of writes has room for a whole run, so that no run pays for those before it. */
+export async function rested({ redis }) {
+  for (const key of await redis.keys("planlock:writes:*"))
+    while ((await redis.zcount(key, Date.now() - 60_000, "+inf")) > MAX_RECENT_WRITES) await sleep(500);
+}
+
 function addsShown(pull) {
   const text = summaryOf(pull);
   const total = /^\| \*\*Total\*\* \| (\d+) \| 0 \| 0 \|/m.exec(text) ?? /^\| `.+?` \| (\d+) \| 0 \| 0 \|/m.exec(text);
@@ -61,6 +68,7 @@ function addsShown(pull) {
  */
 export async function timePlan(it, act, { adds }) {
   const { github } = it;
+  await rested(it);
   github.traffic.length = 0;
   let start;
   github.delivery = () => {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { until } from "../../test/support/installation.mjs";
 import { answer, approved } from "../../test/support/people.mjs";
 import { median, ratioRow, summarize } from "../figures.mjs";
-import { onStage, repository } from "../stage.mjs";
+import { onStage, repository, rested } from "../stage.mjs";
 
 const MANY = 500;
 const SLOTS = 2;
@@ -36,6 +36,7 @@ export function fairness(options) {
     const large = await repo.open(repo.stacks(1, MANY));
     const [plans, applies, planTimes] = [[], [], []];
     for (const file of Object.entries(repo.stacks(1)).slice(MANY)) {
+      await rested(it);
       const from = claims("plan", large).length;
       await until("plans go on", () => claims("plan", large).length > from + PLANS_BEFORE, PATIENCE_MS);
       const times = claims("plan", large).slice(from);

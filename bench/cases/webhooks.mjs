@@ -3,7 +3,7 @@ import { Worker } from "node:worker_threads";
 import { until } from "../../test/support/installation.mjs";
 import { answersTo, checks } from "../../test/support/people.mjs";
 import { median, summarize } from "../figures.mjs";
-import { onStage, repository, settled } from "../stage.mjs";
+import { onStage, repository, rested, settled } from "../stage.mjs";
 import { cpuSince, cpuTimes } from "../usage.mjs";
 
 const PER_SECOND = 200;
@@ -40,6 +40,7 @@ async function flood(it, pulls, wakes) {
   );
   const target = { url: github.webhookUrls[0], secret: github.environment.WEBHOOK_SECRET };
   const workerData = { ...target, perSecond: PER_SECOND, kinds: [...wakes, ...commands], order };
+  await rested(it);
   github.traffic.length = 0;
   const before = cpuTimes(it);
   const [answers] = await once(
@@ -64,6 +65,7 @@ export function webhooks(options) {
     const repo = await repository(it, PULLS);
     const [pulls, from] = [[], it.github.webhooks.length];
     for (const file of Object.entries(repo.stacks(1))) {
+      await rested(it);
       const pull = await repo.open(Object.fromEntries([file]));
       await checks(pull, "success", "action_required");
       await pull.review("reviewer", "COMMENTED");

@@ -4,6 +4,7 @@ export const SLOW_TESTS = [
   "cli/doctor/doctor",
   "cli/plan",
   "cli/setup/setup",
+  "console/unfinished",
   "core/layers/histories",
   "demo/github/git",
   "demo/serve",

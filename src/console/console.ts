@@ -8,7 +8,7 @@ import { assetRoutes } from "./assets.ts";
 import { Cookies, SESSION_COOKIE } from "./cookies.ts";
 import { guardHeaders } from "./headers.ts";
 import { ROUTES } from "./pages.ts";
-import { NEEDS_WRITE, NOT_FOUND, OFF, refuse, signedOut, UNAVAILABLE, wantsJson } from "./refusals.ts";
+import { needsWrite, NOT_FOUND, OFF, refuse, signedOut, UNAVAILABLE, wantsJson } from "./refusals.ts";
 import { API_PATH, type ConsoleRoute, type Visit } from "./route.ts";
 import { signInRoutes, signInUrl } from "./sign-in.ts";
 
@@ -42,7 +42,7 @@ function gate(
     const { owner = "", repo = "" } = context.req.param();
     const readable = await access.to(session, owner, repo);
     if (readable === undefined) return refuse(context, NOT_FOUND, login);
-    if (route.access === "write" && !readable.canWrite) return refuse(context, NEEDS_WRITE, login);
+    if (route.access === "write" && !readable.canWrite) return refuse(context, needsWrite(readable.repository), login);
     return (await route.respond({ ...visit, ...readable })) ?? refuse(context, NOT_FOUND, login);
   };
 

@@ -1,6 +1,7 @@
 import type { Context } from "hono";
 import { html } from "hono/html";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
+import { repositoryPath, type Named } from "../views/addresses.ts";
 import { layout } from "./layout.ts";
 import { prose } from "./markup.ts";
 import { API_PATH } from "./route.ts";
@@ -28,11 +29,15 @@ export const NOT_FOUND: Refusal = {
   action: { label: "Your repositories", href: "/" },
 };
 
-export const NEEDS_WRITE: Refusal = {
-  status: 403,
-  title: "This needs write access",
-  message: "Diffs and logs hold values, so they are only for people who can write to the repository.",
-};
+/** The comment's links lead here, so it offers what the viewer may read. */
+export function needsWrite(repository: Named): Refusal {
+  return {
+    status: 403,
+    title: "This needs write access",
+    message: "Diffs and logs hold values, so they are only for people who can write to the repository.",
+    action: { label: "Its open pull requests", href: repositoryPath(repository) },
+  };
+}
 
 export const UNAVAILABLE: Refusal = {
   status: 503,

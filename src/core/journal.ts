@@ -17,7 +17,7 @@ export const Turn = z.object({
   ending: z
     .object({
       at: z.number(),
-      /** The kind of its outcome. Null when it was dropped or its worker went silent. */
+      /** The kind of its outcome. Null when it was dropped, or its worker went silent before it could change anything. */
       outcome: z.string().nullable(),
       plan: z.object({ counts: Counts, preview: z.boolean(), binaryVersion: z.string() }).nullable(),
     })
@@ -42,9 +42,11 @@ function turnOf({ id, task, claimedAt }: Run, now: number, ending: Turn["ending"
 export function turnsOf(before: readonly Run[], after: readonly Run[], now: number): Turn[] {
   const [earlier, later] = [before.filter(isRunning), after.filter(isRunning)];
   const lacking = (runs: readonly Run[]) => (run: Run) => !runs.some(({ id }) => id === run.id);
+  const outcomeOf = (run: Run): Outcome["kind"] | null =>
+    after.some(({ id, phase }) => id === run.id && phase === "lost") ? "apply-unknown" : null;
   return [
     ...later.filter(lacking(earlier)).map((run) => turnOf(run, now, null)),
-    ...earlier.filter(lacking(later)).map((run) => turnOf(run, now, { at: now, outcome: null, plan: null })),
+    ...earlier.filter(lacking(later)).map((run) => turnOf(run, now, { at: now, outcome: outcomeOf(run), plan: null })),
   ];
 }
 

@@ -10,11 +10,16 @@ function named(stackIds: readonly string[]): string {
   return `${names.join(", ")}${stackIds.length > MAX_NAMED ? ` and ${stackIds.length - MAX_NAMED} more` : ""}: `;
 }
 
+/** A tool's errors come without a full stop, and would run on into their remedy. */
+export function sentence(summary: string): string {
+  return summary.replace(/(?<![.?!:…])$/, ".");
+}
+
 /** A blocker that many stacks share is said once. */
 export function blockerList(blockers: readonly Blocker[], budget: number): string {
   const stacksByText = new Map<string, Set<string>>();
   for (const { summary, remedy, stackId } of blockers) {
-    const text = prose(`${shorten(summary, 800).replace(/(?<![.?!:…])$/, ".")} ${remedy}`.trim());
+    const text = prose(`${sentence(shorten(summary, 800))} ${remedy}`.trim());
     const stackIds = stacksByText.get(text) ?? new Set();
     if (stackId !== undefined) stackIds.add(stackId);
     stacksByText.set(text, stackIds);

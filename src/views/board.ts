@@ -4,12 +4,14 @@ import { Blocker, fromProblems } from "../core/blocker.ts";
 import { Counts } from "../core/changes.ts";
 import { openSteps, type Docket } from "../core/docket.ts";
 import { isWell } from "../core/health.ts";
+import { holdsOf, type Hold } from "../core/ledger.ts";
 import { Wave } from "../core/rollout.ts";
 import { policyWarnings } from "../core/rules/policy.ts";
 import type { Situation } from "../core/situation.ts";
 import { isPlanning, isSettled } from "../core/standing.ts";
 import { groupOf } from "../core/waves.ts";
-import { label, outlook, remarksOn, SETTLEMENTS, shownPlan } from "./status.ts";
+import { endedHeadline, keptHold } from "./ending.ts";
+import { HALTS, label, outlook, remarksOn, SETTLEMENTS, shownPlan } from "./status.ts";
 
 export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
 export type Tone = z.infer<typeof Tone>;
@@ -83,11 +85,20 @@ function openStack(report: StackReport, pullBlocked: boolean): BoardStack {
   };
 }
 
-function endedStacks({ ending }: Docket): BoardStack[] {
+/** An apply that failed or was lost may have changed much, so "not applied" would be a guess. */
+function unfinishedApply(hold: Hold | undefined): Pick<BoardStack, "tone" | "status"> | undefined {
+  const outcome = hold?.apply?.outcome;
+  if (outcome !== "failed" && outcome !== "unknown") return undefined;
+  return { tone: "bad", status: withoutEmoji(HALTS[`apply-${outcome}`]) };
+}
+
+function endedStacks({ ending }: Docket, holds: readonly Hold[]): BoardStack[] {
+  const held = new Map(holds.map((hold) => [hold.stackId, hold]));
   return (ending?.stacks ?? []).map(({ id, settlement, counts }) => ({
     id,
     tone: settlement === "unapplied" ? (ending?.kind === "merged" ? "bad" : "quiet") : "good",
     status: withoutEmoji(SETTLEMENTS[settlement]),
+    ...(settlement === "unapplied" && unfinishedApply(held.get(id))),
     underWay: false,
     remarks: [],
     reason: null,
@@ -100,13 +111,16 @@ function endedStacks({ ending }: Docket): BoardStack[] {
 }
 
 /** `assessment` is absent once the pull request is no longer open. */
-export function boardOf({ docket, facts, now }: Situation, assessment: Assessment | undefined): Board {
+export function boardOf({ docket, ledger, facts, now }: Situation, assessment: Assessment | undefined): Board {
   const { number, title, author, state, head, baseRef } = facts;
   const pull = { v: 1, at: now, number, title, author, state, head, baseRef } as const;
   if (assessment === undefined) {
-    const headline = state === "merged" ? "Merged" : "Closed";
-    const blockers = docket.ending?.warnings ?? [];
-    return { ...pull, headline, next: "", checks: null, stacks: endedStacks(docket), edges: [], blockers, notes: [] };
+    const { ending } = docket;
+    const holds = holdsOf(ledger, number).map(({ hold }) => hold);
+    const headline = endedHeadline(state === "merged" ? "merged" : "closed", ending);
+    const blockers = ending === null ? [] : [...ending.warnings, ...holds.map(keptHold)];
+    const stacks = endedStacks(docket, holds);
+    return { ...pull, headline, next: "", checks: null, stacks, edges: [], blockers, notes: [] };
   }
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
   // The comment calls these "Applying", so that it need not be written again at each one's turn.

@@ -8,7 +8,7 @@ import { isPlanning, isSettled } from "../core/standing.ts";
 import { code, moment, plural } from "../core/text.ts";
 import type { Row } from "./table.ts";
 
-const HALTS: Record<Halt["kind"], string> = {
+export const HALTS: Record<Halt["kind"], string> = {
   "plan-failed": "❌ Plan failed",
   "lacks-outputs": "⏭️ Deferred",
   cancelled: "⏹️ Cancelled",

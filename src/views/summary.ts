@@ -4,11 +4,11 @@ import type { ChangeList } from "../core/changes.ts";
 import type { Ending } from "../core/docket.ts";
 import { describeEngine } from "../core/engine.ts";
 import type { Hold } from "../core/ledger.ts";
-import { typed } from "../core/syntax.ts";
 import { code, plural, shorten } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { pullLink, rowLinks, stackLinks, type ConsoleLinks } from "./console-links.ts";
+import { endedHeadline, keptHold } from "./ending.ts";
 import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
 import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
@@ -111,16 +111,6 @@ export function openSummary({ assessment, head, baseRef, changes, links }: OpenS
   return paragraphs(top, sections(stacks, changes, budget - bytes(top)));
 }
 
-function keptHold({ stackId, status }: Hold): string {
-  const why =
-    status === "diverged"
-      ? "no apply branch is known to have what was applied."
-      : "it was applied and not merged. Reopen this pull request and merge it, as it is or with a revert applied.";
-  return prose(
-    `${code(stackId)} stays held: ${why} A maintainer can comment ${typed("unlock", stackId)} to let others go on.`,
-  );
-}
-
 /** `ending` is null while an apply is finishing or the merge is being looked at. */
 export function endedSummary(
   state: "closed" | "merged",
@@ -129,8 +119,8 @@ export function endedSummary(
   budget: number,
   links?: ConsoleLinks,
 ): string {
-  if (ending === null)
-    return `### Planlock: ${state === "merged" ? "Merged" : "Closed"}; waiting for its last run to end`;
+  const heading = `### Planlock: ${endedHeadline(state, ending)}`;
+  if (ending === null) return heading;
   const rows = ending.stacks
     .toSorted((first, second) => Number(second.settlement === "unapplied") - Number(first.settlement === "unapplied"))
     .map(({ id, counts, settlement }) => ({
@@ -139,11 +129,11 @@ export function endedSummary(
       status: SETTLEMENTS[settlement],
       links: stackLinks(links, id),
     }));
-  const merged = ending.warnings.length > 0 ? "Merged with changes that are not known to be applied" : "Merged";
+  const kept = holds.map(keptHold).map(({ summary, remedy }) => prose(`${summary} ${remedy}`));
   return paragraphs(
-    `### Planlock: ${state === "merged" ? merged : "Closed"}`,
+    heading,
     boundedTable(rows, budget * 0.45),
     blockerList(ending.warnings, budget * 0.25),
-    boundedList(holds.map(keptHold), budget * 0.25, "hold"),
+    boundedList(kept, budget * 0.25, "hold"),
   );
 }

@@ -189,6 +189,15 @@ test("a page that can no longer be refreshed says so, and one whose passes fail 
   installation.github.fault = ({ route }) => (route.endsWith("/reviews") ? { status: 500 } : undefined);
   await pull.push({ "b.md": "x" });
   await page.getByText("last attempt to read or write this pull request failed").waitFor();
+  expect(await texts(page, "main .row .badge")).toEqual(["… Checks not known"]);
+
+  await infra.open({ "c.md": "x" });
+  await page.goto(`/repos/${infra.fullName}/pulls/2`);
+  await page.getByText("attempts to read this pull request fail").waitFor();
+  await page.goto(`/repos/${infra.fullName}`);
+  expect(await texts(page, "tbody .badge")).toEqual(["… Checks not known"]);
+  await page.goto(`/repos/${infra.fullName}/pulls/3`);
+  await page.getByText("Planlock has no record of this pull request").waitFor();
   await page.context().clearCookies();
   await page.getByRole("alert").getByText("could not be refreshed").waitFor();
 });

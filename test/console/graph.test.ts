@@ -53,6 +53,12 @@ test("no two stacks overlap, and each arrow points to the right", () => {
   fc.assert(property, { seed: 1, numRuns: 40 });
 });
 
+test("a long id keeps as much of its end as fits its box, in wide characters too", async () => {
+  const ids = ["a".repeat(24), `a${"b".repeat(24)}`, "環境".repeat(10)];
+  const page = String(await stackGraph({ stacks: ids.map((id) => stack(id)), edges: [] }));
+  expect(page.match(/(?<=class="id">)[^<]+/g)).toEqual([ids[0], `…${"b".repeat(23)}`, `…境${"環境".repeat(5)}`]);
+});
+
 test("too many stacks for a drawing are all shown, in steps", async () => {
   const many = Array.from({ length: 500 }, (_, index) => stack(`s${index}`));
   const page = String(

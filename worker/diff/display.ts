@@ -37,7 +37,7 @@ function oneLine(side: Side, mask: Mask): string | undefined {
   return value === null || typeof value === "boolean" ? String(value) : mask.text(canonicalJson(value));
 }
 
-function documentIn(text: string): unknown {
+export function documentIn(text: string): unknown {
   if (!/^\s*[{[]/.test(text)) return undefined;
   try {
     return parseExactJson(text, exactNumber);

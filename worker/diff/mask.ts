@@ -42,6 +42,10 @@ export class Mask {
     return length > DIFF_LIMITS.sensitiveCharacters ? undefined : new Mask(parts, texts, redactor);
   }
 
+  get isEmpty(): boolean {
+    return this.#texts.size === 0;
+  }
+
   /** Whether it equals a sensitive text or number, however short, or a sensitive collection. */
   covers(value: unknown): boolean {
     if (typeof value === "string") return this.#texts.has(value);

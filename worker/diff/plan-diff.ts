@@ -7,6 +7,7 @@ import { changedOutputs, type Difference, PlanJson, type ResourceChange } from "
 import { sensitiveParts } from "../policy/sensitive.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { AttributeList } from "./attributes.ts";
+import { formerSecrets } from "./former-secrets.ts";
 import { Mask } from "./mask.ts";
 import type { Side } from "./side.ts";
 
@@ -68,7 +69,15 @@ function outputEntry(output: [string, Difference], show: Show): Pending {
 
 function read(json: string, redactor: Redactor): { plan: PlanJson; mask: Mask | undefined } {
   const whole = parseExactJson(json, exactNumber);
-  return { plan: PlanJson.parse(whole), mask: Mask.of(sensitiveParts(whole), redactor) };
+  const [plan, parts] = [PlanJson.parse(whole), sensitiveParts(whole)];
+  const mask = Mask.of(parts, redactor);
+  if (mask === undefined || mask.isEmpty) return { plan, mask };
+  const changes = [
+    ...plan.resource_changes.map(({ change }) => change),
+    ...changedOutputs(plan).map(([, change]) => change),
+  ];
+  const former = changes.flatMap(({ before, after }) => formerSecrets(before, after, mask));
+  return { plan, mask: former.length === 0 ? mask : Mask.of([...parts, ...former], redactor) };
 }
 
 /** The masked diff of what `show -json` printed, in the form of `src/protocol/diff.ts`. */

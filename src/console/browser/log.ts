@@ -1,5 +1,7 @@
 const PAUSE_MS = 500;
 const RETRY_MS = 2000;
+/** A server that has gone without closing its connection would hold the request, and the log, for ever. */
+const PATIENCE_MS = 30_000;
 /** Twice what a finished log keeps. */
 const MAX_CHARACTERS = 8 * 1024 * 1024;
 const LINES_PER_PIECE = /(?:[^\n]*\n){1,500}|[^\n]+/g;
@@ -36,11 +38,16 @@ async function follow(log: HTMLElement, notice: HTMLElement): Promise<void> {
     notice.hidden = message === null;
   };
   for (let from: number | null = 0; from !== null;) {
-    const response: Response | undefined = await fetch(`${log.dataset.feed}?from=${from}`).catch(() => undefined);
+    const address: string = `${log.dataset.feed}?from=${from}`;
+    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => undefined);
     if (response !== undefined && [401, 403, 404].includes(response.status))
       return say("You can no longer read this log. Reload the page to sign in again.");
     const part: Part | undefined = response?.ok ? await response.json().catch(() => undefined) : undefined;
-    say(part === undefined ? "The server does not answer, so this log may be behind. Trying again." : part.notice);
+    say(
+      part === undefined
+        ? "The server or its storage does not answer, so this log may be behind. Trying again."
+        : part.notice,
+    );
     if (part !== undefined && part.text !== "") show(log, part);
     if (part !== undefined) from = part.next;
     if ((part?.text.length ?? 0) < 64 * 1024)

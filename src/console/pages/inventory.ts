@@ -4,7 +4,20 @@ import { plural, printable, shorten } from "../../core/text.ts";
 import { planPath } from "../../views/addresses.ts";
 import { appliedVersion } from "../../views/inventory.ts";
 import { readInventory } from "../../workflows/inventory.ts";
-import { badge, callout, empty, link, name, prose, pullLink, table, tally, time, type Cell } from "../markup.ts";
+import {
+  badge,
+  callout,
+  empty,
+  link,
+  name,
+  prose,
+  pullLink,
+  table,
+  tally,
+  time,
+  type Cell,
+  type Html,
+} from "../markup.ts";
 import { repositoryPage, type RepositoryVisit } from "../route.ts";
 
 const MAX_VALUE_LENGTH = 300;
@@ -18,6 +31,17 @@ function driftCell({ drift }: InventoryItem, { repository, canWrite }: Repositor
   if (verdict.kind === "unknown") return html`${badge("waiting", "Unknown")} ${prose(verdict.reason)}${when}`;
   return html`${badge("bad", "Drifted")} ${tally(verdict.counts)}
   ${canWrite ? link(planPath(repository, verdict.planId), "Diff") : ""}${when}`;
+}
+
+const UNFINISHED = new Map<string | null, Html>([
+  ["running", badge("busy", "Applying")],
+  ["failed", badge("bad", "Apply failed")],
+  ["unknown", badge("bad", "Apply outcome unknown")],
+]);
+
+/** After an apply that did not finish, the state is no longer just what was last applied. */
+function holdCell({ hold }: InventoryItem, { repository }: RepositoryVisit): Cell {
+  return hold === null ? "" : html`${pullLink(repository, hold.pull)} ${hold.status} ${UNFINISHED.get(hold.outcome)}`;
 }
 
 function outputsCell({ outputs }: InventoryItem): Cell {
@@ -48,7 +72,7 @@ export const inventoryPage = repositoryPage({
         ? ""
         : html`${item.applied.by ?? "unknown"} in ${pullLink(repository, item.applied.pull)}
             <div class="muted">${time(item.applied.at)}</div>`,
-      item.hold === null ? "" : html`${pullLink(repository, item.hold.pull)} ${item.hold.status}`,
+      holdCell(item, visit),
       driftCell(item, visit),
       ...(canWrite ? [outputsCell(item)] : []),
     ]);

@@ -23,6 +23,7 @@ import {
   type Html,
 } from "../markup.ts";
 import { ACTION_TONES, diffEntry, gapsIn } from "../parts/diff.ts";
+import { STALE } from "../parts/pulls.ts";
 import { outcomeBadge } from "../parts/runs.ts";
 import { repositoryPage, type RepositoryVisit } from "../route.ts";
 
@@ -64,7 +65,8 @@ async function readDiff(
 /** Where a plan stands on its pull request now. */
 interface Standing {
   open: boolean;
-  current: Pick<BoardStack, "tone" | "status"> | null;
+  failing: boolean;
+  current: Pick<BoardStack, "tone" | "status" | "remarks"> | null;
   successor: string | null;
   apply: JournalEntry | null;
 }
@@ -79,7 +81,8 @@ async function standingOf(
   const stack = board?.stacks.find((each) => each.id === stackId);
   return {
     open: board?.state === "open",
-    current: stack?.planId === id ? { tone: stack.tone, status: stack.status } : null,
+    failing: await store.schedule.isFailing(subject),
+    current: stack?.planId === id ? { tone: stack.tone, status: stack.status, remarks: stack.remarks } : null,
     successor: stack?.planId === id ? null : (stack?.planId ?? null),
     apply: runs.find(({ planId }) => planId === id) ?? null,
   };
@@ -154,7 +157,7 @@ export const planPage = repositoryPage({
     };
   },
   render({ id, run, standing, query, diff, missing }, { repository }) {
-    const [plan, apply] = [run?.ending?.plan, standing?.apply];
+    const [plan, apply, current] = [run?.ending?.plan, standing?.apply, standing?.current];
     const title = run?.stackId ? printable(run.stackId) : `Plan ${id}`;
     const successor = standing?.successor ? link(standing.successor, "Read the current plan.") : "";
     const outdated = standing?.open === true && standing.current === null && !apply;
@@ -163,6 +166,7 @@ export const planPage = repositoryPage({
       styles: ["diff"],
       scripts: ["diff"],
       body: html`<h1>${title}</h1>
+        ${standing?.failing ? callout("bad", STALE) : ""}
         ${outdated ? callout("waiting", html`<b>The pull request does not show this plan now.</b> ${successor}`) : ""}
         ${plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
         ${
@@ -170,7 +174,9 @@ export const planPage = repositoryPage({
             ? ""
             : facts({
                 Changes: tally(plan?.counts ?? null),
-                Status: standing?.current ? badge(standing.current.tone, standing.current.status) : "",
+                Status: current
+                  ? html`${badge(current.tone, current.status)} ${prose(current.remarks.join("; "))}`
+                  : "",
                 "Pull request": pullLink(repository, run.pull),
                 Plan: html`${name(id)} ${link(runPath(repository, id), "Log")}`,
                 Apply: apply

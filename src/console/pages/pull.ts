@@ -3,10 +3,12 @@ import type { Blocker } from "../../core/blocker.ts";
 import type { Turn } from "../../core/journal.ts";
 import { printable, some } from "../../core/text.ts";
 import { planPath, runPath, slugOf } from "../../views/addresses.ts";
+import { sentence } from "../../views/blockers.ts";
 import { Tone, type Board, type BoardStack } from "../../views/board.ts";
+import type { View } from "../layout.ts";
 import { badge, callout, facts, link, name, prose, tally, time, type Cell, type Html } from "../markup.ts";
 import { stackGraph } from "../parts/graph.ts";
-import { checkBadges, visitedPull } from "../parts/pulls.ts";
+import { checkBadges, STALE, visitedPull } from "../parts/pulls.ts";
 import { runTable } from "../parts/runs.ts";
 import { repositoryPage, type RepositoryVisit } from "../route.ts";
 
@@ -18,7 +20,26 @@ interface Stack extends BoardStack {
 }
 
 function reason({ summary, remedy }: Blocker): Html {
-  return html`${prose(summary)} <span class="muted">${prose(remedy)}</span>`;
+  return html`${prose(sentence(summary))} <span class="muted">${prose(remedy)}</span>`;
+}
+
+/** Apart from its stack's own section, a blocker must say whose it is. */
+function namedReason(blocker: Blocker): Html {
+  return html`${blocker.stackId === undefined ? "" : html`${name(blocker.stackId)}: `}${reason(blocker)}`;
+}
+
+/** Until a pass has read it, Planlock cannot tell a pull request from a number that names none. */
+function unread(number: number, failing: boolean, url: string): View {
+  const why = failing
+    ? "Planlock's attempts to read this pull request fail, and it keeps trying. The server's log has the reason."
+    : "Planlock has no record of this pull request. It may be too new, have ended over 30 days ago, or not exist.";
+  return {
+    title: `#${number}`,
+    styles: ["pull"],
+    refreshSeconds: 2,
+    body: html`<h1>Pull request #${number}</h1>
+      ${callout(failing ? "bad" : "quiet", html`${why} ${link(url, "Look on GitHub")}`)}`,
+  };
 }
 
 function linksOf({ planId, run }: Stack, { repository, canWrite }: RepositoryVisit): Cell[] {
@@ -62,8 +83,10 @@ export const pullPage = repositoryPage({
   access: "read",
   async load(visit) {
     const [{ store, app }, subject] = [visit.services, visitedPull(visit)];
-    const board = subject && (await store.boards.read(subject));
-    if (subject === undefined || board === undefined) return undefined;
+    if (subject?.kind !== "pull") return undefined;
+    const [board, failing] = await Promise.all([store.boards.read(subject), store.schedule.isFailing(subject)]);
+    const known = { number: subject.number, failing, url: app.pullUrl(visit.repository, subject.number) };
+    if (board === undefined) return { ...known, state: "unknown" as const };
     const runs = await store.journal.of(subject);
     const latest = new Map(runs.toReversed().map(({ stackId, id, ending }) => [stackId, { id, ending }]));
     // An ended pull request's stacks have no plan that is still good, but the last one can be read.
@@ -74,33 +97,26 @@ export const pullPage = repositoryPage({
       const planId = board.state === "open" ? stack.planId : (plans.get(stack.id) ?? null);
       return { ...stack, planId, run: latest.get(stack.id) ?? null };
     });
-    const failing = await store.schedule.isFailing(subject);
-    return {
-      ...board,
-      stacks,
-      failing,
-      url: app.pullUrl(visit.repository, board.number),
-      runs: runs.slice(0, LISTED_RUNS),
-    };
+    return { ...board, ...known, stacks, runs: runs.slice(0, LISTED_RUNS) };
   },
   render(pull, visit) {
+    if (pull.state === "unknown") return unread(pull.number, pull.failing, pull.url);
     const { number, title, stacks, edges, runs } = pull;
-    const stale =
-      "Planlock's last attempt to read or write this pull request failed, so this may be out of date. It keeps trying.";
     return {
       title: `#${number} ${printable(title)}`,
       styles: ["pull"],
-      refreshSeconds: pull.state === "open" ? 2 : undefined,
+      // An ended one can still finish an apply, lose a hold or be reopened.
+      refreshSeconds: pull.state === "open" ? 2 : 5,
       body: html`<h1>${printable(title)} <span class="muted">#${number}</span></h1>
         <div class="row"><b role="status">${pull.headline}</b> ${checkBadges(pull)}</div>
-        ${pull.failing ? callout("bad", stale) : ""}
+        ${pull.failing ? callout("bad", STALE) : ""}
         ${facts({
           Author: pull.author,
           Commit: html`${name(pull.head.slice(0, 7))} onto ${name(pull.baseRef)}`,
           "As of": time(pull.at),
           "Commands and approval": link(pull.url, "On GitHub"),
         })}
-        ${pull.blockers.map((blocker) => callout(stacks.length === 0 ? "bad" : "waiting", reason(blocker)))}
+        ${pull.blockers.map((blocker) => callout(stacks.length === 0 ? "bad" : "waiting", namedReason(blocker)))}
         ${pull.next === "" ? "" : callout("ready", html`<b>Next:</b> ${prose(pull.next)}`)}
         ${stacks.length === 0 ? "" : [stackGraph(pull), stackList(stacks, edges, visit)]}
         ${pull.notes.length === 0 ? "" : [html`<h2>Notes</h2>`, pull.notes.map((note) => callout("quiet", reason(note)))]}

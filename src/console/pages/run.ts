@@ -28,7 +28,8 @@ export const runPage = repositoryPage({
       title,
       styles: ["log"],
       scripts: ["log"],
-      refreshSeconds: ending === null ? 2 : undefined,
+      // A worker that was given up may still report.
+      refreshSeconds: ending === null ? 2 : ending.outcome === "apply-unknown" ? 5 : undefined,
       body: html`<h1>${title}</h1>
         ${facts({
           Outcome: html`<span role="status">${outcomeBadge(run)}</span>`,

@@ -10,6 +10,9 @@ import { essentialEdges, stepsOf } from "./graph-order.ts";
 const MAX_DRAWN = { stacks: 80, edges: 160 };
 /** So few that those without an order can stand among the others. */
 const FEW = 8;
+const ID_COLUMNS = 24;
+/** These take two columns. */
+const WIDE = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/u;
 
 function waveLabel({ name, bakeMs, manual }: NonNullable<BoardStack["wave"]>): string {
   return [
@@ -19,12 +22,21 @@ function waveLabel({ name, bakeMs, manual }: NonNullable<BoardStack["wave"]>): s
   ].join(" · ");
 }
 
-/** The three lines of a stack's box. A long id keeps its end, which is what tells it from its neighbours. */
+/** A long id keeps its end, which is what tells it from its neighbours. */
+function fitted(id: string): string {
+  const characters = Array.from(printable(id));
+  const columns = (part: readonly string[]): number => part.length + part.filter((each) => WIDE.test(each)).length;
+  if (columns(characters) <= ID_COLUMNS) return characters.join("");
+  const end = characters.slice(-ID_COLUMNS);
+  while (columns(end) >= ID_COLUMNS) end.shift();
+  return `…${end.join("")}`;
+}
+
+/** The three lines of a stack's box. */
 function linesOf({ id, tone, status, counts, blockers }: BoardStack): [string, string, string] {
-  const shown = Array.from(printable(id));
   const figures = counts === null ? [] : [`+${counts.add} ~${counts.change} −${counts.destroy}`];
   return [
-    shown.length > 24 ? `…${shown.slice(-23).join("")}` : shown.join(""),
+    fitted(id),
     shorten(`${SIGNS[tone]} ${spansOf(status).join("")}`, 31),
     [...figures, ...(blockers.length > 0 ? [plural(blockers.length, "blocker")] : [])].join(" · "),
   ];

@@ -8,7 +8,12 @@ import type { RepositoryVisit } from "../route.ts";
 
 const TONES: Record<Level, Tone> = { success: "good", pending: "busy", "action-required": "waiting", failure: "bad" };
 
-export function checkBadges({ checks }: Pick<Board, "checks">): Html {
+export const STALE =
+  "Planlock's last attempt to read or write this pull request failed, so this may be out of date. It keeps trying.";
+
+/** While passes are `failing`, the pull request may have moved on from what the checks judged. */
+export function checkBadges({ checks, failing }: Pick<Board, "checks"> & { failing: boolean }): Html {
+  if (failing) return badge("waiting", "Checks not known");
   const check = (key: "plan" | "apply", level: Level): Html =>
     badge(TONES[level], `${CHECK_NAMES[key]}: ${level.replace("-", " ")}`);
   return checks === null ? html`` : html`${check("plan", checks.plan)} ${check("apply", checks.apply)}`;

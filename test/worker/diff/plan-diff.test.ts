@@ -151,6 +151,58 @@ describe("a sensitive value that is not marked", () => {
     ]);
   });
 
+  test.each([
+    ["whole", (key) => key, ["x: (sensitive) -> (sensitive)"]],
+    ["inside a text", (key) => `pg://app:${key}@db`, ['x: "pg://app:[redacted]@db" -> "pg://app:[redacted]@db"']],
+    [
+      "in a list",
+      (key, size) => [{ size }, `k=${key}`],
+      ['x[0].size: "small" -> "large"', 'x[1]: "k=[redacted]" -> "k=[redacted]"'],
+    ],
+    [
+      "in JSON",
+      (key, size) => JSON.stringify({ key, size }),
+      [
+        "x:",
+        " {",
+        '-  "key": "[redacted]"',
+        '-  "size": "small"',
+        '+  "key": "[redacted]"',
+        '+  "size": "large"',
+        " }",
+      ],
+    ],
+    [
+      "in a script",
+      (key, size) => `KEY=${key}\nSIZE=${size}`,
+      ["x:", "-KEY=[redacted]", "-SIZE=small", "+KEY=[redacted]", "+SIZE=large"],
+    ],
+  ])("is hidden %s after it has been changed for another, and so are its copies", async (_, wrap, shown) => {
+    const [old, fresh] = ["former-password", "present-password"];
+    const change = { before: { x: wrap(old, "small"), y: `copy ${old}` }, after: { x: wrap(fresh, "large") } };
+    const expected = [...shown, 'y: "copy [redacted]" -> ∅'];
+    expect(await rowsOf(change, {}, fresh)).toEqual(expected);
+    expect(await rowsOf(change, sensitiveVariable(fresh))).toEqual(expected);
+  });
+
+  test("hides no old value where it is only added, or stays", async () => {
+    const before = { env: [{ name: "SIZE", value: "small" }], text: "a=first\nb=second", url: "pg://hunter22@east" };
+    const after = {
+      env: [{ name: "KEY", value: "hunter22" }, ...before.env],
+      text: "a=first\nkey=hunter22\nb=second",
+      url: "pg://hunter22@west",
+    };
+    expect(await rowsOf({ before, after }, {}, "hunter22")).toEqual([
+      'env[0].name: ∅ -> "KEY"',
+      "env[0].value: ∅ -> (sensitive)",
+      "text:",
+      " a=first",
+      "+key=[redacted]",
+      " b=second",
+      'url: "pg://[redacted]@east" -> "pg://[redacted]@west"',
+    ]);
+  });
+
   test("still shows its line as changed, in a text and in JSON with a hidden number", async () => {
     const side = (pin: number) => ({ json: `{"a":1,"pin":${pin}}`, text: `a\npin ${pin}` });
     expect(await rowsOf({ before: side(123456), after: side(654321) }, sensitiveVariable([123456, 654321]))).toEqual([

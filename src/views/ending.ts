@@ -1,0 +1,26 @@
+import type { Ending } from "../core/docket.ts";
+import type { Hold } from "../core/ledger.ts";
+import type { Blocker } from "../core/blocker.ts";
+import { typed } from "../core/syntax.ts";
+import { code } from "../core/text.ts";
+
+/** `ending` is null while an apply is finishing or the merge is being looked at. */
+export function endedHeadline(state: "closed" | "merged", ending: Ending | null): string {
+  const ended = state === "merged" ? "Merged" : "Closed";
+  if (ending === null) return `${ended}; waiting for its last run to end`;
+  return state === "merged" && ending.warnings.length > 0
+    ? "Merged with changes that are not known to be applied"
+    : ended;
+}
+
+export function keptHold({ stackId, status }: Hold): Blocker {
+  const why =
+    status === "diverged"
+      ? "no apply branch is known to have what was applied."
+      : "it was applied and not merged. Reopen this pull request and merge it, as it is or with a revert applied.";
+  return {
+    code: "kept-hold",
+    summary: `${code(stackId)} stays held: ${why}`,
+    remedy: `A maintainer can comment ${typed("unlock", stackId)} to let others go on.`,
+  };
+}

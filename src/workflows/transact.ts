@@ -1,6 +1,7 @@
 import { plansOf, type Docket } from "../core/docket.ts";
 import type { Decision, Records } from "../core/draft.ts";
 import { turnsOf } from "../core/journal.ts";
+import type { Run } from "../core/run.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import { journalWrites } from "../store/journal.ts";
 import type { Write } from "../store/keys.ts";
@@ -12,7 +13,7 @@ function bundleIds(docket: Docket): string[] {
 }
 
 /** Saves a transition, then drops the bundles that can no longer be applied. One that is missed expires. */
-export async function transact<Result extends Decision>(
+export async function transact<Result extends Decision & { run?: Run | undefined }>(
   { store, artifacts, operator, settings, meters, log }: Services,
   subject: Subject,
   transition: (records: Records) => Result,
@@ -23,7 +24,7 @@ export async function transact<Result extends Decision>(
     ...(alongside?.(result) ?? []),
     ...unkeptWrites(result.audit, operator.retention.evidenceMs),
   ]);
-  meters.runsChanged(before.docket.runs, after.docket.runs, settings.leaseMs);
+  meters.runsChanged(before.docket.runs, after.docket.runs, settings.leaseMs, after.run);
   if (after.audit.length > 0) {
     const about = await logAbout({ store, log }, subjectKey(subject));
     for (const { kind, actor, stackId, planId, runId } of after.audit)

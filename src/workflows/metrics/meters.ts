@@ -60,8 +60,8 @@ export class Meters {
     for (const kind of RUN_KINDS) this.#runs.inc({ pool, kind, outcome: "lost" }, 0);
   }
 
-  /** Finds the claims, and the runs whose worker went silent, in a transition that was saved. */
-  runsChanged(before: readonly Run[], after: readonly Run[], leaseMs: number): void {
+  /** Finds the claims, and the runs that were given up, in a transition that was saved. One that `reported` was not. */
+  runsChanged(before: readonly Run[], after: readonly Run[], leaseMs: number, reported?: Run): void {
     if (before.length === 0) return;
     const [now, later] = [Date.now(), new Map(after.map((run) => [run.id, run]))];
     for (const run of before) {
@@ -70,7 +70,8 @@ export class Meters {
       if (run.phase === "queued" && running)
         this.#waits.observe(labelsOf(run), Math.max(0, now - run.notBefore) / 1000);
       const silent = run.silentSince !== null && now - run.silentSince >= leaseMs;
-      if (isRunning(run) && !running && silent) this.#runs.inc({ ...labelsOf(run), outcome: "lost" });
+      if (isRunning(run) && !running && silent && run.id !== reported?.id)
+        this.#runs.inc({ ...labelsOf(run), outcome: "lost" });
     }
   }
 

@@ -20,7 +20,7 @@ export async function configurationStamp(
   stackPath: string,
   varFiles: readonly string[],
 ): Promise<string> {
-  const directory = await resolveInside(tree, join(tree, stackPath), "directory");
+  const directory = resolveInside(tree, join(tree, stackPath), "directory");
   if (directory === undefined) return "";
   const names = (await readdir(directory)).filter((name) => CONFIGURATION.test(name)).sort();
   return stampOfFiles(tree, [
@@ -31,7 +31,7 @@ export async function configurationStamp(
 
 export async function stampOfFiles(tree: string, files: readonly string[]): Promise<string> {
   const stamps = files.map(async (file) => {
-    const real = await resolveInside(tree, file, "file");
+    const real = resolveInside(tree, file, "file");
     const found = real === undefined ? undefined : await lstat(real, { bigint: true });
     return [file, real, found?.ino, found?.size, found?.ctimeNs].join();
   });

@@ -1,6 +1,6 @@
-import { type FileHandle, open } from "node:fs/promises";
+import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import { unlessMissing } from "../faults.ts";
+import { breathe } from "../pacing.ts";
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const READ_BYTES = 64 * 1024;
@@ -25,21 +25,23 @@ async function* turns(running: Promise<unknown> | undefined): AsyncGenerator<voi
   yield;
 }
 
+/** Its reads block, since what was just written is still in memory. */
 async function* textOf(file: string, running: Promise<unknown> | undefined): AsyncGenerator<string> {
   const decoder = new StringDecoder("utf8");
   const buffer = Buffer.allocUnsafe(READ_BYTES);
-  let handle: FileHandle | undefined;
+  let descriptor: number | undefined;
   try {
     for await (const _ of turns(running)) {
-      handle ??= await unlessMissing(open(file));
-      for (let length = READ_BYTES; handle !== undefined && length === READ_BYTES;) {
-        length = (await handle.read(buffer, 0, READ_BYTES, null)).bytesRead;
+      descriptor ??= existsSync(file) ? openSync(file, "r") : undefined;
+      for (let length = READ_BYTES; descriptor !== undefined && length === READ_BYTES;) {
+        await breathe();
+        length = readSync(descriptor, buffer, 0, READ_BYTES, null);
         yield decoder.write(buffer.subarray(0, length));
       }
     }
     yield decoder.end();
   } finally {
-    await handle?.close();
+    if (descriptor !== undefined) closeSync(descriptor);
   }
 }
 

@@ -44,7 +44,7 @@ export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {
   const flags: InputFlags = { variables: [], backend: [] };
   for (const file of settings.varFiles) {
     const path = join(paths.tree, file);
-    if (isWithin(paths.tree, path) && (await resolveInside(paths.tree, path, "file")) !== undefined) {
+    if (isWithin(paths.tree, path) && resolveInside(paths.tree, path, "file") !== undefined) {
       flags.variables.push(`-var-file=${path}`);
     } else {
       const summary = `The variable file ${code(file)} is not in the repository, or a link leads out of it on the way.`;

@@ -90,7 +90,7 @@ export class Session {
   /** `start` is the directory of the first commands, from the repository root. */
   static async open(site: Site, start: string): Promise<Checked<Session>> {
     const { host, paths } = site;
-    if ((await resolveInside(paths.tree, join(paths.tree, start), "directory")) === undefined) {
+    if (resolveInside(paths.tree, join(paths.tree, start), "directory") === undefined) {
       const summary = `${code(start)} is not a directory of the repository.`;
       return {
         ok: false,
@@ -133,7 +133,7 @@ export class Session {
     const files = outputFiles(paths, command);
     log.write(`$ ${shown}`);
     // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
-    if ((await resolveInside(paths.tree, directory, "directory")) === undefined) {
+    if (resolveInside(paths.tree, directory, "directory") === undefined) {
       const reason = "the stack's directory is gone";
       log.write(`${command} could not be launched: ${reason}`);
       return {

@@ -1,4 +1,5 @@
-import { appendFile, writeFile } from "node:fs/promises";
+import { closeSync, openSync } from "node:fs";
+import { appendFile } from "node:fs/promises";
 import { z } from "zod";
 import type { Call, Engine, Json, Program } from "../../src/engine/engine.ts";
 import { EngineFailure } from "../../src/engine/failure.ts";
@@ -37,7 +38,7 @@ export async function callEngine(
   const faults: unknown[] = [];
   let executing: Promise<unknown> = Promise.resolve();
   let writing: Promise<unknown> = Promise.resolve();
-  for (const file of [orders.stdoutFile, orders.stderrFile]) await writeFile(file, "", { mode: 0o600 });
+  for (const file of [orders.stdoutFile, orders.stderrFile]) closeSync(openSync(file, "w", 0o600));
 
   async function write(file: string, text: string): Promise<void> {
     if (over.signal.aborted) return;

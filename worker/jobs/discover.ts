@@ -51,11 +51,11 @@ async function discoverIn(
   context: Context,
 ): Promise<Checked<Discovery & Pick<Answer, "untouched">>> {
   const code = await codeOf(repository, request);
-  const trees = new Map<string, Checked<Tree>>();
+  const trees = new Map<string, Promise<Checked<Tree>>>();
   async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
     const id = await repository.tree({ rules: base, base, head });
     if (!id.ok) return id;
-    const tree = trees.get(id.value) ?? (await cachedTree(repository, id.value));
+    const tree = trees.get(id.value) ?? cachedTree(repository, id.value);
     trees.set(id.value, tree);
     return tree;
   }
@@ -78,9 +78,8 @@ async function discoverIn(
     return survey;
   }
 
-  const merged = await treeOf(code.base, code.head);
+  const [merged, base] = await Promise.all([treeOf(code.base, code.head), treeOf(code.base)]);
   if (!merged.ok) return merged;
-  const base = await treeOf(code.base);
   if (!base.ok) return base;
   const rules = await treeOf(code.rules);
   if (!rules.ok) return rules;

@@ -3,6 +3,7 @@ import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { findProgram } from "../engines/binary.ts";
 import { isWithin } from "../workspace/run-paths.ts";
+import { realOrNothing } from "../workspace/untrusted.ts";
 import type { Surroundings } from "./surroundings.ts";
 
 const SOFTWARE = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/lib/ca-certificates"];
@@ -17,14 +18,6 @@ const CONFIGURATION = [
 
 /** A prefix's `etc`, `envs` and dot files can hold credentials. */
 const PARTS_OF_A_PREFIX = ["bin", "lib", "lib64", "libexec", "share", "ssl/cacert.pem", "ssl/cert.pem"];
-
-function realOrNothing(path: string): string | undefined {
-  try {
-    return existsSync(path) ? realpathSync.native(path) : undefined;
-  } catch {
-    return undefined;
-  }
-}
 
 /** A lone binary needs only itself. One from conda or Homebrew, or a git built by hand, needs what lies beside it. */
 function installationOf(program: string, home: string): string[] {

@@ -1,4 +1,5 @@
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
@@ -127,7 +128,8 @@ export class GitRepository {
 
   async #missing(wanted: readonly string[]): Promise<string[]> {
     const commits = await this.#withoutLoosePin(wanted);
-    if (commits.length === 0) return [];
+    const mayBePacked = ["packed-refs", "reftable"].some((name) => existsSync(join(this.#directory, name)));
+    if (commits.length === 0 || !mayBePacked) return commits;
     const patterns = commits.map((commit) => `${PINS}/${commit}/`);
     const pinned = await this.git.text(["for-each-ref", "--format=%(objectname)", ...patterns]);
     return commits.filter((commit) => !pinned.includes(commit));

@@ -75,7 +75,7 @@ export class ProviderCache {
   /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
   async promote(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
-      const installed = await resolveInside(paths.data, join(paths.data, "providers", place), "directory");
+      const installed = resolveInside(paths.data, join(paths.data, "providers", place), "directory");
       if (installed === undefined || hashes.length === 0) continue;
       await this.#asOnlyWriter(place, async () => {
         if (!hashes.some((hash) => existsSync(this.#entry(place, hash)))) await this.#store(installed, place, hashes);

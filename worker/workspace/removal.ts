@@ -1,4 +1,5 @@
-import { chmod, lstat, readdir, rm, rmdir, unlink } from "node:fs/promises";
+import { lstatSync } from "node:fs";
+import { chmod, readdir, rm, rmdir, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../faults.ts";
 
@@ -18,13 +19,23 @@ async function makeRemovable(directory: string): Promise<void> {
   }
 }
 
-/** Whatever is at `path`, whichever modes a run gave it. No link is followed. */
-export async function removeAll(path: string): Promise<void> {
-  const found = await unlessMissing(lstat(path));
-  if (found === undefined) return;
-  if (!found.isDirectory()) return unlessMissing(unlink(path));
+async function remove(path: string, isDirectory: boolean): Promise<void> {
+  if (!isDirectory) return unlessMissing(unlink(path));
   await removeDirectory(path).catch(async () => {
     await unlessMissing(makeRemovable(path));
     await rm(path, { recursive: true, force: true, maxRetries: 3 });
   });
+}
+
+/** Whatever is at `path`, whichever modes a run gave it. No link is followed. */
+export async function removeAll(path: string): Promise<void> {
+  const found = lstatSync(path, { throwIfNoEntry: false });
+  if (found !== undefined) await remove(path, found.isDirectory());
+}
+
+/** The same for all that is in a directory, but for the path `spared`. */
+export async function empty(directory: string, spared: string): Promise<void> {
+  const entries = await readdir(directory, { withFileTypes: true });
+  const doomed = entries.filter(({ name }) => join(directory, name) !== spared);
+  await Promise.all(doomed.map((entry) => remove(join(directory, entry.name), entry.isDirectory())));
 }

@@ -1,7 +1,8 @@
 import { once } from "node:events";
-import { chmod, lstat, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { mkdirSync } from "node:fs";
+import { chmod, lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
-import { join } from "node:path";
+import { basename } from "node:path";
 import { z } from "zod";
 import { seal, unseal } from "../../src/bundles/seal.ts";
 import type { Checked } from "../../src/core/problem.ts";
@@ -9,7 +10,7 @@ import type { Keyring } from "../../src/protocol/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Enclosure, Sandbox } from "../sandbox/sandbox.ts";
-import { removeAll } from "./removal.ts";
+import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
 import type { Loan } from "./shared-trees.ts";
 
@@ -30,22 +31,21 @@ export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRec
 }
 
 /** Frees the name in one step. */
-async function setAside(paths: RunPaths): Promise<string> {
-  const name = randomRunName();
+async function setAside(paths: RunPaths): Promise<RunPaths> {
+  const aside = runPaths(randomRunName());
   await chmod(paths.root, 0o700);
-  await rename(paths.root, runPaths(name).root);
-  return name;
+  await rename(paths.root, aside.root);
+  return aside;
 }
 
 export async function removeRunDirectory(paths: RunPaths): Promise<void> {
-  await erase(runPaths(await setAside(paths)));
+  await erase(await setAside(paths));
 }
 
 /** The record goes last, so that a removal cut short is finished by another. */
 async function erase(doomed: RunPaths): Promise<void> {
   await removeAll(doomed.output);
-  const parts = (await readdir(doomed.root)).map((entry) => join(doomed.root, entry));
-  await Promise.all(parts.filter((path) => path !== doomed.control).map(removeAll));
+  await empty(doomed.root, doomed.control);
   await removeAll(doomed.root);
 }
 
@@ -60,7 +60,7 @@ export interface Sharing {
  * use: unlike a process id or a timestamp, that holds across containers, restarts and stalls.
  */
 export class RunDirectory {
-  #name = randomRunName();
+  #paths: RunPaths = runPaths(randomRunName());
   readonly #keys: Keyring;
   readonly #presence: Server = createServer((probe) => probe.destroy());
   #enclosure: Enclosure | undefined;
@@ -73,12 +73,12 @@ export class RunDirectory {
   static async create(keys: Keyring): Promise<RunDirectory> {
     const directory = new RunDirectory(keys);
     const { root, tree, home, data, temporary, control, output, workerSocket } = directory.paths;
-    await mkdir(root, { mode: 0o700 });
+    mkdirSync(root, { mode: 0o700 });
     try {
-      await mkdir(control, { mode: 0o700 });
+      mkdirSync(control, { mode: 0o700 });
       await once(directory.#presence.listen(workerSocket), "listening");
       await directory.#writeRecord(null);
-      for (const part of [tree, home, data, temporary, output]) await mkdir(part);
+      for (const part of [tree, home, data, temporary, output]) mkdirSync(part);
       // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
       await directory.moveTo(randomRunName());
     } catch (error) {
@@ -90,11 +90,11 @@ export class RunDirectory {
   }
 
   get name(): string {
-    return this.#name;
+    return basename(this.#paths.root);
   }
 
   get paths(): RunPaths {
-    return runPaths(this.#name);
+    return this.#paths;
   }
 
   get sharing(): Sharing | undefined {
@@ -115,7 +115,7 @@ export class RunDirectory {
       if (["ENOTEMPTY", "EEXIST", "ENOTDIR", "EPERM", "EACCES"].includes(errorCode(error) ?? "")) return false;
       throw error;
     }
-    this.#name = name;
+    this.#paths = runPaths(name);
     return true;
   }
 
@@ -147,7 +147,7 @@ export class RunDirectory {
   /** `vacated` is told when the directory's name is free, long before the last file has gone. */
   async remove(vacated: () => void = () => {}): Promise<void> {
     try {
-      this.#name = await setAside(this.paths).finally(vacated);
+      this.#paths = await setAside(this.paths).finally(vacated);
       await erase(this.paths);
     } finally {
       await this.abandon();

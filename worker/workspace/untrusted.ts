@@ -1,4 +1,5 @@
-import { chmod, constants, open, realpath, stat, writeFile } from "node:fs/promises";
+import { existsSync, realpathSync, statSync } from "node:fs";
+import { chmod, constants, open, writeFile } from "node:fs/promises";
 import { errorCode } from "../faults.ts";
 import { isWithin } from "./run-paths.ts";
 
@@ -9,15 +10,20 @@ import { isWithin } from "./run-paths.ts";
 
 const NOT_THERE = new Set(["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG", "ENXIO"]);
 
+/** It blocks, since the thread pool costs more than the call. Undefined when the path leads nowhere. */
+export function realOrNothing(path: string): string | undefined {
+  try {
+    return existsSync(path) ? realpathSync.native(path) : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 /** The real path of a file or directory under `root`. One that leads outside is as missing as one that leads nowhere. */
-export async function resolveInside(
-  root: string,
-  path: string,
-  kind: "file" | "directory",
-): Promise<string | undefined> {
-  const real = await realpath(path).catch(() => undefined);
-  if (real === undefined || !isWithin(await realpath(root), real)) return undefined;
-  const found = await stat(real);
+export function resolveInside(root: string, path: string, kind: "file" | "directory"): string | undefined {
+  const real = realOrNothing(path);
+  if (real === undefined || !isWithin(realpathSync.native(root), real)) return undefined;
+  const found = statSync(real);
   return (kind === "file" ? found.isFile() : found.isDirectory()) ? real : undefined;
 }
 
@@ -38,7 +44,7 @@ export async function readPlainFile(path: string, maxBytes: number): Promise<Buf
 }
 
 export async function readInside(root: string, path: string, maxBytes: number): Promise<string | undefined> {
-  const real = await resolveInside(root, path, "file");
+  const real = resolveInside(root, path, "file");
   return real === undefined ? undefined : (await readPlainFile(real, maxBytes))?.toString();
 }
 

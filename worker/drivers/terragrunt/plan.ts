@@ -44,7 +44,7 @@ async function checkInit({ site, commands, launcher }: Workbench, { init }: Repo
   const problems = await commands.checkState();
   if (problems.length > 0 || init.locked || !site.settings.requireLockFile) return problems;
   // `init` writes a lock file exactly when the unit needs providers.
-  const written = await resolveInside(launcher.tree, join(init.directory, LOCK_FILE), "file");
+  const written = resolveInside(launcher.tree, join(init.directory, LOCK_FILE), "file");
   return written === undefined ? [] : [unlocked(site.stackPath)];
 }
 

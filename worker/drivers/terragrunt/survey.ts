@@ -66,14 +66,14 @@ export async function surveyUnit(tree: string, unit: string, printed: string): P
 
   async function add(file: string, role: Configuration["role"]): Promise<boolean> {
     if (configurations.some((other) => other.file === file)) return true;
-    const real = await resolveInside(tree, file, "file");
+    const real = resolveInside(tree, file, "file");
     if (real === undefined || (await stat(real)).size > MAX_FILE_BYTES) return false;
     const { body, fault } = parser.parse(await readFile(real), file.endsWith(".json") ? "json" : "native");
     configurations.push({ file, role, body });
     return fault === null;
   }
 
-  const own = await resolveInside(tree, join(unit, "terragrunt.hcl.json"), "file");
+  const own = resolveInside(tree, join(unit, "terragrunt.hcl.json"), "file");
   whole = (await add(join(unit, own === undefined ? "terragrunt.hcl" : "terragrunt.hcl.json"), "unit")) && whole;
   const includes = Object.values(found?.include ?? {});
   if (configurations.some((first) => blocksIn(first, "include").length > includes.length)) whole = false;

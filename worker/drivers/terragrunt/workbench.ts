@@ -43,7 +43,7 @@ export class Workbench {
       const generated = await this.#generate(dirname(this.#generatedBy), access, signal);
       if (!generated.ok) return generated;
     }
-    if ((await resolveInside(this.launcher.tree, this.unit, "directory")) !== this.unit) {
+    if (resolveInside(this.launcher.tree, this.unit, "directory") !== this.unit) {
       const summary = `There is no unit in ${code(this.site.stackPath)}, or a link leads to it.`;
       const remedy = "Check the unit's directory, or its `path` in `terragrunt.stack.hcl`.";
       return { ok: false, problems: [{ summary, remedy }] };

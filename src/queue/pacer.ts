@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
 const LOOK_MS = 10;
-const MAX_UTILIZATION = 0.5;
-/** So that one pass which hangs on GitHub cannot hold up the others. */
+const MAX_UTILIZATION = 0.35;
+/** So that passes go on in a server that is always busy, and beside one that hangs on GitHub. */
 const MAX_LOOKS = 50;
 
 /**

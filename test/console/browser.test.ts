@@ -186,7 +186,7 @@ test("a page that can no longer be refreshed says so, and one whose passes fail 
   await checks(pull, "success", "success");
   const page = await open("author");
   await page.goto(`/repos/${infra.fullName}/pulls/1`);
-  installation.github.fault = ({ route }) => (route.endsWith("/reviews") ? { status: 500 } : undefined);
+  installation.github.fault = ({ route }) => (route.endsWith("/pulls/{pull_number}") ? { status: 500 } : undefined);
   await pull.push({ "b.md": "x" });
   await page.getByText("last attempt to read or write this pull request failed").waitFor();
   expect(await texts(page, "main .row .badge")).toEqual(["… Checks not known"]);

@@ -16,14 +16,14 @@ import {
 const installation = useInstallation({ console: true, env: { PLANLOCK_LEASE_SECONDS: "4" } });
 const open = useBrowser(installation);
 
+const FAILING = resource("x", 'provisioner "local-exec" { command = "exit 3" }');
 const textOf = async (locator) => (await locator.innerText()).replace(/\s+/g, " ");
 
 test("a failed plan is not counted as nothing, and a failed apply is not shown as none once it is closed", async () => {
   const infra = await estate(installation);
   const [home, long] = [`/repos/${infra.fullName}`, "w".repeat(150)];
-  const failing = resource("x", 'provisioner "local-exec" { command = "exit 3" }');
   const pull = await infra.open({
-    ...infra.stack("app", failing),
+    ...infra.stack("app", FAILING),
     ...infra.stack(long, resource("x", "input = var.missing")),
   });
   await checks(pull, "failure", "failure");
@@ -54,6 +54,30 @@ test("a failed plan is not counted as nothing, and a failed apply is not shown a
   expect(await textOf(page.locator("main"))).toContain("app stays held: it was applied and not merged.");
   await page.goto(`${home}/inventory`);
   expect(await textOf(page.locator("tbody"))).toContain("#1 orphaned ✕ Apply failed");
+});
+
+test("the focus and the graph's scrolling stay while notices, links and runs come and go around them", async () => {
+  const infra = await estate(installation, { "planlock.yml": "stacks: [{path: app, depends_on: [data]}]\n" });
+  const pull = await infra.open({ ...infra.stack("app", FAILING), ...infra.stack("data", value("x", "1")) });
+  await checks(pull, "success", "action_required");
+  const pages = [await open("author", { viewport: { width: 360, height: 640 } }), await open("author")];
+  for (const page of pages) await page.goto(`/repos/${infra.fullName}/pulls/1`);
+  const [phone, desk] = pages;
+  const run = planIdOf(pull, "app");
+  await phone.locator("#graph").evaluate((graph) => (graph.scrollLeft = 100));
+  await phone.getByRole("link", { name: run }).focus();
+  await desk.getByRole("region", { name: "app", exact: true }).getByRole("link", { name: "Log" }).focus();
+
+  await approved(pull);
+  await command(pull, "author", "/apply");
+  await checks(pull, "failure", "failure");
+  for (const page of pages) await page.getByText("1 stack blocked").waitFor();
+  const focused = await Promise.all(pages.map((page) => page.evaluate("document.activeElement.text")));
+  expect([focused, await phone.locator("#graph").evaluate((graph) => graph.scrollLeft)]).toEqual([[run, "Log"], 100]);
+  const shown = () => desk.evaluate("document.getElementById('view').innerHTML.replace(/<time.*?time>/g, '')");
+  const refreshed = await shown();
+  await desk.reload();
+  expect(await shown()).toBe(refreshed);
 });
 
 test("open pages follow an apply whose server hangs, whose pull request is closed and whose worker is killed", async () => {

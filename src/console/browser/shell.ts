@@ -22,9 +22,19 @@ function fetchView(): Promise<HTMLElement | null> {
   });
 }
 
-function isSameKind(shown: Node, fresh: Node): boolean {
-  const idOf = (node: Node): string => (node instanceof Element ? node.id : "");
-  return shown.nodeName === fresh.nodeName && idOf(shown) === idOf(fresh);
+/** What makes an element the same one in a later copy of the page, wherever it has moved. A row goes by its first cell. */
+function keyOf(element: Element): string {
+  const name = element instanceof HTMLTableRowElement ? element.cells[0]?.textContent : element.ariaLabel;
+  return element.id === "" ? [element.nodeName, element.classList.value, name].join(" ") : element.id;
+}
+
+/** For each of `fresh`'s child elements, the one of `shown`'s that it continues. The others are removed. */
+function pairChildren(shown: Element, fresh: Element): Map<Node, Element | undefined> {
+  const unpaired = new Map<string, Element[]>();
+  for (const child of shown.children) unpaired.set(keyOf(child), [...(unpaired.get(keyOf(child)) ?? []), child]);
+  const pairs = new Map(Array.from(fresh.children, (child) => [child, unpaired.get(keyOf(child))?.shift()]));
+  for (const left of [...unpaired.values()].flat()) left.remove();
+  return pairs;
 }
 
 /** Changes only what differs, so that the focus, a selection and each region's scrolling stay where they are. */
@@ -34,18 +44,22 @@ function update(shown: Node, fresh: Node): void {
   for (const name of shown.getAttributeNames()) if (!fresh.hasAttribute(name)) shown.removeAttribute(name);
   for (const { name, value } of fresh.attributes)
     if (shown.getAttribute(name) !== value) shown.setAttribute(name, value);
+  const pairs = pairChildren(shown, fresh);
   let next = shown.firstChild;
+  const dropTexts = (): void => {
+    for (let text = next; text instanceof Text; text = next) {
+      next = text.nextSibling;
+      text.remove();
+    }
+  };
   for (const child of Array.from(fresh.childNodes)) {
-    const moved = child instanceof Element && child.id !== "" ? document.getElementById(child.id) : null;
-    const kept = moved?.parentNode === shown ? moved : next !== null && isSameKind(next, child) ? next : null;
-    if (kept === next) next = next?.nextSibling ?? null;
-    if (kept === null || kept.nextSibling !== next) shown.insertBefore(kept ?? child, next);
-    if (kept !== null) update(kept, child);
+    if (child instanceof Element) dropTexts();
+    const kept = child instanceof Text && next instanceof Text ? next : pairs.get(child);
+    if (kept === next) next = kept.nextSibling;
+    else shown.insertBefore(kept ?? child, next);
+    if (kept !== undefined) update(kept, child);
   }
-  for (let left = next; left !== null; left = next) {
-    next = left.nextSibling;
-    left.remove();
-  }
+  dropTexts();
 }
 
 async function keepFresh(view: HTMLElement, warning: HTMLElement): Promise<void> {

@@ -42,11 +42,13 @@ function unread(number: number, failing: boolean, url: string): View {
   };
 }
 
-function linksOf({ planId, run }: Stack, { repository, canWrite }: RepositoryVisit): Cell[] {
+/** By their ids, a refresh leaves the focus on the one that had it. */
+function linksOf({ id, planId, run }: Stack, { repository, canWrite }: RepositoryVisit): Cell[] {
   if (!canWrite) return [];
+  const log = run?.ending === null ? "Live log" : "Log";
   return [
-    planId === null ? "" : link(planPath(repository, planId), "Diff"),
-    run === null ? "" : link(runPath(repository, run.id), run.ending === null ? "Live log" : "Log"),
+    planId === null ? "" : html`<a id="d${slugOf(id)}" href="${planPath(repository, planId)}">Diff</a>`,
+    run === null ? "" : html`<a id="l${slugOf(id)}" href="${runPath(repository, run.id)}">${log}</a>`,
   ];
 }
 

@@ -1,9 +1,10 @@
+import { groupBy } from "../../src/core/group-by.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code, some } from "../../src/core/text.ts";
 import type { Graph } from "./graph/graph.ts";
 import type { Root } from "./root.ts";
 import { settingFaults } from "./setting-faults.ts";
-import { groupBy, type Survey } from "./survey.ts";
+import type { Survey } from "./survey.ts";
 
 /** Something wrong with how a tree's stacks are set up, as against what is in their files. */
 export interface Fault {

@@ -24,13 +24,12 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
       "`--base` needs a git repository, with any planlock.yml at its root.",
       "Run it in one, or use `--files`.",
     );
-  const tooOld = await gitVersionProblem();
-  if (tooOld !== null) return { ok: false, problems: [tooOld] };
   const commitOf = async (name: string): Promise<string> =>
     (await own.attempt(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`])).stdout
       .toString()
       .trim();
-  const [baseCommit, headCommit] = [await commitOf(ref), await commitOf("HEAD")];
+  const [tooOld, baseCommit, headCommit] = await Promise.all([gitVersionProblem(), commitOf(ref), commitOf("HEAD")]);
+  if (tooOld !== null) return { ok: false, problems: [tooOld] };
   if (baseCommit === "") {
     return refusal(`${code(ref)} is not a branch or commit here.`, "Fetch it, or name another, such as `origin/main`.");
   }
@@ -49,9 +48,8 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
     ]);
     const mergedId = await mergeTree(git, baseCommit, head);
     if (!mergedId.ok) return mergedId;
-    const base = await gitTree(git, baseCommit);
+    const [base, merged] = await Promise.all([gitTree(git, baseCommit), gitTree(git, mergedId.value)]);
     if (!base.ok) return base;
-    const merged = await gitTree(git, mergedId.value);
     return merged.ok ? await ask(directory, base.value, base.value, merged.value) : merged;
   } finally {
     await rm(scratch, { recursive: true, force: true });
@@ -62,7 +60,8 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
 async function borrow(git: Git, root: string, scratch: string): Promise<Git> {
   const pathOf = async (name: string): Promise<string> =>
     resolve(root, await git.text(["rev-parse", "--git-path", name]));
-  const [original, index] = [await pathOf("index"), join(scratch, "index")];
+  const [original, objects] = await Promise.all([pathOf("index"), pathOf("objects")]);
+  const index = join(scratch, "index");
   const stats = await stat(original).catch(() => null);
   if (stats !== null) {
     await copyFile(original, index);
@@ -74,7 +73,7 @@ async function borrow(git: Git, root: string, scratch: string): Promise<Git> {
     ...process.env,
     GIT_INDEX_FILE: index,
     GIT_OBJECT_DIRECTORY: join(scratch, "objects"),
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(await pathOf("objects")),
+    GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects),
   });
 }
 

@@ -1,5 +1,6 @@
 import type { Config } from "../../src/config/config.ts";
 import type { StackKeys } from "../../src/config/repository.ts";
+import { groupBy } from "../../src/core/group-by.ts";
 import type { Codebase } from "./codebase.ts";
 import { isConfigFile } from "./input-set.ts";
 import { digestOfFiles, type Inputs, inputsOf } from "./inputs.ts";
@@ -7,15 +8,6 @@ import type { Proposals } from "./proposals.ts";
 import type { Root } from "./root.ts";
 import type { Roots } from "./roots.ts";
 import type { Tree } from "./tree.ts";
-
-export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
-  }
-  return groups;
-}
 
 /** Every stack in one tree, with the settings that count for it. */
 export class Survey {

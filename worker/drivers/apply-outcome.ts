@@ -5,7 +5,7 @@ import type { RunLog } from "../run-log.ts";
 import { exitedWith, type Result, type Session } from "./session.ts";
 import type { ReportedOutputs } from "./transcript.ts";
 
-export const MAX_OUTPUTS_BYTES = 256 * 1024;
+const MAX_OUTPUTS_BYTES = 256 * 1024;
 
 export const UNKNOWN_REMEDY =
   "Compare the real resources with the state, import any that it lacks, and release a leftover lock with " +

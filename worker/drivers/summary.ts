@@ -14,7 +14,7 @@ export interface PlanContents {
   changes: ChangeList;
 }
 
-export function countChanges(plan: PlanJson): Counts {
+function countChanges(plan: PlanJson): Counts {
   const resources = plan.resource_changes;
   const having = (word: string): number => resources.filter(({ change }) => change.actions.includes(word)).length;
   return {

@@ -11,8 +11,9 @@ import { extendSnapshot, takeSnapshot } from "../workspace/snapshot.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut, completeCopy } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";
+import { openDriver } from "./open-driver.ts";
 import { judgePlan } from "./policy.ts";
-import { type Facilities, openDriver, type Run, sealingFor, withStorage } from "./run.ts";
+import { type Facilities, type Run, sealingFor, withStorage } from "./run.ts";
 import { sealEffects } from "./sealed-outputs.ts";
 
 /** A plan stands without its diff, and the console then says that there is none. */

@@ -10,7 +10,8 @@ import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
 import type { Leftovers } from "../workspace/leftovers.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { checkOut } from "./checkout.ts";
-import { type Facilities, openDriver, type Run, withStorage } from "./run.ts";
+import { openDriver } from "./open-driver.ts";
+import { type Facilities, type Run, withStorage } from "./run.ts";
 
 export type ApplyJob = Extract<Job, { kind: "apply" }>;
 

@@ -5,7 +5,8 @@ import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { checkOut } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";
-import { type Facilities, openDriver, type Run, sealingFor } from "./run.ts";
+import { openDriver } from "./open-driver.ts";
+import { type Facilities, type Run, sealingFor } from "./run.ts";
 import { sealReading } from "./sealed-outputs.ts";
 
 export async function readOutputs(

@@ -13,7 +13,7 @@ import { type Facilities, retryDelayMs } from "./run.ts";
 import { settle } from "./settle.ts";
 
 export const CLAIM_TRIES = 5;
-export const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
+const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
 /** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
 const MAX_SETTLING_ASIDE = 4;
 

@@ -10,8 +10,8 @@ import { unlessMissing } from "../faults.ts";
 import { RUN_NAME, RUNS_ROOT } from "../workspace/run-paths.ts";
 
 /** A gap between the ranges of Debian and systemd, and within the 65,536 ids that a rootless container has. */
-export const FIRST_UID = 60_800;
-export const UID_COUNT = 384;
+const FIRST_UID = 60_800;
+const UID_COUNT = 384;
 const LOCKS = "/run/planlock";
 
 /** A uid, and the gid of the same number. It is taken for as long as any process has the descriptor open. */

@@ -7,7 +7,7 @@ import type { RunPaths } from "./run-paths.ts";
 import { type Entry, isUnchanged, type Snapshot, takeSnapshot, TooManyEntries } from "./snapshot.ts";
 
 export const MAX_UNPACKED_BYTES = 4096 * 1024 * 1024;
-export const MAX_NEW_ENTRIES = 200_000;
+const MAX_NEW_ENTRIES = 200_000;
 
 export interface Contents {
   changed: [path: string, entry: Entry][];

@@ -1,5 +1,5 @@
-import { groupBy } from "../../../worker/discovery/survey.ts";
 import { stackId } from "../../config/stack-ids.ts";
+import { groupBy } from "../../core/group-by.ts";
 import type { Draft } from "./draft.ts";
 
 export interface Named {

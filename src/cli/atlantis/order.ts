@@ -1,5 +1,5 @@
 import type { Graph } from "../../../worker/discovery/graph/graph.ts";
-import { groupBy } from "../../../worker/discovery/survey.ts";
+import { groupBy } from "../../core/group-by.ts";
 import { some } from "../../core/text.ts";
 import type { Named } from "./naming.ts";
 import { type Place, shown } from "./report.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { Document, isMap, isScalar, isSeq, visit, YAMLSeq } from "yaml";
-import { groupBy } from "../../../worker/discovery/survey.ts";
 import { asText } from "../../config/placeholders.ts";
+import { groupBy } from "../../core/group-by.ts";
 import { printable } from "../../core/text.ts";
 import type { Keys } from "./draft.ts";
 import type { Named } from "./naming.ts";

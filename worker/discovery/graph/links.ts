@@ -1,7 +1,7 @@
 import type { OutputName } from "../../../src/config/layer-fields.ts";
+import { groupBy } from "../../../src/core/group-by.ts";
 import type { Links, OutputRef } from "../../../src/core/links.ts";
 import type { Root } from "../root.ts";
-import { groupBy } from "../survey.ts";
 import type { Graph } from "./graph.ts";
 
 /** A stack, with the graph of the code that it is run from. */

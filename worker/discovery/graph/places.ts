@@ -64,7 +64,7 @@ function comparable(directory: string, [type = "", ...parts]: Place): Place {
   return [type, ...parts.map(tidy)];
 }
 
-export function isKnown(place: Place): boolean {
+function isKnown(place: Place): boolean {
   return place.every((part) => firstGap(part) === -1);
 }
 

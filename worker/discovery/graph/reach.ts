@@ -1,7 +1,7 @@
+import { groupBy } from "../../../src/core/group-by.ts";
 import type { Code } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Root } from "../root.ts";
-import { groupBy } from "../survey.ts";
 import type { Graph } from "./graph.ts";
 import { type Node, refOf } from "./links.ts";
 

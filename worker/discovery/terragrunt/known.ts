@@ -12,8 +12,8 @@ import {
   type Values,
 } from "../values.ts";
 
-export const TRUE: Values = ["true"];
-export const FALSE: Values = ["false"];
+const TRUE: Values = ["true"];
+const FALSE: Values = ["false"];
 /** What an expression has when Terragrunt would fail on it. */
 export const FAILS: Values = [];
 

@@ -8,7 +8,7 @@ const MAX_STEPS = 300_000;
 const MAX_DEPTH = 300;
 
 /** Bounds the evaluation of one unit or stack file, with all that it reads. */
-export class Budget {
+class Budget {
   #steps = 0;
   #depth = 0;
 

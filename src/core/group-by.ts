@@ -1,0 +1,9 @@
+/** As `Map.groupBy`, which Node 20 lacks. */
+export function groupBy<T>(items: Iterable<T>, keyOf: (item: T) => string): Map<string, T[]> {
+  const groups = new Map<string, T[]>();
+  for (const item of items) {
+    const key = keyOf(item);
+    if (groups.get(key)?.push(item) === undefined) groups.set(key, [item]);
+  }
+  return groups;
+}

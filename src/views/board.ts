@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LEVELS, type Assessment, type StackReport } from "../core/assess.ts";
 import { Blocker, fromProblems } from "../core/blocker.ts";
 import { Counts } from "../core/changes.ts";
-import { openSteps, type Docket } from "../core/docket.ts";
+import { openSteps, type Ending } from "../core/docket.ts";
 import { isWell } from "../core/health.ts";
 import { holdsOf, type Hold } from "../core/ledger.ts";
 import { Wave } from "../core/rollout.ts";
@@ -10,8 +10,8 @@ import { policyWarnings } from "../core/rules/policy.ts";
 import type { Situation } from "../core/situation.ts";
 import { isPlanning, isSettled } from "../core/standing.ts";
 import { groupOf } from "../core/waves.ts";
-import { endedHeadline, keptHold } from "./ending.ts";
-import { HALTS, label, outlook, remarksOn, SETTLEMENTS, shownPlan } from "./status.ts";
+import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
+import { label, outlook, remarksOn, shownPlan } from "./status.ts";
 
 export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
 export type Tone = z.infer<typeof Tone>;
@@ -85,24 +85,20 @@ function openStack(report: StackReport, pullBlocked: boolean): BoardStack {
   };
 }
 
-/** An apply that failed or was lost may have changed much, so "not applied" would be a guess. */
-function unfinishedApply(hold: Hold | undefined): Pick<BoardStack, "tone" | "status"> | undefined {
-  const outcome = hold?.apply?.outcome;
-  if (outcome !== "failed" && outcome !== "unknown") return undefined;
-  return { tone: "bad", status: withoutEmoji(HALTS[`apply-${outcome}`]) };
+function endedTone(ending: Ending, { settlement, unfinished }: EndedStack): Tone {
+  if (settlement !== "unapplied") return "good";
+  return unfinished || ending.kind === "merged" ? "bad" : "quiet";
 }
 
-function endedStacks({ ending }: Docket, holds: readonly Hold[]): BoardStack[] {
-  const held = new Map(holds.map((hold) => [hold.stackId, hold]));
-  return (ending?.stacks ?? []).map(({ id, settlement, counts }) => ({
-    id,
-    tone: settlement === "unapplied" ? (ending?.kind === "merged" ? "bad" : "quiet") : "good",
-    status: withoutEmoji(SETTLEMENTS[settlement]),
-    ...(settlement === "unapplied" && unfinishedApply(held.get(id))),
+function endedStacks(ending: Ending, holds: readonly Hold[]): BoardStack[] {
+  return stacksAtEnd(ending, holds).map((stack) => ({
+    id: stack.id,
+    tone: endedTone(ending, stack),
+    status: withoutEmoji(stack.status),
     underWay: false,
     remarks: [],
     reason: null,
-    counts,
+    counts: stack.counts,
     planId: null,
     wave: null,
     blockers: [],
@@ -119,7 +115,7 @@ export function boardOf({ docket, ledger, facts, now }: Situation, assessment: A
     const holds = holdsOf(ledger, number).map(({ hold }) => hold);
     const headline = endedHeadline(state === "merged" ? "merged" : "closed", ending);
     const blockers = ending === null ? [] : [...ending.warnings, ...holds.map(keptHold)];
-    const stacks = endedStacks(docket, holds);
+    const stacks = ending === null ? [] : endedStacks(ending, holds);
     return { ...pull, headline, next: "", checks: null, stacks, edges: [], blockers, notes: [] };
   }
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;

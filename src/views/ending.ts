@@ -3,6 +3,19 @@ import type { Hold } from "../core/ledger.ts";
 import type { Blocker } from "../core/blocker.ts";
 import { typed } from "../core/syntax.ts";
 import { code } from "../core/text.ts";
+import { HALTS, SETTLEMENTS } from "./status.ts";
+
+export type EndedStack = Ending["stacks"][number] & { status: string; unfinished: boolean };
+
+/** An apply that failed or was lost may have changed much, so "not applied" would be a guess. */
+export function stacksAtEnd({ stacks }: Ending, holds: readonly Hold[]): EndedStack[] {
+  const outcomes = new Map(holds.map(({ stackId, apply }) => [stackId, apply?.outcome]));
+  return stacks.map((stack) => {
+    const outcome = stack.settlement === "unapplied" ? outcomes.get(stack.id) : undefined;
+    const unfinished = outcome === "failed" || outcome === "unknown";
+    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : SETTLEMENTS[stack.settlement] };
+  });
+}
 
 /** `ending` is null while an apply is finishing or the merge is being looked at. */
 export function endedHeadline(state: "closed" | "merged", ending: Ending | null): string {

@@ -8,10 +8,10 @@ import { code, plural, shorten } from "../core/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { pullLink, rowLinks, stackLinks, type ConsoleLinks } from "./console-links.ts";
-import { endedHeadline, keptHold } from "./ending.ts";
+import { endedHeadline, keptHold, stacksAtEnd } from "./ending.ts";
 import { graphBlock } from "./graph.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "./markdown.ts";
-import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, SETTLEMENTS, shownPlan } from "./status.ts";
+import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, shownPlan } from "./status.ts";
 import { boundedTable, countsPhrase } from "./table.ts";
 
 /** GitHub refuses a comment or a check summary of about 65,000 bytes. The rest is for the lines that no budget covers. */
@@ -121,14 +121,9 @@ export function endedSummary(
 ): string {
   const heading = `### Planlock: ${endedHeadline(state, ending)}`;
   if (ending === null) return heading;
-  const rows = ending.stacks
+  const rows = stacksAtEnd(ending, holds)
     .toSorted((first, second) => Number(second.settlement === "unapplied") - Number(first.settlement === "unapplied"))
-    .map(({ id, counts, settlement }) => ({
-      id,
-      counts,
-      status: SETTLEMENTS[settlement],
-      links: stackLinks(links, id),
-    }));
+    .map(({ id, counts, status }) => ({ id, counts, status, links: stackLinks(links, id) }));
   const kept = holds.map(keptHold).map(({ summary, remedy }) => prose(`${summary} ${remedy}`));
   return paragraphs(
     heading,

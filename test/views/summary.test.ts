@@ -84,6 +84,18 @@ test("a merge that left a stack unapplied and held", async () => {
   ).toMatchFileSnapshot("golden/merged.md");
 });
 
+test.each([
+  ["failed", "❌ Apply failed"],
+  ["unknown", "❓ Apply outcome unknown"],
+  ["applied", "⚠️ Not applied"],
+])("a closed pull request whose last apply was %s says %s", (outcome, status) => {
+  const stacks = [{ id: "app", settlement: "unapplied", counts: null }];
+  const holds = [{ stackId: "app", status: "orphaned", apply: { outcome } }];
+  expect(endedSummary("closed", { kind: "closed", stacks, warnings: [] }, holds, BODY_BUDGET)).toContain(
+    `| ${status} |`,
+  );
+});
+
 test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000 bytes everywhere", (count) => {
   const stacks = Array.from({ length: count }, (_, index) => sampleStack(`${index}/${"<界|".repeat(150)}`, index + 1));
   const plans = stacks.map((stack) => samplePlan(stack, { destroy: 5000 }));

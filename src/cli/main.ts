@@ -1,8 +1,7 @@
 #!/usr/bin/env node
-import { readFileSync } from "node:fs";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { z } from "zod";
-import { packageFile } from "../config/package-files.ts";
+import { planlockVersion } from "../config/version.ts";
 import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
 import { messageOf, printable } from "../core/text.ts";
 import type { FreezeOptions } from "./freeze.ts";
@@ -49,12 +48,9 @@ function exitWith<Arguments extends unknown[]>(
 }
 
 const cwd = process.cwd();
-const { version } = z
-  .object({ version: z.string() })
-  .parse(JSON.parse(readFileSync(packageFile("package.json"), "utf8")));
 const program = new Command("planlock")
   .description("Plans OpenTofu and Terraform pull requests, and applies exactly the plan that was approved.")
-  .version(version)
+  .version(planlockVersion())
   .showHelpAfterError("Run `planlock --help` to see the commands.");
 
 program.commandsGroup("Run an installation:");

@@ -1,4 +1,4 @@
-import { serverSettings } from "../config/environment.ts";
+import { serverSettings } from "../config/server-settings.ts";
 import { readOperatorFile } from "../config/operator.ts";
 import { startServer } from "../http/server.ts";
 import { exitSoon, stopRequested } from "./lifetime.ts";

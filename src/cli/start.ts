@@ -1,5 +1,6 @@
 import { join } from "node:path";
-import { given, recordsDirectory, serverSettings } from "../config/environment.ts";
+import { given, recordsDirectory } from "../config/environment.ts";
+import { serverSettings } from "../config/server-settings.ts";
 import { readOperatorFile } from "../config/operator.ts";
 import { startServer } from "../http/server.ts";
 import { ensureTools } from "../toolchain/ensure-tools.ts";

@@ -1,5 +1,5 @@
 import { Hono, type Context } from "hono";
-import type { ConsoleSettings } from "../config/environment.ts";
+import type { ConsoleSettings } from "../config/server-settings.ts";
 import { GitHubUsers, TokenRefused } from "../github/users.ts";
 import type { Session } from "../store/sessions.ts";
 import type { Services } from "../workflows/services.ts";

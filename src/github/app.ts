@@ -1,7 +1,7 @@
 import type { Probot, ProbotOctokit } from "probot";
 import { z } from "zod";
 import type { Admission } from "../config/allowlist.ts";
-import type { ServerSettings } from "../config/environment.ts";
+import type { ServerSettings } from "../config/server-settings.ts";
 import type { Repository } from "../core/repository.ts";
 import type { ModuleAccess, Remote } from "../protocol/runs.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";

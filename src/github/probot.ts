@@ -1,6 +1,6 @@
 import { pino } from "pino";
 import { Probot, ProbotOctokit } from "probot";
-import type { ServerSettings } from "../config/environment.ts";
+import type { ServerSettings } from "../config/server-settings.ts";
 
 /** Without the plug-ins' fixed spacing and blind retries, which would post a comment twice, and with a time limit. */
 export function octokitClass(

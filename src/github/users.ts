@@ -1,6 +1,6 @@
 import type { ProbotOctokit } from "probot";
 import { z } from "zod";
-import type { ConsoleSettings, ServerSettings } from "../config/environment.ts";
+import type { ConsoleSettings, ServerSettings } from "../config/server-settings.ts";
 import { Api, type Pauses } from "./api.ts";
 import { statusOf } from "./failures.ts";
 import { octokitClass } from "./probot.ts";

@@ -6,7 +6,7 @@ import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { Probot } from "probot";
 import { Artifacts } from "../bundles/artifacts.ts";
-import type { ServerSettings } from "../config/environment.ts";
+import type { ServerSettings } from "../config/server-settings.ts";
 import { WEBHOOK_PATH } from "../config/manifest.ts";
 import type { OperatorSettings } from "../config/operator.ts";
 import { consoleRoutes } from "../console/console.ts";

@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import type { Artifacts } from "../bundles/artifacts.ts";
 import { admission } from "../config/allowlist.ts";
-import type { ServerSettings } from "../config/environment.ts";
+import type { ServerSettings } from "../config/server-settings.ts";
 import type { OperatorSettings } from "../config/operator.ts";
 import { logFields } from "../core/log-fields.ts";
 import type { Repository } from "../core/repository.ts";

@@ -1,6 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
-import { serverSettings, workerSettings } from "../../src/config/environment.ts";
+import { workerSettings } from "../../src/config/environment.ts";
+import { serverSettings } from "../../src/config/server-settings.ts";
 
 const pem = generateKeyPairSync("rsa", { modulusLength: 2048 })
   .privateKey.export({ type: "pkcs1", format: "pem" })

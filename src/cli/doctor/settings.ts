@@ -1,8 +1,10 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ENV_FILE } from "../../config/env-file.ts";
-import { given, recordsDirectory, serverSettings, workerSettings } from "../../config/environment.ts";
-import type { Environment, ServerSettings, WorkerSettings } from "../../config/environment.ts";
+import { given, recordsDirectory, workerSettings } from "../../config/environment.ts";
+import { serverSettings } from "../../config/server-settings.ts";
+import type { Environment, WorkerSettings } from "../../config/environment.ts";
+import type { ServerSettings } from "../../config/server-settings.ts";
 import { readOperatorFile, readOperatorSettings, type OperatorSettings } from "../../config/operator.ts";
 import type { Checked } from "../../core/problem.ts";
 import { code } from "../../core/text.ts";

@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { z } from "zod";
-import { githubAddresses } from "../../config/environment.ts";
+import { githubAddresses } from "../../config/server-settings.ts";
 import { refusal, type Checked } from "../../core/problem.ts";
 import { code, messageOf, shorten } from "../../core/text.ts";
 

@@ -3,7 +3,8 @@ import { constants, existsSync } from "node:fs";
 import { access, realpath } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { beneath, readEnvFile, variablesOf, withVariables } from "../../config/env-file.ts";
-import { githubAddresses, given, operatorAccess, type Environment } from "../../config/environment.ts";
+import { given, operatorAccess, type Environment } from "../../config/environment.ts";
+import { githubAddresses } from "../../config/server-settings.ts";
 import { refusal, type Checked } from "../../core/problem.ts";
 import { code, messageOf } from "../../core/text.ts";
 

@@ -1,7 +1,7 @@
 import { copyFile, lstat, mkdir, readdir, readFile, stat, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { serverSettings } from "../../../src/config/environment.ts";
+import { serverSettings } from "../../../src/config/server-settings.ts";
 import { postForm } from "../../demo/github/manifest-client.ts";
 import { CLI } from "../../support/installation.mjs";
 import { newcomer, register } from "./newcomer.ts";

@@ -31,6 +31,27 @@ test.each([
   expect(await outcome(LISTED, { [file]: "# changed\n" })).toEqual(stacks);
 });
 
+const UNIT = {
+  "unit/terragrunt.hcl": 'terraform { source = "../modules//m" }\n',
+  "modules/m/main.tf":
+    backend("unit") + calls("../n") + resource('[file("motd.txt"), fileset(path.module, "d/*.json")]'),
+  "modules/n/main.tf": resource(),
+  ...yml('when_modified: ["*.hcl"]'),
+};
+
+test.each([
+  ["modules/m/terraform.tfvars", ["unit when_modified"]],
+  ["modules/m/a.auto.tfvars", ["unit when_modified"]],
+  ["modules/m/.terraform.lock.hcl", ["unit when_modified"]],
+  ["unit/motd.txt", ["unit when_modified"]],
+  ["unit/d/a.json", ["unit when_modified"]],
+  ["unit/d/a.txt", []],
+  ["modules/m/notes.txt", []],
+  ["modules/n/terraform.tfvars", []],
+])("for a unit, whose source is its root module, a change to %s gives %j", async (file, stacks) => {
+  expect(await outcome(UNIT, { [file]: "# changed\n" })).toEqual(stacks);
+});
+
 test("a file that is passed over still binds the plan", async () => {
   const digest = async (notes) =>
     (await answer(LISTED, { "data/a.json": "1", "app/notes.txt": notes })).stacks[0].digest;

@@ -33,8 +33,11 @@ export class InputSet {
     this.#stack = stack;
   }
 
-  /** Providers read files by path, so a directory owns what is below it, down to the next stack or module. */
-  addOwned(owner: string, role: Role): void {
+  /**
+   * Providers read files by path, so a directory owns what is below it, down to the next stack or module.
+   * `isRoot` says that the binary runs there, and so also loads its variable files and its lock file.
+   */
+  addOwned(owner: string, role: Role, isRoot = role === "own"): void {
     const codebase = this.#codebase;
     const heedsIgnore = !codebase.isIgnoredDirectory(owner);
     const visit = (directory: string): void => {
@@ -48,7 +51,7 @@ export class InputSet {
         if (loaded || !(isMarkdown(path) || isRule || (heedsIgnore && codebase.ignored(path)))) {
           const seen = this.files.has(path) && !this.incidental.has(path);
           this.addEntry(path, role);
-          const read = directory === owner && (role === "own" ? loaded : isSource(path));
+          const read = directory === owner && (isRoot ? loaded : isSource(path));
           if (!seen && !read) this.incidental.add(path);
         }
       }

@@ -35,7 +35,8 @@ export async function walkModules(
     const { directory } = scope.module;
     if (!seen.has(directory)) {
       seen.add(directory);
-      inputs.addOwned(directory, callers.length === 0 ? role : "module");
+      const isRoot = callers.length === 0;
+      inputs.addOwned(directory, isRoot ? role : "module", isRoot);
       problems.push(...scope.module.problems);
     }
     scope.explore();

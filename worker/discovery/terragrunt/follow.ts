@@ -1,3 +1,5 @@
+import { posix } from "node:path";
+import { glob, isBelow } from "../../../src/config/patterns.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
 import { rootValues, unlessTooComplex } from "../calls.ts";
@@ -7,7 +9,7 @@ import { dialectOf, type Module } from "../module.ts";
 import { Reads } from "../reads.ts";
 import { Scope } from "../scope.ts";
 import { ANYTHING, elementsOf, ROOT, strings, union, type Values } from "../values.ts";
-import { addReads, walkModules } from "../walk.ts";
+import { addReads, type Walk, walkModules } from "../walk.ts";
 import { remoteStatesOf } from "./backend.ts";
 import { readCommand } from "./commands.ts";
 import { at, definite, stringsIn } from "./known.ts";
@@ -46,6 +48,7 @@ export async function followModules(
     const walk = { codebase, dialect, workspace, inputs, reads, inspect };
     const problems = await walkModules(module, given, module.directory === reading.home ? "own" : "module", walk);
     await addReads(walk);
+    if (reading.home !== null) addCopiedReads(walk, module.directory, reading.home);
     for (const problem of [...files.problems, ...problems]) trail.problems.add(problem);
     trail.everything ??= reads.unknown;
     followed.scopes.push({ ...candidate, scope: new Scope(module, given, workspace, new Reads(module.directory)) });
@@ -66,6 +69,18 @@ export async function followModules(
   );
   if (origins.remote) followRemoteInputs(reading);
   return followed;
+}
+
+/** A unit's files are copied over its source, so what the module reads in its own directory may be one of them. */
+function addCopiedReads({ inputs, reads }: Walk, source: string, home: string): void {
+  const covering = [...reads.paths, ...reads.somewhereIn];
+  const globs = [...reads.globs.values()].map(({ directory, pattern }) => ({ directory, matches: glob(pattern) }));
+  const isRead = (path: string): boolean =>
+    covering.some((read) => isBelow(path, read)) ||
+    globs.some(({ directory, matches }) => isBelow(path, directory) && matches(posix.relative(directory, path)));
+  for (const file of inputs.incidental) {
+    if (isBelow(file, home) && isRead(posix.join(source, posix.relative(home, file)))) inputs.addEntry(file, "own");
+  }
 }
 
 /** Which variable file applies depends on the command, so a variable may have the value from any that sets it. */

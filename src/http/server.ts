@@ -4,7 +4,6 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
-import type { Probot } from "probot";
 import { Artifacts } from "../bundles/artifacts.ts";
 import type { ServerSettings } from "../config/server-settings.ts";
 import { WEBHOOK_PATH } from "../config/manifest.ts";
@@ -21,10 +20,11 @@ import { RunQueue } from "../queue/runs.ts";
 import { redisWarnings } from "../store/redis-warnings.ts";
 import { openStore } from "../store/store.ts";
 import { startClock, type Clock } from "../workflows/clock.ts";
+import { Lulls } from "../workflows/lulls.ts";
 import { Meters } from "../workflows/metrics/meters.ts";
 import { reconcile } from "../workflows/reconcile.ts";
 import type { Services } from "../workflows/services.ts";
-import { listen } from "../workflows/webhooks.ts";
+import { receiver } from "../workflows/webhooks.ts";
 import { within } from "./deadline.ts";
 import { metricsRoutes } from "./metrics.ts";
 import { operatorRoutes } from "./operator.ts";
@@ -45,7 +45,7 @@ export interface RunningServer {
   stop(): Promise<void>;
 }
 
-function routes(services: Services, probot: Probot, redis: Redis, clock: Clock): Hono {
+function routes(services: Services, redis: Redis, clock: Clock): Hono {
   const { log } = services;
   return new Hono()
     .use(async (context, next) => {
@@ -60,7 +60,7 @@ function routes(services: Services, probot: Probot, redis: Redis, clock: Clock):
       ),
     )
     .route("/metrics", metricsRoutes(services))
-    .route(WEBHOOK_PATH, webhookRoutes(probot, services))
+    .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
     .route(RUNS_PATH, runRoutes(services))
     .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
@@ -108,10 +108,12 @@ export async function startServer(
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
   const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis) };
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
-  const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) => reconcile(services, subject));
-  const clock = startClock(services, reconciles);
-  listen(probot, services);
-  const handle = getRequestListener(routes(services, probot, redis, clock).fetch, { overrideGlobalObjects: false });
+  const lulls = new Lulls();
+  const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) =>
+    reconcile(services, subject, lulls),
+  );
+  const clock = startClock(services, reconciles, lulls);
+  const handle = getRequestListener(routes(services, redis, clock).fetch, { overrideGlobalObjects: false });
   http.on("request", (request, response) => void handle(request, response));
 
   const address = http.address();

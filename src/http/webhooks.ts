@@ -1,5 +1,5 @@
+import type { Webhooks } from "@octokit/webhooks";
 import { Hono, type MiddlewareHandler } from "hono";
-import type { Probot } from "probot";
 import { z } from "zod";
 import { messageOf } from "../core/text.ts";
 import type { Services } from "../workflows/services.ts";
@@ -19,7 +19,7 @@ function isMalformed(error: unknown): boolean {
   );
 }
 
-export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "log" | "meters">): Hono {
+export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services, "log" | "meters">): Hono {
   const limit = limitBody(MAX_BODY_BYTES, (context) => context.text("A webhook may have 25 MB.\n", 413));
   const metered: MiddlewareHandler = async (context, next) => {
     const began = performance.now();
@@ -32,7 +32,7 @@ export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "l
     );
     const payload = await context.req.text();
     const unsigned = async (): Promise<Response | undefined> => {
-      if (signature && payload !== "" && (await probot.webhooks.verify(payload, signature))) return undefined;
+      if (signature && payload !== "" && (await webhooks.verify(payload, signature))) return undefined;
       if (signature)
         log.warn(
           { delivery: id },
@@ -43,7 +43,7 @@ export function webhookRoutes(probot: Probot, { log, meters }: Pick<Services, "l
     if (!id || !name || !signature)
       return (await unsigned()) ?? context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
     try {
-      await within(STORE_WITHIN_MS, probot.webhooks.verifyAndReceive({ id, name, signature, payload }));
+      await within(STORE_WITHIN_MS, webhooks.verifyAndReceive({ id, name, signature, payload }));
       return context.text("ok\n");
     } catch (error) {
       // The library's error for a wrong signature differs from that for a bad body only in its text.

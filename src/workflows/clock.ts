@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../core/text.ts";
 import type { ReconcileQueue } from "../queue/reconciles.ts";
+import type { Lulls } from "./lulls.ts";
 import type { Services } from "./services.ts";
 import { sweep } from "./sweep.ts";
 
@@ -41,15 +42,16 @@ function repeat(periodMs: number, work: () => Promise<void>, onError: (error: un
 }
 
 /** Turns due subjects into reconcile jobs, and starts the sweeps. */
-export function startClock(services: Services, reconciles: ReconcileQueue): Clock {
+export function startClock(services: Services, reconciles: ReconcileQueue, lulls: Lulls): Clock {
   const { store, settings, log } = services;
   // These fail only when Redis does, which its connection reports.
   const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
   const queueDue = async (): Promise<void> => {
     const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
-    for (const subject of subjects) await reconciles.add(subject);
+    const admitted = lulls.admit(subjects, Date.now());
+    for (const subject of admitted) await reconciles.add(subject);
     // Passes that would only wait can gather, and be queued once each.
-    if (reconciles.isBehind) await sleep(TICK_MS);
+    if (reconciles.isBehind || admitted.length < subjects.length) await sleep(TICK_MS);
   };
   const due = repeat(TICK_MS, queueDue, onError);
   const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);

@@ -1,6 +1,7 @@
 import { subjectKey, type Subject } from "../core/subject.ts";
 import { messageOf } from "../core/text.ts";
 import { GitHubPaused, statusOf } from "../github/failures.ts";
+import type { Lulls } from "./lulls.ts";
 import { ensureLedger } from "./rebuild-holds.ts";
 import { reconcileBranch } from "./reconcile-branch.ts";
 import { reconcileGroup } from "./reconcile-group.ts";
@@ -40,13 +41,14 @@ async function retryTime(services: Services, subject: Subject, error: unknown): 
 }
 
 /** A pass may fail or die at any step: the subject stays due, and the next pass starts from what is true then. */
-export async function reconcile(services: Services, subject: Subject): Promise<void> {
+export async function reconcile(services: Services, subject: Subject, lulls: Lulls): Promise<void> {
   const { schedule } = services.store;
   const mark = await schedule.beginPass(subject, Date.now() + services.settings.leaseMs);
   let nextAt: number | undefined;
   try {
     nextAt = await pass(services, subject);
-    await schedule.clearFailures(subject);
+    const [docket] = await Promise.all([services.store.records.docket(subject), schedule.clearFailures(subject)]);
+    lulls.passed(subject, docket, Date.now());
     services.meters.passEnded("done");
   } catch (error) {
     services.meters.passEnded("failed");

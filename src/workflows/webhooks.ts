@@ -1,4 +1,4 @@
-import type { Probot } from "probot";
+import { Webhooks } from "@octokit/webhooks";
 import { admission } from "../config/allowlist.ts";
 import type { Repository } from "../core/repository.ts";
 import { branchSubject } from "../core/subject.ts";
@@ -20,12 +20,16 @@ async function record(store: Store, repositoryId: number, news: News): Promise<v
   }
 }
 
-/** Webhooks record commands and wake subjects. They do nothing else, so their order does not matter. */
-export function listen(probot: Probot, services: Services): void {
-  const { store, log, operator } = services;
+/**
+ * Webhooks record commands and wake subjects. They do nothing else, so their order does not matter, and they have no
+ * use for the API client that Probot's own receiver would build for each.
+ */
+export function receiver(services: Services): Webhooks {
+  const { store, log, operator, settings } = services;
+  const webhooks = new Webhooks({ secret: settings.webhookSecret });
   const takesAliases = (repository: Repository): boolean => admission(operator, repository)?.atlantisCommands === true;
   for (const name of EVENTS) {
-    probot.on(name, async ({ id, payload }) => {
+    webhooks.on(name, async ({ id, payload }) => {
       const { repository, news } = readEvent(name, id, payload, takesAliases);
       if (news.length === 0) return;
       // Also when it is not listed, since a rename can take a known repository off the list.
@@ -40,4 +44,5 @@ export function listen(probot: Probot, services: Services): void {
       for (const each of news) await record(store, repository.id, each);
     });
   }
+  return webhooks;
 }

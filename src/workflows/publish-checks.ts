@@ -15,20 +15,28 @@ const WITHDRAWN = {
   summary: "Planlock judges the commit again when a pull request is on it.",
 } as const;
 
+/** The stored verdict can be of an earlier head or base, as when a pass had to wait for its turn to write. */
+async function verdictFor(
+  { store }: Services,
+  github: RepositoryApi,
+  { number, head, baseRef }: Pick<PullFacts, "number" | "head" | "baseRef">,
+): Promise<CheckViews | undefined> {
+  const verdict = await store.verdicts.read(pullSubject(github.repository.id, number));
+  return verdict?.head === head && verdict.baseRef === baseRef ? verdict.checks : undefined;
+}
+
 /** Another pull request on the commit that has not been judged there yet counts as unfinished. */
 async function verdictsOn(
-  { store }: Services,
+  services: Services,
   github: RepositoryApi,
   sha: string,
   facts: PullFacts,
 ): Promise<Map<number, CheckViews>> {
   const others = (await openPulls(github)).filter(({ number }) => number !== facts.number);
   const verdicts = new Map<number, CheckViews>();
-  for (const { number, head, baseRef, state } of [facts, ...others]) {
-    if (state !== "open" || head !== sha) continue;
-    const verdict = await store.verdicts.read(pullSubject(github.repository.id, number));
-    const judged = verdict?.head === head && verdict.baseRef === baseRef;
-    verdicts.set(number, judged ? verdict.checks : { plan: WORKING, apply: WORKING });
+  for (const pull of [facts, ...others]) {
+    if (pull.state !== "open" || pull.head !== sha) continue;
+    verdicts.set(pull.number, (await verdictFor(services, github, pull)) ?? { plan: WORKING, apply: WORKING });
   }
   return verdicts;
 }
@@ -96,7 +104,7 @@ export async function hasGreenToWithdraw(
 
 /** An earlier pass may have stored the withdrawal and died before writing it, so `WORKING` is published again. */
 export async function withdrawApplyCheck(services: Services, github: RepositoryApi, facts: PullFacts): Promise<void> {
-  const shown = (await services.store.verdicts.read(pullSubject(github.repository.id, facts.number)))?.checks;
+  const shown = await verdictFor(services, github, facts);
   if (shown?.apply.level === "action-required" || shown?.apply.level === "failure") return;
   await publishPullChecks(services, github, facts, { plan: shown?.plan ?? WORKING, apply: WORKING });
 }

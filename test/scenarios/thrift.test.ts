@@ -32,6 +32,13 @@ function queued(e, pull, kind) {
   });
 }
 
+async function spendTokens() {
+  const [key] = await it.redis.keys("planlock:writes:*");
+  const spent = Array.from({ length: 64 }, (_, index) => `spent-${index}`);
+  await it.redis.zadd(key, ...spent.flatMap((token) => [Date.now() + 600_000, token]));
+  return () => it.redis.zrem(key, ...spent);
+}
+
 test("plans cost six writes and one token, however many passes look at their progress", async () => {
   const e = await estate(it);
   const gates = [await planGate(), await planGate(), await planGate()];
@@ -108,9 +115,7 @@ test("with no token left an answer waits, and a green check is withdrawn all the
   const pull = await e.open(e.stack("a", value("x", 1)));
   await applied(pull);
   await reconciled(it, e.repo, pull);
-  const [key] = await it.redis.keys("planlock:writes:*");
-  const spent = Array.from({ length: 64 }, (_, index) => `spent-${index}`);
-  await it.redis.zadd(key, ...spent.flatMap((token) => [Date.now() + 600_000, token]));
+  const giveBack = await spendTokens();
   const before = writes(it).length;
   const comment = await pull.comment("author", "/planlock help");
   await reconciled(it, e.repo, pull);
@@ -118,7 +123,28 @@ test("with no token left an answer waits, and a green check is withdrawn all the
 
   await pull.comment("maintainer", "/unlock a");
   await until("the green check is withdrawn", () => conclusions(pull.checks())[1] !== "success");
-  await it.redis.zrem(key, ...spent);
+  await giveBack();
   await reconciled(it, e.repo, pull);
   expect(answersTo(pull, comment)).toHaveLength(1);
+});
+
+test("a head that was pushed while no token was left never gets the green check of the one before it", async () => {
+  const e = await estate(it);
+  const pull = await e.open({ "notes.txt": "none\n" });
+  await checks(pull, "success", "success");
+  await reconciled(it, e.repo, pull);
+  const [gate, giveBack] = [await planGate(), await spendTokens()];
+  it.workers[0].signal("SIGSTOP");
+  await e.repo.commit("main", { "first.txt": "" });
+  await reconciled(it, e.repo, pull);
+  await pull.push(e.stack("a", gate.code));
+  await reconciled(it, e.repo, pull);
+  it.workers[0].signal("SIGCONT");
+  await gate.reached();
+
+  await e.repo.commit("main", { "second.txt": "" });
+  await reconciled(it, e.repo, pull);
+  expect(e.repo.checkRuns(pull.head).map(({ conclusion }) => conclusion)).toEqual([null, null]);
+  await giveBack();
+  gate.open();
 });

@@ -1,5 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Assessment } from "../core/assess.ts";
+import { plansOf, type Docket } from "../core/docket.ts";
 import { holdsOf } from "../core/ledger.ts";
 import { marksOf } from "../core/marks.ts";
 import type { Receipt } from "../core/receipt.ts";
@@ -15,9 +16,14 @@ import type { Services } from "./services.ts";
 /** More sections than this never fit. */
 const MAX_SECTIONS = 300;
 
-/** A new plan must change the comment even when its row is left out, or it would count as published before it existed. */
-function plansMarker(planIds: readonly string[]): string {
-  return `<!-- plans ${createHash("sha256").update(planIds.toSorted().join()).digest("hex").slice(0, 16)} -->`;
+/**
+ * A new plan must change the comment even when its row is left out, or it would count as published before it existed.
+ * So must each reuse of one: pushes can come back to a commit while the comment is waiting to be written.
+ */
+function plansMarker(docket: Docket, planIds: readonly string[]): string {
+  const reuse = plansOf(docket).some(({ reusedFrom }) => reusedFrom !== undefined) ? [docket.revision?.serial] : [];
+  const shown = [...planIds.toSorted(), ...reuse].join();
+  return `<!-- plans ${createHash("sha256").update(shown).digest("hex").slice(0, 16)} -->`;
 }
 
 function hasNews({ stacks, blockers, delays, notes }: Assessment): boolean {
@@ -40,7 +46,7 @@ export async function publishSummary(
   const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
   const holder = { repositoryId: repository.id, pull: facts.number };
   const held = marks.length > 0 ? holdMarker(settings.keys, holder, marks) : undefined;
-  const markers = [held, plansMarker(planIds), progress].filter((marker) => marker !== undefined).join("\n");
+  const markers = [held, plansMarker(docket, planIds), progress].filter((marker) => marker !== undefined).join("\n");
   const budget = BODY_BUDGET - bytes(markers);
   const links = settings.console && { origin: settings.console.url, repository, pull: facts.number };
   const text =

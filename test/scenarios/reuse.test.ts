@@ -45,8 +45,16 @@ test("/plan, and a push of a file that no stack is known to read, plan afresh", 
   const e = await estate(it);
   const pull = await e.open(e.stack("a", value("x", "one")));
   const first = await replanned(pull, "a");
-  await pull.push({ "README.md": "# Read me\n" });
-  await summary(pull, "plan reused");
+  const shownAs = () => /<!-- plans \w+ -->/.exec(summaryOf(pull))![0];
+  const markers = [shownAs()];
+  for (const text of ["# Read me\n", "# Read me again\n"]) {
+    await pull.push({ "README.md": text });
+    await checks(pull, "success", "action_required");
+    expect(summaryOf(pull)).toContain("plan reused");
+    markers.push(shownAs());
+  }
+  // Each reuse dates the comment anew, even one that would read as an earlier one did.
+  expect(new Set(markers).size).toBe(3);
   await command(pull, "author", "/plan");
   const second = await replanned(pull, "a", first);
   await pull.push({ "scripts/run.sh": "true\n" });

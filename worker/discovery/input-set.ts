@@ -7,7 +7,8 @@ import { type Codebase, isGenerated, isValuesLoadedAlways } from "./codebase.ts"
 import { isSource } from "./module.ts";
 import type { Resolved } from "./tree.ts";
 
-export type Role = "own" | "module" | "link" | "var-file" | "read" | "watch" | "version";
+/** A `candidate` only lies in a directory from which something is read. */
+export type Role = "own" | "module" | "link" | "var-file" | "read" | "candidate" | "watch" | "version";
 
 export function isConfigFile(path: string): boolean {
   return CONFIG_FILES.some((name) => name === path);
@@ -19,7 +20,7 @@ export function isMarkdown(path: string): boolean {
 
 /** The files that one stack depends on. planlock.yml is left out unless it is asked for by name, as it holds rules. */
 export class InputSet {
-  /** Each with the first role that it was found in. */
+  /** Each with the first role that it was found in, where any other comes before `candidate`. */
   readonly files = new Map<string, Role>();
   /** Those of `files` that lie in a directory of the stack's, and that nothing is seen to read. */
   readonly incidental = new Set<string>();
@@ -64,17 +65,19 @@ export class InputSet {
     const found = this.follow(path, role);
     if (found.kind === "file") this.#note(found.path, role);
     if (found.kind !== "directory") return;
-    this.#cover(found.path, role);
-    if (isBelow(this.#stack, found.path)) return;
+    // A directory above the stack, such as the repository's root, is named as a place to start from.
+    const isAbove = isBelow(this.#stack, found.path);
+    this.#cover(found.path, isAbove && role === "read" ? "candidate" : role);
+    if (isAbove) return;
     for (const file of this.#below(found.path)) {
       if (this.#codebase.layout.tree.entries.get(file)?.kind === "submodule") this.#needsSubmodule(file);
     }
   }
 
   /** A directory of which the stack reads some part. */
-  addSomeOf(directory: string, role: Role): void {
-    const found = this.follow(directory, role);
-    if (found.kind === "directory") this.#cover(found.path, role);
+  addSomeOf(directory: string): void {
+    const found = this.follow(directory, "read");
+    if (found.kind === "directory") this.#cover(found.path, "candidate");
   }
 
   addMatches(directory: string, pattern: string, role: Role): void {
@@ -125,7 +128,7 @@ export class InputSet {
   }
 
   #note(path: string, role: Role): void {
-    if (!this.files.has(path)) this.files.set(path, role);
+    if ((this.files.get(path) ?? "candidate") === "candidate") this.files.set(path, role);
     this.incidental.delete(path);
   }
 

@@ -15,6 +15,7 @@ const SUBJECTS: Readonly<Record<Role, string>> = {
   link: "its linked file",
   "var-file": "its variable file",
   read: "its input file",
+  candidate: "its input file",
   watch: "its watched file",
   version: "its version file",
 };

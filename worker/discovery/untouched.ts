@@ -7,8 +7,8 @@ async function noteReaders(survey: Survey, paths: ReadonlySet<string>, readers: 
   if (paths.size === 0) return;
   for (const root of survey.roots) {
     const { files, widened } = await survey.inputs(root);
-    for (const path of files.keys()) {
-      if (!paths.has(path) || widened.has(path)) continue;
+    for (const [path, role] of files) {
+      if (!paths.has(path) || role === "candidate" || widened.has(path)) continue;
       if (readers.get(path)?.push(root.state.id) === undefined) readers.set(path, [root.state.id]);
     }
   }

@@ -69,7 +69,7 @@ export async function walkModules(
 
 export async function addReads({ codebase, inputs, reads }: Walk): Promise<void> {
   for (const path of reads.paths) inputs.addPath(path, "read");
-  for (const directory of reads.somewhereIn) inputs.addSomeOf(directory, "read");
+  for (const directory of reads.somewhereIn) inputs.addSomeOf(directory);
   for (const { directory, pattern } of reads.globs.values()) inputs.addMatches(directory, pattern, "read");
   for (const { kind, path } of [...reads.templates].map((template) => codebase.layout.resolve(template))) {
     if (kind === "file" && (await codebase.reader.sources.readsFiles(codebase.layout.tree, path))) {

@@ -15,10 +15,10 @@ const MAIN = {
   "scripts/run.sh": "",
 };
 
-function pullRequest() {
+function pullRequest(more = {}) {
   const origin = new Origin();
   const cache = new GitCache(scratch());
-  const main = origin.commit(MAIN);
+  const main = origin.commit({ ...MAIN, ...more });
   const first = origin.commit({ "a/more.tf": "", "b/more.tf": "" });
   async function untouched(head, { base = main, since = first } = {}) {
     const code = { rules: base, base, head };
@@ -45,6 +45,15 @@ test.each([
 ])("a push of %s", async (_, files, expected) => {
   const { origin, first, untouched } = pullRequest();
   expect(await untouched(origin.commit(files, first))).toEqual(expected);
+});
+
+test.each([
+  ["a path with an unknown end", 'variable "name" {}\nlocals { text = file("${path.module}/../${var.name}.json") }\n'],
+  ["the repository's root", 'resource "terraform_data" "it" { input = "${path.module}/.." }\n'],
+])("a stack that names %s is not known to read a script there", async (_, code) => {
+  const { origin, first, untouched } = pullRequest({ "d/main.tf": backend("d") + code });
+  expect(await untouched(origin.commit({ "scripts/run.sh": "x" }, first))).toEqual([]);
+  expect(await untouched(origin.commit({ "d/more.tf": "" }, first))).toEqual(["a", "b"]);
 });
 
 test("a merge commit that drops the base's change to a script counts as a push of that script", async () => {

@@ -52,6 +52,12 @@ export class Supplies {
     }
   }
 
+  /** Whether the `tofu` or `terraform` on this machine's `PATH` is some other program, which stands in for it. */
+  async isWrapped(binary: Version["product"]): Promise<boolean> {
+    const file = findProgram(binary, this.#path);
+    return file !== undefined && (await this.#versions.fixed(binary, file)) === undefined;
+  }
+
   async #equip(order: Order): Promise<Attempt<Toolset>> {
     const { stack, paths, recorded } = order;
     const found = await this.#engine(order);

@@ -10,9 +10,11 @@ import type { Facilities, Run } from "./run.ts";
 const DONE = { ok: true, value: undefined } as const;
 
 /** Terragrunt, an engine or a wrapper may write anywhere, and only bubblewrap can show one directory in another. */
-function maySpare({ kind, settings: { binary, engine, source } }: Stack, { sandbox }: Facilities): boolean {
+async function maySpare({ kind, settings }: Stack, { sandbox, supplies }: Facilities): Promise<boolean> {
+  const { binary, engine, source } = settings;
   const isPlain = kind === "module" && engine === undefined && source === null;
-  return sandbox.kind === "bubblewrap" && isPlain && (binary === "tofu" || binary === "terraform");
+  if (sandbox.kind !== "bubblewrap" || !isPlain) return false;
+  return (binary === "tofu" || binary === "terraform") && !(await supplies.isWrapped(binary));
 }
 
 async function checkOutSparsely(
@@ -50,10 +52,9 @@ export async function checkOut(
   run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
   const { signal } = run.interruption;
   const { tree } = directory.paths;
+  const spares = phase === "plan" && (await maySpare(stack, facilities));
   const checkout = await facilities.git.use(run.remote, signal, (repository) =>
-    phase === "plan" && maySpare(stack, facilities)
-      ? checkOutSparsely(stack, directory, repository, run, facilities)
-      : repository.checkout(stack.code, tree),
+    spares ? checkOutSparsely(stack, directory, repository, run, facilities) : repository.checkout(stack.code, tree),
   );
   return checkout.ok ? facilities.packages.add(stack, tree, run.log, signal) : checkout;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
@@ -5,7 +6,8 @@ import type { GitRepository } from "./git-repository.ts";
 import { RunDirectory } from "./run-directory.ts";
 
 const MAX_IDLE = 4;
-const IDLE_MS = 3_600_000;
+/** However busy it is. Git never rewrites an unchanged file, and the system removes those in /tmp that grow old. */
+const LIFE_MS = 3_600_000;
 
 interface Checkout {
   repositoryId: number;
@@ -14,6 +16,7 @@ interface Checkout {
   directory: RunDirectory;
   readers: number;
   idleSince: number;
+  madeAt: number;
 }
 
 export interface Loan {
@@ -46,9 +49,9 @@ export class SharedTrees {
     return turn;
   }
 
-  /** Removes what nobody has read for an hour, and all but the latest few of the rest that nobody is reading. */
+  /** Of those that nobody is reading, keeps only the latest few that can still be lent. */
   async prune(now: number): Promise<void> {
-    const doomed = this.#idle().filter(({ idleSince }, rank) => rank >= MAX_IDLE || idleSince < now - IDLE_MS);
+    const doomed = this.#idle().filter((checkout, rank) => rank >= MAX_IDLE || !isSound(checkout, now));
     for (const checkout of doomed) this.#checkouts.delete(checkout);
     await Promise.all(doomed.map(({ directory }) => directory.remove()));
   }
@@ -59,7 +62,8 @@ export class SharedTrees {
   }
 
   async #borrow(repositoryId: number, repository: GitRepository, id: string): Promise<Checked<Loan>> {
-    const isOurs = (checkout: Checkout): boolean => checkout.repositoryId === repositoryId;
+    const isOurs = (checkout: Checkout): boolean =>
+      checkout.repositoryId === repositoryId && isSound(checkout, Date.now());
     const ready = [...this.#checkouts].find((checkout) => isOurs(checkout) && checkout.id === id);
     if (ready !== undefined) return { ok: true, value: lend(ready) };
 
@@ -71,7 +75,7 @@ export class SharedTrees {
       if (turned?.ok) return turned;
     }
     const directory = await RunDirectory.create(this.#keys);
-    return this.#fill({ repositoryId, id, directory, readers: 0, idleSince: 0 }, repository);
+    return this.#fill({ repositoryId, id, directory, readers: 0, idleSince: 0, madeAt: Date.now() }, repository);
   }
 
   /** A checkout that git did not finish is never lent. */
@@ -86,6 +90,10 @@ export class SharedTrees {
       if (!this.#checkouts.has(checkout)) await checkout.directory.remove();
     }
   }
+}
+
+function isSound({ madeAt, directory }: Checkout, now: number): boolean {
+  return now < madeAt + LIFE_MS && existsSync(directory.paths.tree);
 }
 
 function lend(checkout: Checkout): Loan {

@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
-import { readdir, readFile } from "node:fs/promises";
+import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { findProgram } from "../../../worker/engines/binary.ts";
 import { parseBundle } from "../../../worker/workspace/bundle.ts";
 import { MIN_SPARED_FILES } from "../../../worker/workspace/sparse-copy.ts";
 import { type Bench, HTTP_BACKEND, startBench } from "../support/bench.ts";
@@ -91,4 +92,17 @@ it("a provider that works with files gets a whole copy, of which the bundle carr
   const address = bench.states.address("next");
   const next = await bench.planned(await bench.stack({ "app/main.tf": reader }, { backend: { address } }));
   expect(next.counts.add).toBe(3);
+});
+
+it("a wrapper that is installed as tofu may write anywhere in the tree", async () => {
+  const bench = await startBench();
+  const [bin, tofu] = [join(bench.root, "bin"), findProgram("tofu", process.env.PATH!)!];
+  await mkdir(bin);
+  const script = `#!/bin/sh\n[ "$1" != plan ] || printf 2 > ../far/0.txt || exit 1\nexec ${tofu} "$@"\n`;
+  await writeFile(join(bin, "tofu"), script, { mode: 0o755 });
+  await bench.configure({ sandbox: "bubblewrap", binaries: [tofu] });
+  await bench.workerProcess("worker", { PATH: `${bin}:${process.env.PATH}` }).ready();
+  const code = `${HTTP_BACKEND}\nresource "terraform_data" "it" { count = file("../far/0.txt") }`;
+  const job = await bench.planned(await bench.stack({ ...OTHERS, "app/main.tf": code }));
+  expect(job.counts.add).toBe(2);
 });

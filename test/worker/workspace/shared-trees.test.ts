@@ -1,8 +1,8 @@
 import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { expect, onTestFinished, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
 import { GitCache } from "../../../worker/workspace/git-cache.ts";
 import { SharedTrees } from "../../../worker/workspace/shared-trees.ts";
 import { MIN_SPARED_FILES, sparseFiles } from "../../../worker/workspace/sparse-copy.ts";
@@ -79,6 +79,19 @@ test("a checkout does not change or go while it is read, and never serves anothe
   expect(existsSync(other.path)).toBe(true);
   await trees.prune(Date.now() + 2 * 3_600_000);
   expect([existsSync(one.path), existsSync(other.path)]).toEqual([true, false]);
+});
+
+test("a busy checkout is written afresh before a cleaner of /tmp can take its files, and when it has gone", async () => {
+  const { origin, borrow } = site();
+  const commit = origin.commit({ a: "1" });
+  const old = await borrow(commit);
+  rmSync(join(old.path, "a"));
+  vi.setSystemTime(Date.now() + 3_600_000);
+  onTestFinished(() => void vi.useRealTimers());
+  const renewed = await borrow(commit);
+  expect(readFileSync(join(renewed.path, "a"), "utf8")).toBe("1");
+  rmSync(renewed.path, { recursive: true });
+  expect(readFileSync(join((await borrow(commit)).path, "a"), "utf8")).toBe("1");
 });
 
 test.each([

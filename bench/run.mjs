@@ -9,6 +9,7 @@ import { serverAlone } from "./cases/server.mjs";
 import { fiftyStacks, fiveHundredStacks, oneStack } from "./cases/stacks.mjs";
 import { manyUnits } from "./cases/units.mjs";
 import { webhooks } from "./cases/webhooks.mjs";
+import { machineTimes } from "./usage.mjs";
 
 /** Each takes `{ runs, nodeArgs }` and gives rows of `{ work, baseline, measured, target, met }`. */
 const CASES = {
@@ -50,7 +51,7 @@ const options = {
 };
 
 const machine = `${availableParallelism()} cores, Node ${process.versions.node}, load ${loadavg()[0].toFixed(1)} at the start`;
-const rows = [];
+const [rows, before] = [[], machineTimes()];
 for (const name of positionals.length > 0 ? positionals : USUAL) {
   console.log(`Case ${name}`);
   try {
@@ -69,5 +70,8 @@ const cells = rows.map(({ work, baseline = "", measured, target, met }) =>
 console.log(
   `\n${markdownTable([["Work", "Baseline", "Planlock", "Target", "Met"], ...cells], { alignDelimiters: false })}`,
 );
-console.log(`\nMedians of ${options.runs}; ${machine}.`);
+const [busy, stolen] = ["busy", "stolen"].map((kind) => machineTimes()[kind] - before[kind]);
+const theft =
+  stolen > 0 ? `; the host withheld ${Math.round((100 * stolen) / (busy + stolen))}% of the CPU time asked for` : "";
+console.log(`\nMedians of ${options.runs}; ${machine}${theft}.`);
 process.exitCode = rows.some(({ target, met }) => target !== undefined && !met) ? 1 : 0;

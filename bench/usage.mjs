@@ -22,12 +22,14 @@ function below(pid, all) {
   return children.reduce((sum, child) => sum + child.own + child.reaped + below(child.pid, all), 0);
 }
 
-function machineBusy() {
-  const [user, nice, system, , , irq, softirq] = readFileSync("/proc/stat", "utf8")
-    .split(/\s+/, 8)
+/** `stolen` is what a virtual machine's host gave to others while this one had work. */
+export function machineTimes() {
+  if (!HAS_PROC) return { busy: 0, stolen: 0 };
+  const [user, nice, system, , , irq, softirq, steal] = readFileSync("/proc/stat", "utf8")
+    .split(/\s+/, 9)
     .slice(1)
     .map(Number);
-  return (user + nice + system + irq + softirq) * TICK_MS;
+  return { busy: (user + nice + system + irq + softirq) * TICK_MS, stolen: steal * TICK_MS };
 }
 
 /**
@@ -47,7 +49,7 @@ export function cpuTimes(installation) {
     redis: statOf(installation.redisPid()).own,
     "stand-in": self.own + self.reaped,
   };
-  const rest = Object.values(named).reduce((left, ms) => left - ms, machineBusy());
+  const rest = Object.values(named).reduce((left, ms) => left - ms, machineTimes().busy);
   return { ...named, "sandboxes and all else": rest };
 }
 

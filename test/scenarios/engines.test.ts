@@ -28,7 +28,7 @@ const CODE = ['variable "who" {}', resource("x", "input = var.who")];
 async function applyLog(pull) {
   expect(await command(pull, "author", "/apply")).toContain("**Applied 1 stack**");
   await checks(pull, "success", "success");
-  const [, runId] = [...it.output().matchAll(/"runId":"(\w+)","job":"apply"/g)].at(-1);
+  const [, runId] = [...it.output().matchAll(/"runId":"(\w+)".*"job":"apply"/g)].at(-1);
   const { stdout } = await it.cli(["logs", runId]);
   expect(stdout).not.toMatch(/PLANLOCK_|REDIS_URL|CANARY/);
   return stdout;

@@ -175,5 +175,7 @@ export async function install({
     ...installation.servers.map((server) => server.start()),
     ...Array.from({ length: workers }, () => installation.addWorker()),
   ]);
+  // A worker that was up before its server counts only from its next greeting, and until then comments say so.
+  if (servers > 0 && workers > 0) await until("the pool has a worker", () => redis.exists("planlock:pool:default"));
   return installation;
 }

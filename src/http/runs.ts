@@ -2,6 +2,7 @@ import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { messageOf } from "../core/text.ts";
 import { Lease, Report } from "../protocol/runs.ts";
+import type { Clock } from "../workflows/clock.ts";
 import { acceptReport } from "../workflows/reports.ts";
 import { claimRun, hearFromRun, startRun } from "../workflows/runs.ts";
 import { logAbout, type Services } from "../workflows/services.ts";
@@ -40,7 +41,7 @@ function parseJson(text: string): unknown {
   }
 }
 
-export function runRoutes(services: Services): Hono {
+export function runRoutes(services: Services, clock: Clock): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 400);
   return new Hono()
     .use(only("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
@@ -59,6 +60,6 @@ export function runRoutes(services: Services): Hono {
     )
     .post(
       "/result",
-      step(services, Report, (report) => acceptReport(services, report)),
+      step(services, Report, (report) => acceptReport(services, report, () => clock.nudge())),
     );
 }

@@ -61,7 +61,7 @@ function routes(services: Services, redis: Redis, clock: Clock): Hono {
     )
     .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
-    .route(RUNS_PATH, runRoutes(services))
+    .route(RUNS_PATH, runRoutes(services, clock))
     .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {

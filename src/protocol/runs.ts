@@ -12,6 +12,9 @@ import { Stack } from "../core/stack.ts";
  */
 export const RUNS_PATH = "/internal/v1/runs";
 
+/** How long a discovery's slot may stand empty for the plans that follow it. */
+export const MAX_HANDOVER_MS = 3000;
+
 export const RunId = z.string().regex(/^[0-9a-f]{12}$/);
 
 /** The whole payload of a queued run. It grants nothing: the claim does. */

@@ -58,6 +58,12 @@ export class RunQueue {
     return this.unserved(pools);
   }
 
+  /** The priority of the run that a pool's next free slot would take. */
+  async nextPriority(pool: string): Promise<number | undefined> {
+    const [next] = await this.#queue(pool).getJobs("prioritized", 0, 0, true);
+    return next?.priority;
+  }
+
   unserved(pools: readonly string[]): Promise<string[]> {
     return poolsWithoutWorker(this.#redis, pools);
   }

@@ -5,6 +5,7 @@ import { DEFAULT_POOL } from "../core/stack.ts";
 import { subjectKey, type Subject } from "../core/subject.ts";
 import type { Services } from "./services.ts";
 
+export const FIRST_PLAN_PRIORITY = 3;
 /** After every run of a pull request, however many plans it has. */
 const LAST_PRIORITY = 2_000_000;
 
@@ -19,7 +20,7 @@ export async function offerRuns({ runs }: Services, subject: Subject, docket: Do
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
       pool: poolOf(task),
-      priority: { apply: 1, discover: 2, read: 2, probe: 2, plan: 3 + position }[task.kind],
+      priority: { apply: 1, discover: 2, read: 2, probe: 2, plan: FIRST_PLAN_PRIORITY + position }[task.kind],
     })),
   );
 }

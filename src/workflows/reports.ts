@@ -9,6 +9,7 @@ import type { Report } from "../protocol/runs.ts";
 import { journalWrites } from "../store/journal.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
+import { handOver } from "./handover.ts";
 import { locate } from "./leased-run.ts";
 import { logAbout, type Services } from "./services.ts";
 import { transact } from "./transact.ts";
@@ -43,7 +44,11 @@ function isRead(docket: Docket, state: string): boolean {
 }
 
 /** While other plans are still out, the docket's own timer shows the progress: a pass for each would swamp GitHub. */
-export async function acceptReport(services: Services, { outcome, ...lease }: Report): Promise<void> {
+export async function acceptReport(
+  services: Services,
+  { outcome, ...lease }: Report,
+  startPass: () => void,
+): Promise<void> {
   const located = await locate(services, lease);
   if (located === undefined) {
     const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
@@ -72,5 +77,7 @@ export async function acceptReport(services: Services, { outcome, ...lease }: Re
       ];
     },
   );
-  if (ended.run !== undefined) services.meters.runReported(ended.run, outcome.kind);
+  if (ended.run === undefined) return;
+  services.meters.runReported(ended.run, outcome.kind);
+  if (subject.kind === "pull" && outcome.kind === "discovered") await handOver(services, subject, startPass);
 }

@@ -79,10 +79,10 @@ test("an apply and a small pull request go ahead of a large one's queued plans",
   const e = await estate(it);
   const ready = await e.open(e.stack("ready", value("x", 1)));
   await approved(ready);
-  const [first, second] = [await planGate(), await planGate()];
+  const first = await planGate();
   const large = await e.open({
     ...e.stack("l1", first.code),
-    ...e.stack("l2", second.code),
+    ...e.stack("l2", value("x", 1)),
     ...e.stack("l3", value("x", 1)),
   });
   await first.reached();
@@ -91,14 +91,6 @@ test("an apply and a small pull request go ahead of a large one's queued plans",
   const comment = await ready.comment("author", "/apply");
   await Promise.all([queued(e, small, "discover"), queued(e, ready, "apply")]);
   first.open();
-  // The slot is taken again before the small one's discovery has become a plan.
-  await second.reached();
-  await until(
-    "the small one is planned or queued",
-    async () => conclusions(small.checks())[0] === "success" || (await runsOf(e, small))[0]?.task.kind === "plan",
-  );
-  await reconciled(it, e.repo, small);
-  second.open();
   await checks(large, "success", "action_required");
   expect(await answer(ready, comment)).toContain("Applied 1 stack");
   const order = it.workers[0].output
@@ -107,7 +99,7 @@ test("an apply and a small pull request go ahead of a large one's queued plans",
     .filter((line) => line.includes("Run claimed."))
     .map((line) => JSON.parse(line))
     .map(({ job, stack }) => stack ?? job);
-  expect(order.filter((name) => name !== "l2")).toEqual(["ready", "discover", "small", "l3"]);
+  expect(order).toEqual(["ready", "discover", "small", "l2", "l3"]);
 });
 
 test("with no token left an answer waits, and a green check is withdrawn all the same", async () => {

@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
-import type { ClaimReply, Lease, Ticket } from "../../src/protocol/runs.ts";
+import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
 import { RunLog } from "../run-log.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { MAX_DELAY_MS, pause } from "../waiting.ts";
+import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
 import { type Facilities, retryDelayMs } from "./run.ts";
@@ -77,8 +77,12 @@ export class Runner {
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     try {
       const performed = await perform(job, run, this.#facilities, log);
-      if (++this.#settling <= MAX_SETTLING_ASIDE) makeRoom();
-      await settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));
+      const aside = ++this.#settling <= MAX_SETTLING_ASIDE;
+      const settled = settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));
+      // The server answers a discovery's result once the plans that follow are queued, so that one of them gets its slot.
+      if (job.kind === "discover") await waitAtMost(MAX_HANDOVER_MS, settled);
+      if (aside) makeRoom();
+      await settled;
     } finally {
       clearTimeout(timeout);
       clearInterval(heartbeats);

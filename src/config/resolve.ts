@@ -29,7 +29,8 @@ const SETTING_KEYS = StackKeys.keyof().options.filter((key) => !(key in ruleKeys
 /** The keys that count for a stack that the default branch has. No list makes a rule the pull request's to set. */
 export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet: readonly string[]): StackKeys {
   const settable = SETTING_KEYS.filter((key) => prMaySet.includes(key));
-  const keys: StackKeys = { ...trusted, ...Object.fromEntries(settable.map((key) => [key, proposed[key]])) };
+  const differing = settable.filter((key) => proposed[key] !== trusted[key]);
+  const keys: StackKeys = { ...trusted, ...Object.fromEntries(differing.map((key) => [key, proposed[key]])) };
   if (keys.targets !== undefined && keys.targets_from) {
     keys[prMaySet.includes("targets") ? "targets" : "targets_from"] = undefined;
   }

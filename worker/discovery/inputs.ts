@@ -79,12 +79,12 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
   const files = [...inputs.files.keys()];
   const digest = digestWith(files);
   return {
-    ...found,
     passedOver,
     trigger: passedOver.size === 0 ? digest : digestWith(files.filter((path) => !passedOver.has(path))),
     files: inputs.files,
     digest,
     problems: [...problems, ...clashesInEffect(root), ...inputs.problems],
+    ...found,
   };
 }
 

@@ -56,7 +56,7 @@ export function identify(path: string, module: Module, values: RootValues, setti
   const backend = { type, options, names: [...body.keys()].toSorted(), workspace };
   const { known, ...identity } = identityOf(path, backend, packaged && body.size > 0);
   const broken = module.problems.length + values.problems.length > 0;
-  return { ...identity, certain: !broken || (known && module.backend?.certain === true) };
+  return { certain: !broken || (known && module.backend?.certain === true), ...identity };
 }
 
 export function identifyUnit(path: string, unit: UnitDescription, settings: Settings): StateIdentity {

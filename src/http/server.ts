@@ -114,7 +114,11 @@ export async function startServer(
   );
   const clock = startClock(services, reconciles, lulls);
   const handle = getRequestListener(routes(services, redis, clock).fetch, { overrideGlobalObjects: false });
-  http.on("request", (request, response) => void handle(request, response));
+  http.on("request", (request, response) => {
+    // `close` ends only the connections that are idle at that moment, and the others would bring new requests.
+    response.on("finish", () => http.listening || http.closeIdleConnections());
+    void handle(request, response);
+  });
 
   const address = http.address();
   const port = typeof address === "object" && address !== null ? address.port : settings.port;

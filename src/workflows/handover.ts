@@ -8,24 +8,30 @@ import type { Services } from "./services.ts";
 
 const LOOK_MS = 10;
 
-/** A pass either takes a discovery up or queues another. */
-function awaitsPass({ outdatedSince, runs }: Docket): boolean {
-  return outdatedSince !== null && !runs.some(({ task }) => task.kind === "discover");
+/** `next` is the priority of the run that would take the slot. A pass takes the discovery up, queues another, or ends the docket. */
+export function handoverStep(
+  { outdatedSince, runs, ending }: Docket,
+  next: number | undefined,
+): "wait" | "offer" | "yield" {
+  if (next === undefined || next < FIRST_PLAN_PRIORITY || ending !== null) return "yield";
+  return outdatedSince === null || runs.some(({ task }) => task.kind === "discover") ? "offer" : "wait";
 }
 
 /**
- * A worker keeps a discovery's slot until its result is answered. So the answer waits until the plans that follow are
- * queued, if another's plan would otherwise take the slot and leave them to wait for a second one.
+ * A worker keeps a discovery's slot until its result is answered. So the answer waits until the runs that follow are
+ * queued, for as long as a plan would otherwise take the slot and leave them to wait for a second one.
  */
 export async function handOver(services: Services, subject: Subject, startPass: () => void): Promise<void> {
-  const next = await services.runs.nextPriority(DEFAULT_POOL);
-  if (next === undefined || next < FIRST_PLAN_PRIORITY) return;
-  startPass();
-  for (const deadline = Date.now() + MAX_HANDOVER_MS; Date.now() < deadline; await sleep(LOOK_MS)) {
-    const docket = await services.store.records.docket(subject);
-    if (awaitsPass(docket)) continue;
+  const { store, runs } = services;
+  const deadline = Date.now() + MAX_HANDOVER_MS;
+  for (let looks = 0; Date.now() < deadline; looks++) {
+    const [docket, next] = await Promise.all([store.records.docket(subject), runs.nextPriority(DEFAULT_POOL)]);
+    const step = handoverStep(docket, next);
     // The pass saves its runs before it offers them.
-    await offerRuns(services, subject, docket);
-    return;
+    if (step === "offer") await offerRuns(services, subject, docket);
+    if (step !== "wait") return;
+    // Otherwise only the answer would start it.
+    if (looks === 0) startPass();
+    await sleep(LOOK_MS);
   }
 }

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeEach, expect, test } from "vitest";
 import {
   answer,
   answersTo,
@@ -18,6 +18,10 @@ import {
 
 /** The lease is so long that no timer has a part in these. */
 const it = useInstallation({ rateLimits: {}, concurrency: 1, env: { PLANLOCK_LEASE_SECONDS: "600" } });
+
+beforeEach(async () => {
+  for (const key of await it.redis.keys("planlock:writes:*")) await it.redis.del(key);
+});
 
 async function runsOf(e, pull) {
   return (

@@ -105,7 +105,8 @@ test("a repository with no schedule costs a look at planlock.yml, until its inve
     async () => asked().length > 0 && !(await it.redis.zscore("planlock:due", `${e.repo.id}:branch`)),
   );
   expect(new Set(asked().map(({ route }) => route))).toEqual(new Set(["/repos/{owner}/{repo}/contents/{path}"]));
-  expect(await it.redis.keys(`planlock:*:${e.repo.id}*`)).toEqual([]);
+  // The pass's job is removed a moment after the pass.
+  await expect.poll(() => it.redis.keys(`planlock:*:${e.repo.id}*`), { timeout: 30_000 }).toEqual([]);
 
   expect((await inventory(e)).stacks).toMatchObject([{ id: "a", onDefaultBranch: true, applied: null, drift: null }]);
   expect(await it.redis.ttl(`planlock:docket:${e.repo.id}:branch`)).toBeGreaterThan(0);

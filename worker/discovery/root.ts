@@ -80,6 +80,7 @@ export async function place(
     settings,
     wiring,
     watch: watchOf(keys, names),
+    // Present already, so that `withEngine` adds no key after its spread.
     engineBlob: undefined,
     tooling: { notes: [], ...found },
   };

@@ -4,6 +4,7 @@ import { SetUpError } from "./checkout.mjs";
 const LINUX_TOOLS = process.platform === "linux" ? ["bwrap"] : [];
 const TOOLS = [
   "git",
+  "git-lfs",
   "redis-server",
   "tofu",
   "terraform",

@@ -64,6 +64,8 @@ export const PlanSummary = z.object({
   outputs: PlannedOutputs,
   /** The Terragrunt dependencies whose mock outputs went into it. Any one makes it a preview. */
   mocked: z.array(z.string()),
+  /** Why Terragrunt leaves the unit out, as a clause. Nothing was planned, and there are no changes. */
+  skipped: z.string().optional(),
   /** Null when the stack has no policies. */
   policy: PolicyResult.nullable(),
   /** Such as "tofu 1.11.5". */

@@ -38,6 +38,10 @@ export const Settings = z.object({
   engineBlockJudged: z.literal(true).optional(),
   workspace: z.string().nullable(),
   backend: z.record(z.string(), z.json()),
+  /** Files for `-backend-config`, from the repository root. `backend` wins over them. */
+  backendFiles: z.array(z.string()).optional(),
+  /** Environment variables whose values are no secrets. */
+  envValues: z.record(z.string(), z.string()).optional(),
   vars: z.record(z.string(), z.json()),
   /** From the repository root. */
   varFiles: z.array(z.string()),

@@ -1,5 +1,6 @@
 export type ProgramName =
   | "git"
+  | "git-lfs"
   | "redis-server"
   | "tofu"
   | "terraform"
@@ -28,6 +29,13 @@ export const OPENTOFU_VERSION = "1.11.5";
 export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
   // 2.38 brought `merge-tree --write-tree`.
   git: { title: "Git", oldest: "2.38", version: /^git version ([\d.]+)/, condaSpec: "git>=2.38", formula: "git" },
+  "git-lfs": {
+    title: "Git LFS",
+    oldest: "3.0",
+    version: /^git-lfs\/([\d.]+)/,
+    condaSpec: "git-lfs>=3.0",
+    formula: "git-lfs",
+  },
   "redis-server": {
     title: "Redis",
     oldest: "6.2",
@@ -101,7 +109,13 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
 };
 
 /** The `hashicorp` providers that tests may use, with their versions. */
-export const TEST_PROVIDERS: Readonly<Record<string, string>> = { local: "2.9.0", null: "3.3.0", random: "3.9.0" };
+export const TEST_PROVIDERS: Readonly<Record<string, string>> = {
+  archive: "2.8.0",
+  external: "2.4.0",
+  local: "2.9.0",
+  null: "3.3.0",
+  random: "3.9.0",
+};
 
 export function isAtLeast(version: string, oldest: string): boolean {
   return version.localeCompare(oldest, "en", { numeric: true }) >= 0;

@@ -22,6 +22,8 @@ export class Commands {
   readonly session: Session;
   readonly version: Version;
   readonly #inputs: InputFlags;
+  #hasBackend = false;
+  #inWorkspace = false;
 
   private constructor(session: Session, version: Version, inputs: InputFlags) {
     this.session = session;
@@ -66,16 +68,25 @@ export class Commands {
   }
 
   /** After `init`. */
-  checkState(): Promise<Problem[]> {
+  async checkState(): Promise<Problem[]> {
     const { paths, enclosure } = this.session.site;
-    return checkStateLocation(paths, this.workspace, enclosure.sandboxed);
+    const problems = await checkStateLocation(paths, this.workspace, enclosure.sandboxed);
+    this.#hasBackend = problems.length === 0;
+    return problems;
   }
 
   async selectWorkspace(signal: AbortSignal): Promise<Problem[]> {
     if (this.workspace === null) return [];
     const flags = ["select", "-no-color", "-or-create", ...this.#earlyVariables, "--", this.workspace];
     const selected = await this.session.run("workspace", flags, signal);
-    return exitedWith(selected, 0) ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
+    this.#inWorkspace = exitedWith(selected, 0);
+    return this.#inWorkspace ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
+  }
+
+  /** For an apply, whose workspace exists. */
+  useWorkspace(): void {
+    if (this.workspace !== null) this.session.useWorkspace(this.workspace);
+    this.#inWorkspace = true;
   }
 
   async show(signal: AbortSignal): Promise<Checked<PlanJson & { json: string }>> {
@@ -104,6 +115,14 @@ export class Commands {
     if (value !== undefined) return { ok: true, value };
     const summary = "The stack's outputs are in a form that this version of Planlock cannot read.";
     return { ok: false, problems: [{ summary, remedy: "Check that `output -json` prints nothing but JSON." }] };
+  }
+
+  /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
+  async pullState(signal: AbortSignal): Promise<string | undefined> {
+    if (!this.#hasBackend || !(this.workspace === null || this.#inWorkspace)) return undefined;
+    const result = await this.session.run("state", ["pull", ...this.#earlyVariables], signal);
+    const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
+    return printed?.ok ? printed.value : undefined;
   }
 
   get #parallelism(): string[] {

@@ -32,6 +32,8 @@ export interface Plan extends PlanContents {
   outputs: OutputEffects;
   /** The Terragrunt dependencies whose mock outputs may have gone into it, from the repository root. */
   mocked: string[];
+  /** Why Terragrunt leaves the unit out, as a clause. There is then no plan file. */
+  skipped?: string;
   /** What `show -json` printed, for policies. It holds every value, the sensitive ones too. */
   json: string;
 }
@@ -54,4 +56,6 @@ export interface Driver {
   /** Everything short of the apply itself. Gives what the plan file says that it will do. */
   prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>>;
   apply(signal: AbortSignal): Promise<ApplyOutcome>;
+  /** What `state pull` prints, after one of the three. Undefined when that did not get as far as the state. */
+  pullState(signal: AbortSignal): Promise<string | undefined>;
 }

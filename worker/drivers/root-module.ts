@@ -77,8 +77,7 @@ export class RootModule implements Driver {
 
   /** Modules are the bundle's, since fetching again could bring others. */
   async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Checked<PlanContents>> {
-    const { workspace } = this.#commands;
-    if (workspace !== null) this.#session.useWorkspace(workspace);
+    this.#commands.useWorkspace();
     const initialised = await this.#init(["-get=false", "-lockfile=readonly"], signal);
     if (!initialised.ok) return initialised;
     const shown = await this.#commands.show(signal);
@@ -87,6 +86,10 @@ export class RootModule implements Driver {
 
   async apply(signal: AbortSignal): Promise<ApplyOutcome> {
     return applyOutcome(await this.#session.run("apply", this.#commands.applyFlags, signal), this.#session);
+  }
+
+  pullState(signal: AbortSignal): Promise<string | undefined> {
+    return this.#commands.pullState(signal);
   }
 
   /** Fetches modules and providers, and runs none of them. */

@@ -41,7 +41,7 @@ export interface Site {
   onErrorDetails?: (details: string) => void;
 }
 
-type Command = "version" | "init" | "workspace" | "plan" | "show" | "output" | "apply";
+type Command = "version" | "init" | "workspace" | "plan" | "show" | "output" | "state" | "apply";
 
 /** One program to run in the sandbox. */
 export interface Program {
@@ -157,8 +157,10 @@ export class Session {
     if (this.#launched.has(command)) await Promise.all(Object.values(files).map((path) => rm(path, { force: true })));
     this.#launched.add(command);
     const running = file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file }, signal);
-    // What these two print is values.
-    const logged = ["show", "output"].includes(command) ? [files.stderrFile] : [files.stdoutFile, files.stderrFile];
+    // What these print is values.
+    const logged = ["show", "output", "state"].includes(command)
+      ? [files.stderrFile]
+      : [files.stdoutFile, files.stderrFile];
     // Whatever becomes of the reading, the command is waited for.
     const transcript = await readTranscript(logged, log, redactor, running).finally(() => running);
     const exit = await running;

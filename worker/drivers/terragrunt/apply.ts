@@ -69,6 +69,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   if (problems.length > 0) return { ok: false, problems };
 
   bench.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
+  commands.useWorkspace();
   const shown = await commands.show(signal);
   if (!shown.ok) return shown;
   const task: Prepared["task"] = {

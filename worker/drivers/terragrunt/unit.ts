@@ -59,4 +59,8 @@ export class TerragruntUnit implements Driver {
     if (this.#prepared === undefined) throw new Error("The apply was not prepared.");
     return applyUnit(this.#bench, this.#prepared, signal);
   }
+
+  pullState(signal: AbortSignal): Promise<string | undefined> {
+    return this.#bench.commands.pullState(signal);
+  }
 }

@@ -18,14 +18,14 @@ export const REWRITTEN: Problem = {
 export async function configurationStamp(
   tree: string,
   stackPath: string,
-  varFiles: readonly string[],
+  givenFiles: readonly string[],
 ): Promise<string> {
   const directory = resolveInside(tree, join(tree, stackPath), "directory");
   if (directory === undefined) return "";
   const names = (await readdir(directory)).filter((name) => CONFIGURATION.test(name)).sort();
   return stampOfFiles(tree, [
     ...names.map((name) => join(directory, name)),
-    ...varFiles.map((file) => join(tree, file)),
+    ...givenFiles.map((file) => join(tree, file)),
   ]);
 }
 

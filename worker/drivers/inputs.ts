@@ -41,21 +41,29 @@ export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {
       summary: `${code(name)} is not the name of a backend setting.`,
       remedy: "Correct `backend` in planlock.yml. Write a nested setting as a map.",
     }));
-  const flags: InputFlags = { variables: [], backend: [] };
-  for (const file of settings.varFiles) {
-    const path = join(paths.tree, file);
-    if (isWithin(paths.tree, path) && resolveInside(paths.tree, path, "file") !== undefined) {
-      flags.variables.push(`-var-file=${path}`);
-    } else {
-      const summary = `The variable file ${code(file)} is not in the repository, or a link leads out of it on the way.`;
-      const remedy =
-        "Put the file itself in the repository, in place of any link, or correct `var_files` in planlock.yml.";
-      problems.push({ summary, remedy });
-    }
+  const flagsFor = (files: readonly string[], flag: string, noun: string, key: string): string[] =>
+    files.map((file) => {
+      const path = join(paths.tree, file);
+      if (!isWithin(paths.tree, path) || resolveInside(paths.tree, path, "file") === undefined) {
+        problems.push({
+          summary: `The ${noun} ${code(file)} is not in the repository, or a link leads out of it on the way.`,
+          remedy: `Put the file itself in the repository, in place of any link, or correct ${code(key)} in planlock.yml.`,
+        });
+      }
+      return `${flag}=${path}`;
+    });
+  const backendFiles = settings.backendFiles ?? [];
+  const flags: InputFlags = {
+    variables: flagsFor(settings.varFiles, "-var-file", "variable file", "var_files"),
+    backend: flagsFor(backendFiles, "-backend-config", "backend file", "backend_files"),
+  };
+  for (const file of backendFiles.filter((name) => name.includes("="))) {
+    const summary = `The backend file ${code(file)} has \`=\` in its path, so \`init\` would take the path for a setting.`;
+    problems.push({ summary, remedy: "Rename it, and correct `backend_files` in planlock.yml." });
   }
   if (problems.length > 0) return { ok: false, problems };
 
-  // The last file wins, so `vars` beat `var_files`.
+  // The last file wins, so `vars` beat `var_files`, and `backend` beats `backend_files`.
   if (Object.keys({ ...settings.vars, ...given }).length > 0) {
     await writeForRun(paths.variables, variablesFile(site));
     flags.variables.push(`-var-file=${paths.variables}`);

@@ -48,7 +48,8 @@ export class RootModule implements Driver {
     const selected = unless(await this.#commands.selectWorkspace(signal));
     if (!selected.ok) return selected;
     const { paths, stackPath, settings, redactor } = this.#session.site;
-    const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, settings.varFiles);
+    const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
+    const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
     const reviewed = await stamp();
     const planned = await this.#session.run("plan", this.#commands.planFlags(destroy), signal);
     if (!exitedWith(planned, 0, 2)) return { ok: false, problems: this.#session.explain(planned, PLAN_REMEDY) };

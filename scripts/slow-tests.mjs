@@ -1,4 +1,6 @@
-/** `npm test` leaves these out, to keep CI well under 15 minutes on two cores. `npm run test:all` runs them too. */
+export const AWS_TEST = "test/examples/aws.test.ts";
+
+/** `npm test` leaves these out, to stay well under 15 minutes on two cores. `npm run test:slow` runs them. */
 export const SLOW_TESTS = [
   "atlantis/command",
   "bundles/s3",

@@ -3,12 +3,12 @@ import { once } from "node:events";
 import { constants } from "node:os";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { awsMirror } from "./aws-mirror.mjs";
+import { awsEnvironment, awsMirror } from "./aws-tools.mjs";
 import { ROOT, SetUpError } from "./checkout.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
-import { SLOW_TESTS } from "./slow-tests.mjs";
+import { AWS_TEST, SLOW_TESTS } from "./slow-tests.mjs";
 import { testEnvironment } from "./test-environment.mjs";
 
 /** In this process and not a child, so that every signal, SIGKILL too, reaches the program itself. */
@@ -44,6 +44,14 @@ function withSettings(command, args) {
   return become(CLI, [command, ...args]);
 }
 
+/** The AWS provider is large, so it is installed only when its test is among those that Vitest's filters select. */
+async function vitest(args) {
+  const filters = args.filter((arg) => !arg.startsWith("-"));
+  const selected = filters.length === 0 || filters.some((filter) => AWS_TEST.includes(filter));
+  if (selected && !args.includes(`--exclude=${AWS_TEST}`)) Object.assign(process.env, await awsEnvironment());
+  return runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]);
+}
+
 const TASKS = {
   build() {},
   prepare() {},
@@ -53,11 +61,12 @@ const TASKS = {
   start: (args) => withSettings("start", args),
   doctor: (args) => withSettings("doctor", args),
   test(args) {
-    if (args.length > 0) return TASKS["test:all"](args);
-    console.error(`${SLOW_TESTS.length} slow test files are left out. \`npm run test:all\` runs them too.`);
-    return TASKS["test:all"](SLOW_TESTS.map((file) => `--exclude=${file}`));
+    if (args.length > 0) return vitest(args);
+    console.error(`${SLOW_TESTS.length} slow test files are left out. \`npm run test:slow\` runs them.`);
+    return vitest(SLOW_TESTS.map((file) => `--exclude=${file}`));
   },
-  "test:all": (args) => runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]),
+  "test:slow": (args) => vitest([...SLOW_TESTS, ...args]),
+  "test:all": vitest,
   "test:upgrade": (args) => runAsTest("test/upgrade/run.mjs", args),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
   async bench(args) {

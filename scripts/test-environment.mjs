@@ -11,6 +11,7 @@ const TOOLS = [
   "terragrunt",
   "conftest",
   "unzip",
+  "sshd",
   "vault",
   "weed",
   ...LINUX_TOOLS,

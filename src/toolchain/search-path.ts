@@ -26,7 +26,7 @@ export function which(name: string, path: string): string | undefined {
 export async function versionOn(path: string, name: ProgramName): Promise<string | undefined> {
   const file = which(name, path);
   if (file === undefined) return undefined;
-  const { failed, stdout } = await execa(file, [PROGRAMS[name].versionFlag ?? "--version"], {
+  const { failed, stdout, stderr } = await execa(file, [PROGRAMS[name].versionFlag ?? "--version"], {
     // Terraform otherwise asks its maker for the newest version, and conftest crashes without a home.
     env: { PATH: path, HOME: homedir(), CHECKPOINT_DISABLE: "1" },
     extendEnv: false,
@@ -34,7 +34,8 @@ export async function versionOn(path: string, name: ProgramName): Promise<string
     reject: false,
     timeout: 30_000,
   });
-  return failed ? undefined : PROGRAMS[name].version.exec(stdout)?.[1];
+  // OpenSSH prints its version as an error.
+  return failed ? undefined : PROGRAMS[name].version.exec(stdout || stderr)?.[1];
 }
 
 export async function isGoodOn(path: string, name: ProgramName): Promise<boolean> {

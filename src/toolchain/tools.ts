@@ -8,6 +8,7 @@ export type ProgramName =
   | "conftest"
   | "unzip"
   | "bwrap"
+  | "sshd"
   | "vault"
   | "weed";
 export type ToolName = ProgramName | "test-providers";
@@ -89,6 +90,15 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     version: /^bubblewrap ([\d.]+)/,
     condaSpec: "bubblewrap>=0.8",
     formula: "bubblewrap",
+  },
+  // For the tests of modules over SSH. The package also has `ssh` and `ssh-keygen`. 9.3 brought `sshd -V`.
+  sshd: {
+    title: "OpenSSH",
+    oldest: "9.3",
+    versionFlag: "-V",
+    version: /^OpenSSH_([\d.]+)/,
+    condaSpec: "openssh>=9.3",
+    formula: "openssh",
   },
   // These two are for the tests of secrets and of S3 storage.
   vault: {

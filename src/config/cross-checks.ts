@@ -6,8 +6,25 @@ import { splitTarget } from "./stack-ids.ts";
 
 /** What no single value of planlock.yml shows to be wrong. */
 
-const TEMPLATES = ["workspace", "backend", "vars", "var_files", "watch", "depends_on", "probes"] as const;
-const NAMED_TEMPLATES = ["env", "plan_env", "apply_env", "secret_vars", "inputs", "targets_from"] as const;
+const TEMPLATES = [
+  "workspace",
+  "backend",
+  "backend_files",
+  "vars",
+  "var_files",
+  "watch",
+  "depends_on",
+  "probes",
+] as const;
+const NAMED_TEMPLATES = [
+  "env_values",
+  "env",
+  "plan_env",
+  "apply_env",
+  "secret_vars",
+  "inputs",
+  "targets_from",
+] as const;
 
 function placeholdersIn(keys: StackKeys): Use[] {
   return [
@@ -53,6 +70,13 @@ export function checkEntry(keys: StackKeys & { path?: string }, context: z.Refin
 
   for (const { name, keys: both } of givenTwice(keys)) {
     refuse([both[0], name], `is also in ${code(both[1])}`, "Keep one of them.");
+  }
+  for (const [name, value] of Object.entries(keys.env_values ?? {})) {
+    if (value === null) continue;
+    if (keys.env?.[name]) refuse(["env_values", name], "is also in `env`", "Keep one of them.");
+    if (name === "TF_WORKSPACE" && keys.workspace && keys.workspace !== value) {
+      refuse(["env_values", name], "is not the same as `workspace`", "Keep one of them.");
+    }
   }
   if (keys.targets !== undefined && keys.targets_from) {
     refuse(["targets_from"], "stands beside `targets`", "Keep one of them.");

@@ -8,7 +8,7 @@ import { text } from "./fields.ts";
 import { freezes } from "./freeze-fields.ts";
 import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
 import { policyPaths, probes, waves } from "./rollout-fields.ts";
-import { secretEnvironment, secretVariables } from "./secret-fields.ts";
+import { plainEnvironment, secretEnvironment, secretVariables } from "./secret-fields.ts";
 import { drift } from "./time-fields.ts";
 import { checkWaves } from "./waves.ts";
 import { whenModified } from "./when-modified.ts";
@@ -72,9 +72,15 @@ export const settingKeys = {
     "none",
     "Backend settings for `init`, but no credentials. The code still needs a `backend` block.",
   ),
+  backend_files: key(
+    list(text, 20),
+    "none",
+    "Files for `init -backend-config`, from the stack's directory, or from the root after a `/`. `backend` wins over them.",
+  ),
   vars: key(mapping, "none", "Values of input variables."),
   var_files: key(list(text), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
   secret_vars: key(secretVariables, "none", "Input variables, each with the name of the secret that gives its value."),
+  env_values: key(plainEnvironment, "none", "Environment variables with plain values, which are not redacted."),
   env: key(secretEnvironment, "none", "Environment variables, each with the name of the secret that gives its value."),
   plan_env: key(secretEnvironment, "none", "As `env`, for plans alone. It wins over `env`."),
   apply_env: key(secretEnvironment, "none", "As `env`, for applies alone. It wins over `env`."),

@@ -66,16 +66,17 @@ export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" 
 }
 
 export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
-  const workspace = fill(keys.workspace ?? "default", names);
+  const envValues = plainValues(keys, names);
+  const workspace = keys.workspace ? fill(keys.workspace, names) : envValues["TF_WORKSPACE"] || "default";
+  if ("TF_WORKSPACE" in envValues) envValues["TF_WORKSPACE"] = workspace;
+  const backendFiles = filesOf(keys.backend_files, names);
   return {
     binary: keys.binary ?? "tofu",
     ...(keys.engine && { engine: choiceOf(keys.engine) }),
     workspace: workspace === "default" ? null : workspace,
     backend: fillEach(keys.backend ?? {}, names),
     vars: fillEach(keys.vars ?? {}, names),
-    varFiles: (keys.var_files ?? [])
-      .map((file) => fill(file, names).replaceAll("\\", "/"))
-      .map((file) => tidyPath(file.startsWith("/") ? file : posix.join(names.stack, file))),
+    varFiles: filesOf(keys.var_files, names),
     env: secretNames(keys.env, names),
     planEnv: secretNames(keys.plan_env, names),
     applyEnv: secretNames(keys.apply_env, names),
@@ -86,7 +87,35 @@ export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
     source: keys.source
       ? { url: keys.source.url, sha256: keys.source.sha256, moduleDir: keys.source.module_dir ?? null }
       : null,
+    // Left out when empty, so that a stack without them is stored and hashed as it always was.
+    ...(backendFiles.length > 0 && { backendFiles }),
+    ...(Object.keys(envValues).length > 0 && { envValues }),
   };
+}
+
+function filesOf(files: readonly string[] = [], names: Placeholders): string[] {
+  return files
+    .map((file) => fill(file, names).replaceAll("\\", "/"))
+    .map((file) => tidyPath(file.startsWith("/") ? file : posix.join(names.stack, file)));
+}
+
+function plainValues(keys: StackKeys, names: Placeholders): Record<string, string> {
+  const given = Object.entries(keys.env_values ?? {});
+  return Object.fromEntries(given.flatMap(([name, value]) => (value === null ? [] : [[name, fill(value, names)]])));
+}
+
+/** The plain values that every phase is sure to see. A secret of the same name wins over one. */
+export function knownEnvironment({
+  envValues = {},
+  env,
+  planEnv,
+  applyEnv,
+  secretVars,
+}: Settings): Map<string, string> {
+  const known = new Map(Object.entries(envValues));
+  for (const name of Object.keys({ ...env, ...planEnv, ...applyEnv })) known.delete(name);
+  for (const name of Object.keys(secretVars)) known.delete(`TF_VAR_${name}`);
+  return known;
 }
 
 /** A secret's name has no `/` or `@`, so those of a stack's id become dashes. */

@@ -29,11 +29,30 @@ const RESERVED = new RegExp(
   ].join("|")})$`,
 );
 
+const RESERVED_REMEDY = "Remove it: this variable would change how Planlock runs the binary.";
+const NAME_REMEDY = "Use letters, digits and `_` in the name of an environment variable.";
+
 const environmentName = z
   .string()
-  .regex(/^[A-Za-z_]\w{0,199}$/, "Use letters, digits and `_` in the name of an environment variable.")
+  .regex(/^[A-Za-z_]\w{0,199}$/, NAME_REMEDY)
   .refine((name) => !name.startsWith("TF_VAR_"), "Give an input variable under `secret_vars`, without `TF_VAR_`.")
-  .refine((name) => !RESERVED.test(name), "Remove it: this variable would change how Planlock runs the binary.");
+  .refine((name) => !RESERVED.test(name), RESERVED_REMEDY);
+
+/** Discovery can read a plain value, so it may be an input variable or the workspace, which a secret may not. */
+const plainName = z
+  .string()
+  .regex(/^([A-Za-z_]\w{0,199}|TF_VAR_[\w-]{1,193})$/, NAME_REMEDY)
+  .refine((name) => name === "TF_WORKSPACE" || !RESERVED.test(name), RESERVED_REMEDY);
+
+const PLAIN_REMEDY = "Give text, in quotes if it starts with `{` or `[`.";
+
+const plainValue = z.preprocess(
+  (value) => (typeof value === "number" || typeof value === "boolean" ? String(value) : value),
+  z
+    .string(PLAIN_REMEDY)
+    .max(10_000, "Keep it under 10,000 characters.")
+    .refine((value) => !value.includes("\0"), "Take the NUL character out: no environment variable can hold one."),
+);
 
 const variableName = z
   .string()
@@ -42,14 +61,15 @@ const variableName = z
 
 const MAX_VARIABLES = 200;
 
-function secretMapping(name: z.ZodString): z.ZodType<SecretMapping> {
+function variables(name: z.ZodString, value: z.ZodType<string>): z.ZodType<Record<string, string | null>> {
   return z.preprocess(
-    (value) => value ?? {},
+    (all) => all ?? {},
     z
-      .record(name, secretName.nullable())
+      .record(name, value.nullable())
       .refine((names) => Object.keys(names).length <= MAX_VARIABLES, `Give at most ${MAX_VARIABLES} variables.`),
   );
 }
 
-export const secretEnvironment = secretMapping(environmentName);
-export const secretVariables = secretMapping(variableName);
+export const secretEnvironment = variables(environmentName, secretName);
+export const secretVariables = variables(variableName, secretName);
+export const plainEnvironment = variables(plainName, plainValue);

@@ -1,6 +1,7 @@
 import { pathFilter } from "../../src/config/patterns.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { breathe } from "../pacing.ts";
+import { backendFilesOf } from "./backend-files.ts";
 import { varFilesOf } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
 import { fingerprint } from "./fingerprint.ts";
@@ -54,6 +55,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     ? ofModule(root, content, codebase, inputs)
     : ofUnit(root, content, inputs));
   for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
+  for (const path of backendFilesOf(codebase, settings)) inputs.addPath(path, "read");
   for (const path of root.tooling.files) inputs.addPath(path, "version");
   if (root.watch.length > 0) {
     const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));
@@ -73,6 +75,8 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
       tree: found.everything === null ? null : treeDigest(),
       settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
       tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
+      ...(settings.backendFiles && { backendFiles: settings.backendFiles }),
+      ...(settings.envValues && { envValues: settings.envValues }),
       ...(root.engineBlob && { engine: root.engineBlob }),
       wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
     });

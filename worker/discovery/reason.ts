@@ -24,6 +24,8 @@ const SETTINGS = [
   ...TOOL_KEYS,
   ["workspace", "workspace"],
   ["backend", "backend"],
+  ["backend_files", "backendFiles"],
+  ["env_values", "envValues"],
   ["vars", "vars"],
   ["var_files", "varFiles"],
   ...SECRET_KEYS,

@@ -13,7 +13,12 @@ import {
 import { keysOf, plain, ROOT, select, strings, union, UNKNOWN, type Values } from "./values.ts";
 
 /** The functions that paths are built with. Undefined for any other, and for arguments that these cannot follow. */
-export function applyFunction(name: string, args: readonly Values[], stack: string): Values | undefined {
+export function applyFunction(
+  name: string,
+  args: readonly Values[],
+  stack: string,
+  checkout: string,
+): Values | undefined {
   const [first = ANYTHING, second = ANYTHING, third = []] = args;
   switch (name) {
     case "tostring":
@@ -54,6 +59,7 @@ export function applyFunction(name: string, args: readonly Values[], stack: stri
     case "abspath":
       return strings(first).map((path) => absolute(plain(path), stack));
     default:
+      if (name === "basename" && exactly(first)?.replace(/\/$/, "") === ROOT) return [checkout];
       return rewrite(name, first, args.slice(1).map(exactly));
   }
 }

@@ -2,6 +2,7 @@ import { posix } from "node:path";
 import type { Problem } from "../../src/core/problem.ts";
 import { type Expression, members } from "./hcl/expression.ts";
 import type { Parsed } from "./hcl/parser.ts";
+import { UNKNOWN } from "./values.ts";
 
 export type Dialect = "tofu" | "terraform";
 export type Body = Map<string, Expression>;
@@ -9,6 +10,8 @@ export type Body = Map<string, Expression>;
 /** One directory's configuration, with override files applied. */
 export interface Module {
   directory: string;
+  /** The last segment of the checkout's path. */
+  checkout: string;
   /** `cloud` is a type here. `certain` is false when the block is in a broken file. */
   backend: { type: string; body: Body; file: string; certain: boolean } | null;
   providerFiles: string[];
@@ -48,9 +51,10 @@ export function loadedBy(dialect: Dialect, names: readonly string[]): string[] {
   return [...loaded.filter((name) => !overrides(name)), ...loaded.filter(overrides)];
 }
 
-export function assemble(directory: string, files: readonly SourceFile[]): Module {
+export function assemble(directory: string, files: readonly SourceFile[], checkout = UNKNOWN): Module {
   const module: Module = {
     directory,
+    checkout,
     backend: null,
     providerFiles: [],
     variables: new Map(),

@@ -178,7 +178,7 @@ export class Scope {
       this.#reads.mention(second);
       return ANYTHING;
     }
-    const result = applyFunction(name, args, this.#reads.stack);
+    const result = applyFunction(name, args, this.#reads.stack, this.module.checkout);
     if (result === undefined) this.#reads.mention(args.flat());
     return result ?? ANYTHING;
   }

@@ -2,6 +2,7 @@ import { breathe } from "../pacing.ts";
 import { OPAQUE } from "./hcl/expression.ts";
 import { HclParser, type Parsed, type Syntax } from "./hcl/parser.ts";
 import type { Tree } from "./tree.ts";
+import { UNKNOWN } from "./values.ts";
 
 export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 const MAX_KEPT_BYTES = 16 * 1024 * 1024;
@@ -11,6 +12,11 @@ const TOO_LARGE: Parsed = {
   body: OPAQUE,
   fault: { summary: "The file is larger than 4 MiB.", remedy: "Split it into smaller files." },
 };
+
+/** The last segment of the checkout's path, which expressions can ask for. It is the repository's name unless one is given. */
+export function checkoutName({ repo, checkout }: { sources: Sources; repo?: string; checkout?: string }): string {
+  return checkout ?? repo ?? UNKNOWN;
+}
 
 /** Parsed files by blob hash, so that the trees of one discovery, and later discoveries, parse each file once. */
 export class Sources {

@@ -121,7 +121,7 @@ class Document implements Host {
       locationOf(site, name, args, caller) ??
       readWith(site, this.#evaluator, name, args) ??
       applyExactly(name, args) ??
-      applyFunction(name, args, site.unit);
+      applyFunction(name, args, site.unit, site.world.checkout);
     if (result === undefined) for (const values of args) site.trail.mention(values);
     return result ?? ANYTHING;
   }

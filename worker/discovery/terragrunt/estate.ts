@@ -3,6 +3,7 @@ import { isBelow } from "../../../src/config/patterns.ts";
 import type { Codebase } from "../codebase.ts";
 import { isMarkdown } from "../input-set.ts";
 import { isSource } from "../module.ts";
+import { checkoutName } from "../sources.ts";
 import { elementsOf, strings } from "../values.ts";
 import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
@@ -34,6 +35,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     return { units: new Map(), stacks: new Map(), used: new Set(), unfilled: new Set(), idle: new Set() };
 
   const world: World = {
+    checkout: checkoutName(codebase.reader),
     disk: new Disk(codebase.layout),
     contents: new Contents(codebase, await codebase.reader.sources.parser()),
     shared: new Map(),

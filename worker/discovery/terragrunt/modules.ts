@@ -41,6 +41,7 @@ export async function candidatesOf(codebase: Codebase, reading: Reading, dialect
       const module = assemble(
         directory,
         loadedBy(dialect, [...files.keys()]).flatMap((name) => files.get(name) ?? []),
+        site.world.checkout,
       );
       // What is unknown in a generated file may be why it does not parse.
       module.problems = module.problems.filter(({ file }) => file !== site.file);

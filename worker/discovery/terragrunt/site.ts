@@ -11,6 +11,8 @@ import { Trail } from "./trail.ts";
 /** What all evaluations in one tree share. */
 export interface World {
   disk: Disk;
+  /** The last segment of the checkout's path. */
+  checkout: string;
   contents: Contents;
   /** What `read_terragrunt_config` gave for a file, where that is the same for every unit. */
   shared: Map<string, { config: Config; trail: Trail }>;

@@ -97,7 +97,7 @@ const repositoryGlobs = repositories(
 const SETTABLE = [
   ["vars", "var_files", "watch", "binary", "workspace", "backend", "parallelism", "timeout", "require_lock_file"],
   ["env", "plan_env", "apply_env", "secret_vars", "targets", "targets_from", "depends_on", "inputs", "outputs"],
-  ["source", "binary_version", "terragrunt_version"],
+  ["source", "binary_version", "terragrunt_version", "backend_files", "env_values"],
 ].flat();
 
 const settable = text.refine((key) => SETTABLE.includes(key), `Choose from ${SETTABLE.map(code).join(", ")}.`);

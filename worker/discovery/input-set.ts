@@ -8,7 +8,7 @@ import { isSource } from "./module.ts";
 import type { Resolved } from "./tree.ts";
 
 /** A `candidate` only lies in a directory from which something is read. */
-export type Role = "own" | "module" | "link" | "var-file" | "read" | "candidate" | "watch" | "version";
+export type Role = "own" | "module" | "link" | "var-file" | "backend-file" | "read" | "candidate" | "watch" | "version";
 
 export function isConfigFile(path: string): boolean {
   return CONFIG_FILES.some((name) => name === path);

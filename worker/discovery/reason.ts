@@ -14,6 +14,7 @@ const SUBJECTS: Readonly<Record<Role, string>> = {
   module: "its module",
   link: "its linked file",
   "var-file": "its variable file",
+  "backend-file": "its backend file",
   read: "its input file",
   candidate: "its input file",
   watch: "its watched file",

@@ -29,7 +29,10 @@ async function checkOutSparsely(
   if (!id.ok) return id;
   const entries = await repository.list(id.value);
   if (!entries.ok) return entries;
-  const files = sparseFiles(entries.value, stack.path, stack.settings.varFiles);
+  const files = sparseFiles(entries.value, stack.path, [
+    ...stack.settings.varFiles,
+    ...(stack.settings.backendFiles ?? []),
+  ]);
   if (files === undefined) return repository.write(id.value, tree);
   const loan = await trees.borrow(remote.id, repository, id.value);
   if (!loan.ok) return loan;

@@ -46,9 +46,9 @@ async function copyTree(root: string, files: Iterable<string>, tree: string, sig
   for (const link of links) await symlink(await readlink(join(root, link)), join(tree, link));
 }
 
-const fetching: Fetching = (step) => step({});
+export const fetching: Fetching = (step) => step({});
 
-async function onCopy<T>(
+export async function onCopy<T>(
   { host, root, files, stack, given = {}, onErrorDetails, onNotice = () => {} }: DryRun,
   signal: AbortSignal,
   work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,

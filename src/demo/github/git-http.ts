@@ -1,10 +1,8 @@
 import { gunzipSync } from "node:zlib";
 import { Hono, type Context } from "hono";
-import { auth } from "hono/utils/basic-auth";
 import type { Gateway } from "./api/gateway.ts";
-import { covers } from "./credentials.ts";
 import { faultResponse } from "./faults.ts";
-import { allows, GIT_PERMISSION } from "./permissions.ts";
+import { gitAccess } from "./git-access.ts";
 
 const HEADINGS = {
   "git-upload-pack": "001e# service=git-upload-pack\n0000",
@@ -23,28 +21,18 @@ export function gitRouter(gateway: Gateway): Hono {
     .post("/:owner/:repo/:service{git-(?:upload|receive)-pack}", handle);
 }
 
-async function serve({ services, violations }: Gateway, context: Context): Promise<Response> {
+async function serve(gateway: Gateway, context: Context): Promise<Response> {
+  const { services } = gateway;
   const { req } = context;
-  const refuse = (status: 403 | 404, message: string, violation: string): Response => {
-    violations.push(`${req.method} ${req.path}: ${violation}`);
-    return context.text(message, status);
-  };
-
-  const login = auth(req.raw);
-  const token = login && services.credentials.token(login.password);
-  if (!token || (token.user === undefined && login.username !== "x-access-token"))
-    return context.text("Invalid username or token.", 401, { "www-authenticate": 'Basic realm="GitHub"' });
-  const repository = services.site.repository(req.param("owner") ?? "", req.param("repo")?.replace(/\.git$/, "") ?? "");
-  if (!repository) return context.text("Repository not found.", 404);
-  if (!covers(token, repository)) return refuse(404, "Repository not found.", "the token is for other repositories");
-  if (!allows(token.permissions, GIT_PERMISSION)) return refuse(403, "Access not granted.", `needs ${GIT_PERMISSION}`);
   const service =
     (req.param("service") ?? req.query("service")) === "git-upload-pack" ? "git-upload-pack" : "git-receive-pack";
-  const pusher = service === "git-receive-pack" ? token.user : undefined;
-  if (service === "git-receive-pack" && !allows(token.permissions, "contents:write")) {
-    const message = "Write access to repository not granted.";
-    return pusher === undefined ? refuse(403, message, "only fetching is served") : context.text(message, 403);
+  const access = gitAccess(gateway, context, service === "git-receive-pack");
+  if (!access.ok) {
+    if (access.status === 401) context.header("www-authenticate", 'Basic realm="GitHub"');
+    return context.text(access.message, access.status);
   }
+  const { repository } = access;
+  const pusher = service === "git-receive-pack" ? access.user : undefined;
 
   const { git, defaultBranch } = repository;
   const protocol = req.header("git-protocol") ?? "";

@@ -1,7 +1,9 @@
 import { execFile } from "node:child_process";
 
-/** By path: the new content, a symbolic link, or null to delete a file or a directory. */
-export type Files = Readonly<Record<string, string | null | { readonly symlink: string }>>;
+type Content = string | { readonly symlink: string } | { readonly submodule: string };
+
+/** By path: the new content, a symbolic link, a submodule's commit, or null to delete a file or a directory. */
+export type Files = Readonly<Record<string, Content | null>>;
 
 export interface Authorship {
   readonly message: string;
@@ -150,7 +152,8 @@ function git(
   });
 }
 
-function modification(path: string, content: string | { readonly symlink: string }): string {
+function modification(path: string, content: Content): string {
+  if (typeof content !== "string" && "submodule" in content) return `M 160000 ${content.submodule} ${quoted(path)}\n`;
   const [mode, text] = typeof content === "string" ? ["100644", content] : ["120000", content.symlink];
   return `M ${mode} inline ${quoted(path)}\n${data(text)}`;
 }

@@ -39,7 +39,10 @@ export interface RepositoryRecord {
   readonly protections: Map<string, Protection>;
   readonly createdAt: number;
   archived: boolean;
+  readonly isPublic: boolean;
   readonly git: GitStore;
+  /** By oid. */
+  readonly lfsObjects: Map<string, Uint8Array>;
   readonly branches: Map<string, Commit>;
   /** By lower-case login. */
   readonly roles: Map<string, Role>;

@@ -8,6 +8,7 @@ import { createRecord, Repository, type RepositoryOptions } from "./driving/repo
 import type { CheckRun } from "./driving/views.ts";
 import type { FaultControls } from "./faults.ts";
 import { gitRouter } from "./git-http.ts";
+import { lfsRouter } from "./lfs.ts";
 import { serveOnLoopback } from "./loopback.ts";
 import { OAUTH_DEFAULTS, oauthRouter, type OAuthControls } from "./oauth.ts";
 import { withMetadata } from "./permissions.ts";
@@ -140,7 +141,7 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
   router.route("/", releaseRouter(releases, controls));
   router.route("/", oauthRouter(site, credentials.authorizations, controls));
   router.route("/", appPages(site, registrar, controls)).route("/", branchPages(site));
-  router.route("/", gitRouter(gateway)).route("/", apiRouter(gateway));
+  router.route("/", gitRouter(gateway)).route("/", lfsRouter(gateway)).route("/", apiRouter(gateway));
   router.onError((error, context) => {
     gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
     return context.json({ message: "Server Error" }, 500);

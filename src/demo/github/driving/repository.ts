@@ -1,6 +1,7 @@
 import { mkdtemp } from "node:fs/promises";
 import { join } from "node:path";
 import { GitStore, type Commit, type Files } from "../git-store.ts";
+import { oidOf } from "../lfs.ts";
 import { pullEvent } from "../payloads/events.ts";
 import { nextNumber, type IssueRecord, type Protection, type PullRecord } from "../records.ts";
 import type { RepositoryRecord, Role } from "../records.ts";
@@ -18,6 +19,7 @@ export interface RepositoryOptions {
   readonly name: string;
   readonly files: Files;
   readonly defaultBranch?: string;
+  readonly isPublic?: boolean;
   /** A classic rule on the default branch, with the App as their source if there is one yet. */
   readonly requiredChecks?: readonly string[];
 }
@@ -58,7 +60,9 @@ export async function createRecord(
     protections: new Map(checks.length === 0 ? [] : [[defaultBranch, { classic: { checks } }]]),
     createdAt,
     archived: false,
+    isPublic: options.isPublic ?? false,
     git,
+    lfsObjects: new Map(),
     branches: new Map([[defaultBranch, first]]),
     roles: new Map(),
     pulls: [],
@@ -104,6 +108,22 @@ export class Repository {
 
   readFile(ref: string, path: string): Promise<string> {
     return this.#record.git.readFile(ref, path);
+  }
+
+  /** By oid. It is the store itself, so a test can lose or damage an object. */
+  get lfsObjects(): Map<string, Uint8Array> {
+    return this.#record.lfsObjects;
+  }
+
+  /** Stores content as `git lfs push` does, and gives the pointer to commit. */
+  storeInLfs(text: string | Uint8Array): string {
+    const content = Buffer.from(text);
+    this.lfsObjects.set(oidOf(content), content);
+    return `version https://git-lfs.github.com/spec/v1\noid sha256:${oidOf(content)}\nsize ${content.length}\n`;
+  }
+
+  tag(name: string, ref: string): Promise<void> {
+    return this.#actions.perform(() => this.#record.git.moveRefs([[`refs/tags/${name}`, resolve(this.#record, ref)]]));
   }
 
   checks(sha: string): Record<string, CheckRun> {

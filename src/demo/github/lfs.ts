@@ -1,0 +1,70 @@
+import { createHash, randomUUID } from "node:crypto";
+import { Hono } from "hono";
+import { z } from "zod";
+import type { Gateway } from "./api/gateway.ts";
+import { faultResponse } from "./faults.ts";
+import { gitAccess } from "./git-access.ts";
+import type { RepositoryRecord } from "./records.ts";
+
+const MEDIA_TYPE = "application/vnd.git-lfs+json";
+const MAX_OBJECTS = 100;
+
+const Batch = z.object({
+  operation: z.enum(["download", "upload"]),
+  objects: z.array(z.object({ oid: z.string().regex(/^[0-9a-f]{64}$/), size: z.int().min(0) })),
+});
+
+export function oidOf(content: Uint8Array): string {
+  return createHash("sha256").update(content).digest("hex");
+}
+
+function reply(status: number, body: object): Response {
+  const challenge = status === 401 && { "lfs-authenticate": 'Basic realm="GitHub"' };
+  return new Response(JSON.stringify(body), { status, headers: { "content-type": MEDIA_TYPE, ...challenge } });
+}
+
+/** Git LFS's batch API and basic transfers. As on GitHub, a transfer has a credential of its own, good for one object. */
+export function lfsRouter(gateway: Gateway): Hono {
+  const grants = new Map<string, { repository: RepositoryRecord; oid: string; operation: string }>();
+  return new Hono()
+    .post("/:owner/:repo/info/lfs/objects/batch", async (context) => {
+      const { req } = context;
+      const fault = gateway.controls.fault?.({ method: req.method, route: "lfs", path: req.path });
+      if (fault) return faultResponse(fault, req.raw);
+      if (!req.header("accept")?.startsWith(MEDIA_TYPE)) return reply(406, { message: `Accept ${MEDIA_TYPE}.` });
+      const batch = Batch.safeParse(await req.json().catch(() => undefined));
+      if (!batch.success) return reply(422, { message: "Validation error" });
+      const { operation, objects } = batch.data;
+      const access = gitAccess(gateway, context, operation === "upload");
+      if (!access.ok) return reply(access.status, { message: access.message });
+      if (objects.length > MAX_OBJECTS) return reply(413, { message: `More than ${MAX_OBJECTS} objects specified.` });
+
+      const { repository } = access;
+      const answers = objects.map(({ oid, size }) => {
+        const present = repository.lfsObjects.has(oid);
+        if (operation === "upload" && present) return { oid, size };
+        if (operation === "download" && !present)
+          return { oid, size, error: { code: 404, message: "Object does not exist on the server" } };
+        const authorization = `RemoteAuth ${randomUUID()}`;
+        grants.set(authorization, { repository, oid, operation });
+        const href = `${gateway.services.site.url}/storage/lfs/${repository.id}/objects/${oid}`;
+        const action = { href, header: { Authorization: authorization }, expires_in: 3600 };
+        return { oid, size, authenticated: true, actions: { [operation]: action } };
+      });
+      return reply(200, { transfer: "basic", objects: answers, hash_algo: "sha256" });
+    })
+    .on(["GET", "PUT"], "/storage/lfs/:id/objects/:oid", async ({ req }) => {
+      const grant = grants.get(req.header("authorization") ?? "");
+      if (grant?.oid !== req.param("oid") || grant.operation !== (req.method === "PUT" ? "upload" : "download"))
+        return reply(403, { message: "Access not granted." });
+      const { repository, oid } = grant;
+      if (req.method !== "PUT") {
+        const content = repository.lfsObjects.get(oid);
+        return content === undefined ? reply(404, { message: "Not Found" }) : new Response(content);
+      }
+      const content = new Uint8Array(await req.arrayBuffer());
+      if (oidOf(content) !== oid) return reply(422, { message: "The content does not match its oid." });
+      repository.lfsObjects.set(oid, content);
+      return new Response(null);
+    });
+}

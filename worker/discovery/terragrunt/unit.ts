@@ -48,6 +48,8 @@ export interface UnitDescription {
   /** For each of `files` that counts only because a path could not be resolved: why, as a clause. */
   widened: ReadonlyMap<string, string>;
   edges: UnitEdge[];
+  /** The units whose `exclude_dependencies` may make `run --all` skip this one. A run asks Terragrunt whether they do. */
+  excludedBy: Unit[];
   /** The `terraform_remote_state` data sources in its modules. */
   remoteStates: { backend: UnitBackend; outputs: string[] | null }[];
   /** Null when it has none. */

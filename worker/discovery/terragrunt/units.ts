@@ -10,6 +10,7 @@ import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
 import { type Estate, readEstate } from "./estate.ts";
+import { excludersOf } from "./exclude.ts";
 import { followModules } from "./follow.ts";
 import { at } from "./known.ts";
 import { Trail } from "./trail.ts";
@@ -63,6 +64,11 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const guessed = [...inputs.files.keys()].filter((path) => !own.has(path) && !trail.paths.has(path));
   const widened = new Map(guess === null ? [] : guessed.map((path) => [path, guess]));
   const edges = edgesOf(estate, reading);
+  const excluders = excludersOf(estate, unit.path);
+  for (const { site } of excluders) {
+    for (const path of [...site.trail.paths.keys(), ...site.trail.widened.keys()]) trail.read(path, "read");
+    trail.everything ??= site.trail.everything;
+  }
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
   for (const [path, role] of trail.paths) inputs.addPath(path, role);
 
@@ -88,6 +94,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     everything: problems.length === 0 ? trail.everything : null,
     widened,
     edges,
+    excludedBy: excluders.map(({ site, component }) => ({ path: site.directory, generatedBy: component?.top ?? null })),
     remoteStates,
     backend,
     hiddenWorkspace: hiddenWorkspaceOf(value),

@@ -53,7 +53,6 @@ test("the core and the views can reach no clock, file or network", () => {
     "markdown-table",
     "node:crypto",
     "node:util",
-    "picomatch",
     "zod",
   ]);
   expect(

@@ -65,11 +65,22 @@ export class Config {
         inputs: { ...sum.inputs, ...keys.inputs },
         backend: { ...sum.backend, ...keys.backend },
         env: { ...sum.env, ...keys.env },
+        env_values: { ...sum.env_values, ...keys.env_values },
         plan_env: { ...sum.plan_env, ...keys.plan_env },
         apply_env: { ...sum.apply_env, ...keys.apply_env },
         secret_vars: { ...sum.secret_vars, ...keys.secret_vars },
       }),
-      { vars: {}, inputs: {}, backend: {}, env: {}, plan_env: {}, apply_env: {}, secret_vars: {}, ...defaults },
+      {
+        vars: {},
+        inputs: {},
+        backend: {},
+        env: {},
+        env_values: {},
+        plan_env: {},
+        apply_env: {},
+        secret_vars: {},
+        ...defaults,
+      },
     );
   }
 

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { isLocalSource } from "../core/engine.ts";
-import { glob, leavesRoot } from "./patterns.ts";
+import { grantGlob } from "../core/glob/glob.ts";
+import { leavesRoot } from "./patterns.ts";
 
 export const RELEASE_TAG = /^\w[\w.+-]{0,99}$/;
 
@@ -29,5 +30,5 @@ export function tidySource(source: string, from = "."): string | undefined {
 export function isAllowedSource(allow: readonly string[], source: string): boolean {
   const kind = (text: string): string => /^[./]?/.exec(text)?.[0] ?? "";
   const comparable = (text: string): string => (isLocalSource(text) ? text.replace(/^\.?\//, "") : text.toLowerCase());
-  return allow.some((pattern) => kind(pattern) === kind(source) && glob(comparable(pattern))(comparable(source)));
+  return allow.some((pattern) => kind(pattern) === kind(source) && grantGlob(comparable(pattern))(comparable(source)));
 }

@@ -1,5 +1,7 @@
 import { posix } from "node:path";
-import picomatch from "picomatch";
+import { globAndBelow } from "../core/glob/glob.ts";
+
+export { glob } from "../core/glob/glob.ts";
 
 /** From the repository root, with no slash at either end; the root itself is ".". */
 export function tidyPath(path: string): string {
@@ -18,22 +20,11 @@ export function isBelow(path: string, directory: string): boolean {
   return directory === "." || path === directory || path.startsWith(`${directory}/`);
 }
 
-/** A pattern always matches its own text, so a directory named `env[1]` needs no escapes. */
-export function glob(pattern: string): (path: string) => boolean {
-  if (!/[*?[{]/.test(pattern)) return (path) => path === pattern;
-  const matches = picomatch(pattern, { dot: true, noextglob: true, nonegate: true });
-  return (path) => path === pattern || (path === "." ? pattern === "**" : matches(path));
-}
-
 /** A pattern covers what it matches and all that is below. The last one to cover a path decides, and `!` excludes. */
 export function pathFilter(patterns: readonly string[]): (path: string) => boolean {
   const rules = patterns.map((pattern) => ({
     wanted: !pattern.startsWith("!"),
-    test: glob(pattern.replace(/^!/, "")),
+    covers: globAndBelow(pattern.replace(/^!/, "")),
   }));
-  if (rules.length === 0) return () => false;
-  return (path) => {
-    const lineage = path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
-    return rules.findLast((rule) => lineage.some((ancestor) => rule.test(ancestor)))?.wanted ?? false;
-  };
+  return (path) => rules.findLast(({ covers }) => covers(path))?.wanted ?? false;
 }

@@ -1,5 +1,7 @@
 import { posix } from "node:path";
 import type { z } from "zod";
+import { anyCharacter, automaton, inName, type Token } from "../core/glob/automaton.ts";
+import { literal } from "../core/glob/syntax.ts";
 import { list, text } from "./fields.ts";
 
 /**
@@ -7,33 +9,40 @@ import { list, text } from "./fields.ts";
  * which are text, or on `**` inside a name.
  */
 
-const TOKEN = /\*\*\/?|\\.|\[\^|./gsu;
-const WILDCARDS: Readonly<Record<string, string>> = { "*": "[^/]*", "?": "[^/]", "**": "(?:.*/)?", "**/": "(?:.*/)?" };
+const PIECE = /\*\*\/?|\\.|\[(?:\\.|[^\]\\])*\]?|./gsu;
+const ANYTHING: Token = { kind: "many", accepts: anyCharacter };
+const optional = (...tokens: Token[]): Token[] => [{ kind: "open" }, ...tokens, { kind: "or" }, { kind: "close" }];
 
-function expressionOf(pattern: string): RegExp {
-  const tokens = pattern.match(TOKEN) ?? [];
-  const parts = tokens.map((token, index) => {
-    if (token.startsWith("**") && index === tokens.length - 1) return ".*";
+/** Throws on a class that is not closed, or whose range runs backwards. */
+function tokensOf(pattern: string): Token[] {
+  const pieces = pattern.match(PIECE) ?? [];
+  return pieces.flatMap((piece, index): Token | Token[] => {
+    if (piece.startsWith("**") && index === pieces.length - 1) return ANYTHING;
     // At the very start and before plain text, it also matches part of a name.
-    if (token === "**" && index === 0 && !/[*?[\]\\]/.test(pattern.slice(2))) return ".*";
-    return WILDCARDS[token] ?? (/^[.+()|{}$^\\]$/.test(token) ? `\\${token}` : token);
+    if (piece === "**" && index === 0 && !/[*?[\]\\]/.test(pattern.slice(2))) return ANYTHING;
+    if (piece.startsWith("**")) return optional(ANYTHING, ...literal("/"));
+    if (piece === "*" || piece === "?") return { kind: piece === "*" ? "many" : "one", accepts: inName };
+    if (!/^(?:\[|\\.)/s.test(piece)) return literal(piece);
+    // Atlantis hands a class or an escape to a regular expression. One that reads a single character cannot backtrack.
+    const expression = new RegExp(`^${piece}$`, "s");
+    return { kind: "one", accepts: (character) => expression.test(character) };
   });
-  return new RegExp(`^${parts.join("")}$`, "s");
 }
 
 /** Each part by itself, since a `..` can take any of them away. */
 function isPattern(pattern: string): boolean {
   try {
-    for (const part of pattern.split("/")) expressionOf(part);
+    for (const part of pattern.split("/")) tokensOf(part);
     return true;
   } catch {
     return false;
   }
 }
 
-export const modifiedPattern = text
-  .refine(isPattern, "Close each `[` before the next `/`, and put a `\\` before one that is text.")
-  .refine((pattern) => (pattern.match(/\*+/g) ?? []).length <= 8, "Use at most 8 wildcards.");
+export const modifiedPattern = text.refine(
+  isPattern,
+  "Close each `[` before the next `/`, and put a `\\` before one that is text.",
+);
 
 export const whenModified: z.ZodType<string[]> = list(modifiedPattern);
 
@@ -48,16 +57,11 @@ export function modifiedFilter(directory: string, patterns: readonly string[]): 
   const home = directory.replace(/[*?[\]\\]/g, "\\$&");
   const rules = patterns.map((written) => {
     const pattern = written.trim().replace(/^!/, "");
-    const whole = posix.join(pattern.startsWith("/") ? "." : home, pattern).replace(/[\s/]+$/, "");
+    const whole = posix.join(pattern.startsWith("/") ? "." : home, pattern).replace(/(?<![\s/])[\s/]+$/, "");
     const start = whole.replace(/(^|\/)[^/]*[*?[\\].*/s, "") || ".";
-    return { wanted: !written.trim().startsWith("!"), start, expression: expressionOf(whole) };
+    const covers = automaton([...tokensOf(whole), ...optional(...literal("/"), ANYTHING)]);
+    return { wanted: !written.trim().startsWith("!"), start, covers };
   });
-  const matches = (path: string): boolean =>
-    rules.findLast(({ expression }) => {
-      for (let end = path.length; end > 0; end = path.lastIndexOf("/", end - 1)) {
-        if (expression.test(path.slice(0, end))) return true;
-      }
-      return false;
-    })?.wanted ?? false;
+  const matches = (path: string): boolean => rules.findLast(({ covers }) => covers(path))?.wanted ?? false;
   return { matches, starts: [...new Set(rules.filter(({ wanted }) => wanted).map(({ start }) => start))] };
 }

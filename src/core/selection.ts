@@ -1,8 +1,10 @@
-import picomatch from "picomatch";
 import type { Blocker } from "./blocker.ts";
+import { globFault, isGlob } from "./glob/glob.ts";
+import { idGlob } from "./glob/stacks.ts";
 import { code, didYouMean, shorten } from "./text.ts";
 
-const MAX_WILDCARDS = 6;
+/** As in planlock.yml. */
+const MAX_PATTERN_LENGTH = 500;
 
 /** The id that a name means, forgiving `./`, a trailing slash and letter case where that leaves no doubt. */
 export function resolveName(name: string, ids: readonly string[]): string | undefined {
@@ -13,12 +15,10 @@ export function resolveName(name: string, ids: readonly string[]): string | unde
   return alike.length === 1 ? alike[0] : undefined;
 }
 
-/** Only `*`, `**` and `?` are wildcards, and few of them: a leading `!` must never come to mean "all the others". */
+/** A leading `!` is text: it must never come to mean "all the others". */
 function matching(pattern: string, ids: readonly string[]): string[] {
-  const wildcards = pattern.match(/\*+|\?/g)?.length ?? 0;
-  if (wildcards === 0 || wildcards > MAX_WILDCARDS) return [];
-  const matches = picomatch(pattern.replace(/[!()[\]{}+@|\\]/g, "\\$&"), { dot: true });
-  return ids.filter((id) => matches(id));
+  if (!isGlob(pattern) || pattern.length > MAX_PATTERN_LENGTH || globFault(pattern)) return [];
+  return ids.filter(idGlob(pattern));
 }
 
 export function unknownStack(name: string, ids: readonly string[], among: string): Blocker {
@@ -27,7 +27,7 @@ export function unknownStack(name: string, ids: readonly string[], among: string
   return {
     code: "unknown-stack",
     summary: `${code(shorten(name, 200))} names no ${among}.`,
-    remedy: didYouMean(name, ids) || listed,
+    remedy: globFault(name) ?? (didYouMean(name, ids) || listed),
   };
 }
 
@@ -43,9 +43,10 @@ export function select(
 ): { chosen: Set<string>; blockers: Blocker[] } {
   const chosen = new Set<string>();
   const blockers: Blocker[] = [];
+  const directories = [...new Set(ids.map(directoryOf))];
   for (const name of new Set(names)) {
     const exact = resolveName(name, ids);
-    const directory = resolveName(name, [...new Set(ids.map(directoryOf))]);
+    const directory = resolveName(name, directories);
     const named = ids.filter((id) => id === exact || directoryOf(id) === directory);
     const matched = named.length > 0 ? named : matching(name, ids);
     if (matched.length === 0) blockers.push(unknownStack(name, ids, among));

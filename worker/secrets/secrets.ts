@@ -3,6 +3,7 @@ import type { Environment } from "../../src/config/environment.ts";
 import type { OperatorSettings, Phase, Secret } from "../../src/config/operator.ts";
 import type { SecretRef } from "../../src/config/secret-refs.ts";
 import { stackGlob, stackId } from "../../src/config/stack-ids.ts";
+import { grantGlob } from "../../src/core/glob/glob.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -90,9 +91,10 @@ export class Secrets {
 
   #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
     const secret = this.#secrets.get(name);
-    const decisive = secret?.stacks.findLast((pattern) =>
-      stackGlob(pattern.replace(/^!/, ""))(stack.path, stack.target?.name ?? null),
-    );
+    const decisive = secret?.stacks.findLast((pattern) => {
+      const matches = pattern.startsWith("!") ? stackGlob(pattern.slice(1)) : stackGlob(pattern, grantGlob);
+      return matches(stack.path, stack.target?.name ?? null);
+    });
     if (secret === undefined || decisive === undefined || decisive.startsWith("!")) return undefined;
     return secret.phases.includes(phase) && matchesRepository(secret.repos, repository) ? secret : undefined;
   }

@@ -1,7 +1,8 @@
-import picomatch from "picomatch";
 import type { Blocker } from "../blocker.ts";
 import type { Discovery } from "../discovery.ts";
 import { hasRole } from "../facts.ts";
+import { globAndBelow, globFault } from "../glob/glob.ts";
+import { idGlob } from "../glob/stacks.ts";
 import type { Freeze } from "../rollout.ts";
 import { nextTime, timesBetween } from "../schedule.ts";
 import type { Situation } from "../situation.ts";
@@ -62,15 +63,11 @@ export function coverage({
 }: Pick<Freeze, "stacks">): (
   stack: Pick<Stack, "id" | "path"> & { rules: Pick<Stack["rules"], "knownAs"> },
 ) => boolean {
-  if (stacks.length === 0) return () => true;
-  const matches = picomatch(
-    stacks.flatMap((pattern) => [pattern, `${pattern}/**`]),
-    { dot: true, nonegate: true },
-  );
+  // A stored pattern that cannot be read may have meant any stack.
+  if (stacks.length === 0 || stacks.some((pattern) => pattern === "." || globFault(pattern))) return () => true;
+  const matchers = stacks.flatMap((pattern) => [idGlob(pattern), globAndBelow(pattern)]);
   return ({ id, path, rules: { knownAs } }) =>
-    [id.replace(/:removed(-\d+)?$/, ""), knownAs ?? path].some(
-      (name) => stacks.includes(name) || matches(name) || matches(name.replace(/@[^@/]*$/, "")),
-    );
+    [id.replace(/:removed(-\d+)?$/, ""), knownAs ?? path].some((name) => matchers.some((matches) => matches(name)));
 }
 
 /** Finds the freezes that keep a stack from being applied. An override lasts until a push, and while its giver is an admin. */

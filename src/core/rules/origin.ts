@@ -1,6 +1,6 @@
-import picomatch from "picomatch";
 import type { Blocker } from "../blocker.ts";
 import type { PullFacts } from "../facts.ts";
+import { grantGlob } from "../glob/glob.ts";
 import type { Stack } from "../stack.ts";
 import { code } from "../text.ts";
 
@@ -36,9 +36,7 @@ export function applyBranch(facts: PullFacts, stack: Stack): Blocker[] {
   const allowed =
     patterns === null
       ? facts.baseRef === facts.defaultBranch
-      : patterns.some(
-          (pattern) => pattern === facts.baseRef || picomatch.isMatch(facts.baseRef, pattern, { nonegate: true }),
-        );
+      : patterns.some((pattern) => grantGlob(pattern)(facts.baseRef));
   if (allowed) return [];
   const branches = (patterns ?? [facts.defaultBranch]).map(code).join(" or ");
   return [

@@ -32,7 +32,7 @@ function piecesOf(pattern: string, dialect: Dialect): string[] {
   let closes = true;
   for (let index = 0; index < pattern.length;) {
     const opens: boolean = closes && pattern[index] === "[";
-    const found = opens ? readAt(CLASS[dialect], pattern, index) : null;
+    const found: RegExpExecArray | null = opens ? readAt(CLASS[dialect], pattern, index) : null;
     if (opens) closes = found !== null;
     const piece = (found ?? readAt(PIECE[dialect], pattern, index))?.[0] ?? pattern.slice(index);
     pieces.push(piece);

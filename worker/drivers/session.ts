@@ -12,7 +12,7 @@ import type { Enclosure } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { resolveInside } from "../workspace/untrusted.ts";
-import { describeDiagnostic, problemsOf } from "./diagnostics.ts";
+import { describeDiagnostic, type Diagnostic, problemsOf } from "./diagnostics.ts";
 import { placed } from "./places.ts";
 import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
@@ -77,6 +77,8 @@ function describeExit(exit: Exit): string {
 export class Session {
   readonly site: Site;
   readonly environment: Readonly<Record<string, string>>;
+  /** The errors of the last command that failed. */
+  lastErrors: readonly Diagnostic[] = [];
   readonly #launched = new Set<Program["command"]>();
   #directory: string;
   #added: Record<string, string> = {};
@@ -166,6 +168,7 @@ export class Session {
     const exit = await running;
     const result = { command, exit, ...transcript };
     if (!exitedWith(result, 0, ...(command === "plan" ? [2] : []))) {
+      this.lastErrors = result.errors;
       log.write(`${command} ${describeExit(exit)}${exit.kind === "not-launched" ? `: ${exit.reason}` : "."}`);
     }
     return result;

@@ -6,6 +6,7 @@ import { code } from "../../src/core/text.ts";
 import { unlessMissing } from "../faults.ts";
 import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
 import { readInside } from "../workspace/untrusted.ts";
+import type { Session } from "./session.ts";
 
 const MAX_RECORD_BYTES = 4 * 2 ** 20;
 
@@ -23,6 +24,18 @@ async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
   if (typeof path !== "string" || !isAbsolute(path) || isWithin("/proc", path)) return false;
   if (isWithin(paths.root, path)) return false;
   return !isWithin(await realpath(paths.root), await resolveExistingPart(normalize(path)));
+}
+
+/** After `init`. Undefined when the stack has none. */
+export async function initialisedBackend({
+  site: { paths },
+}: Session): Promise<{ type: string; config: Record<string, unknown> } | undefined> {
+  const recorded = await readInside(paths.data, join(paths.data, "terraform.tfstate"), MAX_RECORD_BYTES);
+  return (recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend) ?? undefined;
+}
+
+export function checkBackend(session: Session, workspace: string | null): Promise<Problem[]> {
+  return checkStateLocation(session.site.paths, workspace, session.site.enclosure.sandboxed);
 }
 
 /** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */

@@ -53,7 +53,7 @@ function nearestAbove(place: string, places: { has(place: string): boolean }): s
 export function machineMounts({ path, binaries, shared, secret }: Surroundings): string[] {
   const home = realOrNothing(homedir()) ?? homedir();
   const programs = [
-    ...["sh", "git", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
+    ...["sh", "git", "git-lfs", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
     ...binaries(),
   ];
   // Node runs the supervisor of Terragrunt.

@@ -7,6 +7,7 @@ import { z } from "zod";
 import type { Checked } from "../../src/core/problem.ts";
 import { archive } from "./bundle-archive.ts";
 import { bundleContents } from "./bundle-contents.ts";
+import type { RunDirectory } from "./run-directory.ts";
 import { RUN_NAME, runPaths } from "./run-paths.ts";
 import { isLeftOut, type Snapshot } from "./snapshot.ts";
 
@@ -77,6 +78,15 @@ export async function packBundle(
     yield* through(archive(root, archived), createGzip(ZLIB));
   }
   return { ok: true, value: pack() };
+}
+
+/** `json` is what `show -json` printed. */
+export function packPlan(
+  directory: RunDirectory,
+  before: Snapshot,
+  { secretVars }: { secretVars: Readonly<Record<string, string>>; json: string },
+): Promise<Checked<AsyncIterable<Buffer>>> {
+  return packBundle(directory.name, before, secretVars);
 }
 
 async function* skip(content: AsyncIterable<Buffer>, bytes: number): AsyncIterable<Buffer> {

@@ -70,7 +70,7 @@ export class RunDirectory {
     this.#keys = keys;
   }
 
-  static async create(keys: Keyring): Promise<RunDirectory> {
+  static async create(keys: Keyring, _repository = "repository"): Promise<RunDirectory> {
     const directory = new RunDirectory(keys);
     const { root, tree, home, data, temporary, control, output, workerSocket } = directory.paths;
     mkdirSync(root, { mode: 0o700 });

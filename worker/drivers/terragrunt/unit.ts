@@ -30,6 +30,10 @@ export class TerragruntUnit implements Driver {
     return { ok: true, value: new TerragruntUnit(new Workbench(commands.value, launcher, generatedBy)) };
   }
 
+  get commands(): Commands {
+    return this.#bench.commands;
+  }
+
   get binaryVersion(): string {
     const { commands, launcher } = this.#bench;
     return `${versionLabel(commands.version)} and terragrunt ${launcher.version}`;

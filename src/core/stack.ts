@@ -29,13 +29,36 @@ export type Package = z.infer<typeof Package>;
 /** How a stack is run, with placeholders filled in. */
 export const Settings = z.object({
   binary: z.string(),
-  /** Exact. Without one, the program on the worker's `PATH` is used. */
+  /** What chose `binary` when the key did not. The state's last writer can then overrule it. */
+  binaryFrom: z
+    .object({
+      source: z.enum([
+        "version-file",
+        "tool-versions",
+        "unit",
+        "tofu-files",
+        "lock-file",
+        "required-version",
+        "state",
+        "default",
+      ]),
+      /** From the repository root. */
+      file: z.string().optional(),
+    })
+    .optional(),
+  /** The pin that version files give the other of OpenTofu and Terraform, should the state be that one's. */
+  otherBinaryVersion: z.string().optional(),
+  /** Each `required_version` of the root module. */
+  requiredVersions: z.array(z.string()).optional(),
+  /** A version, a range or a word such as `latest`. */
   binaryVersion: z.string().optional(),
   terragruntVersion: z.string().optional(),
   /** The one setting that is a rule: no pull request has a say in it. */
   engine: EngineChoice.optional(),
   /** Discovery saw the unit's `engine` block, and honoured it or said why not. A plan refuses any other. */
   engineBlockJudged: z.literal(true).optional(),
+  /** The units whose `exclude_dependencies` may have Terragrunt skip this one. */
+  excludedBy: z.array(z.object({ path: z.string(), generatedBy: z.string().nullable() })).optional(),
   workspace: z.string().nullable(),
   backend: z.record(z.string(), z.json()),
   /** Files for `-backend-config`, from the repository root. `backend` wins over them. */
@@ -92,6 +115,14 @@ export const Stack = z.object({
   generatedBy: z.string().nullable(),
   target: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }).nullable(),
   state: StateId,
+  /** Where the state is, for people to read, with `…` for what discovery cannot know. */
+  address: z.string().optional(),
+  /** Where it was when checkouts were named `tree`, if that differs. */
+  formerAddress: z.string().optional(),
+  /** For a removed stack: the states of the new stacks that seem to take its place. */
+  successors: z.array(StateId).optional(),
+  /** For a new stack: the states of the others whose addresses may be other spellings of its own. */
+  lookalikes: z.array(StateId).optional(),
   /** Covers every input that can change the plan, but for upstream outputs. A removal has a digest of its own. */
   digest: z.string(),
   /** Why it is planned, as a clause: "its module `modules/vpc/main.tf` changed". */
@@ -104,5 +135,7 @@ export const Stack = z.object({
   settings: Settings,
   rules: Rules,
   links: Links,
+  /** The submodules, and files that a checkout lacks, which it may read. A run without one of them fails. */
+  needs: z.array(z.string()).optional(),
 });
 export type Stack = z.infer<typeof Stack>;

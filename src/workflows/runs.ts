@@ -22,9 +22,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   // A run that is tried again may have failed for a token that was revoked.
   const fresh = located.run.task.kind !== "plan" || located.run.attempt > 1;
   const remote = await app.remote(github.repository, { fresh });
-  const modules = ["plan", "read", "probe"].includes(located.run.task.kind)
-    ? await moduleAccess(services, github, lease.ticket)
-    : null;
+  const modules = await moduleAccess(services, github, lease.ticket);
   const { task, docket } = await transact(
     services,
     subject,

@@ -1,5 +1,6 @@
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
+import type { Settings } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { ApplyOutcome } from "./apply-outcome.ts";
 import type { LiveOutputs, OutputEffects } from "./outputs.ts";
@@ -12,6 +13,8 @@ export interface Refusal {
   lacking?: string[];
   /** The plan no longer fits what it would be applied to, and a new one may. */
   unusable?: true;
+  /** The plan is to be made again with these settings, in a fresh checkout. */
+  replanWith?: Settings;
 }
 
 export type Attempt<T> = { ok: true; value: T } | Refusal;

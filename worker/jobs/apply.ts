@@ -1,5 +1,6 @@
 import { inspect } from "node:util";
 import type { Outcome } from "../../src/core/outcome.ts";
+import type { Settings } from "../../src/core/stack.ts";
 import { type ApplyOutcome, UNKNOWN_REMEDY } from "../drivers/apply-outcome.ts";
 import type { Driver } from "../drivers/driver.ts";
 import { readErroredState } from "../drivers/errored-state.ts";
@@ -17,6 +18,8 @@ export interface Ending {
   erroredState?: Buffer | "unread";
   /** A plan's masked diff, compressed. */
   diff?: Buffer | undefined;
+  /** The plan is to be made again with these settings. */
+  replanWith?: Settings | undefined;
 }
 
 /**

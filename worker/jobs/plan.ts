@@ -5,7 +5,7 @@ import { diffOf } from "../diff/plan-diff.ts";
 import { type Fetching, outcomeOf } from "../drivers/driver.ts";
 import { keptForApply } from "../drivers/ephemeral.ts";
 import { faultName } from "../faults.ts";
-import { packBundle } from "../workspace/bundle.ts";
+import { packPlan } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { extendSnapshot, takeSnapshot } from "../workspace/snapshot.ts";
 import type { Ending } from "./apply.ts";
@@ -49,7 +49,7 @@ export async function plan(
     return fetched;
   };
   const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
-  if (!planned.ok) return { outcome: outcomeOf(planned) };
+  if (!planned.ok) return { outcome: outcomeOf(planned), replanWith: planned.replanWith };
   const { changes, json, ...summary } = planned.value;
   const effects = sealEffects(summary.outputs, stack.links, sealingFor(run, facilities));
   if (!effects.ok) return { outcome: outcomeOf(effects) };
@@ -64,7 +64,7 @@ export async function plan(
 
   let bundleDigest: string | null = null;
   if (before !== undefined && summary.hasChanges && summary.mocked.length === 0) {
-    const bundle = await packBundle(directory.name, before, kept);
+    const bundle = await packPlan(directory, before, { secretVars: kept, json });
     if (!bundle.ok) return { outcome: { kind: "failed", problems: bundle.problems } };
     const identity = { repositoryId: run.remote.id, state: stack.state, planId: run.lease.ticket.runId };
     const sealed = await artifacts.sealBundle(identity, bundle.value, signal);

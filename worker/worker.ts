@@ -10,8 +10,8 @@ import { Consumer } from "./consumer.ts";
 import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
+import { DiscoveryProcesses } from "./discovery-process/processes.ts";
 import { Sources } from "./discovery/sources.ts";
-import type { Host } from "./engines/environment.ts";
 import { Supplies } from "./engines/supplies.ts";
 import { faultName } from "./faults.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
@@ -91,31 +91,30 @@ export async function startWorker(
   const git = new GitCache(dataDir);
   const trees = new SharedTrees(keys);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
-  const host: Host = { kind: "worker", environment: process.env, operator: operator.value };
+  const discovery = new DiscoveryProcesses(dataDir, { timeoutMs: 120_000, memoryBytes: 2 ** 30 });
+  const host = { kind: "worker" as const, environment: process.env, operator: operator.value, discovery };
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);
   const packages = new Packages(dataDir, operator.value.packageHosts);
   const supplies = new Supplies(host, dataDir);
-  const runner = new Runner(
-    {
-      keys,
-      leaseMs,
-      host,
-      sandbox,
-      secrets,
-      providers,
-      git,
-      trees,
-      packages,
-      supplies,
-      sources: new Sources(),
-      artifacts,
-      server,
-      leftovers,
-    },
-    outbox,
-    log,
-  );
+  const facilities = {
+    keys,
+    leaseMs,
+    host,
+    sandbox,
+    secrets,
+    providers,
+    git,
+    trees,
+    packages,
+    supplies,
+    sources: new Sources(),
+    discovery,
+    artifacts,
+    server,
+    leftovers,
+  };
+  const runner = new Runner(facilities, outbox, log);
   const consumer = new Consumer(settings, { concurrency, pool }, runner, log);
 
   // A parcel that is newer than this is most likely being delivered by the worker that wrote it.
@@ -125,6 +124,7 @@ export async function startWorker(
     { name: "outbox", everyMs: retryDelayMs(leaseMs), work: () => outbox.flush(adoptBefore()) },
     { name: "run directories", everyMs: leaseMs, work: () => removeLeftovers(leftovers, log) },
     { name: "shared checkouts", everyMs: leaseMs, work: () => trees.prune(Date.now()) },
+    { name: "discovery processes", everyMs: leaseMs, work: async () => discovery.prune(Date.now()) },
     { name: "git cache", everyMs: PRUNE_EVERY_MS, work: () => git.prune(Date.now()) },
     { name: "download cache", everyMs: PRUNE_EVERY_MS, work: () => supplies.cache.prune(Date.now()) },
     { name: "provider cache", everyMs: PRUNE_EVERY_MS, work: async () => providers?.prune(Date.now()) },
@@ -152,6 +152,7 @@ export async function startWorker(
     runner.interruptAll("draining");
     await consumed;
     stopped.abort();
+    await discovery.close();
     await waitAtMost(LAST_DELIVERY_MS, Promise.all([described, housekeeping.then(() => outbox.flush(adoptBefore()))]));
     await trees
       .prune(Infinity)

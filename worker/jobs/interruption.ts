@@ -1,8 +1,8 @@
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 
-/** `draining` is the worker's first signal, and `halting` its second. */
-export type Cause = "cancelled" | "timeout" | "halting" | "draining" | "forgotten";
+/** `draining` is the worker's first signal, and `halting` its second. `fetching` is a discovery's timeout. */
+export type Cause = "cancelled" | "timeout" | "fetching" | "halting" | "draining" | "forgotten";
 
 const AGAIN = "Comment `/plan` to plan again.";
 const STOPPING: Problem = { summary: "The run was interrupted because its worker was stopping.", remedy: AGAIN };
@@ -12,6 +12,10 @@ const PROBLEMS: Record<Cause, Problem> = {
   timeout: {
     summary: "The run was interrupted because it took longer than its `timeout`.",
     remedy: `See in the run log what was slow, or raise \`timeout\` in planlock.yml. ${AGAIN}`,
+  },
+  fetching: {
+    summary: "The stacks were not found within 30 minutes, most of which went on fetching the repository.",
+    remedy: `Ask an operator to check the worker's connection to GitHub. ${AGAIN}`,
   },
   halting: STOPPING,
   draining: STOPPING,
@@ -52,7 +56,7 @@ export class Interruption {
   get outcome(): Outcome | undefined {
     if (this.#cause === undefined) return undefined;
     const problem = PROBLEMS[this.#cause];
-    const final = this.#cause === "cancelled" || this.#cause === "timeout";
+    const final = ["cancelled", "timeout", "fetching"].includes(this.#cause);
     return final ? { kind: "failed", problems: [problem] } : { kind: "retry", problem };
   }
 

@@ -13,9 +13,13 @@ import { type Facilities, retryDelayMs } from "./run.ts";
 import { settle } from "./settle.ts";
 
 export const CLAIM_TRIES = 5;
+/** Its computing has a limit of its own, so only the network can take this long. */
 const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
 /** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
 const MAX_SETTLING_ASIDE = 4;
+/** A discovery that takes this long gives its place to other runs and goes on beside them, as do so many at most. */
+const SLOW_DISCOVERY_MS = 3000;
+const MAX_DISCOVERIES_ASIDE = 2;
 
 /** Takes tickets from their claim to their result, and keeps the server told that each run is alive. */
 export class Runner {
@@ -23,6 +27,7 @@ export class Runner {
   readonly #outbox: Outbox;
   readonly #log: Logger;
   readonly #active = new Map<Interruption, Promise<void>>();
+  readonly #discoveriesAside = new Set<Interruption>();
   #settling = 0;
 
   constructor(facilities: Facilities, outbox: Outbox, log: Logger) {
@@ -42,6 +47,7 @@ export class Runner {
         })
         .finally(() => {
           this.#active.delete(interruption);
+          this.#discoveriesAside.delete(interruption);
           makeRoom();
         });
       this.#active.set(interruption, running);
@@ -71,12 +77,19 @@ export class Runner {
 
     const finished = new AbortController();
     setMaxListeners(0, finished.signal);
-    const timeoutMs = job.kind === "discover" ? DISCOVERY_TIMEOUT_MS : job.stack.settings.timeoutMs;
-    const timeout = setTimeout(() => interruption.interrupt("timeout"), Math.min(timeoutMs, MAX_DELAY_MS));
+    const timeout =
+      job.kind === "discover"
+        ? setTimeout(() => interruption.interrupt("fetching"), DISCOVERY_TIMEOUT_MS)
+        : setTimeout(() => interruption.interrupt("timeout"), Math.min(job.stack.settings.timeoutMs, MAX_DELAY_MS));
+    const slow =
+      job.kind === "discover"
+        ? setInterval(() => this.#putAside(interruption, makeRoom), SLOW_DISCOVERY_MS)
+        : undefined;
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     try {
       const performed = await perform(job, run, this.#facilities, log);
+      clearInterval(slow);
       const aside = ++this.#settling <= MAX_SETTLING_ASIDE;
       const settled = settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));
       // The server answers a discovery's result once the plans that follow are queued, so that one of them gets its slot.
@@ -85,9 +98,16 @@ export class Runner {
       await settled;
     } finally {
       clearTimeout(timeout);
+      clearInterval(slow);
       clearInterval(heartbeats);
       finished.abort();
     }
+  }
+
+  #putAside(discovery: Interruption, makeRoom: () => void): void {
+    if (this.#discoveriesAside.size >= MAX_DISCOVERIES_ASIDE) return;
+    this.#discoveriesAside.add(discovery);
+    makeRoom();
   }
 
   async #claim(lease: Lease, signal: AbortSignal): Promise<ClaimReply | undefined> {

@@ -1,0 +1,52 @@
+import type { DiscoveryRequest } from "../../src/core/discovery.ts";
+import type { Outcome } from "../../src/core/outcome.ts";
+import type { Problem } from "../../src/core/problem.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { Survey } from "../drivers/terragrunt/survey.ts";
+
+/** What a worker, a discovery process and that process's thread say to each other. */
+
+/** All the work that parses or evaluates a repository's files. */
+export interface Tasks {
+  discover: { input: { request: DiscoveryRequest; remote: Remote; modules: ModuleAccess | null }; output: Outcome };
+  surveyUnit: { input: { tree: string; unit: string; printed: string }; output: Survey };
+}
+
+export type Task = { [Name in keyof Tasks]: { kind: Name; input: Tasks[Name]["input"] } }[keyof Tasks];
+
+export type Order = Task | { kind: "abort" };
+
+export interface DiscoveryLimits {
+  /** Time spent computing. Waiting for a core or for the network does not count. */
+  timeoutMs: number;
+  /** The process's resident size, and that of the git commands that compute for it. */
+  memoryBytes: number;
+}
+
+/** Half of what a server takes in one request. */
+export const MAX_RESULT_BYTES = 32 * 2 ** 20;
+
+export type Excess = "time" | "memory" | "depth" | "size" | "crash";
+
+export type Ending =
+  /** Serialized, so that it is measured before the worker reads it. */
+  | { kind: "done"; output: Uint8Array }
+  | { kind: "unreachable"; problem: Problem }
+  /** The task was aborted, or git or the disk failed. The files are not to blame. */
+  | { kind: "fault"; details: string }
+  /** The process does not outlive this. */
+  | { kind: "excess"; excess: Excess; details: string };
+
+export type ToWorker = { kind: "begun" } | { kind: "ended"; ending: Ending; residentBytes: number };
+
+export interface GitCommand {
+  pid: number;
+  /** A fetch is bounded by git's own limits, and says nothing about the pull request. */
+  fetches: boolean;
+}
+
+export type FromThread =
+  | { kind: "begun" }
+  | { kind: "ended"; ending: Ending }
+  | { kind: "git-started"; command: GitCommand }
+  | { kind: "git-ended"; command: GitCommand };

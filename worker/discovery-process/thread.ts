@@ -1,0 +1,66 @@
+import { ChildProcess } from "node:child_process";
+import { subscribe } from "node:diagnostics_channel";
+import { inspect } from "node:util";
+import { serialize } from "node:v8";
+import { parentPort, workerData } from "node:worker_threads";
+import { Sources } from "../discovery/sources.ts";
+import { surveyUnit } from "../drivers/terragrunt/survey.ts";
+import { discover } from "../jobs/discover.ts";
+import { GitCache, GitUnreachable } from "../workspace/git-cache.ts";
+import { type Ending, type FromThread, MAX_RESULT_BYTES, type Order, type Task } from "./messages.ts";
+
+/** The thread of a discovery process that does the work, one task at a time. It keeps what it parsed for the next. */
+
+const git = new GitCache(String(workerData));
+const sources = new Sources();
+let current = new AbortController();
+
+// oxlint-disable-next-line unicorn/require-post-message-target-origin -- A thread's port has no origin.
+const tell = (message: FromThread): void => parentPort?.postMessage(message);
+
+const TOO_LARGE: Ending = { kind: "excess", excess: "size", details: "" };
+
+function done(output: unknown): Ending {
+  const bytes = serialize(output);
+  return bytes.length > MAX_RESULT_BYTES ? TOO_LARGE : { kind: "done", output: bytes };
+}
+
+async function perform({ kind, input }: Task, signal: AbortSignal): Promise<Ending> {
+  if (kind === "surveyUnit") return done(await surveyUnit(input.tree, input.unit, input.printed));
+  const outcome = await discover(input.request, input.remote, git, signal, sources);
+  // It goes to the server as JSON, which repeats what stacks share.
+  return Buffer.byteLength(JSON.stringify(outcome)) > MAX_RESULT_BYTES ? TOO_LARGE : done(outcome);
+}
+
+/** What the language or the parser's WebAssembly throws would be thrown again, on any worker, by the same files. */
+const CRASHES = new Set(["RangeError", "TypeError", "SyntaxError", "RuntimeError"]);
+
+function endingOf(fault: unknown): Ending {
+  if (fault instanceof GitUnreachable) return { kind: "unreachable", problem: fault.problem };
+  const details = inspect(fault);
+  if (!(fault instanceof Error && CRASHES.has(fault.name))) return { kind: "fault", details };
+  // V8 marks a stack overflow by nothing but these words.
+  return { kind: "excess", excess: fault.message.includes("call stack") ? "depth" : "crash", details };
+}
+
+// Each git command leads a process group of its own, which would outlive this process.
+subscribe("child_process", (message) => {
+  const child: unknown = Reflect.get(Object(message), "process");
+  if (!(child instanceof ChildProcess)) return;
+  // It has its id once `spawn` has returned.
+  queueMicrotask(() => {
+    if (child.pid === undefined) return;
+    const command = { pid: child.pid, fetches: child.spawnargs.includes("fetch") };
+    tell({ kind: "git-started", command });
+    child.once("exit", () => tell({ kind: "git-ended", command }));
+  });
+});
+
+parentPort?.on("message", (order: Order) => {
+  if (order.kind === "abort") return current.abort();
+  current = new AbortController();
+  tell({ kind: "begun" });
+  void perform(order, current.signal)
+    .catch(endingOf)
+    .then((ending) => tell({ kind: "ended", ending }));
+});

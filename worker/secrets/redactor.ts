@@ -78,9 +78,6 @@ export class Redactor {
   /** Ids, digests and versions bind a plan and stay as they are. So does a discovery, which is given no secret. */
   redactOutcome(outcome: Outcome): Outcome {
     switch (outcome.kind) {
-      case "discovered":
-      case "probed":
-        return outcome;
       case "read":
         return { ...outcome, outputs: this.#names(outcome.outputs) };
       case "lacks-outputs":
@@ -105,6 +102,8 @@ export class Redactor {
       case "plan-unusable":
       case "apply-unknown":
         return { ...outcome, problem: this.#problem(outcome.problem) };
+      default:
+        return outcome;
     }
   }
 
@@ -129,11 +128,12 @@ export class Redactor {
     return Object.fromEntries(Object.entries(byName).map(([name, value]) => [this.redact(name), value]));
   }
 
-  #summary({ unknownActions, mocked, outputs, ...summary }: PlanSummary): PlanSummary {
+  #summary({ unknownActions, mocked, skipped, outputs, ...summary }: PlanSummary): PlanSummary {
     return {
       ...summary,
       unknownActions: this.#each(unknownActions),
       mocked: this.#each(mocked),
+      ...(skipped !== undefined && { skipped: this.redact(skipped) }),
       outputs: {
         present: this.#each(outputs.present),
         changed: this.#each(outputs.changed),

@@ -1,6 +1,6 @@
 import type { Logger } from "pino";
 import { parcelName, type Spool } from "./delivery/spool.ts";
-import { readErroredState } from "./drivers/errored-state.ts";
+import { findUnsaved } from "./drivers/errored-state.ts";
 import { outputFiles, readTranscript } from "./drivers/transcript.ts";
 import { faultName } from "./faults.ts";
 import { RunLog } from "./run-log.ts";
@@ -16,7 +16,8 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
     redactor.add(...secrets);
     const said = new RunLog(redactor);
     await readTranscript([stdoutFile, stderrFile], said, redactor);
-    const erroredState = (await readErroredState(paths, stackPath)) ?? null;
+    const unsaved = await findUnsaved(paths, stackPath);
+    const erroredState = unsaved.state ?? null;
     // It was never launched, and the run's log belongs to a later attempt.
     if (said.contents().length === 0 && erroredState === null) return;
     const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);

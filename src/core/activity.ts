@@ -1,7 +1,7 @@
 import type { Assessment } from "./assess.ts";
 import { poolOf, type Run, type Task } from "./run.ts";
 
-export const RUN_KINDS = ["discover", "plan", "apply", "read", "probe"] as const satisfies Task["kind"][];
+export const RUN_KINDS = ["discover", "plan", "apply", "read", "inspect", "probe"] as const satisfies Task["kind"][];
 
 /** A run that is not over, without its stack's settings. */
 export interface ActiveRun {

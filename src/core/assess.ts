@@ -6,6 +6,7 @@ import { applyGate, planGate, pullGate } from "./gates.ts";
 import { upstreamFirst } from "./graph.ts";
 import { isWell, type Health } from "./health.ts";
 import { stateEntry } from "./ledger.ts";
+import { moveNotes } from "./moves.ts";
 import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "./order.ts";
 import type { Problem } from "./problem.ts";
 import { notHeld } from "./rules/holds.ts";
@@ -75,7 +76,7 @@ function report(situation: Situation, order: Order, rollout: Rollout, standing: 
     case "planned": {
       const { plan } = status;
       const failing = planGate(facts, standing, plan).length > 0;
-      const lifted = exceedsLimit(stack, plan) && isOverridden(facts, stack, plan);
+      const lifted = exceedsLimit(standing, plan) && isOverridden(facts, stack, plan);
       return {
         ...plain,
         failing,
@@ -162,7 +163,8 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
       const toApply = stacks.some(({ status }) => status.kind === "planned");
       const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
       const edges = edgesAmong(current.found, all);
-      const whole = { ...nothing, stacks, edges, blockers, notes: current.found.notes, ...levels(stacks) };
+      const notes = [...moveNotes(situation, situation.facts.number, current.found), ...current.found.notes];
+      const whole = { ...nothing, stacks, edges, blockers, notes, ...levels(stacks) };
       if (!situation.facts.limits.planOnly || stacks.every(isSettled)) return whole;
       return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(situation.facts)] };
     }

@@ -34,6 +34,8 @@ export const AuditEvent = z.object({
     "approved",
     "destroy-allowed",
     "abandoned",
+    "state-accepted",
+    "state-recovered",
     "hold-taken",
     "hold-released",
     "hold-orphaned",

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { EngineUsed } from "./engine.ts";
+import { StateFacts } from "./lineage.ts";
 import { PlannedOutputs } from "./outputs.ts";
 import { PolicyResult } from "./rollout.ts";
 
@@ -64,6 +65,8 @@ export const PlanSummary = z.object({
   outputs: PlannedOutputs,
   /** The Terragrunt dependencies whose mock outputs went into it. Any one makes it a preview. */
   mocked: z.array(z.string()),
+  /** The state that it was made from. */
+  state: StateFacts.optional(),
   /** Why Terragrunt leaves the unit out, as a clause. Nothing was planned, and there are no changes. */
   skipped: z.string().optional(),
   /** Null when the stack has no policies. */

@@ -18,6 +18,7 @@ export const Request = z.discriminatedUnion("kind", [
     reason: z.string(),
   }),
   z.object({ kind: z.literal("abandon"), stack: z.string(), reason: z.string() }),
+  z.object({ kind: z.literal("accept-state"), stack: z.string(), reason: z.string() }),
   z.object({ kind: z.literal("unlock"), stack: z.string(), reason: z.string() }),
   z.object({ kind: z.literal("promote"), stacks: z.array(z.string()) }),
   z.object({ kind: z.literal("probe"), stacks: z.array(z.string()) }),
@@ -79,11 +80,18 @@ export const Progress = z.discriminatedUnion("kind", [
   /** No step starts until the holds are `marked` on GitHub, where they outlive Redis. */
   z.object({ kind: z.literal("applying"), steps: z.array(Step), later: z.array(z.string()), marked: z.boolean() }),
   z.object({ kind: z.literal("answering"), answer: Answer }),
-  z.object({ kind: z.literal("answered") }),
+  /** An answer that calls an outcome unknown is kept, in case the result still comes. */
+  z.object({ kind: z.literal("answered"), answer: Answer.optional() }),
 ]);
 export type Progress = z.infer<typeof Progress>;
 
-export const StoredCommand = Command.extend({ progress: Progress, accepted: z.boolean(), reacted: z.boolean() });
+export const StoredCommand = Command.extend({
+  progress: Progress,
+  accepted: z.boolean(),
+  reacted: z.boolean(),
+  /** Those that came after their steps were given up, and that the answer does not show yet. */
+  lateResults: z.array(z.object({ planId: z.string(), result: StepResult })).optional(),
+});
 export type StoredCommand = z.infer<typeof StoredCommand>;
 
 /** The order in which commands were written, whatever order their webhooks came in. */

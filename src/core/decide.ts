@@ -7,7 +7,10 @@ import { handleCommands } from "./steps/commands.ts";
 import { wantDiscovery } from "./steps/discovery.ts";
 import { settle } from "./steps/ending.ts";
 import { describeHolds, resumeHolds } from "./steps/holds.ts";
+import { wantInspections } from "./steps/inspections.ts";
+import { correctAnswers } from "./steps/late-results.ts";
 import { expireLeases, type Heartbeats } from "./steps/leases.ts";
+import { noteStates } from "./steps/lineages.ts";
 import { standDown } from "./steps/plan-only.ts";
 import { auditApprovals, wantPlans } from "./steps/plans.ts";
 import { wantProbes } from "./steps/probes.ts";
@@ -23,7 +26,9 @@ function keepPlanned(draft: Draft & Situation): void {
   wantDiscovery(draft, wantedDiscovery(draft));
   const current = findings(draft);
   if (current.kind !== "found") return;
-  const all = standings(draft, current.found);
+  wantInspections(draft, current.found);
+  let all = standings(draft, current.found);
+  if (noteStates(draft, all)) all = standings(draft, current.found);
   wantReadings(draft, all);
   wantPlans(draft, current.found, all);
   wantProbes(draft, all);
@@ -41,6 +46,7 @@ export function decide(snapshot: Snapshot, now: number): Decision {
     draft.docket.ending = null;
     resumeHolds(draft, facts.number);
   }
+  correctAnswers(draft);
   handleCommands(draft);
   advanceApplies(draft);
   if (facts.limits.planOnly) standDown(draft, facts.number);

@@ -29,6 +29,8 @@ export const DiscoveryRequest = z.object({
   all: z.literal(true).optional(),
   /** An earlier head, whose plans may be reused. Asks which stacks the pushes since have left untouched. */
   since: Sha.optional(),
+  /** Given to the worker while the first release's apply is the last of some stack. Asks for former addresses. */
+  earlierApplies: z.literal(true).optional(),
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 
@@ -44,8 +46,10 @@ export type Project = z.infer<typeof Project>;
 export const Discovery = z.object({
   /** The affected stacks, and all that read their outputs, however far downstream. No two share an id or a state. */
   stacks: z.array(Stack),
-  /** The other stacks whose outputs those read. They are read and never planned. */
+  /** The other stacks whose outputs those read, or whose states they may share. They are read and never planned. */
   upstreams: z.array(Stack),
+  /** Those of both whose states are inspected, to find out whether two addresses lead to one. */
+  compared: z.array(StateId).optional(),
   /** The id of every stack in the merged tree, affected or not. */
   known: z.array(z.string()),
   /** Those of them that have a `project` or a workspace. */

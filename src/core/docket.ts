@@ -5,6 +5,7 @@ import { StoredCommand, type Step } from "./command.ts";
 import { Discovery, DiscoveryRequest } from "./discovery.ts";
 import { Watch } from "./health.ts";
 import { Drift } from "./drift/record.ts";
+import { Inspection } from "./moves.ts";
 import { SealedValues } from "./outputs.ts";
 import { Reading } from "./readings.ts";
 import { Binding, GivenHashes, Run } from "./run.ts";
@@ -95,6 +96,7 @@ export const Docket = z.object({
   added: z.array(z.string()),
   entries: z.record(StateId, Entry),
   readings: z.record(StateId, Reading),
+  inspections: z.record(StateId, Inspection).optional(),
   values: SealedValues,
   runs: z.array(Run),
   commands: z.array(StoredCommand),

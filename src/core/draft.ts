@@ -98,7 +98,7 @@ export function dropRuns(draft: Draft, unwanted: (run: Run) => boolean): void {
 }
 
 /** Leaves one run of a kind for each state in `wanted`, and no other. One stays if it is in the right pool and `fits`. */
-export function keepRuns<Kind extends "plan" | "read" | "probe">(
+export function keepRuns<Kind extends "plan" | "read" | "inspect" | "probe">(
   draft: Draft,
   kind: Kind,
   wanted: ReadonlyMap<string, TaskOf<Kind>>,

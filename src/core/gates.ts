@@ -11,15 +11,18 @@ import { applyBranch, isOpen, notDraft, notFork } from "./rules/origin.ts";
 import { outputContract } from "./rules/outputs.ts";
 import { notPlanOnly } from "./rules/plan-only.ts";
 import { policyVerdict } from "./rules/policy.ts";
+import { BEING_COMPARED } from "./rules/states.ts";
 import type { Situation } from "./situation.ts";
 import type { Standing } from "./standing.ts";
 
 /** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
 
 /** What fails `planlock/plan`. */
-export function planGate(facts: PullFacts, { stack, consumers }: Standing, plan: Plan): Blocker[] {
+export function planGate(facts: PullFacts, standing: Standing, plan: Plan): Blocker[] {
+  const { stack, consumers } = standing;
   return [
-    ...destroyLimit(facts, stack, plan),
+    ...(standing.undecided ? [BEING_COMPARED] : standing.stateBlockers),
+    ...destroyLimit(facts, standing, plan),
     ...knownActions(plan),
     ...outputContract(stack, plan.summary.outputs, consumers),
     ...policyVerdict(stack, plan.summary.policy),

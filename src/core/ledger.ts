@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { KnownState, LastApply, UnsavedState } from "./lineage.ts";
 import { Freeze } from "./rollout.ts";
 import { Code, StateId, type Stack } from "./stack.ts";
 
@@ -30,6 +31,10 @@ export const StateEntry = z.object({
   hold: Hold.nullable(),
   /** A pull request whose applied, unmerged change lost its hold to `/unlock`. */
   unlockedFrom: z.int().nullable(),
+  known: KnownState.optional(),
+  lastApply: LastApply.optional(),
+  /** It blocks every pull request, until a plan finds it in the backend or a maintainer does without it. */
+  unsaved: UnsavedState.optional(),
 });
 export type StateEntry = z.infer<typeof StateEntry>;
 
@@ -43,6 +48,8 @@ export const Ledger = z.object({
   waits: z.record(z.string(), z.array(z.int())),
   /** Those that an operator set. They are here so that no apply starts on an older view of them. */
   freezes: z.array(Freeze),
+  /** Set once the applies from before it recorded lineages have been entered. */
+  knowsEarlierApplies: z.literal(true).optional(),
 });
 export type Ledger = z.infer<typeof Ledger>;
 

@@ -15,8 +15,9 @@ export type StateFacts = z.infer<typeof StateFacts>;
 /** What Planlock last knew to be at one address. */
 export const KnownState = z.object({
   stackId: z.string(),
-  /** Null, like `facts`, for an apply that a release before lineages made. */
+  /** Null for an apply that a release before lineages made. */
   address: z.string().nullable(),
+  /** Null when the apply did not report its state. */
   facts: StateFacts.nullable(),
   /** Whether an apply or a maintainer vouches for it. Otherwise a plan saw it, and it blocks nothing. */
   applied: z.boolean(),

@@ -11,6 +11,7 @@ export const Mark = z.object({
   /** `applying` is written before the apply may start. */
   phase: z.enum(["held", "applying", "ended"]),
   code: Code.nullable(),
+  unsaved: z.literal(true).optional(),
 });
 export type Mark = z.infer<typeof Mark>;
 
@@ -21,7 +22,15 @@ export function marksOf(docket: Docket, ledger: Ledger, pull: number): Mark[] {
       return { state, stackId, takenAt, phase: "applying", code: docket.entries[state]?.plan?.code ?? null };
     }
     if (apply === null) return { state, stackId, takenAt, phase: "held", code: null };
-    return { state, stackId, takenAt, phase: apply.outcome === "unknown" ? "applying" : "ended", code: apply.code };
+    const phase = apply.outcome === "unknown" ? "applying" : "ended";
+    return {
+      state,
+      stackId,
+      takenAt,
+      phase,
+      code: apply.code,
+      ...(stateEntry(ledger, state).unsaved && { unsaved: true }),
+    };
   });
 }
 
@@ -38,7 +47,12 @@ export function rebuildLedger(marked: readonly { pull: number; marks: readonly M
   for (const { pull, marks } of marked) {
     for (const mark of marks) {
       if ((ledger.states[mark.state]?.hold?.takenAt ?? -Infinity) > mark.takenAt) continue;
-      ledger.states[mark.state] = { ...stateEntry(ledger, mark.state), hold: holdFrom(pull, mark) };
+      const unsaved = { runId: null, kept: false, facts: null, appliedAt: mark.takenAt };
+      ledger.states[mark.state] = {
+        ...stateEntry(ledger, mark.state),
+        hold: holdFrom(pull, mark),
+        ...(mark.unsaved && { unsaved }),
+      };
     }
   }
   return ledger;

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ChangeList, PlanSummary } from "./changes.ts";
 import { Discovery } from "./discovery.ts";
+import { StateFacts } from "./lineage.ts";
 import { SealedValues, StateOutputs } from "./outputs.ts";
 import { Problem } from "./problem.ts";
 import { ProbeResult } from "./rollout.ts";
@@ -19,6 +20,14 @@ export const RecordedOutputs = z.object({
 });
 export type RecordedOutputs = z.infer<typeof RecordedOutputs>;
 
+/** `state` is what the backend has after the apply. `unsaved` is what the apply could not write there. */
+const stateAfterApply = { state: StateFacts.optional() };
+const unsavedByApply = {
+  /** Whether Planlock has kept the unsaved state. */
+  erroredState: z.boolean(),
+  unsaved: z.union([StateFacts, z.literal("lost")]).optional(),
+};
+
 /** How a run ended, as its worker reports it. Only the three `appl…` kinds follow the start of an apply. */
 export const Outcome = z.discriminatedUnion("kind", [
   z.object({
@@ -29,6 +38,7 @@ export const Outcome = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList, values: SealedValues }),
   z.object({ kind: z.literal("read"), outputs: StateOutputs, values: SealedValues }),
+  z.object({ kind: z.literal("inspected"), state: StateFacts }),
   /** One result for each of the stack's probes, in their order. */
   z.object({ kind: z.literal("probed"), results: z.array(ProbeResult) }),
   /** Terragrunt cannot evaluate the unit until these dependencies have outputs. */
@@ -40,9 +50,19 @@ export const Outcome = z.discriminatedUnion("kind", [
   /** The bundle is missing or altered, was made by another version of the binary, or used outputs that have changed. */
   z.object({ kind: z.literal("plan-unusable"), problem: Problem }),
   /** `withheld` has a keyed hash of each value that was left out because it holds a secret. */
-  z.object({ kind: z.literal("applied"), outputs: Outputs, withheld: z.array(z.string()).optional() }),
-  z.object({ kind: z.literal("apply-failed"), problems: z.array(Problem).min(1), erroredState: z.boolean() }),
+  z.object({
+    kind: z.literal("applied"),
+    outputs: Outputs,
+    withheld: z.array(z.string()).optional(),
+    ...stateAfterApply,
+  }),
+  z.object({
+    kind: z.literal("apply-failed"),
+    problems: z.array(Problem).min(1),
+    ...stateAfterApply,
+    ...unsavedByApply,
+  }),
   /** The binary was killed, so what it did may be missing from the state. */
-  z.object({ kind: z.literal("apply-unknown"), problem: Problem, erroredState: z.boolean() }),
+  z.object({ kind: z.literal("apply-unknown"), problem: Problem, ...stateAfterApply, ...unsavedByApply }),
 ]);
 export type Outcome = z.infer<typeof Outcome>;

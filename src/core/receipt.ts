@@ -1,3 +1,4 @@
+import type { Progress } from "./command.ts";
 import { plansOf, type Docket } from "./docket.ts";
 import { copyDocket } from "./draft.ts";
 
@@ -20,6 +21,12 @@ export interface Receipt {
     | undefined;
 }
 
+function afterAnswer(progress: Progress): Progress {
+  const answer = "answer" in progress ? progress.answer : undefined;
+  const inDoubt = answer?.kind === "applied" && answer.steps.some(({ result }) => result?.kind === "unknown");
+  return { kind: "answered", ...(inDoubt && { answer }) };
+}
+
 export function withReceipt(
   stored: Docket,
   { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
@@ -27,7 +34,7 @@ export function withReceipt(
   const docket = copyDocket(stored);
   for (const command of docket.commands) {
     if (reacted.includes(command.id)) command.reacted = true;
-    if (answered.includes(command.id)) command.progress = { kind: "answered" };
+    if (answered.includes(command.id)) command.progress = afterAnswer(command.progress);
     if (command.progress.kind === "applying" && summary?.marked.includes(command.id)) command.progress.marked = true;
   }
   if (endingReported && docket.ending !== null) docket.ending.reported = true;

@@ -1,4 +1,5 @@
 import type { Blocker } from "./blocker.ts";
+import type { UnsavedState } from "./lineage.ts";
 import type { ProbeResult } from "./rollout.ts";
 import { typed } from "./syntax.ts";
 import { code, plural, shorten, some } from "./text.ts";
@@ -33,11 +34,20 @@ export function failedApply(stackId: string, runId: string): Blocker {
   };
 }
 
-export function unsavedState(runId: string): Blocker {
+export function unsavedState(stackId: string, { runId, kept }: UnsavedState): Blocker {
+  const accept = `a maintainer comments ${typed("accept-state", stackId)}`;
+  const refused = "An apply could not write its state to the backend, so a plan would make its changes a second time.";
+  if (runId === null || !kept) {
+    return {
+      code: "state-not-saved",
+      summary: `${refused} That state is lost.`,
+      remedy: `Unlock the backend, and import or delete what the apply made. Then ${accept}.${runId === null ? "" : ` ${readTheLog(runId)}`}`,
+    };
+  }
   return {
     code: "state-not-saved",
-    summary: "The state could not be written to the backend. Planlock has kept it.",
-    remedy: `Before anyone plans again, an operator should fetch it with ${code(`planlock errored-state ${runId} errored.tfstate`)}, unlock the backend and \`state push\` it.`,
+    summary: `${refused} Planlock has kept that state.`,
+    remedy: `An operator should fetch it with ${code(`planlock errored-state ${runId} errored.tfstate`)}, unlock the backend and \`state push\` it. Then comment ${typed("plan", stackId)}. To go on without it, ${accept}.`,
   };
 }
 
@@ -88,6 +98,14 @@ export function failedReading(stackId: string, runId: string): Blocker {
     code: "reading-failed",
     summary: `The outputs of ${code(stackId)} could not be read.`,
     remedy: `Comment \`/plan\` to try again. ${readTheLog(runId)}`,
+  };
+}
+
+export function failedInspection(stackId: string, runId: string): Blocker {
+  return {
+    code: "inspection-failed",
+    summary: `The state of ${code(stackId)} could not be read, so Planlock cannot tell whether a state has only moved.`,
+    remedy: `Comment \`/plan\` to try again, or have a maintainer \`/abandon\` the removed stack. ${readTheLog(runId)}`,
   };
 }
 

@@ -33,6 +33,7 @@ export const Task = z.discriminatedUnion("kind", [
     given: GivenHashes,
   }),
   z.object({ kind: z.literal("read"), stack: Stack, basis: Basis, starts: z.int() }),
+  z.object({ kind: z.literal("inspect"), stack: Stack, revision: z.int() }),
   z.object({ kind: z.literal("probe"), stack: Stack, starts: z.int() }),
   z.object({
     kind: z.literal("apply"),

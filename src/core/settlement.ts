@@ -2,6 +2,7 @@ import type { Discovery } from "./discovery.ts";
 import { entryOf, type Docket, type Settlement } from "./docket.ts";
 import { everyStack, isTargetOf } from "./graph.ts";
 import { holdsOf, stateEntry, type Ledger } from "./ledger.ts";
+import { movesOf } from "./moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "./readings.ts";
 import type { Stack } from "./stack.ts";
 
@@ -10,6 +11,8 @@ import type { Stack } from "./stack.ts";
 export interface Judged {
   stack: Stack;
   settlement: Settlement;
+  /** For a removed stack: the state of the remaining stack that has its resources. */
+  movedTo?: string;
 }
 
 /** Any later apply replaces the hold's record, and any unlock removes it. */
@@ -60,7 +63,10 @@ function settlementOf(docket: Docket, ledger: Ledger, pull: number, stack: Stack
 /** Whether each affected state matches its inputs, at whatever commit they were seen. */
 export function settlements(docket: Docket, ledger: Ledger, pull: number, found: Discovery | undefined): Judged[] {
   if (found === undefined) return [];
-  return found.stacks
-    .filter(concerns(docket, ledger, pull, found))
-    .map((stack) => ({ stack, settlement: settlementOf(docket, ledger, pull, stack) }));
+  const moves = movesOf({ docket, ledger }, pull, found);
+  return found.stacks.filter(concerns(docket, ledger, pull, found)).map((stack): Judged => {
+    const movedTo = moves.movedTo.get(stack.state);
+    if (movedTo !== undefined) return { stack, settlement: "no-changes", movedTo };
+    return { stack, settlement: settlementOf(docket, ledger, pull, stack) };
+  });
 }

@@ -4,15 +4,26 @@ import type { Discovery } from "./discovery.ts";
 import { entryOf, openSteps, type Docket, type Halt, type Plan } from "./docket.ts";
 import { feedOf, willChange, type Feed, type Supply } from "./feed.ts";
 import { everyStack, upstreamFirst } from "./graph.ts";
+import { groupBy } from "./group-by.ts";
 import { healthOf, type Health } from "./health.ts";
 import { foreignHolds, stateEntry, type Hold, type Ledger } from "./ledger.ts";
+import { inspected, movesOf } from "./moves.ts";
 import { appliedDigest } from "./readings.ts";
 import { lacksOutputs, NO_PREVIEW } from "./recovery.ts";
 import { planRequested } from "./rules/autoplan.ts";
 import { freezesOn, type Spell } from "./rules/freezes.ts";
+import { destroyLimit } from "./rules/limits.ts";
 import { applyBranch, notDraft } from "./rules/origin.ts";
 import { consumersOf, outputContract, type Consumer } from "./rules/outputs.ts";
 import { policyVerdict } from "./rules/policy.ts";
+import {
+  doubtAboutDestroy,
+  expectedState,
+  lastApplies,
+  oldStateUndecided,
+  stateOfItsOwn,
+  successorsRead,
+} from "./rules/states.ts";
 import type { Binding } from "./run.ts";
 import { concerns, isApplied } from "./settlement.ts";
 import type { Situation } from "./situation.ts";
@@ -46,6 +57,14 @@ export interface Standing {
   expired: boolean;
   freezes: Spell[];
   health: Health;
+  /** The removed stacks whose state it has. They are not destroyed, and its holds cover their addresses too. */
+  movedFrom: Stack[];
+  /** Whether it waits for its state to be compared with another. */
+  undecided: boolean;
+  /** Why its plan may not be of its own state. */
+  stateBlockers: Blocker[];
+  /** Why its destroy needs a maintainer, whatever `max_destroy` is. */
+  doubt: string | undefined;
 }
 
 export function supplyOf(feed: Feed): Supply | undefined {
@@ -81,11 +100,15 @@ function boundPlan({ docket, ledger }: Situation, stack: Stack, feed: Feed, prev
 
 type Basis = Omit<Standing, "status" | "health">;
 
-function plannedStatus({ stack, heldBy, consumers }: Basis, plan: Plan): Status {
-  const { hasChanges, mocked, outputs, policy } = plan.summary;
+function plannedStatus({ stack, heldBy, consumers, stateBlockers }: Basis, plan: Plan): Status {
+  const { hasChanges, mocked, outputs, policy, skipped } = plan.summary;
   if (mocked.length > 0) return { kind: "deferred", blockers: [lacksOutputs(mocked)], plan, previewing: false };
   const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
-  const faults = [...outputContract(stack, outputs, consumers), ...policyVerdict(stack, policy)];
+  const faults = [
+    ...outputContract(stack, outputs, consumers),
+    ...(skipped === undefined ? policyVerdict(stack, policy) : []),
+    ...stateBlockers,
+  ];
   return { kind: unchanged && faults.length === 0 ? "no-changes" : "planned", plan };
 }
 
@@ -107,6 +130,7 @@ function statusOf({ docket, ledger, facts }: Situation, basis: Basis, applying: 
   if (isApplied(ledger, facts.number, stack.state, digest)) return { kind: "applied", plan: entry.plan };
 
   if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
+  if (basis.undecided) return { kind: "planning" };
   const unasked = planRequested(docket, stack);
   if (unasked.length > 0 && plan === undefined) return { kind: "blocked", blockers: unasked };
   const halt = isDeepStrictEqual(entry.halt?.binding, bindingOf(docket, ledger, stack, feed)) ? entry.halt : null;
@@ -132,12 +156,23 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
   const world = { docket, ledger, stacks: everyStack(found), statuses: new Map<string, Status>() };
   const reads = ({ links, removed }: Stack): string[] => (removed ? [] : links.reads.map(({ state }) => state));
 
-  const affected = new Map<Stack, Standing>();
-  for (const stack of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
-    if (!isConcerned(stack) && !willChange(stack, world)) continue;
+  const { undecided, movedTo } = movesOf(situation, facts.number, found);
+  const moved = groupBy(
+    found.stacks.filter(({ state }) => movedTo.has(state)),
+    ({ state }) => movedTo.get(state) ?? "",
+  );
+  const lastApply = lastApplies(ledger, found);
+
+  const affected = new Map<string, Standing>();
+  for (const listed of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
+    if (movedTo.has(listed.state) || (!isConcerned(listed) && !willChange(listed, world))) continue;
+    const movedFrom = moved.get(listed.state) ?? [];
+    // Rules follow the state, so another spelling at another path gains no looser ones.
+    const [former] = listed.rules.knownAs === null ? movedFrom : [];
+    const stack = former === undefined ? listed : { ...listed, rules: former.rules };
     const feed = feedOf(stack, world);
     if (stack.kind === "targets" && feed.kind === "ready") continue;
-    const heldBy = holdOn(stack);
+    const heldBy = [stack, ...movedFrom].map(holdOn).find((hold) => hold !== undefined);
     const previewOnly =
       facts.limits.planOnly === true ||
       heldBy !== undefined ||
@@ -154,13 +189,40 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
       feed,
       consumers: consumers.get(stack.state) ?? [],
       freezes: frozenBy(stack),
+      movedFrom,
+      undecided: undecided.has(stack.state),
+      stateBlockers: [
+        ...expectedState(ledger, [stack, ...movedFrom], lastApply, bound?.summary.state),
+        ...successorsRead(docket, stack),
+        ...stateOfItsOwn(docket, stack, world.stacks),
+      ],
+      doubt: doubtAboutDestroy(docket, stack, world.stacks),
     };
     const status = statusOf(situation, basis, applying.has(stack.state));
     world.statuses.set(stack.state, status);
     const matches = status.kind === "applied" || status.kind === "no-changes";
-    affected.set(stack, { ...basis, status, health: matches ? healthOf(situation, stack) : { kind: "unwatched" } });
+    affected.set(stack.state, {
+      ...basis,
+      status,
+      health: matches ? healthOf(situation, stack) : { kind: "unwatched" },
+    });
   }
-  return found.stacks.flatMap((stack) => affected.get(stack) ?? []);
+  for (const old of affected.values()) if (hasOpenFate(situation, old)) holdBackSuccessors(old.stack, affected);
+  return found.stacks.flatMap(({ state }) => affected.get(state) ?? []);
+}
+
+/** Whether nobody has yet said what becomes of a removed stack's resources. */
+function hasOpenFate({ facts, docket }: Situation, old: Standing): boolean {
+  if (!old.stack.removed || isSettled(old) || old.status.kind === "applying") return false;
+  if (old.stateBlockers.length > 0) return true;
+  if (old.plan === undefined) return inspected(docket, old.stack.state)?.size !== 0;
+  return destroyLimit(facts, old, old.plan).length > 0;
+}
+
+function holdBackSuccessors(removed: Stack, affected: ReadonlyMap<string, Standing>): void {
+  for (const next of (removed.successors ?? []).flatMap((state) => affected.get(state) ?? [])) {
+    if (next.movedFrom.length === 0) next.stateBlockers.push(oldStateUndecided(next.stack, removed));
+  }
 }
 
 export function isSettled({ status }: Standing): boolean {

@@ -1,7 +1,18 @@
 import type { Request } from "./command.ts";
 import { code, didYouMean, shorten } from "./text.ts";
 
-const NAMES = ["plan", "apply", "allow-destroy", "abandon", "unlock", "cancel", "promote", "probe", "override-freeze"];
+const NAMES = [
+  "plan",
+  "apply",
+  "allow-destroy",
+  "abandon",
+  "accept-state",
+  "unlock",
+  "cancel",
+  "promote",
+  "probe",
+  "override-freeze",
+];
 export const MAX_LINE_LENGTH = 20_000;
 const MAX_REASON_LENGTH = 500;
 const HELP = "Comment `/planlock help` to see the commands.";
@@ -14,10 +25,12 @@ export function typed(name: string, ...words: string[]): string {
   return code([`/${name}`, ...quoted].join(" "));
 }
 
+/** A word in quotes is never a flag. One that looks like a flag becomes `./WORD`, which names the same stack. */
 function split(line: string): string[] {
-  return [...line.matchAll(/"((?:[^"\\]|\\.)*)"(?!\S)|\S+/g)].map(
-    ([word, quoted]) => quoted?.replace(/\\(.)/g, "$1") ?? word,
-  );
+  return [...line.matchAll(/"((?:[^"\\]|\\.)*)"(?!\S)|\S+/g)].map(([word, quoted]) => {
+    const text = quoted?.replace(/\\(.)/g, "$1");
+    return text !== undefined && isFlag(text) ? `./${text}` : (text ?? word);
+  });
 }
 
 export function invalid(summary: string, remedy: string): Request {
@@ -44,7 +57,7 @@ function parseApply(words: readonly string[]): Request {
 }
 
 function reasonOf(words: readonly string[]): string {
-  return shorten(words.join(" "), MAX_REASON_LENGTH);
+  return shorten(words.map((word) => word.replace(/^\.\/(?=[-–—])/, "")).join(" "), MAX_REASON_LENGTH);
 }
 
 /** A miscopied id is still taken for one, so that it is refused and not filed away as a reason. */
@@ -79,6 +92,7 @@ function parseRequest(name: string, words: readonly string[]): Request {
       return flag === undefined ? { kind: name, stacks: [...words] } : unknownFlag(name, flag, []);
     }
     case "abandon":
+    case "accept-state":
     case "unlock": {
       const [stack, ...reason] = words;
       if (stack === undefined)

@@ -34,9 +34,7 @@ export function rolloutTimes({ docket, ledger, now }: Situation, { stacks }: Ass
 export function nextLook(docket: Docket, leaseMs: number, now: number, rollout?: RolloutTimes): number | undefined {
   const runs = docket.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
   // A command with no run to wait for is waiting for the next pass itself.
-  const idle =
-    runs.length === 0 &&
-    docket.commands.some(({ progress }) => progress.kind === "pending" || progress.kind === "applying");
+  const idle = runs.length === 0 && docket.commands.some(({ progress }) => progress.kind !== "answered");
   const expiries = (lastFound(docket)?.stacks ?? []).flatMap((stack) => {
     const { plan } = entryOf(docket, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Counts } from "../core/changes.ts";
 import { DiscoveryRequest } from "../core/discovery.ts";
 import { EngineUsed } from "../core/engine.ts";
+import { LastApply } from "../core/lineage.ts";
 import { Outcome } from "../core/outcome.ts";
 import { Stack } from "../core/stack.ts";
 
@@ -32,9 +33,17 @@ export type Given = z.infer<typeof Given>;
 /** A plan's id is the id of the run that made it. */
 export const Job = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("discover"), request: DiscoveryRequest }),
-  z.object({ kind: z.literal("plan"), stack: Stack, preview: z.boolean(), given: Given }),
+  z.object({
+    kind: z.literal("plan"),
+    stack: Stack,
+    preview: z.boolean(),
+    given: Given,
+    lastApply: LastApply.optional(),
+  }),
   /** Reads the state's outputs, with the stack's plan credentials. It changes nothing, and creates no workspace. */
   z.object({ kind: z.literal("read"), stack: Stack }),
+  /** Finds which state the stack's backend has, in the same way. */
+  z.object({ kind: z.literal("inspect"), stack: Stack }),
   /** Runs the stack's probes, reading its outputs as `read` does if they need any. */
   z.object({ kind: z.literal("probe"), stack: Stack }),
   z.object({
@@ -62,7 +71,7 @@ export const Remote = z.object({
 });
 export type Remote = z.infer<typeof Remote>;
 
-/** For a plan or a reading whose repository may take modules from others. The token reads just those. */
+/** For a run whose repository may take modules and submodules from others. The token reads just those. */
 export const ModuleAccess = z.object({
   /** Such as `https://github.com`. */
   gitUrl: z.string(),

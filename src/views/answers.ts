@@ -22,6 +22,11 @@ const COMMANDS = [
     "Lets exactly those plans exceed `max_destroy`.",
   ],
   ["`/abandon STACK [reason]`", "maintain or admin, not the author", "Leaves a removed stack's resources in place."],
+  [
+    "`/accept-state STACK [reason]`",
+    "maintain or admin, not the author",
+    "Accepts a state that is empty, another one, or without an apply that could not be saved.",
+  ],
   ["`/unlock STACK [reason]`", "maintain or admin", "Clears a hold. It works on closed pull requests too."],
   ["`/promote [STACK...]`", "as for `/apply`", "Starts a wave that waits for a person."],
   ["`/probe [STACK...]`", "write access", "Runs the probes of applied stacks again."],

@@ -5,7 +5,7 @@ import type { Halt, Plan } from "../core/docket.ts";
 import type { Health } from "../core/health.ts";
 import { policyWarnings } from "../core/rules/policy.ts";
 import { isPlanning, isSettled } from "../core/standing.ts";
-import { code, moment, plural } from "../core/text.ts";
+import { code, moment, plural, shorten } from "../core/text.ts";
 import type { Row } from "./table.ts";
 
 export const HALTS: Record<Halt["kind"], string> = {
@@ -38,6 +38,9 @@ function has(report: StackReport, blockerCode: string): boolean {
 
 function plannedLabel(report: StackReport, pullBlocked: boolean): string {
   if (report.heldBy !== undefined) return `⏸️ Preview, waiting for #${report.heldBy.pull}`;
+  if (has(report, "state-not-saved")) return "⛔ State not saved";
+  if (has(report, "unexpected-state")) return "⛔ Unexpected state";
+  if (has(report, "old-state")) return "⛔ Old state has resources";
   if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
   if (has(report, "policy-denied")) return "⛔ Denied by policy";
   if (report.failing) return "⛔ Blocked";
@@ -78,6 +81,9 @@ export function label(report: StackReport, pullBlocked: boolean): string {
       return HALTS[status.halt.kind];
     case "planned":
       return plannedLabel(report, pullBlocked);
+    case "no-changes":
+      if (status.plan.summary.skipped !== undefined) return `⏭️ Skipped: ${shorten(status.plan.summary.skipped, 300)}`;
+      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
     default:
       return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
   }

@@ -1,4 +1,5 @@
 import type { Docket } from "../core/docket.ts";
+import { stateEntry, type Ledger } from "../core/ledger.ts";
 import type { Task } from "../core/run.ts";
 import type { Given, Job } from "../protocol/runs.ts";
 
@@ -12,13 +13,19 @@ function givenIn({ values }: Docket, hashes: Readonly<Record<string, string>>): 
   );
 }
 
-export function jobFor(task: Task, docket: Docket): Job {
+export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
   switch (task.kind) {
-    case "discover":
-      return { kind: "discover", request: task.request };
-    case "plan":
-      return { kind: "plan", stack: task.stack, preview: task.preview, given: givenIn(docket, task.given) };
+    case "discover": {
+      const earlierApplies = Object.values(ledger.states).some(({ known }) => known?.address === null);
+      return { kind: "discover", request: { ...task.request, ...(earlierApplies && { earlierApplies }) } };
+    }
+    case "plan": {
+      const { stack, preview } = task;
+      const { lastApply } = stateEntry(ledger, stack.state);
+      return { kind: "plan", stack, preview, given: givenIn(docket, task.given), lastApply };
+    }
     case "read":
+    case "inspect":
     case "probe":
       return { kind: task.kind, stack: task.stack };
     case "apply": {

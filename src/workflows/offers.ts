@@ -20,7 +20,9 @@ export async function offerRuns({ runs }: Services, subject: Subject, docket: Do
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
       pool: poolOf(task),
-      priority: { apply: 1, discover: 2, read: 2, probe: 2, plan: FIRST_PLAN_PRIORITY + position }[task.kind],
+      priority: { apply: 1, discover: 2, read: 2, inspect: 2, probe: 2, plan: FIRST_PLAN_PRIORITY + position }[
+        task.kind
+      ],
     })),
   );
 }

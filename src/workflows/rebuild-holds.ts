@@ -1,4 +1,6 @@
 import { rebuildLedger, type Mark } from "../core/marks.ts";
+import { withEarlierApplies } from "../core/steps/lineages.ts";
+import type { Subject } from "../core/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import { ownCommentsSince } from "../github/comments.ts";
 import { readHoldMarker } from "../protocol/marker.ts";
@@ -31,4 +33,15 @@ export async function ensureLedger({ store, app, settings, log }: Services, gith
         "Redis had no holds, so they were rebuilt from GitHub.",
       );
   });
+}
+
+/** Once for each ledger, so that a stack which was applied before it recorded lineages is never created again. */
+export async function enterEarlierApplies({ store }: Services, subject: Subject): Promise<void> {
+  if ((await store.records.ledger(subject.repositoryId))?.knowsEarlierApplies) return;
+  const versions = await store.versions.latest(subject.repositoryId);
+  await store.records.transact(subject, ({ docket, ledger }) => ({
+    docket,
+    ledger: withEarlierApplies(ledger, versions),
+    audit: [],
+  }));
 }

@@ -35,8 +35,9 @@ async function postAnswers(conversation: Conversation, docket: Docket): Promise<
   const answered: string[] = [];
   for (const command of docket.commands) {
     if (command.progress.kind !== "answering") continue;
+    // A late result changes an answer that is there already.
     if (command.commentId !== null)
-      await conversation.postOnce(`answer:${command.id}`, answerText(command, command.progress.answer));
+      await conversation.keepCurrent(`answer:${command.id}`, null, answerText(command, command.progress.answer));
     answered.push(command.id);
   }
   const { ending } = docket;

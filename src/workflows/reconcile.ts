@@ -2,7 +2,7 @@ import { subjectKey, type Subject } from "../core/subject.ts";
 import { messageOf } from "../core/text.ts";
 import { GitHubPaused, statusOf } from "../github/failures.ts";
 import type { Lulls } from "./lulls.ts";
-import { ensureLedger } from "./rebuild-holds.ts";
+import { ensureLedger, enterEarlierApplies } from "./rebuild-holds.ts";
 import { reconcileBranch } from "./reconcile-branch.ts";
 import { reconcileGroup } from "./reconcile-group.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
@@ -21,6 +21,7 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   if (github === undefined) return undefined;
   if (subject.kind === "branch") return reconcileBranch(services, github, subject);
   await ensureLedger(services, github);
+  await enterEarlierApplies(services, subject);
   return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
 }
 

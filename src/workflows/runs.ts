@@ -23,7 +23,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const fresh = located.run.task.kind !== "plan" || located.run.attempt > 1;
   const remote = await app.remote(github.repository, { fresh });
   const modules = await moduleAccess(services, github, lease.ticket);
-  const { task, docket } = await transact(
+  const { task, docket, ledger } = await transact(
     services,
     subject,
     (records) => claim(records, claimant, pull, Date.now()),
@@ -35,7 +35,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   if (task === undefined) return { kind: "dropped" };
   return {
     kind: "granted",
-    job: jobFor(task, docket),
+    job: jobFor(task, docket, ledger),
     remote,
     modules,
     withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),

@@ -103,8 +103,12 @@ test("a worker that was only paused is unknown meanwhile, and its late result is
   it.workers[0].signal("SIGSTOP");
   await summary(running.pull, "Apply outcome unknown");
   running.turnstile.open();
+  expect(await answer(running.pull, running.comment)).toContain("Outcome unknown");
   it.workers[0].signal("SIGCONT");
   await endsAppliedOnce(running);
+  const said = () => answersTo(running.pull, running.comment)[0].body;
+  await until("the answer is corrected", () => said().includes("Applied 1 stack"));
+  expect(said()).not.toContain("unknown");
 });
 
 test("SIGTERM drains: the running apply finishes, and the worker then exits", async () => {

@@ -13,6 +13,8 @@ import { targetIn } from "./listed-targets.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
+import { addressOf } from "./state-address.ts";
+import { kinshipOf } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
@@ -22,6 +24,8 @@ export interface Finding extends Omit<Stack, "code"> {
 export interface Affected {
   stacks: Finding[];
   upstreams: Finding[];
+  /** The states of both that may be one under two addresses. */
+  compared: string[];
   graphs: { base: Graph; merged: Graph };
   /** The roots behind `stacks`, and those of them that are direct. */
   roots: Root[];
@@ -98,13 +102,19 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     from: "merged",
     ...more,
   });
+  const kinship = await kinshipOf(change, removals, direct);
+  const statesOf = (roots: Iterable<Root>): string[] => [...roots].map(({ state }) => state.id);
   const stacks: Finding[] = [];
   for (const [root, reason] of reasons) {
-    stacks.push(await describe({ root, graph: graphs.merged }, { reason, direct: direct.has(root) }));
+    const lookalikes = kinship.lookalikes.get(root);
+    const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
+    stacks.push(await describe({ root, graph: graphs.merged }, more));
   }
   for (const removal of removals) {
     const { id, digest, reason, from } = removal;
-    stacks.push(await describe(removal, { id, digest, reason, from, direct: true, removed: true }));
+    const successors = kinship.successors.get(removal.root);
+    const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
+    stacks.push(await describe(removal, { ...more, direct: true, removed: true }));
   }
 
   const kept = [...reasons.keys()].map((root): Sourced => ({ root, graph: graphs.merged, from: "merged" }));
@@ -118,12 +128,19 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   for (const { from, ...node } of read) {
     upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
   }
+  const listed = new Set([...stacks, ...upstreams].map(({ state }) => state));
+  for (const root of kinship.compared) {
+    if (listed.has(root.state.id)) continue;
+    listed.add(root.state.id);
+    upstreams.push(await describe({ root, graph: graphs.merged }, { reason: "another stack may have its state" }));
+  }
   const byId = (a: Finding, b: Finding): number => (a.id < b.id ? -1 : 1);
   return {
     ok: true,
     value: {
       stacks: stacks.toSorted(byId),
       upstreams: upstreams.toSorted(byId),
+      compared: statesOf(kinship.compared),
       graphs,
       roots: nodes.map(({ root }) => root),
       direct,
@@ -143,6 +160,7 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
     generatedBy: site.unit?.generatedBy ?? null,
     target,
     state: state.id,
+    address: addressOf(state),
     digest: (await node.graph.survey.inputs(node.root)).digest,
     reason: "another stack reads its outputs",
     direct: false,

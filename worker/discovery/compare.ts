@@ -7,6 +7,7 @@ import { Authority } from "./authority.ts";
 import { readConfig, sameConfig } from "./config-file.ts";
 import { engineFileNotes } from "./engines.ts";
 import { type Fault, faultsOf, worded } from "./faults.ts";
+import { withFormerAddresses } from "./former-addresses.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
@@ -21,7 +22,7 @@ import { changedPaths, type Tree } from "./tree.ts";
 import { untouchedBy } from "./untouched.ts";
 import { refusal } from "./wording.ts";
 
-export interface Question extends Pick<DiscoveryRequest, "limits" | "lists"> {
+export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "earlierApplies"> {
   /** The same commit must be given as the same object. */
   rules: Tree;
   base: Tree;
@@ -35,6 +36,7 @@ export interface Question extends Pick<DiscoveryRequest, "limits" | "lists"> {
 export interface Answer {
   stacks: Finding[];
   upstreams: Finding[];
+  compared?: string[];
   known: string[];
   projects?: Project[];
   freezes: Freeze[];
@@ -74,7 +76,7 @@ export async function compare(question: Question, context: Context): Promise<Che
   const introduces = onlyConfig && trusted.file === null;
   const found = await findAffected(introduces ? { ...change, base: change.merged } : change, question, authority.value);
   if (!found.ok) return refusal(invalid.length > 0 ? worded(invalid) : found.problems);
-  const { stacks, upstreams, roots, graphs, unclaimed, problems } = found.value;
+  const { stacks, upstreams, compared, roots, graphs, unclaimed, problems } = found.value;
 
   const faults = faultsOf(graphs.merged);
   const old = new Set((introduces ? await faultsIn(change.base) : faultsOf(graphs.base)).map(({ key }) => key));
@@ -109,8 +111,9 @@ export async function compare(question: Question, context: Context): Promise<Che
   return {
     ok: true,
     value: {
-      stacks,
+      stacks: await withFormerAddresses(stacks, question, authority.value),
       upstreams,
+      ...(compared.length > 0 && { compared }),
       known,
       projects: projectsIn(change.merged),
       freezes,

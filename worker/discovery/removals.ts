@@ -7,7 +7,6 @@ import { fingerprint } from "./fingerprint.ts";
 import { targetIn } from "./listed-targets.ts";
 import { type Change, removalReason } from "./reason.ts";
 import type { Root } from "./root.ts";
-import { mayBeSameState } from "./state.ts";
 import type { Survey } from "./survey.ts";
 import { doubtsAboutRemoval } from "./terragrunt/units.ts";
 
@@ -41,21 +40,11 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
   const repaired = ({ state, path, site }: Root): boolean =>
     !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
-  // A literal that becomes a secret or `get_aws_account_id()` changes an identity, and may well leave the state where it is.
-  const reworded = (root: Root): boolean => {
-    const now = merged.at(root.id);
-    if (now === undefined || [root.kind, now.kind].includes("targets")) return false;
-    // A module's workspace is always known, so another one is another state.
-    const modules = root.kind === "module" && now.kind === "module";
-    if (modules && (root.settings.workspace ?? "default") !== (now.settings.workspace ?? "default")) return false;
-    return mayBeSameState(root.state, now.state);
-  };
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);
   const inBase = new Set(
     base.roots
       .filter((root) => root.state.durable && !repaired(root) && (root.kind === "targets" || !undecided(root.path)))
-      .filter((root) => !reworded(root))
       .map((root) => root.state.id),
   );
   const applied = held.filter((hold) => hold.applied !== null && !undecided(targetIn(hold.stackId)?.path));
@@ -78,18 +67,14 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     const from = hold?.applied?.code ?? "base";
     const source: Checked<Survey> = (await hold?.applied?.survey()) ?? { ok: true, value: base };
     const root = source.ok ? source.value.sharing(state)[0] : undefined;
+    // A later release may know an address better. The stack's plan then shows whether its state is the one that was applied.
+    const reidentified = source.ok && root === undefined ? source.value.at(hold?.stackId ?? "") : undefined;
+    if (reidentified !== undefined && merged.sharing(reidentified.state.id).length > 0) continue;
     if (!source.ok || root === undefined) {
       const id = hold?.stackId ?? state;
       problems.push({
         summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
         remedy: `Restore the stack, or have a maintainer comment ${typed("unlock", id)}.`,
-      });
-      continue;
-    }
-    if (reworded(root)) {
-      problems.push({
-        summary: `${code(root.id)} was applied here, and it cannot be told whether its backend still leads to that state.`,
-        remedy: `Undo the change to its backend, or have a maintainer comment ${typed("unlock", root.id)}.`,
       });
       continue;
     }

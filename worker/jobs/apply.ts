@@ -1,9 +1,12 @@
+import { stat } from "node:fs/promises";
 import { inspect } from "node:util";
+import type { StateFacts } from "../../src/core/lineage.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { type ApplyOutcome, UNKNOWN_REMEDY } from "../drivers/apply-outcome.ts";
 import type { Driver } from "../drivers/driver.ts";
-import { readErroredState } from "../drivers/errored-state.ts";
+import { findUnsaved, setRoomAside } from "../drivers/errored-state.ts";
+import { pulledFacts } from "../drivers/state-facts.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
@@ -11,11 +14,13 @@ import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
 import { type Facilities, retryDelayMs, type Run, sealingFor } from "./run.ts";
 import { type Sealing, withholdSecrets } from "./sealed-outputs.ts";
 
+const PULL_PATIENCE_MS = 120_000;
+
 export interface Ending {
   /** Null when the server dropped the run, and no result is owed. */
   outcome: Outcome | null;
   /** `unread` when the directory may hold one that could not be read, or is not yet safe to touch. */
-  erroredState?: Buffer | "unread";
+  erroredState?: Buffer | "unread" | undefined;
   /** A plan's masked diff, compressed. */
   diff?: Buffer | undefined;
   /** The plan is to be made again with these settings. */
@@ -60,9 +65,20 @@ async function launch(
   }
 }
 
+/** The apply's outcome stands without it, and must not wait long for a backend that has gone. */
+function stateAfterApply(driver: Driver, { interruption }: Run): Promise<StateFacts | undefined> {
+  const signal = AbortSignal.any([interruption.haltSignal, AbortSignal.timeout(PULL_PATIENCE_MS)]);
+  return pulledFacts(driver, signal).catch(() => undefined);
+}
+
 export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Ending> {
   const prepared = await prepareApply(job, directory, run, facilities);
   if (prepared.kind !== "ready") return { outcome: prepared };
+
+  const { paths } = directory;
+  const { driver } = prepared;
+  const cramped = await setRoomAside(paths, (await stat(paths.plan)).size);
+  if (cramped !== undefined) return { outcome: { kind: "failed", problems: [cramped] } };
 
   const answer = await askToStart(run, facilities);
   if (answer === "dropped") return { outcome: null };
@@ -73,10 +89,12 @@ export async function apply(job: ApplyJob, directory: RunDirectory, run: Run, fa
     return { outcome: { kind: "apply-failed", problems: [{ summary, remedy }], erroredState: false } };
   }
 
-  const { outcome, survived } = await launch(prepared.driver, run, sealingFor(run, facilities));
-  if (outcome.kind === "applied") return { outcome };
-  const erroredState = survived
-    ? "unread"
-    : await readErroredState(directory.paths, prepared.driver.workingPath).catch(() => "unread" as const);
-  return { outcome: { ...outcome, erroredState: erroredState instanceof Buffer }, erroredState };
+  const { outcome, survived } = await launch(driver, run, sealingFor(run, facilities));
+  // Before any other command, which the stack's code could use to replace what the apply left.
+  const mayHaveLeft = outcome.kind !== "applied" && !survived;
+  const unsaved = mayHaveLeft ? await findUnsaved(paths, driver.workingPath).catch(() => undefined) : undefined;
+  const state = survived ? undefined : await stateAfterApply(driver, run);
+  if (outcome.kind === "applied") return { outcome: { ...outcome, ...(state && { state }) } };
+  const report = { erroredState: false, ...unsaved?.report, ...(state && { state }) };
+  return { outcome: { ...outcome, ...report }, erroredState: unsaved === undefined ? "unread" : unsaved.state };
 }

@@ -4,6 +4,7 @@ import type { Job } from "../../src/protocol/runs.ts";
 import { diffOf } from "../diff/plan-diff.ts";
 import { type Fetching, outcomeOf } from "../drivers/driver.ts";
 import { keptForApply } from "../drivers/ephemeral.ts";
+import { factsInPlan, pulledFacts, STATE_UNREAD } from "../drivers/state-facts.ts";
 import { faultName } from "../faults.ts";
 import { packPlan } from "../workspace/bundle.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
@@ -51,9 +52,12 @@ export async function plan(
   const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
   if (!planned.ok) return { outcome: outcomeOf(planned), replanWith: planned.replanWith };
   const { changes, json, ...summary } = planned.value;
+  const isMade = summary.skipped === undefined;
+  const state = isMade ? ((await factsInPlan(directory.paths.plan)) ?? (await pulledFacts(driver, signal))) : undefined;
+  if (isMade && state === undefined) return { outcome: { kind: "failed", problems: [STATE_UNREAD] } };
   const effects = sealEffects(summary.outputs, stack.links, sealingFor(run, facilities));
   if (!effects.ok) return { outcome: outcomeOf(effects) };
-  const policy = await judgePlan(stack, json, run, facilities);
+  const policy = isMade ? await judgePlan(stack, json, run, facilities) : null;
 
   const kept = await keptForApply(secretVars, directory.paths);
   // Another pool's workers have an operator's file of their own. A plan without changes may be the very repair.
@@ -77,10 +81,18 @@ export async function plan(
   const { outputs, values } = effects.value;
   const { binaryVersion } = driver;
   return {
-    diff: await compressedDiff(json, run),
+    diff: isMade ? await compressedDiff(json, run) : undefined,
     outcome: {
       kind: "planned",
-      summary: { ...summary, outputs, policy, binaryVersion, ...(engine && { engine }), bundleDigest },
+      summary: {
+        ...summary,
+        ...(state && { state }),
+        outputs,
+        policy,
+        binaryVersion,
+        ...(engine && { engine }),
+        bundleDigest,
+      },
       changes,
       values,
     },

@@ -10,7 +10,14 @@ import { outcomeBadge } from "../parts/runs.ts";
 import { API_PATH, repositoryEndpoint, repositoryPage, type RepositoryVisit } from "../route.ts";
 
 const Offset = z.coerce.number().int().nonnegative().catch(0);
-const TITLES = { discover: "Discovery", plan: "Plan", apply: "Apply", read: "Reading", probe: "Probe" };
+const TITLES = {
+  discover: "Discovery",
+  plan: "Plan",
+  apply: "Apply",
+  read: "Reading",
+  inspect: "State inspection",
+  probe: "Probe",
+};
 
 function visitedRun({ services, repository, context }: RepositoryVisit): Promise<JournalEntry | undefined> {
   return services.store.journal.find(repository.id, context.req.param("id") ?? "");

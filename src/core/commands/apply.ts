@@ -81,7 +81,7 @@ function notCancelledSince({ docket }: Situation, command: Command): Blocker[] {
 
 /** Holds are taken all at once or not at all, so one that is missing anywhere refuses even a narrow selection. */
 function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], going: readonly Standing[]): Blocker[] {
-  if (toHold.length > MAX_HOLDS) {
+  if (toHold.reduce((sum, { movedFrom }) => sum + 1 + movedFrom.length, 0) > MAX_HOLDS) {
     return [
       { code: "too-many-stacks", summary: `One pull request may change ${MAX_HOLDS} stacks.`, remedy: "Split it." },
     ];

@@ -9,13 +9,14 @@ import type { Situation } from "../situation.ts";
 import type { Standing } from "../standing.ts";
 import { code, shorten } from "../text.ts";
 
-function find(all: readonly Standing[], name: string): Standing | Blocker {
+export function findStanding(all: readonly Standing[], name: string): Standing | Blocker {
   const ids = all.map(({ stack }) => stack.id);
   const id = resolveName(name, ids);
   return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "stack that this pull request affects");
 }
 
-function liftable({ stack, plan }: Standing, planId: string, command: Command): Blocker[] {
+function liftable(standing: Standing, planId: string, command: Command): Blocker[] {
+  const { plan } = standing;
   if (plan?.id !== planId) {
     const summary = `${code(shorten(planId, 40))} is not its current plan.`;
     return [
@@ -31,7 +32,7 @@ function liftable({ stack, plan }: Standing, planId: string, command: Command): 
       },
     ];
   }
-  if (!exceedsLimit(stack, plan)) {
+  if (!exceedsLimit(standing, plan)) {
     return [{ code: "within-limit", summary: "That plan is within `max_destroy`.", remedy: "It needs no override." }];
   }
   return publishedBefore(plan, command);
@@ -46,7 +47,7 @@ export function allowDestroy(
   const blockers: Blocker[] = [];
   const allowed: Standing[] = [];
   for (const { stack: name, planId } of request.plans) {
-    const standing = find(all, name);
+    const standing = findStanding(all, name);
     if ("code" in standing) {
       blockers.push(standing);
       continue;
@@ -94,7 +95,7 @@ export function abandon(
   request: RequestOf<"abandon">,
   all: readonly Standing[],
 ): Progress {
-  const standing = find(all, request.stack);
+  const standing = findStanding(all, request.stack);
   if ("code" in standing) return refuse(standing);
   const { stack } = standing;
   const blockers = [...mayOverride(draft.facts, stack, command.author), ...abandonable(draft, standing)];

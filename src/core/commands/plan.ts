@@ -6,6 +6,7 @@ import { select } from "../selection.ts";
 import type { Situation } from "../situation.ts";
 import { standings } from "../standing.ts";
 import { stateOf } from "../run.ts";
+import { inspectAgain } from "../steps/inspections.ts";
 import { voidReadings } from "../steps/readings.ts";
 import { code, plural } from "../text.ts";
 
@@ -25,6 +26,8 @@ function planAgain(draft: Draft, states: readonly string[]): void {
     if (entry.plan !== null) entry.plan.retired = true;
   }
   voidReadings(draft);
+  // The steps of an accepted `/apply` rest on them.
+  if (applying.size === 0) inspectAgain(draft);
   draft.docket.discovery = null;
 }
 

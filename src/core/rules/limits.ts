@@ -3,6 +3,7 @@ import { lostResources } from "../changes.ts";
 import type { Plan } from "../docket.ts";
 import { hasRole, type PullFacts } from "../facts.ts";
 import type { Stack } from "../stack.ts";
+import type { Standing } from "../standing.ts";
 import { typed } from "../syntax.ts";
 import { code, plural } from "../text.ts";
 
@@ -13,13 +14,14 @@ export function mayOverride(facts: PullFacts, stack: Stack, login: string): Bloc
     return [{ code: "not-maintainer", summary: `${code(login)} lacks the maintain or admin role.`, remedy }];
   }
   if (login === facts.author && stack.rules.approvals > 0) {
-    return [{ code: "own-override", summary: "The author of a pull request cannot lift its limit.", remedy }];
+    return [{ code: "own-override", summary: "The author of a pull request cannot lift what blocks it.", remedy }];
   }
   return [];
 }
 
-export function exceedsLimit(stack: Stack, plan: Plan): boolean {
-  return lostResources(plan.summary.counts) > stack.rules.maxDestroy;
+/** A destroy that may be the accident of a changed address has no allowance. */
+export function exceedsLimit({ stack, doubt }: Pick<Standing, "stack" | "doubt">, plan: Plan): boolean {
+  return lostResources(plan.summary.counts) > (doubt === undefined ? stack.rules.maxDestroy : 0);
 }
 
 /** An override lasts only while whoever gave it still could. */
@@ -36,8 +38,10 @@ function overLimitRemedy(stack: Stack, plan: Plan): string {
     : `Push a change that stays within the limit, or a maintainer can comment ${allow}.`;
 }
 
-export function destroyLimit(facts: PullFacts, stack: Stack, plan: Plan): Blocker[] {
-  if (!exceedsLimit(stack, plan) || isOverridden(facts, stack, plan)) return [];
+export function destroyLimit(facts: PullFacts, standing: Pick<Standing, "stack" | "doubt">, plan: Plan): Blocker[] {
+  const { stack, doubt } = standing;
+  if (!exceedsLimit(standing, plan) || isOverridden(facts, stack, plan)) return [];
+  if (doubt !== undefined) return [{ code: "old-state", summary: doubt, remedy: overLimitRemedy(stack, plan) }];
   const { counts } = plan.summary;
   const verb = counts.forget > 0 ? "destroys or forgets" : "destroys";
   return [

@@ -1,8 +1,10 @@
 import type { Blocker } from "../blocker.ts";
 import { audit, editEntry, editState, type Draft } from "../draft.ts";
+import type { UnsavedState } from "../lineage.ts";
 import type { Outcome } from "../outcome.ts";
 import { failedApply, lacksOutputs, unknownApply, unsavedState } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
+import { recordState } from "./lineages.ts";
 import { noteChanged } from "./planned.ts";
 import { acceptSetback, endStep, listed } from "./setbacks.ts";
 
@@ -17,6 +19,7 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
   run.phase = "started";
   state.generation += 1;
   state.starts += 1;
+  state.lastApply = { binaryVersion: task.binaryVersion };
   if (state.hold !== null)
     state.hold.apply = { outcome: "running", runId: run.id, digest: stack.digest, code: stack.code };
   if (plan !== null) plan.retired = true;
@@ -33,10 +36,19 @@ function retryThoseLackingOutputs({ docket }: Draft): void {
   }
 }
 
-function troubleWith(run: Run, stackId: string, outcome: Exclude<ApplyOutcome, { kind: "applied" }>): Blocker[] {
-  const unsaved = outcome.erroredState ? [unsavedState(run.id)] : [];
+type Trouble = Exclude<ApplyOutcome, { kind: "applied" }>;
+
+function unsavedBy(run: Run, { erroredState: kept, unsaved }: Trouble, appliedAt: number): UnsavedState | undefined {
+  if (!kept && unsaved === undefined) return undefined;
+  return { runId: run.id, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
+}
+
+function troubleWith(run: Run, stackId: string, outcome: Trouble, left: UnsavedState | undefined): Blocker[] {
+  const unsaved = left === undefined ? [] : [unsavedState(stackId, left)];
+  if (left !== undefined && outcome.kind === "apply-failed")
+    return [...listed("apply-error", outcome.problems), ...unsaved];
   return outcome.kind === "apply-failed"
-    ? [...listed("apply-error", outcome.problems), ...unsaved, failedApply(stackId, run.id)]
+    ? [...listed("apply-error", outcome.problems), failedApply(stackId, run.id)]
     : [...unsaved, ...unknownApply(outcome.problem.summary, stackId, run.id)];
 }
 
@@ -51,6 +63,15 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
   const latest = state.hold?.apply?.runId === run.id ? state.hold.apply : undefined;
   state.generation += 1;
   audit(draft, { kind: outcome.kind, stackId: stack.id, planId, runId: run.id });
+  if (latest !== undefined && outcome.state !== undefined) {
+    const { lineage, serial } = outcome.state;
+    state.lastApply = { binaryVersion: task.binaryVersion, lineage, serial };
+    recordState(draft, stack, outcome.state, true);
+  } else if (latest !== undefined && outcome.kind === "applied") {
+    // The next plan that finds resources there fills the lineage in.
+    if (stack.removed) delete state.known;
+    else recordState(draft, stack, null, true);
+  }
   if (outcome.kind === "applied") {
     endStep(draft, task, { kind: "applied", outputs: Object.keys(outcome.outputs).toSorted() });
     retryThoseLackingOutputs(draft);
@@ -61,7 +82,9 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
     return;
   }
   const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
-  const blockers = troubleWith(run, stack.id, outcome);
+  const unsaved = unsavedBy(run, outcome, state.hold?.takenAt ?? 0);
+  if (unsaved !== undefined) state.unsaved = unsaved;
+  const blockers = troubleWith(run, stack.id, outcome, unsaved);
   endStep(draft, task, { kind, blockers });
   if (latest === undefined) return;
   latest.outcome = kind;

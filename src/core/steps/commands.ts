@@ -1,6 +1,7 @@
 import { withSelector } from "../atlantis-selection.ts";
 import type { Blocker } from "../blocker.ts";
 import { byWritingOrder, refuse, type Command, type Progress } from "../command.ts";
+import { acceptState } from "../commands/accept-state.ts";
 import { apply, STILL_PLANNING } from "../commands/apply.ts";
 import { cancel } from "../commands/cancel.ts";
 import { abandon, allowDestroy } from "../commands/overrides.ts";
@@ -80,6 +81,8 @@ function handle(draft: Draft & Situation, command: Command): Progress {
       return asWriter(draft, command, () => withStacks(draft, (found) => probe(draft, request, found)));
     case "override-freeze":
       return withStacks(draft, (found) => overrideFreeze(draft, command, request, found));
+    case "accept-state":
+      return withStacks(draft, (found) => acceptState(draft, command, request, standings(draft, found)));
     case "abandon":
       return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found)));
   }

@@ -10,6 +10,7 @@ import type { Stack } from "../stack.ts";
 import { typed } from "../syntax.ts";
 import { wantDiscovery } from "./discovery.ts";
 import { releaseHold } from "./holds.ts";
+import { followMerge } from "./lineages.ts";
 
 /** Well within the time that an ended docket is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
@@ -26,7 +27,10 @@ function end(
   warnings: Blocker[],
   quietly = false,
 ): void {
-  const shown = judged.filter(({ stack, settlement }) => stack.kind !== "targets" || settlement === "unapplied");
+  const shown = judged.filter(
+    ({ stack, settlement, movedTo }) =>
+      movedTo === undefined && (stack.kind !== "targets" || settlement === "unapplied"),
+  );
   const stacks = shown.map(({ stack, settlement: settled }) => {
     const counts = settled === "abandoned" ? undefined : entryOf(draft.docket, stack.state).plan?.summary.counts;
     return { id: stack.id, settlement: settled, counts: counts ?? null };
@@ -87,6 +91,15 @@ function merge(draft: Draft & Situation): void {
   const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
   const missed = counting.filter((each) => each.settlement === "unapplied").map(({ stack }) => stack);
   const caughtUp = new Set(counting.filter((each) => each.settlement !== "unapplied").map(({ stack }) => stack.state));
+  // A later release may know an address better, and so give a held state another id.
+  const [listed, caughtUpIds] = [
+    new Set(judged.map(({ stack }) => stack.state)),
+    new Set(counting.flatMap(({ stack }) => (caughtUp.has(stack.state) ? stack.id : []))),
+  ];
+  for (const { state, hold } of holdsOf(ledger, facts.number)) {
+    if (!listed.has(state) && caughtUpIds.has(hold.stackId)) caughtUp.add(state);
+  }
+  followMerge(draft, counting);
   for (const held of holdsOf(ledger, facts.number)) {
     const untouched = held.hold.apply === null && !missed.some(({ state }) => state === held.state);
     if (untouched || caughtUp.has(held.state)) releaseHold(draft, held);

@@ -5,7 +5,7 @@ import type { Standing } from "../standing.ts";
 
 /** The caller has made sure that no other pull request holds any of them. */
 export function takeHolds(draft: Draft, pull: number, command: Command, all: readonly Standing[]): void {
-  for (const { stack } of all) {
+  for (const stack of all.flatMap((standing) => [standing.stack, ...standing.movedFrom])) {
     const entry = editState(draft, stack.state);
     if (entry.hold === null) audit(draft, { kind: "hold-taken", actor: command.author, stackId: stack.id });
     entry.hold = { pull, stackId: stack.id, status: "held", takenAt: command.at, apply: entry.hold?.apply ?? null };

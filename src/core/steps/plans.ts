@@ -10,7 +10,7 @@ import { bindingOf, isPlanning, supplyOf, type Standing } from "../standing.ts";
 function planTask({ docket, ledger }: Draft, standing: Standing): [string, TaskOf<"plan">][] {
   const { stack, previewOnly: preview, feed } = standing;
   const given = supplyOf(feed)?.given;
-  if (given === undefined || !isPlanning(standing)) return [];
+  if (given === undefined || standing.undecided || !isPlanning(standing)) return [];
   const { starts } = stateEntry(ledger, stack.state);
   const binding = bindingOf(docket, ledger, stack, feed);
   return [[stack.state, { kind: "plan", stack, binding, starts, preview, given }]];

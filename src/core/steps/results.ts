@@ -3,6 +3,7 @@ import type { Outcome } from "../outcome.ts";
 import { lacksOutputs } from "../recovery.ts";
 import type { Run } from "../run.ts";
 import { acceptApplyResult } from "./applied.ts";
+import { storeInspection } from "./inspections.ts";
 import { storePlan } from "./planned.ts";
 import { storeVerdict } from "./probes.ts";
 import { storeReading } from "./readings.ts";
@@ -16,10 +17,13 @@ export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
   if ("values" in outcome) Object.assign(draft.docket.values, outcome.values);
   if (task.kind === "plan" && outcome.kind === "planned") return storePlan(draft, run, task, outcome.summary);
   if (task.kind === "read" && outcome.kind === "read") return storeReading(draft, task, outcome);
+  if (task.kind === "inspect" && outcome.kind === "inspected")
+    return storeInspection(draft, task, { kind: "seen", facts: outcome.state });
   if (task.kind === "probe" && outcome.kind === "probed") return storeVerdict(draft, run.id, task, outcome.results);
   if (task.kind !== "discover" && outcome.kind === "lacks-outputs") {
     const blockers = [lacksOutputs(outcome.dependencies)];
     if (task.kind === "probe") return storeVerdict(draft, run.id, task, [], blockers);
+    if (task.kind === "inspect") return storeInspection(draft, task, { kind: "failed", blockers });
     if (task.kind === "read") return storeReading(draft, task, { passing: true, blockers });
     editEntry(draft, task.stack.state).halt = { kind: outcome.kind, binding: task.binding, blockers };
     return;

@@ -4,8 +4,9 @@ import { openSteps } from "../docket.ts";
 import { audit, editEntry, forgetRun, queueRun, type Draft } from "../draft.ts";
 import type { Outcome } from "../outcome.ts";
 import type { Problem } from "../problem.ts";
-import { failedPlan, failedReading, readTheLog, unstartedApply } from "../recovery.ts";
+import { failedInspection, failedPlan, failedReading, readTheLog, unstartedApply } from "../recovery.ts";
 import type { Run, TaskOf } from "../run.ts";
+import { storeInspection } from "./inspections.ts";
 import { storeVerdict } from "./probes.ts";
 import { storeReading } from "./readings.ts";
 
@@ -23,9 +24,11 @@ export function listed(code: string, problems: readonly Problem[]): Blocker[] {
 }
 
 export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult): void {
-  for (const { command, step } of openSteps(draft.docket)) {
-    if (command.id === task.commandId && step.planId === task.planId) step.result = result;
-  }
+  const { commandId, planId } = task;
+  const open = openSteps(draft.docket).find(({ command, step }) => command.id === commandId && step.planId === planId);
+  const command = draft.docket.commands.find(({ id }) => id === commandId);
+  if (open !== undefined) open.step.result = result;
+  else if (command !== undefined) command.lateResults = [...(command.lateResults ?? []), { planId, result }];
 }
 
 /** For a run that changed nothing: a discovery, a plan, or an apply that never started. */
@@ -43,6 +46,10 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[]): vo
     }
     case "probe":
       return storeVerdict(draft, id, task, [], listed("probe-error", problems));
+    case "inspect": {
+      const blockers = [failedInspection(task.stack.id, id), ...listed("inspection-error", problems)];
+      return storeInspection(draft, task, { kind: "failed", blockers });
+    }
     case "read": {
       const blockers = [failedReading(task.stack.id, id), ...listed("reading-error", problems)];
       return storeReading(draft, task, { passing: false, blockers });

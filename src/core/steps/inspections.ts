@@ -1,0 +1,33 @@
+import type { Discovery } from "../discovery.ts";
+import { dropRuns, keepRuns, type Draft } from "../draft.ts";
+import { everyStack } from "../graph.ts";
+import { movesOf, type Inspection } from "../moves.ts";
+import type { TaskOf } from "../run.ts";
+import type { Situation } from "../situation.ts";
+
+/** Keeps one run going for each state that a removal has to be compared with. */
+export function wantInspections(draft: Draft & Situation, found: Discovery): void {
+  const { docket, facts } = draft;
+  const revision = docket.revision?.serial ?? 0;
+  const stacks = facts.fork ? [] : movesOf(draft, facts.number, found).uninspected;
+  const wanted = new Map<string, TaskOf<"inspect">>(
+    stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),
+  );
+  keepRuns(draft, "inspect", wanted, (going, fresh) => going.revision === fresh.revision);
+  const listed = everyStack(found);
+  for (const state of Object.keys(docket.inspections ?? {})) if (!listed.has(state)) delete docket.inspections?.[state];
+}
+
+export function storeInspection(
+  { docket }: Draft,
+  { stack, revision }: TaskOf<"inspect">,
+  result: Inspection["result"],
+): void {
+  docket.inspections = { ...docket.inspections, [stack.state]: { revision, result } };
+}
+
+/** Someone may have copied a state since it was inspected. */
+export function inspectAgain(draft: Draft): void {
+  dropRuns(draft, (run) => run.task.kind === "inspect");
+  for (const inspection of Object.values(draft.docket.inspections ?? {})) inspection.revision = 0;
+}

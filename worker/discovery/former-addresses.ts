@@ -1,0 +1,29 @@
+import type { Finding } from "./affected.ts";
+import { Authority } from "./authority.ts";
+import type { Question } from "./compare.ts";
+import { addressOf } from "./state-address.ts";
+
+/** Every checkout had this name in the first release, so an address that is built from the name led elsewhere. */
+const FORMER_NAME = "tree";
+
+export async function withFormerAddresses(
+  stacks: readonly Finding[],
+  question: Question,
+  { context, established }: Authority,
+): Promise<Finding[]> {
+  const mayDiffer = ({ address }: Finding): boolean =>
+    address?.toLowerCase().includes(context.repo.toLowerCase()) ?? false;
+  if (!question.earlierApplies || !stacks.some(mayDiffer)) return [...stacks];
+  const former = await Authority.of(question.rules, established.own, question, { ...context, checkout: FORMER_NAME });
+  if (!former.ok) return [...stacks];
+  const [base, merged] = [
+    await former.value.survey(question.base, question.held),
+    await former.value.survey(question.merged),
+  ];
+  return stacks.map((stack) => {
+    const survey = stack.removed ? base : merged;
+    const root = survey.ok ? survey.value.at(stack.id.replace(/:removed(-\d+)?$/, "")) : undefined;
+    const formerAddress = root && addressOf(root.state);
+    return formerAddress === undefined || formerAddress === stack.address ? stack : { ...stack, formerAddress };
+  });
+}

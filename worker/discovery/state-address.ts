@@ -1,0 +1,58 @@
+import { shorten } from "../../src/core/text.ts";
+import type { StateIdentity } from "./state.ts";
+import { LISTED, UNKNOWN } from "./values.ts";
+
+const GAP = new RegExp(`[${UNKNOWN}${LISTED}]`, "u");
+
+/** Where a state is, for people to read. Discovery is given no secret, and a location holds no credential. */
+export function addressOf({ location: [type = "", ...parts] }: StateIdentity): string {
+  const shown = parts.filter((part) => part !== "" && part !== "default").map((part) => part.replace(/\?$/, ""));
+  return shorten(`${type}:${shown.join("/")}`.split(GAP).join("…"), 300);
+}
+
+/** The parts of a location that name a state within its server. A server has many names, and a variable can give one. */
+function withoutServer([type = "", ...parts]: readonly string[]): string[] {
+  switch (type) {
+    case "s3":
+    case "kubernetes":
+    case "remote":
+      return parts.slice(1);
+    case "consul":
+      return parts.slice(2);
+    case "http":
+    case "pg":
+      return parts.with(0, (parts[0] ?? "").replace(/^(\w+:\/\/)?[^/]*(?=\/)/, "").replace(/\?$/, ""));
+    default:
+      return parts;
+  }
+}
+
+/** A state's type and name, each as the known texts between its gaps. Slashes and letter case are left out. */
+export type StateName = readonly (readonly string[])[];
+
+export function nameOf({ location }: StateIdentity): StateName {
+  return [location[0] ?? "", ...withoutServer(location)].map((part) =>
+    part
+      .replace(/%2f|(?<=^|\/)\.(?=\/)|\//gi, "")
+      .toLowerCase()
+      .split(GAP),
+  );
+}
+
+export function isKnown(name: StateName): boolean {
+  return name.every((texts) => texts.length === 1);
+}
+
+function mayBeEqual(first: readonly string[], second: readonly string[]): boolean {
+  if (first.length === 1 && second.length === 1) return first[0] === second[0];
+  const [start = "", otherStart = "", end = "", otherEnd = ""] = [first[0], second[0], first.at(-1), second.at(-1)];
+  return (
+    (start.startsWith(otherStart) || otherStart.startsWith(start)) && (end.endsWith(otherEnd) || otherEnd.endsWith(end))
+  );
+}
+
+/** Whether two addresses could be spellings of one. Only the states themselves can tell. */
+export function looksAlike(first: StateName, second: StateName): boolean {
+  const hasUnknownType = [first, second].some(([type]) => type?.length !== 1);
+  return hasUnknownType || first.every((texts, index) => mayBeEqual(texts, second[index] ?? [""]));
+}

@@ -1,0 +1,87 @@
+import { groupBy } from "../../src/core/group-by.ts";
+import type { Change } from "./reason.ts";
+import type { Removal } from "./removals.ts";
+import type { Root } from "./root.ts";
+import { isKnown, looksAlike, nameOf } from "./state-address.ts";
+import type { Survey } from "./survey.ts";
+
+const MAX_SUCCESSORS = 5;
+
+/** The stacks that may have one state under two addresses. The server has their states inspected to tell. */
+export interface Kinship {
+  /** By removed stack: the new ones that seem to take its place. */
+  successors: Map<Root, Root[]>;
+  /** By new stack: the others whose states have the same name, on a server that is named otherwise. */
+  lookalikes: Map<Root, Root[]>;
+  compared: Set<Root>;
+}
+
+function hasState({ kind, state }: Root): boolean {
+  return kind !== "targets" && state.durable;
+}
+
+/** One target that goes while another comes is an everyday change, and no move. */
+function areOtherTargets(first: Root, second: Root): boolean {
+  return first.target !== null && second.target !== null && first.target.name !== second.target.name;
+}
+
+/** What a stack is made of: its directory's name, the contents of its own files, and the blocks that it declares. */
+async function traitsOf(root: Root, survey: Survey): Promise<Set<string | undefined>> {
+  const { files } = await survey.inputs(root);
+  const own = [...files].filter(([path, role]) => role === "own" && !path.endsWith(".terraform.lock.hcl"));
+  const { content, path } = root;
+  const blocks = content.kind === "module" ? [...content.module.resources.keys(), ...content.module.calls.keys()] : [];
+  return new Set([
+    `/${path.split("/").at(-1)}`,
+    ...own.map(([file]) => survey.tree.entries.get(file)?.hash),
+    ...blocks.filter((address) => !address.startsWith("data.")),
+  ]);
+}
+
+/** How many directories at the end of their paths agree. */
+function closeness(first: Root, second: Root): number {
+  if (first.id === second.id) return Infinity;
+  const [own, other] = [first.path.split("/").toReversed(), second.path.split("/").toReversed()];
+  const differing = own.findIndex((name, index) => name !== other[index]);
+  return differing === -1 ? own.length : differing;
+}
+
+function closest(root: Root, candidates: readonly Root[]): Root[] {
+  const ranked = groupBy(candidates, (each) => String(closeness(root, each)));
+  return (ranked.get(String(Math.max(...[...ranked.keys()].map(Number)))) ?? []).slice(0, MAX_SUCCESSORS);
+}
+
+export async function kinshipOf(
+  { base, merged }: Change,
+  removals: readonly Removal[],
+  affected: Iterable<Root>,
+): Promise<Kinship> {
+  const kinship: Kinship = { successors: new Map(), lookalikes: new Map(), compared: new Set() };
+  const added = [...affected].filter((root) => hasState(root) && base.match(root) === undefined);
+  const removed = removals.filter(({ root }) => hasState(root));
+  if (added.length + removed.length === 0) return kinship;
+  const names = new Map(merged.roots.filter(hasState).map((root) => [root, nameOf(root.state)]));
+  const compare = (root: Root, others: readonly Root[]): void => {
+    if (others.length > 0) for (const each of [root, ...others]) kinship.compared.add(each);
+  };
+
+  const traits = new Map<Root, Set<string | undefined>>();
+  for (const root of removed.length === 0 ? [] : added) traits.set(root, await traitsOf(root, merged));
+  for (const { root, survey } of removed) {
+    const [name, own] = [nameOf(root.state), [...(await traitsOf(root, survey))]];
+    const fresh = added.filter((each) => !areOtherTargets(root, each));
+    const alike = fresh.filter((each) => own.some((trait) => traits.get(each)?.has(trait)));
+    if (alike.length > 0) kinship.successors.set(root, closest(root, alike));
+    compare(root, [...fresh, ...[...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : []))]);
+  }
+
+  const known = [...names].filter(([, name]) => isKnown(name));
+  for (const sharers of groupBy(known, ([, name]) => JSON.stringify(name)).values()) {
+    for (const [root] of sharers.length > 1 ? sharers.filter(([each]) => added.includes(each)) : []) {
+      const others = sharers.flatMap(([each]) => (each.state.id === root.state.id ? [] : each));
+      if (others.length > 0) kinship.lookalikes.set(root, others);
+      compare(root, others);
+    }
+  }
+  return kinship;
+}

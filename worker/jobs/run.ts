@@ -2,6 +2,7 @@ import type { Artifacts } from "../../src/bundles/artifacts.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
+import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
 import type { Supplies } from "../engines/supplies.ts";
@@ -32,6 +33,8 @@ export interface Facilities {
   supplies: Supplies;
   /** Kept between runs, so that a discovery parses only the files that are new. */
   sources: Sources;
+  /** Reads the repository's files, apart from this process. */
+  discovery: DiscoveryProcesses;
   artifacts: Artifacts;
   server: ServerClient;
   leftovers: Leftovers;

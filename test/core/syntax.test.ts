@@ -98,7 +98,7 @@ test.each([
   expect(select(names, IDS, "stack")).toEqual({ chosen: new Set(chosen), blockers: [] });
 });
 
-test.each(["", "NET", "live", "!dns", "!dns*", "!(dns)*", "{dns,net}", "all", "*a*a*a*a*a*a*a*b"])(
+test.each(["", "NET", "live", "!dns", "!dns*", "!(dns)*", "{dns,net", "all", "*a*a*a*a*a*a*a*b"])(
   "%j selects nothing, and says so",
   (name) => {
     expect(select([name], IDS, "stack")).toMatchObject({ chosen: new Set(), blockers: [{ code: "unknown-stack" }] });

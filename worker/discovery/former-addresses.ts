@@ -14,7 +14,8 @@ export async function withFormerAddresses(
   const mayDiffer = ({ address }: Finding): boolean =>
     address?.toLowerCase().includes(context.repo.toLowerCase()) ?? false;
   if (!question.earlierApplies || !stacks.some(mayDiffer)) return [...stacks];
-  const former = await Authority.of(question.rules, established.own, question, { ...context, checkout: FORMER_NAME });
+  const renamed = { ...context, checkout: FORMER_NAME };
+  const former = await Authority.of(question.rules, established.own, question, renamed);
   if (!former.ok) return [...stacks];
   const [base, merged] = [
     await former.value.survey(question.base, question.held),

@@ -46,7 +46,8 @@ export class Proposals {
   /** Null for all settings. A new target says where its state is, but gets only the secrets that it is given. */
   settable(path: string, target: string | null): readonly string[] | null {
     if (this.#isNewSite(path)) return null;
-    return this.#namesake(path, target) === undefined ? [...this.#prMaySet, "workspace", "backend"] : this.#prMaySet;
+    if (this.#namesake(path, target) !== undefined) return this.#prMaySet;
+    return [...this.#prMaySet, "workspace", "backend", "backend_files", "env_values"];
   }
 
   async place(codebase: Codebase, site: Site, target: Target | null, context: Context): Promise<Root> {

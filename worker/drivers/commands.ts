@@ -2,11 +2,14 @@ import { readFile, stat } from "node:fs/promises";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { supports, type Version } from "../engines/binary.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
-import { type InputFlags, writeInputs } from "./inputs.ts";
+import type { Variables } from "./driver.ts";
+import { isHosted, isRemoteRun, LOCAL_ONLY_PARALLELISM, REMOTE_EXECUTION } from "./hosted.ts";
+import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
+import { unpinnedProviders } from "./lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "./outputs.ts";
 import type { PlanJson } from "./plan-json.ts";
 import { exitedWith, type Result, Session, type Site } from "./session.ts";
-import { checkStateLocation } from "./state-location.ts";
+import { checkBackend, initialisedBackend } from "./state-location.ts";
 import { readPlan } from "./summary.ts";
 import { outputFiles } from "./transcript.ts";
 import { versionOf } from "./version.ts";
@@ -22,8 +25,11 @@ export class Commands {
   readonly session: Session;
   readonly version: Version;
   readonly #inputs: InputFlags;
+  #unitVariables: readonly string[] = [];
   #hasBackend = false;
+  #isHosted = false;
   #inWorkspace = false;
+  #lacksWorkspace = false;
 
   private constructor(session: Session, version: Version, inputs: InputFlags) {
     this.session = session;
@@ -58,7 +64,9 @@ export class Commands {
       "-detailed-exitcode",
       `-out=${this.session.site.paths.plan}`,
     ];
-    return [...flags, ...(destroy ? ["-destroy"] : []), ...this.#parallelism, ...this.#inputs.variables];
+    const isDefault = (this.session.site.settings.parallelism ?? 10) === 10;
+    const parallelism = this.#isHosted && isDefault ? [LOCAL_ONLY_PARALLELISM] : this.#parallelism;
+    return [...flags, ...(destroy ? ["-destroy"] : []), ...parallelism, ...this.#inputs.variables];
   }
 
   get applyFlags(): string[] {
@@ -67,48 +75,86 @@ export class Commands {
     return ["-json", "-input=false", ...this.#parallelism, ...variables, this.session.site.paths.plan];
   }
 
+  /** OpenTofu 1.8 to 1.10 need variables to decrypt a plan, and refuse `-var-file` beside one. */
+  applyVariables(plan: PlanJson): Variables {
+    const needed = supports(this.version, "backendVariables") && !supports(this.version, "ephemeralVariables");
+    return needed ? asEnvironment(plan.variables) : {};
+  }
+
+  /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
+  alsoGive(flags: readonly string[]): void {
+    this.#unitVariables = flags;
+  }
+
   /** After `init`. */
   async checkState(): Promise<Problem[]> {
-    const { paths, enclosure } = this.session.site;
-    const problems = await checkStateLocation(paths, this.workspace, enclosure.sandboxed);
+    const problems = await checkBackend(this.session, this.workspace);
     this.#hasBackend = problems.length === 0;
+    this.#isHosted = isHosted(await initialisedBackend(this.session));
     return problems;
   }
 
+  /** From the lock file's text before and after `init`, or null where there was none. */
+  checkLock(before: string | null, after: string | null): Problem[] {
+    return unpinnedProviders(this.session.site, before, after);
+  }
+
+  /**
+   * After a failed `init`. With `tags` or a `prefix` there is no `default` workspace, so `init` sets the backend up
+   * and then fails until another is selected. True when one now is, and `init` is worth running again.
+   */
+  async enterHostedWorkspace(signal: AbortSignal, { create = true } = {}): Promise<boolean> {
+    if (this.workspace === null || this.#inWorkspace) return false;
+    // A `cloud` block that names no workspace takes it from the environment alone.
+    if (this.session.lastErrors.some(({ summary }) => summary === "Invalid workspaces configuration")) {
+      this.useWorkspace();
+      return true;
+    }
+    if (!isHosted(await initialisedBackend(this.session))) return false;
+    return exitedWith(await this.#select(this.workspace, create, signal), 0);
+  }
+
   async selectWorkspace(signal: AbortSignal): Promise<Problem[]> {
-    if (this.workspace === null) return [];
-    const flags = ["select", "-no-color", "-or-create", ...this.#earlyVariables, "--", this.workspace];
-    const selected = await this.session.run("workspace", flags, signal);
-    this.#inWorkspace = exitedWith(selected, 0);
+    if (this.workspace === null || this.#inWorkspace) return [];
+    const selected = await this.#select(this.workspace, true, signal);
     return this.#inWorkspace ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
   }
 
-  /** For an apply, whose workspace exists. */
+  /** For a workspace that exists. */
   useWorkspace(): void {
     if (this.workspace !== null) this.session.useWorkspace(this.workspace);
     this.#inWorkspace = true;
   }
 
   async show(signal: AbortSignal): Promise<Checked<PlanJson & { json: string }>> {
-    const flags = ["-json", "-no-color", ...this.#earlyVariables, this.session.site.paths.plan];
+    const { paths } = this.session.site;
+    if (this.#isHosted && (await isRemoteRun(paths.plan))) return { ok: false, problems: [REMOTE_EXECUTION] };
+    const flags = ["-json", "-no-color", ...this.#variables("earlyVariables"), paths.plan];
     const printed = await this.#printed(await this.session.run("show", flags, signal), PLAN_REMEDY);
     if (!printed.ok) return printed;
     const plan = readPlan(printed.value);
     return plan.ok ? { ok: true, value: { ...plan.value, json: printed.value } } : plan;
   }
 
+  /** After `init`. It creates none. */
+  async workspaces(signal: AbortSignal): Promise<Checked<string[]>> {
+    const flags = ["list", "-no-color", ...this.#variables("backendVariables")];
+    const listed = await this.#printed(await this.session.run("workspace", flags, signal), WORKSPACE_REMEDY);
+    if (!listed.ok) return listed;
+    return { ok: true, value: listed.value.split("\n").flatMap((line) => /^[* ] (\S+)$/.exec(line)?.[1] ?? []) };
+  }
+
   async outputs(signal: AbortSignal): Promise<Checked<LiveOutputs>> {
     const { session, workspace } = this;
     if (workspace !== null) {
       // Some backends create a workspace as soon as its state is asked for.
-      const listing = await session.run("workspace", ["list", "-no-color", ...this.#earlyVariables], signal);
-      const listed = await this.#printed(listing, WORKSPACE_REMEDY);
-      if (!listed.ok) return listed;
-      const names = listed.value.split("\n").map((line) => line.replace(/^[* ] /, ""));
-      if (!names.includes(workspace)) return { ok: true, value: {} };
-      session.useWorkspace(workspace);
+      const names = await this.workspaces(signal);
+      if (!names.ok) return names;
+      this.#lacksWorkspace = !names.value.includes(workspace);
+      if (this.#lacksWorkspace) return { ok: true, value: {} };
+      this.useWorkspace();
     }
-    const result = await session.run("output", ["-json", "-no-color", ...this.#earlyVariables], signal);
+    const result = await session.run("output", ["-json", "-no-color", ...this.#variables("backendVariables")], signal);
     const printed = await this.#printed(result, INIT_REMEDY);
     if (!printed.ok) return printed;
     const value = parseOutputs(printed.value);
@@ -119,8 +165,9 @@ export class Commands {
 
   /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
   async pullState(signal: AbortSignal): Promise<string | undefined> {
+    if (this.#lacksWorkspace) return "";
     if (!this.#hasBackend || !(this.workspace === null || this.#inWorkspace)) return undefined;
-    const result = await this.session.run("state", ["pull", ...this.#earlyVariables], signal);
+    const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], signal);
     const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
     return printed?.ok ? printed.value : undefined;
   }
@@ -130,8 +177,15 @@ export class Commands {
     return parallelism === null ? [] : [`-parallelism=${parallelism}`];
   }
 
-  get #earlyVariables(): string[] {
-    return supports(this.version, "earlyVariables") ? this.#inputs.variables : [];
+  #variables(feature: "earlyVariables" | "backendVariables"): string[] {
+    return supports(this.version, feature) ? [...this.#unitVariables, ...this.#inputs.variables] : [];
+  }
+
+  async #select(workspace: string, create: boolean, signal: AbortSignal): Promise<Result> {
+    const flags = ["select", "-no-color", ...(create ? ["-or-create"] : []), ...this.#variables("backendVariables")];
+    const selected = await this.session.run("workspace", [...flags, "--", workspace], signal);
+    this.#inWorkspace = exitedWith(selected, 0);
+    return selected;
   }
 
   async #printed(result: Result, remedy: string): Promise<Checked<string>> {

@@ -3,6 +3,9 @@ import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
 import { plural, shorten } from "../../src/core/text.ts";
 import { LOCK_FILE } from "../workspace/lock-file.ts";
+import { REFUSED_REMOTELY, REMOTE_EXECUTION } from "./hosted.ts";
+import { lockAdvice } from "./lock-advice.ts";
+import type { Site } from "./session.ts";
 
 export const MAX_PROBLEMS = 20;
 const MAX_SUMMARY_LENGTH = 300;
@@ -11,6 +14,8 @@ export const Diagnostic = z.object({
   severity: z.string(),
   summary: z.string(),
   detail: z.string().default(""),
+  /** Of an error that was printed as text: all that followed its heading. */
+  rest: z.string().optional(),
   address: z.string().optional(),
   range: z.object({ filename: z.string(), start: z.object({ line: z.int() }) }).nullish(),
   snippet: z
@@ -25,14 +30,14 @@ export type Diagnostic = z.infer<typeof Diagnostic>;
 
 /** For `workspace`, and the `init` of older releases, which have no JSON form. */
 export function errorsInText(text: string): Diagnostic[] {
-  return [...text.matchAll(/^Error: (.+)(?:\n\n {2}on (.+?) line (\d+))?/gm)].map(
-    ([, summary = "", filename, line]) => ({
-      severity: "error",
-      summary,
-      detail: "",
-      range: filename === undefined ? null : { filename, start: { line: Number(line) } },
-    }),
-  );
+  const starts = [...text.matchAll(/^Error: (.+)(?:\n\n {2}on (.+?) line (\d+))?/gm)];
+  return starts.map(({ 0: heading, 1: summary = "", 2: filename, 3: line, index }, position) => ({
+    severity: "error",
+    summary,
+    detail: "",
+    rest: text.slice(index + heading.length, starts[position + 1]?.index),
+    range: filename === undefined ? null : { filename, start: { line: Number(line) } },
+  }));
 }
 
 /** All of it, values included: for the run log and for a user's own terminal. */
@@ -69,14 +74,13 @@ export function unlocked(stackPath: string): Problem {
 /** The binaries have no error codes. A match only picks the advice, so one that is missed costs nothing else. */
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [
-    /Provider dependency changes detected|Inconsistent dependency lock file|does not match configured version constraint/,
-    `The stack's lock file does not list the providers that it needs. ${LOCK_REMEDY} A lock file made by the other ` +
-      "binary does not match. Keep a provider's entry until the destroy of its last resource is applied, and remove it then.",
+    /Currently selected workspace .* does not exist|No existing workspaces|Invalid workspace selection|default workspace not supported/,
+    "The backend has no `default` workspace, as with `tags` or a `prefix`. Name one with `workspace` in planlock.yml, " +
+      "and check that the backend has it.",
   ],
   [
-    /doesn't match any of the checksums|Required plugins are not installed/,
-    `The stack's lock file has no checksum for the provider package that runs here. ${LOCK_REMEDY} ` +
-      "With a provider mirror, add `-fs-mirror` or `-net-mirror`.",
+    /Required token could not be found/,
+    "Give the stack its API token with `env` in planlock.yml, in a variable such as `TF_TOKEN_app_terraform_io`.",
   ],
   [
     /Failed to (query available|resolve) provider packages/,
@@ -111,15 +115,20 @@ function headline(summary: string): string {
   return shorten(line.replace(/(?<=^|[\s"'(=])\/[^\s"':/]+\/[^\s"':]+/g, "…"), MAX_SUMMARY_LENGTH);
 }
 
+function remedyFor({ summary, detail, rest = "", range }: Diagnostic, site: Site | undefined): string | undefined {
+  const text = `${summary} ${detail} ${rest} ${range?.filename ?? ""}`.replace(/\s+/g, " ");
+  return (site && lockAdvice(text, site)) ?? REMEDIES.find(([sign]) => sign.test(text))?.[1];
+}
+
 /** What may be published of each error. The detail, which can quote values, never is. */
-export function problemsOf(errors: readonly Diagnostic[], stackPath: string, usualRemedy: string): Problem[] {
+export function problemsOf(errors: readonly Diagnostic[], stack: Site | string, usualRemedy: string): Problem[] {
+  if (errors.some(({ summary }) => REFUSED_REMOTELY.test(summary))) return [REMOTE_EXECUTION];
+  const [site, stackPath] = typeof stack === "string" ? [undefined, stack] : [stack, stack.stackPath];
   const problems = errors
     .filter(({ summary }) => !/^\w+ encountered problems during initiali[sz]ation/.test(summary))
     .map((error) => ({
       summary: headline(error.summary),
-      remedy:
-        REMEDIES.find(([sign]) => sign.test(`${error.summary} ${error.detail}`.replace(/\s+/g, " ")))?.[1] ??
-        usualRemedy,
+      remedy: remedyFor(error, site) ?? usualRemedy,
       ...placeOf(error, stackPath),
     }));
   const distinct = [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];

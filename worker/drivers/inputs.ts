@@ -5,6 +5,7 @@ import { hclLiteral } from "../engines/hcl.ts";
 import { isWithin } from "../workspace/run-paths.ts";
 import { resolveInside, writeForRun } from "../workspace/untrusted.ts";
 import { isObject } from "./exact-json.ts";
+import type { PlanJson } from "./plan-json.ts";
 import type { Site } from "./session.ts";
 
 /** Flags that name files. No value goes in an argument, where any process on the machine could read it. */
@@ -31,6 +32,19 @@ function variablesFile({ settings, given }: Site): string {
   const fixed = Object.entries(settings.vars).map(([name, value]) => [name, JSON.stringify(value)]);
   const all = Object.entries<string>({ ...Object.fromEntries(fixed), ...given });
   return `{\n${all.map(([name, json]) => `  ${JSON.stringify(name)}: ${json}`).join(",\n")}\n}\n`;
+}
+
+/** A process cannot start with a much longer variable, and no key or passphrase is one. */
+const MAX_VARIABLE_LENGTH = 16_384;
+
+/** A plan's values, as `TF_VAR_` variables spell them. */
+export function asEnvironment(variables: PlanJson["variables"]): Record<string, string> {
+  const spelt = Object.entries(variables).flatMap(([name, { value }]) => {
+    if (value === null || value === undefined) return [];
+    const text = typeof value === "string" ? value : hclLiteral(value);
+    return text.length > MAX_VARIABLE_LENGTH || text.includes("\0") ? [] : [[`TF_VAR_${name}`, text] as const];
+  });
+  return Object.fromEntries(spelt);
 }
 
 export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {

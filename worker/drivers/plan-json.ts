@@ -44,6 +44,8 @@ export const PlanJson = z.object({
     })
     .optional(),
   errored: z.boolean().default(false),
+  /** False when Terraform has left changes for a later plan. */
+  complete: z.boolean().default(true),
   resource_changes: z.array(ResourceChange).default([]),
   output_changes: z.record(z.string(), Difference).default({}),
   action_invocations: z.array(z.looseObject({ address: z.string() })).default([]),

@@ -1,18 +1,17 @@
-import { lstat } from "node:fs/promises";
-import { join } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
-import { unlessMissing } from "../faults.ts";
-import { LOCK_FILE } from "../workspace/lock-file.ts";
+import { readLock } from "../workspace/lock-file.ts";
 import { type ApplyOutcome, applyOutcome } from "./apply-outcome.ts";
 import { Commands } from "./commands.ts";
 import { configurationStamp, REWRITTEN } from "./configuration-stamp.ts";
-import { INIT_REMEDY, PLAN_REMEDY, unlocked } from "./diagnostics.ts";
+import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
 import type { Driver, Fetching, Plan, PlanOptions, Variables } from "./driver.ts";
 import { ephemeralVariables, noteEphemeral } from "./ephemeral.ts";
+import { isHosted } from "./hosted.ts";
 import { type LiveOutputs, outputEffects } from "./outputs.ts";
 import { exitedWith, type Session, type Site } from "./session.ts";
+import { initialisedBackend } from "./state-location.ts";
 import { hasChanges, type PlanContents, summarisePlan } from "./summary.ts";
 
 function unless(problems: Problem[]): Checked<void> {
@@ -21,11 +20,12 @@ function unless(problems: Problem[]): Checked<void> {
 
 /** Drives a plain OpenTofu or Terraform root module. */
 export class RootModule implements Driver {
-  readonly #commands: Commands;
+  readonly commands: Commands;
   readonly #session: Session;
+  #applyVariables: Variables = {};
 
   private constructor(commands: Commands) {
-    this.#commands = commands;
+    this.commands = commands;
     this.#session = commands.session;
   }
 
@@ -35,7 +35,7 @@ export class RootModule implements Driver {
   }
 
   get binaryVersion(): string {
-    return versionLabel(this.#commands.version);
+    return versionLabel(this.commands.version);
   }
 
   get workingPath(): string {
@@ -43,27 +43,27 @@ export class RootModule implements Driver {
   }
 
   async plan({ destroy, keys, fetching }: PlanOptions, signal: AbortSignal): Promise<Checked<Plan>> {
-    const fetched = await fetching((access) => this.#fetch(signal, access));
+    const fetched = await fetching((access) => this.#fetch({ create: true }, signal, access));
     if (!fetched.ok) return fetched;
-    const selected = unless(await this.#commands.selectWorkspace(signal));
+    const selected = unless(await this.commands.selectWorkspace(signal));
     if (!selected.ok) return selected;
     const { paths, stackPath, settings, redactor } = this.#session.site;
     const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
     const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
     const reviewed = await stamp();
-    const planned = await this.#session.run("plan", this.#commands.planFlags(destroy), signal);
+    const planned = await this.#session.run("plan", this.commands.planFlags(destroy), signal);
     if (!exitedWith(planned, 0, 2)) return { ok: false, problems: this.#session.explain(planned, PLAN_REMEDY) };
-    const shown = await this.#commands.show(signal);
+    const shown = await this.commands.show(signal);
     if ((await stamp()) !== reviewed) return { ok: false, problems: [REWRITTEN] };
     if (!shown.ok) return shown;
-    await noteEphemeral(paths, ephemeralVariables(shown.value, this.#commands.version));
+    await noteEphemeral(paths, ephemeralVariables(shown.value, this.commands.version));
     const contents = summarisePlan(shown.value, keys, redactor);
     const outputs = outputEffects(shown.value);
     return {
       ok: true,
       value: {
         ...contents,
-        hasChanges: hasChanges(exitedWith(planned, 2), contents),
+        hasChanges: hasChanges(exitedWith(planned, 2), contents, shown.value),
         outputs,
         mocked: [],
         json: shown.value.json,
@@ -72,45 +72,63 @@ export class RootModule implements Driver {
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Checked<LiveOutputs>> {
-    const fetched = await fetching((access) => this.#fetch(signal, access));
-    return fetched.ok ? this.#commands.outputs(signal) : fetched;
+    const fetched = await fetching((access) => this.#fetch({ create: false }, signal, access));
+    if (fetched.ok) return this.commands.outputs(signal);
+    // A hosted workspace that does not exist fails `init`, and has no outputs all the same.
+    const { workspace } = this.commands;
+    const names = workspace !== null && (await this.#isHosted()) ? await this.commands.workspaces(signal) : fetched;
+    return names.ok && !names.value.includes(workspace ?? "") ? this.commands.outputs(signal) : fetched;
   }
 
-  /** Modules are the bundle's, since fetching again could bring others. */
+  /** Creates none. A hosted backend can list them although `init`, with none selected, has failed. */
+  async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Checked<string[]>> {
+    const initialised = await fetching((access) => this.#init([], signal, access));
+    return initialised.ok || (await this.#isHosted()) ? this.commands.workspaces(signal) : initialised;
+  }
+
+  /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */
   async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Checked<PlanContents>> {
-    this.#commands.useWorkspace();
+    this.commands.useWorkspace();
     const initialised = await this.#init(["-get=false", "-lockfile=readonly"], signal);
-    if (!initialised.ok) return initialised;
-    const shown = await this.#commands.show(signal);
-    return shown.ok ? { ok: true, value: summarisePlan(shown.value, keys, this.#session.site.redactor) } : shown;
+    const usable = initialised.ok ? unless(await this.commands.checkState()) : initialised;
+    if (!usable.ok) return usable;
+    const shown = await this.commands.show(signal);
+    if (!shown.ok) return shown;
+    this.#applyVariables = this.commands.applyVariables(shown.value);
+    return { ok: true, value: summarisePlan(shown.value, keys, this.#session.site.redactor) };
   }
 
   async apply(signal: AbortSignal): Promise<ApplyOutcome> {
-    return applyOutcome(await this.#session.run("apply", this.#commands.applyFlags, signal), this.#session);
+    const result = await this.#session.run("apply", this.commands.applyFlags, signal, this.#applyVariables);
+    return applyOutcome(result, this.#session);
   }
 
   pullState(signal: AbortSignal): Promise<string | undefined> {
-    return this.#commands.pullState(signal);
+    return this.commands.pullState(signal);
   }
 
-  /** Fetches modules and providers, and runs none of them. */
-  async #fetch(signal: AbortSignal, access: Variables): Promise<Checked<void>> {
-    const { settings, stackPath } = this.#session.site;
-    const locked = await this.#hasLockFile();
-    const initialised = await this.#init(locked ? ["-lockfile=readonly"] : [], signal, access);
-    // `init` writes a lock file exactly when the stack needs providers.
-    if (!initialised.ok || locked || !settings.requireLockFile || !(await this.#hasLockFile())) return initialised;
-    return { ok: false, problems: [unlocked(stackPath)] };
+  /**
+   * Fetches modules and providers, and runs none of them. As on a laptop, `init` may complete the lock file: it keeps
+   * each locked version, and refuses a package that fits none of the locked checksums.
+   */
+  async #fetch(workspace: { create: boolean }, signal: AbortSignal, access: Variables): Promise<Checked<void>> {
+    const lock = (): Promise<string | null> => readLock(this.#session.site.paths.tree, this.#session.directory);
+    const committed = await lock();
+    let initialised = await this.#init([], signal, access);
+    if (!initialised.ok && (await this.commands.enterHostedWorkspace(signal, workspace))) {
+      initialised = await this.#init([], signal, access);
+    }
+    if (!initialised.ok) return initialised;
+    const problems = await this.commands.checkState();
+    return unless(problems.length > 0 ? problems : this.commands.checkLock(committed, await lock()));
   }
 
-  async #hasLockFile(): Promise<boolean> {
-    return (await unlessMissing(lstat(join(this.#session.directory, LOCK_FILE)))) !== undefined;
+  async #isHosted(): Promise<boolean> {
+    return isHosted(await initialisedBackend(this.#session));
   }
 
   async #init(flags: readonly string[], signal: AbortSignal, access: Variables = {}): Promise<Checked<void>> {
-    const result = await this.#session.run("init", [...this.#commands.initFlags, ...flags], signal, access);
-    return unless(
-      exitedWith(result, 0) ? await this.#commands.checkState() : this.#session.explain(result, INIT_REMEDY),
-    );
+    const result = await this.#session.run("init", [...this.commands.initFlags, ...flags], signal, access);
+    return unless(exitedWith(result, 0) ? [] : this.#session.explain(result, INIT_REMEDY));
   }
 }

@@ -33,6 +33,8 @@ function countChanges(plan: PlanJson): Counts {
 function fingerprintOf(plan: PlanJson, keys: Keyring): string {
   const resources = plan.resource_changes
     .filter((resource) => !isNoOp(resource.change) || isMoved(resource) || resource.change.importing !== undefined)
+    // What a `check` reads, such as a health page, may differ each time, and no change depends on it.
+    .filter(({ action_reason }) => action_reason !== "read_because_check_nested")
     .map(({ change, ...resource }) => ({
       ...resource,
       // The binary keeps these paths in a set.
@@ -62,9 +64,15 @@ export function readPlan(json: string): Checked<PlanJson> {
   return { ok: true, value: plan };
 }
 
-/** An engine can lose exit code 2 and a hook can replace the plan file, so the code alone never says "no changes". */
-export function hasChanges(exitedWith2: boolean, { changes }: PlanContents): boolean {
-  return exitedWith2 || changes.listed.length + changes.omitted > 0;
+/**
+ * An engine can lose exit code 2 and a hook can replace the plan file, so the code alone never says "no changes".
+ * The binaries also exit with 2 for a data source that they would read again in the apply, as in a `check` block.
+ * They do so in every plan, and whatever depends on such a read is listed as a change of its own.
+ */
+export function hasChanges(exitedWith2: boolean, { changes }: PlanContents, plan?: PlanJson): boolean {
+  if (changes.listed.length + changes.omitted > 0) return true;
+  const reads = plan?.resource_changes.some(({ change }) => change.actions.includes("read"));
+  return exitedWith2 && !(reads && plan?.complete);
 }
 
 /** What a plan says, without any of its values. */

@@ -51,8 +51,10 @@ export function versionLabel(version: Version): string {
 /** The first 1.x release of each product that has the feature. */
 const FEATURES = {
   jsonInit: { tofu: 7, terraform: 9 },
-  /** Variables in backends and module sources, which every command must then be given. */
-  earlyVariables: { tofu: 8, terraform: Infinity },
+  /** Variables in module sources, which each command that loads the modules must then be given. */
+  earlyVariables: { tofu: 8, terraform: 15 },
+  /** Variables in `backend` and `encryption`, which every command must then be given. */
+  backendVariables: { tofu: 8, terraform: Infinity },
   ephemeralVariables: { tofu: 11, terraform: 10 },
 };
 

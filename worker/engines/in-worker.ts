@@ -38,7 +38,7 @@ export async function callEngine(
   const faults: unknown[] = [];
   let executing: Promise<unknown> = Promise.resolve();
   let writing: Promise<unknown> = Promise.resolve();
-  for (const file of [orders.stdoutFile, orders.stderrFile]) closeSync(openSync(file, "w", 0o600));
+  for (const file of [orders.stdoutFile, orders.stderrFile]) closeSync(openSync(file, "a", 0o600));
 
   async function write(file: string, text: string): Promise<void> {
     if (over.signal.aborted) return;

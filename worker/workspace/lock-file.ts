@@ -5,23 +5,50 @@ import { readInside } from "./untrusted.ts";
 export const LOCK_FILE = ".terraform.lock.hcl";
 export const MAX_LOCK_FILE_BYTES = 2 ** 20;
 
-const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
+export const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
 
-interface LockedProvider {
-  /** `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`, as under the binary's own `providers`. */
-  place: string;
+interface LockEntry {
+  /** `HOST/NAMESPACE/TYPE`. */
+  source: string;
+  version: string;
   /** The `h1:` checksums, without the prefix. */
   hashes: string[];
 }
 
-/** Knows only the form that the binaries write. What it misses is installed as if there were no cache. */
-export async function lockedProviders({ tree }: RunPaths, stackPath: string): Promise<LockedProvider[]> {
-  const text = (await readInside(tree, join(tree, stackPath, LOCK_FILE), MAX_LOCK_FILE_BYTES)) ?? "";
-  const providers = text.split(/^provider /m).flatMap((block) => {
+/** Knows only the form that the binaries write, however it is indented. */
+export function lockEntries(text: string): LockEntry[] {
+  return text.split(/^\uFEFF?[ \t]{0,40}provider +/m).flatMap((block) => {
     const [, source] = /^"(\w[\w.:-]{0,200}\/\w[\w-]{0,100}\/\w[\w-]{0,100})"/.exec(block) ?? [];
     const [, version] = /^[ \t]*version *= *"(\d[\w.+-]{0,100})"/m.exec(block) ?? [];
     const hashes = block.match(/(?<="h1:)[A-Za-z\d+/]{43}=(?=")/g) ?? [];
-    return source && version ? [{ place: join(source, version, PLATFORM), hashes }] : [];
+    return source && version ? [{ source, version, hashes }] : [];
   });
+}
+
+/**
+ * Which binary a lock file is for. OpenTofu locks a provider under Terraform's host when its `source` spells that
+ * host out, so there the comment that heads the file decides.
+ */
+export function lockedBy(text: string): "tofu" | "terraform" | undefined {
+  const hosts = new Set(lockEntries(text).map(({ source }) => source.split("/")[0]));
+  const [tofu, terraform] = [hosts.has("registry.opentofu.org"), hosts.has("registry.terraform.io")];
+  if (tofu && !terraform) return "tofu";
+  const [, author] = /maintained automatically by "(tofu|terraform) init"/.exec(text) ?? [];
+  if (author === "tofu" || author === "terraform") return author;
+  return terraform && !tofu ? "terraform" : undefined;
+}
+
+/** Null when the directory has none. */
+export async function readLock(tree: string, directory: string): Promise<string | null> {
+  return (await readInside(tree, join(directory, LOCK_FILE), MAX_LOCK_FILE_BYTES)) ?? null;
+}
+
+/** `place` is `HOST/NAMESPACE/TYPE/VERSION/PLATFORM`, as under the binary's own `providers`. */
+export async function lockedProviders(
+  { tree }: RunPaths,
+  stackPath: string,
+): Promise<{ place: string; hashes: string[] }[]> {
+  const entries = lockEntries((await readLock(tree, join(tree, stackPath))) ?? "");
+  const providers = entries.map(({ source, version, hashes }) => ({ place: join(source, version, PLATFORM), hashes }));
   return [...new Map(providers.map((provider) => [provider.place, provider])).values()];
 }

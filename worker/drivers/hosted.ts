@@ -1,0 +1,28 @@
+import type { Problem } from "../../src/core/problem.ts";
+import { readPlainFile } from "../workspace/untrusted.ts";
+
+/* The `cloud` block and the `remote` backend, whose workspaces may run their plans on the service's own machines. */
+
+export const REMOTE_EXECUTION: Problem = {
+  summary:
+    "The workspace runs its plans remotely, in HCP Terraform or a service like it, so there is no plan file to approve.",
+  remedy:
+    "Set the workspace's execution mode to Local, and give the stack that workspace's variables in planlock.yml. " +
+    "Or leave the stack to that service, and list it under `ignore`.",
+};
+
+/** What the binaries say to a flag that only a local run can honour. */
+export const REFUSED_REMOTELY =
+  /^(Custom parallelism values|Saving a generated plan|Run variables) (is|are) currently not supported|^Saved plans not allowed for workspaces|^Applying a saved (local )?plan is (currently )?not supported/;
+
+/** A remote run refuses any parallelism but 10, before it uploads the code or queues anything. */
+export const LOCAL_ONLY_PARALLELISM = "-parallelism=9";
+
+export function isHosted(backend: { type: string } | undefined): boolean {
+  return backend?.type === "cloud" || backend?.type === "remote";
+}
+
+/** A remote run leaves a short note of its id in place of a plan. */
+export async function isRemoteRun(planFile: string): Promise<boolean> {
+  return (await readPlainFile(planFile, 4096))?.includes('{"remote_plan_format"') === true;
+}

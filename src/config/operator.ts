@@ -1,12 +1,13 @@
 import { readFile, stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { z } from "zod";
+import { grantFault } from "../core/glob/glob.ts";
 import type { Checked } from "../core/problem.ts";
 import { code, messageOf } from "../core/text.ts";
 import { DEFAULT_PATIENCE_MS } from "../engine/lifecycle.ts";
 import { type BinaryMirrors, binaryMirrors } from "./binaries.ts";
 import { engines } from "./engine-fields.ts";
-import { count, flag, list, pattern, text } from "./fields.ts";
+import { count, duration, flag, list, pattern, text } from "./fields.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
@@ -55,6 +56,8 @@ export interface OperatorSettings {
   packageHosts: readonly string[];
   /** Where `probes` may send requests, in the same form. */
   probeHosts: readonly string[];
+  /** What one discovery may take. */
+  discovery: { timeoutMs: number; memoryBytes: number };
 }
 
 const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
@@ -114,10 +117,15 @@ const repositoryEntry = z.strictObject({
     .optional(),
 });
 
+const grantedStacks = pattern(text).superRefine((value, context) => {
+  const message = grantFault(value.replace(/^!/, ""));
+  if (message !== undefined) context.addIssue({ code: "custom", message });
+});
+
 const secret = z.strictObject({
   ref: secretRef,
   repos: repositoryGlobs,
-  stacks: list(pattern(text)).default(["**"]),
+  stacks: list(grantedStacks).default(["**"]),
   phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
 });
 
@@ -140,6 +148,9 @@ const OperatorFile = z.strictObject({
   probe_hosts: hostList.optional(),
   binary_mirrors: binaryMirrors.nullish(),
   engines: engines.nullish(),
+  discovery: z
+    .strictObject({ timeout: duration("30m").optional(), memory_mb: count(128, 65_536).optional() })
+    .nullish(),
 });
 
 function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
@@ -156,6 +167,10 @@ function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
     engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
     packageHosts: file.package_hosts ?? [],
     probeHosts: file.probe_hosts ?? [],
+    discovery: {
+      timeoutMs: file.discovery?.timeout ?? 120_000,
+      memoryBytes: (file.discovery?.memory_mb ?? 1024) * 2 ** 20,
+    },
   };
 }
 

@@ -1,8 +1,10 @@
 import { posix } from "node:path";
-import { glob, isBelow } from "../../src/config/patterns.ts";
+import { isBelow } from "../../src/config/patterns.ts";
 import { CONFIG_FILES } from "../../src/config/repository.ts";
+import { filesetGlob } from "../../src/core/glob/glob.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
+import { isPlainFile } from "../workspace/git-objects.ts";
 import { type Codebase, isGenerated, isValuesLoadedAlways } from "./codebase.ts";
 import { isSource } from "./module.ts";
 import type { Resolved } from "./tree.ts";
@@ -83,14 +85,17 @@ export class InputSet {
   addMatches(directory: string, pattern: string, role: Role): void {
     const found = this.follow(directory, role);
     if (found.kind !== "directory") return;
-    const matches = glob(pattern);
+    const matches = filesetGlob(pattern);
     const { layout } = this.#codebase;
     const nested = pattern.includes("/") || pattern.includes("**");
     for (const path of nested ? this.#below(found.path) : layout.children(found.path)) {
-      const linksToDirectory =
-        nested && layout.tree.entries.get(path)?.kind === "symlink" && layout.resolve(path).kind === "directory";
+      const mayHoldMatches =
+        nested &&
+        !layout.isDirectory(path) &&
+        !isPlainFile(layout.tree.entries.get(path)) &&
+        ["directory", "submodule"].includes(layout.resolve(path).kind);
       const relative = found.path === "." ? path : path.slice(found.path.length + 1);
-      if (linksToDirectory || (!layout.isDirectory(path) && matches(relative))) this.addEntry(path, role);
+      if (mayHoldMatches || (!layout.isDirectory(path) && matches(relative))) this.addEntry(path, role);
     }
   }
 
@@ -133,10 +138,11 @@ export class InputSet {
   }
 
   #needsSubmodule(path: string): void {
-    this.problems.push({
-      summary: `${code(this.#stack)} needs the git submodule ${code(path)}, and Planlock does not fetch submodules.`,
-      remedy: "Commit its files to this repository, or call the module by a `git::` source with a `ref`.",
-      file: path,
-    });
+    const { summary, remedy } = this.#codebase.layout.tree.absent?.get(path) ?? {
+      summary: "A clone leaves it empty.",
+      remedy: "Give it a `url` in `.gitmodules`, without `update = none`, or commit its files to this repository.",
+    };
+    const need = `${code(this.#stack)} needs the git submodule ${code(path)}.`;
+    this.problems.push({ summary: `${need} ${summary}`, remedy, file: path });
   }
 }

@@ -1,4 +1,4 @@
-import { copyFile, mkdir, mkdtemp, realpath, rm, stat, utimes } from "node:fs/promises";
+import { copyFile, mkdir, mkdtemp, realpath, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
@@ -6,12 +6,13 @@ import { isBelow, leavesRoot } from "../../src/config/patterns.ts";
 import { refusal, type Checked, type Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { mergeTree } from "../workspace/git-objects.ts";
-import { Git, gitVersionProblem } from "../workspace/git.ts";
+import { Git, GitUnreachable, gitVersionProblem } from "../workspace/git.ts";
 import { type Answer, compare } from "./compare.ts";
 import { readConfig } from "./config-file.ts";
 import { isConfigFile } from "./input-set.ts";
+import { LocalRepository } from "./local-repository.ts";
 import { localContext } from "./local.ts";
-import { gitTree, type Tree } from "./tree.ts";
+import { cachedTree, type Tree } from "./tree.ts";
 import { fromRoot, type WorkingDirectory } from "./working-directory.ts";
 
 const IDENTITY = ["-c", "user.name=Planlock", "-c", "user.email=planlock@localhost"];
@@ -48,9 +49,13 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
     ]);
     const mergedId = await mergeTree(git, baseCommit, head);
     if (!mergedId.ok) return mergedId;
-    const [base, merged] = await Promise.all([gitTree(git, baseCommit), gitTree(git, mergedId.value)]);
+    const source = new LocalRepository(git, join(scratch, "objects"), root);
+    const [base, merged] = await Promise.all([cachedTree(source, baseCommit), cachedTree(source, mergedId.value)]);
     if (!base.ok) return base;
     return merged.ok ? await ask(directory, base.value, base.value, merged.value) : merged;
+  } catch (fault) {
+    if (fault instanceof GitUnreachable) return { ok: false, problems: [fault.problem] };
+    throw fault;
   } finally {
     await rm(scratch, { recursive: true, force: true });
   }
@@ -68,12 +73,12 @@ async function borrow(git: Git, root: string, scratch: string): Promise<Git> {
     // Git tells by the index's own time which files it must read again.
     await utimes(index, stats.atime, stats.mtime);
   }
-  await mkdir(join(scratch, "objects"));
+  await mkdir(join(scratch, "objects", "info"), { recursive: true });
+  await writeFile(join(scratch, "objects", "info", "alternates"), `${JSON.stringify(objects)}\n`);
   return new Git(root, {
     ...process.env,
     GIT_INDEX_FILE: index,
     GIT_OBJECT_DIRECTORY: join(scratch, "objects"),
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(objects),
   });
 }
 
@@ -103,7 +108,7 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
   }
   const read = async (path: string): Promise<Buffer> =>
     (tree.entries.has(path) ? await tree.read([path]) : [])[0] ?? Buffer.from(path.endsWith(".json") ? "{}" : "");
-  const before: Tree = { entries, read: (paths) => Promise.all(paths.map(read)) };
+  const before: Tree = { ...tree, entries, read: (paths) => Promise.all(paths.map(read)) };
 
   const answer = await ask(directory, tree, before, tree);
   if (!answer.ok) return answer;

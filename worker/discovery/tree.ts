@@ -1,29 +1,49 @@
 import { posix } from "node:path";
-import type { Checked } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
+import { contentsOf, readContents, type TreeSource } from "../workspace/git-contents.ts";
 import { type Entry, listTree, readBlobs } from "../workspace/git-objects.ts";
-import type { GitRepository } from "../workspace/git-repository.ts";
 import type { Git } from "../workspace/git.ts";
 
 /** The files of a commit or of a working directory, by their paths from the root. */
 export interface Tree {
+  /** A submodule's files are among them. It is an entry itself only when it stays empty. */
   entries: ReadonlyMap<string, Entry>;
+  /** The submodules that a clone checks out, nested ones too. */
+  submodules?: readonly string[];
+  /** The files whose content is in Git LFS. */
+  lfs?: ReadonlySet<string>;
+  /** Those of both whose content cannot be had, each with why. */
+  absent?: ReadonlyMap<string, Problem>;
   /** The contents in the order asked for. A symlink's content is its target. */
   read(paths: readonly string[]): Promise<Buffer[]>;
 }
 
+/** A commit as it is stored, with no attributes, LFS or submodules. For what is written back to git. */
 export async function gitTree(git: Git, treeish: string): Promise<Checked<Tree>> {
-  return treeOf(git, await listTree(git, treeish));
-}
-
-export async function cachedTree(repository: GitRepository, id: string): Promise<Checked<Tree>> {
-  return treeOf(repository.git, await repository.list(id));
-}
-
-function treeOf(git: Git, listed: Checked<ReadonlyMap<string, Entry>>): Checked<Tree> {
+  const listed = await listTree(git, treeish);
   if (!listed.ok) return listed;
   const entries = listed.value;
   const hashOf = (path: string): string => entries.get(path)?.hash ?? "";
   return { ok: true, value: { entries, read: (paths) => readBlobs(git, paths.map(hashOf)) } };
+}
+
+/** A commit as a checkout has it. Reading an LFS file fetches it, and throws `GitUnreachable` if that fails. */
+export async function cachedTree<Source extends TreeSource<Source>>(
+  source: Source,
+  id: string,
+): Promise<Checked<Tree>> {
+  const contents = await contentsOf(source, id);
+  if (!contents.ok) return contents;
+  const { entries, submodules, lfs, absent } = contents.value;
+  return {
+    ok: true,
+    value: { entries, submodules, lfs, absent, read: (paths) => readContents(contents.value, paths) },
+  };
+}
+
+/** Whether a path is a submodule or lies in one. Its directories are another repository's, and no stacks by themselves. */
+export function inSubmodule({ submodules = [] }: Tree, path: string): boolean {
+  return submodules.some((submodule) => path === submodule || path.startsWith(`${submodule}/`));
 }
 
 export function sameEntry(a: Entry | undefined, b: Entry | undefined): boolean {
@@ -38,7 +58,7 @@ export function changedPaths(before: Tree, after: Tree): string[] {
 }
 
 export interface Resolved {
-  /** `submodule` also stands for anything inside one. What loops or leaves the tree is `missing`. */
+  /** `submodule` is an empty one, and stands for anything inside it. What loops or leaves the tree is `missing`. */
   kind: "file" | "directory" | "submodule" | "missing";
   path: string;
   /** The symlinks on the way. */

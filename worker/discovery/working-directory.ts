@@ -1,10 +1,14 @@
 import { type Dirent, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, join, posix, relative, sep } from "node:path";
 import { CONFIG_FILES } from "../../src/config/repository.ts";
-import type { Checked } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code, shorten } from "../../src/core/text.ts";
-import { type Entry, MAX_FILES, TOO_MANY_FILES } from "../workspace/git-objects.ts";
-import { Git } from "../workspace/git.ts";
+import { absentSubmodule } from "../workspace/git-contents.ts";
+import { MAX_POINTER_BYTES, parsePointer } from "../workspace/git-lfs.ts";
+import { type Entry, isPlainFile, MAX_FILES, TOO_MANY_FILES } from "../workspace/git-objects.ts";
+import { parseGitmodules } from "../workspace/git-submodules.ts";
+import { Git, GitUnreachable } from "../workspace/git.ts";
+import { gitInSubmodule, neverFetched, UPDATE_SUBMODULES } from "./local-repository.ts";
 import type { Tree } from "./tree.ts";
 
 export interface WorkingDirectory {
@@ -35,15 +39,9 @@ export async function openWorkingDirectory(cwd: string): Promise<Checked<Working
     gitRoot !== undefined && isConfigured(gitRoot) ? gitRoot : (configured(start, gitRoot) ?? gitRoot ?? start);
   const lister = gitRoot === undefined ? null : new Git(root, process.env);
   const git = root === gitRoot ? lister : null;
-  const listed = await lister?.text(["ls-files", "-z", "--cached", "--others", "--exclude-standard"]);
-  const paths = listed?.split("\0").filter(Boolean) ?? walk(root);
-  if (paths.length > MAX_FILES) return { ok: false, problems: [TOO_MANY_FILES] };
-
-  const entries = new Map<string, Entry>();
-  for (const path of paths.map((name) => name.replace(/\/$/, "")).toSorted()) {
-    const entry = entryAt(join(root, path));
-    if (entry !== undefined) entries.set(path, entry);
-  }
+  const listing: Listing = { entries: new Map(), submodules: [], lfs: new Set(), absent: new Map() };
+  if (!(await addFiles(listing, root, "", lister))) return { ok: false, problems: [TOO_MANY_FILES] };
+  const { entries, absent } = listing;
   // A tracked file may have become a directory, or a directory a symlink, since the last commit.
   for (const path of entries.keys()) {
     for (let parent = posix.dirname(path); parent !== "."; parent = posix.dirname(parent)) {
@@ -51,10 +49,57 @@ export async function openWorkingDirectory(cwd: string): Promise<Checked<Working
       else entries.delete(parent);
     }
   }
-  const contentOf = (path: string): Buffer =>
-    entries.get(path)?.kind === "symlink" ? readlinkSync(join(root, path), "buffer") : readFileSync(join(root, path));
-  const tree: Tree = { entries, read: (wanted) => Promise.resolve(wanted.map(contentOf)) };
+  function contentOf(path: string): Buffer {
+    const problem = absent.get(path);
+    if (problem !== undefined) throw new GitUnreachable(problem);
+    const file = join(root, path);
+    return entries.get(path)?.kind === "symlink" ? readlinkSync(file, "buffer") : readFileSync(file);
+  }
+  const tree: Tree = { ...listing, read: async (wanted) => wanted.map(contentOf) };
   return { ok: true, value: { root, here: fromRoot(root, start), git, tree } };
+}
+
+interface Listing {
+  entries: Map<string, Entry>;
+  submodules: string[];
+  lfs: Set<string>;
+  absent: Map<string, Problem>;
+}
+
+/** Adds the files of the repository or submodule at `prefix`, and of its submodules. False when they are too many. */
+async function addFiles(listing: Listing, root: string, prefix: string, git: Git | null): Promise<boolean> {
+  const { entries, submodules, lfs, absent } = listing;
+  const list = async (...only: string[]): Promise<string[] | undefined> =>
+    (await git?.text(["ls-files", "-z", "--cached", "--others", "--exclude-standard", ...only]))
+      ?.split("\0")
+      .filter(Boolean)
+      .map((name) => prefix + name.replace(/\/$/, ""));
+  const [paths = walk(root), large = []] = await Promise.all([list(), list(":(attr:filter=lfs)")]);
+  if (entries.size + paths.length > MAX_FILES) return false;
+
+  const empty: string[] = [];
+  for (const path of new Set(paths.toSorted())) {
+    const entry = entryAt(join(root, path));
+    if (entry?.kind === "submodule" && existsSync(join(root, path, ".git"))) {
+      submodules.push(path);
+      if (!(await addFiles(listing, root, `${path}/`, gitInSubmodule(join(root, path))))) return false;
+    } else if (entry !== undefined) {
+      entries.set(path, entry);
+      if (entry.kind === "submodule") empty.push(path);
+    }
+  }
+  for (const path of large.filter((each) => isPlainFile(entries.get(each)))) {
+    lfs.add(path);
+    const isSmall = (entries.get(path)?.size ?? 0) < MAX_POINTER_BYTES;
+    if (isSmall && parsePointer(readFileSync(join(root, path), "utf8"))) absent.set(path, neverFetched(path));
+  }
+  if (git === null || empty.length === 0 || !isPlainFile(entries.get(`${prefix}.gitmodules`))) return true;
+  const declared = await parseGitmodules(git, readFileSync(join(root, prefix, ".gitmodules"), "utf8"));
+  for (const path of empty.filter((each) => declared?.has(each.slice(prefix.length)) ?? true)) {
+    submodules.push(path);
+    absent.set(path, absentSubmodule(path, { summary: "it was never initialised here", remedy: UPDATE_SUBMODULES }));
+  }
+  return true;
 }
 
 export function fromRoot(root: string, path: string): string {

@@ -1,9 +1,14 @@
 import { join } from "node:path";
+import { isBelow } from "../../src/config/patterns.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
+import { plural } from "../../src/core/text.ts";
+import type { RunLog } from "../run-log.ts";
+import { type Clone, type Destination, prepareClone, writeClone } from "../workspace/git-clone.ts";
 import type { GitRepository } from "../workspace/git-repository.ts";
 import { hasOnlyRemoteProviders } from "../workspace/remote-providers.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
+import type { RunPaths } from "../workspace/run-paths.ts";
 import { copySparsely, graft, sparseFiles } from "../workspace/sparse-copy.ts";
 import type { Facilities, Run } from "./run.ts";
 
@@ -13,32 +18,43 @@ const DONE = { ok: true, value: undefined } as const;
 async function maySpare({ kind, settings }: Stack, { sandbox, supplies }: Facilities): Promise<boolean> {
   const { binary, engine, source } = settings;
   const isPlain = kind === "module" && engine === undefined && source === null;
+  // A data directory of the stack's choosing may lie outside its own.
+  if (settings.envValues?.TF_DATA_DIR !== undefined) return false;
   if (sandbox.kind !== "bubblewrap" || !isPlain) return false;
   return (binary === "tofu" || binary === "terraform") && !(await supplies.isWrapped(binary));
 }
 
-async function checkOutSparsely(
+function withClone(
   stack: Stack,
-  directory: RunDirectory,
-  repository: GitRepository,
-  { remote }: Run,
-  { trees }: Facilities,
+  { remote, modules, interruption: { signal } }: Run,
+  { git }: Facilities,
+  work: (clone: Clone) => Promise<Checked<void>>,
 ): Promise<Checked<void>> {
-  const { tree } = directory.paths;
-  const id = await repository.tree(stack.code);
-  if (!id.ok) return id;
-  const entries = await repository.list(id.value);
-  if (!entries.ok) return entries;
-  const files = sparseFiles(entries.value, stack.path, [
-    ...stack.settings.varFiles,
-    ...(stack.settings.backendFiles ?? []),
-  ]);
-  if (files === undefined) return repository.write(id.value, tree);
-  const loan = await trees.borrow(remote.id, repository, id.value);
-  if (!loan.ok) return loan;
-  directory.share({ loan: loan.value, own: join(tree, stack.path) });
-  await copySparsely(files, loan.value.path, tree);
-  return DONE;
+  const prepared = async (repository: GitRepository): Promise<Checked<void>> => {
+    const clone = await prepareClone(repository, stack.code, stack.needs);
+    return clone.ok ? work(clone.value) : clone;
+  };
+  return git.use(remote, signal, prepared, modules);
+}
+
+/** A run can read its tools, and neither write nor own them. */
+function destinationIn({ tree, tools }: RunPaths): Destination {
+  return { tree, history: join(tools, "history") };
+}
+
+/** A submodule's `.git` file is in no tree, so a directory that has one is not copied alone. */
+function ownFiles({ path, settings }: Stack, { entries, submodules, omitted }: Clone): string[] | undefined {
+  if (submodules.some((submodule) => isBelow(submodule, path) || isBelow(path, submodule))) return undefined;
+  const files = sparseFiles(entries, path, [...settings.varFiles, ...(settings.backendFiles ?? [])]);
+  return files?.filter((file) => !omitted.has(file));
+}
+
+function logGaps({ absent, omitted }: Clone, log: RunLog): void {
+  for (const { summary } of absent.values()) log.write(`${summary} The stack is not known to read it.`);
+  if (omitted.size > 0) {
+    const files = plural(omitted.size, "Git LFS file");
+    log.write(`Left out ${files} that the stack is not known to read. To get one, name it under \`watch\`.`);
+  }
 }
 
 /**
@@ -55,10 +71,18 @@ export async function checkOut(
   run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
   const { signal } = run.interruption;
   const { tree } = directory.paths;
+  const { trees } = facilities;
   const spares = phase === "plan" && (await maySpare(stack, facilities));
-  const checkout = await facilities.git.use(run.remote, signal, (repository) =>
-    spares ? checkOutSparsely(stack, directory, repository, run, facilities) : repository.checkout(stack.code, tree),
-  );
+  const checkout = await withClone(stack, run, facilities, async (clone) => {
+    logGaps(clone, run.log);
+    const files = spares ? ownFiles(stack, clone) : undefined;
+    if (files === undefined) return writeClone(clone, destinationIn(directory.paths), trees.packs);
+    const loan = await trees.borrow(run.remote.id, clone);
+    if (!loan.ok) return loan;
+    directory.share({ loan: loan.value, own: join(tree, stack.path) });
+    await copySparsely(files, loan.value.path, tree);
+    return DONE;
+  });
   return checkout.ok ? facilities.packages.add(stack, tree, run.log, signal) : checkout;
 }
 
@@ -66,14 +90,17 @@ export async function checkOut(
 export async function completeCopy(
   stack: Stack,
   directory: RunDirectory,
-  { remote, log, interruption: { signal } }: Run,
-  { git }: Facilities,
+  run: Run,
+  facilities: Facilities,
 ): Promise<boolean> {
   const { paths, sharing } = directory;
   if (sharing === undefined || (await hasOnlyRemoteProviders(paths))) return false;
-  log.write("Copying the rest of the repository, since a provider may write there");
+  run.log.write("Copying the rest of the repository, since a provider may write there");
   const whole = join(paths.control, "whole");
-  const checkout = await git.use(remote, signal, (repository) => repository.checkout(stack.code, whole));
+  const destination = { ...destinationIn(paths), tree: whole, finalTree: paths.tree };
+  const checkout = await withClone(stack, run, facilities, (clone) =>
+    writeClone(clone, destination, facilities.trees.packs),
+  );
   if (!checkout.ok) throw new Error("The tree could not be checked out a second time.");
   await graft(whole, paths.tree, sharing.own);
   directory.share(undefined);

@@ -1,21 +1,23 @@
 import { randomBytes } from "node:crypto";
-import { constants, copyFile, lstat, mkdir, readlink, symlink } from "node:fs/promises";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { dataDirectory } from "../../src/config/environment.ts";
+import type { Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { Tree } from "../discovery/tree.ts";
 import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
 import { driverFor, type StackKind } from "../drivers/open.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { Host } from "../engines/environment.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import { Supplies } from "../engines/supplies.ts";
-import { unlessMissing } from "../faults.ts";
 import { Packages } from "../packages/packages.ts";
 import { workingPath } from "../packages/root.ts";
 import { RunLog } from "../run-log.ts";
 import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
+import { isNeeded } from "../workspace/git-needs.ts";
+import { copyFiles, copyGitDirectories, repositoryNameOf } from "../workspace/git-working-copy.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
 import { readPlainFile } from "../workspace/untrusted.ts";
 
@@ -24,7 +26,8 @@ export interface DryRun {
   root: string;
   /** From `root`. */
   files: Iterable<string>;
-  stack: { path: string; settings: Settings } & Partial<StackKind>;
+  tree?: Pick<Tree, "submodules" | "absent">;
+  stack: { path: string; settings: Settings; needs?: string[] | undefined } & Partial<StackKind>;
   /** The JSON of each variable in `inputs`, as a plan or a reading of the upstream gave it. */
   given?: Readonly<Record<string, string>>;
   onErrorDetails: (details: string) => void;
@@ -32,32 +35,23 @@ export interface DryRun {
   onNotice?: (line: string) => void;
 }
 
-/** Links stay links, as in a checkout. They are made last, so that nothing is written through one. */
-async function copyTree(root: string, files: Iterable<string>, tree: string, signal: AbortSignal): Promise<void> {
-  const links: string[] = [];
-  for (const file of files) {
-    if (signal.aborted) return;
-    const found = await unlessMissing(lstat(join(root, file)));
-    if (found === undefined) continue;
-    await mkdir(dirname(join(tree, file)), { recursive: true });
-    if (found.isFile()) await copyFile(join(root, file), join(tree, file), constants.COPYFILE_FICLONE);
-    if (found.isSymbolicLink()) links.push(file);
-  }
-  for (const link of links) await symlink(await readlink(join(root, link)), join(tree, link));
-}
-
 export const fetching: Fetching = (step) => step({});
 
 export async function onCopy<T>(
-  { host, root, files, stack, given = {}, onErrorDetails, onNotice = () => {} }: DryRun,
+  { host, root, files, tree = {}, stack, given = {}, onErrorDetails, onNotice = () => {} }: DryRun,
   signal: AbortSignal,
   work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,
 ): Promise<Attempt<T>> {
+  const { submodules = [], absent = new Map<string, Problem>() } = tree;
+  const problems = [...absent].filter(([path]) => isNeeded(stack.needs, path)).map(([, problem]) => problem);
+  if (problems.length > 0) return { ok: false, problems };
   const keys: Keyring = [randomBytes(32)];
-  const directory = await RunDirectory.create(keys);
+  const directory = await RunDirectory.create(keys, await repositoryNameOf(root));
   try {
     const { paths } = directory;
-    await copyTree(root, files, paths.tree, signal);
+    // A pointer is left out, so that nothing can take it for the content.
+    await copyFiles(root, [...submodules, ...[...files].filter((file) => !absent.has(file))], paths.tree, signal);
+    await copyGitDirectories(root, submodules, paths.tree);
     const log = new RunLog();
     const packaged = await new Packages(dataDirectory(host.environment), "any").add(stack, paths.tree, log, signal);
     if (!packaged.ok) return packaged;

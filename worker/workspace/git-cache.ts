@@ -1,13 +1,14 @@
-import { randomUUID } from "node:crypto";
+import { createHash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import lockfile from "proper-lockfile";
-import type { Remote } from "../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import { LfsCache } from "./git-lfs.ts";
 import { GitMemory } from "./git-memory.ts";
-import { type FetchPolicy, GitRepository, PINS } from "./git-repository.ts";
-import { Git, GitUnreachable, gitVersionProblem } from "./git.ts";
+import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
+import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "./git.ts";
 
 export { GitRepository, GitUnreachable };
 
@@ -18,8 +19,28 @@ const LAST_USED = "planlock-last-used";
 const PRUNING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
 const USING = { ...PRUNING, stale: 600_000, update: 30_000 };
 
-/** Outranks every `.gitattributes`, so that files are written as they are stored. */
+/** Outranks every `.gitattributes`, so that files are merged as they are stored, as on GitHub. */
 const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
+
+interface Place {
+  /** The name of its directory. */
+  cache: string;
+  from: GitRemote;
+}
+
+/**
+ * A submodule has a cache for each repository that uses it, and another once it is no longer listed. So no commit can
+ * name an object that was fetched with access which its own run lacks.
+ */
+function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAccess | null): Place {
+  const isSame = (other: string): boolean => other.toLowerCase() === `${owner}/${name}`.toLowerCase();
+  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: `${remote.id}.git`, from: remote };
+  const token = modules?.repositories.some(isSame) ? modules.token : null;
+  const hash = createHash("sha256").update(`${owner}/${name}`.toLowerCase()).digest("hex").slice(0, 32);
+  const cloneUrl = new URL(`/${owner}/${name}.git`, remote.cloneUrl).href;
+  const cache = `${remote.id}-${token === null ? "public" : "listed"}-${hash}.git`;
+  return { cache, from: { owner, name, cloneUrl, token } };
+}
 
 /**
  * One bare repository for each repository id, shared by runs and processes. A user marks its use and then looks
@@ -28,7 +49,7 @@ const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n"
 export class GitCache {
   readonly #root: string;
   readonly #stallSeconds: number;
-  readonly #fetches = new Map<number, Promise<unknown>>();
+  readonly #fetches = new Map<string, Promise<unknown>>();
   #memory = new GitMemory();
   #versionChecked = false;
 
@@ -37,16 +58,23 @@ export class GitCache {
     this.#stallSeconds = stallSeconds;
   }
 
-  /** Throws `GitUnreachable`, or the signal's reason once it is aborted. */
-  async use<T>(remote: Remote, signal: AbortSignal, work: (repository: GitRepository) => Promise<T>): Promise<T> {
+  /** `modules` opens private submodules. Throws `GitUnreachable`, or the signal's reason once it is aborted. */
+  async use<T>(
+    remote: Remote,
+    signal: AbortSignal,
+    work: (repository: GitRepository) => Promise<T>,
+    modules: ModuleAccess | null = null,
+  ): Promise<T> {
     const problem = this.#versionChecked ? null : await gitVersionProblem();
     if (problem !== null) throw new GitUnreachable(problem);
     this.#versionChecked = true;
 
-    const directory = join(this.#root, `${remote.id}.git`);
     await mkdir(join(this.#root, "users"), { recursive: true, mode: 0o700 });
-    const release = await lockfile.lock(join(this.#root, "users", `${remote.id}.git-${randomUUID()}`), USING);
-    try {
+    const opened = new Map<string, Promise<GitRepository>>();
+    const releases: (() => Promise<void>)[] = [];
+    const openCache = async ({ cache, from }: Place): Promise<GitRepository> => {
+      const directory = join(this.#root, cache);
+      releases.push(await lockfile.lock(join(this.#root, "users", `${cache}-${randomUUID()}`), USING));
       while (await lockfile.check(directory, PRUNING)) await sleep(100, undefined, { signal });
       if (!existsSync(directory)) {
         this.#memory = new GitMemory();
@@ -55,15 +83,26 @@ export class GitCache {
       await writeFile(join(directory, LAST_USED), "");
       const policy: FetchPolicy = {
         stallSeconds: this.#stallSeconds,
-        inTurn: (fetch) => this.#inTurn(remote.id, signal, fetch),
+        inTurn: (kind, fetch) => this.#inTurn(`${kind} ${cache}`, signal, fetch),
+        open,
       };
-      return await work(new GitRepository(directory, remote, signal, policy, this.#memory));
+      return new GitRepository(directory, from, signal, policy, this.#memory);
+    };
+    function open(owner: string, name: string): Promise<GitRepository> {
+      const place = placeOf(owner, name, remote, modules);
+      const repository = opened.get(place.cache) ?? openCache(place);
+      opened.set(place.cache, repository);
+      return repository;
+    }
+    try {
+      return await work(await open(remote.owner, remote.name));
     } catch (error) {
       // Another process may have replaced a damaged cache, and the merged trees went with it.
       if (!signal.aborted) this.#memory = new GitMemory();
       throw error;
     } finally {
-      await release().catch(() => {});
+      await Promise.allSettled(opened.values());
+      await Promise.allSettled(releases.map((release) => release()));
     }
   }
 
@@ -97,7 +136,7 @@ export class GitCache {
   }
 
   /** A run that is cancelled while it waits leaves at once; its turn then does nothing, as git refuses to start. */
-  #inTurn(id: number, signal: AbortSignal, fetch: () => Promise<void>): Promise<void> {
+  #inTurn(id: string, signal: AbortSignal, fetch: () => Promise<void>): Promise<void> {
     signal.throwIfAborted();
     const before = this.#fetches.get(id) ?? Promise.resolve();
     return new Promise((done, fail) => {
@@ -140,6 +179,7 @@ async function compact(directory: string, now: number): Promise<boolean> {
     for (const path of await readdir(directory, { recursive: true })) {
       if (/(^|\/)tmp_|\.(lock|keep)$|^gc\.(pid|log)$/.test(path)) await remove(join(directory, path));
     }
+    await LfsCache.prune(join(directory, LFS_OBJECTS), now - KEEP_MS);
     const git = Git.isolated(directory);
     const pinnedAt = (pin: string): number => Number.parseInt(pin.slice(pin.lastIndexOf("/") + 1));
     const expired = (await git.text(["for-each-ref", "--format=%(refname)", PINS]))
@@ -148,7 +188,8 @@ async function compact(directory: string, now: number): Promise<boolean> {
       .filter((pin, rank) => rank > 0 && pinnedAt(pin) < now - KEEP_MS);
     await git.text(["update-ref", "--stdin"], { input: expired.map((pin) => `delete ${pin}\n`).join("") });
     // The hour of grace protects new users from a gc that outlives a killed pruner.
-    const settings = ["-c", "gc.autoDetach=false", "-c", "gc.autoPackLimit=20"];
+    // What no ref holds stays in a pack, since a checkout gets only packs.
+    const settings = ["-c", "gc.autoDetach=false", "-c", "gc.autoPackLimit=20", "-c", "gc.cruftPacks=true"];
     await git.text([...settings, "gc", "--quiet", "--prune=1.hour.ago", ...(expired.length > 0 ? [] : ["--auto"])]);
     return true;
   } catch {

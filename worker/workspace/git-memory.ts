@@ -1,7 +1,10 @@
-import type { Entry } from "./git-objects.ts";
+import type { Description } from "./git-contents.ts";
 
 /** No ref holds a merged tree, and a compaction spares such objects for an hour. */
 const KEEP_MS = 10 * 60_000;
+/** Tags can change, so only the runs that start close together share a listing. */
+const TAGS_MS = 10_000;
+const MAX_TAG_BYTES = 16 * 1024 * 1024;
 const MAX_MERGES = 1000;
 const MAX_LISTED_FILES = 100_000;
 
@@ -9,8 +12,10 @@ const MAX_LISTED_FILES = 100_000;
 class Recent<Value> {
   readonly #kept = new Map<string, { value: Value; weight: number; until: number }>();
   readonly #maxWeight: number;
+  readonly #keepMs: number;
 
-  constructor(maxWeight: number) {
+  constructor(maxWeight: number, keepMs = KEEP_MS) {
+    this.#keepMs = keepMs;
     this.#maxWeight = maxWeight;
   }
 
@@ -22,7 +27,7 @@ class Recent<Value> {
   set(key: string, value: Value, weight = 1): void {
     if (weight > this.#maxWeight) return;
     this.#kept.delete(key);
-    this.#kept.set(key, { value, weight, until: Date.now() + KEEP_MS });
+    this.#kept.set(key, { value, weight, until: Date.now() + this.#keepMs });
     let total = 0;
     for (const [older, kept] of [...this.#kept].toReversed()) {
       total += kept.weight;
@@ -35,6 +40,8 @@ class Recent<Value> {
 export class GitMemory {
   /** By repository, base and head. */
   readonly merges = new Recent<string>(MAX_MERGES);
+  readonly mergeCommits = new Recent<string>(MAX_MERGES);
   /** By repository and tree. */
-  readonly listings = new Recent<ReadonlyMap<string, Entry>>(MAX_LISTED_FILES);
+  readonly descriptions = new Recent<Description>(MAX_LISTED_FILES);
+  readonly tags = new Recent<Buffer>(MAX_TAG_BYTES, TAGS_MS);
 }

@@ -13,6 +13,10 @@ export interface Entry {
   size: number;
 }
 
+export function isPlainFile(entry: Entry | undefined): boolean {
+  return entry?.kind === "file" || entry?.kind === "executable";
+}
+
 const KINDS: Readonly<Record<string, Entry["kind"]>> = {
   "100755": "executable",
   "120000": "symlink",
@@ -73,6 +77,26 @@ export async function mergeTree(git: Git, base: string, head: string): Promise<C
   if ((await git.attempt(["merge-base", base, head])).exitCode !== 1) throw gitFault(args, result);
   const summary = "This branch shares no history with its base.";
   return { ok: false, problems: [{ summary, remedy: "Rebase it onto the base. In a shallow clone, fetch more." }] };
+}
+
+/**
+ * A commit of `tree` that merges `head` into `base`. It is dated by its later parent, so every worker makes the same
+ * one. Its new objects are put in a pack as well, since a checkout gets only packs.
+ */
+export async function commitMerge(git: Git, tree: string, base: string, head: string): Promise<string> {
+  const times = await git.text(["log", "--no-walk", "--format=%ct", base, head, "--"]);
+  const date = `@${Math.max(0, ...times.split("\n").map((time) => Number(time) || 0))} +0000`;
+  const identity = ["AUTHOR", "COMMITTER"].flatMap((role): [string, string][] => [
+    [`GIT_${role}_NAME`, "Planlock"],
+    [`GIT_${role}_EMAIL`, "planlock@localhost"],
+    [`GIT_${role}_DATE`, date],
+  ]);
+  const args = ["commit-tree", "-p", base, "-p", head, "-m", `Merge ${head} into ${base}`, tree];
+  const commit = await git.text(args, { env: Object.fromEntries(identity) });
+  await git.text(["pack-objects", "--quiet", "--revs", "objects/pack/pack"], {
+    input: `${commit}\n^${base}\n^${head}\n`,
+  });
+  return commit;
 }
 
 async function conflicts(git: Git, tree: string, files: readonly string[]): Promise<Problem[]> {

@@ -1,117 +1,169 @@
 import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, rm } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import type { Checked } from "../../src/core/problem.ts";
+import { readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type Checked, refusal } from "../../src/core/problem.ts";
 import { type Code, Sha } from "../../src/core/stack.ts";
 import { code, shorten } from "../../src/core/text.ts";
-import type { Remote } from "../../src/protocol/runs.ts";
+import { describeTree, type Description, type TreeSource } from "./git-contents.ts";
+import { settingsEnvironment } from "./git-directory.ts";
+import { LfsCache, type LfsFile } from "./git-lfs.ts";
 import type { GitMemory } from "./git-memory.ts";
-import { type Entry, listTree, mergeTree } from "./git-objects.ts";
-import { Git, gitFault, GitUnreachable } from "./git.ts";
-
-const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
+import { commitMerge, type Entry, listTree, mergeTree } from "./git-objects.ts";
+import { repositoryOn } from "./git-submodules.ts";
+import { basicCredential, Git, type GitRemote, GitUnreachable } from "./git.ts";
 
 /**
  * A pin, `refs/pins/SHA/TIME-RANDOM`, says that a commit arrived whole, which its object alone does not. No two
  * fetches write the same ref, so they need no lock, and one that is killed leaves nothing in another's way.
  */
 export const PINS = "refs/pins";
+export const LFS_OBJECTS = "lfs";
+
+const MAX_TAG_LISTING_BYTES = 16 * 1024 * 1024;
 
 export interface FetchPolicy {
   /** A transfer that is silent for this long has failed. */
   stallSeconds: number;
-  /** Runs one fetch at a time, so that runs which want the same commits download them once. */
-  inTurn(fetch: () => Promise<void>): Promise<void>;
+  /** Runs one fetch of a kind at a time, so that runs which want the same objects download them once. */
+  inTurn(kind: "git" | "lfs", fetch: () => Promise<void>): Promise<void>;
+  /** Another repository on the same GitHub, with no more access than the run has. */
+  open(owner: string, name: string): Promise<GitRepository>;
+}
+
+class FetchFailed extends GitUnreachable {
+  readonly reason: string;
+
+  constructor({ owner, name }: GitRemote, reason: string) {
+    super({
+      summary: `Git could not fetch ${code(`${owner}/${name}`)}: ${reason}.`,
+      remedy: "Check that workers can reach GitHub and that the App may read the repository, then comment `/plan`.",
+    });
+    this.reason = reason;
+  }
 }
 
 /** One repository's cache, for as long as `GitCache.use` lends it. */
-export class GitRepository {
+export class GitRepository implements TreeSource<GitRepository> {
   readonly git: Git;
+  readonly objects: string;
+  readonly remote: GitRemote;
   readonly #directory: string;
-  readonly #remote: Remote;
   readonly #policy: FetchPolicy;
   readonly #memory: GitMemory;
+  readonly #lfs: LfsCache;
 
-  constructor(directory: string, remote: Remote, signal: AbortSignal, policy: FetchPolicy, memory: GitMemory) {
+  constructor(directory: string, remote: GitRemote, signal: AbortSignal, policy: FetchPolicy, memory: GitMemory) {
     this.git = Git.isolated(directory, signal);
+    this.objects = join(directory, "objects");
+    this.remote = remote;
     this.#directory = directory;
-    this.#remote = remote;
     this.#policy = policy;
     this.#memory = memory;
+    this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, signal);
   }
 
   /** Makes sure that the commits and their histories are here. Throws `GitUnreachable`. */
   async fetch(commits: readonly string[]): Promise<void> {
     const wanted = [...new Set(commits)].map((commit) => Sha.parse(commit));
-    const absent = await this.#missing(wanted);
-    if (absent.length === 0) return;
-    await this.#policy.inTurn(async () => {
-      const missing = await this.#withoutLoosePin(absent);
-      if (missing.length > 0) await this.#download(missing);
-    });
+    await this.#download(await this.#missing(wanted));
   }
 
-  /** The tree, or commit, that holds `head` merged onto `base`. */
+  /** The tree that holds `head` merged onto `base`, or the one of the two that has it already. */
   async tree({ base, head }: Code): Promise<Checked<string>> {
     await this.fetch(head === null ? [base] : [base, head]);
     if (head === null) return { ok: true, value: base };
-    const key = `${this.#remote.id} ${base} ${head}`;
+    const key = `${this.#directory} ${base} ${head}`;
     const known = this.#memory.merges.get(key);
     if (known !== undefined) return { ok: true, value: known };
-    const merged = await mergeTree(this.git, base, head);
+    const { exitCode } = await this.git.attempt(["merge-base", "--is-ancestor", base, head]);
+    if (exitCode !== 0 && exitCode !== 1) throw new Error("git merge-base failed.");
+    const merged: Checked<string> = exitCode === 0 ? { ok: true, value: head } : await mergeTree(this.git, base, head);
     if (merged.ok) this.#memory.merges.set(key, merged.value);
     return merged;
   }
 
-  /** Every file of a tree or commit that is here. */
-  async list(tree: string): Promise<Checked<ReadonlyMap<string, Entry>>> {
-    const key = `${this.#remote.id} ${tree}`;
-    const known = this.#memory.listings.get(key);
+  /** What a checkout has as HEAD. */
+  async commit(source: Code): Promise<Checked<string>> {
+    const { base, head } = source;
+    const tree = await this.tree(source);
+    if (!tree.ok || head === null || tree.value === head) return tree;
+    const key = `${this.#directory} ${base} ${head}`;
+    const known = this.#memory.mergeCommits.get(key);
     if (known !== undefined) return { ok: true, value: known };
-    const listed = await listTree(this.git, tree);
-    if (listed.ok) this.#memory.listings.set(key, listed.value, listed.value.size + 1);
-    return listed;
+    const commit = await commitMerge(this.git, tree.value, base, head);
+    this.#memory.mergeCommits.set(key, commit);
+    return { ok: true, value: commit };
   }
 
-  async checkout(source: Code, destination: string): Promise<Checked<void>> {
-    const tree = await this.tree(source);
-    return tree.ok ? this.write(tree.value, destination) : tree;
+  /** Every file of a tree or commit that is here, as it is stored. */
+  async list(tree: string): Promise<Checked<ReadonlyMap<string, Entry>>> {
+    const described = await this.describe(tree);
+    return described.ok ? { ok: true, value: described.value.entries } : described;
+  }
+
+  async describe(tree: string): Promise<Checked<Description>> {
+    const key = `${this.#directory} ${tree}`;
+    const known = this.#memory.descriptions.get(key);
+    if (known !== undefined) return { ok: true, value: known };
+    const described = await describeTree(this, tree, await listTree(this.git, tree));
+    if (described.ok) this.#memory.descriptions.set(key, described.value, described.value.entries.size + 1);
+    return described;
   }
 
   /**
-   * Writes the whole tree byte for byte, with no `.git`. A submodule is an empty directory. With the `index` that an
-   * earlier call kept, and the tree that the destination is `holding` since, it writes only the difference.
+   * The remote's tags as a packed-refs file, with their objects here. Runs of one `occasion` share a listing for a few
+   * seconds. Throws `GitUnreachable`.
    */
-  async write(
-    tree: string,
-    destination: string,
-    kept?: { index: string; holding: string | undefined },
-  ): Promise<Checked<void>> {
-    const entries = await this.list(tree);
-    if (!entries.ok) return entries;
-    if ([...entries.value.values()].reduce((sum, entry) => sum + entry.size, 0) > MAX_CHECKOUT_BYTES) {
-      const summary = "The repository's files are larger than 2 GiB together.";
-      return { ok: false, problems: [{ summary, remedy: "Move large files out of the repository." }] };
+  async tags(occasion: string): Promise<Buffer> {
+    const key = `${this.#directory} ${occasion}`;
+    const known = this.#memory.tags.get(key);
+    if (known !== undefined) return known;
+    const listing = await this.#reach(["ls-remote", "--tags", "--", this.remote.cloneUrl], "", MAX_TAG_LISTING_BYTES);
+    // A tag's name is bytes.
+    const refs = [...listing.toString("latin1").matchAll(/^([0-9a-f]{40})\t(refs\/tags\/[^\n^]+)(\^\{\})?$/gm)];
+    if (refs.length > 0) {
+      const input = refs.map(([, hash]) => `${hash}\n`).join("");
+      const found = await this.git.text(["cat-file", "--batch-check", "--buffer"], { input });
+      await this.#download([...new Set(found.match(/^\w+(?= missing$)/gm))]);
     }
+    const lines = refs.map(([, hash, name, peeled]) => (peeled === undefined ? `${hash} ${name}\n` : `^${hash}\n`));
+    const packed = Buffer.from(`# pack-refs with: peeled fully-peeled \n${lines.join("")}`, "latin1");
+    this.#memory.tags.set(key, packed, Math.max(packed.length, 4096));
+    return packed;
+  }
 
-    await mkdir(destination, { recursive: true });
-    const index = kept?.index ?? join(this.#directory, `tmp_index_${randomUUID()}`);
-    try {
-      const trees = kept?.holding === undefined ? ["--reset", tree] : ["-m", kept.holding, tree];
-      const args = ["read-tree", "-u", "--no-recurse-submodules", ...trees];
-      const result = await this.git.attempt(args, {
-        env: { GIT_INDEX_FILE: index, GIT_WORK_TREE: resolve(destination) },
-      });
-      if (/invalid path|File name too long/.test(result.stderr)) {
-        const summary = "A path in the repository is too long, or is one that git refuses to check out.";
-        return { ok: false, problems: [{ summary, remedy: "Clone the branch to see which, and rename it." }] };
-      }
-      if (result.exitCode !== 0 || /^(error:|warning: unable to)/m.test(result.stderr)) throw gitFault(args, result);
-      return { ok: true, value: undefined };
-    } finally {
-      if (kept === undefined) await rm(index, { force: true });
+  async submodule({ url, commit }: { url: string; commit: string }): Promise<Checked<GitRepository>> {
+    const named = repositoryOn(this.remote.cloneUrl, url);
+    if (named === undefined) {
+      return refusal(
+        "its address in `.gitmodules` is not a repository on this GitHub",
+        "Mirror it there, commit its files, or call the module by a `git::` source with a `ref`.",
+      );
     }
+    const repository = await this.#policy.open(named.owner, named.name);
+    try {
+      await repository.fetch([commit]);
+    } catch (fault) {
+      if (!(fault instanceof FetchFailed)) throw fault;
+      const name = code(`${named.owner}/${named.name}`);
+      const access =
+        repository.remote.token === null
+          ? `If ${name} is private, ask the operator to list it under \`repos[].modules\` and install the App on it. `
+          : "";
+      return refusal(
+        `${name} did not give commit ${code(commit.slice(0, 12))} (${fault.reason})`,
+        `${access}Check that the commit was pushed, then comment \`/plan\`.`,
+      );
+    }
+    return { ok: true, value: repository };
+  }
+
+  async lfsObjects(files: readonly LfsFile[]): Promise<string[]> {
+    const absent = await this.#lfs.missing(files);
+    if (absent.length > 0)
+      await this.#policy.inTurn("lfs", async () => this.#lfs.download(await this.#lfs.missing(absent)));
+    return files.map((file) => this.#lfs.pathOf(file));
   }
 
   /** A pin is a file until the cache is compacted, so most are found without starting git. */
@@ -135,33 +187,36 @@ export class GitRepository {
     return commits.filter((commit) => !pinned.includes(commit));
   }
 
-  async #download(commits: readonly string[]): Promise<void> {
-    const { cloneUrl, token, owner, name } = this.#remote;
-    const credential = Buffer.from(`x-access-token:${token}`).toString("base64");
-    const settings = Object.entries({
-      "http.extraHeader": `Authorization: Basic ${credential}`,
-      "http.followRedirects": "false",
-      "http.lowSpeedLimit": "1",
-      "http.lowSpeedTime": String(this.#policy.stallSeconds),
-      // Whole packs appear atomically.
-      "fetch.unpackLimit": "1",
+  async #download(objects: readonly string[]): Promise<void> {
+    if (objects.length === 0) return;
+    await this.#policy.inTurn("git", async () => {
+      const missing = await this.#withoutLoosePin(objects);
+      const pins = missing.map((hash) => `${hash}:${PINS}/${hash}/${Date.now()}-${randomUUID()}\n`);
+      const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
+      if (pins.length > 0) await this.#reach(["fetch", ...flags, "--stdin", "--", this.remote.cloneUrl], pins.join(""));
     });
-    const env: Record<string, string> = { GIT_CONFIG_COUNT: String(settings.length) };
-    for (const [index, [key, value]] of settings.entries()) {
-      env[`GIT_CONFIG_KEY_${index}`] = key;
-      env[`GIT_CONFIG_VALUE_${index}`] = value;
-    }
-    const pins = commits.map((commit) => `${commit}:${PINS}/${commit}/${Date.now()}-${randomUUID()}`);
-    const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
-    const result = await this.git.attempt(["fetch", ...flags, "--", cloneUrl, ...pins], { env });
-    if (result.exitCode === 0) return;
+  }
 
-    const hidden = [token, credential, cloneUrl, this.#directory].filter(Boolean);
+  /** Runs a command that speaks to the remote. */
+  async #reach(args: readonly string[], input: string, maxBytes?: number): Promise<Buffer> {
+    const { cloneUrl, token } = this.remote;
+    const secrets = token === null ? [] : [token, basicCredential(token)];
+    const env = settingsEnvironment([
+      ...(token === null ? [] : [["http.extraHeader", `Authorization: Basic ${basicCredential(token)}`] as const]),
+      // A public repository that was renamed is followed. A token never is.
+      ["http.followRedirects", token === null ? "initial" : "false"],
+      ["http.lowSpeedLimit", "1"],
+      ["http.lowSpeedTime", String(this.#policy.stallSeconds)],
+      // Whole packs appear atomically.
+      ["fetch.unpackLimit", "1"],
+    ]);
+    const result = await this.git.attempt(args, { env, input, ...(maxBytes !== undefined && { maxBytes }) });
+    if (result.overflowed) throw new FetchFailed(this.remote, "its list of tags is larger than 16 MiB");
+    if (result.exitCode === 0) return result.stdout;
+
+    const hidden = [...secrets, cloneUrl, this.#directory].filter(Boolean);
     const said = hidden.reduce((text, secret) => text.replaceAll(secret, "…"), result.stderr);
     const cause = /^(?:fatal|error): (.+)/m.exec(said)?.[1] ?? "the transfer did not finish";
-    throw new GitUnreachable({
-      summary: `Git could not fetch ${code(`${owner}/${name}`)}: ${code(shorten(cause, 200))}.`,
-      remedy: "Check that workers can reach GitHub and that the App may read the repository, then comment `/plan`.",
-    });
+    throw new FetchFailed(this.remote, code(shorten(cause, 200)));
   }
 }

@@ -15,6 +15,18 @@ export class GitUnreachable extends Error {
   }
 }
 
+/** A repository to fetch from. Without a token, only a public one answers. */
+export interface GitRemote {
+  owner: string;
+  name: string;
+  cloneUrl: string;
+  token: string | null;
+}
+
+export function basicCredential(token: string): string {
+  return Buffer.from(`x-access-token:${token}`).toString("base64");
+}
+
 export interface GitCall {
   input?: string;
   env?: Readonly<Record<string, string>>;
@@ -49,18 +61,18 @@ function collect(stream: Readable | undefined, maxBytes: number, overflow: () =>
 
 /** Runs git in one repository with exactly the given environment. Not through execa, which costs more than most calls. */
 export class Git {
+  readonly signal: AbortSignal | undefined;
   readonly #cwd: string;
   readonly #env: NodeJS.ProcessEnv;
-  readonly #signal: AbortSignal | undefined;
 
   constructor(cwd: string, env: NodeJS.ProcessEnv, signal?: AbortSignal) {
     this.#cwd = cwd;
     this.#env = { ...env, LC_ALL: "C" };
-    this.#signal = signal;
+    this.signal = signal;
   }
 
-  /** For a bare repository, out of reach of the machine's configuration, hooks, attributes and prompts. */
-  static isolated(directory: string, signal?: AbortSignal): Git {
+  /** For a git directory of Planlock's own, out of reach of the machine's configuration, hooks, attributes and prompts. */
+  static isolated(directory: string, signal?: AbortSignal, cwd = directory): Git {
     const env = {
       ...Object.fromEntries(Object.entries(process.env).filter(([name]) => INHERITED.test(name))),
       HOME: directory,
@@ -72,12 +84,12 @@ export class Git {
       GIT_NO_REPLACE_OBJECTS: "1",
       GIT_ALLOW_PROTOCOL: "https:http:file",
     };
-    return new Git(directory, env, signal);
+    return new Git(cwd, env, signal);
   }
 
   /** Throws only the signal's reason. */
   async attempt(args: readonly string[], call: GitCall = {}): Promise<GitResult> {
-    this.#signal?.throwIfAborted();
+    this.signal?.throwIfAborted();
     const child = spawn("git", ["-c", "core.hooksPath=/dev/null", ...args], {
       cwd: this.#cwd,
       env: { ...this.#env, ...call.env },
@@ -92,7 +104,7 @@ export class Git {
       }
     };
     const timer = setTimeout(stop, TIMEOUT_MS);
-    this.#signal?.addEventListener("abort", stop);
+    this.signal?.addEventListener("abort", stop);
     let overflowed = false;
     const overflow = (): void => {
       overflowed = true;
@@ -107,8 +119,8 @@ export class Git {
       () => undefined,
     );
     clearTimeout(timer);
-    this.#signal?.removeEventListener("abort", stop);
-    this.#signal?.throwIfAborted();
+    this.signal?.removeEventListener("abort", stop);
+    this.signal?.throwIfAborted();
     return { exitCode, stdout: stdout(), stderr: stderr().toString(), overflowed };
   }
 

@@ -2,7 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
-import type { GitRepository } from "./git-repository.ts";
+import { type Clone, updateKey, writeClone } from "./git-clone.ts";
+import { PackLinks } from "./git-packs.ts";
 import { RunDirectory } from "./run-directory.ts";
 
 const MAX_IDLE = 4;
@@ -11,8 +12,10 @@ const LIFE_MS = 3_600_000;
 
 interface Checkout {
   repositoryId: number;
-  /** The tree that it holds. */
+  /** Of the clone that it holds. */
   id: string;
+  head: string;
+  updateKey: string | undefined;
   directory: RunDirectory;
   readers: number;
   idleSince: number;
@@ -30,18 +33,21 @@ export interface Loan {
  * its repository by the difference alone. Each lies in a run directory, which is cleaned up if its worker dies.
  */
 export class SharedTrees {
+  /** The history that all checkouts share, those of single runs too. */
+  readonly packs: PackLinks;
   readonly #keys: Keyring;
   readonly #checkouts = new Set<Checkout>();
   readonly #turns = new Map<number, Promise<unknown>>();
 
   constructor(keys: Keyring) {
+    this.packs = new PackLinks(keys);
     this.#keys = keys;
   }
 
   /** One at a time for each repository, so that runs which want the same tree wait for one checkout of it. */
-  borrow(repositoryId: number, repository: GitRepository, tree: string): Promise<Checked<Loan>> {
+  borrow(repositoryId: number, clone: Clone): Promise<Checked<Loan>> {
     const before = this.#turns.get(repositoryId) ?? Promise.resolve();
-    const turn = before.then(() => this.#borrow(repositoryId, repository, tree));
+    const turn = before.then(() => this.#borrow(repositoryId, clone));
     this.#turns.set(
       repositoryId,
       turn.catch(() => {}),
@@ -54,6 +60,7 @@ export class SharedTrees {
     const doomed = this.#idle().filter((checkout, rank) => rank >= MAX_IDLE || !isSound(checkout, now));
     for (const checkout of doomed) this.#checkouts.delete(checkout);
     await Promise.all(doomed.map(({ directory }) => directory.remove()));
+    await this.packs.prune(now);
   }
 
   /** The latest first. */
@@ -61,28 +68,30 @@ export class SharedTrees {
     return [...this.#checkouts].filter(({ readers }) => readers === 0).toSorted((a, b) => b.idleSince - a.idleSince);
   }
 
-  async #borrow(repositoryId: number, repository: GitRepository, id: string): Promise<Checked<Loan>> {
+  async #borrow(repositoryId: number, clone: Clone): Promise<Checked<Loan>> {
+    const held = { id: clone.id, head: clone.parts[0].id, updateKey: updateKey(clone) };
     const isOurs = (checkout: Checkout): boolean =>
       checkout.repositoryId === repositoryId && isSound(checkout, Date.now());
-    const ready = [...this.#checkouts].find((checkout) => isOurs(checkout) && checkout.id === id);
+    const ready = [...this.#checkouts].find((checkout) => isOurs(checkout) && checkout.id === held.id);
     if (ready !== undefined) return { ok: true, value: lend(ready) };
 
-    const spare = this.#idle().find(isOurs);
-    if (spare !== undefined) {
+    const spare = this.#idle().find((checkout) => isOurs(checkout) && checkout.updateKey === held.updateKey);
+    if (spare?.updateKey !== undefined) {
       this.#checkouts.delete(spare);
       // Its old tree may have left the cache since. A fault that is the new tree's comes again below.
-      const turned = await this.#fill({ ...spare, id }, repository, spare.id).catch(() => undefined);
+      const turned = await this.#fill({ ...spare, ...held }, clone, spare.head).catch(() => undefined);
       if (turned?.ok) return turned;
     }
     const directory = await RunDirectory.create(this.#keys);
-    return this.#fill({ repositoryId, id, directory, readers: 0, idleSince: 0, madeAt: Date.now() }, repository);
+    return this.#fill({ repositoryId, ...held, directory, readers: 0, idleSince: 0, madeAt: Date.now() }, clone);
   }
 
   /** A checkout that git did not finish is never lent. */
-  async #fill(checkout: Checkout, repository: GitRepository, holding?: string): Promise<Checked<Loan>> {
-    const { tree, control } = checkout.directory.paths;
+  async #fill(checkout: Checkout, clone: Clone, holding?: string): Promise<Checked<Loan>> {
+    const { tree } = checkout.directory.paths;
     try {
-      const written = await repository.write(checkout.id, tree, { index: join(control, "index"), holding });
+      // Runs see it read-only, so its history can lie inside.
+      const written = await writeClone(clone, { tree, history: join(tree, ".git", "history"), holding }, this.packs);
       if (!written.ok) return written;
       this.#checkouts.add(checkout);
       return { ok: true, value: lend(checkout) };

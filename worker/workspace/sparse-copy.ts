@@ -1,7 +1,7 @@
 import { copyFile, lstat, mkdir, readdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { unlessMissing } from "../faults.ts";
-import type { Entry } from "./git-objects.ts";
+import { type Entry, isPlainFile } from "./git-objects.ts";
 
 /** With fewer files to spare, a whole copy costs no more. */
 export const MIN_SPARED_FILES = 32;
@@ -18,9 +18,8 @@ export function sparseFiles(
   const prefix = `${stackPath}/`;
   const own = [...entries.keys()].filter((path) => path.startsWith(prefix));
   const files = [...new Set([...own, ...varFiles])];
-  const isPlain = (path: string): boolean => ["file", "executable"].includes(entries.get(path)?.kind ?? "");
   const spares = entries.size - files.length >= Math.max(MIN_SPARED_FILES, files.length);
-  return own.length > 0 && spares && files.every(isPlain) ? files : undefined;
+  return own.length > 0 && spares && files.every((path) => isPlainFile(entries.get(path))) ? files : undefined;
 }
 
 export async function copySparsely(files: readonly string[], from: string, to: string): Promise<void> {

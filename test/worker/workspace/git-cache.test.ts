@@ -9,15 +9,14 @@ import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import type { Remote } from "../../../src/protocol/runs.ts";
 import { GitCache, GitUnreachable } from "../../../worker/workspace/git-cache.ts";
 import { Origin, scratch, writeFiles } from "../discovery/origin.ts";
+import { checkOut } from "./checkouts.ts";
 
 const DAY = 86_400_000;
 const never = new AbortController().signal;
 afterEach(() => vi.unstubAllEnvs());
 
-async function checkout(cache: GitCache, remote: Remote, base: string, head: string | null = null, signal = never) {
-  const directory = join(scratch(), "tree");
-  const result = await cache.use(remote, signal, (git) => git.checkout({ rules: base, base, head }, directory));
-  return { result, directory, read: (path: string) => readFileSync(join(directory, path), "utf8") };
+function checkout(cache: GitCache, remote: Remote, base: string, head: string | null = null, signal = never) {
+  return checkOut(cache, remote, { base, head }, { signal });
 }
 
 async function serve(listener: RequestListener): Promise<string> {
@@ -27,7 +26,7 @@ async function serve(listener: RequestListener): Promise<string> {
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}/acme/infra.git`;
 }
 
-test("writes the merged tree exactly, whatever attributes and the user's configuration say", async () => {
+test("writes the merged tree by its own attributes, whatever the user's configuration says", async () => {
   const origin = new Origin();
   const first = origin.commit({ "a.txt": "$Id$\none\n", "run.sh": { script: "true" }, link: { link: "../out" } });
   const head = origin.commit({ "dir/é b.txt": "head" });
@@ -40,8 +39,11 @@ test("writes the merged tree exactly, whatever attributes and the user's configu
   const { result, directory, read } = await checkout(new GitCache(scratch()), origin.remote, base, head);
 
   expect(result.ok).toBe(true);
-  expect(readdirSync(directory).sort()).toEqual([".gitattributes", "a.txt", "dir", "link", "run.sh"]);
-  expect([read("a.txt"), read("dir/é b.txt")]).toEqual(["$Id$\none\n", "head"]);
+  expect(readdirSync(directory).sort()).toEqual([".git", ".gitattributes", "a.txt", "dir", "link", "run.sh"]);
+  expect([read("a.txt"), read("dir/é b.txt")]).toEqual([
+    `$Id: ${origin.git("rev-parse", `${first}:a.txt`)} $\r\none\r\n`,
+    "head",
+  ]);
   expect(readlinkSync(join(directory, "link"))).toBe("../out");
   expect(statSync(join(directory, "run.sh")).mode & 0o100).toBe(0o100);
 });
@@ -80,7 +82,7 @@ test("runs and caches share one directory at once, and fetch nothing that they h
   await new GitCache(dataDir).prune(Date.now() + 20 * DAY);
   expect((await Promise.all(runs)).map(({ read }) => read("n")).join("")).toBe("012012012");
   const gone = { ...origin.remote, cloneUrl: join(dataDir, "gone") };
-  expect((await checkout(new GitCache(dataDir), gone, commits[1]!)).read("n")).toBe("1");
+  await new GitCache(dataDir).use(gone, never, (repository) => repository.fetch(commits));
 });
 
 test("the token goes in a header, and into no error or file", async () => {

@@ -1,12 +1,13 @@
-import { execFileSync } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GitCache } from "../../../worker/workspace/git-cache.ts";
+import { prepareClone } from "../../../worker/workspace/git-clone.ts";
 import { SharedTrees } from "../../../worker/workspace/shared-trees.ts";
 import { MIN_SPARED_FILES, sparseFiles } from "../../../worker/workspace/sparse-copy.ts";
 import { Origin, scratch } from "../discovery/origin.ts";
+import { checkOut, gitIn, listing } from "./checkouts.ts";
 
 const never = new AbortController().signal;
 
@@ -19,24 +20,17 @@ function site() {
   });
   async function borrow(commit: string, id = origin.remote.id) {
     const loan = await cache.use({ ...origin.remote, id }, never, async (repository) => {
-      await repository.fetch([commit]);
-      return trees.borrow(id, repository, commit);
+      const clone = await prepareClone(repository, { rules: commit, base: commit, head: null });
+      return clone.ok ? trees.borrow(id, clone.value) : clone;
     });
     if (!loan.ok) throw new Error(loan.problems[0]!.summary);
     loans.push(loan.value);
     return loan.value;
   }
   async function fresh(base: string) {
-    const directory = join(scratch(), "tree");
-    await cache.use(origin.remote, never, (git) => git.checkout({ rules: base, base, head: null }, directory));
-    return directory;
+    return (await checkOut(cache, origin.remote, { base })).directory;
   }
   return { origin, trees, borrow, fresh };
-}
-
-function listing(cwd: string): string[] {
-  const find = [".", "-printf", "%p %y %m %l\n", "-type", "f", "-exec", "md5sum", "{}", "+"];
-  return execFileSync("find", find, { cwd, encoding: "utf8" }).split("\n").sort();
 }
 
 test("a checkout that nobody reads becomes exactly the next tree, by the difference alone", async () => {
@@ -59,7 +53,23 @@ test("a checkout that nobody reads becomes exactly the next tree, by the differe
     const after = await borrow(commit);
     expect([after.path, stamp()]).toEqual([before.path, written]);
     expect(listing(after.path)).toEqual(listing(await fresh(commit)));
+    expect(await gitIn(after.path, "log", "--format=%H")).toBe(origin.git("log", "--format=%H", commit));
+    expect(await gitIn(after.path, "status", "--porcelain")).toBe("");
     after.giveBack();
+  }
+});
+
+test("a change of attributes alone reaches the files that did not change", async () => {
+  const { origin, borrow } = site();
+  const [first, second] = [origin.commit({ a: "1\n" }), origin.commit({ ".gitattributes": "a eol=crlf\n" })];
+  for (const [commit, text] of [
+    [first, "1\n"],
+    [second, "1\r\n"],
+    [first, "1\n"],
+  ]) {
+    const loan = await borrow(commit!);
+    expect(readFileSync(join(loan.path, "a"), "utf8")).toBe(text);
+    loan.giveBack();
   }
 });
 

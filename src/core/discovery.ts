@@ -29,6 +29,8 @@ export const DiscoveryRequest = z.object({
   all: z.literal(true).optional(),
   /** An earlier head, whose plans may be reused. Asks which stacks the pushes since have left untouched. */
   since: Sha.optional(),
+  /** The asker compares states by lineage. Only then is a stack that may just be respelled listed as removed too. */
+  comparesStates: z.literal(true).optional(),
   /** Given to the worker while the first release's apply is the last of some stack. Asks for former addresses. */
   earlierApplies: z.literal(true).optional(),
 });

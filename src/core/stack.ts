@@ -39,6 +39,7 @@ export const Settings = z.object({
         "tofu-files",
         "lock-file",
         "required-version",
+        "backend",
         "state",
         "default",
       ]),

@@ -17,7 +17,10 @@ export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
   switch (task.kind) {
     case "discover": {
       const earlierApplies = Object.values(ledger.states).some(({ known }) => known?.address === null);
-      return { kind: "discover", request: { ...task.request, ...(earlierApplies && { earlierApplies }) } };
+      return {
+        kind: "discover",
+        request: { ...task.request, comparesStates: true, ...(earlierApplies && { earlierApplies }) },
+      };
     }
     case "plan": {
       const { stack, preview } = task;

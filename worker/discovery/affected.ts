@@ -14,7 +14,7 @@ import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
 import { addressOf } from "./state-address.ts";
-import { kinshipOf } from "./successors.ts";
+import { kinshipOf, mayBeRespelled } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
@@ -36,6 +36,7 @@ export interface Affected {
 }
 
 interface Wishes {
+  comparesStates?: true | undefined;
   added: readonly string[];
   held: readonly Hold[];
 }
@@ -49,9 +50,10 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const found = await findRemovals(change, wishes.held);
   if (!found.ok) return { ok: false, problems: [...problems, ...found.problems] };
 
+  const gone = found.value.filter(({ root }) => wishes.comparesStates ?? !mayBeRespelled(root, merged));
   const graph = await Graph.of(
     merged,
-    found.value.map(({ root }) => root),
+    gone.map(({ root }) => root),
   );
   if (!graph.ok) return graph;
   // Only a removal needs the base's graph, so a change that brings it within the limits can merge.
@@ -59,7 +61,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const graphs = { base: baseGraph.ok ? baseGraph.value : graph.value, merged: graph.value };
   const former = new Map([[base, baseGraph]]);
   const removals = [];
-  for (const removal of found.value) {
+  for (const removal of gone) {
     const own = former.get(removal.survey) ?? (await Graph.of(removal.survey));
     if (!own.ok) return own;
     former.set(removal.survey, own);
@@ -75,7 +77,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   problems.push(
     ...movedLists(
       graphs,
-      removals.map(({ root }) => root),
+      removals.flatMap(({ root }) => (mayBeRespelled(root, merged) ? [] : root)),
     ),
   );
 

@@ -22,7 +22,7 @@ import { changedPaths, type Tree } from "./tree.ts";
 import { untouchedBy } from "./untouched.ts";
 import { refusal } from "./wording.ts";
 
-export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "earlierApplies"> {
+export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "comparesStates" | "earlierApplies"> {
   /** The same commit must be given as the same object. */
   rules: Tree;
   base: Tree;

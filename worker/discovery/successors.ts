@@ -20,6 +20,12 @@ function hasState({ kind, state }: Root): boolean {
   return kind !== "targets" && state.durable;
 }
 
+/** Whether the stack is still there, at an address that may well lead to the same state. */
+export function mayBeRespelled(removed: Root, merged: Survey): boolean {
+  const now = merged.at(removed.id);
+  return now !== undefined && [removed, now].every(hasState) && looksAlike(nameOf(removed.state), nameOf(now.state));
+}
+
 /** One target that goes while another comes is an everyday change, and no move. */
 function areOtherTargets(first: Root, second: Root): boolean {
   return first.target !== null && second.target !== null && first.target.name !== second.target.name;

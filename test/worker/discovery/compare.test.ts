@@ -163,7 +163,7 @@ describe("state identity", () => {
     expect(await affected(before, edits)).toEqual(expected);
   });
 
-  test("a stack that was applied here may not make its backend unknown", async () => {
+  test("a stack that was applied here and makes its backend unknown has both states compared", async () => {
     const [{ state }] = (await answer({}, { "a/a.tf": stack })).stacks;
     const context = { owner: "acme", repo: "infra", sources: new Sources() };
     const tree = treeOf({ "a/a.tf": stack });
@@ -171,9 +171,10 @@ describe("state identity", () => {
     const { value } = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists: [] }, context);
     const edits = { "a/a.tf": stack.replace('"b"', "var.b") };
     const applied = { code: {}, survey: () => value.survey(tree), underItsRules: () => value.survey(treeOf(edits)) };
-    expect(await ask({}, edits, {}, { held: [{ state, stackId: "a", applied }] })).toMatchObject({
-      problems: [{ summary: expect.stringContaining("cannot be told whether its backend still leads to that state") }],
-    });
+    const asked = await ask({}, edits, {}, { held: [{ state, stackId: "a", applied }], comparesStates: true });
+    const { stacks, compared } = asked.value;
+    expect(stacks).toMatchObject([{ id: "a" }, { id: "a:removed", state, successors: [stacks[0].state] }]);
+    expect(compared).toEqual([state, stacks[0].state]);
   });
 
   test("a removed stack has the settings that led to its state", async () => {

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type EngineChoice, isLocalSource } from "../core/engine.ts";
+import { grantFault } from "../core/glob/glob.ts";
 import { RELEASE_TAG, SOURCE_REMEDY, tidySource } from "./engine-source.ts";
 import { duration, list, text } from "./fields.ts";
 
@@ -49,6 +50,6 @@ export function choiceOf(given: z.infer<typeof engine>): EngineChoice {
 
 /** `engines` in the operator's file. */
 export const engines = z.strictObject({
-  allow: list(source((tidy) => (tidy.match(/\*+/g) ?? []).length <= 8)).optional(),
+  allow: list(source((tidy) => grantFault(tidy) === undefined)).optional(),
   patience: duration("1d").optional(),
 });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { globFault } from "../core/glob/glob.ts";
 import { PoolName } from "../core/stack.ts";
 import { checkBackend } from "./backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "./patterns.ts";
@@ -63,8 +64,18 @@ export function uniqueNames(noun: string): (all: readonly { name: string }[], co
 export function pattern(source: z.ZodType<string>): z.ZodType<string> {
   return source
     .refine((value) => !leavesRoot(tidyPath(value.replace(/^!/, ""))), "Give a path from the repository root.")
-    .refine((value) => (value.match(/\*+/g) ?? []).length <= 8, "Use at most 8 wildcards.")
-    .transform(tidyPattern);
+    .transform(tidyPattern)
+    .superRefine(checkGlob(globFault));
+}
+
+/** Refuses the syntax of other globs, which would silently match nothing. */
+export function checkGlob(
+  faultIn: (pattern: string) => string | undefined,
+): (pattern: string, context: z.RefinementCtx) => void {
+  return (value, context) => {
+    const message = faultIn(value.replace(/^!/, ""));
+    if (message !== undefined) context.addIssue({ code: "custom", message });
+  };
 }
 
 export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(

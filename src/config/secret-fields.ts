@@ -38,11 +38,13 @@ const environmentName = z
   .refine((name) => !name.startsWith("TF_VAR_"), "Give an input variable under `secret_vars`, without `TF_VAR_`.")
   .refine((name) => !RESERVED.test(name), RESERVED_REMEDY);
 
-/** Discovery can read a plain value, so it may be an input variable or the workspace, which a secret may not. */
+/** A plain value can be read and checked, so it may be one of these or an input variable, which a secret may not. */
+const PLAIN_ONLY = ["TF_WORKSPACE", "TF_DATA_DIR"];
+
 const plainName = z
   .string()
   .regex(/^([A-Za-z_]\w{0,199}|TF_VAR_[\w-]{1,193})$/, NAME_REMEDY)
-  .refine((name) => name === "TF_WORKSPACE" || !RESERVED.test(name), RESERVED_REMEDY);
+  .refine((name) => PLAIN_ONLY.includes(name) || !RESERVED.test(name), RESERVED_REMEDY);
 
 const PLAIN_REMEDY = "Give text, in quotes if it starts with `{` or `[`.";
 

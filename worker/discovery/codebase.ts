@@ -5,7 +5,7 @@ import { plural } from "../../src/core/text.ts";
 import { isData, isRego } from "../policy/files.ts";
 import { OPAQUE } from "./hcl/expression.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
-import { MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
+import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
 import { Layout, type Tree } from "./tree.ts";
 
 const MAX_SOURCES = 20_000;
@@ -27,6 +27,8 @@ export function isGenerated(path: string): boolean {
 export interface Reader {
   sources: Sources;
   signal?: AbortSignal;
+  /** The checkout's last path segment, where that is not the repository's name. */
+  checkout?: string;
 }
 
 /** One tree, seen as directories of configuration. */
@@ -108,7 +110,9 @@ export class Codebase {
     const key = `${dialect} ${directory}`;
     const module =
       this.#modules.get(key) ??
-      this.parse(loadedBy(dialect, this.sourcesIn(directory))).then((files) => assemble(directory, files));
+      this.parse(loadedBy(dialect, this.sourcesIn(directory))).then((files) =>
+        assemble(directory, files, checkoutName(this.reader)),
+      );
     this.#modules.set(key, module);
     return module;
   }

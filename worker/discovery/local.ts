@@ -1,3 +1,4 @@
+import { basename } from "node:path";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import type { DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
@@ -49,10 +50,10 @@ const NO_REMOTE: Problem = {
   remedy: "Add one with `git remote add origin URL`.",
 };
 
-export async function localContext({ git }: WorkingDirectory): Promise<Context> {
+export async function localContext({ git, root }: WorkingDirectory): Promise<Context> {
   const url = (await git?.attempt(["remote", "get-url", "origin"]))?.stdout.toString().trim() ?? "";
   const [, owner = UNNAMED, repo = UNNAMED] = /([^/:]+)\/([^/]+?)(?:\.git)?\/*$/.exec(url) ?? [];
-  return { owner, repo, sources: new Sources() };
+  return { owner, repo, sources: new Sources(), ...(repo === UNNAMED && { checkout: basename(root) }) };
 }
 
 /** The working directory as it stands, under its own planlock.yml. */

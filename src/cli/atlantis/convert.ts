@@ -17,23 +17,30 @@ import { type Outline, render } from "./render.ts";
 import { type Report, shown } from "./report.ts";
 import { tryConfig } from "./trial.ts";
 
+/** Atlantis negates a class with either sign, and planlock.yml with `^` alone. */
+function respelled(glob: string): string {
+  return glob.replaceAll("[!", "[^");
+}
+
 /** A glob also stands for the directories that are added later, unless those would need a state or variables of their own. */
 function openGlobs(file: AtlantisFile, drafts: readonly Draft[], report: Report): string[] {
   const globs = (file.projects ?? []).flatMap((project, index) => {
     const dir = tidyPath(project.dir);
     if (!isDirectoryGlob(dir) || drafts.some((draft) => draft.dir === dir)) return [];
     const open =
-      (project.workspace || "default") === "default" && !project.workflow && pattern(text).safeParse(dir).success;
+      (project.workspace || "default") === "default" &&
+      !project.workflow &&
+      pattern(text).safeParse(respelled(dir)).success;
     const later = open ? "gets the defaults at the top of the file until it has" : "needs";
     const summary = `${shown(dir)} becomes an entry for each directory that it matches today.`;
     report.add(["projects", index, "dir"], summary, `A directory that is added later ${later} an entry of its own.`);
-    return open ? dir : [];
+    return open ? respelled(dir) : [];
   });
   return isDiscovering(file) ? [] : [...new Set(globs)];
 }
 
 function ignorePaths(file: AtlantisFile, report: Report): string[] {
-  return (isDiscovering(file) ? (file.autodiscover?.ignore_paths ?? []) : []).filter((path, index) => {
+  return (isDiscovering(file) ? (file.autodiscover?.ignore_paths ?? []) : []).map(respelled).filter((path, index) => {
     const [issue] = pattern(text).safeParse(path).error?.issues ?? [];
     if (issue)
       report.add(["autodiscover", "ignore_paths", index], `${shown(path)} is not carried over.`, issue.message);

@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { type Codebase, isGenerated } from "../../../worker/discovery/codebase.ts";
 import type { Survey } from "../../../worker/discovery/survey.ts";
-import { glob, tidyPath } from "../../config/patterns.ts";
+import { tidyPath } from "../../config/patterns.ts";
+import { doublestar } from "../../core/glob/glob.ts";
 import { Draft } from "./draft.ts";
 import type { AtlantisFile } from "./file.ts";
 import type { Report } from "./report.ts";
@@ -44,7 +45,7 @@ export function listedDrafts(file: AtlantisFile, codebase: Codebase, report: Rep
   const all = configuredDirectories(codebase);
   return (file.projects ?? []).flatMap((project, index) => {
     const dir = tidyPath(project.dir);
-    const matched = isDirectoryGlob(dir) ? all.filter(glob(dir)) : [];
+    const matched = isDirectoryGlob(dir) ? all.filter(doublestar(dir)) : [];
     return (matched.length > 0 ? matched : [dir]).map((each) => new Draft(each, project, ["projects", index], report));
   });
 }
@@ -59,7 +60,7 @@ export function discoveredDrafts(
   if (!isDiscovering(file)) return [];
   const { codebase, found } = survey;
   const taken = new Set(listed.map(({ dir }) => dir));
-  const ignored = (file.autodiscover?.ignore_paths ?? []).map((pattern) => glob(pattern));
+  const ignored = (file.autodiscover?.ignore_paths ?? []).map((pattern) => doublestar(pattern));
   const isProject = (dir: string): boolean =>
     !taken.has(dir) &&
     posix.basename(dir) !== "env" &&

@@ -1,6 +1,7 @@
 import { z } from "zod";
+import { globFault } from "../core/glob/glob.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../core/outputs.ts";
-import { list, pattern, text, uniqueNames } from "./fields.ts";
+import { checkGlob, list, pattern, text, uniqueNames } from "./fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
 
@@ -56,8 +57,32 @@ const REF_REMEDY = "Write `{from: STACK, output: NAME}`.";
 const refError = (issue: z.core.$ZodRawIssue): string | undefined =>
   issue.code === "invalid_type" ? REF_REMEDY : undefined;
 
-export const outputRef = z.strictObject({ from: stackName, output: outputName }, { error: refError });
+const outputRef = z.strictObject({ from: stackName, output: outputName }, { error: refError });
 export type OutputName = z.infer<typeof outputRef>;
+
+const LIST_REMEDY = "Write `workspaces`, `{workspaces: [PATTERN]}` or `{from: STACK, output: NAME}`.";
+
+/** No pattern means every workspace. */
+export type TargetsFrom = OutputName | { workspaces: string[] };
+
+export const targetsFrom: z.ZodType<TargetsFrom> = z
+  .preprocess(
+    (value) => (value === "workspaces" ? { workspaces: [] } : value),
+    z.strictObject(
+      {
+        from: stackName.optional(),
+        output: outputName.optional(),
+        workspaces: list(text.superRefine(checkGlob(globFault)), 100).optional(),
+      },
+      { error: (issue) => (issue.code === "invalid_type" ? LIST_REMEDY : undefined) },
+    ),
+  )
+  .transform(({ from, output, workspaces }, context): TargetsFrom => {
+    if (workspaces === undefined && from !== undefined && output !== undefined) return { from, output };
+    if (workspaces !== undefined && from === undefined && output === undefined) return { workspaces };
+    context.addIssue({ code: "custom", message: LIST_REMEDY });
+    return z.NEVER;
+  });
 
 /** Null takes away what an earlier entry gave. */
 export const inputs: z.ZodType<Record<string, OutputName | null>> = z.preprocess(

@@ -37,6 +37,7 @@ export function jsonSchema(): string {
       // zod takes any preprocessed value for an optional one.
       const required = ["path", "name", "from", "output", "url", "sha256"].filter((key) => node.properties?.[key]);
       if (required.length > 0) node.required = node.properties?.["until"] ? ["name"] : required;
+      if (node.properties?.["workspaces"]) Object.assign(node, { type: ["object", "string"], required: [] });
       if (node.properties?.["meta"]) node.required = ["source"];
       if (node.properties?.["cron"] && !node.properties["until"]) node.type = ["object", "string", "boolean"];
       if (node.properties?.["retries"] ?? node.properties?.["bake"]) node.type = ["object", "string"];

@@ -1,12 +1,13 @@
 import { z } from "zod";
+import { grantFault } from "../core/glob/glob.ts";
 import type { Checked } from "../core/problem.ts";
 import { version } from "./binaries.ts";
 import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
 import { engine } from "./engine-fields.ts";
 import { backendSettings, count, duration, flag, list, mapping, pattern, people, pools } from "./fields.ts";
-import { text } from "./fields.ts";
+import { checkGlob, text } from "./fields.ts";
 import { freezes } from "./freeze-fields.ts";
-import { inputs, outputName, outputRef, source, stackPattern, targets } from "./layer-fields.ts";
+import { inputs, outputName, source, stackPattern, targets, targetsFrom } from "./layer-fields.ts";
 import { policyPaths, probes, waves } from "./rollout-fields.ts";
 import { plainEnvironment, secretEnvironment, secretVariables } from "./secret-fields.ts";
 import { drift } from "./time-fields.ts";
@@ -26,7 +27,11 @@ export const ruleKeys = {
   approvals: key(count(0, 100), "`1`", "How many approving reviews an apply needs."),
   approvers: key(people, "anyone with write access", "The logins and `org/team` names whose reviews count."),
   appliers: key(people, "anyone with write access", "The logins and `org/team` names who may comment `/apply`."),
-  apply_branches: key(list(text), "the default branch", "The base branches, as names or globs, on which plans apply."),
+  apply_branches: key(
+    list(text.superRefine(checkGlob(grantFault))),
+    "the default branch",
+    "The base branches, as names or globs, on which plans apply.",
+  ),
   plan_ttl: key(duration("30d"), "`24h`", "How long a plan stays valid, up to `30d`."),
   pool: key(pools, "`default`", "The workers that run it: a pool's name, or `{plan: NAME, apply: NAME}`."),
   waves: key(
@@ -90,9 +95,9 @@ export const settingKeys = {
   require_lock_file: key(flag, "`false`", "Refuses a stack that needs providers and has no `.terraform.lock.hcl`."),
   targets: key(targets, "none", "One stack for each: a name, or `{name: NAME, labels: {LABEL: VALUE}}`."),
   targets_from: key(
-    outputRef.nullable(),
+    targetsFrom.nullable(),
     "none",
-    "`{from: STACK, output: NAME}`: one target for each name in that output, which is a list.",
+    "One target for each of the backend's [workspaces](#workspaces), or for each name in `{from: STACK, output: NAME}`.",
   ),
   depends_on: key(list(stackPattern), "none", "The stacks that are applied before it: ids, directories or globs."),
   inputs: key(inputs, "none", "Input variables, each with `{from: STACK, output: NAME}` to give its value."),

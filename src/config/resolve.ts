@@ -67,7 +67,9 @@ export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" 
 
 export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
   const envValues = plainValues(keys, names);
-  const workspace = keys.workspace ? fill(keys.workspace, names) : envValues["TF_WORKSPACE"] || "default";
+  const listed = keys.targets_from && "workspaces" in keys.targets_from ? "{target}" : undefined;
+  const written = listed === undefined ? keys.workspace : names.target ? listed : "default";
+  const workspace = written ? fill(written, names) : envValues["TF_WORKSPACE"] || "default";
   if ("TF_WORKSPACE" in envValues) envValues["TF_WORKSPACE"] = workspace;
   const backendFiles = filesOf(keys.backend_files, names);
   return {
@@ -135,6 +137,8 @@ export interface Wiring {
   dependsOn: string[];
   inputs: (OutputName & { variable: string })[];
   targetsFrom: OutputName | null;
+  /** The patterns of `targets_from`, where that lists the backend's workspaces. */
+  workspaces: string[] | null;
   outputs: string[];
 }
 
@@ -143,12 +147,15 @@ export function wiringOf(keys: StackKeys, names: Placeholders): Wiring {
     from: tidyPath(fill(from, values)),
     output,
   });
+  const list = keys.targets_from;
   return {
     dependsOn: (keys.depends_on ?? []).map((name) => tidyPath(fill(name, names))),
     inputs: Object.entries(keys.inputs ?? {})
       .flatMap(([variable, ref]) => (ref === null ? [] : [{ variable, ...filled(ref, names) }]))
       .toSorted((a, b) => (a.variable < b.variable ? -1 : 1)),
-    targetsFrom: keys.targets_from ? filled(keys.targets_from, { ...names, target: null }) : null,
+    targetsFrom: list && "from" in list ? filled(list, { ...names, target: null }) : null,
+    workspaces:
+      list && "workspaces" in list ? list.workspaces.map((each) => fill(each, { ...names, target: null })) : null,
     outputs: [...new Set(keys.outputs)].toSorted(),
   };
 }

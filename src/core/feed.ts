@@ -1,9 +1,9 @@
-import type { Blocker } from "./blocker.ts";
+import { type Blocker, fromProblems } from "./blocker.ts";
 import type { Docket, Plan } from "./docket.ts";
 import type { Ledger } from "./ledger.ts";
 import type { Links, OutputRef } from "./links.ts";
 import { currentReading, hashOf, hasList, readsAny, upstreamHash } from "./readings.ts";
-import { listsRead, upstreamsRead } from "./reads.ts";
+import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
 import { faultAhead, notTargets, takeOutput } from "./rules/outputs.ts";
 import type { Stack } from "./stack.ts";
 import type { Status } from "./standing.ts";
@@ -59,7 +59,7 @@ function changing({ outputs, plan }: Edge): string[] {
 
 /** Whether the pull request is about to change an output that the stack reads. */
 export function willChange({ links }: Stack, world: Upstreams): boolean {
-  return edgesOf(links.reads, world).some((edge) => changing(edge).length > 0);
+  return edgesOf(orderedReads(links), world).some((edge) => changing(edge).length > 0);
 }
 
 function isStalled({ status }: Edge): boolean {
@@ -186,21 +186,31 @@ function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
   return { kind: "ready", sources, supply: { upstream: upstreamHash(docket, stack.links.reads), given } };
 }
 
+/** Undefined once each has a current reading that worked. */
+function untilRead(sources: Stack[], world: Upstreams): Feed | undefined {
+  const unread = sources.some((source) => currentReading(world.docket, world.ledger, source) === undefined);
+  return unread ? { kind: "unsure", sources } : failuresOf(sources, world);
+}
+
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
 export function feedOf(stack: Stack, world: Upstreams): Feed {
-  const edges = edgesOf(stack.links.reads, world);
+  const { links } = stack;
+  const edges = edgesOf(orderedReads(links), world);
   const lists = listsBehind(stack, world);
+  // A backend's workspaces do not depend on any upstream, so they are listed while those are still being planned.
+  const unlisted = links.listsWorkspaces && lists.length > 0 ? untilRead([stack], world) : undefined;
+  if (unlisted !== undefined) return unlisted;
+  if (links.blocked) return { kind: "broken", sources: [], blockers: fromProblems("not-plannable", [links.blocked]) };
   if (!stack.removed) {
     if (edges.some(isInDoubt)) return { kind: "unsure", sources: [] };
-    const blockers = foreseen([...lists, ...stack.links.inputs], edges);
+    const blockers = foreseen([...lists, ...links.inputs], edges);
     if (blockers.length > 0) return { kind: "broken", sources: [], blockers };
     if (edges.some(defers)) return deferral(stack, edges, world);
   }
   const listing = lists.flatMap(({ states }) => states.flatMap((state) => world.stacks.get(state) ?? []));
-  const sources = [...new Set([...edges.map(({ upstream }) => upstream), ...listing])].filter(
-    ({ kind }) => kind !== "targets",
+  const read = upstreamsRead(links.reads, world.stacks).map(({ upstream }) => upstream);
+  const sources = [...new Set([...read, ...listing])].filter(
+    (source) => source.kind !== "targets" || source.links.listsWorkspaces,
   );
-  if (sources.some((upstream) => currentReading(world.docket, world.ledger, upstream) === undefined))
-    return { kind: "unsure", sources };
-  return failuresOf(sources, world) ?? supplied(stack, sources, world);
+  return untilRead(sources, world) ?? supplied(stack, sources, world);
 }

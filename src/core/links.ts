@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Problem } from "./problem.ts";
 
 /** A hash of where a state lives: its backend and workspace. */
 export const StateId = z.string().regex(/^[0-9a-f]{16}$/);
@@ -14,7 +15,14 @@ export const Links = z.object({
   /** The removed stacks that were upstream of it on the base. They are destroyed after it has let go of them. */
   formerlyAfter: z.array(StateId),
   /** Every edge that carries outputs, one for each upstream. Null stands for all of its outputs. */
-  reads: z.array(z.object({ state: StateId, outputs: z.array(z.string()).nullable() })),
+  reads: z.array(
+    z.object({
+      state: StateId,
+      outputs: z.array(z.string()).nullable(),
+      /** The upstream needs this stack too, so neither waits for the other. A change there still voids a plan here. */
+      circular: z.literal(true).optional(),
+    }),
+  ),
   inputs: z.array(OutputRef.extend({ variable: z.string() })),
   /** Its `targets_from`, on the stack of kind `targets` and on each target that came of it. */
   targetsFrom: OutputRef.nullable(),
@@ -23,5 +31,9 @@ export const Links = z.object({
   /** The outputs that other stacks name in `inputs`, and those that they name in `targets_from`. */
   exported: z.array(z.string()),
   listed: z.array(z.string()),
+  /** On a stack of kind `targets` that is itself read, for its backend's workspaces: the kind that it is run as. */
+  listsWorkspaces: z.enum(["module", "terragrunt"]).optional(),
+  /** Why it is not planned, as when other stacks lead to its state too. */
+  blocked: Problem.optional(),
 });
 export type Links = z.infer<typeof Links>;

@@ -16,7 +16,7 @@ export const StateOutputs = z.record(
     hash: z.string(),
     /** Also when it holds one of the run's secrets. */
     sensitive: z.boolean(),
-    /** For an output in `listed` that is a list of up to `MAX_TARGETS` distinct target names. */
+    /** For an output in `listed` that is a list of up to `MAX_TARGETS` distinct target names, and for a list of workspaces. */
     names: z.array(z.string()).nullable(),
   }),
 );

@@ -17,6 +17,11 @@ export function upstreamsRead<Upstream extends Linked>(
   });
 }
 
+/** The edges along which a stack waits for its upstream. */
+export function orderedReads({ reads }: Links): Links["reads"] {
+  return reads.filter(({ circular }) => !circular);
+}
+
 /** The lists that say which targets it has, or which targets it reads. */
 export function listsRead(stack: Linked, stacks: ReadonlyMap<string, Linked>): OutputRef[] {
   const families = stack.links.reads.flatMap(({ state }) => stacks.get(state) ?? []);

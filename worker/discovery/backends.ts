@@ -1,7 +1,10 @@
 import { posix } from "node:path";
 import { UNKNOWN } from "./values.ts";
 
-/** An attribute by its dotted name: undefined when it is not set, and with UNKNOWN in it when it cannot be known. */
+/**
+ * An attribute by its dotted name, or an environment variable as `$NAME`: undefined when it is not set, and with
+ * UNKNOWN in it when it cannot be known.
+ */
 export type Attribute = (name: string) => string | undefined;
 
 const SECRET = /pass|secret|token|credential|signature|^sig$|_key$|auth|^user/i;
@@ -11,12 +14,15 @@ const SECRET = /pass|secret|token|credential|signature|^sig$|_key$|auth|^user/i;
  * comes from somewhere else, is UNKNOWN.
  */
 export function locate(type: string, get: Attribute, names: readonly string[], workspace: string): string[] {
-  const need = (name: string): string => get(name) ?? UNKNOWN;
+  const first = (...sources: string[]): string | undefined => sources.map(get).find((value) => value !== undefined);
+  const need = (...sources: string[]): string => first(...sources) ?? UNKNOWN;
   const named = workspace !== "default";
   const prefixed = (prefix: string, key: string): string => (named ? posix.join(prefix, workspace, key) : key);
   switch (type) {
     case "s3": {
-      const host = hostOf(get("endpoints.s3") ?? get("endpoint") ?? "");
+      const host = hostOf(
+        first("endpoints.s3", "endpoint", "$AWS_ENDPOINT_URL_S3", "$AWS_S3_ENDPOINT", "$AWS_ENDPOINT_URL") ?? "",
+      );
       const key = prefixed(get("workspace_key_prefix") ?? "env:", need("key"));
       return [type, host.endsWith(".amazonaws.com") ? "" : host, need("bucket"), key];
     }
@@ -25,20 +31,27 @@ export function locate(type: string, get: Attribute, names: readonly string[], w
     case "azurerm":
       return [type, need("storage_account_name"), need("container_name"), need("key"), workspace];
     case "http":
-      return [type, withoutCredentials(need("address")), workspace];
+      return [type, withoutCredentials(need("address", "$TF_HTTP_ADDRESS")), workspace];
     case "pg":
       return [
         type,
-        database(need("conn_str")),
-        get("schema_name") ?? "terraform_remote_state",
-        get("table_name") ?? "states",
+        database(need("conn_str", "$PG_CONN_STR"), ["$PGHOST", "$PGPORT", "$PGDATABASE"].map(get)),
+        first("schema_name", "$PG_SCHEMA_NAME") ?? "terraform_remote_state",
+        first("table_name", "$PG_TABLE_NAME") ?? "states",
         workspace,
       ];
     case "consul":
-      return [type, hostOf(get("address") ?? ""), get("datacenter") ?? "", need("path"), workspace];
+      return [
+        type,
+        hostOf(first("address", "$CONSUL_HTTP_ADDR") ?? ""),
+        get("datacenter") ?? "",
+        need("path"),
+        workspace,
+      ];
     case "kubernetes": {
-      const cluster = hostOf(get("host") ?? "") || (get("config_context_cluster") ?? get("config_context") ?? "");
-      return [type, cluster, get("namespace") ?? "default", need("secret_suffix"), workspace];
+      const context = first("config_context_cluster", "$KUBE_CTX_CLUSTER", "config_context", "$KUBE_CTX");
+      const cluster = hostOf(first("host", "$KUBE_HOST") ?? "") || (context ?? "");
+      return [type, cluster, first("namespace", "$KUBE_NAMESPACE") ?? "default", need("secret_suffix"), workspace];
     }
     case "oss":
     case "cos":
@@ -59,7 +72,10 @@ export function locate(type: string, get: Attribute, names: readonly string[], w
     case "cloud":
     case "remote": {
       const name = get("workspaces.name") ?? (get("workspaces.prefix") ?? "") + (named ? workspace : UNKNOWN);
-      return ["remote", (get("hostname") ?? "app.terraform.io").toLowerCase(), need("organization"), name];
+      // The `remote` backend reads neither variable.
+      const cloud = (variable: string): string[] => (type === "cloud" ? [variable] : []);
+      const host = first("hostname", ...cloud("$TF_CLOUD_HOSTNAME")) ?? "app.terraform.io";
+      return ["remote", host.toLowerCase(), need("organization", ...cloud("$TF_CLOUD_ORGANIZATION")), name];
     }
     case "local":
       return [type, localPath(get, workspace)];
@@ -97,8 +113,8 @@ function withoutCredentials(address: string): string {
     .join("&")}`;
 }
 
-/** A URL, or `key=value` words. */
-function database(connection: string): string {
+/** A URL, or `key=value` words. The environment gives what they leave out. */
+function database(connection: string, [envHost, envPort, envName]: readonly (string | undefined)[]): string {
   const url = urlOf(connection);
   if (url === null && connection.includes("://")) return withoutCredentials(connection).replace(/\?.*/s, "");
   if (url === null && !connection.includes("=")) return UNKNOWN;
@@ -106,8 +122,8 @@ function database(connection: string): string {
     url === null
       ? new RegExp(`(?:^|\\s)${name}\\s*=\\s*'?([^\\s']+)`).exec(connection)?.[1]
       : (url.searchParams.get(name) ?? undefined);
-  const host = word("host") ?? (url?.hostname || UNKNOWN);
-  return `${host.toLowerCase()}:${word("port") ?? (url?.port || "5432")}/${word("dbname") ?? (url?.pathname.slice(1) || UNKNOWN)}`;
+  const host = word("host") ?? (url?.hostname || envHost || UNKNOWN);
+  return `${host.toLowerCase()}:${word("port") ?? (url?.port || envPort || "5432")}/${word("dbname") ?? (url?.pathname.slice(1) || envName || UNKNOWN)}`;
 }
 
 /** By settings that no other backend has together. The first to fit wins. */

@@ -1,9 +1,10 @@
 import { groupBy } from "../../src/core/group-by.ts";
 import type { Problem } from "../../src/core/problem.ts";
-import { code, some } from "../../src/core/text.ts";
+import { code } from "../../src/core/text.ts";
 import type { Graph } from "./graph/graph.ts";
 import type { Root } from "./root.ts";
 import { settingFaults } from "./setting-faults.ts";
+import { sharedStates } from "./shared-states.ts";
 import type { Survey } from "./survey.ts";
 
 /** Something wrong with how a tree's stacks are set up, as against what is in their files. */
@@ -38,24 +39,6 @@ function sharedIds({ roots }: Survey): Fault[] {
       remedy: "Rename one of them.",
     });
     return [{ key: `id ${id}`, roots: sharers, inConfig: false, spoilsOrder: true, problem }];
-  });
-}
-
-function sharedStates(survey: Survey): Fault[] {
-  return [...groupBy(survey.roots, ({ state }) => state.id)].flatMap(([state, roots]) => {
-    const last = roots.at(-1);
-    if (last === undefined || roots.length < 2) return [];
-    const targets = roots.every(({ path }) => path === last.path);
-    const problem = (): Problem => {
-      const { file, line } = survey.own.originOf(last.path, null, [last.keys.targets ? "targets" : "targets_from"]);
-      const block = last.content.kind === "module" ? last.content.module.backend?.file : undefined;
-      return {
-        summary: `${some(roots.map(({ id }) => id))} share one state, so each would destroy the other's resources.`,
-        remedy: `Give each its own backend key or workspace. In planlock.yml, ${targets ? "`{target}`" : "`{stack}`"} does that for many at once.`,
-        ...(targets ? { file, line } : { file: block }),
-      };
-    };
-    return [{ key: `state ${state}`, roots, inConfig: false, spoilsOrder: true, problem }];
   });
 }
 

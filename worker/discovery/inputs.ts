@@ -12,7 +12,7 @@ import { dialectOf } from "./module.ts";
 import { Reads } from "./reads.ts";
 import type { Root } from "./root.ts";
 import { clashesInEffect } from "./setting-faults.ts";
-import { backendOfUnit } from "./state.ts";
+import { backendOfUnit, withEnvironment } from "./state.ts";
 import { LISTED } from "./values.ts";
 import { addReads, type Walk, walkModules } from "./walk.ts";
 import { listedFiles } from "./when-modified.ts";
@@ -37,14 +37,16 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
   const { settings, content, wiring } = root;
   if (content.kind === "targets") {
     const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));
+    const digestOf = (digests: string[]): string =>
+      fingerprint("targets", [...new Set(digests), ...(wiring.workspaces === null ? [] : [wiring.workspaces])]);
     return {
       files: new Map(all.flatMap(({ files }) => [...files])),
       everything: all.find(({ everything }) => everything !== null)?.everything ?? null,
       widened: new Map(all.flatMap(({ widened }) => [...widened])),
       remoteStates: all.flatMap(({ remoteStates }) => remoteStates),
-      digest: fingerprint("targets", [...new Set(all.map(({ digest }) => digest))]),
+      digest: digestOf(all.map(({ digest }) => digest)),
       passedOver: new Set(),
-      trigger: fingerprint("targets", [...new Set(all.map(({ trigger }) => trigger))]),
+      trigger: digestOf(all.map(({ trigger }) => trigger)),
       // The others show in the targets that have them.
       problems: content.samples[0]?.problems ?? [],
     };
@@ -55,7 +57,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     ? ofModule(root, content, codebase, inputs)
     : ofUnit(root, content, inputs));
   for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
-  for (const path of backendFilesOf(codebase, settings)) inputs.addPath(path, "read");
+  for (const path of backendFilesOf(codebase, settings)) inputs.addPath(path, "backend-file");
   for (const path of root.tooling.files) inputs.addPath(path, "version");
   if (root.watch.length > 0) {
     const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));
@@ -87,7 +89,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     trigger: passedOver.size === 0 ? digest : digestWith(files.filter((path) => !passedOver.has(path))),
     files: inputs.files,
     digest,
-    problems: [...problems, ...clashesInEffect(root), ...inputs.problems],
+    problems: [...new Set([...problems, ...root.problems, ...clashesInEffect(root), ...inputs.problems])],
     ...found,
   };
 }
@@ -116,12 +118,12 @@ async function ofModule(
   return { everything: walk.reads.unknown, widened: new Map(), remoteStates, problems };
 }
 
-function ofUnit({ path }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
+function ofUnit({ path, settings }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
   for (const [file, role] of unit.files) inputs.files.set(file, role);
   for (const file of unit.incidental) inputs.incidental.add(file);
   const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
     const { type, options, names, workspace } = backendOfUnit(backend);
-    return { places: placesOf(path, [type], options, names, [workspace]), outputs };
+    return { places: placesOf(path, [type], withEnvironment(options, settings), names, [workspace]), outputs };
   });
   return { everything: unit.everything, widened: unit.widened, remoteStates, problems: unit.problems };
 }

@@ -47,7 +47,7 @@ export async function placeList(
     keys,
     names,
     settings: settingsOf(keys, names),
-    wiring: { dependsOn: [], inputs: [], outputs: [], targetsFrom },
+    wiring: { dependsOn: [], inputs: [], outputs: [], targetsFrom, workspaces: null },
     watch: [],
     // With another list it is another stack, so that the former list is read too and shows what is removed.
     state: {
@@ -55,6 +55,7 @@ export async function placeList(
       durable: true,
       certain: true,
       location: ["targets"],
+      backend: "",
       places: samples.flatMap(({ state }) => state.places),
     },
     content: { kind: "targets", samples },

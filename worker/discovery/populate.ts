@@ -5,10 +5,12 @@ import type { Checked } from "../../src/core/problem.ts";
 import { code, plural } from "../../src/core/text.ts";
 import { Codebase } from "./codebase.ts";
 import { type Listing, placeList, targetIn } from "./listed-targets.ts";
+import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
 import { dialectOf } from "./module.ts";
 import type { Proposals } from "./proposals.ts";
 import type { Context, Root, Site } from "./root.ts";
 import { findRoots, type Roots } from "./roots.ts";
+import { separateSharers } from "./shared-states.ts";
 import { Survey } from "./survey.ts";
 import { findUnits } from "./terragrunt/units.ts";
 import type { Tree } from "./tree.ts";
@@ -70,9 +72,15 @@ export async function populate(
       const patterns = [proposals.trusted, proposals.own].flatMap((config) => config.targetPatterns(site.path));
       const keysFor = (target: string | null): Root["keys"] =>
         target === null ? keys : proposals.keysFor(site.path, target);
-      const list = await placeList(codebase, site, patterns.toSorted(), keysFor, context);
-      unlisted.add(list);
-      add(list);
+      let list = await placeList(codebase, site, patterns.toSorted(), keysFor, context);
+      if ("workspaces" in keys.targets_from) {
+        list = asWorkspaceList(list, await proposals.place(codebase, site, null, context));
+      }
+      const given = list.wiring.workspaces === null ? undefined : workspacesOf(list, listing);
+      if (given === undefined) unlisted.add(list);
+      add(given?.blocked ? { ...list, blocked: given.blocked } : list);
+      if (roots.length + (given?.names.length ?? 0) > MAX_STACKS) return TOO_MANY;
+      for (const name of given?.names ?? []) add(await proposals.place(codebase, site, { name, labels: {} }, context));
     } else {
       for (const target of keys.targets ?? [null]) add(await proposals.place(codebase, site, target, context));
     }
@@ -103,7 +111,7 @@ export async function populate(
   }
   roots.sort((a, b) => (a.id < b.id ? -1 : 1));
   const pending = new Set([...unlisted].map(({ path }) => path));
-  return { ok: true, value: new Survey({ codebase, proposals, found, roots, pending }) };
+  return { ok: true, value: new Survey({ codebase, proposals, found, roots: separateSharers(roots), pending }) };
 }
 
 function badList({ path }: Root): Checked<never> {

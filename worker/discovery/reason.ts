@@ -36,6 +36,7 @@ const WIRING = [
   ["inputs", "inputs"],
   ["outputs", "outputs"],
   ["targets_from", "targetsFrom"],
+  ["targets_from", "workspaces"],
 ] as const;
 
 export interface Change {
@@ -50,6 +51,8 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
   if (before === undefined) {
     const replaced = base.at(root.id);
     if (replaced?.state.certain === false) return "its configuration was repaired";
+    if (root.wiring.workspaces !== null && isDeepStrictEqual(replaced?.wiring.workspaces, root.wiring.workspaces))
+      return "it points at another state";
     if (root.kind === "targets")
       return base.within(root.path).length > 0 ? "its `targets_from` setting changed" : "it is new";
     if (replaced?.kind === "targets") return "it no longer has `targets_from`";
@@ -108,7 +111,10 @@ function packageReason({ settings: { source: was } }: Root, { settings: { source
 
 export function removalReason(root: Root, merged: Survey, applied: boolean): string {
   const now = merged.at(root.id);
-  if (root.kind === "targets") return "its `targets_from` was changed or removed";
+  if (root.kind === "targets") {
+    const kept = root.wiring.workspaces !== null && now?.wiring.workspaces;
+    return kept ? "its directory now points at another backend" : "its `targets_from` was changed or removed";
+  }
   if (now !== undefined && now.kind !== "targets") {
     return `${root.target === null ? "its directory" : "its target"} now points at another state`;
   }

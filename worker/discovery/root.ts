@@ -5,6 +5,7 @@ import { settingsOf, watchOf, type Wiring, wiringOf } from "../../src/config/res
 import { stackId } from "../../src/config/stack-ids.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Settings, Stack } from "../../src/core/stack.ts";
+import { readBackendFiles } from "./backend-files.ts";
 import { rootValues, type RootValues } from "./calls.ts";
 import type { Codebase, Reader } from "./codebase.ts";
 import { dialectOf, type Module } from "./module.ts";
@@ -40,12 +41,14 @@ export interface Root {
   content:
     | { kind: "module"; module: Module; values: RootValues }
     | { kind: "terragrunt"; unit: UnitDescription }
-    /** The samples stand for whatever targets the list may give. */
-    | { kind: "targets"; samples: Root[] };
+    /** The samples stand for whatever targets the list may give. A list of workspaces has the state id of `default`. */
+    | { kind: "targets"; samples: Root[]; defaultState?: string };
   /** Whether anything says where its state is. If not, it has never been applied. */
   located: boolean;
   /** Faults in its files that may hide where its state is. */
   problems: Problem[];
+  /** What keeps it from being planned, while the other stacks of a change go ahead. */
+  blocked?: Problem;
   /** Of its engine and versions: the files that decided, what keeps it from being planned, and what does not count. */
   tooling: { files: string[]; problems: Problem[]; notes: Problem[] };
   /** The hash of a `./` engine's file on the default branch, whatever this tree has there. */
@@ -85,17 +88,20 @@ export async function place(
     tooling: { notes: [], ...found },
   };
   // Such a stack is refused, so nothing can be in the state that its settings seem to name.
-  const unfilled = unfilledIn({ workspace: keys.workspace, backend: keys.backend }, names).length > 0;
+  const unfilled =
+    unfilledIn({ workspace: keys.workspace, backend: keys.backend, backend_files: keys.backend_files }, names).length >
+    0;
   const real = (state: StateIdentity): StateIdentity => (unfilled ? { ...state, durable: false } : state);
+  const files = await readBackendFiles(codebase, id, settings);
   // The spreads come last: Node 20 is over ten times slower to add keys after one, and this runs for every stack.
   if (site.unit !== null) {
     const unit = await describeUnit(codebase, site.unit, settings);
     return {
       kind: "terragrunt",
       content: { kind: "terragrunt", unit },
-      state: real(identifyUnit(path, unit, settings)),
+      state: real(identifyUnit(path, unit, settings, files)),
       located: unit.backend !== null,
-      problems: unit.problems,
+      problems: [...unit.problems, ...files.problems],
       ...common,
     };
   }
@@ -105,9 +111,9 @@ export async function place(
   return {
     kind: "module",
     content: { kind: "module", module, values },
-    state: real(identify(path, module, values, settings)),
+    state: real(identify(path, module, values, settings, files)),
     located: module.backend !== null || settings.source !== null,
-    problems: [...module.problems, ...values.problems],
+    problems: [...module.problems, ...values.problems, ...files.problems],
     ...common,
   };
 }

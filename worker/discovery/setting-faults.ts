@@ -25,11 +25,24 @@ export function settingFaults(root: Root, survey: Survey): Fault[] {
         ? "The list is one for the whole directory, so it cannot depend on a target."
         : target === null
           ? "Give the stack `targets`, or move the setting to an entry for the stacks that have them."
-          : content.kind === "targets" || sample.wiring.targetsFrom !== null
+          : content.kind === "targets" || keys.targets_from
             ? "A target from `targets_from` has no labels. Use `{target}`."
             : didYouMean(`{${word}}`, labels) || `Give the target a label ${code(word)}.`;
       const summary = `${code(id)} has no value for ${code(`{${word}}`)}, which ${code(String(steps[0]))} uses.`;
       faults.push(fault(sample, steps, summary, remedy));
+    }
+    if (sample.wiring.workspaces !== null) {
+      const chosen = keys.workspace ?? keys.env_values?.["TF_WORKSPACE"] ?? "{target}";
+      if (chosen !== "{target}" && chosen !== target?.name) {
+        const summary = `${code(path)} takes its workspaces from the backend, and is given ${code(chosen)} as well.`;
+        const steps = keys.workspace ? ["workspace"] : ["env_values", "TF_WORKSPACE"];
+        faults.push(fault(sample, steps, summary, "Remove it: each target is planned in the workspace of its name."));
+      }
+      const { backend, backend_files: files } = root.keys;
+      for (const { path: steps } of unfilledIn({ backend, backend_files: files }, { ...root.names, target: null })) {
+        const summary = `${code(path)} takes its targets from one backend, so ${code(String(steps[0]))} cannot depend on a target.`;
+        faults.push(fault(sample, steps, summary, "Take the placeholder out, or write the names under `targets`."));
+      }
     }
     if (settings.source !== null && root.site.unit !== null) {
       const summary = `${code(path)} is a Terragrunt unit, and has a \`source\` in planlock.yml.`;

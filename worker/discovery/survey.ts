@@ -32,7 +32,7 @@ export class Survey {
     this.pending = parts.pending;
     this.#byId = new Map(this.roots.map((root) => [root.id, root]));
     this.#byPath = groupBy(this.roots, (root) => root.path);
-    this.#byState = groupBy(this.roots, (root) => root.state.id);
+    this.#byState = groupBy(this.roots, ({ state }) => state.shared ?? state.id);
   }
 
   get tree(): Tree {
@@ -69,7 +69,12 @@ export class Survey {
 
   /** The same stack as one from another tree, wherever it is in this one. */
   match({ state, id }: Root): Root | undefined {
-    return this.sharing(state.id).find((root) => root.id === id) ?? this.sharing(state.id)[0];
+    const sharers = this.sharing(state.shared ?? state.id);
+    return (
+      sharers.find((root) => root.id === id) ??
+      sharers.find((root) => root.state.backend === state.backend) ??
+      (state.shared === undefined ? sharers[0] : undefined)
+    );
   }
 
   inputs(root: Root): Promise<Inputs> {

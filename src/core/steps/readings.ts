@@ -67,7 +67,12 @@ export function storeReading(
   const earlier = docket.readings[stack.state];
   const [outputs, failure] = "outputs" in seen ? [seen.outputs, null] : [earlier?.outputs ?? {}, seen];
   const lists = { ...earlier?.lists };
-  for (const [name, { names }] of Object.entries(outputs)) if (names !== null) lists[name] = names;
+  for (const [name, { names }] of Object.entries(outputs)) {
+    if (names === null) continue;
+    // `default` is listed only while it holds something, and must not drop out because this pull request emptied it.
+    const emptied = stack.links.listsWorkspaces && lists[name]?.includes("default") && !names.includes("default");
+    lists[name] = emptied ? ["default", ...names] : names;
+  }
   docket.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
 }
 

@@ -17,6 +17,8 @@ export interface Edge {
   reads: { outputs: string[] | null } | null;
   /** It may not be real, so it gives way rather than make a cycle. */
   guess: boolean;
+  /** Its upstream needs its reader too. It then binds the plan to what it reads, and gives no order. */
+  circular?: true;
   where: () => Pick<Problem, "file" | "line">;
 }
 

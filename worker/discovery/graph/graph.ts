@@ -23,14 +23,16 @@ export class Graph {
   readonly order: readonly Root[][];
   readonly #found: Edges;
   readonly #edges: Edges;
+  readonly #ordering: Edges;
 
   private constructor(survey: Survey, finder: EdgeFinder, found: Edges, misread: readonly Fault[]) {
     this.survey = survey;
     this.names = finder.names;
     this.#found = found;
-    this.#edges = withoutCyclicGuesses(found);
-    this.order = componentsOf(this.#edges);
-    this.faults = [...finder.faults, ...misread, ...cycles(this.#edges, this.order)];
+    this.#edges = withoutCycles(found);
+    this.#ordering = only(this.#edges, ({ circular }) => !circular);
+    this.order = componentsOf(this.#ordering);
+    this.faults = [...finder.faults, ...misread, ...cycles(this.#ordering, this.order)];
   }
 
   static async of(survey: Survey, gone: readonly Root[] = []): Promise<Checked<Graph>> {
@@ -60,7 +62,7 @@ export class Graph {
   /** The edges that were left out because they might not be real and would make a cycle. */
   dropped(root: Root): Edge[] {
     const kept = new Set(this.edges(root));
-    return (this.#found.get(root) ?? []).filter((edge) => !kept.has(edge));
+    return (this.#found.get(root) ?? []).filter((edge) => edge.guess && !kept.has(edge));
   }
 
   /** For each stack, the states of the first wanted stack on every way upstream. No two stacks of a cycle list each other. */
@@ -69,7 +71,7 @@ export class Graph {
     for (const component of this.order) {
       const members = new Set(component);
       const states = new Set<string>();
-      for (const { to } of component.flatMap((member) => this.edges(member))) {
+      for (const { to } of component.flatMap((member) => this.#ordering.get(member) ?? [])) {
         if (members.has(to)) continue;
         for (const state of wanted(to) ? [to.state.id] : (found.get(to) ?? [])) states.add(state);
       }
@@ -91,22 +93,35 @@ function only(edges: Edges, keep: (edge: Edge, from: Root) => boolean): Edges {
   return new Map([...edges].map(([root, own]) => [root, own.filter((edge) => keep(edge, root))]));
 }
 
-/** Within what would be a cycle, a guess stays only if it points the way that the sure edges do. */
-function withoutCyclicGuesses(edges: Edges): Edges {
-  const sure = only(edges, ({ guess }) => !guess);
+/** The `weak` edges that lie in a cycle and do not point the way that the other edges do. */
+function closingEdges(edges: Edges, weak: (edge: Edge) => boolean): Set<Edge> {
+  const groups = new Map(componentsOf(edges).flatMap((members, index) => members.map((root) => [root, index])));
+  const inCycles = only(edges, (edge, from) => weak(edge) && groups.get(edge.to) === groups.get(from));
+  if ([...inCycles.values()].every(({ length }) => length === 0)) return new Set();
+  const strong = only(edges, (edge) => !weak(edge));
   const depths = new Map<Root, number>();
-  for (const component of componentsOf(sure)) {
+  for (const component of componentsOf(strong)) {
     const depth = component
-      .flatMap(upstreamsIn(sure))
+      .flatMap(upstreamsIn(strong))
       .reduce((most, to) => Math.max(most, (depths.get(to) ?? -1) + 1), 0);
     for (const member of component) depths.set(member, depth);
   }
-  const groups = new Map(componentsOf(edges).flatMap((members, index) => members.map((root) => [root, index])));
-  return only(
-    edges,
-    ({ to, guess }, from) =>
-      !guess || groups.get(to) !== groups.get(from) || (depths.get(to) ?? 0) < (depths.get(from) ?? 0),
-  );
+  const closing = only(inCycles, ({ to }, from) => (depths.get(to) ?? 0) >= (depths.get(from) ?? 0));
+  return new Set([...closing.values()].flat());
+}
+
+/**
+ * A guess gives way rather than make a cycle. A `terraform_remote_state` that makes one is real, and the binary plans
+ * it from the state as it stands, so it stays as an edge that gives no order.
+ */
+function withoutCycles(edges: Edges): Edges {
+  const dropped = closingEdges(edges, ({ guess }) => guess);
+  const kept = only(edges, (edge) => !dropped.has(edge));
+  const circular = closingEdges(kept, ({ by }) => by === "terraform_remote_state");
+  if (circular.size === 0) return kept;
+  const marked = (edge: Edge): Edge[] =>
+    !circular.has(edge) ? [edge] : edge.guess || edge.to.kind === "targets" ? [] : [{ ...edge, circular: true }];
+  return new Map([...kept].map(([root, own]) => [root, own.flatMap(marked)]));
 }
 
 function cycles(edges: Edges, order: readonly Root[][]): Fault[] {
@@ -135,6 +150,6 @@ function cycleProblem(chain: readonly Root[], edges: Edges): Problem {
   return {
     summary: `These stacks need each other in a cycle: ${names.join(" → ")}.`,
     remedy: `Remove one of the edges, which come from ${kinds.join(" and ")}.`,
-    ...steps.find(({ by }) => by !== "terraform_remote_state")?.where(),
+    ...steps[0]?.where(),
   };
 }

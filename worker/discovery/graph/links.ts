@@ -1,6 +1,7 @@
 import type { OutputName } from "../../../src/config/layer-fields.ts";
 import { groupBy } from "../../../src/core/group-by.ts";
 import type { Links, OutputRef } from "../../../src/core/links.ts";
+import { workspacesOutput } from "../listed-workspaces.ts";
 import type { Root } from "../root.ts";
 import type { Graph } from "./graph.ts";
 
@@ -48,17 +49,22 @@ export class Linker {
       outputs: edges.some((edge) => edge.reads?.outputs === null)
         ? null
         : [...new Set(edges.flatMap((edge) => edge.reads?.outputs ?? []))].toSorted(),
+      ...(edges.every(({ circular }) => circular) && { circular: true as const }),
     }));
+    const list = wiring.workspaces === null ? undefined : graph.survey.listOf(root.path);
+    const workspaces = list && { from: list.path, output: workspacesOutput(list), states: [list.state.id] };
     return {
       // What stays does not wait for a destroy: it is the other way round.
       after: this.#nearestIn(graph)[this.#removed.has(state.id) ? "affected" : "kept"](root),
       formerlyAfter: [...new Set(formerly)],
       reads,
       inputs: wiring.inputs.map(({ variable, ...name }) => ({ ...refOf(graph, name), variable })),
-      targetsFrom: wiring.targetsFrom && refOf(graph, wiring.targetsFrom),
+      targetsFrom: workspaces ?? (wiring.targetsFrom && refOf(graph, wiring.targetsFrom)),
       promised: wiring.outputs,
       exported: [...(this.#named.inputs.get(state.id) ?? [])].toSorted(),
       listed: [...(this.#named.targets_from.get(state.id) ?? [])].toSorted(),
+      ...(list === root && { listsWorkspaces: root.site.unit === null ? "module" : "terragrunt" }),
+      ...(root.blocked && !this.#removed.has(state.id) && { blocked: root.blocked }),
     };
   }
 

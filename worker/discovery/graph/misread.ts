@@ -1,5 +1,6 @@
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
+import { NO_BACKEND_FILES } from "../backend-files.ts";
 import type { Codebase } from "../codebase.ts";
 import type { Fault } from "../faults.ts";
 import type { Root } from "../root.ts";
@@ -56,7 +57,7 @@ async function relocatingKeys(codebase: Codebase, { path, site, settings, state 
   const keys = direct.length > 0 ? direct : present({ vars: settings.vars, var_files: settings.varFiles });
   if (site.unit === null || keys.length === 0) return [];
   const bare = { ...settings, workspace: null, backend: {}, vars: {}, varFiles: [] };
-  const own = identifyUnit(path, await describeUnit(codebase, site.unit, bare), bare);
+  const own = identifyUnit(path, await describeUnit(codebase, site.unit, bare), bare, NO_BACKEND_FILES);
   return own.id === state.id ? [] : keys;
 }
 

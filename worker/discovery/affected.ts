@@ -10,6 +10,7 @@ import { movedLists } from "./graph/moved-lists.ts";
 import { addReaders, rewired, type Sourced, upstreamsOf } from "./graph/reach.ts";
 import { isConfigFile, isMarkdown } from "./input-set.ts";
 import { targetIn } from "./listed-targets.ts";
+import { needsOf } from "./needs.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
@@ -155,6 +156,8 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
 /** A stack as it is when nothing affects it. */
 export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
   const { id, path, kind, site, target, state, settings } = node.root;
+  const { survey } = node.graph;
+  const inputs = await survey.inputs(node.root);
   return {
     id,
     path,
@@ -163,12 +166,13 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
     target,
     state: state.id,
     address: addressOf(state),
-    digest: (await node.graph.survey.inputs(node.root)).digest,
+    digest: inputs.digest,
     reason: "another stack reads its outputs",
     direct: false,
     removed: false,
     settings,
     links: linker.linksOf(node),
+    ...needsOf(survey.tree, inputs),
   };
 }
 

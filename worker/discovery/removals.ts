@@ -5,6 +5,7 @@ import { typed } from "../../src/core/syntax.ts";
 import { code } from "../../src/core/text.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { targetIn } from "./listed-targets.ts";
+import { hiddenBySubmodules } from "./needs.ts";
 import { type Change, removalReason } from "./reason.ts";
 import type { Root } from "./root.ts";
 import type { Survey } from "./survey.ts";
@@ -79,7 +80,9 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       continue;
     }
     // A file that no longer parses hides a state; it does not remove one.
+    const inputs = await source.value.inputs(root);
     const broken = [
+      ...hiddenBySubmodules(merged.tree, inputs),
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
       ...merged.within(root.path).flatMap((now) => now.problems),
       ...(root.site.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.site.unit)),
@@ -87,7 +90,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     problems.push(...broken);
 
     const id = freeId(root.id, taken);
-    const digest = fingerprint("removal", (await source.value.inputs(root)).digest);
+    const digest = fingerprint("removal", inputs.digest);
     removals.push({
       id,
       root,

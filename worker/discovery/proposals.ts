@@ -5,6 +5,7 @@ import type { StackKeys } from "../../src/config/repository.ts";
 import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../src/config/resolve.ts";
 import { stackId } from "../../src/config/stack-ids.ts";
 import type { Settings } from "../../src/core/stack.ts";
+import { yieldsToState } from "../engines/choose-binary.ts";
 import type { Codebase } from "./codebase.ts";
 import { withEngine } from "./engines.ts";
 import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
@@ -12,7 +13,13 @@ import type { Survey } from "./survey.ts";
 import { withVersionNote } from "./version-files.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
-export const KEPT_ON_A_MOVE = [["binary", "binary"], ...SECRET_KEYS] as const;
+export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;
+
+/** Otherwise a binary that was only inferred would pass for one that `binary` names, which may move a state. */
+const GOES_WITH: Partial<Record<keyof Settings, readonly (keyof Settings)[]>> = {
+  binary: ["binaryFrom", "otherBinaryVersion"],
+  binaryVersion: ["otherBinaryVersion"],
+};
 
 /** How far a tree's own planlock.yml counts against the default branch's. */
 export class Proposals {
@@ -68,13 +75,25 @@ export class Proposals {
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
     const fixed = pairs.filter(([key]) => !this.#prMaySet.includes(key));
-    return Object.fromEntries(fixed.map(([, field]) => [field, settings[field]]));
+    const fields = fixed.flatMap(([, field]) => [field, ...(GOES_WITH[field] ?? [])]);
+    return Object.fromEntries(fields.map((field) => [field, settings[field]]));
   }
 
-  /** A version file gives a pull request no more say than the key that it stands for. */
-  #keptTools(root: Root, before: Root | undefined): Partial<Settings> {
-    const differing = TOOL_KEYS.filter(([, field]) => before?.settings[field] !== root.settings[field]);
-    return before === undefined ? {} : this.#fixed(differing, before);
+  /**
+   * A version file gives a pull request no more say than the key that it stands for. A first hint at Terraform, such
+   * as a lock file, needs no merge: it gives way to a state that OpenTofu wrote.
+   */
+  #keptTools({ settings: now }: Root, before: Root | undefined): Partial<Settings> {
+    if (before === undefined) return {};
+    const was = before.settings;
+    const isFirstHint = was.binaryFrom?.source === "default" && yieldsToState(now);
+    const differing = TOOL_KEYS.filter(([key, field]) => {
+      if (key === "binary") return was.binary !== now.binary && !isFirstHint;
+      return (
+        was[field] !== now[field] || (key === "binary_version" && was.otherBinaryVersion !== now.otherBinaryVersion)
+      );
+    });
+    return this.#fixed(differing, before);
   }
 
   /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
@@ -87,7 +106,9 @@ export class Proposals {
 
   #namesake(path: string, target: string | null): Root | undefined {
     const root = this.#established?.at(stackId(path, target));
-    return root?.path === path && root.located && root.kind !== "targets" ? root : undefined;
+    // A list of workspaces is itself run, with the directory's settings.
+    const isRun = root?.kind !== "targets" || root.wiring.workspaces !== null;
+    return root?.path === path && root.located && isRun ? root : undefined;
   }
 
   /** A root with no backend has never been applied, so the pull request that gives it one defines it. */

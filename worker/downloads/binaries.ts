@@ -1,6 +1,6 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import type { BinaryMirrors, Product } from "../../src/config/binaries.ts";
+import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/binaries.ts";
 import { code } from "../../src/core/text.ts";
 import { type Asset, fetchAsset, unzip } from "./asset.ts";
 import type { Download, DownloadCache } from "./cache.ts";
@@ -15,7 +15,6 @@ export interface Platform {
 export const THIS_PLATFORM: Platform = { os: process.platform, arch: process.arch === "x64" ? "amd64" : process.arch };
 
 interface Releases {
-  title: string;
   /** What a mirror stands in for. */
   home: string;
   layout: (version: string, platform: string) => { folder: string; asset: string; sums: string };
@@ -23,7 +22,6 @@ interface Releases {
 
 export const RELEASES: Readonly<Record<Product, Releases>> = {
   tofu: {
-    title: "OpenTofu",
     home: "https://github.com/opentofu/opentofu/releases/download/",
     layout: (version, platform) => ({
       folder: `v${version}`,
@@ -32,7 +30,6 @@ export const RELEASES: Readonly<Record<Product, Releases>> = {
     }),
   },
   terraform: {
-    title: "Terraform",
     home: "https://releases.hashicorp.com/terraform/",
     layout: (version, platform) => ({
       folder: version,
@@ -41,14 +38,13 @@ export const RELEASES: Readonly<Record<Product, Releases>> = {
     }),
   },
   terragrunt: {
-    title: "Terragrunt",
     home: "https://github.com/gruntwork-io/terragrunt/releases/download/",
     layout: (version, platform) => ({ folder: `v${version}`, asset: `terragrunt_${platform}`, sums: "SHA256SUMS" }),
   },
 };
 
 export function binaryAsset(product: Product, version: string, mirrors: BinaryMirrors, { os, arch }: Platform): Asset {
-  const { title, home, layout } = RELEASES[product];
+  const [title, { home, layout }] = [TITLES[product], RELEASES[product]];
   const { folder, asset, sums } = layout(version, `${os}_${arch}`);
   const where = mirrors[product] === undefined ? "" : ", and that the operator's mirror has it";
   const remedy = `Check that ${title} has a release ${code(version)} for ${code(`${os}_${arch}`)}${where}.`;
@@ -60,6 +56,12 @@ export function binaryAsset(product: Product, version: string, mirrors: BinaryMi
   return { name: asset, file: resource(asset), sums: resource(sums) };
 }
 
+/** The releases that need no download, unless one has been damaged since. */
+export async function cachedReleases(product: Product, cache: DownloadCache): Promise<string[]> {
+  const labels = (await cache.labels()).filter((label) => label.startsWith(`${product}-`));
+  return labels.flatMap((label) => exactVersion(label.slice(product.length + 1)) ?? []);
+}
+
 export function downloadBinary(
   { product, version, mirrors }: { product: Product; version: string; mirrors: BinaryMirrors },
   cache: DownloadCache,
@@ -68,7 +70,7 @@ export function downloadBinary(
 ): Promise<Download> {
   const asset = binaryAsset(product, version, mirrors, THIS_PLATFORM);
   const fill = async (directory: string, scratch: string): Promise<Omit<Download, "directory">> => {
-    say(`Downloading ${RELEASES[product].title} ${version} from ${new URL(asset.file.url).host}`);
+    say(`Downloading ${TITLES[product]} ${version} from ${new URL(asset.file.url).host}`);
     const sha256 = await fetchAsset(asset, scratch, signal);
     if (!asset.name.endsWith(".zip")) await rename(scratch, join(directory, product));
     else if ((await unzip(asset, scratch, directory, product)).length === 0) {

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
-import { chmod, lstat, mkdir, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { lock } from "proper-lockfile";
@@ -66,6 +66,12 @@ export class DownloadCache {
     } finally {
       await release().catch(() => {});
     }
+  }
+
+  /** Of the entries that are there now. */
+  async labels(): Promise<string[]> {
+    const names = await readdir(this.#directory.root).catch(() => []);
+    return names.flatMap((name) => /^(.+)-[0-9a-f]{32}$/.exec(name)?.[1] ?? []);
   }
 
   /** Removes what nothing has used for 30 days, and what a writer that died left. The directory may hold more. */

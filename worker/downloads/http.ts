@@ -8,7 +8,7 @@ import { type Terms, transfer, type Trouble } from "./transfer.ts";
 
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 60_000;
-const MAX_TEXT_BYTES = 4 * 2 ** 20;
+const MAX_TEXT_BYTES = 16 * 2 ** 20;
 const MAX_ASSET_BYTES = 512 * 2 ** 20;
 
 export interface Resource {

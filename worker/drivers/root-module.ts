@@ -6,10 +6,12 @@ import { type ApplyOutcome, applyOutcome } from "./apply-outcome.ts";
 import { Commands } from "./commands.ts";
 import { configurationStamp, REWRITTEN } from "./configuration-stamp.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
-import type { Driver, Fetching, Plan, PlanOptions, Variables } from "./driver.ts";
+import type { Attempt, Driver, Fetching, Plan, PlanOptions, Variables } from "./driver.ts";
 import { ephemeralVariables, noteEphemeral } from "./ephemeral.ts";
 import { isHosted } from "./hosted.ts";
 import { type LiveOutputs, outputEffects } from "./outputs.ts";
+import { withNeededRelease } from "./required-version.ts";
+import { withRightBinary } from "./right-binary.ts";
 import { exitedWith, type Session, type Site } from "./session.ts";
 import { initialisedBackend } from "./state-location.ts";
 import { hasChanges, type PlanContents, summarisePlan } from "./summary.ts";
@@ -42,7 +44,11 @@ export class RootModule implements Driver {
     return this.#session.site.stackPath;
   }
 
-  async plan({ destroy, keys, fetching }: PlanOptions, signal: AbortSignal): Promise<Checked<Plan>> {
+  async plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
+    return withRightBinary(this.commands, await this.#plan(options, signal), signal);
+  }
+
+  async #plan({ destroy, keys, fetching }: PlanOptions, signal: AbortSignal): Promise<Checked<Plan>> {
     const fetched = await fetching((access) => this.#fetch({ create: true }, signal, access));
     if (!fetched.ok) return fetched;
     const selected = unless(await this.commands.selectWorkspace(signal));
@@ -71,19 +77,21 @@ export class RootModule implements Driver {
     };
   }
 
-  async read(fetching: Fetching, signal: AbortSignal): Promise<Checked<LiveOutputs>> {
+  async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
     const fetched = await fetching((access) => this.#fetch({ create: false }, signal, access));
     if (fetched.ok) return this.commands.outputs(signal);
     // A hosted workspace that does not exist fails `init`, and has no outputs all the same.
     const { workspace } = this.commands;
     const names = workspace !== null && (await this.#isHosted()) ? await this.commands.workspaces(signal) : fetched;
-    return names.ok && !names.value.includes(workspace ?? "") ? this.commands.outputs(signal) : fetched;
+    if (names.ok && !names.value.includes(workspace ?? "")) return this.commands.outputs(signal);
+    return withNeededRelease(this.commands, fetched);
   }
 
   /** Creates none. A hosted backend can list them although `init`, with none selected, has failed. */
-  async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Checked<string[]>> {
+  async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
     const initialised = await fetching((access) => this.#init([], signal, access));
-    return initialised.ok || (await this.#isHosted()) ? this.commands.workspaces(signal) : initialised;
+    if (initialised.ok || (await this.#isHosted())) return this.commands.workspaces(signal);
+    return withNeededRelease(this.commands, initialised);
   }
 
   /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */

@@ -1,3 +1,4 @@
+import { admits } from "../../src/config/binaries.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { parseVersion, type Version, versionLabel } from "../engines/binary.ts";
@@ -21,8 +22,8 @@ export async function versionOf(session: Session, signal: AbortSignal): Promise<
   if (!found.ok) return found;
   const version = found.value;
   if (tools.version !== undefined) log.write(`Using ${versionLabel(version)}`);
-  const { binaryVersion: pinned = version.number } = session.site.settings;
-  if (pinned === version.number) return { ok: true, value: version };
+  const pinned = tools.choice.settings.binaryVersion;
+  if (pinned === undefined || admits(pinned, version.number)) return { ok: true, value: version };
   const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;
   return {
     ok: false,

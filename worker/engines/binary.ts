@@ -1,10 +1,11 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { type Binary, isStandard } from "../../src/config/binaries.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 
 export interface Version {
-  product: "tofu" | "terraform";
+  product: Binary;
   number: string;
 }
 
@@ -25,7 +26,7 @@ export function findProgram(name: string, path: string): string | undefined {
 }
 
 export async function findBinary(name: string, listed: readonly string[], path: string): Promise<Checked<string>> {
-  const standard = name === "tofu" || name === "terraform";
+  const standard = isStandard(name);
   if (!standard && !listed.includes(name)) {
     const summary = "`binary` names a program that the operator has not listed.";
     const remedy = "Use `tofu` or `terraform`, or ask the operator to add the path to `binaries` in `PLANLOCK_CONFIG`.";
@@ -48,6 +49,12 @@ export function versionLabel(version: Version): string {
   return `${version.product} ${version.number}`;
 }
 
+/** The binary's part of a plan's `binaryVersion`. */
+export function parseLabel(label: string): Version | undefined {
+  const [product = "", number] = label.split(" ");
+  return isStandard(product) && number !== undefined ? { product, number } : undefined;
+}
+
 /** The first 1.x release of each product that has the feature. */
 const FEATURES = {
   jsonInit: { tofu: 7, terraform: 9 },
@@ -55,6 +62,8 @@ const FEATURES = {
   earlyVariables: { tofu: 8, terraform: 15 },
   /** Variables in `backend` and `encryption`, which every command must then be given. */
   backendVariables: { tofu: 8, terraform: Infinity },
+  /** It takes the `required_version` of a `.tf` file to be about Terraform, and does not hold itself to it. */
+  ownConstraints: { tofu: 12, terraform: Infinity },
   ephemeralVariables: { tofu: 11, terraform: 10 },
 };
 

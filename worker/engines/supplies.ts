@@ -1,6 +1,7 @@
-import type { Product } from "../../src/config/binaries.ts";
+import { isStandard, type Product } from "../../src/config/binaries.ts";
 import { downloadDirectory, engineSettings } from "../../src/config/environment.ts";
 import { describeEngine, type EngineUsed } from "../../src/core/engine.ts";
+import type { LastApply } from "../../src/core/lineage.ts";
 import { refusal } from "../../src/core/problem.ts";
 import type { Settings, Stack } from "../../src/core/stack.ts";
 import { EngineFailure, FAILURES } from "../../src/engine/failure.ts";
@@ -10,9 +11,11 @@ import { DownloadRefused } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
 import { findBinary, findProgram, type Version } from "./binary.ts";
+import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
 import { engage } from "./engage.ts";
 import type { Host } from "./environment.ts";
 import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
+import { Releases } from "./releases.ts";
 import { lend, toolPaths } from "./tools-directory.ts";
 import { Toolset } from "./toolset.ts";
 import { InstalledVersions } from "./versions.ts";
@@ -24,6 +27,7 @@ export interface Order extends Pick<EngineSearch, "readTrusted" | "say" | "signa
   github?: string;
   /** For an apply: the engine that made its plan. */
   recorded?: EngineUsed | undefined;
+  lastApply?: LastApply | undefined;
 }
 
 /** Finds or downloads the programs that runs need. */
@@ -32,12 +36,14 @@ export class Supplies {
   readonly #host: Host;
   readonly #path: string;
   readonly #versions: InstalledVersions;
+  readonly #releases: Releases;
 
   constructor(host: Host, dataDir: string) {
     this.#host = host;
     this.#path = host.environment.PATH ?? "";
     this.#versions = new InstalledVersions(this.#path);
     this.cache = new DownloadCache(downloadDirectory(host.environment, dataDir));
+    this.#releases = new Releases(this.#path, this.#versions, this.cache, host.operator.binaryMirrors);
   }
 
   /** Before the run is enclosed. Throws `DownloadUnreachable`. */
@@ -53,9 +59,8 @@ export class Supplies {
   }
 
   /** Whether the `tofu` or `terraform` on this machine's `PATH` is some other program, which stands in for it. */
-  async isWrapped(binary: Version["product"]): Promise<boolean> {
-    const file = findProgram(binary, this.#path);
-    return file !== undefined && (await this.#versions.fixed(binary, file)) === undefined;
+  isWrapped(binary: Version["product"]): Promise<boolean> {
+    return this.#releases.isWrapped(binary);
   }
 
   async #equip(order: Order): Promise<Attempt<Toolset>> {
@@ -63,12 +68,15 @@ export class Supplies {
     const found = await this.#engine(order);
     const other = recorded && (await whyNotAsPlanned(found?.used, recorded, { ...order, shelf: this.#shelf(order) }));
     if (other !== undefined) return { ok: false, problems: [other], unusable: true };
-    const binary = await this.#binary(order);
+    const isUnit = stack.kind === "terragrunt";
+    const terragruntVersion = isUnit ? await chooseTerragrunt(stack.settings, this.#releases, order.signal) : undefined;
+    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, order, this.#releases);
+    const binary = await this.#binary(choice.settings, order);
     if (!binary.ok) return binary;
-    const terragrunt = stack.kind === "terragrunt" ? await this.#terragrunt(order) : null;
-    const programs = { binary: binary.value, terragrunt };
+    const terragrunt = isUnit ? await this.#terragrunt(terragruntVersion, order) : null;
+    const programs = { binary: binary.value, terragrunt, choice };
     if (found === undefined) {
-      const version = await this.#fixedVersion(order, binary.value);
+      const version = await this.#fixedVersion(choice.settings, paths, binary.value);
       return { ok: true, value: new Toolset({ ...programs, version, needs: [] }, null) };
     }
 
@@ -96,9 +104,8 @@ export class Supplies {
     return findEngine(choice, { ...order, shelf: this.#shelf(order), allow: this.#host.operator.engines.allow });
   }
 
-  async #binary(order: Order): Promise<Attempt<string>> {
-    const { binary, binaryVersion, engine } = order.stack.settings;
-    const standard = binary === "tofu" || binary === "terraform";
+  async #binary({ binary, binaryVersion, engine }: Settings, order: Order): Promise<Attempt<string>> {
+    const standard = isStandard(binary);
     if (standard && binaryVersion !== undefined)
       return { ok: true, value: await this.#pinned(binary, binaryVersion, order) };
     const found = await findBinary(binary, this.#host.operator.binaries, this.#path);
@@ -106,14 +113,12 @@ export class Supplies {
   }
 
   /** A download runs only in the sandbox, and a laptop's one run would gain nothing. */
-  async #fixedVersion({ stack, paths }: Order, file: string): Promise<Version | undefined> {
-    const { binary } = stack.settings;
+  async #fixedVersion({ binary }: Settings, paths: RunPaths, file: string): Promise<Version | undefined> {
     if (this.#host.kind !== "worker" || isWithin(paths.root, file)) return undefined;
-    return binary === "tofu" || binary === "terraform" ? this.#versions.fixed(binary, file) : undefined;
+    return isStandard(binary) ? this.#versions.fixed(binary, file) : undefined;
   }
 
-  async #terragrunt(order: Order): Promise<Toolset["terragrunt"]> {
-    const { terragruntVersion: version } = order.stack.settings;
+  async #terragrunt(version: string | undefined, order: Order): Promise<Toolset["terragrunt"]> {
     if (version !== undefined) return { file: await this.#pinned("terragrunt", version, order), version };
     const file = findProgram("terragrunt", this.#path);
     if (file === undefined) {

@@ -4,6 +4,7 @@ import { type Call, directEngine, type Program } from "../../src/engine/engine.t
 import { DEFAULT_PATIENCE_MS, runCommand } from "../../src/engine/lifecycle.ts";
 import type { Version } from "./binary.ts";
 import { takeFailure } from "./bridge-notes.ts";
+import type { Choice } from "./choose-binary.ts";
 import { execute, type Exit } from "./execute.ts";
 import { callEngine, type LoadedEngine } from "./in-worker.ts";
 import { withRelay } from "./relay-server.ts";
@@ -27,14 +28,19 @@ export class Toolset {
   /** Its release, when that is known without asking it in this run. */
   readonly version: Version | undefined;
   readonly terragrunt: { file: string; version: string } | null;
+  readonly choice: Choice;
   /** What the sandbox must show, beside the machine's software and the run's own directory. */
   readonly needs: readonly string[];
   readonly #engagement: Engagement | null;
 
-  constructor(programs: Pick<Toolset, "binary" | "version" | "terragrunt" | "needs">, engagement: Engagement | null) {
+  constructor(
+    programs: Pick<Toolset, "binary" | "version" | "terragrunt" | "choice" | "needs">,
+    engagement: Engagement | null,
+  ) {
     this.binary = programs.binary;
     this.version = programs.version;
     this.terragrunt = programs.terragrunt;
+    this.choice = programs.choice;
     this.needs = programs.needs;
     this.#engagement = engagement;
   }

@@ -1,7 +1,7 @@
-import type { EngineUsed } from "../../src/core/engine.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
+import type { Order } from "../engines/supplies.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { readBlobs } from "../workspace/git-objects.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
@@ -9,7 +9,7 @@ import type { Facilities, Run } from "./run.ts";
 
 /** `recorded` is the engine that made the plan which is to be applied. */
 export function equip(
-  { stack, recorded }: { stack: Stack; recorded: EngineUsed | undefined },
+  { stack, ...past }: { stack: Stack } & Pick<Order, "recorded" | "lastApply">,
   paths: RunPaths,
   { remote, log, interruption: { signal } }: Run,
   { supplies, git }: Facilities,
@@ -24,5 +24,5 @@ export function equip(
       return (await readBlobs(repository.git, [entry.hash]))[0];
     });
   const say = (line: string): void => log.write(line);
-  return supplies.equip({ stack, paths, recorded, github: remote.cloneUrl, readTrusted, say, signal });
+  return supplies.equip({ stack, paths, ...past, github: remote.cloneUrl, readTrusted, say, signal });
 }

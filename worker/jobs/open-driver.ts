@@ -1,8 +1,10 @@
 import type { EngineUsed } from "../../src/core/engine.ts";
+import type { LastApply } from "../../src/core/lineage.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Given } from "../../src/protocol/runs.ts";
 import type { Attempt, Driver } from "../drivers/driver.ts";
 import { driverFor } from "../drivers/open.ts";
+import { asPlanned } from "../drivers/programs-note.ts";
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
@@ -15,6 +17,7 @@ interface Opening extends Pick<Wanted, "phase" | "planned"> {
   given: Given;
   /** For an apply: the engine that made its plan. */
   recorded?: EngineUsed;
+  lastApply?: LastApply | undefined;
 }
 
 interface Opened {
@@ -27,7 +30,7 @@ interface Opened {
 
 /** Gives the checkout its programs, its secrets and its sandbox. */
 export async function openDriver(
-  { stack, phase, given: sealed, planned, recorded }: Opening,
+  { stack, phase, given: sealed, planned, recorded, lastApply }: Opening,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
@@ -38,7 +41,8 @@ export async function openDriver(
   const { paths } = directory;
   const given = unsealGiven(sealed, sealingFor(run, facilities));
   if (!given.ok) return given;
-  const tools = await equip({ stack, recorded }, paths, run, facilities);
+  const settings = phase === "apply" ? await asPlanned(stack.settings, paths) : stack.settings;
+  const tools = await equip({ stack: { ...stack, settings }, recorded, lastApply }, paths, run, facilities);
   if (!tools.ok) return tools;
   const resolved = await secrets.resolve({ repository: remote, stack, phase, planned }, signal);
   if (!resolved.ok) return resolved;

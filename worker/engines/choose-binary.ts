@@ -1,0 +1,166 @@
+import { valid } from "semver";
+import { type Binary, exactVersion, isStandard, otherThan, TITLES } from "../../src/config/binaries.ts";
+import type { LastApply } from "../../src/core/lineage.ts";
+import type { Settings } from "../../src/core/stack.ts";
+import { code } from "../../src/core/text.ts";
+import { DownloadRefused } from "../downloads/failures.ts";
+import { parseLabel } from "./binary.ts";
+import { type Demand, fitsFor, isSupported, meetsRequired, pinRemedy, publishedFor, tooOld } from "./demand.ts";
+import type { Releases } from "./releases.ts";
+
+export interface Choice {
+  /** The stack's settings, with the binary that was chosen. */
+  wanted: Settings;
+  /** The same, with each range turned into one release. Without a version, the program on the `PATH` runs. */
+  settings: Settings;
+  lastApply: LastApply | undefined;
+  /** The release of a binary that is on this machine's `PATH`. */
+  installed: (binary: Binary) => Promise<string | undefined>;
+}
+
+type Source = NonNullable<Settings["binaryFrom"]>["source"];
+
+const CAUSES: Readonly<Record<Source, string>> = {
+  "version-file": "its version file",
+  "tool-versions": "its list of tool versions",
+  unit: "its `terraform_binary`",
+  "tofu-files": "its `.tofu` files",
+  "lock-file": "its lock file",
+  "required-version": "the version that it asks for",
+  backend: "its `cloud` block",
+  state: "its state",
+  default: "default",
+};
+
+/** Completes "The stack is Terraform's by". */
+export function causeOf({ source, file }: NonNullable<Settings["binaryFrom"]>): string {
+  return file === undefined ? CAUSES[source] : `${CAUSES[source]} ${code(file)}`;
+}
+
+/**
+ * Whether the state's last writer may replace the binary without anyone being asked. Files that name OpenTofu beside
+ * a state of Terraform's show a migration, which only `binary` may complete. `.terraform-version` is always obeyed.
+ */
+export function yieldsToState({ binary, binaryFrom }: Settings): boolean {
+  if (binaryFrom === undefined || binaryFrom.source === "state") return false;
+  return binary === "tofu" ? binaryFrom.source === "default" : binaryFrom.source !== "version-file";
+}
+
+export function switched(settings: Settings, binary: Binary, source: Source): Settings {
+  const { binaryVersion, otherBinaryVersion } = settings;
+  return {
+    ...settings,
+    binary,
+    binaryFrom: { source },
+    binaryVersion: otherBinaryVersion,
+    otherBinaryVersion: binaryVersion,
+  };
+}
+
+/** A release of Planlock that recorded no binary ran OpenTofu, unless `binary` or `.terraform-version` said otherwise. */
+export function lastApplier(lastApply: LastApply | undefined): Binary | undefined {
+  return lastApply && (parseLabel(lastApply.binaryVersion)?.product ?? "tofu");
+}
+
+function demandOf(settings: Settings, product: Binary, lastApply: LastApply | undefined): Demand {
+  const last = parseLabel(lastApply?.binaryVersion ?? "");
+  return {
+    product,
+    pin: settings.binaryVersion,
+    // An engine may run the binary elsewhere, in a release of its own choosing.
+    required: settings.engine === undefined ? (settings.requiredVersions ?? []) : [],
+    writer: last?.product === product ? last.number : undefined,
+  };
+}
+
+/** The release that needs no download, null for whatever is on the `PATH`, and undefined when neither will do. */
+async function atHand(demand: Demand, releases: Releases): Promise<string | null | undefined> {
+  const { product, pin, required } = demand;
+  if (pin === undefined && releases.isInstalled(product)) {
+    // A wrapper may choose a release by the stack's files.
+    if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return null;
+    const installed = await releases.installed(product);
+    if (installed === undefined || meetsRequired(demand, installed)) return installed ?? null;
+  }
+  return pin === undefined && required.length === 0 ? undefined : releases.atHand(product, fitsFor(demand));
+}
+
+function absent({ binary, binaryFrom }: Settings, product: Binary): DownloadRefused {
+  const missing = `${code(binary)} is not installed where this stack runs.`;
+  const install = `${pinRemedy(product, "~> 1.11")} Or install it on the \`PATH\` there.`;
+  if (binaryFrom === undefined || binaryFrom.source === "default") return new DownloadRefused(missing, install);
+  const other = otherThan(product);
+  const move = `To move the stack to ${TITLES[other]}, set ${code(`binary: ${other}`)} in planlock.yml on the default branch.`;
+  const summary = `The stack is ${TITLES[product]}'s by ${causeOf(binaryFrom)}, and ${missing}`;
+  return new DownloadRefused(summary, `${install} ${move}`);
+}
+
+/**
+ * Settles which of OpenTofu and Terraform runs first, and its release. Where `binary` is not set this is a first
+ * answer, which the plan then holds to the state. Throws `DownloadRefused`.
+ */
+export async function chooseBinary(
+  given: Settings,
+  { lastApply, signal }: { lastApply?: LastApply | undefined; signal: AbortSignal },
+  releases: Releases,
+): Promise<Choice> {
+  const applier = lastApplier(lastApply);
+  const followsApply = applier !== undefined && applier !== given.binary && yieldsToState(given);
+  const first = followsApply ? switched(given, applier, applier === "tofu" ? "default" : "state") : given;
+  const chosen = (wanted: Settings, release: string | null | undefined): Choice => ({
+    wanted,
+    settings: { ...wanted, binaryVersion: release ?? undefined },
+    lastApply,
+    installed: (binary) => releases.installed(binary),
+  });
+  const { binary: product, binaryVersion: pin } = first;
+  if (!isStandard(product)) return chosen(first, pin);
+  const demand = demandOf(first, product, lastApply);
+  const local = await atHand(demand, releases);
+  const isUnasked = pin === undefined && demand.required.length === 0;
+  if (local !== undefined || (isUnasked && first.engine !== undefined)) return chosen(first, local);
+
+  // Where nothing speaks for OpenTofu, a version that only Terraform has speaks for Terraform.
+  const isOpen = first.binaryFrom?.source === "default" && applier === undefined && first.engine === undefined;
+  const second = switched(first, "terraform", "required-version");
+  const secondDemand = isOpen && second.binaryVersion === pin ? demandOf(second, "terraform", lastApply) : undefined;
+  const secondLocal = secondDemand && (await atHand(secondDemand, releases));
+  // Not one from the cache, or the choice would turn on what other stacks have run.
+  if (secondLocal === null || (secondLocal && secondLocal === (await releases.installed("terraform")))) {
+    return chosen(second, secondLocal);
+  }
+
+  if (isUnasked) throw absent(first, product);
+  if (pin !== undefined && exactVersion(pin) !== undefined) {
+    if (!isSupported(product, pin)) throw tooOld(product, `the stack is pinned to ${code(pin)}`);
+    return chosen(first, pin);
+  }
+  const published = await publishedFor(demand, releases, signal);
+  if (typeof published === "string") return chosen(first, published);
+  const secondPublished = secondDemand && (await publishedFor(secondDemand, releases, signal).catch(() => undefined));
+  if (typeof secondPublished === "string") return chosen(second, secondPublished);
+  throw published;
+}
+
+/** One release, or undefined for the program on the `PATH`. Throws `DownloadRefused`. */
+export async function chooseTerragrunt(
+  { terragruntVersion: pin }: Settings,
+  releases: Releases,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (pin === undefined) {
+    // Some builds have no number, and get the benefit of the doubt.
+    const installed = valid(await releases.installed("terragrunt"));
+    if (installed === null || isSupported("terragrunt", installed)) return undefined;
+    throw tooOld("terragrunt", `the one that is installed is ${code(installed)}`);
+  }
+  if (exactVersion(pin) !== undefined) {
+    if (isSupported("terragrunt", pin)) return pin;
+    throw tooOld("terragrunt", `the stack is pinned to ${code(pin)}`);
+  }
+  const demand = { product: "terragrunt", pin, required: [] } as const;
+  const found =
+    (await releases.atHand("terragrunt", fitsFor(demand))) ?? (await publishedFor(demand, releases, signal));
+  if (typeof found === "string") return found;
+  throw found;
+}

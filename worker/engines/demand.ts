@@ -1,0 +1,93 @@
+import { gte, major, minor, valid } from "semver";
+import { admits, exactVersion, OLDEST, type Product, TITLES, VERSION_FILES } from "../../src/config/binaries.ts";
+import { coreOf, lowestMeeting, meets, parseConstraint } from "../../src/config/version-ranges.ts";
+import { code, shorten } from "../../src/core/text.ts";
+import { DownloadRefused, DownloadUnreachable } from "../downloads/failures.ts";
+import { supports } from "./binary.ts";
+import type { Releases } from "./releases.ts";
+
+/** What a stack asks of one program's release. */
+export interface Demand {
+  product: Product;
+  pin: string | undefined;
+  /** Each `required_version`. */
+  required: readonly string[];
+  /** The release that last wrote the state. */
+  writer?: string | undefined;
+}
+
+export function isSupported(product: Product, release: string): boolean {
+  return valid(release) !== null && gte(coreOf(release), OLDEST[product]);
+}
+
+/** One that cannot be parsed is left to the binary, which says what is wrong with it. */
+export function meetsRequired({ product, required }: Demand, release: string, { strictly = false } = {}): boolean {
+  if (!strictly && product === "tofu" && supports({ product, number: release }, "ownConstraints")) return true;
+  return required.every((text) => meets(coreOf(release), parseConstraint(text) ?? []));
+}
+
+/** A minor release may add to the state what an earlier one would drop from it. A patch does not. */
+export function isBehind(release: string, writer: string): boolean {
+  return !gte(coreOf(release), `${major(writer)}.${minor(writer)}.0`);
+}
+
+/** Without a pin, a release is only fetched for the sake of `required_version`, and so is held to it. */
+export function fitsFor(demand: Demand): (release: string) => boolean {
+  const { product, pin, writer } = demand;
+  if (pin !== undefined && exactVersion(pin) !== undefined) return (release) => release === pin;
+  const allowed = (release: string): boolean =>
+    isSupported(product, release) &&
+    admits(pin ?? "latest", release) &&
+    meetsRequired(demand, release, { strictly: pin === undefined });
+  if (writer === undefined || !allowed(writer)) return allowed;
+  return (release) => allowed(release) && !isBehind(release, writer);
+}
+
+export function pinRemedy(product: Product, example: string): string {
+  const key = product === "terragrunt" ? "terragrunt_version" : "binary_version";
+  const [setting, file] = [code(`${key}: "${example}"`), code(VERSION_FILES[product])];
+  return `Pin a release with ${setting} in planlock.yml, or in a ${file} file, and Planlock downloads it.`;
+}
+
+export function tooOld(product: Product, what: string): DownloadRefused {
+  const [title, oldest] = [TITLES[product], OLDEST[product]];
+  const summary = `Planlock needs ${title} ${oldest} or later, and ${what}.`;
+  return new DownloadRefused(summary, pinRemedy(product, product === "terraform" ? "~> 1.5" : `~> ${oldest}`));
+}
+
+function describe({ pin, required }: Demand): string {
+  const parts = [
+    ...(pin === undefined ? [] : [`its pin ${code(pin)}`]),
+    ...(required.length === 0 ? [] : [`\`required_version\` ${code(shorten(required.join(", "), 200))}`]),
+  ];
+  return parts.join(" and ");
+}
+
+/** The newest release that fits and can be downloaded. A refusal is given back when the list has none. */
+export async function publishedFor(
+  demand: Demand,
+  releases: Releases,
+  signal: AbortSignal,
+): Promise<string | DownloadRefused> {
+  const { product, pin, required } = demand;
+  const clauses = (pin === undefined ? required : [pin]).flatMap((text) => parseConstraint(text) ?? []);
+  const lowest = lowestMeeting(clauses, OLDEST[product]);
+  if (lowest === undefined && lowestMeeting(clauses, "0.0.0") !== undefined) {
+    return tooOld(product, `the stack asks for an earlier one, with ${describe(demand)}`);
+  }
+  const installed = await releases.installed(product);
+  const needs = `The stack needs a release of ${TITLES[product]} that fits ${describe(demand)}`;
+  const situation = `${needs}, and ${installed === undefined ? "none" : code(installed)} is installed.`;
+  const remedy = pinRemedy(product, lowest ?? OLDEST[product]);
+  try {
+    const found = await releases.published(product, fitsFor(demand), signal);
+    return found ?? new DownloadRefused(`${situation} No published release fits.`, `Correct the constraint. ${remedy}`);
+  } catch (error) {
+    // A worker with no way out would try in vain, and an exact pin needs no list.
+    if (!(error instanceof DownloadRefused || error instanceof DownloadUnreachable)) throw error;
+    throw new DownloadRefused(
+      `${situation} ${error.problem.summary}`,
+      `${error.problem.remedy} Or install one. ${remedy}`,
+    );
+  }
+}

@@ -1,0 +1,67 @@
+import { prerelease, rcompare } from "semver";
+import type { BinaryMirrors, Product } from "../../src/config/binaries.ts";
+import { cachedReleases } from "../downloads/binaries.ts";
+import type { DownloadCache } from "../downloads/cache.ts";
+import { listReleases } from "../downloads/release-lists.ts";
+import { findProgram } from "./binary.ts";
+import type { InstalledVersions } from "./versions.ts";
+
+/** GitHub allows a stranger 60 requests an hour. */
+const LIST_LIFE_MS = 10 * 60_000;
+
+type Fits = (release: string) => boolean;
+
+/** A prerelease only when nothing else fits. */
+function newest(releases: readonly string[], fits: Fits): string | undefined {
+  const fitting = releases.filter(fits).toSorted(rcompare);
+  return fitting.find((release) => prerelease(release) === null) ?? fitting[0];
+}
+
+/** The releases that a run can have: on the `PATH`, in the cache, or by download. */
+export class Releases {
+  readonly #path: string;
+  readonly #versions: InstalledVersions;
+  readonly #cache: DownloadCache;
+  readonly #mirrors: BinaryMirrors;
+  readonly #lists = new Map<Product, { at: number; releases: string[] }>();
+
+  constructor(path: string, versions: InstalledVersions, cache: DownloadCache, mirrors: BinaryMirrors) {
+    this.#path = path;
+    this.#versions = versions;
+    this.#cache = cache;
+    this.#mirrors = mirrors;
+  }
+
+  isInstalled(product: Product): boolean {
+    return findProgram(product, this.#path) !== undefined;
+  }
+
+  /** Undefined when there is none on the `PATH`, or it does not say. */
+  async installed(product: Product): Promise<string | undefined> {
+    const file = findProgram(product, this.#path);
+    return file === undefined ? undefined : this.#versions.of(product, file);
+  }
+
+  /** Whether the `tofu` or `terraform` on the `PATH` is some other program, which stands in for it. */
+  async isWrapped(binary: "tofu" | "terraform"): Promise<boolean> {
+    const file = findProgram(binary, this.#path);
+    return file !== undefined && (await this.#versions.fixed(binary, file)) === undefined;
+  }
+
+  /** The one on the `PATH` if it fits, or else the newest in the cache that does. */
+  async atHand(product: Product, fits: Fits): Promise<string | undefined> {
+    const installed = await this.installed(product);
+    if (installed !== undefined && fits(installed)) return installed;
+    return newest(await cachedReleases(product, this.#cache), fits);
+  }
+
+  /** Throws `DownloadRefused` or `DownloadUnreachable` when there is no list to be had. */
+  async published(product: Product, fits: Fits, signal: AbortSignal): Promise<string | undefined> {
+    let list = this.#lists.get(product);
+    if (list === undefined || Date.now() - list.at > LIST_LIFE_MS) {
+      list = { at: Date.now(), releases: await listReleases(product, this.#mirrors, signal) };
+      this.#lists.set(product, list);
+    }
+    return newest(list.releases, fits);
+  }
+}

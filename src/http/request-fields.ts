@@ -13,12 +13,17 @@ export function requestFields({ req }: Context): LogFields & { path: string; run
 const Numbered = z.object({ number: z.int() }).optional();
 const Payload = z.object({ repository: z.object({ full_name: z.string() }), pull_request: Numbered, issue: Numbered });
 
+/** Undefined for what is no JSON. */
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
 /** What a signed webhook was about. */
 export function payloadFields(body: string): LogFields {
-  try {
-    const { repository, pull_request: pull, issue } = Payload.parse(JSON.parse(body));
-    return { repository: repository.full_name, pull: (pull ?? issue)?.number };
-  } catch {
-    return {};
-  }
+  const { data } = Payload.safeParse(parseJson(body));
+  return data ? { repository: data.repository.full_name, pull: (data.pull_request ?? data.issue)?.number } : {};
 }

@@ -8,6 +8,7 @@ import { claimRun, hearFromRun, startRun } from "../workflows/runs.ts";
 import { logAbout, type Services } from "../workflows/services.ts";
 import { only } from "./auth.ts";
 import { limitBody } from "./body-limit.ts";
+import { parseJson } from "./request-fields.ts";
 
 const MAX_BODY_BYTES = 64 * 1024 * 1024;
 
@@ -31,14 +32,6 @@ function step<Body extends Lease>(
       return context.json({ error: reason }, 503);
     }
   };
-}
-
-function parseJson(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }
 
 export function runRoutes(services: Services, clock: Clock): Hono {

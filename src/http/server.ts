@@ -28,6 +28,7 @@ import { receiver } from "../workflows/webhooks.ts";
 import { within } from "./deadline.ts";
 import { metricsRoutes } from "./metrics.ts";
 import { operatorRoutes } from "./operator.ts";
+import { whyNotReady } from "./readiness.ts";
 import { requestFields } from "./request-fields.ts";
 import { runRoutes } from "./runs.ts";
 import { webhookRoutes } from "./webhooks.ts";
@@ -36,7 +37,6 @@ export { WEBHOOK_PATH };
 
 /** As a rule. The clock's next tick sees to the exceptions. */
 const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
-const READY_WITHIN_MS = 2000;
 /** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
 const STOP_WITHIN_MS = 5000;
 
@@ -53,12 +53,10 @@ function routes(services: Services, redis: Redis, clock: Clock): Hono {
       if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) clock.nudge();
     })
     .get("/healthz", (context) => context.text("ok\n"))
-    .get("/readyz", (context) =>
-      within(READY_WITHIN_MS, redis.ping()).then(
-        () => context.text("ok\n"),
-        () => context.text("Redis does not answer.\n", 503),
-      ),
-    )
+    .get("/readyz", async (context) => {
+      const reason = await whyNotReady(redis);
+      return reason === undefined ? context.text("ok\n") : context.text(`${reason}\n`, 503);
+    })
     .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
     .route(RUNS_PATH, runRoutes(services, clock))

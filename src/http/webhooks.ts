@@ -5,18 +5,23 @@ import { messageOf } from "../core/text.ts";
 import type { Services } from "../workflows/services.ts";
 import { limitBody } from "./body-limit.ts";
 import { within } from "./deadline.ts";
-import { payloadFields } from "./request-fields.ts";
+import { parseJson, payloadFields } from "./request-fields.ts";
 
 /** GitHub sends nothing larger. */
 const MAX_BODY_BYTES = 25 * 1024 * 1024;
 /** Probot's own handler would answer 202 to a slow one, and GitHub would never know that it was lost. */
 const STORE_WITHIN_MS = 4000;
 
-function isMalformed(error: unknown): boolean {
+const MALFORMED = "The body is not the JSON of a GitHub App's webhook.\n";
+/** The library reads this much of a body before any handler does, and takes its shape for granted. */
+const Routable = z.object({ action: z.string().optional() });
+
+function isMalformed(error: unknown, payload: string): boolean {
   const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
-  return causes.some(
+  const refused = causes.some(
     (cause) => cause instanceof z.ZodError || z.object({ status: z.literal(400) }).safeParse(cause).success,
   );
+  return refused || !Routable.safeParse(parseJson(payload)).success;
 }
 
 export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services, "log" | "meters">): Hono {
@@ -42,6 +47,7 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
     };
     if (!id || !name || !signature)
       return (await unsigned()) ?? context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
+    if (!/^\s*\{/.test(payload)) return (await unsigned()) ?? context.text(MALFORMED, 400);
     try {
       await within(STORE_WITHIN_MS, webhooks.verifyAndReceive({ id, name, signature, payload }));
       return context.text("ok\n");
@@ -49,12 +55,12 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
       // The library's error for a wrong signature differs from that for a bad body only in its text.
       const refusal = await unsigned();
       if (refusal !== undefined) return refusal;
-      if (isMalformed(error)) return context.text("The body is not the JSON of a GitHub App's webhook.\n", 400);
+      if (isMalformed(error, payload)) return context.text(MALFORMED, 400);
       log.error(
         { ...payloadFields(payload), delivery: id, event: name, reason: messageOf(error) },
         "A webhook could not be stored.",
       );
-      return context.text("Planlock could not store this event. It catches up once Redis answers.\n", 503);
+      return context.text("Planlock could not store this event. It catches up once Redis takes writes.\n", 503);
     }
   });
 }

@@ -38,6 +38,14 @@ describe("webhooks", () => {
     expect([await post("payload=%7B%7D"), await post("{}")]).toEqual([400, 400]);
   });
 
+  test.each(["null", "true", "0", "7", '"text"', '""', "[]", "[{}]", '{"action":{"toString":null}}', "{"])(
+    "get a 400 for the signed body %s, whatever their event",
+    async (body) => {
+      const statuses = await Promise.all(["push", "issue_comment", "ping"].map((name) => post(body, undefined, name)));
+      expect([...statuses, await post(body, "development")]).toEqual([400, 400, 400, 401]);
+    },
+  );
+
   test("are refused by their length before an oversized body is read", async () => {
     const sent = request(it.github.webhookUrls[0], { method: "POST", headers: { "content-length": 26 * 1024 * 1024 } });
     const status = new Promise((resolve, reject) =>
@@ -58,6 +66,18 @@ describe("webhooks", () => {
     }
     await until("it is ready again", async () => (await fetch(`${it.urls[0]}/readyz`)).ok);
   });
+});
+
+test.each([
+  ["maxmemory", 1, "Redis is full"],
+  ["min-replicas-to-write", 1, "Redis has too few replicas"],
+])("a server is not ready while Redis refuses writes for its %s", async (setting, refusing, reason) => {
+  const ready = () => fetch(`${it.urls[0]}/readyz`).then(async (reply) => [reply.status, await reply.text()]);
+  await it.redis.config("SET", setting, refusing);
+  const refused = await ready().finally(() => it.redis.config("SET", setting, 0));
+  expect(refused).toEqual([503, expect.stringContaining(reason)]);
+  expect(await ready()).toEqual([200, "ok\n"]);
+  expect(await it.redis.keys("*readiness*")).toEqual([]);
 });
 
 test("the workers' and operators' routes need the key", async () => {

@@ -3,6 +3,7 @@ import type { Outcome } from "../../src/core/outcome.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
+import { caseless } from "./letter-case.ts";
 import { readingsOf } from "./readings.ts";
 
 export const REDACTED = "[redacted]";
@@ -68,7 +69,7 @@ export class Redactor {
     let length = text.length;
     for (const { text: read, starts } of readingsOf(text)) {
       const whole = read.replace(UNFINISHED_ESCAPE, "");
-      const ends = [read, whole].map((part) => part.length - finder.unfinished(part));
+      const ends = [read, whole].map((part) => part.length - finder.unfinished(caseless(part)));
       const start = Math.min(...ends, UNFINISHED_TOKEN.exec(whole)?.index ?? read.length);
       if (start < read.length) length = Math.min(length, starts[start] ?? 0);
     }
@@ -113,7 +114,8 @@ export class Redactor {
     const hidden = new Uint8Array(text.length + 1);
     for (const [start, end] of matches(text, TOKEN)) hidden.fill(1, start, end);
     for (const reading of readingsOf(text)) {
-      for (const [start, end] of [...finder.find(reading.text), ...matches(reading.text, TOKEN_IN_A_READING)]) {
+      const found = finder.find(caseless(reading.text));
+      for (const [start, end] of [...found, ...matches(reading.text, TOKEN_IN_A_READING)]) {
         hidden.fill(1, reading.starts[start], reading.ends[end - 1]);
       }
     }

@@ -1,5 +1,6 @@
 import { rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { buffer } from "node:stream/consumers";
 import { expect, it } from "vitest";
 import { poolsWithoutWorker } from "../../../src/queue/pools.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
@@ -110,6 +111,31 @@ it.each(["module", "terragrunt"] as const)(
     expect(await bench.run({ kind: "read", stack })).toMatchObject({ outputs: { fine: { sensitive: false } } });
   },
 );
+
+it("shows a secret in no letter case: not in an address, a log, a diff or an output", async () => {
+  const bench = await startBench();
+  await bench.configure({ secrets: { word: { ref: `file:${join(bench.root, "word")}`, repos: ["acme/*"] } } });
+  await writeFiles(bench.root, { word: "Canary-Word-É7" });
+  await bench.worker();
+  const main = `${HTTP_BACKEND}
+    variable "word" {}
+    resource "terraform_data" "a" {
+      for_each = toset([lower(var.word), upper(var.word)])
+      input    = "is \${each.key}"
+      provisioner "local-exec" { command = "echo \${each.key}" }
+    }
+    output "leaked" { value = lower(var.word) }`;
+  const job = await bench.planned(await bench.stack({ "app/main.tf": main }, { secretVars: { word: "word" } }));
+  const applying = await bench.offer(job);
+  const applied = await bench.outcomeOf(applying);
+  expect(applied).toMatchObject({ kind: "applied", outputs: {} });
+  const logs = await Promise.all([job.planId, applying.id].map((id) => bench.artifacts.readLog(id)));
+  const diff = await buffer(await bench.artifacts.readDiff(bench.remote.id, job.planId));
+  for (const text of [...logs, diff].map(String)) {
+    expect(text).toContain("[redacted]");
+    expect(text + JSON.stringify(applied)).not.toMatch(/canary-word/i);
+  }
+});
 
 it("opens the module proxy for `init` alone, and trusts nothing that a checkout or a plan left", async () => {
   const bench = await startBench();

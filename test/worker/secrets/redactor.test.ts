@@ -120,6 +120,22 @@ describe("a secret", () => {
   });
 });
 
+test("a secret is hidden in each letter case that OpenTofu can give it, also when that is then encoded", async () => {
+  const values = ["Canary-K7 bPx", "İstanbulı ΟΔΟΣ ς", "Straße ẞ ſ \u212A ǅ ÿµ", "𐐀𐐨 Ünï E\u0301e\u0301"];
+  const encoded = ["x", "urlencode(x)", "base64encode(x)", "upper(base64encode(x))"].join();
+  const input = `jsonencode([for v in ${JSON.stringify(values)} : flatten([for x in [lower(v), upper(v)] : [${encoded}]])])`;
+  const titles = `jsonencode([for v in ${JSON.stringify(values)} : [title(v), lower(upper(v)), upper(lower(v))]])`;
+  for (const expression of [input, titles]) {
+    const { stdout } = await execa("tofu", ["console"], { cwd: await scratch(), input: expression });
+    for (const [index, texts] of JSON.parse(JSON.parse(stdout)).entries()) {
+      const redactor = hiding(values[index]);
+      expect(texts.map((text) => redactor.redact(`É(${text})İ`))).toEqual(texts.map(() => `É(${REDACTED})İ`));
+    }
+  }
+  expect(hiding("ᾳδω-key").redact("ᾼΔΩ-KEY")).toBe(REDACTED);
+  expect(hiding("CanarySecret").settledLength("key = CANARYSEC")).toBe("key = ".length);
+});
+
 test("the finder covers what a plain search does", () => {
   const words = fc.string({ unit: fc.constantFrom("a", "b", "c"), minLength: 1, maxLength: 5 });
   const agrees = fc.property(fc.array(words), fc.array(words), (wanted, parts) => {
@@ -146,7 +162,7 @@ test.each([
 });
 
 // A method that is not linear would not finish these before the test's time limit.
-test.each(["a", "\\", "%4", " ", "\n", "ghs_1_", "a…", "x: ", "\x1b["])("a megabyte of %j is read", (unit) => {
+test.each(["a", "\\", "%4", " ", "\n", "ghs_1_", "a…", "İß", "x: ", "\x1b["])("a megabyte of %j is read", (unit) => {
   const text = unit.repeat(2 ** 20 / unit.length);
   const redactor = hiding(`${"a".repeat(20_000)}b`);
   expect(redactor.redact(`${text};${"a".repeat(20_000)}b`).endsWith(`;${REDACTED}`)).toBe(true);

@@ -15,6 +15,7 @@ import { settle } from "./settle.ts";
 export const CLAIM_TRIES = 5;
 /** Its computing has a limit of its own, so only the network can take this long. */
 const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
+const REVOKE_WITHIN_MS = 2000;
 /** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
 const MAX_SETTLING_ASIDE = 4;
 /** A discovery that takes this long gives its place to other runs and goes on beside them, as do so many at most. */
@@ -87,8 +88,12 @@ export class Runner {
         : undefined;
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
+    const secrets = this.#facilities.secrets.forRun(run.log);
     try {
-      const performed = await perform(job, run, this.#facilities, log);
+      const performed = await perform(job, run, { ...this.#facilities, secrets }, log).finally(() =>
+        // A Vault that does not answer must not keep an apply's result from being saved.
+        waitAtMost(REVOKE_WITHIN_MS, secrets.release()),
+      );
       clearInterval(slow);
       const aside = ++this.#settling <= MAX_SETTLING_ASIDE;
       const settled = settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));

@@ -9,6 +9,7 @@ import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
+import { RunLeases } from "./vault-leases.ts";
 import { vaultServer, vaultSignIn } from "./vault-settings.ts";
 import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
 
@@ -36,11 +37,29 @@ export class Secrets {
   readonly #secrets: OperatorSettings["secrets"];
   readonly #environment: Environment;
   readonly #vault: Vault;
+  readonly #leases: RunLeases;
+  /** The names of the secrets that were read under a lease. */
+  readonly #leased = new Set<string>();
 
-  constructor(secrets: OperatorSettings["secrets"], environment: Environment) {
+  constructor(
+    secrets: OperatorSettings["secrets"],
+    environment: Environment,
+    vault = new Vault(environment),
+    leases = new RunLeases(() => {}),
+  ) {
     this.#secrets = secrets;
     this.#environment = environment;
-    this.#vault = new Vault(environment);
+    this.#vault = vault;
+    this.#leases = leases;
+  }
+
+  /** The same secrets for one run. Those that Vault leases to it stay alive until `release`. */
+  forRun(log: { write(text: string): void }): Secrets {
+    return new Secrets(this.#secrets, this.#environment, this.#vault, new RunLeases((text) => log.write(text)));
+  }
+
+  release(): Promise<void> {
+    return this.#leases.release();
   }
 
   /** For the process log at start. It refuses nothing, since a shared file may list another pool's secrets. */
@@ -62,7 +81,7 @@ export class Secrets {
     const problems: Problem[] = [];
     for (const name of needed) {
       const secret = this.#granted(name, wanted);
-      const found = secret && usable(await this.#read(secret.ref, entries, signal));
+      const found = secret && usable(await this.#read(name, secret.ref, entries, signal));
       if (found === undefined) problems.push(notGranted(name, wanted));
       else if ("fault" in found) problems.push(unusable(name, found.fault));
       else values.set(name, found.value);
@@ -89,6 +108,17 @@ export class Secrets {
       .map((name) => notGranted(name, wanted));
   }
 
+  /** Refuses the variables that a plan keeps for its apply, if their values are revoked when this run ends. */
+  leasedAmong(kept: Readonly<Record<string, string>>, { secretVars }: Settings): Problem[] {
+    return Object.entries(secretVars)
+      .filter(([variable, name]) => Object.hasOwn(kept, variable) && this.#leased.has(name))
+      .map(([variable, name]) => ({
+        summary: `The variable ${code(variable)} is stored with the plan, but Vault leases the secret ${code(name)} for one run, so the apply would get a revoked value.`,
+        remedy:
+          "Declare the variable with `ephemeral = true`, or pass the secret in `env`. Each run then gets its own.",
+      }));
+  }
+
   #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
     const secret = this.#secrets.get(name);
     const decisive = secret?.stacks.findLast((pattern) => {
@@ -100,7 +130,7 @@ export class Secrets {
   }
 
   /** A run reads each path of Vault once, so that a key's id and its secret come from the same version. */
-  async #read(ref: SecretRef, entries: Map<string, VaultEntry>, signal: AbortSignal): Promise<Lookup> {
+  async #read(name: string, ref: SecretRef, entries: Map<string, VaultEntry>, signal: AbortSignal): Promise<Lookup> {
     switch (ref.kind) {
       case "env": {
         const value = this.#environment[ref.name];
@@ -109,8 +139,9 @@ export class Secrets {
       case "file":
         return readSecretFile(ref.path);
       case "vault": {
-        const entry = entries.get(ref.path) ?? (await this.#vault.read(ref.path, signal));
+        const entry = entries.get(ref.path) ?? (await this.#vault.read(ref.path, this.#leases, signal));
         entries.set(ref.path, entry);
+        if ("leased" in entry && entry.leased) this.#leased.add(name);
         return fieldOf(entry, ref.field);
       }
     }

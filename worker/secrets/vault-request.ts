@@ -1,3 +1,5 @@
+import type { z } from "zod";
+import { parseExactJson } from "../drivers/exact-json.ts";
 import { SecretsUnreachable } from "./lookup.ts";
 import type { VaultServer } from "./vault-settings.ts";
 
@@ -14,17 +16,17 @@ export interface Reply {
 export async function askVault(
   server: VaultServer,
   path: string,
-  request: { token: string } | { body: object },
+  request: { token?: string; body?: object },
   signal?: AbortSignal,
 ): Promise<Reply> {
   const headers = new Headers({ "X-Vault-Request": "true" });
   if (server.namespace !== undefined) headers.set("X-Vault-Namespace", server.namespace);
-  if ("token" in request) headers.set("X-Vault-Token", request.token);
+  if (request.token !== undefined) headers.set("X-Vault-Token", request.token);
   const timeout = AbortSignal.timeout(server.timeoutMs);
   let reply: Reply;
   try {
     const response = await fetch(server.api + path.split("/").map(encodeURIComponent).join("/"), {
-      ...("body" in request ? { method: "POST", body: JSON.stringify(request.body) } : {}),
+      ...(request.body && { method: "POST", body: JSON.stringify(request.body) }),
       headers,
       redirect: "manual",
       signal: signal === undefined ? timeout : AbortSignal.any([signal, timeout]),
@@ -49,4 +51,13 @@ async function textOf({ body }: Response): Promise<string> {
     chunks.push(chunk);
   }
   return Buffer.concat(chunks).toString();
+}
+
+/** A parser's error would quote the text. */
+export function parseReply<T>(schema: z.ZodType<T>, text: string): T | undefined {
+  try {
+    return schema.parse(parseExactJson(text, (digits) => digits));
+  } catch {
+    return undefined;
+  }
 }

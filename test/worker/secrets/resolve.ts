@@ -18,6 +18,15 @@ export function worker(definitions: Record<string, Definition>, environment: Env
   });
   const secrets = new Secrets(new Map(entries), environment);
 
+  function run() {
+    const log: string[] = [];
+    const own = secrets.forRun({ write: (text) => log.push(text) });
+    return { ...readerOf(own), log, release: () => own.release() };
+  }
+  return { ...readerOf(secrets), run };
+}
+
+function readerOf(secrets: Secrets) {
   function resolve(
     settings: Partial<Settings>,
     {

@@ -1,19 +1,17 @@
 import { generateKeyPairSync } from "node:crypto";
 import { once } from "node:events";
-import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { writeFile } from "node:fs/promises";
 import { createServer, type RequestListener } from "node:http";
-import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { setTimeout as sleep } from "node:timers/promises";
-import { execa } from "execa";
 import { SignJWT } from "jose";
-import { beforeAll, describe, expect, onTestFinished, test, vi } from "vitest";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { freePort } from "../../../src/toolchain/redis-probes.ts";
 import { SecretsUnreachable } from "../../../worker/secrets/secrets.ts";
 import { scratch } from "../support/bench.ts";
 import { worker } from "./resolve.ts";
+import { startVault } from "./vault-server.ts";
 
 async function serve(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, "127.0.0.1");
@@ -26,46 +24,15 @@ describe("with a real Vault", () => {
   const key = { key: "vault:secret/data/app#key" };
   let VAULT_ADDR = "";
 
-  async function admin(path: string, body?: object) {
-    const request = body === undefined ? {} : { method: "POST", body: JSON.stringify(body) };
-    const response = await fetch(`${VAULT_ADDR}/v1/${path}`, { ...request, headers: { "X-Vault-Token": "root" } });
-    const text = await response.text();
-    if (!response.ok) throw new Error(`${path}: ${text}`);
-    const part = z.record(z.string(), z.unknown()).nullish();
-    return z.object({ data: part, auth: part }).parse(JSON.parse(text || "{}"));
-  }
-
-  async function appRole(mount: string, role: object = {}) {
-    await admin(`sys/auth/${mount}`, { type: "approle" });
-    await admin(`auth/${mount}/role/worker`, { token_policies: ["reader"], ...role });
-    return {
-      VAULT_ADDR,
-      VAULT_ROLE_ID: String((await admin(`auth/${mount}/role/worker/role-id`)).data?.role_id),
-      VAULT_SECRET_ID: String((await admin(`auth/${mount}/role/worker/secret-id`, {})).data?.secret_id),
-    };
-  }
+  let admin, appRole;
 
   beforeAll(async () => {
-    const address = `127.0.0.1:${await freePort()}`;
-    const home = await mkdtemp(join(tmpdir(), "vault-test-"));
-    const flags = ["-dev", "-dev-no-store-token", "-dev-root-token-id=root", `-dev-listen-address=${address}`];
-    const env = { PATH: process.env.PATH, HOME: home, DBUS_SESSION_BUS_ADDRESS: "disabled:" };
-    const server = execa("vault", ["server", ...flags], { env, extendEnv: false, reject: false });
-    const stop = async () => {
-      server.kill("SIGKILL");
-      await server;
-      await rm(home, { recursive: true });
-    };
-    VAULT_ADDR = `http://${address}`;
-    try {
-      await vi.waitFor(() => admin("secret/data/app", { data: { key: "two" } }), { timeout: 90_000, interval: 200 });
-      await admin("sys/mounts/old", { type: "kv", options: { version: "1" } });
-      await admin("sys/policies/acl/reader", { policy: 'path "secret/data/app" { capabilities = ["read"] }' });
-    } catch (error) {
-      await stop();
-      throw error;
-    }
-    return stop;
+    const vault = await startVault();
+    ({ VAULT_ADDR, admin, appRole } = vault);
+    await admin("secret/data/app", { data: { key: "two" } });
+    await admin("sys/mounts/old", { type: "kv", options: { version: "1" } });
+    await admin("sys/policies/acl/reader", { policy: 'path "secret/data/app" { capabilities = ["read"] }' });
+    return vault.stop;
   });
 
   test("a token reads KV 1 and KV 2, afresh at each run", async () => {

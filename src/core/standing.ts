@@ -9,6 +9,7 @@ import { healthOf, type Health } from "./health.ts";
 import { foreignHolds, stateEntry, type Hold, type Ledger } from "./ledger.ts";
 import { inspected, movesOf } from "./moves.ts";
 import { appliedDigest } from "./readings.ts";
+import { orderedReads } from "./reads.ts";
 import { lacksOutputs, NO_PREVIEW } from "./recovery.ts";
 import { planRequested } from "./rules/autoplan.ts";
 import { freezesOn, type Spell } from "./rules/freezes.ts";
@@ -154,7 +155,7 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
   const frozenBy = freezesOn(situation, found);
   const isConcerned = concerns(docket, ledger, facts.number, found);
   const world = { docket, ledger, stacks: everyStack(found), statuses: new Map<string, Status>() };
-  const reads = ({ links, removed }: Stack): string[] => (removed ? [] : links.reads.map(({ state }) => state));
+  const reads = ({ links, removed }: Stack): string[] => (removed ? [] : orderedReads(links).map(({ state }) => state));
 
   const { undecided, movedTo } = movesOf(situation, facts.number, found);
   const moved = groupBy(

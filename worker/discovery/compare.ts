@@ -11,12 +11,14 @@ import { withFormerAddresses } from "./former-addresses.ts";
 import { Graph } from "./graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "./graph/notes.ts";
 import { isConfigFile } from "./input-set.ts";
+import { unlistedNotes } from "./listed-workspaces.ts";
 import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes, unmatchedNotes } from "./notes.ts";
 import { projectsIn } from "./projects.ts";
 import type { Hold } from "./removals.ts";
 import { policyNotes } from "./rollout-notes.ts";
 import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
+import { blockedNotes } from "./shared-states.ts";
 import type { Survey } from "./survey.ts";
 import { changedPaths, type Tree } from "./tree.ts";
 import { untouchedBy } from "./untouched.ts";
@@ -96,6 +98,8 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...policyNotes(change, roots, editsConfig, file),
     ...moveNotes(change, authority.value, file),
     ...limitNotes(change, roots, authority.value, file),
+    ...unlistedNotes(change),
+    ...blockedNotes(roots, faults),
     ...strayNotes(change, unclaimed),
     ...brokenNotes(change.merged),
     ...(introduces ? [] : faultNotes(faults)),

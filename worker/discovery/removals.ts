@@ -5,6 +5,7 @@ import { typed } from "../../src/core/syntax.ts";
 import { code } from "../../src/core/text.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { targetIn } from "./listed-targets.ts";
+import { leftItsList } from "./listed-workspaces.ts";
 import { hiddenBySubmodules } from "./needs.ts";
 import { type Change, removalReason } from "./reason.ts";
 import type { Root } from "./root.ts";
@@ -46,6 +47,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
   const inBase = new Set(
     base.roots
       .filter((root) => root.state.durable && !repaired(root) && (root.kind === "targets" || !undecided(root.path)))
+      .filter((root) => merged.sharing(root.state.id).length === 0 && !leftItsList(root, { base, merged }))
       .map((root) => root.state.id),
   );
   const applied = held.filter((hold) => hold.applied !== null && !undecided(targetIn(hold.stackId)?.path));
@@ -76,6 +78,13 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       problems.push({
         summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
         remedy: `Restore the stack, or have a maintainer comment ${typed("unlock", id)}.`,
+      });
+      continue;
+    }
+    if (leftItsList(root, { base, merged })) {
+      problems.push({
+        summary: `${code(root.id)} was applied here, and is no longer among the workspaces that its directory lists.`,
+        remedy: `Bring it back into the list, or have a maintainer comment ${typed("unlock", root.id)}.`,
       });
       continue;
     }

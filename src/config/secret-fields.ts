@@ -34,7 +34,8 @@ const NAME_REMEDY = "Use letters, digits and `_` in the name of an environment v
 
 const environmentName = z
   .string()
-  .regex(/^[A-Za-z_]\w{0,199}$/, NAME_REMEDY)
+  // A registry's token is named after its host, which may have a hyphen or a port.
+  .regex(/^([A-Za-z_]\w{0,199}|TF_TOKEN_[\w.-]{1,190}(:\d{1,5})?)$/, NAME_REMEDY)
   .refine((name) => !name.startsWith("TF_VAR_"), "Give an input variable under `secret_vars`, without `TF_VAR_`.")
   .refine((name) => !RESERVED.test(name), RESERVED_REMEDY);
 

@@ -6,7 +6,7 @@ import { isData, isRego } from "../policy/files.ts";
 import { OPAQUE } from "./hcl/expression.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
 import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
-import { Layout, type Tree } from "./tree.ts";
+import { inSubmodule, Layout, type Tree } from "./tree.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
@@ -74,9 +74,11 @@ export class Codebase {
     return { ok: true, value: codebase };
   }
 
-  /** The directories that have configuration and are not ignored. */
+  /** The directories that have configuration, and are neither ignored nor another repository's. */
   directories(): string[] {
-    return [...this.#files.keys()].filter((directory) => !this.isIgnoredDirectory(directory));
+    return [...this.#files.keys()].filter(
+      (directory) => !this.isIgnoredDirectory(directory) && !inSubmodule(this.layout.tree, directory),
+    );
   }
 
   isIgnoredDirectory(directory: string): boolean {
@@ -122,12 +124,13 @@ export class Codebase {
     const files = resolved.filter(({ kind }) => kind === "file");
     const parsed = await this.reader.sources.parse(this.layout.tree, files, this.reader.signal);
     const byName = new Map(files.map(({ name, path }, index) => [name, { path, parsed: parsed[index] }]));
-    return names.map((name): SourceFile => {
+    return resolved.map(({ name, kind, path }): SourceFile => {
       const found = byName.get(name);
       if (found?.parsed !== undefined) return { name, path: found.path, ...found.parsed };
       const summary = "This symlink does not lead to a file in the repository.";
-      const remedy = "Point it at a committed file outside any submodule, or remove it.";
-      return { name, path: name, body: OPAQUE, fault: { summary, remedy } };
+      const absent = kind === "submodule" ? this.layout.tree.absent?.get(path) : undefined;
+      const fault = absent ?? { summary, remedy: "Point it at a committed file, or remove it." };
+      return { name, path: name, body: OPAQUE, fault };
     });
   }
 }

@@ -109,6 +109,6 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
     });
   }
   if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
-  const files = [...directory.tree.entries].filter(([, entry]) => entry.kind !== "submodule").map(([path]) => path);
+  const files = [...directory.tree.entries.keys()];
   return { ok: true, value: { root: directory.root, files, tree: directory.tree, stacks } };
 }

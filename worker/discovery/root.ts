@@ -103,6 +103,7 @@ export async function place(
       located: unit.backend !== null,
       problems: [...unit.problems, ...files.problems],
       ...common,
+      ...(unit.excludedBy.length > 0 && { settings: { ...settings, excludedBy: unit.excludedBy } }),
     };
   }
   const module = await codebase.module(codebase.layout.resolve(path).path, dialectOf(settings.binary));

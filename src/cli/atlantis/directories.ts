@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { type Codebase, isGenerated } from "../../../worker/discovery/codebase.ts";
 import type { Survey } from "../../../worker/discovery/survey.ts";
+import { inSubmodule } from "../../../worker/discovery/tree.ts";
 import { tidyPath } from "../../config/patterns.ts";
 import { doublestar } from "../../core/glob/glob.ts";
 import { Draft } from "./draft.ts";
@@ -36,7 +37,7 @@ export function isDirectoryGlob(dir: string): boolean {
 export function configuredDirectories(codebase: Codebase): string[] {
   return codebase.layout
     .directories()
-    .filter((dir) => codebase.standsAlone(dir) && !isGenerated(dir))
+    .filter((dir) => codebase.standsAlone(dir) && !isGenerated(dir) && !inSubmodule(codebase.layout.tree, dir))
     .toSorted();
 }
 

@@ -154,7 +154,7 @@ test("`binary` chooses the binary, and a note says so", async () => {
   const edit = { "live/dev/app/terragrunt.hcl": unit('terraform_binary = "terraform"') };
   expect(await answer(tree, edit)).toMatchObject({
     stacks: [{ settings: { binary: "tofu" } }],
-    notes: [{ summary: expect.stringContaining("`terraform_binary` does not choose") }],
+    notes: [{ summary: expect.stringContaining("`terraform_binary` names another binary") }],
   });
   expect((await answer({ ...tree, ...yml("binary: terraform") }, edit)).notes).toEqual([]);
 });

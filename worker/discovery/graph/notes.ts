@@ -58,7 +58,7 @@ export function binaryNotes(roots: readonly Root[]): Problem[] {
   if (first === undefined) return [];
   return [
     {
-      summary: `\`terraform_binary\` does not choose the binary, and names another than the one that runs ${some(overruled.map(({ id }) => id))}.`,
+      summary: `\`terraform_binary\` names another binary than the one that runs ${some(overruled.map(({ id }) => id))}, which \`binary\` or a version file chose.`,
       remedy: `Set \`binary\` in planlock.yml. For ${code(first.id)} it is now ${code(first.settings.binary)}.`,
     },
   ];

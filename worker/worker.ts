@@ -91,7 +91,7 @@ export async function startWorker(
   const git = new GitCache(dataDir);
   const trees = new SharedTrees(keys);
   const leftovers = new Leftovers(keys, salvageInto(spool, log));
-  const discovery = new DiscoveryProcesses(dataDir, { timeoutMs: 120_000, memoryBytes: 2 ** 30 });
+  const discovery = new DiscoveryProcesses(dataDir, operator.value.discovery);
   const host = { kind: "worker" as const, environment: process.env, operator: operator.value, discovery };
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);

@@ -8,7 +8,7 @@ import { discover } from "../../worker/jobs/discover.ts";
 import { GitCache, GitUnreachable } from "../../worker/workspace/git-cache.ts";
 import { until } from "../support/installation.mjs";
 import { backend } from "./discovery/change.ts";
-import { discoveryProcessesOf, heavyFiles, isAlive, slowFiles } from "./discovery/hostile.ts";
+import { discoveryProcessesOf, heavyFiles, isAlive, slowFiles, ticksOf } from "./discovery/hostile.ts";
 import { Origin, scratch } from "./discovery/origin.ts";
 
 const NEVER = new AbortController().signal;
@@ -76,10 +76,9 @@ test("past the time limit a discovery is refused, and its process ends", async (
 async function working(run, files, signal = NEVER) {
   await run(SMALL);
   const [pid] = own();
-  const ticks = () => Number(readFileSync(`/proc/${pid}/stat`, "utf8").split(") ")[1].split(" ")[11]);
-  const before = ticks();
+  const before = ticksOf(pid);
   const result = run(files, signal);
-  await until("it computes", () => ticks() > before + 50);
+  await until("it computes", () => ticksOf(pid) > before + 50);
   return { pid, result };
 }
 

@@ -1,4 +1,6 @@
-import { readFileSync, writeFileSync } from "node:fs";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { inspect } from "node:util";
 import { Worker } from "node:worker_threads";
 import { errorCode } from "../faults.ts";
@@ -15,6 +17,8 @@ const STACK_MB = 1.2;
 
 const [dataDir, timeoutMs, memoryBytes] = [process.argv[2], Number(process.argv[3]), Number(process.argv[4])];
 const commands = new Map<number, GitCommand>();
+/** The other thread's temporary files go here, since it may be given no time to remove them. */
+const temporary = mkdtempSync(join(tmpdir(), "planlock-discovery-"));
 let measuring: NodeJS.Timeout | undefined;
 
 function quietly<T>(action: () => T): T | undefined {
@@ -29,6 +33,7 @@ function quietly<T>(action: () => T): T | undefined {
 /** `exit` would wait for the other thread. */
 function die(): void {
   for (const pid of commands.keys()) quietly(() => process.kill(-pid, "SIGKILL"));
+  quietly(() => rmSync(temporary, { recursive: true, force: true }));
   process.kill(process.pid, "SIGKILL");
 }
 
@@ -76,6 +81,7 @@ quietly(() => writeFileSync("/proc/self/oom_score_adj", "1000"));
 
 const thread = new Worker(new URL("thread.js", import.meta.url), {
   workerData: dataDir,
+  env: { ...process.env, TMPDIR: temporary },
   // Below the limit, so that garbage is collected before it counts against a pull request.
   resourceLimits: { maxOldGenerationSizeMb: (0.75 * memoryBytes) / 2 ** 20, stackSizeMb: STACK_MB },
 });

@@ -27,7 +27,7 @@ function done(output: unknown): Ending {
 
 async function perform({ kind, input }: Task, signal: AbortSignal): Promise<Ending> {
   if (kind === "surveyUnit") return done(await surveyUnit(input.tree, input.unit, input.printed));
-  const outcome = await discover(input.request, input.remote, git, signal, sources);
+  const outcome = await discover(input.request, input.remote, git, signal, sources, input.modules);
   // It goes to the server as JSON, which repeats what stacks share.
   return Buffer.byteLength(JSON.stringify(outcome)) > MAX_RESULT_BYTES ? TOO_LARGE : done(outcome);
 }

@@ -2,7 +2,7 @@ import type { Discovery, DiscoveryRequest } from "../../src/core/discovery.ts";
 import type { Outcome } from "../../src/core/outcome.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Code, Stack } from "../../src/core/stack.ts";
-import type { Remote } from "../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { Finding } from "../discovery/affected.ts";
 import { allStacks } from "../discovery/all-stacks.ts";
 import { Authority } from "../discovery/authority.ts";
@@ -18,7 +18,7 @@ import { pushedFiles } from "../workspace/git-push.ts";
 
 /**
  * Finds the affected stacks from git objects alone: nothing is checked out and no code of the repository runs.
- * A worker that passes the same `sources` each time parses only the files that it has not seen.
+ * A process that passes the same `sources` each time parses only the files that it has not seen.
  */
 export async function discover(
   request: DiscoveryRequest,
@@ -26,10 +26,11 @@ export async function discover(
   git: GitCache,
   signal: AbortSignal,
   sources: Sources = new Sources(),
+  modules: ModuleAccess | null = null,
 ): Promise<Outcome> {
   const context = { owner: remote.owner, repo: remote.name, sources, signal };
   try {
-    const found = await git.use(remote, signal, (repository) => discoverIn(repository, request, context));
+    const found = await git.use(remote, signal, (repository) => discoverIn(repository, request, context), modules);
     if (!found.ok) return { kind: "failed", problems: found.problems };
     const { untouched, ...discovery } = found.value;
     return { kind: "discovered", discovery, ...(untouched && { untouched }) };

@@ -21,13 +21,18 @@ export function slowFiles() {
   };
 }
 
-function statusOf(pid) {
+function read(pid, name) {
   try {
-    return readFileSync(`/proc/${pid}/status`, "utf8");
+    return readFileSync(`/proc/${pid}/${name}`, "utf8");
   } catch {
     return "";
   }
 }
+
+const statusOf = (pid) => read(pid, "status");
+
+/** CPU time, in hundredths of a second. */
+export const ticksOf = (pid) => Number(read(pid, "stat").split(") ")[1]?.split(" ")[11] ?? 0);
 
 export const isAlive = (pid) => /^State:\s+[^ZX\s]/m.test(statusOf(pid));
 

@@ -14,7 +14,7 @@ export const DEFAULT_LIMITS: Limits = {
 /** What the operator grants one repository. */
 export interface Admission {
   limits: Limits;
-  /** The other repositories that it may take modules from, as `owner/name`. */
+  /** The other repositories that it may take modules and submodules from, as `owner/name`. */
   modules: string[];
   /** Whether `atlantis plan` and `atlantis apply` are Planlock's to answer. In plan-only mode they are Atlantis's. */
   atlantisCommands?: true;

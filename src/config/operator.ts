@@ -11,6 +11,7 @@ import { count, duration, flag, list, pattern, text } from "./fields.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
+import { type SshSource, sshSources } from "./ssh-fields.ts";
 import { parseYaml } from "./yaml.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
@@ -34,6 +35,8 @@ export interface Secret {
   /** Globs over stack paths. */
   stacks: string[];
   phases: Phase[];
+  /** `ssh` names it as a key, so only the worker may have it, and no stack's settings can ask for it. */
+  isDeployKey?: true;
 }
 
 /** What the operator of an installation decides, and no repository can. */
@@ -41,6 +44,7 @@ export interface OperatorSettings {
   /** Null admits every repository where the App is installed. */
   repos: readonly RepositoryEntry[] | null;
   secrets: ReadonlyMap<string, Secret>;
+  ssh: readonly SshSource[];
   sandbox: "auto" | "bubblewrap" | "user" | "none";
   pluginCacheDir: string | null;
   /** When set, it is the only source of providers. */
@@ -131,32 +135,49 @@ const secret = z.strictObject({
 
 export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
-const OperatorFile = z.strictObject({
-  repos: list(repositoryEntry).optional(),
-  secrets: z
-    .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
-    .nullish(),
-  sandbox: z
-    .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
-    .optional(),
-  plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
-  provider_mirror: providerMirror.optional(),
-  storage: storage.optional(),
-  retention: retention.optional(),
-  binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
-  package_hosts: hostList.optional(),
-  probe_hosts: hostList.optional(),
-  binary_mirrors: binaryMirrors.nullish(),
-  engines: engines.nullish(),
-  discovery: z
-    .strictObject({ timeout: duration("30m").optional(), memory_mb: count(128, 65_536).optional() })
-    .nullish(),
-});
+const OperatorFile = z
+  .strictObject({
+    repos: list(repositoryEntry).optional(),
+    secrets: z
+      .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
+      .nullish(),
+    sandbox: z
+      .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
+      .optional(),
+    plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
+    provider_mirror: providerMirror.optional(),
+    storage: storage.optional(),
+    retention: retention.optional(),
+    binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
+    package_hosts: hostList.optional(),
+    probe_hosts: hostList.optional(),
+    binary_mirrors: binaryMirrors.nullish(),
+    engines: engines.nullish(),
+    ssh: sshSources.optional(),
+    discovery: z
+      .strictObject({ timeout: duration("30m").optional(), memory_mb: count(128, 65_536).optional() })
+      .nullish(),
+  })
+  .superRefine(({ ssh = [], secrets }, context) => {
+    for (const [index, { key, knownHosts }] of ssh.entries()) {
+      for (const [field, name] of Object.entries({ key, known_hosts: knownHosts })) {
+        const message = "Give the name of an entry under `secrets`.";
+        if (!Object.hasOwn(secrets ?? {}, name))
+          context.addIssue({ code: "custom", message, path: ["ssh", index, field] });
+      }
+    }
+  });
 
 function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
+  const { ssh = [] } = file;
+  const secrets = Object.entries(file.secrets ?? {}).map(([name, each]): [string, Secret] => [
+    name,
+    ssh.some(({ key }) => key === name) ? { ...each, isDeployKey: true } : each,
+  ]);
   return {
     repos: file.repos ?? null,
-    secrets: new Map(Object.entries(file.secrets ?? {})),
+    secrets: new Map(secrets),
+    ssh,
     sandbox: file.sandbox ?? "auto",
     pluginCacheDir: file.plugin_cache_dir ?? null,
     providerMirror: file.provider_mirror ?? null,

@@ -23,6 +23,7 @@ it("needs no file, and takes an empty one", async () => {
       storage: { kind: "redis" },
       retention: { auditMs: 400 * 86_400_000, evidenceMs: 400 * 86_400_000, logsMs: 30 * 86_400_000 },
       binaries: [],
+      ssh: [],
       binaryMirrors: {},
       discovery: { timeoutMs: 120_000, memoryBytes: 2 ** 30 },
       engines: { allow: [], patienceMs: 60_000 },

@@ -1,19 +1,58 @@
+import type { SshSource } from "../../src/config/ssh-fields.ts";
+import type { Checked } from "../../src/core/problem.ts";
 import type { Stack } from "../../src/core/stack.ts";
 import type { Fetching } from "../drivers/driver.ts";
 import { faultName } from "../faults.ts";
+import { fetchingEnvironment } from "../modules/environment.ts";
 import { startModuleProxy } from "../modules/module-proxy.ts";
+import { type DeployKey, type SshRelay, startSshRelay } from "../modules/ssh-relay.ts";
 import { workingPath } from "../packages/root.ts";
+import type { Wanted } from "../secrets/secrets.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import type { Facilities, Run } from "./run.ts";
 
-/** Opens the module proxy for the step alone, and then shares the providers that the step installed. */
-export function fetchingFor(stack: Stack, { paths }: RunDirectory, run: Run, { providers }: Facilities): Fetching {
+/** Undefined when the stack is granted no deploy key. */
+async function openSshRelay(
+  stack: Stack,
+  { paths }: RunDirectory,
+  { remote, redactor, interruption: { signal } }: Run,
+  { host, secrets }: Facilities,
+): Promise<SshRelay | undefined> {
+  function wanted({ key, knownHosts }: SshSource): Wanted & { forSsh: true } {
+    const settings = { ...stack.settings, env: { key, knownHosts }, planEnv: {}, secretVars: {} };
+    return { repository: remote, stack: { ...stack, settings }, phase: "plan", forSsh: true };
+  }
+  async function keyFor(source: SshSource): Promise<Checked<DeployKey>> {
+    const resolved = await secrets.resolve(wanted(source), signal);
+    if (!resolved.ok) return resolved;
+    const { key = "", knownHosts = "" } = resolved.value.environment;
+    redactor.add(key);
+    return { ok: true, value: { key, knownHosts } };
+  }
+  const sources = host.operator.ssh.filter((source) => secrets.ungranted(wanted(source)).length === 0);
+  if (sources.length === 0) return undefined;
+  return startSshRelay({ sources, keyFor, directory: paths.control, path: host.environment.PATH ?? "" });
+}
+
+/** Opens the ways to private modules for the step alone, and then shares the providers that the step installed. */
+export function fetchingFor(stack: Stack, directory: RunDirectory, run: Run, facilities: Facilities): Fetching {
   return async (step) => {
-    const proxy = run.modules === null ? undefined : await startModuleProxy(run.modules);
-    run.redactor.add(...(proxy?.secrets ?? []));
-    const result = await step(proxy?.environment ?? {}).finally(() => proxy?.close());
-    if (!result.ok) return result;
-    await providers?.promote(paths, workingPath(stack)).catch((fault: unknown) => {
+    const proxy = await startModuleProxy(run.modules ?? { gitUrl: run.remote.cloneUrl, repositories: [], token: "" });
+    let relay: SshRelay | undefined;
+    let result;
+    try {
+      relay = await openSshRelay(stack, directory, run, facilities);
+      run.redactor.add(...proxy.secrets, ...(relay?.secrets ?? []));
+      result = await step(fetchingEnvironment(proxy.url, [...proxy.rewrites, ...(relay?.rewrites ?? [])]));
+    } finally {
+      await Promise.all([proxy.close(), relay?.close()]);
+    }
+    if (!result.ok) {
+      // The binary says only that a download failed.
+      const causes = relay?.problems() ?? [];
+      return causes.length > 0 ? { ...result, problems: causes } : result;
+    }
+    await facilities.providers?.promote(directory.paths, workingPath(stack)).catch((fault: unknown) => {
       run.log.write(`The providers could not be added to plugin_cache_dir: ${faultName(fault)}`);
     });
     return result;

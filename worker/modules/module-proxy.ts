@@ -1,9 +1,11 @@
-import { randomBytes, timingSafeEqual } from "node:crypto";
-import { once } from "node:events";
+import { randomBytes } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { ModuleAccess } from "../../src/protocol/runs.ts";
-import { gitEnvironment } from "./url-rewrites.ts";
+import { LFS_MEDIA_TYPE } from "../workspace/git-lfs.ts";
+import { basicCredential } from "../workspace/git.ts";
+import { isSame, listenOnLoopback } from "./loopback.ts";
+import { gitHubRewrites, type Rewrite } from "./url-rewrites.ts";
 
 export const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
 const MAX_RESPONSE_BYTES = 2048 * 1024 * 1024;
@@ -12,13 +14,15 @@ const FETCH_MS = 15 * 60_000;
 
 const SERVICES = new Map([
   ["info/refs?service=git-upload-pack", "GET"],
+  // The token only reads, so GitHub refuses a batch of uploads.
+  ["info/lfs/objects/batch", "POST"],
   ["git-upload-pack", "POST"],
 ]);
-const PASSED_HEADERS = ["git-protocol", "content-type", "content-encoding"];
+const PASSED_HEADERS = ["git-protocol", "accept", "content-type", "content-encoding"];
 
 export interface ModuleProxy {
-  /** For `init` alone, which runs none of the repository's code. */
-  environment: Record<string, string>;
+  url: string;
+  rewrites: Rewrite[];
   /** To redact. */
   secrets: string[];
   close(): Promise<void>;
@@ -27,11 +31,6 @@ export interface ModuleProxy {
 /** Git shows the text of a plain answer, after `remote:`. */
 function refuse(response: ServerResponse, status: number, message: string): void {
   response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(`Planlock: ${message}\n`);
-}
-
-function isSame(given: string, expected: string): boolean {
-  const [left, right] = [Buffer.from(given), Buffer.from(expected)];
-  return left.length === right.length && timingSafeEqual(left, right);
 }
 
 async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
@@ -85,6 +84,11 @@ async function relay(
   const method = body === null ? "GET" : "POST";
   const answer = await fetch(url, { method, headers, body, redirect: "manual", signal: ended.signal });
   const type = answer.headers.get("content-type") ?? "";
+  if (answer.status === 200 && type.startsWith(LFS_MEDIA_TYPE)) {
+    const text = await answer.text();
+    if (text.includes(credential)) return refuse(response, 502, "the LFS server's answer holds the token.");
+    return void response.writeHead(200, { "content-type": type }).end(text);
+  }
   if (answer.status !== 200 || answer.body === null || !type.startsWith("application/x-git-upload-pack-")) {
     return refuse(response, 502, explain(answer.status, repository));
   }
@@ -98,8 +102,8 @@ async function relay(
  */
 export async function startModuleProxy(access: ModuleAccess): Promise<ModuleProxy> {
   const secret = randomBytes(24).toString("hex");
-  const credential = Buffer.from(`x-access-token:${access.token}`).toString("base64");
-  const { origin } = new URL(access.gitUrl);
+  const credential = basicCredential(access.token);
+  const origin = URL.canParse(access.gitUrl) ? new URL(access.gitUrl).origin : "";
   const listed = access.repositories.map((name) => name.toLowerCase());
   let fetches = 0;
 
@@ -125,14 +129,12 @@ export async function startModuleProxy(access: ModuleAccess): Promise<ModuleProx
       else refuse(response, 502, "GitHub did not answer. Try again later.");
     });
   });
-  server.maxConnections = 64;
-  await once(server.listen(0, "127.0.0.1"), "listening");
-  const address = server.address();
-  if (address === null || typeof address === "string") throw new Error("The module proxy has no port.");
+  const url = `http://${await listenOnLoopback(server)}/${secret}`;
 
   return {
-    environment: gitEnvironment(access, `http://127.0.0.1:${address.port}/${secret}`),
-    secrets: [access.token, credential, secret],
+    url,
+    rewrites: URL.canParse(origin) ? gitHubRewrites(origin, url, { https: listed.length > 0 }) : [],
+    secrets: listed.length > 0 ? [access.token, credential, secret] : [],
     close: () =>
       new Promise((resolve) => {
         server.close(() => resolve());

@@ -10,7 +10,7 @@ import { type GitSettings, writeGitDirectory } from "./git-directory.ts";
 import { isNeeded } from "./git-needs.ts";
 import type { PackLinks } from "./git-packs.ts";
 import type { GitRepository } from "./git-repository.ts";
-import { gitFault, GitUnreachable } from "./git.ts";
+import { gitFault, type GitRemote, GitUnreachable } from "./git.ts";
 
 const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
 /** Of LFS files that the stack is not known to read. Up to this, it gets them all the same, since a script may. */
@@ -23,7 +23,9 @@ export interface Clone extends Contents<GitRepository> {
   /** Equal for equal checkouts. */
   id: string;
   /** For each part, as a packed-refs file. */
-  tags: readonly Buffer[];
+  refs: readonly Buffer[];
+  /** The one that is checked out. Without it, HEAD is detached. */
+  branch: string | undefined;
   /** The LFS files that are left out. None is ever a pointer. */
   omitted: ReadonlySet<string>;
 }
@@ -76,9 +78,31 @@ export async function prepareClone(
       "Move large files out of the repository, or into Git LFS and out of the stack's directory.",
     );
   }
+  const { branch, lines } = branchesOf(repository.remote, source, parts[0].id);
+  const refs = tags.map((packed, index) => (index === 0 ? Buffer.concat([packed, Buffer.from(lines)]) : packed));
   const hash = createHash("sha256").update(JSON.stringify([parts[0].id, [...absent.keys()], [...omitted]]));
-  for (const refs of tags) hash.update(refs).update("\0");
-  return { ok: true, value: { ...described.value, id: hash.digest("hex"), tags, omitted } };
+  for (const packed of refs) hash.update(packed).update("\0");
+  return { ok: true, value: { ...described.value, id: hash.digest("hex"), refs, branch, omitted } };
+}
+
+/** The pull request's two branches at the run's own commits, wherever they are by now, so its apply sees the same. */
+function branchesOf({ branches }: GitRemote, { base, head }: Code, commit: string): { branch?: string; lines: string } {
+  if (branches === undefined) return { lines: "" };
+  const branch = head === null ? branches.base : branches.head;
+  // A fork's branch may be named as its base is, so the base comes last.
+  const refs = new Map<string, string>([
+    ...(branch === null
+      ? []
+      : ([
+          [`heads/${branch}`, commit],
+          [`remotes/origin/${branch}`, head ?? base],
+        ] as const)),
+    [`remotes/origin/${branches.base}`, base],
+    ["remotes/origin/HEAD", base],
+  ]);
+  if ([...refs.keys()].some((name) => /[\s\p{Cc}]|\.\./u.test(name))) return { lines: "" };
+  const lines = [...refs].map(([name, target]) => `${target} refs/${name}\n`).join("");
+  return { ...(branch !== null && { branch }), lines };
 }
 
 /**
@@ -89,7 +113,7 @@ export function updateKey({ parts: [root], submodules, lfs }: Clone): string | u
   return submodules.length + lfs.size === 0 ? `${root.source.remote.cloneUrl} ${root.rules}` : undefined;
 }
 
-/** Writes what `git clone --recurse-submodules` would, with HEAD detached. Throws `GitUnreachable`. */
+/** Writes what `git clone --recurse-submodules` would. Throws `GitUnreachable`. */
 export async function writeClone(clone: Clone, destination: Destination, packs: PackLinks): Promise<Checked<void>> {
   mkdirSync(destination.tree, { recursive: true });
   const tree = realpathSync.native(destination.tree);
@@ -106,12 +130,8 @@ export async function writeClone(clone: Clone, destination: Destination, packs: 
     ];
     // Relative, so that the run's directory can move.
     const objects = relative(join(destination.finalTree ?? destination.tree, part.gitDirectory, "objects"), history);
-    writeGitDirectory(directory, {
-      head: part.id,
-      objects,
-      packedRefs: clone.tags[index] ?? Buffer.alloc(0),
-      settings,
-    });
+    const head = index === 0 && clone.branch !== undefined ? `ref: refs/heads/${clone.branch}` : part.id;
+    writeGitDirectory(directory, { head, objects, packedRefs: clone.refs[index] ?? Buffer.alloc(0), settings });
     if (index > 0) writeFileSync(join(workTree, ".git"), `gitdir: ${relative(workTree, directory)}\n`, { flag: "wx" });
 
     const env = { GIT_DIR: directory, GIT_WORK_TREE: workTree, GIT_OBJECT_DIRECTORY: part.source.objects };

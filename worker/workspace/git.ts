@@ -21,6 +21,8 @@ export interface GitRemote {
   name: string;
   cloneUrl: string;
   token: string | null;
+  /** The names of the run's branches. */
+  branches?: { base: string; head: string | null } | undefined;
 }
 
 export function basicCredential(token: string): string {

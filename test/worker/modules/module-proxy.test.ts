@@ -6,8 +6,9 @@ import { text } from "node:stream/consumers";
 import { execa } from "execa";
 import { expect, it, onTestFinished } from "vitest";
 import type { ModuleAccess } from "../../../src/protocol/runs.ts";
+import { fetchingEnvironment } from "../../../worker/modules/environment.ts";
 import { MAX_REQUEST_BYTES, startModuleProxy } from "../../../worker/modules/module-proxy.ts";
-import { gitEnvironment } from "../../../worker/modules/url-rewrites.ts";
+import { gitHubRewrites } from "../../../worker/modules/url-rewrites.ts";
 import { listen, startWorld } from "../../demo/github/world.ts";
 import { BINARIES, scratch, writeFiles } from "../support/bench.ts";
 
@@ -25,7 +26,11 @@ const REFS = "info/refs?service=git-upload-pack";
 async function start(access: ModuleAccess) {
   const proxy = await startModuleProxy(access);
   onTestFinished(() => proxy.close());
-  return { ...proxy, url: proxy.environment.GIT_CONFIG_KEY_0!.slice("url.".length, -"/.insteadOf".length) };
+  return { ...proxy, environment: fetchingEnvironment(proxy.url, proxy.rewrites) };
+}
+
+function asGitHub(proxyUrl: string) {
+  return fetchingEnvironment(proxyUrl, gitHubRewrites("https://github.com", proxyUrl, { https: true }));
 }
 
 async function init(binary: string, sources: string[], environment: Record<string, string>) {
@@ -62,12 +67,13 @@ it.each(BINARIES)("%s init fetches a listed repository by each spelling, and kee
     "github.com/acme/modules//vpc?ref=main",
     "git@github.com:acme/modules.git",
     "git::ssh://git@github.com/acme/modules",
+    "git::git@github.com:ACME/Modules.git",
+    "git::ssh://git@ssh.github.com:443/acme/modules.git",
   ];
-  const asGitHub = gitEnvironment({ gitUrl: "https://github.com", repositories: ["acme/modules"] }, proxy.url);
-  const { exitCode, all, modules } = await init(binary, sources, asGitHub);
+  const { exitCode, all, modules } = await init(binary, sources, asGitHub(proxy.url));
   expect(exitCode, all).toBe(0);
   const versions = sources.map((_, index) => readFile(join(modules, `m${index}/vpc/main.tf`), "utf8"));
-  expect(await Promise.all(versions)).toEqual(["# vpc\n", ...Array(4).fill("# later\n")]);
+  expect(await Promise.all(versions)).toEqual(["# vpc\n", ...Array(6).fill("# later\n")]);
 
   for (const entry of await readdir(modules, { recursive: true, withFileTypes: true })) {
     const path = join(entry.parentPath, entry.name);
@@ -89,28 +95,51 @@ it("sends an unlisted repository where it would have gone, without the token", a
   expect([...seen]).toEqual([`/acme/modules-secret.git/${REFS} as nobody`]);
 });
 
-it("rewrites SSH addresses of listed repositories only", async () => {
-  const repositories = ["acme/modules", "acme/modules2", "Acme/DNS"];
-  const env = { ...ISOLATED, ...gitEnvironment({ gitUrl: "https://git.test", repositories }, "http://proxy.test") };
+it("sends every spelling of a GitHub address to the proxy, and no other host's", async () => {
+  const env = { ...ISOLATED, ...asGitHub("http://proxy.test") };
   const cwd = await scratch();
   const resolved = async (url: string) =>
     (await execa("git", ["ls-remote", "--get-url", url], { cwd, env, extendEnv: false })).stdout;
-  for (const start of ["ssh://git@git.test/", "git@git.test:"]) {
-    for (const name of ["acme/modules", "acme/modules.git", "acme/modules2.git", "Acme/DNS", "acme/dns.git"]) {
-      expect(await resolved(start + name)).toBe(`http://proxy.test/${name}`);
-    }
-    for (const name of ["acme/modules-x.git", "acme/modules.js", "acme/modules.github.io", "acme/other"]) {
-      expect(await resolved(start + name)).toBe(start + name);
-    }
-  }
-  const others = ["ssh://git@git.test/acme/modulesX", "ssh://git@git.test/acme/modules.gitops"];
-  for (const url of [...others, "https://git.test.example/acme/modules"]) expect(await resolved(url)).toBe(url);
+  const starts = [
+    "ssh://git@github.com/",
+    "ssh://git@github.com:22/",
+    "git+ssh://git@github.com/",
+    "ssh://github.com/",
+  ];
+  for (const start of [...starts, "git@github.com:", "git@github.com:/", "https://www.github.com/"])
+    expect(await resolved(`${start}Acme/dns.git`)).toBe("http://proxy.test/Acme/dns.git");
+  for (const url of ["https://github.com.example/acme/dns", "git@github.com.example:acme/dns", "git@gitlab.com:a/b"])
+    expect(await resolved(url)).toBe(url);
 });
 
-it("keeps the environment of the longest list within what a process can be given", () => {
-  const repositories = Array.from({ length: 500 }, (_, index) => `acme/terraform-module-${index}`);
-  const environment = gitEnvironment({ gitUrl: "https://git.test", repositories }, `http://${"x".repeat(64)}`);
-  expect(JSON.stringify(environment).length).toBeLessThan(512 * 1024);
+it("fetches a public repository by its SSH address when nothing is listed", async () => {
+  const { github, expectClean } = await startWorld();
+  await github.createRepository({ owner: "other", name: "open", files: { "main.tf": "# open\n" }, isPublic: true });
+  const { environment } = await start({ gitUrl: `${github.url}/acme/infra.git`, repositories: [], token: "" });
+  const { exitCode, all, modules } = await init("tofu", ["git::ssh://git@127.0.0.1/other/open.git"], environment);
+  expect(exitCode, all).toBe(0);
+  expect(await readFile(join(modules, "m0/main.tf"), "utf8")).toBe("# open\n");
+  expect((await init("tofu", ["git::ssh://git@127.0.0.1/acme/infra.git"], environment)).exitCode).toBe(1);
+  expectClean();
+});
+
+it("gives a module its LFS content, and fails rather than give a pointer", async () => {
+  const { github, mint, expectClean } = await startWorld();
+  const files = { "main.tf": "", ".gitattributes": "*.zip filter=lfs -text\n" };
+  const listed = await github.createRepository({ owner: "acme", name: "modules", files });
+  const open = await github.createRepository({ owner: "other", name: "open", files, isPublic: true });
+  for (const each of [listed, open]) await each.commit("main", { "app.zip": each.storeInLfs(each.name) });
+  const token = await mint({ repository_ids: [listed.id] });
+  const { environment } = await start({ gitUrl: github.url, repositories: ["acme/modules"], token });
+  const sources = ["git::ssh://git@127.0.0.1/acme/modules.git", `git::${github.url}/other/open.git`];
+
+  const { exitCode, all, modules } = await init("tofu", sources, environment);
+  expect(exitCode, all).toBe(0);
+  const contents = ["m0", "m1"].map((name) => readFile(join(modules, name, "app.zip"), "utf8"));
+  expect(await Promise.all(contents)).toEqual(["modules", "open"]);
+  listed.lfsObjects.clear();
+  expect((await init("tofu", sources, environment)).exitCode).toBe(1);
+  expectClean();
 });
 
 it("adds the token to nothing but a fetch of a listed repository", async () => {

@@ -1,0 +1,17 @@
+import { type GitSettings, settingsEnvironment } from "../workspace/git-directory.ts";
+import { type Rewrite, rewriteSettings } from "./url-rewrites.ts";
+
+/** What `git lfs install` sets. Without git-lfs, a module that has LFS files fails, rather than bring their pointers. */
+const LFS_FILTER: GitSettings = [
+  ["filter.lfs.clean", "git-lfs clean -- %f"],
+  ["filter.lfs.smudge", "git-lfs smudge -- %f"],
+  ["filter.lfs.process", "git-lfs filter-process"],
+  ["filter.lfs.required", "true"],
+];
+
+/** For the git that fetches modules. Variables, so that no file holds the address of the proxy or the relay. */
+export function fetchingEnvironment(proxyUrl: string, rewrites: readonly Rewrite[]): Record<string, string> {
+  // A run's own `http_proxy` cannot reach the worker's loopback.
+  const direct = [`http.${new URL(proxyUrl).origin}/.proxy`, ""] as const;
+  return settingsEnvironment([...rewriteSettings(rewrites), direct, ...LFS_FILTER]);
+}

@@ -37,7 +37,7 @@ export interface DryRun {
 
 export const fetching: Fetching = (step) => step({});
 
-export async function onCopy<T>(
+async function onOneCopy<T>(
   { host, root, files, tree = {}, stack, given = {}, onErrorDetails, onNotice = () => {} }: DryRun,
   signal: AbortSignal,
   work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,
@@ -70,6 +70,17 @@ export async function onCopy<T>(
   } finally {
     await directory.remove();
   }
+}
+
+/** As on a worker, a state or a module that turns out to need another binary has the work done again with it. */
+export async function onCopy<T>(
+  run: DryRun,
+  signal: AbortSignal,
+  work: (driver: Driver, keys: Keyring) => Promise<Attempt<T>>,
+): Promise<Attempt<T>> {
+  const done = await onOneCopy(run, signal, work);
+  if (done.ok || done.replanWith === undefined) return done;
+  return onCopy({ ...run, stack: { ...run.stack, settings: done.replanWith } }, signal, work);
 }
 
 /** Plans one stack on a copy of a working tree, and keeps nothing. */

@@ -4,9 +4,11 @@ import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import lockfile from "proper-lockfile";
+import type { Code } from "../../src/core/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { Description } from "./git-contents.ts";
 import { LfsCache } from "./git-lfs.ts";
-import { GitMemory } from "./git-memory.ts";
+import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "./git.ts";
 
@@ -22,6 +24,15 @@ const USING = { ...PRUNING, stale: 600_000, update: 30_000 };
 /** Outranks every `.gitattributes`, so that files are merged as they are stored, as on GitHub. */
 const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
 
+export interface KnownMerge {
+  tree: string;
+  description: Description;
+}
+
+function ownCache({ id }: Remote): string {
+  return `${id}.git`;
+}
+
 interface Place {
   /** The name of its directory. */
   cache: string;
@@ -34,7 +45,7 @@ interface Place {
  */
 function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAccess | null): Place {
   const isSame = (other: string): boolean => other.toLowerCase() === `${owner}/${name}`.toLowerCase();
-  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: `${remote.id}.git`, from: remote };
+  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: ownCache(remote), from: remote };
   const token = modules?.repositories.some(isSame) ? modules.token : null;
   const hash = createHash("sha256").update(`${owner}/${name}`.toLowerCase()).digest("hex").slice(0, 32);
   const cloneUrl = new URL(`/${owner}/${name}.git`, remote.cloneUrl).href;
@@ -104,6 +115,20 @@ export class GitCache {
       await Promise.allSettled(opened.values());
       await Promise.allSettled(releases.map((release) => release()));
     }
+  }
+
+  /** What this cache remembers of a merge, for the cache of another process on the same directory. It starts no git. */
+  recall(remote: Remote, code: Code): KnownMerge | undefined {
+    const directory = join(this.#root, ownCache(remote));
+    const tree = code.head === null ? code.base : this.#memory.merges.get(mergeKey(directory, code));
+    const description = tree === undefined ? undefined : this.#memory.descriptions.get(treeKey(directory, tree));
+    return tree === undefined || description === undefined ? undefined : { tree, description };
+  }
+
+  remember(remote: Remote, code: Code, { tree, description }: KnownMerge): void {
+    const directory = join(this.#root, ownCache(remote));
+    if (code.head !== null) this.#memory.merges.set(mergeKey(directory, code), tree);
+    this.#memory.descriptions.set(treeKey(directory, tree), description, description.entries.size + 1);
   }
 
   /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */

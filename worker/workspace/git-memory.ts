@@ -1,3 +1,4 @@
+import type { Code } from "../../src/core/stack.ts";
 import type { Description } from "./git-contents.ts";
 
 /** No ref holds a merged tree, and a compaction spares such objects for an hour. */
@@ -36,12 +37,18 @@ class Recent<Value> {
   }
 }
 
+export function mergeKey(cache: string, { base, head }: Code): string {
+  return `${cache} ${base} ${head}`;
+}
+
+export function treeKey(cache: string, tree: string): string {
+  return `${cache} ${tree}`;
+}
+
 /** What git said lately about objects, which never change. The runs of one pull request all ask the same. */
 export class GitMemory {
-  /** By repository, base and head. */
   readonly merges = new Recent<string>(MAX_MERGES);
   readonly mergeCommits = new Recent<string>(MAX_MERGES);
-  /** By repository and tree. */
   readonly descriptions = new Recent<Description>(MAX_LISTED_FILES);
   readonly tags = new Recent<Buffer>(MAX_TAG_BYTES, TAGS_MS);
 }

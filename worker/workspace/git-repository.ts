@@ -8,7 +8,7 @@ import { code, shorten } from "../../src/core/text.ts";
 import { describeTree, type Description, type TreeSource } from "./git-contents.ts";
 import { settingsEnvironment } from "./git-directory.ts";
 import { LfsCache, type LfsFile } from "./git-lfs.ts";
-import type { GitMemory } from "./git-memory.ts";
+import { type GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "./git-objects.ts";
 import { repositoryOn } from "./git-submodules.ts";
 import { basicCredential, Git, type GitRemote, GitUnreachable } from "./git.ts";
@@ -70,10 +70,11 @@ export class GitRepository implements TreeSource<GitRepository> {
   }
 
   /** The tree that holds `head` merged onto `base`, or the one of the two that has it already. */
-  async tree({ base, head }: Code): Promise<Checked<string>> {
+  async tree(source: Code): Promise<Checked<string>> {
+    const { base, head } = source;
     await this.fetch(head === null ? [base] : [base, head]);
     if (head === null) return { ok: true, value: base };
-    const key = `${this.#directory} ${base} ${head}`;
+    const key = mergeKey(this.#directory, source);
     const known = this.#memory.merges.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const { exitCode } = await this.git.attempt(["merge-base", "--is-ancestor", base, head]);
@@ -88,7 +89,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     const { base, head } = source;
     const tree = await this.tree(source);
     if (!tree.ok || head === null || tree.value === head) return tree;
-    const key = `${this.#directory} ${base} ${head}`;
+    const key = mergeKey(this.#directory, source);
     const known = this.#memory.mergeCommits.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const commit = await commitMerge(this.git, tree.value, base, head);
@@ -103,7 +104,7 @@ export class GitRepository implements TreeSource<GitRepository> {
   }
 
   async describe(tree: string): Promise<Checked<Description>> {
-    const key = `${this.#directory} ${tree}`;
+    const key = treeKey(this.#directory, tree);
     const known = this.#memory.descriptions.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const described = await describeTree(this, tree, await listTree(this.git, tree));

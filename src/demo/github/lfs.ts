@@ -53,6 +53,10 @@ export function lfsRouter(gateway: Gateway): Hono {
       });
       return reply(200, { transfer: "basic", objects: answers, hash_algo: "sha256" });
     })
+    .post("/:owner/:repo/info/lfs/locks/verify", (context) => {
+      const access = gitAccess(gateway, context, true);
+      return access.ok ? reply(200, { ours: [], theirs: [] }) : reply(access.status, { message: access.message });
+    })
     .on(["GET", "PUT"], "/storage/lfs/:id/objects/:oid", async ({ req }) => {
       const grant = grants.get(req.header("authorization") ?? "");
       if (grant?.oid !== req.param("oid") || grant.operation !== (req.method === "PUT" ? "upload" : "download"))

@@ -16,7 +16,7 @@ const Pull = z
     user: z.object({ login: Login }).nullable(),
     updated_at: GitHubTime,
     merged_at: GitHubTime.nullable(),
-    head: z.object({ sha: Sha, repo: z.object({ id: z.int() }).nullable() }),
+    head: z.object({ sha: Sha, ref: z.string(), repo: z.object({ id: z.int() }).nullable() }),
     base: z.object({ sha: Sha, ref: z.string(), repo: z.object({ id: z.int(), default_branch: z.string() }) }),
   })
   .transform(({ number, title, state, draft, user, updated_at, merged_at, head, base }) => ({
@@ -28,6 +28,7 @@ const Pull = z
     // A deleted fork has no repository at all.
     fork: head.repo?.id !== base.repo.id,
     head: head.sha,
+    headRef: head.ref,
     baseRef: base.ref,
     /** It lags behind the base branch's tip. */
     basedOn: base.sha,

@@ -68,6 +68,8 @@ export const Remote = z.object({
   cloneUrl: z.string(),
   /** Reads this repository's contents and nothing else. */
   token: z.string(),
+  /** The names that the checkout gives its branches. Only a pull request has a head. */
+  branches: z.object({ base: z.string(), head: z.string().nullable() }).optional(),
 });
 export type Remote = z.infer<typeof Remote>;
 

@@ -33,10 +33,12 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
         : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
   );
   if (task === undefined) return { kind: "dropped" };
+  const base = docket.revision?.baseRef;
+  const head = pull?.headRef ?? null;
   return {
     kind: "granted",
     job: jobFor(task, docket, ledger),
-    remote,
+    remote: { ...remote, ...(base !== undefined && { branches: { base, head } }) },
     modules,
     withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),

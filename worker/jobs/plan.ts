@@ -28,7 +28,7 @@ async function compressedDiff(json: string, { redactor, log }: Run): Promise<Buf
 }
 
 export async function plan(
-  { stack, preview, given }: Extract<Job, { kind: "plan" }>,
+  { stack, preview, given, lastApply }: Extract<Job, { kind: "plan" }>,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
@@ -37,7 +37,7 @@ export async function plan(
   const { signal } = run.interruption;
   const checkout = await checkOut({ stack, phase: "plan" }, directory, run, facilities);
   if (!checkout.ok) return { outcome: { kind: "failed", problems: checkout.problems } };
-  const opened = await openDriver({ stack, phase: "plan", given }, directory, run, facilities);
+  const opened = await openDriver({ stack, phase: "plan", given, lastApply }, directory, run, facilities);
   if (!opened.ok) return { outcome: { kind: "failed", problems: opened.problems } };
   const { driver, secretVars, engine } = opened.value;
   // Only now, since handing the files to the sandbox's user changes their stamps.
@@ -60,6 +60,8 @@ export async function plan(
   const policy = isMade ? await judgePlan(stack, json, run, facilities) : null;
 
   const kept = await keptForApply(secretVars, directory.paths);
+  const leased = summary.hasChanges ? facilities.secrets.leasedAmong(kept, stack.settings) : [];
+  if (leased.length > 0) return { outcome: { kind: "failed", problems: leased } };
   // Another pool's workers have an operator's file of their own. A plan without changes may be the very repair.
   if (summary.hasChanges && stack.rules.pools.plan === stack.rules.pools.apply) {
     const problems = facilities.secrets.ungranted({ repository: run.remote, stack, phase: "apply", planned: kept });

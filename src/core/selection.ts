@@ -5,6 +5,16 @@ import { code, didYouMean, shorten } from "./text.ts";
 
 /** As in planlock.yml. */
 const MAX_PATTERN_LENGTH = 500;
+/** A server matches these, so all of a command's patterns together get a fraction of a second. */
+const MAX_VISITS = 2_000_000;
+/** A step that the matcher remembers is this much cheaper than a visit. */
+const CHARACTERS_PER_VISIT = 4;
+
+const TOO_COSTLY: Blocker = {
+  code: "unknown-stack",
+  summary: "These patterns take too long to match against this many stacks.",
+  remedy: "Use fewer or simpler patterns, or name the stacks.",
+};
 
 /** The id that a name means, forgiving `./`, a trailing slash and letter case where that leaves no doubt. */
 export function resolveName(name: string, ids: readonly string[]): string | undefined {
@@ -16,9 +26,10 @@ export function resolveName(name: string, ids: readonly string[]): string | unde
 }
 
 /** A leading `!` is text: it must never come to mean "all the others". */
-function matching(pattern: string, ids: readonly string[]): string[] {
+function matching(pattern: string, ids: readonly string[], work: { visits: number }): string[] {
   if (!isGlob(pattern) || pattern.length > MAX_PATTERN_LENGTH || globFault(pattern)) return [];
-  return ids.filter(idGlob(pattern));
+  const matches = idGlob(pattern, (visits) => (work.visits += visits));
+  return ids.filter((id) => (work.visits += id.length / CHARACTERS_PER_VISIT) <= MAX_VISITS && matches(id));
 }
 
 export function unknownStack(name: string, ids: readonly string[], among: string): Blocker {
@@ -44,11 +55,13 @@ export function select(
   const chosen = new Set<string>();
   const blockers: Blocker[] = [];
   const directories = [...new Set(ids.map(directoryOf))];
+  const work = { visits: 0 };
   for (const name of new Set(names)) {
     const exact = resolveName(name, ids);
     const directory = resolveName(name, directories);
     const named = ids.filter((id) => id === exact || directoryOf(id) === directory);
-    const matched = named.length > 0 ? named : matching(name, ids);
+    const matched = named.length > 0 ? named : matching(name, ids, work);
+    if (work.visits > MAX_VISITS) return { chosen: new Set(), blockers: [TOO_COSTLY] };
     if (matched.length === 0) blockers.push(unknownStack(name, ids, among));
     for (const id of matched) chosen.add(id);
   }

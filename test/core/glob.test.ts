@@ -181,3 +181,17 @@ test("a pattern with more states than are remembered still matches rightly", () 
     { seed: 13, numRuns: 500 },
   );
 });
+
+test("a command whose patterns would keep a server busy is refused whole, and many plain ones are not", () => {
+  const ids = fc.sample(fc.string({ unit: fc.constantFrom("a", "b"), minLength: 240, maxLength: 240 }), {
+    seed: 13,
+    numRuns: 500,
+  });
+  expect(select([ids[0], `*a${"?".repeat(200)}x`], ids, "stack")).toEqual({
+    chosen: new Set(),
+    blockers: [expect.objectContaining({ summary: expect.stringContaining("take too long") })],
+  });
+  const estate = Array.from({ length: 5000 }, (_, index) => `live/account-${index % 50}/eu-west-1/app-${index}@prod`);
+  const accounts = Array.from({ length: 25 }, (_, index) => `**/account-${index}/**`);
+  expect(select(accounts, estate, "stack").chosen.size).toBe(2500);
+});

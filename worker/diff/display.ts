@@ -48,7 +48,7 @@ export function documentIn(text: string): unknown {
 
 /** A number that was hidden leaves a mark where JSON allows none. */
 function requoted(masked: string): string {
-  return masked.replace(/"(?:[^"\\]|\\.)*"|[\d.-]*\[redacted\][\d.]*/g, (part) =>
+  return masked.replace(/"(?:[^"\\]|\\.)*"|(?:(?<![\d.-])[\d.-]+)?\[redacted\][\d.]*/g, (part) =>
     part.startsWith('"') ? part : `"${part}"`,
   );
 }

@@ -5,6 +5,9 @@
 
 export type Matcher = (text: string) => boolean;
 
+/** Told of the tokens that each new step visits, for a caller that bounds its work. */
+export type Meter = (visits: number) => void;
+
 type Accepts = (character: string) => boolean;
 
 export type Token =
@@ -66,7 +69,7 @@ function link(tokens: readonly Token[], end: Node): Node {
   }, end);
 }
 
-export function automaton(tokens: readonly Token[]): Matcher {
+export function automaton(tokens: readonly Token[], meter?: Meter): Matcher {
   const end: Node = { id: 0, accepts: null, next: [] };
   const first = link(tokens, end);
   // Remembered states make most characters one look-up. Some patterns have a vast number, so only so many are kept.
@@ -93,6 +96,7 @@ export function automaton(tokens: readonly Token[]): Matcher {
       states.clear();
       kept = 0;
     }
+    meter?.(from.nodes.length);
     const reached = new Set<Node>();
     for (const node of from.nodes) if (node.accepts?.(character)) for (const next of node.next) reached.add(next);
     const state = stateOf(reached);

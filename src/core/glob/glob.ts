@@ -1,4 +1,4 @@
-import { automaton, type Matcher } from "./automaton.ts";
+import { automaton, type Matcher, type Meter } from "./automaton.ts";
 import { tokensOf, type Dialect } from "./syntax.ts";
 
 /** The one dialect of every pattern that Planlock defines. docs/configuration.md describes it. */
@@ -11,8 +11,8 @@ export function isGlob(pattern: string): boolean {
 const NO_NAME = /(?:^|\/)\.{0,2}(?:\/|$)/;
 
 /** Both sides get a `/` after each name. `**` can then stand for no name at all, and the root is the empty text. */
-function pathMatcher(pattern: string, dialect: Dialect): Matcher {
-  const matches = automaton(tokensOf(`${pattern}/`, dialect));
+function pathMatcher(pattern: string, dialect: Dialect, meter?: Meter): Matcher {
+  const matches = automaton(tokensOf(`${pattern}/`, dialect), meter);
   return (path) => (path === "." ? matches("") : matches(`${path}/`) && !NO_NAME.test(path));
 }
 
@@ -22,9 +22,9 @@ function spelledOut(pattern: string): string {
 }
 
 /** A pattern always matches its own text, so a directory named `env[1]` needs no escapes. */
-export function glob(pattern: string): Matcher {
+export function glob(pattern: string, { meter }: { meter?: Meter | undefined } = {}): Matcher {
   if (!isGlob(pattern)) return (path) => path === pattern;
-  const matches = pathMatcher(spelledOut(pattern), "planlock");
+  const matches = pathMatcher(spelledOut(pattern), "planlock", meter);
   return (path) => path === pattern || matches(path);
 }
 

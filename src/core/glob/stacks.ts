@@ -1,3 +1,4 @@
+import type { Matcher, Meter } from "./automaton.ts";
 import { glob } from "./glob.ts";
 
 /** Reads `dir@target`. A directory may have `@` in its name too, so the whole text is always a possible path as well. */
@@ -12,7 +13,7 @@ export type StackMatcher = (path: string, target: string | null) => boolean;
  * A pattern for a directory takes all its targets. Only one with `@` looks at a target's name, which anyone may pick.
  * `directories` makes the matcher for a path.
  */
-export function stackGlob(pattern: string, directories = glob): StackMatcher {
+export function stackGlob(pattern: string, directories: (pattern: string) => Matcher = glob): StackMatcher {
   const whole = directories(pattern);
   const parts = splitTarget(pattern);
   if (parts === null) return (path) => whole(path);
@@ -21,8 +22,8 @@ export function stackGlob(pattern: string, directories = glob): StackMatcher {
 }
 
 /** For picking among ids that a person sees, in a command or a freeze. The pattern may also match an id as written. */
-export function idGlob(pattern: string): (id: string) => boolean {
-  const [written, stack] = [glob(pattern), stackGlob(pattern)];
+export function idGlob(pattern: string, meter?: Meter): Matcher {
+  const [written, stack] = [glob(pattern, { meter }), stackGlob(pattern, (part) => glob(part, { meter }))];
   return (id) => {
     const parts = splitTarget(id);
     return written(id) || (parts !== null && stack(parts.path, parts.target));

@@ -6,7 +6,7 @@ import { readInside, writeForRun } from "../workspace/untrusted.ts";
 
 const MAX_NOTE_BYTES = 64 * 2 ** 20;
 
-/** Among the modules, where the bundle carries it and no configuration sees it. No module can have such a name. */
+/** Where the bundle carries it and no configuration sees it. A version 1 bundle has modules there, never so named. */
 function noteFile(paths: RunPaths, name: string): string {
   return join(paths.modules, `+${name}.json`);
 }

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { isWithin, onDisk, type RunPaths } from "../workspace/run-paths.ts";
 import type { Diagnostic } from "./diagnostics.ts";
 
 /** The error, with its file as seen from the stack's directory. A copy whose original is nowhere has no place. */
@@ -11,8 +11,9 @@ export function placed(
 ): Diagnostic {
   const { range } = error;
   if (!range || (origins === undefined && !isAbsolute(range.filename))) return error;
-  const file = origins?.map((origin) => resolve(origin, range.filename)).find((original) => existsSync(original));
-  const found = origins === undefined ? range.filename : file;
+  const filename = onDisk(paths, range.filename);
+  const file = origins?.map((origin) => resolve(origin, filename)).find((original) => existsSync(original));
+  const found = origins === undefined ? filename : file;
   if (found === undefined) return { ...error, range: null };
   const tree = isWithin(paths.tree, found) ? paths.tree : realpathSync(paths.tree);
   return { ...error, range: { ...range, filename: relative(join(tree, stackPath), found) } };

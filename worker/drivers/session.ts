@@ -1,5 +1,5 @@
-import { rm } from "node:fs/promises";
-import { basename, join } from "node:path";
+import { realpath, rm } from "node:fs/promises";
+import { basename, join, resolve } from "node:path";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { code } from "../../src/core/text.ts";
@@ -8,9 +8,10 @@ import { type Host, prepareEnvironment } from "../engines/environment.ts";
 import type { Exit } from "../engines/execute.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Enclosure } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import { DATA_PROBLEMS, openDataDirectory } from "../workspace/data-directory.ts";
+import type { Enclosed } from "../workspace/run-directory.ts";
+import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../workspace/run-paths.ts";
 import { resolveInside } from "../workspace/untrusted.ts";
 import { describeDiagnostic, type Diagnostic, problemsOf } from "./diagnostics.ts";
 import { placed } from "./places.ts";
@@ -32,7 +33,7 @@ export interface Site {
   /** The JSON of each variable in `inputs`. */
   given: Readonly<Record<string, string>>;
   tools: Toolset;
-  enclosure: Enclosure;
+  enclosure: Enclosed;
   /** Variables for every command. */
   secrets: Readonly<Record<string, string>>;
   redactor: Redactor;
@@ -91,19 +92,44 @@ export class Session {
 
   /** `start` is the directory of the first commands, from the repository root. */
   static async open(site: Site, start: string): Promise<Checked<Session>> {
-    const { host, paths } = site;
-    if (resolveInside(paths.tree, join(paths.tree, start), "directory") === undefined) {
+    const { host, paths, settings, enclosure, tools } = site;
+    const workingDirectory = resolveInside(paths.tree, join(paths.tree, start), "directory");
+    if (workingDirectory === undefined) {
       const summary = `${code(start)} is not a directory of the repository.`;
       return {
         ok: false,
         problems: [{ summary, remedy: "Commit the stack's files there, rather than a link to them." }],
       };
     }
-    return { ok: true, value: new Session(site, await prepareEnvironment(host, paths, site.secrets), start) };
+    const environment = await prepareEnvironment(host, paths, site.secrets, settings.envValues);
+    // Only Terragrunt knows where a unit's binary runs, so its supervisor does this.
+    if (tools.terragrunt === null && !hasFirstLayout(paths)) {
+      const fault = openDataDirectory({
+        tree: await realpath(paths.tree),
+        workingDirectory,
+        chosen: environment.TF_DATA_DIR,
+        providers: asSeen(paths, paths.providers),
+        hasWorkspace: settings.workspace !== null,
+        restored: enclosure.restored,
+      });
+      if (fault !== undefined) return { ok: false, problems: [DATA_PROBLEMS[fault]] };
+    }
+    return { ok: true, value: new Session(site, environment, start) };
+  }
+
+  /** Where the binary keeps its modules and its record of the backend. A run may have put a link on the way. */
+  get dataDirectory(): string {
+    const chosen = this.variables.TF_DATA_DIR;
+    return resolve(this.#directory, onDisk(this.site.paths, chosen || ".terraform"));
   }
 
   get directory(): string {
     return this.#directory;
+  }
+
+  /** What `run` gives each command. */
+  get variables(): Record<string, string> {
+    return { ...this.environment, ...this.#added };
   }
 
   /** For every later call of `run`. */
@@ -125,8 +151,9 @@ export class Session {
     extra: Readonly<Record<string, string>> = {},
   ): Promise<Result> {
     const args = [command, ...flags];
-    const shown = `${basename(this.site.tools.binary)} ${args.join(" ")}`;
-    const environment = { ...this.environment, ...this.#added, ...extra };
+    const masked = args.map((word) => word.replace(/^(-var=[^=]*=).*/s, "$1…"));
+    const shown = `${basename(this.site.tools.binary)} ${masked.join(" ")}`;
+    const environment = { ...this.variables, ...extra };
     return this.launch({ command, shown, file: null, args, directory: this.#directory, environment }, signal);
   }
 
@@ -147,9 +174,11 @@ export class Session {
         plain: "",
       };
     }
+    const seen = (text: string): string => asSeen(paths, text);
     const orders = {
-      ...program,
-      cwd: directory,
+      args: program.args.map(seen),
+      environment: Object.fromEntries(Object.entries(program.environment).map(([name, value]) => [name, seen(value)])),
+      cwd: seen(directory),
       confinement: await enclosure.confine({ writesPlan: command === "plan" }),
       socket: paths.watchdogSocket,
       graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
@@ -158,7 +187,7 @@ export class Session {
     // What an earlier command of this name left would be read as this one's.
     if (this.#launched.has(command)) await Promise.all(Object.values(files).map((path) => rm(path, { force: true })));
     this.#launched.add(command);
-    const running = file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file }, signal);
+    const running = file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file: seen(file) }, signal);
     // What these print is values.
     const logged = ["show", "output", "state"].includes(command)
       ? [files.stderrFile]

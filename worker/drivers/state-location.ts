@@ -4,16 +4,16 @@ import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { unlessMissing } from "../faults.ts";
-import { isWithin, type RunPaths } from "../workspace/run-paths.ts";
+import { hasFirstLayout, isWithin, type RunPaths } from "../workspace/run-paths.ts";
 import { readInside } from "../workspace/untrusted.ts";
 import type { Session } from "./session.ts";
 
 const MAX_RECORD_BYTES = 4 * 2 ** 20;
 
 /** What `init` records in the data directory, after overrides and `-backend-config` have had their say. */
-const Initialised = z.object({
-  backend: z.object({ type: z.string(), config: z.record(z.string(), z.unknown()) }).nullish(),
-});
+const Backend = z.object({ type: z.string(), config: z.record(z.string(), z.unknown()) });
+type Backend = z.infer<typeof Backend>;
+const Initialised = z.object({ backend: Backend.nullish() });
 
 async function resolveExistingPart(path: string): Promise<string> {
   return (await unlessMissing(realpath(path))) ?? join(await resolveExistingPart(dirname(path)), basename(path));
@@ -29,23 +29,25 @@ async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
 /** After `init`. Undefined when the stack has none. */
 export async function initialisedBackend({
   site: { paths },
-}: Session): Promise<{ type: string; config: Record<string, unknown> } | undefined> {
-  const recorded = await readInside(paths.data, join(paths.data, "terraform.tfstate"), MAX_RECORD_BYTES);
+  dataDirectory,
+}: Session): Promise<Backend | undefined> {
+  const root = hasFirstLayout(paths) ? paths.data : paths.tree;
+  const recorded = await readInside(root, join(dataDirectory, "terraform.tfstate"), MAX_RECORD_BYTES);
   return (recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend) ?? undefined;
 }
 
-export function checkBackend(session: Session, workspace: string | null): Promise<Problem[]> {
-  return checkStateLocation(session.site.paths, workspace, session.site.enclosure.sandboxed);
+/** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
+export async function checkBackend(session: Session, workspace: string | null): Promise<Problem[]> {
+  const { paths, enclosure } = session.site;
+  return checkStateLocation(await initialisedBackend(session), paths, workspace, enclosure.sandboxed);
 }
 
-/** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
 export async function checkStateLocation(
+  backend: Backend | undefined,
   paths: RunPaths,
   workspace: string | null,
   sandboxed: boolean,
 ): Promise<Problem[]> {
-  const recorded = await readInside(paths.data, join(paths.data, "terraform.tfstate"), MAX_RECORD_BYTES);
-  const backend = recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend;
   if (!backend || backend.type === "inmem") {
     const summary = "The stack has no backend that keeps its state, which would be lost when the run ends.";
     const remedy =

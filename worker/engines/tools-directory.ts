@@ -14,14 +14,14 @@ import type { BridgeOrders } from "./bridge.ts";
 
 export function toolPaths({
   tools,
-  temporary,
+  data,
 }: RunPaths): Record<"bin" | "engine" | "bridge" | "relay" | "notes", string> {
   return {
     bin: join(tools, "bin"),
     engine: join(tools, "engine"),
     bridge: join(tools, "bridge"),
     relay: join(tools, "relay.sock"),
-    notes: join(temporary, "planlock-engine"),
+    notes: join(data, "engine-notes"),
   };
 }
 

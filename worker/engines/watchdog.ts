@@ -14,10 +14,9 @@ export interface WatchdogOrders {
   /** All of the binary's, and no other process's. Nothing is inherited. */
   environment: Readonly<Record<string, string>>;
   confinement: Confinement;
+  /** Both are appended to, which keeps the room that was set aside in them, and what an engine writes meanwhile. */
   stdoutFile: string;
   stderrFile: string;
-  /** Keeps what the two files hold, and lets an engine write to them meanwhile. */
-  append?: boolean;
   /** Listened on while the binary lives, so that no clean-up removes the directory under it. */
   socket: string;
   graceMs: number;
@@ -106,7 +105,7 @@ function watchdog(endProcesses: typeof endProcessesOf): void {
     const { confinement } = orders;
     // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
     const output = [orders.stdoutFile, orders.stderrFile].map((file) =>
-      openSync(file, orders.append ? "a" : "w", 0o600),
+      openSync(file, "a", 0o600),
     );
     const launched =
       confinement.kind === "bubblewrap"

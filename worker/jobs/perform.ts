@@ -12,11 +12,12 @@ import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../workspace/git-cache.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
-import { discover } from "./discover.ts";
+import { discoverApart } from "./discover-apart.ts";
 import { plan } from "./plan.ts";
 import { probe } from "./probe.ts";
 import { read } from "./read.ts";
 import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
+import { takePath } from "./take-path.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
@@ -43,6 +44,19 @@ export interface Performed {
   directory: RunDirectory | undefined;
 }
 
+type StackJob = Exclude<Job, { kind: "discover" }>;
+
+async function performIn(directory: RunDirectory, job: StackJob, run: Run, facilities: Facilities): Promise<Ending> {
+  const { stack } = job;
+  // An apply goes where its plan was made, and a probe takes the stack's path only while it reads outputs.
+  if (job.kind === "apply") return apply(job, directory, run, facilities);
+  if (job.kind === "probe") return { outcome: await probe(stack, directory, run, facilities) };
+  const occupied = await takePath({ stack }, directory, run, facilities);
+  if (occupied !== undefined) return { outcome: occupied };
+  if (job.kind === "plan") return plan(job, directory, run, facilities);
+  return { outcome: await read(stack, directory, run, facilities) };
+}
+
 /** Does a claimed job. A fault becomes its outcome. */
 export async function perform(job: Job, run: Run, facilities: Facilities, log: Logger): Promise<Performed> {
   const { runId } = run.lease.ticket;
@@ -55,15 +69,17 @@ export async function perform(job: Job, run: Run, facilities: Facilities, log: L
   try {
     run.interruption.signal.throwIfAborted();
     if (job.kind === "discover") {
-      ending = {
-        outcome: await discover(job.request, run.remote, facilities.git, run.interruption.signal, facilities.sources),
-      };
+      ending = { outcome: await discoverApart(job.request, run, facilities.discovery) };
     } else {
-      directory = await RunDirectory.create(facilities.keys);
-      if (job.kind === "apply") ending = await apply(job, directory, run, facilities);
-      else if (job.kind === "plan") ending = await plan(job, directory, run, facilities);
-      else if (job.kind === "probe") ending = { outcome: await probe(job.stack, directory, run, facilities) };
-      else ending = { outcome: await read(job.stack, directory, run, facilities) };
+      for (let round: StackJob = job; ; ) {
+        directory = await RunDirectory.create(facilities.keys, run.remote.name);
+        ending = await performIn(directory, round, run, facilities);
+        if (round.kind !== "plan" || ending.replanWith === undefined) break;
+        const used = directory;
+        directory = undefined;
+        await used.remove();
+        round = { ...round, stack: { ...round.stack, settings: ending.replanWith } };
+      }
     }
   } catch (fault) {
     // Nothing throws once an apply has started, so another attempt is safe.

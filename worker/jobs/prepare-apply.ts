@@ -4,14 +4,14 @@ import { code } from "../../src/core/text.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import { type Driver, outcomeOf } from "../drivers/driver.ts";
 import { clearErroredState } from "../drivers/errored-state.ts";
-import { GRACE_MS } from "../drivers/session.ts";
-import { pause } from "../waiting.ts";
+import type { Sandbox } from "../sandbox/sandbox.ts";
+import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
 import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
-import type { Leftovers } from "../workspace/leftovers.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { checkOut } from "./checkout.ts";
 import { openDriver } from "./open-driver.ts";
 import { type Facilities, type Run, withStorage } from "./run.ts";
+import { takePath } from "./take-path.ts";
 
 export type ApplyJob = Extract<Job, { kind: "apply" }>;
 
@@ -21,6 +21,14 @@ const NO_BUNDLE = {
   unreadable: "The stored plan cannot be opened: it belongs to another stack, or its key left `PLANLOCK_KEY`.",
 };
 
+const LEFT_BEHIND: Outcome = {
+  kind: "plan-unusable",
+  problem: {
+    summary: "The plan wrote a file outside its checkout, `HOME` and `/tmp`, and this worker has no such file, or another.",
+    remedy: `Nothing was applied. ${OWN_FILES_REMEDY}`,
+  },
+};
+
 function unusable(summary: string): Outcome {
   return {
     kind: "plan-unusable",
@@ -28,26 +36,12 @@ function unusable(summary: string): Outcome {
   };
 }
 
-/** An earlier attempt at this apply may have left the path behind, or may still be winding down in it. */
-async function takePath(
-  name: string,
-  directory: RunDirectory,
-  leftovers: Leftovers,
-  signal: AbortSignal,
-): Promise<Outcome | undefined> {
-  const deadline = Date.now() + 2 * GRACE_MS;
-  while (!(await directory.moveTo(name))) {
-    signal.throwIfAborted();
-    const found = await leftovers.reclaim(name);
-    if (found === "foreign")
-      return unusable("Something else occupies the directory that this plan must be applied in.");
-    if (Date.now() >= deadline) {
-      const summary = "An earlier attempt at this apply is still using its directory.";
-      return { kind: "retry", problem: { summary, remedy: "Check the workers, then comment `/apply` again." } };
-    }
-    if (found === "in-use") await pause(200, signal);
+/** A file that a plan wrote outside its directories and /tmp is not in the bundle. Bubblewrap would not show it. */
+async function isStillThere(elsewhere: Readonly<Record<string, string>>, sandbox: Sandbox): Promise<boolean> {
+  for (const [path, digest] of Object.entries(elsewhere)) {
+    if (sandbox.kind === "bubblewrap" || (await digestOf(path)) !== digest) return false;
   }
-  return undefined;
+  return true;
 }
 
 /** Everything that can fail without touching the state happens here, before the server is asked for the start. */
@@ -57,7 +51,7 @@ export async function prepareApply(
   run: Run,
   facilities: Facilities,
 ): Promise<Outcome | { kind: "ready"; driver: Driver }> {
-  const { keys, artifacts, leftovers, leaseMs } = facilities;
+  const { keys, artifacts, sandbox, leaseMs } = facilities;
   const { signal } = run.interruption;
   const identity = { repositoryId: run.remote.id, state: stack.state, planId };
   const stored = await withStorage(() => artifacts.readBundle(identity, bundleDigest, signal), run, leaseMs);
@@ -68,12 +62,15 @@ export async function prepareApply(
     if (bundle === undefined) return unusable("The stored plan was made by another version of Planlock.");
     run.log.write(`Opened plan ${planId}, SHA-256 ${bundleDigest}`);
 
-    const occupied = await takePath(bundle.manifest.directory, directory, leftovers, signal);
+    const { manifest } = bundle;
+    const occupied = await takePath({ stack, planned: manifest.directory }, directory, run, facilities);
     if (occupied !== undefined) return occupied;
+    if (!(await isStillThere(manifest.elsewhere, sandbox))) return LEFT_BEHIND;
+    await directory.nameCheckout(manifest.checkout);
     const checkout = await checkOut({ stack, phase: "apply" }, directory, run, facilities);
     if (!checkout.ok) return { kind: "failed", problems: checkout.problems };
-    await unpackBundle(bundle);
-    planned = bundle.manifest.secretVars;
+    await unpackBundle(bundle, directory.paths);
+    planned = manifest.secretVars;
   } finally {
     await stored.close();
   }
@@ -98,7 +95,7 @@ export async function prepareApply(
     return unusable("The stored plan does not have the counts that were approved.");
   }
   await clearErroredState(directory.paths, driver.workingPath);
-  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: driver.workingPath, secrets: hidden });
+  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: driver.workingPath, secrets: hidden, lease: run.lease });
   signal.throwIfAborted();
   return { kind: "ready", driver };
 }

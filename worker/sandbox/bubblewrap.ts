@@ -1,29 +1,39 @@
-import type { Checked } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/core/problem.ts";
 import { findProgram } from "../engines/binary.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { machineMounts } from "./mounts.ts";
+import { asSeen, type RunPaths } from "../workspace/run-paths.ts";
+import { machineMounts, type Mount } from "./mounts.ts";
+import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
 import { type Access, type Sandbox, writableDirectories } from "./sandbox.ts";
+import { OWN_FILES_REMEDY, TMP_OCCUPIED } from "./shared-tmp.ts";
 import { type Surroundings, withNeeds } from "./surroundings.ts";
 
 /** The network stays shared. The watchdog starts a session without a terminal, so `--new-session` is not needed. */
 const ISOLATION = [
   ["--unshare-user", "--unshare-pid", "--unshare-ipc", "--unshare-uts", "--unshare-cgroup-try"],
   ["--die-with-parent", "--cap-drop", "ALL"],
-  ["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/tmp"],
+  ["--proc", "/proc", "--dev", "/dev"],
 ].flat();
 
 export const BUBBLEWRAP_REMEDY =
   "For `bubblewrap`, install `bwrap` on the worker's `PATH` and allow it unprivileged user namespaces.";
 
-/** At their own paths, which are therefore the same under every sandbox. */
-function runMounts(paths: RunPaths, { writesPlan, sharing }: Access): string[] {
-  const writable = writableDirectories({ ...paths, tree: sharing?.own ?? paths.tree });
+const SHARED_MEMORY: Problem = {
+  summary: "A data source names a file in `/dev/shm`, which does not last from the plan to its apply.",
+  remedy: OWN_FILES_REMEDY,
+};
+
+/** Under the stack's stable name, so that paths are the same under every sandbox. */
+function runMounts(paths: RunPaths, { writesPlan, sharing }: Access): Mount[] {
+  const mount = (option: string, path: string, source = path): Mount => {
+    const at = asSeen(paths, path);
+    return { at, options: [option, source, at] };
+  };
   return [
-    sharing === undefined ? [] : ["--ro-bind", sharing.loan.path, paths.tree],
-    ...writable.map((directory) => ["--bind", directory, directory]),
-    ...[paths.cliConfig, paths.variables, paths.backend, paths.tools].map((file) => ["--ro-bind-try", file, file]),
-    [writesPlan ? "--bind" : "--ro-bind", paths.plan, paths.plan],
-  ].flat();
+    ...writableDirectories(paths).map((directory) => mount("--bind", directory)),
+    ...(sharing === undefined ? [] : [mount("--ro-bind", paths.tree, sharing.loan.path), mount("--bind", sharing.own)]),
+    ...[paths.cliConfig, paths.variables, paths.backend, paths.tools].map((file) => mount("--ro-bind-try", file)),
+    mount(writesPlan ? "--bind" : "--ro-bind", paths.plan),
+  ];
 }
 
 /** Each command gets namespaces of its own, in which nothing exists but the run and the machine's software. */
@@ -36,15 +46,23 @@ export function bubblewrapSandbox(surroundings: Surroundings): Checked<Sandbox> 
     kind: "bubblewrap",
     async enclose(paths, _log, needs = []) {
       const machine = machineMounts(withNeeds(surroundings, needs));
+      // A plan on another worker wrote it, and this one shows its own software under that name.
+      if (hidesFiles(paths, machine)) return { ok: false, problems: [TMP_OCCUPIED] };
       return {
         ok: true,
         value: {
           sandboxed: true,
-          confine: async (access) => ({
-            kind: "bubblewrap",
-            program,
-            options: [...ISOLATION, ...machine, ...runMounts(paths, access), "--remount-ro", "/"],
-          }),
+          async confine(access) {
+            const mounts = overPrivateTmp(paths, [...machine, ...runMounts(paths, access)]);
+            return { kind: "bubblewrap", program, options: [...ISOLATION, ...mounts, "--remount-ro", "/"] };
+          },
+          async collect(named) {
+            removeMountPoints(paths, machine);
+            const isShared = (path: string): boolean => path.startsWith("/dev/shm/");
+            const isLost = named.mentions('"/dev/shm/') && [...named.byDataSources()].some(isShared);
+            return isLost ? { ok: false, problems: [SHARED_MEMORY] } : { ok: true, value: [] };
+          },
+          tidy: async () => {},
           release: async () => {},
         },
       };

@@ -19,6 +19,12 @@ const CONFIGURATION = [
 /** A prefix's `etc`, `envs` and dot files can hold credentials. */
 const PARTS_OF_A_PREFIX = ["bin", "lib", "lib64", "libexec", "share", "ssl/cacert.pem", "ssl/cert.pem"];
 
+/** The options of `bwrap` that put something `at` a path inside the sandbox. */
+export interface Mount {
+  at: string;
+  options: string[];
+}
+
 /** A lone binary needs only itself. One from conda or Homebrew, or a git built by hand, needs what lies beside it. */
 function installationOf(program: string, home: string): string[] {
   const real = realOrNothing(program) ?? program;
@@ -46,11 +52,11 @@ function nearestAbove(place: string, places: { has(place: string): boolean }): s
 }
 
 /**
- * The options of `bwrap` that show a run the machine's software, read-only. Everything is mounted at its real path,
+ * The mounts that show a run the machine's software, read-only. Everything is mounted at its real path,
  * so a secret that lies inside something shown has one place at which to be covered. It is worked out for each run,
  * since secrets rotate, and by blocking calls, since there are hundreds and the kernel has each answer at hand.
  */
-export function machineMounts({ path, binaries, shared, secret }: Surroundings): string[] {
+export function machineMounts({ path, binaries, shared, secret }: Surroundings): Mount[] {
   const home = realOrNothing(homedir()) ?? homedir();
   const programs = [
     ...["sh", "git", "git-lfs", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
@@ -85,5 +91,5 @@ export function machineMounts({ path, binaries, shared, secret }: Surroundings):
       mounts.set(name, ["--symlink", real, name]);
   }
   // Parents first, so that a tool inside a covered directory is shown again.
-  return [...new Map([...mounts, ...covers])].sort(([a], [b]) => a.length - b.length).flatMap(([, options]) => options);
+  return [...new Map([...mounts, ...covers])].sort(([a], [b]) => a.length - b.length).map(([at, options]) => ({ at, options }));
 }

@@ -1,8 +1,10 @@
 import type { Checked } from "../../src/core/problem.ts";
 import type { Confinement } from "../engines/watchdog.ts";
 import type { RunLog } from "../run-log.ts";
+import type { NamedPaths } from "../workspace/named-paths.ts";
 import type { Sharing } from "../workspace/run-directory.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import { hasFirstLayout, type RunPaths, RUNS_ROOT } from "../workspace/run-paths.ts";
+import { collectNamed, placeInTmp, TMP_OCCUPIED } from "./shared-tmp.ts";
 
 export interface Access {
   /** Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
@@ -16,13 +18,17 @@ export interface Enclosure {
   readonly sandboxed: boolean;
   /** For the next command. */
   confine(access: Access): Promise<Confinement>;
+  /** After a plan: leaves what it wrote in /tmp in `slashTmp`, and gives the files that it wrote elsewhere outside. */
+  collect(named: NamedPaths): Promise<Checked<string[]>>;
+  /** Removes what the run left in the machine's /tmp, where that can be told. */
+  tidy(): Promise<void>;
   release(): Promise<void>;
 }
 
 export interface Sandbox {
   readonly kind: Confinement["kind"];
   /**
-   * Hands the run its tree, once Planlock has filled it, and lets it read the software in `needs`. The problems are
+   * Hands the run its directories, once Planlock has filled them, and lets it read the software in `needs`. The problems are
    * fit to publish; the log names paths.
    */
   enclose(paths: RunPaths, log: RunLog, needs?: readonly string[]): Promise<Checked<Enclosure>>;
@@ -30,13 +36,22 @@ export interface Sandbox {
 
 export const NO_SANDBOX: Sandbox = {
   kind: "none",
-  enclose: async () => ({
-    ok: true,
-    value: { sandboxed: false, confine: async () => ({ kind: "none" }), release: async () => {} },
-  }),
+  async enclose(paths) {
+    if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT, process.getuid?.()))) return { ok: false, problems: [TMP_OCCUPIED] };
+    const since = Date.now();
+    const enclosure: Enclosure = {
+      sandboxed: false,
+      confine: async () => ({ kind: "none" }),
+      collect: async (named) => ({ ok: true, value: await collectNamed(paths, named, since) }),
+      tidy: async () => {},
+      release: async () => {},
+    };
+    return { ok: true, value: enclosure };
+  },
 };
 
-/** All that sandboxed code may write, beside the plan file. It can replace none of these directories themselves. */
-export function writableDirectories({ tree, home, data, temporary }: RunPaths): string[] {
-  return [tree, home, data, temporary];
+/** All that sandboxed code may write, beside the plan file and /tmp. It can replace none of these directories. */
+export function writableDirectories(paths: RunPaths): string[] {
+  const { work, tree, home, data, temporary } = paths;
+  return [work, ...(hasFirstLayout(paths) ? [tree] : []), home, data, temporary];
 }

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { randomInt } from "node:crypto";
 import { once } from "node:events";
-import type { Stats } from "node:fs";
+import { lstatSync, readdirSync, type Stats } from "node:fs";
 import { lstat, mkdir, open, readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -35,9 +35,13 @@ async function lockUid(uid: number): Promise<UidLease | undefined> {
   }
 }
 
+function isRunId(id: number): boolean {
+  return id >= FIRST_UID && id < FIRST_UID + UID_COUNT;
+}
+
 /** The uid that a run's directory is open to. */
 function tenantOf({ uid, gid, mode }: Stats): number | undefined {
-  return uid === 0 && (mode & 0o010) !== 0 && gid >= FIRST_UID && gid < FIRST_UID + UID_COUNT ? gid : undefined;
+  return uid === 0 && (mode & 0o010) !== 0 && isRunId(gid) ? gid : undefined;
 }
 
 async function hasDirectory(uid: number): Promise<boolean> {
@@ -88,5 +92,31 @@ export async function evictTenant(directory: Stats): Promise<boolean> {
     return endProcessesOf(uid);
   } finally {
     await lease.release();
+  }
+}
+
+/** What runs have made directly in /tmp, by their uids. It blocks, since the thread pool costs more than the calls. */
+export function madeInTmp(): Map<number, string[]> {
+  const made = new Map<number, string[]>();
+  for (const path of readdirSync(RUNS_ROOT).map((name) => join(RUNS_ROOT, name))) {
+    const uid = lstatSync(path, { throwIfNoEntry: false })?.uid ?? 0;
+    if (!isRunId(uid)) continue;
+    if (!made.has(uid)) made.set(uid, []);
+    made.get(uid)?.push(path);
+  }
+  return made;
+}
+
+/** For the holder of the uid's lease. `rm` follows no link, even one that another run swaps in meanwhile. */
+export async function removeFromTmp(uid: number): Promise<void> {
+  const made = madeInTmp().get(uid);
+  if (made !== undefined) await execa("xargs", ["-0", "rm", "-rf", "--"], { input: made.join("\0") });
+}
+
+/** What a dead run left in /tmp would keep every other uid from writing a file of that name. */
+export async function removeOrphansFromTmp(): Promise<void> {
+  for (const uid of madeInTmp().keys()) {
+    const lease = await lockUid(uid);
+    if (lease !== undefined) await removeFromTmp(uid).finally(() => lease.release());
   }
 }

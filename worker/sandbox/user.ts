@@ -1,12 +1,16 @@
 import { existsSync } from "node:fs";
 import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { execa } from "execa";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { findProgram } from "../engines/binary.ts";
+import type { NamedPaths } from "../workspace/named-paths.ts";
+import { RUN_NAME, type RunPaths, RUNS_ROOT } from "../workspace/run-paths.ts";
 import { type Enclosure, type Sandbox, writableDirectories } from "./sandbox.ts";
+import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
 import { type Surroundings, withNeeds } from "./surroundings.ts";
-import { leaseUid } from "./uids.ts";
+import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "./uids.ts";
 
 /** With each one's bit in a capability set. */
 export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };
@@ -68,6 +72,25 @@ async function closeDataDirectory(dataDir: string): Promise<void> {
   if ((await readdir(dataDir)).every((entry) => DATA_ENTRIES.has(entry))) await chmod(dataDir, 0o700);
 }
 
+/** Its uid tells what a run made in /tmp. That is copied with the run's rights, so the worker reads nothing for it. */
+async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise<Checked<string[]>> {
+  const made = (madeInTmp().get(uid) ?? []).filter((path) => !RUN_NAME.test(basename(path)));
+  if (made.length > 0) {
+    const options = { uid, gid: uid, cwd: "/", input: made.join("\0"), reject: false };
+    if ((await execa("xargs", ["-0", "cp", "-RPp", "-t", paths.slashTmp, "--"], options)).failed) {
+      const summary = "The plan left a file in `/tmp` that could not be copied for its apply.";
+      return { ok: false, problems: [{ summary, remedy: OWN_FILES_REMEDY }] };
+    }
+  }
+  const copied = new Set(made);
+  const elsewhere = writtenAmong(named.anywhere(), uid, 0).filter(
+    ({ inTmp = "", found }) => found.isFile() && !copied.has(join(RUNS_ROOT, inTmp.split("/")[0] ?? "")),
+  );
+  if (elsewhere.every(({ found }) => (found.mode & 0o004) !== 0)) return { ok: true, value: elsewhere.map(({ path }) => path) };
+  const summary = "The plan left a private file outside its directories, which its apply's user could not read.";
+  return { ok: false, problems: [{ summary, remedy: OWN_FILES_REMEDY }] };
+}
+
 /** Each run gets a uid that nothing else on the machine has. */
 export async function userSandbox(surroundings: Surroundings): Promise<Checked<Sandbox>> {
   const summary = await obstacle(surroundings.path);
@@ -83,6 +106,7 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
   const sandbox: Sandbox = {
     kind: "user",
     async enclose(paths, log, needs = []) {
+      await removeOrphansFromTmp();
       const lease = await leaseUid();
       const { uid, descriptor } = lease;
       const enclosure: Enclosure = {
@@ -92,6 +116,8 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
           await chmod(paths.plan, 0o640);
           return { kind: "user", uid, lease: descriptor, setpriv };
         },
+        collect: (named) => collect(paths, uid, named),
+        tidy: () => removeFromTmp(uid),
         release: () => lease.release(),
       };
       let enclosed = false;
@@ -104,7 +130,8 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
           const remedy = "Ask an operator to read the run log, then comment `/plan`.";
           return { ok: false, problems: [{ summary, remedy }] };
         }
-        await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths)]);
+        await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths), paths.slashTmp]);
+        if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT))) return { ok: false, problems: [TMP_OCCUPIED] };
         await chown(paths.root, 0, uid);
         await chmod(paths.root, 0o710);
         enclosed = true;

@@ -1,5 +1,5 @@
-import { lstat } from "node:fs/promises";
-import { basename } from "node:path";
+import { lstat, readdir } from "node:fs/promises";
+import { basename, relative } from "node:path";
 import { SMALLER_BUNDLE_REMEDY } from "../../src/bundles/artifacts.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
@@ -23,34 +23,49 @@ const TOO_MANY = {
   summary: `${SUBJECT} number more than ${MAX_NEW_ENTRIES.toLocaleString("en-US")}.`,
   remedy: SMALLER_BUNDLE_REMEDY,
 };
+const TOO_FAR = {
+  summary: "The plan wrote a file two directories above the repository's root, from where it cannot reach the apply.",
+  remedy: "Write it inside the repository, or directly beside it.",
+};
 const UNREADABLE = {
   summary: "The plan left a file or directory that the worker cannot read, or whose path is too long.",
   remedy: CODE_REMEDY,
 };
 
 async function layoutProblem(paths: RunPaths, after: Snapshot): Promise<Problem | undefined> {
+  const directories = [paths.work, paths.tree, paths.home, paths.temporary, paths.slashTmp];
   const intact =
     after.get("plan")?.kind === "file" &&
-    after.get("tree")?.kind === "directory" &&
+    directories.every((directory) => after.get(relative(paths.root, directory))?.kind === "directory") &&
     (after.get("data/modules")?.kind ?? "directory") === "directory" &&
     (await unlessMissing(lstat(paths.data)))?.isDirectory();
+  // Only a run with no sandbox can write there.
+  const known = new Set(Object.values(paths));
+  if ((await readdir(paths.root)).some((name) => !known.has(`${paths.root}/${name}`))) return TOO_FAR;
   if (intact) return undefined;
-  const summary = "The plan file, the checkout or the modules directory was replaced by a link or a special file.";
+  const summary = "The plan file, the checkout or another of the run's directories was replaced by a link or a special file.";
   return { summary, remedy: CODE_REMEDY };
 }
 
-/** The worker can read more than a run can, and must not be made to fetch a file for it. */
-function ownershipProblem(after: Snapshot, { changed }: Contents): Problem | undefined {
-  const owners = [process.getuid?.(), after.get("tree")?.owner];
-  if (changed.some(([, { owner }]) => !owners.includes(owner))) {
+function hasEveryName(snapshot: Snapshot, { changed }: Contents): boolean {
+  const names = new Map<string, number>();
+  for (const { inode } of snapshot.values()) names.set(inode, (names.get(inode) ?? 0) + 1);
+  return changed.every(([, entry]) => entry.kind === "directory" || entry.names === names.get(entry.inode));
+}
+
+/**
+ * The worker can read more than a run can, and must not be made to fetch a file for it. A file all of whose names lie
+ * in the run's own directories is the run's, such as one that Terragrunt links from its content store in `HOME`.
+ */
+async function ownershipProblem(paths: RunPaths, after: Snapshot, contents: Contents): Promise<Problem | undefined> {
+  const owners = [process.getuid?.(), after.get("work")?.owner];
+  if (contents.changed.some(([, { owner }]) => !owners.includes(owner))) {
     return { summary: "The plan left a file that belongs to another user.", remedy: CODE_REMEDY };
   }
-  const names = new Map<string, number>();
-  for (const { inode } of after.values()) names.set(inode, (names.get(inode) ?? 0) + 1);
-  if (changed.every(([, entry]) => entry.kind === "directory" || entry.names === names.get(entry.inode))) {
-    return undefined;
-  }
-  const summary = "The plan left a hard link to a file outside the checkout and its modules.";
+  if (hasEveryName(after, contents)) return undefined;
+  const maxEntries = after.size + 5 * MAX_NEW_ENTRIES;
+  if (hasEveryName(await takeSnapshot(paths, { maxEntries, everything: true }), contents)) return undefined;
+  const summary = "The plan left a hard link to a file outside the run's directories.";
   return { summary, remedy: "Have the script or tool that made the link copy the file." };
 }
 
@@ -79,20 +94,28 @@ function contentsProblem({ changed, removed }: Contents): Problem | undefined {
   return undefined;
 }
 
-/** What differs from `before`, unless the plan left something that a bundle must not carry. */
-export async function bundleContents(paths: RunPaths, before: Snapshot): Promise<Checked<Contents>> {
-  let after: Snapshot;
+async function compare(paths: RunPaths, before: Snapshot, named: readonly string[]): Promise<Checked<Contents>> {
+  const after = await takeSnapshot(paths, { maxEntries: before.size + MAX_NEW_ENTRIES, named });
+  const contents = {
+    changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
+    removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
+  };
+  const problem =
+    (await layoutProblem(paths, after)) ?? (await ownershipProblem(paths, after, contents)) ?? contentsProblem(contents);
+  return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
+}
+
+/** What differs from `before`, with the `named` places, unless the plan left something that a bundle must not carry. */
+export async function bundleContents(
+  paths: RunPaths,
+  before: Snapshot,
+  named: readonly string[],
+): Promise<Checked<Contents>> {
   try {
-    after = await takeSnapshot(paths, before.size + MAX_NEW_ENTRIES);
+    return await compare(paths, before, named);
   } catch (error) {
     if (error instanceof TooManyEntries) return { ok: false, problems: [TOO_MANY] };
     if (["EACCES", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return { ok: false, problems: [UNREADABLE] };
     throw error;
   }
-  const contents = {
-    changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
-    removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
-  };
-  const problem = (await layoutProblem(paths, after)) ?? ownershipProblem(after, contents) ?? contentsProblem(contents);
-  return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
 }

@@ -66,7 +66,7 @@ export class ProviderCache {
       const entry = hashes.map((hash) => this.#entry(place, hash)).find((candidate) => existsSync(candidate));
       if (entry === undefined) continue;
       await this.#directory.markUsed(basename(entry));
-      const link = join(paths.data, "providers", place);
+      const link = join(paths.providers, place);
       await mkdir(dirname(link), { recursive: true });
       await symlink(entry, link);
     }
@@ -75,7 +75,7 @@ export class ProviderCache {
   /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
   async promote(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
-      const installed = resolveInside(paths.data, join(paths.data, "providers", place), "directory");
+      const installed = resolveInside(paths.data, join(paths.providers, place), "directory");
       if (installed === undefined || hashes.length === 0) continue;
       await this.#asOnlyWriter(place, async () => {
         if (!hashes.some((hash) => existsSync(this.#entry(place, hash)))) await this.#store(installed, place, hashes);

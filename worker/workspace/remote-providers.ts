@@ -22,6 +22,6 @@ async function namesBelow(directory: string, depth: number): Promise<string[]> {
 }
 
 /** After `init`, which installs the state's providers too, and runs none. */
-export async function hasOnlyRemoteProviders({ data }: RunPaths): Promise<boolean> {
-  return (await namesBelow(join(data, "providers"), 3)).every((source) => REMOTE_PROVIDERS.has(source));
+export async function hasOnlyRemoteProviders({ providers }: RunPaths): Promise<boolean> {
+  return (await namesBelow(providers, 3)).every((source) => REMOTE_PROVIDERS.has(source));
 }

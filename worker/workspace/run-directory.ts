@@ -1,12 +1,13 @@
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
-import { chmod, lstat, readFile, rename, rm, writeFile } from "node:fs/promises";
+import { chmod, lstat, mkdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { basename } from "node:path";
 import { z } from "zod";
 import { seal, unseal } from "../../src/bundles/seal.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
+import { Lease } from "../../src/protocol/runs.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Enclosure, Sandbox } from "../sandbox/sandbox.ts";
@@ -17,11 +18,16 @@ import type { Loan } from "./shared-trees.ts";
 const RECORD_CONTEXT = "run-directory";
 
 /** `secrets` are what to redact from its output, which the worker that salvages it could not know. */
-const ApplyNote = z.object({ runId: z.string(), stackPath: z.string(), secrets: z.array(z.string()) });
+const ApplyNote = z.object({ runId: z.string(), stackPath: z.string(), secrets: z.array(z.string()), lease: Lease.optional() });
 export type ApplyNote = z.infer<typeof ApplyNote>;
 
 /** For whoever finds the directory after its worker died. Being sealed, it also says which installation may. */
-const RunRecord = z.object({ v: z.literal(1), apply: ApplyNote.nullable() });
+const RunRecord = z.object({
+  v: z.literal([1, 2]),
+  /** As `runPaths` takes it. */
+  checkout: z.string().nullable().default(null),
+  apply: ApplyNote.nullable(),
+});
 type RunRecord = z.infer<typeof RunRecord>;
 
 export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRecord | undefined> {
@@ -55,30 +61,39 @@ export interface Sharing {
   own: string;
 }
 
+export interface Enclosed extends Enclosure {
+  /** Whether the directory was filled from a bundle, for an apply. */
+  readonly restored: boolean;
+}
+
 /**
  * One run's private directory. Its worker listens on a socket inside it, which is how others tell that it is in
  * use: unlike a process id or a timestamp, that holds across containers, restarts and stalls.
  */
 export class RunDirectory {
-  #paths: RunPaths = runPaths(randomRunName());
+  #paths: RunPaths;
+  #checkout: string | null;
   readonly #keys: Keyring;
   readonly #presence: Server = createServer((probe) => probe.destroy());
   #enclosure: Enclosure | undefined;
   #sharing: Sharing | undefined;
 
-  private constructor(keys: Keyring) {
+  private constructor(keys: Keyring, checkout: string) {
     this.#keys = keys;
+    this.#checkout = checkout;
+    this.#paths = runPaths(randomRunName(), checkout);
   }
 
-  static async create(keys: Keyring, _repository = "repository"): Promise<RunDirectory> {
-    const directory = new RunDirectory(keys);
-    const { root, tree, home, data, temporary, control, output, workerSocket } = directory.paths;
+  /** The checkout gets the name of the `repository`. */
+  static async create(keys: Keyring, repository = "repository"): Promise<RunDirectory> {
+    const directory = new RunDirectory(keys, repository);
+    const { root, work, tree, home, data, providers, temporary, slashTmp, control, output, workerSocket } = directory.paths;
     mkdirSync(root, { mode: 0o700 });
     try {
       mkdirSync(control, { mode: 0o700 });
       await once(directory.#presence.listen(workerSocket), "listening");
       await directory.#writeRecord(null);
-      for (const part of [tree, home, data, temporary, output]) mkdirSync(part);
+      for (const part of [work, tree, home, data, providers, temporary, slashTmp, output]) mkdirSync(part);
       // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
       await directory.moveTo(randomRunName());
     } catch (error) {
@@ -89,8 +104,8 @@ export class RunDirectory {
     return directory;
   }
 
-  get name(): string {
-    return basename(this.#paths.root);
+  get enclosure(): Enclosure | undefined {
+    return this.#enclosure;
   }
 
   get paths(): RunPaths {
@@ -115,12 +130,25 @@ export class RunDirectory {
       if (["ENOTEMPTY", "EEXIST", "ENOTDIR", "EPERM", "EACCES"].includes(errorCode(error) ?? "")) return false;
       throw error;
     }
-    this.#paths = runPaths(name);
+    this.#paths = runPaths(name, this.#checkout);
     return true;
   }
 
+  /** Under bubblewrap: the directory stays where it is, and the run sees it under this name. */
+  showAs(name: string): void {
+    this.#paths = runPaths(basename(this.paths.root), this.#checkout, name);
+  }
+
+  /** While it is still empty: puts the checkout where a plan had it, whatever the repository is called by now. */
+  async nameCheckout(checkout: string | null): Promise<void> {
+    await rmdir(this.paths.tree);
+    this.#checkout = checkout;
+    this.#paths = runPaths(basename(this.paths.root), checkout, basename(this.paths.seenRoot));
+    await mkdir(this.paths.tree);
+  }
+
   /** Once the directory has its final name and all that the run starts from. */
-  async enclose(sandbox: Sandbox, log: RunLog, needs: readonly string[] = []): Promise<Checked<Enclosure>> {
+  async enclose(sandbox: Sandbox, log: RunLog, needs: readonly string[] = []): Promise<Checked<Enclosed>> {
     // The binary writes into this file and cannot replace it, so it never becomes a link.
     const plan = await unlessMissing(lstat(this.paths.plan));
     if (plan === undefined) await writeFile(this.paths.plan, "", { flag: "wx", mode: 0o600 });
@@ -129,7 +157,8 @@ export class RunDirectory {
     if (!enclosure.ok) return enclosure;
     const { value } = enclosure;
     this.#enclosure = value;
-    return { ok: true, value: { ...value, confine: (access) => value.confine({ ...access, sharing: this.#sharing }) } };
+    const confine: Enclosure["confine"] = (access) => value.confine({ ...access, sharing: this.#sharing });
+    return { ok: true, value: { ...value, confine, restored: plan !== undefined } };
   }
 
   /** From here on the directory may come to hold the only copy of a state. */
@@ -147,6 +176,8 @@ export class RunDirectory {
   /** `vacated` is told when the directory's name is free, long before the last file has gone. */
   async remove(vacated: () => void = () => {}): Promise<void> {
     try {
+      // The stack's next run may want the same names in /tmp. What stays, a later run removes.
+      await this.#enclosure?.tidy().catch(() => {});
       this.#paths = await setAside(this.paths).finally(vacated);
       await erase(this.paths);
     } finally {
@@ -155,7 +186,7 @@ export class RunDirectory {
   }
 
   async #writeRecord(apply: ApplyNote | null): Promise<void> {
-    const record: RunRecord = { v: 1, apply };
+    const record: RunRecord = { v: 2, checkout: this.#checkout, apply };
     const draft = `${this.paths.record}.draft`;
     await writeFile(draft, seal(this.#keys, RECORD_CONTEXT, Buffer.from(JSON.stringify(record))));
     await rename(draft, this.paths.record);

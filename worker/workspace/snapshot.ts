@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
-import { join, relative } from "node:path";
+import { basename, join, relative } from "node:path";
 import { breathe } from "../pacing.ts";
 import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
 import type { RunPaths } from "./run-paths.ts";
@@ -27,14 +27,17 @@ export type Snapshot = ReadonlyMap<string, Entry>;
 export class TooManyEntries extends Error {}
 
 /** Git's records hold addresses and credentials. The others are where the binary looks for plugins. */
-const LEFT_OUT_DIRECTORY = /^(\.git|\.terraform|terraform\.d|\.terraform\.d)$/i;
+const LEFT_OUT_DIRECTORY =
+  /(^|\/)(\.git|\.?terraform\.d|\.terraform\/(providers|plugins|plugin_path|environment|terraform\.tfstate))(\/|$)/i;
 const LEFT_OUT_FILE = /^(terraform-(provider|provisioner)-.*|\.(terraform|tofu)rc|(terraform|tofu)\.rc|.*\.tfrc)$/is;
+/** Programs' settings and credentials, Terragrunt's store and providers, and the run's own directory as it sees it. */
+const LEFT_OUT_PLACE = /^(home\/\.(?!cache\/)|home\/\.cache\/terragrunt(\/|$)|slash-tmp\/planlock-[0-9a-f]{12}(\/|$))/i;
 
-/** What a bundle neither adds, changes nor removes, wherever it lies. */
-export function isLeftOut(path: string, kind: Entry["kind"]): boolean {
-  const parts = path.split("/");
-  if (parts.some((part) => LEFT_OUT_DIRECTORY.test(part))) return true;
-  return kind !== "directory" && LEFT_OUT_FILE.test(parts.at(-1) ?? "");
+/** What a bundle neither adds, changes nor removes. `tree` is the checkout, which may have any name. */
+export function isLeftOut(path: string, kind: Entry["kind"], tree: string): boolean {
+  const own = `${path}/`.startsWith(`${tree}/`) ? path.slice(tree.length) : path;
+  if (LEFT_OUT_PLACE.test(path) || LEFT_OUT_DIRECTORY.test(own)) return true;
+  return kind !== "directory" && LEFT_OUT_FILE.test(basename(own));
 }
 
 export function isUnchanged(entry: Entry, other: Entry | undefined): boolean {
@@ -67,23 +70,35 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
   return content === undefined ? entry : { ...entry, content: createHash("sha256").update(content).digest("hex") };
 }
 
+interface Reach {
+  maxEntries?: number;
+  /** Further places to start from, by their paths from the run directory. */
+  named?: readonly string[];
+  /** Also what a bundle leaves out. */
+  everything?: boolean;
+}
+
 /**
- * Everything that a bundle may carry: the plan file, the tree and the modules. The run's providers and CLI config
- * lie outside all three. No symlink is followed. Its calls block, since the thread pool costs more than they do.
+ * Everything that a bundle may carry: the plan file, and each directory that a run can write but for its providers. No
+ * symlink is followed. Its calls block, since the thread pool costs more than they do.
  */
-export async function takeSnapshot(paths: RunPaths, maxEntries = Infinity): Promise<Snapshot> {
+export async function takeSnapshot(
+  paths: RunPaths,
+  { maxEntries = Infinity, named = [], everything = false }: Reach = {},
+): Promise<Snapshot> {
   const entries = new Map<string, Entry>();
   const hasData = lstatSync(paths.data, { throwIfNoEntry: false })?.isDirectory() ?? false;
-  const pending = [paths.plan, paths.tree, ...(hasData ? [paths.modules] : [])].map((path) =>
-    relative(paths.root, path),
-  );
+  const { plan, work, home, temporary, slashTmp, modules } = paths;
+  const places = [plan, work, home, temporary, slashTmp, ...(hasData ? [modules] : [])];
+  const pending = [...named, ...places.map((path) => relative(paths.root, path))];
+  const tree = relative(paths.root, paths.tree);
   let seen = 0;
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
     await breathe();
     const path = `${paths.root}/${name}`;
     const found = lstatSync(path, { bigint: true, throwIfNoEntry: false });
     const entry = found && entryOf(found);
-    if (entry === undefined || isLeftOut(name, entry.kind)) continue;
+    if (entry === undefined || (!everything && isLeftOut(name, entry.kind, tree))) continue;
     entries.set(name, name.endsWith(`/${LOCK_FILE}`) ? await byContent(path, entry) : entry);
     if (entry.kind !== "directory") continue;
     const directory = opendirSync(path);

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync, statSync } from "node:fs";
 import { chmod, constants, open, writeFile } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
 import { errorCode } from "../faults.ts";
 import { isWithin } from "./run-paths.ts";
 
@@ -22,7 +23,8 @@ export function realOrNothing(path: string): string | undefined {
 /** The real path of a file or directory under `root`. One that leads outside is as missing as one that leads nowhere. */
 export function resolveInside(root: string, path: string, kind: "file" | "directory"): string | undefined {
   const real = realOrNothing(path);
-  if (real === undefined || !isWithin(realpathSync.native(root), real)) return undefined;
+  // A run can put a link in the place of its checkout, though not of the directory above.
+  if (real === undefined || !isWithin(join(realpathSync.native(dirname(root)), basename(root)), real)) return undefined;
   const found = statSync(real);
   return (kind === "file" ? found.isFile() : found.isDirectory()) ? real : undefined;
 }

@@ -1,11 +1,15 @@
+import type { openDataDirectory } from "../../workspace/data-directory.ts";
 import type { dependencyCalls } from "./dependency-calls.ts";
 import type { Orders, Reply, Report, Request } from "./orders.ts";
 import type { ownCalls } from "./own-calls.ts";
+import type { unitFinder } from "./unit-finder.ts";
 
 /** What the supervisor lends to the code that answers Terragrunt's calls. */
 export interface Desk {
   orders: Orders;
   report: Report;
+  /** The dependency for which Terragrunt said that it made each bare directory. */
+  announced: ReadonlyMap<string, string>;
   /** Runs the real binary. What is not `logged` is given back whole. */
   run: (request: Request, logged: boolean) => Promise<Reply>;
   log: (line: string) => void;
@@ -21,9 +25,12 @@ export function answerCalls(
   desk: Desk,
   own: typeof ownCalls,
   dependencies: typeof dependencyCalls,
+  finder: typeof unitFinder,
+  openData: typeof openDataDirectory,
 ): (request: Request) => Promise<Reply> {
   const { orders, report, run, stop } = desk;
-  const { init, plan, apply } = own(desk);
+  const { init, plan, apply } = own(desk, openData);
+  const unitAt = finder(desk);
   const forDependency = dependencies(desk);
   const said = (stdout: string): Reply => ({ code: 0, stdout, stderr: "" });
 
@@ -37,10 +44,11 @@ export function answerCalls(
       if (value === undefined) delete env[name];
       else env[name] = value;
     }
-    if (!cwd.startsWith(`${orders.cache}/`)) return forDependency({ args, cwd, env });
-
     const request = { args, cwd, env };
-    env.TF_DATA_DIR = orders.data;
+    const unit = await unitAt(cwd);
+    if (unit !== orders.unit) return forDependency(request, unit ?? cwd);
+
+    if (orders.restored?.firstLayout) env.TF_DATA_DIR = orders.data;
     if (orders.hasWorkspace) delete env.TF_WORKSPACE;
     if (command === "init") return orders.initFlags === null ? said("") : init(request, orders.initFlags);
     for (const name of orders.access) delete env[name];

@@ -1,13 +1,12 @@
-import { join } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Keyring } from "../../../src/protocol/keyring.ts";
 import { supports } from "../../engines/binary.ts";
-import { writeForRun } from "../../workspace/untrusted.ts";
 import { type ApplyOutcome, applyOutcome } from "../apply-outcome.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import { notedEphemeral } from "../ephemeral.ts";
 import { type PlanContents, summarisePlan } from "../summary.ts";
+import { exclusionNow } from "./exclusion.ts";
 import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
 import { changedSince } from "./mocks.ts";
 import { notedPlan } from "./note.ts";
@@ -36,13 +35,22 @@ function neverApplied(dependencies: readonly string[]): Problem {
   };
 }
 
+function nowExcluded(clause: string): Problem {
+  return {
+    summary: `Terragrunt skips the unit, since ${clause}.`,
+    remedy: "Nothing was applied. Give its plan the same variables as its apply, or change the block, then comment `/plan`.",
+  };
+}
+
 export async function prepareUnit(bench: Workbench, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
   const { commands, launcher, site } = bench;
-  const { workspace } = commands;
   const note = await notedPlan(site.paths);
   if (note === undefined) return unusable("The stored plan is not one of a Terragrunt unit.");
-  // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
-  if (workspace !== null) await writeForRun(join(site.paths.data, "environment"), workspace);
+  if (note.actions.length > 0) {
+    const excluded = await exclusionNow(bench, { actions: note.actions, access: {}, signal });
+    if (!excluded.ok) return excluded;
+    if (excluded.value !== undefined) return { ok: false, problems: [nowExcluded(excluded.value)] };
+  }
   const launched = await launcher.run(
     { args: ["run", "--", "init"], init: ["-get=false", "-lockfile=readonly"] },
     signal,
@@ -63,7 +71,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
     const refusal = bench.explain(launched);
     return refusal.lacking === undefined ? refusal : { ok: false, problems: [neverApplied(refusal.lacking)] };
   }
-  if (report.init.directory !== note.directory || !downloadsIn(report.messages).every(isLocal))
+  if (report.init.directory !== note.directory || !downloadsIn(report.messages, bench.unit, site.paths).every(isLocal))
     return unusable(OTHER_SOURCE);
   const problems = await commands.checkState();
   if (problems.length > 0) return { ok: false, problems };
@@ -109,7 +117,10 @@ export async function applyUnit(
       report.code === 0 || report.code === null || report.refused !== null ? [] : bench.explain(launched).problems;
     return { kind: "apply-failed", problems: [{ summary, remedy }, ...causes] };
   }
-  const origins = originsOf(task.directory, report, bench.unit);
+  // For a look at the state afterwards, in the workspace that the apply had.
+  bench.enter(report.call);
+  bench.commands.useWorkspace();
+  const origins = originsOf(task.directory, report, bench.unit, bench.site.paths);
   const outcome = applyOutcome({ ...result, exit: exitOf(report.call), origins }, session);
   if (outcome.kind !== "applied" || report.code === 0) return outcome;
   const summary = "The plan was applied, but a hook after it failed or was interrupted.";

@@ -1,13 +1,8 @@
-import { rm } from "node:fs/promises";
-import { dirname, join, resolve } from "node:path";
+import { dirname, resolve } from "node:path";
 import { z } from "zod";
 import { members } from "../../discovery/hcl/expression.ts";
-import type { RunPaths } from "../../workspace/run-paths.ts";
-import { readInside } from "../../workspace/untrusted.ts";
-import { MAX_JSON_BYTES } from "../commands.ts";
-import type { Variables } from "../driver.ts";
-import type { Launcher } from "./launcher.ts";
-import { blocksIn, type Configuration, type Survey } from "./survey.ts";
+import { type Evaluation, render } from "./render.ts";
+import type { Configuration, Survey } from "./survey.ts";
 
 const Block = z.object({
   config_path: z.string().nullable(),
@@ -52,12 +47,12 @@ function dependencyOf(name: string, block: Block, base: string, uses: string[][]
 }
 
 function namesIn(configuration: Configuration): string[] {
-  return blocksIn(configuration, "dependency").flatMap((block) => members(block).map(([name]) => name));
+  return configuration.dependencies.flatMap((block) => members(block).map(([name]) => name));
 }
 
 /** Undefined unless each block is nothing but a path that is spelt out, which spares a run of Terragrunt. */
 function plainBlocks(configuration: Configuration): Record<string, Block> | undefined {
-  const blocks = blocksIn(configuration, "dependency").flatMap(members);
+  const blocks = configuration.dependencies.flatMap(members);
   const plain = blocks.flatMap(([name, body]): [string, Block][] => {
     const [[key, value] = [], ...others] = members(body);
     const spelt = key === "config_path" && value?.kind === "text" && others.length === 0;
@@ -66,32 +61,9 @@ function plainBlocks(configuration: Configuration): Record<string, Block> | unde
   return plain.length === blocks.length ? Object.fromEntries(plain) : undefined;
 }
 
-export interface Evaluation {
-  launcher: Launcher;
-  paths: RunPaths;
-  /** What the plan read. */
-  readings: Variables;
-  access: Variables;
-  signal: AbortSignal;
-}
-
-async function renderWith(
-  file: string,
-  { launcher, paths, readings, access, signal }: Evaluation,
-): Promise<Record<string, Block> | undefined> {
-  const out = join(paths.temporary, "rendered.json");
-  await rm(out, { recursive: true, force: true });
-  const args = ["render", "--json", "--write", `--out=${out}`, `--config=${file}`];
-  await launcher.run({ args, directory: launcher.pathOf(dirname(file)), readings, access }, signal);
-  // Terragrunt also exits with 0 after a panic.
-  const text = await readInside(paths.temporary, out, MAX_JSON_BYTES);
-  const rendered = text === undefined ? undefined : Rendered.safeParse(JSON.parse(text)).data;
+async function renderedBlocks(file: string, evaluation: Evaluation): Promise<Record<string, Block> | undefined> {
+  const rendered = await render(Rendered, file, evaluation);
   return rendered && (rendered.dependency ?? {});
-}
-
-/** `render` merges in no mocks that are allowed only to `plan`, but takes them all for a dependency without outputs. */
-async function render(file: string, evaluation: Evaluation): Promise<Record<string, Block> | undefined> {
-  return (await renderWith(file, evaluation)) ?? renderWith(file, { ...evaluation, readings: {} });
 }
 
 /** Undefined when Terragrunt would not say. */
@@ -105,7 +77,7 @@ export async function dependenciesOf(
   const inherits =
     references.some((reference) => reference.length === 0) ||
     others.some((other) => other.role === "include" && namesIn(other).length > 0);
-  const own = (inherits ? undefined : plainBlocks(unit)) ?? (await render(unit.file, evaluation));
+  const own = (inherits ? undefined : plainBlocks(unit)) ?? (await renderedBlocks(unit.file, evaluation));
   if (own === undefined) return undefined;
   const dependencies = Object.entries(own).map(([name, block]) => {
     const uses = references.filter(([first = name]) => first === name).map(([, ...keys]) => keys);
@@ -113,7 +85,7 @@ export async function dependenciesOf(
   });
   for (const other of others) {
     if (namesIn(other).every((name) => other.role === "include" && Object.hasOwn(own, name))) continue;
-    const blocks = plainBlocks(other) ?? (await render(other.file, evaluation));
+    const blocks = plainBlocks(other) ?? (await renderedBlocks(other.file, evaluation));
     if (blocks === undefined) return undefined;
     // Such a configuration is a value, which can be passed on whole.
     const base = dirname(other.role === "include" ? unit.file : other.file);

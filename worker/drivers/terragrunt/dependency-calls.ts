@@ -7,13 +7,19 @@ import type { Reply, Request } from "./orders.ts";
  *
  * The supervisor is given its source, so it may refer to nothing outside itself.
  */
-export function dependencyCalls({ orders, report, run }: Desk): (request: Request) => Promise<Reply> {
+export function dependencyCalls({ orders, report, run }: Desk): (request: Request, directory: string) => Promise<Reply> {
   const { createHash } = process.getBuiltinModule("node:crypto");
   const fs = process.getBuiltinModule("node:fs");
   const bare = new Map<string, Request>();
   const locks = new Map<string, Buffer>();
 
-  /** Its modules lie among the unit's, where the bundle carries them to an apply that could not fetch them. */
+  /** The file may be a read-only link into Terragrunt's content store. */
+  function replace(file: string, content: Buffer): void {
+    fs.rmSync(file, { force: true });
+    fs.writeFileSync(file, content);
+  }
+
+  /** Its modules lie where the bundle carries them, to an apply that could not fetch them. */
   function dataDirectoryFor(cwd: string): string {
     const name = createHash("sha256").update(cwd).digest("hex").slice(0, 16);
     const [data, modules] = [`${orders.data}/dependencies/${name}`, `${orders.data}/modules/+${name}`];
@@ -37,13 +43,12 @@ export function dependencyCalls({ orders, report, run }: Desk): (request: Reques
     const reply = await run(request, false);
     if (committed !== undefined) {
       locks.set(request.cwd, fs.readFileSync(lock));
-      fs.writeFileSync(lock, committed);
+      replace(lock, committed);
     }
     return reply;
   }
 
-  return async ({ args, cwd, env }) => {
-    const directory = cwd.replace(/\/\.terragrunt-cache\/.*/s, "");
+  return async ({ args, cwd, env }, directory) => {
     const reads = args[0] === "output" && args.includes("-json");
     if (orders.readings !== null)
       return { code: 0, stdout: reads ? (orders.readings[directory] ?? "{}") : "", stderr: "" };
@@ -52,7 +57,7 @@ export function dependencyCalls({ orders, report, run }: Desk): (request: Reques
     if (args[0] === "init") return init(request, data);
 
     const [lock, bareInit] = [locks.get(cwd), bare.get(cwd)];
-    if (lock !== undefined) fs.writeFileSync(`${cwd}/.terraform.lock.hcl`, lock);
+    if (lock !== undefined) replace(`${cwd}/.terraform.lock.hcl`, lock);
     let reply = await run(request, false);
     if (reply.code !== 0 && bareInit !== undefined) {
       // Terragrunt never shows why a bare `init` failed.

@@ -1,7 +1,10 @@
+import { createHash } from "node:crypto";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import type { Exit } from "../../engines/execute.ts";
+import { DATA_PROBLEMS } from "../../workspace/data-directory.ts";
+import { asSeen, type RunPaths } from "../../workspace/run-paths.ts";
 import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
 import type { Refusal } from "../driver.ts";
 import type { Session } from "../session.ts";
@@ -31,11 +34,6 @@ const KNOWN: readonly (readonly [RegExp, summary: string, remedy: string])[] = [
     /Did not find any Terraform files/,
     "The unit has no OpenTofu or Terraform files.",
     "Give it a `source` or files of its own. If this is not a unit, list it under `ignore`.",
-  ],
-  [
-    /version of Terra\w+ \(.*\) is not compatible/,
-    "The unit's version constraint excludes the installed Terragrunt or binary.",
-    "Change the constraint, or ask the operator to install a release that meets it.",
   ],
   [
     /resolving dependency .* does not exist/,
@@ -77,7 +75,34 @@ function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
   }));
 }
 
+/** Only digits and operators are repeated of the message. */
+function unmetConstraint(errors: string): Problem | undefined {
+  const sign = /version of (Terragrunt|Terraform|OpenTofu) \(([\w.+-]{1,40})\) is not compatible with [a-zA-Z ]+\(([^\n)]*)\)/;
+  const [, product, installed = "", wanted = ""] = sign.exec(errors) ?? [];
+  if (product === undefined) return undefined;
+  const [program, block, setting] =
+    product === "Terragrunt"
+      ? ["Terragrunt", "terragrunt_version_constraint", "terragrunt_version"]
+      : ["its binary", "terraform_version_constraint", "binary_version"];
+  const needed = /^[\d\s.,<>=!~v]{1,100}$/.test(wanted) ? code(wanted) : "another version";
+  const found = installed === "0.0.0" ? "is a build that does not know its version" : `is ${code(installed)}`;
+  return {
+    summary: `The unit's ${code(block)} needs ${program} to be ${needed}, and the one that ran ${found}.`,
+    remedy: `Set ${code(setting)} in planlock.yml to a release that meets it, and workers download that. Or change the constraint.`,
+  };
+}
+
+const REFUSED: Readonly<Record<string, Problem>> = {
+  ...DATA_PROBLEMS,
+  "download-outside": {
+    summary: "The unit's `download_dir` or `TG_DOWNLOAD_DIR` leads out of the checkout, so the source that is planned could not be kept with the plan.",
+    remedy: 'Choose a directory inside it, such as `"${get_repo_root()}/.terragrunt-cache"`, or remove the setting.',
+  },
+};
+
 function refusedFlag(flag: string): Problem {
+  const known = Object.hasOwn(REFUSED, flag) ? REFUSED[flag] : undefined;
+  if (known !== undefined) return known;
   if (flag.startsWith("TF_CLI_ARGS")) {
     const summary = `The unit sets ${code(flag)}, which would change the plan unseen.`;
     return { summary, remedy: "Move those flags to `arguments` in an `extra_arguments` block." };
@@ -102,7 +127,7 @@ export function explain({ result, report }: Launched, session: Session, tree: st
     [report.init, "init", INIT_REMEDY],
   ] as const) {
     if (call === null || call.code === 0 || (call.code === 2 && command === "plan")) continue;
-    const origins = originsOf(call.directory, report, join(tree, stackPath));
+    const origins = originsOf(call.directory, report, join(tree, stackPath), session.site.paths);
     return refusal(...session.explain({ ...result, command, exit: exitOf(call), origins }, remedy));
   }
 
@@ -115,6 +140,8 @@ export function explain({ result, report }: Launched, session: Session, tree: st
       lacking,
     };
   }
+  const unmet = unmetConstraint(errors);
+  if (unmet !== undefined) return refusal(unmet);
   const known = KNOWN.find(([sign]) => sign.test(errors));
   const placed = diagnosticsIn(report, join(tree, stackPath)).map((error) => ({
     ...error,
@@ -129,20 +156,26 @@ export function explain({ result, report }: Launched, session: Session, tree: st
   return refusal({ summary, remedy }, ...problems.filter((problem) => problem.summary !== "Unknown variable"));
 }
 
+/** What Terragrunt calls the unit's directory within any download directory. */
+function cacheName(unit: string, paths: RunPaths): string {
+  return createHash("sha1").update(asSeen(paths, unit)).digest("base64url");
+}
+
 /** The directories that the files in a working directory were copied from: the unit's, and a local `source`. */
-export function originsOf(directory: string, { messages }: Report, unit: string): string[] {
-  const inSource = relative(join(unit, ".terragrunt-cache"), directory).split("/").slice(2);
+export function originsOf(directory: string, { messages }: Report, unit: string, paths: RunPaths): string[] {
+  const parts = directory.split("/");
+  const inSource = parts.slice(parts.indexOf(cacheName(unit, paths)) + 2);
   return [
     unit,
-    ...downloadsIn(messages)
+    ...downloadsIn(messages, unit, paths)
       .filter(isLocal)
       .map((source) => resolve(unit, source, ...inSource)),
   ];
 }
 
 /** The sources that Terragrunt fetched for the unit itself. */
-export function downloadsIn(messages: Report["messages"]): string[] {
-  const fetched = /^Downloading Terraform configurations from (.+) into (?:\.\/)?\.terragrunt-cache\//;
+export function downloadsIn(messages: Report["messages"], unit: string, paths: RunPaths): string[] {
+  const fetched = new RegExp(`^Downloading Terraform configurations from (.+) into (?:.*/)?${cacheName(unit, paths)}/`);
   return messages.flatMap(({ msg }) => fetched.exec(msg)?.[1] ?? []);
 }
 

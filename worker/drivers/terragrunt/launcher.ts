@@ -1,5 +1,7 @@
 import { chmod, mkdir, realpath, rm, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
+import { openDataDirectory } from "../../workspace/data-directory.ts";
+import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../workspace/run-paths.ts";
 import { readInside, writeForRun } from "../../workspace/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands.ts";
 import type { Variables } from "../driver.ts";
@@ -10,9 +12,10 @@ import { type Orders, Report, type Task } from "./orders.ts";
 import { ownCalls } from "./own-calls.ts";
 import { relay } from "./relay.ts";
 import { supervise } from "./supervisor.ts";
+import { unitFinder } from "./unit-finder.ts";
 
 /** Each other `TG_` variable stays, since configurations read their own with `get_env`. */
-const WITHHELD =
+export const WITHHELD =
   /^(TG|TERRAGRUNT)_(ALL|GRAPH|CONFIG|WORKING_DIR|DOWNLOAD(_DIR)?|SOURCE(_UPDATE)?|TFPATH|FILTERS?|FILTERS_FILE|(NO_)?AUTO_INIT|INPUTS_DEBUG|DEBUG|(JSON_)?OUT_DIR|(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH)(_.*)?)$/;
 
 const SETTINGS = {
@@ -45,9 +48,29 @@ export interface Launched {
   report: Report | undefined;
 }
 
+/** The stack's own variables that Terragrunt alone is given. */
+function chosenBy({ TF_WORKSPACE, TG_DOWNLOAD_DIR }: Variables = {}, task: Task): Variables {
+  // Outputs do not depend on it, and a reading starts in a directory that it cannot write.
+  const downloads = TG_DOWNLOAD_DIR && task.command !== "output";
+  // Only at that level does Terragrunt say which dependency it reads there. The supervisor keeps no such line.
+  return { ...(TF_WORKSPACE && { TF_WORKSPACE }), ...(downloads && { TG_DOWNLOAD_DIR, TG_LOG_LEVEL: "debug" }) };
+}
+
+/** Values stay as the run saw them, since they go back to it. */
+function withWorkersPaths(report: Report, paths: RunPaths): Report {
+  const { init, call, messages, readings } = report;
+  return {
+    ...report,
+    init: init && { ...init, directory: onDisk(paths, init.directory) },
+    call: call && { ...call, directory: onDisk(paths, call.directory) },
+    messages: messages.map(({ level, msg }) => ({ level, msg: onDisk(paths, msg) })),
+    readings: Object.fromEntries(Object.entries(readings).map(([unit, printed]) => [onDisk(paths, unit), printed])),
+  };
+}
+
 /** Runs Terragrunt under a supervisor, with a relay in place of the binary. */
 export class Launcher {
-  /** The checkout, as the processes in it see it. */
+  /** The checkout, with no link in its path. */
   readonly tree: string;
   readonly version: string;
   readonly #commands: Commands;
@@ -69,13 +92,14 @@ export class Launcher {
     // A `#!` line cannot hold every path.
     await symlink(process.execPath, join(paths.tools, "node"));
     const orders = JSON.stringify(launcher.#tool("orders.json"));
-    const answering = `(desk) => (${answerCalls.toString()})(desk, ${ownCalls.toString()}, ${dependencyCalls.toString()})`;
+    const parts = [ownCalls, dependencyCalls, unitFinder, openDataDirectory].join(", ");
+    const answering = `(desk) => (${answerCalls.toString()})(desk, ${parts})`;
     const programs = {
       supervisor: `(${supervise.toString()})(${orders}, ${answering})`,
       [commands.version.product]: `(${relay.toString()})(${JSON.stringify(launcher.#socket)})`,
     };
     for (const [name, source] of Object.entries(programs)) {
-      await writeForRun(launcher.#tool(name), `#!${launcher.#tool("node")}\n${source};\n`);
+      await writeForRun(launcher.#tool(name), asSeen(paths, `#!${launcher.#tool("node")}\n${source};\n`));
       await chmod(launcher.#tool(name), 0o755);
     }
     return launcher;
@@ -87,8 +111,8 @@ export class Launcher {
   }
 
   async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
-    const { session, version, initFlags } = this.#commands;
-    const { paths, stackPath } = session.site;
+    const { session, version, initFlags, workspace } = this.#commands;
+    const { paths, stackPath, settings, enclosure } = session.site;
     const { args, directory = stackPath, task = { command: "none" }, access = {} } = launch;
     const orders: Orders = {
       terragrunt: this.#terragrunt,
@@ -96,19 +120,21 @@ export class Launcher {
       binary: session.site.tools.standIn,
       version: `${version.product === "tofu" ? "OpenTofu" : "Terraform"} v${version.number}\n`,
       tree: this.tree,
-      cache: join(this.tree, stackPath, ".terragrunt-cache"),
+      unit: join(this.tree, stackPath),
       data: paths.data,
+      providers: paths.providers,
+      restored: enclosure.restored ? { workspace, firstLayout: hasFirstLayout(paths) } : null,
       plan: paths.plan,
       socket: this.#socket,
-      report: join(paths.temporary, "terragrunt.json"),
+      report: join(paths.data, "terragrunt.json"),
       initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
-      hasWorkspace: session.site.settings.workspace !== null,
+      hasWorkspace: settings.workspace !== null,
       access: Object.keys(access),
       readings: launch.readings ?? null,
       task,
     };
     for (const stale of [this.#tool("orders.json"), orders.report]) await rm(stale, { recursive: true, force: true });
-    await writeForRun(this.#tool("orders.json"), JSON.stringify(orders));
+    await writeForRun(this.#tool("orders.json"), asSeen(paths, JSON.stringify(orders)));
     const inherited = Object.entries(session.environment).filter(([name]) => !WITHHELD.test(name));
     const result = await session.launch(
       {
@@ -121,17 +147,19 @@ export class Launcher {
           ...Object.fromEntries(inherited),
           ...access,
           ...SETTINGS,
+          ...chosenBy(settings.envValues, task),
           TG_TF_PATH: this.#tool(version.product),
         },
       },
       signal,
     );
-    const text = exitedWith(result, 0) ? await readInside(paths.temporary, orders.report, MAX_JSON_BYTES) : undefined;
-    return { result, report: text === undefined ? undefined : Report.safeParse(JSON.parse(text)).data };
+    const text = exitedWith(result, 0) ? await readInside(paths.data, orders.report, MAX_JSON_BYTES) : undefined;
+    const report = text === undefined ? undefined : Report.safeParse(JSON.parse(text)).data;
+    return { result, report: report && withWorkersPaths(report, paths) };
   }
 
   get #socket(): string {
-    return join(this.#commands.session.site.paths.temporary, "terragrunt.sock");
+    return join(this.#commands.session.site.paths.data, "terragrunt.sock");
   }
 
   #tool(name: string): string {

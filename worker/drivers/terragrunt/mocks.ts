@@ -51,7 +51,7 @@ function forever({ name, unread }: Dependency): Problem {
 function unseen({ name }: Dependency): Problem {
   return {
     summary: `Planlock could not see what Terragrunt read from dependency ${code(name)}, and so could not tell when that changes.`,
-    remedy: "Have its `config_path` lead to one unit that sets no `download_dir`.",
+    remedy: "Have its `config_path` lead to the directory of one unit, with no link on the way.",
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { RunPaths } from "../../workspace/run-paths.ts";
+import { asSeen, onDisk, type RunPaths } from "../../workspace/run-paths.ts";
 import { readNote, writeNote } from "../note.ts";
 import { Used } from "./mocks.ts";
 import { PlanVariables } from "./orders.ts";
@@ -10,13 +10,21 @@ const PlanNote = z.object({
   variables: PlanVariables,
   inputs: z.record(z.string(), z.string()),
   used: z.array(Used),
+  /** Those from which an `exclude` block could keep the unit. Empty when it has none. An older note does not say. */
+  actions: z.array(z.string()).default(["apply"]),
 });
 export type PlanNote = z.infer<typeof PlanNote>;
 
+function withDirectories(note: PlanNote, change: (path: string) => string): PlanNote {
+  const used = note.used.map((one) => ({ ...one, directory: change(one.directory) }));
+  return { ...note, directory: change(note.directory), used };
+}
+
 export function notePlan(paths: RunPaths, note: Omit<PlanNote, "v">): Promise<void> {
-  return writeNote(paths, "terragrunt", { v: 1, ...note });
+  return writeNote(paths, "terragrunt", withDirectories({ v: 1, ...note }, (path) => asSeen(paths, path)));
 }
 
 export async function notedPlan(paths: RunPaths): Promise<PlanNote | undefined> {
-  return PlanNote.safeParse(await readNote(paths, "terragrunt")).data;
+  const note = PlanNote.safeParse(await readNote(paths, "terragrunt")).data;
+  return note && withDirectories(note, (path) => onDisk(paths, path));
 }

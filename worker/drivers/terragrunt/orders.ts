@@ -27,7 +27,7 @@ export type Task =
       ephemeral: string[];
     };
 
-/** For the supervisor of one run of Terragrunt. Paths are absolute, and have no links in them. */
+/** For the supervisor of one run of Terragrunt. Paths are absolute, have no links in them, and are written as the run sees them. */
 export interface Orders {
   terragrunt: string;
   args: string[];
@@ -35,9 +35,11 @@ export interface Orders {
   /** What the binary's `version` prints. */
   version: string;
   tree: string;
-  /** The unit's download directory. A call from anywhere else is for a dependency. */
-  cache: string;
+  unit: string;
   data: string;
+  providers: string;
+  /** For an apply: the plan's workspace, and whether the plan had `data` as its data directory. */
+  restored: { workspace: string | null; firstLayout: boolean } | null;
   plan: string;
   socket: string;
   report: string;
@@ -73,7 +75,7 @@ export const Report = z.object({
   /** The task's call. */
   call: Call.nullable(),
   variables: PlanVariables,
-  /** The flag or variable for which the task's call was not made. */
+  /** The flag, variable or fault for which the unit's call was not made. */
   refused: z.string().nullable(),
 });
 export type Report = z.infer<typeof Report>;

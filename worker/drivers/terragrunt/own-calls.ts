@@ -1,3 +1,4 @@
+import type { openDataDirectory } from "../../workspace/data-directory.ts";
 import type { Desk } from "./answers.ts";
 import type { Reply, Request, Task } from "./orders.ts";
 
@@ -12,7 +13,7 @@ export interface OwnCalls {
  *
  * The supervisor is given its source, so it may refer to nothing outside itself.
  */
-export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
+export function ownCalls({ orders, report, run, log }: Desk, openData: typeof openDataDirectory): OwnCalls {
   const fs = process.getBuiltinModule("node:fs");
   const path = process.getBuiltinModule("node:path");
   const TAKES_A_VALUE = /^-(var|var-file|out|replace|lock-timeout|parallelism|backend-config|plugin-dir|lockfile)$/;
@@ -21,6 +22,7 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
   const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
   const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
 
+  const dataOf = ({ cwd, env }: Request): string => path.resolve(cwd, env.TF_DATA_DIR || ".terraform");
   const nameOf = (flag: string): string => flag.replace(/=.*/s, "");
   const valueOf = (flag: string): string => flag.slice(flag.indexOf("=") + 1);
   const named = (flags: readonly string[], ...names: string[]): string[] =>
@@ -47,7 +49,27 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
     fs.rmSync(`${request.cwd}/.terraform.lock.hcl`, { force: true });
     const nothing = fs.mkdtempSync(`${orders.data}/nothing`);
     await run({ ...request, args: ["init", ...flags, `-plugin-dir=${nothing}`] }, false);
-    return fs.existsSync(`${orders.data}/terraform.tfstate`) ? { ...FAILED, code: 0 } : launch("init", flags, request);
+    const isSetUp = fs.existsSync(`${dataOf(request)}/terraform.tfstate`);
+    return isSetUp ? { ...FAILED, code: 0 } : launch("init", flags, request);
+  }
+
+  /** Before the first `init` alone, since a hook may select a workspace and then ask for another. Gives any fault. */
+  function prepareData(request: Request): string | undefined {
+    const { cwd, env } = request;
+    const { tree, providers, hasWorkspace, restored } = orders;
+    if (!`${cwd}/`.startsWith(`${tree}/`)) return "download-outside";
+    if (restored?.firstLayout) {
+      // For hooks that run the binary themselves.
+      fs.rmSync(`${cwd}/.terraform`, { recursive: true, force: true });
+      fs.symlinkSync(orders.data, `${cwd}/.terraform`);
+    } else {
+      const place = { tree, workingDirectory: cwd, chosen: env.TF_DATA_DIR, providers };
+      const fault = openData({ ...place, hasWorkspace, restored: restored !== null });
+      if (fault !== undefined) return fault;
+    }
+    // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
+    if (restored?.workspace) fs.writeFileSync(`${dataOf(request)}/environment`, restored.workspace);
+    return undefined;
   }
 
   function refuse(what: string): Reply {
@@ -58,6 +80,8 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
   return {
     async init(request, ours) {
       const { cwd, env } = request;
+      const fault = report.init === null ? prepareData(request) : undefined;
+      if (fault !== undefined) return refuse(fault);
       const theirs = flagsOf(request.args).filter((flag) => !/^-(upgrade|migrate-state|force-copy)\b/.test(flag));
       const locked = fs.existsSync(`${cwd}/.terraform.lock.hcl`);
       const flags = [...theirs, ...ours];
@@ -66,9 +90,6 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
           ? await initBare(flags, request)
           : await launch("init", locked ? [...flags, "-lockfile=readonly"] : flags, request);
       report.init = { directory: cwd, environment: env, code: reply.code, locked };
-      // For hooks that run the binary themselves.
-      fs.rmSync(`${cwd}/.terraform`, { recursive: true, force: true });
-      fs.symlinkSync(orders.data, `${cwd}/.terraform`);
       return reply;
     },
 
@@ -78,12 +99,14 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
       const partial = theirs.map(nameOf).find((name) => NOT_THE_WHOLE_PLAN.test(name));
       const unseen = ["TF_CLI_ARGS", "TF_CLI_ARGS_plan"].find((name) => env[name]?.trim());
       if (partial ?? unseen) return refuse(partial ?? unseen ?? "");
+      // Terragrunt's copy of the whole source, of which the working directory may be a part.
+      const source = /^.*?\/[\w-]{27}\/[\w-]{27}\//s.exec(`${cwd}/`)?.[0] ?? `${cwd}/`;
       const files = [
         ...fs.readdirSync(cwd).filter((name) => LOADED_UNASKED.test(name)),
         ...named(theirs, "-var-file").map(valueOf),
       ]
         .map((file) => path.resolve(cwd, file))
-        .filter((file) => file.startsWith(`${orders.cache}/`) && fs.existsSync(file));
+        .filter((file) => file.startsWith(source) && fs.existsSync(file));
       report.variables = {
         flags: named(theirs, "-var", "-var-file"),
         files: Object.fromEntries(files.map((file) => [file, fs.readFileSync(file, "utf8")])),
@@ -116,7 +139,7 @@ export function ownCalls({ orders, report, run, log }: Desk): OwnCalls {
         flag.includes("="),
       );
       const env = { ...Object.fromEntries(kept), ...inputs };
-      report.call = { directory: cwd, environment: {}, code: null };
+      report.call = { directory: cwd, environment: env, code: null };
       const reply = await launch("apply", [...harmless, ...variables.flags, ...flags], { ...request, env });
       report.call.code = reply.code;
       return reply;

@@ -7,19 +7,18 @@ import { DETAILS_HINT, unlocked } from "../diagnostics.ts";
 import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";
 import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
 import { outputEffects } from "../outputs.ts";
-import { hasChanges, summarisePlan } from "../summary.ts";
+import { hasChanges, readPlan, summarisePlan } from "../summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
+import { actionsOf, exclusionByDependent, FIND, foundIn, ownExclusion, renderedExclude } from "./exclusion.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
 import { notePlan } from "./note.ts";
 import type { Call, Report } from "./orders.ts";
-import { type Survey, surveyUnit } from "./survey.ts";
+import { holderOf, type Survey, surveyUnit } from "./survey.ts";
 import { unsupportedIn } from "./unsupported.ts";
 import type { Workbench } from "./workbench.ts";
 
-const EXCLUDED: Problem = {
-  summary: "Terragrunt made no plan of the unit, as happens when its `exclude` block applies.",
-  remedy: "Remove the `exclude`, or list the unit under `ignore` in planlock.yml on the default branch.",
-};
+/** Terragrunt then ends without a word. */
+const NOT_RUN = "its `exclude` block has `no_run`, and Terragrunt ran nothing";
 
 const UNRENDERED: Problem = {
   summary:
@@ -32,7 +31,13 @@ interface Made {
   call: Call;
   mocked: string[];
   used: Used[];
+  /** As its note holds them. */
+  actions: string[];
   isRewritten: () => Promise<boolean>;
+}
+
+interface Skipped {
+  skipped: string;
 }
 
 function refusal(...problems: Problem[]): Refusal {
@@ -48,25 +53,40 @@ async function checkInit({ site, commands, launcher }: Workbench, { init }: Repo
   return written === undefined ? [] : [unlocked(site.stackPath)];
 }
 
-/** Only a workspace gets an `init` run of its own, since many units allow their mocks to `plan` alone. */
-async function selectWorkspace(bench: Workbench, access: Variables, signal: AbortSignal): Promise<Refusal | undefined> {
-  const launched = await bench.run({ args: ["run", "--", "init"], init: [], access }, signal);
-  const { report } = launched;
-  if (report?.code === 0 && report.init === null) return refusal(EXCLUDED);
-  if (report?.code !== 0 || report.init?.code !== 0) return bench.explain(launched);
-  bench.enter(report.init, access);
-  const unfit = await checkInit(bench, report);
-  const problems = unfit.length > 0 ? unfit : await bench.commands.selectWorkspace(signal);
-  return problems.length > 0 ? refusal(...problems) : undefined;
+/** Also after a failure, so that the state can be looked at. */
+function enterAndCheck(bench: Workbench, report: Report | undefined, access: Variables): Promise<Problem[]> | Problem[] {
+  const last = report?.call ?? report?.init;
+  if (!report || !last) return [];
+  bench.enter(last, access);
+  return checkInit(bench, report);
 }
 
-async function survey(bench: Workbench, access: Variables, signal: AbortSignal): Promise<Attempt<Survey>> {
-  const args = ["find", "--json", "--include", "--reading", "--filter=."];
-  const launched = await bench.launcher.run({ args, access, readings: {} }, signal);
-  if (launched.report === undefined) return bench.explain(launched);
-  const found = await surveyUnit(bench.launcher.tree, bench.unit, launched.report.printed);
-  const problems = unsupportedIn(found, bench.launcher.tree, bench.site.settings);
-  return problems.length > 0 ? refusal(...problems) : { ok: true, value: found };
+/** Only a workspace gets an `init` run of its own, since many units allow their mocks to `plan` alone. */
+async function selectWorkspace(
+  bench: Workbench,
+  run: readonly string[],
+  access: Variables,
+  signal: AbortSignal,
+): Promise<Attempt<Skipped | undefined>> {
+  const launched = await bench.run({ args: [...run, "--", "init"], init: [], access }, signal);
+  const { report } = launched;
+  if (report?.code === 0 && report.init === null) return { ok: true, value: { skipped: NOT_RUN } };
+  const unfit = await enterAndCheck(bench, report, access);
+  if (report?.code !== 0 || report.init?.code !== 0) return bench.explain(launched);
+  const problems = unfit.length > 0 ? unfit : await bench.commands.selectWorkspace(signal);
+  return problems.length > 0 ? refusal(...problems) : { ok: true, value: undefined };
+}
+
+async function survey(bench: Workbench, printed: string, signal: AbortSignal): Promise<Attempt<Survey>> {
+  const { launcher, unit, site } = bench;
+  const input = { tree: launcher.tree, unit, printed };
+  const found = (await site.host.discovery?.run({ kind: "surveyUnit", input }, signal, site.log)) ?? {
+    ok: true,
+    value: await surveyUnit(input.tree, unit, printed),
+  };
+  if (!found.ok) return found;
+  const problems = unsupportedIn(found.value, launcher.tree, site.settings);
+  return problems.length > 0 ? refusal(...problems) : found;
 }
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */
@@ -75,23 +95,40 @@ async function make(
   { destroy, keys }: PlanOptions,
   access: Variables,
   signal: AbortSignal,
-): Promise<Attempt<Made>> {
+): Promise<Attempt<Made | Skipped>> {
   const { commands, launcher, site } = bench;
   const { tree } = launcher;
   const laidOut = await bench.layOut(access, signal);
   if (!laidOut.ok) return laidOut;
-  const surveyed = await survey(bench, access, signal);
+  const finding = await launcher.run({ args: FIND, access, readings: {} }, signal);
+  if (finding.report === undefined) return bench.explain(finding);
+  const asking = { actions: actionsOf(destroy), access, signal };
+  const exclude = foundIn(finding.report.printed)?.exclude;
+  const own = ownExclusion(exclude, asking.actions);
+  const excluded = own === undefined ? await exclusionByDependent(bench, asking) : ({ ok: true, value: own } as const);
+  if (!excluded.ok) return excluded;
+  if (excluded.value !== undefined) return { ok: true, value: { skipped: excluded.value } };
+
+  const surveyed = await survey(bench, finding.report.printed, signal);
   if (!surveyed.ok) return surveyed;
   const files = surveyed.value.configurations.map(({ file }) => file);
   const stamp = (): Promise<string> =>
     stampOfFiles(tree, [...files, ...site.settings.varFiles.map((file) => join(tree, file))]);
   const reviewed = await stamp();
 
-  const unready = commands.workspace === null ? undefined : await selectWorkspace(bench, access, signal);
-  if (unready !== undefined) return unready;
+  // A download directory that was committed would pass for the unit's `source`. The default one is gone already.
+  const downloadsElsewhere =
+    site.settings.envValues?.TG_DOWNLOAD_DIR || !surveyed.value.whole || holderOf(surveyed.value, "download_dir");
+  const first = downloadsElsewhere ? ["run", "--source-update"] : ["run"];
+  if (commands.workspace !== null) {
+    const selected = await selectWorkspace(bench, first, access, signal);
+    if (!selected.ok) return selected;
+    if (selected.value !== undefined) return { ok: true, value: selected.value };
+  }
+  const run = commands.workspace === null ? first : ["run"];
   const launched = await bench.run(
     {
-      args: ["run", "--", "plan", ...(destroy ? ["-destroy"] : []), `-out=${site.paths.plan}`],
+      args: [...run, "--", "plan", ...(destroy ? ["-destroy"] : []), `-out=${site.paths.plan}`],
       task: { command: "plan", flags: commands.planFlags(destroy) },
       init: commands.workspace === null ? [] : undefined,
       access,
@@ -99,27 +136,45 @@ async function make(
     signal,
   );
   const { report } = launched;
-  const problems = report === undefined ? [] : await checkInit(bench, report);
+  const problems = await enterAndCheck(bench, report, access);
   if (problems.length > 0) return refusal(...problems);
   if (report?.code !== 0 || report.refused !== null) return bench.explain(launched);
-  const { call } = report;
-  if (call === null) return report.init === null ? refusal(EXCLUDED) : bench.explain(launched);
+  const { call, readings } = report;
+  if (call === null) return report.init === null ? { ok: true, value: { skipped: NOT_RUN } } : bench.explain(launched);
   if (call.code !== 0 && call.code !== 2) return bench.explain(launched);
 
-  const { readings } = report;
+  const mayExclude = !surveyed.value.whole || holderOf(surveyed.value, "exclude") !== undefined;
+  if (mayExclude && !exclude) {
+    const rendered = await renderedExclude(bench, bench.configurationOf(bench.unit), readings, asking);
+    if (!rendered.ok) return rendered;
+    const skipped = ownExclusion(rendered.value, asking.actions);
+    if (skipped !== undefined) return { ok: true, value: { skipped } };
+  }
   const dependencies = await dependenciesOf(surveyed.value, { launcher, paths: site.paths, readings, access, signal });
   if (dependencies === undefined) return refusal(UNRENDERED);
   const judged = judgeDependencies(dependencies, report, { files, tree, keys });
   if (!judged.ok) return judged;
-  return { ok: true, value: { report, call, ...judged.value, isRewritten: async () => (await stamp()) !== reviewed } };
+  const actions = mayExclude || exclude || site.settings.excludedBy?.length ? asking.actions : [];
+  const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
+  return { ok: true, value: { report, call, ...judged.value, actions, isRewritten } };
+}
+
+function skippedPlan({ site }: Workbench, skipped: string, { keys }: PlanOptions): Attempt<Plan> {
+  site.log.write(`Skipped: ${skipped}`);
+  const json = JSON.stringify({ format_version: "1.2", planned_values: {} });
+  const empty = readPlan(json);
+  if (!empty.ok) return empty;
+  const contents = summarisePlan(empty.value, keys, site.redactor);
+  const outputs = outputEffects(empty.value);
+  return { ok: true, value: { ...contents, hasChanges: false, outputs, mocked: [], skipped, json } };
 }
 
 export async function planUnit(bench: Workbench, options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
   const { commands, site } = bench;
   const made = await options.fetching((access) => make(bench, options, access, signal));
   if (!made.ok) return made;
-  const { report, call, mocked, used, isRewritten } = made.value;
-  bench.enter(call);
+  if ("skipped" in made.value) return skippedPlan(bench, made.value.skipped, options);
+  const { report, call, mocked, used, actions, isRewritten } = made.value;
   const shown = await commands.show(signal);
   if (await isRewritten()) return refusal(REWRITTEN);
   if (!shown.ok) return shown;
@@ -133,6 +188,7 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
     variables: report.variables,
     inputs: Object.fromEntries(inputs),
     used,
+    actions,
   });
   const contents = summarisePlan(shown.value, options.keys, site.redactor);
   return {

@@ -28,6 +28,7 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     variables: { flags: [], files: {} },
     refused: null,
   };
+  const announced = new Map<string, string>();
   const running = new Set<ChildProcess>();
   let terragrunt: ChildProcess | undefined;
   let stopping = false;
@@ -80,8 +81,13 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
   /** The mark keeps what a hook prints from passing for one of the binary's events. */
   function hear(line: string): void {
     try {
-      const { level, msg }: Record<string, unknown> = JSON.parse(line);
+      const { level, msg, "working-dir": unit }: Record<string, unknown> = JSON.parse(line);
       if (typeof level !== "string" || typeof msg !== "string") throw new Error("It is not Terragrunt's.");
+      if (level === "debug") {
+        const [, directory] = /^Setting dependency working directory to (.+)$/s.exec(msg) ?? [];
+        if (directory !== undefined && typeof unit === "string") announced.set(directory, unit);
+        return;
+      }
       if (report.messages.length < MAX_MESSAGES) report.messages.push({ level, msg: msg.slice(0, MAX_KEPT) });
       // Terragrunt repeats the binary's events, with their values.
       for (const part of msg.split("\n")) if (part.trim() !== "" && !part.includes('{"@')) log(`terragrunt: ${part}`);
@@ -100,7 +106,7 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
   for (const part of ["objects", "refs"]) mkdirSync(`${orders.tree}/.git/${part}`, { recursive: true });
   writeFileSync(`${orders.tree}/.git/HEAD`, "ref: refs/heads/main\n");
 
-  const answer = answering({ orders, report, run, log, stop });
+  const answer = answering({ orders, report, announced, run, log, stop });
   const server = createServer({ allowHalfOpen: true }, (connection) => {
     let said = "";
     connection.setEncoding("utf8").on("error", () => {});
@@ -118,8 +124,9 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
   });
   rmSync(orders.socket, { force: true });
   server.listen(orders.socket, () => {
-    // With it, Terragrunt would judge by the unit's directory whether a dependency needs an `init`.
-    const { TF_DATA_DIR: _, ...env } = process.env;
+    const env = { ...process.env };
+    // Terragrunt would judge by the unit's data directory whether a dependency needs an `init`.
+    if (orders.restored?.firstLayout) delete env.TF_DATA_DIR;
     const child = spawn(orders.terragrunt, orders.args, { env, stdio: ["ignore", "pipe", "pipe"] });
     terragrunt = child;
     eachLine(child.stderr, hear);

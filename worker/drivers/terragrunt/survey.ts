@@ -13,6 +13,13 @@ export interface Configuration {
   file: string;
   /** `read` is by `read_terragrunt_config`, whose blocks are not the unit's own. */
   role: "unit" | "include" | "read";
+  /** Its `dependency` blocks. The rest is dropped, since a survey passes from one process to another. */
+  dependencies: Expression[];
+  /** Of all its blocks and attributes. */
+  names: string[];
+}
+
+interface Parsed extends Pick<Configuration, "file" | "role"> {
   body: Expression;
 }
 
@@ -20,6 +27,8 @@ export interface Configuration {
 export interface Survey {
   configurations: Configuration[];
   references: Reference[];
+  /** False when a file may be missing from it. */
+  whole: boolean;
 }
 
 const Found = z.array(
@@ -42,12 +51,17 @@ function parseFound(printed: string): z.infer<typeof Found>[number] | undefined 
   }
 }
 
-export function blocksIn({ body }: Configuration, type: string): Expression[] {
+/** The first of the unit's own files and includes that has such a block or attribute. */
+export function holderOf({ configurations }: Survey, name: string): Configuration | undefined {
+  return configurations.find(({ role, names }) => role !== "read" && names.includes(name));
+}
+
+function blocksIn({ body }: Parsed, type: string): Expression[] {
   return members(body).flatMap(([name, block]) => (name === type ? [block] : []));
 }
 
 /** `find` evaluates only `locals`. A read anywhere else is followed by its file's name, near and above. */
-function namedFiles({ body, file }: Configuration, unit: string, tree: string): string[] {
+function namedFiles({ body, file }: Parsed, unit: string, tree: string): string[] {
   const elsewhere = members(body).flatMap(([name, value]) => (name === "locals" ? [] : expressionsIn(value)));
   const names = elsewhere
     .flatMap((part) => (part.kind === "call" && part.name === "read_terragrunt_config" ? expressionsIn(part) : []))
@@ -61,7 +75,7 @@ function namedFiles({ body, file }: Configuration, unit: string, tree: string): 
 export async function surveyUnit(tree: string, unit: string, printed: string): Promise<Survey> {
   const parser = await (loading ??= HclParser.load());
   const found = parseFound(printed);
-  const configurations: Configuration[] = [];
+  const configurations: Parsed[] = [];
   let whole = found !== undefined;
 
   async function add(file: string, role: Configuration["role"]): Promise<boolean> {
@@ -87,5 +101,14 @@ export async function surveyUnit(tree: string, unit: string, printed: string): P
     for (const file of namedFiles(configuration, unit, tree)) await add(file, "read");
   }
   const references = configurations.flatMap(({ body }) => referencesIn(body));
-  return { configurations, references: whole ? references : [[]] };
+  return {
+    configurations: configurations.map((parsed) => ({
+      file: parsed.file,
+      role: parsed.role,
+      dependencies: blocksIn(parsed, "dependency"),
+      names: [...new Set(members(parsed.body).map(([name]) => name))],
+    })),
+    references: whole ? references : [[]],
+    whole,
+  };
 }

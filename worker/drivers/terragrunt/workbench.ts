@@ -11,7 +11,7 @@ import type { Call } from "./orders.ts";
 
 /** They would choose another program, file or directory, or add to what the binary prints. */
 const NOT_FROM_THE_UNIT =
-  /^(PATH|HOME|TMPDIR|PWD|TF_(DATA_DIR|CLI_\w*|LOG\w*|REATTACH_PROVIDERS)|TERRAFORM_CONFIG|(LD|DYLD)_\w*|GCONV_PATH|NODE_(OPTIONS|PATH)|BASH_ENV)$/;
+  /^(PATH|HOME|TMPDIR|PWD|TF_(CLI_\w*|LOG\w*|REATTACH_PROVIDERS)|TERRAFORM_CONFIG|(LD|DYLD)_\w*|GCONV_PATH|NODE_(OPTIONS|PATH)|BASH_ENV)$/;
 
 const DONE = { ok: true, value: undefined } as const;
 
@@ -39,10 +39,8 @@ export class Workbench {
 
   /** For a fresh checkout. An apply gets what was generated and fetched from its bundle. */
   async layOut(access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
-    if (this.#generatedBy !== null) {
-      const generated = await this.#generate(dirname(this.#generatedBy), access, signal);
-      if (!generated.ok) return generated;
-    }
+    const generated = await this.generate(this.#generatedBy, access, signal);
+    if (!generated.ok) return generated;
     if (resolveInside(this.launcher.tree, this.unit, "directory") !== this.unit) {
       const summary = `There is no unit in ${code(this.site.stackPath)}, or a link leads to it.`;
       const remedy = "Check the unit's directory, or its `path` in `terragrunt.stack.hcl`.";
@@ -51,6 +49,18 @@ export class Workbench {
     // One that was committed would pass for the unit's `source`.
     await rm(join(this.unit, ".terragrunt-cache"), { recursive: true, force: true });
     return DONE;
+  }
+
+  /** Expands a `terragrunt.stack.hcl`, once. An apply's bundle has what its plan generated. */
+  async generate(stackFile: string | null, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+    if (stackFile === null || this.site.enclosure.restored || this.#generated.has(dirname(stackFile))) return DONE;
+    return this.#generate(dirname(stackFile), access, signal);
+  }
+
+  /** Of the unit in that directory. */
+  configurationOf(directory: string): string {
+    const json = join(directory, "terragrunt.hcl.json");
+    return resolveInside(this.launcher.tree, json, "file") === undefined ? join(directory, "terragrunt.hcl") : json;
   }
 
   /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure shows. */

@@ -11,7 +11,6 @@ import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
 import { DiscoveryProcesses } from "./discovery-process/processes.ts";
-import { Sources } from "./discovery/sources.ts";
 import { Supplies } from "./engines/supplies.ts";
 import { faultName } from "./faults.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
@@ -108,7 +107,6 @@ export async function startWorker(
     trees,
     packages,
     supplies,
-    sources: new Sources(),
     discovery,
     artifacts,
     server,

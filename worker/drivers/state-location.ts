@@ -27,10 +27,7 @@ async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
 }
 
 /** After `init`. Undefined when the stack has none. */
-export async function initialisedBackend({
-  site: { paths },
-  dataDirectory,
-}: Session): Promise<Backend | undefined> {
+export async function initialisedBackend({ site: { paths }, dataDirectory }: Session): Promise<Backend | undefined> {
   const root = hasFirstLayout(paths) ? paths.data : paths.tree;
   const recorded = await readInside(root, join(dataDirectory, "terraform.tfstate"), MAX_RECORD_BYTES);
   return (recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend) ?? undefined;

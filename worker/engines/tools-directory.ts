@@ -12,10 +12,7 @@ import type { BridgeOrders } from "./bridge.ts";
  * runs, and can be pruned under one.
  */
 
-export function toolPaths({
-  tools,
-  data,
-}: RunPaths): Record<"bin" | "engine" | "bridge" | "relay" | "notes", string> {
+export function toolPaths({ tools, data }: RunPaths): Record<"bin" | "engine" | "bridge" | "relay" | "notes", string> {
   return {
     bin: join(tools, "bin"),
     engine: join(tools, "engine"),

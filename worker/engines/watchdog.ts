@@ -104,9 +104,7 @@ function watchdog(endProcesses: typeof endProcessesOf): void {
   async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<object> {
     const { confinement } = orders;
     // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
-    const output = [orders.stdoutFile, orders.stderrFile].map((file) =>
-      openSync(file, "a", 0o600),
-    );
+    const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "a", 0o600));
     const launched =
       confinement.kind === "bubblewrap"
         ? wrapped(orders, output, confinement.program, confinement.options)

@@ -13,6 +13,7 @@ import { GitUnreachable } from "../workspace/git-cache.ts";
 import { RunDirectory } from "../workspace/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
 import { discoverApart } from "./discover-apart.ts";
+import { inspectState } from "./inspect.ts";
 import { plan } from "./plan.ts";
 import { probe } from "./probe.ts";
 import { read } from "./read.ts";
@@ -54,6 +55,7 @@ async function performIn(directory: RunDirectory, job: StackJob, run: Run, facil
   const occupied = await takePath({ stack }, directory, run, facilities);
   if (occupied !== undefined) return { outcome: occupied };
   if (job.kind === "plan") return plan(job, directory, run, facilities);
+  if (job.kind === "inspect") return { outcome: await inspectState(stack, directory, run, facilities) };
   return { outcome: await read(stack, directory, run, facilities) };
 }
 
@@ -71,7 +73,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, log: L
     if (job.kind === "discover") {
       ending = { outcome: await discoverApart(job.request, run, facilities.discovery) };
     } else {
-      for (let round: StackJob = job; ; ) {
+      for (let round: StackJob = job; ;) {
         directory = await RunDirectory.create(facilities.keys, run.remote.name);
         ending = await performIn(directory, round, run, facilities);
         if (round.kind !== "plan" || ending.replanWith === undefined) break;

@@ -24,7 +24,8 @@ const NO_BUNDLE = {
 const LEFT_BEHIND: Outcome = {
   kind: "plan-unusable",
   problem: {
-    summary: "The plan wrote a file outside its checkout, `HOME` and `/tmp`, and this worker has no such file, or another.",
+    summary:
+      "The plan wrote a file outside its checkout, `HOME` and `/tmp`, and this worker has no such file, or another.",
     remedy: `Nothing was applied. ${OWN_FILES_REMEDY}`,
   },
 };
@@ -95,7 +96,12 @@ export async function prepareApply(
     return unusable("The stored plan does not have the counts that were approved.");
   }
   await clearErroredState(directory.paths, driver.workingPath);
-  await directory.noteApply({ runId: run.lease.ticket.runId, stackPath: driver.workingPath, secrets: hidden, lease: run.lease });
+  await directory.noteApply({
+    runId: run.lease.ticket.runId,
+    stackPath: driver.workingPath,
+    secrets: hidden,
+    lease: run.lease,
+  });
   signal.throwIfAborted();
   return { kind: "ready", driver };
 }

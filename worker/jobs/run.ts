@@ -3,7 +3,6 @@ import type { Keyring } from "../../src/protocol/keyring.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
-import type { Sources } from "../discovery/sources.ts";
 import type { Host } from "../engines/environment.ts";
 import type { Supplies } from "../engines/supplies.ts";
 import type { Packages } from "../packages/packages.ts";
@@ -32,7 +31,6 @@ export interface Facilities {
   packages: Packages;
   supplies: Supplies;
   /** Kept between runs, so that a discovery parses only the files that are new. */
-  sources: Sources;
   /** Reads the repository's files, apart from this process. */
   discovery: DiscoveryProcesses;
   artifacts: Artifacts;

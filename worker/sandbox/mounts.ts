@@ -91,5 +91,7 @@ export function machineMounts({ path, binaries, shared, secret }: Surroundings):
       mounts.set(name, ["--symlink", real, name]);
   }
   // Parents first, so that a tool inside a covered directory is shown again.
-  return [...new Map([...mounts, ...covers])].sort(([a], [b]) => a.length - b.length).map(([at, options]) => ({ at, options }));
+  return [...new Map([...mounts, ...covers])]
+    .sort(([a], [b]) => a.length - b.length)
+    .map(([at, options]) => ({ at, options }));
 }

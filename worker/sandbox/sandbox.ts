@@ -37,7 +37,8 @@ export interface Sandbox {
 export const NO_SANDBOX: Sandbox = {
   kind: "none",
   async enclose(paths) {
-    if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT, process.getuid?.()))) return { ok: false, problems: [TMP_OCCUPIED] };
+    if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT, process.getuid?.())))
+      return { ok: false, problems: [TMP_OCCUPIED] };
     const since = Date.now();
     const enclosure: Enclosure = {
       sandboxed: false,

@@ -86,7 +86,8 @@ async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise
   const elsewhere = writtenAmong(named.anywhere(), uid, 0).filter(
     ({ inTmp = "", found }) => found.isFile() && !copied.has(join(RUNS_ROOT, inTmp.split("/")[0] ?? "")),
   );
-  if (elsewhere.every(({ found }) => (found.mode & 0o004) !== 0)) return { ok: true, value: elsewhere.map(({ path }) => path) };
+  if (elsewhere.every(({ found }) => (found.mode & 0o004) !== 0))
+    return { ok: true, value: elsewhere.map(({ path }) => path) };
   const summary = "The plan left a private file outside its directories, which its apply's user could not read.";
   return { ok: false, problems: [{ summary, remedy: OWN_FILES_REMEDY }] };
 }

@@ -43,7 +43,8 @@ async function layoutProblem(paths: RunPaths, after: Snapshot): Promise<Problem 
   const known = new Set(Object.values(paths));
   if ((await readdir(paths.root)).some((name) => !known.has(`${paths.root}/${name}`))) return TOO_FAR;
   if (intact) return undefined;
-  const summary = "The plan file, the checkout or another of the run's directories was replaced by a link or a special file.";
+  const summary =
+    "The plan file, the checkout or another of the run's directories was replaced by a link or a special file.";
   return { summary, remedy: CODE_REMEDY };
 }
 
@@ -101,7 +102,9 @@ async function compare(paths: RunPaths, before: Snapshot, named: readonly string
     removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
   };
   const problem =
-    (await layoutProblem(paths, after)) ?? (await ownershipProblem(paths, after, contents)) ?? contentsProblem(contents);
+    (await layoutProblem(paths, after)) ??
+    (await ownershipProblem(paths, after, contents)) ??
+    contentsProblem(contents);
   return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
 }
 

@@ -46,7 +46,9 @@ const Manifest = z
   .refine(({ v, checkout }) => (v === 1) === (checkout === null))
   .refine((manifest) => {
     const tree = treeOf(manifest);
-    return manifest.links.every(({ path }) => !["plan", "data/modules", tree].includes(path) && !isLeftOut(path, "link", tree));
+    return manifest.links.every(
+      ({ path }) => !["plan", "data/modules", tree].includes(path) && !isLeftOut(path, "link", tree),
+    );
   });
 
 export interface Bundle {

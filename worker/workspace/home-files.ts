@@ -12,7 +12,8 @@ const HIDDEN = {
   summary:
     "The plan wrote a file that it names into a hidden directory of `HOME`. Such a directory may hold a program's " +
     "settings, so it never reaches the apply.",
-  remedy: "Write the file under `path.module`, `TMPDIR` or `~/.cache`, or in a directory of `HOME` with no leading dot.",
+  remedy:
+    "Write the file under `path.module`, `TMPDIR` or `~/.cache`, or in a directory of `HOME` with no leading dot.",
 };
 
 /**

@@ -18,7 +18,12 @@ import type { Loan } from "./shared-trees.ts";
 const RECORD_CONTEXT = "run-directory";
 
 /** `secrets` are what to redact from its output, which the worker that salvages it could not know. */
-const ApplyNote = z.object({ runId: z.string(), stackPath: z.string(), secrets: z.array(z.string()), lease: Lease.optional() });
+const ApplyNote = z.object({
+  runId: z.string(),
+  stackPath: z.string(),
+  secrets: z.array(z.string()),
+  lease: Lease.optional(),
+});
 export type ApplyNote = z.infer<typeof ApplyNote>;
 
 /** For whoever finds the directory after its worker died. Being sealed, it also says which installation may. */
@@ -87,7 +92,8 @@ export class RunDirectory {
   /** The checkout gets the name of the `repository`. */
   static async create(keys: Keyring, repository = "repository"): Promise<RunDirectory> {
     const directory = new RunDirectory(keys, repository);
-    const { root, work, tree, home, data, providers, temporary, slashTmp, control, output, workerSocket } = directory.paths;
+    const { root, work, tree, home, data, providers, temporary, slashTmp, control, output, workerSocket } =
+      directory.paths;
     mkdirSync(root, { mode: 0o700 });
     try {
       mkdirSync(control, { mode: 0o700 });

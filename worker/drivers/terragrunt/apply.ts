@@ -38,7 +38,8 @@ function neverApplied(dependencies: readonly string[]): Problem {
 function nowExcluded(clause: string): Problem {
   return {
     summary: `Terragrunt skips the unit, since ${clause}.`,
-    remedy: "Nothing was applied. Give its plan the same variables as its apply, or change the block, then comment `/plan`.",
+    remedy:
+      "Nothing was applied. Give its plan the same variables as its apply, or change the block, then comment `/plan`.",
   };
 }
 

@@ -7,7 +7,11 @@ import type { Reply, Request } from "./orders.ts";
  *
  * The supervisor is given its source, so it may refer to nothing outside itself.
  */
-export function dependencyCalls({ orders, report, run }: Desk): (request: Request, directory: string) => Promise<Reply> {
+export function dependencyCalls({
+  orders,
+  report,
+  run,
+}: Desk): (request: Request, directory: string) => Promise<Reply> {
   const { createHash } = process.getBuiltinModule("node:crypto");
   const fs = process.getBuiltinModule("node:fs");
   const bare = new Map<string, Request>();

@@ -90,7 +90,10 @@ export async function exclusionByDependent(bench: Workbench, asking: Asking): Pr
     const action = exclude.value?.exclude_dependencies === true ? excludedFrom(exclude.value, actions) : undefined;
     const depends = !found?.exclude || found.dependencies.some((other) => resolve(directory, other) === bench.unit);
     if (action !== undefined && depends) {
-      return { ok: true, value: `the \`exclude\` block of ${code(path)} applies to ${code(action)}, with \`exclude_dependencies\`` };
+      return {
+        ok: true,
+        value: `the \`exclude\` block of ${code(path)} applies to ${code(action)}, with \`exclude_dependencies\``,
+      };
     }
   }
   return { ok: true, value: undefined };

@@ -77,7 +77,8 @@ function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
 
 /** Only digits and operators are repeated of the message. */
 function unmetConstraint(errors: string): Problem | undefined {
-  const sign = /version of (Terragrunt|Terraform|OpenTofu) \(([\w.+-]{1,40})\) is not compatible with [a-zA-Z ]+\(([^\n)]*)\)/;
+  const sign =
+    /version of (Terragrunt|Terraform|OpenTofu) \(([\w.+-]{1,40})\) is not compatible with [a-zA-Z ]+\(([^\n)]*)\)/;
   const [, product, installed = "", wanted = ""] = sign.exec(errors) ?? [];
   if (product === undefined) return undefined;
   const [program, block, setting] =
@@ -95,7 +96,8 @@ function unmetConstraint(errors: string): Problem | undefined {
 const REFUSED: Readonly<Record<string, Problem>> = {
   ...DATA_PROBLEMS,
   "download-outside": {
-    summary: "The unit's `download_dir` or `TG_DOWNLOAD_DIR` leads out of the checkout, so the source that is planned could not be kept with the plan.",
+    summary:
+      "The unit's `download_dir` or `TG_DOWNLOAD_DIR` leads out of the checkout, so the source that is planned could not be kept with the plan.",
     remedy: 'Choose a directory inside it, such as `"${get_repo_root()}/.terragrunt-cache"`, or remove the setting.',
   },
 };

@@ -21,7 +21,11 @@ function withDirectories(note: PlanNote, change: (path: string) => string): Plan
 }
 
 export function notePlan(paths: RunPaths, note: Omit<PlanNote, "v">): Promise<void> {
-  return writeNote(paths, "terragrunt", withDirectories({ v: 1, ...note }, (path) => asSeen(paths, path)));
+  return writeNote(
+    paths,
+    "terragrunt",
+    withDirectories({ v: 1, ...note }, (path) => asSeen(paths, path)),
+  );
 }
 
 export async function notedPlan(paths: RunPaths): Promise<PlanNote | undefined> {

@@ -54,7 +54,11 @@ async function checkInit({ site, commands, launcher }: Workbench, { init }: Repo
 }
 
 /** Also after a failure, so that the state can be looked at. */
-function enterAndCheck(bench: Workbench, report: Report | undefined, access: Variables): Promise<Problem[]> | Problem[] {
+function enterAndCheck(
+  bench: Workbench,
+  report: Report | undefined,
+  access: Variables,
+): Promise<Problem[]> | Problem[] {
   const last = report?.call ?? report?.init;
   if (!report || !last) return [];
   bench.enter(last, access);

@@ -18,7 +18,8 @@ export function unitFinder({ orders, announced }: Desk): (cwd: string) => Promis
   function learn(directory: string): void {
     known.set(cacheName(directory), directory);
     for (const entry of readdirSync(directory, { withFileTypes: true })) {
-      if (entry.isDirectory() && !/^\.(git|terraform|terragrunt-cache)$/.test(entry.name)) learn(`${directory}/${entry.name}`);
+      if (entry.isDirectory() && !/^\.(git|terraform|terragrunt-cache)$/.test(entry.name))
+        learn(`${directory}/${entry.name}`);
     }
   }
 

@@ -12,9 +12,14 @@ const ENGINE: Problem = {
 };
 
 /** Withholding these changes no plan, and `TG_DOWNLOAD_DIR` is passed on. */
-const HARMLESS = /^TG_DOWNLOAD_DIR$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
+const HARMLESS =
+  /^TG_DOWNLOAD_DIR$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
 
-export function unsupportedIn(survey: Survey, tree: string, { engineBlockJudged, envValues = {} }: Settings): Problem[] {
+export function unsupportedIn(
+  survey: Survey,
+  tree: string,
+  { engineBlockJudged, envValues = {} }: Settings,
+): Problem[] {
   const holder = engineBlockJudged ? undefined : holderOf(survey, "engine");
   const steering = Object.keys(envValues).filter((name) => WITHHELD.test(name) && !HARMLESS.test(name));
   return [

@@ -1,8 +1,12 @@
-import { chmod, copyFile, link, mkdir, readdir, readFile, realpath } from "node:fs/promises";
+import { chmod, copyFile, cp, link, mkdir, readdir, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
+import { execa } from "execa";
+import { Hono } from "hono";
+import { onTestFinished } from "vitest";
+import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
-import { type Bench, BINARIES } from "./bench.ts";
+import { type Bench, BINARIES, writeFiles } from "./bench.ts";
 
 export const SANDBOXES = ["bubblewrap", "user"] as const;
 
@@ -24,6 +28,38 @@ export async function publicPath(root: string): Promise<string> {
     await link(file, join(bin, name)).catch(() => copyFile(file, join(bin, name)));
   }
   return `${bin}:${path}`;
+}
+
+/** Starts a worker whose runs can reach the binaries, the named providers and any `moduleRepository`. */
+export async function startWorkerUnder(bench: Bench, sandbox: string, providers: string[] = []): Promise<void> {
+  const mirror = join(bench.root, "mirror");
+  await mkdir(mirror, { recursive: true });
+  for (const provider of providers.map((type) => `registry.opentofu.org/hashicorp/${type}`)) {
+    await cp(join(process.env.PLANLOCK_TEST_MIRROR!, provider), join(mirror, provider), {
+      recursive: true,
+      dereference: true,
+    });
+  }
+  await bench.configure({ sandbox, provider_mirror: mirror });
+  const environment = { PATH: await publicPath(bench.root) };
+  await bench.workerProcess("worker", environment, sandbox === "user" ? AS_IN_A_CONTAINER : []).ready();
+}
+
+/** Serves the files as a git repository on loopback, and gives its address as a module's `source`. */
+export async function moduleRepository(bench: Bench, files: Record<string, string>): Promise<string> {
+  const cwd = join(bench.root, "module");
+  await writeFiles(cwd, files);
+  const author = ["-c", "user.name=author", "-c", "user.email=author@example.com"];
+  for (const args of [["init"], ["add", "."], ["commit", "--message=Module"], ["update-server-info"]]) {
+    await execa("git", [...author, ...args], { cwd });
+  }
+  const router = new Hono().get("/module/*", async ({ req }) => {
+    const content = await readFile(join(cwd, ".git", req.path.slice("/module/".length))).catch(() => null);
+    return new Response(content, { status: content ? 200 : 404 });
+  });
+  const server = await serveOnLoopback(router);
+  onTestFinished(() => server.stop());
+  return `git::${server.url}/module`;
 }
 
 /** Where a plan was made, and so where it is applied. */

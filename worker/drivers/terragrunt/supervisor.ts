@@ -11,7 +11,7 @@ import type { Orders, Reply, Report, Request } from "./orders.ts";
  */
 export function supervise(ordersFile: string, answering: (desk: Desk) => (request: Request) => Promise<Reply>): void {
   const { spawn } = process.getBuiltinModule("node:child_process");
-  const { mkdirSync, readFileSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
+  const { readFileSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
   const { createServer } = process.getBuiltinModule("node:net");
   const { createInterface } = process.getBuiltinModule("node:readline");
   const MAX_KEPT = 64 * 1024;
@@ -101,10 +101,6 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     interrupted = true;
     stop();
   });
-
-  // `get_repo_root()` asks git, and a checkout has no repository of its own.
-  for (const part of ["objects", "refs"]) mkdirSync(`${orders.tree}/.git/${part}`, { recursive: true });
-  writeFileSync(`${orders.tree}/.git/HEAD`, "ref: refs/heads/main\n");
 
   const answer = answering({ orders, report, announced, run, log, stop });
   const server = createServer({ allowHalfOpen: true }, (connection) => {

@@ -9,7 +9,7 @@ import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
 import { AWS_TEST, SLOW_TESTS } from "./slow-tests.mjs";
-import { testEnvironment } from "./test-environment.mjs";
+import { EXAMPLE_TOOLS, testEnvironment } from "./test-environment.mjs";
 
 /** In this process and not a child, so that every signal, SIGKILL too, reaches the program itself. */
 async function become(script, args) {
@@ -26,8 +26,8 @@ function loopbackOnly(command) {
 }
 
 /** Tools are installed first, while the network is still there. */
-async function runAsTest(script, args) {
-  const env = { ...process.env, ...(await testEnvironment()), PLANLOCK_TEST_PREPARED: "1" };
+async function runAsTest(script, args, tools) {
+  const env = { ...process.env, ...(await testEnvironment(tools)), PLANLOCK_TEST_PREPARED: "1" };
   // Only downloads need it, and it makes each Node process parse every certificate as it starts.
   delete env.NODE_EXTRA_CA_CERTS;
   const [file, ...rest] = loopbackOnly([process.execPath, join(ROOT, script), ...args]);
@@ -69,6 +69,10 @@ const TASKS = {
   "test:all": vitest,
   "test:upgrade": (args) => runAsTest("test/upgrade/run.mjs", args),
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
+  async "example:aws"(args) {
+    Object.assign(process.env, await awsEnvironment());
+    return runAsTest("test/examples/aws/run.mjs", args, EXAMPLE_TOOLS);
+  },
   async bench(args) {
     if (args.includes("aws")) process.env.PLANLOCK_BENCH_AWS_MIRROR = await awsMirror();
     return runAsTest("bench/run.mjs", args);

@@ -2,6 +2,7 @@ import { ensureChromium } from "./chromium.mjs";
 import { SetUpError } from "./checkout.mjs";
 
 const LINUX_TOOLS = process.platform === "linux" ? ["bwrap"] : [];
+export const EXAMPLE_TOOLS = ["git", "redis-server", "terraform", "terragrunt", ...LINUX_TOOLS];
 const TOOLS = [
   "git",
   "git-lfs",
@@ -18,17 +19,17 @@ const TOOLS = [
   "test-providers",
 ];
 
-/** Installs the tools that tests use, and returns the variables that lead to them. It needs dist/. */
-export async function testEnvironment() {
+/** Installs the tools that tests use, or `only` some, and returns the variables that lead to them. It needs dist/. */
+export async function testEnvironment(only) {
   const { ensureTools } = await import(new URL("../dist/src/toolchain/ensure-tools.js", import.meta.url).href);
-  const tools = await ensureTools(TOOLS, (line) => console.error(line));
+  const tools = await ensureTools(only ?? TOOLS, (line) => console.error(line));
   if (!tools.ok) throw new SetUpError(tools.problems.map(({ summary, remedy }) => `${summary}\n${remedy}`).join("\n"));
   const preload = `--import=${new URL("../test/support/loopback-only.mjs", import.meta.url).href}`;
   const options = process.env.NODE_OPTIONS ?? "";
   return {
     PATH: tools.value.path,
     PLANLOCK_TEST_MIRROR: tools.value.mirror,
-    PLANLOCK_TEST_CHROMIUM: await ensureChromium(),
+    PLANLOCK_TEST_CHROMIUM: only ? "" : await ensureChromium(),
     CHECKPOINT_DISABLE: "1",
     NODE_OPTIONS: options.includes(preload) ? options : `${options} ${preload}`.trim(),
   };

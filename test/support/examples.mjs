@@ -35,15 +35,19 @@ const REMOTE_BACKENDS = {
   },
 };
 
+/** Each file's text by its path, without the hidden files that a run in that directory may have left. */
+export function filesUnder(root) {
+  const paths = readdirSync(root, { recursive: true }).filter(
+    (path) => !/(^|\/)\.(?!gitignore$)/.test(path) && statSync(join(root, path)).isFile(),
+  );
+  return Object.fromEntries(paths.map((path) => [path, readFileSync(join(root, path), "utf8")]));
+}
+
 /**
  * An example as a repository's files, with its states on an HTTP state server. `addressOf` turns a stack's id, such as
  * `cluster@eu` or `live/dev/app`, into its state's address, in which the id's last word must stand as it is.
  */
 export function exampleFiles(name, addressOf) {
-  const root = join(EXAMPLES, name);
-  const paths = readdirSync(root, { recursive: true }).filter(
-    (path) => !/(^|\/)\./.test(path) && statSync(join(root, path)).isFile(),
-  );
-  const files = Object.fromEntries(paths.map((path) => [path, readFileSync(join(root, path), "utf8")]));
+  const files = filesUnder(join(EXAMPLES, name));
   return { ...files, ...REMOTE_BACKENDS[name](files, addressOf) };
 }

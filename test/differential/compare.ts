@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { changesOf, describeChange, unlike } from "../support/changes.mjs";
 import { answer, checks, summary, summaryOf } from "../support/people.mjs";
-import { PATIENCE_MS, storedPlans } from "./stored-plans.ts";
+import { logsNamedIn, PATIENCE_MS, storedPlans } from "./stored-plans.ts";
 
 const json = (value) => JSON.stringify(value) ?? "nothing";
 
@@ -100,7 +100,9 @@ async function afterPlanlockApply(world, repo, revision, pull) {
   await sweep(revision);
   await pull.review("reviewer", "APPROVED");
   const result = await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS);
-  if (!/\*\*Applied \d+ stacks?\*\*/.test(result)) return reasons(result);
+  if (!/\*\*Applied \d+ stacks?\*\*/.test(result)) {
+    return [reasons(result).join("\n") + (await logsNamedIn(world.installation, result))];
+  }
   await checks(pull, "success", "success", PATIENCE_MS);
   return [...(await barePlans(world, repo, revision))].flatMap(([id, { plan }]) =>
     [...changesOf(plan)].map(([address, change]) => `${id}: ${address}: the bare tool would ${describeChange(change)}`),

@@ -11,11 +11,19 @@ import { conclusions, summaryOf } from "../support/people.mjs";
 
 export const PATIENCE_MS = 300_000;
 
-async function planFile({ redis, shared, directory }, identity, digest) {
-  const artifacts = new Artifacts(redis, [Buffer.from(shared.PLANLOCK_KEY, "hex")]);
-  const stored = await artifacts.readBundle(identity, digest);
+const artifactsOf = ({ redis, shared }) => new Artifacts(redis, [Buffer.from(shared.PLANLOCK_KEY, "hex")]);
+
+/** The ends of the run logs that a comment points to. */
+export async function logsNamedIn(installation, comment) {
+  const ids = new Set(comment.match(/(?<=planlock logs )\w+/g));
+  const logs = await Promise.all([...ids].map((id: string) => artifactsOf(installation).readLog(id)));
+  return logs.map((log) => `\n${String(log ?? "").slice(-2000)}`).join("");
+}
+
+async function planFile(installation, identity, digest) {
+  const stored = await artifactsOf(installation).readBundle(identity, digest);
   if (stored.kind !== "intact") throw new Error(`The bundle of plan ${identity.planId} is ${stored.kind}.`);
-  const cwd = await mkdtemp(join(directory, "stored-"));
+  const cwd = await mkdtemp(join(installation.directory, "stored-"));
   const bundle = await parseBundle(stored.read);
   await pipeline(Readable.from(bundle.archive()), extract({ cwd }, ["plan"])).finally(() => stored.close());
   return join(cwd, "plan");
@@ -30,6 +38,8 @@ export async function storedPlans(installation, repo, pull) {
   const docket = await until(
     () => `#${pull.number} is planned. ${summaryOf(pull)}`,
     async () => {
+      // The run would be tried again until the patience is over.
+      if (summaryOf(pull).includes("unexpected error")) throw new Error(`A run threw.\n${installation.output()}`);
       if (["missing", "pending"].includes(conclusions(pull.checks())[0])) return undefined;
       const record = JSON.parse(await installation.redis.hget(key, "json"));
       return record.runs.length === 0 && record;
@@ -47,7 +57,7 @@ export async function storedPlans(installation, repo, pull) {
       stacks.set(id, { summary, file });
     } else if (halt || direct) {
       const said = halt?.blockers.map(({ summary }) => summary).join(" ");
-      stacks.set(id, { failure: said ?? "it has no plan" });
+      stacks.set(id, { failure: said ? said + (await logsNamedIn(installation, JSON.stringify(halt))) : "it has no plan" });
     }
   }
   return { stacks, known: found.known, isGreen: conclusions(pull.checks())[0] === "success" };

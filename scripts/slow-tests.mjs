@@ -13,6 +13,8 @@ export const SLOW_TESTS = [
   "core/layers/histories",
   "demo/github/git",
   "demo/serve",
+  "differential/matrix",
+  "examples/aws",
   "scenarios/backup",
   "scenarios/commands",
   "scenarios/crashes",

@@ -39,7 +39,14 @@ export async function storedPlans(installation, repo, pull) {
     () => `#${pull.number} is planned. ${summaryOf(pull)}`,
     async () => {
       // The run would be tried again until the patience is over.
-      if (summaryOf(pull).includes("unexpected error")) throw new Error(`A run threw.\n${installation.output()}`);
+      if (summaryOf(pull).includes("unexpected error")) {
+        const warning =
+          installation
+            .output()
+            .match(/.*unexpected error.*/g)
+            ?.at(-1) ?? "";
+        throw new Error(`A run threw. ${warning}${await logsNamedIn(installation, warning)}`);
+      }
       if (["missing", "pending"].includes(conclusions(pull.checks())[0])) return undefined;
       const record = JSON.parse(await installation.redis.hget(key, "json"));
       return record.runs.length === 0 && record;
@@ -57,7 +64,9 @@ export async function storedPlans(installation, repo, pull) {
       stacks.set(id, { summary, file });
     } else if (halt || direct) {
       const said = halt?.blockers.map(({ summary }) => summary).join(" ");
-      stacks.set(id, { failure: said ? said + (await logsNamedIn(installation, JSON.stringify(halt))) : "it has no plan" });
+      stacks.set(id, {
+        failure: said ? said + (await logsNamedIn(installation, JSON.stringify(halt))) : "it has no plan",
+      });
     }
   }
   return { stacks, known: found.known, isGreen: conclusions(pull.checks())[0] === "success" };

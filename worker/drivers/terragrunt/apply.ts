@@ -74,10 +74,10 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   }
   if (report.init.directory !== note.directory || !downloadsIn(report.messages, bench.unit, site.paths).every(isLocal))
     return unusable(OTHER_SOURCE);
+  bench.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
   const problems = await commands.checkState();
   if (problems.length > 0) return { ok: false, problems };
 
-  bench.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
   commands.useWorkspace();
   const shown = await commands.show(signal);
   if (!shown.ok) return shown;

@@ -1,11 +1,14 @@
 import { posix } from "node:path";
 import { glob } from "../../src/config/patterns.ts";
+import { knownEnvironment } from "../../src/config/resolve.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
-import { fromJson, members } from "./hcl/expression.ts";
-import { assemble, type Body } from "./module.ts";
-import { Reads, TooComplex } from "./reads.ts";
+import { isPastLimits } from "./hcl/budget.ts";
+import { eachMember, fromJson } from "./hcl/expression.ts";
+import { fromCommandLine } from "./hcl/types.ts";
+import { assemble, type Body, dialectOf } from "./module.ts";
+import { Reads } from "./reads.ts";
 import { Scope } from "./scope.ts";
 import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "./values.ts";
 
@@ -35,16 +38,34 @@ export async function rootValues(
     ...automatic.filter((path) => path.includes(".auto.tfvars")),
     ...varFilesOf(codebase, settings).filter((path) => codebase.layout.resolve(path).kind === "file"),
   ]);
-  const assignments = [...files.map(({ body }) => body), fromJson(settings.vars)].flatMap(members);
-  const given = new Map<string, Values>();
+  const given = await fromEnvironment(codebase, directory, settings);
   const anyTarget = settings.varFiles.some((path) => path.includes(LISTED));
-  for (const [name, value] of assignments) {
-    const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
-    const values = unlessTooComplex(() => scope.evaluate(value)) ?? ANYTHING;
-    given.set(name, anyTarget ? union([given.get(name) ?? ANYTHING, values]) : values);
+  const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
+  for (const body of [...files.map((file) => file.body), fromJson(settings.vars)]) {
+    for (const [name, value] of eachMember(body)) {
+      const values = (scope.budget.spent ? undefined : unlessTooComplex(() => scope.evaluate(value))) ?? ANYTHING;
+      given.set(name, anyTarget ? union([given.get(name) ?? ANYTHING, values]) : values);
+    }
   }
   for (const name of [...Object.keys(settings.secretVars), ...inputs]) given.set(name, ANYTHING);
   return { given, problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])) };
+}
+
+/** `TF_VAR_name` comes before every other source, and after the default. A secret's value is not known. */
+async function fromEnvironment(
+  codebase: Codebase,
+  directory: string,
+  settings: Settings,
+): Promise<Map<string, Values>> {
+  const known = knownEnvironment(settings);
+  const given = new Map<string, Values>();
+  for (const variable of [...known.keys(), ...Object.keys({ ...settings.env, ...settings.planEnv })]) {
+    if (!variable.startsWith("TF_VAR_")) continue;
+    const [name, text] = [variable.slice("TF_VAR_".length), known.get(variable)];
+    const { variables } = await codebase.module(directory, dialectOf(settings.binary));
+    given.set(name, text === undefined ? ANYTHING : fromCommandLine(text, variables.get(name)?.get("type")));
+  }
+  return given;
 }
 
 /** One that is named after a target that is not yet known stands for every file that it could be. */
@@ -59,7 +80,7 @@ export function unlessTooComplex<T>(evaluate: () => T): T | undefined {
   try {
     return evaluate();
   } catch (error) {
-    if (error instanceof TooComplex) return undefined;
+    if (isPastLimits(error)) return undefined;
     throw error;
   }
 }

@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import type { Problem } from "../../src/core/problem.ts";
-import { type Expression, members } from "./hcl/expression.ts";
+import { code } from "../../src/core/text.ts";
+import { eachMember, type Expression, isBlock, members } from "./hcl/expression.ts";
 import type { Parsed } from "./hcl/parser.ts";
 import { UNKNOWN } from "./values.ts";
 
@@ -22,6 +23,10 @@ export interface Module {
   resources: Map<string, Body>;
   /** The bodies of every other block. */
   others: Expression[];
+  /** Each literal `required_version`. */
+  requiredVersions: string[];
+  /** Why any file might be read, as a clause, when it has a block that is not known here. */
+  unknown: string | null;
   problems: Problem[];
 }
 
@@ -31,6 +36,19 @@ export interface SourceFile extends Parsed {
   /** Where its content is, past any symlinks. */
   path: string;
 }
+
+/** The blocks that hold nothing but expressions for `others`. */
+const PLAIN_BLOCKS = new Set(["output", "moved", "removed", "import", "check", "ephemeral", "action", "language"]);
+/** What a `terraform` block may hold that says nothing of where the state is. */
+const PLAIN_SETTINGS = new Set([
+  "required_version",
+  "required_providers",
+  "provider_meta",
+  "experiments",
+  "language",
+  "encryption",
+  "//",
+]);
 
 export function dialectOf(binary: string): Dialect {
   return posix.basename(binary).includes("terraform") ? "terraform" : "tofu";
@@ -47,8 +65,11 @@ export function loadedBy(dialect: Dialect, names: readonly string[]): string[] {
     if (/\.tofu(\.json)?$/.test(name)) return dialect === "tofu";
     return dialect === "terraform" || !all.has(name.replace(/\.tf(\.json)?$/, ".tofu$1"));
   });
-  const overrides = (name: string): boolean => /(^|[/_])override\.(tf|tofu)(\.json)?$/.test(name);
-  return [...loaded.filter((name) => !overrides(name)), ...loaded.filter(overrides)];
+  return [...loaded.filter((name) => !isOverride(name)), ...loaded.filter(isOverride)];
+}
+
+function isOverride(name: string): boolean {
+  return /(^|[/_])override\.(tf|tofu)(\.json)?$/.test(name);
 }
 
 export function assemble(directory: string, files: readonly SourceFile[], checkout = UNKNOWN): Module {
@@ -62,10 +83,12 @@ export function assemble(directory: string, files: readonly SourceFile[], checko
     calls: new Map(),
     resources: new Map(),
     others: [],
+    requiredVersions: [],
+    unknown: null,
     problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])),
   };
   for (const file of files) {
-    for (const [type, content] of members(file.body)) add(module, type, content, file);
+    for (const [type, content] of eachMember(file.body)) add(module, type, content, file);
   }
   return module;
 }
@@ -73,11 +96,11 @@ export function assemble(directory: string, files: readonly SourceFile[], checko
 function add(module: Module, type: string, content: Expression, file: SourceFile): void {
   switch (type) {
     case "locals":
-      for (const [name, value] of members(content)) module.locals.set(name, value);
+      for (const [name, value] of eachMember(content)) module.locals.set(name, value);
       return;
     case "variable":
     case "module":
-      for (const [name, body] of members(content))
+      for (const [name, body] of eachMember(content))
         merge(type === "module" ? module.calls : module.variables, name, body);
       return;
     case "resource":
@@ -88,27 +111,49 @@ function add(module: Module, type: string, content: Expression, file: SourceFile
       }
       return;
     case "terraform":
-      for (const [name, body] of members(content)) {
-        const blocks: [string, Expression][] =
-          name === "cloud" ? [[name, body]] : name === "backend" ? members(body) : [];
-        for (const [kind, block] of blocks) {
-          module.backend = { type: kind, body: new Map(members(block)), file: file.path, certain: file.fault === null };
-        }
-      }
+      addSettings(module, content, file);
       break;
     case "provider":
       if (members(content).length > 0) module.providerFiles.push(file.path);
       break;
     case "//":
       return;
+    default:
+      if (PLAIN_BLOCKS.has(type)) break;
+      module.unknown ??= `${code(file.path)} has ${code(type)}, which Planlock does not know`;
+      if (members(content).some(([name]) => name === "backend" || name === "cloud")) hideBackend(module, file);
   }
   module.others.push(content);
+}
+
+function addSettings(module: Module, content: Expression, file: SourceFile): void {
+  for (const [name, body] of eachMember(content)) {
+    if (name === "required_version" && body.kind === "text") {
+      if (isOverride(file.name)) module.requiredVersions = [];
+      module.requiredVersions.push(body.value);
+    }
+    if (PLAIN_SETTINGS.has(name)) continue;
+    const blocks: [string, Expression][] = name === "cloud" ? [[name, body]] : name === "backend" ? members(body) : [];
+    for (const [kind, block] of blocks) {
+      module.backend = { type: kind, body: new Map(members(block)), file: file.path, certain: file.fault === null };
+    }
+    if (blocks.length > 0) continue;
+    module.unknown ??= `${code(file.path)} has ${code(name)} in its ${code("terraform")} block, which Planlock does not know`;
+    if (isBlock(body) || file.name.endsWith(".json")) hideBackend(module, file);
+  }
+}
+
+/** A block that is not known here, such as `state_store`, may keep the state. It must not look like no backend. */
+function hideBackend(module: Module, file: SourceFile): void {
+  module.backend ??= { type: UNKNOWN, body: new Map(), file: file.path, certain: false };
 }
 
 /** A later file overrides attribute by attribute. Nested blocks that repeat a name are kept as a list. */
 function merge(bodies: Map<string, Body>, name: string, content: Expression): void {
   const grouped = new Map<string, Expression[]>();
-  for (const [key, value] of members(content)) grouped.set(key, [...(grouped.get(key) ?? []), value]);
+  for (const [key, value] of eachMember(content)) {
+    if (grouped.get(key)?.push(value) === undefined) grouped.set(key, [value]);
+  }
   const body = bodies.get(name) ?? new Map<string, Expression>();
   for (const [key, items] of grouped) {
     const [only] = items;

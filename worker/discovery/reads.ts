@@ -1,13 +1,15 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../src/config/patterns.ts";
 import { code } from "../../src/core/text.ts";
+import { Budget } from "./hcl/budget.ts";
 import { type Collection, firstGap, HERE, isCollection, LISTED, plain, ROOT, strings, UNKNOWN } from "./values.ts";
 import type { Values } from "./values.ts";
 
-/** Evaluation has gone past a limit, so nothing is known of what the stack reads. */
-export class TooComplex extends Error {}
+export const READS_A_FILE = /^(templatefile|file(exists|md5|(base64)?(sha\d+)?))$/;
+/** Where the part of a `fileset` pattern starts that is not a plain path. */
+export const WILDCARD = /[*?[{\\]/;
 
-const MAX_STEPS = 5_000_000;
+const MAX_STEPS = 1_000_000;
 const PATH_WORDS = /(?:[\uE002\uE003]|(?<![^\s"'=])\.\.?\/)[^\s"'`;|&<>(),]*/g;
 
 /** What evaluating one stack finds that it reads, as paths from the repository root. */
@@ -22,16 +24,11 @@ export class Reads {
   unknown: string | null = null;
 
   readonly stack: string;
+  readonly budget = new Budget(MAX_STEPS);
   readonly #mentioned = new WeakSet<Collection>();
-  #steps = 0;
 
   constructor(stack: string) {
     this.stack = stack;
-  }
-
-  spend(steps: number): void {
-    this.#steps += steps;
-    if (this.#steps > MAX_STEPS) throw new TooComplex();
   }
 
   /** The argument of a function that reads a file. */
@@ -46,14 +43,19 @@ export class Reads {
   }
 
   fileset(directories: Values, patterns: Values, caller: string): void {
-    this.spend(directories.length * patterns.length);
+    this.budget.spend(directories.length * patterns.length);
     for (const directory of strings(directories)) {
       for (const pattern of strings(patterns)) {
         const whole = `${directory || "."}/${pattern}`;
-        const wildcard = whole.search(/[*?[{]/);
+        const wildcard = whole.search(WILDCARD);
         const place = this.#locate(wildcard === -1 ? whole : whole.slice(0, wildcard) + LISTED);
-        if (wildcard === -1 || firstGap(whole) !== -1 || typeof place !== "object") {
-          this.file([whole.replace(/[*?[{]/, LISTED)], "fileset", caller);
+        if (
+          wildcard === -1 ||
+          firstGap(whole) !== -1 ||
+          isDoubtful(whole.slice(wildcard)) ||
+          typeof place !== "object"
+        ) {
+          this.file([whole.replace(WILDCARD, LISTED)], "fileset", caller);
         } else {
           const rest = whole.slice(whole.lastIndexOf("/", wildcard) + 1);
           this.globs.set(`${place.path}\0${rest}`, { directory: place.path, pattern: rest });
@@ -71,6 +73,7 @@ export class Reads {
       }
       if (typeof value !== "string") continue;
       const words: string[] = value.match(PATH_WORDS) ?? [];
+      this.budget.spend(words.length + value.length / 256);
       // A path may have spaces in it, and a command may have wildcards.
       for (const word of words[0] !== undefined && value.startsWith(words[0]) ? [value, ...words] : words) {
         const place =
@@ -94,6 +97,11 @@ export class Reads {
     );
     return leavesRoot(path) ? "outside" : { path, exact: gap === -1 };
   }
+}
+
+/** The tools clean `.`, `..` and `//` out of a pattern, and differ on `[!`. Such a one stands for all below its start. */
+export function isDoubtful(pattern: string): boolean {
+  return /\[!|\/\.{0,2}(\/|$)/.test(pattern);
 }
 
 export function pathOfModule(stack: string, directory: string): string {

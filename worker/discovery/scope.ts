@@ -1,132 +1,80 @@
-import { applyFunction } from "./functions.ts";
-import { type Expression, OPAQUE } from "./hcl/expression.ts";
+import { code } from "../../src/core/text.ts";
+import type { Budget } from "./hcl/budget.ts";
+import { Evaluator, type Host, type Step } from "./hcl/evaluator.ts";
+import { type Expression, isBlock } from "./hcl/expression.ts";
+import { convert } from "./hcl/types.ts";
 import type { Body, Module } from "./module.ts";
-import { pathOfModule, type Reads, TooComplex } from "./reads.ts";
-import {
-  ANYTHING,
-  blur,
-  concatenate,
-  elementsOf,
-  isCollection,
-  keysOf,
-  LISTED,
-  listOf,
-  MAX_OPTIONS,
-} from "./values.ts";
-import { ROOT, select, strings, union, UNKNOWN, type Values } from "./values.ts";
-
-type Bindings = ReadonlyMap<string, Values>;
-
-const READS_A_FILE = /^(templatefile|file(exists|md5|(base64)?(sha\d+)?))$/;
-const MAX_DEPTH = 400;
-const MAX_ENTRIES = 50_000;
+import { pathOfModule, READS_A_FILE, type Reads, WILDCARD } from "./reads.ts";
+import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, strings } from "./values.ts";
+import { union, UNKNOWN, type Values } from "./values.ts";
 
 /** One use of a module, with the values that it is given. Evaluating anything in it records what that reads. */
-export class Scope {
+export class Scope implements Host {
   readonly module: Module;
-  readonly #given: Bindings;
+  readonly budget: Budget;
+  readonly checkout: string;
+  readonly decoded = new Map<string, Values>();
+  readonly #given: ReadonlyMap<string, Values>;
   readonly #reads: Reads;
   readonly #workspace: string;
+  readonly #evaluator: Evaluator;
   /** Holds ANYTHING while a value is being worked out, which ends cycles. */
   readonly #known = new Map<Expression, Values>();
-  #depth = 0;
+  readonly #variables = new Map<string, Values>();
+  readonly #instances = new Map<Body, ReadonlyMap<string, Values>>();
 
-  constructor(module: Module, given: Bindings, workspace: string, reads: Reads) {
+  constructor(module: Module, given: ReadonlyMap<string, Values>, workspace: string, reads: Reads) {
     this.module = module;
+    this.budget = reads.budget;
+    this.checkout = module.checkout;
     this.#given = given;
     this.#workspace = workspace;
     this.#reads = reads;
+    this.#evaluator = new Evaluator(this);
   }
 
   /** Evaluates all but the module calls. A local is not read for being a path, only where it is used as one. */
   explore(): void {
-    for (const name of this.module.locals.keys()) this.attribute(this.module.locals, name);
-    for (const body of this.module.variables.values()) {
-      for (const name of ["type", "validation"]) this.attribute(body, name);
+    const { locals, variables, resources, others, unknown } = this.module;
+    this.#reads.unknown ??= unknown;
+    for (const name of locals.keys()) this.argument(locals, name);
+    for (const body of variables.values()) this.argument(body, "validation");
+    for (const body of resources.values()) {
+      for (const name of body.keys()) this.mention(this.argument(body, name));
     }
-    for (const body of this.module.resources.values()) {
-      for (const name of body.keys()) this.#reads.mention(this.attribute(body, name));
-    }
-    for (const other of this.module.others) this.#reads.mention(this.evaluate(other));
+    for (const other of others) this.mention(this.evaluate(other));
   }
 
+  /** One that fails is unknown, so that it does not look unset. */
   attribute(body: Body, name: string): Values {
+    const values = this.argument(body, name);
+    return values.length === 0 ? ANYTHING : values;
+  }
+
+  /** One that fails has no value, and so reads nothing: `count = 0` often guards a path that is null. */
+  argument(body: Body, name: string): Values {
     const expression = body.get(name);
     if (expression === undefined) return ANYTHING;
-    const known = this.#known.get(expression);
+    // One node stands for each use of such a word, so it cannot be a key to what is known.
+    const word = expression.kind === "text" || expression.kind === "name";
+    const known = word ? undefined : this.#known.get(expression);
     if (known !== undefined) return known;
-    this.#known.set(expression, ANYTHING);
-    const bound = new Map<string, Values>();
-    if (name !== "for_each" && body !== this.module.locals && body.has("for_each")) {
-      const source = this.attribute(body, "for_each");
-      const each = new Map([["key", keysOf(source)]]).set("value", elementsOf(source));
-      bound.set("each", [{ entries: [...each] }]);
-    }
-    const values = this.evaluate(expression, bound);
-    this.#known.set(expression, values);
+    if (!word) this.#known.set(expression, ANYTHING);
+    const repeats = name !== "for_each" && body !== this.module.locals && body.has("for_each");
+    const values = this.#evaluator.attribute(expression, repeats ? this.#each(body) : undefined);
+    if (!word) this.#known.set(expression, values);
     return values;
   }
 
-  evaluate(expression: Expression, bound: Bindings = new Map()): Values {
-    if (++this.#depth > MAX_DEPTH) throw new TooComplex();
-    const values = this.#compute(expression, bound);
-    this.#depth -= 1;
-    const size = values.reduce((sum, value) => sum + (isCollection(value) ? value.entries.length : 1), 1);
-    if (size > MAX_ENTRIES) throw new TooComplex();
-    this.#reads.spend(size);
-    if (values.length <= MAX_OPTIONS) return values;
-    this.#reads.mention(values);
-    return [blur(strings(values))];
+  evaluate(expression: Expression): Values {
+    const values = this.#evaluator.attribute(expression);
+    return values.length === 0 ? ANYTHING : values;
   }
 
-  #compute(expression: Expression, bound: Bindings): Values {
-    const value = (inner: Expression): Values => this.evaluate(inner, bound);
-    switch (expression.kind) {
-      case "text":
-        return [expression.value];
-      case "null":
-        return [null];
-      case "template":
-        return concatenate(expression.parts.map(value));
-      case "list":
-        return [listOf(expression.items.map(value))];
-      case "object":
-        return [{ entries: expression.entries.flatMap(([key, item]) => keyed(value(key), value(item))) }];
-      case "name":
-        return bound.get(expression.name) ?? this.#whole(expression.name);
-      case "step":
-        return this.#reference(expression, bound) ?? select(value(expression.target), value(expression.key));
-      case "call":
-        return this.#call(expression.name, expression.args.map(value));
-      case "either":
-        value(expression.condition);
-        return union(expression.options.map(value));
-      case "for": {
-        const source = value(expression.source);
-        const [last = "", first = ""] = expression.names.toReversed();
-        const inner = new Map(bound).set(first, keysOf(source)).set(last, elementsOf(source));
-        this.evaluate(expression.test, inner);
-        return [
-          { entries: keyed(this.evaluate(expression.key ?? OPAQUE, inner), this.evaluate(expression.value, inner)) },
-        ];
-      }
-      case "operation":
-      case "opaque":
-        for (const part of expression.parts) this.#reads.mention(value(part));
-        return ANYTHING;
+  name(name: string): Values {
+    if (name === "terraform" || name === "tofu") {
+      return object(Object.entries({ workspace: [this.#workspace], env: [this.#workspace], applying: ANYTHING }));
     }
-  }
-
-  #whole(name: string): Values {
-    if (name === "terraform" || name === "tofu")
-      return [
-        {
-          entries: [
-            ["workspace", [this.#workspace]],
-            ["applying", ANYTHING],
-          ],
-        },
-      ];
     if (name !== "path") return ANYTHING;
     const { stack } = this.#reads;
     const paths = {
@@ -134,71 +82,93 @@ export class Scope {
       root: pathOfModule(stack, stack),
       cwd: stack === "." ? ROOT : `${ROOT}/${stack}`,
     };
-    return [{ entries: Object.entries(paths).map(([key, path]) => [key, [path]]) }];
+    return object(Object.entries(paths).map(([key, path]) => [key, [path]]));
   }
 
   /** A variable, a local, or an argument that a resource was given, such as an archive's `output_path`. */
-  #reference(step: Expression & { kind: "step" }, bound: Bindings): Values | undefined {
-    if (step.key.kind !== "text") return undefined;
-    const { target } = step;
-    const name = step.key.value;
-    if (target.kind === "name" && !bound.has(target.name)) {
-      if (target.name === "local") return this.attribute(this.module.locals, name);
-      if (target.name === "var") return this.#variable(name);
-    }
+  reference({ target, key }: Step): Values | undefined {
+    if (key.kind !== "text") return undefined;
+    const name = key.value;
+    if (target.kind === "name" && target.name === "local") return this.argument(this.module.locals, name);
+    if (target.kind === "name" && target.name === "var") return this.#variable(name);
     const { resources } = this.module;
     const instance = target.kind === "step" ? resources.get(addressOf(target.target)) : undefined;
     const body =
       resources.get(addressOf(target)) ?? (instance?.has("count") || instance?.has("for_each") ? instance : undefined);
-    return body?.has(name) ? this.attribute(body, name) : undefined;
+    const written = body?.get(name);
+    if (body === undefined || written === undefined || isBlock(written)) return undefined;
+    // A provider converts an argument to its own type, and fills in a null.
+    const values = this.attribute(body, name);
+    return values.every((value) => typeof value === "string" && !/^([-+.\d]+|true|false)$/.test(value))
+      ? values
+      : ANYTHING;
+  }
+
+  call(name: string, [first = ANYTHING, second = ANYTHING]: readonly Values[]): Values | undefined {
+    if (name === "fileset") {
+      this.#reads.fileset(first, second, this.module.directory);
+      const found = strings(second).map((pattern) =>
+        WILDCARD.test(pattern) ? pattern.slice(0, pattern.search(WILDCARD)) + LISTED : pattern,
+      );
+      return [{ entries: found.map((path) => [path, [path]]), sequence: true }];
+    }
+    if (!READS_A_FILE.test(name)) return undefined;
+    this.#reads.file(first, name, this.module.directory);
+    this.mention(second);
+    return ANYTHING;
+  }
+
+  unknownFunction(name: string): void {
+    this.#reads.unknown ??= `${code(this.module.directory)} calls ${code(`${name}()`)}, which Planlock does not know`;
+  }
+
+  failure(): Values {
+    return FAILS;
+  }
+
+  mention(values: Values): void {
+    this.#reads.mention(values);
+  }
+
+  workingDirectory(): string {
+    return this.#reads.stack;
+  }
+
+  #each(body: Body): ReadonlyMap<string, Values> {
+    const known = this.#instances.get(body);
+    if (known !== undefined) return known;
+    const source = this.argument(body, "for_each");
+    const bound = new Map([["each", object(Object.entries({ key: keysOf(source), value: elementsOf(source) }))]]);
+    this.#instances.set(body, bound);
+    return bound;
   }
 
   #variable(name: string): Values {
+    const values = this.#variables.get(name) ?? this.#converted(name);
+    this.#variables.set(name, values);
+    return values;
+  }
+
+  #converted(name: string): Values {
     const declared = this.module.variables.get(name);
-    const given = this.#given.get(name);
     const fallback = declared?.has("default") ? this.attribute(declared, "default") : ANYTHING;
-    const values =
-      given === undefined
-        ? fallback
-        : given.includes(null) && declared?.has("nullable")
-          ? union([given, fallback])
-          : given;
-    return fillsDefaults(declared?.get("type")) ? union([values, ANYTHING]) : values;
-  }
-
-  #call(name: string, args: Values[]): Values {
-    const [first = ANYTHING, second = ANYTHING] = args;
-    if (name === "fileset") {
-      this.#reads.fileset(first, second, this.module.directory);
-      const found = strings(second).map((pattern) => pattern.replace(/[*?[{].*/s, LISTED));
-      return [{ entries: found.map((path) => [path, [path]]) }];
-    }
-    if (READS_A_FILE.test(name)) {
-      this.#reads.file(first, name, this.module.directory);
-      this.#reads.mention(second);
-      return ANYTHING;
-    }
-    const result = applyFunction(name, args, this.#reads.stack, this.module.checkout);
-    if (result === undefined) this.#reads.mention(args.flat());
-    return result ?? ANYTHING;
+    const given = this.#given.get(name) ?? fallback;
+    const nullable = declared?.has("nullable") ? this.attribute(declared, "nullable") : [true];
+    const kept = nullable.every((flag) => flag === false) ? given.filter((value) => value !== null) : given;
+    const defaults =
+      given.some((value) => value === null || isAnything(value)) && nullable.some((flag) => flag !== true);
+    const values = defaults ? union([kept, fallback]) : given;
+    const type = declared?.get("type");
+    if (type === undefined || values.length === 0) return values;
+    const converted = convert(values, type, { budget: this.budget, doubt: () => undefined });
+    return converted.length === 0 ? union([values, ANYTHING]) : converted;
   }
 }
 
-function keyed(keys: Values, values: Values): [string, Values][] {
-  return keys.map((key) => [typeof key === "string" ? key : UNKNOWN, values]);
-}
-
-function addressOf(expression: Expression): string {
+/** An address has at most three parts, as `data.type.name` has. */
+function addressOf(expression: Expression, room = 3): string {
   if (expression.kind === "name") return expression.name;
-  return expression.kind === "step" && expression.key.kind === "text"
-    ? `${addressOf(expression.target)}.${expression.key.value}`
+  return room > 1 && expression.kind === "step" && expression.key.kind === "text"
+    ? `${addressOf(expression.target, room - 1)}.${expression.key.value}`
     : UNKNOWN;
-}
-
-/** `optional(TYPE, DEFAULT)` adds attributes that the given value does not show. */
-function fillsDefaults(type: Expression | undefined): boolean {
-  if (type?.kind === "text") return type.value.includes("optional(");
-  if (type?.kind === "object") return type.entries.some(([, attribute]) => fillsDefaults(attribute));
-  if (type?.kind === "list") return type.items.some(fillsDefaults);
-  return type?.kind === "call" && ((type.name === "optional" && type.args.length > 1) || type.args.some(fillsDefaults));
 }

@@ -1,6 +1,7 @@
 import { breathe } from "../pacing.ts";
-import { OPAQUE } from "./hcl/expression.ts";
-import { HclParser, type Parsed, type Syntax } from "./hcl/parser.ts";
+import { childrenOf, type Expression, OPAQUE, UNREAD } from "./hcl/expression.ts";
+import { HclParser, type Parsed, parseFile, parseTemplate, type Syntax } from "./hcl/parser.ts";
+import { READS_A_FILE } from "./reads.ts";
 import type { Tree } from "./tree.ts";
 import { UNKNOWN } from "./values.ts";
 
@@ -23,7 +24,6 @@ export class Sources {
   readonly #parsed = new Map<string, Parsed>();
   readonly #templates = new Map<string, boolean>();
   #bytes = 0;
-  #parser: Promise<HclParser> | undefined;
 
   /** Called between discoveries, to bound what is kept. */
   trim(): void {
@@ -34,7 +34,7 @@ export class Sources {
   }
 
   parser(): Promise<HclParser> {
-    return (this.#parser ??= HclParser.load());
+    return HclParser.load();
   }
 
   /** `name` decides the syntax and `path` the content; they differ for a symlink. */
@@ -53,9 +53,8 @@ export class Sources {
       const end = unread.findIndex(({ size }) => (bytes += size) > BATCH_BYTES);
       const batch = unread.splice(0, end === -1 ? unread.length : end);
       const contents = await tree.read(batch.map(({ path }) => path));
-      const parser = await this.parser();
       for (const [index, { key, size, syntax }] of batch.entries()) {
-        const parsed = parser.parse(contents[index] ?? Buffer.alloc(0), syntax);
+        const parsed = parseFile(contents[index] ?? Buffer.alloc(0), syntax);
         results.set(key, parsed);
         this.#parsed.set(key, parsed);
         this.#bytes += size;
@@ -69,15 +68,19 @@ export class Sources {
   async readsFiles(tree: Tree, path: string): Promise<boolean> {
     const { hash = "", size = 0 } = tree.entries.get(path) ?? {};
     if (size > MAX_SOURCE_BYTES) return true;
-    const reads =
-      this.#templates.get(hash) ??
-      /[$%]\{[^}]{0,1000}?\b(templatefile|file(set|exists|md5|(base64)?(sha\d+)?))\(/.test(
-        (await tree.read([path])).toString(),
-      );
+    const reads = this.#templates.get(hash) ?? templateReads((await tree.read([path])).toString());
     this.#templates.set(hash, reads);
     this.#bytes += 100;
     return reads;
   }
+}
+
+function templateReads(text: string): boolean {
+  const reads = (part: Expression): boolean =>
+    part === UNREAD ||
+    (part.kind === "call" && (READS_A_FILE.test(part.name) || part.name === "fileset")) ||
+    childrenOf(part).some(reads);
+  return text.includes("file") && reads(parseTemplate(text.replaceAll("\r\n", "\n")) ?? UNREAD);
 }
 
 function syntaxOf(name: string): Syntax {

@@ -9,9 +9,8 @@ import { fromJson, members } from "./hcl/expression.ts";
 import type { Body, Module } from "./module.ts";
 import { Reads } from "./reads.ts";
 import { Scope } from "./scope.ts";
-import { fromData } from "./terragrunt/known.ts";
 import type { UnitBackend, UnitDescription } from "./terragrunt/units.ts";
-import { entriesOf, exactly, firstGap, plain, select, strings, UNKNOWN, type Values } from "./values.ts";
+import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "./values.ts";
 
 export interface StateIdentity {
   id: string;

@@ -2,9 +2,10 @@ import type { Problem } from "../../src/core/problem.ts";
 import { code } from "../../src/core/text.ts";
 import { localSources } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
+import { isPastLimits, TooComplex } from "./hcl/budget.ts";
 import type { InputSet, Role } from "./input-set.ts";
 import type { Dialect, Module } from "./module.ts";
-import { type Reads, TooComplex } from "./reads.ts";
+import type { Reads } from "./reads.ts";
 import { Scope } from "./scope.ts";
 import type { Values } from "./values.ts";
 
@@ -45,7 +46,7 @@ export async function walkModules(
       const sources = localSources(scope, call);
       if (sources === null) reads.unknown ??= `${code(directory)} calls a module whose source cannot be known`;
       const given = new Map(
-        [...call.keys()].filter((name) => name !== "source").map((name) => [name, scope.attribute(call, name)]),
+        [...call.keys()].filter((name) => name !== "source").map((name) => [name, scope.argument(call, name)]),
       );
       if (sources?.length === 0) for (const argument of given.values()) reads.mention(argument);
       for (const source of sources ?? []) {
@@ -61,7 +62,7 @@ export async function walkModules(
   try {
     await visit(new Scope(root, values, workspace, reads), []);
   } catch (error) {
-    if (!(error instanceof TooComplex)) throw error;
+    if (!isPastLimits(error)) throw error;
     reads.unknown ??= "its configuration is too large to follow";
   }
   return problems;

@@ -97,9 +97,9 @@ data "archive_file" "z" { output_path = "\${path.module}/z.zip" }
     [
       "defaults inside a type",
       {
-        "s/a.tf": `variable "o" {\ntype = object({ f = optional(string, "x") })\ndefault = {}\n}\n${resource("file(var.o.f)")}`,
+        "s/a.tf": `variable "o" {\ntype = object({ f = optional(string, "../data/a.txt") })\ndefault = {}\n}\n${resource("file(var.o.f)")}`,
       },
-      DATA,
+      [A],
     ],
     ["a template that reads", { "s/a.tf": resource('templatefile("t", {})'), "s/t": '${file("../data/a.txt")}' }, DATA],
     [
@@ -126,11 +126,11 @@ data "archive_file" "z" { output_path = "\${path.module}/z.zip" }
   test("values that double at each step end in the whole tree, or in nothing", async () => {
     const doubling = (form: (n: number) => string) =>
       Array.from({ length: 60 }, (_, n) => `l${n + 1} = ${form(n)}`).join("\n");
-    const lists = `locals {\nl0 = [1]\n${doubling((n) => `[for k, v in merge(local.l${n}, local.l${n}) : v]`)}\n}`;
+    const lists = `locals {\nl0 = [1]\n${doubling((n) => `[for v in concat(local.l${n}, local.l${n}) : v]`)}\n}`;
     const maps = `locals {\nl0 = {a = 1}\n${doubling((n) => `merge(local.l${n}, local.l${n})`)}\n}`;
     const texts = `locals {\nl0 = "a"\n${doubling((n) => `"\${local.l${n}}\${local.l${n}}"`)}\n}`;
-    expect(await inputs({ "s/a.tf": maps }, [A])).toEqual([A]);
-    expect(await inputs({ "s/a.tf": lists }, [A])).toEqual([]);
+    expect(await inputs({ "s/a.tf": maps }, [A])).toEqual([]);
+    expect(await inputs({ "s/a.tf": lists }, [A])).toEqual([A]);
     expect(await inputs({ "s/a.tf": texts }, [A])).toEqual([]);
   });
 });

@@ -1,4 +1,4 @@
-import type { Expression } from "../hcl/expression.ts";
+import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
 import type { Module } from "../module.ts";
 import type { Scope } from "../scope.ts";
 import { entriesOf, select, strings } from "../values.ts";
@@ -34,13 +34,14 @@ function outputsUsed(module: Module, name: string, indexed: boolean): string[] |
   const used = new Set<string>();
   for (let next = pending.pop(); next !== undefined; next = pending.pop()) {
     const { start, keys } = traversal(next);
+    if (start === UNREAD) return null;
     const [type, label, ...rest] = keys.map((key) => (key.kind === "text" ? key.value : null));
     if (start.kind === "name" && start.name === "data" && type === "terraform_remote_state" && label === name) {
       const [attribute, output] = rest.slice(indexed ? 1 : 0);
       if (attribute !== "outputs" || typeof output !== "string") return null;
       used.add(output);
     }
-    for (const part of [...keys, ...partsOf(start)]) pending.push(part);
+    for (const part of [...keys, ...childrenOf(start)]) pending.push(part);
   }
   return [...used].toSorted();
 }
@@ -60,30 +61,5 @@ function traversal(expression: Expression): { start: Expression; keys: Expressio
     } else {
       return { start, keys };
     }
-  }
-}
-
-function partsOf(expression: Expression): Expression[] {
-  switch (expression.kind) {
-    case "template":
-    case "operation":
-    case "opaque":
-      return expression.parts;
-    case "list":
-      return expression.items;
-    case "object":
-      return expression.entries.flat();
-    case "call":
-      return expression.args;
-    case "either":
-      return [expression.condition, ...expression.options];
-    case "for":
-      return [expression.source, expression.value, expression.test, ...(expression.key ? [expression.key] : [])];
-    case "step":
-      return [expression.target, expression.key];
-    case "text":
-    case "null":
-    case "name":
-      return [];
   }
 }

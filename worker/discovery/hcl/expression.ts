@@ -1,6 +1,6 @@
-/** As much of HCL as finding paths needs. A body is an object, and so is each label of a block, as in the JSON form. */
+/** HCL's syntax tree. A body is an object, and so is each label of a block, as in the JSON form. */
 export type Expression =
-  /** Numbers and booleans are text too, and `bare`. */
+  /** A number or a boolean is `bare`, and is kept as it was spelt. */
   | { kind: "text"; value: string; bare?: true }
   | { kind: "null" }
   | { kind: "template"; parts: Expression[] }
@@ -9,15 +9,33 @@ export type Expression =
   | { kind: "object"; entries: [key: Expression, value: Expression][]; line?: number }
   | { kind: "name"; name: string }
   | { kind: "step"; target: Expression; key: Expression }
-  | { kind: "call"; name: string; args: Expression[]; line?: number }
+  /** In `each`, the name SPLAT_ITEM stands for an item of the target. */
+  | { kind: "splat"; target: Expression; each: Expression }
+  /** With `spread`, the last argument is followed by `...`. */
+  | { kind: "call"; name: string; args: Expression[]; line?: number; spread?: boolean }
   | { kind: "either"; condition: Expression; options: Expression[] }
   | { kind: "operation"; operator: string; parts: Expression[] }
-  /** `key` is null where the result is a list. */
-  | { kind: "for"; names: string[]; source: Expression; key: Expression | null; value: Expression; test: Expression }
-  /** Its value is not worked out, but its parts may still read files. */
-  | { kind: "opaque"; parts: Expression[] };
+  | Loop
+  /** Its value cannot be worked out. With `unread`, it was too large to keep, and may hold anything. */
+  | { kind: "opaque"; unread?: true };
 
-export const OPAQUE: Expression = { kind: "opaque", parts: [] };
+export interface Loop {
+  kind: "for";
+  names: string[];
+  source: Expression;
+  /** Null unless the result is an object. */
+  key: Expression | null;
+  value: Expression;
+  test: Expression;
+  /** `groups` is an object of lists, written with `...`, and `text` is a template's directive. */
+  result: "list" | "object" | "groups" | "text";
+}
+
+export const OPAQUE: Expression = { kind: "opaque" };
+export const UNREAD: Expression = { kind: "opaque", unread: true };
+export const NULL: Expression = { kind: "null" };
+export const TRUE = bare("true");
+export const SPLAT_ITEM = "*";
 
 export function literal(value: string): Expression {
   return { kind: "text", value };
@@ -27,13 +45,20 @@ export function bare(value: string): Expression {
   return { kind: "text", value, bare: true };
 }
 
+export function isBlock(expression: Expression): boolean {
+  return expression.kind === "object" && expression.line !== undefined;
+}
+
 /** The named members of an object, or of each object in a list. A name may repeat. */
 export function members(expression: Expression | undefined): [string, Expression][] {
-  if (expression?.kind === "list") return expression.items.flatMap(members);
-  if (expression?.kind !== "object") return [];
-  const named: [string, Expression][] = [];
-  for (const [key, value] of expression.entries) if (key.kind === "text") named.push([key.value, value]);
-  return named;
+  return [...eachMember(expression)];
+}
+
+/** The same without a list, which for a large file is as large as its syntax tree. */
+export function* eachMember(expression: Expression | undefined): Generator<[string, Expression]> {
+  if (expression?.kind === "list") for (const item of expression.items) yield* eachMember(item);
+  if (expression?.kind !== "object") return;
+  for (const [key, value] of expression.entries) if (key.kind === "text") yield [key.value, value];
 }
 
 export function childrenOf(expression: Expression): Expression[] {
@@ -41,10 +66,10 @@ export function childrenOf(expression: Expression): Expression[] {
     case "text":
     case "null":
     case "name":
+    case "opaque":
       return [];
     case "template":
     case "operation":
-    case "opaque":
       return expression.parts;
     case "list":
       return expression.items;
@@ -52,6 +77,8 @@ export function childrenOf(expression: Expression): Expression[] {
       return [...expression.entries.map((entry) => entry[0]), ...expression.entries.map((entry) => entry[1])];
     case "step":
       return [expression.target, expression.key];
+    case "splat":
+      return [expression.target, expression.each];
     case "call":
       return expression.args;
     case "either":
@@ -61,22 +88,10 @@ export function childrenOf(expression: Expression): Expression[] {
   }
 }
 
-/** `text` decides whether a string is a template. */
-export function fromJson(value: unknown, text: (value: string) => Expression = literal): Expression {
-  if (typeof value === "string") return text(value);
+export function fromJson(value: unknown): Expression {
+  if (typeof value === "string") return literal(value);
   if (typeof value === "number" || typeof value === "boolean") return bare(String(value));
-  if (Array.isArray(value)) return { kind: "list", items: value.map((item) => fromJson(item, text)) };
-  if (typeof value !== "object" || value === null) return { kind: "null" };
-  return {
-    kind: "object",
-    entries: Object.entries(value).map(([key, item]) => [text(key.replace(/\0\d+$/, "")), fromJson(item, text)]),
-  };
-}
-
-/** HCL's JSON form may repeat a key. Numbering the keys keeps every one, and `fromJson` takes the numbers off. */
-export function numberKeys(json: string): string {
-  let count = 0;
-  return json.replace(/("[^"\\]*(?:\\.[^"\\]*)*)"(\s*:)?/g, (match, text: string, colon: string | undefined) =>
-    colon === undefined ? match : `${text}\\u0000${count++}"${colon}`,
-  );
+  if (Array.isArray(value)) return { kind: "list", items: value.map(fromJson) };
+  if (typeof value !== "object" || value === null) return NULL;
+  return { kind: "object", entries: Object.entries(value).map(([key, item]) => [literal(key), fromJson(item)]) };
 }

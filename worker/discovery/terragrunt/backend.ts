@@ -2,10 +2,20 @@ import { posix } from "node:path";
 import { unlessTooComplex } from "../calls.ts";
 import type { Body, Module } from "../module.ts";
 import type { Scope } from "../scope.ts";
-import { ANYTHING, elementsOf, entriesOf, exactly, isCollection, isExact, plain } from "../values.ts";
+import {
+  ANYTHING,
+  at,
+  definite,
+  elementsOf,
+  entriesOf,
+  exactly,
+  isCollection,
+  isExact,
+  itemsOf,
+  plain,
+} from "../values.ts";
 import { ROOT, strings, UNKNOWN, type Values } from "../values.ts";
 
-import { at, definite, itemsOf } from "./known.ts";
 import type { Candidate } from "./modules.ts";
 import type { Reading } from "./reading.ts";
 import { outputsRead } from "./references.ts";

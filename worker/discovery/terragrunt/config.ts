@@ -1,15 +1,14 @@
 import { posix } from "node:path";
 import { code } from "../../../src/core/text.ts";
-import { applyFunction } from "../functions.ts";
+import type { Budget } from "../hcl/budget.ts";
+import { Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
 import { type Expression, literal, members } from "../hcl/expression.ts";
-import { ANYTHING, union, type Values } from "../values.ts";
+import { merge } from "../hcl/functions/merge.ts";
+import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../values.ts";
 import { runCommand } from "./commands.ts";
-import { Evaluator, type Host } from "./evaluator.ts";
 import { readWith } from "./file-functions.ts";
 import { type Include, includesOf, inherit, readConfigs } from "./includes.ts";
 import { withBlocks } from "./json-form.ts";
-import { FAILS, map, merge } from "./known.ts";
-import { applyExactly } from "./library.ts";
 import { locationOf } from "./locations.ts";
 import type { Site } from "./site.ts";
 
@@ -25,6 +24,9 @@ export interface Config {
 }
 
 const MAX_CHAIN = 20;
+/** Terragrunt's own functions that read no file, and whose values are not worked out. */
+const NOT_WORKED_OUT =
+  /^(get_(aws_\w+|platform|terraform_\w+|terragrunt_source_cli_flag|default_retryable_errors)|constraint_check|deep_merge)$/;
 const REMEDY = "Check the braces, quotes and commas here and just above. `terragrunt hcl validate` gives the details.";
 
 /** Evaluates `site.file`. Undefined when it cannot be, which the trail then says. */
@@ -56,6 +58,9 @@ export function loadConfig(site: Site, written?: Expression): Config | undefined
 
 /** One file, as evaluated for one unit. */
 class Document implements Host {
+  readonly budget: Budget;
+  readonly checkout: string;
+  readonly decoded: Map<string, Values>;
   readonly #body: Expression;
   readonly #evaluator: Evaluator;
   readonly #locals: Map<string, Expression>;
@@ -67,7 +72,10 @@ class Document implements Host {
   constructor(site: Site, body: Expression) {
     this.#site = site;
     this.#body = body;
-    this.#evaluator = new Evaluator(this, site.trail);
+    this.budget = site.trail.budget;
+    this.checkout = site.world.checkout;
+    this.decoded = site.world.decoded;
+    this.#evaluator = new Evaluator(this);
     this.#locals = new Map(members(body).flatMap(([type, block]) => (type === "locals" ? members(block) : [])));
   }
 
@@ -87,7 +95,13 @@ class Document implements Host {
     return { file: world.disk.real(file), directory, body: this.#body, includes: this.#includes, value };
   }
 
-  local(name: string): Values {
+  reference({ target, key }: Step): Values | undefined {
+    return target.kind === "name" && target.name === "local" && key.kind === "text"
+      ? this.#local(key.value)
+      : undefined;
+  }
+
+  #local(name: string): Values {
     const expression = this.#locals.get(name);
     return expression === undefined ? FAILS : this.#once(`local.${name}`, () => this.#evaluator.attribute(expression));
   }
@@ -95,7 +109,8 @@ class Document implements Host {
   name(name: string): Values {
     switch (name) {
       case "local":
-        return map([...this.#locals.keys()].map((key) => [key, this.local(key)]));
+        this.budget.allow(this.#locals.size);
+        return object([...this.#locals.keys()].map((key) => [key, this.#local(key)]));
       case "include": {
         const exposed = new Map(this.#includes.map(({ label, value }) => [label, value]));
         return (exposed.size === 1 ? exposed.get("") : undefined) ?? map(exposed);
@@ -111,19 +126,43 @@ class Document implements Host {
     }
   }
 
-  call(name: string, args: Values[], line: number | undefined): Values {
+  call(name: string, args: readonly Values[], line: number | undefined): Values | undefined {
     const site = this.#site;
     const caller = { guarded: this.#evaluator.guarded, line };
-    if (name === "get_env") return union([ANYTHING, args[1] ?? FAILS]);
+    if (name === "get_env") return this.#environment(args);
     if (name === "run_cmd") return runCommand(site, args);
     if (name === "read_terragrunt_config") return readConfigs(site, args, caller);
-    const result =
-      locationOf(site, name, args, caller) ??
-      readWith(site, this.#evaluator, name, args) ??
-      applyExactly(name, args) ??
-      applyFunction(name, args, site.unit, site.world.checkout);
-    if (result === undefined) for (const values of args) site.trail.mention(values);
-    return result ?? ANYTHING;
+    if (!NOT_WORKED_OUT.test(name))
+      return locationOf(site, name, args, caller) ?? readWith(site, this.#evaluator, name, args);
+    for (const values of args) this.mention(values);
+    return ANYTHING;
+  }
+
+  unknownFunction(name: string): void {
+    const { trail, world, file } = this.#site;
+    trail.giveUp(`${code(world.disk.real(file))} calls ${code(`${name}()`)}, which Planlock does not know`);
+  }
+
+  /** Unknown, so that a wrong guess of a failure plans more and not less. */
+  failure(): Values {
+    this.#site.trail.failed = true;
+    return ANYTHING;
+  }
+
+  mention(values: Values): void {
+    this.#site.trail.mention(values);
+  }
+
+  workingDirectory(): string {
+    this.#site.trail.usedUnit = true;
+    return this.#site.unit;
+  }
+
+  #environment([names, fallback = FAILS]: readonly Values[]): Values {
+    const name = exactly(names) ?? "";
+    this.#site.trail.variables.add(name);
+    const value = this.#site.world.environment.get(name);
+    return value === undefined ? union([ANYTHING, fallback]) : [value];
   }
 
   #once(key: string, compute: () => Values): Values {

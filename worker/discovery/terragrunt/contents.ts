@@ -1,7 +1,6 @@
 import { decodeText } from "../../../src/config/encoding.ts";
 import { breathe } from "../../pacing.ts";
 import type { Codebase } from "../codebase.ts";
-import type { HclParser } from "../hcl/parser.ts";
 import type { SourceFile } from "../module.ts";
 
 const MAX_ROUNDS = 20;
@@ -15,7 +14,6 @@ type Form = "parsed" | "text";
  * all that were noted are loaded at once, and whatever lacked one is evaluated again.
  */
 export class Contents {
-  readonly parser: HclParser;
   /** Grows whenever a file is not loaded yet. A result that saw it grow is not to be kept. */
   misses = 0;
   readonly #codebase: Codebase;
@@ -24,9 +22,8 @@ export class Contents {
   readonly #wanted = { parsed: new Set<string>(), text: new Set<string>() };
   #bytes = 0;
 
-  constructor(codebase: Codebase, parser: HclParser) {
+  constructor(codebase: Codebase) {
     this.#codebase = codebase;
-    this.parser = parser;
   }
 
   parsed(path: string): SourceFile | undefined {

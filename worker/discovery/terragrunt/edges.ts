@@ -1,10 +1,9 @@
 import { posix } from "node:path";
 import { members } from "../hcl/expression.ts";
-import { elementsOf, entriesOf, isExact, type Values } from "../values.ts";
+import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../values.ts";
 import type { Config } from "./config.ts";
 import type { Estate } from "./estate.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
-import { at, itemsOf, stringsIn, truth } from "./known.ts";
 import type { Reading } from "./reading.ts";
 import { outputsRead } from "./references.ts";
 import { find } from "./site.ts";

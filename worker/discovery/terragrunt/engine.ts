@@ -4,9 +4,8 @@ import type { Json } from "../../../src/config/placeholders.ts";
 import { isLocalSource } from "../../../src/core/engine.ts";
 import { code } from "../../../src/core/text.ts";
 import { type Expression, members } from "../hcl/expression.ts";
-import { exactly, ROOT, type Values } from "../values.ts";
+import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Values } from "../values.ts";
 import type { Config } from "./config.ts";
-import { at, definite } from "./known.ts";
 import type { EngineBlock } from "./unit.ts";
 
 function written({ body, file, includes }: Config): { block: Expression; file: string } | undefined {
@@ -18,25 +17,18 @@ function written({ body, file, includes }: Config): { block: Expression; file: s
     .findLast(Boolean);
 }
 
-/** Values are all text, so a number or a boolean is told only by how the block itself spells it. */
-function dataOf(values: Values, spelt: Expression | undefined): Json | undefined {
-  if (values.length === 1 && values[0] === null) return null;
-  const text = exactly(values);
-  if (text !== undefined) {
-    if (text.includes(ROOT)) return undefined;
-    const bare = spelt?.kind === "text" && spelt.bare === true && spelt.value === text;
-    return bare ? (/^(true|false)$/.test(text) ? text === "true" : Number(text)) : text;
-  }
-  const collection = definite(values);
-  if (collection === undefined) return undefined;
+function dataOf(values: Values): Json | undefined {
+  const [value = null] = values;
+  if (!isSettled(values)) return undefined;
+  if (typeof value === "string") return value.includes(ROOT) ? undefined : value;
+  if (!isCollection(value)) return isNumber(value) ? Number(value) : typeof value === "boolean" ? value : null;
   const entries: [string, Json][] = [];
-  for (const [key, item] of collection.entries) {
-    const part = spelt?.kind === "list" ? spelt.items[Number(key)] : new Map(members(spelt)).get(key);
-    const data = dataOf(item, part);
+  for (const [key, item] of value.entries) {
+    const data = dataOf(item);
     if (data === undefined) return undefined;
     entries.push([key, data]);
   }
-  return collection.shape === "map" ? Object.fromEntries(entries) : entries.map(([, data]) => data);
+  return value.shape === "map" ? Object.fromEntries(entries) : entries.map(([, data]) => data);
 }
 
 /** Terragrunt starts a relative `source` in the unit's directory. */
@@ -49,10 +41,7 @@ export function engineBlockOf(unit: string, config: Config | undefined): EngineB
   for (const [key, value] of definite(values)?.entries ?? [["source", []] as const]) {
     const path = key === "source" ? exactly(value)?.replace(new RegExp(`^${ROOT}/`), "./") : undefined;
     const from = exactly(value)?.startsWith(ROOT) ? "." : unit;
-    const data =
-      path !== undefined && isLocalSource(path)
-        ? (tidySource(path, from) ?? "")
-        : dataOf(value, new Map(members(found.block)).get(key));
+    const data = path !== undefined && isLocalSource(path) ? (tidySource(path, from) ?? "") : dataOf(value);
     if (data === undefined) return { ...place, fault: `its ${code(key)} cannot be known without running Terragrunt` };
     if (data !== null) keys[key] = data;
   }

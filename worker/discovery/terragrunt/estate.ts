@@ -4,10 +4,9 @@ import type { Codebase } from "../codebase.ts";
 import { isMarkdown } from "../input-set.ts";
 import { isSource } from "../module.ts";
 import { checkoutName } from "../sources.ts";
-import { elementsOf, strings } from "../values.ts";
+import { at, elementsOf, strings } from "../values.ts";
 import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
-import { at } from "./known.ts";
 import { type Reading, readUnit } from "./reading.ts";
 import type { World } from "./site.ts";
 import { type Component, expandStacks, STACK_FILE } from "./stacks.ts";
@@ -37,7 +36,8 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   const world: World = {
     checkout: checkoutName(codebase.reader),
     disk: new Disk(codebase.layout),
-    contents: new Contents(codebase, await codebase.reader.sources.parser()),
+    contents: new Contents(codebase),
+    environment: new Map(),
     shared: new Map(),
     decoded: new Map(),
     templates: new Map(),
@@ -108,6 +108,8 @@ function isUnit(codebase: Codebase, reading: Reading, included: ReadonlySet<stri
   if (included.has(site.file)) return false;
   const generated = strings(at(elementsOf(at(value, "generate")), "contents"));
   return (
-    reading.sourced || site.trail.failed || generated.some((text) => /^\s*(resource|module|output)\s+"/m.test(text))
+    reading.sourced ||
+    site.trail.failed ||
+    generated.some((text) => /^[ \t]*(resource|module|output)[ \t]+"/m.test(text))
   );
 }

@@ -1,6 +1,6 @@
+import { at, truth } from "../values.ts";
 import { edgesOf } from "./edges.ts";
 import type { Estate } from "./estate.ts";
-import { at, truth } from "./known.ts";
 import type { Reading } from "./reading.ts";
 import { Trail } from "./trail.ts";
 

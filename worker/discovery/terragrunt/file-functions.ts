@@ -1,11 +1,23 @@
 import { posix } from "node:path";
-import { parse as parseYaml } from "yaml";
-import { glob } from "../../../src/config/patterns.ts";
+import { filesetGlob } from "../../../src/core/glob/glob.ts";
 import { code } from "../../../src/core/text.ts";
-import { ANYTHING, concatenate, exactly, isExact, LISTED, strings, union, type Values } from "../values.ts";
+import type { Evaluator } from "../hcl/evaluator.ts";
+import { parseTemplate } from "../hcl/parser.ts";
+import { isDoubtful, WILDCARD } from "../reads.ts";
+import {
+  ANYTHING,
+  boolean,
+  concatenate,
+  exactly,
+  FAILS,
+  LISTED,
+  set,
+  strings,
+  union,
+  unordered,
+  type Values,
+} from "../values.ts";
 import { relative } from "./disk.ts";
-import type { Evaluator } from "./evaluator.ts";
-import { boolean, definite, FAILS, fromData, set } from "./known.ts";
 import { type Found, readFiles, type Site } from "./site.ts";
 
 /** Past this many files that a path may be, their contents are not followed. */
@@ -35,24 +47,27 @@ export function readWith(site: Site, evaluator: Evaluator, name: string, args: r
     case "fileset":
       return fileset(site, first, second, beside, name);
     case "mark_glob_as_read":
-      fileset(site, [""], args.at(-1) ?? ANYTHING, site.directory, name);
-      return [{ entries: [[LISTED, [LISTED]]] }];
+      // Its `**` crosses directories wherever it stands, as in `**.yaml`.
+      fileset(
+        site,
+        [""],
+        strings(args.at(-1) ?? ANYTHING).map((text) => text.replace(/[^/]*(\*\*[^/]|[^/]\*\*).*/s, "**")),
+        site.directory,
+        name,
+      );
+      return unordered(ANYTHING);
     case "read_tfvars_file":
-      // It gives JSON text. The map stands for that, and `jsondecode` passes it on.
       return eachFile(read(site.directory), (path) => {
         const file = contents.parsed(disk.real(path));
-        return file === undefined || file.fault !== null ? ANYTHING : evaluator.attribute(file.body);
+        return file === undefined || file.fault !== null
+          ? ANYTHING
+          : evaluator.attribute({ kind: "call", name: "jsonencode", args: [file.body] });
       });
     case "sops_decrypt_file":
       return eachFile(read(site.directory), () => ANYTHING);
     case "mark_as_read":
       read(site.directory);
       return first;
-    case "jsondecode":
-    case "yamldecode":
-      return union(
-        first.map((text) => (isExact(text) ? decode(site, name, text) : definite([text]) ? [text] : ANYTHING)),
-      );
     default:
       return HASHES_A_FILE.test(name) ? eachFile(read(beside), () => ANYTHING) : undefined;
   }
@@ -62,52 +77,40 @@ function eachFile({ paths, open }: Found, content: (path: string) => Values): Va
   return paths.length > MAX_CANDIDATES ? ANYTHING : union([...paths.map(content), open ? ANYTHING : FAILS]);
 }
 
-function decode({ world }: Site, name: string, text: string): Values {
-  const key = `${name} ${text}`;
-  let values = world.decoded.get(key);
-  try {
-    values ??= fromData(
-      name === "jsondecode" ? JSON.parse(text) : parseYaml(text, { merge: true, logLevel: "error", uniqueKeys: false }),
-    );
-  } catch {
-    values = ANYTHING;
-  }
-  world.decoded.set(key, values);
-  return values;
-}
-
 function render({ world, trail }: Site, evaluator: Evaluator, path: string, variables: Values): Values {
   const real = world.disk.real(path);
   const text = world.contents.text(real);
-  if (text !== undefined && !world.templates.has(text)) world.templates.set(text, world.contents.parser.template(text));
+  if (text !== undefined && !world.templates.has(text))
+    world.templates.set(text, parseTemplate(text.replaceAll("\r\n", "\n")));
   const template = text === undefined ? undefined : world.templates.get(text);
   if (template === undefined) {
     trail.everything ??= `its template ${code(real)} cannot be followed`;
     return ANYTHING;
   }
-  const known = definite(variables);
-  if (known === undefined) trail.mention(variables);
-  return evaluator.evaluate(template, new Map(known?.entries));
+  return evaluator.template(template, variables);
 }
 
 export function fileset(site: Site, directories: Values, patterns: Values, base: string, name: string): Values {
   const { disk } = site.world;
   const [directory, pattern] = [exactly(directories), exactly(patterns)];
   const whole = concatenate([strings(directories).map((text) => (text === "" ? "" : `${text}/`)), patterns]);
-  const loose = strings(whole).map((text) => text.replace(/[*?[{].*/s, LISTED));
-  if (directory === undefined || pattern === undefined) {
-    readFiles(site, loose, base, `calls ${code(`${name}()`)} on`);
-    return [{ entries: [[LISTED, [LISTED]]] }];
-  }
   const [text = ""] = strings(whole);
-  const cut = text.lastIndexOf("/", text.search(/[*?[{]|$/)) + 1;
+  const wildcard = WILDCARD.test(text) ? text.search(WILDCARD) : text.length;
+  if (directory === undefined || pattern === undefined || isDoubtful(text.slice(wildcard))) {
+    const loose = strings(whole).map((one) =>
+      one.replace(/[*?[{\\].*/s, (rest) => (rest.includes("..") ? `${LISTED}/../${LISTED}` : LISTED)),
+    );
+    readFiles(site, loose, base, `calls ${code(`${name}()`)} on`);
+    return [{ entries: [[LISTED, [LISTED]]], sequence: true }];
+  }
+  const cut = text.lastIndexOf("/", wildcard) + 1;
   const [from, top] = [disk.locate(directory, base), disk.locate(text.slice(0, cut), base)];
   if (from.kind !== "exact" || top.kind !== "exact") return ANYTHING;
   const rest = text.slice(cut);
-  const matches = glob(rest);
-  const paths = disk
-    .below(top.path, rest.includes("**") ? Infinity : rest.split("/").length)
-    .filter((path) => disk.kind(path) === "file" && matches(relative(top.path, path)));
+  const matches = filesetGlob(rest);
+  const below = disk.below(top.path, rest.includes("**") ? Infinity : rest.split("/").length);
+  site.trail.budget.spend(below.length / 16);
+  const paths = below.filter((path) => disk.kind(path) === "file" && matches(relative(top.path, path)));
   for (const path of paths) site.trail.read(disk.real(path), "read");
   return set(paths.map((path) => relative(from.path, path)));
 }

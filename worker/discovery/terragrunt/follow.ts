@@ -1,22 +1,24 @@
 import { posix } from "node:path";
-import { glob, isBelow } from "../../../src/config/patterns.ts";
+import { isBelow } from "../../../src/config/patterns.ts";
+import { filesetGlob } from "../../../src/core/glob/glob.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
 import { rootValues, unlessTooComplex } from "../calls.ts";
 import type { Codebase } from "../codebase.ts";
+import { fromCommandLine } from "../hcl/types.ts";
 import type { InputSet } from "../input-set.ts";
 import { dialectOf, type Module } from "../module.ts";
 import { Reads } from "../reads.ts";
 import { Scope } from "../scope.ts";
-import { ANYTHING, elementsOf, ROOT, strings, union, type Values } from "../values.ts";
+import { ANYTHING, at, definite, elementsOf, ROOT, strings, stringsIn, union, type Values } from "../values.ts";
 import { addReads, type Walk, walkModules } from "../walk.ts";
 import { remoteStatesOf } from "./backend.ts";
 import { readCommand } from "./commands.ts";
-import { at, definite, stringsIn } from "./known.ts";
 import { type Candidate, candidatesOf } from "./modules.ts";
 import type { Reading } from "./reading.ts";
 import { find } from "./site.ts";
 import type { UnitDescription } from "./unit.ts";
+import { workspaceOf } from "./workspace.ts";
 
 interface Followed {
   scopes: (Candidate & { scope: Scope })[];
@@ -32,7 +34,7 @@ export async function followModules(
 ): Promise<Followed> {
   const { site, origins, value } = reading;
   const { trail } = site;
-  const [dialect, workspace] = [dialectOf(settings.binary), settings.workspace ?? "default"];
+  const [dialect, workspace] = [dialectOf(settings.binary), workspaceOf(value, settings.workspace)];
   const followed: Followed = { scopes: [], remoteStates: [] };
   const inspect = (scope: Scope): void => void followed.remoteStates.push(...remoteStatesOf(scope));
   for (const path of origins.local) inputs.follow(path, "module");
@@ -74,7 +76,10 @@ export async function followModules(
 /** A unit's files are copied over its source, so what the module reads in its own directory may be one of them. */
 function addCopiedReads({ inputs, reads }: Walk, source: string, home: string): void {
   const covering = [...reads.paths, ...reads.somewhereIn];
-  const globs = [...reads.globs.values()].map(({ directory, pattern }) => ({ directory, matches: glob(pattern) }));
+  const globs = [...reads.globs.values()].map(({ directory, pattern }) => ({
+    directory,
+    matches: filesetGlob(pattern),
+  }));
   const isRead = (path: string): boolean =>
     covering.some((read) => isBelow(path, read)) ||
     globs.some(({ directory, matches }) => isBelow(path, directory) && matches(posix.relative(directory, path)));
@@ -88,6 +93,9 @@ function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<
   const inputs = at(value, "inputs");
   const extra = elementsOf(at(value, "terraform", "extra_arguments"));
   const words = strings(elementsOf(at(extra, "arguments")));
+  const generated = elementsOf(at(value, "generate"))
+    .filter((block) => strings(at([block], "path")).some((path) => /\.tfvars(\.json)?$/.test(path)))
+    .flatMap((block) => strings(at([block], "contents")));
   const defaults = new Scope(module, new Map(), "default", new Reads(module.directory));
   const given = new Map<string, Values>();
   for (const [name, declared] of module.variables) {
@@ -96,11 +104,19 @@ function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<
         ? [word.slice(word.indexOf(`${name}=`) + name.length + 1)]
         : [],
     );
+    const type = declared.get("type");
     const values = union([
-      at(inputs, name),
+      // Terragrunt hands an input over in `TF_VAR_name`, where a number is a string unless the variable has a type.
+      at(inputs, name).flatMap((input) =>
+        typeof input === "string"
+          ? fromCommandLine(input, type)
+          : type === undefined && typeof input !== "object"
+            ? String(input)
+            : [input],
+      ),
       fromFiles.get(name) ?? [],
-      assigned,
-      at(extra, "env_vars", `TF_VAR_${name}`),
+      [...assigned, ...strings(at(extra, "env_vars", `TF_VAR_${name}`))].flatMap((text) => fromCommandLine(text, type)),
+      generated.some((text) => text.includes(name) || /^[ \t]*\uE000/m.test(text)) ? ANYTHING : [],
     ]);
     if (values.length === 0) continue;
     const sure = definite(inputs) !== undefined && !values.includes(null);

@@ -2,12 +2,12 @@ import { posix } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import { type Expression, members } from "../hcl/expression.ts";
-import { TooComplex } from "../reads.ts";
-import { ANYTHING, exactly, select, strings, union, type Values } from "../values.ts";
+import { TooComplex } from "../hcl/budget.ts";
+import type { Evaluator } from "../hcl/evaluator.ts";
+import { merge } from "../hcl/functions/merge.ts";
+import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../values.ts";
 import { type Config, loadConfig } from "./config.ts";
-import type { Evaluator } from "./evaluator.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
-import { definite, FAILS, map, merge } from "./known.ts";
 import { type Caller, find, type Found, type Site } from "./site.ts";
 import { Trail } from "./trail.ts";
 

@@ -1,9 +1,8 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../../src/config/patterns.ts";
 import { code } from "../../../src/core/text.ts";
-import { ANYTHING, exactly, firstGap, isExact, ROOT, strings, union, UNKNOWN, type Values } from "../values.ts";
+import { ANYTHING, exactly, FAILS, firstGap, ROOT, strings, union, UNKNOWN, type Values } from "../values.ts";
 import { absolute, ancestorsOf, relative, SEGMENT } from "./disk.ts";
-import { FAILS } from "./known.ts";
 import type { Caller, Site } from "./site.ts";
 
 /** Terragrunt's functions that give a path. Undefined for any other. */
@@ -47,13 +46,6 @@ export function locationOf(
       }
       return found;
     }
-    case "abspath":
-      return strings(args[0] ?? ANYTHING).map((text) => {
-        if (!text.startsWith(ROOT)) site.trail.usedUnit = true;
-        const place = site.world.disk.locate(isExact(text) ? text : "/", site.unit);
-        if (place.kind === "exact") return absolute(place.path);
-        return /^[/\uE000\uE002]/.test(text) ? text : `${absolute(site.unit)}/${text}`;
-      });
     default:
       return undefined;
   }

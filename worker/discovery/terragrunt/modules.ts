@@ -1,8 +1,8 @@
 import { posix } from "node:path";
 import type { Codebase } from "../codebase.ts";
+import { parseText } from "../hcl/parser.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../module.ts";
-import { elementsOf, exactly, firstGap, strings, UNKNOWN } from "../values.ts";
-import { at, truth } from "./known.ts";
+import { at, elementsOf, exactly, firstGap, strings, truth } from "../values.ts";
 import type { Reading } from "./reading.ts";
 
 /** One root module that a unit may run: its source, under its own files, under those that it generates. */
@@ -64,7 +64,7 @@ function generatedFiles({ value }: Reading): { name: string; texts: string[]; yi
 }
 
 function parseGenerated({ site }: Reading, name: string, text: string): SourceFile {
-  const quoted = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "").replace(/=[ \t]*\uE000+[ \t]*$/gm, `= "${UNKNOWN}"`);
-  const parsed = site.world.contents.parser.parse(Buffer.from(quoted), name.endsWith(".json") ? "json" : "native");
+  const code = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "");
+  const parsed = parseText(code.replaceAll("\r\n", "\n"), name.endsWith(".json") ? "json" : "native");
   return { ...parsed, name, path: site.file };
 }

@@ -1,6 +1,6 @@
-import { childrenOf, type Expression } from "../hcl/expression.ts";
+import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
 
-/** A name and the keys that follow it. Null is a key that is worked out. */
+/** A name and the keys that follow it. Null is a key that is worked out. An empty one may be any. */
 type Reference = readonly (string | null)[];
 
 const found = new WeakMap<Expression, Reference[]>();
@@ -12,6 +12,7 @@ const found = new WeakMap<Expression, Reference[]>();
 export function outputsRead(expressions: readonly Expression[], prefix: readonly string[]): string[] | null {
   const names = new Set<string>();
   for (const chain of expressions.flatMap((expression) => referencesIn(expression))) {
+    if (chain.length === 0) return null;
     const start = chain[0] === "include" ? chain.indexOf(prefix[0] ?? "") : 0;
     if (start === -1 || chain[start] !== prefix[0]) continue;
     const rest = chain.slice(start);
@@ -36,6 +37,7 @@ function referencesIn(whole: Expression): Reference[] {
       pending.push(expression.key);
     }
     for (const child of childrenOf(expression)) pending.push(child);
+    if (expression === UNREAD) references.push([]);
     if (expression.kind === "name") references.push([expression.name, ...keys]);
   }
   found.set(whole, references);

@@ -14,6 +14,8 @@ export interface World {
   /** The last segment of the checkout's path. */
   checkout: string;
   contents: Contents;
+  /** The environment variables whose values are known. */
+  environment: ReadonlyMap<string, string>;
   /** What `read_terragrunt_config` gave for a file, where that is the same for every unit. */
   shared: Map<string, { config: Config; trail: Trail }>;
   /** These two are keyed by text. */

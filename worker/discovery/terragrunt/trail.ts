@@ -1,27 +1,11 @@
 import type { Problem } from "../../../src/core/problem.ts";
+import { Budget, isPastLimits } from "../hcl/budget.ts";
 import type { Role } from "../input-set.ts";
-import { TooComplex } from "../reads.ts";
 import { ANYTHING, type Values } from "../values.ts";
 import type { Config } from "./config.ts";
 
-const MAX_STEPS = 300_000;
-const MAX_DEPTH = 300;
-
-/** Bounds the evaluation of one unit or stack file, with all that it reads. */
-class Budget {
-  #steps = 0;
-  #depth = 0;
-
-  enter(): void {
-    if (++this.#depth > MAX_DEPTH) throw new TooComplex();
-  }
-
-  leave(size: number): void {
-    this.#depth -= 1;
-    this.#steps += 1 + size / 16;
-    if (this.#steps > MAX_STEPS) throw new TooComplex();
-  }
-}
+/** For one unit or stack file, with all that it reads. */
+const MAX_STEPS = 500_000;
 
 /** What evaluating some files found out, apart from their values. */
 export class Trail {
@@ -37,6 +21,8 @@ export class Trail {
   readonly problems = new Set<Problem>();
   /** Files that are needed and are not there, unless a command makes them. */
   readonly missing = new Set<Problem>();
+  /** The names that `get_env` was asked for. */
+  readonly variables = new Set<string>();
   /** Why any file might be read, as a clause. */
   everything: string | null = null;
   /** Something failed, or was given up on, so values that are unknown now may have been known before. */
@@ -47,7 +33,7 @@ export class Trail {
   /** It asked for `values` where there are none. */
   lackedValues = false;
 
-  constructor(budget = new Budget()) {
+  constructor(budget = new Budget(MAX_STEPS)) {
     this.budget = budget;
   }
 
@@ -73,6 +59,7 @@ export class Trail {
     for (const config of other.configs) this.configs.add(config);
     for (const problem of sure ? other.problems : []) this.problems.add(problem);
     for (const problem of sure ? other.missing : []) this.missing.add(problem);
+    for (const name of other.variables) this.variables.add(name);
     this.everything ??= other.everything;
     this.failed ||= other.failed;
     this.ranCommand ||= other.ranCommand;
@@ -85,7 +72,7 @@ export function within<T>(trail: Trail, evaluate: () => T): T | undefined {
   try {
     return evaluate();
   } catch (error) {
-    if (!(error instanceof TooComplex || error instanceof RangeError)) throw error;
+    if (!isPastLimits(error)) throw error;
     trail.giveUp("its configuration is too large to follow");
     return undefined;
   }

@@ -1,18 +1,19 @@
 import { posix } from "node:path";
+import { knownEnvironment } from "../../../src/config/resolve.ts";
 import type { Problem } from "../../../src/core/problem.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
 import { breathe } from "../../pacing.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
-import { exactly, isExact } from "../values.ts";
+import { at, exactly, isExact } from "../values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
 import { type Estate, readEstate } from "./estate.ts";
 import { excludersOf } from "./exclude.ts";
 import { followModules } from "./follow.ts";
-import { at } from "./known.ts";
+import { type Reading, readUnit } from "./reading.ts";
 import { Trail } from "./trail.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
@@ -45,12 +46,39 @@ export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy
   return unfilled.has(file) ? [{ summary, remedy, file }] : [];
 }
 
+function readingOf({ units }: Estate, path: string): Reading {
+  const reading = units.get(path);
+  if (reading === undefined) throw new Error(`${path} is not a Terragrunt unit of this tree.`);
+  return reading;
+}
+
+/** Units are read before their settings are known. One that asks for a variable that those give is read again. */
+async function inEnvironment(reading: Reading, environment: ReadonlyMap<string, string>): Promise<Reading> {
+  const { world, trail, directory } = reading.site;
+  if (![...environment.keys()].some((name) => trail.variables.has(name))) return reading;
+  const own = { ...world, environment, shared: new Map() };
+  const again = await world.contents.settle([directory], (path) => readUnit(own, path, reading.component));
+  return again.get(directory) ?? reading;
+}
+
+/** What a unit's files say of the programs that run it. Null where they say nothing that can be known. */
+export async function unitTooling(
+  codebase: Codebase,
+  path: string,
+): Promise<{ binary: string | null; binaryConstraint: string | null; terragruntConstraint: string | null }> {
+  const { value } = readingOf(await estateOf(codebase), path);
+  return {
+    binary: exactly(at(value, "terraform_binary")) ?? null,
+    binaryConstraint: exactly(at(value, "terraform_version_constraint")) ?? null,
+    terragruntConstraint: exactly(at(value, "terragrunt_version_constraint")) ?? null,
+  };
+}
+
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
 export async function describeUnit(codebase: Codebase, unit: Unit, settings: Settings): Promise<UnitDescription> {
   await breathe(codebase.reader.signal);
   const estate = await estateOf(codebase);
-  const found = estate.units.get(unit.path);
-  if (found === undefined) throw new Error(`${unit.path} is not a Terragrunt unit of this tree.`);
+  const found = await inEnvironment(readingOf(estate, unit.path), knownEnvironment(settings));
   const trail = new Trail();
   trail.absorb(found.site.trail);
   const reading = { ...found, site: { ...found.site, trail } };

@@ -1,5 +1,4 @@
-import { elementsOf, entriesOf, exactly, UNKNOWN, type Values } from "../values.ts";
-import { at, stringsIn, truth } from "./known.ts";
+import { at, elementsOf, entriesOf, exactly, stringsIn, truth, UNKNOWN, type Values } from "../values.ts";
 import type { UnitDescription } from "./unit.ts";
 
 function chosenByHook(config: Values): boolean {

@@ -165,7 +165,7 @@ describe("a fault fails the change, and destroys nothing", () => {
   const files: Files = { ...STACKS, "u/terragrunt.hcl": INCLUDE + PINNED };
   const stack = (text: string): Files => ({ "live/terragrunt.stack.hcl": text });
   test.each<[Files, string]>([
-    [{ "u/terragrunt.hcl": `${INCLUDE}inputs = {\n  a = \n` }, "u/terragrunt.hcl:5: This is not valid HCL."],
+    [{ "u/terragrunt.hcl": `${INCLUDE}inputs = {\n  a = \n` }, "u/terragrunt.hcl:6: This is not valid HCL."],
     [{ "root.hcl": "\nremote_state {" }, "root.hcl:2: This is not valid HCL."],
     [{ "u/terragrunt.hcl": "" }, "`u` no longer has a `source`, an `include` or a module of its own."],
     [{ "root.hcl": null }, "u/terragrunt.hcl:2: `find_in_parent_folders()` finds no `root.hcl` above `u`."],

@@ -1,0 +1,224 @@
+import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { dirname, join } from "node:path";
+import { execa } from "execa";
+import { expect, onTestFinished, test } from "vitest";
+import { Codebase } from "../../../../worker/discovery/codebase.ts";
+import { Reads } from "../../../../worker/discovery/reads.ts";
+import { Scope } from "../../../../worker/discovery/scope.ts";
+import { Sources } from "../../../../worker/discovery/sources.ts";
+import { readEstate } from "../../../../worker/discovery/terragrunt/estate.ts";
+import {
+  at,
+  isAnything,
+  isCollection,
+  isSettled,
+  plain,
+  ROOT,
+  type Values,
+} from "../../../../worker/discovery/values.ts";
+import { treeOf } from "../change.ts";
+import { randomExpressions } from "./random-expressions.ts";
+
+const SEED = Number(process.env.SEED ?? 1);
+const COUNT = 2000;
+const REPO = "my-infra";
+
+/** A number keeps the digits that the tool printed. */
+function parseResult(json: string): unknown {
+  const tagged = json.replace(/"(?:[^"\\]|\\.)*"|-?\d[\d.e+-]*/g, (token) =>
+    token[0] === '"' ? token : `{"#":"${token}"}`,
+  );
+  return JSON.parse(tagged, (_, value) => (value?.["#"] === undefined ? value : new Digits(value["#"])));
+}
+
+class Digits {
+  text: string;
+  constructor(text: string) {
+    this.text = text;
+  }
+}
+
+function fits(marked: string, text: string, root: string): boolean {
+  const pieces = plain(marked)
+    .replaceAll(ROOT, root)
+    .split(/[\uE000\uE001]/);
+  return new RegExp(
+    `^${pieces.map((piece) => piece.replace(/[^\w]/gu, (c) => `\\u{${c.codePointAt(0)!.toString(16)}}`)).join(".*")}$`,
+    "su",
+  ).test(text);
+}
+
+/** Whether the tool's value is one of those that we say it may be. */
+function covers(values: Values, real: unknown, root: string): boolean {
+  return values.some((value) => {
+    if (isAnything(value)) return true;
+    if (typeof value === "string") return typeof real === "string" && fits(value, real, root);
+    if (typeof value === "bigint" || typeof value === "number")
+      return real instanceof Digits && real.text === String(value);
+    if (value === null || typeof value === "boolean") return real === value;
+    if (!isCollection(value)) return real instanceof Digits;
+    if (typeof real !== "object" || real === null || real instanceof Digits) return false;
+    const members = Object.entries(real);
+    if (Array.isArray(real) ? value.shape === "map" : value.sequence || (value.shape ?? "map") !== "map") return false;
+    if (value.shape !== undefined && members.length !== value.entries.length) return false;
+    return members.every(([name, member], index) =>
+      value.shape !== undefined && Array.isArray(real)
+        ? covers(value.entries[index]![1], member, root)
+        : value.entries.some(
+            ([key, item]) => (Array.isArray(real) || fits(key, name, root)) && covers(item, member, root),
+          ),
+    );
+  });
+}
+
+function isKnown(values: Values): boolean {
+  return (
+    isSettled(values) &&
+    values.every((value) => !isCollection(value) || value.entries.every(([, item]) => isKnown(item)))
+  );
+}
+
+/** Our value is that of `try([EXPRESSION], "fails")`, so a failure must be foreseen too. */
+function judge(expressions: string[], ours: Values[], theirs: string[], root: string): void {
+  const real = theirs.map((json) => (json === "fails" || json === "" ? json : parseResult(json)));
+  const wrong = expressions.flatMap((expression, index) => {
+    if (covers(ours[index]!, real[index], root)) return [];
+    const said = JSON.stringify(ours[index], (_, value) => (typeof value === "bigint" ? `${value}n` : value));
+    return `${expression}\n  the tool: ${theirs[index]}\n  we: ${said.slice(0, 400)}`;
+  });
+  expect(
+    wrong
+      .toSorted((a, b) => a.length - b.length)
+      .slice(0, 12)
+      .join("\n"),
+    `${wrong.length} differ with SEED=${SEED}`,
+  ).toBe("");
+  const valid = ours.filter((_, index) => real[index] !== "fails");
+  expect(valid.length / COUNT, `valid with SEED=${SEED}`).toBeGreaterThan(0.5);
+  expect(valid.filter(isKnown).length / valid.length, `known with SEED=${SEED}`).toBeGreaterThan(0.7);
+}
+
+async function checkOut(files: Record<string, string>): Promise<string> {
+  const parent = await realpath(await mkdtemp(join(tmpdir(), "planlock-hcl-")));
+  onTestFinished(() => rm(parent, { recursive: true }));
+  const root = join(parent, REPO);
+  for (const [path, text] of Object.entries(files)) {
+    await mkdir(dirname(join(root, path)), { recursive: true });
+    await writeFile(join(root, path), text);
+  }
+  await execa("git", ["init", "-q"], { cwd: root });
+  return root;
+}
+
+async function codebaseOf(files: Record<string, string>): Promise<Codebase> {
+  const loaded = await Codebase.of(treeOf(files), () => false, { sources: new Sources(), checkout: REPO });
+  if (!loaded.ok) throw new Error(JSON.stringify(loaded.problems));
+  return loaded.value;
+}
+
+const listed = (expressions: string[], wrapper: string): string =>
+  `[\n${expressions.map((expression) => `try(${wrapper}([${expression}]), "fails")`).join(",\n")}\n]`;
+
+const VARIABLES = Object.entries({
+  text: ["string", "12"],
+  number: ["number", '"2.50"'],
+  bool: ["bool", '"true"'],
+  names: ["set(string)", '["b", 1, "a", "b"]'],
+  numbers: ["list(number)", '["3", 1]'],
+  mixed: ["list(any)", '[1, "a"]'],
+  none: ["list(string)", "[]"],
+  pair: ["tuple([string, number])", '[true, "1"]'],
+  tags: ["map(string)", "{ a = 1, prod = true }"],
+  sizes: ["map(number)", '{ a = "1" }'],
+  nothing: ["string", "null"],
+  site: [
+    'object({ a = string, b = optional(number, "4"), prod = optional(object({ a = optional(string, 5) }), {}), c = optional(bool) })',
+    "{ a = 1, b = null, extra = 2 }",
+  ],
+})
+  .map(([name, [type, value]]) => `variable "${name}" {\n  type = ${type}\n  default = ${value}\n}\n`)
+  .join("");
+
+test.each(["tofu", "terraform"])("random expressions are what `%s console` makes of them", async (binary) => {
+  const expressions = randomExpressions(SEED + (binary === "tofu" ? 0 : 1e6), COUNT, {
+    text: [
+      "var.text",
+      "var.nothing",
+      "path.module",
+      "path.cwd",
+      "abspath(path.root)",
+      "dirname(dirname(path.cwd))",
+      "terraform.workspace",
+      "var.secret",
+    ],
+    number: ["var.number", "var.site.b", "length(var.secret)"],
+    bool: ["var.bool", 'var.secret == "a"'],
+    list: [
+      "var.names",
+      "var.numbers",
+      "var.mixed",
+      "var.none",
+      "var.pair",
+      'split("-", var.secret)',
+      '[var.secret, "a"]',
+    ],
+    map: ["var.tags", "var.sizes", "var.site", "{ (var.secret) = 1, a = 2 }"],
+  });
+  const files = (wrapper: string) => ({
+    "live/prod/main.tf": `${VARIABLES}variable "secret" {}\nlocals {\nall = ${listed(expressions, wrapper)}\n}\n`,
+  });
+  const root = await checkOut(files("jsonencode"));
+  const { stdout } = await execa(binary, ["console"], {
+    cwd: join(root, "live/prod"),
+    input: "base64encode(jsonencode(local.all))",
+    env: { TF_VAR_secret: "a-b", PWD: join(root, "live/prod") },
+  });
+  const theirs = JSON.parse(Buffer.from(stdout.trim().split("\n").at(-1)!.slice(1, -1), "base64").toString());
+
+  const module = await (await codebaseOf(files(""))).module("live/prod", "tofu");
+  expect(module.problems).toEqual([]);
+  const all = new Scope(module, new Map(), "default", new Reads("live/prod")).attribute(module.locals, "all");
+  judge(
+    expressions,
+    expressions.map((_, index) => at(all, String(index))),
+    theirs,
+    root,
+  );
+});
+
+test("random expressions are what `terragrunt render` makes of them", async () => {
+  const expressions = randomExpressions(SEED + 2e6, COUNT, {
+    text: [
+      "get_repo_root()",
+      "get_terragrunt_dir()",
+      "path_relative_to_include()",
+      "get_path_to_repo_root()",
+      'find_in_parent_folders("root.hcl")',
+      "local.name",
+      'get_env("HCL_SECRET")',
+    ],
+    number: ["include.root.locals.size"],
+    bool: ['fileexists("terragrunt.hcl")', 'get_env("HCL_SECRET") == "a"'],
+    list: ["local.names", 'fileset(get_repo_root(), "**/*.hcl")', 'split("/", get_terragrunt_dir())'],
+    map: ["include.root.locals", '{ (get_env("HCL_SECRET")) = 1, a = 2 }'],
+  });
+  const files = (wrapper: string) => ({
+    "live/root.hcl": 'locals {\nsize = 3\na = "x"\n}\n',
+    "live/prod/app/terragrunt.hcl": `include "root" {\npath = "../../root.hcl"\nexpose = true\n}
+      locals {\nname = basename(get_repo_root())\nnames = split("-", local.name)\n}
+      inputs = { all = ${listed(expressions, wrapper)} }\n`,
+  });
+  const root = await checkOut(files("jsonencode"));
+  const cwd = join(root, "live/prod/app");
+  const { stdout } = await execa("terragrunt", ["render", "--json"], { cwd, env: { HCL_SECRET: "a-b", PWD: cwd } });
+
+  const { site, value } = (await readEstate(await codebaseOf(files("")))).units.get("live/prod/app")!;
+  expect([...site.trail.problems]).toEqual([]);
+  judge(
+    expressions,
+    expressions.map((_, index) => at(value, "inputs", "all", String(index))),
+    JSON.parse(stdout).inputs.all,
+    root,
+  );
+});

@@ -1,0 +1,44 @@
+/** Evaluation has gone past a limit, so nothing is known of what the stack reads. */
+export class TooComplex extends Error {}
+
+const MAX_DEPTH = 300;
+export const MAX_ENTRIES = 50_000;
+
+/** Bounds the time and the memory of one stack's evaluation. A step is an expression, an entry made, or 64 characters. */
+export class Budget {
+  #steps: number;
+  #depth = 0;
+
+  constructor(steps: number) {
+    this.#steps = steps;
+  }
+
+  get spent(): boolean {
+    return this.#steps < 0;
+  }
+
+  spend(steps: number): void {
+    this.#steps -= steps;
+    if (this.spent) throw new TooComplex();
+  }
+
+  /** Before a collection is made. */
+  allow(entries: number): void {
+    if (entries > MAX_ENTRIES) throw new TooComplex();
+    this.spend(entries);
+  }
+
+  enter(): void {
+    if (this.#depth >= MAX_DEPTH) throw new TooComplex();
+    this.#depth += 1;
+  }
+
+  leave(): void {
+    this.#depth -= 1;
+  }
+}
+
+/** Locals can nest a value more deeply than any one expression does, and walking it then overflows the stack. */
+export function isPastLimits(error: unknown): boolean {
+  return error instanceof TooComplex || error instanceof RangeError;
+}

@@ -1,0 +1,174 @@
+import { bare, childrenOf, type Expression, literal, UNREAD } from "./expression.ts";
+
+/** No syntax tree is deeper, so whatever walks one may recurse. */
+export const MAX_NESTING = 500;
+/** About 60 MB. An attribute that does not fit in it is checked for its syntax, and left unread. */
+const MAX_NODES = 600_000;
+const MAX_SHARED = 5000;
+
+const NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
+
+/** It is no Error, because a broken file may have a million of them, and each would collect a stack trace. */
+export class SyntaxFault {
+  readonly kind: "invalid" | "too-deep";
+  readonly line: number;
+
+  constructor(kind: SyntaxFault["kind"], line: number) {
+    this.kind = kind;
+    this.line = line;
+  }
+}
+
+/** What one file's syntax tree may take, also for the templates inside its JSON strings. */
+export class Allowance {
+  nodes = 0;
+  depth = 0;
+  readonly #shared = {
+    text: new Map<string, Expression>(),
+    bare: new Map<string, Expression>(),
+    name: new Map<string, Expression>(),
+  };
+
+  get spent(): boolean {
+    return this.nodes > MAX_NODES;
+  }
+
+  keep(node: Expression): Expression {
+    return ++this.nodes > MAX_NODES ? UNREAD : node;
+  }
+
+  /** Most words of a file repeat, so one node serves for each. */
+  leaf(kind: "text" | "bare" | "name", word: string): Expression {
+    this.nodes += 1;
+    const shared = this.#shared[kind];
+    const known = shared.get(word);
+    if (known !== undefined) return known;
+    const node: Expression = kind === "name" ? { kind, name: word } : kind === "bare" ? bare(word) : literal(word);
+    if (shared.size < MAX_SHARED) shared.set(word, node);
+    return node;
+  }
+}
+
+/** A position in a text. It only moves forward, so reading takes linear time. */
+export class Scanner {
+  readonly text: string;
+  readonly allowance: Allowance;
+  at = 0;
+  #line: number;
+  #nextBreak: number;
+
+  constructor(text: string, allowance = new Allowance(), firstLine = 1) {
+    this.text = text;
+    this.allowance = allowance;
+    this.#line = firstLine;
+    this.#nextBreak = text.indexOf("\n");
+  }
+
+  get line(): number {
+    while (this.#nextBreak !== -1 && this.#nextBreak < this.at) {
+      this.#line += 1;
+      this.#nextBreak = this.text.indexOf("\n", this.#nextBreak + 1);
+    }
+    return this.#line;
+  }
+
+  get done(): boolean {
+    return this.at >= this.text.length;
+  }
+
+  /** At the end of the text, the fault is where the bracket that is still open was opened. */
+  fail(opened?: number): never {
+    throw new SyntaxFault("invalid", this.done && opened !== undefined ? opened : this.line);
+  }
+
+  /** Passes blanks and comments, and line breaks if they mean nothing here. Gives the next character. */
+  peek(overLines: boolean): string {
+    const { text } = this;
+    for (;;) {
+      const next = text.charAt(this.at);
+      if (next === " " || next === "\t" || (overLines && next === "\n")) {
+        this.at += 1;
+      } else if (next === "#" || (next === "/" && text[this.at + 1] === "/")) {
+        const end = text.indexOf("\n", this.at);
+        this.at = end === -1 ? text.length : end;
+      } else if (next === "/" && text[this.at + 1] === "*") {
+        const [opened, end] = [this.line, text.indexOf("*/", this.at + 2)];
+        this.at = end === -1 ? text.length : end + 2;
+        if (end === -1) this.fail(opened);
+      } else {
+        return next;
+      }
+    }
+  }
+
+  take(word: string, overLines = true): boolean {
+    this.peek(overLines);
+    if (!this.text.startsWith(word, this.at)) return false;
+    this.at += word.length;
+    return true;
+  }
+
+  need(word: string, opened?: number): void {
+    if (!this.take(word)) this.fail(opened);
+  }
+
+  /** `pattern` is sticky. */
+  match(pattern: RegExp): string | undefined {
+    const start = this.at;
+    pattern.lastIndex = start;
+    if (!pattern.test(this.text)) return undefined;
+    this.at = pattern.lastIndex;
+    return this.text.slice(start, this.at);
+  }
+
+  name(overLines = true): string | undefined {
+    this.peek(overLines);
+    return this.match(NAME);
+  }
+
+  keyword(word: string): boolean {
+    this.peek(true);
+    const start = this.at;
+    if (this.text.startsWith(word, start) && this.match(NAME) === word) return true;
+    this.at = start;
+    return false;
+  }
+
+  enter(): void {
+    this.limit(++this.allowance.depth);
+  }
+
+  leave(): void {
+    this.allowance.depth -= 1;
+  }
+
+  limit(depth: number): void {
+    if (depth > MAX_NESTING) throw new SyntaxFault("too-deep", this.line);
+  }
+
+  /** Reads what stands by itself, such as an attribute's value, and holds it to the limits. */
+  whole(read: () => Expression): Expression {
+    const { allowance, line } = this;
+    const before = allowance.nodes;
+    const value = read();
+    if (value.kind === "text" || value.kind === "null" || allowance.spent) {
+      allowance.nodes = before;
+      return value.kind === "text" || value.kind === "null" ? value : UNREAD;
+    }
+    // A chain deepens the tree without deepening the recursion that reads it.
+    const room = MAX_NESTING - allowance.depth;
+    if (allowance.nodes - before > room && isDeeper(value, room)) throw new SyntaxFault("too-deep", line);
+    return value;
+  }
+}
+
+function isDeeper(expression: Expression, room: number): boolean {
+  return room < 0 || childrenOf(expression).some((child) => isDeeper(child, room - 1));
+}
+
+/** A list that was pushed to has room for 16 more items, which would double the size of a syntax tree. */
+export function trimmed<T>(items: T[]): T[] {
+  return items.length === 0 ? NOTHING : items.slice();
+}
+
+const NOTHING: never[] = [];

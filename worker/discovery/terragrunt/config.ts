@@ -1,16 +1,17 @@
 import { posix } from "node:path";
 import { code } from "../../../src/core/text.ts";
 import type { Budget } from "../hcl/budget.ts";
-import { Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
-import { type Expression, literal, members } from "../hcl/expression.ts";
+import { type Bindings, Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
+import { type Expression, literal, members, NULL } from "../hcl/expression.ts";
 import { merge } from "../hcl/functions/merge.ts";
 import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../values.ts";
 import { runCommand } from "./commands.ts";
 import { readWith } from "./file-functions.ts";
-import { type Include, includesOf, inherit, readConfigs } from "./includes.ts";
+import { type Include, includesOf, inherit, overlay, readConfigs } from "./includes.ts";
 import { withBlocks } from "./json-form.ts";
 import { locationOf } from "./locations.ts";
 import type { Site } from "./site.ts";
+import { readStackFile, STACK_FILE } from "./stack-file.ts";
 
 export interface Config {
   /** As the tree has it. */
@@ -19,11 +20,22 @@ export interface Config {
   directory: string;
   body: Expression;
   includes: readonly Include[];
+  /** The terragrunt.autoinclude.hcl beside it, which wins over it. */
+  autoinclude: Config | null;
   /** Its blocks and attributes by name, merged with those of its includes. */
   value: Values;
 }
 
+const AUTOINCLUDE_FILE = "terragrunt.autoinclude.hcl";
+const VALUES_FILE = "terragrunt.values.hcl";
 const MAX_CHAIN = 20;
+/** What a unit's file may hold, in Terragrunt 1.1 and before it. */
+const SECTIONS = new Set(
+  `catalog dependencies dependency download_dir engine errors exclude feature generate iam_assume_role_duration
+  iam_assume_role_session_name iam_role iam_web_identity_token include inputs locals prevent_destroy remote_state
+  retry_max_attempts retry_sleep_interval_sec retryable_errors skip terraform terraform_binary
+  terraform_version_constraint terragrunt_version_constraint //`.split(/\s+/),
+);
 /** Terragrunt's own functions that read no file, and whose values are not worked out. */
 const NOT_WORKED_OUT =
   /^(get_(aws_\w+|platform|terraform_\w+|terragrunt_source_cli_flag|default_retryable_errors)|constraint_check|deep_merge)$/;
@@ -31,6 +43,24 @@ const REMEDY = "Check the braces, quotes and commas here and just above. `terrag
 
 /** Evaluates `site.file`. Undefined when it cannot be, which the trail then says. */
 export function loadConfig(site: Site, written?: Expression): Config | undefined {
+  if (posix.basename(site.file) !== STACK_FILE) return openDocument(site, written)?.config();
+  const stack = readStackFile(site);
+  if (stack === undefined) return undefined;
+  const value = object(Object.entries({ local: stack.locals, unit: ANYTHING, stack: ANYTHING }));
+  return configOf(site.world.disk.real(site.file), site.directory, NULL, value);
+}
+
+/** A configuration with the files that are merged into it, the one that wins first. */
+export function layersOf(config: Config): Config[] {
+  const above = config.autoinclude === null ? [] : layersOf(config.autoinclude);
+  return [...above, config, ...config.includes.flatMap(({ configs }) => configs)];
+}
+
+function configOf(file: string, directory: string, body: Expression, value: Values): Config {
+  return { file, directory, body, includes: [], autoinclude: null, value };
+}
+
+export function openDocument(site: Site, written?: Expression): Document | undefined {
   const { trail, world } = site;
   const file = world.disk.real(site.file);
   if (site.chain.includes(site.file) || site.chain.length >= MAX_CHAIN) {
@@ -40,7 +70,13 @@ export function loadConfig(site: Site, written?: Expression): Config | undefined
     trail.giveUp("its files read each other in a circle");
     return undefined;
   }
-  const parsed = written === undefined ? world.contents.parsed(file) : { body: written, fault: null, path: file };
+  const body = written ?? parseConfig(site, file);
+  return body && new Document({ ...site, chain: [...site.chain, site.file] }, body);
+}
+
+/** With a fault, whatever could be made out. `file` is a path of the tree. */
+export function parseConfig({ trail, world }: Site, file: string): Expression | undefined {
+  const parsed = world.contents.parsed(file);
   if (parsed === undefined) {
     trail.giveUp("its configuration is too large to follow");
     return undefined;
@@ -50,18 +86,15 @@ export function loadConfig(site: Site, written?: Expression): Config | undefined
     trail.problems.add({ ...parsed.fault, remedy, file: parsed.path });
     trail.failed = true;
   }
-  return new Document(
-    { ...site, chain: [...site.chain, site.file] },
-    file.endsWith(".json") ? withBlocks(parsed.body) : parsed.body,
-  ).evaluate();
+  return file.endsWith(".json") ? withBlocks(parsed.body) : parsed.body;
 }
 
 /** One file, as evaluated for one unit. */
-class Document implements Host {
+export class Document implements Host {
   readonly budget: Budget;
   readonly checkout: string;
   readonly decoded: Map<string, Values>;
-  readonly #body: Expression;
+  readonly body: Expression;
   readonly #evaluator: Evaluator;
   readonly #locals: Map<string, Expression>;
   /** Holds ANYTHING while a value is being worked out, which ends cycles. */
@@ -71,7 +104,7 @@ class Document implements Host {
 
   constructor(site: Site, body: Expression) {
     this.#site = site;
-    this.#body = body;
+    this.body = body;
     this.budget = site.trail.budget;
     this.checkout = site.world.checkout;
     this.decoded = site.world.decoded;
@@ -79,20 +112,49 @@ class Document implements Host {
     this.#locals = new Map(members(body).flatMap(([type, block]) => (type === "locals" ? members(block) : [])));
   }
 
-  evaluate(): Config {
+  config(): Config {
     const { file, directory, world } = this.#site;
-    this.#includes = includesOf(this.#site, this.#body, this.#evaluator);
+    this.#includes = includesOf(this.#site, this.body, this.#evaluator);
     if (this.#includes.length > 0) {
       const parents = new Map(this.#includes.map(({ label, directories }) => [label, directories]));
       this.#site = { ...this.#site, parents };
     }
     const locals = this.name("local");
-    const entries = members(this.#body)
-      .filter(([type]) => type !== "locals" && type !== "include")
-      .map(([type, content]): [Expression, Expression] => [literal(type), content]);
-    const own = this.#evaluator.attribute({ kind: "object", entries });
-    const value = merge([inherit(this.#includes, own), map([["locals", locals]])]);
-    return { file: world.disk.real(file), directory, body: this.#body, includes: this.#includes, value };
+    const own = this.sections(this.body);
+    const autoinclude = this.#autoinclude();
+    const patched = autoinclude === null ? own : overlay(own, autoinclude.value, false);
+    const value = merge([inherit(this.#includes, patched), map([["locals", locals]])]);
+    return { file: world.disk.real(file), directory, body: this.body, includes: this.#includes, autoinclude, value };
+  }
+
+  evaluate(expression: Expression, bound?: Bindings): Values {
+    return this.#evaluator.attribute(expression, bound);
+  }
+
+  /** The blocks and attributes of a unit's configuration, but for `locals` and `include`. */
+  sections(body: Expression, bound?: Bindings): Values {
+    const { trail, world, file } = this.#site;
+    const entries: [Expression, Expression][] = [];
+    for (const [type, content] of members(body)) {
+      if (type !== "locals" && type !== "include") entries.push([literal(type), content]);
+      if (!SECTIONS.has(type) && !file.endsWith(VALUES_FILE))
+        trail.giveUp(`${code(world.disk.real(file))} has ${code(type)}, which Planlock does not know`);
+    }
+    return this.evaluate({ kind: "object", entries }, bound);
+  }
+
+  /** Terragrunt merges it into every file that it reads from that directory. */
+  #autoinclude(): Config | null {
+    const site = this.#site;
+    const { disk } = site.world;
+    if (site.chain.some((file) => file.endsWith(AUTOINCLUDE_FILE) || file.endsWith(VALUES_FILE))) return null;
+    const beside = posix.dirname(site.file);
+    const generated = disk.mounts.get(beside)?.autoinclude ?? null;
+    if (generated !== null) return configOf(generated.file, site.directory, generated.body, generated.value);
+    const file = posix.join(beside, AUTOINCLUDE_FILE);
+    if (disk.kind(file) !== "file") return null;
+    site.trail.read(disk.real(file), "read");
+    return loadConfig({ ...site, file }) ?? null;
   }
 
   reference({ target, key }: Step): Values | undefined {
@@ -179,7 +241,7 @@ class Document implements Host {
     const directory = posix.dirname(file);
     const generated = world.disk.mounts.get(directory)?.values ?? null;
     if (generated !== null) return generated;
-    const path = posix.join(directory, "terragrunt.values.hcl");
+    const path = posix.join(directory, VALUES_FILE);
     if (world.disk.kind(path) !== "file") return FAILS;
     trail.read(world.disk.real(path), "read");
     return loadConfig({ ...this.#site, file: path })?.value ?? ANYTHING;

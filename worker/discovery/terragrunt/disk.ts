@@ -1,13 +1,24 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../../src/config/patterns.ts";
+import type { Expression } from "../hcl/expression.ts";
 import type { Layout, Resolved } from "../tree.ts";
 import { firstGap, LISTED, plain, ROOT, UNKNOWN, type Values } from "../values.ts";
+import type { Declared } from "./stack-file.ts";
+
+/** What a stack file lays over a unit's own configuration. All but `dependency` is evaluated in the stack file. */
+export interface Autoinclude {
+  file: string;
+  body: Expression;
+  value: Values;
+}
 
 /** A directory that `terragrunt stack generate` makes. */
 export interface Mount {
   /** The directory of the tree that is copied there. Null for a remote one. */
   template: string | null;
   values: Values | null;
+  autoinclude: Autoinclude | null;
+  injected: readonly Declared[];
 }
 
 /** `outside` is not in the repository. `matches` are the paths that a partly known one may be. */

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { members } from "../hcl/expression.ts";
 import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../values.ts";
-import type { Config } from "./config.ts";
+import { type Config, layersOf } from "./config.ts";
 import type { Estate } from "./estate.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import type { Reading } from "./reading.ts";
@@ -35,18 +35,20 @@ export function edgesOf(estate: Estate, reading: Reading): UnitEdge[] {
   };
 
   for (const owner of [...(config === undefined ? [] : [config]), ...site.trail.configs]) {
-    const layers = [owner, ...owner.includes.flatMap(({ configs }) => configs)];
+    const layers = layersOf(owner);
     const own = owner === config;
     // An exposed include has its dependencies read even when it is not merged.
     const unmerged = owner.includes.filter(({ strategy }) => strategy === "no_merge").flatMap(({ configs }) => configs);
     for (const { value } of [owner, ...unmerged]) {
       for (const [label, block] of entriesOf(at(value, "dependency"))) {
-        const outputs = own
-          ? outputsRead(
-              layers.map(({ body }) => body),
-              ["dependency", label, "outputs"],
-            )
-          : null;
+        // A remote unit's own file may use any output.
+        const outputs =
+          own && home !== null
+            ? outputsRead(
+                layers.map(({ body }) => body),
+                ["dependency", label, "outputs"],
+              )
+            : null;
         const enabled = at(block, "enabled").length === 0 || truth(at(block, "enabled"));
         if (enabled === false || (value !== owner.value && outputs?.length === 0)) continue;
         const order = truth(at(block, "skip_outputs")) === true;

@@ -8,7 +8,9 @@ import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Va
 import type { Config } from "./config.ts";
 import type { EngineBlock } from "./unit.ts";
 
-function written({ body, file, includes }: Config): { block: Expression; file: string } | undefined {
+function written({ body, file, includes, autoinclude }: Config): { block: Expression; file: string } | undefined {
+  const laidOver = autoinclude === null ? undefined : written(autoinclude);
+  if (laidOver !== undefined) return laidOver;
   const [, block] = members(body).find(([type]) => type === "engine") ?? [];
   if (block !== undefined) return { block, file };
   return includes

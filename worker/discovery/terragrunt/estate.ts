@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { isBelow } from "../../../src/config/patterns.ts";
 import type { Codebase } from "../codebase.ts";
+import { members } from "../hcl/expression.ts";
 import { isMarkdown } from "../input-set.ts";
 import { isSource } from "../module.ts";
 import { checkoutName } from "../sources.ts";
@@ -9,9 +10,13 @@ import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
 import { type Reading, readUnit } from "./reading.ts";
 import type { World } from "./site.ts";
-import { type Component, expandStacks, STACK_FILE } from "./stacks.ts";
+import { STACK_FILE } from "./stack-file.ts";
+import { type Component, expandStacks } from "./stacks.ts";
 
 const SMALL_BYTES = 4096;
+
+/** `unfilled` uses `values` and is given none. `idle` has nothing to run, and nothing includes it. */
+export type NoUnit = "parent" | "template" | "unfilled" | "idle";
 
 /** All the Terragrunt of one tree. */
 export interface Estate {
@@ -19,10 +24,8 @@ export interface Estate {
   /** The units that each stack's directory makes, at any depth. */
   stacks: ReadonlyMap<string, readonly string[]>;
   used: ReadonlySet<string>;
-  /** The files that are taken for templates only because they use `values` and are given none. */
-  unfilled: ReadonlySet<string>;
-  /** The files that have nothing to run, and that nothing includes. */
-  idle: ReadonlySet<string>;
+  /** The Terragrunt files that are no units and make none, each with what it is taken for. */
+  passedOver: ReadonlyMap<string, NoUnit>;
 }
 
 export async function readEstate(codebase: Codebase): Promise<Estate> {
@@ -30,8 +33,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
     .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
     .toSorted();
-  if (files.length === 0)
-    return { units: new Map(), stacks: new Map(), used: new Set(), unfilled: new Set(), idle: new Set() };
+  if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), passedOver: new Map() };
 
   const world: World = {
     checkout: checkoutName(codebase.reader),
@@ -52,7 +54,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   }
 
   const isStackFile = (path: string): boolean => posix.basename(path) === STACK_FILE;
-  const { components, unfilled } = await expandStacks(world, files.filter(isStackFile));
+  const { components, unfilled, templates: stackTemplates } = await expandStacks(world, files.filter(isStackFile));
   const templates = new Set(components.flatMap(({ kind, template }) => (kind === "unit" ? (template ?? []) : [])));
   const candidates = new Map<string, Component | null>([
     ...files
@@ -74,7 +76,10 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
         .filter((file) => file !== config?.file),
     ),
   );
-  const units = new Map([...readings].filter(([, reading]) => isUnit(codebase, reading, included)));
+  const parents = await parentsWithModules(codebase, readings, included);
+  const units = new Map(
+    [...readings].filter(([path, reading]) => !parents.has(path) && isUnit(codebase, reading, included)),
+  );
   const stacks = new Map<string, string[]>();
   const directories = new Set(
     components.flatMap(({ kind, path, top }) => [posix.dirname(top), ...(kind === "unit" ? [] : [path])]),
@@ -91,12 +96,42 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   const sources = [...readings.values()].flatMap((reading) =>
     reading.sourced || reading.site.trail.lackedValues ? reading.origins.local : [],
   );
-  const used = new Set([...templates, ...sources].map((path) => codebase.layout.resolve(path).path));
-  const idle = new Set<string>();
-  for (const [path, { site }] of readings) {
-    if (!units.has(path) && !included.has(site.file)) (site.trail.lackedValues ? unfilled : idle).add(site.file);
+  const used = new Set([...templates, ...sources, ...parents].map((path) => codebase.layout.resolve(path).path));
+  const passedOver = new Map<string, NoUnit>();
+  for (const file of files) {
+    const template = isStackFile(file) ? stackTemplates.has(file) : templates.has(posix.dirname(file));
+    if (template) passedOver.set(file, unfilled.has(file) ? "unfilled" : "template");
   }
-  return { units, stacks, used, unfilled, idle };
+  for (const [path, { site }] of readings) {
+    const parent = included.has(site.file) || parents.has(path);
+    if (!units.has(path)) passedOver.set(site.file, parent ? "parent" : site.trail.lackedValues ? "unfilled" : "idle");
+  }
+  return { units, stacks, used, passedOver };
+}
+
+/** Parents whose .tf files, such as a variables.tf that they hand to their children, have nothing to apply. */
+async function parentsWithModules(
+  codebase: Codebase,
+  readings: ReadonlyMap<string, Reading>,
+  included: ReadonlySet<string>,
+): Promise<Set<string>> {
+  const readFromBelow = new Set<string>();
+  for (const [path, { site }] of readings) {
+    for (const { file, directory } of site.trail.configs) {
+      if (path !== directory && isBelow(path, directory)) readFromBelow.add(file);
+    }
+  }
+  const parents = new Set<string>();
+  for (const [path, { site, config, component, sourced }] of readings) {
+    const shared = included.has(site.file) || (readFromBelow.has(site.file) && !sourced);
+    const names = codebase.sourcesIn(path);
+    if (!shared || component !== null || names.length === 0 || config?.includes.length !== 0) continue;
+    const applies = (await codebase.parse(names)).some(
+      ({ body, fault }) => fault !== null || members(body).some(([type]) => /^(resource|module|output)$/.test(type)),
+    );
+    if (!applies) parents.add(path);
+  }
+  return parents;
 }
 
 /** A terragrunt.hcl may also be a parent for others to include, or a template that waits for `values`. */

@@ -52,7 +52,7 @@ export function includesOf(site: Site, body: Expression, evaluator: Evaluator): 
         site.trail.absorb(trail, found.paths.length === 1);
         return config ?? [];
       });
-      const values = configs.map((config) => config.value);
+      const values = configs.map((config) => withOutputs(config.value));
       return {
         label,
         strategy: exactly(select(block, ["merge_strategy"])) ?? "shallow",
@@ -73,7 +73,7 @@ export function inherit(includes: readonly Include[], own: Values): Values {
 }
 
 /** `remote_state` and each `generate` block are replaced whole, even by a deep merge. */
-function overlay(parent: Values, child: Values, deep: boolean): Values {
+export function overlay(parent: Values, child: Values, deep: boolean): Values {
   const [above, below] = [definite(parent), definite(child)];
   if (above === undefined || below === undefined) return merge([parent, child]);
   const sections = new Map(above.entries);
@@ -116,14 +116,26 @@ export function readConfigs(
     if (config === undefined) return ANYTHING;
     if (!trail.usedUnit && !trail.failed && world.contents.misses === misses) world.shared.set(file, { config, trail });
     site.trail.configs.add(config);
+    const value = withOutputs(config.value);
     // Terragrunt gives `inputs` to a file that has none.
-    return guarded && trail.failed ? [...config.value, ...ANYTHING] : merge([map([["inputs", [null]]]), config.value]);
+    return guarded && trail.failed ? [...value, ...ANYTHING] : merge([map([["inputs", [null]]]), value]);
   });
   const absent = found.open || found.paths.length < strings(path).length;
   if (values.length === 0 && !found.open && fallback === undefined && !guarded) {
     site.trail.missing.add({ ...notFound(site, path, "`read_terragrunt_config()`"), line });
   }
   return union([...values, absent ? (fallback ?? FAILS) : FAILS, found.open ? ANYTHING : FAILS]);
+}
+
+/** Seen from another file, each `dependency` has `outputs`, so `try` must not take them for missing. */
+function withOutputs(config: Values): Values {
+  const blocks = definite(select(config, ["dependency"]));
+  if (blocks === undefined) return config;
+  const outputs = map([["outputs", ANYTHING]]);
+  return merge([
+    config,
+    map([["dependency", map(blocks.entries.map(([label, block]) => [label, merge([block, outputs])]))]]),
+  ]);
 }
 
 /** A directory stands for its terragrunt.hcl. */

@@ -67,7 +67,9 @@ export function readUnit(world: World, path: string, component: Component | null
     reading.value = value;
     reading.sourced = source.length > 0 || home === null;
     if (home !== null)
-      reading.origins = reading.sourced ? originsOf(site, source) : { local: [home], remote: false, why: null };
+      reading.origins = reading.sourced
+        ? originsOf(site, at(value, "terraform"))
+        : { local: [home], remote: false, why: null };
     followArguments(reading);
     followExtraDependencies(site, reading.config);
     const paths = stringsIn([...trail.mentioned].flat()).filter((text) => text.includes(ROOT));
@@ -100,7 +102,7 @@ function assume(site: Site, component: Component | null): Config | undefined {
   const root = ["root.hcl", "terragrunt.hcl"]
     .flatMap((name) => above.map((directory) => posix.join(directory, name)))
     .find((path) => disk.kind(path) === "file");
-  if (root === undefined) return undefined;
+  if (root === undefined) return component?.autoinclude ? loadConfig(site, { kind: "object", entries: [] }) : undefined;
   const block = (key: string, value: Expression): Expression => ({ kind: "object", entries: [[literal(key), value]] });
   const config = loadConfig(site, block("include", block("path", literal(`${ROOT}/${root}`))));
   site.trail.missing.clear();

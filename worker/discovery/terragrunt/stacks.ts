@@ -1,15 +1,12 @@
 import { posix } from "node:path";
-import { leavesRoot } from "../../../src/config/patterns.ts";
 import type { Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
-import { at, entriesOf, exactly, truth, type Values } from "../values.ts";
-import { loadConfig } from "./config.ts";
+import { at } from "../values.ts";
 import type { Mount } from "./disk.ts";
 import { originsOf } from "./origins.ts";
 import { type Site, siteOf, type World } from "./site.ts";
+import { type Declared, generatedPath, readStackFile, STACK_FILE } from "./stack-file.ts";
 import { Trail, within } from "./trail.ts";
-
-export const STACK_FILE = "terragrunt.stack.hcl";
 
 const MAX_NESTING = 10;
 const MAX_COMPONENTS = 10_000;
@@ -27,22 +24,32 @@ export interface Component extends Mount {
   trail: Trail;
 }
 
+interface Expansion {
+  components: Component[];
+  lackedValues: boolean;
+  /** The files that the stack file includes. */
+  included: readonly string[];
+}
+
 /** Everything that the committed stack files make. Those that are only templates make nothing. */
 export async function expandStacks(
   world: World,
   files: readonly string[],
-): Promise<{ components: Component[]; unfilled: Set<string> }> {
+): Promise<{ components: Component[]; unfilled: Set<string>; templates: Set<string> }> {
   const made: Component[] = [];
   let level = files.map((top): Component => {
     const path = posix.dirname(top);
-    return { kind: "stack", path, template: path, values: null, top, above: [], trail: new Trail() };
+    const mount = { template: path, values: null, autoinclude: null, injected: [] };
+    return { kind: "stack", path, top, above: [], trail: new Trail(), ...mount };
   });
   const templates = new Set<string>();
+  const fragments = new Set<string>();
   while (level.length > 0) {
     let room = MAX_COMPONENTS - made.length;
     const expanded = await world.contents.settle(level, (stack) => expand(world, stack));
     level = [];
-    for (const [stack, { components, lackedValues }] of expanded) {
+    for (const [stack, { components, lackedValues, included }] of expanded) {
+      for (const file of included) fragments.add(file);
       if (lackedValues && stack.above.length === 0) templates.add(stack.top);
       room -= components.length;
       const summary = `The stack files make more than ${MAX_COMPONENTS.toLocaleString("en")} units and stacks.`;
@@ -63,26 +70,28 @@ export async function expandStacks(
       if (directory !== null && directory !== posix.dirname(top)) templates.add(posix.join(directory, STACK_FILE));
     }
   }
+  for (const file of fragments) templates.add(file);
   const kept = made.filter(({ top }) => !templates.has(top));
   world.disk.mounts.clear();
   world.shared.clear();
   for (const component of kept) {
     if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
   }
-  return { components: kept, unfilled };
+  return { components: kept, unfilled, templates };
 }
 
 function isCircular({ kind, template, above }: Component): boolean {
   return kind !== "unit" && template !== null && above.includes(template);
 }
 
-function expand(world: World, stack: Component): { components: Component[]; lackedValues: boolean } {
+function expand(world: World, stack: Component): Expansion {
   const site = siteOf(world, posix.join(stack.path, STACK_FILE));
   const { trail } = site;
   trail.absorb(stack.trail);
-  const refuse = (summary: string, remedy: string): ReturnType<typeof expand> => ({
+  const refuse = (summary: string, remedy: string): Expansion => ({
     components: [unlisted(stack, trail, { summary, remedy })],
     lackedValues: trail.lackedValues,
+    included: [],
   });
   const name = code(stack.path);
   if (stack.template === null) {
@@ -102,44 +111,44 @@ function expand(world: World, stack: Component): { components: Component[]; lack
   }
 
   trail.read(world.disk.real(site.file), "own");
-  const components = within(trail, () => {
-    const value = loadConfig(site)?.value;
-    return (
-      value &&
-      (["unit", "stack"] as const).flatMap((kind) =>
-        entriesOf(at(value, kind)).map(([, block]) => componentOf(site, stack, kind, block)),
-      )
+  const file = within(trail, () => readStackFile(site));
+  const components = within(trail, () => file?.declared.map((declared) => componentOf(site, stack, declared)));
+  if (trail.problems.size > 0) return { components: [unlisted(stack, trail)], lackedValues: false, included: [] };
+  if (file === undefined || !components?.every((component) => component !== undefined)) {
+    return refuse(
+      `The units of the stack ${name} cannot be known without running it.`,
+      "Give each block a `path` inside the repository that does not depend on the environment or on a command.",
     );
-  });
-  if (trail.problems.size > 0) return { components: [unlisted(stack, trail)], lackedValues: false };
-  if (components?.every((component) => component !== undefined))
-    return { components, lackedValues: trail.lackedValues };
-  return refuse(
-    `The units of the stack ${name} cannot be known without running it.`,
-    "Give each block a `path` inside the repository that does not depend on the environment or on a command.",
-  );
+  }
+  const paths = new Set<string>();
+  const repeated = components.find(({ path }) => paths.size === paths.add(path).size);
+  if (repeated !== undefined)
+    return refuse(`Two blocks of the stack ${name} generate ${code(repeated.path)}.`, "Give each its own `path`.");
+  return { components, lackedValues: trail.lackedValues, included: file.included };
 }
 
-function componentOf(site: Site, stack: Component, kind: "unit" | "stack", block: Values): Component | undefined {
-  const written = exactly(at(block, "path"));
-  const flag = at(block, "no_dot_terragrunt_stack");
-  const beside = flag.length === 0 ? false : truth(flag);
-  if (written === undefined || beside === undefined || /^[/\uE002]/.test(written)) return undefined;
-  const path = posix.join(stack.path, beside ? "." : ".terragrunt-stack", written).replace(/\/$/, "");
-  if (leavesRoot(path) || path === stack.path) return undefined;
+function componentOf(
+  site: Site,
+  stack: Component,
+  { kind, value, autoinclude, injected }: Declared,
+): Component | undefined {
+  const path = generatedPath(stack.path, value);
+  if (path === undefined || at(value, "source").every((source) => source === null)) return undefined;
 
   const trail = new Trail();
   trail.absorb(site.trail);
-  const { local, remote } = originsOf({ ...site, trail }, at(block, "source"));
+  const { local, remote } = originsOf({ ...site, trail }, value);
   if (local.length > 1) trail.everything ??= "its `source` may be one of several directories";
   if (kind === "stack" && local.length + Number(remote) > 1) return undefined;
-  const values = at(block, "values");
+  const values = at(value, "values");
   const above = [...stack.above, stack.template ?? stack.path];
   return {
     kind,
     path,
     template: local[0] ?? null,
     values: values.length > 0 ? values : null,
+    autoinclude,
+    injected,
     top: stack.top,
     above,
     trail,

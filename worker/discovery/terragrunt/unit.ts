@@ -50,6 +50,8 @@ export interface UnitDescription {
   edges: UnitEdge[];
   /** The units whose `exclude_dependencies` may make `run --all` skip this one. A run asks Terragrunt whether they do. */
   excludedBy: Unit[];
+  /** Whether it has a terragrunt.autoinclude.hcl, generated or committed. Terragrunt 1.0 ignores one. */
+  autoincluded: boolean;
   /** The `terraform_remote_state` data sources in its modules. */
   remoteStates: { backend: UnitBackend; outputs: string[] | null }[];
   /** Null when it has none. */

@@ -10,7 +10,7 @@ import { at, exactly, isExact } from "../values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
-import { type Estate, readEstate } from "./estate.ts";
+import { type Estate, type NoUnit, readEstate } from "./estate.ts";
 import { excludersOf } from "./exclude.ts";
 import { followModules } from "./follow.ts";
 import { type Reading, readUnit } from "./reading.ts";
@@ -19,6 +19,8 @@ import type { Unit, UnitDescription, Units } from "./unit.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
 
 export type { Unit, UnitBackend, UnitDescription, UnitEdge, Units } from "./unit.ts";
+
+const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
 const estates = new WeakMap<Codebase, Promise<Estate>>();
 
@@ -35,15 +37,33 @@ export async function findUnits(codebase: Codebase): Promise<Units> {
 
 /** A slip of the pen can make a unit look like a template or a parent, and that must not read as its removal. */
 export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy }: Unit): Promise<Problem[]> {
-  const { unfilled, idle } = await estateOf(codebase);
-  const file = generatedBy ?? posix.join(path, "terragrunt.hcl");
-  if (idle.has(file)) {
-    const summary = `${code(path)} no longer has a ${code("source")}, an ${code("include")} or a module of its own.`;
-    return [{ summary, remedy: "Give it one. To remove the unit, delete this file.", file }];
+  const { passedOver } = await estateOf(codebase);
+  const files = generatedBy === null ? UNIT_FILES.map((name) => posix.join(path, name)) : [generatedBy];
+  return files.flatMap((file) => {
+    const takenFor = passedOver.get(file);
+    return takenFor === undefined ? [] : { ...doubtAbout(file, takenFor), file };
+  });
+}
+
+function doubtAbout(file: string, takenFor: NoUnit): Problem {
+  switch (takenFor) {
+    case "idle":
+      return {
+        summary: `${code(posix.dirname(file))} no longer has a ${code("source")}, an ${code("include")} or a module of its own.`,
+        remedy: "Give it one. To remove the unit, delete this file.",
+      };
+    case "unfilled":
+      return {
+        summary: `${code(file)} uses ${code("values")}, and nothing gives it any.`,
+        remedy: "Commit a terragrunt.values.hcl beside it. To make it a template, move it to another directory.",
+      };
+    case "parent":
+    case "template":
+      return {
+        summary: `${code(file)} has become a ${takenFor} of other files, so nothing would keep its own state.`,
+        remedy: "Let those use a copy in another directory. To remove what it applied, delete this file too.",
+      };
   }
-  const summary = `${code(file)} uses ${code("values")}, and nothing gives it any.`;
-  const remedy = "Commit a terragrunt.values.hcl beside it. To make it a template, move it to another directory.";
-  return unfilled.has(file) ? [{ summary, remedy, file }] : [];
 }
 
 function readingOf({ units }: Estate, path: string): Reading {
@@ -123,6 +143,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     widened,
     edges,
     excludedBy: excluders.map(({ site, component }) => ({ path: site.directory, generatedBy: component?.top ?? null })),
+    autoincluded: reading.config !== undefined && reading.config.autoinclude !== null,
     remoteStates,
     backend,
     hiddenWorkspace: hiddenWorkspaceOf(value),

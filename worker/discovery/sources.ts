@@ -80,7 +80,7 @@ function templateReads(text: string): boolean {
     part === UNREAD ||
     (part.kind === "call" && (READS_A_FILE.test(part.name) || part.name === "fileset")) ||
     childrenOf(part).some(reads);
-  return text.includes("file") && reads(parseTemplate(text.replaceAll("\r\n", "\n")) ?? UNREAD);
+  return text.includes("file") && reads(parseTemplate(text) ?? UNREAD);
 }
 
 function syntaxOf(name: string): Syntax {

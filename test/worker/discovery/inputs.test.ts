@@ -131,7 +131,7 @@ data "archive_file" "z" { output_path = "\${path.module}/z.zip" }
     const texts = `locals {\nl0 = "a"\n${doubling((n) => `"\${local.l${n}}\${local.l${n}}"`)}\n}`;
     expect(await inputs({ "s/a.tf": maps }, [A])).toEqual([]);
     expect(await inputs({ "s/a.tf": lists }, [A])).toEqual([A]);
-    expect(await inputs({ "s/a.tf": texts }, [A])).toEqual([]);
+    expect(await inputs({ "s/a.tf": texts }, [A])).toEqual([A]);
   });
 });
 

@@ -5,7 +5,8 @@ import { type Grammar, heredoc, quoted } from "./template.ts";
 type Entry = [Expression, Expression];
 
 const NUMBER = /\d+(?:\.\d+)?(?:[eE][+-]?\d+)?/y;
-const DIGITS = /\d+/y;
+/** `a.0.1` is not valid, as the tools take `0.1` for one number. */
+const DIGITS = /\d+(?!\.?\d)/y;
 /** In code that Terragrunt generates, these marks stand for text that cannot be known. */
 const GAP = /[\uE000\uE001]+/y;
 const OPERATOR = /\|\||&&|[=!]=|[<>]=?|[-+*/%]/y;

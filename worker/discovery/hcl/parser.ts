@@ -23,15 +23,20 @@ const NOT_JSON = {
   summary: "This is not valid JSON.",
   remedy: "Check the braces, quotes and commas. JSON allows no comments and no trailing commas.",
 };
+const UTF_16 = { summary: "The file is saved as UTF-16.", remedy: "Save it as UTF-8.", line: 1 };
+const CR_ALONE = { summary: "The file's lines end in CR alone.", remedy: "Save it with LF or CRLF.", line: 1 };
 const TOO_DEEP = {
   summary: `An expression here is nested too deeply to be read: more than ${MAX_NESTING} brackets, steps or operators.`,
   remedy: "Split it into several locals.",
 };
 
 export function parseFile(bytes: Buffer, syntax: Syntax): Parsed {
-  const parsed = parseText(decodeText(bytes).replace(/\r\n?/g, "\n"), syntax);
-  if (encodingOf(bytes) === "utf-8") return parsed;
-  return { ...parsed, fault: { summary: "The file is saved as UTF-16.", remedy: "Save it as UTF-8.", line: 1 } };
+  const text = decodeText(bytes);
+  // The tools would take all that follows a comment for a part of it.
+  const oldMac = syntax === "native" && text.includes("\r") && !text.includes("\n");
+  const parsed = parseText(oldMac ? text.replaceAll("\r", "\n") : text, syntax);
+  const fault = encodingOf(bytes) !== "utf-8" ? UTF_16 : oldMac ? CR_ALONE : parsed.fault;
+  return { body: parsed.body, fault };
 }
 
 export function parseText(text: string, syntax: Syntax): Parsed {

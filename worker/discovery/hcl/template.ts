@@ -20,7 +20,7 @@ const QUOTED_STOP = /\$\$\{|%%\{|[$%]\{|["\\\n]/g;
 const PLAIN_STOP = /\$\$\{|%%\{|[$%]\{|\n/g;
 const ESCAPE = /[nrt"\\]|u[\da-fA-F]{4}|U00(?:0[\da-fA-F]|10)[\da-fA-F]{4}/y;
 const ESCAPES: Readonly<Record<string, string>> = { n: "\n", r: "\r", t: "\t" };
-const BLANKS = /[ \t]*/y;
+const BLANKS = /[ \t\r]*/y;
 const SPACE = /\p{White_Space}/u;
 
 /** From after the opening quote. */

@@ -80,8 +80,7 @@ function eachFile({ paths, open }: Found, content: (path: string) => Values): Va
 function render({ world, trail }: Site, evaluator: Evaluator, path: string, variables: Values): Values {
   const real = world.disk.real(path);
   const text = world.contents.text(real);
-  if (text !== undefined && !world.templates.has(text))
-    world.templates.set(text, parseTemplate(text.replaceAll("\r\n", "\n")));
+  if (text !== undefined && !world.templates.has(text)) world.templates.set(text, parseTemplate(text));
   const template = text === undefined ? undefined : world.templates.get(text);
   if (template === undefined) {
     trail.everything ??= `its template ${code(real)} cannot be followed`;

@@ -65,6 +65,6 @@ function generatedFiles({ value }: Reading): { name: string; texts: string[]; yi
 
 function parseGenerated({ site }: Reading, name: string, text: string): SourceFile {
   const code = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "");
-  const parsed = parseText(code.replaceAll("\r\n", "\n"), name.endsWith(".json") ? "json" : "native");
+  const parsed = parseText(code, name.endsWith(".json") ? "json" : "native");
   return { ...parsed, name, path: site.file };
 }

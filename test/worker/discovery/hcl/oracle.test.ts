@@ -1,12 +1,8 @@
-import { mkdir, mkdtemp, realpath, rm, writeFile } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { execa } from "execa";
-import { expect, onTestFinished, test } from "vitest";
-import { Codebase } from "../../../../worker/discovery/codebase.ts";
+import { expect, test } from "vitest";
 import { Reads } from "../../../../worker/discovery/reads.ts";
 import { Scope } from "../../../../worker/discovery/scope.ts";
-import { Sources } from "../../../../worker/discovery/sources.ts";
 import { readEstate } from "../../../../worker/discovery/terragrunt/estate.ts";
 import {
   at,
@@ -17,12 +13,11 @@ import {
   ROOT,
   type Values,
 } from "../../../../worker/discovery/values.ts";
-import { treeOf } from "../change.ts";
+import { checkOut, codebaseOf } from "./checkout.ts";
 import { randomExpressions } from "./random-expressions.ts";
 
 const SEED = Number(process.env.SEED ?? 1);
 const COUNT = 2000;
-const REPO = "my-infra";
 
 /** A number keeps the digits that the tool printed. */
 function parseResult(json: string): unknown {
@@ -95,26 +90,10 @@ function judge(expressions: string[], ours: Values[], theirs: string[], root: st
     `${wrong.length} differ with SEED=${SEED}`,
   ).toBe("");
   const valid = ours.filter((_, index) => real[index] !== "fails");
+  const unknown = valid.filter((values) => !isKnown(values)).length;
+  console.info(`SEED=${SEED}: ${COUNT} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
   expect(valid.length / COUNT, `valid with SEED=${SEED}`).toBeGreaterThan(0.5);
-  expect(valid.filter(isKnown).length / valid.length, `known with SEED=${SEED}`).toBeGreaterThan(0.7);
-}
-
-async function checkOut(files: Record<string, string>): Promise<string> {
-  const parent = await realpath(await mkdtemp(join(tmpdir(), "planlock-hcl-")));
-  onTestFinished(() => rm(parent, { recursive: true }));
-  const root = join(parent, REPO);
-  for (const [path, text] of Object.entries(files)) {
-    await mkdir(dirname(join(root, path)), { recursive: true });
-    await writeFile(join(root, path), text);
-  }
-  await execa("git", ["init", "-q"], { cwd: root });
-  return root;
-}
-
-async function codebaseOf(files: Record<string, string>): Promise<Codebase> {
-  const loaded = await Codebase.of(treeOf(files), () => false, { sources: new Sources(), checkout: REPO });
-  if (!loaded.ok) throw new Error(JSON.stringify(loaded.problems));
-  return loaded.value;
+  expect(1 - unknown / valid.length, `known with SEED=${SEED}`).toBeGreaterThan(0.7);
 }
 
 const listed = (expressions: string[], wrapper: string): string =>
@@ -165,8 +144,12 @@ test.each(["tofu", "terraform"])("random expressions are what `%s console` makes
     ],
     map: ["var.tags", "var.sizes", "var.site", "{ (var.secret) = 1, a = 2 }"],
   });
+  // One of the two reads the file as a Windows editor saves it, which changes the value of a heredoc.
+  const saved = (text: string): string => (binary === "tofu" ? text : `\uFEFF${text.replaceAll("\n", "\r\n")}`);
   const files = (wrapper: string) => ({
-    "live/prod/main.tf": `${VARIABLES}variable "secret" {}\nlocals {\nall = ${listed(expressions, wrapper)}\n}\n`,
+    "live/prod/main.tf": saved(
+      `${VARIABLES}variable "secret" {}\nlocals {\nall = ${listed(expressions, wrapper)}\n}\n`,
+    ),
   });
   const root = await checkOut(files("jsonencode"));
   const { stdout } = await execa(binary, ["console"], {

@@ -50,6 +50,25 @@ describe("what is a unit", () => {
     expect(used).toEqual(["shared"]);
   });
 
+  test.each<[string, string, string[]]>([
+    ["variables", 'variable "a" {}', []],
+    ["a provider and a backend", `provider "null" {}\n${backend("x")}`, []],
+    ["a resource", resource(), ["env"]],
+  ])("a parent beside %s", async (_, text, expected) => {
+    const path = 'find_in_parent_folders("terragrunt.hcl")';
+    for (const child of [
+      block("include", `path = ${path}`),
+      block("locals", `env = read_terragrunt_config(${path})`),
+    ]) {
+      const files = {
+        "env/terragrunt.hcl": ROOT_HCL,
+        "env/variables.tf": text,
+        "env/app/terragrunt.hcl": child + PINNED,
+      };
+      expect(await affected(files, { "env/terragrunt.hcl": `${ROOT_HCL}# note` })).toEqual([...expected, "env/app"]);
+    }
+  });
+
   test("stack files make units, and templates are none", async () => {
     const { units, describe: one } = await estateOf({ ...STACKS, [`${DB}/terragrunt.hcl`]: PINNED });
     expect(units).toEqual(
@@ -197,5 +216,40 @@ describe("a fault fails the change, and destroys nothing", () => {
     [stack(block('unit "a"', 'source = "../catalog/db"', 'path = get_env("P")')), "cannot be known without running it"],
   ])("%j", async (edits, message) => {
     expect((await refused(files, edits)).join("\n")).toContain(message);
+  });
+});
+
+describe("what a unit reads", () => {
+  const reading = (path: string, more = ""): Files => ({
+    "u/terragrunt.hcl": PINNED + more + block("locals", `x = read_terragrunt_config(${path})`),
+    "a.hcl": "",
+    "b.hcl": "",
+  });
+  const reads = async (files: Files): Promise<string[]> => {
+    const { files: inputs, everything } = await described(files, "u");
+    return everything === null ? ["a.hcl", "b.hcl"].filter((file) => inputs.has(file)) : [everything];
+  };
+
+  test("a boolean is not its text", async () => {
+    expect(await reads(reading('true == "true" ? "../a.hcl" : "../b.hcl"'))).toEqual(["b.hcl"]);
+  });
+
+  test("the outputs of an included dependency may be there", async () => {
+    const path = 'can(include.root.dependency.d.outputs.id) ? "../a.hcl" : "../b.hcl"';
+    const root = block('dependency "d"', 'config_path = "../d"');
+    expect(await reads({ ...reading(path, INCLUDE), "root.hcl": root })).toEqual(["a.hcl", "b.hcl"]);
+  });
+
+  test("a stack file has `local`", async () => {
+    const path = 'try(read_terragrunt_config("../terragrunt.stack.hcl").local.file, "../a.hcl")';
+    const stack = block("locals", 'file = "../b.hcl"');
+    expect(await reads({ ...reading(path), "terragrunt.stack.hcl": stack })).toEqual(["b.hcl"]);
+  });
+
+  test.each([
+    [block("overlay", 'path = "x"'), "`u/terragrunt.hcl` has `overlay`, which Planlock does not know"],
+    ['inputs = read_anything("x")\n', "`u/terragrunt.hcl` calls `read_anything()`, which Planlock does not know"],
+  ])("anything, with %j", async (text, why) => {
+    expect(await reads(reading('"../a.hcl"', text))).toEqual([why]);
   });
 });

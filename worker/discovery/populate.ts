@@ -4,6 +4,7 @@ import { MAX_TARGETS, TARGET_NAME } from "../../src/core/outputs.ts";
 import type { Checked } from "../../src/core/problem.ts";
 import { code, plural } from "../../src/core/text.ts";
 import { Codebase } from "./codebase.ts";
+import { withoutCalledModules } from "./computed-calls.ts";
 import { type Listing, placeList, targetIn } from "./listed-targets.ts";
 import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
 import { dialectOf } from "./module.ts";
@@ -111,7 +112,8 @@ export async function populate(
   }
   roots.sort((a, b) => (a.id < b.id ? -1 : 1));
   const pending = new Set([...unlisted].map(({ path }) => path));
-  return { ok: true, value: new Survey({ codebase, proposals, found, roots: separateSharers(roots), pending }) };
+  const survey = new Survey({ codebase, proposals, found, roots: separateSharers(roots), pending });
+  return { ok: true, value: await withoutCalledModules(survey) };
 }
 
 function badList({ path }: Root): Checked<never> {

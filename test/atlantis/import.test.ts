@@ -166,7 +166,7 @@ projects:
     workflow: w
   - dir: b
     repo_locks: {mode: disabled}
-    terraform_version: latest
+    terraform_version: newest
     autoplan: {when_modified: ["[", "*.tf"]}
     depends_on: [nobody]
   - dir: gone
@@ -186,7 +186,7 @@ workflows:
       /^7: `workspce`.*Did you mean `workspace`/,
       /^8: .*`approvals: 0`/,
       /^8: .*`undiverged`/,
-      /^12: `binary_version`.*exact version/,
+      /^12: `binary_version` is not carried over/,
       /^13: `\[`/,
       /^14: .*`nobody`/,
       /^15: `gone` holds no root module/,
@@ -209,7 +209,7 @@ test.each([
   expect([entries["a"].apply_branches, notes.length]).toEqual([names, 1]);
 });
 
-test("what would fail validation is left out, and the file says so", async () => {
+test("what would fail validation is left out, and the file says so, but stacks that read each other stay", async () => {
   const reads = (key) =>
     `data "terraform_remote_state" "r" {\n backend = "s3"\n config = { bucket = "b", key = "${key}" }\n}\n`;
   const projects = [
@@ -226,7 +226,7 @@ test("what would fail validation is left out, and the file says so", async () =>
     "y/main.tf": backend("y") + reads("x"),
   };
   const { entries, text, notes } = await imported({ projects }, files);
-  expect(entries).toEqual({ app: { project: "one", depends_on: ["low"] }, low: { project: "low" }, y: {} });
-  expect(text).toMatch(/# `two` is left out.*same state as `one`.*\n# `x` is left out.*cycle/);
+  expect(entries).toEqual({ app: { project: "one", depends_on: ["low"] }, low: { project: "low" }, x: {}, y: {} });
+  expect(text).toMatch(/# `two` is left out.*same state as `one`/);
   expect(notes.join()).toContain("That `y` goes after `low` is not carried over");
 });

@@ -95,6 +95,13 @@ test.each([
   expect(modifiedFilter("live/app", [pattern]).matches(path)).toBe(matched);
 });
 
-test.each(["[a", "[a/b]/..", "*a*a*a*a*a*a*a*a*"])("%j is refused", (pattern) => {
+test.each(["[a", "[a/b]/.."])("%j is refused", (pattern) => {
   expect(parseConfig(`when_modified: ["${pattern}"]`, "planlock.yml").ok).toBe(false);
+});
+
+test("a pattern may have any number of wildcards", () => {
+  const pattern = `${"*a".repeat(20)}*b`;
+  expect(parseConfig(`when_modified: ["${pattern}"]`, "planlock.yml").ok).toBe(true);
+  const { matches } = modifiedFilter("app", [pattern]);
+  expect(["a", "b"].map((last) => matches(`app/${"a".repeat(200)}${last}`))).toEqual([false, true]);
 });

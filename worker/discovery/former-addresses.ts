@@ -11,9 +11,8 @@ export async function withFormerAddresses(
   question: Question,
   { context, established }: Authority,
 ): Promise<Finding[]> {
-  const mayDiffer = ({ address }: Finding): boolean =>
-    address?.toLowerCase().includes(context.repo.toLowerCase()) ?? false;
-  if (!question.earlierApplies || !stacks.some(mayDiffer)) return [...stacks];
+  // An address need not show the name that it is built from: it may be shortened, respelled or hashed.
+  if (!question.earlierApplies || stacks.length === 0) return [...stacks];
   const renamed = { ...context, checkout: FORMER_NAME };
   const former = await Authority.of(question.rules, established.own, question, renamed);
   if (!former.ok) return [...stacks];

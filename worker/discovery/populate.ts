@@ -10,7 +10,7 @@ import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
 import { dialectOf } from "./module.ts";
 import type { Proposals } from "./proposals.ts";
 import type { Context, Root, Site } from "./root.ts";
-import { findRoots, type Roots } from "./roots.ts";
+import { findRoots, type Roots, withoutLenders } from "./roots.ts";
 import { separateSharers } from "./shared-states.ts";
 import { Survey } from "./survey.ts";
 import { findUnits } from "./terragrunt/units.ts";
@@ -28,8 +28,12 @@ const TOO_MANY: Checked<never> = {
   ],
 };
 
+function namedIn({ trusted, own }: Proposals): Set<string> {
+  return new Set([...trusted.named, ...own.named]);
+}
+
 async function findSites(codebase: Codebase, proposals: Proposals): Promise<{ sites: Site[]; found: Roots }> {
-  const named = new Set([...proposals.trusted.named, ...proposals.own.named]);
+  const named = namedIn(proposals);
   const { units, used } = await findUnits(codebase);
   const found = await findRoots(codebase, named, used, (path) =>
     dialectOf(proposals.keysOfSite(path).binary ?? "tofu"),
@@ -111,8 +115,9 @@ export async function populate(
     if (root.state.id === state) add(root);
   }
   roots.sort((a, b) => (a.id < b.id ? -1 : 1));
-  const pending = new Set([...unlisted].map(({ path }) => path));
-  const survey = new Survey({ codebase, proposals, found, roots: separateSharers(roots), pending });
+  const stacks = withoutLenders(roots, namedIn(proposals));
+  const pending = new Set(stacks.flatMap((root) => (unlisted.has(root) ? root.path : [])));
+  const survey = new Survey({ codebase, proposals, found, roots: separateSharers(stacks), pending });
   return { ok: true, value: await withoutCalledModules(survey) };
 }
 

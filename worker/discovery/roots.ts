@@ -3,6 +3,7 @@ import { localSources, unlessTooComplex } from "./calls.ts";
 import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
 import { type Dialect, loadedBy, type Module } from "./module.ts";
 import { Reads } from "./reads.ts";
+import type { Root } from "./root.ts";
 import { Scope } from "./scope.ts";
 
 export interface Roots {
@@ -60,4 +61,25 @@ export async function findRoots(
 
   const paths = [...modules.filter(isRoot).map(({ directory }) => directory), ...[...named].filter(isNamedRoot)];
   return { paths: [...new Set(paths)].toSorted(), called, modules };
+}
+
+/**
+ * A unit's `generate` block often takes its text from a provider or backend file that is kept for the purpose. A
+ * directory of such files manages nothing, and is no stack. That shows only once the units have been read.
+ */
+export function withoutLenders(roots: readonly Root[], named: ReadonlySet<string>): Root[] {
+  const units = roots
+    .flatMap((root) => (root.content.kind === "targets" ? root.content.samples : root))
+    .flatMap(({ content }) => (content.kind === "terragrunt" ? content.unit : []));
+  const isLent = (file: string): boolean =>
+    units.some(({ files, widened }) => files.get(file) === "read" && !widened.has(file));
+  const onlyLends = ({ path, content }: Root): boolean => {
+    if (content.kind === "targets") return content.samples.every(onlyLends);
+    if (content.kind !== "module" || named.has(path)) return false;
+    const { backend, providerFiles, resources, calls } = content.module;
+    const manages = calls.size > 0 || [...resources.keys()].some((address) => !address.startsWith("data."));
+    const files = backend === null ? providerFiles : [backend.file];
+    return !manages && files.length > 0 && files.every(isLent);
+  };
+  return roots.filter((root) => units.length === 0 || !onlyLends(root));
 }

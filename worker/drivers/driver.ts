@@ -56,6 +56,8 @@ export interface Driver {
   plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>>;
   /** Creates no workspace. One that does not exist has no outputs. */
   read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>>;
+  /** In place of `read`: the names of the backend's workspaces. It creates none. */
+  workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>>;
   /** Everything short of the apply itself. Gives what the plan file says that it will do. */
   prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>>;
   apply(signal: AbortSignal): Promise<ApplyOutcome>;

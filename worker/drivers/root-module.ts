@@ -87,11 +87,12 @@ export class RootModule implements Driver {
     return withNeededRelease(this.commands, fetched);
   }
 
-  /** Creates none. A hosted backend can list them although `init`, with none selected, has failed. */
+  /** A hosted backend can list them although `init`, with none selected, has failed. */
   async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
     const initialised = await fetching((access) => this.#init([], signal, access));
-    if (initialised.ok || (await this.#isHosted())) return this.commands.workspaces(signal);
-    return withNeededRelease(this.commands, initialised);
+    if (!initialised.ok && !(await this.#isHosted())) return withNeededRelease(this.commands, initialised);
+    const usable = unless(await this.commands.checkState());
+    return usable.ok ? this.commands.workspaces(signal) : usable;
   }
 
   /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */

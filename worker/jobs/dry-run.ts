@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
 import { dataDirectory } from "../../src/config/environment.ts";
+import type { Links } from "../../src/core/links.ts";
 import type { Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import type { Keyring } from "../../src/protocol/keyring.ts";
@@ -8,6 +9,7 @@ import type { Tree } from "../discovery/tree.ts";
 import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
 import { driverFor, type StackKind } from "../drivers/open.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
+import { asRun, outputsOrWorkspaces } from "../drivers/workspace-list.ts";
 import type { Host } from "../engines/environment.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import { Supplies } from "../engines/supplies.ts";
@@ -27,7 +29,7 @@ export interface DryRun {
   /** From `root`. */
   files: Iterable<string>;
   tree?: Pick<Tree, "submodules" | "absent">;
-  stack: { path: string; settings: Settings; needs?: string[] | undefined } & Partial<StackKind>;
+  stack: { path: string; settings: Settings; needs?: string[] | undefined; links?: Links } & Partial<StackKind>;
   /** The JSON of each variable in `inputs`, as a plan or a reading of the upstream gave it. */
   given?: Readonly<Record<string, string>>;
   onErrorDetails: (details: string) => void;
@@ -90,5 +92,7 @@ export function dryRun(run: DryRun, signal: AbortSignal): Promise<Attempt<Plan>>
 
 /** Reads one stack's live outputs in the same way. */
 export function dryRead(run: DryRun, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
-  return onCopy(run, signal, (driver) => driver.read(fetching, signal));
+  const { links = {} } = run.stack;
+  const work = (driver: Driver): Promise<Attempt<LiveOutputs>> => outputsOrWorkspaces(links, driver, fetching, signal);
+  return onCopy({ ...run, stack: asRun(run.stack) }, signal, work);
 }

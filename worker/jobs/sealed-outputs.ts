@@ -7,7 +7,8 @@ import { code } from "../../src/core/text.ts";
 import { type Keyring, sign, verify } from "../../src/protocol/keyring.ts";
 import type { Given } from "../../src/protocol/runs.ts";
 import { canonicalJson, parseExactJson } from "../drivers/exact-json.ts";
-import { type LiveOutputs, type OutputEffects, targetNames } from "../drivers/outputs.ts";
+import type { LiveOutputs, OutputEffects } from "../drivers/outputs.ts";
+import { namesIn } from "../drivers/workspace-list.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 
 /** For the JSON of all the outputs of one stack that `inputs` name. */
@@ -64,7 +65,8 @@ function sealValues(exported: readonly [name: string, json: string][], sealing: 
 }
 
 /** A reading as the server may see it. */
-export function sealReading(live: LiveOutputs, { exported, listed }: Links, sealing: Sealing): Outcome {
+export function sealReading(live: LiveOutputs, links: Links, sealing: Sealing): Outcome {
+  const { exported } = links;
   const all = Object.entries(live).map(([name, { json, sensitive }]) => {
     return { name, json, sensitive: sensitive || holdsSecret(json, sealing) };
   });
@@ -75,7 +77,7 @@ export function sealReading(live: LiveOutputs, { exported, listed }: Links, seal
   );
   if (!values.ok) return { kind: "failed", problems: values.problems };
   const outputs = all.map(({ name, json, sensitive }) => {
-    const names = !sensitive && listed.includes(name) ? targetNames(json) : null;
+    const names = sensitive ? null : namesIn(links, name, json);
     return [name, { hash: hashOf(json, sealing), sensitive, names }];
   });
   return { kind: "read", outputs: Object.fromEntries(outputs), values: values.value };

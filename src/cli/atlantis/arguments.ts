@@ -45,7 +45,7 @@ async function takeBackendFile(draft: Draft, written: string, place: Place, code
     else draft.setMember("backend", name, value, place);
   }
   const summary = "A `-backend-config` file is copied into `backend`, and is not read again.";
-  draft.report.add(place, summary, "From now on, change these settings in planlock.yml.");
+  draft.report.add(place, summary, "To go on using the file, list it under `backend_files` in their place.");
 }
 
 async function takeBackend(draft: Draft, assignment: string, place: Place, codebase: Codebase): Promise<void> {

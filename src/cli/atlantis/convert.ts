@@ -65,7 +65,8 @@ function unsound(stacks: readonly Named[], { survey, graph, faults }: SurveyedTr
   const found = new Map<Draft, Problem>();
   const firsts = new Map<string, Draft>();
   for (const { id, draft } of stacks) {
-    const state = survey.at(id)?.state.id ?? id;
+    const identity = survey.at(id)?.state;
+    const state = identity?.shared ?? identity?.id ?? id;
     const first = firsts.get(state);
     if (first === undefined) firsts.set(state, draft);
     else {

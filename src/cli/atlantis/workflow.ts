@@ -96,7 +96,7 @@ class Reading {
     this.environment.set(name, isCredential(name) ? UNKNOWN : value);
     const remedy = name.startsWith("TF_VAR_")
       ? "Give the variable under `vars`, or under `secret_vars` if it is a secret."
-      : "If the stack needs it, have the operator add a secret, and name that under `env`.";
+      : "Give a plain value under `env_values`. For a credential, have the operator add a secret, and name that under `env`.";
     this.#report.add(place, `The \`env\` step for ${shown(name)} is not carried over.`, remedy);
   }
 }

@@ -1,6 +1,7 @@
 import type { LocalStack } from "../../../worker/discovery/local.ts";
-import { type OutputEffects, targetNames } from "../../../worker/drivers/outputs.ts";
-import type { Blocker } from "../../core/blocker.ts";
+import type { OutputEffects } from "../../../worker/drivers/outputs.ts";
+import { namesIn } from "../../../worker/drivers/workspace-list.ts";
+import { type Blocker, fromProblems } from "../../core/blocker.ts";
 import type { OutputRef } from "../../core/links.ts";
 import type { StateOutputs } from "../../core/outputs.ts";
 import { readsAny } from "../../core/readings.ts";
@@ -64,7 +65,8 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
   let settled = true;
   for (const state of ref.states) {
     const upstream = world.stacks.get(state);
-    if (upstream === undefined || upstream.kind === "targets") return {};
+    if (upstream === undefined || (upstream.kind === "targets" && upstream.links.targetsFrom?.output !== output))
+      return {};
     const outlook = world.outlooks.get(state);
     const planned = outlook?.outputs;
     const blocker = planned === undefined || outlook?.unsettled ? undefined : faultAhead(ref, planned);
@@ -83,18 +85,24 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
   return settled ? { blocker: taken } : {};
 }
 
+/** Null when the value of a `targets_from` is no list of names. */
+export function targetsIn(json: string, { states, output }: OutputRef, { stacks }: Upstreams): string[] | null {
+  const upstream = stacks.get(states[0] ?? "");
+  return upstream === undefined ? null : namesIn(upstream.links, output, json);
+}
+
 /** How the outputs that a stack reads stand. Only those that Planlock itself passes on are ever read. */
 export async function feedOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
   const awaited = upstreamsRead(stack.links.reads, world.stacks)
     .filter(({ upstream, outputs }) => defers(world.outlooks.get(upstream.state), outputs))
     .map(({ upstream }) => upstream.id);
-  const blockers: Blocker[] = [];
+  const blockers = fromProblems("not-plannable", stack.links.blocked ? [stack.links.blocked] : []);
   const given = new Map<string, string | undefined>();
   for (const ref of listsRead(stack, world.stacks)) {
     const { json, blocker, empty = [] } = await take(ref, world);
     awaited.push(...empty);
     if (blocker !== undefined) blockers.push(blocker);
-    else if (json !== undefined && targetNames(json) === null) blockers.push(notTargets(ref));
+    else if (json !== undefined && targetsIn(json, ref, world) === null) blockers.push(notTargets(ref));
   }
   for (const input of stack.kind === "targets" ? [] : stack.links.inputs) {
     const { json, blocker, empty = [] } = await take(input, world);

@@ -72,7 +72,7 @@ export class Laptop {
   /** The live outputs, read at most once. Undefined when they cannot be. */
   async read(stack: LocalStack): Promise<OutputEffects | undefined> {
     if (!this.#readings.has(stack.state)) {
-      say(`  Reading the outputs of ${stack.id}`);
+      say(`  Reading the ${stack.links.listsWorkspaces ? "workspaces" : "outputs"} of ${stack.id}`);
       const live = await this.#attempt(stack, (run) => dryRead(run, this.#signal), asEffects);
       const lacking = !live.ok && live.lacking !== undefined;
       this.#readings.set(stack.state, live.ok ? asEffects(live.value) : lacking ? asEffects({}) : undefined);

@@ -1,8 +1,7 @@
 import { type LocalStack, localStacks } from "../../../worker/discovery/local.ts";
-import { targetNames } from "../../../worker/drivers/outputs.ts";
 import type { DiscoveryRequest } from "../../core/discovery.ts";
 import type { Checked } from "../../core/problem.ts";
-import { take, type Upstreams } from "./feed.ts";
+import { take, targetsIn, type Upstreams } from "./feed.ts";
 import { type Estate, select } from "./selection.ts";
 
 export interface Scope extends Estate {
@@ -43,7 +42,7 @@ export async function findScope(
     const before = lists.size;
     for (const ref of familiesBehind(scope).flatMap(({ links }) => links.targetsFrom ?? [])) {
       const { json } = await take(ref, world);
-      const names = json === undefined ? null : targetNames(json);
+      const names = json === undefined ? null : targetsIn(json, ref, world);
       if (names === null) continue;
       for (const state of ref.states) lists.set(`${state} ${ref.output}`, { state, output: ref.output, names });
     }

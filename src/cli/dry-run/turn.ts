@@ -27,6 +27,7 @@ const REASONS: Readonly<Record<string, string>> = {
   "output-missing": "an input is missing",
   "targets-disagree": "an input's targets disagree",
   "not-targets": "its targets are not a list of names",
+  "not-plannable": "it cannot be planned",
   "upstream-unreadable": "an upstream cannot be read",
 };
 

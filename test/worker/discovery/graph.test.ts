@@ -10,6 +10,7 @@ const input = (path: string, from: string, output = "o"): string =>
 const remote = (config: string, use = "data.terraform_remote_state.r.outputs.x", more = ""): string =>
   `data "terraform_remote_state" "r" {\n backend = "s3"\n config = { ${config} }\n ${more}\n}\noutput "o" {\n value = ${use}\n}\n`;
 const reads = (key: string): string => remote(`bucket = "b", key = "${key}"`);
+const needs = (unit: string): string => `dependency "d" {\n  config_path = "../${unit}"\n}\n`;
 const abcd = plainStacks("a", "b", "c", "d");
 
 describe("links", () => {
@@ -168,11 +169,15 @@ describe("faults", () => {
     [{}, cycle, "planlock.yml:2: These stacks need each other in a cycle: `a` → `c` → `b` → `a`."],
     [{}, entries("path: a, depends_on: a"), "`a` → `a`"],
     [
-      { "a/r.tf": reads("b") },
-      { "b/r.tf": reads("a") },
-      "`a` → `b` → `a`. Remove one of the edges, which come from `terraform_remote_state`.",
+      { "a/terragrunt.hcl": needs("b") },
+      { "b/terragrunt.hcl": needs("a") },
+      "`a` → `b` → `a`. Remove one of the edges, which come from Terragrunt's dependencies.",
     ],
-    [{ "a/r.tf": reads("b"), ...yml("") }, entries("path: b, depends_on: a"), "`a` → `b` → `a`"],
+    [
+      { "a/terragrunt.hcl": needs("b"), "b/terragrunt.hcl": "", ...yml("") },
+      entries("path: b, depends_on: a"),
+      "`a` → `b` → `a`",
+    ],
     [
       plainStacks("network"),
       entries("path: b", input("a", "netwrok")),
@@ -208,13 +213,37 @@ describe("faults", () => {
   });
 
   test("a cycle in the code blocks only what touches it", async () => {
-    const before = { ...abcd, "a/r.tf": reads("b"), "b/r.tf": reads("a") };
+    const before = { ...abcd, "a/terragrunt.hcl": needs("b"), "b/terragrunt.hcl": needs("a") };
     expect(await answer(before, touch("c"))).toMatchObject({
       stacks: [{ id: "c" }],
       notes: [{ summary: expect.stringContaining("cycle") }],
     });
     expect(await refused(before, touch("a"))).toHaveLength(1);
-    expect(await affected(before, { "a/r.tf": null })).toEqual(["a", "b"]);
+    expect(await affected(before, { "a/terragrunt.hcl": "" })).toEqual(["a", "b"]);
+  });
+});
+
+describe("stacks that read each other's states", () => {
+  const before = { ...abcd, "a/r.tf": reads("b"), "b/r.tf": reads("a") };
+
+  test("are both listed, bound to what they read and in no order", async () => {
+    const { stacks } = await linked(before, touch("a"));
+    expect([stacks.a.links, stacks.b.links]).toMatchObject([
+      { after: [], reads: [{ state: "b", outputs: ["x"], circular: true }] },
+      { after: [], reads: [{ state: "a", outputs: ["x"], circular: true }] },
+    ]);
+    expect((await answer(before, touch("a"))).notes).toMatchObject([
+      { summary: expect.stringContaining("`a` and `b` go round in a circle") },
+    ]);
+    expect((await answer(before, touch("c"))).notes).toEqual([]);
+  });
+
+  test("take their order from `depends_on`", async () => {
+    const { stacks } = await linked({ ...before, ...entries("path: b, depends_on: a") }, touch("a"));
+    expect([stacks.a.links.after, stacks.b.links.after]).toEqual([[], ["a"]]);
+  });
+
+  test("can be removed together", async () => {
     const { stacks } = await linked(before, { "a/r.tf": null, "a/main.tf": null, "b/r.tf": null, "b/main.tf": null });
     expect([stacks.a.links.after, stacks.b.links.after]).toEqual([[], []]);
   });

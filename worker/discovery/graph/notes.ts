@@ -14,6 +14,18 @@ export function faultNotes(faults: readonly Fault[]): Problem[] {
   });
 }
 
+function circularNotes(graph: Graph, roots: readonly Root[]): Problem[] {
+  const readers = roots.filter((root) => graph.edges(root).some(({ circular }) => circular)).map(({ id }) => id);
+  if (readers.length === 0) return [];
+  return [
+    {
+      summary: `The \`terraform_remote_state\` reads of ${some(readers)} go round in a circle, so they give no order. Each is planned from the states as they are.`,
+      remedy:
+        "If an apply changes an output that one of them reads, that one is planned again. `depends_on` gives them an order.",
+    },
+  ];
+}
+
 /** Where the graph rests on a guess, or on a target that is yet to come. */
 export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
   const guessed = (edges: readonly Edge[]): string[] => [
@@ -44,7 +56,11 @@ export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
         ...where(),
       })),
   );
-  return [...notes.slice(0, MAX_NAMED), ...unlisted.slice(0, MAX_NAMED).map((note) => note())];
+  return [
+    ...notes.slice(0, MAX_NAMED),
+    ...circularNotes(graph, roots),
+    ...unlisted.slice(0, MAX_NAMED).map((note) => note()),
+  ];
 }
 
 export function binaryNotes(roots: readonly Root[]): Problem[] {

@@ -37,3 +37,12 @@ export async function readUnit(
   const initialised = await fetching((access) => initialise(bench, access, signal));
   return initialised.ok ? bench.commands.outputs(signal) : initialised;
 }
+
+export async function listWorkspaces(
+  bench: Workbench,
+  fetching: Fetching,
+  signal: AbortSignal,
+): Promise<Attempt<string[]>> {
+  const initialised = await fetching((access) => initialise(bench, access, signal));
+  return initialised.ok ? bench.commands.workspaces(signal) : initialised;
+}

@@ -10,7 +10,7 @@ import type { PlanContents } from "../summary.ts";
 import { applyUnit, prepareUnit, type Prepared } from "./apply.ts";
 import { Launcher } from "./launcher.ts";
 import { planUnit } from "./plan.ts";
-import { readUnit } from "./read.ts";
+import { listWorkspaces, readUnit } from "./read.ts";
 import { Workbench } from "./workbench.ts";
 
 /** Drives one Terragrunt unit. */
@@ -50,6 +50,10 @@ export class TerragruntUnit implements Driver {
 
   read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
     return readUnit(this.#bench, fetching, signal);
+  }
+
+  workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
+    return listWorkspaces(this.#bench, fetching, signal);
   }
 
   async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>> {

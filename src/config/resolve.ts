@@ -26,6 +26,10 @@ export const TOOL_KEYS = [
 
 const SETTING_KEYS = StackKeys.keyof().options.filter((key) => !(key in ruleKeys));
 
+function listsWorkspaces({ targets_from: list }: StackKeys): boolean {
+  return list !== undefined && list !== null && "workspaces" in list;
+}
+
 /** The keys that count for a stack that the default branch has. No list makes a rule the pull request's to set. */
 export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet: readonly string[]): StackKeys {
   const settable = SETTING_KEYS.filter((key) => prMaySet.includes(key));
@@ -34,6 +38,8 @@ export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet:
   if (keys.targets !== undefined && keys.targets_from) {
     keys[prMaySet.includes("targets") ? "targets" : "targets_from"] = undefined;
   }
+  // Writing listed workspaces out under `targets` leaves each where it is, so that needs no merge first.
+  if (listsWorkspaces(trusted) && proposed.workspace === "{target}") keys.workspace = proposed.workspace;
   // A variable that is moving to a key that the pull request may not set keeps its value until the merge, or that
   // change could never pass a plan.
   const waiting = {
@@ -67,7 +73,7 @@ export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" 
 
 export function settingsOf(keys: StackKeys, names: Placeholders): Settings {
   const envValues = plainValues(keys, names);
-  const listed = keys.targets_from && "workspaces" in keys.targets_from ? "{target}" : undefined;
+  const listed = listsWorkspaces(keys) ? "{target}" : undefined;
   const written = listed === undefined ? keys.workspace : names.target ? listed : "default";
   const workspace = written ? fill(written, names) : envValues["TF_WORKSPACE"] || "default";
   if ("TF_WORKSPACE" in envValues) envValues["TF_WORKSPACE"] = workspace;

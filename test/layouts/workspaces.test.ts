@@ -140,7 +140,7 @@ test("a Terragrunt unit's workspaces are listed, with `default` where it is used
   });
 
   const pull = await e.open(unit(2));
-  expect((await round(pull)).toSorted()).toEqual(["unit@blue", "unit@default"]);
+  expect((await round(pull)).toSorted(), pull.comments().map((c)=>c.body).join()).toEqual(["unit@blue", "unit@default"]);
   expect(await round(pull)).toEqual(["reader"]);
   expect(await stored("unit/")).toEqual({ "unit/state": "default 2", "unit/blue/unit/state": "blue 2" });
   expect(await stored("reader/")).toEqual({ "reader/state": 2 });
@@ -154,7 +154,7 @@ test("a backend with no workspace in use blocks its directory, and nothing is cr
   expect(await stored("new/")).toEqual({});
 });
 
-test("each target takes its own backend file, and moving its settings into the code changes nothing", async () => {
+test("each target takes its own backend file, and another name for the server changes nothing", async () => {
   const entry = { path: "app", targets: ["dev", "prod"], backend_files: ["{target}.s3.tfbackend"] };
   const e = await estate(it, config({ max_destroy: 5 }));
   const pull = await e.open({
@@ -170,7 +170,7 @@ test("each target takes its own backend file, and moving its settings into the c
   const endpoint = s3.environment.AWS_ENDPOINT_URL_S3.replace("127.0.0.1", "localhost");
   const respelled = await e.open({ "app/prod.s3.tfbackend": `key = "app/prod"\nendpoints = { s3 = "${endpoint}" }\n` });
   await checks(respelled, "success", "success");
-  expect(statuses(respelled)).toEqual({ "app@prod": "✅ No changes" });
+  expect(statuses(respelled)).toEqual({ "app@dev": "✅ No changes", "app@prod": "✅ No changes" });
 });
 
 test("stacks that exist and read each other's states are both planned and applied", async () => {

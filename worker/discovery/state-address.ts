@@ -30,7 +30,8 @@ function withoutServer([type = "", ...parts]: readonly string[]): string[] {
 /** A state's type and name, each as the known texts between its gaps. Slashes and letter case are left out. */
 export type StateName = readonly (readonly string[])[];
 
-export function nameOf({ location }: StateIdentity): StateName {
+export function nameOf(state: StateIdentity): StateName {
+  const location = state.withSecrets ?? state.location;
   return [location[0] ?? "", ...withoutServer(location)].map((part) =>
     part
       .replace(/%2f|(?<=^|\/)\.(?=\/)|\//gi, "")

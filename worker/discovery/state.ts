@@ -22,6 +22,8 @@ export interface StateIdentity {
   places: Place[];
   /** What the id is made of, with UNKNOWN in the parts that cannot be known. */
   location: string[];
+  /** The same with UNKNOWN also where a secret's variable may fill in a setting, if the stack has such secrets. */
+  withSecrets?: string[] | undefined;
   /** Equal for the states that are workspaces of one backend, as one `workspace list` would show them. */
   backend: string;
   /** The id of a state that other stacks lead to as well. `id` is then a stand-in, and nothing is planned there. */
@@ -133,6 +135,8 @@ function identityOf(
     return exactly(found) ?? strings(found).map(plain).toSorted().join(UNKNOWN).concat(UNKNOWN);
   };
   const location = locate(type, get, names, workspace);
+  const secrets = new Set(Object.keys({ ...settings.env, ...settings.planEnv, ...settings.applyEnv }).map((name) => `$${name}`));
+  const orSecret: Attribute = (name) => get(name) ?? (secrets.has(name) ? UNKNOWN : undefined);
   const lasts = (name: string): boolean => {
     const local = type === "local" ? localPath(get, name) : null;
     return local === null ? type !== "inmem" : local.startsWith("/") || firstGap(local) === 0;
@@ -149,6 +153,7 @@ function identityOf(
     durable,
     known,
     location,
+    withSecrets: secrets.size > 0 ? locate(type, orSecret, names, workspace) : undefined,
     backend: JSON.stringify([anyWorkspace, tags, isKnown(anyWorkspace) && lasts("*") ? null : path]),
     // A state of which nothing is known would match every reader.
     places: firstGap(type) === -1 ? placesOf(path, [type], options, names, [workspace]) : [],

@@ -233,7 +233,7 @@ describe("stacks that read each other's states", () => {
       { after: [], reads: [{ state: "a", outputs: ["x"], circular: true }] },
     ]);
     expect((await answer(before, touch("a"))).notes).toMatchObject([
-      { summary: expect.stringContaining("`a` and `b` go round in a circle") },
+      { summary: expect.stringContaining("`a`, `b` go round in a circle") },
     ]);
     expect((await answer(before, touch("c"))).notes).toEqual([]);
   });

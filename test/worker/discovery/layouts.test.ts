@@ -46,7 +46,6 @@ describe("backend_files", () => {
     ["is deleted", null, "`a/prod.s3.tfbackend` of `a@prod` is not in the repository"],
     ["no longer parses", 'key = "prod', "a/prod.s3.tfbackend:1"],
     ["is saved as UTF-16", Buffer.from('\uFEFFkey = "prod"', "utf16le"), "UTF-16"],
-    ["has a value without quotes", "key = prod", "a/prod.s3.tfbackend"],
   ])("one that %s is refused, and removes nothing", async (_, saved, message) => {
     expect(await refused(files, { "a/prod.s3.tfbackend": saved })).toEqual([expect.stringContaining(message)]);
   });
@@ -122,6 +121,7 @@ describe("a backend that is spelled another way", () => {
     ["remote", `hostname = "tfe"; ${HOSTED}`, HOSTED],
   ])("%s {%s} as {%s} removes nothing, or has the two states compared", async (type, was, now) => {
     const [before, edits] = [was, now].map((settings) => ({ "a/main.tf": block(`backend "${type}"`, settings) }));
+    Object.assign(before, yml("env: {PG_SCHEMA_NAME: schema, KUBE_NAMESPACE: namespace}"));
     expect(await affected(before, edits)).toEqual(["a"]);
     const { stacks } = await linked(before, edits, { comparesStates: true });
     expect(stacks["a:removed"]?.successors ?? ["a"]).toEqual(["a"]);

@@ -15,6 +15,7 @@ export const SLOW_TESTS = [
   "demo/serve",
   "differential/matrix",
   "examples/aws",
+  "layouts/workspaces",
   "scenarios/backup",
   "scenarios/commands",
   "scenarios/crashes",

@@ -140,7 +140,7 @@ test("a Terragrunt unit's workspaces are listed, with `default` where it is used
   });
 
   const pull = await e.open(unit(2));
-  expect((await round(pull)).toSorted(), pull.comments().map((c)=>c.body).join()).toEqual(["unit@blue", "unit@default"]);
+  expect((await round(pull)).toSorted()).toEqual(["unit@blue", "unit@default"]);
   expect(await round(pull)).toEqual(["reader"]);
   expect(await stored("unit/")).toEqual({ "unit/state": "default 2", "unit/blue/unit/state": "blue 2" });
   expect(await stored("reader/")).toEqual({ "reader/state": 2 });

@@ -135,7 +135,9 @@ function identityOf(
     return exactly(found) ?? strings(found).map(plain).toSorted().join(UNKNOWN).concat(UNKNOWN);
   };
   const location = locate(type, get, names, workspace);
-  const secrets = new Set(Object.keys({ ...settings.env, ...settings.planEnv, ...settings.applyEnv }).map((name) => `$${name}`));
+  const secrets = new Set(
+    Object.keys({ ...settings.env, ...settings.planEnv, ...settings.applyEnv }).map((name) => `$${name}`),
+  );
   const orSecret: Attribute = (name) => get(name) ?? (secrets.has(name) ? UNKNOWN : undefined);
   const lasts = (name: string): boolean => {
     const local = type === "local" ? localPath(get, name) : null;

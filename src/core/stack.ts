@@ -60,6 +60,8 @@ export const Settings = z.object({
   engineBlockJudged: z.literal(true).optional(),
   /** The units whose `exclude_dependencies` may have Terragrunt skip this one. */
   excludedBy: z.array(z.object({ path: z.string(), generatedBy: z.string().nullable() })).optional(),
+  /** The unit has a terragrunt.autoinclude.hcl, so a Terragrunt that ignores one must not plan it. */
+  autoincluded: z.literal(true).optional(),
   workspace: z.string().nullable(),
   backend: z.record(z.string(), z.json()),
   /** Files for `-backend-config`, from the repository root. `backend` wins over them. */

@@ -103,7 +103,11 @@ export async function place(
       located: unit.backend !== null,
       problems: [...unit.problems, ...files.problems],
       ...common,
-      ...(unit.excludedBy.length > 0 && { settings: { ...settings, excludedBy: unit.excludedBy } }),
+      settings: {
+        ...settings,
+        ...(unit.excludedBy.length > 0 && { excludedBy: unit.excludedBy }),
+        ...(unit.autoincluded && { autoincluded: true }),
+      },
     };
   }
   const module = await codebase.module(codebase.layout.resolve(path).path, dialectOf(settings.binary));

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import { parcelName, type Spool } from "./delivery/spool.ts";
+import { UNKNOWN_REMEDY } from "./drivers/apply-outcome.ts";
 import { findUnsaved } from "./drivers/errored-state.ts";
 import { outputFiles, readTranscript } from "./drivers/transcript.ts";
 import { faultName } from "./faults.ts";
@@ -8,9 +9,14 @@ import { Redactor } from "./secrets/redactor.ts";
 import { pause } from "./waiting.ts";
 import type { Leftovers, Salvage } from "./workspace/leftovers.ts";
 
-/** Puts the log and any errored state of a dead worker's apply in the outbox. Its outcome stays unknown. */
+const DIED = { summary: "The worker died during the apply.", remedy: UNKNOWN_REMEDY };
+
+/**
+ * Puts the log and any errored state of a dead worker's apply in the outbox. Its outcome stays unknown, and is reported
+ * only when the state was not saved, so that the server blocks it.
+ */
 export function salvageInto(spool: Spool, log: Logger): Salvage {
-  return async (paths, { runId, stackPath, secrets }) => {
+  return async (paths, { runId, stackPath, secrets, lease }) => {
     const { stdoutFile, stderrFile } = outputFiles(paths, "apply");
     const redactor = new Redactor();
     redactor.add(...secrets);
@@ -21,7 +27,9 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
     // It was never launched, and the run's log belongs to a later attempt.
     if (said.contents().length === 0 && erroredState === null) return;
     const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);
-    const parcel = { runId, report: null, log: Buffer.concat([heading, said.contents()]), erroredState };
+    const outcome = { kind: "apply-unknown", problem: DIED, ...unsaved.report } as const;
+    const report = lease !== undefined && outcome.unsaved !== undefined ? { ...lease, outcome } : null;
+    const parcel = { runId, report, log: Buffer.concat([heading, said.contents()]), erroredState };
     await spool.write(parcelName(runId), parcel);
     log.warn({ runId, erroredState: erroredState !== null }, "Saved what a dead worker's apply left behind.");
   };

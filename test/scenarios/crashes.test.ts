@@ -140,6 +140,19 @@ test("a state that the backend refused is kept encrypted, and an operator can fe
   expect((await it.cli(["errored-state", runId, file])).stderr).toContain("Name a new file");
 });
 
+test("a state that a killed worker's apply could not save blocks once the next worker has found it", async () => {
+  const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
+  it.states.failWrites = true;
+  await it.workers[0].end("SIGKILL");
+  await until("no child is left", () => !turnstile.isOccupied());
+  expect(await answer(pull, comment)).toContain("Outcome unknown");
+  await until("the binary has given up", () => !e.locked("a"));
+  await it.workers[0].start();
+  await summary(pull, "could not write its state");
+  await command(pull, "author", "/plan");
+  expect(await summary(pull, "State not saved")).toMatch(/planlock errored-state \w+/);
+});
+
 test("a server that is down for longer than the lease interrupts no apply, and gets its result", async () => {
   const running = await midApply();
   await it.servers[0].end("SIGKILL");

@@ -12,7 +12,7 @@ const DRAFT_LIFE_MS = 3_600_000;
 
 const Bytes = z.string().transform((text): Buffer => Buffer.from(text, "base64"));
 
-/** All that a run owes. What was salvaged from a dead worker has no report. */
+/** All that a run owes. What was salvaged from a dead worker may have no report. */
 const Parcel = z.object({
   runId: z.string(),
   report: Report.nullable(),

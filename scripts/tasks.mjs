@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { awsEnvironment, awsMirror } from "./aws-tools.mjs";
 import { ROOT, SetUpError } from "./checkout.mjs";
+import { withEarlierBuild } from "./earlier-build.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
@@ -67,7 +68,10 @@ const TASKS = {
   },
   "test:slow": (args) => vitest([...SLOW_TESTS, ...args]),
   "test:all": vitest,
-  "test:upgrade": (args) => runAsTest("test/upgrade/run.mjs", args),
+  "test:upgrade"([commit]) {
+    if (commit === undefined) throw new SetUpError("Usage: npm run test:upgrade -- COMMIT");
+    return withEarlierBuild(commit, (cli) => runAsTest("test/upgrade/run.mjs", [commit, cli]));
+  },
   chaos: (args) => runAsTest("test/chaos/run.mjs", args),
   async "example:aws"(args) {
     Object.assign(process.env, await awsEnvironment());

@@ -1,29 +1,10 @@
 // Upgrades a running installation from an earlier commit to this checkout, in the order of docs/deployment.md.
 import assert from "node:assert/strict";
-import { mkdtemp, rm, symlink } from "node:fs/promises";
-import { tmpdir } from "node:os";
-import { join } from "node:path";
-import { execa } from "execa";
-import { ROOT } from "../../scripts/checkout.mjs";
 import { createTurnstile, estate, value } from "../support/estate.mjs";
 import { CLI, install } from "../support/installation.mjs";
 import { answer, applied, approved, checks, command, merged, planIdOf, summary } from "../support/people.mjs";
 
-const [commit] = process.argv.slice(2);
-if (commit === undefined) {
-  console.error("Usage: npm run test:upgrade -- COMMIT");
-  process.exit(1);
-}
-
-/** With this checkout's packages, so that it needs no network. */
-async function build(directory) {
-  const archive = join(directory, "source.tar");
-  await execa("git", ["archive", "--output", archive, "--end-of-options", commit], { cwd: ROOT });
-  await execa("tar", ["-xf", archive], { cwd: directory });
-  await symlink(join(ROOT, "node_modules"), join(directory, "node_modules"));
-  await execa(process.execPath, [join(ROOT, "node_modules/typescript/bin/tsc"), "--noCheck"], { cwd: directory });
-  return join(directory, "dist/src/cli/main.js");
-}
+const [commit, earlierCli] = process.argv.slice(2);
 
 async function replace(program, main) {
   assert.equal(await program.end(), 0);
@@ -80,15 +61,13 @@ async function upgrade(it) {
   console.log("With all replaced, old plans were applied, the hold stood, and the audit log and the doctor passed.");
 }
 
-const directory = await mkdtemp(join(tmpdir(), "planlock-upgrade-"));
 let installation;
 try {
-  installation = await install({ servers: 2, workers: 2, command: ["--liftoff-only", await build(directory)] });
+  installation = await install({ servers: 2, workers: 2, command: ["--liftoff-only", earlierCli] });
   await upgrade(installation);
 } catch (error) {
   console.error(installation?.output().slice(-4000) ?? "");
   throw error;
 } finally {
   await installation?.stop();
-  await rm(directory, { recursive: true, force: true });
 }

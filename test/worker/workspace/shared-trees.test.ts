@@ -1,11 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
+import { execa } from "execa";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GitCache } from "../../../worker/workspace/git-cache.ts";
 import { prepareClone } from "../../../worker/workspace/git-clone.ts";
 import { SharedTrees } from "../../../worker/workspace/shared-trees.ts";
-import { MIN_SPARED_FILES, sparseFiles } from "../../../worker/workspace/sparse-copy.ts";
+import { copySparsely, MIN_SPARED_FILES, sparseFiles } from "../../../worker/workspace/sparse-copy.ts";
 import { Origin, scratch } from "../discovery/origin.ts";
 import { checkOut, gitIn, listing } from "./checkouts.ts";
 
@@ -57,6 +58,28 @@ test("a checkout that nobody reads becomes exactly the next tree, by the differe
     expect(await gitIn(after.path, "status", "--porcelain")).toBe("");
     after.giveBack();
   }
+});
+
+test("git answers in a checkout that is shown read-only at another path, beside a copy of one directory", async () => {
+  const { origin, borrow } = site();
+  const commit = origin.commit({ "app/main.tf": "", other: "" });
+  origin.git("tag", "v1");
+  const [{ path }, tree, own] = [await borrow(commit), scratch(), scratch()];
+  await copySparsely(["app/main.tf"], path, own);
+  const mounts = ["--dev-bind", "/", "/", "--ro-bind", path, tree, "--bind", join(own, "app"), join(tree, "app")];
+  const script =
+    "git status --porcelain && git diff HEAD && git describe --tags --dirty && git log --format=%H && git ls-files";
+  const args = [
+    ...mounts,
+    "--tmpfs",
+    path,
+    "--chdir",
+    join(tree, "app"),
+    "sh",
+    "-c",
+    `${script} && git rev-parse --show-toplevel`,
+  ];
+  expect((await execa("bwrap", args)).stdout).toBe(`v1\n${commit}\nmain.tf\n${tree}`);
 });
 
 test("a change of attributes alone reaches the files that did not change", async () => {

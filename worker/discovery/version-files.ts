@@ -1,94 +1,85 @@
 import { posix } from "node:path";
-import { exactVersion, type Product } from "../../src/config/binaries.ts";
+import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../src/config/binaries.ts";
 import { decodeText } from "../../src/config/encoding.ts";
-import type { StackKeys } from "../../src/config/repository.ts";
-import { TOOL_KEYS } from "../../src/config/resolve.ts";
-import type { Problem } from "../../src/core/problem.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import { code } from "../../src/core/text.ts";
 import type { Codebase } from "./codebase.ts";
-import type { Root } from "./root.ts";
 
-const NAMES: Readonly<Record<Product, string>> = {
-  tofu: ".opentofu-version",
-  terraform: ".terraform-version",
-  terragrunt: ".terragrunt-version",
+/** The files of asdf and mise, which list many tools. In one directory, the first wins. */
+const TOOL_LISTS = ["mise.toml", ".mise.toml", ".tool-versions"];
+const NAMES = new Set([...Object.values(VERSION_FILES), ...TOOL_LISTS]);
+const PLUGINS: Readonly<Record<Product, string>> = {
+  tofu: "opentofu",
+  terraform: "terraform",
+  terragrunt: "terragrunt",
 };
-const MAX_BYTES = 4096;
+const MAX_BYTES = 64 * 1024;
 
-export interface Versions {
-  settings: Pick<Settings, "binary" | "binaryVersion" | "terragruntVersion">;
-  /** The version files that decided. */
-  files: string[];
-  problems: Problem[];
+/** What one file says of one program. */
+export interface VersionEntry {
+  product: Product;
+  file: string;
+  /** The file is a list of tools, and not this program's own. */
+  isList: boolean;
+  /** `system` is whichever is installed, and undefined is text that cannot be understood. */
+  pin: string | undefined;
 }
 
-const read = new WeakMap<Codebase, Promise<Map<string, string | undefined>>>();
+/** To a version manager, two numbers mean the newest patch. */
+function pinOf(written: string): string | undefined {
+  const text = written.trim().replace(/^prefix:/, "");
+  if (text === "system") return text;
+  if (text === "latest-stable") return "latest";
+  if (isPartial(text)) return `~> ${text.replace(/^v/, "")}.0`;
+  return exactVersion(text) ?? (isPin(text) ? text : undefined);
+}
 
-/** All at once, since each read starts a process. A file that holds no exact version has undefined. */
-async function readAll({ layout }: Codebase): Promise<Map<string, string | undefined>> {
-  const wanted = Object.values(NAMES);
-  const names = [...layout.tree.entries.keys()].filter(
-    (path) => path.endsWith("-version") && wanted.includes(posix.basename(path)),
-  );
+/** The first version that a line such as `terraform = "1.9"` gives, also in a list or as `{ version = "1.9" }`. */
+function inMise(lines: readonly string[], plugin: string): string | undefined {
+  let table = "";
+  for (const line of lines) {
+    if (line.startsWith("[")) table = `${line.replace(/[[\]\s]/g, "")}.`;
+    const equals = line.indexOf("=");
+    const key = `${table}${line.slice(0, equals).trim()}`.replace(/["']/g, "").replace(/\.version$/, "");
+    if (equals === -1 || !key.startsWith("tools.") || key.slice("tools.".length).split(/[:/]/).at(-1) !== plugin) continue;
+    const value = line.slice(equals + 1);
+    return /["']([^"']*)["']/.exec(value.slice(Math.max(value.search(/\bversion\b/), 0)))?.[1] ?? "";
+  }
+  return undefined;
+}
+
+function entriesIn(file: string, text: string): VersionEntry[] {
+  const name = posix.basename(file);
+  const lines = text.split(/[\r\n]/).map((line) => line.replace(/#.*/, "").trim());
+  return (["tofu", "terraform", "terragrunt"] as const).flatMap((product): VersionEntry[] => {
+    if (name === VERSION_FILES[product]) return [{ product, file, isList: false, pin: pinOf(lines.join("\n")) }];
+    if (!TOOL_LISTS.includes(name)) return [];
+    const written = name.endsWith(".toml")
+      ? inMise(lines, PLUGINS[product])
+      : lines.map((line) => line.split(/\s+/)).find(([plugin]) => plugin === PLUGINS[product])?.[1];
+    return written === undefined ? [] : [{ product, file, isList: true, pin: pinOf(written) }];
+  });
+}
+
+/** All at once, since each read starts a process. */
+async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
+  const names = [...layout.tree.entries.keys()].filter((path) => NAMES.has(path.slice(path.lastIndexOf("/") + 1)));
   const files = names
     .map((name) => ({ name, ...layout.resolve(name) }))
     .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
   const contents = await layout.tree.read(files.map(({ path }) => path));
-  const versions = new Map<string, string | undefined>(names.map((name) => [name, undefined]));
-  for (const [index, { name }] of files.entries()) {
-    versions.set(name, exactVersion(decodeText(contents[index] ?? Buffer.of()).replace(/#.*/g, "")));
-  }
-  return versions;
+  const texts = new Map(files.map(({ name }, index) => [name, decodeText(contents[index] ?? Buffer.of())]));
+  return new Map(names.map((name) => [name, entriesIn(name, texts.get(name) ?? "")]));
 }
 
-/**
- * What a stack's keys pin, or else the nearest version file at or above its directory. Without `binary`, that file
- * also says which of the two it is.
- */
-export async function versionsFor(
-  codebase: Codebase,
-  { path, isUnit }: { path: string; isUnit: boolean },
-  keys: Pick<StackKeys, "binary" | "binary_version" | "terragrunt_version">,
-): Promise<Versions> {
+const read = new WeakMap<Codebase, Promise<Map<string, VersionEntry[]>>>();
+
+/** What the files at or above a directory say, nearest first. In one directory, a program's own file comes first. */
+export async function versionEntries(codebase: Codebase, path: string): Promise<VersionEntry[]> {
   const reading = read.get(codebase) ?? readAll(codebase);
   read.set(codebase, reading);
-  const versions = await reading;
-  function nearest(products: readonly Product[], directory = path): { product: Product; file: string } | undefined {
-    if (versions.size === 0) return undefined;
-    const here = products.map((product) => ({ product, file: posix.join(directory, NAMES[product]) }));
-    const found = here.find(({ file }) => versions.has(file));
-    return found ?? (directory === "." ? undefined : nearest(products, posix.dirname(directory)));
+  const files = await reading;
+  function from(directory: string): VersionEntry[] {
+    const here = [...NAMES].flatMap((name) => files.get(posix.join(directory, name)) ?? []);
+    return directory === "." ? here : [...here, ...from(posix.dirname(directory))];
   }
-
-  const binary = keys.binary ?? nearest(["tofu", "terraform"])?.product ?? "tofu";
-  const result: Versions = { settings: { binary }, files: [], problems: [] };
-  const pins = [
-    ["binary_version", "binaryVersion", binary === "tofu" || binary === "terraform" ? binary : undefined],
-    ...(isUnit ? [["terragrunt_version", "terragruntVersion", "terragrunt"] as const] : []),
-  ] as const;
-  for (const [key, setting, product] of pins) {
-    const file = keys[key] || product === undefined ? undefined : nearest([product])?.file;
-    const version = file === undefined ? keys[key] : versions.get(file);
-    if (version) result.settings[setting] = version;
-    if (file === undefined) continue;
-    result.files.push(file);
-    if (version !== undefined) continue;
-    result.problems.push({
-      summary: `${code(file)} does not hold an exact version, and a plan must be bound to one.`,
-      remedy: `Write three numbers, such as \`1.11.5\`, or set ${code(key)} in planlock.yml, which wins over the file.`,
-      file,
-    });
-  }
-  return result;
-}
-
-/** `proposed` is the stack as its tree's version files would have it. */
-export function withVersionNote(root: Root, proposed: Root): Root {
-  const [key] = TOOL_KEYS.find(([, field]) => root.settings[field] !== proposed.settings[field]) ?? [];
-  if (key === undefined) return root;
-  const summary = `The change that version files make to ${code(key)} takes effect after the merge.`;
-  const remedy = "Plans made before then use the default branch's value.";
-  const notes = [...root.tooling.notes, { summary, remedy, file: proposed.tooling.files[0] }];
-  return { ...root, tooling: { ...root.tooling, notes } };
+  return files.size === 0 ? [] : from(path);
 }

@@ -71,7 +71,8 @@ export async function inferBinary(codebase: Codebase, evidence: Evidence): Promi
   if (own && isStandard(own.product)) return inferred(own.product, "version-file", own.file);
   if (named !== null) return inferred(dialectOf(named), "unit");
   const directory = codebase.layout.resolve(path).path;
-  if (codebase.sourcesIn(directory).some((file) => /\.tofu(\.json)?$/.test(file))) return inferred("tofu", "tofu-files");
+  if (codebase.sourcesIn(directory).some((file) => /\.tofu(\.json)?$/.test(file)))
+    return inferred("tofu", "tofu-files");
 
   // A list with both says only which release each would be.
   const [listed, next] = entries.filter(({ product }) => isStandard(product));

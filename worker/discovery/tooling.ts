@@ -77,7 +77,8 @@ export async function versionsFor(
   }
   const own = isStandard(binary) ? pinOf(binary, keys.binary_version, required) : keys.binary_version;
   if (own) settings.binaryVersion = own;
-  const other = keys.binary === undefined && isStandard(binary) && pinOf(otherThan(binary), keys.binary_version, required);
+  const other =
+    keys.binary === undefined && isStandard(binary) && pinOf(otherThan(binary), keys.binary_version, required);
   if (other) settings.otherBinaryVersion = other;
   const allowed = usable([unit?.terragruntConstraint]);
   const terragrunt = isUnit && (pinOf("terragrunt", keys.terragrunt_version, allowed) ?? allowed[0]);

@@ -39,7 +39,8 @@ function inMise(lines: readonly string[], plugin: string): string | undefined {
     if (line.startsWith("[")) table = `${line.replace(/[[\]\s]/g, "")}.`;
     const equals = line.indexOf("=");
     const key = `${table}${line.slice(0, equals).trim()}`.replace(/["']/g, "").replace(/\.version$/, "");
-    if (equals === -1 || !key.startsWith("tools.") || key.slice("tools.".length).split(/[:/]/).at(-1) !== plugin) continue;
+    if (equals === -1 || !key.startsWith("tools.") || key.slice("tools.".length).split(/[:/]/).at(-1) !== plugin)
+      continue;
     const value = line.slice(equals + 1);
     return /["']([^"']*)["']/.exec(value.slice(Math.max(value.search(/\bversion\b/), 0)))?.[1] ?? "";
   }

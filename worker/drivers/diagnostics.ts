@@ -2,7 +2,6 @@ import { isAbsolute, posix } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
 import { plural, shorten } from "../../src/core/text.ts";
-import { LOCK_FILE } from "../workspace/lock-file.ts";
 import { REFUSED_REMOTELY, REMOTE_EXECUTION } from "./hosted.ts";
 import { lockAdvice } from "./lock-advice.ts";
 import type { Site } from "./session.ts";
@@ -53,23 +52,11 @@ export function describeDiagnostic({ severity, summary, detail, address, range, 
   ].join("\n");
 }
 
-const LOCK_COMMAND = "`providers lock -platform=linux_amd64 -platform=linux_arm64`";
-
-const LOCK_REMEDY = `Run ${LOCK_COMMAND} there with the stack's own binary, adding your own platform, and commit \`.terraform.lock.hcl\`.`;
-
 export const DETAILS_HINT = "`planlock plan` shows the details on your own machine.";
 export const PRIVATE_MODULE_HINT =
   "For another private repository, the operator must list it in `repos[].modules` and install the App on it.";
 export const PLAN_REMEDY = `Fix the error. ${DETAILS_HINT}`;
 export const INIT_REMEDY = `Check the stack's files, backend, modules and providers. ${DETAILS_HINT}`;
-
-export function unlocked(stackPath: string): Problem {
-  return {
-    summary: "The stack needs providers and has no lock file, so nothing pins their versions.",
-    remedy: `${LOCK_REMEDY} Or set \`require_lock_file: false\` on the default branch.`,
-    file: posix.join(stackPath, LOCK_FILE),
-  };
-}
 
 /** The binaries have no error codes. A match only picks the advice, so one that is missed costs nothing else. */
 const REMEDIES: readonly (readonly [RegExp, string])[] = [

@@ -213,7 +213,7 @@ export class Session {
     }
     const problems = problemsOf(
       errors.map((error) => placed(error, this.site, origins)),
-      this.site.stackPath,
+      this.site,
       remedy,
     );
     if (problems.length > 0) return problems;

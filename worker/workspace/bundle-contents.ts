@@ -1,5 +1,5 @@
 import { lstat, readdir } from "node:fs/promises";
-import { basename, relative } from "node:path";
+import { relative } from "node:path";
 import { SMALLER_BUNDLE_REMEDY } from "../../src/bundles/artifacts.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
@@ -70,7 +70,7 @@ async function ownershipProblem(paths: RunPaths, after: Snapshot, contents: Cont
   return { summary, remedy: "Have the script or tool that made the link copy the file." };
 }
 
-function contentsProblem({ changed, removed }: Contents): Problem | undefined {
+function contentsProblem({ changed }: Contents): Problem | undefined {
   if (changed.reduce((sum, [, entry]) => sum + entry.bytes, 0) > MAX_UNPACKED_BYTES) {
     const summary = `${SUBJECT} exceed ${MAX_UNPACKED_BYTES / 2 ** 20} MiB before compression.`;
     return { summary, remedy: SMALLER_BUNDLE_REMEDY };
@@ -84,13 +84,6 @@ function contentsProblem({ changed, removed }: Contents): Problem | undefined {
   if (changed.some(([path]) => path.split(/[\\/]/).includes(".."))) {
     const summary = "A module or a file that the plan generated has `..` beside a backslash in its name.";
     return { summary, remedy: "Write its path with forward slashes." };
-  }
-  // The apply installs what the lock file pins, so a new one would be a way to bring a provider along.
-  if (removed.some((path) => basename(path) === ".terraform.lock.hcl")) {
-    return {
-      summary: "A committed `.terraform.lock.hcl` was changed or deleted during the plan.",
-      remedy: CODE_REMEDY,
-    };
   }
   return undefined;
 }

@@ -72,7 +72,9 @@ test.each(BINARIES)("with %s, reads and ephemeral resources are no change, and w
   const plan = (more = "") => planner.plan({ "app/main.tf": main + more }, { binary });
   expect(await (await plan()).apply()).toMatchObject({ kind: "applied" });
   expect(await plan()).toMatchObject({ summary: { hasChanges: false, bundleDigest: null } });
-  expect(await plan('output "o" { value = data.external.later.result }')).toMatchObject({ summary: { hasChanges: true } });
+  expect(await plan('output "o" { value = data.external.later.result }')).toMatchObject({
+    summary: { hasChanges: true },
+  });
   const [first, second] = [await plan(MORE), await plan(MORE)];
   expect(first.summary).toMatchObject({ hasChanges: true, fingerprint: second.summary.fingerprint });
 });

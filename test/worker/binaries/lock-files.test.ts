@@ -92,7 +92,10 @@ describe.each(BINARIES)("with %s", (binary) => {
   test("a lock file with a merge conflict is named as the cause", async () => {
     const planner = await startPlanner();
     await planner.worker();
-    const refused = await planner.plan({ "app/main.tf": planner.backend + RANDOM, [LOCK]: "<<<<<<< HEAD\n" }, { binary });
+    const refused = await planner.plan(
+      { "app/main.tf": planner.backend + RANDOM, [LOCK]: "<<<<<<< HEAD\n" },
+      { binary },
+    );
     expect(refused.said).toContain("lock file cannot be read");
   });
 

@@ -77,9 +77,8 @@ describe.each(BINARIES)("with %s", (binary) => {
     expect(unlisted?.remedy).toContain("does not list the providers");
     const [mismatch] = await problems({ "app/.terraform.lock.hcl": lock.replace(/h1:..../, "h1:AAAA") });
     expect(mismatch?.remedy).toContain("no checksum");
-    const { outcome, log } = await plan({ "app/.terraform.lock.hcl": lock });
+    const { outcome } = await plan({ "app/.terraform.lock.hcl": lock });
     expect(outcome).toMatchObject({ kind: "planned", summary: { hasChanges: true, counts: { add: 1 } } });
-    expect(log).toContain("-lockfile=readonly");
   });
 
   it("says that a workspace needs a backend that can create it", async () => {

@@ -198,15 +198,14 @@ it.each(["plan", "tree", "data", "data/modules"])("refuses a link in place of %s
   expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("replaced by a link") }] });
 });
 
-it("refuses a hard link to a file outside the bundle, and a changed lock file", async () => {
+it("refuses a hard link to a file outside the bundle, and carries a lock file that `init` wrote or completed", async () => {
   const linked = await packed(nothing, async (root) => {
     await writeFiles(root, { "home/secret": "CANARY" });
     await link(join(root, "home/secret"), join(root, "tree/innocent"));
   });
   expect(linked).toMatchObject({ problems: [{ summary: expect.stringContaining("hard link") }] });
   const lock = (text: string) => (root: string) => writeFiles(root, { "tree/app/.terraform.lock.hcl": text });
-  const relocked = await packed(lock("reviewed"), lock("another provider"));
-  expect(relocked).toMatchObject({ problems: [{ summary: expect.stringContaining(".terraform.lock.hcl") }] });
+  expect(plainText(await packed(lock("reviewed"), lock("completed by init")))).toContain("completed by init");
   expect(plainText(await packed(nothing, lock("written by init")))).toContain("written by init");
 });
 

@@ -79,6 +79,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   if (problems.length > 0) return { ok: false, problems };
 
   commands.useWorkspace();
+  commands.alsoGive(note.variables.flags);
   const shown = await commands.show(signal);
   if (!shown.ok) return shown;
   const task: Prepared["task"] = {
@@ -87,7 +88,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
     directory: note.directory,
     variables: supports(commands.version, "ephemeralVariables") ? note.variables : { ...note.variables, flags: [] },
     ephemeral: await notedEphemeral(site.paths),
-    inputs: note.inputs,
+    inputs: { ...note.inputs, ...commands.applyVariables(shown.value) },
   };
   return {
     ok: true,

@@ -71,9 +71,10 @@ export const Report = z.object({
   printed: z.string(),
   /** What `output -json` printed for each dependency, by its directory. */
   readings: z.record(z.string(), z.string()),
-  init: Call.extend({ locked: z.boolean() }).nullable(),
-  /** The task's call. */
-  call: Call.nullable(),
+  /** `lock` is the lock file's text before the first `init` and after the last, or null where there was none. */
+  init: Call.extend({ lock: z.object({ before: z.string().nullable(), after: z.string().nullable() }) }).nullable(),
+  /** The task's call. A plan's has the lock file that it started with. */
+  call: Call.extend({ lock: z.string().nullish() }).nullable(),
   variables: PlanVariables,
   /** The flag, variable or fault for which the unit's call was not made. */
   refused: z.string().nullable(),

@@ -72,6 +72,11 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
     return undefined;
   }
 
+  function lockIn(directory: string): string | null {
+    const file = `${directory}/.terraform.lock.hcl`;
+    return fs.statSync(file, { throwIfNoEntry: false })?.isFile() ? fs.readFileSync(file, "utf8") : null;
+  }
+
   function refuse(what: string): Reply {
     report.refused = what;
     return FAILED;
@@ -83,13 +88,13 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
       const fault = report.init === null ? prepareData(request) : undefined;
       if (fault !== undefined) return refuse(fault);
       const theirs = flagsOf(request.args).filter((flag) => !/^-(upgrade|migrate-state|force-copy)\b/.test(flag));
-      const locked = fs.existsSync(`${cwd}/.terraform.lock.hcl`);
+      const before = report.init === null ? lockIn(cwd) : report.init.lock.before;
       const flags = [...theirs, ...ours];
       const reply =
         orders.task.command === "output" && theirs.includes("-get=false")
           ? await initBare(flags, request)
-          : await launch("init", locked ? [...flags, "-lockfile=readonly"] : flags, request);
-      report.init = { directory: cwd, environment: env, code: reply.code, locked };
+          : await launch("init", flags, request);
+      report.init = { directory: cwd, environment: env, code: reply.code, lock: { before, after: lockIn(cwd) } };
       return reply;
     },
 
@@ -111,8 +116,9 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
         flags: named(theirs, "-var", "-var-file"),
         files: Object.fromEntries(files.map((file) => [file, fs.readFileSync(file, "utf8")])),
       };
+      const lock = lockIn(cwd);
       const reply = await launch("plan", [...theirs, ...task.flags], request);
-      report.call = { directory: cwd, environment: env, code: reply.code };
+      report.call = { directory: cwd, environment: env, code: reply.code, lock };
       if (reply.code !== 0 && reply.code !== 2) return reply;
       // Where the unit's hooks look for it.
       for (const out of named(theirs, "-out")) fs.copyFileSync(orders.plan, path.resolve(cwd, valueOf(out)));

@@ -1,9 +1,8 @@
 import { join } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
-import { LOCK_FILE } from "../../workspace/lock-file.ts";
-import { resolveInside } from "../../workspace/untrusted.ts";
+import { readLock } from "../../workspace/lock-file.ts";
 import { REWRITTEN, stampOfFiles } from "../configuration-stamp.ts";
-import { DETAILS_HINT, unlocked } from "../diagnostics.ts";
+import { DETAILS_HINT } from "../diagnostics.ts";
 import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";
 import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
 import { outputEffects } from "../outputs.ts";
@@ -44,13 +43,10 @@ function refusal(...problems: Problem[]): Refusal {
   return { ok: false, problems };
 }
 
-async function checkInit({ site, commands, launcher }: Workbench, { init }: Report): Promise<Problem[]> {
+async function checkInit({ commands }: Workbench, { init }: Report): Promise<Problem[]> {
   if (init?.code !== 0) return [];
   const problems = await commands.checkState();
-  if (problems.length > 0 || init.locked || !site.settings.requireLockFile) return problems;
-  // `init` writes a lock file exactly when the unit needs providers.
-  const written = resolveInside(launcher.tree, join(init.directory, LOCK_FILE), "file");
-  return written === undefined ? [] : [unlocked(site.stackPath)];
+  return problems.length > 0 ? problems : commands.checkLock(init.lock.before, init.lock.after);
 }
 
 /** Also after a failure, so that the state can be looked at. */
@@ -124,6 +120,7 @@ async function make(
   const downloadsElsewhere =
     site.settings.envValues?.TG_DOWNLOAD_DIR || !surveyed.value.whole || holderOf(surveyed.value, "download_dir");
   const first = downloadsElsewhere ? ["run", "--source-update"] : ["run"];
+  const committed = await readLock(tree, bench.unit);
   if (commands.workspace !== null) {
     const selected = await selectWorkspace(bench, first, access, signal);
     if (!selected.ok) return selected;
@@ -159,7 +156,11 @@ async function make(
   const judged = judgeDependencies(dependencies, report, { files, tree, keys });
   if (!judged.ok) return judged;
   const actions = mayExclude || exclude || site.settings.excludedBy?.length ? asking.actions : [];
-  const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
+  // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
+  const isRelocked = async (): Promise<boolean> =>
+    (await readLock(tree, call.directory)) !== call.lock ||
+    ![committed, call.lock].includes(await readLock(tree, bench.unit));
+  const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
   return { ok: true, value: { report, call, ...judged.value, actions, isRewritten } };
 }
 
@@ -179,6 +180,7 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
   if (!made.ok) return made;
   if ("skipped" in made.value) return skippedPlan(bench, made.value.skipped, options);
   const { report, call, mocked, used, actions, isRewritten } = made.value;
+  commands.alsoGive(report.variables.flags);
   const shown = await commands.show(signal);
   if (await isRewritten()) return refusal(REWRITTEN);
   if (!shown.ok) return shown;
@@ -199,7 +201,7 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
     ok: true,
     value: {
       ...contents,
-      hasChanges: hasChanges(call.code === 2, contents),
+      hasChanges: hasChanges(call.code === 2, contents, shown.value),
       outputs: outputEffects(shown.value),
       mocked,
       json: shown.value.json,

@@ -5,6 +5,7 @@ import type { ApplyOutcome } from "../apply-outcome.ts";
 import { Commands } from "../commands.ts";
 import type { Attempt, Driver, Fetching, Plan, PlanOptions } from "../driver.ts";
 import type { LiveOutputs } from "../outputs.ts";
+import { withRightBinary } from "../right-binary.ts";
 import type { Site } from "../session.ts";
 import type { PlanContents } from "../summary.ts";
 import { applyUnit, prepareUnit, type Prepared } from "./apply.ts";
@@ -44,8 +45,8 @@ export class TerragruntUnit implements Driver {
     return this.#prepared === undefined ? site.stackPath : launcher.pathOf(this.#prepared.task.directory);
   }
 
-  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-    return planUnit(this.#bench, options, signal);
+  async plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
+    return withRightBinary(this.commands, await planUnit(this.#bench, options, signal), signal);
   }
 
   read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {

@@ -10,7 +10,7 @@ import type { Codebase } from "./codebase.ts";
 import { withEngine } from "./engines.ts";
 import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
 import type { Survey } from "./survey.ts";
-import { withVersionNote } from "./version-files.ts";
+import { withVersionNote } from "./tooling.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
 export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;
@@ -87,8 +87,9 @@ export class Proposals {
     if (before === undefined) return {};
     const was = before.settings;
     const isFirstHint = was.binaryFrom?.source === "default" && yieldsToState(now);
+    const isNowObeyed = now.binary === "terraform" && yieldsToState(was) && !yieldsToState(now);
     const differing = TOOL_KEYS.filter(([key, field]) => {
-      if (key === "binary") return was.binary !== now.binary && !isFirstHint;
+      if (key === "binary") return was.binary === now.binary ? isNowObeyed : !isFirstHint;
       return (
         was[field] !== now[field] || (key === "binary_version" && was.otherBinaryVersion !== now.otherBinaryVersion)
       );

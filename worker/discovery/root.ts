@@ -11,7 +11,7 @@ import type { Codebase, Reader } from "./codebase.ts";
 import { dialectOf, type Module } from "./module.ts";
 import { identify, identifyUnit, type StateIdentity } from "./state.ts";
 import { describeUnit, type Unit, type UnitDescription } from "./terragrunt/units.ts";
-import { versionsFor } from "./version-files.ts";
+import { versionsFor } from "./tooling.ts";
 
 export interface Context extends Reader {
   owner: string;

@@ -3,7 +3,7 @@ import type { Checked, Problem } from "../../src/core/problem.ts";
 import { supports, type Version } from "../engines/binary.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
 import type { Variables } from "./driver.ts";
-import { isHosted, isRemoteRun, LOCAL_ONLY_PARALLELISM, REMOTE_EXECUTION } from "./hosted.ts";
+import { isHosted, isRemoteRun, LACKS_WORKSPACE, LOCAL_ONLY_PARALLELISM, REMOTE_EXECUTION } from "./hosted.ts";
 import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
 import { unpinnedProviders } from "./lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "./outputs.ts";
@@ -100,18 +100,18 @@ export class Commands {
   }
 
   /**
-   * After a failed `init`. With `tags` or a `prefix` there is no `default` workspace, so `init` sets the backend up
-   * and then fails until another is selected. True when one now is, and `init` is worth running again.
+   * After a failed `init`. With `tags` or a `prefix` there is no `default` workspace, so `init` fails until another is
+   * selected. True when one now is, and `init` is worth running again.
    */
   async enterHostedWorkspace(signal: AbortSignal, { create = true } = {}): Promise<boolean> {
     if (this.workspace === null || this.#inWorkspace) return false;
-    // A `cloud` block that names no workspace takes it from the environment alone.
-    if (this.session.lastErrors.some(({ summary }) => summary === "Invalid workspaces configuration")) {
-      this.useWorkspace();
-      return true;
+    if (isHosted(await initialisedBackend(this.session))) {
+      return exitedWith(await this.#select(this.workspace, create, signal), 0);
     }
-    if (!isHosted(await initialisedBackend(this.session))) return false;
-    return exitedWith(await this.#select(this.workspace, create, signal), 0);
+    // A `cloud` block is not even set up by then, so only the environment can name its workspace.
+    if (!this.session.lastErrors.some(({ summary }) => LACKS_WORKSPACE.test(summary))) return false;
+    this.useWorkspace();
+    return true;
   }
 
   async selectWorkspace(signal: AbortSignal): Promise<Problem[]> {

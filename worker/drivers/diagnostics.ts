@@ -61,13 +61,23 @@ export const INIT_REMEDY = `Check the stack's files, backend, modules and provid
 /** The binaries have no error codes. A match only picks the advice, so one that is missed costs nothing else. */
 const REMEDIES: readonly (readonly [RegExp, string])[] = [
   [
+    /Currently selected workspace "(?!default")[^"]*" does not exist|failed to find workspace/,
+    "Check `workspace` in planlock.yml. Under a `cloud` block with `tags`, create the workspace in the service first, " +
+      "with those tags and the execution mode Local.",
+  ],
+  [
     /Currently selected workspace .* does not exist|No existing workspaces|Invalid workspace selection|default workspace not supported/,
     "The backend has no `default` workspace, as with `tags` or a `prefix`. Name one with `workspace` in planlock.yml, " +
-      "and check that the backend has it.",
+      "or list them under `targets`, and check that the backend has each.",
   ],
   [
     /Required token could not be found/,
     "Give the stack its API token with `env` in planlock.yml, in a variable such as `TF_TOKEN_app_terraform_io`.",
+  ],
+  [
+    /Error accessing remote module registry|host \S+ (requires|rejected the given) authentication credentials/,
+    "Check the address. For a private registry, give the stack its token with `env` in planlock.yml, in a variable " +
+      "such as `TF_TOKEN_registry_example_com`.",
   ],
   [
     /Failed to (query available|resolve) provider packages/,

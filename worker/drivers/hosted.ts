@@ -15,6 +15,10 @@ export const REMOTE_EXECUTION: Problem = {
 export const REFUSED_REMOTELY =
   /^(Custom parallelism values|Saving a generated plan|Run variables) (is|are) currently not supported|^Saved plans not allowed for workspaces|^Applying a saved (local )?plan is (currently )?not supported/;
 
+/** What `init` says of a `cloud` block that has `tags`, or names no workspace at all. */
+export const LACKS_WORKSPACE =
+  /^(Currently selected workspace "default" does not exist|Invalid workspaces configuration|No existing workspaces)/;
+
 /** A remote run refuses any parallelism but 10, before it uploads the code or queues anything. */
 export const LOCAL_ONLY_PARALLELISM = "-parallelism=9";
 

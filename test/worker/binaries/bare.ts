@@ -15,7 +15,8 @@ export async function laptop(files: Record<string, string>, environment = {}) {
   const config = `provider_installation {\n filesystem_mirror { path = "${MIRROR}" }\n}\n`;
   await writeFiles(root, { ...files, "cli.tfrc": config });
   const env = { TF_CLI_CONFIG_FILE: join(root, "cli.tfrc"), TF_INPUT: "0", ...environment };
-  const run = (binary: string, ...args: string[]) => execa(binary, ["-chdir=app", ...args], { cwd: root, env });
+  const run = (binary: string, ...args: string[]) =>
+    execa(binary, ["-chdir=app", ...args], { cwd: root, env, stdin: "ignore" });
   return {
     root,
     env,

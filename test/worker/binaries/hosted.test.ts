@@ -41,20 +41,28 @@ describe.each(BINARIES)("with %s", (binary) => {
       expect((await run(binary, "plan", "-detailed-exitcode")).exitCode).toBe(0);
     });
 
-    test("gets a missing workspace from a plan, and not from a reading", async () => {
-      const { hosted, plan } = await start(binary, form);
-      expect(await plan("new", { kind: "inspect" })).toMatchObject({ kind: "inspected", state: { size: 0 } });
-      expect(hosted.workspaces).not.toHaveProperty(`${form.prefix}new`);
-      expect(await plan("new")).toMatchObject({ kind: "planned" });
-      expect(hosted.workspaces).toHaveProperty(`${form.prefix}new`);
-    });
-
     test("is refused without a workspace, and where execution is remote, before any code is uploaded", async () => {
       const { hosted, plan } = await start(binary, form);
       expect((await plan(null)).said).toContain("Name one with `workspace`");
       expect((await plan("far")).said).toMatch(/runs its plans remotely.*execution mode to Local/);
       expect(hosted.unserved.filter((request) => !request.startsWith("GET"))).toEqual([]);
     });
+  });
+
+  test("a `prefix` gets a missing workspace from a plan, and not from a reading", async () => {
+    const { hosted, plan } = await start(binary, FORMS["a `remote` backend with a `prefix`"]);
+    expect(await plan("new", { kind: "inspect" })).toMatchObject({ kind: "inspected", state: { size: 0 } });
+    expect(hosted.workspaces).not.toHaveProperty("app-new");
+    expect(await plan("new")).toMatchObject({ kind: "planned" });
+    expect(hosted.workspaces).toHaveProperty("app-new");
+  });
+
+  test("a workspace that `tags` do not find is refused, and never taken for an empty one", async () => {
+    const { hosted, plan } = await start(binary, FORMS["a `cloud` block with `tags`"]);
+    for (const kind of ["inspect", "plan"]) {
+      expect((await plan("new", { kind })).said).toContain("create the workspace in the service first");
+    }
+    expect(hosted.workspaces).not.toHaveProperty("new");
   });
 
   test("a `cloud` block that leaves its workspace to the environment is applied", async () => {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DATA, laptop, MORE, RANDOM, startPlanner } from "./bare.ts";
 
-const UNIT = { stack: { kind: "terragrunt" } };
+const UNIT = { stack: { kind: "terragrunt", generatedBy: null } };
 const LOCK = "app/.terraform.lock.hcl";
 const INFERRED = { binary: "tofu", binaryFrom: { source: "default" } };
 

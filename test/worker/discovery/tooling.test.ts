@@ -54,6 +54,97 @@ test.each([
   expect(await found({ ...STACKS, ...before }, edits)).toEqual({ stacks, notes: [] });
 });
 
+const lock = (host, author = "") =>
+  `${author && `# This file is maintained automatically by "${author} init".\r\n`}provider "registry.${host}/hashicorp/null" {\r\n  version = "3.2.1"\r\n}\r\n`;
+const LOCK = "a/.terraform.lock.hcl";
+const TERRAFORMS = { [LOCK]: lock("terraform.io") };
+const requiring = (constraint) => ({ "a/versions.tf": `terraform {\n required_version = "${constraint}"\n}\n` });
+const asUnit = (text) => ({ "a/terragrunt.hcl": text });
+const cloud = (more) => ({
+  "a/main.tf": `terraform {\n cloud {\n ${more}\n organization = "o"\n workspaces { name = "a" }\n}\n}\n`,
+});
+
+test.each([
+  ["nothing", {}, "tofu default"],
+  ["Terraform's lock file", TERRAFORMS, "terraform lock-file"],
+  [
+    "a linked lock file",
+    { "shared.hcl": lock("terraform.io"), [LOCK]: { link: "../shared.hcl" } },
+    "terraform lock-file",
+  ],
+  ["OpenTofu's lock file", { [LOCK]: lock("opentofu.org") }, "tofu lock-file"],
+  ["OpenTofu's lock file for Terraform's host", { [LOCK]: lock("terraform.io", "tofu") }, "tofu lock-file"],
+  ["an empty lock file", { [LOCK]: "" }, "tofu default"],
+  ["`binary` over a lock file", { ...TERRAFORMS, ...yml("binary: tofu") }, "tofu"],
+  ["a version file over a lock file", { ...TERRAFORMS, ".opentofu-version": "1.9" }, "tofu version-file ~> 1.9.0"],
+  ["a `.tofu` file over a lock file", { ...TERRAFORMS, "a/x.tofu": "" }, "tofu tofu-files"],
+  [
+    "asdf's list",
+    { ".tool-versions": "\uFEFFnodejs 22\r\nterraform  1.9.8 1.5.7 # ours\r\n" },
+    "terraform tool-versions 1.9.8",
+  ],
+  ["a list with neither", { ".tool-versions": "terraform-docs 0.17.0" }, "tofu default"],
+  ["a list with `system`", { ".tool-versions": "terraform system" }, "terraform tool-versions"],
+  [
+    "a list with both, and a lock file",
+    { ...TERRAFORMS, ".tool-versions": "opentofu 1.10.0\nterraform 1.9.8" },
+    "terraform lock-file 1.9.8 or 1.10.0",
+  ],
+  [
+    "mise's list",
+    { "mise.toml": '[env]\nopentofu = "x"\n[tools]\nterraform = "1.9"' },
+    "terraform tool-versions ~> 1.9.0",
+  ],
+  [
+    "mise's long form",
+    { ".mise.toml": `[tools]\n"aqua:opentofu/opentofu" = { os = "linux", version = '1.10.2' }` },
+    "tofu tool-versions 1.10.2",
+  ],
+  ["a `required_version` that only Terraform can meet", requiring("~> 1.5.0"), "terraform required-version"],
+  ["one that both can", requiring(">= 1.5"), "tofu default"],
+  ["a pin that only Terraform has", yml("binary_version: 1.5.7"), "terraform required-version 1.5.7 or 1.5.7"],
+  ["a range", yml("binary: tofu", 'binary_version: "~> 1.9"'), "tofu ~> 1.9"],
+  [
+    "`min-required`",
+    { ...requiring(">= 1.4.2"), ".terraform-version": "min-required" },
+    "terraform version-file 1.4.2",
+  ],
+  [
+    "`latest-allowed`",
+    { ...requiring("~> 1.4"), ".terraform-version": "latest-allowed" },
+    "terraform version-file ~> 1.4",
+  ],
+  ["a `cloud` block with no host", cloud(""), "terraform backend"],
+  ["a `cloud` block with one", cloud('hostname = "example.com"'), "tofu default"],
+  ["`terraform_binary`", asUnit('terraform_binary = "terraform"'), "terraform unit"],
+  ["a unit's constraint", asUnit('terraform_version_constraint = "< 1.6"'), "terraform required-version"],
+])("the binary, from %s", async (_, files, expected) => {
+  const [{ settings }] = (await answer({ ...STACKS, ...files }, TOUCH)).stacks;
+  const { binary, binaryFrom, binaryVersion, otherBinaryVersion: other } = settings;
+  expect([binary, binaryFrom?.source, binaryVersion, other && `or ${other}`].filter(Boolean).join(" ")).toBe(expected);
+});
+
+test("a run is given the constraints of the root module and the unit", async () => {
+  const unit = asUnit('terraform_version_constraint = "< 2"\nterragrunt_version_constraint = ">= 1.1"');
+  const [{ settings }] = (await answer({ ...STACKS, ...requiring(">= 1.8"), ...unit }, TOUCH)).stacks;
+  expect(settings).toMatchObject({ requiredVersions: [">= 1.8", "< 2"], terragruntVersion: ">= 1.1" });
+});
+
+test("a list of tools affects a stack only by that stack's programs", async () => {
+  const list = (node, tofu) => ({ ".tool-versions": `nodejs ${node}\nopentofu ${tofu}\n` });
+  const before = { ...plainStacks("a"), ...list(22, "1.9.0") };
+  expect((await found(before, list(24, "1.9.0"))).stacks).toEqual({});
+  expect((await found(before, list(22, "1.9.1"))).stacks).toEqual({ a: "tofu 1.9.1" });
+});
+
+test("a first lock file counts at once, and no later change of files moves a stack before its merge", async () => {
+  expect(await found(STACKS, TERRAFORMS)).toEqual({ stacks: { a: "terraform" }, notes: [] });
+  const settingsAfter = async (edits) => (await answer({ ...STACKS, ...TERRAFORMS }, edits)).stacks[0].settings;
+  for (const edits of [{ [LOCK]: lock("opentofu.org") }, { [LOCK]: null }, { "a/.terraform-version": "1.9.8" }]) {
+    expect(await settingsAfter(edits)).toMatchObject({ binary: "terraform", binaryFrom: { source: "lock-file" } });
+  }
+});
+
 test("a version file has no more say than its key", async () => {
   expect(await found(STACKS, { "a/.terraform-version": "1.5.7" })).toEqual({ stacks: { a: "tofu" }, notes: [LATER] });
   const pinned = { ...STACKS, "a/.opentofu-version": "1.9.0" };
@@ -64,11 +155,10 @@ test("a version file has no more say than its key", async () => {
 });
 
 test.each([
-  [
-    { ".opentofu-version": "latest" },
-    ".opentofu-version:undefined: `.opentofu-version` does not hold an exact version",
-  ],
-  [{ ".opentofu-version": "../../1.2.3" }, "does not hold an exact version"],
+  [{ ".opentofu-version": "newest" }, ".opentofu-version:undefined: `.opentofu-version` does not hold a version"],
+  [{ ".opentofu-version": "../../1.2.3" }, "does not hold a version"],
+  [{ ".opentofu-version": "latest:(a+)+$" }, "does not hold a version"],
+  [{ ".tool-versions": "opentofu ref:main" }, "`.tool-versions` does not hold a version of `tofu`"],
   [yml("binary_version: 1.10"), "planlock.yml:1: `binary_version`"],
   [yml("engine:", "  source: ./engine.mjs", "  version: v1"), /^planlock.yml:3: .* a local `source` has no releases/],
   [yml("engine: {source: ../engine}"), "github.com/OWNER/REPO"],

@@ -1,5 +1,8 @@
+import { cp } from "node:fs/promises";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MIN_SPARED_FILES } from "../../../worker/workspace/sparse-copy.ts";
+import { MIRROR } from "../binaries/bare.ts";
 import { HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath, SANDBOXES } from "../support/sandboxes.ts";
 import { gitIn } from "../workspace/checkouts.ts";
@@ -22,7 +25,9 @@ done 2>/dev/null
 
 it.each([...SANDBOXES, "none"])("under %s, git answers a plan and its apply alike", async (sandbox) => {
   const bench = await startBench();
-  await bench.configure({ sandbox });
+  const [mirror, provider] = [join(bench.root, "mirror"), "registry.opentofu.org/hashicorp/external"];
+  await cp(join(MIRROR, provider), join(mirror, provider), { recursive: true, dereference: true });
+  await bench.configure({ sandbox, provider_mirror: mirror });
   const launcher = sandbox === "user" ? AS_IN_A_CONTAINER : [];
   const strictUmask = ["sh", "-c", 'umask 077; exec "$@"', "sh"];
   await bench.workerProcess("worker", { PATH: await publicPath(bench.root) }, [...strictUmask, ...launcher]).ready();

@@ -1,4 +1,5 @@
 import { buffer } from "node:stream/consumers";
+import { gunzipSync } from "node:zlib";
 import { execa } from "execa";
 import { expect, it, onTestFinished } from "vitest";
 import { parseConfig } from "../../../src/config/repository.ts";
@@ -31,6 +32,7 @@ async function startSshSite(sandbox: string) {
   const granted = { repos: ["acme/infra"], stacks: ["app", "unit"] };
   await bench.configure({
     sandbox,
+    provider_mirror: undefined,
     secrets: { deploy: { ref: "env:DEPLOY_KEY", ...granted }, hosts: { ref: "env:HOSTS", ...granted } },
     ssh: [{ url: `${host.url}/`, key: "deploy", known_hosts: "hosts" }],
   });
@@ -58,7 +60,9 @@ it.each([
     const identity = { repositoryId: bench.remote.id, state: stack.state, planId: job.planId };
     const stored = await bench.artifacts.readBundle(identity, job.bundleDigest);
     if (stored.kind !== "intact") throw new Error(stored.kind);
-    const bundle = (await buffer(stored.read()).finally(stored.close)).toString("latin1");
+    const bytes = await buffer(stored.read()).finally(stored.close);
+    const end = bytes.indexOf("\n");
+    const bundle = String(bytes.subarray(0, end)) + String(gunzipSync(bytes.subarray(end + 1)));
     expect(bundle).toContain(GREETING["main.tf"]);
     const kept = bundle + String(await bench.artifacts.readLog(job.planId));
     for (const line of host.key.split("\n").slice(1, -2)) expect(kept).not.toContain(line);

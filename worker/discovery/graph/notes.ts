@@ -74,7 +74,7 @@ export function binaryNotes(roots: readonly Root[]): Problem[] {
   if (first === undefined) return [];
   return [
     {
-      summary: `\`terraform_binary\` names another binary than the one that runs ${some(overruled.map(({ id }) => id))}, which \`binary\` or a version file chose.`,
+      summary: `\`terraform_binary\` names another binary than the one that runs ${some(overruled.map(({ id }) => id))}, which \`binary\`, a version file or the default branch chose.`,
       remedy: `Set \`binary\` in planlock.yml. For ${code(first.id)} it is now ${code(first.settings.binary)}.`,
     },
   ];

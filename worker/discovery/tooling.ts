@@ -71,7 +71,7 @@ export async function versionsFor(
     const entry = key ? undefined : entries.find((each) => each.product === product);
     const isSpare = isStandard(product) && product !== binary;
     // A list changes with each tool in it, so only its pin counts. The digest lacks the spare binary's, so its file does.
-    if (entry && (!entry.isList || isSpare)) files.push(entry.file);
+    if (entry && (!entry.isList || isSpare || entry.pin === undefined)) files.push(entry.file);
     if (entry && entry.pin === undefined && !isSpare) problems.push(notUnderstood(entry));
     return spelledOut(key || entry?.pin, product, wanted);
   }

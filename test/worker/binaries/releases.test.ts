@@ -49,13 +49,28 @@ test.each([
   ["or else the newest that fits", TOFU, { binaryVersion: "~> 1.9.0" }, /^tofu 1.9.4$/],
   ["which is no prerelease", TOFU, { binaryVersion: ">= 1.11" }, /^tofu 1.11.5$/],
   ["a pattern", TOFU, { binaryVersion: "latest:^1\\.9" }, /^tofu 1.9.4$/],
-  ["a range and `required_version`", TOFU, { binaryVersion: "~> 1.9.0", requiredVersions: ["< 1.9.2"] }, /^tofu 1.9.0$/],
+  [
+    "a range and `required_version`",
+    TOFU,
+    { binaryVersion: "~> 1.9.0", requiredVersions: ["< 1.9.2"] },
+    /^tofu 1.9.0$/,
+  ],
   ["`required_version` alone", TOFU, { requiredVersions: [">= 1.11"] }, /^tofu 1.11.5$/],
   ["one that only Terraform has published", TOFU, { ...UNSAID, requiredVersions: [">= 1.15"] }, /^terraform 1.15.5$/],
-  ["but not against `binary`", TOFU, { requiredVersions: [">= 1.15"] }, /`>= 1.15`.*`1.10.3` is installed. No published/],
+  [
+    "but not against `binary`",
+    TOFU,
+    { requiredVersions: [">= 1.15"] },
+    /`>= 1.15`.*`1.10.3` is installed. No published/,
+  ],
   ["Terraform where it alone is installed", { terraform: "1.9.8" }, UNSAID, /^terraform undefined$/],
   ["Terraform by download", TOFU, { ...LOCKED, requiredVersions: ["~> 1.5.0"] }, /^terraform 1.5.7$/],
-  ["Terraform's stack with no version", TOFU, LOCKED, /Terraform's by its lock file.*`binary_version: .*`binary: tofu`/],
+  [
+    "Terraform's stack with no version",
+    TOFU,
+    LOCKED,
+    /Terraform's by its lock file.*`binary_version: .*`binary: tofu`/,
+  ],
   ["a release that is too old", TOFU, { binary: "terraform", binaryVersion: "0.12.31" }, /needs Terraform 0.15.3 or/],
 ])("%s", async (_, installed, settings, expected) => {
   const choosing = chooseBinary({ ...SETTINGS, ...settings }, { signal }, await machineWith(installed));
@@ -101,7 +116,11 @@ test("a range means what it means to Terraform", async () => {
     versions.map((version) => operator + version),
   );
   const main = ranges.map((range) => `terraform { required_version = "${range}" }\n`).join("");
-  const { stdout } = await (await laptop({ "app/main.tf": main })).run("terraform", "validate", "-json").catch((e) => e);
+  const { stdout } = await (
+    await laptop({ "app/main.tf": main })
+  )
+    .run("terraform", "validate", "-json")
+    .catch((e) => e);
   const unmet = JSON.parse(stdout).diagnostics.map(({ range }) => ranges[range.start.line - 1]);
   expect(unmet.length).toBeGreaterThan(ranges.length / 4);
   expect(new Set(ranges.filter((range) => !meets(own.terraform_version, parseConstraint(range))))).toEqual(

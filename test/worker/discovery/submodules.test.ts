@@ -150,12 +150,12 @@ test("`planlock plan` works in a copy that is named and answers as a clone, and 
   const refused = await plan(laptop, ["app", "plain"], env);
   expect(refused.stderr).toMatch(/`?app\.zip`? is a Git LFS pointer whose content was never fetched[^]*git lfs pull/);
   expect(refused.stderr).toContain("git submodule update --init");
-  expect([refused.exitCode, refused.stdout]).toEqual([1, expect.stringContaining("1 to add")]);
+  expect([refused.exitCode, refused.stdout]).toEqual([1, expect.stringMatching(/\| plain +\| +1 \|/)]);
 
   await person(laptop, "lfs", "pull", "--exclude=");
   await person(laptop, "submodule", "update", "--init");
   const planned = await plan(laptop, ["app"], env);
-  expect([planned.exitCode, planned.stdout], planned.stderr).toEqual([0, expect.stringContaining("3 to add")]);
+  expect([planned.exitCode, planned.stdout], planned.stderr).toEqual([0, expect.stringMatching(/\| app +\| +3 \|/)]);
   expect((await execa("cat", [env.ANSWERS])).stdout).toBe(`infra\nv1\nmain\n${await library.tip("main")}`);
   expect([await person(laptop, "tag"), await person(laptop, "config", "user.name")]).toEqual(["v1", "author"]);
 });

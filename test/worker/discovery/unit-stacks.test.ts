@@ -150,9 +150,10 @@ test("a dependency on an ignored unit is no fault", async () => {
   ]);
 });
 
-test("`binary` chooses the binary, and a note says so", async () => {
+test("`binary` wins over `terraform_binary`, and a note says so", async () => {
   const edit = { "live/dev/app/terragrunt.hcl": unit('terraform_binary = "terraform"') };
-  expect(await answer(tree, edit)).toMatchObject({
+  expect(await answer(tree, edit)).toMatchObject({ stacks: [{ settings: { binary: "terraform" } }], notes: [] });
+  expect(await answer({ ...tree, ...yml("binary: tofu") }, edit)).toMatchObject({
     stacks: [{ settings: { binary: "tofu" } }],
     notes: [{ summary: expect.stringContaining("`terraform_binary` names another binary") }],
   });

@@ -5,6 +5,7 @@ import { members } from "../hcl/expression.ts";
 import { isMarkdown } from "../input-set.ts";
 import { isSource } from "../module.ts";
 import { checkoutName } from "../sources.ts";
+import { inSubmodule } from "../tree.ts";
 import { at, elementsOf, strings } from "../values.ts";
 import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
@@ -32,6 +33,7 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   const files = [...codebase.layout.tree.entries.keys()]
     .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
     .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
+    .filter((path) => !inSubmodule(codebase.layout.tree, path))
     .toSorted();
   if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), passedOver: new Map() };
 

@@ -67,7 +67,7 @@ export async function versionsFor(
   const { settings, files, problems }: Versions = { settings: { ...chosen }, files: [], problems: [] };
   if (required.length > 0) settings.requiredVersions = required;
 
-  function pinOf(product: Product, key: string | undefined, wanted: readonly string[]): string | undefined {
+  function pinOf(product: Product, key: string | null | undefined, wanted: readonly string[]): string | undefined {
     const entry = key ? undefined : entries.find((each) => each.product === product);
     const isSpare = isStandard(product) && product !== binary;
     // A list changes with each tool in it, so only its pin counts. The digest lacks the spare binary's, so its file does.

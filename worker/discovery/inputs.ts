@@ -109,7 +109,7 @@ async function ofModule(
     workspace: settings.workspace ?? "default",
     inputs,
     reads: new Reads(module.directory),
-    inspect: (scope) => remoteStates.push(...remoteStatesIn(scope, module.directory)),
+    inspect: (scope) => remoteStates.push(...remoteStatesIn(scope, module.directory, settings)),
   };
   inputs.follow(path, "own");
   const problems = [...values.problems, ...(await walkModules(module, values.given, "own", walk))];

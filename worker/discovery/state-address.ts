@@ -10,20 +10,21 @@ export function addressOf({ location: [type = "", ...parts] }: StateIdentity): s
   return shorten(`${type}:${shown.join("/")}`.split(GAP).join("…"), 300);
 }
 
-/** The parts of a location that name a state within its server. A server has many names, and a variable can give one. */
-function withoutServer([type = "", ...parts]: readonly string[]): string[] {
+/** A location with `server` in place of what names its server. A server has many names, and a variable can give one. */
+export function onServer([type = "", ...parts]: readonly string[], server: string): string[] {
+  const [first = "", ...rest] = parts;
   switch (type) {
     case "s3":
     case "kubernetes":
     case "remote":
-      return parts.slice(1);
+      return [type, server, ...rest];
     case "consul":
-      return parts.slice(2);
+      return [type, server, server, ...rest.slice(1)];
     case "http":
     case "pg":
-      return parts.with(0, (parts[0] ?? "").replace(/^(\w+:\/\/)?[^/]*(?=\/)/, "").replace(/\?$/, ""));
+      return [type, first.replace(/^(\w+:\/\/)?[^/]*(?=\/)/, server), ...rest];
     default:
-      return parts;
+      return [type, ...parts];
   }
 }
 
@@ -31,9 +32,9 @@ function withoutServer([type = "", ...parts]: readonly string[]): string[] {
 export type StateName = readonly (readonly string[])[];
 
 export function nameOf(state: StateIdentity): StateName {
-  const location = state.withSecrets ?? state.location;
-  return [location[0] ?? "", ...withoutServer(location)].map((part) =>
+  return onServer(state.withSecrets ?? state.location, "").map((part) =>
     part
+      .replace(/\?$/, "")
       .replace(/%2f|(?<=^|\/)\.(?=\/)|\//gi, "")
       .toLowerCase()
       .split(GAP),

@@ -51,7 +51,7 @@ async function takeBackendFile(draft: Draft, written: string, place: Place, code
 async function takeBackend(draft: Draft, assignment: string, place: Place, codebase: Codebase): Promise<void> {
   const [name, text] = split(assignment);
   if (text === undefined) return takeBackendFile(draft, assignment, place, codebase);
-  const value = (/^[[{]/.test(text) ? await parseLiteral(codebase, text) : undefined) ?? text;
+  const value = (/^[[{]/.test(text) ? parseLiteral(text) : undefined) ?? text;
   if (isPlain(assignment)) return draft.setMember("backend", name, value, place);
   draft.doubt(place, `the value of its backend setting ${isPlain(name) ? shown(name) : ""} is not in the file`);
 }
@@ -63,7 +63,7 @@ async function takeVariable(draft: Draft, assignment: string, place: Place, code
   const type = declared?.get("type");
   const primitive = type === undefined || (type.kind === "name" && ["string", "number", "bool"].includes(type.name));
   const isText = declared === undefined ? !/^[[{]/.test(text) : primitive;
-  const value: Json | undefined = isText ? text : await parseLiteral(codebase, text);
+  const value: Json | undefined = isText ? text : parseLiteral(text);
   if (isPlain(assignment) && value !== undefined) return draft.setMember("vars", name, value, place);
   const summary = `The \`-var\`${isPlain(name) ? ` for ${shown(name)}` : ""} is not carried over: its value is not plain text in the file.`;
   draft.report.add(place, summary, "Give it under `vars`, or under `secret_vars` if it is a secret.");

@@ -1,5 +1,6 @@
 import type { Codebase } from "../../../worker/discovery/codebase.ts";
 import { type Expression, members } from "../../../worker/discovery/hcl/expression.ts";
+import { parseExpression } from "../../../worker/discovery/hcl/parser.ts";
 import type { Json } from "../../config/placeholders.ts";
 
 function scalarOf({ value, bare }: Extract<Expression, { kind: "text" }>): Json {
@@ -25,10 +26,9 @@ export function literalOf(expression: Expression): Json | undefined {
 }
 
 /** A list or a map as it is written on a command line. */
-export async function parseLiteral({ reader }: Codebase, text: string): Promise<Json | undefined> {
-  const { body, fault } = (await reader.sources.parser()).parse(Buffer.from(`value = ${text}`), "native");
-  const [only, ...others] = members(body);
-  return fault === null && only !== undefined && others.length === 0 ? literalOf(only[1]) : undefined;
+export function parseLiteral(text: string): Json | undefined {
+  const expression = parseExpression(text);
+  return expression && literalOf(expression);
 }
 
 /** What a variable file or a backend file assigns. Undefined when it is missing or broken. */

@@ -133,6 +133,9 @@ describe("terraform_remote_state", () => {
     ["local", "", 'path = "../a/terraform.tfstate"'],
     ["local", "", 'path = "${path.module}/../a/terraform.tfstate"'],
     ["s3", 'key = "a"', 'bucket = "b", key = "a"'],
+    ["s3", 'bucket = "b"\nkey = "a"\nendpoint = "https://minio"', 'bucket = "b", key = "a"'],
+    ["http", 'address = "https://h/state/a"', 'address = "https://10.0.0.1/state/a"'],
+    ["pg", 'conn_str = "postgres://h/db"', 'conn_str = "postgres://replica:6432/db"'],
     ["pg", 'schema_name = "a"', 'conn_str = "postgres://${var.host}/db", schema_name = "a"'],
     ["remote", 'organization = "o"\nworkspaces {\nname = "w"\n}', 'organization = "o", workspaces = { name = "w" }'],
   ])("%s {%s} is read by {%s}", async (type, own, config) => {
@@ -141,6 +144,18 @@ describe("terraform_remote_state", () => {
       "d/main.tf": backend("d") + remote(config).replace('"s3"', `"${type}"`),
     };
     expect(await affected(before, touch("a"))).toEqual(["a", "d"]);
+  });
+
+  test("a reader's `env_values` say which server it reads, as a stack's say where it writes", async () => {
+    const servers = entries(
+      ...["a", "b", "c"].map(
+        (path) => `path: ${path}, env_values: {AWS_ENDPOINT_URL_S3: 'https://${path === "a" ? "x" : "y"}'}`,
+      ),
+    );
+    const before = { ...servers, "a/main.tf": backend("k"), "b/main.tf": backend("k"), ...plainStacks("c") };
+    expect((await linked(before, { "c/r.tf": reads("k") })).stacks.c.links.reads).toEqual([
+      { state: "b", outputs: ["x"] },
+    ]);
   });
 
   test("a guess gives way to a sure edge, and gets a note", async () => {

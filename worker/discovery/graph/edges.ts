@@ -4,8 +4,9 @@ import type { Problem } from "../../../src/core/problem.ts";
 import { code, didYouMean } from "../../../src/core/text.ts";
 import type { Fault } from "../faults.ts";
 import type { Root } from "../root.ts";
+import { onServer } from "../state-address.ts";
 import type { Survey } from "../survey.ts";
-import { LISTED } from "../values.ts";
+import { LISTED, UNKNOWN } from "../values.ts";
 import { Names } from "./names.ts";
 import { Atlas } from "./places.ts";
 
@@ -106,7 +107,9 @@ export class EdgeFinder {
     const { remoteStates } = await this.#survey.inputs(root);
     return remoteStates.flatMap(({ places, outputs }) =>
       places.flatMap((place) => {
-        const { items, certain } = this.#atlas.find(place);
+        const named = this.#atlas.find(place);
+        // The reader may have another name for the server than the stack has.
+        const { items, certain } = named.items.length > 0 ? named : this.#atlas.find(onServer(place, UNKNOWN));
         const guess = !certain || places.length > 1 || root.kind === "targets";
         // A stack may read its own last outputs.
         return items

@@ -1,6 +1,8 @@
+import type { Settings } from "../../../src/core/stack.ts";
 import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
 import type { Module } from "../module.ts";
 import type { Scope } from "../scope.ts";
+import { withEnvironment } from "../state.ts";
 import { entriesOf, select, strings } from "../values.ts";
 import { type Options, type Place, placesOf } from "./places.ts";
 
@@ -13,7 +15,7 @@ export interface RemoteState {
 
 const PREFIX = "data.terraform_remote_state.";
 
-export function remoteStatesIn(scope: Scope, stack: string): RemoteState[] {
+export function remoteStatesIn(scope: Scope, stack: string, settings: Settings): RemoteState[] {
   return [...scope.module.resources].flatMap(([address, body]) => {
     if (!address.startsWith(PREFIX)) return [];
     const config = body.has("config") ? scope.attribute(body, "config") : [];
@@ -22,7 +24,13 @@ export function remoteStatesIn(scope: Scope, stack: string): RemoteState[] {
     const workspaces = (body.has("workspace") ? scope.attribute(body, "workspace") : [null]).flatMap((value) =>
       value === null ? ["default"] : strings([value]),
     );
-    const places = placesOf(stack, strings(scope.attribute(body, "backend")), options, names, workspaces);
+    const places = placesOf(
+      stack,
+      strings(scope.attribute(body, "backend")),
+      withEnvironment(options, settings),
+      names,
+      workspaces,
+    );
     const indexed = body.has("count") || body.has("for_each");
     return { places, outputs: outputsUsed(scope.module, address.slice(PREFIX.length), indexed) };
   });

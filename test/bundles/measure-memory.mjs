@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { Artifacts } from "../../dist/src/bundles/artifacts.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
-import { packBundle, parseBundle, unpackBundle } from "../../dist/worker/workspace/bundle.js";
+import { packPlan, parseBundle, unpackBundle } from "../../dist/worker/workspace/bundle.js";
 import { RunDirectory } from "../../dist/worker/workspace/run-directory.js";
 import { takeSnapshot } from "../../dist/worker/workspace/snapshot.js";
 import { startSeaweed } from "../support/seaweed.mjs";
@@ -35,14 +35,15 @@ try {
   await measure("idle", () => artifacts.check());
   for (let written = 0; written < mebibytes; written++) await appendFile(plan, randomBytes(2 ** 20));
   const digest = await measure("store", async () => {
-    const { value: sealed } = await artifacts.sealBundle(identity, (await packBundle(directory.name, before)).value);
+    const packed = await packPlan(directory, before, { secretVars: {}, json: "{}" });
+    const { value: sealed } = await artifacts.sealBundle(identity, packed.value);
     await artifacts.storeBundle(identity, sealed, 60_000).finally(() => sealed.close());
     return sealed.digest;
   });
   await rm(plan);
   await measure("restore", async () => {
     const stored = await artifacts.readBundle(identity, digest);
-    await unpackBundle(await parseBundle(stored.read)).finally(stored.close);
+    await unpackBundle(await parseBundle(stored.read), directory.paths).finally(stored.close);
   });
   console.log(`restored ${(await stat(plan)).size / 2 ** 20} MiB`);
 } finally {

@@ -93,7 +93,7 @@ describe("a started apply", () => {
 
     run.failing = [];
     await Promise.all([bench.worker(), bench.worker()]);
-    expect(await bench.outcomeOf(run)).toEqual({ kind: "applied", outputs: {} });
+    expect(await bench.outcomeOf(run)).toMatchObject({ kind: "applied", state: { size: 2 } });
     expect(await readdir(outbox)).toEqual(parcels);
     await bench.startRedis();
     await eventually(async () => expect(await readdir(outbox)).toEqual([]));

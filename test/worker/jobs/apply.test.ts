@@ -1,9 +1,10 @@
 import { existsSync } from "node:fs";
-import { mkdir, readFile, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
+import { basename, join } from "node:path";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { BINARIES, eventually, HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
 import { timesAsked } from "../support/protocol-server.ts";
+import { directoryOf } from "../support/sandboxes.ts";
 
 const SIMPLE = { "app/main.tf": `${HTTP_BACKEND}resource "terraform_data" "a" { input = path.cwd }` };
 
@@ -73,7 +74,7 @@ describe.each(BINARIES)("with %s", (binary) => {
     });
     const outcome = await bench.outcomeOf(run);
 
-    const cwd = expect.stringMatching(/\/tmp\/planlock-\w{12}\/tree\/app$/);
+    const cwd = expect.stringMatching(/\/tmp\/planlock-\w{12}\/work\/infra\/app$/);
     expect(outcome).toEqual({
       kind: "applied",
       outputs: {
@@ -82,12 +83,13 @@ describe.each(BINARIES)("with %s", (binary) => {
         hex: { type: "string", value: expect.stringMatching(/^[0-9a-f]{8}$/) },
         big: { type: "number", value: "12345678901234567890123" },
       },
+      state: expect.objectContaining({ lineage: bench.states.state("app").lineage }),
     });
     expect(bench.states.locked("app")).toBe(false);
     expect(await readFile(join(bench.root, "pass"), "utf8")).toBe("CANARY_EPHEMERAL\n");
     const names = (await readFile(join(bench.root, "env"), "utf8")).match(/^\w+(?==)/gm)!;
     const own =
-      /^(PATH|TZ|LANG|HOME|TMPDIR|TF_(DATA_DIR|CLI_CONFIG_FILE|IN_AUTOMATION|INPUT)|CHECKPOINT_DISABLE|(GIT_)?SSL_.*)$/;
+      /^(PATH|TZ|LANG|HOME|TMPDIR|TF_(CLI_CONFIG_FILE|IN_AUTOMATION|INPUT)|CHECKPOINT_DISABLE|(GIT_)?SSL_.*)$/;
     expect(names.filter((name) => !own.test(name) && !/^(PWD|OLDPWD|SHLVL|_.*)$/.test(name))).toEqual([]);
     expect(atReport?.directoryExists).toBe(false);
     expect(atReport?.log).toMatch(
@@ -120,7 +122,11 @@ describe.each(BINARIES)("with %s", (binary) => {
       kind: "apply-failed",
       problems: [{ summary: "Saved plan is stale", remedy: expect.stringContaining("nothing was applied") }],
     });
-    expect(await bench.run(await bench.planned({ ...stack, removed: true }))).toEqual({ kind: "applied", outputs: {} });
+    expect(await bench.run(await bench.planned({ ...stack, removed: true }))).toEqual({
+      kind: "applied",
+      outputs: {},
+      state: expect.objectContaining({ size: 0 }),
+    });
     expect(await resources()).toEqual([]);
   });
 
@@ -220,13 +226,37 @@ it("applies only after the server says so, asking with one lease until it answer
   expect(new Set(run.requests.map(({ lease }) => lease)).size).toBe(1);
 });
 
-it("leaves alone a stranger's directory at the plan's path", async () => {
+it("moves aside, and keeps, what another installation left at the plan's path", async () => {
   const bench = await startBench();
   await bench.worker();
   const job = await bench.planned(await bench.stack(SIMPLE));
-  const path = /\/tmp\/planlock-\w{12}/.exec(String(await bench.artifacts.readLog(job.planId)))![0];
-  await mkdir(join(path, "theirs"), { recursive: true });
-  onTestFinished(() => rm(path, { recursive: true }));
-  expect(await bench.run(job)).toMatchObject({ kind: "plan-unusable" });
-  expect(existsSync(join(path, "theirs"))).toBe(true);
+  const theirs = basename(bench.root);
+  await mkdir(join(await directoryOf(bench, job.planId), theirs), { recursive: true });
+  expect(await bench.run(job)).toMatchObject({ kind: "applied" });
+  const kept = (await readdir("/tmp")).filter((name) => existsSync(join("/tmp", name, theirs)));
+  expect(kept).toEqual([expect.stringMatching(/^planlock-/)]);
+  await rm(join("/tmp", kept[0]!), { recursive: true });
+});
+
+it("lets runs of one stack take turns at its path when there is no bubblewrap", async () => {
+  const bench = await startBench();
+  const gate = bench.gate();
+  await bench.worker();
+  const job = await bench.planned(await bench.stack(gate.files));
+  const applying = await bench.offer(job);
+  await gate.reached();
+  const plan = (timeoutMs) => {
+    const stack = { ...job.stack, settings: { ...job.stack.settings, timeoutMs } };
+    return bench.offer({ kind: "plan", stack, preview: true });
+  };
+  expect(await bench.outcomeOf(await plan(2000))).toMatchObject({
+    kind: "retry",
+    problem: { summary: expect.stringContaining("Another run of this stack") },
+  });
+  const waiting = await plan(100_000);
+  await eventually(() => expect(timesAsked(waiting, "heartbeat")).toBeGreaterThan(5));
+  await gate.open();
+  expect(await bench.outcomeOf(applying)).toMatchObject({ kind: "applied" });
+  expect(await bench.outcomeOf(waiting)).toMatchObject({ summary: { hasChanges: false } });
+  expect(String(await bench.artifacts.readLog(waiting.id))).toContain("Waiting for another run of this stack");
 });

@@ -69,6 +69,7 @@ it.each(BINARIES)(
       kind: "applied",
       outputs: { fine: { type: "string", value: "plain" } },
       withheld: [expect.stringMatching(/^[0-9a-f]{64}$/)],
+      state: expect.objectContaining({ lineage: bench.states.state("app").lineage }),
     });
     const logs = await Promise.all([planning, applying].map(({ id }) => bench.artifacts.readLog(id)));
     expect(logs.join() + bench.processLog.join()).not.toMatch(/CANARY_(READ|0123|BRIEF_1)|: CANARY_WRITE/);

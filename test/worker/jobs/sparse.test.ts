@@ -1,12 +1,11 @@
-import { existsSync } from "node:fs";
-import { mkdir, readdir, readFile, writeFile } from "node:fs/promises";
+import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { findProgram } from "../../../worker/engines/binary.ts";
 import { parseBundle } from "../../../worker/workspace/bundle.ts";
 import { MIN_SPARED_FILES } from "../../../worker/workspace/sparse-copy.ts";
 import { type Bench, HTTP_BACKEND, startBench } from "../support/bench.ts";
-import { directoryOf } from "../support/sandboxes.ts";
+import { copiesOf, directoryOf } from "../support/sandboxes.ts";
 
 const OTHERS = Object.fromEntries(Array.from({ length: MIN_SPARED_FILES }, (_, index) => [`far/${index}.txt`, "far"]));
 const COMPLETED = "Copying the rest of the repository";
@@ -19,10 +18,7 @@ async function start() {
 
 const logOf = async (bench: Bench, runId: string) => String(await bench.artifacts.readLog(runId));
 
-async function checkoutsWith(file: string): Promise<string[]> {
-  const names = (await readdir("/tmp")).filter((name) => /^planlock-\w{12}$/.test(name));
-  return names.map((name) => join("/tmp", name, "tree", file)).filter((path) => existsSync(path));
-}
+const checkoutsWith = (file: string) => copiesOf(file, "repository");
 
 it("a plan reads the whole tree from a shared checkout that it cannot write, and its apply writes a copy", async () => {
   const { bench, worker } = await start();
@@ -40,7 +36,7 @@ it("a plan reads the whole tree from a shared checkout that it cannot write, and
         provisioner "local-exec" { command = "echo applied > ../../${mark}" }
       }
       output "seen" { value = "\${var.name} \${module.m.text} \${length(fileset("../../far", "*.txt"))}" }
-      output "mounts" { value = [for line in split("\\n", file("/proc/self/mountinfo")) : line if strcontains(line, "/tree")] }`,
+      output "mounts" { value = [for line in split("\\n", file("/proc/self/mountinfo")) : line if strcontains(line, "/work/infra")] }`,
   };
   const settings = { varFiles: ["env/prod.tfvars"], requireLockFile: false };
   const job = await bench.planned({ ...(await bench.stack(files, settings)), path: "stacks/app" });
@@ -52,7 +48,7 @@ it("a plan reads the whole tree from a shared checkout that it cannot write, and
   expect(await bench.run(job)).toMatchObject({ kind: "applied" });
   const { outputs } = JSON.parse(await (await fetch(bench.states.address("app"))).text());
   expect(outputs.seen.value).toBe(`prod committed ${MIN_SPARED_FILES}`);
-  const tree = join(await directoryOf(bench, job.planId), "tree");
+  const tree = join(await directoryOf(bench, job.planId), "work/infra");
   const mounts = outputs.mounts.value.map((line: string) => line.split(/[ ,]/).slice(4, 6).join(" "));
   expect(mounts).toEqual([`${tree} ro`, `${tree}/stacks/app rw`]);
 
@@ -84,7 +80,7 @@ it("a provider that works with files gets a whole copy, of which the bundle carr
   const stored = await bench.artifacts.readBundle(identity, job.bundleDigest);
   if (stored.kind !== "intact") throw new Error(stored.kind);
   const bundle = await parseBundle(stored.read).finally(stored.close);
-  expect(bundle!.manifest.removed.toSorted()).toEqual(["plan", "tree/far/0.txt", "tree/far/1.txt"]);
+  expect(bundle!.manifest.removed.toSorted()).toEqual(["plan", "work/infra/far/0.txt", "work/infra/far/1.txt"]);
   expect(await bench.run(job)).toMatchObject({ kind: "applied" });
 
   // The shared checkout has none of that.

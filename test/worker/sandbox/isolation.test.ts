@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { chmod, cp, mkdir, readFile, stat, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
 import type { Settings } from "../../../src/core/stack.ts";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
-import { AS_IN_A_CONTAINER, directoryOf, processesWith, publicPath, SANDBOXES } from "../support/sandboxes.ts";
+import { AS_IN_A_CONTAINER, copiesOf, processesWith, publicPath, SANDBOXES } from "../support/sandboxes.ts";
 
 /** Creates one resource, leaves a process outside its own group, and waits in a second resource. */
 const WAITING = `${HTTP_BACKEND}
@@ -46,12 +46,16 @@ async function startSite(sandbox: string) {
     return started;
   }
   async function planWaiting(settings: Partial<Settings> = {}) {
+    const mark = `app/${randomBytes(8).toString("hex")}`;
     const job = await bench.planned(
-      await bench.stack({ "app/main.tf": WAITING }, { env: { HELD: "held" }, ...settings }),
+      await bench.stack({ "app/main.tf": WAITING, [mark]: "" }, { env: { HELD: "held" }, ...settings }),
     );
-    const directory = await directoryOf(bench, job.planId);
-    const reached = () => eventually(() => readFile(join(directory, "tree/app/reached"), "utf8"));
-    return { job, directory, reached, open: () => writeFile(join(directory, "tree/app/open"), "") };
+    const reached = () =>
+      eventually(async () => {
+        const app = (await copiesOf(mark)).map(dirname).find((copy) => existsSync(join(copy, "reached")))!;
+        return { app, directory: join(app, "../../.."), uid: (await readFile(join(app, "reached"), "utf8")).trim() };
+      });
+    return { job, reached };
   }
   return { bench, at, held, configure, worker, planWaiting };
 }
@@ -66,7 +70,7 @@ describe.each([...SANDBOXES, "none"])("under %s", (sandbox) => {
     const address = bench.states.address("other");
     const other = await planWaiting({ backend: { address } });
     const waiting = await bench.offer(other.job);
-    const otherUid = (await other.reached()).trim();
+    const { app: otherApp, uid: otherUid } = await other.reached();
     const [otherPid] = await processesWith("environ", `HELD=${held}`);
     expect(await processesWith("cmdline", held)).toEqual([]);
     // The first worker is busy, so this one takes what follows. They share a data directory.
@@ -79,18 +83,18 @@ describe.each([...SANDBOXES, "none"])("under %s", (sandbox) => {
       "secret's file": at("secret.txt"),
       ".env": at(".env"),
       "App's key": at("mirror/app.pem"),
-      "other run's file": join(other.directory, "tree/app/mine"),
+      "other run's file": join(otherApp, "mine"),
       "other run's environment": `/proc/${otherPid}/environ`,
-      "own record": "../../control/record",
+      "own record": "../../../control/record",
     };
     const forbidden = {
       ...Object.fromEntries(Object.entries(readable).map(([name, file]) => [name, `grep -aq . ${file}`])),
-      "worker's socket": "test -S ../../control/worker.sock",
-      "watchdog's socket": "test -S ../../control/watchdog.sock",
+      "worker's socket": "test -S ../../../control/worker.sock",
+      "watchdog's socket": "test -S ../../../control/watchdog.sock",
       "writing the cache": `touch ${at("cache/v1/planted")}`,
       "writing the mirror": `touch ${at("mirror/planted")}`,
-      "writing the plan file": "test -w ../../plan",
-      "writing the CLI config": "test -w ../../cli.tfrc",
+      "writing the plan file": "test -w ../../../plan",
+      "writing the CLI config": "test -w ../../../cli.tfrc",
     };
     const needed = {
       git: "git init -q $HOME/repository",
@@ -113,9 +117,11 @@ describe.each([...SANDBOXES, "none"])("under %s", (sandbox) => {
       }
       output "planning" { value = { for name, file in ${JSON.stringify(readable)} : name => try(filebase64(file), "") != "" } }`;
     const stack = await bench.stack(
-      { "app/main.tf": main, "app/probes.sh": script.join("\n") },
+      { "probing/main.tf": main, "probing/probes.sh": script.join("\n") },
       { env: { FILED: "filed" } },
     );
+    // Without bubblewrap, runs of one stack take turns.
+    stack.path = stack.id = "probing";
     const run = await bench.offer(await bench.planned(stack));
     const outcome = await bench.outcomeOf(run);
 
@@ -126,7 +132,7 @@ describe.each([...SANDBOXES, "none"])("under %s", (sandbox) => {
     expect(Object.fromEntries(found), log).toEqual({ ...all(forbidden, exposed), ...all(needed, true) });
     expect(outcome).toHaveProperty("outputs.planning.value", all(readable, exposed));
 
-    await other.open();
+    await writeFile(join(otherApp, "open"), "");
     expect(await bench.outcomeOf(waiting)).toMatchObject({ kind: "applied" });
     const left = await processesWith("environ", `HELD=${held}`);
     // Without a sandbox the test's own `sleep` is left, which shows that it would be noticed.
@@ -141,14 +147,14 @@ describe.each(SANDBOXES)("under %s", (sandbox) => {
     const otherKind = SANDBOXES.find((kind) => kind !== sandbox)!;
     await configure(otherKind);
     const planner = await worker("planner", otherKind);
-    const { job, directory, reached } = await planWaiting();
+    const { job, reached } = await planWaiting();
     planner.child.kill("SIGTERM");
     await planner.child;
 
     await configure(sandbox);
     const { child } = await worker("applier", sandbox);
     const run = await bench.offer(job);
-    await reached();
+    const { directory } = await reached();
     expect(bench.states.locked("app")).toBe(true);
     expect((await stat(directory)).mode & 0o007).toBe(0);
     child.kill("SIGKILL");

@@ -240,7 +240,7 @@ export async function startBench() {
         async reached() {
           await eventually(() => expect(existsSync(join(root, "reached"))).toBe(true));
           const words = (await readFile(join(root, "reached"), "utf8")).trim().split(" ");
-          return { pids: words.slice(0, 3).map(Number), directory: join(words[3]!, "../..") };
+          return { pids: words.slice(0, 3).map(Number), directory: join(words[3]!, "../../..") };
         },
       };
     },

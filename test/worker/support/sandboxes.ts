@@ -1,3 +1,4 @@
+import { existsSync } from "node:fs";
 import { chmod, copyFile, cp, link, mkdir, readdir, readFile, realpath } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
@@ -6,6 +7,7 @@ import { onTestFinished } from "vitest";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
+import { RUN_NAME } from "../../../worker/workspace/run-paths.ts";
 import { type Bench, BINARIES, writeFiles } from "./bench.ts";
 
 export const SANDBOXES = ["bubblewrap", "user"] as const;
@@ -62,7 +64,13 @@ export async function moduleRepository(bench: Bench, files: Record<string, strin
   return `git::${server.url}/module`;
 }
 
-/** Where a plan was made, and so where it is applied. */
+/** Each copy of a committed file in a run's directory, which under bubblewrap is not where the run sees it. */
+export async function copiesOf(file: string, checkout = "infra"): Promise<string[]> {
+  const names = (await readdir("/tmp")).filter((name) => RUN_NAME.test(name));
+  return names.map((name) => join("/tmp", name, "work", checkout, file)).filter((path) => existsSync(path));
+}
+
+/** Where a plan saw itself, and so where its apply does. */
 export async function directoryOf(bench: Bench, planId: string): Promise<string> {
   return /\/tmp\/planlock-\w{12}/.exec(String(await bench.artifacts.readLog(planId)))![0];
 }

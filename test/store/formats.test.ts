@@ -89,7 +89,7 @@ test("a queued apply finds its run, and its plan's bundle, changes and log", asy
   const paths = runPaths(bundle.manifest.directory);
   mkdirSync(paths.tree, { recursive: true });
   onTestFinished(() => rmSync(paths.root, { recursive: true }));
-  await unpackBundle(bundle);
+  await unpackBundle(bundle, paths);
   await stored.close();
   expect(readFileSync(paths.plan, "latin1")).toMatch(/^PK[^]*tfplan/);
 });

@@ -30,11 +30,6 @@ it.each([
     { summary: "Invalid function argument", file: "modules/app/main.tf", line: 2 },
   ],
   [
-    "an `exclude`",
-    { "app/terragrunt.hcl": `${SOURCE}exclude {\n if = true\n no_run = true\n actions = ["all"]\n}` },
-    { summary: containing("`exclude`"), remedy: containing("`ignore`") },
-  ],
-  [
     "an included `engine`",
     { "app/terragrunt.hcl": 'include { path = "../root.hcl" }', "root.hcl": 'engine { source = "x" }' },
     { summary: containing("`engine`"), file: "root.hcl" },

@@ -52,16 +52,32 @@ export async function moduleRepository(bench: Bench, files: Record<string, strin
   const cwd = join(bench.root, "module");
   await writeFiles(cwd, files);
   const author = ["-c", "user.name=author", "-c", "user.email=author@example.com"];
-  for (const args of [["init"], ["add", "."], ["commit", "--message=Module"], ["update-server-info"]]) {
+  for (const args of [
+    ["init", "--initial-branch=main"],
+    ["add", "."],
+    ["commit", "--message=Module"],
+  ]) {
     await execa("git", [...author, ...args], { cwd });
   }
-  const router = new Hono().get("/module/*", async ({ req }) => {
-    const content = await readFile(join(cwd, ".git", req.path.slice("/module/".length))).catch(() => null);
-    return new Response(content, { status: content ? 200 : 404 });
-  });
+  const uploadPack = async (flags: string[], input = Buffer.alloc(0)) =>
+    (
+      await execa("git", ["upload-pack", "--stateless-rpc", ...flags, cwd], {
+        input,
+        encoding: "buffer",
+        stripFinalNewline: false,
+      })
+    ).stdout;
+  const reply = (part: string, ...body: Uint8Array[]) =>
+    new Response(Buffer.concat(body), { headers: { "content-type": `application/x-git-upload-pack-${part}` } });
+  const service = Buffer.from("001e# service=git-upload-pack\n0000");
+  const router = new Hono()
+    .get("/module.git/info/refs", async () => reply("advertisement", service, await uploadPack(["--advertise-refs"])))
+    .post("/module.git/git-upload-pack", async ({ req }) =>
+      reply("result", await uploadPack([], Buffer.from(await req.arrayBuffer()))),
+    );
   const server = await serveOnLoopback(router);
   onTestFinished(() => server.stop());
-  return `git::${server.url}/module`;
+  return `git::${server.url}/module.git`;
 }
 
 /** Each copy of a committed file in a run's directory, which under bubblewrap is not where the run sees it. */

@@ -29,6 +29,8 @@ export async function startEstate(binary: string) {
       return { ...stack, id: path, path, kind: "terragrunt" };
     },
     async apply(job) {
+      // A worker would not answer a job without one, and the test would wait.
+      if (!job.bundleDigest) throw new Error("The plan stored no bundle.");
       const run = await bench.offer(job);
       const outcome = await bench.outcomeOf(run);
       const started = run.requests.some(({ step }) => step === "start");

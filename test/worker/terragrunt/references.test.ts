@@ -1,9 +1,7 @@
 import { expect, it } from "vitest";
-import { HclParser } from "../../../worker/discovery/hcl/parser.ts";
+import { parseFile } from "../../../worker/discovery/hcl/parser.ts";
 import { mockedPaths } from "../../../worker/drivers/terragrunt/mocks.ts";
 import { referencesIn } from "../../../worker/drivers/terragrunt/references.ts";
-
-const parser = await HclParser.load();
 
 it.each([
   ["dependency.a.outputs.id", [["a", "id"]]],
@@ -24,7 +22,7 @@ it.each([
   ["jsonencode(include.root)", [[]]],
   ['"dependency.a.outputs.id" # dependency.a.outputs', []],
 ])("finds what %s uses", (expression, references) => {
-  expect(referencesIn(parser.parse(Buffer.from(`a = ${expression}`), "native").body)).toEqual(references);
+  expect(referencesIn(parseFile(Buffer.from(`a = ${expression}`), "native").body)).toEqual(references);
 });
 
 it.each([

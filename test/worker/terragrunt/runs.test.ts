@@ -163,8 +163,14 @@ it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an appl
       'terraform {\n backend "local" {}\n}\nvariable "id" {}\noutput "a" { value = "${terraform.workspace} ${var.id}" }',
   });
   const settings = { workspace: "prod", backend: { workspace_dir: join(estate.root, "states") } };
-  const excluded = 'exclude {\n if = get_env("ON", "") == ""\n no_run = true\n actions = ["apply"]\n}';
+  // Only the apply itself has these arguments, so nothing that Planlock asks before it shows the block to apply.
+  const excluded = `exclude {
+    if      = endswith(join("", get_terraform_cli_args()), "/plan") && get_terraform_command() == "apply"
+    no_run  = true
+    actions = ["apply"]
+  }`;
   const planned = await estate.plan(await estate.unit("app", files(excluded), settings));
+  expect(planned.summary, planned.log).toMatchObject({ hasChanges: true });
   expect((await estate.apply(planned.apply)).problems, planned.log).toMatchObject([
     { summary: expect.stringContaining("did not run the apply") },
   ]);

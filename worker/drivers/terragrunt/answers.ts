@@ -38,6 +38,7 @@ export function answerCalls(
     const [command = ""] = args;
     const { task } = orders;
     if (args.length === 1 && /^-{0,2}version$/.test(command)) return said(orders.version);
+    if (task.command === "trial") return { code: 1, stdout: "", stderr: "" };
     // Where providers come from is not for `extra_arguments` to say.
     for (const name of ["TF_CLI_CONFIG_FILE", "TF_PLUGIN_CACHE_DIR"]) {
       const value = process.env[name];

@@ -1,8 +1,11 @@
+import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { code } from "../../../src/core/text.ts";
+import { readInside } from "../../workspace/untrusted.ts";
 import { DETAILS_HINT } from "../diagnostics.ts";
 import type { Attempt, Variables } from "../driver.ts";
+import { AUTOINCLUDE, Exclude, FIND, type Found, foundIn } from "./found.ts";
 import { render } from "./render.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -11,25 +14,15 @@ import type { Workbench } from "./workbench.ts";
  * queue. `find` builds that same queue, and prints each block as it evaluated it.
  */
 
-export const FIND = ["find", "--json", "--include", "--reading", "--exclude", "--filter=."];
-
-const Exclude = z.object({
-  if: z.boolean().nullish(),
-  actions: z.array(z.string()).nullish(),
-  exclude_dependencies: z.boolean().nullish(),
-});
-type Exclude = z.infer<typeof Exclude>;
+const MAX_FILE_BYTES = 4 * 2 ** 20;
 
 const Excluding = z.object({ exclude: Exclude.nullish() });
-const Found = z.array(Excluding.extend({ path: z.string(), dependencies: z.array(z.string()).default([]) }));
+const QueueReport = z.array(z.object({ Result: z.string() }));
 
-/** `run_cmd` may print before it. */
-export function foundIn(printed: string): z.infer<typeof Found>[number] | undefined {
-  try {
-    return Found.parse(JSON.parse(printed.slice(printed.lastIndexOf("[\n  {\n")))).find(({ path }) => path === ".");
-  } catch {
-    return undefined;
-  }
+interface Asking {
+  actions: readonly string[];
+  access: Variables;
+  signal: AbortSignal;
 }
 
 /** A plan is made only to be applied, so a unit that is excluded from any of these is skipped. */
@@ -44,34 +37,86 @@ function excludedFrom(exclude: Exclude | null | undefined, actions: readonly str
   return actions.find((action) => listed.some((name) => covers(action, name)));
 }
 
-/** Why the unit is skipped, as a clause. */
-export function ownExclusion(exclude: Exclude | null | undefined, actions: readonly string[]): string | undefined {
-  const action = excludedFrom(exclude, actions);
+function ownClause(action: string | undefined): string | undefined {
   return action && `its \`exclude\` block applies to ${code(action)}`;
 }
 
-interface Asking {
-  actions: readonly string[];
-  access: Variables;
-  signal: AbortSignal;
-}
-
-/** `find` passes in silence over a block that it cannot evaluate. `render` evaluates it with `readings`, or fails. */
-export async function renderedExclude(
-  { launcher, site }: Workbench,
-  file: string,
-  readings: Variables,
-  { access, signal }: Asking,
-): Promise<Attempt<Exclude | null | undefined>> {
-  const rendered = await render(Excluding, file, { launcher, paths: site.paths, readings, access, signal });
-  if (rendered !== undefined) return { ok: true, value: rendered.exclude };
+function unevaluated({ launcher }: Workbench, file: string): Attempt<never> {
   const summary = `Terragrunt could not evaluate ${code(launcher.pathOf(file))}, whose \`exclude\` block may skip this unit.`;
   const remedy = `Check that \`terragrunt render --json\` works there, with this stack's variables. ${DETAILS_HINT}`;
   return { ok: false, problems: [{ summary, remedy }] };
 }
 
+async function mayAskForCommand(bench: Workbench, directory: string, { include, reading }: Found): Promise<boolean> {
+  for (const file of [bench.configurationOf(directory), AUTOINCLUDE, ...Object.values(include), ...reading]) {
+    const text = await readInside(bench.launcher.tree, resolve(directory, file), MAX_FILE_BYTES);
+    if (/get_terraform_(command|cli_args)\s*\(/.test(text ?? "")) return true;
+  }
+  return false;
+}
+
+/** Starts the real queue of each action. A unit that stays in it has nowhere to be copied to, and so fails at once. */
+async function leftOutOfQueue(
+  bench: Workbench,
+  directory: string,
+  asking: Asking,
+): Promise<Attempt<string | undefined>> {
+  const { launcher, site } = bench;
+  const out = join(site.paths.data, "queue.json");
+  const nowhere = ["--source=/dev/null/none", "--download-dir=/dev/null/none", "--no-stack-generate"];
+  for (const action of asking.actions) {
+    site.log.write(
+      `Asking whether \`run --all ${action}\` skips the unit. If it does not, this trial ends in an error.`,
+    );
+    await rm(out, { recursive: true, force: true });
+    const args = ["run", "--all", "--filter=.", ...nowhere, `--report-file=${out}`, "--", action];
+    const trial = { args, directory: launcher.pathOf(directory), access: asking.access, readings: {} };
+    await launcher.run({ ...trial, task: { command: "trial" } }, asking.signal);
+    const report = await readInside(site.paths.data, out, MAX_FILE_BYTES);
+    const [run, ...others] = QueueReport.safeParse(JSON.parse(report || "null")).data ?? [];
+    if (run === undefined || others.length > 0) return unevaluated(bench, bench.configurationOf(directory));
+    if (run.Result === "excluded") return { ok: true, value: action };
+  }
+  return { ok: true, value: undefined };
+}
+
+/** The first action that skips the unit in `directory`. `find` evaluates `get_terraform_command()` for no command. */
+async function excludedAs(
+  bench: Workbench,
+  directory: string,
+  found: Found | undefined,
+  asking: Asking,
+): Promise<Attempt<string | undefined>> {
+  if (found?.exclude && (await mayAskForCommand(bench, directory, found)))
+    return leftOutOfQueue(bench, directory, asking);
+  return { ok: true, value: excludedFrom(found?.exclude, asking.actions) };
+}
+
+/** `find` passes in silence over a block that it cannot evaluate. `render` evaluates it with `readings`, or fails. */
+async function renderedExclude(
+  bench: Workbench,
+  directory: string,
+  readings: Variables,
+  { access, signal }: Asking,
+): Promise<Attempt<Exclude | null | undefined>> {
+  const { launcher, site } = bench;
+  const file = bench.configurationOf(directory);
+  const rendered = await render(Excluding, file, { launcher, paths: site.paths, readings, access, signal });
+  return rendered === undefined ? unevaluated(bench, file) : { ok: true, value: rendered.exclude };
+}
+
+/** For a block that `find` did not print: why the unit is skipped, given what its plan read from its dependencies. */
+export async function exclusionByOutputs(
+  bench: Workbench,
+  readings: Variables,
+  asking: Asking,
+): Promise<Attempt<string | undefined>> {
+  const rendered = await renderedExclude(bench, bench.unit, readings, asking);
+  return rendered.ok ? { ok: true, value: ownClause(excludedFrom(rendered.value, asking.actions)) } : rendered;
+}
+
 /** Why a unit that depends on this one has it skipped, through `exclude_dependencies`. */
-export async function exclusionByDependent(bench: Workbench, asking: Asking): Promise<Attempt<string | undefined>> {
+async function exclusionByDependent(bench: Workbench, asking: Asking): Promise<Attempt<string | undefined>> {
   const { actions, access, signal } = asking;
   const { launcher, site } = bench;
   // Nothing can depend on a unit that has been removed.
@@ -85,24 +130,35 @@ export async function exclusionByDependent(bench: Workbench, asking: Asking): Pr
     const directory = join(launcher.tree, path);
     const exclude = found?.exclude
       ? ({ ok: true, value: found.exclude } as const)
-      : await renderedExclude(bench, bench.configurationOf(directory), {}, asking);
+      : await renderedExclude(bench, directory, {}, asking);
     if (!exclude.ok) return exclude;
-    const action = exclude.value?.exclude_dependencies === true ? excludedFrom(exclude.value, actions) : undefined;
     const depends = !found?.exclude || found.dependencies.some((other) => resolve(directory, other) === bench.unit);
-    if (action !== undefined && depends) {
-      return {
-        ok: true,
-        value: `the \`exclude\` block of ${code(path)} applies to ${code(action)}, with \`exclude_dependencies\``,
-      };
-    }
+    if (!depends || exclude.value?.exclude_dependencies !== true) continue;
+    const excluded = found?.exclude
+      ? await excludedAs(bench, directory, found, asking)
+      : ({ ok: true, value: excludedFrom(exclude.value, actions) } as const);
+    if (!excluded.ok) return excluded;
+    if (excluded.value === undefined) continue;
+    const block = `the \`exclude\` block of ${code(path)}`;
+    return { ok: true, value: `${block} applies to ${code(excluded.value)}, with \`exclude_dependencies\`` };
   }
   return { ok: true, value: undefined };
+}
+
+/** Why `run --all` would skip the unit, as a clause. `found` is what `find` said of it. */
+export async function exclusionOf(
+  bench: Workbench,
+  found: Found | undefined,
+  asking: Asking,
+): Promise<Attempt<string | undefined>> {
+  const own = await excludedAs(bench, bench.unit, found, asking);
+  if (!own.ok) return own;
+  return own.value === undefined ? exclusionByDependent(bench, asking) : { ok: true, value: ownClause(own.value) };
 }
 
 /** For an apply, whose variables may differ from its plan's. */
 export async function exclusionNow(bench: Workbench, asking: Asking): Promise<Attempt<string | undefined>> {
   const launched = await bench.launcher.run({ args: FIND, readings: {} }, asking.signal);
   if (launched.report === undefined) return bench.explain(launched);
-  const own = ownExclusion(foundIn(launched.report.printed)?.exclude, asking.actions);
-  return own === undefined ? exclusionByDependent(bench, asking) : { ok: true, value: own };
+  return exclusionOf(bench, foundIn(launched.report.printed), asking);
 }

@@ -13,6 +13,8 @@ export type PlanVariables = z.infer<typeof PlanVariables>;
 /** The unit's own call that a run of Terragrunt is for. */
 export type Task =
   | { command: "none" }
+  /** Only shows what Terragrunt would do, so no call reaches the binary. */
+  | { command: "trial" }
   /** Ends Terragrunt when it asks for the unit's outputs, which leaves an initialised directory behind. */
   | { command: "output" }
   | { command: "plan"; flags: string[] }

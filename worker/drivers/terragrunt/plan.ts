@@ -8,7 +8,8 @@ import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
 import { outputEffects } from "../outputs.ts";
 import { hasChanges, readPlan, summarisePlan } from "../summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
-import { actionsOf, exclusionByDependent, FIND, foundIn, ownExclusion, renderedExclude } from "./exclusion.ts";
+import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
+import { FIND, foundIn } from "./found.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
 import { notePlan } from "./note.ts";
 import type { Call, Report } from "./orders.ts";
@@ -103,9 +104,9 @@ async function make(
   const finding = await launcher.run({ args: FIND, access, readings: {} }, signal);
   if (finding.report === undefined) return bench.explain(finding);
   const asking = { actions: actionsOf(destroy), access, signal };
-  const exclude = foundIn(finding.report.printed)?.exclude;
-  const own = ownExclusion(exclude, asking.actions);
-  const excluded = own === undefined ? await exclusionByDependent(bench, asking) : ({ ok: true, value: own } as const);
+  const found = foundIn(finding.report.printed);
+  const exclude = found?.exclude;
+  const excluded = await exclusionOf(bench, found, asking);
   if (!excluded.ok) return excluded;
   if (excluded.value !== undefined) return { ok: true, value: { skipped: excluded.value } };
 
@@ -146,10 +147,9 @@ async function make(
 
   const mayExclude = !surveyed.value.whole || holderOf(surveyed.value, "exclude") !== undefined;
   if (mayExclude && !exclude) {
-    const rendered = await renderedExclude(bench, bench.configurationOf(bench.unit), readings, asking);
-    if (!rendered.ok) return rendered;
-    const skipped = ownExclusion(rendered.value, asking.actions);
-    if (skipped !== undefined) return { ok: true, value: { skipped } };
+    const skipped = await exclusionByOutputs(bench, readings, asking);
+    if (!skipped.ok) return skipped;
+    if (skipped.value !== undefined) return { ok: true, value: { skipped: skipped.value } };
   }
   const dependencies = await dependenciesOf(surveyed.value, { launcher, paths: site.paths, readings, access, signal });
   if (dependencies === undefined) return refusal(UNRENDERED);

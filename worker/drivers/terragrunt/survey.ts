@@ -1,9 +1,9 @@
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { z } from "zod";
 import { type Expression, members } from "../../discovery/hcl/expression.ts";
-import { HclParser } from "../../discovery/hcl/parser.ts";
+import { parseFile } from "../../discovery/hcl/parser.ts";
 import { resolveInside } from "../../workspace/untrusted.ts";
+import { AUTOINCLUDE, foundIn } from "./found.ts";
 import { expressionsIn, type Reference, referencesIn } from "./references.ts";
 
 const MAX_FILE_BYTES = 4 * 2 ** 20;
@@ -31,26 +31,6 @@ export interface Survey {
   whole: boolean;
 }
 
-const Found = z.array(
-  z.object({
-    path: z.string(),
-    include: z.record(z.string(), z.string()).default({}),
-    reading: z.array(z.string()).default([]),
-  }),
-);
-
-/** Each load takes memory that is never given back. */
-let loading: Promise<HclParser> | undefined;
-
-/** `run_cmd` may print before it. */
-function parseFound(printed: string): z.infer<typeof Found>[number] | undefined {
-  try {
-    return Found.parse(JSON.parse(printed.slice(printed.lastIndexOf("[\n  {\n")))).find(({ path }) => path === ".");
-  } catch {
-    return undefined;
-  }
-}
-
 /** The first of the unit's own files and includes that has such a block or attribute. */
 export function holderOf({ configurations }: Survey, name: string): Configuration | undefined {
   return configurations.find(({ role, names }) => role !== "read" && names.includes(name));
@@ -73,8 +53,7 @@ function namedFiles({ body, file }: Parsed, unit: string, tree: string): string[
 
 /** From what `terragrunt find` printed in the unit's directory. */
 export async function surveyUnit(tree: string, unit: string, printed: string): Promise<Survey> {
-  const parser = await (loading ??= HclParser.load());
-  const found = parseFound(printed);
+  const found = foundIn(printed);
   const configurations: Parsed[] = [];
   let whole = found !== undefined;
 
@@ -82,7 +61,7 @@ export async function surveyUnit(tree: string, unit: string, printed: string): P
     if (configurations.some((other) => other.file === file)) return true;
     const real = resolveInside(tree, file, "file");
     if (real === undefined || (await stat(real)).size > MAX_FILE_BYTES) return false;
-    const { body, fault } = parser.parse(await readFile(real), file.endsWith(".json") ? "json" : "native");
+    const { body, fault } = parseFile(await readFile(real), file.endsWith(".json") ? "json" : "native");
     configurations.push({ file, role, body });
     return fault === null;
   }
@@ -92,6 +71,11 @@ export async function surveyUnit(tree: string, unit: string, printed: string): P
   const includes = Object.values(found?.include ?? {});
   if (configurations.some((first) => blocksIn(first, "include").length > includes.length)) whole = false;
   for (const file of includes) whole = (await add(resolve(unit, file), "include")) && whole;
+  if (resolveInside(tree, join(unit, AUTOINCLUDE), "file") !== undefined) {
+    whole = (await add(join(unit, AUTOINCLUDE), "include")) && whole;
+    if (configurations.some((other) => other.role === "include" && blocksIn(other, "include").length > 0))
+      whole = false;
+  }
   for (const file of found?.reading ?? []) {
     if (/\.hcl(\.json)?$/.test(file)) {
       whole = (await add(resolve(unit, file), "read")) && whole;

@@ -1,11 +1,13 @@
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { code } from "../../../src/core/text.ts";
+import { pinRemedy } from "../../engines/demand.ts";
 import { resolveInside } from "../../workspace/untrusted.ts";
 import type { Commands } from "../commands.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import type { Site } from "../session.ts";
 import { errorsOf, explain } from "./failures.ts";
+import { AUTOINCLUDE } from "./found.ts";
 import type { Launch, Launched, Launcher } from "./launcher.ts";
 import type { Call } from "./orders.ts";
 
@@ -43,8 +45,14 @@ export class Workbench {
     if (!generated.ok) return generated;
     if (resolveInside(this.launcher.tree, this.unit, "directory") !== this.unit) {
       const summary = `There is no unit in ${code(this.site.stackPath)}, or a link leads to it.`;
-      const remedy = "Check the unit's directory, or its `path` in `terragrunt.stack.hcl`.";
+      const remedy =
+        "Check the unit's directory, or its `path` in `terragrunt.stack.hcl`. An `include` in that file needs " +
+        `Terragrunt 1.1. ${pinRemedy("terragrunt", "~> 1.1")}`;
       return { ok: false, problems: [{ summary, remedy }] };
+    }
+    if (this.site.settings.autoincluded && !resolveInside(this.launcher.tree, join(this.unit, AUTOINCLUDE), "file")) {
+      const summary = "The unit has an `autoinclude` block, which Terragrunt before 1.1 ignores.";
+      return { ok: false, problems: [{ summary, remedy: pinRemedy("terragrunt", "~> 1.1") }] };
     }
     // One that was committed would pass for the unit's `source`.
     await rm(join(this.unit, ".terragrunt-cache"), { recursive: true, force: true });

@@ -1,0 +1,105 @@
+import { expect, it } from "vitest";
+import { moduleRepository, startWorkerUnder } from "../support/sandboxes.ts";
+import { INCLUDE, startEstate } from "./estate.ts";
+
+/** What Terragrunt 1.1 does by default. */
+const AS_IN_1_1 = { TG_EXPERIMENT: "cas,stack-dependencies" };
+
+/** Its apply needs a file that its plan wrote, and the plan says how many names the module's own file has. */
+const BUILDING = `
+  variable "id" { default = "none" }
+  data "external" "build" {
+    program = ["sh", "-c", "echo built > built.txt; printf '{\\"links\\": \\"%s\\"}' $(stat -c %h main.tf)"]
+  }
+  resource "terraform_data" "a" {
+    provisioner "local-exec" { command = "grep built built.txt && test -f $\${TF_DATA_DIR:-.terraform}/terraform.tfstate" }
+  }
+  output "seen" { value = { cwd = path.cwd, links = data.external.build.result.links, id = var.id } }`;
+
+it.each(["user", "none"])(
+  "applies a source that is linked from Terragrunt's content store, under %s",
+  async (sandbox) => {
+    const estate = await startEstate("tofu");
+    await startWorkerUnder(estate, sandbox, ["external"]);
+    const source = await moduleRepository(estate, { "main.tf": BUILDING });
+    const files = { "app/terragrunt.hcl": `${INCLUDE}terraform { source = "${source}?ref=main" }` };
+    const stack = await estate.unit("app", files, { requireLockFile: false, envValues: AS_IN_1_1 });
+    const planned = await estate.plan(stack);
+    expect(planned.summary, planned.log).toMatchObject({ state: { size: 0 } });
+    const applied = await estate.apply(planned.apply);
+    const cwd = expect.stringMatching(/\/work\/infra\/app\/\.terragrunt-cache\/[\w-]+\/[\w-]+$/);
+    expect(applied.outputs, applied.log).toMatchObject({ seen: { value: { links: "2", cwd } } });
+
+    const { lineage, serial } = estate.states.state("app");
+    expect(applied.state).toMatchObject({ lineage, serial });
+    const again =
+      sandbox === "user" ? (await estate.plan(stack)).summary : await estate.run({ kind: "inspect", stack });
+    expect(again).toMatchObject({ state: applied.state, ...(sandbox === "user" && { hasChanges: false }) });
+  },
+);
+
+it("keeps a unit's own choice of directories, and refuses one outside the checkout", async () => {
+  const estate = await startEstate("tofu");
+  await startWorkerUnder(estate, "bubblewrap", ["external"]);
+  await estate.setOutputs("up", { id: "real" });
+  const unit = (name: string, hcl: string, envValues = {}) => {
+    const uses = 'dependency "up" { config_path = "../up" }\ninputs = { id = dependency.up.outputs.id }\n';
+    const files = { "up/terragrunt.hcl": INCLUDE, [`${name}/terragrunt.hcl`]: INCLUDE + uses + hcl };
+    return estate.unit(name, { ...files, [`${name}/main.tf`]: BUILDING }, { requireLockFile: false, envValues });
+  };
+  const data =
+    'terraform {\n extra_arguments "data" {\n commands = ["init", "plan", "apply"]\n env_vars = { TF_DATA_DIR = ".data" }\n}\n}';
+  for (const [stack, directory] of [
+    [await unit("block", `download_dir = "\${get_repo_root()}/.cache"\n${data}`), "infra/.cache"],
+    [await unit("variable", "", { TG_DOWNLOAD_DIR: "../.downloads" }), "infra/.downloads"],
+  ]) {
+    const planned = await estate.plan(stack);
+    expect(planned.kind, planned.log).toBe("planned");
+    const applied = await estate.apply(planned.apply);
+    const cwd = expect.stringContaining(`/work/${directory}/`);
+    expect(applied.outputs, applied.log).toMatchObject({ seen: { value: { cwd, id: "real" } } });
+  }
+  const outside = await estate.plan(await unit("outside", 'download_dir = "${get_env("HOME")}/.terragrunt-cache"'));
+  expect(outside.problems, outside.log).toMatchObject([
+    { summary: expect.stringContaining("leads out of the checkout") },
+  ]);
+});
+
+it("sees the mocks of an `autoinclude`, and refuses a Terragrunt that ignores the block", async () => {
+  const estate = await startEstate("tofu");
+  await estate.worker();
+  const files = {
+    "live/terragrunt.stack.hcl": `
+      unit "vpc" {
+        source = "../catalog"
+        path   = "vpc"
+      }
+      unit "app" {
+        source = "../catalog"
+        path   = "app"
+        autoinclude {
+          dependency "vpc" {
+            config_path                            = unit.vpc.path
+            mock_outputs                           = { id = "MOCK" }
+            mock_outputs_merge_strategy_with_state = "shallow"
+          }
+          inputs = { id = dependency.vpc.outputs.id }
+        }
+      }`,
+    "catalog/terragrunt.hcl": INCLUDE,
+    "catalog/main.tf": 'variable "id" { default = "none" }\noutput "id" { value = var.id }',
+  };
+  async function plan(envValues) {
+    const stack = await estate.unit("live/.terragrunt-stack/app", files, { envValues, autoincluded: true });
+    return estate.plan({ ...stack, generatedBy: "live/terragrunt.stack.hcl" });
+  }
+  expect((await plan({})).problems).toMatchObject([
+    { summary: expect.stringContaining("`autoinclude`"), remedy: expect.stringContaining("terragrunt_version") },
+  ]);
+  await estate.setOutputs("vpc", { other: "1" });
+  const mocked = await plan(AS_IN_1_1);
+  expect(mocked.summary, mocked.log).toMatchObject({ mocked: ["live/.terragrunt-stack/vpc"], bundleDigest: null });
+  await estate.setOutputs("vpc", { id: "real" });
+  const applied = await estate.apply((await plan(AS_IN_1_1)).apply);
+  expect(applied.outputs, applied.log).toMatchObject({ id: { value: "real" } });
+});

@@ -1,0 +1,34 @@
+import { z } from "zod";
+
+/** Prints what Terragrunt knows of the unit in its working directory, without any dependency's outputs. */
+export const FIND = ["find", "--json", "--include", "--reading", "--exclude", "--filter=."];
+
+/** Terragrunt 1.1 merges it into the unit beside it, and `find` may not list it. */
+export const AUTOINCLUDE = "terragrunt.autoinclude.hcl";
+
+export const Exclude = z.object({
+  if: z.boolean().nullish(),
+  actions: z.array(z.string()).nullish(),
+  exclude_dependencies: z.boolean().nullish(),
+});
+export type Exclude = z.infer<typeof Exclude>;
+
+/** Its paths are from the unit's directory. */
+const Found = z.object({
+  path: z.string(),
+  include: z.record(z.string(), z.string()).default({}),
+  reading: z.array(z.string()).default([]),
+  dependencies: z.array(z.string()).default([]),
+  exclude: Exclude.nullish(),
+});
+export type Found = z.infer<typeof Found>;
+
+/** `run_cmd` may print before it. */
+export function foundIn(printed: string): Found | undefined {
+  try {
+    const units = z.array(Found).parse(JSON.parse(printed.slice(printed.lastIndexOf("[\n  {\n"))));
+    return units.find(({ path }) => path === ".");
+  } catch {
+    return undefined;
+  }
+}

@@ -38,7 +38,7 @@ it.each(["user", "none"])(
   },
 );
 
-it("keeps a unit's own choice of directories, and refuses one outside the checkout", async () => {
+it("keeps a unit's own choice of directories, but for a download directory outside the checkout", async () => {
   const estate = await startEstate("tofu");
   await startWorkerUnder(estate, "bubblewrap", ["external"]);
   await estate.setOutputs("up", { id: "real" });
@@ -52,6 +52,7 @@ it("keeps a unit's own choice of directories, and refuses one outside the checko
   for (const [stack, directory] of [
     [await unit("block", `download_dir = "\${get_repo_root()}/.cache"\n${data}`), "infra/.cache"],
     [await unit("variable", "", { TG_DOWNLOAD_DIR: "../.downloads" }), "infra/.downloads"],
+    [await unit("outside", 'download_dir = "/var/cache/terragrunt"'), "infra/.terragrunt-cache/shared"],
   ]) {
     const planned = await estate.plan(stack);
     expect(planned.kind, planned.log).toBe("planned");
@@ -59,10 +60,6 @@ it("keeps a unit's own choice of directories, and refuses one outside the checko
     const cwd = expect.stringContaining(`/work/${directory}/`);
     expect(applied.outputs, applied.log).toMatchObject({ seen: { value: { cwd, id: "real" } } });
   }
-  const outside = await estate.plan(await unit("outside", 'download_dir = "${get_env("HOME")}/.terragrunt-cache"'));
-  expect(outside.problems, outside.log).toMatchObject([
-    { summary: expect.stringContaining("leads out of the checkout") },
-  ]);
 });
 
 it("sees the mocks of an `autoinclude`, and refuses a Terragrunt that ignores the block", async () => {

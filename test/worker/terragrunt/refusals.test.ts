@@ -1,3 +1,5 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readOperatorSettings } from "../../../src/config/operator.ts";
 import { dryRun } from "../../../worker/jobs/dry-run.ts";
@@ -7,13 +9,13 @@ const SOURCE = 'terraform { source = "../modules//app" }\n';
 const containing = (text: string) => expect.stringContaining(text);
 
 /** As `planlock plan` does it. The module has a backend that outlasts the run. */
-async function planOnALaptop(files: Record<string, string>) {
+async function planOnALaptop(files: Record<string, string>, environment = {}) {
   const root = await scratch();
   const all = { "modules/app/backend.tf": `terraform {\n backend "local" { path = "${root}/state" }\n}`, ...files };
   await writeFiles(root, all);
   const providerMirror = { kind: "directory", path: process.env.PLANLOCK_TEST_MIRROR };
   const operator = { ...(await readOperatorSettings(undefined)).value, providerMirror };
-  const host = { kind: "laptop", environment: { ...process.env, TG_ALL: "true" }, operator };
+  const host = { kind: "laptop", environment: { ...process.env, TG_ALL: "true", ...environment }, operator };
   const stack = { path: "app", kind: "terragrunt", generatedBy: null, settings: SETTINGS };
   return dryRun({ host, root, files: Object.keys(all), stack, onErrorDetails() {} }, new AbortController().signal);
 }
@@ -56,6 +58,18 @@ it.each([
   const planned = await planOnALaptop({ "app/terragrunt.hcl": SOURCE, ...files });
   expect(planned).toMatchObject({ ok: false, problems: [problem] });
   expect(JSON.stringify(planned)).not.toContain("CANARY");
+});
+
+it.each([
+  ["v0.85.1", "`0.85.1`"],
+  ["latest", "without a number"],
+])("names the release that it needs to a Terragrunt before 1.0 that calls itself %s", async (version, cause) => {
+  const bin = await scratch();
+  const script = `#!/bin/sh\necho terragrunt version ${version}\necho "--json --include --exclude"\n`;
+  await writeFile(join(bin, "terragrunt"), script, { mode: 0o755 });
+  const planned = await planOnALaptop({ "app/terragrunt.hcl": SOURCE }, { PATH: `${bin}:${process.env.PATH}` });
+  expect(planned.problems).toMatchObject([{ summary: containing(cause), remedy: containing("terragrunt_version") }]);
+  expect(planned.problems[0].summary).toContain("needs Terragrunt 1.0");
 });
 
 it("generates the stack that a dependency lies in", async () => {

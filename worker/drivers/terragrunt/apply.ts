@@ -47,6 +47,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
   const { commands, launcher, site } = bench;
   const note = await notedPlan(site.paths);
   if (note === undefined) return unusable("The stored plan is not one of a Terragrunt unit.");
+  if (note.redirected) launcher.downloadIntoCheckout();
   if (note.actions.length > 0) {
     const excluded = await exclusionNow(bench, { actions: note.actions, access: {}, signal });
     if (!excluded.ok) return excluded;

@@ -48,14 +48,6 @@ export interface Launched {
   report: Report | undefined;
 }
 
-/** The stack's own variables that Terragrunt alone is given. */
-function chosenBy({ TF_WORKSPACE, TG_DOWNLOAD_DIR }: Variables = {}, task: Task): Variables {
-  // Outputs do not depend on it, and a reading starts in a directory that it cannot write.
-  const downloads = TG_DOWNLOAD_DIR && task.command !== "output";
-  // Only at that level does Terragrunt say which dependency it reads there. The supervisor keeps no such line.
-  return { ...(TF_WORKSPACE && { TF_WORKSPACE }), ...(downloads && { TG_DOWNLOAD_DIR, TG_LOG_LEVEL: "debug" }) };
-}
-
 /** Values stay as the run saw them, since they go back to it. */
 function withWorkersPaths(report: Report, paths: RunPaths): Report {
   const { init, call, messages, readings } = report;
@@ -75,6 +67,7 @@ export class Launcher {
   readonly version: string;
   readonly #commands: Commands;
   readonly #terragrunt: string;
+  #ownDownloads: string | undefined;
 
   private constructor(commands: Commands, terragrunt: { file: string; version: string }, tree: string) {
     this.#commands = commands;
@@ -108,6 +101,12 @@ export class Launcher {
   /** From the repository root. */
   pathOf(absolute: string): string {
     return relative(this.tree, absolute) || ".";
+  }
+
+  /** For every later run, in place of a download directory that lies outside the checkout. */
+  downloadIntoCheckout(): void {
+    // Terragrunt takes a unit's default directory for no choice at all, and the root may be a unit.
+    this.#ownDownloads = join(this.tree, ".terragrunt-cache", "shared");
   }
 
   async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
@@ -147,7 +146,7 @@ export class Launcher {
           ...Object.fromEntries(inherited),
           ...access,
           ...SETTINGS,
-          ...chosenBy(settings.envValues, task),
+          ...this.#chosen(task),
           TG_TF_PATH: this.#tool(version.product),
         },
       },
@@ -156,6 +155,16 @@ export class Launcher {
     const text = exitedWith(result, 0) ? await readInside(paths.data, orders.report, MAX_JSON_BYTES) : undefined;
     const report = text === undefined ? undefined : Report.safeParse(JSON.parse(text)).data;
     return { result, report: report && withWorkersPaths(report, paths) };
+  }
+
+  /** The stack's own variables that Terragrunt alone is given. */
+  #chosen(task: Task): Variables {
+    const { TF_WORKSPACE, TG_DOWNLOAD_DIR } = this.#commands.session.site.settings.envValues ?? {};
+    // Outputs do not depend on it, and a reading starts in a directory that it cannot write.
+    const downloads = this.#ownDownloads ?? (task.command === "output" ? undefined : TG_DOWNLOAD_DIR);
+    // Only at that level does Terragrunt say which dependency it reads there. The supervisor keeps no such line.
+    const shared = downloads && { TG_DOWNLOAD_DIR: downloads, TG_LOG_LEVEL: "debug" };
+    return { ...(TF_WORKSPACE && { TF_WORKSPACE }), ...shared };
   }
 
   get #socket(): string {

@@ -12,6 +12,8 @@ const PlanNote = z.object({
   used: z.array(Used),
   /** Those from which an `exclude` block could keep the unit. Empty when it has none. An older note does not say. */
   actions: z.array(z.string()).default(["apply"]),
+  /** Whether the plan replaced a download directory outside the checkout. */
+  redirected: z.boolean().default(false),
 });
 export type PlanNote = z.infer<typeof PlanNote>;
 

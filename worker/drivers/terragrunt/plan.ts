@@ -8,6 +8,7 @@ import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
 import { outputEffects } from "../outputs.ts";
 import { hasChanges, readPlan, summarisePlan } from "../summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
+import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
 import { FIND, foundIn } from "./found.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
@@ -33,6 +34,7 @@ interface Made {
   used: Used[];
   /** As its note holds them. */
   actions: string[];
+  redirected: boolean;
   isRewritten: () => Promise<boolean>;
 }
 
@@ -117,6 +119,11 @@ async function make(
     stampOfFiles(tree, [...files, ...site.settings.varFiles.map((file) => join(tree, file))]);
   const reviewed = await stamp();
 
+  const redirected = await downloadsOutside(bench, surveyed.value, access, signal);
+  if (redirected) {
+    site.log.write("The unit's download directory lies outside the checkout, so Terragrunt is given one inside it");
+    launcher.downloadIntoCheckout();
+  }
   // A download directory that was committed would pass for the unit's `source`. The default one is gone already.
   const downloadsElsewhere =
     site.settings.envValues?.TG_DOWNLOAD_DIR || !surveyed.value.whole || holderOf(surveyed.value, "download_dir");
@@ -161,7 +168,7 @@ async function make(
     (await readLock(tree, call.directory)) !== call.lock ||
     ![committed, call.lock].includes(await readLock(tree, bench.unit));
   const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
-  return { ok: true, value: { report, call, ...judged.value, actions, isRewritten } };
+  return { ok: true, value: { report, call, ...judged.value, actions, redirected, isRewritten } };
 }
 
 function skippedPlan({ site }: Workbench, skipped: string, { keys }: PlanOptions): Attempt<Plan> {
@@ -179,7 +186,7 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
   const made = await options.fetching((access) => make(bench, options, access, signal));
   if (!made.ok) return made;
   if ("skipped" in made.value) return skippedPlan(bench, made.value.skipped, options);
-  const { report, call, mocked, used, actions, isRewritten } = made.value;
+  const { report, call, mocked, used, actions, redirected, isRewritten } = made.value;
   commands.alsoGive(report.variables.flags);
   const shown = await commands.show(signal);
   if (await isRewritten()) return refusal(REWRITTEN);
@@ -195,6 +202,7 @@ export async function planUnit(bench: Workbench, options: PlanOptions, signal: A
     inputs: Object.fromEntries(inputs),
     used,
     actions,
+    redirected,
   });
   const contents = summarisePlan(shown.value, options.keys, site.redactor);
   return {

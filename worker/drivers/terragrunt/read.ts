@@ -4,6 +4,7 @@ import { hclLiteral } from "../../engines/hcl.ts";
 import { writeForRun } from "../../workspace/untrusted.ts";
 import type { Attempt, Fetching, Variables } from "../driver.ts";
 import type { LiveOutputs } from "../outputs.ts";
+import type { Launch } from "./launcher.ts";
 import type { Workbench } from "./workbench.ts";
 
 /**
@@ -21,7 +22,12 @@ async function initialise(bench: Workbench, access: Variables, signal: AbortSign
     `dependency "unit" {\n  config_path = ${hclLiteral(bench.unit)}\n}\n`,
   );
   const args = ["run", `--working-dir=${reader}`, "--", "plan"];
-  const launched = await bench.run({ args, task: { command: "output" }, init: [], access }, signal);
+  const launch: Launch = { args, task: { command: "output" }, init: [], access };
+  let launched = await bench.run(launch, signal);
+  if (launched.report?.refused === "download-outside") {
+    bench.launcher.downloadIntoCheckout();
+    launched = await bench.run(launch, signal);
+  }
   const { call, init } = launched.report ?? {};
   if (!call || init?.code !== 0) return bench.explain(launched);
   bench.enter(call);

@@ -1,13 +1,14 @@
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
+import { valid } from "semver";
 import { code } from "../../../src/core/text.ts";
-import { pinRemedy } from "../../engines/demand.ts";
+import { pinRemedy, tooOld } from "../../engines/demand.ts";
 import { resolveInside } from "../../workspace/untrusted.ts";
 import type { Commands } from "../commands.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import type { Site } from "../session.ts";
 import { errorsOf, explain } from "./failures.ts";
-import { AUTOINCLUDE } from "./found.ts";
+import { AUTOINCLUDE, FIND } from "./found.ts";
 import type { Launch, Launched, Launcher } from "./launcher.ts";
 import type { Call } from "./orders.ts";
 
@@ -41,6 +42,10 @@ export class Workbench {
 
   /** For a fresh checkout. An apply gets what was generated and fetched from its bundle. */
   async layOut(access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+    if (await this.#isTooOld(signal)) {
+      const { problem } = tooOld("terragrunt", "the one that is installed is an earlier build without a number");
+      return { ok: false, problems: [problem] };
+    }
     const generated = await this.generate(this.#generatedBy, access, signal);
     if (!generated.ok) return generated;
     if (resolveInside(this.launcher.tree, this.unit, "directory") !== this.unit) {
@@ -88,6 +93,16 @@ export class Workbench {
   enter({ directory, environment }: Call, access: Variables = {}): void {
     const given = Object.entries(environment).filter(([name]) => !NOT_FROM_THE_UNIT.test(name) && !(name in access));
     this.commands.session.enter(join(this.site.paths.tree, this.launcher.pathOf(directory)), Object.fromEntries(given));
+  }
+
+  /** A release with a number was judged by that, before the run. */
+  async #isTooOld(signal: AbortSignal): Promise<boolean> {
+    if (valid(this.launcher.version) !== null) return false;
+    const { report } = await this.launcher.run({ args: ["find", "--help"], directory: "." }, signal);
+    if (report === undefined || report.code === null) return false;
+    return !FIND.filter((word) => word.startsWith("--")).every((flag) =>
+      report.printed.includes(flag.replace(/=.*/, "")),
+    );
   }
 
   async #generate(directory: string, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {

@@ -1,0 +1,28 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { isWithin } from "../../workspace/run-paths.ts";
+import type { Variables } from "../driver.ts";
+import { render } from "./render.ts";
+import { holderOf, type Survey } from "./survey.ts";
+import type { Workbench } from "./workbench.ts";
+
+const Rendered = z.object({ download_dir: z.string().nullish() });
+
+/**
+ * Whether the unit has Terragrunt copy its source out of the checkout, where it could not be kept with the plan and
+ * other runs might share it. No plan depends on that place, since Terragrunt names the copy after the checkout's path.
+ */
+export async function downloadsOutside(
+  bench: Workbench,
+  survey: Survey,
+  access: Variables,
+  signal: AbortSignal,
+): Promise<boolean> {
+  const { launcher, site, unit } = bench;
+  let chosen = site.settings.envValues?.TG_DOWNLOAD_DIR;
+  if (!chosen && (!survey.whole || holderOf(survey, "download_dir") !== undefined)) {
+    const evaluation = { launcher, paths: site.paths, readings: {}, access, signal };
+    chosen = (await render(Rendered, bench.configurationOf(unit), evaluation))?.download_dir ?? undefined;
+  }
+  return !isWithin(launcher.tree, resolve(unit, chosen ?? ""));
+}

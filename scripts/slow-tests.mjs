@@ -3,6 +3,7 @@ export const AWS_TEST = "test/examples/aws.test.ts";
 /** `npm test` leaves these out, to stay well under 15 minutes on two cores. `npm run test:slow` runs them. */
 export const SLOW_TESTS = [
   "atlantis/command",
+  "bundles/released",
   "bundles/s3",
   "cli/doctor/doctor",
   "cli/layers",
@@ -40,6 +41,8 @@ export const SLOW_TESTS = [
   "worker/jobs/plan",
   "worker/jobs/secrets",
   "worker/modules/private-sources",
+  "worker/terragrunt/directories",
+  "worker/terragrunt/exclusion",
   "worker/terragrunt/refusals",
   "worker/terragrunt/runs",
   "worker/worker",

@@ -29,11 +29,19 @@ export async function publicPath(root: string): Promise<string> {
     const file = await realpath(which(name, path)!);
     await link(file, join(bin, name)).catch(() => copyFile(file, join(bin, name)));
   }
+  // Conda's build of Terragrunt does not know its own version.
+  const records = join(await realpath(which("terragrunt", path)!), "../../conda-meta");
+  if (existsSync(records)) await cp(records, join(root, "conda-meta"), { recursive: true });
   return `${bin}:${path}`;
 }
 
 /** Starts a worker whose runs can reach the binaries, the named providers and any `moduleRepository`. */
-export async function startWorkerUnder(bench: Bench, sandbox: string, providers: string[] = []): Promise<void> {
+export async function startWorkerUnder(
+  bench: Bench,
+  sandbox: string,
+  providers: string[] = [],
+  { operator = {}, environment = {} } = {},
+): Promise<void> {
   const mirror = join(bench.root, "mirror");
   await mkdir(mirror, { recursive: true });
   for (const provider of providers.map((type) => `registry.opentofu.org/hashicorp/${type}`)) {
@@ -42,9 +50,9 @@ export async function startWorkerUnder(bench: Bench, sandbox: string, providers:
       dereference: true,
     });
   }
-  await bench.configure({ sandbox, provider_mirror: mirror });
-  const environment = { PATH: await publicPath(bench.root) };
-  await bench.workerProcess("worker", environment, sandbox === "user" ? AS_IN_A_CONTAINER : []).ready();
+  await bench.configure({ sandbox, provider_mirror: mirror, ...operator });
+  const PATH = await publicPath(bench.root);
+  await bench.workerProcess("worker", { PATH, ...environment }, sandbox === "user" ? AS_IN_A_CONTAINER : []).ready();
 }
 
 /** Serves the files as a git repository on loopback, and gives its address as a module's `source`. */

@@ -1,4 +1,5 @@
-export const AWS_TEST = "test/examples/aws.test.ts";
+/** These need moto and the AWS provider. */
+export const AWS_TESTS = ["test/examples/aws/backend-address.test.ts", "test/examples/aws/example.test.ts"];
 
 /** `npm test` leaves these out, to stay well under 15 minutes on two cores. `npm run test:slow` runs them. */
 export const SLOW_TESTS = [
@@ -15,8 +16,9 @@ export const SLOW_TESTS = [
   "demo/github/git",
   "demo/serve",
   "differential/matrix",
-  "examples/aws",
   "layouts/workspaces",
+  "examples/aws/backend-address",
+  "examples/aws/example",
   "scenarios/backup",
   "scenarios/commands",
   "scenarios/crashes",

@@ -9,7 +9,7 @@ import { withEarlierBuild } from "./earlier-build.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
-import { AWS_TEST, SLOW_TESTS } from "./slow-tests.mjs";
+import { AWS_TESTS, SLOW_TESTS } from "./slow-tests.mjs";
 import { EXAMPLE_TOOLS, testEnvironment } from "./test-environment.mjs";
 
 /** In this process and not a child, so that every signal, SIGKILL too, reaches the program itself. */
@@ -45,11 +45,12 @@ function withSettings(command, args) {
   return become(CLI, [command, ...args]);
 }
 
-/** The AWS provider is large, so it is installed only when its test is among those that Vitest's filters select. */
+/** The AWS provider is large, so it is installed only when its tests are among those that Vitest's filters select. */
 async function vitest(args) {
   const filters = args.filter((arg) => !arg.startsWith("-"));
-  const selected = filters.length === 0 || filters.some((filter) => AWS_TEST.includes(filter));
-  if (selected && !args.includes(`--exclude=${AWS_TEST}`)) Object.assign(process.env, await awsEnvironment());
+  const isSelected = (file) =>
+    !args.includes(`--exclude=${file}`) && (filters.length === 0 || filters.some((filter) => file.includes(filter)));
+  if (AWS_TESTS.some(isSelected)) Object.assign(process.env, await awsEnvironment());
   return runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]);
 }
 

@@ -1,5 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
+import { createServer } from "node:http";
 import { S3 } from "@aws-sdk/client-s3";
 import { freePort, until } from "../../support/installation.mjs";
 
@@ -7,14 +8,32 @@ const REGION = "eu-west-1";
 /** moto takes any. */
 const CREDENTIALS = { accessKeyId: "moto-access-key", secretAccessKey: "moto-secret-key" };
 
-/** moto on loopback. `endpoints` and `credentials` are the variables that lead the AWS SDKs to it and nowhere else. */
+/**
+ * A proxy that forwards nothing. Not every machine allows a network namespace, and there a request that ignored
+ * `AWS_ENDPOINT_URL` would otherwise leave. `strays` names each one.
+ */
+async function startDeadEnd() {
+  const strays = [];
+  function refuse({ url, socket }) {
+    strays.push(url);
+    socket.destroy();
+  }
+  const server = createServer(refuse).on("connect", refuse).listen(0, "127.0.0.1").unref();
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${server.address().port}`;
+  return { strays, env: { HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: "127.0.0.1,localhost" }, server };
+}
+
+/** moto on loopback, at `url`. `fence` has the variables that keep the AWS SDKs from anything else. */
 export async function startMoto(directory, buckets) {
   const program = process.env.PLANLOCK_TEST_MOTO;
   if (!program) throw new Error("Start this with `npm run example:aws` or `npm test -- FILE`, which install moto.");
   const port = String(await freePort());
-  const endpoints = { AWS_ENDPOINT_URL: `http://127.0.0.1:${port}`, AWS_EC2_METADATA_DISABLED: "true" };
+  const url = `http://127.0.0.1:${port}`;
+  const deadEnd = await startDeadEnd();
+  const fence = { AWS_EC2_METADATA_DISABLED: "true", ...deadEnd.env };
   const server = spawn(program, ["--host", "127.0.0.1", "--port", port], {
-    env: { HOME: directory, AWS_EC2_METADATA_DISABLED: "true" },
+    env: { HOME: directory, ...fence },
     stdio: ["ignore", "ignore", "pipe"],
   });
   await once(server, "spawn");
@@ -23,9 +42,10 @@ export async function startMoto(directory, buckets) {
   server.stderr.on("data", (chunk) => (log += chunk));
 
   process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = "true";
-  const s3 = new S3({ endpoint: endpoints.AWS_ENDPOINT_URL, region: REGION, credentials: CREDENTIALS });
+  const s3 = new S3({ endpoint: url, region: REGION, credentials: CREDENTIALS });
   async function stop() {
     s3.destroy();
+    deadEnd.server.close();
     server.kill("SIGKILL");
     await exited;
   }
@@ -43,5 +63,5 @@ export async function startMoto(directory, buckets) {
     AWS_ACCESS_KEY_ID: CREDENTIALS.accessKeyId,
     AWS_SECRET_ACCESS_KEY: CREDENTIALS.secretAccessKey,
   };
-  return { region: REGION, endpoints, credentials, s3, log: () => log, stop };
+  return { url, region: REGION, fence, strays: deadEnd.strays, credentials, s3, log: () => log, stop };
 }

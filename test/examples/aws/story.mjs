@@ -22,11 +22,12 @@ function exampleFor({ installation, moto }) {
     files[path] = files[path].replace("https://github.com", installation.github.url);
   }
   const config = parseDocument(files["planlock.yml"]);
-  for (const [name, value] of Object.entries(moto.endpoints)) config.setIn(["env_values", name], value);
+  const values = { AWS_ENDPOINT_URL: moto.url, ...moto.fence };
+  for (const [name, value] of Object.entries(values)) config.setIn(["env_values", name], value);
   return { ...files, "planlock.yml": String(config) };
 }
 
-async function createRepository({ installation, laptop }, name, requiredChecks = []) {
+export async function createRepository({ installation, laptop }, name, requiredChecks = []) {
   const files = { "README.md": `# ${name}\n` };
   const repo = await installation.github.createRepository({ owner: "acme", name, files, requiredChecks });
   for (const login of ["author", "reviewer"]) repo.setRole(login, "write");

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ASSET_BUCKET, onStage } from "./aws/stage.mjs";
-import { deliver, expectNoChanges, ROOT_MODULES, UNITS } from "./aws/story.mjs";
+import { ASSET_BUCKET, onStage } from "./stage.mjs";
+import { deliver, expectNoChanges, ROOT_MODULES, UNITS } from "./story.mjs";
 
 const silent = { heading() {}, say() {}, showComment() {}, showChecks() {} };
 

@@ -6,10 +6,19 @@ import { startSeaweed } from "../support/seaweed.mjs";
 import { differences } from "./compare.ts";
 import { checkout } from "./fixtures/checkout.ts";
 import { layouts } from "./fixtures/layouts.ts";
+import { httpBackend, resource } from "./fixtures/parts.ts";
 import { terragrunt } from "./fixtures/terragrunt.ts";
 import { useWorld } from "./world.ts";
 
 const FIXTURES = { checkout: checkout(), layouts: layouts(), terragrunt: terragrunt() };
+
+function atOdds(places) {
+  const main = `variable "size" {\n  default = "small"\n}\n${resource("size", places.revision, "var.size")}`;
+  return {
+    files: { "app/main.tf": httpBackend(places, "app") + main },
+    uses: [{ tool: "tofu", directory: "app", env: { TF_VAR_size: "large" } }],
+  };
+}
 
 let directory, s3;
 beforeAll(async () => {
@@ -29,4 +38,14 @@ describe.each(["bubblewrap", "user", "none"])("under %s", (sandbox) => {
     async (name) => expect(await differences(world, FIXTURES[name])).toEqual([]),
     900_000,
   );
+
+  if (sandbox === "none") {
+    test("the comparison finds a difference at each of its steps, when only the laptop has a variable", async () => {
+      expect(await differences(world, atOdds)).toEqual([
+        '[bare apply] app: terraform_data.size: Planlock would update (input.value: "large" -> "small")',
+        '[plans] app: terraform_data.size: after.input.value is "large" by the bare tool and "small" by Planlock',
+        '[Planlock\'s apply] app: terraform_data.size: the bare tool would update (input.value: "small" -> "large")',
+      ]);
+    });
+  }
 });

@@ -1,18 +1,18 @@
 import { expect, test } from "vitest";
 import { ASSET_BUCKET, onStage } from "./stage.mjs";
-import { deliver, expectNoChanges, ROOT_MODULES, UNITS } from "./story.mjs";
+import { checkOnLaptop, deliver, expectNoChanges } from "./story.mjs";
 
 const silent = { heading() {}, say() {}, showComment() {}, showChecks() {} };
 
 test("examples/aws goes from a pull request to its merge, and leaves the bare tools nothing to do", async () => {
   await onStage(async (stage) => {
     const repo = await deliver(stage, silent);
-    await expectNoChanges(stage, repo, [...ROOT_MODULES, ...UNITS], silent);
+    const clone = await checkOnLaptop(stage, repo, silent);
 
     const page = { Bucket: ASSET_BUCKET, Key: "staging/maintenance.html" };
     expect(await (await stage.moto.s3.getObject(page)).Body.transformToString()).toContain("closed for maintenance");
     await stage.moto.s3.deleteObject(page);
-    await expect(expectNoChanges(stage, repo, ["environments/staging"], silent)).rejects.toThrow(
+    await expect(expectNoChanges(stage, clone, "environments/staging")).rejects.toThrow(
       /finds changes in environments\/staging[^]*aws_s3_object\.page will be created/,
     );
   });

@@ -1,7 +1,7 @@
 // `npm run example:aws`
 import * as narrator from "../../../dist/src/demo/narration.js";
 import { onStage } from "./stage.mjs";
-import { deliver, expectNoChanges, ROOT_MODULES, UNITS } from "./story.mjs";
+import { checkOnLaptop, deliver } from "./story.mjs";
 
 const INTERRUPTED = 130;
 
@@ -14,8 +14,7 @@ narrator.say("moto stands in for AWS, and a local stand-in for GitHub. The provi
 try {
   await onStage(async (stage) => {
     const repo = await deliver(stage, narrator);
-    narrator.heading("5. The bare tools plan every stack in a fresh `git clone`.");
-    await expectNoChanges(stage, repo, [...ROOT_MODULES, ...UNITS], narrator);
+    await checkOnLaptop(stage, repo, narrator);
   }, stopping.signal);
   narrator.heading(`It went as it should, in ${Math.round((Date.now() - startedAt) / 1000)} s.`);
 } catch (error) {

@@ -11,8 +11,8 @@ const PATIENCE_MS = 900_000;
 /** The exit code of `plan -detailed-exitcode`. */
 const HAS_CHANGES = 2;
 
-export const ROOT_MODULES = ["environments/production", "environments/staging"];
-export const UNITS = ["platform/firewall", "platform/network"];
+const ROOT_MODULES = ["environments/production", "environments/staging"];
+const UNITS = ["platform/firewall", "platform/network"];
 
 /** The example as it is, but for the two things that lead to this machine in place of GitHub and AWS. */
 function exampleFor({ installation, moto }) {
@@ -47,7 +47,7 @@ async function approveAndApply(pull, stacks, { showComment }) {
   const result = await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS);
   showComment(result);
   const applied = [...result.matchAll(/^\| `(.+?)` \|.*✅ Applied/gm)].map(([, stack]) => stack);
-  assert.deepEqual(applied.toSorted(), stacks, `The apply did not go as it should.\n${result}\n${summaryOf(pull)}`);
+  assert.deepEqual(applied.toSorted(), stacks, `The apply did not go as it should.\n${result}`);
 }
 
 /** The states in the bucket, each of which must have been locked and unlocked. */
@@ -96,23 +96,31 @@ export async function deliver(stage, narrator) {
   return repo;
 }
 
-/** Plans each stack with the bare tool in a fresh clone of main, and throws unless none has changes. */
-export async function expectNoChanges({ laptop }, repo, stacks, { say }) {
-  const clone = await laptop.clone(repo);
-  const plan = ["plan", "-input=false", "-no-color", "-detailed-exitcode"];
-  for (const stack of stacks) {
-    const commands = UNITS.includes(stack)
-      ? [["terragrunt", "run", "--non-interactive", "--", ...plan]]
-      : [
-          ["terraform", "init", "-input=false", "-no-color"],
-          ["terraform", ...plan],
-        ];
-    try {
-      for (const command of commands) await laptop.run(join(clone, stack), command);
-    } catch (error) {
-      if (error.exitCode !== HAS_CHANGES) throw error;
-      throw new Error(`The bare tool finds changes in ${stack}:\n${error.stdout}`, { cause: error });
-    }
-    say(`${stack}: ${commands[0][0]} finds no changes.`);
+/** Throws unless the bare tool's plan has no changes. A root module must have had its `init`. */
+export async function expectNoChanges({ laptop }, clone, stack) {
+  const tool = UNITS.includes(stack) ? ["terragrunt", "run", "--non-interactive", "--"] : ["terraform"];
+  try {
+    await laptop.run(join(clone, stack), [...tool, "plan", "-input=false", "-no-color", "-detailed-exitcode"]);
+  } catch (error) {
+    if (error.exitCode !== HAS_CHANGES) throw error;
+    throw new Error(`The bare tool finds changes in ${stack}:\n${error.stdout}`, { cause: error });
   }
+  return `${stack}: ${tool[0]} finds no changes.`;
+}
+
+/** Holds every stack to that in a fresh clone of main, and gives the clone. */
+export async function checkOnLaptop(stage, repo, { heading, say }) {
+  heading("5. The bare tools plan every stack in a fresh `git clone`.");
+  const { laptop } = stage;
+  const clone = await laptop.clone(repo);
+  // A unit runs `init` in the unit that it depends on, so the two take turns.
+  const lanes = [ROOT_MODULES, UNITS].map(async (stacks) => {
+    for (const stack of stacks) {
+      if (stacks === ROOT_MODULES) await laptop.run(join(clone, stack), ["terraform", "init", "-input=false"]);
+      say(await expectNoChanges(stage, clone, stack));
+    }
+  });
+  await Promise.allSettled(lanes);
+  await Promise.all(lanes);
+  return clone;
 }

@@ -8,6 +8,8 @@ const json = (value) => JSON.stringify(value) ?? "nothing";
 /** The laptop and the worker share this machine, and no run may find what another left outside its own directory. */
 const sweep = ({ litter = [] }) => Promise.all(litter.map((path) => rm(path, { force: true })));
 
+const claim = (id, { changes }) => `${id}: Planlock says that it has changes, and lists ${json(changes.listed)}`;
+
 /** The reasons that a comment lists. */
 const reasons = (comment) => comment.match(/(?<=^- ).*/gm) ?? [comment];
 
@@ -60,9 +62,9 @@ async function afterBareApply(world, repo, { uses, ...revision }, planned) {
   const changing = [...planned.stacks].filter(([, stack]) => stack.summary?.hasChanges);
   // A plan file can be shown only where `init` has run, and a run that agrees has no need of that.
   const bare = changing.length > 0 ? await barePlans(world, repo, { uses, ...revision }) : new Map();
-  for (const [id, { file }] of changing) {
+  for (const [id, { file, summary: stored }] of changing) {
     const changes = file && bare.has(id) ? [...changesOf(await bare.get(id).show(file))] : [];
-    if (changes.length === 0) differences.push(`${id}: Planlock says that it has changes`);
+    if (changes.length === 0) differences.push(claim(id, stored));
     for (const [address, change] of changes) {
       differences.push(`${id}: ${address}: Planlock would ${describeChange(change)}`);
     }
@@ -84,7 +86,7 @@ async function betweenPlans(bare, planned) {
       continue;
     }
     const [theirs, ours] = [changesOf(plan), file ? changesOf(await show(file)) : new Map()];
-    if (stored?.hasChanges && ours.size === 0) differences.push(`${id}: Planlock says that it has changes`);
+    if (stored?.hasChanges && ours.size === 0) differences.push(claim(id, stored));
     for (const address of new Set([...theirs.keys(), ...ours.keys()])) {
       const [left, right] = [theirs.get(address), ours.get(address)];
       const places = left && right ? unlike(left, right) : [["actions", left?.actions, right?.actions]];

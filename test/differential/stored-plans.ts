@@ -7,7 +7,7 @@ import { Artifacts } from "../../src/bundles/artifacts.ts";
 import { KEYS } from "../../src/store/keys.ts";
 import { parseBundle } from "../../worker/workspace/bundle.ts";
 import { until } from "../support/installation.mjs";
-import { conclusions, summaryOf } from "../support/people.mjs";
+import { conclusions, rowOf, summaryOf } from "../support/people.mjs";
 
 export const PATIENCE_MS = 300_000;
 
@@ -55,19 +55,21 @@ export async function storedPlans(installation, repo, pull) {
   );
   const { found = { stacks: [], known: [] } } = docket.discovery.result;
   const stacks = new Map();
-  for (const { id, state, direct } of found.stacks) {
+  for (const { id, state } of found.stacks) {
     const { plan, halt } = docket.entries[state] ?? {};
     if (plan) {
       const { summary } = plan;
       const identity = { repositoryId: repo.id, state, planId: plan.id };
       const file = summary.bundleDigest && (await planFile(installation, identity, summary.bundleDigest));
       stacks.set(id, { summary, file });
-    } else if (halt || direct) {
+    } else if (halt || rowOf(pull, id)) {
       const said = halt?.blockers.map(({ summary }) => summary).join(" ");
       stacks.set(id, {
         failure: said ? said + (await logsNamedIn(installation, JSON.stringify(halt))) : "it has no plan",
       });
     }
   }
-  return { stacks, known: found.known, isGreen: conclusions(pull.checks())[0] === "success" };
+  // A directory whose workspaces are listed has an id of its own, for the run that lists them.
+  const known = found.known.filter((id) => !found.known.some((other) => other.startsWith(`${id}@`)));
+  return { stacks, known, isGreen: conclusions(pull.checks())[0] === "success" };
 }

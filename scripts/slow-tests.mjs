@@ -31,6 +31,7 @@ export const SLOW_TESTS = [
   "scenarios/rollouts",
   "scenarios/scale",
   "scenarios/storage",
+  "scenarios/strain",
   "scenarios/terragrunt",
   "scenarios/thrift",
   "worker/binaries/early-variables",

@@ -139,3 +139,19 @@ test("a stack that goes while an unrelated one comes is destroyed within max_des
   await checks(pull, "success", "action_required");
   expect(rowOf(pull, "a").slice(0, 3)).toEqual(["0", "0", "2"]);
 });
+
+test("a Terragrunt unit whose remote_state is respelled keeps its state", async () => {
+  const e = await estate(it, LENIENT);
+  await e.applyByHand(e.stack("a", ...two));
+  const unit = (address) => ({
+    "a/terragrunt.hcl": `remote_state {\n  backend = "http"\n  config = { address = "${address}" }\n}\n`,
+  });
+  await e.repo.commit("main", {
+    "a/main.tf": ['terraform {\n  backend "http" {}\n}\n', ...two].join("\n"),
+    ...unit(e.address("a")),
+  });
+  const pull = await e.open(unit(respelled(e.address("a"))));
+  await checks(pull, "success", "success");
+  expect(statuses(pull)).toEqual({ a: "✅ No changes" });
+  expect(e.deployed("a")).toEqual({ x: "x", y: "y" });
+});

@@ -32,8 +32,8 @@ async function perform({ kind, input }: Task, signal: AbortSignal): Promise<Endi
   return Buffer.byteLength(JSON.stringify(outcome)) > MAX_RESULT_BYTES ? TOO_LARGE : done(outcome);
 }
 
-/** What the language or the parser's WebAssembly throws would be thrown again, on any worker, by the same files. */
-const CRASHES = new Set(["RangeError", "TypeError", "SyntaxError", "RuntimeError"]);
+/** What the language throws would be thrown again, on any worker, by the same files. */
+const CRASHES = new Set(["RangeError", "TypeError", "SyntaxError"]);
 
 function endingOf(fault: unknown): Ending {
   if (fault instanceof GitUnreachable) return { kind: "unreachable", problem: fault.problem };

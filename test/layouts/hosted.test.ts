@@ -1,0 +1,47 @@
+import { readFile } from "node:fs/promises";
+import { expect, test } from "vitest";
+import { checks, estate, resource, round, useInstallation } from "../support/scenario.ts";
+import { API_TOKEN, startHosted } from "../worker/binaries/hosted-server.ts";
+
+const it = useInstallation({
+  env: { API_TOKEN },
+  operator: { secrets: { hosted: { ref: "env:API_TOKEN", repos: ["acme/*"] } } },
+});
+
+test.each(["tofu", "terraform"])(
+  "%s applies the workspaces that tags or a prefix list, and no other",
+  async (binary) => {
+    const tagged = (...tags) => ({ mode: "local", tags });
+    const { hostname, certificate, workspaces } = await startHosted({
+      "web-eu": tagged("web"),
+      "db-prod": tagged(),
+      "unit-eu": tagged("unit"),
+      unrelated: tagged("other"),
+    });
+    const stack = (block, choice) =>
+      `terraform {\n${block} {\nhostname = "${hostname}"\norganization = "acme"\nworkspaces { ${choice} }\n}\n}\n${resource("name", "input = terraform.workspace")}`;
+    const access = { env: { [`TF_TOKEN_${hostname}`]: "hosted" }, env_values: { SSL_CERT_FILE: "ca.pem" } };
+    const authority = await readFile(certificate, "utf8");
+    const e = await estate(it, { "planlock.yml": JSON.stringify({ binary, targets_from: "workspaces", ...access }) });
+    const pull = await e.open({
+      "web/main.tf": stack("cloud", 'tags = ["web"]'),
+      "db/main.tf": stack('backend "remote"', 'prefix = "db-"'),
+      "unit/main.tf": stack("cloud", 'tags = ["unit"]'),
+      "unit/terragrunt.hcl": "",
+      ...Object.fromEntries(["web", "db", "unit"].map((path) => [`${path}/ca.pem`, authority])),
+    });
+    await checks(pull, "success", "action_required", 30_000);
+    expect((await round(pull)).toSorted()).toEqual(["db@prod", "unit@unit-eu", "web@web-eu"]);
+    await checks(pull, "success", "success");
+    const deployed = Object.entries(workspaces).map(([name, { state = "{}" }]) => [
+      name,
+      JSON.parse(state).resources?.[0].instances[0].attributes.input.value ?? null,
+    ]);
+    expect(Object.fromEntries(deployed)).toEqual({
+      "web-eu": "web-eu",
+      "db-prod": "prod",
+      "unit-eu": "unit-eu",
+      unrelated: null,
+    });
+  },
+);

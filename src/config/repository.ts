@@ -80,12 +80,16 @@ export const settingKeys = {
   backend_files: key(
     list(text, 20),
     "none",
-    "Files for `init -backend-config`, from the stack's directory, or from the root after a `/`. `backend` wins over them.",
+    "[Files](#backend-files) for `init -backend-config`, from the stack's directory, or from the root after a `/`. `backend` wins over them.",
   ),
   vars: key(mapping, "none", "Values of input variables."),
   var_files: key(list(text), "none", "Variable files, from the stack's directory, or from the root after a `/`."),
   secret_vars: key(secretVariables, "none", "Input variables, each with the name of the secret that gives its value."),
-  env_values: key(plainEnvironment, "none", "Environment variables with plain values, which are not redacted."),
+  env_values: key(
+    plainEnvironment,
+    "none",
+    "[Environment variables](#plain-environment-variables) with plain values, which are not redacted.",
+  ),
   env: key(secretEnvironment, "none", "Environment variables, each with the name of the secret that gives its value."),
   plan_env: key(secretEnvironment, "none", "As `env`, for plans alone. It wins over `env`."),
   apply_env: key(secretEnvironment, "none", "As `env`, for applies alone. It wins over `env`."),

@@ -39,8 +39,11 @@ const environmentName = z
   .refine((name) => !name.startsWith("TF_VAR_"), "Give an input variable under `secret_vars`, without `TF_VAR_`.")
   .refine((name) => !RESERVED.test(name), RESERVED_REMEDY);
 
-/** A plain value can be read and checked, so it may be one of these or an input variable, which a secret may not. */
-const PLAIN_ONLY = ["TF_WORKSPACE", "TF_DATA_DIR"];
+/**
+ * A plain value can be read and checked, so it may be one of these or an input variable, which a secret may not.
+ * Teams name their environment in `ENV`, which only an interactive shell takes for a file to run.
+ */
+const PLAIN_ONLY = ["TF_WORKSPACE", "TF_DATA_DIR", "ENV", "NODE_ENV"];
 
 const plainName = z
   .string()

@@ -51,6 +51,21 @@ test("the defaults", () => {
   });
 });
 
+test.each([
+  ["env_values: {PATH: /bin}", "would change how Planlock runs the binary"],
+  ["env_values: {TF_CLI_ARGS_plan: -target=a}", "would change how Planlock runs the binary"],
+  ["env_values: {A: [b]}", "Give text"],
+  ["env_values: [A=b]", "`env_values`"],
+  ["env_values: {A: b}\nenv: {A: c}", "is also in `env`"],
+  ["env_values: {TF_WORKSPACE: a}\nworkspace: b", "is not the same as `workspace`"],
+  ["backend_files: '{taget}.hcl'", "Did you mean `{target}`"],
+  ["targets_from: workspace", "`workspaces`"],
+  ["targets_from: {workspaces: '(a|b)'}", "`{a,b}`"],
+  ["targets_from: {workspaces: a, from: b, output: c}", "`workspaces`"],
+])("%j is refused", (text, message) => {
+  expect(problems(text)).toEqual([expect.stringContaining(message)]);
+});
+
 test("later entries win, and mappings merge", () => {
   const text = `
 max_destroy: 1
@@ -71,6 +86,14 @@ stacks:
 });
 
 test.each([
+  ["env_values: {ENV: dev, TF_VAR_a-b: '{stack}', GONE: null}", { envValues: { ENV: "dev", "TF_VAR_a-b": "network" } }],
+  [
+    "env_values: {A: 012345678901, B: 1.10, C: no, D: true, E: 2026-01-02, F: 1e3, G: 0x1F, H: ''}",
+    { envValues: { A: "012345678901", B: "1.10", C: "no", D: "true", E: "2026-01-02", F: "1e3", G: "0x1F", H: "" } },
+  ],
+  ["env_values: {TF_WORKSPACE: blue}", { workspace: "blue" }],
+  ["backend_files: ..\\env\\prod.hcl", { backendFiles: ["env/prod.hcl"] }],
+  ["backend_files: [/a.hcl, './{repo}.hcl']", { backendFiles: ["a.hcl", "network/infra.hcl"] }],
   ["timeout: 1h30m", { timeoutMs: 5_400_000 }],
   ["approvers: '@Acme/SRE'", { approvers: ["acme/sre"] }],
   ["require_lock_file: yes", { requireLockFile: true }],

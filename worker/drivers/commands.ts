@@ -1,9 +1,17 @@
 import { readFile, stat } from "node:fs/promises";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import { supports, type Version } from "../engines/binary.ts";
+import { readPlainFile } from "../workspace/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
 import type { Variables } from "./driver.ts";
-import { isHosted, isRemoteRun, LACKS_WORKSPACE, LOCAL_ONLY_PARALLELISM, REMOTE_EXECUTION } from "./hosted.ts";
+import {
+  isHosted,
+  isRemoteRun,
+  LACKS_WORKSPACE,
+  LOCAL_ONLY_PARALLELISM,
+  REMOTE_EXECUTION,
+  workspacesInPrompt,
+} from "./hosted.ts";
 import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
 import { unpinnedProviders } from "./lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "./outputs.ts";
@@ -15,6 +23,8 @@ import { outputFiles } from "./transcript.ts";
 import { versionOf } from "./version.ts";
 
 export const MAX_JSON_BYTES = 256 * 1024 * 1024;
+
+const MAX_PROMPT_BYTES = 4 * 1024 * 1024;
 
 const WORKSPACE_REMEDY =
   "Check `workspace`, and that the backend supports workspaces. Creating one needs write access to the backend: " +
@@ -142,6 +152,17 @@ export class Commands {
     const listed = await this.#printed(await this.session.run("workspace", flags, signal), WORKSPACE_REMEDY);
     if (!listed.ok) return listed;
     return { ok: true, value: listed.value.split("\n").flatMap((line) => /^[* ] (\S+)$/.exec(line)?.[1] ?? []) };
+  }
+
+  /**
+   * After a failed `init`. A `cloud` block with `tags` is not set up until a workspace is selected, so `workspace list`
+   * cannot run. `init` names them all when it may ask for one, and with no input it then stops and creates none.
+   */
+  async offeredWorkspaces(signal: AbortSignal, access: Variables): Promise<string[] | undefined> {
+    const flags = ["-no-color", "-input=true", ...this.#inputs.backend, ...this.#inputs.variables];
+    await this.session.run("init", flags, signal, { ...access, TF_INPUT: "1" });
+    const printed = await readPlainFile(outputFiles(this.session.site.paths, "init").stdoutFile, MAX_PROMPT_BYTES);
+    return workspacesInPrompt(printed?.toString() ?? "");
   }
 
   async outputs(signal: AbortSignal): Promise<Checked<LiveOutputs>> {

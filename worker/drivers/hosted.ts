@@ -30,3 +30,11 @@ export function isHosted(backend: { type: string } | undefined): boolean {
 export async function isRemoteRun(planFile: string): Promise<boolean> {
   return (await readPlainFile(planFile, 4096))?.includes('{"remote_plan_format"') === true;
 }
+
+/** The choice that `init` offers when no workspace is selected. Undefined when it asked for none. */
+export function workspacesInPrompt(printed: string): string[] | undefined {
+  if (printed.includes("There are no workspaces with the configured tags")) return [];
+  const [, choices] = printed.split("Please enter a number to select a workspace:");
+  if (choices === undefined) return undefined;
+  return choices.split("\n").flatMap((line) => /^\d+\. (\S+)$/.exec(line.trim())?.[1] ?? []);
+}

@@ -87,10 +87,16 @@ export class RootModule implements Driver {
     return withNeededRelease(this.commands, fetched);
   }
 
-  /** A hosted backend can list them although `init`, with none selected, has failed. */
   async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
-    const initialised = await fetching((access) => this.#init([], signal, access));
-    if (!initialised.ok && !(await this.#isHosted())) return withNeededRelease(this.commands, initialised);
+    const reached = await fetching(async (access): Promise<Checked<string[] | undefined>> => {
+      const initialised = await this.#init([], signal, access);
+      // A `remote` backend is set up although `init`, with no workspace selected, has failed.
+      if (initialised.ok || (await this.#isHosted())) return { ok: true, value: undefined };
+      const offered = await this.commands.offeredWorkspaces(signal, access);
+      return offered === undefined ? initialised : { ok: true, value: offered };
+    });
+    if (!reached.ok) return withNeededRelease(this.commands, reached);
+    if (reached.value !== undefined) return { ok: true, value: reached.value };
     const usable = unless(await this.commands.checkState());
     return usable.ok ? this.commands.workspaces(signal) : usable;
   }

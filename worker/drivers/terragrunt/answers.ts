@@ -50,7 +50,7 @@ export function answerCalls(
     if (unit !== orders.unit) return forDependency(request, unit ?? cwd);
 
     if (orders.restored?.firstLayout) env.TF_DATA_DIR = orders.data;
-    if (orders.hasWorkspace) delete env.TF_WORKSPACE;
+    if (orders.workspace !== null) delete env.TF_WORKSPACE;
     if (command === "init") return orders.initFlags === null ? said("") : init(request, orders.initFlags);
     for (const name of orders.access) delete env[name];
     if (command === "output" && task.command === "output") {

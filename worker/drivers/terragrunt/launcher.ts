@@ -127,7 +127,7 @@ export class Launcher {
       socket: this.#socket,
       report: join(paths.data, "terragrunt.json"),
       initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
-      hasWorkspace: settings.workspace !== null,
+      workspace: settings.workspace,
       access: Object.keys(access),
       readings: launch.readings ?? null,
       task,

@@ -47,8 +47,8 @@ export interface Orders {
   report: string;
   /** Null when the unit is initialised already. */
   initFlags: string[] | null;
-  /** Whether planlock.yml names one, which then wins over the unit's `TF_WORKSPACE`. */
-  hasWorkspace: boolean;
+  /** The one that planlock.yml names, which wins over the unit's `TF_WORKSPACE`. */
+  workspace: string | null;
   /** The names of the variables that lead to the module proxy, which only `init` is given. */
   access: string[];
   /** Answers for the dependencies, in place of reading them. One that is not here has no outputs. */

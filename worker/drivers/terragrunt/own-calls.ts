@@ -20,6 +20,7 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
   const NOT_THE_WHOLE_PLAN =
     /^-(target|exclude)(-file)?$|^-(destroy|refresh-only|state|state-out|generate-config-out)$/;
   const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
+  const NO_DEFAULT = /Currently selected workspace \\?"default\\?" does not exist/;
   const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
 
   const dataOf = ({ cwd, env }: Request): string => path.resolve(cwd, env.TF_DATA_DIR || ".terraform");
@@ -56,7 +57,7 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
   /** Before the first `init` alone, since a hook may select a workspace and then ask for another. Gives any fault. */
   function prepareData(request: Request): string | undefined {
     const { cwd, env } = request;
-    const { tree, providers, hasWorkspace, restored } = orders;
+    const { tree, providers, workspace, restored } = orders;
     if (!`${cwd}/`.startsWith(`${tree}/`)) return "download-outside";
     if (restored?.firstLayout) {
       // For hooks that run the binary themselves.
@@ -64,7 +65,7 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
       fs.symlinkSync(orders.data, `${cwd}/.terraform`);
     } else {
       const place = { tree, workingDirectory: cwd, chosen: env.TF_DATA_DIR, providers };
-      const fault = openData({ ...place, hasWorkspace, restored: restored !== null });
+      const fault = openData({ ...place, hasWorkspace: workspace !== null, restored: restored !== null });
       if (fault !== undefined) return fault;
     }
     // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
@@ -90,10 +91,14 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
       const theirs = flagsOf(request.args).filter((flag) => !/^-(upgrade|migrate-state|force-copy)\b/.test(flag));
       const before = report.init === null ? lockIn(cwd) : report.init.lock.before;
       const flags = [...theirs, ...ours];
-      const reply =
-        orders.task.command === "output" && theirs.includes("-get=false")
-          ? await initBare(flags, request)
-          : await launch("init", flags, request);
+      const isBare = orders.task.command === "output" && theirs.includes("-get=false");
+      const attempt = (): Promise<Reply> => (isBare ? initBare(flags, request) : launch("init", flags, request));
+      let reply = await attempt();
+      // With `tags` or a `prefix` there is no `default` workspace, so `init` fails until another is selected.
+      if (reply.code !== 0 && orders.workspace !== null && NO_DEFAULT.test(reply.stdout + reply.stderr)) {
+        fs.writeFileSync(`${dataOf(request)}/environment`, orders.workspace);
+        reply = await attempt();
+      }
       report.init = { directory: cwd, environment: env, code: reply.code, lock: { before, after: lockIn(cwd) } };
       return reply;
     },

@@ -4,14 +4,14 @@ import { hclLiteral } from "../../engines/hcl.ts";
 import { writeForRun } from "../../workspace/untrusted.ts";
 import type { Attempt, Fetching, Variables } from "../driver.ts";
 import type { LiveOutputs } from "../outputs.ts";
-import type { Launch } from "./launcher.ts";
+import type { Launch, Launched } from "./launcher.ts";
 import type { Workbench } from "./workbench.ts";
 
 /**
  * Terragrunt is made to prepare the unit as it would for a dependent. Given a `remote_state` block, it then needs
  * neither the unit's source nor the outputs of the unit's own dependencies, which may have none yet.
  */
-async function initialise(bench: Workbench, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+async function prepare(bench: Workbench, access: Variables, signal: AbortSignal): Promise<Attempt<Launched>> {
   const laidOut = await bench.layOut(access, signal);
   if (!laidOut.ok) return laidOut;
   const reader = join(bench.site.paths.tools, "reader");
@@ -28,6 +28,10 @@ async function initialise(bench: Workbench, access: Variables, signal: AbortSign
     bench.launcher.downloadIntoCheckout();
     launched = await bench.run(launch, signal);
   }
+  return { ok: true, value: launched };
+}
+
+async function enter(bench: Workbench, launched: Launched): Promise<Attempt<void>> {
   const { call, init } = launched.report ?? {};
   if (!call || init?.code !== 0) return bench.explain(launched);
   bench.enter(call);
@@ -40,7 +44,10 @@ export async function readUnit(
   fetching: Fetching,
   signal: AbortSignal,
 ): Promise<Attempt<LiveOutputs>> {
-  const initialised = await fetching((access) => initialise(bench, access, signal));
+  const initialised = await fetching(async (access) => {
+    const prepared = await prepare(bench, access, signal);
+    return prepared.ok ? enter(bench, prepared.value) : prepared;
+  });
   return initialised.ok ? bench.commands.outputs(signal) : initialised;
 }
 
@@ -49,6 +56,16 @@ export async function listWorkspaces(
   fetching: Fetching,
   signal: AbortSignal,
 ): Promise<Attempt<string[]>> {
-  const initialised = await fetching((access) => initialise(bench, access, signal));
-  return initialised.ok ? bench.commands.workspaces(signal) : initialised;
+  const reached = await fetching(async (access): Promise<Attempt<string[] | void>> => {
+    const prepared = await prepare(bench, access, signal);
+    if (!prepared.ok) return prepared;
+    const entered = await enter(bench, prepared.value);
+    const init = prepared.value.report?.init;
+    if (!init || init.code === 0) return entered;
+    bench.enter(init, access);
+    const offered = await bench.commands.offeredWorkspaces(signal, access);
+    return offered === undefined ? entered : { ok: true, value: offered };
+  });
+  if (!reached.ok) return reached;
+  return reached.value ? { ok: true, value: reached.value } : bench.commands.workspaces(signal);
 }

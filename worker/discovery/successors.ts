@@ -26,7 +26,7 @@ export function mayBeRespelled(removed: Root, merged: Survey): boolean {
   return now !== undefined && [removed, now].every(hasState) && looksAlike(nameOf(removed.state), nameOf(now.state));
 }
 
-/** One target that goes while another comes is an everyday change, and no move. */
+/** One target that goes while another comes is an everyday change, so neither is blocked for the other. */
 function areOtherTargets(first: Root, second: Root): boolean {
   return first.target !== null && second.target !== null && first.target.name !== second.target.name;
 }
@@ -78,7 +78,13 @@ export async function kinshipOf(
     const fresh = added.filter((each) => !areOtherTargets(root, each));
     const alike = fresh.filter((each) => own.some((trait) => traits.get(each)?.has(trait)));
     if (alike.length > 0) kinship.successors.set(root, closest(root, alike));
-    compare(root, [...fresh, ...[...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : []))]);
+    // Another target may be this one under a new name, with a copy of its state.
+    const renamed = added.filter((each) => each.path === root.path);
+    compare(root, [
+      ...fresh,
+      ...renamed,
+      ...[...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : [])),
+    ]);
   }
 
   const known = [...names].filter(([, name]) => isKnown(name));

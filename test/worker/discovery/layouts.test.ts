@@ -136,6 +136,21 @@ describe("a backend that is spelled another way", () => {
     expect(Object.keys(stacks)).toEqual(["a"]);
   });
 
+  test("a renamed target has its two states compared, and is not blocked if they differ", async () => {
+    const named = (name) => entries(`path: a, targets: [kept, ${name}], workspace: '{target}'`);
+    const { stacks, compared } = await answer(
+      { ...plainStacks("a"), ...named("old") },
+      named("new"),
+      {},
+      { comparesStates: true },
+    );
+    expect(stacks.map(({ id, successors }) => [id, successors])).toEqual([
+      ["a@new", undefined],
+      ["a@old", undefined],
+    ]);
+    expect(compared.toSorted()).toEqual(stacks.map(({ state }) => state).toSorted());
+  });
+
   test("any other change of address has the old state compared with the new one", async () => {
     const moved = { "a/main.tf": null, "b/main.tf": block('backend "gcs"', 'bucket = "x"') + resource() };
     const { stacks } = await linked({ "a/main.tf": backend("a") + resource() }, moved, { comparesStates: true });

@@ -16,6 +16,7 @@ export const SLOW_TESTS = [
   "demo/github/git",
   "demo/serve",
   "differential/matrix",
+  "layouts/hosted",
   "layouts/workspaces",
   "examples/aws/backend-address",
   "examples/aws/example",

@@ -41,7 +41,7 @@ test.each([
   [{}, "atlantis.yaml: The file cannot be read."],
   [{ "atlantis.yaml": "repos: []" }, "`version` is missing"],
   [{ "atlantis.yaml": "version: 3\nprojects:\n  - dir: ../x" }, "atlantis.yaml:3: `projects[0].dir` is not valid"],
-  [{ "atlantis.yaml": ATLANTIS, ".terraform-version": "latest" }, ".terraform-version: "],
+  [{ "atlantis.yaml": ATLANTIS, ".terraform-version": "newest" }, ".terraform-version: "],
 ])("with %j it prints nothing, and says why", async (files, why) => {
   const directory = scratch();
   writeFiles(directory, { ...REPOSITORY, ...files });

@@ -18,7 +18,7 @@ async function openSshRelay(
   { remote, redactor, interruption: { signal } }: Run,
   { host, secrets }: Facilities,
 ): Promise<SshRelay | undefined> {
-  function wanted({ key, knownHosts }: SshSource): Wanted & { forSsh: true } {
+  function wanted({ key, knownHosts }: SshSource): Wanted {
     const settings = { ...stack.settings, env: { key, knownHosts }, planEnv: {}, secretVars: {} };
     return { repository: remote, stack: { ...stack, settings }, phase: "plan", forSsh: true };
   }

@@ -21,6 +21,8 @@ export interface Wanted {
   phase: Phase;
   /** For an apply, the plan's own values of `secret_vars`. Only the others are read, and need a grant. */
   planned?: Readonly<Record<string, string>> | undefined;
+  /** The worker asks for its own use of ssh. Nothing else is given a deploy key. */
+  forSsh?: true;
 }
 
 export interface ResolvedSecrets {
@@ -119,8 +121,9 @@ export class Secrets {
       }));
   }
 
-  #granted(name: string, { repository, stack, phase }: Wanted): Secret | undefined {
+  #granted(name: string, { repository, stack, phase, forSsh }: Wanted): Secret | undefined {
     const secret = this.#secrets.get(name);
+    if (secret?.isDeployKey && !forSsh) return undefined;
     const decisive = secret?.stacks.findLast((pattern) => {
       const matches = pattern.startsWith("!") ? stackGlob(pattern.slice(1)) : stackGlob(pattern, grantGlob);
       return matches(stack.path, stack.target?.name ?? null);

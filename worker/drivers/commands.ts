@@ -61,6 +61,10 @@ export class Commands {
     return workspace === "default" ? null : workspace;
   }
 
+  get isInWorkspace(): boolean {
+    return this.#inWorkspace;
+  }
+
   get initFlags(): string[] {
     const { backend, variables } = this.#inputs;
     return [supports(this.version, "jsonInit") ? "-json" : "-no-color", "-input=false", ...backend, ...variables];

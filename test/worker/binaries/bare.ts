@@ -8,6 +8,7 @@ export const MIRROR = process.env.PLANLOCK_TEST_MIRROR!;
 export const DATA = 'resource "terraform_data" "a" {}\n';
 export const MORE = 'resource "terraform_data" "b" {}\n';
 export const RANDOM = 'resource "random_id" "a" { byte_length = 4 }\n';
+export const UNIT = { stack: { kind: "terragrunt", generatedBy: null } };
 
 /** A directory with these files, in which to run a binary as its user would. */
 export async function laptop(files: Record<string, string>, environment = {}) {

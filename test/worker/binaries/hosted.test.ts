@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { BINARIES } from "../support/bench.ts";
-import { DATA, laptop, startPlanner } from "./bare.ts";
+import { DATA, laptop, startPlanner, UNIT } from "./bare.ts";
 import { API_TOKEN, startHosted } from "./hosted-server.ts";
 
 const FORMS = {
@@ -23,6 +23,7 @@ async function start(binary, { block, choice, prefix }) {
     "app/main.tf": `terraform {\n ${block} {
       hostname = "${hosted.hostname}"\n organization = "acme"\n token = "${API_TOKEN}"\n ${choice}\n}\n}
       ${DATA}output "o" { value = "x" }`,
+    "app/terragrunt.hcl": "",
   };
   const plan = (workspace, job = {}) => planner.plan(files, { binary, backend: {}, workspace }, job);
   const written = () => Object.keys(hosted.workspaces).filter((name) => hosted.workspaces[name].state?.includes('"x"'));
@@ -70,4 +71,12 @@ describe.each(BINARIES)("with %s", (binary) => {
     expect(await (await plan("dev")).apply()).toMatchObject({ kind: "applied" });
     expect(written()).toEqual(["dev"]);
   });
+});
+
+test.each(Object.entries(FORMS))("a Terragrunt unit with %s is planned, applied and read", async (_, form) => {
+  const { plan, written } = await start("tofu", form);
+  expect(await (await plan("prod", UNIT)).apply()).toMatchObject({ kind: "applied" });
+  expect(written()).toEqual([`${form.prefix}prod`]);
+  expect(await plan("prod", { ...UNIT, kind: "inspect" })).toMatchObject({ state: { size: 2 } });
+  expect((await plan("far", UNIT)).said).toContain("runs its plans remotely");
 });

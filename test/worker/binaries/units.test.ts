@@ -1,7 +1,6 @@
 import { expect, test } from "vitest";
-import { DATA, laptop, MORE, RANDOM, startPlanner } from "./bare.ts";
+import { DATA, laptop, MORE, RANDOM, startPlanner, UNIT } from "./bare.ts";
 
-const UNIT = { stack: { kind: "terragrunt", generatedBy: null } };
 const LOCK = "app/.terraform.lock.hcl";
 const INFERRED = { binary: "tofu", binaryFrom: { source: "default" } };
 
@@ -18,6 +17,13 @@ test("a unit whose state is Terraform's is planned and applied by Terraform", as
   const planned = await planner.plan({ "app/terragrunt.hcl": "", "app/main.tf": main + MORE }, INFERRED, UNIT);
   expect(planned.summary).toMatchObject({ binaryVersion: expect.stringMatching(/^terraform /), counts: { add: 1 } });
   expect(await planned.apply()).toMatchObject({ kind: "applied" });
+});
+
+test("a unit is planned again with the binary that its module's `required_version` needs", async () => {
+  const planner = await start();
+  const main = `${planner.backend}terraform { required_version = ">= 1.15" }\n${DATA}`;
+  const planned = await planner.plan({ "app/terragrunt.hcl": "", "app/main.tf": main }, INFERRED, UNIT);
+  expect(planned).toMatchObject({ summary: { binaryVersion: expect.stringMatching(/^terraform /) } });
 });
 
 test("`init` completes a unit's lock file unless `require_lock_file` is set, and the plan may not", async () => {

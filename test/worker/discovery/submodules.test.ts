@@ -1,6 +1,6 @@
 import { execa } from "execa";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
 import type { ModuleAccess } from "../../../src/protocol/runs.ts";
 import { affectedSince } from "../../../worker/discovery/local-change.ts";
@@ -64,7 +64,7 @@ async function start() {
 const idsOf = (stacks) => stacks.map(({ id, removed }) => (removed ? `-${id}` : id));
 
 test("a submodule's move, an LFS file and an attribute affect exactly their users, on a worker and on a laptop", async () => {
-  const { library, propose, listed, repo, clone, person } = await start();
+  const { library, propose, listed, repo, clone, person, personal } = await start();
   const access = await listed("library");
   const moved = await library.commit("main", { "subnet/main.tf": resource("2"), "examples/plain/main.tf": null });
   const { discovery } = await propose({ vendor: { submodule: moved } }, access);
@@ -81,6 +81,7 @@ test("a submodule's move, an LFS file and an attribute affect exactly their user
   expect(changed.discovery.stacks).toMatchObject([{ id: "plain", needs: ["plain/terraform.tfvars"] }]);
 
   const laptop = await clone("infra", "--recurse-submodules");
+  vi.stubEnv("GIT_CONFIG_GLOBAL", join(personal.HOME, ".gitconfig"));
   expect(idsOf((await localStacks(laptop)).value.stacks).sort()).toEqual(discovery.known);
   await person(join(laptop, "vendor"), "checkout", "--quiet", moved);
   const answer = await affectedSince((await openWorkingDirectory(laptop)).value, "origin/main");

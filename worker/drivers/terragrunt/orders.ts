@@ -40,8 +40,10 @@ export interface Orders {
   unit: string;
   data: string;
   providers: string;
-  /** For an apply: the plan's workspace, and whether the plan had `data` as its data directory. */
-  restored: { workspace: string | null; firstLayout: boolean } | null;
+  /** For an apply: whether the plan had `data` as its data directory. */
+  restored: { firstLayout: boolean } | null;
+  /** The workspace that `init` starts in: an apply's, or one without which a hosted backend's `init` fails. */
+  selected: string | null;
   plan: string;
   socket: string;
   report: string;

@@ -57,7 +57,7 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
   /** Before the first `init` alone, since a hook may select a workspace and then ask for another. Gives any fault. */
   function prepareData(request: Request): string | undefined {
     const { cwd, env } = request;
-    const { tree, providers, workspace, restored } = orders;
+    const { tree, providers, workspace, restored, selected } = orders;
     if (!`${cwd}/`.startsWith(`${tree}/`)) return "download-outside";
     if (restored?.firstLayout) {
       // For hooks that run the binary themselves.
@@ -69,7 +69,7 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
       if (fault !== undefined) return fault;
     }
     // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
-    if (restored?.workspace) fs.writeFileSync(`${dataOf(request)}/environment`, restored.workspace);
+    if (selected !== null) fs.writeFileSync(`${dataOf(request)}/environment`, selected);
     return undefined;
   }
 

@@ -79,6 +79,7 @@ export class Workbench {
   /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure shows. */
   async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
     const launched = await this.launcher.run(launch, signal);
+    if (await this.#entersWorkspace(launch, launched, signal)) return this.run(launch, signal);
     const errors = launched.report?.call === null ? errorsOf(launched.report) : "";
     const missing = [...errors.matchAll(/outputs: (\/[^\n:]*?)\/\.terragrunt-stack\/[^\n]* does not exist/g)];
     const stacks = new Set(missing.map(([, directory = ""]) => this.launcher.pathOf(directory)));
@@ -103,6 +104,19 @@ export class Workbench {
     return !FIND.filter((word) => word.startsWith("--")).every((flag) =>
       report.printed.includes(flag.replace(/=.*/, "")),
     );
+  }
+
+  /** True when `init` failed for want of a hosted backend's workspace, which is now selected. */
+  async #entersWorkspace(
+    { task, access }: Launch,
+    { report, result }: Launched,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    if (!report?.init || report.init.code === 0) return false;
+    // The supervisor itself ended well, so the session has not kept them.
+    this.commands.session.lastErrors = result.errors;
+    this.enter(report.init, access);
+    return this.commands.enterHostedWorkspace(signal, { create: task?.command !== "output" });
   }
 
   async #generate(directory: string, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {

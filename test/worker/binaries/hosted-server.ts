@@ -96,7 +96,8 @@ export async function startHosted(workspaces: Record<string, { mode: string; tag
   });
 
   const options = { key: await readFile(key), cert: await readFile(certificate) };
-  const server = createServer(options, getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const listener = getRequestListener(app.fetch, { overrideGlobalObjects: false });
+  const server = createServer(options, (incoming, outgoing) => void listener(incoming, outgoing));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => server.close().closeAllConnections());
   const hostname = `127.0.0.1:${server.address().port}`;

@@ -1,4 +1,6 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
+import { startSeaweed } from "../../support/seaweed.mjs";
+import { scratch } from "../support/bench.ts";
 import { DATA, laptop, MORE, RANDOM, startPlanner } from "./bare.ts";
 import { API_TOKEN, startHosted } from "./hosted-server.ts";
 
@@ -64,4 +66,24 @@ test.each([
   await planner.workerProcess("worker", environment).ready();
   const planned = await planner.plan({ "app/main.tf": main + MORE }, { ...by("tofu", "default"), backend: {} });
   expect(ranWith(planned)).toMatch(expected);
+});
+
+test("in S3, a workspace's state names its writer although it has no provider", async () => {
+  const s3 = await startSeaweed(await scratch());
+  onTestFinished(() => s3.stop());
+  const skipped = ["credentials_validation", "requesting_account_id", "metadata_api_check", "s3_checksum"];
+  const main = `terraform {\n backend "s3" {
+    bucket = "${s3.bucket}"\n key = "a b/state"\n workspace_key_prefix = "spaces"\n use_path_style = true
+    ${skipped.map((name) => `skip_${name} = true`).join("\n")}\n}\n}\n${DATA}`;
+  const { run } = await laptop({ "app/main.tf": main }, s3.environment);
+  await run("terraform", "init");
+  await run("terraform", "workspace", "new", "prod");
+  await run("terraform", "apply", "-auto-approve");
+  const planner = await startPlanner();
+  await planner.worker();
+  const settings = { ...by("tofu", "default"), backend: {}, workspace: "prod", envValues: s3.environment };
+  const planned = await planner.plan({ "app/main.tf": main + MORE }, settings);
+  expect(ranWith(planned)).toBe("terraform");
+  expect(planned.summary.counts.add).toBe(1);
+  expect(planned.log).not.toContain(s3.environment.AWS_ACCESS_KEY_ID);
 });

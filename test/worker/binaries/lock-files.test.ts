@@ -53,7 +53,7 @@ describe.each(BINARIES)("with %s", (binary) => {
       [RANDOM, await lockFor(other, RANDOM), { add: 1 }],
       [RANDOM + NULL, (await lockFor(binary, RANDOM)).replaceAll("\n", "\r\n"), { add: 1 }],
       [DATA, entry(`${host}/hashicorp/local`, "1.0.0", FOR_A_MAC), { add: 1, destroy: 2 }],
-    ];
+    ] as const;
     for (const [main, lock, counts] of steps) {
       const planned = await planner.plan({ "app/main.tf": planner.backend + main, [LOCK]: lock }, { binary });
       expect(planned).toMatchObject({ summary: { counts } });

@@ -87,11 +87,11 @@ export async function startSite() {
     remote,
     person,
     personal,
-    async listed(...names: string[]): Promise<ModuleAccess> {
+    listed: async (...names: string[]): Promise<ModuleAccess> => {
       const repositories = names.map((name) => `acme/${name}`);
       return { gitUrl: github.url, repositories, token: await mint({ repositories: names }) };
     },
-    async clone(name = "infra", ...flags: string[]) {
+    clone: async (name = "infra", ...flags: string[]) => {
       const directory = join(scratch(), name);
       await person(home, "clone", "--quiet", ...flags, remote.cloneUrl, directory);
       return directory;

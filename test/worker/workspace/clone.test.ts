@@ -160,7 +160,9 @@ describe("Git LFS", () => {
 
     repo.storeInLfs("content");
     let batches = 0;
-    github.fault = ({ route }) => void (route === "lfs" && (batches += 1));
+    github.fault = ({ route }) => {
+      if (route === "lfs") batches += 1;
+    };
     for (const { read } of [...(await Promise.all([attempt(), attempt()])), await attempt()])
       expect(read("app.zip")).toBe("content");
     expect(batches).toBe(1);

@@ -3,34 +3,35 @@ import { dirname, join, normalize, relative } from "node:path";
 import type { Checked } from "../../src/core/problem.ts";
 import type { NamedPaths } from "./named-paths.ts";
 import { asSeen, type RunPaths } from "./run-paths.ts";
+import { isLeftOut } from "./snapshot.ts";
 import { resolveInside } from "./untrusted.ts";
 
-/** Whatever wrote these for the plan writes them again for the apply, from the apply's own credentials. */
-const SETTINGS = /^\.(aws|azure|config|docker|gnupg|kube|local|ssh|terraform\.d)\//;
-
-const HIDDEN = {
+const NEVER_CARRIED = {
   summary:
-    "The plan wrote a file that it names into a hidden directory of `HOME`. Such a directory may hold a program's " +
-    "settings, so it never reaches the apply.",
-  remedy:
-    "Write the file under `path.module`, `TMPDIR` or `~/.cache`, or in a directory of `HOME` with no leading dot.",
+    "A data source names a file in `HOME` that lies among the plugins or settings of the binary, Terragrunt or git, " +
+    "and so never reaches the apply.",
+  remedy: "Write the file under `path.module` or `TMPDIR`, then comment `/plan`.",
 };
 
 /**
- * Programs take their settings and credentials from the hidden names in `HOME`, so a bundle leaves those out. This
- * gives the exception, by paths from the run directory: what the plan names in `~/.cache`.
+ * Programs keep their logins under the hidden names in `HOME`, and an apply must not act as its plan did. So of those
+ * a bundle carries only what the plan names, which this gives by paths from the run directory.
  */
 export function namedInHome(paths: RunPaths, named: NamedPaths): Checked<string[]> {
   const home = asSeen(paths, paths.home);
   if (![home, "~", "HOME", "HOME}"].some((spelling) => named.mentions(`${spelling}/.`))) return { ok: true, value: [] };
-  const written = [...named.anywhere()]
-    .map((path) => relative(home, normalize(path)))
-    .filter((path) => /^\.(?!\.\/)[^/]+\//.test(path) && !SETTINGS.test(path))
-    .filter((path) => {
-      const parent = join(paths.home, dirname(path));
-      const real = resolveInside(paths.home, parent, "directory");
-      return real?.endsWith(parent) && lstatSync(join(paths.home, path), { throwIfNoEntry: false }) !== undefined;
-    });
-  if (written.some((path) => !path.startsWith(".cache/"))) return { ok: false, problems: [HIDDEN] };
-  return { ok: true, value: written.map((path) => relative(paths.root, join(paths.home, path))) };
+  function isThere(path: string): boolean {
+    const parent = dirname(path);
+    const isDirect = resolveInside(paths.home, parent, "directory")?.endsWith(parent) ?? false;
+    return isDirect && lstatSync(path, { throwIfNoEntry: false }) !== undefined;
+  }
+  const hiddenAmong = (mentioned: Iterable<string>): string[] =>
+    [...mentioned]
+      .map((path) => relative(home, normalize(path)))
+      .filter((path) => /^\.(?!\.(\/|$))/.test(path) && isThere(join(paths.home, path)))
+      .map((path) => relative(paths.root, join(paths.home, path)));
+  const isDropped = (path: string): boolean => isLeftOut(path, "file", relative(paths.root, paths.tree));
+  const written = hiddenAmong(named.anywhere());
+  const isLost = written.some(isDropped) && hiddenAmong(named.byDataSources()).some(isDropped);
+  return isLost ? { ok: false, problems: [NEVER_CARRIED] } : { ok: true, value: written };
 }

@@ -30,8 +30,8 @@ export class TooManyEntries extends Error {}
 const LEFT_OUT_DIRECTORY =
   /(^|\/)(\.git|\.?terraform\.d|\.terraform\/(providers|plugins|plugin_path|environment|terraform\.tfstate))(\/|$)/i;
 const LEFT_OUT_FILE = /^(terraform-(provider|provisioner)-.*|\.(terraform|tofu)rc|(terraform|tofu)\.rc|.*\.tfrc)$/is;
-/** Programs' settings and credentials, Terragrunt's store and providers, and the run's own directory as it sees it. */
-const LEFT_OUT_PLACE = /^(home\/\.(?!cache\/)|home\/\.cache\/terragrunt(\/|$)|slash-tmp\/planlock-[0-9a-f]{12}(\/|$))/i;
+/** Terragrunt's store and providers, and the run's own directory as it sees it. */
+const LEFT_OUT_PLACE = /^(home\/\.cache\/terragrunt|slash-tmp\/planlock-[0-9a-f]{12})(\/|$)/i;
 
 /** What a bundle neither adds, changes nor removes. `tree` is the checkout, which may have any name. */
 export function isLeftOut(path: string, kind: Entry["kind"], tree: string): boolean {
@@ -72,7 +72,7 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
 
 interface Reach {
   maxEntries?: number;
-  /** Further places to start from, by their paths from the run directory. */
+  /** What to take of the hidden names in `HOME`, by their paths from the run directory. */
   named?: readonly string[];
   /** Also what a bundle leaves out. */
   everything?: boolean;
@@ -105,7 +105,7 @@ export async function takeSnapshot(
     try {
       for (let child = directory.readSync(); child !== null; child = directory.readSync()) {
         if (++seen > maxEntries) throw new TooManyEntries();
-        pending.push(`${name}/${child.name}`);
+        if (everything || path !== home || !child.name.startsWith(".")) pending.push(`${name}/${child.name}`);
       }
     } finally {
       directory.closeSync();

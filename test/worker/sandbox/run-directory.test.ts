@@ -23,6 +23,7 @@ function placesFor(name: string) {
     beside: "../../a.zip",
     home: '${pathexpand("~/build/a.zip")}',
     cache: '${pathexpand("~/.cache/build/a.zip")}',
+    hidden: '${pathexpand("~/.a.zip")}',
     temporary: "${data.external.facts.result.temporary}/a.zip",
     tmp: `/tmp/${name}.zip`,
     below: `/tmp/${name}/deep/a.zip`,

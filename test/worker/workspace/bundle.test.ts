@@ -8,21 +8,24 @@ import { gunzipSync, gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { expect, it, onTestFinished } from "vitest";
 import { MAX_UNPACKED_BYTES } from "../../../worker/workspace/bundle-contents.ts";
-import { packBundle, parseBundle, unpackBundle } from "../../../worker/workspace/bundle.ts";
+import { packPlan, parseBundle, unpackBundle } from "../../../worker/workspace/bundle.ts";
 import { RunDirectory } from "../../../worker/workspace/run-directory.ts";
 import { takeSnapshot } from "../../../worker/workspace/snapshot.ts";
 import { scratch, writeFiles } from "../support/bench.ts";
 
 type Step = (root: string) => Promise<unknown>;
 
-async function packed(checkOut: Step, plan: Step, meanwhile?: Step) {
-  const directory = await RunDirectory.create([randomBytes(32)]);
+async function packed(checkOut: Step, plan: Step, meanwhile?: Step, json: object = {}) {
+  const directory = await RunDirectory.create([randomBytes(32)], "infra");
   try {
     await checkOut(directory.paths.root);
     const before = await takeSnapshot(directory.paths);
     await writeFiles(directory.paths.root, { plan: "the plan" });
     await plan(directory.paths.root);
-    const bundle = await packBundle(directory.name, before);
+    const bundle = await packPlan(directory, before, {
+      secretVars: {},
+      json: JSON.stringify(json).replaceAll("HOME", directory.paths.home),
+    });
     await meanwhile?.(directory.paths.root);
     return bundle.ok ? { ok: true as const, value: await buffer(bundle.value) } : bundle;
   } finally {
@@ -37,65 +40,67 @@ function parse(bytes: Buffer) {
 async function restore(bytes: Awaited<ReturnType<typeof packed>>, checkOut: Step): Promise<string> {
   if (!bytes.ok) throw new Error(bytes.problems[0]?.summary);
   const bundle = (await parse(bytes.value))!;
-  const directory = await RunDirectory.create([randomBytes(32)]);
+  const directory = await RunDirectory.create([randomBytes(32)], "infra");
   onTestFinished(() => directory.remove());
   expect(await directory.moveTo(bundle.manifest.directory)).toBe(true);
   await checkOut(directory.paths.root);
-  await unpackBundle(bundle);
+  await unpackBundle(bundle, directory.paths);
   return directory.paths.root;
 }
 
 it("restores what was created, changed and deleted, and no provider", async () => {
   const checkOut: Step = (root) =>
-    writeFiles(root, { "tree/same": "1", "tree/edited": "1", "tree/gone/file": "1", "tree/kind": "1" });
-  const long = `tree/${"é".repeat(100)}/@name with a space`;
+    writeFiles(root, {
+      "work/infra/same": "1",
+      "work/infra/edited": "1",
+      "work/infra/gone/file": "1",
+      "work/infra/kind": "1",
+    });
+  const long = `work/infra/${"é".repeat(100)}/@name with a space`;
   const bundle = await packed(checkOut, async (root) => {
-    await rm(join(root, "tree/gone"), { recursive: true });
-    await rm(join(root, "tree/kind"));
+    await rm(join(root, "work/infra/gone"), { recursive: true });
+    await rm(join(root, "work/infra/kind"));
     await writeFiles(root, {
-      "tree/edited": "2",
-      "tree/kind/script": "2",
-      "tree/zeros": "\0".repeat(8_000_000),
+      "work/infra/edited": "2",
+      "work/infra/kind/script": "2",
+      "work/infra/zeros": "\0".repeat(8_000_000),
       [long]: "2",
       "data/modules/m/main.tf": "2",
       "data/modules/m/.git/config": "credentials",
       "data/providers/p": "large",
     });
-    await chmod(join(root, "tree/kind/script"), 0o750);
-    await link(join(root, "tree/edited"), join(root, "tree/hard"));
-    await mkdir(join(root, "tree/empty"));
-    await symlink("../same", join(root, "tree/kind/link"));
+    await chmod(join(root, "work/infra/kind/script"), 0o750);
+    await link(join(root, "work/infra/edited"), join(root, "work/infra/hard"));
+    await mkdir(join(root, "work/infra/empty"));
+    await symlink("../same", join(root, "work/infra/kind/link"));
   });
   const root = await restore(bundle, checkOut);
   const read = (path: string) => readFile(join(root, path), "utf8");
-  expect(await Promise.all(["plan", "tree/same", "tree/edited", "tree/hard", long].map(read))).toEqual([
-    "the plan",
-    "1",
-    "2",
-    "2",
-    "2",
-  ]);
-  expect(await readdir(join(root, "tree"))).not.toContain("gone");
-  expect(await readdir(join(root, "tree/empty"))).toEqual([]);
-  expect((await stat(join(root, "tree/zeros"))).size).toBe(8_000_000);
-  expect((await stat(join(root, "tree/kind/script"))).mode & 0o777).toBe(0o750);
-  expect(await readlink(join(root, "tree/kind/link"))).toBe("../same");
+  expect(
+    await Promise.all(["plan", "work/infra/same", "work/infra/edited", "work/infra/hard", long].map(read)),
+  ).toEqual(["the plan", "1", "2", "2", "2"]);
+  expect(await readdir(join(root, "work/infra"))).not.toContain("gone");
+  expect(await readdir(join(root, "work/infra/empty"))).toEqual([]);
+  expect((await stat(join(root, "work/infra/zeros"))).size).toBe(8_000_000);
+  expect((await stat(join(root, "work/infra/kind/script"))).mode & 0o777).toBe(0o750);
+  expect(await readlink(join(root, "work/infra/kind/link"))).toBe("../same");
   expect((await readdir(join(root, "data"), { recursive: true })).sort()).toEqual([
     "modules",
     "modules/m",
     "modules/m/main.tf",
+    "providers",
   ]);
 });
 
 it("replaces a checkout's symlink rather than write through it", async () => {
   const outside = await scratch();
-  const checkOut: Step = (root) => symlink(outside, join(root, "tree/build"));
+  const checkOut: Step = (root) => symlink(outside, join(root, "work/infra/build"));
   const bundle = await packed(checkOut, async (root) => {
-    await rm(join(root, "tree/build"));
-    await writeFiles(root, { "tree/build/out": "built" });
+    await rm(join(root, "work/infra/build"));
+    await writeFiles(root, { "work/infra/build/out": "built" });
   });
   const root = await restore(bundle, checkOut);
-  expect(await readFile(join(root, "tree/build/out"), "utf8")).toBe("built");
+  expect(await readFile(join(root, "work/infra/build/out"), "utf8")).toBe("built");
   expect(await readdir(outside)).toEqual([]);
 });
 
@@ -103,10 +108,12 @@ it("fails, touching nothing outside, when the checkout has a symlink where the p
   const outside = await scratch();
   await writeFiles(outside, { old: "theirs" });
   const bundle = await packed(
-    (root) => writeFiles(root, { "tree/build/old": "1" }),
-    (root) => writeFiles(root, { "tree/build/old": "22", "tree/build/new": "2" }),
+    (root) => writeFiles(root, { "work/infra/build/old": "1" }),
+    (root) => writeFiles(root, { "work/infra/build/old": "22", "work/infra/build/new": "2" }),
   );
-  await expect(restore(bundle, (root) => symlink(outside, join(root, "tree/build")))).rejects.toThrow(/symbolic link/);
+  await expect(restore(bundle, (root) => symlink(outside, join(root, "work/infra/build")))).rejects.toThrow(
+    /symbolic link/,
+  );
   expect(await readdir(outside)).toEqual(["old"]);
   expect(await readFile(join(outside, "old"), "utf8")).toBe("theirs");
 });
@@ -125,20 +132,23 @@ it.each([
 ])("refuses the name %j, which would not survive the archive", async (name, cause) => {
   const bundle = await packed(
     async () => {},
-    (root) => writeFiles(root, { [`tree/${name}`]: "" }),
+    (root) => writeFiles(root, { [`work/infra/${name}`]: "" }),
   );
   expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining(cause) }] });
 });
 
 it.each([
-  { v: 2 },
+  { v: 3 },
+  { v: 1 },
+  { checkout: ".." },
   { directory: "../etc" },
-  { removed: ["tree/../../x"] },
-  { links: [{ path: "home/x", target: "" }] },
+  { removed: ["work/infra/../../x"] },
+  { links: [{ path: "control/x", target: "" }] },
+  { links: [{ path: "work/infra", target: "/" }] },
   { links: [{ path: "data/modules", target: "providers" }] },
-  { links: [{ path: "tree/terraform.d", target: "x" }] },
+  { links: [{ path: "work/infra/terraform.d", target: "x" }] },
 ])("does not open a manifest with %j", async (fault) => {
-  const manifest = { v: 1, directory: "planlock-0123456789ab", removed: [], links: [] };
+  const manifest = { v: 2, checkout: "infra", directory: "planlock-0123456789ab", removed: [], links: [] };
   expect(await parse(Buffer.from(`${JSON.stringify(manifest)}\n`))).toBeDefined();
   expect(await parse(Buffer.from(`${JSON.stringify({ ...manifest, ...fault })}\n`))).toBeUndefined();
 });
@@ -154,70 +164,104 @@ function plainText(bundle: Awaited<ReturnType<typeof packed>>): string {
 it("stores links without following them, and drops special files and special bits", async () => {
   const outside = await scratch();
   await writeFiles(outside, { secret: "CANARY" });
-  const checkOut: Step = (root) => writeFiles(root, { "tree/parent/secret": "ours", "tree/pipe": "a file" });
+  const checkOut: Step = (root) =>
+    writeFiles(root, { "work/infra/parent/secret": "ours", "work/infra/pipe": "a file" });
   const bundle = await packed(checkOut, async (root) => {
-    await rm(join(root, "tree/parent"), { recursive: true });
-    await symlink(outside, join(root, "tree/parent"));
-    await symlink(join(outside, "secret"), join(root, "tree/link"));
-    await rm(join(root, "tree/pipe"));
-    execFileSync("mkfifo", [join(root, "tree/pipe")]);
-    await writeFiles(root, { "tree/shared/tool": "" });
-    await chmod(join(root, "tree/shared/tool"), 0o6755);
-    await chmod(join(root, "tree/shared"), 0o3755);
+    await rm(join(root, "work/infra/parent"), { recursive: true });
+    await symlink(outside, join(root, "work/infra/parent"));
+    await symlink(join(outside, "secret"), join(root, "work/infra/link"));
+    await rm(join(root, "work/infra/pipe"));
+    execFileSync("mkfifo", [join(root, "work/infra/pipe")]);
+    await writeFiles(root, { "work/infra/shared/tool": "" });
+    await chmod(join(root, "work/infra/shared/tool"), 0o6755);
+    await chmod(join(root, "work/infra/shared"), 0o3755);
   });
   expect(plainText(bundle)).not.toContain("CANARY");
   const root = await restore(bundle, checkOut);
-  expect((await readdir(join(root, "tree"))).sort()).toEqual(["link", "parent", "shared"]);
-  expect(await readlink(join(root, "tree/parent"))).toBe(outside);
+  expect((await readdir(join(root, "work/infra"))).sort()).toEqual(["link", "parent", "shared"]);
+  expect(await readlink(join(root, "work/infra/parent"))).toBe(outside);
   for (const path of ["shared", "shared/tool"])
-    expect((await stat(join(root, "tree", path))).mode & 0o7777).toBe(0o755);
+    expect((await stat(join(root, "work/infra", path))).mode & 0o7777).toBe(0o755);
   expect(await readFile(join(outside, "secret"), "utf8")).toBe("CANARY");
 });
 
 it("carries no plugin, CLI config or git record, and keeps the checkout's own", async () => {
-  const checkOut: Step = (root) => writeFiles(root, { "tree/app/.terraformrc": "committed" });
+  const checkOut: Step = (root) => writeFiles(root, { "work/infra/app/.terraformrc": "committed" });
   const planted = [
-    ["cli.tfrc", "home/.terraformrc", "data/providers/p", "data/plugin_path", "tree/.git/config"],
-    ["tree/app/.terraformrc", "tree/app/x.tfrc", "tree/app/terraform.d/plugins/p", "tree/app/.terraform/providers/p"],
-    ["tree/app/terraform-provisioner-file", "data/modules/m/sub/.git", "data/modules/m/.git/FETCH_HEAD"],
+    ["cli.tfrc", "home/.terraformrc", "data/providers/p", "data/plugin_path", "work/infra/.git/config"],
+    [
+      "work/infra/app/.terraformrc",
+      "work/infra/app/x.tfrc",
+      "work/infra/app/terraform.d/plugins/p",
+      "work/infra/app/.terraform/providers/p",
+    ],
+    ["work/infra/app/terraform-provisioner-file", "data/modules/m/sub/.git", "data/modules/m/.git/FETCH_HEAD"],
   ].flat();
   const bundle = await packed(checkOut, (root) =>
     writeFiles(root, Object.fromEntries(planted.map((path) => [path, "CANARY"]))),
   );
   expect(plainText(bundle)).not.toContain("CANARY");
-  expect(await readFile(join(await restore(bundle, checkOut), "tree/app/.terraformrc"), "utf8")).toBe("committed");
+  expect(await readFile(join(await restore(bundle, checkOut), "work/infra/app/.terraformrc"), "utf8")).toBe(
+    "committed",
+  );
 });
 
-it.each(["plan", "tree", "data", "data/modules"])("refuses a link in place of %s", async (path) => {
-  const outside = await scratch();
-  await writeFiles(outside, { "modules/secret": "CANARY" });
-  const bundle = await packed(nothing, async (root) => {
-    await rm(join(root, path), { recursive: true, force: true });
-    await symlink(path === "plan" ? join(outside, "modules/secret") : outside, join(root, path));
-  });
-  expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("replaced by a link") }] });
-});
+it.each(["plan", "work", "work/infra", "home", "tmp", "data", "data/modules"])(
+  "refuses a link in place of %s",
+  async (path) => {
+    const outside = await scratch();
+    await writeFiles(outside, { "modules/secret": "CANARY" });
+    const bundle = await packed(nothing, async (root) => {
+      await rm(join(root, path), { recursive: true, force: true });
+      await symlink(path === "plan" ? join(outside, "modules/secret") : outside, join(root, path));
+    });
+    expect(bundle).toMatchObject({ problems: [{ summary: expect.stringContaining("replaced by a link") }] });
+  },
+);
 
 it("refuses a hard link to a file outside the bundle, and carries a lock file that `init` wrote or completed", async () => {
   const linked = await packed(nothing, async (root) => {
-    await writeFiles(root, { "home/secret": "CANARY" });
-    await link(join(root, "home/secret"), join(root, "tree/innocent"));
+    await writeFiles(root, { "control/secret": "CANARY" });
+    await link(join(root, "control/secret"), join(root, "work/infra/innocent"));
   });
   expect(linked).toMatchObject({ problems: [{ summary: expect.stringContaining("hard link") }] });
-  const lock = (text: string) => (root: string) => writeFiles(root, { "tree/app/.terraform.lock.hcl": text });
+  const lock = (text: string) => (root: string) => writeFiles(root, { "work/infra/app/.terraform.lock.hcl": text });
   expect(plainText(await packed(lock("reviewed"), lock("completed by init")))).toContain("completed by init");
   expect(plainText(await packed(nothing, lock("written by init")))).toContain("written by init");
+});
+
+const namedByData = (path: string) => ({ prior_state: { resources: [{ mode: "data", values: { path } }] } });
+
+it("carries of the hidden names in HOME only those that the plan names", async () => {
+  const named = { "home/.kube/config": "1", "home/.build/deep/a.zip": "2", "home/.b.zip": "3" };
+  const logins = { "home/.azure/tokens": "CANARY", "home/.kube/cache/token": "CANARY", "home/.gitconfig": "CANARY" };
+  const json = { ...namedByData("HOME/.b.zip"), config_path: "~/.kube/config", command: "ls ~/.build/ ~/.missing" };
+  const bundle = await packed(nothing, (root) => writeFiles(root, { ...named, ...logins }), undefined, json);
+  expect(plainText(bundle)).not.toContain("CANARY");
+  const root = await restore(bundle, nothing);
+  for (const [path, text] of Object.entries(named)) expect(await readFile(join(root, path), "utf8")).toBe(text);
+
+  const amongPlugins: Step = (other) => writeFiles(other, { "home/.terraform.d/a.zip": "" });
+  expect(await packed(nothing, amongPlugins, undefined, namedByData("HOME/.terraform.d/a.zip"))).toMatchObject({
+    problems: [{ summary: expect.stringContaining("never reaches the apply") }],
+  });
+});
+
+it("refuses a plan that wrote above the directory of its checkout", async () => {
+  expect(await packed(nothing, (root) => writeFiles(root, { "a.zip": "" }))).toMatchObject({
+    problems: [{ summary: expect.stringContaining("two directories above") }],
+  });
 });
 
 it("reads nothing through a directory that became a link after it was looked at", async () => {
   const outside = await scratch();
   const swapped = packed(
     nothing,
-    (root) => writeFiles(root, { "tree/build/file": "1" }),
+    (root) => writeFiles(root, { "work/infra/build/file": "1" }),
     async (root) => {
       await writeFiles(outside, { file: "2" });
-      await rename(join(root, "tree/build"), join(root, "tmp/build"));
-      await symlink(outside, join(root, "tree/build"));
+      await rename(join(root, "work/infra/build"), join(root, "tmp/build"));
+      await symlink(outside, join(root, "work/infra/build"));
     },
   );
   await expect(swapped).rejects.toThrow(/changed while/);
@@ -225,22 +269,29 @@ it("reads nothing through a directory that became a link after it was looked at"
 
 it("unpacks only plain files and directories, where a bundle may have them", async () => {
   const entries = [
-    { path: "tree/kept", type: "File" },
-    { path: "tree/setuid", type: "File", mode: 0o4755 },
-    { path: "tree/symlink", type: "SymbolicLink", linkpath: "kept" },
-    { path: "tree/hard", type: "Link", linkpath: "tree/kept" },
-    { path: "tree/device", type: "CharacterDevice" },
-    { path: "tree/../home/file", type: "File" },
-    { path: "home/file", type: "File" },
+    { path: "work/infra/kept", type: "File" },
+    { path: "work/infra/setuid", type: "File", mode: 0o4755 },
+    { path: "work/infra/symlink", type: "SymbolicLink", linkpath: "kept" },
+    { path: "work/infra/hard", type: "Link", linkpath: "work/infra/kept" },
+    { path: "work/infra/device", type: "CharacterDevice" },
+    { path: "work/infra/../../tools/file", type: "File" },
+    { path: "tools/file", type: "File" },
   ] as const;
   const blocks = entries.map((entry) => {
     const block = Buffer.alloc(512);
     new Header({ mode: 0o644, size: 0, ...entry }).encode(block);
     return block;
   });
-  const manifest = { v: 1, directory: `planlock-${randomBytes(6).toString("hex")}`, removed: [], links: [] };
+  const manifest = {
+    v: 2,
+    checkout: "infra",
+    directory: `planlock-${randomBytes(6).toString("hex")}`,
+    removed: [],
+    links: [],
+  };
   const archive = gzipSync(Buffer.concat([...blocks, Buffer.alloc(1024)]));
   const value = Buffer.concat([Buffer.from(`${JSON.stringify(manifest)}\n`), archive]);
   const root = await restore({ ok: true, value }, nothing);
-  expect([await readdir(join(root, "tree")), await readdir(join(root, "home"))]).toEqual([["kept"], []]);
+  expect(await readdir(join(root, "work/infra"))).toEqual(["kept"]);
+  expect(await readdir(root)).not.toContain("tools");
 });

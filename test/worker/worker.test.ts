@@ -136,6 +136,7 @@ describe("a worker that is killed", () => {
     bench.states.failWrites = true;
     child.kill("SIGKILL");
     await eventually(async () => expect(String(await bench.artifacts.readErroredState(run.id))).toContain('"first"'));
+    expect(await bench.outcomeOf(run)).toMatchObject({ kind: "apply-unknown", unsaved: expect.anything() });
     await eventually(() => expect(existsSync(directory)).toBe(false));
   });
 

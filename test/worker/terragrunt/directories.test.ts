@@ -62,6 +62,36 @@ it("keeps a unit's own choice of directories, but for a download directory outsi
   }
 });
 
+it("reads a dependency on a whole stack, and applies none of its outputs that has changed", async () => {
+  const estate = await startEstate("tofu");
+  await estate.worker();
+  const stack = await estate.unit(
+    "app",
+    {
+      "live/terragrunt.stack.hcl": 'unit "network" {\n source = "../catalog"\n path = "vpc"\n}',
+      "catalog/terragrunt.hcl": INCLUDE,
+      "app/main.tf": 'variable "id" {}\noutput "id" { value = var.id }',
+      "app/terragrunt.hcl": `${INCLUDE}
+        dependency "live" {
+          config_path  = "../live"
+          mock_outputs = { network = { id = "MOCK" } }
+        }
+        inputs = { id = dependency.live.outputs.network.id }`,
+    },
+    { envValues: AS_IN_1_1 },
+  );
+  const mocked = await estate.plan(stack);
+  expect(mocked.summary, mocked.log).toMatchObject({ mocked: ["live"], bundleDigest: null });
+  await estate.setOutputs("vpc", { id: "real" });
+  const planned = await estate.plan(stack);
+  expect(planned.summary, planned.log).toMatchObject({ mocked: [] });
+  await estate.setOutputs("vpc", { id: "other" });
+  expect(await estate.apply(planned.apply)).toMatchObject({ kind: "plan-unusable", started: false });
+  await estate.setOutputs("vpc", { id: "real" });
+  const applied = await estate.apply(planned.apply);
+  expect(applied.outputs, applied.log).toMatchObject({ id: { value: "real" } });
+});
+
 it("sees the mocks of an `autoinclude`, and refuses a Terragrunt that ignores the block", async () => {
   const estate = await startEstate("tofu");
   await estate.worker();

@@ -1,6 +1,7 @@
-import { dirname, resolve } from "node:path";
+import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { members } from "../../discovery/hcl/expression.ts";
+import { resolveInside } from "../../workspace/untrusted.ts";
 import { type Evaluation, render } from "./render.ts";
 import type { Configuration, Survey } from "./survey.ts";
 
@@ -22,6 +23,8 @@ export interface Dependency {
   name: string;
   /** Absolute. */
   directory: string;
+  /** Whether it names a whole terragrunt.stack.hcl, and so gives the outputs of each of its units. */
+  isStack: boolean;
   /** The setting that keeps its outputs from ever being read. */
   unread: "enabled = false" | "skip_outputs = true" | null;
   /** Empty when a plan may not use them. */
@@ -31,14 +34,16 @@ export interface Dependency {
   uses: string[][];
 }
 
-function dependencyOf(name: string, block: Block, base: string, uses: string[][]): Dependency {
+function dependencyOf(name: string, block: Block, base: string, uses: string[][], tree: string): Dependency {
   const commands = block.mock_outputs_allowed_terraform_commands ?? [];
   const allowed = block.enabled === false || commands.length === 0 || commands.includes("plan");
   const strategy =
     block.mock_outputs_merge_strategy_with_state ?? (block.mock_outputs_merge_with_state ? "shallow" : "no_merge");
+  const directory = resolve(base, block.config_path ?? "").replace(/\/[^/]+\.hcl(\.json)?$/, "");
   return {
     name,
-    directory: resolve(base, block.config_path ?? "").replace(/\/[^/]+\.hcl(\.json)?$/, ""),
+    directory,
+    isStack: resolveInside(tree, join(directory, "terragrunt.stack.hcl"), "file") !== undefined,
     unread: block.enabled === false ? "enabled = false" : block.skip === true ? "skip_outputs = true" : null,
     mocks: allowed ? (block.mock_outputs ?? {}) : {},
     merge: strategy === "no_merge" ? "none" : strategy === "shallow" ? "shallow" : "deep",
@@ -73,6 +78,7 @@ export async function dependenciesOf(
 ): Promise<Dependency[] | undefined> {
   const [unit, ...others] = configurations;
   if (unit === undefined) return undefined;
+  const { tree } = evaluation.launcher;
   // A survey that is not whole may lack a file that has blocks.
   const inherits =
     references.some((reference) => reference.length === 0) ||
@@ -81,7 +87,7 @@ export async function dependenciesOf(
   if (own === undefined) return undefined;
   const dependencies = Object.entries(own).map(([name, block]) => {
     const uses = references.filter(([first = name]) => first === name).map(([, ...keys]) => keys);
-    return dependencyOf(name, block, dirname(unit.file), uses);
+    return dependencyOf(name, block, dirname(unit.file), uses, tree);
   });
   for (const other of others) {
     if (namesIn(other).every((name) => other.role === "include" && Object.hasOwn(own, name))) continue;
@@ -89,7 +95,7 @@ export async function dependenciesOf(
     if (blocks === undefined) return undefined;
     // Such a configuration is a value, which can be passed on whole.
     const base = dirname(other.role === "include" ? unit.file : other.file);
-    for (const [name, block] of Object.entries(blocks)) dependencies.push(dependencyOf(name, block, base, [[]]));
+    for (const [name, block] of Object.entries(blocks)) dependencies.push(dependencyOf(name, block, base, [[]], tree));
   }
   return dependencies;
 }

@@ -3,6 +3,7 @@ import { z } from "zod";
 import type { Checked, Problem } from "../../../src/core/problem.ts";
 import { code } from "../../../src/core/text.ts";
 import { type Keyring, sign, verify } from "../../../src/protocol/keyring.ts";
+import { isWithin } from "../../workspace/run-paths.ts";
 import type { Variables } from "../driver.ts";
 import { canonicalJson, isObject } from "../exact-json.ts";
 import { type LiveOutputs, parseOutputs } from "../outputs.ts";
@@ -55,6 +56,13 @@ function unseen({ name }: Dependency): Problem {
   };
 }
 
+function mergedWithStack({ name }: Dependency): Problem {
+  return {
+    summary: `Dependency ${code(name)} merges mocks with the outputs of a whole stack, so Planlock cannot tell whether the plan used any.`,
+    remedy: "Remove its `mock_outputs_merge_strategy_with_state`, or have its `config_path` lead to one unit.",
+  };
+}
+
 /** The dependencies for which Terragrunt said that one of `files` was given mocks. It is silent about merged ones. */
 function warnedOf({ messages }: Report, files: readonly string[]): string[] {
   return messages.flatMap(({ msg }) => {
@@ -76,18 +84,28 @@ export function judgeDependencies(
   );
   const used: Used[] = [];
   const problems: Problem[] = [];
+  function use(directory: string, names: string[] | null): void {
+    const hash = sign(keys, "fingerprint", describe(names, outputsOf(report.readings, directory) ?? {}));
+    used.push({ directory, names, hash });
+  }
   for (const dependency of dependencies.filter(({ uses }) => uses.length > 0)) {
     const { directory, unread, uses } = dependency;
     const real = outputsOf(report.readings, directory);
+    const isWhole = dependency.isStack && real === undefined;
+    const members = isWhole ? Object.keys(report.readings).filter((unit) => isWithin(directory, unit)) : [];
     if (unread !== null) {
       if (usesMocks(dependency, {})) problems.push(forever(dependency));
+    } else if (members.length > 0 && !warned.includes(directory)) {
+      // Only the stack's file says which name each unit has, so all their outputs count as used.
+      if (dependency.merge !== "none" && Object.keys(dependency.mocks).length > 0)
+        problems.push(mergedWithStack(dependency));
+      for (const member of members) use(member, null);
     } else if (real === undefined && !warned.includes(directory)) {
       problems.push(unseen(dependency));
     } else if (usesMocks(dependency, real ?? {})) {
       mocked.push(directory);
     } else {
-      const names = uses.some((use) => use.length === 0) ? null : uses.flatMap((use) => use.slice(0, 1));
-      used.push({ directory, names, hash: sign(keys, "fingerprint", describe(names, real ?? {})) });
+      use(directory, uses.some((path) => path.length === 0) ? null : uses.flatMap((path) => path.slice(0, 1)));
     }
   }
   if (problems.length > 0) return { ok: false, problems };

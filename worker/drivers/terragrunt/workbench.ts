@@ -76,13 +76,16 @@ export class Workbench {
     return resolveInside(this.launcher.tree, json, "file") === undefined ? join(directory, "terragrunt.hcl") : json;
   }
 
-  /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure shows. */
+  /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure or warning shows. */
   async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
     const launched = await this.launcher.run(launch, signal);
     if (await this.#entersWorkspace(launch, launched, signal)) return this.run(launch, signal);
     const errors = launched.report?.call === null ? errorsOf(launched.report) : "";
     const missing = [...errors.matchAll(/outputs: (\/[^\n:]*?)\/\.terragrunt-stack\/[^\n]* does not exist/g)];
-    const stacks = new Set(missing.map(([, directory = ""]) => this.launcher.pathOf(directory)));
+    const skipped = (launched.report?.messages ?? []).flatMap(({ msg }) => [
+      ...msg.matchAll(/^Stack unit .* config not found at (\/[^\n]*?)\/\.terragrunt-stack\//g),
+    ]);
+    const stacks = new Set([...missing, ...skipped].map(([, directory = ""]) => this.launcher.pathOf(directory)));
     const fresh = [...stacks].filter((directory) => !this.#generated.has(directory));
     for (const directory of fresh) {
       if (!(await this.#generate(directory, launch.access ?? {}, signal)).ok) return launched;

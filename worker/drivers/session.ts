@@ -160,7 +160,8 @@ export class Session {
   async launch({ command, shown, file, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
     const { paths, tools, enclosure, log, redactor } = this.site;
     const files = outputFiles(paths, command);
-    log.write(`$ ${shown}`);
+    const seen = (text: string): string => asSeen(paths, text);
+    log.write(`$ ${seen(shown)}`);
     // The directory is entered with the worker's rights, and an earlier command may have put a link in its place.
     if (resolveInside(paths.tree, directory, "directory") === undefined) {
       const reason = "the stack's directory is gone";
@@ -174,7 +175,6 @@ export class Session {
         plain: "",
       };
     }
-    const seen = (text: string): string => asSeen(paths, text);
     const orders = {
       args: program.args.map(seen),
       environment: Object.fromEntries(Object.entries(program.environment).map(([name, value]) => [name, seen(value)])),

@@ -132,7 +132,7 @@ it("bubblewrap shows a conda prefix's programs and libraries, and nothing else o
   await chmod(join(root, "prefix/bin/git"), 0o755);
   await symlink(join(root, "prefix/bin/git"), join(root, "git"));
   expect(which("git", root)).toBe(join(root, "git"));
-  const options = machineMounts({ ...surroundings, path: root });
+  const options = machineMounts({ ...surroundings, path: root }).flatMap((mount) => mount.options);
   const named = new Set(options.filter((word) => word.startsWith(root)).map((word) => word.slice(root.length)));
   expect([...named].sort()).toEqual(["/git", "/prefix/bin", "/prefix/bin/git", "/prefix/lib"]);
   expect(options).not.toContain("/etc");

@@ -5,7 +5,7 @@ import type { Problem } from "../../src/core/problem.ts";
 import type { Settings } from "../../src/core/stack.ts";
 import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
 import { isPastLimits } from "./hcl/budget.ts";
-import { eachMember, fromJson } from "./hcl/expression.ts";
+import { eachMember, fromJson, UNREAD } from "./hcl/expression.ts";
 import { fromCommandLine } from "./hcl/types.ts";
 import { assemble, type Body, dialectOf } from "./module.ts";
 import { Reads } from "./reads.ts";
@@ -43,7 +43,9 @@ export async function rootValues(
   const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
   for (const body of [...files.map((file) => file.body), fromJson(settings.vars)]) {
     for (const [name, value] of eachMember(body)) {
-      const values = (scope.budget.spent ? undefined : unlessTooComplex(() => scope.evaluate(value))) ?? ANYTHING;
+      const values =
+        (scope.budget.spent || value === UNREAD ? undefined : unlessTooComplex(() => scope.evaluate(value))) ??
+        ANYTHING;
       given.set(name, anyTarget ? union([given.get(name) ?? ANYTHING, values]) : values);
     }
   }

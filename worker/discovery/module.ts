@@ -37,6 +37,9 @@ export interface SourceFile extends Parsed {
   path: string;
 }
 
+/** A map takes 200 bytes, and a block with nothing in it as few as six of a file. It is never written to. */
+const EMPTY: Body = new Map();
+
 /** The blocks that hold nothing but expressions for `others`. */
 const PLAIN_BLOCKS = new Set(["output", "moved", "removed", "import", "check", "ephemeral", "action", "language"]);
 /** What a `terraform` block may hold that says nothing of where the state is. */
@@ -154,7 +157,8 @@ function merge(bodies: Map<string, Body>, name: string, content: Expression): vo
   for (const [key, value] of eachMember(content)) {
     if (grouped.get(key)?.push(value) === undefined) grouped.set(key, [value]);
   }
-  const body = bodies.get(name) ?? new Map<string, Expression>();
+  const earlier = bodies.get(name) ?? EMPTY;
+  const body = earlier === EMPTY && grouped.size > 0 ? new Map<string, Expression>() : earlier;
   for (const [key, items] of grouped) {
     const [only] = items;
     body.set(key, items.length === 1 && only !== undefined ? only : { kind: "list", items });

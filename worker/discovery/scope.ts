@@ -40,7 +40,12 @@ export class Scope implements Host {
     for (const name of locals.keys()) this.argument(locals, name);
     for (const body of variables.values()) this.argument(body, "validation");
     for (const body of resources.values()) {
-      for (const name of body.keys()) this.mention(this.argument(body, name));
+      for (const [name, expression] of body) {
+        const wanted = this.#known.has(expression);
+        this.mention(this.argument(body, name));
+        // Few arguments are ever referred to, and a large file has many.
+        if (!wanted) this.#known.delete(expression);
+      }
     }
     for (const other of others) this.mention(this.evaluate(other));
   }

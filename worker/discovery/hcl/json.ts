@@ -36,6 +36,7 @@ export class JsonSyntax {
   #any(level: number): Expression {
     const scanner = this.#scanner;
     if (this.#take("{")) {
+      if (level < LEVELS_OF_BLOCKS) scanner.countBlock();
       const entries = this.#until("}", level, (): [Expression, Expression] => {
         const key = this.#take('"') ? this.#string() : scanner.fail();
         return [key, this.#take(":") ? this.#value(level + 1) : scanner.fail()];

@@ -11,6 +11,7 @@ const DIGITS = /\d+(?!\.?\d)/y;
 const GAP = /[\uE000\uE001]+/y;
 const OPERATOR = /\|\||&&|[=!]=|[<>]=?|[-+*/%]/y;
 const TOP_LEVEL_ITEM = /\n(?=[A-Za-z_])/g;
+const MAX_FAULTS = 1000;
 const PRECEDENCE = new Map(
   ["||", "&&", "== !=", "< <= > >=", "+ -", "* / %"].flatMap((row, level) =>
     row.split(" ").map((operator) => [operator, level] as const),
@@ -31,12 +32,14 @@ export class NativeSyntax implements Grammar {
     const entries: Entry[] = [];
     const attributes = new Set<string>();
     let fault: SyntaxFault | null = null;
+    let faults = 0;
     while (!scanner.done) {
       try {
         while (scanner.peek(true) !== "") entries.push(this.#item(attributes));
       } catch (error) {
         if (!(error instanceof SyntaxFault)) throw error;
         fault ??= error;
+        if (++faults > MAX_FAULTS) break;
         scanner.allowance.depth = 0;
         TOP_LEVEL_ITEM.lastIndex = scanner.at;
         scanner.at = TOP_LEVEL_ITEM.test(scanner.text) ? TOP_LEVEL_ITEM.lastIndex : scanner.text.length;
@@ -52,6 +55,7 @@ export class NativeSyntax implements Grammar {
     if (!scanner.take("=", false)) return [key, this.#block(scanner.line)];
     if (attributes.has(name)) scanner.fail();
     attributes.add(name);
+    scanner.allowance.nodes += 1;
     const value = scanner.whole(() => this.expression(false));
     if (!["\n", "}", ""].includes(scanner.peek(false))) scanner.fail();
     return [key, value];
@@ -64,6 +68,7 @@ export class NativeSyntax implements Grammar {
   #block(line: number): Expression {
     const { scanner } = this;
     scanner.enter();
+    scanner.countBlock();
     let entries: Entry[] = [];
     if (scanner.take("{", false)) {
       const attributes = new Set<string>();

@@ -3,7 +3,7 @@ import type { Problem } from "../../../src/core/problem.ts";
 import { type Expression, fromJson, members, OPAQUE } from "./expression.ts";
 import { JsonSyntax } from "./json.ts";
 import { NativeSyntax } from "./native.ts";
-import { MAX_NESTING, Scanner, SyntaxFault } from "./scanner.ts";
+import { MAX_BLOCKS, MAX_NESTING, Scanner, SyntaxFault } from "./scanner.ts";
 import { unquoted } from "./template.ts";
 
 /** Strings are templates in `json`, and plain in `json-values`. */
@@ -15,6 +15,8 @@ export interface Parsed {
   fault: Omit<Problem, "file"> | null;
 }
 
+const MAX_SALVAGED = 5000;
+
 const NOT_HCL = {
   summary: "This is not valid HCL.",
   remedy: "Check the braces, quotes and commas here and just above. `tofu validate` gives the details.",
@@ -25,6 +27,10 @@ const NOT_JSON = {
 };
 const UTF_16 = { summary: "The file is saved as UTF-16.", remedy: "Save it as UTF-8.", line: 1 };
 const CR_ALONE = { summary: "The file's lines end in CR alone.", remedy: "Save it with LF or CRLF.", line: 1 };
+const TOO_MANY_BLOCKS = {
+  summary: `The file has more than ${MAX_BLOCKS / 1000},000 blocks and labels.`,
+  remedy: "Split it into smaller files.",
+};
 const TOO_DEEP = {
   summary: `An expression here is nested too deeply to be read: more than ${MAX_NESTING} brackets, steps or operators.`,
   remedy: "Split it into several locals.",
@@ -43,7 +49,8 @@ export function parseText(text: string, syntax: Syntax): Parsed {
   const scanner = new Scanner(text);
   const { body, fault } = syntax === "native" ? new NativeSyntax(scanner).file() : parseJson(scanner, syntax);
   if (fault === null) return { body, fault };
-  const problem = fault.kind === "too-deep" ? TOO_DEEP : syntax === "native" ? NOT_HCL : NOT_JSON;
+  const invalid = syntax === "native" ? NOT_HCL : NOT_JSON;
+  const problem = { invalid, "too-deep": TOO_DEEP, "too-many-blocks": TOO_MANY_BLOCKS }[fault.kind];
   return { body: salvage(text, body), fault: { ...problem, line: fault.line } };
 }
 
@@ -94,11 +101,14 @@ function salvage(text: string, partial: Expression): Expression {
   const found = members(partial).some(
     ([type, body]) => type === "terraform" && members(body).some(([name]) => name === "backend" || name === "cloud"),
   );
-  const sources = [...text.matchAll(/\bsource"?\s*[=:]\s*"(\.\.?\/[^"\n$]*)"/g)].map(([, source]) => source);
+  const sources = new Set<string | undefined>();
+  for (const [, source] of text.matchAll(/\bsource"?\s*[=:]\s*"(\.\.?\/[^"\n$]*)"/g)) {
+    if (sources.add(source).size >= MAX_SALVAGED) break;
+  }
   const guessed = fromJson({
     ...(backend !== null && !found && { terraform: { backend: { [backend[1] ?? "remote"]: {} } } }),
     ...(/^[ \t]*provider[ \t]+"/m.test(text) && { provider: { salvaged: {} } }),
-    module: Object.fromEntries(sources.map((source) => [`salvaged ${source}`, { source }])),
+    module: Object.fromEntries([...sources].map((source) => [`salvaged ${source}`, { source }])),
   });
   return { kind: "list", items: [partial, guessed] };
 }

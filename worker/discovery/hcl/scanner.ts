@@ -2,15 +2,17 @@ import { bare, childrenOf, type Expression, literal, UNREAD } from "./expression
 
 /** No syntax tree is deeper, so whatever walks one may recurse. */
 export const MAX_NESTING = 500;
-/** About 60 MB. An attribute that does not fit in it is checked for its syntax, and left unread. */
+/** About 60 MB, with the blocks and attributes. A value that does not fit is checked for its syntax, and left unread. */
 const MAX_NODES = 600_000;
+/** Each label counts as a block, as does each object of the JSON form that may be one. */
+export const MAX_BLOCKS = 500_000;
 const MAX_SHARED = 5000;
 
 const NAME = /[\p{ID_Start}_][\p{ID_Continue}-]*/uy;
 
-/** It is no Error, because a broken file may have a million of them, and each would collect a stack trace. */
+/** It is no Error, because a JSON file may have a million strings that are no templates, and each would collect a stack trace. */
 export class SyntaxFault {
-  readonly kind: "invalid" | "too-deep";
+  readonly kind: "invalid" | "too-deep" | "too-many-blocks";
   readonly line: number;
 
   constructor(kind: SyntaxFault["kind"], line: number) {
@@ -23,6 +25,7 @@ export class SyntaxFault {
 export class Allowance {
   nodes = 0;
   depth = 0;
+  blocks = 0;
   readonly #shared = {
     text: new Map<string, Expression>(),
     bare: new Map<string, Expression>(),
@@ -145,6 +148,11 @@ export class Scanner {
 
   leave(): void {
     this.allowance.depth -= 1;
+  }
+
+  countBlock(): void {
+    this.allowance.nodes += 2;
+    if (++this.allowance.blocks > MAX_BLOCKS) throw new SyntaxFault("too-many-blocks", this.line);
   }
 
   limit(depth: number): void {

@@ -134,9 +134,23 @@ function unindent(pieces: Piece[]): Piece[] {
     return indent === piece.length && endsLine(piece) ? Infinity : indent;
   };
   const least = pieces.reduce<number>((found, piece, index) => Math.min(found, indentAt(piece, index)), Infinity);
-  return pieces.map((piece, index) =>
-    typeof piece === "string" && indentAt(piece, index) !== Infinity ? piece.slice(least) : piece,
-  );
+  // Backwards and in place, as a heredoc may have a million lines.
+  for (let index = pieces.length - 1; index >= 0; index--) {
+    const piece = pieces[index];
+    if (typeof piece === "string" && indentAt(piece, index) !== Infinity) pieces[index] = piece.slice(least);
+  }
+  return pieces;
+}
+
+function joined(pieces: readonly Piece[], from: number, to: number): string {
+  let text = "";
+  for (let start = from; start < to; start += 1024) {
+    text += pieces
+      .slice(start, Math.min(to, start + 1024))
+      .filter((line) => typeof line === "string")
+      .join("");
+  }
+  return text;
 }
 
 function build(scanner: Scanner, pieces: readonly Piece[]): Expression {
@@ -155,8 +169,7 @@ function build(scanner: Scanner, pieces: readonly Piece[]): Expression {
     while (end === undefined) {
       const start = next;
       while (typeof pieces[next] === "string") next += 1;
-      const lines = pieces.slice(start, next).filter((line) => typeof line === "string");
-      if (lines.length > 0) parts.push(allowance.leaf("text", lines.join("")));
+      if (next > start) parts.push(allowance.leaf("text", joined(pieces, start, next)));
       const piece = pieces[next++];
       if (typeof piece !== "object") end = "";
       else if ("kind" in piece) parts.push(piece);

@@ -131,6 +131,21 @@ describe("a file past the limits is refused by name", () => {
   });
 });
 
+test("so is a file with too many blocks", async () => {
+  const [problem] = await refused({ "a/main.tf": backend("a") }, { "a/many.tf": "a b c d e {}\n".repeat(100_001) });
+  expect(problem).toContain("a/many.tf:100001: The file has more than 500,000 blocks and labels.");
+});
+
+test("a value that is too large to keep may read any file", async () => {
+  const files = { "a/main.tf": backend("a"), "a/big.tf": `locals {\n  a = [${"[a],".repeat(400_000)}]\n}\n` };
+  expect(await affected(files, { "elsewhere.txt": "" })).toEqual(["a"]);
+});
+
+test("lines that end in CR alone are named as the cause", async () => {
+  const [problem] = await refused({}, { "a/main.tf": `# a\n${backend("a")}`.replaceAll("\n", "\r") });
+  expect(problem).toContain("a/main.tf:1: The file's lines end in CR alone.");
+});
+
 describe("an expression that would take too long is answered", () => {
   const NAME = "a".repeat(60);
   const chain = (count: number, next: (last: string) => string): string =>

@@ -16,7 +16,8 @@ import {
 import { checkOut, codebaseOf } from "./checkout.ts";
 import { randomExpressions } from "./random-expressions.ts";
 
-const SEED = Number(process.env.SEED ?? 1);
+/** For a longer run, or to repeat a failure: `SEED=2,3,4 npm test -- test/worker/discovery/hcl/oracle.test.ts`. */
+const SEEDS = (process.env.SEED ?? "1").split(",").map(Number);
 const COUNT = 2000;
 
 /** A number keeps the digits that the tool printed. */
@@ -75,7 +76,7 @@ function isKnown(values: Values): boolean {
 }
 
 /** Our value is that of `try([EXPRESSION], "fails")`, so a failure must be foreseen too. */
-function judge(expressions: string[], ours: Values[], theirs: string[], root: string): void {
+function judge(seed: number, expressions: string[], ours: Values[], theirs: string[], root: string): void {
   const real = theirs.map((json) => (json === "fails" || json === "" ? json : parseResult(json)));
   const wrong = expressions.flatMap((expression, index) => {
     if (covers(ours[index]!, real[index], root)) return [];
@@ -87,13 +88,13 @@ function judge(expressions: string[], ours: Values[], theirs: string[], root: st
       .toSorted((a, b) => a.length - b.length)
       .slice(0, 12)
       .join("\n"),
-    `${wrong.length} differ with SEED=${SEED}`,
+    `${wrong.length} differ with SEED=${seed}`,
   ).toBe("");
   const valid = ours.filter((_, index) => real[index] !== "fails");
   const unknown = valid.filter((values) => !isKnown(values)).length;
-  console.info(`SEED=${SEED}: ${COUNT} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
-  expect(valid.length / COUNT, `valid with SEED=${SEED}`).toBeGreaterThan(0.5);
-  expect(1 - unknown / valid.length, `known with SEED=${SEED}`).toBeGreaterThan(0.7);
+  console.info(`SEED=${seed}: ${COUNT} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
+  expect(valid.length / COUNT, `valid with SEED=${seed}`).toBeGreaterThan(0.5);
+  expect(1 - unknown / valid.length, `known with SEED=${seed}`).toBeGreaterThan(0.7);
 }
 
 const listed = (expressions: string[], wrapper: string): string =>
@@ -119,8 +120,10 @@ const VARIABLES = Object.entries({
   .map(([name, [type, value]]) => `variable "${name}" {\n  type = ${type}\n  default = ${value}\n}\n`)
   .join("");
 
-test.each(["tofu", "terraform"])("random expressions are what `%s console` makes of them", async (binary) => {
-  const expressions = randomExpressions(SEED + (binary === "tofu" ? 0 : 1e6), COUNT, {
+const CONSOLES = SEEDS.flatMap((seed) => [["tofu", seed] as const, ["terraform", seed] as const]);
+
+test.each(CONSOLES)("random expressions are what `%s console` makes of them, seed %i", async (binary, seed) => {
+  const expressions = randomExpressions(seed + (binary === "tofu" ? 0 : 1e6), COUNT, {
     text: [
       "var.text",
       "var.nothing",
@@ -163,6 +166,7 @@ test.each(["tofu", "terraform"])("random expressions are what `%s console` makes
   expect(module.problems).toEqual([]);
   const all = new Scope(module, new Map(), "default", new Reads("live/prod")).attribute(module.locals, "all");
   judge(
+    seed,
     expressions,
     expressions.map((_, index) => at(all, String(index))),
     theirs,
@@ -170,8 +174,8 @@ test.each(["tofu", "terraform"])("random expressions are what `%s console` makes
   );
 });
 
-test("random expressions are what `terragrunt render` makes of them", async () => {
-  const expressions = randomExpressions(SEED + 2e6, COUNT, {
+test.each(SEEDS)("random expressions are what `terragrunt render` makes of them, seed %i", async (seed) => {
+  const expressions = randomExpressions(seed + 2e6, COUNT, {
     text: [
       "get_repo_root()",
       "get_terragrunt_dir()",
@@ -199,6 +203,7 @@ test("random expressions are what `terragrunt render` makes of them", async () =
   const { site, value } = (await readEstate(await codebaseOf(files("")))).units.get("live/prod/app")!;
   expect([...site.trail.problems]).toEqual([]);
   judge(
+    seed,
     expressions,
     expressions.map((_, index) => at(value, "inputs", "all", String(index))),
     JSON.parse(stdout).inputs.all,

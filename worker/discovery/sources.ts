@@ -1,6 +1,6 @@
 import { breathe } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "./hcl/expression.ts";
-import { HclParser, type Parsed, parseFile, parseTemplate, type Syntax } from "./hcl/parser.ts";
+import { type Parsed, parseFile, parseTemplate, type Syntax } from "./hcl/parser.ts";
 import { READS_A_FILE } from "./reads.ts";
 import type { Tree } from "./tree.ts";
 import { UNKNOWN } from "./values.ts";
@@ -31,10 +31,6 @@ export class Sources {
     this.#parsed.clear();
     this.#templates.clear();
     this.#bytes = 0;
-  }
-
-  parser(): Promise<HclParser> {
-    return HclParser.load();
   }
 
   /** `name` decides the syntax and `path` the content; they differ for a symlink. */

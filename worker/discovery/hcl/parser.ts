@@ -112,13 +112,3 @@ function salvage(text: string, partial: Expression): Expression {
   });
   return { kind: "list", items: [partial, guessed] };
 }
-
-export class HclParser {
-  static async load(): Promise<HclParser> {
-    return new HclParser();
-  }
-
-  parse(bytes: Buffer, syntax: Syntax): Parsed {
-    return parseFile(bytes, syntax);
-  }
-}

@@ -6,6 +6,7 @@ import { type Expression, literal, members, NULL } from "../hcl/expression.ts";
 import { merge } from "../hcl/functions/merge.ts";
 import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../values.ts";
 import { runCommand } from "./commands.ts";
+import { VALUES_FILE } from "./disk.ts";
 import { readWith } from "./file-functions.ts";
 import { type Include, includesOf, inherit, overlay, readConfigs } from "./includes.ts";
 import { withBlocks } from "./json-form.ts";
@@ -27,7 +28,6 @@ export interface Config {
 }
 
 const AUTOINCLUDE_FILE = "terragrunt.autoinclude.hcl";
-const VALUES_FILE = "terragrunt.values.hcl";
 const MAX_CHAIN = 20;
 /** What a unit's file may hold, in Terragrunt 1.1 and before it. */
 const SECTIONS = new Set(
@@ -43,6 +43,11 @@ const REMEDY = "Check the braces, quotes and commas here and just above. `terrag
 
 /** Evaluates `site.file`. Undefined when it cannot be, which the trail then says. */
 export function loadConfig(site: Site, written?: Expression): Config | undefined {
+  const writer = site.world.disk.writerOf(site.file);
+  if (writer?.values) {
+    site.trail.absorb(writer.trail);
+    return configOf(site.file, site.directory, NULL, writer.values);
+  }
   if (posix.basename(site.file) !== STACK_FILE) return openDocument(site, written)?.config();
   const stack = readStackFile(site);
   if (stack === undefined) return undefined;
@@ -149,8 +154,11 @@ export class Document implements Host {
     const { disk } = site.world;
     if (site.chain.some((file) => file.endsWith(AUTOINCLUDE_FILE) || file.endsWith(VALUES_FILE))) return null;
     const beside = posix.dirname(site.file);
-    const generated = disk.mounts.get(beside)?.autoinclude ?? null;
-    if (generated !== null) return configOf(generated.file, site.directory, generated.body, generated.value);
+    const mount = disk.mounts.get(beside);
+    if (mount?.autoinclude) {
+      site.trail.absorb(mount.trail);
+      return configOf(mount.autoinclude.file, site.directory, mount.autoinclude.body, mount.autoinclude.value);
+    }
     const file = posix.join(beside, AUTOINCLUDE_FILE);
     if (disk.kind(file) !== "file") return null;
     site.trail.read(disk.real(file), "read");
@@ -238,10 +246,7 @@ export class Document implements Host {
 
   #values(): Values {
     const { world, trail, file } = this.#site;
-    const directory = posix.dirname(file);
-    const generated = world.disk.mounts.get(directory)?.values ?? null;
-    if (generated !== null) return generated;
-    const path = posix.join(directory, VALUES_FILE);
+    const path = posix.join(posix.dirname(file), VALUES_FILE);
     if (world.disk.kind(path) !== "file") return FAILS;
     trail.read(world.disk.real(path), "read");
     return loadConfig({ ...this.#site, file: path })?.value ?? ANYTHING;

@@ -31,7 +31,11 @@ export class Contents {
   }
 
   text(path: string): string | undefined {
-    return this.#texts.get(path) ?? (this.#sizeOf(path) > MAX_TEXT_BYTES ? undefined : this.#want("text", path));
+    const known = this.#texts.get(path);
+    if (known !== undefined) return known;
+    // A file that Terragrunt generates is not in the tree.
+    const readable = this.#codebase.layout.resolve(path).kind === "file" && this.#sizeOf(path) <= MAX_TEXT_BYTES;
+    return readable ? this.#want("text", path) : undefined;
   }
 
   async settle<Item, Result>(items: readonly Item[], evaluate: (item: Item) => Result): Promise<Map<Item, Result>> {

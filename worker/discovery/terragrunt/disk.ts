@@ -4,6 +4,9 @@ import type { Expression } from "../hcl/expression.ts";
 import type { Layout, Resolved } from "../tree.ts";
 import { firstGap, LISTED, plain, ROOT, UNKNOWN, type Values } from "../values.ts";
 import type { Declared } from "./stack-file.ts";
+import type { Trail } from "./trail.ts";
+
+export const VALUES_FILE = "terragrunt.values.hcl";
 
 /** What a stack file lays over a unit's own configuration. All but `dependency` is evaluated in the stack file. */
 export interface Autoinclude {
@@ -19,6 +22,8 @@ export interface Mount {
   values: Values | null;
   autoinclude: Autoinclude | null;
   injected: readonly Declared[];
+  /** What evaluating the stack files above it found. */
+  trail: Trail;
 }
 
 /** `outside` is not in the repository. `matches` are the paths that a partly known one may be. */
@@ -66,7 +71,14 @@ export class Disk {
   }
 
   kind(path: string): Resolved["kind"] {
-    return this.mounts.has(path) ? "directory" : this.#kindInTree(this.real(path));
+    if (this.mounts.has(path)) return "directory";
+    return this.writerOf(path) === undefined ? this.#kindInTree(this.real(path)) : "file";
+  }
+
+  /** The generated directory whose `values` Terragrunt writes to a path. */
+  writerOf(path: string): Mount | undefined {
+    const mount = path.endsWith(`/${VALUES_FILE}`) ? this.mounts.get(posix.dirname(path)) : undefined;
+    return mount?.values ? mount : undefined;
   }
 
   /** `base` is the directory that a relative path starts from. */

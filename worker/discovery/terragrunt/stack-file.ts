@@ -74,8 +74,9 @@ export function generatedPath(directory: string, block: Values): string | undefi
   const flag = at(block, "no_dot_terragrunt_stack");
   const beside = flag.every((value) => value === null) ? false : truth(flag);
   if (written === undefined || beside === undefined || /^[/\uE002]/.test(written)) return undefined;
-  const path = posix.join(directory, beside ? "." : ".terragrunt-stack", written).replace(/\/$/, "");
-  return leavesRoot(path) || path === directory ? undefined : path;
+  const below = posix.normalize(written).replace(/\/$/, "");
+  if (written === "" || leavesRoot(below) || (beside && below === ".")) return undefined;
+  return posix.join(directory, beside ? "." : ".terragrunt-stack", below);
 }
 
 function addressOf({ kind, name }: Pick<Block, "kind" | "name">): string {

@@ -20,8 +20,6 @@ export interface Component extends Mount {
   top: string;
   /** The directories of the tree that hold the stack files above it. */
   above: readonly string[];
-  /** What evaluating those files found. */
-  trail: Trail;
 }
 
 interface Expansion {
@@ -117,7 +115,7 @@ function expand(world: World, stack: Component): Expansion {
   if (file === undefined || !components?.every((component) => component !== undefined)) {
     return refuse(
       `The units of the stack ${name} cannot be known without running it.`,
-      "Give each block a `path` inside the repository that does not depend on the environment or on a command.",
+      "Give each block a `source`, and a `path` below the stack that does not depend on the environment or on a command.",
     );
   }
   const paths = new Set<string>();

@@ -18,6 +18,8 @@ import { randomExpressions } from "./random-expressions.ts";
 
 /** For a longer run, or to repeat a failure: `SEED=2,3,4 npm test -- test/worker/discovery/hcl/oracle.test.ts`. */
 const SEEDS = (process.env.SEED ?? "1").split(",").map(Number);
+/** What `render` prints where Terragrunt itself has no value, as for `toset(null)`. */
+const NO_VALUE = "";
 const COUNT = 2000;
 
 /** A number keeps the digits that the tool printed. */
@@ -77,9 +79,9 @@ function isKnown(values: Values): boolean {
 
 /** Our value is that of `try([EXPRESSION], "fails")`, so a failure must be foreseen too. */
 function judge(seed: number, expressions: string[], ours: Values[], theirs: string[], root: string): void {
-  const real = theirs.map((json) => (json === "fails" || json === "" ? json : parseResult(json)));
+  const real = theirs.map((json) => (json === "fails" || json === NO_VALUE ? json : parseResult(json)));
   const wrong = expressions.flatMap((expression, index) => {
-    if (covers(ours[index]!, real[index], root)) return [];
+    if (real[index] === NO_VALUE || covers(ours[index]!, real[index], root)) return [];
     const said = JSON.stringify(ours[index], (_, value) => (typeof value === "bigint" ? `${value}n` : value));
     return `${expression}\n  the tool: ${theirs[index]}\n  we: ${said.slice(0, 400)}`;
   });
@@ -90,9 +92,10 @@ function judge(seed: number, expressions: string[], ours: Values[], theirs: stri
       .join("\n"),
     `${wrong.length} differ with SEED=${seed}`,
   ).toBe("");
-  const valid = ours.filter((_, index) => real[index] !== "fails");
+  const valid = ours.filter((_, index) => real[index] !== "fails" && real[index] !== NO_VALUE);
+  const compared = real.filter((value) => value !== NO_VALUE).length;
   const unknown = valid.filter((values) => !isKnown(values)).length;
-  console.info(`SEED=${seed}: ${COUNT} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
+  console.info(`SEED=${seed}: ${compared} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
   expect(valid.length / COUNT, `valid with SEED=${seed}`).toBeGreaterThan(0.5);
   expect(1 - unknown / valid.length, `known with SEED=${seed}`).toBeGreaterThan(0.7);
 }

@@ -112,6 +112,20 @@ test("a stack's autoinclude adds blocks, and replaces those of the same name", a
     expect((await estateOf({ ...CATALOG, ...pair, ...files })).paths).toEqual(inner);
 });
 
+test("the values that Terragrunt writes can be read as a file, also from above", async () => {
+  const own = 'read_terragrunt_config("terragrunt.values.hcl").own';
+  const above = 'read_terragrunt_config(find_in_parent_folders("terragrunt.values.hcl")).above';
+  const { describe: one } = await estateOf({
+    "catalog/app/terragrunt.hcl":
+      PINNED + state(`{ bucket = ${above}, key = ${own}, x = file("terragrunt.values.hcl") }`),
+    "catalog/one/terragrunt.stack.hcl": unit("a", 'values = { own = "k" }'),
+    [STACK]: component("stack", "one", "../catalog/one", 'values = { above = "b" }'),
+  });
+  const { backend, problems } = await one(at("one/.terragrunt-stack/a"));
+  expect(problems).toEqual([]);
+  expect(Object.fromEntries(backend!.attributes)).toMatchObject({ bucket: "b", key: "k" });
+});
+
 test("a remote unit has the dependencies of its autoinclude, and may read any output", async () => {
   const wiring = autoinclude(block('dependency "a"', "config_path = unit.a.path"));
   const remote = (name: string, ...more: string[]): string => component("unit", name, "github.com/acme/x//u", ...more);
@@ -136,6 +150,7 @@ describe("what is not understood is refused, and destroys nothing", () => {
     [beside(unit("b", block("expansion", "count = 2"))), "does not know what `expansion` does"],
     [beside(unit("b", autoinclude(include('"x.hcl"')))), "does not know what `include` does in an `autoinclude`"],
     [beside(unit("b").replace('path = "b"', 'path = "a/"')), `generate \`${at("a")}\``],
+    [beside(unit("b").replace('path = "b"', 'path = "../b"')), "a `path` below the stack"],
     [beside(block('unit "b"', 'path = "b"')), "cannot be known without running it"],
     [beside(unit("b") + component("unit", "c", "../u")), "`u/terragrunt.hcl` has become a template"],
     [

@@ -8,7 +8,7 @@ import {
   isCollection,
   isSettled,
 } from "../../values.ts";
-import { itemsOf, keysOf, select, union, UNKNOWN, unordered, type Value, type Values } from "../../values.ts";
+import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../../values.ts";
 import { orConverted, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
 import type { Surroundings } from "./arguments.ts";
@@ -73,11 +73,8 @@ function partly(name: string, args: readonly Values[], surroundings: Surrounding
     case "tomap":
     case "toset": {
       const shape = name === "tolist" ? "list" : name === "tomap" ? "map" : "set";
-      // Terragrunt makes an unknown value of a null here.
       return union(
-        first.map((value) =>
-          isCollection(value) ? toCollection(shape, value, null, surroundings) : [value ?? UNKNOWN],
-        ),
+        first.map((value) => (isCollection(value) ? toCollection(shape, value, null, surroundings) : [value])),
       );
     }
     case "setunion":

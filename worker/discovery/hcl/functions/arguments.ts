@@ -84,8 +84,10 @@ export class Arguments {
 
   /** Of a list, or of a set where `sets` allows one. */
   items(position: number, sets = true): Values[] {
-    const { entries, shape } = this.collection(position);
+    const { entries, shape, structural } = this.collection(position);
     if (shape === "map" || (shape === "set" && !sets)) fail();
+    // An empty list may have an element type that the function does not take.
+    if (entries.length === 0 && !structural) this.surroundings.doubt();
     return entries.map(([, item]) => item);
   }
 

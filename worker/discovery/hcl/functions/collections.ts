@@ -198,6 +198,8 @@ function setproduct(args: Arguments): Values {
 function coalesce(args: Arguments): Values {
   const given = args.values.map((value) => [value]);
   if (!given.every(isSettled)) undecided();
+  // A null may have a type that the others do not fit.
+  if (args.values.includes(null)) args.surroundings.doubt();
   const options = unify(given, args.surroundings) ?? fail();
   return options.find(([value]) => value !== null && value !== "") ?? fail();
 }

@@ -10,8 +10,8 @@ export const PATHS: Builtins = {
   pathexpand: [1, 1, (args) => [textOf([args.value(0)]).replace(/^~/, `/${UNKNOWN}`)]],
 };
 
-/** Two places for a checkout that have nothing in common, and that no repository would spell. */
-const PARENTS = ["/Zq9xk", "/wj0qz/v_k-q.z/xq7 j"];
+/** Two places for a checkout that have nothing in common, and that no repository would spell. One has every letter. */
+const PARENTS = ["/Zq9xk", "/wj0qz/v_k-q.z/xq7 j/z9y8x7w6v5u4t3s2r1q0ponmlkjihgfedcba"];
 
 export function absolutePath(marked: string, { checkout, ...surroundings }: Surroundings): string {
   const path = plain(marked);

@@ -4,14 +4,17 @@ import { isCollection, isExact, list, ROOT, type Segments, UNKNOWN, type Value, 
  * `split("/", get_terragrunt_dir())` is a list whose length differs between machines, and whose end does not. These
  * are the ways in which repositories take names from that end. Undefined for any other call.
  */
-export function onSegments(
-  name: string,
-  [first = null, second = null, third = null]: Values,
-  checkout: string,
-): Values | undefined {
+export function onSegments(name: string, args: Values, checkout: string): Values | undefined {
+  const [first = null, second = null, third = null] = args;
   if (name === "split" && first === "/" && isExact(second) && /^\uE002(\/[^\uE002]*)?$/.test(second))
     return listOf({ known: [checkout, ...second.split("/").slice(1)], form: "split" });
-  if (name === "join" && first === "/" && isCollection(second) && second.segments?.form === "split")
+  if (
+    name === "join" &&
+    args.length === 2 &&
+    first === "/" &&
+    isCollection(second) &&
+    second.segments?.form === "split"
+  )
     return [[ROOT, ...second.segments.known.slice(1)].join("/")];
   const segments = isCollection(first) ? first.segments : undefined;
   if (segments === undefined) return undefined;

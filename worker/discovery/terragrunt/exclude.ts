@@ -1,4 +1,6 @@
+import { members } from "../hcl/expression.ts";
 import { at, truth } from "../values.ts";
+import { layersOf } from "./config.ts";
 import { edgesOf } from "./edges.ts";
 import type { Estate } from "./estate.ts";
 import type { Reading } from "./reading.ts";
@@ -24,8 +26,12 @@ function findExcluders(estate: Estate): Map<string, Reading[]> {
   return excluders;
 }
 
-function mayExcludeDependencies({ config }: Reading): boolean {
-  return at(config?.value ?? [], "exclude").some((block) =>
+function mayExcludeDependencies({ config, site: { trail } }: Reading): boolean {
+  if (config === undefined) return false;
+  // A file that is missing holds no block, so a broken unit does not hold up the units that it depends on.
+  const written = layersOf(config).some(({ body }) => members(body).some(([type]) => type === "exclude"));
+  if (!written && trail.problems.size > 0) return false;
+  return at(config.value, "exclude").some((block) =>
     ["if", "exclude_dependencies"].every((name) =>
       at([block], name).some((flag) => flag !== null && truth([flag]) !== false),
     ),

@@ -135,6 +135,18 @@ describe("edges", () => {
     expect(await edges(config, { "live/deps.hcl": on('"a"') })).toEqual(["live/a *"]);
   });
 
+  test.each<[string, string[]]>([
+    [block("exclude", "if = true", 'actions = ["all"]', "exclude_dependencies = true"), ["live/u"]],
+    [block("exclude", 'if = get_env("X", "") == ""', 'actions = ["all"]', "exclude_dependencies = true"), ["live/u"]],
+    [block("exclude", "if = false", 'actions = ["all"]', "exclude_dependencies = true"), []],
+    [block("exclude", "if = true", 'actions = ["all"]'), []],
+    [block("include", 'path = "../missing.hcl"'), []],
+  ])("what may exclude a dependency: %j", async (config, expected) => {
+    const unit = await described({ ...others, "live/u/terragrunt.hcl": PINNED + on('"../a"') + config }, "live/a");
+    expect(unit.excludedBy.map(({ path }) => path)).toEqual(expected);
+    expect(unit.everything).toBeNull();
+  });
+
   test("a stack's directory stands for its units", async () => {
     const config = `${on('"../.terragrunt-stack/pair"')}inputs = { x = dependency.d.outputs.db.id }`;
     expect(await edges(config, STACKS)).toEqual([`${APP} *`, `${DB} *`]);

@@ -1,7 +1,7 @@
 import { ANYTHING, type Collection, type Entry, FAILS, isAnything, isCollection, list, map } from "../values.ts";
 import { markedText, object, select, set, strings, tuple, union, UNKNOWN, type Value, type Values } from "../values.ts";
 import { constantsOf } from "./constants.ts";
-import { type Effort, kindOf, toBool, toNumber, toText, unify } from "./conversions.ts";
+import { type Effort, kindOf, orConverted, toBool, toNumber, toText, unify } from "./conversions.ts";
 import { type Expression, members } from "./expression.ts";
 import { parseExpression } from "./parser.ts";
 
@@ -71,8 +71,10 @@ export function toCollection(
   if (value.shape !== undefined && (value.shape === "map") !== (shape === "map")) return FAILS;
   const converted = value.entries.map(([, item]) => convert(item, element ?? ANY, effort));
   const open = element === null || mentionsAny(element);
-  // Whatever else the collection may hold has a say in the type.
-  const items = open ? unify(value.shape === undefined ? [...converted, ANYTHING] : converted, effort) : converted;
+  // Where the keys are not known, any item may be missing, and whatever else is there has a say in the type.
+  const unified = (): readonly Values[] | undefined =>
+    value.shape === undefined ? converted.map((item) => orConverted(item, effort)) : unify(converted, effort);
+  const items = open ? unified() : converted;
   if (items === undefined || (value.shape !== undefined && !items.every(succeeds))) return FAILS;
   const entries = value.entries.map(([key], index): Entry => [shape === "map" ? key : UNKNOWN, items[index] ?? FAILS]);
   if (shape === "set") return toSet(entries, value.shape !== undefined);

@@ -213,3 +213,21 @@ test.each(SEEDS)("random expressions are what `terragrunt render` makes of them,
     root,
   );
 });
+
+test.each(["tofu", "terraform"])("every function that %s lists is known", async (binary) => {
+  const { stdout } = await execa(binary, ["metadata", "functions", "-json"]);
+  const listedNames = Object.keys(JSON.parse(stdout.slice(stdout.indexOf("{"))).function_signatures);
+  const names = [...listedNames, "from_the_future"];
+  const files = Object.fromEntries(
+    names.map((name, index) => [`d${index}/main.tf`, `locals {\na = ${name}("a", "b")\n}`]),
+  );
+  const codebase = await codebaseOf(files);
+  const unknown: string[] = [];
+  for (const [index, name] of names.entries()) {
+    const reads = new Reads(`d${index}`);
+    new Scope(await codebase.module(`d${index}`, "tofu"), new Map(), "default", reads).explore();
+    if (reads.unknown !== null) unknown.push(name);
+  }
+  expect(listedNames.length).toBeGreaterThan(100);
+  expect(unknown).toEqual(["from_the_future"]);
+});

@@ -74,7 +74,7 @@ const FORMS: Record<Type, string[]> = {
       reverse(<L>) ;; slice(<L>, <I>, <I>) ;; keys(<M>) ;; values(<M>) ;; tolist(<L>) ;; toset(<L>) ;; setunion(<L>, <L>) ;; setsubtract(<L>, <L>)
       setintersection(<L>, <L>) ;; setproduct(<L>, <L>) ;; range(<I>, 3) ;; range(<I>) ;; regexall(<P>, <T>) ;; formatlist("%s.%s", <L>, <T>)
       coalescelist(<L>, <L>) ;; [for v in <L> : upper(v) if v != <T>] ;; [for k, v in <L> : k] ;; [for k, v in <M> : "\${k}\${v}" if <B>]
-      <L>[*] ;; <A>[*] ;; <L>[*].a ;; <L>.*.a ;; [{ a = <L> }][*].a[0] ;; [{ a = <L> }].*.a[0]`),
+      <L>[*] ;; <A>[*] ;; <L>[*].a ;; (<L>).*.a ;; [{ a = <L> }][*].a[0] ;; [{ a = <L> }].*.a[0]`),
   ],
   map: [
     ...ofAnyType("<M>"),

@@ -16,7 +16,7 @@ const PARENTS = ["/Zq9xk", "/wj0qz/v_k-q.z/xq7 j/z9y8x7w6v5u4t3s2r1q0ponmlkjihgf
 export function absolutePath(marked: string, { checkout, ...surroundings }: Surroundings): string {
   const path = plain(marked);
   if (path.startsWith(UNKNOWN)) return path;
-  if (path.startsWith("/")) return firstGap(path) === -1 ? cleanPath(path) : path;
+  if (path.startsWith("/")) return firstGap(path) === -1 ? cleanPath(path) : `/${UNKNOWN}`;
   const whole = path.startsWith(ROOT) ? `.${path.slice(1)}` : `${surroundings.workingDirectory()}/${path}`;
   const cut = firstGap(whole) === -1 ? whole.length : whole.lastIndexOf("/", firstGap(whole));
   const known = posix.relative(

@@ -6,10 +6,11 @@ import {
   firstGap,
   isAnything,
   isCollection,
+  isExact,
   isSettled,
 } from "../../values.ts";
 import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../../values.ts";
-import { orConverted, toText } from "../conversions.ts";
+import { orConverted, toBool, toNumber, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
 import type { Surroundings } from "./arguments.ts";
 import { formatLoosely } from "./format.ts";
@@ -47,8 +48,11 @@ function partly(name: string, args: readonly Values[], surroundings: Surrounding
     }
     case "coalescelist":
       return union(args);
-    case "lookup":
-      return union([select(first, second), orConverted(third, surroundings)]);
+    case "lookup": {
+      // The default is converted to the type of a map's elements.
+      const parsed = third.filter(isExact).flatMap((text) => [...toNumber(text), ...toBool(text)]);
+      return union([select(first, second), orConverted(third, surroundings), parsed]);
+    }
     case "one":
       return union([elementsOf(first), [null]]);
     case "element":

@@ -72,7 +72,7 @@ function lookup(args: Arguments): Values {
   if (collection.shape !== "map") fail();
   const found = select([collection], [args.text(1)]);
   if (fallback === undefined) return found;
-  const [[, sample = FAILS] = []] = collection.entries;
+  const sample = collection.entries[0]?.[1] ?? FAILS;
   const alike = sample.length === 1 && !isCollection(fallback) && kindOf(sample[0] ?? null) === kindOf(fallback);
   if (collection.structural || fallback === null || alike) return found.length > 0 ? found : [fallback];
   args.surroundings.doubt();

@@ -10,7 +10,7 @@ import { httpBackend, resource } from "./fixtures/parts.ts";
 import { terragrunt } from "./fixtures/terragrunt.ts";
 import { useWorld } from "./world.ts";
 
-const FIXTURES = { checkout: checkout(), layouts: layouts(), terragrunt: terragrunt() };
+const FIXTURES = { checkout, layouts, terragrunt };
 
 function atOdds(places) {
   const main = `variable "size" {\n  default = "small"\n}\n${resource("size", places.revision, "var.size")}`;

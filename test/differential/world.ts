@@ -35,7 +35,7 @@ async function publishMirror(mirror) {
 }
 
 /** A server and a worker with that sandbox, a laptop, and a repository of modules. `s3` gives a running SeaweedFS. */
-export function useWorld(sandbox, s3 = () => undefined, options = {}) {
+export function useWorld(sandbox, s3) {
   const world: any = {};
   let open;
 
@@ -43,10 +43,9 @@ export function useWorld(sandbox, s3 = () => undefined, options = {}) {
     open = await mkdtemp(join(tmpdir(), "planlock-differential-"));
     const mirror = join(open, "mirror");
     const [PATH, nullChecksum] = [await publicPath(open), await publishMirror(mirror)];
-    const secrets = { PASSPHRASE: "a passphrase for the state", ...s3()?.environment };
+    const secrets = { PASSPHRASE: "a passphrase for the state", ...s3().environment };
     const grants = Object.keys(secrets).map((name) => [name, { ref: `env:STACKS_${name}`, repos: ["acme/*"] }]);
     const installation = await install({
-      ...options,
       env: { PATH, ...Object.fromEntries(Object.entries(secrets).map(([name, value]) => [`STACKS_${name}`, value])) },
       operator: {
         sandbox,
@@ -76,7 +75,7 @@ export function useWorld(sandbox, s3 = () => undefined, options = {}) {
       name,
       unique: `${sandbox}-${process.pid}-${name}`,
       states: `${installation.states.url}/state`,
-      bucket: s3()?.bucket,
+      bucket: s3().bucket,
       secrets,
       modules,
       nullChecksum,

@@ -99,7 +99,7 @@ export class Laptop {
 const QUIET = ["-input=false", "-no-color"];
 
 /** `plan` gives the plans' JSON by Planlock's id for each stack. `show` reads another's plan file, after `plan`. */
-function rootModule({ tool, directory, id = directory, init = [], flags = [], workspace }, run, scratch) {
+function rootModule({ directory, id = directory, init = [], flags = [], workspace }, run, scratch) {
   async function prepare() {
     await run(directory, ["init", ...QUIET, ...init]);
     if (workspace) await run(directory, ["workspace", "select", "-or-create", workspace]);

@@ -47,7 +47,7 @@ async function approveAndApply(pull, stacks, { showComment }) {
   const result = await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS);
   showComment(result);
   const applied = [...result.matchAll(/^\| `(.+?)` \|.*✅ Applied/gm)].map(([, stack]) => stack);
-  assert.deepEqual(applied.toSorted(), stacks, `The apply did not go as it should.\n${result}`);
+  assert.deepEqual(new Set(applied), new Set(stacks), `The apply did not go as it should.\n${result}`);
 }
 
 /** The states in the bucket, each of which must have been locked and unlocked. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { symlink, writeFile } from "node:fs/promises";
+import { symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { checkStateLocation } from "../../../worker/drivers/state-location.ts";
@@ -12,15 +12,11 @@ it("allows a local state only at an absolute path that really lies outside the r
   const { paths } = directory;
   const outside = await scratch();
   await symlink(paths.tree, join(outside, "link"));
-  async function allows(path: string | null): Promise<boolean> {
-    await writeFile(
-      join(paths.data, "terraform.tfstate"),
-      JSON.stringify({ backend: { type: "local", config: { path } } }),
-    );
-    return (await checkStateLocation(paths, null, false)).length === 0;
-  }
+  const check = (path: string | null, sandboxed = false) =>
+    checkStateLocation({ type: "local", config: { path } }, paths, null, sandboxed);
+  const allows = async (path: string | null) => (await check(path)).length === 0;
   expect(await allows(join(outside, "new/state"))).toBe(true);
-  expect(await checkStateLocation(paths, null, true)).toMatchObject([{ summary: expect.stringContaining("sandbox") }]);
+  expect(await check(join(outside, "state"), true)).toMatchObject([{ summary: expect.stringContaining("sandbox") }]);
   for (const path of [
     null,
     "state",

@@ -40,6 +40,7 @@ export const Settings = z.object({
         "lock-file",
         "required-version",
         "backend",
+        "language",
         "state",
         "default",
       ]),

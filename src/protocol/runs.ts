@@ -41,11 +41,11 @@ export const Job = z.discriminatedUnion("kind", [
     lastApply: LastApply.optional(),
   }),
   /** Reads the state's outputs, with the stack's plan credentials. It changes nothing, and creates no workspace. */
-  z.object({ kind: z.literal("read"), stack: Stack }),
+  z.object({ kind: z.literal("read"), stack: Stack, lastApply: LastApply.optional() }),
   /** Finds which state the stack's backend has, in the same way. */
-  z.object({ kind: z.literal("inspect"), stack: Stack }),
+  z.object({ kind: z.literal("inspect"), stack: Stack, lastApply: LastApply.optional() }),
   /** Runs the stack's probes, reading its outputs as `read` does if they need any. */
-  z.object({ kind: z.literal("probe"), stack: Stack }),
+  z.object({ kind: z.literal("probe"), stack: Stack, lastApply: LastApply.optional() }),
   z.object({
     kind: z.literal("apply"),
     /** With the `code` and `settings` that the plan was made from. */

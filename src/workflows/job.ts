@@ -30,7 +30,7 @@ export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
     case "read":
     case "inspect":
     case "probe":
-      return { kind: task.kind, stack: task.stack };
+      return { kind: task.kind, stack: task.stack, lastApply: stateEntry(ledger, task.stack.state).lastApply };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
       return {

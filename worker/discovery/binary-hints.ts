@@ -4,6 +4,7 @@ import { lowestMeeting, parseConstraint } from "../../src/config/version-ranges.
 import type { Settings } from "../../src/core/stack.ts";
 import { LOCK_FILE, lockedBy, MAX_LOCK_FILE_BYTES } from "../workspace/lock-file.ts";
 import type { Codebase } from "./codebase.ts";
+import { members } from "./hcl/expression.ts";
 import { dialectOf } from "./module.ts";
 import type { VersionEntry } from "./version-files.ts";
 
@@ -83,9 +84,12 @@ export async function inferBinary(codebase: Codebase, evidence: Evidence): Promi
   const locked = await ownerOfLockFile(codebase, lockFile);
   if (locked !== undefined) return inferred(locked, "lock-file", lockFile);
 
-  const { requiredVersions, backend } = await codebase.module(directory, "tofu");
+  const { requiredVersions, backend, variables } = await codebase.module(directory, "tofu");
   if (predatesTofu([...constraints, ...requiredVersions])) return inferred("terraform", "required-version");
   // OpenTofu has no default host.
   if (backend?.type === "cloud" && !backend.body.has("hostname")) return inferred("terraform", "backend");
+  const files = await codebase.parse(codebase.sourcesIn(directory));
+  const hasActions = files.some(({ body }) => members(body).some(([type]) => type === "action"));
+  if (hasActions || [...variables.values()].some((body) => body.has("const"))) return inferred("terraform", "language");
   return inferred("tofu", "default");
 }

@@ -28,6 +28,7 @@ const CAUSES: Readonly<Record<Source, string>> = {
   "lock-file": "its lock file",
   "required-version": "the version that it asks for",
   backend: "its `cloud` block",
+  language: "a `const` variable or an `action` block",
   state: "its state",
   default: "default",
 };

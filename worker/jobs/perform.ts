@@ -51,12 +51,12 @@ async function performIn(directory: RunDirectory, job: StackJob, run: Run, facil
   const { stack } = job;
   // An apply goes where its plan was made, and a probe takes the stack's path only while it reads outputs.
   if (job.kind === "apply") return apply(job, directory, run, facilities);
-  if (job.kind === "probe") return { outcome: await probe(stack, directory, run, facilities) };
+  if (job.kind === "probe") return { outcome: await probe(job, directory, run, facilities) };
   const occupied = await takePath({ stack }, directory, run, facilities);
   if (occupied !== undefined) return { outcome: occupied };
   if (job.kind === "plan") return plan(job, directory, run, facilities);
-  if (job.kind === "inspect") return { outcome: await inspectState(stack, directory, run, facilities) };
-  return { outcome: await read(stack, directory, run, facilities) };
+  if (job.kind === "inspect") return inspectState(job, directory, run, facilities);
+  return read(job, directory, run, facilities);
 }
 
 /** Does a claimed job. A fault becomes its outcome. */
@@ -76,7 +76,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, log: L
       for (let round: StackJob = job; ;) {
         directory = await RunDirectory.create(facilities.keys, run.remote.name);
         ending = await performIn(directory, round, run, facilities);
-        if (round.kind !== "plan" || ending.replanWith === undefined) break;
+        if (round.kind === "apply" || ending.replanWith === undefined) break;
         const used = directory;
         directory = undefined;
         await used.remove();

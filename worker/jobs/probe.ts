@@ -1,23 +1,23 @@
 import type { Outcome } from "../../src/core/outcome.ts";
-import type { Stack } from "../../src/core/stack.ts";
 import { outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import { outputsIn } from "../probes/address.ts";
 import { runProbe } from "../probes/probes.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
 import { randomRunName } from "../workspace/run-paths.ts";
-import { readOutputs } from "./read.ts";
+import { type Reading, readOutputs } from "./read.ts";
 import type { Facilities, Run } from "./run.ts";
 import { takePath } from "./take-path.ts";
 
-export async function probe(stack: Stack, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Outcome> {
+export async function probe(job: Reading, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Outcome> {
+  const { stack } = job;
   const { probes } = stack.rules;
   const outputs: LiveOutputs = {};
   const needed = new Set(probes.flatMap(({ url }) => outputsIn(url)));
   if (needed.size > 0) {
     const occupied = await takePath({ stack }, directory, run, facilities);
     if (occupied !== undefined) return occupied;
-    const live = await readOutputs(stack, directory, run, facilities);
+    const live = await readOutputs(job, directory, run, facilities);
     // Probes may go on for minutes, during which the stack's other runs can have its path.
     await directory.moveTo(randomRunName());
     if (!live.ok) return outcomeOf(live);

@@ -1,24 +1,26 @@
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Stack } from "../../src/core/stack.ts";
+import type { Job } from "../../src/protocol/runs.ts";
 import { type Attempt, outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import { asRun, outputsOrWorkspaces } from "../drivers/workspace-list.ts";
 import type { RunDirectory } from "../workspace/run-directory.ts";
+import type { Ending } from "./apply.ts";
 import { checkOut } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";
 import { openDriver } from "./open-driver.ts";
 import { type Facilities, type Run, sealingFor } from "./run.ts";
 import { sealReading } from "./sealed-outputs.ts";
 
+export type Reading = Pick<Extract<Job, { kind: "read" }>, "stack" | "lastApply">;
+
 export async function readOutputs(
-  stack: Stack,
+  { stack, lastApply }: Reading,
   directory: RunDirectory,
   run: Run,
   facilities: Facilities,
 ): Promise<Attempt<LiveOutputs>> {
   const checkout = await checkOut({ stack, phase: "plan" }, directory, run, facilities);
   if (!checkout.ok) return checkout;
-  const opened = await openDriver({ stack, phase: "plan", given: {} }, directory, run, facilities);
+  const opened = await openDriver({ stack, phase: "plan", given: {}, lastApply }, directory, run, facilities);
   if (!opened.ok) return opened;
   const fetching = fetchingFor(stack, directory, run, facilities);
   const live = await outputsOrWorkspaces(stack.links, opened.value.driver, fetching, run.interruption.signal);
@@ -26,8 +28,13 @@ export async function readOutputs(
   return live;
 }
 
-export async function read(stack: Stack, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Outcome> {
-  const live = await readOutputs(asRun(stack), directory, run, facilities);
-  if (!live.ok) return outcomeOf(live);
-  return sealReading(live.value, stack.links, sealingFor(run, facilities));
+export async function read(
+  { stack, lastApply }: Reading,
+  directory: RunDirectory,
+  run: Run,
+  facilities: Facilities,
+): Promise<Ending> {
+  const live = await readOutputs({ stack: asRun(stack), lastApply }, directory, run, facilities);
+  if (!live.ok) return { outcome: outcomeOf(live), replanWith: live.replanWith };
+  return { outcome: sealReading(live.value, stack.links, sealingFor(run, facilities)) };
 }

@@ -147,6 +147,14 @@ test("a called module's `required_version` chooses the binary, or is named with 
     "app/m/main.tf": `terraform { required_version = ">= 1.15" }\n${DATA}`,
   };
   expect((await planner.plan(files, UNSAID)).summary.binaryVersion).toMatch(/^terraform /);
+  expect(await planner.plan(files, UNSAID, { kind: "inspect" })).toMatchObject({ kind: "inspected" });
+  expect(await planner.plan(files, UNSAID, { kind: "read" })).toMatchObject({ kind: "read" });
+  const followed = await planner.plan(files, UNSAID, {
+    kind: "read",
+    lastApply: { binaryVersion: "terraform 1.15.5" },
+  });
+  expect(followed.log).toContain("$ terraform output");
+  expect(followed.log).not.toContain("$ tofu");
   expect((await planner.plan(files, { binaryVersion: "1.11.5" })).said).toMatch(
     /needs version `>= 1.15`.*ran with `tofu 1.11.5`.*`binary_version: "1.15.0"`.*`binary: terraform`/,
   );

@@ -116,6 +116,8 @@ test.each([
   ],
   ["a `cloud` block with no host", cloud(""), "terraform backend"],
   ["a `cloud` block with one", cloud('hostname = "example.com"'), "tofu default"],
+  ["a `const` variable", { "a/x.tf": 'variable "v" { const = true }' }, "terraform language"],
+  ["an `action` block", { "a/x.tf": 'action "local_command" "a" {}' }, "terraform language"],
   ["`terraform_binary`", asUnit('terraform_binary = "terraform"'), "terraform unit"],
   ["a unit's constraint", asUnit('terraform_version_constraint = "< 1.6"'), "terraform required-version"],
 ])("the binary, from %s", async (_, files, expected) => {

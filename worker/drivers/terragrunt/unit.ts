@@ -5,6 +5,7 @@ import type { ApplyOutcome } from "../apply-outcome.ts";
 import { Commands } from "../commands.ts";
 import type { Attempt, Driver, Fetching, Plan, PlanOptions } from "../driver.ts";
 import type { LiveOutputs } from "../outputs.ts";
+import { withNeededRelease } from "../required-version.ts";
 import { withRightBinary } from "../right-binary.ts";
 import type { Site } from "../session.ts";
 import type { PlanContents } from "../summary.ts";
@@ -49,8 +50,9 @@ export class TerragruntUnit implements Driver {
     return withRightBinary(this.commands, await planUnit(this.#bench, options, signal), signal);
   }
 
-  read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
-    return readUnit(this.#bench, fetching, signal);
+  async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
+    const outputs = await readUnit(this.#bench, fetching, signal);
+    return outputs.ok ? outputs : withNeededRelease(this.commands, outputs);
   }
 
   workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {

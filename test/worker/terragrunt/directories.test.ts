@@ -53,7 +53,7 @@ it("keeps a unit's own choice of directories, but for a download directory outsi
     [await unit("block", `download_dir = "\${get_repo_root()}/.cache"\n${data}`), "infra/.cache"],
     [await unit("variable", "", { TG_DOWNLOAD_DIR: "../.downloads" }), "infra/.downloads"],
     [await unit("outside", 'download_dir = "/var/cache/terragrunt"'), "infra/.terragrunt-cache/shared"],
-  ]) {
+  ] as const) {
     const planned = await estate.plan(stack);
     expect(planned.kind, planned.log).toBe("planned");
     const applied = await estate.apply(planned.apply);

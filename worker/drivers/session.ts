@@ -212,7 +212,7 @@ export class Session {
       return [{ summary: `${code(command)} ${describeExit(exit)}.`, remedy: ENGINE_REMEDY }];
     }
     const problems = problemsOf(
-      errors.map((error) => placed(error, this.site, origins)),
+      errors.map((error) => placed(error, { ...this.site, dataDirectory: this.dataDirectory }, origins)),
       this.site,
       remedy,
     );

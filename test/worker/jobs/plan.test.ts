@@ -51,6 +51,10 @@ describe.each(BINARIES)("with %s", (binary) => {
     expect(log).toMatch(/\$ \w+ plan .*-lock=false[^]*Error: Invalid function argument[^]*CANARY_VALUE/);
     expect(bench.processLog.join()).not.toContain("CANARY");
 
+    const source = `git::${bench.remote.cloneUrl}//modules/m`;
+    const fetched = await plan({ "app/main.tf": `${HTTP_BACKEND}module "m" {\n source = "${source}"\n size = "x"\n}` });
+    expect(fetched.outcome.problems).toEqual([{ summary: "Invalid function argument", remedy: expect.any(String) }]);
+
     const broken = await plan({ "app/main.tf": `${HTTP_BACKEND}locals {\n` });
     expect(broken.outcome).toMatchObject({
       problems: [{ summary: "Unclosed configuration block", file: "app/main.tf", line: 4 }],

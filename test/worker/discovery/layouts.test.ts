@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, backend, entries, linked, plainStacks, refused, resource, yml } from "./change.ts";
+import { affected, answer, backend, calls, entries, linked, plainStacks, refused, resource, yml } from "./change.ts";
 
 const block = (type, settings = "") => `terraform {\n ${type} {\n${settings.replaceAll("; ", "\n")}\n}\n}\n`;
 const PARTIAL = { "a/main.tf": block('backend "s3"') };
@@ -279,6 +279,19 @@ test("a directory that only lends its text to units is no stack", async () => {
   };
   const { known, stacks, notes } = await answer(files, { "provider/main.tf": 'provider "aws" {}' });
   expect([known, stacks.map(({ id }) => id), notes]).toEqual([["a", "real"], ["a"], []]);
+});
+
+test("a module with a stray terragrunt.hcl is refused with the way out, and is still an input once ignored", async () => {
+  const files = {
+    "a/main.tf": backend("a") + calls("../modules/m"),
+    "modules/m/main.tf": resource(),
+    "modules/m/terragrunt.hcl": 'dependencies {\n paths = ["../gone"]\n}\n',
+  };
+  const edit = { "modules/m/main.tf": resource("2") };
+  expect(await refused(files, edit)).toEqual([
+    expect.stringContaining("If `modules/m` is never run by itself, list it under `ignore`"),
+  ]);
+  expect(await affected({ ...files, ...yml("ignore: modules") }, edit)).toEqual(["a"]);
 });
 
 test("a `path` with many wildcards is matched against a long directory at once", async () => {

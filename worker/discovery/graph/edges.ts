@@ -126,11 +126,12 @@ export class EdgeFinder {
       const ids = [...new Set(this.#survey.roots.flatMap(({ id, path }) => [path, id]))].filter(
         (id) => ![name, root.id, root.path].includes(id),
       );
+      const orIgnore = inConfig ? "" : ` If ${code(root.path)} is never run by itself, list it under \`ignore\`.`;
       return {
         summary: `${code(root.id)} names ${code(name)} ${how}, and ${removed ? "this change removes it" : `there is ${what} of that name`}.`,
         remedy: removed
           ? "Remove the reference too, or keep the stack."
-          : `${didYouMean(name, ids)} \`planlock stacks\` lists the stacks of this repository.`.trim(),
+          : `${didYouMean(name, ids)} \`planlock stacks\` lists the stacks of this repository.${orIgnore}`.trim(),
         ...where(),
       };
     };

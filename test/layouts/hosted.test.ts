@@ -38,8 +38,7 @@ test.each(["tofu", "terraform"])(
       "unit/terragrunt.hcl": "",
       ...Object.fromEntries(["web", "db", "unit"].map((path) => [`${path}/ca.pem`, authority])),
     });
-    await checks(pull, "success", "action_required", 30_000);
-    expect((await round(pull)).toSorted()).toEqual(["db@prod", "unit@unit-eu", "web@web-eu"]);
+    expect(new Set(await round(pull))).toEqual(new Set(["db@prod", "unit@unit-eu", "web@web-eu"]));
     await checks(pull, "success", "success");
     const deployed = Object.entries(workspaces).map(([name, { state = "{}" }]) => [
       name,

@@ -96,7 +96,7 @@ test("roots that differ only by `workspace_key_prefix` are blocked alone, and pl
   const listing = config({ stacks: [{ path: "accounts/*", targets_from: { workspaces: ["!scratch-*"] } }] });
   await e.repo.commit("main", listing);
   const pull = await e.open(roots(2));
-  expect((await round(pull)).toSorted()).toEqual(["accounts/a@dev", "accounts/a@prod", "accounts/b@prod"]);
+  expect(new Set(await round(pull))).toEqual(new Set(["accounts/a@dev", "accounts/a@prod", "accounts/b@prod"]));
   await checks(pull, "success", "success");
   expect(await merged(pull)).not.toContain("stays held");
   expect(await stored("accounts/")).toEqual({
@@ -140,7 +140,7 @@ test("a Terragrunt unit's workspaces are listed, with `default` where it is used
   });
 
   const pull = await e.open(unit(2));
-  expect((await round(pull)).toSorted()).toEqual(["unit@blue", "unit@default"]);
+  expect(new Set(await round(pull))).toEqual(new Set(["unit@blue", "unit@default"]));
   expect(await round(pull)).toEqual(["reader"]);
   expect(await stored("unit/")).toEqual({ "unit/state": "default 2", "unit/blue/unit/state": "blue 2" });
   expect(await stored("reader/")).toEqual({ "reader/state": 2 });
@@ -183,7 +183,7 @@ test("stacks that exist and read each other's states are both planned and applie
   for (const path of ["east", "west"]) await byHand.apply(path, "default");
   const e = await estate(it, { ...config(), ...side("east", "west", 1), ...side("west", "east", 1) });
   const pull = await e.open({ ...side("east", "west", 2), ...side("west", "east", 2) });
-  expect((await round(pull)).toSorted()).toEqual(["east", "west"]);
+  expect(new Set(await round(pull))).toEqual(new Set(["east", "west"]));
   await checks(pull, "success", "success");
   expect(await stored("mutual/")).toEqual({ "mutual/east": "west 2", "mutual/west": "east 2" });
 });

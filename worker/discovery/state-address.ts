@@ -2,7 +2,7 @@ import { shorten } from "../../src/core/text.ts";
 import type { StateIdentity } from "./state.ts";
 import { LISTED, UNKNOWN } from "./values.ts";
 
-const GAP = new RegExp(`[${UNKNOWN}${LISTED}]`, "u");
+const GAP = new RegExp(`[${UNKNOWN}${LISTED}]+`, "u");
 
 /** Where a state is, for people to read. Discovery is given no secret, and a location holds no credential. */
 export function addressOf({ location: [type = "", ...parts] }: StateIdentity): string {

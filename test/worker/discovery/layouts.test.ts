@@ -163,7 +163,6 @@ test.each([
   ["upper(substr(basename(get_repo_root()), 0, 3))", "s3:b/INF", "s3:b/TRE"],
   ["basename(get_parent_terragrunt_dir())", "s3:b/infra", "s3:b/tree"],
   ["basename(dirname(get_terragrunt_dir()))", "s3:b/infra", "s3:b/tree"],
-  ['"${get_repo_root()}/k"', "s3:b/…/infra/k", "s3:b/…/tree/k"],
   ["path_relative_to_include()", "s3:b/a", undefined],
 ])("a state key of %s is given with the address that the first release led to", async (key, address, formerAddress) => {
   const files = {

@@ -25,7 +25,7 @@ export async function publicPath(root: string): Promise<string> {
   const bin = join(root, "bin");
   await chmod(root, 0o755);
   await mkdir(bin);
-  for (const name of [...BINARIES, "terragrunt", "conftest"]) {
+  for (const name of [...BINARIES, "terragrunt", "conftest", "git-lfs"]) {
     const file = await realpath(which(name, path)!);
     await link(file, join(bin, name)).catch(() => copyFile(file, join(bin, name)));
   }

@@ -8,7 +8,7 @@ import {
   isExact,
   isNumber,
 } from "../values.ts";
-import { exactly, numberOf, plain, ROOT, truth, union, UNKNOWN, type Value, type Values } from "../values.ts";
+import { numberOf, plain, ROOT, truth, union, UNKNOWN, type Value, type Values } from "../values.ts";
 import type { Budget } from "./budget.ts";
 
 /** What HCL's rules need of the evaluation that applies them. */
@@ -105,18 +105,14 @@ function unifyCollections(items: readonly Values[], effort: Effort): readonly Va
       effort.budget.spend(value.entries.length);
       const entries = value.entries.map(([key, item]): Entry => [key, convert(item, depth + 1)]);
       if (value.shape === undefined) return { ...value, entries };
-      const reordered = kinds.has("set") || (kinds.has("unknown") && !isInSetOrder(entries));
-      return value.shape === "list" && reordered ? asSetOrList(entries) : { entries, shape: value.shape };
+      // Beside a list a set may become one, and the other way round.
+      const other = value.shape === "set" ? "list" : "set";
+      const changes = value.shape !== "map" && entries.length > 0 && (kinds.has(other) || kinds.has("unknown"));
+      return changes ? asSetOrList(entries) : { entries, shape: value.shape };
     });
     return kinds.size > 1 || (open !== -1 && open <= depth) ? orText(copies) : copies;
   };
   return items.map((item) => convert(item, 0));
-}
-
-/** Whether a list would have the same items in the same order as a set. */
-function isInSetOrder(entries: readonly Entry[]): boolean {
-  const texts = entries.map(([, item]) => exactly(item));
-  return texts.slice(1).every((text, index) => text !== undefined && (texts[index] ?? text) < text);
 }
 
 function asSetOrList(entries: readonly Entry[]): Collection {

@@ -272,7 +272,11 @@ export class Evaluator {
     );
     if (types.some((values) => values.some((value) => value === null || isAnything(value)))) this.#doubts += 1;
     const unified = unify(types, this.#surroundings);
-    return unified === undefined ? FAILS : taken(unified);
+    if (unified !== undefined) return taken(unified);
+    // A branch that fails has no type to differ by.
+    if (outcomes.size === 1 || branches.every(({ sure }) => sure)) return FAILS;
+    this.#doubts += 1;
+    return result;
   }
 
   #bind(bound: Bindings, names: readonly string[], values: readonly Values[]): Bindings {
@@ -340,7 +344,7 @@ function fails(values: Values): boolean {
 }
 
 function isReference(expression: Expression | undefined): boolean {
-  return expression?.kind === "step" || expression?.kind === "name";
+  return expression?.kind === "step" ? isReference(expression.target) : expression?.kind === "name";
 }
 
 /** Whether a chain of steps starts at anything but one of the host's names. */

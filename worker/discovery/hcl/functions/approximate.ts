@@ -42,7 +42,7 @@ function partly(name: string, args: readonly Values[], surroundings: Surrounding
     case "coalesce": {
       const isGiven = (value: Value): boolean => value !== null && value !== "";
       const last = args.findIndex((values) =>
-        values.every((value) => isGiven(value) && (isSettled([value]) || isPrefixed(value))),
+        values.every((value) => isGiven(value) && !isCollection(value) && (isSettled([value]) || isPrefixed(value))),
       );
       return orConverted(union(last === -1 ? args : args.slice(0, last + 1)).filter(isGiven), surroundings);
     }

@@ -87,7 +87,6 @@ function mergeAll(args: Arguments): Values {
   }
   // Of nulls alone the result depends on their types.
   if (args.values.length > 0 && args.values.every((value) => value === null)) undecided();
-  if (args.values.includes(null)) args.surroundings.doubt();
   return merge(args.values.map((value) => [value]));
 }
 
@@ -198,8 +197,8 @@ function setproduct(args: Arguments): Values {
 function coalesce(args: Arguments): Values {
   const given = args.values.map((value) => [value]);
   if (!given.every(isSettled)) undecided();
-  // A null may have a type that the others do not fit.
-  if (args.values.includes(null)) args.surroundings.doubt();
+  // The tools pass over a collection that they cannot convert to the type of the others.
+  if (args.values.filter(isCollection).length > 1) undecided();
   const options = unify(given, args.surroundings) ?? fail();
   return options.find(([value]) => value !== null && value !== "") ?? fail();
 }

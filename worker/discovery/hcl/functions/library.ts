@@ -79,6 +79,8 @@ function choicesOf(args: readonly Values[]): Values[] | undefined {
 }
 
 function applyOnce(name: string, [, , apply]: Builtin, choice: Values, surroundings: Surroundings): Values | undefined {
+  // A null may have a type that the function does not take.
+  if (choice.includes(null)) surroundings.doubt();
   const attempt = (values: Values): Values | undefined => {
     try {
       return apply(new Arguments(values, surroundings)).map((value) =>

@@ -292,8 +292,11 @@ export class Evaluator {
     const known = definite(source);
     const rounds = roundsOf(source);
     // HCL checks the type of the test even when there is nothing to test.
-    const unbound = (): Values => this.#attempt(loop.test, this.#bind(bound, loop.names, []), true).values;
-    if (rounds.length === 0 && outcomesOf(unbound()).size === 0) return FAILS;
+    if (rounds.length === 0) {
+      const test = this.#attempt(loop.test, this.#bind(bound, loop.names, []), true);
+      if (outcomesOf(test.values).size === 0) return FAILS;
+      if (!test.sure) this.#doubts += 1;
+    }
 
     const entries: Entry[] = [];
     let sure = known !== undefined;

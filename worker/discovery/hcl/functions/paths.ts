@@ -14,7 +14,8 @@ export const PATHS: Builtins = {
 const PARENTS = ["/Zq9xk", "/wj0qz/v_k-q.z/xq7 j/z9y8x7w6v5u4t3s2r1q0ponmlkjihgfedcba"];
 
 export function absolutePath(marked: string, { checkout, ...surroundings }: Surroundings): string {
-  const path = plain(marked);
+  // In the middle of a path, the checkout's place is only more segments.
+  const path = plain(marked).replace(/(?<=.)\uE002/gs, UNKNOWN);
   if (path.startsWith(UNKNOWN)) return path;
   if (path.startsWith("/")) return firstGap(path) === -1 ? cleanPath(path) : `/${UNKNOWN}`;
   const whole = path.startsWith(ROOT) ? `.${path.slice(1)}` : `${surroundings.workingDirectory()}/${path}`;

@@ -116,6 +116,40 @@ test("roots that differ only by `workspace_key_prefix` are blocked alone, and pl
   ).toEqual(["accounts/a@dev", "accounts/a@prod"]);
 });
 
+test("a directory opts in, is checked for drift, is respelled and is deleted, and only that destroys a workspace", async () => {
+  const site = (version, more = "") => ({
+    "site/main.tf": backend(`key = "site/state"\nworkspace_key_prefix = "site"\n${more}`) + named(version),
+  });
+  const byHand = await laptop(site(1));
+  await byHand.apply("site", "dev", "prod");
+  const rules = { max_destroy: 5, drift: "0 6 1 1 *" };
+  const e = await estate(it, { ...config(rules), ...site(1) });
+  const unchanged = { "site@dev": "✅ No changes", "site@prod": "✅ No changes" };
+
+  const optIn = await e.open(config({ ...rules, targets_from: "workspaces" }));
+  await checks(optIn, "success", "success");
+  expect(statuses(optIn)).toEqual(unchanged);
+  await optIn.merge();
+
+  await writeFiles(byHand.root, site("by hand"));
+  await byHand.apply("site", "dev");
+  const { stdout, stderr } = await it.cli(["inventory", e.fullName, "--json", "--check"]);
+  expect(JSON.parse(stdout).stacks, stderr).toMatchObject([
+    { id: "site@dev", drift: { verdict: { kind: "drifted" } } },
+    { id: "site@prod", drift: { verdict: { kind: "clean" } } },
+  ]);
+
+  const endpoint = s3.environment.AWS_ENDPOINT_URL_S3.replace("127.0.0.1", "localhost");
+  const respelled = await e.open(site(1, `endpoints = { s3 = "${endpoint}" }`));
+  await checks(respelled, "success", "action_required");
+  expect(statuses(respelled)).toEqual({ ...unchanged, "site@dev": "⏳ Needs approval" });
+  await respelled.close();
+
+  const removal = await e.open({ "site/main.tf": null });
+  await applied(removal);
+  expect(await stored("site/")).toEqual({ "site/dev/site/state": null, "site/prod/site/state": null });
+});
+
 test("a Terragrunt unit's workspaces are listed, with `default` where it is used, and a reader follows them", async () => {
   const unit = (version) => ({
     "unit/terragrunt.hcl": "",

@@ -47,6 +47,7 @@ export const SLOW_TESTS = [
   "worker/modules/private-sources",
   "worker/terragrunt/directories",
   "worker/terragrunt/exclusion",
+  "worker/secrets/leases",
   "worker/terragrunt/refusals",
   "worker/terragrunt/runs",
   "worker/worker",

@@ -45,6 +45,7 @@ export const SLOW_TESTS = [
   "worker/jobs/plan",
   "worker/jobs/secrets",
   "worker/modules/private-sources",
+  "worker/sandbox/run-directory",
   "worker/terragrunt/directories",
   "worker/terragrunt/exclusion",
   "worker/secrets/leases",

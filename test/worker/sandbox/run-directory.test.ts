@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
-import { rm } from "node:fs/promises";
+import { mkdtemp, rename, rm } from "node:fs/promises";
+import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
 import { moduleRepository, startWorkerUnder } from "../support/sandboxes.ts";
@@ -92,4 +93,49 @@ describe.each(["bubblewrap", "user", "none"])("under %s", (sandbox) => {
     const again = await bench.run({ kind: "plan", stack, preview: true, given: {} });
     expect(again).toMatchObject({ summary: { hasChanges: false } });
   });
+});
+
+it("keeps a stack's own `TF_DATA_DIR`, and takes no backend or workspace from a committed data directory", async () => {
+  const bench = await startBench();
+  await startWorkerUnder(bench, "bubblewrap");
+  const source = await moduleRepository(bench, { "main.tf": 'output "path" { value = path.module }' });
+  const backend = { type: "http", config: { address: bench.states.address("other") } };
+  const files = {
+    "app/main.tf": `${HTTP_BACKEND}module "m" { source = "${source}" }\noutput "path" { value = module.m.path }`,
+    "app/.terraform/environment": "prod",
+    "data/app/terraform.tfstate": JSON.stringify({ version: 3, backend }),
+  };
+  const stack = await bench.stack(files, { envValues: { TF_DATA_DIR: "../data/app" } });
+  expect(await bench.run(await bench.planned(stack))).toMatchObject({ kind: "applied" });
+  expect(bench.states.state("app").outputs.path.value).toBe("../data/app/modules/m");
+
+  for (const [envValues, cause] of [
+    [{}, "selects a workspace"],
+    [{ TF_DATA_DIR: "/tmp/data" }, "inside the checkout"],
+  ] as const) {
+    const refused = await bench.run({ kind: "plan", stack: await bench.stack({}, { envValues }), preview: true });
+    expect(refused).toMatchObject({ problems: [{ summary: expect.stringContaining(cause) }] });
+  }
+});
+
+it("starts no apply that lacks a file which its plan wrote elsewhere on the machine", async () => {
+  const bench = await startBench();
+  await bench.worker();
+  const elsewhere = await mkdtemp("/var/tmp/worker-test-");
+  onTestFinished(() => rm(elsewhere, { recursive: true }));
+  const main = `${HTTP_BACKEND}
+    data "archive_file" "a" {
+      type        = "zip"
+      source_file = "main.tf"
+      output_path = "${elsewhere}/a.zip"
+    }
+    resource "terraform_data" "a" {}`;
+  const job = await bench.planned(await bench.stack({ "app/main.tf": main }, { requireLockFile: false }));
+  await rename(join(elsewhere, "a.zip"), join(elsewhere, "away"));
+  expect(await bench.run(job)).toMatchObject({
+    kind: "plan-unusable",
+    problem: { summary: expect.stringContaining("has no such file") },
+  });
+  await rename(join(elsewhere, "away"), join(elsewhere, "a.zip"));
+  expect(await bench.run(job)).toMatchObject({ kind: "applied" });
 });

@@ -33,12 +33,15 @@ export async function rootValues(
   inputs: readonly string[] = [],
 ): Promise<RootValues> {
   const automatic = codebase.layout.children(directory).filter(isValuesLoadedAlways).toSorted();
+  const given = await fromEnvironment(codebase, directory, settings);
+  const hidden = [...Object.keys(settings.secretVars), ...inputs];
+  if (automatic.length + settings.varFiles.length + Object.keys(settings.vars).length + hidden.length === 0)
+    return { given, problems: [] };
   const files = await codebase.parse([
     ...automatic.filter((path) => !path.includes(".auto.tfvars")),
     ...automatic.filter((path) => path.includes(".auto.tfvars")),
     ...varFilesOf(codebase, settings).filter((path) => codebase.layout.resolve(path).kind === "file"),
   ]);
-  const given = await fromEnvironment(codebase, directory, settings);
   const anyTarget = settings.varFiles.some((path) => path.includes(LISTED));
   const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
   for (const body of [...files.map((file) => file.body), fromJson(settings.vars)]) {
@@ -49,7 +52,7 @@ export async function rootValues(
       given.set(name, anyTarget ? union([given.get(name) ?? ANYTHING, values]) : values);
     }
   }
-  for (const name of [...Object.keys(settings.secretVars), ...inputs]) given.set(name, ANYTHING);
+  for (const name of hidden) given.set(name, ANYTHING);
   return { given, problems: files.flatMap(({ fault, path }) => (fault === null ? [] : [{ ...fault, file: path }])) };
 }
 

@@ -79,6 +79,7 @@ export function plain(text: string): string {
 
 /** The values as HCL converts them to strings. A null has none. */
 export function strings(values: Values): string[] {
+  if (values.length === 0) return [];
   const texts = values.filter((value) => value !== null).map(textOf);
   return texts.length < 2 ? texts : [...new Set(texts)];
 }
@@ -92,6 +93,7 @@ export function markedText(values: Values | undefined): string | undefined {
   const first = values?.[0] ?? null;
   if (values === undefined || first === null) return undefined;
   const text = textOf(first);
+  if (values.length === 1) return firstGap(text) === -1 ? text : undefined;
   return firstGap(text) === -1 && values.every((value) => value !== null && textOf(value) === text) ? text : undefined;
 }
 
@@ -129,6 +131,7 @@ export function isHeldExactly(whole: bigint): boolean {
 }
 
 export function union(all: readonly Values[]): Values {
+  if (all.length === 0) return FAILS;
   const found = new Set<Value>();
   for (const values of all) for (const value of values) found.add(value);
   return [...found];
@@ -207,15 +210,19 @@ export function keysOf(values: Values): Values {
 }
 
 export function elementsOf(values: Values): Values {
+  if (values.length === 0) return FAILS;
   return union(entriesOf(values).map(([, element]) => element));
 }
 
 /** What may be at the keys. Unlike HCL's own index, it finds anything in what is no collection. */
 export function select(values: Values, keys: Values): Values {
   if (values.length === 0) return values;
-  const [known, name] = [definite(values), exactly(keys)];
-  if (known !== undefined && name !== undefined)
-    return known.entries.find(([key]) => plain(key) === name)?.[1] ?? FAILS;
+  const known = definite(values);
+  const name = exactly(keys);
+  if (known !== undefined && name !== undefined) {
+    for (const entry of known.entries) if (entry[0] === name) return entry[1];
+    return known.entries.find((entry) => entry[0].length > name.length && plain(entry[0]) === name)?.[1] ?? FAILS;
+  }
   const wanted = new Set(strings(keys).map(plain));
   const any = [...wanted].some((key) => !isExact(key));
   return union(
@@ -225,7 +232,9 @@ export function select(values: Values, keys: Values): Values {
 
 /** The values at a path of keys. A null has no members. */
 export function at(values: Values, ...keys: readonly string[]): Values {
-  return keys.reduce((found, key) => select(found, [key]), values);
+  let found = values;
+  for (const key of keys) if (found.length > 0) found = select(found, [key]);
+  return found;
 }
 
 /** Every string anywhere in the values. */

@@ -2,7 +2,7 @@ import { ANYTHING, type Entry, numberOf, object, tuple, UNKNOWN, type Value, typ
 import { type Expression, members } from "./expression.ts";
 
 export function constantOf({ value, bare }: Expression & { kind: "text" }): Value {
-  if (!bare) return value.normalize();
+  if (!bare) return /[^ -~]/.test(value) ? value.normalize() : value;
   return value === "true" || value === "false" ? value === "true" : (numberOf(value) ?? UNKNOWN);
 }
 

@@ -57,10 +57,12 @@ export class Evaluator {
 
   /** Evaluates what stands by itself, wherever it is first needed. */
   attribute(expression: Expression, bound = NONE): Values {
-    const [mode, doubts] = [this.#mode, this.#doubts];
+    const mode = this.#mode;
+    const doubts = this.#doubts;
     this.#mode = "plain";
     const values = this.#part(expression, bound);
-    [this.#mode, this.#doubts] = [mode, doubts];
+    this.#mode = mode;
+    this.#doubts = doubts;
     return values;
   }
 

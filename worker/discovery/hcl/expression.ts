@@ -51,7 +51,11 @@ export function isBlock(expression: Expression): boolean {
 
 /** The named members of an object, or of each object in a list. A name may repeat. */
 export function members(expression: Expression | undefined): [string, Expression][] {
-  return [...eachMember(expression)];
+  if (expression?.kind === "list") return expression.items.flatMap(members);
+  const named: [string, Expression][] = [];
+  if (expression?.kind !== "object") return named;
+  for (const entry of expression.entries) if (entry[0].kind === "text") named.push([entry[0].value, entry[1]]);
+  return named;
 }
 
 /** The same without a list, which for a large file is as large as its syntax tree. */

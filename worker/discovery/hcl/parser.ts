@@ -51,7 +51,10 @@ export function parseText(text: string, syntax: Syntax): Parsed {
   if (fault === null) return { body, fault };
   const invalid = syntax === "native" ? NOT_HCL : NOT_JSON;
   const problem = { invalid, "too-deep": TOO_DEEP, "too-many-blocks": TOO_MANY_BLOCKS }[fault.kind];
-  return { body: salvage(text, body), fault: { ...problem, line: fault.line } };
+  return {
+    body: salvage(text, fault.kind === "too-many-blocks" ? OPAQUE : body),
+    fault: { ...problem, line: fault.line },
+  };
 }
 
 /** Text with interpolations in it. Undefined when they are not valid. */

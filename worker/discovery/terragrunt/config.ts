@@ -159,7 +159,7 @@ export class Document implements Host {
       site.trail.absorb(mount.trail);
       return configOf(mount.autoinclude.file, site.directory, mount.autoinclude.body, mount.autoinclude.value);
     }
-    const file = posix.join(beside, AUTOINCLUDE_FILE);
+    const file = beside === "." ? AUTOINCLUDE_FILE : `${beside}/${AUTOINCLUDE_FILE}`;
     if (disk.kind(file) !== "file") return null;
     site.trail.read(disk.real(file), "read");
     return loadConfig({ ...site, file }) ?? null;

@@ -46,7 +46,9 @@ export function relative(from: string, to: string): string {
 
 /** From the nearest to the repository's root. */
 export function ancestorsOf(path: string): string[] {
-  return path === "." ? [] : [posix.dirname(path), ...ancestorsOf(posix.dirname(path))];
+  const ancestors: string[] = [];
+  for (let place = path; place !== "." && place !== "/";) ancestors.push((place = posix.dirname(place)));
+  return ancestors;
 }
 
 /** The checkout as Terragrunt sees it, with its stacks generated. */
@@ -88,7 +90,10 @@ export class Disk {
     const fromRoot = (known: string): string =>
       (known.startsWith(ROOT) ? posix.join(".", known.slice(1)) : posix.join(base, known)).replace(/\/$/, "");
     const gap = firstGap(text);
-    if (gap === -1) return leavesRoot(fromRoot(text)) ? { kind: "outside" } : { kind: "exact", path: fromRoot(text) };
+    if (gap === -1) {
+      const path = fromRoot(text);
+      return leavesRoot(path) ? { kind: "outside" } : { kind: "exact", path };
+    }
 
     const cut = text.lastIndexOf("/", gap) + 1;
     const rest = text
@@ -125,8 +130,17 @@ export class Disk {
     return { kind: "matches", paths };
   }
 
+  /** Most paths lie in a directory that the tree has, so no link leads there and no walk is needed. */
+  #plainKind(path: string): Resolved["kind"] | undefined {
+    const { layout } = this;
+    if (layout.isDirectory(path)) return "directory";
+    const entry = layout.tree.entries.get(path);
+    if (entry !== undefined) return entry.kind === "symlink" || entry.kind === "submodule" ? undefined : "file";
+    return !/(^|\/)\.{0,2}$/.test(path) && layout.isDirectory(posix.dirname(path)) ? "missing" : undefined;
+  }
+
   #kindInTree(path: string): Resolved["kind"] {
-    const kind = this.#kinds.get(path) ?? this.layout.resolve(path).kind;
+    const kind = this.#kinds.get(path) ?? this.#plainKind(path) ?? this.layout.resolve(path).kind;
     this.#kinds.set(path, kind);
     return kind;
   }

@@ -29,7 +29,7 @@ export function edgesOf(estate: Estate, reading: Reading): UnitEdge[] {
       const members = estate.units.has(path) ? undefined : estate.stacks.get(path);
       const outputs = members === undefined || edge.kind === "order" ? edge.outputs : null;
       for (const upstream of members?.filter((unit) => unit !== site.directory) ?? [path]) {
-        edges.push({ ...edge, path: upstream, outputs, certain });
+        edges.push({ path: upstream, ...edge, outputs, certain });
       }
     }
   };

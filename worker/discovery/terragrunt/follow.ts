@@ -53,7 +53,7 @@ export async function followModules(
     if (reading.home !== null) addCopiedReads(walk, module.directory, reading.home);
     for (const problem of [...files.problems, ...problems]) trail.problems.add(problem);
     trail.everything ??= reads.unknown;
-    followed.scopes.push({ ...candidate, scope: new Scope(module, given, workspace, new Reads(module.directory)) });
+    followed.scopes.push({ scope: new Scope(module, given, workspace, new Reads(module.directory)), ...candidate });
   }
 
   // The modules in the unit's own directory are copied over its source, so its own files can call them.

@@ -63,9 +63,12 @@ function findInParents(site: Site, name: string, fallback: Values): Values {
   const { disk } = site.world;
   const ancestors = ancestorsOf(site.directory);
   if (firstGap(name) === -1) {
-    const path = ancestors
-      .map((ancestor) => posix.join(ancestor, name).replace(/\/$/, ""))
-      .find((candidate) => !leavesRoot(candidate) && disk.kind(candidate) !== "missing");
+    const within = (ancestor: string): string => posix.join(ancestor, name).replace(/\/$/, "");
+    const holder = ancestors.find((ancestor) => {
+      const candidate = within(ancestor);
+      return !leavesRoot(candidate) && disk.kind(candidate) !== "missing";
+    });
+    const path = holder === undefined ? undefined : within(holder);
     if (path !== undefined && disk.kind(path) !== "directory") site.trail.read(disk.real(path), "read");
     return path === undefined ? fallback : [absolute(path)];
   }

@@ -30,7 +30,7 @@ export async function candidatesOf(codebase: Codebase, reading: Reading, dialect
     const written = blocks.filter(({ name, yields, texts }) => texts.length > 0 && !(yields && names.has(name)));
     const candidate = { partial: unseen || origin === null, remote: origin === null };
     if (written.length === 0 && layers.length === codebase.sourcesIn(directory).length) {
-      candidates.push({ ...candidate, module: await codebase.module(directory, dialect) });
+      candidates.push({ module: await codebase.module(directory, dialect), ...candidate });
       continue;
     }
     const committed = await codebase.parse([...names.values()]);

@@ -3,8 +3,6 @@ import { ANYTHING, list, object, tuple, type Values } from "../../values.ts";
 import { allowLength, type Arguments, type Builtins, fail, undecided } from "./arguments.ts";
 import { splitAt } from "./text.ts";
 
-// Gives RegExp the `l` flag, with which matching takes linear time, as it does in Go. The patterns are a repository's.
-setFlagsFromString("--enable-experimental-regexp-engine");
 const LINEAR = "gl";
 
 const MAX_PATTERN = 500;
@@ -43,6 +41,9 @@ function matchesOf(args: Arguments, pattern: string, text: string, most = Infini
 }
 
 function compile(pattern: string): RegExp {
+  // Gives RegExp the `l` flag, with which matching takes linear time, as it does in Go. The patterns are a repository's.
+  // It is not set at start-up, because any new flag makes V8 reject the code cache of Node's own modules.
+  setFlagsFromString("--enable-experimental-regexp-engine");
   try {
     return new RegExp(pattern.replaceAll("(?P<", "(?<"), LINEAR);
   } catch {

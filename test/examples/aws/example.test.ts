@@ -17,3 +17,12 @@ test("examples/aws goes from a pull request to its merge, and leaves the bare to
     );
   });
 }, 1_800_000);
+
+test("a request that takes the way out, through the proxy, fails the example", async () => {
+  const played = onStage(async ({ moto, laptop, installation }) => {
+    // For this one command, even moto's own address counts as another host.
+    const env = { http_proxy: moto.fence.HTTP_PROXY, NO_PROXY: "" };
+    await laptop.run(installation.directory, ["git", "ls-remote", moto.url], env).catch(() => {});
+  });
+  await expect(played).rejects.toThrow("Requests were made that were not for moto.");
+});

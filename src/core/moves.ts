@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { Blocker } from "./blocker.ts";
+import { lostResources } from "./changes.ts";
 import type { Discovery } from "./discovery.ts";
 import type { Docket } from "./docket.ts";
 import { everyStack } from "./graph.ts";
@@ -64,6 +65,18 @@ function knownElsewhere({ ledger }: Records, found: Discovery, facts: StateFacts
   })?.[0];
 }
 
+/**
+ * A change to a part of an address that discovery cannot know shows only in the plan, which then starts from nothing or
+ * destroys. Unless Planlock has applied the stack, only the base branch's code can say which state it should have.
+ */
+export function asInBase({ docket, ledger }: Records, stack: Stack): Stack | undefined {
+  const summary = docket.entries[stack.state]?.plan?.summary;
+  if (stack.baseState === undefined || summary === undefined || stateEntry(ledger, stack.state).known?.applied)
+    return undefined;
+  const isSuspect = (summary.hasChanges && summary.state?.size === 0) || lostResources(summary.counts) > 0;
+  return isSuspect ? { ...stack, state: stack.baseState, code: { ...stack.code, head: null } } : undefined;
+}
+
 export function movesOf(records: Records, pull: number, found: Discovery): Moves {
   const { docket } = records;
   const compared = new Set(found.compared);
@@ -85,7 +98,14 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
     const heir = successors.find(hasIt) ?? [...remaining].find(hasIt) ?? knownElsewhere(records, found, facts);
     if (heir !== undefined) movedTo.set(state, heir);
   }
-  return { uninspected, undecided: uninspected.length > 0 ? compared : new Set(), movedTo };
+  const undecided = new Set(uninspected.length > 0 ? compared : []);
+  for (const stack of found.stacks) {
+    const before = asInBase(records, stack);
+    if (before === undefined || isCurrent(records, pull, before.state)) continue;
+    uninspected.push(before);
+    undecided.add(stack.state);
+  }
+  return { uninspected, undecided, movedTo };
 }
 
 /** So that nobody wonders why a stack that the pull request removes has no row. */

@@ -125,6 +125,10 @@ export const Stack = z.object({
   formerAddress: z.string().optional(),
   /** For a removed stack: the states of the new stacks that seem to take its place. */
   successors: z.array(StateId).optional(),
+  /** For a removed stack whose directory still declares resources. */
+  codeRemains: z.literal(true).optional(),
+  /** Where part of the address is unknown: the id under which the stack is inspected as the base branch has it. */
+  baseState: StateId.optional(),
   /** For a new stack: the states of the others whose addresses may be other spellings of its own. */
   lookalikes: z.array(StateId).optional(),
   /** Covers every input that can change the plan, but for upstream outputs. A removal has a digest of its own. */

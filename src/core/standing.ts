@@ -22,6 +22,7 @@ import {
   expectedState,
   lastApplies,
   oldStateUndecided,
+  sameStateAsBase,
   stateOfItsOwn,
   successorsRead,
 } from "./rules/states.ts";
@@ -194,6 +195,7 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
       undecided: undecided.has(stack.state),
       stateBlockers: [
         ...expectedState(ledger, [stack, ...movedFrom], lastApply, bound?.summary.state),
+        ...sameStateAsBase(situation, stack, bound?.summary.state),
         ...successorsRead(docket, stack),
         ...stateOfItsOwn(docket, stack, world.stacks),
       ],

@@ -1,7 +1,7 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { expect, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import {
   applied,
   checks,
@@ -154,4 +154,62 @@ test("a Terragrunt unit whose remote_state is respelled keeps its state", async 
   await checks(pull, "success", "success");
   expect(statuses(pull)).toEqual({ a: "✅ No changes" });
   expect(e.deployed("a")).toEqual({ x: "x", y: "y" });
+});
+
+describe("whatever max_destroy is", () => {
+  const INCLUDE = 'include "root" {\n  path = find_in_parent_folders("root.hcl")\n}\n';
+  const rootFile = (address) =>
+    `remote_state {\n  backend = "http"\n  generate = { path = "backend.tf", if_exists = "overwrite" }\n  config = { address = "${address}/\${path_relative_to_include()}" }\n}\n`;
+
+  test("a unit that is renamed and edited is not destroyed", async () => {
+    const e = await estate(it, LENIENT);
+    await e.applyByHand(e.stack("units/live/app", ...two));
+    const unit = (source) => `${INCLUDE}terraform {\n  source = "${source}"\n}\n`;
+    await e.repo.commit("main", {
+      "root.hcl": rootFile(e.address("units")),
+      "modules/app/main.tf": two.join("\n"),
+      "live/app/terragrunt.hcl": unit("../../modules/app"),
+    });
+    const moved = { "live/app/terragrunt.hcl": null, "live/eu/web/terragrunt.hcl": unit("../../../modules/app") };
+    const pull = await e.open(moved);
+    await checks(pull, "failure", "action_required");
+    expect(summaryOf(pull)).toContain("`live/eu/web` uses another state");
+  });
+
+  test("a renamed target is not destroyed", async () => {
+    const address = (e) => `${e.address("targets")}/{target}`;
+    const e = await estate(it);
+    const settings = (name) => ({
+      "planlock.yml": `max_destroy: 5\nstacks: [{ path: a, targets: [${name}], backend: { address: "${address(e)}" } }]\n`,
+    });
+    await e.applyByHand(e.stack("targets/prod", ...two));
+    await e.repo.commit("main", { ...settings("prod"), "a/main.tf": `terraform {\n  backend "http" {}\n}\n${two[0]}` });
+    const pull = await e.open(settings("production"));
+    await checks(pull, "failure", "action_required");
+    expect(summaryOf(pull)).toContain("`a@production` uses another state");
+  });
+
+  test("a stack that only loses its backend is not destroyed", async () => {
+    const e = await estate(it, LENIENT);
+    await e.deploy({ "a/backend.tf": e.backend("a"), "a/main.tf": `variable "v" {\n  default = 1\n}\n${two[0]}` });
+    const pull = await e.open({ "a/backend.tf": null, "a/backend.tf.tmpl": e.backend("a") });
+    await checks(pull, "failure", "action_required");
+    expect(summaryOf(pull)).toContain("still declares resources");
+  });
+
+  test("a change to a part of an address that only a command knows makes no second state", async () => {
+    const e = await estate(it, LENIENT);
+    await e.applyByHand(e.stack("units/one/a", ...two));
+    const root = (word) => ({
+      "root.hcl": rootFile(`${e.address("units")}/\${run_cmd("--terragrunt-quiet", "echo", "${word}")}`),
+    });
+    const units = { "a/terragrunt.hcl": INCLUDE, "a/main.tf": two.join("\n") };
+    await e.repo.commit("main", { ...root("one"), ...units, "b/terragrunt.hcl": INCLUDE, "b/main.tf": two[0] });
+    const pull = await e.open(root("two"));
+    await checks(pull, "failure", "action_required");
+    expect(statuses(pull)).toEqual({ a: "⛔ Unexpected state", b: expect.stringContaining("Needs approval") });
+    expect(summaryOf(pull)).toContain("leads to a state with resources, and this code to an empty one");
+    await command(pull, "maintainer", "/accept-state a");
+    await checks(pull, "success", "action_required");
+  });
 });

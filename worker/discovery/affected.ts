@@ -15,7 +15,7 @@ import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
 import { addressOf } from "./state-address.ts";
-import { kinshipOf, mayBeRespelled } from "./successors.ts";
+import { baseStateOf, codeRemains, kinshipOf, mayBeRespelled } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
@@ -111,13 +111,17 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   for (const [root, reason] of reasons) {
     const lookalikes = kinship.lookalikes.get(root);
     const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
-    stacks.push(await describe({ root, graph: graphs.merged }, more));
+    const baseState = wishes.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
+    stacks.push(await describe({ root, graph: graphs.merged }, { ...more, ...(baseState && { baseState }) }));
   }
   for (const removal of removals) {
     const { id, digest, reason, from } = removal;
     const successors = kinship.successors.get(removal.root);
     const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
-    stacks.push(await describe(removal, { ...more, direct: true, removed: true }));
+    const remains = await codeRemains(removal.root, merged);
+    stacks.push(
+      await describe(removal, { ...more, ...(remains && { codeRemains: true }), direct: true, removed: true }),
+    );
   }
 
   const kept = [...reasons.keys()].map((root): Sourced => ({ root, graph: graphs.merged, from: "merged" }));

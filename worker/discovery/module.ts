@@ -165,3 +165,8 @@ function merge(bodies: Map<string, Body>, name: string, content: Expression): vo
   }
   bodies.set(name, body);
 }
+
+/** The addresses of its resources, and the names of its module calls. */
+export function managedBlocks({ resources, calls }: Module): string[] {
+  return [...resources.keys(), ...calls.keys()].filter((address) => !address.startsWith("data."));
+}

@@ -1,9 +1,13 @@
+import { posix } from "node:path";
 import { groupBy } from "../../src/core/group-by.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { dialectOf, managedBlocks } from "./module.ts";
 import type { Change } from "./reason.ts";
 import type { Removal } from "./removals.ts";
 import type { Root } from "./root.ts";
 import { isKnown, looksAlike, nameOf } from "./state-address.ts";
 import type { Survey } from "./survey.ts";
+import { isExact } from "./values.ts";
 
 const MAX_SUCCESSORS = 5;
 
@@ -26,30 +30,48 @@ export function mayBeRespelled(removed: Root, merged: Survey): boolean {
   return now !== undefined && [removed, now].every(hasState) && looksAlike(nameOf(removed.state), nameOf(now.state));
 }
 
-/** One target that goes while another comes is an everyday change, so neither is blocked for the other. */
-function areOtherTargets(first: Root, second: Root): boolean {
-  return first.target !== null && second.target !== null && first.target.name !== second.target.name;
+/** Whether a removed stack has only lost its backend or its place among the stacks, and its directory keeps its code. */
+export async function codeRemains({ path, site, target, settings }: Root, merged: Survey): Promise<boolean> {
+  const now = merged.within(path);
+  const isEmptiedList = target !== null && merged.proposals.keysOfSite(path).targets?.length === 0;
+  if (isEmptiedList || now.some(({ kind, state }) => kind === "targets" || state.durable)) return false;
+  if (site.unit !== null && (now.length > 0 || merged.tree.entries.has(posix.join(path, "terragrunt.hcl"))))
+    return true;
+  return managedBlocks(await merged.codebase.module(path, dialectOf(settings.binary))).length > 0;
 }
 
-/** What a stack is made of: its directory's name, the contents of its own files, and the blocks that it declares. */
+/** An id under which to inspect a stack as the base has it, if the change could have moved its state unseen. */
+export function baseStateOf(root: Root, base: Survey): string | undefined {
+  const isHidden = hasState(root) && !root.state.location.every(isExact) && base.match(root)?.state.certain === true;
+  return isHidden ? fingerprint("base state", root.state.id).slice(0, 16) : undefined;
+}
+
+/** In a `targets_from` list, one entry that goes while another comes is an everyday change, and edits no backend. */
+function areOtherEntries(removed: Root, added: Root, merged: Survey): boolean {
+  const areOthers = removed.target !== null && added.target !== null && removed.target.name !== added.target.name;
+  return areOthers && merged.listOf(added.path) !== undefined;
+}
+
+/** What a stack is made of: its directory's name, the contents of its own files, and what it deploys. */
 async function traitsOf(root: Root, survey: Survey): Promise<Set<string | undefined>> {
   const { files } = await survey.inputs(root);
   const own = [...files].filter(([path, role]) => role === "own" && !path.endsWith(".terraform.lock.hcl"));
-  const { content, path } = root;
-  const blocks = content.kind === "module" ? [...content.module.resources.keys(), ...content.module.calls.keys()] : [];
+  const { content, path, settings } = root;
   return new Set([
     `/${path.split("/").at(-1)}`,
     ...own.map(([file]) => survey.tree.entries.get(file)?.hash),
-    ...blocks.filter((address) => !address.startsWith("data.")),
+    ...(content.kind === "module" ? managedBlocks(content.module) : []),
+    ...(content.kind === "terragrunt" ? content.unit.deploys : []),
+    ...(settings.source === null ? [] : [settings.source.sha256]),
   ]);
 }
 
-/** How many directories at the end of their paths agree. */
+/** How many directories at the end of their paths agree. The same target's name breaks a tie. */
 function closeness(first: Root, second: Root): number {
   if (first.id === second.id) return Infinity;
   const [own, other] = [first.path.split("/").toReversed(), second.path.split("/").toReversed()];
   const differing = own.findIndex((name, index) => name !== other[index]);
-  return differing === -1 ? own.length : differing;
+  return (differing === -1 ? own.length : differing) + (first.target?.name === second.target?.name ? 0.5 : 0);
 }
 
 function closest(root: Root, candidates: readonly Root[]): Root[] {
@@ -75,7 +97,7 @@ export async function kinshipOf(
   for (const root of removed.length === 0 ? [] : added) traits.set(root, await traitsOf(root, merged));
   for (const { root, survey } of removed) {
     const [name, own] = [nameOf(root.state), [...(await traitsOf(root, survey))]];
-    const fresh = added.filter((each) => !areOtherTargets(root, each));
+    const fresh = added.filter((each) => !areOtherEntries(root, each, merged));
     const alike = fresh.filter((each) => own.some((trait) => traits.get(each)?.has(trait)));
     if (alike.length > 0) kinship.successors.set(root, closest(root, alike));
     // Another target may be this one under a new name, with a copy of its state.

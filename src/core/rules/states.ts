@@ -3,7 +3,7 @@ import type { Discovery } from "../discovery.ts";
 import type { Docket } from "../docket.ts";
 import { stateEntry, type Ledger } from "../ledger.ts";
 import { isSameState, wasPushed, type KnownState, type StateFacts } from "../lineage.ts";
-import { inspected } from "../moves.ts";
+import { asInBase, inspected } from "../moves.ts";
 import { unsavedState } from "../recovery.ts";
 import type { Stack } from "../stack.ts";
 import { typed } from "../syntax.ts";
@@ -61,9 +61,30 @@ export function expectedState(
   }
   const last = stacks.map(lastApply).find((known) => known !== undefined);
   const summary = last && facts && whyUnexpected(stack, last, facts);
-  if (summary === undefined) return [];
+  return summary === undefined ? [] : [unexpectedState(stack, summary)];
+}
+
+/** For a stack whose address discovery cannot wholly know. `facts` are as for `expectedState`. */
+export function sameStateAsBase(
+  records: { docket: Docket; ledger: Ledger },
+  stack: Stack,
+  facts: StateFacts | undefined,
+): Blocker[] {
+  const before = asInBase(records, stack);
+  const result = before && records.docket.inspections?.[before.state]?.result;
+  if (result === undefined || facts === undefined) return [];
+  if (result.kind === "failed") {
+    const summary = `Its state could not be read with the base branch's code, so Planlock cannot tell whether this pull request changes the unknown part of ${at(stack)}.`;
+    return [unexpectedState(stack, summary), ...result.blockers.slice(1)];
+  }
+  if (result.facts.size === 0 || isSameState(result.facts, facts)) return [];
+  const summary = `This pull request changes the unknown part of ${at(stack)}: the base branch's code leads to a state with resources, and this code to ${facts.size === 0 ? "an empty one" : "another"}.`;
+  return [unexpectedState(stack, summary)];
+}
+
+function unexpectedState(stack: Stack, summary: string): Blocker {
   const remedy = `Bring its state there, or correct the backend's settings, and comment ${typed("plan", stack.id)}. Once the state there is the right one, a maintainer can comment ${typed("accept-state", stack.id)}.`;
-  return [{ code: "unexpected-state", summary, remedy }];
+  return { code: "unexpected-state", summary, remedy };
 }
 
 function failuresOf({ inspections }: Docket, state: string): Blocker[] {
@@ -88,6 +109,7 @@ export function doubtAboutDestroy(
   if (next !== undefined) {
     return `${code(next.id)} uses another state, at ${at(next)}, and the one at ${at(removed)} still has resources.`;
   }
+  if (removed.codeRemains) return "Its directory still declares resources, and no longer leads to their state.";
   if (docket.inspections?.[removed.state] === undefined) return undefined;
   const unread = [...stacks.values()].filter(
     (each) => (each.state === removed.state || !each.removed) && failuresOf(docket, each.state).length > 0,
@@ -125,6 +147,6 @@ export function stateOfItsOwn(docket: Docket, stack: Stack, stacks: ReadonlyMap<
 
 export const BEING_COMPARED: Blocker = {
   code: "being-compared",
-  summary: "Its state is still being compared with that of a removed stack.",
+  summary: "Its state is still being compared with another.",
   remedy: "Comment `/apply` again when the summary comment shows the result.",
 };

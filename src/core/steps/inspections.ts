@@ -5,7 +5,7 @@ import { movesOf, type Inspection } from "../moves.ts";
 import type { TaskOf } from "../run.ts";
 import type { Situation } from "../situation.ts";
 
-/** Keeps one run going for each state that a removal has to be compared with. */
+/** Keeps one run going for each state that has to be compared with another. */
 export function wantInspections(draft: Draft & Situation, found: Discovery): void {
   const { docket, facts } = draft;
   const revision = docket.revision?.serial ?? 0;
@@ -14,7 +14,7 @@ export function wantInspections(draft: Draft & Situation, found: Discovery): voi
     stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),
   );
   keepRuns(draft, "inspect", wanted, (going, fresh) => going.revision === fresh.revision);
-  const listed = everyStack(found);
+  const listed = new Set([...everyStack(found).keys(), ...found.stacks.map(({ baseState }) => baseState)]);
   for (const state of Object.keys(docket.inspections ?? {})) if (!listed.has(state)) delete docket.inspections?.[state];
 }
 

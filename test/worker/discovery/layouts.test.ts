@@ -136,7 +136,7 @@ describe("a backend that is spelled another way", () => {
     expect(Object.keys(stacks)).toEqual(["a"]);
   });
 
-  test("a renamed target has its two states compared, and is not blocked if they differ", async () => {
+  test("a renamed target has its two states compared, and succeeds the old one", async () => {
     const named = (name) => entries(`path: a, targets: [kept, ${name}], workspace: '{target}'`);
     const { stacks, compared } = await answer(
       { ...plainStacks("a"), ...named("old") },
@@ -146,7 +146,7 @@ describe("a backend that is spelled another way", () => {
     );
     expect(stacks.map(({ id, successors }) => [id, successors])).toEqual([
       ["a@new", undefined],
-      ["a@old", undefined],
+      ["a@old", [stacks[0].state]],
     ]);
     expect(compared.toSorted()).toEqual(stacks.map(({ state }) => state).toSorted());
   });

@@ -54,6 +54,8 @@ export interface UnitDescription {
   autoincluded: boolean;
   /** The `terraform_remote_state` data sources in its modules. */
   remoteStates: { backend: UnitBackend; outputs: string[] | null }[];
+  /** What it deploys: each `source` that it may have, without a version, and the blocks of those in the repository. */
+  deploys: string[];
   /** Null when it has none. */
   backend: UnitBackend | null;
   /** What chooses its workspace, when a reading of its outputs may not follow that. */

@@ -6,7 +6,8 @@ import { code } from "../../../src/core/text.ts";
 import { breathe } from "../../pacing.ts";
 import type { Codebase } from "../codebase.ts";
 import { InputSet } from "../input-set.ts";
-import { at, exactly, isExact } from "../values.ts";
+import { managedBlocks } from "../module.ts";
+import { at, exactly, isExact, strings } from "../values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
@@ -145,6 +146,10 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     excludedBy: excluders.map(({ site, component }) => ({ path: site.directory, generatedBy: component?.top ?? null })),
     autoincluded: reading.config !== undefined && reading.config.autoinclude !== null,
     remoteStates,
+    deploys: [
+      ...strings(at(value, "terraform", "source")).map((source) => source.replace(/\?.*/s, "")),
+      ...scopes.flatMap(({ scope }) => managedBlocks(scope.module)),
+    ],
     backend,
     hiddenWorkspace: hiddenWorkspaceOf(value),
     certain: problems.length === 0 && (known || !trail.failed),

@@ -55,6 +55,11 @@ export function isSameState(first: StateFacts, second: StateFacts): boolean {
   return first.contents !== null && first.contents === second.contents;
 }
 
+/** Whether a state was copied from another that has gained or lost resources since. */
+export function isOlderCopy(copy: StateFacts, original: StateFacts): boolean {
+  return copy.lineage === original.lineage && copy.serial < original.serial && copy.contents !== original.contents;
+}
+
 /** A push into an empty backend starts a new lineage and serial. Any other keeps the lineage, and raises the serial. */
 export function wasPushed({ facts: unsaved }: UnsavedState, backend: StateFacts): boolean {
   if (unsaved === null) return false;

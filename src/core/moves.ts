@@ -87,13 +87,15 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
   const remaining = new Set(compared);
   for (const { state } of removed) remaining.delete(state);
   const movedTo = new Map<string, string>();
-  for (const { state, successors = [] } of removed) {
+  for (const { state, successors = [], peers = [] } of removed) {
     if (compared.has(state) && uninspected.length > 0) continue;
     const facts = inspected(docket, state) ?? docket.entries[state]?.plan?.summary.state;
     if (facts === undefined) continue;
     const hasIt = (each: string): boolean => {
       const other = inspected(docket, each);
-      return other !== undefined && isSameState(facts, other);
+      if (other === undefined || !isSameState(facts, other)) return false;
+      // Stacks that were split from one copy share a lineage, and each has resources of its own.
+      return !peers.includes(each) || other.contents === facts.contents;
     };
     const heir = successors.find(hasIt) ?? [...remaining].find(hasIt) ?? knownElsewhere(records, found, facts);
     if (heir !== undefined) movedTo.set(state, heir);

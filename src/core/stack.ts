@@ -125,6 +125,10 @@ export const Stack = z.object({
   formerAddress: z.string().optional(),
   /** For a removed stack: the states of the new stacks that seem to take its place. */
   successors: z.array(StateId).optional(),
+  /** For a removed stack: the states of remaining stacks that are like it, and may have a copy of its own. */
+  peers: z.array(StateId).optional(),
+  /** The other stack that now has the state that this one has on the base branch. */
+  stateTakenBy: z.string().optional(),
   /** For a removed stack whose directory still declares resources. */
   codeRemains: z.literal(true).optional(),
   /** Where part of the address is unknown: the id under which the stack is inspected as the base branch has it. */

@@ -22,6 +22,7 @@ import {
   expectedState,
   lastApplies,
   oldStateUndecided,
+  rightlyMoved,
   sameStateAsBase,
   stateOfItsOwn,
   successorsRead,
@@ -194,8 +195,12 @@ export function standings(situation: Situation, found: Discovery): Standing[] {
       movedFrom,
       undecided: undecided.has(stack.state),
       stateBlockers: [
-        ...expectedState(ledger, [stack, ...movedFrom], lastApply, bound?.summary.state),
-        ...sameStateAsBase(situation, stack, bound?.summary.state),
+        // Each says in its own way that this is not the stack's state, so the first is enough.
+        ...([
+          expectedState(ledger, [stack, ...movedFrom], lastApply, bound?.summary.state),
+          rightlyMoved(situation, [stack, ...movedFrom], bound?.summary),
+          sameStateAsBase(situation, stack, bound?.summary.state),
+        ].find(({ length }) => length > 0) ?? []),
         ...successorsRead(docket, stack),
         ...stateOfItsOwn(docket, stack, world.stacks),
       ],

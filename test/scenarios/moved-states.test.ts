@@ -213,3 +213,46 @@ describe("whatever max_destroy is", () => {
     await checks(pull, "success", "action_required");
   });
 });
+
+/** As `aws s3 cp` would, which keeps the lineage and the serial. */
+async function copyState(e, from, to, edit = (state) => state) {
+  const state = await (await fetch(e.address(from))).json();
+  await fetch(e.address(to), { method: "POST", body: JSON.stringify(edit(state)) });
+}
+
+test("a copy that the old state has outgrown is blocked until it is made again", async () => {
+  const e = await estate(it, LENIENT);
+  await e.deploy(e.stack("a", two[0]));
+  await copyState(e, "a", "new");
+  await e.deploy(e.stack("a", ...two));
+  const pull = await e.open({ "a/main.tf": e.stack("new", ...two)["new/main.tf"] });
+  await checks(pull, "failure", "action_required");
+  expect(statuses(pull)).toEqual({ a: "⛔ Unexpected state" });
+  expect(summaryOf(pull)).toContain("is an older copy");
+  await copyState(e, "a", "new");
+  await command(pull, "author", "/plan");
+  await checks(pull, "success", "success");
+});
+
+test("stacks that swap or shift their addresses destroy nothing unasked", async () => {
+  const e = await estate(it, LENIENT);
+  await e.deploy({ ...e.stack("a", two[0]), ...e.stack("b", two[1]) });
+  const pointed = (a, b) => ({ "a/main.tf": e.backend(a) + two[0], "b/main.tf": e.backend(b) + two[1] });
+  const [swap, shift] = [await e.open(pointed("b", "a")), await e.open(pointed("b", "c"))];
+  for (const pull of [swap, shift]) await checks(pull, "failure", "action_required");
+  expect(statuses(swap)).toEqual({ a: "⛔ Unexpected state", b: "⛔ Unexpected state" });
+  expect(Object.values(statuses(shift)).map((status) => status.slice(0, 1))).toEqual(["⛔", "⛔", "⛔"]);
+});
+
+test("a removed stack's resources are not destroyed while a stack that Planlock never saw lists them", async () => {
+  const e = await estate(it, LENIENT);
+  await e.deploy({ ...e.stack("a", ...two), ...e.stack("c", ...two) });
+  await copyState(e, "a", "b");
+  await copyState(e, "c", "d", (state) => ({ ...state, resources: state.resources.slice(1) }));
+  await e.repo.commit("main", { ...e.stack("b", ...two), ...e.stack("d", two[1]) });
+  const [copied, split] = [await e.open({ "a/main.tf": null }), await e.open({ "c/main.tf": null })];
+  await checks(copied, "success", "success");
+  expect(summaryOf(copied)).toContain("`b` has the state that was at");
+  await checks(split, "failure", "action_required");
+  expect(summaryOf(split)).toContain("The state of `d` has its lineage");
+});

@@ -15,7 +15,7 @@ import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "./root.ts";
 import { addressOf } from "./state-address.ts";
-import { baseStateOf, codeRemains, kinshipOf, mayBeRespelled } from "./successors.ts";
+import { baseStateOf, codeRemains, kinshipOf, mayBeRespelled, takerOf } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
 
 export interface Finding extends Omit<Stack, "code"> {
@@ -111,16 +111,29 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   for (const [root, reason] of reasons) {
     const lookalikes = kinship.lookalikes.get(root);
     const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
+    const stateTakenBy = takerOf(root, change);
     const baseState = wishes.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
-    stacks.push(await describe({ root, graph: graphs.merged }, { ...more, ...(baseState && { baseState }) }));
+    stacks.push(
+      await describe(
+        { root, graph: graphs.merged },
+        { ...more, ...(baseState && { baseState }), ...(stateTakenBy && { stateTakenBy }) },
+      ),
+    );
   }
   for (const removal of removals) {
     const { id, digest, reason, from } = removal;
     const successors = kinship.successors.get(removal.root);
     const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
+    const peers = kinship.peers.get(removal.root);
     const remains = await codeRemains(removal.root, merged);
     stacks.push(
-      await describe(removal, { ...more, ...(remains && { codeRemains: true }), direct: true, removed: true }),
+      await describe(removal, {
+        ...more,
+        ...(peers && { peers: statesOf(peers) }),
+        ...(remains && { codeRemains: true }),
+        direct: true,
+        removed: true,
+      }),
     );
   }
 

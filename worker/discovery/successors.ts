@@ -10,11 +10,14 @@ import type { Survey } from "./survey.ts";
 import { isExact } from "./values.ts";
 
 const MAX_SUCCESSORS = 5;
+const MAX_PEERS = 10;
 
 /** The stacks that may have one state under two addresses. The server has their states inspected to tell. */
 export interface Kinship {
   /** By removed stack: the new ones that seem to take its place. */
   successors: Map<Root, Root[]>;
+  /** By removed stack: the remaining ones that are most like it, and so may have a copy of its state. */
+  peers: Map<Root, Root[]>;
   /** By new stack: the others whose states have the same name, on a server that is named otherwise. */
   lookalikes: Map<Root, Root[]>;
   compared: Set<Root>;
@@ -44,6 +47,14 @@ export async function codeRemains({ path, site, target, settings }: Root, merged
 export function baseStateOf(root: Root, base: Survey): string | undefined {
   const isHidden = hasState(root) && !root.state.location.every(isExact) && base.match(root)?.state.certain === true;
   return isHidden ? fingerprint("base state", root.state.id).slice(0, 16) : undefined;
+}
+
+/** The other stack that now has the state that this one has in the base, as when two swap their addresses. */
+export function takerOf(root: Root, { base, merged }: Change): string | undefined {
+  const before = base.at(root.id);
+  if (before === undefined || ![before, root].every(hasState) || base.match(root) === before) return undefined;
+  const taker = merged.match(before);
+  return taker === root ? undefined : taker?.id;
 }
 
 /** In a `targets_from` list, one entry that goes while another comes is an everyday change, and edits no backend. */
@@ -84,7 +95,7 @@ export async function kinshipOf(
   removals: readonly Removal[],
   affected: Iterable<Root>,
 ): Promise<Kinship> {
-  const kinship: Kinship = { successors: new Map(), lookalikes: new Map(), compared: new Set() };
+  const kinship: Kinship = { successors: new Map(), peers: new Map(), lookalikes: new Map(), compared: new Set() };
   const added = [...affected].filter((root) => hasState(root) && base.match(root) === undefined);
   const removed = removals.filter(({ root }) => hasState(root));
   if (added.length + removed.length === 0) return kinship;
@@ -94,19 +105,27 @@ export async function kinshipOf(
   };
 
   const traits = new Map<Root, Set<string | undefined>>();
-  for (const root of removed.length === 0 ? [] : added) traits.set(root, await traitsOf(root, merged));
+  for (const root of removed.length === 0 ? [] : names.keys()) traits.set(root, await traitsOf(root, merged));
   for (const { root, survey } of removed) {
     const [name, own] = [nameOf(root.state), [...(await traitsOf(root, survey))]];
-    const fresh = added.filter((each) => !areOtherEntries(root, each, merged));
-    const alike = fresh.filter((each) => own.some((trait) => traits.get(each)?.has(trait)));
+    const fresh = new Set(added.filter((each) => !areOtherEntries(root, each, merged)));
+    const likeness = (each: Root): number => own.filter((trait) => traits.get(each)?.has(trait)).length;
+    // The stack of its name may have taken the address of another that was there before.
+    const alike = [...names.keys()].filter((each) => each.id === root.id || (fresh.has(each) && likeness(each) > 0));
     if (alike.length > 0) kinship.successors.set(root, closest(root, alike));
     // Another target may be this one under a new name, with a copy of its state.
     const renamed = added.filter((each) => each.path === root.path);
-    compare(root, [
-      ...fresh,
-      ...renamed,
-      ...[...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : [])),
-    ]);
+    const respelled = [...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : []));
+    const likely = new Set([...fresh, ...alike, ...renamed, ...respelled]);
+    const peers = [...names.keys()]
+      .filter((each) => !likely.has(each) && each.path !== root.path)
+      .map((each) => ({ each, shared: likeness(each) }))
+      .filter(({ shared }) => shared > 0)
+      .toSorted((a, b) => b.shared - a.shared)
+      .slice(0, MAX_PEERS)
+      .map(({ each }) => each);
+    if (peers.length > 0) kinship.peers.set(root, peers);
+    compare(root, [...likely, ...peers]);
   }
 
   const known = [...names].filter(([, name]) => isKnown(name));

@@ -1,8 +1,9 @@
 import type { Blocker } from "../blocker.ts";
+import type { PlanSummary } from "../changes.ts";
 import type { Discovery } from "../discovery.ts";
 import type { Docket } from "../docket.ts";
 import { stateEntry, type Ledger } from "../ledger.ts";
-import { isSameState, wasPushed, type KnownState, type StateFacts } from "../lineage.ts";
+import { isOlderCopy, isSameState, wasPushed, type KnownState, type StateFacts } from "../lineage.ts";
 import { asInBase, inspected } from "../moves.ts";
 import { unsavedState } from "../recovery.ts";
 import type { Stack } from "../stack.ts";
@@ -43,6 +44,8 @@ function whyUnexpected(stack: Stack, last: KnownState, facts: StateFacts): strin
     const effect = stack.removed ? "nothing would be destroyed" : "everything would be created again";
     return `${applied}, and the state at ${at(stack)} is empty, so ${effect}.`;
   }
+  if (last.facts !== null && isOlderCopy(facts, last.facts))
+    return `${applied}, and the state at ${at(stack)} is an older copy, which lacks what was applied since.`;
   if (last.facts === null || isSameState(last.facts, facts)) return undefined;
   return `${applied}, and the state at ${at(stack)} is another one: its lineage and its resources differ.`;
 }
@@ -82,6 +85,23 @@ export function sameStateAsBase(
   return [unexpectedState(stack, summary)];
 }
 
+/** For a stack that a pull request points at another address, until an apply or a maintainer vouches for its state. */
+export function rightlyMoved(
+  { docket, ledger }: { docket: Docket; ledger: Ledger },
+  [stack, ...movedFrom]: readonly [Stack, ...Stack[]],
+  summary: PlanSummary | undefined,
+): Blocker[] {
+  const { known } = stateEntry(ledger, stack.state);
+  const facts = summary?.state;
+  if (facts === undefined || (known?.applied && known.stackId === stack.id)) return [];
+  const newer = movedFrom.find(({ state }) => isOlderCopy(facts, inspected(docket, state) ?? facts));
+  if (newer !== undefined)
+    return [unexpectedState(stack, `Its state at ${at(stack)} is an older copy of the one at ${at(newer)}.`)];
+  if (stack.stateTakenBy === undefined || !summary?.hasChanges) return [];
+  const taken = `${code(stack.stateTakenBy)} now has the state that it had, and it has another, at ${at(stack)}.`;
+  return [unexpectedState(stack, taken)];
+}
+
 function unexpectedState(stack: Stack, summary: string): Blocker {
   const remedy = `Bring its state there, or correct the backend's settings, and comment ${typed("plan", stack.id)}. Once the state there is the right one, a maintainer can comment ${typed("accept-state", stack.id)}.`;
   return { code: "unexpected-state", summary, remedy };
@@ -111,6 +131,10 @@ export function doubtAboutDestroy(
   }
   if (removed.codeRemains) return "Its directory still declares resources, and no longer leads to their state.";
   if (docket.inspections?.[removed.state] === undefined) return undefined;
+  const own = inspected(docket, removed.state);
+  const relative = removed.peers?.find((state) => own?.lineage && inspected(docket, state)?.lineage === own.lineage);
+  if (relative !== undefined)
+    return `The state of ${code(stacks.get(relative)?.id ?? relative)} has its lineage, and may list some of its resources.`;
   const unread = [...stacks.values()].filter(
     (each) => (each.state === removed.state || !each.removed) && failuresOf(docket, each.state).length > 0,
   );

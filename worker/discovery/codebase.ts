@@ -7,6 +7,7 @@ import { OPAQUE } from "./hcl/expression.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
 import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
 import { inSubmodule, Layout, type Tree } from "./tree.ts";
+import type { Values } from "./values.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
@@ -36,6 +37,8 @@ export class Codebase {
   readonly layout: Layout;
   readonly reader: Reader;
   readonly ignored: (path: string) => boolean;
+  /** What `yamldecode` and `jsondecode` gave in modules, by text. */
+  readonly decoded = new Map<string, Values>();
   /** The configuration files of each directory that has any. */
   readonly #files = new Map<string, string[]>();
   readonly #policyPaths: ReadonlySet<string>;

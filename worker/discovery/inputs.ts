@@ -9,12 +9,11 @@ import { placesOf } from "./graph/places.ts";
 import { type RemoteState, remoteStatesIn } from "./graph/remote-states.ts";
 import { InputSet, isConfigFile, type Role } from "./input-set.ts";
 import { dialectOf } from "./module.ts";
-import { Reads } from "./reads.ts";
 import type { Root } from "./root.ts";
 import { clashesInEffect } from "./setting-faults.ts";
 import { backendOfUnit, withEnvironment } from "./state.ts";
 import { LISTED } from "./values.ts";
-import { addReads, type Walk, walkModules } from "./walk.ts";
+import { type Walk, walkModules } from "./walk.ts";
 import { listedFiles } from "./when-modified.ts";
 
 export interface Inputs {
@@ -108,14 +107,11 @@ async function ofModule(
     dialect: dialectOf(settings.binary),
     workspace: settings.workspace ?? "default",
     inputs,
-    reads: new Reads(module.directory),
     inspect: (scope) => remoteStates.push(...remoteStatesIn(scope, module.directory, settings)),
   };
   inputs.follow(path, "own");
-  const problems = [...values.problems, ...(await walkModules(module, values.given, "own", walk))];
-  for (const file of varFilesOf(codebase, settings)) inputs.addPath(file, "var-file");
-  await addReads(walk);
-  return { everything: walk.reads.unknown, widened: new Map(), remoteStates, problems };
+  const { problems, everything } = await walkModules(module, values.given, "own", walk);
+  return { everything, widened: new Map(), remoteStates, problems: [...values.problems, ...problems] };
 }
 
 function ofUnit({ path, settings }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {

@@ -1,19 +1,24 @@
 import { code } from "../../src/core/text.ts";
+import type { ModuleContents } from "./module-contents.ts";
 import type { Budget } from "./hcl/budget.ts";
 import { Evaluator, type Host, type Step } from "./hcl/evaluator.ts";
 import { type Expression, isBlock } from "./hcl/expression.ts";
+import { parseTemplate } from "./hcl/parser.ts";
 import { convert } from "./hcl/types.ts";
 import type { Body, Module } from "./module.ts";
 import { pathOfModule, READS_A_FILE, type Reads, WILDCARD } from "./reads.ts";
 import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, strings } from "./values.ts";
 import { union, UNKNOWN, type Values } from "./values.ts";
 
+const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
+
 /** One use of a module, with the values that it is given. Evaluating anything in it records what that reads. */
 export class Scope implements Host {
   readonly module: Module;
   readonly budget: Budget;
   readonly checkout: string;
-  readonly decoded = new Map<string, Values>();
+  readonly decoded: Map<string, Values>;
+  readonly #contents: ModuleContents | undefined;
   readonly #given: ReadonlyMap<string, Values>;
   readonly #reads: Reads;
   readonly #workspace: string;
@@ -22,8 +27,18 @@ export class Scope implements Host {
   readonly #known = new Map<Expression, Values>();
   readonly #variables = new Map<string, Values>();
   readonly #instances = new Map<Body, ReadonlyMap<string, Values>>();
+  #rendering = 0;
 
-  constructor(module: Module, given: ReadonlyMap<string, Values>, workspace: string, reads: Reads) {
+  /** Without `contents`, what a file holds is unknown. */
+  constructor(
+    module: Module,
+    given: ReadonlyMap<string, Values>,
+    workspace: string,
+    reads: Reads,
+    contents?: ModuleContents,
+  ) {
+    this.#contents = contents;
+    this.decoded = contents?.decoded ?? new Map<string, Values>();
     this.module = module;
     this.budget = reads.budget;
     this.checkout = module.checkout;
@@ -42,7 +57,7 @@ export class Scope implements Host {
     for (const body of resources.values()) {
       for (const [name, expression] of body) {
         const wanted = this.#known.has(expression);
-        this.mention(this.argument(body, name));
+        this.#reads.mention(this.argument(body, name), true);
         // Few arguments are ever referred to, and a large file has many.
         if (!wanted) this.#known.delete(expression);
       }
@@ -101,6 +116,14 @@ export class Scope implements Host {
     const body =
       resources.get(addressOf(target)) ?? (instance?.has("count") || instance?.has("for_each") ? instance : undefined);
     const written = body?.get(name);
+    if (
+      body !== undefined &&
+      name === "content" &&
+      LOCAL_FILE.test(addressOf(body === instance && target.kind === "step" ? target.target : target))
+    ) {
+      // A resource may write the file first.
+      return union([this.#contents?.read(this.argument(body, "filename")) ?? FAILS, ANYTHING]);
+    }
     if (body === undefined || written === undefined || isBlock(written)) return undefined;
     // A provider converts an argument to its own type, and fills in a null.
     const values = this.attribute(body, name);
@@ -112,6 +135,8 @@ export class Scope implements Host {
   call(name: string, [first = ANYTHING, second = ANYTHING]: readonly Values[]): Values | undefined {
     if (name === "fileset") {
       this.#reads.fileset(first, second, this.module.directory);
+      const listed = this.#contents?.list(first, second);
+      if (listed !== undefined) return listed;
       const found = strings(second).map((pattern) =>
         WILDCARD.test(pattern) ? pattern.slice(0, pattern.search(WILDCARD)) + LISTED : pattern,
       );
@@ -120,7 +145,12 @@ export class Scope implements Host {
     if (!READS_A_FILE.test(name)) return undefined;
     this.#reads.file(first, name, this.module.directory);
     this.mention(second);
-    return ANYTHING;
+    if (name === "templatefile") return this.#contents?.read(first, (text) => this.#render(text, second)) ?? ANYTHING;
+    return (name === "file" ? this.#contents?.read(first) : undefined) ?? ANYTHING;
+  }
+
+  undecoded(texts: Values): void {
+    this.#reads.undecoded(texts);
   }
 
   unknownFunction(name: string): void {
@@ -132,11 +162,22 @@ export class Scope implements Host {
   }
 
   mention(values: Values): void {
-    this.#reads.mention(values);
+    // The variables of a template are mentioned before it is rendered, and its own text is a document.
+    if (this.#rendering === 0) this.#reads.mention(values);
   }
 
   workingDirectory(): string {
     return this.#reads.stack;
+  }
+
+  #render(text: string, variables: Values): Values {
+    this.budget.spend(text.length / 16);
+    const template = parseTemplate(text);
+    if (template === undefined) return ANYTHING;
+    this.#rendering += 1;
+    const values = this.#evaluator.template(template, variables);
+    this.#rendering -= 1;
+    return values.length === 0 ? ANYTHING : values;
   }
 
   #each(body: Body): ReadonlyMap<string, Values> {

@@ -1,3 +1,4 @@
+import { decodeText } from "../../src/config/encoding.ts";
 import { breathe } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "./hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "./hcl/parser.ts";
@@ -23,11 +24,15 @@ export function checkoutName({ repo, checkout }: { sources: Sources; repo?: stri
 export class Sources {
   readonly #parsed = new Map<string, Parsed>();
   readonly #templates = new Map<string, boolean>();
+  readonly #texts = new Map<string, string>();
   #bytes = 0;
+  #textBytes = 0;
 
   /** Called between discoveries, to bound what is kept. */
   trim(): void {
-    if (this.#bytes <= MAX_KEPT_BYTES) return;
+    if (this.#bytes + this.#textBytes <= MAX_KEPT_BYTES) return;
+    this.#texts.clear();
+    this.#textBytes = 0;
     this.#parsed.clear();
     this.#templates.clear();
     this.#bytes = 0;
@@ -60,11 +65,28 @@ export class Sources {
     return wanted.map(({ key }) => results.get(key) ?? TOO_LARGE);
   }
 
+  knownText(tree: Tree, path: string): string | undefined {
+    return this.#texts.get(tree.entries.get(path)?.hash ?? "");
+  }
+
+  async texts(tree: Tree, paths: readonly string[]): Promise<[path: string, text: string][]> {
+    const contents = await tree.read(paths);
+    return paths.map((path, index) => {
+      const text = decodeText(contents[index] ?? Buffer.alloc(0));
+      if (this.#textBytes <= MAX_KEPT_BYTES) {
+        this.#texts.set(tree.entries.get(path)?.hash ?? "", text);
+        this.#textBytes += text.length;
+      }
+      return [path, text];
+    });
+  }
+
   /** Whether a template calls a function that reads a further file. */
   async readsFiles(tree: Tree, path: string): Promise<boolean> {
     const { hash = "", size = 0 } = tree.entries.get(path) ?? {};
     if (size > MAX_SOURCE_BYTES) return true;
-    const reads = this.#templates.get(hash) ?? templateReads((await tree.read([path])).toString());
+    const reads =
+      this.#templates.get(hash) ?? templateReads(this.knownText(tree, path) ?? (await tree.read([path])).toString());
     this.#templates.set(hash, reads);
     this.#bytes += 100;
     return reads;

@@ -135,6 +135,156 @@ data "archive_file" "z" { output_path = "\${path.module}/z.zip" }
   });
 });
 
+describe("paths that a data file holds", () => {
+  const YAML = 'yamldecode(file("c.yaml"))';
+  const uses = (decoded: string, use: string) => `locals {\n c = ${decoded}\n}\n${resource(use)}`;
+  const padding = (bytes: number) => `# ${"x".repeat(bytes)}\n`;
+  const inModule = 'file("${path.module}/${local.c.p}")';
+
+  describe.each(["local.c.p", "file(local.c.p)", inModule])("as %s", (use) => {
+    test.each<[string, Files]>([
+      [YAML, { "s/c.yaml": "p: ../data/a.txt\nunused: ../other\n" }],
+      [YAML, { "s/c.yaml": "\uFEFFp: ../data/a.txt\r\nq: 1\r\n" }],
+      [YAML, { "s/c.yaml": { link: "../c" }, c: "p: ../data/a.txt" }],
+      ['jsondecode(file("${path.module}/c.json"))', { "s/c.json": '{"p": "../data/a.txt"}' }],
+      ['yamldecode(templatefile("c.tpl", { n = "a" }))', { "s/c.tpl": "q: 1\np: ../data/${n}.txt" }],
+      ['{ p = trimspace(file("path")) }', { "s/path": "../data/a.txt\n" }],
+      ['{ p = split("\\n", file("list"))[1] }', { "s/list": "../other\n../data/a.txt\n" }],
+      [`yamldecode(file(${YAML}.next))`, { "s/c.yaml": "next: ../d.yaml", "d.yaml": "p: ../data/a.txt" }],
+      [
+        'merge([for f in fileset(path.module, "conf/*.yaml") : yamldecode(file(f))]...)',
+        { "s/conf/a.yaml": "q: 1", "s/conf/b.yaml": "p: ../data/a.txt", "s/conf/c.yml": "p: ../other" },
+      ],
+    ])("%s", async (decoded, files) => {
+      expect(await inputs({ "s/main.tf": uses(decoded, use), ...files })).toEqual([A]);
+    });
+  });
+
+  describe("where the data is not followed, any field may be one", () => {
+    test.each<[string, string, Files]>([
+      ["CSV", 'csvdecode(file("c.csv"))[0]', { "s/c.csv": "n,p\n1,../data/a.txt\n" }],
+      ["tfvars", 'provider::terraform::decode_tfvars(file("c"))', { "s/c": 'n = 1\np = "../data/a.txt"' }],
+      ["a large file", YAML, { "s/c.yaml": `${padding(300_000)}p: ../data/a.txt` }],
+      [
+        "a template with an unknown value",
+        'yamldecode(templatefile("c.yaml", { id = a.b.id }))',
+        { "s/c.yaml": "id: ${id}\np: ../data/a.txt" },
+      ],
+      [
+        "more than the budget allows",
+        `{ p = ${YAML}.p, all = flatten([for a in ${YAML}.l : ${YAML}.l]) }`,
+        { "s/c.yaml": `p: ../data/a.txt\nl: [${"1,".repeat(1000)}1]` },
+      ],
+    ])("%s", async (_, decoded, files) => {
+      expect(await inputs({ "s/main.tf": uses(decoded, "local.c.p"), ...files }, [A, D])).toEqual([A]);
+      expect(await inputs({ "s/main.tf": uses(decoded, inModule), ...files }, [D])).toEqual([D]);
+    });
+  });
+
+  const each = `data "archive_file" "z" {\n for_each = ${YAML}\n source_dir = each.value.src\n}`;
+  const script = { "s/run.sh": "set -e\ncd ../data\n" };
+  test.each<[string, Files, string[]]>([
+    ["for_each", { "s/a.tf": each, "s/c.yaml": "a: {src: ../data/deep}\nb: {src: ../other}" }, [C, D]],
+    [
+      "a module's argument",
+      {
+        "s/a.tf": calls("../m", `c = ${YAML}`),
+        "m/a.tf": `variable "c" {}\n${resource('file("${path.root}/${var.c.p}")')}`,
+        "s/c.yaml": "p: ../data/a.txt",
+      },
+      [A],
+    ],
+    [
+      "a file whose name is partly unknown",
+      {
+        "s/a.tf": uses('yamldecode(file("env/${var.env}.yaml"))', "local.c.p"),
+        "s/env/a.yaml": "p: ../data/a.txt",
+        "s/env/b.yaml": "p: ../other",
+      },
+      [A, D],
+    ],
+    [
+      "a `local_file`",
+      {
+        "s/a.tf": `data "local_file" "c" { filename = "c.yaml" }\n${resource("yamldecode(data.local_file.c.content).p")}`,
+        "s/c.yaml": "p: ../data/a.txt",
+      },
+      [A],
+    ],
+    ["a file too large to search", { "s/a.tf": each, "s/c.yaml": padding(5_000_000) }, DATA],
+    ["data with no path in it", { "s/a.tf": uses('csvdecode(file("c.csv"))[0]', inModule), "s/c.csv": "p\nx\n" }, []],
+    [
+      "a script that is only handed on",
+      { "s/a.tf": resource('base64encode("#!/bin/sh\\n${file("run.sh")}")'), ...script },
+      [],
+    ],
+    [
+      "a script that is rendered",
+      { "s/a.tf": resource('[templatefile("run.sh", {}), jsondecode(a.b.c)]'), ...script },
+      [],
+    ],
+  ])("%s", async (_, files, expected) => {
+    expect(await inputs(files)).toEqual(expected);
+  });
+
+  test("a unit's file takes the place of its module's", async () => {
+    const before = {
+      "u/terragrunt.hcl": 'terraform {\n source = "../m"\n}',
+      "u/c.yaml": "p: ../data/a.txt\nnotes: notes.md",
+      "u/notes.md": "",
+      "u/README.md": "",
+      "m/main.tf": backend("u") + uses(YAML, "[local.c.p, local.c.notes]"),
+      [A]: "",
+    };
+    const found = [];
+    for (const path of [A, "u/notes.md", "u/README.md"]) found.push(await affected(before, { [path]: "edited" }));
+    expect(found).toEqual([["u"], ["u"], []]);
+  });
+});
+
+describe("a bare relative path is an input if it names something", () => {
+  const FILES = ["s/README.md", "s/run-a.md", "s/src/deep/prompt.md", "s/fn/index.js", "top.md"];
+  const [, RUNBOOK, PROMPT, INDEX] = FILES as [string, string, string, string];
+  test.each<[string, string[]]>([
+    ['"src"', [PROMPT]],
+    ['"src/deep/"', [PROMPT]],
+    ['"run-a.md"', [RUNBOOK]],
+    ['{ build = [{ context = "fn" }] }', [INDEX]],
+    ['{ "run-a.md" = 1, src = 2 }', [RUNBOOK]],
+    ['jsonencode({ file = "fn/index.js" })', [INDEX]],
+    ['"node fn/index.js --notes=run-a.md"', [RUNBOOK, INDEX]],
+    ['"src/${var.unset}"', [PROMPT]],
+    ['"run-${var.unset}.md"', [RUNBOOK]],
+    ['"src/../../top.md"', ["top.md"]],
+    ['["${a.b.root}/top.md", "${a.b.url}/s"]', ["top.md"]],
+    ['"."', FILES.slice(0, -1)],
+    ['".."', FILES],
+    ['["other", "the src of it", "s${var.unset}", "", "/", "*", split(".", var.unset)]', []],
+  ])("%s", async (expression, expected) => {
+    expect(await inputs({ "s/main.tf": resource(expression), "s/fn/main.tf": 'variable "x" {}' }, FILES)).toEqual(
+      expected,
+    );
+  });
+
+  test("in a module it starts from the root module's directory", async () => {
+    const files = { "s/main.tf": calls("../m"), "m/main.tf": resource('"a.md"') };
+    expect(await inputs(files, ["s/a.md", "m/a.md"])).toEqual(["s/a.md"]);
+  });
+
+  test("adding or deleting what it names affects the stack", async () => {
+    const before = { "s/main.tf": backend("s") + resource('["a.md", "b.md"]'), "s/a.md": "" };
+    expect(await affected(before, { "s/a.md": null })).toEqual(["s"]);
+    expect(await affected(before, { "s/b.md": "" })).toEqual(["s"]);
+  });
+
+  test("a unit may give one to a remote module", async () => {
+    const unit = 'terraform {\n source = "tfr:///a/b/c?version=1.0.0"\n}\ninputs = { f = "a.md" }';
+    const before = { "u/terragrunt.hcl": unit, "u/a.md": "", "u/b.md": "" };
+    expect(await affected(before, { "u/a.md": "edited" })).toEqual(["u"]);
+    expect(await affected(before, { "u/b.md": "edited" })).toEqual([]);
+  });
+});
+
 test("a stack owns what is below it, down to the next stack or module", async () => {
   const own = ["s/.terraform.lock.hcl", "s/x.auto.tfvars", "s/scripts/run.sh", "m/files/x", "m/deep/main.tf"];
   const others = [

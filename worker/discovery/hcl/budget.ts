@@ -6,11 +6,17 @@ export const MAX_ENTRIES = 50_000;
 
 /** Bounds the time and the memory of one stack's evaluation. A step is an expression, an entry made, or 64 characters. */
 export class Budget {
+  readonly #granted: number;
   #steps: number;
   #depth = 0;
 
   constructor(steps: number) {
+    this.#granted = steps;
     this.#steps = steps;
+  }
+
+  renew(): void {
+    this.#steps = this.#granted;
   }
 
   get spent(): boolean {

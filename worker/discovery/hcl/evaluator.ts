@@ -46,6 +46,7 @@ export class Evaluator {
       decoded: host.decoded,
       workingDirectory: () => host.workingDirectory(),
       mention: (values) => (this.#mode === "untaken" ? undefined : host.mention(values)),
+      undecoded: (texts) => (this.#mode === "untaken" ? undefined : host.undecoded?.(texts)),
       doubt: () => void (this.#doubts += 1),
     };
   }
@@ -235,6 +236,7 @@ export class Evaluator {
       applyFunction(name, args, this.#surroundings) ?? (untaken ? ANYTHING : this.#host.call(name, args, line));
     if (result !== undefined) return result;
     for (const values of args) this.#surroundings.mention(values);
+    if (/^provider::.*(decode|parse)/.test(name)) this.#surroundings.undecoded?.(args.flat());
     const text = name === "templatestring" ? markedText(args[0]) : undefined;
     const template = text === undefined ? undefined : parseTemplate(text);
     // It is evaluated for what it reads. Its value is unknown, because the tools differ on what they accept.

@@ -1,17 +1,28 @@
 import { posix } from "node:path";
-import { isBelow } from "../../../src/config/patterns.ts";
-import { filesetGlob } from "../../../src/core/glob/glob.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
+import { BarePaths } from "../bare-paths.ts";
 import { rootValues, unlessTooComplex } from "../calls.ts";
 import type { Codebase } from "../codebase.ts";
+import type { Overlay } from "../data-files.ts";
 import { fromCommandLine } from "../hcl/types.ts";
 import type { InputSet } from "../input-set.ts";
 import { dialectOf, type Module } from "../module.ts";
 import { Reads } from "../reads.ts";
 import { Scope } from "../scope.ts";
-import { ANYTHING, at, definite, elementsOf, ROOT, strings, stringsIn, union, type Values } from "../values.ts";
-import { addReads, type Walk, walkModules } from "../walk.ts";
+import {
+  ANYTHING,
+  at,
+  definite,
+  elementsOf,
+  exactly,
+  ROOT,
+  strings,
+  stringsIn,
+  union,
+  type Values,
+} from "../values.ts";
+import { walkModules } from "../walk.ts";
 import { remoteStatesOf } from "./backend.ts";
 import { readCommand } from "./commands.ts";
 import { type Candidate, candidatesOf } from "./modules.ts";
@@ -46,22 +57,23 @@ export async function followModules(
       varFiles: [...reading.varFiles, ...settings.varFiles],
     });
     const given = variablesOf(module, reading, files.given);
-    const reads = new Reads(module.directory);
-    const walk = { codebase, dialect, workspace, inputs, reads, inspect };
-    const problems = await walkModules(module, given, module.directory === reading.home ? "own" : "module", walk);
-    await addReads(walk);
-    if (reading.home !== null) addCopiedReads(walk, module.directory, reading.home);
+    const walk = { codebase, dialect, workspace, inputs, inspect, overlay: overlayOf(reading, module.directory) };
+    const { problems, everything } = await walkModules(
+      module,
+      given,
+      module.directory === reading.home ? "own" : "module",
+      walk,
+    );
     for (const problem of [...files.problems, ...problems]) trail.problems.add(problem);
-    trail.everything ??= reads.unknown;
+    trail.everything ??= everything;
     followed.scopes.push({ scope: new Scope(module, given, workspace, new Reads(module.directory)), ...candidate });
   }
 
   // The modules in the unit's own directory are copied over its source, so its own files can call them.
   const { home } = reading;
   if (home !== null && codebase.sourcesIn(home).length > 0 && !origins.remote && !origins.local.includes(home)) {
-    const walk = { codebase, dialect, workspace, inputs, reads: new Reads(home) };
+    const walk = { codebase, dialect, workspace, inputs, overlay: overlayOf(reading, home) };
     await walkModules(await codebase.module(home, dialect), new Map(), "own", walk);
-    await addReads(walk);
   }
 
   if (reading.config === undefined) return followed;
@@ -69,23 +81,16 @@ export async function followModules(
     site,
     strings(at(elementsOf(at(value, "generate")), "contents")).filter((text) => text.includes(ROOT)),
   );
-  if (origins.remote) followRemoteInputs(reading);
+  if (origins.remote) followRemoteInputs(reading, inputs);
   return followed;
 }
 
-/** A unit's files are copied over its source, so what the module reads in its own directory may be one of them. */
-function addCopiedReads({ inputs, reads }: Walk, source: string, home: string): void {
-  const covering = [...reads.paths, ...reads.somewhereIn];
-  const globs = [...reads.globs.values()].map(({ directory, pattern }) => ({
-    directory,
-    matches: filesetGlob(pattern),
-  }));
-  const isRead = (path: string): boolean =>
-    covering.some((read) => isBelow(path, read)) ||
-    globs.some(({ directory, matches }) => isBelow(path, directory) && matches(posix.relative(directory, path)));
-  for (const file of inputs.incidental) {
-    if (isBelow(file, home) && isRead(posix.join(source, posix.relative(home, file)))) inputs.addEntry(file, "own");
-  }
+function overlayOf({ home, value }: Reading, source: string): Overlay {
+  const generated = (path: string): Values =>
+    elementsOf(at(value, "generate")).flatMap((block) =>
+      posix.join(source, exactly(at([block], "path")) ?? ".") === path ? at([block], "contents") : [],
+    );
+  return { source, home, generated };
 }
 
 /** Which variable file applies depends on the command, so a variable may have the value from any that sets it. */
@@ -127,10 +132,14 @@ function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<
   return given;
 }
 
-/** A module that cannot be seen may read whatever path of the checkout it is given. */
-function followRemoteInputs({ site, value }: Reading): void {
+/** A module that cannot be seen may read whatever path of the checkout it is given, and the unit's files by their names. */
+function followRemoteInputs({ site, value, home }: Reading, inputs: InputSet): void {
   const { disk } = site.world;
-  const texts = stringsIn(at(value, "inputs")).filter((text) => text.includes(ROOT));
+  const given = stringsIn(at(value, "inputs"));
+  const bare = new BarePaths();
+  for (const text of given) bare.addWithWords(text.replace(/^\.\/(?=.)/, ""));
+  for (const path of bare.within(disk.layout, home ?? site.directory)) inputs.addPath(path, "read");
+  const texts = given.filter((text) => text.includes(ROOT));
   readCommand(site, texts);
   const paths = texts.filter((text) => text.startsWith(ROOT) && !/[\s\uE000\uE001]/.test(text));
   for (const path of find(site, paths, ".", "passes", (found) => disk.kind(found) === "directory").paths) {

@@ -23,6 +23,7 @@ export function approximate(name: string, args: readonly Values[], surroundings:
   surroundings.budget.spend(
     args.flat().reduce<number>((sum, value) => sum + (isCollection(value) ? value.entries.length : 1), 0),
   );
+  if (/^(yaml|json|csv)decode$/.test(name)) surroundings.undecoded?.(args[0] ?? FAILS);
   const result = partly(name, args, surroundings);
   if (result === undefined) for (const values of args) surroundings.mention(values);
   return result ?? ANYTHING;

@@ -12,6 +12,8 @@ export interface Surroundings extends Effort {
   workingDirectory(): string;
   /** Values that go where they cannot be followed. Whatever looks like a path in them is read. */
   mention(values: Values): void;
+  /** Text whose decoded value is not known, so that the paths in it cannot be followed. */
+  undecoded?(texts: Values): void;
 }
 
 /** The least and the most arguments, and the result for one choice of them. */

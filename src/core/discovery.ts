@@ -52,6 +52,8 @@ export const Discovery = z.object({
   upstreams: z.array(Stack),
   /** Those of both whose states are inspected, to find out whether two addresses lead to one. */
   compared: z.array(StateId).optional(),
+  /** The stacks that planlock.yml will point at another state once it is merged, with where they are until then. */
+  rerouted: z.array(z.object({ stackId: z.string(), state: StateId, address: z.string() })).optional(),
   /** The id of every stack in the merged tree, affected or not. */
   known: z.array(z.string()),
   /** Those of them that have a `project` or a workspace. */

@@ -21,6 +21,8 @@ export const KnownState = z.object({
   facts: StateFacts.nullable(),
   /** Whether an apply or a maintainer vouches for it. Otherwise a plan saw it, and it blocks nothing. */
   applied: z.boolean(),
+  /** Planlock never applied it, and counts it as applied since a merged planlock.yml has led its stack elsewhere. */
+  rerouted: z.literal(true).optional(),
   at: z.number(),
 });
 export type KnownState = z.infer<typeof KnownState>;

@@ -12,6 +12,7 @@ import {
   rowOf,
   summary,
   summaryOf,
+  until,
   useInstallation,
   value,
 } from "../support/scenario.ts";
@@ -80,6 +81,25 @@ test("a stack that the default branch's settings have pointed elsewhere is block
   const pull = await e.open(code(2));
   await checks(pull, "failure", "action_required");
   expect(summaryOf(pull)).toMatch(/applied it before, to `[^`]*\/old`, and the state at `[^`]*\/new` is empty/);
+});
+
+test("so is one that Planlock never applied, once a pull request has changed those settings", async () => {
+  const e = await estate(it);
+  const settings = (state) => ({ "planlock.yml": `backend: {address: "${e.address(state)}"}\n` });
+  await e.applyByHand(e.stack("old", value("x", 1)));
+  await e.repo.commit("main", {
+    ...settings("old"),
+    "a/main.tf": `terraform {\n  backend "http" {}\n}\n${value("x", 1)}`,
+  });
+  const change = await e.open(settings("new"));
+  await checks(change, "success", "success");
+  await change.merge();
+  await until("the merge is noted", async () =>
+    (await it.redis.hget(`planlock:ledger:${e.repo.id}`, "json"))?.includes("rerouted"),
+  );
+  const pull = await e.open({ "a/y.tf": value("y", 1) });
+  await checks(pull, "failure", "action_required");
+  expect(summaryOf(pull)).toMatch(/led it away from `[^`]*\/old`, and the state at `[^`]*\/new` is empty/);
 });
 
 test.each(["a first apply", "a later apply"])(

@@ -1,4 +1,4 @@
-import type { DiscoveryRequest, Project } from "../../src/core/discovery.ts";
+import type { Discovery, DiscoveryRequest, Project } from "../../src/core/discovery.ts";
 import type { Checked, Problem } from "../../src/core/problem.ts";
 import type { Freeze } from "../../src/core/rollout.ts";
 import { code, some } from "../../src/core/text.ts";
@@ -19,6 +19,7 @@ import { policyNotes } from "./rollout-notes.ts";
 import type { Context, Root } from "./root.ts";
 import { clashesInFile } from "./setting-faults.ts";
 import { blockedNotes } from "./shared-states.ts";
+import { reroutedBy } from "./successors.ts";
 import type { Survey } from "./survey.ts";
 import { changedPaths, type Tree } from "./tree.ts";
 import { untouchedBy } from "./untouched.ts";
@@ -39,6 +40,7 @@ export interface Answer {
   stacks: Finding[];
   upstreams: Finding[];
   compared?: string[];
+  rerouted?: Discovery["rerouted"];
   known: string[];
   projects?: Project[];
   freezes: Freeze[];
@@ -109,6 +111,7 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...engineFileNotes(change),
   ];
   const known = change.merged.roots.map(({ id }) => id);
+  const rerouted = later?.ok ? reroutedBy(later.value.established, change) : [];
   const freezes = trusted.config.value.raw.freezes ?? [];
   const states = stacks.map(({ state }) => state);
   const untouched = question.pushed && (await untouchedBy(question.pushed, states, change));
@@ -118,6 +121,7 @@ export async function compare(question: Question, context: Context): Promise<Che
       stacks: await withFormerAddresses(stacks, question, authority.value),
       upstreams,
       ...(compared.length > 0 && { compared }),
+      ...(rerouted.length > 0 && { rerouted }),
       known,
       projects: projectsIn(change.merged),
       freezes,

@@ -1,11 +1,12 @@
 import { posix } from "node:path";
+import type { Discovery } from "../../src/core/discovery.ts";
 import { groupBy } from "../../src/core/group-by.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { dialectOf, managedBlocks } from "./module.ts";
 import type { Change } from "./reason.ts";
 import type { Removal } from "./removals.ts";
 import type { Root } from "./root.ts";
-import { isKnown, looksAlike, nameOf } from "./state-address.ts";
+import { addressOf, isKnown, looksAlike, nameOf } from "./state-address.ts";
 import type { Survey } from "./survey.ts";
 import { isExact } from "./values.ts";
 
@@ -55,6 +56,14 @@ export function takerOf(root: Root, { base, merged }: Change): string | undefine
   if (before === undefined || ![before, root].every(hasState) || base.match(root) === before) return undefined;
   const taker = merged.match(before);
   return taker === root ? undefined : taker?.id;
+}
+
+/** `later` has the stacks under the change's own planlock.yml, which counts only after the merge. */
+export function reroutedBy(later: Survey, { base, merged }: Change): NonNullable<Discovery["rerouted"]> {
+  return merged.roots
+    .filter((root) => hasState(root) && root.state.certain && base.match(root) !== undefined)
+    .filter((root) => later.at(root.id) !== undefined && later.match(root) === undefined)
+    .map(({ id, state }) => ({ stackId: id, state: state.id, address: addressOf(state) }));
 }
 
 /** In a `targets_from` list, one entry that goes while another comes is an everyday change, and edits no backend. */

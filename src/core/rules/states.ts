@@ -39,7 +39,10 @@ function whyUnexpected(stack: Stack, last: KnownState, facts: StateFacts): strin
   }
   if (last.facts?.size === 0) return undefined;
   const moved = last.address !== null && last.address !== stack.address;
-  const applied = `Planlock applied it before${moved ? `, to ${at(last)}` : ""}`;
+  if (last.rerouted && !moved) return undefined;
+  const applied = last.rerouted
+    ? `A change to planlock.yml has led it away from ${at(last)}`
+    : `Planlock applied it before${moved ? `, to ${at(last)}` : ""}`;
   if (facts.size === 0) {
     const effect = stack.removed ? "nothing would be destroyed" : "everything would be created again";
     return `${applied}, and the state at ${at(stack)} is empty, so ${effect}.`;

@@ -10,7 +10,7 @@ import type { Stack } from "../stack.ts";
 import { typed } from "../syntax.ts";
 import { wantDiscovery } from "./discovery.ts";
 import { releaseHold } from "./holds.ts";
-import { followMerge } from "./lineages.ts";
+import { followMerge, noteRerouted } from "./lineages.ts";
 
 /** Well within the time that an ended docket is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
@@ -100,6 +100,7 @@ function merge(draft: Draft & Situation): void {
     if (!listed.has(state) && caughtUpIds.has(hold.stackId)) caughtUp.add(state);
   }
   followMerge(draft, counting);
+  if (current.kind === "found") noteRerouted(draft, current.found);
   for (const held of holdsOf(ledger, facts.number)) {
     const untouched = held.hold.apply === null && !missed.some(({ state }) => state === held.state);
     if (untouched || caughtUp.has(held.state)) releaseHold(draft, held);

@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { Discovery } from "../discovery.ts";
 import { audit, editState, type Draft } from "../draft.ts";
 import { stateEntry, type Ledger } from "../ledger.ts";
 import { wasPushed, type StateFacts } from "../lineage.ts";
@@ -58,6 +59,16 @@ export function followMerge(draft: Draft, judged: readonly Judged[]): void {
     const heir = movedTo === undefined ? undefined : stateEntry(draft.ledger, movedTo).known;
     if (heir !== undefined) heir.applied ||= known.applied;
     delete editState(draft, stack.state).known;
+  }
+}
+
+/** So that a stack which a merged planlock.yml points at an empty state is blocked, and not created again. */
+export function noteRerouted(draft: Draft, { rerouted = [] }: Discovery): void {
+  for (const { stackId, state, address } of rerouted) {
+    const { known } = stateEntry(draft.ledger, state);
+    if (known?.applied) continue;
+    const facts = known?.facts ?? null;
+    editState(draft, state).known = { stackId, address, facts, applied: true, rerouted: true, at: draft.now };
   }
 }
 

@@ -117,20 +117,18 @@ test("`filesetGlob` finds the files that OpenTofu's `fileset` finds", async () =
     writeFileSync(join(root, "files", file), "");
   }
   const tried = [
-    ...[
-      "[!a]*",
-      "[^a]",
-      "{ab}",
-      "\\{a\\}",
-      "\\[a\\]",
-      "\\*",
-      "[*!]",
-      "[\\!]",
-      "**c",
-      "a/**c",
-      "{,a/}ab",
-      "{a,{b,c}}/*",
-    ],
+    "[!a]*",
+    "[^a]",
+    "{ab}",
+    "\\{a\\}",
+    "\\[a\\]",
+    "\\*",
+    "[*!]",
+    "[\\!]",
+    "**c",
+    "a/**c",
+    "{,a/}ab",
+    "{a,{b,c}}/*",
     ...fc.sample(patterns, { seed: 13, numRuns: 300 }),
   ];
   const input = `jsonencode([for each in ${JSON.stringify(tried)} : fileset("files", each)])`;

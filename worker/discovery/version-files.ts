@@ -1,11 +1,22 @@
 import { posix } from "node:path";
 import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../src/config/binaries.ts";
 import { decodeText } from "../../src/config/encoding.ts";
+import { groupBy } from "../../src/core/group-by.ts";
 import type { Codebase } from "./codebase.ts";
 
-/** The files of asdf and mise, which list many tools. In one directory, the first wins. */
-const TOOL_LISTS = ["mise.toml", ".mise.toml", ".tool-versions"];
-const NAMES = new Set([...Object.values(VERSION_FILES), ...TOOL_LISTS]);
+/** The files of mise and asdf, which list many tools, from the directory that they pin. The first wins, as in mise. */
+const TOOL_LISTS = [
+  ".mise.toml",
+  "mise.toml",
+  "mise/config.toml",
+  ".mise/config.toml",
+  ".config/mise.toml",
+  ".config/mise/mise.toml",
+  ".config/mise/config.toml",
+  ".config/mise/conf.d/*.toml",
+  ".tool-versions",
+];
+const NAMES = [...Object.values(VERSION_FILES), ...TOOL_LISTS];
 const PLUGINS: Readonly<Record<Product, string>> = {
   tofu: "opentofu",
   terraform: "terraform",
@@ -52,7 +63,7 @@ function entriesIn(file: string, text: string): VersionEntry[] {
   const lines = text.split(/[\r\n]/).map((line) => line.replace(/#.*/, "").trim());
   return (["tofu", "terraform", "terragrunt"] as const).flatMap((product): VersionEntry[] => {
     if (name === VERSION_FILES[product]) return [{ product, file, isList: false, pin: pinOf(lines.join("\n")) }];
-    if (!TOOL_LISTS.includes(name)) return [];
+    if (Object.values(VERSION_FILES).includes(name)) return [];
     const written = name.endsWith(".toml")
       ? inMise(lines, PLUGINS[product])
       : lines.map((line) => line.split(/\s+/)).find(([plugin]) => plugin === PLUGINS[product])?.[1];
@@ -60,15 +71,32 @@ function entriesIn(file: string, text: string): VersionEntry[] {
   });
 }
 
-/** All at once, since each read starts a process. */
+/** The directory that a file pins, and its place in NAMES. `.config/mise.toml` is not the `mise.toml` of `.config`. */
+function placeOf(path: string): { name: string; directory: string; rank: number } | undefined {
+  if (!/(\.toml|-versions?)$/.test(path)) return undefined;
+  const general = `/${path}`.replace(/(?<=\/conf\.d\/)[^/]+(?=\.toml$)/, "*");
+  const [form] = NAMES.filter((name) => general.endsWith(`/${name}`)).toSorted((a, b) => b.length - a.length);
+  if (form === undefined) return undefined;
+  return { name: path, directory: general.slice(1, -form.length - 1) || ".", rank: NAMES.indexOf(form) };
+}
+
+/** By directory. All at once, since each read starts a process. */
 async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
-  const names = [...layout.tree.entries.keys()].filter((path) => NAMES.has(path.slice(path.lastIndexOf("/") + 1)));
-  const files = names
-    .map((name) => ({ name, ...layout.resolve(name) }))
+  const places = [...layout.tree.entries.keys()]
+    .flatMap((path) => placeOf(path) ?? [])
+    // In `conf.d`, the last name wins.
+    .toSorted((a, b) => a.rank - b.rank || (a.name < b.name ? 1 : -1));
+  const files = places
+    .map(({ name }) => ({ name, ...layout.resolve(name) }))
     .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
   const contents = await layout.tree.read(files.map(({ path }) => path));
   const texts = new Map(files.map(({ name }, index) => [name, decodeText(contents[index] ?? Buffer.of())]));
-  return new Map(names.map((name) => [name, entriesIn(name, texts.get(name) ?? "")]));
+  return new Map(
+    [...groupBy(places, ({ directory }) => directory)].map(([directory, here]) => [
+      directory,
+      here.flatMap(({ name }) => entriesIn(name, texts.get(name) ?? "")),
+    ]),
+  );
 }
 
 const read = new WeakMap<Codebase, Promise<Map<string, VersionEntry[]>>>();
@@ -79,7 +107,7 @@ export async function versionEntries(codebase: Codebase, path: string): Promise<
   read.set(codebase, reading);
   const files = await reading;
   function from(directory: string): VersionEntry[] {
-    const here = [...NAMES].flatMap((name) => files.get(posix.join(directory, name)) ?? []);
+    const here = files.get(directory) ?? [];
     return directory === "." ? here : [...here, ...from(posix.dirname(directory))];
   }
   return files.size === 0 ? [] : from(path);

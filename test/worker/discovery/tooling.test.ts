@@ -100,6 +100,26 @@ test.each([
     { ".mise.toml": `[tools]\n"aqua:opentofu/opentofu" = { os = "linux", version = '1.10.2' }` },
     "tofu tool-versions 1.10.2",
   ],
+  // The order is that of `mise config ls` in mise 2026.4.3. Each file beats all that follow it.
+  ...[
+    ".mise.toml",
+    "mise.toml",
+    "mise/config.toml",
+    ".mise/config.toml",
+    ".config/mise.toml",
+    ".config/mise/mise.toml",
+    ".config/mise/config.toml",
+    ".config/mise/conf.d/b.toml",
+    ".config/mise/conf.d/a.toml",
+  ].map((first, index, all): [string, Files, string] => [
+    `mise's ${first}`,
+    {
+      ...Object.fromEntries(all.slice(index).map((file, patch) => [file, `[tools]\nterraform = "1.9.${patch}"`])),
+      ".tool-versions": "terraform 1.8.0",
+    },
+    "terraform tool-versions 1.9.0",
+  ]),
+  ["another program's config.toml", { ".config/config.toml": '[tools]\nterraform = "1.9.0"' }, "tofu default"],
   ["a `required_version` that only Terraform can meet", requiring("~> 1.5.0"), "terraform required-version"],
   ["one that both can", requiring(">= 1.5"), "tofu default"],
   ["a pin that only Terraform has", yml("binary_version: 1.5.7"), "terraform required-version 1.5.7 or 1.5.7"],

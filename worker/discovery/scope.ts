@@ -11,6 +11,13 @@ import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, 
 import { union, UNKNOWN, type Values } from "./values.ts";
 
 const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
+const ARCHIVE = /^(data\.)?archive_file\./;
+/** The arguments that are known to be paths which a plan reads. Any other is a path only if its value looks like one. */
+const READ_ARGUMENTS = new Map([
+  ["filename", LOCAL_FILE],
+  ["source_dir", ARCHIVE],
+  ["source_file", ARCHIVE],
+]);
 
 /** One use of a module, with the values that it is given. Evaluating anything in it records what that reads. */
 export class Scope implements Host {
@@ -54,10 +61,14 @@ export class Scope implements Host {
     this.#reads.unknown ??= unknown;
     for (const name of locals.keys()) this.argument(locals, name);
     for (const body of variables.values()) this.argument(body, "validation");
-    for (const body of resources.values()) {
+    for (const [address, body] of resources) {
       for (const [name, expression] of body) {
         const wanted = this.#known.has(expression);
-        this.#reads.mention(this.argument(body, name), true);
+        const values = this.argument(body, name);
+        this.#reads.mention(values, true);
+        if (values.includes(UNKNOWN) && READ_ARGUMENTS.get(name)?.test(address)) {
+          this.#reads.unknown ??= `${code(this.module.directory)} gives ${code(address)} a ${code(name)} that cannot be known`;
+        }
         // Few arguments are ever referred to, and a large file has many.
         if (!wanted) this.#known.delete(expression);
       }

@@ -211,7 +211,10 @@ describe("paths that a data file holds", () => {
       },
       [A],
     ],
-    ["a file too large to search", { "s/a.tf": each, "s/c.yaml": padding(5_000_000) }, DATA],
+    ["an archive of an unknown directory", { "s/a.tf": 'data "archive_file" "z" { source_dir = a.b.c }' }, DATA],
+    ["an unknown `local_file`", { "s/a.tf": 'data "local_file" "f" { filename = var.unset }' }, DATA],
+    ["a `local_file` that is written", { "s/a.tf": 'resource "local_file" "f" { filename = var.unset }' }, []],
+    ["a file too large to search", { "s/a.tf": uses(YAML, "local.c.p"), "s/c.yaml": padding(5_000_000) }, DATA],
     ["data with no path in it", { "s/a.tf": uses('csvdecode(file("c.csv"))[0]', inModule), "s/c.csv": "p\nx\n" }, []],
     [
       "a script that is only handed on",

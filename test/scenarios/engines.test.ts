@@ -45,9 +45,9 @@ test("a pull request is planned and applied through the latest release of an rpc
   it.github.releases.push(engineRelease("acme/engine", "v2.0.0", served("second"), PLATFORM));
   const log = await applyLog(pull);
   expect(log).toMatch(
-    /The rpc engine .* `v1.0.0`, SHA-256 \w{64}, takes control[^]*\[engine\] first runs apply with .*TF_DATA_DIR/,
+    /The rpc engine .* `v1.0.0`, SHA-256 \w{64}, takes control[^]*\[engine\] first runs apply with .*TF_IN_AUTOMATION/,
   );
-  expect(log).toMatch(/Started with .*TF_DATA_DIR/);
+  expect(log).toMatch(/Started with .*TF_IN_AUTOMATION/);
   expect(e.deployed("a")).toEqual({ x: "rpc" });
   expect(it.github.releaseRequests.filter(({ path }) => path.endsWith("/latest"))).toHaveLength(1);
 });

@@ -48,6 +48,7 @@ export const SLOW_TESTS = [
   "worker/sandbox/run-directory",
   "worker/terragrunt/directories",
   "worker/terragrunt/exclusion",
+  "worker/terragrunt/filters",
   "worker/secrets/leases",
   "worker/terragrunt/refusals",
   "worker/terragrunt/runs",

@@ -65,3 +65,22 @@ inputs = { both = [dependency.a.outputs.id, dependency.a.outputs.arn] }
   },
   PATIENCE_MS,
 );
+
+test("a unit that a filter file leaves out is skipped, also when deleted, and is applied once it is let in", async () => {
+  const e = await estate(it, { "planlock.yml": "max_destroy: 5\n" });
+  const unit = (name) => ({ ...e.stack(name, resource("x", "input = 1")), [`${name}/terragrunt.hcl`]: "" });
+  const skipped = "⏭️ Skipped: it is filtered out by `.terragrunt-excludes`";
+  await e.repo.commit("main", { ...unit("a"), ...unit("b"), ".terragrunt-excludes": "a\nb\n" });
+  const gone = Object.fromEntries(Object.keys(unit("b")).map((file) => [file, null]));
+  const pull = await e.open({ ...gone, ".terragrunt-excludes": null });
+  expect(await round(pull)).toEqual(["a"]);
+  await checks(pull, "success", "success");
+  expect(statuses(pull).b).toBe(`${skipped}; stack removed`);
+  expect(e.deployed("a")).toEqual({ x: 1 });
+  await merged(pull);
+
+  const next = await e.open({ ".terragrunt-excludes": "a\n" });
+  await checks(next, "success", "success");
+  expect(statuses(next)).toEqual({ a: skipped });
+  expect(e.deployed("a")).toEqual({ x: 1 });
+});

@@ -13,6 +13,7 @@ import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
 import { type Estate, type NoUnit, readEstate } from "./estate.ts";
 import { excludersOf } from "./exclude.ts";
+import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "./filter-files.ts";
 import { followModules } from "./follow.ts";
 import { type Reading, readUnit } from "./reading.ts";
 import { Trail } from "./trail.ts";
@@ -117,6 +118,14 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   for (const { site } of excluders) {
     for (const path of [...site.trail.paths.keys(), ...site.trail.widened.keys()]) trail.read(path, "read");
     trail.everything ??= site.trail.everything;
+  }
+  // An excluder that is filtered out has no say, so its filter files count too.
+  for (const { site, component } of [reading, ...excluders]) {
+    for (const directory of filterDirectories(site.directory, component?.top ?? null)) {
+      for (const file of [EXCLUDES_FILE, FILTERS_FILE].map((name) => posix.join(directory, name))) {
+        if (codebase.layout.tree.entries.has(file)) trail.read(file, "read");
+      }
+    }
   }
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
   for (const [path, role] of trail.paths) inputs.addPath(path, role);

@@ -39,7 +39,7 @@ function nowExcluded(clause: string): Problem {
   return {
     summary: `Terragrunt skips the unit, since ${clause}.`,
     remedy:
-      "Nothing was applied. Give its plan the same variables as its apply, or change the block, then comment `/plan`.",
+      "Nothing was applied. Give its plan the same variables as its apply, or change what skips it, then comment `/plan`.",
   };
 }
 

@@ -1,11 +1,12 @@
-import { rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { code } from "../../../src/core/text.ts";
 import { readInside } from "../../workspace/untrusted.ts";
 import { DETAILS_HINT } from "../diagnostics.ts";
 import type { Attempt, Variables } from "../driver.ts";
+import { exclusionByFilters } from "./filters.ts";
 import { AUTOINCLUDE, Exclude, FIND, type Found, foundIn } from "./found.ts";
+import { tryQueue } from "./queue.ts";
 import { render } from "./render.ts";
 import type { Workbench } from "./workbench.ts";
 
@@ -17,7 +18,6 @@ import type { Workbench } from "./workbench.ts";
 const MAX_FILE_BYTES = 4 * 2 ** 20;
 
 const Excluding = z.object({ exclude: Exclude.nullish() });
-const QueueReport = z.array(z.object({ Result: z.string() }));
 
 interface Asking {
   actions: readonly string[];
@@ -55,27 +55,21 @@ async function mayAskForCommand(bench: Workbench, directory: string, { include, 
   return false;
 }
 
-/** Starts the real queue of each action. A unit that stays in it has nowhere to be copied to, and so fails at once. */
+/** The first action whose real queue leaves the unit out. */
 async function leftOutOfQueue(
   bench: Workbench,
   directory: string,
   asking: Asking,
 ): Promise<Attempt<string | undefined>> {
   const { launcher, site } = bench;
-  const out = join(site.paths.data, "queue.json");
-  const nowhere = ["--source=/dev/null/none", "--download-dir=/dev/null/none", "--no-stack-generate"];
   for (const action of asking.actions) {
     site.log.write(
       `Asking whether \`run --all ${action}\` skips the unit. If it does not, this trial ends in an error.`,
     );
-    await rm(out, { recursive: true, force: true });
-    const args = ["run", "--all", "--filter=.", ...nowhere, `--report-file=${out}`, "--", action];
-    const trial = { args, directory: launcher.pathOf(directory), access: asking.access, readings: {} };
-    await launcher.run({ ...trial, task: { command: "trial" } }, asking.signal);
-    const report = await readInside(site.paths.data, out, MAX_FILE_BYTES);
-    const [run, ...others] = QueueReport.safeParse(JSON.parse(report || "null")).data ?? [];
+    const trial = { directory: launcher.pathOf(directory), access: asking.access, readings: {} };
+    const [run, ...others] = (await tryQueue(bench, trial, ["--filter=.", "--", action], asking.signal)).results;
     if (run === undefined || others.length > 0) return unevaluated(bench, bench.configurationOf(directory));
-    if (run.Result === "excluded") return { ok: true, value: action };
+    if (run === "excluded") return { ok: true, value: action };
   }
   return { ok: true, value: undefined };
 }
@@ -139,6 +133,10 @@ async function exclusionByDependent(bench: Workbench, asking: Asking): Promise<A
       : ({ ok: true, value: excludedFrom(exclude.value, actions) } as const);
     if (!excluded.ok) return excluded;
     if (excluded.value === undefined) continue;
+    // A unit that is filtered out never enters the queue, so its block has no say.
+    const filtered = await exclusionByFilters(bench, { path, generatedBy }, asking);
+    if (!filtered.ok) return filtered;
+    if (filtered.value !== undefined) continue;
     const block = `the \`exclude\` block of ${code(path)}`;
     return { ok: true, value: `${block} applies to ${code(excluded.value)}, with \`exclude_dependencies\`` };
   }
@@ -158,6 +156,8 @@ export async function exclusionOf(
 
 /** For an apply, whose variables may differ from its plan's. */
 export async function exclusionNow(bench: Workbench, asking: Asking): Promise<Attempt<string | undefined>> {
+  const filtered = await exclusionByFilters(bench, bench.identity, asking);
+  if (!filtered.ok || filtered.value !== undefined) return filtered;
   const launched = await bench.launcher.run({ args: FIND, readings: {} }, asking.signal);
   if (launched.report === undefined) return bench.explain(launched);
   return exclusionOf(bench, foundIn(launched.report.printed), asking);

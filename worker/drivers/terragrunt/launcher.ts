@@ -16,7 +16,13 @@ import { unitFinder } from "./unit-finder.ts";
 
 /** Each other `TG_` variable stays, since configurations read their own with `get_env`. */
 export const WITHHELD =
-  /^(TG|TERRAGRUNT)_(ALL|GRAPH|CONFIG|WORKING_DIR|DOWNLOAD(_DIR)?|SOURCE(_UPDATE)?|TFPATH|FILTERS?|FILTERS_FILE|(NO_)?AUTO_INIT|INPUTS_DEBUG|DEBUG|(JSON_)?OUT_DIR|(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH)(_.*)?)$/;
+  /^(TG|TERRAGRUNT)_(ALL|GRAPH|CONFIG|WORKING_DIR|DOWNLOAD(_DIR)?|SOURCE(_UPDATE)?|TFPATH|NO_FILTERS_FILE|(NO_)?AUTO_INIT|INPUTS_DEBUG|DEBUG|(JSON_)?OUT_DIR|(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH)(_.*)?)$/;
+
+/** They choose the units of `run --all`, and are withheld too. */
+export const SELECTING =
+  /^(TG|TERRAGRUNT)_(FILTERS?|FILTERS_FILE|FILTER_AFFECTED|QUEUE_(EXCLUDE_DIR|EXCLUDES_FILE|INCLUDE_(DIR|UNITS_READING|EXTERNAL))|UNITS_THAT_INCLUDE)$|^TERRAGRUNT_((EX|IN)CLUDE_DIR|EXCLUDES_FILE|INCLUDE_EXTERNAL_DEPENDENCIES|MODULES_THAT_INCLUDE)$/;
+
+const UNFILTERED = { TG_NO_FILTERS_FILE: "true", TG_QUEUE_EXCLUDES_FILE: "/dev/null" };
 
 const SETTINGS = {
   TG_NON_INTERACTIVE: "true",
@@ -40,6 +46,8 @@ export interface Launch {
   init?: string[] | undefined;
   access?: Variables;
   readings?: Variables;
+  /** Whether the filter files in `directory` count. Default: they do not. */
+  filtered?: boolean;
 }
 
 export interface Launched {
@@ -135,7 +143,9 @@ export class Launcher {
     };
     for (const stale of [this.#tool("orders.json"), orders.report]) await rm(stale, { recursive: true, force: true });
     await writeForRun(this.#tool("orders.json"), asSeen(paths, JSON.stringify(orders)));
-    const inherited = Object.entries(session.environment).filter(([name]) => !WITHHELD.test(name));
+    const inherited = Object.entries(session.environment).filter(
+      ([name]) => !WITHHELD.test(name) && !SELECTING.test(name),
+    );
     const result = await session.launch(
       {
         command: task.command === "plan" || task.command === "apply" ? task.command : "terragrunt",
@@ -148,6 +158,7 @@ export class Launcher {
           ...access,
           ...SETTINGS,
           ...this.#chosen(task),
+          ...this.#filtering(launch),
           TG_TF_PATH: this.#tool(version.product),
         },
       },
@@ -166,6 +177,13 @@ export class Launcher {
     // Only at that level does Terragrunt say which dependency it reads there. The supervisor keeps no such line.
     const shared = downloads && { TG_DOWNLOAD_DIR: downloads, TG_LOG_LEVEL: "debug" };
     return { ...(TF_WORKSPACE && { TF_WORKSPACE }), ...shared };
+  }
+
+  #filtering({ args, task, filtered }: Launch): Variables {
+    const { TG_NO_FILTERS_FILE } = this.#commands.session.site.settings.envValues ?? {};
+    if (filtered) return TG_NO_FILTERS_FILE ? { TG_NO_FILTERS_FILE } : {};
+    // A run of one unit heeds no filter, and would hand these on to its hooks.
+    return args[0] === "run" && task?.command !== "trial" ? {} : UNFILTERED;
   }
 
   get #socket(): string {

@@ -10,7 +10,7 @@ const PlanNote = z.object({
   variables: PlanVariables,
   inputs: z.record(z.string(), z.string()),
   used: z.array(Used),
-  /** Those from which an `exclude` block could keep the unit. Empty when it has none. An older note does not say. */
+  /** Those from which an `exclude` block or a filter could keep the unit, if any. An older note does not say. */
   actions: z.array(z.string()).default(["apply"]),
   /** Whether the plan replaced a download directory outside the checkout. */
   redirected: z.boolean().default(false),

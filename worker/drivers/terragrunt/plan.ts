@@ -10,12 +10,13 @@ import { hasChanges, readPlan, summarisePlan } from "../summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
+import { exclusionByFilters, filtersOver } from "./filters.ts";
 import { FIND, foundIn } from "./found.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
 import { notePlan } from "./note.ts";
 import type { Call, Report } from "./orders.ts";
 import { holderOf, type Survey, surveyUnit } from "./survey.ts";
-import { unsupportedIn } from "./unsupported.ts";
+import { steeringIn, unsupportedIn } from "./unsupported.ts";
 import type { Workbench } from "./workbench.ts";
 
 /** Terragrunt then ends without a word. */
@@ -101,11 +102,18 @@ async function make(
 ): Promise<Attempt<Made | Skipped>> {
   const { commands, launcher, site } = bench;
   const { tree } = launcher;
+  const steering = steeringIn(site.settings);
+  if (steering.length > 0) return refusal(...steering);
+  const filters = await filtersOver(bench, bench.identity);
+  if (!filters.ok) return filters;
   const laidOut = await bench.layOut(access, signal);
   if (!laidOut.ok) return laidOut;
+  const asking = { actions: actionsOf(destroy), access, signal };
+  const filtered = await exclusionByFilters(bench, bench.identity, asking);
+  if (!filtered.ok) return filtered;
+  if (filtered.value !== undefined) return { ok: true, value: { skipped: filtered.value } };
   const finding = await launcher.run({ args: FIND, access, readings: {} }, signal);
   if (finding.report === undefined) return bench.explain(finding);
-  const asking = { actions: actionsOf(destroy), access, signal };
   const found = foundIn(finding.report.printed);
   const exclude = found?.exclude;
   const excluded = await exclusionOf(bench, found, asking);
@@ -162,7 +170,8 @@ async function make(
   if (dependencies === undefined) return refusal(UNRENDERED);
   const judged = judgeDependencies(dependencies, report, { files, tree, keys });
   if (!judged.ok) return judged;
-  const actions = mayExclude || exclude || site.settings.excludedBy?.length ? asking.actions : [];
+  const maySkip = mayExclude || exclude || site.settings.excludedBy?.length || filters.value.length > 0;
+  const actions = maySkip ? asking.actions : [];
   // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
   const isRelocked = async (): Promise<boolean> =>
     (await readLock(tree, call.directory)) !== call.lock ||

@@ -86,6 +86,9 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
       if (level === "debug") {
         const [, directory] = /^Setting dependency working directory to (.+)$/s.exec(msg) ?? [];
         if (directory !== undefined && typeof unit === "string") announced.set(directory, unit);
+        // All that `find` says of a unit that it could not evaluate.
+        if (msg.startsWith("Suppressed pars") && report.messages.length < MAX_MESSAGES)
+          report.messages.push({ level, msg: "Suppressed parsing errors" });
         return;
       }
       if (report.messages.length < MAX_MESSAGES) report.messages.push({ level, msg: msg.slice(0, MAX_KEPT) });

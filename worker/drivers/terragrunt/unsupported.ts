@@ -2,7 +2,7 @@ import { relative } from "node:path";
 import type { Problem } from "../../../src/core/problem.ts";
 import type { Settings } from "../../../src/core/stack.ts";
 import { code } from "../../../src/core/text.ts";
-import { WITHHELD } from "./launcher.ts";
+import { SELECTING, WITHHELD } from "./launcher.ts";
 import { holderOf, type Survey } from "./survey.ts";
 
 const ENGINE: Problem = {
@@ -11,19 +11,26 @@ const ENGINE: Problem = {
   remedy: "Spell out the `path` of the `include` that brings it, or move it to `engine` in planlock.yml.",
 };
 
-/** Withholding these changes no plan, and `TG_DOWNLOAD_DIR` is passed on. */
+/** Withholding these changes no plan, and `TG_DOWNLOAD_DIR` and `TG_NO_FILTERS_FILE` are passed on. */
 const HARMLESS =
-  /^TG_DOWNLOAD_DIR$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
+  /^TG_(DOWNLOAD_DIR|NO_FILTERS_FILE)$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
 
-export function unsupportedIn(
-  survey: Survey,
-  tree: string,
-  { engineBlockJudged, envValues = {} }: Settings,
-): Problem[] {
+export function unsupportedIn(survey: Survey, tree: string, { engineBlockJudged }: Settings): Problem[] {
   const holder = engineBlockJudged ? undefined : holderOf(survey, "engine");
+  return holder === undefined ? [] : [{ ...ENGINE, file: relative(tree, holder.file) }];
+}
+
+/** The stack's variables that Terragrunt is not given, and that would have changed what it does. */
+export function steeringIn({ envValues = {}, env, planEnv, applyEnv }: Settings): Problem[] {
+  const selecting = Object.keys({ ...envValues, ...env, ...planEnv, ...applyEnv }).filter((name) =>
+    SELECTING.test(name),
+  );
   const steering = Object.keys(envValues).filter((name) => WITHHELD.test(name) && !HARMLESS.test(name));
   return [
-    ...(holder === undefined ? [] : [{ ...ENGINE, file: relative(tree, holder.file) }]),
+    ...selecting.map((name) => ({
+      summary: `The stack sets ${code(name)}, which chooses units from wherever \`run --all\` starts. Planlock cannot know that directory.`,
+      remedy: "Remove it from planlock.yml, and put the filters in a `.terragrunt-filters` file in that directory.",
+    })),
     ...steering.map((name) => ({
       summary: `\`env_values\` sets ${code(name)}, with which Terragrunt would not simply plan this unit from its own files.`,
       remedy: "Remove it from planlock.yml, and put the setting in the unit's configuration.",

@@ -2,6 +2,7 @@ import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { valid } from "semver";
 import { code } from "../../../src/core/text.ts";
+import type { Unit } from "../../discovery/terragrunt/unit.ts";
 import { pinRemedy, tooOld } from "../../engines/demand.ts";
 import { resolveInside } from "../../workspace/untrusted.ts";
 import type { Commands } from "../commands.ts";
@@ -34,6 +35,10 @@ export class Workbench {
     this.site = commands.session.site;
     this.unit = join(launcher.tree, this.site.stackPath);
     this.#generatedBy = generatedBy;
+  }
+
+  get identity(): Unit {
+    return { path: this.site.stackPath, generatedBy: this.#generatedBy };
   }
 
   explain(launched: Launched): Refusal {

@@ -1,0 +1,153 @@
+import { lstat, rm } from "node:fs/promises";
+import { join } from "node:path";
+import { z } from "zod";
+import type { Problem } from "../../../src/core/problem.ts";
+import { code } from "../../../src/core/text.ts";
+import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../discovery/terragrunt/filter-files.ts";
+import type { Unit } from "../../discovery/terragrunt/unit.ts";
+import { unlessMissing } from "../../faults.ts";
+import { readInside, resolveInside } from "../../workspace/untrusted.ts";
+import { DETAILS_HINT } from "../diagnostics.ts";
+import type { Attempt, Refusal, Variables } from "../driver.ts";
+import { errorsOf } from "./failures.ts";
+import type { Launch, Launched } from "./launcher.ts";
+import { tryQueue } from "./queue.ts";
+import type { Workbench } from "./workbench.ts";
+
+/*
+ * Only Terragrunt evaluates a filter: `find` lists what `run --all` would queue in the same directory. The queries are
+ * looked at here just to see what that takes.
+ */
+
+const MAX_FILE_BYTES = 2 ** 20;
+
+/** Outside braces, a bracket can only start a Git range. */
+const GIT_RANGE = /^(?:[^{[]|\{[^}]*\})*\[[^\]]*\]/;
+/** A graph can lead through any stack's units, and `type=stack` decides which stacks are generated. */
+const NEEDS_ALL_STACKS = /\.\.\.|type\s*=/;
+
+const Listed = z.array(z.object({ type: z.string(), path: z.string() }));
+
+interface Filters {
+  directory: string;
+  files: string[];
+  queries: string[];
+}
+
+interface Asking {
+  access: Variables;
+  signal: AbortSignal;
+}
+
+function faultIn(file: string, text: string | undefined, queries: readonly string[]): Problem | undefined {
+  if (text === undefined) {
+    const summary = `${code(file)} is larger than 1 MiB, or is a link that leads to no file of the repository.`;
+    return { summary, remedy: "Commit it as a plain file of at most that size." };
+  }
+  if (text.startsWith("\uFEFF") || text.includes("\0")) {
+    const summary = `${code(file)} has a byte order mark or is in UTF-16, so Terragrunt would misread its filters.`;
+    return { summary, remedy: "Save it as UTF-8 without a byte order mark." };
+  }
+  const range = queries.find((query) => GIT_RANGE.test(query));
+  if (range === undefined) return undefined;
+  return {
+    summary: `${code(file)} has the Git filter ${code(range)}, whose result depends on the branch that \`run --all\` starts on.`,
+    remedy:
+      "Remove it, since Planlock plans only what a change affects. To have Planlock ignore " +
+      `${code(FILTERS_FILE)}, set \`TG_NO_FILTERS_FILE: "true"\` in \`env_values\`.`,
+  };
+}
+
+async function filtersIn({ launcher: { tree }, site }: Workbench, directory: string): Promise<Attempt<Filters>> {
+  const isOff = /^(1|t|true)$/i.test(site.settings.envValues?.TG_NO_FILTERS_FILE ?? "");
+  const filters: Filters = { directory, files: [], queries: [] };
+  for (const name of isOff ? [EXCLUDES_FILE] : [EXCLUDES_FILE, FILTERS_FILE]) {
+    const file = join(directory, name);
+    const path = join(tree, file);
+    if (!(await unlessMissing(lstat(path))) || resolveInside(tree, path, "directory") !== undefined) continue;
+    const text = await readInside(tree, path, MAX_FILE_BYTES);
+    const queries = (text ?? "").split("\n").flatMap((line) => (/^\s*(#|$)/.test(line) ? [] : line.trim()));
+    const fault = faultIn(file, text, queries);
+    if (fault !== undefined) return { ok: false, problems: [{ ...fault, file }] };
+    if (queries.length > 0) filters.files.push(file);
+    filters.queries = filters.queries.concat(queries);
+  }
+  return { ok: true, value: filters };
+}
+
+function undecided(bench: Workbench, { directory, files }: Filters, launched: Launched): Refusal {
+  const explained = bench.explain(launched);
+  if (launched.report === undefined) return explained;
+  const names = files.map(code).join(" and ");
+  const isMalformed = errorsOf(launched.report).includes("Filter parsing error");
+  const summary = isMalformed
+    ? `Terragrunt cannot parse a filter in ${names}.`
+    : `Terragrunt could not work out which units the filters in ${names} leave out.`;
+  const remedy = `Check that \`terragrunt run --all plan\` starts in ${code(directory)}, with this stack's variables. ${DETAILS_HINT}`;
+  return { ok: false, problems: [{ summary, remedy }, ...(isMalformed ? [] : explained.problems)] };
+}
+
+/** `run_cmd` may print before it. */
+function unitsIn(printed: string): string[] | undefined {
+  try {
+    const start = printed.endsWith("[]\n") ? -3 : printed.lastIndexOf("[\n  {\n");
+    return Listed.parse(JSON.parse(printed.slice(start))).flatMap(({ type, path }) => (type === "unit" ? path : []));
+  } catch {
+    return undefined;
+  }
+}
+
+async function isQueued(
+  bench: Workbench,
+  unit: Unit,
+  filters: Filters,
+  { access, signal }: Asking,
+): Promise<Attempt<boolean>> {
+  const { launcher, site } = bench;
+  const { directory, queries } = filters;
+  const launch: Omit<Launch, "args"> = { directory, access, readings: {}, filtered: true };
+  if (!site.enclosure.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
+    // Without its file, a unit is listed only if these filters let its stack be generated again.
+    const made = unit.generatedBy !== null && resolveInside(launcher.tree, join(launcher.tree, unit.path), "directory");
+    if (made) await rm(bench.configurationOf(made), { force: true });
+    const generated = await launcher.run({ ...launch, args: ["stack", "generate"] }, signal);
+    if (generated.report?.code !== 0) return undecided(bench, filters, generated);
+  }
+  const found = await launcher.run({ ...launch, args: ["find", "--json", "--log-level=debug"] }, signal);
+  const units = found.report?.code === 0 ? unitsIn(found.report.printed) : undefined;
+  if (units === undefined) return undecided(bench, filters, found);
+  // `find` goes on without the edges and reads of a unit that it cannot evaluate, where `run --all` may stop.
+  if (found.report?.messages.some(({ msg }) => msg === "Suppressed parsing errors")) {
+    site.log.write("Asking whether `run --all` can build its queue. This trial ends in an error either way.");
+    const { launched, results } = await tryQueue(bench, launch, ["--", "plan"], signal);
+    if (launched.report?.code !== 0 && results.length === 0) return undecided(bench, filters, launched);
+  }
+  return { ok: true, value: units.some((path) => join(directory, path) === unit.path) };
+}
+
+/** The filters that count for a unit, by directory. */
+export async function filtersOver(bench: Workbench, { path, generatedBy }: Unit): Promise<Attempt<Filters[]>> {
+  const all: Filters[] = [];
+  for (const directory of filterDirectories(path, generatedBy)) {
+    const filters = await filtersIn(bench, directory);
+    if (!filters.ok) return filters;
+    if (filters.value.files.length > 0) all.push(filters.value);
+  }
+  return { ok: true, value: all };
+}
+
+/** Why filters keep a unit out of `run --all`, as a clause. A generated unit must have been generated. */
+export async function exclusionByFilters(
+  bench: Workbench,
+  unit: Unit,
+  asking: Asking,
+): Promise<Attempt<string | undefined>> {
+  const all = await filtersOver(bench, unit);
+  if (!all.ok) return all;
+  for (const filters of all.value) {
+    const queued = await isQueued(bench, unit, filters, asking);
+    if (!queued.ok) return queued;
+    if (!queued.value) return { ok: true, value: `it is filtered out by ${filters.files.map(code).join(" or ")}` };
+  }
+  return { ok: true, value: undefined };
+}

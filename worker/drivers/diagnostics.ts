@@ -1,7 +1,7 @@
 import { isAbsolute, posix } from "node:path";
 import { z } from "zod";
 import type { Problem } from "../../src/core/problem.ts";
-import { plural, shorten } from "../../src/core/text.ts";
+import { code, plural, shorten } from "../../src/core/text.ts";
 import { REFUSED_REMOTELY, REMOTE_EXECUTION } from "./hosted.ts";
 import { lockAdvice } from "./lock-advice.ts";
 import type { Site } from "./session.ts";
@@ -88,6 +88,10 @@ const REMEDIES: readonly (readonly [RegExp, string])[] = [
     "Set it in planlock.yml: a secret with `secret_vars`, anything else with `vars` or `var_files`. An existing stack " +
       "takes `secret_vars` from the default branch, so merge that entry first, in a pull request of its own.",
   ],
+  [
+    /^"\w+": required field is not set|^address argument is required/,
+    "If it is the backend's, set it in the `backend` block, or with `backend` or `backend_files` in planlock.yml.",
+  ],
   [/Failed to download module/, `Check the module's \`source\`. ${PRIVATE_MODULE_HINT} ${DETAILS_HINT}`],
   [
     /Saved plan is stale|Saved plan does not match the given state/,
@@ -112,6 +116,12 @@ function headline(summary: string): string {
   return shorten(line.replace(/(?<=^|[\s"'(=])\/[^\s"':/]+\/[^\s"':]+/g, "…"), MAX_SUMMARY_LENGTH);
 }
 
+/** Only the detail names a variable that has no value. A name is no value, so it may be published. */
+function summaryOf({ summary, detail }: Diagnostic): string {
+  const [, name] = /^The root module input variable "([\p{ID_Continue}-]+)" is not set/u.exec(detail) ?? [];
+  return headline(summary === "No value for required variable" && name ? `${summary} ${code(name)}` : summary);
+}
+
 function remedyFor({ summary, detail, rest = "", range }: Diagnostic, site: Site | undefined): string | undefined {
   const text = `${summary} ${detail} ${rest} ${range?.filename ?? ""}`.replace(/\s+/g, " ");
   return (site && lockAdvice(text, site)) ?? REMEDIES.find(([sign]) => sign.test(text))?.[1];
@@ -124,7 +134,7 @@ export function problemsOf(errors: readonly Diagnostic[], stack: Site | string, 
   const problems = errors
     .filter(({ summary }) => !/^\w+ encountered problems during initiali[sz]ation/.test(summary))
     .map((error) => ({
-      summary: headline(error.summary),
+      summary: summaryOf(error),
       remedy: remedyFor(error, site) ?? usualRemedy,
       ...placeOf(error, stackPath),
     }));

@@ -1,6 +1,7 @@
 import { copyFile, mkdir, mkdtemp, realpath, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
 import { isBelow, leavesRoot } from "../../src/config/patterns.ts";
 import { refusal, type Checked, type Problem } from "../../src/core/problem.ts";
@@ -19,6 +20,8 @@ const IDENTITY = ["-c", "user.name=Planlock", "-c", "user.email=planlock@localho
 
 /** What a pull request of the working directory into `ref` would affect, with `ref` as the default branch. */
 export async function affectedSince(directory: WorkingDirectory, ref: string): Promise<Checked<Answer>> {
+  // The command ends before deep inlining repays the time that V8 takes to compile it.
+  setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const { git: own, root } = directory;
   if (own === null)
     return refusal(

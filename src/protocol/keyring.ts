@@ -8,8 +8,12 @@ export type Caller = "worker-token" | "operator-token";
 /** Each use has its own derived key, so that what one reveals is useless to another. */
 export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker" | "audit-chain" | "evidence-signature";
 
+const derived = new WeakMap<Buffer, Partial<Record<Purpose, Buffer>>>();
+
 export function deriveKey(key: Buffer, purpose: Purpose): Buffer {
-  return Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32));
+  const known = derived.get(key) ?? {};
+  derived.set(key, known);
+  return (known[purpose] ??= Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32)));
 }
 
 function mac(key: Buffer, purpose: Purpose, message: string): string {

@@ -79,11 +79,11 @@ export async function writeInputs(site: Site): Promise<Checked<InputFlags>> {
 
   // The last file wins, so `vars` beat `var_files`, and `backend` beats `backend_files`.
   if (Object.keys({ ...settings.vars, ...given }).length > 0) {
-    await writeForRun(paths.variables, variablesFile(site));
+    writeForRun(paths.variables, variablesFile(site));
     flags.variables.push(`-var-file=${paths.variables}`);
   }
   if (Object.keys(settings.backend).length > 0) {
-    await writeForRun(paths.backend, backendFile(settings.backend));
+    writeForRun(paths.backend, backendFile(settings.backend));
     flags.backend.push(`-backend-config=${paths.backend}`);
   }
   return { ok: true, value: flags };

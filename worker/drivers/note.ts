@@ -1,6 +1,5 @@
-import { lstat, mkdir, rm } from "node:fs/promises";
+import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { unlessMissing } from "../faults.ts";
 import type { RunPaths } from "../workspace/run-paths.ts";
 import { readInside, writeForRun } from "../workspace/untrusted.ts";
 
@@ -13,12 +12,12 @@ function noteFile(paths: RunPaths, name: string): string {
 
 /** From a plan to its apply. It replaces any note that the plan's own code wrote. */
 export async function writeNote(paths: RunPaths, name: string, note: object): Promise<void> {
-  if (!(await unlessMissing(lstat(paths.modules)))?.isDirectory()) {
-    await rm(paths.modules, { force: true });
-    await mkdir(paths.modules);
+  if (!lstatSync(paths.modules, { throwIfNoEntry: false })?.isDirectory()) {
+    rmSync(paths.modules, { force: true });
+    mkdirSync(paths.modules);
   }
-  await rm(noteFile(paths, name), { recursive: true, force: true });
-  await writeForRun(noteFile(paths, name), JSON.stringify(note));
+  rmSync(noteFile(paths, name), { recursive: true, force: true });
+  writeForRun(noteFile(paths, name), JSON.stringify(note));
 }
 
 export async function readNote(paths: RunPaths, name: string): Promise<unknown> {

@@ -58,7 +58,7 @@ export async function prepareEnvironment(
   if (onWorker) environment.HOME = paths.home;
   const mirror = host.operator.providerMirror;
   if (onWorker || mirror !== null) {
-    await writeForRun(paths.cliConfig, `provider_installation {\n  ${installationMethod(mirror)}\n}\n`);
+    writeForRun(paths.cliConfig, `provider_installation {\n  ${installationMethod(mirror)}\n}\n`);
     environment.TF_CLI_CONFIG_FILE = paths.cliConfig;
   }
   return {

@@ -96,7 +96,7 @@ export async function prepareApply(
     return unusable("The stored plan does not have the counts that were approved.");
   }
   await clearErroredState(directory.paths, driver.workingPath);
-  await directory.noteApply({
+  directory.noteApply({
     runId: run.lease.ticket.runId,
     stackPath: driver.workingPath,
     secrets: hidden,

@@ -1,7 +1,7 @@
-import { constants } from "node:fs";
-import { open, readlink, realpath } from "node:fs/promises";
+import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { Header, Pax } from "tar";
+import { breathe } from "../pacing.ts";
 import type { Contents } from "./bundle-contents.ts";
 import { type Entry, stampOf } from "./snapshot.ts";
 
@@ -24,18 +24,20 @@ function headerOf(path: string, entry: Entry): Buffer {
 
 /** Only the very file that the snapshot saw, and only if no symlink led to it, whatever has been swapped since. */
 async function* contentOf(path: string, entry: Entry): AsyncIterable<Buffer> {
-  const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
   try {
-    const opened = process.platform === "linux" ? await readlink(`/proc/self/fd/${file.fd}`) : await realpath(path);
-    if (opened !== path || stampOf(await file.stat({ bigint: true })) !== entry.stamp) throw changedMeanwhile();
+    const opened = process.platform === "linux" ? readlinkSync(`/proc/self/fd/${file}`) : realpathSync.native(path);
+    if (opened !== path || stampOf(fstatSync(file, { bigint: true })) !== entry.stamp) throw changedMeanwhile();
     for (let left = entry.bytes; left > 0;) {
-      const { buffer, bytesRead } = await file.read(Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left)));
+      await breathe();
+      const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
+      const bytesRead = readSync(file, buffer);
       if (bytesRead === 0) throw changedMeanwhile();
       left -= bytesRead;
       yield buffer.subarray(0, bytesRead);
     }
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }
 

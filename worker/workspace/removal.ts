@@ -1,15 +1,17 @@
-import { lstatSync } from "node:fs";
-import { chmod, readdir, rm, rmdir, unlink } from "node:fs/promises";
+import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
+import { chmod, readdir, rm, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../faults.ts";
+import { breathe } from "../pacing.ts";
 
-/** Half the calls of `rm`, since a listing says what each entry is. Even when it fails, no call is left under way. */
+/** Half the calls of `rm`, since a listing says what each entry is. They block, since the thread pool costs more. */
 async function removeDirectory(directory: string): Promise<void> {
-  const entries = await readdir(directory, { withFileTypes: true });
-  await Promise.allSettled(
-    entries.map((entry) => (entry.isDirectory() ? removeDirectory : unlink)(`${directory}/${entry.name}`)),
-  );
-  await rmdir(directory);
+  for (const entry of readdirSync(directory, { withFileTypes: true })) {
+    await breathe();
+    if (entry.isDirectory()) await removeDirectory(`${directory}/${entry.name}`);
+    else unlinkSync(`${directory}/${entry.name}`);
+  }
+  rmdirSync(directory);
 }
 
 async function makeRemovable(directory: string): Promise<void> {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { mkdirSync, renameSync, writeFileSync } from "node:fs";
 import { chmod, lstat, mkdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { basename } from "node:path";
@@ -98,7 +98,7 @@ export class RunDirectory {
     try {
       mkdirSync(control, { mode: 0o700 });
       await once(directory.#presence.listen(workerSocket), "listening");
-      await directory.#writeRecord(null);
+      directory.#writeRecord(null);
       for (const part of [work, tree, home, data, providers, temporary, slashTmp, output]) mkdirSync(part);
       // Node unlinks the path that it listened on. After a move the socket stays, to show that it is closed.
       await directory.moveTo(randomRunName());
@@ -168,8 +168,8 @@ export class RunDirectory {
   }
 
   /** From here on the directory may come to hold the only copy of a state. */
-  async noteApply(apply: ApplyNote): Promise<void> {
-    await this.#writeRecord(apply);
+  noteApply(apply: ApplyNote): void {
+    this.#writeRecord(apply);
   }
 
   /** Leaves the directory to the next clean-up, which saves what it holds. */
@@ -191,10 +191,10 @@ export class RunDirectory {
     }
   }
 
-  async #writeRecord(apply: ApplyNote | null): Promise<void> {
+  #writeRecord(apply: ApplyNote | null): void {
     const record: RunRecord = { v: 2, checkout: this.#checkout, apply };
     const draft = `${this.paths.record}.draft`;
-    await writeFile(draft, seal(this.#keys, RECORD_CONTEXT, Buffer.from(JSON.stringify(record))));
-    await rename(draft, this.paths.record);
+    writeFileSync(draft, seal(this.#keys, RECORD_CONTEXT, Buffer.from(JSON.stringify(record))));
+    renameSync(draft, this.paths.record);
   }
 }

@@ -1,5 +1,5 @@
-import { existsSync, realpathSync, statSync } from "node:fs";
-import { chmod, constants, open, writeFile } from "node:fs/promises";
+import { chmodSync, existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { constants, open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { errorCode } from "../faults.ts";
 import { isWithin } from "./run-paths.ts";
@@ -51,7 +51,7 @@ export async function readInside(root: string, path: string, maxBytes: number): 
 }
 
 /** A new file that the run's user can read whatever the worker's umask. The run's directory keeps others out. */
-export async function writeForRun(path: string, text: string): Promise<void> {
-  await writeFile(path, text, { flag: "wx" });
-  await chmod(path, 0o644);
+export function writeForRun(path: string, text: string): void {
+  writeFileSync(path, text, { flag: "wx" });
+  chmodSync(path, 0o644);
 }

@@ -100,7 +100,7 @@ export class Launcher {
       [commands.version.product]: `(${relay.toString()})(${JSON.stringify(launcher.#socket)})`,
     };
     for (const [name, source] of Object.entries(programs)) {
-      await writeForRun(launcher.#tool(name), asSeen(paths, `#!${launcher.#tool("node")}\n${source};\n`));
+      writeForRun(launcher.#tool(name), asSeen(paths, `#!${launcher.#tool("node")}\n${source};\n`));
       await chmod(launcher.#tool(name), 0o755);
     }
     return launcher;
@@ -142,7 +142,7 @@ export class Launcher {
       task,
     };
     for (const stale of [this.#tool("orders.json"), orders.report]) await rm(stale, { recursive: true, force: true });
-    await writeForRun(this.#tool("orders.json"), asSeen(paths, JSON.stringify(orders)));
+    writeForRun(this.#tool("orders.json"), asSeen(paths, JSON.stringify(orders)));
     const inherited = Object.entries(session.environment).filter(
       ([name]) => !WITHHELD.test(name) && !SELECTING.test(name),
     );

@@ -17,10 +17,7 @@ async function prepare(bench: Workbench, access: Variables, signal: AbortSignal)
   const reader = join(bench.site.paths.tools, "reader");
   await mkdir(reader);
   await chmod(reader, 0o755);
-  await writeForRun(
-    join(reader, "terragrunt.hcl"),
-    `dependency "unit" {\n  config_path = ${hclLiteral(bench.unit)}\n}\n`,
-  );
+  writeForRun(join(reader, "terragrunt.hcl"), `dependency "unit" {\n  config_path = ${hclLiteral(bench.unit)}\n}\n`);
   const args = ["run", `--working-dir=${reader}`, "--", "plan"];
   const launch: Launch = { args, task: { command: "output" }, init: [], access };
   let launched = await bench.run(launch, signal);

@@ -149,7 +149,9 @@ export class Scope implements Host {
       const listed = this.#contents?.list(first, second);
       if (listed !== undefined) return listed;
       const found = strings(second).map((pattern) =>
-        WILDCARD.test(pattern) ? pattern.slice(0, pattern.search(WILDCARD)) + LISTED : pattern,
+        WILDCARD.test(pattern)
+          ? pattern.slice(0, pattern.search(WILDCARD)) + LISTED + (/\.\w+$/.exec(pattern)?.[0] ?? "")
+          : pattern,
       );
       return [{ entries: found.map((path) => [path, [path]]), sequence: true }];
     }

@@ -1,3 +1,6 @@
+import { request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { text as textOf } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { z } from "zod";
 import { logFields, type LogFields } from "../../src/core/log-fields.ts";
@@ -85,15 +88,8 @@ export class ServerClient {
     signal?.addEventListener("abort", abort);
     this.#inFlight.add(request);
     try {
-      const response = await fetch(`${this.#url}/${step}`, {
-        method: "POST",
-        headers: { authorization: `Bearer ${this.#token}`, "content-type": "application/json" },
-        body: JSON.stringify(body),
-        redirect: "manual",
-        signal: request.signal,
-      });
-      const text = await response.text();
-      if (!response.ok) return this.#declined(step, body, response.status);
+      const { status, text } = await post(`${this.#url}/${step}`, this.#token, body, request.signal);
+      if (status >= 300) return this.#declined(step, body, status);
       const reply = schema.parse(JSON.parse(text));
       if (this.#lastTrouble !== undefined) this.#log.info("The server answers again.");
       this.#lastTrouble = undefined;
@@ -133,4 +129,22 @@ export class ServerClient {
     this.#lastTrouble = message;
     return { kind: "unanswered" };
   }
+}
+
+/** Not `fetch`, which takes several times the CPU for each of a run's requests. */
+function post(
+  url: string,
+  token: string,
+  body: object,
+  signal: AbortSignal,
+): Promise<{ status: number; text: string }> {
+  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
+  const send = new URL(url).protocol === "https:" ? httpsRequest : httpRequest;
+  return new Promise((resolve, reject) => {
+    send(url, { method: "POST", headers, signal }, (response) => {
+      textOf(response).then((text) => resolve({ status: response.statusCode ?? 500, text }), reject);
+    })
+      .on("error", reject)
+      .end(JSON.stringify(body));
+  });
 }

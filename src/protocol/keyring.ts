@@ -8,12 +8,14 @@ export type Caller = "worker-token" | "operator-token";
 /** Each use has its own derived key, so that what one reveals is useless to another. */
 export type Purpose = Caller | "storage" | "fingerprint" | "hold-marker" | "audit-chain" | "evidence-signature";
 
-const derived = new WeakMap<Buffer, Partial<Record<Purpose, Buffer>>>();
+/** A process has few keys, and derives from them for every request and record. */
+const derived = new Map<string, Buffer>();
 
 export function deriveKey(key: Buffer, purpose: Purpose): Buffer {
-  const known = derived.get(key) ?? {};
-  derived.set(key, known);
-  return (known[purpose] ??= Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32)));
+  const name = `${purpose} ${key.toString("hex")}`;
+  const found = derived.get(name) ?? Buffer.from(hkdfSync("sha256", key, "planlock", `${purpose}/1`, 32));
+  derived.set(name, found);
+  return found;
 }
 
 function mac(key: Buffer, purpose: Purpose, message: string): string {

@@ -15,7 +15,7 @@ import { startStateServer } from "../../dist/src/demo/state-server.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
 
 export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
-/** Optimizing the WebAssembly of `fetch` and the HCL parser never pays in a process that lives for seconds. */
+/** Optimizing the WebAssembly of `fetch` never pays in a process that lives for seconds. */
 const COMMAND = ["--liftoff-only", CLI];
 
 export async function until(what, look, patienceMs = 60_000) {

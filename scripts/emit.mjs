@@ -17,8 +17,8 @@ import { ROOT, SetUpError } from "./checkout.mjs";
 const DIST = join(ROOT, "dist");
 const STAGING = join(ROOT, ".staging");
 /** Browser scripts have other globals, and so a project of their own. */
-const PROJECTS = [".", "src/console/browser"];
-const COPIED = ["src/console/styles"];
+const PROJECTS = [".", "src/server/console/browser"];
+const COPIED = ["src/server/console/styles"];
 
 const present = (folder) => existsSync(join(ROOT, folder));
 

@@ -4,7 +4,7 @@ import { parseEnv } from "node:util";
 /** The real environment wins, so that one setting can be changed for one run. */
 export function loadEnvFile(file, environment) {
   if (!existsSync(file)) return;
-  // As in src/config/env-file.ts, which may not be built yet.
+  // As in src/config/environment/env-file.ts, which may not be built yet.
   const text = readFileSync(file, "utf8")
     .replace(/^[\uFEFF \t]+/gm, "")
     .replace(/\r\n?/g, "\n");

@@ -72,19 +72,19 @@ const TASKS = {
   "test:all": vitest,
   "test:upgrade"([commit]) {
     if (commit === undefined) throw new SetUpError("Usage: npm run test:upgrade -- COMMIT");
-    return withEarlierBuild(commit, (cli) => runAsTest("test/upgrade/run.mjs", [commit, cli]));
+    return withEarlierBuild(commit, (cli) => runAsTest("test/scenarios/upgrade/run.mjs", [commit, cli]));
   },
   simulate(args) {
     const settings = simulationSettings(args);
     console.log(`${settings.PLANLOCK_MODEL_HISTORIES} histories, with --seed ${settings.PLANLOCK_MODEL_SEED}`);
     // The model is pure, so no tool has to be installed for it.
     Object.assign(process.env, settings, { PLANLOCK_TEST_PREPARED: "1" });
-    return become("node_modules/vitest/vitest.mjs", ["run", "--reporter=verbose", "test/core/model/"]);
+    return become("node_modules/vitest/vitest.mjs", ["run", "--reporter=verbose", "test/domain/model/"]);
   },
-  chaos: (args) => runAsTest("test/chaos/run.mjs", args),
+  chaos: (args) => runAsTest("test/scenarios/chaos/run.mjs", args),
   async "example:aws"(args) {
     Object.assign(process.env, await awsEnvironment());
-    return runAsTest("test/examples/aws/run.mjs", args, EXAMPLE_TOOLS);
+    return runAsTest("test/scenarios/examples/aws/run.mjs", args, EXAMPLE_TOOLS);
   },
   async bench(args) {
     if (args.includes("aws")) process.env.PLANLOCK_BENCH_AWS_MIRROR = await awsMirror();

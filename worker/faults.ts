@@ -1,4 +1,4 @@
-import type { Problem } from "../src/core/problem.ts";
+import type { Problem } from "../src/domain/text/problem.ts";
 
 /** A fault that can be explained to people. Its `problem` is safe to publish. */
 export class ExplainedFault extends Error {

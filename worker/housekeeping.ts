@@ -7,7 +7,7 @@ import { faultName } from "./faults.ts";
 import { RunLog } from "./run-log.ts";
 import { Redactor } from "./secrets/redactor.ts";
 import { pause } from "./waiting.ts";
-import type { Leftovers, Salvage } from "./workspace/leftovers.ts";
+import type { Leftovers, Salvage } from "./run-directory/leftovers.ts";
 
 const DIED = { summary: "The worker died during the apply.", remedy: UNKNOWN_REMEDY };
 

@@ -1,5 +1,5 @@
 import { execa } from "execa";
-import type { WorkerRecord } from "../src/queue/workers.ts";
+import type { WorkerRecord } from "../src/protocol/queue/workers.ts";
 import { findProgram } from "./engines/binary.ts";
 import { InstalledVersions } from "./engines/versions.ts";
 

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
-import { workerToken } from "../../dist/src/protocol/keyring.js";
+import { workerToken } from "../../dist/src/config/environment/keyring.js";
 import { RUNS_PATH } from "../../dist/src/protocol/runs.js";
 import { until } from "../../test/support/installation.mjs";
 import { median, summarize } from "../figures.mjs";

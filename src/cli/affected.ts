@@ -1,8 +1,8 @@
-import type { Answer } from "../../worker/discovery/compare.ts";
-import { affectedBy, affectedSince } from "../../worker/discovery/local-change.ts";
-import { openWorkingDirectory } from "../../worker/discovery/working-directory.ts";
-import type { Checked } from "../core/problem.ts";
-import { code, printable } from "../core/text.ts";
+import type { Answer } from "../discovery/changes/compare.ts";
+import { affectedBy, affectedSince } from "../discovery/local/local-change.ts";
+import { openWorkingDirectory } from "../discovery/local/working-directory.ts";
+import type { Checked } from "../domain/text/problem.ts";
+import { code, printable } from "../domain/text/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
 
 export interface AffectedOptions {

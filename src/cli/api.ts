@@ -1,10 +1,10 @@
 import { execa } from "execa";
 import { markdownTable } from "markdown-table";
 import type { z } from "zod";
-import { operatorAccess } from "../config/environment.ts";
-import { refusal, type Checked } from "../core/problem.ts";
-import { code, messageOf, printable } from "../core/text.ts";
-import { operatorToken } from "../protocol/keyring.ts";
+import { operatorAccess } from "../config/environment/environment.ts";
+import { refusal, type Checked } from "../domain/text/problem.ts";
+import { code, messageOf, printable } from "../domain/text/text.ts";
+import { operatorToken } from "../config/environment/keyring.ts";
 import { ErrorReply, OPERATOR_PATH, RepositoriesReply } from "../protocol/operator.ts";
 import { printNotes } from "./problems.ts";
 

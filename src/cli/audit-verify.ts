@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
-import { operatorAccess } from "../config/environment.ts";
-import { refusal, type Checked } from "../core/problem.ts";
-import { code, messageOf } from "../core/text.ts";
+import { operatorAccess } from "../config/environment/environment.ts";
+import { refusal, type Checked } from "../domain/text/problem.ts";
+import { code, messageOf } from "../domain/text/text.ts";
 import { ChainKeys, formatPosition, ORIGIN, type Position } from "../protocol/audit-chain.ts";
 import { ChainCheck } from "../protocol/audit-check.ts";
 import { ChainPage } from "../protocol/operator.ts";

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import type { z } from "zod";
-import { refusal, type Checked } from "../core/problem.ts";
+import { refusal, type Checked } from "../domain/text/problem.ts";
 import type { AuditEntry } from "../protocol/audit-chain.ts";
 import { AuditPage, ChainPage, type Bookmark } from "../protocol/operator.ts";
 import { chooseRepository, get, printTable } from "./api.ts";

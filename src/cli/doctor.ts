@@ -1,19 +1,19 @@
 import { Redis } from "ioredis";
-import type { Environment } from "../config/environment.ts";
-import { code } from "../core/text.ts";
-import { liveWorkers, type LiveWorker } from "../queue/workers.ts";
-import { openStore } from "../store/store.ts";
-import { failures, reasonOf, unchecked, type Finding } from "./doctor/finding.ts";
-import { checkGitHub } from "./doctor/github.ts";
-import { checkBinaries, checkSandbox } from "./doctor/machines.ts";
-import { checkRedis, checkStorage, reachRedis } from "./doctor/redis.ts";
-import { reportJson, reportText, type Report } from "./doctor/report.ts";
-import type { Survey } from "./doctor/repositories.ts";
-import { checkServer } from "./doctor/server.ts";
-import { checkSettings, patientFrom, type Patient } from "./doctor/settings.ts";
-import { judgeWorkers, judgeWorkersStorage, poolsIn } from "./doctor/workers.ts";
+import type { Environment } from "../config/environment/environment.ts";
+import { code } from "../domain/text/text.ts";
+import { liveWorkers, type LiveWorker } from "../protocol/queue/workers.ts";
+import { openStore } from "../server/store/store.ts";
+import { failures, reasonOf, unchecked, type Finding } from "../server/doctor/finding.ts";
+import { checkGitHub } from "../server/doctor/github.ts";
+import { checkBinaries, checkSandbox } from "../server/doctor/machines.ts";
+import { checkRedis, checkStorage, reachRedis } from "../server/doctor/redis.ts";
+import { reportJson, reportText, type Report } from "../server/doctor/report.ts";
+import type { Survey } from "../server/doctor/repositories.ts";
+import { checkServer } from "../server/doctor/server.ts";
+import { checkSettings, patientFrom, type Patient } from "../server/doctor/settings.ts";
+import { judgeWorkers, judgeWorkersStorage, poolsIn } from "../server/doctor/workers.ts";
 import { refuse } from "./problems.ts";
-import { withEnvFile } from "./setup/offer.ts";
+import { withEnvFile } from "../server/setup/offer.ts";
 
 interface ThroughRedis extends Record<"redis" | "storage" | "pools", Finding[]> {
   workers: LiveWorker[];
@@ -90,7 +90,7 @@ export async function runDoctor(only: string | undefined, { json, live, wait }: 
   if (only !== undefined && !/^[\w-]+\/[\w.-]+$/.test(only))
     return refuse([{ summary: `${code(only)} is not a repository.`, remedy: "Write it as `OWNER/REPO`." }]);
   if (live) {
-    if (only !== undefined) return (await import("./doctor/live.ts")).runLive(only, { json, wait });
+    if (only !== undefined) return (await import("../server/doctor/live.ts")).runLive(only, { json, wait });
     const remedy = "Name a scratch repository that the App is installed on: `planlock doctor --live OWNER/REPO`.";
     return refuse([{ summary: "`--live` opens a pull request, and so needs a repository.", remedy }]);
   }

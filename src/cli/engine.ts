@@ -1,4 +1,4 @@
-import { messageOf, printable } from "../core/text.ts";
+import { messageOf, printable } from "../domain/text/text.ts";
 import { type Candidate, conformanceSuite } from "../engine/conformance.ts";
 
 /** `planlock engine check`, for authors whose tests are not in JavaScript. */

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
-import { refusal, type Checked, type Problem } from "../core/problem.ts";
-import { code, messageOf, printable } from "../core/text.ts";
+import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
+import { code, messageOf, printable } from "../domain/text/text.ts";
 import { parsePublicKeys, verifyEvidence } from "../protocol/evidence-signature.ts";
 import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence.ts";
 import { RepositoriesReply } from "../protocol/operator.ts";

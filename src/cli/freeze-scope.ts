@@ -1,7 +1,7 @@
-import { isGlob, splitTarget } from "../config/stack-ids.ts";
-import type { Problem } from "../core/problem.ts";
-import { coverage } from "../core/rules/freezes.ts";
-import { code, didYouMean, plural, some } from "../core/text.ts";
+import { isGlob, splitTarget } from "../config/repository/stack-ids.ts";
+import type { Problem } from "../domain/text/problem.ts";
+import { coverage } from "../domain/rollouts/freeze-rules.ts";
+import { code, didYouMean, plural, some } from "../domain/text/text.ts";
 import { RepositoriesReply } from "../protocol/operator.ts";
 import { get } from "./api.ts";
 import { awaitInventory, gapsIn } from "./inventory.ts";

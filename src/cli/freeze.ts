@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { duration, list } from "../config/fields.ts";
-import { stackPattern } from "../config/layer-fields.ts";
-import { refusal, type Checked } from "../core/problem.ts";
-import { code, moment, printable, some } from "../core/text.ts";
+import { duration, list } from "../config/yaml/fields.ts";
+import { stackPattern } from "../config/repository/layer-fields.ts";
+import { refusal, type Checked } from "../domain/text/problem.ts";
+import { code, moment, printable, some } from "../domain/text/text.ts";
 import { FreezesReply, type FreezeOrder } from "../protocol/freezes.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { findReach, splitPatterns, trailingRepository } from "./freeze-scope.ts";

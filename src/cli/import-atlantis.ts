@@ -1,14 +1,14 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { localContext } from "../../worker/discovery/local.ts";
-import { isSource } from "../../worker/discovery/module.ts";
-import type { Tree } from "../../worker/discovery/tree.ts";
-import { openWorkingDirectory } from "../../worker/discovery/working-directory.ts";
-import { tidyPath } from "../config/patterns.ts";
-import { lineFinder, parseYaml } from "../config/yaml.ts";
-import { convert } from "./atlantis/convert.ts";
-import { AtlantisFile } from "./atlantis/file.ts";
-import { Report } from "./atlantis/report.ts";
+import { localContext } from "../discovery/local/local.ts";
+import { isSource } from "../discovery/modules/module.ts";
+import type { Tree } from "../discovery/git/tree.ts";
+import { openWorkingDirectory } from "../discovery/local/working-directory.ts";
+import { tidyPath } from "../config/repository/patterns.ts";
+import { lineFinder, parseYaml } from "../config/yaml/yaml.ts";
+import { convert } from "../discovery/atlantis/convert.ts";
+import { AtlantisFile } from "../discovery/atlantis/file.ts";
+import { Report } from "../discovery/atlantis/report.ts";
 import { printNotes, refuse } from "./problems.ts";
 import { readYamlFile } from "./yaml-file.ts";
 

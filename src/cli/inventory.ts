@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InventoryItem } from "../core/inventory.ts";
-import type { Checked, Problem } from "../core/problem.ts";
-import { code, plural, shorten, some } from "../core/text.ts";
+import type { InventoryItem } from "../domain/stacks/inventory.ts";
+import type { Checked, Problem } from "../domain/text/problem.ts";
+import { code, plural, shorten, some } from "../domain/text/text.ts";
 import { InventoryReply } from "../protocol/inventory.ts";
-import { appliedVersion } from "../views/inventory.ts";
+import { appliedVersion } from "../server/comments/inventory.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { printNotes, refuse } from "./problems.ts";
 

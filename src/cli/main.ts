@@ -2,8 +2,8 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import { z } from "zod";
 import { planlockVersion } from "../config/version.ts";
-import { DEFAULT_POOL, PoolName } from "../core/stack.ts";
-import { messageOf, printable } from "../core/text.ts";
+import { DEFAULT_POOL, PoolName } from "../domain/stacks/stack.ts";
+import { messageOf, printable } from "../domain/text/text.ts";
 import type { DoctorOptions } from "./doctor.ts";
 import type { FreezeOptions } from "./freeze.ts";
 import { addAuditCommands, addEvidenceCommands } from "./record-commands.ts";
@@ -59,7 +59,7 @@ const program = new Command("planlock")
   .version(planlockVersion())
   .showHelpAfterError("Run `planlock --help` to see the commands.");
 
-program.hook("preAction", async () => (await import("../config/proxied-fetch.ts")).useProxy(process.env));
+program.hook("preAction", async () => (await import("../config/network/proxied-fetch.ts")).useProxy(process.env));
 
 program.commandsGroup("Run an installation:");
 program

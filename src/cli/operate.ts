@@ -1,6 +1,6 @@
 import { writeFile } from "node:fs/promises";
-import { refusal, type Checked } from "../core/problem.ts";
-import { code, messageOf, printable } from "../core/text.ts";
+import { refusal, type Checked } from "../domain/text/problem.ts";
+import { code, messageOf, printable } from "../domain/text/text.ts";
 import { OutputsReply } from "../protocol/operator.ts";
 import { RunId } from "../protocol/runs.ts";
 import { chooseRepository, download, get, printJson, printTable } from "./api.ts";

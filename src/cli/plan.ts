@@ -1,14 +1,14 @@
 import { existsSync } from "node:fs";
 import { realpath } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { localStacks } from "../../worker/discovery/local.ts";
-import { readOperatorSettings } from "../config/operator.ts";
-import { consumersOf } from "../core/rules/outputs.ts";
-import { countsTable } from "../views/table.ts";
-import { feedOf, type Upstreams } from "./dry-run/feed.ts";
-import { Laptop, say } from "./dry-run/laptop.ts";
-import { byState, findScope, type Scope } from "./dry-run/targets.ts";
-import { takeTurn, type Turn } from "./dry-run/turn.ts";
+import { localStacks } from "../discovery/local/local.ts";
+import { readOperatorSettings } from "../config/operator/operator.ts";
+import { consumersOf } from "../domain/layers/output-rules.ts";
+import { countsTable } from "../server/comments/table.ts";
+import { feedOf, type Upstreams } from "../../worker/dry-run/upstream-outputs.ts";
+import { Laptop, say } from "../../worker/dry-run/laptop.ts";
+import { byState, findScope, type Scope } from "../../worker/dry-run/targets.ts";
+import { takeTurn, type Turn } from "../../worker/dry-run/turn.ts";
 import { refuse } from "./problems.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];

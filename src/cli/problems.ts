@@ -1,5 +1,5 @@
-import type { Problem } from "../core/problem.ts";
-import { printable } from "../core/text.ts";
+import type { Problem } from "../domain/text/problem.ts";
+import { printable } from "../domain/text/text.ts";
 
 /** `file:line: summary`, which editors can follow, with the remedy beneath. */
 export function printProblems(problems: readonly Problem[]): void {

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
-import { AuditEvent } from "../core/audit.ts";
+import { AuditEvent } from "../domain/audit/audit.ts";
 import { parsePosition, type Position } from "../protocol/audit-chain.ts";
 
 /** The arguments of `planlock audit` and `planlock evidence`. */

@@ -1,13 +1,13 @@
-import { tidyPath } from "../config/patterns.ts";
-import type { Checked } from "../core/problem.ts";
-import { printable, shorten } from "../core/text.ts";
+import { tidyPath } from "../config/repository/patterns.ts";
+import type { Checked } from "../domain/text/problem.ts";
+import { printable, shorten } from "../domain/text/text.ts";
 import { RollbackReply, type Rollback } from "../protocol/rollback.ts";
-import { rollbackBody, rollbackSections, rollbackTitle, type Restoration } from "../views/rollback.ts";
+import { rollbackBody, rollbackSections, rollbackTitle, type Restoration } from "../rollback/description.ts";
 import { chooseRepository, get, printJson } from "./api.ts";
 import { refuse } from "./problems.ts";
-import { Clone } from "./rollback/clone.ts";
-import { findPull, openPull, ownAccount, type Opened } from "./rollback/pull-request.ts";
-import { restore } from "./rollback/restore.ts";
+import { Clone } from "../rollback/clone.ts";
+import { findPull, openPull, ownAccount, type Opened } from "../rollback/pull-request.ts";
+import { restore } from "../rollback/restore.ts";
 
 export interface RollbackOptions {
   stack: string;

@@ -1,6 +1,6 @@
-import { serverSettings } from "../config/server-settings.ts";
-import { readOperatorFile } from "../config/operator.ts";
-import { startServer } from "../http/server.ts";
+import { serverSettings } from "../config/environment/server-settings.ts";
+import { readOperatorFile } from "../config/operator/operator.ts";
+import { startServer } from "../server/server.ts";
 import { exitSoon, stopRequested } from "./lifetime.ts";
 import { runService } from "./service-log.ts";
 

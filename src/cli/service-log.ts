@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { faultName } from "../../worker/faults.ts";
-import type { Problem } from "../core/problem.ts";
-import { messageOf } from "../core/text.ts";
+import type { Problem } from "../domain/text/problem.ts";
+import { messageOf } from "../domain/text/text.ts";
 import { createLog } from "./lifetime.ts";
 import { networkProblems } from "./network.ts";
 import { refuse } from "./problems.ts";

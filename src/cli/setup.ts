@@ -2,18 +2,18 @@ import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { ENV_FILE } from "../config/env-file.ts";
-import { given, recordsDirectory } from "../config/environment.ts";
-import { refusal, type Checked, type Problem } from "../core/problem.ts";
-import { code, printable } from "../core/text.ts";
-import { convertManifest, type RegisteredApp } from "../github/registration.ts";
+import { ENV_FILE } from "../config/environment/env-file.ts";
+import { given, recordsDirectory } from "../config/environment/environment.ts";
+import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
+import { code, printable } from "../domain/text/text.ts";
+import { convertManifest, type RegisteredApp } from "../server/github/registration.ts";
 import { typedCommand } from "./invocation.ts";
 import { joinNetwork } from "./network.ts";
 import { printNotes, printProblems, refuse } from "./problems.ts";
-import { choicesFrom, isLoopback, organizationFrom, originFrom, type Answers } from "./setup/choices.ts";
-import { destinationFor, type Destination } from "./setup/destination.ts";
-import { listen, type Redemption } from "./setup/listener.ts";
-import { saveApp } from "./setup/saving.ts";
+import { choicesFrom, isLoopback, organizationFrom, originFrom, type Answers } from "../server/setup/choices.ts";
+import { destinationFor, type Destination } from "../server/setup/destination.ts";
+import { listen, type Redemption } from "../server/setup/listener.ts";
+import { saveApp } from "../server/setup/saving.ts";
 
 export interface SetupOptions extends Answers {
   file: string;

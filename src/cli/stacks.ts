@@ -1,9 +1,9 @@
-import { edgeNotes } from "../../worker/discovery/graph/notes.ts";
-import { surveyLocally } from "../../worker/discovery/local.ts";
-import { brokenFiles } from "../../worker/discovery/notes.ts";
-import { refusal } from "../../worker/discovery/wording.ts";
-import { isBelow } from "../config/patterns.ts";
-import { printable } from "../core/text.ts";
+import { edgeNotes } from "../discovery/graph/notes.ts";
+import { surveyLocally } from "../discovery/local/local.ts";
+import { brokenFiles } from "../discovery/notes/notes.ts";
+import { refusal } from "../discovery/notes/wording.ts";
+import { isBelow } from "../config/repository/patterns.ts";
+import { printable } from "../domain/text/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
 
 /** Broken files and edges fail the command, since the list may be wrong; what was found is still printed. */

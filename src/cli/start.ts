@@ -1,14 +1,14 @@
 import { join } from "node:path";
-import { given, recordsDirectory } from "../config/environment.ts";
-import { serverSettings } from "../config/server-settings.ts";
-import { readOperatorFile } from "../config/operator.ts";
-import { startServer } from "../http/server.ts";
+import { given, recordsDirectory } from "../config/environment/environment.ts";
+import { serverSettings } from "../config/environment/server-settings.ts";
+import { readOperatorFile } from "../config/operator/operator.ts";
+import { startServer } from "../server/server.ts";
 import { ensureTools } from "../toolchain/ensure-tools.ts";
 import { startPrivateRedis } from "../toolchain/private-redis.ts";
 import { createLog, exitSoon } from "./lifetime.ts";
 import { localUrl } from "./local-url.ts";
 import { refuse } from "./problems.ts";
-import { offerSetup, whereToGetSettings, withEnvFile } from "./setup/offer.ts";
+import { offerSetup, whereToGetSettings, withEnvFile } from "../server/setup/offer.ts";
 import { runWorker } from "./worker.ts";
 
 /** The worker stops first and Redis last, so that a running apply's result still has somewhere to go. */

@@ -1,11 +1,11 @@
 import { resolve } from "node:path";
-import { runRefusals, surveyLocally } from "../../worker/discovery/local.ts";
-import { unmatchedNotes } from "../../worker/discovery/notes.ts";
-import { slipNotes } from "../../worker/discovery/rollout-notes.ts";
-import { refusal } from "../../worker/discovery/wording.ts";
-import { parseConfig } from "../config/repository.ts";
-import type { Checked } from "../core/problem.ts";
-import { plural, printable } from "../core/text.ts";
+import { runRefusals, surveyLocally } from "../discovery/local/local.ts";
+import { unmatchedNotes } from "../discovery/notes/notes.ts";
+import { slipNotes } from "../discovery/notes/rollout-notes.ts";
+import { refusal } from "../discovery/notes/wording.ts";
+import { parseConfig } from "../config/repository/repository.ts";
+import type { Checked } from "../domain/text/problem.ts";
+import { plural, printable } from "../domain/text/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
 import { readYamlFile } from "./yaml-file.ts";
 

@@ -1,5 +1,5 @@
 import { SettingsRefused, startWorker, type RunningWorker } from "../../worker/worker.ts";
-import { workerSettings, type Environment } from "../config/environment.ts";
+import { workerSettings, type Environment } from "../config/environment/environment.ts";
 import { exitSoon, stopRequested } from "./lifetime.ts";
 import { runService } from "./service-log.ts";
 

@@ -1,6 +1,6 @@
-import { type Environment, dataDirectory, downloadDirectory, given } from "../config/environment.ts";
-import { readOperatorFile } from "../config/operator.ts";
-import type { Checked } from "../core/problem.ts";
+import { type Environment, dataDirectory, downloadDirectory, given } from "../config/environment/environment.ts";
+import { readOperatorFile } from "../config/operator/operator.ts";
+import type { Checked } from "../domain/text/problem.ts";
 import { downloadBinary } from "../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../worker/downloads/cache.ts";
 import { ensureTools, type Toolchain } from "../toolchain/ensure-tools.ts";

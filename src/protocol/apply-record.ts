@@ -1,4 +1,4 @@
-import { endsApply } from "../core/audit.ts";
+import { endsApply } from "../domain/audit/audit.ts";
 import type { AuditEntry } from "./audit-chain.ts";
 import type { ApplyListing, Missing } from "./evidence.ts";
 

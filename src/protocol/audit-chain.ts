@@ -1,7 +1,7 @@
 import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
-import { AuditEvent } from "../core/audit.ts";
-import { deriveKey, type Keyring } from "./keyring.ts";
+import { AuditEvent } from "../domain/audit/audit.ts";
+import { deriveKey, type Keyring } from "../config/environment/keyring.ts";
 
 /**
  * The audit log as it is stored and exported: lines of JSON, each ending in an HMAC of its own bytes and naming the

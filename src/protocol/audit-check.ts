@@ -1,4 +1,4 @@
-import { code, shorten } from "../core/text.ts";
+import { code, shorten } from "../domain/text/text.ts";
 import { Head, Link, ORIGIN, parseLine, sha256, type ChainKeys, type Position } from "./audit-chain.ts";
 
 const MAX_FAULTS = 20;

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ACTIONS } from "../core/changes.ts";
+import { ACTIONS } from "../domain/plans/changes.ts";
 
 /**
  * A plan's attribute diff as it is stored: a line of JSON for the head, then one for each entry, gravest first, so

@@ -1,9 +1,9 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
-import type { Checked } from "../core/problem.ts";
-import { code, shorten } from "../core/text.ts";
+import type { Checked } from "../domain/text/problem.ts";
+import { code, shorten } from "../domain/text/text.ts";
 import { parseLine, sha256 } from "./audit-chain.ts";
 import { Manifest, MANIFEST_FILE, SIGNATURE_FILE, SUMS_FILE, type EvidenceFiles } from "./evidence.ts";
-import { deriveKey, type Keyring } from "./keyring.ts";
+import { deriveKey, type Keyring } from "../config/environment/keyring.ts";
 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Freeze } from "../core/rollout.ts";
+import { Freeze } from "../domain/rollouts/rollout.ts";
 
 /** The body of a POST to a repository's `freezes`. `by` is the caller's own word: the operator token names nobody. */
 export const FreezeOrder = z.discriminatedUnion("kind", [

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { RecordedOutputs } from "../core/outcome.ts";
+import { RecordedOutputs } from "../domain/runs/outcome.ts";
 import { AuditEntry } from "./audit-chain.ts";
 
 /** What the operating commands read from a server, with the operator token as their bearer. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { Limits } from "../core/discovery.ts";
-import { Problem } from "../core/problem.ts";
-import { Code, Sha } from "../core/stack.ts";
-import { AppliedVersion } from "../core/versions.ts";
+import { Limits } from "../domain/stacks/discovery.ts";
+import { Problem } from "../domain/text/problem.ts";
+import { Code, Sha } from "../domain/stacks/stack.ts";
+import { AppliedVersion } from "../domain/applies/versions.ts";
 
 /** What a rollback goes back to. The server only says; the operator's own machine and credentials do the rest. */
 export const Rollback = z.object({

@@ -1,7 +1,7 @@
 import { delimiter, join } from "node:path";
 import envPaths from "env-paths";
-import type { Checked, Problem } from "../core/problem.ts";
-import { code, messageOf } from "../core/text.ts";
+import type { Checked, Problem } from "../domain/text/problem.ts";
+import { code, messageOf } from "../domain/text/text.ts";
 import { completedEntry, fillEntry } from "./cache-entry.ts";
 import { brewInstall, condaClients } from "./package-managers.ts";
 import { holdsProviders, MIRROR_ENTRY, mirrorFromConda, mirrorFromRegistry } from "./provider-mirror.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { execa } from "execa";
-import { shorten } from "../core/text.ts";
+import { shorten } from "../domain/text/text.ts";
 import { which } from "./search-path.ts";
 
 const CHANNEL = "conda-forge";

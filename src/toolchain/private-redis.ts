@@ -4,7 +4,7 @@ import { mkdir, readFile, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { lock } from "proper-lockfile";
-import { code, messageOf } from "../core/text.ts";
+import { code, messageOf } from "../domain/text/text.ts";
 import { acceptsConnections, freePort, LOOPBACK, servesData } from "./redis-probes.ts";
 import { newPassword, readRecord, type RedisRecord, writeRecord } from "./redis-record.ts";
 

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
-import { messageOf } from "../core/text.ts";
+import { messageOf } from "../domain/text/text.ts";
 
 export const LOOPBACK = "127.0.0.1";
 

@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { code } from "../core/text.ts";
+import { code } from "../domain/text/text.ts";
 
 const FILE = "instance.json";
 

@@ -3,9 +3,9 @@ import { expect, test, vi } from "vitest";
 import { runAffected } from "../../src/cli/affected.ts";
 import { runStacks } from "../../src/cli/stacks.ts";
 import { runValidate } from "../../src/cli/validate.ts";
-import { localStacks } from "../../worker/discovery/local.ts";
-import { backend, calls, entries, plainStacks, resource } from "../worker/discovery/change.ts";
-import { Origin, scratch, writeFiles } from "../worker/discovery/origin.ts";
+import { localStacks } from "../../src/discovery/local/local.ts";
+import { backend, calls, entries, plainStacks, resource } from "../discovery/change.ts";
+import { Origin, scratch, writeFiles } from "../discovery/origin.ts";
 
 const FILES = {
   "live/a/main.tf": backend("a") + calls("../../modules/m"),

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isAllowedSource, tidySource } from "../../src/config/engine-source.ts";
+import { isAllowedSource, tidySource } from "../../src/config/repository/engine-source.ts";
 
 const ALLOW = ["github.com/acme/*", "/opt/engines/*", "./engines/*"].map((pattern) => tidySource(pattern));
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { loadEnvFile } from "../../scripts/env-file.mjs";
-import { variablesOf, withVariables } from "../../src/config/env-file.ts";
+import { variablesOf, withVariables } from "../../src/config/environment/env-file.ts";
 import { scratch } from "../toolchain/scratch.ts";
 
 test.each([

@@ -1,7 +1,7 @@
 import { generateKeyPairSync } from "node:crypto";
 import { expect, test } from "vitest";
-import { workerSettings } from "../../src/config/environment.ts";
-import { serverSettings } from "../../src/config/server-settings.ts";
+import { workerSettings } from "../../src/config/environment/environment.ts";
+import { serverSettings } from "../../src/config/environment/server-settings.ts";
 
 const pem = generateKeyPairSync("rsa", { modulusLength: 2048 })
   .privateKey.export({ type: "pkcs1", format: "pem" })

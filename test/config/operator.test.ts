@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { admission, DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
-import { readOperatorFile, readOperatorSettings } from "../../src/config/operator.ts";
+import { admission, DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
+import { readOperatorFile, readOperatorSettings } from "../../src/config/operator/operator.ts";
 import { scratch } from "../worker/support/bench.ts";
 
 async function read(text: string) {

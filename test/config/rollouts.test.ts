@@ -2,7 +2,7 @@ import { Ajv } from "ajv";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { jsonSchema } from "../../src/config/reference.ts";
-import { parseConfig } from "../../src/config/repository.ts";
+import { parseConfig } from "../../src/config/repository/repository.ts";
 
 function read(text: string) {
   const parsed = parseConfig(text, "planlock.yml");

@@ -1,7 +1,7 @@
 /// <reference types="node" />
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { parseYaml } from "../../src/config/yaml.ts";
+import { parseYaml } from "../../src/config/yaml/yaml.ts";
 
 const schema = z.strictObject({
   name: z.string().optional(),

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { MAX_HOLDS } from "../../src/core/commands/apply.ts";
-import { rebuildLedger } from "../../src/core/marks.ts";
+import { MAX_HOLDS } from "../../src/domain/commands/apply.ts";
+import { rebuildLedger } from "../../src/domain/holds/marks.ts";
 import { holdMarker, readHoldMarker } from "../../src/protocol/marker.ts";
 import { CODE } from "../support/samples.ts";
 

@@ -2,10 +2,10 @@ import { mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { repos, setPlanOnly } from "../atlantis/switch.ts";
+import { repos, setPlanOnly } from "../discovery/atlantis/switch.ts";
 import { answersTo, checks, command, estate, merged, reconciled, resource } from "../support/scenario.ts";
 import { statuses, summary, useInstallation } from "../support/scenario.ts";
-import { scratch, writeFiles } from "../worker/discovery/origin.ts";
+import { scratch, writeFiles } from "../discovery/origin.ts";
 
 /** Of the backends at hand, only the local one has workspaces, and it needs a run without a sandbox. */
 const it = useInstallation({ operator: { sandbox: "none", repos: repos(true) } });

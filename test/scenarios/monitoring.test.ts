@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { announceSlots } from "../../src/queue/pools.ts";
-import { liveWorkers } from "../../src/queue/workers.ts";
+import { announceSlots } from "../../src/protocol/queue/pools.ts";
+import { liveWorkers } from "../../src/protocol/queue/workers.ts";
 import { Program } from "../support/installation.mjs";
 import { scrape } from "../support/metrics.mjs";
 import {

@@ -2,9 +2,9 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { proxyOf } from "../../src/config/proxy.ts";
+import { proxyOf } from "../../src/config/network/proxy.ts";
 import { startProxyRelay } from "../../worker/network/proxy-relay.ts";
-import { newcomer, register } from "../cli/setup/newcomer.ts";
+import { newcomer, register } from "../server/setup/newcomer.ts";
 import { createApp } from "../demo/github/manifest-client.ts";
 import { cookiesOf } from "../support/console.mjs";
 import {
@@ -112,7 +112,7 @@ test("downloads, S3 and the look at a stack's state take the proxy, and a refusa
 
   const program = `
     import { S3 } from "@aws-sdk/client-s3";
-    import { clientSettings } from "./dist/src/bundles/s3-settings.js";
+    import { clientSettings } from "./dist/src/protocol/artifacts/s3-settings.js";
     import { getText } from "./dist/worker/downloads/http.js";
     for (const url of ${JSON.stringify([...urls, `https://${network.host("unlisted.test")}`])})
       console.log(await getText({ url, title: "It" }, AbortSignal.timeout(20_000)).catch((error) => error.message));

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { setPlanOnly } from "../atlantis/switch.ts";
+import { setPlanOnly } from "../discovery/atlantis/switch.ts";
 import { operatorAt } from "../support/operator.mjs";
 import { answer, answersTo, applied, approved, checks, command, estate, merged } from "../support/scenario.ts";
 import { reconciled, statuses, summary, useInstallation, value } from "../support/scenario.ts";

@@ -11,7 +11,7 @@ import {
   useInstallation,
   value,
 } from "../support/scenario.ts";
-import { discoveryProcessesOf, isAlive, slowFiles, ticksOf } from "../worker/discovery/hostile.ts";
+import { discoveryProcessesOf, isAlive, slowFiles, ticksOf } from "../discovery/hostile.ts";
 
 const it = useInstallation();
 const FORK = { fork: true, author: "outsider" };

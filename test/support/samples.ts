@@ -1,7 +1,7 @@
-import { DEFAULT_LIMITS } from "../../src/config/allowlist.ts";
-import { NO_BRANCH_RULES } from "../../src/core/branch-rules.ts";
-import { emptyDocket } from "../../src/core/docket.ts";
-import { emptyLedger } from "../../src/core/ledger.ts";
+import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
+import { NO_BRANCH_RULES } from "../../src/domain/approval/branch-rules.ts";
+import { emptyDocket } from "../../src/domain/pulls/pull-request-record.ts";
+import { emptyLedger } from "../../src/domain/holds/repository-record.ts";
 
 export const HEAD = "a".repeat(40);
 export const BASE = "b".repeat(40);

@@ -1,3 +1,4 @@
+import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 import { NO_MISBEHAVIOUR } from "../../src/demo/github/stand-in.ts";
 import { schemaViolations } from "./github-schemas.ts";
@@ -16,7 +17,7 @@ export function useInstallation({ misbehaves = true, ...options }: Record<string
   const holder: any = {};
   beforeAll(async () => void Object.assign(holder, await install(options)));
   beforeEach(({ task }) => {
-    if (misbehaves && task.file.name.startsWith("test/scenarios/")) misbehaveIn(task, holder.github);
+    if (misbehaves && dirname(task.file.name) === "test/scenarios") misbehaveIn(task, holder.github);
   });
   afterEach(async ({ task }) => {
     const { github } = holder;

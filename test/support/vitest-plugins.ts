@@ -17,7 +17,7 @@ export const builtSources: Plugin = {
 const SLOWEST = [
   /differential\/|examples\/aws/,
   /scenarios\/(crashes|outages)/,
-  /core\/model/,
+  /domain\/model/,
   /scenarios\//,
   /worker\/(worker|jobs|sandbox)/,
   /./,

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { MAX_LOG_BYTES } from "../../src/bundles/capped-log.ts";
-import { LiveLogs, MAX_CHUNK_BYTES } from "../../src/bundles/live-logs.ts";
+import { MAX_LOG_BYTES } from "../../src/protocol/artifacts/capped-log.ts";
+import { LiveLogs, MAX_CHUNK_BYTES } from "../../src/protocol/artifacts/live-logs.ts";
 import { RunLog } from "../../worker/run-log.ts";
 import { Redactor } from "../../worker/secrets/redactor.ts";
 import { eventually, startBench } from "./support/bench.ts";

@@ -1,8 +1,8 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
-import type { Artifacts } from "../../src/bundles/artifacts.ts";
-import { refusedResult } from "../../src/core/refused-result.ts";
-import { noteRefusedResult } from "../../src/queue/refused-results.ts";
+import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
+import { refusedResult } from "../../src/domain/runs/refused-result.ts";
+import { noteRefusedResult } from "../../src/protocol/queue/refused-results.ts";
 import { faultName } from "../faults.ts";
 import type { ServerClient } from "./server-client.ts";
 import { type Parcel, parcelName, type Spool } from "./spool.ts";

@@ -3,8 +3,8 @@ import { request as httpsRequest } from "node:https";
 import { text as textOf } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { z } from "zod";
-import { logFields, type LogFields } from "../../src/core/log-fields.ts";
-import { type Keyring, workerToken } from "../../src/protocol/keyring.ts";
+import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
+import { type Keyring, workerToken } from "../../src/config/environment/keyring.ts";
 import {
   ClaimReply,
   HeartbeatReply,

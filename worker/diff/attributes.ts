@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { plural, shorten } from "../../src/core/text.ts";
+import { plural, shorten } from "../../src/domain/text/text.ts";
 import { type AttributeDiff, DIFF_LIMITS, type DiffLine, SENSITIVE } from "../../src/protocol/diff.ts";
 import { canonicalJson } from "../drivers/exact-json.ts";
 import { isMarked } from "../drivers/plan-json.ts";

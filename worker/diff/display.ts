@@ -1,4 +1,4 @@
-import { printable } from "../../src/core/text.ts";
+import { printable } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS, SENSITIVE, UNKNOWN } from "../../src/protocol/diff.ts";
 import { canonicalJson, exactNumber, parseExactJson } from "../drivers/exact-json.ts";
 import type { Mask } from "./mask.ts";

@@ -1,4 +1,4 @@
-import { shorten } from "../../src/core/text.ts";
+import { shorten } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS } from "../../src/protocol/diff.ts";
 import { canonicalJson } from "../drivers/exact-json.ts";
 import { textsIn } from "../policy/sensitive.ts";

@@ -1,5 +1,5 @@
 import { setImmediate } from "node:timers/promises";
-import { code, printable, shorten } from "../../src/core/text.ts";
+import { code, printable, shorten } from "../../src/domain/text/text.ts";
 import { DIFF_ACTIONS, DIFF_LIMITS, type DiffAction, type DiffEntry, type DiffHead } from "../../src/protocol/diff.ts";
 import { actionOf, byAddress, outputLine, remarksOn } from "../drivers/change-list.ts";
 import { exactNumber, isObject, parseExactJson } from "../drivers/exact-json.ts";

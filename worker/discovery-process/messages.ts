@@ -1,6 +1,6 @@
-import type { DiscoveryRequest } from "../../src/core/discovery.ts";
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
+import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { Survey } from "../drivers/terragrunt/survey.ts";
 

@@ -1,5 +1,5 @@
 import { type ChildProcess, fork } from "node:child_process";
-import { messageOf } from "../../src/core/text.ts";
+import { messageOf } from "../../src/domain/text/text.ts";
 import type { DiscoveryLimits, Ending, Order, Task, ToWorker } from "./messages.ts";
 
 /** What Node and git need to run, and to reach GitHub from behind a proxy or a private certificate authority. */

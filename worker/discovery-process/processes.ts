@@ -1,6 +1,6 @@
 import { deserialize } from "node:v8";
-import type { Checked } from "../../src/core/problem.ts";
-import { GitUnreachable } from "../workspace/git.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { DiscoveryLimits, Task, Tasks } from "./messages.ts";
 import { DiscoveryProcess } from "./process.ts";
 import { refusalFor } from "./refusals.ts";

@@ -1,5 +1,5 @@
-import type { Problem } from "../../src/core/problem.ts";
-import { plural } from "../../src/core/text.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { plural } from "../../src/domain/text/text.ts";
 import { type DiscoveryLimits, type Excess, MAX_RESULT_BYTES } from "./messages.ts";
 
 const READING = "Reading the repository's configuration";

@@ -3,10 +3,10 @@ import { subscribe } from "node:diagnostics_channel";
 import { inspect } from "node:util";
 import { serialize } from "node:v8";
 import { parentPort, workerData } from "node:worker_threads";
-import { useProxy } from "../../src/config/proxied-fetch.ts";
+import { useProxy } from "../../src/config/network/proxied-fetch.ts";
 import { surveyUnit } from "../drivers/terragrunt/survey.ts";
 import { discover, discoveryMemory } from "../jobs/discover.ts";
-import { GitCache, GitUnreachable } from "../workspace/git-cache.ts";
+import { GitCache, GitUnreachable } from "../checkout/git-cache.ts";
 import { type Ending, type FromThread, MAX_RESULT_BYTES, type Order, type Task } from "./messages.ts";
 
 /** The thread of a discovery process that does the work, one task at a time. It keeps what it found for the next. */

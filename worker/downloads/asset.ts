@@ -2,7 +2,7 @@ import { createWriteStream } from "node:fs";
 import { mkdir } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { code, messageOf, shorten } from "../../src/core/text.ts";
+import { code, messageOf, shorten } from "../../src/domain/text/text.ts";
 import { errorCode } from "../faults.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getFile, getText, type Resource } from "./http.ts";

@@ -1,7 +1,7 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/binaries.ts";
-import { code } from "../../src/core/text.ts";
+import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { type Asset, fetchAsset, unzip } from "./asset.ts";
 import type { Download, DownloadCache } from "./cache.ts";
 import { DownloadRefused } from "./failures.ts";

@@ -1,7 +1,7 @@
 import { rename } from "node:fs/promises";
 import { join } from "node:path";
-import type { EngineChoice, EngineUsed } from "../../src/core/engine.ts";
-import { code } from "../../src/core/text.ts";
+import type { EngineChoice, EngineUsed } from "../../src/domain/stacks/engine.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { fetchAsset, listedSum, TAMPERED_REMEDY, unzip } from "./asset.ts";
 import type { Platform } from "./binaries.ts";
 import type { Download, DownloadCache, Unpacked } from "./cache.ts";

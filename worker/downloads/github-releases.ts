@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { RELEASE_TAG } from "../../src/config/engine-source.ts";
-import { addressesOn } from "../../src/config/github-addresses.ts";
-import { code } from "../../src/core/text.ts";
+import { RELEASE_TAG } from "../../src/config/repository/engine-source.ts";
+import { addressesOn } from "../../src/config/environment/github-addresses.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText, locate, type Resource } from "./http.ts";
 

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
 import { buffer } from "node:stream/consumers";
-import { code } from "../../src/core/text.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
 import { type Terms, transfer, type Trouble } from "./transfer.ts";
 

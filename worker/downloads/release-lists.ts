@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/binaries.ts";
+import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText } from "./http.ts";
 

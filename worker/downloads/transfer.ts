@@ -1,7 +1,7 @@
 import { get as getPlainly, type IncomingMessage } from "node:http";
 import { get as getSecurely } from "node:https";
 import { TLSSocket } from "node:tls";
-import { proxyAgentFor } from "../../src/config/proxy-agents.ts";
+import { proxyAgentFor } from "../../src/config/network/proxy-agents.ts";
 import { ExplainedFault, faultName } from "../faults.ts";
 
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);

@@ -1,5 +1,5 @@
-import type { Outputs } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
+import type { Outputs } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import { FAILURES } from "../../src/engine/failure.ts";
 import type { RunLog } from "../run-log.ts";
 import { exitedWith, type Result, type Session } from "./session.ts";

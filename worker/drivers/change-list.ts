@@ -1,5 +1,5 @@
-import { ACTIONS, type Change, type ChangeList, MAX_LISTED_CHANGES } from "../../src/core/changes.ts";
-import { code, shorten } from "../../src/core/text.ts";
+import { ACTIONS, type Change, type ChangeList, MAX_LISTED_CHANGES } from "../../src/domain/plans/changes.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { canonicalJson, isObject } from "./exact-json.ts";
 import {

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
-import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { supports, type Version } from "../engines/binary.ts";
-import { readPlainFile } from "../workspace/untrusted.ts";
+import { readPlainFile } from "../run-directory/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./diagnostics.ts";
 import type { Variables } from "./driver.ts";
 import {

@@ -1,7 +1,7 @@
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Problem } from "../../src/core/problem.ts";
-import { resolveInside } from "../workspace/untrusted.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { resolveInside } from "../run-directory/untrusted.ts";
 
 const CONFIGURATION = /\.(tf|tofu|tfvars)(\.json)?$|^\.terraform\.lock\.hcl$/;
 

@@ -1,7 +1,7 @@
 import { isAbsolute, posix } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../../src/core/problem.ts";
-import { code, plural, shorten } from "../../src/core/text.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { code, plural, shorten } from "../../src/domain/text/text.ts";
 import { REFUSED_REMOTELY, REMOTE_EXECUTION } from "./hosted.ts";
 import { lockAdvice } from "./lock-advice.ts";
 import type { Site } from "./session.ts";

@@ -1,7 +1,7 @@
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { ApplyOutcome } from "./apply-outcome.ts";
 import type { LiveOutputs, OutputEffects } from "./outputs.ts";
 import type { PlanContents } from "./summary.ts";

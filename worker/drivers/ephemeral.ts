@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { supports, type Version } from "../engines/binary.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { Variables } from "./driver.ts";
 import { canonicalJson } from "./exact-json.ts";
 import { readNote, writeNote } from "./note.ts";

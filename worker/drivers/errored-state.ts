@@ -1,10 +1,10 @@
 import { rm, statfs, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { readPlainFile, resolveInside } from "../workspace/untrusted.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { readPlainFile, resolveInside } from "../run-directory/untrusted.ts";
 import { linesOf } from "./growing-file.ts";
 import { factsOf } from "./state-facts.ts";
 import { outputFiles } from "./transcript.ts";

@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import { breathe } from "../pacing.ts";
+import { breathe } from "../../src/discovery/pacing.ts";
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const READ_BYTES = 64 * 1024;

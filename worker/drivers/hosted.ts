@@ -1,5 +1,5 @@
-import type { Problem } from "../../src/core/problem.ts";
-import { readPlainFile } from "../workspace/untrusted.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { readPlainFile } from "../run-directory/untrusted.ts";
 
 /* The `cloud` block and the `remote` backend, whose workspaces may run their plans on the service's own machines. */
 

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import type { Checked, Problem } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { hclLiteral } from "../engines/hcl.ts";
-import { isWithin } from "../workspace/run-paths.ts";
-import { resolveInside, writeForRun } from "../workspace/untrusted.ts";
+import { isWithin } from "../run-directory/run-paths.ts";
+import { resolveInside, writeForRun } from "../run-directory/untrusted.ts";
 import { isObject } from "./exact-json.ts";
 import type { PlanJson } from "./plan-json.ts";
 import type { Site } from "./session.ts";

@@ -1,7 +1,7 @@
-import { type Binary, exactVersion } from "../../src/config/binaries.ts";
+import { type Binary, exactVersion } from "../../src/config/repository/binaries.ts";
 import { parseLabel } from "../engines/binary.ts";
 import { lastApplier } from "../engines/choose-binary.ts";
-import { lockEntries, readLock } from "../workspace/lock-file.ts";
+import { lockEntries, readLock } from "../run-directory/lock-file.ts";
 import type { Commands } from "./commands.ts";
 import { factsInPlan, factsOf } from "./state-facts.ts";
 import { parseState, type State, writerOf } from "./state-writer.ts";

@@ -1,7 +1,7 @@
 import { basename, posix } from "node:path";
-import type { Problem } from "../../src/core/problem.ts";
-import { code, shorten } from "../../src/core/text.ts";
-import { LOCK_FILE, lockEntries, PLATFORM } from "../workspace/lock-file.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
+import { LOCK_FILE, lockEntries, PLATFORM } from "../run-directory/lock-file.ts";
 import type { Site } from "./session.ts";
 
 function shellWord(word: string): string {

@@ -1,7 +1,7 @@
 import { lstatSync, mkdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { readInside, writeForRun } from "../workspace/untrusted.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { readInside, writeForRun } from "../run-directory/untrusted.ts";
 
 const MAX_NOTE_BYTES = 64 * 2 ** 20;
 

@@ -1,5 +1,5 @@
-import type { Checked } from "../../src/core/problem.ts";
-import type { Stack } from "../../src/core/stack.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Driver } from "./driver.ts";
 import { RootModule } from "./root-module.ts";
 import type { Site } from "./session.ts";

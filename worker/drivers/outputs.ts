@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { MAX_TARGETS, TARGET_NAME } from "../../src/core/outputs.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../src/domain/layers/outputs.ts";
 import { canonicalJson, exactNumber, parseExactJson } from "./exact-json.ts";
 import { isMarked, isNoOp, type PlanJson } from "./plan-json.ts";
 

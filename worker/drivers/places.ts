@@ -1,6 +1,6 @@
 import { existsSync, realpathSync } from "node:fs";
 import { isAbsolute, join, relative, resolve } from "node:path";
-import { isWithin, onDisk, type RunPaths } from "../workspace/run-paths.ts";
+import { isWithin, onDisk, type RunPaths } from "../run-directory/run-paths.ts";
 import type { Diagnostic } from "./diagnostics.ts";
 
 /**

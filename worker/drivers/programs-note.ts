@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { exactVersion, isStandard } from "../../src/config/binaries.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import { exactVersion, isStandard } from "../../src/config/repository/binaries.ts";
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readNote, writeNote } from "./note.ts";
 
 const Release = z.string().refine((text) => exactVersion(text) === text);

@@ -1,6 +1,6 @@
-import { exactVersion, isStandard, OLDEST, otherThan, TITLES } from "../../src/config/binaries.ts";
-import { lowestMeeting, parseConstraint } from "../../src/config/version-ranges.ts";
-import { code, shorten } from "../../src/core/text.ts";
+import { exactVersion, isStandard, OLDEST, otherThan, TITLES } from "../../src/config/repository/binaries.ts";
+import { lowestMeeting, parseConstraint } from "../../src/config/repository/version-ranges.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { versionLabel } from "../engines/binary.ts";
 import { pinRemedy } from "../engines/demand.ts";
 import type { Commands } from "./commands.ts";

@@ -1,7 +1,7 @@
-import { admits, type Binary, exactVersion, isStandard, TITLES } from "../../src/config/binaries.ts";
-import { refusal } from "../../src/core/problem.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import { code } from "../../src/core/text.ts";
+import { admits, type Binary, exactVersion, isStandard, TITLES } from "../../src/config/repository/binaries.ts";
+import { refusal } from "../../src/domain/text/problem.ts";
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import { code } from "../../src/domain/text/text.ts";
 import type { Version } from "../engines/binary.ts";
 import { causeOf, switched, yieldsToState } from "../engines/choose-binary.ts";
 import { isBehind, meetsRequired, pinRemedy } from "../engines/demand.ts";

@@ -1,7 +1,7 @@
-import type { Checked, Problem } from "../../src/core/problem.ts";
-import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
-import { readLock } from "../workspace/lock-file.ts";
+import { readLock } from "../run-directory/lock-file.ts";
 import { type ApplyOutcome, applyOutcome } from "./apply-outcome.ts";
 import { Commands } from "./commands.ts";
 import { configurationStamp, REWRITTEN } from "./configuration-stamp.ts";

@@ -1,7 +1,7 @@
 import { hash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
-import type { StateFacts } from "../../src/core/lineage.ts";
+import type { StateFacts } from "../../src/domain/states/lineage.ts";
 import type { Driver } from "./driver.ts";
 
 /** A plan file's packed size says nothing of what it unpacks to. */

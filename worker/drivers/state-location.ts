@@ -1,11 +1,11 @@
 import { realpath } from "node:fs/promises";
 import { basename, dirname, isAbsolute, join, normalize } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { unlessMissing } from "../faults.ts";
-import { hasFirstLayout, isWithin, type RunPaths } from "../workspace/run-paths.ts";
-import { readInside } from "../workspace/untrusted.ts";
+import { hasFirstLayout, isWithin, type RunPaths } from "../run-directory/run-paths.ts";
+import { readInside } from "../run-directory/untrusted.ts";
 import type { Session } from "./session.ts";
 
 const MAX_RECORD_BYTES = 4 * 2 ** 20;

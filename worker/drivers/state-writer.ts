@@ -1,6 +1,6 @@
 import { parse } from "semver";
 import { z } from "zod";
-import type { Binary } from "../../src/config/binaries.ts";
+import type { Binary } from "../../src/config/repository/binaries.ts";
 
 const State = z.object({
   lineage: z.string(),

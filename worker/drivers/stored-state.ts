@@ -1,8 +1,8 @@
 import { chmod, copyFile, mkdir } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { packageFile } from "../../src/config/package-files.ts";
-import { proxyFor, proxyProblems } from "../../src/config/proxy.ts";
-import { readPlainFile } from "../workspace/untrusted.ts";
+import { proxyFor, proxyProblems } from "../../src/config/network/proxy.ts";
+import { readPlainFile } from "../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "./commands.ts";
 import type { StateRequest } from "./get-state.ts";
 import { exitedWith, type Session } from "./session.ts";

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import type { RunLog } from "../run-log.ts";
 import type { Redactor } from "../secrets/redactor.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "./diagnostics.ts";
 import { parseExactJson } from "./exact-json.ts";
 import { linesOf } from "./growing-file.ts";

@@ -1,6 +1,6 @@
-import { admits } from "../../src/config/binaries.ts";
-import type { Checked } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
+import { admits } from "../../src/config/repository/binaries.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { parseVersion, type Version, versionLabel } from "../engines/binary.ts";
 import type { Session } from "./session.ts";
 

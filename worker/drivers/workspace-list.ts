@@ -1,7 +1,7 @@
 import { z } from "zod";
-import type { Links } from "../../src/core/links.ts";
-import type { Stack } from "../../src/core/stack.ts";
-import { plural } from "../../src/core/text.ts";
+import type { Links } from "../../src/domain/stacks/links.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
+import { plural } from "../../src/domain/text/text.ts";
 import type { Attempt, Driver, Fetching } from "./driver.ts";
 import { type LiveOutputs, targetNames } from "./outputs.ts";
 import { pulledFacts, STATE_UNREAD } from "./state-facts.ts";

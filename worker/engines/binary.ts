@@ -1,8 +1,8 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
-import { type Binary, isStandard } from "../../src/config/binaries.ts";
-import type { Checked } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
+import { type Binary, isStandard } from "../../src/config/repository/binaries.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import { code } from "../../src/domain/text/text.ts";
 
 export interface Version {
   product: Binary;

@@ -1,8 +1,8 @@
 import { valid } from "semver";
-import { type Binary, exactVersion, isStandard, otherThan, TITLES } from "../../src/config/binaries.ts";
-import type { LastApply } from "../../src/core/lineage.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import { code } from "../../src/core/text.ts";
+import { type Binary, exactVersion, isStandard, otherThan, TITLES } from "../../src/config/repository/binaries.ts";
+import type { LastApply } from "../../src/domain/states/lineage.ts";
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import { parseLabel } from "./binary.ts";
 import { type Demand, fitsFor, isSupported, meetsRequired, pinRemedy, publishedFor, tooOld } from "./demand.ts";

@@ -1,7 +1,14 @@
 import { gte, major, minor, valid } from "semver";
-import { admits, exactVersion, OLDEST, type Product, TITLES, VERSION_FILES } from "../../src/config/binaries.ts";
-import { coreOf, lowestMeeting, meets, parseConstraint } from "../../src/config/version-ranges.ts";
-import { code, shorten } from "../../src/core/text.ts";
+import {
+  admits,
+  exactVersion,
+  OLDEST,
+  type Product,
+  TITLES,
+  VERSION_FILES,
+} from "../../src/config/repository/binaries.ts";
+import { coreOf, lowestMeeting, meets, parseConstraint } from "../../src/config/repository/version-ranges.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { DownloadRefused, DownloadUnreachable } from "../downloads/failures.ts";
 import { supports } from "./binary.ts";
 import type { Releases } from "./releases.ts";

@@ -1,10 +1,10 @@
 import { basename, join } from "node:path";
-import { describeEngine } from "../../src/core/engine.ts";
+import { describeEngine } from "../../src/domain/stacks/engine.ts";
 import { isBareModule } from "../../src/engine/program-file.ts";
 import { loadSharedEngine } from "../../src/engine/shared-engine.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import { APPLY_GRACE_MS, GRACE_MS } from "../drivers/session.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { BridgeOrders } from "./bridge.ts";
 import type { FoundEngine } from "./find-engine.ts";
 import { bridgeNeeds, lend, toolPaths, writeBridge } from "./tools-directory.ts";

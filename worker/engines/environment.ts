@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { delimiter } from "node:path";
-import type { Environment } from "../../src/config/environment.ts";
-import type { OperatorSettings, ProviderMirror } from "../../src/config/operator.ts";
+import type { Environment } from "../../src/config/environment/environment.ts";
+import type { OperatorSettings, ProviderMirror } from "../../src/config/operator/operator.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { RunNetwork } from "../network/run-network.ts";
-import { hasFirstLayout, type RunPaths } from "../workspace/run-paths.ts";
-import { writeForRun } from "../workspace/untrusted.ts";
+import { hasFirstLayout, type RunPaths } from "../run-directory/run-paths.ts";
+import { writeForRun } from "../run-directory/untrusted.ts";
 import { hclLiteral } from "./hcl.ts";
 import { toolPaths } from "./tools-directory.ts";
 

@@ -1,5 +1,5 @@
 import { connect } from "node:net";
-import { messageOf } from "../../src/core/text.ts";
+import { messageOf } from "../../src/domain/text/text.ts";
 import type { Call, Program } from "../../src/engine/engine.ts";
 import { EngineFailure, isFailure } from "../../src/engine/failure.ts";
 import { listen, send, ToBridge } from "./relay-protocol.ts";

@@ -1,5 +1,5 @@
 import { prerelease, rcompare } from "semver";
-import type { BinaryMirrors, Product } from "../../src/config/binaries.ts";
+import type { BinaryMirrors, Product } from "../../src/config/repository/binaries.ts";
 import { cachedReleases } from "../downloads/binaries.ts";
 import type { DownloadCache } from "../downloads/cache.ts";
 import { listReleases } from "../downloads/release-lists.ts";

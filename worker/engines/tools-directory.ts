@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { packageFile } from "../../src/config/package-files.ts";
 import type { Download } from "../downloads/cache.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { BridgeOrders } from "./bridge.ts";
 
 /**

@@ -1,5 +1,5 @@
 import { appendFile } from "node:fs/promises";
-import type { EngineUsed } from "../../src/core/engine.ts";
+import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
 import { type Call, directEngine, type Program } from "../../src/engine/engine.ts";
 import { DEFAULT_PATIENCE_MS, runCommand } from "../../src/engine/lifecycle.ts";
 import type { Version } from "./binary.ts";

@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
-import { exactVersion, type Product } from "../../src/config/binaries.ts";
+import { exactVersion, type Product } from "../../src/config/repository/binaries.ts";
 import { sha256OfFile } from "../downloads/cache.ts";
 import { parseVersion, type Version } from "./binary.ts";
 

@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../src/core/text.ts";
+import { messageOf } from "../../src/domain/text/text.ts";
 import { type Confinement, watchdogCommand, type WatchdogOrders } from "./watchdog.ts";
 
 const IDLE_MS = 60_000;

@@ -1,15 +1,15 @@
 import { join } from "node:path";
-import { isBelow } from "../../src/config/patterns.ts";
-import type { Checked } from "../../src/core/problem.ts";
-import type { Stack } from "../../src/core/stack.ts";
-import { plural } from "../../src/core/text.ts";
+import { isBelow } from "../../src/config/repository/patterns.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
+import { plural } from "../../src/domain/text/text.ts";
 import type { RunLog } from "../run-log.ts";
-import { type Clone, type Destination, prepareClone, writeClone } from "../workspace/git-clone.ts";
-import type { GitRepository } from "../workspace/git-repository.ts";
-import { hasOnlyRemoteProviders } from "../workspace/remote-providers.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { copySparsely, graft, sparseFiles } from "../workspace/sparse-copy.ts";
+import { type Clone, type Destination, prepareClone, writeClone } from "../checkout/git-clone.ts";
+import type { GitRepository } from "../checkout/git-repository.ts";
+import { hasOnlyRemoteProviders } from "../run-directory/remote-providers.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { copySparsely, graft, sparseFiles } from "../checkout/sparse-copy.ts";
 import type { Facilities, Run } from "./run.ts";
 
 const DONE = { ok: true, value: undefined } as const;

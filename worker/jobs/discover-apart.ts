@@ -1,5 +1,5 @@
-import type { DiscoveryRequest } from "../../src/core/discovery.ts";
-import type { Outcome } from "../../src/core/outcome.ts";
+import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { Run } from "./run.ts";
 

@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { join } from "node:path";
-import { dataDirectory } from "../../src/config/environment.ts";
-import type { Links } from "../../src/core/links.ts";
-import type { Problem } from "../../src/core/problem.ts";
-import type { Settings } from "../../src/core/stack.ts";
-import type { Keyring } from "../../src/protocol/keyring.ts";
-import type { Tree } from "../discovery/tree.ts";
+import { dataDirectory } from "../../src/config/environment/environment.ts";
+import type { Links } from "../../src/domain/stacks/links.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
+import type { Tree } from "../../src/discovery/git/tree.ts";
 import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
 import { driverFor, type StackKind } from "../drivers/open.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
@@ -18,10 +18,10 @@ import { workingPath } from "../packages/root.ts";
 import { RunLog } from "../run-log.ts";
 import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
-import { isNeeded } from "../workspace/git-needs.ts";
-import { copyFiles, copyGitDirectories, repositoryNameOf } from "../workspace/git-working-copy.ts";
-import { RunDirectory } from "../workspace/run-directory.ts";
-import { readPlainFile } from "../workspace/untrusted.ts";
+import { isNeeded } from "../../src/discovery/git/git-needs.ts";
+import { copyFiles, copyGitDirectories, repositoryNameOf } from "../checkout/git-working-copy.ts";
+import { RunDirectory } from "../run-directory/run-directory.ts";
+import { readPlainFile } from "../run-directory/untrusted.ts";
 
 export interface DryRun {
   host: Host;

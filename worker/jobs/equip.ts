@@ -1,10 +1,10 @@
-import type { Stack } from "../../src/core/stack.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import type { Order } from "../engines/supplies.ts";
 import type { Toolset } from "../engines/toolset.ts";
-import { readBlobs } from "../workspace/git-objects.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import { readBlobs } from "../../src/discovery/git/git-objects.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { Facilities, Run } from "./run.ts";
 
 /** `recorded` is the engine that made the plan which is to be applied. */

@@ -1,6 +1,6 @@
-import type { SshSource } from "../../src/config/ssh-fields.ts";
-import type { Checked } from "../../src/core/problem.ts";
-import type { Stack } from "../../src/core/stack.ts";
+import type { SshSource } from "../../src/config/operator/ssh-fields.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Fetching } from "../drivers/driver.ts";
 import { faultName } from "../faults.ts";
 import { fetchingEnvironment } from "../modules/environment.ts";
@@ -8,8 +8,8 @@ import { startModuleProxy } from "../modules/module-proxy.ts";
 import { type DeployKey, type SshRelay, startSshRelay } from "../modules/ssh-relay.ts";
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
-import { GitUnreachable } from "../workspace/git.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Facilities, Run } from "./run.ts";
 
 /** Undefined when the stack is granted no deploy key. */

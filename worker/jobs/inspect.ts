@@ -1,6 +1,6 @@
 import { outcomeOf } from "../drivers/driver.ts";
 import { pulledFacts, STATE_UNREAD } from "../drivers/state-facts.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut } from "./checkout.ts";
 import { fetchingFor } from "./fetching.ts";

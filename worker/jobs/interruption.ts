@@ -1,5 +1,5 @@
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 
 /** `draining` is the worker's first signal, and `halting` its second. `fetching` is a discovery's timeout. */
 export type Cause = "cancelled" | "timeout" | "fetching" | "halting" | "draining" | "forgotten";

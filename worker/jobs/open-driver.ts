@@ -1,13 +1,13 @@
-import type { EngineUsed } from "../../src/core/engine.ts";
-import type { LastApply } from "../../src/core/lineage.ts";
-import type { Stack } from "../../src/core/stack.ts";
+import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
+import type { LastApply } from "../../src/domain/states/lineage.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Given } from "../../src/protocol/runs.ts";
 import type { Attempt, Driver } from "../drivers/driver.ts";
 import { driverFor } from "../drivers/open.ts";
 import { asPlanned } from "../drivers/programs-note.ts";
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { equip } from "./equip.ts";
 import { type Facilities, type Run, sealingFor } from "./run.ts";
 import { unsealGiven } from "./sealed-outputs.ts";

@@ -1,9 +1,9 @@
 import { inspect } from "node:util";
 import type { Logger } from "pino";
-import { StorageFault } from "../../src/bundles/blobs.ts";
-import type { Problem } from "../../src/core/problem.ts";
+import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
-import { LogFeed } from "../delivery/log-feed.ts";
+import { LogFeed } from "../delivery/log-uploader.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
@@ -11,8 +11,8 @@ import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.
 import { PackageUnreachable } from "../packages/refusal.ts";
 import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
-import { GitUnreachable } from "../workspace/git-cache.ts";
-import { RunDirectory } from "../workspace/run-directory.ts";
+import { GitUnreachable } from "../checkout/git-cache.ts";
+import { RunDirectory } from "../run-directory/run-directory.ts";
 import { apply, type Ending } from "./apply.ts";
 import { discoverApart } from "./discover-apart.ts";
 import { inspectState } from "./inspect.ts";

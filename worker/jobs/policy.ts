@@ -1,6 +1,6 @@
-import type { PolicyResult } from "../../src/core/rollout.ts";
-import type { Stack } from "../../src/core/stack.ts";
-import { cachedTree } from "../discovery/tree.ts";
+import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
+import { cachedTree } from "../../src/discovery/git/tree.ts";
 import { collect } from "../policy/collect.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { onlyErrors } from "../policy/report.ts";

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Outcome } from "../../src/core/outcome.ts";
-import { code } from "../../src/core/text.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import { code } from "../../src/domain/text/text.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import { type Driver, outcomeOf } from "../drivers/driver.ts";
 import { clearErroredState } from "../drivers/errored-state.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
-import { parseBundle, unpackBundle } from "../workspace/bundle.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
+import { parseBundle, unpackBundle } from "../run-directory/bundle.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { checkOut } from "./checkout.ts";
 import { openDriver } from "./open-driver.ts";
 import { type Facilities, type Run, withStorage } from "./run.ts";

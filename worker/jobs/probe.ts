@@ -1,10 +1,10 @@
-import type { Outcome } from "../../src/core/outcome.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import { outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import { outputsIn } from "../probes/address.ts";
 import { runProbe } from "../probes/probes.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
-import { randomRunName } from "../workspace/run-paths.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
+import { randomRunName } from "../run-directory/run-paths.ts";
 import { type Reading, readOutputs } from "./read.ts";
 import type { Facilities, Run } from "./run.ts";
 import { takePath } from "./take-path.ts";

@@ -1,5 +1,5 @@
-import type { Artifacts } from "../../src/bundles/artifacts.ts";
-import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
@@ -11,10 +11,10 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
-import type { GitCache } from "../workspace/git-cache.ts";
-import type { Leftovers } from "../workspace/leftovers.ts";
-import type { ProviderCache } from "../workspace/provider-cache.ts";
-import type { SharedTrees } from "../workspace/shared-trees.ts";
+import type { GitCache } from "../checkout/git-cache.ts";
+import type { Leftovers } from "../run-directory/leftovers.ts";
+import type { ProviderCache } from "../run-directory/provider-cache.ts";
+import type { SharedTrees } from "../checkout/shared-trees.ts";
 import type { Interruption } from "./interruption.ts";
 import type { Sealing } from "./sealed-outputs.ts";
 

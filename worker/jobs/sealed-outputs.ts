@@ -1,10 +1,10 @@
-import { seal, unseal } from "../../src/bundles/seal.ts";
-import type { Links } from "../../src/core/links.ts";
-import type { Outcome, Outputs } from "../../src/core/outcome.ts";
-import type { PlannedOutputs, SealedValues } from "../../src/core/outputs.ts";
-import type { Checked } from "../../src/core/problem.ts";
-import { code } from "../../src/core/text.ts";
-import { type Keyring, sign, verify } from "../../src/protocol/keyring.ts";
+import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
+import type { Links } from "../../src/domain/stacks/links.ts";
+import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
+import type { PlannedOutputs, SealedValues } from "../../src/domain/layers/outputs.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import { code } from "../../src/domain/text/text.ts";
+import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
 import type { Given } from "../../src/protocol/runs.ts";
 import { canonicalJson, parseExactJson } from "../drivers/exact-json.ts";
 import type { LiveOutputs, OutputEffects } from "../drivers/outputs.ts";

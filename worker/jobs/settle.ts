@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import type { Outcome } from "../../src/core/outcome.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
 import type { Performed } from "./perform.ts";

@@ -1,9 +1,9 @@
 import { join } from "node:path";
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Stack } from "../../src/core/stack.ts";
-import type { RunDirectory } from "../workspace/run-directory.ts";
-import { RUNS_ROOT } from "../workspace/run-paths.ts";
-import { stableName, takeName } from "../workspace/stable-path.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Stack } from "../../src/domain/stacks/stack.ts";
+import type { RunDirectory } from "../run-directory/run-directory.ts";
+import { RUNS_ROOT } from "../run-directory/run-paths.ts";
+import { stableName, takeName } from "../run-directory/stable-path.ts";
 import type { Facilities, Run } from "./run.ts";
 
 const BUSY: Outcome = {

@@ -1,4 +1,4 @@
-import type { Outcome } from "../../src/core/outcome.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { RunLog } from "../run-log.ts";
 
 /** Before each further `init`. Together they are as long as a checkout waits for a commit. */

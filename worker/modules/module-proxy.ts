@@ -1,11 +1,11 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
-import type { Problem } from "../../src/core/problem.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess } from "../../src/protocol/runs.ts";
-import { LFS_MEDIA_TYPE } from "../workspace/git-lfs.ts";
-import { basicCredential } from "../workspace/git.ts";
-import { mayPass, PATIENCE_MS, waitOut } from "../workspace/github-lag.ts";
+import { LFS_MEDIA_TYPE } from "../checkout/git-lfs.ts";
+import { basicCredential } from "../../src/discovery/git/git.ts";
+import { mayPass, PATIENCE_MS, waitOut } from "../checkout/github-lag.ts";
 import { isSame, listenOnLoopback } from "./loopback.ts";
 import { gitHubRewrites, type Rewrite } from "./url-rewrites.ts";
 

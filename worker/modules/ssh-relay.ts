@@ -4,9 +4,9 @@ import { once } from "node:events";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import { join } from "node:path";
-import { type SshSource, tidyRepositoryPath } from "../../src/config/ssh-fields.ts";
-import type { Checked, Problem } from "../../src/core/problem.ts";
-import { code, shorten } from "../../src/core/text.ts";
+import { type SshSource, tidyRepositoryPath } from "../../src/config/operator/ssh-fields.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { isSame, listenOnLoopback } from "./loopback.ts";
 import { type Rewrite, sshSpellings } from "./url-rewrites.ts";
 

@@ -11,7 +11,7 @@ import { request as requestSecurely } from "node:https";
 import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
-import type { Proxy } from "../../src/config/proxy.ts";
+import type { Proxy } from "../../src/config/network/proxy.ts";
 import { isSame, listenOnLoopback } from "../modules/loopback.ts";
 
 const MAX_CONNECTIONS = 4096;

@@ -1,8 +1,8 @@
-import { authorityBundle } from "../../src/config/authorities.ts";
-import { type Environment, given } from "../../src/config/environment.ts";
-import { directHosts, proxyOf, proxyVariables, type Scheme, SCHEMES } from "../../src/config/proxy.ts";
+import { authorityBundle } from "../../src/config/network/authorities.ts";
+import { type Environment, given } from "../../src/config/environment/environment.ts";
+import { directHosts, proxyOf, proxyVariables, type Scheme, SCHEMES } from "../../src/config/network/proxy.ts";
 import { writeAuthorities } from "../engines/tools-directory.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
 import { type ProxyRelay, startProxyRelay } from "./proxy-relay.ts";
 
 /** Go and OpenSSL, git, curl, the AWS tools, Python's requests, and Node. */

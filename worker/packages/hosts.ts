@@ -1,4 +1,4 @@
-import { isListed } from "../../src/config/hosts.ts";
+import { isListed } from "../../src/config/operator/hosts.ts";
 import { PackageRefused, quoted } from "./refusal.ts";
 
 /** The operator's `package_hosts`. A laptop runs its owner's own planlock.yml, and takes any host. */

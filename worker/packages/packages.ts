@@ -1,6 +1,6 @@
-import type { Checked } from "../../src/core/problem.ts";
-import type { Package, Settings } from "../../src/core/stack.ts";
-import { code } from "../../src/core/text.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { faultName } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import { PackageCache, sha256Of } from "./cache.ts";

@@ -1,4 +1,4 @@
-import { code, shorten } from "../../src/core/text.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { ExplainedFault } from "../faults.ts";
 
 /** Ends a download or an unpacking from deep inside a stream. It leaves this folder as a value. */

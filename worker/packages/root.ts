@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import type { Package, Settings } from "../../src/core/stack.ts";
-import { didYouMean } from "../../src/core/text.ts";
+import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
+import { didYouMean } from "../../src/domain/text/text.ts";
 import type { Contents, Member } from "./contents.ts";
 import { PackageRefused, quoted } from "./refusal.ts";
 

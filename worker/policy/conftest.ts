@@ -4,12 +4,12 @@ import { outputFiles } from "../drivers/transcript.ts";
 import { findProgram } from "../engines/binary.ts";
 import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";
-import type { Keyring } from "../../src/protocol/keyring.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
-import { RunDirectory } from "../workspace/run-directory.ts";
-import type { RunPaths } from "../workspace/run-paths.ts";
-import { readPlainFile } from "../workspace/untrusted.ts";
+import { RunDirectory } from "../run-directory/run-directory.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { readPlainFile } from "../run-directory/untrusted.ts";
 import type { Collection } from "./collect.ts";
 
 const TIME_LIMIT_MS = 5 * 60_000;

@@ -1,5 +1,5 @@
-import type { PolicyResult } from "../../src/core/rollout.ts";
-import { plural, printable, shorten } from "../../src/core/text.ts";
+import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
+import { plural, printable, shorten } from "../../src/domain/text/text.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Collection } from "./collect.ts";
 import { type PolicySite, runConftest } from "./conftest.ts";

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { PolicyResult } from "../../src/core/rollout.ts";
-import { code } from "../../src/core/text.ts";
+import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { GUARD_PACKAGE } from "./rego.ts";
 
 /** Reads what conftest says. */

@@ -1,6 +1,6 @@
-import { isListed } from "../../src/config/hosts.ts";
-import { OUTPUT_PLACEHOLDER } from "../../src/config/placeholders.ts";
-import { code, shorten } from "../../src/core/text.ts";
+import { isListed } from "../../src/config/operator/hosts.ts";
+import { OUTPUT_PLACEHOLDER } from "../../src/config/repository/placeholders.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 
 const MAX_URL_LENGTH = 8000;

@@ -1,4 +1,4 @@
-import type { Probe, ProbeResult } from "../../src/core/rollout.ts";
+import type { Probe, ProbeResult } from "../../src/domain/rollouts/rollout.ts";
 import type { LiveOutputs } from "../drivers/outputs.ts";
 import type { RunLog } from "../run-log.ts";
 import { pause } from "../waiting.ts";

@@ -1,6 +1,6 @@
-import type { Checked, Problem } from "../../src/core/problem.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { findProgram } from "../engines/binary.ts";
-import { asSeen, type RunPaths } from "../workspace/run-paths.ts";
+import { asSeen, type RunPaths } from "../run-directory/run-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
 import { type Access, type Sandbox, writableDirectories } from "./sandbox.ts";

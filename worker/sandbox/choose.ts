@@ -1,12 +1,12 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
-import type { OperatorSettings } from "../../src/config/operator.ts";
-import type { Checked, Problem } from "../../src/core/problem.ts";
-import { code, messageOf } from "../../src/core/text.ts";
+import type { OperatorSettings } from "../../src/config/operator/operator.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { code, messageOf } from "../../src/domain/text/text.ts";
 import { outputFiles } from "../drivers/transcript.ts";
 import { execute } from "../engines/execute.ts";
 import { RunLog } from "../run-log.ts";
-import { RunDirectory } from "../workspace/run-directory.ts";
+import { RunDirectory } from "../run-directory/run-directory.ts";
 import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
 import { NO_SANDBOX, type Sandbox } from "./sandbox.ts";
 import type { Surroundings } from "./surroundings.ts";

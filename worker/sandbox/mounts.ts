@@ -2,8 +2,8 @@ import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from "nod
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { findProgram } from "../engines/binary.ts";
-import { isWithin } from "../workspace/run-paths.ts";
-import { realOrNothing } from "../workspace/untrusted.ts";
+import { isWithin } from "../run-directory/run-paths.ts";
+import { realOrNothing } from "../run-directory/untrusted.ts";
 import type { Surroundings } from "./surroundings.ts";
 
 const SOFTWARE = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/lib/ca-certificates"];

@@ -1,6 +1,6 @@
 import { lstatSync, rmSync, symlinkSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { isWithin, type RunPaths, RUNS_ROOT } from "../workspace/run-paths.ts";
+import { isWithin, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
 import type { Mount } from "./mounts.ts";
 
 /**

@@ -1,9 +1,9 @@
-import type { Checked } from "../../src/core/problem.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Confinement } from "../engines/watchdog.ts";
 import type { RunLog } from "../run-log.ts";
-import type { NamedPaths } from "../workspace/named-paths.ts";
-import type { Sharing } from "../workspace/run-directory.ts";
-import { hasFirstLayout, type RunPaths, RUNS_ROOT } from "../workspace/run-paths.ts";
+import type { NamedPaths } from "../run-directory/named-paths.ts";
+import type { Sharing } from "../run-directory/run-directory.ts";
+import { hasFirstLayout, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
 import { collectNamed, placeInTmp, TMP_OCCUPIED } from "./shared-tmp.ts";
 
 export interface Access {

@@ -3,11 +3,11 @@ import { lstatSync, type Stats } from "node:fs";
 import { constants, cp, lstat, open, readdir, rename } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
-import type { Problem } from "../../src/core/problem.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import { unlessMissing } from "../faults.ts";
-import type { NamedPaths } from "../workspace/named-paths.ts";
-import { isWithin, RUN_NAME, type RunPaths, RUNS_ROOT } from "../workspace/run-paths.ts";
-import { realOrNothing } from "../workspace/untrusted.ts";
+import type { NamedPaths } from "../run-directory/named-paths.ts";
+import { isWithin, RUN_NAME, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
+import { realOrNothing } from "../run-directory/untrusted.ts";
 
 /* Under `user` and `none` a run has the machine's own /tmp, and can write elsewhere on it too. */
 

@@ -1,6 +1,11 @@
 import { isAbsolute, resolve } from "node:path";
-import { type Environment, given, recordsDirectory, type WorkerSettings } from "../../src/config/environment.ts";
-import type { OperatorSettings } from "../../src/config/operator.ts";
+import {
+  type Environment,
+  given,
+  recordsDirectory,
+  type WorkerSettings,
+} from "../../src/config/environment/environment.ts";
+import type { OperatorSettings } from "../../src/config/operator/operator.ts";
 import { findProgram } from "../engines/binary.ts";
 import { CERTIFICATE_VARIABLES } from "../engines/environment.ts";
 

@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { endProcessesOf } from "../engines/processes.ts";
 import { unlessMissing } from "../faults.ts";
-import { RUN_NAME, RUNS_ROOT } from "../workspace/run-paths.ts";
+import { RUN_NAME, RUNS_ROOT } from "../run-directory/run-paths.ts";
 
 /** A gap between the ranges of Debian and systemd, and within the 65,536 ids that a rootless container has. */
 const FIRST_UID = 60_800;

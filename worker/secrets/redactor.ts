@@ -1,6 +1,6 @@
-import type { Change, PlanSummary } from "../../src/core/changes.ts";
-import type { Outcome } from "../../src/core/outcome.ts";
-import type { Problem } from "../../src/core/problem.ts";
+import type { Change, PlanSummary } from "../../src/domain/plans/changes.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
 import { caseless } from "./letter-case.ts";

@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import { encodingOf } from "../../src/config/encoding.ts";
+import { encodingOf } from "../../src/config/yaml/encoding.ts";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 
 /** Room for UTF-16, with its mark and a line ending. */

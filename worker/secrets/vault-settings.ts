@@ -1,5 +1,5 @@
-import { type Environment, given } from "../../src/config/environment.ts";
-import { code } from "../../src/core/text.ts";
+import { type Environment, given } from "../../src/config/environment/environment.ts";
+import { code } from "../../src/domain/text/text.ts";
 import type { Lookup } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
 

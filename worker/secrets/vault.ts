@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Environment } from "../../src/config/environment.ts";
+import type { Environment } from "../../src/config/environment/environment.ts";
 import type { Lookup } from "./lookup.ts";
 import { endLease, type Holder, Lease, type RunLeases } from "./vault-leases.ts";
 import { askVault, parseReply, type Reply } from "./vault-request.ts";

@@ -2,7 +2,7 @@ import { type Context, Hono } from "hono";
 import { csrf } from "hono/csrf";
 import { html } from "hono/html";
 import { z } from "zod";
-import { messageOf } from "../../core/text.ts";
+import { messageOf } from "../../domain/text/text.ts";
 import type { Pull, Repository } from "../github/stand-in.ts";
 import { conversation } from "./conversation.ts";
 import { type Html, page, SCRIPT, STYLE } from "./layout.ts";

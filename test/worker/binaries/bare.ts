@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { execa } from "execa";
-import type { Settings } from "../../../src/core/stack.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { startMirror } from "../../support/releases.ts";
 import { scratch, startBench, writeFiles } from "../support/bench.ts";
 

@@ -1,7 +1,7 @@
 import { chmod } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { meets, parseConstraint } from "../../../src/config/version-ranges.ts";
+import { meets, parseConstraint } from "../../../src/config/repository/version-ranges.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
 import { chooseBinary, chooseTerragrunt } from "../../../worker/engines/choose-binary.ts";
 import { Releases } from "../../../worker/engines/releases.ts";

@@ -3,7 +3,7 @@ import { symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it, onTestFinished } from "vitest";
 import { checkStateLocation } from "../../../worker/drivers/state-location.ts";
-import { RunDirectory } from "../../../worker/workspace/run-directory.ts";
+import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { scratch } from "../support/bench.ts";
 
 it("allows a local state only at an absolute path that really lies outside the run", async () => {

@@ -1,11 +1,11 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { MIN_SPARED_FILES } from "../../../worker/workspace/sparse-copy.ts";
+import { MIN_SPARED_FILES } from "../../../worker/checkout/sparse-copy.ts";
 import { MIRROR } from "../binaries/bare.ts";
 import { HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath, SANDBOXES } from "../support/sandboxes.ts";
-import { gitIn } from "../workspace/checkouts.ts";
+import { gitIn } from "../checkout/checkouts.ts";
 
 const OTHERS = Object.fromEntries(Array.from({ length: MIN_SPARED_FILES }, (_, index) => [`far/${index}.txt`, "far"]));
 

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
-import { Discovery, type DiscoveryRequest } from "../../../src/core/discovery.ts";
-import type { Code } from "../../../src/core/stack.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { Discovery, type DiscoveryRequest } from "../../../src/domain/stacks/discovery.ts";
+import type { Code } from "../../../src/domain/stacks/stack.ts";
 import { discover } from "../../../worker/jobs/discover.ts";
-import { GitCache, GitUnreachable } from "../../../worker/workspace/git-cache.ts";
-import { backend, calls, resource } from "../discovery/change.ts";
-import { type Files, Origin, scratch } from "../discovery/origin.ts";
+import { GitCache, GitUnreachable } from "../../../worker/checkout/git-cache.ts";
+import { backend, calls, resource } from "../../discovery/change.ts";
+import { type Files, Origin, scratch } from "../../discovery/origin.ts";
 
 function repository(files: Files) {
   const origin = new Origin();

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { describe, expect, it } from "vitest";
-import type { Settings } from "../../../src/core/stack.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { BINARIES, HTTP_BACKEND, scratch, startBench, writeFiles } from "../support/bench.ts";
 
 const RANDOM = 'resource "random_id" "a" { byte_length = 4 }\n';

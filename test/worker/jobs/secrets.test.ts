@@ -2,7 +2,7 @@ import { rm, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, it } from "vitest";
-import { poolsWithoutWorker } from "../../../src/queue/pools.ts";
+import { poolsWithoutWorker } from "../../../src/protocol/queue/pools.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { BINARIES, eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 

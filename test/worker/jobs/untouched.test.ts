@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../../src/config/allowlist.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { discover } from "../../../worker/jobs/discover.ts";
-import { GitCache } from "../../../worker/workspace/git-cache.ts";
-import { backend, calls, resource } from "../discovery/change.ts";
-import { Origin, scratch } from "../discovery/origin.ts";
+import { GitCache } from "../../../worker/checkout/git-cache.ts";
+import { backend, calls, resource } from "../../discovery/change.ts";
+import { Origin, scratch } from "../../discovery/origin.ts";
 
 const MAIN = {
   "a/main.tf": backend("a") + calls("../modules/m"),

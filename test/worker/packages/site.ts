@@ -1,7 +1,7 @@
 import { lstat, readdir, readFile, readlink } from "node:fs/promises";
 import { join } from "node:path";
 import { expect } from "vitest";
-import type { Package } from "../../../src/core/stack.ts";
+import type { Package } from "../../../src/domain/stacks/stack.ts";
 import type { AllowedHosts } from "../../../worker/packages/hosts.ts";
 import { PACKAGE_LIMITS, type PackageLimits } from "../../../worker/packages/limits.ts";
 import { Packages } from "../../../worker/packages/packages.ts";

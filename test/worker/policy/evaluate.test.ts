@@ -9,7 +9,7 @@ import { sensitiveValues } from "../../../worker/policy/sensitive.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { NO_SANDBOX } from "../../../worker/sandbox/sandbox.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
-import { treeOf } from "../discovery/change.ts";
+import { treeOf } from "../../discovery/change.ts";
 import { scratch } from "../../toolchain/scratch.ts";
 
 const PLAN = JSON.stringify({

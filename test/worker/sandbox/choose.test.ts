@@ -9,7 +9,7 @@ import { RunLog } from "../../../worker/run-log.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
 import { machineMounts } from "../../../worker/sandbox/mounts.ts";
 import type { Surroundings } from "../../../worker/sandbox/surroundings.ts";
-import { RunDirectory } from "../../../worker/workspace/run-directory.ts";
+import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { eventually, scratch, writeFiles } from "../support/bench.ts";
 import { processesWith, SANDBOXES } from "../support/sandboxes.ts";
 

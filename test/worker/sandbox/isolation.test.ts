@@ -3,7 +3,7 @@ import { existsSync } from "node:fs";
 import { chmod, cp, mkdir, readFile, stat, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { describe, expect, it } from "vitest";
-import type { Settings } from "../../../src/core/stack.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, copiesOf, processesWith, publicPath, SANDBOXES } from "../support/sandboxes.ts";
 

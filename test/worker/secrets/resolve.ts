@@ -1,8 +1,8 @@
-import type { Environment } from "../../../src/config/environment.ts";
-import type { Secret } from "../../../src/config/operator.ts";
-import { settingsOf } from "../../../src/config/resolve.ts";
-import { secretRef } from "../../../src/config/secret-refs.ts";
-import type { Settings } from "../../../src/core/stack.ts";
+import type { Environment } from "../../../src/config/environment/environment.ts";
+import type { Secret } from "../../../src/config/operator/operator.ts";
+import { settingsOf } from "../../../src/config/repository/resolve.ts";
+import { secretRef } from "../../../src/config/operator/secret-refs.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { Secrets, type Wanted } from "../../../worker/secrets/secrets.ts";
 
 type Definition = string | (Partial<Omit<Secret, "ref">> & { ref: string });

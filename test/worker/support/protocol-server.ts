@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { Hono } from "hono";
-import type { Outcome } from "../../../src/core/outcome.ts";
+import type { Outcome } from "../../../src/domain/runs/outcome.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
-import { isToken, type Keyring } from "../../../src/protocol/keyring.ts";
+import { isToken, type Keyring } from "../../../src/config/environment/keyring.ts";
 import { type Job, Lease, type ModuleAccess, type Remote, Report, RUNS_PATH } from "../../../src/protocol/runs.ts";
 
 /** What the server will answer for one run, and what it has heard. */

@@ -7,7 +7,7 @@ import { onTestFinished } from "vitest";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
-import { RUN_NAME } from "../../../worker/workspace/run-paths.ts";
+import { RUN_NAME } from "../../../worker/run-directory/run-paths.ts";
 import { type Bench, BINARIES, writeFiles } from "./bench.ts";
 
 export const SANDBOXES = ["bubblewrap", "user"] as const;

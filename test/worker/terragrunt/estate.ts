@@ -1,4 +1,4 @@
-import type { Settings, Stack } from "../../../src/core/stack.ts";
+import type { Settings, Stack } from "../../../src/domain/stacks/stack.ts";
 import { startBench } from "../support/bench.ts";
 
 export const INCLUDE = 'include "root" { path = find_in_parent_folders("root.hcl") }\n';

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { parseFile } from "../../../worker/discovery/hcl/parser.ts";
+import { parseFile } from "../../../src/discovery/hcl/parser.ts";
 import { mockedPaths } from "../../../worker/drivers/terragrunt/mocks.ts";
 import { referencesIn } from "../../../worker/drivers/terragrunt/references.ts";
 

@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { readOperatorSettings } from "../../../src/config/operator.ts";
+import { readOperatorSettings } from "../../../src/config/operator/operator.ts";
 import { dryRun } from "../../../worker/jobs/dry-run.ts";
 import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
 

@@ -1,4 +1,4 @@
-import type { openDataDirectory } from "../../workspace/data-directory.ts";
+import type { openDataDirectory } from "../../run-directory/data-directory.ts";
 import type { dependencyCalls } from "./dependency-calls.ts";
 import type { Orders, Reply, Report, Request } from "./orders.ts";
 import type { ownCalls } from "./own-calls.ts";

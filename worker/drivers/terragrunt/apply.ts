@@ -1,6 +1,6 @@
-import type { Problem } from "../../../src/core/problem.ts";
-import { code } from "../../../src/core/text.ts";
-import type { Keyring } from "../../../src/protocol/keyring.ts";
+import type { Problem } from "../../../src/domain/text/problem.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { supports } from "../../engines/binary.ts";
 import { type ApplyOutcome, applyOutcome } from "../apply-outcome.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";

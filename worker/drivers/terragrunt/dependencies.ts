@@ -1,7 +1,7 @@
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
-import { members } from "../../discovery/hcl/expression.ts";
-import { resolveInside } from "../../workspace/untrusted.ts";
+import { members } from "../../../src/discovery/hcl/expression.ts";
+import { resolveInside } from "../../run-directory/untrusted.ts";
 import { type Evaluation, render } from "./render.ts";
 import type { Configuration, Survey } from "./survey.ts";
 

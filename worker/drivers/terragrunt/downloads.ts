@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { isWithin } from "../../workspace/run-paths.ts";
+import { isWithin } from "../../run-directory/run-paths.ts";
 import type { Variables } from "../driver.ts";
 import { render } from "./render.ts";
 import { holderOf, type Survey } from "./survey.ts";

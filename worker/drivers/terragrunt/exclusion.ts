@@ -1,7 +1,7 @@
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { code } from "../../../src/core/text.ts";
-import { readInside } from "../../workspace/untrusted.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import { readInside } from "../../run-directory/untrusted.ts";
 import { DETAILS_HINT } from "../diagnostics.ts";
 import type { Attempt, Variables } from "../driver.ts";
 import { exclusionByFilters } from "./filters.ts";

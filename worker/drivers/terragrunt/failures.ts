@@ -1,10 +1,10 @@
 import { createHash } from "node:crypto";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
-import type { Problem } from "../../../src/core/problem.ts";
-import { code } from "../../../src/core/text.ts";
+import type { Problem } from "../../../src/domain/text/problem.ts";
+import { code } from "../../../src/domain/text/text.ts";
 import type { Exit } from "../../engines/execute.ts";
-import { DATA_PROBLEMS } from "../../workspace/data-directory.ts";
-import { asSeen, type RunPaths } from "../../workspace/run-paths.ts";
+import { DATA_PROBLEMS } from "../../run-directory/data-directory.ts";
+import { asSeen, type RunPaths } from "../../run-directory/run-paths.ts";
 import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
 import type { Refusal } from "../driver.ts";
 import type { Session } from "../session.ts";

@@ -1,12 +1,12 @@
 import { lstat, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../../../src/core/problem.ts";
-import { code } from "../../../src/core/text.ts";
-import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../discovery/terragrunt/filter-files.ts";
-import type { Unit } from "../../discovery/terragrunt/unit.ts";
+import type { Problem } from "../../../src/domain/text/problem.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../../src/discovery/terragrunt/filter-files.ts";
+import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
 import { unlessMissing } from "../../faults.ts";
-import { readInside, resolveInside } from "../../workspace/untrusted.ts";
+import { readInside, resolveInside } from "../../run-directory/untrusted.ts";
 import { DETAILS_HINT } from "../diagnostics.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import { errorsOf } from "./failures.ts";

@@ -1,8 +1,8 @@
 import { chmod, mkdir, realpath, rm, symlink } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { openDataDirectory } from "../../workspace/data-directory.ts";
-import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../workspace/run-paths.ts";
-import { readInside, writeForRun } from "../../workspace/untrusted.ts";
+import { openDataDirectory } from "../../run-directory/data-directory.ts";
+import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
+import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands.ts";
 import type { Variables } from "../driver.ts";
 import { exitedWith, type Result } from "../session.ts";

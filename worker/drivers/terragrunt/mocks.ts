@@ -1,9 +1,9 @@
 import { dirname, relative } from "node:path";
 import { z } from "zod";
-import type { Checked, Problem } from "../../../src/core/problem.ts";
-import { code } from "../../../src/core/text.ts";
-import { type Keyring, sign, verify } from "../../../src/protocol/keyring.ts";
-import { isWithin } from "../../workspace/run-paths.ts";
+import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import { type Keyring, sign, verify } from "../../../src/config/environment/keyring.ts";
+import { isWithin } from "../../run-directory/run-paths.ts";
 import type { Variables } from "../driver.ts";
 import { canonicalJson, isObject } from "../exact-json.ts";
 import { type LiveOutputs, parseOutputs } from "../outputs.ts";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { asSeen, onDisk, type RunPaths } from "../../workspace/run-paths.ts";
+import { asSeen, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readNote, writeNote } from "../note.ts";
 import { Used } from "./mocks.ts";
 import { PlanVariables } from "./orders.ts";

@@ -1,4 +1,4 @@
-import type { openDataDirectory } from "../../workspace/data-directory.ts";
+import type { openDataDirectory } from "../../run-directory/data-directory.ts";
 import type { Desk } from "./answers.ts";
 import type { Reply, Request, Task } from "./orders.ts";
 

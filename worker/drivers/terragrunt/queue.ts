@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { readInside } from "../../workspace/untrusted.ts";
+import { readInside } from "../../run-directory/untrusted.ts";
 import type { Launch, Launched } from "./launcher.ts";
 import type { Workbench } from "./workbench.ts";
 

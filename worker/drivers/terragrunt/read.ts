@@ -1,7 +1,7 @@
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { hclLiteral } from "../../engines/hcl.ts";
-import { writeForRun } from "../../workspace/untrusted.ts";
+import { writeForRun } from "../../run-directory/untrusted.ts";
 import type { Attempt, Fetching, Variables } from "../driver.ts";
 import type { LiveOutputs } from "../outputs.ts";
 import type { Launch, Launched } from "./launcher.ts";

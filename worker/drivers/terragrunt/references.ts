@@ -1,4 +1,4 @@
-import { childrenOf, type Expression } from "../../discovery/hcl/expression.ts";
+import { childrenOf, type Expression } from "../../../src/discovery/hcl/expression.ts";
 
 /** A dependency's name, an output's, and the keys inside that, as far as the text spells them. It covers all below. */
 export type Reference = string[];

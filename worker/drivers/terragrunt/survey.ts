@@ -1,8 +1,8 @@
 import { readFile, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
-import { type Expression, members } from "../../discovery/hcl/expression.ts";
-import { parseFile } from "../../discovery/hcl/parser.ts";
-import { resolveInside } from "../../workspace/untrusted.ts";
+import { type Expression, members } from "../../../src/discovery/hcl/expression.ts";
+import { parseFile } from "../../../src/discovery/hcl/parser.ts";
+import { resolveInside } from "../../run-directory/untrusted.ts";
 import { AUTOINCLUDE, foundIn } from "./found.ts";
 import { expressionsIn, type Reference, referencesIn } from "./references.ts";
 

@@ -1,5 +1,5 @@
-import type { Checked } from "../../../src/core/problem.ts";
-import type { Keyring } from "../../../src/protocol/keyring.ts";
+import type { Checked } from "../../../src/domain/text/problem.ts";
+import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { versionLabel } from "../../engines/binary.ts";
 import type { ApplyOutcome } from "../apply-outcome.ts";
 import { Commands } from "../commands.ts";

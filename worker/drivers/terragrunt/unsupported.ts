@@ -1,7 +1,7 @@
 import { relative } from "node:path";
-import type { Problem } from "../../../src/core/problem.ts";
-import type { Settings } from "../../../src/core/stack.ts";
-import { code } from "../../../src/core/text.ts";
+import type { Problem } from "../../../src/domain/text/problem.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
+import { code } from "../../../src/domain/text/text.ts";
 import { SELECTING, WITHHELD } from "./launcher.ts";
 import { holderOf, type Survey } from "./survey.ts";
 

@@ -1,10 +1,10 @@
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { valid } from "semver";
-import { code } from "../../../src/core/text.ts";
-import type { Unit } from "../../discovery/terragrunt/unit.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
 import { pinRemedy, tooOld } from "../../engines/demand.ts";
-import { resolveInside } from "../../workspace/untrusted.ts";
+import { resolveInside } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import type { Site } from "../session.ts";

@@ -1,7 +1,7 @@
 import { Hono, type Context } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
-import { messageOf } from "../../../core/text.ts";
+import { messageOf } from "../../../domain/text/text.ts";
 import type { OAuthControls } from "../oauth.ts";
 import type { Access } from "../records.ts";
 import { accessFrom, slugOf, type Registrar } from "../registration.ts";

@@ -1,0 +1,134 @@
+import { resolve } from "node:path";
+import envPaths from "env-paths";
+import { z } from "zod";
+import type { Checked } from "../../domain/text/problem.ts";
+import { code } from "../../domain/text/text.ts";
+import type { Keyring } from "./keyring.ts";
+import { addressesOn } from "./github-addresses.ts";
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+export interface SharedSettings {
+  redisUrl: string;
+  keys: Keyring;
+  operatorFile: string | undefined;
+}
+
+export interface WorkerSettings extends SharedSettings {
+  serverUrl: string;
+  dataDir: string;
+  leaseMs: number;
+}
+
+const KEY_REMEDY = "Set it to 64 hex digits, such as the output of `openssl rand -hex 32`, on every server and worker.";
+
+const keyring = z
+  .string(KEY_REMEDY)
+  .regex(/^[0-9a-f]{64}(\s*,\s*[0-9a-f]{64})*$/i, KEY_REMEDY)
+  .transform((list): Keyring => {
+    const [newest = "", ...older] = list.split(/\s*,\s*/);
+    return [Buffer.from(newest, "hex"), ...older.map((key) => Buffer.from(key, "hex"))];
+  });
+
+export function seconds(fallback: number): z.ZodType<number> {
+  const remedy = "Set it to a number of seconds, from 0.1 to 86400.";
+  const value = z.coerce.number(remedy).min(0.1, remedy).max(86_400, remedy).default(fallback);
+  return value.transform((count) => Math.round(count * 1000));
+}
+
+export const sharedVariables = z.object({
+  REDIS_URL: z.url({
+    protocol: /^rediss?$/,
+    error: "Set it to an address such as `redis://:PASSWORD@localhost:6379`.",
+  }),
+  PLANLOCK_KEY: keyring,
+  PLANLOCK_CONFIG: z.string().optional(),
+});
+
+const workerVariables = sharedVariables.extend({
+  PLANLOCK_URL: z
+    .url({
+      protocol: /^https?$/,
+      error: "Set it to the server's address, such as `http://localhost:3000`.",
+    })
+    .transform((url) => url.replace(/\/+$/, "")),
+  PLANLOCK_LEASE_SECONDS: seconds(30),
+});
+
+/** An empty variable counts as unset, since that is what compose files and templates leave behind. */
+export function given(environment: Environment, name: string): string | undefined {
+  const value = environment[name]?.trim();
+  return value === "" ? undefined : value;
+}
+
+export function readVariables<Schema extends z.ZodObject>(
+  schema: Schema,
+  environment: Environment,
+): Checked<z.infer<Schema>> {
+  const names = Object.keys(schema.shape);
+  const parsed = schema.safeParse(Object.fromEntries(names.map((name) => [name, given(environment, name)])));
+  if (parsed.success) return { ok: true, value: parsed.data };
+  const problems = parsed.error.issues.map((issue) => {
+    const name = String(issue.path[0]);
+    const fault = given(environment, name) === undefined ? "not set" : "not valid";
+    return { summary: `${code(name)} is ${fault}.`, remedy: issue.message };
+  });
+  return { ok: false, problems };
+}
+
+export function dataDirectory(environment: Environment): string {
+  return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).cache);
+}
+
+export function downloadDirectory(environment: Environment, dataDir: string): string {
+  return resolve(given(environment, "PLANLOCK_DOWNLOAD_DIR") ?? resolve(dataDir, "downloads"));
+}
+
+export interface EngineSettings {
+  /** Which of an engine's assets to take. */
+  os: string | undefined;
+  arch: string | undefined;
+  token: string | undefined;
+  /** The GitHub that `token` is for, where no server says so. */
+  gitUrl: string;
+}
+
+export function engineSettings(environment: Environment): EngineSettings {
+  const protocol = given(environment, "GHE_PROTOCOL") === "http" ? "http" : "https";
+  return {
+    os: given(environment, "PLANLOCK_ENGINE_OS"),
+    arch: given(environment, "PLANLOCK_ENGINE_ARCH"),
+    token: given(environment, "PLANLOCK_ENGINE_TOKEN"),
+    gitUrl: addressesOn(given(environment, "GHE_HOST"), protocol).gitUrl,
+  };
+}
+
+/** Where `planlock start` keeps its Redis. Unlike the caches, it must not lie where a clean-up may empty it. */
+export function recordsDirectory(environment: Environment): string {
+  return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).data);
+}
+
+/** What the operating commands need. */
+export function operatorAccess(environment: Environment): Checked<{ serverUrl: string; keys: Keyring }> {
+  const withDefault = { ...environment, PLANLOCK_URL: given(environment, "PLANLOCK_URL") ?? "http://localhost:3000" };
+  const variables = readVariables(workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true }), withDefault);
+  if (!variables.ok) return variables;
+  return { ok: true, value: { serverUrl: variables.value.PLANLOCK_URL, keys: variables.value.PLANLOCK_KEY } };
+}
+
+export function workerSettings(environment: Environment): Checked<WorkerSettings> {
+  const variables = readVariables(workerVariables, environment);
+  if (!variables.ok) return variables;
+  const { value } = variables;
+  return {
+    ok: true,
+    value: {
+      redisUrl: value.REDIS_URL,
+      keys: value.PLANLOCK_KEY,
+      serverUrl: value.PLANLOCK_URL,
+      dataDir: dataDirectory(environment),
+      operatorFile: value.PLANLOCK_CONFIG,
+      leaseMs: value.PLANLOCK_LEASE_SECONDS,
+    },
+  };
+}

@@ -1,0 +1,225 @@
+import { readFile, stat } from "node:fs/promises";
+import { isAbsolute } from "node:path";
+import { z } from "zod";
+import { grantFault } from "../../domain/glob/glob.ts";
+import type { Checked } from "../../domain/text/problem.ts";
+import { code, messageOf } from "../../domain/text/text.ts";
+import { DEFAULT_PATIENCE_MS } from "../../engine/lifecycle.ts";
+import { type BinaryMirrors, binaryMirrors } from "../repository/binaries.ts";
+import { engines } from "../repository/engine-fields.ts";
+import { bots, count, duration, flag, list, pattern, text } from "../yaml/fields.ts";
+import { hostList } from "./hosts.ts";
+import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
+import { secretRef, type SecretRef } from "./secret-refs.ts";
+import { type SshSource, sshSources } from "./ssh-fields.ts";
+import { parseYaml } from "../yaml/yaml.ts";
+
+export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
+export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
+export type Phase = "plan" | "apply";
+
+/** `match` holds `owner/name` globs. Letter case never counts. */
+export interface RepositoryEntry {
+  match: string[];
+  max_destroy_ceiling?: number | undefined;
+  min_approvals?: number | undefined;
+  pr_may_set?: string[] | undefined;
+  modules?: string[] | undefined;
+  plan_only?: boolean | undefined;
+  atlantis_commands?: boolean | undefined;
+  autoplan_bots?: string[] | undefined;
+  scheduled_bots?: string[] | undefined;
+}
+
+export interface Secret {
+  ref: SecretRef;
+  repos: string[];
+  /** Globs over stack paths. */
+  stacks: string[];
+  phases: Phase[];
+  /** `ssh` names it as a key, so only the worker may have it, and no stack's settings can ask for it. */
+  isDeployKey?: true;
+}
+
+/** What the operator of an installation decides, and no repository can. */
+export interface OperatorSettings {
+  /** Null admits every repository where the App is installed. */
+  repos: readonly RepositoryEntry[] | null;
+  secrets: ReadonlyMap<string, Secret>;
+  ssh: readonly SshSource[];
+  sandbox: "auto" | "bubblewrap" | "user" | "none";
+  pluginCacheDir: string | null;
+  /** When set, it is the only source of providers. */
+  providerMirror: ProviderMirror | null;
+  storage: Storage;
+  retention: Retention;
+  /** What `binary` may name besides `tofu` and `terraform`. */
+  binaries: readonly string[];
+  binaryMirrors: BinaryMirrors;
+  /** `allow` holds globs over sources. With none, engines are off. */
+  engines: { allow: readonly string[]; patienceMs: number };
+  /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
+  packageHosts: readonly string[];
+  /** Where `probes` may send requests, in the same form. */
+  probeHosts: readonly string[];
+  /** What one discovery may take. */
+  discovery: { timeoutMs: number; memoryBytes: number };
+}
+
+const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
+
+const providerMirror = z.string(MIRROR_REMEDY).transform((value, context): ProviderMirror => {
+  if (isAbsolute(value)) return { kind: "directory", path: value };
+  const url = URL.canParse(value) ? new URL(value) : undefined;
+  if (url?.protocol === "https:" && `${url.username}${url.password}${url.search}${url.hash}` === "") {
+    // The mirror protocol resolves paths against this address, so both binaries insist on the slash.
+    return { kind: "network", url: url.href.replace(/\/?$/, "/") };
+  }
+  context.addIssue({ code: "custom", message: MIRROR_REMEDY });
+  return z.NEVER;
+});
+
+const STORAGE_REMEDY = "Set it to `redis` or `s3://BUCKET/PREFIX`.";
+
+const storage = z
+  .string(STORAGE_REMEDY)
+  .regex(/^(redis|s3:\/\/[a-z0-9][a-z0-9.-]{1,61}[a-z0-9](\/[\w=-][\w.=-]*)*\/?)$/, STORAGE_REMEDY)
+  .transform((value): Storage => {
+    const [, , bucket, ...prefix] = value.replace(/\/$/, "").split("/");
+    return bucket === undefined ? { kind: "redis" } : { kind: "s3", bucket, prefix: prefix.join("/") };
+  });
+
+function absolutePath(example: string): z.ZodType<string> {
+  return z.string().refine(isAbsolute, `Give an absolute path, such as ${code(example)}.`);
+}
+
+function repositories(shape: RegExp, remedy: string): z.ZodType<string[]> {
+  return list(text.refine((name) => shape.test(name), remedy));
+}
+
+const repositoryGlobs = repositories(
+  /^[\w*-]+\/[\w.*-]+$/,
+  "Write `OWNER/REPO`, with `*` for any part of either.",
+).refine((globs) => globs.length > 0, "Name at least one repository.");
+
+/** Rules are not among them: no operator can let a pull request loosen what judges it. */
+const SETTABLE = [
+  ["vars", "var_files", "watch", "binary", "workspace", "backend", "parallelism", "timeout", "require_lock_file"],
+  ["env", "plan_env", "apply_env", "secret_vars", "targets", "targets_from", "depends_on", "inputs", "outputs"],
+  ["source", "binary_version", "terragrunt_version", "backend_files", "env_values"],
+].flat();
+
+const settable = text.refine((key) => SETTABLE.includes(key), `Choose from ${SETTABLE.map(code).join(", ")}.`);
+
+const repositoryEntry = z.strictObject({
+  match: repositoryGlobs,
+  max_destroy_ceiling: count(0, 1_000_000).optional(),
+  min_approvals: count(0, 100).optional(),
+  pr_may_set: list(settable).optional(),
+  plan_only: flag.optional(),
+  atlantis_commands: flag.optional(),
+  autoplan_bots: bots.optional(),
+  scheduled_bots: bots.optional(),
+  modules: repositories(/^[\w-]+\/[\w.-]+$/, "Write `OWNER/REPO`, without wildcards.")
+    .refine((names) => names.length <= 500, "List at most 500.")
+    .optional(),
+});
+
+const grantedStacks = pattern(text).superRefine((value, context) => {
+  const message = grantFault(value.replace(/^!/, ""));
+  if (message !== undefined) context.addIssue({ code: "custom", message });
+});
+
+const secret = z.strictObject({
+  ref: secretRef,
+  repos: repositoryGlobs,
+  stacks: list(grantedStacks).default(["**"]),
+  phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
+});
+
+export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
+
+const OperatorFile = z
+  .strictObject({
+    repos: list(repositoryEntry).optional(),
+    secrets: z
+      .record(z.string().regex(SECRET_NAME, "Use letters, digits, `.`, `_` and `-`, from a letter."), secret)
+      .nullish(),
+    sandbox: z
+      .enum(["auto", "bubblewrap", "user", "none"], "Set it to `auto`, `bubblewrap`, `user` or `none`.")
+      .optional(),
+    plugin_cache_dir: absolutePath("/var/cache/planlock/providers").optional(),
+    provider_mirror: providerMirror.optional(),
+    storage: storage.optional(),
+    retention: retention.optional(),
+    binaries: list(absolutePath("/opt/tofu/1.11/tofu")).optional(),
+    package_hosts: hostList.optional(),
+    probe_hosts: hostList.optional(),
+    binary_mirrors: binaryMirrors.nullish(),
+    engines: engines.nullish(),
+    ssh: sshSources.optional(),
+    discovery: z
+      .strictObject({ timeout: duration("30m").optional(), memory_mb: count(128, 65_536).optional() })
+      .nullish(),
+  })
+  .superRefine(({ ssh = [], secrets }, context) => {
+    for (const [index, { key, knownHosts }] of ssh.entries()) {
+      for (const [field, name] of Object.entries({ key, known_hosts: knownHosts })) {
+        const message = "Give the name of an entry under `secrets`.";
+        if (!Object.hasOwn(secrets ?? {}, name))
+          context.addIssue({ code: "custom", message, path: ["ssh", index, field] });
+      }
+    }
+  });
+
+function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
+  const { ssh = [] } = file;
+  const secrets = Object.entries(file.secrets ?? {}).map(([name, each]): [string, Secret] => [
+    name,
+    ssh.some(({ key }) => key === name) ? { ...each, isDeployKey: true } : each,
+  ]);
+  return {
+    repos: file.repos ?? null,
+    secrets: new Map(secrets),
+    ssh,
+    sandbox: file.sandbox ?? "auto",
+    pluginCacheDir: file.plugin_cache_dir ?? null,
+    providerMirror: file.provider_mirror ?? null,
+    storage: file.storage ?? { kind: "redis" },
+    retention: file.retention ?? DEFAULT_RETENTION,
+    binaries: file.binaries ?? [],
+    binaryMirrors: file.binary_mirrors ?? {},
+    engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
+    packageHosts: file.package_hosts ?? [],
+    probeHosts: file.probe_hosts ?? [],
+    discovery: {
+      timeoutMs: file.discovery?.timeout ?? 120_000,
+      memoryBytes: (file.discovery?.memory_mb ?? 1024) * 2 ** 20,
+    },
+  };
+}
+
+/** `file` is the value of `PLANLOCK_CONFIG`. A server reads it so, since it has none of the workers' directories. */
+export async function readOperatorFile(file: string | undefined): Promise<Checked<OperatorSettings>> {
+  if (file === undefined) return { ok: true, value: settingsOf({}) };
+  let bytes: Buffer;
+  try {
+    bytes = await readFile(file);
+  } catch (error) {
+    const summary = `\`PLANLOCK_CONFIG\` cannot be read: ${messageOf(error)}`;
+    return { ok: false, problems: [{ summary, remedy: "Set it to the path of the operator's file, or unset it." }] };
+  }
+  const parsed = parseYaml(bytes, file, OperatorFile);
+  return parsed.ok ? { ok: true, value: settingsOf(parsed.value) } : parsed;
+}
+
+/** For a machine that runs the binary. */
+export async function readOperatorSettings(file: string | undefined): Promise<Checked<OperatorSettings>> {
+  const settings = await readOperatorFile(file);
+  const mirror = settings.ok ? settings.value.providerMirror : null;
+  if (mirror?.kind === "directory" && !(await stat(mirror.path).catch(() => undefined))?.isDirectory()) {
+    const summary = `\`provider_mirror\` names ${code(mirror.path)}, which is not a directory.`;
+    return { ok: false, problems: [{ summary, remedy: "Create or mount the mirror, or correct the path.", file }] };
+  }
+  return settings;
+}

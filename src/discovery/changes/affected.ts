@@ -1,0 +1,222 @@
+import { posix } from "node:path";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Code, Stack } from "../../domain/stacks/stack.ts";
+import { code } from "../../domain/text/text.ts";
+import type { Authority } from "../settings/authority.ts";
+import { foreignEngines } from "../graph/foreign-engines.ts";
+import { Graph } from "../graph/graph.ts";
+import { Linker, type Node } from "../graph/links.ts";
+import { movedLists } from "../graph/moved-lists.ts";
+import { addReaders, rewired, type Sourced, upstreamsOf } from "../graph/reach.ts";
+import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
+import { targetIn } from "../roots/listed-targets.ts";
+import { needsOf } from "../inputs/needs.ts";
+import { type Change, reasonFor } from "./reason.ts";
+import { findRemovals, freeId, type Hold } from "./removals.ts";
+import type { Root } from "../roots/root.ts";
+import { addressOf } from "../states/state-address.ts";
+import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
+import { kinshipOf, mayBeRespelled } from "./successors.ts";
+import { isUnlisted } from "./when-modified.ts";
+
+export interface Finding extends Omit<Stack, "code"> {
+  from: Code | "base" | "merged";
+}
+
+export interface Affected {
+  stacks: Finding[];
+  upstreams: Finding[];
+  /** The states of both that may be one under two addresses. */
+  compared: string[];
+  graphs: { base: Graph; merged: Graph };
+  /** The roots behind `stacks`, and those of them that are direct. */
+  roots: Root[];
+  direct: ReadonlySet<Root>;
+  /** The changed paths that are no stack's inputs. */
+  unclaimed: string[];
+  problems: Problem[];
+}
+
+interface Wishes {
+  comparesStates?: true | undefined;
+  added: readonly string[];
+  held: readonly Hold[];
+}
+
+export async function findAffected(change: Change, wishes: Wishes, authority: Authority): Promise<Checked<Affected>> {
+  const { base, merged, paths } = change;
+  const edited = new Set(
+    paths.filter((path) => !isMarkdown(path) && !isConfigFile(path)).map((path) => posix.dirname(path)),
+  );
+  const problems = merged.found.modules.flatMap((module) => (edited.has(module.directory) ? module.problems : []));
+  const found = await findRemovals(change, wishes.held);
+  if (!found.ok) return { ok: false, problems: [...problems, ...found.problems] };
+
+  const gone = found.value.filter(({ root }) => wishes.comparesStates ?? !mayBeRespelled(root, merged));
+  const graph = await Graph.of(
+    merged,
+    gone.map(({ root }) => root),
+  );
+  if (!graph.ok) return graph;
+  // Only a removal needs the base's graph, so a change that brings it within the limits can merge.
+  const baseGraph = await Graph.of(base);
+  const graphs = { base: baseGraph.ok ? baseGraph.value : graph.value, merged: graph.value };
+  const former = new Map([[base, baseGraph]]);
+  const removals = [];
+  for (const removal of gone) {
+    const own = former.get(removal.survey) ?? (await Graph.of(removal.survey));
+    if (!own.ok) return own;
+    former.set(removal.survey, own);
+    removals.push({ ...removal, graph: own.value });
+    // A destroy reads outputs too.
+    const misread = own.value.faults.filter(
+      ({ spoilsReading, roots }) => spoilsReading && roots.includes(removal.root),
+    );
+    for (const fault of misread.map(({ problem }) => problem())) {
+      problems.push({ ...fault, remedy: `${fault.remedy} Merge that before the stack is removed.` });
+    }
+  }
+  problems.push(
+    ...movedLists(
+      graphs,
+      removals.flatMap(({ root }) => (mayBeRespelled(root, merged) ? [] : root)),
+    ),
+  );
+
+  const reasons = new Map<Root, string>();
+  const asked = reasonsAsked(wishes);
+  for (const root of merged.roots) {
+    const reason = (await reasonFor(root, change)) ?? rewired(root, graphs) ?? asked(root);
+    if (reason !== null) reasons.set(root, reason);
+  }
+  const direct = new Set(reasons.keys());
+  const unlisted = new Set([...direct].filter((root) => asked(root) === null && isUnlisted(root, change)));
+  for (const root of direct) {
+    const list = merged.listOf(root.path);
+    if (list !== undefined && !direct.has(list)) reasons.set(list, `its target ${code(root.id)} is affected`);
+    if (list !== undefined) direct.add(list);
+    problems.push(...(await merged.inputs(root)).problems);
+  }
+  addReaders(reasons, removals, graphs.merged);
+
+  const linker = new Linker(graphs.merged, [...reasons.keys()], removals);
+  const describe = async (node: Node, more: Partial<Finding>): Promise<Finding> => ({
+    ...(await stackOf(node, linker)),
+    rules: { ...(unlisted.has(node.root) && { onRequest: "when_modified" }), ...authority.rulesFor(node.root, base) },
+    from: "merged",
+    ...more,
+  });
+  const kinship = await kinshipOf(change, removals, direct);
+  const statesOf = (roots: Iterable<Root>): string[] => [...roots].map(({ state }) => state.id);
+  const stacks: Finding[] = [];
+  for (const [root, reason] of reasons) {
+    const lookalikes = kinship.lookalikes.get(root);
+    const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
+    const stateTakenBy = takerOf(root, change);
+    const baseState = wishes.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
+    stacks.push(
+      await describe(
+        { root, graph: graphs.merged },
+        { ...more, ...(baseState && { baseState }), ...(stateTakenBy && { stateTakenBy }) },
+      ),
+    );
+  }
+  for (const removal of removals) {
+    const { id, digest, reason, from } = removal;
+    const successors = kinship.successors.get(removal.root);
+    const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
+    const respellings = kinship.respellings.get(removal.root);
+    const peers = kinship.peers.get(removal.root);
+    const remains = await codeRemains(removal.root, merged);
+    stacks.push(
+      await describe(removal, {
+        ...more,
+        ...(respellings && { respellings: statesOf(respellings) }),
+        ...(peers && { peers: statesOf(peers) }),
+        ...(remains && { codeRemains: true }),
+        direct: true,
+        removed: true,
+      }),
+    );
+  }
+
+  const kept = [...reasons.keys()].map((root): Sourced => ({ root, graph: graphs.merged, from: "merged" }));
+  const nodes = [...kept, ...removals];
+  const taken = new Set([...merged.roots, ...removals].map(({ id }) => id));
+  const upstreams: Finding[] = [];
+  const read = upstreamsOf(nodes, graphs.merged);
+  // Whatever may be run needs its engine and its version, affected or not.
+  problems.push(...[...nodes, ...read].flatMap(({ root }) => root.tooling.problems));
+  problems.push(...[...nodes, ...read].flatMap((node) => foreignEngines(node.root, node.graph)));
+  for (const { from, ...node } of read) {
+    upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
+  }
+  const listed = new Set([...stacks, ...upstreams].map(({ state }) => state));
+  for (const root of kinship.compared) {
+    if (listed.has(root.state.id)) continue;
+    listed.add(root.state.id);
+    upstreams.push(await describe({ root, graph: graphs.merged }, { reason: "another stack may have its state" }));
+  }
+  const byId = (a: Finding, b: Finding): number => (a.id < b.id ? -1 : 1);
+  return {
+    ok: true,
+    value: {
+      stacks: stacks.toSorted(byId),
+      upstreams: upstreams.toSorted(byId),
+      compared: statesOf(kinship.compared),
+      graphs,
+      roots: nodes.map(({ root }) => root),
+      direct,
+      unclaimed: await unclaimed(change, direct),
+      problems,
+    },
+  };
+}
+
+/** A stack as it is when nothing affects it. */
+export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
+  const { id, path, kind, site, target, state, settings } = node.root;
+  const { survey } = node.graph;
+  const inputs = await survey.inputs(node.root);
+  return {
+    id,
+    path,
+    kind,
+    generatedBy: site.unit?.generatedBy ?? null,
+    target,
+    state: state.id,
+    address: addressOf(state),
+    digest: inputs.digest,
+    reason: "another stack reads its outputs",
+    direct: false,
+    removed: false,
+    settings,
+    links: linker.linksOf(node),
+    ...needsOf(survey.tree, inputs),
+  };
+}
+
+/** A target that is held or added may be one that only its directory's list will show. */
+function reasonsAsked({ held, added }: Wishes): (root: Root) => string | null {
+  const states = new Set(held.map(({ state }) => state));
+  const heldIn = new Set(held.map(({ stackId }) => targetIn(stackId)?.path));
+  const [names, addedIn] = [new Set(added), new Set(added.map((id) => targetIn(id)?.path))];
+  return ({ id, path, kind, state }) => {
+    if (states.has(state.id)) return "this pull request holds its state";
+    if (kind === "targets" && heldIn.has(path)) return "this pull request holds one of its targets";
+    return names.has(id) || names.has(path) || (kind === "targets" && addedIn.has(path))
+      ? "it was added with `/plan`"
+      : null;
+  };
+}
+
+async function unclaimed({ base, merged, paths }: Change, direct: ReadonlySet<Root>): Promise<string[]> {
+  const left = new Set(paths);
+  for (const root of direct) for (const path of (await merged.inputs(root)).files.keys()) left.delete(path);
+  for (const root of base.roots) {
+    const now = merged.at(root.id);
+    if (now !== undefined && !direct.has(now)) continue;
+    for (const path of (await base.inputs(root)).files.keys()) if (!merged.tree.entries.has(path)) left.delete(path);
+  }
+  return [...left];
+}

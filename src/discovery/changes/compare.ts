@@ -1,0 +1,195 @@
+import type { Discovery, DiscoveryRequest, Project } from "../../domain/stacks/discovery.ts";
+import type { Footprint } from "../../domain/stacks/footprint.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Freeze } from "../../domain/rollouts/rollout.ts";
+import { code, some } from "../../domain/text/text.ts";
+import { type Affected, findAffected, type Finding } from "./affected.ts";
+import { Authority } from "../settings/authority.ts";
+import { readConfig, sameConfig } from "../settings/config-file.ts";
+import { engineFileNotes } from "../settings/engines.ts";
+import { type Fault, faultsOf, worded } from "../notes/faults.ts";
+import { footprintOf } from "./footprint.ts";
+import { withFormerAddresses } from "./former-addresses.ts";
+import { Graph } from "../graph/graph.ts";
+import { binaryNotes, edgeNotes, faultNotes } from "../graph/notes.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
+import { unlistedNotes } from "../roots/listed-workspaces.ts";
+import {
+  brokenNotes,
+  limitNotes,
+  moveNotes,
+  settingNotes,
+  strayNotes,
+  toolingNotes,
+  unmatchedNotes,
+} from "../notes/notes.ts";
+import { projectsIn } from "../roots/projects.ts";
+import type { Hold } from "./removals.ts";
+import { policyNotes } from "../notes/rollout-notes.ts";
+import type { Context, Root } from "../roots/root.ts";
+import { clashesInFile } from "../settings/setting-faults.ts";
+import { blockedNotes } from "../states/shared-states.ts";
+import { reroutedBy } from "./stranded-states.ts";
+import type { Survey } from "../roots/survey.ts";
+import { changedPaths, type Tree } from "../git/tree.ts";
+import { untouchedBy } from "./untouched.ts";
+import { refusal } from "../notes/wording.ts";
+
+export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "comparesStates" | "earlierApplies"> {
+  /** The same commit must be given as the same object. */
+  rules: Tree;
+  base: Tree;
+  merged: Tree;
+  added: readonly string[];
+  held: readonly Hold[];
+  /** The files that have been pushed since the last plans. */
+  pushed?: readonly string[] | undefined;
+  /** The files that the change's commits touch. Asks for its footprint. */
+  history?: readonly string[] | undefined;
+}
+
+export interface Answer {
+  stacks: Finding[];
+  upstreams: Finding[];
+  compared?: string[];
+  rerouted?: Discovery["rerouted"];
+  known: string[];
+  projects?: Project[];
+  freezes: Freeze[];
+  notes: Problem[];
+  /** The states of `stacks` that `pushed` cannot bear on. */
+  untouched?: string[];
+  footprint?: Footprint;
+}
+
+/** The stacks that a change affects. The worker and the command line both ask here. */
+export async function compare(question: Question, context: Context): Promise<Checked<Answer>> {
+  const paths = changedPaths(question.base, question.merged);
+  const editsConfig = paths.some(isConfigFile);
+  const onlyConfig = editsConfig && paths.every(isConfigFile);
+  const trusted = await readConfig(question.rules);
+  const proposed = sameConfig(question.rules, question.merged) ? trusted : await readConfig(question.merged);
+  if (!trusted.config.ok && !onlyConfig) return refusal(trusted.config.problems.map(onDefaultBranch));
+  if (!proposed.config.ok) return refusal(proposed.config.problems);
+  const file = proposed.file ?? "planlock.yml";
+
+  // What the change proposes is checked in full, also where it only takes effect after the merge.
+  const later = editsConfig ? await Authority.of(question.merged, proposed.config.value, question, context) : null;
+  const laterFaults = later?.ok ? await faultsIn(later.value.established) : [];
+  const clashes = later?.ok ? clashesInFile(later.value.established) : [];
+  if (clashes.length > 0) return refusal(clashes);
+  const invalid = laterFaults.filter(({ inConfig }) => inConfig);
+  if (!trusted.config.ok) return invalid.length > 0 ? refusal(worded(invalid)) : repair(question, file);
+
+  const authority = await Authority.of(question.rules, trusted.config.value, question, context);
+  if (!authority.ok) return onlyConfig ? repair(question, file) : authority;
+  const base = await authority.value.survey(question.base, question.held);
+  if (!base.ok) return base;
+  const merged = await authority.value.survey(question.merged);
+  if (!merged.ok) return merged;
+  const change = { base: base.value, merged: merged.value, paths };
+
+  // The first planlock.yml plans nothing by itself: until it is merged, no stack has the settings that it needs.
+  const introduces = onlyConfig && trusted.file === null;
+  const found = await findAffected(introduces ? { ...change, base: change.merged } : change, question, authority.value);
+  if (!found.ok) return refusal(invalid.length > 0 ? worded(invalid) : found.problems);
+  const { stacks, upstreams, compared, roots, graphs, unclaimed, problems } = found.value;
+
+  const faults = faultsOf(graphs.merged);
+  const old = new Set((introduces ? await faultsIn(change.base) : faultsOf(graphs.base)).map(({ key }) => key));
+  if (invalid.length > 0) {
+    // Only the merged tree's graph can tell a removed stack from a slip.
+    const now = new Map(faults.map((fault) => [fault.key, fault]));
+    return refusal(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
+  }
+  const blocking = introduces ? [] : blockingFaults(faults, old, found.value);
+  if (onlyConfig && blocking.some(({ key, inConfig }) => inConfig && old.has(key))) return repair(question, file);
+  blocking.push(...laterFaults.filter(({ key }) => !old.has(key)));
+  if (problems.length + blocking.length > 0) return refusal([...problems, ...worded(blocking)]);
+
+  const notes = [
+    ...(editsConfig && later?.ok ? settingNotes(change, later.value.established, file) : []),
+    ...(editsConfig || stacks.some((stack) => stack.removed) ? unmatchedNotes(change.merged, file) : []),
+    ...policyNotes(change, roots, editsConfig, file),
+    ...moveNotes(change, authority.value, file),
+    ...limitNotes(change, roots, authority.value, file),
+    ...unlistedNotes(change),
+    ...blockedNotes(roots, faults),
+    ...strayNotes(change, unclaimed),
+    ...brokenNotes(change.merged),
+    ...(introduces ? [] : faultNotes(faults)),
+    ...edgeNotes(graphs.merged, roots),
+    ...binaryNotes(roots),
+    ...toolingNotes(roots),
+    ...engineFileNotes(change),
+  ];
+  const known = change.merged.roots.map(({ id }) => id);
+  const rerouted = later?.ok ? reroutedBy(later.value.established, change) : [];
+  const freezes = trusted.config.value.raw.freezes ?? [];
+  const states = stacks.map(({ state }) => state);
+  const untouched = question.pushed && (await untouchedBy(question.pushed, states, change));
+  const { added, held, history } = question;
+  const offDefault = question.rules !== question.base;
+  const footprint =
+    history && (await footprintOf(change, graphs, { stacks, upstreams, added, held, offDefault, history }));
+  return {
+    ok: true,
+    value: {
+      stacks: await withFormerAddresses(stacks, question, authority.value),
+      upstreams,
+      ...(compared.length > 0 && { compared }),
+      ...(rerouted.length > 0 && { rerouted }),
+      known,
+      projects: projectsIn(change.merged),
+      freezes,
+      notes,
+      ...(untouched && { untouched }),
+      ...(footprint && { footprint }),
+    },
+  };
+}
+
+async function faultsIn(survey: Survey): Promise<Fault[]> {
+  const graph = await Graph.of(survey);
+  if (graph.ok) return faultsOf(graph.value);
+  return graph.problems.map((problem) => ({
+    key: problem.summary,
+    roots: [],
+    inConfig: false,
+    spoilsOrder: true,
+    problem: () => problem,
+  }));
+}
+
+/** A fault that the base has too, outside planlock.yml, blocks only the changes that touch its stacks. */
+function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affected: Affected): Fault[] {
+  const reached = new Set(affected.roots);
+  // What has only lost its last user is not planned, and the change is not to blame for it.
+  const abandoned = (root: Root): boolean =>
+    !reached.has(root) && affected.graphs.base.survey.match(root) === undefined;
+  return faults.filter(
+    ({ key, inConfig, roots, spoilsOrder, spoilsReading }) =>
+      inConfig ||
+      (!old.has(key) && !roots.every(abandoned)) ||
+      roots.some((root) => (spoilsOrder || spoilsReading ? reached : affected.direct).has(root)),
+  );
+}
+
+/** The default branch gives no usable rules, and the change touches nothing else. It must be able to merge. */
+function repair({ held }: Question, file: string): Checked<Answer> {
+  if (held.length > 0) {
+    const summary = `This pull request holds ${some(held.map((hold) => hold.stackId))}, which cannot be planned until planlock.yml is repaired.`;
+    return refusal([{ summary, remedy: "Repair the file in a pull request of its own.", file }]);
+  }
+  const summary = "This repairs the default branch's settings, so nothing is planned.";
+  const notes = [{ summary, remedy: "The settings take effect after the merge.", file }];
+  return { ok: true, value: { stacks: [], upstreams: [], known: [], freezes: [], notes } };
+}
+
+function onDefaultBranch(problem: Problem): Problem {
+  return {
+    ...problem,
+    summary: `On the default branch: ${problem.summary}`,
+    remedy: `${problem.remedy} Do that in a pull request that changes only ${code(problem.file ?? "planlock.yml")}.`,
+  };
+}

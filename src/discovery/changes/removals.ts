@@ -1,0 +1,121 @@
+import { posix } from "node:path";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Code } from "../../domain/stacks/stack.ts";
+import { typed } from "../../domain/commands/syntax.ts";
+import { code } from "../../domain/text/text.ts";
+import { fingerprint } from "../inputs/fingerprint.ts";
+import { targetIn } from "../roots/listed-targets.ts";
+import { leftItsList } from "../roots/listed-workspaces.ts";
+import { hiddenBySubmodules } from "../inputs/needs.ts";
+import { type Change, removalReason } from "./reason.ts";
+import type { Root } from "../roots/root.ts";
+import type { Survey } from "../roots/survey.ts";
+import { doubtsAboutRemoval } from "../terragrunt/units.ts";
+
+export interface Hold {
+  state: string;
+  stackId: string;
+  /** What was last applied to the state, if anything. It is surveyed only for a state that has gone. */
+  applied: {
+    code: Code;
+    survey(): Promise<Checked<Survey>>;
+    /** The merged tree as it is now, under the planlock.yml that stood then. */
+    underItsRules(): Promise<Checked<Survey>>;
+  } | null;
+}
+
+export interface Removal {
+  id: string;
+  root: Root;
+  /** Of the code that it is planned from. */
+  survey: Survey;
+  digest: string;
+  reason: string;
+  from: Code | "base";
+}
+
+/** The states that the base has, or that this pull request applied to, and that the merged tree no longer has. */
+export async function findRemovals({ base, merged }: Change, held: readonly Hold[]): Promise<Checked<Removal[]>> {
+  // A broken stack file, and the templates that it hid, stand as units of their own until it is repaired.
+  const resolved = (path: string): boolean =>
+    merged.found.called.has(path) ||
+    merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
+  const repaired = ({ state, path, site }: Root): boolean =>
+    !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
+  // Until a directory's list is read, any of its states may still be one of its targets.
+  const undecided = (path = ""): boolean => merged.pending.has(path);
+  const inBase = new Set(
+    base.roots
+      .filter((root) => root.state.durable && !repaired(root) && (root.kind === "targets" || !undecided(root.path)))
+      .filter((root) => merged.sharing(root.state.id).length === 0 && !leftItsList(root, { base, merged }))
+      .map((root) => root.state.id),
+  );
+  const applied = held.filter((hold) => hold.applied !== null && !undecided(targetIn(hold.stackId)?.path));
+  const states = new Set([...inBase, ...applied.map((hold) => hold.state).toSorted()]);
+
+  const removals: Removal[] = [];
+  const problems: Problem[] = [];
+  const taken = new Set(merged.roots.map((root) => root.id));
+  for (const state of states) {
+    if (merged.sharing(state).length > 0) continue;
+    const hold = applied.find((candidate) => candidate.state === state);
+    const formerly = await hold?.applied?.underItsRules();
+    if (hold !== undefined && formerly?.ok === true && formerly.value.sharing(state).length > 0) {
+      problems.push({
+        summary: `${code(hold.stackId)} was applied here, and the default branch's planlock.yml has since stopped leading to its state.`,
+        remedy: `Undo that change to planlock.yml, or have a maintainer comment ${typed("unlock", hold.stackId)}.`,
+      });
+      continue;
+    }
+    const from = hold?.applied?.code ?? "base";
+    const source: Checked<Survey> = (await hold?.applied?.survey()) ?? { ok: true, value: base };
+    const root = source.ok ? source.value.sharing(state)[0] : undefined;
+    // A later release may know an address better. The stack's plan then shows whether its state is the one that was applied.
+    const reidentified = source.ok && root === undefined ? source.value.at(hold?.stackId ?? "") : undefined;
+    if (reidentified !== undefined && merged.sharing(reidentified.state.id).length > 0) continue;
+    if (!source.ok || root === undefined) {
+      const id = hold?.stackId ?? state;
+      problems.push({
+        summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
+        remedy: `Restore the stack, or have a maintainer comment ${typed("unlock", id)}.`,
+      });
+      continue;
+    }
+    if (leftItsList(root, { base, merged })) {
+      problems.push({
+        summary: `${code(root.id)} was applied here, and is no longer among the workspaces that its directory lists.`,
+        remedy: `Bring it back into the list, or have a maintainer comment ${typed("unlock", root.id)}.`,
+      });
+      continue;
+    }
+    // A file that no longer parses hides a state; it does not remove one.
+    const inputs = await source.value.inputs(root);
+    const broken = [
+      ...hiddenBySubmodules(merged.tree, inputs),
+      ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
+      ...merged.within(root.path).flatMap((now) => now.problems),
+      ...(root.site.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.site.unit)),
+    ];
+    problems.push(...broken);
+
+    const id = freeId(root.id, taken);
+    const digest = fingerprint("removal", inputs.digest);
+    removals.push({
+      id,
+      root,
+      survey: source.value,
+      digest,
+      reason: removalReason(root, merged, !inBase.has(state)),
+      from,
+    });
+  }
+  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: removals };
+}
+
+/** Takes an id for a state whose name may now lead to another one. */
+export function freeId(name: string, taken: Set<string>): string {
+  let id = name;
+  for (let count = 1; taken.has(id); count += 1) id = `${name}:removed${count === 1 ? "" : `-${count}`}`;
+  taken.add(id);
+  return id;
+}

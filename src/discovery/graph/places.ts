@@ -1,0 +1,120 @@
+import { posix } from "node:path";
+import { locate } from "../states/backends.ts";
+import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../modules/values.ts";
+
+/** Where a state may be, as `locate` gives it. UNKNOWN in a part stands for any text. */
+export type Place = readonly string[];
+
+/** What an attribute may be, by its dotted name. Empty when it is not set. */
+export type Options = (name: string) => Values;
+
+const MAX_PLACES = 256;
+
+/** One place for each way to choose among the values. `directory` is what a relative local path starts from. */
+export function placesOf(
+  directory: string,
+  types: readonly string[],
+  options: Options,
+  names: readonly string[],
+  workspaces: readonly string[],
+): Place[] {
+  const textsOf = (name: string): string[] =>
+    strings(options(name)).map((text) => plain(text).replaceAll(LISTED, UNKNOWN));
+  return types.flatMap((type) => {
+    if (firstGap(type) !== -1) return [[UNKNOWN]];
+    const asked = new Set<string>();
+    const ask = (name: string): undefined => void asked.add(name);
+    for (const workspace of ["default", "other"]) locate(type, ask, names, workspace);
+
+    // The empty name holds the workspace.
+    let choices = (workspaces.length > MAX_PLACES ? [blur(workspaces)] : workspaces).map(
+      (workspace) => new Map([["", plain(workspace).replaceAll(LISTED, UNKNOWN)]]),
+    );
+    for (const name of asked) {
+      const texts = textsOf(name);
+      const picks = choices.length * texts.length > MAX_PLACES ? [blur(texts)] : texts;
+      if (picks.length > 0) choices = choices.flatMap((choice) => picks.map((pick) => new Map(choice).set(name, pick)));
+    }
+    return choices.flatMap((choice) => {
+      const workspace = choice.get("") ?? "default";
+      // Most backends keep the default workspace in a place of its own.
+      return (fits(workspace, "default") ? [...new Set([workspace, "default"])] : [workspace]).map((one) =>
+        comparable(
+          directory,
+          locate(type, (name) => choice.get(name), names, one),
+        ),
+      );
+    });
+  });
+}
+
+/** `locate` cannot take apart an address with a gap in it, so such a part is brought as near as is safe. */
+function comparable(directory: string, [type = "", ...parts]: Place): Place {
+  const tidy = (part: string, index: number): string => {
+    if (type === "local") {
+      const absolute = part.startsWith("/") || part.startsWith(ROOT) || firstGap(part) === 0;
+      return absolute ? part : posix.join(ROOT, directory, part);
+    }
+    if (firstGap(part) === -1) return part;
+    if (type === "http" && index === 0) {
+      return part.replace(/^\w+:\/\//, "").replace(/(\?.*)?$/s, (query) => (query === "" ? "?" : `?${UNKNOWN}`));
+    }
+    return part.includes("://") ? UNKNOWN : part;
+  };
+  return [type, ...parts.map(tidy)];
+}
+
+function isKnown(place: Place): boolean {
+  return place.every((part) => firstGap(part) === -1);
+}
+
+/** Whether some text is both. */
+function fits(a: string, b: string): boolean {
+  const [left, right] = [a.split(UNKNOWN), b.split(UNKNOWN)];
+  if (left.length === 1) return right.length === 1 ? a === b : fits(b, a);
+  const [head = "", tail = ""] = [left[0], left.at(-1)];
+  if (right.length > 1) {
+    const [start = "", end = ""] = [right[0], right.at(-1)];
+    return (head.startsWith(start) || start.startsWith(head)) && (tail.endsWith(end) || end.endsWith(tail));
+  }
+  let at = head.length;
+  for (const piece of left.slice(1, -1)) {
+    const found = b.indexOf(piece, at);
+    if (found === -1) return false;
+    at = found + piece.length;
+  }
+  return b.startsWith(head) && b.endsWith(tail) && at <= b.length - tail.length;
+}
+
+/** Finds what may be at a place, without looking at everything. */
+export class Atlas<T> {
+  readonly #all: { item: T; place: Place }[] = [];
+  /** By the position and text of each part. The parts with a gap are together under UNKNOWN. */
+  readonly #byPart = new Map<string, { item: T; place: Place }[]>();
+
+  add(item: T, place: Place): void {
+    const entry = { item, place };
+    this.#all.push(entry);
+    for (const [index, part] of place.entries()) {
+      const key = `${place[0]} ${index} ${firstGap(part) === -1 ? part : UNKNOWN}`;
+      if (this.#byPart.get(key)?.push(entry) === undefined) this.#byPart.set(key, [entry]);
+    }
+  }
+
+  /** What is known to be there shuts out what only might be. */
+  find(wanted: Place): { items: T[]; certain: boolean } {
+    if (wanted[0] === UNKNOWN) return { items: this.#all.map(({ item }) => item), certain: false };
+    const shelves = wanted.flatMap((part, index) =>
+      firstGap(part) === -1
+        ? [[part, UNKNOWN].map((text) => this.#byPart.get(`${wanted[0]} ${index} ${text}`) ?? [])]
+        : [],
+    );
+    const size = (shelf: readonly unknown[][]): number => shelf.reduce((sum, { length }) => sum + length, 0);
+    const [narrowest = []] = shelves.toSorted((a, b) => size(a) - size(b));
+    const found = narrowest
+      .flat()
+      .filter(({ place }) => place.every((part, index) => fits(part, wanted[index] ?? UNKNOWN)));
+    const exact = isKnown(wanted) ? found.filter(({ place }) => isKnown(place)) : [];
+    return { items: (exact.length > 0 ? exact : found).map(({ item }) => item), certain: exact.length > 0 };
+  }
+}

@@ -1,0 +1,109 @@
+import {
+  FAILS,
+  HERE,
+  isCollection,
+  MAX_OPTIONS,
+  plain,
+  stringsIn,
+  union,
+  type Value,
+  type Values,
+} from "../../modules/values.ts";
+import { approximate } from "./approximate.ts";
+import { Arguments, type Builtin, FAILURE, type Surroundings, UNDECIDED } from "./arguments.ts";
+import { COLLECTIONS } from "./collections.ts";
+import { ENCODINGS } from "./encodings.ts";
+import { FORMATS } from "./format.ts";
+import { NUMBERS } from "./numbers.ts";
+import { anywhere, PATHS } from "./paths.ts";
+import { REGEXES } from "./regex.ts";
+import { onSegments } from "./segments.ts";
+import { TEXTS } from "./text.ts";
+
+export type { Surroundings } from "./arguments.ts";
+
+const ON_TEXT = new Map(Object.entries({ ...TEXTS, ...REGEXES }));
+const BUILTINS = new Map([
+  ...ON_TEXT,
+  ...Object.entries({ ...PATHS, ...COLLECTIONS, ...NUMBERS, ...FORMATS, ...ENCODINGS }),
+]);
+
+/** These read no file, and their values are not worked out. The last row is the words of a type. */
+const NOT_WORKED_OUT = new Set(
+  `base64gunzip base64gzip base64sha256 base64sha512 bcrypt chunklist cidrcontains cidrhost cidrnetmask cidrsubnet
+  cidrsubnets convert csvdecode ephemeralasnull formatdate issensitive log matchkeys parseint plantimestamp pow rsadecrypt
+  signum textdecodebase64 textencodebase64 timeadd timecmp timestamp transpose urldecode uuid uuidv5 yamlencode try can
+  list map object optional set tuple`.split(/\s+/),
+);
+
+/** Their results say nothing of the paths that they were given, which a provider may still be handed. */
+const HIDES_PATHS = /^(md5|sha\d+|\w+encode)$/;
+
+/** The functions that Terraform, OpenTofu and Terragrunt share, but for those that read files. Undefined for any other. */
+export function applyFunction(name: string, args: readonly Values[], surroundings: Surroundings): Values | undefined {
+  const builtin = BUILTINS.get(name);
+  if (builtin === undefined) return NOT_WORKED_OUT.has(name) ? approximate(name, args, surroundings) : undefined;
+  const [least, most] = builtin;
+  if (args.length < least || args.length > most) return FAILS;
+  if (HIDES_PATHS.test(name)) for (const values of args) surroundings.mention(values);
+  const choices = choicesOf(args);
+  if (choices === undefined) return approximate(name, args, surroundings);
+  const results = choices.map((choice) => {
+    surroundings.budget.spend(
+      choice.reduce<number>((sum, value) => sum + 1 + (typeof value === "string" ? value.length / 64 : 0), 0),
+    );
+    const result = onSegments(name, choice, surroundings.checkout) ?? applyOnce(name, builtin, choice, surroundings);
+    return (
+      result ??
+      approximate(
+        name,
+        choice.map((value) => [value]),
+        surroundings,
+      )
+    );
+  });
+  const [only = FAILS] = results;
+  return results.length === 1 ? only : union(results);
+}
+
+/** Every way to take one value for each argument, unless they are too many. */
+function choicesOf(args: readonly Values[]): Values[] | undefined {
+  const count = args.reduce((product, values) => product * values.length, 1);
+  if (count === 1) return [args.flat()];
+  if (count > (args.some((values) => values.some(isCollection)) ? 8 : MAX_OPTIONS) || args.length > 32)
+    return undefined;
+  return args.reduce<Value[][]>(
+    (heads, values) => heads.flatMap((head) => values.map((value) => [...head, value])),
+    [[]],
+  );
+}
+
+function applyOnce(name: string, [, , apply]: Builtin, choice: Values, surroundings: Surroundings): Values | undefined {
+  // A null may have a type that the function does not take.
+  if (choice.includes(null)) surroundings.doubt();
+  const attempt = (values: Values): Values | undefined => {
+    try {
+      return apply(new Arguments(values, surroundings)).map((value) =>
+        typeof value === "string" ? value.normalize() : value,
+      );
+    } catch (error) {
+      if (error === FAILURE) return FAILS;
+      if (error === UNDECIDED) return undefined;
+      throw error;
+    }
+  };
+  if (!ON_TEXT.has(name)) return attempt(choice);
+  const result = anywhere(choice, surroundings.checkout, attempt);
+  return result && name !== "basename" ? keepPaths(choice, result, surroundings) : result;
+}
+
+/** What is made from `path.module` is still a path. Where that cannot be marked, the path is taken as read. */
+function keepPaths(choice: Values, result: Values, surroundings: Surroundings): Values {
+  const marked = choice.filter((value) => typeof value === "string" && value.includes(HERE));
+  const [[subject], [text]] = [choice, result];
+  if (marked.length === 0 || stringsIn(result).length === 0) return result;
+  if (marked.length === 1 && typeof subject === "string" && subject.lastIndexOf(HERE) === 0 && typeof text === "string")
+    return [HERE + plain(text)];
+  surroundings.mention(marked);
+  return result;
+}

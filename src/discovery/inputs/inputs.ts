@@ -1,0 +1,151 @@
+import { pathFilter } from "../../config/repository/patterns.ts";
+import { modifiedFilter } from "../../config/repository/when-modified.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import { breathe } from "../pacing.ts";
+import { backendFilesOf } from "../states/backend-files.ts";
+import { varFilesOf } from "../modules/calls.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { placesOf } from "../graph/places.ts";
+import { type RemoteState, remoteStatesIn } from "../graph/remote-states.ts";
+import { emptyReach, extendReach, InputSet, isConfigFile, type Reach, type Role, startOf } from "./input-set.ts";
+import { dialectOf } from "../modules/module.ts";
+import type { Root } from "../roots/root.ts";
+import { clashesInEffect } from "../settings/setting-faults.ts";
+import { backendOfUnit, withEnvironment } from "../states/state.ts";
+import { LISTED } from "../modules/values.ts";
+import { type Walk, walkModules } from "../modules/walk.ts";
+import { listedFiles } from "../changes/when-modified.ts";
+
+export interface Inputs {
+  files: ReadonlyMap<string, Role>;
+  reach: Reach;
+  /** Why the whole tree counts, as a clause, when it does. */
+  everything: string | null;
+  /** The same for each file that counts only because a path could not be resolved. */
+  widened: ReadonlyMap<string, string>;
+  remoteStates: RemoteState[];
+  digest: string;
+  /** Those of `files` that `when_modified` passes over, and the digest without them, which says when it is affected. */
+  passedOver: ReadonlySet<string>;
+  trigger: string;
+  /** What keeps the stack from being planned. */
+  problems: Problem[];
+}
+
+export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
+  await breathe(codebase.reader.signal);
+  const { settings, content, wiring } = root;
+  if (content.kind === "targets") {
+    const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));
+    const digestOf = (digests: string[]): string =>
+      fingerprint("targets", [...new Set(digests), ...(wiring.workspaces === null ? [] : [wiring.workspaces])]);
+    const reach = emptyReach();
+    for (const each of all) extendReach(reach, each.reach);
+    return {
+      reach,
+      files: new Map(all.flatMap(({ files }) => [...files])),
+      everything: all.find(({ everything }) => everything !== null)?.everything ?? null,
+      widened: new Map(all.flatMap(({ widened }) => [...widened])),
+      remoteStates: all.flatMap(({ remoteStates }) => remoteStates),
+      digest: digestOf(all.map(({ digest }) => digest)),
+      passedOver: new Set(),
+      trigger: digestOf(all.map(({ trigger }) => trigger)),
+      // The others show in the targets that have them.
+      problems: content.samples[0]?.problems ?? [],
+    };
+  }
+
+  const inputs = new InputSet(codebase, root.path);
+  const { problems, ...found } = await (content.kind === "module"
+    ? ofModule(root, content, codebase, inputs)
+    : ofUnit(root, content, inputs));
+  for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
+  for (const path of backendFilesOf(codebase, settings)) inputs.addPath(path, "backend-file");
+  for (const path of root.tooling.files) inputs.addPath(path, "version");
+  if (root.watch.length > 0) {
+    const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));
+    for (const path of codebase.layout.tree.entries.keys()) {
+      if (watched(path) && (!isConfigFile(path) || root.watch.includes(path))) inputs.addEntry(path, "watch");
+    }
+  }
+  for (const path of listedFiles(root, codebase.layout)) inputs.addEntry(path, "watch");
+  inputs.reach.lazily.push(() => soughtBySettings(root));
+  const passedOver = root.keys.when_modified ? inputs.incidental : new Set<string>();
+
+  const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source } = settings;
+  const digestWith = (files: readonly string[]): string =>
+    fingerprint("inputs", {
+      id: root.id,
+      kind: root.kind,
+      files: digestOfFiles(codebase, files),
+      tree: found.everything === null ? null : treeDigest(),
+      settings: { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source },
+      tools: [settings.binaryVersion ?? null, settings.terragruntVersion ?? null, settings.engine ?? null],
+      ...(settings.backendFiles && { backendFiles: settings.backendFiles }),
+      ...(settings.envValues && { envValues: settings.envValues }),
+      ...(root.engineBlob && { engine: root.engineBlob }),
+      wiring: { inputs: wiring.inputs, outputs: wiring.outputs, targetsFrom: wiring.targetsFrom },
+    });
+  const files = [...inputs.files.keys()];
+  const digest = digestWith(files);
+  return {
+    passedOver,
+    trigger: passedOver.size === 0 ? digest : digestWith(files.filter((path) => !passedOver.has(path))),
+    files: inputs.files,
+    reach: inputs.reach,
+    digest,
+    problems: [...new Set([...problems, ...root.problems, ...clashesInEffect(root), ...inputs.problems])],
+    ...found,
+  };
+}
+
+function soughtBySettings({ path, keys, settings, watch }: Root): string[] {
+  const patterns = [
+    ...watch.filter((one) => !one.startsWith("!")),
+    ...settings.varFiles,
+    ...(settings.backendFiles ?? []),
+  ];
+  const engine = settings.engine?.source.startsWith("./") ? [settings.engine.source] : [];
+  return [...patterns.map(startOf), ...modifiedFilter(path, keys.when_modified ?? []).starts, ...engine];
+}
+
+type Found = Omit<Inputs, "files" | "reach" | "digest" | "passedOver" | "trigger">;
+
+async function ofModule(
+  { path, settings }: Root,
+  { module, values }: Root["content"] & { kind: "module" },
+  codebase: Codebase,
+  inputs: InputSet,
+): Promise<Found> {
+  const remoteStates: RemoteState[] = [];
+  const walk: Walk = {
+    codebase,
+    dialect: dialectOf(settings.binary),
+    workspace: settings.workspace ?? "default",
+    inputs,
+    inspect: (scope) => remoteStates.push(...remoteStatesIn(scope, module.directory, settings)),
+  };
+  inputs.follow(path, "own");
+  const { problems, everything } = await walkModules(module, values.given, "own", walk);
+  return { everything, widened: new Map(), remoteStates, problems: [...values.problems, ...problems] };
+}
+
+function ofUnit({ path, settings }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
+  for (const [file, role] of unit.files) inputs.files.set(file, role);
+  extendReach(inputs.reach, unit.reach);
+  for (const file of unit.incidental) inputs.incidental.add(file);
+  const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
+    const { type, options, names, workspace } = backendOfUnit(backend);
+    return { places: placesOf(path, [type], withEnvironment(options, settings), names, [workspace]), outputs };
+  });
+  return { everything: unit.everything, widened: unit.widened, remoteStates, problems: unit.problems };
+}
+
+export function digestOfFiles({ layout }: Codebase, paths: readonly string[]): string {
+  const described = paths.toSorted().map((path) => {
+    const entry = layout.tree.entries.get(path);
+    return `${entry?.kind} ${entry?.hash} ${path}`;
+  });
+  return fingerprint("files", described.join("\0"));
+}

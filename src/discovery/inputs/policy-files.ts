@@ -1,0 +1,57 @@
+import { posix } from "node:path";
+import type { Policies } from "../../domain/rollouts/rollout.ts";
+import { fingerprint } from "./fingerprint.ts";
+import type { Layout } from "../git/tree.ts";
+
+export interface PolicyFiles {
+  /** The directory from which its data is named. */
+  directory: string;
+  /** Each file by the name under which it is reached, with its real path. Symlinks are followed within the tree. */
+  files: Map<string, string>;
+  /** The names that lead to nothing, or into a submodule. */
+  missing: string[];
+}
+
+export function isRego(name: string): boolean {
+  return name.endsWith(".rego");
+}
+
+export function isData(name: string): boolean {
+  return /\.(json|ya?ml)$/.test(name);
+}
+
+/** A Rego file comes with the data beside it, unless that is at the root, among every other tool's settings. */
+export function filesAt(layout: Layout, start: string): PolicyFiles {
+  const found = layout.resolve(start);
+  const directory = found.kind === "directory" ? start : posix.dirname(start);
+  const result: PolicyFiles = { directory, files: new Map(), missing: [] };
+  const entered = new Set<string>();
+  const visit = (name: string): void => {
+    const { kind, path } = layout.resolve(name);
+    if (kind === "file") result.files.set(name, path);
+    else if (kind !== "directory") result.missing.push(name);
+    else if (!entered.has(path)) {
+      entered.add(path);
+      for (const child of within(name)) visit(child);
+    }
+  };
+  const within = (name: string): string[] =>
+    layout
+      .children(layout.resolve(name).path)
+      .map((child) => posix.join(name, posix.basename(child)))
+      .toSorted();
+  visit(start);
+  if (found.kind === "file" && isRego(start) && directory !== ".") {
+    for (const name of within(directory).filter(isData)) visit(name);
+  }
+  return result;
+}
+
+/** A path that is missing has a digest too. It is the plan that reports it. */
+export function policiesIn(layout: Layout, paths: readonly string[]): Policies {
+  const contents = paths.map((start) => {
+    const { files, missing } = filesAt(layout, start);
+    return [start, missing, [...files].map(([name, path]) => [name, layout.tree.entries.get(path)?.hash])];
+  });
+  return { paths: [...paths], digest: fingerprint("policies", contents) };
+}

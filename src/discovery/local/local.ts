@@ -1,0 +1,114 @@
+import { basename } from "node:path";
+import { DEFAULT_LIMITS } from "../../config/operator/allowlist.ts";
+import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Stack } from "../../domain/stacks/stack.ts";
+import { stackOf } from "../changes/affected.ts";
+import { Authority } from "../settings/authority.ts";
+import { readConfig } from "../settings/config-file.ts";
+import { type Fault, faultsOf } from "../notes/faults.ts";
+import { foreignEngines } from "../graph/foreign-engines.ts";
+import { Graph } from "../graph/graph.ts";
+import { Linker } from "../graph/links.ts";
+import type { Context, Root } from "../roots/root.ts";
+import { Rulebook } from "../settings/rules.ts";
+import { clashesInFile } from "../settings/setting-faults.ts";
+import { Sources } from "../modules/sources.ts";
+import type { Survey } from "../roots/survey.ts";
+import type { Tree } from "../git/tree.ts";
+import { refusal } from "../notes/wording.ts";
+import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
+
+export type LocalStack = Omit<Stack, "code"> & Pick<Root, "tooling">;
+
+export interface LocalStacks {
+  root: string;
+  /** Tracked, or untracked and not ignored, from the root. */
+  files: string[];
+  tree: Tree;
+  /** Each after all that it depends on, with links as if all were affected. */
+  stacks: LocalStack[];
+}
+
+export interface SurveyedTree {
+  survey: Survey;
+  graph: Graph;
+  faults: Fault[];
+  /** The name of its planlock.yml, if it has one. */
+  file: string | null;
+}
+
+export interface LocalSurvey extends SurveyedTree {
+  directory: WorkingDirectory;
+}
+
+/** Stands for `{owner}` and `{repo}` where no remote gives them. */
+export const UNNAMED = "planlock-unnamed-remote";
+
+const NO_REMOTE: Problem = {
+  summary: "The settings use `{owner}` or `{repo}`, and no `origin` remote says what they are.",
+  remedy: "Add one with `git remote add origin URL`.",
+};
+
+export async function localContext({ git, root }: WorkingDirectory): Promise<Context> {
+  const url = (await git?.attempt(["remote", "get-url", "origin"]))?.stdout.toString().trim() ?? "";
+  const [, owner = UNNAMED, repo = UNNAMED] = /([^/:]+)\/([^/]+?)(?:\.git)?\/*$/.exec(url) ?? [];
+  return { owner, repo, sources: new Sources(), ...(repo === UNNAMED && { checkout: basename(root) }) };
+}
+
+/** The working directory as it stands, under its own planlock.yml. */
+export async function surveyLocally(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalSurvey>> {
+  const opened = await openWorkingDirectory(cwd);
+  if (!opened.ok) return opened;
+  const directory = opened.value;
+  const surveyed = await surveyTree(directory.tree, await localContext(directory), lists);
+  return surveyed.ok ? { ok: true, value: { ...surveyed.value, directory } } : surveyed;
+}
+
+export async function surveyTree(
+  tree: Tree,
+  context: Context,
+  lists: DiscoveryRequest["lists"] = [],
+): Promise<Checked<SurveyedTree>> {
+  const { file, config } = await readConfig(tree);
+  if (!config.ok) return config;
+  const authority = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
+  if (!authority.ok) return authority;
+  const survey = authority.value.established;
+  const clashes = clashesInFile(survey);
+  if (clashes.length > 0) return refusal(clashes);
+  const graph = await Graph.of(survey);
+  if (!graph.ok) return graph;
+  return { ok: true, value: { survey, graph: graph.value, faults: faultsOf(graph.value), file } };
+}
+
+/** The engines and versions that no stack could be run with. */
+export function runRefusals({ survey, graph }: SurveyedTree): Problem[] {
+  return survey.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
+}
+
+/** Every stack of the repository that `cwd` is in. `lists` are the outputs that `targets_from` names, once read. */
+export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalStacks>> {
+  const local = await surveyLocally(cwd, lists);
+  if (!local.ok) return local;
+  const { directory, survey, graph, faults } = local.value;
+  const blocking = faults.filter(({ inConfig, spoilsOrder }) => inConfig || spoilsOrder);
+  if (blocking.length > 0) return refusal(blocking.map(({ problem }) => problem));
+
+  const linker = new Linker(graph, survey.roots, []);
+  const rulebook = new Rulebook(survey, DEFAULT_LIMITS);
+  const stacks: LocalStack[] = [];
+  for (const root of graph.order.flat()) {
+    const rules = rulebook.rulesFor(root);
+    stacks.push({
+      ...(await stackOf({ root, graph }, linker)),
+      rules,
+      tooling: { ...root.tooling, problems: [...root.tooling.problems, ...foreignEngines(root, graph)] },
+      direct: true,
+      reason: "it was asked for",
+    });
+  }
+  if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
+  const files = [...directory.tree.entries.keys()];
+  return { ok: true, value: { root: directory.root, files, tree: directory.tree, stacks } };
+}

@@ -1,0 +1,183 @@
+import { posix } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import { isBelow } from "../../config/repository/patterns.ts";
+import { StackKeys, ruleKeys } from "../../config/repository/repository.ts";
+import { settingsOf } from "../../config/repository/resolve.ts";
+import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import { code, didYouMean, some } from "../../domain/text/text.ts";
+import type { Authority } from "../settings/authority.ts";
+import { isTerragrunt } from "../modules/codebase.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
+import { isSource } from "../modules/module.ts";
+import type { Change } from "../changes/reason.ts";
+import { KEPT_ON_A_MOVE } from "../roots/proposals.ts";
+import { namesFor, type Root } from "../roots/root.ts";
+import type { Survey } from "../roots/survey.ts";
+import { MAX_NAMED } from "./wording.ts";
+
+/** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
+export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {
+  const deferred = new Map<string, string[]>();
+  const repointed: string[] = [];
+  const allKeys = StackKeys.keyof().options;
+  for (const root of merged.roots) {
+    const [before, after] = [base.ownKeys(root), merged.ownKeys(root)];
+    const settable = merged.proposals.settable(root.path, root.target?.name ?? null);
+    const waiting = allKeys.filter(
+      (key) => !isDeepStrictEqual(before[key], after[key]) && (key in ruleKeys || settable?.includes(key) === false),
+    );
+    for (const key of waiting) if (deferred.get(key)?.push(root.id) === undefined) deferred.set(key, [root.id]);
+    if (waiting.every((key) => key in ruleKeys) || later.within(root.path).length === 0) continue;
+    if (root.state.durable && (later.at(root.id) ?? later.match(root))?.state.id !== root.state.id)
+      repointed.push(root.id);
+  }
+
+  const notes: Problem[] = [];
+  if (repointed.length > 0) {
+    notes.push({
+      summary: `Warning: after the merge, these settings point ${some(repointed)} at another state.`,
+      remedy:
+        "Nothing is moved or destroyed for you. Migrate the state first, or the next plan creates everything again.",
+      file,
+    });
+  }
+  const remedy = "Plans made before then use the default branch's value.";
+  for (const [key, paths] of deferred) {
+    notes.push({
+      summary: `The change to ${code(key)} for ${some(paths)} takes effect after the merge.`,
+      remedy,
+      file,
+    });
+  }
+  for (const key of ["ignore", "autodiscover", "freezes"] as const) {
+    if (isDeepStrictEqual(base.own.raw[key] ?? [], merged.own.raw[key] ?? [])) continue;
+    const summary = `The change to ${code(key)} takes effect after the merge.`;
+    notes.push({
+      summary,
+      remedy: key !== "freezes" ? remedy : "Until then, the default branch's freezes hold.",
+      file,
+    });
+  }
+  return notes;
+}
+
+/** A moved stack runs with what it had, so nothing else would show that the new path gives it something different. */
+export function moveNotes({ merged }: Change, authority: Authority, file: string): Problem[] {
+  const notes = merged.roots.flatMap((root) => {
+    const before = merged.proposals.formerly(root);
+    if (before === undefined) return [];
+    const later = settingsOf(merged.ownKeys(root), namesFor(root.path, root.target, authority.context));
+    const keys = KEPT_ON_A_MOVE.filter(([, name]) => !isDeepStrictEqual(later[name], root.settings[name]));
+    if (keys.length === 0) return [];
+    const kept = some(keys.map(([key]) => key));
+    return {
+      summary:
+        before.id === root.id
+          ? `${code(root.id)} keeps its ${kept} until the merge, and then gets what its new labels give.`
+          : `${code(root.id)} keeps the ${kept} of ${code(before.id)} until the merge, and then gets what its new path is given.`,
+      remedy: "To keep them for good, give it the same in planlock.yml.",
+      file,
+    };
+  });
+  return notes.slice(0, MAX_NAMED);
+}
+
+/** Where the default branch asks for more than the operator allows, or will once the change is merged. */
+export function limitNotes(change: Change, affected: readonly Root[], authority: Authority, file: string): Problem[] {
+  const { maxDestroyCeiling, minApprovals } = authority.limits;
+  const bounds = [
+    ["max_destroy", `a ceiling of ${maxDestroyCeiling}`, (asked: number) => asked > (maxDestroyCeiling ?? Infinity)],
+    ["approvals", `a minimum of ${minApprovals}`, (asked: number) => asked < minApprovals],
+  ] as const;
+  const { base, merged, paths } = change;
+  const proposing = paths.some(isConfigFile) ? merged.roots : [];
+  return bounds.flatMap(([key, bound, exceeds]) => {
+    const looser = (keys: StackKeys): boolean => keys[key] !== undefined && exceeds(keys[key]);
+    const now = affected.filter((root) => looser(authority.askedFor(root, base)));
+    const later = proposing.filter((root) => {
+      const keys = merged.ownKeys(root);
+      return looser(keys) && keys[key] !== base.ownKeys(root)[key];
+    });
+    const named = [...new Set([...now, ...later].map((root) => root.id))];
+    if (named.length === 0) return [];
+    return {
+      summary: `The operator sets ${bound} for ${code(key)}, which counts in place of the file's value for ${some(named)}.`,
+      remedy: "Bring the value within the limit, or ask the operator to change the limit.",
+      file,
+    };
+  });
+}
+
+/** Many units share one block or one version file, and so one note. */
+export function toolingNotes(roots: readonly Root[]): Problem[] {
+  const notes = roots.flatMap(({ tooling }) => tooling.notes);
+  return [...new Map(notes.map((note) => [JSON.stringify(note), note])).values()].slice(0, MAX_NAMED);
+}
+
+/** A slip in a `path` would leave a stack without its rules. */
+export function unmatchedNotes(survey: Survey, file: string): Problem[] {
+  const paths = [...new Set(survey.roots.flatMap((root) => [root.path, root.id]))];
+  const isMatched = (pattern: string): boolean => {
+    const directory = splitTarget(pattern)?.path ?? pattern;
+    if (!isGlob(pattern))
+      return (survey.within(pattern)[0] ?? survey.at(pattern) ?? survey.listOf(directory)) !== undefined;
+    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(directory)];
+    return survey.roots.some(({ kind, path, target }) =>
+      (kind === "targets" ? inDirectory : matches)(path, target?.name ?? null),
+    );
+  };
+  // A freeze also covers what is below a directory.
+  const frozen = (survey.own.raw.freezes ?? [])
+    .flatMap(({ stacks }) => stacks)
+    .filter((name) => !isMatched(`${name}/**`));
+  return [...new Set([...survey.own.named, ...frozen])]
+    .filter((pattern) => !isMatched(pattern))
+    .slice(0, MAX_NAMED)
+    .map((pattern) => ({
+      summary: `The ${survey.own.named.has(pattern) ? "entry" : "freeze"} for ${code(pattern)} matches no stack.`,
+      remedy: paths.some((path) => isBelow(path, pattern))
+        ? `Write ${code(posix.join(pattern, "**"))} for the stacks below it.`
+        : didYouMean(pattern, paths) ||
+          `Correct its ${survey.own.named.has(pattern) ? "`path`" : "`stacks`"}, or remove it.`,
+      file,
+    }));
+}
+
+export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Problem[] {
+  const isUnlistedUnit = (path: string): boolean => isTerragrunt(path) && !merged.proposals.admits(posix.dirname(path));
+  const stray = unclaimed.filter(
+    (path) =>
+      (isSource(path) || isUnlistedUnit(path)) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
+  );
+  if (stray.length === 0) return [];
+  const listed = merged.proposals.trusted.raw.autodiscover === false;
+  const needed = listed ? "an entry under `stacks` in planlock.yml" : "a `backend` block";
+  return [
+    {
+      summary: `No stack uses the changed configuration in ${some([...new Set(stray.map((path) => posix.dirname(path)))])}, so it is not planned.`,
+      remedy: `Give a root module${listed ? " or a unit" : ""} ${needed}. A module needs nothing: it is planned once a stack calls it.`,
+      file: stray[0],
+    },
+  ];
+}
+
+/** In the modules and units at or below a directory. */
+export function brokenFiles({ found, roots }: Survey, directory: string): Problem[] {
+  const problems = [
+    ...found.modules.flatMap((module) => (isBelow(module.directory, directory) ? module.problems : [])),
+    ...roots.flatMap((root) => (root.site.unit !== null && isBelow(root.path, directory) ? root.problems : [])),
+  ];
+  return [
+    ...new Map(problems.map((problem) => [`${problem.file} ${problem.line} ${problem.summary}`, problem])).values(),
+  ];
+}
+
+export function brokenNotes(survey: Survey): Problem[] {
+  return brokenFiles(survey, ".")
+    .slice(0, MAX_NAMED)
+    .map((problem) => ({
+      ...problem,
+      summary: `${problem.summary} What the file reads may be missed until it is repaired.`,
+    }));
+}

@@ -1,0 +1,45 @@
+import type { Discovery, DiscoveryRequest } from "../../domain/stacks/discovery.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Stack } from "../../domain/stacks/stack.ts";
+import { stackOf } from "../changes/affected.ts";
+import { Authority } from "../settings/authority.ts";
+import { readConfig } from "../settings/config-file.ts";
+import { faultsOf } from "../notes/faults.ts";
+import { Graph } from "../graph/graph.ts";
+import { Linker } from "../graph/links.ts";
+import type { Context } from "./root.ts";
+import type { Tree } from "../git/tree.ts";
+
+/** Every stack of the default branch. One that cannot be planned is listed with its fault, and spoils no other. */
+export async function allStacks(tree: Tree, request: DiscoveryRequest, context: Context): Promise<Checked<Discovery>> {
+  const { config } = await readConfig(tree);
+  if (!config.ok) return config;
+  const authority = await Authority.of(tree, config.value, request, context);
+  if (!authority.ok) return authority;
+  const survey = authority.value.established;
+  const graph = await Graph.of(survey);
+  if (!graph.ok) return graph;
+
+  const faults: Record<string, Problem> = {};
+  for (const { roots, problem } of faultsOf(graph.value)) {
+    const worded = problem();
+    for (const { state } of roots) faults[state.id] ??= worded;
+  }
+  const linker = new Linker(graph.value, survey.roots, []);
+  const stacks = new Map<string, Stack>();
+  for (const root of survey.roots) {
+    const [problem] = [...root.problems, ...(await survey.inputs(root)).problems];
+    if (problem !== undefined) faults[root.state.id] ??= problem;
+    const stack = await stackOf({ root, graph: graph.value }, linker);
+    const rules = authority.value.rulesFor(root, survey);
+    // A list has to be read for its targets to be checked, also when only they have a schedule.
+    const samples = root.content.kind === "targets" ? root.content.samples : [];
+    const drift = rules.drift ?? samples.find(({ keys }) => keys.drift)?.keys.drift ?? null;
+    // Its edges may be a cycle, and it is not planned anyway.
+    const links = root.state.id in faults ? { ...stack.links, reads: [] } : stack.links;
+    const reason = "it is on the default branch";
+    stacks.set(stack.state, { ...stack, links, rules: { ...rules, drift }, direct: true, reason, code: request.code });
+  }
+  const known = survey.roots.map(({ id }) => id);
+  return { ok: true, value: { stacks: [...stacks.values()], upstreams: [], known, freezes: [], notes: [], faults } };
+}

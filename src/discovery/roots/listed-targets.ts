@@ -1,0 +1,66 @@
+import type { StackKeys } from "../../config/repository/repository.ts";
+import { settingsOf, wiringOf } from "../../config/repository/resolve.ts";
+import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
+import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { fingerprint } from "../inputs/fingerprint.ts";
+import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
+import { LISTED } from "../modules/values.ts";
+
+/** What is known of the targets that `targets_from` gives. */
+export interface Listing {
+  lists: DiscoveryRequest["lists"];
+  /** Targets that a tree has even if they have left their list. */
+  held: readonly { state: string; stackId: string }[];
+}
+
+/** Reads the id of a target, or of a removed one. */
+export function targetIn(stackId: string): { path: string; target: string } | null {
+  return splitTarget(stackId.replace(/:removed(-\d+)?$/, ""));
+}
+
+/**
+ * The stack that stands for a directory's `targets_from`. Its list is read only when it is affected, so it has
+ * the inputs and edges of any target that there could be: one of any name, and one for each `dir@target` entry.
+ */
+export async function placeList(
+  codebase: Codebase,
+  site: Site,
+  patterns: readonly string[],
+  keysFor: (target: string | null) => StackKeys,
+  context: Context,
+): Promise<Root> {
+  const { path } = site;
+  const samples: Root[] = [];
+  for (const pattern of new Set([LISTED, ...patterns])) {
+    const target = { name: isGlob(pattern) ? LISTED : pattern, labels: {} };
+    samples.push(await place(codebase, site, namesFor(path, target, context), keysFor(pattern)));
+  }
+  const [keys, names] = [keysFor(null), namesFor(path, null, context)];
+  const { targetsFrom } = wiringOf(keys, names);
+  return {
+    id: path,
+    path,
+    site,
+    target: null,
+    kind: "targets",
+    keys,
+    names,
+    settings: settingsOf(keys, names),
+    wiring: { dependsOn: [], inputs: [], outputs: [], targetsFrom, workspaces: null },
+    watch: [],
+    // With another list it is another stack, so that the former list is read too and shows what is removed.
+    state: {
+      id: fingerprint("targets", [path, targetsFrom]).slice(0, 16),
+      durable: true,
+      certain: true,
+      location: ["targets"],
+      backend: "",
+      places: samples.flatMap(({ state }) => state.places),
+    },
+    content: { kind: "targets", samples },
+    located: samples.some(({ located }) => located),
+    problems: samples[0]?.problems ?? [],
+    tooling: { files: [], problems: [], notes: [] },
+  };
+}

@@ -1,0 +1,122 @@
+import { glob } from "../../config/repository/patterns.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../domain/layers/outputs.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
+import { code, shorten, some } from "../../domain/text/text.ts";
+import { fingerprint } from "../inputs/fingerprint.ts";
+import type { Listing } from "./listed-targets.ts";
+import type { Change } from "../changes/reason.ts";
+import type { Root } from "./root.ts";
+
+/** `targets_from: workspaces`. The stack that stands for the list is read as an upstream is, and gives one output. */
+
+/** The last pattern to match decides. A list that starts with an exclusion takes all the rest. */
+function admits(patterns: readonly string[], workspace: string): boolean {
+  const decisive = patterns.findLast((pattern) => glob(pattern.replace(/^!/, ""))(workspace));
+  return decisive === undefined ? (patterns[0]?.startsWith("!") ?? true) : !decisive.startsWith("!");
+}
+
+/** It is named after the backend, so that one listing serves a directory under any path or filter, in every tree. */
+export function workspacesOutput({ state }: Root): string {
+  return `workspaces-${fingerprint("backend", state.backend).slice(0, 16)}`;
+}
+
+/** Makes a list of targets into one that can be run. `directory` is the directory as a stack with no target. */
+export function asWorkspaceList(list: Root, directory: Root): Root {
+  if (list.content.kind !== "targets") return list;
+  const { backend } = directory.state;
+  return {
+    ...list,
+    settings: withoutTargets(directory.settings),
+    wiring: { ...list.wiring, workspaces: directory.wiring.workspaces },
+    state: { ...list.state, id: fingerprint("workspaces", [list.path, backend]).slice(0, 16), backend },
+    content: { ...list.content, defaultState: directory.state.id },
+    tooling: directory.tooling,
+    engineBlob: directory.engineBlob,
+  };
+}
+
+/** A listing has no target, so it goes without the settings that need one. */
+function withoutTargets(settings: Settings): Settings {
+  const isFilled = (value: unknown): boolean => !JSON.stringify(value).includes("{target}");
+  const filled = <T>(all: Record<string, T>): Record<string, T> =>
+    Object.fromEntries(Object.entries(all).filter(([, value]) => isFilled(value)));
+  const { vars, varFiles, env, planEnv, secretVars, envValues } = settings;
+  return {
+    ...settings,
+    vars: filled(vars),
+    varFiles: varFiles.filter(isFilled),
+    env: filled(env),
+    planEnv: filled(planEnv),
+    secretVars: filled(secretVars),
+    ...(envValues && { envValues: filled(envValues) }),
+  };
+}
+
+/** The targets that a listing gives, and what blocks the directory if they are not all that there is to plan. */
+export function workspacesOf(list: Root, { lists }: Listing): { names: string[]; blocked?: Problem } | undefined {
+  const output = workspacesOutput(list);
+  const readings = lists.filter((one) => one.output === output);
+  const reading = readings.find(({ state }) => state === list.state.id) ?? readings[0];
+  if (reading === undefined) return undefined;
+  const patterns = list.wiring.workspaces ?? [];
+  // A listing has `default` only where that holds something, as most backends show it whether it is used or not.
+  const all = new Set([...reading.names, ...patterns.filter((pattern) => pattern === "default")]);
+  const wanted = [...all].filter((name) => admits(patterns, name));
+  const names = wanted.filter((name) => TARGET_NAME.test(name));
+  const [where, filter] = [code(list.path), "`targets_from: {workspaces: [PATTERN]}`"];
+  if (wanted.length > MAX_TARGETS) {
+    const summary = `The backend of ${where} has more than ${MAX_TARGETS} workspaces to plan.`;
+    return { names: [], blocked: { summary, remedy: `Choose among them with ${filter}.` } };
+  }
+  if (wanted.length === 0) {
+    const summary = `The backend of ${where} has no workspace${all.size > 0 ? " that `targets_from` matches" : " in use"}, so nothing could be planned.`;
+    const remedy =
+      "Check the backend's settings. Or create one with `workspace new` and comment `/plan`, or name them under `targets`.";
+    return { names, blocked: { summary, remedy } };
+  }
+  if (names.length === wanted.length) return { names };
+  const unfit = wanted.filter((name) => !TARGET_NAME.test(name)).map((name) => shorten(name, 80));
+  const summary = `The backend of ${where} has ${some(unfit)}, and a target's name has up to 63 letters, digits, \`.\`, \`_\` and \`-\`.`;
+  return { names, blocked: { summary, remedy: `Leave those out with a \`!\` pattern in ${filter}.` } };
+}
+
+/** Whether another directory's list has a stack's state, or would once it is read. */
+export function mayList({ path, state, wiring, content }: Root, root: Root): boolean {
+  if (content.kind !== "targets" || wiring.workspaces === null || path === root.path) return false;
+  const { workspace } = root.settings;
+  const alike =
+    workspace === null
+      ? content.defaultState === (root.state.shared ?? root.state.id)
+      : state.backend === root.state.backend;
+  return alike && admits(wiring.workspaces, workspace ?? "default");
+}
+
+/**
+ * Whether a state that the merged tree lacks has only left a list of workspaces, or may yet turn up in one. It is then
+ * left as it is. A list says what exists, and not what is wanted, so only deleting the directory destroys anything.
+ */
+export function leftItsList(root: Root, { base, merged }: Pick<Change, "base" | "merged">): boolean {
+  if (root.kind === "targets") return false;
+  const lists = merged.roots.filter(({ kind, wiring }) => kind === "targets" && wiring.workspaces !== null);
+  if (lists.some(({ state }) => state.backend === root.state.backend)) return true;
+  if (root.wiring.workspaces === null || merged.at(root.id) !== undefined) return false;
+  return (
+    merged.within(root.path).length > 0 ||
+    merged.proposals.keysOfSite(root.path).targets?.length === 0 ||
+    lists.some((list) => merged.pending.has(list.path) && base.match(list) === undefined)
+  );
+}
+
+export function unlistedNotes(change: Change): Problem[] {
+  const { base, merged } = change;
+  const gone = base.roots.filter((root) => merged.match(root) === undefined && !merged.pending.has(root.path));
+  const left = gone.filter((root) => leftItsList(root, change)).map(({ id }) => id);
+  if (left.length === 0) return [];
+  return [
+    {
+      summary: `${some(left)} will no longer be planned, and nothing there is destroyed.`,
+      remedy: "To destroy a workspace, write it under `targets`, and take it out in a later pull request.",
+    },
+  ];
+}

@@ -1,0 +1,15 @@
+import type { Project } from "../../domain/stacks/discovery.ts";
+import { directoryOf } from "../../domain/commands/selection.ts";
+import type { Survey } from "./survey.ts";
+
+/** The stacks of which the id does not tell all that `atlantis plan` can ask for. */
+export function projectsIn({ roots }: Survey): Project[] {
+  return roots
+    .map(({ id, path, settings, keys }) => ({
+      id,
+      path,
+      workspace: settings.workspace ?? "default",
+      name: keys.project ?? null,
+    }))
+    .filter(({ id, path, workspace, name }) => name !== null || workspace !== "default" || directoryOf(id) !== path);
+}

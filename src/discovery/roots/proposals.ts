@@ -1,0 +1,130 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Config } from "../../config/repository/config.ts";
+import type { Target } from "../../config/repository/placeholders.ts";
+import type { StackKeys } from "../../config/repository/repository.ts";
+import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../config/repository/resolve.ts";
+import { stackId } from "../../config/repository/stack-ids.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
+import { yieldsToState } from "../../../worker/engines/choose-binary.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { withEngine } from "../settings/engines.ts";
+import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
+import type { Survey } from "./survey.ts";
+import { withVersionNote } from "../settings/tooling.ts";
+
+/** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
+export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;
+
+/** Otherwise a binary that was only inferred would pass for one that `binary` names, which may move a state. */
+const GOES_WITH: Partial<Record<keyof Settings, readonly (keyof Settings)[]>> = {
+  binary: ["binaryFrom", "otherBinaryVersion"],
+  binaryVersion: ["otherBinaryVersion"],
+};
+
+/** How far a tree's own planlock.yml counts against the default branch's. */
+export class Proposals {
+  readonly trusted: Config;
+  readonly own: Config;
+  /** The default branch's stacks. Null while those are being surveyed. */
+  readonly established: Survey | null;
+  readonly #prMaySet: readonly string[];
+
+  constructor(trusted: Config, own: Config, established: Survey | null, prMaySet: readonly string[]) {
+    this.trusted = trusted;
+    this.own = own;
+    this.established = established;
+    this.#prMaySet = prMaySet;
+  }
+
+  /** Without `autodiscover`, a pull request can add a directory to the default branch's, and cannot take one away. */
+  admits(path: string): boolean {
+    return this.trusted.raw.autodiscover !== false || this.trusted.lists(path) || this.own.lists(path);
+  }
+
+  /** The keys that say which stacks a directory has. */
+  keysOfSite(path: string): StackKeys {
+    return this.#keys(path, null, this.#isNewSite(path) ? null : this.#prMaySet);
+  }
+
+  keysFor(path: string, target: string | null): StackKeys {
+    return this.#keys(path, target, this.settable(path, target));
+  }
+
+  /** Null for all settings. A new target says where its state is, but gets only the secrets that it is given. */
+  settable(path: string, target: string | null): readonly string[] | null {
+    if (this.#isNewSite(path)) return null;
+    if (this.#namesake(path, target) !== undefined) return this.#prMaySet;
+    return [...this.#prMaySet, "workspace", "backend", "backend_files", "env_values"];
+  }
+
+  async place(codebase: Codebase, site: Site, target: Target | null, context: Context): Promise<Root> {
+    const name = target?.name ?? null;
+    const keys = this.keysFor(site.path, name);
+    // The default branch's settings may use a label that this tree has dropped.
+    const labels = { ...this.#namesake(site.path, name)?.target?.labels, ...target?.labels };
+    const names = namesFor(site.path, target && { ...target, labels }, context);
+    const root = await place(codebase, site, names, keys);
+    const moved = this.formerly(root);
+    const kept = {
+      ...this.#keptTools(root, moved ?? this.#namesake(site.path, name)),
+      ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
+    };
+    const settled = Object.keys(kept).length === 0 ? root : await place(codebase, site, names, keys, kept);
+    return withEngine(withVersionNote(settled, moved ? settled : root), this.established, codebase.layout.tree);
+  }
+
+  #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
+    const fixed = pairs.filter(([key]) => !this.#prMaySet.includes(key));
+    const fields = fixed.flatMap(([, field]) => [field, ...(GOES_WITH[field] ?? [])]);
+    return Object.fromEntries(fields.map((field) => [field, settings[field]]));
+  }
+
+  /**
+   * A version file gives a pull request no more say than the key that it stands for. A first hint at Terraform, such
+   * as a lock file, needs no merge: it gives way to a state that OpenTofu wrote.
+   */
+  #keptTools({ settings: now }: Root, before: Root | undefined): Partial<Settings> {
+    if (before === undefined) return {};
+    const was = before.settings;
+    const isFirstHint = was.binaryFrom?.source === "default" && yieldsToState(now);
+    const isNowObeyed = now.binary === "terraform" && yieldsToState(was) && !yieldsToState(now);
+    const differing = TOOL_KEYS.filter(([key, field]) => {
+      if (key === "binary") return was.binary === now.binary ? isNowObeyed : !isFirstHint;
+      return (
+        was[field] !== now[field] || (key === "binary_version" && was.otherBinaryVersion !== now.otherBinaryVersion)
+      );
+    });
+    return this.#fixed(differing, before);
+  }
+
+  /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
+  formerly(root: Root): Root | undefined {
+    if (root.kind === "targets") return undefined;
+    const byState = root.state.durable ? this.established?.match(root) : undefined;
+    const before = byState ?? this.#namesake(root.path, root.target?.name ?? null);
+    return before?.id === root.id && isDeepStrictEqual(before.target, root.target) ? undefined : before;
+  }
+
+  #namesake(path: string, target: string | null): Root | undefined {
+    const root = this.established?.at(stackId(path, target));
+    // A list of workspaces is itself run, with the directory's settings.
+    const isRun = root?.kind !== "targets" || root.wiring.workspaces !== null;
+    return root?.path === path && root.located && isRun ? root : undefined;
+  }
+
+  /** A root with no backend has never been applied, so the pull request that gives it one defines it. */
+  #isNewSite(path: string): boolean {
+    return !this.established?.within(path).some(({ located }) => located);
+  }
+
+  #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {
+    const [given, own] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
+    if (settable !== null) return withProposals(given, own, settable);
+    const proposed = { ...own, engine: given.engine, when_modified: given.when_modified };
+    // A new stack defines itself, but cannot choose its engine or what plans it, or waive the default branch's demand
+    // for a lock file.
+    return given.require_lock_file === true && !this.#prMaySet.includes("require_lock_file")
+      ? { ...proposed, require_lock_file: true }
+      : proposed;
+  }
+}

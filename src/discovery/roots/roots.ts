@@ -1,0 +1,85 @@
+import { posix } from "node:path";
+import { localSources, unlessTooComplex } from "../modules/calls.ts";
+import { type Codebase, isValuesLoadedAlways } from "../modules/codebase.ts";
+import { type Dialect, loadedBy, type Module } from "../modules/module.ts";
+import { Reads } from "../inputs/reads.ts";
+import type { Root } from "./root.ts";
+import { Scope } from "../modules/scope.ts";
+
+export interface Roots {
+  paths: string[];
+  /** The directories that something calls as a module. */
+  called: ReadonlySet<string>;
+  /** In every directory that is not ignored. */
+  modules: Module[];
+}
+
+/** Ignored directories have no say: a call from one cannot turn a root into a module. */
+export async function findRoots(
+  codebase: Codebase,
+  named: ReadonlySet<string>,
+  usedByUnits: ReadonlySet<string>,
+  dialectAt: (path: string) => Dialect,
+): Promise<Roots> {
+  const { layout } = codebase;
+  const modules: Module[] = [];
+  const called = new Set(usedByUnits);
+  const shared = new Set<string>();
+  for (const directory of codebase.directories()) {
+    const module = await codebase.module(directory, dialectAt(directory));
+    modules.push(module);
+    const scope = new Scope(module, new Map(), "default", new Reads(directory));
+    const sources = unlessTooComplex(() =>
+      [...module.calls.values()].flatMap((call) => localSources(scope, call) ?? []),
+    );
+    for (const { path } of (sources ?? []).map((source) => layout.resolve(source))) {
+      if (path !== directory) called.add(path);
+    }
+    for (const { path } of codebase.sourcesIn(directory).map((name) => layout.resolve(name))) {
+      if (posix.dirname(path) !== directory) shared.add(path);
+    }
+  }
+
+  const isRoot = (module: Module): boolean => {
+    const { directory, backend } = module;
+    const manages = module.resources.size + module.calls.size > 0;
+    const lent = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
+    // Terragrunt fills in the backend block of a unit's source.
+    if (usedByUnits.has(directory)) return false;
+    // A directory of files for others to link to has a backend and nothing to keep in it.
+    if (backend !== null) return manages || !lent(backend.file);
+    if (called.has(directory)) return false;
+    if (module.providerFiles.some((file) => !lent(file))) return true;
+    if (!manages || /(^|[/_-])modules?(\/|$)/.test(directory) || codebase.sourcesIn(directory).some(lent)) return false;
+    // It runs as it stands. Taking it for an unused module would let a real root pass unplanned.
+    const ready = (path: string): boolean => isValuesLoadedAlways(path) || path.endsWith(".tfstate");
+    return module.variables.size === 0 || layout.children(directory).some(ready);
+  };
+  const isNamedRoot = (path: string): boolean =>
+    !codebase.isIgnoredDirectory(path) &&
+    loadedBy(dialectAt(path), codebase.sourcesIn(layout.resolve(path).path)).length > 0;
+
+  const paths = [...modules.filter(isRoot).map(({ directory }) => directory), ...[...named].filter(isNamedRoot)];
+  return { paths: [...new Set(paths)].toSorted(), called, modules };
+}
+
+/**
+ * A unit's `generate` block often takes its text from a provider or backend file that is kept for the purpose. A
+ * directory of such files manages nothing, and is no stack. That shows only once the units have been read.
+ */
+export function withoutLenders(roots: readonly Root[], named: ReadonlySet<string>): Root[] {
+  const units = roots
+    .flatMap((root) => (root.content.kind === "targets" ? root.content.samples : root))
+    .flatMap(({ content }) => (content.kind === "terragrunt" ? content.unit : []));
+  const isLent = (file: string): boolean =>
+    units.some(({ files, widened }) => files.get(file) === "read" && !widened.has(file));
+  const onlyLends = ({ path, content }: Root): boolean => {
+    if (content.kind === "targets") return content.samples.every(onlyLends);
+    if (content.kind !== "module" || named.has(path)) return false;
+    const { backend, providerFiles, resources, calls } = content.module;
+    const manages = calls.size > 0 || [...resources.keys()].some((address) => !address.startsWith("data."));
+    const files = backend === null ? providerFiles : [backend.file];
+    return !manages && files.length > 0 && files.every(isLent);
+  };
+  return roots.filter((root) => units.length === 0 || !onlyLends(root));
+}

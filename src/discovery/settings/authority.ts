@@ -1,0 +1,123 @@
+import type { Config } from "../../config/repository/config.ts";
+import type { StackKeys } from "../../config/repository/repository.ts";
+import type { Limits } from "../../domain/stacks/discovery.ts";
+import type { Checked } from "../../domain/text/problem.ts";
+import type { Rules } from "../../domain/stacks/stack.ts";
+import { readConfig, sameConfig } from "./config-file.ts";
+import { type Listing, targetIn } from "../roots/listed-targets.ts";
+import { establish, populate } from "../roots/populate.ts";
+import { Proposals } from "../roots/proposals.ts";
+import type { Context, Root } from "../roots/root.ts";
+import { Rulebook } from "./rules.ts";
+import type { Survey } from "../roots/survey.ts";
+import type { Tree } from "../git/tree.ts";
+
+/** The default branch: the source of all rules, and the measure of which stacks are new. */
+export class Authority {
+  readonly context: Context;
+  readonly limits: Limits;
+  readonly established: Survey;
+  /** As this request has it. `established` may have been made from an earlier request's. */
+  readonly #tree: Tree;
+  readonly #rulebook: Rulebook;
+  readonly #lists: Listing["lists"];
+
+  private constructor(tree: Tree, established: Survey, limits: Limits, lists: Listing["lists"], context: Context) {
+    this.#tree = tree;
+    this.limits = limits;
+    this.established = established;
+    this.#rulebook = new Rulebook(established, limits);
+    this.#lists = lists;
+    this.context = context;
+  }
+
+  static async of(
+    tree: Tree,
+    config: Config,
+    { limits, lists }: { limits: Limits; lists: Listing["lists"] },
+    context: Context,
+  ): Promise<Checked<Authority>> {
+    const established = await (context.establish ?? establish)(tree, config, lists, context);
+    return established.ok
+      ? { ok: true, value: new Authority(tree, established.value, limits, lists, context) }
+      : established;
+  }
+
+  /** A tree whose own planlock.yml is invalid proposes nothing. */
+  async survey(tree: Tree, held: Listing["held"] = []): Promise<Checked<Survey>> {
+    const { established } = this;
+    const unlisted = ({ state, stackId }: Listing["held"][number]): boolean =>
+      established.listOf(targetIn(stackId)?.path ?? "") !== undefined && established.sharing(state).length === 0;
+    if (tree === this.#tree && !held.some(unlisted)) return { ok: true, value: established };
+    const config = sameConfig(tree, established.tree) ? null : (await readConfig(tree)).config;
+    const own = config?.ok ? config.value : established.own;
+    const proposals = new Proposals(established.own, own, established, this.limits.prMaySet);
+    return populate(tree, proposals, { lists: this.#lists, held }, this.context);
+  }
+
+  /** Rules follow the state, so moving, renaming or relabelling a stack to where they are looser gains nothing. */
+  #judgedAs(root: Root, base: Survey): Root {
+    return this.established.match(root) ?? base.match(root) ?? root;
+  }
+
+  askedFor(root: Root, base: Survey): StackKeys {
+    return this.established.ownKeys(this.#judgedAs(root, base));
+  }
+
+  /**
+   * A new target runs with its directory's pool and secrets, and the pull request picks its name. So it is judged
+   * no more loosely than the loosest stack that already has the directory, the pool, or any one of the secrets.
+   */
+  rulesFor(root: Root, base: Survey): Rules {
+    const { established } = this;
+    const own = this.#rulebook.rulesFor(this.#judgedAs(root, base));
+    const listed = root.wiring.targetsFrom !== null && base.match(root) !== undefined;
+    if (listed || root.kind === "targets" || established.match(root) !== undefined) return own;
+    const siblings = established.within(root.path).filter(({ located }) => located);
+    if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
+    const peers = siblings.map((peer) => ({
+      rules: this.#rulebook.rulesFor(peer),
+      secrets: secretsOf(peer),
+    }));
+    const groups = [
+      peers,
+      peers.filter(({ rules }) => rules.pools.apply === own.pools.apply),
+      ...secretsOf(root).map((name) => peers.filter(({ secrets }) => secrets.includes(name))),
+    ];
+    const compared = groups.map((group) => group.map(({ rules }) => rules));
+    const policies = this.#rulebook.policies(compared.reduce(withPoliciesOfOne, own.policies?.paths ?? []));
+    return { ...compared.reduce(noLooserThanAll, own), policies };
+  }
+}
+
+/** Adds as few paths as give it all the policies of some peer. */
+function withPoliciesOfOne(own: string[], peers: readonly Rules[]): string[] {
+  const lacking = peers.map(({ policies }) => (policies?.paths ?? []).filter((path) => !own.includes(path)));
+  return [...own, ...(lacking.toSorted((a, b) => a.length - b.length)[0] ?? [])];
+}
+
+function secretsOf({ settings }: Root): string[] {
+  return Object.values({ ...settings.env, ...settings.applyEnv }).concat(Object.values(settings.secretVars));
+}
+
+function noLooserThanAll(own: Rules, peers: readonly Rules[]): Rules {
+  const [first] = peers;
+  if (first === undefined) return own;
+  const people = (role: "approvers" | "appliers"): string[] => {
+    if (peers.some((peer) => peer[role].length === 0)) return own[role];
+    const allowed = new Set(peers.flatMap((peer) => peer[role]));
+    const common = own[role].filter((name) => allowed.has(name));
+    return common.length > 0 ? common : [...allowed];
+  };
+  const branches = new Set(peers.flatMap(({ applyBranches }): (string | null)[] => applyBranches ?? [null]));
+  const withinBranches = (own.applyBranches ?? [null]).every((branch) => branches.has(branch));
+  return {
+    ...own,
+    maxDestroy: Math.min(own.maxDestroy, Math.max(...peers.map((peer) => peer.maxDestroy))),
+    approvals: Math.max(own.approvals, Math.min(...peers.map((peer) => peer.approvals))),
+    planTtlMs: Math.min(own.planTtlMs, Math.max(...peers.map((peer) => peer.planTtlMs))),
+    approvers: people("approvers"),
+    appliers: people("appliers"),
+    applyBranches: withinBranches ? own.applyBranches : first.applyBranches,
+  };
+}

@@ -1,0 +1,96 @@
+import { posix } from "node:path";
+import { type Binary, isStandard, OLDEST } from "../../config/repository/binaries.ts";
+import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
+import { LOCK_FILE, lockedBy, MAX_LOCK_FILE_BYTES } from "../../../worker/run-directory/lock-file.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { members } from "../hcl/expression.ts";
+import { dialectOf } from "../modules/module.ts";
+import type { VersionEntry } from "./version-files.ts";
+
+const MAX_BYTES_AT_ONCE = 16 * MAX_LOCK_FILE_BYTES;
+
+export interface Inferred {
+  binary: Binary;
+  binaryFrom: NonNullable<Settings["binaryFrom"]>;
+}
+
+export interface Evidence {
+  path: string;
+  entries: readonly VersionEntry[];
+  /** A unit's `terraform_binary`. */
+  named: string | null;
+  /** What `binary_version` and a unit's `terraform_version_constraint` ask for. */
+  constraints: readonly string[];
+}
+
+/** Many at once, since each read starts a process. */
+async function readLockFiles({ layout }: Codebase): Promise<Map<string, Binary | undefined>> {
+  const batches: { name: string; path: string }[][] = [];
+  let bytes = Infinity;
+  for (const name of layout.tree.entries.keys()) {
+    if (!name.endsWith(LOCK_FILE)) continue;
+    const { kind, path } = layout.resolve(name);
+    const size = layout.tree.entries.get(path)?.size ?? 0;
+    if (kind !== "file" || size > MAX_LOCK_FILE_BYTES) continue;
+    if ((bytes += size) > MAX_BYTES_AT_ONCE) {
+      batches.push([]);
+      bytes = size;
+    }
+    batches.at(-1)?.push({ name, path });
+  }
+  const owners = new Map<string, Binary | undefined>();
+  for (const batch of batches) {
+    const contents = await layout.tree.read(batch.map(({ path }) => path));
+    for (const [index, { name }] of batch.entries()) owners.set(name, lockedBy(contents[index]?.toString() ?? ""));
+  }
+  return owners;
+}
+
+const read = new WeakMap<Codebase, Promise<Map<string, Binary | undefined>>>();
+
+async function ownerOfLockFile(codebase: Codebase, file: string): Promise<Binary | undefined> {
+  if (!codebase.layout.tree.entries.has(file)) return undefined;
+  const reading = read.get(codebase) ?? readLockFiles(codebase);
+  read.set(codebase, reading);
+  return (await reading).get(file);
+}
+
+function predatesTofu(constraints: readonly string[]): boolean {
+  if (constraints.length === 0) return false;
+  const clauses = constraints.flatMap((text) => parseConstraint(text) ?? []);
+  return lowestMeeting(clauses, OLDEST.tofu) === undefined && lowestMeeting(clauses, "0.0.0") !== undefined;
+}
+
+function inferred(binary: Binary, source: Inferred["binaryFrom"]["source"], file?: string): Inferred {
+  return { binary, binaryFrom: { source, ...(file !== undefined && { file }) } };
+}
+
+/** Which of OpenTofu and Terraform a stack's files point to, by the strongest sign. A plan holds it to the state. */
+export async function inferBinary(codebase: Codebase, evidence: Evidence): Promise<Inferred> {
+  const { path, entries, named, constraints } = evidence;
+  const own = entries.find(({ product, isList }) => isStandard(product) && !isList);
+  if (own && isStandard(own.product)) return inferred(own.product, "version-file", own.file);
+  if (named !== null) return inferred(dialectOf(named), "unit");
+  const directory = codebase.layout.resolve(path).path;
+  if (codebase.sourcesIn(directory).some((file) => /\.tofu(\.json)?$/.test(file)))
+    return inferred("tofu", "tofu-files");
+
+  // A list with both says only which release each would be.
+  const [listed, next] = entries.filter(({ product }) => isStandard(product));
+  if (listed && isStandard(listed.product) && listed.file !== next?.file) {
+    return inferred(listed.product, "tool-versions", listed.file);
+  }
+  const lockFile = posix.join(directory, LOCK_FILE);
+  const locked = await ownerOfLockFile(codebase, lockFile);
+  if (locked !== undefined) return inferred(locked, "lock-file", lockFile);
+
+  const { requiredVersions, backend, variables } = await codebase.module(directory, "tofu");
+  if (predatesTofu([...constraints, ...requiredVersions])) return inferred("terraform", "required-version");
+  // OpenTofu has no default host.
+  if (backend?.type === "cloud" && !backend.body.has("hostname")) return inferred("terraform", "backend");
+  const files = await codebase.parse(codebase.sourcesIn(directory));
+  const hasActions = files.some(({ body }) => members(body).some(([type]) => type === "action"));
+  if (hasActions || [...variables.values()].some((body) => body.has("const"))) return inferred("terraform", "language");
+  return inferred("tofu", "default");
+}

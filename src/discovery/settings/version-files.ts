@@ -1,0 +1,119 @@
+import { posix } from "node:path";
+import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../config/repository/binaries.ts";
+import { decodeText } from "../../config/yaml/encoding.ts";
+import { groupBy } from "../../domain/collections/group-by.ts";
+import type { Codebase } from "../modules/codebase.ts";
+
+/** The files of mise and asdf, which list many tools, from the directory that they pin. The first wins, as in mise. */
+const TOOL_LISTS = [
+  ".mise.toml",
+  "mise.toml",
+  "mise/config.toml",
+  ".mise/config.toml",
+  ".config/mise.toml",
+  ".config/mise/mise.toml",
+  ".config/mise/config.toml",
+  ".config/mise/conf.d/*.toml",
+  ".tool-versions",
+];
+const NAMES = [...Object.values(VERSION_FILES), ...TOOL_LISTS];
+const PLUGINS: Readonly<Record<Product, string>> = {
+  tofu: "opentofu",
+  terraform: "terraform",
+  terragrunt: "terragrunt",
+};
+const MAX_BYTES = 64 * 1024;
+
+/** What one file says of one program. */
+export interface VersionEntry {
+  product: Product;
+  file: string;
+  /** The file is a list of tools, and not this program's own. */
+  isList: boolean;
+  /** `system` is whichever is installed, and undefined is text that cannot be understood. */
+  pin: string | undefined;
+}
+
+/** To a version manager, two numbers mean the newest patch. */
+function pinOf(written: string): string | undefined {
+  const text = written.trim().replace(/^prefix:/, "");
+  if (text === "system") return text;
+  if (text === "latest-stable") return "latest";
+  if (isPartial(text)) return `~> ${text.replace(/^v/, "")}.0`;
+  return exactVersion(text) ?? (isPin(text) ? text : undefined);
+}
+
+/** The first version that a line such as `terraform = "1.9"` gives, also in a list or as `{ version = "1.9" }`. */
+function inMise(lines: readonly string[], plugin: string): string | undefined {
+  let table = "";
+  for (const line of lines) {
+    if (line.startsWith("[")) table = `${line.replace(/[[\]\s]/g, "")}.`;
+    const equals = line.indexOf("=");
+    const key = `${table}${line.slice(0, equals).trim()}`.replace(/["']/g, "").replace(/\.version$/, "");
+    if (equals === -1 || !key.startsWith("tools.") || key.slice("tools.".length).split(/[:/]/).at(-1) !== plugin)
+      continue;
+    const value = line.slice(equals + 1);
+    return /["']([^"']*)["']/.exec(value.slice(Math.max(value.search(/\bversion\b/), 0)))?.[1] ?? "";
+  }
+  return undefined;
+}
+
+function entriesIn(file: string, text: string): VersionEntry[] {
+  const name = posix.basename(file);
+  const lines = text.split(/[\r\n]/).map((line) => line.replace(/#.*/, "").trim());
+  return (["tofu", "terraform", "terragrunt"] as const).flatMap((product): VersionEntry[] => {
+    if (name === VERSION_FILES[product]) return [{ product, file, isList: false, pin: pinOf(lines.join("\n")) }];
+    if (Object.values(VERSION_FILES).includes(name)) return [];
+    const written = name.endsWith(".toml")
+      ? inMise(lines, PLUGINS[product])
+      : lines.map((line) => line.split(/\s+/)).find(([plugin]) => plugin === PLUGINS[product])?.[1];
+    return written === undefined ? [] : [{ product, file, isList: true, pin: pinOf(written) }];
+  });
+}
+
+/** The directory that a file pins, and its place in NAMES. `.config/mise.toml` is not the `mise.toml` of `.config`. */
+function placeOf(path: string): { name: string; directory: string; rank: number } | undefined {
+  if (!/(\.toml|-versions?)$/.test(path)) return undefined;
+  const general = `/${path}`.replace(/(?<=\/conf\.d\/)[^/]+(?=\.toml$)/, "*");
+  const [form] = NAMES.filter((name) => general.endsWith(`/${name}`)).toSorted((a, b) => b.length - a.length);
+  if (form === undefined) return undefined;
+  return { name: path, directory: general.slice(1, -form.length - 1) || ".", rank: NAMES.indexOf(form) };
+}
+
+/** For a version file, the directory in and below which it counts. */
+export function directoryPinnedBy(path: string): string | undefined {
+  return placeOf(path)?.directory;
+}
+
+/** By directory. All at once, since each read starts a process. */
+async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
+  const places = [...layout.tree.entries.keys()]
+    .flatMap((path) => placeOf(path) ?? [])
+    // In `conf.d`, the last name wins.
+    .toSorted((a, b) => a.rank - b.rank || (a.name < b.name ? 1 : -1));
+  const files = places
+    .map(({ name }) => ({ name, ...layout.resolve(name) }))
+    .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
+  const contents = await layout.tree.read(files.map(({ path }) => path));
+  const texts = new Map(files.map(({ name }, index) => [name, decodeText(contents[index] ?? Buffer.of())]));
+  return new Map(
+    [...groupBy(places, ({ directory }) => directory)].map(([directory, here]) => [
+      directory,
+      here.flatMap(({ name }) => entriesIn(name, texts.get(name) ?? "")),
+    ]),
+  );
+}
+
+const read = new WeakMap<Codebase, Promise<Map<string, VersionEntry[]>>>();
+
+/** What the files at or above a directory say, nearest first. In one directory, a program's own file comes first. */
+export async function versionEntries(codebase: Codebase, path: string): Promise<VersionEntry[]> {
+  const reading = read.get(codebase) ?? readAll(codebase);
+  read.set(codebase, reading);
+  const files = await reading;
+  function from(directory: string): VersionEntry[] {
+    const here = files.get(directory) ?? [];
+    return directory === "." ? here : [...here, ...from(posix.dirname(directory))];
+  }
+  return files.size === 0 ? [] : from(path);
+}

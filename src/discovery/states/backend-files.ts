@@ -1,0 +1,49 @@
+import type { Problem } from "../../domain/text/problem.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
+import { code } from "../../domain/text/text.ts";
+import { unlessTooComplex, varFilesOf } from "../modules/calls.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { members } from "../hcl/expression.ts";
+import { assemble } from "../modules/module.ts";
+import { Reads } from "../inputs/reads.ts";
+import { Scope } from "../modules/scope.ts";
+import { ANYTHING, LISTED, union, type Values } from "../modules/values.ts";
+
+/** What a stack's `backend_files` set. */
+export interface BackendFiles {
+  settings: ReadonlyMap<string, Values>;
+  /** With any, the settings may lack just the one that says where the state is. */
+  problems: Problem[];
+}
+
+export const NO_BACKEND_FILES: BackendFiles = { settings: new Map(), problems: [] };
+
+/** One that is named after a target that is not yet known stands for every file that it could be. */
+export function backendFilesOf(codebase: Codebase, settings: Settings): string[] {
+  return varFilesOf(codebase, { ...settings, varFiles: settings.backendFiles ?? [] });
+}
+
+/** As with `init`, the last file to give a setting wins, whatever its name ends in. */
+export async function readBackendFiles(codebase: Codebase, id: string, settings: Settings): Promise<BackendFiles> {
+  if (settings.backendFiles === undefined) return NO_BACKEND_FILES;
+  const paths = backendFilesOf(codebase, settings);
+  const anyTarget = settings.backendFiles.some((path) => path.includes(LISTED));
+  const exists = (path: string): boolean => codebase.layout.resolve(path).kind === "file";
+  const problems: Problem[] = paths
+    .filter((path) => !exists(path))
+    .map((path) => ({
+      summary: `The backend file ${code(path)} of ${code(id.replace(`@${LISTED}`, ""))} is not in the repository.`,
+      remedy: "Commit it, or correct `backend_files` in planlock.yml.",
+    }));
+  const given = new Map<string, Values>();
+  for (const { body, fault, path } of await codebase.parse(paths.filter(exists))) {
+    // A broken file of one target shows in that target, once the list is read.
+    if (fault !== null && !anyTarget) problems.push({ ...fault, file: path });
+    const scope = new Scope(assemble(".", []), new Map(), "default", new Reads("."));
+    for (const [name, expression] of members(body)) {
+      const values = unlessTooComplex(() => scope.evaluate(expression)) ?? ANYTHING;
+      given.set(name, anyTarget ? union([given.get(name) ?? [], values]) : values);
+    }
+  }
+  return { settings: given, problems };
+}

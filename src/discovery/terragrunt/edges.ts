@@ -1,0 +1,111 @@
+import { posix } from "node:path";
+import { members } from "../hcl/expression.ts";
+import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../modules/values.ts";
+import { type Config, layersOf } from "./config.ts";
+import type { Estate } from "./estate.ts";
+import { MAX_CANDIDATES } from "./file-functions.ts";
+import type { Reading } from "./reading.ts";
+import { outputsRead } from "./references.ts";
+import { find } from "./site.ts";
+import type { UnitEdge } from "./unit.ts";
+
+type Edge = Omit<UnitEdge, "path">;
+
+export function edgesOf(estate: Estate, reading: Reading): UnitEdge[] {
+  const { site, config, component, home } = reading;
+  const edges: UnitEdge[] = [];
+  const add = (paths: Values, base: string, edge: Edge): void => {
+    const isUpstream = (path: string): boolean => estate.units.has(path) || estate.stacks.has(path);
+    const directoryOf = (path: string): string => {
+      if (isUpstream(path)) return path;
+      const named = /(^|\/)[^/]*\.hcl(\.json)?$/.test(path) ? posix.dirname(path) : path;
+      return site.world.disk.layout.resolve(named).path;
+    };
+    const certain = edge.certain && paths.length === 1 && paths.every(isExact);
+    const found = find(site, paths, base, "names as a dependency", (path) => certain || isUpstream(directoryOf(path)));
+    const upstreams = [...new Set(found.paths.map(directoryOf))].filter((path) => certain || path !== site.directory);
+    if (upstreams.length > MAX_CANDIDATES) site.trail.everything ??= found.why;
+    for (const path of upstreams.length > MAX_CANDIDATES ? [] : upstreams) {
+      const members = estate.units.has(path) ? undefined : estate.stacks.get(path);
+      const outputs = members === undefined || edge.kind === "order" ? edge.outputs : null;
+      for (const upstream of members?.filter((unit) => unit !== site.directory) ?? [path]) {
+        edges.push({ path: upstream, ...edge, outputs, certain });
+      }
+    }
+  };
+
+  for (const owner of [...(config === undefined ? [] : [config]), ...site.trail.configs]) {
+    const layers = layersOf(owner);
+    const own = owner === config;
+    // An exposed include has its dependencies read even when it is not merged.
+    const unmerged = owner.includes.filter(({ strategy }) => strategy === "no_merge").flatMap(({ configs }) => configs);
+    for (const { value } of [owner, ...unmerged]) {
+      for (const [label, block] of entriesOf(at(value, "dependency"))) {
+        // A remote unit's own file may use any output.
+        const outputs =
+          own && home !== null
+            ? outputsRead(
+                layers.map(({ body }) => body),
+                ["dependency", label, "outputs"],
+              )
+            : null;
+        const enabled = at(block, "enabled").length === 0 || truth(at(block, "enabled"));
+        if (enabled === false || (value !== owner.value && outputs?.length === 0)) continue;
+        const order = truth(at(block, "skip_outputs")) === true;
+        const certain = enabled === true && value.length === 1;
+        const edge: Edge = {
+          kind: order ? "order" : "outputs",
+          outputs: order ? [] : outputs,
+          certain,
+          ...placeOf(layers, "dependency", label),
+        };
+        add(at(block, "config_path"), owner.directory, edge);
+      }
+    }
+    const paths = own ? at(owner.value, "dependencies", "paths") : [];
+    const listed = itemsOf(paths);
+    for (const path of listed ?? [elementsOf(paths)]) {
+      add(path, owner.directory, {
+        kind: "order",
+        outputs: [],
+        certain: listed !== undefined,
+        ...placeOf(layers, "dependencies"),
+      });
+    }
+  }
+
+  if (home === null && component?.kind === "unit") {
+    const paths = stringsIn(component.values ?? []).filter((text) => isExact(text) && /^(\.\.\/|\uE002)/.test(text));
+    const file = component.top;
+    for (const path of paths) {
+      const place = site.world.disk.locate(path, site.directory);
+      if (place.kind !== "exact" || `${site.directory}/`.startsWith(`${place.path}/`) || place.path === ".") continue;
+      add([path], site.directory, { kind: "outputs", outputs: null, certain: false, file });
+    }
+  }
+  return combine(edges);
+}
+
+function placeOf(layers: readonly Config[], type: string, label?: string): { file: string; line?: number } {
+  for (const { body, file } of layers) {
+    for (const [name, block] of members(body)) {
+      if (name !== type || (label !== undefined && !members(block).some(([key]) => key === label))) continue;
+      return block.kind === "object" && block.line !== undefined ? { file, line: block.line } : { file };
+    }
+  }
+  return { file: layers[0]?.file ?? "" };
+}
+
+/** One edge for each upstream. */
+function combine(edges: readonly UnitEdge[]): UnitEdge[] {
+  const byPath = new Map<string, UnitEdge>();
+  for (const edge of edges) {
+    const other = byPath.get(edge.path) ?? edge;
+    byPath.set(edge.path, {
+      ...(other.kind === "outputs" ? other : edge),
+      outputs: other.outputs && edge.outputs && [...new Set([...other.outputs, ...edge.outputs])].toSorted(),
+      certain: other.certain || edge.certain,
+    });
+  }
+  return [...byPath.values()];
+}

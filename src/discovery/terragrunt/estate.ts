@@ -1,0 +1,152 @@
+import { posix } from "node:path";
+import { isBelow } from "../../config/repository/patterns.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { members } from "../hcl/expression.ts";
+import { isMarkdown } from "../inputs/input-set.ts";
+import { isSource } from "../modules/module.ts";
+import { checkoutName } from "../modules/sources.ts";
+import { inSubmodule } from "../git/tree.ts";
+import { at, elementsOf, strings } from "../modules/values.ts";
+import { Contents } from "./contents.ts";
+import { ancestorsOf, Disk } from "./disk.ts";
+import { type Reading, readUnit } from "./reading.ts";
+import type { World } from "./site.ts";
+import { STACK_FILE } from "./stack-file.ts";
+import { type Component, expandStacks } from "./stacks.ts";
+
+const SMALL_BYTES = 4096;
+
+/** `unfilled` uses `values` and is given none. `idle` has nothing to run, and nothing includes it. */
+export type NoUnit = "parent" | "template" | "unfilled" | "idle";
+
+/** All the Terragrunt of one tree. */
+export interface Estate {
+  units: ReadonlyMap<string, Reading>;
+  /** The units that each stack's directory makes, at any depth. */
+  stacks: ReadonlyMap<string, readonly string[]>;
+  used: ReadonlySet<string>;
+  /** The Terragrunt files that are no units and make none, each with what it is taken for. */
+  passedOver: ReadonlyMap<string, NoUnit>;
+}
+
+export async function readEstate(codebase: Codebase): Promise<Estate> {
+  const files = [...codebase.layout.tree.entries.keys()]
+    .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
+    .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
+    .filter((path) => !inSubmodule(codebase.layout.tree, path))
+    .toSorted();
+  if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), passedOver: new Map() };
+
+  const world: World = {
+    checkout: checkoutName(codebase.reader),
+    disk: new Disk(codebase.layout),
+    contents: new Contents(codebase),
+    environment: new Map(),
+    shared: new Map(),
+    decoded: new Map(),
+    templates: new Map(),
+  };
+  // One read for nearly all that is needed saves evaluating every unit again for each file that it reaches.
+  const near = new Set(files.flatMap(ancestorsOf));
+  for (const path of [...near].flatMap((directory) => codebase.layout.children(directory))) {
+    const size = codebase.layout.tree.entries.get(path)?.size;
+    if (size === undefined || posix.basename(path).startsWith(".") || world.disk.kind(path) !== "file") continue;
+    if (path.endsWith(".hcl")) world.contents.parsed(path);
+    else if (size <= SMALL_BYTES && !isSource(path) && !isMarkdown(path)) world.contents.text(path);
+  }
+
+  const isStackFile = (path: string): boolean => posix.basename(path) === STACK_FILE;
+  const { components, unfilled, templates: stackTemplates } = await expandStacks(world, files.filter(isStackFile));
+  const templates = new Set(components.flatMap(({ kind, template }) => (kind === "unit" ? (template ?? []) : [])));
+  const candidates = new Map<string, Component | null>([
+    ...files
+      .filter((path) => !isStackFile(path) && !templates.has(posix.dirname(path)))
+      .map((path) => [posix.dirname(path), null] as const),
+    ...components
+      .filter(({ kind, path }) => kind === "unlisted" || (kind === "unit" && !codebase.ignored(path)))
+      .map((component) => [component.path, component] as const),
+  ]);
+  const readings = await world.contents.settle([...candidates.keys()].toSorted(), (path) =>
+    readUnit(world, path, candidates.get(path) ?? null),
+  );
+
+  const included = new Set(
+    [...readings.values()].flatMap(({ config, home }) =>
+      (home === null ? [] : (config?.includes ?? []))
+        .flatMap(({ configs }) => (configs.length === 1 ? configs : []))
+        .map(({ file }) => file)
+        .filter((file) => file !== config?.file),
+    ),
+  );
+  const parents = await parentsWithModules(codebase, readings, included);
+  const units = new Map(
+    [...readings].filter(([path, reading]) => !parents.has(path) && isUnit(codebase, reading, included)),
+  );
+  const stacks = new Map<string, string[]>();
+  const directories = new Set(
+    components.flatMap(({ kind, path, top }) => [posix.dirname(top), ...(kind === "unit" ? [] : [path])]),
+  );
+  for (const [path, { component }] of units) {
+    for (const directory of component === null ? [] : [path, ...ancestorsOf(path)]) {
+      if (!directories.has(directory) || !isBelow(directory, posix.dirname(component?.top ?? "."))) continue;
+      stacks
+        .set(directory, stacks.get(directory) ?? [])
+        .get(directory)
+        ?.push(path);
+    }
+  }
+  const sources = [...readings.values()].flatMap((reading) =>
+    reading.sourced || reading.site.trail.lackedValues ? reading.origins.local : [],
+  );
+  const used = new Set([...templates, ...sources, ...parents].map((path) => codebase.layout.resolve(path).path));
+  const passedOver = new Map<string, NoUnit>();
+  for (const file of files) {
+    const template = isStackFile(file) ? stackTemplates.has(file) : templates.has(posix.dirname(file));
+    if (template) passedOver.set(file, unfilled.has(file) ? "unfilled" : "template");
+  }
+  for (const [path, { site }] of readings) {
+    const parent = included.has(site.file) || parents.has(path);
+    if (!units.has(path)) passedOver.set(site.file, parent ? "parent" : site.trail.lackedValues ? "unfilled" : "idle");
+  }
+  return { units, stacks, used, passedOver };
+}
+
+/** Parents whose .tf files, such as a variables.tf that they hand to their children, have nothing to apply. */
+async function parentsWithModules(
+  codebase: Codebase,
+  readings: ReadonlyMap<string, Reading>,
+  included: ReadonlySet<string>,
+): Promise<Set<string>> {
+  const readFromBelow = new Set<string>();
+  for (const [path, { site }] of readings) {
+    for (const { file, directory } of site.trail.configs) {
+      if (path !== directory && isBelow(path, directory)) readFromBelow.add(file);
+    }
+  }
+  const parents = new Set<string>();
+  for (const [path, { site, config, component, sourced }] of readings) {
+    const shared = included.has(site.file) || (readFromBelow.has(site.file) && !sourced);
+    const names = codebase.sourcesIn(path);
+    if (!shared || component !== null || names.length === 0 || config?.includes.length !== 0) continue;
+    const applies = (await codebase.parse(names)).some(
+      ({ body, fault }) => fault !== null || members(body).some(([type]) => /^(resource|module|output)$/.test(type)),
+    );
+    if (!applies) parents.add(path);
+  }
+  return parents;
+}
+
+/** A terragrunt.hcl may also be a parent for others to include, or a template that waits for `values`. */
+function isUnit(codebase: Codebase, reading: Reading, included: ReadonlySet<string>): boolean {
+  const { site, config, component, value } = reading;
+  if (component !== null) return true;
+  if (site.trail.lackedValues) return false;
+  if (codebase.sourcesIn(site.directory).length > 0 || (config?.includes.length ?? 0) > 0) return true;
+  if (included.has(site.file)) return false;
+  const generated = strings(at(elementsOf(at(value, "generate")), "contents"));
+  return (
+    reading.sourced ||
+    site.trail.failed ||
+    generated.some((text) => /^[ \t]*(resource|module|output)[ \t]+"/m.test(text))
+  );
+}

@@ -1,0 +1,70 @@
+import { posix } from "node:path";
+import type { Codebase } from "../modules/codebase.ts";
+import { parseText } from "../hcl/parser.ts";
+import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
+import { at, elementsOf, exactly, firstGap, strings, truth } from "../modules/values.ts";
+import type { Reading } from "./reading.ts";
+
+/** One root module that a unit may run: its source, under its own files, under those that it generates. */
+export interface Candidate {
+  module: Module;
+  /** Part of it cannot be seen, and may have a backend. */
+  partial: boolean;
+  remote: boolean;
+}
+
+const MAX_VARIANTS = 8;
+/** Most generated files only set up providers, and need no parsing. */
+const MATTERS = /\b(backend|cloud|module|locals)"?\s*["{:]|terraform_remote_state|\b(template)?file\w*\(/;
+
+export async function candidatesOf(codebase: Codebase, reading: Reading, dialect: Dialect): Promise<Candidate[]> {
+  const { origins, home, site } = reading;
+  const blocks = generatedFiles(reading);
+  const variants = Math.max(1, ...blocks.map(({ texts }) => texts.length));
+  const unseen = variants > MAX_VARIANTS || blocks.some(({ hidden }) => hidden);
+  const candidates: Candidate[] = [];
+  for (const origin of [...origins.local, ...(origins.remote ? [null] : [])]) {
+    const directory = codebase.layout.resolve(origin ?? home ?? site.directory).path;
+    const layers = [...new Set([directory, home ?? directory])].flatMap((layer) => codebase.sourcesIn(layer));
+    const names = new Map(layers.map((path) => [posix.basename(path), path]));
+    const written = blocks.filter(({ name, yields, texts }) => texts.length > 0 && !(yields && names.has(name)));
+    const candidate = { partial: unseen || origin === null, remote: origin === null };
+    if (written.length === 0 && layers.length === codebase.sourcesIn(directory).length) {
+      candidates.push({ module: await codebase.module(directory, dialect), ...candidate });
+      continue;
+    }
+    const committed = await codebase.parse([...names.values()]);
+    for (let variant = 0; variant < Math.min(variants, MAX_VARIANTS); variant++) {
+      const files = new Map(committed.map((file) => [posix.basename(file.name), file]));
+      for (const { name, texts } of written)
+        files.set(name, parseGenerated(reading, name, texts[variant % texts.length] ?? ""));
+      const module = assemble(
+        directory,
+        loadedBy(dialect, [...files.keys()]).flatMap((name) => files.get(name) ?? []),
+        site.world.checkout,
+      );
+      // What is unknown in a generated file may be why it does not parse.
+      module.problems = module.problems.filter(({ file }) => file !== site.file);
+      if (variants > MAX_VARIANTS && module.backend?.file === site.file) module.backend.certain = false;
+      candidates.push({ ...candidate, module });
+    }
+  }
+  return candidates;
+}
+
+function generatedFiles({ value }: Reading): { name: string; texts: string[]; yields: boolean; hidden: boolean }[] {
+  return elementsOf(at(value, "generate")).flatMap((block) => {
+    const name = posix.normalize(exactly(at([block], "path")) ?? "generated.tf");
+    if (truth(at([block], "disable")) === true || name.includes("/") || !isSource(name)) return [];
+    const texts = strings(at([block], "contents"));
+    const hidden = texts.some((text) => firstGap(text.trim()) === 0);
+    const yields = exactly(at([block], "if_exists")) === "skip";
+    return [{ name, texts: texts.some((text) => MATTERS.test(text)) ? texts : [], yields, hidden }];
+  });
+}
+
+function parseGenerated({ site }: Reading, name: string, text: string): SourceFile {
+  const code = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "");
+  const parsed = parseText(code, name.endsWith(".json") ? "json" : "native");
+  return { ...parsed, name, path: site.file };
+}

@@ -1,0 +1,120 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Step, StoredCommand } from "../commands/command.ts";
+import { entryOf } from "../pulls/pull-request-record.ts";
+import { dropRuns, queueRun, type Draft } from "../pulls/draft.ts";
+import { PLAN_WENT_VOID, stepGate } from "../pulls/gates.ts";
+import { knowsEveryone } from "../pulls/lookups.ts";
+import { appliedDigest } from "../layers/outputs-run.ts";
+import { isOpen } from "../approval/pull-request-rules.ts";
+import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
+import { poolOf, type Run } from "../runs/run.ts";
+import { findings, type Situation } from "../pulls/rule-context.ts";
+import { standings, type Standing } from "../pulls/stack-status.ts";
+import { some } from "../text/text.ts";
+import { Rollout } from "../rollouts/waves.ts";
+import { isFresh, lookAgain } from "../layers/request-outputs.ts";
+
+function runsStep(run: Run, step: Step): boolean {
+  return run.task.kind === "apply" && run.task.planId === step.planId;
+}
+
+/** A step that has started ends only by its own result. */
+export function refuseStep(draft: Draft, step: Step, blockers: Blocker[]): void {
+  dropRuns(draft, (run) => runsStep(run, step));
+  if (!draft.docket.runs.some((run) => runsStep(run, step))) step.result = { kind: "refused", blockers };
+}
+
+function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standing): void {
+  const bundleDigest = plan?.summary.bundleDigest ?? null;
+  if (plan === undefined || bundleDigest === null) throw new Error(`The accepted plan of ${stack.id} has no bundle.`);
+  queueRun(draft, {
+    kind: "apply",
+    stack: { ...stack, code: plan.code, path: plan.path, digest: appliedDigest(stack, plan.binding.upstream ?? "") },
+    given: plan.given,
+    commandId: command.id,
+    planId: plan.id,
+    bundleDigest,
+    binaryVersion: plan.summary.binaryVersion,
+    ...(plan.summary.engine && { engine: plan.summary.engine }),
+    counts: plan.summary.counts,
+  });
+}
+
+function upstreamStopped(steps: readonly Step[]): Blocker {
+  return {
+    code: "upstream-not-applied",
+    summary: `It goes after ${some(steps.map(({ stackId }) => stackId))}, which was not applied.`,
+    remedy: "Comment `/apply` again once that is put right.",
+  };
+}
+
+/** Whether the steps before it are through. One that needs a step that came to nothing is refused. */
+function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boolean {
+  const stepsAt = (states: readonly string[]): Step[] => states.flatMap((state) => steps.get(state) ?? []);
+  const stopped = stepsAt(step.needs).filter(({ result }) => result !== null && result.kind !== "applied");
+  if (stopped.length > 0) refuseStep(draft, step, [upstreamStopped(stopped)]);
+  return step.result === null && stepsAt([...step.needs, ...step.follows]).every(({ result }) => result !== null);
+}
+
+function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Step, rollout: Rollout): void {
+  const standing = rollout.at(step.state);
+  const holdUp = standing && rollout.holdUp(standing, step);
+  if (holdUp?.kind === "stop") return refuseStep(draft, step, [holdUp.blocker]);
+  if (holdUp !== undefined || standing?.expired === true) {
+    dropRuns(draft, (run) => runsStep(run, step));
+    step.begun = false;
+    return;
+  }
+  // Its upstreams are being read, which may well leave its plan good.
+  const unsure = standing?.feed.kind === "unsure";
+  const blockers = unsure ? [] : stepGate(draft, standing, command, step);
+  if (blockers.length > 0 || standing === undefined) return refuseStep(draft, step, blockers);
+  const { stack, feed } = standing;
+  // Only once it is known which upstreams those are.
+  if (!step.begun && (!unsure || feed.sources.length > 0)) {
+    lookAgain(draft, feed.sources);
+    step.begun = true;
+  }
+  dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== stack.rules.pools.apply);
+  const marked = command.progress.kind === "applying" && command.progress.marked;
+  const queued = draft.docket.runs.some((run) => runsStep(run, step));
+  if (marked && !queued && !unsure && feed.sources.every((source) => isFresh(draft, source)))
+    queueStep(draft, command, standing);
+}
+
+/** While a moved base is being looked at, a step waits: most merges change nothing for it. */
+function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: readonly Step[]): void {
+  const current = findings(draft);
+  const judgeable = current.kind === "found" && knowsEveryone(draft);
+  const rollout = judgeable ? new Rollout(current.found, standings(draft, current.found)) : undefined;
+  const siblings = new Map(steps.map((step) => [step.state, step]));
+  const obstacles = (step: Step): Blocker[] => {
+    if (draft.facts.limits.planOnly) return [PLAN_ONLY];
+    if (draft.facts.state !== "open") return isOpen(draft.facts);
+    const { plan } = entryOf(draft.docket, step.state);
+    if (plan?.id !== step.planId || plan.binding.revision !== draft.docket.revision?.serial) return [PLAN_WENT_VOID];
+    return current.kind === "failed" ? current.blockers : [];
+  };
+
+  for (const step of steps) {
+    if (step.result !== null) continue;
+    const blockers = obstacles(step);
+    if (blockers.length > 0) refuseStep(draft, step, blockers);
+    else if (hasTurn(draft, step, siblings) && rollout !== undefined) advanceStep(draft, command, step, rollout);
+  }
+}
+
+/** Takes each accepted `/apply` through its stacks, each as soon as those before it are through, and answers it after the last. */
+export function advanceApplies(draft: Draft & Situation): void {
+  for (const command of draft.docket.commands) {
+    if (command.progress.kind !== "applying") continue;
+    const { steps, later } = command.progress;
+    const open = (): number => steps.filter(({ result }) => result === null).length;
+    // A step that is refused changes where the others stand.
+    for (let before = Infinity; open() > 0 && open() < before;) {
+      before = open();
+      takeTurns(draft, command, steps);
+    }
+    if (open() === 0) command.progress = { kind: "answering", answer: { kind: "applied", steps, later } };
+  }
+}

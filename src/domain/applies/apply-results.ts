@@ -1,0 +1,113 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import { audit, editEntry, editState, type Draft } from "../pulls/draft.ts";
+import type { UnsavedState } from "../states/lineage.ts";
+import type { Outcome } from "../runs/outcome.ts";
+import { failedApply, lacksOutputs, unknownApply, unsavedState } from "../blockers/run-failures.ts";
+import type { Run, TaskOf } from "../runs/run.ts";
+import { recordState } from "../states/record-lineages.ts";
+import { noteChanged } from "../plans/store-plan.ts";
+import { acceptSetback, endStep, listed } from "../runs/setbacks.ts";
+
+/** A started apply's outcomes. */
+type ApplyOutcome = Extract<Outcome, { kind: "applied" | "apply-failed" | "apply-unknown" }>;
+
+export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void {
+  const { stack } = task;
+  const state = editState(draft, stack.state);
+  const entry = editEntry(draft, stack.state);
+  const { plan } = entry;
+  run.phase = "started";
+  state.generation += 1;
+  state.starts += 1;
+  state.lastApply = { binaryVersion: task.binaryVersion };
+  if (state.hold !== null)
+    state.hold.apply = { outcome: "running", runId: run.id, digest: stack.digest, code: stack.code };
+  if (plan !== null) plan.retired = true;
+  entry.appliedPlanId = task.planId;
+  noteChanged(entry, plan?.id === task.planId ? plan.summary.outputs.changed : "all");
+}
+
+/** Discovery cannot see every Terragrunt dependency, so any apply may be the one that such a unit waits for. */
+function retryThoseLackingOutputs({ docket }: Draft): void {
+  for (const entry of Object.values(docket.entries)) {
+    const { plan, halt } = entry;
+    if (plan !== null && plan.summary.mocked.length > 0 && !plan.binding.deferred) plan.retired = true;
+    if (halt?.kind === "lacks-outputs" && !halt.binding.deferred) entry.halt = null;
+  }
+}
+
+type Trouble = Exclude<ApplyOutcome, { kind: "applied" }>;
+
+function unsavedBy(run: Run, { erroredState: kept, unsaved }: Trouble, appliedAt: number): UnsavedState | undefined {
+  if (!kept && unsaved === undefined) return undefined;
+  return { runId: run.id, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
+}
+
+function troubleWith(run: Run, stackId: string, outcome: Trouble, left: UnsavedState | undefined): Blocker[] {
+  const unsaved = left === undefined ? [] : [unsavedState(stackId, left)];
+  if (left !== undefined && outcome.kind === "apply-failed")
+    return [...listed("apply-error", outcome.problems), ...unsaved];
+  return outcome.kind === "apply-failed"
+    ? [...listed("apply-error", outcome.problems), failedApply(stackId, run.id)]
+    : [...unsaved, ...unknownApply(outcome.problem.summary, stackId, run.id)];
+}
+
+/**
+ * The generation rises again, to void any plan made while the apply ran. A result that comes after its worker
+ * was given up speaks for the stack only if no other apply or unlock has come in between.
+ */
+export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome: ApplyOutcome): void {
+  const { stack, planId } = task;
+  const state = editState(draft, stack.state);
+  const entry = editEntry(draft, stack.state);
+  const latest = state.hold?.apply?.runId === run.id ? state.hold.apply : undefined;
+  state.generation += 1;
+  audit(draft, { kind: outcome.kind, stackId: stack.id, planId, runId: run.id });
+  if (latest !== undefined && outcome.state !== undefined) {
+    const { lineage, serial } = outcome.state;
+    state.lastApply = { binaryVersion: task.binaryVersion, lineage, serial };
+    recordState(draft, stack, outcome.state, true);
+  } else if (latest !== undefined && outcome.kind === "applied") {
+    // The next plan that finds resources there fills the lineage in.
+    if (stack.removed) delete state.known;
+    else recordState(draft, stack, null, true);
+  }
+  if (outcome.kind === "applied") {
+    endStep(draft, task, { kind: "applied", outputs: Object.keys(outcome.outputs).toSorted() });
+    retryThoseLackingOutputs(draft);
+    if (latest === undefined) return;
+    latest.outcome = "applied";
+    state.unlockedFrom = null;
+    entry.halt = null;
+    return;
+  }
+  const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
+  const unsaved = unsavedBy(run, outcome, state.hold?.takenAt ?? 0);
+  if (unsaved !== undefined) state.unsaved = unsaved;
+  const blockers = troubleWith(run, stack.id, outcome, unsaved);
+  endStep(draft, task, { kind, blockers });
+  if (latest === undefined) return;
+  latest.outcome = kind;
+  entry.halt = { kind: outcome.kind, blockers };
+}
+
+export function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">, outcome: Outcome): void {
+  if (outcome.kind === "applied" || outcome.kind === "apply-failed" || outcome.kind === "apply-unknown") {
+    // Redis can lose its last second of writes, and with them the start.
+    if (run.phase === "claimed") markStarted(draft, run, task);
+    return endApply(draft, run, task, outcome);
+  }
+  if (run.phase !== "claimed") {
+    const problem = { summary: "The worker gave the apply up after it was told to start.", remedy: "" };
+    return endApply(draft, run, task, { kind: "apply-unknown", problem, erroredState: false });
+  }
+  if (outcome.kind !== "plan-unusable" && outcome.kind !== "lacks-outputs") return acceptSetback(draft, run, outcome);
+  const { summary } = outcome.kind === "plan-unusable" ? outcome.problem : lacksOutputs(outcome.dependencies);
+  const { plan } = editEntry(draft, task.stack.state);
+  if (plan?.id === task.planId) plan.retired = true;
+  const remedy = "It is being planned again. Read the new plan, then comment `/apply` again.";
+  endStep(draft, task, {
+    kind: "refused",
+    blockers: [{ code: "plan-unusable", summary, remedy }],
+  });
+}

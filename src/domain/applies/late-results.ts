@@ -1,0 +1,22 @@
+import type { Step, StoredCommand } from "../commands/command.ts";
+import type { Draft } from "../pulls/draft.ts";
+
+/** An apply that was given up as unknown may still report. Its command's answer is then written again. */
+
+function correct(command: StoredCommand, steps: readonly Step[]): void {
+  for (const { planId, result } of command.lateResults ?? []) {
+    for (const step of steps) if (step.planId === planId) step.result = result;
+  }
+  delete command.lateResults;
+}
+
+/** An answer that is on its way is corrected afterwards, or its receipt would pass for the correction's. */
+export function correctAnswers({ docket }: Draft): void {
+  for (const command of docket.commands) {
+    const { progress, lateResults } = command;
+    if (lateResults === undefined || progress.kind === "answering") continue;
+    const answer = progress.kind === "answered" ? progress.answer : undefined;
+    correct(command, progress.kind === "applying" ? progress.steps : answer?.kind === "applied" ? answer.steps : []);
+    if (answer !== undefined) command.progress = { kind: "answering", answer };
+  }
+}

@@ -1,0 +1,35 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Docket } from "../pulls/pull-request-record.ts";
+import type { Draft } from "../pulls/draft.ts";
+import { checksFor, isAboutChecks, requiredChecks } from "./required-check-rules.ts";
+import { branchReviews } from "./branch-review-rules.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import { isPlanning, type Standing } from "../pulls/stack-status.ts";
+
+/** Notes the other checks that an apply now depends on. CI sends many events, and only these wake the pull request. */
+export function watchChecks({ docket, facts, now }: Draft & Situation, all: readonly Standing[]): void {
+  const rules = facts.branchRules;
+  // The next plan will most likely depend on the same, and its looks should not start over.
+  if (rules === null && all.some(isPlanning)) return;
+  const stacks = all.flatMap(({ stack, status }) =>
+    status.kind === "planned" || status.kind === "applying" ? stack : [],
+  );
+  const names = [...new Set(rules ? stacks.flatMap((stack) => checksFor(rules, stack).map(({ name }) => name)) : [])];
+  const unmet =
+    stacks.length > 0 &&
+    [...branchReviews(facts), ...stacks.flatMap((stack) => requiredChecks(facts, stack))].some(isAboutChecks);
+  const earlier = docket.watchedChecks;
+  if (names.length === 0 && !unmet) delete docket.watchedChecks;
+  else if (earlier !== undefined && isDeepStrictEqual(earlier.names, names) && (earlier.unmet || !unmet))
+    earlier.unmet = unmet;
+  else docket.watchedChecks = { names, unmet, since: now };
+}
+
+/**
+ * An unmet check is looked at again, each time after twice the wait: a webhook can be lost, and none tells of a changed
+ * rule or, without its permission, of a status.
+ */
+export function nextLookAtChecks({ watchedChecks }: Docket, leaseMs: number, now: number): number[] {
+  if (watchedChecks?.unmet !== true) return [];
+  return [Math.max(watchedChecks.since + leaseMs, now + (now - watchedChecks.since))];
+}

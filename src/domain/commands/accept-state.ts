@@ -1,0 +1,57 @@
+import { onStack, type Blocker } from "../blockers/blocker.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
+import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { publishedBefore } from "../approval/commenter-rules.ts";
+import { mayOverride } from "../plans/destroy-rules.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import type { Standing } from "../pulls/stack-status.ts";
+import { recordState } from "../states/record-lineages.ts";
+import { typed } from "./syntax.ts";
+import { code } from "../text/text.ts";
+import { findStanding } from "./overrides.ts";
+
+const NOTHING_TO_ACCEPT: Blocker = {
+  code: "nothing-to-accept",
+  summary: "Planlock has seen nothing unexpected in its state.",
+  remedy: "The summary comment asks for this command where it is needed.",
+};
+
+/** A maintainer accepts only what they could have seen when they wrote the command. */
+function acceptable({ ledger }: Situation, standing: Standing, command: Command): Blocker[] {
+  const { stack, movedFrom, plan, stateBlockers } = standing;
+  const unsaved = [stack, ...movedFrom].flatMap(({ state }) => stateEntry(ledger, state).unsaved ?? []);
+  if (unsaved.some(({ appliedAt }) => appliedAt > command.at)) {
+    const summary = "The apply that could not save its state was asked for after this command was written.";
+    return [{ code: "apply-is-newer", summary, remedy: "Give the command again if it is still meant." }];
+  }
+  if (unsaved.length > 0) return [];
+  const unexpected = stateBlockers.some((blocker) => blocker.code === "unexpected-state");
+  return plan !== undefined && unexpected ? publishedBefore(plan, command) : [NOTHING_TO_ACCEPT];
+}
+
+export function acceptState(
+  draft: Draft & Situation,
+  command: Command,
+  request: RequestOf<"accept-state">,
+  all: readonly Standing[],
+): Progress {
+  const standing = findStanding(all, request.stack);
+  if ("code" in standing) return refuse(standing);
+  const { stack, plan } = standing;
+  const blockers = [...mayOverride(draft.facts, stack, command.author), ...acceptable(draft, standing, command)];
+  if (blockers.length > 0) return refuse(...onStack(stack.id, blockers));
+
+  const entries = [stack, ...standing.movedFrom].map(({ state }) => editState(draft, state));
+  const wasUnsaved = entries.some(({ unsaved }) => unsaved !== undefined);
+  for (const entry of entries) delete entry.unsaved;
+  const facts = plan?.summary.state;
+  if (facts !== undefined && !wasUnsaved) recordState(draft, stack, facts, true);
+  audit(draft, { kind: "state-accepted", actor: command.author, stackId: stack.id, detail: request.reason });
+  const caveat = wasUnsaved ? " It lacks what the unsaved apply did, so a plan may create that again." : "";
+  const next =
+    plan === undefined
+      ? `Comment ${typed("plan", stack.id)} to plan it.`
+      : "Applying still takes the usual approval and `/apply`.";
+  return done(`The state of ${code(stack.id)} is accepted as the backend has it.${caveat} ${next}`);
+}

@@ -1,0 +1,149 @@
+import { onStack, type Blocker } from "../blockers/blocker.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import type { Draft } from "../pulls/draft.ts";
+import { hasRole } from "../pulls/facts.ts";
+import { commandGate, pullGate } from "../pulls/gates.ts";
+import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../layers/order.ts";
+import { needsRole } from "../approval/commenter-rules.ts";
+import { notHeld } from "../holds/hold-rules.ts";
+import { select } from "./selection.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import { isSettled, standings, type Standing } from "../pulls/stack-status.ts";
+import { takeHolds } from "../holds/take-holds.ts";
+import { probeAgain, watchOver } from "../rollouts/probes.ts";
+import { code, shorten, some } from "../text/text.ts";
+import { Rollout } from "../rollouts/waves.ts";
+
+/** Their marker has to fit in the summary comment. */
+export const MAX_HOLDS = 1000;
+
+export const STILL_PLANNING: Blocker = {
+  code: "no-plan",
+  summary: "There is no plan for the current code yet.",
+  remedy: "Wait for the plan, have it approved, then comment `/apply` again.",
+};
+
+const UNKNOWN_TARGETS: Blocker = {
+  code: "unknown-targets",
+  summary: "Its targets are not known yet.",
+  remedy: "Comment `/apply` again when the summary comment lists them.",
+};
+
+function stackBlockers(situation: Situation, standing: Standing, command: Command): Blocker[] {
+  const { stack, status } = standing;
+  switch (status.kind) {
+    case "planned":
+      return commandGate(situation, standing, status.plan, command);
+    case "planning":
+      return onStack(stack.id, [STILL_PLANNING]);
+    case "halted":
+      return onStack(stack.id, status.halt.blockers);
+    case "blocked":
+      return onStack(stack.id, status.blockers);
+    case "applying":
+      return onStack(stack.id, [
+        {
+          code: "already-applying",
+          summary: "An earlier `/apply` is still under way for it.",
+          remedy: "The summary comment says what that is waiting for, such as `/promote`.",
+        },
+      ]);
+    default:
+      return [];
+  }
+}
+
+function choose(all: readonly Standing[], request: RequestOf<"apply">): { chosen: Standing[]; blockers: Blocker[] } {
+  const ids = all.map(({ stack }) => stack.id);
+  const { chosen, blockers } = select(request.stacks, ids, "stack that this pull request affects");
+  const named = request.stacks.length === 0 ? [...all] : all.filter(({ stack }) => chosen.has(stack.id));
+  if (request.planId === null) return { chosen: named, blockers };
+  const insisted = named.filter(({ plan }) => plan?.id === request.planId);
+  if (insisted.length === 1 && (request.stacks.length === 0 || named.length === 1))
+    return { chosen: insisted, blockers };
+  const summary = `${code(shorten(request.planId, 40))} is not the one current plan of the stacks named.`;
+  return {
+    chosen: [],
+    blockers: [...blockers, { code: "other-plan", summary, remedy: "Copy the id from the summary comment." }],
+  };
+}
+
+/** A webhook can come late. What was cancelled since it was written stays cancelled. */
+function notCancelledSince({ docket }: Situation, command: Command): Blocker[] {
+  const later = docket.commands.some(
+    (other) => other.request.kind === "cancel" && other.accepted && byWritingOrder(other, command) > 0,
+  );
+  return later
+    ? [{ code: "cancelled", summary: "A later `/cancel` took it back.", remedy: "Comment `/apply` again." }]
+    : [];
+}
+
+/** Holds are taken all at once or not at all, so one that is missing anywhere refuses even a narrow selection. */
+function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], going: readonly Standing[]): Blocker[] {
+  if (toHold.reduce((sum, { movedFrom }) => sum + 1 + movedFrom.length, 0) > MAX_HOLDS) {
+    return [
+      { code: "too-many-stacks", summary: `One pull request may change ${MAX_HOLDS} stacks.`, remedy: "Split it." },
+    ];
+  }
+  const judged = new Set(going.filter(({ status }) => status.kind === "planned"));
+  return toHold
+    .filter((standing) => !judged.has(standing))
+    .flatMap(({ stack, heldBy }) => onStack(stack.id, notHeld(ledger, facts.number, heldBy)));
+}
+
+/** Until its list is read, the targets that would have to be held are not known. */
+function targetsKnown(all: readonly Standing[]): Blocker[] {
+  return all
+    .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
+    .flatMap(({ stack }) => onStack(stack.id, [UNKNOWN_TARGETS]));
+}
+
+export function apply(
+  draft: Draft & Situation,
+  command: Command,
+  request: RequestOf<"apply">,
+  found: Discovery,
+): Progress {
+  const all = standings(draft, found);
+  const { chosen, blockers: misnamed } = choose(all, request);
+  const changing = chosen.filter((standing) => !isSettled(standing));
+  const failing = chosen.filter(({ health }) => health.kind === "failing");
+  if (changing.length === 0 && misnamed.length === 0) {
+    if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
+      const ids = some(probeAgain(draft, failing).map(({ stack }) => stack.id));
+      return done(`Nothing is left to apply. Probing ${ids} again.`);
+    }
+    const summary =
+      all.length === 0 ? "This pull request affects no stack." : "Every stack named is applied or has no changes.";
+    const nothing = { code: "nothing-to-apply", summary, remedy: "There is nothing to apply." };
+    return refuse(...needsRole(draft.facts, command.author, "write"), nothing);
+  }
+  const order = orderOf(found, all);
+  const later = changing.filter(({ stack }) => order.later.has(stack.state));
+  const going = changing.filter(({ stack }) => !order.later.has(stack.state));
+  const toHold = all.filter((standing) => !isSettled(standing) && standing.stack.kind !== "targets");
+  const together = new Set(going);
+  const waiting = (standing: Standing): Blocker[] =>
+    standing.status.kind === "deferred" ? standing.status.blockers : behindDeferred(order, standing);
+  const blockers = [
+    ...misnamed,
+    ...notCancelledSince(draft, command),
+    ...pullGate(draft.facts, command.at),
+    ...going.flatMap((standing) => stackBlockers(draft, standing, command)),
+    ...going.flatMap((standing) => onStack(standing.stack.id, inOrder(order, standing, together))),
+    ...(going.length > 0 ? [] : later.flatMap((standing) => onStack(standing.stack.id, waiting(standing)))),
+    ...notCircular(order, going),
+    ...targetsKnown(all.filter((standing) => !together.has(standing))),
+    ...holdable(draft, toHold, going),
+  ];
+  if (blockers.length > 0) return refuse(...blockers);
+  takeHolds(draft, draft.facts.number, command, toHold);
+  // What these stacks go after may have been probed long ago, or have recovered since.
+  const rollout = new Rollout(found, all);
+  const earlier = new Set(going.flatMap((each) => rollout.earlierWaves(each)));
+  probeAgain(draft, [...new Set([...failing, ...earlier, ...going.flatMap((each) => rollout.watchedUpstreams(each))])]);
+  // An earlier wave with no changes may have got this very change from elsewhere, and never have been probed.
+  for (const { stack, status } of earlier) if (status.kind === "no-changes") watchOver(draft, stack.state);
+  return { kind: "applying", steps: stepsFor(order, going), later: later.map(({ stack }) => stack.id), marked: false };
+}

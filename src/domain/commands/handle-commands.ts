@@ -1,0 +1,118 @@
+import { withSelector } from "./atlantis-selection.ts";
+import type { Blocker } from "../blockers/blocker.ts";
+import { byWritingOrder, refuse, type Command, type Progress } from "./command.ts";
+import { acceptState } from "./accept-state.ts";
+import { apply, STILL_PLANNING } from "./apply.ts";
+import { cancel } from "./cancel.ts";
+import { abandon, allowDestroy } from "./overrides.ts";
+import { planEverything, planNamed } from "./plan.ts";
+import { overrideFreeze, probe, promote } from "./rollout.ts";
+import { unlock } from "./unlock.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { plansOf, type Docket } from "../pulls/pull-request-record.ts";
+import { audit, type Draft } from "../pulls/draft.ts";
+import { knowsEveryone } from "../pulls/lookups.ts";
+import { needsRole } from "../approval/commenter-rules.ts";
+import { isOpen, notFork } from "../approval/pull-request-rules.ts";
+import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
+import { findings, type Situation } from "../pulls/rule-context.ts";
+import { standings } from "../pulls/stack-status.ts";
+import { asFirstLook } from "../approval/bot-pushes.ts";
+
+const WAIT: Progress = { kind: "pending" };
+
+export function withCommands(docket: Docket, inbox: readonly Command[]): Docket {
+  const known = new Set(docket.commands.map(({ id }) => id));
+  const fresh = inbox.filter(({ id }) => !known.has(id));
+  const stored = fresh.map((command) => ({ ...command, progress: WAIT, accepted: false, reacted: false }));
+  return { ...docket, commands: [...docket.commands, ...stored].toSorted(byWritingOrder) };
+}
+
+function asWriter({ facts }: Situation, command: Command, act: () => Progress): Progress {
+  const blockers = needsRole(facts, command.author, "write");
+  return blockers.length > 0 ? refuse(...blockers) : act();
+}
+
+function whileRunnable({ facts }: Situation, act: () => Progress): Progress {
+  const blockers = [...isOpen(facts), ...notFork(facts)];
+  return blockers.length > 0 ? refuse(...blockers) : act();
+}
+
+function withStacks(situation: Situation, act: (found: Discovery) => Progress): Progress {
+  return whileRunnable(situation, () => {
+    const current = findings(situation);
+    if (current.kind === "pending") return WAIT;
+    return current.kind === "failed" ? refuse(...current.blockers) : act(current.found);
+  });
+}
+
+/** With nothing planned for this head, no later plan could be the one that was meant, so there is no use in waiting. */
+function cameBeforeAnyPlan(situation: Situation): boolean {
+  const { docket } = situation;
+  const planned = plansOf(docket).some((plan) => plan.binding.revision === docket.revision?.serial);
+  return !planned && findings(situation).kind === "pending";
+}
+
+function handle(draft: Draft & Situation, command: Command): Progress {
+  const { request } = command;
+  if (draft.facts.limits.planOnly && (request.kind === "apply" || request.kind === "promote")) return refuse(PLAN_ONLY);
+  switch (request.kind) {
+    case "invalid":
+      return refuse(request.blocker);
+    case "help":
+      return asWriter(draft, command, () => ({ kind: "answering", answer: { kind: "help" } }));
+    case "cancel":
+      return asWriter(draft, command, () => cancel(draft, command));
+    case "unlock":
+      return unlock(draft, command, request);
+    case "plan":
+      return asWriter(draft, command, () =>
+        asFirstLook(draft, command, () =>
+          request.stacks.length === 0
+            ? whileRunnable(draft, () => planEverything(draft))
+            : withStacks(draft, (found) => withSelector(request, found, (named) => planNamed(draft, named, found))),
+        ),
+      );
+    case "apply":
+      if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
+      return withStacks(draft, (found) => withSelector(request, found, (named) => apply(draft, command, named, found)));
+    case "allow-destroy":
+      return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found)));
+    case "promote":
+      return withStacks(draft, (found) => promote(draft, command, request, found));
+    case "probe":
+      return asWriter(draft, command, () => withStacks(draft, (found) => probe(draft, request, found)));
+    case "override-freeze":
+      return withStacks(draft, (found) => overrideFreeze(draft, command, request, found));
+    case "accept-state":
+      return withStacks(draft, (found) => acceptState(draft, command, request, standings(draft, found)));
+    case "abandon":
+      return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found)));
+  }
+}
+
+function refusalOf(progress: Progress): Blocker[] | undefined {
+  return progress.kind === "answering" && progress.answer.kind === "refused" ? progress.answer.blockers : undefined;
+}
+
+/** Gives each command its one verdict. Those that need the stacks wait for discovery together, and so keep their order. */
+export function handleCommands(draft: Draft & Situation): void {
+  const pending = draft.docket.commands.filter(({ progress }) => progress.kind === "pending");
+  if (pending.length === 0 || !knowsEveryone(draft)) return;
+  for (const command of pending) {
+    command.progress = handle(draft, command);
+    command.accepted = command.progress.kind !== "pending" && refusalOf(command.progress) === undefined;
+  }
+  // Afterwards, because a `/cancel` refuses the commands that were waiting before it.
+  for (const { id, author, request, progress } of pending) {
+    if (progress.kind === "pending") continue;
+    const codes = refusalOf(progress)?.map(({ code }) => code);
+    const detail = codes === undefined ? request.kind : `${request.kind}: ${[...new Set(codes)].join(", ")}`;
+    audit(draft, {
+      kind: codes === undefined ? "command-accepted" : "command-refused",
+      actor: author,
+      commandId: id,
+      detail,
+    });
+  }
+}

@@ -1,0 +1,108 @@
+import { onStack, type Blocker } from "../blockers/blocker.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
+import { audit, editEntry, type Draft } from "../pulls/draft.ts";
+import { publishedBefore } from "../approval/commenter-rules.ts";
+import { notHeld } from "../holds/hold-rules.ts";
+import { exceedsLimit, mayOverride } from "../plans/destroy-rules.ts";
+import { resolveName, unknownStack } from "./selection.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import type { Standing } from "../pulls/stack-status.ts";
+import { code, shorten } from "../text/text.ts";
+
+export function findStanding(all: readonly Standing[], name: string): Standing | Blocker {
+  const ids = all.map(({ stack }) => stack.id);
+  const id = resolveName(name, ids);
+  return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "stack that this pull request affects");
+}
+
+function liftable(standing: Standing, planId: string, command: Command): Blocker[] {
+  const { plan } = standing;
+  if (plan?.id !== planId) {
+    const summary = `${code(shorten(planId, 40))} is not its current plan.`;
+    return [
+      { code: "other-plan", summary, remedy: "Read the current plan, and copy the command from the summary comment." },
+    ];
+  }
+  if (plan.preview) {
+    return [
+      {
+        code: "preview",
+        summary: "That plan is a preview, which is never applied.",
+        remedy: "Wait for the real plan.",
+      },
+    ];
+  }
+  if (!exceedsLimit(standing, plan)) {
+    return [{ code: "within-limit", summary: "That plan is within `max_destroy`.", remedy: "It needs no override." }];
+  }
+  return publishedBefore(plan, command);
+}
+
+export function allowDestroy(
+  draft: Draft & Situation,
+  command: Command,
+  request: RequestOf<"allow-destroy">,
+  all: readonly Standing[],
+): Progress {
+  const blockers: Blocker[] = [];
+  const allowed: Standing[] = [];
+  for (const { stack: name, planId } of request.plans) {
+    const standing = findStanding(all, name);
+    if ("code" in standing) {
+      blockers.push(standing);
+      continue;
+    }
+    const { stack } = standing;
+    allowed.push(standing);
+    blockers.push(
+      ...onStack(stack.id, [
+        ...mayOverride(draft.facts, stack, command.author),
+        ...liftable(standing, planId, command),
+      ]),
+    );
+  }
+  if (blockers.length > 0) return refuse(...blockers);
+  for (const { stack } of allowed) {
+    const { plan } = editEntry(draft, stack.state);
+    if (plan === null) continue;
+    plan.allowedBy = command.author;
+    const { counts } = plan.summary;
+    audit(draft, {
+      kind: "destroy-allowed",
+      actor: command.author,
+      stackId: stack.id,
+      planId: plan.id,
+      counts,
+      detail: request.reason,
+    });
+  }
+  const plans = allowed.map(({ stack, plan }) => `${code(stack.id)} (plan ${code(plan?.id ?? "")})`).join(", ");
+  return done(`${plans} may exceed \`max_destroy\`. Applying still takes the usual approval and \`/apply\`.`);
+}
+
+function abandonable({ ledger, facts }: Situation, { stack, status, heldBy }: Standing): Blocker[] {
+  const remedy = "Only a stack that this pull request removes, and has not destroyed, can be abandoned.";
+  if (!stack.removed) return [{ code: "not-removed", summary: "This pull request does not remove it.", remedy }];
+  if (status.kind === "applying" || status.kind === "applied") {
+    return [{ code: "already-applying", summary: "Its destroy has been accepted already.", remedy }];
+  }
+  return notHeld(ledger, facts.number, heldBy);
+}
+
+export function abandon(
+  draft: Draft & Situation,
+  command: Command,
+  request: RequestOf<"abandon">,
+  all: readonly Standing[],
+): Progress {
+  const standing = findStanding(all, request.stack);
+  if ("code" in standing) return refuse(standing);
+  const { stack } = standing;
+  const blockers = [...mayOverride(draft.facts, stack, command.author), ...abandonable(draft, standing)];
+  if (blockers.length > 0) return refuse(...onStack(stack.id, blockers));
+  editEntry(draft, stack.state).abandoned = { digest: stack.digest, by: command.author };
+  audit(draft, { kind: "abandoned", actor: command.author, stackId: stack.id, detail: request.reason });
+  return done(
+    `The resources of ${code(stack.id)} stay in place, and so does its state. Nothing will manage them after the merge.`,
+  );
+}

@@ -1,0 +1,49 @@
+import type { Progress } from "./command.ts";
+import { plansOf, type Docket } from "../pulls/pull-request-record.ts";
+import { copyDocket } from "../pulls/draft.ts";
+
+/** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
+export interface Receipt {
+  reacted: readonly string[];
+  answered: readonly string[];
+  endingReported: boolean;
+  summary:
+    | {
+        commentId: number;
+        /** When GitHub says that the comment was last changed. */
+        at: number;
+        /** The serial of the revision that it showed. A reused plan counts as published only for the current one. */
+        revision: number | undefined;
+        planIds: readonly string[];
+        /** The accepted commands whose holds its marker carries. */
+        marked: readonly string[];
+      }
+    | undefined;
+}
+
+function afterAnswer(progress: Progress): Progress {
+  const answer = "answer" in progress ? progress.answer : undefined;
+  const inDoubt = answer?.kind === "applied" && answer.steps.some(({ result }) => result?.kind === "unknown");
+  return { kind: "answered", ...(inDoubt && { answer }) };
+}
+
+export function withReceipt(
+  stored: Docket,
+  { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
+): Docket {
+  const docket = copyDocket(stored);
+  for (const command of docket.commands) {
+    if (reacted.includes(command.id)) command.reacted = true;
+    if (answered.includes(command.id)) command.progress = afterAnswer(command.progress);
+    if (command.progress.kind === "applying" && summary?.marked.includes(command.id)) command.progress.marked = true;
+  }
+  if (endingReported && docket.ending !== null) docket.ending.reported = true;
+  if (summary === undefined) return docket;
+  docket.summaryCommentId = summary.commentId;
+  const shown = new Set(summary.revision === docket.revision?.serial ? summary.planIds : []);
+  for (const plan of plansOf(docket).filter(({ id }) => shown.has(id))) {
+    plan.publishedAt ??= summary.at;
+    if (!plan.preview) plan.approvableSince ??= summary.at;
+  }
+  return docket;
+}

@@ -1,0 +1,69 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import { globFault, isGlob } from "../glob/glob.ts";
+import { idGlob } from "../glob/stacks.ts";
+import { code, didYouMean, shorten } from "../text/text.ts";
+
+/** As in planlock.yml. */
+const MAX_PATTERN_LENGTH = 500;
+/** A server matches these, so all of a command's patterns together get a fraction of a second. */
+const MAX_VISITS = 2_000_000;
+/** A step that the matcher remembers is this much cheaper than a visit. */
+const CHARACTERS_PER_VISIT = 4;
+
+const TOO_COSTLY: Blocker = {
+  code: "unknown-stack",
+  summary: "These patterns take too long to match against this many stacks.",
+  remedy: "Use fewer or simpler patterns, or name the stacks.",
+};
+
+/** The id that a name means, forgiving `./`, a trailing slash and letter case where that leaves no doubt. */
+export function resolveName(name: string, ids: readonly string[]): string | undefined {
+  if (ids.includes(name)) return name;
+  const path = name.replace(/^\.\/(?=.)/, "").replace(/(?<=.)\/$/, "");
+  if (ids.includes(path)) return path;
+  const alike = ids.filter((id) => id.toLowerCase() === path.toLowerCase());
+  return alike.length === 1 ? alike[0] : undefined;
+}
+
+/** A leading `!` is text: it must never come to mean "all the others". */
+function matching(pattern: string, ids: readonly string[], work: { visits: number }): string[] {
+  if (!isGlob(pattern) || pattern.length > MAX_PATTERN_LENGTH || globFault(pattern)) return [];
+  const matches = idGlob(pattern, (visits) => (work.visits += visits));
+  return ids.filter((id) => (work.visits += id.length / CHARACTERS_PER_VISIT) <= MAX_VISITS && matches(id));
+}
+
+export function unknownStack(name: string, ids: readonly string[], among: string): Blocker {
+  const some = ids.slice(0, 10).map(code).join(", ");
+  const listed = ids.length === 0 ? "There is none." : `Choose from ${some}${ids.length > 10 ? " and others" : ""}.`;
+  return {
+    code: "unknown-stack",
+    summary: `${code(shorten(name, 200))} names no ${among}.`,
+    remedy: globFault(name) ?? (didYouMean(name, ids) || listed),
+  };
+}
+
+export function directoryOf(id: string): string {
+  return id.replace(/@[^@/]*$/, "");
+}
+
+/** A directory stands for all its targets. A name that matches nothing is a blocker. It never widens the selection. */
+export function select(
+  names: readonly string[],
+  ids: readonly string[],
+  among: string,
+): { chosen: Set<string>; blockers: Blocker[] } {
+  const chosen = new Set<string>();
+  const blockers: Blocker[] = [];
+  const directories = [...new Set(ids.map(directoryOf))];
+  const work = { visits: 0 };
+  for (const name of new Set(names)) {
+    const exact = resolveName(name, ids);
+    const directory = resolveName(name, directories);
+    const named = ids.filter((id) => id === exact || directoryOf(id) === directory);
+    const matched = named.length > 0 ? named : matching(name, ids, work);
+    if (work.visits > MAX_VISITS) return { chosen: new Set(), blockers: [TOO_COSTLY] };
+    if (matched.length === 0) blockers.push(unknownStack(name, ids, among));
+    for (const id of matched) chosen.add(id);
+  }
+  return { chosen, blockers };
+}

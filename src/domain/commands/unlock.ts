@@ -1,0 +1,51 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
+import { lastFound } from "../pulls/pull-request-record.ts";
+import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { allHolds, type HeldState, type Hold } from "../holds/repository-record.ts";
+import { needsRole } from "../approval/commenter-rules.ts";
+import { resolveName, unknownStack } from "./selection.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import { releaseHold } from "../holds/take-holds.ts";
+import { code } from "../text/text.ts";
+
+/** A held stack goes by its holder's name for it, and by this pull request's. */
+function heldStacks({ docket, ledger }: Situation): { id: string; held: HeldState }[] {
+  const ownIds = new Map((lastFound(docket)?.stacks ?? []).map(({ state, id }) => [state, id]));
+  return allHolds(ledger).flatMap((held) =>
+    [...new Set([held.hold.stackId, ownIds.get(held.state) ?? held.hold.stackId])].map((id) => ({ id, held })),
+  );
+}
+
+function releasable(hold: Hold, command: Command): Blocker[] {
+  if (hold.apply?.outcome === "running") {
+    const remedy = `Wait for it to end, or comment \`/cancel\` on #${hold.pull}.`;
+    return [{ code: "apply-running", summary: `#${hold.pull} is applying to this state now.`, remedy }];
+  }
+  if (hold.takenAt <= command.at) return [];
+  const summary = `#${hold.pull} was given an \`/apply\` after this command was written.`;
+  return [{ code: "hold-is-newer", summary, remedy: "Give the command again if it is still meant." }];
+}
+
+export function unlock(draft: Draft & Situation, command: Command, request: RequestOf<"unlock">): Progress {
+  const candidates = heldStacks(draft);
+  const ids = [...new Set(candidates.map(({ id }) => id))];
+  const name = resolveName(request.stack, ids);
+  const chosen = candidates.filter(({ id }) => id === name).map(({ held }) => held);
+  const blockers = [
+    ...needsRole(draft.facts, command.author, "maintain"),
+    ...(name === undefined ? [unknownStack(request.stack, ids, "stack that is held")] : []),
+    ...chosen.flatMap(({ hold }) => releasable(hold, command)),
+  ];
+  if (blockers.length > 0) return refuse(...blockers);
+  const messages = chosen.map((held) => {
+    const { pull, stackId, apply, status } = held.hold;
+    audit(draft, { kind: "unlocked", actor: command.author, stackId, commandId: command.id, detail: request.reason });
+    releaseHold(draft, held);
+    const released = `#${pull} no longer holds ${code(stackId)}.`;
+    if (apply === null) return released;
+    editState(draft, held.state).unlockedFrom = pull;
+    return `${released} What it applied is still in the state${status === "diverged" ? "" : " and is not merged"}, so later plans may revert it.`;
+  });
+  return done(messages.join(" "));
+}

@@ -1,0 +1,81 @@
+import { isDeepStrictEqual } from "node:util";
+import { locate, type Blocker } from "../blockers/blocker.ts";
+import type { ChangeList } from "../plans/changes.ts";
+import type { Entry } from "../pulls/pull-request-record.ts";
+import type { Feed } from "../layers/upstream-status.ts";
+import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import type { Problem } from "../text/problem.ts";
+import { hashOf } from "../layers/outputs-run.ts";
+import { lacksOutputs } from "../blockers/run-failures.ts";
+import type { Schedule } from "../rollouts/rollout.ts";
+import { nextTime } from "../rollouts/schedule.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { shorten } from "../text/text.ts";
+import type { Check, Verdict } from "./record.ts";
+
+const MAX_CHANGES_KEPT = 25;
+const MAX_REASON_LENGTH = 400;
+
+export type NextTime = (schedule: Schedule) => number;
+
+/** Many stacks share a schedule, and working a time out is slow. */
+export function nextTimes(now: number): NextTime {
+  const known = new Map<string, number>();
+  return (schedule) => {
+    const key = JSON.stringify(schedule);
+    const time = known.get(key) ?? nextTime(schedule, now);
+    known.set(key, time);
+    return time;
+  };
+}
+
+/** A generation rises with each apply and each released hold, so neither can pass unnoticed. */
+export function basisFor(ledger: Ledger, { digest, state, links, rules }: Stack): string {
+  const states = [state, ...links.reads.map((read) => read.state)];
+  return hashOf([digest, rules.pools.plan, states.map((each) => stateEntry(ledger, each).generation)]);
+}
+
+/** A stack is due when it is first seen, at its times, and whenever something may have repaired it. */
+export function advanced(
+  earlier: Check | undefined,
+  fresh: Pick<Check, "stackId" | "schedule"> & { basis: string },
+  next: NextTime,
+  now: number,
+): Check {
+  const { basis, ...named } = fresh;
+  const nextAt = earlier && isDeepStrictEqual(earlier.schedule, fresh.schedule) ? earlier.nextAt : next(fresh.schedule);
+  const last = earlier?.last ?? null;
+  const due = last === null || nextAt <= now || (last.verdict.kind !== "clean" && last.basis !== basis);
+  return { ...named, nextAt, last, dueSince: earlier?.dueSince ?? (due ? now : null) };
+}
+
+export function reasonOf(blockers: readonly Pick<Blocker, "summary">[]): string {
+  const sentences = blockers.map(({ summary }) => summary.trimEnd().replace(/[^.!?…:]$/u, "$&."));
+  return shorten(sentences.join(" "), MAX_REASON_LENGTH);
+}
+
+function unknown(blockers: readonly Pick<Blocker, "summary" | "remedy">[]): Verdict {
+  const hint = blockers.map(({ remedy }) => /`planlock logs \w+`/.exec(remedy)?.[0]).find(Boolean) ?? "";
+  return { kind: "unknown", reason: reasonOf(blockers), hint };
+}
+
+/** A plan made with mock outputs says nothing of what is deployed. */
+export function verdictOfRun({ plan, halt }: Entry, changes: ChangeList): Verdict {
+  if (plan === null) return unknown(halt?.blockers ?? []);
+  const { hasChanges, counts, mocked } = plan.summary;
+  if (mocked.length > 0) return unknown([lacksOutputs(mocked)]);
+  if (!hasChanges) return { kind: "clean" };
+  const kept = changes.listed.slice(0, MAX_CHANGES_KEPT);
+  const omitted = changes.omitted + changes.listed.length - kept.length;
+  return { kind: "drifted", planId: plan.id, counts, changes: kept, omitted };
+}
+
+export function verdictOfFault(problem: Problem): Verdict {
+  return unknown([{ summary: locate(problem), remedy: "" }]);
+}
+
+/** Undefined where it takes a reading or a plan to tell. */
+export function verdictOfFeed(stack: Stack, feed: Feed): Verdict | undefined {
+  if (feed.kind === "broken" || feed.kind === "deferred") return unknown(feed.blockers);
+  return feed.kind === "ready" && stack.kind === "targets" ? { kind: "clean" } : undefined;
+}

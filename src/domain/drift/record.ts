@@ -1,0 +1,51 @@
+import { z } from "zod";
+import { Change, Counts } from "../plans/changes.ts";
+import { StateId } from "../stacks/links.ts";
+import { Schedule } from "../rollouts/rollout.ts";
+
+/** What one check of one stack found. */
+export const Verdict = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("clean") }),
+  z.object({
+    kind: z.literal("drifted"),
+    planId: z.string(),
+    counts: Counts,
+    changes: z.array(Change),
+    omitted: z.int(),
+  }),
+  /** `hint` names a run, so it is kept out of the issue, which would otherwise change with each check. */
+  z.object({ kind: z.literal("unknown"), reason: z.string(), hint: z.string() }),
+]);
+export type Verdict = z.infer<typeof Verdict>;
+
+export const Check = z.object({
+  stackId: z.string(),
+  schedule: Schedule,
+  nextAt: z.number(),
+  /** Set from when its time comes until it has a result, so any number of missed times make one check. */
+  dueSince: z.number().nullable(),
+  /** `basis` covers the code and the states that the result is true for. */
+  last: z.object({ at: z.number(), basis: z.string(), verdict: Verdict }).nullable(),
+});
+export type Check = z.infer<typeof Check>;
+
+/** The part of a docket that only the default branch's has. */
+export const Drift = z.object({
+  checks: z.record(StateId, Check),
+  /** Why the stacks could not be found, the last time that they were looked for. */
+  fault: z.object({ at: z.number(), reason: z.string() }).nullable(),
+  /** An operator waits for the list of stacks. */
+  asked: z.boolean(),
+  issue: z.object({
+    number: z.int().nullable(),
+    /** Covers the report that GitHub was last seen to show. */
+    shown: z.string().nullable(),
+    /** Why GitHub would not take the issue, with the remedy. */
+    trouble: z.object({ at: z.number(), message: z.string() }).nullable(),
+  }),
+});
+export type Drift = z.infer<typeof Drift>;
+
+export function driftOf(docket: { drift?: Drift | undefined }): Drift {
+  return docket.drift ?? { checks: {}, fault: null, asked: false, issue: { number: null, shown: null, trouble: null } };
+}

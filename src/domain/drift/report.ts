@@ -1,0 +1,78 @@
+import type { Docket } from "../pulls/pull-request-record.ts";
+import { beginDraft, conclude, type Decision, type Records } from "../pulls/draft.ts";
+import type { Hold, Ledger } from "../holds/repository-record.ts";
+import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
+import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
+
+/** A round is reported whole, to spare notifications, unless it takes longer than this. */
+const REPORT_AFTER_MS = 10 * 60_000;
+
+export interface Finding {
+  stackId: string;
+  /** Null until its first check. */
+  verdict: Exclude<Verdict, { kind: "clean" }> | null;
+  heldBy: Pick<Hold, "pull" | "status" | "stackId"> | null;
+}
+
+export interface DriftReport {
+  /** `unsure` opens no issue and closes none: nothing is known to be wrong, and not all is known to be right. */
+  level: "trouble" | "unsure" | "clean" | "off";
+  /** Every scheduled stack that is not known to be clean. */
+  findings: Finding[];
+  fault: string | null;
+}
+
+export function driftReport(docket: Docket, ledger: Ledger, scheduled: boolean): DriftReport {
+  if (!scheduled) return { level: "off", findings: [], fault: null };
+  const { checks, fault } = driftOf(docket);
+  const holdOn = holdsOn(ledger);
+  const findings = Object.entries(checks)
+    .flatMap(([state, { stackId, last }]): Finding[] => {
+      const verdict = last?.verdict ?? null;
+      const hold = holdOn(state, stackId);
+      const heldBy = hold ? { pull: hold.pull, status: hold.status, stackId: hold.stackId } : null;
+      return verdict?.kind === "clean" ? [] : [{ stackId, verdict, heldBy }];
+    })
+    .toSorted((a, b) => (a.stackId < b.stackId ? -1 : 1));
+  const trouble = fault !== null || findings.some(({ verdict }) => verdict !== null);
+  const unsure = findings.length > 0 || docket.outdatedSince !== null;
+  return { level: trouble ? "trouble" : unsure ? "unsure" : "clean", findings, fault: fault?.reason ?? null };
+}
+
+/** The checks that are due and can be made. */
+export function checksUnderWay(docket: Docket, ledger: Ledger): Check[] {
+  const { checks, fault } = driftOf(docket);
+  const holdOn = holdsOn(ledger);
+  return Object.entries(fault === null ? checks : {}).flatMap(([state, check]) =>
+    check.dueSince !== null && holdOn(state, check.stackId) === undefined ? check : [],
+  );
+}
+
+/** When the issue may next be written. */
+export function reportableAt(docket: Docket, ledger: Ledger, scheduled: boolean): number {
+  const { trouble } = driftOf(docket).issue;
+  const begun = [
+    ...checksUnderWay(docket, ledger).map(({ dueSince }) => dueSince),
+    scheduled ? docket.outdatedSince : null,
+  ];
+  const earliest = Math.min(...begun.map((since) => since ?? Infinity));
+  return Math.max(earliest === Infinity ? 0 : earliest + REPORT_AFTER_MS, trouble ? trouble.at + RETRY_AFTER_MS : 0);
+}
+
+export function withIssue(records: Records, issue: Drift["issue"], now: number): Decision {
+  const draft = beginDraft(records, now);
+  draft.docket.drift = { ...driftOf(draft.docket), issue };
+  return conclude(draft);
+}
+
+/** When the default branch next needs a look though nothing wakes it. A run may be waiting for its turn to be offered. */
+export function nextBranchLook(docket: Docket, reportAt: number, leaseMs: number, now: number): number | undefined {
+  const { checks, fault } = driftOf(docket);
+  const times = [
+    ...docket.runs.map(({ notBefore }) => (notBefore > now ? Math.min(notBefore, now + leaseMs) : now + leaseMs)),
+    ...Object.values(checks).flatMap(({ nextAt, dueSince }) => (dueSince === null ? nextAt : [])),
+    ...(fault === null ? [] : [fault.at + RETRY_AFTER_MS]),
+    reportAt,
+  ].filter((time) => time > now);
+  return docket.ending !== null || times.length === 0 ? undefined : Math.min(...times);
+}

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { KnownState, LastApply, UnsavedState } from "../states/lineage.ts";
+import { Freeze } from "../rollouts/rollout.ts";
+import { Code, StateId, type Stack } from "../stacks/stack.ts";
+
+/** The record that a state is, or is about to be, ahead of the base branch. */
+export const Hold = z.object({
+  pull: z.int(),
+  stackId: z.string(),
+  status: z.enum(["held", "orphaned", "diverged"]),
+  /** When the holder's latest accepted `/apply` was written, by GitHub's clock. */
+  takenAt: z.number(),
+  /** The holder's latest apply on this state. Null while none has started. */
+  apply: z
+    .object({
+      outcome: z.enum(["running", "applied", "failed", "unknown"]),
+      /** These three are null in a hold rebuilt from GitHub, as far as its marker does not vouch for them. */
+      runId: z.string().nullable(),
+      digest: z.string().nullable(),
+      code: Code.nullable(),
+    })
+    .nullable(),
+});
+export type Hold = z.infer<typeof Hold>;
+
+export const StateEntry = z.object({
+  /** Rises whenever the state, or the right to change it, may have moved. Plans are bound to it. */
+  generation: z.int(),
+  /** Rises at each apply start. Approvals are bound to it. */
+  starts: z.int(),
+  hold: Hold.nullable(),
+  /** A pull request whose applied, unmerged change lost its hold to `/unlock`. */
+  unlockedFrom: z.int().nullable(),
+  known: KnownState.optional(),
+  lastApply: LastApply.optional(),
+  /** It blocks every pull request, until a plan finds it in the backend or a maintainer does without it. */
+  unsaved: UnsavedState.optional(),
+});
+export type StateEntry = z.infer<typeof StateEntry>;
+
+/** What all the pull requests of one repository share. */
+export const Ledger = z.object({
+  v: z.literal(1),
+  /** When it was made or rebuilt. Nothing is known of merges before then. */
+  since: z.number(),
+  states: z.record(StateId, StateEntry),
+  /** For each holder, the other holders that it waits on. */
+  waits: z.record(z.string(), z.array(z.int())),
+  /** Those that an operator set. They are here so that no apply starts on an older view of them. */
+  freezes: z.array(Freeze),
+  /** Set once the applies from before it recorded lineages have been entered. */
+  knowsEarlierApplies: z.literal(true).optional(),
+});
+export type Ledger = z.infer<typeof Ledger>;
+
+export interface HeldState {
+  state: string;
+  hold: Hold;
+}
+
+export function emptyLedger(now: number): Ledger {
+  return { v: 1, since: now, states: {}, waits: {}, freezes: [] };
+}
+
+/** Counting starts from `since`, so that no plan made under a lost ledger is valid under its successor. */
+export function stateEntry(ledger: Ledger, state: string): StateEntry {
+  return ledger.states[state] ?? { generation: ledger.since, starts: ledger.since, hold: null, unlockedFrom: null };
+}
+
+export function allHolds(ledger: Ledger): HeldState[] {
+  return Object.entries(ledger.states).flatMap(([state, { hold }]) => (hold === null ? [] : [{ state, hold }]));
+}
+
+export function holdsOf(ledger: Ledger, pull: number): HeldState[] {
+  return allHolds(ledger).filter(({ hold }) => hold.pull === pull);
+}
+
+/** Finds the hold that keeps `pull` from a stack: on its state under any name, or on its name with any state. */
+export function foreignHolds(ledger: Ledger, pull: number): (stack: Stack) => Hold | undefined {
+  const foreign = allHolds(ledger).filter(({ hold }) => hold.pull !== pull);
+  const byState = new Map(foreign.map(({ state, hold }) => [state, hold]));
+  const byId = new Map(foreign.map(({ hold }) => [hold.stackId, hold]));
+  return (stack) => byState.get(stack.state) ?? byId.get(stack.id);
+}
+
+/** Whether `from` waits on `to`, directly or through other holders. */
+export function waitsOn(ledger: Ledger, from: number, to: number): boolean {
+  const reached = new Set(ledger.waits[from]);
+  for (const pull of reached) for (const next of ledger.waits[pull] ?? []) reached.add(next);
+  return reached.has(to);
+}

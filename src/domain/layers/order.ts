@@ -1,0 +1,146 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Step } from "../commands/command.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { isSettled, type Standing } from "../pulls/stack-status.ts";
+import { typed } from "../commands/syntax.ts";
+import { some } from "../text/text.ts";
+import { withWaves } from "../rollouts/waves.ts";
+
+/** The order among the stacks that are still to be applied. */
+export interface Order {
+  /** By state: the nearest of them that must be applied first. */
+  needs: ReadonlyMap<string, Standing[]>;
+  /** Their states. */
+  before: (state: string) => string[];
+  /** The same without the order of waves. */
+  upstreams: (state: string) => string[];
+  /** The states that are deferred, or come after one that is. `/apply` passes them over. */
+  later: ReadonlySet<string>;
+}
+
+export function orderOf(found: Discovery, all: readonly Standing[]): Order {
+  const open = new Map(all.filter((each) => !isSettled(each)).map((each) => [each.stack.state, each]));
+  const graph = prerequisites(found.stacks);
+  const edges = withWaves(graph, found.stacks);
+  const needs = new Map(
+    [...open.keys()].map((state) => [
+      state,
+      nearest(edges, state, (other) => open.has(other)).flatMap((other) => open.get(other) ?? []),
+    ]),
+  );
+  const before = (state: string): string[] => (needs.get(state) ?? []).map(({ stack }) => stack.state);
+  const later = new Set<string>();
+  for (const state of upstreamFirst([...open.keys()], (key) => key, before)) {
+    if (open.get(state)?.status.kind === "deferred" || before(state).some((other) => later.has(other)))
+      later.add(state);
+  }
+  return { needs, before, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
+}
+
+function idsOf(standings: readonly Standing[]): string[] {
+  return standings.map(({ stack }) => stack.id);
+}
+
+export function behindDeferred({ needs, later }: Order, { stack, status }: Standing): Blocker[] {
+  if (status.kind === "deferred" || !later.has(stack.state)) return [];
+  const ahead = (needs.get(stack.state) ?? []).filter((other) => later.has(other.stack.state));
+  return [
+    {
+      code: "behind-deferred",
+      summary: `It goes after ${some(idsOf(ahead))}, which cannot be applied yet.`,
+      remedy: "`/apply` passes it over until then.",
+    },
+  ];
+}
+
+export function inOrder({ needs }: Order, { stack }: Standing, going: ReadonlySet<Standing>): Blocker[] {
+  const left = idsOf((needs.get(stack.state) ?? []).filter((other) => !going.has(other)));
+  if (left.length === 0) return [];
+  return [
+    {
+      code: "out-of-order",
+      summary: `It goes after ${some(left)}, which this command does not apply.`,
+      remedy: `Apply that first, or all in order with ${typed("apply")}.`,
+    },
+  ];
+}
+
+/** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
+export function notCircular({ needs, before }: Order, going: readonly Standing[]): Blocker[] {
+  const left = new Set(going.map(({ stack }) => stack.state));
+  for (const standing of upstreamFirst(
+    going,
+    ({ stack }) => stack.state,
+    ({ stack }) => before(stack.state),
+  )) {
+    const ahead = (needs.get(standing.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
+    left.delete(standing.stack.state);
+    if (ahead.length === 0) continue;
+    const summary = `Waves and dependencies put it both before and after ${some(idsOf(ahead))}.`;
+    const remedy = "On the default branch, move what is depended on to an earlier wave.";
+    return [{ code: "circular-waves", stackId: standing.stack.id, summary, remedy }];
+  }
+  return [];
+}
+
+/**
+ * A removed stack is best destroyed while its upstreams are as it knew them, and before a successor that may want
+ * the same names. Neither depends on that destroy, so both go on if it fails.
+ */
+function bestFirst(removed: Stack, other: Stack): boolean {
+  return !other.removed && (removed.links.after.includes(other.state) || removed.id.startsWith(`${other.id}:removed`));
+}
+
+/** `going` holds all that any of them needs. Each step comes after those that it waits for. */
+export function stepsFor({ before, upstreams }: Order, going: readonly Standing[]): Step[] {
+  const steps = going.flatMap(({ stack, plan }) => {
+    if (plan === undefined) return [];
+    const step: Step = {
+      stackId: stack.id,
+      state: stack.state,
+      planId: plan.id,
+      counts: plan.summary.counts,
+      needs: upstreams(stack.state),
+      follows: [],
+      begun: false,
+      promoted: false,
+      result: null,
+    };
+    return { stack, step };
+  });
+  const waits = new Map(steps.map(({ step }) => [step.state, before(step.state)]));
+  for (const { stack: removed } of steps.filter(({ stack }) => stack.removed)) {
+    for (const { step } of steps.filter(({ stack }) => bestFirst(removed, stack))) {
+      const wouldCircle = nearest(waits, removed.state, (state) => state === step.state).length > 0;
+      if (wouldCircle) continue;
+      step.follows.push(removed.state);
+      waits.get(step.state)?.push(removed.state);
+    }
+  }
+  return upstreamFirst(
+    steps.map(({ step }) => step),
+    ({ state }) => state,
+    ({ state }) => waits.get(state) ?? [],
+  );
+}
+
+export interface Edge {
+  from: string;
+  to: string;
+  carriesOutputs: boolean;
+}
+
+/** In the order of applying, so the edges between removed stacks point backwards. */
+export function edgesAmong(found: Discovery, all: readonly Standing[]): Edge[] {
+  const ids = new Map(all.map(({ stack }) => [stack.state, stack.id]));
+  const edges = prerequisites(found.stacks);
+  return all.flatMap(({ stack }) =>
+    nearest(edges, stack.state, (state) => ids.has(state)).map((upstream) => ({
+      from: ids.get(upstream) ?? upstream,
+      to: stack.id,
+      carriesOutputs: stack.links.reads.some(({ state }) => state === upstream),
+    })),
+  );
+}

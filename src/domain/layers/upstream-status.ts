@@ -1,0 +1,216 @@
+import { type Blocker, fromProblems } from "../blockers/blocker.ts";
+import type { Docket, Plan } from "../pulls/pull-request-record.ts";
+import type { Ledger } from "../holds/repository-record.ts";
+import type { Links, OutputRef } from "../stacks/links.ts";
+import { currentReading, hashOf, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
+import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
+import { faultAhead, notTargets, takeOutput } from "./output-rules.ts";
+import type { Stack } from "../stacks/stack.ts";
+import type { Status } from "../pulls/stack-status.ts";
+import { typed } from "../commands/syntax.ts";
+import { code, some } from "../text/text.ts";
+
+/** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
+export interface Supply {
+  upstream: string;
+  given: Record<string, string>;
+}
+
+/** How the outputs that a stack reads stand. `sources` are the upstreams that need a current reading for it. */
+export type Feed = { sources: Stack[] } & (
+  | { kind: "ready"; supply: Supply }
+  /** An upstream's plan or reading has yet to tell. */
+  | { kind: "unsure" }
+  | { kind: "deferred"; blockers: Blocker[]; preview: Supply | "unsure" | "none" }
+  | { kind: "broken"; blockers: Blocker[] }
+);
+
+export interface Upstreams {
+  docket: Docket;
+  ledger: Ledger;
+  stacks: ReadonlyMap<string, Stack>;
+  /** Of those that are affected. */
+  statuses: ReadonlyMap<string, Status>;
+}
+
+interface Edge {
+  upstream: Stack;
+  outputs: string[] | null;
+  status: Status | undefined;
+  /** What the pull request has yet to do there. */
+  plan: Plan | undefined;
+}
+
+function planAhead(status: Status | undefined): Plan | undefined {
+  const ahead = status?.kind === "planned" || status?.kind === "applying" || status?.kind === "deferred";
+  return (ahead ? status.plan : null) ?? undefined;
+}
+
+function edgesOf(reads: Links["reads"], { stacks, statuses }: Upstreams): Edge[] {
+  return upstreamsRead(reads, stacks).map((read) => {
+    const status = statuses.get(read.upstream.state);
+    return { ...read, status, plan: planAhead(status) };
+  });
+}
+
+function changing({ outputs, plan }: Edge): string[] {
+  return (plan?.summary.outputs.changed ?? []).filter((name) => readsAny(outputs, [name]));
+}
+
+/** Whether the pull request is about to change an output that the stack reads. */
+export function willChange({ links }: Stack, world: Upstreams): boolean {
+  return edgesOf(orderedReads(links), world).some((edge) => changing(edge).length > 0);
+}
+
+function isStalled({ status }: Edge): boolean {
+  return status?.kind === "halted" || status?.kind === "blocked";
+}
+
+function isInDoubt({ status }: Edge): boolean {
+  return status?.kind === "planning" || (status?.kind === "applying" && status.plan === null);
+}
+
+function defers(edge: Edge): boolean {
+  return isStalled(edge) || edge.status?.kind === "deferred" || changing(edge).length > 0;
+}
+
+function waitingFor(edges: readonly Edge[]): Blocker {
+  const ids = some(edges.map(({ upstream }) => upstream.id));
+  const names = [...new Set(edges.flatMap(changing))];
+  return {
+    code: "deferred",
+    summary:
+      names.length > 0
+        ? `It waits for ${ids}, where ${some(names)} will change.`
+        : `It waits for ${ids}, whose outputs are not known yet.`,
+    remedy: "It is planned by itself after the apply upstream, and then needs an approval and an `/apply` of its own.",
+  };
+}
+
+function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[] {
+  return refs.flatMap((ref) =>
+    edges.flatMap(({ upstream, plan }) => {
+      if (plan === undefined || plan.binding.deferred || !ref.states.includes(upstream.state)) return [];
+      return faultAhead(ref, plan.summary.outputs) ?? [];
+    }),
+  );
+}
+
+/** From the values that upstream plans know already, and otherwise from what is there now. */
+function previewOf({ links }: Stack, edges: readonly Edge[], { docket }: Upstreams): Supply | "none" {
+  const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
+  const given: Supply["given"] = {};
+  for (const { variable, output, states } of links.inputs) {
+    const hashes = states.map((state) => {
+      const edge = byState.get(state);
+      if (edge?.plan !== undefined) return edge.plan.summary.outputs.known[output];
+      return edge === undefined || defers(edge) ? undefined : docket.readings[state]?.outputs[output]?.hash;
+    });
+    const [hash] = hashes;
+    if (hash === undefined || docket.values[hash] === undefined || new Set(hashes).size > 1) return "none";
+    given[variable] = hash;
+  }
+  return { upstream: hashOf(given), given };
+}
+
+function deferral(stack: Stack, edges: readonly Edge[], world: Upstreams): Feed {
+  const blockers = [waitingFor(edges.filter(defers))];
+  const isUnread = (upstream: Stack): boolean => currentReading(world.docket, world.ledger, upstream) === undefined;
+  if (stack.kind === "targets") {
+    // The present targets must be held before their list changes: afterwards nothing else tells which have gone.
+    const sources = edges.filter(({ status }) => status?.kind === "planned").map(({ upstream }) => upstream);
+    if (sources.some(isUnread)) return { kind: "unsure", sources };
+    const failures = failuresOf(sources, world);
+    return failures ?? { kind: "deferred", sources, blockers, preview: "none" };
+  }
+  if (edges.some(isStalled)) return { kind: "deferred", sources: [], blockers, preview: "none" };
+  const passed = new Set(stack.links.inputs.flatMap(({ states }) => states));
+  const sources = edges
+    .filter((edge) => edge.plan === undefined && !defers(edge) && passed.has(edge.upstream.state))
+    .map(({ upstream }) => upstream);
+  const unsure = sources.some(isUnread) || edges.some(({ status }) => status?.kind === "deferred" && status.previewing);
+  return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, world) };
+}
+
+function failuresOf(sources: Stack[], { docket }: Upstreams): Feed | undefined {
+  const failures = sources.flatMap(({ state }) => docket.readings[state]?.failure ?? []);
+  if (failures.length === 0) return undefined;
+  const blockers = failures.flatMap((failure) => failure.blockers);
+  const passing = failures.every((failure) => failure.passing);
+  return passing ? { kind: "deferred", sources, blockers, preview: "none" } : { kind: "broken", sources, blockers };
+}
+
+export function neverApplied(ids: readonly string[]): Blocker {
+  return {
+    code: "upstream-unapplied",
+    summary: `It waits for outputs of ${some(ids)}, where there are none.`,
+    remedy: `Comment ${typed("plan", ...ids.slice(0, 5))} to plan that here, and apply it. This stack is then planned by itself.`,
+  };
+}
+
+function tooLarge({ from, output }: OutputRef): Blocker {
+  const summary = `The output ${code(output)} of ${code(from)} is too large to pass on.`;
+  return { code: "output-too-large", summary, remedy: "Pass a smaller part of it, or a name to look it up by." };
+}
+
+/** A removed directory needs its list only to know which targets it had. */
+function listsBehind(stack: Stack, { stacks, docket }: Upstreams): OutputRef[] {
+  if (!stack.removed) return listsRead(stack, stacks);
+  const own = stack.links.targetsFrom;
+  return stack.kind === "targets" && own !== null && !hasList(docket, own) ? [own] : [];
+}
+
+function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
+  const { docket, statuses } = world;
+  const outputsOf = (state: string): Docket["readings"][string]["outputs"] => docket.readings[state]?.outputs ?? {};
+  const lists = listsBehind(stack, world);
+  const needed = new Set([...lists, ...stack.links.inputs].flatMap(({ states }) => states));
+  const empty = sources.filter(
+    ({ state }) => needed.has(state) && !statuses.has(state) && Object.keys(outputsOf(state)).length === 0,
+  );
+  if (empty.length > 0)
+    return { kind: "deferred", sources, blockers: [neverApplied(empty.map(({ id }) => id))], preview: "none" };
+
+  const blockers = lists.flatMap((ref) => {
+    const taken = takeOutput(ref, ref.states.map(outputsOf));
+    return "code" in taken ? taken : taken.names === null ? notTargets(ref) : [];
+  });
+  const given: Supply["given"] = {};
+  for (const input of blockers.length > 0 || stack.kind === "targets" ? [] : stack.links.inputs) {
+    const taken = takeOutput(input, input.states.map(outputsOf));
+    if ("code" in taken) blockers.push(taken);
+    else if (docket.values[taken.hash] === undefined) blockers.push(tooLarge(input));
+    else given[input.variable] = taken.hash;
+  }
+  if (blockers.length > 0) return { kind: "broken", sources, blockers };
+  return { kind: "ready", sources, supply: { upstream: upstreamHash(docket, stack.links.reads), given } };
+}
+
+/** Undefined once each has a current reading that worked. */
+function untilRead(sources: Stack[], world: Upstreams): Feed | undefined {
+  const unread = sources.some((source) => currentReading(world.docket, world.ledger, source) === undefined);
+  return unread ? { kind: "unsure", sources } : failuresOf(sources, world);
+}
+
+/** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
+export function feedOf(stack: Stack, world: Upstreams): Feed {
+  const { links } = stack;
+  const edges = edgesOf(orderedReads(links), world);
+  const lists = listsBehind(stack, world);
+  // A backend's workspaces do not depend on any upstream, so they are listed while those are still being planned.
+  const unlisted = links.listsWorkspaces && lists.length > 0 ? untilRead([stack], world) : undefined;
+  if (unlisted !== undefined) return unlisted;
+  if (links.blocked) return { kind: "broken", sources: [], blockers: fromProblems("not-plannable", [links.blocked]) };
+  if (!stack.removed) {
+    if (edges.some(isInDoubt)) return { kind: "unsure", sources: [] };
+    const blockers = foreseen([...lists, ...links.inputs], edges);
+    if (blockers.length > 0) return { kind: "broken", sources: [], blockers };
+    if (edges.some(defers)) return deferral(stack, edges, world);
+  }
+  const listing = lists.flatMap(({ states }) => states.flatMap((state) => world.stacks.get(state) ?? []));
+  const read = upstreamsRead(links.reads, world.stacks).map(({ upstream }) => upstream);
+  const sources = [...new Set([...read, ...listing])].filter(
+    (source) => source.kind !== "targets" || source.links.listsWorkspaces,
+  );
+  return untilRead(sources, world) ?? supplied(stack, sources, world);
+}

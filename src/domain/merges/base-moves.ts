@@ -1,0 +1,152 @@
+import { z } from "zod";
+import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
+import type { Docket } from "../pulls/pull-request-record.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../pulls/draft.ts";
+import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
+import { groupBy } from "../collections/group-by.ts";
+import { hashOf } from "../layers/outputs-run.ts";
+import { findingsFor } from "../pulls/rule-context.ts";
+import { Sha } from "../stacks/stack.ts";
+import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import type { BaseSubject } from "../pulls/subject.ts";
+
+/**
+ * Says which pull requests a move of their base branch, or of the default branch, has to wake. Each pull request stands
+ * at a commit of the branch: the one that its stacks were found at, or a later one that it has been cleared for. It is
+ * cleared only by the footprint of the move from exactly there, so no order or loss of webhooks can leave a gap.
+ */
+
+/** What a push's webhook lists. It only lets pull requests be woken sooner, so it may be incomplete. */
+export const Push = z.object({
+  v: z.literal(1),
+  after: Sha,
+  /** Null where the webhook cannot say, as after a force push. */
+  paths: z.array(z.string()).nullable(),
+});
+export type Push = z.infer<typeof Push>;
+
+/** An open pull request that depends on the branch. */
+export interface Dependent {
+  number: number;
+  docket: Docket;
+}
+
+export interface BaseFacts {
+  tip: string;
+  defaultTip: string;
+  limits: Limits;
+}
+
+export interface BaseSnapshot extends Records {
+  subject: BaseSubject;
+  /** Undefined while GitHub does not give the branch's tip. */
+  facts: BaseFacts | undefined;
+  dependents: readonly Dependent[];
+  heartbeats: Heartbeats;
+  /** When the pass began, which is about when the news came. */
+  began: number;
+}
+
+export interface BaseDecision extends Decision {
+  wake: number[];
+  /** Those of which it has not been known since `docket.outdatedSince` whether the move bears on them. */
+  unsure: number[];
+}
+
+function footprintOf({ discovery, revision }: Docket): Footprint | undefined {
+  if (discovery === null || discovery.revision !== revision?.serial) return undefined;
+  return discovery.result.kind === "found" ? discovery.result.found.footprint : discovery.result.footprint;
+}
+
+/** One whose stacks are being found shows nothing final, and the result wakes it anyway. */
+export function isResting({ docket }: Dependent): boolean {
+  return docket.ending === null && !docket.runs.some(({ task }) => task.kind === "discover");
+}
+
+/** The commit of the branch for which a pull request's stacks are known to be right. `base` is the branch's docket. */
+export function positionOf(subject: BaseSubject, base: Docket, { number, docket }: Dependent): string | undefined {
+  const request = docket.discovery?.request;
+  if (request === undefined) return undefined;
+  const cleared = base.cleared?.[number];
+  if (cleared?.request === hashOf(request)) return cleared.tip;
+  return subject.isDefault ? request.code.rules : request.code.base;
+}
+
+export function isTouchedBy(paths: readonly string[], { docket }: Dependent): boolean {
+  const footprint = footprintOf(docket);
+  return footprint === undefined || isTouched(footprint, paths);
+}
+
+function rest(draft: Draft): void {
+  dropRuns(draft, () => true);
+  draft.docket.discovery = null;
+  draft.docket.outdatedSince = null;
+  // An ended docket hears no news and expires. Its pull requests then stand where their stacks were found.
+  draft.docket.ending = { kind: "closed", stacks: [], warnings: [], reported: true };
+}
+
+/** Pull requests stand at different commits only after a burst of merges. The few that are elsewhere are just woken. */
+function chooseStart(docket: Docket, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
+  const task = docket.runs[0]?.task;
+  const begun = (task?.kind === "discover" ? task.request : docket.discovery?.request)?.code.base;
+  if (begun !== undefined && groups.has(begun)) return begun;
+  return [...groups].toSorted(([, first], [, second]) => second.length - first.length)[0]?.[0];
+}
+
+function numbersOf(dependents: readonly Dependent[]): number[] {
+  return dependents.map(({ number }) => number);
+}
+
+export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
+  const { subject, facts } = snapshot;
+  const draft = beginDraft(snapshot, now);
+  const { docket } = draft;
+  const resting = snapshot.dependents.filter(isResting);
+  expireLeases(draft, snapshot.heartbeats);
+  if (facts === undefined && resting.length > 0) {
+    docket.ending = null;
+    docket.outdatedSince ??= snapshot.began;
+    return { ...conclude(draft), wake: [], unsure: numbersOf(resting) };
+  }
+
+  const position = (dependent: Dependent): string => positionOf(subject, snapshot.docket, dependent) ?? "";
+  const behind = resting.filter((dependent) => position(dependent) !== facts?.tip);
+  const known = behind.filter((dependent) => footprintOf(dependent.docket) !== undefined);
+  const from = chooseStart(docket, groupBy(known, position));
+  if (facts === undefined || from === undefined) {
+    if (docket.outdatedSince !== null) rest(draft);
+    return { ...conclude(draft), wake: numbersOf(behind), unsure: [] };
+  }
+
+  const { tip, defaultTip, limits } = facts;
+  const request: DiscoveryRequest = {
+    code: { rules: defaultTip, base: from, head: tip },
+    moved: subject.isDefault ? "default-branch" : "other-branch",
+    limits,
+    added: [],
+    held: [],
+    landed: null,
+    lists: [],
+  };
+  docket.revision = { serial: 1, head: tip, baseRef: subject.ref };
+  docket.ending = null;
+  docket.outdatedSince ??= snapshot.began;
+  wantDiscovery(draft, request);
+  const judged = new Set(known.filter((dependent) => position(dependent) === from));
+  const current = findingsFor(docket, request);
+  if (current.kind === "pending") {
+    const others = behind.filter((dependent) => !judged.has(dependent));
+    return { ...conclude(draft), wake: numbersOf(others), unsure: numbersOf([...judged]) };
+  }
+
+  const move = current.kind === "found" ? current.found.footprint : undefined;
+  const isClear = (dependent: Dependent): boolean =>
+    position(dependent) === tip || (judged.has(dependent) && !overlap(footprintOf(dependent.docket), move));
+  const clear = new Set(resting.filter(isClear));
+  docket.cleared = Object.fromEntries(
+    [...clear].map((each) => [each.number, { request: hashOf(each.docket.discovery?.request), tip }]),
+  );
+  rest(draft);
+  return { ...conclude(draft), wake: numbersOf(behind.filter((dependent) => !clear.has(dependent))), unsure: [] };
+}

@@ -1,0 +1,93 @@
+import type { Level } from "../pulls/assess.ts";
+import type { Blocker } from "../blockers/blocker.ts";
+import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
+import { lastFound, type Docket } from "../pulls/pull-request-record.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../pulls/draft.ts";
+import { everyStack } from "../stacks/graph.ts";
+import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import { notPlanOnly } from "../plans/plan-only-rule.ts";
+import { readsChanged, settlements, type Judged } from "../pulls/final-status.ts";
+import { findingsFor } from "../pulls/rule-context.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import { noteRevision } from "../pulls/revision.ts";
+
+/** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
+export interface GroupFacts {
+  /** Whether it is still in the queue: neither dropped from it, nor merged. */
+  queued: boolean;
+  head: string;
+  baseRef: string;
+  /** The base branch's tip, so that the entries ahead in the queue are judged too. */
+  base: string;
+  defaultTip: string;
+  limits: Limits;
+}
+
+export interface GroupAssessment {
+  level: Level;
+  stacks: number;
+  blockers: Blocker[];
+}
+
+function requestFor({ defaultTip, base, head, limits }: GroupFacts): DiscoveryRequest {
+  return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null, lists: [] };
+}
+
+export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats: Heartbeats }, now: number): Decision {
+  const draft = beginDraft(snapshot, now);
+  const gone = !snapshot.facts.queued;
+  noteRevision(draft, snapshot.facts);
+  expireLeases(draft, snapshot.heartbeats);
+  draft.docket.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
+  if (gone) dropRuns(draft, () => true);
+  else wantDiscovery(draft, requestFor(snapshot.facts));
+  return conclude(draft);
+}
+
+/** A `targets_from` is as good as the worst of its targets. */
+function vouchesFor(judged: readonly Judged[], { state, digest, kind, path }: Stack): boolean {
+  const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
+  const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
+  return same && own.every(({ settlement }) => settlement !== "unapplied");
+}
+
+function wasApplied(ledger: Ledger, judgements: ReadonlyMap<number, Judged[]>, stack: Stack): Blocker[] {
+  const holder = stateEntry(ledger, stack.state).hold?.pull;
+  if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
+  return [
+    {
+      code: "group-unapplied",
+      stackId: stack.id,
+      summary: "Its inputs in the queue's commit are not those that a pull request applied or planned with no changes.",
+      remedy:
+        "Let the entries ahead merge, see that `planlock/apply` is green on the pull request, and queue it again.",
+    },
+  ];
+}
+
+/** `pulls` holds the docket of each open pull request, by number. */
+export function assessGroup(
+  { docket, ledger }: Pick<Records, "docket" | "ledger">,
+  facts: GroupFacts,
+  pulls: ReadonlyMap<number, Docket>,
+): GroupAssessment {
+  const current = findingsFor(docket, requestFor(facts));
+  if (current.kind === "pending") return { level: "pending", stacks: 0, blockers: [] };
+  if (current.kind === "failed") return { level: "failure", stacks: 0, blockers: current.blockers };
+  const { found } = current;
+  const known = everyStack(found);
+  // Only what the queued pull requests changed counts, and those are the ones that hold a state of this commit.
+  const holders = new Set(found.stacks.map(({ state, direct }) => direct && stateEntry(ledger, state).hold?.pull));
+  const queued = [...pulls].flatMap(([pull, each]) => (holders.has(pull) ? each : []));
+  const stacks = found.stacks.filter(
+    (stack) => stack.direct || queued.some((each) => readsChanged(each, stack, known)),
+  );
+  const judgements = new Map(
+    [...pulls].map(([pull, each]) => [pull, settlements(each, ledger, pull, lastFound(each))]),
+  );
+  const blockers = stacks.flatMap((stack) => wasApplied(ledger, judgements, stack));
+  if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers };
+  return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers] };
+}

@@ -1,0 +1,13 @@
+import { plansOf } from "../pulls/pull-request-record.ts";
+import type { Draft } from "../pulls/draft.ts";
+import { holdsOf } from "../holds/repository-record.ts";
+import { releaseHold } from "../holds/take-holds.ts";
+
+/**
+ * Gives up what a pull request had from before plan-only mode. Another tool may now apply, which no generation
+ * records, so no plan may outlive the mode. A state that Planlock did apply to is still ahead, and stays held.
+ */
+export function standDown(draft: Draft, pull: number): void {
+  for (const plan of plansOf(draft.docket)) if (!plan.preview) plan.retired = true;
+  for (const held of holdsOf(draft.ledger, pull)) if (held.hold.apply === null) releaseHold(draft, held);
+}

@@ -1,0 +1,172 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Step } from "../commands/command.ts";
+import { delays } from "../runs/delays.ts";
+import { openSteps } from "./pull-request-record.ts";
+import { applyGate, planGate, pullGate } from "./gates.ts";
+import { upstreamFirst } from "../stacks/graph.ts";
+import { isWell, type Health } from "../rollouts/health.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { moveNotes } from "../states/moves.ts";
+import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "../layers/order.ts";
+import type { Problem } from "../text/problem.ts";
+import { notHeld } from "../holds/hold-rules.ts";
+import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
+import { notFork } from "../approval/pull-request-rules.ts";
+import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
+import { findings, type Situation } from "./rule-context.ts";
+import { isPlanning, isSettled, standings, type Standing } from "./stack-status.ts";
+import { some } from "../text/text.ts";
+import { Rollout, type HoldUp } from "../rollouts/waves.ts";
+
+/** Best first. Only `success` satisfies branch protection. */
+export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
+export type Level = (typeof LEVELS)[number];
+
+export interface StackReport extends Standing {
+  /** Whether it fails `planlock/plan`. */
+  failing: boolean;
+  blockers: Blocker[];
+  /** Whether `/apply` passes it over, as it is deferred or comes after a stack that is. */
+  later: boolean;
+  /** Why its accepted apply is not under way. */
+  holdUp: HoldUp | undefined;
+  allowedBy: string | undefined;
+  /** A pull request whose unlocked change this plan may undo. */
+  mayRevert: number | undefined;
+}
+
+/** An open pull request as its comment and checks show it. */
+export interface Assessment {
+  discovering: boolean;
+  stacks: StackReport[];
+  /** Between those stacks, by id. */
+  edges: Edge[];
+  /** Those that concern the whole pull request. */
+  blockers: Blocker[];
+  delays: Blocker[];
+  notes: Problem[];
+  plan: Level;
+  apply: Level;
+}
+
+function report(situation: Situation, order: Order, rollout: Rollout, standing: Standing, step?: Step): StackReport {
+  const holdUp = step?.begun === false ? rollout.holdUp(standing, step) : undefined;
+  const { facts, ledger } = situation;
+  const { stack, status, heldBy } = standing;
+  const { unlockedFrom } = stateEntry(ledger, stack.state);
+  const later = order.later.has(stack.state);
+  const plain = {
+    ...standing,
+    later,
+    holdUp,
+    failing: false,
+    blockers: [],
+    allowedBy: undefined,
+    mayRevert: undefined,
+  };
+  switch (status.kind) {
+    case "fork":
+      return { ...plain, failing: true };
+    case "halted":
+      return { ...plain, failing: true, blockers: [...status.halt.blockers, ...notHeld(ledger, facts.number, heldBy)] };
+    case "blocked":
+      return { ...plain, failing: true, blockers: status.blockers };
+    case "deferred":
+      return { ...plain, blockers: [...status.blockers, ...notHeld(ledger, facts.number, heldBy)] };
+    case "planned": {
+      const { plan } = status;
+      const failing = planGate(facts, standing, plan).length > 0;
+      const lifted = exceedsLimit(standing, plan) && isOverridden(facts, stack, plan);
+      return {
+        ...plain,
+        failing,
+        blockers: [
+          ...applyGate(situation, standing, plan),
+          ...(failing ? [] : [...behindDeferred(order, standing), ...rollout.failingAhead(standing)]),
+        ],
+        allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
+        mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
+      };
+    }
+    case "applying": {
+      if (holdUp === undefined) return plain;
+      // What would refuse it if its turn came now.
+      const unmet = standing.plan === undefined ? [] : applyGate(situation, standing, standing.plan);
+      return { ...plain, blockers: [...unmet, holdUp.blocker] };
+    }
+    default:
+      return { ...plain, blockers: standing.health.kind === "failing" ? standing.health.blockers : [] };
+  }
+}
+
+/** A stack is not ready while one that it goes after is blocked, however far up. */
+function markBehindFailures({ before }: Order, reports: readonly StackReport[]): void {
+  const causes = new Map<string, string[]>();
+  for (const each of upstreamFirst(
+    reports,
+    ({ stack }) => stack.state,
+    ({ stack }) => before(stack.state),
+  )) {
+    const ahead = [...new Set(before(each.stack.state).flatMap((state) => causes.get(state) ?? []))];
+    causes.set(each.stack.state, each.failing ? [each.stack.id] : ahead);
+    if (each.failing || each.status.kind !== "planned" || ahead.length === 0) continue;
+    const summary = `It goes after ${some(ahead)}, which is blocked.`;
+    each.blockers.push({ code: "behind-failure", summary, remedy: "Put that right first." });
+  }
+}
+
+function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
+  const any = (kind: string): boolean => stacks.some(({ status }) => status.kind === kind);
+  const anyHealth = (kind: Health["kind"]): boolean => stacks.some(({ health }) => health.kind === kind);
+  if (stacks.every((each) => isSettled(each) && isWell(each.health))) return { plan: "success", apply: "success" };
+  const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
+  if (stacks.some(isPlanning) || overtaken) return { plan: "pending", apply: "pending" };
+  const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
+  const promotable = stacks.some(({ holdUp }) => holdUp?.kind === "promote");
+  if ((any("applying") && !promotable) || anyHealth("probing")) return { plan, apply: "pending" };
+  if (any("halted") || any("blocked") || any("fork") || anyHealth("failing")) return { plan, apply: "failure" };
+  return { plan, apply: stacks.every(isSettled) ? "pending" : "action-required" };
+}
+
+/** In plan-only mode, nobody is told how to apply. */
+function withoutApplying(each: StackReport): StackReport {
+  const blockers = each.blockers.map((blocker) =>
+    blocker.remedy.includes("`/apply`") ? { ...blocker, remedy: "" } : blocker,
+  );
+  return { ...each, blockers };
+}
+
+export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
+  const current = findings(situation);
+  const nothing = {
+    discovering: false,
+    stacks: [],
+    edges: [],
+    blockers: [],
+    delays: delays(situation.docket.runs, unservedPools),
+    notes: [],
+  };
+  switch (current.kind) {
+    case "pending":
+      return { ...nothing, discovering: true, plan: "pending", apply: "pending" };
+    case "failed":
+      return { ...nothing, blockers: current.blockers, plan: "failure", apply: "failure" };
+    case "found": {
+      const all = standings(situation, current.found);
+      const order = orderOf(current.found, all);
+      const rollout = new Rollout(current.found, all);
+      const steps = new Map(openSteps(situation.docket).map(({ step }) => [step.state, step]));
+      const stacks = all.map((standing) =>
+        report(situation, order, rollout, standing, steps.get(standing.stack.state)),
+      );
+      markBehindFailures(order, stacks);
+      const toApply = stacks.some(({ status }) => status.kind === "planned");
+      const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
+      const edges = edgesAmong(current.found, all);
+      const notes = [...moveNotes(situation, situation.facts.number, current.found), ...current.found.notes];
+      const whole = { ...nothing, stacks, edges, blockers, notes, ...levels(stacks) };
+      if (!situation.facts.limits.planOnly || stacks.every(isSettled)) return whole;
+      return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(situation.facts)] };
+    }
+  }
+}

@@ -1,0 +1,63 @@
+import { beginDraft, conclude, type Decision, type Draft, type Records } from "./draft.ts";
+import type { PullFacts } from "./facts.ts";
+import { awaitsPerson } from "../approval/bot-rules.ts";
+import { findings, wantedDiscovery, type Situation } from "./rule-context.ts";
+import { standings } from "./stack-status.ts";
+import { advanceApplies } from "../applies/advance-applies.ts";
+import { notePush } from "../approval/bot-pushes.ts";
+import { handleCommands } from "../commands/handle-commands.ts";
+import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { settle } from "./ending.ts";
+import { describeHolds, resumeHolds } from "../holds/take-holds.ts";
+import { wantInspections } from "../states/inspections.ts";
+import { correctAnswers } from "../applies/late-results.ts";
+import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import { noteStates } from "../states/record-lineages.ts";
+import { standDown } from "../plans/enter-plan-only.ts";
+import { auditApprovals, wantPlans } from "../plans/request-plans.ts";
+import { wantProbes } from "../rollouts/probes.ts";
+import { dropUnusedValues, wantReadings } from "../layers/request-outputs.ts";
+import { noteRevision } from "./revision.ts";
+import { watchChecks } from "../approval/watched-checks.ts";
+
+export interface Snapshot extends Records {
+  facts: PullFacts;
+  heartbeats: Heartbeats;
+}
+
+function keepPlanned(draft: Draft & Situation): void {
+  wantDiscovery(draft, wantedDiscovery(draft));
+  const current = findings(draft);
+  if (current.kind !== "found") return;
+  wantInspections(draft, current.found);
+  let all = standings(draft, current.found);
+  if (noteStates(draft, all)) all = standings(draft, current.found);
+  const runnable = awaitsPerson(draft) ? [] : all;
+  wantReadings(draft, runnable);
+  wantPlans(draft, current.found, runnable);
+  wantProbes(draft, all);
+  describeHolds(draft, draft.facts.number, all);
+  auditApprovals(draft, draft.facts, all);
+  watchChecks(draft, all);
+}
+
+/** Moves one pull request as far as the facts allow. It is pure, and deciding again on its result changes nothing. */
+export function decide(snapshot: Snapshot, now: number): Decision {
+  const { facts } = snapshot;
+  const draft = { ...beginDraft(snapshot, now), facts };
+  noteRevision(draft, facts);
+  notePush(draft);
+  expireLeases(draft, snapshot.heartbeats);
+  if (facts.state === "open") {
+    draft.docket.ending = null;
+    resumeHolds(draft, facts.number);
+  }
+  correctAnswers(draft);
+  handleCommands(draft);
+  advanceApplies(draft);
+  if (facts.limits.planOnly) standDown(draft, facts.number);
+  if (facts.state === "open") keepPlanned(draft);
+  else settle(draft);
+  dropUnusedValues(draft.docket);
+  return conclude(draft);
+}

@@ -1,0 +1,119 @@
+import { createHash } from "node:crypto";
+import type { AuditEvent } from "../audit/audit.ts";
+import { entryOf, type Docket, type Entry } from "./pull-request-record.ts";
+import { copyOf } from "../collections/json.ts";
+import { stateEntry, type Ledger, type StateEntry } from "../holds/repository-record.ts";
+import { poolOf, stateOf, type Run, type Task, type TaskOf } from "../runs/run.ts";
+import type { Subject } from "./subject.ts";
+
+/** The stored facts that one transaction reads. */
+export interface Records {
+  subject: Subject;
+  docket: Docket;
+  ledger: Ledger;
+  /** Random, and new for each transaction. Run ids are drawn from it, which keeps every transition pure. */
+  seed: string;
+}
+
+/** What one transaction writes, all of it or none. */
+export interface Decision {
+  docket: Docket;
+  ledger: Ledger;
+  audit: AuditEvent[];
+}
+
+/** A private copy of the records, which the steps of one transition change in place. */
+export interface Draft extends Records, Decision {
+  now: number;
+}
+
+/** The discovery and the runs' tasks, which are most of a docket, are shared: a step replaces them whole or not at all. */
+export function copyDocket({ discovery, runs, ...rest }: Docket): Docket {
+  return { ...copyOf(rest), discovery, runs: runs.map((run) => ({ ...run })) };
+}
+
+export function beginDraft({ subject, docket, ledger, seed }: Records, now: number): Draft {
+  return { subject, docket: copyDocket(docket), ledger: copyOf(ledger), seed, audit: [], now };
+}
+
+/** A plan's claim or result changes only its own run and entry, so those of the other stacks are not copied. */
+export function beginRunDraft(records: Records, runId: string, now: number): Draft {
+  const { subject, docket, ledger, seed } = records;
+  const own = docket.runs.find(({ id }) => id === runId);
+  if (own?.task.kind !== "plan") return beginDraft(records, now);
+  const { state } = own.task.stack;
+  const entries = { ...docket.entries, ...(state in docket.entries && { [state]: copyOf(entryOf(docket, state)) }) };
+  const runs = docket.runs.map((run) => (run === own ? { ...run } : run));
+  const rest = copyDocket({ ...docket, entries: {}, runs: [] });
+  return { subject, docket: { ...rest, entries, runs }, ledger, seed, audit: [], now };
+}
+
+export function conclude({ docket, ledger, audit }: Draft): Decision {
+  return { docket, ledger, audit };
+}
+
+export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" | "head">): void {
+  // Checks for drift, which nobody asks for, change nothing, and would bury what does.
+  const ofBranch = draft.subject.kind === "branch";
+  if (ofBranch && event.actor === undefined) return;
+  const pull = draft.subject.kind === "pull" ? draft.subject.number : null;
+  draft.audit.push({
+    v: 1,
+    at: draft.now,
+    pull,
+    head: ofBranch ? null : (draft.docket.revision?.head ?? null),
+    ...event,
+  });
+}
+
+export function editEntry(draft: Draft, state: string): Entry {
+  return (draft.docket.entries[state] = entryOf(draft.docket, state));
+}
+
+export function editState(draft: Draft, state: string): StateEntry {
+  return (draft.ledger.states[state] = stateEntry(draft.ledger, state));
+}
+
+export function queueRun(draft: Draft, task: Task, again?: Pick<Run, "attempt" | "setback" | "notBefore">): void {
+  draft.seed = createHash("sha256").update(draft.seed).digest("hex");
+  draft.docket.runs.push({
+    id: draft.seed.slice(0, 12),
+    task,
+    phase: "queued",
+    lease: null,
+    attempt: 1,
+    setback: null,
+    notBefore: draft.now,
+    silentSince: null,
+    cancelled: false,
+    ...again,
+  });
+}
+
+/** A worker that has a dropped run learns of it at its next heartbeat. An apply that has started is never dropped. */
+export function dropRuns(draft: Draft, unwanted: (run: Run) => boolean): void {
+  draft.docket.runs = draft.docket.runs.filter(
+    (run) => run.phase === "started" || run.phase === "lost" || !unwanted(run),
+  );
+}
+
+/** Leaves one run of a kind for each state in `wanted`, and no other. One stays if it is in the right pool and `fits`. */
+export function keepRuns<Kind extends "plan" | "read" | "inspect" | "probe">(
+  draft: Draft,
+  kind: Kind,
+  wanted: ReadonlyMap<string, TaskOf<Kind>>,
+  fits: (going: TaskOf<Kind>, fresh: TaskOf<Kind>) => boolean,
+): void {
+  const isOfKind = (task: Task): task is TaskOf<Kind> => task.kind === kind;
+  const serves = (run: Run): boolean => {
+    const [{ task }, fresh] = [run, wanted.get(stateOf(run) ?? "")];
+    return isOfKind(task) && fresh !== undefined && poolOf(task) === poolOf(fresh) && fits(task, fresh);
+  };
+  dropRuns(draft, (run) => isOfKind(run.task) && !serves(run));
+  const served = new Set(draft.docket.runs.filter(serves).map(stateOf));
+  for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
+}
+
+export function forgetRun(draft: Draft, run: Run): void {
+  draft.docket.runs = draft.docket.runs.filter((other) => other !== run);
+}

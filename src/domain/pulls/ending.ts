@@ -1,0 +1,139 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { entryOf, lastFound, plansOf, type Ending } from "./pull-request-record.ts";
+import { audit, dropRuns, editState, type Draft } from "./draft.ts";
+import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
+import { applyBranch } from "../approval/pull-request-rules.ts";
+import { settlements, type Judged } from "./final-status.ts";
+import { findings, wantedDiscovery, type Situation } from "./rule-context.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { typed } from "../commands/syntax.ts";
+import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { releaseHold } from "../holds/take-holds.ts";
+import { followMerge, noteRerouted } from "../states/record-lineages.ts";
+
+/** Well within the time that an ended docket is kept, so that no merge is judged again without its records. */
+const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
+
+function keepHold(draft: Draft, hold: Hold, status: "orphaned" | "diverged"): void {
+  if (hold.status !== status) audit(draft, { kind: `hold-${status}`, stackId: hold.stackId });
+  hold.status = status;
+}
+
+function end(
+  draft: Draft,
+  kind: Ending["kind"],
+  judged: readonly Judged[],
+  warnings: Blocker[],
+  quietly = false,
+): void {
+  const shown = judged.filter(
+    ({ stack, settlement, movedTo }) =>
+      movedTo === undefined && (stack.kind !== "targets" || settlement === "unapplied"),
+  );
+  const stacks = shown.map(({ stack, settlement: settled }) => {
+    const counts = settled === "abandoned" ? undefined : entryOf(draft.docket, stack.state).plan?.summary.counts;
+    return { id: stack.id, settlement: settled, counts: counts ?? null };
+  });
+  draft.docket.ending = { kind, stacks, warnings, reported: quietly || warnings.length === 0 };
+  for (const plan of plansOf(draft.docket)) plan.retired = true;
+}
+
+function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined): Judged[] {
+  return settlements(docket, ledger, facts.number, found);
+}
+
+function close(draft: Draft & Situation): void {
+  const judged = judge(draft, lastFound(draft.docket));
+  for (const held of holdsOf(draft.ledger, draft.facts.number)) {
+    if (held.hold.apply === null) releaseHold(draft, held);
+    else keepHold(draft, held.hold, "orphaned");
+  }
+  end(draft, "closed", judged, []);
+}
+
+function unapplied(stack: Stack): Blocker {
+  return {
+    code: "merged-unapplied",
+    stackId: stack.id,
+    summary: stack.removed
+      ? "It was removed, and its resources were not destroyed."
+      : "What was merged has not been applied.",
+    remedy: stack.removed
+      ? "To destroy them, restore the stack in one pull request and remove it again in another."
+      : `Open a pull request, comment ${typed("plan", stack.id)} there and apply it, or revert this one.`,
+  };
+}
+
+function unverified(blockers: readonly Blocker[]): Blocker[] {
+  const remedy =
+    "Open a pull request and comment `/plan STACK` for each stack that this one touched, to see what is unapplied.";
+  return blockers.map((blocker) => ({
+    ...blocker,
+    summary: `What was merged could not be checked. ${blocker.summary}`,
+    remedy,
+  }));
+}
+
+const MERGED_PLAN_ONLY: Blocker = {
+  code: "plan-only",
+  summary: "Planlock is in plan-only mode, and does not know what another tool applied.",
+  remedy: "To see what is left, comment `/plan STACK` on an open pull request.",
+};
+
+/** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
+function merge(draft: Draft & Situation): void {
+  const { facts, ledger } = draft;
+  wantDiscovery(draft, wantedDiscovery(draft));
+  const current = findings(draft);
+  if (current.kind === "pending") return;
+  const judged = judge(draft, current.kind === "found" ? current.found : undefined);
+  const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
+  const missed = counting.filter((each) => each.settlement === "unapplied").map(({ stack }) => stack);
+  const caughtUp = new Set(counting.filter((each) => each.settlement !== "unapplied").map(({ stack }) => stack.state));
+  // A later release may know an address better, and so give a held state another id.
+  const [listed, caughtUpIds] = [
+    new Set(judged.map(({ stack }) => stack.state)),
+    new Set(counting.flatMap(({ stack }) => (caughtUp.has(stack.state) ? stack.id : []))),
+  ];
+  for (const { state, hold } of holdsOf(ledger, facts.number)) {
+    if (!listed.has(state) && caughtUpIds.has(hold.stackId)) caughtUp.add(state);
+  }
+  followMerge(draft, counting);
+  if (current.kind === "found") noteRerouted(draft, current.found);
+  for (const held of holdsOf(ledger, facts.number)) {
+    const untouched = held.hold.apply === null && !missed.some(({ state }) => state === held.state);
+    if (untouched || caughtUp.has(held.state)) releaseHold(draft, held);
+    else keepHold(draft, held.hold, "diverged");
+  }
+  for (const state of caughtUp) {
+    if (stateEntry(ledger, state).unlockedFrom === facts.number) editState(draft, state).unlockedFrom = null;
+  }
+  const mode = facts.limits.planOnly && { detail: "plan-only mode" };
+  for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id, ...mode });
+  if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
+  const warnings = current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied);
+  // Such a merge is what the mode expects, so it is worth no comment of its own.
+  if (facts.limits.planOnly && warnings.length > 0) end(draft, "merged", judged, [MERGED_PLAN_ONLY], true);
+  else end(draft, "merged", judged, warnings);
+}
+
+/** A pull request that merged before Planlock's records begin may well have been applied. */
+function mergedBeforeRecords({ docket, ledger, facts, now }: Situation): boolean {
+  const mergedAt = facts.merge?.at ?? now;
+  const untouched = docket.discovery === null && docket.runs.length === 0 && holdsOf(ledger, facts.number).length === 0;
+  return untouched && (mergedAt < ledger.since || mergedAt < now - JUDGE_MERGES_FOR_MS);
+}
+
+/** Drops the work of a pull request that is no longer open, and settles its holds once no apply of it runs. */
+export function settle(draft: Draft & Situation): void {
+  const { docket, facts } = draft;
+  delete draft.ledger.waits[facts.number];
+  delete docket.watchedChecks;
+  if (docket.ending?.kind === facts.state) return;
+  dropRuns(draft, (run) => facts.state === "closed" || run.task.kind !== "discover");
+  if (docket.runs.some((run) => run.phase === "started")) return;
+  if (facts.state === "closed") close(draft);
+  else if (mergedBeforeRecords(draft)) end(draft, "merged", [], []);
+  else merge(draft);
+}

@@ -1,0 +1,88 @@
+import { onStack, type Blocker } from "../blockers/blocker.ts";
+import type { Command, Step } from "../commands/command.ts";
+import type { Plan } from "./pull-request-record.ts";
+import type { PullFacts } from "./facts.ts";
+import { enoughApprovals, noChangesRequested } from "../approval/approval-rules.ts";
+import { seenByPerson } from "../approval/bot-rules.ts";
+import { branchReviews } from "../approval/branch-review-rules.ts";
+import { mayApply, publishedBefore } from "../approval/commenter-rules.ts";
+import { notFrozen } from "../rollouts/freeze-rules.ts";
+import { notHeld } from "../holds/hold-rules.ts";
+import { destroyLimit, knownActions } from "../plans/destroy-rules.ts";
+import { applyBranch, isOpen, notDraft, notFork } from "../approval/pull-request-rules.ts";
+import { outputContract } from "../layers/output-rules.ts";
+import { notPlanOnly } from "../plans/plan-only-rule.ts";
+import { policyVerdict } from "../plans/policy-rules.ts";
+import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
+import { BEING_COMPARED } from "../states/state-rules.ts";
+import type { Situation } from "./rule-context.ts";
+import type { Standing } from "./stack-status.ts";
+
+/** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
+
+/** What fails `planlock/plan`. */
+export function planGate(facts: PullFacts, standing: Standing, plan: Plan): Blocker[] {
+  const { stack, consumers } = standing;
+  return [
+    ...(standing.undecided ? [BEING_COMPARED] : standing.stateBlockers),
+    ...destroyLimit(facts, standing, plan),
+    ...knownActions(plan),
+    ...outputContract(stack, plan.summary.outputs, consumers),
+    ...policyVerdict(stack, plan.summary.policy),
+  ];
+}
+
+/** What keeps every stack of the pull request from being applied. */
+export function pullGate(facts: PullFacts, commandAt?: number): Blocker[] {
+  return [
+    ...notPlanOnly(facts),
+    ...isOpen(facts),
+    ...notFork(facts),
+    ...notDraft(facts),
+    ...noChangesRequested(facts, commandAt),
+    ...branchReviews(facts, commandAt),
+  ];
+}
+
+/** What keeps one plan from being applied, by anyone. Asking for approval of a preview would waste it. */
+export function applyGate({ facts, ledger }: Situation, standing: Standing, plan: Plan, commandAt?: number): Blocker[] {
+  const { stack, previewOnly } = standing;
+  const blockers = [
+    ...planGate(facts, standing, plan),
+    ...applyBranch(facts, stack),
+    ...notHeld(ledger, facts.number, standing.heldBy),
+    ...notFrozen(standing.freezes),
+    ...(previewOnly ? [] : [...enoughApprovals(facts, stack, plan, commandAt), ...requiredChecks(facts, stack)]),
+  ];
+  return blockers.length > 0 || previewOnly ? blockers : branchRulesRead(facts, stack);
+}
+
+/** What keeps one command from applying one plan. */
+export function commandGate(situation: Situation, standing: Standing, plan: Plan, command: Command): Blocker[] {
+  return onStack(standing.stack.id, [
+    ...mayApply(situation.facts, standing.stack, command.author),
+    ...seenByPerson(situation),
+    ...publishedBefore(plan, command),
+    ...applyGate(situation, standing, plan, command.at),
+  ]);
+}
+
+export const PLAN_WENT_VOID: Blocker = {
+  code: "plan-void",
+  summary:
+    "The plan went void before its turn: its code, its state, an output that it reads or its time limit has moved on.",
+  remedy: "Read the new plan in the summary comment, then comment `/apply` again.",
+};
+
+/** Every rule again, for a step of an accepted command: when its turn comes, and once more as it starts. */
+export function stepGate(
+  situation: Situation,
+  standing: Standing | undefined,
+  command: Command,
+  step: Step,
+): Blocker[] {
+  if (situation.facts.limits.planOnly) return notPlanOnly(situation.facts);
+  if (standing?.feed.kind === "broken") return onStack(step.stackId, standing.feed.blockers);
+  if (standing?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
+  return [...pullGate(situation.facts, command.at), ...commandGate(situation, standing, standing.plan, command)];
+}

@@ -1,0 +1,37 @@
+import { dropRuns, editEntry, type Draft } from "./draft.ts";
+import { holdsOf } from "../holds/repository-record.ts";
+import { unknownApply } from "../blockers/run-failures.ts";
+import { isAtRevision } from "./rule-context.ts";
+import { reusableAfter } from "../plans/reuse.ts";
+
+/** A holder with no docket has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
+function haltForgottenApplies(draft: Draft): void {
+  if (draft.subject.kind !== "pull") return;
+  for (const { state, hold } of holdsOf(draft.ledger, draft.subject.number)) {
+    if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";
+    if (hold.apply?.outcome !== "unknown") continue;
+    const blockers = unknownApply(
+      "Planlock's records were lost while an apply may have been running.",
+      hold.stackId,
+      null,
+    );
+    editEntry(draft, state).halt = { kind: "apply-unknown", blockers };
+  }
+}
+
+/** A push or a retarget unbinds older plans. Only a push also lifts the halt that a failed or lost apply left. */
+export function noteRevision(draft: Draft, at: { head: string; baseRef: string }): void {
+  const { docket } = draft;
+  const previous = docket.revision;
+  if (isAtRevision(docket, at)) return;
+  docket.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
+  if (previous === null) return haltForgottenApplies(draft);
+  const reusable = previous.baseRef === at.baseRef ? reusableAfter(docket, previous) : undefined;
+  if (reusable !== undefined) docket.revision.reusable = reusable;
+  docket.freezeOverrides = [];
+  delete docket.watchedChecks;
+  dropRuns(draft, (run) => run.task.kind !== "apply");
+  for (const entry of Object.values(docket.entries)) {
+    if (previous.head !== at.head || entry.halt?.kind === "cancelled") entry.halt = null;
+  }
+}

@@ -1,0 +1,96 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { hasRole } from "../pulls/facts.ts";
+import { globAndBelow, globFault } from "../glob/glob.ts";
+import { idGlob } from "../glob/stacks.ts";
+import type { Freeze } from "./rollout.ts";
+import { nextTime, timesBetween } from "./schedule.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { typed } from "../commands/syntax.ts";
+import { code, moment } from "../text/text.ts";
+
+/** A freeze that runs into its own next start this often is as good as endless. */
+const MAX_RUNS_TOGETHER = 50;
+
+/** One stretch of time in which a freeze is on. */
+export interface Spell {
+  freeze: Freeze;
+  /** Whether it comes from `planlock freeze`. */
+  incident: boolean;
+  from: number;
+  until: number | null;
+}
+
+function stretchAt({ when }: Freeze, now: number): Pick<Spell, "from" | "until"> | undefined {
+  if (when.kind === "dated") return when.from <= now && now < (when.until ?? Infinity) ? when : undefined;
+  const from = [...timesBetween(when, now - when.durationMs, now)].at(-1);
+  if (from === undefined) return undefined;
+  let start = from;
+  for (let runs = 0; runs < MAX_RUNS_TOGETHER; runs++) {
+    const next = nextTime(when, start);
+    if (next > start + when.durationMs) return { from, until: start + when.durationMs };
+    start = next;
+  }
+  return { from, until: null };
+}
+
+export function spellsAt(written: readonly Freeze[], incidents: readonly Freeze[], now: number): Spell[] {
+  return [...written, ...incidents].flatMap((freeze, index) => {
+    const stretch = stretchAt(freeze, now);
+    return stretch ? { freeze, incident: index >= written.length, from: stretch.from, until: stretch.until } : [];
+  });
+}
+
+/** When a freeze next begins or ends. */
+export function freezeBoundaries(freezes: readonly Freeze[], now: number): number[] {
+  return freezes
+    .flatMap((freeze) => {
+      const { when } = freeze;
+      return [when.kind === "dated" ? when.from : nextTime(when, now), stretchAt(freeze, now)?.until ?? now];
+    })
+    .filter((time) => time > now);
+}
+
+/** An override is for one stretch of one freeze: the next weekend, or a new incident, needs its own. */
+export function spellKey({ freeze, incident, from }: Spell): string {
+  return `${incident ? "incident" : "written"}:${from}:${freeze.name}`;
+}
+
+/** A directory covers its targets and all below it, under their present names and those on the default branch. */
+export function coverage({
+  stacks,
+}: Pick<Freeze, "stacks">): (
+  stack: Pick<Stack, "id" | "path"> & { rules: Pick<Stack["rules"], "knownAs"> },
+) => boolean {
+  // A stored pattern that cannot be read may have meant any stack.
+  if (stacks.length === 0 || stacks.some((pattern) => pattern === "." || globFault(pattern))) return () => true;
+  const matchers = stacks.flatMap((pattern) => [idGlob(pattern), globAndBelow(pattern)]);
+  return ({ id, path, rules: { knownAs } }) =>
+    [id.replace(/:removed(-\d+)?$/, ""), knownAs ?? path].some((name) => matchers.some((matches) => matches(name)));
+}
+
+/** Finds the freezes that keep a stack from being applied. An override lasts until a push, and while its giver is an admin. */
+export function freezesOn({ docket, ledger, facts, now }: Situation, found: Discovery): (stack: Stack) => Spell[] {
+  const overridden = docket.freezeOverrides
+    .filter(({ revision, by }) => revision === docket.revision?.serial && hasRole(facts, by, "admin"))
+    .map(({ spell }) => spell);
+  const spells = spellsAt(found.freezes, ledger.freezes, now)
+    .filter((spell) => !overridden.includes(spellKey(spell)))
+    .map((spell) => ({ spell, covers: coverage(spell.freeze) }));
+  return (stack) => spells.filter(({ covers }) => covers(stack)).map(({ spell }) => spell);
+}
+
+export function notFrozen(spells: readonly Spell[]): Blocker[] {
+  return spells.map(({ freeze: { name, when, reason }, incident, until }) => {
+    const end = until === null ? "it is lifted" : moment(until, when.kind === "recurring" ? when.timezone : "UTC");
+    const lift = incident
+      ? `An operator lifts it with ${code(`planlock freeze --lift ${name}`)}.`
+      : "A pull request that takes it out of planlock.yml lifts it.";
+    return {
+      code: "frozen",
+      summary: `The freeze ${code(name)} stops applies until ${end}${reason === undefined ? "" : `: ${reason}`}`,
+      remedy: `Give the command after that, or have an admin comment ${typed("override-freeze", "REASON")} first. ${lift}`,
+    };
+  });
+}

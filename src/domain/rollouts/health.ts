@@ -1,0 +1,58 @@
+import { z } from "zod";
+import { Blocker } from "../blockers/blocker.ts";
+import type { Docket } from "../pulls/pull-request-record.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { hashOf } from "../layers/outputs-run.ts";
+import type { Probe } from "./rollout.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import type { Stack } from "../stacks/stack.ts";
+
+/** How a stack has fared since the apply that brought its state's `starts` to this number. */
+export const Watch = z.object({
+  starts: z.int(),
+  /** When its bake began. With probes, that is when they first passed, or passed again after a failure. */
+  since: z.number(),
+  /** `probes` is a hash of those that were run. No `failures` means that they passed. */
+  verdict: z.object({ probes: z.string(), at: z.number(), failures: z.array(Blocker) }).nullable(),
+  /** Someone has asked for a newer verdict. */
+  again: z.boolean(),
+});
+export type Watch = z.infer<typeof Watch>;
+
+export type Health =
+  /** `unwatched` when there is nothing to wait for. */
+  | { kind: "unwatched" | "healthy" | "probing" }
+  | { kind: "baking"; until: number }
+  | { kind: "failing"; blockers: Blocker[] };
+
+export function probesOf({ removed, rules }: Stack): Probe[] {
+  return removed ? [] : rules.probes;
+}
+
+export function currentWatch(docket: Docket, state: string, starts: number): Watch | undefined {
+  const watch = docket.entries[state]?.watch;
+  return watch?.starts === starts ? watch : undefined;
+}
+
+/**
+ * For a stack whose state matches its code. One that the pull request applied to is watched however it came to
+ * match, so that neither an `/unlock` nor a lost Redis, each followed by an empty plan, gets around a probe.
+ */
+export function healthOf({ docket, ledger, facts, now }: Situation, stack: Stack): Health {
+  const { hold, starts } = stateEntry(ledger, stack.state);
+  const [probes, bakeMs] = [probesOf(stack), stack.rules.wave?.bakeMs ?? 0];
+  const touched = (hold?.pull === facts.number && hold.apply !== null) || Boolean(docket.entries[stack.state]?.watch);
+  if (!touched || (probes.length === 0 && bakeMs === 0)) return { kind: "unwatched" };
+  const { since = now, verdict = null, again = false } = currentWatch(docket, stack.state, starts) ?? {};
+  const until = since + bakeMs;
+  if (probes.length > 0) {
+    if (again || verdict?.probes !== hashOf(probes)) return { kind: "probing" };
+    if (verdict.failures.length > 0) return { kind: "failing", blockers: verdict.failures };
+    if (now >= until && verdict.at < until) return { kind: "probing" };
+  }
+  return now < until ? { kind: "baking", until } : { kind: "healthy" };
+}
+
+export function isWell({ kind }: Health): boolean {
+  return kind === "unwatched" || kind === "healthy";
+}

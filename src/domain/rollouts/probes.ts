@@ -1,0 +1,63 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import { audit, editEntry, keepRuns, type Draft } from "../pulls/draft.ts";
+import { currentWatch, probesOf, type Watch } from "./health.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { hashOf } from "../layers/outputs-run.ts";
+import { failedProbe } from "../blockers/run-failures.ts";
+import type { ProbeResult } from "./rollout.ts";
+import type { TaskOf } from "../runs/run.ts";
+import type { Standing } from "../pulls/stack-status.ts";
+
+export function watchOver(draft: Draft, state: string): Watch {
+  const { starts } = stateEntry(draft.ledger, state);
+  const begun = { starts, since: draft.now, verdict: null, again: false };
+  return (editEntry(draft, state).watch = currentWatch(draft.docket, state, starts) ?? begun);
+}
+
+/** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
+export function wantProbes(draft: Draft, all: readonly Standing[]): void {
+  const wanted = new Map<string, TaskOf<"probe">>();
+  for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
+    const { starts } = watchOver(draft, stack.state);
+    if (health.kind === "probing") wanted.set(stack.state, { kind: "probe", stack, starts });
+  }
+  keepRuns(
+    draft,
+    "probe",
+    wanted,
+    (going, fresh) => going.starts === fresh.starts && hashOf(probesOf(going.stack)) === hashOf(probesOf(fresh.stack)),
+  );
+}
+
+/** Gives those of the stacks that have probes to run again. */
+export function probeAgain(draft: Draft, standings: readonly Standing[]): Standing[] {
+  const probed = standings.filter(({ stack, health }) => health.kind !== "unwatched" && probesOf(stack).length > 0);
+  for (const { stack } of probed) {
+    const { watch } = editEntry(draft, stack.state);
+    if (watch !== null) watch.again = true;
+  }
+  return probed;
+}
+
+/** `trouble` is what kept the probes from running, which counts as their failure. */
+export function storeVerdict(
+  draft: Draft,
+  runId: string,
+  { stack, starts }: TaskOf<"probe">,
+  results: ProbeResult[],
+  trouble: readonly Blocker[] = [],
+): void {
+  const watch = currentWatch(draft.docket, stack.state, starts);
+  if (watch === undefined) return;
+  const probes = probesOf(stack);
+  const failed = probes.flatMap(({ url }, index) => {
+    const result = results[index] ?? { url, passed: false, attempts: 0, seen: "it was not run" };
+    return result.passed ? [] : failedProbe(stack.id, runId, result);
+  });
+  const failures = [...failed, ...trouble];
+  if (watch.verdict === null || watch.verdict.failures.length > 0) watch.since = draft.now;
+  Object.assign(watch, { verdict: { probes: hashOf(probes), at: draft.now, failures }, again: false });
+  const planId = draft.docket.entries[stack.state]?.appliedPlanId ?? undefined;
+  const detail = failures.length === 0 ? "passed" : "failed";
+  audit(draft, { kind: "probed", stackId: stack.id, runId, ...(planId && { planId }), probes: results, detail });
+}

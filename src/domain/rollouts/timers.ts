@@ -1,0 +1,51 @@
+import type { Assessment } from "../pulls/assess.ts";
+import { entryOf, lastFound, type Docket } from "../pulls/pull-request-record.ts";
+import { freezeBoundaries } from "./freeze-rules.ts";
+import type { Run } from "../runs/run.ts";
+import type { Situation } from "../pulls/rule-context.ts";
+import { expiresAt, isSettled } from "../pulls/stack-status.ts";
+import { nextLookAtChecks } from "../approval/watched-checks.ts";
+
+const READ_RULES_MS = 2000;
+const MAX_QUEUE_LOOK_MS = 300_000;
+
+/** The longer a run waits for a worker, the less often it is looked at: each look costs requests to GitHub. */
+function lookAt(run: Run, leaseMs: number, now: number): number {
+  if (run.phase !== "queued") return (run.silentSince ?? now) + leaseMs;
+  if (run.notBefore > now) return run.notBefore;
+  return now + Math.max(leaseMs, Math.min((now - run.notBefore) / 2, MAX_QUEUE_LOOK_MS));
+}
+
+interface RolloutTimes {
+  times: number[];
+  /** Whether an accepted `/apply` is waiting for a bake or a person. */
+  resting: boolean;
+}
+
+/** The ends of bakes, and where something is left to apply, the starts and ends of freezes. */
+export function rolloutTimes({ docket, ledger, now }: Situation, { stacks }: Assessment): RolloutTimes {
+  const freezes = stacks.every(isSettled) ? [] : [...(lastFound(docket)?.freezes ?? []), ...ledger.freezes];
+  const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
+  const resting =
+    stacks.some(({ holdUp }) => holdUp !== undefined) &&
+    !docket.commands.some(({ progress }) => progress.kind === "pending");
+  // A plan that this very pass made ready has its rules read by the next.
+  const unread = stacks.some(({ blockers }) => blockers.some(({ code }) => code === "rules-unread"));
+  return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], resting };
+}
+
+/** When a docket next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
+export function nextLook(docket: Docket, leaseMs: number, now: number, rollout?: RolloutTimes): number | undefined {
+  const runs = docket.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
+  // A command with no run to wait for is waiting for the next pass itself.
+  const idle = runs.length === 0 && docket.commands.some(({ progress }) => progress.kind !== "answered");
+  const expiries = (lastFound(docket)?.stacks ?? []).flatMap((stack) => {
+    const { plan } = entryOf(docket, stack.state);
+    return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
+  });
+  const soonest = [...runs, ...expiries, ...nextLookAtChecks(docket, leaseMs, now), ...(rollout?.times ?? [])].reduce(
+    (first, time) => Math.min(first, time),
+    idle ? now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs) : Infinity,
+  );
+  return soonest === Infinity ? undefined : soonest;
+}

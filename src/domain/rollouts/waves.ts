@@ -1,0 +1,111 @@
+import type { Blocker } from "../blockers/blocker.ts";
+import type { Step } from "../commands/command.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
+import { directoryOf } from "../commands/selection.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { isSettled, type Standing } from "../pulls/stack-status.ts";
+import { typed } from "../commands/syntax.ts";
+import { code, moment, some } from "../text/text.ts";
+
+/** Why a step whose upstream steps are through does not start. */
+export interface HoldUp {
+  /** `stop` ends the step. The others pass: by themselves, or for `promote` by a person. */
+  kind: "stop" | "wait" | "promote";
+  blocker: Blocker;
+}
+
+/** Waves are the default branch's, so a target that moves away still goes out with those that it left. */
+export function groupOf({ path, rules }: Stack): string {
+  return rules.knownAs === null ? path : directoryOf(rules.knownAs);
+}
+
+function isEarlier(stack: Stack, than: Stack): boolean {
+  const [own, other] = [stack.rules.wave?.index ?? Infinity, than.rules.wave?.index ?? -Infinity];
+  return own < other && groupOf(stack) === groupOf(than);
+}
+
+/** Adds the order of waves, through one node for each wave rather than an edge for each pair of targets. */
+export function withWaves(edges: Edges, stacks: readonly Stack[]): Edges {
+  const all = new Map([...edges].map(([state, before]) => [state, [...before]]));
+  for (const stack of stacks) {
+    const { state, rules } = stack;
+    if (rules.wave === null) continue;
+    const node = (index: number): string => `${index} ${groupOf(stack)}`;
+    for (let index = 0; index <= rules.wave.index; index++)
+      if (!all.has(node(index))) all.set(node(index), index === 0 ? [] : [node(index - 1)]);
+    all.get(node(rules.wave.index))?.push(state);
+    if (rules.wave.index > 0) all.get(state)?.push(node(rules.wave.index - 1));
+  }
+  return all;
+}
+
+function idsOf(standings: readonly Standing[]): string {
+  return some(standings.map(({ stack }) => stack.id));
+}
+
+function stop(summary: string): HoldUp {
+  return {
+    kind: "stop",
+    blocker: { code: "stopped", summary, remedy: "Comment `/apply` again once that is put right." },
+  };
+}
+
+function wait(summary: string): HoldUp {
+  return {
+    kind: "wait",
+    blocker: { code: "waiting", summary, remedy: "It then goes on by itself, if nothing else stands in the way." },
+  };
+}
+
+/** The affected stacks, seen as a rollout. */
+export class Rollout {
+  readonly #byState: ReadonlyMap<string, Standing>;
+  readonly #waved: readonly Standing[];
+  readonly #edges: Edges;
+
+  constructor(found: Discovery, all: readonly Standing[]) {
+    this.#byState = new Map(all.map((standing) => [standing.stack.state, standing]));
+    this.#waved = all.filter(({ stack }) => stack.rules.wave !== null);
+    this.#edges = prerequisites(found.stacks);
+  }
+
+  at(state: string): Standing | undefined {
+    return this.#byState.get(state);
+  }
+
+  earlierWaves({ stack }: Standing): Standing[] {
+    return this.#waved.filter((other) => isEarlier(other.stack, stack));
+  }
+
+  /** Also through stacks that have no probes of their own. */
+  watchedUpstreams({ stack }: Standing): Standing[] {
+    const isWatched = (state: string): boolean => (this.at(state)?.health.kind ?? "unwatched") !== "unwatched";
+    return nearest(this.#edges, stack.state, isWatched).flatMap((state) => this.at(state) ?? []);
+  }
+
+  failingAhead(standing: Standing): Blocker[] {
+    const ahead = [...this.earlierWaves(standing), ...this.watchedUpstreams(standing)];
+    const failing = [...new Set(ahead)].filter(({ health }) => health.kind === "failing");
+    return failing.length === 0 ? [] : [stop(`It goes after ${idsOf(failing)}, where a probe is failing.`).blocker];
+  }
+
+  /** An upstream must have passed its probes. An earlier wave must also have baked. */
+  holdUp(standing: Standing, step: Step): HoldUp | undefined {
+    const earlier = this.earlierWaves(standing);
+    const ahead = [...earlier, ...this.watchedUpstreams(standing)];
+    const [blocker] = this.failingAhead(standing);
+    if (blocker !== undefined) return { kind: "stop", blocker };
+    const open = earlier.filter((each) => !isSettled(each));
+    const left = open.filter(({ status }) => status.kind !== "applying" && status.kind !== "planning");
+    if (left.length > 0) return stop(`Its wave goes after ${idsOf(left)}, which was not applied.`);
+    if (open.length > 0) return wait("It waits for the waves before its own.");
+    const bakes = earlier.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
+    if (bakes.length > 0) return wait(`It waits while the wave before bakes, until ${moment(Math.max(...bakes))}.`);
+    if (ahead.some(({ health }) => health.kind === "probing")) return wait("It waits for the probes before it.");
+    const { wave } = standing.stack.rules;
+    if (wave?.manual !== true || step.promoted) return undefined;
+    const summary = `The wave ${code(wave.name)} waits for a person.`;
+    return { kind: "promote", blocker: { code: "needs-promotion", summary, remedy: `Comment ${typed("promote")}.` } };
+  }
+}

@@ -1,0 +1,128 @@
+import type { Command } from "../commands/command.ts";
+import { openSteps } from "../pulls/pull-request-record.ts";
+import {
+  audit,
+  beginDraft,
+  beginRunDraft,
+  conclude,
+  forgetRun,
+  type Decision,
+  type Draft,
+  type Records,
+} from "../pulls/draft.ts";
+import type { PullFacts } from "../pulls/facts.ts";
+import { stepGate } from "../pulls/gates.ts";
+import { groundsOf } from "../applies/authorization.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import type { Outcome } from "./outcome.ts";
+import { tally } from "../approval/approval-rules.ts";
+import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
+import { findings, isAtRevision, type Situation } from "../pulls/rule-context.ts";
+import { standings } from "../pulls/stack-status.ts";
+import { markStarted } from "../applies/apply-results.ts";
+import { withCommands } from "../commands/handle-commands.ts";
+import { MAX_READING_AGE_MS } from "../layers/request-outputs.ts";
+import { acceptResult } from "./results.ts";
+import { Rollout } from "../rollouts/waves.ts";
+
+/** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
+
+export interface Claimant {
+  runId: string;
+  lease: string;
+}
+
+export type Whereabouts = Pick<PullFacts, "state" | "head" | "baseRef">;
+
+function leasedRun(draft: Draft, { runId, lease }: Claimant): Run | undefined {
+  return draft.docket.runs.find((run) => run.id === runId && run.lease === lease);
+}
+
+/** Only discovery outlives a merge, to see what was merged. */
+function isStillMeant(draft: Draft, run: Run, pull: Whereabouts): boolean {
+  const live = pull.state === "open" || (pull.state === "merged" && run.task.kind === "discover");
+  return live && isAtRevision(draft.docket, pull);
+}
+
+/** `pull` is the latest that is known of the pull request, so a push or a close stops queued work. */
+export function claim(
+  records: Records,
+  claimant: Claimant,
+  pull: Whereabouts | undefined,
+  now: number,
+): Decision & { task: Task | undefined } {
+  const draft = beginRunDraft(records, claimant.runId, now);
+  const run = draft.docket.runs.find(({ id }) => id === claimant.runId);
+  if (run?.phase === "queued") {
+    if (pull === undefined || isStillMeant(draft, run, pull))
+      Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
+    else forgetRun(draft, run);
+  }
+  const granted = run?.phase === "claimed" && run.lease === claimant.lease;
+  return { ...conclude(draft), task: granted ? run.task : undefined };
+}
+
+function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox: readonly Command[]): boolean {
+  const { docket, ledger, facts } = draft;
+  const current = findings(draft);
+  const open = openSteps(docket).find(
+    ({ command, step }) => command.id === task.commandId && step.planId === task.planId,
+  );
+  const cancelling = withCommands(docket, inbox).commands.some(
+    ({ request, progress }) => request.kind === "cancel" && progress.kind === "pending",
+  );
+  if (current.kind !== "found" || open === undefined || cancelling) return false;
+  if (stateEntry(ledger, task.stack.state).hold?.pull !== facts.number) return false;
+  const rollout = new Rollout(current.found, standings(draft, current.found));
+  const standing = rollout.at(task.stack.state);
+  if (standing?.stack.rules.pools.apply !== poolOf(task)) return false;
+  if (standing.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
+  if (rollout.holdUp(standing, open.step) !== undefined) return false;
+  const ages = standing.feed.sources.map(({ state }) => draft.now - (docket.readings[state]?.at ?? 0));
+  if (ages.some((age) => age >= MAX_READING_AGE_MS)) return false;
+
+  audit(draft, {
+    kind: "apply-started",
+    actor: open.command.author,
+    commandId: task.commandId,
+    stackId: task.stack.id,
+    planId: task.planId,
+    runId: run.id,
+    bundleDigest: task.bundleDigest,
+    counts: open.step.counts,
+    approvers: tally(facts, standing.stack, standing.plan, open.command.at).counted.map(({ login }) => login),
+    grounds: groundsOf(facts, standing.stack, standing.plan, open.command),
+  });
+  markStarted(draft, run, task);
+  return true;
+}
+
+/**
+ * The one place where an apply is let start, on facts read after the worker was ready. A run that is not admitted
+ * is dropped, and the next `decide` either says why or queues it again.
+ */
+export function start(
+  records: Records & { facts: PullFacts; inbox: readonly Command[] },
+  claimant: Claimant,
+  now: number,
+): Decision & { started: boolean } {
+  const draft = { ...beginDraft(records, now), facts: records.facts };
+  const run = leasedRun(draft, claimant);
+  if (run?.phase === "claimed" && run.task.kind === "apply" && !admit(draft, run, run.task, records.inbox)) {
+    forgetRun(draft, run);
+  }
+  return { ...conclude(draft), started: run?.phase === "started" };
+}
+
+/** `run` is the run that the result ended; there is none when it was dropped meanwhile or reported before. */
+export function report(
+  records: Records,
+  claimant: Claimant,
+  outcome: Outcome,
+  now: number,
+): Decision & { run: Run | undefined } {
+  const draft = beginRunDraft(records, claimant.runId, now);
+  const run = leasedRun(draft, claimant);
+  if (run !== undefined) acceptResult(draft, run, outcome);
+  return { ...conclude(draft), run };
+}

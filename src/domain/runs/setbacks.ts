@@ -1,0 +1,88 @@
+import { fromProblems, type Blocker } from "../blockers/blocker.ts";
+import type { StepResult } from "../commands/command.ts";
+import { openSteps } from "../pulls/pull-request-record.ts";
+import { audit, editEntry, forgetRun, queueRun, type Draft } from "../pulls/draft.ts";
+import type { Footprint } from "../stacks/footprint.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Problem } from "../text/problem.ts";
+import { failedInspection, failedPlan, failedReading, readTheLog, unstartedApply } from "../blockers/run-failures.ts";
+import type { Run, TaskOf } from "./run.ts";
+import { storeInspection } from "../states/inspections.ts";
+import { storeVerdict } from "../rollouts/probes.ts";
+import { storeReading } from "../layers/request-outputs.ts";
+
+const MAX_RETRY_DELAY_MS = 120_000;
+/** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
+export const FEW_ATTEMPTS = 8;
+/** About a day: an outage of git or storage says nothing about the code, so it must not end as a verdict on it. */
+const MANY_ATTEMPTS = 720;
+const MAX_PROBLEMS = 20;
+
+export function listed(code: string, problems: readonly Problem[]): Blocker[] {
+  const blockers = fromProblems(code, problems.slice(0, MAX_PROBLEMS));
+  const more = problems.length - MAX_PROBLEMS;
+  return more > 0 ? [...blockers, { code, summary: `${more} more errors are not listed.`, remedy: "" }] : blockers;
+}
+
+export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult): void {
+  const { commandId, planId } = task;
+  const open = openSteps(draft.docket).find(({ command, step }) => command.id === commandId && step.planId === planId);
+  const command = draft.docket.commands.find(({ id }) => id === commandId);
+  if (open !== undefined) open.step.result = result;
+  else if (command !== undefined) command.lateResults = [...(command.lateResults ?? []), { planId, result }];
+}
+
+/** For a run that changed nothing: a discovery, a plan, or an apply that never started. */
+function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], footprint?: Footprint): void {
+  switch (task.kind) {
+    case "discover": {
+      const result = {
+        kind: "failed",
+        blockers: listed("discovery-failed", problems),
+        ...(footprint && { footprint }),
+      } as const;
+      draft.docket.discovery = { request: task.request, revision: task.revision, result };
+      return;
+    }
+    case "plan": {
+      const blockers = [...listed("plan-error", problems), failedPlan(task.stack.id, id)];
+      editEntry(draft, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
+      return audit(draft, { kind: "plan-failed", stackId: task.stack.id, runId: id });
+    }
+    case "probe":
+      return storeVerdict(draft, id, task, [], listed("probe-error", problems));
+    case "inspect": {
+      const blockers = [failedInspection(task.stack.id, id), ...listed("inspection-error", problems)];
+      return storeInspection(draft, task, { kind: "failed", blockers });
+    }
+    case "read": {
+      const blockers = [failedReading(task.stack.id, id), ...listed("reading-error", problems)];
+      return storeReading(draft, task, { passing: false, blockers });
+    }
+    case "apply":
+      return endStep(draft, task, {
+        kind: "refused",
+        blockers: [...listed("apply-error", problems), unstartedApply(id)],
+      });
+  }
+}
+
+/** A new id for each attempt keeps the first worker, should it wake up, from reporting on the second's. */
+export function retry(draft: Draft, run: Run, problem: Problem, limit: number): void {
+  forgetRun(draft, run);
+  if (run.attempt >= limit) {
+    const summary = `${problem.summary} Gave up after ${run.attempt} attempts.`;
+    const remedy = run.task.kind === "discover" ? `${problem.remedy} ${readTheLog(run.id)}` : problem.remedy;
+    return fail(draft, run, [{ summary, remedy }]);
+  }
+  const delayMs = run.attempt === 1 ? 0 : Math.min(2 ** run.attempt * 500, MAX_RETRY_DELAY_MS);
+  queueRun(draft, run.task, { attempt: run.attempt + 1, setback: problem.summary, notBefore: draft.now + delayMs });
+}
+
+export function acceptSetback(draft: Draft, run: Run, outcome: Outcome): void {
+  if (outcome.kind === "retry")
+    return retry(draft, run, outcome.problem, run.task.kind === "apply" ? FEW_ATTEMPTS : MANY_ATTEMPTS);
+  if (outcome.kind === "failed") return fail(draft, run, outcome.problems, outcome.footprint);
+  const summary = `The worker reported \`${outcome.kind}\` for a \`${run.task.kind}\` run.`;
+  fail(draft, run, [{ summary, remedy: "Run the same version of Planlock on every server and worker." }]);
+}

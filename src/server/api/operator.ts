@@ -1,0 +1,47 @@
+import { Hono, type Context } from "hono";
+import type { OutputsReply, RepositoriesReply } from "../../protocol/operator.ts";
+import type { Services } from "../services.ts";
+import { auditRoutes } from "./audit.ts";
+import { only } from "./auth.ts";
+import { estateRoutes } from "./estate.ts";
+import { freezeRoutes } from "./freezes.ts";
+import { evidenceRoutes } from "./evidence.ts";
+import { inRepository } from "./repository.ts";
+
+function download(context: Context, content: Buffer | undefined, missing: string): Response {
+  if (content === undefined) return context.json({ error: missing }, 404);
+  return context.body(new Uint8Array(content), 200, {
+    "content-type": "application/octet-stream",
+    "cache-control": "no-store",
+  });
+}
+
+export function operatorRoutes(services: Services): Hono {
+  const { settings, artifacts, store } = services;
+  return new Hono()
+    .use(only("operator-token", settings.keys))
+    .route("/", estateRoutes(services))
+    .route("/", freezeRoutes(services))
+    .get("/runs/:id/log", async (context) =>
+      download(
+        context,
+        await artifacts.readLog(context.req.param("id")),
+        "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.",
+      ),
+    )
+    .get("/runs/:id/errored-state", async (context) =>
+      download(context, await artifacts.readErroredState(context.req.param("id")), "That run left no errored state."),
+    )
+    .get("/repos", async (context) => {
+      const names = (await store.repositories.all()).map(({ owner, name }) => `${owner}/${name}`);
+      return context.json({ repositories: names.toSorted() } satisfies RepositoriesReply);
+    })
+    .route("/", auditRoutes(services))
+    .route("/", evidenceRoutes(services))
+    .get(
+      "/repos/:owner/:repo/outputs",
+      inRepository(store, async ({ id }) =>
+        Response.json({ stacks: await store.history.outputs(id) } satisfies OutputsReply),
+      ),
+    );
+}

@@ -1,0 +1,101 @@
+import { markdownTable } from "markdown-table";
+import { onStack } from "../../domain/blockers/blocker.ts";
+import type { Answer, Command, Step } from "../../domain/commands/command.ts";
+import type { Ending } from "../../domain/pulls/pull-request-record.ts";
+import { code, plural, some } from "../../domain/text/text.ts";
+import { blockerList } from "./blockers.ts";
+import { paragraphs, prose } from "../../domain/text/markdown.ts";
+import { BODY_BUDGET } from "./summary.ts";
+import { boundedTable, type Row } from "./table.ts";
+
+const COMMANDS = [
+  ["Command", "Who", "Does"],
+  ["`/plan [STACK...]`", "write access", "Plans again. A named stack that was not affected is added."],
+  [
+    "`/apply [STACK...] [--plan ID]`",
+    "`appliers` when set, else write access",
+    "Applies the approved plans, in order. A STACK may be a glob.",
+  ],
+  [
+    "`/allow-destroy STACK PLAN_ID ... [reason]`",
+    "maintain or admin, not the author",
+    "Lets exactly those plans exceed `max_destroy`.",
+  ],
+  ["`/abandon STACK [reason]`", "maintain or admin, not the author", "Leaves a removed stack's resources in place."],
+  [
+    "`/accept-state STACK [reason]`",
+    "maintain or admin, not the author",
+    "Accepts a state that is empty, another one, or without an apply that could not be saved.",
+  ],
+  ["`/unlock STACK [reason]`", "maintain or admin", "Clears a hold. It works on closed pull requests too."],
+  ["`/promote [STACK...]`", "as for `/apply`", "Starts a wave that waits for a person."],
+  ["`/probe [STACK...]`", "write access", "Runs the probes of applied stacks again."],
+  ["`/override-freeze REASON`", "admin", "Lets this commit be applied during the freezes that are on."],
+  ["`/cancel`", "write access", "Drops queued runs and interrupts running ones gracefully."],
+  ["`/planlock help`", "write access", "Lists these. `/planlock` may precede any command."],
+];
+
+const MAX_OUTPUT_NAMES = 5;
+
+function stepRow({ stackId, counts, planId, result }: Step): Row {
+  if (result?.kind === "applied") {
+    const { outputs } = result;
+    const names = outputs.length > MAX_OUTPUT_NAMES ? plural(outputs.length, "output") : outputs.map(code).join(", ");
+    return {
+      id: stackId,
+      counts,
+      status: `✅ Applied plan ${code(planId)}${names === "" ? "" : `; recorded ${names}`}`,
+    };
+  }
+  const status = { failed: "❌ Failed", unknown: "❓ Outcome unknown", refused: "⛔ Not applied" }[
+    result?.kind ?? "refused"
+  ];
+  return { id: stackId, counts: null, status };
+}
+
+function applied({ steps, later }: Extract<Answer, { kind: "applied" }>, regarding: string): string {
+  const troubled = steps.filter(({ result }) => result?.kind !== "applied");
+  const good = steps.filter(({ result }) => result?.kind === "applied");
+  const blockers = troubled.flatMap(({ stackId, result }) =>
+    result === null || result.kind === "applied" ? [] : onStack(stackId, result.blockers),
+  );
+  const untouched = steps.every(({ result }) => result?.kind === "refused");
+  const tally =
+    troubled.length === 0 ? plural(good.length, "stack") : `${good.length} of ${plural(steps.length, "stack")}`;
+  return paragraphs(
+    untouched ? `**Refused** ${regarding}. Nothing was applied.` : `**Applied ${tally}** for ${regarding}.`,
+    untouched ? "" : boundedTable([...troubled, ...good].map(stepRow), BODY_BUDGET / 2),
+    blockerList(blockers, BODY_BUDGET / 2 - 2000),
+    later.length === 0
+      ? ""
+      : prose(`Left for later: ${some(later)}. The summary comment shows when to approve and \`/apply\` again.`),
+  );
+}
+
+export function answerText({ author, request }: Command, answer: Answer): string {
+  const regarding = `${request.kind === "invalid" ? "the command" : code(`/${request.kind}`)} from ${code(author)}`;
+  switch (answer.kind) {
+    case "help":
+      return paragraphs(
+        "**Planlock's commands** go on the first line of a new comment.",
+        markdownTable(COMMANDS, { alignDelimiters: false }),
+      );
+    case "done":
+      return `**Accepted** ${regarding}. ${prose(answer.message)}`;
+    case "refused":
+      return paragraphs(
+        `**Refused** ${regarding}. Nothing was done, and it will not run later.`,
+        blockerList(answer.blockers, BODY_BUDGET),
+      );
+    case "applied":
+      return applied(answer, regarding);
+  }
+}
+
+/** A comment of its own, because an edit to the summary notifies nobody. */
+export function mergeWarning({ warnings }: Ending): string {
+  return paragraphs(
+    "**Merged with unapplied changes.** The base branch may now differ from what is running.",
+    blockerList(warnings, BODY_BUDGET),
+  );
+}

@@ -1,0 +1,106 @@
+import { z } from "zod";
+import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
+import { onStack } from "../../domain/blockers/blocker.ts";
+import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { GroupAssessment } from "../../domain/merges/merge-queue.ts";
+import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
+import { plural } from "../../domain/text/text.ts";
+import { blockerList } from "./blockers.ts";
+import { paragraphs } from "../../domain/text/markdown.ts";
+import { allBlockers, outlook, shownPlan } from "./status.ts";
+import { BODY_BUDGET } from "./summary.ts";
+import { countsPhrase, totals } from "./table.ts";
+
+export { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
+
+/** In the order in which they are written: the one that lets a pull request merge goes first. */
+export const CHECKS = ["apply", "plan"] as const;
+
+export const CheckView = z.object({ level: z.enum(LEVELS), title: z.string(), summary: z.string() });
+export type CheckView = z.infer<typeof CheckView>;
+
+export const CheckViews = z.object({ plan: CheckView, apply: CheckView });
+export type CheckViews = z.infer<typeof CheckViews>;
+
+const SEE_COMMENT = "The summary comment on the pull request lists each stack.";
+
+/** It says the same however far the work has come, so that progress costs no writes. */
+export const WORKING: CheckView = { level: "pending", title: "Planning", summary: SEE_COMMENT };
+
+export const CATCHING_UP: CheckView = {
+  level: "pending",
+  title: "Waiting for GitHub",
+  summary: "GitHub has announced a change that its API does not show yet. Planlock goes on by itself once it does.",
+};
+
+/** For the checks that a merge left unfinished. Its push can be heard of first, and taken for a move of the base. */
+export function mergedChecks(docket: Docket): CheckViews | "withdrawn" | undefined {
+  const { ending } = docket;
+  if (ending === null) return undefined;
+  const settled = ending.warnings.length === 0 && ending.stacks.every(({ settlement }) => settlement !== "unapplied");
+  const view: CheckView = { level: "success", title: "Merged", summary: "Nothing is left to apply." };
+  return settled && lastFound(docket) !== undefined ? { plan: view, apply: view } : "withdrawn";
+}
+
+function planCheck(assessment: Assessment): CheckView {
+  const { stacks, plan: level } = assessment;
+  if (level === "pending") return WORKING;
+  if (level === "failure") {
+    const own = stacks.length === 0 || stacks.some(({ status }) => status.kind === "fork") ? assessment.blockers : [];
+    const failing = stacks.filter((report) => report.failing);
+    const reasons = failing.flatMap(({ stack, blockers }) =>
+      onStack(
+        stack.id,
+        blockers.filter(
+          (blocker) => blocker.code !== "needs-approval" && blocker.code !== "frozen" && !isAboutChecks(blocker),
+        ),
+      ),
+    );
+    const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : outlook(assessment).headline;
+    return { level, title, summary: blockerList([...own, ...reasons], BODY_BUDGET) };
+  }
+  if (stacks.length === 0) return { level, title: "No stack is affected", summary: "There is nothing to plan." };
+  const sum = totals(stacks.map((report) => ({ counts: shownPlan(report)?.summary.counts ?? null })));
+  return {
+    level,
+    title: `${plural(stacks.length, "stack")}${sum === null ? "" : `: ${countsPhrase(sum)}`}`,
+    summary: SEE_COMMENT,
+  };
+}
+
+function applyCheck(assessment: Assessment): CheckView {
+  const { apply: level } = assessment;
+  const { headline, next } = outlook(assessment);
+  if (level === "pending")
+    return assessment.plan === "pending" ? WORKING : { level, title: headline, summary: SEE_COMMENT };
+  const summary = paragraphs(blockerList(allBlockers(assessment), BODY_BUDGET), next) || "There is nothing to apply.";
+  return { level, title: headline, summary };
+}
+
+export function pullChecks(assessment: Assessment): CheckViews {
+  return { plan: planCheck(assessment), apply: applyCheck(assessment) };
+}
+
+export function groupChecks({ level, stacks, blockers }: GroupAssessment): CheckViews {
+  const titles: Record<Level, string> = {
+    success: stacks === 0 ? "No stack is affected" : `${plural(stacks, "stack")} as applied`,
+    pending: "Finding the affected stacks",
+    "action-required": "Not what was applied",
+    failure: "Not what was applied",
+  };
+  const about = "A merge queue's commit passes when each affected stack has the inputs that a pull request applied.";
+  const view = { level, title: titles[level], summary: paragraphs(about, blockerList(blockers, BODY_BUDGET)) };
+  return { plan: view, apply: view };
+}
+
+/** A check belongs to a commit, so it shows the worst of the pull requests on it. Each of them renders the same text. */
+export function sharedCheck(
+  views: readonly { pull: number; view: CheckView }[],
+): { pull: number; view: CheckView } | undefined {
+  const rank = ({ view }: { view: CheckView }): number => LEVELS.indexOf(view.level);
+  const [worst] = views.toSorted((first, second) => rank(second) - rank(first) || first.pull - second.pull);
+  if (worst === undefined || views.length === 1) return worst;
+  const shared = `${plural(views.length, "open pull request")} share this commit and its checks. This is the worst result, that of #${worst.pull}. Close all but one to judge it alone.`;
+  const { level, title, summary } = worst.view;
+  return { pull: worst.pull, view: { level, title: `#${worst.pull}: ${title}`, summary: paragraphs(shared, summary) } };
+}

@@ -1,0 +1,138 @@
+import { z } from "zod";
+import { LEVELS, type Assessment, type StackReport } from "../../domain/pulls/assess.ts";
+import { Blocker, fromProblems } from "../../domain/blockers/blocker.ts";
+import { Counts } from "../../domain/plans/changes.ts";
+import { openSteps, type Ending } from "../../domain/pulls/pull-request-record.ts";
+import { isWell } from "../../domain/rollouts/health.ts";
+import { holdsOf, type Hold } from "../../domain/holds/repository-record.ts";
+import { Wave } from "../../domain/rollouts/rollout.ts";
+import { policyWarnings } from "../../domain/plans/policy-rules.ts";
+import type { Situation } from "../../domain/pulls/rule-context.ts";
+import { isPlanning, isSettled } from "../../domain/pulls/stack-status.ts";
+import { groupOf } from "../../domain/rollouts/waves.ts";
+import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
+import { label, outlook, remarksOn, shownPlan } from "./status.ts";
+
+export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
+export type Tone = z.infer<typeof Tone>;
+
+export const BoardStack = z.object({
+  id: z.string(),
+  tone: Tone,
+  status: z.string(),
+  /** Whether it is being planned or applied, or waits its turn. */
+  underWay: z.boolean(),
+  remarks: z.array(z.string()),
+  reason: z.string().nullable(),
+  counts: Counts.nullable(),
+  planId: z.string().nullable(),
+  /** Waves are ordered within a `group`, which is a directory. */
+  wave: Wave.extend({ group: z.string() }).nullable(),
+  blockers: z.array(Blocker),
+  warnings: z.array(Blocker),
+});
+export type BoardStack = z.infer<typeof BoardStack>;
+
+/** A pull request as one pass saw it: what the comment says, with nothing left out for lack of room. It has no values. */
+export const Board = z.object({
+  v: z.literal(1),
+  at: z.number(),
+  number: z.int(),
+  title: z.string(),
+  author: z.string(),
+  state: z.enum(["open", "closed", "merged"]),
+  head: z.string(),
+  baseRef: z.string(),
+  headline: z.string(),
+  next: z.string(),
+  checks: z.object({ plan: z.enum(LEVELS), apply: z.enum(LEVELS) }).nullable(),
+  stacks: z.array(BoardStack),
+  edges: z.array(z.object({ from: z.string(), to: z.string(), carriesOutputs: z.boolean() })),
+  blockers: z.array(Blocker),
+  notes: z.array(Blocker),
+});
+export type Board = z.infer<typeof Board>;
+
+/** The console draws signs of its own. */
+function withoutEmoji(status: string): string {
+  return status.replace(/^\S+ /, "");
+}
+
+function toneOf(report: StackReport, pullBlocked: boolean): Tone {
+  const { status, health, holdUp } = report;
+  if (report.failing || health.kind === "failing") return "bad";
+  if (isSettled(report)) return isWell(health) ? "good" : "busy";
+  if (status.kind === "applying") return holdUp === undefined ? "busy" : "waiting";
+  if (isPlanning(report)) return "busy";
+  const unblocked = !pullBlocked && report.blockers.length === 0 && !report.previewOnly && !report.later;
+  return status.kind === "planned" && unblocked ? "ready" : "waiting";
+}
+
+function openStack(report: StackReport, ofPull: readonly Blocker[]): BoardStack {
+  const [{ stack, blockers }, plan] = [report, shownPlan(report)];
+  return {
+    id: stack.id,
+    tone: toneOf(report, ofPull.length > 0),
+    status: withoutEmoji(label(report, ofPull)),
+    underWay: isPlanning(report) || report.status.kind === "applying",
+    remarks: remarksOn(report),
+    reason: stack.reason,
+    counts: plan?.summary.counts ?? null,
+    planId: plan?.id ?? null,
+    wave: stack.rules.wave && { ...stack.rules.wave, group: groupOf(stack) },
+    blockers,
+    warnings: policyWarnings(plan?.summary.policy ?? null),
+  };
+}
+
+function endedTone(ending: Ending, { settlement, unfinished }: EndedStack): Tone {
+  if (settlement !== "unapplied") return "good";
+  return unfinished || ending.kind === "merged" ? "bad" : "quiet";
+}
+
+function endedStacks(ending: Ending, holds: readonly Hold[]): BoardStack[] {
+  return stacksAtEnd(ending, holds).map((stack) => ({
+    id: stack.id,
+    tone: endedTone(ending, stack),
+    status: withoutEmoji(stack.status),
+    underWay: false,
+    remarks: [],
+    reason: null,
+    counts: stack.counts,
+    planId: null,
+    wave: null,
+    blockers: [],
+    warnings: [],
+  }));
+}
+
+/** `assessment` is absent once the pull request is no longer open. */
+export function boardOf({ docket, ledger, facts, now }: Situation, assessment: Assessment | undefined): Board {
+  const { number, title, author, state, head, baseRef } = facts;
+  const pull = { v: 1, at: now, number, title, author, state, head, baseRef } as const;
+  if (assessment === undefined) {
+    const { ending } = docket;
+    const holds = holdsOf(ledger, number).map(({ hold }) => hold);
+    const headline = endedHeadline(state === "merged" ? "merged" : "closed", ending);
+    const blockers = ending === null ? [] : [...ending.warnings, ...holds.map(keptHold)];
+    const stacks = ending === null ? [] : endedStacks(ending, holds);
+    return { ...pull, headline, next: "", checks: null, stacks, edges: [], blockers, notes: [] };
+  }
+  const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
+  // The comment calls these "Applying", so that it need not be written again at each one's turn.
+  const inLine = new Set(openSteps(docket).flatMap(({ step }) => (step.begun ? [] : step.state)));
+  const isInLine = ({ stack, status, holdUp }: StackReport): boolean =>
+    status.kind === "applying" && holdUp === undefined && inLine.has(stack.state);
+  return {
+    ...pull,
+    ...outlook(assessment),
+    checks: { plan, apply },
+    stacks: stacks.map((report) => ({
+      ...openStack(report, blockers),
+      ...(isInLine(report) && { tone: "waiting", status: "Waiting for its turn" }),
+    })),
+    edges,
+    blockers: [...delays, ...blockers],
+    notes: fromProblems("note", notes),
+  };
+}

@@ -1,0 +1,199 @@
+import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
+import { onStack, type Blocker } from "../../domain/blockers/blocker.ts";
+import { lostResources } from "../../domain/plans/changes.ts";
+import type { Halt, Plan } from "../../domain/pulls/pull-request-record.ts";
+import type { Health } from "../../domain/rollouts/health.ts";
+import { policyWarnings } from "../../domain/plans/policy-rules.ts";
+import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
+import { isPlanning, isSettled } from "../../domain/pulls/stack-status.ts";
+import { code, moment, plural, shorten } from "../../domain/text/text.ts";
+import type { Row } from "./table.ts";
+
+export const HALTS: Record<Halt["kind"], string> = {
+  "plan-failed": "❌ Plan failed",
+  "lacks-outputs": "⏭️ Deferred",
+  cancelled: "⏹️ Cancelled",
+  "apply-failed": "❌ Apply failed",
+  "apply-unknown": "❓ Apply outcome unknown",
+};
+
+export const SETTLEMENTS = {
+  applied: "✅ Applied",
+  "no-changes": "✅ No changes",
+  abandoned: "✅ Abandoned",
+  unapplied: "⚠️ Not applied",
+} as const;
+
+export function shownPlan({ status }: StackReport): Plan | null {
+  return "plan" in status ? status.plan : null;
+}
+
+/** Whether its plan was made before the last push, and is still to be acted on. */
+export function isReused(report: StackReport): boolean {
+  return report.status.kind !== "applied" && shownPlan(report)?.reusedFrom !== undefined;
+}
+
+function has(report: StackReport, blockerCode: string): boolean {
+  return report.blockers.some((blocker) => blocker.code === blockerCode);
+}
+
+/** What holds up a plan that needs no further approval, gravest first. */
+const CHECK_HOLD_UPS = [
+  { codes: ["check-failed"], icon: "⛔", text: "A required check failed" },
+  { codes: ["rules-unreadable"], icon: "⛔", text: "The branch's rules cannot be judged" },
+  { codes: ["check-pending", "check-missing"], icon: "⏳", text: "Waiting for required checks" },
+  { codes: ["rules-unread"], icon: "🔄", text: "Reading the branch's rules" },
+];
+
+function checkHoldUp(blockers: readonly Blocker[]): { icon: string; text: string } | undefined {
+  if (!blockers.every(isAboutChecks)) return undefined;
+  return CHECK_HOLD_UPS.find(({ codes }) => blockers.some((blocker) => codes.includes(blocker.code)));
+}
+
+function plannedLabel(report: StackReport, ofPull: readonly Blocker[]): string {
+  if (report.heldBy !== undefined) return `⏸️ Preview, waiting for #${report.heldBy.pull}`;
+  if (has(report, "state-not-saved")) return "⛔ State not saved";
+  if (has(report, "unexpected-state")) return "⛔ Unexpected state";
+  if (has(report, "old-state")) return "⛔ Old state has resources";
+  if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
+  if (has(report, "policy-denied")) return "⛔ Denied by policy";
+  if (report.failing) return "⛔ Blocked";
+  if (report.previewOnly) return "👀 Preview";
+  if (report.freezes.length > 0) return "❄️ Frozen";
+  if (has(report, "behind-failure") || has(report, "stopped")) return "⏸️ Planned; goes after a blocked stack";
+  if (report.later) return "⏭️ Planned; goes after a deferred stack";
+  const blockers = [...ofPull, ...report.blockers];
+  const holdUp = checkHoldUp(blockers);
+  if (holdUp !== undefined) return `${holdUp.icon} ${holdUp.text}`;
+  return blockers.length > 0 ? "⏳ Needs approval" : "🟢 Ready to apply";
+}
+
+function healthLabel(health: Health): string | undefined {
+  if (health.kind === "baking") return `⏲️ Applied; baking until ${moment(health.until)}`;
+  return {
+    probing: "🔄 Applied; probing",
+    failing: "❌ Applied; probe failed",
+    healthy: undefined,
+    unwatched: undefined,
+  }[health.kind];
+}
+
+export function label(report: StackReport, ofPull: readonly Blocker[]): string {
+  const { status } = report;
+  switch (status.kind) {
+    case "fork":
+      return "⛔ Not run: fork";
+    case "planning":
+      return "🔄 Planning";
+    case "applying":
+      if (report.holdUp !== undefined)
+        return report.holdUp.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
+      return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
+    case "blocked":
+      return has(report, "not-requested") ? "✋ Waiting for `/plan`" : "⛔ Blocked";
+    case "deferred":
+      if (status.plan === null) return report.stack.kind === "targets" ? "⏭️ Targets deferred" : "⏭️ Deferred";
+      return status.plan.summary.mocked.length > 0 ? "⏭️ Deferred; preview with mock outputs" : "⏭️ Deferred; preview";
+    case "halted":
+      return HALTS[status.halt.kind];
+    case "planned":
+      return plannedLabel(report, ofPull);
+    case "no-changes":
+      if (status.plan.summary.skipped !== undefined) return `⏭️ Skipped: ${shorten(status.plan.summary.skipped, 300)}`;
+      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
+    default:
+      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
+  }
+}
+
+export function remarksOn(report: StackReport): string[] {
+  const counts = shownPlan(report)?.summary.counts ?? null;
+  return [
+    ...(report.stack.rules.wave === null ? [] : [`wave ${code(report.stack.rules.wave.name)}`]),
+    ...(isReused(report) ? ["plan reused"] : []),
+    ...(report.stack.removed ? ["stack removed"] : []),
+    ...(counts !== null && counts.forget > 0 ? [`forgets ${counts.forget}`] : []),
+    ...(report.allowedBy === undefined ? [] : [`destroy allowed by ${code(report.allowedBy)}`]),
+    ...(report.mayRevert === undefined ? [] : [`may revert #${report.mayRevert}`]),
+  ];
+}
+
+export function rowOf(report: StackReport, { blockers }: Assessment): Row {
+  const status = [label(report, blockers), ...remarksOn(report)].join("; ");
+  return { id: report.stack.id, counts: shownPlan(report)?.summary.counts ?? null, status };
+}
+
+function gravity(report: StackReport): number {
+  const counts = shownPlan(report)?.summary.counts;
+  if (report.failing || report.health.kind === "failing") return 0;
+  if (isSettled(report)) return report.status.kind === "no-changes" ? 4 : 3;
+  return counts !== undefined && lostResources(counts) > 0 ? 1 : 2;
+}
+
+/** Blocked and destroying stacks first, so that they are the last to be left out. */
+export function gravestFirst(stacks: readonly StackReport[]): StackReport[] {
+  return stacks.toSorted((first, second) => gravity(first) - gravity(second));
+}
+
+export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[] {
+  return [
+    ...delays,
+    ...blockers,
+    ...gravestFirst(stacks).flatMap((report) => onStack(report.stack.id, report.blockers)),
+  ];
+}
+
+export function allWarnings({ stacks }: Assessment): Blocker[] {
+  return stacks.flatMap((report) =>
+    onStack(report.stack.id, policyWarnings(shownPlan(report)?.summary.policy ?? null)),
+  );
+}
+
+/** Where the pull request stands, and what to do next. */
+export function outlook({ discovering, stacks, blockers }: Assessment): { headline: string; next: string } {
+  const count = (test: (report: StackReport) => boolean): number => stacks.filter(test).length;
+  const [failing, waiting] = [count((report) => report.failing), count((report) => report.heldBy !== undefined)];
+  const [applying, planning] = [count(({ status }) => status.kind === "applying"), count(isPlanning)];
+  const unsettled = count((report) => !isSettled(report));
+  if (discovering) return { headline: "Finding the affected stacks", next: "" };
+  if (stacks.length === 0) {
+    return blockers.length > 0
+      ? { headline: "Nothing can be planned", next: "" }
+      : { headline: "No stack is affected", next: "" };
+  }
+  const inHealth = (kind: Health["kind"]): number => count(({ health }) => health.kind === kind);
+  if (stacks.some(({ holdUp }) => holdUp?.kind === "promote"))
+    return { headline: "A wave is waiting for a person", next: "Comment `/promote` to go on, or `/cancel` to stop." };
+  if (applying > 0 && inHealth("baking") > 0)
+    return { headline: "Baking", next: "The next wave starts by itself. Comment `/cancel` to stop." };
+  if (applying > 0) return { headline: "Applying", next: "Wait for the result, or comment `/cancel` to stop." };
+  if (planning > 0) {
+    const next = "Wait for the plans before you approve: an approval counts only for the plans published before it.";
+    return { headline: `Planning ${plural(planning, "stack")}`, next };
+  }
+  if (failing > 0) return { headline: `${plural(failing, "stack")} blocked`, next: "" };
+  if (inHealth("probing") > 0) return { headline: "Probing", next: "" };
+  if (inHealth("failing") > 0) {
+    const next = unsettled > 0 ? "Comment `/apply` to probe again and go on if that passes." : "Comment `/probe`.";
+    return { headline: `${plural(inHealth("failing"), "stack")} failed a probe`, next };
+  }
+  if (unsettled === 0 && inHealth("baking") > 0) return { headline: "Baking", next: "" };
+  if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
+  if (blockers.some((blocker) => blocker.code === "plan-only")) return { headline: "Plan-only mode", next: "" };
+  if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
+  const due = stacks.filter((report) => !isSettled(report) && !report.later);
+  if (due.length === 0) return { headline: "Waiting for upstream outputs", next: "" };
+  if (due.some((report) => report.previewOnly)) return { headline: "Preview only", next: "" };
+  if (due.some(({ freezes }) => freezes.length > 0)) return { headline: "Frozen", next: "" };
+  const rest = unsettled > due.length ? `, ${unsettled - due.length} to follow` : "";
+  const unmet = [...blockers, ...due.flatMap((report) => report.blockers)];
+  const holdUp = checkHoldUp(unmet);
+  if (holdUp !== undefined) return { headline: holdUp.text, next: "Comment `/apply` once nothing stands in the way." };
+  if (unmet.length > 0) {
+    return {
+      headline: `${plural(due.length, "stack")} awaiting approval${rest}`,
+      next: "Have the pull request approved, then comment `/apply`.",
+    };
+  }
+  return { headline: `${plural(due.length, "stack")} ready to apply${rest}`, next: "Comment `/apply`." };
+}

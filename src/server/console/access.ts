@@ -1,0 +1,51 @@
+import type { Repository } from "../../domain/stacks/repository.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import type { GitHubUsers, Sighting } from "../github/users.ts";
+import type { Session } from "../store/sessions.ts";
+import { admit, type Services } from "../services.ts";
+import { Recent } from "./recent.ts";
+
+const NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
+
+export interface Readable {
+  repository: Repository;
+  /** As the App, not as the viewer. */
+  github: RepositoryApi;
+  canWrite: boolean;
+}
+
+/**
+ * What each person may see. GitHub is asked first, with their own token, and only the id in its answer leads to
+ * Planlock's records. So a name that has changed hands opens nothing, and no answer tells what Planlock knows.
+ */
+export class Access {
+  readonly #services: Services;
+  readonly #users: GitHubUsers;
+  readonly #one: Recent<Sighting | undefined>;
+  readonly #all: Recent<Sighting[]>;
+
+  constructor(services: Services, users: GitHubUsers, keepMs: number) {
+    this.#services = services;
+    this.#users = users;
+    this.#one = new Recent(keepMs);
+    this.#all = new Recent(keepMs);
+  }
+
+  async to(session: Session, owner: string, name: string): Promise<Readable | undefined> {
+    if (!NAME.test(owner) || !NAME.test(name)) return undefined;
+    const key = `${session.token} ${`${owner}/${name}`.toLowerCase()}`;
+    const seen = await this.#one.get(key, () => this.#users.repository(session, owner, name));
+    return seen && this.#admitted(seen, await this.#services.store.repositories.byId(seen.id));
+  }
+
+  async all(session: Session): Promise<Readable[]> {
+    const seen = await this.#all.get(session.token, () => this.#users.repositories(session));
+    const known = new Map((await this.#services.store.repositories.all()).map((each) => [each.id, each]));
+    return seen.flatMap((each) => this.#admitted(each, known.get(each.id)) ?? []);
+  }
+
+  #admitted({ id, owner, name, canWrite }: Sighting, known: Repository | undefined): Readable | undefined {
+    const github = known && admit(this.#services, { id, owner, name, installationId: known.installationId });
+    return github && { repository: github.repository, github, canWrite };
+  }
+}

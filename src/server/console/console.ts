@@ -1,0 +1,84 @@
+import { Hono, type Context } from "hono";
+import type { ConsoleSettings } from "../../config/environment/server-settings.ts";
+import { GitHubUsers, TokenRefused } from "../github/users.ts";
+import type { Session } from "../store/sessions.ts";
+import type { Services } from "../services.ts";
+import { Access } from "./access.ts";
+import { assetRoutes } from "./assets.ts";
+import { Cookies, SESSION_COOKIE } from "./cookies.ts";
+import { guardHeaders } from "./headers.ts";
+import { ROUTES } from "./pages.ts";
+import { needsWrite, NOT_FOUND, OFF, refuse, signedOut, UNAVAILABLE, wantsJson } from "./refusals.ts";
+import { API_PATH, type ConsoleRoute, type Visit } from "./route.ts";
+import { signInRoutes, signInUrl } from "./sign-in.ts";
+
+/** Every path that the console answers for, on or off. */
+const TERRITORY = ["/", "/queue", "/repos/*", "/auth/*", "/assets/*", `${API_PATH}/*`];
+
+const NOWHERE: ConsoleRoute = { path: "*", access: "signed-in", respond: async () => undefined };
+
+/** The only way to a route's handler. */
+function gate(
+  services: Services,
+  users: GitHubUsers,
+  { url, accessMs }: ConsoleSettings,
+): (route: ConsoleRoute, context: Context) => Promise<Response> {
+  const { sessions } = services.store;
+  const access = new Access(services, users, accessMs);
+  const cookies = new Cookies(url);
+
+  const toSignIn = async (context: Context): Promise<Response> => {
+    const { pathname, search } = new URL(context.req.url);
+    const href = signInUrl(url, pathname + search);
+    if (wantsJson(context) || context.req.header("x-refresh") !== undefined) return refuse(context, signedOut(href));
+    return pathname === "/" ? refuse(context, { ...signedOut(href), status: 200 }) : context.redirect(href);
+  };
+
+  const enter = async (route: ConsoleRoute, context: Context, session: Session): Promise<Response> => {
+    const { login } = session;
+    const visit: Visit = { services, context, login, readable: () => access.all(session) };
+    if (route.access === "signed-in") return (await route.respond(visit)) ?? refuse(context, NOT_FOUND, login);
+
+    const { owner = "", repo = "" } = context.req.param();
+    const readable = await access.to(session, owner, repo);
+    if (readable === undefined) return refuse(context, NOT_FOUND, login);
+    if (route.access === "write" && !readable.canWrite) return refuse(context, needsWrite(readable.repository), login);
+    return (await route.respond({ ...visit, ...readable })) ?? refuse(context, NOT_FOUND, login);
+  };
+
+  return async (route, context) => {
+    const secret = cookies.get(context, SESSION_COOKIE);
+    const session = secret === undefined ? undefined : await sessions.find(secret);
+    if (secret === undefined || session === undefined) return toSignIn(context);
+    try {
+      return await enter(route, context, session);
+    } catch (error) {
+      if (!(error instanceof TokenRefused)) throw error;
+      await sessions.end(secret);
+      cookies.clear(context, SESSION_COOKIE);
+      return toSignIn(context);
+    }
+  };
+}
+
+export function consoleRoutes(services: Services): Hono {
+  const { settings, store, log } = services;
+  const router = new Hono();
+  const headers = guardHeaders(settings.console?.url.startsWith("https:") ?? false);
+  for (const path of TERRITORY) router.use(path, headers);
+  router.route("/assets", assetRoutes());
+  if (settings.console === undefined) return router.on("ALL", TERRITORY, (context) => refuse(context, OFF));
+
+  const users = new GitHubUsers(settings, settings.console, store.pauses);
+  const pass = gate(services, users, settings.console);
+  router.route("/auth", signInRoutes(services, users, settings.console.url));
+  for (const route of ROUTES) router.get(route.path, (context) => pass(route, context));
+  return router
+    .get("/auth/*", (context) => refuse(context, NOT_FOUND))
+    .on("GET", TERRITORY, (context) => pass(NOWHERE, context))
+    .on("ALL", TERRITORY, (context) => context.text("The console is read-only.\n", 405, { allow: "GET, HEAD" }))
+    .onError((error, context) => {
+      log.warn({ path: context.req.path, reason: error.message }, "A console request failed.");
+      return refuse(context, UNAVAILABLE);
+    });
+}

@@ -1,0 +1,109 @@
+import { html } from "hono/html";
+import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
+import { AuditEvent } from "../../../domain/audit/audit.ts";
+import { plural, printable } from "../../../domain/text/text.ts";
+import { AuditEntry, parseLine } from "../../../protocol/audit-chain.ts";
+import { planPath, runPath } from "../../comments/addresses.ts";
+import { callout, empty, link, name, prose, pullLink, table, tally, time, type Cell, type Html } from "../markup.ts";
+import { repositoryPage, type RepositoryVisit } from "../route.ts";
+
+const LISTED = 100;
+/** Of a thousand entries each. A rare match must not make one request read a whole year. */
+const MAX_READS = 10;
+const FIELDS = { pull: "Pull request", stack: "Stack", person: "Person" };
+
+const Shown = AuditEntry.pick({
+  seq: true,
+  at: true,
+  kind: true,
+  pull: true,
+  actor: true,
+  approvers: true,
+  stackId: true,
+  planId: true,
+  runId: true,
+  counts: true,
+  detail: true,
+});
+
+function asked({ context }: RepositoryVisit): Record<string, string> {
+  const given = [...Object.keys(FIELDS), "kind"].map((key) => [
+    key,
+    context.req
+      .query(key)
+      ?.trim()
+      .replace(/^#(?=\d+$)/, "") ?? "",
+  ]);
+  return Object.fromEntries(given.filter(([, value]) => value !== ""));
+}
+
+function form(given: Record<string, string>): Html {
+  const input = ([key, label]: [string, string]): Html =>
+    html`<input name="${key}" value="${given[key] ?? ""}" aria-label="${label}" placeholder="${label}" size="14" />`;
+  const option = (kind: string): Html =>
+    kind === given.kind ? html`<option selected>${kind}</option>` : html`<option>${kind}</option>`;
+  return html`<form class="row" role="search">
+    ${Object.entries(FIELDS).map(input)}
+    <select name="kind" aria-label="Event">
+      <option value="">Every event</option>
+      ${AuditEvent.shape.kind.options.map(option)}
+    </select>
+    <button>Filter</button>
+  </form>`;
+}
+
+export const auditPage = repositoryPage({
+  path: "/audit",
+  access: "read",
+  async load(visit) {
+    const filter = AuditFilter.safeParse(asked(visit)).data;
+    const events = [];
+    let older = /^\d{1,15}-\d{1,15}$/.exec(visit.context.req.query("older") ?? "")?.[0];
+    let unreadable = 0;
+    for (let reads = 0; filter !== undefined && reads < MAX_READS; reads += 1) {
+      const lines = await visit.services.store.audit.latest(visit.repository.id, older);
+      if (lines.length === 0) return { valid: true, events, unreadable, older: null };
+      for (const { cursor, line } of lines) {
+        if (events.length === LISTED) return { valid: true, events, unreadable, older: older ?? null };
+        const entry = parseLine(AuditEntry, line);
+        if (entry === undefined) unreadable += 1;
+        else if (matches(filter, entry)) events.push(Shown.parse(entry));
+        older = cursor;
+      }
+    }
+    return { valid: filter !== undefined, events, unreadable, older: filter === undefined ? null : (older ?? null) };
+  },
+  render({ valid, events, unreadable, older }, visit) {
+    const { repository, canWrite } = visit;
+    const to = (path: typeof runPath, id: string | undefined, label: string): Cell =>
+      id === undefined ? "" : canWrite ? link(path(repository, id), label) : name(id);
+    const rows = events.map((event) => [
+      event.seq,
+      time(event.at),
+      html`<span class="nowrap">${event.kind}</span>`,
+      pullLink(repository, event.pull),
+      printable(event.actor ?? ""),
+      event.stackId === undefined ? "" : name(event.stackId),
+      html`${event.counts && tally(event.counts)} ${printable(event.detail ?? "")}
+      ${event.approvers?.length ? `approved by ${event.approvers.join(", ")}` : ""}`,
+      to(planPath, event.planId, "Diff"),
+      to(runPath, event.runId, "Log"),
+    ]);
+    const none = !valid
+      ? "That filter is not valid. Give a pull request by its number."
+      : older === null
+        ? "No entry matches."
+        : "No match so far.";
+    const unread = `${plural(unreadable, "line")} of the log cannot be read. An operator should run \`planlock audit verify\`.`;
+    return {
+      title: "Audit",
+      body: html`<h1>Audit</h1>
+        <p class="muted">
+          ${prose("Newest first, as stored. `planlock audit verify` checks that none was changed or removed.")}
+        </p>
+        ${form(asked(visit))} ${unreadable > 0 ? callout("bad", prose(unread)) : ""}
+        ${rows.length === 0 ? empty(none) : table("Audit log", ["Entry", "Time", "Event", "Pull", "Who", "Stack", "Detail", "Plan", "Run"], rows)}
+        ${older === null ? "" : html`<p>${link(`?${new URLSearchParams({ ...asked(visit), older }).toString()}`, "Older entries")}</p>`}`,
+    };
+  },
+});

@@ -1,0 +1,39 @@
+import { html } from "hono/html";
+import { allHolds } from "../../../domain/holds/repository-record.ts";
+import { repositoryPath } from "../../comments/addresses.ts";
+import { empty, table } from "../markup.ts";
+import { sitePage } from "../route.ts";
+
+export const homePage = sitePage({
+  path: "/",
+  async load(visit) {
+    const { records } = visit.services.store;
+    const repositories = await Promise.all(
+      (await visit.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
+        const [subjects, ledger] = await Promise.all([records.openSubjects(id), records.ledger(id)]);
+        const openPulls = subjects.filter(({ kind }) => kind === "pull").length;
+        return { owner, name, canWrite, openPulls, holds: ledger === undefined ? null : allHolds(ledger).length };
+      }),
+    );
+    return {
+      repositories: repositories.toSorted((a, b) => a.owner.localeCompare(b.owner) || a.name.localeCompare(b.name)),
+    };
+  },
+  render({ repositories }) {
+    const rows = repositories.map((each) => [
+      html`<a href="${repositoryPath(each)}">${each.owner}/<b>${each.name}</b></a>`,
+      each.openPulls,
+      each.holds === null ? "–" : html`<a href="${repositoryPath(each, "holds")}">${each.holds}</a>`,
+      each.canWrite ? "Write" : "Read",
+    ]);
+    const list =
+      rows.length === 0
+        ? empty("Your GitHub account has access to no repository that Planlock works on.")
+        : table("Repositories", ["Repository", "Open pull requests", "Holds", "Your access"], rows);
+    return {
+      title: "Repositories",
+      body: html`<h1>Repositories</h1>
+        ${list}`,
+    };
+  },
+});

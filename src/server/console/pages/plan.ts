@@ -1,0 +1,193 @@
+import { html } from "hono/html";
+import { z } from "zod";
+import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
+import { pullSubject } from "../../../domain/pulls/subject.ts";
+import { plural, printable } from "../../../domain/text/text.ts";
+import { DIFF_ACTIONS, DiffAction } from "../../../protocol/diff.ts";
+import type { JournalEntry } from "../../store/run-history.ts";
+import { runPath } from "../../comments/addresses.ts";
+import type { BoardStack } from "../../comments/overview.ts";
+import { searchDiff, type Found } from "../diff-search.ts";
+import {
+  badge,
+  callout,
+  empty,
+  facts,
+  link,
+  name,
+  prose,
+  pullLink,
+  tally,
+  time,
+  type Cell,
+  type Html,
+} from "../markup.ts";
+import { ACTION_TONES, diffEntry, gapsIn } from "../parts/diff.ts";
+import { STALE } from "../parts/pulls.ts";
+import { outcomeBadge } from "../parts/runs.ts";
+import { repositoryPage, type RepositoryVisit } from "../route.ts";
+
+const MAX_SEARCH_LENGTH = 200;
+
+const Query = z.object({
+  q: z
+    .string()
+    .transform((text) => text.trim().slice(0, MAX_SEARCH_LENGTH))
+    .catch(""),
+  action: DiffAction.optional().catch(undefined),
+  page: z.coerce.number().int().positive().catch(1),
+});
+type Query = z.infer<typeof Query>;
+
+const NO_DIFF =
+  "No diff of this plan is stored. Diffs are kept as long as logs, and a worker of an earlier release stores none. Comment `/plan` to make a new one.";
+
+function address({ q, action, page }: Query): string {
+  return `?${new URLSearchParams({ ...(q !== "" && { q }), ...(action && { action }), ...(page > 1 && { page: String(page) }) }).toString()}`;
+}
+
+async function readDiff(
+  { services, repository }: RepositoryVisit,
+  planId: string,
+  query: Query,
+): Promise<Found | string> {
+  try {
+    const diff = await services.artifacts.readDiff(repository.id, planId);
+    return diff === undefined
+      ? NO_DIFF
+      : await searchDiff(diff, { ...query, words: query.q.split(/\s+/).filter(Boolean) });
+  } catch (error) {
+    if (error instanceof ArtifactUnreadable) return error.message;
+    throw error;
+  }
+}
+
+/** Where a plan stands on its pull request now. */
+interface Standing {
+  open: boolean;
+  failing: boolean;
+  current: Pick<BoardStack, "tone" | "status" | "remarks"> | null;
+  successor: string | null;
+  apply: JournalEntry | null;
+}
+
+async function standingOf(
+  { services: { store }, repository }: RepositoryVisit,
+  { id, pull, stackId }: JournalEntry,
+): Promise<Standing | null> {
+  if (pull === null) return null;
+  const subject = pullSubject(repository.id, pull);
+  const [board, runs] = await Promise.all([store.boards.read(subject), store.journal.of(subject)]);
+  const stack = board?.stacks.find((each) => each.id === stackId);
+  return {
+    open: board?.state === "open",
+    failing: await store.schedule.isFailing(subject),
+    current: stack?.planId === id ? { tone: stack.tone, status: stack.status, remarks: stack.remarks } : null,
+    successor: stack?.planId === id ? null : (stack?.planId ?? null),
+    apply: runs.find(({ planId }) => planId === id) ?? null,
+  };
+}
+
+function controls({ head }: Found, query: Query): Html {
+  const total = Object.values(head.actions).reduce((sum, count) => sum + count, 0);
+  const chip = (action: DiffAction | undefined, count: number): Html =>
+    html`<a
+      class="chip ${action ? ACTION_TONES[action] : "quiet"}"
+      href="${address({ ...query, action, page: 1 })}"
+      aria-current="${String(action === query.action)}"
+      >${action ?? "all"} <b>${count.toLocaleString("en-US")}</b></a
+    >`;
+  return html`<form class="row" role="search">
+      <input
+        id="search"
+        type="search"
+        name="q"
+        value="${query.q}"
+        maxlength="${MAX_SEARCH_LENGTH}"
+        aria-label="Search"
+        aria-keyshortcuts="/"
+        placeholder="Address, attribute or value"
+      />
+      ${query.action && html`<input type="hidden" name="action" value="${query.action}" />`}
+      <button>Search</button>
+      <button type="button" id="fold" hidden>Collapse all</button>
+    </form>
+    <nav class="row chips" aria-label="Actions">
+      ${chip(undefined, total)}
+      ${DIFF_ACTIONS.map((action) => head.actions[action] && chip(action, head.actions[action]))}
+    </nav>`;
+}
+
+function pager({ matches, pages }: Found, query: Query): Html {
+  const to = (label: string, page: number): Cell =>
+    page < 1 || page > pages || page === query.page ? "" : link(address({ ...query, page }), label);
+  const whole = query.q === "" && query.action === undefined;
+  return html`<div class="row">
+    <span class="muted"
+      >${plural(matches, whole ? "change" : "matching change")}${pages > 1 ? `, page ${query.page} of ${pages}` : ""}</span
+    >
+    ${to("First", 1)} ${to("Previous", query.page - 1)} ${to("Next", query.page + 1)} ${to("Last", pages)}
+  </div>`;
+}
+
+function diffSection(found: Found, query: Query): Html {
+  if (Object.keys(found.head.actions).length === 0) return empty("This plan changes nothing.");
+  return html`${gapsIn(found.head)} ${controls(found, query)} ${pager(found, query)} ${found.entries.map(diffEntry)}
+  ${found.pages > 1 && found.entries.length > 0 ? pager(found, query) : ""}`;
+}
+
+export const planPage = repositoryPage({
+  path: "/plans/:id",
+  access: "write",
+  async load(visit) {
+    const id = visit.context.req.param("id") ?? "";
+    if (!/^[0-9a-f]{12}$/.test(id)) return undefined;
+    const query = Query.parse(visit.context.req.query());
+    const [run, diff] = await Promise.all([
+      visit.services.store.journal.find(visit.repository.id, id),
+      readDiff(visit, id, query),
+    ]);
+    return {
+      id,
+      run: run ?? null,
+      standing: run === undefined ? null : await standingOf(visit, run),
+      query,
+      diff: typeof diff === "string" ? null : diff,
+      missing: typeof diff === "string" ? diff : null,
+    };
+  },
+  render({ id, run, standing, query, diff, missing }, { repository }) {
+    const [plan, apply, current] = [run?.ending?.plan, standing?.apply, standing?.current];
+    const title = run?.stackId ? printable(run.stackId) : `Plan ${id}`;
+    const successor = standing?.successor ? link(standing.successor, "Read the current plan.") : "";
+    const outdated = standing?.open === true && standing.current === null && !apply;
+    return {
+      title,
+      styles: ["diff"],
+      scripts: ["diff"],
+      body: html`<h1>${title}</h1>
+        ${standing?.failing ? callout("bad", STALE) : ""}
+        ${outdated ? callout("waiting", html`<b>The pull request does not show this plan now.</b> ${successor}`) : ""}
+        ${plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
+        ${
+          run === null
+            ? ""
+            : facts({
+                Changes: tally(plan?.counts ?? null),
+                Status: current
+                  ? html`${badge(current.tone, current.status)} ${prose(current.remarks.join("; "))}`
+                  : "",
+                "Pull request": pullLink(repository, run.pull),
+                Plan: html`${name(id)} ${link(runPath(repository, id), "Log")}`,
+                Apply: apply
+                  ? html`${outcomeBadge(apply)}
+                    ${link(runPath(repository, apply.id), apply.ending ? "Log" : "Live log")}`
+                  : "",
+                Commit: name(run.commit.slice(0, 7)),
+                Made: html`${time(run.ending?.at ?? run.startedAt)}${plan && `, by ${plan.binaryVersion}`}`,
+              })
+        }
+        ${diff === null ? callout("waiting", prose(missing ?? "")) : diffSection(diff, query)}`,
+    };
+  },
+});

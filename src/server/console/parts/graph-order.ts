@@ -1,0 +1,69 @@
+import { upstreamFirst } from "../../../domain/stacks/graph.ts";
+import type { Board, BoardStack } from "../../comments/overview.ts";
+
+/** A wave's targets stand together, and any other stack stands alone. */
+export interface Block {
+  wave: BoardStack["wave"];
+  stacks: BoardStack[];
+}
+
+export function blocksOf(stacks: readonly BoardStack[]): Block[] {
+  const blocks = new Map<string, Block>();
+  for (const stack of stacks) {
+    const { wave } = stack;
+    const key = wave === null ? `stack ${stack.id}` : `wave ${wave.index} ${wave.group}`;
+    if (blocks.get(key)?.stacks.push(stack) === undefined) blocks.set(key, { wave, stacks: [stack] });
+  }
+  return [...blocks.values()];
+}
+
+/** Each wave with the next of its directory that has an affected target. */
+export function waveOrder(blocks: readonly Block[]): [Block, Block][] {
+  const last = new Map<string, Block>();
+  return blocks
+    .toSorted((a, b) => (a.wave?.index ?? 0) - (b.wave?.index ?? 0))
+    .flatMap((block): [Block, Block][] => {
+      if (block.wave === null) return [];
+      const earlier = last.get(block.wave.group);
+      last.set(block.wave.group, block);
+      return earlier === undefined ? [] : [[earlier, block]];
+    });
+}
+
+/** For each stack, those that an edge or a wave puts directly before it. */
+function predecessors(stacks: readonly BoardStack[], edges: Board["edges"]): (id: string) => string[] {
+  const before = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
+  for (const { from, to } of edges) before.get(to)?.push(from);
+  for (const [earlier, later] of waveOrder(blocksOf(stacks)))
+    for (const { id } of later.stacks) before.get(id)?.push(...earlier.stacks.map((stack) => stack.id));
+  return (id) => before.get(id) ?? [];
+}
+
+/** Leaves out an edge that only orders, where a longer way says as much. */
+export function essentialEdges(stacks: readonly BoardStack[], edges: Board["edges"]): Board["edges"] {
+  const before = predecessors(stacks, edges);
+  const further = new Map(
+    stacks.map(({ id }) => {
+      const reached = new Set(before(id).flatMap(before));
+      for (const other of reached) for (const next of before(other)) reached.add(next);
+      return [id, reached];
+    }),
+  );
+  return edges.filter(({ from, to, carriesOutputs }) => carriesOutputs || further.get(to)?.has(from) !== true);
+}
+
+/** Each stack in the step after the last of those that it waits for. */
+export function stepsOf(stacks: readonly BoardStack[], edges: Board["edges"]): BoardStack[][] {
+  const before = predecessors(stacks, edges);
+  const [depths, steps]: [Map<string, number>, BoardStack[][]] = [new Map(), []];
+  for (const stack of upstreamFirst(
+    stacks,
+    ({ id }) => id,
+    ({ id }) => before(id),
+  )) {
+    const depth = before(stack.id).reduce((deepest, id) => Math.max(deepest, (depths.get(id) ?? -1) + 1), 0);
+    depths.set(stack.id, depth);
+    (steps[depth] ??= []).push(stack);
+  }
+  return steps;
+}

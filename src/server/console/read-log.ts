@@ -1,0 +1,49 @@
+import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import type { Turn } from "../../domain/runs/run-history.ts";
+
+/** A run that was dropped goes on until its worker hears of it, and stores its log only then. */
+const LATE_LOG_MS = 120_000;
+
+export interface LogPart {
+  text: string;
+  /** `text` is the finished log from its start, and replaces what was read while it grew. */
+  whole: boolean;
+  /** Where to read on. Null once nothing more will come. */
+  next: number | null;
+  /** Says what is missing from it. */
+  notice: string | null;
+}
+
+async function finishedLog(artifacts: Artifacts, runId: string): Promise<LogPart | undefined> {
+  try {
+    const log = await artifacts.readLog(runId);
+    return log && { text: log.toString(), whole: true, next: null, notice: null };
+  } catch (error) {
+    if (error instanceof ArtifactUnreadable) return { text: "", whole: true, next: null, notice: error.message };
+    throw error;
+  }
+}
+
+/** What there is of a run's log from byte `offset`. All of it is in shared storage, so any server can go on from another. */
+export async function readLogFrom(
+  artifacts: Artifacts,
+  { id, ending }: Turn,
+  offset: number,
+  now: number,
+): Promise<LogPart> {
+  const finished = ending === null ? undefined : await finishedLog(artifacts, id);
+  if (finished !== undefined) return finished;
+  const chunks = await artifacts.live.read(id, offset);
+  if (chunks === "unreadable")
+    return { text: "", whole: false, next: null, notice: new ArtifactUnreadable("log").message };
+  const [first, last] = [chunks[0], chunks.at(-1)];
+  if (first !== undefined && last !== undefined) {
+    const gap = first.offset > offset ? `[${(first.offset - offset).toLocaleString("en-US")} bytes left out]\n` : "";
+    const text = gap + Buffer.concat(chunks.map(({ bytes }) => bytes)).toString();
+    return { text, whole: false, next: last.offset + last.bytes.length, notice: null };
+  }
+  const over = ending !== null && now - ending.at > LATE_LOG_MS;
+  const notice =
+    ending === null ? null : "Its finished log is not stored, so this is only what the worker sent while it ran.";
+  return { text: "", whole: false, next: over ? null : offset, notice };
+}

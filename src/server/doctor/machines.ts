@@ -1,0 +1,121 @@
+import { Programs } from "../../../worker/programs.ts";
+import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
+import { surroundingsOf } from "../../../worker/sandbox/surroundings.ts";
+import { code, some } from "../../domain/text/text.ts";
+import type { LiveWorker } from "../../protocol/queue/workers.ts";
+import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
+import { failed, failures, passed, unchecked, warning, type Finding } from "./finding.ts";
+import type { Need } from "./repositories.ts";
+import type { Patient } from "./settings.ts";
+import { nameOf, workersNamed } from "./workers.ts";
+
+const PRODUCTS = ["tofu", "terraform"];
+
+type Outfit = Required<Pick<LiveWorker, "binaries" | "versions">>;
+
+/** `place` ends a sentence, such as "on this machine". */
+function judgeOutfit(place: string, { binaries, versions }: Outfit, needs: readonly Need[]): Finding[] {
+  const findings: Finding[] = [];
+  const [git, { oldest }] = [versions.git, PROGRAMS.git];
+  if (git === undefined || !isAtLeast(git, oldest))
+    findings.push(
+      failed(`Git is ${git ?? "missing"} ${place}.`, `Install ${oldest} or later on the worker's \`PATH\`.`),
+    );
+  for (const name of PRODUCTS.filter((each) => binaries.includes(each) && versions[each] === undefined))
+    findings.push(
+      failed(`${code(name)} does not run ${place}.`, `Try ${code(`${name} version`)} there, and reinstall it.`),
+    );
+
+  const hasProduct = PRODUCTS.some((name) => binaries.includes(name));
+  const wanted = needs.length === 0 && !hasProduct ? ["tofu"] : needs.flatMap(({ programs }) => programs);
+  for (const name of new Set(wanted.filter((each) => !binaries.includes(each)))) {
+    const users = [...new Set(needs.filter(({ programs }) => programs.includes(name)).map((need) => need.repository))];
+    const summary = `${code(name)} is missing ${place}${users.length === 0 ? "" : `, and ${some(users)} may ask for it`}.`;
+    const pin =
+      "Install it on the worker's `PATH`, unless each stack has another `binary`, or a version file pins one.";
+    if (PRODUCTS.includes(name)) findings.push((hasProduct || users.length === 0 ? warning : failed)(summary, pin));
+    else
+      findings.push(failed(summary, `Install it there${name.startsWith("/") ? ", and list it in `binaries`" : ""}.`));
+  }
+  const found = binaries.map((name) => (versions[name] === undefined ? name : `${name} ${versions[name]}`));
+  return findings.length > 0 ? findings : [passed(`Found ${place}: ${found.join(", ")}.`)];
+}
+
+/** A plan is applied only by the version that made it, which matters among the pools that a repository uses. */
+function judgeAgreement(workers: readonly LiveWorker[], needs: readonly Need[]): Finding[] {
+  const repositories = new Set(needs.map(({ repository }) => repository));
+  const summaries = PRODUCTS.flatMap((product) => {
+    const poolsOf = (name: string): string[] =>
+      needs
+        .filter(({ repository, programs }) => repository === name && programs.includes(product))
+        .map(({ pool }) => pool);
+    return [...workers.map(({ pool }) => [pool]), ...[...repositories].map(poolsOf)].flatMap((pools) => {
+      const peers = workers.filter(({ pool, versions }) => pools.includes(pool) && versions?.[product] !== undefined);
+      if (new Set(peers.map(({ versions }) => versions?.[product])).size < 2) return [];
+      const each = peers.map((worker) => `${worker.versions?.[product]} on ${code(nameOf(worker))}`);
+      return [`${code(product)} is ${each.join(", ")}. A plan that one makes, another cannot apply.`];
+    });
+  });
+  return [...new Set(summaries)].map((summary) =>
+    failed(summary, "Install one version on all, or pin `binary_version`."),
+  );
+}
+
+function silent(what: string, workers: readonly LiveWorker[]): Finding[] {
+  if (workers.length === 0) return [];
+  const remedy = "Run `planlock doctor` on its machine, with its settings. A worker of this release tells by itself.";
+  return [unchecked(`Nothing is known yet of the ${what} of ${workersNamed(workers)}.`, remedy)];
+}
+
+function nobody(what: string): Finding[] {
+  const remedy = "Start a worker, or run `planlock doctor` on its machine, with its settings.";
+  return [unchecked(`No worker is running to tell of its ${what}.`, remedy)];
+}
+
+export async function checkBinaries(
+  patient: Patient,
+  workers: readonly LiveWorker[],
+  needs: readonly Need[],
+): Promise<Finding[]> {
+  const findings = workers.flatMap((worker) => {
+    const { binaries, versions, pool } = worker;
+    if (binaries === undefined || versions === undefined) return [];
+    const own = needs.filter((need) => need.pool === pool);
+    return judgeOutfit(`on worker ${code(nameOf(worker))}`, { binaries, versions }, own);
+  });
+  if (patient.role === "worker") {
+    const programs = new Programs(patient.environment.PATH ?? "", patient.operator.binaries);
+    findings.unshift(
+      ...judgeOutfit("on this machine", { binaries: programs.found(), versions: await programs.versions() }, []),
+    );
+  } else if (workers.length === 0) return nobody("programs");
+  const untold = workers.filter(({ versions }) => versions === undefined);
+  return [...findings, ...judgeAgreement(workers, needs), ...silent("programs", untold)];
+}
+
+function judgeSandbox(kind: string, place: string): Finding {
+  if (kind !== "none") return passed(`The ${code(kind)} sandbox passed its trial run ${place}.`);
+  return warning(
+    `There is no sandbox ${place}, so any pull request can read the worker's files and secrets.`,
+    "Take `sandbox: none` out of the operator's file. See docs/sandbox.md.",
+  );
+}
+
+/** A worker tries its sandbox as it starts, and does not start if that fails. With its settings, this does the same. */
+export async function checkSandbox(patient: Patient, workers: readonly LiveWorker[]): Promise<Finding[]> {
+  const findings = [...new Set(workers.flatMap(({ sandbox }) => sandbox ?? []))].map((kind) =>
+    judgeSandbox(kind, `on ${workersNamed(workers.filter(({ sandbox }) => sandbox === kind))}`),
+  );
+  if (patient.role === "worker") {
+    const { operator, settings, environment } = patient;
+    const chosen = await chooseSandbox(operator.sandbox, surroundingsOf(settings, operator, environment));
+    findings.unshift(...(chosen.ok ? [judgeSandbox(chosen.value.kind, "on this machine")] : failures(chosen.problems)));
+  } else if (workers.length === 0) return nobody("sandbox");
+  return [
+    ...findings,
+    ...silent(
+      "sandbox",
+      workers.filter(({ sandbox }) => sandbox === undefined),
+    ),
+  ];
+}

@@ -1,0 +1,109 @@
+import { randomUUID } from "node:crypto";
+import { Redis } from "ioredis";
+import { Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import { code } from "../../domain/text/text.ts";
+import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
+import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
+import { typedCommand } from "../../cli/invocation.ts";
+import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
+import type { Patient } from "./settings.ts";
+
+const TIMEOUT_MS = 10_000;
+const NEARLY_FULL = 0.8;
+
+/** One attempt, where a server would keep trying. */
+export async function reachRedis({ redis: { url, isPrivate } }: Patient): Promise<Redis | Finding> {
+  const start = `Run ${code(typedCommand("start"))} and leave it running. If Planlock has its own Redis, set \`REDIS_URL\`.`;
+  const stopped = failed("The private Redis is not running.", start);
+  if (url === undefined) return stopped;
+  const limits = { connectTimeout: TIMEOUT_MS, commandTimeout: TIMEOUT_MS, retryStrategy: () => null };
+  const redis = new Redis(url, { ...limits, lazyConnect: true, enableReadyCheck: false });
+  let cause: unknown;
+  redis.on("error", (error) => (cause ??= error));
+  try {
+    await redis.connect();
+    await redis.ping();
+    return redis;
+  } catch (error) {
+    redis.disconnect();
+    const summary = `Redis at ${new URL(url).host} does not answer: ${reasonOf(cause ?? error)}`;
+    return isPrivate ? stopped : failed(summary, "Start it, or correct the address and the password in `REDIS_URL`.");
+  }
+}
+
+function setting(line: string): string {
+  return `Set ${code(line)} in redis.conf and restart it, or with \`CONFIG SET\` and \`CONFIG REWRITE\`.`;
+}
+
+function kind(field: (name: string) => string | undefined): Finding {
+  const [version, { oldest }] = [field("redis_version") ?? "0", PROGRAMS["redis-server"]];
+  if (!isAtLeast(version, oldest)) return failed(`Redis is ${version}.`, `Upgrade it to ${oldest} or later.`);
+  if (field("cluster_enabled") === "1") return failed("Redis is a cluster.", "Use a single primary.");
+  if (field("role") === "slave") return failed("This Redis is a replica.", "Name the primary in `REDIS_URL`.");
+  return passed(`Redis ${version} answers, and is a single primary.`);
+}
+
+function eviction(policy: string | undefined): Finding {
+  if (policy === "noeviction") return passed("It never evicts a key.");
+  const remedy = setting("maxmemory-policy noeviction");
+  if (policy === undefined) return unchecked("It does not show its `maxmemory-policy`.", remedy);
+  return failed(`It may evict plans and holds: its \`maxmemory-policy\` is ${code(policy)}.`, remedy);
+}
+
+async function durability(redis: Redis, field: (name: string) => string | undefined): Promise<Finding> {
+  const confirm = "Confirm `appendonly yes` and `appendfsync always` with whoever runs it.";
+  if (field("aof_enabled") === undefined) return unchecked("It does not show whether it writes to disk.", confirm);
+  if (field("aof_enabled") !== "1") {
+    const remedy =
+      "Run `CONFIG SET appendonly yes` while it is up, then put that and `appendfsync always` in redis.conf.";
+    return failed("It has no append-only file, so a restart loses records or rolls them back.", remedy);
+  }
+  if (field("aof_last_write_status") === "err")
+    return failed("Its last write to disk failed.", "Free space on its disk, and read its log.");
+  const policy = await syncPolicy(redis);
+  if (policy === "always") return passed("Each write is on disk before it is acknowledged.");
+  if (policy === undefined)
+    return unchecked("This user lacks the permission to read `appendfsync` with `CONFIG GET`.", confirm);
+  return failed(`A crash can lose its last writes: \`appendfsync\` is ${code(policy)}.`, setting("appendfsync always"));
+}
+
+export async function checkRedis(redis: Redis): Promise<Finding[]> {
+  const access = (await admitsAnyone(redis))
+    ? failed(
+        "It asks for no password, so a pull request's code could rewrite the records.",
+        "Set `requirepass`, and put the password in `REDIS_URL`.",
+      )
+    : passed("It asks for a password.");
+  const field = await infoFields(redis).catch(reasonOf);
+  if (typeof field === "string") {
+    const summary = `Its version, eviction and durability cannot be read without the permission to run \`INFO\`: ${field}`;
+    return [unchecked(summary, "Allow Planlock's Redis user `+info` and `+config|get`."), access];
+  }
+  const share = Number(field("used_memory")) / Number(field("maxmemory"));
+  const full = warning(
+    `It has used ${Math.round(share * 100)}% of its \`maxmemory\`, and takes no write beyond it.`,
+    "Raise `maxmemory`, or move plans and logs to S3 with `storage`.",
+  );
+  const room = Number.isFinite(share) && share >= NEARLY_FULL ? [full] : [];
+  return [kind(field), eviction(field("maxmemory_policy")), await durability(redis, field), access, ...room];
+}
+
+/** Writes, reads and deletes something of its own, in Redis and in the bucket if there is one. */
+export async function checkStorage(patient: Patient, redis: Redis): Promise<{ location: string; findings: Finding[] }> {
+  const { settings, operator, environment } = patient;
+  const artifacts = new Artifacts(redis, settings.keys, operator.storage, environment);
+  const { location } = artifacts;
+  const findings: Finding[] = [];
+  const key = `planlock:probe:${randomUUID()}`;
+  try {
+    await redis.set(key, "probe", "PX", 60_000);
+    await redis.getdel(key);
+  } catch (error) {
+    const remedy = "Give it memory and disk space, and let Planlock's user write the keys `planlock:*`.";
+    findings.push(failed(`Redis takes no write: ${reasonOf(error)}`, remedy));
+  }
+  const fault = await artifacts.check().finally(() => artifacts.close());
+  if (fault !== undefined) findings.push(failed(fault, "docs/storage.md has the bucket's settings and its policy."));
+  const good = passed(`Plans and logs go to ${location}, where a test write was read back and deleted.`);
+  return { location, findings: findings.length === 0 ? [good] : findings };
+}

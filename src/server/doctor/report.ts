@@ -1,0 +1,54 @@
+import { styleText } from "node:util";
+import { printable } from "../../domain/text/text.ts";
+import { STATUSES, type Finding } from "./finding.ts";
+
+const TITLES = {
+  settings: "Settings",
+  server: "Server",
+  app: "GitHub App",
+  repositories: "Repositories",
+  redis: "Redis",
+  storage: "Storage",
+  workers: "Workers and pools",
+  binaries: "Binaries",
+  sandbox: "Sandbox",
+};
+
+export type Area = keyof typeof TITLES;
+export type Report = [area: Area, findings: Finding[]][];
+
+const LABELS = {
+  passed: ["ok", "green", "passed"],
+  warning: ["warning", "yellow", "with a warning"],
+  failed: ["FAILED", "red", "failed"],
+  unchecked: ["not checked", "cyan", "not checked"],
+} as const;
+const WIDTH = 12;
+
+/** For the lines beneath a labelled one. */
+export const INDENT = " ".repeat(WIDTH + 3);
+
+export function labelled(status: Finding["status"], label: string, text: string): string {
+  const shown = process.stdout.isTTY && process.stdout.hasColors() ? styleText(LABELS[status][1], label) : label;
+  return `  ${shown}${" ".repeat(WIDTH - label.length)} ${printable(text)}`;
+}
+
+function lines(finding: Finding): string[] {
+  const first = labelled(finding.status, LABELS[finding.status][0], finding.summary);
+  return finding.status === "passed" ? [first] : [first, `${INDENT}→ ${printable(finding.remedy)}`];
+}
+
+export function reportText(report: Report): string {
+  const all = report.flatMap(([, findings]) => findings);
+  const tally = STATUSES.flatMap((wanted) => {
+    const count = all.filter(({ status }) => status === wanted).length;
+    return count === 0 ? [] : `${count} ${LABELS[wanted][2]}`;
+  });
+  const sections = report.flatMap(([area, findings]) => [TITLES[area], ...findings.flatMap(lines)]);
+  return `${[...sections, "", `${tally.join(", ")}.`].join("\n")}\n`;
+}
+
+export function reportJson(report: Report): string {
+  const findings = report.flatMap(([area, each]) => each.map((finding) => ({ area, ...finding })));
+  return `${JSON.stringify(findings, undefined, 2)}\n`;
+}

@@ -1,0 +1,83 @@
+import { planlockVersion } from "../../config/version.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { code, plural, some } from "../../domain/text/text.ts";
+import type { LiveWorker } from "../../protocol/queue/workers.ts";
+import { failed, passed, unchecked, warning, type Finding } from "./finding.ts";
+import type { Survey } from "./repositories.ts";
+
+export function nameOf({ name, id }: Pick<LiveWorker, "name" | "id">): string {
+  return name ?? id;
+}
+
+export function workersNamed(workers: readonly Pick<LiveWorker, "name" | "id">[]): string {
+  return `${workers.length > 1 ? "workers" : "worker"} ${some(workers.map(nameOf))}`;
+}
+
+export interface Demand extends Pick<Survey, "needs" | "isWhole"> {
+  /** The pool of each run that waits. */
+  waiting: readonly string[];
+}
+
+export function poolsIn({ needs, waiting }: Demand): string[] {
+  return [...new Set([DEFAULT_POOL, ...needs.map(({ pool }) => pool), ...waiting])];
+}
+
+function judgePool(pool: string, workers: readonly LiveWorker[], { needs, waiting }: Demand): Finding {
+  const serving = workers.filter((worker) => worker.pool === pool && worker.standing === "serving");
+  const runs = waiting.filter((each) => each === pool).length;
+  const queue = runs === 0 ? "" : ` Waiting for it: ${plural(runs, "run")}.`;
+  if (serving.length > 0) {
+    const slots = serving.reduce((sum, { concurrency }) => sum + concurrency, 0);
+    return passed(
+      `Pool ${code(pool)} has ${plural(serving.length, "worker")}, for ${plural(slots, "run")} at a time.${queue}`,
+    );
+  }
+  const users = [...new Set(needs.filter((need) => need.pool === pool).map(({ repository }) => repository))];
+  const isDefault = pool === DEFAULT_POOL;
+  const why = isDefault ? " Every pull request needs it." : users.length === 0 ? "" : ` It is named by ${some(users)}.`;
+  const command = code(isDefault ? "planlock worker" : `planlock worker --pool ${pool}`);
+  return failed(`Pool ${code(pool)} has no worker that takes runs.${why}${queue}`, `Start one with ${command}.`);
+}
+
+export function judgeWorkers(workers: readonly LiveWorker[], demand: Demand): Finding[] {
+  const pools = new Set([
+    ...poolsIn(demand),
+    ...workers.filter(({ standing }) => standing === "serving").map(({ pool }) => pool),
+  ]);
+  const findings = [...pools].map((pool) => judgePool(pool, workers, demand));
+  const report = (test: (worker: LiveWorker) => boolean, finding: (names: string) => Finding): void => {
+    const found = workers.filter(test);
+    if (found.length > 0) findings.push(finding(workersNamed(found)));
+  };
+  report(
+    ({ standing }) => standing === "rejected",
+    (names) =>
+      failed(`The servers reject the key of ${names}.`, "Give it the servers' `PLANLOCK_KEY`, and restart it."),
+  );
+  report(
+    ({ standing }) => standing === "unanswered",
+    (names) => failed(`No server has answered ${names}.`, "Start a server, or correct the worker's `PLANLOCK_URL`."),
+  );
+  report(
+    ({ refusedResults = 0 }) => refusedResults > 0,
+    (names) => failed(`Results from ${names} are refused.`, "They are kept. The worker's log says what to put right."),
+  );
+  report(
+    ({ version }) => version !== planlockVersion(),
+    (names) =>
+      warning(`Another release than this one runs on ${names}.`, "Finish the upgrade: see docs/deployment.md."),
+  );
+  if (!demand.isWhole) {
+    const summary = "Not every planlock.yml could be read, so a repository may need other pools and programs.";
+    findings.push(unchecked(summary, "See the repositories, above."));
+  }
+  return findings;
+}
+
+/** A plan that one process stores where another does not look cannot be applied. */
+export function judgeWorkersStorage(workers: readonly LiveWorker[], location: string): Finding[] {
+  const remedy = "Give every server and worker the same `storage` and the same S3 endpoint.";
+  return workers
+    .filter(({ storage }) => storage !== undefined && storage !== location)
+    .map((worker) => failed(`Worker ${code(nameOf(worker))} uses ${worker.storage}, and not ${location}.`, remedy));
+}

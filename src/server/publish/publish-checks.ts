@@ -1,0 +1,187 @@
+import { Position } from "../../domain/github-lag/announcements.ts";
+import type { PullFacts } from "../../domain/pulls/facts.ts";
+import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
+import { pullSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import type { WantedCheck } from "../github/checks.ts";
+import { openPulls, recentPulls } from "../github/pulls.ts";
+import type { PullHead } from "../store/heads.ts";
+import type { Lists } from "../store/recent-reads.ts";
+import { pullPath, repositoryPath } from "../comments/addresses.ts";
+import { CHECK_NAMES, CHECKS, sharedCheck, WORKING, type CheckViews } from "../comments/checks.ts";
+import { confirmPosition } from "../reconcile/catch-up.ts";
+import { CommitChecks } from "./commit-checks.ts";
+import { consoleUrl, type Services } from "../services.ts";
+
+const WITHDRAWN = {
+  level: "withdrawn",
+  title: "No open pull request is on this commit",
+  summary: "Planlock judges the commit again when a pull request is on it.",
+} as const;
+
+/** One pass's view of one pull request. */
+export interface Publishing {
+  services: Services;
+  github: RepositoryApi;
+  facts: PullFacts;
+  lists: Lists;
+}
+
+export function checkOfPull(
+  services: Services,
+  { repository }: RepositoryApi,
+  pull: number,
+  check: keyof CheckViews,
+): Pick<WantedCheck, "name" | "externalId" | "detailsUrl"> {
+  return {
+    name: CHECK_NAMES[check],
+    externalId: subjectKey(pullSubject(repository.id, pull)),
+    detailsUrl: consoleUrl(services, pullPath(repository, pull)) ?? services.app.pullUrl(repository, pull),
+  };
+}
+
+/** Keeps one pull request's pass from writing over a newer result of another's. */
+export function withCommit<T>(
+  { store }: Services,
+  github: RepositoryApi,
+  sha: string,
+  work: () => Promise<T>,
+): Promise<T> {
+  return store.locks.exclusively(`checks:${github.repository.id}:${sha}`, work);
+}
+
+/** Records the commit that a pull request is on. Those on the commit that it leaves may have been waiting for it. */
+export async function placePull(
+  { store }: Services,
+  github: RepositoryApi,
+  number: number,
+  at: Omit<PullHead, "number"> | undefined,
+): Promise<void> {
+  const { id } = github.repository;
+  if (at !== undefined && (await store.heads.isEmpty(id))) await store.heads.addMissing(id, await openPulls(github));
+  const left = await store.heads.of(id, number);
+  await store.heads.save(id, number, at);
+  if (left === undefined || left === at?.head) return;
+  for (const other of await store.heads.on(id, left)) await store.schedule.wake(pullSubject(id, other.number));
+}
+
+/** The stored verdict can be of an earlier head or base, as when a pass had to wait for its turn to write. */
+async function verdictFor(
+  { services: { store }, github }: Publishing,
+  { number, head, baseRef }: PullHead,
+): Promise<CheckViews | undefined> {
+  const verdict = await store.verdicts.read(pullSubject(github.repository.id, number));
+  return verdict?.head === head && verdict.baseRef === baseRef ? verdict.checks : undefined;
+}
+
+/** Another pull request on the commit that has not been judged there yet counts as unfinished, and is woken. */
+async function verdictsOn(pass: Publishing, sha: string): Promise<Map<number, CheckViews>> {
+  const { store } = pass.services;
+  const { id } = pass.github.repository;
+  const verdicts = new Map<number, CheckViews>();
+  for (const pull of await store.heads.on(id, sha)) {
+    const verdict = await verdictFor(pass, pull);
+    if (verdict === undefined && pull.number !== pass.facts.number)
+      await store.schedule.wake(pullSubject(id, pull.number));
+    verdicts.set(pull.number, verdict ?? { plan: WORKING, apply: WORKING });
+  }
+  return verdicts;
+}
+
+/** Before the merge is let through, GitHub is asked for pull requests whose webhooks have not come. */
+async function addUnheardPulls({ services, github, facts }: Publishing, sha: string): Promise<void> {
+  const others = (await recentPulls(github)).filter(({ number, head }) => head === sha && number !== facts.number);
+  await services.store.heads.addMissing(github.repository.id, others);
+}
+
+/**
+ * Green left on a commit would pass for the next pull request there, or for this one when it is reopened. A merged
+ * head keeps its finished checks, and the unfinished ones become `merged`, or wait while that is undefined.
+ */
+async function publishCommit(pass: Publishing, sha: string, merged?: CheckViews | "withdrawn"): Promise<void> {
+  const { services, github, facts, lists } = pass;
+  await withCommit(services, github, sha, async () => {
+    const current = await CommitChecks.read(services.store, github, sha, lists);
+    let verdicts = await verdictsOn(pass, sha);
+    const passes = verdicts.size > 0 && [...verdicts.values()].every(({ apply }) => apply.level === "success");
+    if (passes && current.get(CHECK_NAMES.apply)?.conclusion !== "success") {
+      await addUnheardPulls(pass, sha);
+      verdicts = await verdictsOn(pass, sha);
+    }
+    const isMergedHead = facts.state === "merged" && facts.head === sha;
+    for (const check of CHECKS) {
+      const run = current.get(CHECK_NAMES[check]);
+      const shared = sharedCheck([...verdicts].map(([pull, views]) => ({ pull, view: views[check] })));
+      const unfinished = run?.conclusion === null || run?.conclusion === "unknown";
+      const due = isMergedHead
+        ? unfinished && merged !== undefined
+        : unfinished || (check === "apply" && mayBeGreen(run));
+      if (shared === undefined && !due) continue;
+      const view = shared?.view ?? (isMergedHead && typeof merged === "object" ? merged[check] : WITHDRAWN);
+      if (shared?.view.level === "success" && run?.conclusion !== "success" && facts.state === "open")
+        await confirmPosition(services, github, facts.number, facts);
+      await current.publish({ ...checkOfPull(services, github, shared?.pull ?? facts.number, check), ...view });
+    }
+  });
+}
+
+/** `checks` is absent once the pull request is no longer open. */
+export async function publishPullChecks(
+  pass: Publishing,
+  checks: CheckViews | undefined,
+  merged?: CheckViews | "withdrawn",
+): Promise<void> {
+  const { services, github, facts } = pass;
+  const { verdicts } = services.store;
+  const subject = pullSubject(github.repository.id, facts.number);
+  const { head, baseRef } = facts;
+  const earlier = await verdicts.read(subject);
+  await placePull(services, github, facts.number, checks && { head, baseRef });
+  // The stored verdict is the only memory of the commit that was left, so that commit goes first.
+  if (earlier !== undefined && earlier.head !== head) await publishCommit(pass, earlier.head);
+  await verdicts.save(subject, checks && { v: 1, head, baseRef, checks, position: Position.parse(facts) });
+  await publishCommit(pass, head, merged);
+}
+
+/** Whether GitHub shows a green check that `checks` would take away, on this head or on the one before it. */
+export async function hasGreenToWithdraw(pass: Publishing, checks: CheckViews): Promise<boolean> {
+  const { services, github, facts, lists } = pass;
+  const earlier = await services.store.verdicts.read(pullSubject(github.repository.id, facts.number));
+  const read = (sha: string): Promise<CommitChecks> => CommitChecks.read(services.store, github, sha, lists);
+  const left = earlier !== undefined && earlier.head !== facts.head;
+  if (left && mayBeGreen((await read(earlier.head)).get(CHECK_NAMES.apply))) return true;
+  const shown = await read(facts.head);
+  // Another pull request on the commit would publish the stored verdict.
+  const wasGreen = (check: keyof CheckViews): boolean =>
+    mayBeGreen(shown.get(CHECK_NAMES[check])) || (!left && earlier?.checks[check].level === "success");
+  return CHECKS.some((check) => wasGreen(check) && checks[check].level !== "success");
+}
+
+/** Publishes each check as it was where `keeps` allows, and otherwise as unfinished. */
+export async function publishUnfinished(
+  pass: Publishing,
+  keeps: (shown: CheckViews, check: keyof CheckViews) => boolean,
+): Promise<void> {
+  const shown = await verdictFor(pass, pass.facts);
+  const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
+    shown && keeps(shown, check) ? shown[check] : WORKING;
+  await publishPullChecks(pass, { plan: viewOf("plan"), apply: viewOf("apply") });
+}
+
+export async function publishGroupChecks(
+  services: Services,
+  github: RepositoryApi,
+  subject: Subject,
+  sha: string,
+  checks: CheckViews,
+): Promise<void> {
+  const current = await CommitChecks.read(services.store, github, sha);
+  for (const check of CHECKS) {
+    await current.publish({
+      name: CHECK_NAMES[check],
+      externalId: subjectKey(subject),
+      detailsUrl: consoleUrl(services, repositoryPath(github.repository)),
+      ...checks[check],
+    });
+  }
+}

@@ -1,0 +1,82 @@
+import { assess, type Assessment } from "../../domain/pulls/assess.ts";
+import { positionOf } from "../../domain/merges/base-moves.ts";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { holdsOf } from "../../domain/holds/repository-record.ts";
+import { hashOf } from "../../domain/layers/outputs-run.ts";
+import type { Situation } from "../../domain/pulls/rule-context.ts";
+import { baseSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import type { Store } from "../store/store.ts";
+import type { Room } from "../store/write-budget.ts";
+import type { Services } from "../services.ts";
+
+/** The writes to GitHub that can wait. A later pass writes only what is true by then, so those in between are saved. */
+
+const QUIET_MS = 10_000;
+const MAX_LEASES_BETWEEN_EDITS = 10;
+
+/**
+ * A pull request whose base has moved looks for its stacks again, and often finds nothing new. So for a moment only
+ * its green checks are withdrawn, and its comment is left as it is.
+ */
+export function quietUntil({ docket, now }: Situation, assessment: Assessment | undefined): number | undefined {
+  const baseMoved = assessment?.discovering === true && docket.discovery?.revision === docket.revision?.serial;
+  const until = (docket.outdatedSince ?? 0) + QUIET_MS;
+  const owesAnswer = docket.commands.some(({ progress }) => progress.kind === "answering");
+  return baseMoved && !owesAnswer && now < until ? until : undefined;
+}
+
+/**
+ * The pull request as of the base at which its stacks were last found, if each merge since is known not to bear on them.
+ * Without this, the first review after an unrelated merge would take its green away for a moment.
+ */
+export async function assessmentBeforeMove(
+  store: Store,
+  { repositoryId }: Subject,
+  situation: Situation,
+): Promise<Assessment | undefined> {
+  const { docket, facts } = situation;
+  const code = docket.discovery?.request.code;
+  if (code === undefined) return undefined;
+  const tips = new Map([[facts.baseRef, facts.base]]).set(facts.defaultBranch, facts.defaultTip);
+  for (const [ref, tip] of tips) {
+    const base = baseSubject(repositoryId, ref, ref === facts.defaultBranch);
+    if (positionOf(base, await store.records.docket(base), { number: facts.number, docket }) !== tip) return undefined;
+  }
+  return assess({ ...situation, facts: { ...facts, base: code.base, defaultTip: code.rules } });
+}
+
+function plansOut({ runs }: Docket): Docket["runs"] {
+  return runs.filter(({ task }) => task.kind === "plan");
+}
+
+/**
+ * A hidden line for the comment while plans are out. Two comments with the same line differ only in how far the plans
+ * have come. A pull request with a hold or an open command has none: its comment is a record, and is never left behind.
+ */
+export function progressMarker({ docket, ledger, facts }: Situation, assessment: Assessment): string | undefined {
+  const { plan, discovering, stacks, delays } = assessment;
+  if (plan !== "pending" || discovering || plansOut(docket).length === 0) return undefined;
+  if (holdsOf(ledger, facts.number).length > 0) return undefined;
+  if (docket.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
+  const news = [
+    docket.revision?.serial,
+    docket.commands.length,
+    facts.draft,
+    stacks.some(({ failing }) => failing),
+    [...new Set(delays.map(({ code }) => code))],
+  ];
+  return `<!-- progress ${hashOf(news)} -->`;
+}
+
+/** Takes the turn if it has come. Each gap is twice the time that the plans have taken so far, within bounds. */
+export async function takeProgressTurn(
+  { store, settings: { leaseMs } }: Services,
+  subject: Subject,
+  { docket, now }: Situation,
+  room: Room,
+): Promise<boolean> {
+  const tookMs = now - plansOut(docket).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
+  if (!room.spare || tookMs < leaseMs) return false;
+  const gapMs = Math.round(Math.min(2 * tookMs, MAX_LEASES_BETWEEN_EDITS * leaseMs));
+  return store.locks.once(`progress:${subjectKey(subject)}:${docket.revision?.serial}`, gapMs);
+}

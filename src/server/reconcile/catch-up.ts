@@ -1,0 +1,124 @@
+import {
+  announcedBy,
+  branchLags,
+  DOUBT_MS,
+  lagsOf,
+  NO_COMMIT,
+  positionLags,
+  storedPositionLags,
+  type Heard,
+  type Lag,
+  type Position,
+} from "../../domain/github-lag/announcements.ts";
+import type { PullFacts } from "../../domain/pulls/facts.ts";
+import { confirmedLastPush } from "../../domain/approval/last-push.ts";
+import type { Lookups } from "../../domain/pulls/lookups.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { branchTip } from "../github/branches.ts";
+import { statusOf } from "../github/failures.ts";
+import { GitHubLagging } from "../github/lagging.ts";
+import { readFacts } from "../github/pulls.ts";
+import type { Services } from "../services.ts";
+
+/** Reads that are held to what GitHub has announced. Each throws `GitHubLagging` in place of an older answer. */
+
+async function refuseLags({ ancestry }: Services, github: RepositoryApi, lags: readonly Lag[]): Promise<void> {
+  const certainFirst = lags.toSorted((first, second) => Number("unless" in first) - Number("unless" in second));
+  for (const { unless } of certainFirst) {
+    if (unless === undefined || (await ancestry.descends(github, unless.tip, unless.descendsFrom)) !== true)
+      throw new GitHubLagging();
+  }
+}
+
+function heardAbout(
+  { store }: Services,
+  github: RepositoryApi,
+  pull: number,
+  read: Position,
+  commit?: string,
+): Promise<Heard[]> {
+  return store.announcements.about(
+    github.repository.id,
+    pull,
+    [read.headRef, read.baseRef, read.defaultBranch],
+    commit,
+  );
+}
+
+export async function confirmPosition(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  read: Position,
+): Promise<void> {
+  await refuseLags(services, github, positionLags(read, await heardAbout(services, github, pull, read), Date.now()));
+}
+
+export async function confirmStoredPosition(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  stored: Position,
+): Promise<void> {
+  await refuseLags(services, github, storedPositionLags(stored, await heardAbout(services, github, pull, stored)));
+}
+
+export async function confirmFacts(
+  services: Services,
+  github: RepositoryApi,
+  facts: PullFacts,
+  asked: Pick<Lookups, "reviews">,
+): Promise<void> {
+  const heard = await heardAbout(
+    services,
+    github,
+    facts.number,
+    facts,
+    facts.branchRules?.checked.length ? facts.head : undefined,
+  );
+  await refuseLags(services, github, lagsOf(facts, asked, heard, Date.now()));
+}
+
+export async function currentFacts(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  asked: Lookups,
+): Promise<PullFacts> {
+  const facts = await readFacts(github, pull, asked).catch(async (error: unknown) => {
+    // A new pull request is not found at first.
+    const heard =
+      statusOf(error) === 404 ? await services.store.announcements.about(github.repository.id, pull, []) : [];
+    throw heard.some(({ seenAt }) => Date.now() < seenAt + DOUBT_MS) ? new GitHubLagging() : error;
+  });
+  await confirmFacts(services, github, facts, asked);
+  await services.store.announcements.add(github.repository.id, pull, announcedBy(facts, Date.now()));
+  if (facts.lastPush === null) return facts;
+  return { ...facts, lastPush: confirmedLastPush(facts, await heardAbout(services, github, pull, facts)) };
+}
+
+export async function confirmTip(
+  services: Services,
+  github: RepositoryApi,
+  ref: string,
+  tip: string | undefined,
+): Promise<void> {
+  const heard = await services.store.announcements.about(github.repository.id, undefined, [ref]);
+  await refuseLags(services, github, branchLags(ref, tip ?? NO_COMMIT, heard, Date.now()));
+}
+
+/** Undefined when there is no such branch. */
+export async function currentTip(services: Services, github: RepositoryApi, ref: string): Promise<string | undefined> {
+  const tip = await branchTip(github, ref);
+  await confirmTip(services, github, ref, tip);
+  if (tip !== undefined) {
+    const said = { kind: "commit", ref, commit: tip, source: "read" } as const;
+    await services.store.announcements.add(github.repository.id, undefined, [said]);
+  }
+  return tip;
+}
+
+/** Each try costs requests, so the wait before the next one doubles the time waited so far. */
+export function catchUpDelay(waitedMs: number): number {
+  return Math.min(Math.max(waitedMs, 200), 15_000);
+}

@@ -1,0 +1,39 @@
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+
+const IDLE_PASSES = 4;
+const LULL_MS = 2000;
+const FORGET_MS = LULL_MS + 1000;
+
+/**
+ * A subject that is woken again and again for nothing gets one pass in each lull. A flood of webhooks would
+ * otherwise have it read GitHub without a break, until the installation's hour of requests was gone.
+ */
+export class Lulls {
+  /** Oldest first. */
+  readonly #streaks = new Map<string, { docket: Docket; idle: number; at: number }>();
+  readonly #waiting = new Map<string, Subject>();
+
+  /** The store gives the same object for as long as a docket is unchanged. */
+  passed(subject: Subject, docket: Docket, now: number): void {
+    for (const [old, { at }] of this.#streaks) {
+      if (now - at < FORGET_MS) break;
+      this.#streaks.delete(old);
+    }
+    const key = subjectKey(subject);
+    const last = this.#streaks.get(key);
+    this.#streaks.delete(key);
+    this.#streaks.set(key, { docket, idle: last?.docket === docket ? last.idle + 1 : 0, at: now });
+  }
+
+  /** Those of `due`, and of the ones that it has held back, that may have a pass now. */
+  admit(due: readonly Subject[], now: number): Subject[] {
+    for (const subject of due) this.#waiting.set(subjectKey(subject), subject);
+    return [...this.#waiting].flatMap(([key, subject]) => {
+      const streak = this.#streaks.get(key);
+      if (streak !== undefined && streak.idle >= IDLE_PASSES && now < streak.at + LULL_MS) return [];
+      this.#waiting.delete(key);
+      return subject;
+    });
+  }
+}

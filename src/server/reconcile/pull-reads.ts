@@ -1,0 +1,58 @@
+import { isDeepStrictEqual } from "node:util";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { lookups } from "../../domain/pulls/lookups.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { GitHubLagging } from "../github/lagging.ts";
+import type { Reads } from "../store/recent-reads.ts";
+import { confirmFacts, currentFacts, currentTip } from "./catch-up.ts";
+import { withRulesIfNeeded } from "./rule-reads.ts";
+import type { Services } from "../services.ts";
+
+/** Whether a webhook has overtaken the facts. The last pass of a round may turn a check green, so it asks for the tip. */
+async function isOvertaken(
+  services: Services,
+  github: RepositoryApi,
+  { facts, asked }: Reads,
+  docket: Docket,
+): Promise<boolean> {
+  try {
+    await confirmFacts(services, github, facts, asked);
+  } catch (error) {
+    if (error instanceof GitHubLagging) return true;
+    throw error;
+  }
+  const isLast = facts.state === "open" && docket.runs.length === 0 && docket.outdatedSince === null;
+  return isLast && (await currentTip(services, github, facts.baseRef)) !== facts.base;
+}
+
+/**
+ * Planning takes several passes, and they share one reading of GitHub until a webhook or the sweep names the pull
+ * request, for a sweep's period at most. A command, and so an apply, is always judged on fresh reads.
+ */
+export async function readPullRequest(
+  services: Services,
+  github: RepositoryApi,
+  subject: Extract<Subject, { kind: "pull" }>,
+  docket: Docket,
+): Promise<Reads> {
+  const { store, settings } = services;
+  const wanted = lookups(docket);
+  const noCommand = docket.commands.every(({ progress }) => progress.kind === "answered");
+  const asked = noCommand ? { ...wanted, rulesAfter: null } : wanted;
+  const recent = noCommand ? await store.recentReads.read(subject) : undefined;
+  const midRound =
+    recent !== undefined &&
+    isDeepStrictEqual(recent.asked, asked) &&
+    !(await isOvertaken(services, github, recent, docket));
+  const reads = midRound
+    ? recent
+    : {
+        mark: await store.recentReads.begin(subject, settings.sweepMs),
+        asked,
+        facts: await currentFacts(services, github, subject.number, asked),
+        lists: recent?.lists ?? { checks: new Map() },
+      };
+  const facts = await withRulesIfNeeded(services, github, subject, { facts: reads.facts, wanted, midRound });
+  return { ...reads, facts };
+}

@@ -1,0 +1,47 @@
+import { rebuildLedger, type Mark } from "../../domain/holds/marks.ts";
+import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { ownCommentsSince } from "../github/comments.ts";
+import { readHoldMarker } from "../../protocol/marker.ts";
+import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
+import type { Services } from "../services.ts";
+
+/** A new repository and a wiped Redis look alike, so every ledger begins as what GitHub's markers say. */
+export async function ensureLedger({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
+  const { id: repositoryId, owner, name } = github.repository;
+  if (await store.records.hasLedger(repositoryId)) return;
+  await store.locks.exclusively(`ledger:${repositoryId}`, async () => {
+    if (await store.records.hasLedger(repositoryId)) return;
+    const repository = `${owner}/${name}`;
+    const marked: { pull: number; marks: Mark[] }[] = [];
+    for await (const comment of ownCommentsSince(github, await app.createdAt())) {
+      if (tagOf(comment) !== SUMMARY_TAG) continue;
+      const { pull } = comment;
+      const { marks, intact } = readHoldMarker(settings.keys, { repositoryId, pull }, comment.body);
+      if (!intact)
+        log.error(
+          { repository, pull },
+          "A hold marker was edited, or signed with a key that is not in PLANLOCK_KEY. Check what this pull request applied.",
+        );
+      if (marks.length > 0) marked.push({ pull, marks });
+    }
+    await store.records.adoptLedger(repositoryId, rebuildLedger(marked, Date.now()));
+    if (marked.length > 0)
+      log.warn(
+        { repository, pulls: marked.map(({ pull }) => pull) },
+        "Redis had no holds, so they were rebuilt from GitHub.",
+      );
+  });
+}
+
+/** Once for each ledger, so that a stack which was applied before it recorded lineages is never created again. */
+export async function enterEarlierApplies({ store }: Services, subject: Subject): Promise<void> {
+  if ((await store.records.ledger(subject.repositoryId))?.knowsEarlierApplies) return;
+  const versions = await store.versions.latest(subject.repositoryId);
+  await store.records.transact(subject, ({ docket, ledger }) => ({
+    docket,
+    ledger: withEarlierApplies(ledger, versions),
+    audit: [],
+  }));
+}

@@ -1,0 +1,175 @@
+import { NO_COMMIT } from "../../domain/github-lag/announcements.ts";
+import {
+  decideBase,
+  isResting,
+  isTouchedBy,
+  positionOf,
+  type BaseFacts,
+  type Dependent,
+  type Push,
+} from "../../domain/merges/base-moves.ts";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { pullSubject, subjectKey, type BaseSubject } from "../../domain/pulls/subject.ts";
+import { nextLook } from "../../domain/rollouts/timers.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { readDefaultBranch } from "../github/branches.ts";
+import { GitHubLagging } from "../github/lagging.ts";
+import { MERGES_LANE } from "../../protocol/queue/runs.ts";
+import type { Store } from "../store/store.ts";
+import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
+import { confirmTip, currentTip } from "./catch-up.ts";
+import { within } from "../deadline.ts";
+import type { Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+/** While GitHub lags, a merge's footprint cannot be counted on to come, and a green `planlock/apply` waits only this long. */
+const LAG_WAIT_MS = 500;
+
+async function restingPulls(store: Store, subject: BaseSubject): Promise<Dependent[]> {
+  const pulls = (await dependentsOf(store, subject)).filter((each) => each.kind === "pull");
+  const all = await Promise.all(
+    pulls.map(async (pull) => ({ number: pull.number, docket: await store.records.docket(pull) })),
+  );
+  return all.filter(isResting);
+}
+
+/** For the sweep: whether a pull request has yet to be woken or cleared for this tip. */
+export async function isAnyBehind(store: Store, subject: BaseSubject, tip: string): Promise<boolean> {
+  const docket = await store.records.docket(subject);
+  return (await restingPulls(store, subject)).some((pull) => positionOf(subject, docket, pull) !== tip);
+}
+
+/** Those that `planlock/apply` lets merge. A pass that is under way may have read the old tip, and be about to. */
+async function thoseGreen(
+  { schedule, verdicts }: Store,
+  { repositoryId }: BaseSubject,
+  numbers: readonly number[],
+): Promise<number[]> {
+  const green = await Promise.all(
+    numbers.map(async (number) => {
+      const pull = pullSubject(repositoryId, number);
+      if (await schedule.isPassing(pull)) return true;
+      return (await verdicts.read(pull))?.checks.apply.level === "success";
+    }),
+  );
+  return numbers.filter((_, index) => green[index]);
+}
+
+async function wake(store: Store, { repositoryId }: BaseSubject, numbers: readonly number[]): Promise<void> {
+  await Promise.all(numbers.map((number) => store.schedule.wake(pullSubject(repositoryId, number))));
+}
+
+/** Wakes those that the webhooks alone show to be concerned, and returns the others. It asks GitHub nothing. */
+async function heedPushes(
+  store: Store,
+  subject: BaseSubject,
+  docket: Docket,
+  pushes: readonly Push[],
+): Promise<Dependent[]> {
+  const pulls = await restingPulls(store, subject);
+  const woken = new Set<number>();
+  for (const { after, paths } of pushes) {
+    const behind = pulls.filter((pull) => positionOf(subject, docket, pull) !== after);
+    const touched = behind.filter((pull) => paths === null || changesConfig(paths) || isTouchedBy(paths, pull));
+    const numbers = touched.map(({ number }) => number);
+    for (const number of paths === null ? await thoseGreen(store, subject, numbers) : numbers) woken.add(number);
+  }
+  await wake(store, subject, [...woken]);
+  await store.pushes.dropOldest(subject, pushes.length);
+  return pulls.filter(({ number }) => !woken.has(number));
+}
+
+/** The first of `commits` that no webhook has overtaken. */
+async function firstCurrent(
+  services: Services,
+  github: RepositoryApi,
+  ref: string,
+  commits: readonly string[],
+): Promise<string | undefined> {
+  for (const commit of new Set(commits)) {
+    try {
+      await confirmTip(services, github, ref, commit);
+      return commit;
+    } catch (error) {
+      if (!(error instanceof GitHubLagging)) throw error;
+    }
+  }
+  return undefined;
+}
+
+/** Where GitHub is behind, slow or failing, the newest of the commits that were `announced` stands for the tip. */
+async function readBase(
+  services: Services,
+  github: RepositoryApi,
+  { ref, isDefault }: BaseSubject,
+  announced: readonly string[],
+): Promise<BaseFacts & { isLagging: boolean }> {
+  const reading = currentTip(services, github, ref);
+  // An answer that is only slow is no sign that git lacks the commit.
+  let isLagging = false;
+  const prompt = await within(LAG_WAIT_MS, reading).catch((error: unknown) => {
+    isLagging = error instanceof GitHubLagging;
+    return undefined;
+  });
+  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await reading);
+  // GitHub closes or retargets the pull requests whose base is deleted, so this passes.
+  if (tip === undefined || tip === NO_COMMIT) throw new Error(`GitHub shows no branch ${ref}.`);
+  const facts = { tip, limits: github.admission.limits, isLagging };
+  if (isDefault) return { ...facts, defaultTip: tip };
+  const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
+  await confirmTip(services, github, defaultBranch, defaultTip);
+  return { ...facts, defaultTip };
+}
+
+/** One pass over a branch that pull requests depend on. Returns when it next needs one. */
+export async function reconcileBase(
+  services: Services,
+  github: RepositoryApi,
+  subject: BaseSubject,
+): Promise<number | undefined> {
+  const { store, runs, settings } = services;
+  const began = Date.now();
+  const known = await store.records.docket(subject);
+  const pushes = await store.pushes.read(subject);
+  const dependents = await heedPushes(store, subject, known, pushes);
+
+  const advance = async (facts?: BaseFacts & { isLagging: boolean }): Promise<number | undefined> => {
+    const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+    const now = Date.now();
+    const { docket, ...decision } = await transact(services, subject, (records) =>
+      decideBase({ ...records, subject, facts, dependents, heartbeats, began }, now),
+    );
+    const queued = docket.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
+    await runs.offer(
+      queued.map(({ id }) => ({
+        ticket: { v: 1, subject: subjectKey(subject), runId: id },
+        pool: MERGES_LANE,
+        priority: 1,
+      })),
+    );
+    await wake(store, subject, decision.wake);
+    if (docket.outdatedSince === null) return undefined;
+
+    // Nobody waits long for the answer, least of all a check that lets a pull request merge.
+    const isLagging = facts?.isLagging !== false || docket.runs.some(({ attempt }) => attempt > 1);
+    const since = docket.outdatedSince;
+    const greenAt = since + Math.min(settings.mergeWaitMs, isLagging ? LAG_WAIT_MS : Infinity);
+    const allAt = since + 2 * settings.mergeWaitMs;
+    if (allAt <= now) await wake(store, subject, decision.unsure);
+    else if (greenAt <= now) await wake(store, subject, await thoseGreen(store, subject, decision.unsure));
+    const coming = [greenAt, allAt].filter((time) => time > now);
+    return Math.min(...coming, nextLook(docket, settings.leaseMs, now) ?? now + settings.leaseMs);
+  };
+
+  if (dependents.length === 0) return known.outdatedSince === null ? undefined : advance();
+  const underWay = known.outdatedSince === null || known.revision === null ? [] : [known.revision.head];
+  const announced = [...pushes.map(({ after }) => after).toReversed(), ...underWay];
+  try {
+    return await advance(await within(settings.mergeWaitMs, readBase(services, github, subject, announced)));
+  } catch (error) {
+    // The green checks' time runs out whether or not GitHub gives the tip.
+    const nextAt = await advance();
+    if (nextAt !== undefined) await store.schedule.wake(subject, nextAt - Date.now());
+    throw error;
+  }
+}

@@ -1,0 +1,70 @@
+import { isDeepStrictEqual } from "node:util";
+import { decodeText } from "../../config/yaml/encoding.ts";
+import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
+import { plansOf } from "../../domain/pulls/pull-request-record.ts";
+import { decideBranch } from "../../domain/drift/decide.ts";
+import { driftOf } from "../../domain/drift/record.ts";
+import { driftReport, nextBranchLook, reportableAt, withIssue } from "../../domain/drift/report.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { readDefaultBranch } from "../github/branches.ts";
+import { readDefaultFile } from "../github/files.ts";
+import { confirmTip } from "./catch-up.ts";
+import { offerChecks } from "../runs/offers.ts";
+import { publishDrift } from "../publish/publish-drift.ts";
+import { ensureLedger } from "./rebuild-holds.ts";
+import type { Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+/** A file that is not valid counts if it names the key, so that a slip shows as unknown and does not end the checks. */
+async function isScheduled(github: RepositoryApi, commit?: string): Promise<boolean> {
+  for (const file of CONFIG_FILES) {
+    const bytes = await readDefaultFile(github, file, commit);
+    if (bytes === undefined) continue;
+    if (!/\bdrift["']? *:/.test(decodeText(bytes).replace(/^ *#.*/gm, ""))) return false;
+    const config = parseConfig(bytes, file);
+    return !config.ok || [config.value, ...(config.value.stacks ?? [])].some(({ drift }) => drift);
+  }
+  return false;
+}
+
+/** One pass over the default branch. Without a schedule it reads planlock.yml, and stores and runs nothing. */
+export async function reconcileBranch(
+  services: Services,
+  github: RepositoryApi,
+  subject: Subject,
+): Promise<number | undefined> {
+  const { store, settings } = services;
+  const known = await store.records.docket(subject);
+  const isIdle = known.drift === undefined || known.ending !== null;
+  const pushes = await store.pushes.read(subject);
+  // The file can lag behind a push's webhook, so after one it is read only at a tip that has caught up.
+  if (isIdle && pushes.length === 0 && !(await isScheduled(github))) return undefined;
+  const branch = await readDefaultBranch(github);
+  await confirmTip(services, github, branch.defaultBranch, branch.tip);
+  const scheduled = await isScheduled(github, branch.tip);
+  await store.pushes.dropOldest(subject, pushes.length);
+  if (isIdle && !scheduled) return undefined;
+  await ensureLedger(services, github);
+  const facts = { ...branch, limits: github.admission.limits, scheduled };
+  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const planIds = plansOf(known).map(({ id }) => id);
+  const stored = await store.history.changes(planIds);
+  const changes = new Map(planIds.map((id) => [id, stored.get(id) ?? { listed: [], omitted: 0 }]));
+  const now = Date.now();
+  const { docket, ledger } = await transact(services, subject, (records) =>
+    decideBranch({ ...records, facts, heartbeats, changes }, now),
+  );
+  await offerChecks(services, subject, docket);
+
+  const reportAt = reportableAt(docket, ledger, scheduled);
+  if (reportAt <= now) {
+    const drift = driftOf(docket);
+    const issue = await publishDrift(services, github, drift, driftReport(docket, ledger, scheduled));
+    if (!isDeepStrictEqual(issue, drift.issue)) {
+      await transact(services, subject, (records) => withIssue(records, issue, now));
+      return now;
+    }
+  }
+  return nextBranchLook(docket, reportAt, settings.leaseMs, now);
+}

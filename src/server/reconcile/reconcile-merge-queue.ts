@@ -1,0 +1,68 @@
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { assessGroup, decideGroup, type GroupFacts } from "../../domain/merges/merge-queue.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { nextLook } from "../../domain/rollouts/timers.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { branchTip, readDefaultBranch } from "../github/branches.ts";
+import { groupChecks } from "../comments/checks.ts";
+import { confirmTip, currentTip } from "./catch-up.ts";
+import { offerRuns } from "../runs/offers.ts";
+import { publishGroupChecks } from "../publish/publish-checks.ts";
+import type { Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+type GroupSubject = Extract<Subject, { kind: "group" }>;
+
+/** A branch that was announced counts as there until a webhook says that it is gone, whatever a read shows. */
+async function isInQueue(
+  { store }: Services,
+  github: RepositoryApi,
+  { head, headRef }: GroupSubject,
+): Promise<boolean> {
+  const heard = await store.announcements.about(github.repository.id, undefined, [headRef]);
+  const announced = heard.some((said) => said.kind === "commit" && said.commit === head);
+  const left = heard.some((said) => said.kind === "push" && said.before === head);
+  return (announced && !left) || (await branchTip(github, headRef)) === head;
+}
+
+/** A commit that has landed is on the base branch, where its checks must stay as they were. */
+async function readGroup(
+  services: Services,
+  github: RepositoryApi,
+  subject: GroupSubject,
+): Promise<GroupFacts & { defaultBranch: string }> {
+  const { head, baseRef } = subject;
+  const inQueue = await isInQueue(services, github, subject);
+  const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
+  await confirmTip(services, github, defaultBranch, defaultTip);
+  const base = baseRef === defaultBranch ? defaultTip : ((await currentTip(services, github, baseRef)) ?? head);
+  const landed = inQueue && (await services.ancestry.descends(github, base, head));
+  if (landed === undefined) throw new Error("GitHub does not show the merge queue's commit.");
+  const queued = inQueue && !landed;
+  return { queued, head, baseRef, base, defaultBranch, defaultTip, limits: github.admission.limits };
+}
+
+/** One pass over a merge queue's commit. Returns when it next needs one. */
+export async function reconcileGroup(
+  services: Services,
+  github: RepositoryApi,
+  subject: GroupSubject,
+): Promise<number | undefined> {
+  const { store, settings } = services;
+  const facts = await readGroup(services, github, subject);
+  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const now = Date.now();
+  const decision = await transact(services, subject, (records) => decideGroup({ ...records, facts, heartbeats }, now));
+  if (decision.docket.ending !== null) return undefined;
+  await offerRuns(services, subject, decision.docket);
+
+  const pulls = new Map<number, Docket>();
+  for (const open of await store.records.openSubjects(subject.repositoryId)) {
+    if (open.kind === "pull") pulls.set(open.number, await store.records.docket(open));
+  }
+  // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.
+  await confirmTip(services, github, facts.baseRef, facts.base);
+  await confirmTip(services, github, facts.defaultBranch, facts.defaultTip);
+  await publishGroupChecks(services, github, subject, subject.head, groupChecks(assessGroup(decision, facts, pulls)));
+  return nextLook(decision.docket, settings.leaseMs, now);
+}

@@ -1,0 +1,182 @@
+import { blockerCounts } from "../../domain/runs/activity.ts";
+import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts";
+import { assess } from "../../domain/pulls/assess.ts";
+import type { Command } from "../../domain/commands/command.ts";
+import { decide } from "../../domain/pulls/decide.ts";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { isSame } from "../../domain/collections/json.ts";
+import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
+import type { Situation } from "../../domain/pulls/rule-context.ts";
+import { withCommands } from "../../domain/commands/handle-commands.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { nextLook, rolloutTimes } from "../../domain/rollouts/timers.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { react } from "../github/comments.ts";
+import type { Reads } from "../store/recent-reads.ts";
+import type { Room } from "../store/write-budget.ts";
+import { answerText, mergeWarning } from "../comments/answers.ts";
+import { boardOf } from "../comments/overview.ts";
+import { mergedChecks, pullChecks } from "../comments/checks.ts";
+import { confirmFacts } from "./catch-up.ts";
+import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
+import { offerRuns } from "../runs/offers.ts";
+import { withdrawingIfSlow, withdrawOvertakenChecks } from "../publish/overtaken-checks.ts";
+import { hasGreenToWithdraw, publishPullChecks, publishUnfinished } from "../publish/publish-checks.ts";
+import { publishSummary } from "../publish/publish-summary.ts";
+import { readPullRequest } from "./pull-reads.ts";
+import { assessmentBeforeMove, progressMarker, quietUntil, takeProgressTurn } from "../publish/restraint.ts";
+import type { Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+const CROWD_SPREAD_MS = 5000;
+/** After this many failed passes, the checks no longer wait for the comment. */
+const TRIES_FOR_THE_COMMENT = 5;
+
+/** A pass that waits for GitHub stores nothing, so the lock keeps each of its repeats from reacting again. */
+async function acknowledge({ store }: Services, github: RepositoryApi, docket: Docket): Promise<string[]> {
+  const fresh = docket.commands.filter(({ reacted }) => !reacted);
+  for (const { commentId } of fresh) {
+    if (commentId !== null && (await store.locks.once(`reacted:${commentId}`, KEEP_ANNOUNCEMENTS_MS)))
+      await react(github, commentId);
+  }
+  return fresh.map(({ id }) => id);
+}
+
+async function postAnswers(conversation: Conversation, docket: Docket): Promise<Partial<Receipt>> {
+  const answered: string[] = [];
+  for (const command of docket.commands) {
+    if (command.progress.kind !== "answering") continue;
+    // A late result changes an answer that is there already.
+    if (command.commentId !== null)
+      await conversation.keepCurrent(`answer:${command.id}`, null, answerText(command, command.progress.answer));
+    answered.push(command.id);
+  }
+  const { ending } = docket;
+  if (ending?.reported === false) await conversation.postOnce("merged-unapplied", mergeWarning(ending));
+  return { answered, endingReported: ending?.reported === false };
+}
+
+type PullSubject = Extract<Subject, { kind: "pull" }>;
+
+/** What a pass starts from. */
+interface Beginning {
+  inbox: Command[];
+  room: Room;
+  reacted: string[];
+  reads: Reads;
+  /** The docket as it was found. The pass adds what it decided. */
+  seen: Docket[];
+}
+
+async function begin(services: Services, github: RepositoryApi, subject: PullSubject): Promise<Beginning> {
+  const { store } = services;
+  const inbox = await store.inbox.read(subject);
+  const known = withCommands(await store.records.docket(subject), inbox);
+  const room = await store.writeBudget.room(github.repository.installationId);
+  const reacted = room.waitMs > 0 ? [] : await acknowledge(services, github, known);
+  return { inbox, room, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
+}
+
+async function pass(
+  services: Services,
+  github: RepositoryApi,
+  subject: PullSubject,
+  { inbox, room, reacted, seen, reads: { facts, lists } }: Beginning,
+): Promise<number | undefined> {
+  const { store, settings } = services;
+  const publishing = { services, github, facts, lists };
+  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const now = Date.now();
+
+  const advance = async (
+    receipt: Partial<Receipt>,
+    commands: typeof inbox = [],
+  ): Promise<Situation & { unserved: string[] }> => {
+    const { docket, ledger } = await transact(
+      services,
+      subject,
+      (records) =>
+        decide(
+          { ...records, docket: withReceipt(withCommands(records.docket, commands), receipt), facts, heartbeats },
+          now,
+        ),
+      () => store.inbox.removal(subject, commands),
+    );
+    return { docket, ledger, facts, now, unserved: await offerRuns(services, subject, docket) };
+  };
+
+  const situation = await advance({ reacted }, inbox);
+  seen.push(situation.docket);
+  // A check that changed just before it came to be watched has woken nobody.
+  if (situation.docket.watchedChecks?.since === now) await confirmFacts(services, github, facts, { reviews: true });
+  const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
+  await Promise.all([
+    store.activity.saveBlockers(subject, assessment && blockerCounts(assessment)),
+    store.boards.save(subject, boardOf(situation, assessment)),
+  ]);
+  const checks = assessment && pullChecks(assessment);
+  const lookBy = (time: number): number => Math.min(time, nextLook(situation.docket, settings.leaseMs, now) ?? time);
+  const quiet = quietUntil(situation, assessment);
+  if (quiet !== undefined) {
+    const before = await assessmentBeforeMove(store, subject, situation);
+    await publishUnfinished(
+      publishing,
+      (shown, check) => shown[check].level !== "success" || before?.[check] === "success",
+    );
+    return lookBy(quiet);
+  }
+  if (room.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(publishing, checks))) {
+    // Spread out, since those who wait would otherwise all come for the same token.
+    return lookBy(now + room.waitMs + Math.random() * CROWD_SPREAD_MS);
+  }
+
+  let latest = situation;
+  let conversation: Conversation;
+  try {
+    conversation = await Conversation.read(store, github, subject.number, lists);
+    const progress = assessment && progressMarker(situation, assessment);
+    const shown = conversation.find(SUMMARY_TAG, situation.docket.summaryCommentId)?.body;
+    const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
+    if (!onlyProgress || (await takeProgressTurn(services, subject, situation, room))) {
+      // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
+      const summary = await publishSummary(services, conversation, github.repository, situation, assessment, progress);
+      if (!isSame(withReceipt(situation.docket, { summary }), situation.docket)) latest = await advance({ summary });
+    }
+  } catch (error) {
+    // A comment that cannot be written must not leave an old green check standing.
+    await (checks === undefined || (await store.schedule.isFailing(subject, TRIES_FOR_THE_COMMENT))
+      ? publishPullChecks(publishing, checks, mergedChecks(situation.docket))
+      : publishUnfinished(publishing, (shown, check) => isSame(shown[check], checks[check])));
+    throw error;
+  }
+  await publishPullChecks(publishing, checks, mergedChecks(situation.docket));
+  const posted = await postAnswers(conversation, situation.docket);
+  if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);
+  await conversation.removeRepeats(latest.docket.summaryCommentId);
+  // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
+  return latest.unserved.some((pool) => !situation.unserved.includes(pool))
+    ? now
+    : nextLook(latest.docket, settings.leaseMs, now, assessment && rolloutTimes(situation, assessment));
+}
+
+/** One pass over one pull request. Returns when it next needs one. */
+export async function reconcilePull(
+  services: Services,
+  github: RepositoryApi,
+  subject: PullSubject,
+): Promise<number | undefined> {
+  const { records, recentReads } = services.store;
+  try {
+    const beginning = await withdrawingIfSlow(services, github, subject.number, () => begin(services, github, subject));
+    const nextAt = await pass(services, github, subject, beginning);
+    const { runs, outdatedSince } = await records.docket(subject);
+    // A result that lands during a pass wakes another, which is still of this round.
+    const isPlanning = [{ runs }, ...beginning.seen].some((docket) => docket.runs.length > 0) || outdatedSince !== null;
+    await (isPlanning ? recentReads.save(subject, beginning.reads) : recentReads.forget(subject));
+    return nextAt;
+  } catch (error) {
+    await recentReads.forget(subject);
+    await withdrawOvertakenChecks(services, github, subject.number);
+    throw error;
+  }
+}

@@ -1,0 +1,76 @@
+import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
+import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { messageOf } from "../../domain/text/text.ts";
+import { GitHubPaused, statusOf } from "../github/failures.ts";
+import { GitHubLagging } from "../github/lagging.ts";
+import { catchUpDelay } from "./catch-up.ts";
+import type { Lulls } from "./lulls.ts";
+import { ensureLedger, enterEarlierApplies } from "./rebuild-holds.ts";
+import { reconcileBase } from "./reconcile-base.ts";
+import { reconcileBranch } from "./reconcile-drift.ts";
+import { reconcileGroup } from "./reconcile-merge-queue.ts";
+import { reconcilePull } from "./reconcile-pull.ts";
+import { admit, logAbout, type Services } from "../services.ts";
+
+const FIRST_BACKOFF_MS = 500;
+const MAX_BACKOFF_MS = 5 * 60 * 1000;
+/** A 403 or 404 that lasts this long is no fault: the installation is gone or suspended, or the conversation locked. */
+const MISSES_BEFORE_GIVING_UP = 8;
+
+async function pass(services: Services, subject: Subject): Promise<number | undefined> {
+  const repository = await services.store.repositories.byId(subject.repositoryId);
+  // Redis was wiped since the wake-up. The sweep finds the repository again.
+  if (repository === undefined) return undefined;
+  const github = admit(services, repository);
+  if (github === undefined) return undefined;
+  if (subject.kind === "branch") return reconcileBranch(services, github, subject);
+  if (subject.kind === "base") return reconcileBase(services, github, subject);
+  await ensureLedger(services, github);
+  await enterEarlierApplies(services, subject);
+  return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
+}
+
+async function retryTime(services: Services, subject: Subject, error: unknown): Promise<number | undefined> {
+  const log = await logAbout(services, subjectKey(subject));
+  if (error instanceof GitHubLagging) {
+    const laggingMs = await services.store.schedule.laggingFor(subject);
+    log[laggingMs > DOUBT_MS ? "warn" : "debug"]({ laggingMs }, error.message);
+    return Date.now() + catchUpDelay(laggingMs);
+  }
+  services.meters.passEnded("failed");
+  // A write that timed out can still land, after the next pass has looked.
+  await services.store.schedule.lookAgain(subject, DOUBT_MS);
+  const failures = await services.store.schedule.countFailure(subject);
+  const context = { status: statusOf(error), reason: messageOf(error) };
+  if ((context.status === 404 || context.status === 403) && failures >= MISSES_BEFORE_GIVING_UP) {
+    log.warn(context, "GitHub keeps refusing this pull request. It is left until the next webhook or sweep names it.");
+    return undefined;
+  }
+  const backoff = Math.min(FIRST_BACKOFF_MS * 2 ** (failures - 1), MAX_BACKOFF_MS);
+  const waitMs = Math.round(
+    error instanceof GitHubPaused ? error.waitMs + Math.random() * 500 : backoff * (1 + Math.random() / 2),
+  );
+  log.warn({ ...context, waitMs }, "A pass failed, and will be repeated.");
+  return Date.now() + waitMs;
+}
+
+/** A pass may fail or die at any step: the subject stays due, and the next pass starts from what is true then. */
+export async function reconcile(services: Services, subject: Subject, lulls: Lulls): Promise<void> {
+  const { schedule } = services.store;
+  const mark = await schedule.beginPass(subject, Date.now() + services.settings.leaseMs);
+  let nextAt: number | undefined;
+  try {
+    nextAt = await pass(services, subject);
+    const [docket, againAt] = await Promise.all([
+      services.store.records.docket(subject),
+      schedule.lookAgainAt(subject),
+      schedule.clearFailures(subject),
+    ]);
+    if (againAt !== undefined) nextAt = Math.min(againAt, nextAt ?? againAt);
+    lulls.passed(subject, docket, Date.now());
+    services.meters.passEnded("done");
+  } catch (error) {
+    nextAt = await retryTime(services, subject, error);
+  }
+  await schedule.endPass(subject, mark, nextAt);
+}

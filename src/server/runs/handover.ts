@@ -1,0 +1,37 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { MAX_HANDOVER_MS } from "../../protocol/runs.ts";
+import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
+import type { Services } from "../services.ts";
+
+const LOOK_MS = 10;
+
+/** `next` is the priority of the run that would take the slot. A pass takes the discovery up, queues another, or ends the docket. */
+export function handoverStep(
+  { outdatedSince, runs, ending }: Docket,
+  next: number | undefined,
+): "wait" | "offer" | "yield" {
+  if (next === undefined || next < FIRST_PLAN_PRIORITY || ending !== null) return "yield";
+  return outdatedSince === null || runs.some(({ task }) => task.kind === "discover") ? "offer" : "wait";
+}
+
+/**
+ * A worker keeps a discovery's slot until its result is answered. So the answer waits until the runs that follow are
+ * queued, for as long as a plan would otherwise take the slot and leave them to wait for a second one.
+ */
+export async function handOver(services: Services, subject: Subject, startPass: () => void): Promise<void> {
+  const { store, runs } = services;
+  const deadline = Date.now() + MAX_HANDOVER_MS;
+  for (let looks = 0; Date.now() < deadline; looks++) {
+    const [docket, next] = await Promise.all([store.records.docket(subject), runs.nextPriority(DEFAULT_POOL)]);
+    const step = handoverStep(docket, next);
+    // The pass saves its runs before it offers them.
+    if (step === "offer") await offerRuns(services, subject, docket);
+    if (step !== "wait") return;
+    // Otherwise only the answer would start it.
+    if (looks === 0) startPass();
+    await sleep(LOOK_MS);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import { stateEntry, type Ledger } from "../../domain/holds/repository-record.ts";
+import type { Task } from "../../domain/runs/run.ts";
+import type { Given, Job } from "../../protocol/runs.ts";
+
+function givenIn({ values }: Docket, hashes: Readonly<Record<string, string>>): Given {
+  return Object.fromEntries(
+    Object.entries(hashes).map(([variable, hash]) => {
+      const sealed = values[hash];
+      if (sealed === undefined) throw new Error("A run's input is missing from its docket.");
+      return [variable, { hash, sealed }];
+    }),
+  );
+}
+
+export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
+  switch (task.kind) {
+    case "discover": {
+      const earlierApplies = Object.values(ledger.states).some(({ known }) => known?.address === null);
+      return {
+        kind: "discover",
+        request: { ...task.request, comparesStates: true, ...(earlierApplies && { earlierApplies }) },
+      };
+    }
+    case "plan": {
+      const { stack, preview } = task;
+      const { lastApply } = stateEntry(ledger, stack.state);
+      return { kind: "plan", stack, preview, given: givenIn(docket, task.given), lastApply };
+    }
+    case "read":
+    case "inspect":
+    case "probe":
+      return { kind: task.kind, stack: task.stack, lastApply: stateEntry(ledger, task.stack.state).lastApply };
+    case "apply": {
+      const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
+      return {
+        kind: "apply",
+        stack,
+        given: givenIn(docket, task.given),
+        planId,
+        bundleDigest,
+        binaryVersion,
+        engine,
+        counts,
+      };
+    }
+  }
+}

@@ -1,0 +1,36 @@
+import type { Claimant } from "../../domain/runs/claims.ts";
+import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { Run } from "../../domain/runs/run.ts";
+import { parseSubject, type Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import type { Lease } from "../../protocol/runs.ts";
+import { admit, type Services } from "../services.ts";
+
+interface Located {
+  subject: Subject;
+  /** Absent for a repository that has left the operator's list. What it has running may still report. */
+  github: RepositoryApi | undefined;
+  run: Run;
+  claimant: Claimant;
+  docket: Docket;
+}
+
+/** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */
+export async function locate(services: Services, { ticket, lease }: Lease): Promise<Located | undefined> {
+  const { store } = services;
+  const subject = parseSubject(ticket.subject);
+  if (subject === undefined) return undefined;
+  const [docket, repository] = await Promise.all([
+    store.records.docket(subject),
+    store.repositories.byId(subject.repositoryId),
+  ]);
+  const run = docket.runs.find(({ id }) => id === ticket.runId);
+  if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
+  return {
+    subject,
+    run,
+    github: admit(services, repository),
+    claimant: { runId: run.id, lease },
+    docket,
+  };
+}

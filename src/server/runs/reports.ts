@@ -1,0 +1,83 @@
+import { report } from "../../domain/runs/claims.ts";
+import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { reported } from "../../domain/runs/run-history.ts";
+import type { Outcome } from "../../domain/runs/outcome.ts";
+import type { Run } from "../../domain/runs/run.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { versionOf } from "../../domain/applies/versions.ts";
+import type { Report } from "../../protocol/runs.ts";
+import { journalWrites } from "../store/run-history.ts";
+import type { Write } from "../store/keys.ts";
+import { wakeWrite } from "../store/schedule.ts";
+import { handOver } from "./handover.ts";
+import { locate } from "./leased-run.ts";
+import { logAbout, type Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+function leavings(
+  { store, operator }: Services,
+  subject: Subject,
+  { id, task }: Run,
+  outcome: Outcome,
+  docket: Docket,
+): Write[] {
+  if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
+  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull") return [];
+  const recorded = {
+    v: 1 as const,
+    stackId: task.stack.id,
+    planId: task.planId,
+    at: Date.now(),
+    outputs: outcome.outputs,
+  };
+  const version = versionOf(task, docket, { pull: subject.number, runId: id, at: recorded.at });
+  return [
+    store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
+    store.history.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
+    store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
+    ...store.versions.writes(subject.repositoryId, version),
+  ];
+}
+
+function isRead(docket: Docket, state: string): boolean {
+  return (lastFound(docket)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
+}
+
+/** While other plans are still out, the docket's own timer shows the progress: a pass for each would swamp GitHub. */
+export async function acceptReport(
+  services: Services,
+  { outcome, ...lease }: Report,
+  startPass: () => void,
+): Promise<void> {
+  const located = await locate(services, lease);
+  if (located === undefined) {
+    const level = outcome.kind.startsWith("appl") ? "warn" : "debug";
+    return (await logAbout(services, lease.ticket.subject))[level](
+      { runId: lease.ticket.runId, outcome: outcome.kind },
+      "A result came for a run that is no longer on record.",
+    );
+  }
+  const { subject, claimant } = located;
+  const ended = await transact(
+    services,
+    subject,
+    (records) => report(records, claimant, outcome, Date.now()),
+    ({ run, docket }) => {
+      if (run === undefined) return [];
+      const oneOfMany =
+        subject.kind === "pull" &&
+        run.task.kind === "plan" &&
+        outcome.kind !== "retry" &&
+        !isRead(docket, run.task.stack.state) &&
+        docket.runs.some(({ task }) => task.kind === "plan");
+      return [
+        ...leavings(services, subject, run, outcome, docket),
+        ...journalWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
+        ...(oneOfMany ? [] : [wakeWrite(subject)]),
+      ];
+    },
+  );
+  if (ended.run === undefined) return;
+  services.meters.runReported(ended.run, outcome.kind);
+  if (subject.kind === "pull" && outcome.kind === "discovered") await handOver(services, subject, startPass);
+}

@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { latestOfPull } from "../../domain/github-lag/announcements.ts";
+import { claim, start, type Whereabouts } from "../../domain/runs/claims.ts";
+import { entryOf, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullFacts } from "../../domain/pulls/facts.ts";
+import { lookups } from "../../domain/pulls/lookups.ts";
+import type { Run } from "../../domain/runs/run.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { GitHubLagging } from "../github/lagging.ts";
+import { readPull } from "../github/pulls.ts";
+import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs.ts";
+import { wakeWrite } from "../store/schedule.ts";
+import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
+import { jobFor } from "./job.ts";
+import { locate } from "./leased-run.ts";
+import { moduleAccess } from "./modules.ts";
+import type { Services } from "../services.ts";
+import { transact } from "../transact.ts";
+
+/** The server's side of a run, up to its result. Each step is safe to repeat, and a fault in it makes the worker ask again. */
+
+const MAX_HEARTBEAT_MS = 2000;
+/** Well within the time that a worker waits for an answer. */
+const START_PATIENCE_MS = 6000;
+
+/** Whether the run would be the first to execute the head's code for its stack, or is an apply. */
+function needsFreshLook({ task }: Run, docket: Docket): boolean {
+  if (task.kind !== "plan") return task.kind !== "discover";
+  return entryOf(docket, task.stack.state).plan?.binding.revision !== docket.revision?.serial;
+}
+
+/**
+ * Where the pull request is now, so that a push or a close stops queued work even when its webhook is lost. An
+ * announcement takes the place of a read that lags it, or that the run can do without.
+ */
+async function whereabouts(
+  { store }: Services,
+  github: RepositoryApi,
+  subject: Extract<Subject, { kind: "pull" }>,
+  { run, docket }: { run: Run; docket: Docket },
+): Promise<{ pull: Whereabouts | undefined; headRef: string | null }> {
+  const position = (await store.verdicts.read(subject))?.position;
+  const spared = !needsFreshLook(run, docket) && (position !== undefined || run.task.kind === "discover");
+  const read = spared ? undefined : await readPull(github, subject.number);
+  const heard = await store.announcements.about(subject.repositoryId, subject.number, []);
+  return {
+    pull: latestOfPull(read, heard, docket, Date.now()),
+    headRef: (read ?? position)?.headRef ?? null,
+  };
+}
+
+export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
+  const { store, app, settings } = services;
+  const located = await locate(services, lease);
+  if (located?.github === undefined) return { kind: "dropped" };
+  const { subject, github, claimant } = located;
+  const { pull, headRef: head } =
+    subject.kind === "pull"
+      ? await whereabouts(services, github, subject, located)
+      : { pull: undefined, headRef: null };
+  const attempt = { retried: located.run.attempt > 1 };
+  const remote = await app.remote(github.repository, attempt);
+  const modules = await moduleAccess(services, github, lease.ticket, attempt);
+  const { task, docket, ledger } = await transact(
+    services,
+    subject,
+    (records) => claim(records, claimant, pull, Date.now()),
+    (result) =>
+      result.task === undefined
+        ? [wakeWrite(subject)]
+        : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
+  );
+  if (task === undefined) return { kind: "dropped" };
+  const base = docket.revision?.baseRef;
+  return {
+    kind: "granted",
+    job: jobFor(task, docket, ledger),
+    remote: { ...remote, ...(base !== undefined && { branches: { base, head } }) },
+    modules,
+    withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
+    heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
+  };
+}
+
+export async function hearFromRun(services: Services, lease: Lease): Promise<HeartbeatReply> {
+  const located = await locate(services, lease);
+  if (located === undefined) return { kind: "forgotten" };
+  await services.store.heartbeats.beat(located.run.id);
+  return { kind: located.run.cancelled ? "cancelled" : "wanted" };
+}
+
+async function factsForStart(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  docket: Docket,
+): Promise<PullFacts> {
+  for (const began = Date.now(); ;) {
+    try {
+      return await currentFacts(services, github, pull, lookups(docket));
+    } catch (error) {
+      if (!(error instanceof GitHubLagging) || Date.now() - began > START_PATIENCE_MS) throw error;
+      await sleep(catchUpDelay(Date.now() - began));
+    }
+  }
+}
+
+export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
+  const located = await locate(services, lease);
+  if (located?.github === undefined || located.subject.kind !== "pull") return { kind: "dropped" };
+  const { subject, github, claimant, docket } = located;
+  const facts = await factsForStart(services, github, located.subject.number, docket);
+  const inbox = await services.store.inbox.read(subject);
+  const { started } = await transact(
+    services,
+    subject,
+    (records) => start({ ...records, facts, inbox }, claimant, Date.now()),
+    (result) => (result.started ? [] : [wakeWrite(subject)]),
+  );
+  return { kind: started ? "started" : "dropped" };
+}

@@ -1,0 +1,43 @@
+import type { Logger } from "pino";
+import type { Artifacts } from "../protocol/artifacts/artifacts.ts";
+import { admission } from "../config/operator/allowlist.ts";
+import type { ServerSettings } from "../config/environment/server-settings.ts";
+import type { OperatorSettings } from "../config/operator/operator.ts";
+import { logFields } from "../domain/runs/log-fields.ts";
+import type { Repository } from "../domain/stacks/repository.ts";
+import type { Ancestry } from "./github/ancestry.ts";
+import type { GitHubApp, RepositoryApi } from "./github/app.ts";
+import type { SharedRules } from "./github/branch-rules.ts";
+import type { RunQueue } from "../protocol/queue/runs.ts";
+import type { Store } from "./store/store.ts";
+import type { Meters } from "./metrics/meters.ts";
+
+export interface Services {
+  settings: ServerSettings;
+  operator: OperatorSettings;
+  store: Store;
+  artifacts: Artifacts;
+  app: GitHubApp;
+  ancestry: Ancestry;
+  sharedRules: SharedRules;
+  runs: RunQueue;
+  log: Logger;
+  meters: Meters;
+}
+
+/** The only way to a repository on GitHub, so that one which the operator has not listed is never touched. */
+export function admit({ app, operator }: Services, repository: Repository): RepositoryApi | undefined {
+  const admitted = admission(operator, repository);
+  return admitted && app.repository(repository, admitted);
+}
+
+/** A log whose lines name the repository and the pull request. With Redis away, the subject's key stands for the name. */
+export async function logAbout({ store, log }: Pick<Services, "store" | "log">, subject: string): Promise<Logger> {
+  const repository = await store.repositories.byId(Number.parseInt(subject, 10)).catch(() => undefined);
+  return log.child(logFields(repository, subject));
+}
+
+/** Undefined while the console is off. */
+export function consoleUrl({ settings }: Pick<Services, "settings">, path: string): string | undefined {
+  return settings.console && settings.console.url + path;
+}

@@ -1,0 +1,27 @@
+import type { Redis } from "ioredis";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { Board } from "../comments/overview.ts";
+import { KEYS } from "./keys.ts";
+import { parseStored } from "./stored.ts";
+
+/** Each pass renews it, and an ended pull request gets no more passes. */
+const KEEP_SECONDS = 30 * 24 * 60 * 60;
+
+/** The console reads these rather than GitHub, so that no number of viewers can use up the App's rate limit. */
+export class Boards {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async read(subject: Subject): Promise<Board | undefined> {
+    const key = KEYS.board(subject);
+    const json = await this.#redis.get(key);
+    return json === null ? undefined : parseStored(Board, json, key);
+  }
+
+  async save(subject: Subject, board: Board): Promise<void> {
+    await this.#redis.set(KEYS.board(subject), JSON.stringify(board), "EX", KEEP_SECONDS);
+  }
+}

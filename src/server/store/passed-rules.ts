@@ -1,0 +1,35 @@
+import { deserialize, serialize } from "node:v8";
+import type { Redis } from "ioredis";
+import type { BranchRules } from "../../domain/approval/branch-rules.ts";
+import type { PullFacts } from "../../domain/pulls/facts.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { KEYS } from "./keys.ts";
+
+/** Change it with the shape of `Passed`. A server takes another's format for absent, and reads GitHub again. */
+const FORMAT = `1 ${process.versions.v8}`;
+const KEEP_MS = 24 * 60 * 60 * 1000;
+
+export interface Passed extends Pick<PullFacts, "head" | "baseRef" | "reviews"> {
+  rules: BranchRules;
+  decision: { verdict: string | null; classic: { approvals: number; codeOwners: boolean } };
+}
+
+/** The last reading of a pull request's rules in which its required checks had all passed. It is never used for an apply. */
+export class PassedRules {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async save(subject: Subject, passed: Passed): Promise<void> {
+    await this.#redis.set(`${KEYS.passedRules(subject)}:${FORMAT}`, serialize(passed), "PX", KEEP_MS);
+  }
+
+  /** It is gone until it is saved again, so that a pass which finds it contradicted is followed by one that reads. */
+  async take(subject: Subject): Promise<Passed | undefined> {
+    const key = `${KEYS.passedRules(subject)}:${FORMAT}`;
+    const [bytes] = await Promise.all([this.#redis.getBuffer(key), this.#redis.del(key)]);
+    return bytes === null ? undefined : deserialize(bytes);
+  }
+}

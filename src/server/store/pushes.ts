@@ -1,0 +1,31 @@
+import type { Redis } from "ioredis";
+import { Push } from "../../domain/merges/base-moves.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { KEYS } from "./keys.ts";
+import { parseStored } from "./stored.ts";
+
+const KEEP_SECONDS = 60 * 60;
+
+/** Pushes on their way from a webhook to their branch's pass. Losing one only delays that pass's wake-ups. */
+export class Pushes {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async add(subject: Subject, push: Push): Promise<void> {
+    const key = KEYS.pushes(subject);
+    await Promise.all([this.#redis.rpush(key, JSON.stringify(push)), this.#redis.expire(key, KEEP_SECONDS)]);
+  }
+
+  /** Oldest first. */
+  async read(subject: Subject): Promise<Push[]> {
+    const key = KEYS.pushes(subject);
+    return (await this.#redis.lrange(key, 0, -1)).map((json) => parseStored(Push, json, key));
+  }
+
+  async dropOldest(subject: Subject, count: number): Promise<void> {
+    if (count > 0) await this.#redis.ltrim(KEYS.pushes(subject), count, -1);
+  }
+}

@@ -1,0 +1,48 @@
+import type { Redis } from "ioredis";
+import { z } from "zod";
+import { Turn } from "../../domain/runs/run-history.ts";
+import type { Subject } from "../../domain/pulls/subject.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { parseStored } from "./stored.ts";
+
+/** Of one subject. Older runs can still be opened by their ids. */
+const MAX_LISTED = 2000;
+
+const Entry = Turn.extend({ v: z.literal(1), pull: z.int().nullable() });
+export type JournalEntry = z.infer<typeof Entry>;
+
+export function journalWrites(subject: Subject, turns: readonly Turn[], keepMs: number): Write[] {
+  if (turns.length === 0) return [];
+  const [list, pull] = [KEYS.runsOf(subject), subject.kind === "pull" ? subject.number : null];
+  return [
+    ...turns.flatMap((turn): Write[] => [
+      ["SET", KEYS.run(subject.repositoryId, turn.id), JSON.stringify({ v: 1, pull, ...turn }), "PX", String(keepMs)],
+      ["ZADD", list, String(turn.startedAt), turn.id],
+    ]),
+    ["ZREMRANGEBYRANK", list, "0", String(-MAX_LISTED - 1)],
+    ["PEXPIRE", list, String(keepMs)],
+  ];
+}
+
+/** Says whose a run is. A log is stored under its run's id alone, so the console opens none that is not found here. */
+export class Journal {
+  readonly #redis: Redis;
+
+  constructor(redis: Redis) {
+    this.#redis = redis;
+  }
+
+  async find(repositoryId: number, runId: string): Promise<JournalEntry | undefined> {
+    return (await this.#read(repositoryId, [runId]))[0];
+  }
+
+  /** Newest first. */
+  async of(subject: Subject): Promise<JournalEntry[]> {
+    return this.#read(subject.repositoryId, await this.#redis.zrevrange(KEYS.runsOf(subject), 0, -1));
+  }
+
+  async #read(repositoryId: number, runIds: readonly string[]): Promise<JournalEntry[]> {
+    const stored = runIds.length === 0 ? [] : await this.#redis.mget(runIds.map((id) => KEYS.run(repositoryId, id)));
+    return stored.flatMap((json) => (json === null ? [] : parseStored(Entry, json, "A run's record")));
+  }
+}

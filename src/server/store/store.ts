@@ -1,0 +1,81 @@
+import type { Redis } from "ioredis";
+import type { Keyring } from "../../config/environment/keyring.ts";
+import { Activity } from "./activity.ts";
+import { Announcements } from "./announcements.ts";
+import { AuditLog } from "./audit-log.ts";
+import { Boards } from "./overviews.ts";
+import { Heads } from "./heads.ts";
+import { HeartbeatStore } from "./heartbeats.ts";
+import { History } from "./history.ts";
+import { Inbox } from "./inbox.ts";
+import { Journal } from "./run-history.ts";
+import { Locks } from "./locks.ts";
+import { OwnWrites } from "./own-writes.ts";
+import { Pauses } from "./pauses.ts";
+import { Pushes } from "./pushes.ts";
+import { RecentReads } from "./recent-reads.ts";
+import { PassedRules } from "./passed-rules.ts";
+import { RecordStore } from "./records.ts";
+import { Repositories } from "./repositories.ts";
+import { Schedule } from "./schedule.ts";
+import { Sessions } from "./sessions.ts";
+import { UnkeptLogs } from "./unkept-logs.ts";
+import { Verdicts } from "./verdicts.ts";
+import { Versions } from "./versions.ts";
+import { WriteBudget } from "./write-budget.ts";
+
+export interface Store {
+  records: RecordStore;
+  activity: Activity;
+  announcements: Announcements;
+  ownWrites: OwnWrites;
+  heads: Heads;
+  recentReads: RecentReads;
+  passedRules: PassedRules;
+  audit: AuditLog;
+  boards: Boards;
+  journal: Journal;
+  inbox: Inbox;
+  pushes: Pushes;
+  schedule: Schedule;
+  heartbeats: HeartbeatStore;
+  history: History;
+  repositories: Repositories;
+  verdicts: Verdicts;
+  versions: Versions;
+  unkeptLogs: UnkeptLogs;
+  sessions: Sessions;
+  locks: Locks;
+  pauses: Pauses;
+  writeBudget: WriteBudget;
+}
+
+export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
+  const audit = new AuditLog(redis, keys);
+  const records = new RecordStore(redis, audit);
+  return {
+    records,
+    activity: new Activity(redis, records),
+    announcements: new Announcements(redis),
+    ownWrites: new OwnWrites(redis),
+    heads: new Heads(redis),
+    recentReads: new RecentReads(redis),
+    passedRules: new PassedRules(redis),
+    audit,
+    boards: new Boards(redis),
+    journal: new Journal(redis),
+    inbox: new Inbox(redis),
+    pushes: new Pushes(redis),
+    schedule: new Schedule(redis),
+    heartbeats: new HeartbeatStore(redis, leaseMs),
+    history: new History(redis, keys),
+    repositories: new Repositories(redis),
+    verdicts: new Verdicts(redis),
+    versions: new Versions(redis),
+    unkeptLogs: new UnkeptLogs(redis),
+    sessions: new Sessions(redis, keys),
+    locks: new Locks(redis, leaseMs),
+    pauses: new Pauses(redis),
+    writeBudget: new WriteBudget(redis),
+  };
+}

@@ -1,0 +1,33 @@
+import { isStoredElsewhere } from "../../protocol/artifacts/artifact-store.ts";
+import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
+import { messageOf } from "../../domain/text/text.ts";
+import type { Services } from "../services.ts";
+
+type Keeper = Pick<Services, "store" | "artifacts" | "operator" | "log">;
+
+/** A log that has not come is waited for as long as evidence is kept. One log's trouble spares the others. */
+export async function keepEvidenceLogs({ store, artifacts, operator, log }: Keeper, now: number): Promise<void> {
+  for (const unkept of await store.unkeptLogs.all()) {
+    const leftMs = unkept.since + operator.retention.evidenceMs - now;
+    try {
+      if (leftMs <= 0 || (await artifacts.keepLog(unkept.runId, leftMs))) await store.unkeptLogs.settle(unkept);
+    } catch (error) {
+      log.warn({ runId: unkept.runId, reason: messageOf(error) }, "A log could not be kept as evidence.");
+      if (!(error instanceof ArtifactUnreadable) && !isStoredElsewhere(error)) return;
+    }
+  }
+}
+
+/** Also of a repository that the App has left, whose log would otherwise stay for ever. */
+export async function trimAuditLogs({ store, operator, log }: Keeper, now: number): Promise<void> {
+  for (const { id, owner, name } of await store.repositories.all()) {
+    const repository = `${owner}/${name}`;
+    try {
+      const [fault] = await store.audit.trim(id, now - operator.retention.auditMs);
+      if (fault !== undefined)
+        log.warn({ repository, reason: fault.summary }, "The audit log does not verify. Run `planlock audit verify`.");
+    } catch (error) {
+      log.warn({ repository, reason: messageOf(error) }, "The audit log could not be trimmed.");
+    }
+  }
+}

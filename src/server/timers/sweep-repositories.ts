@@ -1,0 +1,88 @@
+import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
+import { baseSubject, branchSubject, pullSubject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/app.ts";
+import { branchTip } from "../github/branches.ts";
+import type { Delivery } from "../github/deliveries.ts";
+import { repositoriesOf } from "../github/installations.ts";
+import { openPulls } from "../github/pulls.ts";
+import type { Visit } from "../store/repositories.ts";
+import { isAnyBehind } from "../reconcile/reconcile-base.ts";
+import { admit, type Services } from "../services.ts";
+
+/** Longer than a round of the largest installation takes. */
+const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
+/** What one sweep spends on an installation's repositories that show no change: 300 requests an hour by default. */
+const REQUESTS_FOR_UNCHANGED = 25;
+/** About what a pass over drift or a merge queue's commit reads. */
+const REQUESTS_OF_A_PASS = 4;
+
+/** Runs one part of a sweep, and says whether it worked. */
+export type Attempt = (part: string, work: () => Promise<void>, about?: LogFields) => Promise<boolean>;
+
+/** Wakes only what looks different from last time. Returns how many requests that takes if nothing does. */
+async function visit({ store }: Services, github: RepositoryApi, pushedAt: string): Promise<number> {
+  const { id } = github.repository;
+  const pulls = await openPulls(github);
+  const before = await store.repositories.lastSwept(id);
+  const looks = [`pushed ${pushedAt}`];
+  if (!before.has(`pushed ${pushedAt}`)) await store.schedule.wake(branchSubject(id));
+  const limits = JSON.stringify(github.admission.limits);
+  for (const { number, head, baseRef, draft, updatedAt, defaultBranch } of pulls) {
+    const look = [number, head, baseRef, draft, updatedAt, defaultBranch, limits].join(" ");
+    looks.push(look);
+    if (!before.has(look)) await store.schedule.wake(pullSubject(id, number));
+  }
+  const branches = new Set(pulls.flatMap(({ baseRef, defaultBranch }) => [baseRef, defaultBranch]));
+  for (const ref of branches) {
+    const base = baseSubject(id, ref, ref === pulls[0]?.defaultBranch);
+    const tip = await branchTip(github, ref);
+    if (tip !== undefined && (await isAnyBehind(store, base, tip))) await store.schedule.wake(base);
+  }
+  const open = new Set(pulls.map(({ number }) => number));
+  const others = (await store.records.openSubjects(id)).filter(
+    (subject) => subject.kind !== "pull" || !open.has(subject.number),
+  );
+  for (const subject of others) await store.schedule.wake(subject);
+  await store.repositories.saveSwept(id, looks, KEEP_MS);
+  return 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_PASS * others.length;
+}
+
+/**
+ * The list of an installation's repositories shows most changes: a push, or a pull request that opens or closes. Those
+ * repositories are visited, as are the ones with a delivery that failed. The others take turns, longest unvisited
+ * first, so the cost of an idle installation depends neither on its size nor on whether GitHub answers with a 304.
+ */
+export async function sweepInstallation(
+  services: Services,
+  installationId: number,
+  failed: readonly Delivery[],
+  attempt: Attempt,
+): Promise<void> {
+  const { app, store } = services;
+  const earlier = await store.repositories.lastVisits(installationId);
+  const latestFailures = new Map(failed.toReversed().map(({ repository_id, id }) => [repository_id, id]));
+  const listed = await repositoriesOf(app, installationId);
+  const visitedAt = ({ id }: { id: number }): number => earlier[id]?.at ?? 0;
+  const visits: Record<string, Visit> = {};
+  let budget = REQUESTS_FOR_UNCHANGED;
+  for (const { pushedAt, signs, ...repository } of listed.toSorted((a, b) => visitedAt(a) - visitedAt(b))) {
+    const github = admit(services, repository);
+    if (github === undefined) continue;
+    await store.repositories.remember(repository);
+    const { id } = repository;
+    const last = earlier[id];
+    const shown = JSON.stringify([pushedAt, signs, latestFailures.get(id), github.admission.limits]);
+    const isChanged = last?.shown !== shown;
+    const isDue = isChanged || last?.again === true;
+    if (last !== undefined) visits[id] = last;
+    if (!isDue && budget <= 0) continue;
+
+    let requests = 1;
+    const work = async (): Promise<void> => void (requests = await visit(services, github, pushedAt));
+    const worked = await attempt("repository", work, logFields(repository));
+    if (!isDue) budget -= requests;
+    // A visit's reads can lag behind the list, and the list cannot show a second push within one second.
+    visits[id] = { shown, at: Date.now(), again: !worked || (isChanged && last !== undefined) };
+  }
+  await store.repositories.saveVisits(installationId, visits, KEEP_MS);
+}

@@ -1,0 +1,64 @@
+import { messageOf } from "../../domain/text/text.ts";
+import { failedDeliveries, redeliver, type Delivery } from "../github/deliveries.ts";
+import { installationIds } from "../github/installations.ts";
+import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
+import type { Services } from "../services.ts";
+import { sweepInstallation, type Attempt } from "./sweep-repositories.ts";
+
+/** A command that arrives later than this would surprise whoever wrote it. */
+const REDELIVER_WITHIN_MS = 60 * 60 * 1000;
+const MAX_DELIVERIES_READ = 2000;
+const MAX_FAILURES = 10;
+
+/** Those whose news a look at the open pull requests could miss. */
+function worthRepeating({ event, action }: Delivery): boolean {
+  const kinds = ["issue_comment.created", "pull_request.closed", "merge_group.checks_requested"];
+  return (
+    kinds.includes(`${event}.${action}`) || ["pull_request_review", "push"].includes(event) || action === "rerequested"
+  );
+}
+
+/** A command is only ever taken from its `created` event, so a lost one is asked for again rather than read back. */
+async function repeatLostWebhooks({ app, store }: Services, failed: readonly Delivery[]): Promise<void> {
+  const attempts = new Map<string, Delivery[]>();
+  for (const delivery of failed.filter(worthRepeating).toReversed())
+    attempts.set(delivery.guid, [...(attempts.get(delivery.guid) ?? []), delivery]);
+  for (const failures of attempts.values()) {
+    const latest = failures.at(-1);
+    if (latest === undefined || failures.length >= MAX_FAILURES) continue;
+    const name = `redelivery:${latest.id}`;
+    if (await store.locks.isDone(name)) continue;
+    await redeliver(app, latest);
+    await store.locks.once(name, REDELIVER_WITHIN_MS * 2);
+  }
+}
+
+/** Makes up for lost webhooks. One server does it in each period, and one part's failure spares the others. */
+export async function sweep(services: Services): Promise<void> {
+  const { app, store, settings, log } = services;
+  if (!(await store.locks.once("sweep", settings.sweepMs))) return;
+  const attempt: Attempt = async (part, work, about) => {
+    try {
+      await work();
+      return true;
+    } catch (error) {
+      log.warn(
+        { ...about, part, reason: messageOf(error) },
+        "A sweep for lost webhooks failed in part, and is repeated in the next period.",
+      );
+      return false;
+    }
+  };
+  let failed: Delivery[] = [];
+  await attempt("redeliveries", async () => {
+    failed = await failedDeliveries(app, Date.now() - REDELIVER_WITHIN_MS, MAX_DELIVERIES_READ);
+    await repeatLostWebhooks(services, failed);
+  });
+  await attempt("evidence", () => keepEvidenceLogs(services, Date.now()));
+  await attempt("audit logs", () => trimAuditLogs(services, Date.now()));
+  await attempt("storage", () => services.artifacts.prune(Date.now()));
+  await attempt("installations", async () => {
+    for (const id of await installationIds(app))
+      await attempt(`installation ${id}`, () => sweepInstallation(services, id, failed, attempt));
+  });
+}

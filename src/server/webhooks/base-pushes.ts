@@ -1,0 +1,36 @@
+import { CONFIG_FILES } from "../../config/repository/repository.ts";
+import type { Push } from "../../domain/merges/base-moves.ts";
+import { baseSubject, branchSubject, type BaseSubject, type Subject } from "../../domain/pulls/subject.ts";
+import type { Store } from "../store/store.ts";
+import { branchTopic, EVERYONE } from "../store/watch.ts";
+
+/** The default branch holds the rules of every pull request, whatever its base. */
+export function dependentsOf(store: Store, { repositoryId, ref, isDefault }: BaseSubject): Promise<Subject[]> {
+  return store.records.openSubjects(repositoryId, isDefault ? EVERYONE : branchTopic(ref));
+}
+
+export function changesConfig(paths: readonly string[]): boolean {
+  return CONFIG_FILES.some((file) => paths.includes(file));
+}
+
+/** A branch has moved, or may have. Its own pass says which pull requests that concerns. */
+export async function recordBranchNews(
+  store: Store,
+  repositoryId: number,
+  { ref, isDefault, push }: { ref: string; isDefault: boolean; push?: Push | undefined },
+): Promise<void> {
+  const base = baseSubject(repositoryId, ref, isDefault);
+  const dependents = await dependentsOf(store, base);
+  if (dependents.some(({ kind }) => kind === "pull")) {
+    if (push !== undefined) await store.pushes.add(base, push);
+    await store.schedule.wake(base);
+  }
+  for (const subject of dependents)
+    if (subject.kind === "group" || subject.kind === "branch") await store.schedule.wake(subject);
+  // Drift gets a schedule from planlock.yml, or gets it back after a wipe. The sweep sees any push that this misses.
+  const maySchedule =
+    push?.paths === null || changesConfig(push?.paths ?? []) || !(await store.records.hasLedger(repositoryId));
+  if (!isDefault || push === undefined || !maySchedule) return;
+  await store.pushes.add(branchSubject(repositoryId), push);
+  await store.schedule.wake(branchSubject(repositoryId));
+}

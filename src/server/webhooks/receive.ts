@@ -1,0 +1,52 @@
+import { Webhooks } from "@octokit/webhooks";
+import { admission } from "../../config/operator/allowlist.ts";
+import type { Repository } from "../../domain/stacks/repository.ts";
+import { EVENTS, readEvent, type News } from "../github/events.ts";
+import type { Store } from "../store/store.ts";
+import { checkTopic } from "../store/watch.ts";
+import { recordBranchNews } from "./base-pushes.ts";
+import { admit, type Services } from "../services.ts";
+
+async function record(store: Store, repositoryId: number, news: News): Promise<void> {
+  switch (news.kind) {
+    case "announced":
+      return store.announcements.add(repositoryId, news.pull, news.said);
+    case "tampered":
+      return store.ownWrites.saveComment(repositoryId, news.pull, news.change);
+    case "look":
+      return store.schedule.wake(news.subject);
+    case "check":
+      return store.schedule.wakeWatchers(repositoryId, checkTopic(news.sha, news.name));
+    case "command":
+      return store.inbox.add(news.subject, news.command);
+    case "branch":
+      return recordBranchNews(store, repositoryId, news);
+  }
+}
+
+/**
+ * Webhooks record what they announce and their commands, and wake subjects. Their order does not matter, and they have
+ * no use for the API client that Probot's own receiver would build for each.
+ */
+export function receiver(services: Services): Webhooks {
+  const { store, log, operator, settings } = services;
+  const webhooks = new Webhooks({ secret: settings.webhookSecret });
+  const takesAliases = (repository: Repository): boolean => admission(operator, repository)?.atlantisCommands === true;
+  for (const name of EVENTS) {
+    webhooks.on(name, async ({ id, payload }) => {
+      const { repository, news } = readEvent(name, id, payload, takesAliases);
+      if (news.length === 0) return;
+      // Also when it is not listed, since a rename can take a known repository off the list.
+      await store.repositories.remember(repository);
+      if (admit(services, repository) === undefined) {
+        const name = `${repository.owner}/${repository.name}`;
+        return log.info(
+          { repository: name },
+          "A webhook was ignored: `repos` in the operator's file does not list its repository.",
+        );
+      }
+      for (const each of news) await record(store, repository.id, each);
+    });
+  }
+  return webhooks;
+}

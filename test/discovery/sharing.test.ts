@@ -1,0 +1,211 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
+import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
+import { Config } from "../../src/config/repository/config.ts";
+import { Authority } from "../../src/discovery/settings/authority.ts";
+import { Codebase } from "../../src/discovery/modules/codebase.ts";
+import { compare } from "../../src/discovery/changes/compare.ts";
+import { LastSurvey } from "../../src/discovery/roots/last-survey.ts";
+import { Sources } from "../../src/discovery/modules/sources.ts";
+import { discoveryMemory } from "../../worker/jobs/discover.ts";
+import { backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
+import { INCLUDE, ROOT_HCL, source } from "./terragrunt/estate.ts";
+
+const PARTIAL = 'terraform {\n  backend "s3" {}\n}\n';
+const KEYED = "backend: {bucket: b, key: '{repo}/{stack}/{target}'}";
+const READER = 'data "terraform_remote_state" "a" {\n  backend = "s3"\n  config = { bucket = "b", key = "a" }\n}\n';
+const LISTED = `path: app, targets_from: {from: b, output: hosts}, ${KEYED}`;
+const FILED = "path: d, backend_files: [state.hcl]";
+
+/** What each file may hold. The first is the usual one, and null is no file. */
+const CHOICES = {
+  "planlock.yml": [
+    entries(LISTED, FILED)["planlock.yml"],
+    entries(`path: app, targets: [x, y], ${KEYED}`, FILED, "path: c, vars: {key: given}")["planlock.yml"],
+    entries(LISTED, FILED, "path: a, workspace: other", "path: c, env_values: {TF_VAR_key: env}")["planlock.yml"],
+    "ignore: [b]",
+    "stacks: 1",
+    null,
+  ],
+  "a/main.tf": [backend("a") + calls("../modules/m"), backend("moved"), backend("b"), "broken {", null],
+  "a/override.tf": [null, backend("overridden"), { link: "../shared/state.tf" }],
+  "a/main.tofu": [null, backend("tofu")],
+  "b/main.tf": [backend("b") + resource('file("../data/${trimspace(file("name.txt"))}")') + READER, backend("b"), null],
+  "b/name.txt": ["one", "two", null],
+  "b/src/new.js": [null, "1"],
+  "c/main.tf": [`${backend("${var.key}")}variable "key" {\n  default = "c"\n}\n`, backend("c"), null],
+  "c/terraform.tfvars": [null, 'key = "set"', 'key = "a"', "key ="],
+  "d/main.tf": [PARTIAL, PARTIAL + resource()],
+  "d/state.hcl": ['bucket = "b"\nkey = "d"', 'bucket = "b"\nkey = "e"', null],
+  "e/state.tf": [{ link: "../shared/state.tf" }, { link: "../shared/none.tf" }, backend("linked"), null],
+  "e/main.tf": [resource(), resource('"${path.cwd}"')],
+  "shared/state.tf": [backend("linked"), backend("relinked"), null],
+  "app/main.tf": [PARTIAL, PARTIAL + resource()],
+  "data/one": ["1", "2", null],
+  "data/two": ["1", "2"],
+  "modules/m/main.tf": [resource(), resource("2"), null],
+  "live/root.hcl": [ROOT_HCL, ROOT_HCL.replace('"b"', '"${basename(get_repo_root())}"')],
+  "live/u/terragrunt.hcl": [INCLUDE + source("../../modules/m"), INCLUDE, null],
+  ".terraform-version": [null, "1.9.0", "1.10.0"],
+  "README.md": [null, "# infra"],
+};
+const USUAL = Object.fromEntries(Object.entries(CHOICES).map(([path, [first]]) => [path, first]));
+const edit = fc.constantFrom(...Object.entries(CHOICES).flatMap(([path, all]) => all.map((one) => [path, one])));
+const edits = (maxLength) => fc.array(edit, { maxLength }).map(Object.fromEntries);
+const seldom = (usual, other) =>
+  fc.oneof({ weight: 4, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: other });
+
+const requests = fc.record({
+  merge: seldom({}, edits(3)),
+  base: seldom(null, edits(1)),
+  change: edits(4),
+  repo: seldom("infra", fc.constant("other")),
+  hosts: seldom(["x"], fc.subarray(["x", "y"])),
+  added: fc.subarray(["a", "b", "c", "d", "e", "app", "live/u"]),
+  earlierApplies: seldom(undefined, fc.constant(true)),
+});
+
+/** As a request's loan of the repository: it cannot be read once the request has ended. */
+function loan() {
+  const ending = new AbortController();
+  const open = (files) => {
+    const tree = treeOf(files);
+    return { ...tree, read: async (paths) => (ending.signal.throwIfAborted(), await tree.read(paths)) };
+  };
+  return { open, signal: ending.signal, end: () => ending.abort() };
+}
+
+test("a run of requests gets the same answers with one memory as with none", async () => {
+  const named = { owner: "acme", repo: "infra", sources: new Sources() };
+  const { value: plain } = await Authority.of(
+    treeOf(plainStacks("b")),
+    new Config(),
+    { limits: DEFAULT_LIMITS, lists: [] },
+    named,
+  );
+  const { id: state } = plain.established.at("b").state;
+  const seen = { answers: 0, surveys: [] };
+  const property = fc.asyncProperty(
+    edits(3),
+    fc.array(requests, { minLength: 6, maxLength: 6 }),
+    async (start, all) => {
+      const { sources, last } = discoveryMemory();
+      let files = { ...USUAL, ...start };
+      for (const { merge, base: stacked, change, repo, hosts, ...more } of all) {
+        files = { ...files, ...merge };
+        const { open, signal, end } = loan();
+        const rules = open(files);
+        const base = stacked === null ? rules : open({ ...files, ...stacked });
+        const lists = [{ state, output: "hosts", names: hosts }];
+        const merged = open({ ...files, ...stacked, ...change });
+        const question = {
+          ...more,
+          rules,
+          base,
+          merged,
+          lists,
+          held: [],
+          limits: DEFAULT_LIMITS,
+          comparesStates: true,
+        };
+        const context = { owner: "acme", repo, signal };
+        const alone = await compare(question, { ...context, sources: new Sources() });
+        const shared = await last.lend(rules, lists, { ...context, sources }, async (lent) => {
+          const establish = async (tree, ...rest) => {
+            const survey = await lent.establish(tree, ...rest);
+            if (tree === rules && rest.at(-1).checkout === undefined) seen.surveys.push(survey);
+            return survey;
+          };
+          return compare(question, { ...lent, establish });
+        });
+        end();
+        expect(shared).toEqual(alone);
+        seen.answers += Number(alone.ok && alone.value.stacks.length > 0);
+      }
+    },
+  );
+  await fc.assert(property, { seed: 1, numRuns: 20 });
+  expect(seen.answers).toBeGreaterThan(50);
+  expect(seen.surveys.length - new Set(seen.surveys).size).toBeGreaterThan(25);
+});
+
+test("a tree's modules are the same whether or not it shares them with an earlier tree", async () => {
+  const reader = { sources: new Sources() };
+  const load = async (files, earlier?) => (await Codebase.of(treeOf(files), () => false, reader, [], earlier)).value;
+  let shared = 0;
+  const property = fc.asyncProperty(edits(8), edits(8), async (start, change) => {
+    const earlier = await load({ ...USUAL, ...start });
+    const files = { ...USUAL, ...start, ...change };
+    const [alone, sharing] = [await load(files), await load(files, earlier)];
+    for (const directory of new Set([...alone.directories(), ...earlier.directories()])) {
+      for (const dialect of ["tofu", "terraform"]) {
+        const module = await sharing.module(directory, dialect);
+        expect(module).toEqual(await alone.module(directory, dialect));
+        shared += Number(module === (await earlier.module(directory, dialect)));
+      }
+    }
+  });
+  await fc.assert(property, { seed: 1, numRuns: 100 });
+  expect(shared).toBeGreaterThan(500);
+});
+
+function lender() {
+  const [last, sources] = [new LastSurvey(), new Sources()];
+  return (tree, work = (survey) => survey, signal?) =>
+    last.lend(tree, [], { owner: "acme", repo: "infra", sources, signal }, async (lent) =>
+      work((await lent.establish(tree, new Config(), [], lent)).value),
+    );
+}
+
+const FILES = { "a/main.tf": backend("a") + resource('file("name.txt")'), "a/name.txt": "one" };
+const inputs = (survey) => survey.inputs(survey.roots[0]);
+
+test("a kept survey reads files and heeds the signal of the request that has it, and of no other", async () => {
+  const lend = lender();
+  const [first, second] = [loan(), loan()];
+  const survey = await lend(first.open(FILES), undefined, first.signal);
+  first.end();
+  await expect(survey.tree.read(["a/name.txt"])).rejects.toThrow("after its request ended");
+  expect((await lend(second.open(FILES), inputs, second.signal)).files.has("a/name.txt")).toBe(true);
+  expect(await lend(treeOf(FILES))).toBe(survey);
+});
+
+test("a request that fails or is aborted leaves no survey to the next", async () => {
+  const lend = lender();
+  const [unreachable, aborted] = [loan(), loan()];
+  unreachable.end();
+  await lend(treeOf(FILES));
+  await expect(lend(unreachable.open(FILES), inputs)).rejects.toThrow("aborted");
+  await lend(treeOf(FILES), (survey) => (aborted.end(), inputs(survey).catch(() => {})), aborted.signal);
+  expect((await lend(treeOf(FILES), inputs)).problems).toEqual([]);
+});
+
+test("only the last survey is kept, and two requests at once do not share it", async () => {
+  const lend = lender();
+  const survey = await lend(treeOf(FILES));
+  const [first, second] = await Promise.all([lend(treeOf(FILES)), lend(treeOf(FILES))]);
+  expect([first === survey, second === survey]).toEqual([true, false]);
+  await lend(treeOf(plainStacks("b")));
+  expect([first, second]).not.toContain(await lend(treeOf(FILES)));
+});
+
+test.each([
+  ["absent", new Map([["vendor", { summary: "It is private.", remedy: "List it." }]])],
+  ["submodules", ["a"]],
+  ["lfs", new Set(["a/name.txt"])],
+])("a tree that differs only in `%s` is surveyed again", async (key, value) => {
+  const lend = lender();
+  const survey = await lend(treeOf(FILES));
+  expect(await lend({ ...treeOf(FILES), [key]: value })).not.toBe(survey);
+});
+
+test("a checkout of another name has a survey of its own", async () => {
+  const tree = treeOf({ "live/root.hcl": CHOICES["live/root.hcl"][1], "live/u/terragrunt.hcl": INCLUDE });
+  const context = { owner: "acme", repo: "infra", sources: new Sources() };
+  const locations = await new LastSurvey().lend(tree, [], context, async (lent) => {
+    const under = async (checkout?) =>
+      (await lent.establish(tree, new Config(), [], { ...lent, checkout })).value.at("live/u").state.location;
+    return [await under(), await under("tree")];
+  });
+  expect(locations).toEqual([expect.arrayContaining(["infra"]), expect.arrayContaining(["tree"])]);
+});

@@ -1,0 +1,203 @@
+import { assess } from "../../../src/domain/pulls/assess.ts";
+import { claim, report, start } from "../../../src/domain/runs/claims.ts";
+import { decide } from "../../../src/domain/pulls/decide.ts";
+import { frozen, isSame } from "../../../src/domain/collections/json.ts";
+import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { lookups } from "../../../src/domain/pulls/lookups.ts";
+import { marksOf, rebuildLedger } from "../../../src/domain/holds/marks.ts";
+import { withReceipt } from "../../../src/domain/commands/receipt.ts";
+import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
+import { Promises } from "./promises.ts";
+import { makePlan, outcomeOf } from "./runs.ts";
+import { outputsOf } from "./world.ts";
+
+export const LEASE_MS = 30_000;
+
+/** A server saves requests by reading only what `lookups` asks for. */
+export function onlyAsked(facts, asked) {
+  const reviews = asked.reviews && facts.state === "open" ? facts.reviews : [];
+  const approvals = reviews.filter(({ verdict, commit }) => verdict === "approved" && commit === facts.head);
+  const rulesMatter = facts.state === "open" && approvals.length >= (asked.rulesAfter ?? Infinity);
+  const unread = { branchRules: null, reviewRequired: false, ...(!asked.planAsked && { lastPush: null }) };
+  return { ...facts, reviews, ...(!rulesMatter && unread) };
+}
+
+/** Redis, the servers and the workers around the real core. Each method is one step that can be the last. */
+export class Simulation {
+  dockets = new Map();
+  inboxes = new Map();
+  ledger = undefined;
+  /** Runs that a worker has claimed. */
+  jobs = [];
+  /** By id: what each plan really does. */
+  plans = new Map();
+  /** By pull request: what its last pass depended on, if that left nothing to do. Skipping those halves the time. */
+  rested = new Map();
+
+  constructor(world, tally) {
+    this.world = world;
+    this.promises = new Promises(this.world, this.plans, tally);
+  }
+
+  records(pull) {
+    this.ledger ??= rebuildLedger(
+      this.world.pulls.map(({ number, marks }) => ({ pull: number, marks })),
+      this.world.now,
+    );
+    const subject = { kind: "pull", repositoryId: 1, number: pull.number };
+    return {
+      subject,
+      docket: this.dockets.get(pull) ?? emptyDocket(),
+      ledger: this.ledger,
+      seed: String(++this.world.serial),
+    };
+  }
+
+  save(pull, decision) {
+    // As the store does, which shows any step that changes what it was given.
+    this.dockets.set(pull, frozen(decision.docket));
+    this.ledger = frozen(decision.ledger);
+    this.promises.saved(pull, decision);
+    return decision;
+  }
+
+  wipe() {
+    this.dockets.clear();
+    this.inboxes.clear();
+    this.ledger = undefined;
+    this.promises.wiped();
+  }
+
+  deliver(pull, command) {
+    this.inboxes.set(pull, [...(this.inboxes.get(pull) ?? []).filter(({ id }) => id !== command.id), command]);
+  }
+
+  /** What a pass or a start goes by. Undefined while GitHub's reads are known to be behind. */
+  read(pull) {
+    const facts = this.world.factsOf(pull);
+    return this.world.guarded ? onlyAsked(facts, this.asked(pull)) : facts;
+  }
+
+  asked(pull) {
+    return lookups(withCommands(this.records(pull).docket, this.inboxes.get(pull) ?? []));
+  }
+
+  /** What a claim goes by. */
+  whereabouts(pull) {
+    return this.world.factsOf(pull);
+  }
+
+  /** `dies` is where the server is killed: before it has written the comment, or before it has stored that it did. */
+  reconcile(pull, dies?) {
+    const { now, githubTime } = this.world;
+    const facts = this.read(pull);
+    if (facts === undefined) return;
+    this.promises.passing(pull, facts);
+    const heartbeats = {
+      leaseMs: LEASE_MS,
+      alive: new Set(this.jobs.filter(({ silent }) => !silent).map(({ runId }) => runId)),
+    };
+    const advance = (docket) => decide({ ...this.records(pull), docket, facts, heartbeats }, now);
+    const before = this.records(pull);
+    const { docket, ledger } = this.save(pull, advance(withCommands(before.docket, this.inboxes.get(pull) ?? [])));
+    this.inboxes.delete(pull);
+    if (dies === "before-comment") return;
+
+    const assessment = facts.state === "open" ? assess({ docket, ledger, facts, now }) : undefined;
+    const planIds = (assessment?.stacks ?? []).flatMap(({ status }) => status.plan?.id ?? []);
+    pull.marks = marksOf(docket, ledger, pull.number);
+    this.promises.published(pull, assessment, facts);
+    if (dies === "before-receipt") return;
+
+    const having = (kind) => docket.commands.filter(({ progress }) => progress.kind === kind).map(({ id }) => id);
+    const summary = {
+      commentId: 1,
+      at: githubTime,
+      revision: docket.revision.serial,
+      planIds,
+      marked: having("applying"),
+    };
+    const received = withReceipt(docket, { summary, answered: having("answering"), endingReported: true });
+    const settled = isSame(received, docket) ? { docket, ledger } : this.save(pull, advance(received));
+    const changed = !isSame([settled.docket, settled.ledger], [before.docket, before.ledger]);
+    if (changed) this.promises.decidedAgain(settled, () => advance(settled.docket));
+    if (settled.docket === docket) this.rested.set(pull, this.inputsOf(pull));
+  }
+
+  /** All that a pass depends on. */
+  inputsOf(pull) {
+    const alive = this.jobs.map(({ runId, silent }) => [runId, silent]);
+    const outside = [this.world.now, this.world.factsOf(pull), this.world.roles, alive];
+    return [JSON.stringify(outside), this.dockets.get(pull), this.ledger, this.inboxes.get(pull)];
+  }
+
+  runs(pull) {
+    return this.dockets.get(pull)?.runs ?? [];
+  }
+
+  /** A ticket can reach any number of workers, at any time. */
+  claim(pull, run) {
+    const claimant = { runId: run.id, lease: `lease-${++this.world.serial}` };
+    const facts = this.whereabouts(pull, run);
+    const { task } = this.save(pull, claim(this.records(pull), claimant, facts, this.world.now));
+    if (task === undefined) return;
+    const job = { ...claimant, pull, task, baseRef: facts.baseRef, started: false, silent: false };
+    this.jobs.push(job);
+    if (task.kind === "plan" || task.kind === "read") this.promises.planning(pull, task, facts);
+    this.begin(job);
+  }
+
+  /** States are read when a run begins, however much later its result comes. */
+  begin(job) {
+    const { runId, pull, task } = job;
+    if (task.kind === "read") job.seen = outputsOf(this.world.states[task.stack.id]);
+    if (task.kind === "plan") this.plans.set(runId, makePlan(this.world, job, this.dockets.get(pull).values));
+  }
+
+  outcomeOf(job, fails) {
+    return outcomeOf(this.world, this.plans, job, fails);
+  }
+
+  /** Takes a job one step on: an apply asks to start, and anything else ends. Results are sent twice. */
+  work(job, fails = false) {
+    const { pull, task } = job;
+    const { now } = this.world;
+    if (task.kind === "apply" && !job.started) {
+      const inbox = this.inboxes.get(pull) ?? [];
+      const facts = this.read(pull);
+      job.askedAt = facts === undefined ? now : undefined;
+      if (facts === undefined) return this.promises.count("start held back");
+      job.started = this.save(pull, start({ ...this.records(pull), facts, inbox }, job, now)).started;
+      if (job.started) return this.promises.started(pull, task, facts);
+    } else {
+      const outcome = this.outcomeOf(job, fails);
+      for (const _ of [1, 2]) {
+        const { run } = this.save(pull, report(this.records(pull), job, outcome, now));
+        if (run !== undefined) this.promises.reported(job, outcome);
+      }
+    }
+    this.jobs = this.jobs.filter((other) => other !== job);
+  }
+
+  /** A killed apply may have done part of its work. */
+  kill(job) {
+    if (job.started) this.outcomeOf(job, true);
+    this.jobs = this.jobs.filter((other) => other !== job);
+  }
+
+  /** Lets everything run, but for the workers that have gone silent and the jobs that `allowed` holds back. */
+  settle(allowed = (_job) => true) {
+    for (let round = 0; round < 30; round++) {
+      const before = this.ledger;
+      for (const pull of this.world.pulls) {
+        if (!isSame(this.rested.get(pull), this.inputsOf(pull))) this.reconcile(pull);
+        for (const run of this.runs(pull)) if (run.phase === "queued") this.claim(pull, run);
+      }
+      const working = this.jobs.filter((job) => !job.silent && job.askedAt !== this.world.now && allowed(job));
+      for (const job of working) this.work(job);
+      const queued = this.world.pulls.some((pull) => this.runs(pull).some(({ phase }) => phase === "queued"));
+      if (working.length === 0 && !queued && isSame(before, this.ledger)) return;
+    }
+    throw new Error("It never comes to rest.");
+  }
+}

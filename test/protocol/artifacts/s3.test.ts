@@ -1,0 +1,232 @@
+import { randomBytes } from "node:crypto";
+import { once } from "node:events";
+import { mkdtemp, rm } from "node:fs/promises";
+import { createServer, request, type RequestListener } from "node:http";
+import type { AddressInfo } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { Readable } from "node:stream";
+import { buffer } from "node:stream/consumers";
+import { execa } from "execa";
+import { Redis } from "ioredis";
+import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
+import {
+  Artifacts,
+  ArtifactUnreadable,
+  BUNDLE_MARGIN_MS,
+  LOG_TTL_MS,
+} from "../../../src/protocol/artifacts/artifacts.ts";
+import { PART_BYTES, S3Blobs } from "../../../src/protocol/artifacts/s3-blobs.ts";
+import type { Keyring } from "../../../src/config/environment/keyring.ts";
+import { type PrivateRedis, startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
+import { startSeaweed } from "../../support/seaweed.mjs";
+import { HOUR_MS, read, store } from "./bundles.ts";
+
+const [OLD, NEW] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)];
+const PLAN = Buffer.from("CANARY plan");
+const identity = { repositoryId: 1, state: "s", planId: "a" };
+
+let directory: string;
+let seaweed: Awaited<ReturnType<typeof startSeaweed>>;
+let redisServer: PrivateRedis;
+let redis: Redis;
+let prefix: string;
+
+beforeAll(async () => {
+  directory = await mkdtemp(join(tmpdir(), "s3-test-"));
+  redisServer = await startPrivateRedis({ directory: join(directory, "redis") });
+  redis = new Redis(redisServer.url);
+  seaweed = await startSeaweed(join(directory, "seaweed"));
+});
+
+afterAll(async () => {
+  redis?.disconnect();
+  await Promise.all([redisServer?.stop(), seaweed?.stop()]);
+  await rm(directory, { recursive: true, force: true });
+});
+
+beforeEach(async () => {
+  prefix = `team/${randomBytes(4).toString("hex")}`;
+  await redis.flushall();
+});
+
+function open({ keys = [OLD] as Keyring, storage = {}, environment = {} } = {}): Artifacts {
+  const bucket = { kind: "s3" as const, bucket: seaweed.bucket, prefix, ...storage };
+  const artifacts = new Artifacts(redis, keys, bucket, { ...seaweed.environment, ...environment });
+  onTestFinished(() => artifacts.close());
+  return artifacts;
+}
+
+const object = (path: string) => ({ Bucket: seaweed.bucket, Key: `${prefix}/${path}` });
+
+async function objects(): Promise<string[]> {
+  const { Contents = [] } = await seaweed.client.listObjectsV2({ Bucket: seaweed.bucket, Prefix: `${prefix}/` });
+  return Contents.map(({ Key }) => Key.slice(prefix.length + 1).replace(/\d{15}/, "TIME")).sort();
+}
+
+async function listen(listener: RequestListener) {
+  const server = createServer(listener);
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => server.close().closeAllConnections());
+  return { AWS_ENDPOINT_URL_S3: `http://127.0.0.1:${(server.address() as AddressInfo).port}` };
+}
+
+it("stores a bundle in parts, sealed, and tells an altered one from a deleted one", async () => {
+  const artifacts = open();
+  expect(await artifacts.check()).toBeUndefined();
+  const plain = Buffer.concat([PLAN, randomBytes(2 * PART_BYTES)]);
+  const digest = await store(artifacts, identity, plain);
+  expect(plain.equals((await read(artifacts, identity, digest)) as Buffer)).toBe(true);
+  expect(await redis.exists("planlock:bundle:a")).toBe(0);
+
+  const { ETag, Body } = await seaweed.client.getObject(object("bundle/a"));
+  const sealed = await buffer(Body);
+  expect(ETag).toMatch(/-3"$/);
+  expect(sealed.includes("CANARY")).toBe(false);
+  expect(await read(artifacts, { ...identity, state: "t" }, digest)).toBe("unreadable");
+
+  sealed[PART_BYTES] ^= 1;
+  await seaweed.client.putObject({ ...object("bundle/a"), Body: sealed });
+  expect(await read(artifacts, identity, digest)).toBe("altered");
+  await seaweed.client.deleteObject(object("bundle/a"));
+  expect(await read(artifacts, identity, digest)).toBe("missing");
+});
+
+it("keeps a finished attempt's log and bundle from an earlier attempt", async () => {
+  const artifacts = open();
+  await artifacts.storeLogUnlessPresent("a", Buffer.from("first"));
+  expect(String(await artifacts.readLog("a"))).toBe("first");
+  await artifacts.storeLog("a", Buffer.from("finished"));
+  await artifacts.storeLogUnlessPresent("a", Buffer.from("late"));
+  expect(String(await artifacts.readLog("a"))).toBe("finished");
+  expect(await artifacts.readLog("../log/a")).toBeUndefined();
+
+  const digest = await store(artifacts, identity, PLAN);
+  const late = await artifacts.sealBundle(identity, Readable.from([Buffer.from("late")]));
+  onTestFinished(() => late.value.close());
+  await expect(artifacts.storeBundle(identity, late.value, HOUR_MS, AbortSignal.abort())).rejects.toThrow(/abort/i);
+  expect(await read(artifacts, identity, digest)).toEqual(PLAN);
+});
+
+it("prunes bundles and logs when they expire, without Redis, and never an errored state", async () => {
+  const artifacts = open();
+  await store(artifacts, identity, PLAN);
+  await store(artifacts, { ...identity, planId: "renewed" }, PLAN);
+  await store(artifacts, { ...identity, planId: "renewed" }, PLAN, 5 * HOUR_MS);
+  await store(artifacts, { ...identity, planId: "spent" }, PLAN);
+  await artifacts.discardBundles(["spent"]);
+  await artifacts.storeLog("a", PLAN);
+  await artifacts.storeErroredState("a", PLAN);
+  await redis.flushall();
+
+  await artifacts.prune(Date.now() + BUNDLE_MARGIN_MS);
+  const stored = (await objects()).filter((path) => !path.startsWith("expiry/"));
+  expect(stored).toEqual(["bundle/a", "bundle/renewed", "errored-state/a", "log/a"]);
+  await artifacts.prune(Date.now() + BUNDLE_MARGIN_MS + 2 * HOUR_MS);
+  expect(await objects()).toEqual([
+    "bundle/renewed",
+    "errored-state/a",
+    "expiry/TIME.bundle.renewed",
+    "expiry/TIME.log.a",
+    "log/a",
+  ]);
+  await artifacts.keepLog("a", 3 * LOG_TTL_MS);
+  await artifacts.prune(Date.now() + 2 * LOG_TTL_MS);
+  expect(await objects()).toEqual(["errored-state/a", "evidence-log/a", "expiry/TIME.evidence-log.a"]);
+  expect(await artifacts.readLog("a")).toEqual(PLAN);
+  await artifacts.prune(Date.now() + 1000 * LOG_TTL_MS);
+  expect(await objects()).toEqual(["errored-state/a"]);
+  expect(await artifacts.readErroredState("a")).toEqual(PLAN);
+});
+
+it("opens what an old key sealed for as long as that key is in the ring", async () => {
+  const digest = await store(open(), identity, PLAN);
+  await open().storeLog("a", PLAN);
+  expect(await read(open({ keys: [NEW, OLD] }), identity, digest)).toEqual(PLAN);
+  expect(await open({ keys: [NEW, OLD] }).readLog("a")).toEqual(PLAN);
+  expect(await read(open({ keys: [NEW] }), identity, digest)).toBe("unreadable");
+  await expect(open({ keys: [NEW] }).readLog("a")).rejects.toBeInstanceOf(ArtifactUnreadable);
+});
+
+it("still finds, and discards, what Redis held before the switch", async () => {
+  const before = new Artifacts(redis, [OLD]);
+  const digest = await store(before, identity, PLAN);
+  await before.storeLog("a", PLAN);
+  await before.storeErroredState("a", PLAN);
+  const after = open();
+  await after.storeLogUnlessPresent("a", Buffer.from("late"));
+  const found = [read(after, identity, digest), after.readLog("a"), after.readErroredState("a")];
+  expect(await Promise.all(found)).toEqual([PLAN, PLAN, PLAN]);
+  await after.discardBundles(["a"]);
+  expect(await read(after, identity, digest)).toBe("missing");
+});
+
+it("names both stores when two processes disagree", async () => {
+  const worker = open();
+  const digest = await store(worker, identity, PLAN);
+  await worker.storeLog("a", PLAN);
+  await expect(new Artifacts(redis, [OLD]).readLog("a")).rejects.toThrow(`${worker.location}, and is not in Redis`);
+  await expect(read(open({ storage: { prefix: "other" } }), identity, digest)).rejects.toMatchObject({
+    code: "StoredElsewhere",
+    message: expect.stringContaining("is not in s3://planlock/other at 127.0.0.1:"),
+  });
+});
+
+it.each([
+  { storage: { bucket: "absent" }, remedy: "Create the bucket" },
+  { environment: { AWS_SECRET_ACCESS_KEY: "wrong" }, remedy: "AWS_SECRET_ACCESS_KEY" },
+  { environment: { AWS_ACCESS_KEY_ID: "unknown" }, remedy: "AWS_ACCESS_KEY_ID" },
+  { environment: { AWS_ENDPOINT_URL_S3: "no address" }, remedy: "AWS_ENDPOINT_URL_S3" },
+])("never takes a bucket that it cannot use for an empty one: $remedy", async ({ remedy, ...settings }) => {
+  const artifacts = open(settings);
+  expect(await artifacts.check()).toContain(remedy);
+  await expect(artifacts.readBundle(identity, "")).rejects.toThrow(remedy);
+  await expect(artifacts.readLog("a")).rejects.toThrow(remedy);
+});
+
+it("fails during an outage, but for discarding, and works after it", async () => {
+  let down = false;
+  const environment = await listen((incoming, response) => {
+    if (down) return void response.destroy();
+    const { method, headers, url } = incoming;
+    const passed = request(seaweed.environment.AWS_ENDPOINT_URL_S3 + url, { method, headers }, (answer) =>
+      answer.pipe(response.writeHead(answer.statusCode!, answer.headers)),
+    );
+    incoming.pipe(passed.on("error", () => response.destroy()));
+  });
+  const artifacts = open({ environment });
+  const digest = await store(artifacts, identity, PLAN);
+  down = true;
+  await expect(artifacts.readBundle(identity, digest)).rejects.toMatchObject({ code: "ECONNRESET" });
+  await expect(artifacts.storeLog("a", PLAN)).rejects.toThrow("Check that the store is up");
+  await artifacts.discardBundles(["b"]);
+  down = false;
+  expect(await read(artifacts, identity, digest)).toEqual(PLAN);
+});
+
+it("gives up on a store that goes silent, before or during an answer", async () => {
+  const endpoint = await listen(({ url }, response) => {
+    if (url?.includes("stalls")) response.writeHead(200, { "content-length": 100 }).write("half");
+  });
+  const blobs = new S3Blobs({ bucket: "planlock", prefix }, { ...seaweed.environment, ...endpoint }, 300);
+  onTestFinished(() => blobs.close());
+  await expect(blobs.get({ kind: "log", id: "silent" })).rejects.toMatchObject({ code: "TimeoutError" });
+  const download = blobs.get({ kind: "log", id: "stalls" }).then((body) => buffer(body!));
+  await expect(download).rejects.toMatchObject({ name: "StorageFault" });
+});
+
+it("loads the SDK only for a bucket, and prints nothing", async () => {
+  const script = `
+    import { createRequire } from "node:module";
+    import { Artifacts } from "./dist/src/protocol/artifacts/artifacts.js";
+    const loaded = () => Object.keys(createRequire(import.meta.url).cache).some((path) => path.includes("@aws-sdk"));
+    for (const storage of [{ kind: "redis" }, { kind: "s3", bucket: "planlock", prefix: "" }]) {
+      const artifacts = new Artifacts(undefined, [], storage, process.env);
+      await artifacts.prune(0);
+      console.log(await artifacts.check(), loaded());
+      await artifacts.close();
+    }`;
+  const options = { env: seaweed.environment, extendEnv: false, all: true } as const;
+  const { all } = await execa(process.execPath, ["--input-type=module", "--eval", script], options);
+  expect(all).toBe("undefined false\nundefined true");
+});

@@ -1,0 +1,112 @@
+import { createHash } from "node:crypto";
+import { once } from "node:events";
+import { copyFile, readdir, readFile } from "node:fs/promises";
+import { createServer } from "node:http";
+import { join } from "node:path";
+import { execa } from "execa";
+import { expect, onTestFinished, test } from "vitest";
+import { parse } from "yaml";
+import { freePort, servesData } from "../../../src/toolchain/redis-probes.ts";
+import { PROGRAMS } from "../../../src/toolchain/tools.ts";
+import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
+import { scratch, writeProgram } from "../../toolchain/scratch.ts";
+
+const dockerfile = (await readFile("Dockerfile", "utf8")).replaceAll("\\\n", "");
+const defaults = Object.fromEntries([...dockerfile.matchAll(/^ARG (\w+)=(.*)$/gm)].map((match) => match.slice(1)));
+const compose = parse(await readFile("compose.yaml", "utf8"), { merge: true });
+
+const sha256 = (content: string | Buffer) => createHash("sha256").update(content).digest("hex");
+
+/** Runs the Dockerfile's own download command against a local server that has the releases for `arch`. */
+async function download(arch: string, buildArguments: Record<string, string> = {}) {
+  const cwd = await scratch();
+  const release = await scratch();
+  await writeProgram(join(release, "tofu"), `echo tofu for ${arch}`);
+  await writeProgram(join(release, "terragrunt"), `echo terragrunt for ${arch}`);
+  await execa("git", ["init"], { cwd: release });
+  await execa("git", ["add", "."], { cwd: release });
+  const tree = await execa("git", ["write-tree"], { cwd: release });
+  await execa("git", ["archive", "--output=tofu.zip", tree.stdout], { cwd: release });
+  const [tofu, terragrunt] = [await readFile(join(release, "tofu.zip")), await readFile(join(release, "terragrunt"))];
+  const { OPENTOFU_VERSION: version, TERRAGRUNT_VERSION } = defaults;
+  const assets = new Map([
+    [`/opentofu/opentofu/releases/download/v${version}/tofu_${version}_linux_${arch}.zip`, tofu],
+    [`/gruntwork-io/terragrunt/releases/download/v${TERRAGRUNT_VERSION}/terragrunt_linux_${arch}`, terragrunt],
+  ]);
+  const server = createServer(({ url = "" }, response) =>
+    response.writeHead(assets.has(url) ? 200 : 404).end(assets.get(url)),
+  );
+  const port = await freePort();
+  onTestFinished(() => void server.close());
+  await once(server.listen(port, "127.0.0.1"), "listening");
+
+  await copyFile("scripts/download.mjs", join(cwd, "download.mjs"));
+  const env = {
+    ...defaults,
+    TARGETARCH: arch,
+    RELEASES: `http://127.0.0.1:${port}`,
+    [`OPENTOFU_SHA256_${arch.toUpperCase()}`]: sha256(tofu),
+    [`TERRAGRUNT_SHA256_${arch.toUpperCase()}`]: sha256(terragrunt),
+    ...buildArguments,
+  };
+  const command = /^RUN (.*download\.mjs.*)$/m.exec(dockerfile)![1]!;
+  const { failed, stderr } = await execa("sh", ["-c", command], { cwd, env, reject: false });
+  return { failed, stderr, bin: join(cwd, "bin") };
+}
+
+test.each(["amd64", "arm64"])("the image gets both programs for %s", async (arch) => {
+  const { failed, stderr, bin } = await download(arch);
+  expect({ failed, stderr }).toEqual({ failed: false, stderr: "" });
+  for (const name of ["tofu", "terragrunt"]) expect((await execa(join(bin, name))).stdout).toBe(`${name} for ${arch}`);
+});
+
+test.each([
+  [{ OPENTOFU_SHA256_AMD64: sha256("other") }, "has the checksum"],
+  [{ TERRAGRUNT_SHA256_AMD64: sha256("other") }, "has the checksum"],
+  [{ OPENTOFU_SHA256_AMD64: "" }, "No SHA-256 checksum"],
+  [{ OPENTOFU_VERSION: "0.0.0" }, "answered 404"],
+  [{ TARGETARCH: "s390x" }, "not s390x"],
+])("the build fails with %j", async (buildArguments, reason) => {
+  const { failed, stderr, bin } = await download("amd64", buildArguments);
+  expect({ failed, stderr }).toEqual({ failed: true, stderr: expect.stringContaining(reason) });
+  expect(await readdir(bin).catch(() => [])).toEqual([]);
+});
+
+test("the image has the OpenTofu that the demo and the tests install", () => {
+  expect(PROGRAMS.tofu.condaSpec).toBe(`opentofu==${defaults.OPENTOFU_VERSION}`);
+});
+
+test("compose gives the App's secrets to the server alone", () => {
+  const { server, ...others } = compose.services;
+  expect(server.secrets).toEqual(["app-key"]);
+  expect(JSON.stringify(others)).not.toMatch(/app-key|PRIVATE_KEY|WEBHOOK_SECRET|env_file/);
+});
+
+test("compose runs only the worker as root, and gives both programs the operator's file", () => {
+  const { server, worker } = compose.services;
+  expect([server.user, server.cap_add, worker.user]).toEqual([undefined, undefined, "0:0"]);
+  expect(dockerfile).toMatch(/^USER 1000:1000$/m);
+  expect(worker.cap_add).toEqual(Object.keys(CAPABILITIES));
+  for (const { environment, volumes } of [server, worker]) {
+    expect(volumes[0]).toMatchObject({ target: environment.PLANLOCK_CONFIG, read_only: true });
+  }
+});
+
+test("compose's Redis starts, durable and with its password", async () => {
+  const port = await freePort();
+  const redis = execa("redis-server", ["-", "--port", String(port), "--bind", "127.0.0.1"], {
+    cwd: await scratch(),
+    input: compose.configs.redis.content.replace("${REDIS_PASSWORD}", "chosen"),
+    reject: false,
+  });
+  onTestFinished(async () => {
+    redis.kill("SIGKILL");
+    await redis;
+  });
+  await expect.poll(() => servesData(port, "chosen"), { timeout: 60_000 }).toBe(true);
+  const { stdout } = await execa("redis-cli", ["-p", String(port)], {
+    env: { REDISCLI_AUTH: "chosen" },
+    input: "CONFIG GET appendonly\nCONFIG GET appendfsync\nCONFIG GET maxmemory-policy\n",
+  });
+  expect(stdout.split("\n").join(" ")).toBe("appendonly yes appendfsync always maxmemory-policy noeviction");
+});

@@ -1,0 +1,127 @@
+import { expect, test } from "vitest";
+import { assess } from "../../../src/domain/pulls/assess.ts";
+import { failedPlan } from "../../../src/domain/blockers/run-failures.ts";
+import { answerText } from "../../../src/server/comments/answers.ts";
+import { pullChecks } from "../../../src/server/comments/checks.ts";
+import { BODY_BUDGET, endedSummary, openSummary } from "../../../src/server/comments/summary.ts";
+import { HEAD, NO_COUNTS, samplePlan, sampleSituation, sampleStack } from "../../support/samples.ts";
+
+const change = (action, address, more = {}) => ({
+  action,
+  address,
+  attributes: [],
+  forcedBy: [],
+  remarks: [],
+  ...more,
+});
+
+function render(situation, changes = new Map(), budget = BODY_BUDGET) {
+  return openSummary({ assessment: assess(situation), head: HEAD, baseRef: "main", changes }, budget);
+}
+
+test("stacks in every kind of trouble", async () => {
+  const stacks = ["app", "db", "dns", "legacy", "network", "queue"].map((id, index) =>
+    sampleStack(id, index + 1, { removed: id === "legacy" }),
+  );
+  const [app, db, dns, legacy, network, queue] = stacks;
+  const error = { code: "plan-error", summary: "`queue/main.tf:4`: Unsupported argument", remedy: "" };
+  const binding = { revision: 1, digest: queue.digest, generation: 0, upstream: "", deferred: false, policies: null };
+  const situation = sampleSituation(stacks, [
+    { plan: samplePlan(app, { add: 1, change: 1, moves: 1 }) },
+    { plan: samplePlan(db, { add: 1, destroy: 1 }) },
+    { plan: samplePlan(dns, {}) },
+    { plan: samplePlan(legacy, { destroy: 3 }) },
+    { plan: samplePlan(network, { change: 1 }, { preview: true }) },
+    { halt: { kind: "plan-failed", binding, blockers: [error, failedPlan("queue", "0123456789ab")] } },
+  ]);
+  const hold = { pull: 3, stackId: "network", status: "held", takenAt: 0, apply: null };
+  situation.ledger.states[network.state] = { generation: 0, starts: 0, hold, unlockedFrom: null };
+  const changes = new Map([
+    [
+      "000000000001",
+      {
+        listed: [
+          change("update", "aws_instance.web", { attributes: ["ami", "tags"] }),
+          change("create", "aws_eip.web"),
+        ],
+        omitted: 0,
+      },
+    ],
+    [
+      "000000000002",
+      {
+        listed: [change("replace", "aws_db_instance.main", { attributes: ["engine"], forcedBy: ["engine"] })],
+        omitted: 0,
+      },
+    ],
+  ]);
+  await expect(render(situation, changes)).toMatchFileSnapshot("golden/trouble.md");
+  expect(pullChecks(assess(situation))).toMatchObject({
+    plan: { level: "failure", title: "3 stacks blocked" },
+    apply: { level: "failure" },
+  });
+});
+
+test("an approved plan", async () => {
+  const stack = sampleStack("app", 1);
+  const reviews = [{ id: 1, login: "reviewer", verdict: "approved", commit: HEAD, submittedAt: 2000 }];
+  await expect(
+    render(sampleSituation([stack], [{ plan: samplePlan(stack, { add: 1 }) }], { reviews })),
+  ).toMatchFileSnapshot("golden/ready.md");
+});
+
+test("a merge that left a stack unapplied and held", async () => {
+  const stacks = [
+    { id: "app", settlement: "applied", counts: { ...NO_COUNTS, add: 1 } },
+    { id: "db", settlement: "unapplied", counts: null },
+  ];
+  const warnings = [
+    { code: "merged-unapplied", stackId: "db", summary: "What was merged has not been applied.", remedy: "Apply it." },
+  ];
+  const holds = [{ pull: 7, stackId: "db", status: "diverged", takenAt: 0, apply: null }];
+  await expect(
+    endedSummary("merged", { kind: "merged", stacks, warnings, reported: true }, holds, BODY_BUDGET),
+  ).toMatchFileSnapshot("golden/merged.md");
+});
+
+test.each([
+  ["failed", "❌ Apply failed"],
+  ["unknown", "❓ Apply outcome unknown"],
+  ["applied", "⚠️ Not applied"],
+])("a closed pull request whose last apply was %s says %s", (outcome, status) => {
+  const stacks = [{ id: "app", settlement: "unapplied", counts: null }];
+  const holds = [{ stackId: "app", status: "orphaned", apply: { outcome } }];
+  expect(endedSummary("closed", { kind: "closed", stacks, warnings: [] }, holds, BODY_BUDGET)).toContain(
+    `| ${status} |`,
+  );
+});
+
+test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000 bytes everywhere", (count) => {
+  const stacks = Array.from({ length: count }, (_, index) => sampleStack(`${index}/${"<界|".repeat(150)}`, index + 1));
+  const plans = stacks.map((stack) => samplePlan(stack, { destroy: 5000 }));
+  const list = { listed: Array.from({ length: 1000 }, () => change("destroy", "界".repeat(300))), omitted: 4000 };
+  const situation = sampleSituation(
+    stacks,
+    plans.map((plan) => ({ plan })),
+  );
+  const changes = new Map(plans.map(({ id }) => [id, list]));
+  const assessment = assess(situation);
+  const blockers = assessment.stacks.flatMap((report) => report.blockers);
+  const steps = plans.map(({ id, path }) => ({
+    stackId: path,
+    planId: id,
+    counts: NO_COUNTS,
+    result: { kind: "failed", blockers: [{ ...blockers[0], summary: id }] },
+  }));
+  const command = { author: "author", request: { kind: "apply" } };
+  const bodies = [
+    render(situation, changes),
+    "m".repeat(36_000) + render(situation, changes, BODY_BUDGET - 36_000),
+    ...Object.values(pullChecks(assessment)).map(({ summary }) => summary),
+    answerText(command, { kind: "refused", blockers }),
+    answerText(command, { kind: "applied", steps, later: steps.map(({ stackId }) => stackId) }),
+  ];
+  for (const body of bodies) expect(Buffer.byteLength(body)).toBeLessThan(64_900);
+  expect(bodies[0]).toContain(`| **Total** | 0 | 0 | ${count * 5000} |`);
+  expect(bodies[0]).toContain("left out for lack of room");
+});

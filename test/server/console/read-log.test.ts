@@ -1,0 +1,41 @@
+import { randomBytes } from "node:crypto";
+import { expect, test } from "vitest";
+import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
+import { readLogFrom } from "../../../src/server/console/read-log.ts";
+import { startBench } from "../../worker/support/bench.ts";
+
+test("a lost worker's lines remain and are said to be only a part, until its finished log comes", async () => {
+  const { redis, artifacts } = await startBench();
+  const [running, lost] = [null, { at: 0, outcome: null }].map((ending) => ({ id: "lost", ending }));
+  await artifacts.live.append("lost", [{ offset: 2000, bytes: Buffer.from("Creating…\n") }]);
+  expect(await readLogFrom(artifacts, running, 0, 0)).toEqual({
+    text: "[2,000 bytes left out]\nCreating…\n",
+    whole: false,
+    next: 2012,
+    notice: null,
+  });
+  expect(await readLogFrom(artifacts, running, 2012, 1e9)).toEqual({
+    text: "",
+    whole: false,
+    next: 2012,
+    notice: null,
+  });
+  expect(await readLogFrom(artifacts, lost, 2000, 1e9)).toMatchObject({ text: "Creating…\n" });
+  expect(await readLogFrom(artifacts, lost, 2012, 1e9)).toMatchObject({
+    next: null,
+    notice: expect.stringContaining("only what the worker sent"),
+  });
+
+  await artifacts.storeLog("lost", Buffer.from("All of it\n"));
+  expect(await readLogFrom(artifacts, lost, 2012, 0)).toEqual({
+    text: "All of it\n",
+    whole: true,
+    next: null,
+    notice: null,
+  });
+  const rekeyed = new Artifacts(redis, [randomBytes(32)], { kind: "redis" }, {});
+  expect(await readLogFrom(rekeyed, lost, 0, 0)).toMatchObject({
+    text: "",
+    notice: expect.stringContaining("PLANLOCK_KEY"),
+  });
+});

@@ -1,0 +1,24 @@
+import { expect, test } from "vitest";
+import { Lulls } from "../../../src/server/reconcile/lulls.ts";
+
+const [noisy, other] = [1, 2].map((number) => ({ kind: "pull", repositoryId: 1, number }));
+
+function afterPasses(dockets, gapMs = 10) {
+  const lulls = new Lulls();
+  for (const [index, docket] of dockets.entries()) lulls.passed(noisy, docket, (index + 1 - dockets.length) * gapMs);
+  return lulls;
+}
+
+test("a subject that is woken for nothing waits out a lull, and is then given its pass unasked, once", () => {
+  const lulls = afterPasses(Array(5).fill({}));
+  expect([0, 1999].map((now) => lulls.admit([noisy, other], now))).toEqual([[other], [other]]);
+  expect([2000, 2001].map((now) => lulls.admit([], now))).toEqual([[noisy], []]);
+});
+
+test.each([
+  ["a few idle passes", Array(4).fill({}), 10],
+  ["a pass that changed something", [...Array(9).fill({}), {}], 10],
+  ["idle passes that are far apart", Array(9).fill({}), 3000],
+])("there is no lull after %s", (_, dockets, gapMs) => {
+  expect(afterPasses(dockets, gapMs).admit([noisy], 0)).toEqual([noisy]);
+});

@@ -1,0 +1,239 @@
+import { createHash, randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
+import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import lockfile from "proper-lockfile";
+import type { Code } from "../../src/domain/stacks/stack.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import { GitNetwork } from "../network/git-network.ts";
+import type { Description } from "../../src/discovery/git/git-contents.ts";
+import { LfsCache } from "./git-lfs.ts";
+import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";
+import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
+import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
+import { PATIENCE_MS } from "./github-lag.ts";
+
+export { GitRepository, GitUnreachable };
+
+const KEEP_MS = 14 * 24 * 3_600_000;
+const LAST_USED = "planlock-last-used";
+
+/** A lock that its holder has stopped refreshing belongs to a dead process. */
+const PRUNING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
+const USING = { ...PRUNING, stale: 600_000, update: 30_000 };
+
+/** Outranks every `.gitattributes`, so that files are merged as they are stored, as on GitHub. */
+const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
+
+export interface KnownMerge {
+  tree: string;
+  description: Description;
+}
+
+function ownCache({ id }: Remote): string {
+  return `${id}.git`;
+}
+
+interface Place {
+  /** The name of its directory. */
+  cache: string;
+  from: GitRemote;
+}
+
+/**
+ * A submodule has a cache for each repository that uses it, and another once it is no longer listed. So no commit can
+ * name an object that was fetched with access which its own run lacks.
+ */
+function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAccess | null): Place {
+  const isSame = (other: string): boolean => other.toLowerCase() === `${owner}/${name}`.toLowerCase();
+  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: ownCache(remote), from: remote };
+  const token = modules?.repositories.some(isSame) ? modules.token : null;
+  const hash = createHash("sha256").update(`${owner}/${name}`.toLowerCase()).digest("hex").slice(0, 32);
+  const cloneUrl = new URL(`/${owner}/${name}.git`, remote.cloneUrl).href;
+  const cache = `${remote.id}-${token === null ? "public" : "listed"}-${hash}.git`;
+  return { cache, from: { owner, name, cloneUrl, token } };
+}
+
+/**
+ * One bare repository for each repository id, shared by runs and processes. A user marks its use and then looks
+ * for the pruner's lock; the pruner locks and then looks for marks. So at least one of them sees the other.
+ */
+export class GitCache {
+  readonly #root: string;
+  readonly #stallSeconds: number;
+  readonly #patienceMs: number;
+  readonly #network: GitNetwork;
+  readonly #fetches = new Map<string, Promise<unknown>>();
+  #memory = new GitMemory();
+  #versionChecked = false;
+
+  constructor(dataDir: string, { stallSeconds = 60, patienceMs = PATIENCE_MS } = {}) {
+    this.#root = resolve(dataDir, "git", "v1");
+    this.#stallSeconds = stallSeconds;
+    this.#patienceMs = patienceMs;
+    this.#network = new GitNetwork(this.#root, process.env);
+  }
+
+  /** `modules` opens private submodules. Throws `GitUnreachable`, or the signal's reason once it is aborted. */
+  async use<T>(
+    remote: Remote,
+    signal: AbortSignal,
+    work: (repository: GitRepository) => Promise<T>,
+    modules: ModuleAccess | null = null,
+  ): Promise<T> {
+    const problem = this.#versionChecked ? null : await gitVersionProblem();
+    if (problem !== null) throw new GitUnreachable(problem);
+    this.#versionChecked = true;
+
+    await mkdir(join(this.#root, "users"), { recursive: true, mode: 0o700 });
+    const opened = new Map<string, Promise<GitRepository>>();
+    const releases: (() => Promise<void>)[] = [];
+    const openCache = async ({ cache, from }: Place): Promise<GitRepository> => {
+      const directory = join(this.#root, cache);
+      releases.push(await lockfile.lock(join(this.#root, "users", `${cache}-${randomUUID()}`), USING));
+      while (await lockfile.check(directory, PRUNING)) await sleep(100, undefined, { signal });
+      if (!existsSync(directory)) {
+        this.#memory = new GitMemory();
+        await create(directory);
+      }
+      await writeFile(join(directory, LAST_USED), "");
+      const policy: FetchPolicy = {
+        stallSeconds: this.#stallSeconds,
+        patienceMs: this.#patienceMs,
+        network: this.#network,
+        inTurn: (kind, fetch) => this.#inTurn(`${kind} ${cache}`, signal, fetch),
+        open,
+      };
+      return new GitRepository(directory, from, signal, policy, this.#memory);
+    };
+    function open(owner: string, name: string): Promise<GitRepository> {
+      const place = placeOf(owner, name, remote, modules);
+      const repository = opened.get(place.cache) ?? openCache(place);
+      opened.set(place.cache, repository);
+      return repository;
+    }
+    try {
+      return await work(await open(remote.owner, remote.name));
+    } catch (error) {
+      // Another process may have replaced a damaged cache, and the merged trees went with it.
+      if (!signal.aborted) this.#memory = new GitMemory();
+      throw error;
+    } finally {
+      await Promise.allSettled(opened.values());
+      await Promise.allSettled(releases.map((release) => release()));
+    }
+  }
+
+  /** What this cache remembers of a merge, for the cache of another process on the same directory. It starts no git. */
+  recall(remote: Remote, code: Code): KnownMerge | undefined {
+    const directory = join(this.#root, ownCache(remote));
+    const tree = code.head === null ? code.base : this.#memory.merges.get(mergeKey(directory, code));
+    const description = tree === undefined ? undefined : this.#memory.descriptions.get(treeKey(directory, tree));
+    return tree === undefined || description === undefined ? undefined : { tree, description };
+  }
+
+  remember(remote: Remote, code: Code, { tree, description }: KnownMerge): void {
+    const directory = join(this.#root, ownCache(remote));
+    if (code.head !== null) this.#memory.merges.set(mergeKey(directory, code), tree);
+    this.#memory.descriptions.set(treeKey(directory, tree), description, description.entries.size + 1);
+  }
+
+  /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */
+  async prune(now: number): Promise<void> {
+    if (!existsSync(this.#root)) return;
+    for (const name of await readdir(this.#root)) {
+      const path = join(this.#root, name);
+      if (name.endsWith(".tmp") && (await modifiedAt(path)) < now - 3_600_000) await remove(path);
+      if (!name.endsWith(".git")) continue;
+      const release = await lockfile.lock(path, PRUNING).catch(() => null);
+      if (release === null) continue;
+      try {
+        if (await this.#inUse(name)) continue;
+        const wanted = (await modifiedAt(join(path, LAST_USED))) >= now - KEEP_MS;
+        if (!wanted || !(await compact(path, now))) await discard(path);
+      } finally {
+        await release().catch(() => {});
+      }
+    }
+  }
+
+  async #inUse(name: string): Promise<boolean> {
+    const users = join(this.#root, "users");
+    for (const mark of await readdir(users)) {
+      if (!mark.startsWith(`${name}-`)) continue;
+      if ((await modifiedAt(join(users, mark))) > Date.now() - USING.stale) return true;
+      await remove(join(users, mark));
+    }
+    return false;
+  }
+
+  /** A run that is cancelled while it waits leaves at once; its turn then does nothing, as git refuses to start. */
+  #inTurn(id: string, signal: AbortSignal, fetch: () => Promise<void>): Promise<void> {
+    signal.throwIfAborted();
+    const before = this.#fetches.get(id) ?? Promise.resolve();
+    return new Promise((done, fail) => {
+      const leave = (): void => fail(signal.reason);
+      signal.addEventListener("abort", leave);
+      const turn = before.then(() => {
+        signal.removeEventListener("abort", leave);
+        return fetch();
+      });
+      this.#fetches.set(id, turn.then(done, fail));
+    });
+  }
+}
+
+/** Made aside and renamed, so that nobody sees half a repository. */
+async function create(directory: string): Promise<void> {
+  const draft = `${directory}-${randomUUID()}.tmp`;
+  try {
+    await mkdir(join(draft, "info"), { recursive: true });
+    await writeFile(join(draft, "info", "attributes"), ATTRIBUTES);
+    await Git.isolated(draft).text(["init", "--bare", "--quiet", "--template="]);
+    await rename(draft, directory);
+  } catch (error) {
+    if (!existsSync(directory)) throw error;
+  } finally {
+    await remove(draft);
+  }
+}
+
+async function discard(directory: string): Promise<void> {
+  if (!existsSync(directory)) return;
+  const rubbish = `${directory}-${randomUUID()}.tmp`;
+  await rename(directory, rubbish);
+  await remove(rubbish);
+}
+
+/** False when the cache is damaged. The newest pin stays, so that the next fetch has history to build on. */
+async function compact(directory: string, now: number): Promise<boolean> {
+  try {
+    for (const path of await readdir(directory, { recursive: true })) {
+      if (/(^|\/)tmp_|\.(lock|keep)$|^gc\.(pid|log)$/.test(path)) await remove(join(directory, path));
+    }
+    await LfsCache.prune(join(directory, LFS_OBJECTS), now - KEEP_MS);
+    const git = Git.isolated(directory);
+    const pinnedAt = (pin: string): number => Number.parseInt(pin.slice(pin.lastIndexOf("/") + 1));
+    const expired = (await git.text(["for-each-ref", "--format=%(refname)", PINS]))
+      .split("\n")
+      .toSorted((a, b) => pinnedAt(b) - pinnedAt(a))
+      .filter((pin, rank) => rank > 0 && pinnedAt(pin) < now - KEEP_MS);
+    await git.text(["update-ref", "--stdin"], { input: expired.map((pin) => `delete ${pin}\n`).join("") });
+    // The hour of grace protects new users from a gc that outlives a killed pruner.
+    // What no ref holds stays in a pack, since a checkout gets only packs.
+    const settings = ["-c", "gc.autoDetach=false", "-c", "gc.autoPackLimit=20", "-c", "gc.cruftPacks=true"];
+    await git.text([...settings, "gc", "--quiet", "--prune=1.hour.ago", ...(expired.length > 0 ? [] : ["--auto"])]);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+async function modifiedAt(path: string): Promise<number> {
+  return (await stat(path).catch(() => null))?.mtimeMs ?? 0;
+}
+
+function remove(path: string): Promise<void> {
+  return rm(path, { recursive: true, force: true });
+}

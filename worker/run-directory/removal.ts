@@ -1,0 +1,43 @@
+import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
+import { chmod, readdir, rm, unlink } from "node:fs/promises";
+import { join } from "node:path";
+import { unlessMissing } from "../faults.ts";
+import { breathe } from "../../src/discovery/pacing.ts";
+
+/** Half the calls of `rm`, since a listing says what each entry is. They block, since the thread pool costs more. */
+async function removeDirectory(directory: string): Promise<void> {
+  for (const entry of readdirSync(directory, { withFileTypes: true })) {
+    await breathe();
+    if (entry.isDirectory()) await removeDirectory(`${directory}/${entry.name}`);
+    else unlinkSync(`${directory}/${entry.name}`);
+  }
+  rmdirSync(directory);
+}
+
+async function makeRemovable(directory: string): Promise<void> {
+  await chmod(directory, 0o700);
+  for (const entry of await readdir(directory, { withFileTypes: true })) {
+    if (entry.isDirectory()) await makeRemovable(join(directory, entry.name));
+  }
+}
+
+async function remove(path: string, isDirectory: boolean): Promise<void> {
+  if (!isDirectory) return unlessMissing(unlink(path));
+  await removeDirectory(path).catch(async () => {
+    await unlessMissing(makeRemovable(path));
+    await rm(path, { recursive: true, force: true, maxRetries: 3 });
+  });
+}
+
+/** Whatever is at `path`, whichever modes a run gave it. No link is followed. */
+export async function removeAll(path: string): Promise<void> {
+  const found = lstatSync(path, { throwIfNoEntry: false });
+  if (found !== undefined) await remove(path, found.isDirectory());
+}
+
+/** The same for all that is in a directory, but for the path `spared`. */
+export async function empty(directory: string, spared: string): Promise<void> {
+  const entries = await readdir(directory, { withFileTypes: true });
+  const doomed = entries.filter(({ name }) => join(directory, name) !== spared);
+  await Promise.all(doomed.map((entry) => remove(join(directory, entry.name), entry.isDirectory())));
+}

@@ -5,7 +5,7 @@ import { localStacks } from "../discovery/local/local.ts";
 import { readOperatorSettings } from "../config/operator/operator.ts";
 import { consumersOf } from "../domain/layers/output-rules.ts";
 import { countsTable } from "../server/comments/table.ts";
-import { feedOf, type Upstreams } from "../../worker/dry-run/upstream-outputs.ts";
+import { upstreamStatusOf, type Upstreams } from "../../worker/dry-run/upstream-outputs.ts";
 import { Laptop, say } from "../../worker/dry-run/laptop.ts";
 import { byState, findScope, type Scope } from "../../worker/dry-run/targets.ts";
 import { takeTurn, type Turn } from "../../worker/dry-run/turn.ts";
@@ -20,7 +20,7 @@ async function planInOrder({ all, unlisted, selected }: Scope, laptop: Laptop): 
   const consumers = consumersOf(all.map((stack) => ({ ...stack, removed: false })));
   for (const stack of selected) {
     if (stack.kind !== "targets") say(`Planning ${stack.id}`);
-    const feed = await feedOf(stack, world);
+    const feed = await upstreamStatusOf(stack, world);
     if (stack.kind === "targets") {
       // Its targets speak for it, unless their list is missing or will change.
       if (!unlisted.includes(stack) && feed.awaited.length + feed.blockers.length === 0) continue;

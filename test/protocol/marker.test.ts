@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
 import { MAX_HOLDS } from "../../src/domain/commands/apply.ts";
-import { rebuildLedger } from "../../src/domain/holds/marks.ts";
+import { rebuildRepoRecord } from "../../src/domain/holds/marks.ts";
 import { holdMarker, readHoldMarker } from "../../src/protocol/marker.ts";
 import { CODE } from "../support/samples.ts";
 
@@ -21,7 +21,7 @@ test.each([
 ])("with %s they still block, as unknown, but vouch for no code", (_, keys, reader) => {
   const { marks, intact } = readHoldMarker(keys, reader, comment);
   expect(intact).toBe(false);
-  const { hold } = rebuildLedger([{ pull: reader.pull, marks }], 0).states[mark.state];
+  const { hold } = rebuildRepoRecord([{ pull: reader.pull, marks }], 0).states[mark.state];
   expect(hold.apply).toMatchObject({ outcome: "unknown", code: null });
 });
 
@@ -30,7 +30,7 @@ test("of two marks on one state, the later hold wins", () => {
     { pull: 9, marks: [{ ...mark, takenAt: 6000 }] },
     { pull: 2, marks: [mark] },
   ];
-  expect(rebuildLedger(marked, 0).states[mark.state].hold.pull).toBe(9);
+  expect(rebuildRepoRecord(marked, 0).states[mark.state].hold.pull).toBe(9);
 });
 
 test("as many holds as a pull request may take fit, however their stacks are named", () => {

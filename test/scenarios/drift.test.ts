@@ -15,10 +15,10 @@ async function inventory(e, ...flags) {
 async function missThreeDays(e) {
   await it.servers[0].end("SIGKILL");
   const key = `planlock:docket:${e.repo.id}:branch`;
-  const docket = JSON.parse(await it.redis.hget(key, "json"));
+  const record = JSON.parse(await it.redis.hget(key, "json"));
   const past = Date.now() - 3 * 86_400_000;
-  for (const check of Object.values<any>(docket.drift.checks)) check.nextAt = past;
-  await it.redis.hset(key, "json", JSON.stringify(docket));
+  for (const check of Object.values<any>(record.drift.checks)) check.nextAt = past;
+  await it.redis.hset(key, "json", JSON.stringify(record));
   await it.redis.zadd("planlock:due", past, `${e.repo.id}:branch`);
   await it.servers[0].start();
 }

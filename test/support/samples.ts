@@ -1,7 +1,7 @@
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { NO_BRANCH_RULES } from "../../src/domain/approval/branch-rules.ts";
-import { emptyDocket } from "../../src/domain/pulls/pull-request-record.ts";
-import { emptyLedger } from "../../src/domain/holds/repository-record.ts";
+import { emptyRecord } from "../../src/domain/pulls/pull-request-record.ts";
+import { emptyRepoRecord } from "../../src/domain/holds/repository-record.ts";
 
 export const HEAD = "a".repeat(40);
 export const BASE = "b".repeat(40);
@@ -99,7 +99,7 @@ export function samplePlan(stack, counts, overrides = {}) {
 }
 
 /** An open pull request whose stacks are found. `entries` gives what is stored for each. */
-export function sampleSituation(stacks, entries, facts = {}) {
+export function sampleContext(stacks, entries, facts = {}) {
   const request = { code: CODE, limits: DEFAULT_LIMITS, added: [], held: [], landed: null, lists: [] };
   const found = { stacks, upstreams: [], freezes: [], known: stacks.map(({ id }) => id), notes: [] };
   const people = new Map(
@@ -110,9 +110,9 @@ export function sampleSituation(stacks, entries, facts = {}) {
   );
   return {
     now: 0,
-    ledger: emptyLedger(0),
-    docket: {
-      ...emptyDocket(),
+    repoRecord: emptyRepoRecord(0),
+    record: {
+      ...emptyRecord(),
       revision: { serial: 1, head: HEAD, baseRef: "main" },
       discovery: { request, revision: 1, result: { kind: "found", found } },
       entries: Object.fromEntries(

@@ -7,7 +7,7 @@ const FIRST_MS = 1000;
 const EVERY_MS = 250;
 
 /** Sends a log to Redis as it grows. No run waits for it or fails by it: what Redis does not take is sent again. */
-export class LogFeed {
+export class LogUploader {
   readonly #runId: string;
   readonly #log: RunLog;
   readonly #logs: LiveLogs;

@@ -92,7 +92,7 @@ export function targetsIn(json: string, { states, output }: OutputRef, { stacks 
 }
 
 /** How the outputs that a stack reads stand. Only those that Planlock itself passes on are ever read. */
-export async function feedOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
+export async function upstreamStatusOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
   const awaited = upstreamsRead(stack.links.reads, world.stacks)
     .filter(({ upstream, outputs }) => defers(world.outlooks.get(upstream.state), outputs))
     .map(({ upstream }) => upstream.id);

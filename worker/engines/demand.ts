@@ -84,16 +84,16 @@ export async function publishedFor(
   }
   const installed = await releases.installed(product);
   const needs = `The stack needs a release of ${TITLES[product]} that fits ${describe(demand)}`;
-  const situation = `${needs}, and ${installed === undefined ? "none" : code(installed)} is installed.`;
+  const context = `${needs}, and ${installed === undefined ? "none" : code(installed)} is installed.`;
   const remedy = pinRemedy(product, lowest ?? OLDEST[product]);
   try {
     const found = await releases.published(product, fitsFor(demand), signal);
-    return found ?? new DownloadRefused(`${situation} No published release fits.`, `Correct the constraint. ${remedy}`);
+    return found ?? new DownloadRefused(`${context} No published release fits.`, `Correct the constraint. ${remedy}`);
   } catch (error) {
     // A worker with no way out would try in vain, and an exact pin needs no list.
     if (!(error instanceof DownloadRefused || error instanceof DownloadUnreachable)) throw error;
     throw new DownloadRefused(
-      `${situation} ${error.problem.summary}`,
+      `${context} ${error.problem.summary}`,
       `${error.problem.remedy} Or install one. ${remedy}`,
     );
   }

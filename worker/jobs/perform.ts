@@ -3,7 +3,7 @@ import type { Logger } from "pino";
 import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Job } from "../../src/protocol/runs.ts";
-import { LogFeed } from "../delivery/log-uploader.ts";
+import { LogUploader } from "../delivery/log-uploader.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
@@ -67,7 +67,7 @@ export async function perform(job: Job, run: Run, facilities: Facilities, log: L
   const subject = `${run.remote.owner}/${run.remote.name}${job.kind === "discover" ? "" : `, stack ${job.stack.id}`}`;
   run.log.write(`Run ${runId}: ${job.kind} in ${subject}, on ${new Date().toISOString().slice(0, 10)} (times are UTC)`);
 
-  const feed = new LogFeed(runId, run.log, facilities.artifacts.live);
+  const feed = new LogUploader(runId, run.log, facilities.artifacts.live);
   let directory: RunDirectory | undefined;
   let ending: Ending;
   try {

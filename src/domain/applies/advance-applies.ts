@@ -8,8 +8,8 @@ import { appliedDigest } from "../layers/outputs-run.ts";
 import { isOpen } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
 import { poolOf, type Run } from "../runs/run.ts";
-import { findings, type Situation } from "../pulls/rule-context.ts";
-import { standings, type Standing } from "../pulls/stack-status.ts";
+import { findings, type RuleContext } from "../pulls/rule-context.ts";
+import { affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
 import { isFresh, lookAgain } from "../layers/request-outputs.ts";
@@ -21,10 +21,10 @@ function runsStep(run: Run, step: Step): boolean {
 /** A step that has started ends only by its own result. */
 export function refuseStep(draft: Draft, step: Step, blockers: Blocker[]): void {
   dropRuns(draft, (run) => runsStep(run, step));
-  if (!draft.docket.runs.some((run) => runsStep(run, step))) step.result = { kind: "refused", blockers };
+  if (!draft.record.runs.some((run) => runsStep(run, step))) step.result = { kind: "refused", blockers };
 }
 
-function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Standing): void {
+function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: AffectedStack): void {
   const bundleDigest = plan?.summary.bundleDigest ?? null;
   if (plan === undefined || bundleDigest === null) throw new Error(`The accepted plan of ${stack.id} has no bundle.`);
   queueRun(draft, {
@@ -56,43 +56,43 @@ function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): bo
   return step.result === null && stepsAt([...step.needs, ...step.follows]).every(({ result }) => result !== null);
 }
 
-function advanceStep(draft: Draft & Situation, command: StoredCommand, step: Step, rollout: Rollout): void {
-  const standing = rollout.at(step.state);
-  const holdUp = standing && rollout.holdUp(standing, step);
+function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: Step, rollout: Rollout): void {
+  const affected = rollout.at(step.state);
+  const holdUp = affected && rollout.holdUp(affected, step);
   if (holdUp?.kind === "stop") return refuseStep(draft, step, [holdUp.blocker]);
-  if (holdUp !== undefined || standing?.expired === true) {
+  if (holdUp !== undefined || affected?.expired === true) {
     dropRuns(draft, (run) => runsStep(run, step));
     step.begun = false;
     return;
   }
   // Its upstreams are being read, which may well leave its plan good.
-  const unsure = standing?.feed.kind === "unsure";
-  const blockers = unsure ? [] : stepGate(draft, standing, command, step);
-  if (blockers.length > 0 || standing === undefined) return refuseStep(draft, step, blockers);
-  const { stack, feed } = standing;
+  const unsure = affected?.upstreamStatus.kind === "unsure";
+  const blockers = unsure ? [] : stepGate(draft, affected, command, step);
+  if (blockers.length > 0 || affected === undefined) return refuseStep(draft, step, blockers);
+  const { stack, upstreamStatus } = affected;
   // Only once it is known which upstreams those are.
-  if (!step.begun && (!unsure || feed.sources.length > 0)) {
-    lookAgain(draft, feed.sources);
+  if (!step.begun && (!unsure || upstreamStatus.sources.length > 0)) {
+    lookAgain(draft, upstreamStatus.sources);
     step.begun = true;
   }
   dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== stack.rules.pools.apply);
   const marked = command.progress.kind === "applying" && command.progress.marked;
-  const queued = draft.docket.runs.some((run) => runsStep(run, step));
-  if (marked && !queued && !unsure && feed.sources.every((source) => isFresh(draft, source)))
-    queueStep(draft, command, standing);
+  const queued = draft.record.runs.some((run) => runsStep(run, step));
+  if (marked && !queued && !unsure && upstreamStatus.sources.every((source) => isFresh(draft, source)))
+    queueStep(draft, command, affected);
 }
 
 /** While a moved base is being looked at, a step waits: most merges change nothing for it. */
-function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: readonly Step[]): void {
+function takeTurns(draft: Draft & RuleContext, command: StoredCommand, steps: readonly Step[]): void {
   const current = findings(draft);
   const judgeable = current.kind === "found" && knowsEveryone(draft);
-  const rollout = judgeable ? new Rollout(current.found, standings(draft, current.found)) : undefined;
+  const rollout = judgeable ? new Rollout(current.found, affectedStacks(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));
   const obstacles = (step: Step): Blocker[] => {
     if (draft.facts.limits.planOnly) return [PLAN_ONLY];
     if (draft.facts.state !== "open") return isOpen(draft.facts);
-    const { plan } = entryOf(draft.docket, step.state);
-    if (plan?.id !== step.planId || plan.binding.revision !== draft.docket.revision?.serial) return [PLAN_WENT_VOID];
+    const { plan } = entryOf(draft.record, step.state);
+    if (plan?.id !== step.planId || plan.binding.revision !== draft.record.revision?.serial) return [PLAN_WENT_VOID];
     return current.kind === "failed" ? current.blockers : [];
   };
 
@@ -105,8 +105,8 @@ function takeTurns(draft: Draft & Situation, command: StoredCommand, steps: read
 }
 
 /** Takes each accepted `/apply` through its stacks, each as soon as those before it are through, and answers it after the last. */
-export function advanceApplies(draft: Draft & Situation): void {
-  for (const command of draft.docket.commands) {
+export function advanceApplies(draft: Draft & RuleContext): void {
+  for (const command of draft.record.commands) {
     if (command.progress.kind !== "applying") continue;
     const { steps, later } = command.progress;
     const open = (): number => steps.filter(({ result }) => result === null).length;

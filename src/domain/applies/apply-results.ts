@@ -28,8 +28,8 @@ export function markStarted(draft: Draft, run: Run, task: TaskOf<"apply">): void
 }
 
 /** Discovery cannot see every Terragrunt dependency, so any apply may be the one that such a unit waits for. */
-function retryThoseLackingOutputs({ docket }: Draft): void {
-  for (const entry of Object.values(docket.entries)) {
+function retryThoseLackingOutputs({ record }: Draft): void {
+  for (const entry of Object.values(record.entries)) {
     const { plan, halt } = entry;
     if (plan !== null && plan.summary.mocked.length > 0 && !plan.binding.deferred) plan.retired = true;
     if (halt?.kind === "lacks-outputs" && !halt.binding.deferred) entry.halt = null;

@@ -1,4 +1,4 @@
-import type { Grounds } from "../audit/audit.ts";
+import type { ApplyAuthorization } from "../audit/audit.ts";
 import type { BranchRules } from "../approval/branch-rules.ts";
 import type { Command } from "../commands/command.ts";
 import type { Plan } from "../pulls/pull-request-record.ts";
@@ -12,7 +12,7 @@ function argumentsOf({ request }: Command): string[] {
   return [...request.stacks, ...(request.planId === null ? [] : ["--plan", request.planId])];
 }
 
-function requiredOf(rules: BranchRules, stack: Stack): Grounds["required"] {
+function requiredOf(rules: BranchRules, stack: Stack): ApplyAuthorization["required"] {
   return {
     approvals: rules.approvals,
     lastPushApproval: rules.lastPushApproval,
@@ -24,7 +24,7 @@ function requiredOf(rules: BranchRules, stack: Stack): Grounds["required"] {
   };
 }
 
-export function groundsOf(facts: PullFacts, stack: Stack, plan: Plan, command: Command): Grounds {
+export function authorizationOf(facts: PullFacts, stack: Stack, plan: Plan, command: Command): ApplyAuthorization {
   const { counted } = tally(facts, stack, plan, command.at);
   return {
     author: facts.author,

@@ -11,8 +11,8 @@ function correct(command: StoredCommand, steps: readonly Step[]): void {
 }
 
 /** An answer that is on its way is corrected afterwards, or its receipt would pass for the correction's. */
-export function correctAnswers({ docket }: Draft): void {
-  for (const command of docket.commands) {
+export function correctAnswers({ record }: Draft): void {
+  for (const command of record.commands) {
     const { progress, lateResults } = command;
     if (lateResults === undefined || progress.kind === "answering") continue;
     const answer = progress.kind === "answered" ? progress.answer : undefined;

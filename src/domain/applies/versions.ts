@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Hold } from "../holds/repository-record.ts";
 import type { Problem } from "../text/problem.ts";
 import type { TaskOf } from "../runs/run.ts";
@@ -29,11 +29,11 @@ export type AppliedVersion = z.infer<typeof AppliedVersion>;
 
 export function versionOf(
   { stack, planId, commandId }: TaskOf<"apply">,
-  docket: Docket,
+  record: PullRequestRecord,
   made: Pick<AppliedVersion, "pull" | "runId" | "at">,
 ): AppliedVersion {
   const { state, id: stackId, path, digest, removed } = stack;
-  const by = docket.commands.find(({ id }) => id === commandId)?.author ?? null;
+  const by = record.commands.find(({ id }) => id === commandId)?.author ?? null;
   const source = stack.settings.source;
   return { v: 1, state, stackId, path, code: stack.code, digest, source, removed, by, planId, ...made };
 }

@@ -1,11 +1,11 @@
 import { refuse, type Command, type Progress } from "../commands/command.ts";
 import type { Draft } from "../pulls/draft.ts";
 import { awaitsPerson, pushedBefore } from "./bot-rules.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 
 /** A push moves `updated_at`, so the first that is seen with a head is no earlier than its push. */
-export function notePush(draft: Draft & Situation): void {
-  const { revision } = draft.docket;
+export function notePush(draft: Draft & RuleContext): void {
+  const { revision } = draft.record;
   if (revision !== null && awaitsPerson(draft)) revision.pushedNoLaterThan ??= draft.facts.updatedAt;
 }
 
@@ -13,8 +13,8 @@ export function notePush(draft: Draft & Situation): void {
  * An accepted `/plan` lets a bot's commit run, for all its stacks. The re-run button does not: it can be that of an
  * earlier commit, and GitHub does not say when it was pressed.
  */
-export function asFirstLook(draft: Draft & Situation, command: Command, plan: () => Progress): Progress {
-  const { revision } = draft.docket;
+export function asFirstLook(draft: Draft & RuleContext, command: Command, plan: () => Progress): Progress {
+  const { revision } = draft.record;
   if (revision === null || !awaitsPerson(draft) || command.commentId === null) return plan();
   const blockers = pushedBefore(draft, command);
   if (blockers.length > 0) return refuse(...blockers);

@@ -1,13 +1,13 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Draft } from "../pulls/draft.ts";
 import { checksFor, isAboutChecks, requiredChecks } from "./required-check-rules.ts";
 import { branchReviews } from "./branch-review-rules.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import { isPlanning, type Standing } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
 
 /** Notes the other checks that an apply now depends on. CI sends many events, and only these wake the pull request. */
-export function watchChecks({ docket, facts, now }: Draft & Situation, all: readonly Standing[]): void {
+export function watchChecks({ record, facts, now }: Draft & RuleContext, all: readonly AffectedStack[]): void {
   const rules = facts.branchRules;
   // The next plan will most likely depend on the same, and its looks should not start over.
   if (rules === null && all.some(isPlanning)) return;
@@ -18,18 +18,18 @@ export function watchChecks({ docket, facts, now }: Draft & Situation, all: read
   const unmet =
     stacks.length > 0 &&
     [...branchReviews(facts), ...stacks.flatMap((stack) => requiredChecks(facts, stack))].some(isAboutChecks);
-  const earlier = docket.watchedChecks;
-  if (names.length === 0 && !unmet) delete docket.watchedChecks;
+  const earlier = record.watchedChecks;
+  if (names.length === 0 && !unmet) delete record.watchedChecks;
   else if (earlier !== undefined && isDeepStrictEqual(earlier.names, names) && (earlier.unmet || !unmet))
     earlier.unmet = unmet;
-  else docket.watchedChecks = { names, unmet, since: now };
+  else record.watchedChecks = { names, unmet, since: now };
 }
 
 /**
  * An unmet check is looked at again, each time after twice the wait: a webhook can be lost, and none tells of a changed
  * rule or, without its permission, of a status.
  */
-export function nextLookAtChecks({ watchedChecks }: Docket, leaseMs: number, now: number): number[] {
+export function nextLookAtChecks({ watchedChecks }: PullRequestRecord, leaseMs: number, now: number): number[] {
   if (watchedChecks?.unmet !== true) return [];
   return [Math.max(watchedChecks.since + leaseMs, now + (now - watchedChecks.since))];
 }

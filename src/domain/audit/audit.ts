@@ -4,8 +4,8 @@ import { EngineUsed } from "../stacks/engine.ts";
 import { Policies, PolicyResult, ProbeResult } from "../rollouts/rollout.ts";
 import { Code, Package } from "../stacks/stack.ts";
 
-/** What an apply was let start on. The docket moves on, so its evidence can rely on nothing else. */
-export const Grounds = z.object({
+/** What an apply was let start on. The record moves on, so its evidence can rely on nothing else. */
+export const ApplyAuthorization = z.object({
   author: z.string(),
   baseRef: z.string(),
   code: Code,
@@ -38,7 +38,7 @@ export const Grounds = z.object({
   policies: Policies.nullable(),
   probes: z.int(),
 });
-export type Grounds = z.infer<typeof Grounds>;
+export type ApplyAuthorization = z.infer<typeof ApplyAuthorization>;
 
 export const AuditEvent = z.object({
   v: z.literal(1),
@@ -81,7 +81,7 @@ export const AuditEvent = z.object({
   bundleDigest: z.string().optional(),
   approvers: z.array(z.string()).optional(),
   /** On `apply-started`. */
-  grounds: Grounds.optional(),
+  grounds: ApplyAuthorization.optional(),
   /** On `planned`. */
   policy: PolicyResult.optional(),
   /** On `probed`, whose `planId` is that of the apply that was probed, where that is still known. */

@@ -93,7 +93,7 @@ export function lacksOutputs(dependencies: readonly string[]): Blocker {
   };
 }
 
-export function failedReading(stackId: string, runId: string): Blocker {
+export function failedOutputsRun(stackId: string, runId: string): Blocker {
   return {
     code: "reading-failed",
     summary: `The outputs of ${code(stackId)} could not be read.`,

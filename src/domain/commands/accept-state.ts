@@ -4,8 +4,8 @@ import { audit, editState, type Draft } from "../pulls/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { publishedBefore } from "../approval/commenter-rules.ts";
 import { mayOverride } from "../plans/destroy-rules.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 import { recordState } from "../states/record-lineages.ts";
 import { typed } from "./syntax.ts";
 import { code } from "../text/text.ts";
@@ -18,9 +18,9 @@ const NOTHING_TO_ACCEPT: Blocker = {
 };
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
-function acceptable({ ledger }: Situation, standing: Standing, command: Command): Blocker[] {
-  const { stack, movedFrom, plan, stateBlockers } = standing;
-  const unsaved = [stack, ...movedFrom].flatMap(({ state }) => stateEntry(ledger, state).unsaved ?? []);
+function acceptable({ repoRecord }: RuleContext, affected: AffectedStack, command: Command): Blocker[] {
+  const { stack, movedFrom, plan, stateBlockers } = affected;
+  const unsaved = [stack, ...movedFrom].flatMap(({ state }) => stateEntry(repoRecord, state).unsaved ?? []);
   if (unsaved.some(({ appliedAt }) => appliedAt > command.at)) {
     const summary = "The apply that could not save its state was asked for after this command was written.";
     return [{ code: "apply-is-newer", summary, remedy: "Give the command again if it is still meant." }];
@@ -31,18 +31,18 @@ function acceptable({ ledger }: Situation, standing: Standing, command: Command)
 }
 
 export function acceptState(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"accept-state">,
-  all: readonly Standing[],
+  all: readonly AffectedStack[],
 ): Progress {
-  const standing = findStanding(all, request.stack);
-  if ("code" in standing) return refuse(standing);
-  const { stack, plan } = standing;
-  const blockers = [...mayOverride(draft.facts, stack, command.author), ...acceptable(draft, standing, command)];
+  const affected = findStanding(all, request.stack);
+  if ("code" in affected) return refuse(affected);
+  const { stack, plan } = affected;
+  const blockers = [...mayOverride(draft.facts, stack, command.author), ...acceptable(draft, affected, command)];
   if (blockers.length > 0) return refuse(...onStack(stack.id, blockers));
 
-  const entries = [stack, ...standing.movedFrom].map(({ state }) => editState(draft, state));
+  const entries = [stack, ...affected.movedFrom].map(({ state }) => editState(draft, state));
   const wasUnsaved = entries.some(({ unsaved }) => unsaved !== undefined);
   for (const entry of entries) delete entry.unsaved;
   const facts = plan?.summary.state;

@@ -8,8 +8,8 @@ import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../laye
 import { needsRole } from "../approval/commenter-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { select } from "./selection.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import { isSettled, standings, type Standing } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { isSettled, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { takeHolds } from "../holds/take-holds.ts";
 import { probeAgain, watchOver } from "../rollouts/probes.ts";
 import { code, shorten, some } from "../text/text.ts";
@@ -30,11 +30,11 @@ const UNKNOWN_TARGETS: Blocker = {
   remedy: "Comment `/apply` again when the summary comment lists them.",
 };
 
-function stackBlockers(situation: Situation, standing: Standing, command: Command): Blocker[] {
-  const { stack, status } = standing;
+function stackBlockers(context: RuleContext, affected: AffectedStack, command: Command): Blocker[] {
+  const { stack, status } = affected;
   switch (status.kind) {
     case "planned":
-      return commandGate(situation, standing, status.plan, command);
+      return commandGate(context, affected, status.plan, command);
     case "planning":
       return onStack(stack.id, [STILL_PLANNING]);
     case "halted":
@@ -54,7 +54,10 @@ function stackBlockers(situation: Situation, standing: Standing, command: Comman
   }
 }
 
-function choose(all: readonly Standing[], request: RequestOf<"apply">): { chosen: Standing[]; blockers: Blocker[] } {
+function choose(
+  all: readonly AffectedStack[],
+  request: RequestOf<"apply">,
+): { chosen: AffectedStack[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
   const { chosen, blockers } = select(request.stacks, ids, "stack that this pull request affects");
   const named = request.stacks.length === 0 ? [...all] : all.filter(({ stack }) => chosen.has(stack.id));
@@ -70,8 +73,8 @@ function choose(all: readonly Standing[], request: RequestOf<"apply">): { chosen
 }
 
 /** A webhook can come late. What was cancelled since it was written stays cancelled. */
-function notCancelledSince({ docket }: Situation, command: Command): Blocker[] {
-  const later = docket.commands.some(
+function notCancelledSince({ record }: RuleContext, command: Command): Blocker[] {
+  const later = record.commands.some(
     (other) => other.request.kind === "cancel" && other.accepted && byWritingOrder(other, command) > 0,
   );
   return later
@@ -80,7 +83,11 @@ function notCancelledSince({ docket }: Situation, command: Command): Blocker[] {
 }
 
 /** Holds are taken all at once or not at all, so one that is missing anywhere refuses even a narrow selection. */
-function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], going: readonly Standing[]): Blocker[] {
+function holdable(
+  { repoRecord, facts }: RuleContext,
+  toHold: readonly AffectedStack[],
+  going: readonly AffectedStack[],
+): Blocker[] {
   if (toHold.reduce((sum, { movedFrom }) => sum + 1 + movedFrom.length, 0) > MAX_HOLDS) {
     return [
       { code: "too-many-stacks", summary: `One pull request may change ${MAX_HOLDS} stacks.`, remedy: "Split it." },
@@ -88,26 +95,26 @@ function holdable({ ledger, facts }: Situation, toHold: readonly Standing[], goi
   }
   const judged = new Set(going.filter(({ status }) => status.kind === "planned"));
   return toHold
-    .filter((standing) => !judged.has(standing))
-    .flatMap(({ stack, heldBy }) => onStack(stack.id, notHeld(ledger, facts.number, heldBy)));
+    .filter((affected) => !judged.has(affected))
+    .flatMap(({ stack, heldBy }) => onStack(stack.id, notHeld(repoRecord, facts.number, heldBy)));
 }
 
 /** Until its list is read, the targets that would have to be held are not known. */
-function targetsKnown(all: readonly Standing[]): Blocker[] {
+function targetsKnown(all: readonly AffectedStack[]): Blocker[] {
   return all
     .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
     .flatMap(({ stack }) => onStack(stack.id, [UNKNOWN_TARGETS]));
 }
 
 export function apply(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"apply">,
   found: Discovery,
 ): Progress {
-  const all = standings(draft, found);
+  const all = affectedStacks(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
-  const changing = chosen.filter((standing) => !isSettled(standing));
+  const changing = chosen.filter((affected) => !isSettled(affected));
   const failing = chosen.filter(({ health }) => health.kind === "failing");
   if (changing.length === 0 && misnamed.length === 0) {
     if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
@@ -122,19 +129,19 @@ export function apply(
   const order = orderOf(found, all);
   const later = changing.filter(({ stack }) => order.later.has(stack.state));
   const going = changing.filter(({ stack }) => !order.later.has(stack.state));
-  const toHold = all.filter((standing) => !isSettled(standing) && standing.stack.kind !== "targets");
+  const toHold = all.filter((affected) => !isSettled(affected) && affected.stack.kind !== "targets");
   const together = new Set(going);
-  const waiting = (standing: Standing): Blocker[] =>
-    standing.status.kind === "deferred" ? standing.status.blockers : behindDeferred(order, standing);
+  const waiting = (affected: AffectedStack): Blocker[] =>
+    affected.status.kind === "deferred" ? affected.status.blockers : behindDeferred(order, affected);
   const blockers = [
     ...misnamed,
     ...notCancelledSince(draft, command),
     ...pullGate(draft.facts, command.at),
-    ...going.flatMap((standing) => stackBlockers(draft, standing, command)),
-    ...going.flatMap((standing) => onStack(standing.stack.id, inOrder(order, standing, together))),
-    ...(going.length > 0 ? [] : later.flatMap((standing) => onStack(standing.stack.id, waiting(standing)))),
+    ...going.flatMap((affected) => stackBlockers(draft, affected, command)),
+    ...going.flatMap((affected) => onStack(affected.stack.id, inOrder(order, affected, together))),
+    ...(going.length > 0 ? [] : later.flatMap((affected) => onStack(affected.stack.id, waiting(affected)))),
     ...notCircular(order, going),
-    ...targetsKnown(all.filter((standing) => !together.has(standing))),
+    ...targetsKnown(all.filter((affected) => !together.has(affected))),
     ...holdable(draft, toHold, going),
   ];
   if (blockers.length > 0) return refuse(...blockers);

@@ -3,58 +3,58 @@ import { openSteps } from "../pulls/pull-request-record.ts";
 import { dropRuns, editEntry, type Draft } from "../pulls/draft.ts";
 import { CANCELLED } from "../blockers/run-failures.ts";
 import { stateOf } from "../runs/run.ts";
-import { findings, wantedDiscovery, type Situation } from "../pulls/rule-context.ts";
-import { isPlanning, standings } from "../pulls/stack-status.ts";
+import { findings, wantedDiscovery, type RuleContext } from "../pulls/rule-context.ts";
+import { isPlanning, affectedStacks } from "../pulls/stack-status.ts";
 import { refuseStep } from "../applies/advance-applies.ts";
 import { plural } from "../text/text.ts";
 
 const TAKEN_BACK = { ...CANCELLED, remedy: "Give the command again if it is still meant." };
 
-function cancelPlanning(draft: Draft & Situation): number {
-  const { docket } = draft;
+function cancelPlanning(draft: Draft & RuleContext): number {
+  const { record } = draft;
   const current = findings(draft);
-  docket.added = [];
-  const states = new Set(docket.runs.flatMap((run) => (run.task.kind === "plan" ? (stateOf(run) ?? []) : [])));
+  record.added = [];
+  const states = new Set(record.runs.flatMap((run) => (run.task.kind === "plan" ? (stateOf(run) ?? []) : [])));
   if (current.kind === "found") {
-    for (const { stack } of standings(draft, current.found).filter(isPlanning)) states.add(stack.state);
+    for (const { stack } of affectedStacks(draft, current.found).filter(isPlanning)) states.add(stack.state);
   }
   for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [CANCELLED] };
   dropRuns(draft, (run) => run.task.kind !== "apply");
   if (current.kind !== "pending") return states.size;
   const result = { kind: "failed" as const, blockers: [CANCELLED] };
-  docket.discovery = { request: wantedDiscovery(draft), revision: docket.revision?.serial ?? 0, result };
+  record.discovery = { request: wantedDiscovery(draft), revision: record.revision?.serial ?? 0, result };
   return states.size + 1;
 }
 
 /** It reaches only what was asked for before it was written, whatever order the webhooks came in. */
-export function cancel(draft: Draft & Situation, command: Command): Progress {
-  const { docket } = draft;
+export function cancel(draft: Draft & RuleContext, command: Command): Progress {
+  const { record } = draft;
   const earlier = (other: Command): boolean => byWritingOrder(other, command) < 0;
   let dropped = 0;
   let interrupted = 0;
-  for (const other of docket.commands.filter((each) => each.progress.kind === "pending" && earlier(each))) {
+  for (const other of record.commands.filter((each) => each.progress.kind === "pending" && earlier(each))) {
     if (other.request.kind !== "apply" && other.request.kind !== "plan" && other.request.kind !== "promote") continue;
     other.progress = refuse(TAKEN_BACK);
     dropped += 1;
   }
-  for (const { step } of openSteps(docket).filter((open) => earlier(open.command))) {
+  for (const { step } of openSteps(record).filter((open) => earlier(open.command))) {
     refuseStep(draft, step, [TAKEN_BACK]);
-    const run = docket.runs.find((each) => each.phase === "started" && stateOf(each) === step.state);
+    const run = record.runs.find((each) => each.phase === "started" && stateOf(each) === step.state);
     if (run === undefined) dropped += 1;
     else interrupted += 1;
     if (run !== undefined) run.cancelled = true;
   }
   // A worker that was given up may yet come back, with its apply still going.
-  for (const run of docket.runs) if (run.phase === "lost") run.cancelled = true;
-  const plannedSince = docket.commands.some(
+  for (const run of record.runs) if (run.phase === "lost") run.cancelled = true;
+  const plannedSince = record.commands.some(
     (other) => other.request.kind === "plan" && other.accepted && !earlier(other),
   );
-  const added = docket.added.length;
+  const added = record.added.length;
   if (draft.facts.state === "open" && !plannedSince) dropped += cancelPlanning(draft);
 
   const parts = [
     ...(dropped > 0 ? [`Cancelled ${plural(dropped, "run")}.`] : []),
-    ...(docket.added.length < added ? [`Dropped the ${plural(added, "stack")} that \`/plan\` had added.`] : []),
+    ...(record.added.length < added ? [`Dropped the ${plural(added, "stack")} that \`/plan\` had added.`] : []),
     ...(interrupted > 0 ? ["The running apply gets one interrupt, and may take a while to save its state."] : []),
   ];
   return done(parts.join(" ") || "Nothing was queued or running.");

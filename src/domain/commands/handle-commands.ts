@@ -9,51 +9,51 @@ import { planEverything, planNamed } from "./plan.ts";
 import { overrideFreeze, probe, promote } from "./rollout.ts";
 import { unlock } from "./unlock.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import { plansOf, type Docket } from "../pulls/pull-request-record.ts";
+import { plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { audit, type Draft } from "../pulls/draft.ts";
 import { knowsEveryone } from "../pulls/lookups.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
 import { isOpen, notFork } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
-import { findings, type Situation } from "../pulls/rule-context.ts";
-import { standings } from "../pulls/stack-status.ts";
+import { findings, type RuleContext } from "../pulls/rule-context.ts";
+import { affectedStacks } from "../pulls/stack-status.ts";
 import { asFirstLook } from "../approval/bot-pushes.ts";
 
 const WAIT: Progress = { kind: "pending" };
 
-export function withCommands(docket: Docket, inbox: readonly Command[]): Docket {
-  const known = new Set(docket.commands.map(({ id }) => id));
+export function withCommands(record: PullRequestRecord, inbox: readonly Command[]): PullRequestRecord {
+  const known = new Set(record.commands.map(({ id }) => id));
   const fresh = inbox.filter(({ id }) => !known.has(id));
   const stored = fresh.map((command) => ({ ...command, progress: WAIT, accepted: false, reacted: false }));
-  return { ...docket, commands: [...docket.commands, ...stored].toSorted(byWritingOrder) };
+  return { ...record, commands: [...record.commands, ...stored].toSorted(byWritingOrder) };
 }
 
-function asWriter({ facts }: Situation, command: Command, act: () => Progress): Progress {
+function asWriter({ facts }: RuleContext, command: Command, act: () => Progress): Progress {
   const blockers = needsRole(facts, command.author, "write");
   return blockers.length > 0 ? refuse(...blockers) : act();
 }
 
-function whileRunnable({ facts }: Situation, act: () => Progress): Progress {
+function whileRunnable({ facts }: RuleContext, act: () => Progress): Progress {
   const blockers = [...isOpen(facts), ...notFork(facts)];
   return blockers.length > 0 ? refuse(...blockers) : act();
 }
 
-function withStacks(situation: Situation, act: (found: Discovery) => Progress): Progress {
-  return whileRunnable(situation, () => {
-    const current = findings(situation);
+function withStacks(context: RuleContext, act: (found: Discovery) => Progress): Progress {
+  return whileRunnable(context, () => {
+    const current = findings(context);
     if (current.kind === "pending") return WAIT;
     return current.kind === "failed" ? refuse(...current.blockers) : act(current.found);
   });
 }
 
 /** With nothing planned for this head, no later plan could be the one that was meant, so there is no use in waiting. */
-function cameBeforeAnyPlan(situation: Situation): boolean {
-  const { docket } = situation;
-  const planned = plansOf(docket).some((plan) => plan.binding.revision === docket.revision?.serial);
-  return !planned && findings(situation).kind === "pending";
+function cameBeforeAnyPlan(context: RuleContext): boolean {
+  const { record } = context;
+  const planned = plansOf(record).some((plan) => plan.binding.revision === record.revision?.serial);
+  return !planned && findings(context).kind === "pending";
 }
 
-function handle(draft: Draft & Situation, command: Command): Progress {
+function handle(draft: Draft & RuleContext, command: Command): Progress {
   const { request } = command;
   if (draft.facts.limits.planOnly && (request.kind === "apply" || request.kind === "promote")) return refuse(PLAN_ONLY);
   switch (request.kind) {
@@ -77,7 +77,7 @@ function handle(draft: Draft & Situation, command: Command): Progress {
       if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
       return withStacks(draft, (found) => withSelector(request, found, (named) => apply(draft, command, named, found)));
     case "allow-destroy":
-      return withStacks(draft, (found) => allowDestroy(draft, command, request, standings(draft, found)));
+      return withStacks(draft, (found) => allowDestroy(draft, command, request, affectedStacks(draft, found)));
     case "promote":
       return withStacks(draft, (found) => promote(draft, command, request, found));
     case "probe":
@@ -85,9 +85,9 @@ function handle(draft: Draft & Situation, command: Command): Progress {
     case "override-freeze":
       return withStacks(draft, (found) => overrideFreeze(draft, command, request, found));
     case "accept-state":
-      return withStacks(draft, (found) => acceptState(draft, command, request, standings(draft, found)));
+      return withStacks(draft, (found) => acceptState(draft, command, request, affectedStacks(draft, found)));
     case "abandon":
-      return withStacks(draft, (found) => abandon(draft, command, request, standings(draft, found)));
+      return withStacks(draft, (found) => abandon(draft, command, request, affectedStacks(draft, found)));
   }
 }
 
@@ -96,8 +96,8 @@ function refusalOf(progress: Progress): Blocker[] | undefined {
 }
 
 /** Gives each command its one verdict. Those that need the stacks wait for discovery together, and so keep their order. */
-export function handleCommands(draft: Draft & Situation): void {
-  const pending = draft.docket.commands.filter(({ progress }) => progress.kind === "pending");
+export function handleCommands(draft: Draft & RuleContext): void {
+  const pending = draft.record.commands.filter(({ progress }) => progress.kind === "pending");
   if (pending.length === 0 || !knowsEveryone(draft)) return;
   for (const command of pending) {
     command.progress = handle(draft, command);

@@ -5,18 +5,18 @@ import { publishedBefore } from "../approval/commenter-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, mayOverride } from "../plans/destroy-rules.ts";
 import { resolveName, unknownStack } from "./selection.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 import { code, shorten } from "../text/text.ts";
 
-export function findStanding(all: readonly Standing[], name: string): Standing | Blocker {
+export function findStanding(all: readonly AffectedStack[], name: string): AffectedStack | Blocker {
   const ids = all.map(({ stack }) => stack.id);
   const id = resolveName(name, ids);
   return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "stack that this pull request affects");
 }
 
-function liftable(standing: Standing, planId: string, command: Command): Blocker[] {
-  const { plan } = standing;
+function liftable(affected: AffectedStack, planId: string, command: Command): Blocker[] {
+  const { plan } = affected;
   if (plan?.id !== planId) {
     const summary = `${code(shorten(planId, 40))} is not its current plan.`;
     return [
@@ -32,32 +32,32 @@ function liftable(standing: Standing, planId: string, command: Command): Blocker
       },
     ];
   }
-  if (!exceedsLimit(standing, plan)) {
+  if (!exceedsLimit(affected, plan)) {
     return [{ code: "within-limit", summary: "That plan is within `max_destroy`.", remedy: "It needs no override." }];
   }
   return publishedBefore(plan, command);
 }
 
 export function allowDestroy(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"allow-destroy">,
-  all: readonly Standing[],
+  all: readonly AffectedStack[],
 ): Progress {
   const blockers: Blocker[] = [];
-  const allowed: Standing[] = [];
+  const allowed: AffectedStack[] = [];
   for (const { stack: name, planId } of request.plans) {
-    const standing = findStanding(all, name);
-    if ("code" in standing) {
-      blockers.push(standing);
+    const affected = findStanding(all, name);
+    if ("code" in affected) {
+      blockers.push(affected);
       continue;
     }
-    const { stack } = standing;
-    allowed.push(standing);
+    const { stack } = affected;
+    allowed.push(affected);
     blockers.push(
       ...onStack(stack.id, [
         ...mayOverride(draft.facts, stack, command.author),
-        ...liftable(standing, planId, command),
+        ...liftable(affected, planId, command),
       ]),
     );
   }
@@ -80,25 +80,25 @@ export function allowDestroy(
   return done(`${plans} may exceed \`max_destroy\`. Applying still takes the usual approval and \`/apply\`.`);
 }
 
-function abandonable({ ledger, facts }: Situation, { stack, status, heldBy }: Standing): Blocker[] {
+function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: AffectedStack): Blocker[] {
   const remedy = "Only a stack that this pull request removes, and has not destroyed, can be abandoned.";
   if (!stack.removed) return [{ code: "not-removed", summary: "This pull request does not remove it.", remedy }];
   if (status.kind === "applying" || status.kind === "applied") {
     return [{ code: "already-applying", summary: "Its destroy has been accepted already.", remedy }];
   }
-  return notHeld(ledger, facts.number, heldBy);
+  return notHeld(repoRecord, facts.number, heldBy);
 }
 
 export function abandon(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"abandon">,
-  all: readonly Standing[],
+  all: readonly AffectedStack[],
 ): Progress {
-  const standing = findStanding(all, request.stack);
-  if ("code" in standing) return refuse(standing);
-  const { stack } = standing;
-  const blockers = [...mayOverride(draft.facts, stack, command.author), ...abandonable(draft, standing)];
+  const affected = findStanding(all, request.stack);
+  if ("code" in affected) return refuse(affected);
+  const { stack } = affected;
+  const blockers = [...mayOverride(draft.facts, stack, command.author), ...abandonable(draft, affected)];
   if (blockers.length > 0) return refuse(...onStack(stack.id, blockers));
   editEntry(draft, stack.state).abandoned = { digest: stack.digest, by: command.author };
   audit(draft, { kind: "abandoned", actor: command.author, stackId: stack.id, detail: request.reason });

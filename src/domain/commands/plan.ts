@@ -3,11 +3,11 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
 import { dropRuns, type Draft } from "../pulls/draft.ts";
 import { select } from "./selection.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import { standings } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { affectedStacks } from "../pulls/stack-status.ts";
 import { stateOf } from "../runs/run.ts";
 import { inspectAgain } from "../states/inspections.ts";
-import { voidReadings } from "../layers/request-outputs.ts";
+import { voidOutputsRuns } from "../layers/request-outputs.ts";
 import { code, plural } from "../text/text.ts";
 
 function names(ids: readonly string[]): string {
@@ -16,35 +16,35 @@ function names(ids: readonly string[]): string {
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {
-  const applying = new Set(openSteps(draft.docket).map(({ step }) => step.state));
+  const applying = new Set(openSteps(draft.record).map(({ step }) => step.state));
   const chosen = new Set<string | undefined>(states.filter((state) => !applying.has(state)));
   dropRuns(draft, (run) => run.task.kind === "plan" && chosen.has(stateOf(run)));
-  for (const [state, entry] of Object.entries(draft.docket.entries)) {
+  for (const [state, entry] of Object.entries(draft.record.entries)) {
     if (!chosen.has(state)) continue;
     entry.halt = null;
     if (entry.watch?.verdict?.failures.length) entry.watch.again = true;
     if (entry.plan !== null) entry.plan.retired = true;
   }
-  voidReadings(draft);
+  voidOutputsRuns(draft);
   // The steps of an accepted `/apply` rest on them.
   if (applying.size === 0) inspectAgain(draft);
-  draft.docket.discovery = null;
+  draft.record.discovery = null;
 }
 
 export function planEverything(draft: Draft): Progress {
-  planAgain(draft, [...Object.keys(draft.docket.entries), ...draft.docket.runs.flatMap((run) => stateOf(run) ?? [])]);
+  planAgain(draft, [...Object.keys(draft.record.entries), ...draft.record.runs.flatMap((run) => stateOf(run) ?? [])]);
   return done("Planning again whatever is not applied. The summary comment will show the result.");
 }
 
-export function planNamed(draft: Draft & Situation, request: RequestOf<"plan">, found: Discovery): Progress {
-  const all = standings(draft, found);
+export function planNamed(draft: Draft & RuleContext, request: RequestOf<"plan">, found: Discovery): Progress {
+  const all = affectedStacks(draft, found);
   const affected = new Set(all.map(({ stack }) => stack.id));
   const { chosen, blockers } = select(request.stacks, [...new Set([...affected, ...found.known])], "stack");
   if (blockers.length > 0) return refuse(...blockers);
 
   const named = all.filter(({ stack }) => chosen.has(stack.id));
   const left = named.filter(({ status }) => status.kind === "applied" || status.kind === "applying");
-  const again = named.filter((standing) => !left.includes(standing));
+  const again = named.filter((affected) => !left.includes(affected));
   const added = [...chosen].filter((id) => !affected.has(id));
   const leftNote = `${names(left.map(({ stack }) => stack.id))} will not be planned again while applied or being applied.`;
   if (again.length + added.length === 0) {
@@ -52,11 +52,11 @@ export function planNamed(draft: Draft & Situation, request: RequestOf<"plan">, 
   }
   // Naming an abandoned stack is the way to change one's mind about it.
   for (const { stack } of again) {
-    const entry = draft.docket.entries[stack.state];
+    const entry = draft.record.entries[stack.state];
     if (entry !== undefined) entry.abandoned = null;
   }
   const requested = again.filter(({ stack }) => stack.rules.onRequest).map(({ stack }) => stack.id);
-  draft.docket.added = [...new Set([...draft.docket.added, ...added, ...requested])];
+  draft.record.added = [...new Set([...draft.record.added, ...added, ...requested])];
   planAgain(
     draft,
     again.map(({ stack }) => stack.state),

@@ -1,6 +1,6 @@
 import type { Progress } from "./command.ts";
-import { plansOf, type Docket } from "../pulls/pull-request-record.ts";
-import { copyDocket } from "../pulls/draft.ts";
+import { plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { copyRecord } from "../pulls/draft.ts";
 
 /** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
 export interface Receipt {
@@ -28,22 +28,22 @@ function afterAnswer(progress: Progress): Progress {
 }
 
 export function withReceipt(
-  stored: Docket,
+  stored: PullRequestRecord,
   { reacted = [], answered = [], endingReported = false, summary }: Partial<Receipt>,
-): Docket {
-  const docket = copyDocket(stored);
-  for (const command of docket.commands) {
+): PullRequestRecord {
+  const record = copyRecord(stored);
+  for (const command of record.commands) {
     if (reacted.includes(command.id)) command.reacted = true;
     if (answered.includes(command.id)) command.progress = afterAnswer(command.progress);
     if (command.progress.kind === "applying" && summary?.marked.includes(command.id)) command.progress.marked = true;
   }
-  if (endingReported && docket.ending !== null) docket.ending.reported = true;
-  if (summary === undefined) return docket;
-  docket.summaryCommentId = summary.commentId;
-  const shown = new Set(summary.revision === docket.revision?.serial ? summary.planIds : []);
-  for (const plan of plansOf(docket).filter(({ id }) => shown.has(id))) {
+  if (endingReported && record.ending !== null) record.ending.reported = true;
+  if (summary === undefined) return record;
+  record.summaryCommentId = summary.commentId;
+  const shown = new Set(summary.revision === record.revision?.serial ? summary.planIds : []);
+  for (const plan of plansOf(record).filter(({ id }) => shown.has(id))) {
     plan.publishedAt ??= summary.at;
     if (!plan.preview) plan.approvableSince ??= summary.at;
   }
-  return docket;
+  return record;
 }

@@ -4,10 +4,10 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
 import { audit, type Draft } from "../pulls/draft.ts";
 import { mayApply, needsRole } from "../approval/commenter-rules.ts";
-import { notFrozen, spellKey } from "../rollouts/freeze-rules.ts";
+import { notFrozen, periodKey } from "../rollouts/freeze-rules.ts";
 import { select } from "./selection.ts";
-import type { Situation } from "../pulls/rule-context.ts";
-import { isSettled, standings, type Standing } from "../pulls/stack-status.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { isSettled, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { probeAgain } from "../rollouts/probes.ts";
 import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
@@ -15,7 +15,10 @@ import { Rollout } from "../rollouts/waves.ts";
 /** How far GitHub's clock may be behind the servers'. */
 const CLOCK_SLACK_MS = 60_000;
 
-function named(all: readonly Standing[], names: readonly string[]): { chosen: Standing[]; blockers: Blocker[] } {
+function named(
+  all: readonly AffectedStack[],
+  names: readonly string[],
+): { chosen: AffectedStack[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
   const { chosen, blockers } = select(names, ids, "stack that this pull request affects");
   return { chosen: all.filter(({ stack }) => names.length === 0 || chosen.has(stack.id)), blockers };
@@ -23,48 +26,48 @@ function named(all: readonly Standing[], names: readonly string[]): { chosen: St
 
 /** It starts only a wave that is waiting for it now, and the waves before are probed once more first. */
 export function promote(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"promote">,
   found: Discovery,
 ): Progress {
-  const all = standings(draft, found);
+  const all = affectedStacks(draft, found);
   const rollout = new Rollout(found, all);
   const { chosen, blockers } = named(all, request.stacks);
-  const held = openSteps(draft.docket).flatMap(({ command: apply, step }) => {
-    const standing = chosen.find(({ stack }) => stack.state === step.state);
-    const holdUp = standing && byWritingOrder(apply, command) < 0 ? rollout.holdUp(standing, step) : undefined;
-    return standing === undefined || holdUp === undefined ? [] : { step, standing, holdUp };
+  const held = openSteps(draft.record).flatMap(({ command: apply, step }) => {
+    const affected = chosen.find(({ stack }) => stack.state === step.state);
+    const holdUp = affected && byWritingOrder(apply, command) < 0 ? rollout.holdUp(affected, step) : undefined;
+    return affected === undefined || holdUp === undefined ? [] : { step, affected, holdUp };
   });
   // A webhook can come late, and a command written during a bake was not meant for what the bake then showed.
-  const bakedBefore = ({ stack }: Standing): boolean =>
-    (draft.docket.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
+  const bakedBefore = ({ stack }: AffectedStack): boolean =>
+    (draft.record.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
     command.at + CLOCK_SLACK_MS;
   const waiting = held.filter(
-    ({ holdUp, standing }) => holdUp.kind === "promote" && rollout.earlierWaves(standing).every(bakedBefore),
+    ({ holdUp, affected }) => holdUp.kind === "promote" && rollout.earlierWaves(affected).every(bakedBefore),
   );
   if (waiting.length === 0 && blockers.length === 0) {
     const remedy = held.length > 0 ? "Comment it again when the summary comment asks for it." : "`/apply` comes first.";
     const early = held.flatMap(({ step, holdUp }) => onStack(step.stackId, [holdUp.blocker]));
     return refuse({ code: "nothing-to-promote", summary: "No wave is waiting for a person.", remedy }, ...early);
   }
-  for (const { standing } of waiting) {
-    const { stack, freezes } = standing;
+  for (const { affected } of waiting) {
+    const { stack, freezes } = affected;
     blockers.push(...onStack(stack.id, [...mayApply(draft.facts, stack, command.author), ...notFrozen(freezes)]));
   }
   if (blockers.length > 0) return refuse(...blockers);
-  for (const { step, standing } of waiting) {
+  for (const { step, affected } of waiting) {
     const { stackId, planId } = step;
     step.promoted = true;
-    probeAgain(draft, rollout.earlierWaves(standing));
-    const detail = standing.stack.rules.wave?.name ?? "";
+    probeAgain(draft, rollout.earlierWaves(affected));
+    const detail = affected.stack.rules.wave?.name ?? "";
     audit(draft, { kind: "promoted", actor: command.author, commandId: command.id, stackId, planId, detail });
   }
   return done(`Going on with ${some(waiting.map(({ step }) => step.stackId))}.`);
 }
 
-export function probe(draft: Draft & Situation, request: RequestOf<"probe">, found: Discovery): Progress {
-  const { chosen, blockers } = named(standings(draft, found), request.stacks);
+export function probe(draft: Draft & RuleContext, request: RequestOf<"probe">, found: Discovery): Progress {
+  const { chosen, blockers } = named(affectedStacks(draft, found), request.stacks);
   if (blockers.length > 0) return refuse(...blockers);
   const probed = probeAgain(draft, chosen).map(({ stack }) => stack.id);
   if (probed.length > 0) return done(`Probing ${some(probed)} again. The summary comment will show the result.`);
@@ -74,23 +77,23 @@ export function probe(draft: Draft & Situation, request: RequestOf<"probe">, fou
 
 /** It reaches only the freezes that were on when it was written. */
 export function overrideFreeze(
-  draft: Draft & Situation,
+  draft: Draft & RuleContext,
   command: Command,
   { reason }: RequestOf<"override-freeze">,
   found: Discovery,
 ): Progress {
-  const spells = standings(draft, found)
-    .filter((standing) => !isSettled(standing))
+  const periods = affectedStacks(draft, found)
+    .filter((affected) => !isSettled(affected))
     .flatMap(({ freezes }) => freezes)
     .filter(({ from }) => from <= command.at + CLOCK_SLACK_MS);
   const blockers = needsRole(draft.facts, command.author, "admin");
-  if (spells.length === 0)
+  if (periods.length === 0)
     blockers.push({ code: "not-frozen", summary: "No freeze stops this pull request.", remedy: "Comment `/apply`." });
   if (blockers.length > 0) return refuse(...blockers);
-  const revision = draft.docket.revision?.serial ?? 0;
-  const names = [...new Set(spells.map(({ freeze }) => freeze.name))];
-  for (const spell of new Set(spells.map(spellKey)))
-    draft.docket.freezeOverrides.push({ spell, revision, by: command.author });
+  const revision = draft.record.revision?.serial ?? 0;
+  const names = [...new Set(periods.map(({ freeze }) => freeze.name))];
+  for (const spell of new Set(periods.map(periodKey)))
+    draft.record.freezeOverrides.push({ spell, revision, by: command.author });
   const detail = `${names.join(", ")}: ${reason}`;
   audit(draft, { kind: "freeze-overridden", actor: command.author, commandId: command.id, detail });
   return done(`This commit may be applied during ${some(names)}. That still takes the usual approval and \`/apply\`.`);

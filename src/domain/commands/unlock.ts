@@ -5,14 +5,14 @@ import { audit, editState, type Draft } from "../pulls/draft.ts";
 import { allHolds, type HeldState, type Hold } from "../holds/repository-record.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
 import { resolveName, unknownStack } from "./selection.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { code } from "../text/text.ts";
 
 /** A held stack goes by its holder's name for it, and by this pull request's. */
-function heldStacks({ docket, ledger }: Situation): { id: string; held: HeldState }[] {
-  const ownIds = new Map((lastFound(docket)?.stacks ?? []).map(({ state, id }) => [state, id]));
-  return allHolds(ledger).flatMap((held) =>
+function heldStacks({ record, repoRecord }: RuleContext): { id: string; held: HeldState }[] {
+  const ownIds = new Map((lastFound(record)?.stacks ?? []).map(({ state, id }) => [state, id]));
+  return allHolds(repoRecord).flatMap((held) =>
     [...new Set([held.hold.stackId, ownIds.get(held.state) ?? held.hold.stackId])].map((id) => ({ id, held })),
   );
 }
@@ -27,7 +27,7 @@ function releasable(hold: Hold, command: Command): Blocker[] {
   return [{ code: "hold-is-newer", summary, remedy: "Give the command again if it is still meant." }];
 }
 
-export function unlock(draft: Draft & Situation, command: Command, request: RequestOf<"unlock">): Progress {
+export function unlock(draft: Draft & RuleContext, command: Command, request: RequestOf<"unlock">): Progress {
   const candidates = heldStacks(draft);
   const ids = [...new Set(candidates.map(({ id }) => id))];
   const name = resolveName(request.stack, ids);

@@ -2,8 +2,8 @@ import { isDeepStrictEqual } from "node:util";
 import { locate, type Blocker } from "../blockers/blocker.ts";
 import type { ChangeList } from "../plans/changes.ts";
 import type { Entry } from "../pulls/pull-request-record.ts";
-import type { Feed } from "../layers/upstream-status.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import type { UpstreamStatus } from "../layers/upstream-status.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import type { Problem } from "../text/problem.ts";
 import { hashOf } from "../layers/outputs-run.ts";
 import { lacksOutputs } from "../blockers/run-failures.ts";
@@ -30,9 +30,9 @@ export function nextTimes(now: number): NextTime {
 }
 
 /** A generation rises with each apply and each released hold, so neither can pass unnoticed. */
-export function basisFor(ledger: Ledger, { digest, state, links, rules }: Stack): string {
+export function basisFor(repoRecord: RepositoryRecord, { digest, state, links, rules }: Stack): string {
   const states = [state, ...links.reads.map((read) => read.state)];
-  return hashOf([digest, rules.pools.plan, states.map((each) => stateEntry(ledger, each).generation)]);
+  return hashOf([digest, rules.pools.plan, states.map((each) => stateEntry(repoRecord, each).generation)]);
 }
 
 /** A stack is due when it is first seen, at its times, and whenever something may have repaired it. */
@@ -75,7 +75,7 @@ export function verdictOfFault(problem: Problem): Verdict {
 }
 
 /** Undefined where it takes a reading or a plan to tell. */
-export function verdictOfFeed(stack: Stack, feed: Feed): Verdict | undefined {
-  if (feed.kind === "broken" || feed.kind === "deferred") return unknown(feed.blockers);
-  return feed.kind === "ready" && stack.kind === "targets" ? { kind: "clean" } : undefined;
+export function verdictOfUpstreams(stack: Stack, upstreamStatus: UpstreamStatus): Verdict | undefined {
+  if (upstreamStatus.kind === "broken" || upstreamStatus.kind === "deferred") return unknown(upstreamStatus.blockers);
+  return upstreamStatus.kind === "ready" && stack.kind === "targets" ? { kind: "clean" } : undefined;
 }

@@ -1,20 +1,20 @@
 import type { ChangeList } from "../plans/changes.ts";
 import type { Discovery, DiscoveryRequest, Limits } from "../stacks/discovery.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../pulls/draft.ts";
-import { feedOf } from "../layers/upstream-status.ts";
+import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
-import { allHolds, type Hold, type Ledger } from "../holds/repository-record.ts";
+import { allHolds, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
 import { findingsFor } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { wantDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
-import { dropUnusedValues, voidReadings } from "../layers/request-outputs.ts";
-import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfFeed, verdictOfRun } from "./checks.ts";
+import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
+import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfUpstreams, verdictOfRun } from "./checks.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
 import { wantChecks, type Waiting } from "./runs.ts";
 
-/** The default branch's decisions. They queue discoveries, readings and previews, and never touch the ledger. */
+/** The default branch's decisions. They queue discoveries, readings and previews, and never touch the repository record. */
 
 export const RETRY_AFTER_MS = 3_600_000;
 
@@ -34,9 +34,9 @@ export interface BranchSnapshot extends Records {
 }
 
 /** A hold counts on a stack's state under any name, and on its name with any state. */
-export function holdsOn(ledger: Ledger): (state: string, stackId: string) => Hold | undefined {
-  const byId = new Map(allHolds(ledger).map(({ hold }) => [hold.stackId, hold]));
-  return (state, stackId) => ledger.states[state]?.hold ?? byId.get(stackId);
+export function holdsOn(repoRecord: RepositoryRecord): (state: string, stackId: string) => Hold | undefined {
+  const byId = new Map(allHolds(repoRecord).map(({ hold }) => [hold.stackId, hold]));
+  return (state, stackId) => repoRecord.states[state]?.hold ?? byId.get(stackId);
 }
 
 /** Outputs may have been changed by hand too, so a check that comes due takes no earlier reading. */
@@ -47,27 +47,27 @@ function schedule(draft: Draft, drift: Drift, stacks: readonly Stack[]): void {
   for (const stack of stacks) {
     const { state, id: stackId, rules } = stack;
     if (rules.drift === null) continue;
-    const fresh = { stackId, schedule: rules.drift, basis: basisFor(draft.ledger, stack) };
+    const fresh = { stackId, schedule: rules.drift, basis: basisFor(draft.repoRecord, stack) };
     drift.checks[state] = advanced(earlier[state], fresh, next, draft.now);
   }
   const cameDue = ([state, { dueSince }]: [string, Check]): boolean =>
     dueSince !== null && earlier[state]?.dueSince === null;
-  if (Object.entries(drift.checks).some(cameDue)) voidReadings(draft);
+  if (Object.entries(drift.checks).some(cameDue)) voidOutputsRuns(draft);
 }
 
 function check(draft: Draft, drift: Drift, found: Discovery, changes: BranchSnapshot["changes"]): void {
-  const { docket, ledger, now } = draft;
-  const world = { docket, ledger, stacks: everyStack(found), statuses: new Map() };
-  const [next, holdOn] = [nextTimes(now), holdsOn(ledger)];
-  const entries = docket.entries;
-  docket.entries = {};
+  const { record, repoRecord, now } = draft;
+  const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
+  const [next, holdOn] = [nextTimes(now), holdsOn(repoRecord)];
+  const entries = record.entries;
+  record.entries = {};
   const waiting: Waiting[] = [];
   for (const stack of found.stacks) {
     const { state } = stack;
     const each = drift.checks[state];
     const due = each !== undefined && each.dueSince !== null && holdOn(state, stack.id) === undefined;
     if (!due && !(drift.asked && stack.kind === "targets")) continue;
-    const basis = basisFor(ledger, stack);
+    const basis = basisFor(repoRecord, stack);
     const settle = (verdict: Verdict): void => {
       if (due)
         drift.checks[state] = {
@@ -83,31 +83,31 @@ function check(draft: Draft, drift: Drift, found: Discovery, changes: BranchSnap
       settle(verdictOfFault(fault));
     } else if (entry !== undefined && made && "binding" in made && made.binding.upstream === basis) {
       const listed = entry.plan === null ? { listed: [], omitted: 0 } : changes.get(entry.plan.id);
-      if (listed === undefined) docket.entries[state] = entry;
+      if (listed === undefined) record.entries[state] = entry;
       else settle(verdictOfRun(entry, listed));
     } else {
-      const feed = feedOf(stack, world);
-      const verdict = verdictOfFeed(stack, feed);
-      if (verdict === undefined) waiting.push({ stack, feed });
+      const upstreamStatus = upstreamStatusOf(stack, world);
+      const verdict = verdictOfUpstreams(stack, upstreamStatus);
+      if (verdict === undefined) waiting.push({ stack, upstreamStatus });
       else settle(verdict);
     }
   }
   wantChecks(draft, waiting);
   if (!waiting.some(({ stack }) => stack.kind === "targets")) drift.asked = false;
-  for (const state of Object.keys(docket.readings)) if (!world.stacks.has(state)) delete docket.readings[state];
+  for (const state of Object.keys(record.readings)) if (!world.stacks.has(state)) delete record.readings[state];
 }
 
 function look(draft: Draft, drift: Drift, { facts, changes }: BranchSnapshot): void {
-  const { docket, now } = draft;
+  const { record, now } = draft;
   const code = { rules: facts.tip, base: facts.tip, head: null };
-  const lists = listsOf(docket);
+  const lists = listsOf(record);
   const request: DiscoveryRequest = { code, limits: facts.limits, added: [], held: [], landed: null, lists, all: true };
   if (drift.fault !== null && now >= drift.fault.at + RETRY_AFTER_MS) {
-    docket.discovery = null;
+    record.discovery = null;
     drift.fault.at = now;
   }
   wantDiscovery(draft, request);
-  const current = findingsFor(docket, request);
+  const current = findingsFor(record, request);
   if (current.kind === "pending") return;
   if (current.kind === "failed") {
     Object.assign(drift, { fault: { at: drift.fault?.at ?? now, reason: reasonOf(current.blockers) }, asked: false });
@@ -117,39 +117,39 @@ function look(draft: Draft, drift: Drift, { facts, changes }: BranchSnapshot): v
   schedule(draft, drift, current.found.stacks);
   check(draft, drift, current.found, changes);
   // A list that was dropped with its reading changes the request.
-  wantDiscovery(draft, { ...request, lists: listsOf(docket) });
+  wantDiscovery(draft, { ...request, lists: listsOf(record) });
 }
 
 export function decideBranch(snapshot: BranchSnapshot, now: number): Decision {
   const draft = beginDraft(snapshot, now);
-  const { docket } = draft;
+  const { record } = draft;
   const { facts } = snapshot;
-  const drift = (docket.drift = driftOf(docket));
+  const drift = (record.drift = driftOf(record));
   // The serial never rises: a push voids only the checks whose inputs it changes, or a busy branch would finish none.
-  docket.revision = { serial: 1, head: facts.tip, baseRef: facts.defaultBranch };
+  record.revision = { serial: 1, head: facts.tip, baseRef: facts.defaultBranch };
   expireLeases(draft, snapshot.heartbeats);
   if (facts.scheduled || drift.asked) look(draft, drift, snapshot);
   const idle = !facts.scheduled && !drift.asked;
   if (idle) {
     dropRuns(draft, () => true);
     drift.checks = {};
-    docket.entries = {};
+    record.entries = {};
   }
-  // An ended docket hears no news and expires. It ends only once its issue is closed.
+  // An ended record hears no news and expires. It ends only once its issue is closed.
   const done = idle && drift.issue.number === null;
-  docket.ending = done ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
-  dropUnusedValues(docket);
+  record.ending = done ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
+  dropUnusedValues(record);
   return conclude(draft);
 }
 
 /** An operator wants the list of stacks, and with `recheck`, every scheduled stack checked now. */
 export function ask(records: Records, recheck: boolean, now: number): Decision {
   const draft = beginDraft(records, now);
-  const { docket } = draft;
-  const drift = (docket.drift = { ...driftOf(docket), asked: true });
-  docket.ending = null;
-  if (docket.discovery?.result.kind === "failed") docket.discovery = null;
-  if (recheck || listsOf(docket).length > 0) voidReadings(draft);
+  const { record } = draft;
+  const drift = (record.drift = { ...driftOf(record), asked: true });
+  record.ending = null;
+  if (record.discovery?.result.kind === "failed") record.discovery = null;
+  if (recheck || listsOf(record).length > 0) voidOutputsRuns(draft);
   if (recheck) for (const each of Object.values(drift.checks)) each.dueSince ??= now;
   if (recheck) drift.issue.trouble &&= { ...drift.issue.trouble, at: 0 };
   return conclude(draft);

@@ -29,7 +29,7 @@ export const Check = z.object({
 });
 export type Check = z.infer<typeof Check>;
 
-/** The part of a docket that only the default branch's has. */
+/** The part of a record that only the default branch's has. */
 export const Drift = z.object({
   checks: z.record(StateId, Check),
   /** Why the stacks could not be found, the last time that they were looked for. */
@@ -46,6 +46,6 @@ export const Drift = z.object({
 });
 export type Drift = z.infer<typeof Drift>;
 
-export function driftOf(docket: { drift?: Drift | undefined }): Drift {
-  return docket.drift ?? { checks: {}, fault: null, asked: false, issue: { number: null, shown: null, trouble: null } };
+export function driftOf(record: { drift?: Drift | undefined }): Drift {
+  return record.drift ?? { checks: {}, fault: null, asked: false, issue: { number: null, shown: null, trouble: null } };
 }

@@ -1,6 +1,6 @@
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, type Decision, type Records } from "../pulls/draft.ts";
-import type { Hold, Ledger } from "../holds/repository-record.ts";
+import type { Hold, RepositoryRecord } from "../holds/repository-record.ts";
 import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
 
@@ -22,10 +22,10 @@ export interface DriftReport {
   fault: string | null;
 }
 
-export function driftReport(docket: Docket, ledger: Ledger, scheduled: boolean): DriftReport {
+export function driftReport(record: PullRequestRecord, repoRecord: RepositoryRecord, scheduled: boolean): DriftReport {
   if (!scheduled) return { level: "off", findings: [], fault: null };
-  const { checks, fault } = driftOf(docket);
-  const holdOn = holdsOn(ledger);
+  const { checks, fault } = driftOf(record);
+  const holdOn = holdsOn(repoRecord);
   const findings = Object.entries(checks)
     .flatMap(([state, { stackId, last }]): Finding[] => {
       const verdict = last?.verdict ?? null;
@@ -35,25 +35,25 @@ export function driftReport(docket: Docket, ledger: Ledger, scheduled: boolean):
     })
     .toSorted((a, b) => (a.stackId < b.stackId ? -1 : 1));
   const trouble = fault !== null || findings.some(({ verdict }) => verdict !== null);
-  const unsure = findings.length > 0 || docket.outdatedSince !== null;
+  const unsure = findings.length > 0 || record.outdatedSince !== null;
   return { level: trouble ? "trouble" : unsure ? "unsure" : "clean", findings, fault: fault?.reason ?? null };
 }
 
 /** The checks that are due and can be made. */
-export function checksUnderWay(docket: Docket, ledger: Ledger): Check[] {
-  const { checks, fault } = driftOf(docket);
-  const holdOn = holdsOn(ledger);
+export function checksUnderWay(record: PullRequestRecord, repoRecord: RepositoryRecord): Check[] {
+  const { checks, fault } = driftOf(record);
+  const holdOn = holdsOn(repoRecord);
   return Object.entries(fault === null ? checks : {}).flatMap(([state, check]) =>
     check.dueSince !== null && holdOn(state, check.stackId) === undefined ? check : [],
   );
 }
 
 /** When the issue may next be written. */
-export function reportableAt(docket: Docket, ledger: Ledger, scheduled: boolean): number {
-  const { trouble } = driftOf(docket).issue;
+export function reportableAt(record: PullRequestRecord, repoRecord: RepositoryRecord, scheduled: boolean): number {
+  const { trouble } = driftOf(record).issue;
   const begun = [
-    ...checksUnderWay(docket, ledger).map(({ dueSince }) => dueSince),
-    scheduled ? docket.outdatedSince : null,
+    ...checksUnderWay(record, repoRecord).map(({ dueSince }) => dueSince),
+    scheduled ? record.outdatedSince : null,
   ];
   const earliest = Math.min(...begun.map((since) => since ?? Infinity));
   return Math.max(earliest === Infinity ? 0 : earliest + REPORT_AFTER_MS, trouble ? trouble.at + RETRY_AFTER_MS : 0);
@@ -61,18 +61,23 @@ export function reportableAt(docket: Docket, ledger: Ledger, scheduled: boolean)
 
 export function withIssue(records: Records, issue: Drift["issue"], now: number): Decision {
   const draft = beginDraft(records, now);
-  draft.docket.drift = { ...driftOf(draft.docket), issue };
+  draft.record.drift = { ...driftOf(draft.record), issue };
   return conclude(draft);
 }
 
 /** When the default branch next needs a look though nothing wakes it. A run may be waiting for its turn to be offered. */
-export function nextBranchLook(docket: Docket, reportAt: number, leaseMs: number, now: number): number | undefined {
-  const { checks, fault } = driftOf(docket);
+export function nextBranchLook(
+  record: PullRequestRecord,
+  reportAt: number,
+  leaseMs: number,
+  now: number,
+): number | undefined {
+  const { checks, fault } = driftOf(record);
   const times = [
-    ...docket.runs.map(({ notBefore }) => (notBefore > now ? Math.min(notBefore, now + leaseMs) : now + leaseMs)),
+    ...record.runs.map(({ notBefore }) => (notBefore > now ? Math.min(notBefore, now + leaseMs) : now + leaseMs)),
     ...Object.values(checks).flatMap(({ nextAt, dueSince }) => (dueSince === null ? nextAt : [])),
     ...(fault === null ? [] : [fault.at + RETRY_AFTER_MS]),
     reportAt,
   ].filter((time) => time > now);
-  return docket.ending !== null || times.length === 0 ? undefined : Math.min(...times);
+  return record.ending !== null || times.length === 0 ? undefined : Math.min(...times);
 }

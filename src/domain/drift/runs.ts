@@ -1,18 +1,18 @@
 import { dropRuns, queueRun, type Draft } from "../pulls/draft.ts";
-import type { Feed } from "../layers/upstream-status.ts";
+import type { UpstreamStatus } from "../layers/upstream-status.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { stateOf, type Run, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { bindingOf } from "../pulls/stack-status.ts";
-import { wantReadings } from "../layers/request-outputs.ts";
+import { wantOutputsRuns } from "../layers/request-outputs.ts";
 import { basisFor } from "./checks.ts";
 
-/** Keeps the docket small. It is for each pool, so that one with no worker holds up no other. */
+/** Keeps the record small. It is for each pool, so that one with no worker holds up no other. */
 const STACKS_AT_A_TIME = 16;
 
 export interface Waiting {
   stack: Stack;
-  feed: Feed;
+  upstreamStatus: UpstreamStatus;
 }
 
 function firstInEachPool(all: readonly Waiting[], begun: ReadonlySet<string | undefined>): Waiting[] {
@@ -27,12 +27,16 @@ function firstInEachPool(all: readonly Waiting[], begun: ReadonlySet<string | un
 }
 
 /** Always a preview, which stores no bundle. Policies judge changes that someone proposes, so none is run. */
-function planTask({ docket, ledger }: Draft, { stack, feed }: Waiting, given: Record<string, string>): TaskOf<"plan"> {
+function planTask(
+  { record, repoRecord }: Draft,
+  { stack, upstreamStatus }: Waiting,
+  given: Record<string, string>,
+): TaskOf<"plan"> {
   return {
     kind: "plan",
     stack: { ...stack, rules: { ...stack.rules, policies: null } },
-    binding: { ...bindingOf(docket, ledger, stack, feed), upstream: basisFor(ledger, stack) },
-    starts: stateEntry(ledger, stack.state).starts,
+    binding: { ...bindingOf(record, repoRecord, stack, upstreamStatus), upstream: basisFor(repoRecord, stack) },
+    starts: stateEntry(repoRecord, stack.state).starts,
     preview: true,
     given,
   };
@@ -40,16 +44,18 @@ function planTask({ docket, ledger }: Draft, { stack, feed }: Waiting, given: Re
 
 /** Keeps plans and readings going for the first stacks that wait, and for no others. */
 export function wantChecks(draft: Draft, waiting: readonly Waiting[]): void {
-  const { docket, ledger } = draft;
-  const bases = new Map<string | undefined, string>(waiting.map(({ stack }) => [stack.state, basisFor(ledger, stack)]));
+  const { record, repoRecord } = draft;
+  const bases = new Map<string | undefined, string>(
+    waiting.map(({ stack }) => [stack.state, basisFor(repoRecord, stack)]),
+  );
   const isPlan = (run: Run): boolean => run.task.kind === "plan";
   dropRuns(draft, ({ task }) => task.kind === "plan" && task.binding.upstream !== bases.get(task.stack.state));
-  const begun = new Set(docket.runs.filter(isPlan).map(stateOf));
+  const begun = new Set(record.runs.filter(isPlan).map(stateOf));
   const unplanned = firstInEachPool(waiting, begun).filter(({ stack }) => !begun.has(stack.state));
-  wantReadings(
+  wantOutputsRuns(
     draft,
     unplanned.map((each) => ({ ...each, status: { kind: "planning" } })),
   );
   for (const each of unplanned)
-    if (each.feed.kind === "ready") queueRun(draft, planTask(draft, each, each.feed.supply.given));
+    if (each.upstreamStatus.kind === "ready") queueRun(draft, planTask(draft, each, each.upstreamStatus.supply.given));
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { CheckResult } from "../approval/branch-rules.ts";
 import { checkLag } from "./check-lags.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { isAtRevision } from "../pulls/rule-context.ts";
 import { Sha } from "../stacks/stack.ts";
@@ -99,8 +99,8 @@ function newest<Move extends { at: number; before: string | null; forced?: true 
   const tied = moves.filter(({ at }) => at === last);
   const left = new Set(tied.map(({ before }) => before));
   const reached = new Set<string | null>(moves.map(commitOf));
-  const standing = tied.filter((move) => !left.has(commitOf(move)) || (move.forced && !reached.has(move.before)));
-  return standing.length > 0 ? standing : tied;
+  const affected = tied.filter((move) => !left.has(commitOf(move)) || (move.forced && !reached.has(move.before)));
+  return affected.length > 0 ? affected : tied;
 }
 
 /** What the pull request's newest announcements say that it is. A merge is final. */
@@ -126,12 +126,12 @@ function pullLags(read: PullRead, heard: readonly Heard[]): Lag[] {
 export function latestOfPull(
   read: PullRead | undefined,
   heard: readonly Heard[],
-  docket: Docket,
+  record: PullRequestRecord,
   now: number,
 ): PullRead | HeardOf<"pull"> | undefined {
   if (read !== undefined && pullLags(read, heard).every(({ until }) => now >= until)) return read;
   const announced = newestOfPull(heard);
-  return announced.find((said) => isAtRevision(docket, said)) ?? announced[0];
+  return announced.find((said) => isAtRevision(record, said)) ?? announced[0];
 }
 
 function ancestry(tip: string, descendsFrom: string): Lag["unless"] {

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import { waitsOn, type Hold, type Ledger } from "./repository-record.ts";
+import { waitsOn, type Hold, type RepositoryRecord } from "./repository-record.ts";
 import { typed } from "../commands/syntax.ts";
 
-export function notHeld(ledger: Ledger, pull: number, hold: Hold | undefined): Blocker[] {
+export function notHeld(repoRecord: RepositoryRecord, pull: number, hold: Hold | undefined): Blocker[] {
   if (hold === undefined) return [];
   const holder = `#${hold.pull}`;
   const unlock = `a maintainer can comment ${typed("unlock", hold.stackId)}`;
@@ -24,7 +24,7 @@ export function notHeld(ledger: Ledger, pull: number, hold: Hold | undefined): B
         },
       ];
     case "held":
-      if (waitsOn(ledger, hold.pull, pull)) {
+      if (waitsOn(repoRecord, hold.pull, pull)) {
         return [
           {
             code: "held-deadlock",

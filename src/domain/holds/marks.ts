@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { openSteps, type Docket } from "../pulls/pull-request-record.ts";
-import { emptyLedger, holdsOf, stateEntry, type Hold, type Ledger } from "./repository-record.ts";
+import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { emptyRepoRecord, holdsOf, stateEntry, type Hold, type RepositoryRecord } from "./repository-record.ts";
 import { Code, StateId } from "../stacks/stack.ts";
 
 /** A hold as GitHub carries it, to outlive Redis. It vouches for no success: a new plan can show that. */
@@ -15,11 +15,11 @@ export const Mark = z.object({
 });
 export type Mark = z.infer<typeof Mark>;
 
-export function marksOf(docket: Docket, ledger: Ledger, pull: number): Mark[] {
-  const due = new Set(openSteps(docket).map(({ step }) => step.state));
-  return holdsOf(ledger, pull).map(({ state, hold: { stackId, takenAt, apply } }) => {
+export function marksOf(record: PullRequestRecord, repoRecord: RepositoryRecord, pull: number): Mark[] {
+  const due = new Set(openSteps(record).map(({ step }) => step.state));
+  return holdsOf(repoRecord, pull).map(({ state, hold: { stackId, takenAt, apply } }) => {
     if (due.has(state)) {
-      return { state, stackId, takenAt, phase: "applying", code: docket.entries[state]?.plan?.code ?? null };
+      return { state, stackId, takenAt, phase: "applying", code: record.entries[state]?.plan?.code ?? null };
     }
     if (apply === null) return { state, stackId, takenAt, phase: "held", code: null };
     const phase = apply.outcome === "unknown" ? "applying" : "ended";
@@ -29,7 +29,7 @@ export function marksOf(docket: Docket, ledger: Ledger, pull: number): Mark[] {
       takenAt,
       phase,
       code: apply.code,
-      ...(stateEntry(ledger, state).unsaved && { unsaved: true }),
+      ...(stateEntry(repoRecord, state).unsaved && { unsaved: true }),
     };
   });
 }
@@ -42,18 +42,21 @@ function holdFrom(pull: number, { stackId, takenAt, phase, code }: Mark): Hold {
 }
 
 /** A released hold's mark can linger until its comment is edited, so of two marks on one state the later wins. */
-export function rebuildLedger(marked: readonly { pull: number; marks: readonly Mark[] }[], now: number): Ledger {
-  const ledger = emptyLedger(now);
+export function rebuildRepoRecord(
+  marked: readonly { pull: number; marks: readonly Mark[] }[],
+  now: number,
+): RepositoryRecord {
+  const repoRecord = emptyRepoRecord(now);
   for (const { pull, marks } of marked) {
     for (const mark of marks) {
-      if ((ledger.states[mark.state]?.hold?.takenAt ?? -Infinity) > mark.takenAt) continue;
+      if ((repoRecord.states[mark.state]?.hold?.takenAt ?? -Infinity) > mark.takenAt) continue;
       const unsaved = { runId: null, kept: false, facts: null, appliedAt: mark.takenAt };
-      ledger.states[mark.state] = {
-        ...stateEntry(ledger, mark.state),
+      repoRecord.states[mark.state] = {
+        ...stateEntry(repoRecord, mark.state),
         hold: holdFrom(pull, mark),
         ...(mark.unsaved && { unsaved }),
       };
     }
   }
-  return ledger;
+  return repoRecord;
 }

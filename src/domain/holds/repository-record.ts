@@ -39,7 +39,7 @@ export const StateEntry = z.object({
 export type StateEntry = z.infer<typeof StateEntry>;
 
 /** What all the pull requests of one repository share. */
-export const Ledger = z.object({
+export const RepositoryRecord = z.object({
   v: z.literal(1),
   /** When it was made or rebuilt. Nothing is known of merges before then. */
   since: z.number(),
@@ -51,41 +51,48 @@ export const Ledger = z.object({
   /** Set once the applies from before it recorded lineages have been entered. */
   knowsEarlierApplies: z.literal(true).optional(),
 });
-export type Ledger = z.infer<typeof Ledger>;
+export type RepositoryRecord = z.infer<typeof RepositoryRecord>;
 
 export interface HeldState {
   state: string;
   hold: Hold;
 }
 
-export function emptyLedger(now: number): Ledger {
+export function emptyRepoRecord(now: number): RepositoryRecord {
   return { v: 1, since: now, states: {}, waits: {}, freezes: [] };
 }
 
-/** Counting starts from `since`, so that no plan made under a lost ledger is valid under its successor. */
-export function stateEntry(ledger: Ledger, state: string): StateEntry {
-  return ledger.states[state] ?? { generation: ledger.since, starts: ledger.since, hold: null, unlockedFrom: null };
+/** Counting starts from `since`, so that no plan made under a lost repository record is valid under its successor. */
+export function stateEntry(repoRecord: RepositoryRecord, state: string): StateEntry {
+  return (
+    repoRecord.states[state] ?? {
+      generation: repoRecord.since,
+      starts: repoRecord.since,
+      hold: null,
+      unlockedFrom: null,
+    }
+  );
 }
 
-export function allHolds(ledger: Ledger): HeldState[] {
-  return Object.entries(ledger.states).flatMap(([state, { hold }]) => (hold === null ? [] : [{ state, hold }]));
+export function allHolds(repoRecord: RepositoryRecord): HeldState[] {
+  return Object.entries(repoRecord.states).flatMap(([state, { hold }]) => (hold === null ? [] : [{ state, hold }]));
 }
 
-export function holdsOf(ledger: Ledger, pull: number): HeldState[] {
-  return allHolds(ledger).filter(({ hold }) => hold.pull === pull);
+export function holdsOf(repoRecord: RepositoryRecord, pull: number): HeldState[] {
+  return allHolds(repoRecord).filter(({ hold }) => hold.pull === pull);
 }
 
 /** Finds the hold that keeps `pull` from a stack: on its state under any name, or on its name with any state. */
-export function foreignHolds(ledger: Ledger, pull: number): (stack: Stack) => Hold | undefined {
-  const foreign = allHolds(ledger).filter(({ hold }) => hold.pull !== pull);
+export function foreignHolds(repoRecord: RepositoryRecord, pull: number): (stack: Stack) => Hold | undefined {
+  const foreign = allHolds(repoRecord).filter(({ hold }) => hold.pull !== pull);
   const byState = new Map(foreign.map(({ state, hold }) => [state, hold]));
   const byId = new Map(foreign.map(({ hold }) => [hold.stackId, hold]));
   return (stack) => byState.get(stack.state) ?? byId.get(stack.id);
 }
 
 /** Whether `from` waits on `to`, directly or through other holders. */
-export function waitsOn(ledger: Ledger, from: number, to: number): boolean {
-  const reached = new Set(ledger.waits[from]);
-  for (const pull of reached) for (const next of ledger.waits[pull] ?? []) reached.add(next);
+export function waitsOn(repoRecord: RepositoryRecord, from: number, to: number): boolean {
+  const reached = new Set(repoRecord.waits[from]);
+  for (const pull of reached) for (const next of repoRecord.waits[pull] ?? []) reached.add(next);
   return reached.has(to);
 }

@@ -3,7 +3,7 @@ import type { Step } from "../commands/command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isSettled, type Standing } from "../pulls/stack-status.ts";
+import { isSettled, type AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { some } from "../text/text.ts";
 import { withWaves } from "../rollouts/waves.ts";
@@ -11,7 +11,7 @@ import { withWaves } from "../rollouts/waves.ts";
 /** The order among the stacks that are still to be applied. */
 export interface Order {
   /** By state: the nearest of them that must be applied first. */
-  needs: ReadonlyMap<string, Standing[]>;
+  needs: ReadonlyMap<string, AffectedStack[]>;
   /** Their states. */
   before: (state: string) => string[];
   /** The same without the order of waves. */
@@ -20,7 +20,7 @@ export interface Order {
   later: ReadonlySet<string>;
 }
 
-export function orderOf(found: Discovery, all: readonly Standing[]): Order {
+export function orderOf(found: Discovery, all: readonly AffectedStack[]): Order {
   const open = new Map(all.filter((each) => !isSettled(each)).map((each) => [each.stack.state, each]));
   const graph = prerequisites(found.stacks);
   const edges = withWaves(graph, found.stacks);
@@ -39,11 +39,11 @@ export function orderOf(found: Discovery, all: readonly Standing[]): Order {
   return { needs, before, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
 }
 
-function idsOf(standings: readonly Standing[]): string[] {
-  return standings.map(({ stack }) => stack.id);
+function idsOf(affectedStacks: readonly AffectedStack[]): string[] {
+  return affectedStacks.map(({ stack }) => stack.id);
 }
 
-export function behindDeferred({ needs, later }: Order, { stack, status }: Standing): Blocker[] {
+export function behindDeferred({ needs, later }: Order, { stack, status }: AffectedStack): Blocker[] {
   if (status.kind === "deferred" || !later.has(stack.state)) return [];
   const ahead = (needs.get(stack.state) ?? []).filter((other) => later.has(other.stack.state));
   return [
@@ -55,7 +55,7 @@ export function behindDeferred({ needs, later }: Order, { stack, status }: Stand
   ];
 }
 
-export function inOrder({ needs }: Order, { stack }: Standing, going: ReadonlySet<Standing>): Blocker[] {
+export function inOrder({ needs }: Order, { stack }: AffectedStack, going: ReadonlySet<AffectedStack>): Blocker[] {
   const left = idsOf((needs.get(stack.state) ?? []).filter((other) => !going.has(other)));
   if (left.length === 0) return [];
   return [
@@ -68,19 +68,19 @@ export function inOrder({ needs }: Order, { stack }: Standing, going: ReadonlySe
 }
 
 /** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
-export function notCircular({ needs, before }: Order, going: readonly Standing[]): Blocker[] {
+export function notCircular({ needs, before }: Order, going: readonly AffectedStack[]): Blocker[] {
   const left = new Set(going.map(({ stack }) => stack.state));
-  for (const standing of upstreamFirst(
+  for (const affected of upstreamFirst(
     going,
     ({ stack }) => stack.state,
     ({ stack }) => before(stack.state),
   )) {
-    const ahead = (needs.get(standing.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
-    left.delete(standing.stack.state);
+    const ahead = (needs.get(affected.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
+    left.delete(affected.stack.state);
     if (ahead.length === 0) continue;
     const summary = `Waves and dependencies put it both before and after ${some(idsOf(ahead))}.`;
     const remedy = "On the default branch, move what is depended on to an earlier wave.";
-    return [{ code: "circular-waves", stackId: standing.stack.id, summary, remedy }];
+    return [{ code: "circular-waves", stackId: affected.stack.id, summary, remedy }];
   }
   return [];
 }
@@ -94,7 +94,7 @@ function bestFirst(removed: Stack, other: Stack): boolean {
 }
 
 /** `going` holds all that any of them needs. Each step comes after those that it waits for. */
-export function stepsFor({ before, upstreams }: Order, going: readonly Standing[]): Step[] {
+export function stepsFor({ before, upstreams }: Order, going: readonly AffectedStack[]): Step[] {
   const steps = going.flatMap(({ stack, plan }) => {
     if (plan === undefined) return [];
     const step: Step = {
@@ -133,7 +133,7 @@ export interface Edge {
 }
 
 /** In the order of applying, so the edges between removed stacks point backwards. */
-export function edgesAmong(found: Discovery, all: readonly Standing[]): Edge[] {
+export function edgesAmong(found: Discovery, all: readonly AffectedStack[]): Edge[] {
   const ids = new Map(all.map(({ stack }) => [stack.state, stack.id]));
   const edges = prerequisites(found.stacks);
   return all.flatMap(({ stack }) =>

@@ -3,8 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
 import type { DiscoveryRequest } from "../stacks/discovery.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
 import { StateOutputs } from "./outputs.ts";
 import type { Stack } from "../stacks/stack.ts";
@@ -14,7 +14,7 @@ export const Basis = z.object({ revision: z.int(), generation: z.int(), wanted: 
 export type Basis = z.infer<typeof Basis>;
 
 /** A look at an upstream's live outputs. Anyone may have applied it, so they are never taken from Planlock's own records. */
-export const Reading = z.object({
+export const OutputsRun = z.object({
   /** Null once `/plan` has asked for a new look. */
   basis: Basis.nullable(),
   /** How many applies had started on the state. */
@@ -29,24 +29,28 @@ export const Reading = z.object({
   /** `passing` when it only waits for outputs from further upstream. */
   failure: z.object({ passing: z.boolean(), blockers: z.array(Blocker) }).nullable(),
 });
-export type Reading = z.infer<typeof Reading>;
+export type OutputsRun = z.infer<typeof OutputsRun>;
 
 export function hashOf(value: unknown): string {
   return createHash("sha256").update(JSON.stringify(value)).digest("hex").slice(0, 32);
 }
 
-export function basisOf(docket: Docket, ledger: Ledger, { state, links }: Stack): Basis {
-  const { generation } = stateEntry(ledger, state);
-  return { revision: docket.revision?.serial ?? 0, generation, wanted: hashOf([links.exported, links.listed]) };
+export function basisOf(record: PullRequestRecord, repoRecord: RepositoryRecord, { state, links }: Stack): Basis {
+  const { generation } = stateEntry(repoRecord, state);
+  return { revision: record.revision?.serial ?? 0, generation, wanted: hashOf([links.exported, links.listed]) };
 }
 
-export function currentReading(docket: Docket, ledger: Ledger, upstream: Stack): Reading | undefined {
-  const reading = docket.readings[upstream.state];
-  return isDeepStrictEqual(reading?.basis, basisOf(docket, ledger, upstream)) ? reading : undefined;
+export function currentOutputsRun(
+  record: PullRequestRecord,
+  repoRecord: RepositoryRecord,
+  upstream: Stack,
+): OutputsRun | undefined {
+  const outputsRun = record.readings[upstream.state];
+  return isDeepStrictEqual(outputsRun?.basis, basisOf(record, repoRecord, upstream)) ? outputsRun : undefined;
 }
 
 /** Covers just the outputs that are read, as they were last seen, so that a change to any other voids nothing. */
-export function upstreamHash({ readings }: Docket, reads: Links["reads"]): string {
+export function upstreamHash({ readings }: PullRequestRecord, reads: Links["reads"]): string {
   if (reads.length === 0) return "";
   return hashOf(
     reads.map(({ state, outputs }) => {
@@ -61,13 +65,13 @@ export function appliedDigest({ digest, removed }: Stack, upstream: string): str
   return removed || upstream === "" ? digest : `${digest}:${upstream}`;
 }
 
-export function listsOf({ readings }: Docket): DiscoveryRequest["lists"] {
+export function listsOf({ readings }: PullRequestRecord): DiscoveryRequest["lists"] {
   return Object.entries(readings).flatMap(([state, { lists }]) =>
     Object.entries(lists).map(([output, names]) => ({ state, output, names })),
   );
 }
 
-export function hasList({ readings }: Docket, { states, output }: OutputRef): boolean {
+export function hasList({ readings }: PullRequestRecord, { states, output }: OutputRef): boolean {
   return states.every((state) => Object.hasOwn(readings[state]?.lists ?? {}, output));
 }
 

@@ -1,70 +1,76 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Blocker } from "../blockers/blocker.ts";
-import { openSteps, plansOf, type Docket } from "../pulls/pull-request-record.ts";
+import { openSteps, plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { dropRuns, keepRuns, type Draft } from "../pulls/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import type { StateOutputs } from "./outputs.ts";
-import { basisOf, currentReading } from "./outputs-run.ts";
+import { basisOf, currentOutputsRun } from "./outputs-run.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 
 /** While an apply waits for a worker its upstreams are read this often, and it does not start on a much older look. */
 const REREAD_AFTER_MS = 5 * 60_000;
-export const MAX_READING_AGE_MS = 3 * REREAD_AFTER_MS;
+export const MAX_OUTPUTS_AGE_MS = 3 * REREAD_AFTER_MS;
 
 /** Someone may have applied an upstream by hand, so an apply goes ahead only on a look taken after its turn came. */
 export function lookAgain(draft: Draft, sources: readonly Stack[]): void {
   const states = new Set<string | undefined>(sources.map(({ state }) => state));
   dropRuns(draft, (run) => run.task.kind === "read" && states.has(stateOf(run)));
-  for (const [state, reading] of Object.entries(draft.docket.readings)) if (states.has(state)) reading.fresh = false;
+  for (const [state, outputsRun] of Object.entries(draft.record.readings))
+    if (states.has(state)) outputsRun.fresh = false;
 }
 
-export function isFresh({ docket, now }: Draft, { state }: Stack): boolean {
-  const reading = docket.readings[state];
-  return reading?.fresh === true && now - reading.at < REREAD_AFTER_MS;
+export function isFresh({ record, now }: Draft, { state }: Stack): boolean {
+  const outputsRun = record.readings[state];
+  return outputsRun?.fresh === true && now - outputsRun.at < REREAD_AFTER_MS;
 }
 
-export function voidReadings(draft: Draft): void {
+export function voidOutputsRuns(draft: Draft): void {
   dropRuns(draft, (run) => run.task.kind === "read");
-  for (const reading of Object.values(draft.docket.readings)) reading.basis = null;
+  for (const outputsRun of Object.values(draft.record.readings)) outputsRun.basis = null;
 }
 
-type Reader = Pick<Standing, "stack" | "status" | "feed">;
+type Reader = Pick<AffectedStack, "stack" | "status" | "upstreamStatus">;
 
 function sourcesToRead(draft: Draft, all: readonly Reader[]): Stack[] {
-  const { docket, ledger } = draft;
-  const started = new Set(docket.runs.filter(({ phase }) => phase === "started").map(stateOf));
-  const due = new Set(openSteps(docket).flatMap(({ step }) => (step.begun ? step.state : [])));
-  return all.flatMap(({ stack, status, feed }) => {
+  const { record, repoRecord } = draft;
+  const started = new Set(record.runs.filter(({ phase }) => phase === "started").map(stateOf));
+  const due = new Set(openSteps(record).flatMap(({ step }) => (step.begun ? step.state : [])));
+  return all.flatMap(({ stack, status, upstreamStatus }) => {
     const isDue = due.has(stack.state) && !started.has(stack.state);
     const waits = isDue || status.kind === "planning" || status.kind === "deferred";
-    return (waits ? feed.sources : []).filter(
+    return (waits ? upstreamStatus.sources : []).filter(
       (source) =>
-        stateEntry(ledger, source.state).hold?.apply?.outcome !== "running" &&
-        (currentReading(docket, ledger, source) === undefined || (isDue && !isFresh(draft, source))),
+        stateEntry(repoRecord, source.state).hold?.apply?.outcome !== "running" &&
+        (currentOutputsRun(record, repoRecord, source) === undefined || (isDue && !isFresh(draft, source))),
     );
   });
 }
 
 /** Keeps one run going for each upstream whose outputs a stack is waiting to know. */
-export function wantReadings(draft: Draft, all: readonly Reader[]): void {
-  const { docket, ledger } = draft;
+export function wantOutputsRuns(draft: Draft, all: readonly Reader[]): void {
+  const { record, repoRecord } = draft;
   const wanted = new Map(
     sourcesToRead(draft, all).map((stack): [string, TaskOf<"read">] => [
       stack.state,
-      { kind: "read", stack, basis: basisOf(docket, ledger, stack), starts: stateEntry(ledger, stack.state).starts },
+      {
+        kind: "read",
+        stack,
+        basis: basisOf(record, repoRecord, stack),
+        starts: stateEntry(repoRecord, stack.state).starts,
+      },
     ]),
   );
   keepRuns(draft, "read", wanted, (going, fresh) => isDeepStrictEqual(going.basis, fresh.basis));
 }
 
-export function storeReading(
-  { docket, now }: Draft,
+export function storeOutputsRun(
+  { record, now }: Draft,
   { stack, basis, starts }: TaskOf<"read">,
   seen: { outputs: StateOutputs } | { passing: boolean; blockers: Blocker[] },
 ): void {
-  const earlier = docket.readings[stack.state];
+  const earlier = record.readings[stack.state];
   const [outputs, failure] = "outputs" in seen ? [seen.outputs, null] : [earlier?.outputs ?? {}, seen];
   const lists = { ...earlier?.lists };
   for (const [name, { names }] of Object.entries(outputs)) {
@@ -73,14 +79,14 @@ export function storeReading(
     const emptied = stack.links.listsWorkspaces && lists[name]?.includes("default") && !names.includes("default");
     lists[name] = emptied ? ["default", ...names] : names;
   }
-  docket.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
+  record.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
 }
 
-export function dropUnusedValues(docket: Docket): void {
+export function dropUnusedValues(record: PullRequestRecord): void {
   const used = new Set([
-    ...Object.values(docket.readings).flatMap(({ outputs }) => Object.values(outputs).map(({ hash }) => hash)),
-    ...plansOf(docket).flatMap(({ given, summary }) => [given, summary.outputs.known].flatMap(Object.values<string>)),
-    ...docket.runs.flatMap(({ task }) => ("given" in task ? Object.values(task.given) : [])),
+    ...Object.values(record.readings).flatMap(({ outputs }) => Object.values(outputs).map(({ hash }) => hash)),
+    ...plansOf(record).flatMap(({ given, summary }) => [given, summary.outputs.known].flatMap(Object.values<string>)),
+    ...record.runs.flatMap(({ task }) => ("given" in task ? Object.values(task.given) : [])),
   ]);
-  for (const hash of Object.keys(docket.values)) if (!used.has(hash)) delete docket.values[hash];
+  for (const hash of Object.keys(record.values)) if (!used.has(hash)) delete record.values[hash];
 }

@@ -1,12 +1,12 @@
 import { type Blocker, fromProblems } from "../blockers/blocker.ts";
-import type { Docket, Plan } from "../pulls/pull-request-record.ts";
-import type { Ledger } from "../holds/repository-record.ts";
+import type { PullRequestRecord, Plan } from "../pulls/pull-request-record.ts";
+import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
-import { currentReading, hashOf, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
+import { currentOutputsRun, hashOf, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
 import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
 import { faultAhead, notTargets, takeOutput } from "./output-rules.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Status } from "../pulls/stack-status.ts";
+import type { StackStatus } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, some } from "../text/text.ts";
 
@@ -17,7 +17,7 @@ export interface Supply {
 }
 
 /** How the outputs that a stack reads stand. `sources` are the upstreams that need a current reading for it. */
-export type Feed = { sources: Stack[] } & (
+export type UpstreamStatus = { sources: Stack[] } & (
   | { kind: "ready"; supply: Supply }
   /** An upstream's plan or reading has yet to tell. */
   | { kind: "unsure" }
@@ -26,22 +26,22 @@ export type Feed = { sources: Stack[] } & (
 );
 
 export interface Upstreams {
-  docket: Docket;
-  ledger: Ledger;
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
   stacks: ReadonlyMap<string, Stack>;
   /** Of those that are affected. */
-  statuses: ReadonlyMap<string, Status>;
+  statuses: ReadonlyMap<string, StackStatus>;
 }
 
 interface Edge {
   upstream: Stack;
   outputs: string[] | null;
-  status: Status | undefined;
+  status: StackStatus | undefined;
   /** What the pull request has yet to do there. */
   plan: Plan | undefined;
 }
 
-function planAhead(status: Status | undefined): Plan | undefined {
+function planAhead(status: StackStatus | undefined): Plan | undefined {
   const ahead = status?.kind === "planned" || status?.kind === "applying" || status?.kind === "deferred";
   return (ahead ? status.plan : null) ?? undefined;
 }
@@ -97,25 +97,26 @@ function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[]
 }
 
 /** From the values that upstream plans know already, and otherwise from what is there now. */
-function previewOf({ links }: Stack, edges: readonly Edge[], { docket }: Upstreams): Supply | "none" {
+function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstreams): Supply | "none" {
   const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
   const given: Supply["given"] = {};
   for (const { variable, output, states } of links.inputs) {
     const hashes = states.map((state) => {
       const edge = byState.get(state);
       if (edge?.plan !== undefined) return edge.plan.summary.outputs.known[output];
-      return edge === undefined || defers(edge) ? undefined : docket.readings[state]?.outputs[output]?.hash;
+      return edge === undefined || defers(edge) ? undefined : record.readings[state]?.outputs[output]?.hash;
     });
     const [hash] = hashes;
-    if (hash === undefined || docket.values[hash] === undefined || new Set(hashes).size > 1) return "none";
+    if (hash === undefined || record.values[hash] === undefined || new Set(hashes).size > 1) return "none";
     given[variable] = hash;
   }
   return { upstream: hashOf(given), given };
 }
 
-function deferral(stack: Stack, edges: readonly Edge[], world: Upstreams): Feed {
+function deferral(stack: Stack, edges: readonly Edge[], world: Upstreams): UpstreamStatus {
   const blockers = [waitingFor(edges.filter(defers))];
-  const isUnread = (upstream: Stack): boolean => currentReading(world.docket, world.ledger, upstream) === undefined;
+  const isUnread = (upstream: Stack): boolean =>
+    currentOutputsRun(world.record, world.repoRecord, upstream) === undefined;
   if (stack.kind === "targets") {
     // The present targets must be held before their list changes: afterwards nothing else tells which have gone.
     const sources = edges.filter(({ status }) => status?.kind === "planned").map(({ upstream }) => upstream);
@@ -132,8 +133,8 @@ function deferral(stack: Stack, edges: readonly Edge[], world: Upstreams): Feed 
   return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, world) };
 }
 
-function failuresOf(sources: Stack[], { docket }: Upstreams): Feed | undefined {
-  const failures = sources.flatMap(({ state }) => docket.readings[state]?.failure ?? []);
+function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | undefined {
+  const failures = sources.flatMap(({ state }) => record.readings[state]?.failure ?? []);
   if (failures.length === 0) return undefined;
   const blockers = failures.flatMap((failure) => failure.blockers);
   const passing = failures.every((failure) => failure.passing);
@@ -154,15 +155,16 @@ function tooLarge({ from, output }: OutputRef): Blocker {
 }
 
 /** A removed directory needs its list only to know which targets it had. */
-function listsBehind(stack: Stack, { stacks, docket }: Upstreams): OutputRef[] {
+function listsBehind(stack: Stack, { stacks, record }: Upstreams): OutputRef[] {
   if (!stack.removed) return listsRead(stack, stacks);
   const own = stack.links.targetsFrom;
-  return stack.kind === "targets" && own !== null && !hasList(docket, own) ? [own] : [];
+  return stack.kind === "targets" && own !== null && !hasList(record, own) ? [own] : [];
 }
 
-function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
-  const { docket, statuses } = world;
-  const outputsOf = (state: string): Docket["readings"][string]["outputs"] => docket.readings[state]?.outputs ?? {};
+function supplied(stack: Stack, sources: Stack[], world: Upstreams): UpstreamStatus {
+  const { record, statuses } = world;
+  const outputsOf = (state: string): PullRequestRecord["readings"][string]["outputs"] =>
+    record.readings[state]?.outputs ?? {};
   const lists = listsBehind(stack, world);
   const needed = new Set([...lists, ...stack.links.inputs].flatMap(({ states }) => states));
   const empty = sources.filter(
@@ -179,21 +181,21 @@ function supplied(stack: Stack, sources: Stack[], world: Upstreams): Feed {
   for (const input of blockers.length > 0 || stack.kind === "targets" ? [] : stack.links.inputs) {
     const taken = takeOutput(input, input.states.map(outputsOf));
     if ("code" in taken) blockers.push(taken);
-    else if (docket.values[taken.hash] === undefined) blockers.push(tooLarge(input));
+    else if (record.values[taken.hash] === undefined) blockers.push(tooLarge(input));
     else given[input.variable] = taken.hash;
   }
   if (blockers.length > 0) return { kind: "broken", sources, blockers };
-  return { kind: "ready", sources, supply: { upstream: upstreamHash(docket, stack.links.reads), given } };
+  return { kind: "ready", sources, supply: { upstream: upstreamHash(record, stack.links.reads), given } };
 }
 
 /** Undefined once each has a current reading that worked. */
-function untilRead(sources: Stack[], world: Upstreams): Feed | undefined {
-  const unread = sources.some((source) => currentReading(world.docket, world.ledger, source) === undefined);
+function untilRead(sources: Stack[], world: Upstreams): UpstreamStatus | undefined {
+  const unread = sources.some((source) => currentOutputsRun(world.record, world.repoRecord, source) === undefined);
   return unread ? { kind: "unsure", sources } : failuresOf(sources, world);
 }
 
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
-export function feedOf(stack: Stack, world: Upstreams): Feed {
+export function upstreamStatusOf(stack: Stack, world: Upstreams): UpstreamStatus {
   const { links } = stack;
   const edges = edgesOf(orderedReads(links), world);
   const lists = listsBehind(stack, world);

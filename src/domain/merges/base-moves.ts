@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../pulls/draft.ts";
 import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
 import { groupBy } from "../collections/group-by.ts";
@@ -29,7 +29,7 @@ export type Push = z.infer<typeof Push>;
 /** An open pull request that depends on the branch. */
 export interface Dependent {
   number: number;
-  docket: Docket;
+  record: PullRequestRecord;
 }
 
 export interface BaseFacts {
@@ -50,46 +50,50 @@ export interface BaseSnapshot extends Records {
 
 export interface BaseDecision extends Decision {
   wake: number[];
-  /** Those of which it has not been known since `docket.outdatedSince` whether the move bears on them. */
+  /** Those of which it has not been known since `record.outdatedSince` whether the move bears on them. */
   unsure: number[];
 }
 
-function footprintOf({ discovery, revision }: Docket): Footprint | undefined {
+function footprintOf({ discovery, revision }: PullRequestRecord): Footprint | undefined {
   if (discovery === null || discovery.revision !== revision?.serial) return undefined;
   return discovery.result.kind === "found" ? discovery.result.found.footprint : discovery.result.footprint;
 }
 
 /** One whose stacks are being found shows nothing final, and the result wakes it anyway. */
-export function isResting({ docket }: Dependent): boolean {
-  return docket.ending === null && !docket.runs.some(({ task }) => task.kind === "discover");
+export function isResting({ record }: Dependent): boolean {
+  return record.ending === null && !record.runs.some(({ task }) => task.kind === "discover");
 }
 
-/** The commit of the branch for which a pull request's stacks are known to be right. `base` is the branch's docket. */
-export function positionOf(subject: BaseSubject, base: Docket, { number, docket }: Dependent): string | undefined {
-  const request = docket.discovery?.request;
+/** The commit of the branch for which a pull request's stacks are known to be right. `base` is the branch's record. */
+export function positionOf(
+  subject: BaseSubject,
+  base: PullRequestRecord,
+  { number, record }: Dependent,
+): string | undefined {
+  const request = record.discovery?.request;
   if (request === undefined) return undefined;
   const cleared = base.cleared?.[number];
   if (cleared?.request === hashOf(request)) return cleared.tip;
   return subject.isDefault ? request.code.rules : request.code.base;
 }
 
-export function isTouchedBy(paths: readonly string[], { docket }: Dependent): boolean {
-  const footprint = footprintOf(docket);
+export function isTouchedBy(paths: readonly string[], { record }: Dependent): boolean {
+  const footprint = footprintOf(record);
   return footprint === undefined || isTouched(footprint, paths);
 }
 
 function rest(draft: Draft): void {
   dropRuns(draft, () => true);
-  draft.docket.discovery = null;
-  draft.docket.outdatedSince = null;
-  // An ended docket hears no news and expires. Its pull requests then stand where their stacks were found.
-  draft.docket.ending = { kind: "closed", stacks: [], warnings: [], reported: true };
+  draft.record.discovery = null;
+  draft.record.outdatedSince = null;
+  // An ended record hears no news and expires. Its pull requests then stand where their stacks were found.
+  draft.record.ending = { kind: "closed", stacks: [], warnings: [], reported: true };
 }
 
 /** Pull requests stand at different commits only after a burst of merges. The few that are elsewhere are just woken. */
-function chooseStart(docket: Docket, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
-  const task = docket.runs[0]?.task;
-  const begun = (task?.kind === "discover" ? task.request : docket.discovery?.request)?.code.base;
+function chooseStart(record: PullRequestRecord, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
+  const task = record.runs[0]?.task;
+  const begun = (task?.kind === "discover" ? task.request : record.discovery?.request)?.code.base;
   if (begun !== undefined && groups.has(begun)) return begun;
   return [...groups].toSorted(([, first], [, second]) => second.length - first.length)[0]?.[0];
 }
@@ -101,21 +105,21 @@ function numbersOf(dependents: readonly Dependent[]): number[] {
 export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
   const { subject, facts } = snapshot;
   const draft = beginDraft(snapshot, now);
-  const { docket } = draft;
+  const { record } = draft;
   const resting = snapshot.dependents.filter(isResting);
   expireLeases(draft, snapshot.heartbeats);
   if (facts === undefined && resting.length > 0) {
-    docket.ending = null;
-    docket.outdatedSince ??= snapshot.began;
+    record.ending = null;
+    record.outdatedSince ??= snapshot.began;
     return { ...conclude(draft), wake: [], unsure: numbersOf(resting) };
   }
 
-  const position = (dependent: Dependent): string => positionOf(subject, snapshot.docket, dependent) ?? "";
+  const position = (dependent: Dependent): string => positionOf(subject, snapshot.record, dependent) ?? "";
   const behind = resting.filter((dependent) => position(dependent) !== facts?.tip);
-  const known = behind.filter((dependent) => footprintOf(dependent.docket) !== undefined);
-  const from = chooseStart(docket, groupBy(known, position));
+  const known = behind.filter((dependent) => footprintOf(dependent.record) !== undefined);
+  const from = chooseStart(record, groupBy(known, position));
   if (facts === undefined || from === undefined) {
-    if (docket.outdatedSince !== null) rest(draft);
+    if (record.outdatedSince !== null) rest(draft);
     return { ...conclude(draft), wake: numbersOf(behind), unsure: [] };
   }
 
@@ -129,12 +133,12 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
     landed: null,
     lists: [],
   };
-  docket.revision = { serial: 1, head: tip, baseRef: subject.ref };
-  docket.ending = null;
-  docket.outdatedSince ??= snapshot.began;
+  record.revision = { serial: 1, head: tip, baseRef: subject.ref };
+  record.ending = null;
+  record.outdatedSince ??= snapshot.began;
   wantDiscovery(draft, request);
   const judged = new Set(known.filter((dependent) => position(dependent) === from));
-  const current = findingsFor(docket, request);
+  const current = findingsFor(record, request);
   if (current.kind === "pending") {
     const others = behind.filter((dependent) => !judged.has(dependent));
     return { ...conclude(draft), wake: numbersOf(others), unsure: numbersOf([...judged]) };
@@ -142,10 +146,10 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
 
   const move = current.kind === "found" ? current.found.footprint : undefined;
   const isClear = (dependent: Dependent): boolean =>
-    position(dependent) === tip || (judged.has(dependent) && !overlap(footprintOf(dependent.docket), move));
+    position(dependent) === tip || (judged.has(dependent) && !overlap(footprintOf(dependent.record), move));
   const clear = new Set(resting.filter(isClear));
-  docket.cleared = Object.fromEntries(
-    [...clear].map((each) => [each.number, { request: hashOf(each.docket.discovery?.request), tip }]),
+  record.cleared = Object.fromEntries(
+    [...clear].map((each) => [each.number, { request: hashOf(each.record.discovery?.request), tip }]),
   );
   rest(draft);
   return { ...conclude(draft), wake: numbersOf(behind.filter((dependent) => !clear.has(dependent))), unsure: [] };

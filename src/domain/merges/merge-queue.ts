@@ -1,12 +1,12 @@
 import type { Level } from "../pulls/assess.ts";
 import type { Blocker } from "../blockers/blocker.ts";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
-import { lastFound, type Docket } from "../pulls/pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../pulls/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { notPlanOnly } from "../plans/plan-only-rule.ts";
-import { readsChanged, settlements, type Judged } from "../pulls/final-status.ts";
+import { readsChanged, finalStatuses, type Judged } from "../pulls/final-status.ts";
 import { findingsFor } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { wantDiscovery } from "../stacks/request-discovery.ts";
@@ -40,7 +40,7 @@ export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats:
   const gone = !snapshot.facts.queued;
   noteRevision(draft, snapshot.facts);
   expireLeases(draft, snapshot.heartbeats);
-  draft.docket.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
+  draft.record.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
   if (gone) dropRuns(draft, () => true);
   else wantDiscovery(draft, requestFor(snapshot.facts));
   return conclude(draft);
@@ -53,8 +53,8 @@ function vouchesFor(judged: readonly Judged[], { state, digest, kind, path }: St
   return same && own.every(({ settlement }) => settlement !== "unapplied");
 }
 
-function wasApplied(ledger: Ledger, judgements: ReadonlyMap<number, Judged[]>, stack: Stack): Blocker[] {
-  const holder = stateEntry(ledger, stack.state).hold?.pull;
+function wasApplied(repoRecord: RepositoryRecord, judgements: ReadonlyMap<number, Judged[]>, stack: Stack): Blocker[] {
+  const holder = stateEntry(repoRecord, stack.state).hold?.pull;
   if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
   return [
     {
@@ -67,27 +67,27 @@ function wasApplied(ledger: Ledger, judgements: ReadonlyMap<number, Judged[]>, s
   ];
 }
 
-/** `pulls` holds the docket of each open pull request, by number. */
+/** `pulls` holds the record of each open pull request, by number. */
 export function assessGroup(
-  { docket, ledger }: Pick<Records, "docket" | "ledger">,
+  { record, repoRecord }: Pick<Records, "record" | "repoRecord">,
   facts: GroupFacts,
-  pulls: ReadonlyMap<number, Docket>,
+  pulls: ReadonlyMap<number, PullRequestRecord>,
 ): GroupAssessment {
-  const current = findingsFor(docket, requestFor(facts));
+  const current = findingsFor(record, requestFor(facts));
   if (current.kind === "pending") return { level: "pending", stacks: 0, blockers: [] };
   if (current.kind === "failed") return { level: "failure", stacks: 0, blockers: current.blockers };
   const { found } = current;
   const known = everyStack(found);
   // Only what the queued pull requests changed counts, and those are the ones that hold a state of this commit.
-  const holders = new Set(found.stacks.map(({ state, direct }) => direct && stateEntry(ledger, state).hold?.pull));
+  const holders = new Set(found.stacks.map(({ state, direct }) => direct && stateEntry(repoRecord, state).hold?.pull));
   const queued = [...pulls].flatMap(([pull, each]) => (holders.has(pull) ? each : []));
   const stacks = found.stacks.filter(
     (stack) => stack.direct || queued.some((each) => readsChanged(each, stack, known)),
   );
   const judgements = new Map(
-    [...pulls].map(([pull, each]) => [pull, settlements(each, ledger, pull, lastFound(each))]),
+    [...pulls].map(([pull, each]) => [pull, finalStatuses(each, repoRecord, pull, lastFound(each))]),
   );
-  const blockers = stacks.flatMap((stack) => wasApplied(ledger, judgements, stack));
+  const blockers = stacks.flatMap((stack) => wasApplied(repoRecord, judgements, stack));
   if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers };
   return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers] };
 }

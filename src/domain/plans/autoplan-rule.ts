@@ -1,5 +1,5 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Rules, Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 
@@ -9,9 +9,9 @@ const ON_REQUEST: Readonly<Record<NonNullable<Rules["onRequest"]>, string>> = {
 };
 
 /** A stack that nobody has asked to plan is still affected, so it blocks rather than let the checks pass. */
-export function planRequested(docket: Docket, { id, rules, kind }: Stack): Blocker[] {
-  if (rules.onRequest === undefined || kind === "targets" || docket.added.includes(id)) return [];
-  const all = docket.commands.some(
+export function planRequested(record: PullRequestRecord, { id, rules, kind }: Stack): Blocker[] {
+  if (rules.onRequest === undefined || kind === "targets" || record.added.includes(id)) return [];
+  const all = record.commands.some(
     ({ request, accepted }) => accepted && request.kind === "plan" && request.stacks.length === 0,
   );
   if (all) return [];

@@ -3,7 +3,7 @@ import { lostResources } from "./changes.ts";
 import type { Plan } from "../pulls/pull-request-record.ts";
 import { hasRole, isAuthor, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, plural } from "../text/text.ts";
 
@@ -20,7 +20,7 @@ export function mayOverride(facts: PullFacts, stack: Stack, login: string): Bloc
 }
 
 /** A destroy that may be the accident of a changed address has no allowance. */
-export function exceedsLimit({ stack, doubt }: Pick<Standing, "stack" | "doubt">, plan: Plan): boolean {
+export function exceedsLimit({ stack, doubt }: Pick<AffectedStack, "stack" | "doubt">, plan: Plan): boolean {
   return lostResources(plan.summary.counts) > (doubt === undefined ? stack.rules.maxDestroy : 0);
 }
 
@@ -38,9 +38,13 @@ function overLimitRemedy(stack: Stack, plan: Plan): string {
     : `Push a change that stays within the limit, or a maintainer can comment ${allow}.`;
 }
 
-export function destroyLimit(facts: PullFacts, standing: Pick<Standing, "stack" | "doubt">, plan: Plan): Blocker[] {
-  const { stack, doubt } = standing;
-  if (!exceedsLimit(standing, plan) || isOverridden(facts, stack, plan)) return [];
+export function destroyLimit(
+  facts: PullFacts,
+  affected: Pick<AffectedStack, "stack" | "doubt">,
+  plan: Plan,
+): Blocker[] {
+  const { stack, doubt } = affected;
+  if (!exceedsLimit(affected, plan) || isOverridden(facts, stack, plan)) return [];
   if (doubt !== undefined) return [{ code: "old-state", summary: doubt, remedy: overLimitRemedy(stack, plan) }];
   const { counts } = plan.summary;
   const verb = counts.forget > 0 ? "destroys or forgets" : "destroys";

@@ -8,6 +8,6 @@ import { releaseHold } from "../holds/take-holds.ts";
  * records, so no plan may outlive the mode. A state that Planlock did apply to is still ahead, and stays held.
  */
 export function standDown(draft: Draft, pull: number): void {
-  for (const plan of plansOf(draft.docket)) if (!plan.preview) plan.retired = true;
-  for (const held of holdsOf(draft.ledger, pull)) if (held.hold.apply === null) releaseHold(draft, held);
+  for (const plan of plansOf(draft.record)) if (!plan.preview) plan.retired = true;
+  for (const held of holdsOf(draft.repoRecord, pull)) if (held.hold.apply === null) releaseHold(draft, held);
 }

@@ -5,21 +5,21 @@ import type { PullFacts } from "../pulls/facts.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { tally } from "../approval/approval-rules.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
-import { bindingOf, isPlanning, supplyOf, type Standing } from "../pulls/stack-status.ts";
+import { bindingOf, isPlanning, supplyOf, type AffectedStack } from "../pulls/stack-status.ts";
 
-function planTask({ docket, ledger }: Draft, standing: Standing): [string, TaskOf<"plan">][] {
-  const { stack, previewOnly: preview, feed } = standing;
-  const given = supplyOf(feed)?.given;
-  if (given === undefined || standing.undecided || !isPlanning(standing)) return [];
-  const { starts } = stateEntry(ledger, stack.state);
-  const binding = bindingOf(docket, ledger, stack, feed);
+function planTask({ record, repoRecord }: Draft, affected: AffectedStack): [string, TaskOf<"plan">][] {
+  const { stack, previewOnly: preview, upstreamStatus } = affected;
+  const given = supplyOf(upstreamStatus)?.given;
+  if (given === undefined || affected.undecided || !isPlanning(affected)) return [];
+  const { starts } = stateEntry(repoRecord, stack.state);
+  const binding = bindingOf(record, repoRecord, stack, upstreamStatus);
   return [[stack.state, { kind: "plan", stack, binding, starts, preview, given }]];
 }
 
 /** Keeps one run going for each stack that lacks a valid plan, and none for any other. */
-export function wantPlans(draft: Draft, found: Discovery, all: readonly Standing[]): void {
-  const { docket, ledger } = draft;
-  const wanted = new Map(all.flatMap((standing) => planTask(draft, standing)));
+export function wantPlans(draft: Draft, found: Discovery, all: readonly AffectedStack[]): void {
+  const { record, repoRecord } = draft;
+  const wanted = new Map(all.flatMap((affected) => planTask(draft, affected)));
   keepRuns(
     draft,
     "plan",
@@ -28,16 +28,16 @@ export function wantPlans(draft: Draft, found: Discovery, all: readonly Standing
   );
 
   // A held target is missing from discovery until its list has been read.
-  const affected = new Set([...found.stacks.map(({ state }) => state), ...docket.runs.map(stateOf)]);
-  for (const state of Object.keys(docket.entries)) {
-    const held = draft.subject.kind === "pull" && stateEntry(ledger, state).hold?.pull === draft.subject.number;
-    if (!affected.has(state) && !held) delete docket.entries[state];
+  const affected = new Set([...found.stacks.map(({ state }) => state), ...record.runs.map(stateOf)]);
+  for (const state of Object.keys(record.entries)) {
+    const held = draft.subject.kind === "pull" && stateEntry(repoRecord, state).hold?.pull === draft.subject.number;
+    if (!affected.has(state) && !held) delete record.entries[state];
   }
 }
 
 /** Audits each review once, for the plans that it first counted for. */
-export function auditApprovals(draft: Draft, facts: PullFacts, all: readonly Standing[]): void {
-  const audited = new Set(draft.docket.auditedReviews);
+export function auditApprovals(draft: Draft, facts: PullFacts, all: readonly AffectedStack[]): void {
+  const audited = new Set(draft.record.auditedReviews);
   const now = new Set(audited);
   for (const { stack, plan } of all) {
     if (plan === undefined || plan.preview || !plan.summary.hasChanges) continue;
@@ -47,5 +47,5 @@ export function auditApprovals(draft: Draft, facts: PullFacts, all: readonly Sta
       audit(draft, { kind: "approved", actor: review.login, stackId: stack.id, planId: plan.id });
     }
   }
-  draft.docket.auditedReviews = [...now];
+  draft.record.auditedReviews = [...now];
 }

@@ -1,13 +1,13 @@
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, openSteps, plansOf, type Docket, type Revision } from "../pulls/pull-request-record.ts";
+import { entryOf, openSteps, plansOf, type PullRequestRecord, type Revision } from "../pulls/pull-request-record.ts";
 import type { Draft } from "../pulls/draft.ts";
 
 /**
  * The revision whose plans a push from `previous` may reuse. One that was pushed over before it had any plan passes
  * on its own, so the worker always judges every file that has changed since the plans were last good.
  */
-export function reusableAfter(docket: Docket, previous: Revision): Revision["reusable"] {
-  const planned = plansOf(docket).some(({ binding, retired }) => binding.revision === previous.serial && !retired);
+export function reusableAfter(record: PullRequestRecord, previous: Revision): Revision["reusable"] {
+  const planned = plansOf(record).some(({ binding, retired }) => binding.revision === previous.serial && !retired);
   return planned ? { serial: previous.serial, head: previous.head } : previous.reusable;
 }
 
@@ -15,15 +15,15 @@ export function reusableAfter(docket: Docket, previous: Revision): Revision["reu
  * Binds to this revision the plans of the `untouched` states, which the push cannot have changed. All else that binds
  * a plan still does. Each starts again as unpublished, so no command, approval or override from before the push counts.
  */
-export function reusePlans({ docket }: Draft, found: Discovery, untouched: readonly string[]): void {
-  const { revision } = docket;
+export function reusePlans({ record }: Draft, found: Discovery, untouched: readonly string[]): void {
+  const { revision } = record;
   if (revision?.reusable === undefined) return;
   const { serial } = revision.reusable;
   delete revision.reusable;
   const states = new Set(untouched);
-  for (const { step } of openSteps(docket)) states.delete(step.state);
+  for (const { step } of openSteps(record)) states.delete(step.state);
   for (const { state, digest, code } of found.stacks) {
-    const { plan } = entryOf(docket, state);
+    const { plan } = entryOf(record, state);
     if (plan === null || !states.has(state) || plan.retired || plan.summary.mocked.length > 0) continue;
     if (plan.binding.revision !== serial || plan.binding.digest !== digest) continue;
     plan.binding.revision = revision.serial;

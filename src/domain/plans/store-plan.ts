@@ -17,7 +17,7 @@ function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary):
 /** A plan that expired while its `/apply` waited hands the command on to an identical one, unless `--plan` named it. */
 function renew(draft: Draft, expired: Plan, plan: Plan): void {
   if (plan.preview || !isDeepStrictEqual(expired.binding, plan.binding)) return;
-  for (const { command, step } of openSteps(draft.docket)) {
+  for (const { command, step } of openSteps(draft.record)) {
     if (step.planId !== expired.id || (command.request.kind === "apply" && command.request.planId !== null)) continue;
     step.planId = plan.id;
     plan.publishedAt = expired.publishedAt;
@@ -36,7 +36,7 @@ function changedElsewhere(
   task: TaskOf<"plan">,
   summary: PlanSummary,
 ): Entry["changedOutputs"] {
-  if (stateEntry(draft.ledger, task.stack.state).unlockedFrom !== null) return "all";
+  if (stateEntry(draft.repoRecord, task.stack.state).unlockedFrom !== null) return "all";
   if (earlier === null || earlier.preview || earlier.binding.digest !== task.binding.digest) return [];
   return earlier.summary.outputs.changed.filter((name) => !summary.outputs.changed.includes(name));
 }

@@ -13,8 +13,8 @@ import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { notFork } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
-import { findings, type Situation } from "./rule-context.ts";
-import { isPlanning, isSettled, standings, type Standing } from "./stack-status.ts";
+import { findings, type RuleContext } from "./rule-context.ts";
+import { isPlanning, isSettled, affectedStacks, type AffectedStack } from "./stack-status.ts";
 import { some } from "../text/text.ts";
 import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 
@@ -22,7 +22,7 @@ import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
 export type Level = (typeof LEVELS)[number];
 
-export interface StackReport extends Standing {
+export interface StackReport extends AffectedStack {
   /** Whether it fails `planlock/plan`. */
   failing: boolean;
   blockers: Blocker[];
@@ -49,14 +49,20 @@ export interface Assessment {
   apply: Level;
 }
 
-function report(situation: Situation, order: Order, rollout: Rollout, standing: Standing, step?: Step): StackReport {
-  const holdUp = step?.begun === false ? rollout.holdUp(standing, step) : undefined;
-  const { facts, ledger } = situation;
-  const { stack, status, heldBy } = standing;
-  const { unlockedFrom } = stateEntry(ledger, stack.state);
+function report(
+  context: RuleContext,
+  order: Order,
+  rollout: Rollout,
+  affected: AffectedStack,
+  step?: Step,
+): StackReport {
+  const holdUp = step?.begun === false ? rollout.holdUp(affected, step) : undefined;
+  const { facts, repoRecord } = context;
+  const { stack, status, heldBy } = affected;
+  const { unlockedFrom } = stateEntry(repoRecord, stack.state);
   const later = order.later.has(stack.state);
   const plain = {
-    ...standing,
+    ...affected,
     later,
     holdUp,
     failing: false,
@@ -68,21 +74,25 @@ function report(situation: Situation, order: Order, rollout: Rollout, standing: 
     case "fork":
       return { ...plain, failing: true };
     case "halted":
-      return { ...plain, failing: true, blockers: [...status.halt.blockers, ...notHeld(ledger, facts.number, heldBy)] };
+      return {
+        ...plain,
+        failing: true,
+        blockers: [...status.halt.blockers, ...notHeld(repoRecord, facts.number, heldBy)],
+      };
     case "blocked":
       return { ...plain, failing: true, blockers: status.blockers };
     case "deferred":
-      return { ...plain, blockers: [...status.blockers, ...notHeld(ledger, facts.number, heldBy)] };
+      return { ...plain, blockers: [...status.blockers, ...notHeld(repoRecord, facts.number, heldBy)] };
     case "planned": {
       const { plan } = status;
-      const failing = planGate(facts, standing, plan).length > 0;
-      const lifted = exceedsLimit(standing, plan) && isOverridden(facts, stack, plan);
+      const failing = planGate(facts, affected, plan).length > 0;
+      const lifted = exceedsLimit(affected, plan) && isOverridden(facts, stack, plan);
       return {
         ...plain,
         failing,
         blockers: [
-          ...applyGate(situation, standing, plan),
-          ...(failing ? [] : [...behindDeferred(order, standing), ...rollout.failingAhead(standing)]),
+          ...applyGate(context, affected, plan),
+          ...(failing ? [] : [...behindDeferred(order, affected), ...rollout.failingAhead(affected)]),
         ],
         allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
         mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
@@ -91,11 +101,11 @@ function report(situation: Situation, order: Order, rollout: Rollout, standing: 
     case "applying": {
       if (holdUp === undefined) return plain;
       // What would refuse it if its turn came now.
-      const unmet = standing.plan === undefined ? [] : applyGate(situation, standing, standing.plan);
+      const unmet = affected.plan === undefined ? [] : applyGate(context, affected, affected.plan);
       return { ...plain, blockers: [...unmet, holdUp.blocker] };
     }
     default:
-      return { ...plain, blockers: standing.health.kind === "failing" ? standing.health.blockers : [] };
+      return { ...plain, blockers: affected.health.kind === "failing" ? affected.health.blockers : [] };
   }
 }
 
@@ -136,14 +146,14 @@ function withoutApplying(each: StackReport): StackReport {
   return { ...each, blockers };
 }
 
-export function assess(situation: Situation, unservedPools: readonly string[] = []): Assessment {
-  const current = findings(situation);
+export function assess(context: RuleContext, unservedPools: readonly string[] = []): Assessment {
+  const current = findings(context);
   const nothing = {
     discovering: false,
     stacks: [],
     edges: [],
     blockers: [],
-    delays: delays(situation.docket.runs, unservedPools),
+    delays: delays(context.record.runs, unservedPools),
     notes: [],
   };
   switch (current.kind) {
@@ -152,21 +162,19 @@ export function assess(situation: Situation, unservedPools: readonly string[] = 
     case "failed":
       return { ...nothing, blockers: current.blockers, plan: "failure", apply: "failure" };
     case "found": {
-      const all = standings(situation, current.found);
+      const all = affectedStacks(context, current.found);
       const order = orderOf(current.found, all);
       const rollout = new Rollout(current.found, all);
-      const steps = new Map(openSteps(situation.docket).map(({ step }) => [step.state, step]));
-      const stacks = all.map((standing) =>
-        report(situation, order, rollout, standing, steps.get(standing.stack.state)),
-      );
+      const steps = new Map(openSteps(context.record).map(({ step }) => [step.state, step]));
+      const stacks = all.map((affected) => report(context, order, rollout, affected, steps.get(affected.stack.state)));
       markBehindFailures(order, stacks);
       const toApply = stacks.some(({ status }) => status.kind === "planned");
-      const blockers = toApply ? pullGate(situation.facts) : stacks.length > 0 ? notFork(situation.facts) : [];
+      const blockers = toApply ? pullGate(context.facts) : stacks.length > 0 ? notFork(context.facts) : [];
       const edges = edgesAmong(current.found, all);
-      const notes = [...moveNotes(situation, situation.facts.number, current.found), ...current.found.notes];
+      const notes = [...moveNotes(context, context.facts.number, current.found), ...current.found.notes];
       const whole = { ...nothing, stacks, edges, blockers, notes, ...levels(stacks) };
-      if (!situation.facts.limits.planOnly || stacks.every(isSettled)) return whole;
-      return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(situation.facts)] };
+      if (!context.facts.limits.planOnly || stacks.every(isSettled)) return whole;
+      return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(context.facts)] };
     }
   }
 }

@@ -1,8 +1,8 @@
 import { beginDraft, conclude, type Decision, type Draft, type Records } from "./draft.ts";
 import type { PullFacts } from "./facts.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
-import { findings, wantedDiscovery, type Situation } from "./rule-context.ts";
-import { standings } from "./stack-status.ts";
+import { findings, wantedDiscovery, type RuleContext } from "./rule-context.ts";
+import { affectedStacks } from "./stack-status.ts";
 import { advanceApplies } from "../applies/advance-applies.ts";
 import { notePush } from "../approval/bot-pushes.ts";
 import { handleCommands } from "../commands/handle-commands.ts";
@@ -16,7 +16,7 @@ import { noteStates } from "../states/record-lineages.ts";
 import { standDown } from "../plans/enter-plan-only.ts";
 import { auditApprovals, wantPlans } from "../plans/request-plans.ts";
 import { wantProbes } from "../rollouts/probes.ts";
-import { dropUnusedValues, wantReadings } from "../layers/request-outputs.ts";
+import { dropUnusedValues, wantOutputsRuns } from "../layers/request-outputs.ts";
 import { noteRevision } from "./revision.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
 
@@ -25,15 +25,15 @@ export interface Snapshot extends Records {
   heartbeats: Heartbeats;
 }
 
-function keepPlanned(draft: Draft & Situation): void {
+function keepPlanned(draft: Draft & RuleContext): void {
   wantDiscovery(draft, wantedDiscovery(draft));
   const current = findings(draft);
   if (current.kind !== "found") return;
   wantInspections(draft, current.found);
-  let all = standings(draft, current.found);
-  if (noteStates(draft, all)) all = standings(draft, current.found);
+  let all = affectedStacks(draft, current.found);
+  if (noteStates(draft, all)) all = affectedStacks(draft, current.found);
   const runnable = awaitsPerson(draft) ? [] : all;
-  wantReadings(draft, runnable);
+  wantOutputsRuns(draft, runnable);
   wantPlans(draft, current.found, runnable);
   wantProbes(draft, all);
   describeHolds(draft, draft.facts.number, all);
@@ -49,7 +49,7 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   notePush(draft);
   expireLeases(draft, snapshot.heartbeats);
   if (facts.state === "open") {
-    draft.docket.ending = null;
+    draft.record.ending = null;
     resumeHolds(draft, facts.number);
   }
   correctAnswers(draft);
@@ -58,6 +58,6 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   if (facts.limits.planOnly) standDown(draft, facts.number);
   if (facts.state === "open") keepPlanned(draft);
   else settle(draft);
-  dropUnusedValues(draft.docket);
+  dropUnusedValues(draft.record);
   return conclude(draft);
 }

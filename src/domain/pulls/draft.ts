@@ -1,24 +1,24 @@
 import { createHash } from "node:crypto";
 import type { AuditEvent } from "../audit/audit.ts";
-import { entryOf, type Docket, type Entry } from "./pull-request-record.ts";
+import { entryOf, type PullRequestRecord, type Entry } from "./pull-request-record.ts";
 import { copyOf } from "../collections/json.ts";
-import { stateEntry, type Ledger, type StateEntry } from "../holds/repository-record.ts";
+import { stateEntry, type RepositoryRecord, type StateEntry } from "../holds/repository-record.ts";
 import { poolOf, stateOf, type Run, type Task, type TaskOf } from "../runs/run.ts";
 import type { Subject } from "./subject.ts";
 
 /** The stored facts that one transaction reads. */
 export interface Records {
   subject: Subject;
-  docket: Docket;
-  ledger: Ledger;
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
   /** Random, and new for each transaction. Run ids are drawn from it, which keeps every transition pure. */
   seed: string;
 }
 
 /** What one transaction writes, all of it or none. */
 export interface Decision {
-  docket: Docket;
-  ledger: Ledger;
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
   audit: AuditEvent[];
 }
 
@@ -27,29 +27,29 @@ export interface Draft extends Records, Decision {
   now: number;
 }
 
-/** The discovery and the runs' tasks, which are most of a docket, are shared: a step replaces them whole or not at all. */
-export function copyDocket({ discovery, runs, ...rest }: Docket): Docket {
+/** The discovery and the runs' tasks, which are most of a record, are shared: a step replaces them whole or not at all. */
+export function copyRecord({ discovery, runs, ...rest }: PullRequestRecord): PullRequestRecord {
   return { ...copyOf(rest), discovery, runs: runs.map((run) => ({ ...run })) };
 }
 
-export function beginDraft({ subject, docket, ledger, seed }: Records, now: number): Draft {
-  return { subject, docket: copyDocket(docket), ledger: copyOf(ledger), seed, audit: [], now };
+export function beginDraft({ subject, record, repoRecord, seed }: Records, now: number): Draft {
+  return { subject, record: copyRecord(record), repoRecord: copyOf(repoRecord), seed, audit: [], now };
 }
 
 /** A plan's claim or result changes only its own run and entry, so those of the other stacks are not copied. */
 export function beginRunDraft(records: Records, runId: string, now: number): Draft {
-  const { subject, docket, ledger, seed } = records;
-  const own = docket.runs.find(({ id }) => id === runId);
+  const { subject, record, repoRecord, seed } = records;
+  const own = record.runs.find(({ id }) => id === runId);
   if (own?.task.kind !== "plan") return beginDraft(records, now);
   const { state } = own.task.stack;
-  const entries = { ...docket.entries, ...(state in docket.entries && { [state]: copyOf(entryOf(docket, state)) }) };
-  const runs = docket.runs.map((run) => (run === own ? { ...run } : run));
-  const rest = copyDocket({ ...docket, entries: {}, runs: [] });
-  return { subject, docket: { ...rest, entries, runs }, ledger, seed, audit: [], now };
+  const entries = { ...record.entries, ...(state in record.entries && { [state]: copyOf(entryOf(record, state)) }) };
+  const runs = record.runs.map((run) => (run === own ? { ...run } : run));
+  const rest = copyRecord({ ...record, entries: {}, runs: [] });
+  return { subject, record: { ...rest, entries, runs }, repoRecord, seed, audit: [], now };
 }
 
-export function conclude({ docket, ledger, audit }: Draft): Decision {
-  return { docket, ledger, audit };
+export function conclude({ record, repoRecord, audit }: Draft): Decision {
+  return { record, repoRecord, audit };
 }
 
 export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" | "head">): void {
@@ -61,22 +61,22 @@ export function audit(draft: Draft, event: Omit<AuditEvent, "v" | "at" | "pull" 
     v: 1,
     at: draft.now,
     pull,
-    head: ofBranch ? null : (draft.docket.revision?.head ?? null),
+    head: ofBranch ? null : (draft.record.revision?.head ?? null),
     ...event,
   });
 }
 
 export function editEntry(draft: Draft, state: string): Entry {
-  return (draft.docket.entries[state] = entryOf(draft.docket, state));
+  return (draft.record.entries[state] = entryOf(draft.record, state));
 }
 
 export function editState(draft: Draft, state: string): StateEntry {
-  return (draft.ledger.states[state] = stateEntry(draft.ledger, state));
+  return (draft.repoRecord.states[state] = stateEntry(draft.repoRecord, state));
 }
 
 export function queueRun(draft: Draft, task: Task, again?: Pick<Run, "attempt" | "setback" | "notBefore">): void {
   draft.seed = createHash("sha256").update(draft.seed).digest("hex");
-  draft.docket.runs.push({
+  draft.record.runs.push({
     id: draft.seed.slice(0, 12),
     task,
     phase: "queued",
@@ -92,7 +92,7 @@ export function queueRun(draft: Draft, task: Task, again?: Pick<Run, "attempt" |
 
 /** A worker that has a dropped run learns of it at its next heartbeat. An apply that has started is never dropped. */
 export function dropRuns(draft: Draft, unwanted: (run: Run) => boolean): void {
-  draft.docket.runs = draft.docket.runs.filter(
+  draft.record.runs = draft.record.runs.filter(
     (run) => run.phase === "started" || run.phase === "lost" || !unwanted(run),
   );
 }
@@ -110,10 +110,10 @@ export function keepRuns<Kind extends "plan" | "read" | "inspect" | "probe">(
     return isOfKind(task) && fresh !== undefined && poolOf(task) === poolOf(fresh) && fits(task, fresh);
   };
   dropRuns(draft, (run) => isOfKind(run.task) && !serves(run));
-  const served = new Set(draft.docket.runs.filter(serves).map(stateOf));
+  const served = new Set(draft.record.runs.filter(serves).map(stateOf));
   for (const [state, task] of wanted) if (!served.has(state)) queueRun(draft, task);
 }
 
 export function forgetRun(draft: Draft, run: Run): void {
-  draft.docket.runs = draft.docket.runs.filter((other) => other !== run);
+  draft.record.runs = draft.record.runs.filter((other) => other !== run);
 }

@@ -4,15 +4,15 @@ import { entryOf, lastFound, plansOf, type Ending } from "./pull-request-record.
 import { audit, dropRuns, editState, type Draft } from "./draft.ts";
 import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
-import { settlements, type Judged } from "./final-status.ts";
-import { findings, wantedDiscovery, type Situation } from "./rule-context.ts";
+import { finalStatuses, type Judged } from "./final-status.ts";
+import { findings, wantedDiscovery, type RuleContext } from "./rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 import { wantDiscovery } from "../stacks/request-discovery.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { followMerge, noteRerouted } from "../states/record-lineages.ts";
 
-/** Well within the time that an ended docket is kept, so that no merge is judged again without its records. */
+/** Well within the time that an ended record is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
 
 function keepHold(draft: Draft, hold: Hold, status: "orphaned" | "diverged"): void {
@@ -32,20 +32,20 @@ function end(
       movedTo === undefined && (stack.kind !== "targets" || settlement === "unapplied"),
   );
   const stacks = shown.map(({ stack, settlement: settled }) => {
-    const counts = settled === "abandoned" ? undefined : entryOf(draft.docket, stack.state).plan?.summary.counts;
+    const counts = settled === "abandoned" ? undefined : entryOf(draft.record, stack.state).plan?.summary.counts;
     return { id: stack.id, settlement: settled, counts: counts ?? null };
   });
-  draft.docket.ending = { kind, stacks, warnings, reported: quietly || warnings.length === 0 };
-  for (const plan of plansOf(draft.docket)) plan.retired = true;
+  draft.record.ending = { kind, stacks, warnings, reported: quietly || warnings.length === 0 };
+  for (const plan of plansOf(draft.record)) plan.retired = true;
 }
 
-function judge({ docket, ledger, facts }: Situation, found: Discovery | undefined): Judged[] {
-  return settlements(docket, ledger, facts.number, found);
+function judge({ record, repoRecord, facts }: RuleContext, found: Discovery | undefined): Judged[] {
+  return finalStatuses(record, repoRecord, facts.number, found);
 }
 
-function close(draft: Draft & Situation): void {
-  const judged = judge(draft, lastFound(draft.docket));
-  for (const held of holdsOf(draft.ledger, draft.facts.number)) {
+function close(draft: Draft & RuleContext): void {
+  const judged = judge(draft, lastFound(draft.record));
+  for (const held of holdsOf(draft.repoRecord, draft.facts.number)) {
     if (held.hold.apply === null) releaseHold(draft, held);
     else keepHold(draft, held.hold, "orphaned");
   }
@@ -82,8 +82,8 @@ const MERGED_PLAN_ONLY: Blocker = {
 };
 
 /** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
-function merge(draft: Draft & Situation): void {
-  const { facts, ledger } = draft;
+function merge(draft: Draft & RuleContext): void {
+  const { facts, repoRecord } = draft;
   wantDiscovery(draft, wantedDiscovery(draft));
   const current = findings(draft);
   if (current.kind === "pending") return;
@@ -96,18 +96,18 @@ function merge(draft: Draft & Situation): void {
     new Set(judged.map(({ stack }) => stack.state)),
     new Set(counting.flatMap(({ stack }) => (caughtUp.has(stack.state) ? stack.id : []))),
   ];
-  for (const { state, hold } of holdsOf(ledger, facts.number)) {
+  for (const { state, hold } of holdsOf(repoRecord, facts.number)) {
     if (!listed.has(state) && caughtUpIds.has(hold.stackId)) caughtUp.add(state);
   }
   followMerge(draft, counting);
   if (current.kind === "found") noteRerouted(draft, current.found);
-  for (const held of holdsOf(ledger, facts.number)) {
+  for (const held of holdsOf(repoRecord, facts.number)) {
     const untouched = held.hold.apply === null && !missed.some(({ state }) => state === held.state);
     if (untouched || caughtUp.has(held.state)) releaseHold(draft, held);
     else keepHold(draft, held.hold, "diverged");
   }
   for (const state of caughtUp) {
-    if (stateEntry(ledger, state).unlockedFrom === facts.number) editState(draft, state).unlockedFrom = null;
+    if (stateEntry(repoRecord, state).unlockedFrom === facts.number) editState(draft, state).unlockedFrom = null;
   }
   const mode = facts.limits.planOnly && { detail: "plan-only mode" };
   for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id, ...mode });
@@ -119,20 +119,21 @@ function merge(draft: Draft & Situation): void {
 }
 
 /** A pull request that merged before Planlock's records begin may well have been applied. */
-function mergedBeforeRecords({ docket, ledger, facts, now }: Situation): boolean {
+function mergedBeforeRecords({ record, repoRecord, facts, now }: RuleContext): boolean {
   const mergedAt = facts.merge?.at ?? now;
-  const untouched = docket.discovery === null && docket.runs.length === 0 && holdsOf(ledger, facts.number).length === 0;
-  return untouched && (mergedAt < ledger.since || mergedAt < now - JUDGE_MERGES_FOR_MS);
+  const untouched =
+    record.discovery === null && record.runs.length === 0 && holdsOf(repoRecord, facts.number).length === 0;
+  return untouched && (mergedAt < repoRecord.since || mergedAt < now - JUDGE_MERGES_FOR_MS);
 }
 
 /** Drops the work of a pull request that is no longer open, and settles its holds once no apply of it runs. */
-export function settle(draft: Draft & Situation): void {
-  const { docket, facts } = draft;
-  delete draft.ledger.waits[facts.number];
-  delete docket.watchedChecks;
-  if (docket.ending?.kind === facts.state) return;
+export function settle(draft: Draft & RuleContext): void {
+  const { record, facts } = draft;
+  delete draft.repoRecord.waits[facts.number];
+  delete record.watchedChecks;
+  if (record.ending?.kind === facts.state) return;
   dropRuns(draft, (run) => facts.state === "closed" || run.task.kind !== "discover");
-  if (docket.runs.some((run) => run.phase === "started")) return;
+  if (record.runs.some((run) => run.phase === "started")) return;
   if (facts.state === "closed") close(draft);
   else if (mergedBeforeRecords(draft)) end(draft, "merged", [], []);
   else merge(draft);

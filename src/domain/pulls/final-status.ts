@@ -1,7 +1,7 @@
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, type Docket, type Settlement } from "./pull-request-record.ts";
+import { entryOf, type PullRequestRecord, type FinalStatus } from "./pull-request-record.ts";
 import { everyStack, isTargetOf } from "../stacks/graph.ts";
-import { holdsOf, stateEntry, type Ledger } from "../holds/repository-record.ts";
+import { holdsOf, stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { movesOf } from "../states/moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "../layers/outputs-run.ts";
 import type { Stack } from "../stacks/stack.ts";
@@ -10,63 +10,78 @@ import type { Stack } from "../stacks/stack.ts";
 
 export interface Judged {
   stack: Stack;
-  settlement: Settlement;
+  settlement: FinalStatus;
   /** For a removed stack: the state of the remaining stack that has its resources. */
   movedTo?: string;
 }
 
 /** Any later apply replaces the hold's record, and any unlock removes it. */
-export function isApplied(ledger: Ledger, pull: number, state: string, digest: string): boolean {
-  const { hold } = stateEntry(ledger, state);
+export function isApplied(repoRecord: RepositoryRecord, pull: number, state: string, digest: string): boolean {
+  const { hold } = stateEntry(repoRecord, state);
   return hold?.pull === pull && hold.apply?.outcome === "applied" && hold.apply.digest === digest;
 }
 
 /** Whether an apply of this pull request may have changed an output that the stack reads. */
-export function readsChanged(docket: Docket, { links }: Stack, stacks: ReadonlyMap<string, Stack>): boolean {
+export function readsChanged(record: PullRequestRecord, { links }: Stack, stacks: ReadonlyMap<string, Stack>): boolean {
   return links.reads.some(({ state, outputs }) => {
     const upstream = stacks.get(state);
-    if (upstream?.kind === "targets") return readsChanged(docket, upstream, stacks);
-    return readsAny(outputs, entryOf(docket, state).changedOutputs);
+    if (upstream?.kind === "targets") return readsChanged(record, upstream, stacks);
+    return readsAny(outputs, entryOf(record, state).changedOutputs);
   });
 }
 
 /** Tells the stacks that are affected whatever further plans show. */
-export function concerns(docket: Docket, ledger: Ledger, pull: number, found: Discovery): (stack: Stack) => boolean {
+export function concerns(
+  record: PullRequestRecord,
+  repoRecord: RepositoryRecord,
+  pull: number,
+  found: Discovery,
+): (stack: Stack) => boolean {
   const stacks = everyStack(found);
-  const held = holdsOf(ledger, pull);
+  const held = holdsOf(repoRecord, pull);
   return (stack) =>
     stack.direct ||
-    stateEntry(ledger, stack.state).hold?.pull === pull ||
+    stateEntry(repoRecord, stack.state).hold?.pull === pull ||
     (stack.kind === "targets" && held.some(({ hold }) => isTargetOf(stack, hold.stackId))) ||
-    readsChanged(docket, stack, stacks);
+    readsChanged(record, stack, stacks);
 }
 
-function settlementOf(docket: Docket, ledger: Ledger, pull: number, stack: Stack): Settlement {
+function finalStatusOf(
+  record: PullRequestRecord,
+  repoRecord: RepositoryRecord,
+  pull: number,
+  stack: Stack,
+): FinalStatus {
   const { state, digest, links, removed } = stack;
-  const { plan, abandoned } = entryOf(docket, state);
+  const { plan, abandoned } = entryOf(record, state);
   if (abandoned?.digest === digest) return "abandoned";
   const overtaken = links.reads.some((read) => {
-    const reading = docket.readings[read.state];
-    return reading?.failure !== null || reading.starts !== stateEntry(ledger, read.state).starts;
+    const outputsRun = record.readings[read.state];
+    return outputsRun?.failure !== null || outputsRun.starts !== stateEntry(repoRecord, read.state).starts;
   });
   if (overtaken && !removed) return "unapplied";
   if (stack.kind === "targets")
-    return links.targetsFrom !== null && hasList(docket, links.targetsFrom) ? "no-changes" : "unapplied";
-  const upstream = upstreamHash(docket, links.reads);
-  if (isApplied(ledger, pull, state, appliedDigest(stack, upstream))) return "applied";
+    return links.targetsFrom !== null && hasList(record, links.targetsFrom) ? "no-changes" : "unapplied";
+  const upstream = upstreamHash(record, links.reads);
+  if (isApplied(repoRecord, pull, state, appliedDigest(stack, upstream))) return "applied";
   if (plan === null || plan.preview || plan.retired || plan.summary.hasChanges) return "unapplied";
   const { binding } = plan;
   const same = binding.digest === digest && (removed || binding.upstream === upstream);
-  return same && binding.generation === stateEntry(ledger, state).generation ? "no-changes" : "unapplied";
+  return same && binding.generation === stateEntry(repoRecord, state).generation ? "no-changes" : "unapplied";
 }
 
 /** Whether each affected state matches its inputs, at whatever commit they were seen. */
-export function settlements(docket: Docket, ledger: Ledger, pull: number, found: Discovery | undefined): Judged[] {
+export function finalStatuses(
+  record: PullRequestRecord,
+  repoRecord: RepositoryRecord,
+  pull: number,
+  found: Discovery | undefined,
+): Judged[] {
   if (found === undefined) return [];
-  const moves = movesOf({ docket, ledger }, pull, found);
-  return found.stacks.filter(concerns(docket, ledger, pull, found)).map((stack): Judged => {
+  const moves = movesOf({ record, repoRecord }, pull, found);
+  return found.stacks.filter(concerns(record, repoRecord, pull, found)).map((stack): Judged => {
     const movedTo = moves.movedTo.get(stack.state);
     if (movedTo !== undefined) return { stack, settlement: "no-changes", movedTo };
-    return { stack, settlement: settlementOf(docket, ledger, pull, stack) };
+    return { stack, settlement: finalStatusOf(record, repoRecord, pull, stack) };
   });
 }

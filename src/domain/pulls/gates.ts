@@ -15,17 +15,17 @@ import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { policyVerdict } from "../plans/policy-rules.ts";
 import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
 import { BEING_COMPARED } from "../states/state-rules.ts";
-import type { Situation } from "./rule-context.ts";
-import type { Standing } from "./stack-status.ts";
+import type { RuleContext } from "./rule-context.ts";
+import type { AffectedStack } from "./stack-status.ts";
 
 /** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
 
 /** What fails `planlock/plan`. */
-export function planGate(facts: PullFacts, standing: Standing, plan: Plan): Blocker[] {
-  const { stack, consumers } = standing;
+export function planGate(facts: PullFacts, affected: AffectedStack, plan: Plan): Blocker[] {
+  const { stack, consumers } = affected;
   return [
-    ...(standing.undecided ? [BEING_COMPARED] : standing.stateBlockers),
-    ...destroyLimit(facts, standing, plan),
+    ...(affected.undecided ? [BEING_COMPARED] : affected.stateBlockers),
+    ...destroyLimit(facts, affected, plan),
     ...knownActions(plan),
     ...outputContract(stack, plan.summary.outputs, consumers),
     ...policyVerdict(stack, plan.summary.policy),
@@ -45,25 +45,30 @@ export function pullGate(facts: PullFacts, commandAt?: number): Blocker[] {
 }
 
 /** What keeps one plan from being applied, by anyone. Asking for approval of a preview would waste it. */
-export function applyGate({ facts, ledger }: Situation, standing: Standing, plan: Plan, commandAt?: number): Blocker[] {
-  const { stack, previewOnly } = standing;
+export function applyGate(
+  { facts, repoRecord }: RuleContext,
+  affected: AffectedStack,
+  plan: Plan,
+  commandAt?: number,
+): Blocker[] {
+  const { stack, previewOnly } = affected;
   const blockers = [
-    ...planGate(facts, standing, plan),
+    ...planGate(facts, affected, plan),
     ...applyBranch(facts, stack),
-    ...notHeld(ledger, facts.number, standing.heldBy),
-    ...notFrozen(standing.freezes),
+    ...notHeld(repoRecord, facts.number, affected.heldBy),
+    ...notFrozen(affected.freezes),
     ...(previewOnly ? [] : [...enoughApprovals(facts, stack, plan, commandAt), ...requiredChecks(facts, stack)]),
   ];
   return blockers.length > 0 || previewOnly ? blockers : branchRulesRead(facts, stack);
 }
 
 /** What keeps one command from applying one plan. */
-export function commandGate(situation: Situation, standing: Standing, plan: Plan, command: Command): Blocker[] {
-  return onStack(standing.stack.id, [
-    ...mayApply(situation.facts, standing.stack, command.author),
-    ...seenByPerson(situation),
+export function commandGate(context: RuleContext, affected: AffectedStack, plan: Plan, command: Command): Blocker[] {
+  return onStack(affected.stack.id, [
+    ...mayApply(context.facts, affected.stack, command.author),
+    ...seenByPerson(context),
     ...publishedBefore(plan, command),
-    ...applyGate(situation, standing, plan, command.at),
+    ...applyGate(context, affected, plan, command.at),
   ]);
 }
 
@@ -76,13 +81,13 @@ export const PLAN_WENT_VOID: Blocker = {
 
 /** Every rule again, for a step of an accepted command: when its turn comes, and once more as it starts. */
 export function stepGate(
-  situation: Situation,
-  standing: Standing | undefined,
+  context: RuleContext,
+  affected: AffectedStack | undefined,
   command: Command,
   step: Step,
 ): Blocker[] {
-  if (situation.facts.limits.planOnly) return notPlanOnly(situation.facts);
-  if (standing?.feed.kind === "broken") return onStack(step.stackId, standing.feed.blockers);
-  if (standing?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
-  return [...pullGate(situation.facts, command.at), ...commandGate(situation, standing, standing.plan, command)];
+  if (context.facts.limits.planOnly) return notPlanOnly(context.facts);
+  if (affected?.upstreamStatus.kind === "broken") return onStack(step.stackId, affected.upstreamStatus.blockers);
+  if (affected?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
+  return [...pullGate(context.facts, command.at), ...commandGate(context, affected, affected.plan, command)];
 }

@@ -1,9 +1,9 @@
-import { entryOf, lastFound, plansOf, type Docket } from "./pull-request-record.ts";
+import { entryOf, lastFound, plansOf, type PullRequestRecord } from "./pull-request-record.ts";
 import type { PullFacts } from "./facts.ts";
 import { enoughApprovals } from "../approval/approval-rules.ts";
 import { stateOf } from "../runs/run.ts";
-import { findings, type Situation } from "./rule-context.ts";
-import { standings } from "./stack-status.ts";
+import { findings, type RuleContext } from "./rule-context.ts";
+import { affectedStacks } from "./stack-status.ts";
 
 export interface Lookups {
   logins: string[];
@@ -18,15 +18,15 @@ export interface Lookups {
 }
 
 /** Reviews bear only on plans and commands. Only a pass queues a plan, so none can turn up while GitHub is being read. */
-function heedsReviews(docket: Docket): boolean {
+function heedsReviews(record: PullRequestRecord): boolean {
   return (
-    plansOf(docket).length > 0 ||
-    docket.runs.some(({ task }) => task.kind !== "discover") ||
-    docket.commands.some(({ progress }) => progress.kind !== "answered")
+    plansOf(record).length > 0 ||
+    record.runs.some(({ task }) => task.kind !== "discover") ||
+    record.commands.some(({ progress }) => progress.kind !== "answered")
   );
 }
 
-function hasOpenApply({ commands }: Docket): boolean {
+function hasOpenApply({ commands }: PullRequestRecord): boolean {
   return commands.some(
     ({ request, progress }) =>
       progress.kind === "applying" ||
@@ -35,11 +35,11 @@ function hasOpenApply({ commands }: Docket): boolean {
 }
 
 /** Until a plan has its approvals it is blocked whatever the branch's rules say, so they are not worth a request. */
-function rulesAfter(docket: Docket): number | null {
-  if (hasOpenApply(docket)) return 0;
-  const planning = new Set(docket.runs.filter(({ task }) => task.kind === "plan" && !task.preview).map(stateOf));
-  const needs = (lastFound(docket)?.stacks ?? []).flatMap(({ state, rules }) => {
-    const { plan } = entryOf(docket, state);
+function rulesAfter(record: PullRequestRecord): number | null {
+  if (hasOpenApply(record)) return 0;
+  const planning = new Set(record.runs.filter(({ task }) => task.kind === "plan" && !task.preview).map(stateOf));
+  const needs = (lastFound(record)?.stacks ?? []).flatMap(({ state, rules }) => {
+    const { plan } = entryOf(record, state);
     const toApply = plan !== null && !plan.preview && !plan.retired && plan.summary.hasChanges;
     return toApply || planning.has(state) ? rules.approvals : [];
   });
@@ -47,26 +47,26 @@ function rulesAfter(docket: Docket): number | null {
 }
 
 /** What the rules will ask about, beside the pull request itself. */
-export function lookups(docket: Docket): Lookups {
-  const commanders = docket.commands
+export function lookups(record: PullRequestRecord): Lookups {
+  const commanders = record.commands
     .filter(({ progress }) => progress.kind === "pending" || progress.kind === "applying")
     .map(({ author }) => author);
   const overriders = [
-    ...plansOf(docket).flatMap(({ allowedBy }) => allowedBy ?? []),
-    ...docket.freezeOverrides.map(({ by }) => by),
+    ...plansOf(record).flatMap(({ allowedBy }) => allowedBy ?? []),
+    ...record.freezeOverrides.map(({ by }) => by),
   ];
-  const rules = (lastFound(docket)?.stacks ?? []).map((stack) => stack.rules);
+  const rules = (lastFound(record)?.stacks ?? []).map((stack) => stack.rules);
   const names = rules.flatMap(({ approvers, appliers }) => [...approvers, ...appliers]);
   return {
     logins: [...new Set([...commanders, ...overriders])],
     teams: [...new Set(names.filter((name) => name.includes("/")))],
-    reviews: heedsReviews(docket),
-    rulesAfter: rulesAfter(docket),
+    reviews: heedsReviews(record),
+    rulesAfter: rulesAfter(record),
     checks: {
       named: [...new Set(rules.flatMap(({ requireChecks }) => requireChecks ?? []))],
       ofBranch: rules.length === 0 || rules.some(({ requireChecks }) => requireChecks === undefined),
     },
-    planAsked: docket.commands.some(({ request, progress }) => request.kind === "plan" && progress.kind === "pending"),
+    planAsked: record.commands.some(({ request, progress }) => request.kind === "plan" && progress.kind === "pending"),
   };
 }
 
@@ -80,21 +80,21 @@ export function mayNeedRules(
 }
 
 /** Whether a current plan has its approvals. After a merge, most new plans have lost theirs. */
-export function rulesMatter(situation: Situation): boolean {
-  const current = findings(situation);
+export function rulesMatter(context: RuleContext): boolean {
+  const current = findings(context);
   if (current.kind !== "found") return false;
-  return standings(situation, current.found).some(
+  return affectedStacks(context, current.found).some(
     ({ stack, status, previewOnly }) =>
-      status.kind === "planned" && !previewOnly && enoughApprovals(situation.facts, stack, status.plan).length === 0,
+      status.kind === "planned" && !previewOnly && enoughApprovals(context.facts, stack, status.plan).length === 0,
   );
 }
 
 /**
- * The docket can change while GitHub is being read. Nobody must be refused for a person or a rule that was not looked
+ * The record can change while GitHub is being read. Nobody must be refused for a person or a rule that was not looked
  * up, so commands wait for the next pass.
  */
-export function knowsEveryone({ docket, facts }: Situation): boolean {
-  const { logins, teams, checks } = lookups(docket);
+export function knowsEveryone({ record, facts }: RuleContext): boolean {
+  const { logins, teams, checks } = lookups(record);
   const rules = facts.branchRules;
   const knowsRules = (): boolean =>
     rules !== null &&
@@ -104,6 +104,6 @@ export function knowsEveryone({ docket, facts }: Situation): boolean {
   return (
     logins.every((login) => facts.people.has(login)) &&
     [...facts.people.values()].every((person) => teams.every((team) => person.teams.has(team))) &&
-    (facts.state !== "open" || !hasOpenApply(docket) || knowsRules())
+    (facts.state !== "open" || !hasOpenApply(record) || knowsRules())
   );
 }

@@ -8,7 +8,7 @@ import { Watch } from "../rollouts/health.ts";
 import { Drift } from "../drift/record.ts";
 import { Inspection } from "../states/moves.ts";
 import { SealedValues } from "../layers/outputs.ts";
-import { Reading } from "../layers/outputs-run.ts";
+import { OutputsRun } from "../layers/outputs-run.ts";
 import { Binding, GivenHashes, Run } from "../runs/run.ts";
 import { Code, Sha, StateId } from "../stacks/stack.ts";
 
@@ -56,12 +56,12 @@ export const Entry = z.object({
 });
 export type Entry = z.infer<typeof Entry>;
 
-export const Settlement = z.enum(["applied", "no-changes", "abandoned", "unapplied"]);
-export type Settlement = z.infer<typeof Settlement>;
+export const FinalStatus = z.enum(["applied", "no-changes", "abandoned", "unapplied"]);
+export type FinalStatus = z.infer<typeof FinalStatus>;
 
 export const Ending = z.object({
   kind: z.enum(["closed", "merged"]),
-  stacks: z.array(z.object({ id: z.string(), settlement: Settlement, counts: Counts.nullable() })),
+  stacks: z.array(z.object({ id: z.string(), settlement: FinalStatus, counts: Counts.nullable() })),
   /** What a merge left unapplied or unverified, to be reported once. */
   warnings: z.array(Blocker),
   reported: z.boolean(),
@@ -83,7 +83,7 @@ export const Revision = z.object({
 export type Revision = z.infer<typeof Revision>;
 
 /** Every stored fact about one subject. Statuses are derived from it and never stored. */
-export const Docket = z.object({
+export const PullRequestRecord = z.object({
   v: z.literal(1),
   revision: Revision.nullable(),
   discovery: z
@@ -100,7 +100,7 @@ export const Docket = z.object({
   outdatedSince: z.number().nullable(),
   added: z.array(z.string()),
   entries: z.record(StateId, Entry),
-  readings: z.record(StateId, Reading),
+  readings: z.record(StateId, OutputsRun),
   inspections: z.record(StateId, Inspection).optional(),
   values: SealedValues,
   runs: z.array(Run),
@@ -115,9 +115,9 @@ export const Docket = z.object({
   /** Only a base branch's has this: by pull request, the tip up to which the answer to a request of its still holds. */
   cleared: z.record(z.string(), z.object({ request: z.string(), tip: Sha })).optional(),
 });
-export type Docket = z.infer<typeof Docket>;
+export type PullRequestRecord = z.infer<typeof PullRequestRecord>;
 
-export function emptyDocket(): Docket {
+export function emptyRecord(): PullRequestRecord {
   return {
     v: 1,
     revision: null,
@@ -136,9 +136,9 @@ export function emptyDocket(): Docket {
   };
 }
 
-export function entryOf(docket: Docket, state: string): Entry {
+export function entryOf(record: PullRequestRecord, state: string): Entry {
   return (
-    docket.entries[state] ?? {
+    record.entries[state] ?? {
       plan: null,
       halt: null,
       abandoned: null,
@@ -149,20 +149,20 @@ export function entryOf(docket: Docket, state: string): Entry {
   );
 }
 
-export function plansOf(docket: Docket): Plan[] {
-  return Object.values(docket.entries)
+export function plansOf(record: PullRequestRecord): Plan[] {
+  return Object.values(record.entries)
     .map(({ plan }) => plan)
     .filter((plan) => plan !== null);
 }
 
 /** The latest discovery that succeeded, whether or not it is still current. */
-export function lastFound(docket: Docket): Discovery | undefined {
-  return docket.discovery?.result.kind === "found" ? docket.discovery.result.found : undefined;
+export function lastFound(record: PullRequestRecord): Discovery | undefined {
+  return record.discovery?.result.kind === "found" ? record.discovery.result.found : undefined;
 }
 
 /** The steps of accepted `/apply` commands that have no result yet. */
-export function openSteps(docket: Docket): { command: StoredCommand; step: Step }[] {
-  return docket.commands.flatMap((command) =>
+export function openSteps(record: PullRequestRecord): { command: StoredCommand; step: Step }[] {
+  return record.commands.flatMap((command) =>
     command.progress.kind === "applying"
       ? command.progress.steps.filter((step) => step.result === null).map((step) => ({ command, step }))
       : [],

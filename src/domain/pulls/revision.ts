@@ -4,10 +4,10 @@ import { unknownApply } from "../blockers/run-failures.ts";
 import { isAtRevision } from "./rule-context.ts";
 import { reusableAfter } from "../plans/reuse.ts";
 
-/** A holder with no docket has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
+/** A holder with no record has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
 function haltForgottenApplies(draft: Draft): void {
   if (draft.subject.kind !== "pull") return;
-  for (const { state, hold } of holdsOf(draft.ledger, draft.subject.number)) {
+  for (const { state, hold } of holdsOf(draft.repoRecord, draft.subject.number)) {
     if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";
     if (hold.apply?.outcome !== "unknown") continue;
     const blockers = unknownApply(
@@ -21,17 +21,17 @@ function haltForgottenApplies(draft: Draft): void {
 
 /** A push or a retarget unbinds older plans. Only a push also lifts the halt that a failed or lost apply left. */
 export function noteRevision(draft: Draft, at: { head: string; baseRef: string }): void {
-  const { docket } = draft;
-  const previous = docket.revision;
-  if (isAtRevision(docket, at)) return;
-  docket.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
+  const { record } = draft;
+  const previous = record.revision;
+  if (isAtRevision(record, at)) return;
+  record.revision = { serial: (previous?.serial ?? 0) + 1, head: at.head, baseRef: at.baseRef };
   if (previous === null) return haltForgottenApplies(draft);
-  const reusable = previous.baseRef === at.baseRef ? reusableAfter(docket, previous) : undefined;
-  if (reusable !== undefined) docket.revision.reusable = reusable;
-  docket.freezeOverrides = [];
-  delete docket.watchedChecks;
+  const reusable = previous.baseRef === at.baseRef ? reusableAfter(record, previous) : undefined;
+  if (reusable !== undefined) record.revision.reusable = reusable;
+  record.freezeOverrides = [];
+  delete record.watchedChecks;
   dropRuns(draft, (run) => run.task.kind !== "apply");
-  for (const entry of Object.values(docket.entries)) {
+  for (const entry of Object.values(record.entries)) {
     if (previous.head !== at.head || entry.halt?.kind === "cancelled") entry.halt = null;
   }
 }

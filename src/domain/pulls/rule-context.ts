@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Discovery, DiscoveryRequest } from "../stacks/discovery.ts";
 import type { Blocker } from "../blockers/blocker.ts";
-import type { Docket } from "./pull-request-record.ts";
+import type { PullRequestRecord } from "./pull-request-record.ts";
 import type { PullFacts } from "./facts.ts";
-import { holdsOf, type Ledger } from "../holds/repository-record.ts";
+import { holdsOf, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
 import type { Code } from "../stacks/stack.ts";
 
 /** Everything that a rule may look at. */
-export interface Situation {
-  docket: Docket;
-  ledger: Ledger;
+export interface RuleContext {
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
   facts: PullFacts;
   now: number;
 }
@@ -21,27 +21,27 @@ export type Findings =
   | { kind: "found"; found: Discovery };
 
 /** What merged is judged by the rules that stood before it merged, since those are what it was applied under. */
-function codeOf({ docket, facts }: Situation): Code {
+function codeOf({ record, facts }: RuleContext): Code {
   const { base, head } = facts;
   if (facts.state !== "merged") return { rules: facts.defaultTip, base, head };
   const unchanged = facts.baseRef === facts.defaultBranch ? base : facts.defaultTip;
-  return { rules: docket.discovery?.request.code.rules ?? unchanged, base, head };
+  return { rules: record.discovery?.request.code.rules ?? unchanged, base, head };
 }
 
-export function wantedDiscovery(situation: Situation): DiscoveryRequest {
-  const { docket, ledger, facts } = situation;
-  const since = facts.state === "open" ? docket.revision?.reusable?.head : undefined;
+export function wantedDiscovery(context: RuleContext): DiscoveryRequest {
+  const { record, repoRecord, facts } = context;
+  const since = facts.state === "open" ? record.revision?.reusable?.head : undefined;
   return {
-    code: codeOf(situation),
+    code: codeOf(context),
     limits: facts.limits,
-    added: docket.added,
-    held: holdsOf(ledger, facts.number).map(({ state, hold }) => ({
+    added: record.added,
+    held: holdsOf(repoRecord, facts.number).map(({ state, hold }) => ({
       state,
       stackId: hold.stackId,
       appliedFrom: hold.apply?.code ?? null,
     })),
     landed: facts.merge?.commit ?? null,
-    lists: listsOf(docket),
+    lists: listsOf(record),
     ...(since !== undefined && { since }),
   };
 }
@@ -55,18 +55,18 @@ export function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): bool
   );
 }
 
-export function isAtRevision(docket: Docket, at: { head: string; baseRef: string }): boolean {
-  return docket.revision?.head === at.head && docket.revision.baseRef === at.baseRef;
+export function isAtRevision(record: PullRequestRecord, at: { head: string; baseRef: string }): boolean {
+  return record.revision?.head === at.head && record.revision.baseRef === at.baseRef;
 }
 
-export function findingsFor(docket: Docket, wanted: DiscoveryRequest): Findings {
-  const { discovery } = docket;
-  const current = discovery !== null && discovery.revision === docket.revision?.serial;
+export function findingsFor(record: PullRequestRecord, wanted: DiscoveryRequest): Findings {
+  const { discovery } = record;
+  const current = discovery !== null && discovery.revision === record.revision?.serial;
   return current && answers(discovery.request, wanted) ? discovery.result : { kind: "pending" };
 }
 
 /** The affected stacks as of GitHub's facts now. Anything older is `pending`, never a guess. */
-export function findings(situation: Situation): Findings {
-  if (!isAtRevision(situation.docket, situation.facts)) return { kind: "pending" };
-  return findingsFor(situation.docket, wantedDiscovery(situation));
+export function findings(context: RuleContext): Findings {
+  if (!isAtRevision(context.record, context.facts)) return { kind: "pending" };
+  return findingsFor(context.record, wantedDiscovery(context));
 }

@@ -5,7 +5,7 @@ import { globAndBelow, globFault } from "../glob/glob.ts";
 import { idGlob } from "../glob/stacks.ts";
 import type { Freeze } from "./rollout.ts";
 import { nextTime, timesBetween } from "./schedule.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, moment } from "../text/text.ts";
@@ -14,7 +14,7 @@ import { code, moment } from "../text/text.ts";
 const MAX_RUNS_TOGETHER = 50;
 
 /** One stretch of time in which a freeze is on. */
-export interface Spell {
+export interface FreezePeriod {
   freeze: Freeze;
   /** Whether it comes from `planlock freeze`. */
   incident: boolean;
@@ -22,7 +22,7 @@ export interface Spell {
   until: number | null;
 }
 
-function stretchAt({ when }: Freeze, now: number): Pick<Spell, "from" | "until"> | undefined {
+function stretchAt({ when }: Freeze, now: number): Pick<FreezePeriod, "from" | "until"> | undefined {
   if (when.kind === "dated") return when.from <= now && now < (when.until ?? Infinity) ? when : undefined;
   const from = [...timesBetween(when, now - when.durationMs, now)].at(-1);
   if (from === undefined) return undefined;
@@ -35,7 +35,7 @@ function stretchAt({ when }: Freeze, now: number): Pick<Spell, "from" | "until">
   return { from, until: null };
 }
 
-export function spellsAt(written: readonly Freeze[], incidents: readonly Freeze[], now: number): Spell[] {
+export function freezePeriodsAt(written: readonly Freeze[], incidents: readonly Freeze[], now: number): FreezePeriod[] {
   return [...written, ...incidents].flatMap((freeze, index) => {
     const stretch = stretchAt(freeze, now);
     return stretch ? { freeze, incident: index >= written.length, from: stretch.from, until: stretch.until } : [];
@@ -53,7 +53,7 @@ export function freezeBoundaries(freezes: readonly Freeze[], now: number): numbe
 }
 
 /** An override is for one stretch of one freeze: the next weekend, or a new incident, needs its own. */
-export function spellKey({ freeze, incident, from }: Spell): string {
+export function periodKey({ freeze, incident, from }: FreezePeriod): string {
   return `${incident ? "incident" : "written"}:${from}:${freeze.name}`;
 }
 
@@ -71,18 +71,21 @@ export function coverage({
 }
 
 /** Finds the freezes that keep a stack from being applied. An override lasts until a push, and while its giver is an admin. */
-export function freezesOn({ docket, ledger, facts, now }: Situation, found: Discovery): (stack: Stack) => Spell[] {
-  const overridden = docket.freezeOverrides
-    .filter(({ revision, by }) => revision === docket.revision?.serial && hasRole(facts, by, "admin"))
+export function freezesOn(
+  { record, repoRecord, facts, now }: RuleContext,
+  found: Discovery,
+): (stack: Stack) => FreezePeriod[] {
+  const overridden = record.freezeOverrides
+    .filter(({ revision, by }) => revision === record.revision?.serial && hasRole(facts, by, "admin"))
     .map(({ spell }) => spell);
-  const spells = spellsAt(found.freezes, ledger.freezes, now)
-    .filter((spell) => !overridden.includes(spellKey(spell)))
+  const periods = freezePeriodsAt(found.freezes, repoRecord.freezes, now)
+    .filter((spell) => !overridden.includes(periodKey(spell)))
     .map((spell) => ({ spell, covers: coverage(spell.freeze) }));
-  return (stack) => spells.filter(({ covers }) => covers(stack)).map(({ spell }) => spell);
+  return (stack) => periods.filter(({ covers }) => covers(stack)).map(({ spell }) => spell);
 }
 
-export function notFrozen(spells: readonly Spell[]): Blocker[] {
-  return spells.map(({ freeze: { name, when, reason }, incident, until }) => {
+export function notFrozen(periods: readonly FreezePeriod[]): Blocker[] {
+  return periods.map(({ freeze: { name, when, reason }, incident, until }) => {
     const end = until === null ? "it is lifted" : moment(until, when.kind === "recurring" ? when.timezone : "UTC");
     const lift = incident
       ? `An operator lifts it with ${code(`planlock freeze --lift ${name}`)}.`

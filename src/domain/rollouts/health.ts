@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { hashOf } from "../layers/outputs-run.ts";
 import type { Probe } from "./rollout.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 
 /** How a stack has fared since the apply that brought its state's `starts` to this number. */
@@ -29,8 +29,8 @@ export function probesOf({ removed, rules }: Stack): Probe[] {
   return removed ? [] : rules.probes;
 }
 
-export function currentWatch(docket: Docket, state: string, starts: number): Watch | undefined {
-  const watch = docket.entries[state]?.watch;
+export function currentWatch(record: PullRequestRecord, state: string, starts: number): Watch | undefined {
+  const watch = record.entries[state]?.watch;
   return watch?.starts === starts ? watch : undefined;
 }
 
@@ -38,12 +38,12 @@ export function currentWatch(docket: Docket, state: string, starts: number): Wat
  * For a stack whose state matches its code. One that the pull request applied to is watched however it came to
  * match, so that neither an `/unlock` nor a lost Redis, each followed by an empty plan, gets around a probe.
  */
-export function healthOf({ docket, ledger, facts, now }: Situation, stack: Stack): Health {
-  const { hold, starts } = stateEntry(ledger, stack.state);
+export function healthOf({ record, repoRecord, facts, now }: RuleContext, stack: Stack): Health {
+  const { hold, starts } = stateEntry(repoRecord, stack.state);
   const [probes, bakeMs] = [probesOf(stack), stack.rules.wave?.bakeMs ?? 0];
-  const touched = (hold?.pull === facts.number && hold.apply !== null) || Boolean(docket.entries[stack.state]?.watch);
+  const touched = (hold?.pull === facts.number && hold.apply !== null) || Boolean(record.entries[stack.state]?.watch);
   if (!touched || (probes.length === 0 && bakeMs === 0)) return { kind: "unwatched" };
-  const { since = now, verdict = null, again = false } = currentWatch(docket, stack.state, starts) ?? {};
+  const { since = now, verdict = null, again = false } = currentWatch(record, stack.state, starts) ?? {};
   const until = since + bakeMs;
   if (probes.length > 0) {
     if (again || verdict?.probes !== hashOf(probes)) return { kind: "probing" };

@@ -14,14 +14,14 @@ export function inForce(freezes: readonly Freeze[], now: number): Freeze[] {
 
 function begin(records: Records, now: number): Draft {
   const draft = beginDraft(records, now);
-  draft.ledger.freezes = inForce(draft.ledger.freezes, now);
+  draft.repoRecord.freezes = inForce(draft.repoRecord.freezes, now);
   return draft;
 }
 
 /** A second freeze never replaces the first, which may be wider or longer. */
 export function setFreeze(records: Records, freeze: Freeze, actor: string, now: number): Result {
   const draft = begin(records, now);
-  const { freezes } = draft.ledger;
+  const { freezes } = draft.repoRecord;
   if (freezes.some(({ name }) => name === freeze.name))
     return {
       ...conclude(draft),
@@ -37,12 +37,12 @@ export function setFreeze(records: Records, freeze: Freeze, actor: string, now: 
 
 export function liftFreeze(records: Records, name: string, actor: string, now: number): Result {
   const draft = begin(records, now);
-  const left = draft.ledger.freezes.filter((freeze) => freeze.name !== name);
-  if (left.length === draft.ledger.freezes.length) {
+  const left = draft.repoRecord.freezes.filter((freeze) => freeze.name !== name);
+  if (left.length === draft.repoRecord.freezes.length) {
     const refusal = `No operator's freeze ${code(name)} is on. One in planlock.yml is lifted by a pull request.`;
     return { ...conclude(draft), refusal };
   }
-  draft.ledger.freezes = left;
+  draft.repoRecord.freezes = left;
   audit(draft, { kind: "freeze-lifted", actor, detail: name });
   return conclude(draft);
 }

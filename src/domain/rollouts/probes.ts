@@ -6,16 +6,16 @@ import { hashOf } from "../layers/outputs-run.ts";
 import { failedProbe } from "../blockers/run-failures.ts";
 import type { ProbeResult } from "./rollout.ts";
 import type { TaskOf } from "../runs/run.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 
 export function watchOver(draft: Draft, state: string): Watch {
-  const { starts } = stateEntry(draft.ledger, state);
+  const { starts } = stateEntry(draft.repoRecord, state);
   const begun = { starts, since: draft.now, verdict: null, again: false };
-  return (editEntry(draft, state).watch = currentWatch(draft.docket, state, starts) ?? begun);
+  return (editEntry(draft, state).watch = currentWatch(draft.record, state, starts) ?? begun);
 }
 
 /** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
-export function wantProbes(draft: Draft, all: readonly Standing[]): void {
+export function wantProbes(draft: Draft, all: readonly AffectedStack[]): void {
   const wanted = new Map<string, TaskOf<"probe">>();
   for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
     const { starts } = watchOver(draft, stack.state);
@@ -30,8 +30,10 @@ export function wantProbes(draft: Draft, all: readonly Standing[]): void {
 }
 
 /** Gives those of the stacks that have probes to run again. */
-export function probeAgain(draft: Draft, standings: readonly Standing[]): Standing[] {
-  const probed = standings.filter(({ stack, health }) => health.kind !== "unwatched" && probesOf(stack).length > 0);
+export function probeAgain(draft: Draft, affectedStacks: readonly AffectedStack[]): AffectedStack[] {
+  const probed = affectedStacks.filter(
+    ({ stack, health }) => health.kind !== "unwatched" && probesOf(stack).length > 0,
+  );
   for (const { stack } of probed) {
     const { watch } = editEntry(draft, stack.state);
     if (watch !== null) watch.again = true;
@@ -47,7 +49,7 @@ export function storeVerdict(
   results: ProbeResult[],
   trouble: readonly Blocker[] = [],
 ): void {
-  const watch = currentWatch(draft.docket, stack.state, starts);
+  const watch = currentWatch(draft.record, stack.state, starts);
   if (watch === undefined) return;
   const probes = probesOf(stack);
   const failed = probes.flatMap(({ url }, index) => {
@@ -57,7 +59,7 @@ export function storeVerdict(
   const failures = [...failed, ...trouble];
   if (watch.verdict === null || watch.verdict.failures.length > 0) watch.since = draft.now;
   Object.assign(watch, { verdict: { probes: hashOf(probes), at: draft.now, failures }, again: false });
-  const planId = draft.docket.entries[stack.state]?.appliedPlanId ?? undefined;
+  const planId = draft.record.entries[stack.state]?.appliedPlanId ?? undefined;
   const detail = failures.length === 0 ? "passed" : "failed";
   audit(draft, { kind: "probed", stackId: stack.id, runId, ...(planId && { planId }), probes: results, detail });
 }

@@ -1,8 +1,8 @@
 import type { Assessment } from "../pulls/assess.ts";
-import { entryOf, lastFound, type Docket } from "../pulls/pull-request-record.ts";
+import { entryOf, lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { freezeBoundaries } from "./freeze-rules.ts";
 import type { Run } from "../runs/run.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 import { expiresAt, isSettled } from "../pulls/stack-status.ts";
 import { nextLookAtChecks } from "../approval/watched-checks.ts";
 
@@ -23,27 +23,32 @@ interface RolloutTimes {
 }
 
 /** The ends of bakes, and where something is left to apply, the starts and ends of freezes. */
-export function rolloutTimes({ docket, ledger, now }: Situation, { stacks }: Assessment): RolloutTimes {
-  const freezes = stacks.every(isSettled) ? [] : [...(lastFound(docket)?.freezes ?? []), ...ledger.freezes];
+export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks }: Assessment): RolloutTimes {
+  const freezes = stacks.every(isSettled) ? [] : [...(lastFound(record)?.freezes ?? []), ...repoRecord.freezes];
   const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
   const resting =
     stacks.some(({ holdUp }) => holdUp !== undefined) &&
-    !docket.commands.some(({ progress }) => progress.kind === "pending");
+    !record.commands.some(({ progress }) => progress.kind === "pending");
   // A plan that this very pass made ready has its rules read by the next.
   const unread = stacks.some(({ blockers }) => blockers.some(({ code }) => code === "rules-unread"));
   return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], resting };
 }
 
-/** When a docket next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
-export function nextLook(docket: Docket, leaseMs: number, now: number, rollout?: RolloutTimes): number | undefined {
-  const runs = docket.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
+/** When a record next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
+export function nextLook(
+  record: PullRequestRecord,
+  leaseMs: number,
+  now: number,
+  rollout?: RolloutTimes,
+): number | undefined {
+  const runs = record.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
   // A command with no run to wait for is waiting for the next pass itself.
-  const idle = runs.length === 0 && docket.commands.some(({ progress }) => progress.kind !== "answered");
-  const expiries = (lastFound(docket)?.stacks ?? []).flatMap((stack) => {
-    const { plan } = entryOf(docket, stack.state);
+  const idle = runs.length === 0 && record.commands.some(({ progress }) => progress.kind !== "answered");
+  const expiries = (lastFound(record)?.stacks ?? []).flatMap((stack) => {
+    const { plan } = entryOf(record, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
   });
-  const soonest = [...runs, ...expiries, ...nextLookAtChecks(docket, leaseMs, now), ...(rollout?.times ?? [])].reduce(
+  const soonest = [...runs, ...expiries, ...nextLookAtChecks(record, leaseMs, now), ...(rollout?.times ?? [])].reduce(
     (first, time) => Math.min(first, time),
     idle ? now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs) : Infinity,
   );

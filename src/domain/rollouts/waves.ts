@@ -4,7 +4,7 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
 import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isSettled, type Standing } from "../pulls/stack-status.ts";
+import { isSettled, type AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, moment, some } from "../text/text.ts";
 
@@ -40,8 +40,8 @@ export function withWaves(edges: Edges, stacks: readonly Stack[]): Edges {
   return all;
 }
 
-function idsOf(standings: readonly Standing[]): string {
-  return some(standings.map(({ stack }) => stack.id));
+function idsOf(affectedStacks: readonly AffectedStack[]): string {
+  return some(affectedStacks.map(({ stack }) => stack.id));
 }
 
 function stop(summary: string): HoldUp {
@@ -60,41 +60,41 @@ function wait(summary: string): HoldUp {
 
 /** The affected stacks, seen as a rollout. */
 export class Rollout {
-  readonly #byState: ReadonlyMap<string, Standing>;
-  readonly #waved: readonly Standing[];
+  readonly #byState: ReadonlyMap<string, AffectedStack>;
+  readonly #waved: readonly AffectedStack[];
   readonly #edges: Edges;
 
-  constructor(found: Discovery, all: readonly Standing[]) {
-    this.#byState = new Map(all.map((standing) => [standing.stack.state, standing]));
+  constructor(found: Discovery, all: readonly AffectedStack[]) {
+    this.#byState = new Map(all.map((affected) => [affected.stack.state, affected]));
     this.#waved = all.filter(({ stack }) => stack.rules.wave !== null);
     this.#edges = prerequisites(found.stacks);
   }
 
-  at(state: string): Standing | undefined {
+  at(state: string): AffectedStack | undefined {
     return this.#byState.get(state);
   }
 
-  earlierWaves({ stack }: Standing): Standing[] {
+  earlierWaves({ stack }: AffectedStack): AffectedStack[] {
     return this.#waved.filter((other) => isEarlier(other.stack, stack));
   }
 
   /** Also through stacks that have no probes of their own. */
-  watchedUpstreams({ stack }: Standing): Standing[] {
+  watchedUpstreams({ stack }: AffectedStack): AffectedStack[] {
     const isWatched = (state: string): boolean => (this.at(state)?.health.kind ?? "unwatched") !== "unwatched";
     return nearest(this.#edges, stack.state, isWatched).flatMap((state) => this.at(state) ?? []);
   }
 
-  failingAhead(standing: Standing): Blocker[] {
-    const ahead = [...this.earlierWaves(standing), ...this.watchedUpstreams(standing)];
+  failingAhead(affected: AffectedStack): Blocker[] {
+    const ahead = [...this.earlierWaves(affected), ...this.watchedUpstreams(affected)];
     const failing = [...new Set(ahead)].filter(({ health }) => health.kind === "failing");
     return failing.length === 0 ? [] : [stop(`It goes after ${idsOf(failing)}, where a probe is failing.`).blocker];
   }
 
   /** An upstream must have passed its probes. An earlier wave must also have baked. */
-  holdUp(standing: Standing, step: Step): HoldUp | undefined {
-    const earlier = this.earlierWaves(standing);
-    const ahead = [...earlier, ...this.watchedUpstreams(standing)];
-    const [blocker] = this.failingAhead(standing);
+  holdUp(affected: AffectedStack, step: Step): HoldUp | undefined {
+    const earlier = this.earlierWaves(affected);
+    const ahead = [...earlier, ...this.watchedUpstreams(affected)];
+    const [blocker] = this.failingAhead(affected);
     if (blocker !== undefined) return { kind: "stop", blocker };
     const open = earlier.filter((each) => !isSettled(each));
     const left = open.filter(({ status }) => status.kind !== "applying" && status.kind !== "planning");
@@ -103,7 +103,7 @@ export class Rollout {
     const bakes = earlier.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
     if (bakes.length > 0) return wait(`It waits while the wave before bakes, until ${moment(Math.max(...bakes))}.`);
     if (ahead.some(({ health }) => health.kind === "probing")) return wait("It waits for the probes before it.");
-    const { wave } = standing.stack.rules;
+    const { wave } = affected.stack.rules;
     if (wave?.manual !== true || step.promoted) return undefined;
     const summary = `The wave ${code(wave.name)} waits for a person.`;
     return { kind: "promote", blocker: { code: "needs-promotion", summary, remedy: `Comment ${typed("promote")}.` } };

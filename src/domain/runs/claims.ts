@@ -12,16 +12,16 @@ import {
 } from "../pulls/draft.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { stepGate } from "../pulls/gates.ts";
-import { groundsOf } from "../applies/authorization.ts";
+import { authorizationOf } from "../applies/authorization.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import type { Outcome } from "./outcome.ts";
 import { tally } from "../approval/approval-rules.ts";
 import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
-import { findings, isAtRevision, type Situation } from "../pulls/rule-context.ts";
-import { standings } from "../pulls/stack-status.ts";
+import { findings, isAtRevision, type RuleContext } from "../pulls/rule-context.ts";
+import { affectedStacks } from "../pulls/stack-status.ts";
 import { markStarted } from "../applies/apply-results.ts";
 import { withCommands } from "../commands/handle-commands.ts";
-import { MAX_READING_AGE_MS } from "../layers/request-outputs.ts";
+import { MAX_OUTPUTS_AGE_MS } from "../layers/request-outputs.ts";
 import { acceptResult } from "./results.ts";
 import { Rollout } from "../rollouts/waves.ts";
 
@@ -35,13 +35,13 @@ export interface Claimant {
 export type Whereabouts = Pick<PullFacts, "state" | "head" | "baseRef">;
 
 function leasedRun(draft: Draft, { runId, lease }: Claimant): Run | undefined {
-  return draft.docket.runs.find((run) => run.id === runId && run.lease === lease);
+  return draft.record.runs.find((run) => run.id === runId && run.lease === lease);
 }
 
 /** Only discovery outlives a merge, to see what was merged. */
 function isStillMeant(draft: Draft, run: Run, pull: Whereabouts): boolean {
   const live = pull.state === "open" || (pull.state === "merged" && run.task.kind === "discover");
-  return live && isAtRevision(draft.docket, pull);
+  return live && isAtRevision(draft.record, pull);
 }
 
 /** `pull` is the latest that is known of the pull request, so a push or a close stops queued work. */
@@ -52,7 +52,7 @@ export function claim(
   now: number,
 ): Decision & { task: Task | undefined } {
   const draft = beginRunDraft(records, claimant.runId, now);
-  const run = draft.docket.runs.find(({ id }) => id === claimant.runId);
+  const run = draft.record.runs.find(({ id }) => id === claimant.runId);
   if (run?.phase === "queued") {
     if (pull === undefined || isStillMeant(draft, run, pull))
       Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
@@ -62,24 +62,24 @@ export function claim(
   return { ...conclude(draft), task: granted ? run.task : undefined };
 }
 
-function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox: readonly Command[]): boolean {
-  const { docket, ledger, facts } = draft;
+function admit(draft: Draft & RuleContext, run: Run, task: TaskOf<"apply">, inbox: readonly Command[]): boolean {
+  const { record, repoRecord, facts } = draft;
   const current = findings(draft);
-  const open = openSteps(docket).find(
+  const open = openSteps(record).find(
     ({ command, step }) => command.id === task.commandId && step.planId === task.planId,
   );
-  const cancelling = withCommands(docket, inbox).commands.some(
+  const cancelling = withCommands(record, inbox).commands.some(
     ({ request, progress }) => request.kind === "cancel" && progress.kind === "pending",
   );
   if (current.kind !== "found" || open === undefined || cancelling) return false;
-  if (stateEntry(ledger, task.stack.state).hold?.pull !== facts.number) return false;
-  const rollout = new Rollout(current.found, standings(draft, current.found));
-  const standing = rollout.at(task.stack.state);
-  if (standing?.stack.rules.pools.apply !== poolOf(task)) return false;
-  if (standing.plan === undefined || stepGate(draft, standing, open.command, open.step).length > 0) return false;
-  if (rollout.holdUp(standing, open.step) !== undefined) return false;
-  const ages = standing.feed.sources.map(({ state }) => draft.now - (docket.readings[state]?.at ?? 0));
-  if (ages.some((age) => age >= MAX_READING_AGE_MS)) return false;
+  if (stateEntry(repoRecord, task.stack.state).hold?.pull !== facts.number) return false;
+  const rollout = new Rollout(current.found, affectedStacks(draft, current.found));
+  const affected = rollout.at(task.stack.state);
+  if (affected?.stack.rules.pools.apply !== poolOf(task)) return false;
+  if (affected.plan === undefined || stepGate(draft, affected, open.command, open.step).length > 0) return false;
+  if (rollout.holdUp(affected, open.step) !== undefined) return false;
+  const ages = affected.upstreamStatus.sources.map(({ state }) => draft.now - (record.readings[state]?.at ?? 0));
+  if (ages.some((age) => age >= MAX_OUTPUTS_AGE_MS)) return false;
 
   audit(draft, {
     kind: "apply-started",
@@ -90,8 +90,8 @@ function admit(draft: Draft & Situation, run: Run, task: TaskOf<"apply">, inbox:
     runId: run.id,
     bundleDigest: task.bundleDigest,
     counts: open.step.counts,
-    approvers: tally(facts, standing.stack, standing.plan, open.command.at).counted.map(({ login }) => login),
-    grounds: groundsOf(facts, standing.stack, standing.plan, open.command),
+    approvers: tally(facts, affected.stack, affected.plan, open.command.at).counted.map(({ login }) => login),
+    grounds: authorizationOf(facts, affected.stack, affected.plan, open.command),
   });
   markStarted(draft, run, task);
   return true;

@@ -17,7 +17,7 @@ const REFUSED_ATTEMPTS = 3;
 
 /** A run that changed nothing is made again. An apply that had started is not: the same plan would apply twice. */
 export function expireLeases(draft: Draft, { alive, refused, leaseMs }: Heartbeats): void {
-  for (const run of draft.docket.runs.filter(isRunning)) {
+  for (const run of draft.record.runs.filter(isRunning)) {
     run.silentSince = alive.has(run.id) ? null : (run.silentSince ?? draft.now);
     if (run.silentSince === null || draft.now - run.silentSince < leaseMs) continue;
     const status = refused?.get(run.id);

@@ -4,7 +4,7 @@ import { Counts } from "../plans/changes.ts";
 import type { Outcome } from "./outcome.ts";
 import { isRunning, type Run } from "./run.ts";
 
-/** A run that a worker has had, as it is remembered after its docket has moved on. No rule rests on it. */
+/** A run that a worker has had, as it is remembered after its record has moved on. No rule rests on it. */
 export const Turn = z.object({
   id: z.string(),
   kind: z.enum(RUN_KINDS),

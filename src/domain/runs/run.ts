@@ -19,7 +19,7 @@ export const Binding = z.object({
 });
 export type Binding = z.infer<typeof Binding>;
 
-/** For each variable in `inputs`, the hash under which the docket keeps its value. */
+/** For each variable in `inputs`, the hash under which the record keeps its value. */
 export const GivenHashes = z.record(z.string(), z.string());
 
 export const Task = z.discriminatedUnion("kind", [

@@ -5,11 +5,17 @@ import { audit, editEntry, forgetRun, queueRun, type Draft } from "../pulls/draf
 import type { Footprint } from "../stacks/footprint.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Problem } from "../text/problem.ts";
-import { failedInspection, failedPlan, failedReading, readTheLog, unstartedApply } from "../blockers/run-failures.ts";
+import {
+  failedInspection,
+  failedPlan,
+  failedOutputsRun,
+  readTheLog,
+  unstartedApply,
+} from "../blockers/run-failures.ts";
 import type { Run, TaskOf } from "./run.ts";
 import { storeInspection } from "../states/inspections.ts";
 import { storeVerdict } from "../rollouts/probes.ts";
-import { storeReading } from "../layers/request-outputs.ts";
+import { storeOutputsRun } from "../layers/request-outputs.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
 /** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
@@ -26,8 +32,8 @@ export function listed(code: string, problems: readonly Problem[]): Blocker[] {
 
 export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult): void {
   const { commandId, planId } = task;
-  const open = openSteps(draft.docket).find(({ command, step }) => command.id === commandId && step.planId === planId);
-  const command = draft.docket.commands.find(({ id }) => id === commandId);
+  const open = openSteps(draft.record).find(({ command, step }) => command.id === commandId && step.planId === planId);
+  const command = draft.record.commands.find(({ id }) => id === commandId);
   if (open !== undefined) open.step.result = result;
   else if (command !== undefined) command.lateResults = [...(command.lateResults ?? []), { planId, result }];
 }
@@ -41,7 +47,7 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], foo
         blockers: listed("discovery-failed", problems),
         ...(footprint && { footprint }),
       } as const;
-      draft.docket.discovery = { request: task.request, revision: task.revision, result };
+      draft.record.discovery = { request: task.request, revision: task.revision, result };
       return;
     }
     case "plan": {
@@ -56,8 +62,8 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], foo
       return storeInspection(draft, task, { kind: "failed", blockers });
     }
     case "read": {
-      const blockers = [failedReading(task.stack.id, id), ...listed("reading-error", problems)];
-      return storeReading(draft, task, { passing: false, blockers });
+      const blockers = [failedOutputsRun(task.stack.id, id), ...listed("reading-error", problems)];
+      return storeOutputsRun(draft, task, { passing: false, blockers });
     }
     case "apply":
       return endStep(draft, task, {

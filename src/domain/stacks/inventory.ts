@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { lastFound, type Docket } from "../pulls/pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { holdsOn } from "../drift/decide.ts";
 import { driftOf, Verdict } from "../drift/record.ts";
 import { isTargetOf } from "./graph.ts";
-import { allHolds, Hold, type Ledger } from "../holds/repository-record.ts";
+import { allHolds, Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { Outputs, type RecordedOutputs } from "../runs/outcome.ts";
 import { AppliedVersion } from "../applies/versions.ts";
 
@@ -23,15 +23,15 @@ export const InventoryItem = z.object({
 export type InventoryItem = z.infer<typeof InventoryItem>;
 
 export interface Holdings {
-  docket: Docket;
-  ledger: Ledger;
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
   versions: readonly AppliedVersion[];
   outputs: readonly RecordedOutputs[];
 }
 
 /** The default branch's stacks, and the states that it lacks though they are held or hold what was applied. */
-export function inventoryOf({ docket, ledger, versions, outputs }: Holdings): InventoryItem[] {
-  const found = lastFound(docket)?.stacks;
+export function inventoryOf({ record, repoRecord, versions, outputs }: Holdings): InventoryItem[] {
+  const found = lastFound(record)?.stacks;
   const stacks = new Map(
     found
       ?.filter((stack) => stack.kind !== "targets" || !found.some(({ id }) => isTargetOf(stack, id)))
@@ -39,11 +39,11 @@ export function inventoryOf({ docket, ledger, versions, outputs }: Holdings): In
   );
   const applied = new Map(versions.map((version) => [version.state, version]));
   const outputsOf = new Map(outputs.map((each) => [each.planId, each.outputs]));
-  const holdOn = holdsOn(ledger);
-  const { checks, fault } = driftOf(docket);
+  const holdOn = holdsOn(repoRecord);
+  const { checks, fault } = driftOf(record);
   const ids = new Map([
     ...versions.filter(({ removed }) => !removed).map(({ state, stackId }) => [state, stackId] as const),
-    ...allHolds(ledger).map(({ state, hold }) => [state, hold.stackId] as const),
+    ...allHolds(repoRecord).map(({ state, hold }) => [state, hold.stackId] as const),
     ...[...stacks].map(([state, { id }]) => [state, id] as const),
   ]);
   return [...ids]

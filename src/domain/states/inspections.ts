@@ -4,31 +4,31 @@ import { everyStack } from "../stacks/graph.ts";
 import { movesOf, type Inspection } from "./moves.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
 import type { TaskOf } from "../runs/run.ts";
-import type { Situation } from "../pulls/rule-context.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
 
 /** Keeps one run going for each state that has to be compared with another. */
-export function wantInspections(draft: Draft & Situation, found: Discovery): void {
-  const { docket, facts } = draft;
-  const revision = docket.revision?.serial ?? 0;
+export function wantInspections(draft: Draft & RuleContext, found: Discovery): void {
+  const { record, facts } = draft;
+  const revision = record.revision?.serial ?? 0;
   const stacks = facts.fork || awaitsPerson(draft) ? [] : movesOf(draft, facts.number, found).uninspected;
   const wanted = new Map<string, TaskOf<"inspect">>(
     stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),
   );
   keepRuns(draft, "inspect", wanted, (going, fresh) => going.revision === fresh.revision);
   const listed = new Set([...everyStack(found).keys(), ...found.stacks.map(({ baseState }) => baseState)]);
-  for (const state of Object.keys(docket.inspections ?? {})) if (!listed.has(state)) delete docket.inspections?.[state];
+  for (const state of Object.keys(record.inspections ?? {})) if (!listed.has(state)) delete record.inspections?.[state];
 }
 
 export function storeInspection(
-  { docket }: Draft,
+  { record }: Draft,
   { stack, revision }: TaskOf<"inspect">,
   result: Inspection["result"],
 ): void {
-  docket.inspections = { ...docket.inspections, [stack.state]: { revision, result } };
+  record.inspections = { ...record.inspections, [stack.state]: { revision, result } };
 }
 
 /** Someone may have copied a state since it was inspected. */
 export function inspectAgain(draft: Draft): void {
   dropRuns(draft, (run) => run.task.kind === "inspect");
-  for (const inspection of Object.values(draft.docket.inspections ?? {})) inspection.revision = 0;
+  for (const inspection of Object.values(draft.record.inspections ?? {})) inspection.revision = 0;
 }

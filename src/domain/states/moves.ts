@@ -2,9 +2,9 @@ import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
 import { lostResources } from "../plans/changes.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { everyStack } from "../stacks/graph.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { isSameState, StateFacts } from "./lineage.ts";
 import type { Problem } from "../text/problem.ts";
 import type { Stack } from "../stacks/stack.ts";
@@ -34,17 +34,17 @@ export interface Moves {
 }
 
 interface Records {
-  docket: Docket;
-  ledger: Ledger;
+  record: PullRequestRecord;
+  repoRecord: RepositoryRecord;
 }
 
-export function inspected({ inspections }: Docket, state: string): StateFacts | undefined {
+export function inspected({ inspections }: PullRequestRecord, state: string): StateFacts | undefined {
   const result = inspections?.[state]?.result;
   return result?.kind === "seen" ? result.facts : undefined;
 }
 
-function lastSeen(docket: Docket, state: string): StateFacts | undefined {
-  return inspected(docket, state) ?? docket.entries[state]?.plan?.summary.state;
+function lastSeen(record: PullRequestRecord, state: string): StateFacts | undefined {
+  return inspected(record, state) ?? record.entries[state]?.plan?.summary.state;
 }
 
 /** The states that are inspected for one stack's sake. The others of `compared` are those of new stacks. */
@@ -53,27 +53,31 @@ function comparedWith({ successors = [], respellings = [], peers = [], lookalike
 }
 
 /** A remaining stack with the lineage of a removed one that has not moved, whatever it was inspected for. */
-export function relativeOf(docket: Docket, removed: Stack, stacks: ReadonlyMap<string, Stack>): Stack | undefined {
-  const lineage = lastSeen(docket, removed.state)?.lineage;
+export function relativeOf(
+  record: PullRequestRecord,
+  removed: Stack,
+  stacks: ReadonlyMap<string, Stack>,
+): Stack | undefined {
+  const lineage = lastSeen(record, removed.state)?.lineage;
   if (!lineage) return undefined;
-  return [...stacks.values()].find((each) => !each.removed && inspected(docket, each.state)?.lineage === lineage);
+  return [...stacks.values()].find((each) => !each.removed && inspected(record, each.state)?.lineage === lineage);
 }
 
 /** An apply changes a copy's resources, after which nothing would show that it was one. So its inspection stands. */
-function isCurrent({ docket, ledger }: Records, pull: number, state: string): boolean {
-  const revision = docket.inspections?.[state]?.revision;
-  const { hold } = stateEntry(ledger, state);
+function isCurrent({ record, repoRecord }: Records, pull: number, state: string): boolean {
+  const revision = record.inspections?.[state]?.revision;
+  const { hold } = stateEntry(repoRecord, state);
   const wasApplied = hold?.pull === pull && hold.apply !== null;
-  return revision !== undefined && (revision === docket.revision?.serial || wasApplied);
+  return revision !== undefined && (revision === record.revision?.serial || wasApplied);
 }
 
 /** A remaining stack that Planlock has seen with this state, however different its address is. */
-function knownElsewhere({ ledger }: Records, found: Discovery, facts: StateFacts): string | undefined {
+function knownElsewhere({ repoRecord }: Records, found: Discovery, facts: StateFacts): string | undefined {
   const remaining = new Set(found.known);
   const removed = new Set(
     found.stacks.flatMap((stack) => (stack.removed ? [stack.id.replace(/:removed(-\d+)?$/, ""), stack.state] : [])),
   );
-  return Object.entries(ledger.states).find(([state, { known }]) => {
+  return Object.entries(repoRecord.states).find(([state, { known }]) => {
     if (!known?.facts || removed.has(state) || removed.has(known.stackId) || !remaining.has(known.stackId))
       return false;
     // States that were split from one copy share a lineage, and each has resources of its own.
@@ -85,16 +89,16 @@ function knownElsewhere({ ledger }: Records, found: Discovery, facts: StateFacts
  * A change to a part of an address that discovery cannot know shows only in the plan, which then starts from nothing or
  * destroys. Unless Planlock has applied the stack, only the base branch's code can say which state it should have.
  */
-export function asInBase({ docket, ledger }: Records, stack: Stack): Stack | undefined {
-  const summary = docket.entries[stack.state]?.plan?.summary;
-  if (stack.baseState === undefined || summary === undefined || stateEntry(ledger, stack.state).known?.applied)
+export function asInBase({ record, repoRecord }: Records, stack: Stack): Stack | undefined {
+  const summary = record.entries[stack.state]?.plan?.summary;
+  if (stack.baseState === undefined || summary === undefined || stateEntry(repoRecord, stack.state).known?.applied)
     return undefined;
   const isSuspect = (summary.hasChanges && summary.state?.size === 0) || lostResources(summary.counts) > 0;
   return isSuspect ? { ...stack, state: stack.baseState, code: { ...stack.code, head: null } } : undefined;
 }
 
 export function movesOf(records: Records, pull: number, found: Discovery): Moves {
-  const { docket } = records;
+  const { record } = records;
   const compared = new Set(found.compared);
   const uninspected = [...found.stacks, ...found.upstreams].filter(
     ({ state }) => compared.has(state) && !isCurrent(records, pull, state),
@@ -106,14 +110,14 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
   const movedTo = new Map<string, string>();
   for (const { state, successors = [], respellings = [] } of removed) {
     if (compared.has(state) && uninspected.length > 0) continue;
-    const facts = lastSeen(docket, state);
+    const facts = lastSeen(record, state);
     if (facts === undefined) continue;
     const hasIt = (each: string): boolean => {
-      const other = inspected(docket, each);
+      const other = inspected(record, each);
       return other !== undefined && isSameState(facts, other);
     };
     // Stacks that were split from one copy share a lineage, and each has resources of its own.
-    const hasItsResources = (each: string): boolean => inspected(docket, each)?.contents === facts.contents;
+    const hasItsResources = (each: string): boolean => inspected(record, each)?.contents === facts.contents;
     const mayHaveChanged = (each: string): boolean =>
       successors.includes(each) || respellings.includes(each) || !accountedFor.has(each);
     const heirAmong = (states: readonly string[]): string | undefined =>
@@ -138,7 +142,10 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
 export function moveNotes(records: Records, pull: number, found: Discovery): Problem[] {
   const stacks = everyStack(found);
   return [...movesOf(records, pull, found).movedTo].map(([state, heir]) => {
-    const [old, next] = [stacks.get(state), stacks.get(heir)?.id ?? stateEntry(records.ledger, heir).known?.stackId];
+    const [old, next] = [
+      stacks.get(state),
+      stacks.get(heir)?.id ?? stateEntry(records.repoRecord, heir).known?.stackId,
+    ];
     const summary = `${code(next ?? heir)} has the state that was at ${code(old?.address ?? state)}, or a copy of it.`;
     return { summary, remedy: "Nothing is destroyed for the change of address." };
   });

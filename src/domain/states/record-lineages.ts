@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Discovery } from "../stacks/discovery.ts";
 import { audit, editState, type Draft } from "../pulls/draft.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { wasPushed, type StateFacts } from "./lineage.ts";
 import type { Judged } from "../pulls/final-status.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Standing } from "../pulls/stack-status.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
 import type { AppliedVersion } from "../applies/versions.ts";
 
-/** How the ledger comes to know which state is at each address. */
+/** How the repository record comes to know which state is at each address. */
 
 export function recordState(draft: Draft, stack: Stack, facts: StateFacts | null, applied: boolean): void {
   const { id: stackId, address = null } = stack;
@@ -23,13 +23,13 @@ function identityOf(facts: StateFacts | null | undefined): unknown[] {
  * Records what plans have seen. True when an unsaved state has reached its backend: every plan of it is then void,
  * since most were made from the older state.
  */
-export function noteStates(draft: Draft, all: readonly Standing[]): boolean {
+export function noteStates(draft: Draft, all: readonly AffectedStack[]): boolean {
   let recovered = false;
   for (const { stack, movedFrom, plan, stateBlockers } of all) {
     const facts = plan?.summary.state;
     if (plan === undefined || facts === undefined) continue;
     for (const each of [stack, ...movedFrom]) {
-      const { unsaved } = stateEntry(draft.ledger, each.state);
+      const { unsaved } = stateEntry(draft.repoRecord, each.state);
       if (unsaved === undefined || !wasPushed(unsaved, facts)) continue;
       const entry = editState(draft, each.state);
       delete entry.unsaved;
@@ -38,7 +38,7 @@ export function noteStates(draft: Draft, all: readonly Standing[]): boolean {
       audit(draft, { kind: "state-recovered", stackId: each.id, planId: plan.id });
       recovered = true;
     }
-    const { known } = stateEntry(draft.ledger, stack.state);
+    const { known } = stateEntry(draft.repoRecord, stack.state);
     const isNews = plan.plannedAt > (known?.at ?? 0) && !isDeepStrictEqual(identityOf(known?.facts), identityOf(facts));
     // A state that Planlock emptied vouches for none that someone else has filled since.
     const applied = known?.applied === true && known.facts?.size !== 0;
@@ -50,13 +50,13 @@ export function noteStates(draft: Draft, all: readonly Standing[]): boolean {
 /** After a merge, what was known of a removed stack goes to the stack that has its state, or is forgotten. */
 export function followMerge(draft: Draft, judged: readonly Judged[]): void {
   for (const { stack, settlement, movedTo } of judged) {
-    const { known } = stateEntry(draft.ledger, stack.state);
+    const { known } = stateEntry(draft.repoRecord, stack.state);
     if (known === undefined || settlement === "unapplied") continue;
     if (!stack.removed) {
       known.stackId = stack.id;
       continue;
     }
-    const heir = movedTo === undefined ? undefined : stateEntry(draft.ledger, movedTo).known;
+    const heir = movedTo === undefined ? undefined : stateEntry(draft.repoRecord, movedTo).known;
     if (heir !== undefined) heir.applied ||= known.applied;
     delete editState(draft, stack.state).known;
   }
@@ -65,23 +65,26 @@ export function followMerge(draft: Draft, judged: readonly Judged[]): void {
 /** So that a stack which a merged planlock.yml points at an empty state is blocked, and not created again. */
 export function noteRerouted(draft: Draft, { rerouted = [] }: Discovery): void {
   for (const { stackId, state, address } of rerouted) {
-    const { known } = stateEntry(draft.ledger, state);
+    const { known } = stateEntry(draft.repoRecord, state);
     if (known?.applied) continue;
     const facts = known?.facts ?? null;
     editState(draft, state).known = { stackId, address, facts, applied: true, rerouted: true, at: draft.now };
   }
 }
 
-/** A ledger that was rebuilt, or that a release before lineages wrote, learns from the history what was applied. */
-export function withEarlierApplies(ledger: Ledger, versions: readonly AppliedVersion[]): Ledger {
-  const states = { ...ledger.states };
+/** A repository record that was rebuilt, or that a release before lineages wrote, learns from the history what was applied. */
+export function withEarlierApplies(
+  repoRecord: RepositoryRecord,
+  versions: readonly AppliedVersion[],
+): RepositoryRecord {
+  const states = { ...repoRecord.states };
   for (const [state, entry] of Object.entries(states)) {
-    if (entry.starts > ledger.since) states[state] = { lastApply: { binaryVersion: "" }, ...entry };
+    if (entry.starts > repoRecord.since) states[state] = { lastApply: { binaryVersion: "" }, ...entry };
   }
   for (const { state, stackId, at, removed } of versions) {
     if (removed || states[state]?.known !== undefined) continue;
     const known = { stackId, address: null, facts: null, applied: true, at };
-    states[state] = { lastApply: { binaryVersion: "" }, ...stateEntry(ledger, state), known };
+    states[state] = { lastApply: { binaryVersion: "" }, ...stateEntry(repoRecord, state), known };
   }
-  return { ...ledger, states, knowsEarlierApplies: true };
+  return { ...repoRecord, states, knowsEarlierApplies: true };
 }

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { PlanSummary } from "../plans/changes.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import type { Docket } from "../pulls/pull-request-record.ts";
-import { stateEntry, type Ledger } from "../holds/repository-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { isOlderCopy, isSameState, wasPushed, type KnownState, type StateFacts } from "./lineage.ts";
 import { asInBase, inspected, relativeOf } from "./moves.ts";
 import { unsavedState } from "../blockers/run-failures.ts";
@@ -20,15 +20,15 @@ function at({ address }: Pick<Stack, "address"> | KnownState): string {
  * Finds what Planlock last applied to a stack: at its address, or else under its name, as when the default branch's
  * settings have moved it. A state that the pull request lists speaks for itself.
  */
-export function lastApplies(ledger: Ledger, found: Discovery): (stack: Stack) => KnownState | undefined {
+export function lastApplies(repoRecord: RepositoryRecord, found: Discovery): (stack: Stack) => KnownState | undefined {
   const listed = new Set(found.stacks.map(({ state }) => state));
   const byName = new Map<string, KnownState>();
-  for (const [state, { known }] of Object.entries(ledger.states)) {
+  for (const [state, { known }] of Object.entries(repoRecord.states)) {
     if (known?.applied !== true || listed.has(state)) continue;
     if (known.at >= (byName.get(known.stackId)?.at ?? 0)) byName.set(known.stackId, known);
   }
   return ({ state, id }) => {
-    const { known } = stateEntry(ledger, state);
+    const { known } = stateEntry(repoRecord, state);
     return known?.applied ? known : byName.get(id);
   };
 }
@@ -55,14 +55,14 @@ function whyUnexpected(stack: Stack, last: KnownState, facts: StateFacts): strin
 
 /** `stacks` are a stack and those that it moved from. `facts` are those of the state that its plan was made from. */
 export function expectedState(
-  ledger: Ledger,
+  repoRecord: RepositoryRecord,
   stacks: readonly [Stack, ...Stack[]],
   lastApply: (stack: Stack) => KnownState | undefined,
   facts: StateFacts | undefined,
 ): Blocker[] {
   const [stack] = stacks;
   for (const { state } of stacks) {
-    const { unsaved } = stateEntry(ledger, state);
+    const { unsaved } = stateEntry(repoRecord, state);
     if (unsaved !== undefined && !(facts && wasPushed(unsaved, facts))) return [unsavedState(stack.id, unsaved)];
   }
   const last = stacks.map(lastApply).find((known) => known !== undefined);
@@ -72,12 +72,12 @@ export function expectedState(
 
 /** For a stack whose address discovery cannot wholly know. `facts` are as for `expectedState`. */
 export function sameStateAsBase(
-  records: { docket: Docket; ledger: Ledger },
+  records: { record: PullRequestRecord; repoRecord: RepositoryRecord },
   stack: Stack,
   facts: StateFacts | undefined,
 ): Blocker[] {
   const before = asInBase(records, stack);
-  const result = before && records.docket.inspections?.[before.state]?.result;
+  const result = before && records.record.inspections?.[before.state]?.result;
   if (result === undefined || facts === undefined) return [];
   if (result.kind === "failed") {
     const summary = `Its state could not be read with the base branch's code, so Planlock cannot tell whether this pull request changes the unknown part of ${at(stack)}.`;
@@ -90,14 +90,14 @@ export function sameStateAsBase(
 
 /** For a stack that a pull request points at another address, until an apply or a maintainer vouches for its state. */
 export function rightlyMoved(
-  { docket, ledger }: { docket: Docket; ledger: Ledger },
+  { record, repoRecord }: { record: PullRequestRecord; repoRecord: RepositoryRecord },
   [stack, ...movedFrom]: readonly [Stack, ...Stack[]],
   summary: PlanSummary | undefined,
 ): Blocker[] {
-  const { known } = stateEntry(ledger, stack.state);
+  const { known } = stateEntry(repoRecord, stack.state);
   const facts = summary?.state;
   if (facts === undefined || (known?.applied && known.stackId === stack.id)) return [];
-  const newer = movedFrom.find(({ state }) => isOlderCopy(facts, inspected(docket, state) ?? facts));
+  const newer = movedFrom.find(({ state }) => isOlderCopy(facts, inspected(record, state) ?? facts));
   if (newer !== undefined)
     return [unexpectedState(stack, `Its state at ${at(stack)} is an older copy of the one at ${at(newer)}.`)];
   if (stack.stateTakenBy === undefined || !summary?.hasChanges) return [];
@@ -110,20 +110,20 @@ function unexpectedState(stack: Stack, summary: string): Blocker {
   return { code: "unexpected-state", summary, remedy };
 }
 
-function failuresOf({ inspections }: Docket, state: string): Blocker[] {
+function failuresOf({ inspections }: PullRequestRecord, state: string): Blocker[] {
   const result = inspections?.[state]?.result;
   return result?.kind === "failed" ? result.blockers : [];
 }
 
 /** Until a removed stack and its successors have all been read, the destroy might be of a state that is still in use. */
-export function successorsRead(docket: Docket, removed: Stack): Blocker[] {
+export function successorsRead(record: PullRequestRecord, removed: Stack): Blocker[] {
   const { state, successors = [] } = removed;
-  return successors.length === 0 ? [] : [state, ...successors].flatMap((each) => failuresOf(docket, each));
+  return successors.length === 0 ? [] : [state, ...successors].flatMap((each) => failuresOf(record, each));
 }
 
 /** Why a removed stack's destroy needs a maintainer whatever `max_destroy` is, as a sentence. */
 export function doubtAboutDestroy(
-  docket: Docket,
+  record: PullRequestRecord,
   removed: Stack,
   stacks: ReadonlyMap<string, Stack>,
 ): string | undefined {
@@ -133,12 +133,12 @@ export function doubtAboutDestroy(
     return `${code(next.id)} uses another state, at ${at(next)}, and the one at ${at(removed)} still has resources.`;
   }
   if (removed.codeRemains) return "Its directory still declares resources, and no longer leads to their state.";
-  const relative = relativeOf(docket, removed, stacks);
+  const relative = relativeOf(record, removed, stacks);
   if (relative !== undefined)
     return `The state of ${code(relative.id)} has its lineage, and may list some of its resources.`;
-  if (docket.inspections?.[removed.state] === undefined) return undefined;
+  if (record.inspections?.[removed.state] === undefined) return undefined;
   const unread = [...stacks.values()].filter(
-    (each) => (each.state === removed.state || !each.removed) && failuresOf(docket, each.state).length > 0,
+    (each) => (each.state === removed.state || !each.removed) && failuresOf(record, each.state).length > 0,
   );
   if (unread.length === 0) return undefined;
   return `Another stack may have its state, and that of ${some(unread.map(({ id }) => id))} could not be read to compare them.`;
@@ -154,10 +154,10 @@ export function oldStateUndecided(stack: Stack, removed: Stack): Blocker {
 }
 
 /** Discovery refuses two stacks at one address. This is the same for two spellings of it. */
-export function stateOfItsOwn(docket: Docket, stack: Stack, stacks: ReadonlyMap<string, Stack>): Blocker[] {
-  const own = inspected(docket, stack.state);
+export function stateOfItsOwn(record: PullRequestRecord, stack: Stack, stacks: ReadonlyMap<string, Stack>): Blocker[] {
+  const own = inspected(record, stack.state);
   const sharers = (stack.lookalikes ?? []).filter((state) => {
-    const other = inspected(docket, state);
+    const other = inspected(record, state);
     return own !== undefined && own.lineage !== "" && own.lineage === other?.lineage && own.serial === other.serial;
   });
   if (sharers.length === 0) return [];

@@ -1,18 +1,18 @@
 import { Hono } from "hono";
 import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-freezes.ts";
-import { allHolds, type Ledger } from "../../domain/holds/repository-record.ts";
+import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { branchSubject } from "../../domain/pulls/subject.ts";
 import { some } from "../../domain/text/text.ts";
 import { FreezeOrder, type FreezesReply } from "../../protocol/freezes.ts";
-import { ensureLedger } from "../reconcile/rebuild-holds.ts";
+import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import { admit, type Services } from "../services.ts";
 import { transact } from "../transact.ts";
 import { inRepository } from "./repository.ts";
 
-function replyFor(ledger: Ledger | undefined): FreezesReply {
-  const running = ledger ? allHolds(ledger).filter(({ hold }) => hold.apply?.outcome === "running") : [];
-  return { freezes: inForce(ledger?.freezes ?? [], Date.now()), running: running.map(({ hold }) => hold.stackId) };
+function replyFor(repoRecord: RepositoryRecord | undefined): FreezesReply {
+  const running = repoRecord ? allHolds(repoRecord).filter(({ hold }) => hold.apply?.outcome === "running") : [];
+  return { freezes: inForce(repoRecord?.freezes ?? [], Date.now()), running: running.map(({ hold }) => hold.stackId) };
 }
 
 function freezeOf({ name, reason, stacks, forMs }: Extract<FreezeOrder, { kind: "set" }>, now: number): Freeze {
@@ -26,7 +26,7 @@ export function freezeRoutes(services: Services): Hono {
   return new Hono()
     .get(
       path,
-      inRepository(store, async ({ id }) => Response.json(replyFor(await store.records.ledger(id)))),
+      inRepository(store, async ({ id }) => Response.json(replyFor(await store.records.repoRecord(id)))),
     )
     .post(
       path,
@@ -36,14 +36,14 @@ export function freezeRoutes(services: Services): Hono {
         const github = admit(services, repository);
         if (github === undefined)
           return context.json({ error: "The operator's file does not list it, so nothing is applied there." }, 404);
-        await ensureLedger(services, github);
+        await ensureRepoRecord(services, github);
         const [order, now] = [parsed.data, Date.now()];
-        const { ledger, refusal } = await transact(services, branchSubject(repository.id), (records) =>
+        const { repoRecord, refusal } = await transact(services, branchSubject(repository.id), (records) =>
           order.kind === "set"
             ? setFreeze(records, freezeOf(order, now), order.by, now)
             : liftFreeze(records, order.name, order.by, now),
         );
-        const reply = replyFor(ledger);
+        const reply = replyFor(repoRecord);
         if (refusal === undefined) return context.json(reply);
         const on = order.kind === "lift" ? reply.freezes.map(({ name }) => name) : [];
         const others = on.length === 0 ? "" : ` Still on: ${some(on)}. Lift each with \`--lift NAME\`.`;

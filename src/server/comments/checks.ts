@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
 import { onStack } from "../../domain/blockers/blocker.ts";
-import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { GroupAssessment } from "../../domain/merges/merge-queue.ts";
 import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
 import { plural } from "../../domain/text/text.ts";
@@ -34,12 +34,12 @@ export const CATCHING_UP: CheckView = {
 };
 
 /** For the checks that a merge left unfinished. Its push can be heard of first, and taken for a move of the base. */
-export function mergedChecks(docket: Docket): CheckViews | "withdrawn" | undefined {
-  const { ending } = docket;
+export function mergedChecks(record: PullRequestRecord): CheckViews | "withdrawn" | undefined {
+  const { ending } = record;
   if (ending === null) return undefined;
   const settled = ending.warnings.length === 0 && ending.stacks.every(({ settlement }) => settlement !== "unapplied");
   const view: CheckView = { level: "success", title: "Merged", summary: "Nothing is left to apply." };
-  return settled && lastFound(docket) !== undefined ? { plan: view, apply: view } : "withdrawn";
+  return settled && lastFound(record) !== undefined ? { plan: view, apply: view } : "withdrawn";
 }
 
 function planCheck(assessment: Assessment): CheckView {

@@ -3,7 +3,7 @@ import type { Hold } from "../../domain/holds/repository-record.ts";
 import type { Blocker } from "../../domain/blockers/blocker.ts";
 import { typed } from "../../domain/commands/syntax.ts";
 import { code } from "../../domain/text/text.ts";
-import { HALTS, SETTLEMENTS } from "./status.ts";
+import { HALTS, FINAL_STATUSES } from "./status.ts";
 
 export type EndedStack = Ending["stacks"][number] & { status: string; unfinished: boolean };
 
@@ -13,7 +13,7 @@ export function stacksAtEnd({ stacks }: Ending, holds: readonly Hold[]): EndedSt
   return stacks.map((stack) => {
     const outcome = stack.settlement === "unapplied" ? outcomes.get(stack.id) : undefined;
     const unfinished = outcome === "failed" || outcome === "unknown";
-    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : SETTLEMENTS[stack.settlement] };
+    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : FINAL_STATUSES[stack.settlement] };
   });
 }
 

@@ -7,7 +7,7 @@ import { isWell } from "../../domain/rollouts/health.ts";
 import { holdsOf, type Hold } from "../../domain/holds/repository-record.ts";
 import { Wave } from "../../domain/rollouts/rollout.ts";
 import { policyWarnings } from "../../domain/plans/policy-rules.ts";
-import type { Situation } from "../../domain/pulls/rule-context.ts";
+import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isSettled } from "../../domain/pulls/stack-status.ts";
 import { groupOf } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
@@ -16,7 +16,7 @@ import { label, outlook, remarksOn, shownPlan } from "./status.ts";
 export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
 export type Tone = z.infer<typeof Tone>;
 
-export const BoardStack = z.object({
+export const StackOverview = z.object({
   id: z.string(),
   tone: Tone,
   status: z.string(),
@@ -31,10 +31,10 @@ export const BoardStack = z.object({
   blockers: z.array(Blocker),
   warnings: z.array(Blocker),
 });
-export type BoardStack = z.infer<typeof BoardStack>;
+export type StackOverview = z.infer<typeof StackOverview>;
 
 /** A pull request as one pass saw it: what the comment says, with nothing left out for lack of room. It has no values. */
-export const Board = z.object({
+export const PullRequestOverview = z.object({
   v: z.literal(1),
   at: z.number(),
   number: z.int(),
@@ -46,12 +46,12 @@ export const Board = z.object({
   headline: z.string(),
   next: z.string(),
   checks: z.object({ plan: z.enum(LEVELS), apply: z.enum(LEVELS) }).nullable(),
-  stacks: z.array(BoardStack),
+  stacks: z.array(StackOverview),
   edges: z.array(z.object({ from: z.string(), to: z.string(), carriesOutputs: z.boolean() })),
   blockers: z.array(Blocker),
   notes: z.array(Blocker),
 });
-export type Board = z.infer<typeof Board>;
+export type PullRequestOverview = z.infer<typeof PullRequestOverview>;
 
 /** The console draws signs of its own. */
 function withoutEmoji(status: string): string {
@@ -68,7 +68,7 @@ function toneOf(report: StackReport, pullBlocked: boolean): Tone {
   return status.kind === "planned" && unblocked ? "ready" : "waiting";
 }
 
-function openStack(report: StackReport, ofPull: readonly Blocker[]): BoardStack {
+function openStack(report: StackReport, ofPull: readonly Blocker[]): StackOverview {
   const [{ stack, blockers }, plan] = [report, shownPlan(report)];
   return {
     id: stack.id,
@@ -90,7 +90,7 @@ function endedTone(ending: Ending, { settlement, unfinished }: EndedStack): Tone
   return unfinished || ending.kind === "merged" ? "bad" : "quiet";
 }
 
-function endedStacks(ending: Ending, holds: readonly Hold[]): BoardStack[] {
+function endedStacks(ending: Ending, holds: readonly Hold[]): StackOverview[] {
   return stacksAtEnd(ending, holds).map((stack) => ({
     id: stack.id,
     tone: endedTone(ending, stack),
@@ -107,12 +107,15 @@ function endedStacks(ending: Ending, holds: readonly Hold[]): BoardStack[] {
 }
 
 /** `assessment` is absent once the pull request is no longer open. */
-export function boardOf({ docket, ledger, facts, now }: Situation, assessment: Assessment | undefined): Board {
+export function overviewOf(
+  { record, repoRecord, facts, now }: RuleContext,
+  assessment: Assessment | undefined,
+): PullRequestOverview {
   const { number, title, author, state, head, baseRef } = facts;
   const pull = { v: 1, at: now, number, title, author, state, head, baseRef } as const;
   if (assessment === undefined) {
-    const { ending } = docket;
-    const holds = holdsOf(ledger, number).map(({ hold }) => hold);
+    const { ending } = record;
+    const holds = holdsOf(repoRecord, number).map(({ hold }) => hold);
     const headline = endedHeadline(state === "merged" ? "merged" : "closed", ending);
     const blockers = ending === null ? [] : [...ending.warnings, ...holds.map(keptHold)];
     const stacks = ending === null ? [] : endedStacks(ending, holds);
@@ -120,7 +123,7 @@ export function boardOf({ docket, ledger, facts, now }: Situation, assessment: A
   }
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
   // The comment calls these "Applying", so that it need not be written again at each one's turn.
-  const inLine = new Set(openSteps(docket).flatMap(({ step }) => (step.begun ? [] : step.state)));
+  const inLine = new Set(openSteps(record).flatMap(({ step }) => (step.begun ? [] : step.state)));
   const isInLine = ({ stack, status, holdUp }: StackReport): boolean =>
     status.kind === "applying" && holdUp === undefined && inLine.has(stack.state);
   return {

@@ -17,7 +17,7 @@ export const HALTS: Record<Halt["kind"], string> = {
   "apply-unknown": "❓ Apply outcome unknown",
 };
 
-export const SETTLEMENTS = {
+export const FINAL_STATUSES = {
   applied: "✅ Applied",
   "no-changes": "✅ No changes",
   abandoned: "✅ Abandoned",
@@ -100,9 +100,9 @@ export function label(report: StackReport, ofPull: readonly Blocker[]): string {
       return plannedLabel(report, ofPull);
     case "no-changes":
       if (status.plan.summary.skipped !== undefined) return `⏭️ Skipped: ${shorten(status.plan.summary.skipped, 300)}`;
-      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
+      return healthLabel(report.health) ?? FINAL_STATUSES[status.kind];
     default:
-      return healthLabel(report.health) ?? SETTLEMENTS[status.kind];
+      return healthLabel(report.health) ?? FINAL_STATUSES[status.kind];
   }
 }
 

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Assessment } from "../../domain/pulls/assess.ts";
-import { plansOf, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { plansOf, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
 import { marksOf } from "../../domain/holds/marks.ts";
 import type { Receipt } from "../../domain/commands/receipt.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { Situation } from "../../domain/pulls/rule-context.ts";
+import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { holdMarker } from "../../protocol/marker.ts";
 import { bytes } from "../../domain/text/markdown.ts";
 import { gravestFirst, shownPlan } from "../comments/status.ts";
@@ -20,8 +20,8 @@ const MAX_SECTIONS = 300;
  * A new plan must change the comment even when its row is left out, or it would count as published before it existed.
  * So must each reuse of one: pushes can come back to a commit while the comment is waiting to be written.
  */
-function plansMarker(docket: Docket, planIds: readonly string[]): string {
-  const reuse = plansOf(docket).some(({ reusedFrom }) => reusedFrom !== undefined) ? [docket.revision?.serial] : [];
+function plansMarker(record: PullRequestRecord, planIds: readonly string[]): string {
+  const reuse = plansOf(record).some(({ reusedFrom }) => reusedFrom !== undefined) ? [record.revision?.serial] : [];
   const shown = [...planIds.toSorted(), ...reuse].join();
   return `<!-- plans ${createHash("sha256").update(shown).digest("hex").slice(0, 16)} -->`;
 }
@@ -35,26 +35,26 @@ export async function publishSummary(
   { store, settings }: Services,
   conversation: Conversation,
   repository: Repository,
-  { docket, ledger, facts }: Situation,
+  { record, repoRecord, facts }: RuleContext,
   assessment: Assessment | undefined,
   progress: string | undefined,
 ): Promise<Receipt["summary"]> {
-  const marks = marksOf(docket, ledger, facts.number);
-  const exists = conversation.find(SUMMARY_TAG, docket.summaryCommentId) !== undefined;
+  const marks = marksOf(record, repoRecord, facts.number);
+  const exists = conversation.find(SUMMARY_TAG, record.summaryCommentId) !== undefined;
   if (!exists && marks.length === 0 && (assessment === undefined || !hasNews(assessment))) return undefined;
 
   const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
   const holder = { repositoryId: repository.id, pull: facts.number };
   const held = marks.length > 0 ? holdMarker(settings.keys, holder, marks) : undefined;
-  const markers = [held, plansMarker(docket, planIds), progress].filter((marker) => marker !== undefined).join("\n");
+  const markers = [held, plansMarker(record, planIds), progress].filter((marker) => marker !== undefined).join("\n");
   const budget = BODY_BUDGET - bytes(markers);
   const links = settings.console && { origin: settings.console.url, repository, pull: facts.number };
   const text =
     assessment === undefined
       ? endedSummary(
           facts.state === "merged" ? "merged" : "closed",
-          docket.ending,
-          holdsOf(ledger, facts.number).map(({ hold }) => hold),
+          record.ending,
+          holdsOf(repoRecord, facts.number).map(({ hold }) => hold),
           budget,
           links,
         )
@@ -63,7 +63,7 @@ export async function publishSummary(
           budget,
         );
 
-  const comment = await conversation.keepCurrent(SUMMARY_TAG, docket.summaryCommentId, `${markers}\n\n${text}`);
-  const marked = docket.commands.filter(({ progress }) => progress.kind === "applying").map(({ id }) => id);
-  return { commentId: comment.id, at: comment.updatedAt, revision: docket.revision?.serial, planIds, marked };
+  const comment = await conversation.keepCurrent(SUMMARY_TAG, record.summaryCommentId, `${markers}\n\n${text}`);
+  const marked = record.commands.filter(({ progress }) => progress.kind === "applying").map(({ id }) => id);
+  return { commentId: comment.id, at: comment.updatedAt, revision: record.revision?.serial, planIds, marked };
 }

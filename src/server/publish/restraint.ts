@@ -1,9 +1,9 @@
 import { assess, type Assessment } from "../../domain/pulls/assess.ts";
 import { positionOf } from "../../domain/merges/base-moves.ts";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
 import { hashOf } from "../../domain/layers/outputs-run.ts";
-import type { Situation } from "../../domain/pulls/rule-context.ts";
+import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { baseSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 import type { Store } from "../store/store.ts";
 import type { Room } from "../store/write-budget.ts";
@@ -18,10 +18,10 @@ const MAX_LEASES_BETWEEN_EDITS = 10;
  * A pull request whose base has moved looks for its stacks again, and often finds nothing new. So for a moment only
  * its green checks are withdrawn, and its comment is left as it is.
  */
-export function quietUntil({ docket, now }: Situation, assessment: Assessment | undefined): number | undefined {
-  const baseMoved = assessment?.discovering === true && docket.discovery?.revision === docket.revision?.serial;
-  const until = (docket.outdatedSince ?? 0) + QUIET_MS;
-  const owesAnswer = docket.commands.some(({ progress }) => progress.kind === "answering");
+export function quietUntil({ record, now }: RuleContext, assessment: Assessment | undefined): number | undefined {
+  const baseMoved = assessment?.discovering === true && record.discovery?.revision === record.revision?.serial;
+  const until = (record.outdatedSince ?? 0) + QUIET_MS;
+  const owesAnswer = record.commands.some(({ progress }) => progress.kind === "answering");
   return baseMoved && !owesAnswer && now < until ? until : undefined;
 }
 
@@ -32,20 +32,20 @@ export function quietUntil({ docket, now }: Situation, assessment: Assessment | 
 export async function assessmentBeforeMove(
   store: Store,
   { repositoryId }: Subject,
-  situation: Situation,
+  context: RuleContext,
 ): Promise<Assessment | undefined> {
-  const { docket, facts } = situation;
-  const code = docket.discovery?.request.code;
+  const { record, facts } = context;
+  const code = record.discovery?.request.code;
   if (code === undefined) return undefined;
   const tips = new Map([[facts.baseRef, facts.base]]).set(facts.defaultBranch, facts.defaultTip);
   for (const [ref, tip] of tips) {
     const base = baseSubject(repositoryId, ref, ref === facts.defaultBranch);
-    if (positionOf(base, await store.records.docket(base), { number: facts.number, docket }) !== tip) return undefined;
+    if (positionOf(base, await store.records.record(base), { number: facts.number, record }) !== tip) return undefined;
   }
-  return assess({ ...situation, facts: { ...facts, base: code.base, defaultTip: code.rules } });
+  return assess({ ...context, facts: { ...facts, base: code.base, defaultTip: code.rules } });
 }
 
-function plansOut({ runs }: Docket): Docket["runs"] {
+function plansOut({ runs }: PullRequestRecord): PullRequestRecord["runs"] {
   return runs.filter(({ task }) => task.kind === "plan");
 }
 
@@ -53,14 +53,14 @@ function plansOut({ runs }: Docket): Docket["runs"] {
  * A hidden line for the comment while plans are out. Two comments with the same line differ only in how far the plans
  * have come. A pull request with a hold or an open command has none: its comment is a record, and is never left behind.
  */
-export function progressMarker({ docket, ledger, facts }: Situation, assessment: Assessment): string | undefined {
+export function progressMarker({ record, repoRecord, facts }: RuleContext, assessment: Assessment): string | undefined {
   const { plan, discovering, stacks, delays } = assessment;
-  if (plan !== "pending" || discovering || plansOut(docket).length === 0) return undefined;
-  if (holdsOf(ledger, facts.number).length > 0) return undefined;
-  if (docket.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
+  if (plan !== "pending" || discovering || plansOut(record).length === 0) return undefined;
+  if (holdsOf(repoRecord, facts.number).length > 0) return undefined;
+  if (record.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
   const news = [
-    docket.revision?.serial,
-    docket.commands.length,
+    record.revision?.serial,
+    record.commands.length,
     facts.draft,
     stacks.some(({ failing }) => failing),
     [...new Set(delays.map(({ code }) => code))],
@@ -72,11 +72,11 @@ export function progressMarker({ docket, ledger, facts }: Situation, assessment:
 export async function takeProgressTurn(
   { store, settings: { leaseMs } }: Services,
   subject: Subject,
-  { docket, now }: Situation,
+  { record, now }: RuleContext,
   room: Room,
 ): Promise<boolean> {
-  const tookMs = now - plansOut(docket).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
+  const tookMs = now - plansOut(record).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
   if (!room.spare || tookMs < leaseMs) return false;
   const gapMs = Math.round(Math.min(2 * tookMs, MAX_LEASES_BETWEEN_EDITS * leaseMs));
-  return store.locks.once(`progress:${subjectKey(subject)}:${docket.revision?.serial}`, gapMs);
+  return store.locks.once(`progress:${subjectKey(subject)}:${record.revision?.serial}`, gapMs);
 }

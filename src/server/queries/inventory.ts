@@ -3,19 +3,19 @@ import { ask } from "../../domain/drift/decide.ts";
 import { driftOf } from "../../domain/drift/record.ts";
 import { checksUnderWay } from "../../domain/drift/report.ts";
 import { inventoryOf } from "../../domain/stacks/inventory.ts";
-import { emptyLedger } from "../../domain/holds/repository-record.ts";
+import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
 import { branchSubject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
 import type { InventoryReply } from "../../protocol/inventory.ts";
 import { wakeWrite } from "../store/schedule.ts";
-import { ensureLedger } from "../reconcile/rebuild-holds.ts";
+import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 
 export async function askForInventory(services: Services, github: RepositoryApi, check: boolean): Promise<void> {
   const subject = branchSubject(github.repository.id);
-  await ensureLedger(services, github);
+  await ensureRepoRecord(services, github);
   await transact(
     services,
     subject,
@@ -27,20 +27,20 @@ export async function askForInventory(services: Services, github: RepositoryApi,
 export async function readInventory(services: Services, github: RepositoryApi): Promise<InventoryReply> {
   const { store, settings, runs } = services;
   const { id, owner, name } = github.repository;
-  await ensureLedger(services, github);
-  const docket = await store.records.docket(branchSubject(id));
-  const ledger = (await store.records.ledger(id)) ?? emptyLedger(Date.now());
+  await ensureRepoRecord(services, github);
+  const record = await store.records.record(branchSubject(id));
+  const repoRecord = (await store.records.repoRecord(id)) ?? emptyRepoRecord(Date.now());
   const [versions, outputs] = [await store.versions.latest(id), await store.history.outputs(id)];
-  const { asked, fault, issue } = driftOf(docket);
-  const pools = [...new Set(docket.runs.map(({ task }) => poolOf(task)))];
+  const { asked, fault, issue } = driftOf(record);
+  const pools = [...new Set(record.runs.map(({ task }) => poolOf(task)))];
   const unserved = await runs.unserved(pools);
   const url = issue.number === null ? null : `${settings.gitUrl}/${owner}/${name}/issues/${issue.number}`;
   return {
     finding: asked,
-    checking: checksUnderWay(docket, ledger).length,
+    checking: checksUnderWay(record, repoRecord).length,
     stalled: unserved.length === pools.length ? unserved : [],
-    commit: lastFound(docket) === undefined ? null : (docket.discovery?.request.code.base ?? null),
-    stacks: inventoryOf({ docket, ledger, versions, outputs }),
+    commit: lastFound(record) === undefined ? null : (record.discovery?.request.code.base ?? null),
+    stacks: inventoryOf({ record, repoRecord, versions, outputs }),
     fault: fault?.reason ?? null,
     issue: { url, trouble: issue.trouble?.message ?? null },
   };

@@ -12,7 +12,7 @@ import type { RepositoryApi } from "../github/app.ts";
 import { readDefaultBranch } from "../github/branches.ts";
 import { readPull } from "../github/pulls.ts";
 import type { RollbackReply } from "../../protocol/rollback.ts";
-import { ensureLedger } from "../reconcile/rebuild-holds.ts";
+import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";
 
 const MAX_CHOICES_SHOWN = 10;
@@ -47,10 +47,10 @@ export async function findRollback(
 ): Promise<RollbackReply> {
   const { store, settings } = services;
   const { id } = github.repository;
-  await ensureLedger(services, github);
-  const [ledger, latest] = [await store.records.ledger(id), await store.versions.latest(id)];
+  await ensureRepoRecord(services, github);
+  const [repoRecord, latest] = [await store.records.repoRecord(id), await store.versions.latest(id)];
   const current = versionNamed(latest, name);
-  const held = (ledger === undefined ? [] : allHolds(ledger)).find(
+  const held = (repoRecord === undefined ? [] : allHolds(repoRecord)).find(
     ({ state, hold }) =>
       hold.stackId === name || hold.stackId.startsWith(`${name}@`) || ("state" in current && state === current.state),
   );

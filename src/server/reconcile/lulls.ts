@@ -1,4 +1,4 @@
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 
 const IDLE_PASSES = 4;
@@ -11,11 +11,11 @@ const FORGET_MS = LULL_MS + 1000;
  */
 export class Lulls {
   /** Oldest first. */
-  readonly #streaks = new Map<string, { docket: Docket; idle: number; at: number }>();
+  readonly #streaks = new Map<string, { record: PullRequestRecord; idle: number; at: number }>();
   readonly #waiting = new Map<string, Subject>();
 
-  /** The store gives the same object for as long as a docket is unchanged. */
-  passed(subject: Subject, docket: Docket, now: number): void {
+  /** The store gives the same object for as long as a record is unchanged. */
+  passed(subject: Subject, record: PullRequestRecord, now: number): void {
     for (const [old, { at }] of this.#streaks) {
       if (now - at < FORGET_MS) break;
       this.#streaks.delete(old);
@@ -23,7 +23,7 @@ export class Lulls {
     const key = subjectKey(subject);
     const last = this.#streaks.get(key);
     this.#streaks.delete(key);
-    this.#streaks.set(key, { docket, idle: last?.docket === docket ? last.idle + 1 : 0, at: now });
+    this.#streaks.set(key, { record, idle: last?.record === record ? last.idle + 1 : 0, at: now });
   }
 
   /** Those of `due`, and of the ones that it has held back, that may have a pass now. */

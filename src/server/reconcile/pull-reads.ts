@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
@@ -14,7 +14,7 @@ async function isOvertaken(
   services: Services,
   github: RepositoryApi,
   { facts, asked }: Reads,
-  docket: Docket,
+  record: PullRequestRecord,
 ): Promise<boolean> {
   try {
     await confirmFacts(services, github, facts, asked);
@@ -22,7 +22,7 @@ async function isOvertaken(
     if (error instanceof GitHubLagging) return true;
     throw error;
   }
-  const isLast = facts.state === "open" && docket.runs.length === 0 && docket.outdatedSince === null;
+  const isLast = facts.state === "open" && record.runs.length === 0 && record.outdatedSince === null;
   return isLast && (await currentTip(services, github, facts.baseRef)) !== facts.base;
 }
 
@@ -34,17 +34,17 @@ export async function readPullRequest(
   services: Services,
   github: RepositoryApi,
   subject: Extract<Subject, { kind: "pull" }>,
-  docket: Docket,
+  record: PullRequestRecord,
 ): Promise<Reads> {
   const { store, settings } = services;
-  const wanted = lookups(docket);
-  const noCommand = docket.commands.every(({ progress }) => progress.kind === "answered");
+  const wanted = lookups(record);
+  const noCommand = record.commands.every(({ progress }) => progress.kind === "answered");
   const asked = noCommand ? { ...wanted, rulesAfter: null } : wanted;
   const recent = noCommand ? await store.recentReads.read(subject) : undefined;
   const midRound =
     recent !== undefined &&
     isDeepStrictEqual(recent.asked, asked) &&
-    !(await isOvertaken(services, github, recent, docket));
+    !(await isOvertaken(services, github, recent, record));
   const reads = midRound
     ? recent
     : {

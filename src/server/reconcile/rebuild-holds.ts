@@ -1,4 +1,4 @@
-import { rebuildLedger, type Mark } from "../../domain/holds/marks.ts";
+import { rebuildRepoRecord, type Mark } from "../../domain/holds/marks.ts";
 import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
@@ -7,12 +7,12 @@ import { readHoldMarker } from "../../protocol/marker.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
 import type { Services } from "../services.ts";
 
-/** A new repository and a wiped Redis look alike, so every ledger begins as what GitHub's markers say. */
-export async function ensureLedger({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
+/** A new repository and a wiped Redis look alike, so every repository record begins as what GitHub's markers say. */
+export async function ensureRepoRecord({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
   const { id: repositoryId, owner, name } = github.repository;
-  if (await store.records.hasLedger(repositoryId)) return;
+  if (await store.records.hasRepoRecord(repositoryId)) return;
   await store.locks.exclusively(`ledger:${repositoryId}`, async () => {
-    if (await store.records.hasLedger(repositoryId)) return;
+    if (await store.records.hasRepoRecord(repositoryId)) return;
     const repository = `${owner}/${name}`;
     const marked: { pull: number; marks: Mark[] }[] = [];
     for await (const comment of ownCommentsSince(github, await app.createdAt())) {
@@ -26,7 +26,7 @@ export async function ensureLedger({ store, app, settings, log }: Services, gith
         );
       if (marks.length > 0) marked.push({ pull, marks });
     }
-    await store.records.adoptLedger(repositoryId, rebuildLedger(marked, Date.now()));
+    await store.records.adoptRepoRecord(repositoryId, rebuildRepoRecord(marked, Date.now()));
     if (marked.length > 0)
       log.warn(
         { repository, pulls: marked.map(({ pull }) => pull) },
@@ -35,13 +35,13 @@ export async function ensureLedger({ store, app, settings, log }: Services, gith
   });
 }
 
-/** Once for each ledger, so that a stack which was applied before it recorded lineages is never created again. */
+/** Once for each repository record, so that a stack which was applied before it recorded lineages is never created again. */
 export async function enterEarlierApplies({ store }: Services, subject: Subject): Promise<void> {
-  if ((await store.records.ledger(subject.repositoryId))?.knowsEarlierApplies) return;
+  if ((await store.records.repoRecord(subject.repositoryId))?.knowsEarlierApplies) return;
   const versions = await store.versions.latest(subject.repositoryId);
-  await store.records.transact(subject, ({ docket, ledger }) => ({
-    docket,
-    ledger: withEarlierApplies(ledger, versions),
+  await store.records.transact(subject, ({ record, repoRecord }) => ({
+    record,
+    repoRecord: withEarlierApplies(repoRecord, versions),
     audit: [],
   }));
 }

@@ -8,7 +8,7 @@ import {
   type Dependent,
   type Push,
 } from "../../domain/merges/base-moves.ts";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { pullSubject, subjectKey, type BaseSubject } from "../../domain/pulls/subject.ts";
 import { nextLook } from "../../domain/rollouts/timers.ts";
 import type { RepositoryApi } from "../github/app.ts";
@@ -28,15 +28,15 @@ const LAG_WAIT_MS = 500;
 async function restingPulls(store: Store, subject: BaseSubject): Promise<Dependent[]> {
   const pulls = (await dependentsOf(store, subject)).filter((each) => each.kind === "pull");
   const all = await Promise.all(
-    pulls.map(async (pull) => ({ number: pull.number, docket: await store.records.docket(pull) })),
+    pulls.map(async (pull) => ({ number: pull.number, record: await store.records.record(pull) })),
   );
   return all.filter(isResting);
 }
 
 /** For the sweep: whether a pull request has yet to be woken or cleared for this tip. */
 export async function isAnyBehind(store: Store, subject: BaseSubject, tip: string): Promise<boolean> {
-  const docket = await store.records.docket(subject);
-  return (await restingPulls(store, subject)).some((pull) => positionOf(subject, docket, pull) !== tip);
+  const record = await store.records.record(subject);
+  return (await restingPulls(store, subject)).some((pull) => positionOf(subject, record, pull) !== tip);
 }
 
 /** Those that `planlock/apply` lets merge. A pass that is under way may have read the old tip, and be about to. */
@@ -63,13 +63,13 @@ async function wake(store: Store, { repositoryId }: BaseSubject, numbers: readon
 async function heedPushes(
   store: Store,
   subject: BaseSubject,
-  docket: Docket,
+  record: PullRequestRecord,
   pushes: readonly Push[],
 ): Promise<Dependent[]> {
   const pulls = await restingPulls(store, subject);
   const woken = new Set<number>();
   for (const { after, paths } of pushes) {
-    const behind = pulls.filter((pull) => positionOf(subject, docket, pull) !== after);
+    const behind = pulls.filter((pull) => positionOf(subject, record, pull) !== after);
     const touched = behind.filter((pull) => paths === null || changesConfig(paths) || isTouchedBy(paths, pull));
     const numbers = touched.map(({ number }) => number);
     for (const number of paths === null ? await thoseGreen(store, subject, numbers) : numbers) woken.add(number);
@@ -104,14 +104,14 @@ async function readBase(
   { ref, isDefault }: BaseSubject,
   announced: readonly string[],
 ): Promise<BaseFacts & { isLagging: boolean }> {
-  const reading = currentTip(services, github, ref);
+  const outputsRun = currentTip(services, github, ref);
   // An answer that is only slow is no sign that git lacks the commit.
   let isLagging = false;
-  const prompt = await within(LAG_WAIT_MS, reading).catch((error: unknown) => {
+  const prompt = await within(LAG_WAIT_MS, outputsRun).catch((error: unknown) => {
     isLagging = error instanceof GitHubLagging;
     return undefined;
   });
-  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await reading);
+  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await outputsRun);
   // GitHub closes or retargets the pull requests whose base is deleted, so this passes.
   if (tip === undefined || tip === NO_COMMIT) throw new Error(`GitHub shows no branch ${ref}.`);
   const facts = { tip, limits: github.admission.limits, isLagging };
@@ -129,17 +129,17 @@ export async function reconcileBase(
 ): Promise<number | undefined> {
   const { store, runs, settings } = services;
   const began = Date.now();
-  const known = await store.records.docket(subject);
+  const known = await store.records.record(subject);
   const pushes = await store.pushes.read(subject);
   const dependents = await heedPushes(store, subject, known, pushes);
 
   const advance = async (facts?: BaseFacts & { isLagging: boolean }): Promise<number | undefined> => {
-    const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+    const heartbeats = await store.heartbeats.of(await store.records.record(subject));
     const now = Date.now();
-    const { docket, ...decision } = await transact(services, subject, (records) =>
+    const { record, ...decision } = await transact(services, subject, (records) =>
       decideBase({ ...records, subject, facts, dependents, heartbeats, began }, now),
     );
-    const queued = docket.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
+    const queued = record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
     await runs.offer(
       queued.map(({ id }) => ({
         ticket: { v: 1, subject: subjectKey(subject), runId: id },
@@ -148,17 +148,17 @@ export async function reconcileBase(
       })),
     );
     await wake(store, subject, decision.wake);
-    if (docket.outdatedSince === null) return undefined;
+    if (record.outdatedSince === null) return undefined;
 
     // Nobody waits long for the answer, least of all a check that lets a pull request merge.
-    const isLagging = facts?.isLagging !== false || docket.runs.some(({ attempt }) => attempt > 1);
-    const since = docket.outdatedSince;
+    const isLagging = facts?.isLagging !== false || record.runs.some(({ attempt }) => attempt > 1);
+    const since = record.outdatedSince;
     const greenAt = since + Math.min(settings.mergeWaitMs, isLagging ? LAG_WAIT_MS : Infinity);
     const allAt = since + 2 * settings.mergeWaitMs;
     if (allAt <= now) await wake(store, subject, decision.unsure);
     else if (greenAt <= now) await wake(store, subject, await thoseGreen(store, subject, decision.unsure));
     const coming = [greenAt, allAt].filter((time) => time > now);
-    return Math.min(...coming, nextLook(docket, settings.leaseMs, now) ?? now + settings.leaseMs);
+    return Math.min(...coming, nextLook(record, settings.leaseMs, now) ?? now + settings.leaseMs);
   };
 
   if (dependents.length === 0) return known.outdatedSince === null ? undefined : advance();

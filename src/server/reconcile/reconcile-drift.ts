@@ -12,7 +12,7 @@ import { readDefaultFile } from "../github/files.ts";
 import { confirmTip } from "./catch-up.ts";
 import { offerChecks } from "../runs/offers.ts";
 import { publishDrift } from "../publish/publish-drift.ts";
-import { ensureLedger } from "./rebuild-holds.ts";
+import { ensureRepoRecord } from "./rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 
@@ -35,7 +35,7 @@ export async function reconcileBranch(
   subject: Subject,
 ): Promise<number | undefined> {
   const { store, settings } = services;
-  const known = await store.records.docket(subject);
+  const known = await store.records.record(subject);
   const isIdle = known.drift === undefined || known.ending !== null;
   const pushes = await store.pushes.read(subject);
   // The file can lag behind a push's webhook, so after one it is read only at a tip that has caught up.
@@ -45,26 +45,26 @@ export async function reconcileBranch(
   const scheduled = await isScheduled(github, branch.tip);
   await store.pushes.dropOldest(subject, pushes.length);
   if (isIdle && !scheduled) return undefined;
-  await ensureLedger(services, github);
+  await ensureRepoRecord(services, github);
   const facts = { ...branch, limits: github.admission.limits, scheduled };
-  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const planIds = plansOf(known).map(({ id }) => id);
   const stored = await store.history.changes(planIds);
   const changes = new Map(planIds.map((id) => [id, stored.get(id) ?? { listed: [], omitted: 0 }]));
   const now = Date.now();
-  const { docket, ledger } = await transact(services, subject, (records) =>
+  const { record, repoRecord } = await transact(services, subject, (records) =>
     decideBranch({ ...records, facts, heartbeats, changes }, now),
   );
-  await offerChecks(services, subject, docket);
+  await offerChecks(services, subject, record);
 
-  const reportAt = reportableAt(docket, ledger, scheduled);
+  const reportAt = reportableAt(record, repoRecord, scheduled);
   if (reportAt <= now) {
-    const drift = driftOf(docket);
-    const issue = await publishDrift(services, github, drift, driftReport(docket, ledger, scheduled));
+    const drift = driftOf(record);
+    const issue = await publishDrift(services, github, drift, driftReport(record, repoRecord, scheduled));
     if (!isDeepStrictEqual(issue, drift.issue)) {
       await transact(services, subject, (records) => withIssue(records, issue, now));
       return now;
     }
   }
-  return nextBranchLook(docket, reportAt, settings.leaseMs, now);
+  return nextBranchLook(record, reportAt, settings.leaseMs, now);
 }

@@ -1,4 +1,4 @@
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { assessGroup, decideGroup, type GroupFacts } from "../../domain/merges/merge-queue.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import { nextLook } from "../../domain/rollouts/timers.ts";
@@ -50,19 +50,19 @@ export async function reconcileGroup(
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const facts = await readGroup(services, github, subject);
-  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const now = Date.now();
   const decision = await transact(services, subject, (records) => decideGroup({ ...records, facts, heartbeats }, now));
-  if (decision.docket.ending !== null) return undefined;
-  await offerRuns(services, subject, decision.docket);
+  if (decision.record.ending !== null) return undefined;
+  await offerRuns(services, subject, decision.record);
 
-  const pulls = new Map<number, Docket>();
+  const pulls = new Map<number, PullRequestRecord>();
   for (const open of await store.records.openSubjects(subject.repositoryId)) {
-    if (open.kind === "pull") pulls.set(open.number, await store.records.docket(open));
+    if (open.kind === "pull") pulls.set(open.number, await store.records.record(open));
   }
   // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.
   await confirmTip(services, github, facts.baseRef, facts.base);
   await confirmTip(services, github, facts.defaultBranch, facts.defaultTip);
   await publishGroupChecks(services, github, subject, subject.head, groupChecks(assessGroup(decision, facts, pulls)));
-  return nextLook(decision.docket, settings.leaseMs, now);
+  return nextLook(decision.record, settings.leaseMs, now);
 }

@@ -3,10 +3,10 @@ import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts"
 import { assess } from "../../domain/pulls/assess.ts";
 import type { Command } from "../../domain/commands/command.ts";
 import { decide } from "../../domain/pulls/decide.ts";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isSame } from "../../domain/collections/json.ts";
 import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
-import type { Situation } from "../../domain/pulls/rule-context.ts";
+import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { withCommands } from "../../domain/commands/handle-commands.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import { nextLook, rolloutTimes } from "../../domain/rollouts/timers.ts";
@@ -15,7 +15,7 @@ import { react } from "../github/comments.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import type { Room } from "../store/write-budget.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
-import { boardOf } from "../comments/overview.ts";
+import { overviewOf } from "../comments/overview.ts";
 import { mergedChecks, pullChecks } from "../comments/checks.ts";
 import { confirmFacts } from "./catch-up.ts";
 import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
@@ -33,8 +33,8 @@ const CROWD_SPREAD_MS = 5000;
 const TRIES_FOR_THE_COMMENT = 5;
 
 /** A pass that waits for GitHub stores nothing, so the lock keeps each of its repeats from reacting again. */
-async function acknowledge({ store }: Services, github: RepositoryApi, docket: Docket): Promise<string[]> {
-  const fresh = docket.commands.filter(({ reacted }) => !reacted);
+async function acknowledge({ store }: Services, github: RepositoryApi, record: PullRequestRecord): Promise<string[]> {
+  const fresh = record.commands.filter(({ reacted }) => !reacted);
   for (const { commentId } of fresh) {
     if (commentId !== null && (await store.locks.once(`reacted:${commentId}`, KEEP_ANNOUNCEMENTS_MS)))
       await react(github, commentId);
@@ -42,16 +42,16 @@ async function acknowledge({ store }: Services, github: RepositoryApi, docket: D
   return fresh.map(({ id }) => id);
 }
 
-async function postAnswers(conversation: Conversation, docket: Docket): Promise<Partial<Receipt>> {
+async function postAnswers(conversation: Conversation, record: PullRequestRecord): Promise<Partial<Receipt>> {
   const answered: string[] = [];
-  for (const command of docket.commands) {
+  for (const command of record.commands) {
     if (command.progress.kind !== "answering") continue;
     // A late result changes an answer that is there already.
     if (command.commentId !== null)
       await conversation.keepCurrent(`answer:${command.id}`, null, answerText(command, command.progress.answer));
     answered.push(command.id);
   }
-  const { ending } = docket;
+  const { ending } = record;
   if (ending?.reported === false) await conversation.postOnce("merged-unapplied", mergeWarning(ending));
   return { answered, endingReported: ending?.reported === false };
 }
@@ -64,14 +64,14 @@ interface Beginning {
   room: Room;
   reacted: string[];
   reads: Reads;
-  /** The docket as it was found. The pass adds what it decided. */
-  seen: Docket[];
+  /** The record as it was found. The pass adds what it decided. */
+  seen: PullRequestRecord[];
 }
 
 async function begin(services: Services, github: RepositoryApi, subject: PullSubject): Promise<Beginning> {
   const { store } = services;
   const inbox = await store.inbox.read(subject);
-  const known = withCommands(await store.records.docket(subject), inbox);
+  const known = withCommands(await store.records.record(subject), inbox);
   const room = await store.writeBudget.room(github.repository.installationId);
   const reacted = room.waitMs > 0 ? [] : await acknowledge(services, github, known);
   return { inbox, room, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
@@ -85,40 +85,40 @@ async function pass(
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { services, github, facts, lists };
-  const heartbeats = await store.heartbeats.of(await store.records.docket(subject));
+  const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const now = Date.now();
 
   const advance = async (
     receipt: Partial<Receipt>,
     commands: typeof inbox = [],
-  ): Promise<Situation & { unserved: string[] }> => {
-    const { docket, ledger } = await transact(
+  ): Promise<RuleContext & { unserved: string[] }> => {
+    const { record, repoRecord } = await transact(
       services,
       subject,
       (records) =>
         decide(
-          { ...records, docket: withReceipt(withCommands(records.docket, commands), receipt), facts, heartbeats },
+          { ...records, record: withReceipt(withCommands(records.record, commands), receipt), facts, heartbeats },
           now,
         ),
       () => store.inbox.removal(subject, commands),
     );
-    return { docket, ledger, facts, now, unserved: await offerRuns(services, subject, docket) };
+    return { record, repoRecord, facts, now, unserved: await offerRuns(services, subject, record) };
   };
 
-  const situation = await advance({ reacted }, inbox);
-  seen.push(situation.docket);
+  const context = await advance({ reacted }, inbox);
+  seen.push(context.record);
   // A check that changed just before it came to be watched has woken nobody.
-  if (situation.docket.watchedChecks?.since === now) await confirmFacts(services, github, facts, { reviews: true });
-  const assessment = facts.state === "open" ? assess(situation, situation.unserved) : undefined;
+  if (context.record.watchedChecks?.since === now) await confirmFacts(services, github, facts, { reviews: true });
+  const assessment = facts.state === "open" ? assess(context, context.unserved) : undefined;
   await Promise.all([
     store.activity.saveBlockers(subject, assessment && blockerCounts(assessment)),
-    store.boards.save(subject, boardOf(situation, assessment)),
+    store.overviews.save(subject, overviewOf(context, assessment)),
   ]);
   const checks = assessment && pullChecks(assessment);
-  const lookBy = (time: number): number => Math.min(time, nextLook(situation.docket, settings.leaseMs, now) ?? time);
-  const quiet = quietUntil(situation, assessment);
+  const lookBy = (time: number): number => Math.min(time, nextLook(context.record, settings.leaseMs, now) ?? time);
+  const quiet = quietUntil(context, assessment);
   if (quiet !== undefined) {
-    const before = await assessmentBeforeMove(store, subject, situation);
+    const before = await assessmentBeforeMove(store, subject, context);
     await publishUnfinished(
       publishing,
       (shown, check) => shown[check].level !== "success" || before?.[check] === "success",
@@ -130,33 +130,33 @@ async function pass(
     return lookBy(now + room.waitMs + Math.random() * CROWD_SPREAD_MS);
   }
 
-  let latest = situation;
+  let latest = context;
   let conversation: Conversation;
   try {
     conversation = await Conversation.read(store, github, subject.number, lists);
-    const progress = assessment && progressMarker(situation, assessment);
-    const shown = conversation.find(SUMMARY_TAG, situation.docket.summaryCommentId)?.body;
+    const progress = assessment && progressMarker(context, assessment);
+    const shown = conversation.find(SUMMARY_TAG, context.record.summaryCommentId)?.body;
     const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
-    if (!onlyProgress || (await takeProgressTurn(services, subject, situation, room))) {
+    if (!onlyProgress || (await takeProgressTurn(services, subject, context, room))) {
       // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
-      const summary = await publishSummary(services, conversation, github.repository, situation, assessment, progress);
-      if (!isSame(withReceipt(situation.docket, { summary }), situation.docket)) latest = await advance({ summary });
+      const summary = await publishSummary(services, conversation, github.repository, context, assessment, progress);
+      if (!isSame(withReceipt(context.record, { summary }), context.record)) latest = await advance({ summary });
     }
   } catch (error) {
     // A comment that cannot be written must not leave an old green check standing.
     await (checks === undefined || (await store.schedule.isFailing(subject, TRIES_FOR_THE_COMMENT))
-      ? publishPullChecks(publishing, checks, mergedChecks(situation.docket))
+      ? publishPullChecks(publishing, checks, mergedChecks(context.record))
       : publishUnfinished(publishing, (shown, check) => isSame(shown[check], checks[check])));
     throw error;
   }
-  await publishPullChecks(publishing, checks, mergedChecks(situation.docket));
-  const posted = await postAnswers(conversation, situation.docket);
+  await publishPullChecks(publishing, checks, mergedChecks(context.record));
+  const posted = await postAnswers(conversation, context.record);
   if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);
-  await conversation.removeRepeats(latest.docket.summaryCommentId);
+  await conversation.removeRepeats(latest.record.summaryCommentId);
   // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
-  return latest.unserved.some((pool) => !situation.unserved.includes(pool))
+  return latest.unserved.some((pool) => !context.unserved.includes(pool))
     ? now
-    : nextLook(latest.docket, settings.leaseMs, now, assessment && rolloutTimes(situation, assessment));
+    : nextLook(latest.record, settings.leaseMs, now, assessment && rolloutTimes(context, assessment));
 }
 
 /** One pass over one pull request. Returns when it next needs one. */
@@ -169,9 +169,9 @@ export async function reconcilePull(
   try {
     const beginning = await withdrawingIfSlow(services, github, subject.number, () => begin(services, github, subject));
     const nextAt = await pass(services, github, subject, beginning);
-    const { runs, outdatedSince } = await records.docket(subject);
+    const { runs, outdatedSince } = await records.record(subject);
     // A result that lands during a pass wakes another, which is still of this round.
-    const isPlanning = [{ runs }, ...beginning.seen].some((docket) => docket.runs.length > 0) || outdatedSince !== null;
+    const isPlanning = [{ runs }, ...beginning.seen].some((record) => record.runs.length > 0) || outdatedSince !== null;
     await (isPlanning ? recentReads.save(subject, beginning.reads) : recentReads.forget(subject));
     return nextAt;
   } catch (error) {

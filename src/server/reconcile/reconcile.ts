@@ -5,7 +5,7 @@ import { GitHubPaused, statusOf } from "../github/failures.ts";
 import { GitHubLagging } from "../github/lagging.ts";
 import { catchUpDelay } from "./catch-up.ts";
 import type { Lulls } from "./lulls.ts";
-import { ensureLedger, enterEarlierApplies } from "./rebuild-holds.ts";
+import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";
 import { reconcileBase } from "./reconcile-base.ts";
 import { reconcileBranch } from "./reconcile-drift.ts";
 import { reconcileGroup } from "./reconcile-merge-queue.ts";
@@ -25,7 +25,7 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   if (github === undefined) return undefined;
   if (subject.kind === "branch") return reconcileBranch(services, github, subject);
   if (subject.kind === "base") return reconcileBase(services, github, subject);
-  await ensureLedger(services, github);
+  await ensureRepoRecord(services, github);
   await enterEarlierApplies(services, subject);
   return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
 }
@@ -61,13 +61,13 @@ export async function reconcile(services: Services, subject: Subject, lulls: Lul
   let nextAt: number | undefined;
   try {
     nextAt = await pass(services, subject);
-    const [docket, againAt] = await Promise.all([
-      services.store.records.docket(subject),
+    const [record, againAt] = await Promise.all([
+      services.store.records.record(subject),
       schedule.lookAgainAt(subject),
       schedule.clearFailures(subject),
     ]);
     if (againAt !== undefined) nextAt = Math.min(againAt, nextAt ?? againAt);
-    lulls.passed(subject, docket, Date.now());
+    lulls.passed(subject, record, Date.now());
     services.meters.passEnded("done");
   } catch (error) {
     nextAt = await retryTime(services, subject, error);

@@ -34,7 +34,7 @@ export async function withRulesIfNeeded(
   const { store, sharedRules } = services;
   const { head, baseRef, reviews, updatedAt } = facts;
   const passed = await store.passedRules.take(subject);
-  const watch = records.docket.watchedChecks;
+  const watch = records.record.watchedChecks;
   const isWatched = watch === undefined ? passed?.rules.checked.length === 0 : !watch.unmet;
   const isSame = isDeepStrictEqual([passed?.head, passed?.baseRef, passed?.reviews], [head, baseRef, reviews]);
   const earlier = midRound && isWatched && isSame ? passed : undefined;

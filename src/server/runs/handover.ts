@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import { MAX_HANDOVER_MS } from "../../protocol/runs.ts";
@@ -8,9 +8,9 @@ import type { Services } from "../services.ts";
 
 const LOOK_MS = 10;
 
-/** `next` is the priority of the run that would take the slot. A pass takes the discovery up, queues another, or ends the docket. */
+/** `next` is the priority of the run that would take the slot. A pass takes the discovery up, queues another, or ends the record. */
 export function handoverStep(
-  { outdatedSince, runs, ending }: Docket,
+  { outdatedSince, runs, ending }: PullRequestRecord,
   next: number | undefined,
 ): "wait" | "offer" | "yield" {
   if (next === undefined || next < FIRST_PLAN_PRIORITY || ending !== null) return "yield";
@@ -25,10 +25,10 @@ export async function handOver(services: Services, subject: Subject, startPass: 
   const { store, runs } = services;
   const deadline = Date.now() + MAX_HANDOVER_MS;
   for (let looks = 0; Date.now() < deadline; looks++) {
-    const [docket, next] = await Promise.all([store.records.docket(subject), runs.nextPriority(DEFAULT_POOL)]);
-    const step = handoverStep(docket, next);
+    const [record, next] = await Promise.all([store.records.record(subject), runs.nextPriority(DEFAULT_POOL)]);
+    const step = handoverStep(record, next);
     // The pass saves its runs before it offers them.
-    if (step === "offer") await offerRuns(services, subject, docket);
+    if (step === "offer") await offerRuns(services, subject, record);
     if (step !== "wait") return;
     // Otherwise only the answer would start it.
     if (looks === 0) startPass();

@@ -1,22 +1,22 @@
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
-import { stateEntry, type Ledger } from "../../domain/holds/repository-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { stateEntry, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Task } from "../../domain/runs/run.ts";
 import type { Given, Job } from "../../protocol/runs.ts";
 
-function givenIn({ values }: Docket, hashes: Readonly<Record<string, string>>): Given {
+function givenIn({ values }: PullRequestRecord, hashes: Readonly<Record<string, string>>): Given {
   return Object.fromEntries(
     Object.entries(hashes).map(([variable, hash]) => {
       const sealed = values[hash];
-      if (sealed === undefined) throw new Error("A run's input is missing from its docket.");
+      if (sealed === undefined) throw new Error("A run's input is missing from its record.");
       return [variable, { hash, sealed }];
     }),
   );
 }
 
-export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
+export function jobFor(task: Task, record: PullRequestRecord, repoRecord: RepositoryRecord): Job {
   switch (task.kind) {
     case "discover": {
-      const earlierApplies = Object.values(ledger.states).some(({ known }) => known?.address === null);
+      const earlierApplies = Object.values(repoRecord.states).some(({ known }) => known?.address === null);
       return {
         kind: "discover",
         request: { ...task.request, comparesStates: true, ...(earlierApplies && { earlierApplies }) },
@@ -24,19 +24,19 @@ export function jobFor(task: Task, docket: Docket, ledger: Ledger): Job {
     }
     case "plan": {
       const { stack, preview } = task;
-      const { lastApply } = stateEntry(ledger, stack.state);
-      return { kind: "plan", stack, preview, given: givenIn(docket, task.given), lastApply };
+      const { lastApply } = stateEntry(repoRecord, stack.state);
+      return { kind: "plan", stack, preview, given: givenIn(record, task.given), lastApply };
     }
     case "read":
     case "inspect":
     case "probe":
-      return { kind: task.kind, stack: task.stack, lastApply: stateEntry(ledger, task.stack.state).lastApply };
+      return { kind: task.kind, stack: task.stack, lastApply: stateEntry(repoRecord, task.stack.state).lastApply };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
       return {
         kind: "apply",
         stack,
-        given: givenIn(docket, task.given),
+        given: givenIn(record, task.given),
         planId,
         bundleDigest,
         binaryVersion,

@@ -1,5 +1,5 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { parseSubject, type Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/app.ts";
@@ -12,7 +12,7 @@ interface Located {
   github: RepositoryApi | undefined;
   run: Run;
   claimant: Claimant;
-  docket: Docket;
+  record: PullRequestRecord;
 }
 
 /** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */
@@ -20,17 +20,17 @@ export async function locate(services: Services, { ticket, lease }: Lease): Prom
   const { store } = services;
   const subject = parseSubject(ticket.subject);
   if (subject === undefined) return undefined;
-  const [docket, repository] = await Promise.all([
-    store.records.docket(subject),
+  const [record, repository] = await Promise.all([
+    store.records.record(subject),
     store.repositories.byId(subject.repositoryId),
   ]);
-  const run = docket.runs.find(({ id }) => id === ticket.runId);
+  const run = record.runs.find(({ id }) => id === ticket.runId);
   if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
   return {
     subject,
     run,
     github: admit(services, repository),
     claimant: { runId: run.id, lease },
-    docket,
+    record,
   };
 }

@@ -1,4 +1,4 @@
-import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { driftOf } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
@@ -13,9 +13,9 @@ const LAST_PRIORITY = 2_000_000;
  * Applies go before discoveries and readings, and those before plans.
  * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
  */
-export async function offerRuns({ runs }: Services, subject: Subject, docket: Docket): Promise<string[]> {
+export async function offerRuns({ runs }: Services, subject: Subject, record: PullRequestRecord): Promise<string[]> {
   const now = Date.now();
-  const due = docket.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
+  const due = record.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
   return runs.offer(
     due.map(({ id, task }, position) => ({
       ticket: { v: 1, subject: subjectKey(subject), runId: id },
@@ -28,17 +28,21 @@ export async function offerRuns({ runs }: Services, subject: Subject, docket: Do
 }
 
 /** Checks share a pool's spare slots. The one discovery that an operator waits for needs no turn. */
-export async function offerChecks({ runs, settings }: Services, subject: Subject, docket: Docket): Promise<void> {
+export async function offerChecks(
+  { runs, settings }: Services,
+  subject: Subject,
+  record: PullRequestRecord,
+): Promise<void> {
   const key = subjectKey(subject);
   const now = Date.now();
-  const awaited = ({ task }: Run): boolean => task.kind === "discover" && driftOf(docket).asked;
+  const awaited = ({ task }: Run): boolean => task.kind === "discover" && driftOf(record).asked;
   const ready = [
-    ...docket.runs.filter(isRunning),
-    ...docket.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now),
+    ...record.runs.filter(isRunning),
+    ...record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now),
   ];
   const admitted = new Set(ready.filter(awaited).map(({ id }) => id));
   // Also the pools with no run left, whose slots are given back.
-  const pools = [DEFAULT_POOL, ...(lastFound(docket)?.stacks ?? []).map(({ rules }) => rules.pools.plan)];
+  const pools = [DEFAULT_POOL, ...(lastFound(record)?.stacks ?? []).map(({ rules }) => rules.pools.plan)];
   for (const pool of new Set([...pools, ...ready.map(({ task }) => poolOf(task))])) {
     const ids = ready.filter((run) => poolOf(run.task) === pool && !awaited(run)).map(({ id }) => id);
     for (const id of await runs.takeSpareSlots(pool, key, ids, 3 * settings.leaseMs)) admitted.add(id);

@@ -1,12 +1,12 @@
 import { report } from "../../domain/runs/claims.ts";
-import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { reported } from "../../domain/runs/run-history.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import { versionOf } from "../../domain/applies/versions.ts";
 import type { Report } from "../../protocol/runs.ts";
-import { journalWrites } from "../store/run-history.ts";
+import { runHistoryWrites } from "../store/run-history.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { handOver } from "./handover.ts";
@@ -19,7 +19,7 @@ function leavings(
   subject: Subject,
   { id, task }: Run,
   outcome: Outcome,
-  docket: Docket,
+  record: PullRequestRecord,
 ): Write[] {
   if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
   if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull") return [];
@@ -30,7 +30,7 @@ function leavings(
     at: Date.now(),
     outputs: outcome.outputs,
   };
-  const version = versionOf(task, docket, { pull: subject.number, runId: id, at: recorded.at });
+  const version = versionOf(task, record, { pull: subject.number, runId: id, at: recorded.at });
   return [
     store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
     store.history.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
@@ -39,11 +39,11 @@ function leavings(
   ];
 }
 
-function isRead(docket: Docket, state: string): boolean {
-  return (lastFound(docket)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
+function isRead(record: PullRequestRecord, state: string): boolean {
+  return (lastFound(record)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
 }
 
-/** While other plans are still out, the docket's own timer shows the progress: a pass for each would swamp GitHub. */
+/** While other plans are still out, the record's own timer shows the progress: a pass for each would swamp GitHub. */
 export async function acceptReport(
   services: Services,
   { outcome, ...lease }: Report,
@@ -62,17 +62,17 @@ export async function acceptReport(
     services,
     subject,
     (records) => report(records, claimant, outcome, Date.now()),
-    ({ run, docket }) => {
+    ({ run, record }) => {
       if (run === undefined) return [];
       const oneOfMany =
         subject.kind === "pull" &&
         run.task.kind === "plan" &&
         outcome.kind !== "retry" &&
-        !isRead(docket, run.task.stack.state) &&
-        docket.runs.some(({ task }) => task.kind === "plan");
+        !isRead(record, run.task.stack.state) &&
+        record.runs.some(({ task }) => task.kind === "plan");
       return [
-        ...leavings(services, subject, run, outcome, docket),
-        ...journalWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
+        ...leavings(services, subject, run, outcome, record),
+        ...runHistoryWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
         ...(oneOfMany ? [] : [wakeWrite(subject)]),
       ];
     },

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { latestOfPull } from "../../domain/github-lag/announcements.ts";
 import { claim, start, type Whereabouts } from "../../domain/runs/claims.ts";
-import { entryOf, type Docket } from "../../domain/pulls/pull-request-record.ts";
+import { entryOf, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { Run } from "../../domain/runs/run.ts";
@@ -25,9 +25,9 @@ const MAX_HEARTBEAT_MS = 2000;
 const START_PATIENCE_MS = 6000;
 
 /** Whether the run would be the first to execute the head's code for its stack, or is an apply. */
-function needsFreshLook({ task }: Run, docket: Docket): boolean {
+function needsFreshLook({ task }: Run, record: PullRequestRecord): boolean {
   if (task.kind !== "plan") return task.kind !== "discover";
-  return entryOf(docket, task.stack.state).plan?.binding.revision !== docket.revision?.serial;
+  return entryOf(record, task.stack.state).plan?.binding.revision !== record.revision?.serial;
 }
 
 /**
@@ -38,14 +38,14 @@ async function whereabouts(
   { store }: Services,
   github: RepositoryApi,
   subject: Extract<Subject, { kind: "pull" }>,
-  { run, docket }: { run: Run; docket: Docket },
+  { run, record }: { run: Run; record: PullRequestRecord },
 ): Promise<{ pull: Whereabouts | undefined; headRef: string | null }> {
   const position = (await store.verdicts.read(subject))?.position;
-  const spared = !needsFreshLook(run, docket) && (position !== undefined || run.task.kind === "discover");
+  const spared = !needsFreshLook(run, record) && (position !== undefined || run.task.kind === "discover");
   const read = spared ? undefined : await readPull(github, subject.number);
   const heard = await store.announcements.about(subject.repositoryId, subject.number, []);
   return {
-    pull: latestOfPull(read, heard, docket, Date.now()),
+    pull: latestOfPull(read, heard, record, Date.now()),
     headRef: (read ?? position)?.headRef ?? null,
   };
 }
@@ -62,7 +62,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const attempt = { retried: located.run.attempt > 1 };
   const remote = await app.remote(github.repository, attempt);
   const modules = await moduleAccess(services, github, lease.ticket, attempt);
-  const { task, docket, ledger } = await transact(
+  const { task, record, repoRecord } = await transact(
     services,
     subject,
     (records) => claim(records, claimant, pull, Date.now()),
@@ -72,10 +72,10 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
         : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
   );
   if (task === undefined) return { kind: "dropped" };
-  const base = docket.revision?.baseRef;
+  const base = record.revision?.baseRef;
   return {
     kind: "granted",
-    job: jobFor(task, docket, ledger),
+    job: jobFor(task, record, repoRecord),
     remote: { ...remote, ...(base !== undefined && { branches: { base, head } }) },
     modules,
     withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
@@ -94,11 +94,11 @@ async function factsForStart(
   services: Services,
   github: RepositoryApi,
   pull: number,
-  docket: Docket,
+  record: PullRequestRecord,
 ): Promise<PullFacts> {
   for (const began = Date.now(); ;) {
     try {
-      return await currentFacts(services, github, pull, lookups(docket));
+      return await currentFacts(services, github, pull, lookups(record));
     } catch (error) {
       if (!(error instanceof GitHubLagging) || Date.now() - began > START_PATIENCE_MS) throw error;
       await sleep(catchUpDelay(Date.now() - began));
@@ -109,8 +109,8 @@ async function factsForStart(
 export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
   const located = await locate(services, lease);
   if (located?.github === undefined || located.subject.kind !== "pull") return { kind: "dropped" };
-  const { subject, github, claimant, docket } = located;
-  const facts = await factsForStart(services, github, located.subject.number, docket);
+  const { subject, github, claimant, record } = located;
+  const facts = await factsForStart(services, github, located.subject.number, record);
   const inbox = await services.store.inbox.read(subject);
   const { started } = await transact(
     services,

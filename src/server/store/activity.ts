@@ -45,21 +45,21 @@ export class Activity {
 
   constructor(redis: Redis, records: RecordStore) {
     this.#redis = redis;
-    this.#runs = new Digests(redis, KEYS.docket, async (subject) => ({
+    this.#runs = new Digests(redis, KEYS.record, async (subject) => ({
       subject,
-      runs: activeRuns((await records.docket(subject)).runs),
+      runs: activeRuns((await records.record(subject)).runs),
     }));
-    this.#holds = new Digests(redis, KEYS.ledger, async (repositoryId) => {
-      const ledger = await records.ledger(repositoryId);
-      return ledger === undefined ? [] : allHolds(ledger).map(({ hold }) => hold.status);
+    this.#holds = new Digests(redis, KEYS.repoRecord, async (repositoryId) => {
+      const repoRecord = await records.repoRecord(repositoryId);
+      return repoRecord === undefined ? [] : allHolds(repoRecord).map(({ hold }) => hold.status);
     });
   }
 
-  /** From the dockets, since a queue also holds tickets of runs that were dropped. A subject with runs is always due. */
+  /** From the records, since a queue also holds tickets of runs that were dropped. A subject with runs is always due. */
   async runs(now: number): Promise<(ActiveRun & { subject: Subject })[]> {
     const subjects = (await this.#redis.zrange(KEYS.due, "0", "-1")).flatMap((key) => parseSubject(key) ?? []);
-    const dockets = await this.#runs.of(subjects);
-    return dockets.flatMap(({ subject, runs }) => runs.map((run) => ({ ...asOf(run, now), subject })));
+    const pullRecords = await this.#runs.of(subjects);
+    return pullRecords.flatMap(({ subject, runs }) => runs.map((run) => ({ ...asOf(run, now), subject })));
   }
 
   async holdStatuses(): Promise<Hold["status"][]> {

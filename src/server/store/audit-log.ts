@@ -67,7 +67,7 @@ export class AuditLog {
     return { head: stored ?? "", writes: [...writes, this.#headWrite({ ...extent, last })] };
   }
 
-  /** For events that belong to no docket. They are stored with `alongside` or not at all. */
+  /** For events that belong to no record. They are stored with `alongside` or not at all. */
   async append(repositoryId: number, events: readonly AuditEvent[], alongside: readonly Write[] = []): Promise<void> {
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const { head, writes } = await this.continuation(repositoryId, events);

@@ -1,11 +1,11 @@
 import type { Redis } from "ioredis";
-import type { Docket } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isRunning } from "../../domain/runs/run.ts";
 import type { Heartbeats } from "../../domain/runs/leases.ts";
 import { refusalKey } from "../../protocol/runs.ts";
 import { KEYS, type Write } from "./keys.ts";
 
-/** Kept apart from the dockets, so that a heartbeat never conflicts with a decision. */
+/** Kept apart from the records, so that a heartbeat never conflicts with a decision. */
 export class HeartbeatStore {
   readonly #redis: Redis;
   readonly #leaseMs: number;
@@ -24,8 +24,8 @@ export class HeartbeatStore {
     await this.#redis.call(command, rest);
   }
 
-  async of(docket: Docket): Promise<Heartbeats> {
-    const ids = docket.runs.filter(isRunning).map(({ id }) => id);
+  async of(record: PullRequestRecord): Promise<Heartbeats> {
+    const ids = record.runs.filter(isRunning).map(({ id }) => id);
     const values = ids.length === 0 ? [] : await this.#redis.mget([...ids.map(KEYS.heartbeat), ...ids.map(refusalKey)]);
     const statuses = ids.map((id, index): [string, number] => [id, Number(values[ids.length + index])]);
     return {

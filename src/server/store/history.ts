@@ -15,7 +15,7 @@ function secretsOf({ settings: { env, planEnv, applyEnv, secretVars } }: Stack):
   return [...new Set([env, planEnv, applyEnv, secretVars].flatMap((names) => Object.values(names)))];
 }
 
-/** What runs leave behind that is too large or too private for a docket. It is written with the result that it came in. */
+/** What runs leave behind that is too large or too private for a record. It is written with the result that it came in. */
 export class History {
   readonly #redis: Redis;
   readonly #keys: Keyring;

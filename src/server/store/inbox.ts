@@ -6,7 +6,7 @@ import { wakeWrite } from "./schedule.ts";
 import { parseStored } from "./stored.ts";
 import { commitWrites } from "./writes.ts";
 
-/** Commands on their way from a webhook to a docket. */
+/** Commands on their way from a webhook to a record. */
 export class Inbox {
   readonly #redis: Redis;
 

@@ -2,7 +2,7 @@ import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 
 /** Every Redis key that the server writes. These names are a stored format. */
 export const KEYS = {
-  docket: (subject: Subject): string => `planlock:docket:${subjectKey(subject)}`,
+  record: (subject: Subject): string => `planlock:docket:${subjectKey(subject)}`,
   inbox: (subject: Subject): string => `planlock:inbox:${subjectKey(subject)}`,
   pushes: (subject: Subject): string => `planlock:pushes:${subjectKey(subject)}`,
   verdict: (subject: Subject): string => `planlock:verdict:${subjectKey(subject)}`,
@@ -15,7 +15,7 @@ export const KEYS = {
   writtenChecks: (repositoryId: number, sha: string): string => `planlock:written-checks:${repositoryId}:${sha}`,
   writtenComments: (repositoryId: number, pull: number): string => `planlock:written-comments:${repositoryId}:${pull}`,
   heads: (repositoryId: number): string => `planlock:heads:${repositoryId}`,
-  ledger: (repositoryId: number): string => `planlock:ledger:${repositoryId}`,
+  repoRecord: (repositoryId: number): string => `planlock:ledger:${repositoryId}`,
   watchers: (repositoryId: number): string => `planlock:watchers:${repositoryId}`,
   swept: (repositoryId: number): string => `planlock:swept:${repositoryId}`,
   visits: (installationId: number): string => `planlock:visits:${installationId}`,
@@ -28,7 +28,7 @@ export const KEYS = {
   applyOutputs: (runId: string): string => `planlock:apply-outputs:${runId}`,
   changes: (planId: string): string => `planlock:changes:${planId}`,
   heartbeat: (runId: string): string => `planlock:heartbeat:${runId}`,
-  board: (subject: Subject): string => `planlock:board:${subjectKey(subject)}`,
+  overview: (subject: Subject): string => `planlock:board:${subjectKey(subject)}`,
   run: (repositoryId: number, runId: string): string => `planlock:run:${repositoryId}:${runId}`,
   runsOf: (subject: Subject): string => `planlock:runs-of:${subjectKey(subject)}`,
   session: (digest: string): string => `planlock:session:${digest}`,

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import type { Subject } from "../../domain/pulls/subject.ts";
-import { Board } from "../comments/overview.ts";
+import { PullRequestOverview } from "../comments/overview.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 
@@ -8,20 +8,20 @@ import { parseStored } from "./stored.ts";
 const KEEP_SECONDS = 30 * 24 * 60 * 60;
 
 /** The console reads these rather than GitHub, so that no number of viewers can use up the App's rate limit. */
-export class Boards {
+export class Overviews {
   readonly #redis: Redis;
 
   constructor(redis: Redis) {
     this.#redis = redis;
   }
 
-  async read(subject: Subject): Promise<Board | undefined> {
-    const key = KEYS.board(subject);
+  async read(subject: Subject): Promise<PullRequestOverview | undefined> {
+    const key = KEYS.overview(subject);
     const json = await this.#redis.get(key);
-    return json === null ? undefined : parseStored(Board, json, key);
+    return json === null ? undefined : parseStored(PullRequestOverview, json, key);
   }
 
-  async save(subject: Subject, board: Board): Promise<void> {
-    await this.#redis.set(KEYS.board(subject), JSON.stringify(board), "EX", KEEP_SECONDS);
+  async save(subject: Subject, overview: PullRequestOverview): Promise<void> {
+    await this.#redis.set(KEYS.overview(subject), JSON.stringify(overview), "EX", KEEP_SECONDS);
   }
 }

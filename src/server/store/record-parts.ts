@@ -1,11 +1,11 @@
-import { Docket, Entry } from "../../domain/pulls/pull-request-record.ts";
+import { PullRequestRecord, Entry } from "../../domain/pulls/pull-request-record.ts";
 import { isSame } from "../../domain/collections/json.ts";
 import { Run } from "../../domain/runs/run.ts";
 import { asStored } from "./stored.ts";
 
-/** A docket is stored whole, and handled here in parts, so that one stack's claim or result costs little for each other. */
+/** A record is stored whole, and handled here in parts, so that one stack's claim or result costs little for each other. */
 
-const Remainder = Docket.omit({ discovery: true, entries: true, runs: true });
+const Remainder = PullRequestRecord.omit({ discovery: true, entries: true, runs: true });
 
 /** The parts are frozen, and so their JSON stays good. Each has its key, if any, and a comma in front. */
 const encoded = new WeakMap<object, Buffer>();
@@ -23,8 +23,8 @@ function listed(members: Buffer[]): Buffer[] {
   return members.map((json, index) => (index === 0 ? json.subarray(1) : json));
 }
 
-/** Of what `docketAsStored` gave, in which no part stands under two keys. */
-export function docketJson({ discovery, entries, runs, ...remainder }: Docket): Buffer {
+/** Of what `recordAsStored` gave, in which no part stands under two keys. */
+export function recordJson({ discovery, entries, runs, ...remainder }: PullRequestRecord): Buffer {
   return Buffer.concat([
     Buffer.from(JSON.stringify(remainder).slice(0, -1)),
     discovery === null ? Buffer.from(',"discovery":null') : member(discovery, "discovery"),
@@ -36,13 +36,13 @@ export function docketJson({ discovery, entries, runs, ...remainder }: Docket): 
   ]);
 }
 
-export function docketAsStored(earlier: Docket, docket: Docket): Docket {
-  const { discovery, entries, runs, ...remainder } = docket;
+export function recordAsStored(earlier: PullRequestRecord, record: PullRequestRecord): PullRequestRecord {
+  const { discovery, entries, runs, ...remainder } = record;
   const { discovery: found, entries: known, runs: going, ...rest } = earlier;
   const runsById = new Map(going.map((run) => [run.id, run]));
   const stored = {
     ...asStored(Remainder, rest, remainder),
-    discovery: asStored(Docket.shape.discovery, found, discovery),
+    discovery: asStored(PullRequestRecord.shape.discovery, found, discovery),
     entries: Object.fromEntries(
       Object.entries(entries).map(([state, entry]) => [state, asStored(Entry, known[state], entry)]),
     ),

@@ -1,4 +1,4 @@
-import { Docket, plansOf } from "../../domain/pulls/pull-request-record.ts";
+import { PullRequestRecord, plansOf } from "../../domain/pulls/pull-request-record.ts";
 import type { Decision, Records } from "../../domain/pulls/draft.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
 import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
@@ -6,14 +6,17 @@ import { KEYS, type Write } from "./keys.ts";
 import { watchList } from "./watch.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
-const ENDED_DOCKET_SECONDS = 30 * 24 * 60 * 60;
+const ENDED_RECORD_SECONDS = 30 * 24 * 60 * 60;
 
-function shownPlanIds(docket: Docket): string[] {
-  return docket.ending === null ? plansOf(docket).map(({ id }) => id) : [];
+function shownPlanIds(record: PullRequestRecord): string[] {
+  return record.ending === null ? plansOf(record).map(({ id }) => id) : [];
 }
 
-/** A docket that has a discovery has been stored before, and with it what it watches. */
-function watchesTheSame(earlier: Docket, { discovery, revision, ending, watchedChecks }: Docket): boolean {
+/** A record that has a discovery has been stored before, and with it what it watches. */
+function watchesTheSame(
+  earlier: PullRequestRecord,
+  { discovery, revision, ending, watchedChecks }: PullRequestRecord,
+): boolean {
   const same = discovery === earlier.discovery && revision?.baseRef === earlier.revision?.baseRef;
   return (
     same &&
@@ -24,25 +27,25 @@ function watchesTheSame(earlier: Docket, { discovery, revision, ending, watchedC
   );
 }
 
-function watchWrite(subject: Subject, docket: Docket): Write {
+function watchWrite(subject: Subject, record: PullRequestRecord): Write {
   const [key, field] = [KEYS.watchers(subject.repositoryId), subjectKey(subject)];
-  return docket.ending === null ? ["HSET", key, field, watchList(docket)] : ["HDEL", key, field];
+  return record.ending === null ? ["HSET", key, field, watchList(record)] : ["HDEL", key, field];
 }
 
-/** What follows from a change to a docket. */
-export function docketWrites({ subject, docket: earlier }: Records, docket: Docket): Write[] {
-  const kept = new Set(shownPlanIds(docket));
+/** What follows from a change to a record. */
+export function recordWrites({ subject, record: earlier }: Records, record: PullRequestRecord): Write[] {
+  const kept = new Set(shownPlanIds(record));
   return [
-    ...(watchesTheSame(earlier, docket) ? [] : [watchWrite(subject, docket)]),
+    ...(watchesTheSame(earlier, record) ? [] : [watchWrite(subject, record)]),
     ...shownPlanIds(earlier).flatMap((id): Write[] => (kept.has(id) ? [] : [["DEL", KEYS.changes(id)]])),
   ];
 }
 
-export function isSpent(subject: Subject, { docket, ledger }: Pick<Records, "docket" | "ledger">): boolean {
-  return docket.ending !== null && (subject.kind !== "pull" || holdsOf(ledger, subject.number).length === 0);
+export function isSpent(subject: Subject, { record, repoRecord }: Pick<Records, "record" | "repoRecord">): boolean {
+  return record.ending !== null && (subject.kind !== "pull" || holdsOf(repoRecord, subject.number).length === 0);
 }
 
 export function expiryWrite(subject: Subject, after: Decision): Write {
-  const key = KEYS.docket(subject);
-  return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_DOCKET_SECONDS)] : ["PERSIST", key];
+  const key = KEYS.record(subject);
+  return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_RECORD_SECONDS)] : ["PERSIST", key];
 }

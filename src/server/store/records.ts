@@ -2,18 +2,18 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { Docket, emptyDocket } from "../../domain/pulls/pull-request-record.ts";
+import { PullRequestRecord, emptyRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Decision, Records } from "../../domain/pulls/draft.ts";
-import { allHolds, Ledger } from "../../domain/holds/repository-record.ts";
+import { allHolds, RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import { parseSubject, pullSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 import type { AuditLog } from "./audit-log.ts";
-import { docketAsStored, docketJson } from "./record-parts.ts";
-import { docketWrites, expiryWrite, isSpent } from "./record-writes.ts";
+import { recordAsStored, recordJson } from "./record-parts.ts";
+import { recordWrites, expiryWrite, isSpent } from "./record-writes.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
 import { asStored } from "./stored.ts";
-import { EVERYONE, ledgerNews, WAKE_WATCHERS } from "./watch.ts";
+import { EVERYONE, repoRecordNews, WAKE_WATCHERS } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
 
 const MAX_CONFLICTS = 100;
@@ -29,7 +29,7 @@ const OneReply = z.tuple([StampedReply]);
 const TwoReplies = z.tuple([StampedReply, StampedReply]);
 
 /** An empty Redis must never read as "nothing is held". */
-class LedgerMissing extends Error {
+class RepoRecordMissing extends Error {
   constructor() {
     super("The repository's holds have to be rebuilt from GitHub first.");
   }
@@ -41,42 +41,42 @@ export interface Transacted<Result> {
 }
 
 /**
- * Dockets and ledgers, changed only by compare-and-set over both, and over the audit log's head when there are events.
+ * Records and repository records, changed only by compare-and-set over both, and over the audit log's head when there are events.
  * What it hands out is frozen.
  */
 export class RecordStore {
   readonly #redis: Redis;
   readonly #audit: AuditLog;
-  readonly #dockets = new StampedRecords(Docket, docketJson);
-  readonly #ledgers = new StampedRecords(Ledger);
+  readonly #pullRecords = new StampedRecords(PullRequestRecord, recordJson);
+  readonly #repoRecords = new StampedRecords(RepositoryRecord);
 
   constructor(redis: Redis, audit: AuditLog) {
     this.#redis = redis;
     this.#audit = audit;
   }
 
-  async docket(subject: Subject): Promise<Docket> {
-    return (await this.#readOne(this.#dockets, KEYS.docket(subject))) ?? emptyDocket();
+  async record(subject: Subject): Promise<PullRequestRecord> {
+    return (await this.#readOne(this.#pullRecords, KEYS.record(subject))) ?? emptyRecord();
   }
 
-  ledger(repositoryId: number): Promise<Ledger | undefined> {
-    return this.#readOne(this.#ledgers, KEYS.ledger(repositoryId));
+  repoRecord(repositoryId: number): Promise<RepositoryRecord | undefined> {
+    return this.#readOne(this.#repoRecords, KEYS.repoRecord(repositoryId));
   }
 
-  /** The docket with its ledger, to look at and not to change. */
-  async current(subject: Subject): Promise<Pick<Records, "docket" | "ledger">> {
+  /** The record with its repository record, to look at and not to change. */
+  async current(subject: Subject): Promise<Pick<Records, "record" | "repoRecord">> {
     return (await this.#read(subject)).before;
   }
 
-  async hasLedger(repositoryId: number): Promise<boolean> {
-    return (await this.#redis.exists(KEYS.ledger(repositoryId))) === 1;
+  async hasRepoRecord(repositoryId: number): Promise<boolean> {
+    return (await this.#redis.exists(KEYS.repoRecord(repositoryId))) === 1;
   }
 
   /** Does nothing if another server was first. The holders are woken, to find out what has become of them. */
-  async adoptLedger(repositoryId: number, ledger: Ledger): Promise<void> {
-    const key = KEYS.ledger(repositoryId);
-    const wakes = allHolds(ledger).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
-    const { write } = this.#ledgers.writing(key, ledger);
+  async adoptRepoRecord(repositoryId: number, repoRecord: RepositoryRecord): Promise<void> {
+    const key = KEYS.repoRecord(repositoryId);
+    const wakes = allHolds(repoRecord).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
+    const { write } = this.#repoRecords.writing(key, repoRecord);
     await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [write, ...wakes]);
   }
 
@@ -103,32 +103,32 @@ export class RecordStore {
   ): Promise<Transacted<Result>> {
     const { repositoryId } = subject;
     const keys = [
-      KEYS.docket(subject),
-      KEYS.ledger(repositoryId),
+      KEYS.record(subject),
+      KEYS.repoRecord(repositoryId),
       KEYS.watchers(repositoryId),
       KEYS.auditHead(repositoryId),
     ] as const;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
       const { before, stamps } = await this.#read(subject);
       const result = transition(before);
-      const docket = docketAsStored(before.docket, result.docket);
-      const ledger = asStored(Ledger, before.ledger, result.ledger);
-      const after = { ...result, docket, ledger };
+      const record = recordAsStored(before.record, result.record);
+      const repoRecord = asStored(RepositoryRecord, before.repoRecord, result.repoRecord);
+      const after = { ...result, record, repoRecord };
       const changed = [
-        ...(docket === before.docket ? [] : [this.#dockets.writing(keys[0], docket)]),
-        ...(ledger === before.ledger ? [] : [this.#ledgers.writing(keys[1], ledger)]),
+        ...(record === before.record ? [] : [this.#pullRecords.writing(keys[0], record)]),
+        ...(repoRecord === before.repoRecord ? [] : [this.#repoRecords.writing(keys[1], repoRecord)]),
       ];
-      const news = ledgerNews(before.ledger, after.ledger);
+      const news = repoRecordNews(before.repoRecord, after.repoRecord);
       const others = news.holders.filter((pull) => subject.kind !== "pull" || pull !== subject.number);
       const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
       const writes: Write[] = [
         ...(chain?.writes ?? []),
         ...changed.map(({ write }) => write),
-        ...(docket === before.docket ? [] : docketWrites(before, docket)),
+        ...(record === before.record ? [] : recordWrites(before, record)),
         ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
         ...alongside(after, before),
       ];
-      // An unlock from elsewhere can leave an ended docket unchanged and with nothing left to be kept for.
+      // An unlock from elsewhere can leave an ended record unchanged and with nothing left to be kept for.
       const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;
       if (writes.length === 0 && !unkept) return { before, after };
       writes.push(expiryWrite(subject, after));
@@ -148,32 +148,37 @@ export class RecordStore {
   }
 
   async #read(subject: Subject): Promise<{ before: Records; stamps: [string, string] }> {
-    const keys = [KEYS.docket(subject), KEYS.ledger(subject.repositoryId)] as const;
-    const readings = [this.#dockets.reading(keys[0]), this.#ledgers.reading(keys[1])] as const;
+    const keys = [KEYS.record(subject), KEYS.repoRecord(subject.repositoryId)] as const;
+    const readings = [this.#pullRecords.reading(keys[0]), this.#repoRecords.reading(keys[1])] as const;
     const replies = TwoReplies.parse(
       await this.#redis.eval(READ_STAMPED, 2, ...keys, ...readings.map(({ stamp }) => stamp)),
     );
-    const [docket, ledger] = [readings[0].open(replies[0]), readings[1].open(replies[1])];
-    if (ledger === undefined) throw new LedgerMissing();
-    const before = { subject, docket: docket?.value ?? emptyDocket(), ledger: ledger.value, seed: randomUUID() };
-    return { before, stamps: [docket?.stamp ?? "", ledger.stamp] };
+    const [record, repoRecord] = [readings[0].open(replies[0]), readings[1].open(replies[1])];
+    if (repoRecord === undefined) throw new RepoRecordMissing();
+    const before = {
+      subject,
+      record: record?.value ?? emptyRecord(),
+      repoRecord: repoRecord.value,
+      seed: randomUUID(),
+    };
+    return { before, stamps: [record?.stamp ?? "", repoRecord.stamp] };
   }
 
   async #commit(
-    [docket, ledger, watchers, auditHead]: readonly [string, string, string, string],
-    [docketStamp, ledgerStamp, chainHead]: readonly [string, string, (string | undefined)?],
+    [record, repoRecord, watchers, auditHead]: readonly [string, string, string, string],
+    [recordStamp, repoRecordStamp, chainHead]: readonly [string, string, (string | undefined)?],
     topics: readonly string[],
     except: string,
     writes: readonly Write[],
   ): Promise<boolean> {
-    const keys = [docket, ledger, watchers, KEYS.due, auditHead];
+    const keys = [record, repoRecord, watchers, KEYS.due, auditHead];
     const news = [String(Date.now()), JSON.stringify(topics), except];
     const head = [
       COMMIT,
       "5",
       ...keys,
-      docketStamp,
-      ledgerStamp,
+      recordStamp,
+      repoRecordStamp,
       ...news,
       chainHead === undefined ? "any" : `=${chainHead}`,
     ];

@@ -9,9 +9,9 @@ import { parseStored } from "./stored.ts";
 const MAX_LISTED = 2000;
 
 const Entry = Turn.extend({ v: z.literal(1), pull: z.int().nullable() });
-export type JournalEntry = z.infer<typeof Entry>;
+export type RunHistoryEntry = z.infer<typeof Entry>;
 
-export function journalWrites(subject: Subject, turns: readonly Turn[], keepMs: number): Write[] {
+export function runHistoryWrites(subject: Subject, turns: readonly Turn[], keepMs: number): Write[] {
   if (turns.length === 0) return [];
   const [list, pull] = [KEYS.runsOf(subject), subject.kind === "pull" ? subject.number : null];
   return [
@@ -25,23 +25,23 @@ export function journalWrites(subject: Subject, turns: readonly Turn[], keepMs: 
 }
 
 /** Says whose a run is. A log is stored under its run's id alone, so the console opens none that is not found here. */
-export class Journal {
+export class RunHistory {
   readonly #redis: Redis;
 
   constructor(redis: Redis) {
     this.#redis = redis;
   }
 
-  async find(repositoryId: number, runId: string): Promise<JournalEntry | undefined> {
+  async find(repositoryId: number, runId: string): Promise<RunHistoryEntry | undefined> {
     return (await this.#read(repositoryId, [runId]))[0];
   }
 
   /** Newest first. */
-  async of(subject: Subject): Promise<JournalEntry[]> {
+  async of(subject: Subject): Promise<RunHistoryEntry[]> {
     return this.#read(subject.repositoryId, await this.#redis.zrevrange(KEYS.runsOf(subject), 0, -1));
   }
 
-  async #read(repositoryId: number, runIds: readonly string[]): Promise<JournalEntry[]> {
+  async #read(repositoryId: number, runIds: readonly string[]): Promise<RunHistoryEntry[]> {
     const stored = runIds.length === 0 ? [] : await this.#redis.mget(runIds.map((id) => KEYS.run(repositoryId, id)));
     return stored.flatMap((json) => (json === null ? [] : parseStored(Entry, json, "A run's record")));
   }

@@ -3,12 +3,12 @@ import type { Keyring } from "../../config/environment/keyring.ts";
 import { Activity } from "./activity.ts";
 import { Announcements } from "./announcements.ts";
 import { AuditLog } from "./audit-log.ts";
-import { Boards } from "./overviews.ts";
+import { Overviews } from "./overviews.ts";
 import { Heads } from "./heads.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
 import { History } from "./history.ts";
 import { Inbox } from "./inbox.ts";
-import { Journal } from "./run-history.ts";
+import { RunHistory } from "./run-history.ts";
 import { Locks } from "./locks.ts";
 import { OwnWrites } from "./own-writes.ts";
 import { Pauses } from "./pauses.ts";
@@ -33,8 +33,8 @@ export interface Store {
   recentReads: RecentReads;
   passedRules: PassedRules;
   audit: AuditLog;
-  boards: Boards;
-  journal: Journal;
+  overviews: Overviews;
+  runHistory: RunHistory;
   inbox: Inbox;
   pushes: Pushes;
   schedule: Schedule;
@@ -62,8 +62,8 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     recentReads: new RecentReads(redis),
     passedRules: new PassedRules(redis),
     audit,
-    boards: new Boards(redis),
-    journal: new Journal(redis),
+    overviews: new Overviews(redis),
+    runHistory: new RunHistory(redis),
     inbox: new Inbox(redis),
     pushes: new Pushes(redis),
     schedule: new Schedule(redis),

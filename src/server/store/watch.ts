@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import { lastFound, type Docket } from "../../domain/pulls/pull-request-record.ts";
-import { allHolds, type Ledger } from "../../domain/holds/repository-record.ts";
+import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 
 /** An open subject lists the topics that concern it, one to a line. News of a topic wakes whoever lists it. */
 
@@ -19,15 +19,18 @@ function stackTopics(state: string, stackId: string | undefined): string[] {
 }
 
 /** While its stacks are being found, a subject has a run whose result wakes it anyway. */
-export function watchList(docket: Docket): string {
-  const { stacks: affected = [], upstreams = [] } = lastFound(docket) ?? {};
+export function watchList(record: PullRequestRecord): string {
+  const { stacks: affected = [], upstreams = [] } = lastFound(record) ?? {};
   const stacks = [...affected, ...upstreams].flatMap(({ state, id }) => stackTopics(state, id));
-  const checks = (docket.watchedChecks?.names ?? []).map((name) => checkTopic(docket.revision?.head ?? "", name));
-  return [branchTopic(docket.revision?.baseRef ?? ""), ...checks, ...stacks].join("");
+  const checks = (record.watchedChecks?.names ?? []).map((name) => checkTopic(record.revision?.head ?? "", name));
+  return [branchTopic(record.revision?.baseRef ?? ""), ...checks, ...stacks].join("");
 }
 
-/** What a change to the ledger is news of. Its holders are named apart, since a closed one watches nothing. */
-export function ledgerNews(before: Ledger, after: Ledger): { topics: string[]; holders: number[] } {
+/** What a change to the repository record is news of. Its holders are named apart, since a closed one watches nothing. */
+export function repoRecordNews(
+  before: RepositoryRecord,
+  after: RepositoryRecord,
+): { topics: string[]; holders: number[] } {
   if (before === after) return { topics: [], holders: [] };
   const changed = Object.entries(after.states).filter(
     ([state, entry]) => !isDeepStrictEqual(entry, before.states[state]),

@@ -29,7 +29,7 @@ export async function recordBranchNews(
     if (subject.kind === "group" || subject.kind === "branch") await store.schedule.wake(subject);
   // Drift gets a schedule from planlock.yml, or gets it back after a wipe. The sweep sees any push that this misses.
   const maySchedule =
-    push?.paths === null || changesConfig(push?.paths ?? []) || !(await store.records.hasLedger(repositoryId));
+    push?.paths === null || changesConfig(push?.paths ?? []) || !(await store.records.hasRepoRecord(repositoryId));
   if (!isDefault || push === undefined || !maySchedule) return;
   await store.pushes.add(branchSubject(repositoryId), push);
   await store.schedule.wake(branchSubject(repositoryId));

@@ -7,7 +7,7 @@ import { checks, Estate, statuses } from "../../domain/layers/estate.ts";
 import { answer, plainStacks, yml } from "../change.ts";
 
 const codes = ({ blockers }) => blockers.map(({ code }) => code);
-const holds = (e) => Object.values<any>(e.ledger.states).flatMap(({ hold }) => hold?.stackId ?? []);
+const holds = (e) => Object.values<any>(e.repoRecord.states).flatMap(({ hold }) => hold?.stackId ?? []);
 
 function withSwitch(tree) {
   const e = new Estate(tree);

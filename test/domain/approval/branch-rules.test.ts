@@ -10,7 +10,7 @@ import { mayOverride } from "../../../src/domain/plans/destroy-rules.ts";
 import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { nextLook } from "../../../src/domain/rollouts/timers.ts";
 import { allBlockers, outlook } from "../../../src/server/comments/status.ts";
-import { HEAD, samplePlan, sampleSituation, sampleStack } from "../../support/samples.ts";
+import { HEAD, samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
 
 const approval = (login, more = {}) => ({
   id: 1,
@@ -32,17 +32,24 @@ const unreadable = (what) => ({ unreadable: { ...NO_BRANCH_RULES.unreadable, [wh
 function planned(facts, stackRules = {}) {
   const plain = sampleStack("a", 1);
   const stack = { ...plain, rules: { ...plain.rules, ...stackRules } };
-  return sampleSituation([stack], [{ plan: samplePlan(stack, { add: 1 }) }], { reviews: [reviewer], ...facts });
+  return sampleContext([stack], [{ plan: samplePlan(stack, { add: 1 }) }], { reviews: [reviewer], ...facts });
 }
 
-const codes = (situation) => allBlockers(assess(situation)).map(({ code }) => code);
+const codes = (context) => allBlockers(assess(context)).map(({ code }) => code);
 
-function decided({ docket, ledger, facts }, ...requests) {
+function decided({ record, repoRecord, facts }, ...requests) {
   const inbox = requests.map(({ at = 3000, author = "reviewer", commentId = 1, ...request }, index) => {
     return { v: 1, id: String(index), commentId, author, at, request: { stacks: [], planId: null, ...request } };
   });
   const subject = { kind: "pull", repositoryId: 1, number: facts.number };
-  const snapshot = { subject, docket: withCommands(docket, inbox), ledger, facts, seed: "s", heartbeats: new Map() };
+  const snapshot = {
+    subject,
+    record: withCommands(record, inbox),
+    repoRecord,
+    facts,
+    seed: "s",
+    heartbeats: new Map(),
+  };
   return { ...decide(snapshot, 0), facts, now: 0 };
 }
 
@@ -114,11 +121,11 @@ test.each([
   ["a required workflow", { workflows: ["ci.yml"] }, undefined, ["rules-unreadable"]],
   ["the same, with its checks named", lint([result("passed")], { workflows: ["ci.yml"] }), ["lint"], []],
 ])("required checks, with %s", (_, branch, requireChecks, expected) => {
-  const situation = planned(rules(branch), { requireChecks });
-  expect(codes(situation)).toEqual(expected);
-  expect(outlook(assess(situation)).headline.includes("ready")).toBe(expected.length === 0);
+  const context = planned(rules(branch), { requireChecks });
+  expect(codes(context)).toEqual(expected);
+  expect(outlook(assess(context)).headline.includes("ready")).toBe(expected.length === 0);
   if (expected[0] === "rules-unread") return;
-  const { progress } = decided(situation, { kind: "apply" }).docket.commands[0];
+  const { progress } = decided(context, { kind: "apply" }).record.commands[0];
   expect(progress.answer?.blockers.map(({ code }) => code) ?? []).toEqual(expected);
 });
 
@@ -145,19 +152,19 @@ test.each([
 });
 
 test("rules are read only when they can matter, and until then nothing is ready, refused or applied", () => {
-  const situation = planned({ branchRules: null }, { approvals: 2 });
-  expect(lookups(situation.docket).rulesAfter).toBe(2);
-  expect(lookups(sampleSituation([sampleStack("a", 1)], []).docket).rulesAfter).toBeNull();
-  expect(codes(situation)).toEqual(["needs-approval"]);
+  const context = planned({ branchRules: null }, { approvals: 2 });
+  expect(lookups(context.record).rulesAfter).toBe(2);
+  expect(lookups(sampleContext([sampleStack("a", 1)], []).record).rulesAfter).toBeNull();
+  expect(codes(context)).toEqual(["needs-approval"]);
   expect(codes(planned({ branchRules: null }))).toEqual(["rules-unread"]);
-  const { docket } = decided(planned({ branchRules: null }), { kind: "apply" });
-  expect([docket.commands[0].progress.kind, lookups(docket).rulesAfter]).toEqual(["pending", 0]);
+  const { record } = decided(planned({ branchRules: null }), { kind: "apply" });
+  expect([record.commands[0].progress.kind, lookups(record).rulesAfter]).toEqual(["pending", 0]);
 });
 
 test("an unmet check is looked at ever less often, and a met one not at all", () => {
   const looks = (state) => {
-    const { docket } = decided(planned(rules(lint([result(state)])), { planTtlMs: 1e9 }));
-    return [0, 30, 60, 120].map((now) => nextLook(docket, 30, now));
+    const { record } = decided(planned(rules(lint([result(state)])), { planTtlMs: 1e9 }));
+    return [0, 30, 60, 120].map((now) => nextLook(record, 30, now));
   };
   expect([looks("pending"), looks("passed")]).toEqual([
     [30, 60, 120, 240],
@@ -208,12 +215,12 @@ test.each([
   const [upstream, compared] = [sampleStack("up", 2), sampleStack("c", 3)];
   const plain = sampleStack("b", 4);
   const reader = { ...plain, links: { ...plain.links, reads: [{ state: upstream.state, outputs: null }] } };
-  const situation = sampleSituation([sampleStack("a", 1), reader, compared], [], { ...UNLISTED, ...facts });
-  const { discovery } = situation.docket;
+  const context = sampleContext([sampleStack("a", 1), reader, compared], [], { ...UNLISTED, ...facts });
+  const { discovery } = context.record;
   Object.assign(discovery.result.found, { upstreams: [upstream], compared: [compared.state] });
-  const asked = decided(situation, ...requests);
-  const found = { ...discovery, request: { ...discovery.request, added: asked.docket.added } };
-  const after = decided({ ...asked, docket: { ...asked.docket, discovery: found } });
-  expect(after.docket.runs.map(({ task }) => task.kind).toSorted()).toEqual(runs ? ["inspect", "plan", "read"] : []);
+  const asked = decided(context, ...requests);
+  const found = { ...discovery, request: { ...discovery.request, added: asked.record.added } };
+  const after = decided({ ...asked, record: { ...asked.record, discovery: found } });
+  expect(after.record.runs.map(({ task }) => task.kind).toSorted()).toEqual(runs ? ["inspect", "plan", "read"] : []);
   expect(assess(after).plan).toBe(runs ? "pending" : "failure");
 });

@@ -1,11 +1,11 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { Docket, emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { PullRequestRecord, emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { reasonOf } from "../../../src/domain/drift/checks.ts";
 import { decideBranch } from "../../../src/domain/drift/decide.ts";
 import { driftReport, nextBranchLook, reportableAt } from "../../../src/domain/drift/report.ts";
-import { emptyLedger, stateEntry } from "../../../src/domain/holds/repository-record.ts";
+import { emptyRepoRecord, stateEntry } from "../../../src/domain/holds/repository-record.ts";
 import { driftIssue } from "../../../src/server/comments/drift.ts";
 import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
 
@@ -26,22 +26,22 @@ function planned(counts) {
 function branch(...stacks) {
   let seeds = 0;
   const records = () => ({ ...self, subject: { kind: "branch", repositoryId: 1 }, seed: String(++seeds) });
-  const save = ({ docket, ledger, audit }) => {
-    expect([ledger, audit]).toEqual([self.ledger, []]);
-    self.docket = Docket.parse(docket);
+  const save = ({ record, repoRecord, audit }) => {
+    expect([repoRecord, audit]).toEqual([self.repoRecord, []]);
+    self.record = PullRequestRecord.parse(record);
   };
   const self: any = {
     stacks,
     now: SIX - DAY / 2,
     tip: BASE,
-    docket: emptyDocket(),
-    ledger: emptyLedger(0),
+    record: emptyRecord(),
+    repoRecord: emptyRepoRecord(0),
     /** Answers any discovery, and gives the other runs. */
     pass() {
       const facts = { defaultBranch: "main", tip: self.tip, limits: DEFAULT_LIMITS, scheduled: true };
       const heartbeats = { alive: new Set(), leaseMs: 1000 };
       save(decideBranch({ ...records(), facts, heartbeats, changes: { get: () => planned({}).changes } }, self.now));
-      const { runs } = self.docket;
+      const { runs } = self.record;
       if (!runs.some(({ task }) => task.kind === "discover"))
         return runs.map(({ task }) => `${task.kind} ${task.stack.id}`);
       const discovery = { stacks: self.stacks, upstreams: [], known: [], freezes: [], notes: [] };
@@ -49,18 +49,21 @@ function branch(...stacks) {
       return self.pass();
     },
     answer(id, outcome) {
-      const claimant = { runId: self.docket.runs.find(({ task }) => task.stack?.id === id).id, lease: "lease" };
+      const claimant = { runId: self.record.runs.find(({ task }) => task.stack?.id === id).id, lease: "lease" };
       save(claim(records(), claimant, undefined, self.now));
       save(report(records(), claimant, outcome, self.now));
     },
     hold({ state, id }) {
       const hold = { pull: 7, stackId: id, status: "held", takenAt: 0, apply: null };
-      self.ledger.states[state] = { ...stateEntry(self.ledger, state), hold };
+      self.repoRecord.states[state] = { ...stateEntry(self.repoRecord, state), hold };
     },
     release({ state }) {
-      Object.assign(self.ledger.states[state], { hold: null, generation: self.ledger.states[state].generation + 1 });
+      Object.assign(self.repoRecord.states[state], {
+        hold: null,
+        generation: self.repoRecord.states[state].generation + 1,
+      });
     },
-    report: () => driftReport(self.docket, self.ledger, true),
+    report: () => driftReport(self.record, self.repoRecord, true),
   };
   return self;
 }
@@ -68,14 +71,14 @@ function branch(...stacks) {
 test("a stack is checked when first seen, then at its times, and once for any number that were missed", () => {
   const it = branch(stack("a", 1), sampleStack("unscheduled", 2));
   expect(it.pass()).toEqual(["plan a"]);
-  expect(it.docket.runs[0].task.preview).toBe(true);
-  expect([it.report().level, reportableAt(it.docket, it.ledger, true) > it.now]).toEqual(["unsure", true]);
+  expect(it.record.runs[0].task.preview).toBe(true);
+  expect([it.report().level, reportableAt(it.record, it.repoRecord, true) > it.now]).toEqual(["unsure", true]);
   it.answer("a", planned({}));
-  expect([it.pass(), it.report().level, nextBranchLook(it.docket, 0, 1000, it.now)]).toEqual([[], "clean", SIX]);
+  expect([it.pass(), it.report().level, nextBranchLook(it.record, 0, 1000, it.now)]).toEqual([[], "clean", SIX]);
   it.now = SIX + 5.5 * DAY;
   expect(it.pass()).toEqual(["plan a"]);
   it.answer("a", planned({ change: 1 }));
-  expect([it.pass(), it.report().level, nextBranchLook(it.docket, 0, 1000, it.now)]).toEqual([
+  expect([it.pass(), it.report().level, nextBranchLook(it.record, 0, 1000, it.now)]).toEqual([
     [],
     "trouble",
     SIX + 6 * DAY,
@@ -102,12 +105,12 @@ test("a push voids only the checks whose inputs it changes, and looks again at w
   it.answer("b", planned({ add: 1 }));
   it.answer("c", planned({}));
   it.pass();
-  const [{ id }] = it.docket.runs;
+  const [{ id }] = it.record.runs;
   Object.assign(it, {
     tip: HEAD,
     stacks: [stack("a", 1), stack("b", 2, { digest: "new" }), stack("c", 3, { digest: "new" })],
   });
-  expect([it.pass(), it.docket.runs[0].id]).toEqual([["plan a", "plan b"], id]);
+  expect([it.pass(), it.record.runs[0].id]).toEqual([["plan a", "plan b"], id]);
 });
 
 test("each check reads its upstreams afresh, and is unknown when that fails", () => {
@@ -123,7 +126,7 @@ test("each check reads its upstreams afresh, and is unknown when that fails", ()
     outputs: { o: { hash: "h", sensitive: false, names: null } },
     values: { h: "sealed" },
   });
-  expect([it.pass(), it.docket.runs[0].task.given]).toEqual([["plan down"], { v: "h" }]);
+  expect([it.pass(), it.record.runs[0].task.given]).toEqual([["plan down"], { v: "h" }]);
   it.answer("down", planned({}));
   it.pass();
   it.now = SIX;
@@ -140,7 +143,7 @@ test("a list is read to find its targets, which are then checked", () => {
   expect(it.pass()).toEqual(["read vms"]);
   it.answer("vms", { kind: "read", outputs: { hosts: { hash: "h", sensitive: false, names: ["one"] } }, values: {} });
   it.stacks = [...it.stacks, stack("app@one", 3, { links })];
-  expect([it.pass(), it.docket.discovery.request.lists]).toMatchObject([["plan app@one"], [{ names: ["one"] }]]);
+  expect([it.pass(), it.record.discovery.request.lists]).toMatchObject([["plan app@one"], [{ names: ["one"] }]]);
   it.answer("app@one", planned({}));
   expect([it.pass(), it.report().level]).toEqual([[], "clean"]);
 });

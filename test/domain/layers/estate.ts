@@ -172,7 +172,7 @@ export class Estate extends Simulation {
   plan({ runId, pull, task: { stack, preview, given } }) {
     const tree = this.world.treeOf(stack.code);
     const code = tree[stack.id] ?? tree[stack.path];
-    const { values } = this.dockets.get(pull);
+    const { values } = this.pullRecords.get(pull);
     const variables = code.mocks
       ? this.liveInputs(code)
       : Object.fromEntries(Object.entries<any>(given).map(([name, key]) => [name, JSON.parse(values[key])]));
@@ -257,7 +257,7 @@ export class Estate extends Simulation {
   }
 
   save(pull, decision) {
-    for (const { id, progress } of decision.docket.commands)
+    for (const { id, progress } of decision.record.commands)
       if (progress.kind === "answering") pull.answers = { ...pull.answers, [id]: progress.answer };
     return super.save(pull, decision);
   }

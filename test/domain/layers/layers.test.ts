@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { assessGroup, decideGroup } from "../../../src/domain/merges/merge-queue.ts";
-import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { checks, Estate, reasons, statuses } from "./estate.ts";
 
 const net = { out: { id: "n1", zone: "z" } };
@@ -32,7 +32,7 @@ test("new layers go out one at a time, each on an approval of its own", () => {
   ]);
   e.world.merge(pull);
   e.settle();
-  expect(Object.values(e.ledger.states).map(({ hold }) => hold)).toEqual([null, null, null]);
+  expect(Object.values(e.repoRecord.states).map(({ hold }) => hold)).toEqual([null, null, null]);
 });
 
 test("a change to an output that nobody reads brings nobody in, and defers nobody", () => {
@@ -79,11 +79,11 @@ test("a merge that leaves a reader behind is reported, and refused by a merge qu
   const { world } = e;
   const queueSays = () => {
     const facts = { ...world.factsOf(pull), queued: true };
-    const records = { subject: { kind: "group" }, docket: emptyDocket(), ledger: e.ledger, seed: "", facts };
-    const { docket } = decideGroup({ ...records, heartbeats: { alive: new Set() } }, world.now);
-    const { request, revision } = docket.runs[0].task;
-    docket.discovery = { request, revision, result: { kind: "found", found: world.discover(request) } };
-    return assessGroup({ docket, ledger: e.ledger }, facts, new Map([[1, e.dockets.get(pull)]])).blockers;
+    const records = { subject: { kind: "group" }, record: emptyRecord(), repoRecord: e.repoRecord, seed: "", facts };
+    const { record } = decideGroup({ ...records, heartbeats: { alive: new Set() } }, world.now);
+    const { request, revision } = record.runs[0].task;
+    record.discovery = { request, revision, result: { kind: "found", found: world.discover(request) } };
+    return assessGroup({ record, repoRecord: e.repoRecord }, facts, new Map([[1, e.pullRecords.get(pull)]])).blockers;
   };
   e.apply(pull);
   expect(queueSays().map(({ stackId }) => stackId)).toEqual(["cluster"]);
@@ -91,7 +91,7 @@ test("a merge that leaves a reader behind is reported, and refused by a merge qu
   expect(queueSays().map(({ stackId }) => stackId)).toEqual(["app"]);
   world.merge(pull);
   e.settle();
-  expect(e.dockets.get(pull).ending.warnings.map(({ stackId }) => stackId)).toEqual(["app"]);
+  expect(e.pullRecords.get(pull).ending.warnings.map(({ stackId }) => stackId)).toEqual(["app"]);
 });
 
 test("independent stacks apply at once, and a failure stops what lies downstream and nothing else", () => {
@@ -130,7 +130,7 @@ test.each([
   expect([e.starts, e.mostAtOnce, checks(pull)]).toEqual([order, 1, ["success", "success"]]);
   e.world.merge(pull);
   e.settle();
-  expect(e.dockets.get(pull).ending.warnings).toEqual([]);
+  expect(e.pullRecords.get(pull).ending.warnings).toEqual([]);
 });
 
 test("an upstream applied by hand after the approval voids the plan, which is made again", () => {
@@ -215,8 +215,8 @@ test.each([false, true])("targets follow their list, and one that has left it is
   expect(checks(pull)).toEqual(["success", "success"]);
   e.world.merge(pull);
   e.settle();
-  expect([e.dockets.get(pull).ending.warnings, Object.values(e.ledger.states).filter(({ hold }) => hold)]).toEqual([
-    [],
-    [],
-  ]);
+  expect([
+    e.pullRecords.get(pull).ending.warnings,
+    Object.values(e.repoRecord.states).filter(({ hold }) => hold),
+  ]).toEqual([[], []]);
 });

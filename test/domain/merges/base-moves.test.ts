@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { decideBase } from "../../../src/domain/merges/base-moves.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
-import { emptyLedger } from "../../../src/domain/holds/repository-record.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
+import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/pulls/subject.ts";
 import { readPush } from "../../../src/server/github/pushed-files.ts";
 
@@ -20,7 +20,7 @@ const discovery = (more) => ({ stacks: [], upstreams: [], known: [], freezes: []
 /** Pull request N reads file N. A merge flips one file, so a second flip reverts the first. */
 class World {
   commits = [FILES.map(() => false)];
-  docket = emptyDocket();
+  record = emptyRecord();
   foundAt = FILES.map(() => 0);
   due = new Set<number>();
   unsure: number[] = [];
@@ -33,7 +33,7 @@ class World {
   }
 
   get #records() {
-    return { subject, docket: this.docket, ledger: emptyLedger(0), seed: String(this.#steps++) };
+    return { subject, record: this.record, repoRecord: emptyRepoRecord(0), seed: String(this.#steps++) };
   }
 
   merge(file) {
@@ -50,17 +50,17 @@ class World {
       const code = { rules: sha(this.foundAt[number]), base: sha(this.foundAt[number]), head: sha(1000 + number) };
       const found = discovery(number === this.released ? {} : { footprint: footprint({ reads: [file] }) });
       const stored = { request: { code }, revision: 1, result: { kind: "found", found } };
-      return { number, docket: { ...emptyDocket(), revision: { serial: 1 }, discovery: stored } };
+      return { number, record: { ...emptyRecord(), revision: { serial: 1 }, discovery: stored } };
     });
     const facts = isReadable ? { tip: sha(this.tip), defaultTip: sha(this.tip), limits: DEFAULT_LIMITS } : undefined;
     const heartbeats = new Map();
     const decision = decideBase({ ...this.#records, facts, dependents, heartbeats, began: 0 } as any, 0);
-    [this.docket, this.unsure] = [decision.docket, decision.unsure];
+    [this.record, this.unsure] = [decision.record, decision.unsure];
     for (const number of decision.wake) this.due.add(number);
   }
 
   work(how = "discovered") {
-    const [run] = this.docket.runs;
+    const [run] = this.record.runs;
     if (run?.task.kind !== "discover") return;
     const { base, head } = run.task.request.code;
     const [from, to] = [base, head].map((commit) => this.commits[Number.parseInt(commit, 16)]);
@@ -72,8 +72,8 @@ class World {
       problems: [problem],
     };
     const claimant = { runId: run.id, lease: "lease" };
-    this.docket = claim(this.#records, claimant, undefined, 0).docket;
-    this.docket = report(this.#records, claimant, outcome, 0).docket;
+    this.record = claim(this.#records, claimant, undefined, 0).record;
+    this.record = report(this.#records, claimant, outcome, 0).record;
   }
 
   /** Those whose file is not as their discovery saw it, and that are neither woken nor on the clock. */
@@ -93,7 +93,7 @@ const step = fc.oneof(
     arbitrary: fc.tuple(fc.constant("work"), fc.constantFrom("discovered", "discovered", "retry", "failed")),
   },
   { weight: 2, arbitrary: fc.tuple(fc.constant("rediscover"), index) },
-  { weight: 1, arbitrary: fc.tuple(fc.constantFrom("lose the wake-ups", "lose the docket"), index) },
+  { weight: 1, arbitrary: fc.tuple(fc.constantFrom("lose the wake-ups", "lose the record"), index) },
 );
 
 test(`no history of merges, reverts, failures and losses leaves a touched pull request asleep (seed ${SEED})`, () => {
@@ -101,7 +101,7 @@ test(`no history of merges, reverts, failures and losses leaves a touched pull r
   const holds = fc.property(history, fc.integer({ min: -4, max: 3 }), (steps, released) => {
     const world = new World(released);
     for (const [name, argument] of steps) {
-      if (name === "lose the docket") world.docket = emptyDocket();
+      if (name === "lose the record") world.record = emptyRecord();
       else if (name === "lose the wake-ups") world.due.clear();
       else world[name](argument);
       if (name === "pass") expect(world.missed).toEqual([]);
@@ -111,7 +111,7 @@ test(`no history of merges, reverts, failures and losses leaves a touched pull r
       world.work();
       world.pass();
     }
-    expect([world.missed, world.unsure, world.docket.runs]).toEqual([[], [], []]);
+    expect([world.missed, world.unsure, world.record.runs]).toEqual([[], [], []]);
   });
   fc.assert(holds, { seed: SEED, numRuns: 500 });
 });
@@ -126,9 +126,9 @@ test("merge after merge wakes only the pull request that each touches, and one t
     expect([...world.due].toSorted((a, b) => a - b)).toEqual([file, 3]);
     for (const number of world.due) world.rediscover(number);
   }
-  const { docket } = world;
+  const { record } = world;
   world.pass();
-  expect([world.docket, world.due.size]).toEqual([docket, 0]);
+  expect([world.record, world.due.size]).toEqual([record, 0]);
 });
 
 test("a move whose discovery fails wakes everyone", () => {
@@ -137,7 +137,7 @@ test("a move whose discovery fails wakes everyone", () => {
   world.pass();
   world.work("failed");
   world.pass();
-  expect([world.due.size, world.docket.runs]).toEqual([FILES.length, []]);
+  expect([world.due.size, world.record.runs]).toEqual([FILES.length, []]);
 });
 
 test.each([subject, baseSubject(2, "release/default", false)])("a base's key leads back to it: $ref", (base) => {

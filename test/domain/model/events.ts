@@ -224,7 +224,7 @@ function rollOut(sim, pull, pick) {
 
 /** A change that is made after a reader's turn has come may go unseen, as docs/layers.md says. */
 function changeByHand(sim, _, pick) {
-  const steps = [...sim.dockets.values()].flatMap(({ commands }) =>
+  const steps = [...sim.pullRecords.values()].flatMap(({ commands }) =>
     commands.flatMap((each) => each.progress.steps ?? []),
   );
   if (!steps.some(({ begun, result }) => begun && result === null))

@@ -45,7 +45,7 @@ function play(sim, events) {
 
 function comeToRest(sim) {
   finish(sim);
-  for (const [{ waits }, { commands, runs }] of sim.dockets) {
+  for (const [{ waits }, { commands, runs }] of sim.pullRecords) {
     ok(
       commands.every(({ progress }) => progress.kind === "answered"),
       "every command is answered in the end",
@@ -69,8 +69,8 @@ export function promisesHold(setting, tally) {
 
 /** What people see of each pull request, and which states have been applied to and are held. */
 function endOf(sim) {
-  const pulls = sim.world.pulls.map((pull) => ({ shown: pull.shown, ending: sim.dockets.get(pull).ending?.kind }));
-  const holds = Object.values<any>(sim.ledger.states).flatMap(({ hold }) =>
+  const pulls = sim.world.pulls.map((pull) => ({ shown: pull.shown, ending: sim.pullRecords.get(pull).ending?.kind }));
+  const holds = Object.values<any>(sim.repoRecord.states).flatMap(({ hold }) =>
     hold?.apply ? [[hold.stackId, hold.pull, hold.status]] : [],
   );
   return { pulls, holds };

@@ -172,7 +172,7 @@ export class LaggingSimulation extends Simulation {
 
   whereabouts(pull) {
     const read = this.world.read("pull", pull.number);
-    return latestOfPull(read, this.heardAbout(pull.number), this.records(pull).docket, this.world.now);
+    return latestOfPull(read, this.heardAbout(pull.number), this.records(pull).record, this.world.now);
   }
 
   reconcile(pull, dies?) {

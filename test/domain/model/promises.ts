@@ -277,7 +277,7 @@ export class Promises {
   decidedAgain(first, decideAgain) {
     const second = decideAgain();
     ok(
-      second.audit.length === 0 && isSame([second.docket, second.ledger], [first.docket, first.ledger]),
+      second.audit.length === 0 && isSame([second.record, second.repoRecord], [first.record, first.repoRecord]),
       "promise 8: deciding again changes nothing",
     );
   }

@@ -2,9 +2,9 @@ import { assess } from "../../../src/domain/pulls/assess.ts";
 import { claim, report, start } from "../../../src/domain/runs/claims.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
 import { frozen, isSame } from "../../../src/domain/collections/json.ts";
-import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { lookups } from "../../../src/domain/pulls/lookups.ts";
-import { marksOf, rebuildLedger } from "../../../src/domain/holds/marks.ts";
+import { marksOf, rebuildRepoRecord } from "../../../src/domain/holds/marks.ts";
 import { withReceipt } from "../../../src/domain/commands/receipt.ts";
 import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { Promises } from "./promises.ts";
@@ -24,9 +24,9 @@ export function onlyAsked(facts, asked) {
 
 /** Redis, the servers and the workers around the real core. Each method is one step that can be the last. */
 export class Simulation {
-  dockets = new Map();
+  pullRecords = new Map();
   inboxes = new Map();
-  ledger = undefined;
+  repoRecord = undefined;
   /** Runs that a worker has claimed. */
   jobs = [];
   /** By id: what each plan really does. */
@@ -40,31 +40,31 @@ export class Simulation {
   }
 
   records(pull) {
-    this.ledger ??= rebuildLedger(
+    this.repoRecord ??= rebuildRepoRecord(
       this.world.pulls.map(({ number, marks }) => ({ pull: number, marks })),
       this.world.now,
     );
     const subject = { kind: "pull", repositoryId: 1, number: pull.number };
     return {
       subject,
-      docket: this.dockets.get(pull) ?? emptyDocket(),
-      ledger: this.ledger,
+      record: this.pullRecords.get(pull) ?? emptyRecord(),
+      repoRecord: this.repoRecord,
       seed: String(++this.world.serial),
     };
   }
 
   save(pull, decision) {
     // As the store does, which shows any step that changes what it was given.
-    this.dockets.set(pull, frozen(decision.docket));
-    this.ledger = frozen(decision.ledger);
+    this.pullRecords.set(pull, frozen(decision.record));
+    this.repoRecord = frozen(decision.repoRecord);
     this.promises.saved(pull, decision);
     return decision;
   }
 
   wipe() {
-    this.dockets.clear();
+    this.pullRecords.clear();
     this.inboxes.clear();
-    this.ledger = undefined;
+    this.repoRecord = undefined;
     this.promises.wiped();
   }
 
@@ -79,7 +79,7 @@ export class Simulation {
   }
 
   asked(pull) {
-    return lookups(withCommands(this.records(pull).docket, this.inboxes.get(pull) ?? []));
+    return lookups(withCommands(this.records(pull).record, this.inboxes.get(pull) ?? []));
   }
 
   /** What a claim goes by. */
@@ -97,42 +97,42 @@ export class Simulation {
       leaseMs: LEASE_MS,
       alive: new Set(this.jobs.filter(({ silent }) => !silent).map(({ runId }) => runId)),
     };
-    const advance = (docket) => decide({ ...this.records(pull), docket, facts, heartbeats }, now);
+    const advance = (record) => decide({ ...this.records(pull), record, facts, heartbeats }, now);
     const before = this.records(pull);
-    const { docket, ledger } = this.save(pull, advance(withCommands(before.docket, this.inboxes.get(pull) ?? [])));
+    const { record, repoRecord } = this.save(pull, advance(withCommands(before.record, this.inboxes.get(pull) ?? [])));
     this.inboxes.delete(pull);
     if (dies === "before-comment") return;
 
-    const assessment = facts.state === "open" ? assess({ docket, ledger, facts, now }) : undefined;
+    const assessment = facts.state === "open" ? assess({ record, repoRecord, facts, now }) : undefined;
     const planIds = (assessment?.stacks ?? []).flatMap(({ status }) => status.plan?.id ?? []);
-    pull.marks = marksOf(docket, ledger, pull.number);
+    pull.marks = marksOf(record, repoRecord, pull.number);
     this.promises.published(pull, assessment, facts);
     if (dies === "before-receipt") return;
 
-    const having = (kind) => docket.commands.filter(({ progress }) => progress.kind === kind).map(({ id }) => id);
+    const having = (kind) => record.commands.filter(({ progress }) => progress.kind === kind).map(({ id }) => id);
     const summary = {
       commentId: 1,
       at: githubTime,
-      revision: docket.revision.serial,
+      revision: record.revision.serial,
       planIds,
       marked: having("applying"),
     };
-    const received = withReceipt(docket, { summary, answered: having("answering"), endingReported: true });
-    const settled = isSame(received, docket) ? { docket, ledger } : this.save(pull, advance(received));
-    const changed = !isSame([settled.docket, settled.ledger], [before.docket, before.ledger]);
-    if (changed) this.promises.decidedAgain(settled, () => advance(settled.docket));
-    if (settled.docket === docket) this.rested.set(pull, this.inputsOf(pull));
+    const received = withReceipt(record, { summary, answered: having("answering"), endingReported: true });
+    const settled = isSame(received, record) ? { record, repoRecord } : this.save(pull, advance(received));
+    const changed = !isSame([settled.record, settled.repoRecord], [before.record, before.repoRecord]);
+    if (changed) this.promises.decidedAgain(settled, () => advance(settled.record));
+    if (settled.record === record) this.rested.set(pull, this.inputsOf(pull));
   }
 
   /** All that a pass depends on. */
   inputsOf(pull) {
     const alive = this.jobs.map(({ runId, silent }) => [runId, silent]);
     const outside = [this.world.now, this.world.factsOf(pull), this.world.roles, alive];
-    return [JSON.stringify(outside), this.dockets.get(pull), this.ledger, this.inboxes.get(pull)];
+    return [JSON.stringify(outside), this.pullRecords.get(pull), this.repoRecord, this.inboxes.get(pull)];
   }
 
   runs(pull) {
-    return this.dockets.get(pull)?.runs ?? [];
+    return this.pullRecords.get(pull)?.runs ?? [];
   }
 
   /** A ticket can reach any number of workers, at any time. */
@@ -151,7 +151,7 @@ export class Simulation {
   begin(job) {
     const { runId, pull, task } = job;
     if (task.kind === "read") job.seen = outputsOf(this.world.states[task.stack.id]);
-    if (task.kind === "plan") this.plans.set(runId, makePlan(this.world, job, this.dockets.get(pull).values));
+    if (task.kind === "plan") this.plans.set(runId, makePlan(this.world, job, this.pullRecords.get(pull).values));
   }
 
   outcomeOf(job, fails) {
@@ -188,7 +188,7 @@ export class Simulation {
   /** Lets everything run, but for the workers that have gone silent and the jobs that `allowed` holds back. */
   settle(allowed = (_job) => true) {
     for (let round = 0; round < 30; round++) {
-      const before = this.ledger;
+      const before = this.repoRecord;
       for (const pull of this.world.pulls) {
         if (!isSame(this.rested.get(pull), this.inputsOf(pull))) this.reconcile(pull);
         for (const run of this.runs(pull)) if (run.phase === "queued") this.claim(pull, run);
@@ -196,7 +196,7 @@ export class Simulation {
       const working = this.jobs.filter((job) => !job.silent && job.askedAt !== this.world.now && allowed(job));
       for (const job of working) this.work(job);
       const queued = this.world.pulls.some((pull) => this.runs(pull).some(({ phase }) => phase === "queued"));
-      if (working.length === 0 && !queued && isSame(before, this.ledger)) return;
+      if (working.length === 0 && !queued && isSame(before, this.repoRecord)) return;
     }
     throw new Error("It never comes to rest.");
   }

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { freezeBoundaries, freezesOn, notFrozen, spellsAt } from "../../../src/domain/rollouts/freeze-rules.ts";
-import { sampleSituation, sampleStack } from "../../support/samples.ts";
+import { freezeBoundaries, freezesOn, notFrozen, freezePeriodsAt } from "../../../src/domain/rollouts/freeze-rules.ts";
+import { sampleContext, sampleStack } from "../../support/samples.ts";
 
 const HOUR = 3_600_000;
 const recurring = (cron, hours, timezone = "Europe/London") => ({
@@ -10,7 +10,7 @@ const recurring = (cron, hours, timezone = "Europe/London") => ({
 });
 const iso = (time) => time && new Date(time).toISOString().slice(0, 16);
 const stretch = (freeze, at) =>
-  spellsAt([freeze], [], Date.parse(`${at}Z`)).flatMap(({ from, until }) => [iso(from), iso(until)]);
+  freezePeriodsAt([freeze], [], Date.parse(`${at}Z`)).flatMap(({ from, until }) => [iso(from), iso(until)]);
 
 // London's clocks go forward at 01:00 UTC on 2027-03-28, and back at 01:00 UTC on 2026-10-25.
 test.each([
@@ -34,7 +34,9 @@ test.each([
 
 test("the comment gives the end in the freeze's own zone, and is looked at again then", () => {
   const [weekend, now] = [recurring("0 17 * * 5", 63), Date.parse("2027-03-27T12:00Z")];
-  expect(notFrozen(spellsAt([weekend], [], now))[0].summary).toContain("until 2027-03-29 09:00:00 Europe/London");
+  expect(notFrozen(freezePeriodsAt([weekend], [], now))[0].summary).toContain(
+    "until 2027-03-29 09:00:00 Europe/London",
+  );
   expect(freezeBoundaries([weekend], now).map(iso)).toEqual(["2027-04-02T16:00", "2027-03-29T08:00"]);
 });
 
@@ -50,5 +52,5 @@ test.each([
   const stack = sampleStack(id, 1, { path: id.replace(/[@:].*/, "") });
   stack.rules.knownAs = knownAs;
   const freezes = [{ name: "f", stacks: [pattern], when: { kind: "dated", from: 0, until: null } }];
-  expect(freezesOn(sampleSituation([], []), { freezes })(stack).length).toBe(Number(covered));
+  expect(freezesOn(sampleContext([], []), { freezes })(stack).length).toBe(Number(covered));
 });

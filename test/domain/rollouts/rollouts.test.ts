@@ -32,8 +32,8 @@ test("one `/apply` takes the waves in turn, with probes after the apply and at t
   const { e, pull, wait, start } = rollout();
   const id = start();
   wait(0);
-  const situation = { docket: e.dockets.get(pull), ledger: e.ledger, now: e.world.now };
-  expect(rolloutTimes(situation, pull.assessment).times).toEqual([e.world.now + BAKE_MS]);
+  const context = { record: e.pullRecords.get(pull), repoRecord: e.repoRecord, now: e.world.now };
+  expect(rolloutTimes(context, pull.assessment).times).toEqual([e.world.now + BAKE_MS]);
   wait(BAKE_MS - 1);
   expect([e.starts, e.probed, checks(pull)]).toEqual([["web@eu"], ["web@eu"], ["success", "pending"]]);
   wait(1);
@@ -97,8 +97,8 @@ test("a manual wave waits for `/promote`, which counts only then and probes the 
   expect(codes(e.command(pull, "/promote").blockers)).toEqual(["nothing-to-promote", "waiting"]);
   wait(BAKE_MS);
   expect([e.starts, checks(pull)[1]]).toEqual([["web@eu"], "action-required"]);
-  e.ledger = {
-    ...e.ledger,
+  e.repoRecord = {
+    ...e.repoRecord,
     freezes: [{ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: e.world.now + 1 } }],
   };
   e.settle();
@@ -187,7 +187,10 @@ test("an incident freeze stops an apply that a worker has already prepared", () 
   const { e, pull, start } = rollout();
   const id = start();
   e.settle(({ task }) => task.kind !== "apply");
-  e.ledger = { ...e.ledger, freezes: [{ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: null } }] };
+  e.repoRecord = {
+    ...e.repoRecord,
+    freezes: [{ name: "outage", stacks: [], when: { kind: "dated", from: 0, until: null } }],
+  };
   e.work(e.jobs[0]);
   e.settle();
   expect([e.starts, results(pull.answers[id])[0]]).toEqual([[], "frozen"]);

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { everyStack } from "../../../src/domain/stacks/graph.ts";
-import { emptyLedger } from "../../../src/domain/holds/repository-record.ts";
+import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { movesOf } from "../../../src/domain/states/moves.ts";
 import { doubtAboutDestroy } from "../../../src/domain/states/state-rules.ts";
 import { answer } from "../../discovery/change.ts";
@@ -15,16 +15,16 @@ const gone = (...paths) => Object.fromEntries(paths.map((path) => [`${path}/main
 async function fates(before, edits, states) {
   const found = await answer(before, edits, {}, { comparesStates: true });
   const stacks = everyStack(found);
-  const docket = { ...emptyDocket(), revision: { serial: 1 }, inspections: {} };
+  const record = { ...emptyRecord(), revision: { serial: 1 }, inspections: {} };
   for (const { id, state } of stacks.values()) {
     const [lineage, contents] = (states[id] ?? `${id}:${id}`).split(":");
     const facts = { lineage, serial: 1, size: 1, contents };
-    if (found.compared?.includes(state)) docket.inspections[state] = { revision: 1, result: { kind: "seen", facts } };
-    else docket.entries[state] = { plan: { summary: { state: facts } } };
+    if (found.compared?.includes(state)) record.inspections[state] = { revision: 1, result: { kind: "seen", facts } };
+    else record.entries[state] = { plan: { summary: { state: facts } } };
   }
-  const { movedTo } = movesOf({ docket, ledger: emptyLedger(0) }, 1, found);
+  const { movedTo } = movesOf({ record, repoRecord: emptyRepoRecord(0) }, 1, found);
   const fate = (removed) =>
-    stacks.get(movedTo.get(removed.state))?.id ?? doubtAboutDestroy(docket, removed, stacks) ?? "destroyed";
+    stacks.get(movedTo.get(removed.state))?.id ?? doubtAboutDestroy(record, removed, stacks) ?? "destroyed";
   return Object.fromEntries(found.stacks.filter(({ removed }) => removed).map((each) => [each.id, fate(each)]));
 }
 

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { checkFile } from "../../../src/cli/audit-verify.ts";
 import { parseTime } from "../../../src/cli/record-commands.ts";
 import { AuditFilter, matches } from "../../../src/domain/audit/audit-filter.ts";
-import { emptyLedger } from "../../../src/domain/holds/repository-record.ts";
+import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { ChainKeys, ORIGIN, sha256 } from "../../../src/protocol/audit-chain.ts";
 import { AuditLog } from "../../../src/server/store/audit-log.ts";
 import { openStore } from "../../../src/server/store/store.ts";
@@ -132,13 +132,13 @@ test("servers in the middle of a rotation write one chain while it is trimmed, e
     onTestFinished(() => redis.disconnect());
     return openStore(redis, keys, 1000);
   });
-  await stores[0].records.adoptLedger(7, emptyLedger(0));
+  await stores[0].records.adoptRepoRecord(7, emptyRepoRecord(0));
   await stores[0].audit.append(7, events(1, 5));
   const subject = (number) => ({ kind: "pull", repositoryId: 7, number });
   const add = (index) =>
-    stores[index % 2].records.transact(subject(1 + (index % 5)), ({ docket, ledger }) => ({
-      docket: { ...docket, added: [...docket.added, String(index)] },
-      ledger,
+    stores[index % 2].records.transact(subject(1 + (index % 5)), ({ record, repoRecord }) => ({
+      record: { ...record, added: [...record.added, String(index)] },
+      repoRecord,
       audit: [event("command-accepted", { detail: String(index) })],
     }));
   await Promise.all([
@@ -148,7 +148,7 @@ test("servers in the middle of a rotation write one chain while it is trimmed, e
   expect(await verify(OLD, NEW)).toMatchObject({ faults: [], entries: 30, head: { last: { seq: 35 } } });
   const logged = (await it.lines()).map((line) => JSON.parse(line).detail);
   for (let pull = 1; pull <= 5; pull++) {
-    const { added } = await stores[0].records.docket(subject(pull));
+    const { added } = await stores[0].records.record(subject(pull));
     expect(added).toEqual(logged.filter((index) => 1 + (index % 5) === pull));
   }
 });

@@ -34,8 +34,8 @@ async function planFile(installation, identity, digest) {
  * apply would be given, or else the `failure` that left it with no plan.
  */
 export async function storedPlans(installation, repo, pull) {
-  const key = KEYS.docket({ repositoryId: repo.id, kind: "pull", number: pull.number });
-  const docket = await until(
+  const key = KEYS.record({ repositoryId: repo.id, kind: "pull", number: pull.number });
+  const record = await until(
     () => `#${pull.number} is planned. ${summaryOf(pull)}`,
     async () => {
       // The run would be tried again until the patience is over.
@@ -53,10 +53,10 @@ export async function storedPlans(installation, repo, pull) {
     },
     PATIENCE_MS,
   );
-  const { found = { stacks: [], known: [] } } = docket.discovery.result;
+  const { found = { stacks: [], known: [] } } = record.discovery.result;
   const stacks = new Map();
   for (const { id, state } of found.stacks) {
-    const { plan, halt } = docket.entries[state] ?? {};
+    const { plan, halt } = record.entries[state] ?? {};
     if (plan) {
       const { summary } = plan;
       const identity = { repositoryId: repo.id, state, planId: plan.id };

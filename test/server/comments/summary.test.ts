@@ -4,7 +4,7 @@ import { failedPlan } from "../../../src/domain/blockers/run-failures.ts";
 import { answerText } from "../../../src/server/comments/answers.ts";
 import { pullChecks } from "../../../src/server/comments/checks.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../../../src/server/comments/summary.ts";
-import { HEAD, NO_COUNTS, samplePlan, sampleSituation, sampleStack } from "../../support/samples.ts";
+import { HEAD, NO_COUNTS, samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
 
 const change = (action, address, more = {}) => ({
   action,
@@ -15,8 +15,8 @@ const change = (action, address, more = {}) => ({
   ...more,
 });
 
-function render(situation, changes = new Map(), budget = BODY_BUDGET) {
-  return openSummary({ assessment: assess(situation), head: HEAD, baseRef: "main", changes }, budget);
+function render(context, changes = new Map(), budget = BODY_BUDGET) {
+  return openSummary({ assessment: assess(context), head: HEAD, baseRef: "main", changes }, budget);
 }
 
 test("stacks in every kind of trouble", async () => {
@@ -26,7 +26,7 @@ test("stacks in every kind of trouble", async () => {
   const [app, db, dns, legacy, network, queue] = stacks;
   const error = { code: "plan-error", summary: "`queue/main.tf:4`: Unsupported argument", remedy: "" };
   const binding = { revision: 1, digest: queue.digest, generation: 0, upstream: "", deferred: false, policies: null };
-  const situation = sampleSituation(stacks, [
+  const context = sampleContext(stacks, [
     { plan: samplePlan(app, { add: 1, change: 1, moves: 1 }) },
     { plan: samplePlan(db, { add: 1, destroy: 1 }) },
     { plan: samplePlan(dns, {}) },
@@ -35,7 +35,7 @@ test("stacks in every kind of trouble", async () => {
     { halt: { kind: "plan-failed", binding, blockers: [error, failedPlan("queue", "0123456789ab")] } },
   ]);
   const hold = { pull: 3, stackId: "network", status: "held", takenAt: 0, apply: null };
-  situation.ledger.states[network.state] = { generation: 0, starts: 0, hold, unlockedFrom: null };
+  context.repoRecord.states[network.state] = { generation: 0, starts: 0, hold, unlockedFrom: null };
   const changes = new Map([
     [
       "000000000001",
@@ -55,8 +55,8 @@ test("stacks in every kind of trouble", async () => {
       },
     ],
   ]);
-  await expect(render(situation, changes)).toMatchFileSnapshot("golden/trouble.md");
-  expect(pullChecks(assess(situation))).toMatchObject({
+  await expect(render(context, changes)).toMatchFileSnapshot("golden/trouble.md");
+  expect(pullChecks(assess(context))).toMatchObject({
     plan: { level: "failure", title: "3 stacks blocked" },
     apply: { level: "failure" },
   });
@@ -66,7 +66,7 @@ test("an approved plan", async () => {
   const stack = sampleStack("app", 1);
   const reviews = [{ id: 1, login: "reviewer", verdict: "approved", commit: HEAD, submittedAt: 2000 }];
   await expect(
-    render(sampleSituation([stack], [{ plan: samplePlan(stack, { add: 1 }) }], { reviews })),
+    render(sampleContext([stack], [{ plan: samplePlan(stack, { add: 1 }) }], { reviews })),
   ).toMatchFileSnapshot("golden/ready.md");
 });
 
@@ -100,12 +100,12 @@ test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000
   const stacks = Array.from({ length: count }, (_, index) => sampleStack(`${index}/${"<界|".repeat(150)}`, index + 1));
   const plans = stacks.map((stack) => samplePlan(stack, { destroy: 5000 }));
   const list = { listed: Array.from({ length: 1000 }, () => change("destroy", "界".repeat(300))), omitted: 4000 };
-  const situation = sampleSituation(
+  const context = sampleContext(
     stacks,
     plans.map((plan) => ({ plan })),
   );
   const changes = new Map(plans.map(({ id }) => [id, list]));
-  const assessment = assess(situation);
+  const assessment = assess(context);
   const blockers = assessment.stacks.flatMap((report) => report.blockers);
   const steps = plans.map(({ id, path }) => ({
     stackId: path,
@@ -115,8 +115,8 @@ test.each([1, 40, 2000])("%i stacks with long multi-byte names stay under 65,000
   }));
   const command = { author: "author", request: { kind: "apply" } };
   const bodies = [
-    render(situation, changes),
-    "m".repeat(36_000) + render(situation, changes, BODY_BUDGET - 36_000),
+    render(context, changes),
+    "m".repeat(36_000) + render(context, changes, BODY_BUDGET - 36_000),
     ...Object.values(pullChecks(assessment)).map(({ summary }) => summary),
     answerText(command, { kind: "refused", blockers }),
     answerText(command, { kind: "applied", steps, later: steps.map(({ stackId }) => stackId) }),

@@ -9,7 +9,7 @@ import { startBench } from "../../worker/support/bench.ts";
 /** What format 1 left in Redis for the console, during an apply. Like the other samples, it is never made again. */
 const sample = JSON.parse(readFileSync("test/fixtures/formats/console-1.json", "utf8"));
 
-test("a board, its runs, a diff, a growing log and a session open whole", async () => {
+test("an overview, its runs, a diff, a growing log and a session open whole", async () => {
   const { redis } = await startBench();
   for (const [key, bytes] of Object.entries<string>(sample.strings)) await redis.set(key, Buffer.from(bytes, "base64"));
   for (const [key, flat] of Object.entries<string[]>(sample.sortedSets)) await redis.zadd(key, ...flat.toReversed());
@@ -20,9 +20,9 @@ test("a board, its runs, a diff, a growing log and a session open whole", async 
   const [store, artifacts] = [openStore(redis, keys, 1000), new Artifacts(redis, keys)];
   const subject = { kind: "pull", repositoryId, number: 1 };
 
-  const board = Buffer.from(sample.strings[`planlock:board:${repositoryId}:pull:1`], "base64");
-  expect(await store.boards.read(subject)).toMatchObject(JSON.parse(String(board)));
-  const [apply, plan, discovery] = await store.journal.of(subject);
+  const overview = Buffer.from(sample.strings[`planlock:board:${repositoryId}:pull:1`], "base64");
+  expect(await store.overviews.read(subject)).toMatchObject(JSON.parse(String(overview)));
+  const [apply, plan, discovery] = await store.runHistory.of(subject);
   expect([apply.planId, plan.ending.plan.counts.add, discovery.kind]).toEqual([plan.id, 2, "discover"]);
   const found = await searchDiff(await artifacts.readDiff(repositoryId, plan.id), { words: ["shop"], page: 1 });
   expect(found.entries).toMatchObject([{ action: "create", address: "terraform_data.x" }]);

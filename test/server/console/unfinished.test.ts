@@ -87,7 +87,7 @@ test("open pages follow an apply whose server hangs, whose pull request is close
   await approved(pull);
   await pull.comment("author", "/apply");
   await turnstile.entered();
-  const [board, run] = [await open("author"), await open("author")];
+  const [overview, run] = [await open("author"), await open("author")];
   await run.clock.install();
   await run.goto(`/repos/${infra.fullName}/pulls/1`);
   await run.getByRole("link", { name: "Live log" }).click();
@@ -100,10 +100,10 @@ test("open pages follow an apply whose server hangs, whose pull request is close
 
   await pull.close();
   await summary(pull, "waiting for its last run");
-  await board.goto(`/repos/${infra.fullName}/pulls/1`);
-  expect(await textOf(board.getByRole("status"))).toBe("Closed; waiting for its last run to end");
+  await overview.goto(`/repos/${infra.fullName}/pulls/1`);
+  expect(await textOf(overview.getByRole("status"))).toBe("Closed; waiting for its last run to end");
   await installation.workers[0].end("SIGKILL");
-  await board.locator(".tile.bad", { hasText: "Apply outcome unknown" }).waitFor();
+  await overview.locator(".tile.bad", { hasText: "Apply outcome unknown" }).waitFor();
   await run.getByRole("status").getByText("Outcome unknown").waitFor();
   await run.getByRole("alert").getByText("only what the worker sent").waitFor();
   expect(await run.getByRole("log").innerText()).toContain("Provisioning with");

@@ -3,9 +3,10 @@ import { Lulls } from "../../../src/server/reconcile/lulls.ts";
 
 const [noisy, other] = [1, 2].map((number) => ({ kind: "pull", repositoryId: 1, number }));
 
-function afterPasses(dockets, gapMs = 10) {
+function afterPasses(pullRecords, gapMs = 10) {
   const lulls = new Lulls();
-  for (const [index, docket] of dockets.entries()) lulls.passed(noisy, docket, (index + 1 - dockets.length) * gapMs);
+  for (const [index, record] of pullRecords.entries())
+    lulls.passed(noisy, record, (index + 1 - pullRecords.length) * gapMs);
   return lulls;
 }
 
@@ -19,6 +20,6 @@ test.each([
   ["a few idle passes", Array(4).fill({}), 10],
   ["a pass that changed something", [...Array(9).fill({}), {}], 10],
   ["idle passes that are far apart", Array(9).fill({}), 3000],
-])("there is no lull after %s", (_, dockets, gapMs) => {
-  expect(afterPasses(dockets, gapMs).admit([noisy], 0)).toEqual([noisy]);
+])("there is no lull after %s", (_, pullRecords, gapMs) => {
+  expect(afterPasses(pullRecords, gapMs).admit([noisy], 0)).toEqual([noisy]);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { emptyDocket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { handoverStep } from "../../../src/server/runs/handover.ts";
 
 const [APPLY, DISCOVERY, PLAN, DRIFT] = [1, 2, 3, 2_000_000];
@@ -13,6 +13,6 @@ test.each([
   ["the pull request was closed", { ending: { kind: "closed" } }, PLAN, "yield"],
   ["a pass has taken the discovery up", { outdatedSince: null }, PLAN, "offer"],
   ["a pass wants another discovery", { runs: [{ task: { kind: "discover" } }] }, PLAN, "offer"],
-])("a discovery's slot, when %s", (_, docket, next, step) => {
-  expect(handoverStep({ ...emptyDocket(), outdatedSince: 1, ...docket }, next)).toBe(step);
+])("a discovery's slot, when %s", (_, record, next, step) => {
+  expect(handoverStep({ ...emptyRecord(), outdatedSince: 1, ...record }, next)).toBe(step);
 });

@@ -43,20 +43,20 @@ afterAll(async () => {
 
 test("records open whole", async () => {
   const stored = (key) => JSON.parse(sample.hashes[key].json);
-  expect(await store.records.docket(subject)).toMatchObject(stored(`planlock:docket:${repositoryId}:pull:1`));
-  expect(await store.records.ledger(repositoryId)).toMatchObject(stored(`planlock:ledger:${repositoryId}`));
+  expect(await store.records.record(subject)).toMatchObject(stored(`planlock:docket:${repositoryId}:pull:1`));
+  expect(await store.records.repoRecord(repositoryId)).toMatchObject(stored(`planlock:ledger:${repositoryId}`));
   expect(await store.records.openSubjects(repositoryId)).toContainEqual(subject);
   expect(await store.repositories.byId(repositoryId)).toMatchObject({ owner: "acme", name: "infra-1" });
   expect(await store.verdicts.read(subject)).toMatchObject({ checks: { apply: { level: "pending" } } });
   expect(await store.history.outputs(repositoryId)).toMatchObject([
     { stackId: "a", outputs: { name: { value: "shop" } } },
   ]);
-  expect(await store.records.docket({ kind: "branch", repositoryId })).toMatchObject(
+  expect(await store.records.record({ kind: "branch", repositoryId })).toMatchObject(
     stored(`planlock:docket:${repositoryId}:branch`),
   );
   const [version] = await store.versions.latest(repositoryId);
   expect([version.stackId, await store.versions.of(repositoryId, version.state)]).toEqual(["a", [version]]);
-  const { stacks } = (await store.records.docket(subject)).discovery.result.found;
+  const { stacks } = (await store.records.record(subject)).discovery.result.found;
   expect(await store.history.withheld(repositoryId, stacks[0])).toHaveLength(1);
   expect(await store.history.applyOutputs(repositoryId, version.runId)).toMatchObject({ stackId: "a" });
 });
@@ -75,7 +75,7 @@ test("the audit log and an export of evidence verify", async () => {
 test("a queued apply finds its run, and its plan's bundle, changes and log", async () => {
   const [, job] = Object.entries<any>(sample.hashes).find(([key]) => key.includes(":queue:"));
   const ticket = Ticket.parse(JSON.parse(job.data));
-  const { task } = (await store.records.docket(parseSubject(ticket.subject))).runs.find(
+  const { task } = (await store.records.record(parseSubject(ticket.subject))).runs.find(
     ({ id }) => id === ticket.runId,
   );
   const { planId } = task;
@@ -105,5 +105,5 @@ test("the hold marker opens", () => {
 
 test("a record of a later format stops the work, and is not taken for absent", async () => {
   await redis.hset(`planlock:docket:${repositoryId}:pull:2`, "json", '{"v":99}');
-  await expect(store.records.docket({ ...subject, number: 2 })).rejects.toThrow(/If a newer release wrote it, upgrade/);
+  await expect(store.records.record({ ...subject, number: 2 })).rejects.toThrow(/If a newer release wrote it, upgrade/);
 });

@@ -3,19 +3,19 @@ import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { BoundedMap } from "../../../src/domain/collections/bounded-map.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { Docket } from "../../../src/domain/pulls/pull-request-record.ts";
+import { PullRequestRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { copyOf, isSame } from "../../../src/domain/collections/json.ts";
-import { emptyLedger } from "../../../src/domain/holds/repository-record.ts";
+import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { NEW, useRedis } from "../../protocol/audit/archive.ts";
-import { samplePlan, sampleSituation, sampleStack } from "../../support/samples.ts";
+import { samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
 
 const it = useRedis();
 const subject = { kind: "pull", repositoryId: 7, number: 1 };
 const KEY = "planlock:docket:7:pull:1";
 const lease = (index) => ({ runId: `run-${index}`, lease: "lease" });
 
-/** Two servers' stores, and a docket with three plans queued. */
+/** Two servers' stores, and a record with three plans queued. */
 async function twoServers() {
   const [first, second] = [1, 2].map(() => openStore(it.redis, [NEW], 1000).records);
   const stacks = ["a", "b", "ü"].map((id, index) => sampleStack(id, index));
@@ -30,21 +30,21 @@ async function twoServers() {
     silentSince: null,
     cancelled: false,
   }));
-  await first.adoptLedger(7, emptyLedger(0));
-  const docket = { ...sampleSituation(stacks, []).docket, runs };
-  await first.transact(subject, ({ ledger }) => ({ docket, ledger, audit: [] }));
+  await first.adoptRepoRecord(7, emptyRepoRecord(0));
+  const record = { ...sampleContext(stacks, []).record, runs };
+  await first.transact(subject, ({ repoRecord }) => ({ record, repoRecord, audit: [] }));
   return { first, second, stacks };
 }
 
-test("a server never acts on its own copy of a docket that another has changed", async () => {
+test("a server never acts on its own copy of a record that another has changed", async () => {
   const { first, second } = await twoServers();
-  await first.docket(subject);
+  await first.record(subject);
   await second.transact(subject, (records) => claim(records, lease(0), undefined, 1));
   const rival = await first.transact(subject, (records) => claim(records, { ...lease(0), lease: "x" }, undefined, 2));
   expect(rival.after.task).toBeUndefined();
   await it.redis.flushall();
-  expect((await first.docket(subject)).runs).toEqual([]);
-  expect(await first.ledger(7)).toBeUndefined();
+  expect((await first.record(subject)).runs).toEqual([]);
+  expect(await first.repoRecord(7)).toBeUndefined();
 });
 
 test("a result leaves the other stacks' parts alone, and the copy that is kept is what Redis holds", async () => {
@@ -52,20 +52,20 @@ test("a result leaves the other stacks' parts alone, and the copy that is kept i
   await first.transact(subject, (records) => claim(records, lease(1), undefined, 1));
   const outcome = { kind: "planned", summary: samplePlan(stacks[1], { add: 1 }).summary, values: {} };
   const { before } = await first.transact(subject, (records) => report(records, lease(1), outcome, 2));
-  const kept = await first.docket(subject);
+  const kept = await first.record(subject);
   expect(kept.entries[stacks[1].state].plan.id).toBe("run-1");
-  expect(kept.discovery).toBe(before.docket.discovery);
-  expect(kept.runs[1]).toBe(before.docket.runs[2]);
-  expect(kept.entries[stacks[0].state]).toBe(before.docket.entries[stacks[0].state]);
-  expect(kept).toStrictEqual(Docket.parse(JSON.parse(await it.redis.hget(KEY, "json"))));
-  expect(kept).toStrictEqual(await second.docket(subject));
+  expect(kept.discovery).toBe(before.record.discovery);
+  expect(kept.runs[1]).toBe(before.record.runs[2]);
+  expect(kept.entries[stacks[0].state]).toBe(before.record.entries[stacks[0].state]);
+  expect(kept).toStrictEqual(PullRequestRecord.parse(JSON.parse(await it.redis.hget(KEY, "json"))));
+  expect(kept).toStrictEqual(await second.record(subject));
 });
 
 test("a record that was handed out cannot be changed, and one that could not be read again is not stored", async () => {
   const { first } = await twoServers();
-  const [docket, stamp] = [await first.docket(subject), await it.redis.hget(KEY, "stamp")];
-  expect(() => (docket.runs[0].task.stack.rules.maxDestroy = 9)).toThrow(TypeError);
-  const change = (more) => (records) => ({ ...records, docket: { ...copyOf(records.docket), ...more }, audit: [] });
+  const [record, stamp] = [await first.record(subject), await it.redis.hget(KEY, "stamp")];
+  expect(() => (record.runs[0].task.stack.rules.maxDestroy = 9)).toThrow(TypeError);
+  const change = (more) => (records) => ({ ...records, record: { ...copyOf(records.record), ...more }, audit: [] });
   await expect(first.transact(subject, change({ added: [1] }))).rejects.toThrow("expected string");
   await first.transact(subject, change({ drift: undefined }));
   expect(await it.redis.hget(KEY, "stamp")).toBe(stamp);

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import { allHolds, type Hold } from "../../../domain/holds/repository-record.ts";
-import { notFrozen, spellsAt } from "../../../domain/rollouts/freeze-rules.ts";
+import { notFrozen, freezePeriodsAt } from "../../../domain/rollouts/freeze-rules.ts";
 import { typed } from "../../../domain/commands/syntax.ts";
 import { some } from "../../../domain/text/text.ts";
 import { runPath } from "../../comments/addresses.ts";
@@ -25,16 +25,16 @@ export const holdsPage = repositoryPage({
   path: "/holds",
   access: "read",
   async load({ services, repository }) {
-    const ledger = await services.store.records.ledger(repository.id);
-    if (ledger === undefined) return { holds: null, freezes: [] };
+    const repoRecord = await services.store.records.repoRecord(repository.id);
+    if (repoRecord === undefined) return { holds: null, freezes: [] };
     const order = Object.keys(STATUSES);
-    const holds = allHolds(ledger)
+    const holds = allHolds(repoRecord)
       .map(({ hold: { apply, ...hold } }) => ({
         ...hold,
         apply: apply && { outcome: apply.outcome, runId: apply.runId },
       }))
       .toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status) || a.takenAt - b.takenAt);
-    const freezes = spellsAt([], ledger.freezes, Date.now()).flatMap((spell) =>
+    const freezes = freezePeriodsAt([], repoRecord.freezes, Date.now()).flatMap((spell) =>
       notFrozen([spell]).map(({ summary }) => ({ summary, stacks: spell.freeze.stacks })),
     );
     return { holds, freezes };

@@ -10,9 +10,15 @@ export const homePage = sitePage({
     const { records } = visit.services.store;
     const repositories = await Promise.all(
       (await visit.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
-        const [subjects, ledger] = await Promise.all([records.openSubjects(id), records.ledger(id)]);
+        const [subjects, repoRecord] = await Promise.all([records.openSubjects(id), records.repoRecord(id)]);
         const openPulls = subjects.filter(({ kind }) => kind === "pull").length;
-        return { owner, name, canWrite, openPulls, holds: ledger === undefined ? null : allHolds(ledger).length };
+        return {
+          owner,
+          name,
+          canWrite,
+          openPulls,
+          holds: repoRecord === undefined ? null : allHolds(repoRecord).length,
+        };
       }),
     );
     return {

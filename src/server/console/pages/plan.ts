@@ -4,9 +4,9 @@ import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
 import { pullSubject } from "../../../domain/pulls/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { DIFF_ACTIONS, DiffAction } from "../../../protocol/diff.ts";
-import type { JournalEntry } from "../../store/run-history.ts";
+import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { runPath } from "../../comments/addresses.ts";
-import type { BoardStack } from "../../comments/overview.ts";
+import type { StackOverview } from "../../comments/overview.ts";
 import { searchDiff, type Found } from "../diff-search.ts";
 import {
   badge,
@@ -66,21 +66,21 @@ async function readDiff(
 interface Standing {
   open: boolean;
   failing: boolean;
-  current: Pick<BoardStack, "tone" | "status" | "remarks"> | null;
+  current: Pick<StackOverview, "tone" | "status" | "remarks"> | null;
   successor: string | null;
-  apply: JournalEntry | null;
+  apply: RunHistoryEntry | null;
 }
 
 async function standingOf(
   { services: { store }, repository }: RepositoryVisit,
-  { id, pull, stackId }: JournalEntry,
+  { id, pull, stackId }: RunHistoryEntry,
 ): Promise<Standing | null> {
   if (pull === null) return null;
   const subject = pullSubject(repository.id, pull);
-  const [board, runs] = await Promise.all([store.boards.read(subject), store.journal.of(subject)]);
-  const stack = board?.stacks.find((each) => each.id === stackId);
+  const [overview, runs] = await Promise.all([store.overviews.read(subject), store.runHistory.of(subject)]);
+  const stack = overview?.stacks.find((each) => each.id === stackId);
   return {
-    open: board?.state === "open",
+    open: overview?.state === "open",
     failing: await store.schedule.isFailing(subject),
     current: stack?.planId === id ? { tone: stack.tone, status: stack.status, remarks: stack.remarks } : null,
     successor: stack?.planId === id ? null : (stack?.planId ?? null),
@@ -144,7 +144,7 @@ export const planPage = repositoryPage({
     if (!/^[0-9a-f]{12}$/.test(id)) return undefined;
     const query = Query.parse(visit.context.req.query());
     const [run, diff] = await Promise.all([
-      visit.services.store.journal.find(visit.repository.id, id),
+      visit.services.store.runHistory.find(visit.repository.id, id),
       readDiff(visit, id, query),
     ]);
     return {

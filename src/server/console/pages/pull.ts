@@ -4,7 +4,7 @@ import type { Turn } from "../../../domain/runs/run-history.ts";
 import { printable, some } from "../../../domain/text/text.ts";
 import { planPath, runPath, slugOf } from "../../comments/addresses.ts";
 import { sentence } from "../../comments/blockers.ts";
-import { Tone, type Board, type BoardStack } from "../../comments/overview.ts";
+import { Tone, type PullRequestOverview, type StackOverview } from "../../comments/overview.ts";
 import type { View } from "../layout.ts";
 import { badge, callout, facts, link, name, prose, tally, time, type Cell, type Html } from "../markup.ts";
 import { stackGraph } from "../parts/graph.ts";
@@ -14,7 +14,7 @@ import { repositoryPage, type RepositoryVisit } from "../route.ts";
 
 const LISTED_RUNS = 50;
 
-interface Stack extends BoardStack {
+interface Stack extends StackOverview {
   /** Its latest. */
   run: Pick<Turn, "id" | "ending"> | null;
 }
@@ -71,7 +71,7 @@ function stackItem(stack: Stack, after: readonly string[], visit: RepositoryVisi
   </section>`;
 }
 
-function stackList(stacks: readonly Stack[], edges: Board["edges"], visit: RepositoryVisit): Html {
+function stackList(stacks: readonly Stack[], edges: PullRequestOverview["edges"], visit: RepositoryVisit): Html {
   const after = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
   for (const { from, to } of edges) after.get(to)?.push(from);
   const gravestFirst = stacks.toSorted((a, b) => Tone.options.indexOf(a.tone) - Tone.options.indexOf(b.tone));
@@ -86,20 +86,20 @@ export const pullPage = repositoryPage({
   async load(visit) {
     const [{ store, app }, subject] = [visit.services, visitedPull(visit)];
     if (subject?.kind !== "pull") return undefined;
-    const [board, failing] = await Promise.all([store.boards.read(subject), store.schedule.isFailing(subject)]);
+    const [overview, failing] = await Promise.all([store.overviews.read(subject), store.schedule.isFailing(subject)]);
     const known = { number: subject.number, failing, url: app.pullUrl(visit.repository, subject.number) };
-    if (board === undefined) return { ...known, state: "unknown" as const };
-    const runs = await store.journal.of(subject);
+    if (overview === undefined) return { ...known, state: "unknown" as const };
+    const runs = await store.runHistory.of(subject);
     const latest = new Map(runs.toReversed().map(({ stackId, id, ending }) => [stackId, { id, ending }]));
     // An ended pull request's stacks have no plan that is still good, but the last one can be read.
     const plans = new Map(
       runs.toReversed().flatMap(({ stackId, id, ending }) => (ending?.plan ? [[stackId, id]] : [])),
     );
-    const stacks = board.stacks.map((stack): Stack => {
-      const planId = board.state === "open" ? stack.planId : (plans.get(stack.id) ?? null);
+    const stacks = overview.stacks.map((stack): Stack => {
+      const planId = overview.state === "open" ? stack.planId : (plans.get(stack.id) ?? null);
       return { ...stack, planId, run: latest.get(stack.id) ?? null };
     });
-    return { ...board, ...known, stacks, runs: runs.slice(0, LISTED_RUNS) };
+    return { ...overview, ...known, stacks, runs: runs.slice(0, LISTED_RUNS) };
   },
   render(pull, visit) {
     if (pull.state === "unknown") return unread(pull.number, pull.failing, pull.url);

@@ -15,8 +15,8 @@ export const repositoryHome = repositoryPage({
     const pulls = [];
     for (const subject of await store.records.openSubjects(repository.id)) {
       if (subject.kind !== "pull") continue;
-      const [board, failing] = await Promise.all([store.boards.read(subject), store.schedule.isFailing(subject)]);
-      const { title, author, headline, checks, stacks } = board ?? UNREAD;
+      const [overview, failing] = await Promise.all([store.overviews.read(subject), store.schedule.isFailing(subject)]);
+      const { title, author, headline, checks, stacks } = overview ?? UNREAD;
       pulls.push({
         number: subject.number,
         title,
@@ -24,7 +24,7 @@ export const repositoryHome = repositoryPage({
         headline,
         checks,
         failing,
-        stacks: board === undefined ? null : stacks.length,
+        stacks: overview === undefined ? null : stacks.length,
         counts: totals(stacks),
         uncounted: stacks.filter(({ counts }) => counts === null).length,
       });

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { z } from "zod";
 import { printable } from "../../../domain/text/text.ts";
-import type { JournalEntry } from "../../store/run-history.ts";
+import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { planPath, pullPath, runPath, slugOf } from "../../comments/addresses.ts";
 import { readLogFrom } from "../read-log.ts";
 import { duration, facts, link, name, pullLink, time } from "../markup.ts";
@@ -19,8 +19,8 @@ const TITLES = {
   probe: "Probe",
 };
 
-function visitedRun({ services, repository, context }: RepositoryVisit): Promise<JournalEntry | undefined> {
-  return services.store.journal.find(repository.id, context.req.param("id") ?? "");
+function visitedRun({ services, repository, context }: RepositoryVisit): Promise<RunHistoryEntry | undefined> {
+  return services.store.runHistory.find(repository.id, context.req.param("id") ?? "");
 }
 
 export const runPage = repositoryPage({
@@ -60,7 +60,7 @@ export const runPage = repositoryPage({
   },
 });
 
-export const logFeed = repositoryEndpoint({
+export const logUploader = repositoryEndpoint({
   path: "/runs/:id/log",
   json: true,
   access: "write",
@@ -80,10 +80,13 @@ export const latestLog = repositoryEndpoint({
     if (subject?.kind !== "pull") return undefined;
     const slug = context.req.param("slug");
     const isOwn = ({ stackId }: { stackId: string | null }): boolean => stackId !== null && slugOf(stackId) === slug;
-    const [runs, board] = await Promise.all([services.store.journal.of(subject), services.store.boards.read(subject)]);
+    const [runs, overview] = await Promise.all([
+      services.store.runHistory.of(subject),
+      services.store.overviews.read(subject),
+    ]);
     const run = runs.find((each) => isOwn(each) && each.kind !== "read");
-    const due = board?.stacks.some(({ id, underWay }) => underWay && isOwn({ stackId: id })) === true;
-    const waiting = run === undefined || (due && run.ending !== null && run.startedAt < (board?.at ?? 0));
+    const due = overview?.stacks.some(({ id, underWay }) => underWay && isOwn({ stackId: id })) === true;
+    const waiting = run === undefined || (due && run.ending !== null && run.startedAt < (overview?.at ?? 0));
     return context.redirect(waiting ? `${pullPath(repository, subject.number)}#s${slug}` : runPath(repository, run.id));
   },
 });

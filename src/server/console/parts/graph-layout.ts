@@ -1,6 +1,6 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { z } from "zod";
-import type { Board, BoardStack } from "../../comments/overview.ts";
+import type { PullRequestOverview, StackOverview } from "../../comments/overview.ts";
 import { blocksOf, waveOrder, type Block } from "./graph-order.ts";
 
 export const NODE = { width: 220, height: 66 };
@@ -23,8 +23,8 @@ export interface Drawing {
   width: number;
   height: number;
   /** By their top left corners. */
-  stacks: (Point & { stack: BoardStack })[];
-  waves: (Point & { width: number; height: number; wave: NonNullable<BoardStack["wave"]> })[];
+  stacks: (Point & { stack: StackOverview })[];
+  waves: (Point & { width: number; height: number; wave: NonNullable<StackOverview["wave"]> })[];
   arrows: Arrow[];
 }
 
@@ -34,7 +34,7 @@ function sizeOf({ wave, stacks }: Block): { width: number; height: number } {
 }
 
 /** Left to right, in the order of applying. */
-export function draw(stacks: readonly BoardStack[], edges: Board["edges"]): Drawing {
+export function draw(stacks: readonly StackOverview[], edges: PullRequestOverview["edges"]): Drawing {
   const blocks = blocksOf(stacks);
   const keys = new Map(blocks.flatMap((block, index) => block.stacks.map(({ id }) => [id, String(index)])));
   const keyOf = (block: Block): string => String(blocks.indexOf(block));

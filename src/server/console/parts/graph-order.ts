@@ -1,13 +1,13 @@
 import { upstreamFirst } from "../../../domain/stacks/graph.ts";
-import type { Board, BoardStack } from "../../comments/overview.ts";
+import type { PullRequestOverview, StackOverview } from "../../comments/overview.ts";
 
 /** A wave's targets stand together, and any other stack stands alone. */
 export interface Block {
-  wave: BoardStack["wave"];
-  stacks: BoardStack[];
+  wave: StackOverview["wave"];
+  stacks: StackOverview[];
 }
 
-export function blocksOf(stacks: readonly BoardStack[]): Block[] {
+export function blocksOf(stacks: readonly StackOverview[]): Block[] {
   const blocks = new Map<string, Block>();
   for (const stack of stacks) {
     const { wave } = stack;
@@ -31,7 +31,7 @@ export function waveOrder(blocks: readonly Block[]): [Block, Block][] {
 }
 
 /** For each stack, those that an edge or a wave puts directly before it. */
-function predecessors(stacks: readonly BoardStack[], edges: Board["edges"]): (id: string) => string[] {
+function predecessors(stacks: readonly StackOverview[], edges: PullRequestOverview["edges"]): (id: string) => string[] {
   const before = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
   for (const { from, to } of edges) before.get(to)?.push(from);
   for (const [earlier, later] of waveOrder(blocksOf(stacks)))
@@ -40,7 +40,10 @@ function predecessors(stacks: readonly BoardStack[], edges: Board["edges"]): (id
 }
 
 /** Leaves out an edge that only orders, where a longer way says as much. */
-export function essentialEdges(stacks: readonly BoardStack[], edges: Board["edges"]): Board["edges"] {
+export function essentialEdges(
+  stacks: readonly StackOverview[],
+  edges: PullRequestOverview["edges"],
+): PullRequestOverview["edges"] {
   const before = predecessors(stacks, edges);
   const further = new Map(
     stacks.map(({ id }) => {
@@ -53,9 +56,9 @@ export function essentialEdges(stacks: readonly BoardStack[], edges: Board["edge
 }
 
 /** Each stack in the step after the last of those that it waits for. */
-export function stepsOf(stacks: readonly BoardStack[], edges: Board["edges"]): BoardStack[][] {
+export function stepsOf(stacks: readonly StackOverview[], edges: PullRequestOverview["edges"]): StackOverview[][] {
   const before = predecessors(stacks, edges);
-  const [depths, steps]: [Map<string, number>, BoardStack[][]] = [new Map(), []];
+  const [depths, steps]: [Map<string, number>, StackOverview[][]] = [new Map(), []];
   for (const stack of upstreamFirst(
     stacks,
     ({ id }) => id,

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { plural, printable, shorten, spansOf } from "../../../domain/text/text.ts";
 import { slugOf } from "../../comments/addresses.ts";
-import type { Board, BoardStack } from "../../comments/overview.ts";
+import type { PullRequestOverview, StackOverview } from "../../comments/overview.ts";
 import { duration, SIGNS, type Html } from "../markup.ts";
 import { draw, NODE, type Arrow, type Drawing } from "./graph-layout.ts";
 import { essentialEdges, stepsOf } from "./graph-order.ts";
@@ -14,7 +14,7 @@ const ID_COLUMNS = 24;
 /** These take two columns. */
 const WIDE = /[\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{Emoji_Presentation}\uff01-\uff60]/u;
 
-function waveLabel({ name, bakeMs, manual }: NonNullable<BoardStack["wave"]>): string {
+function waveLabel({ name, bakeMs, manual }: NonNullable<StackOverview["wave"]>): string {
   return [
     `wave ${printable(name)}`,
     ...(manual ? ["manual"] : []),
@@ -33,7 +33,7 @@ function fitted(id: string): string {
 }
 
 /** The three lines of a stack's box. */
-function linesOf({ id, tone, status, counts, blockers }: BoardStack): [string, string, string] {
+function linesOf({ id, tone, status, counts, blockers }: StackOverview): [string, string, string] {
   const figures = counts === null ? [] : [`+${counts.add} ~${counts.change} −${counts.destroy}`];
   return [
     fitted(id),
@@ -42,7 +42,7 @@ function linesOf({ id, tone, status, counts, blockers }: BoardStack): [string, s
   ];
 }
 
-function describe({ id, status, blockers }: BoardStack): string {
+function describe({ id, status, blockers }: StackOverview): string {
   return spansOf([`${printable(id)}: ${status}`, ...blockers.map(({ summary }) => summary)].join("\n")).join("");
 }
 
@@ -85,8 +85,8 @@ function picture({ width, height, stacks, waves, arrows }: Drawing): Html {
     ${arrows.length > 0 ? html`<p class="muted legend">Applied along the arrows. Solid ones carry outputs.</p>` : ""}`;
 }
 
-function tiles(heading: string, stacks: readonly BoardStack[]): Html {
-  const tile = (stack: BoardStack): Html => {
+function tiles(heading: string, stacks: readonly StackOverview[]): Html {
+  const tile = (stack: StackOverview): Html => {
     const [id, status, figures] = linesOf(stack);
     return html`<a
       class="tile ${stack.tone}"
@@ -102,9 +102,9 @@ function tiles(heading: string, stacks: readonly BoardStack[]): Html {
     <div class="tiles">${stacks.map(tile)}</div>`;
 }
 
-export function stackGraph({ stacks, edges }: Pick<Board, "stacks" | "edges">): Html {
+export function stackGraph({ stacks, edges }: Pick<PullRequestOverview, "stacks" | "edges">): Html {
   const linked = new Set(edges.flatMap(({ from, to }) => [from, to]));
-  const isDrawn = ({ id, wave }: BoardStack): boolean =>
+  const isDrawn = ({ id, wave }: StackOverview): boolean =>
     linked.has(id) || wave !== null || (linked.size > 0 && stacks.length <= FEW);
   const [drawn, loose] = [stacks.filter(isDrawn), stacks.filter((stack) => !isDrawn(stack))];
   if (drawn.length === 0) return tiles("", loose);

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import type { Level } from "../../../domain/pulls/assess.ts";
 import { pullSubject, type Subject } from "../../../domain/pulls/subject.ts";
-import type { Board, Tone } from "../../comments/overview.ts";
+import type { PullRequestOverview, Tone } from "../../comments/overview.ts";
 import { CHECK_NAMES } from "../../comments/checks.ts";
 import { badge, type Html } from "../markup.ts";
 import type { RepositoryVisit } from "../route.ts";
@@ -12,7 +12,7 @@ export const STALE =
   "Planlock's last attempt to read or write this pull request failed, so this may be out of date. It keeps trying.";
 
 /** While passes are `failing`, the pull request may have moved on from what the checks judged. */
-export function checkBadges({ checks, failing }: Pick<Board, "checks"> & { failing: boolean }): Html {
+export function checkBadges({ checks, failing }: Pick<PullRequestOverview, "checks"> & { failing: boolean }): Html {
   if (failing) return badge("waiting", "Checks not known");
   const check = (key: "plan" | "apply", level: Level): Html =>
     badge(TONES[level], `${CHECK_NAMES[key]}: ${level.replace("-", " ")}`);

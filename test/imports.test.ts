@@ -2,18 +2,17 @@ import { readdirSync, readFileSync } from "node:fs";
 import { posix } from "node:path";
 import { expect, test } from "vitest";
 
-/** A folder may import the layers below its own, and the few neighbours listed. */
+/** A folder may import only those on earlier lines. */
 const LAYERS = [
-  ["core", "engine"],
-  ["views", "config", "protocol"],
-  ["github", "store", "queue", "bundles"],
-  ["workflows"],
-  ["console"],
-  ["http"],
-  ["toolchain"],
-  ["cli", "demo"],
+  ["domain", "engine"],
+  ["config"],
+  ["protocol"],
+  ["discovery", "toolchain"],
+  ["rollback"],
+  ["server", "worker"],
+  ["demo"],
+  ["cli"],
 ];
-const SIDEWAYS = ["config>protocol", "store>bundles", "cli>demo", "demo>cli"];
 
 const files = ["src", "worker"].flatMap((root) =>
   readdirSync(root, { recursive: true, encoding: "utf8" })
@@ -30,22 +29,33 @@ const folderOf = (path) =>
   path.startsWith("worker/") ? "worker" : path.startsWith("src/") ? path.split("/")[1] : undefined;
 const layerOf = (folder) => LAYERS.findIndex((layer) => layer.includes(folder));
 
-function isAllowed(from, to) {
-  if (to === undefined || from === to) return true;
-  if (from === "worker") return ["core", "engine", "config", "protocol", "queue", "bundles"].includes(to);
-  if (to === "worker") return from === "cli" || from === "demo";
-  return (layerOf(to) !== -1 && layerOf(to) < layerOf(from)) || SIDEWAYS.includes(`${from}>${to}`);
-}
-
-test("imports point one way", () => {
-  expect(imports.length).toBeGreaterThan(500);
-  expect(imports.filter(({ file, target }) => !isAllowed(folderOf(file), folderOf(target)))).toEqual([]);
+test("every folder has its place in the order", () => {
+  expect(new Set(files.map(folderOf))).toEqual(new Set(LAYERS.flat()));
 });
 
-test("the core and the views can reach no clock, file or network", () => {
-  const pure = (file) => /^src\/(core|views)\//.test(file);
+test("imports point one way", () => {
+  const isAllowed = (from, to) => to === undefined || from === to || layerOf(to) < layerOf(from);
+  expect(imports.length).toBeGreaterThan(500);
+  const wrong = imports.filter(({ file, target }) => !isAllowed(folderOf(file), folderOf(target)));
+  expect(wrong.map(({ file, target }) => `${file} > ${target}`)).toEqual([]);
+});
+
+test("no file imports itself through others, not even for a type", () => {
+  const [done, circles] = [new Set(), []];
+  const visit = (file, path) => {
+    if (path.includes(file)) circles.push([...path.slice(path.indexOf(file)), file].join(" > "));
+    if (done.has(file)) return;
+    done.add(file);
+    for (const { target } of imports.filter((edge) => edge.file === file)) visit(target, [...path, file]);
+  };
+  for (const file of files) visit(file, []);
+  expect(circles).toEqual([]);
+});
+
+test("the domain and the comments can reach no clock, file or network", () => {
+  const pure = (file) => /^src\/(domain|server\/comments)\//.test(file);
   const outside = new Set(
-    imports.filter(({ file, target }) => pure(file) && folderOf(target) === undefined).map(({ target }) => target),
+    imports.filter(({ file, target }) => pure(file) && !pure(target)).map(({ target }) => target),
   );
   expect([...outside].toSorted()).toEqual([
     "cron-parser",

@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import lockfile from "proper-lockfile";
 import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
-import { GitNetwork } from "../network/git-network.ts";
+import { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import type { Description } from "../../src/discovery/git/git-contents.ts";
 import { LfsCache } from "./git-lfs.ts";
 import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";

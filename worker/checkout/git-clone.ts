@@ -6,7 +6,7 @@ import { type Checked, refusal } from "../../src/domain/text/problem.ts";
 import type { Code } from "../../src/domain/stacks/stack.ts";
 import { code, shorten } from "../../src/domain/text/text.ts";
 import { type Contents, contentsOf, type Part } from "../../src/discovery/git/git-contents.ts";
-import { type GitSettings, writeGitDirectory } from "./git-directory.ts";
+import { type GitSettings, writeGitDirectory } from "../../src/discovery/git/git-directory.ts";
 import { isNeeded } from "../../src/discovery/git/git-needs.ts";
 import type { PackLinks } from "./git-packs.ts";
 import type { GitRepository } from "./git-repository.ts";

@@ -8,33 +8,14 @@ import { code, shorten } from "../../src/domain/text/text.ts";
 import { type Terms, transfer } from "../downloads/transfer.ts";
 import { ExplainedFault, faultName, unlessMissing } from "../faults.ts";
 import { basicCredential, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
+import type { LfsFile, Pointer } from "../../src/discovery/git/lfs-pointer.ts";
 import { mayPass, type Patience, waitOut } from "./github-lag.ts";
 
-export const MAX_POINTER_BYTES = 1024;
 export const LFS_MEDIA_TYPE = "application/vnd.git-lfs+json";
 /** GitHub takes no more in one request. */
 const BATCH_SIZE = 100;
 const DOWNLOADS_AT_ONCE = 8;
 const SILENCE_MS = 60_000;
-
-const POINTER =
-  /^version (?:https:\/\/(?:git-lfs|hawser)\.github\.com\/spec\/v1|http:\/\/git-media\.io\/v\/2)\n(ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d{1,15})$/;
-
-export interface Pointer {
-  oid: string;
-  size: number;
-  /** The object is not the file: a program on its author's machine turns one into the other. */
-  hasExtension: boolean;
-}
-
-/** A pointer, with the path from the root that messages name. */
-export type LfsFile = Pointer & { path: string };
-
-/** As git-lfs does, it passes over line endings and blank lines. */
-export function parsePointer(text: string): Pointer | undefined {
-  const [, extension, oid, size] = POINTER.exec(text.trim().replace(/(\r?\n)+/g, "\n")) ?? [];
-  return oid === undefined ? undefined : { oid, size: Number(size), hasExtension: extension !== undefined };
-}
 
 const Action = z.object({ href: z.url({ protocol: /^https?$/ }), header: z.record(z.string(), z.string()).nullish() });
 

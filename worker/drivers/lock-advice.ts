@@ -1,7 +1,8 @@
 import { basename, posix } from "node:path";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { code, shorten } from "../../src/domain/text/text.ts";
-import { LOCK_FILE, lockEntries, PLATFORM } from "../run-directory/lock-file.ts";
+import { PLATFORM } from "../run-directory/lock-file.ts";
+import { LOCK_FILE, lockEntries } from "../../src/discovery/settings/lock-file.ts";
 import type { Site } from "./session.ts";
 
 function shellWord(word: string): string {

@@ -1,5 +1,6 @@
 import { valid } from "semver";
 import { type Binary, exactVersion, isStandard, otherThan, TITLES } from "../../src/config/repository/binaries.ts";
+import { yieldsToState } from "../../src/discovery/settings/yields-to-state.ts";
 import type { LastApply } from "../../src/domain/states/lineage.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import { code } from "../../src/domain/text/text.ts";
@@ -36,15 +37,6 @@ const CAUSES: Readonly<Record<Source, string>> = {
 /** Completes "The stack is Terraform's by". */
 export function causeOf({ source, file }: NonNullable<Settings["binaryFrom"]>): string {
   return file === undefined ? CAUSES[source] : `${CAUSES[source]} ${code(file)}`;
-}
-
-/**
- * Whether the state's last writer may replace the binary without anyone being asked. Files that name OpenTofu beside
- * a state of Terraform's show a migration, which only `binary` may complete. `.terraform-version` is always obeyed.
- */
-export function yieldsToState({ binary, binaryFrom }: Settings): boolean {
-  if (binaryFrom === undefined || binaryFrom.source === "state") return false;
-  return binary === "tofu" ? binaryFrom.source === "default" : binaryFrom.source !== "version-file";
 }
 
 export function switched(settings: Settings, binary: Binary, source: Source): Settings {

@@ -1,4 +1,4 @@
-import { type GitSettings, settingsEnvironment } from "../checkout/git-directory.ts";
+import { type GitSettings, settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
 import { type Rewrite, rewriteSettings } from "./url-rewrites.ts";
 
 /** What `git lfs install` sets. Without git-lfs, a module that has LFS files fails, rather than bring their pointers. */

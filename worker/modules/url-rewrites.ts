@@ -1,5 +1,5 @@
 import type { SshAccount } from "../../src/config/operator/ssh-fields.ts";
-import type { GitSettings } from "../checkout/git-directory.ts";
+import type { GitSettings } from "../../src/discovery/git/git-directory.ts";
 
 /** Git replaces the longest prefix that matches, in exact case. */
 export type Rewrite = readonly [from: string, to: string];

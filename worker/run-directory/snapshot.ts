@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { breathe } from "../../src/discovery/pacing.ts";
-import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
+import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "../../src/discovery/settings/lock-file.ts";
 import type { RunPaths } from "./run-paths.ts";
 import { readPlainFile } from "./untrusted.ts";
 

@@ -3,7 +3,7 @@ import { join, resolve } from "node:path";
 import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { describeTree, type Description, type TreeSource } from "../git/git-contents.ts";
-import type { LfsFile } from "../../../worker/checkout/git-lfs.ts";
+import type { LfsFile } from "../git/lfs-pointer.ts";
 import { listTree } from "../git/git-objects.ts";
 import { Git, GitUnreachable } from "../git/git.ts";
 

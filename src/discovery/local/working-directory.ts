@@ -4,7 +4,7 @@ import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
 import { absentSubmodule } from "../git/git-contents.ts";
-import { MAX_POINTER_BYTES, parsePointer } from "../../../worker/checkout/git-lfs.ts";
+import { MAX_POINTER_BYTES, parsePointer } from "../git/lfs-pointer.ts";
 import { type Entry, isPlainFile, MAX_FILES, TOO_MANY_FILES } from "../git/git-objects.ts";
 import { parseGitmodules } from "../git/git-submodules.ts";
 import { Git, GitUnreachable } from "../git/git.ts";

@@ -5,7 +5,7 @@ import type { StackKeys } from "../../config/repository/repository.ts";
 import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { yieldsToState } from "../../../worker/engines/choose-binary.ts";
+import { yieldsToState } from "../settings/yields-to-state.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { withEngine } from "../settings/engines.ts";
 import { type Context, namesFor, place, type Root, type Site } from "./root.ts";

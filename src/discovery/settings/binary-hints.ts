@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { type Binary, isStandard, OLDEST } from "../../config/repository/binaries.ts";
 import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { LOCK_FILE, lockedBy, MAX_LOCK_FILE_BYTES } from "../../../worker/run-directory/lock-file.ts";
+import { LOCK_FILE, lockedBy, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
 import { dialectOf } from "../modules/module.ts";

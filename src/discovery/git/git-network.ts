@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { authorityBundle } from "../../src/config/network/authorities.ts";
-import type { Environment } from "../../src/config/environment/environment.ts";
-import { hasProxy, proxyFor } from "../../src/config/network/proxy.ts";
-import type { GitSettings } from "../checkout/git-directory.ts";
+import { authorityBundle } from "../../config/network/authorities.ts";
+import type { Environment } from "../../config/environment/environment.ts";
+import { hasProxy, proxyFor } from "../../config/network/proxy.ts";
+import type { GitSettings } from "./git-directory.ts";
 
 /** The proxy and the private certificate authority, as the worker's own git gets them. */
 export class GitNetwork {

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import type { Codebase } from "../modules/codebase.ts";
-import { isExact, ROOT } from "../modules/values.ts";
+import { isExact, ROOT } from "../hcl/values.ts";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import type { Json } from "../../config/repository/placeholders.ts";
 import type { Draft } from "./draft.ts";

@@ -1,4 +1,4 @@
-import { UNKNOWN } from "../modules/values.ts";
+import { UNKNOWN } from "../hcl/values.ts";
 
 export type Variables = ReadonlyMap<string, string>;
 

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { isExact, ROOT, UNKNOWN } from "../modules/values.ts";
+import { isExact, ROOT, UNKNOWN } from "../hcl/values.ts";
 import { isCredential } from "../../config/repository/layer-fields.ts";
 import { READ_KEYS, type Step, type Workflow } from "./file.ts";
 import { type Place, type Report, shown } from "./report.ts";

@@ -13,7 +13,7 @@ import { isSource } from "../modules/module.ts";
 import type { Change } from "./reason.ts";
 import type { Root } from "../roots/root.ts";
 import { nameOf, onServer } from "../states/state-address.ts";
-import { firstGap } from "../modules/values.ts";
+import { firstGap } from "../hcl/values.ts";
 
 /** A footprint is stored with its pull request. A change that is larger than this is likely to meet every merge. */
 const MAX_ENTRIES = 5000;

@@ -6,7 +6,7 @@ import type { Change } from "./reason.ts";
 import { hasState, type Root } from "../roots/root.ts";
 import { addressOf } from "../states/state-address.ts";
 import type { Survey } from "../roots/survey.ts";
-import { isExact } from "../modules/values.ts";
+import { isExact } from "../hcl/values.ts";
 
 /** The signs that a change keeps a stack's code, and parts it from its state. */
 

@@ -6,7 +6,7 @@ import type { Fault } from "../notes/faults.ts";
 import type { Root } from "../roots/root.ts";
 import { onServer } from "../states/state-address.ts";
 import type { Survey } from "../roots/survey.ts";
-import { LISTED, UNKNOWN } from "../modules/values.ts";
+import { LISTED, UNKNOWN } from "../hcl/values.ts";
 import { Names } from "./names.ts";
 import { Atlas } from "./places.ts";
 

@@ -1,7 +1,7 @@
 import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
 import type { Root } from "../roots/root.ts";
 import type { Survey } from "../roots/survey.ts";
-import { LISTED } from "../modules/values.ts";
+import { LISTED } from "../hcl/values.ts";
 
 /** The stacks that a name in planlock.yml means. Where a list decides that, and does not yet, its `targets` stack. */
 export class Names {

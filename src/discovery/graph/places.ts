@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { locate } from "../states/backends.ts";
-import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../modules/values.ts";
+import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
 /** Where a state may be, as `locate` gives it. UNKNOWN in a part stands for any text. */
 export type Place = readonly string[];

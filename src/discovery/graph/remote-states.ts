@@ -3,7 +3,7 @@ import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
 import type { Module } from "../modules/module.ts";
 import type { Scope } from "../modules/scope.ts";
 import { withEnvironment } from "../states/state.ts";
-import { entriesOf, select, strings } from "../modules/values.ts";
+import { entriesOf, select, strings } from "../hcl/values.ts";
 import { type Options, type Place, placesOf } from "./places.ts";
 
 /** One `terraform_remote_state`, in one use of its module. */

@@ -1,4 +1,4 @@
-import { ANYTHING, type Entry, numberOf, object, tuple, UNKNOWN, type Value, type Values } from "../modules/values.ts";
+import { ANYTHING, type Entry, numberOf, object, tuple, UNKNOWN, type Value, type Values } from "./values.ts";
 import { type Expression, members } from "./expression.ts";
 
 export function constantOf({ value, bare }: Expression & { kind: "text" }): Value {

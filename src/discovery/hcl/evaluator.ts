@@ -1,25 +1,6 @@
-import {
-  ANYTHING,
-  blur,
-  concatenate,
-  definite,
-  elementsOf,
-  type Entry,
-  entriesOf,
-  FAILS,
-  inOrder,
-} from "../modules/values.ts";
-import {
-  isAnything,
-  isCollection,
-  isSettled,
-  keysOf,
-  list,
-  markedText,
-  MAX_LENGTH,
-  MAX_OPTIONS,
-} from "../modules/values.ts";
-import { object, strings, tuple, union, unordered, type Value, type Values } from "../modules/values.ts";
+import { ANYTHING, blur, concatenate, definite, elementsOf, type Entry, entriesOf, FAILS, inOrder } from "./values.ts";
+import { isAnything, isCollection, isSettled, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
+import { object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
 import { type Budget, MAX_ENTRIES, TooComplex } from "./budget.ts";
 import { constantOf } from "./constants.ts";
 import { unify } from "./conversions.ts";

@@ -1,6 +1,6 @@
-import { ANYTHING, boolean, FAILS, isCollection, isHeldExactly, isNumber, MAX_OPTIONS } from "../modules/values.ts";
-import { numberOf, type SegmentCount, select, union, UNKNOWN, type Value, type Values } from "../modules/values.ts";
-import { isAnything, isExact } from "../modules/values.ts";
+import { ANYTHING, boolean, FAILS, isCollection, isHeldExactly, isNumber, MAX_OPTIONS } from "./values.ts";
+import { numberOf, type SegmentCount, select, union, UNKNOWN, type Value, type Values } from "./values.ts";
+import { isAnything, isExact } from "./values.ts";
 import { type Effort, equal, toBool, toNumber } from "./conversions.ts";
 import { segmentAt } from "./functions/segments.ts";
 

@@ -1,25 +1,5 @@
-import {
-  ANYTHING,
-  type Collection,
-  type Entry,
-  FAILS,
-  isAnything,
-  isCollection,
-  list,
-  map,
-} from "../modules/values.ts";
-import {
-  markedText,
-  object,
-  select,
-  set,
-  strings,
-  tuple,
-  union,
-  UNKNOWN,
-  type Value,
-  type Values,
-} from "../modules/values.ts";
+import { ANYTHING, type Collection, type Entry, FAILS, isAnything, isCollection, list, map } from "./values.ts";
+import { markedText, object, select, set, strings, tuple, union, UNKNOWN, type Value, type Values } from "./values.ts";
 import { constantsOf } from "./constants.ts";
 import { type Effort, kindOf, orConverted, toBool, toNumber, toText, unify } from "./conversions.ts";
 import { type Expression, members } from "./expression.ts";

@@ -3,7 +3,7 @@ import { isBelow } from "../../config/repository/patterns.ts";
 import { startOf } from "./input-set.ts";
 import { ancestorsOf } from "../terragrunt/disk.ts";
 import type { Layout } from "../git/tree.ts";
-import { firstGap, LISTED } from "../modules/values.ts";
+import { firstGap, LISTED } from "../hcl/values.ts";
 
 const MAX_PATH_LENGTH = 1024;
 

@@ -13,7 +13,7 @@ import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
 import { clashesInEffect } from "../settings/setting-faults.ts";
 import { backendOfUnit, withEnvironment } from "../states/state.ts";
-import { LISTED } from "../modules/values.ts";
+import { LISTED } from "../hcl/values.ts";
 import { type Walk, walkModules } from "../modules/walk.ts";
 import { listedFiles } from "../changes/when-modified.ts";
 

@@ -4,22 +4,9 @@ import { code } from "../../domain/text/text.ts";
 import { BarePaths } from "./bare-paths.ts";
 import type { DataFiles } from "./data-files.ts";
 import { Budget } from "../hcl/budget.ts";
-import {
-  type Collection,
-  firstGap,
-  HERE,
-  isCollection,
-  LISTED,
-  plain,
-  ROOT,
-  strings,
-  UNKNOWN,
-} from "../modules/values.ts";
-import type { Values } from "../modules/values.ts";
-
-export const READS_A_FILE = /^(templatefile|file(exists|md5|(base64)?(sha\d+)?))$/;
-/** Where the part of a `fileset` pattern starts that is not a plain path. */
-export const WILDCARD = /[*?[{\\]/;
+import { type Collection, firstGap, HERE, isCollection, LISTED, plain, ROOT, strings, UNKNOWN } from "../hcl/values.ts";
+import type { Values } from "../hcl/values.ts";
+import { isDoubtful, WILDCARD } from "./file-functions.ts";
 
 const MAX_STEPS = 1_000_000;
 const MAX_SEARCHED_BYTES = 4 * 1024 * 1024;
@@ -173,11 +160,6 @@ export class Reads {
     );
     return leavesRoot(path) ? "outside" : { path, exact: gap === -1 };
   }
-}
-
-/** The tools clean `.`, `..` and `//` out of a pattern, and differ on `[!`. Such a one stands for all below its start. */
-export function isDoubtful(pattern: string): boolean {
-  return /\[!|\/\.{0,2}(\/|$)/.test(pattern);
 }
 
 export function pathOfModule(stack: string, directory: string): string {

@@ -10,7 +10,7 @@ import { fromCommandLine } from "../hcl/types.ts";
 import { assemble, type Body, dialectOf } from "./module.ts";
 import { Reads } from "../inputs/reads.ts";
 import { Scope } from "./scope.ts";
-import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "./values.ts";
+import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "../hcl/values.ts";
 
 /** The directories, from the root, that a module call may load. Null when that cannot be known. */
 export function localSources(scope: Scope, call: Body): string[] | null {

@@ -8,7 +8,7 @@ import { OPAQUE } from "../hcl/expression.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
 import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
 import { inSubmodule, Layout, sameEntry, type Tree } from "../git/tree.ts";
-import type { Values } from "./values.ts";
+import type { Values } from "../hcl/values.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;

@@ -1,5 +1,6 @@
 import { type DataFiles, isDataFile } from "../inputs/data-files.ts";
-import { isDoubtful, type Reads, WILDCARD } from "../inputs/reads.ts";
+import type { Reads } from "../inputs/reads.ts";
+import { isDoubtful, WILDCARD } from "../inputs/file-functions.ts";
 import {
   ANYTHING,
   exactly,
@@ -11,7 +12,7 @@ import {
   strings,
   union,
   type Values,
-} from "./values.ts";
+} from "../hcl/values.ts";
 
 /** A longer data file is only searched for paths. */
 const MAX_TEXT_BYTES = 256 * 1024;

@@ -3,7 +3,7 @@ import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { eachMember, type Expression, isBlock, members } from "../hcl/expression.ts";
 import type { Parsed } from "../hcl/parser.ts";
-import { UNKNOWN } from "./values.ts";
+import { UNKNOWN } from "../hcl/values.ts";
 
 export type Dialect = "tofu" | "terraform";
 export type Body = Map<string, Expression>;

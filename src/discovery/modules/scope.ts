@@ -6,9 +6,10 @@ import { type Expression, isBlock } from "../hcl/expression.ts";
 import { parseTemplate } from "../hcl/parser.ts";
 import { convert } from "../hcl/types.ts";
 import type { Body, Module } from "./module.ts";
-import { pathOfModule, READS_A_FILE, type Reads, WILDCARD } from "../inputs/reads.ts";
-import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, strings } from "./values.ts";
-import { union, UNKNOWN, type Values } from "./values.ts";
+import { pathOfModule, type Reads } from "../inputs/reads.ts";
+import { READS_A_FILE, WILDCARD } from "../inputs/file-functions.ts";
+import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, strings } from "../hcl/values.ts";
+import { union, UNKNOWN, type Values } from "../hcl/values.ts";
 
 const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
 const ARCHIVE = /^(data\.)?archive_file\./;

@@ -2,9 +2,9 @@ import { decodeText } from "../../config/yaml/encoding.ts";
 import { breathe } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "../hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "../hcl/parser.ts";
-import { READS_A_FILE } from "../inputs/reads.ts";
+import { READS_A_FILE } from "../inputs/file-functions.ts";
 import type { Tree } from "../git/tree.ts";
-import { UNKNOWN } from "./values.ts";
+import { UNKNOWN } from "../hcl/values.ts";
 
 export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 const MAX_KEPT_BYTES = 16 * 1024 * 1024;

@@ -9,7 +9,7 @@ import type { Dialect, Module } from "./module.ts";
 import { ModuleContents } from "./module-contents.ts";
 import { Reads } from "../inputs/reads.ts";
 import { Scope } from "./scope.ts";
-import type { Values } from "./values.ts";
+import type { Values } from "../hcl/values.ts";
 
 const MAX_CALLS = 5000;
 /** How many data files may lead one to the next. */

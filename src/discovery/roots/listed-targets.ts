@@ -5,7 +5,7 @@ import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
-import { LISTED } from "../modules/values.ts";
+import { LISTED } from "../hcl/values.ts";
 
 /** What is known of the targets that `targets_from` gives. */
 export interface Listing {

@@ -7,7 +7,7 @@ import { members } from "../hcl/expression.ts";
 import { assemble } from "../modules/module.ts";
 import { Reads } from "../inputs/reads.ts";
 import { Scope } from "../modules/scope.ts";
-import { ANYTHING, LISTED, union, type Values } from "../modules/values.ts";
+import { ANYTHING, LISTED, union, type Values } from "../hcl/values.ts";
 
 /** What a stack's `backend_files` set. */
 export interface BackendFiles {

@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { UNKNOWN } from "../modules/values.ts";
+import { UNKNOWN } from "../hcl/values.ts";
 
 /**
  * An attribute by its dotted name, or an environment variable as `$NAME`: undefined when it is not set, and with

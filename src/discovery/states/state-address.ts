@@ -1,6 +1,6 @@
 import { shorten } from "../../domain/text/text.ts";
 import type { StateIdentity } from "./state.ts";
-import { LISTED, UNKNOWN } from "../modules/values.ts";
+import { LISTED, UNKNOWN } from "../hcl/values.ts";
 
 const GAP = new RegExp(`[${UNKNOWN}${LISTED}]+`, "u");
 

@@ -10,17 +10,7 @@ import type { Body, Module } from "../modules/module.ts";
 import { Reads } from "../inputs/reads.ts";
 import { Scope } from "../modules/scope.ts";
 import type { UnitBackend, UnitDescription } from "../terragrunt/units.ts";
-import {
-  entriesOf,
-  exactly,
-  firstGap,
-  fromData,
-  plain,
-  select,
-  strings,
-  UNKNOWN,
-  type Values,
-} from "../modules/values.ts";
+import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
 export interface StateIdentity {
   id: string;

@@ -13,8 +13,8 @@ import {
   isExact,
   itemsOf,
   plain,
-} from "../modules/values.ts";
-import { ROOT, strings, UNKNOWN, type Values } from "../modules/values.ts";
+} from "../hcl/values.ts";
+import { ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
 import type { Candidate } from "./modules.ts";
 import type { Reading } from "./reading.ts";

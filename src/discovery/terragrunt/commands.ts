@@ -1,5 +1,5 @@
 import { code } from "../../domain/text/text.ts";
-import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../modules/values.ts";
+import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../hcl/values.ts";
 import type { Site } from "./site.ts";
 
 /** What a command prints cannot be known, but for the usual way to ask for the repository's root. */

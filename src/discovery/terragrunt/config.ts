@@ -4,7 +4,7 @@ import type { Budget } from "../hcl/budget.ts";
 import { type Bindings, Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
 import { type Expression, literal, members, NULL } from "../hcl/expression.ts";
 import { merge } from "../hcl/functions/merge.ts";
-import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../modules/values.ts";
+import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../hcl/values.ts";
 import { runCommand } from "./commands.ts";
 import { VALUES_FILE } from "./disk.ts";
 import { readWith } from "./file-functions.ts";

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import type { Expression } from "../hcl/expression.ts";
 import type { Layout, Resolved } from "../git/tree.ts";
-import { firstGap, LISTED, plain, ROOT, UNKNOWN, type Values } from "../modules/values.ts";
+import { firstGap, LISTED, plain, ROOT, UNKNOWN, type Values } from "../hcl/values.ts";
 import type { Declared } from "./stack-file.ts";
 import type { Trail } from "./trail.ts";
 

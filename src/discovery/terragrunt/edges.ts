@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { members } from "../hcl/expression.ts";
-import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../modules/values.ts";
+import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../hcl/values.ts";
 import { type Config, layersOf } from "./config.ts";
 import type { Estate } from "./estate.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";

@@ -4,7 +4,7 @@ import type { Json } from "../../config/repository/placeholders.ts";
 import { isLocalSource } from "../../domain/stacks/engine.ts";
 import { code } from "../../domain/text/text.ts";
 import { type Expression, members } from "../hcl/expression.ts";
-import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Values } from "../modules/values.ts";
+import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Values } from "../hcl/values.ts";
 import type { Config } from "./config.ts";
 import type { EngineBlock } from "./unit.ts";
 

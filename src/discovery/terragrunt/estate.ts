@@ -6,7 +6,7 @@ import { isMarkdown } from "../inputs/input-set.ts";
 import { isSource } from "../modules/module.ts";
 import { checkoutName } from "../modules/sources.ts";
 import { inSubmodule } from "../git/tree.ts";
-import { at, elementsOf, strings } from "../modules/values.ts";
+import { at, elementsOf, strings } from "../hcl/values.ts";
 import { Contents } from "./contents.ts";
 import { ancestorsOf, Disk } from "./disk.ts";
 import { type Reading, readUnit } from "./reading.ts";

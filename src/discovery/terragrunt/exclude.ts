@@ -1,5 +1,5 @@
 import { members } from "../hcl/expression.ts";
-import { at, truth } from "../modules/values.ts";
+import { at, truth } from "../hcl/values.ts";
 import { layersOf } from "./config.ts";
 import { edgesOf } from "./edges.ts";
 import type { Estate } from "./estate.ts";

@@ -3,7 +3,7 @@ import { filesetGlob } from "../../domain/glob/glob.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Evaluator } from "../hcl/evaluator.ts";
 import { parseTemplate } from "../hcl/parser.ts";
-import { isDoubtful, WILDCARD } from "../inputs/reads.ts";
+import { isDoubtful, WILDCARD } from "../inputs/file-functions.ts";
 import {
   ANYTHING,
   boolean,
@@ -16,7 +16,7 @@ import {
   union,
   unordered,
   type Values,
-} from "../modules/values.ts";
+} from "../hcl/values.ts";
 import { relative } from "./disk.ts";
 import { type Found, readFiles, type Site } from "./site.ts";
 

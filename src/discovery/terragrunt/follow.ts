@@ -21,7 +21,7 @@ import {
   stringsIn,
   union,
   type Values,
-} from "../modules/values.ts";
+} from "../hcl/values.ts";
 import { walkModules } from "../modules/walk.ts";
 import { remoteStatesOf } from "./backend.ts";
 import { readCommand } from "./commands.ts";

@@ -5,7 +5,7 @@ import { type Expression, members } from "../hcl/expression.ts";
 import { TooComplex } from "../hcl/budget.ts";
 import type { Evaluator } from "../hcl/evaluator.ts";
 import { merge } from "../hcl/functions/merge.ts";
-import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../modules/values.ts";
+import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../hcl/values.ts";
 import { type Config, loadConfig } from "./config.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import { type Caller, find, type Found, type Site } from "./site.ts";

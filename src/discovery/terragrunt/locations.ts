@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import { code } from "../../domain/text/text.ts";
-import { ANYTHING, exactly, FAILS, firstGap, ROOT, strings, union, UNKNOWN, type Values } from "../modules/values.ts";
+import { ANYTHING, exactly, FAILS, firstGap, ROOT, strings, union, UNKNOWN, type Values } from "../hcl/values.ts";
 import { absolute, ancestorsOf, relative, SEGMENT } from "./disk.ts";
 import type { Caller, Site } from "./site.ts";
 

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Codebase } from "../modules/codebase.ts";
 import { parseText } from "../hcl/parser.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
-import { at, elementsOf, exactly, firstGap, strings, truth } from "../modules/values.ts";
+import { at, elementsOf, exactly, firstGap, strings, truth } from "../hcl/values.ts";
 import type { Reading } from "./reading.ts";
 
 /** One root module that a unit may run: its source, under its own files, under those that it generates. */

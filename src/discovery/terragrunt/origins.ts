@@ -1,5 +1,5 @@
 import { code } from "../../domain/text/text.ts";
-import { at, exactly, strings, truth, type Values } from "../modules/values.ts";
+import { at, exactly, strings, truth, type Values } from "../hcl/values.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import { find, type Site } from "./site.ts";
 

@@ -3,7 +3,7 @@ import { code } from "../../domain/text/text.ts";
 import { isValuesLoadedAlways } from "../modules/codebase.ts";
 import { type Expression, literal } from "../hcl/expression.ts";
 import { isMarkdown } from "../inputs/input-set.ts";
-import { ANYTHING, at, elementsOf, isExact, ROOT, strings, stringsIn, type Values } from "../modules/values.ts";
+import { ANYTHING, at, elementsOf, isExact, ROOT, strings, stringsIn, type Values } from "../hcl/values.ts";
 import { readCommand } from "./commands.ts";
 import { type Config, loadConfig } from "./config.ts";
 import { ancestorsOf } from "./disk.ts";

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { code } from "../../domain/text/text.ts";
 import type { Expression } from "../hcl/expression.ts";
 import type { Role } from "../inputs/input-set.ts";
-import { strings, type Values } from "../modules/values.ts";
+import { strings, type Values } from "../hcl/values.ts";
 import type { Config } from "./config.ts";
 import type { Contents } from "./contents.ts";
 import type { Disk } from "./disk.ts";

@@ -3,7 +3,7 @@ import { leavesRoot } from "../../config/repository/patterns.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Bindings } from "../hcl/evaluator.ts";
 import { type Expression, isBlock, literal, members } from "../hcl/expression.ts";
-import { ANYTHING, at, exactly, object, truth, type Values } from "../modules/values.ts";
+import { ANYTHING, at, exactly, object, truth, type Values } from "../hcl/values.ts";
 import { type Document, openDocument, parseConfig } from "./config.ts";
 import { absolute, type Autoinclude } from "./disk.ts";
 import { readFiles, type Site } from "./site.ts";

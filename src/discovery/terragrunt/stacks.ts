@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { at } from "../modules/values.ts";
+import { at } from "../hcl/values.ts";
 import type { Mount } from "./disk.ts";
 import { originsOf } from "./origins.ts";
 import { type Site, siteOf, type World } from "./site.ts";

@@ -7,7 +7,7 @@ import { breathe } from "../pacing.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { extendReach, InputSet } from "../inputs/input-set.ts";
 import { managedBlocks } from "../modules/module.ts";
-import { at, exactly, isExact, strings } from "../modules/values.ts";
+import { at, exactly, isExact, strings } from "../hcl/values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";

@@ -1,4 +1,4 @@
-import { at, elementsOf, entriesOf, exactly, stringsIn, truth, UNKNOWN, type Values } from "../modules/values.ts";
+import { at, elementsOf, entriesOf, exactly, stringsIn, truth, UNKNOWN, type Values } from "../hcl/values.ts";
 import type { UnitDescription } from "./unit.ts";
 
 function chosenByHook(config: Values): boolean {

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { parseFile } from "../../../src/discovery/hcl/parser.ts";
 import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
-import { exactly } from "../../../src/discovery/modules/values.ts";
+import { exactly } from "../../../src/discovery/hcl/values.ts";
 import { affected, answer, backend, refused, resource } from "../change.ts";
 import { PINNED } from "../terragrunt/estate.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";

@@ -12,7 +12,7 @@ import {
   plain,
   ROOT,
   type Values,
-} from "../../../src/discovery/modules/values.ts";
+} from "../../../src/discovery/hcl/values.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";
 import { randomExpressions } from "./random-expressions.ts";
 

@@ -3,7 +3,7 @@ import { isSameState, wasPushed } from "../../../src/domain/states/lineage.ts";
 import { parseCommand } from "../../../src/domain/commands/syntax.ts";
 import { looksAlike, nameOf } from "../../../src/discovery/states/state-address.ts";
 import { locate } from "../../../src/discovery/states/backends.ts";
-import { UNKNOWN } from "../../../src/discovery/modules/values.ts";
+import { UNKNOWN } from "../../../src/discovery/hcl/values.ts";
 
 const state = (lineage, serial, contents) => ({ lineage, serial, size: 1, contents });
 

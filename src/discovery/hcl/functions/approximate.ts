@@ -8,8 +8,8 @@ import {
   isCollection,
   isExact,
   isSettled,
-} from "../../modules/values.ts";
-import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../../modules/values.ts";
+} from "../values.ts";
+import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../values.ts";
 import { orConverted, toBool, toNumber, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
 import type { Surroundings } from "./arguments.ts";

@@ -1,13 +1,5 @@
-import {
-  type Collection,
-  inOrder,
-  isAnything,
-  isCollection,
-  isNumber,
-  markedText,
-  MAX_LENGTH,
-} from "../../modules/values.ts";
-import { type Entry, plain, type Value, type Values } from "../../modules/values.ts";
+import { type Collection, inOrder, isAnything, isCollection, isNumber, markedText, MAX_LENGTH } from "../values.ts";
+import { type Entry, plain, type Value, type Values } from "../values.ts";
 import { type Effort, toNumber } from "../conversions.ts";
 
 /** What a function may ask of the evaluation that calls it. */

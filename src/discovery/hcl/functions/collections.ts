@@ -9,8 +9,8 @@ import {
   list,
   map,
   object,
-} from "../../modules/values.ts";
-import { plain, ROOT, select, set, truth, tuple, union, type Value, type Values } from "../../modules/values.ts";
+} from "../values.ts";
+import { plain, ROOT, select, set, truth, tuple, union, type Value, type Values } from "../values.ts";
 import { equal, kindOf, orConverted, unify } from "../conversions.ts";
 import { toCollection } from "../types.ts";
 import { type Arguments, type Builtins, fail, textOf, undecided } from "./arguments.ts";

@@ -1,4 +1,4 @@
-import { ANYTHING, definite, inOrder, isExact, isSettled, type Values } from "../../modules/values.ts";
+import { ANYTHING, definite, inOrder, isExact, isSettled, type Values } from "../values.ts";
 import type { Budget } from "../budget.ts";
 import { constantsOf } from "../constants.ts";
 import { parseText } from "../parser.ts";

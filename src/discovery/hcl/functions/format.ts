@@ -1,14 +1,5 @@
-import {
-  ANYTHING,
-  concatenate,
-  definite,
-  isCollection,
-  isExact,
-  isNumber,
-  list,
-  markedText,
-} from "../../modules/values.ts";
-import { plain, ROOT, union, type Value, type Values } from "../../modules/values.ts";
+import { ANYTHING, concatenate, definite, isCollection, isExact, isNumber, list, markedText } from "../values.ts";
+import { plain, ROOT, union, type Value, type Values } from "../values.ts";
 import { toNumber } from "../conversions.ts";
 import { allowLength, type Arguments, type Builtins, fail, textOf, undecided } from "./arguments.ts";
 import { quote } from "./encodings.ts";

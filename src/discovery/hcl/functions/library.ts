@@ -1,14 +1,4 @@
-import {
-  FAILS,
-  HERE,
-  isCollection,
-  MAX_OPTIONS,
-  plain,
-  stringsIn,
-  union,
-  type Value,
-  type Values,
-} from "../../modules/values.ts";
+import { FAILS, HERE, isCollection, MAX_OPTIONS, plain, stringsIn, union, type Value, type Values } from "../values.ts";
 import { approximate } from "./approximate.ts";
 import { Arguments, type Builtin, FAILURE, type Surroundings, UNDECIDED } from "./arguments.ts";
 import { COLLECTIONS } from "./collections.ts";

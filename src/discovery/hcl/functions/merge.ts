@@ -1,15 +1,5 @@
-import {
-  definite,
-  type Entry,
-  entriesOf,
-  isCollection,
-  isSettled,
-  itemsOf,
-  list,
-  map,
-  object,
-} from "../../modules/values.ts";
-import { union, type Values } from "../../modules/values.ts";
+import { definite, type Entry, entriesOf, isCollection, isSettled, itemsOf, list, map, object } from "../values.ts";
+import { union, type Values } from "../values.ts";
 
 const MAX_VARIANTS = 8;
 

@@ -1,4 +1,4 @@
-import { isHeldExactly, list, type Values } from "../../modules/values.ts";
+import { isHeldExactly, list, type Values } from "../values.ts";
 import { toNumber, toText } from "../conversions.ts";
 import { type Arguments, type Builtins, fail, undecided } from "./arguments.ts";
 

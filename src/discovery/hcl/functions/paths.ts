@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { leavesRoot } from "../../../config/repository/patterns.ts";
-import { firstGap, isCollection, plain, ROOT, UNKNOWN, type Value, type Values } from "../../modules/values.ts";
+import { firstGap, isCollection, plain, ROOT, UNKNOWN, type Value, type Values } from "../values.ts";
 import { type Builtins, type Surroundings, textOf } from "./arguments.ts";
 import { cleanPath } from "./text.ts";
 

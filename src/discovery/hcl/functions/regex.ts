@@ -1,5 +1,5 @@
 import { setFlagsFromString } from "node:v8";
-import { ANYTHING, list, object, tuple, type Values } from "../../modules/values.ts";
+import { ANYTHING, list, object, tuple, type Values } from "../values.ts";
 import { allowLength, type Arguments, type Builtins, fail, undecided } from "./arguments.ts";
 import { splitAt } from "./text.ts";
 

@@ -1,13 +1,4 @@
-import {
-  isCollection,
-  isExact,
-  list,
-  ROOT,
-  type Segments,
-  UNKNOWN,
-  type Value,
-  type Values,
-} from "../../modules/values.ts";
+import { isCollection, isExact, list, ROOT, type Segments, UNKNOWN, type Value, type Values } from "../values.ts";
 
 /**
  * `split("/", get_terragrunt_dir())` is a list whose length differs between machines, and whose end does not. These

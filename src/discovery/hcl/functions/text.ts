@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
-import { list, type Values } from "../../modules/values.ts";
+import { list, type Values } from "../values.ts";
 import { indentOf, withoutTrailingSpace } from "../template.ts";
 import { allowLength, type Arguments, type Builtin, type Builtins, fail, undecided } from "./arguments.ts";
 

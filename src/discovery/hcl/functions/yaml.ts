@@ -1,6 +1,6 @@
 import { isAlias, isMap, isScalar, isSeq, parseDocument, type YAMLMap } from "yaml";
-import { ANYTHING, definite, type Entry, markedText, numberOf, object, tuple, UNKNOWN } from "../../modules/values.ts";
-import type { Value, Values } from "../../modules/values.ts";
+import { ANYTHING, definite, type Entry, markedText, numberOf, object, tuple, UNKNOWN } from "../values.ts";
+import type { Value, Values } from "../values.ts";
 
 const MAX_MERGED_ENTRIES = 100_000;
 

@@ -1,8 +1,8 @@
 import type { Logger } from "pino";
 import { parcelName, type Spool } from "./delivery/spool.ts";
-import { UNKNOWN_REMEDY } from "./drivers/apply-outcome.ts";
-import { findUnsaved } from "./drivers/errored-state.ts";
-import { outputFiles, readTranscript } from "./drivers/transcript.ts";
+import { UNKNOWN_REMEDY } from "./drivers/commands/apply-outcome.ts";
+import { findUnsaved } from "./drivers/state/errored-state.ts";
+import { outputFiles, readTranscript } from "./drivers/commands/transcript.ts";
 import { faultName } from "./faults.ts";
 import { RunLog } from "./run-log.ts";
 import { Redactor } from "./secrets/redactor.ts";

@@ -103,7 +103,7 @@ test("downloads, S3 and the look at a stack's state take the proxy, and a refusa
   const proxy = proxyOf({ HTTPS_PROXY: relay.href }, "https");
   for (const url of urls) {
     const read = (way) =>
-      node(["dist/worker/drivers/get-state.js"], {
+      node(["dist/worker/drivers/binary-choice/get-state.js"], {
         PLANLOCK_REQUEST: JSON.stringify({ url, options: {}, proxy: way }),
       });
     expect(await read(proxy)).toBe('{"resources":[]}');

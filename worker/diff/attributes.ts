@@ -1,8 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import { plural, shorten } from "../../src/domain/text/text.ts";
 import { type AttributeDiff, DIFF_LIMITS, type DiffLine, SENSITIVE } from "../../src/protocol/diff.ts";
-import { canonicalJson } from "../drivers/exact-json.ts";
-import { isMarked } from "../drivers/plan-json.ts";
+import { canonicalJson } from "../drivers/plan/exact-json.ts";
+import { isMarked } from "../drivers/plan/plan-json.ts";
 import { align } from "./align.ts";
 import { type Display, display, isHidden, type Line, quoted } from "./display.ts";
 import type { Mask } from "./mask.ts";

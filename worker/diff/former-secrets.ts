@@ -1,5 +1,5 @@
 import { DIFF_LIMITS } from "../../src/protocol/diff.ts";
-import { canonicalJson } from "../drivers/exact-json.ts";
+import { canonicalJson } from "../drivers/plan/exact-json.ts";
 import { REDACTED } from "../secrets/redactor.ts";
 import { align } from "./align.ts";
 import { documentIn } from "./display.ts";

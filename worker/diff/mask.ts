@@ -1,6 +1,6 @@
 import { shorten } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS } from "../../src/protocol/diff.ts";
-import { canonicalJson } from "../drivers/exact-json.ts";
+import { canonicalJson } from "../drivers/plan/exact-json.ts";
 import { textsIn } from "../policy/sensitive.ts";
 import { REDACTED, type Redactor } from "../secrets/redactor.ts";
 import { isMap } from "./side.ts";

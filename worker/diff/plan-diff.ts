@@ -1,9 +1,9 @@
 import { setImmediate } from "node:timers/promises";
 import { code, printable, shorten } from "../../src/domain/text/text.ts";
 import { DIFF_ACTIONS, DIFF_LIMITS, type DiffAction, type DiffEntry, type DiffHead } from "../../src/protocol/diff.ts";
-import { actionOf, byAddress, outputLine, remarksOn } from "../drivers/change-list.ts";
-import { exactNumber, isObject, parseExactJson } from "../drivers/exact-json.ts";
-import { changedOutputs, type Difference, PlanJson, type ResourceChange } from "../drivers/plan-json.ts";
+import { actionOf, byAddress, outputLine, remarksOn } from "../drivers/plan/change-list.ts";
+import { exactNumber, isObject, parseExactJson } from "../drivers/plan/exact-json.ts";
+import { changedOutputs, type Difference, PlanJson, type ResourceChange } from "../drivers/plan/plan-json.ts";
 import { sensitiveParts } from "../policy/sensitive.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { AttributeList } from "./attributes.ts";

@@ -1,4 +1,4 @@
-import { digitsOf, isObject } from "../drivers/exact-json.ts";
+import { digitsOf, isObject } from "../drivers/plan/exact-json.ts";
 
 /** A value before or after a change, with the masks that mirror its shape. */
 export interface Side {

@@ -2,9 +2,9 @@ import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import type { ApplyOutcome } from "./apply-outcome.ts";
-import type { LiveOutputs, OutputEffects } from "./outputs.ts";
-import type { PlanContents } from "./summary.ts";
+import type { ApplyOutcome } from "./commands/apply-outcome.ts";
+import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
+import type { PlanContents } from "./plan/summary.ts";
 
 export interface Refusal {
   ok: false;

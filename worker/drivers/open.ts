@@ -2,7 +2,7 @@ import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Driver } from "./driver.ts";
 import { RootModule } from "./root-module.ts";
-import type { Site } from "./session.ts";
+import type { Site } from "./site.ts";
 import { TerragruntUnit } from "./terragrunt/unit.ts";
 
 export type StackKind = Pick<Stack, "kind" | "generatedBy">;

@@ -1,6 +1,6 @@
 import type { LocalStack } from "../../src/discovery/local/local.ts";
-import type { OutputEffects } from "../drivers/outputs.ts";
-import { namesIn } from "../drivers/workspace-list.ts";
+import type { OutputEffects } from "../drivers/state/outputs.ts";
+import { namesIn } from "../drivers/state/workspace-list.ts";
 import { type Blocker, fromProblems } from "../../src/domain/blockers/blocker.ts";
 import type { OutputRef } from "../../src/domain/stacks/links.ts";
 import type { StateOutputs } from "../../src/domain/layers/outputs.ts";

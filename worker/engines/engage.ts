@@ -3,7 +3,7 @@ import { describeEngine } from "../../src/domain/stacks/engine.ts";
 import { isBareModule } from "../../src/engine/program-file.ts";
 import { loadSharedEngine } from "../../src/engine/shared-engine.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
-import { APPLY_GRACE_MS, GRACE_MS } from "../drivers/session.ts";
+import { APPLY_GRACE_MS, GRACE_MS } from "../drivers/commands/session.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { BridgeOrders } from "./bridge.ts";
 import type { FoundEngine } from "./find-engine.ts";

@@ -1,5 +1,5 @@
 import { outcomeOf } from "../drivers/driver.ts";
-import { pulledFacts, STATE_UNREAD } from "../drivers/state-facts.ts";
+import { pulledFacts, STATE_UNREAD } from "../drivers/state/state-facts.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut } from "./checkout.ts";

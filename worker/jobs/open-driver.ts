@@ -4,7 +4,7 @@ import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Given } from "../../src/protocol/runs.ts";
 import type { Attempt, Driver } from "../drivers/driver.ts";
 import { driverFor } from "../drivers/open.ts";
-import { asPlanned } from "../drivers/programs-note.ts";
+import { asPlanned } from "../drivers/binary-choice/programs-note.ts";
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";

@@ -3,7 +3,7 @@ import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import { code } from "../../src/domain/text/text.ts";
 import type { Job } from "../../src/protocol/runs.ts";
 import { type Driver, outcomeOf } from "../drivers/driver.ts";
-import { clearErroredState } from "../drivers/errored-state.ts";
+import { clearErroredState } from "../drivers/state/errored-state.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
 import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
 import { parseBundle, unpackBundle } from "../run-directory/bundle.ts";

@@ -1,6 +1,6 @@
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import { outcomeOf } from "../drivers/driver.ts";
-import type { LiveOutputs } from "../drivers/outputs.ts";
+import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import { outputsIn } from "../probes/address.ts";
 import { runProbe } from "../probes/probes.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";

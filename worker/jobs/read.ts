@@ -1,7 +1,7 @@
 import type { Job } from "../../src/protocol/runs.ts";
 import { type Attempt, outcomeOf } from "../drivers/driver.ts";
-import type { LiveOutputs } from "../drivers/outputs.ts";
-import { asRun, outputsOrWorkspaces } from "../drivers/workspace-list.ts";
+import type { LiveOutputs } from "../drivers/state/outputs.ts";
+import { asRun, outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut } from "./checkout.ts";

@@ -6,9 +6,9 @@ import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
 import type { Given } from "../../src/protocol/runs.ts";
-import { canonicalJson, parseExactJson } from "../drivers/exact-json.ts";
-import type { LiveOutputs, OutputEffects } from "../drivers/outputs.ts";
-import { namesIn } from "../drivers/workspace-list.ts";
+import { canonicalJson, parseExactJson } from "../drivers/plan/exact-json.ts";
+import type { LiveOutputs, OutputEffects } from "../drivers/state/outputs.ts";
+import { namesIn } from "../drivers/state/workspace-list.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 
 /** For the JSON of all the outputs of one stack that `inputs` name. */

@@ -1,6 +1,6 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { outputFiles } from "../drivers/transcript.ts";
+import { outputFiles } from "../drivers/commands/transcript.ts";
 import { findProgram } from "../engines/binary.ts";
 import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";

@@ -1,7 +1,7 @@
 import { isListed } from "../../src/config/operator/hosts.ts";
 import { OUTPUT_PLACEHOLDER } from "../../src/config/repository/placeholders.ts";
 import { code, shorten } from "../../src/domain/text/text.ts";
-import type { LiveOutputs } from "../drivers/outputs.ts";
+import type { LiveOutputs } from "../drivers/state/outputs.ts";
 
 const MAX_URL_LENGTH = 8000;
 

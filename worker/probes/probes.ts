@@ -1,5 +1,5 @@
 import type { Probe, ProbeResult } from "../../src/domain/rollouts/rollout.ts";
-import type { LiveOutputs } from "../drivers/outputs.ts";
+import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import type { RunLog } from "../run-log.ts";
 import { pause } from "../waiting.ts";
 import { addressOf } from "./address.ts";

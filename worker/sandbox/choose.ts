@@ -3,7 +3,7 @@ import { readFile } from "node:fs/promises";
 import type { OperatorSettings } from "../../src/config/operator/operator.ts";
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { code, messageOf } from "../../src/domain/text/text.ts";
-import { outputFiles } from "../drivers/transcript.ts";
+import { outputFiles } from "../drivers/commands/transcript.ts";
 import { execute } from "../engines/execute.ts";
 import { RunLog } from "../run-log.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { parseExactJson } from "../drivers/exact-json.ts";
+import { parseExactJson } from "../drivers/plan/exact-json.ts";
 import { SecretsUnreachable } from "./lookup.ts";
 import type { VaultServer } from "./vault-settings.ts";
 

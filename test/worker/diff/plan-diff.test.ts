@@ -4,8 +4,8 @@ import { describe, expect, test } from "vitest";
 import { DIFF_LIMITS, DiffEntry, DiffHead } from "../../../src/protocol/diff.ts";
 import { align } from "../../../worker/diff/align.ts";
 import { diffOf } from "../../../worker/diff/plan-diff.ts";
-import { listChanges } from "../../../worker/drivers/change-list.ts";
-import { parsePlanJson } from "../../../worker/drivers/plan-json.ts";
+import { listChanges } from "../../../worker/drivers/plan/change-list.ts";
+import { parsePlanJson } from "../../../worker/drivers/plan/plan-json.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 
 async function diff(json: string, ...secrets: string[]) {

@@ -3,7 +3,7 @@ import { chmod, mkdir, readFile, stat, symlink, writeFile } from "node:fs/promis
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { which } from "../../../src/toolchain/search-path.ts";
-import { outputFiles } from "../../../worker/drivers/transcript.ts";
+import { outputFiles } from "../../../worker/drivers/commands/transcript.ts";
 import { execute } from "../../../worker/engines/execute.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";

@@ -2,7 +2,7 @@ import { join, resolve } from "node:path";
 import { z } from "zod";
 import { code } from "../../../src/domain/text/text.ts";
 import { readInside } from "../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../diagnostics.ts";
+import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import type { Attempt, Variables } from "../driver.ts";
 import { exclusionByFilters } from "./filters.ts";
 import { AUTOINCLUDE, Exclude, FIND, type Found, foundIn } from "./found.ts";

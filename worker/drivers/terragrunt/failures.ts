@@ -5,9 +5,9 @@ import { code } from "../../../src/domain/text/text.ts";
 import type { Exit } from "../../engines/execute.ts";
 import { DATA_PROBLEMS } from "../../run-directory/data-directory.ts";
 import { asSeen, type RunPaths } from "../../run-directory/run-paths.ts";
-import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../diagnostics.ts";
+import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
 import type { Refusal } from "../driver.ts";
-import type { Session } from "../session.ts";
+import type { Session } from "../commands/session.ts";
 import type { Launched } from "./launcher.ts";
 import type { Call, Report } from "./orders.ts";
 

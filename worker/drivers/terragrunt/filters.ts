@@ -7,7 +7,7 @@ import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../../src/dis
 import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
 import { unlessMissing } from "../../faults.ts";
 import { readInside, resolveInside } from "../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../diagnostics.ts";
+import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import { errorsOf } from "./failures.ts";
 import type { Launch, Launched } from "./launcher.ts";

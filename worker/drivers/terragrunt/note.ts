@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { asSeen, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
-import { readNote, writeNote } from "../note.ts";
+import { readNote, writeNote } from "../plan/note.ts";
 import { Used } from "./mocks.ts";
 import { PlanVariables } from "./orders.ts";
 

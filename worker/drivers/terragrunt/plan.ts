@@ -1,12 +1,12 @@
 import { join } from "node:path";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { readLock } from "../../run-directory/lock-file.ts";
-import { REWRITTEN, stampOfFiles } from "../configuration-stamp.ts";
-import { DETAILS_HINT } from "../diagnostics.ts";
+import { REWRITTEN, stampOfFiles } from "../plan/configuration-stamp.ts";
+import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";
-import { ephemeralVariables, noteEphemeral } from "../ephemeral.ts";
-import { outputEffects } from "../outputs.ts";
-import { hasChanges, readPlan, summarisePlan } from "../summary.ts";
+import { ephemeralVariables, noteEphemeral } from "../plan/ephemeral.ts";
+import { outputEffects } from "../state/outputs.ts";
+import { hasChanges, readPlan, summarisePlan } from "../plan/summary.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";

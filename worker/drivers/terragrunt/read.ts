@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { hclLiteral } from "../../engines/hcl.ts";
 import { writeForRun } from "../../run-directory/untrusted.ts";
 import type { Attempt, Fetching, Variables } from "../driver.ts";
-import type { LiveOutputs } from "../outputs.ts";
+import type { LiveOutputs } from "../state/outputs.ts";
 import type { Launch, Launched } from "./launcher.ts";
 import type { Workbench } from "./workbench.ts";
 

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import type { z } from "zod";
 import { onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside } from "../../run-directory/untrusted.ts";
-import { MAX_JSON_BYTES } from "../commands.ts";
+import { MAX_JSON_BYTES } from "../commands/commands.ts";
 import type { Variables } from "../driver.ts";
 import type { Launcher } from "./launcher.ts";
 

@@ -1,0 +1,66 @@
+import { type Binary, exactVersion } from "../../../src/config/repository/binaries.ts";
+import { parseLabel } from "../../engines/binary.ts";
+import { lastApplier } from "../../engines/choose-binary.ts";
+import { readLock } from "../../run-directory/lock-file.ts";
+import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
+import type { Commands } from "../commands/commands.ts";
+import { factsInPlan, factsOf } from "../state/state-facts.ts";
+import { parseState, type State, writerOf } from "./state-writer.ts";
+import { storedState } from "./stored-state.ts";
+
+export type LastWriter =
+  | { kind: "known"; binary: Binary; release?: string | undefined }
+  /** There is nothing in the state for a binary to take over. */
+  | { kind: "none" }
+  | { kind: "unknown" };
+
+export interface Inquiry {
+  /** Whether the plan file was made. */
+  planned: boolean;
+  needs: { binary: boolean; release: boolean };
+}
+
+/** After a plan, which may have failed. It runs a command only for a state that Planlock was not the last to write. */
+export async function lastWriter(
+  commands: Commands,
+  { planned, needs }: Inquiry,
+  signal: AbortSignal,
+): Promise<LastWriter> {
+  const { session, version } = commands;
+  const { paths, tools } = session.site;
+  const { lastApply, installed } = tools.choice;
+  const facts = planned ? await factsInPlan(paths.plan) : undefined;
+  if (facts?.lineage === "") return { kind: "none" };
+  const last = parseLabel(lastApply?.binaryVersion ?? "");
+  if (last && facts && facts.lineage === lastApply?.lineage && facts.serial === lastApply.serial) {
+    return { kind: "known", binary: last.product, release: last.number };
+  }
+
+  // `init` has locked the state's providers too. Terraform keeps OpenTofu's addresses for them, and so shows them.
+  const locked = lockEntries((await readLock(paths.tree, session.directory)) ?? "").map(({ source }) => source);
+  const hosts = new Set(locked.map((source) => source.split("/")[0]));
+  const isTerraforms = hosts.has("registry.terraform.io") && !hosts.has("registry.opentofu.org");
+  if (!needs.release && planned && version.product === "terraform" && isTerraforms) {
+    return { kind: "known", binary: "terraform" };
+  }
+
+  const stored = parseState(await storedState(commands, signal));
+  // Another lineage than the plan's means that the binary found its state somewhere else than Planlock looked.
+  let state: State | undefined = facts === undefined || stored?.lineage === facts.lineage ? stored : undefined;
+  let isEmpty = facts?.size === 0;
+  if (state === undefined && needs.binary && !isEmpty) {
+    const pulled = await commands.pullState(signal);
+    const printed = parseState(pulled);
+    state = printed && { ...printed, terraform_version: undefined };
+    isEmpty = pulled !== undefined && factsOf(pulled)?.size === 0;
+  }
+  const isRewrittenByTofu = (source: string): boolean =>
+    version.product === "tofu" && (planned || locked.length > 0) && !locked.includes(source);
+  const [tofu, terraform] = await Promise.all([installed("tofu"), installed("terraform")]);
+  const releases = { tofu, terraform, [version.product]: version.number };
+  const binary = state && writerOf(state, { isRewrittenByTofu, releases });
+  if (binary !== undefined) return { kind: "known", binary, release: exactVersion(state?.terraform_version ?? "") };
+  if (isEmpty) return { kind: "none" };
+  const applier = lastApplier(lastApply);
+  return applier === undefined ? { kind: "unknown" } : { kind: "known", binary: applier };
+}

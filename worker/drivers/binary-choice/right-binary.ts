@@ -1,0 +1,85 @@
+import { admits, type Binary, exactVersion, isStandard, TITLES } from "../../../src/config/repository/binaries.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
+import type { Settings } from "../../../src/domain/stacks/stack.ts";
+import { code } from "../../../src/domain/text/text.ts";
+import type { Version } from "../../engines/binary.ts";
+import { causeOf, switched } from "../../engines/choose-binary.ts";
+import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
+import { isBehind, meetsRequired, pinRemedy } from "../../engines/demand.ts";
+import type { Commands } from "../commands/commands.ts";
+import type { Attempt, Plan, Refusal } from "../driver.ts";
+import { lastWriter } from "./last-writer.ts";
+import { notePrograms } from "./programs-note.ts";
+import { withNeededRelease } from "./required-version.ts";
+
+const CHOICE =
+  "Set `binary: terraform` or `binary: tofu` for the stack in planlock.yml on the default branch. " +
+  "With `tofu`, its next apply moves a state of Terraform's to OpenTofu.";
+
+const UNKNOWN_WRITER = refusal(
+  "Planlock cannot tell whether Terraform or OpenTofu last wrote the stack's state, and `binary` does not say.",
+  CHOICE,
+);
+
+/** `.terraform-version` stands for `binary`, since nothing passes to OpenTofu by it. */
+function isInDoubt({ binary, binaryFrom }: Settings): boolean {
+  return binaryFrom !== undefined && !(binary === "terraform" && binaryFrom.source === "version-file");
+}
+
+function forWriter(writer: Binary, ran: Binary, wanted: Settings): Refusal {
+  const cause = causeOf(wanted.binaryFrom ?? { source: "default" });
+  const summary = `${TITLES[writer]} last wrote the stack's state, and ${TITLES[ran]} was chosen by ${cause}, which cannot move a state.`;
+  const canSwitch = yieldsToState(wanted) && wanted.binary === ran;
+  return { ...refusal(summary, CHOICE), ...(canSwitch && { replanWith: switched(wanted, writer, "state") }) };
+}
+
+/** Where a range allows the release that wrote the state, no earlier minor release is run. */
+function forRelease(release: string, { product, number }: Version, wanted: Settings): Refusal | undefined {
+  const { binaryVersion: pin = "", requiredVersions: required = [] } = wanted;
+  const isAllowed = admits(pin, release) && meetsRequired({ product, pin, required }, release);
+  if (!isAllowed || !isBehind(number, release)) return undefined;
+  const summary = `${TITLES[product]} ${release} last wrote the stack's state, and ${code(number)} is older.`;
+  return { ...refusal(summary, pinRemedy(product, release)), replanWith: { ...wanted, binaryVersion: release } };
+}
+
+async function objection(
+  commands: Commands,
+  planned: Attempt<Plan>,
+  signal: AbortSignal,
+): Promise<Refusal | undefined> {
+  const { version } = commands;
+  const { wanted } = commands.session.site.tools.choice;
+  const inDoubt = isInDoubt(wanted);
+  const hasRange = isStandard(wanted.binary) && exactVersion(wanted.binaryVersion ?? "0.0.0") === undefined;
+  if (!inDoubt && !hasRange) return undefined;
+  const writer = await lastWriter(
+    commands,
+    { planned: planned.ok, needs: { binary: inDoubt, release: hasRange } },
+    signal,
+  );
+  if (writer.kind === "none") return undefined;
+  if (writer.kind === "unknown") {
+    // Without changes there is no apply, and so no write.
+    return inDoubt && version.product === "tofu" && planned.ok && planned.value.hasChanges ? UNKNOWN_WRITER : undefined;
+  }
+  if (writer.binary !== version.product) return inDoubt ? forWriter(writer.binary, version.product, wanted) : undefined;
+  return hasRange && writer.release !== undefined ? forRelease(writer.release, version, wanted) : undefined;
+}
+
+/**
+ * Holds a plan's binary and release to the state, and notes them for the apply. A plan writes no state, so the wrong
+ * binary has done no harm by now, and the plan file tells for free that most states need no look.
+ */
+export async function withRightBinary(
+  commands: Commands,
+  planned: Attempt<Plan>,
+  signal: AbortSignal,
+): Promise<Attempt<Plan>> {
+  const { paths, tools } = commands.session.site;
+  if (planned.ok ? planned.value.skipped !== undefined : signal.aborted) return planned;
+  const result = planned.ok ? planned : withNeededRelease(commands, planned);
+  const refused = await objection(commands, result, signal);
+  if (refused !== undefined) return refused;
+  if (result.ok) notePrograms(paths, tools.choice.settings);
+  return result;
+}

@@ -1,0 +1,225 @@
+import { readFile, stat } from "node:fs/promises";
+import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
+import { supports, type Version } from "../../engines/binary.ts";
+import { readPlainFile } from "../../run-directory/untrusted.ts";
+import { INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
+import type { Variables } from "../driver.ts";
+import {
+  isHosted,
+  isRemoteRun,
+  LACKS_WORKSPACE,
+  LOCAL_ONLY_PARALLELISM,
+  REMOTE_EXECUTION,
+  workspacesInPrompt,
+} from "./hosted.ts";
+import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
+import { unpinnedProviders } from "../errors/lock-advice.ts";
+import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
+import type { PlanJson } from "../plan/plan-json.ts";
+import { exitedWith, type Result, Session } from "./session.ts";
+import type { Site } from "../site.ts";
+import { checkBackend, initialisedBackend } from "../state/state-location.ts";
+import { readPlan } from "../plan/summary.ts";
+import { outputFiles } from "./transcript.ts";
+import { versionOf } from "./version.ts";
+
+export const MAX_JSON_BYTES = 256 * 1024 * 1024;
+
+const MAX_PROMPT_BYTES = 4 * 1024 * 1024;
+
+const WORKSPACE_REMEDY =
+  "Check `workspace`, and that the backend supports workspaces. Creating one needs write access to the backend: " +
+  "grant that, or create the workspace yourself.";
+
+/** What both drivers ask of the binary, and the flags that a stack's settings give its commands. */
+export class Commands {
+  readonly session: Session;
+  readonly version: Version;
+  readonly #inputs: InputFlags;
+  #unitVariables: readonly string[] = [];
+  #hasBackend = false;
+  #isHosted = false;
+  #inWorkspace = false;
+  #lacksWorkspace = false;
+
+  private constructor(session: Session, version: Version, inputs: InputFlags) {
+    this.session = session;
+    this.version = version;
+    this.#inputs = inputs;
+  }
+
+  static async open(site: Site, signal: AbortSignal, start = site.stackPath): Promise<Checked<Commands>> {
+    const session = await Session.open(site, start);
+    if (!session.ok) return session;
+    const inputs = await writeInputs(site);
+    if (!inputs.ok) return inputs;
+    const version = await versionOf(session.value, signal);
+    return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
+  }
+
+  get workspace(): string | null {
+    const { workspace } = this.session.site.settings;
+    return workspace === "default" ? null : workspace;
+  }
+
+  get isInWorkspace(): boolean {
+    return this.#inWorkspace;
+  }
+
+  get initFlags(): string[] {
+    const { backend, variables } = this.#inputs;
+    return [supports(this.version, "jsonInit") ? "-json" : "-no-color", "-input=false", ...backend, ...variables];
+  }
+
+  planFlags(destroy: boolean): string[] {
+    const flags = [
+      "-json",
+      "-input=false",
+      "-lock=false",
+      "-detailed-exitcode",
+      `-out=${this.session.site.paths.plan}`,
+    ];
+    const isDefault = (this.session.site.settings.parallelism ?? 10) === 10;
+    const parallelism = this.#isHosted && isDefault ? [LOCAL_ONLY_PARALLELISM] : this.#parallelism;
+    return [...flags, ...(destroy ? ["-destroy"] : []), ...parallelism, ...this.#inputs.variables];
+  }
+
+  get applyFlags(): string[] {
+    // A plan file leaves ephemeral variables out. The files are the plan's own, so the other values agree with it.
+    const variables = supports(this.version, "ephemeralVariables") ? this.#inputs.variables : [];
+    return ["-json", "-input=false", ...this.#parallelism, ...variables, this.session.site.paths.plan];
+  }
+
+  /** OpenTofu 1.8 to 1.10 need variables to decrypt a plan, and refuse `-var-file` beside one. */
+  applyVariables(plan: PlanJson): Variables {
+    const needed = supports(this.version, "backendVariables") && !supports(this.version, "ephemeralVariables");
+    return needed ? asEnvironment(plan.variables) : {};
+  }
+
+  /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
+  alsoGive(flags: readonly string[]): void {
+    this.#unitVariables = flags;
+  }
+
+  /** After `init`. */
+  async checkState(): Promise<Problem[]> {
+    const problems = await checkBackend(this.session, this.workspace);
+    this.#hasBackend = problems.length === 0;
+    this.#isHosted = isHosted(await initialisedBackend(this.session));
+    return problems;
+  }
+
+  /** From the lock file's text before and after `init`, or null where there was none. */
+  checkLock(before: string | null, after: string | null): Problem[] {
+    return unpinnedProviders(this.session.site, before, after);
+  }
+
+  /**
+   * After a failed `init`. With `tags` or a `prefix` there is no `default` workspace, so `init` fails until another is
+   * selected. True when one now is, and `init` is worth running again.
+   */
+  async enterHostedWorkspace(signal: AbortSignal, { create = true } = {}): Promise<boolean> {
+    if (this.workspace === null || this.#inWorkspace) return false;
+    if (isHosted(await initialisedBackend(this.session))) {
+      return exitedWith(await this.#select(this.workspace, create, signal), 0);
+    }
+    // A `cloud` block is not even set up by then, so only the environment can name its workspace.
+    if (!this.session.lastErrors.some(({ summary }) => LACKS_WORKSPACE.test(summary))) return false;
+    this.useWorkspace();
+    return true;
+  }
+
+  async selectWorkspace(signal: AbortSignal): Promise<Problem[]> {
+    if (this.workspace === null || this.#inWorkspace) return [];
+    const selected = await this.#select(this.workspace, true, signal);
+    return this.#inWorkspace ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
+  }
+
+  /** For a workspace that exists. */
+  useWorkspace(): void {
+    if (this.workspace !== null) this.session.useWorkspace(this.workspace);
+    this.#inWorkspace = true;
+  }
+
+  async show(signal: AbortSignal): Promise<Checked<PlanJson & { json: string }>> {
+    const { paths } = this.session.site;
+    if (this.#isHosted && (await isRemoteRun(paths.plan))) return { ok: false, problems: [REMOTE_EXECUTION] };
+    const flags = ["-json", "-no-color", ...this.#variables("earlyVariables"), paths.plan];
+    const printed = await this.#printed(await this.session.run("show", flags, signal), PLAN_REMEDY);
+    if (!printed.ok) return printed;
+    const plan = readPlan(printed.value);
+    return plan.ok ? { ok: true, value: { ...plan.value, json: printed.value } } : plan;
+  }
+
+  /** After `init`. It creates none. */
+  async workspaces(signal: AbortSignal): Promise<Checked<string[]>> {
+    const flags = ["list", "-no-color", ...this.#variables("backendVariables")];
+    const listed = await this.#printed(await this.session.run("workspace", flags, signal), WORKSPACE_REMEDY);
+    if (!listed.ok) return listed;
+    return { ok: true, value: listed.value.split("\n").flatMap((line) => /^[* ] (\S+)$/.exec(line)?.[1] ?? []) };
+  }
+
+  /**
+   * After a failed `init`. A `cloud` block with `tags` is not set up until a workspace is selected, so `workspace list`
+   * cannot run. `init` names them all when it may ask for one, and with no input it then stops and creates none.
+   */
+  async offeredWorkspaces(signal: AbortSignal, access: Variables): Promise<string[] | undefined> {
+    const flags = ["-no-color", "-input=true", ...this.#inputs.backend, ...this.#inputs.variables];
+    await this.session.run("init", flags, signal, { ...access, TF_INPUT: "1" });
+    const printed = await readPlainFile(outputFiles(this.session.site.paths, "init").stdoutFile, MAX_PROMPT_BYTES);
+    return workspacesInPrompt(printed?.toString() ?? "");
+  }
+
+  async outputs(signal: AbortSignal): Promise<Checked<LiveOutputs>> {
+    const { session, workspace } = this;
+    if (workspace !== null) {
+      // Some backends create a workspace as soon as its state is asked for.
+      const names = await this.workspaces(signal);
+      if (!names.ok) return names;
+      this.#lacksWorkspace = !names.value.includes(workspace);
+      if (this.#lacksWorkspace) return { ok: true, value: {} };
+      this.useWorkspace();
+    }
+    const result = await session.run("output", ["-json", "-no-color", ...this.#variables("backendVariables")], signal);
+    const printed = await this.#printed(result, INIT_REMEDY);
+    if (!printed.ok) return printed;
+    const value = parseOutputs(printed.value);
+    if (value !== undefined) return { ok: true, value };
+    const summary = "The stack's outputs are in a form that this version of Planlock cannot read.";
+    return { ok: false, problems: [{ summary, remedy: "Check that `output -json` prints nothing but JSON." }] };
+  }
+
+  /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
+  async pullState(signal: AbortSignal): Promise<string | undefined> {
+    if (this.#lacksWorkspace) return "";
+    if (!this.#hasBackend || !(this.workspace === null || this.#inWorkspace)) return undefined;
+    const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], signal);
+    const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
+    return printed?.ok ? printed.value : undefined;
+  }
+
+  get #parallelism(): string[] {
+    const { parallelism } = this.session.site.settings;
+    return parallelism === null ? [] : [`-parallelism=${parallelism}`];
+  }
+
+  #variables(feature: "earlyVariables" | "backendVariables"): string[] {
+    return supports(this.version, feature) ? [...this.#unitVariables, ...this.#inputs.variables] : [];
+  }
+
+  async #select(workspace: string, create: boolean, signal: AbortSignal): Promise<Result> {
+    const flags = ["select", "-no-color", ...(create ? ["-or-create"] : []), ...this.#variables("backendVariables")];
+    const selected = await this.session.run("workspace", [...flags, "--", workspace], signal);
+    this.#inWorkspace = exitedWith(selected, 0);
+    return selected;
+  }
+
+  async #printed(result: Result, remedy: string): Promise<Checked<string>> {
+    if (!exitedWith(result, 0)) return { ok: false, problems: this.session.explain(result, remedy) };
+    const { stdoutFile } = outputFiles(this.session.site.paths, result.command);
+    if ((await stat(stdoutFile)).size <= MAX_JSON_BYTES) return { ok: true, value: await readFile(stdoutFile, "utf8") };
+    const subject = result.command === "show" ? "The plan's JSON form" : `What \`${result.command}\` printed`;
+    const summary = `${subject} exceeds ${MAX_JSON_BYTES / 2 ** 20} MiB.`;
+    return { ok: false, problems: [{ summary, remedy: "Split the stack into smaller ones." }] };
+  }
+}

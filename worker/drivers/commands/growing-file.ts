@@ -1,0 +1,63 @@
+import { closeSync, existsSync, openSync, readSync } from "node:fs";
+import { StringDecoder } from "node:string_decoder";
+import { breathe } from "../../../src/discovery/pacing.ts";
+
+const MAX_LINE_LENGTH = 64 * 1024 * 1024;
+const READ_BYTES = 64 * 1024;
+const POLL_MS = 250;
+
+/** Yields at intervals while `running` is pending, and once more as soon as it is fulfilled. Throws what it throws. */
+async function* turns(running: Promise<unknown> | undefined): AsyncGenerator<void> {
+  let over = running === undefined;
+  let wake = (): void => {};
+  const end = (): void => {
+    over = true;
+    wake();
+  };
+  running?.then(end, end);
+  while (!over) {
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => (timer = setTimeout((wake = resolve), POLL_MS)));
+    clearTimeout(timer);
+    if (!over) yield;
+  }
+  await running;
+  yield;
+}
+
+/** Its reads block, since what was just written is still in memory. */
+async function* textOf(file: string, running: Promise<unknown> | undefined): AsyncGenerator<string> {
+  const decoder = new StringDecoder("utf8");
+  const buffer = Buffer.allocUnsafe(READ_BYTES);
+  let descriptor: number | undefined;
+  try {
+    for await (const _ of turns(running)) {
+      descriptor ??= existsSync(file) ? openSync(file, "r") : undefined;
+      for (let length = READ_BYTES; descriptor !== undefined && length === READ_BYTES;) {
+        await breathe();
+        length = readSync(descriptor, buffer, 0, READ_BYTES, null);
+        yield decoder.write(buffer.subarray(0, length));
+      }
+    }
+    yield decoder.end();
+  } finally {
+    if (descriptor !== undefined) closeSync(descriptor);
+  }
+}
+
+/**
+ * The lines of a file that grows until `running` settles, and may not exist yet. A provisioner can print without end,
+ * so a line is cut rather than held whole.
+ */
+export async function* linesOf(file: string, running?: Promise<unknown>): AsyncGenerator<string> {
+  let unfinished = "";
+  for await (const text of textOf(file, running)) {
+    const [first = "", ...rest] = text.split("\n");
+    if (unfinished.length < MAX_LINE_LENGTH) unfinished += first;
+    for (const next of rest) {
+      yield unfinished;
+      unfinished = next;
+    }
+  }
+  if (unfinished !== "") yield unfinished;
+}

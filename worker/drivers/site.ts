@@ -1,0 +1,25 @@
+import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { Host } from "../engines/environment.ts";
+import type { Toolset } from "../engines/toolset.ts";
+import type { Enclosed } from "../run-directory/run-directory.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import type { RunLog } from "../run-log.ts";
+import type { Redactor } from "../secrets/redactor.ts";
+
+/** Where a driver runs one stack's commands, and with which programs, variables and sandbox. */
+export interface Site {
+  host: Host;
+  paths: RunPaths;
+  stackPath: string;
+  settings: Settings;
+  /** The JSON of each variable in `inputs`. */
+  given: Readonly<Record<string, string>>;
+  tools: Toolset;
+  enclosure: Enclosed;
+  /** Variables for every command. */
+  secrets: Readonly<Record<string, string>>;
+  redactor: Redactor;
+  log: RunLog;
+  /** Given each failed command's errors in full, values included. */
+  onErrorDetails?: (details: string) => void;
+}

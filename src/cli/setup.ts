@@ -6,7 +6,7 @@ import { ENV_FILE } from "../config/environment/env-file.ts";
 import { given, recordsDirectory } from "../config/environment/environment.ts";
 import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
 import { code, printable } from "../domain/text/text.ts";
-import { convertManifest, type RegisteredApp } from "../server/github/registration.ts";
+import { convertManifest, type RegisteredApp } from "../server/github/accounts/registration.ts";
 import { typedCommand } from "./invocation.ts";
 import { joinNetwork } from "./network.ts";
 import { printNotes, printProblems, refuse } from "./problems.ts";

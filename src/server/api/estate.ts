@@ -1,5 +1,5 @@
 import { Hono, type Context } from "hono";
-import type { RepositoryApi } from "../github/app.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
 import { InventoryRequest } from "../../protocol/inventory.ts";
 import { askForInventory, readInventory } from "../queries/inventory.ts";
 import { findRollback } from "../queries/rollback.ts";

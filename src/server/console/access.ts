@@ -1,6 +1,6 @@
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import type { GitHubUsers, Sighting } from "../github/users.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import type { GitHubUsers, Sighting } from "../github/accounts/users.ts";
 import type { Session } from "../store/sessions.ts";
 import { admit, type Services } from "../services.ts";
 import { Recent } from "./recent.ts";

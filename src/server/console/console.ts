@@ -1,6 +1,6 @@
 import { Hono, type Context } from "hono";
 import type { ConsoleSettings } from "../../config/environment/server-settings.ts";
-import { GitHubUsers, TokenRefused } from "../github/users.ts";
+import { GitHubUsers, TokenRefused } from "../github/accounts/users.ts";
 import type { Session } from "../store/sessions.ts";
 import type { Services } from "../services.ts";
 import { Access } from "./access.ts";

@@ -2,7 +2,7 @@ import { createHash, randomBytes } from "node:crypto";
 import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { seal, unseal } from "../../protocol/artifacts/seal.ts";
-import type { GitHubUsers } from "../github/users.ts";
+import type { GitHubUsers } from "../github/accounts/users.ts";
 import type { Services } from "../services.ts";
 import { Cookies, SESSION_COOKIE } from "./cookies.ts";
 import { refuse, signInFailed, signInUnfinished, WRONG_ORIGIN } from "./refusals.ts";

@@ -1,6 +1,6 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { statusOf } from "../github/failures.ts";
+import { statusOf } from "../github/client/failures.ts";
 
 export const STATUSES = ["passed", "warning", "failed", "unchecked"] as const;
 

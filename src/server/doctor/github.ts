@@ -1,10 +1,10 @@
 import type { ServerSettings } from "../../config/environment/server-settings.ts";
-import type { Pauses } from "../github/api.ts";
-import { GitHubApp } from "../github/app.ts";
-import { GitHubPaused, statusOf } from "../github/failures.ts";
-import { readAppGrants, readInstallationGrants } from "../github/grants.ts";
-import { createProbot } from "../github/probot.ts";
-import type { Usage } from "../github/usage.ts";
+import type { Pauses } from "../github/client/api.ts";
+import { GitHubApp } from "../github/client/app.ts";
+import { GitHubPaused, statusOf } from "../github/client/failures.ts";
+import { readAppGrants, readInstallationGrants } from "../github/accounts/grants.ts";
+import { createProbot } from "../github/client/probot.ts";
+import type { Usage } from "../github/client/usage.ts";
 import { failed, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { judgeApp, judgeInstallations, settingsUrl } from "./grants.ts";
 import { surveyRepositories, type Survey } from "./repositories.ts";

@@ -1,6 +1,6 @@
 import { appGrants } from "../../config/manifest.ts";
 import { code } from "../../domain/text/text.ts";
-import type { AppGrants, Grants, InstallationGrants } from "../github/grants.ts";
+import type { AppGrants, Grants, InstallationGrants } from "../github/accounts/grants.ts";
 import { failed, passed, warning, type Finding } from "./finding.ts";
 
 const LEVELS = ["read", "write", "admin"];

@@ -1,7 +1,7 @@
 import { code, some } from "../../domain/text/text.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { classicRequirements, readRulesets, type Requirement } from "../github/protection.ts";
-import { isRefusal } from "../github/refusals.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { classicRequirements, readRulesets, type Requirement } from "../github/branch-rules/protection.ts";
+import { isRefusal } from "../github/client/refusals.ts";
 import { CHECK_NAMES } from "../comments/checks.ts";
 import { failed, passed, unchecked, unreadable, warning, type Finding } from "./finding.ts";
 

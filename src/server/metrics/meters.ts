@@ -3,7 +3,7 @@ import { RUN_KINDS } from "../../domain/runs/activity.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import type { Usage } from "../github/usage.ts";
+import type { Usage } from "../github/client/usage.ts";
 
 const RUN_BUCKETS = [0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
 const APPLY_OUTCOMES = ["applied", "apply-failed", "apply-unknown", "lost"] as const;

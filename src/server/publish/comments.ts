@@ -1,8 +1,8 @@
 import { currentComments, type OwnComment } from "../../domain/github-lag/own-writes.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { createComment, deleteComment, editComment, ownComments } from "../github/comments.ts";
-import { GitHubPaused, statusOf } from "../github/failures.ts";
-import { GitHubLagging } from "../github/lagging.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { createComment, deleteComment, editComment, ownComments } from "../github/writes/comments.ts";
+import { GitHubPaused, statusOf } from "../github/client/failures.ts";
+import { GitHubLagging } from "../github/client/lagging.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import type { Store } from "../store/store.ts";
 

@@ -1,6 +1,6 @@
 import { attemptedCheck, currentCheck, type ShownCheck } from "../../domain/github-lag/own-writes.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { listChecks, shownAs, writeCheck, type WantedCheck } from "../github/checks.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { listChecks, shownAs, writeCheck, type WantedCheck } from "../github/writes/checks.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import type { Store } from "../store/store.ts";
 

@@ -6,7 +6,7 @@ import { inventoryOf } from "../../domain/stacks/inventory.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
 import { branchSubject } from "../../domain/pulls/subject.ts";
-import type { RepositoryApi } from "../github/app.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
 import type { InventoryReply } from "../../protocol/inventory.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";

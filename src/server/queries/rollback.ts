@@ -8,9 +8,9 @@ import {
   versionNamed,
   type AppliedVersion,
 } from "../../domain/applies/versions.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { readDefaultBranch } from "../github/branches.ts";
-import { readPull } from "../github/pulls.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { readDefaultBranch } from "../github/reads/branches.ts";
+import { readPull } from "../github/reads/pulls.ts";
 import type { RollbackReply } from "../../protocol/rollback.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";

@@ -13,11 +13,11 @@ import {
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { confirmedLastPush } from "../../domain/approval/last-push.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { branchTip } from "../github/branches.ts";
-import { statusOf } from "../github/failures.ts";
-import { GitHubLagging } from "../github/lagging.ts";
-import { readFacts } from "../github/pulls.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { branchTip } from "../github/reads/branches.ts";
+import { statusOf } from "../github/client/failures.ts";
+import { GitHubLagging } from "../github/client/lagging.ts";
+import { readFacts } from "../github/reads/pulls.ts";
 import type { Services } from "../services.ts";
 
 /** Reads that are held to what GitHub has announced. Each throws `GitHubLagging` in place of an older answer. */

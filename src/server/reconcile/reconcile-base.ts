@@ -11,9 +11,9 @@ import {
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { pullSubject, subjectKey, type BaseSubject } from "../../domain/pulls/subject.ts";
 import { nextLook } from "../../domain/rollouts/timers.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { readDefaultBranch } from "../github/branches.ts";
-import { GitHubLagging } from "../github/lagging.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { readDefaultBranch } from "../github/reads/branches.ts";
+import { GitHubLagging } from "../github/client/lagging.ts";
 import { MERGES_LANE } from "../../protocol/queue/runs.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";

@@ -2,8 +2,8 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import { assessGroup, decideGroup, type GroupFacts } from "../../domain/merges/merge-queue.ts";
 import type { Subject } from "../../domain/pulls/subject.ts";
 import { nextLook } from "../../domain/rollouts/timers.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { branchTip, readDefaultBranch } from "../github/branches.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
 import { groupChecks } from "../comments/checks.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { offerRuns } from "../runs/offers.ts";

@@ -1,8 +1,8 @@
 import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
 import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { GitHubPaused, statusOf } from "../github/failures.ts";
-import { GitHubLagging } from "../github/lagging.ts";
+import { GitHubPaused, statusOf } from "../github/client/failures.ts";
+import { GitHubLagging } from "../github/client/lagging.ts";
 import { catchUpDelay } from "./catch-up.ts";
 import type { Lulls } from "./lulls.ts";
 import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";

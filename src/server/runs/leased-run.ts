@@ -2,7 +2,7 @@ import type { Claimant } from "../../domain/runs/claims.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { parseSubject, type Subject } from "../../domain/pulls/subject.ts";
-import type { RepositoryApi } from "../github/app.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
 import type { Lease } from "../../protocol/runs.ts";
 import { admit, type Services } from "../services.ts";
 

@@ -1,5 +1,5 @@
 import { logFields } from "../../domain/runs/log-fields.ts";
-import type { RepositoryApi, RunAttempt } from "../github/app.ts";
+import type { RepositoryApi, RunAttempt } from "../github/client/app.ts";
 import type { ModuleAccess, Ticket } from "../../protocol/runs.ts";
 import type { Services } from "../services.ts";
 

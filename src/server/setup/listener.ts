@@ -9,7 +9,7 @@ import { timingSafeEqual } from "hono/utils/buffer";
 import { z } from "zod";
 import type { Problem } from "../../domain/text/problem.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { newAppUrl } from "../github/registration.ts";
+import { newAppUrl } from "../github/accounts/registration.ts";
 import { choicesFrom, manifestFor, type Answers } from "./choices.ts";
 import { finishedPage, problemPage, questionsPage, reviewPage, STYLE_SOURCE } from "./pages.ts";
 

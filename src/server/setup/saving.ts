@@ -6,7 +6,7 @@ import { assignments, readEnvFile, withVariables } from "../../config/environmen
 import { given } from "../../config/environment/environment.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
-import type { RegisteredApp } from "../github/registration.ts";
+import type { RegisteredApp } from "../github/accounts/registration.ts";
 import { isLoopback } from "./choices.ts";
 import type { Destination } from "./destination.ts";
 

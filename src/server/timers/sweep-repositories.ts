@@ -1,10 +1,10 @@
 import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
 import { baseSubject, branchSubject, pullSubject } from "../../domain/pulls/subject.ts";
-import type { RepositoryApi } from "../github/app.ts";
-import { branchTip } from "../github/branches.ts";
-import type { Delivery } from "../github/deliveries.ts";
-import { repositoriesOf } from "../github/installations.ts";
-import { openPulls } from "../github/pulls.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { branchTip } from "../github/reads/branches.ts";
+import type { Delivery } from "../github/accounts/deliveries.ts";
+import { repositoriesOf } from "../github/accounts/installations.ts";
+import { openPulls } from "../github/reads/pulls.ts";
 import type { Visit } from "../store/repositories.ts";
 import { isAnyBehind } from "../reconcile/reconcile-base.ts";
 import { admit, type Services } from "../services.ts";

@@ -1,6 +1,6 @@
 import { messageOf } from "../../domain/text/text.ts";
-import { failedDeliveries, redeliver, type Delivery } from "../github/deliveries.ts";
-import { installationIds } from "../github/installations.ts";
+import { failedDeliveries, redeliver, type Delivery } from "../github/accounts/deliveries.ts";
+import { installationIds } from "../github/accounts/installations.ts";
 import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
 import type { Services } from "../services.ts";
 import { sweepInstallation, type Attempt } from "./sweep-repositories.ts";

@@ -1,7 +1,8 @@
 import { Webhooks } from "@octokit/webhooks";
 import { admission } from "../../config/operator/allowlist.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
-import { EVENTS, readEvent, type News } from "../github/events.ts";
+import type { News } from "./effects.ts";
+import { EVENTS, readEvent } from "./events.ts";
 import type { Store } from "../store/store.ts";
 import { checkTopic } from "../store/watch.ts";
 import { recordBranchNews } from "./base-pushes.ts";

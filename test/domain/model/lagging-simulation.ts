@@ -13,8 +13,8 @@ import {
   PullAnnounced,
   PushAnnounced,
   ReviewAnnounced,
-} from "../../../src/server/github/announced.ts";
-import { ofCheckRun } from "../../../src/server/github/check-events.ts";
+} from "../../../src/server/webhooks/announcements.ts";
+import { ofCheckRun } from "../../../src/server/webhooks/check-events.ts";
 import { MAX_LAG_MS } from "./lagging-github.ts";
 import { onlyAsked, Simulation } from "./simulation.ts";
 

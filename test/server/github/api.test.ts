@@ -2,9 +2,9 @@ import { randomBytes } from "node:crypto";
 import { afterEach, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { serverSettings } from "../../../src/config/environment/server-settings.ts";
-import { GitHubApp } from "../../../src/server/github/app.ts";
-import { unlessMissing } from "../../../src/server/github/failures.ts";
-import { createProbot } from "../../../src/server/github/probot.ts";
+import { GitHubApp } from "../../../src/server/github/client/app.ts";
+import { unlessMissing } from "../../../src/server/github/client/failures.ts";
+import { createProbot } from "../../../src/server/github/client/probot.ts";
 import { generateAppKeys } from "../../../src/demo/github/credentials.ts";
 import { listen } from "../../demo/github/world.ts";
 

@@ -5,10 +5,10 @@ import { serverSettings } from "../../../src/config/environment/server-settings.
 import { branchReviews } from "../../../src/domain/approval/branch-review-rules.ts";
 import { mayApply } from "../../../src/domain/approval/commenter-rules.ts";
 import { requiredChecks } from "../../../src/domain/approval/required-check-rules.ts";
-import { GitHubApp } from "../../../src/server/github/app.ts";
-import { GitHubLagging } from "../../../src/server/github/lagging.ts";
-import { createProbot } from "../../../src/server/github/probot.ts";
-import { readFacts } from "../../../src/server/github/pulls.ts";
+import { GitHubApp } from "../../../src/server/github/client/app.ts";
+import { GitHubLagging } from "../../../src/server/github/client/lagging.ts";
+import { createProbot } from "../../../src/server/github/client/probot.ts";
+import { readFacts } from "../../../src/server/github/reads/pulls.ts";
 import { PERMISSIONS, startWorld } from "../../demo/github/world.ts";
 import { sampleStack } from "../../support/samples.ts";
 

@@ -1,12 +1,10 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { EVENTS as PUBLISHED_EVENTS, GIT_PERMISSION, ROUTES } from "../../../src/demo/github/stand-in.ts";
-import { EVENTS } from "../../../src/server/github/events.ts";
+import { EVENTS } from "../../../src/server/webhooks/events.ts";
+import { githubSources } from "./sources.ts";
 
-const source = readdirSync("src/server/github")
-  .map((file) => readFileSync(`src/server/github/${file}`, "utf8"))
-  .join("\n");
+const source = [...githubSources().values()].join("\n");
 const used = new Set([...source.matchAll(/"((?:GET|POST|PATCH|PUT|DELETE) \/[^"]*)"/g)].map(([, route]) => route));
 const known = new Map(ROUTES.map(({ method, route, permission }) => [`${method} ${route}`, permission]));
 

@@ -1,18 +1,18 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
 import { oneLine, queriesInSource } from "../../../scripts/github-queries.mjs";
-import { Api } from "../../../src/server/github/api.ts";
-import { EVENTS, readEvent, type EventName } from "../../../src/server/github/events.ts";
+import { Api } from "../../../src/server/github/client/api.ts";
+import { EVENTS, readEvent, type EventName } from "../../../src/server/webhooks/events.ts";
 import { extracted, schemaViolations } from "../../support/github-schemas.ts";
 import { callEverything } from "./every-call.ts";
 import { departures, QUERIES } from "./published.ts";
+import { githubSources } from "./sources.ts";
 
 /** Where Planlock knowingly asks more of GitHub than its schemas promise, and why that is sound. */
 const ACCEPTED: [departure: RegExp, reason: string][] = [
   [/ GET \/apps?\S*: (all is null|slug is absent)/, "The schema of an App is shared with fields that may name none."],
   [/ GraphQL: repository(.pullRequest)? is null/, "That comes with `errors`, for which Octokit throws."],
-  [/^askers.ts GraphQL: .*\.type is not published/, "It is optional, for the accounts that REST gives."],
+  [/bot-requesters.ts GraphQL: .*\.type is not published/, "It is optional, for the accounts that REST gives."],
   [
     /^webhook .*: (all as object: )?installation( is (absent|not published))?$/,
     "The schemas also serve repositories' hooks. An App's always has it.",
@@ -42,7 +42,8 @@ test("every request in src/server/github reads only published fields, and takes 
   for (const method of ["call", "pages", "query"] as const) {
     const original: (...all: any[]) => any = Api.prototype[method];
     const spy = vi.spyOn(Api.prototype, method).mockImplementation(function (this: Api, ...all: any[]) {
-      const [site = "", file = ""] = /src\/github\/(?!api\.)([\w-]+)\.[jt]s:\d+:\d+/.exec(new Error().stack!) ?? [];
+      const [site = "", file = ""] =
+        /src\/server\/github\/(?!client\/api\.)([\w/-]+)\.[jt]s:\d+:\d+/.exec(new Error().stack!) ?? [];
       calls.set(site, { file: `${file}.ts`, request: all[0], schema: all[2] });
       return original.apply(this, all);
     });
@@ -50,13 +51,13 @@ test("every request in src/server/github reads only published fields, and takes 
   }
   const github = await callEverything();
 
-  const missed = readdirSync("src/server/github").flatMap((file) => {
-    const written =
-      readFileSync(`src/server/github/${file}`, "utf8").match(/(?<!this)\.(call|list|pages|query)\(/g)?.length ?? 0;
+  const missed = [...githubSources()].flatMap(([file, text]) => {
+    const written = text.match(/(?<!this)\.(call|list|pages|query)\(/g)?.length ?? 0;
     const made = [...calls.values()].filter((call) => call.file === file).length;
     return made === written ? [] : `${file} has ${written} requests, and every-call.ts makes ${made}`;
   });
   expect(missed).toEqual([]);
+  expect(calls.size).toBeGreaterThan(40);
   expect([...github.violations, ...schemaViolations(github)]).toEqual([]);
 
   const found = [...calls.values()].flatMap(({ file, request, schema }) => {

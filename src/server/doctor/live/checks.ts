@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ShownCheck } from "../../../domain/github-lag/own-writes.ts";
-import { listChecks, shownAs, writeCheck, type WantedCheck } from "../../github/checks.ts";
-import { readRuns, readStatuses } from "../../github/other-checks.ts";
+import { listChecks, shownAs, writeCheck, type WantedCheck } from "../../github/writes/checks.ts";
+import { readRuns, readStatuses } from "../../github/branch-rules/other-checks.ts";
 import { filler } from "./filler.ts";
 import type { Scene } from "./scene.ts";
 import { Broken, explain, NotTried, refusalOf } from "./trial.ts";

@@ -1,7 +1,13 @@
 import { z } from "zod";
-import { GitHubTime, Login } from "../../github/api.ts";
-import { createComment, deleteComment, editComment, ownComments, ownCommentsSince } from "../../github/comments.ts";
-import type { Comment } from "../../github/comments.ts";
+import { GitHubTime, Login } from "../../github/client/api.ts";
+import {
+  createComment,
+  deleteComment,
+  editComment,
+  ownComments,
+  ownCommentsSince,
+} from "../../github/writes/comments.ts";
+import type { Comment } from "../../github/writes/comments.ts";
 import { filler } from "./filler.ts";
 import { tryPeople } from "./repository.ts";
 import type { Scene } from "./scene.ts";

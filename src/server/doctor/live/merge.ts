@@ -1,7 +1,7 @@
 import { Sha } from "../../../domain/stacks/stack.ts";
 import { code } from "../../../domain/text/text.ts";
-import { branchTip } from "../../github/branches.ts";
-import { readFacts, readPull } from "../../github/pulls.ts";
+import { branchTip } from "../../github/reads/branches.ts";
+import { readFacts, readPull } from "../../github/reads/pulls.ts";
 import { announced, LEAST, type Scene } from "./scene.ts";
 import { FILE } from "./throwaway.ts";
 import { explain, NotTried, refusalOf } from "./trial.ts";

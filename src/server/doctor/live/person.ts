@@ -1,9 +1,9 @@
 import type { ProbotOctokit } from "probot";
 import type { ServerSettings } from "../../../config/environment/server-settings.ts";
 import type { Repository } from "../../../domain/stacks/repository.ts";
-import type { Parameters } from "../../github/api.ts";
-import { statusOf } from "../../github/failures.ts";
-import { octokitClass } from "../../github/probot.ts";
+import type { Parameters } from "../../github/client/api.ts";
+import { statusOf } from "../../github/client/failures.ts";
+import { octokitClass } from "../../github/client/probot.ts";
 import { explain, NotTried } from "./trial.ts";
 
 /** The operator, who does with their own token what the App may not. */

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { code } from "../../../domain/text/text.ts";
-import { readBot } from "../../github/askers.ts";
-import { branchTip, descendsFrom } from "../../github/branches.ts";
-import { repositoriesOf } from "../../github/installations.ts";
-import { openedBy } from "../../github/issues.ts";
-import { openPulls, readPull } from "../../github/pulls.ts";
-import { readLastPush } from "../../github/pushes.ts";
+import { readBot } from "../../github/reads/bot-requesters.ts";
+import { branchTip, descendsFrom } from "../../github/reads/branches.ts";
+import { repositoriesOf } from "../../github/accounts/installations.ts";
+import { openedBy } from "../../github/writes/issues.ts";
+import { openPulls, readPull } from "../../github/reads/pulls.ts";
+import { readLastPush } from "../../github/reads/last-push.ts";
 import { announced, type Scene, type Setting } from "./scene.ts";
 import { Broken, explain, NotTried, seconds } from "./trial.ts";
 

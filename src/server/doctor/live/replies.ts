@@ -1,5 +1,5 @@
-import { defaultBranchName } from "../../github/protection.ts";
-import type { Usage } from "../../github/usage.ts";
+import { defaultBranchName } from "../../github/branch-rules/protection.ts";
+import type { Usage } from "../../github/client/usage.ts";
 import type { Setting } from "./scene.ts";
 import { Broken, NotTried, seconds } from "./trial.ts";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Review } from "../../../domain/pulls/facts.ts";
-import { Login } from "../../github/api.ts";
-import { readFacts } from "../../github/pulls.ts";
-import { changedFiles, readCodeOwners } from "../../github/owned-files.ts";
+import { Login } from "../../github/client/api.ts";
+import { readFacts } from "../../github/reads/pulls.ts";
+import { changedFiles, readCodeOwners } from "../../github/branch-rules/owned-files.ts";
 import { announced, LEAST, type Scene } from "./scene.ts";
 import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
 

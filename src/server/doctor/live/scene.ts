@@ -1,6 +1,7 @@
 import type { Announcement } from "../../../domain/github-lag/announcements.ts";
 import type { Lookups } from "../../../domain/pulls/lookups.ts";
-import type { EventName, News } from "../../github/events.ts";
+import type { News } from "../../webhooks/effects.ts";
+import type { EventName } from "../../webhooks/events.ts";
 import type { AssumptionId } from "./assumptions.ts";
 import type { Scratch } from "./scratch.ts";
 import type { Throwaway } from "./throwaway.ts";

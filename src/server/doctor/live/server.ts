@@ -1,6 +1,6 @@
 import { code } from "../../../domain/text/text.ts";
-import { listChecks } from "../../github/checks.ts";
-import { hasFailed } from "../../github/deliveries.ts";
+import { listChecks } from "../../github/writes/checks.ts";
+import { hasFailed } from "../../github/accounts/deliveries.ts";
 import { CHECK_NAMES } from "../../../domain/approval/branch-rules.ts";
 import type { Scene } from "./scene.ts";
 import { Broken, NotTried } from "./trial.ts";

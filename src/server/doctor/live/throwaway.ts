@@ -6,7 +6,7 @@ import { GitNetwork } from "../../../discovery/git/git-network.ts";
 import { settingsEnvironment, writeGitDirectory } from "../../../discovery/git/git-directory.ts";
 import { basicCredential, Git } from "../../../discovery/git/git.ts";
 import { code, shorten } from "../../../domain/text/text.ts";
-import { unlessMissing } from "../../github/failures.ts";
+import { unlessMissing } from "../../github/client/failures.ts";
 import type { Scratch } from "./scratch.ts";
 import { Broken, explain, refusalOf, type Trial } from "./trial.ts";
 

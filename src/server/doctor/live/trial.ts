@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { code, shorten } from "../../../domain/text/text.ts";
-import { GitHubPaused, statusOf } from "../../github/failures.ts";
-import { GitHubLagging } from "../../github/lagging.ts";
+import { GitHubPaused, statusOf } from "../../github/client/failures.ts";
+import { GitHubLagging } from "../../github/client/lagging.ts";
 import { reasonOf } from "../finding.ts";
 import type { AssumptionId } from "./assumptions.ts";
 

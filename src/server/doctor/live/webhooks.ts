@@ -1,7 +1,7 @@
 import { code, plural } from "../../../domain/text/text.ts";
-import { deliveredPayload, deliveriesSince, failedDeliveries, hasFailed } from "../../github/deliveries.ts";
-import type { Delivery } from "../../github/deliveries.ts";
-import { readEvent } from "../../github/events.ts";
+import { deliveredPayload, deliveriesSince, failedDeliveries, hasFailed } from "../../github/accounts/deliveries.ts";
+import type { Delivery } from "../../github/accounts/deliveries.ts";
+import { readEvent } from "../../webhooks/events.ts";
 import type { ExpectedWebhook, Scene } from "./scene.ts";
 import { Broken, explain, NotTried } from "./trial.ts";
 

@@ -1,0 +1,41 @@
+import { z } from "zod";
+import type { Repository } from "../../../domain/stacks/repository.ts";
+import type { GitHubApp } from "../client/app.ts";
+
+export async function installationIds(app: GitHubApp): Promise<number[]> {
+  const Installations = z.array(z.object({ id: z.int(), suspended_at: z.string().nullish() }));
+  const installations = await app.api.list("GET /app/installations", {}, Installations);
+  return installations.filter(({ suspended_at }) => !suspended_at).map(({ id }) => id);
+}
+
+export interface ListedRepository extends Repository {
+  /** Of the latest push to any branch. */
+  pushedAt: string;
+  /** What else the list shows that changes when a pull request has to be looked at. */
+  signs: string;
+}
+
+export async function repositoriesOf(app: GitHubApp, installationId: number): Promise<ListedRepository[]> {
+  const Listed = z.object({
+    id: z.int(),
+    name: z.string(),
+    owner: z.object({ login: z.string() }),
+    pushed_at: z.string().nullish(),
+    default_branch: z.string().optional(),
+    /** It counts pull requests too. */
+    open_issues_count: z.int().optional(),
+    archived: z.boolean().optional(),
+  });
+  const Page = z.object({ repositories: z.array(Listed) }).transform((page) => page.repositories);
+  const listed = await app.installation(installationId).list("GET /installation/repositories", {}, Page);
+  return listed
+    .filter(({ archived }) => archived !== true)
+    .map(({ id, name, owner, pushed_at, default_branch, open_issues_count }) => ({
+      id,
+      installationId,
+      owner: owner.login,
+      name,
+      pushedAt: pushed_at ?? "",
+      signs: `${default_branch} ${open_issues_count}`,
+    }));
+}

@@ -1,0 +1,153 @@
+import { isDeepStrictEqual } from "node:util";
+import { BoundedMap } from "../../../domain/collections/bounded-map.ts";
+import { isOwnCheck, type BranchRules, type RequiredCheck } from "../../../domain/approval/branch-rules.ts";
+import type { PullFacts } from "../../../domain/pulls/facts.ts";
+import type { Lookups } from "../../../domain/pulls/lookups.ts";
+import type { Problem } from "../../../domain/text/problem.ts";
+import { hashOf } from "../../../domain/layers/outputs-run.ts";
+import type { RepositoryApi } from "../client/app.ts";
+import { readRuns, readStatuses } from "./other-checks.ts";
+import { readCodeOwners, type CodeOwners } from "./owned-files.ts";
+import { classicRequirements, readRulesets, type Requirement, type Rulesets } from "./protection.ts";
+import { unlessRefused } from "../client/refusals.ts";
+import { readRequiredReviewers } from "./required-reviewers.ts";
+import type { ReviewDecision } from "./review-decision.ts";
+
+const SHARE_MS = 30_000;
+const MAX_SHARED = 50;
+
+/** What the rules are read for. */
+export type RuleFacts = Omit<PullFacts, "defaultTip" | "merge" | "limits">;
+
+/** A part that GitHub refused to show is undefined. */
+interface Protection {
+  rulesets: Rulesets | undefined;
+  classic: Requirement[] | undefined;
+  unreadable: Omit<BranchRules["unreadable"], "statuses">;
+}
+
+function distinct(requirements: readonly Requirement[]): RequiredCheck[] {
+  const checks = requirements
+    .filter(({ name }) => !isOwnCheck(name))
+    .map(({ name, source }) => ({ name, appId: typeof source === "number" ? source : null }));
+  return [...new Map(checks.map((check) => [`${check.appId} ${check.name}`, check])).values()];
+}
+
+async function requiredClassic(github: RepositoryApi, branch: string): Promise<Requirement[]> {
+  const requirements = await classicRequirements(github, branch);
+  if (requirements === undefined) throw new Error(`GitHub shows no branch ${branch}.`);
+  return requirements;
+}
+
+/** What a branch asks of every pull request. */
+async function readProtection(github: RepositoryApi, branch: string): Promise<Protection> {
+  const [reviews, checks]: [Problem[], Problem[]] = [[], []];
+  const rulesets = await unlessRefused(
+    readRulesets(github, branch),
+    "the base branch's rulesets",
+    "metadata: read",
+    reviews,
+  );
+  const classic = await unlessRefused(
+    requiredClassic(github, branch),
+    "the base branch's protection",
+    "contents: read",
+    checks,
+  );
+  return { rulesets, classic, unreadable: { reviews, checks } };
+}
+
+/** Reads that are under way or recent, by key. One that fails is forgotten. */
+class Shared<Value> {
+  readonly #recent = new BoundedMap<{ reading: Promise<Value>; until: number }>(MAX_SHARED);
+
+  get(key: string, read: () => Promise<Value>): Promise<Value> {
+    const recent = this.#recent.get(key);
+    if (recent !== undefined && Date.now() < recent.until) return recent.reading;
+    const reading = read();
+    this.#recent.set(key, { reading, until: Date.now() + SHARE_MS }, 1);
+    reading.catch(() => this.#recent.delete(key));
+    return reading;
+  }
+}
+
+/** The pull requests that one merge has planned again share these. They are for comments, and never for an apply. */
+export class SharedRules {
+  readonly protections = new Shared<Protection>();
+  readonly codeOwners = new Shared<CodeOwners>();
+}
+
+/** What may take the place of a read, where the answer only goes into a comment. */
+export interface Savings {
+  shared?: SharedRules;
+  /** What was read for this head before. Each part is used if what it was read for is the same. */
+  earlier?: BranchRules | undefined;
+}
+
+async function readResults(
+  github: RepositoryApi,
+  head: string,
+  names: readonly string[],
+  ofBranch: readonly RequiredCheck[],
+  unreadable: BranchRules["unreadable"],
+): Promise<BranchRules["results"]> {
+  if (names.length === 0) return [];
+  const statuses = await unlessRefused(
+    readStatuses(github, head, names, ofBranch),
+    "commit statuses",
+    "statuses: read",
+    unreadable.statuses,
+  );
+  const runs = await unlessRefused(readRuns(github, head, names), "check runs", "checks: read", unreadable.checks);
+  return [...(statuses ?? []), ...(runs ?? [])];
+}
+
+/** Two requests where the branch requires no other check and no reviewer by name. */
+export async function readBranchRules(
+  github: RepositoryApi,
+  pull: RuleFacts,
+  { verdict, classic }: ReviewDecision,
+  asked: Lookups["checks"],
+  { shared = new SharedRules(), earlier }: Savings,
+): Promise<BranchRules> {
+  const { id } = github.repository;
+  const protection = await shared.protections.get(`${id} ${pull.baseRef}`, () => readProtection(github, pull.baseRef));
+  const { rulesets, classic: ofClassic } = protection;
+  const unreadable: BranchRules["unreadable"] = { ...structuredClone(protection.unreadable), statuses: [] };
+
+  const approving = pull.reviews.filter((review) => review.verdict === "approved");
+  // GitHub's verdict covers a classic rule's code owners, unless it may rest on an approval that counts for nothing here.
+  const trusted = verdict === "APPROVED" && pull.bot === null && !approving.some(({ byBot }) => byBot);
+  const readOwners = (): Promise<CodeOwners> =>
+    shared.codeOwners.get(`${id} ${pull.base}`, () => readCodeOwners(github, pull.base));
+  const owners =
+    rulesets?.codeOwners === true || (classic.codeOwners && !trusted)
+      ? await unlessRefused(readOwners(), "CODEOWNERS", "contents: read", unreadable.reviews)
+      : undefined;
+  unreadable.reviews.push(...(owners?.problems ?? []));
+  const byFile = { codeOwners: owners?.text ?? "", teams: rulesets?.teams ?? [] };
+  const approvers = [...new Set(approving.filter(({ byBot }) => !byBot).map(({ login }) => login))];
+  const reviewersFrom = hashOf([byFile, approvers]);
+  const reviewers =
+    earlier?.reviewersFrom === reviewersFrom
+      ? earlier.reviewers
+      : await readRequiredReviewers(github, pull, byFile, approvers, unreadable.reviews);
+
+  const checks = distinct([...(ofClassic ?? []), ...(rulesets?.checks ?? [])]);
+  const checked = [...new Set([...asked.named, ...(asked.ofBranch ? checks.map(({ name }) => name) : [])])];
+  const isSame = earlier !== undefined && isDeepStrictEqual([earlier.checks, earlier.checked], [checks, checked]);
+  if (isSame) unreadable.statuses = earlier.unreadable.statuses;
+  const results = isSame ? earlier.results : await readResults(github, pull.head, checked, checks, unreadable);
+  return {
+    approvedByGitHub: verdict === "APPROVED",
+    approvals: Math.max(classic.approvals, rulesets?.approvals ?? 0),
+    lastPushApproval: rulesets?.lastPushApproval === true,
+    reviewers,
+    reviewersFrom,
+    checks,
+    workflows: rulesets?.workflows ?? [],
+    checked,
+    results,
+    unreadable,
+  };
+}

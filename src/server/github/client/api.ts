@@ -1,0 +1,170 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { z } from "zod";
+import { messageOf } from "../../../domain/text/text.ts";
+import type { Credential, Octokit } from "./credential.ts";
+import { GitHubPaused, isPassing, requestedWait, statusOf, UnreadableReply } from "./failures.ts";
+import type { Reply, Revalidation } from "./revalidation.ts";
+
+export type Parameters = Record<string, unknown>;
+
+/** Where the waits that GitHub asks for are shared between servers. */
+export interface Pauses {
+  /** With `growing`, a pause that closely follows another lasts twice as long as that one did. */
+  pause(account: string, durationMs: number, growing: boolean): Promise<void>;
+  pauseLeft(account: string): Promise<number>;
+}
+
+/** `refused` is given after a 401, when a token that is not new has expired early or was revoked. */
+export type Authenticate = (refused?: Credential) => Promise<Credential>;
+
+const HEADERS = { "x-github-api-version": "2022-11-28" };
+
+const READ_DELAYS_MS = [100, 300, 900];
+/** A read that has taken this long is not sent again, so one that hangs costs a single timeout. */
+const READ_PATIENCE_MS = 5000;
+const TOKEN_PATIENCE_MS = 12_000;
+const MAX_TOKEN_DELAY_MS = 1000;
+
+export const GitHubTime = z.iso.datetime({ offset: true }).transform((time) => Date.parse(time));
+export const Login = z.string().transform((login) => login.toLowerCase());
+
+/**
+ * Requests as one account: the App or one installation. A read that fails is sent again. A write is sent again only
+ * when its token was refused, because after any other failure it may have landed. The whole pass is repeated instead,
+ * and it looks before it writes.
+ */
+export class Api {
+  readonly #account: string;
+  readonly #authenticate: Authenticate;
+  readonly #pauses: Pauses;
+  readonly #defaults: Parameters;
+  readonly #answers: Revalidation | undefined;
+
+  constructor(
+    account: string,
+    authenticate: Authenticate,
+    pauses: Pauses,
+    defaults: Parameters = {},
+    answers?: Revalidation,
+  ) {
+    this.#answers = answers;
+    this.#account = account;
+    this.#authenticate = authenticate;
+    this.#pauses = pauses;
+    this.#defaults = defaults;
+  }
+
+  /** `repeatable` is for a write that does no harm when it lands twice. */
+  async call<T>(route: string, parameters: Parameters, schema: z.ZodType<T>, { repeatable = false } = {}): Promise<T> {
+    return (await this.#request(route, { ...this.#defaults, ...parameters }, schema, repeatable)).value;
+  }
+
+  async *pages<T>(route: string, parameters: Parameters, schema: z.ZodType<T[]>): AsyncGenerator<T> {
+    let page = await this.#request(route, { ...this.#defaults, ...parameters, per_page: 100 }, schema);
+    for (;;) {
+      yield* page.value;
+      const next = /<([^<>]+)>;\s*rel="next"/.exec(page.link ?? "")?.[1];
+      if (next === undefined) return;
+      page = await this.#request(`GET ${next}`, {}, schema);
+    }
+  }
+
+  async list<T>(route: string, parameters: Parameters, schema: z.ZodType<T[]>): Promise<T[]> {
+    const items: T[] = [];
+    for await (const item of this.pages(route, parameters, schema)) items.push(item);
+    return items;
+  }
+
+  /** Octokit throws for an answer with `errors`, so partial data never counts. */
+  query<T>(query: string, variables: Parameters, schema: z.ZodType<T>): Promise<T> {
+    const ask = async (): Promise<T> =>
+      parse("a GraphQL query", await this.#send((octokit) => octokit.graphql(query, variables)), schema);
+    return /^\s*mutation\b/.test(query) ? ask() : persistently(ask);
+  }
+
+  #request<T>(
+    route: string,
+    parameters: Parameters,
+    schema: z.ZodType<T>,
+    repeatable = false,
+  ): Promise<{ value: T; link?: string | undefined }> {
+    const isRead = route.startsWith("GET ");
+    const answers = isRead ? this.#answers : undefined;
+    const key = isRead ? JSON.stringify([this.#account, route, parameters]) : "";
+    const ask = async (): Promise<{ value: T; link?: string | undefined }> => {
+      const known = answers?.recall(key);
+      const headers = known === undefined ? HEADERS : { ...HEADERS, "if-none-match": known.etag };
+      let reply: Reply;
+      try {
+        reply = await this.#send((octokit) => octokit.request(route, { ...parameters, headers }));
+      } catch (error) {
+        if (known === undefined || statusOf(error) !== 304) throw error;
+        return { value: parse(route, JSON.parse(known.json), schema) };
+      }
+      const value = parse(route, reply.data, schema);
+      answers?.remember(key, reply);
+      return { value, link: reply.headers.link };
+    };
+    return isRead || repeatable ? persistently(ask) : ask();
+  }
+
+  async #send<T>(send: (octokit: Octokit) => Promise<T>): Promise<T> {
+    const deadline = Date.now() + TOKEN_PATIENCE_MS;
+    let refused: Credential | undefined;
+    for (let delayMs = 125; ; delayMs = Math.min(delayMs * 2, MAX_TOKEN_DELAY_MS)) {
+      const left = await this.#pauses.pauseLeft(this.#account);
+      if (left > 0) throw new GitHubPaused(left);
+      const credential = await this.#authenticate(refused).catch((cause: unknown) => {
+        // The request for a token had its own attempts, which this one's must not multiply.
+        throw isPassing(cause) ? new Error(`GitHub gave no token: ${messageOf(cause)}`, { cause }) : cause;
+      });
+      const early = credential.earlyRefusals(Date.now());
+      try {
+        const answer = await send(credential.octokit);
+        credential.accepted();
+        return answer;
+      } catch (error) {
+        await this.#pauseIfAsked(error);
+        const status = statusOf(error) ?? 0;
+        if (status === 304) credential.accepted();
+        if (early.includes(status)) {
+          if (Date.now() >= deadline) throw new Error("GitHub does not accept a new token yet.", { cause: error });
+          await sleep(delayMs);
+        } else if (status !== 401) {
+          throw error;
+        } else if (refused === undefined) {
+          refused = credential;
+        } else {
+          const remedy = "Check `APP_ID`, the private key, `GHE_HOST` and this machine's clock.";
+          throw new Error(`GitHub refuses the App's credentials. ${remedy}`, { cause: error });
+        }
+      }
+    }
+  }
+
+  async #pauseIfAsked(error: unknown): Promise<void> {
+    const wait = requestedWait(error, Date.now());
+    if (wait === undefined) return;
+    await this.#pauses.pause(this.#account, wait.ms, wait.growing);
+    throw new GitHubPaused(Math.max(wait.ms, await this.#pauses.pauseLeft(this.#account)));
+  }
+}
+
+function parse<T>(request: string, data: unknown, schema: z.ZodType<T>): T {
+  const parsed = schema.safeParse(data);
+  if (!parsed.success) throw new UnreadableReply(request, parsed.error);
+  return parsed.data;
+}
+
+async function persistently<T>(read: () => Promise<T>): Promise<T> {
+  const deadline = Date.now() + READ_PATIENCE_MS;
+  for (const delayMs of READ_DELAYS_MS) {
+    try {
+      return await read();
+    } catch (error) {
+      if (!isPassing(error) || Date.now() >= deadline) throw error;
+    }
+    await sleep(delayMs);
+  }
+  return read();
+}

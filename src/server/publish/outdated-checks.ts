@@ -1,0 +1,97 @@
+import { newestOfPull } from "../../domain/github-lag/announcements.ts";
+import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
+import { pullSubject } from "../../domain/pulls/subject.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { listChecks } from "../github/writes/checks.ts";
+import type { Verdict } from "../store/verdicts.ts";
+import { CATCHING_UP, CHECK_NAMES, CHECKS, type CheckViews } from "../comments/checks.ts";
+import { confirmStoredPosition } from "../reconcile/catch-up.ts";
+import { CommitChecks } from "./commit-checks.ts";
+import { within } from "../deadline.ts";
+import { checkOfPull, placePull, withCommit } from "./publish-checks.ts";
+import type { Services } from "../services.ts";
+
+/** How long a green check that has been overtaken waits for reads that hang, and then for each look that may spare it. */
+const READ_PATIENCE_MS = 2000;
+const LOOK_PATIENCE_MS = 1000;
+
+/** With no list to be had, `believed` says which checks are green, and a new run replaces whatever is there. */
+async function withdrawGreen(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  sha: string,
+  believed?: CheckViews,
+): Promise<void> {
+  const green = CHECKS.filter((check) => believed?.[check].level === "success");
+  const blind = new Map(green.map((check) => [CHECK_NAMES[check], { id: 0, conclusion: "success", digest: "" }]));
+  const lists = {
+    checks: new Map([[sha, await within(LOOK_PATIENCE_MS, listChecks(github, sha)).catch(() => blind)]]),
+  };
+  const current = await CommitChecks.read(services.store, github, sha, lists);
+  for (const check of CHECKS) {
+    if (mayBeGreen(current.get(CHECK_NAMES[check])))
+      await current.publish({ ...checkOfPull(services, github, pull, check), ...CATCHING_UP });
+  }
+}
+
+function isOvertaken(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
+  if (position === undefined) return Promise.resolve(true);
+  return within(LOOK_PATIENCE_MS, confirmStoredPosition(services, github, pull, position)).then(
+    () => false,
+    () => true,
+  );
+}
+
+/**
+ * For a pass whose reads lag or fail. It needs no read to take away each green check that stands for older facts than
+ * GitHub has announced. What is left of the verdict has no green, so a later call has nothing more to do.
+ */
+export async function withdrawOvertakenChecks(services: Services, github: RepositoryApi, pull: number): Promise<void> {
+  const { store } = services;
+  const { id } = github.repository;
+  const subject = pullSubject(id, pull);
+  const announced = newestOfPull(await store.announcements.about(id, pull, []));
+  if (announced.some(({ state }) => state === "merged")) return;
+
+  const verdict = await store.verdicts.read(subject);
+  const hasGreen = CHECKS.some((check) => verdict?.checks[check].level === "success");
+  if (verdict !== undefined && hasGreen && (await isOvertaken(services, github, pull, verdict))) {
+    const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
+      verdict.checks[check].level === "success" ? CATCHING_UP : verdict.checks[check];
+    await withCommit(services, github, verdict.head, async () => {
+      await withdrawGreen(services, github, pull, verdict.head, verdict.checks);
+      await store.verdicts.save(subject, { ...verdict, checks: { plan: viewOf("plan"), apply: viewOf("apply") } });
+    });
+  }
+
+  // Its new head may be a commit that is green for another pull request.
+  const arrived = announced.findLast(({ state, head }) => state === "open" && head !== verdict?.head);
+  if (arrived === undefined || (await store.heads.of(id, pull)) === arrived.head) return;
+  await withCommit(services, github, arrived.head, async () => {
+    await withdrawGreen(services, github, pull, arrived.head);
+    await placePull(services, github, pull, arrived);
+  });
+}
+
+/** Runs a pass's reads. The pass goes on only once a withdrawal that began meanwhile is over. */
+export async function withdrawingIfSlow<T>(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  read: () => Promise<T>,
+): Promise<T> {
+  let withdrawal: Promise<void> | undefined;
+  // If it fails, the rest of the pass puts the checks right, or fails too.
+  const timer = setInterval(() => {
+    withdrawal ??= withdrawOvertakenChecks(services, github, pull)
+      .catch(() => {})
+      .finally(() => (withdrawal = undefined));
+  }, READ_PATIENCE_MS);
+  try {
+    return await read();
+  } finally {
+    clearInterval(timer);
+    await withdrawal;
+  }
+}

@@ -33,13 +33,16 @@ export const CATCHING_UP: CheckView = {
   summary: "GitHub has announced a change that its API does not show yet. Planlock goes on by itself once it does.",
 };
 
+/** What becomes of an unfinished check on a merged head. It is `undecided` until the record says how the merge ended. */
+export type MergedChecks = { kind: "undecided" } | { kind: "withdrawn" } | { kind: "passed"; view: CheckView };
+
 /** For the checks that a merge left unfinished. Its push can be heard of first, and taken for a move of the base. */
-export function mergedChecks(record: PullRequestRecord): CheckViews | "withdrawn" | undefined {
+export function mergedChecks(record: PullRequestRecord): MergedChecks {
   const { ending } = record;
-  if (ending === null) return undefined;
+  if (ending === null) return { kind: "undecided" };
   const settled = ending.warnings.length === 0 && ending.stacks.every(({ settlement }) => settlement !== "unapplied");
   const view: CheckView = { level: "success", title: "Merged", summary: "Nothing is left to apply." };
-  return settled && lastFound(record) !== undefined ? { plan: view, apply: view } : "withdrawn";
+  return settled && lastFound(record) !== undefined ? { kind: "passed", view } : { kind: "withdrawn" };
 }
 
 function planCheck(assessment: Assessment): CheckView {

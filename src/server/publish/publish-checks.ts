@@ -8,7 +8,7 @@ import { openPulls, recentPulls } from "../github/reads/pulls.ts";
 import type { PullHead } from "../store/heads.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { pullPath, repositoryPath } from "../comments/addresses.ts";
-import { CHECK_NAMES, CHECKS, sharedCheck, WORKING, type CheckViews } from "../comments/checks.ts";
+import { CHECK_NAMES, CHECKS, sharedCheck, WORKING, type CheckViews, type MergedChecks } from "../comments/checks.ts";
 import { confirmPosition } from "../reconcile/catch-up.ts";
 import { CommitChecks } from "./commit-checks.ts";
 import { consoleUrl, type Services } from "../services.ts";
@@ -96,9 +96,9 @@ async function addUnheardPulls({ services, github, facts }: Publishing, sha: str
 
 /**
  * Green left on a commit would pass for the next pull request there, or for this one when it is reopened. A merged
- * head keeps its finished checks, and the unfinished ones become `merged`, or wait while that is undefined.
+ * head keeps its finished checks, and `merged` says what becomes of the unfinished ones.
  */
-async function publishCommit(pass: Publishing, sha: string, merged?: CheckViews | "withdrawn"): Promise<void> {
+async function publishCommit(pass: Publishing, sha: string, merged: MergedChecks): Promise<void> {
   const { services, github, facts, lists } = pass;
   await withCommit(services, github, sha, async () => {
     const current = await CommitChecks.read(services.store, github, sha, lists);
@@ -114,10 +114,10 @@ async function publishCommit(pass: Publishing, sha: string, merged?: CheckViews 
       const shared = sharedCheck([...verdicts].map(([pull, views]) => ({ pull, view: views[check] })));
       const unfinished = run?.conclusion === null || run?.conclusion === "unknown";
       const due = isMergedHead
-        ? unfinished && merged !== undefined
+        ? unfinished && merged.kind !== "undecided"
         : unfinished || (check === "apply" && mayBeGreen(run));
       if (shared === undefined && !due) continue;
-      const view = shared?.view ?? (isMergedHead && typeof merged === "object" ? merged[check] : WITHDRAWN);
+      const view = shared?.view ?? (isMergedHead && merged.kind === "passed" ? merged.view : WITHDRAWN);
       if (shared?.view.level === "success" && run?.conclusion !== "success" && facts.state === "open")
         await confirmPosition(services, github, facts.number, facts);
       await current.publish({ ...checkOfPull(services, github, shared?.pull ?? facts.number, check), ...view });
@@ -129,7 +129,7 @@ async function publishCommit(pass: Publishing, sha: string, merged?: CheckViews 
 export async function publishPullChecks(
   pass: Publishing,
   checks: CheckViews | undefined,
-  merged?: CheckViews | "withdrawn",
+  merged: MergedChecks,
 ): Promise<void> {
   const { services, github, facts } = pass;
   const { verdicts } = services.store;
@@ -138,7 +138,7 @@ export async function publishPullChecks(
   const earlier = await verdicts.read(subject);
   await placePull(services, github, facts.number, checks && { head, baseRef });
   // The stored verdict is the only memory of the commit that was left, so that commit goes first.
-  if (earlier !== undefined && earlier.head !== head) await publishCommit(pass, earlier.head);
+  if (earlier !== undefined && earlier.head !== head) await publishCommit(pass, earlier.head, merged);
   await verdicts.save(subject, checks && { v: 1, head, baseRef, checks, position: Position.parse(facts) });
   await publishCommit(pass, head, merged);
 }
@@ -165,7 +165,7 @@ export async function publishUnfinished(
   const shown = await verdictFor(pass, pass.facts);
   const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
     shown && keeps(shown, check) ? shown[check] : WORKING;
-  await publishPullChecks(pass, { plan: viewOf("plan"), apply: viewOf("apply") });
+  await publishPullChecks(pass, { plan: viewOf("plan"), apply: viewOf("apply") }, { kind: "undecided" });
 }
 
 export async function publishGroupChecks(

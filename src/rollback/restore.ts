@@ -1,3 +1,4 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { Authority } from "../discovery/settings/authority.ts";
 import { compare } from "../discovery/changes/compare.ts";
 import { readConfig } from "../discovery/settings/config-file.ts";
@@ -6,7 +7,6 @@ import { Sources } from "../discovery/modules/sources.ts";
 import type { Survey } from "../discovery/roots/survey.ts";
 import { changedPaths, gitTree, sameEntry, type Tree } from "../discovery/git/tree.ts";
 import { mergeTree, type Entry } from "../discovery/git/git-objects.ts";
-import { decodeText } from "../config/yaml/encoding.ts";
 import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
 import type { Code } from "../domain/stacks/stack.ts";
 import { typed } from "../domain/commands/syntax.ts";
@@ -71,7 +71,7 @@ function chosenIn(old: Survey, now: Survey, { name, current, pull }: Rollback): 
 
 async function settingsOf({ tree, own }: Survey): Promise<SettingsFile & { encode: (text: string) => string }> {
   const [bytes = Buffer.alloc(0)] = tree.entries.has(own.file) ? await tree.read([own.file]) : [];
-  const decoded = decodeText(bytes);
+  const decoded = legacyHookDecode(bytes);
   const mark = bytes.toString().startsWith("\uFEFF") ? "\uFEFF" : "";
   const encode = (text: string): string => mark + (decoded.includes("\r\n") ? text.replaceAll("\n", "\r\n") : text);
   return { text: decoded.replaceAll("\r\n", "\n"), config: own, encode };
@@ -110,7 +110,7 @@ async function restoreFiles(
 function restoredParts({ git }: Clone, file: string, roots: readonly Root[], settings: readonly string[]): PartsOf {
   return async (path, blob) => {
     if (path !== file) return new Map([["", blob]]);
-    const text = blob === null ? "" : decodeText(await git.bytes(["cat-file", "blob", blob]));
+    const text = blob === null ? "" : legacyHookDecode(await git.bytes(["cat-file", "blob", blob]));
     return settingValues(text, file, roots, settings);
   };
 }

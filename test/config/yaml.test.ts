@@ -21,11 +21,14 @@ describe("files as they are saved", () => {
     ["CRLF", Buffer.from(text.replaceAll("\n", "\r\n"))],
     ["CR", Buffer.from(text.replaceAll("\n", "\r"))],
     ["UTF-16", Buffer.from(`\uFEFF${text}`, "utf16le")],
-    ["UTF-16 with no BOM", Buffer.from(text, "utf16le")],
     ["big-endian UTF-16", Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
     ["a Latin-1 comment", Buffer.concat([Buffer.from("# é\n", "latin1"), Buffer.from(text)])],
   ])("%s", (_, bytes) => {
     expect(parse(bytes)).toEqual({ ok: true, value: { name: "café", items: [{ path: "a" }] } });
+  });
+
+  test("UTF-16 without a byte order mark is refused with the remedy", () => {
+    expect(problems(Buffer.from(text, "utf16le"))).toMatchObject([{ remedy: "Save the file as UTF-8.", line: 1 }]);
   });
 
   test.each(["", "# nothing\n", "---\n"])("an empty file: %j", (text) => {

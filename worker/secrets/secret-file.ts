@@ -1,7 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { buffer } from "node:stream/consumers";
-import { encodingOf } from "../../src/config/yaml/encoding.ts";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 
 /** Room for UTF-16, with its mark and a line ending. */
@@ -18,11 +18,6 @@ export async function readSecretFile(path: string): Promise<Lookup> {
     return { fault: "is in a file that is missing on this worker, or that it may not read" };
   }
   if (bytes.length > MAX_FILE_BYTES) return TOO_LARGE;
-  try {
-    // Without a mark, a zero byte is a NUL to refuse and no sign of UTF-16.
-    const encoding = (bytes[0] ?? 0) >= 0xfe ? encodingOf(bytes) : "utf-8";
-    return { value: new TextDecoder(encoding, { fatal: true }).decode(bytes).replace(/\r?\n$/, "") };
-  } catch {
-    return { fault: "is in a file that is not text" };
-  }
+  const text = legacyHookDecode(bytes);
+  return text.includes("\uFFFD") ? { fault: "is in a file that is not text" } : { value: text.replace(/\r?\n$/, "") };
 }

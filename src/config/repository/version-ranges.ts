@@ -1,6 +1,6 @@
-import { compare, parse, type SemVer } from "semver";
+import { compare, eq, parse, satisfies, valid, type SemVer } from "semver";
 
-/* Terraform's version constraints. npm's ranges differ: there `~> 1.9` stops at 1.10, and `1.9` is every patch. */
+/* Terraform's version constraints, translated for semver. npm's own ranges differ: there `~> 1.9` stops at 1.10, and `1.9` is every patch. */
 
 interface Clause {
   operator: string;
@@ -31,20 +31,15 @@ export function coreOf(version: string): string {
   return version.replace(/[-+].*/s, "");
 }
 
-function holds(given: SemVer, { operator, version, written }: Clause): boolean {
-  const order = compare(given, version);
-  if (operator === "=") return order === 0;
-  if (operator === "!=") return order !== 0;
-  // A prerelease is only ever chosen by a clause that names one of the same release.
-  if (given.prerelease.length > 0 && (version.prerelease.length === 0 || given.compareMain(version) !== 0))
-    return false;
-  if (operator !== "~>") return operator.includes(order < 0 ? "<" : order > 0 ? ">" : "=");
-  return order >= 0 && (written < 2 || given.major === version.major) && (written < 3 || given.minor === version.minor);
+function holds(given: string, { operator, version, written }: Clause): boolean {
+  if (operator === "!=") return !eq(given, version);
+  if (operator !== "~>") return satisfies(given, `${operator}${version.version}`);
+  const ceiling = ["", "", `${version.major}.x`, `${version.major}.${version.minor}.x`][written];
+  return satisfies(given, `>=${version.version} ${ceiling && `<=${ceiling}`}`);
 }
 
 export function meets(version: string, constraint: Constraint): boolean {
-  const given = parse(version);
-  return given !== null && constraint.every((clause) => holds(given, clause));
+  return valid(version) !== null && constraint.every((clause) => holds(version, clause));
 }
 
 /** The lowest version from `oldest` on that meets the constraint, whether or not it was ever released. */

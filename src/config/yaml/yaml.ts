@@ -1,9 +1,9 @@
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { type Document, isAlias, isCollection, isMap, isNode, isPair, isScalar, isSeq } from "yaml";
 import { LineCounter, parseDocument, type YAMLError } from "yaml";
 import type { z } from "zod";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code, plural, shorten } from "../../domain/text/text.ts";
-import { decodeText } from "./encoding.ts";
 import { defaultRemedy, explainIssue } from "./schema-issues.ts";
 
 export const MAX_YAML_BYTES = 512 * 1024;
@@ -43,6 +43,10 @@ export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.Zod
   };
 
   const document = parseDocument(text, { ...OPTIONS, lineCounter });
+  if (text.includes("\0")) {
+    const summary = "The file holds a NUL character, as one saved as UTF-16 without a byte order mark does.";
+    return refuse([{ summary, remedy: "Save the file as UTF-8.", offset: text.indexOf("\0") }]);
+  }
   const noBreakSpace = text.search(/^ *(?:- +)?(?:[\w-]+:|-)?\u00A0/m);
   if (noBreakSpace !== -1) {
     const summary = "This line has a no-break space, as text pasted from a web page often does.";
@@ -70,7 +74,7 @@ export function parseYaml<T>(bytes: Buffer | string, file: string, schema: z.Zod
 }
 
 function textOf(bytes: Buffer | string): string {
-  return (typeof bytes === "string" ? bytes : decodeText(bytes)).replace(/^\uFEFF+/, "").replace(/\r\n?/g, "\n");
+  return (typeof bytes === "string" ? bytes : legacyHookDecode(bytes)).replace(/^\uFEFF+/, "").replace(/\r\n?/g, "\n");
 }
 
 /** The line of a value, in a file that `parseYaml` took. The file is parsed again only if a line is asked for. */

@@ -1,4 +1,4 @@
-import { decodeText, encodingOf } from "../../config/yaml/encoding.ts";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import type { Problem } from "../../domain/text/problem.ts";
 import { type Expression, fromJson, members, OPAQUE } from "./expression.ts";
 import { JsonSyntax } from "./json.ts";
@@ -37,11 +37,11 @@ const TOO_DEEP = {
 };
 
 export function parseFile(bytes: Buffer, syntax: Syntax): Parsed {
-  const text = decodeText(bytes);
+  const text = legacyHookDecode(bytes);
   // The tools would take all that follows a comment for a part of it.
   const oldMac = syntax === "native" && text.includes("\r") && !text.includes("\n");
   const parsed = parseText(oldMac ? text.replaceAll("\r", "\n") : text, syntax);
-  const fault = encodingOf(bytes) !== "utf-8" ? UTF_16 : oldMac ? CR_ALONE : parsed.fault;
+  const fault = bytes.subarray(0, 4).includes(0) ? UTF_16 : oldMac ? CR_ALONE : parsed.fault;
   return { body: parsed.body, fault };
 }
 

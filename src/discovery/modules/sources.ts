@@ -1,4 +1,4 @@
-import { decodeText } from "../../config/yaml/encoding.ts";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { breathe } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "../hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "../hcl/parser.ts";
@@ -72,7 +72,7 @@ export class Sources {
   async texts(tree: Tree, paths: readonly string[]): Promise<[path: string, text: string][]> {
     const contents = await tree.read(paths);
     return paths.map((path, index) => {
-      const text = decodeText(contents[index] ?? Buffer.alloc(0));
+      const text = legacyHookDecode(contents[index] ?? Buffer.alloc(0));
       if (this.#textBytes <= MAX_KEPT_BYTES) {
         this.#texts.set(tree.entries.get(path)?.hash ?? "", text);
         this.#textBytes += text.length;

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../config/repository/binaries.ts";
-import { decodeText } from "../../config/yaml/encoding.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Codebase } from "../modules/codebase.ts";
 
@@ -95,7 +95,7 @@ async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]
     .map(({ name }) => ({ name, ...layout.resolve(name) }))
     .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
   const contents = await layout.tree.read(files.map(({ path }) => path));
-  const texts = new Map(files.map(({ name }, index) => [name, decodeText(contents[index] ?? Buffer.of())]));
+  const texts = new Map(files.map(({ name }, index) => [name, legacyHookDecode(contents[index] ?? Buffer.of())]));
   return new Map(
     [...groupBy(places, ({ directory }) => directory)].map(([directory, here]) => [
       directory,

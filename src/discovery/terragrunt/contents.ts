@@ -1,4 +1,4 @@
-import { decodeText } from "../../config/yaml/encoding.ts";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { breathe } from "../pacing.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import type { SourceFile } from "../modules/module.ts";
@@ -75,7 +75,8 @@ export class Contents {
     const [names, texts] = [[...this.#wanted.parsed], [...this.#wanted.text]];
     for (const file of await this.#codebase.parse(names)) this.#parsed.set(file.name, file);
     const contents = texts.length === 0 ? [] : await layout.tree.read(texts.map((path) => layout.resolve(path).path));
-    for (const [index, path] of texts.entries()) this.#texts.set(path, decodeText(contents[index] ?? Buffer.alloc(0)));
+    for (const [index, path] of texts.entries())
+      this.#texts.set(path, legacyHookDecode(contents[index] ?? Buffer.alloc(0)));
     for (const name of names) this.#wanted.parsed.delete(name);
     for (const path of texts) this.#wanted.text.delete(path);
   }

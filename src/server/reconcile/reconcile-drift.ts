@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { decodeText } from "../../config/yaml/encoding.ts";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
 import { plansOf } from "../../domain/pulls/pull-request-record.ts";
 import { decideBranch } from "../../domain/drift/decide.ts";
@@ -21,7 +21,7 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
   for (const file of CONFIG_FILES) {
     const bytes = await readDefaultFile(github, file, commit);
     if (bytes === undefined) continue;
-    if (!/\bdrift["']? *:/.test(decodeText(bytes).replace(/^ *#.*/gm, ""))) return false;
+    if (!/\bdrift["']? *:/.test(legacyHookDecode(bytes).replace(/^ *#.*/gm, ""))) return false;
     const config = parseConfig(bytes, file);
     return !config.ok || [config.value, ...(config.value.stacks ?? [])].some(({ drift }) => drift);
   }

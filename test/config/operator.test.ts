@@ -1,3 +1,4 @@
+import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
@@ -153,4 +154,15 @@ it.each([
 
 it("names the variable when the file cannot be read", async () => {
   expect(JSON.stringify(await readOperatorSettings("/nonexistent/operator.yml"))).toContain("PLANLOCK_CONFIG");
+});
+
+it("refuses as a secret every credential that Planlock itself is set up with", async () => {
+  const sources = ["environment", "server-settings", "private-key"].map((name) => `src/config/environment/${name}.ts`);
+  const text = [".env.example", ...sources].map((file) => readFileSync(file, "utf8")).join("\n");
+  const names = new Set(text.match(/\b[A-Z_]+_(KEY|SECRET|TOKEN|PASSWORD)\b/g));
+  expect([...names]).toEqual(expect.arrayContaining(["GITHUB_CLIENT_SECRET", "PLANLOCK_METRICS_TOKEN"]));
+  for (const name of names) {
+    const result = await read(`secrets: {a: {ref: 'env:${name}', repos: a/b}}`);
+    expect(JSON.stringify(result), name).toContain("Planlock's own secrets");
+  }
 });

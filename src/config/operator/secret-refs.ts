@@ -10,8 +10,12 @@ export type SecretRef =
 const REMEDY = "Write `env:NAME`, `file:/ABSOLUTE/PATH` or `vault:PATH#FIELD`.";
 
 /** Handing one of these to a pull request's code would undo the sandbox. */
-const OWN_VARIABLES =
-  /^(PLANLOCK_KEY|PLANLOCK_ENGINE_TOKEN|REDIS_URL|PRIVATE_KEY|WEBHOOK_SECRET|VAULT_TOKEN|VAULT_ROLE_ID|VAULT_SECRET_ID)$/;
+const OWN_VARIABLES = [
+  ["PLANLOCK_KEY", "PLANLOCK_ENGINE_TOKEN", "PLANLOCK_METRICS_TOKEN"],
+  ["PRIVATE_KEY", "WEBHOOK_SECRET", "GITHUB_CLIENT_SECRET"],
+  ["REDIS_URL", "REDIS_PASSWORD"],
+  ["VAULT_TOKEN", "VAULT_ROLE_ID", "VAULT_SECRET_ID"],
+].flat();
 
 function parseRef(text: string): SecretRef | undefined {
   const [, name] = /^env:([A-Za-z_]\w*)$/.exec(text) ?? [];
@@ -24,7 +28,7 @@ function parseRef(text: string): SecretRef | undefined {
 
 export const secretRef = z.string(REMEDY).transform((text, context): SecretRef => {
   const ref = parseRef(text.trim());
-  const own = ref?.kind === "env" && OWN_VARIABLES.test(ref.name);
+  const own = ref?.kind === "env" && OWN_VARIABLES.includes(ref.name);
   if (ref !== undefined && !own) return ref;
   context.addIssue({
     code: "custom",

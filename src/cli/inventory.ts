@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { InventoryItem } from "../domain/stacks/inventory.ts";
+import type { InventoryItem } from "../domain/drift/inventory.ts";
 import type { Checked, Problem } from "../domain/text/problem.ts";
 import { code, plural, shorten, some } from "../domain/text/text.ts";
 import { InventoryReply } from "../protocol/inventory.ts";

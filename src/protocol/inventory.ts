@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { InventoryItem } from "../domain/stacks/inventory.ts";
+import { InventoryItem } from "../domain/drift/inventory.ts";
 
 /** Posted to have the default branch's stacks found, and with `check`, those that have a schedule checked now. */
 export const InventoryRequest = z.object({ check: z.boolean() });

@@ -22,7 +22,7 @@ import { RunQueue } from "../protocol/queue/runs.ts";
 import { redisWarnings } from "./store/redis-warnings.ts";
 import { openStore } from "./store/store.ts";
 import { startClock, type Clock } from "./timers/clock.ts";
-import { Lulls } from "./reconcile/lulls.ts";
+import { IdleThrottle } from "./reconcile/idle-throttle.ts";
 import { Meters } from "./metrics/meters.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
 import type { Services } from "./services.ts";
@@ -109,11 +109,11 @@ export async function startServer(
   const memories = { ancestry: new Ancestry(), sharedRules: new SharedRules() };
   const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis), ...memories };
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
-  const lulls = new Lulls();
+  const throttle = new IdleThrottle();
   const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) =>
-    reconcile(services, subject, lulls),
+    reconcile(services, subject, throttle),
   );
-  const clock = startClock(services, reconciles, lulls);
+  const clock = startClock(services, reconciles, throttle);
   const handle = getRequestListener(routes(services, redis, clock).fetch, { overrideGlobalObjects: false });
   http.on("request", (request, response) => {
     // `close` ends only the connections that are idle at that moment, and the others would bring new requests.

@@ -1,12 +1,13 @@
-import { plansOf, type PullRequestRecord } from "../domain/pulls/pull-request-record.ts";
-import type { Decision, Records } from "../domain/pulls/draft.ts";
-import { turnsOf } from "../domain/runs/run-history.ts";
+import type { PullRequestRecord } from "../domain/pulls/pull-request-record.ts";
+import type { Decision, Records } from "../domain/subjects/draft.ts";
+import { runHistoryChanges } from "../domain/runs/run-history.ts";
 import type { Run } from "../domain/runs/run.ts";
-import { subjectKey, type Subject } from "../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../domain/subjects/subject.ts";
 import { runHistoryWrites } from "./store/run-history.ts";
 import type { Write } from "./store/keys.ts";
 import { unkeptWrites } from "./store/unkept-logs.ts";
 import { logAbout, type Services } from "./services.ts";
+import { plansOf } from "../domain/plans/entry.ts";
 
 function bundleIds(record: PullRequestRecord): string[] {
   return plansOf(record).flatMap(({ id, retired, summary }) => (retired || summary.bundleDigest === null ? [] : id));
@@ -20,7 +21,11 @@ export async function transact<Result extends Decision & { run?: Run | undefined
   alongside?: (result: Result) => Write[],
 ): Promise<Result> {
   const { before, after } = await store.records.transact(subject, transition, (result, { record }) => [
-    ...runHistoryWrites(subject, turnsOf(record.runs, result.record.runs, Date.now()), operator.retention.logsMs),
+    ...runHistoryWrites(
+      subject,
+      runHistoryChanges(record.runs, result.record.runs, Date.now()),
+      operator.retention.logsMs,
+    ),
     ...(alongside?.(result) ?? []),
     ...unkeptWrites(result.audit, operator.retention.evidenceMs),
   ]);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { baseSubject, subjectKey } from "../../src/domain/pulls/subject.ts";
+import { baseSubject, subjectKey } from "../../src/domain/subjects/subject.ts";
 import {
   answer,
   applied,

@@ -1,18 +1,18 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Step, StoredCommand } from "../commands/command.ts";
-import { entryOf } from "../pulls/pull-request-record.ts";
-import { dropRuns, queueRun, type Draft } from "../pulls/draft.ts";
+import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
 import { PLAN_WENT_VOID, stepGate } from "../pulls/gates.ts";
 import { knowsEveryone } from "../pulls/lookups.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { isOpen } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
 import { poolOf, type Run } from "../runs/run.ts";
-import { findings, type RuleContext } from "../pulls/rule-context.ts";
+import { currentDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
-import { isFresh, lookAgain } from "../layers/request-outputs.ts";
+import { isFresh, rereadOutputs } from "../layers/request-outputs.ts";
+import { entryOf } from "../plans/entry.ts";
 
 function runsStep(run: Run, step: Step): boolean {
   return run.task.kind === "apply" && run.task.planId === step.planId;
@@ -72,7 +72,7 @@ function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: S
   const { stack, upstreamStatus } = affected;
   // Only once it is known which upstreams those are.
   if (!step.begun && (!unsure || upstreamStatus.sources.length > 0)) {
-    lookAgain(draft, upstreamStatus.sources);
+    rereadOutputs(draft, upstreamStatus.sources);
     step.begun = true;
   }
   dropRuns(draft, (run) => runsStep(run, step) && poolOf(run.task) !== stack.rules.pools.apply);
@@ -84,7 +84,7 @@ function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: S
 
 /** While a moved base is being looked at, a step waits: most merges change nothing for it. */
 function takeTurns(draft: Draft & RuleContext, command: StoredCommand, steps: readonly Step[]): void {
-  const current = findings(draft);
+  const current = currentDiscovery(draft);
   const judgeable = current.kind === "found" && knowsEveryone(draft);
   const rollout = judgeable ? new Rollout(current.found, affectedStacks(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));

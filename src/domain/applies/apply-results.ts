@@ -1,12 +1,12 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import { audit, editEntry, editState, type Draft } from "../pulls/draft.ts";
+import { audit, editEntry, editState, type Draft } from "../subjects/draft.ts";
 import type { UnsavedState } from "../states/lineage.ts";
 import type { Outcome } from "../runs/outcome.ts";
 import { failedApply, lacksOutputs, unknownApply, unsavedState } from "../blockers/run-failures.ts";
 import type { Run, TaskOf } from "../runs/run.ts";
 import { recordState } from "../states/record-lineages.ts";
 import { noteChanged } from "../plans/store-plan.ts";
-import { acceptSetback, endStep, listed } from "../runs/setbacks.ts";
+import { acceptFailure, endStep, listed } from "../runs/retries.ts";
 
 /** A started apply's outcomes. */
 type ApplyOutcome = Extract<Outcome, { kind: "applied" | "apply-failed" | "apply-unknown" }>;
@@ -101,7 +101,7 @@ export function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">,
     const problem = { summary: "The worker gave the apply up after it was told to start.", remedy: "" };
     return endApply(draft, run, task, { kind: "apply-unknown", problem, erroredState: false });
   }
-  if (outcome.kind !== "plan-unusable" && outcome.kind !== "lacks-outputs") return acceptSetback(draft, run, outcome);
+  if (outcome.kind !== "plan-unusable" && outcome.kind !== "lacks-outputs") return acceptFailure(draft, run, outcome);
   const { summary } = outcome.kind === "plan-unusable" ? outcome.problem : lacksOutputs(outcome.dependencies);
   const { plan } = editEntry(draft, task.stack.state);
   if (plan?.id === task.planId) plan.retired = true;

@@ -1,5 +1,5 @@
 import type { Step, StoredCommand } from "../commands/command.ts";
-import type { Draft } from "../pulls/draft.ts";
+import type { Draft } from "../subjects/draft.ts";
 
 /** An apply that was given up as unknown may still report. Its command's answer is then written again. */
 

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import type { Plan } from "../pulls/pull-request-record.ts";
 import { hasRole, isAmong, isAuthor, type PullFacts, type Review } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { code, plural } from "../text/text.ts";
+import type { Plan } from "../plans/entry.ts";
 
 export interface Tally {
   counted: Review[];

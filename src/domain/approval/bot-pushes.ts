@@ -1,5 +1,5 @@
 import { refuse, type Command, type Progress } from "../commands/command.ts";
-import type { Draft } from "../pulls/draft.ts";
+import type { Draft } from "../subjects/draft.ts";
 import { awaitsPerson, pushedBefore } from "./bot-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 

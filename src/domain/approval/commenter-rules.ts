@@ -1,9 +1,9 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Command } from "../commands/command.ts";
-import type { Plan } from "../pulls/pull-request-record.ts";
 import { hasRole, isAmong, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
+import type { Plan } from "../plans/entry.ts";
 
 const LACKS = {
   write: ["no-write-access", "write access"],

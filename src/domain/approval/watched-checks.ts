@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import type { Draft } from "../pulls/draft.ts";
+import type { Draft } from "../subjects/draft.ts";
 import { checksFor, isAboutChecks, requiredChecks } from "./required-check-rules.ts";
 import { branchReviews } from "./branch-review-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";

@@ -1,6 +1,6 @@
 import { onStack, type Blocker } from "../blockers/blocker.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { publishedBefore } from "../approval/commenter-rules.ts";
 import { mayOverride } from "../plans/destroy-rules.ts";

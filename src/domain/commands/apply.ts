@@ -1,7 +1,7 @@
 import { onStack, type Blocker } from "../blockers/blocker.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import type { Draft } from "../pulls/draft.ts";
+import type { Draft } from "../subjects/draft.ts";
 import { hasRole } from "../pulls/facts.ts";
 import { commandGate, pullGate } from "../pulls/gates.ts";
 import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../layers/order.ts";
@@ -9,7 +9,7 @@ import { needsRole } from "../approval/commenter-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { select } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { isSettled, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
+import { isResolved, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { takeHolds } from "../holds/take-holds.ts";
 import { probeAgain, watchOver } from "../rollouts/probes.ts";
 import { code, shorten, some } from "../text/text.ts";
@@ -114,7 +114,7 @@ export function apply(
 ): Progress {
   const all = affectedStacks(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
-  const changing = chosen.filter((affected) => !isSettled(affected));
+  const changing = chosen.filter((affected) => !isResolved(affected));
   const failing = chosen.filter(({ health }) => health.kind === "failing");
   if (changing.length === 0 && misnamed.length === 0) {
     if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
@@ -129,7 +129,7 @@ export function apply(
   const order = orderOf(found, all);
   const later = changing.filter(({ stack }) => order.later.has(stack.state));
   const going = changing.filter(({ stack }) => !order.later.has(stack.state));
-  const toHold = all.filter((affected) => !isSettled(affected) && affected.stack.kind !== "targets");
+  const toHold = all.filter((affected) => !isResolved(affected) && affected.stack.kind !== "targets");
   const together = new Set(going);
   const waiting = (affected: AffectedStack): Blocker[] =>
     affected.status.kind === "deferred" ? affected.status.blockers : behindDeferred(order, affected);

@@ -1,9 +1,9 @@
 import { byWritingOrder, done, refuse, type Command, type Progress } from "./command.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { dropRuns, editEntry, type Draft } from "../pulls/draft.ts";
+import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
 import { CANCELLED } from "../blockers/run-failures.ts";
 import { stateOf } from "../runs/run.ts";
-import { findings, wantedDiscovery, type RuleContext } from "../pulls/rule-context.ts";
+import { currentDiscovery, wantedDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { isPlanning, affectedStacks } from "../pulls/stack-status.ts";
 import { refuseStep } from "../applies/advance-applies.ts";
 import { plural } from "../text/text.ts";
@@ -12,7 +12,7 @@ const TAKEN_BACK = { ...CANCELLED, remedy: "Give the command again if it is stil
 
 function cancelPlanning(draft: Draft & RuleContext): number {
   const { record } = draft;
-  const current = findings(draft);
+  const current = currentDiscovery(draft);
   record.added = [];
   const states = new Set(record.runs.flatMap((run) => (run.task.kind === "plan" ? (stateOf(run) ?? []) : [])));
   if (current.kind === "found") {

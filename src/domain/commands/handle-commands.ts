@@ -9,15 +9,16 @@ import { planEverything, planNamed } from "./plan.ts";
 import { overrideFreeze, probe, promote } from "./rollout.ts";
 import { unlock } from "./unlock.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import { plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { audit, type Draft } from "../pulls/draft.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { audit, type Draft } from "../subjects/draft.ts";
 import { knowsEveryone } from "../pulls/lookups.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
 import { isOpen, notFork } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
-import { findings, type RuleContext } from "../pulls/rule-context.ts";
+import { currentDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks } from "../pulls/stack-status.ts";
 import { asFirstLook } from "../approval/bot-pushes.ts";
+import { plansOf } from "../plans/entry.ts";
 
 const WAIT: Progress = { kind: "pending" };
 
@@ -40,7 +41,7 @@ function whileRunnable({ facts }: RuleContext, act: () => Progress): Progress {
 
 function withStacks(context: RuleContext, act: (found: Discovery) => Progress): Progress {
   return whileRunnable(context, () => {
-    const current = findings(context);
+    const current = currentDiscovery(context);
     if (current.kind === "pending") return WAIT;
     return current.kind === "failed" ? refuse(...current.blockers) : act(current.found);
   });
@@ -50,7 +51,7 @@ function withStacks(context: RuleContext, act: (found: Discovery) => Progress): 
 function cameBeforeAnyPlan(context: RuleContext): boolean {
   const { record } = context;
   const planned = plansOf(record).some((plan) => plan.binding.revision === record.revision?.serial);
-  return !planned && findings(context).kind === "pending";
+  return !planned && currentDiscovery(context).kind === "pending";
 }
 
 function handle(draft: Draft & RuleContext, command: Command): Progress {

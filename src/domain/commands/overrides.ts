@@ -1,6 +1,6 @@
 import { onStack, type Blocker } from "../blockers/blocker.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import { audit, editEntry, type Draft } from "../pulls/draft.ts";
+import { audit, editEntry, type Draft } from "../subjects/draft.ts";
 import { publishedBefore } from "../approval/commenter-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, mayOverride } from "../plans/destroy-rules.ts";

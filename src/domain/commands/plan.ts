@@ -1,7 +1,7 @@
 import { done, refuse, type Progress, type RequestOf } from "./command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { dropRuns, type Draft } from "../pulls/draft.ts";
+import { dropRuns, type Draft } from "../subjects/draft.ts";
 import { select } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks } from "../pulls/stack-status.ts";

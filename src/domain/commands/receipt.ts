@@ -1,6 +1,7 @@
 import type { Progress } from "./command.ts";
-import { plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { copyRecord } from "../pulls/draft.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { copyRecord } from "../subjects/draft.ts";
+import { plansOf } from "../plans/entry.ts";
 
 /** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
 export interface Receipt {

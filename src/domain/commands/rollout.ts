@@ -2,12 +2,12 @@ import { onStack, type Blocker } from "../blockers/blocker.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, type Draft } from "../pulls/draft.ts";
+import { audit, type Draft } from "../subjects/draft.ts";
 import { mayApply, needsRole } from "../approval/commenter-rules.ts";
 import { notFrozen, periodKey } from "../rollouts/freeze-rules.ts";
 import { select } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { isSettled, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
+import { isResolved, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { probeAgain } from "../rollouts/probes.ts";
 import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
@@ -83,7 +83,7 @@ export function overrideFreeze(
   found: Discovery,
 ): Progress {
   const periods = affectedStacks(draft, found)
-    .filter((affected) => !isSettled(affected))
+    .filter((affected) => !isResolved(affected))
     .flatMap(({ freezes }) => freezes)
     .filter(({ from }) => from <= command.at + CLOCK_SLACK_MS);
   const blockers = needsRole(draft.facts, command.author, "admin");

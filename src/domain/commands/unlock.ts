@@ -1,7 +1,7 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
 import { lastFound } from "../pulls/pull-request-record.ts";
-import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { allHolds, type HeldState, type Hold } from "../holds/repository-record.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
 import { resolveName, unknownStack } from "./selection.ts";

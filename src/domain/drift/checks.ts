@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { locate, type Blocker } from "../blockers/blocker.ts";
 import type { ChangeList } from "../plans/changes.ts";
-import type { Entry } from "../pulls/pull-request-record.ts";
 import type { UpstreamStatus } from "../layers/upstream-status.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import type { Problem } from "../text/problem.ts";
-import { hashOf } from "../layers/outputs-run.ts";
 import { lacksOutputs } from "../blockers/run-failures.ts";
 import type { Schedule } from "../rollouts/rollout.ts";
 import { nextTime } from "../rollouts/schedule.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { shorten } from "../text/text.ts";
 import type { Check, Verdict } from "./record.ts";
+import type { Entry } from "../plans/entry.ts";
+import { hashOf } from "../collections/hash.ts";
 
 const MAX_CHANGES_KEPT = 25;
 const MAX_REASON_LENGTH = 400;

@@ -1,24 +1,24 @@
 import type { ChangeList } from "../plans/changes.ts";
 import type { Discovery, DiscoveryRequest, Limits } from "../stacks/discovery.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../pulls/draft.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { allHolds, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
-import { findingsFor } from "../pulls/rule-context.ts";
+import { discoveryFor } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
 import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfUpstreams, verdictOfRun } from "./checks.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
-import { wantChecks, type Waiting } from "./runs.ts";
+import { requestChecks, type Waiting } from "./runs.ts";
 
 /** The default branch's decisions. They queue discoveries, readings and previews, and never touch the repository record. */
 
 export const RETRY_AFTER_MS = 3_600_000;
 
-export interface BranchFacts {
+export interface DriftFacts {
   defaultBranch: string;
   tip: string;
   limits: Limits;
@@ -26,8 +26,8 @@ export interface BranchFacts {
   scheduled: boolean;
 }
 
-export interface BranchSnapshot extends Records {
-  facts: BranchFacts;
+export interface DriftSnapshot extends Records {
+  facts: DriftFacts;
   heartbeats: Heartbeats;
   /** By plan id. A plan that came in after these were read waits for the next pass. */
   changes: ReadonlyMap<string, ChangeList>;
@@ -55,7 +55,7 @@ function schedule(draft: Draft, drift: Drift, stacks: readonly Stack[]): void {
   if (Object.entries(drift.checks).some(cameDue)) voidOutputsRuns(draft);
 }
 
-function check(draft: Draft, drift: Drift, found: Discovery, changes: BranchSnapshot["changes"]): void {
+function check(draft: Draft, drift: Drift, found: Discovery, changes: DriftSnapshot["changes"]): void {
   const { record, repoRecord, now } = draft;
   const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
   const [next, holdOn] = [nextTimes(now), holdsOn(repoRecord)];
@@ -92,12 +92,12 @@ function check(draft: Draft, drift: Drift, found: Discovery, changes: BranchSnap
       else settle(verdict);
     }
   }
-  wantChecks(draft, waiting);
+  requestChecks(draft, waiting);
   if (!waiting.some(({ stack }) => stack.kind === "targets")) drift.asked = false;
   for (const state of Object.keys(record.readings)) if (!world.stacks.has(state)) delete record.readings[state];
 }
 
-function look(draft: Draft, drift: Drift, { facts, changes }: BranchSnapshot): void {
+function look(draft: Draft, drift: Drift, { facts, changes }: DriftSnapshot): void {
   const { record, now } = draft;
   const code = { rules: facts.tip, base: facts.tip, head: null };
   const lists = listsOf(record);
@@ -106,8 +106,8 @@ function look(draft: Draft, drift: Drift, { facts, changes }: BranchSnapshot): v
     record.discovery = null;
     drift.fault.at = now;
   }
-  wantDiscovery(draft, request);
-  const current = findingsFor(record, request);
+  requestDiscovery(draft, request);
+  const current = discoveryFor(record, request);
   if (current.kind === "pending") return;
   if (current.kind === "failed") {
     Object.assign(drift, { fault: { at: drift.fault?.at ?? now, reason: reasonOf(current.blockers) }, asked: false });
@@ -117,10 +117,10 @@ function look(draft: Draft, drift: Drift, { facts, changes }: BranchSnapshot): v
   schedule(draft, drift, current.found.stacks);
   check(draft, drift, current.found, changes);
   // A list that was dropped with its reading changes the request.
-  wantDiscovery(draft, { ...request, lists: listsOf(record) });
+  requestDiscovery(draft, { ...request, lists: listsOf(record) });
 }
 
-export function decideBranch(snapshot: BranchSnapshot, now: number): Decision {
+export function decideDrift(snapshot: DriftSnapshot, now: number): Decision {
   const draft = beginDraft(snapshot, now);
   const { record } = draft;
   const { facts } = snapshot;

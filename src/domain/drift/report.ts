@@ -1,5 +1,5 @@
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, type Decision, type Records } from "../pulls/draft.ts";
+import { beginDraft, conclude, type Decision, type Records } from "../subjects/draft.ts";
 import type { Hold, RepositoryRecord } from "../holds/repository-record.ts";
 import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
@@ -66,7 +66,7 @@ export function withIssue(records: Records, issue: Drift["issue"], now: number):
 }
 
 /** When the default branch next needs a look though nothing wakes it. A run may be waiting for its turn to be offered. */
-export function nextBranchLook(
+export function nextDriftWakeTime(
   record: PullRequestRecord,
   reportAt: number,
   leaseMs: number,

@@ -1,11 +1,11 @@
-import { dropRuns, queueRun, type Draft } from "../pulls/draft.ts";
+import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
 import type { UpstreamStatus } from "../layers/upstream-status.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { stateOf, type Run, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { bindingOf } from "../pulls/stack-status.ts";
-import { wantOutputsRuns } from "../layers/request-outputs.ts";
+import { requestOutputsRuns } from "../layers/request-outputs.ts";
 import { basisFor } from "./checks.ts";
+import { bindingOf } from "../plans/binding.ts";
 
 /** Keeps the record small. It is for each pool, so that one with no worker holds up no other. */
 const STACKS_AT_A_TIME = 16;
@@ -43,7 +43,7 @@ function planTask(
 }
 
 /** Keeps plans and readings going for the first stacks that wait, and for no others. */
-export function wantChecks(draft: Draft, waiting: readonly Waiting[]): void {
+export function requestChecks(draft: Draft, waiting: readonly Waiting[]): void {
   const { record, repoRecord } = draft;
   const bases = new Map<string | undefined, string>(
     waiting.map(({ stack }) => [stack.state, basisFor(repoRecord, stack)]),
@@ -52,10 +52,10 @@ export function wantChecks(draft: Draft, waiting: readonly Waiting[]): void {
   dropRuns(draft, ({ task }) => task.kind === "plan" && task.binding.upstream !== bases.get(task.stack.state));
   const begun = new Set(record.runs.filter(isPlan).map(stateOf));
   const unplanned = firstInEachPool(waiting, begun).filter(({ stack }) => !begun.has(stack.state));
-  wantOutputsRuns(
+  requestOutputsRuns(
     draft,
     unplanned.map((each) => ({ ...each, status: { kind: "planning" } })),
   );
   for (const each of unplanned)
-    if (each.upstreamStatus.kind === "ready") queueRun(draft, planTask(draft, each, each.upstreamStatus.supply.given));
+    if (each.upstreamStatus.kind === "ready") queueRun(draft, planTask(draft, each, each.upstreamStatus.values.given));
 }

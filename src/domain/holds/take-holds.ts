@@ -1,5 +1,5 @@
 import type { Command } from "../commands/command.ts";
-import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, type HeldState } from "./repository-record.ts";
 import type { AffectedStack } from "../pulls/stack-status.ts";
 

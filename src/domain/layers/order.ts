@@ -3,7 +3,7 @@ import type { Step } from "../commands/command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isSettled, type AffectedStack } from "../pulls/stack-status.ts";
+import { isResolved, type AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { some } from "../text/text.ts";
 import { withWaves } from "../rollouts/waves.ts";
@@ -21,7 +21,7 @@ export interface Order {
 }
 
 export function orderOf(found: Discovery, all: readonly AffectedStack[]): Order {
-  const open = new Map(all.filter((each) => !isSettled(each)).map((each) => [each.stack.state, each]));
+  const open = new Map(all.filter((each) => !isResolved(each)).map((each) => [each.stack.state, each]));
   const graph = prerequisites(found.stacks);
   const edges = withWaves(graph, found.stacks);
   const needs = new Map(

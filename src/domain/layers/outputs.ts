@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Blocker } from "../blockers/blocker.ts";
 
 /** Rules see an output only as a keyed hash, which is equal exactly when two values are. */
 
@@ -32,3 +33,25 @@ export const PlannedOutputs = z.object({
   known: z.record(z.string(), z.string()),
 });
 export type PlannedOutputs = z.infer<typeof PlannedOutputs>;
+
+/** What a reading is true for. `wanted` covers which values and lists were asked for. */
+export const Basis = z.object({ revision: z.int(), generation: z.int(), wanted: z.string() });
+export type Basis = z.infer<typeof Basis>;
+
+/** A look at an upstream's live outputs. Anyone may have applied it, so they are never taken from Planlock's own records. */
+export const OutputsRun = z.object({
+  /** Null once `/plan` has asked for a new look. */
+  basis: Basis.nullable(),
+  /** How many applies had started on the state. */
+  starts: z.int(),
+  at: z.number(),
+  /** False from when an apply's turn comes until a look that began after that. */
+  fresh: z.boolean(),
+  /** From the last look that worked. */
+  outputs: StateOutputs,
+  /** The last that each `listed` output was seen to hold. Removed targets need it after their upstream has dropped it. */
+  lists: z.record(z.string(), z.array(z.string())),
+  /** `passing` when it only waits for outputs from further upstream. */
+  failure: z.object({ passing: z.boolean(), blockers: z.array(Blocker) }).nullable(),
+});
+export type OutputsRun = z.infer<typeof OutputsRun>;

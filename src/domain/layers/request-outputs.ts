@@ -1,20 +1,21 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Blocker } from "../blockers/blocker.ts";
-import { openSteps, plansOf, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { dropRuns, keepRuns, type Draft } from "../pulls/draft.ts";
+import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import type { StateOutputs } from "./outputs.ts";
 import { basisOf, currentOutputsRun } from "./outputs-run.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
 import type { AffectedStack } from "../pulls/stack-status.ts";
+import { plansOf } from "../plans/entry.ts";
 
 /** While an apply waits for a worker its upstreams are read this often, and it does not start on a much older look. */
 const REREAD_AFTER_MS = 5 * 60_000;
 export const MAX_OUTPUTS_AGE_MS = 3 * REREAD_AFTER_MS;
 
 /** Someone may have applied an upstream by hand, so an apply goes ahead only on a look taken after its turn came. */
-export function lookAgain(draft: Draft, sources: readonly Stack[]): void {
+export function rereadOutputs(draft: Draft, sources: readonly Stack[]): void {
   const states = new Set<string | undefined>(sources.map(({ state }) => state));
   dropRuns(draft, (run) => run.task.kind === "read" && states.has(stateOf(run)));
   for (const [state, outputsRun] of Object.entries(draft.record.readings))
@@ -49,7 +50,7 @@ function sourcesToRead(draft: Draft, all: readonly Reader[]): Stack[] {
 }
 
 /** Keeps one run going for each upstream whose outputs a stack is waiting to know. */
-export function wantOutputsRuns(draft: Draft, all: readonly Reader[]): void {
+export function requestOutputsRuns(draft: Draft, all: readonly Reader[]): void {
   const { record, repoRecord } = draft;
   const wanted = new Map(
     sourcesToRead(draft, all).map((stack): [string, TaskOf<"read">] => [

@@ -1,27 +1,29 @@
 import { type Blocker, fromProblems } from "../blockers/blocker.ts";
-import type { PullRequestRecord, Plan } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
-import { currentOutputsRun, hashOf, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
+import { currentOutputsRun, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
 import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
 import { faultAhead, notTargets, takeOutput } from "./output-rules.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { StackStatus } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, some } from "../text/text.ts";
+import type { Plan } from "../plans/entry.ts";
+import { hashOf } from "../collections/hash.ts";
+import type { StackStatus } from "../stacks/status.ts";
 
 /** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
-export interface Supply {
+export interface UpstreamValues {
   upstream: string;
   given: Record<string, string>;
 }
 
 /** How the outputs that a stack reads stand. `sources` are the upstreams that need a current reading for it. */
 export type UpstreamStatus = { sources: Stack[] } & (
-  | { kind: "ready"; supply: Supply }
+  | { kind: "ready"; values: UpstreamValues }
   /** An upstream's plan or reading has yet to tell. */
   | { kind: "unsure" }
-  | { kind: "deferred"; blockers: Blocker[]; preview: Supply | "unsure" | "none" }
+  | { kind: "deferred"; blockers: Blocker[]; preview: UpstreamValues | "unsure" | "none" }
   | { kind: "broken"; blockers: Blocker[] }
 );
 
@@ -97,9 +99,9 @@ function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[]
 }
 
 /** From the values that upstream plans know already, and otherwise from what is there now. */
-function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstreams): Supply | "none" {
+function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstreams): UpstreamValues | "none" {
   const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
-  const given: Supply["given"] = {};
+  const given: UpstreamValues["given"] = {};
   for (const { variable, output, states } of links.inputs) {
     const hashes = states.map((state) => {
       const edge = byState.get(state);
@@ -161,7 +163,7 @@ function listsBehind(stack: Stack, { stacks, record }: Upstreams): OutputRef[] {
   return stack.kind === "targets" && own !== null && !hasList(record, own) ? [own] : [];
 }
 
-function supplied(stack: Stack, sources: Stack[], world: Upstreams): UpstreamStatus {
+function statusOnceRead(stack: Stack, sources: Stack[], world: Upstreams): UpstreamStatus {
   const { record, statuses } = world;
   const outputsOf = (state: string): PullRequestRecord["readings"][string]["outputs"] =>
     record.readings[state]?.outputs ?? {};
@@ -177,7 +179,7 @@ function supplied(stack: Stack, sources: Stack[], world: Upstreams): UpstreamSta
     const taken = takeOutput(ref, ref.states.map(outputsOf));
     return "code" in taken ? taken : taken.names === null ? notTargets(ref) : [];
   });
-  const given: Supply["given"] = {};
+  const given: UpstreamValues["given"] = {};
   for (const input of blockers.length > 0 || stack.kind === "targets" ? [] : stack.links.inputs) {
     const taken = takeOutput(input, input.states.map(outputsOf));
     if ("code" in taken) blockers.push(taken);
@@ -185,7 +187,7 @@ function supplied(stack: Stack, sources: Stack[], world: Upstreams): UpstreamSta
     else given[input.variable] = taken.hash;
   }
   if (blockers.length > 0) return { kind: "broken", sources, blockers };
-  return { kind: "ready", sources, supply: { upstream: upstreamHash(record, stack.links.reads), given } };
+  return { kind: "ready", sources, values: { upstream: upstreamHash(record, stack.links.reads), given } };
 }
 
 /** Undefined once each has a current reading that worked. */
@@ -214,5 +216,5 @@ export function upstreamStatusOf(stack: Stack, world: Upstreams): UpstreamStatus
   const sources = [...new Set([...read, ...listing])].filter(
     (source) => source.kind !== "targets" || source.links.listsWorkspaces,
   );
-  return untilRead(sources, world) ?? supplied(stack, sources, world);
+  return untilRead(sources, world) ?? statusOnceRead(stack, sources, world);
 }

@@ -1,15 +1,15 @@
 import { z } from "zod";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../pulls/draft.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
 import { groupBy } from "../collections/group-by.ts";
-import { hashOf } from "../layers/outputs-run.ts";
-import { findingsFor } from "../pulls/rule-context.ts";
+import { discoveryFor } from "../pulls/rule-context.ts";
 import { Sha } from "../stacks/stack.ts";
-import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
-import type { BaseSubject } from "../pulls/subject.ts";
+import type { BaseSubject } from "../subjects/subject.ts";
+import { hashOf } from "../collections/hash.ts";
 
 /**
  * Says which pull requests a move of their base branch, or of the default branch, has to wake. Each pull request stands
@@ -136,9 +136,9 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
   record.revision = { serial: 1, head: tip, baseRef: subject.ref };
   record.ending = null;
   record.outdatedSince ??= snapshot.began;
-  wantDiscovery(draft, request);
+  requestDiscovery(draft, request);
   const judged = new Set(known.filter((dependent) => position(dependent) === from));
-  const current = findingsFor(record, request);
+  const current = discoveryFor(record, request);
   if (current.kind === "pending") {
     const others = behind.filter((dependent) => !judged.has(dependent));
     return { ...conclude(draft), wake: numbersOf(others), unsure: numbersOf([...judged]) };

@@ -2,19 +2,19 @@ import type { Level } from "../pulls/assess.ts";
 import type { Blocker } from "../blockers/blocker.ts";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
 import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../pulls/draft.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { notPlanOnly } from "../plans/plan-only-rule.ts";
-import { readsChanged, finalStatuses, type Judged } from "../pulls/final-status.ts";
-import { findingsFor } from "../pulls/rule-context.ts";
+import { readsChanged, finalStatuses, type FinalStack } from "../pulls/final-status.ts";
+import { discoveryFor } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { noteRevision } from "../pulls/revision.ts";
 
 /** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
-export interface GroupFacts {
+export interface MergeQueueFacts {
   /** Whether it is still in the queue: neither dropped from it, nor merged. */
   queued: boolean;
   head: string;
@@ -25,35 +25,42 @@ export interface GroupFacts {
   limits: Limits;
 }
 
-export interface GroupAssessment {
+export interface MergeQueueAssessment {
   level: Level;
   stacks: number;
   blockers: Blocker[];
 }
 
-function requestFor({ defaultTip, base, head, limits }: GroupFacts): DiscoveryRequest {
+function requestFor({ defaultTip, base, head, limits }: MergeQueueFacts): DiscoveryRequest {
   return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null, lists: [] };
 }
 
-export function decideGroup(snapshot: Records & { facts: GroupFacts; heartbeats: Heartbeats }, now: number): Decision {
+export function decideMergeQueue(
+  snapshot: Records & { facts: MergeQueueFacts; heartbeats: Heartbeats },
+  now: number,
+): Decision {
   const draft = beginDraft(snapshot, now);
   const gone = !snapshot.facts.queued;
   noteRevision(draft, snapshot.facts);
   expireLeases(draft, snapshot.heartbeats);
   draft.record.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
   if (gone) dropRuns(draft, () => true);
-  else wantDiscovery(draft, requestFor(snapshot.facts));
+  else requestDiscovery(draft, requestFor(snapshot.facts));
   return conclude(draft);
 }
 
 /** A `targets_from` is as good as the worst of its targets. */
-function vouchesFor(judged: readonly Judged[], { state, digest, kind, path }: Stack): boolean {
+function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }: Stack): boolean {
   const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
   const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
   return same && own.every(({ settlement }) => settlement !== "unapplied");
 }
 
-function wasApplied(repoRecord: RepositoryRecord, judgements: ReadonlyMap<number, Judged[]>, stack: Stack): Blocker[] {
+function wasApplied(
+  repoRecord: RepositoryRecord,
+  judgements: ReadonlyMap<number, FinalStack[]>,
+  stack: Stack,
+): Blocker[] {
   const holder = stateEntry(repoRecord, stack.state).hold?.pull;
   if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
   return [
@@ -68,12 +75,12 @@ function wasApplied(repoRecord: RepositoryRecord, judgements: ReadonlyMap<number
 }
 
 /** `pulls` holds the record of each open pull request, by number. */
-export function assessGroup(
+export function assessMergeQueue(
   { record, repoRecord }: Pick<Records, "record" | "repoRecord">,
-  facts: GroupFacts,
+  facts: MergeQueueFacts,
   pulls: ReadonlyMap<number, PullRequestRecord>,
-): GroupAssessment {
-  const current = findingsFor(record, requestFor(facts));
+): MergeQueueAssessment {
+  const current = discoveryFor(record, requestFor(facts));
   if (current.kind === "pending") return { level: "pending", stacks: 0, blockers: [] };
   if (current.kind === "failed") return { level: "failure", stacks: 0, blockers: current.blockers };
   const { found } = current;

@@ -1,11 +1,16 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import { lostResources } from "./changes.ts";
-import type { Plan } from "../pulls/pull-request-record.ts";
 import { hasRole, isAuthor, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, plural } from "../text/text.ts";
+import type { Plan } from "./entry.ts";
+
+interface DestroyedStack {
+  stack: Stack;
+  /** Why its destroy needs a maintainer, whatever `max_destroy` is. */
+  doubt: string | undefined;
+}
 
 /** Lifting the limit takes a second person, unless the stack needs no approval at all. */
 export function mayOverride(facts: PullFacts, stack: Stack, login: string): Blocker[] {
@@ -20,7 +25,7 @@ export function mayOverride(facts: PullFacts, stack: Stack, login: string): Bloc
 }
 
 /** A destroy that may be the accident of a changed address has no allowance. */
-export function exceedsLimit({ stack, doubt }: Pick<AffectedStack, "stack" | "doubt">, plan: Plan): boolean {
+export function exceedsLimit({ stack, doubt }: DestroyedStack, plan: Plan): boolean {
   return lostResources(plan.summary.counts) > (doubt === undefined ? stack.rules.maxDestroy : 0);
 }
 
@@ -38,11 +43,7 @@ function overLimitRemedy(stack: Stack, plan: Plan): string {
     : `Push a change that stays within the limit, or a maintainer can comment ${allow}.`;
 }
 
-export function destroyLimit(
-  facts: PullFacts,
-  affected: Pick<AffectedStack, "stack" | "doubt">,
-  plan: Plan,
-): Blocker[] {
+export function destroyLimit(facts: PullFacts, affected: DestroyedStack, plan: Plan): Blocker[] {
   const { stack, doubt } = affected;
   if (!exceedsLimit(affected, plan) || isOverridden(facts, stack, plan)) return [];
   if (doubt !== undefined) return [{ code: "old-state", summary: doubt, remedy: overLimitRemedy(stack, plan) }];

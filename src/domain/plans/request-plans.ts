@@ -1,15 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Discovery } from "../stacks/discovery.ts";
-import { audit, keepRuns, type Draft } from "../pulls/draft.ts";
+import { audit, keepRuns, type Draft } from "../subjects/draft.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import { tally } from "../approval/approval-rules.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
-import { bindingOf, isPlanning, supplyOf, type AffectedStack } from "../pulls/stack-status.ts";
+import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
+import { bindingOf, upstreamValuesOf } from "./binding.ts";
 
 function planTask({ record, repoRecord }: Draft, affected: AffectedStack): [string, TaskOf<"plan">][] {
   const { stack, previewOnly: preview, upstreamStatus } = affected;
-  const given = supplyOf(upstreamStatus)?.given;
+  const given = upstreamValuesOf(upstreamStatus)?.given;
   if (given === undefined || affected.undecided || !isPlanning(affected)) return [];
   const { starts } = stateEntry(repoRecord, stack.state);
   const binding = bindingOf(record, repoRecord, stack, upstreamStatus);
@@ -17,7 +18,7 @@ function planTask({ record, repoRecord }: Draft, affected: AffectedStack): [stri
 }
 
 /** Keeps one run going for each stack that lacks a valid plan, and none for any other. */
-export function wantPlans(draft: Draft, found: Discovery, all: readonly AffectedStack[]): void {
+export function requestPlans(draft: Draft, found: Discovery, all: readonly AffectedStack[]): void {
   const { record, repoRecord } = draft;
   const wanted = new Map(all.flatMap((affected) => planTask(draft, affected)));
   keepRuns(

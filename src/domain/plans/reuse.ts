@@ -1,6 +1,7 @@
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, openSteps, plansOf, type PullRequestRecord, type Revision } from "../pulls/pull-request-record.ts";
-import type { Draft } from "../pulls/draft.ts";
+import { openSteps, type PullRequestRecord, type Revision } from "../pulls/pull-request-record.ts";
+import type { Draft } from "../subjects/draft.ts";
+import { entryOf, plansOf } from "./entry.ts";
 
 /**
  * The revision whose plans a push from `previous` may reuse. One that was pushed over before it had any plan passes

@@ -13,8 +13,8 @@ import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { notFork } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
-import { findings, type RuleContext } from "./rule-context.ts";
-import { isPlanning, isSettled, affectedStacks, type AffectedStack } from "./stack-status.ts";
+import { currentDiscovery, type RuleContext } from "./rule-context.ts";
+import { isPlanning, isResolved, affectedStacks, type AffectedStack } from "./stack-status.ts";
 import { some } from "../text/text.ts";
 import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 
@@ -128,14 +128,14 @@ function markBehindFailures({ before }: Order, reports: readonly StackReport[]):
 function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   const any = (kind: string): boolean => stacks.some(({ status }) => status.kind === kind);
   const anyHealth = (kind: Health["kind"]): boolean => stacks.some(({ health }) => health.kind === kind);
-  if (stacks.every((each) => isSettled(each) && isWell(each.health))) return { plan: "success", apply: "success" };
+  if (stacks.every((each) => isResolved(each) && isWell(each.health))) return { plan: "success", apply: "success" };
   const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
   if (stacks.some(isPlanning) || overtaken) return { plan: "pending", apply: "pending" };
   const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
   const promotable = stacks.some(({ holdUp }) => holdUp?.kind === "promote");
   if ((any("applying") && !promotable) || anyHealth("probing")) return { plan, apply: "pending" };
   if (any("halted") || any("blocked") || any("fork") || anyHealth("failing")) return { plan, apply: "failure" };
-  return { plan, apply: stacks.every(isSettled) ? "pending" : "action-required" };
+  return { plan, apply: stacks.every(isResolved) ? "pending" : "action-required" };
 }
 
 /** In plan-only mode, nobody is told how to apply. */
@@ -147,7 +147,7 @@ function withoutApplying(each: StackReport): StackReport {
 }
 
 export function assess(context: RuleContext, unservedPools: readonly string[] = []): Assessment {
-  const current = findings(context);
+  const current = currentDiscovery(context);
   const nothing = {
     discovering: false,
     stacks: [],
@@ -173,7 +173,7 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
       const edges = edgesAmong(current.found, all);
       const notes = [...moveNotes(context, context.facts.number, current.found), ...current.found.notes];
       const whole = { ...nothing, stacks, edges, blockers, notes, ...levels(stacks) };
-      if (!context.facts.limits.planOnly || stacks.every(isSettled)) return whole;
+      if (!context.facts.limits.planOnly || stacks.every(isResolved)) return whole;
       return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(context.facts)] };
     }
   }

@@ -1,22 +1,22 @@
-import { beginDraft, conclude, type Decision, type Draft, type Records } from "./draft.ts";
+import { beginDraft, conclude, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import type { PullFacts } from "./facts.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
-import { findings, wantedDiscovery, type RuleContext } from "./rule-context.ts";
+import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
 import { affectedStacks } from "./stack-status.ts";
 import { advanceApplies } from "../applies/advance-applies.ts";
 import { notePush } from "../approval/bot-pushes.ts";
 import { handleCommands } from "../commands/handle-commands.ts";
-import { wantDiscovery } from "../stacks/request-discovery.ts";
-import { settle } from "./ending.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
+import { endPullRequest } from "./ending.ts";
 import { describeHolds, resumeHolds } from "../holds/take-holds.ts";
-import { wantInspections } from "../states/inspections.ts";
+import { requestInspections } from "../states/inspections.ts";
 import { correctAnswers } from "../applies/late-results.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { noteStates } from "../states/record-lineages.ts";
-import { standDown } from "../plans/enter-plan-only.ts";
-import { auditApprovals, wantPlans } from "../plans/request-plans.ts";
-import { wantProbes } from "../rollouts/probes.ts";
-import { dropUnusedValues, wantOutputsRuns } from "../layers/request-outputs.ts";
+import { enterPlanOnly } from "../plans/enter-plan-only.ts";
+import { auditApprovals, requestPlans } from "../plans/request-plans.ts";
+import { requestProbes } from "../rollouts/probes.ts";
+import { dropUnusedValues, requestOutputsRuns } from "../layers/request-outputs.ts";
 import { noteRevision } from "./revision.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
 
@@ -26,16 +26,16 @@ export interface Snapshot extends Records {
 }
 
 function keepPlanned(draft: Draft & RuleContext): void {
-  wantDiscovery(draft, wantedDiscovery(draft));
-  const current = findings(draft);
+  requestDiscovery(draft, wantedDiscovery(draft));
+  const current = currentDiscovery(draft);
   if (current.kind !== "found") return;
-  wantInspections(draft, current.found);
+  requestInspections(draft, current.found);
   let all = affectedStacks(draft, current.found);
   if (noteStates(draft, all)) all = affectedStacks(draft, current.found);
   const runnable = awaitsPerson(draft) ? [] : all;
-  wantOutputsRuns(draft, runnable);
-  wantPlans(draft, current.found, runnable);
-  wantProbes(draft, all);
+  requestOutputsRuns(draft, runnable);
+  requestPlans(draft, current.found, runnable);
+  requestProbes(draft, all);
   describeHolds(draft, draft.facts.number, all);
   auditApprovals(draft, draft.facts, all);
   watchChecks(draft, all);
@@ -55,9 +55,9 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   correctAnswers(draft);
   handleCommands(draft);
   advanceApplies(draft);
-  if (facts.limits.planOnly) standDown(draft, facts.number);
+  if (facts.limits.planOnly) enterPlanOnly(draft, facts.number);
   if (facts.state === "open") keepPlanned(draft);
-  else settle(draft);
+  else endPullRequest(draft);
   dropUnusedValues(draft.record);
   return conclude(draft);
 }

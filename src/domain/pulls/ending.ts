@@ -1,16 +1,17 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, lastFound, plansOf, type Ending } from "./pull-request-record.ts";
-import { audit, dropRuns, editState, type Draft } from "./draft.ts";
+import { lastFound, type Ending } from "./pull-request-record.ts";
+import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
-import { finalStatuses, type Judged } from "./final-status.ts";
-import { findings, wantedDiscovery, type RuleContext } from "./rule-context.ts";
+import { finalStatuses, type FinalStack } from "./final-status.ts";
+import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
-import { wantDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { followMerge, noteRerouted } from "../states/record-lineages.ts";
+import { entryOf, plansOf } from "../plans/entry.ts";
 
 /** Well within the time that an ended record is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
@@ -23,7 +24,7 @@ function keepHold(draft: Draft, hold: Hold, status: "orphaned" | "diverged"): vo
 function end(
   draft: Draft,
   kind: Ending["kind"],
-  judged: readonly Judged[],
+  judged: readonly FinalStack[],
   warnings: Blocker[],
   quietly = false,
 ): void {
@@ -39,7 +40,7 @@ function end(
   for (const plan of plansOf(draft.record)) plan.retired = true;
 }
 
-function judge({ record, repoRecord, facts }: RuleContext, found: Discovery | undefined): Judged[] {
+function judge({ record, repoRecord, facts }: RuleContext, found: Discovery | undefined): FinalStack[] {
   return finalStatuses(record, repoRecord, facts.number, found);
 }
 
@@ -84,8 +85,8 @@ const MERGED_PLAN_ONLY: Blocker = {
 /** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
 function merge(draft: Draft & RuleContext): void {
   const { facts, repoRecord } = draft;
-  wantDiscovery(draft, wantedDiscovery(draft));
-  const current = findings(draft);
+  requestDiscovery(draft, wantedDiscovery(draft));
+  const current = currentDiscovery(draft);
   if (current.kind === "pending") return;
   const judged = judge(draft, current.kind === "found" ? current.found : undefined);
   const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
@@ -127,7 +128,7 @@ function mergedBeforeRecords({ record, repoRecord, facts, now }: RuleContext): b
 }
 
 /** Drops the work of a pull request that is no longer open, and settles its holds once no apply of it runs. */
-export function settle(draft: Draft & RuleContext): void {
+export function endPullRequest(draft: Draft & RuleContext): void {
   const { record, facts } = draft;
   delete draft.repoRecord.waits[facts.number];
   delete record.watchedChecks;

@@ -1,14 +1,15 @@
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, type PullRequestRecord, type FinalStatus } from "./pull-request-record.ts";
+import type { PullRequestRecord, FinalStatus } from "./pull-request-record.ts";
 import { everyStack, isTargetOf } from "../stacks/graph.ts";
 import { holdsOf, stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { movesOf } from "../states/moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "../layers/outputs-run.ts";
 import type { Stack } from "../stacks/stack.ts";
+import { entryOf } from "../plans/entry.ts";
 
 /** What a pull request's records show without any further run, as when it has merged or waits in a merge queue. */
 
-export interface Judged {
+export interface FinalStack {
   stack: Stack;
   settlement: FinalStatus;
   /** For a removed stack: the state of the remaining stack that has its resources. */
@@ -76,10 +77,10 @@ export function finalStatuses(
   repoRecord: RepositoryRecord,
   pull: number,
   found: Discovery | undefined,
-): Judged[] {
+): FinalStack[] {
   if (found === undefined) return [];
   const moves = movesOf({ record, repoRecord }, pull, found);
-  return found.stacks.filter(concerns(record, repoRecord, pull, found)).map((stack): Judged => {
+  return found.stacks.filter(concerns(record, repoRecord, pull, found)).map((stack): FinalStack => {
     const movedTo = moves.movedTo.get(stack.state);
     if (movedTo !== undefined) return { stack, settlement: "no-changes", movedTo };
     return { stack, settlement: finalStatusOf(record, repoRecord, pull, stack) };

@@ -1,6 +1,5 @@
 import { onStack, type Blocker } from "../blockers/blocker.ts";
 import type { Command, Step } from "../commands/command.ts";
-import type { Plan } from "./pull-request-record.ts";
 import type { PullFacts } from "./facts.ts";
 import { enoughApprovals, noChangesRequested } from "../approval/approval-rules.ts";
 import { seenByPerson } from "../approval/bot-rules.ts";
@@ -17,6 +16,7 @@ import { branchRulesRead, requiredChecks } from "../approval/required-check-rule
 import { BEING_COMPARED } from "../states/state-rules.ts";
 import type { RuleContext } from "./rule-context.ts";
 import type { AffectedStack } from "./stack-status.ts";
+import type { Plan } from "../plans/entry.ts";
 
 /** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
 

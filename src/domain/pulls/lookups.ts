@@ -1,9 +1,10 @@
-import { entryOf, lastFound, plansOf, type PullRequestRecord } from "./pull-request-record.ts";
+import { lastFound, type PullRequestRecord } from "./pull-request-record.ts";
 import type { PullFacts } from "./facts.ts";
 import { enoughApprovals } from "../approval/approval-rules.ts";
 import { stateOf } from "../runs/run.ts";
-import { findings, type RuleContext } from "./rule-context.ts";
+import { currentDiscovery, type RuleContext } from "./rule-context.ts";
 import { affectedStacks } from "./stack-status.ts";
+import { entryOf, plansOf } from "../plans/entry.ts";
 
 export interface Lookups {
   logins: string[];
@@ -81,7 +82,7 @@ export function mayNeedRules(
 
 /** Whether a current plan has its approvals. After a merge, most new plans have lost theirs. */
 export function rulesMatter(context: RuleContext): boolean {
-  const current = findings(context);
+  const current = currentDiscovery(context);
   if (current.kind !== "found") return false;
   return affectedStacks(context, current.found).some(
     ({ stack, status, previewOnly }) =>

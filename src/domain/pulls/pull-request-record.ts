@@ -1,60 +1,25 @@
 import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
-import { Counts, PlanSummary } from "../plans/changes.ts";
+import { Counts } from "../plans/changes.ts";
 import { StoredCommand, type Step } from "../commands/command.ts";
 import { Discovery, DiscoveryRequest } from "../stacks/discovery.ts";
 import { Footprint } from "../stacks/footprint.ts";
-import { Watch } from "../rollouts/health.ts";
 import { Drift } from "../drift/record.ts";
-import { Inspection } from "../states/moves.ts";
-import { SealedValues } from "../layers/outputs.ts";
-import { OutputsRun } from "../layers/outputs-run.ts";
-import { Binding, GivenHashes, Run } from "../runs/run.ts";
-import { Code, Sha, StateId } from "../stacks/stack.ts";
+import { SealedValues, OutputsRun } from "../layers/outputs.ts";
+import { Run } from "../runs/run.ts";
+import { Sha, StateId } from "../stacks/stack.ts";
+import { Entry } from "../plans/entry.ts";
+import { StateFacts } from "../states/lineage.ts";
 
-export const Plan = z.object({
-  id: z.string(),
-  binding: Binding,
-  /** How many applies had started on the state when it was made. */
-  starts: z.int(),
-  /** What it is applied from. */
-  code: Code,
-  /** What it was made from, where it has been reused across a push. */
-  reusedFrom: Code.optional(),
-  path: z.string(),
-  preview: z.boolean(),
-  given: GivenHashes,
-  summary: PlanSummary,
-  plannedAt: z.number(),
-  /** When the comment first showed this plan, by GitHub's clock. A command must be later. */
-  publishedAt: z.number().nullable(),
-  /** When it first showed these same changes, perhaps as an earlier plan. An approval must be later. */
-  approvableSince: z.number().nullable(),
-  /** Who let it exceed `max_destroy`. */
-  allowedBy: z.string().nullable(),
-  /** It has started to apply, its bundle is unusable, or someone asked for a new one. */
-  retired: z.boolean(),
+/** What a run of kind `inspect` found at a state's address. */
+export const Inspection = z.object({
+  revision: z.int(),
+  result: z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("seen"), facts: StateFacts }),
+    z.object({ kind: z.literal("failed"), blockers: z.array(Blocker) }),
+  ]),
 });
-export type Plan = z.infer<typeof Plan>;
-
-/** Why a stack is not planned again by itself. */
-export const Halt = z.discriminatedUnion("kind", [
-  z.object({ kind: z.enum(["plan-failed", "lacks-outputs"]), binding: Binding, blockers: z.array(Blocker) }),
-  z.object({ kind: z.enum(["cancelled", "apply-failed", "apply-unknown"]), blockers: z.array(Blocker) }),
-]);
-export type Halt = z.infer<typeof Halt>;
-
-export const Entry = z.object({
-  plan: Plan.nullable(),
-  halt: Halt.nullable(),
-  abandoned: z.object({ digest: z.string(), by: z.string() }).nullable(),
-  /** The outputs that have changed, or may have, while their readers stood still. `all` when it is not known which. */
-  changedOutputs: z.union([z.array(z.string()), z.literal("all")]),
-  /** The plan whose apply started last. */
-  appliedPlanId: z.string().nullable(),
-  watch: Watch.nullable(),
-});
-export type Entry = z.infer<typeof Entry>;
+export type Inspection = z.infer<typeof Inspection>;
 
 export const FinalStatus = z.enum(["applied", "no-changes", "abandoned", "unapplied"]);
 export type FinalStatus = z.infer<typeof FinalStatus>;
@@ -134,25 +99,6 @@ export function emptyRecord(): PullRequestRecord {
     summaryCommentId: null,
     ending: null,
   };
-}
-
-export function entryOf(record: PullRequestRecord, state: string): Entry {
-  return (
-    record.entries[state] ?? {
-      plan: null,
-      halt: null,
-      abandoned: null,
-      changedOutputs: [],
-      appliedPlanId: null,
-      watch: null,
-    }
-  );
-}
-
-export function plansOf(record: PullRequestRecord): Plan[] {
-  return Object.values(record.entries)
-    .map(({ plan }) => plan)
-    .filter((plan) => plan !== null);
 }
 
 /** The latest discovery that succeeded, whether or not it is still current. */

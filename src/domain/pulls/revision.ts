@@ -1,4 +1,4 @@
-import { dropRuns, editEntry, type Draft } from "./draft.ts";
+import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
 import { holdsOf } from "../holds/repository-record.ts";
 import { unknownApply } from "../blockers/run-failures.ts";
 import { isAtRevision } from "./rule-context.ts";

@@ -15,7 +15,7 @@ export interface RuleContext {
   now: number;
 }
 
-export type Findings =
+export type DiscoveryStatus =
   | { kind: "pending" }
   | { kind: "failed"; blockers: Blocker[] }
   | { kind: "found"; found: Discovery };
@@ -59,14 +59,14 @@ export function isAtRevision(record: PullRequestRecord, at: { head: string; base
   return record.revision?.head === at.head && record.revision.baseRef === at.baseRef;
 }
 
-export function findingsFor(record: PullRequestRecord, wanted: DiscoveryRequest): Findings {
+export function discoveryFor(record: PullRequestRecord, wanted: DiscoveryRequest): DiscoveryStatus {
   const { discovery } = record;
   const current = discovery !== null && discovery.revision === record.revision?.serial;
   return current && answers(discovery.request, wanted) ? discovery.result : { kind: "pending" };
 }
 
 /** The affected stacks as of GitHub's facts now. Anything older is `pending`, never a guess. */
-export function findings(context: RuleContext): Findings {
+export function currentDiscovery(context: RuleContext): DiscoveryStatus {
   if (!isAtRevision(context.record, context.facts)) return { kind: "pending" };
-  return findingsFor(context.record, wantedDiscovery(context));
+  return discoveryFor(context.record, wantedDiscovery(context));
 }

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import { entryOf, openSteps, type PullRequestRecord, type Halt, type Plan } from "./pull-request-record.ts";
-import { upstreamStatusOf, willChange, type UpstreamStatus, type Supply } from "../layers/upstream-status.ts";
+import { openSteps } from "./pull-request-record.ts";
+import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/upstream-status.ts";
 import { everyStack, upstreamFirst } from "../stacks/graph.ts";
 import { groupBy } from "../collections/group-by.ts";
 import { healthOf, type Health } from "../rollouts/health.ts";
-import { foreignHolds, stateEntry, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
+import { foreignHolds, type Hold } from "../holds/repository-record.ts";
 import { inspected, movesOf } from "../states/moves.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
@@ -28,22 +28,12 @@ import {
   stateOfItsOwn,
   successorsRead,
 } from "../states/state-rules.ts";
-import type { Binding } from "../runs/run.ts";
 import { concerns, isApplied } from "./final-status.ts";
 import type { RuleContext } from "./rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-
-export type StackStatus =
-  | { kind: "fork" | "planning" }
-  | { kind: "abandoned"; by: string }
-  | { kind: "halted"; halt: Halt }
-  /** The outputs that it reads cannot be had, and no apply upstream will change that. */
-  | { kind: "blocked"; blockers: Blocker[] }
-  /** It waits for outputs. Its plan is a preview. */
-  | { kind: "deferred"; blockers: Blocker[]; plan: Plan | null; previewing: boolean }
-  /** `plan` is null for an apply of code that has since been replaced, and is not planned until the apply ends. */
-  | { kind: "applying" | "applied"; plan: Plan | null }
-  | { kind: "planned" | "no-changes"; plan: Plan };
+import { entryOf, type Halt, type Plan } from "../plans/entry.ts";
+import type { StackStatus } from "../stacks/status.ts";
+import { bindingOf } from "../plans/binding.ts";
 
 /** Where one affected stack stands. */
 export interface AffectedStack {
@@ -69,29 +59,6 @@ export interface AffectedStack {
   stateBlockers: Blocker[];
   /** Why its destroy needs a maintainer, whatever `max_destroy` is. */
   doubt: string | undefined;
-}
-
-export function supplyOf(upstreamStatus: UpstreamStatus): Supply | undefined {
-  if (upstreamStatus.kind === "ready") return upstreamStatus.supply;
-  return upstreamStatus.kind === "deferred" && typeof upstreamStatus.preview === "object"
-    ? upstreamStatus.preview
-    : undefined;
-}
-
-export function bindingOf(
-  record: PullRequestRecord,
-  repoRecord: RepositoryRecord,
-  stack: Stack,
-  upstreamStatus: UpstreamStatus,
-): Binding {
-  return {
-    revision: record.revision?.serial ?? 0,
-    digest: stack.digest,
-    generation: stateEntry(repoRecord, stack.state).generation,
-    upstream: supplyOf(upstreamStatus)?.upstream ?? null,
-    deferred: upstreamStatus.kind === "deferred",
-    policies: stack.rules.policies?.digest ?? null,
-  };
 }
 
 export function expiresAt(stack: Stack, plan: Plan): number {
@@ -146,7 +113,7 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
   if (applying) return { kind: "applying", plan: entry.plan?.binding.digest === stack.digest ? entry.plan : null };
   if (heldBy === undefined && entry.abandoned?.digest === stack.digest)
     return { kind: "abandoned", by: entry.abandoned.by };
-  const digest = appliedDigest(stack, upstreamStatus.kind === "ready" ? upstreamStatus.supply.upstream : "unknown");
+  const digest = appliedDigest(stack, upstreamStatus.kind === "ready" ? upstreamStatus.values.upstream : "unknown");
   if (isApplied(repoRecord, facts.number, stack.state, digest)) return { kind: "applied", plan: entry.plan };
 
   if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
@@ -243,7 +210,7 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
 
 /** Whether nobody has yet said what becomes of a removed stack's resources. */
 function hasOpenFate({ facts, record }: RuleContext, old: AffectedStack): boolean {
-  if (!old.stack.removed || isSettled(old) || old.status.kind === "applying") return false;
+  if (!old.stack.removed || isResolved(old) || old.status.kind === "applying") return false;
   if (old.stateBlockers.length > 0) return true;
   if (old.plan === undefined) return inspected(record, old.stack.state)?.size !== 0;
   return destroyLimit(facts, old, old.plan).length > 0;
@@ -255,7 +222,7 @@ function holdBackSuccessors(removed: Stack, affected: ReadonlyMap<string, Affect
   }
 }
 
-export function isSettled({ status }: AffectedStack): boolean {
+export function isResolved({ status }: AffectedStack): boolean {
   return status.kind === "applied" || status.kind === "no-changes" || status.kind === "abandoned";
 }
 

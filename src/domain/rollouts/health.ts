@@ -1,23 +1,11 @@
-import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { hashOf } from "../layers/outputs-run.ts";
 import type { Probe } from "./rollout.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-
-/** How a stack has fared since the apply that brought its state's `starts` to this number. */
-export const Watch = z.object({
-  starts: z.int(),
-  /** When its bake began. With probes, that is when they first passed, or passed again after a failure. */
-  since: z.number(),
-  /** `probes` is a hash of those that were run. No `failures` means that they passed. */
-  verdict: z.object({ probes: z.string(), at: z.number(), failures: z.array(Blocker) }).nullable(),
-  /** Someone has asked for a newer verdict. */
-  again: z.boolean(),
-});
-export type Watch = z.infer<typeof Watch>;
+import type { Watch } from "../plans/entry.ts";
+import { hashOf } from "../collections/hash.ts";
 
 export type Health =
   /** `unwatched` when there is nothing to wait for. */

@@ -1,4 +1,4 @@
-import { audit, beginDraft, conclude, type Decision, type Draft, type Records } from "../pulls/draft.ts";
+import { audit, beginDraft, conclude, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import type { Freeze } from "./rollout.ts";
 import { code } from "../text/text.ts";
 

@@ -1,12 +1,13 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import { audit, editEntry, keepRuns, type Draft } from "../pulls/draft.ts";
-import { currentWatch, probesOf, type Watch } from "./health.ts";
+import { audit, editEntry, keepRuns, type Draft } from "../subjects/draft.ts";
+import { currentWatch, probesOf } from "./health.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { hashOf } from "../layers/outputs-run.ts";
 import { failedProbe } from "../blockers/run-failures.ts";
 import type { ProbeResult } from "./rollout.ts";
 import type { TaskOf } from "../runs/run.ts";
 import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { Watch } from "../plans/entry.ts";
+import { hashOf } from "../collections/hash.ts";
 
 export function watchOver(draft: Draft, state: string): Watch {
   const { starts } = stateEntry(draft.repoRecord, state);
@@ -15,7 +16,7 @@ export function watchOver(draft: Draft, state: string): Watch {
 }
 
 /** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
-export function wantProbes(draft: Draft, all: readonly AffectedStack[]): void {
+export function requestProbes(draft: Draft, all: readonly AffectedStack[]): void {
   const wanted = new Map<string, TaskOf<"probe">>();
   for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
     const { starts } = watchOver(draft, stack.state);

@@ -4,7 +4,7 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
 import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isSettled, type AffectedStack } from "../pulls/stack-status.ts";
+import { isResolved, type AffectedStack } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, moment, some } from "../text/text.ts";
 
@@ -96,7 +96,7 @@ export class Rollout {
     const ahead = [...earlier, ...this.watchedUpstreams(affected)];
     const [blocker] = this.failingAhead(affected);
     if (blocker !== undefined) return { kind: "stop", blocker };
-    const open = earlier.filter((each) => !isSettled(each));
+    const open = earlier.filter((each) => !isResolved(each));
     const left = open.filter(({ status }) => status.kind !== "applying" && status.kind !== "planning");
     if (left.length > 0) return stop(`Its wave goes after ${idsOf(left)}, which was not applied.`);
     if (open.length > 0) return wait("It waits for the waves before its own.");

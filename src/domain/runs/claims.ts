@@ -9,7 +9,7 @@ import {
   type Decision,
   type Draft,
   type Records,
-} from "../pulls/draft.ts";
+} from "../subjects/draft.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { stepGate } from "../pulls/gates.ts";
 import { authorizationOf } from "../applies/authorization.ts";
@@ -17,7 +17,7 @@ import { stateEntry } from "../holds/repository-record.ts";
 import type { Outcome } from "./outcome.ts";
 import { tally } from "../approval/approval-rules.ts";
 import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
-import { findings, isAtRevision, type RuleContext } from "../pulls/rule-context.ts";
+import { currentDiscovery, isAtRevision, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks } from "../pulls/stack-status.ts";
 import { markStarted } from "../applies/apply-results.ts";
 import { withCommands } from "../commands/handle-commands.ts";
@@ -32,14 +32,14 @@ export interface Claimant {
   lease: string;
 }
 
-export type Whereabouts = Pick<PullFacts, "state" | "head" | "baseRef">;
+export type PullPosition = Pick<PullFacts, "state" | "head" | "baseRef">;
 
 function leasedRun(draft: Draft, { runId, lease }: Claimant): Run | undefined {
   return draft.record.runs.find((run) => run.id === runId && run.lease === lease);
 }
 
 /** Only discovery outlives a merge, to see what was merged. */
-function isStillMeant(draft: Draft, run: Run, pull: Whereabouts): boolean {
+function isStillMeant(draft: Draft, run: Run, pull: PullPosition): boolean {
   const live = pull.state === "open" || (pull.state === "merged" && run.task.kind === "discover");
   return live && isAtRevision(draft.record, pull);
 }
@@ -48,7 +48,7 @@ function isStillMeant(draft: Draft, run: Run, pull: Whereabouts): boolean {
 export function claim(
   records: Records,
   claimant: Claimant,
-  pull: Whereabouts | undefined,
+  pull: PullPosition | undefined,
   now: number,
 ): Decision & { task: Task | undefined } {
   const draft = beginRunDraft(records, claimant.runId, now);
@@ -64,7 +64,7 @@ export function claim(
 
 function admit(draft: Draft & RuleContext, run: Run, task: TaskOf<"apply">, inbox: readonly Command[]): boolean {
   const { record, repoRecord, facts } = draft;
-  const current = findings(draft);
+  const current = currentDiscovery(draft);
   const open = openSteps(record).find(
     ({ command, step }) => command.id === task.commandId && step.planId === task.planId,
   );

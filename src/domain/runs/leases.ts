@@ -1,8 +1,8 @@
-import type { Draft } from "../pulls/draft.ts";
+import type { Draft } from "../subjects/draft.ts";
 import { refusedResult } from "./refused-result.ts";
 import { isRunning } from "./run.ts";
 import { endApply } from "../applies/apply-results.ts";
-import { FEW_ATTEMPTS, retry } from "./setbacks.ts";
+import { FEW_ATTEMPTS, retry } from "./retries.ts";
 
 export interface Heartbeats {
   /** The runs whose worker was heard from within the lease. */

@@ -1,5 +1,5 @@
 import type { Repository } from "../stacks/repository.ts";
-import { parseSubject } from "../pulls/subject.ts";
+import { parseSubject } from "../subjects/subject.ts";
 
 /** How every line of a process's log says what it is about. A run is `runId`, a stack `stackId` and a plan `planId`. */
 export interface LogFields {

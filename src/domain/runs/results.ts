@@ -1,4 +1,4 @@
-import { editEntry, forgetRun, type Draft } from "../pulls/draft.ts";
+import { editEntry, forgetRun, type Draft } from "../subjects/draft.ts";
 import type { Outcome } from "./outcome.ts";
 import { lacksOutputs } from "../blockers/run-failures.ts";
 import type { Run } from "./run.ts";
@@ -8,7 +8,7 @@ import { storePlan } from "../plans/store-plan.ts";
 import { storeVerdict } from "../rollouts/probes.ts";
 import { storeOutputsRun } from "../layers/request-outputs.ts";
 import { reusePlans } from "../plans/reuse.ts";
-import { acceptSetback } from "./setbacks.ts";
+import { acceptFailure } from "./retries.ts";
 
 export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
   const { task } = run;
@@ -28,7 +28,7 @@ export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
     editEntry(draft, task.stack.state).halt = { kind: outcome.kind, binding: task.binding, blockers };
     return;
   }
-  if (task.kind !== "discover" || outcome.kind !== "discovered") return acceptSetback(draft, run, outcome);
+  if (task.kind !== "discover" || outcome.kind !== "discovered") return acceptFailure(draft, run, outcome);
   const result = { kind: "found", found: outcome.discovery } as const;
   draft.record.discovery = { request: task.request, revision: task.revision, result };
   if (task.revision === draft.record.revision?.serial) reusePlans(draft, outcome.discovery, outcome.untouched ?? []);

@@ -5,7 +5,7 @@ import type { Outcome } from "./outcome.ts";
 import { isRunning, type Run } from "./run.ts";
 
 /** A run that a worker has had, as it is remembered after its record has moved on. No rule rests on it. */
-export const Turn = z.object({
+export const RunSummary = z.object({
   id: z.string(),
   kind: z.enum(RUN_KINDS),
   stackId: z.string().nullable(),
@@ -23,9 +23,9 @@ export const Turn = z.object({
     })
     .nullable(),
 });
-export type Turn = z.infer<typeof Turn>;
+export type RunSummary = z.infer<typeof RunSummary>;
 
-function turnOf({ id, task, claimedAt }: Run, now: number, ending: Turn["ending"]): Turn {
+function turnOf({ id, task, claimedAt }: Run, now: number, ending: RunSummary["ending"]): RunSummary {
   const { head, base } = task.kind === "discover" ? task.request.code : task.stack.code;
   return {
     id,
@@ -39,7 +39,7 @@ function turnOf({ id, task, claimedAt }: Run, now: number, ending: Turn["ending"
 }
 
 /** The runs that began or stopped in one transition. One that stopped by reporting is then replaced by `reported`. */
-export function turnsOf(before: readonly Run[], after: readonly Run[], now: number): Turn[] {
+export function runHistoryChanges(before: readonly Run[], after: readonly Run[], now: number): RunSummary[] {
   const [earlier, later] = [before.filter(isRunning), after.filter(isRunning)];
   const lacking = (runs: readonly Run[]) => (run: Run) => !runs.some(({ id }) => id === run.id);
   const outcomeOf = (run: Run): Outcome["kind"] | null =>
@@ -50,7 +50,7 @@ export function turnsOf(before: readonly Run[], after: readonly Run[], now: numb
   ];
 }
 
-export function reported(run: Run, outcome: Outcome, now: number): Turn {
+export function reported(run: Run, outcome: Outcome, now: number): RunSummary {
   const plan =
     run.task.kind === "plan" && outcome.kind === "planned"
       ? {

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { Counts } from "../plans/changes.ts";
 import { DiscoveryRequest } from "../stacks/discovery.ts";
 import { EngineUsed } from "../stacks/engine.ts";
-import { Basis } from "../layers/outputs-run.ts";
 import { DEFAULT_POOL, Stack } from "../stacks/stack.ts";
+import { Basis } from "../layers/outputs.ts";
 
 /** What a plan is true for. Its state is the key that it is stored under. */
 export const Binding = z.object({

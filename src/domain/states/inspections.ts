@@ -1,13 +1,14 @@
 import type { Discovery } from "../stacks/discovery.ts";
-import { dropRuns, keepRuns, type Draft } from "../pulls/draft.ts";
+import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
-import { movesOf, type Inspection } from "./moves.ts";
+import { movesOf } from "./moves.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
 import type { TaskOf } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
+import type { Inspection } from "../pulls/pull-request-record.ts";
 
 /** Keeps one run going for each state that has to be compared with another. */
-export function wantInspections(draft: Draft & RuleContext, found: Discovery): void {
+export function requestInspections(draft: Draft & RuleContext, found: Discovery): void {
   const { record, facts } = draft;
   const revision = record.revision?.serial ?? 0;
   const stacks = facts.fork || awaitsPerson(draft) ? [] : movesOf(draft, facts.number, found).uninspected;

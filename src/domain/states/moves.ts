@@ -1,11 +1,9 @@
-import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
 import { lostResources } from "../plans/changes.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
-import { isSameState, StateFacts } from "./lineage.ts";
+import { isSameState, type StateFacts } from "./lineage.ts";
 import type { Problem } from "../text/problem.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
@@ -14,15 +12,6 @@ import { code } from "../text/text.ts";
  * Discovery sees only addresses, and one state has many. So before a removed stack is planned as a destroy, its state
  * is inspected, and so is each state that could be the same one.
  */
-
-export const Inspection = z.object({
-  revision: z.int(),
-  result: z.discriminatedUnion("kind", [
-    z.object({ kind: z.literal("seen"), facts: StateFacts }),
-    z.object({ kind: z.literal("failed"), blockers: z.array(Blocker) }),
-  ]),
-});
-export type Inspection = z.infer<typeof Inspection>;
 
 export interface Moves {
   /** The stacks whose states have yet to be inspected. */

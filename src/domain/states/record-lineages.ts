@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Discovery } from "../stacks/discovery.ts";
-import { audit, editState, type Draft } from "../pulls/draft.ts";
+import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { wasPushed, type StateFacts } from "./lineage.ts";
-import type { Judged } from "../pulls/final-status.ts";
+import type { FinalStack } from "../pulls/final-status.ts";
 import type { Stack } from "../stacks/stack.ts";
 import type { AffectedStack } from "../pulls/stack-status.ts";
 import type { AppliedVersion } from "../applies/versions.ts";
@@ -48,7 +48,7 @@ export function noteStates(draft: Draft, all: readonly AffectedStack[]): boolean
 }
 
 /** After a merge, what was known of a removed stack goes to the stack that has its state, or is forgotten. */
-export function followMerge(draft: Draft, judged: readonly Judged[]): void {
+export function followMerge(draft: Draft, judged: readonly FinalStack[]): void {
   for (const { stack, settlement, movedTo } of judged) {
     const { known } = stateEntry(draft.repoRecord, stack.state);
     if (known === undefined || settlement === "unapplied") continue;

@@ -2,7 +2,7 @@ import { Hono } from "hono";
 import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-freezes.ts";
 import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
-import { branchSubject } from "../../domain/pulls/subject.ts";
+import { driftSubject } from "../../domain/subjects/subject.ts";
 import { some } from "../../domain/text/text.ts";
 import { FreezeOrder, type FreezesReply } from "../../protocol/freezes.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
@@ -38,7 +38,7 @@ export function freezeRoutes(services: Services): Hono {
           return context.json({ error: "The operator's file does not list it, so nothing is applied there." }, 404);
         await ensureRepoRecord(services, github);
         const [order, now] = [parsed.data, Date.now()];
-        const { repoRecord, refusal } = await transact(services, branchSubject(repository.id), (records) =>
+        const { repoRecord, refusal } = await transact(services, driftSubject(repository.id), (records) =>
           order.kind === "set"
             ? setFreeze(records, freezeOf(order, now), order.by, now)
             : liftFreeze(records, order.name, order.by, now),

@@ -4,7 +4,7 @@ import { messageOf } from "../../domain/text/text.ts";
 import { Lease, Report } from "../../protocol/runs.ts";
 import type { Clock } from "../timers/clock.ts";
 import { acceptReport } from "../runs/reports.ts";
-import { claimRun, hearFromRun, startRun } from "../runs/runs.ts";
+import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
 import { logAbout, type Services } from "../services.ts";
 import { only } from "./auth.ts";
 import { limitBody } from "./body-limit.ts";

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
 import { onStack } from "../../domain/blockers/blocker.ts";
 import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import type { GroupAssessment } from "../../domain/merges/merge-queue.ts";
+import type { MergeQueueAssessment } from "../../domain/merges/merge-queue.ts";
 import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
 import { plural } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
@@ -84,7 +84,7 @@ export function pullChecks(assessment: Assessment): CheckViews {
   return { plan: planCheck(assessment), apply: applyCheck(assessment) };
 }
 
-export function groupChecks({ level, stacks, blockers }: GroupAssessment): CheckViews {
+export function mergeQueueChecks({ level, stacks, blockers }: MergeQueueAssessment): CheckViews {
   const titles: Record<Level, string> = {
     success: stacks === 0 ? "No stack is affected" : `${plural(stacks, "stack")} as applied`,
     pending: "Finding the affected stacks",

@@ -1,4 +1,4 @@
-import type { InventoryItem } from "../../domain/stacks/inventory.ts";
+import type { InventoryItem } from "../../domain/drift/inventory.ts";
 import { packageName } from "../../rollback/description.ts";
 
 /** The commit or package that a stack was last applied from, and how the default branch stands to it. */

@@ -8,7 +8,7 @@ import { holdsOf, type Hold } from "../../domain/holds/repository-record.ts";
 import { Wave } from "../../domain/rollouts/rollout.ts";
 import { policyWarnings } from "../../domain/plans/policy-rules.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
-import { isPlanning, isSettled } from "../../domain/pulls/stack-status.ts";
+import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { groupOf } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
 import { label, outlook, remarksOn, shownPlan } from "./status.ts";
@@ -61,7 +61,7 @@ function withoutEmoji(status: string): string {
 function toneOf(report: StackReport, pullBlocked: boolean): Tone {
   const { status, health, holdUp } = report;
   if (report.failing || health.kind === "failing") return "bad";
-  if (isSettled(report)) return isWell(health) ? "good" : "busy";
+  if (isResolved(report)) return isWell(health) ? "good" : "busy";
   if (status.kind === "applying") return holdUp === undefined ? "busy" : "waiting";
   if (isPlanning(report)) return "busy";
   const unblocked = !pullBlocked && report.blockers.length === 0 && !report.previewOnly && !report.later;

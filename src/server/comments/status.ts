@@ -1,13 +1,13 @@
 import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
 import { onStack, type Blocker } from "../../domain/blockers/blocker.ts";
 import { lostResources } from "../../domain/plans/changes.ts";
-import type { Halt, Plan } from "../../domain/pulls/pull-request-record.ts";
 import type { Health } from "../../domain/rollouts/health.ts";
 import { policyWarnings } from "../../domain/plans/policy-rules.ts";
 import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
-import { isPlanning, isSettled } from "../../domain/pulls/stack-status.ts";
+import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { code, moment, plural, shorten } from "../../domain/text/text.ts";
 import type { Row } from "./table.ts";
+import type { Halt, Plan } from "../../domain/plans/entry.ts";
 
 export const HALTS: Record<Halt["kind"], string> = {
   "plan-failed": "❌ Plan failed",
@@ -126,7 +126,7 @@ export function rowOf(report: StackReport, { blockers }: Assessment): Row {
 function gravity(report: StackReport): number {
   const counts = shownPlan(report)?.summary.counts;
   if (report.failing || report.health.kind === "failing") return 0;
-  if (isSettled(report)) return report.status.kind === "no-changes" ? 4 : 3;
+  if (isResolved(report)) return report.status.kind === "no-changes" ? 4 : 3;
   return counts !== undefined && lostResources(counts) > 0 ? 1 : 2;
 }
 
@@ -154,7 +154,7 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
   const count = (test: (report: StackReport) => boolean): number => stacks.filter(test).length;
   const [failing, waiting] = [count((report) => report.failing), count((report) => report.heldBy !== undefined)];
   const [applying, planning] = [count(({ status }) => status.kind === "applying"), count(isPlanning)];
-  const unsettled = count((report) => !isSettled(report));
+  const unsettled = count((report) => !isResolved(report));
   if (discovering) return { headline: "Finding the affected stacks", next: "" };
   if (stacks.length === 0) {
     return blockers.length > 0
@@ -181,7 +181,7 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
   if (unsettled === 0) return { headline: "Nothing is left to apply", next: "Merge the pull request." };
   if (blockers.some((blocker) => blocker.code === "plan-only")) return { headline: "Plan-only mode", next: "" };
   if (waiting > 0) return { headline: "Waiting for another pull request", next: "" };
-  const due = stacks.filter((report) => !isSettled(report) && !report.later);
+  const due = stacks.filter((report) => !isResolved(report) && !report.later);
   if (due.length === 0) return { headline: "Waiting for upstream outputs", next: "" };
   if (due.some((report) => report.previewOnly)) return { headline: "Preview only", next: "" };
   if (due.some(({ freezes }) => freezes.length > 0)) return { headline: "Frozen", next: "" };

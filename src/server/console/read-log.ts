@@ -1,5 +1,5 @@
 import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
-import type { Turn } from "../../domain/runs/run-history.ts";
+import type { RunSummary } from "../../domain/runs/run-history.ts";
 
 /** A run that was dropped goes on until its worker hears of it, and stores its log only then. */
 const LATE_LOG_MS = 120_000;
@@ -27,7 +27,7 @@ async function finishedLog(artifacts: Artifacts, runId: string): Promise<LogPart
 /** What there is of a run's log from byte `offset`. All of it is in shared storage, so any server can go on from another. */
 export async function readLogFrom(
   artifacts: Artifacts,
-  { id, ending }: Turn,
+  { id, ending }: RunSummary,
   offset: number,
   now: number,
 ): Promise<LogPart> {

@@ -1,8 +1,8 @@
 import { newestOfPull } from "../../domain/github-lag/announcements.ts";
 import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
-import { pullSubject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { listChecks } from "../github/writes/checks.ts";
+import { pullSubject } from "../../domain/subjects/subject.ts";
 import type { Verdict } from "../store/verdicts.ts";
 import { CATCHING_UP, CHECK_NAMES, CHECKS, type CheckViews } from "../comments/checks.ts";
 import { confirmStoredPosition } from "../reconcile/catch-up.ts";

@@ -1,10 +1,10 @@
 import { Position } from "../../domain/github-lag/announcements.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
-import { pullSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import type { WantedCheck } from "../github/writes/checks.ts";
 import { openPulls, recentPulls } from "../github/reads/pulls.ts";
+import { pullSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { PullHead } from "../store/heads.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { pullPath, repositoryPath } from "../comments/addresses.ts";
@@ -168,7 +168,7 @@ export async function publishUnfinished(
   await publishPullChecks(pass, { plan: viewOf("plan"), apply: viewOf("apply") }, { kind: "undecided" });
 }
 
-export async function publishGroupChecks(
+export async function publishMergeQueueChecks(
   services: Services,
   github: RepositoryApi,
   subject: Subject,

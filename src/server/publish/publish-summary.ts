@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { Assessment } from "../../domain/pulls/assess.ts";
-import { plansOf, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
 import { marksOf } from "../../domain/holds/marks.ts";
 import type { Receipt } from "../../domain/commands/receipt.ts";
@@ -12,6 +12,7 @@ import { gravestFirst, shownPlan } from "../comments/status.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../comments/summary.ts";
 import { SUMMARY_TAG, type Conversation } from "./comments.ts";
 import type { Services } from "../services.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
 
 /** More sections than this never fit. */
 const MAX_SECTIONS = 300;

@@ -2,11 +2,11 @@ import { lastFound } from "../../domain/pulls/pull-request-record.ts";
 import { ask } from "../../domain/drift/decide.ts";
 import { driftOf } from "../../domain/drift/record.ts";
 import { checksUnderWay } from "../../domain/drift/report.ts";
-import { inventoryOf } from "../../domain/stacks/inventory.ts";
+import { inventoryOf } from "../../domain/drift/inventory.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
-import { branchSubject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
+import { driftSubject } from "../../domain/subjects/subject.ts";
 import type { InventoryReply } from "../../protocol/inventory.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
@@ -14,7 +14,7 @@ import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 
 export async function askForInventory(services: Services, github: RepositoryApi, check: boolean): Promise<void> {
-  const subject = branchSubject(github.repository.id);
+  const subject = driftSubject(github.repository.id);
   await ensureRepoRecord(services, github);
   await transact(
     services,
@@ -28,7 +28,7 @@ export async function readInventory(services: Services, github: RepositoryApi): 
   const { store, settings, runs } = services;
   const { id, owner, name } = github.repository;
   await ensureRepoRecord(services, github);
-  const record = await store.records.record(branchSubject(id));
+  const record = await store.records.record(driftSubject(id));
   const repoRecord = (await store.records.repoRecord(id)) ?? emptyRepoRecord(Date.now());
   const [versions, outputs] = [await store.versions.latest(id), await store.history.outputs(id)];
   const { asked, fault, issue } = driftOf(record);

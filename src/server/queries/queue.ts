@@ -1,6 +1,6 @@
 import type { ActiveRun } from "../../domain/runs/activity.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import type { LiveWorker } from "../../protocol/queue/workers.ts";
 import type { Services } from "../services.ts";
 

@@ -1,7 +1,7 @@
 import { Queue, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { parseSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { parseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { QUEUE_PREFIX } from "../../protocol/queue/connection.ts";
 import { Pacer } from "./pacer.ts";
 

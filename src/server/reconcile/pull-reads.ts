@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import { confirmFacts, currentFacts, currentTip } from "./catch-up.ts";
 import { withRulesIfNeeded } from "./rule-reads.ts";

@@ -1,8 +1,8 @@
 import { rebuildRepoRecord, type Mark } from "../../domain/holds/marks.ts";
 import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { ownCommentsSince } from "../github/writes/comments.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { readHoldMarker } from "../../protocol/marker.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
 import type { Services } from "../services.ts";

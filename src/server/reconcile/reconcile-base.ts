@@ -9,11 +9,11 @@ import {
   type Push,
 } from "../../domain/merges/base-moves.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { pullSubject, subjectKey, type BaseSubject } from "../../domain/pulls/subject.ts";
-import { nextLook } from "../../domain/rollouts/timers.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
+import { pullSubject, subjectKey, type BaseSubject } from "../../domain/subjects/subject.ts";
+import { nextWakeTime } from "../../domain/subjects/timers.ts";
 import { MERGES_LANE } from "../../protocol/queue/runs.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
@@ -158,7 +158,7 @@ export async function reconcileBase(
     if (allAt <= now) await wake(store, subject, decision.unsure);
     else if (greenAt <= now) await wake(store, subject, await thoseGreen(store, subject, decision.unsure));
     const coming = [greenAt, allAt].filter((time) => time > now);
-    return Math.min(...coming, nextLook(record, settings.leaseMs, now) ?? now + settings.leaseMs);
+    return Math.min(...coming, nextWakeTime(record, settings.leaseMs, now) ?? now + settings.leaseMs);
   };
 
   if (dependents.length === 0) return known.outdatedSince === null ? undefined : advance();

@@ -1,20 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
-import { plansOf } from "../../domain/pulls/pull-request-record.ts";
-import { decideBranch } from "../../domain/drift/decide.ts";
+import { decideDrift } from "../../domain/drift/decide.ts";
 import { driftOf } from "../../domain/drift/record.ts";
-import { driftReport, nextBranchLook, reportableAt, withIssue } from "../../domain/drift/report.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import { driftReport, reportableAt, withIssue, nextDriftWakeTime } from "../../domain/drift/report.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { confirmTip } from "./catch-up.ts";
 import { offerChecks } from "../runs/offers.ts";
 import { publishDrift } from "../publish/publish-drift.ts";
 import { ensureRepoRecord } from "./rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
 
 /** A file that is not valid counts if it names the key, so that a slip shows as unknown and does not end the checks. */
 async function isScheduled(github: RepositoryApi, commit?: string): Promise<boolean> {
@@ -29,7 +29,7 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
 }
 
 /** One pass over the default branch. Without a schedule it reads planlock.yml, and stores and runs nothing. */
-export async function reconcileBranch(
+export async function reconcileDrift(
   services: Services,
   github: RepositoryApi,
   subject: Subject,
@@ -53,7 +53,7 @@ export async function reconcileBranch(
   const changes = new Map(planIds.map((id) => [id, stored.get(id) ?? { listed: [], omitted: 0 }]));
   const now = Date.now();
   const { record, repoRecord } = await transact(services, subject, (records) =>
-    decideBranch({ ...records, facts, heartbeats, changes }, now),
+    decideDrift({ ...records, facts, heartbeats, changes }, now),
   );
   await offerChecks(services, subject, record);
 
@@ -66,5 +66,5 @@ export async function reconcileBranch(
       return now;
     }
   }
-  return nextBranchLook(record, reportAt, settings.leaseMs, now);
+  return nextDriftWakeTime(record, reportAt, settings.leaseMs, now);
 }

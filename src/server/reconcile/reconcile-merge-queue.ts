@@ -1,23 +1,23 @@
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { assessGroup, decideGroup, type GroupFacts } from "../../domain/merges/merge-queue.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
-import { nextLook } from "../../domain/rollouts/timers.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
-import { groupChecks } from "../comments/checks.ts";
+import { assessMergeQueue, decideMergeQueue, type MergeQueueFacts } from "../../domain/merges/merge-queue.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
+import { nextWakeTime } from "../../domain/subjects/timers.ts";
+import { mergeQueueChecks } from "../comments/checks.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { offerRuns } from "../runs/offers.ts";
-import { publishGroupChecks } from "../publish/publish-checks.ts";
+import { publishMergeQueueChecks } from "../publish/publish-checks.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 
-type GroupSubject = Extract<Subject, { kind: "group" }>;
+type MergeQueueSubject = Extract<Subject, { kind: "group" }>;
 
 /** A branch that was announced counts as there until a webhook says that it is gone, whatever a read shows. */
 async function isInQueue(
   { store }: Services,
   github: RepositoryApi,
-  { head, headRef }: GroupSubject,
+  { head, headRef }: MergeQueueSubject,
 ): Promise<boolean> {
   const heard = await store.announcements.about(github.repository.id, undefined, [headRef]);
   const announced = heard.some((said) => said.kind === "commit" && said.commit === head);
@@ -26,11 +26,11 @@ async function isInQueue(
 }
 
 /** A commit that has landed is on the base branch, where its checks must stay as they were. */
-async function readGroup(
+async function readMergeQueue(
   services: Services,
   github: RepositoryApi,
-  subject: GroupSubject,
-): Promise<GroupFacts & { defaultBranch: string }> {
+  subject: MergeQueueSubject,
+): Promise<MergeQueueFacts & { defaultBranch: string }> {
   const { head, baseRef } = subject;
   const inQueue = await isInQueue(services, github, subject);
   const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
@@ -43,16 +43,18 @@ async function readGroup(
 }
 
 /** One pass over a merge queue's commit. Returns when it next needs one. */
-export async function reconcileGroup(
+export async function reconcileMergeQueue(
   services: Services,
   github: RepositoryApi,
-  subject: GroupSubject,
+  subject: MergeQueueSubject,
 ): Promise<number | undefined> {
   const { store, settings } = services;
-  const facts = await readGroup(services, github, subject);
+  const facts = await readMergeQueue(services, github, subject);
   const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const now = Date.now();
-  const decision = await transact(services, subject, (records) => decideGroup({ ...records, facts, heartbeats }, now));
+  const decision = await transact(services, subject, (records) =>
+    decideMergeQueue({ ...records, facts, heartbeats }, now),
+  );
   if (decision.record.ending !== null) return undefined;
   await offerRuns(services, subject, decision.record);
 
@@ -63,6 +65,12 @@ export async function reconcileGroup(
   // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.
   await confirmTip(services, github, facts.baseRef, facts.base);
   await confirmTip(services, github, facts.defaultBranch, facts.defaultTip);
-  await publishGroupChecks(services, github, subject, subject.head, groupChecks(assessGroup(decision, facts, pulls)));
-  return nextLook(decision.record, settings.leaseMs, now);
+  await publishMergeQueueChecks(
+    services,
+    github,
+    subject,
+    subject.head,
+    mergeQueueChecks(assessMergeQueue(decision, facts, pulls)),
+  );
+  return nextWakeTime(decision.record, settings.leaseMs, now);
 }

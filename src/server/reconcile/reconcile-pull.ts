@@ -8,10 +8,10 @@ import { isSame } from "../../domain/collections/json.ts";
 import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { withCommands } from "../../domain/commands/handle-commands.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
-import { nextLook, rolloutTimes } from "../../domain/rollouts/timers.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { react } from "../github/writes/comments.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
+import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import type { Room } from "../store/write-budget.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
@@ -115,7 +115,7 @@ async function pass(
     store.overviews.save(subject, overviewOf(context, assessment)),
   ]);
   const checks = assessment && pullChecks(assessment);
-  const lookBy = (time: number): number => Math.min(time, nextLook(context.record, settings.leaseMs, now) ?? time);
+  const lookBy = (time: number): number => Math.min(time, nextWakeTime(context.record, settings.leaseMs, now) ?? time);
   const quiet = quietUntil(context, assessment);
   if (quiet !== undefined) {
     const before = await assessmentBeforeMove(store, subject, context);
@@ -156,7 +156,7 @@ async function pass(
   // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
   return latest.unserved.some((pool) => !context.unserved.includes(pool))
     ? now
-    : nextLook(latest.record, settings.leaseMs, now, assessment && rolloutTimes(context, assessment));
+    : nextWakeTime(latest.record, settings.leaseMs, now, assessment && rolloutTimes(context, assessment));
 }
 
 /** One pass over one pull request. Returns when it next needs one. */

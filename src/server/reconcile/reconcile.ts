@@ -1,14 +1,14 @@
 import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
-import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { GitHubPaused, statusOf } from "../github/client/failures.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { catchUpDelay } from "./catch-up.ts";
-import type { Lulls } from "./lulls.ts";
+import type { IdleThrottle } from "./idle-throttle.ts";
 import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";
 import { reconcileBase } from "./reconcile-base.ts";
-import { reconcileBranch } from "./reconcile-drift.ts";
-import { reconcileGroup } from "./reconcile-merge-queue.ts";
+import { reconcileDrift } from "./reconcile-drift.ts";
+import { reconcileMergeQueue } from "./reconcile-merge-queue.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
 import { admit, logAbout, type Services } from "../services.ts";
 
@@ -23,11 +23,13 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   if (repository === undefined) return undefined;
   const github = admit(services, repository);
   if (github === undefined) return undefined;
-  if (subject.kind === "branch") return reconcileBranch(services, github, subject);
+  if (subject.kind === "branch") return reconcileDrift(services, github, subject);
   if (subject.kind === "base") return reconcileBase(services, github, subject);
   await ensureRepoRecord(services, github);
   await enterEarlierApplies(services, subject);
-  return subject.kind === "pull" ? reconcilePull(services, github, subject) : reconcileGroup(services, github, subject);
+  return subject.kind === "pull"
+    ? reconcilePull(services, github, subject)
+    : reconcileMergeQueue(services, github, subject);
 }
 
 async function retryTime(services: Services, subject: Subject, error: unknown): Promise<number | undefined> {
@@ -55,7 +57,7 @@ async function retryTime(services: Services, subject: Subject, error: unknown): 
 }
 
 /** A pass may fail or die at any step: the subject stays due, and the next pass starts from what is true then. */
-export async function reconcile(services: Services, subject: Subject, lulls: Lulls): Promise<void> {
+export async function reconcile(services: Services, subject: Subject, throttle: IdleThrottle): Promise<void> {
   const { schedule } = services.store;
   const mark = await schedule.beginPass(subject, Date.now() + services.settings.leaseMs);
   let nextAt: number | undefined;
@@ -67,7 +69,7 @@ export async function reconcile(services: Services, subject: Subject, lulls: Lul
       schedule.clearFailures(subject),
     ]);
     if (againAt !== undefined) nextAt = Math.min(againAt, nextAt ?? againAt);
-    lulls.passed(subject, record, Date.now());
+    throttle.passed(subject, record, Date.now());
     services.meters.passEnded("done");
   } catch (error) {
     nextAt = await retryTime(services, subject, error);

@@ -2,10 +2,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { BranchRules } from "../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayNeedRules, rulesMatter, type Lookups } from "../../domain/pulls/lookups.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { withBranchRules } from "../github/reads/pulls.ts";
 import { readReviewDecision } from "../github/branch-rules/review-decision.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { confirmFacts } from "./catch-up.ts";
 import type { Services } from "../services.ts";
 

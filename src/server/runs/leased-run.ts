@@ -1,8 +1,8 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import { parseSubject, type Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
+import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
 import type { Lease } from "../../protocol/runs.ts";
 import { admit, type Services } from "../services.ts";
 

@@ -2,7 +2,7 @@ import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-reque
 import { driftOf } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { Services } from "../services.ts";
 
 export const FIRST_PLAN_PRIORITY = 3;

@@ -3,7 +3,7 @@ import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-reque
 import { reported } from "../../domain/runs/run-history.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { versionOf } from "../../domain/applies/versions.ts";
 import type { Report } from "../../protocol/runs.ts";
 import { runHistoryWrites } from "../store/run-history.ts";

@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { Command } from "../../domain/commands/command.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { parseStored } from "./stored.ts";

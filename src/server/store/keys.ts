@@ -1,4 +1,4 @@
-import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 
 /** Every Redis key that the server writes. These names are a stored format. */
 export const KEYS = {

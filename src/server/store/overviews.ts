@@ -1,5 +1,5 @@
 import type { Redis } from "ioredis";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { PullRequestOverview } from "../comments/overview.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";

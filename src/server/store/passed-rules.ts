@@ -2,7 +2,7 @@ import { deserialize, serialize } from "node:v8";
 import type { Redis } from "ioredis";
 import type { BranchRules } from "../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 
 /** Change it with the shape of `Passed`. A server takes another's format for absent, and reads GitHub again. */

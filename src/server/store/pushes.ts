@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { Push } from "../../domain/merges/base-moves.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 

@@ -4,7 +4,7 @@ import type { Redis } from "ioredis";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
 import type { OwnComment, ShownCheck } from "../../domain/github-lag/own-writes.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 import { commitWrites } from "./writes.ts";
 

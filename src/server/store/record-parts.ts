@@ -1,7 +1,8 @@
-import { PullRequestRecord, Entry } from "../../domain/pulls/pull-request-record.ts";
+import { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isSame } from "../../domain/collections/json.ts";
 import { Run } from "../../domain/runs/run.ts";
 import { asStored } from "./stored.ts";
+import { Entry } from "../../domain/plans/entry.ts";
 
 /** A record is stored whole, and handled here in parts, so that one stack's claim or result costs little for each other. */
 

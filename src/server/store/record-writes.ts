@@ -1,9 +1,10 @@
-import { PullRequestRecord, plansOf } from "../../domain/pulls/pull-request-record.ts";
-import type { Decision, Records } from "../../domain/pulls/draft.ts";
+import { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import type { Decision, Records } from "../../domain/subjects/draft.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
-import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { watchList } from "./watch.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
 const ENDED_RECORD_SECONDS = 30 * 24 * 60 * 60;

@@ -1,17 +1,17 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { Turn } from "../../domain/runs/run-history.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import { RunSummary } from "../../domain/runs/run-history.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 
 /** Of one subject. Older runs can still be opened by their ids. */
 const MAX_LISTED = 2000;
 
-const Entry = Turn.extend({ v: z.literal(1), pull: z.int().nullable() });
+const Entry = RunSummary.extend({ v: z.literal(1), pull: z.int().nullable() });
 export type RunHistoryEntry = z.infer<typeof Entry>;
 
-export function runHistoryWrites(subject: Subject, turns: readonly Turn[], keepMs: number): Write[] {
+export function runHistoryWrites(subject: Subject, turns: readonly RunSummary[], keepMs: number): Write[] {
   if (turns.length === 0) return [];
   const [list, pull] = [KEYS.runsOf(subject), subject.kind === "pull" ? subject.number : null];
   return [

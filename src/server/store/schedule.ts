@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { parseSubject, subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { parseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { WAKE_WATCHERS } from "./watch.ts";
 import { commitWrites } from "./writes.ts";

@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
 import { Position } from "../../domain/github-lag/announcements.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import { CheckViews } from "../comments/checks.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";

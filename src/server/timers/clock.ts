@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../domain/text/text.ts";
 import type { ReconcileQueue } from "../queue/reconciles.ts";
-import type { Lulls } from "../reconcile/lulls.ts";
+import type { IdleThrottle } from "../reconcile/idle-throttle.ts";
 import type { Services } from "../services.ts";
 import { sweep } from "./sweep.ts";
 
@@ -42,13 +42,13 @@ function repeat(periodMs: number, work: () => Promise<void>, onError: (error: un
 }
 
 /** Turns due subjects into reconcile jobs, and starts the sweeps. */
-export function startClock(services: Services, reconciles: ReconcileQueue, lulls: Lulls): Clock {
+export function startClock(services: Services, reconciles: ReconcileQueue, throttle: IdleThrottle): Clock {
   const { store, settings, log } = services;
   // These fail only when Redis does, which its connection reports.
   const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
   const queueDue = async (): Promise<void> => {
     const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
-    const admitted = lulls.admit(subjects, Date.now());
+    const admitted = throttle.admit(subjects, Date.now());
     for (const subject of admitted) await reconciles.add(subject);
     // Passes that would only wait can gather, and be queued once each.
     if (reconciles.isBehind || admitted.length < subjects.length) await sleep(TICK_MS);

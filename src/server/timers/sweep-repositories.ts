@@ -1,10 +1,10 @@
 import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
-import { baseSubject, branchSubject, pullSubject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { branchTip } from "../github/reads/branches.ts";
 import type { Delivery } from "../github/accounts/deliveries.ts";
 import { repositoriesOf } from "../github/accounts/installations.ts";
 import { openPulls } from "../github/reads/pulls.ts";
+import { baseSubject, driftSubject, pullSubject } from "../../domain/subjects/subject.ts";
 import type { Visit } from "../store/repositories.ts";
 import { isAnyBehind } from "../reconcile/reconcile-base.ts";
 import { admit, type Services } from "../services.ts";
@@ -25,7 +25,7 @@ async function visit({ store }: Services, github: RepositoryApi, pushedAt: strin
   const pulls = await openPulls(github);
   const before = await store.repositories.lastSwept(id);
   const looks = [`pushed ${pushedAt}`];
-  if (!before.has(`pushed ${pushedAt}`)) await store.schedule.wake(branchSubject(id));
+  if (!before.has(`pushed ${pushedAt}`)) await store.schedule.wake(driftSubject(id));
   const limits = JSON.stringify(github.admission.limits);
   for (const { number, head, baseRef, draft, updatedAt, defaultBranch } of pulls) {
     const look = [number, head, baseRef, draft, updatedAt, defaultBranch, limits].join(" ");

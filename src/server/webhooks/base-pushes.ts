@@ -1,6 +1,6 @@
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import type { Push } from "../../domain/merges/base-moves.ts";
-import { baseSubject, branchSubject, type BaseSubject, type Subject } from "../../domain/pulls/subject.ts";
+import { baseSubject, driftSubject, type BaseSubject, type Subject } from "../../domain/subjects/subject.ts";
 import type { Store } from "../store/store.ts";
 import { branchTopic, EVERYONE } from "../store/watch.ts";
 
@@ -31,6 +31,6 @@ export async function recordBranchNews(
   const maySchedule =
     push?.paths === null || changesConfig(push?.paths ?? []) || !(await store.records.hasRepoRecord(repositoryId));
   if (!isDefault || push === undefined || !maySchedule) return;
-  await store.pushes.add(branchSubject(repositoryId), push);
-  await store.schedule.wake(branchSubject(repositoryId));
+  await store.pushes.add(driftSubject(repositoryId), push);
+  await store.schedule.wake(driftSubject(repositoryId));
 }

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { parseAtlantisCommand } from "../../domain/commands/atlantis-syntax.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { Sha } from "../../domain/stacks/stack.ts";
-import { parseSubject, pullSubject, type Subject } from "../../domain/pulls/subject.ts";
+import { parseSubject, pullSubject, type Subject } from "../../domain/subjects/subject.ts";
 import { parseCommand } from "../../domain/commands/syntax.ts";
 import {
   Branch,

@@ -3,7 +3,7 @@ import { parseAtlantisCommand } from "../../../src/domain/commands/atlantis-synt
 import { withSelector } from "../../../src/domain/commands/atlantis-selection.ts";
 import { pullChecks } from "../../../src/server/comments/checks.ts";
 import { openSummary } from "../../../src/server/comments/summary.ts";
-import { checks, Estate, statuses } from "../../domain/layers/estate.ts";
+import { checks, Estate, statuses } from "../../domain/layers/simulated-repository.ts";
 import { answer, plainStacks, yml } from "../change.ts";
 
 const codes = ({ blockers }) => blockers.map(({ code }) => code);

@@ -8,7 +8,7 @@ import { lookups } from "../../../src/domain/pulls/lookups.ts";
 import { branchReviews } from "../../../src/domain/approval/branch-review-rules.ts";
 import { mayOverride } from "../../../src/domain/plans/destroy-rules.ts";
 import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
-import { nextLook } from "../../../src/domain/rollouts/timers.ts";
+import { nextWakeTime } from "../../../src/domain/subjects/timers.ts";
 import { allBlockers, outlook } from "../../../src/server/comments/status.ts";
 import { HEAD, samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
 
@@ -164,7 +164,7 @@ test("rules are read only when they can matter, and until then nothing is ready,
 test("an unmet check is looked at ever less often, and a met one not at all", () => {
   const looks = (state) => {
     const { record } = decided(planned(rules(lint([result(state)])), { planTtlMs: 1e9 }));
-    return [0, 30, 60, 120].map((now) => nextLook(record, 30, now));
+    return [0, 30, 60, 120].map((now) => nextWakeTime(record, 30, now));
   };
   expect([looks("pending"), looks("passed")]).toEqual([
     [30, 60, 120, 240],

@@ -3,8 +3,8 @@ import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { PullRequestRecord, emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { reasonOf } from "../../../src/domain/drift/checks.ts";
-import { decideBranch } from "../../../src/domain/drift/decide.ts";
-import { driftReport, nextBranchLook, reportableAt } from "../../../src/domain/drift/report.ts";
+import { decideDrift } from "../../../src/domain/drift/decide.ts";
+import { driftReport, nextDriftWakeTime, reportableAt } from "../../../src/domain/drift/report.ts";
 import { emptyRepoRecord, stateEntry } from "../../../src/domain/holds/repository-record.ts";
 import { driftIssue } from "../../../src/server/comments/drift.ts";
 import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
@@ -40,7 +40,7 @@ function branch(...stacks) {
     pass() {
       const facts = { defaultBranch: "main", tip: self.tip, limits: DEFAULT_LIMITS, scheduled: true };
       const heartbeats = { alive: new Set(), leaseMs: 1000 };
-      save(decideBranch({ ...records(), facts, heartbeats, changes: { get: () => planned({}).changes } }, self.now));
+      save(decideDrift({ ...records(), facts, heartbeats, changes: { get: () => planned({}).changes } }, self.now));
       const { runs } = self.record;
       if (!runs.some(({ task }) => task.kind === "discover"))
         return runs.map(({ task }) => `${task.kind} ${task.stack.id}`);
@@ -74,11 +74,11 @@ test("a stack is checked when first seen, then at its times, and once for any nu
   expect(it.record.runs[0].task.preview).toBe(true);
   expect([it.report().level, reportableAt(it.record, it.repoRecord, true) > it.now]).toEqual(["unsure", true]);
   it.answer("a", planned({}));
-  expect([it.pass(), it.report().level, nextBranchLook(it.record, 0, 1000, it.now)]).toEqual([[], "clean", SIX]);
+  expect([it.pass(), it.report().level, nextDriftWakeTime(it.record, 0, 1000, it.now)]).toEqual([[], "clean", SIX]);
   it.now = SIX + 5.5 * DAY;
   expect(it.pass()).toEqual(["plan a"]);
   it.answer("a", planned({ change: 1 }));
-  expect([it.pass(), it.report().level, nextBranchLook(it.record, 0, 1000, it.now)]).toEqual([
+  expect([it.pass(), it.report().level, nextDriftWakeTime(it.record, 0, 1000, it.now)]).toEqual([
     [],
     "trouble",
     SIX + 6 * DAY,

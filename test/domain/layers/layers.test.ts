@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { assessGroup, decideGroup } from "../../../src/domain/merges/merge-queue.ts";
+import { assessMergeQueue, decideMergeQueue } from "../../../src/domain/merges/merge-queue.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
-import { checks, Estate, reasons, statuses } from "./estate.ts";
+import { checks, SimulatedRepository, reasons, statuses } from "./simulated-repository.ts";
 
 const net = { out: { id: "n1", zone: "z" } };
 const cluster = { inputs: { id: "net.id" }, out: { url: ({ id }) => `https://${id}` } };
@@ -12,7 +12,7 @@ const codes = (blockers) => blockers.map(({ code }) => code);
 const results = ({ steps }) => Object.fromEntries(steps.map(({ stackId, result }) => [stackId, result.kind]));
 
 test("new layers go out one at a time, each on an approval of its own", () => {
-  const e = new Estate({});
+  const e = new SimulatedRepository({});
   const pull = e.open(LAYERS);
   expect([statuses(pull), checks(pull)]).toEqual([
     { net: "planned", cluster: "deferred", app: "deferred" },
@@ -36,7 +36,7 @@ test("new layers go out one at a time, each on an approval of its own", () => {
 });
 
 test("a change to an output that nobody reads brings nobody in, and defers nobody", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const zone = { net: { out: { id: "n1", zone: "y" } } };
   expect(statuses(e.open(zone))).toEqual({ net: "planned" });
   const pull = e.open({ ...zone, app: { ...app, own: 1 }, cluster: { ...cluster, own: 1 } });
@@ -49,7 +49,7 @@ test("a change to an output that nobody reads brings nobody in, and defers nobod
 });
 
 test("a changed output brings its readers in and holds them, also through a wipe and an unlock", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const pull = e.open(moved);
   e.apply(pull);
   expect(e.open({ app: { ...app, own: 1 } }).assessment.stacks[0].heldBy.pull).toBe(1);
@@ -60,11 +60,11 @@ test("a changed output brings its readers in and holds them, also through a wipe
 });
 
 test("a change that is in the state already still brings its readers in", () => {
-  const byHand = new Estate(LAYERS);
+  const byHand = new SimulatedRepository(LAYERS);
   const pull = byHand.open(moved);
   byHand.live.net.outputs.id = "n2";
   byHand.command(pull, "/plan");
-  const unlocked = new Estate(LAYERS);
+  const unlocked = new SimulatedRepository(LAYERS);
   const first = unlocked.open(moved);
   unlocked.apply(first);
   first.state = "closed";
@@ -74,16 +74,17 @@ test("a change that is in the state already still brings its readers in", () => 
 });
 
 test("a merge that leaves a reader behind is reported, and refused by a merge queue", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const pull = e.open(moved);
   const { world } = e;
   const queueSays = () => {
     const facts = { ...world.factsOf(pull), queued: true };
     const records = { subject: { kind: "group" }, record: emptyRecord(), repoRecord: e.repoRecord, seed: "", facts };
-    const { record } = decideGroup({ ...records, heartbeats: { alive: new Set() } }, world.now);
+    const { record } = decideMergeQueue({ ...records, heartbeats: { alive: new Set() } }, world.now);
     const { request, revision } = record.runs[0].task;
     record.discovery = { request, revision, result: { kind: "found", found: world.discover(request) } };
-    return assessGroup({ record, repoRecord: e.repoRecord }, facts, new Map([[1, e.pullRecords.get(pull)]])).blockers;
+    return assessMergeQueue({ record, repoRecord: e.repoRecord }, facts, new Map([[1, e.pullRecords.get(pull)]]))
+      .blockers;
   };
   e.apply(pull);
   expect(queueSays().map(({ stackId }) => stackId)).toEqual(["cluster"]);
@@ -95,7 +96,7 @@ test("a merge that leaves a reader behind is reported, and refused by a merge qu
 });
 
 test("independent stacks apply at once, and a failure stops what lies downstream and nothing else", () => {
-  const e = new Estate({ between: { after: ["a"] } });
+  const e = new SimulatedRepository({ between: { after: ["a"] } });
   const pull = e.open({ a: {}, b: { after: ["between"] }, c: { after: ["b"] }, x: {}, y: { after: ["x"] } });
   e.approve(pull);
   const id = e.comment(pull, "/apply");
@@ -108,7 +109,7 @@ test("independent stacks apply at once, and a failure stops what lies downstream
 });
 
 test("a stack that only comes after a deferred one is passed over with it", () => {
-  const e = new Estate({});
+  const e = new SimulatedRepository({});
   const pull = e.open({ net, cluster, dns: { after: ["cluster"] } });
   expect(e.apply(pull).later).toEqual(["cluster", "dns"]);
   e.apply(pull);
@@ -124,7 +125,7 @@ test.each([
     ["net", "app", "cluster"],
   ],
 ])("destroys go in reverse: %s", (_, diff, order) => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const pull = e.open(diff);
   e.apply(pull);
   expect([e.starts, e.mostAtOnce, checks(pull)]).toEqual([order, 1, ["success", "success"]]);
@@ -134,7 +135,7 @@ test.each([
 });
 
 test("an upstream applied by hand after the approval voids the plan, which is made again", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const pull = e.open({ cluster: { ...cluster, own: 1 } });
   e.live.net.outputs.id = "by-hand";
   expect(codes(e.apply(pull).steps[0].result.blockers)).toEqual(["plan-void"]);
@@ -144,7 +145,7 @@ test("an upstream applied by hand after the approval voids the plan, which is ma
 });
 
 test("an apply that waited long for a worker does not start on its old reading", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   const pull = e.open({ cluster: { ...cluster, own: 1 } });
   e.approve(pull);
   e.comment(pull, "/apply");
@@ -157,7 +158,7 @@ test("an apply that waited long for a worker does not start on its old reading",
 });
 
 test("another pull request's apply upstream turns an applied reader back to planned", () => {
-  const e = new Estate({ net });
+  const e = new SimulatedRepository({ net });
   const reader = e.open({ cluster });
   e.apply(reader);
   e.apply(e.open(moved));
@@ -165,7 +166,7 @@ test("another pull request's apply upstream turns an applied reader back to plan
 });
 
 test("an upstream that was never applied is waited for, and `/plan` brings it in", () => {
-  const e = new Estate({ net }, ["net"]);
+  const e = new SimulatedRepository({ net }, ["net"]);
   const pull = e.open({ cluster, unit: { inputs: { id: "net.id" }, mocks: true } });
   expect(statuses(pull)).toEqual({ cluster: "deferred", unit: "deferred" });
   expect(["cluster", "unit"].map((id) => reasons(pull, id)[0].remedy)).toEqual(
@@ -179,7 +180,7 @@ test("an upstream that was never applied is waited for, and `/plan` brings it in
 });
 
 test("an upstream that cannot be read blocks its reader until `/plan`", () => {
-  const e = new Estate(LAYERS);
+  const e = new SimulatedRepository(LAYERS);
   e.failing.add("read cluster");
   const pull = e.open({ app: { ...app, own: 1 } });
   expect([checks(pull), reasons(pull, "app")[0].code]).toEqual([["failure", "failure"], "reading-failed"]);
@@ -196,14 +197,14 @@ test.each([
   [{ app: { inputs: { url: "vault.password" } } }, "app", "The output `password` of `vault` is sensitive."],
   [{ hosts: { targetsFrom: "net.id" } }, "hosts", "is not a list of up to 500 distinct target names"],
 ])("a broken contract fails the plan check: %#", (diff, id, summary) => {
-  const e = new Estate({ ...LAYERS, vault: { out: { password: "p" } } });
+  const e = new SimulatedRepository({ ...LAYERS, vault: { out: { password: "p" } } });
   const pull = e.open(diff);
   expect([checks(pull)[0], reasons(pull, id)[0].summary]).toEqual(["failure", expect.stringContaining(summary)]);
   expect([e.apply(pull).kind, e.starts]).toEqual(["refused", []]);
 });
 
 test.each([false, true])("targets follow their list, and one that has left it is destroyed (wiped: %s)", (wiped) => {
-  const e = new Estate({ vms: { out: { hosts: ["a", "b"] } }, agent: { targetsFrom: "vms.hosts" } });
+  const e = new SimulatedRepository({ vms: { out: { hosts: ["a", "b"] } }, agent: { targetsFrom: "vms.hosts" } });
   const pull = e.open({ vms: { out: { hosts: ["a", "c"] } } });
   expect(statuses(pull)).toEqual({ vms: "planned", agent: "deferred", "agent@a": "deferred", "agent@b": "deferred" });
   e.apply(pull);

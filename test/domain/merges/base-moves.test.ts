@@ -5,8 +5,8 @@ import { decideBase } from "../../../src/domain/merges/base-moves.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
-import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/pulls/subject.ts";
 import { readPush } from "../../../src/server/webhooks/pushed-files.ts";
+import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/subjects/subject.ts";
 
 const SEED = Number(process.env.PLANLOCK_MODEL_SEED ?? 1);
 const FILES = ["a", "b", "c", "d"];

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { rolloutTimes } from "../../../src/domain/rollouts/timers.ts";
+import { rolloutTimes } from "../../../src/domain/subjects/timers.ts";
 import { TTL_MS } from "../model/layouts.ts";
-import { checks, Estate, reasons } from "../layers/estate.ts";
+import { checks, SimulatedRepository, reasons } from "../layers/simulated-repository.ts";
 
 const BAKE_MS = 600_000;
 const probes = [{ url: "u" }];
@@ -11,7 +11,7 @@ const TARGETS = { "web@eu": {}, "web@us": {}, "web@za": {} };
 
 /** `web@eu` is the canary. */
 function rollout({ manual = false, more = {} } = {}) {
-  const e = new Estate({});
+  const e = new SimulatedRepository({});
   const rest = { probes, wave: { index: 1, name: "rest", bakeMs: 0, manual } };
   const canary = { probes, wave: { index: 0, name: "canary", bakeMs: BAKE_MS, manual: false } };
   e.world.rules = { "web@eu": canary, "web@us": rest, "web@za": rest };
@@ -78,7 +78,7 @@ test.each([
   ["a wipe", (e) => e.wipe()],
   ["a push", (e, pull) => e.world.push(pull, { a: {} })],
 ])("a failing probe keeps the check from green and what lies downstream from starting, after %s", (_, meddle) => {
-  const e = new Estate({});
+  const e = new SimulatedRepository({});
   e.world.rules = { a: { probes } };
   e.failing.add("probe a");
   const pull = e.open({ a: {}, b: { after: ["a"] } });
@@ -202,7 +202,7 @@ test.each([
   [undefined, "failure"],
   [{ denials: [], errors: [], warnings: ["hm"] }, "success"],
 ])("a new policy judges a plan again, even one with no changes: %j", (verdict, level) => {
-  const e = new Estate({ a: {} });
+  const e = new SimulatedRepository({ a: {} });
   const pull = e.open({ b: {} });
   e.command(pull, "/plan a");
   e.verdicts = { new: verdict };

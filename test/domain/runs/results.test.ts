@@ -3,7 +3,7 @@ import { assess } from "../../../src/domain/pulls/assess.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
-import { nextLook } from "../../../src/domain/rollouts/timers.ts";
+import { nextWakeTime } from "../../../src/domain/subjects/timers.ts";
 import { sampleContext } from "../../support/samples.ts";
 
 const { facts, repoRecord } = sampleContext([], []);
@@ -34,7 +34,7 @@ test("an hour without git ends in no verdict: the discovery is tried until it wo
 
 test("a run that no worker takes is looked at less and less often, down to every five minutes", () => {
   const record = queued();
-  expect([0, 120_000, 3_600_000].map((now) => nextLook(record, heartbeats.leaseMs, now) - now)).toEqual([
+  expect([0, 120_000, 3_600_000].map((now) => nextWakeTime(record, heartbeats.leaseMs, now) - now)).toEqual([
     30_000, 60_000, 300_000,
   ]);
 });

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { graphBlock } from "../../../src/server/comments/graph.ts";
 import { BODY_BUDGET, openSummary } from "../../../src/server/comments/summary.ts";
-import { Estate } from "../../domain/layers/estate.ts";
+import { Estate } from "../../domain/layers/simulated-repository.ts";
 
 test("layers, with one deferred and one behind it", async () => {
   const { assessment } = new Estate({}).open({

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
-import { parseSubject } from "../../../src/domain/pulls/subject.ts";
+import { parseSubject } from "../../../src/domain/subjects/subject.ts";
 import { parsePublicKeys, verifyEvidence } from "../../../src/protocol/evidence-signature.ts";
 import { readHoldMarker } from "../../../src/protocol/marker.ts";
 import { Ticket } from "../../../src/protocol/runs.ts";

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { InventoryItem } from "../../../domain/stacks/inventory.ts";
+import type { InventoryItem } from "../../../domain/drift/inventory.ts";
 import { plural, printable, shorten } from "../../../domain/text/text.ts";
 import { planPath } from "../../comments/addresses.ts";
 import { appliedVersion } from "../../comments/inventory.ts";

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { z } from "zod";
 import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
-import { pullSubject } from "../../../domain/pulls/subject.ts";
+import { pullSubject } from "../../../domain/subjects/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { DIFF_ACTIONS, DiffAction } from "../../../protocol/diff.ts";
 import type { RunHistoryEntry } from "../../store/run-history.ts";

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Blocker } from "../../../domain/blockers/blocker.ts";
-import type { Turn } from "../../../domain/runs/run-history.ts";
+import type { RunSummary } from "../../../domain/runs/run-history.ts";
 import { printable, some } from "../../../domain/text/text.ts";
 import { planPath, runPath, slugOf } from "../../comments/addresses.ts";
 import { sentence } from "../../comments/blockers.ts";
@@ -16,7 +16,7 @@ const LISTED_RUNS = 50;
 
 interface Stack extends StackOverview {
   /** Its latest. */
-  run: Pick<Turn, "id" | "ending"> | null;
+  run: Pick<RunSummary, "id" | "ending"> | null;
 }
 
 function reason({ summary, remedy }: Blocker): Html {

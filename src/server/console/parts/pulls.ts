@@ -1,6 +1,6 @@
 import { html } from "hono/html";
 import type { Level } from "../../../domain/pulls/assess.ts";
-import { pullSubject, type Subject } from "../../../domain/pulls/subject.ts";
+import { pullSubject, type Subject } from "../../../domain/subjects/subject.ts";
 import type { PullRequestOverview, Tone } from "../../comments/overview.ts";
 import { CHECK_NAMES } from "../../comments/checks.ts";
 import { badge, type Html } from "../markup.ts";

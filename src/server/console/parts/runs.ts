@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { Turn } from "../../../domain/runs/run-history.ts";
+import type { RunSummary } from "../../../domain/runs/run-history.ts";
 import { runPath, type Named } from "../../comments/addresses.ts";
 import type { Tone } from "../../comments/overview.ts";
 import { badge, duration, link, name, table, time, type Html } from "../markup.ts";
@@ -19,12 +19,12 @@ const OUTCOMES = new Map<string | null, [Tone, string]>([
   [null, ["waiting", "Ended without a result"]],
 ]);
 
-export function outcomeBadge({ ending }: Turn): Html {
+export function outcomeBadge({ ending }: RunSummary): Html {
   if (ending === null) return badge("busy", "Running");
   return badge(...(OUTCOMES.get(ending.outcome) ?? ["quiet", String(ending.outcome)]));
 }
 
-export function runTable(repository: Named, runs: readonly Turn[], linked: boolean): Html {
+export function runTable(repository: Named, runs: readonly RunSummary[], linked: boolean): Html {
   const rows = runs.map((run) => [
     linked ? link(runPath(repository, run.id), html`<span class="mono">${run.id}</span>`) : name(run.id),
     run.kind,

@@ -4,7 +4,6 @@ import { isOwnCheck, type BranchRules, type RequiredCheck } from "../../../domai
 import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import type { Lookups } from "../../../domain/pulls/lookups.ts";
 import type { Problem } from "../../../domain/text/problem.ts";
-import { hashOf } from "../../../domain/layers/outputs-run.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { readRuns, readStatuses } from "./other-checks.ts";
 import { readCodeOwners, type CodeOwners } from "./owned-files.ts";
@@ -12,6 +11,7 @@ import { classicRequirements, readRulesets, type Requirement, type Rulesets } fr
 import { unlessRefused } from "../client/refusals.ts";
 import { readRequiredReviewers } from "./required-reviewers.ts";
 import type { ReviewDecision } from "./review-decision.ts";
+import { hashOf } from "../../../domain/collections/hash.ts";
 
 const SHARE_MS = 30_000;
 const MAX_SHARED = 50;

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { latestOfPull } from "../../domain/github-lag/announcements.ts";
-import { claim, start, type Whereabouts } from "../../domain/runs/claims.ts";
-import { entryOf, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { claim, start, type PullPosition } from "../../domain/runs/claims.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import type { Subject } from "../../domain/pulls/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { readPull } from "../github/reads/pulls.ts";
+import type { Subject } from "../../domain/subjects/subject.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
@@ -17,6 +17,7 @@ import { locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { entryOf } from "../../domain/plans/entry.ts";
 
 /** The server's side of a run, up to its result. Each step is safe to repeat, and a fault in it makes the worker ask again. */
 
@@ -39,7 +40,7 @@ async function whereabouts(
   github: RepositoryApi,
   subject: Extract<Subject, { kind: "pull" }>,
   { run, record }: { run: Run; record: PullRequestRecord },
-): Promise<{ pull: Whereabouts | undefined; headRef: string | null }> {
+): Promise<{ pull: PullPosition | undefined; headRef: string | null }> {
   const position = (await store.verdicts.read(subject))?.position;
   const spared = !needsFreshLook(run, record) && (position !== undefined || run.task.kind === "discover");
   const read = spared ? undefined : await readPull(github, subject.number);

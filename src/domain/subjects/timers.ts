@@ -1,10 +1,11 @@
 import type { Assessment } from "../pulls/assess.ts";
-import { entryOf, lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { freezeBoundaries } from "./freeze-rules.ts";
+import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { freezeBoundaries } from "../rollouts/freeze-rules.ts";
 import type { Run } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { expiresAt, isSettled } from "../pulls/stack-status.ts";
+import { expiresAt, isResolved } from "../pulls/stack-status.ts";
 import { nextLookAtChecks } from "../approval/watched-checks.ts";
+import { entryOf } from "../plans/entry.ts";
 
 const READ_RULES_MS = 2000;
 const MAX_QUEUE_LOOK_MS = 300_000;
@@ -24,7 +25,7 @@ interface RolloutTimes {
 
 /** The ends of bakes, and where something is left to apply, the starts and ends of freezes. */
 export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks }: Assessment): RolloutTimes {
-  const freezes = stacks.every(isSettled) ? [] : [...(lastFound(record)?.freezes ?? []), ...repoRecord.freezes];
+  const freezes = stacks.every(isResolved) ? [] : [...(lastFound(record)?.freezes ?? []), ...repoRecord.freezes];
   const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
   const resting =
     stacks.some(({ holdUp }) => holdUp !== undefined) &&
@@ -35,7 +36,7 @@ export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks 
 }
 
 /** When a record next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
-export function nextLook(
+export function nextWakeTime(
   record: PullRequestRecord,
   leaseMs: number,
   now: number,

@@ -1,7 +1,7 @@
 import { fromProblems, type Blocker } from "../blockers/blocker.ts";
 import type { StepResult } from "../commands/command.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, editEntry, forgetRun, queueRun, type Draft } from "../pulls/draft.ts";
+import { audit, editEntry, forgetRun, queueRun, type Draft } from "../subjects/draft.ts";
 import type { Footprint } from "../stacks/footprint.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Problem } from "../text/problem.ts";
@@ -85,7 +85,7 @@ export function retry(draft: Draft, run: Run, problem: Problem, limit: number): 
   queueRun(draft, run.task, { attempt: run.attempt + 1, setback: problem.summary, notBefore: draft.now + delayMs });
 }
 
-export function acceptSetback(draft: Draft, run: Run, outcome: Outcome): void {
+export function acceptFailure(draft: Draft, run: Run, outcome: Outcome): void {
   if (outcome.kind === "retry")
     return retry(draft, run, outcome.problem, run.task.kind === "apply" ? FEW_ATTEMPTS : MANY_ATTEMPTS);
   if (outcome.kind === "failed") return fail(draft, run, outcome.problems, outcome.footprint);

@@ -1,5 +1,5 @@
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { subjectKey, type Subject } from "../../domain/pulls/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 
 const IDLE_PASSES = 4;
 const LULL_MS = 2000;
@@ -9,7 +9,7 @@ const FORGET_MS = LULL_MS + 1000;
  * A subject that is woken again and again for nothing gets one pass in each lull. A flood of webhooks would
  * otherwise have it read GitHub without a break, until the installation's hour of requests was gone.
  */
-export class Lulls {
+export class IdleThrottle {
   /** Oldest first. */
   readonly #streaks = new Map<string, { record: PullRequestRecord; idle: number; at: number }>();
   readonly #waiting = new Map<string, Subject>();

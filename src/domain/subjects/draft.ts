@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import type { AuditEvent } from "../audit/audit.ts";
-import { entryOf, type PullRequestRecord, type Entry } from "./pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { copyOf } from "../collections/json.ts";
 import { stateEntry, type RepositoryRecord, type StateEntry } from "../holds/repository-record.ts";
 import { poolOf, stateOf, type Run, type Task, type TaskOf } from "../runs/run.ts";
 import type { Subject } from "./subject.ts";
+import { entryOf, type Entry } from "../plans/entry.ts";
 
 /** The stored facts that one transaction reads. */
 export interface Records {

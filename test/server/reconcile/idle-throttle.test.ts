@@ -1,19 +1,19 @@
 import { expect, test } from "vitest";
-import { Lulls } from "../../../src/server/reconcile/lulls.ts";
+import { IdleThrottle } from "../../../src/server/reconcile/idle-throttle.ts";
 
 const [noisy, other] = [1, 2].map((number) => ({ kind: "pull", repositoryId: 1, number }));
 
 function afterPasses(pullRecords, gapMs = 10) {
-  const lulls = new Lulls();
+  const throttle = new IdleThrottle();
   for (const [index, record] of pullRecords.entries())
-    lulls.passed(noisy, record, (index + 1 - pullRecords.length) * gapMs);
-  return lulls;
+    throttle.passed(noisy, record, (index + 1 - pullRecords.length) * gapMs);
+  return throttle;
 }
 
 test("a subject that is woken for nothing waits out a lull, and is then given its pass unasked, once", () => {
-  const lulls = afterPasses(Array(5).fill({}));
-  expect([0, 1999].map((now) => lulls.admit([noisy, other], now))).toEqual([[other], [other]]);
-  expect([2000, 2001].map((now) => lulls.admit([], now))).toEqual([[noisy], []]);
+  const throttle = afterPasses(Array(5).fill({}));
+  expect([0, 1999].map((now) => throttle.admit([noisy, other], now))).toEqual([[other], [other]]);
+  expect([2000, 2001].map((now) => throttle.admit([], now))).toEqual([[noisy], []]);
 });
 
 test.each([

@@ -110,7 +110,7 @@ class LayeredWorld extends World {
   }
 }
 
-export class Estate extends Simulation {
+export class SimulatedRepository extends Simulation {
   /** By stack: `{own, variables, outputs}` as last applied. */
   live = {};
   /** The stacks whose apply has started, in order. */

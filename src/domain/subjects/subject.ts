@@ -24,7 +24,7 @@ export function subjectKey(subject: Subject): string {
 }
 
 export function parseSubject(key: string): Subject | undefined {
-  if (/^\d+:branch$/.test(key)) return branchSubject(Number.parseInt(key, 10));
+  if (/^\d+:branch$/.test(key)) return driftSubject(Number.parseInt(key, 10));
   const [, baseRepository, role, ref] = /^(\d+):base:(default|other):([^:]+)$/.exec(key) ?? [];
   if (ref !== undefined) return baseSubject(Number(baseRepository), ref, role === "default");
   const [, pullRepository, number] = /^(\d+):pull:(\d+)$/.exec(key) ?? [];
@@ -42,6 +42,6 @@ export function baseSubject(repositoryId: number, ref: string, isDefault: boolea
   return { kind: "base", repositoryId, ref, isDefault };
 }
 
-export function branchSubject(repositoryId: number): Subject {
+export function driftSubject(repositoryId: number): Subject {
   return { kind: "branch", repositoryId };
 }

@@ -1,0 +1,28 @@
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import type { UpstreamValues, UpstreamStatus } from "../layers/upstream-status.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { Binding } from "../runs/run.ts";
+import type { Stack } from "../stacks/stack.ts";
+
+export function upstreamValuesOf(upstreamStatus: UpstreamStatus): UpstreamValues | undefined {
+  if (upstreamStatus.kind === "ready") return upstreamStatus.values;
+  return upstreamStatus.kind === "deferred" && typeof upstreamStatus.preview === "object"
+    ? upstreamStatus.preview
+    : undefined;
+}
+
+export function bindingOf(
+  record: PullRequestRecord,
+  repoRecord: RepositoryRecord,
+  stack: Stack,
+  upstreamStatus: UpstreamStatus,
+): Binding {
+  return {
+    revision: record.revision?.serial ?? 0,
+    digest: stack.digest,
+    generation: stateEntry(repoRecord, stack.state).generation,
+    upstream: upstreamValuesOf(upstreamStatus)?.upstream ?? null,
+    deferred: upstreamStatus.kind === "deferred",
+    policies: stack.rules.policies?.digest ?? null,
+  };
+}

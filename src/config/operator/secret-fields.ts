@@ -62,7 +62,7 @@ const plainValue = z.preprocess(
 
 const variableName = z
   .string()
-  .regex(/^[\p{L}_][\p{L}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name.")
+  .regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name.")
   .refine((name) => !name.startsWith("TF_VAR_"), "Remove `TF_VAR_` from the name.");
 
 const MAX_VARIABLES = 200;

@@ -1,3 +1,4 @@
+import { unicodeForms } from "../../domain/glob/glob.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { glob } from "./patterns.ts";
 import type { RepositoryConfig, StackKeys } from "./repository.ts";
@@ -39,7 +40,7 @@ export class Config {
     for (const [index, keys] of (raw.stacks ?? []).entries()) {
       const entry = { index, keys, matches: stackGlob(keys.path) };
       if (isGlob(keys.path)) this.#globs.push(entry);
-      else this.#exact.set(keys.path, [...(this.#exact.get(keys.path) ?? []), entry]);
+      else for (const path of unicodeForms(keys.path)) this.#exact.set(path, [...(this.#exact.get(path) ?? []), entry]);
       const parts = splitTarget(keys.path);
       if (parts !== null) this.#forTargets.push({ directory: glob(parts.path), target: parts.target });
     }

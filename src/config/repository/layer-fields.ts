@@ -49,7 +49,7 @@ const stackName = pattern(text).refine(
 );
 
 export const outputName = text.refine(
-  (name) => /^[\p{L}_][\p{L}\p{N}_-]*$/u.test(name),
+  (name) => /^[\p{L}_][\p{L}\p{M}\p{N}_-]*$/u.test(name),
   "Give the name of an output: letters, digits, `_` and `-`.",
 );
 
@@ -89,7 +89,7 @@ export const inputs: z.ZodType<Record<string, OutputName | null>> = z.preprocess
   (value) => value ?? {},
   z
     .record(
-      z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name."),
+      z.string().regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name."),
       outputRef.nullable(),
     )
     .refine((all) => Object.keys(all).length <= MAX_INPUTS, `Give at most ${MAX_INPUTS} inputs.`),

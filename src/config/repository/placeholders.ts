@@ -24,7 +24,7 @@ export const BUILT_IN: readonly string[] = ["stack", "owner", "repo", "target"];
 const PLACEHOLDER = /\{\{([A-Za-z_][\w-]*)\}\}|(\$?)\{([A-Za-z_][\w-]*)\}/g;
 
 /** In a probe's address alone. The worker fills it in. */
-export const OUTPUT_PLACEHOLDER = /\{output\.([\p{L}_][\p{L}\p{N}_-]*)\}/gu;
+export const OUTPUT_PLACEHOLDER = /\{output\.([\p{L}_][\p{L}\p{M}\p{N}_-]*)\}/gu;
 
 export function valueOf(word: string, { stack, owner, repo, target }: Placeholders): string | undefined {
   if (word === "stack") return stackId(stack, target?.name ?? null);

@@ -11,10 +11,12 @@ const MAX_WAVES = 20;
 const MAX_PROBES = 20;
 const MAX_POLICY_PATHS = 50;
 
-export const shownName = text.refine(
-  (name) => /^[\p{L}\p{N}][\p{L}\p{N} ._-]{0,62}$/u.test(name),
-  "Use up to 63 letters, digits, spaces, `.`, `_` and `-` in a name, from a letter or a digit.",
-);
+export const shownName = text
+  .transform((name) => name.normalize())
+  .refine(
+    (name) => /^[\p{L}\p{N}][\p{L}\p{M}\p{N} ._-]{0,62}$/u.test(name),
+    "Use up to 63 letters, digits, spaces, `.`, `_` and `-` in a name, from a letter or a digit.",
+  );
 
 const wanted = z
   .preprocess((value) => (Array.isArray(value) || value === null ? value : [value]), list(labelValue, 500))

@@ -10,7 +10,9 @@ export function waveOf(waves: readonly WaveKeys[], target: Target | null): Wave 
   if (target === null) return null;
   const values = new Map([...Object.entries(target.labels), ["target", target.name]]);
   const fits = ({ match }: WaveKeys): boolean =>
-    Object.entries(match).every(([label, wanted]) => wanted.some((value) => value === values.get(label)));
+    Object.entries(match).every(([label, wanted]) =>
+      wanted.some((value) => value.normalize() === values.get(label)?.normalize()),
+    );
   const wave = waves.find(fits) ?? waves.at(-1);
   if (wave === undefined) return null;
   return { index: waves.indexOf(wave), name: wave.name, bakeMs: wave.bake ?? 0, manual: wave.manual };

@@ -3,6 +3,7 @@ import type { z } from "zod";
 import { anyCharacter, automaton, inName, type Token } from "../../domain/glob/automaton.ts";
 import { literal } from "../../domain/glob/syntax.ts";
 import { list, text } from "../yaml/fields.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
 
 /**
  * `when_modified` is in the syntax of .dockerignore, as Atlantis has it. No glob library agrees with it on braces,
@@ -55,7 +56,7 @@ export interface ModifiedFilter {
 /** A pattern covers what it matches and all that is below. The last one to cover a file decides, and `!` excludes. */
 export function modifiedFilter(directory: string, patterns: readonly string[]): ModifiedFilter {
   const home = directory.replace(/[*?[\]\\]/g, "\\$&");
-  const rules = patterns.map((written) => {
+  const rules = patterns.flatMap(unicodeForms).map((written) => {
     const pattern = written.trim().replace(/^!/, "");
     const whole = posix.join(pattern.startsWith("/") ? "." : home, pattern).replace(/(?<![\s/])[\s/]+$/, "");
     const start = whole.replace(/(^|\/)[^/]*[*?[\\].*/s, "") || ".";

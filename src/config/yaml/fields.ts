@@ -81,7 +81,10 @@ export function checkGlob(
 
 export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(
   (value) => value ?? {},
-  z.record(z.string().regex(/^[\p{L}_][\p{L}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name."), z.json()),
+  z.record(
+    z.string().regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]*$/u, "Use letters, digits, `_` and `-` in a name."),
+    z.json(),
+  ),
 );
 
 export const backendSettings = mapping.superRefine((value, context) => checkBackend(value, context));

@@ -19,7 +19,8 @@ export class Names {
     const whole = this.within(name);
     if (whole.length > 0) return whole;
     const root = survey.at(name) ?? survey.listOf(splitTarget(name)?.path ?? "");
-    return root === undefined ? [] : [root];
+    if (root !== undefined) return [root];
+    return name === name.normalize() ? [] : this.exact(name.normalize());
   }
 
   within(path: string): Root[] {

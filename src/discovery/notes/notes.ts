@@ -15,6 +15,7 @@ import { KEPT_ON_A_MOVE } from "../roots/proposals.ts";
 import { namesFor, type Root } from "../roots/root.ts";
 import type { Survey } from "../roots/survey.ts";
 import { MAX_NAMED } from "./wording.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
 
 /** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
 export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {
@@ -132,7 +133,7 @@ export function unmatchedNotes(survey: Survey, file: string): Problem[] {
     .flatMap(({ stacks }) => stacks)
     .filter((name) => !isMatched(`${name}/**`));
   return [...new Set([...survey.own.named, ...frozen])]
-    .filter((pattern) => !isMatched(pattern))
+    .filter((pattern) => !unicodeForms(pattern).some(isMatched))
     .slice(0, MAX_NAMED)
     .map((pattern) => ({
       summary: `The ${survey.own.named.has(pattern) ? "entry" : "freeze"} for ${code(pattern)} matches no stack.`,

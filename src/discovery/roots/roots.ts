@@ -5,6 +5,7 @@ import { type Dialect, loadedBy, type Module } from "../modules/module.ts";
 import { Reads } from "../inputs/reads.ts";
 import type { Root } from "./root.ts";
 import { Scope } from "../modules/scope.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
 
 export interface Roots {
   paths: string[];
@@ -59,7 +60,10 @@ export async function findRoots(
     !codebase.isIgnoredDirectory(path) &&
     loadedBy(dialectAt(path), codebase.sourcesIn(layout.resolve(path).path)).length > 0;
 
-  const paths = [...modules.filter(isRoot).map(({ directory }) => directory), ...[...named].filter(isNamedRoot)];
+  const paths = [
+    ...modules.filter(isRoot).map(({ directory }) => directory),
+    ...[...named].flatMap(unicodeForms).filter(isNamedRoot),
+  ];
   return { paths: [...new Set(paths)].toSorted(), called, modules };
 }
 

@@ -16,12 +16,12 @@ const TOO_COSTLY: Blocker = {
   remedy: "Use fewer or simpler patterns, or name the stacks.",
 };
 
-/** The id that a name means, forgiving `./`, a trailing slash and letter case where that leaves no doubt. */
+/** The id that a name means, forgiving `./`, a trailing slash, letter case and how accents are encoded, where that leaves no doubt. */
 export function resolveName(name: string, ids: readonly string[]): string | undefined {
   if (ids.includes(name)) return name;
   const path = name.replace(/^\.\/(?=.)/, "").replace(/(?<=.)\/$/, "");
   if (ids.includes(path)) return path;
-  const alike = ids.filter((id) => id.toLowerCase() === path.toLowerCase());
+  const alike = ids.filter((id) => id.normalize().toLowerCase() === path.normalize().toLowerCase());
   return alike.length === 1 ? alike[0] : undefined;
 }
 

@@ -21,18 +21,32 @@ function spelledOut(pattern: string): string {
   return pattern.replace(/^\.\/(?=.)/s, "").replace(/^\*\*(?=(?:\.\w+)+$)/, "**/*");
 }
 
+/** macOS may type `é` as `e` and an accent, where git has the one character. A typed name means both. */
+export function unicodeForms(typed: string): string[] {
+  return [...new Set([typed, typed.normalize("NFC")])];
+}
+
+function inAnyForm(typed: string, matcherOf: (pattern: string) => Matcher): Matcher {
+  const matchers = unicodeForms(typed).map(matcherOf);
+  return (path) => matchers.some((matches) => matches(path));
+}
+
 /** A pattern always matches its own text, so a directory named `env[1]` needs no escapes. */
-export function glob(pattern: string, { meter }: { meter?: Meter | undefined } = {}): Matcher {
-  if (!isGlob(pattern)) return (path) => path === pattern;
-  const matches = pathMatcher(spelledOut(pattern), "planlock", meter);
-  return (path) => path === pattern || matches(path);
+export function glob(typed: string, { meter }: { meter?: Meter | undefined } = {}): Matcher {
+  return inAnyForm(typed, (pattern) => {
+    if (!isGlob(pattern)) return (path) => path === pattern;
+    const matches = pathMatcher(spelledOut(pattern), "planlock", meter);
+    return (path) => path === pattern || matches(path);
+  });
 }
 
 /** What a pattern matches, and all that is below it. */
-export function globAndBelow(pattern: string): Matcher {
-  const matches = isGlob(pattern) ? pathMatcher(`${spelledOut(pattern)}/**`, "planlock") : () => false;
-  const inside = `${pattern}/`;
-  return (path) => path === pattern || path.startsWith(inside) || matches(path);
+export function globAndBelow(typed: string): Matcher {
+  return inAnyForm(typed, (pattern) => {
+    const matches = isGlob(pattern) ? pathMatcher(`${spelledOut(pattern)}/**`, "planlock") : () => false;
+    const inside = `${pattern}/`;
+    return (path) => path === pattern || path.startsWith(inside) || matches(path);
+  });
 }
 
 /**

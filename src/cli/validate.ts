@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { runRefusals, surveyLocally } from "../discovery/local/local.ts";
-import { unmatchedNotes } from "../discovery/notes/notes.ts";
+import { emptyFreezes, unmatchedNotes } from "../discovery/notes/unmatched.ts";
 import { slipNotes } from "../discovery/notes/rollout-notes.ts";
 import { refusal } from "../discovery/notes/wording.ts";
 import { parseConfig } from "../config/repository/repository.ts";
@@ -21,7 +21,7 @@ async function validateRepository(cwd: string): Promise<Checked<string>> {
   if (!local.ok) return local;
   const { file, survey, faults } = local.value;
   if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
-  const refused = runRefusals(local.value);
+  const refused = [...runRefusals(local.value), ...emptyFreezes(survey)];
   if (refused.length > 0) return refusal(refused);
   const found = `Found ${plural(survey.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };

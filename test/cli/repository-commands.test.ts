@@ -158,3 +158,19 @@ test("localStacks lists what git would commit, and fills placeholders from the r
     },
   });
 });
+
+test.each([
+  ["[liv]", 1, "planlock.yml:5: The freeze `holiday` freezes nothing: `liv` matches no stack."],
+  ["[liv, 'c/*']", 1, "none of its `stacks` matches a stack"],
+  ["[live, c]", 0, "The freeze for `c` matches no stack."],
+  ["[live]", 0, ""],
+  ["[]", 0, ""],
+])("validate fails on a freeze that freezes nothing: %s", async (stacks, exit, message) => {
+  const cwd = outsideGit();
+  const freeze = ["- name: holiday", "  cron: 0 17 * * 5", "  duration: 1h", `  stacks: ${stacks}`];
+  writeFiles(cwd, { "planlock.yml": ["freezes:", ...freeze].join("\n") });
+  expect(await run(() => runValidate({ cwd }))).toMatchObject({
+    exit,
+    err: message && expect.stringContaining(message),
+  });
+});

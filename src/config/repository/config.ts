@@ -24,7 +24,7 @@ export class Config {
   /** Every path in any `policies`. */
   readonly policyPaths: readonly string[];
   readonly file: string;
-  readonly #lineOf: (path: readonly PropertyKey[]) => number | undefined;
+  readonly lineOf: (path: readonly PropertyKey[]) => number | undefined;
   /** By their `path`, so that a long file costs each stack little. */
   readonly #exact = new Map<string, Entry[]>();
   readonly #merged = new Map<string, StackKeys>();
@@ -34,7 +34,7 @@ export class Config {
   constructor(raw: RepositoryConfig = {}, file = "planlock.yml", bytes: Buffer | string = "") {
     this.raw = raw;
     this.file = file;
-    this.#lineOf = lineFinder(bytes);
+    this.lineOf = lineFinder(bytes);
     this.named = new Set(raw.stacks?.map((entry) => entry.path));
     this.policyPaths = [...new Set([raw, ...(raw.stacks ?? [])].flatMap((keys) => keys.policies ?? []))];
     for (const [index, keys] of (raw.stacks ?? []).entries()) {
@@ -99,7 +99,7 @@ export class Config {
   originOf(path: string, target: string | null, steps: readonly PropertyKey[]): Origin {
     const entry = this.#entries(path, target).findLast(({ keys }) => has(keys, steps));
     const at = entry === undefined ? steps : ["stacks", entry.index, ...steps];
-    return { entry: entry?.keys.path ?? null, file: this.file, line: this.#lineOf(at) };
+    return { entry: entry?.keys.path ?? null, file: this.file, line: this.lineOf(at) };
   }
 
   #entries(path: string, target: string | null): Entry[] {

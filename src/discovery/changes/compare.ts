@@ -14,15 +14,8 @@ import { Graph } from "../graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "../graph/notes.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { unlistedNotes } from "../roots/listed-workspaces.ts";
-import {
-  brokenNotes,
-  limitNotes,
-  moveNotes,
-  settingNotes,
-  strayNotes,
-  toolingNotes,
-  unmatchedNotes,
-} from "../notes/notes.ts";
+import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes } from "../notes/notes.ts";
+import { unmatchedNotes } from "../notes/unmatched.ts";
 import { projectsIn } from "../roots/projects.ts";
 import type { Hold } from "./removals.ts";
 import { policyNotes } from "../notes/rollout-notes.ts";

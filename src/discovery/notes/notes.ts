@@ -3,9 +3,8 @@ import { isDeepStrictEqual } from "node:util";
 import { isBelow } from "../../config/repository/patterns.ts";
 import { StackKeys, ruleKeys } from "../../config/repository/repository.ts";
 import { settingsOf } from "../../config/repository/resolve.ts";
-import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import { code, didYouMean, some } from "../../domain/text/text.ts";
+import { code, some } from "../../domain/text/text.ts";
 import type { Authority } from "../settings/authority.ts";
 import { isTerragrunt } from "../modules/codebase.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
@@ -15,7 +14,6 @@ import { KEPT_ON_A_MOVE } from "../roots/proposals.ts";
 import { namesFor, type Root } from "../roots/root.ts";
 import type { Survey } from "../roots/survey.ts";
 import { MAX_NAMED } from "./wording.ts";
-import { unicodeForms } from "../../domain/glob/glob.ts";
 
 /** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
 export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {
@@ -114,35 +112,6 @@ export function limitNotes(change: Change, affected: readonly Root[], authority:
 export function toolingNotes(roots: readonly Root[]): Problem[] {
   const notes = roots.flatMap(({ tooling }) => tooling.notes);
   return [...new Map(notes.map((note) => [JSON.stringify(note), note])).values()].slice(0, MAX_NAMED);
-}
-
-/** A slip in a `path` would leave a stack without its rules. */
-export function unmatchedNotes(survey: Survey, file: string): Problem[] {
-  const paths = [...new Set(survey.roots.flatMap((root) => [root.path, root.id]))];
-  const isMatched = (pattern: string): boolean => {
-    const directory = splitTarget(pattern)?.path ?? pattern;
-    if (!isGlob(pattern))
-      return (survey.within(pattern)[0] ?? survey.at(pattern) ?? survey.listOf(directory)) !== undefined;
-    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(directory)];
-    return survey.roots.some(({ kind, path, target }) =>
-      (kind === "targets" ? inDirectory : matches)(path, target?.name ?? null),
-    );
-  };
-  // A freeze also covers what is below a directory.
-  const frozen = (survey.own.raw.freezes ?? [])
-    .flatMap(({ stacks }) => stacks)
-    .filter((name) => !isMatched(`${name}/**`));
-  return [...new Set([...survey.own.named, ...frozen])]
-    .filter((pattern) => !unicodeForms(pattern).some(isMatched))
-    .slice(0, MAX_NAMED)
-    .map((pattern) => ({
-      summary: `The ${survey.own.named.has(pattern) ? "entry" : "freeze"} for ${code(pattern)} matches no stack.`,
-      remedy: paths.some((path) => isBelow(path, pattern))
-        ? `Write ${code(posix.join(pattern, "**"))} for the stacks below it.`
-        : didYouMean(pattern, paths) ||
-          `Correct its ${survey.own.named.has(pattern) ? "`path`" : "`stacks`"}, or remove it.`,
-      file,
-    }));
 }
 
 export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Problem[] {

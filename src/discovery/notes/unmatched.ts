@@ -1,0 +1,60 @@
+import { posix } from "node:path";
+import { isBelow } from "../../config/repository/patterns.ts";
+import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import { code, didYouMean } from "../../domain/text/text.ts";
+import type { Survey } from "../roots/survey.ts";
+import { MAX_NAMED } from "./wording.ts";
+
+function matchesAStack(survey: Survey, typed: string): boolean {
+  return unicodeForms(typed).some((pattern) => {
+    const directory = splitTarget(pattern)?.path ?? pattern;
+    if (!isGlob(pattern))
+      return (survey.within(pattern)[0] ?? survey.at(pattern) ?? survey.listOf(directory)) !== undefined;
+    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(directory)];
+    return survey.roots.some(({ kind, path, target }) =>
+      (kind === "targets" ? inDirectory : matches)(path, target?.name ?? null),
+    );
+  });
+}
+
+/** A freeze also covers what is below a directory. */
+function freezesAStack(survey: Survey, pattern: string): boolean {
+  return pattern === "." || matchesAStack(survey, `${pattern}/**`) || matchesAStack(survey, pattern);
+}
+
+function remedyFor({ roots }: Survey, pattern: string, key: "path" | "stacks"): string {
+  const names = [...new Set(roots.flatMap((root) => [root.path, root.id]))];
+  if (names.some((name) => isBelow(name, pattern)))
+    return `Write ${code(posix.join(pattern, "**"))} for the stacks below it.`;
+  return didYouMean(pattern, names) || `Correct its ${code(key)}, or remove it.`;
+}
+
+/** A slip in a `path` would leave a stack without its rules. */
+export function unmatchedNotes(survey: Survey, file: string): Problem[] {
+  const { named, raw } = survey.own;
+  const frozen = (raw.freezes ?? []).flatMap(({ stacks }) => stacks).filter((name) => !freezesAStack(survey, name));
+  return [...new Set([...named, ...frozen])]
+    .filter((pattern) => !matchesAStack(survey, pattern))
+    .slice(0, MAX_NAMED)
+    .map((pattern) => ({
+      summary: `The ${named.has(pattern) ? "entry" : "freeze"} for ${code(pattern)} matches no stack.`,
+      remedy: remedyFor(survey, pattern, named.has(pattern) ? "path" : "stacks"),
+      file,
+    }));
+}
+
+/** Whoever wrote such a freeze believes that applies will stop, and none will. */
+export function emptyFreezes(survey: Survey): Problem[] {
+  return (survey.own.raw.freezes ?? []).flatMap(({ name, stacks }, index) => {
+    const [first] = stacks;
+    if (first === undefined || stacks.some((pattern) => freezesAStack(survey, pattern))) return [];
+    return {
+      summary: `The freeze ${code(name)} freezes nothing: ${stacks.length > 1 ? "none of its `stacks` matches a stack" : `${code(first)} matches no stack`}.`,
+      remedy: remedyFor(survey, first, "stacks"),
+      file: survey.own.file,
+      line: survey.own.lineOf(["freezes", index, "stacks"]),
+    };
+  });
+}

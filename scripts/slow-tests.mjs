@@ -42,6 +42,7 @@ export const SLOW_TESTS = [
   "scenarios/storage",
   "scenarios/strain",
   "scenarios/network",
+  "scenarios/redis-failover",
   "scenarios/refused-results",
   "scenarios/terragrunt",
   "scenarios/thrift",

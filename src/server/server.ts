@@ -70,11 +70,15 @@ function routes(services: Services, redis: Redis, clock: Clock): Hono {
     });
 }
 
-/** Also after each reconnection, which may be to a Redis that is set up differently. */
+/** Also after each reconnection, which may be to a Redis that is set up differently. Only news is logged. */
 function reportRedis(redis: Redis, log: Logger): void {
+  let known: string[] = [];
   redis.on("ready", () => {
     redisWarnings(redis).then(
-      (warnings) => warnings.forEach((warning) => log.warn(warning)),
+      (warnings) => {
+        for (const warning of warnings) if (!known.includes(warning)) log.warn(warning);
+        known = warnings;
+      },
       (error: unknown) => log.warn({ reason: messageOf(error) }, "Redis's settings could not be checked."),
     );
   });

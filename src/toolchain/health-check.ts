@@ -19,15 +19,16 @@ async function checkServer(): Promise<void> {
   if (response?.ok !== true) throw new Error(`${url} answered ${response?.status ?? "nothing"}.`);
 }
 
-/** A worker listens on no port. It can take runs for as long as it can reach the queue. */
+/** A worker listens on no port. It can take runs for as long as it can reach the queue's primary. */
 async function checkWorker(): Promise<void> {
   const url = setting("REDIS_URL");
   if (url === undefined || !URL.canParse(url)) throw new Error("REDIS_URL is not set to an address.");
-  const { Redis } = await import("ioredis");
-  const redis = new Redis(url, { retryStrategy: () => null });
+  const { isReplica, ON_REPLICA, openRedis } = await import("../protocol/queue/connection.ts");
+  const redis = openRedis(url, { retryStrategy: () => null });
   await new Promise((resolve, reject) => {
     redis.on("error", reject).ping().then(resolve, reject);
   });
+  if (await isReplica(redis)) throw new Error(ON_REPLICA);
 }
 
 async function check(commandLineFile: string): Promise<void> {

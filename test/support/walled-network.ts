@@ -10,7 +10,7 @@ import { freePort, until } from "./installation.mjs";
 
 export const PROXY_PASSWORD = "CANARY.pass-word";
 
-async function issueCertificates(directory, names) {
+export async function issueCertificates(directory, names) {
   const openssl = (line) => execa("openssl", line.split(" "), { cwd: directory });
   const create = "req -x509 -days 2 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
   await openssl(`${create} -subj /CN=authority -keyout ca.key -out ca.pem`);

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { Redis } from "ioredis";
+import type { Redis } from "ioredis";
 import { Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import { openRedis } from "../../protocol/queue/connection.ts";
 import { code } from "../../domain/text/text.ts";
 import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
@@ -17,7 +18,7 @@ export async function reachRedis({ redis: { url, isPrivate } }: Patient): Promis
   const stopped = failed("The private Redis is not running.", start);
   if (url === undefined) return stopped;
   const limits = { connectTimeout: TIMEOUT_MS, commandTimeout: TIMEOUT_MS, retryStrategy: () => null };
-  const redis = new Redis(url, { ...limits, lazyConnect: true, enableReadyCheck: false });
+  const redis = openRedis(url, { ...limits, lazyConnect: true, enableReadyCheck: false });
   let cause: unknown;
   redis.on("error", (error) => (cause ??= error));
   try {

@@ -1,0 +1,110 @@
+import { once } from "node:events";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import { connect } from "node:net";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { pipeline } from "node:stream";
+import { createServer } from "node:tls";
+import { execaNode } from "execa";
+import { Redis } from "ioredis";
+import { afterAll, beforeAll, expect, test } from "vitest";
+import { startPrivateRedis } from "../../src/toolchain/private-redis.ts";
+import { install } from "../support/installation.mjs";
+import { checks, estate, until, value } from "../support/scenario.ts";
+import { issueCertificates } from "../support/walled-network.ts";
+
+const PASSWORD = "one-password-for-both";
+
+let directory, endpoint, it, first, second, firstServer;
+/** Where the endpoint's name leads now. As with DNS, connections that are open stay where they are. */
+let target;
+
+/** Like a hosted Redis's endpoint: it ends TLS, and drops a client that does not say which name it wants. */
+async function startEndpoint() {
+  const server = createServer(await issueCertificates(directory, ["localhost"]), (client) => {
+    if (client.servername !== "localhost" || target === undefined) return void client.destroy();
+    pipeline(client, connect(target.options.port, "127.0.0.1"), client, () => {});
+  });
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  return server;
+}
+
+async function follow(replica, primary) {
+  await replica.replicaof("127.0.0.1", primary.options.port);
+}
+
+const isInSync = async (replica) => (await replica.info("replication")).includes("master_link_status:up");
+const readiness = () => fetch(`${it.urls[0]}/readyz`).then(async (reply) => `${reply.status} ${await reply.text()}`);
+
+async function workerHealth() {
+  const file = join(directory, "cmdline");
+  await writeFile(file, "planlock\0worker\0");
+  const check = await execaNode("dist/src/toolchain/health-check.js", [file], { env: it.shared, reject: false });
+  return check.exitCode === 0 ? "healthy" : check.stderr;
+}
+
+async function doctor() {
+  return (await it.cli(["doctor"], it.github.environment)).stdout;
+}
+
+beforeAll(async () => {
+  directory = await mkdtemp(join(tmpdir(), "planlock-failover-"));
+  endpoint = await startEndpoint();
+  const env = {
+    REDIS_URL: `rediss://:${PASSWORD}@localhost:${endpoint.address().port}`,
+    NODE_EXTRA_CA_CERTS: join(directory, "ca.pem"),
+    PLANLOCK_LEASE_SECONDS: "6",
+  };
+  it = await install({ workers: 0, env });
+  firstServer = await startPrivateRedis({ directory: join(directory, "redis") });
+  [first, second] = [new Redis(firstServer.url), it.redis];
+  for (const redis of [first, second]) {
+    await redis.acl("SETUSER", "default", `>${PASSWORD}`);
+    await redis.config("SET", "masterauth", PASSWORD);
+    await redis.config("SET", "repl-diskless-sync-delay", 0);
+  }
+  await follow(second, first);
+  target = first;
+  await it.addWorker();
+});
+
+afterAll(async () => {
+  first.disconnect();
+  await Promise.all([it.stop(), firstServer.stop()]);
+  endpoint.close();
+  await rm(directory, { recursive: true });
+});
+
+test("servers, workers, doctor and the health check send the name of a `rediss://` address", async () => {
+  expect(await workerHealth()).toBe("healthy");
+  expect(await doctor()).toContain("answers, and is a single primary");
+  await until("the server is ready", async () => (await readiness()) === "200 ok\n");
+  await until("the pool has a worker", () => first.exists("planlock:pool:default"));
+});
+
+test("when the primary and the replica swap roles, nothing is ready until the name moves, and then all follow", async () => {
+  await until("the replica has caught up", () => isInSync(second));
+  await second.replicaof("NO", "ONE");
+  await follow(first, second);
+
+  expect(await readiness()).toMatch(/^503 Redis is a replica/);
+  expect(await workerHealth()).toMatch(/^Redis is a replica/);
+  expect(await doctor()).toContain("This Redis is a replica.");
+
+  target = second;
+  await until("the server is ready", async () => (await readiness()) === "200 ok\n");
+  // A plan needs the store, both queues with their blocking connections, and the worker's own connection.
+  const e = await estate(it);
+  await checks(await e.open(e.stack("a", value("x", 1))), "success", "action_required");
+  await until("only this test is connected to the replica", async () => {
+    return (await first.client("LIST", "TYPE", "NORMAL")).trim().split("\n").length === 1;
+  });
+  expect(it.servers[0].output.match(/Redis is a replica/g)).toHaveLength(1);
+});
+
+test("a server is not ready on a replica that takes writes, since the primary never sees them", async () => {
+  await first.config("SET", "replica-read-only", "no");
+  target = first;
+  await second.client("KILL", "TYPE", "NORMAL");
+  await until("the server says so", async () => (await readiness()).startsWith("503 Redis is a replica"), 10_000);
+});

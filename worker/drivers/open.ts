@@ -17,7 +17,5 @@ export async function driverFor(
       return RootModule.open(site, signal);
     case "terragrunt":
       return TerragruntUnit.open(site, generatedBy, signal);
-    case "targets":
-      throw new Error("A list of targets has no state, and is never run.");
   }
 }

@@ -1,13 +1,13 @@
 import { posix } from "node:path";
-import type { LocalStack } from "../../src/discovery/local/local.ts";
+import type { LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code, didYouMean } from "../../src/domain/text/text.ts";
 
 export interface Estate {
   /** Each after its upstreams. */
-  all: readonly LocalStack[];
+  all: readonly LocalStackOrList[];
   /** Those of kind `targets` whose list is not known. */
-  unlisted: readonly LocalStack[];
+  unlisted: readonly LocalStackOrList[];
 }
 
 function tidy(name: string): string {
@@ -15,7 +15,11 @@ function tidy(name: string): string {
 }
 
 /** A directory stands for all its targets. Any name may yet come of a `targets_from` whose list is not known. */
-function named(all: readonly LocalStack[], name: string, unlisted: readonly LocalStack[]): LocalStack[] {
+function named(
+  all: readonly LocalStackOrList[],
+  name: string,
+  unlisted: readonly LocalStackOrList[],
+): LocalStackOrList[] {
   const found = all.filter(({ id, path }) => id === name || path === name);
   return found.length > 0 ? found : unlisted.filter(({ path }) => name.startsWith(`${path}@`));
 }
@@ -25,7 +29,7 @@ export function select(
   { all, unlisted }: Estate,
   typed: readonly string[],
   here: string,
-): Checked<readonly LocalStack[]> {
+): Checked<readonly LocalStackOrList[]> {
   if (typed.length === 0) return { ok: true, value: all };
   const matches = typed.map((name) => {
     const readings = name === "" ? [] : [posix.join(here, name), name].map((each) => named(all, tidy(each), unlisted));

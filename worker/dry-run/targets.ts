@@ -1,19 +1,19 @@
-import { type LocalStack, localStacks } from "../../src/discovery/local/local.ts";
+import { type LocalStackOrList, localStacks } from "../../src/discovery/local/local.ts";
 import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { take, targetsIn, type Upstreams } from "./upstream-outputs.ts";
 import { type Estate, select } from "./selection.ts";
 
 export interface Scope extends Estate {
-  selected: readonly LocalStack[];
+  selected: readonly LocalStackOrList[];
 }
 
-export function byState(stacks: readonly LocalStack[]): Map<string, LocalStack> {
+export function byState(stacks: readonly LocalStackOrList[]): Map<string, LocalStackOrList> {
   return new Map(stacks.map((stack) => [stack.state, stack]));
 }
 
 /** The directories with `targets_from` that are selected or are read, and those that their own lists come from. */
-function familiesBehind({ all, selected }: Scope): LocalStack[] {
+function familiesBehind({ all, selected }: Scope): LocalStackOrList[] {
   const stacks = byState(all);
   const reached = new Set(selected);
   for (const { links } of reached) {
@@ -26,12 +26,12 @@ function familiesBehind({ all, selected }: Scope): LocalStack[] {
 
 /** Selects the stacks, and finds them again with each live list, until no new one turns up. One that cannot be had is left out. */
 export async function findScope(
-  start: readonly LocalStack[],
+  start: readonly LocalStackOrList[],
   { cwd, here, typed }: { cwd: string; here: string; typed: readonly string[] },
   read: Upstreams["read"],
 ): Promise<Checked<Scope>> {
   const lists = new Map<string, DiscoveryRequest["lists"][number]>();
-  const isListed = ({ links: { targetsFrom: ref } }: LocalStack): boolean =>
+  const isListed = ({ links: { targetsFrom: ref } }: LocalStackOrList): boolean =>
     ref !== null && ref.states.every((state) => lists.has(`${state} ${ref.output}`));
   for (let all = start; ;) {
     const unlisted = all.filter((stack) => stack.kind === "targets" && !isListed(stack));

@@ -1,4 +1,4 @@
-import type { LocalStack } from "../../src/discovery/local/local.ts";
+import type { LocalStack, LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { Plan } from "../drivers/driver.ts";
 import type { Blocker } from "../../src/domain/blockers/blocker.ts";
 import { lostResources } from "../../src/domain/plans/changes.ts";
@@ -66,7 +66,7 @@ function deferred(awaited: readonly string[], preview?: Plan): Turn {
 }
 
 export async function takeTurn(
-  stack: LocalStack,
+  stack: LocalStackOrList,
   { blockers, awaited, given }: Feed,
   consumers: readonly Consumer[],
   laptop: Laptop,

@@ -1,4 +1,4 @@
-import type { LocalStack } from "../../src/discovery/local/local.ts";
+import type { LocalStack, LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { OutputEffects } from "../drivers/state/outputs.ts";
 import { namesIn } from "../drivers/state/workspace-list.ts";
 import { type Blocker, fromProblems } from "../../src/domain/blockers/blocker.ts";
@@ -18,7 +18,7 @@ export interface Outlook {
 }
 
 export interface Upstreams {
-  stacks: ReadonlyMap<string, LocalStack>;
+  stacks: ReadonlyMap<string, LocalStackOrList>;
   /** By state, for the stacks that are selected and have had their turn. */
   outlooks: ReadonlyMap<string, Outlook>;
   /** The live outputs. Undefined when they cannot be read. */
@@ -64,9 +64,10 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
   const empty: string[] = [];
   let settled = true;
   for (const state of ref.states) {
-    const upstream = world.stacks.get(state);
-    if (upstream === undefined || (upstream.kind === "targets" && upstream.links.targetsFrom?.output !== output))
-      return {};
+    const node = world.stacks.get(state);
+    if (node?.kind === "targets" && node.links.targetsFrom?.output !== output) return {};
+    const upstream = node?.kind === "targets" ? node.lister : node;
+    if (upstream === undefined) return {};
     const outlook = world.outlooks.get(state);
     const planned = outlook?.outputs;
     const blocker = planned === undefined || outlook?.unsettled ? undefined : faultAhead(ref, planned);
@@ -92,7 +93,7 @@ export function targetsIn(json: string, { states, output }: OutputRef, { stacks 
 }
 
 /** How the outputs that a stack reads stand. Only those that Planlock itself passes on are ever read. */
-export async function upstreamStatusOf(stack: LocalStack, world: Upstreams): Promise<Feed> {
+export async function upstreamStatusOf(stack: LocalStackOrList, world: Upstreams): Promise<Feed> {
   const awaited = upstreamsRead(stack.links.reads, world.stacks)
     .filter(({ upstream, outputs }) => defers(world.outlooks.get(upstream.state), outputs))
     .map(({ upstream }) => upstream.id);

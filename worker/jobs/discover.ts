@@ -4,7 +4,7 @@ import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Code, Stack } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
-import type { Finding } from "../../src/discovery/changes/affected.ts";
+import type { Finding, FoundStack } from "../../src/discovery/changes/affected.ts";
 import { allStacks } from "../../src/discovery/roots/all-stacks.ts";
 import { Authority } from "../../src/discovery/settings/authority.ts";
 import { type BranchMove, footprintOfMove } from "../../src/discovery/changes/branch-move.ts";
@@ -20,6 +20,7 @@ import { descendsFrom, filesInHistory } from "../checkout/git-ancestry.ts";
 import type { GitCache, GitRepository } from "../checkout/git-cache.ts";
 import { tipBeforeMerge } from "../checkout/git-history.ts";
 import { pushedFiles } from "../checkout/git-push.ts";
+import type { StackOrList } from "../../src/domain/stacks/target-list.ts";
 
 export interface DiscoveryMemory {
   sources: Sources;
@@ -151,12 +152,17 @@ async function discoverIn(
   };
   const answer = await last.lend(rules.value, request.lists, context, (lent) => compare(question, lent));
   if (!answer.ok) return answer;
-  const pinned = ({ from, ...stack }: Finding): Stack => ({
+  const withCode = ({ from, ...stack }: FoundStack): Stack => ({
     ...stack,
     ...(typeof from === "object" &&
       stack.rules.policies && { rules: { ...stack.rules, policies: { ...stack.rules.policies, commit: code.rules } } }),
     code: from === "merged" ? code : from === "base" ? { ...code, head: null } : from,
   });
+  const pinned = (found: Finding): StackOrList => {
+    if (found.kind !== "targets") return withCode(found);
+    const { lister, ...list } = found;
+    return lister === undefined ? list : { ...list, lister: withCode(lister) };
+  };
   const { stacks, upstreams } = answer.value;
   return {
     ok: true,

@@ -9,7 +9,7 @@ import type { Tree } from "../../src/discovery/git/tree.ts";
 import type { Attempt, Driver, Fetching, Plan } from "../drivers/driver.ts";
 import { driverFor, type StackKind } from "../drivers/open.ts";
 import type { LiveOutputs } from "../drivers/state/outputs.ts";
-import { asRun, outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
+import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import type { Host } from "../engines/environment.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import { Supplies } from "../engines/supplies.ts";
@@ -94,5 +94,5 @@ export function dryRun(run: DryRun, signal: AbortSignal): Promise<Attempt<Plan>>
 export function dryRead(run: DryRun, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
   const { links = {} } = run.stack;
   const work = (driver: Driver): Promise<Attempt<LiveOutputs>> => outputsOrWorkspaces(links, driver, fetching, signal);
-  return onCopy({ ...run, stack: asRun(run.stack) }, signal, work);
+  return onCopy(run, signal, work);
 }

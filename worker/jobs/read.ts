@@ -1,7 +1,7 @@
 import type { Job } from "../../src/protocol/runs.ts";
 import { type Attempt, outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/state/outputs.ts";
-import { asRun, outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
+import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut } from "./checkout.ts";
@@ -34,7 +34,7 @@ export async function read(
   run: Run,
   facilities: Facilities,
 ): Promise<Ending> {
-  const live = await readOutputs({ stack: asRun(stack), lastApply }, directory, run, facilities);
+  const live = await readOutputs({ stack, lastApply }, directory, run, facilities);
   if (!live.ok) return { outcome: outcomeOf(live), replanWith: live.replanWith };
   return { outcome: sealReading(live.value, stack.links, sealingFor(run, facilities)) };
 }

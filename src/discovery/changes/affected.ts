@@ -10,18 +10,21 @@ import { movedLists } from "../graph/moved-lists.ts";
 import { addReaders, rewired, type Sourced, upstreamsOf } from "../graph/reach.ts";
 import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
 import { targetIn } from "../roots/listed-targets.ts";
-import { needsOf } from "../inputs/needs.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "../roots/root.ts";
-import { addressOf } from "../states/state-address.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
 import { kinshipOf, mayBeRespelled } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
+import type { TargetList } from "../../domain/stacks/target-list.ts";
+import { stackOf, stackOrList } from "../graph/describe.ts";
 
-export interface Finding extends Omit<Stack, "code"> {
+/** A stack with the tree that it is run from, which the worker turns into its `code`. */
+export interface FoundStack extends Omit<Stack, "code"> {
   from: Code | "base" | "merged";
 }
+
+export type Finding = FoundStack | TargetList<FoundStack>;
 
 export interface Affected {
   stacks: Finding[];
@@ -100,12 +103,13 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   addReaders(reasons, removals, graphs.merged);
 
   const linker = new Linker(graphs.merged, [...reasons.keys()], removals);
-  const describe = async (node: Node, more: Partial<Finding>): Promise<Finding> => ({
-    ...(await stackOf(node, linker)),
-    rules: { ...(unlisted.has(node.root) && { onRequest: "when_modified" }), ...authority.rulesFor(node.root, base) },
-    from: "merged",
-    ...more,
-  });
+  const describe = async (node: Node, more: Partial<FoundStack>): Promise<Finding> =>
+    stackOrList(node.root, {
+      ...(await stackOf(node, linker)),
+      rules: { ...(unlisted.has(node.root) && { onRequest: "when_modified" }), ...authority.rulesFor(node.root, base) },
+      from: "merged",
+      ...more,
+    });
   const kinship = await kinshipOf(change, removals, direct);
   const statesOf = (roots: Iterable<Root>): string[] => [...roots].map(({ state }) => state.id);
   const stacks: Finding[] = [];
@@ -170,29 +174,6 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
       unclaimed: await unclaimed(change, direct),
       problems,
     },
-  };
-}
-
-/** A stack as it is when nothing affects it. */
-export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
-  const { id, path, kind, site, target, state, settings } = node.root;
-  const { survey } = node.graph;
-  const inputs = await survey.inputs(node.root);
-  return {
-    id,
-    path,
-    kind,
-    generatedBy: site.unit?.generatedBy ?? null,
-    target,
-    state: state.id,
-    address: addressOf(state),
-    digest: inputs.digest,
-    reason: "another stack reads its outputs",
-    direct: false,
-    removed: false,
-    settings,
-    links: linker.linksOf(node),
-    ...needsOf(survey.tree, inputs),
   };
 }
 

@@ -21,6 +21,7 @@ export async function withFormerAddresses(
     await former.value.survey(question.merged),
   ];
   return stacks.map((stack) => {
+    if (stack.kind === "targets") return stack;
     const survey = stack.removed ? base : merged;
     const root = survey.ok ? survey.value.at(stack.id.replace(/:removed(-\d+)?$/, "")) : undefined;
     const formerAddress = root && addressOf(root.state);

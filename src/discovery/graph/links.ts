@@ -63,7 +63,7 @@ export class Linker {
       promised: wiring.outputs,
       exported: [...(this.#named.inputs.get(state.id) ?? [])].toSorted(),
       listed: [...(this.#named.targets_from.get(state.id) ?? [])].toSorted(),
-      ...(list === root && { listsWorkspaces: root.site.unit === null ? "module" : "terragrunt" }),
+      ...(list === root && { listsWorkspaces: true as const }),
       ...(root.blocked && !this.#removed.has(state.id) && { blocked: root.blocked }),
     };
   }

@@ -3,7 +3,7 @@ import { DEFAULT_LIMITS } from "../../config/operator/allowlist.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
-import { stackOf } from "../changes/affected.ts";
+import { stackOf, stackOrList } from "../graph/describe.ts";
 import { Authority } from "../settings/authority.ts";
 import { readConfig } from "../settings/config-file.ts";
 import { type Fault, faultsOf } from "../notes/faults.ts";
@@ -18,8 +18,10 @@ import type { Survey } from "../roots/survey.ts";
 import type { Tree } from "../git/tree.ts";
 import { refusal } from "../notes/wording.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
+import type { TargetList } from "../../domain/stacks/target-list.ts";
 
 export type LocalStack = Omit<Stack, "code"> & Pick<Root, "tooling">;
+export type LocalStackOrList = LocalStack | TargetList<LocalStack>;
 
 export interface LocalStacks {
   root: string;
@@ -27,7 +29,7 @@ export interface LocalStacks {
   files: string[];
   tree: Tree;
   /** Each after all that it depends on, with links as if all were affected. */
-  stacks: LocalStack[];
+  stacks: LocalStackOrList[];
 }
 
 export interface SurveyedTree {
@@ -97,18 +99,21 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
 
   const linker = new Linker(graph, survey.roots, []);
   const rulebook = new Rulebook(survey, DEFAULT_LIMITS);
-  const stacks: LocalStack[] = [];
+  const stacks: LocalStackOrList[] = [];
+  let needsRemote = false;
   for (const root of graph.order.flat()) {
     const rules = rulebook.rulesFor(root);
-    stacks.push({
+    const stack = {
       ...(await stackOf({ root, graph }, linker)),
       rules,
       tooling: { ...root.tooling, problems: [...root.tooling.problems, ...foreignEngines(root, graph)] },
       direct: true,
       reason: "it was asked for",
-    });
+    };
+    needsRemote ||= JSON.stringify(stack).includes(UNNAMED);
+    stacks.push(stackOrList(root, stack));
   }
-  if (JSON.stringify(stacks).includes(UNNAMED)) return { ok: false, problems: [NO_REMOTE] };
+  if (needsRemote) return { ok: false, problems: [NO_REMOTE] };
   const files = [...directory.tree.entries.keys()];
   return { ok: true, value: { root: directory.root, files, tree: directory.tree, stacks } };
 }

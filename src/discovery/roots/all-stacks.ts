@@ -1,7 +1,6 @@
 import type { Discovery, DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
-import type { Stack } from "../../domain/stacks/stack.ts";
-import { stackOf } from "../changes/affected.ts";
+import { stackOf, stackOrList } from "../graph/describe.ts";
 import { Authority } from "../settings/authority.ts";
 import { readConfig } from "../settings/config-file.ts";
 import { faultsOf } from "../notes/faults.ts";
@@ -9,6 +8,7 @@ import { Graph } from "../graph/graph.ts";
 import { Linker } from "../graph/links.ts";
 import type { Context } from "./root.ts";
 import type { Tree } from "../git/tree.ts";
+import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
 /** Every stack of the default branch. One that cannot be planned is listed with its fault, and spoils no other. */
 export async function allStacks(tree: Tree, request: DiscoveryRequest, context: Context): Promise<Checked<Discovery>> {
@@ -26,7 +26,7 @@ export async function allStacks(tree: Tree, request: DiscoveryRequest, context: 
     for (const { state } of roots) faults[state.id] ??= worded;
   }
   const linker = new Linker(graph.value, survey.roots, []);
-  const stacks = new Map<string, Stack>();
+  const stacks = new Map<string, StackOrList>();
   for (const root of survey.roots) {
     const [problem] = [...root.problems, ...(await survey.inputs(root)).problems];
     if (problem !== undefined) faults[root.state.id] ??= problem;
@@ -38,7 +38,8 @@ export async function allStacks(tree: Tree, request: DiscoveryRequest, context: 
     // Its edges may be a cycle, and it is not planned anyway.
     const links = root.state.id in faults ? { ...stack.links, reads: [] } : stack.links;
     const reason = "it is on the default branch";
-    stacks.set(stack.state, { ...stack, links, rules: { ...rules, drift }, direct: true, reason, code: request.code });
+    const whole = { ...stack, links, rules: { ...rules, drift }, direct: true, reason, code: request.code };
+    stacks.set(stack.state, stackOrList(root, whole));
   }
   const known = survey.roots.map(({ id }) => id);
   return { ok: true, value: { stacks: [...stacks.values()], upstreams: [], known, freezes: [], notes: [], faults } };

@@ -4,7 +4,7 @@ import type { StackKeys } from "../../config/repository/repository.ts";
 import { settingsOf, watchOf, type Wiring, wiringOf } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import type { Settings, Stack } from "../../domain/stacks/stack.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
 import { readBackendFiles } from "../states/backend-files.ts";
 import { rootValues, type RootValues } from "../modules/calls.ts";
 import type { Codebase, Reader } from "../modules/codebase.ts";
@@ -13,6 +13,7 @@ import type { establish } from "./populate.ts";
 import { identify, identifyUnit, type StateIdentity } from "../states/state.ts";
 import { describeUnit, type Unit, type UnitDescription } from "../terragrunt/units.ts";
 import { versionsFor } from "../settings/tooling.ts";
+import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
 export interface Context extends Reader {
   owner: string;
@@ -33,7 +34,7 @@ export interface Root {
   path: string;
   site: Site;
   target: Target | null;
-  kind: Stack["kind"];
+  kind: StackOrList["kind"];
   /** The keys that count for it, before placeholders are filled. */
   keys: StackKeys;
   names: Placeholders;

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { grantGlob } from "../glob/glob.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 export function isOpen(facts: PullFacts): Blocker[] {
   if (facts.state === "open") return [];
@@ -31,7 +31,7 @@ export function notDraft(facts: PullFacts): Blocker[] {
   ];
 }
 
-export function applyBranch(facts: PullFacts, stack: Stack): Blocker[] {
+export function applyBranch(facts: PullFacts, stack: StackOrList): Blocker[] {
   const patterns = stack.rules.applyBranches;
   const allowed =
     patterns === null

@@ -4,14 +4,14 @@ import type { Draft } from "../subjects/draft.ts";
 import { checksFor, isAboutChecks, requiredChecks } from "./required-check-rules.ts";
 import { branchReviews } from "./branch-review-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
+import { type Affected, isPlanning, withoutLists } from "../pulls/stack-status.ts";
 
 /** Notes the other checks that an apply now depends on. CI sends many events, and only these wake the pull request. */
-export function watchChecks({ record, facts, now }: Draft & RuleContext, all: readonly AffectedStack[]): void {
+export function watchChecks({ record, facts, now }: Draft & RuleContext, all: readonly Affected[]): void {
   const rules = facts.branchRules;
   // The next plan will most likely depend on the same, and its looks should not start over.
   if (rules === null && all.some(isPlanning)) return;
-  const stacks = all.flatMap(({ stack, status }) =>
+  const stacks = withoutLists(all).flatMap(({ stack, status }) =>
     status.kind === "planned" || status.kind === "applying" ? stack : [],
   );
   const names = [...new Set(rules ? stacks.flatMap((stack) => checksFor(rules, stack).map(({ name }) => name)) : [])];

@@ -5,11 +5,12 @@ import { stateEntry } from "../holds/repository-record.ts";
 import { publishedBefore } from "../approval/commenter-rules.ts";
 import { mayOverride } from "../plans/destroy-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { Affected } from "../pulls/stack-status.ts";
 import { recordState } from "../states/record-lineages.ts";
 import { typed } from "./syntax.ts";
 import { code } from "../text/text.ts";
 import { findStanding } from "./overrides.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 const NOTHING_TO_ACCEPT: Blocker = {
   code: "nothing-to-accept",
@@ -18,7 +19,7 @@ const NOTHING_TO_ACCEPT: Blocker = {
 };
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
-function acceptable({ repoRecord }: RuleContext, affected: AffectedStack, command: Command): Blocker[] {
+function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Command): Blocker[] {
   const { stack, movedFrom, plan, stateBlockers } = affected;
   const unsaved = [stack, ...movedFrom].flatMap(({ state }) => stateEntry(repoRecord, state).unsaved ?? []);
   if (unsaved.some(({ appliedAt }) => appliedAt > command.at)) {
@@ -34,7 +35,7 @@ export function acceptState(
   draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"accept-state">,
-  all: readonly AffectedStack[],
+  all: readonly Affected[],
 ): Progress {
   const affected = findStanding(all, request.stack);
   if ("code" in affected) return refuse(affected);
@@ -46,7 +47,7 @@ export function acceptState(
   const wasUnsaved = entries.some(({ unsaved }) => unsaved !== undefined);
   for (const entry of entries) delete entry.unsaved;
   const facts = plan?.summary.state;
-  if (facts !== undefined && !wasUnsaved) recordState(draft, stack, facts, true);
+  if (facts !== undefined && !wasUnsaved && isStack(stack)) recordState(draft, stack, facts, true);
   audit(draft, { kind: "state-accepted", actor: command.author, stackId: stack.id, detail: request.reason });
   const caveat = wasUnsaved ? " It lacks what the unsaved apply did, so a plan may create that again." : "";
   const next =

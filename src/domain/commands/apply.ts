@@ -9,7 +9,14 @@ import { needsRole } from "../approval/commenter-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { select } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { isResolved, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
+import {
+  type Affected,
+  type AffectedStack,
+  affectedStacks,
+  isAffectedStack,
+  isResolved,
+  withoutLists,
+} from "../pulls/stack-status.ts";
 import { takeHolds } from "../holds/take-holds.ts";
 import { probeAgain, watchOver } from "../rollouts/probes.ts";
 import { code, shorten, some } from "../text/text.ts";
@@ -30,11 +37,11 @@ const UNKNOWN_TARGETS: Blocker = {
   remedy: "Comment `/apply` again when the summary comment lists them.",
 };
 
-function stackBlockers(context: RuleContext, affected: AffectedStack, command: Command): Blocker[] {
+function stackBlockers(context: RuleContext, affected: Affected, command: Command): Blocker[] {
   const { stack, status } = affected;
   switch (status.kind) {
     case "planned":
-      return commandGate(context, affected, status.plan, command);
+      return isAffectedStack(affected) ? commandGate(context, affected, status.plan, command) : [];
     case "planning":
       return onStack(stack.id, [STILL_PLANNING]);
     case "halted":
@@ -54,10 +61,7 @@ function stackBlockers(context: RuleContext, affected: AffectedStack, command: C
   }
 }
 
-function choose(
-  all: readonly AffectedStack[],
-  request: RequestOf<"apply">,
-): { chosen: AffectedStack[]; blockers: Blocker[] } {
+function choose(all: readonly Affected[], request: RequestOf<"apply">): { chosen: Affected[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
   const { chosen, blockers } = select(request.stacks, ids, "stack that this pull request affects");
   const named = request.stacks.length === 0 ? [...all] : all.filter(({ stack }) => chosen.has(stack.id));
@@ -86,7 +90,7 @@ function notCancelledSince({ record }: RuleContext, command: Command): Blocker[]
 function holdable(
   { repoRecord, facts }: RuleContext,
   toHold: readonly AffectedStack[],
-  going: readonly AffectedStack[],
+  going: readonly Affected[],
 ): Blocker[] {
   if (toHold.reduce((sum, { movedFrom }) => sum + 1 + movedFrom.length, 0) > MAX_HOLDS) {
     return [
@@ -100,7 +104,7 @@ function holdable(
 }
 
 /** Until its list is read, the targets that would have to be held are not known. */
-function targetsKnown(all: readonly AffectedStack[]): Blocker[] {
+function targetsKnown(all: readonly Affected[]): Blocker[] {
   return all
     .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
     .flatMap(({ stack }) => onStack(stack.id, [UNKNOWN_TARGETS]));
@@ -115,7 +119,7 @@ export function apply(
   const all = affectedStacks(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
   const changing = chosen.filter((affected) => !isResolved(affected));
-  const failing = chosen.filter(({ health }) => health.kind === "failing");
+  const failing = withoutLists(chosen).filter(({ health }) => health.kind === "failing");
   if (changing.length === 0 && misnamed.length === 0) {
     if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
       const ids = some(probeAgain(draft, failing).map(({ stack }) => stack.id));
@@ -129,9 +133,9 @@ export function apply(
   const order = orderOf(found, all);
   const later = changing.filter(({ stack }) => order.later.has(stack.state));
   const going = changing.filter(({ stack }) => !order.later.has(stack.state));
-  const toHold = all.filter((affected) => !isResolved(affected) && affected.stack.kind !== "targets");
+  const toHold = withoutLists(all).filter((affected) => !isResolved(affected));
   const together = new Set(going);
-  const waiting = (affected: AffectedStack): Blocker[] =>
+  const waiting = (affected: Affected): Blocker[] =>
     affected.status.kind === "deferred" ? affected.status.blockers : behindDeferred(order, affected);
   const blockers = [
     ...misnamed,
@@ -148,9 +152,17 @@ export function apply(
   takeHolds(draft, draft.facts.number, command, toHold);
   // What these stacks go after may have been probed long ago, or have recovered since.
   const rollout = new Rollout(found, all);
-  const earlier = new Set(going.flatMap((each) => rollout.earlierWaves(each)));
-  probeAgain(draft, [...new Set([...failing, ...earlier, ...going.flatMap((each) => rollout.watchedUpstreams(each))])]);
+  const toApply = withoutLists(going);
+  const earlier = new Set(toApply.flatMap((each) => rollout.earlierWaves(each)));
+  probeAgain(draft, [
+    ...new Set([...failing, ...earlier, ...toApply.flatMap((each) => rollout.watchedUpstreams(each))]),
+  ]);
   // An earlier wave with no changes may have got this very change from elsewhere, and never have been probed.
   for (const { stack, status } of earlier) if (status.kind === "no-changes") watchOver(draft, stack.state);
-  return { kind: "applying", steps: stepsFor(order, going), later: later.map(({ stack }) => stack.id), marked: false };
+  return {
+    kind: "applying",
+    steps: stepsFor(order, toApply),
+    later: later.map(({ stack }) => stack.id),
+    marked: false,
+  };
 }

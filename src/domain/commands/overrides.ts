@@ -6,18 +6,18 @@ import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, mayOverride } from "../plans/destroy-rules.ts";
 import { resolveName, unknownStack } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
+import { type Affected, isAffectedStack } from "../pulls/stack-status.ts";
 import { code, shorten } from "../text/text.ts";
 
-export function findStanding(all: readonly AffectedStack[], name: string): AffectedStack | Blocker {
+export function findStanding(all: readonly Affected[], name: string): Affected | Blocker {
   const ids = all.map(({ stack }) => stack.id);
   const id = resolveName(name, ids);
   return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "stack that this pull request affects");
 }
 
-function liftable(affected: AffectedStack, planId: string, command: Command): Blocker[] {
+function liftable(affected: Affected, planId: string, command: Command): Blocker[] {
   const { plan } = affected;
-  if (plan?.id !== planId) {
+  if (plan?.id !== planId || !isAffectedStack(affected)) {
     const summary = `${code(shorten(planId, 40))} is not its current plan.`;
     return [
       { code: "other-plan", summary, remedy: "Read the current plan, and copy the command from the summary comment." },
@@ -42,10 +42,10 @@ export function allowDestroy(
   draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"allow-destroy">,
-  all: readonly AffectedStack[],
+  all: readonly Affected[],
 ): Progress {
   const blockers: Blocker[] = [];
-  const allowed: AffectedStack[] = [];
+  const allowed: Affected[] = [];
   for (const { stack: name, planId } of request.plans) {
     const affected = findStanding(all, name);
     if ("code" in affected) {
@@ -80,7 +80,7 @@ export function allowDestroy(
   return done(`${plans} may exceed \`max_destroy\`. Applying still takes the usual approval and \`/apply\`.`);
 }
 
-function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: AffectedStack): Blocker[] {
+function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: Affected): Blocker[] {
   const remedy = "Only a stack that this pull request removes, and has not destroyed, can be abandoned.";
   if (!stack.removed) return [{ code: "not-removed", summary: "This pull request does not remove it.", remedy }];
   if (status.kind === "applying" || status.kind === "applied") {
@@ -93,7 +93,7 @@ export function abandon(
   draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"abandon">,
-  all: readonly AffectedStack[],
+  all: readonly Affected[],
 ): Progress {
   const affected = findStanding(all, request.stack);
   if ("code" in affected) return refuse(affected);

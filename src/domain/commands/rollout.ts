@@ -7,7 +7,7 @@ import { mayApply, needsRole } from "../approval/commenter-rules.ts";
 import { notFrozen, periodKey } from "../rollouts/freeze-rules.ts";
 import { select } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { isResolved, affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
+import { type Affected, type AffectedStack, affectedStacks, isResolved, withoutLists } from "../pulls/stack-status.ts";
 import { probeAgain } from "../rollouts/probes.ts";
 import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
@@ -15,13 +15,10 @@ import { Rollout } from "../rollouts/waves.ts";
 /** How far GitHub's clock may be behind the servers'. */
 const CLOCK_SLACK_MS = 60_000;
 
-function named(
-  all: readonly AffectedStack[],
-  names: readonly string[],
-): { chosen: AffectedStack[]; blockers: Blocker[] } {
+function named(all: readonly Affected[], names: readonly string[]): { chosen: AffectedStack[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
   const { chosen, blockers } = select(names, ids, "stack that this pull request affects");
-  return { chosen: all.filter(({ stack }) => names.length === 0 || chosen.has(stack.id)), blockers };
+  return { chosen: withoutLists(all).filter(({ stack }) => names.length === 0 || chosen.has(stack.id)), blockers };
 }
 
 /** It starts only a wave that is waiting for it now, and the waves before are probed once more first. */

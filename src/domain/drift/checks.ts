@@ -7,11 +7,11 @@ import type { Problem } from "../text/problem.ts";
 import { lacksOutputs } from "../blockers/run-failures.ts";
 import type { Schedule } from "../rollouts/rollout.ts";
 import { nextTime } from "../rollouts/schedule.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { shorten } from "../text/text.ts";
 import type { Check, Verdict } from "./record.ts";
 import type { Entry } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 const MAX_CHANGES_KEPT = 25;
 const MAX_REASON_LENGTH = 400;
@@ -30,7 +30,7 @@ export function nextTimes(now: number): NextTime {
 }
 
 /** A generation rises with each apply and each released hold, so neither can pass unnoticed. */
-export function basisFor(repoRecord: RepositoryRecord, { digest, state, links, rules }: Stack): string {
+export function basisFor(repoRecord: RepositoryRecord, { digest, state, links, rules }: StackOrList): string {
   const states = [state, ...links.reads.map((read) => read.state)];
   return hashOf([digest, rules.pools.plan, states.map((each) => stateEntry(repoRecord, each).generation)]);
 }
@@ -75,7 +75,7 @@ export function verdictOfFault(problem: Problem): Verdict {
 }
 
 /** Undefined where it takes a reading or a plan to tell. */
-export function verdictOfUpstreams(stack: Stack, upstreamStatus: UpstreamStatus): Verdict | undefined {
+export function verdictOfUpstreams(stack: StackOrList, upstreamStatus: UpstreamStatus): Verdict | undefined {
   if (upstreamStatus.kind === "broken" || upstreamStatus.kind === "deferred") return unknown(upstreamStatus.blockers);
   return upstreamStatus.kind === "ready" && stack.kind === "targets" ? { kind: "clean" } : undefined;
 }

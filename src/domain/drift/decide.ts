@@ -6,13 +6,13 @@ import { everyStack } from "../stacks/graph.ts";
 import { allHolds, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
 import { discoveryFor } from "../pulls/rule-context.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
 import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfUpstreams, verdictOfRun } from "./checks.ts";
 import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
 import { requestChecks, type Waiting } from "./runs.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 /** The default branch's decisions. They queue discoveries, readings and previews, and never touch the repository record. */
 
@@ -40,7 +40,7 @@ export function holdsOn(repoRecord: RepositoryRecord): (state: string, stackId: 
 }
 
 /** Outputs may have been changed by hand too, so a check that comes due takes no earlier reading. */
-function schedule(draft: Draft, drift: Drift, stacks: readonly Stack[]): void {
+function schedule(draft: Draft, drift: Drift, stacks: readonly StackOrList[]): void {
   const next = nextTimes(draft.now);
   const earlier = drift.checks;
   drift.checks = {};

@@ -2,10 +2,10 @@ import { z } from "zod";
 import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { holdsOn } from "./decide.ts";
 import { driftOf, Verdict } from "./record.ts";
-import { isTargetOf } from "../stacks/graph.ts";
 import { allHolds, Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { Outputs, type RecordedOutputs } from "../runs/outcome.ts";
 import { AppliedVersion } from "../applies/versions.ts";
+import { isTargetOf } from "../stacks/target-list.ts";
 
 export const InventoryItem = z.object({
   id: z.string(),

@@ -6,12 +6,13 @@ import type { Stack } from "../stacks/stack.ts";
 import { requestOutputsRuns } from "../layers/request-outputs.ts";
 import { basisFor } from "./checks.ts";
 import { bindingOf } from "../plans/binding.ts";
+import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
 /** Keeps the record small. It is for each pool, so that one with no worker holds up no other. */
 const STACKS_AT_A_TIME = 16;
 
 export interface Waiting {
-  stack: Stack;
+  stack: StackOrList;
   upstreamStatus: UpstreamStatus;
 }
 
@@ -29,7 +30,8 @@ function firstInEachPool(all: readonly Waiting[], begun: ReadonlySet<string | un
 /** Always a preview, which stores no bundle. Policies judge changes that someone proposes, so none is run. */
 function planTask(
   { record, repoRecord }: Draft,
-  { stack, upstreamStatus }: Waiting,
+  stack: Stack,
+  upstreamStatus: UpstreamStatus,
   given: Record<string, string>,
 ): TaskOf<"plan"> {
   return {
@@ -56,6 +58,8 @@ export function requestChecks(draft: Draft, waiting: readonly Waiting[]): void {
     draft,
     unplanned.map((each) => ({ ...each, status: { kind: "planning" } })),
   );
-  for (const each of unplanned)
-    if (each.upstreamStatus.kind === "ready") queueRun(draft, planTask(draft, each, each.upstreamStatus.values.given));
+  for (const { stack, upstreamStatus } of unplanned) {
+    if (isStack(stack) && upstreamStatus.kind === "ready")
+      queueRun(draft, planTask(draft, stack, upstreamStatus, upstreamStatus.values.given));
+  }
 }

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { KnownState, LastApply, UnsavedState } from "../states/lineage.ts";
 import { Freeze } from "../rollouts/rollout.ts";
-import { Code, StateId, type Stack } from "../stacks/stack.ts";
+import { Code, StateId } from "../stacks/stack.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 /** The record that a state is, or is about to be, ahead of the base branch. */
 export const Hold = z.object({
@@ -83,7 +84,7 @@ export function holdsOf(repoRecord: RepositoryRecord, pull: number): HeldState[]
 }
 
 /** Finds the hold that keeps `pull` from a stack: on its state under any name, or on its name with any state. */
-export function foreignHolds(repoRecord: RepositoryRecord, pull: number): (stack: Stack) => Hold | undefined {
+export function foreignHolds(repoRecord: RepositoryRecord, pull: number): (stack: StackOrList) => Hold | undefined {
   const foreign = allHolds(repoRecord).filter(({ hold }) => hold.pull !== pull);
   const byState = new Map(foreign.map(({ state, hold }) => [state, hold]));
   const byId = new Map(foreign.map(({ hold }) => [hold.stackId, hold]));

@@ -1,7 +1,7 @@
 import type { Command } from "../commands/command.ts";
 import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, type HeldState } from "./repository-record.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { Affected, AffectedStack } from "../pulls/stack-status.ts";
 
 /** The caller has made sure that no other pull request holds any of them. */
 export function takeHolds(draft: Draft, pull: number, command: Command, all: readonly AffectedStack[]): void {
@@ -25,7 +25,7 @@ export function resumeHolds(draft: Draft, pull: number): void {
 }
 
 /** Lets other holders see that this one waits on them, and follows a held stack to its new directory. */
-export function describeHolds(draft: Draft, pull: number, all: readonly AffectedStack[]): void {
+export function describeHolds(draft: Draft, pull: number, all: readonly Affected[]): void {
   const own = holdsOf(draft.repoRecord, pull);
   const ids = new Map(all.map(({ stack }) => [stack.state, stack.id]));
   for (const { state, hold } of own) hold.stackId = ids.get(state) ?? hold.stackId;

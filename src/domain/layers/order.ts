@@ -3,15 +3,16 @@ import type { Step } from "../commands/command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isResolved, type AffectedStack } from "../pulls/stack-status.ts";
+import { type Affected, type AffectedStack, isResolved } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { some } from "../text/text.ts";
 import { withWaves } from "../rollouts/waves.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 /** The order among the stacks that are still to be applied. */
 export interface Order {
   /** By state: the nearest of them that must be applied first. */
-  needs: ReadonlyMap<string, AffectedStack[]>;
+  needs: ReadonlyMap<string, Affected[]>;
   /** Their states. */
   before: (state: string) => string[];
   /** The same without the order of waves. */
@@ -20,10 +21,10 @@ export interface Order {
   later: ReadonlySet<string>;
 }
 
-export function orderOf(found: Discovery, all: readonly AffectedStack[]): Order {
+export function orderOf(found: Discovery, all: readonly Affected[]): Order {
   const open = new Map(all.filter((each) => !isResolved(each)).map((each) => [each.stack.state, each]));
   const graph = prerequisites(found.stacks);
-  const edges = withWaves(graph, found.stacks);
+  const edges = withWaves(graph, found.stacks.filter(isStack));
   const needs = new Map(
     [...open.keys()].map((state) => [
       state,
@@ -39,11 +40,11 @@ export function orderOf(found: Discovery, all: readonly AffectedStack[]): Order 
   return { needs, before, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
 }
 
-function idsOf(affectedStacks: readonly AffectedStack[]): string[] {
+function idsOf(affectedStacks: readonly Affected[]): string[] {
   return affectedStacks.map(({ stack }) => stack.id);
 }
 
-export function behindDeferred({ needs, later }: Order, { stack, status }: AffectedStack): Blocker[] {
+export function behindDeferred({ needs, later }: Order, { stack, status }: Affected): Blocker[] {
   if (status.kind === "deferred" || !later.has(stack.state)) return [];
   const ahead = (needs.get(stack.state) ?? []).filter((other) => later.has(other.stack.state));
   return [
@@ -55,7 +56,7 @@ export function behindDeferred({ needs, later }: Order, { stack, status }: Affec
   ];
 }
 
-export function inOrder({ needs }: Order, { stack }: AffectedStack, going: ReadonlySet<AffectedStack>): Blocker[] {
+export function inOrder({ needs }: Order, { stack }: Affected, going: ReadonlySet<Affected>): Blocker[] {
   const left = idsOf((needs.get(stack.state) ?? []).filter((other) => !going.has(other)));
   if (left.length === 0) return [];
   return [
@@ -68,7 +69,7 @@ export function inOrder({ needs }: Order, { stack }: AffectedStack, going: Reado
 }
 
 /** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
-export function notCircular({ needs, before }: Order, going: readonly AffectedStack[]): Blocker[] {
+export function notCircular({ needs, before }: Order, going: readonly Affected[]): Blocker[] {
   const left = new Set(going.map(({ stack }) => stack.state));
   for (const affected of upstreamFirst(
     going,
@@ -133,7 +134,7 @@ export interface Edge {
 }
 
 /** In the order of applying, so the edges between removed stacks point backwards. */
-export function edgesAmong(found: Discovery, all: readonly AffectedStack[]): Edge[] {
+export function edgesAmong(found: Discovery, all: readonly Affected[]): Edge[] {
   const ids = new Map(all.map(({ stack }) => [stack.state, stack.id]));
   const edges = prerequisites(found.stacks);
   return all.flatMap(({ stack }) =>

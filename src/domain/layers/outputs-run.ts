@@ -6,6 +6,7 @@ import type { Links, OutputRef } from "../stacks/links.ts";
 import type { Basis, OutputsRun } from "./outputs.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { hashOf } from "../collections/hash.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 export function basisOf(record: PullRequestRecord, repoRecord: RepositoryRecord, { state, links }: Stack): Basis {
   const { generation } = stateEntry(repoRecord, state);
@@ -33,7 +34,7 @@ export function upstreamHash({ readings }: PullRequestRecord, reads: Links["read
 }
 
 /** What has to stay the same for a stack to count as applied. A destroy is done whatever its upstreams do next. */
-export function appliedDigest({ digest, removed }: Stack, upstream: string): string {
+export function appliedDigest({ digest, removed }: StackOrList, upstream: string): string {
   return removed || upstream === "" ? digest : `${digest}:${upstream}`;
 }
 

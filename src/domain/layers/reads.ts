@@ -1,19 +1,19 @@
 import type { Links, OutputRef } from "../stacks/links.ts";
-import type { Stack } from "../stacks/stack.ts";
+import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
 /** Whose outputs a stack reads, for a pull request and for a dry run alike. */
 
-type Linked = Pick<Stack, "kind" | "links">;
+type Linked = Pick<StackOrList, "kind" | "links">;
 
 /** Reading a directory whose targets are not known yet comes down to reading the list that they come from. */
 export function upstreamsRead<Upstream extends Linked>(
   reads: Links["reads"],
   stacks: ReadonlyMap<string, Upstream>,
-): { upstream: Upstream; outputs: string[] | null }[] {
+): { upstream: Exclude<Upstream, { kind: "targets" }>; outputs: string[] | null }[] {
   return reads.flatMap(({ state, outputs }) => {
     const upstream = stacks.get(state);
     if (upstream === undefined) throw new Error("Discovery names an upstream that it does not describe.");
-    return upstream.kind === "targets" ? upstreamsRead(upstream.links.reads, stacks) : [{ upstream, outputs }];
+    return isStack(upstream) ? [{ upstream, outputs }] : upstreamsRead(upstream.links.reads, stacks);
   });
 }
 

@@ -7,7 +7,7 @@ import type { StateOutputs } from "./outputs.ts";
 import { basisOf, currentOutputsRun } from "./outputs-run.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { Affected } from "../pulls/stack-status.ts";
 import { plansOf } from "../plans/entry.ts";
 
 /** While an apply waits for a worker its upstreams are read this often, and it does not start on a much older look. */
@@ -32,7 +32,7 @@ export function voidOutputsRuns(draft: Draft): void {
   for (const outputsRun of Object.values(draft.record.readings)) outputsRun.basis = null;
 }
 
-type Reader = Pick<AffectedStack, "stack" | "status" | "upstreamStatus">;
+type Reader = Pick<Affected, "stack" | "status" | "upstreamStatus">;
 
 function sourcesToRead(draft: Draft, all: readonly Reader[]): Stack[] {
   const { record, repoRecord } = draft;

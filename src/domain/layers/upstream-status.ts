@@ -11,6 +11,7 @@ import { code, some } from "../text/text.ts";
 import type { Plan } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
 import type { StackStatus } from "../stacks/status.ts";
+import { sourceOf, type StackOrList } from "../stacks/target-list.ts";
 
 /** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
 export interface UpstreamValues {
@@ -30,7 +31,7 @@ export type UpstreamStatus = { sources: Stack[] } & (
 export interface Upstreams {
   record: PullRequestRecord;
   repoRecord: RepositoryRecord;
-  stacks: ReadonlyMap<string, Stack>;
+  stacks: ReadonlyMap<string, StackOrList>;
   /** Of those that are affected. */
   statuses: ReadonlyMap<string, StackStatus>;
 }
@@ -60,7 +61,7 @@ function changing({ outputs, plan }: Edge): string[] {
 }
 
 /** Whether the pull request is about to change an output that the stack reads. */
-export function willChange({ links }: Stack, world: Upstreams): boolean {
+export function willChange({ links }: StackOrList, world: Upstreams): boolean {
   return edgesOf(orderedReads(links), world).some((edge) => changing(edge).length > 0);
 }
 
@@ -115,7 +116,7 @@ function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstrea
   return { upstream: hashOf(given), given };
 }
 
-function deferral(stack: Stack, edges: readonly Edge[], world: Upstreams): UpstreamStatus {
+function deferral(stack: StackOrList, edges: readonly Edge[], world: Upstreams): UpstreamStatus {
   const blockers = [waitingFor(edges.filter(defers))];
   const isUnread = (upstream: Stack): boolean =>
     currentOutputsRun(world.record, world.repoRecord, upstream) === undefined;
@@ -157,13 +158,13 @@ function tooLarge({ from, output }: OutputRef): Blocker {
 }
 
 /** A removed directory needs its list only to know which targets it had. */
-function listsBehind(stack: Stack, { stacks, record }: Upstreams): OutputRef[] {
+function listsBehind(stack: StackOrList, { stacks, record }: Upstreams): OutputRef[] {
   if (!stack.removed) return listsRead(stack, stacks);
   const own = stack.links.targetsFrom;
   return stack.kind === "targets" && own !== null && !hasList(record, own) ? [own] : [];
 }
 
-function statusOnceRead(stack: Stack, sources: Stack[], world: Upstreams): UpstreamStatus {
+function statusOnceRead(stack: StackOrList, sources: Stack[], world: Upstreams): UpstreamStatus {
   const { record, statuses } = world;
   const outputsOf = (state: string): PullRequestRecord["readings"][string]["outputs"] =>
     record.readings[state]?.outputs ?? {};
@@ -197,12 +198,12 @@ function untilRead(sources: Stack[], world: Upstreams): UpstreamStatus | undefin
 }
 
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
-export function upstreamStatusOf(stack: Stack, world: Upstreams): UpstreamStatus {
+export function upstreamStatusOf(stack: StackOrList, world: Upstreams): UpstreamStatus {
   const { links } = stack;
   const edges = edgesOf(orderedReads(links), world);
   const lists = listsBehind(stack, world);
   // A backend's workspaces do not depend on any upstream, so they are listed while those are still being planned.
-  const unlisted = links.listsWorkspaces && lists.length > 0 ? untilRead([stack], world) : undefined;
+  const unlisted = stack.kind === "targets" && lists.length > 0 ? untilRead(sourceOf(stack), world) : undefined;
   if (unlisted !== undefined) return unlisted;
   if (links.blocked) return { kind: "broken", sources: [], blockers: fromProblems("not-plannable", [links.blocked]) };
   if (!stack.removed) {
@@ -213,8 +214,6 @@ export function upstreamStatusOf(stack: Stack, world: Upstreams): UpstreamStatus
   }
   const listing = lists.flatMap(({ states }) => states.flatMap((state) => world.stacks.get(state) ?? []));
   const read = upstreamsRead(links.reads, world.stacks).map(({ upstream }) => upstream);
-  const sources = [...new Set([...read, ...listing])].filter(
-    (source) => source.kind !== "targets" || source.links.listsWorkspaces,
-  );
+  const sources = [...new Set([...read, ...listing])].flatMap(sourceOf);
   return untilRead(sources, world) ?? statusOnceRead(stack, sources, world);
 }

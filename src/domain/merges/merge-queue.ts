@@ -8,10 +8,10 @@ import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts
 import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { readsChanged, finalStatuses, type FinalStack } from "../pulls/final-status.ts";
 import { discoveryFor } from "../pulls/rule-context.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { noteRevision } from "../pulls/revision.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 /** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
 export interface MergeQueueFacts {
@@ -50,7 +50,7 @@ export function decideMergeQueue(
 }
 
 /** A `targets_from` is as good as the worst of its targets. */
-function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }: Stack): boolean {
+function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }: StackOrList): boolean {
   const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
   const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
   return same && own.every(({ settlement }) => settlement !== "unapplied");
@@ -59,7 +59,7 @@ function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }
 function wasApplied(
   repoRecord: RepositoryRecord,
   judgements: ReadonlyMap<number, FinalStack[]>,
-  stack: Stack,
+  stack: StackOrList,
 ): Blocker[] {
   const holder = stateEntry(repoRecord, stack.state).hold?.pull;
   if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];

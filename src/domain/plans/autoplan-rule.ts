@@ -9,8 +9,8 @@ const ON_REQUEST: Readonly<Record<NonNullable<Rules["onRequest"]>, string>> = {
 };
 
 /** A stack that nobody has asked to plan is still affected, so it blocks rather than let the checks pass. */
-export function planRequested(record: PullRequestRecord, { id, rules, kind }: Stack): Blocker[] {
-  if (rules.onRequest === undefined || kind === "targets" || record.added.includes(id)) return [];
+export function planRequested(record: PullRequestRecord, { id, rules }: Stack): Blocker[] {
+  if (rules.onRequest === undefined || record.added.includes(id)) return [];
   const all = record.commands.some(
     ({ request, accepted }) => accepted && request.kind === "plan" && request.stacks.length === 0,
   );

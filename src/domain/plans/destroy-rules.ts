@@ -5,6 +5,7 @@ import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, plural } from "../text/text.ts";
 import type { Plan } from "./entry.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 interface DestroyedStack {
   stack: Stack;
@@ -13,7 +14,7 @@ interface DestroyedStack {
 }
 
 /** Lifting the limit takes a second person, unless the stack needs no approval at all. */
-export function mayOverride(facts: PullFacts, stack: Stack, login: string): Blocker[] {
+export function mayOverride(facts: PullFacts, stack: StackOrList, login: string): Blocker[] {
   const remedy = "Ask someone else with the maintain or admin role.";
   if (!hasRole(facts, login, "maintain")) {
     return [{ code: "not-maintainer", summary: `${code(login)} lacks the maintain or admin role.`, remedy }];

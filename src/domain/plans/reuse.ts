@@ -2,6 +2,7 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps, type PullRequestRecord, type Revision } from "../pulls/pull-request-record.ts";
 import type { Draft } from "../subjects/draft.ts";
 import { entryOf, plansOf } from "./entry.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 /**
  * The revision whose plans a push from `previous` may reuse. One that was pushed over before it had any plan passes
@@ -23,7 +24,7 @@ export function reusePlans({ record }: Draft, found: Discovery, untouched: reado
   delete revision.reusable;
   const states = new Set(untouched);
   for (const { step } of openSteps(record)) states.delete(step.state);
-  for (const { state, digest, code } of found.stacks) {
+  for (const { state, digest, code } of found.stacks.filter(isStack)) {
     const { plan } = entryOf(record, state);
     if (plan === null || !states.has(state) || plan.retired || plan.summary.mocked.length > 0) continue;
     if (plan.binding.revision !== serial || plan.binding.digest !== digest) continue;

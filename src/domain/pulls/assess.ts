@@ -14,7 +14,7 @@ import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { notFork } from "../approval/pull-request-rules.ts";
 import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
-import { isPlanning, isResolved, affectedStacks, type AffectedStack } from "./stack-status.ts";
+import { type Affected, affectedStacks, isAffectedStack, isPlanning, isResolved } from "./stack-status.ts";
 import { some } from "../text/text.ts";
 import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 
@@ -22,7 +22,7 @@ import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
 export type Level = (typeof LEVELS)[number];
 
-export interface StackReport extends AffectedStack {
+export interface StackReport extends Affected {
   /** Whether it fails `planlock/plan`. */
   failing: boolean;
   blockers: Blocker[];
@@ -49,14 +49,8 @@ export interface Assessment {
   apply: Level;
 }
 
-function report(
-  context: RuleContext,
-  order: Order,
-  rollout: Rollout,
-  affected: AffectedStack,
-  step?: Step,
-): StackReport {
-  const holdUp = step?.begun === false ? rollout.holdUp(affected, step) : undefined;
+function report(context: RuleContext, order: Order, rollout: Rollout, affected: Affected, step?: Step): StackReport {
+  const holdUp = step?.begun === false && isAffectedStack(affected) ? rollout.holdUp(affected, step) : undefined;
   const { facts, repoRecord } = context;
   const { stack, status, heldBy } = affected;
   const { unlockedFrom } = stateEntry(repoRecord, stack.state);
@@ -84,9 +78,10 @@ function report(
     case "deferred":
       return { ...plain, blockers: [...status.blockers, ...notHeld(repoRecord, facts.number, heldBy)] };
     case "planned": {
+      if (!isAffectedStack(affected)) return plain;
       const { plan } = status;
       const failing = planGate(facts, affected, plan).length > 0;
-      const lifted = exceedsLimit(affected, plan) && isOverridden(facts, stack, plan);
+      const lifted = exceedsLimit(affected, plan) && isOverridden(facts, affected.stack, plan);
       return {
         ...plain,
         failing,
@@ -99,7 +94,7 @@ function report(
       };
     }
     case "applying": {
-      if (holdUp === undefined) return plain;
+      if (holdUp === undefined || !isAffectedStack(affected)) return plain;
       // What would refuse it if its turn came now.
       const unmet = affected.plan === undefined ? [] : applyGate(context, affected, affected.plan);
       return { ...plain, blockers: [...unmet, holdUp.blocker] };

@@ -2,7 +2,7 @@ import { beginDraft, conclude, type Decision, type Draft, type Records } from ".
 import type { PullFacts } from "./facts.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
-import { affectedStacks } from "./stack-status.ts";
+import { affectedStacks, withoutLists } from "./stack-status.ts";
 import { advanceApplies } from "../applies/advance-applies.ts";
 import { notePush } from "../approval/bot-pushes.ts";
 import { handleCommands } from "../commands/handle-commands.ts";
@@ -31,13 +31,13 @@ function keepPlanned(draft: Draft & RuleContext): void {
   if (current.kind !== "found") return;
   requestInspections(draft, current.found);
   let all = affectedStacks(draft, current.found);
-  if (noteStates(draft, all)) all = affectedStacks(draft, current.found);
+  if (noteStates(draft, withoutLists(all))) all = affectedStacks(draft, current.found);
   const runnable = awaitsPerson(draft) ? [] : all;
   requestOutputsRuns(draft, runnable);
-  requestPlans(draft, current.found, runnable);
-  requestProbes(draft, all);
+  requestPlans(draft, current.found, withoutLists(runnable));
+  requestProbes(draft, withoutLists(all));
   describeHolds(draft, draft.facts.number, all);
-  auditApprovals(draft, draft.facts, all);
+  auditApprovals(draft, draft.facts, withoutLists(all));
   watchChecks(draft, all);
 }
 

@@ -6,12 +6,12 @@ import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
 import { finalStatuses, type FinalStack } from "./final-status.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { followMerge, noteRerouted } from "../states/record-lineages.ts";
 import { entryOf, plansOf } from "../plans/entry.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 /** Well within the time that an ended record is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
@@ -53,7 +53,7 @@ function close(draft: Draft & RuleContext): void {
   end(draft, "closed", judged, []);
 }
 
-function unapplied(stack: Stack): Blocker {
+function unapplied(stack: StackOrList): Blocker {
   return {
     code: "merged-unapplied",
     stackId: stack.id,

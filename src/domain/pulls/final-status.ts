@@ -1,16 +1,16 @@
 import type { Discovery } from "../stacks/discovery.ts";
 import type { PullRequestRecord, FinalStatus } from "./pull-request-record.ts";
-import { everyStack, isTargetOf } from "../stacks/graph.ts";
+import { everyStack } from "../stacks/graph.ts";
 import { holdsOf, stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { movesOf } from "../states/moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "../layers/outputs-run.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { entryOf } from "../plans/entry.ts";
+import { isTargetOf, type StackOrList } from "../stacks/target-list.ts";
 
 /** What a pull request's records show without any further run, as when it has merged or waits in a merge queue. */
 
 export interface FinalStack {
-  stack: Stack;
+  stack: StackOrList;
   settlement: FinalStatus;
   /** For a removed stack: the state of the remaining stack that has its resources. */
   movedTo?: string;
@@ -23,7 +23,11 @@ export function isApplied(repoRecord: RepositoryRecord, pull: number, state: str
 }
 
 /** Whether an apply of this pull request may have changed an output that the stack reads. */
-export function readsChanged(record: PullRequestRecord, { links }: Stack, stacks: ReadonlyMap<string, Stack>): boolean {
+export function readsChanged(
+  record: PullRequestRecord,
+  { links }: StackOrList,
+  stacks: ReadonlyMap<string, StackOrList>,
+): boolean {
   return links.reads.some(({ state, outputs }) => {
     const upstream = stacks.get(state);
     if (upstream?.kind === "targets") return readsChanged(record, upstream, stacks);
@@ -37,7 +41,7 @@ export function concerns(
   repoRecord: RepositoryRecord,
   pull: number,
   found: Discovery,
-): (stack: Stack) => boolean {
+): (stack: StackOrList) => boolean {
   const stacks = everyStack(found);
   const held = holdsOf(repoRecord, pull);
   return (stack) =>
@@ -51,7 +55,7 @@ function finalStatusOf(
   record: PullRequestRecord,
   repoRecord: RepositoryRecord,
   pull: number,
-  stack: Stack,
+  stack: StackOrList,
 ): FinalStatus {
   const { state, digest, links, removed } = stack;
   const { plan, abandoned } = entryOf(record, state);

@@ -3,8 +3,9 @@ import type { PullFacts } from "./facts.ts";
 import { enoughApprovals } from "../approval/approval-rules.ts";
 import { stateOf } from "../runs/run.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
-import { affectedStacks } from "./stack-status.ts";
+import { affectedStacks, withoutLists } from "./stack-status.ts";
 import { entryOf, plansOf } from "../plans/entry.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 export interface Lookups {
   logins: string[];
@@ -56,7 +57,7 @@ export function lookups(record: PullRequestRecord): Lookups {
     ...plansOf(record).flatMap(({ allowedBy }) => allowedBy ?? []),
     ...record.freezeOverrides.map(({ by }) => by),
   ];
-  const rules = (lastFound(record)?.stacks ?? []).map((stack) => stack.rules);
+  const rules = (lastFound(record)?.stacks ?? []).filter(isStack).map((stack) => stack.rules);
   const names = rules.flatMap(({ approvers, appliers }) => [...approvers, ...appliers]);
   return {
     logins: [...new Set([...commanders, ...overriders])],
@@ -84,7 +85,7 @@ export function mayNeedRules(
 export function rulesMatter(context: RuleContext): boolean {
   const current = currentDiscovery(context);
   if (current.kind !== "found") return false;
-  return affectedStacks(context, current.found).some(
+  return withoutLists(affectedStacks(context, current.found)).some(
     ({ stack, status, previewOnly }) =>
       status.kind === "planned" && !previewOnly && enoughApprovals(context.facts, stack, status.plan).length === 0,
   );

@@ -3,7 +3,7 @@ import type { Blocker } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "./pull-request-record.ts";
 import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/upstream-status.ts";
-import { everyStack, upstreamFirst } from "../stacks/graph.ts";
+import { everyStack, stacksByState, upstreamFirst } from "../stacks/graph.ts";
 import { groupBy } from "../collections/group-by.ts";
 import { healthOf, type Health } from "../rollouts/health.ts";
 import { foreignHolds, type Hold } from "../holds/repository-record.ts";
@@ -34,10 +34,11 @@ import type { Stack } from "../stacks/stack.ts";
 import { entryOf, type Halt, type Plan } from "../plans/entry.ts";
 import type { StackStatus } from "../stacks/status.ts";
 import { bindingOf } from "../plans/binding.ts";
+import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
-/** Where one affected stack stands. */
-export interface AffectedStack {
-  stack: Stack;
+/** Where one affected stack stands, or a list whose targets are not known yet. A list never has a plan. */
+export interface Affected {
+  stack: StackOrList;
   status: StackStatus;
   /** Another pull request's hold on it. */
   heldBy: Hold | undefined;
@@ -61,6 +62,19 @@ export interface AffectedStack {
   doubt: string | undefined;
 }
 
+/** Only this can be planned, held or applied. */
+export interface AffectedStack extends Affected {
+  stack: Stack;
+}
+
+export function isAffectedStack(affected: Affected): affected is AffectedStack {
+  return isStack(affected.stack);
+}
+
+export function withoutLists(all: readonly Affected[]): AffectedStack[] {
+  return all.filter(isAffectedStack);
+}
+
 export function expiresAt(stack: Stack, plan: Plan): number {
   return plan.plannedAt + stack.rules.planTtlMs;
 }
@@ -81,9 +95,12 @@ function boundPlan(
   return isDeepStrictEqual(plan.binding, wanted) ? plan : undefined;
 }
 
-type Basis = Omit<AffectedStack, "status" | "health">;
+type Basis = Omit<Affected, "status" | "health">;
+type PlanFacts = Pick<Affected, "plan" | "expired" | "stateBlockers" | "doubt">;
 
-function plannedStatus({ stack, heldBy, consumers, stateBlockers }: Basis, plan: Plan): StackStatus {
+const NO_PLAN: PlanFacts = { plan: undefined, expired: false, stateBlockers: [], doubt: undefined };
+
+function plannedStatus(stack: Stack, { heldBy, consumers, stateBlockers }: Basis, plan: Plan): StackStatus {
   const { hasChanges, mocked, outputs, policy, skipped } = plan.summary;
   if (mocked.length > 0) return { kind: "deferred", blockers: [lacksOutputs(mocked)], plan, previewing: false };
   const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
@@ -118,6 +135,7 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
 
   if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
   if (awaitsPerson({ record, facts })) return { kind: "blocked", blockers: seenByPerson({ record, facts }) };
+  if (stack.kind === "targets") return unplannedStatus(upstreamStatus);
   if (basis.undecided) return { kind: "planning" };
   const unasked = planRequested(record, stack);
   if (unasked.length > 0 && plan === undefined) return { kind: "blocked", blockers: unasked };
@@ -128,7 +146,12 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
   if (halt?.kind === "lacks-outputs")
     return { kind: "deferred", blockers: halt.blockers, plan: null, previewing: false };
   if (halt !== null) return { kind: "halted", halt };
-  if (plan !== undefined) return plannedStatus(basis, plan);
+  if (plan !== undefined) return plannedStatus(stack, basis, plan);
+  return unplannedStatus(upstreamStatus);
+}
+
+function unplannedStatus(upstreamStatus: UpstreamStatus): StackStatus {
+  if (upstreamStatus.kind === "deferred") return deferredStatus(upstreamStatus, undefined, null);
   return upstreamStatus.kind === "broken"
     ? { kind: "blocked", blockers: upstreamStatus.blockers }
     : { kind: "planning" };
@@ -138,7 +161,7 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
  * The stacks that the pull request affects as things stand, in discovery's order. One that only reads an affected
  * stack is among them once what it reads changes. A `targets_from` gives way to its targets once its list is settled.
  */
-export function affectedStacks(context: RuleContext, found: Discovery): AffectedStack[] {
+export function affectedStacks(context: RuleContext, found: Discovery): Affected[] {
   const { record, repoRecord, facts } = context;
   const holdOn = foreignHolds(repoRecord, facts.number);
   const applying = new Set(openSteps(record).map(({ step }) => step.state));
@@ -146,43 +169,21 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
   const frozenBy = freezesOn(context, found);
   const isConcerned = concerns(record, repoRecord, facts.number, found);
   const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
-  const reads = ({ links, removed }: Stack): string[] => (removed ? [] : orderedReads(links).map(({ state }) => state));
+  const reads = ({ links, removed }: StackOrList): string[] =>
+    removed ? [] : orderedReads(links).map(({ state }) => state);
 
   const { undecided, movedTo } = movesOf(context, facts.number, found);
   const moved = groupBy(
-    found.stacks.filter(({ state }) => movedTo.has(state)),
+    found.stacks.filter(isStack).filter(({ state }) => movedTo.has(state)),
     ({ state }) => movedTo.get(state) ?? "",
   );
   const lastApply = lastApplies(repoRecord, found);
-
-  const affected = new Map<string, AffectedStack>();
-  for (const listed of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
-    if (movedTo.has(listed.state) || (!isConcerned(listed) && !willChange(listed, world))) continue;
-    const movedFrom = moved.get(listed.state) ?? [];
-    // Rules follow the state, so another spelling at another path gains no looser ones.
-    const [former] = listed.rules.knownAs === null ? movedFrom : [];
-    const stack = former === undefined ? listed : { ...listed, rules: former.rules };
-    const upstreamStatus = upstreamStatusOf(stack, world);
-    if (stack.kind === "targets" && upstreamStatus.kind === "ready") continue;
-    const heldBy = [stack, ...movedFrom].map(holdOn).find((hold) => hold !== undefined);
-    const previewOnly =
-      facts.limits.planOnly === true ||
-      heldBy !== undefined ||
-      upstreamStatus.kind === "deferred" ||
-      [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
-    const bound = boundPlan(context, stack, upstreamStatus, previewOnly);
+  const stacks = stacksByState(found);
+  const planFacts = (stack: Stack, movedFrom: Stack[], bound: Plan | undefined): PlanFacts => {
     const expired = bound !== undefined && !bound.preview && context.now >= expiresAt(stack, bound);
-    const basis = {
-      stack,
-      heldBy,
-      previewOnly,
+    return {
       plan: expired ? undefined : bound,
       expired: expired && entryOf(record, stack.state).halt === null,
-      upstreamStatus,
-      consumers: consumers.get(stack.state) ?? [],
-      freezes: frozenBy(stack),
-      movedFrom,
-      undecided: undecided.has(stack.state),
       stateBlockers: [
         // Each says in its own way that this is not the stack's state, so the first is enough.
         ...([
@@ -191,9 +192,39 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
           sameStateAsBase(context, stack, bound?.summary.state),
         ].find(({ length }) => length > 0) ?? []),
         ...successorsRead(record, stack),
-        ...stateOfItsOwn(record, stack, world.stacks),
+        ...stateOfItsOwn(record, stack, stacks),
       ],
-      doubt: doubtAboutDestroy(record, stack, world.stacks),
+      doubt: doubtAboutDestroy(record, stack, stacks),
+    };
+  };
+
+  const affected = new Map<string, Affected>();
+  for (const listed of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
+    if (movedTo.has(listed.state) || (!isConcerned(listed) && !willChange(listed, world))) continue;
+    const movedFrom = moved.get(listed.state) ?? [];
+    // Rules follow the state, so another spelling at another path gains no looser ones.
+    const [former] = listed.rules.knownAs === null ? movedFrom : [];
+    const stack = former === undefined || !isStack(listed) ? listed : { ...listed, rules: former.rules };
+    const upstreamStatus = upstreamStatusOf(stack, world);
+    if (stack.kind === "targets" && upstreamStatus.kind === "ready") continue;
+    const heldBy = [stack, ...movedFrom].map(holdOn).find((hold) => hold !== undefined);
+    const previewOnly =
+      facts.limits.planOnly === true ||
+      heldBy !== undefined ||
+      upstreamStatus.kind === "deferred" ||
+      [...notDraft(facts), ...applyBranch(facts, stack)].length > 0;
+    const basis = {
+      stack,
+      heldBy,
+      previewOnly,
+      upstreamStatus,
+      consumers: consumers.get(stack.state) ?? [],
+      freezes: frozenBy(stack),
+      movedFrom,
+      undecided: undecided.has(stack.state),
+      ...(isStack(stack)
+        ? planFacts(stack, movedFrom, boundPlan(context, stack, upstreamStatus, previewOnly))
+        : NO_PLAN),
     };
     const status = statusOf(context, basis, applying.has(stack.state));
     world.statuses.set(stack.state, status);
@@ -201,10 +232,11 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
     affected.set(stack.state, {
       ...basis,
       status,
-      health: matches ? healthOf(context, stack) : { kind: "unwatched" },
+      health: matches && isStack(stack) ? healthOf(context, stack) : { kind: "unwatched" },
     });
   }
-  for (const old of affected.values()) if (hasOpenFate(context, old)) holdBackSuccessors(old.stack, affected);
+  for (const old of withoutLists([...affected.values()]))
+    if (hasOpenFate(context, old)) holdBackSuccessors(old.stack, affected);
   return found.stacks.flatMap(({ state }) => affected.get(state) ?? []);
 }
 
@@ -216,18 +248,18 @@ function hasOpenFate({ facts, record }: RuleContext, old: AffectedStack): boolea
   return destroyLimit(facts, old, old.plan).length > 0;
 }
 
-function holdBackSuccessors(removed: Stack, affected: ReadonlyMap<string, AffectedStack>): void {
-  for (const next of (removed.successors ?? []).flatMap((state) => affected.get(state) ?? [])) {
+function holdBackSuccessors(removed: Stack, affected: ReadonlyMap<string, Affected>): void {
+  for (const next of withoutLists((removed.successors ?? []).flatMap((state) => affected.get(state) ?? []))) {
     if (next.movedFrom.length === 0) next.stateBlockers.push(oldStateUndecided(next.stack, removed));
   }
 }
 
-export function isResolved({ status }: AffectedStack): boolean {
+export function isResolved({ status }: Affected): boolean {
   return status.kind === "applied" || status.kind === "no-changes" || status.kind === "abandoned";
 }
 
 /** Whether a plan or a preview of it is on its way. */
-export function isPlanning({ status, expired }: AffectedStack): boolean {
+export function isPlanning({ status, expired }: Affected): boolean {
   if (status.kind === "applying") return expired;
   return status.kind === "planning" || (status.kind === "deferred" && status.previewing);
 }

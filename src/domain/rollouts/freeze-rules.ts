@@ -9,6 +9,7 @@ import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, moment } from "../text/text.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
 
 /** A freeze that runs into its own next start this often is as good as endless. */
 const MAX_RUNS_TOGETHER = 50;
@@ -74,7 +75,7 @@ export function coverage({
 export function freezesOn(
   { record, repoRecord, facts, now }: RuleContext,
   found: Discovery,
-): (stack: Stack) => FreezePeriod[] {
+): (stack: StackOrList) => FreezePeriod[] {
   const overridden = record.freezeOverrides
     .filter(({ revision, by }) => revision === record.revision?.serial && hasRole(facts, by, "admin"))
     .map(({ spell }) => spell);

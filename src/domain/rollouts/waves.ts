@@ -4,9 +4,11 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
 import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { isResolved, type AffectedStack } from "../pulls/stack-status.ts";
+import { type Affected, type AffectedStack, isResolved, withoutLists } from "../pulls/stack-status.ts";
 import { typed } from "../commands/syntax.ts";
 import { code, moment, some } from "../text/text.ts";
+import { isStack, type StackOrList } from "../stacks/target-list.ts";
+import type { Wave } from "./rollout.ts";
 
 /** Why a step whose upstream steps are through does not start. */
 export interface HoldUp {
@@ -15,8 +17,13 @@ export interface HoldUp {
   blocker: Blocker;
 }
 
+/** A list has none: each of its targets gets its own. */
+export function waveOf(node: StackOrList): (Wave & { group: string }) | null {
+  return isStack(node) && node.rules.wave !== null ? { ...node.rules.wave, group: groupOf(node) } : null;
+}
+
 /** Waves are the default branch's, so a target that moves away still goes out with those that it left. */
-export function groupOf({ path, rules }: Stack): string {
+function groupOf({ path, rules }: Stack): string {
   return rules.knownAs === null ? path : directoryOf(rules.knownAs);
 }
 
@@ -64,9 +71,10 @@ export class Rollout {
   readonly #waved: readonly AffectedStack[];
   readonly #edges: Edges;
 
-  constructor(found: Discovery, all: readonly AffectedStack[]) {
-    this.#byState = new Map(all.map((affected) => [affected.stack.state, affected]));
-    this.#waved = all.filter(({ stack }) => stack.rules.wave !== null);
+  constructor(found: Discovery, all: readonly Affected[]) {
+    const stacks = withoutLists(all);
+    this.#byState = new Map(stacks.map((affected) => [affected.stack.state, affected]));
+    this.#waved = stacks.filter(({ stack }) => stack.rules.wave !== null);
     this.#edges = prerequisites(found.stacks);
   }
 

@@ -2,7 +2,8 @@ import { z } from "zod";
 import { Footprint } from "./footprint.ts";
 import { Problem } from "../text/problem.ts";
 import { Freeze } from "../rollouts/rollout.ts";
-import { Code, Sha, Stack, StateId } from "./stack.ts";
+import { Code, Sha, StateId } from "./stack.ts";
+import { StackOrList } from "./target-list.ts";
 
 /** The operator's bounds on one repository's planlock.yml. */
 export const Limits = z.object({
@@ -50,9 +51,9 @@ export type Project = z.infer<typeof Project>;
 
 export const Discovery = z.object({
   /** The affected stacks, and all that read their outputs, however far downstream. No two share an id or a state. */
-  stacks: z.array(Stack),
+  stacks: z.array(StackOrList),
   /** The other stacks whose outputs those read, or whose states they may share. They are read and never planned. */
-  upstreams: z.array(Stack),
+  upstreams: z.array(StackOrList),
   /** Those of both whose states are inspected, to find out whether two addresses lead to one. */
   compared: z.array(StateId).optional(),
   /** The stacks that planlock.yml will point at another state once it is merged, with where they are until then. */

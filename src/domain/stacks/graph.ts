@@ -1,5 +1,6 @@
 import type { Discovery } from "./discovery.ts";
 import type { Stack } from "./stack.ts";
+import { isStack, type StackOrList } from "./target-list.ts";
 
 /** By state: the states that come before it. */
 export type Edges = ReadonlyMap<string, readonly string[]>;
@@ -37,7 +38,7 @@ export function nearest(edges: Edges, state: string, counts: (state: string) => 
 }
 
 /** What must be through before each stack is applied: its upstreams, or for a removed one, all that stood on it. */
-export function prerequisites(stacks: readonly Stack[]): Map<string, string[]> {
+export function prerequisites(stacks: readonly StackOrList[]): Map<string, string[]> {
   const removed = new Set(stacks.filter((stack) => stack.removed).map(({ state }) => state));
   const edges = new Map(stacks.map(({ state }): [string, string[]] => [state, []]));
   for (const { state, links } of stacks) {
@@ -49,11 +50,11 @@ export function prerequisites(stacks: readonly Stack[]): Map<string, string[]> {
   return edges;
 }
 
-export function everyStack({ stacks, upstreams }: Discovery): Map<string, Stack> {
-  return new Map([...upstreams, ...stacks].map((stack) => [stack.state, stack]));
+/** Leaves out the lists of targets, which `everyStack` has too. */
+export function stacksByState({ stacks, upstreams }: Discovery): Map<string, Stack> {
+  return new Map([...upstreams, ...stacks].filter(isStack).map((stack) => [stack.state, stack]));
 }
 
-/** Whether a stack is one of the targets that a `targets_from` gave. */
-export function isTargetOf(family: Stack, id: string): boolean {
-  return id.startsWith(`${family.path}@`);
+export function everyStack({ stacks, upstreams }: Discovery): Map<string, StackOrList> {
+  return new Map([...upstreams, ...stacks].map((stack) => [stack.state, stack]));
 }

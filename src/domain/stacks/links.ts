@@ -24,15 +24,15 @@ export const Links = z.object({
     }),
   ),
   inputs: z.array(OutputRef.extend({ variable: z.string() })),
-  /** Its `targets_from`, on the stack of kind `targets` and on each target that came of it. */
+  /** Its `targets_from`, on the `TargetList` and on each target that came of it. */
   targetsFrom: OutputRef.nullable(),
   /** Its `outputs`. */
   promised: z.array(z.string()),
   /** The outputs that other stacks name in `inputs`, and those that they name in `targets_from`. */
   exported: z.array(z.string()),
   listed: z.array(z.string()),
-  /** On a stack of kind `targets` that is itself read, for its backend's workspaces: the kind that it is run as. */
-  listsWorkspaces: z.enum(["module", "terragrunt"]).optional(),
+  /** It has `targets_from: workspaces`, so reading it gives its backend's workspaces in place of outputs. */
+  listsWorkspaces: z.literal(true).optional(),
   /** Why it is not planned, as when other stacks lead to its state too. */
   blocked: Problem.optional(),
 });

@@ -115,8 +115,7 @@ export const Stack = z.object({
   /** `path` or `path@target`, followed by `:removed` for a state whose name now leads to another one. */
   id: z.string(),
   path: z.string(),
-  /** `targets` stands for a directory's `targets_from` as a whole. It has no real state, and is never planned. */
-  kind: z.enum(["module", "terragrunt", "targets"]),
+  kind: z.enum(["module", "terragrunt"]),
   /** The `terragrunt.stack.hcl` whose expansion makes the directory, from the repository root. */
   generatedBy: z.string().nullable(),
   target: z.object({ name: z.string(), labels: z.record(z.string(), z.string()) }).nullable(),

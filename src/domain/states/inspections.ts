@@ -6,6 +6,7 @@ import { awaitsPerson } from "../approval/bot-rules.ts";
 import type { TaskOf } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Inspection } from "../pulls/pull-request-record.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 /** Keeps one run going for each state that has to be compared with another. */
 export function requestInspections(draft: Draft & RuleContext, found: Discovery): void {
@@ -16,7 +17,10 @@ export function requestInspections(draft: Draft & RuleContext, found: Discovery)
     stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),
   );
   keepRuns(draft, "inspect", wanted, (going, fresh) => going.revision === fresh.revision);
-  const listed = new Set([...everyStack(found).keys(), ...found.stacks.map(({ baseState }) => baseState)]);
+  const listed = new Set([
+    ...everyStack(found).keys(),
+    ...found.stacks.filter(isStack).map(({ baseState }) => baseState),
+  ]);
   for (const state of Object.keys(record.inspections ?? {})) if (!listed.has(state)) delete record.inspections?.[state];
 }
 

@@ -1,12 +1,13 @@
 import { lostResources } from "../plans/changes.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { everyStack } from "../stacks/graph.ts";
+import { stacksByState } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { isSameState, type StateFacts } from "./lineage.ts";
 import type { Problem } from "../text/problem.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 /**
  * Discovery sees only addresses, and one state has many. So before a removed stack is planned as a destroy, its state
@@ -89,13 +90,14 @@ export function asInBase({ record, repoRecord }: Records, stack: Stack): Stack |
 export function movesOf(records: Records, pull: number, found: Discovery): Moves {
   const { record } = records;
   const compared = new Set(found.compared);
-  const uninspected = [...found.stacks, ...found.upstreams].filter(
+  const stacks = found.stacks.filter(isStack);
+  const uninspected = [...stacks, ...found.upstreams.filter(isStack)].filter(
     ({ state }) => compared.has(state) && !isCurrent(records, pull, state),
   );
-  const removed = found.stacks.filter((stack) => stack.removed);
+  const removed = stacks.filter((stack) => stack.removed);
   const remaining = new Set(compared);
   for (const { state } of removed) remaining.delete(state);
-  const accountedFor = new Set(found.stacks.flatMap(comparedWith));
+  const accountedFor = new Set(stacks.flatMap(comparedWith));
   const movedTo = new Map<string, string>();
   for (const { state, successors = [], respellings = [] } of removed) {
     if (compared.has(state) && uninspected.length > 0) continue;
@@ -118,7 +120,7 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
     if (heir !== undefined) movedTo.set(state, heir);
   }
   const undecided = new Set(uninspected.length > 0 ? compared : []);
-  for (const stack of found.stacks) {
+  for (const stack of stacks) {
     const before = asInBase(records, stack);
     if (before === undefined || isCurrent(records, pull, before.state)) continue;
     uninspected.push(before);
@@ -129,7 +131,7 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
 
 /** So that nobody wonders why a stack that the pull request removes has no row. */
 export function moveNotes(records: Records, pull: number, found: Discovery): Problem[] {
-  const stacks = everyStack(found);
+  const stacks = stacksByState(found);
   return [...movesOf(records, pull, found).movedTo].map(([state, heir]) => {
     const [old, next] = [
       stacks.get(state),

@@ -6,6 +6,7 @@ import type { RuleContext } from "../pulls/rule-context.ts";
 import { expiresAt, isResolved } from "../pulls/stack-status.ts";
 import { nextLookAtChecks } from "../approval/watched-checks.ts";
 import { entryOf } from "../plans/entry.ts";
+import { isStack } from "../stacks/target-list.ts";
 
 const READ_RULES_MS = 2000;
 const MAX_QUEUE_LOOK_MS = 300_000;
@@ -45,7 +46,7 @@ export function nextWakeTime(
   const runs = record.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
   // A command with no run to wait for is waiting for the next pass itself.
   const idle = runs.length === 0 && record.commands.some(({ progress }) => progress.kind !== "answered");
-  const expiries = (lastFound(record)?.stacks ?? []).flatMap((stack) => {
+  const expiries = (lastFound(record)?.stacks ?? []).filter(isStack).flatMap((stack) => {
     const { plan } = entryOf(record, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
   });

@@ -9,7 +9,7 @@ import { Wave } from "../../domain/rollouts/rollout.ts";
 import { policyWarnings } from "../../domain/plans/policy-rules.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
-import { groupOf } from "../../domain/rollouts/waves.ts";
+import { waveOf } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
 import { label, outlook, remarksOn, shownPlan } from "./status.ts";
 
@@ -79,7 +79,7 @@ function openStack(report: StackReport, ofPull: readonly Blocker[]): StackOvervi
     reason: stack.reason,
     counts: plan?.summary.counts ?? null,
     planId: plan?.id ?? null,
-    wave: stack.rules.wave && { ...stack.rules.wave, group: groupOf(stack) },
+    wave: waveOf(stack),
     blockers,
     warnings: policyWarnings(plan?.summary.policy ?? null),
   };

@@ -8,6 +8,7 @@ import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { code, moment, plural, shorten } from "../../domain/text/text.ts";
 import type { Row } from "./table.ts";
 import type { Halt, Plan } from "../../domain/plans/entry.ts";
+import { waveOf } from "../../domain/rollouts/waves.ts";
 
 export const HALTS: Record<Halt["kind"], string> = {
   "plan-failed": "❌ Plan failed",
@@ -108,8 +109,9 @@ export function label(report: StackReport, ofPull: readonly Blocker[]): string {
 
 export function remarksOn(report: StackReport): string[] {
   const counts = shownPlan(report)?.summary.counts ?? null;
+  const wave = waveOf(report.stack);
   return [
-    ...(report.stack.rules.wave === null ? [] : [`wave ${code(report.stack.rules.wave.name)}`]),
+    ...(wave === null ? [] : [`wave ${code(wave.name)}`]),
     ...(isReused(report) ? ["plan reused"] : []),
     ...(report.stack.removed ? ["stack removed"] : []),
     ...(counts !== null && counts.forget > 0 ? [`forgets ${counts.forget}`] : []),

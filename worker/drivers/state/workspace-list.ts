@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { Links } from "../../../src/domain/stacks/links.ts";
-import type { Stack } from "../../../src/domain/stacks/stack.ts";
 import { plural } from "../../../src/domain/text/text.ts";
 import type { Attempt, Driver, Fetching } from "../driver.ts";
 import { type LiveOutputs, targetNames } from "./outputs.ts";
@@ -12,12 +11,6 @@ import { pulledFacts, STATE_UNREAD } from "./state-facts.ts";
 const MAX_WORKSPACES = 5000;
 
 type Listing = Partial<Pick<Links, "listsWorkspaces" | "targetsFrom">>;
-
-/** A list of workspaces is run as the module or the unit that its directory holds. */
-export function asRun<T extends { kind?: Stack["kind"]; links?: Listing }>(stack: T): T {
-  const kind = stack.links?.listsWorkspaces;
-  return kind === undefined ? stack : { ...stack, kind };
-}
 
 /** A stack's outputs, or else the list that it stands for. */
 export async function outputsOrWorkspaces(

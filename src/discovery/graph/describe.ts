@@ -1,0 +1,50 @@
+import type { Stack } from "../../domain/stacks/stack.ts";
+import type { TargetList } from "../../domain/stacks/target-list.ts";
+import { needsOf } from "../inputs/needs.ts";
+import type { Root } from "../roots/root.ts";
+import { addressOf } from "../states/state-address.ts";
+import type { Linker, Node } from "./links.ts";
+
+/** A root as it is when nothing affects it. Pass the finished stack through `stackOrList`. */
+export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
+  const { id, path, site, target, state, settings } = node.root;
+  const { survey } = node.graph;
+  const inputs = await survey.inputs(node.root);
+  return {
+    id,
+    path,
+    kind: site.unit === null ? "module" : "terragrunt",
+    generatedBy: site.unit?.generatedBy ?? null,
+    target,
+    state: state.id,
+    address: addressOf(state),
+    digest: inputs.digest,
+    reason: "another stack reads its outputs",
+    direct: false,
+    removed: false,
+    settings,
+    links: linker.linksOf(node),
+    ...needsOf(survey.tree, inputs),
+  };
+}
+
+/** For a root with `targets_from`, keeps only what a list has. */
+export function stackOrList<S extends Omit<Stack, "code">>({ kind }: Root, stack: S): S | TargetList<S> {
+  if (kind !== "targets") return stack;
+  const { id, path, state, digest, reason, direct, removed, links } = stack;
+  const { approvals, applyBranches, pools, knownAs, drift, onRequest } = stack.rules;
+  return {
+    kind,
+    id,
+    path,
+    state,
+    digest,
+    reason,
+    direct,
+    removed,
+    links,
+    settings: { workspace: stack.settings.workspace },
+    rules: { approvals, applyBranches, pools, knownAs, drift, ...(onRequest && { onRequest }) },
+    ...(links.listsWorkspaces && { lister: stack }),
+  };
+}

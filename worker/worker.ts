@@ -11,7 +11,7 @@ import { Outbox } from "./delivery/outbox.ts";
 import { ServerClient } from "./delivery/server-client.ts";
 import { Spool } from "./delivery/spool.ts";
 import { DiscoveryProcesses } from "./discovery-process/processes.ts";
-import { Supplies } from "./engines/supplies.ts";
+import { ToolsetBuilder } from "./engines/toolset-builder.ts";
 import { faultName } from "./faults.ts";
 import { type Chore, removeLeftovers, repeat, salvageInto } from "./housekeeping.ts";
 import { retryDelayMs } from "./jobs/run.ts";
@@ -97,7 +97,7 @@ export async function startWorker(
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);
   const packages = new Packages(dataDir, operator.value.packageHosts);
-  const supplies = new Supplies(host, dataDir);
+  const supplies = new ToolsetBuilder(host, dataDir);
   const facilities = {
     keys,
     leaseMs,

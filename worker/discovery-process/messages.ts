@@ -2,14 +2,14 @@ import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
-import type { Survey } from "../drivers/terragrunt/survey.ts";
+import type { UnitFiles } from "../drivers/terragrunt/unit-files.ts";
 
 /** What a worker, a discovery process and that process's thread say to each other. */
 
 /** All the work that parses or evaluates a repository's files. */
 export interface Tasks {
   discover: { input: { request: DiscoveryRequest; remote: Remote; modules: ModuleAccess | null }; output: Outcome };
-  surveyUnit: { input: { tree: string; unit: string; printed: string }; output: Survey };
+  readUnitFiles: { input: { tree: string; unit: string; printed: string }; output: UnitFiles };
 }
 
 export type Task = { [Name in keyof Tasks]: { kind: Name; input: Tasks[Name]["input"] } }[keyof Tasks];

@@ -4,7 +4,7 @@ import { inspect } from "node:util";
 import { serialize } from "node:v8";
 import { parentPort, workerData } from "node:worker_threads";
 import { useProxy } from "../../src/config/network/proxied-fetch.ts";
-import { surveyUnit } from "../drivers/terragrunt/survey.ts";
+import { readUnitFiles } from "../drivers/terragrunt/unit-files.ts";
 import { discover, discoveryMemory } from "../jobs/discover.ts";
 import { GitCache, GitUnreachable } from "../checkout/git-cache.ts";
 import { type Ending, type FromThread, MAX_RESULT_BYTES, type Order, type Task } from "./messages.ts";
@@ -27,7 +27,7 @@ function done(output: unknown): Ending {
 }
 
 async function perform({ kind, input }: Task, signal: AbortSignal): Promise<Ending> {
-  if (kind === "surveyUnit") return done(await surveyUnit(input.tree, input.unit, input.printed));
+  if (kind === "readUnitFiles") return done(await readUnitFiles(input.tree, input.unit, input.printed));
   const outcome = await discover(input.request, input.remote, git, signal, memory, input.modules);
   // It goes to the server as JSON, which repeats what stacks share.
   return Buffer.byteLength(JSON.stringify(outcome)) > MAX_RESULT_BYTES ? TOO_LARGE : done(outcome);

@@ -6,7 +6,15 @@ import type { Settings } from "../../src/domain/stacks/stack.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import { parseLabel } from "./binary.ts";
-import { type Demand, fitsFor, isSupported, meetsRequired, pinRemedy, publishedFor, tooOld } from "./demand.ts";
+import {
+  type VersionRequirement,
+  fitsFor,
+  isSupported,
+  meetsRequired,
+  pinRemedy,
+  publishedFor,
+  tooOld,
+} from "./version-requirement.ts";
 import type { Releases } from "./releases.ts";
 
 export interface Choice {
@@ -55,7 +63,7 @@ export function lastApplier(lastApply: LastApply | undefined): Binary | undefine
   return lastApply && (parseLabel(lastApply.binaryVersion)?.product ?? "tofu");
 }
 
-function demandOf(settings: Settings, product: Binary, lastApply: LastApply | undefined): Demand {
+function requirementOf(settings: Settings, product: Binary, lastApply: LastApply | undefined): VersionRequirement {
   const last = parseLabel(lastApply?.binaryVersion ?? "");
   return {
     product,
@@ -67,15 +75,20 @@ function demandOf(settings: Settings, product: Binary, lastApply: LastApply | un
 }
 
 /** The release that needs no download, null for whatever is on the `PATH`, and undefined when neither will do. */
-async function atHand(demand: Demand, releases: Releases): Promise<string | null | undefined> {
-  const { product, pin, required } = demand;
+async function withoutDownload(
+  requirement: VersionRequirement,
+  releases: Releases,
+): Promise<string | null | undefined> {
+  const { product, pin, required } = requirement;
   if (pin === undefined && releases.isInstalled(product)) {
     // A wrapper may choose a release by the stack's files.
     if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return null;
     const installed = await releases.installed(product);
-    if (installed === undefined || meetsRequired(demand, installed)) return installed ?? null;
+    if (installed === undefined || meetsRequired(requirement, installed)) return installed ?? null;
   }
-  return pin === undefined && required.length === 0 ? undefined : releases.atHand(product, fitsFor(demand));
+  return pin === undefined && required.length === 0
+    ? undefined
+    : releases.withoutDownload(product, fitsFor(requirement));
 }
 
 function absent({ binary, binaryFrom }: Settings, product: Binary): DownloadRefused {
@@ -108,16 +121,17 @@ export async function chooseBinary(
   });
   const { binary: product, binaryVersion: pin } = first;
   if (!isStandard(product)) return chosen(first, pin);
-  const demand = demandOf(first, product, lastApply);
-  const local = await atHand(demand, releases);
-  const isUnasked = pin === undefined && demand.required.length === 0;
+  const requirement = requirementOf(first, product, lastApply);
+  const local = await withoutDownload(requirement, releases);
+  const isUnasked = pin === undefined && requirement.required.length === 0;
   if (local !== undefined || (isUnasked && first.engine !== undefined)) return chosen(first, local);
 
   // Where nothing speaks for OpenTofu, a version that only Terraform has speaks for Terraform.
   const isOpen = first.binaryFrom?.source === "default" && applier === undefined && first.engine === undefined;
   const second = switched(first, "terraform", "required-version");
-  const secondDemand = isOpen && second.binaryVersion === pin ? demandOf(second, "terraform", lastApply) : undefined;
-  const secondLocal = secondDemand && (await atHand(secondDemand, releases));
+  const secondRequirement =
+    isOpen && second.binaryVersion === pin ? requirementOf(second, "terraform", lastApply) : undefined;
+  const secondLocal = secondRequirement && (await withoutDownload(secondRequirement, releases));
   // Not one from the cache, or the choice would turn on what other stacks have run.
   if (secondLocal === null || (secondLocal && secondLocal === (await releases.installed("terraform")))) {
     return chosen(second, secondLocal);
@@ -128,9 +142,10 @@ export async function chooseBinary(
     if (!isSupported(product, pin)) throw tooOld(product, `the stack is pinned to ${code(pin)}`);
     return chosen(first, pin);
   }
-  const published = await publishedFor(demand, releases, signal);
+  const published = await publishedFor(requirement, releases, signal);
   if (typeof published === "string") return chosen(first, published);
-  const secondPublished = secondDemand && (await publishedFor(secondDemand, releases, signal).catch(() => undefined));
+  const secondPublished =
+    secondRequirement && (await publishedFor(secondRequirement, releases, signal).catch(() => undefined));
   if (typeof secondPublished === "string") return chosen(second, secondPublished);
   throw published;
 }
@@ -151,9 +166,10 @@ export async function chooseTerragrunt(
     if (isSupported("terragrunt", pin)) return pin;
     throw tooOld("terragrunt", `the stack is pinned to ${code(pin)}`);
   }
-  const demand = { product: "terragrunt", pin, required: [] } as const;
+  const requirement = { product: "terragrunt", pin, required: [] } as const;
   const found =
-    (await releases.atHand("terragrunt", fitsFor(demand))) ?? (await publishedFor(demand, releases, signal));
+    (await releases.withoutDownload("terragrunt", fitsFor(requirement))) ??
+    (await publishedFor(requirement, releases, signal));
   if (typeof found === "string") return found;
   throw found;
 }

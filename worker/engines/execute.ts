@@ -1,8 +1,8 @@
 import { z } from "zod";
 import type { Failure } from "../../src/engine/failure.ts";
 import { endProcessesOf } from "./processes.ts";
-import { WatchdogProcess } from "./watchdog-process.ts";
-import type { WatchdogOrders } from "./watchdog.ts";
+import { WatchdogProcess } from "./watchdog/watchdog-process.ts";
+import type { WatchdogOrders } from "./watchdog/orders.ts";
 
 const Exit = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("exited"), code: z.int() }),
@@ -11,7 +11,7 @@ const Exit = z.discriminatedUnion("kind", [
 ]);
 export type Exit = z.infer<typeof Exit> | { kind: "engine-failed"; failure: Failure };
 
-const News = z.object({
+const WatchdogMessage = z.object({
   pid: z.int().min(2).optional(),
   exit: Exit.or(z.object({ kind: z.literal("escaped") })).optional(),
 });
@@ -29,9 +29,9 @@ function killGroup(pid: number): void {
   }
 }
 
-async function newsFrom(watchdog: WatchdogProcess): Promise<z.infer<typeof News> | undefined> {
+async function nextMessage(watchdog: WatchdogProcess): Promise<z.infer<typeof WatchdogMessage> | undefined> {
   const line = await watchdog.nextLine();
-  return line === undefined ? undefined : News.parse(JSON.parse(line));
+  return line === undefined ? undefined : WatchdogMessage.parse(JSON.parse(line));
 }
 
 /**
@@ -48,8 +48,8 @@ export async function execute(orders: WatchdogOrders, signal: AbortSignal): Prom
   const watchdog = WatchdogProcess.order(orders);
   const interrupt = (): void => watchdog.dismiss();
   signal.addEventListener("abort", interrupt, { once: true });
-  const launch = await newsFrom(watchdog);
-  const end = await newsFrom(watchdog);
+  const launch = await nextMessage(watchdog);
+  const end = await nextMessage(watchdog);
   signal.removeEventListener("abort", interrupt);
   if (end?.exit !== undefined && end.exit.kind !== "escaped") {
     await watchdog.release();

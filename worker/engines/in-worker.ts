@@ -6,7 +6,7 @@ import { EngineFailure } from "../../src/engine/failure.ts";
 import { runCommand } from "../../src/engine/lifecycle.ts";
 import { logLine } from "./engine-log.ts";
 import { execute, type Exit } from "./execute.ts";
-import type { WatchdogOrders } from "./watchdog.ts";
+import type { WatchdogOrders } from "./watchdog/orders.ts";
 
 /** Lets the watchdog's own grace run out first. */
 const MARGIN_MS = 2000;

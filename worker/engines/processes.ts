@@ -1,11 +1,10 @@
+import { readdirSync, readFileSync } from "node:fs";
+
 /**
  * Kills each process of a run's user, and says whether none is left. It stops only at a listing that holds nothing
  * new, since a process that ended before it was looked at may have left a child.
- *
- * The watchdog is given its source, so it may refer to nothing outside itself.
  */
 export function endProcessesOf(uid: number): boolean {
-  const { readdirSync, readFileSync } = process.getBuiltinModule("node:fs");
   const harmless = new Set<string>();
   for (const deadline = Date.now() + 20_000; Date.now() < deadline;) {
     let settled = true;

@@ -49,7 +49,7 @@ export class Releases {
   }
 
   /** The one on the `PATH` if it fits, or else the newest in the cache that does. */
-  async atHand(product: Product, fits: Fits): Promise<string | undefined> {
+  async withoutDownload(product: Product, fits: Fits): Promise<string | undefined> {
     const installed = await this.installed(product);
     if (installed !== undefined && fits(installed)) return installed;
     return newest(await cachedReleases(product, this.#cache), fits);

@@ -12,7 +12,7 @@ import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import type { Host } from "../engines/environment.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
-import { Supplies } from "../engines/supplies.ts";
+import { ToolsetBuilder } from "../engines/toolset-builder.ts";
 import { Packages } from "../packages/packages.ts";
 import { workingPath } from "../packages/root.ts";
 import { RunLog } from "../run-log.ts";
@@ -60,8 +60,8 @@ async function onOneCopy<T>(
     const kinded = { kind: "module" as const, generatedBy: null, ...stack };
     const readTrusted = (path: string): Promise<Buffer | undefined> =>
       readPlainFile(join(paths.tree, path), MAX_COMMITTED_ENGINE_BYTES);
-    const supplies = new Supplies(host, dataDirectory(host.environment));
-    const tools = await supplies.equip({ stack: kinded, paths, readTrusted, say: onNotice, signal });
+    const supplies = new ToolsetBuilder(host, dataDirectory(host.environment));
+    const tools = await supplies.build({ stack: kinded, paths, readTrusted, say: onNotice, signal });
     if (!tools.ok) return tools;
     const enclosure = await directory.enclose(NO_SANDBOX, log);
     if (!enclosure.ok) return enclosure;

@@ -1,7 +1,7 @@
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
-import type { Order } from "../engines/supplies.ts";
+import type { ToolsetRequest } from "../engines/toolset-builder.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { readBlobs } from "../../src/discovery/git/git-objects.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
@@ -9,7 +9,7 @@ import type { Facilities, Run } from "./run.ts";
 
 /** `recorded` is the engine that made the plan which is to be applied. */
 export function equip(
-  { stack, ...past }: { stack: Stack } & Pick<Order, "recorded" | "lastApply">,
+  { stack, ...past }: { stack: Stack } & Pick<ToolsetRequest, "recorded" | "lastApply">,
   paths: RunPaths,
   { remote, log, interruption: { signal } }: Run,
   { supplies, git }: Facilities,
@@ -24,5 +24,5 @@ export function equip(
       return (await readBlobs(repository.git, [entry.hash]))[0];
     });
   const say = (line: string): void => log.write(line);
-  return supplies.equip({ stack, paths, ...past, github: remote.cloneUrl, readTrusted, say, signal });
+  return supplies.build({ stack, paths, ...past, github: remote.cloneUrl, readTrusted, say, signal });
 }

@@ -4,7 +4,7 @@ import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { Host } from "../engines/environment.ts";
-import type { Supplies } from "../engines/supplies.ts";
+import type { ToolsetBuilder } from "../engines/toolset-builder.ts";
 import type { Packages } from "../packages/packages.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Sandbox } from "../sandbox/sandbox.ts";
@@ -29,7 +29,7 @@ export interface Facilities {
   git: GitCache;
   trees: SharedTrees;
   packages: Packages;
-  supplies: Supplies;
+  supplies: ToolsetBuilder;
   /** Kept between runs, so that a discovery parses only the files that are new. */
   /** Reads the repository's files, apart from this process. */
   discovery: DiscoveryProcesses;

@@ -1,5 +1,5 @@
 import type { Checked } from "../../src/domain/text/problem.ts";
-import type { Confinement } from "../engines/watchdog.ts";
+import type { Confinement } from "../engines/watchdog/orders.ts";
 import type { RunLog } from "../run-log.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import type { Sharing } from "../run-directory/run-directory.ts";

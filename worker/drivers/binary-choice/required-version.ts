@@ -2,7 +2,7 @@ import { exactVersion, isStandard, OLDEST, otherThan, TITLES } from "../../../sr
 import { lowestMeeting, parseConstraint } from "../../../src/config/repository/version-ranges.ts";
 import { code, shorten } from "../../../src/domain/text/text.ts";
 import { versionLabel } from "../../engines/binary.ts";
-import { pinRemedy } from "../../engines/demand.ts";
+import { pinRemedy } from "../../engines/version-requirement.ts";
 import type { Commands } from "../commands/commands.ts";
 import type { Diagnostic } from "../errors/diagnostics.ts";
 import type { Refusal } from "../driver.ts";

@@ -5,7 +5,7 @@ import { code } from "../../../src/domain/text/text.ts";
 import type { Version } from "../../engines/binary.ts";
 import { causeOf, switched } from "../../engines/choose-binary.ts";
 import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
-import { isBehind, meetsRequired, pinRemedy } from "../../engines/demand.ts";
+import { isBehind, meetsRequired, pinRemedy } from "../../engines/version-requirement.ts";
 import type { Commands } from "../commands/commands.ts";
 import type { Attempt, Plan, Refusal } from "../driver.ts";
 import { lastWriter } from "./last-writer.ts";

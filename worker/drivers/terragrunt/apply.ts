@@ -10,8 +10,8 @@ import { exclusionNow } from "./exclusion.ts";
 import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
 import { changedSince } from "./mocks.ts";
 import { notedPlan } from "./note.ts";
-import type { Task } from "./orders.ts";
-import type { Workbench } from "./workbench.ts";
+import type { Task } from "./supervisor/protocol.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 const OTHER_SOURCE = "The unit's `source` is no longer the one that was planned.";
 const AGAIN = "Nothing was applied. Comment `/plan` for a new plan.";
@@ -43,13 +43,13 @@ function nowExcluded(clause: string): Problem {
   };
 }
 
-export async function prepareUnit(bench: Workbench, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
-  const { commands, launcher, site } = bench;
+export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
+  const { commands, launcher, site } = unitRun;
   const note = await notedPlan(site.paths);
   if (note === undefined) return unusable("The stored plan is not one of a Terragrunt unit.");
   if (note.redirected) launcher.downloadIntoCheckout();
   if (note.actions.length > 0) {
-    const excluded = await exclusionNow(bench, { actions: note.actions, access: {}, signal });
+    const excluded = await exclusionNow(unitRun, { actions: note.actions, access: {}, signal });
     if (!excluded.ok) return excluded;
     if (excluded.value !== undefined) return { ok: false, problems: [nowExcluded(excluded.value)] };
   }
@@ -58,7 +58,7 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
     signal,
   );
   const { report } = launched;
-  if (report === undefined) return bench.explain(launched);
+  if (report === undefined) return unitRun.explain(launched);
 
   const succeeded = report.code === 0 && report.init?.code === 0;
   // After a failure, a dependency that was not read has not thereby changed.
@@ -70,12 +70,15 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
     return unusable(`The outputs that the plan took from ${names} have changed since.`);
   }
   if (!succeeded || report.init === null) {
-    const refusal = bench.explain(launched);
+    const refusal = unitRun.explain(launched);
     return refusal.lacking === undefined ? refusal : { ok: false, problems: [neverApplied(refusal.lacking)] };
   }
-  if (report.init.directory !== note.directory || !downloadsIn(report.messages, bench.unit, site.paths).every(isLocal))
+  if (
+    report.init.directory !== note.directory ||
+    !downloadsIn(report.messages, unitRun.unit, site.paths).every(isLocal)
+  )
     return unusable(OTHER_SOURCE);
-  bench.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
+  unitRun.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
   const problems = await commands.checkState();
   if (problems.length > 0) return { ok: false, problems };
 
@@ -99,13 +102,13 @@ export async function prepareUnit(bench: Workbench, keys: Keyring, signal: Abort
 
 /** The binary's own exit decides. Terragrunt's can only turn a success into a failure. */
 export async function applyUnit(
-  bench: Workbench,
+  unitRun: UnitRun,
   { task, readings }: Prepared,
   signal: AbortSignal,
 ): Promise<ApplyOutcome> {
-  const { session } = bench.commands;
-  const launched = await bench.launcher.run(
-    { args: ["run", "--", "apply", bench.site.paths.plan], task, readings },
+  const { session } = unitRun.commands;
+  const launched = await unitRun.launcher.run(
+    { args: ["run", "--", "apply", unitRun.site.paths.plan], task, readings },
     signal,
   );
   const { result, report } = launched;
@@ -117,13 +120,13 @@ export async function applyUnit(
       report.refused === null ? "Terragrunt did not run the apply, so the plan changed nothing." : OTHER_SOURCE;
     const remedy = "Check the unit's `exclude` block and its hooks, then comment `/plan`.";
     const causes =
-      report.code === 0 || report.code === null || report.refused !== null ? [] : bench.explain(launched).problems;
+      report.code === 0 || report.code === null || report.refused !== null ? [] : unitRun.explain(launched).problems;
     return { kind: "apply-failed", problems: [{ summary, remedy }, ...causes] };
   }
   // For a look at the state afterwards, in the workspace that the apply had.
-  bench.enter(report.call);
-  bench.commands.useWorkspace();
-  const origins = originsOf(task.directory, report, bench.unit, bench.site.paths);
+  unitRun.enter(report.call);
+  unitRun.commands.useWorkspace();
+  const origins = originsOf(task.directory, report, unitRun.unit, unitRun.site.paths);
   const outcome = applyOutcome({ ...result, exit: exitOf(report.call), origins }, session);
   if (outcome.kind !== "applied" || report.code === 0) return outcome;
   const summary = "The plan was applied, but a hook after it failed or was interrupted.";

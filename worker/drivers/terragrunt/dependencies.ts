@@ -3,7 +3,7 @@ import { z } from "zod";
 import { members } from "../../../src/discovery/hcl/expression.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import { type Evaluation, render } from "./render.ts";
-import type { Configuration, Survey } from "./survey.ts";
+import type { Configuration, UnitFiles } from "./unit-files.ts";
 
 const Block = z.object({
   config_path: z.string().nullable(),
@@ -73,13 +73,13 @@ async function renderedBlocks(file: string, evaluation: Evaluation): Promise<Rec
 
 /** Undefined when Terragrunt would not say. */
 export async function dependenciesOf(
-  { configurations, references }: Survey,
+  { configurations, references }: UnitFiles,
   evaluation: Evaluation,
 ): Promise<Dependency[] | undefined> {
   const [unit, ...others] = configurations;
   if (unit === undefined) return undefined;
   const { tree } = evaluation.launcher;
-  // A survey that is not whole may lack a file that has blocks.
+  // A list of files that is not whole may lack one that has blocks.
   const inherits =
     references.some((reference) => reference.length === 0) ||
     others.some((other) => other.role === "include" && namesIn(other).length > 0);

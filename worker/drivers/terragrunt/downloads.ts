@@ -3,8 +3,8 @@ import { z } from "zod";
 import { isWithin } from "../../run-directory/run-paths.ts";
 import type { Variables } from "../driver.ts";
 import { render } from "./render.ts";
-import { holderOf, type Survey } from "./survey.ts";
-import type { Workbench } from "./workbench.ts";
+import { holderOf, type UnitFiles } from "./unit-files.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 const Rendered = z.object({ download_dir: z.string().nullish() });
 
@@ -13,16 +13,16 @@ const Rendered = z.object({ download_dir: z.string().nullish() });
  * other runs might share it. No plan depends on that place, since Terragrunt names the copy after the checkout's path.
  */
 export async function downloadsOutside(
-  bench: Workbench,
-  survey: Survey,
+  unitRun: UnitRun,
+  files: UnitFiles,
   access: Variables,
   signal: AbortSignal,
 ): Promise<boolean> {
-  const { launcher, site, unit } = bench;
+  const { launcher, site, unit } = unitRun;
   let chosen = site.settings.envValues?.TG_DOWNLOAD_DIR;
-  if (!chosen && (!survey.whole || holderOf(survey, "download_dir") !== undefined)) {
+  if (!chosen && (!files.whole || holderOf(files, "download_dir") !== undefined)) {
     const evaluation = { launcher, paths: site.paths, readings: {}, access, signal };
-    chosen = (await render(Rendered, bench.configurationOf(unit), evaluation))?.download_dir ?? undefined;
+    chosen = (await render(Rendered, unitRun.configurationOf(unit), evaluation))?.download_dir ?? undefined;
   }
   return !isWithin(launcher.tree, resolve(unit, chosen ?? ""));
 }

@@ -1,4 +1,3 @@
-import { createHash } from "node:crypto";
 import { dirname, isAbsolute, join, relative, resolve } from "node:path";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
@@ -8,8 +7,9 @@ import { asSeen, type RunPaths } from "../../run-directory/run-paths.ts";
 import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
 import type { Refusal } from "../driver.ts";
 import type { Session } from "../commands/session.ts";
+import { cacheName } from "./cache-name.ts";
 import type { Launched } from "./launcher.ts";
-import type { Call, Report } from "./orders.ts";
+import type { Call, Report } from "./supervisor/protocol.ts";
 
 const FIX = `Fix the unit's configuration. ${DETAILS_HINT}`;
 
@@ -158,15 +158,10 @@ export function explain({ result, report }: Launched, session: Session, tree: st
   return refusal({ summary, remedy }, ...problems.filter((problem) => problem.summary !== "Unknown variable"));
 }
 
-/** What Terragrunt calls the unit's directory within any download directory. */
-function cacheName(unit: string, paths: RunPaths): string {
-  return createHash("sha1").update(asSeen(paths, unit)).digest("base64url");
-}
-
 /** The directories that the files in a working directory were copied from: the unit's, and a local `source`. */
 export function originsOf(directory: string, { messages }: Report, unit: string, paths: RunPaths): string[] {
   const parts = directory.split("/");
-  const inSource = parts.slice(parts.indexOf(cacheName(unit, paths)) + 2);
+  const inSource = parts.slice(parts.indexOf(cacheName(asSeen(paths, unit))) + 2);
   return [
     unit,
     ...downloadsIn(messages, unit, paths)
@@ -177,7 +172,9 @@ export function originsOf(directory: string, { messages }: Report, unit: string,
 
 /** The sources that Terragrunt fetched for the unit itself. */
 export function downloadsIn(messages: Report["messages"], unit: string, paths: RunPaths): string[] {
-  const fetched = new RegExp(`^Downloading Terraform configurations from (.+) into (?:.*/)?${cacheName(unit, paths)}/`);
+  const fetched = new RegExp(
+    `^Downloading Terraform configurations from (.+) into (?:.*/)?${cacheName(asSeen(paths, unit))}/`,
+  );
   return messages.flatMap(({ msg }) => fetched.exec(msg)?.[1] ?? []);
 }
 

@@ -12,7 +12,7 @@ import type { Attempt, Refusal, Variables } from "../driver.ts";
 import { errorsOf } from "./failures.ts";
 import type { Launch, Launched } from "./launcher.ts";
 import { tryQueue } from "./queue.ts";
-import type { Workbench } from "./workbench.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 /*
  * Only Terragrunt evaluates a filter: `find` lists what `run --all` would queue in the same directory. The queries are
@@ -34,7 +34,7 @@ interface Filters {
   queries: string[];
 }
 
-interface Asking {
+interface ExclusionCheck {
   access: Variables;
   signal: AbortSignal;
 }
@@ -58,7 +58,7 @@ function faultIn(file: string, text: string | undefined, queries: readonly strin
   };
 }
 
-async function filtersIn({ launcher: { tree }, site }: Workbench, directory: string): Promise<Attempt<Filters>> {
+async function filtersIn({ launcher: { tree }, site }: UnitRun, directory: string): Promise<Attempt<Filters>> {
   const isOff = /^(1|t|true)$/i.test(site.settings.envValues?.TG_NO_FILTERS_FILE ?? "");
   const filters: Filters = { directory, files: [], queries: [] };
   for (const name of isOff ? [EXCLUDES_FILE] : [EXCLUDES_FILE, FILTERS_FILE]) {
@@ -75,8 +75,8 @@ async function filtersIn({ launcher: { tree }, site }: Workbench, directory: str
   return { ok: true, value: filters };
 }
 
-function undecided(bench: Workbench, { directory, files }: Filters, launched: Launched): Refusal {
-  const explained = bench.explain(launched);
+function undecided(unitRun: UnitRun, { directory, files }: Filters, launched: Launched): Refusal {
+  const explained = unitRun.explain(launched);
   if (launched.report === undefined) return explained;
   const names = files.map(code).join(" and ");
   const isMalformed = errorsOf(launched.report).includes("Filter parsing error");
@@ -98,38 +98,38 @@ function unitsIn(printed: string): string[] | undefined {
 }
 
 async function isQueued(
-  bench: Workbench,
+  unitRun: UnitRun,
   unit: Unit,
   filters: Filters,
-  { access, signal }: Asking,
+  { access, signal }: ExclusionCheck,
 ): Promise<Attempt<boolean>> {
-  const { launcher, site } = bench;
+  const { launcher, site } = unitRun;
   const { directory, queries } = filters;
   const launch: Omit<Launch, "args"> = { directory, access, readings: {}, filtered: true };
   if (!site.enclosure.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
     // Without its file, a unit is listed only if these filters let its stack be generated again.
     const made = unit.generatedBy !== null && resolveInside(launcher.tree, join(launcher.tree, unit.path), "directory");
-    if (made) await rm(bench.configurationOf(made), { force: true });
+    if (made) await rm(unitRun.configurationOf(made), { force: true });
     const generated = await launcher.run({ ...launch, args: ["stack", "generate"] }, signal);
-    if (generated.report?.code !== 0) return undecided(bench, filters, generated);
+    if (generated.report?.code !== 0) return undecided(unitRun, filters, generated);
   }
   const found = await launcher.run({ ...launch, args: ["find", "--json", "--log-level=debug"] }, signal);
   const units = found.report?.code === 0 ? unitsIn(found.report.printed) : undefined;
-  if (units === undefined) return undecided(bench, filters, found);
+  if (units === undefined) return undecided(unitRun, filters, found);
   // `find` goes on without the edges and reads of a unit that it cannot evaluate, where `run --all` may stop.
   if (found.report?.messages.some(({ msg }) => msg === "Suppressed parsing errors")) {
     site.log.write("Asking whether `run --all` can build its queue. This trial ends in an error either way.");
-    const { launched, results } = await tryQueue(bench, launch, ["--", "plan"], signal);
-    if (launched.report?.code !== 0 && results.length === 0) return undecided(bench, filters, launched);
+    const { launched, results } = await tryQueue(unitRun, launch, ["--", "plan"], signal);
+    if (launched.report?.code !== 0 && results.length === 0) return undecided(unitRun, filters, launched);
   }
   return { ok: true, value: units.some((path) => join(directory, path) === unit.path) };
 }
 
 /** The filters that count for a unit, by directory. */
-export async function filtersOver(bench: Workbench, { path, generatedBy }: Unit): Promise<Attempt<Filters[]>> {
+export async function filtersOver(unitRun: UnitRun, { path, generatedBy }: Unit): Promise<Attempt<Filters[]>> {
   const all: Filters[] = [];
   for (const directory of filterDirectories(path, generatedBy)) {
-    const filters = await filtersIn(bench, directory);
+    const filters = await filtersIn(unitRun, directory);
     if (!filters.ok) return filters;
     if (filters.value.files.length > 0) all.push(filters.value);
   }
@@ -138,14 +138,14 @@ export async function filtersOver(bench: Workbench, { path, generatedBy }: Unit)
 
 /** Why filters keep a unit out of `run --all`, as a clause. A generated unit must have been generated. */
 export async function exclusionByFilters(
-  bench: Workbench,
+  unitRun: UnitRun,
   unit: Unit,
-  asking: Asking,
+  check: ExclusionCheck,
 ): Promise<Attempt<string | undefined>> {
-  const all = await filtersOver(bench, unit);
+  const all = await filtersOver(unitRun, unit);
   if (!all.ok) return all;
   for (const filters of all.value) {
-    const queued = await isQueued(bench, unit, filters, asking);
+    const queued = await isQueued(unitRun, unit, filters, check);
     if (!queued.ok) return queued;
     if (!queued.value) return { ok: true, value: `it is filtered out by ${filters.files.map(code).join(" or ")}` };
   }

@@ -1,18 +1,12 @@
-import { chmod, mkdir, realpath, rm, symlink } from "node:fs/promises";
+import { realpath, rm } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
-import { openDataDirectory } from "../../run-directory/data-directory.ts";
+import { copyProgram, writeCommand } from "../../engines/built-programs.ts";
 import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
 import type { Variables } from "../driver.ts";
 import { exitedWith, type Result } from "../commands/session.ts";
-import { answerCalls } from "./answers.ts";
-import { dependencyCalls } from "./dependency-calls.ts";
-import { type Orders, Report, type Task } from "./orders.ts";
-import { ownCalls } from "./own-calls.ts";
-import { relay } from "./relay.ts";
-import { supervise } from "./supervisor.ts";
-import { unitFinder } from "./unit-finder.ts";
+import { type Orders, Report, type Task } from "./supervisor/protocol.ts";
 
 /** Each other `TG_` variable stays, since configurations read their own with `get_env`. */
 export const WITHHELD =
@@ -86,23 +80,10 @@ export class Launcher {
 
   static async open(commands: Commands): Promise<Launcher> {
     const { tools, paths } = commands.session.site;
-    if (tools.terragrunt === null) throw new Error("The run was not equipped for Terragrunt.");
+    if (tools.terragrunt === null) throw new Error("The run has no Terragrunt.");
     const launcher = new Launcher(commands, tools.terragrunt, await realpath(paths.tree));
-    await mkdir(paths.tools, { recursive: true });
-    await chmod(paths.tools, 0o755);
-    // A `#!` line cannot hold every path.
-    await symlink(process.execPath, join(paths.tools, "node"));
-    const orders = JSON.stringify(launcher.#tool("orders.json"));
-    const parts = [ownCalls, dependencyCalls, unitFinder, openDataDirectory].join(", ");
-    const answering = `(desk) => (${answerCalls.toString()})(desk, ${parts})`;
-    const programs = {
-      supervisor: `(${supervise.toString()})(${orders}, ${answering})`,
-      [commands.version.product]: `(${relay.toString()})(${JSON.stringify(launcher.#socket)})`,
-    };
-    for (const [name, source] of Object.entries(programs)) {
-      writeForRun(launcher.#tool(name), asSeen(paths, `#!${launcher.#tool("node")}\n${source};\n`));
-      await chmod(launcher.#tool(name), 0o755);
-    }
+    const relay = copyProgram(paths, "worker/drivers/terragrunt/supervisor/relay.js");
+    writeCommand(paths, launcher.#tool(commands.version.product), relay, asSeen(paths, launcher.#socket));
     return launcher;
   }
 
@@ -150,8 +131,8 @@ export class Launcher {
       {
         command: task.command === "plan" || task.command === "apply" ? task.command : "terragrunt",
         shown: `${basename(this.#terragrunt)} ${args.join(" ")}`,
-        file: this.#tool("supervisor"),
-        args: [],
+        file: process.execPath,
+        args: [copyProgram(paths, "worker/drivers/terragrunt/supervisor/main.js"), this.#tool("orders.json")],
         directory: join(paths.tree, directory),
         environment: {
           ...Object.fromEntries(inherited),
@@ -172,7 +153,7 @@ export class Launcher {
   /** The stack's own variables that Terragrunt alone is given. */
   #chosen(task: Task): Variables {
     const { TF_WORKSPACE, TG_DOWNLOAD_DIR } = this.#commands.session.site.settings.envValues ?? {};
-    // Outputs do not depend on it, and a reading starts in a directory that it cannot write.
+    // Outputs do not depend on it, and a run that reads them starts in a directory that it cannot write.
     const downloads = this.#ownDownloads ?? (task.command === "output" ? undefined : TG_DOWNLOAD_DIR);
     // Only at that level does Terragrunt say which dependency it reads there. The supervisor keeps no such line.
     const shared = downloads && { TG_DOWNLOAD_DIR: downloads, TG_LOG_LEVEL: "debug" };

@@ -8,7 +8,7 @@ import type { Variables } from "../driver.ts";
 import { canonicalJson, isObject } from "../plan/exact-json.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
 import type { Dependency } from "./dependencies.ts";
-import type { Report } from "./orders.ts";
+import type { Report } from "./supervisor/protocol.ts";
 import { overlap } from "./references.ts";
 
 /** The outputs of one dependency that a plan used. Null stands for all of them. */

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { asSeen, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readNote, writeNote } from "../plan/note.ts";
 import { Used } from "./mocks.ts";
-import { PlanVariables } from "./orders.ts";
+import { PlanVariables } from "./supervisor/protocol.ts";
 
 const PlanNote = z.object({
   v: z.literal(1),

@@ -11,13 +11,13 @@ import { dependenciesOf } from "./dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
 import { exclusionByFilters, filtersOver } from "./filters.ts";
-import { FIND, foundIn } from "./found.ts";
+import { FIND, foundIn } from "./find-output.ts";
 import { judgeDependencies, type Used } from "./mocks.ts";
 import { notePlan } from "./note.ts";
-import type { Call, Report } from "./orders.ts";
-import { holderOf, type Survey, surveyUnit } from "./survey.ts";
+import type { Call, Report } from "./supervisor/protocol.ts";
+import { holderOf, type UnitFiles, readUnitFiles } from "./unit-files.ts";
 import { steeringIn, unsupportedIn } from "./unsupported.ts";
-import type { Workbench } from "./workbench.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 /** Terragrunt then ends without a word. */
 const NOT_RUN = "its `exclude` block has `no_run`, and Terragrunt ran nothing";
@@ -47,7 +47,7 @@ function refusal(...problems: Problem[]): Refusal {
   return { ok: false, problems };
 }
 
-async function checkInit({ commands }: Workbench, { init }: Report): Promise<Problem[]> {
+async function checkInit({ commands }: UnitRun, { init }: Report): Promise<Problem[]> {
   if (init?.code !== 0) return [];
   const problems = await commands.checkState();
   return problems.length > 0 ? problems : commands.checkLock(init.lock.before, init.lock.after);
@@ -55,38 +55,38 @@ async function checkInit({ commands }: Workbench, { init }: Report): Promise<Pro
 
 /** Also after a failure, so that the state can be looked at. */
 function enterAndCheck(
-  bench: Workbench,
+  unitRun: UnitRun,
   report: Report | undefined,
   access: Variables,
 ): Promise<Problem[]> | Problem[] {
   const last = report?.call ?? report?.init;
   if (!report || !last) return [];
-  bench.enter(last, access);
-  return checkInit(bench, report);
+  unitRun.enter(last, access);
+  return checkInit(unitRun, report);
 }
 
 /** Only a workspace gets an `init` run of its own, since many units allow their mocks to `plan` alone. */
 async function selectWorkspace(
-  bench: Workbench,
+  unitRun: UnitRun,
   run: readonly string[],
   access: Variables,
   signal: AbortSignal,
 ): Promise<Attempt<Skipped | undefined>> {
-  const launched = await bench.run({ args: [...run, "--", "init"], init: [], access }, signal);
+  const launched = await unitRun.run({ args: [...run, "--", "init"], init: [], access }, signal);
   const { report } = launched;
   if (report?.code === 0 && report.init === null) return { ok: true, value: { skipped: NOT_RUN } };
-  const unfit = await enterAndCheck(bench, report, access);
-  if (report?.code !== 0 || report.init?.code !== 0) return bench.explain(launched);
-  const problems = unfit.length > 0 ? unfit : await bench.commands.selectWorkspace(signal);
+  const unfit = await enterAndCheck(unitRun, report, access);
+  if (report?.code !== 0 || report.init?.code !== 0) return unitRun.explain(launched);
+  const problems = unfit.length > 0 ? unfit : await unitRun.commands.selectWorkspace(signal);
   return problems.length > 0 ? refusal(...problems) : { ok: true, value: undefined };
 }
 
-async function survey(bench: Workbench, printed: string, signal: AbortSignal): Promise<Attempt<Survey>> {
-  const { launcher, unit, site } = bench;
+async function supportedFiles(unitRun: UnitRun, printed: string, signal: AbortSignal): Promise<Attempt<UnitFiles>> {
+  const { launcher, unit, site } = unitRun;
   const input = { tree: launcher.tree, unit, printed };
-  const found = (await site.host.discovery?.run({ kind: "surveyUnit", input }, signal, site.log)) ?? {
+  const found = (await site.host.discovery?.run({ kind: "readUnitFiles", input }, signal, site.log)) ?? {
     ok: true,
-    value: await surveyUnit(input.tree, unit, printed),
+    value: await readUnitFiles(input.tree, unit, printed),
   };
   if (!found.ok) return found;
   const problems = unsupportedIn(found.value, launcher.tree, site.settings);
@@ -95,55 +95,55 @@ async function survey(bench: Workbench, printed: string, signal: AbortSignal): P
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */
 async function make(
-  bench: Workbench,
+  unitRun: UnitRun,
   { destroy, keys }: PlanOptions,
   access: Variables,
   signal: AbortSignal,
 ): Promise<Attempt<Made | Skipped>> {
-  const { commands, launcher, site } = bench;
+  const { commands, launcher, site } = unitRun;
   const { tree } = launcher;
   const steering = steeringIn(site.settings);
   if (steering.length > 0) return refusal(...steering);
-  const filters = await filtersOver(bench, bench.identity);
+  const filters = await filtersOver(unitRun, unitRun.identity);
   if (!filters.ok) return filters;
-  const laidOut = await bench.layOut(access, signal);
+  const laidOut = await unitRun.layOut(access, signal);
   if (!laidOut.ok) return laidOut;
-  const asking = { actions: actionsOf(destroy), access, signal };
-  const filtered = await exclusionByFilters(bench, bench.identity, asking);
+  const check = { actions: actionsOf(destroy), access, signal };
+  const filtered = await exclusionByFilters(unitRun, unitRun.identity, check);
   if (!filtered.ok) return filtered;
   if (filtered.value !== undefined) return { ok: true, value: { skipped: filtered.value } };
   const finding = await launcher.run({ args: FIND, access, readings: {} }, signal);
-  if (finding.report === undefined) return bench.explain(finding);
+  if (finding.report === undefined) return unitRun.explain(finding);
   const found = foundIn(finding.report.printed);
   const exclude = found?.exclude;
-  const excluded = await exclusionOf(bench, found, asking);
+  const excluded = await exclusionOf(unitRun, found, check);
   if (!excluded.ok) return excluded;
   if (excluded.value !== undefined) return { ok: true, value: { skipped: excluded.value } };
 
-  const surveyed = await survey(bench, finding.report.printed, signal);
-  if (!surveyed.ok) return surveyed;
-  const files = surveyed.value.configurations.map(({ file }) => file);
+  const unitFiles = await supportedFiles(unitRun, finding.report.printed, signal);
+  if (!unitFiles.ok) return unitFiles;
+  const files = unitFiles.value.configurations.map(({ file }) => file);
   const stamp = (): Promise<string> =>
     stampOfFiles(tree, [...files, ...site.settings.varFiles.map((file) => join(tree, file))]);
   const reviewed = await stamp();
 
-  const redirected = await downloadsOutside(bench, surveyed.value, access, signal);
+  const redirected = await downloadsOutside(unitRun, unitFiles.value, access, signal);
   if (redirected) {
     site.log.write("The unit's download directory lies outside the checkout, so Terragrunt is given one inside it");
     launcher.downloadIntoCheckout();
   }
   // A download directory that was committed would pass for the unit's `source`. The default one is gone already.
   const downloadsElsewhere =
-    site.settings.envValues?.TG_DOWNLOAD_DIR || !surveyed.value.whole || holderOf(surveyed.value, "download_dir");
+    site.settings.envValues?.TG_DOWNLOAD_DIR || !unitFiles.value.whole || holderOf(unitFiles.value, "download_dir");
   const first = downloadsElsewhere ? ["run", "--source-update"] : ["run"];
-  const committed = await readLock(tree, bench.unit);
+  const committed = await readLock(tree, unitRun.unit);
   if (commands.workspace !== null) {
-    const selected = await selectWorkspace(bench, first, access, signal);
+    const selected = await selectWorkspace(unitRun, first, access, signal);
     if (!selected.ok) return selected;
     if (selected.value !== undefined) return { ok: true, value: selected.value };
   }
   const run = commands.workspace === null ? first : ["run"];
-  const launched = await bench.run(
+  const launched = await unitRun.run(
     {
       args: [...run, "--", "plan", ...(destroy ? ["-destroy"] : []), `-out=${site.paths.plan}`],
       task: { command: "plan", flags: commands.planFlags(destroy) },
@@ -153,34 +153,35 @@ async function make(
     signal,
   );
   const { report } = launched;
-  const problems = await enterAndCheck(bench, report, access);
+  const problems = await enterAndCheck(unitRun, report, access);
   if (problems.length > 0) return refusal(...problems);
-  if (report?.code !== 0 || report.refused !== null) return bench.explain(launched);
+  if (report?.code !== 0 || report.refused !== null) return unitRun.explain(launched);
   const { call, readings } = report;
-  if (call === null) return report.init === null ? { ok: true, value: { skipped: NOT_RUN } } : bench.explain(launched);
-  if (call.code !== 0 && call.code !== 2) return bench.explain(launched);
+  if (call === null)
+    return report.init === null ? { ok: true, value: { skipped: NOT_RUN } } : unitRun.explain(launched);
+  if (call.code !== 0 && call.code !== 2) return unitRun.explain(launched);
 
-  const mayExclude = !surveyed.value.whole || holderOf(surveyed.value, "exclude") !== undefined;
+  const mayExclude = !unitFiles.value.whole || holderOf(unitFiles.value, "exclude") !== undefined;
   if (mayExclude && !exclude) {
-    const skipped = await exclusionByOutputs(bench, readings, asking);
+    const skipped = await exclusionByOutputs(unitRun, readings, check);
     if (!skipped.ok) return skipped;
     if (skipped.value !== undefined) return { ok: true, value: { skipped: skipped.value } };
   }
-  const dependencies = await dependenciesOf(surveyed.value, { launcher, paths: site.paths, readings, access, signal });
+  const dependencies = await dependenciesOf(unitFiles.value, { launcher, paths: site.paths, readings, access, signal });
   if (dependencies === undefined) return refusal(UNRENDERED);
   const judged = judgeDependencies(dependencies, report, { files, tree, keys });
   if (!judged.ok) return judged;
   const maySkip = mayExclude || exclude || site.settings.excludedBy?.length || filters.value.length > 0;
-  const actions = maySkip ? asking.actions : [];
+  const actions = maySkip ? check.actions : [];
   // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
   const isRelocked = async (): Promise<boolean> =>
     (await readLock(tree, call.directory)) !== call.lock ||
-    ![committed, call.lock].includes(await readLock(tree, bench.unit));
+    ![committed, call.lock].includes(await readLock(tree, unitRun.unit));
   const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
   return { ok: true, value: { report, call, ...judged.value, actions, redirected, isRewritten } };
 }
 
-function skippedPlan({ site }: Workbench, skipped: string, { keys }: PlanOptions): Attempt<Plan> {
+function skippedPlan({ site }: UnitRun, skipped: string, { keys }: PlanOptions): Attempt<Plan> {
   site.log.write(`Skipped: ${skipped}`);
   const json = JSON.stringify({ format_version: "1.2", planned_values: {} });
   const empty = readPlan(json);
@@ -190,11 +191,11 @@ function skippedPlan({ site }: Workbench, skipped: string, { keys }: PlanOptions
   return { ok: true, value: { ...contents, hasChanges: false, outputs, mocked: [], skipped, json } };
 }
 
-export async function planUnit(bench: Workbench, options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-  const { commands, site } = bench;
-  const made = await options.fetching((access) => make(bench, options, access, signal));
+export async function planUnit(unitRun: UnitRun, options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
+  const { commands, site } = unitRun;
+  const made = await options.fetching((access) => make(unitRun, options, access, signal));
   if (!made.ok) return made;
-  if ("skipped" in made.value) return skippedPlan(bench, made.value.skipped, options);
+  if ("skipped" in made.value) return skippedPlan(unitRun, made.value.skipped, options);
   const { report, call, mocked, used, actions, redirected, isRewritten } = made.value;
   commands.alsoGive(report.variables.flags);
   const shown = await commands.show(signal);

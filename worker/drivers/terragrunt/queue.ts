@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { readInside } from "../../run-directory/untrusted.ts";
 import type { Launch, Launched } from "./launcher.ts";
-import type { Workbench } from "./workbench.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 const MAX_REPORT_BYTES = 16 * 2 ** 20;
 const NOWHERE = ["--source=/dev/null/none", "--download-dir=/dev/null/none", "--no-stack-generate"];
@@ -12,7 +12,7 @@ const QueueReport = z.array(z.object({ Result: z.string() }));
 
 /** Starts the real queue. A unit that stays in it has nowhere to be copied to, and so fails at once. */
 export async function tryQueue(
-  { launcher, site }: Workbench,
+  { launcher, site }: UnitRun,
   launch: Omit<Launch, "args">,
   more: readonly string[],
   signal: AbortSignal,

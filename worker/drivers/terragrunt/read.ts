@@ -5,64 +5,64 @@ import { writeForRun } from "../../run-directory/untrusted.ts";
 import type { Attempt, Fetching, Variables } from "../driver.ts";
 import type { LiveOutputs } from "../state/outputs.ts";
 import type { Launch, Launched } from "./launcher.ts";
-import type { Workbench } from "./workbench.ts";
+import type { UnitRun } from "./unit-run.ts";
 
 /**
  * Terragrunt is made to prepare the unit as it would for a dependent. Given a `remote_state` block, it then needs
  * neither the unit's source nor the outputs of the unit's own dependencies, which may have none yet.
  */
-async function prepare(bench: Workbench, access: Variables, signal: AbortSignal): Promise<Attempt<Launched>> {
-  const laidOut = await bench.layOut(access, signal);
+async function prepare(unitRun: UnitRun, access: Variables, signal: AbortSignal): Promise<Attempt<Launched>> {
+  const laidOut = await unitRun.layOut(access, signal);
   if (!laidOut.ok) return laidOut;
-  const reader = join(bench.site.paths.tools, "reader");
+  const reader = join(unitRun.site.paths.tools, "reader");
   await mkdir(reader);
   await chmod(reader, 0o755);
-  writeForRun(join(reader, "terragrunt.hcl"), `dependency "unit" {\n  config_path = ${hclLiteral(bench.unit)}\n}\n`);
+  writeForRun(join(reader, "terragrunt.hcl"), `dependency "unit" {\n  config_path = ${hclLiteral(unitRun.unit)}\n}\n`);
   const args = ["run", `--working-dir=${reader}`, "--", "plan"];
   const launch: Launch = { args, task: { command: "output" }, init: [], access };
-  let launched = await bench.run(launch, signal);
+  let launched = await unitRun.run(launch, signal);
   if (launched.report?.refused === "download-outside") {
-    bench.launcher.downloadIntoCheckout();
-    launched = await bench.run(launch, signal);
+    unitRun.launcher.downloadIntoCheckout();
+    launched = await unitRun.run(launch, signal);
   }
   return { ok: true, value: launched };
 }
 
-async function enter(bench: Workbench, launched: Launched): Promise<Attempt<void>> {
+async function enter(unitRun: UnitRun, launched: Launched): Promise<Attempt<void>> {
   const { call, init } = launched.report ?? {};
-  if (!call || init?.code !== 0) return bench.explain(launched);
-  bench.enter(call);
-  const problems = await bench.commands.checkState();
+  if (!call || init?.code !== 0) return unitRun.explain(launched);
+  unitRun.enter(call);
+  const problems = await unitRun.commands.checkState();
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: undefined };
 }
 
 export async function readUnit(
-  bench: Workbench,
+  unitRun: UnitRun,
   fetching: Fetching,
   signal: AbortSignal,
 ): Promise<Attempt<LiveOutputs>> {
   const initialised = await fetching(async (access) => {
-    const prepared = await prepare(bench, access, signal);
-    return prepared.ok ? enter(bench, prepared.value) : prepared;
+    const prepared = await prepare(unitRun, access, signal);
+    return prepared.ok ? enter(unitRun, prepared.value) : prepared;
   });
-  return initialised.ok ? bench.commands.outputs(signal) : initialised;
+  return initialised.ok ? unitRun.commands.outputs(signal) : initialised;
 }
 
 export async function listWorkspaces(
-  bench: Workbench,
+  unitRun: UnitRun,
   fetching: Fetching,
   signal: AbortSignal,
 ): Promise<Attempt<string[]>> {
   const reached = await fetching(async (access): Promise<Attempt<string[] | void>> => {
-    const prepared = await prepare(bench, access, signal);
+    const prepared = await prepare(unitRun, access, signal);
     if (!prepared.ok) return prepared;
-    const entered = await enter(bench, prepared.value);
+    const entered = await enter(unitRun, prepared.value);
     const init = prepared.value.report?.init;
     if (!init || init.code === 0) return entered;
-    bench.enter(init, access);
-    const offered = await bench.commands.offeredWorkspaces(signal, access);
+    unitRun.enter(init, access);
+    const offered = await unitRun.commands.offeredWorkspaces(signal, access);
     return offered === undefined ? entered : { ok: true, value: offered };
   });
   if (!reached.ok) return reached;
-  return reached.value ? { ok: true, value: reached.value } : bench.commands.workspaces(signal);
+  return reached.value ? { ok: true, value: reached.value } : unitRun.commands.workspaces(signal);
 }

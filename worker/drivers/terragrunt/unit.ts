@@ -13,15 +13,15 @@ import { applyUnit, prepareUnit, type Prepared } from "./apply.ts";
 import { Launcher } from "./launcher.ts";
 import { planUnit } from "./plan.ts";
 import { listWorkspaces, readUnit } from "./read.ts";
-import { Workbench } from "./workbench.ts";
+import { UnitRun } from "./unit-run.ts";
 
 /** Drives one Terragrunt unit. */
 export class TerragruntUnit implements Driver {
-  readonly #bench: Workbench;
+  readonly #unitRun: UnitRun;
   #prepared: Prepared | undefined;
 
-  private constructor(bench: Workbench) {
-    this.#bench = bench;
+  private constructor(unitRun: UnitRun) {
+    this.#unitRun = unitRun;
   }
 
   static async open(site: Site, generatedBy: string | null, signal: AbortSignal): Promise<Checked<TerragruntUnit>> {
@@ -29,38 +29,38 @@ export class TerragruntUnit implements Driver {
     const commands = await Commands.open(site, signal, generatedBy === null ? site.stackPath : ".");
     if (!commands.ok) return commands;
     const launcher = await Launcher.open(commands.value);
-    return { ok: true, value: new TerragruntUnit(new Workbench(commands.value, launcher, generatedBy)) };
+    return { ok: true, value: new TerragruntUnit(new UnitRun(commands.value, launcher, generatedBy)) };
   }
 
   get commands(): Commands {
-    return this.#bench.commands;
+    return this.#unitRun.commands;
   }
 
   get binaryVersion(): string {
-    const { commands, launcher } = this.#bench;
+    const { commands, launcher } = this.#unitRun;
     return `${versionLabel(commands.version)} and terragrunt ${launcher.version}`;
   }
 
   get workingPath(): string {
-    const { launcher, site } = this.#bench;
+    const { launcher, site } = this.#unitRun;
     return this.#prepared === undefined ? site.stackPath : launcher.pathOf(this.#prepared.task.directory);
   }
 
   async plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-    return withRightBinary(this.commands, await planUnit(this.#bench, options, signal), signal);
+    return withRightBinary(this.commands, await planUnit(this.#unitRun, options, signal), signal);
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
-    const outputs = await readUnit(this.#bench, fetching, signal);
+    const outputs = await readUnit(this.#unitRun, fetching, signal);
     return outputs.ok ? outputs : withNeededRelease(this.commands, outputs);
   }
 
   workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
-    return listWorkspaces(this.#bench, fetching, signal);
+    return listWorkspaces(this.#unitRun, fetching, signal);
   }
 
   async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>> {
-    const prepared = await prepareUnit(this.#bench, keys, signal);
+    const prepared = await prepareUnit(this.#unitRun, keys, signal);
     if (!prepared.ok) return prepared;
     this.#prepared = prepared.value;
     return { ok: true, value: prepared.value.contents };
@@ -68,10 +68,10 @@ export class TerragruntUnit implements Driver {
 
   apply(signal: AbortSignal): Promise<ApplyOutcome> {
     if (this.#prepared === undefined) throw new Error("The apply was not prepared.");
-    return applyUnit(this.#bench, this.#prepared, signal);
+    return applyUnit(this.#unitRun, this.#prepared, signal);
   }
 
   pullState(signal: AbortSignal): Promise<string | undefined> {
-    return this.#bench.commands.pullState(signal);
+    return this.#unitRun.commands.pullState(signal);
   }
 }

@@ -3,7 +3,7 @@ import type { Problem } from "../../../src/domain/text/problem.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { SELECTING, WITHHELD } from "./launcher.ts";
-import { holderOf, type Survey } from "./survey.ts";
+import { holderOf, type UnitFiles } from "./unit-files.ts";
 
 const ENGINE: Problem = {
   summary:
@@ -15,8 +15,8 @@ const ENGINE: Problem = {
 const HARMLESS =
   /^TG_(DOWNLOAD_DIR|NO_FILTERS_FILE)$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
 
-export function unsupportedIn(survey: Survey, tree: string, { engineBlockJudged }: Settings): Problem[] {
-  const holder = engineBlockJudged ? undefined : holderOf(survey, "engine");
+export function unsupportedIn(files: UnitFiles, tree: string, { engineBlockJudged }: Settings): Problem[] {
+  const holder = engineBlockJudged ? undefined : holderOf(files, "engine");
   return holder === undefined ? [] : [{ ...ENGINE, file: relative(tree, holder.file) }];
 }
 

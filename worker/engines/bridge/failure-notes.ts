@@ -1,7 +1,7 @@
 import { lstat, readdir, rm } from "node:fs/promises";
 import { join } from "node:path";
-import { type Failure, isFailure } from "../../src/engine/failure.ts";
-import { unlessMissing } from "../faults.ts";
+import { type Failure, isFailure } from "../../../src/engine/failure.ts";
+import { unlessMissing } from "../../faults.ts";
 
 async function namesIn(directory: string): Promise<string[]> {
   return (await unlessMissing(lstat(directory)))?.isDirectory() ? readdir(directory) : [];

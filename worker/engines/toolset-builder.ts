@@ -12,15 +12,15 @@ import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
 import { findBinary, findProgram, type Version } from "./binary.ts";
 import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
-import { engage } from "./engage.ts";
+import { prepareEngine } from "./prepare-engine.ts";
 import type { Host } from "./environment.ts";
 import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
 import { Releases } from "./releases.ts";
-import { lend, toolPaths } from "./tools-directory.ts";
+import { linkIntoRun, toolPaths } from "./tools-directory.ts";
 import { Toolset } from "./toolset.ts";
 import { InstalledVersions } from "./versions.ts";
 
-export interface Order extends Pick<EngineSearch, "readTrusted" | "say" | "signal"> {
+export interface ToolsetRequest extends Pick<EngineSearch, "readTrusted" | "say" | "signal"> {
   stack: { kind: Stack["kind"]; settings: Settings };
   paths: RunPaths;
   /** An address on the App's own GitHub. */
@@ -31,7 +31,7 @@ export interface Order extends Pick<EngineSearch, "readTrusted" | "say" | "signa
 }
 
 /** Finds or downloads the programs that runs need. */
-export class Supplies {
+export class ToolsetBuilder {
   readonly cache: DownloadCache;
   readonly #host: Host;
   readonly #path: string;
@@ -47,13 +47,13 @@ export class Supplies {
   }
 
   /** Before the run is enclosed. Throws `DownloadUnreachable`. */
-  async equip(order: Order): Promise<Attempt<Toolset>> {
+  async build(request: ToolsetRequest): Promise<Attempt<Toolset>> {
     try {
-      return await this.#equip(order);
+      return await this.#build(request);
     } catch (error) {
       if (error instanceof DownloadRefused) return { ok: false, problems: [error.problem] };
       if (!(error instanceof EngineFailure)) throw error;
-      order.say(error.message);
+      request.say(error.message);
       return refusal(`The engine ${FAILURES[error.failure]}.`, "See the run log, and repair or replace the engine.");
     }
   }
@@ -63,17 +63,20 @@ export class Supplies {
     return this.#releases.isWrapped(binary);
   }
 
-  async #equip(order: Order): Promise<Attempt<Toolset>> {
-    const { stack, paths, recorded } = order;
-    const found = await this.#engine(order);
-    const other = recorded && (await whyNotAsPlanned(found?.used, recorded, { ...order, shelf: this.#shelf(order) }));
+  async #build(request: ToolsetRequest): Promise<Attempt<Toolset>> {
+    const { stack, paths, recorded } = request;
+    const found = await this.#engine(request);
+    const other =
+      recorded && (await whyNotAsPlanned(found?.used, recorded, { ...request, shelf: this.#shelf(request) }));
     if (other !== undefined) return { ok: false, problems: [other], unusable: true };
     const isUnit = stack.kind === "terragrunt";
-    const terragruntVersion = isUnit ? await chooseTerragrunt(stack.settings, this.#releases, order.signal) : undefined;
-    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, order, this.#releases);
-    const binary = await this.#binary(choice.settings, order);
+    const terragruntVersion = isUnit
+      ? await chooseTerragrunt(stack.settings, this.#releases, request.signal)
+      : undefined;
+    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, request, this.#releases);
+    const binary = await this.#binary(choice.settings, request);
     if (!binary.ok) return binary;
-    const terragrunt = isUnit ? await this.#terragrunt(terragruntVersion, order) : null;
+    const terragrunt = isUnit ? await this.#terragrunt(terragruntVersion, request) : null;
     const programs = { binary: binary.value, terragrunt, choice };
     if (found === undefined) {
       const version = await this.#fixedVersion(choice.settings, paths, binary.value);
@@ -81,33 +84,35 @@ export class Supplies {
     }
 
     const { used } = found;
-    order.say(`The ${used.type} engine ${describeEngine(used)}, SHA-256 ${used.sha256}, takes control of the binary.`);
+    request.say(
+      `The ${used.type} engine ${describeEngine(used)}, SHA-256 ${used.sha256}, takes control of the binary.`,
+    );
     const { patienceMs } = this.#host.operator.engines;
-    const { needs, ...engagement } = await engage(found, {
+    const { needs, ...engine } = await prepareEngine(found, {
       binary: binary.value,
       paths,
       patienceMs,
       isUnit: terragrunt !== null,
     });
-    return { ok: true, value: new Toolset({ ...programs, version: undefined, needs }, engagement) };
+    return { ok: true, value: new Toolset({ ...programs, version: undefined, needs }, engine) };
   }
 
-  #shelf({ github }: Order): EngineSearch["shelf"] {
+  #shelf({ github }: ToolsetRequest): EngineSearch["shelf"] {
     const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
     return { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
   }
 
-  async #engine(order: Order): Promise<FoundEngine | undefined> {
-    const { engine } = order.stack.settings;
+  async #engine(request: ToolsetRequest): Promise<FoundEngine | undefined> {
+    const { engine } = request.stack.settings;
     if (engine === undefined) return undefined;
-    const choice = { ...engine, version: order.recorded?.version ?? engine.version };
-    return findEngine(choice, { ...order, shelf: this.#shelf(order), allow: this.#host.operator.engines.allow });
+    const choice = { ...engine, version: request.recorded?.version ?? engine.version };
+    return findEngine(choice, { ...request, shelf: this.#shelf(request), allow: this.#host.operator.engines.allow });
   }
 
-  async #binary({ binary, binaryVersion, engine }: Settings, order: Order): Promise<Attempt<string>> {
+  async #binary({ binary, binaryVersion, engine }: Settings, request: ToolsetRequest): Promise<Attempt<string>> {
     const standard = isStandard(binary);
     if (standard && binaryVersion !== undefined)
-      return { ok: true, value: await this.#pinned(binary, binaryVersion, order) };
+      return { ok: true, value: await this.#pinned(binary, binaryVersion, request) };
     const found = await findBinary(binary, this.#host.operator.binaries, this.#path);
     return !found.ok && standard && engine !== undefined ? { ok: true, value: binary } : found;
   }
@@ -118,8 +123,8 @@ export class Supplies {
     return isStandard(binary) ? this.#versions.fixed(binary, file) : undefined;
   }
 
-  async #terragrunt(version: string | undefined, order: Order): Promise<Toolset["terragrunt"]> {
-    if (version !== undefined) return { file: await this.#pinned("terragrunt", version, order), version };
+  async #terragrunt(version: string | undefined, request: ToolsetRequest): Promise<Toolset["terragrunt"]> {
+    if (version !== undefined) return { file: await this.#pinned("terragrunt", version, request), version };
     const file = findProgram("terragrunt", this.#path);
     if (file === undefined) {
       const remedy =
@@ -129,10 +134,13 @@ export class Supplies {
     return { file, version: (await this.#versions.of("terragrunt", file)) ?? "" };
   }
 
-  async #pinned(product: Product, version: string, { paths, say, signal }: Order): Promise<string> {
+  async #pinned(product: Product, version: string, { paths, say, signal }: ToolsetRequest): Promise<string> {
     const installed = findProgram(product, this.#path);
     if (installed !== undefined && (await this.#versions.of(product, installed)) === version) return installed;
     const mirrors = this.#host.operator.binaryMirrors;
-    return lend(await downloadBinary({ product, version, mirrors }, this.cache, say, signal), toolPaths(paths).bin);
+    return linkIntoRun(
+      await downloadBinary({ product, version, mirrors }, this.cache, say, signal),
+      toolPaths(paths).bin,
+    );
   }
 }

@@ -14,7 +14,7 @@ import { supports } from "./binary.ts";
 import type { Releases } from "./releases.ts";
 
 /** What a stack asks of one program's release. */
-export interface Demand {
+export interface VersionRequirement {
   product: Product;
   pin: string | undefined;
   /** Each `required_version`. */
@@ -28,7 +28,11 @@ export function isSupported(product: Product, release: string): boolean {
 }
 
 /** One that cannot be parsed is left to the binary, which says what is wrong with it. */
-export function meetsRequired({ product, required }: Demand, release: string, { strictly = false } = {}): boolean {
+export function meetsRequired(
+  { product, required }: VersionRequirement,
+  release: string,
+  { strictly = false } = {},
+): boolean {
   if (!strictly && product === "tofu" && supports({ product, number: release }, "ownConstraints")) return true;
   return required.every((text) => meets(coreOf(release), parseConstraint(text) ?? []));
 }
@@ -39,13 +43,13 @@ export function isBehind(release: string, writer: string): boolean {
 }
 
 /** Without a pin, a release is only fetched for the sake of `required_version`, and so is held to it. */
-export function fitsFor(demand: Demand): (release: string) => boolean {
-  const { product, pin, writer } = demand;
+export function fitsFor(requirement: VersionRequirement): (release: string) => boolean {
+  const { product, pin, writer } = requirement;
   if (pin !== undefined && exactVersion(pin) !== undefined) return (release) => release === pin;
   const allowed = (release: string): boolean =>
     isSupported(product, release) &&
     admits(pin ?? "latest", release) &&
-    meetsRequired(demand, release, { strictly: pin === undefined });
+    meetsRequired(requirement, release, { strictly: pin === undefined });
   if (writer === undefined || !allowed(writer)) return allowed;
   return (release) => allowed(release) && !isBehind(release, writer);
 }
@@ -62,7 +66,7 @@ export function tooOld(product: Product, what: string): DownloadRefused {
   return new DownloadRefused(summary, pinRemedy(product, product === "terraform" ? "~> 1.5" : `~> ${oldest}`));
 }
 
-function describe({ pin, required }: Demand): string {
+function describe({ pin, required }: VersionRequirement): string {
   const parts = [
     ...(pin === undefined ? [] : [`its pin ${code(pin)}`]),
     ...(required.length === 0 ? [] : [`\`required_version\` ${code(shorten(required.join(", "), 200))}`]),
@@ -72,22 +76,22 @@ function describe({ pin, required }: Demand): string {
 
 /** The newest release that fits and can be downloaded. A refusal is given back when the list has none. */
 export async function publishedFor(
-  demand: Demand,
+  requirement: VersionRequirement,
   releases: Releases,
   signal: AbortSignal,
 ): Promise<string | DownloadRefused> {
-  const { product, pin, required } = demand;
+  const { product, pin, required } = requirement;
   const clauses = (pin === undefined ? required : [pin]).flatMap((text) => parseConstraint(text) ?? []);
   const lowest = lowestMeeting(clauses, OLDEST[product]);
   if (lowest === undefined && lowestMeeting(clauses, "0.0.0") !== undefined) {
-    return tooOld(product, `the stack asks for an earlier one, with ${describe(demand)}`);
+    return tooOld(product, `the stack asks for an earlier one, with ${describe(requirement)}`);
   }
   const installed = await releases.installed(product);
-  const needs = `The stack needs a release of ${TITLES[product]} that fits ${describe(demand)}`;
+  const needs = `The stack needs a release of ${TITLES[product]} that fits ${describe(requirement)}`;
   const context = `${needs}, and ${installed === undefined ? "none" : code(installed)} is installed.`;
   const remedy = pinRemedy(product, lowest ?? OLDEST[product]);
   try {
-    const found = await releases.published(product, fitsFor(demand), signal);
+    const found = await releases.published(product, fitsFor(requirement), signal);
     return found ?? new DownloadRefused(`${context} No published release fits.`, `Correct the constraint. ${remedy}`);
   } catch (error) {
     // A worker with no way out would try in vain, and an exact pin needs no list.

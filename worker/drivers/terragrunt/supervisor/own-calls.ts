@@ -1,6 +1,7 @@
-import type { openDataDirectory } from "../../run-directory/data-directory.ts";
-import type { Desk } from "./answers.ts";
-import type { Reply, Request, Task } from "./orders.ts";
+import fs from "node:fs";
+import path from "node:path";
+import { openDataDirectory } from "../../../run-directory/data-directory.ts";
+import type { Reply, Request, Supervisor, Task } from "./protocol.ts";
 
 export interface OwnCalls {
   init: (request: Request, flags: readonly string[]) => Promise<Reply>;
@@ -8,37 +9,35 @@ export interface OwnCalls {
   apply: (request: Request, task: Extract<Task, { command: "apply" }>) => Promise<Reply>;
 }
 
-/**
- * The unit's own `init`, `plan` and `apply`. Planlock's flags come last, where they win over `extra_arguments`.
- *
- * The supervisor is given its source, so it may refer to nothing outside itself.
- */
-export function ownCalls({ orders, report, run, log }: Desk, openData: typeof openDataDirectory): OwnCalls {
-  const fs = process.getBuiltinModule("node:fs");
-  const path = process.getBuiltinModule("node:path");
-  const TAKES_A_VALUE = /^-(var|var-file|out|replace|lock-timeout|parallelism|backend-config|plugin-dir|lockfile)$/;
-  const NOT_THE_WHOLE_PLAN =
-    /^-(target|exclude)(-file)?$|^-(destroy|refresh-only|state|state-out|generate-config-out)$/;
-  const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
-  const NO_DEFAULT = /Currently selected workspace \\?"default\\?" does not exist/;
-  const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
+const TAKES_A_VALUE = /^-(var|var-file|out|replace|lock-timeout|parallelism|backend-config|plugin-dir|lockfile)$/;
+const NOT_THE_WHOLE_PLAN = /^-(target|exclude)(-file)?$|^-(destroy|refresh-only|state|state-out|generate-config-out)$/;
+const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
+const NO_DEFAULT = /Currently selected workspace \\?"default\\?" does not exist/;
+const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
 
-  const dataOf = ({ cwd, env }: Request): string => path.resolve(cwd, env.TF_DATA_DIR || ".terraform");
-  const nameOf = (flag: string): string => flag.replace(/=.*/s, "");
-  const valueOf = (flag: string): string => flag.slice(flag.indexOf("=") + 1);
-  const named = (flags: readonly string[], ...names: string[]): string[] =>
-    flags.filter((flag) => names.includes(nameOf(flag)));
+const dataOf = ({ cwd, env }: Request): string => path.resolve(cwd, env.TF_DATA_DIR || ".terraform");
+const nameOf = (flag: string): string => flag.replace(/=.*/s, "");
+const valueOf = (flag: string): string => flag.slice(flag.indexOf("=") + 1);
+const named = (flags: readonly string[], ...names: string[]): string[] =>
+  flags.filter((flag) => names.includes(nameOf(flag)));
 
-  /** Each as one word with one dash. */
-  function flagsOf([, ...words]: readonly string[]): string[] {
-    const flags: string[] = [];
-    for (let word = words.shift(); word !== undefined; word = words.shift()) {
-      const flag = word.replace(/^--/, "-");
-      flags.push(TAKES_A_VALUE.test(flag) && /^[^-]/.test(words[0] ?? "") ? `${flag}=${words.shift()}` : flag);
-    }
-    return flags;
+/** The flags of a command, each as one word with one dash, such as `-var=a=b`. */
+function flagsOf([, ...words]: readonly string[]): string[] {
+  const flags: string[] = [];
+  for (let word = words.shift(); word !== undefined; word = words.shift()) {
+    const flag = word.replace(/^--/, "-");
+    flags.push(TAKES_A_VALUE.test(flag) && /^[^-]/.test(words[0] ?? "") ? `${flag}=${words.shift()}` : flag);
   }
+  return flags;
+}
 
+function lockIn(directory: string): string | null {
+  const file = `${directory}/.terraform.lock.hcl`;
+  return fs.statSync(file, { throwIfNoEntry: false })?.isFile() ? fs.readFileSync(file, "utf8") : null;
+}
+
+/** The unit's own `init`, `plan` and `apply`. Planlock's flags come last, where they win over `extra_arguments`. */
+export function ownCalls({ orders, report, run, log }: Supervisor): OwnCalls {
   function launch(command: string, flags: readonly string[], { cwd, env }: Request): Promise<Reply> {
     const shown = flags.map((flag) => flag.replace(/^(-(?:var|backend-config)=[^=]*=).*/s, "$1…"));
     log(`$ ${path.basename(orders.binary)} ${command} ${shown.join(" ")}`);
@@ -65,17 +64,12 @@ export function ownCalls({ orders, report, run, log }: Desk, openData: typeof op
       fs.symlinkSync(orders.data, `${cwd}/.terraform`);
     } else {
       const place = { tree, workingDirectory: cwd, chosen: env.TF_DATA_DIR, providers };
-      const fault = openData({ ...place, hasWorkspace: workspace !== null, restored: restored !== null });
+      const fault = openDataDirectory({ ...place, hasWorkspace: workspace !== null, restored: restored !== null });
       if (fault !== undefined) return fault;
     }
     // Here rather than in a variable, which the unit's hooks would need and its dependencies must not get.
     if (selected !== null) fs.writeFileSync(`${dataOf(request)}/environment`, selected);
     return undefined;
-  }
-
-  function lockIn(directory: string): string | null {
-    const file = `${directory}/.terraform.lock.hcl`;
-    return fs.statSync(file, { throwIfNoEntry: false })?.isFile() ? fs.readFileSync(file, "utf8") : null;
   }
 
   function refuse(what: string): Reply {

@@ -1,10 +1,11 @@
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import type { Call, Json, RunRequest } from "../../src/engine/engine.ts";
-import { execHere } from "../../src/engine/exec.ts";
-import { EngineFailure } from "../../src/engine/failure.ts";
-import { runCommand } from "../../src/engine/lifecycle.ts";
-import { logLine } from "./engine-log.ts";
+import type { Call, Json, RunRequest } from "../../../src/engine/engine.ts";
+import { execHere } from "../../../src/engine/exec.ts";
+import { EngineFailure } from "../../../src/engine/failure.ts";
+import { runCommand } from "../../../src/engine/lifecycle.ts";
+import { logLine } from "../engine-log.ts";
+import { readCommand } from "../read-command.ts";
 
 /**
  * A program that passes for the binary, and gives each call to an engine. It runs in the sandbox, so the worker never
@@ -31,10 +32,10 @@ function writer(stream: NodeJS.WriteStream): (text: string) => Promise<void> {
   return (text) => new Promise((written) => stream.write(text, () => written()));
 }
 
-async function hand(orders: BridgeOrders, request: Omit<RunRequest, "meta">, call: Call): Promise<number> {
+async function callEngine(orders: BridgeOrders, request: Omit<RunRequest, "meta">, call: Call): Promise<number> {
   const { engine, patienceMs } = orders;
   if (engine.type === "shared") return (await import("./relay-client.ts")).relay(engine.socket, request, call);
-  const { RpcEngine } = await import("../../src/engine/rpc-engine.ts");
+  const { RpcEngine } = await import("../../../src/engine/rpc-engine.ts");
   const rpc = new RpcEngine({ ...request, file: engine.file, patienceMs, onNoise: (text) => void call.stderr(text) });
   process.on("exit", () => rpc.close());
   const code = await runCommand(rpc, { ...request, meta: engine.meta }, call, patienceMs);
@@ -42,7 +43,7 @@ async function hand(orders: BridgeOrders, request: Omit<RunRequest, "meta">, cal
   return code;
 }
 
-export async function bridge(orders: BridgeOrders, args: string[]): Promise<never> {
+async function bridge(orders: BridgeOrders, args: string[]): Promise<never> {
   const interruption = new AbortController();
   for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => interruption.abort());
   mkdirSync(orders.notes, { recursive: true });
@@ -63,7 +64,7 @@ export async function bridge(orders: BridgeOrders, args: string[]): Promise<neve
   const request = { command: orders.binary, args, workingDir: process.cwd(), env };
   let code = ENGINE_FAILED;
   try {
-    const given = await Promise.race([hand(orders, request, call), overdue]);
+    const given = await Promise.race([callEngine(orders, request, call), overdue]);
     rmSync(note, { recursive: true, force: true });
     code = given;
   } catch (error) {
@@ -78,3 +79,6 @@ export async function bridge(orders: BridgeOrders, args: string[]): Promise<neve
   await Promise.all([call.stdout(""), call.stderr("")]);
   return process.exit(code);
 }
+
+const { settings, args } = readCommand();
+await bridge(JSON.parse(settings), args);

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { chmod } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
-import type { Call, Program } from "../../src/engine/engine.ts";
-import { EngineFailure } from "../../src/engine/failure.ts";
-import { logLine } from "./engine-log.ts";
+import type { Call, Program } from "../../../src/engine/engine.ts";
+import { EngineFailure } from "../../../src/engine/failure.ts";
+import { logLine } from "../engine-log.ts";
 import { listen, send, ToWorker } from "./relay-protocol.ts";
 
 /** The other end is a run's code. No real call comes near either limit. */

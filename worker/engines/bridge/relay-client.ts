@@ -1,7 +1,7 @@
 import { connect } from "node:net";
-import { messageOf } from "../../src/domain/text/text.ts";
-import type { Call, Program } from "../../src/engine/engine.ts";
-import { EngineFailure, isFailure } from "../../src/engine/failure.ts";
+import { messageOf } from "../../../src/domain/text/text.ts";
+import type { Call, Program } from "../../../src/engine/engine.ts";
+import { EngineFailure, isFailure } from "../../../src/engine/failure.ts";
 import { listen, send, ToBridge } from "./relay-protocol.ts";
 
 /** The bridge's end. When the worker dies, a program that is running still gets to end in order. */

@@ -3,15 +3,15 @@ import { dirname, join } from "node:path";
 import { valid } from "semver";
 import { code } from "../../../src/domain/text/text.ts";
 import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
-import { pinRemedy, tooOld } from "../../engines/demand.ts";
+import { pinRemedy, tooOld } from "../../engines/version-requirement.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands/commands.ts";
 import type { Attempt, Refusal, Variables } from "../driver.ts";
 import type { Site } from "../site.ts";
 import { errorsOf, explain } from "./failures.ts";
-import { AUTOINCLUDE, FIND } from "./found.ts";
+import { AUTOINCLUDE, FIND } from "./find-output.ts";
 import type { Launch, Launched, Launcher } from "./launcher.ts";
-import type { Call } from "./orders.ts";
+import type { Call } from "./supervisor/protocol.ts";
 
 /** They would choose another program, file or directory, or add to what the binary prints. */
 const NOT_FROM_THE_UNIT =
@@ -20,7 +20,7 @@ const NOT_FROM_THE_UNIT =
 const DONE = { ok: true, value: undefined } as const;
 
 /** What a unit's plan, reading and apply have in common. */
-export class Workbench {
+export class UnitRun {
   readonly commands: Commands;
   readonly launcher: Launcher;
   readonly site: Site;

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { type Expression, members } from "../../../src/discovery/hcl/expression.ts";
 import { parseFile } from "../../../src/discovery/hcl/parser.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
-import { AUTOINCLUDE, foundIn } from "./found.ts";
+import { AUTOINCLUDE, foundIn } from "./find-output.ts";
 import { expressionsIn, type Reference, referencesIn } from "./references.ts";
 
 const MAX_FILE_BYTES = 4 * 2 ** 20;
@@ -13,7 +13,7 @@ export interface Configuration {
   file: string;
   /** `read` is by `read_terragrunt_config`, whose blocks are not the unit's own. */
   role: "unit" | "include" | "read";
-  /** Its `dependency` blocks. The rest is dropped, since a survey passes from one process to another. */
+  /** Its `dependency` blocks. The rest is dropped, since the result passes from one process to another. */
   dependencies: Expression[];
   /** Of all its blocks and attributes. */
   names: string[];
@@ -24,7 +24,7 @@ interface Parsed extends Pick<Configuration, "file" | "role"> {
 }
 
 /** A unit's configuration files, as written. */
-export interface Survey {
+export interface UnitFiles {
   configurations: Configuration[];
   references: Reference[];
   /** False when a file may be missing from it. */
@@ -32,7 +32,7 @@ export interface Survey {
 }
 
 /** The first of the unit's own files and includes that has such a block or attribute. */
-export function holderOf({ configurations }: Survey, name: string): Configuration | undefined {
+export function holderOf({ configurations }: UnitFiles, name: string): Configuration | undefined {
   return configurations.find(({ role, names }) => role !== "read" && names.includes(name));
 }
 
@@ -52,7 +52,7 @@ function namedFiles({ body, file }: Parsed, unit: string, tree: string): string[
 }
 
 /** From what `terragrunt find` printed in the unit's directory. */
-export async function surveyUnit(tree: string, unit: string, printed: string): Promise<Survey> {
+export async function readUnitFiles(tree: string, unit: string, printed: string): Promise<UnitFiles> {
   const found = foundIn(printed);
   const configurations: Parsed[] = [];
   let whole = found !== undefined;

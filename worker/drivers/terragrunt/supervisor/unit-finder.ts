@@ -1,17 +1,13 @@
-import type { Desk } from "./answers.ts";
+import { readdirSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { cacheName } from "../cache-name.ts";
+import type { Supervisor } from "./protocol.ts";
 
 /**
  * Says for which unit Terragrunt calls the binary in a directory, wherever `download_dir` or `TG_DOWNLOAD_DIR` puts
  * that. Undefined for a hook's call from anywhere else.
- *
- * The supervisor is given its source, so it may refer to nothing outside itself.
  */
-export function unitFinder({ orders, announced }: Desk): (cwd: string) => Promise<string | undefined> {
-  const { createHash } = process.getBuiltinModule("node:crypto");
-  const { readdirSync } = process.getBuiltinModule("node:fs");
-  const { setTimeout: sleep } = process.getBuiltinModule("node:timers/promises");
-  // What Terragrunt calls a unit's directory within any download directory.
-  const cacheName = (unit: string): string => createHash("sha1").update(unit).digest("base64url");
+export function unitFinder({ orders, announced }: Supervisor): (cwd: string) => Promise<string | undefined> {
   const known = new Map([[cacheName(orders.unit), orders.unit]]);
 
   /** Only a dependency with a download directory of its own choice costs this walk. */

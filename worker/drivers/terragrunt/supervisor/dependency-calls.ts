@@ -1,29 +1,26 @@
-import type { Desk } from "./answers.ts";
-import type { Reply, Request } from "./orders.ts";
+import { createHash } from "node:crypto";
+import fs from "node:fs";
+import type { Reply, Request, Supervisor } from "./protocol.ts";
+
+/** The file may be a read-only link into Terragrunt's content store. */
+function replace(file: string, content: Buffer): void {
+  fs.rmSync(file, { force: true });
+  fs.writeFileSync(file, content);
+}
 
 /**
  * The calls by which Terragrunt reads a dependency: in a bare directory that holds its `remote_state` backend, or
  * else in a copy of its whole module. Each directory has a data directory of its own.
- *
- * The supervisor is given its source, so it may refer to nothing outside itself.
  */
 export function dependencyCalls({
   orders,
   report,
   run,
-}: Desk): (request: Request, directory: string) => Promise<Reply> {
-  const { createHash } = process.getBuiltinModule("node:crypto");
-  const fs = process.getBuiltinModule("node:fs");
+}: Supervisor): (request: Request, directory: string) => Promise<Reply> {
   const bare = new Map<string, Request>();
   const locks = new Map<string, Buffer>();
 
-  /** The file may be a read-only link into Terragrunt's content store. */
-  function replace(file: string, content: Buffer): void {
-    fs.rmSync(file, { force: true });
-    fs.writeFileSync(file, content);
-  }
-
-  /** Its modules lie where the bundle carries them, to an apply that could not fetch them. */
+  /** Its modules are kept where the plan's bundle takes them from, because an apply cannot fetch them. */
   function dataDirectoryFor(cwd: string): string {
     const name = createHash("sha256").update(cwd).digest("hex").slice(0, 16);
     const [data, modules] = [`${orders.data}/dependencies/${name}`, `${orders.data}/modules/+${name}`];

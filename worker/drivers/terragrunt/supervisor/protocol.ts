@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../../driver.ts";
 
 /** What a plan was given beside its environment, which its apply is given again. */
 export const PlanVariables = z.object({
@@ -96,4 +96,16 @@ export interface Reply {
   code: number | null;
   stdout: string;
   stderr: string;
+}
+
+/** What the supervisor gives the code that answers Terragrunt's calls. */
+export interface Supervisor {
+  orders: Orders;
+  report: Report;
+  /** The dependency for which Terragrunt said that it made each bare directory. */
+  announced: ReadonlyMap<string, string>;
+  /** Runs the real binary. What is not `logged` is given back whole. */
+  run: (request: Request, logged: boolean) => Promise<Reply>;
+  log: (line: string) => void;
+  stop: () => void;
 }

@@ -3,14 +3,23 @@ import { once } from "node:events";
 import { Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
-import { messageOf } from "../../src/domain/text/text.ts";
-import { type Confinement, watchdogCommand, type WatchdogOrders } from "./watchdog.ts";
+import { messageOf } from "../../../src/domain/text/text.ts";
+import { builtFile } from "../built-programs.ts";
+import type { Confinement, WatchdogOrders } from "./orders.ts";
 
 const IDLE_MS = 60_000;
 
 export interface Ending {
   signalled: boolean;
   complaint: string;
+}
+
+/** Under `user` the watchdog gives up what its child must not inherit. */
+function watchdogCommand(confinement: Confinement): [file: string, args: string[]] {
+  const program = builtFile("worker/engines/watchdog/main.js");
+  return confinement.kind === "user"
+    ? [confinement.setpriv, ["--no-new-privs", "--clear-groups", "--", process.execPath, program]]
+    : [process.execPath, [program]];
 }
 
 /** The worker's end of a watchdog. Starting Node costs as much as a small plan, so one serves command after command. */
@@ -22,7 +31,7 @@ export class WatchdogProcess {
   readonly #lines: AsyncIterator<string, undefined> | undefined;
   /** Under `user` it holds one run's uid, and has given up rights for good. */
   readonly #reusable: boolean;
-  #retirement: NodeJS.Timeout | undefined;
+  #idleTimer: NodeJS.Timeout | undefined;
 
   private constructor(confinement: Confinement) {
     // Detached, so that Ctrl-C at a terminal reaches the worker alone.
@@ -47,11 +56,11 @@ export class WatchdogProcess {
 
   /** Gives the orders to a watchdog that has no other command. */
   static order(orders: WatchdogOrders): WatchdogProcess {
-    // The latest, so that those of a busy moment retire.
-    const rested = orders.confinement.kind === "user" ? undefined : [...WatchdogProcess.#idle].at(-1);
-    const watchdog = rested ?? new WatchdogProcess(orders.confinement);
+    // Takes the one that was used last, so that the extra ones of a busy moment stay idle and end.
+    const idle = orders.confinement.kind === "user" ? undefined : [...WatchdogProcess.#idle].at(-1);
+    const watchdog = idle ?? new WatchdogProcess(orders.confinement);
     WatchdogProcess.#idle.delete(watchdog);
-    clearTimeout(watchdog.#retirement);
+    clearTimeout(watchdog.#idleTimer);
     watchdog.#keepWorkerAlive("ref");
     watchdog.#child.stdin?.write(`${JSON.stringify(orders)}\n`);
     return watchdog;
@@ -72,7 +81,7 @@ export class WatchdogProcess {
   async release(): Promise<void> {
     if (this.#reusable && this.#child.stdin?.writable === true) {
       this.#keepWorkerAlive("unref");
-      this.#retirement = setTimeout(() => this.dismiss(), IDLE_MS).unref();
+      this.#idleTimer = setTimeout(() => this.dismiss(), IDLE_MS).unref();
       WatchdogProcess.#idle.add(this);
     } else {
       this.dismiss();

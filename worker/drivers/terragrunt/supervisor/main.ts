@@ -1,23 +1,35 @@
-import type { ChildProcess } from "node:child_process";
+import { type ChildProcess, spawn } from "node:child_process";
+import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createServer } from "node:net";
+import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import type { Desk } from "./answers.ts";
-import type { Orders, Reply, Report, Request } from "./orders.ts";
+import type { Orders, Reply, Report, Request, Supervisor } from "./protocol.ts";
+import { routeCalls } from "./route-calls.ts";
 
-/**
- * The parent, inside the sandbox, of Terragrunt and of each binary that Terragrunt asks for. It takes the watchdog's
- * interrupt in Terragrunt's place: Terragrunt would pass that on after 15 seconds, and kill the binary after 30.
+/*
+ * The supervisor: a program that is the parent, inside the sandbox, of Terragrunt and of each binary that Terragrunt asks
+ * for. It takes the watchdog's interrupt in Terragrunt's place: Terragrunt would pass that on after 15 seconds, and kill
+ * the binary after 30. Its one argument is the file that holds its orders.
  *
- * It runs from its own source, and so may refer to nothing outside itself.
+ * `copyProgram` brings it into the sandbox, so neither it nor what it imports may import a package.
  */
-export function supervise(ordersFile: string, answering: (desk: Desk) => (request: Request) => Promise<Reply>): void {
-  const { spawn } = process.getBuiltinModule("node:child_process");
-  const { readFileSync, rmSync, writeFileSync } = process.getBuiltinModule("node:fs");
-  const { createServer } = process.getBuiltinModule("node:net");
-  const { createInterface } = process.getBuiltinModule("node:readline");
-  const MAX_KEPT = 64 * 1024;
-  const MAX_MESSAGES = 5000;
 
-  const orders: Orders = JSON.parse(readFileSync(ordersFile, "utf8"));
+const MAX_KEPT = 64 * 1024;
+const MAX_MESSAGES = 5000;
+
+function log(line: string): void {
+  try {
+    writeFileSync(1, `${line}\n`);
+  } catch {
+    // A full disk must not end an apply.
+  }
+}
+
+function eachLine(input: Readable, take: (line: string) => void): void {
+  createInterface({ input, crlfDelay: Infinity }).on("line", take);
+}
+
+function supervise(orders: Orders): void {
   const report: Report = {
     code: null,
     messages: [],
@@ -34,17 +46,6 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
   let stopping = false;
   let interrupted = false;
 
-  function log(line: string): void {
-    try {
-      writeFileSync(1, `${line}\n`);
-    } catch {
-      // A full disk must not end an apply.
-    }
-  }
-  function eachLine(input: Readable, take: (line: string) => void): void {
-    createInterface({ input, crlfDelay: Infinity }).on("line", take);
-  }
-
   /** Waits for any binary, which may be saving a state. */
   function stop(): void {
     stopping = true;
@@ -54,7 +55,7 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     process.exit(0);
   }
 
-  const run: Desk["run"] = ({ args, cwd, env }, logged) =>
+  const run: Supervisor["run"] = ({ args, cwd, env }, logged) =>
     new Promise((resolve) => {
       if (stopping) throw new Error("The run is stopping.");
       const child = spawn(orders.binary, args, { cwd, env, stdio: ["ignore", "pipe", "pipe"] });
@@ -78,8 +79,8 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
       });
     });
 
-  /** The mark keeps what a hook prints from passing for one of the binary's events. */
-  function hear(line: string): void {
+  /** Each line gets a prefix in the run's log, so that what a hook prints cannot pass for one of the binary's events. */
+  function takeLogLine(line: string): void {
     try {
       const { level, msg, "working-dir": unit }: Record<string, unknown> = JSON.parse(line);
       if (typeof level !== "string" || typeof msg !== "string") throw new Error("It is not Terragrunt's.");
@@ -105,7 +106,7 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     stop();
   });
 
-  const answer = answering({ orders, report, announced, run, log, stop });
+  const answer = routeCalls({ orders, report, announced, run, log, stop });
   const server = createServer({ allowHalfOpen: true }, (connection) => {
     let said = "";
     connection.setEncoding("utf8").on("error", () => {});
@@ -128,7 +129,7 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     if (orders.restored?.firstLayout) delete env.TF_DATA_DIR;
     const child = spawn(orders.terragrunt, orders.args, { env, stdio: ["ignore", "pipe", "pipe"] });
     terragrunt = child;
-    eachLine(child.stderr, hear);
+    eachLine(child.stderr, takeLogLine);
     eachLine(child.stdout, (line) => {
       report.printed = `${report.printed}${line}\n`.slice(-16 * MAX_KEPT);
       if (orders.args[0] !== "find" && !line.startsWith('{"@')) log(`| ${line}`);
@@ -143,3 +144,5 @@ export function supervise(ordersFile: string, answering: (desk: Desk) => (reques
     });
   });
 }
+
+supervise(JSON.parse(readFileSync(process.argv[2] ?? "", "utf8")));

@@ -1,0 +1,135 @@
+import { type ChildProcess, spawn } from "node:child_process";
+import { closeSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { createServer, Socket } from "node:net";
+import { createInterface } from "node:readline";
+import { setTimeout as sleep } from "node:timers/promises";
+import { endProcessesOf } from "../processes.ts";
+import type { WatchdogExit, WatchdogOrders } from "./orders.ts";
+
+/*
+ * The watchdog: a program that is the parent of one call of the binary at a time, and the only process that signals it.
+ * Each line of its standard input orders a call, and the closing of that input is the order to interrupt and end. A pipe
+ * closes once, whether the worker closes it or dies, so the binary never gets the second interrupt that would make it
+ * quit without saving state.
+ *
+ * It runs outside the sandbox, as the worker's user. It imports no package, since `user` starts one for each command.
+ */
+
+interface Launched {
+  child: ChildProcess;
+  interrupt(): Promise<unknown>;
+  /** Resolves to whether nothing of the run is left. */
+  waitUntilEmpty(): Promise<boolean>;
+}
+
+function quietly<T>(action: () => T): T | undefined {
+  try {
+    return action();
+  } catch {
+    // The process that it concerns has ended. When that is the worker, it is the case that the watchdog exists for.
+    return undefined;
+  }
+}
+const report = (message: { pid: number | undefined } | { exit: WatchdogExit }): unknown =>
+  quietly(() => writeSync(1, `${JSON.stringify(message)}\n`));
+const statusOf = (pid: string): string => quietly(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
+
+/** The uid changes before the environment takes effect, which is only at `exec`. */
+function launchDirectly({ file, args, cwd, environment }: WatchdogOrders, output: number[], uid?: number): Launched {
+  const options = { cwd, env: environment, uid, gid: uid, detached: true };
+  const child = spawn(file, args, { ...options, stdio: ["ignore", ...output] });
+  return {
+    child,
+    interrupt: async () => child.kill("SIGINT"),
+    waitUntilEmpty: async () => uid === undefined || endProcessesOf(uid),
+  };
+}
+
+/** Variables reach `bwrap` through a pipe, after it has been loaded. A signal to `bwrap` would kill the run. */
+function launchInBubblewrap(
+  orders: WatchdogOrders,
+  output: number[],
+  program: string,
+  options: readonly string[],
+): Launched {
+  const child = spawn(program, ["--args", "3", "--info-fd", "4", "--", orders.file, ...orders.args], {
+    env: {},
+    detached: true,
+    stdio: ["ignore", ...output, "pipe", "pipe"],
+  });
+  const variables = Object.entries(orders.environment).flatMap((variable) => ["--setenv", ...variable]);
+  const words = [...options, "--chdir", orders.cwd, ...variables];
+  const [, , , settings, information] = child.stdio;
+  if (settings instanceof Socket) settings.on("error", () => {}).end(`${words.join("\0")}\0`);
+  let said = "";
+  information?.on("error", () => {}).on("data", (chunk) => (said += String(chunk)));
+  const init = (): string => /"child-pid": *(\d+)\D/.exec(said)?.[1] ?? "none";
+  const isBinary = (pid: string): boolean =>
+    new RegExp(`^PPid:\\s+${init()}$[^]*^NSpid:.*\\s2$`, "m").test(statusOf(pid));
+  return {
+    child,
+    async interrupt() {
+      for (; ; await sleep(10)) {
+        const pid = readdirSync("/proc").find((name) => /^\d+$/.test(name) && isBinary(name));
+        if (pid !== undefined) return quietly(() => process.kill(Number(pid), "SIGINT"));
+      }
+    },
+    // The kernel lets a namespace's first process end only after all the others.
+    async waitUntilEmpty() {
+      for (const deadline = Date.now() + 20_000; Date.now() < deadline; await sleep(2)) {
+        if (!/^State:\s+[^ZX\s]/m.test(statusOf(init()))) return true;
+      }
+      return false;
+    },
+  };
+}
+
+/** Resolves to how the binary ended, once all that it started is gone. */
+async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<WatchdogExit> {
+  const { confinement } = orders;
+  // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
+  const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "a", 0o600));
+  const launched =
+    confinement.kind === "bubblewrap"
+      ? launchInBubblewrap(orders, output, confinement.program, confinement.options)
+      : launchDirectly(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
+  const { pid } = launched.child;
+  const killGroup = (): unknown => quietly(() => pid !== undefined && process.kill(-pid, "SIGKILL"));
+  report({ pid });
+  for (const descriptor of output) closeSync(descriptor);
+  const interrupt = (): void => {
+    setTimeout(killGroup, orders.graceMs);
+    void launched.interrupt();
+  };
+  if (dismissed.aborted) interrupt();
+  else dismissed.addEventListener("abort", interrupt);
+  const exit = await new Promise<WatchdogExit>((resolve) => {
+    launched.child.on("error", (error) => resolve({ kind: "not-launched", reason: error.message }));
+    launched.child.on("exit", (code) => {
+      // `bwrap` reports a signal as a shell does.
+      const killed = code === null || (confinement.kind === "bubblewrap" && code > 128);
+      resolve(killed ? { kind: "killed" } : { kind: "exited", code });
+    });
+  });
+  // The id may be another process's by the time that this watchdog is dismissed.
+  dismissed.removeEventListener("abort", interrupt);
+  killGroup();
+  return (await launched.waitUntilEmpty()) ? exit : { kind: "escaped" };
+}
+
+async function runOrders(orders: WatchdogOrders, dismissed: AbortSignal): Promise<void> {
+  rmSync(orders.socket, { force: true });
+  const presence = createServer((probe) => probe.destroy());
+  await new Promise<void>((listening) => presence.listen(orders.socket, listening));
+  const exit = await supervise(orders, dismissed);
+  presence.close();
+  report({ exit });
+  if (dismissed.aborted) process.exit(0);
+}
+
+process.title = "planlock-watchdog";
+for (const signal of ["SIGINT", "SIGTERM", "SIGHUP"]) process.on(signal, () => {});
+const dismissal = new AbortController();
+process.stdin.on("error", () => {}).once("close", () => dismissal.abort());
+const input = createInterface({ input: process.stdin }).on("error", () => {});
+input.on("line", (line) => void runOrders(JSON.parse(line), dismissal.signal));

@@ -1,0 +1,27 @@
+export type Confinement =
+  | { kind: "none" }
+  | { kind: "bubblewrap"; program: string; options: readonly string[] }
+  /** `lease` is a descriptor. The watchdog holds it too, so the uid stays taken when the worker dies. */
+  | { kind: "user"; uid: number; lease: number; setpriv: string };
+
+export interface WatchdogOrders {
+  file: string;
+  args: readonly string[];
+  cwd: string;
+  /** All of the binary's, and no other process's. Nothing is inherited. */
+  environment: Readonly<Record<string, string>>;
+  confinement: Confinement;
+  /** Both are appended to, which keeps the disk space reserved in them, and what an engine writes meanwhile. */
+  stdoutFile: string;
+  stderrFile: string;
+  /** Listened on while the binary lives, so that no clean-up removes the directory under it. */
+  socket: string;
+  graceMs: number;
+}
+
+/** How the binary ended. `escaped` says that a process of the run could not be ended. */
+export type WatchdogExit =
+  | { kind: "exited"; code: number }
+  | { kind: "killed" }
+  | { kind: "not-launched"; reason: string }
+  | { kind: "escaped" };

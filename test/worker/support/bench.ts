@@ -69,7 +69,7 @@ export async function isAlive(pid: number): Promise<boolean> {
 
 const WORKER_PROGRAM = `
   import { pino } from "pino";
-  import { workerSettings } from "./dist/src/config/environment.js";
+  import { workerSettings } from "./dist/src/config/environment/environment.js";
   import { startWorker } from "./dist/worker/worker.js";
   process.chdir(process.env.WORKER_CWD);
   const worker = await startWorker(workerSettings(process.env).value, { concurrency: Number(process.env.WORKER_CONCURRENCY), log: pino() });

@@ -3,8 +3,9 @@ import type { RepositoryApi } from "../github/client/app.ts";
 import type { GitHubUsers, Sighting } from "../github/accounts/users.ts";
 import type { Session } from "../store/sessions.ts";
 import { admit, type Services } from "../services.ts";
-import { Recent } from "./recent.ts";
+import { AsyncCache } from "../async-cache.ts";
 
+const MAX_ANSWERS = 5000;
 const NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
 
 export interface Readable {
@@ -21,14 +22,14 @@ export interface Readable {
 export class Access {
   readonly #services: Services;
   readonly #users: GitHubUsers;
-  readonly #one: Recent<Sighting | undefined>;
-  readonly #all: Recent<Sighting[]>;
+  readonly #one: AsyncCache<Sighting | undefined>;
+  readonly #all: AsyncCache<Sighting[]>;
 
   constructor(services: Services, users: GitHubUsers, keepMs: number) {
     this.#services = services;
     this.#users = users;
-    this.#one = new Recent(keepMs);
-    this.#all = new Recent(keepMs);
+    this.#one = new AsyncCache({ max: MAX_ANSWERS, keepMs });
+    this.#all = new AsyncCache({ max: MAX_ANSWERS, keepMs });
   }
 
   async to(session: Session, owner: string, name: string): Promise<Readable | undefined> {

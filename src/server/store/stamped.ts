@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
-import { BoundedMap } from "../../domain/collections/bounded-map.ts";
 import { frozen } from "../../domain/collections/json.ts";
 import type { Write } from "./keys.ts";
 import { parseStored } from "./stored.ts";
@@ -32,7 +32,7 @@ export interface Stamped<Value> {
 export class StampedRecords<Value> {
   readonly #schema: z.ZodType<Value>;
   readonly #encode: (value: Value) => string | Buffer;
-  readonly #known = new BoundedMap<Stamped<Value>>(MAX_BYTES);
+  readonly #known = new LRUCache<string, Stamped<Value>>({ maxSize: MAX_BYTES });
 
   constructor(schema: z.ZodType<Value>, encode: (value: Value) => string | Buffer = JSON.stringify) {
     this.#schema = schema;
@@ -49,7 +49,7 @@ export class StampedRecords<Value> {
         const known = [asked, this.#known.get(key)].find((each) => each?.stamp === stamp);
         if (known !== undefined || json === null) return known;
         const read = { stamp: stamp ?? "", value: frozen(parseStored(this.#schema, json, key)) };
-        if (stamp !== null) this.#known.set(key, read, json.length);
+        if (stamp !== null) this.#known.set(key, read, { size: json.length });
         return read;
       },
     };
@@ -60,7 +60,7 @@ export class StampedRecords<Value> {
     const [stamp, json] = [randomUUID(), this.#encode(frozen(value))];
     return {
       write: ["HSET", key, "stamp", stamp, "json", json],
-      keep: () => this.#known.set(key, { stamp, value }, json.length),
+      keep: () => this.#known.set(key, { stamp, value }, { size: json.length }),
     };
   }
 }

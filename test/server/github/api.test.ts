@@ -86,6 +86,15 @@ test("a read that keeps failing is given up, and leaves nothing in the cache", a
   expect(await read()).toEqual({ name: "whole" });
 });
 
+test("a list follows its pages, tries a broken one again, and fails where one is refused", async () => {
+  const first = (response) =>
+    say(200, `[${WHOLE}]`, { link: `<http://${response.req.headers.host}/things?page=2>; rel="next"` })(response);
+  const { api } = await start([first, say(502), say(200, `[${WHOLE}]`), first, say(409)]);
+  const list = () => api.list("GET /things", {}, z.array(Thing));
+  expect(await list()).toHaveLength(2);
+  await expect(list()).rejects.toMatchObject({ status: 409 });
+});
+
 test("GraphQL's partial data never counts, and only a query is sent again", async () => {
   const partial = say(
     200,

@@ -1,7 +1,6 @@
 import fc from "fast-check";
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
-import { BoundedMap } from "../../../src/domain/collections/bounded-map.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { PullRequestRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { copyOf, isSame } from "../../../src/domain/collections/json.ts";
@@ -83,17 +82,4 @@ test("isSame agrees with isDeepStrictEqual on JSON", () => {
   const parsed = json.map((value) => JSON.parse(JSON.stringify(value)));
   const agrees = (one, other) => isSame(one, other) === isDeepStrictEqual(one, other) && isSame(one, copyOf(one));
   fc.assert(fc.property(parsed, parsed, agrees), { seed: 1, numRuns: 3000 });
-});
-
-test("a bounded map forgets its oldest values, and takes none that is over its limit", () => {
-  const map = new BoundedMap(10);
-  for (const [key, size] of [
-    ["a", 4],
-    ["b", 4],
-    ["a", 4],
-    ["c", 4],
-    ["d", 11],
-  ])
-    map.set(key, size, size);
-  expect(["a", "b", "c", "d"].map((key) => map.get(key))).toEqual([4, undefined, 4, undefined]);
 });

@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import { BoundedMap } from "../../../domain/collections/bounded-map.ts";
 import { isOwnCheck, type BranchRules, type RequiredCheck } from "../../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import type { Lookups } from "../../../domain/pulls/lookups.ts";
 import type { Problem } from "../../../domain/text/problem.ts";
+import { AsyncCache } from "../../async-cache.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { readRuns, readStatuses } from "./other-checks.ts";
 import { readCodeOwners, type CodeOwners } from "./owned-files.ts";
@@ -13,8 +13,7 @@ import { readRequiredReviewers } from "./required-reviewers.ts";
 import type { ReviewDecision } from "./review-decision.ts";
 import { hashOf } from "../../../domain/collections/hash.ts";
 
-const SHARE_MS = 30_000;
-const MAX_SHARED = 50;
+const SHARED_READS = { max: 50, keepMs: 30_000 };
 
 /** What the rules are read for. */
 export type RuleFacts = Omit<PullFacts, "defaultTip" | "merge" | "limits">;
@@ -57,24 +56,10 @@ async function readProtection(github: RepositoryApi, branch: string): Promise<Pr
   return { rulesets, classic, unreadable: { reviews, checks } };
 }
 
-/** Reads that are under way or recent, by key. One that fails is forgotten. */
-class Shared<Value> {
-  readonly #recent = new BoundedMap<{ reading: Promise<Value>; until: number }>(MAX_SHARED);
-
-  get(key: string, read: () => Promise<Value>): Promise<Value> {
-    const recent = this.#recent.get(key);
-    if (recent !== undefined && Date.now() < recent.until) return recent.reading;
-    const reading = read();
-    this.#recent.set(key, { reading, until: Date.now() + SHARE_MS }, 1);
-    reading.catch(() => this.#recent.delete(key));
-    return reading;
-  }
-}
-
 /** The pull requests that one merge has planned again share these. They are for comments, and never for an apply. */
 export class SharedRules {
-  readonly protections = new Shared<Protection>();
-  readonly codeOwners = new Shared<CodeOwners>();
+  readonly protections = new AsyncCache<Protection>(SHARED_READS);
+  readonly codeOwners = new AsyncCache<CodeOwners>(SHARED_READS);
 }
 
 /** What may take the place of a read, where the answer only goes into a comment. */

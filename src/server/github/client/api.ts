@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pRetry, { type Options as RetryOptions } from "p-retry";
 import { z } from "zod";
 import { messageOf } from "../../../domain/text/text.ts";
 import type { Credential, Octokit } from "./credential.ts";
+import { PAGE_SIZE, type EtagCache, type Reply } from "./etag-cache.ts";
 import { GitHubPaused, isPassing, requestedWait, statusOf, UnreadableReply } from "./failures.ts";
-import type { Reply, Revalidation } from "./revalidation.ts";
 
 export type Parameters = Record<string, unknown>;
 
@@ -19,10 +20,16 @@ export type Authenticate = (refused?: Credential) => Promise<Credential>;
 
 const HEADERS = { "x-github-api-version": "2022-11-28" };
 
-const READ_DELAYS_MS = [100, 300, 900];
-/** A read that has taken this long is not sent again, so one that hangs costs a single timeout. */
-const READ_PATIENCE_MS = 5000;
-const TOKEN_PATIENCE_MS = 12_000;
+/** Waits of 100, 300 and 900 ms. A read that has taken 5 s is not sent again, so one that hangs costs one timeout. */
+const READ_RETRIES: RetryOptions = {
+  retries: 3,
+  minTimeout: 100,
+  factor: 3,
+  maxRetryTime: 5000,
+  shouldRetry: ({ error }) => isPassing(error),
+};
+/** How long a request waits for GitHub to accept a token that it has just issued. */
+const NEW_TOKEN_WAIT_MS = 12_000;
 const MAX_TOKEN_DELAY_MS = 1000;
 
 export const GitHubTime = z.iso.datetime({ offset: true }).transform((time) => Date.parse(time));
@@ -38,16 +45,16 @@ export class Api {
   readonly #authenticate: Authenticate;
   readonly #pauses: Pauses;
   readonly #defaults: Parameters;
-  readonly #answers: Revalidation | undefined;
+  readonly #etags: EtagCache | undefined;
 
   constructor(
     account: string,
     authenticate: Authenticate,
     pauses: Pauses,
     defaults: Parameters = {},
-    answers?: Revalidation,
+    etags?: EtagCache,
   ) {
-    this.#answers = answers;
+    this.#etags = etags;
     this.#account = account;
     this.#authenticate = authenticate;
     this.#pauses = pauses;
@@ -59,8 +66,9 @@ export class Api {
     return (await this.#request(route, { ...this.#defaults, ...parameters }, schema, repeatable)).value;
   }
 
+  /** Not Octokit's paginator, which takes a 409 for the end of the list, so a part would pass for the whole. */
   async *pages<T>(route: string, parameters: Parameters, schema: z.ZodType<T[]>): AsyncGenerator<T> {
-    let page = await this.#request(route, { ...this.#defaults, ...parameters, per_page: 100 }, schema);
+    let page = await this.#request(route, { ...this.#defaults, ...parameters, per_page: PAGE_SIZE }, schema);
     for (;;) {
       yield* page.value;
       const next = /<([^<>]+)>;\s*rel="next"/.exec(page.link ?? "")?.[1];
@@ -79,7 +87,7 @@ export class Api {
   query<T>(query: string, variables: Parameters, schema: z.ZodType<T>): Promise<T> {
     const ask = async (): Promise<T> =>
       parse("a GraphQL query", await this.#send((octokit) => octokit.graphql(query, variables)), schema);
-    return /^\s*mutation\b/.test(query) ? ask() : persistently(ask);
+    return /^\s*mutation\b/.test(query) ? ask() : pRetry(ask, READ_RETRIES);
   }
 
   #request<T>(
@@ -89,10 +97,10 @@ export class Api {
     repeatable = false,
   ): Promise<{ value: T; link?: string | undefined }> {
     const isRead = route.startsWith("GET ");
-    const answers = isRead ? this.#answers : undefined;
+    const etags = isRead ? this.#etags : undefined;
     const key = isRead ? JSON.stringify([this.#account, route, parameters]) : "";
     const ask = async (): Promise<{ value: T; link?: string | undefined }> => {
-      const known = answers?.recall(key);
+      const known = etags?.get(key);
       const headers = known === undefined ? HEADERS : { ...HEADERS, "if-none-match": known.etag };
       let reply: Reply;
       try {
@@ -102,14 +110,14 @@ export class Api {
         return { value: parse(route, JSON.parse(known.json), schema) };
       }
       const value = parse(route, reply.data, schema);
-      answers?.remember(key, reply);
+      etags?.remember(key, reply);
       return { value, link: reply.headers.link };
     };
-    return isRead || repeatable ? persistently(ask) : ask();
+    return isRead || repeatable ? pRetry(ask, READ_RETRIES) : ask();
   }
 
   async #send<T>(send: (octokit: Octokit) => Promise<T>): Promise<T> {
-    const deadline = Date.now() + TOKEN_PATIENCE_MS;
+    const deadline = Date.now() + NEW_TOKEN_WAIT_MS;
     let refused: Credential | undefined;
     for (let delayMs = 125; ; delayMs = Math.min(delayMs * 2, MAX_TOKEN_DELAY_MS)) {
       const left = await this.#pauses.pauseLeft(this.#account);
@@ -154,17 +162,4 @@ function parse<T>(request: string, data: unknown, schema: z.ZodType<T>): T {
   const parsed = schema.safeParse(data);
   if (!parsed.success) throw new UnreadableReply(request, parsed.error);
   return parsed.data;
-}
-
-async function persistently<T>(read: () => Promise<T>): Promise<T> {
-  const deadline = Date.now() + READ_PATIENCE_MS;
-  for (const delayMs of READ_DELAYS_MS) {
-    try {
-      return await read();
-    } catch (error) {
-      if (!isPassing(error) || Date.now() >= deadline) throw error;
-    }
-    await sleep(delayMs);
-  }
-  return read();
 }

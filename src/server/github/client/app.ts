@@ -4,14 +4,15 @@ import type { Admission } from "../../../config/operator/allowlist.ts";
 import type { ServerSettings } from "../../../config/environment/server-settings.ts";
 import type { Repository } from "../../../domain/stacks/repository.ts";
 import type { ModuleAccess, Remote } from "../../../protocol/runs.ts";
+import { AsyncCache } from "../../async-cache.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
 import { Credential, UNPROVEN_TOKEN_MS } from "./credential.ts";
+import { EtagCache } from "./etag-cache.ts";
 import { statusOf } from "./failures.ts";
 import { octokitClass } from "./probot.ts";
-import { Revalidation } from "./revalidation.ts";
-import { SharedMints } from "./shared-mints.ts";
 import { usageOf, type Usage } from "./usage.ts";
 
+const MAX_TOKENS = 10_000;
 /** Tokens last an hour. */
 const TOKEN_REUSE_MS = 50 * 60 * 1000;
 
@@ -45,12 +46,12 @@ export class GitHubApp {
   readonly api: Api;
   readonly #settings: ServerSettings;
   readonly #pauses: Pauses;
-  readonly #answers = new Revalidation();
+  readonly #etags = new EtagCache();
   readonly #onUsage: (usage: Usage) => void;
-  readonly #installations = new SharedMints<Credential>(TOKEN_REUSE_MS);
+  readonly #installations = new AsyncCache<Credential>({ max: MAX_TOKENS });
   /** Undefined for a scope that GitHub refused. */
-  readonly #runTokens = new SharedMints<string | undefined>(RUN_TOKEN_REUSE_MS);
-  #login: { name: string; until: number } | undefined;
+  readonly #runTokens = new AsyncCache<string | undefined>({ max: MAX_TOKENS });
+  readonly #login = new AsyncCache<string>({ max: 1, keepMs: LOGIN_REUSE_MS });
 
   constructor(probot: Probot, settings: ServerSettings, pauses: Pauses, onUsage: (usage: Usage) => void = () => {}) {
     this.api = new Api("app", async () => new Credential(await probot.auth()), pauses);
@@ -68,9 +69,9 @@ export class GitHubApp {
         const token = await this.#mint(id, {});
         return new Credential(new Octokit({ auth: { token } }), Date.now());
       };
-      return this.#installations.get(String(id), mint, (known) => known === refused);
+      return this.#installations.get(String(id), mint, (known, ageMs) => known === refused || ageMs >= TOKEN_REUSE_MS);
     };
-    return new Api(String(id), authenticate, this.#pauses, defaults, this.#answers);
+    return new Api(String(id), authenticate, this.#pauses, defaults, this.#etags);
   }
 
   repository(repository: Repository, admission: Admission): RepositoryApi {
@@ -101,12 +102,11 @@ export class GitHubApp {
   }
 
   /** What it is called as the author of an issue or a comment. */
-  async login(): Promise<string> {
-    if (this.#login === undefined || this.#login.until <= Date.now()) {
+  login(): Promise<string> {
+    return this.#login.get("login", async () => {
       const { slug } = await this.api.call("GET /app", {}, z.object({ slug: z.string() }));
-      this.#login = { name: `${slug}[bot]`, until: Date.now() + LOGIN_REUSE_MS };
-    }
-    return this.#login.name;
+      return `${slug}[bot]`;
+    });
   }
 
   async createdAt(): Promise<number> {
@@ -120,8 +120,11 @@ export class GitHubApp {
         if (statusOf(error) === 422) return undefined;
         throw error;
       });
-    return this.#runTokens.get(`${installationId} ${JSON.stringify(scope)}`, mint, (token, ageMs) =>
-      token === undefined ? ageMs >= REFUSED_SCOPE_MS : retried && ageMs >= UNPROVEN_TOKEN_MS,
+    const reuseMs = retried ? UNPROVEN_TOKEN_MS : RUN_TOKEN_REUSE_MS;
+    return this.#runTokens.get(
+      `${installationId} ${JSON.stringify(scope)}`,
+      mint,
+      (token, ageMs) => ageMs >= (token === undefined ? REFUSED_SCOPE_MS : reuseMs),
     );
   }
 

@@ -52,7 +52,7 @@ export const SLOW_TESTS = [
   "worker/binaries/lock-files",
   "worker/binaries/units",
   "worker/engines/runs",
-  "worker/jobs/discover",
+  "worker/discovery-process/discover",
   "worker/jobs/plan",
   "worker/jobs/secrets",
   "worker/modules/private-sources",

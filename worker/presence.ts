@@ -5,7 +5,7 @@ import type { Redis } from "ioredis";
 import { planlockVersion } from "../src/config/version.ts";
 import { announcePool, announceSlots, withdrawSlots } from "../src/protocol/queue/pools.ts";
 import { announceWorker, forgetDeadWorkers, withdrawWorker, type WorkerRecord } from "../src/protocol/queue/workers.ts";
-import type { Consumer } from "./consumer.ts";
+import type { Consumer } from "./runs/consumer.ts";
 import type { Outbox } from "./delivery/outbox.ts";
 import type { ServerClient } from "./delivery/server-client.ts";
 import type { Programs } from "./programs.ts";

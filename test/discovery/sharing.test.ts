@@ -7,7 +7,7 @@ import { Codebase } from "../../src/discovery/modules/codebase.ts";
 import { compare } from "../../src/discovery/changes/compare.ts";
 import { LastSurvey } from "../../src/discovery/roots/last-survey.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
-import { discoveryMemory } from "../../worker/jobs/discover.ts";
+import { discoveryMemory } from "../../worker/discovery-process/discover.ts";
 import { backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
 import { INCLUDE, ROOT_HCL, source } from "./terragrunt/estate.ts";
 

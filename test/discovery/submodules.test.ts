@@ -6,7 +6,7 @@ import type { ModuleAccess } from "../../src/protocol/runs.ts";
 import { affectedSince } from "../../src/discovery/local/local-change.ts";
 import { localStacks } from "../../src/discovery/local/local.ts";
 import { openWorkingDirectory } from "../../src/discovery/local/working-directory.ts";
-import { discover } from "../../worker/jobs/discover.ts";
+import { discover } from "../../worker/discovery-process/discover.ts";
 import { plan } from "../cli/laptop.ts";
 import { gitmodules, LFS_RULE, never, startSite } from "../worker/checkout/checkouts.ts";
 import { backend, calls, resource } from "./change.ts";

@@ -8,7 +8,7 @@ import type { AddressInfo } from "node:net";
 import { describe, expect, it, onTestFinished } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { poolsWithoutWorker } from "../../src/protocol/queue/pools.ts";
-import { CLAIM_TRIES } from "../../worker/jobs/runner.ts";
+import { CLAIM_TRIES } from "../../worker/runs/runner.ts";
 import { SettingsRefused } from "../../worker/worker.ts";
 import { type Bench, BINARIES, eventually, HTTP_BACKEND, isAlive, startBench } from "./support/bench.ts";
 import { timesAsked } from "./support/protocol-server.ts";

@@ -5,7 +5,7 @@ import { serialize } from "node:v8";
 import { parentPort, workerData } from "node:worker_threads";
 import { useProxy } from "../../src/config/network/proxied-fetch.ts";
 import { readUnitFiles } from "../drivers/terragrunt/unit-files.ts";
-import { discover, discoveryMemory } from "../jobs/discover.ts";
+import { discover, discoveryMemory } from "./discover.ts";
 import { GitCache, GitUnreachable } from "../checkout/git-cache.ts";
 import { type Ending, type FromThread, MAX_RESULT_BYTES, type Order, type Task } from "./messages.ts";
 

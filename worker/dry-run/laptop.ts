@@ -6,7 +6,7 @@ import { DETAILS_HINT } from "../drivers/errors/diagnostics.ts";
 import type { Attempt, Plan } from "../drivers/driver.ts";
 import type { LiveOutputs, OutputEffects } from "../drivers/state/outputs.ts";
 import { dryRead, type DryRun, dryRun } from "../jobs/dry-run.ts";
-import { sealEffects, type Sealing } from "../jobs/sealed-outputs.ts";
+import { sealEffects, type Sealing } from "../runs/sealed-outputs.ts";
 import { PackageUnreachable } from "../packages/refusal.ts";
 import { collect } from "../policy/collect.ts";
 import { evaluate } from "../policy/evaluate.ts";

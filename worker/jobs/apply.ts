@@ -11,8 +11,8 @@ import { ProcessSurvived } from "../engines/execute.ts";
 import { pause } from "../waiting.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { type ApplyJob, prepareApply } from "./prepare-apply.ts";
-import { type Facilities, retryDelayMs, type Run, sealingFor } from "./run.ts";
-import { type Sealing, withholdSecrets } from "./sealed-outputs.ts";
+import { type Facilities, retryDelayMs, type Run, sealingFor } from "../runs/run.ts";
+import { type Sealing, withholdSecrets } from "../runs/sealed-outputs.ts";
 
 const PULL_PATIENCE_MS = 120_000;
 

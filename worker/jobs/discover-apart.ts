@@ -1,7 +1,7 @@
 import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
-import type { Run } from "./run.ts";
+import type { Run } from "../runs/run.ts";
 
 /** Has `discover` done in a process of its own. Passing a limit there fails the run for good. */
 export async function discoverApart(

@@ -2,11 +2,11 @@ import { outcomeOf } from "../drivers/driver.ts";
 import { pulledFacts, STATE_UNREAD } from "../drivers/state/state-facts.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
-import { checkOut } from "./checkout.ts";
-import { fetchingFor } from "./fetching.ts";
-import { openDriver } from "./open-driver.ts";
+import { checkOut } from "../steps/checkout.ts";
+import { fetchingFor } from "../steps/private-modules.ts";
+import { openDriver } from "../steps/open-driver.ts";
 import type { Reading } from "./read.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 /** Finds which state a stack's backend has. It plans nothing, so it also works where a destroy could not be planned. */
 export async function inspectState(

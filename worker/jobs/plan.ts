@@ -10,12 +10,12 @@ import { packPlan } from "../run-directory/bundle.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { extendSnapshot, takeSnapshot } from "../run-directory/snapshot.ts";
 import type { Ending } from "./apply.ts";
-import { checkOut, completeCopy } from "./checkout.ts";
-import { fetchingFor } from "./fetching.ts";
-import { openDriver } from "./open-driver.ts";
-import { judgePlan } from "./policy.ts";
-import { type Facilities, type Run, sealingFor, withStorage } from "./run.ts";
-import { sealEffects } from "./sealed-outputs.ts";
+import { checkOut, completeCopy } from "../steps/checkout.ts";
+import { fetchingFor } from "../steps/private-modules.ts";
+import { openDriver } from "../steps/open-driver.ts";
+import { judgePlan } from "../steps/policy.ts";
+import { type Facilities, type Run, sealingFor, withStorage } from "../runs/run.ts";
+import { sealEffects } from "../runs/sealed-outputs.ts";
 
 /** A plan stands without its diff, and the console then says that there is none. */
 async function compressedDiff(json: string, { redactor, log }: Run): Promise<Buffer | undefined> {

@@ -8,10 +8,10 @@ import type { Sandbox } from "../sandbox/sandbox.ts";
 import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
 import { parseBundle, unpackBundle } from "../run-directory/bundle.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
-import { checkOut } from "./checkout.ts";
-import { openDriver } from "./open-driver.ts";
-import { type Facilities, type Run, withStorage } from "./run.ts";
-import { takePath } from "./take-path.ts";
+import { checkOut } from "../steps/checkout.ts";
+import { openDriver } from "../steps/open-driver.ts";
+import { type Facilities, type Run, withStorage } from "../runs/run.ts";
+import { takePath } from "../steps/take-path.ts";
 
 export type ApplyJob = Extract<Job, { kind: "apply" }>;
 

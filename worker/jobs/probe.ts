@@ -6,8 +6,8 @@ import { runProbe } from "../probes/probes.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { randomRunName } from "../run-directory/run-paths.ts";
 import { type Reading, readOutputs } from "./read.ts";
-import type { Facilities, Run } from "./run.ts";
-import { takePath } from "./take-path.ts";
+import type { Facilities, Run } from "../runs/run.ts";
+import { takePath } from "../steps/take-path.ts";
 
 export async function probe(job: Reading, directory: RunDirectory, run: Run, facilities: Facilities): Promise<Outcome> {
   const { stack } = job;

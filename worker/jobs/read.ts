@@ -4,11 +4,11 @@ import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Ending } from "./apply.ts";
-import { checkOut } from "./checkout.ts";
-import { fetchingFor } from "./fetching.ts";
-import { openDriver } from "./open-driver.ts";
-import { type Facilities, type Run, sealingFor } from "./run.ts";
-import { sealReading } from "./sealed-outputs.ts";
+import { checkOut } from "../steps/checkout.ts";
+import { fetchingFor } from "../steps/private-modules.ts";
+import { openDriver } from "../steps/open-driver.ts";
+import { type Facilities, type Run, sealingFor } from "../runs/run.ts";
+import { sealReading } from "../runs/sealed-outputs.ts";
 
 export type Reading = Pick<Extract<Job, { kind: "read" }>, "stack" | "lastApply">;
 

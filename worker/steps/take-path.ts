@@ -4,7 +4,7 @@ import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { RUNS_ROOT } from "../run-directory/run-paths.ts";
 import { stableName, takeName } from "../run-directory/stable-path.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 const BUSY: Outcome = {
   kind: "retry",

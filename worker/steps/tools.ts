@@ -5,7 +5,7 @@ import type { ToolsetRequest } from "../engines/toolset-builder.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { readBlobs } from "../../src/discovery/git/git-objects.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 /** `recorded` is the engine that made the plan which is to be applied. */
 export function equip(

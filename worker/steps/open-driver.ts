@@ -8,9 +8,9 @@ import { asPlanned } from "../drivers/binary-choice/programs-note.ts";
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
-import { equip } from "./equip.ts";
-import { type Facilities, type Run, sealingFor } from "./run.ts";
-import { unsealGiven } from "./sealed-outputs.ts";
+import { equip } from "./tools.ts";
+import { type Facilities, type Run, sealingFor } from "../runs/run.ts";
+import { unsealGiven } from "../runs/sealed-outputs.ts";
 
 interface Opening extends Pick<Wanted, "phase" | "planned"> {
   stack: Stack;

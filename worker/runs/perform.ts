@@ -13,14 +13,14 @@ import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
 import { GitUnreachable } from "../checkout/git-cache.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
-import { apply, type Ending } from "./apply.ts";
-import { discoverApart } from "./discover-apart.ts";
-import { inspectState } from "./inspect.ts";
-import { plan } from "./plan.ts";
-import { probe } from "./probe.ts";
-import { read } from "./read.ts";
+import { apply, type Ending } from "../jobs/apply.ts";
+import { discoverApart } from "../jobs/discover-apart.ts";
+import { inspectState } from "../jobs/inspect.ts";
+import { plan } from "../jobs/plan.ts";
+import { probe } from "../jobs/probe.ts";
+import { read } from "../jobs/read.ts";
 import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
-import { takePath } from "./take-path.ts";
+import { takePath } from "../steps/take-path.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";

@@ -10,7 +10,7 @@ import { hasOnlyRemoteProviders } from "../run-directory/remote-providers.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { copySparsely, graft, sparseFiles } from "../checkout/sparse-copy.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 const DONE = { ok: true, value: undefined } as const;
 

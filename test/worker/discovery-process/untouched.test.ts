@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { discover } from "../../../worker/jobs/discover.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { backend, calls, resource } from "../../discovery/change.ts";
 import { Origin, scratch } from "../../discovery/origin.ts";

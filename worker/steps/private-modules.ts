@@ -10,7 +10,7 @@ import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 /** Undefined when the stack is granted no deploy key. */
 async function openSshRelay(

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, it } from "vitest";
 import { parseOutputs, targetNames } from "../../../worker/drivers/state/outputs.ts";
-import { MAX_EXPORTED_BYTES, sealReading, unsealGiven } from "../../../worker/jobs/sealed-outputs.ts";
+import { MAX_EXPORTED_BYTES, sealReading, unsealGiven } from "../../../worker/runs/sealed-outputs.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { noLinks } from "../../support/samples.ts";
 

@@ -4,7 +4,7 @@ import { cachedTree } from "../../src/discovery/git/tree.ts";
 import { collect } from "../policy/collect.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { onlyErrors } from "../policy/report.ts";
-import type { Facilities, Run } from "./run.ts";
+import type { Facilities, Run } from "../runs/run.ts";
 
 /** The policies come from git's objects, never from the checkout, which is the pull request's. */
 export async function judgePlan(

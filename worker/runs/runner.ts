@@ -10,7 +10,7 @@ import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
 import { type Facilities, retryDelayMs } from "./run.ts";
-import { settle } from "./settle.ts";
+import { settle } from "./finish.ts";
 
 export const CLAIM_TRIES = 5;
 /** Its computing has a limit of its own, so only the network can take this long. */

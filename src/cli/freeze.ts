@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { duration, list } from "../config/yaml/fields.ts";
+import { duration, list } from "../domain/settings/values.ts";
 import { stackPattern } from "../config/repository/layer-fields.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, moment, printable, some } from "../domain/text/text.ts";

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Root } from "../discovery/roots/root.ts";
 import { Config } from "../config/repository/config.ts";
-import { parseConfig, settingKeys, type RepositoryConfig } from "../config/repository/repository.ts";
+import { parseConfig, type RepositoryConfig } from "../config/repository/repository.ts";
+import { settingKeys } from "../config/repository/stack-keys.ts";
 import { stackGlob } from "../config/repository/stack-ids.ts";
 import { withoutValue, withValue, type Path, type Spelling } from "./yaml-edit.ts";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { list } from "../yaml/fields.ts";
+import { list } from "../../domain/settings/values.ts";
 
 const HOST_REMEDY = "Give a host such as `example.com`, `*.example.com` or `example.com:8443`, with no scheme or path.";
 

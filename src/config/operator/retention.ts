@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { duration } from "../yaml/fields.ts";
+import { duration } from "../../domain/settings/values.ts";
 
 const DAY_MS = 86_400_000;
 const MAX_DAYS = 3650;

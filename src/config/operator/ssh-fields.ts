@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { list, text } from "../yaml/fields.ts";
+import { list, text } from "../../domain/settings/values.ts";
 
 export interface SshAccount {
   user: string;

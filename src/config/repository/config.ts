@@ -1,7 +1,8 @@
 import { unicodeForms } from "../../domain/glob/glob.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { glob } from "./patterns.ts";
-import type { RepositoryConfig, StackKeys } from "./repository.ts";
+import type { RepositoryConfig } from "./repository.ts";
+import type { StackKeys } from "./stack-keys.ts";
 import { isGlob, splitTarget, stackGlob, stackId } from "./stack-ids.ts";
 import { lineFinder } from "../yaml/yaml.ts";
 

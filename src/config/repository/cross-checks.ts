@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { code } from "../../domain/text/text.ts";
 import { BUILT_IN, checkUse, type Placeholders, type Use, usesIn, valueOf } from "./placeholders.ts";
-import type { StackKeys } from "./repository.ts";
+import type { StackKeys } from "./stack-keys.ts";
 import { splitTarget } from "./stack-ids.ts";
 
 /** What no single value of planlock.yml shows to be wrong. */

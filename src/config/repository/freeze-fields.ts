@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
-import { duration, list, uniqueNames } from "../yaml/fields.ts";
+import { duration, list } from "../../domain/settings/values.ts";
+import { uniqueNames } from "../yaml/fields.ts";
 import { stackPattern } from "./layer-fields.ts";
 import { shownName } from "./rollout-fields.ts";
 import { cron, instantOf, moment, timezone } from "../yaml/time-fields.ts";

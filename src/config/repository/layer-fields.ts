@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/layers/outputs.ts";
-import { checkGlob, list, pattern, text, uniqueNames } from "../yaml/fields.ts";
+import { checkGlob, list, text } from "../../domain/settings/values.ts";
+import { pattern, uniqueNames } from "../yaml/fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
 

@@ -1,4 +1,5 @@
 import { posix } from "node:path";
+import { ruleSettingsIn } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
 import { DEFAULT_POOL, type Rules, type Settings } from "../../domain/stacks/stack.ts";
 import { givenTwice } from "./cross-checks.ts";
@@ -6,7 +7,7 @@ import { choiceOf } from "./engine-fields.ts";
 import type { OutputName } from "./layer-fields.ts";
 import { tidyPath, tidyPattern } from "./patterns.ts";
 import { fill, fillEach, type Placeholders } from "./placeholders.ts";
-import { ruleKeys, StackKeys } from "./repository.ts";
+import { ruleKeys, StackKeys } from "./stack-keys.ts";
 import type { SecretMapping } from "../operator/secret-fields.ts";
 
 /** Each key that names secrets, with its name in `Settings`. */
@@ -58,16 +59,13 @@ export function withProposals(trusted: StackKeys, proposed: StackKeys, prMaySet:
 
 /** The rules that depend on nothing but the keys. */
 export function rulesOf(keys: StackKeys, limits: Limits): Omit<Rules, "knownAs" | "wave" | "probes" | "policies"> {
+  const written = ruleSettingsIn(keys);
   return {
-    maxDestroy: Math.min(keys.max_destroy ?? 0, limits.maxDestroyCeiling ?? Infinity),
-    approvals: Math.max(keys.approvals ?? 1, limits.minApprovals),
-    approvers: keys.approvers ?? [],
-    appliers: keys.appliers ?? [],
-    ...(keys.require_checks && { requireChecks: [...new Set(keys.require_checks)] }),
-    applyBranches: keys.apply_branches ?? null,
+    ...written,
+    maxDestroy: Math.min(written.maxDestroy, limits.maxDestroyCeiling ?? Infinity),
+    approvals: Math.max(written.approvals, limits.minApprovals),
     pools: keys.pool ?? { plan: DEFAULT_POOL, apply: DEFAULT_POOL },
     drift: keys.drift ?? null,
-    planTtlMs: keys.plan_ttl ?? 24 * 3_600_000,
     ...(keys.autoplan === false && { onRequest: "autoplan" }),
   };
 }

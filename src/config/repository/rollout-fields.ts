@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { Probe } from "../../domain/rollouts/rollout.ts";
-import { count, duration, flag, list, text, uniqueNames } from "../yaml/fields.ts";
+import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
+import { uniqueNames } from "../yaml/fields.ts";
 import { isCredential, labelValue } from "./layer-fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { OUTPUT_PLACEHOLDER } from "./placeholders.ts";

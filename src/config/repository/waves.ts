@@ -2,7 +2,7 @@ import type { z } from "zod";
 import type { Wave } from "../../domain/rollouts/rollout.ts";
 import { code, didYouMean, shorten } from "../../domain/text/text.ts";
 import type { Target } from "./placeholders.ts";
-import type { StackKeys } from "./repository.ts";
+import type { StackKeys } from "./stack-keys.ts";
 import type { WaveKeys } from "./rollout-fields.ts";
 
 /** The first wave that fits. A target that fits none joins the last, so that it never goes out early. */

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { z } from "zod";
 import { anyCharacter, automaton, inName, type Token } from "../../domain/glob/automaton.ts";
 import { literal } from "../../domain/glob/syntax.ts";
-import { list, text } from "../yaml/fields.ts";
+import { list, text } from "../../domain/settings/values.ts";
 import { unicodeForms } from "../../domain/glob/glob.ts";
 
 /**

@@ -1,10 +1,11 @@
 import { asText, type Json, mapTexts } from "../../config/repository/placeholders.ts";
-import { StackKeys } from "../../config/repository/repository.ts";
+import { StackKeys } from "../../config/repository/stack-keys.ts";
 import { defaultRemedy } from "../../config/yaml/schema-issues.ts";
 import type { Project } from "./file.ts";
 import { type Place, type Report, shown } from "./report.ts";
 
-export type Keys = Partial<Record<keyof StackKeys, Json>>;
+type Key = keyof StackKeys | "approvals" | "apply_branches";
+export type Keys = Partial<Record<Key, Json>>;
 
 /** The stack that one project becomes in one directory. It takes no value that planlock.yml would refuse. */
 export class Draft {
@@ -47,7 +48,7 @@ export class Draft {
     };
   }
 
-  set(key: keyof StackKeys, value: Json, place: Place): void {
+  set(key: Key, value: Json, place: Place): void {
     if (this.#accepts(key, value, place, shown(key))) this.#keys[key] = value;
   }
 
@@ -73,8 +74,8 @@ export class Draft {
     this.report.add(place, `A stack may point at another state than its project: ${why}.`, remedy);
   }
 
-  #accepts(key: keyof StackKeys, value: Json, place: Place, what: string): boolean {
-    const [issue] = StackKeys.shape[key].safeParse(value, { error: defaultRemedy }).error?.issues ?? [];
+  #accepts(key: Key, value: Json, place: Place, what: string): boolean {
+    const [issue] = StackKeys.safeParse({ [key]: value }, { error: defaultRemedy }).error?.issues ?? [];
     if (issue !== undefined)
       this.report.add(place, `${what} is not carried over: planlock.yml would refuse it.`, issue.message);
     return issue === undefined;

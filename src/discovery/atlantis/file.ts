@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { count, flag, list, text } from "../../config/yaml/fields.ts";
+import { count, flag, list, text } from "../../domain/settings/values.ts";
 
 /** atlantis.yaml. Keys that are not named here are kept, so that each can be reported. */
 

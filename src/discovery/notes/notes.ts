@@ -1,8 +1,9 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isBelow } from "../../config/repository/patterns.ts";
-import { StackKeys, ruleKeys } from "../../config/repository/repository.ts";
+import { StackKeys, ruleKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf } from "../../config/repository/resolve.ts";
+import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
 import type { Authority } from "../settings/authority.ts";
@@ -86,17 +87,24 @@ export function moveNotes({ merged }: Change, authority: Authority, file: string
 export function limitNotes(change: Change, affected: readonly Root[], authority: Authority, file: string): Problem[] {
   const { maxDestroyCeiling, minApprovals } = authority.limits;
   const bounds = [
-    ["max_destroy", `a ceiling of ${maxDestroyCeiling}`, (asked: number) => asked > (maxDestroyCeiling ?? Infinity)],
-    ["approvals", `a minimum of ${minApprovals}`, (asked: number) => asked < minApprovals],
+    [
+      RULE_SETTINGS.maxDestroy,
+      `a ceiling of ${maxDestroyCeiling}`,
+      (asked: number) => asked > (maxDestroyCeiling ?? Infinity),
+    ],
+    [RULE_SETTINGS.approvals, `a minimum of ${minApprovals}`, (asked: number) => asked < minApprovals],
   ] as const;
   const { base, merged, paths } = change;
   const proposing = paths.some(isConfigFile) ? merged.roots : [];
-  return bounds.flatMap(([key, bound, exceeds]) => {
-    const looser = (keys: StackKeys): boolean => keys[key] !== undefined && exceeds(keys[key]);
+  return bounds.flatMap(([{ key, valueIn }, bound, exceeds]) => {
+    const looser = (keys: StackKeys): boolean => {
+      const asked = valueIn(keys);
+      return asked !== undefined && exceeds(asked);
+    };
     const now = affected.filter((root) => looser(authority.askedFor(root, base)));
     const later = proposing.filter((root) => {
       const keys = merged.ownKeys(root);
-      return looser(keys) && keys[key] !== base.ownKeys(root)[key];
+      return looser(keys) && valueIn(keys) !== valueIn(base.ownKeys(root));
     });
     const named = [...new Set([...now, ...later].map((root) => root.id))];
     if (named.length === 0) return [];

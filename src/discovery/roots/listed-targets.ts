@@ -1,4 +1,4 @@
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf, wiringOf } from "../../config/repository/resolve.ts";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../config/repository/config.ts";
 import type { Target } from "../../config/repository/placeholders.ts";
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";

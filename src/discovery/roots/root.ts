@@ -1,6 +1,6 @@
 import { unfilledIn } from "../../config/repository/cross-checks.ts";
 import type { Placeholders, Target } from "../../config/repository/placeholders.ts";
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf, watchOf, type Wiring, wiringOf } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";

@@ -1,5 +1,5 @@
 import type { Config } from "../../config/repository/config.ts";
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { isConfigFile } from "../inputs/input-set.ts";

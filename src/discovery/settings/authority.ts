@@ -1,5 +1,6 @@
 import type { Config } from "../../config/repository/config.ts";
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
+import { noLooserThan } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
@@ -86,7 +87,7 @@ export class Authority {
     ];
     const compared = groups.map((group) => group.map(({ rules }) => rules));
     const policies = this.#rulebook.policies(compared.reduce(withPoliciesOfOne, own.policies?.paths ?? []));
-    return { ...compared.reduce(noLooserThanAll, own), policies };
+    return { ...own, ...compared.reduce(noLooserThan, own), policies };
   }
 }
 
@@ -98,26 +99,4 @@ function withPoliciesOfOne(own: string[], peers: readonly Rules[]): string[] {
 
 function secretsOf({ settings }: Root): string[] {
   return Object.values({ ...settings.env, ...settings.applyEnv }).concat(Object.values(settings.secretVars));
-}
-
-function noLooserThanAll(own: Rules, peers: readonly Rules[]): Rules {
-  const [first] = peers;
-  if (first === undefined) return own;
-  const people = (role: "approvers" | "appliers"): string[] => {
-    if (peers.some((peer) => peer[role].length === 0)) return own[role];
-    const allowed = new Set(peers.flatMap((peer) => peer[role]));
-    const common = own[role].filter((name) => allowed.has(name));
-    return common.length > 0 ? common : [...allowed];
-  };
-  const branches = new Set(peers.flatMap(({ applyBranches }): (string | null)[] => applyBranches ?? [null]));
-  const withinBranches = (own.applyBranches ?? [null]).every((branch) => branches.has(branch));
-  return {
-    ...own,
-    maxDestroy: Math.min(own.maxDestroy, Math.max(...peers.map((peer) => peer.maxDestroy))),
-    approvals: Math.max(own.approvals, Math.min(...peers.map((peer) => peer.approvals))),
-    planTtlMs: Math.min(own.planTtlMs, Math.max(...peers.map((peer) => peer.planTtlMs))),
-    approvers: people("approvers"),
-    appliers: people("appliers"),
-    applyBranches: withinBranches ? own.applyBranches : first.applyBranches,
-  };
 }

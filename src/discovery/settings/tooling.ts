@@ -1,5 +1,5 @@
 import { isStandard, OLDEST, otherThan, type Product } from "../../config/repository/binaries.ts";
-import type { StackKeys } from "../../config/repository/repository.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { TOOL_KEYS } from "../../config/repository/resolve.ts";
 import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
 import type { Problem } from "../../domain/text/problem.ts";

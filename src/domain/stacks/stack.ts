@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { RULE_SETTINGS } from "../settings/rule-settings.ts";
 import { EngineChoice } from "./engine.ts";
 import { Links, StateId } from "./links.ts";
 import { Policies, Probe, Schedule, Wave } from "../rollouts/rollout.ts";
@@ -86,16 +87,7 @@ export type Settings = z.infer<typeof Settings>;
 
 /** How a stack is judged. These come from the default branch alone. */
 export const Rules = z.object({
-  maxDestroy: z.int(),
-  approvals: z.int(),
-  /** Lower-case logins and `org/team` names. Empty means anyone with write access. */
-  approvers: z.array(z.string()),
-  appliers: z.array(z.string()),
-  /** The names of the checks that must pass first. Absent means those that the base branch requires. */
-  requireChecks: z.array(z.string()).optional(),
-  /** Branch names or globs. Null means the default branch. */
-  applyBranches: z.array(z.string()).nullable(),
-  planTtlMs: z.int(),
+  ...RULE_SETTINGS,
   /** Which workers run it. */
   pools: z.object({ plan: PoolName, apply: PoolName }),
   /** Its id on the default branch, so that a move or a new name gets it out of no freeze. */

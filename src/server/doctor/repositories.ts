@@ -1,13 +1,10 @@
 import { admission } from "../../config/operator/allowlist.ts";
 import { Config } from "../../config/repository/config.ts";
 import type { OperatorSettings } from "../../config/operator/operator.ts";
-import {
-  CONFIG_FILES,
-  parseConfig,
-  type RepositoryConfig,
-  type StackKeys,
-} from "../../config/repository/repository.ts";
+import { CONFIG_FILES, parseConfig, type RepositoryConfig } from "../../config/repository/repository.ts";
+import { type StackKeys } from "../../config/repository/stack-keys.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
+import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
 import { code, didYouMean, some } from "../../domain/text/text.ts";
@@ -73,8 +70,10 @@ async function surveyRepository(github: RepositoryApi, gitUrl: string): Promise<
     const [config, defaultBranch] = [await readConfig(github), await defaultBranchName(github)];
     const findings = config.ok ? [] : failures(config.problems);
     const scopes = config.ok ? scopesOf(config.value) : [];
-    const branches = config.ok ? scopes.flatMap((keys) => keys.apply_branches ?? defaultBranch) : [defaultBranch];
-    const byBranch = scopes.some((keys) => !keys.require_checks);
+    const branches = config.ok
+      ? scopes.flatMap((keys) => RULE_SETTINGS.applyBranches.valueIn(keys) ?? defaultBranch)
+      : [defaultBranch];
+    const byBranch = scopes.some((keys) => !RULE_SETTINGS.requireChecks.valueIn(keys));
     for (const branch of new Set(branches)) {
       const summary = `${code(branch)} in the \`apply_branches\` of ${code(fullName)} is a pattern.`;
       const pattern = unchecked(summary, "Make sure that a rule requires both checks on every branch that it matches.");

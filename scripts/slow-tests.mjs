@@ -65,5 +65,5 @@ export const SLOW_TESTS = [
   "worker/terragrunt/runs",
   "worker/worker",
   "worker/checkout/lag",
-  "worker/run-directory/provider-cache",
+  "worker/providers/provider-cache",
 ].map((name) => `test/${name}.test.ts`);

@@ -26,7 +26,7 @@ import { Secrets } from "./secrets/secrets.ts";
 import { waitAtMost } from "./waiting.ts";
 import { GitCache } from "./checkout/git-cache.ts";
 import { Leftovers } from "./run-directory/leftovers.ts";
-import { ProviderCache } from "./run-directory/provider-cache.ts";
+import { ProviderCache } from "./providers/provider-cache.ts";
 import { SharedTrees } from "./checkout/shared-trees.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;

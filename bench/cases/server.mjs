@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { randomBytes } from "node:crypto";
 import { workerToken } from "../../dist/src/config/environment/keyring.js";
-import { RUNS_PATH } from "../../dist/src/protocol/runs.js";
+import { RUNS_PATH } from "../../dist/src/protocol/runs/messages.js";
 import { until } from "../../test/support/installation.mjs";
 import { median, summarize } from "../figures.mjs";
 import { onStage, repository, timePlan } from "../stage.mjs";

@@ -5,7 +5,7 @@ import { operatorAccess } from "../config/environment/environment.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, messageOf, printable } from "../domain/text/text.ts";
 import { operatorToken } from "../config/environment/keyring.ts";
-import { ErrorReply, OPERATOR_PATH, RepositoriesReply } from "../protocol/operator.ts";
+import { ErrorReply, OPERATOR_PATH, RepositoriesReply } from "../protocol/operator-api/replies.ts";
 import { printNotes } from "./problems.ts";
 
 /** The operating commands' client. Every `path` is relative to `/api/v1`. */

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import type { z } from "zod";
 import { refusal, type Checked } from "../domain/text/problem.ts";
-import type { AuditEntry } from "../protocol/audit-chain.ts";
-import { AuditPage, ChainPage, type Bookmark } from "../protocol/operator.ts";
+import type { AuditEntry } from "../protocol/audit/chain.ts";
+import { AuditPage, ChainPage, type Bookmark } from "../protocol/operator-api/replies.ts";
 import { chooseRepository, get, printTable } from "./api.ts";
 import { refuse } from "./problems.ts";
 import type { FilterOptions } from "./record-commands.ts";

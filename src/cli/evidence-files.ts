@@ -5,7 +5,7 @@ import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
 import { create, Parser, type ReadEntry } from "tar";
 import { code, shorten } from "../domain/text/text.ts";
-import { SUMS_FILE, type EvidenceFiles } from "../protocol/evidence.ts";
+import { SUMS_FILE, type EvidenceFiles } from "../protocol/evidence/format.ts";
 
 /** An export on disk. Each function throws an error that is fit to print. */
 

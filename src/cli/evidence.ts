@@ -1,9 +1,9 @@
 import { readFile } from "node:fs/promises";
 import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
 import { code, messageOf, printable } from "../domain/text/text.ts";
-import { parsePublicKeys, verifyEvidence } from "../protocol/evidence-signature.ts";
-import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence.ts";
-import { RepositoriesReply } from "../protocol/operator.ts";
+import { parsePublicKeys, verifyEvidence } from "../protocol/evidence/signature.ts";
+import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence/format.ts";
+import { RepositoriesReply } from "../protocol/operator-api/replies.ts";
 import { chooseRepository, get, printJson, printTable } from "./api.ts";
 import { filterQuery } from "./audit.ts";
 import { readEvidence, writeEvidence } from "./evidence-files.ts";

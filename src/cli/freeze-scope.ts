@@ -2,7 +2,7 @@ import { isGlob, splitTarget } from "../config/repository/stack-ids.ts";
 import type { Problem } from "../domain/text/problem.ts";
 import { coverage } from "../domain/rollouts/freeze-rules.ts";
 import { code, didYouMean, plural, some } from "../domain/text/text.ts";
-import { RepositoriesReply } from "../protocol/operator.ts";
+import { RepositoriesReply } from "../protocol/operator-api/replies.ts";
 import { get } from "./api.ts";
 import { awaitInventory, gapsIn } from "./inventory.ts";
 

@@ -3,7 +3,7 @@ import { duration, list } from "../domain/settings/values.ts";
 import { stackPattern } from "../config/repository/layer-fields.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, moment, printable, some } from "../domain/text/text.ts";
-import { FreezesReply, type FreezeOrder } from "../protocol/freezes.ts";
+import { FreezesReply, type FreezeOrder } from "../protocol/operator-api/freezes.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { findReach, splitPatterns, trailingRepository } from "./freeze-scope.ts";
 import { printNotes, refuse } from "./problems.ts";

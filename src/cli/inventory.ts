@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { InventoryItem } from "../domain/drift/inventory.ts";
 import type { Checked, Problem } from "../domain/text/problem.ts";
 import { code, plural, shorten, some } from "../domain/text/text.ts";
-import { InventoryReply } from "../protocol/inventory.ts";
+import { InventoryReply } from "../protocol/operator-api/inventory.ts";
 import { appliedVersion } from "../server/comments/inventory.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { printNotes, refuse } from "./problems.ts";

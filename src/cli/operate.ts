@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, messageOf, printable } from "../domain/text/text.ts";
-import { OutputsReply } from "../protocol/operator.ts";
-import { RunId } from "../protocol/runs.ts";
+import { OutputsReply } from "../protocol/operator-api/replies.ts";
+import { RunId } from "../protocol/runs/messages.ts";
 import { chooseRepository, download, get, printJson, printTable } from "./api.ts";
 import { refuse } from "./problems.ts";
 

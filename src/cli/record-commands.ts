@@ -1,6 +1,6 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { AuditEvent } from "../domain/audit/audit.ts";
-import { parsePosition, type Position } from "../protocol/audit-chain.ts";
+import { parsePosition, type Position } from "../protocol/audit/chain.ts";
 
 /** The arguments of `planlock audit` and `planlock evidence`. */
 

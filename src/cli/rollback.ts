@@ -1,7 +1,7 @@
 import { tidyPath } from "../config/repository/patterns.ts";
 import type { Checked } from "../domain/text/problem.ts";
 import { printable, shorten } from "../domain/text/text.ts";
-import { RollbackReply, type Rollback } from "../protocol/rollback.ts";
+import { RollbackReply, type Rollback } from "../protocol/operator-api/rollback.ts";
 import { rollbackBody, rollbackSections, rollbackTitle, type Restoration } from "../rollback/description.ts";
 import { chooseRepository, get, printJson } from "./api.ts";
 import { refuse } from "./problems.ts";

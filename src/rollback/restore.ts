@@ -11,7 +11,7 @@ import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
 import type { Code } from "../domain/stacks/stack.ts";
 import { typed } from "../domain/commands/syntax.ts";
 import { code, some } from "../domain/text/text.ts";
-import type { Rollback } from "../protocol/rollback.ts";
+import type { Rollback } from "../protocol/operator-api/rollback.ts";
 import type { Restoration } from "./description.ts";
 import type { Clone } from "./clone.ts";
 import { filesOf, unread } from "./files.ts";

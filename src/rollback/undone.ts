@@ -1,6 +1,6 @@
 import { mergeTree } from "../discovery/git/git-objects.ts";
 import type { Git } from "../discovery/git/git.ts";
-import type { Rollback } from "../protocol/rollback.ts";
+import type { Rollback } from "../protocol/operator-api/rollback.ts";
 import type { Restoration } from "./description.ts";
 import type { Clone } from "./clone.ts";
 

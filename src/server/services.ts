@@ -8,7 +8,7 @@ import type { Repository } from "../domain/stacks/repository.ts";
 import type { Ancestry } from "./github/reads/ancestry.ts";
 import type { GitHubApp, RepositoryApi } from "./github/client/app.ts";
 import type { SharedRules } from "./github/branch-rules/branch-rules.ts";
-import type { RunQueue } from "../protocol/queue/runs.ts";
+import type { RunQueue } from "./queue/runs.ts";
 import type { Store } from "./store/store.ts";
 import type { Meters } from "./metrics/meters.ts";
 

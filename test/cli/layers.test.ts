@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { runPlan } from "../../src/cli/plan.ts";
 import { EXAMPLES } from "../support/examples.mjs";
-import { startShelf, tgz } from "../worker/packages/shelf.ts";
+import { startShelf, tgz } from "../worker/packages/fixture.ts";
 import { scratch, writeFiles } from "../worker/support/bench.ts";
 import { startLaptop } from "./laptop.ts";
 

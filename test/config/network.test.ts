@@ -8,7 +8,7 @@ import { authorityBundle } from "../../src/config/network/authorities.ts";
 import { engineSettings } from "../../src/config/environment/environment.ts";
 import { proxyFor, proxyProblems } from "../../src/config/network/proxy.ts";
 import { githubAddresses } from "../../src/config/environment/server-settings.ts";
-import { transfer } from "../../worker/downloads/transfer.ts";
+import { transfer } from "../../worker/network/transfer.ts";
 import { RunNetwork } from "../../worker/network/run-network.ts";
 import { scratch } from "../toolchain/scratch.ts";
 

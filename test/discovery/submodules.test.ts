@@ -2,7 +2,7 @@ import { execa } from "execa";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import type { ModuleAccess } from "../../src/protocol/runs.ts";
+import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
 import { affectedSince } from "../../src/discovery/local/local-change.ts";
 import { localStacks } from "../../src/discovery/local/local.ts";
 import { openWorkingDirectory } from "../../src/discovery/local/working-directory.ts";

@@ -5,14 +5,14 @@ import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import lockfile from "proper-lockfile";
 import type { Code } from "../../src/domain/stacks/stack.ts";
-import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import type { Description } from "../../src/discovery/git/git-contents.ts";
 import { LfsCache } from "./git-lfs.ts";
 import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
-import { PATIENCE_MS } from "./github-lag.ts";
+import { PATIENCE_MS } from "../network/github-retry.ts";
 
 export { GitRepository, GitUnreachable };
 

@@ -1,6 +1,6 @@
 import { code } from "../../src/domain/text/text.ts";
 import { type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
-import { mayPass } from "./github-lag.ts";
+import { mayPass } from "../network/github-retry.ts";
 
 /** `passing` says nothing about the commit that was asked for. A `missing` one may be late, or may never have been pushed. */
 export type FetchFault = "passing" | "missing" | "refused";

@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { z } from "zod";
 import { code, shorten } from "../../src/domain/text/text.ts";
-import { type Terms, transfer } from "../downloads/transfer.ts";
+import { type Terms, transfer } from "../network/transfer.ts";
 import { ExplainedFault, faultName, unlessMissing } from "../faults.ts";
 import { basicCredential, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { LfsFile, Pointer } from "../../src/discovery/git/lfs-pointer.ts";
-import { mayPass, type Patience, waitOut } from "./github-lag.ts";
+import { mayPass, type Patience, waitOut } from "../network/github-retry.ts";
 
 export const LFS_MEDIA_TYPE = "application/vnd.git-lfs+json";
 /** GitHub takes no more in one request. */

@@ -15,7 +15,7 @@ import { type GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "../../src/discovery/git/git-objects.ts";
 import { repositoryOn } from "../../src/discovery/git/git-submodules.ts";
 import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
-import { type Patience, waitOut } from "./github-lag.ts";
+import { type Patience, waitOut } from "../network/github-retry.ts";
 
 /**
  * A pin, `refs/pins/SHA/TIME-RANDOM`, says that a commit arrived whole, which its object alone does not. No two

@@ -5,6 +5,7 @@ import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { type Clone, updateKey, writeClone } from "./git-clone.ts";
 import { PackLinks } from "./git-packs.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
+import type { Loan } from "../run-directory/enclosure.ts";
 
 const MAX_IDLE = 4;
 /** However busy it is. Git never rewrites an unchanged file, and the system removes those in /tmp that grow old. */
@@ -20,12 +21,6 @@ interface Checkout {
   readers: number;
   idleSince: number;
   madeAt: number;
-}
-
-export interface Loan {
-  /** It stays as it is until `giveBack`. */
-  path: string;
-  giveBack(): void;
 }
 
 /**

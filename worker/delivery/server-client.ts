@@ -13,7 +13,7 @@ import {
   RUNS_PATH,
   StartReply,
   type Ticket,
-} from "../../src/protocol/runs.ts";
+} from "../../src/protocol/runs/messages.ts";
 import { faultName } from "../faults.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { z } from "zod";
 import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { Report } from "../../src/protocol/runs.ts";
+import { Report } from "../../src/protocol/runs/messages.ts";
 import { unlessMissing } from "../faults.ts";
 
 const SUFFIX = ".sealed";

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
 import { plural, shorten } from "../../src/domain/text/text.ts";
-import { type AttributeDiff, DIFF_LIMITS, type DiffLine, SENSITIVE } from "../../src/protocol/diff.ts";
+import { type AttributeDiff, DIFF_LIMITS, type DiffLine, SENSITIVE } from "../../src/protocol/artifacts/diff.ts";
 import { canonicalJson } from "../drivers/plan/exact-json.ts";
 import { isMarked } from "../drivers/plan/plan-json.ts";
 import { align } from "./align.ts";

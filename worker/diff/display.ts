@@ -1,5 +1,5 @@
 import { printable } from "../../src/domain/text/text.ts";
-import { DIFF_LIMITS, SENSITIVE, UNKNOWN } from "../../src/protocol/diff.ts";
+import { DIFF_LIMITS, SENSITIVE, UNKNOWN } from "../../src/protocol/artifacts/diff.ts";
 import { canonicalJson, exactNumber, parseExactJson } from "../drivers/plan/exact-json.ts";
 import type { Mask } from "./mask.ts";
 import { inside, isMap, keysOf, memberOf, type Side, type Step } from "./side.ts";

@@ -1,4 +1,4 @@
-import { DIFF_LIMITS } from "../../src/protocol/diff.ts";
+import { DIFF_LIMITS } from "../../src/protocol/artifacts/diff.ts";
 import { canonicalJson } from "../drivers/plan/exact-json.ts";
 import { REDACTED } from "../secrets/redactor.ts";
 import { align } from "./align.ts";

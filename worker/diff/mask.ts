@@ -1,5 +1,5 @@
 import { shorten } from "../../src/domain/text/text.ts";
-import { DIFF_LIMITS } from "../../src/protocol/diff.ts";
+import { DIFF_LIMITS } from "../../src/protocol/artifacts/diff.ts";
 import { canonicalJson } from "../drivers/plan/exact-json.ts";
 import { textsIn } from "../policy/sensitive.ts";
 import { REDACTED, type Redactor } from "../secrets/redactor.ts";

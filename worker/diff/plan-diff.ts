@@ -1,6 +1,12 @@
 import { setImmediate } from "node:timers/promises";
 import { code, printable, shorten } from "../../src/domain/text/text.ts";
-import { DIFF_ACTIONS, DIFF_LIMITS, type DiffAction, type DiffEntry, type DiffHead } from "../../src/protocol/diff.ts";
+import {
+  DIFF_ACTIONS,
+  DIFF_LIMITS,
+  type DiffAction,
+  type DiffEntry,
+  type DiffHead,
+} from "../../src/protocol/artifacts/diff.ts";
 import { actionOf, byAddress, outputLine, remarksOn } from "../drivers/plan/change-list.ts";
 import { exactNumber, isObject, parseExactJson } from "../drivers/plan/exact-json.ts";
 import { changedOutputs, type Difference, PlanJson, type ResourceChange } from "../drivers/plan/plan-json.ts";
@@ -80,7 +86,7 @@ function read(json: string, redactor: Redactor): { plan: PlanJson; mask: Mask | 
   return { plan, mask: former.length === 0 ? mask : Mask.of([...parts, ...former], redactor) };
 }
 
-/** The masked diff of what `show -json` printed, in the form of `src/protocol/diff.ts`. */
+/** The masked diff of what `show -json` printed, in the form of `src/protocol/artifacts/diff.ts`. */
 export async function diffOf(json: string, redactor: Redactor): Promise<Buffer> {
   const { plan, mask } = read(json, redactor);
   const masked = (address: string): string =>

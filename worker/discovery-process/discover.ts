@@ -3,7 +3,7 @@ import type { Footprint } from "../../src/domain/stacks/footprint.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Code, Stack } from "../../src/domain/stacks/stack.ts";
-import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { Finding, FoundStack } from "../../src/discovery/changes/affected.ts";
 import { allStacks } from "../../src/discovery/roots/all-stacks.ts";
 import { Authority } from "../../src/discovery/settings/authority.ts";

@@ -1,7 +1,7 @@
 import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
-import type { ModuleAccess, Remote } from "../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { UnitFiles } from "../drivers/terragrunt/unit-files.ts";
 
 /** What a worker, a discovery process and that process's thread say to each other. */

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { code, messageOf, shorten } from "../../src/domain/text/text.ts";
 import { errorCode } from "../faults.ts";
 import { DownloadRefused } from "./failures.ts";
-import { getFile, getText, type Resource } from "./http.ts";
+import { getFile, getText, type Resource } from "./resource.ts";
 
 const MAX_UNPACKED_BYTES = 2 ** 30;
 const MAX_FILES = 10_000;

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { lock } from "proper-lockfile";
 import { z } from "zod";
-import { CacheDirectory } from "../cache-directory.ts";
+import { CacheDirectory } from "../files/cache-directory.ts";
 import { errorCode, faultName } from "../faults.ts";
 import { pause } from "../waiting.ts";
 import { DownloadRefused } from "./failures.ts";

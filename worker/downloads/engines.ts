@@ -7,7 +7,7 @@ import type { Platform } from "./binaries.ts";
 import type { Download, DownloadCache, Unpacked } from "./cache.ts";
 import { DownloadRefused } from "./failures.ts";
 import { GitHubReleases, type OwnGitHub } from "./github-releases.ts";
-import { getText } from "./http.ts";
+import { getText } from "./resource.ts";
 
 export interface EngineShelf {
   cache: DownloadCache;

@@ -3,7 +3,7 @@ import { RELEASE_TAG } from "../../src/config/repository/engine-source.ts";
 import { addressesOn } from "../../src/config/environment/github-addresses.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "./failures.ts";
-import { getText, locate, type Resource } from "./http.ts";
+import { getText, locate, type Resource } from "./resource.ts";
 
 /** The GitHub that the App is installed on. No other host is sent the token, or spoken to without TLS. */
 export interface OwnGitHub {

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
 import { DownloadRefused } from "./failures.ts";
-import { getText } from "./http.ts";
+import { getText } from "./resource.ts";
 
 const OFFICIAL: Readonly<Record<Product, string>> = {
   tofu: "https://get.opentofu.org/tofu/api.json",

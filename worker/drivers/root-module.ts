@@ -1,7 +1,7 @@
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
-import { readLock } from "../run-directory/lock-file.ts";
+import { readLock } from "../providers/lock-file.ts";
 import { type ApplyOutcome, applyOutcome } from "./commands/apply-outcome.ts";
 import { Commands } from "./commands/commands.ts";
 import { configurationStamp, REWRITTEN } from "./plan/configuration-stamp.ts";

@@ -11,12 +11,12 @@ import { PackageUnreachable } from "../packages/refusal.ts";
 import { collect } from "../policy/collect.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { RunLog } from "../run-log.ts";
-import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import { printable } from "../../src/domain/text/text.ts";
 import { printNotes, printProblems } from "../../src/cli/problems.ts";
+import { NO_SANDBOX } from "../sandbox/none.ts";
 
 type Place = Pick<DryRun, "host" | "root" | "files"> & { tree: Tree };
 

@@ -16,12 +16,12 @@ import { ToolsetBuilder } from "../engines/toolset-builder.ts";
 import { Packages } from "../packages/packages.ts";
 import { workingPath } from "../packages/root.ts";
 import { RunLog } from "../run-log.ts";
-import { NO_SANDBOX } from "../sandbox/sandbox.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { isNeeded } from "../../src/discovery/git/git-needs.ts";
 import { copyFiles, copyGitDirectories, repositoryNameOf } from "../checkout/git-working-copy.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";
+import { NO_SANDBOX } from "../sandbox/none.ts";
 
 export interface DryRun {
   host: Host;

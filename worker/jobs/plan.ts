@@ -1,14 +1,14 @@
 import { promisify } from "node:util";
 import { gzip } from "node:zlib";
-import type { Job } from "../../src/protocol/runs.ts";
+import type { Job } from "../../src/protocol/runs/messages.ts";
 import { diffOf } from "../diff/plan-diff.ts";
 import { type Fetching, outcomeOf } from "../drivers/driver.ts";
 import { keptForApply } from "../drivers/plan/ephemeral.ts";
 import { factsInPlan, pulledFacts, STATE_UNREAD } from "../drivers/state/state-facts.ts";
 import { faultName } from "../faults.ts";
-import { packPlan } from "../run-directory/bundle.ts";
+import { packPlan } from "../bundle/bundle.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
-import { extendSnapshot, takeSnapshot } from "../run-directory/snapshot.ts";
+import { extendSnapshot, takeSnapshot } from "../bundle/snapshot.ts";
 import type { Ending } from "./apply.ts";
 import { checkOut, completeCopy } from "../steps/checkout.ts";
 import { fetchingFor } from "../steps/private-modules.ts";

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import { code } from "../../src/domain/text/text.ts";
-import type { Job } from "../../src/protocol/runs.ts";
+import type { Job } from "../../src/protocol/runs/messages.ts";
 import { type Driver, outcomeOf } from "../drivers/driver.ts";
 import { clearErroredState } from "../drivers/state/errored-state.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Sandbox } from "../run-directory/enclosure.ts";
 import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
-import { parseBundle, unpackBundle } from "../run-directory/bundle.ts";
+import { parseBundle, unpackBundle } from "../bundle/bundle.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { checkOut } from "../steps/checkout.ts";
 import { openDriver } from "../steps/open-driver.ts";

@@ -1,4 +1,4 @@
-import type { Job } from "../../src/protocol/runs.ts";
+import type { Job } from "../../src/protocol/runs/messages.ts";
 import { type Attempt, outcomeOf } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";

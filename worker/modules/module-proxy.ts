@@ -2,11 +2,11 @@ import { randomBytes } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
 import type { Problem } from "../../src/domain/text/problem.ts";
-import type { ModuleAccess } from "../../src/protocol/runs.ts";
+import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
 import { LFS_MEDIA_TYPE } from "../checkout/git-lfs.ts";
 import { basicCredential } from "../../src/discovery/git/git.ts";
-import { mayPass, PATIENCE_MS, waitOut } from "../checkout/github-lag.ts";
-import { isSame, listenOnLoopback } from "./loopback.ts";
+import { mayPass, PATIENCE_MS, waitOut } from "../network/github-retry.ts";
+import { isSame, listenOnLoopback } from "../network/loopback.ts";
 import { gitHubRewrites, type Rewrite } from "./url-rewrites.ts";
 
 export const MAX_REQUEST_BYTES = 8 * 1024 * 1024;

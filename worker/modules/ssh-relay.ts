@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { type SshSource, tidyRepositoryPath } from "../../src/config/operator/ssh-fields.ts";
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { code, shorten } from "../../src/domain/text/text.ts";
-import { isSame, listenOnLoopback } from "./loopback.ts";
+import { isSame, listenOnLoopback } from "../network/loopback.ts";
 import { type Rewrite, sshSpellings } from "./url-rewrites.ts";
 
 const MAX_FETCHES_AT_ONCE = 8;

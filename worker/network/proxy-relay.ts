@@ -12,7 +12,7 @@ import { isIP } from "node:net";
 import type { Duplex } from "node:stream";
 import { pipeline } from "node:stream/promises";
 import type { Proxy } from "../../src/config/network/proxy.ts";
-import { isSame, listenOnLoopback } from "../modules/loopback.ts";
+import { isSame, listenOnLoopback } from "./loopback.ts";
 
 const MAX_CONNECTIONS = 4096;
 const CHALLENGE = 'Basic realm="planlock"';

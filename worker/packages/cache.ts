@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { CacheDirectory } from "../cache-directory.ts";
+import { CacheDirectory } from "../files/cache-directory.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";
 import type { PackageLimits } from "./limits.ts";
 

@@ -1,5 +1,5 @@
 import { buffer } from "node:stream/consumers";
-import { transfer, type Terms, type Trouble } from "../downloads/transfer.ts";
+import { transfer, type Terms, type Trouble } from "../network/transfer.ts";
 import { admit, type AllowedHosts } from "./hosts.ts";
 import { MIB, type PackageLimits, SMALLER_REMEDY } from "./limits.ts";
 import { PackageRefused, PackageUnreachable, quoted } from "./refusal.ts";

@@ -6,7 +6,7 @@ import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Sandbox } from "../run-directory/enclosure.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";

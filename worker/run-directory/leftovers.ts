@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { lock } from "proper-lockfile";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
-import { evictTenant } from "../sandbox/uids.ts";
+import { evictTenant } from "./uids.ts";
 import { type ApplyNote, readRecord, removeRunDirectory } from "./run-directory.ts";
 import { randomRunName, RUN_NAME, runPaths, RUNS_ROOT, type RunPaths } from "./run-paths.ts";
 

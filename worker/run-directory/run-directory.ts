@@ -7,13 +7,12 @@ import { z } from "zod";
 import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { Lease } from "../../src/protocol/runs.ts";
+import { Lease } from "../../src/protocol/runs/messages.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Enclosure, Sandbox } from "../sandbox/sandbox.ts";
+import type { Enclosure, Sandbox, Sharing } from "./enclosure.ts";
 import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
-import type { Loan } from "../checkout/shared-trees.ts";
 
 const RECORD_CONTEXT = "run-directory";
 
@@ -58,12 +57,6 @@ async function erase(doomed: RunPaths): Promise<void> {
   await removeAll(doomed.output);
   await empty(doomed.root, doomed.control);
   await removeAll(doomed.root);
-}
-
-/** The run reads its tree from a shared checkout, but for the directory `own`. */
-export interface Sharing {
-  loan: Loan;
-  own: string;
 }
 
 export interface Enclosed extends Enclosure {

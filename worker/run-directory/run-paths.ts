@@ -76,3 +76,9 @@ export function onDisk({ root, seenRoot }: RunPaths, text: string): string {
 export function isWithin(directory: string, path: string): boolean {
   return relative(directory, path).split(sep)[0] !== "..";
 }
+
+/** All that sandboxed code may write, beside the plan file and /tmp. It can replace none of these directories. */
+export function writableDirectories(paths: RunPaths): string[] {
+  const { work, tree, home, data, temporary } = paths;
+  return [work, ...(hasFirstLayout(paths) ? [tree] : []), home, data, temporary];
+}

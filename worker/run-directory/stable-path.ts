@@ -1,8 +1,8 @@
 import { createHash } from "node:crypto";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
-import type { Remote } from "../../src/protocol/runs.ts";
+import type { Remote } from "../../src/protocol/runs/messages.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "../sandbox/sandbox.ts";
+import type { Sandbox } from "./enclosure.ts";
 import { pause } from "../waiting.ts";
 import type { Leftovers } from "./leftovers.ts";
 import type { RunDirectory } from "./run-directory.ts";

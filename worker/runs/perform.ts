@@ -2,7 +2,7 @@ import { inspect } from "node:util";
 import type { Logger } from "pino";
 import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
-import type { Job } from "../../src/protocol/runs.ts";
+import type { Job } from "../../src/protocol/runs/messages.ts";
 import { LogUploader } from "../delivery/log-uploader.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
-import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs.ts";
+import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs/messages.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
 import { RunLog } from "../run-log.ts";

@@ -5,7 +5,7 @@ import type { PlannedOutputs, SealedValues } from "../../src/domain/layers/outpu
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
-import type { Given } from "../../src/protocol/runs.ts";
+import type { Given } from "../../src/protocol/runs/messages.ts";
 import { canonicalJson, parseExactJson } from "../drivers/plan/exact-json.ts";
 import type { LiveOutputs, OutputEffects } from "../drivers/state/outputs.ts";
 import { namesIn } from "../drivers/state/workspace-list.ts";

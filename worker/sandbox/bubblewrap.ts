@@ -1,9 +1,9 @@
 import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { findProgram } from "../engines/binary.ts";
-import { asSeen, type RunPaths } from "../run-directory/run-paths.ts";
+import { asSeen, type RunPaths, writableDirectories } from "../run-directory/run-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
-import { type Access, type Sandbox, writableDirectories } from "./sandbox.ts";
+import type { Access, Sandbox } from "../run-directory/enclosure.ts";
 import { OWN_FILES_REMEDY, TMP_OCCUPIED } from "./shared-tmp.ts";
 import { type Surroundings, withNeeds } from "./surroundings.ts";
 

@@ -8,9 +8,10 @@ import { execute } from "../engines/execute.ts";
 import { RunLog } from "../run-log.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
-import { NO_SANDBOX, type Sandbox } from "./sandbox.ts";
+import type { Sandbox } from "../run-directory/enclosure.ts";
 import type { Surroundings } from "./surroundings.ts";
 import { USER_REMEDY, userSandbox } from "./user.ts";
+import { NO_SANDBOX } from "./none.ts";
 
 const KINDS = {
   bubblewrap: { create: bubblewrapSandbox, remedy: BUBBLEWRAP_REMEDY },

@@ -6,11 +6,11 @@ import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { findProgram } from "../engines/binary.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
-import { RUN_NAME, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
-import { type Enclosure, type Sandbox, writableDirectories } from "./sandbox.ts";
+import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
+import type { Enclosure, Sandbox } from "../run-directory/enclosure.ts";
 import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
 import { type Surroundings, withNeeds } from "./surroundings.ts";
-import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "./uids.ts";
+import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
 
 /** With each one's bit in a capability set. */
 export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };

@@ -4,7 +4,7 @@ import type { Problem } from "../../src/domain/text/problem.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
 import { caseless } from "./letter-case.ts";
-import { readingsOf } from "./readings.ts";
+import { readingsOf } from "./decodings.ts";
 
 export const REDACTED = "[redacted]";
 

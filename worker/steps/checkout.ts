@@ -6,7 +6,7 @@ import { plural } from "../../src/domain/text/text.ts";
 import type { RunLog } from "../run-log.ts";
 import { type Clone, type Destination, prepareClone, writeClone } from "../checkout/git-clone.ts";
 import type { GitRepository } from "../checkout/git-repository.ts";
-import { hasOnlyRemoteProviders } from "../run-directory/remote-providers.ts";
+import { hasOnlyRemoteProviders } from "../providers/remote-providers.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { copySparsely, graft, sparseFiles } from "../checkout/sparse-copy.ts";

@@ -1,7 +1,7 @@
 import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
 import type { LastApply } from "../../src/domain/states/lineage.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
-import type { Given } from "../../src/protocol/runs.ts";
+import type { Given } from "../../src/protocol/runs/messages.ts";
 import type { Attempt, Driver } from "../drivers/driver.ts";
 import { driverFor } from "../drivers/open.ts";
 import { asPlanned } from "../drivers/binary-choice/programs-note.ts";

@@ -1,5 +1,15 @@
 import type { Redis } from "ioredis";
 
+/**
+ * The queue for the discoveries of merges. Each worker of the default pool takes one at a time from it, beside its
+ * slots, which plans can fill for minutes. No pool can have this name.
+ */
+export const MERGES_LANE = "_merges";
+
+export function runsQueueName(pool: string): string {
+  return `runs-${pool}`;
+}
+
 function presenceKey(pool: string): string {
   return `planlock:pool:${pool}`;
 }

@@ -1,8 +1,8 @@
 import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { AuditFilter, matches } from "../../domain/audit/audit-filter.ts";
-import { AuditEntry, parseLine } from "../../protocol/audit-chain.ts";
-import { Bookmark, type AuditPage, type ChainPage } from "../../protocol/operator.ts";
+import { AuditEntry, parseLine } from "../../protocol/audit/chain.ts";
+import { Bookmark, type AuditPage, type ChainPage } from "../../protocol/operator-api/replies.ts";
 import type { Services } from "../services.ts";
 import { inRepository } from "./repository.ts";
 

@@ -1,6 +1,6 @@
 import { Hono, type Context } from "hono";
 import type { RepositoryApi } from "../github/client/app.ts";
-import { InventoryRequest } from "../../protocol/inventory.ts";
+import { InventoryRequest } from "../../protocol/operator-api/inventory.ts";
 import { askForInventory, readInventory } from "../queries/inventory.ts";
 import { findRollback } from "../queries/rollback.ts";
 import { admit, type Services } from "../services.ts";

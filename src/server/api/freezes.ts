@@ -4,7 +4,7 @@ import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-r
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { driftSubject } from "../../domain/subjects/subject.ts";
 import { some } from "../../domain/text/text.ts";
-import { FreezeOrder, type FreezesReply } from "../../protocol/freezes.ts";
+import { FreezeOrder, type FreezesReply } from "../../protocol/operator-api/freezes.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import { admit, type Services } from "../services.ts";
 import { transact } from "../transact.ts";

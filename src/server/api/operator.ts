@@ -1,5 +1,5 @@
 import { Hono, type Context } from "hono";
-import type { OutputsReply, RepositoriesReply } from "../../protocol/operator.ts";
+import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
 import { only } from "./auth.ts";

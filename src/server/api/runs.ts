@@ -1,7 +1,7 @@
 import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
-import { Lease, Report } from "../../protocol/runs.ts";
+import { Lease, Report } from "../../protocol/runs/messages.ts";
 import type { Clock } from "../timers/clock.ts";
 import { acceptReport } from "../runs/reports.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";

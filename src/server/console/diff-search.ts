@@ -1,6 +1,6 @@
 import { createInterface } from "node:readline";
 import type { Readable } from "node:stream";
-import { DiffEntry, DiffHead, type DiffAction } from "../../protocol/diff.ts";
+import { DiffEntry, DiffHead, type DiffAction } from "../../protocol/artifacts/diff.ts";
 
 const PAGE = { entries: 100, characters: 1024 * 1024 };
 

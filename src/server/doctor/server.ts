@@ -1,7 +1,7 @@
 import { given } from "../../config/environment/environment.ts";
 import { code } from "../../domain/text/text.ts";
 import { operatorToken, type Keyring } from "../../config/environment/keyring.ts";
-import { OPERATOR_PATH, RepositoriesReply } from "../../protocol/operator.ts";
+import { OPERATOR_PATH, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
 import { typedCommand } from "../../cli/invocation.ts";
 import { localUrl } from "../../cli/local-url.ts";
 import { failed, passed, reasonOf, warning, type Finding } from "./finding.ts";

@@ -6,7 +6,7 @@ import { marksOf } from "../../domain/holds/marks.ts";
 import type { Receipt } from "../../domain/commands/receipt.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
-import { holdMarker } from "../../protocol/marker.ts";
+import { holdMarker } from "../../protocol/holds/marker.ts";
 import { bytes } from "../../domain/text/markdown.ts";
 import { gravestFirst, shownPlan } from "../comments/status.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../comments/summary.ts";

@@ -3,10 +3,15 @@ import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
 import { matches, type AuditFilter } from "../../domain/audit/audit-filter.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { applyRecord, listingAfter } from "../../protocol/apply-record.ts";
-import { AuditEntry, formatPosition, parseLine } from "../../protocol/audit-chain.ts";
-import { jsonFile, signEvidence } from "../../protocol/evidence-signature.ts";
-import { EVIDENCE_FORMAT, type ApplyListing, type EvidenceFiles, type Manifest } from "../../protocol/evidence.ts";
+import { applyRecord, listingAfter } from "../../protocol/evidence/apply-record.ts";
+import { AuditEntry, formatPosition, parseLine } from "../../protocol/audit/chain.ts";
+import { jsonFile, signEvidence } from "../../protocol/evidence/signature.ts";
+import {
+  EVIDENCE_FORMAT,
+  type ApplyListing,
+  type EvidenceFiles,
+  type Manifest,
+} from "../../protocol/evidence/format.ts";
 import type { Services } from "../services.ts";
 
 type Archive = Pick<Services, "store" | "artifacts" | "settings">;

@@ -7,7 +7,7 @@ import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { driftSubject } from "../../domain/subjects/subject.ts";
-import type { InventoryReply } from "../../protocol/inventory.ts";
+import type { InventoryReply } from "../../protocol/operator-api/inventory.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";

@@ -11,7 +11,7 @@ import {
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readPull } from "../github/reads/pulls.ts";
-import type { RollbackReply } from "../../protocol/rollback.ts";
+import type { RollbackReply } from "../../protocol/operator-api/rollback.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";
 

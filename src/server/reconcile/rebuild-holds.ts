@@ -3,7 +3,7 @@ import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { ownCommentsSince } from "../github/writes/comments.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
-import { readHoldMarker } from "../../protocol/marker.ts";
+import { readHoldMarker } from "../../protocol/holds/marker.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
 import type { Services } from "../services.ts";
 

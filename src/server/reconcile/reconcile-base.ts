@@ -14,13 +14,13 @@ import { readDefaultBranch } from "../github/reads/branches.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { pullSubject, subjectKey, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime } from "../../domain/subjects/timers.ts";
-import { MERGES_LANE } from "../../protocol/queue/runs.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { MERGES_LANE } from "../../protocol/queue/pools.ts";
 
 /** While GitHub lags, a merge's footprint cannot be counted on to come, and a green `planlock/apply` waits only this long. */
 const LAG_WAIT_MS = 500;

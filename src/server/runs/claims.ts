@@ -9,7 +9,7 @@ import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { readPull } from "../github/reads/pulls.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
-import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs.ts";
+import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import { jobFor } from "./job.ts";

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
-import { MAX_HANDOVER_MS } from "../../protocol/runs.ts";
+import { MAX_HANDOVER_MS } from "../../protocol/runs/messages.ts";
 import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
 import type { Services } from "../services.ts";
 

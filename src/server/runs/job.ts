@@ -1,7 +1,7 @@
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { stateEntry, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Task } from "../../domain/runs/run.ts";
-import type { Given, Job } from "../../protocol/runs.ts";
+import type { Given, Job } from "../../protocol/runs/messages.ts";
 
 function givenIn({ values }: PullRequestRecord, hashes: Readonly<Record<string, string>>): Given {
   return Object.fromEntries(

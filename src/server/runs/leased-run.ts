@@ -3,7 +3,7 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { Run } from "../../domain/runs/run.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
-import type { Lease } from "../../protocol/runs.ts";
+import type { Lease } from "../../protocol/runs/messages.ts";
 import { admit, type Services } from "../services.ts";
 
 interface Located {

@@ -5,7 +5,7 @@ import type { Outcome } from "../../domain/runs/outcome.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { versionOf } from "../../domain/applies/versions.ts";
-import type { Report } from "../../protocol/runs.ts";
+import type { Report } from "../../protocol/runs/messages.ts";
 import { runHistoryWrites } from "../store/run-history.ts";
 import type { Write } from "../store/keys.ts";
 import { wakeWrite } from "../store/schedule.ts";

@@ -1,5 +1,5 @@
-import { Link, ORIGIN, parseLine, sha256, type Extent, type Position } from "../../protocol/audit-chain.ts";
-import type { ChainCheck } from "../../protocol/audit-check.ts";
+import { Link, ORIGIN, parseLine, sha256, type Extent, type Position } from "../../protocol/audit/chain.ts";
+import type { ChainCheck } from "../../protocol/audit/chain-check.ts";
 
 export interface StoredLine {
   cursor: string;

@@ -2,8 +2,8 @@ import type { Redis } from "ioredis";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isRunning } from "../../domain/runs/run.ts";
 import type { Heartbeats } from "../../domain/runs/leases.ts";
-import { refusalKey } from "../../protocol/runs.ts";
 import { KEYS, type Write } from "./keys.ts";
+import { refusalKey } from "../../protocol/runs/refused-results.ts";
 
 /** Kept apart from the records, so that a heartbeat never conflicts with a decision. */
 export class HeartbeatStore {

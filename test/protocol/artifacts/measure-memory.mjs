@@ -6,9 +6,9 @@ import { join } from "node:path";
 import { Redis } from "ioredis";
 import { Artifacts } from "../../../dist/src/protocol/artifacts/artifacts.js";
 import { startPrivateRedis } from "../../../dist/src/toolchain/private-redis.js";
-import { packPlan, parseBundle, unpackBundle } from "../../../dist/worker/run-directory/bundle.js";
+import { packPlan, parseBundle, unpackBundle } from "../../../dist/worker/bundle/bundle.js";
 import { RunDirectory } from "../../../dist/worker/run-directory/run-directory.js";
-import { takeSnapshot } from "../../../dist/worker/run-directory/snapshot.js";
+import { takeSnapshot } from "../../../dist/worker/bundle/snapshot.js";
 import { startSeaweed } from "../../support/seaweed.mjs";
 
 const mebibytes = Number(process.argv[2] ?? 400);

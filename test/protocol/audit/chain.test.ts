@@ -6,7 +6,7 @@ import { checkFile } from "../../../src/cli/audit-verify.ts";
 import { parseTime } from "../../../src/cli/record-commands.ts";
 import { AuditFilter, matches } from "../../../src/domain/audit/audit-filter.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
-import { ChainKeys, ORIGIN, sha256 } from "../../../src/protocol/audit-chain.ts";
+import { ChainKeys, ORIGIN, sha256 } from "../../../src/protocol/audit/chain.ts";
 import { AuditLog } from "../../../src/server/store/audit-log.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { event, HEAD, LOG, NEW, OLD, useRedis } from "./archive.ts";

@@ -5,7 +5,7 @@ import { pipeline } from "node:stream/promises";
 import { extract } from "tar";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { KEYS } from "../../../src/server/store/keys.ts";
-import { parseBundle } from "../../../worker/run-directory/bundle.ts";
+import { parseBundle } from "../../../worker/bundle/bundle.ts";
 import { until } from "../../support/installation.mjs";
 import { conclusions, rowOf, summaryOf } from "../../support/people.mjs";
 

@@ -5,12 +5,12 @@ import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { parseSubject } from "../../../src/domain/subjects/subject.ts";
-import { parsePublicKeys, verifyEvidence } from "../../../src/protocol/evidence-signature.ts";
-import { readHoldMarker } from "../../../src/protocol/marker.ts";
-import { Ticket } from "../../../src/protocol/runs.ts";
+import { parsePublicKeys, verifyEvidence } from "../../../src/protocol/evidence/signature.ts";
+import { readHoldMarker } from "../../../src/protocol/holds/marker.ts";
+import { Ticket } from "../../../src/protocol/runs/messages.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
-import { parseBundle, unpackBundle } from "../../../worker/run-directory/bundle.ts";
+import { parseBundle, unpackBundle } from "../../../worker/bundle/bundle.ts";
 import { runPaths } from "../../../worker/run-directory/run-paths.ts";
 
 /**

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { execa } from "execa";
 import { onTestFinished } from "vitest";
-import type { ModuleAccess, Remote } from "../../../src/protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../../src/protocol/runs/messages.ts";
 import { cachedTree } from "../../../src/discovery/git/tree.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { prepareClone, writeClone } from "../../../worker/checkout/git-clone.ts";

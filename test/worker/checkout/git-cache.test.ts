@@ -6,7 +6,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
-import type { Remote } from "../../../src/protocol/runs.ts";
+import type { Remote } from "../../../src/protocol/runs/messages.ts";
 import { GitCache, GitUnreachable } from "../../../worker/checkout/git-cache.ts";
 import { Origin, scratch, writeFiles } from "../../discovery/origin.ts";
 import { checkOut } from "./checkouts.ts";

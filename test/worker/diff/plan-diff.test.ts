@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { DIFF_LIMITS, DiffEntry, DiffHead } from "../../../src/protocol/diff.ts";
+import { DIFF_LIMITS, DiffEntry, DiffHead } from "../../../src/protocol/artifacts/diff.ts";
 import { align } from "../../../worker/diff/align.ts";
 import { diffOf } from "../../../worker/diff/plan-diff.ts";
 import { listChanges } from "../../../worker/drivers/plan/change-list.ts";

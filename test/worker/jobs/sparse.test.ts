@@ -2,7 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { findProgram } from "../../../worker/engines/binary.ts";
-import { parseBundle } from "../../../worker/run-directory/bundle.ts";
+import { parseBundle } from "../../../worker/bundle/bundle.ts";
 import { MIN_SPARED_FILES } from "../../../worker/checkout/sparse-copy.ts";
 import { type Bench, HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { copiesOf, directoryOf } from "../support/sandboxes.ts";

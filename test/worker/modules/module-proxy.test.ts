@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { text } from "node:stream/consumers";
 import { execa } from "execa";
 import { expect, it, onTestFinished } from "vitest";
-import type { ModuleAccess } from "../../../src/protocol/runs.ts";
+import type { ModuleAccess } from "../../../src/protocol/runs/messages.ts";
 import { fetchingEnvironment } from "../../../worker/modules/environment.ts";
 import { MAX_REQUEST_BYTES, startModuleProxy } from "../../../worker/modules/module-proxy.ts";
 import { gitHubRewrites } from "../../../worker/modules/url-rewrites.ts";

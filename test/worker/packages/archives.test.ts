@@ -4,7 +4,7 @@ import { gzipSync } from "node:zlib";
 import { execa } from "execa";
 import { describe, expect, it } from "vitest";
 import { scratch, writeFiles } from "../support/bench.ts";
-import { type Item, tarOf, tgz } from "./shelf.ts";
+import { type Item, tarOf, tgz } from "./fixture.ts";
 import { listing, startSite } from "./site.ts";
 
 const MAIN = { "main.tf": "main" };

@@ -4,7 +4,7 @@ import { describe, expect, it } from "vitest";
 import { admit } from "../../../worker/packages/hosts.ts";
 import { PackageUnreachable } from "../../../worker/packages/refusal.ts";
 import { writeFiles } from "../support/bench.ts";
-import { sha256Of, startShelf, tgz } from "./shelf.ts";
+import { sha256Of, startShelf, tgz } from "./fixture.ts";
 import { startSite } from "./site.ts";
 
 const MAIN = { "main.tf": "main" };

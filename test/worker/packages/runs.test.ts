@@ -1,6 +1,6 @@
 import { expect, it } from "vitest";
 import { HTTP_BACKEND, startBench } from "../support/bench.ts";
-import { startShelf, tgz } from "./shelf.ts";
+import { startShelf, tgz } from "./fixture.ts";
 
 function release(version: string): Buffer {
   return tgz({

@@ -7,7 +7,7 @@ import { PACKAGE_LIMITS, type PackageLimits } from "../../../worker/packages/lim
 import { Packages } from "../../../worker/packages/packages.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
-import { startShelf } from "./shelf.ts";
+import { startShelf } from "./fixture.ts";
 
 /** Each file's text, `-> TARGET` for a link, and `/` for a directory if asked. No link is followed. */
 export async function listing(root: string, directories = false, at = "."): Promise<Record<string, string>> {

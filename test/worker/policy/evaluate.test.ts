@@ -7,10 +7,10 @@ import { collect } from "../../../worker/policy/collect.ts";
 import { evaluate } from "../../../worker/policy/evaluate.ts";
 import { sensitiveValues } from "../../../worker/policy/sensitive.ts";
 import { RunLog } from "../../../worker/run-log.ts";
-import { NO_SANDBOX } from "../../../worker/sandbox/sandbox.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { treeOf } from "../../discovery/change.ts";
 import { scratch } from "../../toolchain/scratch.ts";
+import { NO_SANDBOX } from "../../../worker/sandbox/none.ts";
 
 const PLAN = JSON.stringify({
   resource_changes: [

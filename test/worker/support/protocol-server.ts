@@ -3,7 +3,14 @@ import { Hono } from "hono";
 import type { Outcome } from "../../../src/domain/runs/outcome.ts";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { isToken, type Keyring } from "../../../src/config/environment/keyring.ts";
-import { type Job, Lease, type ModuleAccess, type Remote, Report, RUNS_PATH } from "../../../src/protocol/runs.ts";
+import {
+  type Job,
+  Lease,
+  type ModuleAccess,
+  type Remote,
+  Report,
+  RUNS_PATH,
+} from "../../../src/protocol/runs/messages.ts";
 
 /** What the server will answer for one run, and what it has heard. */
 export interface ServedRun {

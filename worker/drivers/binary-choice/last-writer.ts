@@ -1,7 +1,7 @@
 import { type Binary, exactVersion } from "../../../src/config/repository/binaries.ts";
 import { parseLabel } from "../../engines/binary.ts";
 import { lastApplier } from "../../engines/choose-binary.ts";
-import { readLock } from "../../run-directory/lock-file.ts";
+import { readLock } from "../../providers/lock-file.ts";
 import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Commands } from "../commands/commands.ts";
 import { factsInPlan, factsOf } from "../state/state-facts.ts";

@@ -1,7 +1,7 @@
 import { basename, posix } from "node:path";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code, shorten } from "../../../src/domain/text/text.ts";
-import { PLATFORM } from "../../run-directory/lock-file.ts";
+import { PLATFORM } from "../../providers/lock-file.ts";
 import { LOCK_FILE, lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Site } from "../site.ts";
 

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import type { Problem } from "../../../src/domain/text/problem.ts";
-import { readLock } from "../../run-directory/lock-file.ts";
+import { readLock } from "../../providers/lock-file.ts";
 import { REWRITTEN, stampOfFiles } from "../plan/configuration-stamp.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";

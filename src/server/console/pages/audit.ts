@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
 import { AuditEvent } from "../../../domain/audit/audit.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
-import { AuditEntry, parseLine } from "../../../protocol/audit-chain.ts";
+import { AuditEntry, parseLine } from "../../../protocol/audit/chain.ts";
 import { planPath, runPath } from "../../comments/addresses.ts";
 import { callout, empty, link, name, prose, pullLink, table, tally, time, type Cell, type Html } from "../markup.ts";
 import { repositoryPage, type RepositoryVisit } from "../route.ts";

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
 import { pullSubject } from "../../../domain/subjects/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
-import { DIFF_ACTIONS, DiffAction } from "../../../protocol/diff.ts";
+import { DIFF_ACTIONS, DiffAction } from "../../../protocol/artifacts/diff.ts";
 import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { runPath } from "../../comments/addresses.ts";
 import type { StackOverview } from "../../comments/overview.ts";

@@ -8,7 +8,7 @@ import {
   type DiffEntry,
   type DiffHead,
   type DiffLine,
-} from "../../../protocol/diff.ts";
+} from "../../../protocol/artifacts/diff.ts";
 import type { Tone } from "../../comments/overview.ts";
 import { callout, prose, type Cell, type Html } from "../markup.ts";
 

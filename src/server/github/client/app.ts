@@ -3,7 +3,7 @@ import { z } from "zod";
 import type { Admission } from "../../../config/operator/allowlist.ts";
 import type { ServerSettings } from "../../../config/environment/server-settings.ts";
 import type { Repository } from "../../../domain/stacks/repository.ts";
-import type { ModuleAccess, Remote } from "../../../protocol/runs.ts";
+import type { ModuleAccess, Remote } from "../../../protocol/runs/messages.ts";
 import { AsyncCache } from "../../async-cache.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
 import { Credential, UNPROVEN_TOKEN_MS } from "./credential.ts";

@@ -1,0 +1,100 @@
+import { createHash } from "node:crypto";
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { buffer } from "node:stream/consumers";
+import { code } from "../../src/domain/text/text.ts";
+import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
+import { type Terms, transfer, type Trouble } from "../network/transfer.ts";
+
+const MAX_REDIRECTS = 5;
+const SILENCE_MS = 60_000;
+const MAX_TEXT_BYTES = 16 * 2 ** 20;
+const MAX_ASSET_BYTES = 512 * 2 ** 20;
+
+export interface Resource {
+  url: string;
+  /** For messages: what it is, and what to do when it is not there. An address can hold a signature, so none is shown. */
+  title: string;
+  remedy: string;
+  accept?: string;
+  /** Sent to the origin of `url`, and to no other that it redirects to. */
+  token?: string | undefined;
+}
+
+function explain(
+  trouble: Trouble,
+  url: URL,
+  { title, remedy }: Resource,
+  maxBytes: number,
+): DownloadRefused | DownloadUnreachable {
+  const host = code(url.host);
+  const unreachable = (why: string): DownloadUnreachable =>
+    new DownloadUnreachable(
+      `${title} could not be fetched: ${host} ${why}.`,
+      `Check that ${host} can be reached from where the stack runs, then plan again.`,
+    );
+  switch (trouble.kind) {
+    case "busy":
+      return unreachable(`answered ${trouble.status}`);
+    case "late":
+      return unreachable("fell silent");
+    case "broken":
+      return unreachable(`failed (${trouble.fault})`);
+    case "refused":
+      return new DownloadRefused(`${title} is not there: ${host} answered ${trouble.status}.`, remedy);
+    case "too-large":
+      return new DownloadRefused(`${title} is larger than ${maxBytes / 2 ** 20} MiB.`, remedy);
+    case "too-many-redirects":
+      return new DownloadRefused(`${title} redirects too often, or away from HTTPS.`, remedy);
+  }
+}
+
+function get<T>(
+  resource: Resource,
+  maxBytes: number,
+  signal: AbortSignal,
+  read: (body: AsyncIterable<Buffer>, url: URL) => Promise<T>,
+): Promise<T> {
+  const { accept = "*/*", token } = resource;
+  const start = new URL(resource.url);
+  const terms: Terms = {
+    maxBytes,
+    maxRedirects: MAX_REDIRECTS,
+    silenceMs: SILENCE_MS,
+    headersFor: ({ origin }) => ({
+      accept,
+      ...(token && origin === start.origin && { authorization: `Bearer ${token}` }),
+    }),
+    follow(location, from) {
+      const url = new URL(location, from);
+      if (url.protocol === "https:" || url.protocol === start.protocol) return url;
+      throw terms.explain({ kind: "too-many-redirects" }, from);
+    },
+    explain: (trouble, url) => explain(trouble, url, resource, maxBytes),
+  };
+  return transfer(start, terms, signal, read);
+}
+
+export function getText(resource: Resource, signal: AbortSignal): Promise<string> {
+  return get(resource, MAX_TEXT_BYTES, signal, async (body) => (await buffer(body)).toString());
+}
+
+/** Where its redirects end. */
+export function locate(resource: Resource, signal: AbortSignal): Promise<URL> {
+  return get(resource, Infinity, signal, async (_, url) => url);
+}
+
+/** Gives the SHA-256 of what it wrote. */
+export function getFile(resource: Resource, file: string, signal: AbortSignal): Promise<string> {
+  return get(resource, MAX_ASSET_BYTES, signal, async (body) => {
+    const hash = createHash("sha256");
+    async function* hashed(): AsyncGenerator<Buffer> {
+      for await (const chunk of body) {
+        hash.update(chunk);
+        yield chunk;
+      }
+    }
+    await pipeline(hashed, createWriteStream(file, { flags: "wx", mode: 0o600 }));
+    return hash.digest("hex");
+  });
+}

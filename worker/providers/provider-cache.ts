@@ -1,0 +1,121 @@
+import { createHash } from "node:crypto";
+import { createReadStream, createWriteStream, existsSync } from "node:fs";
+import { chmod, mkdir, readdir, rename, symlink } from "node:fs/promises";
+import { basename, dirname, join, relative } from "node:path";
+import { pipeline } from "node:stream/promises";
+import { lock } from "proper-lockfile";
+import { CacheDirectory } from "../files/cache-directory.ts";
+import { errorCode } from "../faults.ts";
+import { lockedProviders } from "./lock-file.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { resolveInside } from "../run-directory/untrusted.ts";
+
+const KEEP_MS = 30 * 24 * 3_600_000;
+const DRAFT_MS = 3_600_000;
+const WRITING = { realpath: false, stale: 60_000, onCompromised: (): void => {} };
+
+/** Undefined when the package holds anything but files and directories. */
+async function filesOf(directory: string): Promise<string[] | undefined> {
+  const files: string[] = [];
+  for (const entry of await readdir(directory, { withFileTypes: true })) {
+    const path = join(directory, entry.name);
+    const found = entry.isFile() ? [path] : entry.isDirectory() ? await filesOf(path) : undefined;
+    if (found === undefined || entry.name.includes("\n")) return undefined;
+    files.push(...found);
+  }
+  return files;
+}
+
+/** The `h1:` scheme of lock files, which is that of Go modules. */
+async function hashOf(directory: string, names: readonly string[]): Promise<string> {
+  const summary = createHash("sha256");
+  for (const name of names.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)))) {
+    const content = createHash("sha256");
+    await pipeline(createReadStream(join(directory, name)), content);
+    summary.update(`${content.digest("hex")}  ${name}\n`);
+  }
+  return summary.digest("base64");
+}
+
+async function makePublic(directory: string): Promise<void> {
+  if (existsSync(directory)) return;
+  await makePublic(dirname(directory));
+  await mkdir(directory, { recursive: true, mode: 0o755 });
+  await chmod(directory, 0o755);
+}
+
+/**
+ * Providers that runs share. An entry is named by its provider and by the checksum that Planlock computed of it, and
+ * a run is lent only entries that its own lock file pins. So whatever one pull request gets in, no other is given it
+ * in place of something else. Entries appear whole and never change.
+ */
+export class ProviderCache {
+  readonly #directory: CacheDirectory;
+
+  constructor(directory: string) {
+    this.#directory = new CacheDirectory(join(directory, "v1"), { draftMs: DRAFT_MS, keepMs: KEEP_MS });
+  }
+
+  async prepare(): Promise<void> {
+    await makePublic(this.#directory.root);
+  }
+
+  /** Before the run's first command. `init` takes a link for an installed provider, once it has checked the checksum. */
+  async lend(paths: RunPaths, stackPath: string): Promise<void> {
+    for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
+      const entry = hashes.map((hash) => this.#entry(place, hash)).find((candidate) => existsSync(candidate));
+      if (entry === undefined) continue;
+      await this.#directory.markUsed(basename(entry));
+      const link = join(paths.providers, place);
+      await mkdir(dirname(link), { recursive: true });
+      await symlink(entry, link);
+    }
+  }
+
+  /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
+  async promote(paths: RunPaths, stackPath: string): Promise<void> {
+    for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
+      const installed = resolveInside(paths.data, join(paths.providers, place), "directory");
+      if (installed === undefined || hashes.length === 0) continue;
+      await this.#asOnlyWriter(place, async () => {
+        if (!hashes.some((hash) => existsSync(this.#entry(place, hash)))) await this.#store(installed, place, hashes);
+      });
+    }
+  }
+
+  /** Removes what no run was lent for 30 days, and what a writer that died left. */
+  prune(now: number): Promise<void> {
+    return this.#directory.prune(now);
+  }
+
+  #entry(place: string, hash: string): string {
+    const [, , type, version] = place.split("/");
+    return this.#directory.pathOf(
+      `${type}-${version}-${createHash("sha256").update(`${place} ${hash}`).digest("hex")}`,
+    );
+  }
+
+  /** Nobody waits for the writer: each run has a copy of its own by now. */
+  async #asOnlyWriter(place: string, write: () => Promise<void>): Promise<void> {
+    const release = await lock(this.#entry(place, ""), WRITING).catch((error: unknown) => {
+      if (errorCode(error) === "ELOCKED") return undefined;
+      throw error;
+    });
+    if (release !== undefined) await write().finally(() => release().catch(() => {}));
+  }
+
+  async #store(installed: string, place: string, hashes: readonly string[]): Promise<void> {
+    const names = (await filesOf(installed))?.map((file) => relative(installed, file));
+    if (names === undefined || names.length === 0) return;
+    await this.#directory.withDraft("provider", async (draft) => {
+      // The checksum does not cover modes, so the package's own are not kept.
+      for (const name of names) {
+        await makePublic(dirname(join(draft, name)));
+        await pipeline(createReadStream(join(installed, name)), createWriteStream(join(draft, name), { mode: 0o600 }));
+        await chmod(join(draft, name), 0o755);
+      }
+      const hash = await hashOf(draft, names);
+      if (hashes.includes(hash)) await rename(draft, this.#entry(place, hash));
+    });
+  }
+}

@@ -1,0 +1,48 @@
+import type { Checked } from "../../src/domain/text/problem.ts";
+import type { Confinement } from "../engines/watchdog/orders.ts";
+import type { RunLog } from "../run-log.ts";
+import type { NamedPaths } from "./named-paths.ts";
+import type { RunPaths } from "./run-paths.ts";
+
+/* What a run's directory needs of a sandbox. The three kinds are in worker/sandbox. */
+
+/** A checkout that several runs read. */
+export interface Loan {
+  /** It stays as it is until `giveBack`. */
+  path: string;
+  giveBack(): void;
+}
+
+/** The run reads its tree from a shared checkout, but for the directory `own`. */
+export interface Sharing {
+  loan: Loan;
+  own: string;
+}
+
+export interface Access {
+  /** Only `plan` may write the plan file, so `show` describes the bytes that are stored. */
+  writesPlan: boolean;
+  /** Only under bubblewrap. */
+  sharing?: Sharing | undefined;
+}
+
+/** One run's place in a sandbox. No process of the run is alive between its commands. */
+export interface Enclosure {
+  readonly sandboxed: boolean;
+  /** For the next command. */
+  confine(access: Access): Promise<Confinement>;
+  /** After a plan: leaves what it wrote in /tmp in `slashTmp`, and gives the files that it wrote elsewhere outside. */
+  collect(named: NamedPaths): Promise<Checked<string[]>>;
+  /** Removes what the run left in the machine's /tmp, where that can be told. */
+  tidy(): Promise<void>;
+  release(): Promise<void>;
+}
+
+export interface Sandbox {
+  readonly kind: Confinement["kind"];
+  /**
+   * Hands the run its directories, once Planlock has filled them, and lets it read the software in `needs`. The problems are
+   * fit to publish; the log names paths.
+   */
+  enclose(paths: RunPaths, log: RunLog, needs?: readonly string[]): Promise<Checked<Enclosure>>;
+}

@@ -9,7 +9,7 @@ import { LastSurvey } from "../../src/discovery/roots/last-survey.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import { discoveryMemory } from "../../worker/discovery-process/discover.ts";
 import { backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
-import { INCLUDE, ROOT_HCL, source } from "./terragrunt/estate.ts";
+import { INCLUDE, ROOT_HCL, source } from "./terragrunt/units.ts";
 
 const PARTIAL = 'terraform {\n  backend "s3" {}\n}\n';
 const KEYED = "backend: {bucket: b, key: '{repo}/{stack}/{target}'}";

@@ -4,7 +4,7 @@ import { type Footprint, ownedBy } from "../../domain/stacks/footprint.ts";
 import { isTerragrunt } from "../modules/codebase.ts";
 import type { Inputs } from "../inputs/inputs.ts";
 import type { Change } from "./reason.ts";
-import { ancestorsOf } from "../terragrunt/disk.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
 import { EXCLUDES_FILE, FILTERS_FILE } from "../terragrunt/filter-files.ts";
 import { directoryPinnedBy } from "../settings/version-files.ts";
 

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
 import { startOf } from "./input-set.ts";
-import { ancestorsOf } from "../terragrunt/disk.ts";
+import { ancestorsOf } from "./disk.ts";
 import type { Layout } from "../git/tree.ts";
 import { firstGap, LISTED } from "../hcl/values.ts";
 

@@ -16,8 +16,8 @@ import {
 } from "../hcl/values.ts";
 import { ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
-import type { Candidate } from "./modules.ts";
-import type { Reading } from "./reading.ts";
+import type { Candidate } from "./module-candidates.ts";
+import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { outputsRead } from "./references.ts";
 import type { UnitBackend, UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
@@ -29,11 +29,11 @@ const NOWHERE_KNOWN: Location = { type: UNKNOWN, attributes: new Map() };
 
 /** `scopes` has each module that the unit may run. Only what they all agree on is known. */
 export function backendOf(
-  reading: Reading,
+  evaluated: EvaluatedUnit,
   scopes: readonly (Candidate & { scope: Scope })[],
   configured: string | null,
 ): UnitBackend | null {
-  const declared = at(reading.value, "remote_state").filter((block) => block !== null);
+  const declared = at(evaluated.value, "remote_state").filter((block) => block !== null);
   const options = scopes.flatMap(({ scope, partial }): (Location | null)[] => {
     const written = fromModule(scope);
     if (declared.length === 0) return [written ?? (partial ? NOWHERE_KNOWN : null)];
@@ -42,23 +42,27 @@ export function backendOf(
       const config = at([block], "config");
       const sure = config.every((option) => definite([option]) !== undefined);
       const attributes = new Map([...(generates ? [] : (written?.attributes ?? [])), ...flatten(config)]);
-      return { type: exactly(at([block], "backend")) ?? UNKNOWN, attributes: sure ? attributes : forget(attributes) };
+      return {
+        type: exactly(at([block], "backend")) ?? UNKNOWN,
+        attributes: sure ? attributes : allUnknown(attributes),
+      };
     });
   });
   const [first] = options;
   if (options.length > 0 && options.every((option) => option === null)) return null;
   const alike = options.every((option) => option?.type === first?.type);
   const { type } = (alike ? first : null) ?? NOWHERE_KNOWN;
-  const attributes = type === UNKNOWN ? new Map() : agree(options.map((option) => option?.attributes ?? new Map()));
-  const workspace = workspaceOf(reading.value, configured);
-  const backend = { type, attributes: withArguments(reading, attributes), workspace };
-  return reading.home !== null || namesTheUnit(reading, backend) ? backend : { ...NOWHERE_KNOWN, workspace };
+  const attributes =
+    type === UNKNOWN ? new Map() : commonAttributes(options.map((option) => option?.attributes ?? new Map()));
+  const workspace = workspaceOf(evaluated.value, configured);
+  const backend = { type, attributes: withArguments(evaluated, attributes), workspace };
+  return evaluated.home !== null || namesTheUnit(evaluated, backend) ? backend : { ...NOWHERE_KNOWN, workspace };
 }
 
 /** A backend that is only assumed is trusted when it differs for each unit, so that it cannot join two states. */
-function namesTheUnit({ site, config }: Reading, { attributes }: Location): boolean {
+function namesTheUnit({ context, config }: EvaluatedUnit, { attributes }: Location): boolean {
   const parent = config?.includes[0]?.directories[0] ?? ".";
-  return [...attributes.values()].some((text) => text.includes(posix.relative(`/${parent}`, `/${site.directory}`)));
+  return [...attributes.values()].some((text) => text.includes(posix.relative(`/${parent}`, `/${context.directory}`)));
 }
 
 function fromModule(scope: Scope): Location | null {
@@ -67,7 +71,7 @@ function fromModule(scope: Scope): Location | null {
   const attributes = flatten([
     { entries: [...backend.body.keys()].map((name) => [name, valueOf(scope, backend.body, name)]) },
   ]);
-  return { type: backend.type, attributes: backend.certain ? attributes : forget(attributes) };
+  return { type: backend.type, attributes: backend.certain ? attributes : allUnknown(attributes) };
 }
 
 function valueOf(scope: Scope, body: Body, name: string): Values {
@@ -75,13 +79,13 @@ function valueOf(scope: Scope, body: Body, name: string): Values {
 }
 
 function flatten(config: Values, prefix = ""): Attributes {
-  return agree(
+  return commonAttributes(
     config.map((option) => {
       const attributes: Attributes = new Map();
       for (const [name, values] of entriesOf([option])) {
         if (!isExact(name) || values.every((value) => value === null)) continue;
         const nested = prefix === "" && values.some(isCollection) ? flatten(values, `${name}.`) : [];
-        for (const [key, text] of [[prefix + name, settle(name, values)] as const, ...nested]) {
+        for (const [key, text] of [[prefix + name, attributeText(name, values)] as const, ...nested]) {
           attributes.set(key, (attributes.get(key) ?? text) === text ? text : UNKNOWN);
         }
       }
@@ -91,14 +95,14 @@ function flatten(config: Values, prefix = ""): Attributes {
 }
 
 /** A local state's path keeps its beginning, which says whether it is inside the checkout. */
-function settle(name: string, values: Values): string {
+function attributeText(name: string, values: Values): string {
   const texts = strings(values).map(plain);
   const exact = exactly(values);
   if (name === "path" && texts.every((text) => /^[.\uE002]/.test(text))) return exact ?? ROOT + UNKNOWN;
   return exact === undefined || exact.includes(ROOT) ? UNKNOWN : exact;
 }
 
-function agree(options: readonly ReadonlyMap<string, string>[]): Attributes {
+function commonAttributes(options: readonly ReadonlyMap<string, string>[]): Attributes {
   return new Map(
     options
       .flatMap((option) => [...option])
@@ -106,12 +110,12 @@ function agree(options: readonly ReadonlyMap<string, string>[]): Attributes {
   );
 }
 
-function forget(attributes: ReadonlyMap<string, string>): Attributes {
+function allUnknown(attributes: ReadonlyMap<string, string>): Attributes {
   return new Map([...attributes.keys()].map((name) => [name, UNKNOWN]));
 }
 
 /** `-backend-config` in `extra_arguments` wins over the rest. */
-function withArguments({ value }: Reading, attributes: Attributes): Attributes {
+function withArguments({ value }: EvaluatedUnit, attributes: Attributes): Attributes {
   const extra = elementsOf(at(value, "terraform", "extra_arguments"));
   const hidden = strings(elementsOf(at(extra, "env_vars"))).some((text) => text.includes("-backend-config"));
   const given = at(extra, "arguments").flatMap((option) => {
@@ -127,10 +131,10 @@ function withArguments({ value }: Reading, attributes: Attributes): Attributes {
   const result = new Map(attributes);
   for (const argument of given) {
     const [, name, text = ""] = /^(\w+)=(.*)/s.exec(argument) ?? [];
-    if (name !== undefined) result.set(name, settle(name, [text]));
+    if (name !== undefined) result.set(name, attributeText(name, [text]));
   }
   const files = given.some((argument) => !/^\w+=/.test(argument));
-  return hidden || files ? forget(result) : result;
+  return hidden || files ? allUnknown(result) : result;
 }
 
 export function remoteStatesOf(scope: Scope): UnitDescription["remoteStates"] {

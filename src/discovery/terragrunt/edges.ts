@@ -1,40 +1,48 @@
 import { posix } from "node:path";
 import { members } from "../hcl/expression.ts";
 import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../hcl/values.ts";
-import { type Config, layersOf } from "./config.ts";
-import type { Estate } from "./estate.ts";
-import { MAX_CANDIDATES } from "./file-functions.ts";
-import type { Reading } from "./reading.ts";
+import { type Config, layersOf } from "./evaluation/config.ts";
+import type { UnitIndex } from "./unit-index.ts";
+import { MAX_CANDIDATES } from "./evaluation/file-functions.ts";
+import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { outputsRead } from "./references.ts";
-import { find } from "./site.ts";
+import { find } from "./evaluation/context.ts";
 import type { UnitEdge } from "./unit.ts";
 
 type Edge = Omit<UnitEdge, "path">;
 
-export function edgesOf(estate: Estate, reading: Reading): UnitEdge[] {
-  const { site, config, component, home } = reading;
+export function edgesOf(index: UnitIndex, evaluated: EvaluatedUnit): UnitEdge[] {
+  const { context, config, component, home } = evaluated;
   const edges: UnitEdge[] = [];
   const add = (paths: Values, base: string, edge: Edge): void => {
-    const isUpstream = (path: string): boolean => estate.units.has(path) || estate.stacks.has(path);
+    const isUpstream = (path: string): boolean => index.units.has(path) || index.stacks.has(path);
     const directoryOf = (path: string): string => {
       if (isUpstream(path)) return path;
       const named = /(^|\/)[^/]*\.hcl(\.json)?$/.test(path) ? posix.dirname(path) : path;
-      return site.world.disk.layout.resolve(named).path;
+      return context.tree.disk.layout.resolve(named).path;
     };
     const certain = edge.certain && paths.length === 1 && paths.every(isExact);
-    const found = find(site, paths, base, "names as a dependency", (path) => certain || isUpstream(directoryOf(path)));
-    const upstreams = [...new Set(found.paths.map(directoryOf))].filter((path) => certain || path !== site.directory);
-    if (upstreams.length > MAX_CANDIDATES) site.trail.everything ??= found.why;
+    const found = find(
+      context,
+      paths,
+      base,
+      "names as a dependency",
+      (path) => certain || isUpstream(directoryOf(path)),
+    );
+    const upstreams = [...new Set(found.paths.map(directoryOf))].filter(
+      (path) => certain || path !== context.directory,
+    );
+    if (upstreams.length > MAX_CANDIDATES) context.findings.everything ??= found.why;
     for (const path of upstreams.length > MAX_CANDIDATES ? [] : upstreams) {
-      const members = estate.units.has(path) ? undefined : estate.stacks.get(path);
+      const members = index.units.has(path) ? undefined : index.stacks.get(path);
       const outputs = members === undefined || edge.kind === "order" ? edge.outputs : null;
-      for (const upstream of members?.filter((unit) => unit !== site.directory) ?? [path]) {
+      for (const upstream of members?.filter((unit) => unit !== context.directory) ?? [path]) {
         edges.push({ path: upstream, ...edge, outputs, certain });
       }
     }
   };
 
-  for (const owner of [...(config === undefined ? [] : [config]), ...site.trail.configs]) {
+  for (const owner of [...(config === undefined ? [] : [config]), ...context.findings.configs]) {
     const layers = layersOf(owner);
     const own = owner === config;
     // An exposed include has its dependencies read even when it is not merged.
@@ -78,9 +86,10 @@ export function edgesOf(estate: Estate, reading: Reading): UnitEdge[] {
     const paths = stringsIn(component.values ?? []).filter((text) => isExact(text) && /^(\.\.\/|\uE002)/.test(text));
     const file = component.top;
     for (const path of paths) {
-      const place = site.world.disk.locate(path, site.directory);
-      if (place.kind !== "exact" || `${site.directory}/`.startsWith(`${place.path}/`) || place.path === ".") continue;
-      add([path], site.directory, { kind: "outputs", outputs: null, certain: false, file });
+      const place = context.tree.disk.locate(path, context.directory);
+      if (place.kind !== "exact" || `${context.directory}/`.startsWith(`${place.path}/`) || place.path === ".")
+        continue;
+      add([path], context.directory, { kind: "outputs", outputs: null, certain: false, file });
     }
   }
   return combine(edges);

@@ -5,7 +5,7 @@ import { isLocalSource } from "../../domain/stacks/engine.ts";
 import { code } from "../../domain/text/text.ts";
 import { type Expression, members } from "../hcl/expression.ts";
 import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Values } from "../hcl/values.ts";
-import type { Config } from "./config.ts";
+import type { Config } from "./evaluation/config.ts";
 import type { EngineBlock } from "./unit.ts";
 
 function written({ body, file, includes, autoinclude }: Config): { block: Expression; file: string } | undefined {

@@ -1,36 +1,39 @@
 import { members } from "../hcl/expression.ts";
 import { at, truth } from "../hcl/values.ts";
-import { layersOf } from "./config.ts";
+import { layersOf } from "./evaluation/config.ts";
 import { edgesOf } from "./edges.ts";
-import type { Estate } from "./estate.ts";
-import type { Reading } from "./reading.ts";
-import { Trail } from "./trail.ts";
+import type { UnitIndex } from "./unit-index.ts";
+import type { EvaluatedUnit } from "./evaluate-unit.ts";
+import { Findings } from "./evaluation/findings.ts";
 
-const found = new WeakMap<Estate, Map<string, Reading[]>>();
+const found = new WeakMap<UnitIndex, Map<string, EvaluatedUnit[]>>();
 
 /** `exclude_dependencies` reaches the units that a unit names, and not the ones that those name in turn. */
-export function excludersOf(estate: Estate, path: string): readonly Reading[] {
-  const excluders = found.get(estate) ?? findExcluders(estate);
-  found.set(estate, excluders);
+export function excludersOf(index: UnitIndex, path: string): readonly EvaluatedUnit[] {
+  const excluders = found.get(index) ?? findExcluders(index);
+  found.set(index, excluders);
   return excluders.get(path) ?? [];
 }
 
-function findExcluders(estate: Estate): Map<string, Reading[]> {
-  const excluders = new Map<string, Reading[]>();
-  for (const reading of [...estate.units.values()].filter(mayExcludeDependencies)) {
-    // Finding edges notes what it reads, and a reading's own trail is shared.
-    for (const { path } of edgesOf(estate, { ...reading, site: { ...reading.site, trail: new Trail() } })) {
-      if (excluders.get(path)?.push(reading) === undefined) excluders.set(path, [reading]);
+function findExcluders(index: UnitIndex): Map<string, EvaluatedUnit[]> {
+  const excluders = new Map<string, EvaluatedUnit[]>();
+  for (const evaluated of [...index.units.values()].filter(mayExcludeDependencies)) {
+    // `edgesOf` adds to the findings, and the unit's own are shared by every description of it.
+    for (const { path } of edgesOf(index, {
+      ...evaluated,
+      context: { ...evaluated.context, findings: new Findings() },
+    })) {
+      if (excluders.get(path)?.push(evaluated) === undefined) excluders.set(path, [evaluated]);
     }
   }
   return excluders;
 }
 
-function mayExcludeDependencies({ config, site: { trail } }: Reading): boolean {
+function mayExcludeDependencies({ config, context: { findings } }: EvaluatedUnit): boolean {
   if (config === undefined) return false;
   // A file that is missing holds no block, so a broken unit does not hold up the units that it depends on.
   const written = layersOf(config).some(({ body }) => members(body).some(([type]) => type === "exclude"));
-  if (!written && trail.problems.size > 0) return false;
+  if (!written && findings.problems.size > 0) return false;
   return at(config.value, "exclude").some((block) =>
     ["if", "exclude_dependencies"].every((name) =>
       at([block], name).some((flag) => flag !== null && truth([flag]) !== false),

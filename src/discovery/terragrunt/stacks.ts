@@ -2,11 +2,13 @@ import { posix } from "node:path";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { at } from "../hcl/values.ts";
-import type { Mount } from "./disk.ts";
-import { originsOf } from "./origins.ts";
-import { type Site, siteOf, type World } from "./site.ts";
-import { type Declared, generatedPath, readStackFile, STACK_FILE } from "./stack-file.ts";
-import { Trail, within } from "./trail.ts";
+import type { Mount } from "./evaluation/generated-disk.ts";
+import { originsOf } from "./evaluation/origins.ts";
+import { type FileContext, contextOf, type TreeContext } from "./evaluation/context.ts";
+import type { Declared } from "./evaluation/config.ts";
+import { STACK_FILE } from "./file-names.ts";
+import { generatedPath, readStackFile } from "./evaluation/stack-file.ts";
+import { Findings, withinLimits } from "./evaluation/findings.ts";
 
 const MAX_NESTING = 10;
 const MAX_COMPONENTS = 10_000;
@@ -31,20 +33,20 @@ interface Expansion {
 
 /** Everything that the committed stack files make. Those that are only templates make nothing. */
 export async function expandStacks(
-  world: World,
+  tree: TreeContext,
   files: readonly string[],
 ): Promise<{ components: Component[]; unfilled: Set<string>; templates: Set<string> }> {
   const made: Component[] = [];
   let level = files.map((top): Component => {
     const path = posix.dirname(top);
     const mount = { template: path, values: null, autoinclude: null, injected: [] };
-    return { kind: "stack", path, top, above: [], trail: new Trail(), ...mount };
+    return { kind: "stack", path, top, above: [], findings: new Findings(), ...mount };
   });
   const templates = new Set<string>();
   const fragments = new Set<string>();
   while (level.length > 0) {
     let room = MAX_COMPONENTS - made.length;
-    const expanded = await world.contents.settle(level, (stack) => expand(world, stack));
+    const expanded = await tree.contents.evaluateAll(level, (stack) => expand(tree, stack));
     level = [];
     for (const [stack, { components, lackedValues, included }] of expanded) {
       for (const file of included) fragments.add(file);
@@ -52,10 +54,10 @@ export async function expandStacks(
       room -= components.length;
       const summary = `The stack files make more than ${MAX_COMPONENTS.toLocaleString("en")} units and stacks.`;
       const kept =
-        room >= 0 ? components : [unlisted(stack, stack.trail, { summary, remedy: "Split the repository." })];
+        room >= 0 ? components : [unlisted(stack, stack.findings, { summary, remedy: "Split the repository." })];
       for (const component of templates.has(stack.top) ? [] : kept) {
         made.push(component);
-        if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
+        if (component.path !== posix.dirname(component.top)) tree.disk.mounts.set(component.path, component);
         if (component.kind === "stack") level.push(component);
       }
     }
@@ -70,10 +72,10 @@ export async function expandStacks(
   }
   for (const file of fragments) templates.add(file);
   const kept = made.filter(({ top }) => !templates.has(top));
-  world.disk.mounts.clear();
-  world.shared.clear();
+  tree.disk.mounts.clear();
+  tree.shared.clear();
   for (const component of kept) {
-    if (component.path !== posix.dirname(component.top)) world.disk.mounts.set(component.path, component);
+    if (component.path !== posix.dirname(component.top)) tree.disk.mounts.set(component.path, component);
   }
   return { components: kept, unfilled, templates };
 }
@@ -82,13 +84,13 @@ function isCircular({ kind, template, above }: Component): boolean {
   return kind !== "unit" && template !== null && above.includes(template);
 }
 
-function expand(world: World, stack: Component): Expansion {
-  const site = siteOf(world, posix.join(stack.path, STACK_FILE));
-  const { trail } = site;
-  trail.absorb(stack.trail);
+function expand(tree: TreeContext, stack: Component): Expansion {
+  const context = contextOf(tree, posix.join(stack.path, STACK_FILE));
+  const { findings } = context;
+  findings.addAll(stack.findings);
   const refuse = (summary: string, remedy: string): Expansion => ({
-    components: [unlisted(stack, trail, { summary, remedy })],
-    lackedValues: trail.lackedValues,
+    components: [unlisted(stack, findings, { summary, remedy })],
+    lackedValues: findings.lackedValues,
     included: [],
   });
   const name = code(stack.path);
@@ -104,14 +106,16 @@ function expand(world: World, stack: Component): Expansion {
       "Correct its `source`.",
     );
   }
-  if (world.disk.kind(site.file) !== "file") {
+  if (tree.disk.kind(context.file) !== "file") {
     return refuse(`The source of the stack ${name} has no ${STACK_FILE}.`, "Correct its `source`.");
   }
 
-  trail.read(world.disk.real(site.file), "own");
-  const file = within(trail, () => readStackFile(site));
-  const components = within(trail, () => file?.declared.map((declared) => componentOf(site, stack, declared)));
-  if (trail.problems.size > 0) return { components: [unlisted(stack, trail)], lackedValues: false, included: [] };
+  findings.read(tree.disk.real(context.file), "own");
+  const file = withinLimits(findings, () => readStackFile(context));
+  const components = withinLimits(findings, () =>
+    file?.declared.map((declared) => componentOf(context, stack, declared)),
+  );
+  if (findings.problems.size > 0) return { components: [unlisted(stack, findings)], lackedValues: false, included: [] };
   if (file === undefined || !components?.every((component) => component !== undefined)) {
     return refuse(
       `The units of the stack ${name} cannot be known without running it.`,
@@ -122,21 +126,21 @@ function expand(world: World, stack: Component): Expansion {
   const repeated = components.find(({ path }) => paths.size === paths.add(path).size);
   if (repeated !== undefined)
     return refuse(`Two blocks of the stack ${name} generate ${code(repeated.path)}.`, "Give each its own `path`.");
-  return { components, lackedValues: trail.lackedValues, included: file.included };
+  return { components, lackedValues: findings.lackedValues, included: file.included };
 }
 
 function componentOf(
-  site: Site,
+  context: FileContext,
   stack: Component,
   { kind, value, autoinclude, injected }: Declared,
 ): Component | undefined {
   const path = generatedPath(stack.path, value);
   if (path === undefined || at(value, "source").every((source) => source === null)) return undefined;
 
-  const trail = new Trail();
-  trail.absorb(site.trail);
-  const { local, remote } = originsOf({ ...site, trail }, value);
-  if (local.length > 1) trail.everything ??= "its `source` may be one of several directories";
+  const findings = new Findings();
+  findings.addAll(context.findings);
+  const { local, remote } = originsOf({ ...context, findings }, value);
+  if (local.length > 1) findings.everything ??= "its `source` may be one of several directories";
   if (kind === "stack" && local.length + Number(remote) > 1) return undefined;
   const values = at(value, "values");
   const above = [...stack.above, stack.template ?? stack.path];
@@ -149,16 +153,16 @@ function componentOf(
     injected,
     top: stack.top,
     above,
-    trail,
+    findings,
   };
 }
 
-function unlisted(stack: Component, found: Trail, problem?: Problem): Component {
-  const trail = new Trail();
-  trail.absorb(found);
+function unlisted(stack: Component, found: Findings, problem?: Problem): Component {
+  const findings = new Findings();
+  findings.addAll(found);
   // A source that is missing is the cause of whatever else went wrong.
-  for (const missing of found.missing) trail.problems.add(missing);
-  if (problem !== undefined && trail.problems.size === 0) trail.problems.add({ file: stack.top, ...problem });
-  trail.failed = true;
-  return { ...stack, kind: "unlisted", trail };
+  for (const missing of found.missing) findings.problems.add(missing);
+  if (problem !== undefined && findings.problems.size === 0) findings.problems.add({ file: stack.top, ...problem });
+  findings.failed = true;
+  return { ...stack, kind: "unlisted", findings };
 }

@@ -59,7 +59,7 @@ export interface UnitDescription {
   deploys: string[];
   /** Null when it has none. */
   backend: UnitBackend | null;
-  /** What chooses its workspace, when a reading of its outputs may not follow that. */
+  /** What chooses its workspace, when a run that reads its outputs may not follow that choice. */
   hiddenWorkspace: "hook" | "TF_WORKSPACE" | null;
   /** False when broken or missing files may hide where the state really is. */
   certain: boolean;

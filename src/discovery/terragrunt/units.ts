@@ -11,12 +11,12 @@ import { at, exactly, isExact, strings } from "../hcl/values.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
-import { type Estate, type NoUnit, readEstate } from "./estate.ts";
+import { type UnitIndex, type NoUnit, buildUnitIndex } from "./unit-index.ts";
 import { excludersOf } from "./exclude.ts";
 import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "./filter-files.ts";
-import { followModules } from "./follow.ts";
-import { type Reading, readUnit } from "./reading.ts";
-import { Trail } from "./trail.ts";
+import { followModules } from "./follow-modules.ts";
+import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
+import { Findings } from "./evaluation/findings.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
 
@@ -24,22 +24,22 @@ export type { Unit, UnitBackend, UnitDescription, UnitEdge, Units } from "./unit
 
 const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
-const estates = new WeakMap<Codebase, Promise<Estate>>();
+const indexes = new WeakMap<Codebase, Promise<UnitIndex>>();
 
-function estateOf(codebase: Codebase): Promise<Estate> {
-  const estate = estates.get(codebase) ?? readEstate(codebase);
-  estates.set(codebase, estate);
-  return estate;
+function indexOf(codebase: Codebase): Promise<UnitIndex> {
+  const index = indexes.get(codebase) ?? buildUnitIndex(codebase);
+  indexes.set(codebase, index);
+  return index;
 }
 
 export async function findUnits(codebase: Codebase): Promise<Units> {
-  const { units, used } = await estateOf(codebase);
+  const { units, used } = await indexOf(codebase);
   return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
 }
 
 /** A slip of the pen can make a unit look like a template or a parent, and that must not read as its removal. */
 export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy }: Unit): Promise<Problem[]> {
-  const { passedOver } = await estateOf(codebase);
+  const { passedOver } = await indexOf(codebase);
   const files = generatedBy === null ? UNIT_FILES.map((name) => posix.join(path, name)) : [generatedBy];
   return files.flatMap((file) => {
     const takenFor = passedOver.get(file);
@@ -68,19 +68,22 @@ function doubtAbout(file: string, takenFor: NoUnit): Problem {
   }
 }
 
-function readingOf({ units }: Estate, path: string): Reading {
-  const reading = units.get(path);
-  if (reading === undefined) throw new Error(`${path} is not a Terragrunt unit of this tree.`);
-  return reading;
+function unitAt({ units }: UnitIndex, path: string): EvaluatedUnit {
+  const evaluated = units.get(path);
+  if (evaluated === undefined) throw new Error(`${path} is not a Terragrunt unit of this tree.`);
+  return evaluated;
 }
 
 /** Units are read before their settings are known. One that asks for a variable that those give is read again. */
-async function inEnvironment(reading: Reading, environment: ReadonlyMap<string, string>): Promise<Reading> {
-  const { world, trail, directory } = reading.site;
-  if (![...environment.keys()].some((name) => trail.variables.has(name))) return reading;
-  const own = { ...world, environment, shared: new Map() };
-  const again = await world.contents.settle([directory], (path) => readUnit(own, path, reading.component));
-  return again.get(directory) ?? reading;
+async function inEnvironment(
+  evaluated: EvaluatedUnit,
+  environment: ReadonlyMap<string, string>,
+): Promise<EvaluatedUnit> {
+  const { tree, findings, directory } = evaluated.context;
+  if (![...environment.keys()].some((name) => findings.variables.has(name))) return evaluated;
+  const own = { ...tree, environment, shared: new Map() };
+  const again = await tree.contents.evaluateAll([directory], (path) => evaluateUnit(own, path, evaluated.component));
+  return again.get(directory) ?? evaluated;
 }
 
 /** What a unit's files say of the programs that run it. Null where they say nothing that can be known. */
@@ -88,7 +91,7 @@ export async function unitTooling(
   codebase: Codebase,
   path: string,
 ): Promise<{ binary: string | null; binaryConstraint: string | null; terragruntConstraint: string | null }> {
-  const { value } = readingOf(await estateOf(codebase), path);
+  const { value } = unitAt(await indexOf(codebase), path);
   return {
     binary: exactly(at(value, "terraform_binary")) ?? null,
     binaryConstraint: exactly(at(value, "terraform_version_constraint")) ?? null,
@@ -99,38 +102,39 @@ export async function unitTooling(
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
 export async function describeUnit(codebase: Codebase, unit: Unit, settings: Settings): Promise<UnitDescription> {
   await breathe(codebase.reader.signal);
-  const estate = await estateOf(codebase);
-  const found = await inEnvironment(readingOf(estate, unit.path), knownEnvironment(settings));
-  const trail = new Trail();
-  trail.absorb(found.site.trail);
-  const reading = { ...found, site: { ...found.site, trail } };
+  const index = await indexOf(codebase);
+  const found = await inEnvironment(unitAt(index, unit.path), knownEnvironment(settings));
+  const findings = new Findings();
+  findings.addAll(found.context.findings);
+  const evaluated = { ...found, context: { ...found.context, findings } };
 
   const inputs = new InputSet(codebase, unit.path);
   // A generated directory may hold committed files too, such as a lock file.
-  for (const directory of new Set([reading.home ?? unit.path, unit.path])) inputs.addOwned(directory, "own");
+  for (const directory of new Set([evaluated.home ?? unit.path, unit.path])) inputs.addOwned(directory, "own");
   const own = new Set(inputs.files.keys());
-  const { scopes, remoteStates } = await followModules(codebase, reading, settings, inputs);
-  const { why: guess } = reading.origins;
-  const guessed = [...inputs.files.keys()].filter((path) => !own.has(path) && !trail.paths.has(path));
+  const { scopes, remoteStates } = await followModules(codebase, evaluated, settings, inputs);
+  const { why: guess } = evaluated.origins;
+  const guessed = [...inputs.files.keys()].filter((path) => !own.has(path) && !findings.paths.has(path));
   const widened = new Map(guess === null ? [] : guessed.map((path) => [path, guess]));
-  const edges = edgesOf(estate, reading);
-  const excluders = excludersOf(estate, unit.path);
-  for (const { site } of excluders) {
-    for (const path of [...site.trail.paths.keys(), ...site.trail.widened.keys()]) trail.read(path, "read");
-    trail.everything ??= site.trail.everything;
+  const edges = edgesOf(index, evaluated);
+  const excluders = excludersOf(index, unit.path);
+  for (const { context } of excluders) {
+    for (const path of [...context.findings.paths.keys(), ...context.findings.widened.keys()])
+      findings.read(path, "read");
+    findings.everything ??= context.findings.everything;
   }
   // An excluder that is filtered out has no say, so its filter files count too.
-  for (const { site, component } of [reading, ...excluders]) {
-    for (const directory of filterDirectories(site.directory, component?.top ?? null)) {
+  for (const { context, component } of [evaluated, ...excluders]) {
+    for (const directory of filterDirectories(context.directory, component?.top ?? null)) {
       for (const file of [EXCLUDES_FILE, FILTERS_FILE].map((name) => posix.join(directory, name))) {
-        if (codebase.layout.tree.entries.has(file)) trail.read(file, "read");
+        if (codebase.layout.tree.entries.has(file)) findings.read(file, "read");
       }
     }
   }
   for (const path of settings.varFiles) inputs.addPath(path, "var-file");
-  for (const [path, role] of trail.paths) inputs.addPath(path, role);
+  for (const [path, role] of findings.paths) inputs.addPath(path, role);
 
-  for (const [path, why] of trail.widened) {
+  for (const [path, why] of findings.widened) {
     const wider = new InputSet(codebase, unit.path);
     wider.addPath(path, "read");
     extendReach(inputs.reach, wider.reach);
@@ -143,23 +147,26 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   }
 
   inputs.reach.lazily.push(() =>
-    [trail, ...excluders.map(({ site }) => site.trail)].flatMap(({ sought }) => [...sought]),
+    [findings, ...excluders.map(({ context }) => context.findings)].flatMap(({ sought }) => [...sought]),
   );
 
-  const backend = backendOf(reading, scopes, settings.workspace);
+  const backend = backendOf(evaluated, scopes, settings.workspace);
   const known = backend !== null && [backend.type, backend.workspace, ...backend.attributes.values()].every(isExact);
-  const value = reading.config === undefined ? [] : reading.value;
-  const problems = [...trail.problems, ...(trail.ranCommand ? [] : trail.missing), ...inputs.problems];
+  const value = evaluated.config === undefined ? [] : evaluated.value;
+  const problems = [...findings.problems, ...(findings.ranCommand ? [] : findings.missing), ...inputs.problems];
   return {
     files: inputs.files,
     incidental: inputs.incidental,
     reach: inputs.reach,
     // What a fault leaves unknown must not make it fail every pull request. Its repair changes one of its files.
-    everything: problems.length === 0 ? trail.everything : null,
+    everything: problems.length === 0 ? findings.everything : null,
     widened,
     edges,
-    excludedBy: excluders.map(({ site, component }) => ({ path: site.directory, generatedBy: component?.top ?? null })),
-    autoincluded: reading.config !== undefined && reading.config.autoinclude !== null,
+    excludedBy: excluders.map(({ context, component }) => ({
+      path: context.directory,
+      generatedBy: component?.top ?? null,
+    })),
+    autoincluded: evaluated.config !== undefined && evaluated.config.autoinclude !== null,
     remoteStates,
     deploys: [
       ...strings(at(value, "terraform", "source")).map((source) => source.replace(/\?.*/s, "")),
@@ -167,9 +174,9 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     ],
     backend,
     hiddenWorkspace: hiddenWorkspaceOf(value),
-    certain: problems.length === 0 && (known || !trail.failed),
+    certain: problems.length === 0 && (known || !findings.failed),
     binary: exactly(at(value, "terraform_binary")) ?? null,
-    engine: engineBlockOf(unit.path, reading.config),
+    engine: engineBlockOf(unit.path, evaluated.config),
     problems: [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()],
   };
 }

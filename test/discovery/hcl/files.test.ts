@@ -5,7 +5,7 @@ import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
 import { exactly } from "../../../src/discovery/hcl/values.ts";
 import { affected, answer, backend, refused, resource } from "../change.ts";
-import { PINNED } from "../terragrunt/estate.ts";
+import { PINNED } from "../terragrunt/units.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";
 
 const SYNTAX = [

@@ -3,7 +3,7 @@ import { execa } from "execa";
 import { expect, test } from "vitest";
 import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
-import { readEstate } from "../../../src/discovery/terragrunt/estate.ts";
+import { buildUnitIndex } from "../../../src/discovery/terragrunt/unit-index.ts";
 import {
   at,
   isAnything,
@@ -203,8 +203,8 @@ test.each(SEEDS)("random expressions are what `terragrunt render` makes of them,
   const cwd = join(root, "live/prod/app");
   const { stdout } = await execa("terragrunt", ["render", "--json"], { cwd, env: { HCL_SECRET: "a-b", PWD: cwd } });
 
-  const { site, value } = (await readEstate(await codebaseOf(files("")))).units.get("live/prod/app")!;
-  expect([...site.trail.problems]).toEqual([]);
+  const { context, value } = (await buildUnitIndex(await codebaseOf(files("")))).units.get("live/prod/app")!;
+  expect([...context.findings.problems]).toEqual([]);
   judge(
     seed,
     expressions,

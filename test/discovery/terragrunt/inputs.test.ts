@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { affected, answer, calls, resource } from "../change.ts";
 import type { Files } from "../origin.ts";
-import { block, described, INCLUDE, PINNED, ROOT_HCL, source } from "./estate.ts";
+import { block, described, INCLUDE, PINNED, ROOT_HCL, source } from "./units.ts";
 
 const TREE: Files = {
   "root.hcl": "",

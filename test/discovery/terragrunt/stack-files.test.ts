@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { affected, refused, resource } from "../change.ts";
 import { checkOut } from "../hcl/checkout.ts";
 import type { Files } from "../origin.ts";
-import { block, component, estateOf, INCLUDE, PINNED, ROOT_HCL, source, state } from "./estate.ts";
+import { block, component, unitsOf, INCLUDE, PINNED, ROOT_HCL, source, state } from "./units.ts";
 
 const STACK = "live/terragrunt.stack.hcl";
 const at = (name: string): string => `live/.terragrunt-stack/${name}`;
@@ -51,7 +51,7 @@ test("units, edges and states are those that Terragrunt generates", async () => 
   await terragrunt("live", "stack", "generate");
   const found = JSON.parse(await terragrunt("live", "find", "--json", "--dependencies"));
   const theirs = found.filter(({ type }) => type === "unit");
-  const { paths, describe: one } = await estateOf(WIRED);
+  const { paths, describe: one } = await unitsOf(WIRED);
   expect(paths).toEqual(theirs.map(({ path }) => `live/${path}`).toSorted());
   expect(paths).toEqual([at("app"), at("db-prod"), at("moved")]);
   for (const { path, dependencies = [] } of theirs) {
@@ -80,7 +80,7 @@ describe("what a change affects", () => {
     expect(await affected({ ...CATALOG, [STACK]: unit("a") + unit("b") + unit("c") }, edits)).toEqual(
       expect.arrayContaining([at("a"), at("b"), `-${at("c")}`]),
     );
-    expect((await estateOf({ ...CATALOG, ...edits })).paths).toEqual([at("a"), at("b")]);
+    expect((await unitsOf({ ...CATALOG, ...edits })).paths).toEqual([at("a"), at("b")]);
   });
 
   test("a committed terragrunt.autoinclude.hcl wins over the unit", async () => {
@@ -109,13 +109,13 @@ test("a stack's autoinclude adds blocks, and replaces those of the same name", a
     "catalog/pair/terragrunt.autoinclude.stack.hcl": patch,
   };
   for (const files of [generated, committed])
-    expect((await estateOf({ ...CATALOG, ...pair, ...files })).paths).toEqual(inner);
+    expect((await unitsOf({ ...CATALOG, ...pair, ...files })).paths).toEqual(inner);
 });
 
 test("the values that Terragrunt writes can be read as a file, also from above", async () => {
   const own = 'read_terragrunt_config("terragrunt.values.hcl").own';
   const above = 'read_terragrunt_config(find_in_parent_folders("terragrunt.values.hcl")).above';
-  const { describe: one } = await estateOf({
+  const { describe: one } = await unitsOf({
     "catalog/app/terragrunt.hcl":
       PINNED + state(`{ bucket = ${above}, key = ${own}, x = file("terragrunt.values.hcl") }`),
     "catalog/one/terragrunt.stack.hcl": unit("a", 'values = { own = "k" }'),
@@ -129,7 +129,7 @@ test("the values that Terragrunt writes can be read as a file, also from above",
 test("a remote unit has the dependencies of its autoinclude, and may read any output", async () => {
   const wiring = autoinclude(block('dependency "a"', "config_path = unit.a.path"));
   const remote = (name: string, ...more: string[]): string => component("unit", name, "github.com/acme/x//u", ...more);
-  const { describe: one } = await estateOf({ [STACK]: remote("a") + remote("b", wiring) });
+  const { describe: one } = await unitsOf({ [STACK]: remote("a") + remote("b", wiring) });
   expect((await one(at("b"))).edges).toMatchObject([{ path: at("a"), outputs: null, certain: true }]);
 });
 

@@ -5,7 +5,7 @@ import { execa } from "execa";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { affected, backend, refused } from "../change.ts";
 import type { Files } from "../origin.ts";
-import { block, component, described, INCLUDE, PINNED, ROOT_HCL, source, state } from "./estate.ts";
+import { block, component, described, INCLUDE, PINNED, ROOT_HCL, source, state } from "./units.ts";
 
 const KEY = '"${path_relative_to_include()}/state"';
 const keyed = (bucket: string, key = KEY): string => state(`{ bucket = ${bucket}, key = ${key} }`);

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { affected, backend, refused, resource } from "../change.ts";
 import type { Files } from "../origin.ts";
-import { block, component, described, estateOf, INCLUDE, PINNED, ROOT_HCL, source } from "./estate.ts";
+import { block, component, described, unitsOf, INCLUDE, PINNED, ROOT_HCL, source } from "./units.ts";
 
 const STACKS: Files = {
   "root.hcl": ROOT_HCL,
@@ -32,7 +32,7 @@ const [FAR, APP, DB] = ["far", "pair/.terragrunt-stack/app", "pair/.terragrunt-s
 describe("what is a unit", () => {
   test("not a parent, a cache or an ignored directory", async () => {
     const child = block("include", "path = find_in_parent_folders()");
-    const { paths, used } = await estateOf(
+    const { paths, used } = await unitsOf(
       {
         "terragrunt.hcl": ROOT_HCL + source("${get_repo_root()}/shared"),
         "shared/main.tf": backend("x"),
@@ -70,7 +70,7 @@ describe("what is a unit", () => {
   });
 
   test("stack files make units, and templates are none", async () => {
-    const { units, describe: one } = await estateOf({ ...STACKS, [`${DB}/terragrunt.hcl`]: PINNED });
+    const { units, describe: one } = await unitsOf({ ...STACKS, [`${DB}/terragrunt.hcl`]: PINNED });
     expect(units).toEqual(
       [FAR, APP, DB, "live/flat"].map((path) => ({ path, generatedBy: "live/terragrunt.stack.hcl" })),
     );

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { HTTP_BACKEND } from "../../worker/support/bench.ts";
 import { moduleRepository, startWorkerUnder } from "../../worker/support/sandboxes.ts";
-import { startEstate } from "../../worker/terragrunt/estate.ts";
+import { startTerragruntBench } from "../../worker/drivers/terragrunt/bench.ts";
 
 /*
  * The fixture holds version 1 bundles, as a worker of commit 31cd1a0 stored them in Redis. A plan fits only the release
@@ -46,7 +46,7 @@ function filesFor(source: string): Record<string, string> {
 }
 
 it.each(["none", "bubblewrap", "user"])("applies the bundles of the first release under %s", async (sandbox) => {
-  const estate = await startEstate("tofu");
+  const estate = await startTerragruntBench("tofu");
   KEY.copy(estate.settings("worker").keys[0]);
   await estate.setOutputs("up", { id: "real" });
   const names = ["app", "unit", "up"];

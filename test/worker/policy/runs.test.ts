@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { plan, startLaptop } from "../../cli/laptop.ts";
 import { HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath } from "../support/sandboxes.ts";
-import { INCLUDE, startEstate } from "../terragrunt/estate.ts";
+import { INCLUDE, startTerragruntBench } from "../drivers/terragrunt/bench.ts";
 
 const POLICY = `package main
   deny contains sprintf("%s is given %v", [r.address, r.change.after.input]) if some r in input.resource_changes
@@ -47,7 +47,7 @@ test("a preview is judged by the default branch's policies, as another user and 
 });
 
 test("a unit with no changes is judged under bubblewrap, whatever its hooks wrote", async () => {
-  const estate = await startEstate("tofu");
+  const estate = await startTerragruntBench("tofu");
   await estate.configure({ sandbox: "bubblewrap" });
   await estate.worker();
   const unit = await estate.unit("app", {

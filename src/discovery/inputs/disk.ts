@@ -1,30 +1,7 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../config/repository/patterns.ts";
-import type { Expression } from "../hcl/expression.ts";
 import type { Layout, Resolved } from "../git/tree.ts";
-import { firstGap, LISTED, plain, ROOT, UNKNOWN, type Values } from "../hcl/values.ts";
-import type { Declared } from "./stack-file.ts";
-import type { Trail } from "./trail.ts";
-
-export const VALUES_FILE = "terragrunt.values.hcl";
-
-/** What a stack file lays over a unit's own configuration. All but `dependency` is evaluated in the stack file. */
-export interface Autoinclude {
-  file: string;
-  body: Expression;
-  value: Values;
-}
-
-/** A directory that `terragrunt stack generate` makes. */
-export interface Mount {
-  /** The directory of the tree that is copied there. Null for a remote one. */
-  template: string | null;
-  values: Values | null;
-  autoinclude: Autoinclude | null;
-  injected: readonly Declared[];
-  /** What evaluating the stack files above it found. */
-  trail: Trail;
-}
+import { firstGap, LISTED, plain, ROOT, UNKNOWN } from "../hcl/values.ts";
 
 /** `outside` is not in the repository. `matches` are the paths that a partly known one may be. */
 export type Place =
@@ -51,10 +28,9 @@ export function ancestorsOf(path: string): string[] {
   return ancestors;
 }
 
-/** The checkout as Terragrunt sees it, with its stacks generated. */
+/** Finds what a path names in the checkout, also when the path is only partly known. */
 export class Disk {
   readonly layout: Layout;
-  readonly mounts = new Map<string, Mount>();
   readonly #matches = new Map<string, string[]>();
   readonly #kinds = new Map<string, Resolved["kind"]>();
 
@@ -62,25 +38,15 @@ export class Disk {
     this.layout = layout;
   }
 
-  /** Where the tree has what is at a path. */
+  /** Where the tree has what is at a path. That is another place only in a directory that Terragrunt generates. */
   real(path: string): string {
-    if (this.mounts.size === 0) return path;
-    const directory = [path, ...ancestorsOf(path)].find((candidate) => this.mounts.has(candidate));
-    const template = directory === undefined ? null : (this.mounts.get(directory)?.template ?? null);
-    if (directory === undefined || template === null) return path;
-    const copied = posix.join(template, relative(directory, path));
-    return this.#kindInTree(copied) === "missing" ? path : copied;
+    return path;
   }
 
   kind(path: string): Resolved["kind"] {
-    if (this.mounts.has(path)) return "directory";
-    return this.writerOf(path) === undefined ? this.#kindInTree(this.real(path)) : "file";
-  }
-
-  /** The generated directory whose `values` Terragrunt writes to a path. */
-  writerOf(path: string): Mount | undefined {
-    const mount = path.endsWith(`/${VALUES_FILE}`) ? this.mounts.get(posix.dirname(path)) : undefined;
-    return mount?.values ? mount : undefined;
+    const kind = this.#kinds.get(path) ?? this.#plainKind(path) ?? this.layout.resolve(path).kind;
+    this.#kinds.set(path, kind);
+    return kind;
   }
 
   /** `base` is the directory that a relative path starts from. */
@@ -110,7 +76,7 @@ export class Disk {
     return leavesRoot(directory) ? { kind: "outside" } : this.#match(directory, rest, "");
   }
 
-  /** Every file and directory below one, as Terragrunt would name them. */
+  /** Every file and directory below one, by paths that start with `directory` even where that is a link. */
   below(directory: string, depth = Infinity): string[] {
     const real = this.layout.resolve(this.real(directory));
     const visit = (path: string, left: number): string[] =>
@@ -137,12 +103,6 @@ export class Disk {
     const entry = layout.tree.entries.get(path);
     if (entry !== undefined) return entry.kind === "symlink" || entry.kind === "submodule" ? undefined : "file";
     return !/(^|\/)\.{0,2}$/.test(path) && layout.isDirectory(posix.dirname(path)) ? "missing" : undefined;
-  }
-
-  #kindInTree(path: string): Resolved["kind"] {
-    const kind = this.#kinds.get(path) ?? this.#plainKind(path) ?? this.layout.resolve(path).kind;
-    this.#kinds.set(path, kind);
-    return kind;
   }
 }
 

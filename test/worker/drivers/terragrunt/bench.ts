@@ -1,10 +1,10 @@
-import type { Settings, Stack } from "../../../src/domain/stacks/stack.ts";
-import { startBench } from "../support/bench.ts";
+import type { Settings, Stack } from "../../../../src/domain/stacks/stack.ts";
+import { startBench } from "../../support/bench.ts";
 
 export const INCLUDE = 'include "root" { path = find_in_parent_folders("root.hcl") }\n';
 
 /** A bench whose repository has a root.hcl that gives each unit a state of its directory's name. */
-export async function startEstate(binary: string) {
+export async function startTerragruntBench(binary: string) {
   const bench = await startBench();
   const address = `"${bench.states.url}/state/\${basename(get_terragrunt_dir())}"`;
   const root = `remote_state {

@@ -2,8 +2,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
-import { scratch, writeFiles } from "../support/bench.ts";
-import { INCLUDE, startEstate } from "./estate.ts";
+import { scratch, writeFiles } from "../../support/bench.ts";
+import { INCLUDE, startTerragruntBench } from "./bench.ts";
 
 const EXCLUDES = ".terragrunt-excludes";
 const FILTERS = ".terragrunt-filters";
@@ -25,13 +25,13 @@ const FILES = {
 };
 
 async function start() {
-  const estate = await startEstate("tofu");
-  await estate.worker();
+  const bench = await startTerragruntBench("tofu");
+  await bench.worker();
   const stack = async (path, files, settings = {}) => ({
-    ...(await estate.unit(path, { ...FILES, ...files }, settings)),
+    ...(await bench.unit(path, { ...FILES, ...files }, settings)),
     generatedBy: path === GENERATED ? "live/s/terragrunt.stack.hcl" : null,
   });
-  return { ...estate, stack };
+  return { ...bench, stack };
 }
 
 /** Whether the real `run --all` plans the unit. A script notes its calls in place of the binary. */
@@ -46,7 +46,7 @@ async function isPlannedByTerragrunt(path, files, directory) {
 }
 
 it("skips the units that filter files keep out of `run --all`, and names the file", async () => {
-  const estate = await start();
+  const bench = await start();
   const rows = [
     [EXCLUDES, "# [old]\r\n\r\ncatalog/**\r\n  db \r\n", "live/db", false],
     [FILTERS, "!./catalog/**\n!./db\n!./live\n", "live/db", true],
@@ -63,27 +63,27 @@ it("skips the units that filter files keep out of `run --all`, and names the fil
   for (const [file, text, path, isPlanned] of rows) {
     const files = { [file]: text };
     expect(await isPlannedByTerragrunt(path, files, join(file, "..")), text).toBe(isPlanned);
-    const { summary, log, apply } = await estate.plan(await estate.stack(path, files));
+    const { summary, log, apply } = await bench.plan(await bench.stack(path, files));
     expect(summary?.hasChanges, text + log).toBe(isPlanned);
     expect(summary.skipped, text).toBe(isPlanned ? undefined : `it is filtered out by \`${file}\``);
-    if (isPlanned && path === GENERATED) expect(await estate.apply(apply)).toMatchObject({ kind: "applied" });
+    if (isPlanned && path === GENERATED) expect(await bench.apply(apply)).toMatchObject({ kind: "applied" });
   }
-  const removed = { ...(await estate.stack("live/db", { [EXCLUDES]: "db" })), removed: true };
-  expect((await estate.plan(removed)).summary).toMatchObject({ skipped: expect.any(String), bundleDigest: null });
+  const removed = { ...(await bench.stack("live/db", { [EXCLUDES]: "db" })), removed: true };
+  expect((await bench.plan(removed)).summary).toMatchObject({ skipped: expect.any(String), bundleDigest: null });
 }, 240_000);
 
 it("gives no say to the `exclude_dependencies` of a unit that is filtered out", async () => {
-  const estate = await start();
+  const bench = await start();
   const block = 'exclude {\n if = true\n actions = ["all"]\n exclude_dependencies = true\n}\n';
   const files = { ...unit("live/app", NEEDS_DB + block), [`live/${EXCLUDES}`]: "app" };
   expect(await isPlannedByTerragrunt("live/db", files, "live")).toBe(true);
   const excludedBy = [{ path: "live/app", generatedBy: null }];
-  const { apply, log } = await estate.plan(await estate.stack("live/db", files, { excludedBy }));
-  expect(await estate.apply(apply), log).toMatchObject({ kind: "applied" });
+  const { apply, log } = await bench.plan(await bench.stack("live/db", files, { excludedBy }));
+  expect(await bench.apply(apply), log).toMatchObject({ kind: "applied" });
 });
 
 it("refuses what it cannot decide, with the cause", async () => {
-  const estate = await start();
+  const bench = await start();
   const broken = unit("live/app", 'dependencies { paths = [get_env("UNSET")] }');
   for (const [files, settings, cause] of [
     [{ [FILTERS]: "./live/** | [main...HEAD]" }, {}, "has the Git filter"],
@@ -93,18 +93,18 @@ it("refuses what it cannot decide, with the cause", async () => {
     [{}, { envValues: { TG_QUEUE_EXCLUDE_DIR: "live/db" } }, "sets `TG_QUEUE_EXCLUDE_DIR`"],
     [{}, { envValues: { TG_FILTER: "!db" } }, "sets `TG_FILTER`"],
   ] as const) {
-    const { problems, log } = await estate.plan(await estate.stack("live/db", files, settings));
+    const { problems, log } = await bench.plan(await bench.stack("live/db", files, settings));
     expect(problems?.[0].summary, cause + log).toContain(cause);
   }
 });
 
 it("heeds TG_NO_FILTERS_FILE, and starts no apply that only its own variables filter out", async () => {
-  const estate = await start();
+  const bench = await start();
   const files = { [FILTERS]: "!db", [EXCLUDES]: "app" };
-  const planned = await estate.stack("live/db", files, { envValues: { TG_NO_FILTERS_FILE: "true" } });
-  const { apply } = await estate.plan(planned);
+  const planned = await bench.stack("live/db", files, { envValues: { TG_NO_FILTERS_FILE: "true" } });
+  const { apply } = await bench.plan(planned);
   const stack = { ...planned, settings: { ...planned.settings, envValues: {} } };
-  expect(await estate.apply({ ...apply, stack })).toMatchObject({
+  expect(await bench.apply({ ...apply, stack })).toMatchObject({
     started: false,
     problems: [{ summary: expect.stringContaining("it is filtered out by") }],
   });

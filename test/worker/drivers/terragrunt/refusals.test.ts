@@ -1,9 +1,9 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { readOperatorSettings } from "../../../src/config/operator/operator.ts";
-import { dryRun } from "../../../worker/jobs/dry-run.ts";
-import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
+import { readOperatorSettings } from "../../../../src/config/operator/operator.ts";
+import { dryRun } from "../../../../worker/jobs/dry-run.ts";
+import { scratch, SETTINGS, writeFiles } from "../../support/bench.ts";
 
 const SOURCE = 'terraform { source = "../modules//app" }\n';
 const containing = (text: string) => expect.stringContaining(text);

@@ -1,14 +1,14 @@
 import { posix } from "node:path";
-import { leavesRoot } from "../../config/repository/patterns.ts";
-import { code } from "../../domain/text/text.ts";
-import type { Bindings } from "../hcl/evaluator.ts";
-import { type Expression, isBlock, literal, members } from "../hcl/expression.ts";
-import { ANYTHING, at, exactly, object, truth, type Values } from "../hcl/values.ts";
-import { type Document, openDocument, parseConfig } from "./config.ts";
-import { absolute, type Autoinclude } from "./disk.ts";
-import { readFiles, type Site } from "./site.ts";
+import { leavesRoot } from "../../../config/repository/patterns.ts";
+import { code } from "../../../domain/text/text.ts";
+import type { Bindings } from "../../hcl/evaluator.ts";
+import { type Expression, isBlock, literal, members } from "../../hcl/expression.ts";
+import { ANYTHING, at, exactly, object, truth, type Values } from "../../hcl/values.ts";
+import type { Declared } from "./config.ts";
+import { type Document, openDocument, parseConfig } from "./document.ts";
+import { absolute } from "../../inputs/disk.ts";
+import { readFiles, type FileContext } from "./context.ts";
 
-export const STACK_FILE = "terragrunt.stack.hcl";
 const OVERRIDES_FILE = "terragrunt.autoinclude.stack.hcl";
 
 const KINDS = ["unit", "stack"] as const;
@@ -23,15 +23,6 @@ interface Block {
   body: Expression;
 }
 
-/** The same, evaluated. */
-export interface Declared extends Pick<Block, "kind" | "name" | "file"> {
-  value: Values;
-  /** Of a unit. */
-  autoinclude: Autoinclude | null;
-  /** Of a stack: the blocks that its `autoinclude` adds to its stack file, or replaces there. */
-  injected: readonly Declared[];
-}
-
 export interface StackFile {
   locals: Values;
   declared: Declared[];
@@ -40,31 +31,31 @@ export interface StackFile {
 }
 
 /**
- * Evaluates `site.file` as Terragrunt 1.1 does. Included files are evaluated as if they stood in it. Whatever is not
- * understood is a problem on the trail, because a unit that went missing would be planned as a destroy.
+ * Evaluates `context.file` as Terragrunt 1.1 does. Included files are evaluated as if they stood in it. Whatever is not
+ * understood is a problem in the findings, because a unit that went missing would be planned as a destroy.
  */
-export function readStackFile(site: Site): StackFile | undefined {
-  const document = openDocument(site);
+export function readStackFile(context: FileContext): StackFile | undefined {
+  const document = openDocument(context);
   if (document === undefined) return undefined;
-  const { disk } = site.world;
-  const directory = posix.dirname(site.file);
+  const { disk } = context.tree;
+  const directory = posix.dirname(context.file);
   const locals = document.name("local");
-  const included = includedFiles(site, document);
+  const included = includedFiles(context, document);
   const written = [
-    ...blocksIn(site, disk.real(site.file), document.body, ["locals", "include"]),
-    ...included.flatMap((file) => blocksOfFile(site, file)),
+    ...blocksIn(context, disk.real(context.file), document.body, ["locals", "include"]),
+    ...included.flatMap((file) => blocksOfFile(context, file)),
   ];
   const injected = disk.mounts.get(directory)?.injected ?? [];
   const overrides = posix.join(directory, OVERRIDES_FILE);
   const committed =
-    injected.length === 0 && disk.kind(overrides) === "file" ? blocksOfFile(site, disk.real(overrides), false) : [];
-  for (const blocks of [written, committed, injected]) refuseRepeats(site, blocks);
+    injected.length === 0 && disk.kind(overrides) === "file" ? blocksOfFile(context, disk.real(overrides), false) : [];
+  for (const blocks of [written, committed, injected]) refuseRepeats(context, blocks);
   const replaced = new Set([...committed, ...injected].map(addressOf));
   const blocks = [...written.filter((block) => !replaced.has(addressOf(block))), ...committed];
 
   const placed = blocks.map((block) => ({ ...block, value: argumentsOf(document, block, PLACEMENT) }));
   const siblings = referencesTo([...placed, ...injected], directory);
-  const declared = blocks.map((block) => declare(site, document, block, siblings));
+  const declared = blocks.map((block) => declare(context, document, block, siblings));
   return { locals, declared: [...declared, ...injected], included };
 }
 
@@ -83,15 +74,21 @@ function addressOf({ kind, name }: Pick<Block, "kind" | "name">): string {
   return `${kind} "${name}"`;
 }
 
-function refuse({ trail }: Site, file: string, where: Expression | null, summary: string, remedy: string): void {
-  trail.problems.add({ summary, remedy, file, line: where?.kind === "object" ? where.line : undefined });
-  trail.failed = true;
+function refuse(
+  { findings }: FileContext,
+  file: string,
+  where: Expression | null,
+  summary: string,
+  remedy: string,
+): void {
+  findings.problems.add({ summary, remedy, file, line: where?.kind === "object" ? where.line : undefined });
+  findings.failed = true;
 }
 
-function refuseUnknown(site: Site, file: string, where: Expression, name: string, holder: string): void {
+function refuseUnknown(context: FileContext, file: string, where: Expression, name: string, holder: string): void {
   const summary = `Planlock does not know what ${code(name)} does in ${holder}, so the stack's units cannot be listed.`;
   refuse(
-    site,
+    context,
     file,
     where,
     summary,
@@ -99,38 +96,38 @@ function refuseUnknown(site: Site, file: string, where: Expression, name: string
   );
 }
 
-function refuseRepeats(site: Site, blocks: readonly Pick<Block, "kind" | "name" | "file">[]): void {
+function refuseRepeats(context: FileContext, blocks: readonly Pick<Block, "kind" | "name" | "file">[]): void {
   const seen = new Set<string>();
   for (const block of blocks) {
     const address = addressOf(block);
-    if (seen.has(address)) refuse(site, block.file, null, `The stack has ${code(address)} twice.`, "Rename one.");
+    if (seen.has(address)) refuse(context, block.file, null, `The stack has ${code(address)} twice.`, "Rename one.");
     seen.add(address);
   }
 }
 
-function includedFiles(site: Site, document: Document): string[] {
-  const { disk } = site.world;
+function includedFiles(context: FileContext, document: Document): string[] {
+  const { disk } = context.tree;
   const blocks = members(document.body).flatMap(([type, content]) => (type === "include" ? members(content) : []));
   return blocks.flatMap(([label, body]) => {
     const path = isBlock(body) ? at(document.evaluate(body), "path") : ANYTHING;
-    const [found] = exactly(path) === undefined ? [] : readFiles(site, path, site.directory, "includes").paths;
+    const [found] = exactly(path) === undefined ? [] : readFiles(context, path, context.directory, "includes").paths;
     if (found !== undefined) return disk.real(found);
     const summary = `The ${code("path")} of ${code(`include "${label}"`)} is not known to be a file in the repository.`;
     const remedy = "Give the block a label, and the path of a committed file that does not depend on the environment.";
-    refuse(site, disk.real(site.file), body, summary, remedy);
+    refuse(context, disk.real(context.file), body, summary, remedy);
     return [];
   });
 }
 
-function blocksOfFile(site: Site, file: string, mayAutoinclude = true): Block[] {
-  site.trail.read(file, "read");
-  const body = parseConfig(site, file);
-  return body === undefined ? [] : blocksIn(site, file, body, [], mayAutoinclude);
+function blocksOfFile(context: FileContext, file: string, mayAutoinclude = true): Block[] {
+  context.findings.read(file, "read");
+  const body = parseConfig(context, file);
+  return body === undefined ? [] : blocksIn(context, file, body, [], mayAutoinclude);
 }
 
 /** Terragrunt drops an `autoinclude` in a block that is itself injected, with no warning. */
 function blocksIn(
-  site: Site,
+  context: FileContext,
   file: string,
   body: Expression,
   others: readonly string[],
@@ -141,12 +138,12 @@ function blocksIn(
     const kind = KINDS.find((known) => known === type);
     const [[name, inner] = ["", content]] = members(content);
     if (kind !== undefined && isBlock(content) && isBlock(inner)) blocks.push({ kind, name, file, body: inner });
-    else if (!others.includes(type)) refuseUnknown(site, file, content, type, "this file");
+    else if (!others.includes(type)) refuseUnknown(context, file, content, type, "this file");
   }
   for (const block of blocks) {
     for (const [name, content] of members(block.body)) {
       if (ARGUMENTS.has(name) || (name === "autoinclude" && mayAutoinclude && isBlock(content))) continue;
-      refuseUnknown(site, file, block.body, name, code(addressOf(block)));
+      refuseUnknown(context, file, block.body, name, code(addressOf(block)));
     }
   }
   return blocks;
@@ -173,25 +170,28 @@ function referencesTo(blocks: readonly Pick<Declared, "kind" | "name" | "value">
   );
 }
 
-function declare(site: Site, document: Document, block: Block, siblings: Bindings): Declared {
+function declare(context: FileContext, document: Document, block: Block, siblings: Bindings): Declared {
   const { kind, name, file } = block;
   const value = argumentsOf(document, block, ARGUMENTS, siblings);
   const declared: Declared = { kind, name, file, value, autoinclude: null, injected: [] };
   const [, body] = members(block.body).find(([type]) => type === "autoinclude") ?? [];
   if (body === undefined) return declared;
   if (kind === "stack") {
-    const injected = blocksIn(site, file, body, [], false).map((inner) => declare(site, document, inner, siblings));
+    const injected = blocksIn(context, file, body, [], false).map((inner) =>
+      declare(context, document, inner, siblings),
+    );
     return { ...declared, injected };
   }
   for (const [type, content] of members(body)) {
-    if (type === "include" || type === "locals") refuseUnknown(site, file, content, type, `an ${code("autoinclude")}`);
+    if (type === "include" || type === "locals")
+      refuseUnknown(context, file, content, type, `an ${code("autoinclude")}`);
   }
   // What fails here, Terragrunt leaves for the generated unit to evaluate, where it may read other files.
-  const { trail } = site;
-  const failed = trail.failed;
-  trail.failed = false;
+  const { findings } = context;
+  const failed = findings.failed;
+  findings.failed = false;
   const autoinclude = { file, body, value: document.sections(body, siblings) };
-  if (trail.failed) trail.giveUp(`the ${code("autoinclude")} of ${code(addressOf(block))} cannot be followed`);
-  trail.failed ||= failed;
+  if (findings.failed) findings.giveUp(`the ${code("autoinclude")} of ${code(addressOf(block))} cannot be followed`);
+  findings.failed ||= failed;
   return { ...declared, autoinclude };
 }

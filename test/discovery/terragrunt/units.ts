@@ -19,7 +19,7 @@ export const PINNED = source("git::https://example.com/modules.git//app?ref=v1")
 export const INCLUDE = block('include "root"', 'path = find_in_parent_folders("root.hcl")', "expose = true");
 export const ROOT_HCL = state('{ bucket = "b", key = "${path_relative_to_include()}/state" }');
 
-export async function estateOf(files: Files, ignore: string[] = []) {
+export async function unitsOf(files: Files, ignore: string[] = []) {
   const loaded = await Codebase.of(treeOf(files), pathFilter(ignore), { sources });
   if (!loaded.ok) throw new Error(JSON.stringify(loaded.problems));
   const { units, used } = await findUnits(loaded.value);
@@ -33,5 +33,5 @@ export async function estateOf(files: Files, ignore: string[] = []) {
 }
 
 export async function described(files: Files, path = "live/u") {
-  return (await estateOf(files)).describe(path);
+  return (await unitsOf(files)).describe(path);
 }

@@ -1,5 +1,5 @@
 import { expect, it } from "vitest";
-import { INCLUDE, startEstate } from "./estate.ts";
+import { INCLUDE, startTerragruntBench } from "./bench.ts";
 
 const MODULE = 'variable "id" {}\nresource "terraform_data" "a" { input = var.id }\noutput "id" { value = var.id }';
 
@@ -13,44 +13,44 @@ function downstream(settings: string, id = "dependency.a.outputs.id"): Record<st
 }
 
 it("never applies a mock or an output that has changed, which Terraform by itself would", async () => {
-  const estate = await startEstate("terraform");
-  await estate.worker();
+  const bench = await startTerragruntBench("terraform");
+  await bench.worker();
   const mocks = `mock_outputs = { id = "MOCK", unused = "MOCK" }
     mock_outputs_allowed_terraform_commands = ["plan"]
     mock_outputs_merge_strategy_with_state  = "shallow"`;
-  const stack = await estate.unit("b", downstream(mocks));
-  await estate.setOutputs("a", { other: "1" });
-  expect(await estate.plan(stack)).toMatchObject({
+  const stack = await bench.unit("b", downstream(mocks));
+  await bench.setOutputs("a", { other: "1" });
+  expect(await bench.plan(stack)).toMatchObject({
     summary: { mocked: ["a"], bundleDigest: null, counts: { add: 1 } },
   });
 
-  await estate.setOutputs("a", { id: "CANARY_1", other: "1" });
-  const planned = await estate.plan(stack);
+  await bench.setOutputs("a", { id: "CANARY_1", other: "1" });
+  const planned = await bench.plan(stack);
   expect(planned.summary.mocked).toEqual([]);
-  await estate.setOutputs("a", { id: "CANARY_2", other: "1" });
-  expect(await estate.apply(planned.apply)).toMatchObject({
+  await bench.setOutputs("a", { id: "CANARY_2", other: "1" });
+  expect(await bench.apply(planned.apply)).toMatchObject({
     kind: "plan-unusable",
     problem: { summary: expect.stringContaining("`a` have changed") },
     started: false,
   });
-  await estate.setOutputs("a", { id: "CANARY_1", other: "2" });
-  const applied = await estate.apply(planned.apply);
+  await bench.setOutputs("a", { id: "CANARY_1", other: "2" });
+  const applied = await bench.apply(planned.apply);
   expect(applied).toMatchObject({ kind: "applied", outputs: { id: { value: "CANARY_1" } } });
   expect(planned.log + applied.log).not.toContain("CANARY");
 });
 
 it("finds mocks that reach `generate`: of a new unit, of a deep merge, and of a file that is only read", async () => {
-  const estate = await startEstate("tofu");
-  await estate.worker();
-  await estate.setOutputs("a", { ids: { real: "" } });
-  await estate.setOutputs("c", { other: "1" });
+  const bench = await startTerragruntBench("tofu");
+  await bench.worker();
+  await bench.setOutputs("a", { ids: { real: "" } });
+  await bench.setOutputs("c", { other: "1" });
   const files = downstream(
     `mock_outputs = { ids = { real = "MOCK", missing = "MOCK" } }
     mock_outputs_allowed_terraform_commands = ["plan"]
     mock_outputs_merge_strategy_with_state  = "deep_map_only"`,
     "dependency.a.outputs.ids.real",
   );
-  const mocked = await estate.unit("b", {
+  const mocked = await bench.unit("b", {
     ...files,
     "c/terragrunt.hcl": INCLUDE,
     "new/terragrunt.hcl": INCLUDE,
@@ -71,10 +71,10 @@ it("finds mocks that reach `generate`: of a new unit, of a deep merge, and of a 
         contents  = "output \\"x\\" { value = \\"\${dependency.a.outputs.ids.missing}\${local.c}\${dependency.new.outputs.id}\\" }"
       }`,
   });
-  expect((await estate.plan(mocked)).summary).toMatchObject({ mocked: ["a", "c", "new"], bundleDigest: null });
+  expect((await bench.plan(mocked)).summary).toMatchObject({ mocked: ["a", "c", "new"], bundleDigest: null });
 
-  const skipped = await estate.plan(
-    await estate.unit("b", downstream('skip_outputs = true\nmock_outputs = { id = "MOCK" }')),
+  const skipped = await bench.plan(
+    await bench.unit("b", downstream('skip_outputs = true\nmock_outputs = { id = "MOCK" }')),
   );
   expect(skipped.problems).toMatchObject([
     { summary: expect.stringContaining("`skip_outputs = true` never replaces") },

@@ -1,14 +1,14 @@
-import type { Problem } from "../../domain/text/problem.ts";
-import { Budget, isPastLimits } from "../hcl/budget.ts";
-import type { Role } from "../inputs/input-set.ts";
-import { ANYTHING, type Values } from "../hcl/values.ts";
+import type { Problem } from "../../../domain/text/problem.ts";
+import { Budget, isPastLimits } from "../../hcl/budget.ts";
+import type { Role } from "../../inputs/input-set.ts";
+import { ANYTHING, type Values } from "../../hcl/values.ts";
 import type { Config } from "./config.ts";
 
 /** For one unit or stack file, with all that it reads. */
 const MAX_STEPS = 500_000;
 
 /** What evaluating some files found out, apart from their values. */
-export class Trail {
+export class Findings {
   readonly budget: Budget;
   /** Paths of the tree. A directory stands for all that is in it. */
   readonly paths = new Map<string, Role>();
@@ -54,7 +54,7 @@ export class Trail {
   }
 
   /** `sure` is false for a file that may never be read, whose faults are then not this unit's. */
-  absorb(other: Trail, sure = true): void {
+  addAll(other: Findings, sure = true): void {
     for (const [path, role] of other.paths) this.read(path, role);
     for (const [path, why] of other.widened) this.read(path, "read", why);
     for (const path of other.sought) this.sought.add(path);
@@ -71,12 +71,12 @@ export class Trail {
 }
 
 /** Runs an evaluation. Past a limit, every file counts. */
-export function within<T>(trail: Trail, evaluate: () => T): T | undefined {
+export function withinLimits<T>(findings: Findings, evaluate: () => T): T | undefined {
   try {
     return evaluate();
   } catch (error) {
     if (!isPastLimits(error)) throw error;
-    trail.giveUp("its configuration is too large to follow");
+    findings.giveUp("its configuration is too large to follow");
     return undefined;
   }
 }

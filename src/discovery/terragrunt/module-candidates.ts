@@ -3,7 +3,7 @@ import type { Codebase } from "../modules/codebase.ts";
 import { parseText } from "../hcl/parser.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
 import { at, elementsOf, exactly, firstGap, strings, truth } from "../hcl/values.ts";
-import type { Reading } from "./reading.ts";
+import type { EvaluatedUnit } from "./evaluate-unit.ts";
 
 /** One root module that a unit may run: its source, under its own files, under those that it generates. */
 export interface Candidate {
@@ -17,14 +17,18 @@ const MAX_VARIANTS = 8;
 /** Most generated files only set up providers, and need no parsing. */
 const MATTERS = /\b(backend|cloud|module|locals)"?\s*["{:]|terraform_remote_state|\b(template)?file\w*\(/;
 
-export async function candidatesOf(codebase: Codebase, reading: Reading, dialect: Dialect): Promise<Candidate[]> {
-  const { origins, home, site } = reading;
-  const blocks = generatedFiles(reading);
+export async function candidatesOf(
+  codebase: Codebase,
+  evaluated: EvaluatedUnit,
+  dialect: Dialect,
+): Promise<Candidate[]> {
+  const { origins, home, context } = evaluated;
+  const blocks = generatedFiles(evaluated);
   const variants = Math.max(1, ...blocks.map(({ texts }) => texts.length));
   const unseen = variants > MAX_VARIANTS || blocks.some(({ hidden }) => hidden);
   const candidates: Candidate[] = [];
   for (const origin of [...origins.local, ...(origins.remote ? [null] : [])]) {
-    const directory = codebase.layout.resolve(origin ?? home ?? site.directory).path;
+    const directory = codebase.layout.resolve(origin ?? home ?? context.directory).path;
     const layers = [...new Set([directory, home ?? directory])].flatMap((layer) => codebase.sourcesIn(layer));
     const names = new Map(layers.map((path) => [posix.basename(path), path]));
     const written = blocks.filter(({ name, yields, texts }) => texts.length > 0 && !(yields && names.has(name)));
@@ -37,22 +41,24 @@ export async function candidatesOf(codebase: Codebase, reading: Reading, dialect
     for (let variant = 0; variant < Math.min(variants, MAX_VARIANTS); variant++) {
       const files = new Map(committed.map((file) => [posix.basename(file.name), file]));
       for (const { name, texts } of written)
-        files.set(name, parseGenerated(reading, name, texts[variant % texts.length] ?? ""));
+        files.set(name, parseGenerated(evaluated, name, texts[variant % texts.length] ?? ""));
       const module = assemble(
         directory,
         loadedBy(dialect, [...files.keys()]).flatMap((name) => files.get(name) ?? []),
-        site.world.checkout,
+        context.tree.checkout,
       );
       // What is unknown in a generated file may be why it does not parse.
-      module.problems = module.problems.filter(({ file }) => file !== site.file);
-      if (variants > MAX_VARIANTS && module.backend?.file === site.file) module.backend.certain = false;
+      module.problems = module.problems.filter(({ file }) => file !== context.file);
+      if (variants > MAX_VARIANTS && module.backend?.file === context.file) module.backend.certain = false;
       candidates.push({ ...candidate, module });
     }
   }
   return candidates;
 }
 
-function generatedFiles({ value }: Reading): { name: string; texts: string[]; yields: boolean; hidden: boolean }[] {
+function generatedFiles({
+  value,
+}: EvaluatedUnit): { name: string; texts: string[]; yields: boolean; hidden: boolean }[] {
   return elementsOf(at(value, "generate")).flatMap((block) => {
     const name = posix.normalize(exactly(at([block], "path")) ?? "generated.tf");
     if (truth(at([block], "disable")) === true || name.includes("/") || !isSource(name)) return [];
@@ -63,8 +69,8 @@ function generatedFiles({ value }: Reading): { name: string; texts: string[]; yi
   });
 }
 
-function parseGenerated({ site }: Reading, name: string, text: string): SourceFile {
+function parseGenerated({ context }: EvaluatedUnit, name: string, text: string): SourceFile {
   const code = text.replace(/^[ \t]*\uE000+[ \t]*$/gm, "");
   const parsed = parseText(code, name.endsWith(".json") ? "json" : "native");
-  return { ...parsed, name, path: site.file };
+  return { ...parsed, name, path: context.file };
 }

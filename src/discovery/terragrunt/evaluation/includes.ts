@@ -1,55 +1,50 @@
 import { posix } from "node:path";
-import type { Problem } from "../../domain/text/problem.ts";
-import { code } from "../../domain/text/text.ts";
-import { type Expression, members } from "../hcl/expression.ts";
-import { TooComplex } from "../hcl/budget.ts";
-import type { Evaluator } from "../hcl/evaluator.ts";
-import { merge } from "../hcl/functions/merge.ts";
-import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../hcl/values.ts";
-import { type Config, loadConfig } from "./config.ts";
+import type { Problem } from "../../../domain/text/problem.ts";
+import { code } from "../../../domain/text/text.ts";
+import { type Expression, members } from "../../hcl/expression.ts";
+import { TooComplex } from "../../hcl/budget.ts";
+import type { Evaluator } from "../../hcl/evaluator.ts";
+import { merge } from "../../hcl/functions/merge.ts";
+import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../../hcl/values.ts";
+import type { Include } from "./config.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
-import { type Caller, find, type Found, type Site } from "./site.ts";
-import { Trail } from "./trail.ts";
-
-export interface Include {
-  /** Empty for an `include` without one. */
-  label: string;
-  strategy: string;
-  /** Several when its path may be one of several. */
-  configs: Config[];
-  directories: string[];
-  value: Values;
-}
+import { type Caller, find, type Found, type FileContext } from "./context.ts";
+import { Findings } from "./findings.ts";
 
 const MAX_MERGE_DEPTH = 4;
 /** How many levels of each section a shallow merge goes into: blocks by label, and `inputs` by key. */
 const SHALLOW: Readonly<Record<string, number>> = { inputs: 0, dependency: 0, generate: 0, dependencies: 1 };
 
-export function includesOf(site: Site, body: Expression, evaluator: Evaluator): Include[] {
+export function includesOf(context: FileContext, body: Expression, evaluator: Evaluator): Include[] {
   return members(body)
     .flatMap(([type, content]): [string, Expression][] => {
       if (type !== "include") return [];
       return members(content).every(([, inner]) => inner.kind === "object") ? members(content) : [["", content]];
     })
     .map(([label, content]) => {
-      const known = site.trail.missing.size;
+      const known = context.findings.missing.size;
       const block = evaluator.attribute(content);
       const path = select(block, ["path"]);
-      const found = findConfigs(site, path, "includes");
+      const found = findConfigs(context, path, "includes");
       const line = content.kind === "object" ? content.line : undefined;
       // No command can make an included file in time.
-      for (const problem of [...site.trail.missing].slice(known)) {
-        site.trail.missing.delete(problem);
-        site.trail.problems.add(problem);
+      for (const problem of [...context.findings.missing].slice(known)) {
+        context.findings.missing.delete(problem);
+        context.findings.problems.add(problem);
       }
       if (found.paths.length === 0 && !found.open) {
-        site.trail.problems.add({ ...notFound(site, path, "an `include` block"), line });
-        site.trail.failed = true;
+        context.findings.problems.add({ ...notFound(context, path, "an `include` block"), line });
+        context.findings.failed = true;
       }
       const configs = found.paths.flatMap((file) => {
-        const trail = new Trail(site.trail.budget);
-        const config = loadConfig({ ...site, trail, file, parents: new Map([[label, [posix.dirname(file)]]]) });
-        site.trail.absorb(trail, found.paths.length === 1);
+        const findings = new Findings(context.findings.budget);
+        const config = context.tree.loadConfig({
+          ...context,
+          findings,
+          file,
+          parents: new Map([[label, [posix.dirname(file)]]]),
+        });
+        context.findings.addAll(findings, found.paths.length === 1);
         return config ?? [];
       });
       const values = configs.map((config) => withOutputs(config.value));
@@ -100,29 +95,31 @@ function mergeTerraform(parent: Values, child: Values): Values {
 
 /** `read_terragrunt_config(PATH, DEFAULT)`. The file is evaluated as if it were a unit in its own directory. */
 export function readConfigs(
-  site: Site,
+  context: FileContext,
   [path = ANYTHING, fallback]: readonly Values[],
   { guarded, line }: Caller,
 ): Values {
-  const { world } = site;
-  const found = findConfigs(site, path, `calls ${code("read_terragrunt_config()")} on`);
+  const { tree } = context;
+  const found = findConfigs(context, path, `calls ${code("read_terragrunt_config()")} on`);
   const values = found.paths.map((file) => {
-    const { misses } = world.contents;
-    const shared = world.shared.get(file);
-    const trail = shared?.trail ?? new Trail(site.trail.budget);
+    const { misses } = tree.contents;
+    const shared = tree.shared.get(file);
+    const findings = shared?.findings ?? new Findings(context.findings.budget);
     const config =
-      shared?.config ?? loadConfig({ ...site, trail, file, directory: posix.dirname(file), parents: new Map() });
-    site.trail.absorb(trail, found.paths.length === 1 && !(guarded && trail.problems.size === 0));
+      shared?.config ??
+      tree.loadConfig({ ...context, findings, file, directory: posix.dirname(file), parents: new Map() });
+    context.findings.addAll(findings, found.paths.length === 1 && !(guarded && findings.problems.size === 0));
     if (config === undefined) return ANYTHING;
-    if (!trail.usedUnit && !trail.failed && world.contents.misses === misses) world.shared.set(file, { config, trail });
-    site.trail.configs.add(config);
+    if (!findings.usedUnit && !findings.failed && tree.contents.misses === misses)
+      tree.shared.set(file, { config, findings });
+    context.findings.configs.add(config);
     const value = withOutputs(config.value);
     // Terragrunt gives `inputs` to a file that has none.
-    return guarded && trail.failed ? [...value, ...ANYTHING] : merge([map([["inputs", [null]]]), value]);
+    return guarded && findings.failed ? [...value, ...ANYTHING] : merge([map([["inputs", [null]]]), value]);
   });
   const absent = found.open || found.paths.length < strings(path).length;
   if (values.length === 0 && !found.open && fallback === undefined && !guarded) {
-    site.trail.missing.add({ ...notFound(site, path, "`read_terragrunt_config()`"), line });
+    context.findings.missing.add({ ...notFound(context, path, "`read_terragrunt_config()`"), line });
   }
   return union([...values, absent ? (fallback ?? FAILS) : FAILS, found.open ? ANYTHING : FAILS]);
 }
@@ -139,26 +136,26 @@ function withOutputs(config: Values): Values {
 }
 
 /** A directory stands for its terragrunt.hcl. */
-function findConfigs(site: Site, paths: Values, use: string): Found {
-  const { disk } = site.world;
+function findConfigs(context: FileContext, paths: Values, use: string): Found {
+  const { disk } = context.tree;
   const fileAt = (path: string): string =>
     disk.kind(path) === "directory" ? posix.join(path, "terragrunt.hcl") : path;
   const named = paths.every((path) => exactly([path]) !== undefined);
-  const found = find(site, paths, site.directory, use, (path) => {
+  const found = find(context, paths, context.directory, use, (path) => {
     return disk.kind(fileAt(path)) === "file" && (named || /\.hcl(\.json)?$/.test(fileAt(path)));
   });
-  const files = [...new Set(found.paths.map(fileAt))].filter((file) => named || !site.chain.includes(file));
-  for (const file of files) site.trail.read(disk.real(file), "read", found.why);
+  const files = [...new Set(found.paths.map(fileAt))].filter((file) => named || !context.chain.includes(file));
+  for (const file of files) context.findings.read(disk.real(file), "read", found.why);
   if (files.length <= MAX_CANDIDATES) return { ...found, paths: files };
-  site.trail.everything ??= found.why ?? "its configuration is too large to follow";
+  context.findings.everything ??= found.why ?? "its configuration is too large to follow";
   return { ...found, paths: [], open: true };
 }
 
-function notFound(site: Site, path: Values, where: string): Problem {
-  const place = site.world.disk.locate(exactly(path) ?? "/", site.directory);
+function notFound(context: FileContext, path: Values, where: string): Problem {
+  const place = context.tree.disk.locate(exactly(path) ?? "/", context.directory);
   return {
     summary: `${place.kind === "exact" ? code(place.path) : "The file"}, which ${where} names, is not in the repository.`,
     remedy: "Commit it, or correct the path.",
-    file: site.world.disk.real(site.file),
+    file: context.tree.disk.real(context.file),
   };
 }

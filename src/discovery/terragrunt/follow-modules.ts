@@ -24,10 +24,10 @@ import {
 } from "../hcl/values.ts";
 import { walkModules } from "../modules/walk.ts";
 import { remoteStatesOf } from "./backend.ts";
-import { readCommand } from "./commands.ts";
-import { type Candidate, candidatesOf } from "./modules.ts";
-import type { Reading } from "./reading.ts";
-import { find } from "./site.ts";
+import { readCommand } from "./evaluation/commands.ts";
+import { type Candidate, candidatesOf } from "./module-candidates.ts";
+import type { EvaluatedUnit } from "./evaluate-unit.ts";
+import { find } from "./evaluation/context.ts";
 import type { UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
 
@@ -39,53 +39,53 @@ interface Followed {
 /** Adds the files of the modules that a unit may run, and what those read with the inputs that it gives them. */
 export async function followModules(
   codebase: Codebase,
-  reading: Reading,
+  evaluated: EvaluatedUnit,
   settings: Settings,
   inputs: InputSet,
 ): Promise<Followed> {
-  const { site, origins, value } = reading;
-  const { trail } = site;
+  const { context, origins, value } = evaluated;
+  const { findings } = context;
   const [dialect, workspace] = [dialectOf(settings.binary), workspaceOf(value, settings.workspace)];
   const followed: Followed = { scopes: [], remoteStates: [] };
   const inspect = (scope: Scope): void => void followed.remoteStates.push(...remoteStatesOf(scope));
   for (const path of origins.local) inputs.follow(path, "module");
 
-  for (const candidate of await candidatesOf(codebase, reading, dialect)) {
+  for (const candidate of await candidatesOf(codebase, evaluated, dialect)) {
     const { module } = candidate;
     const files = await rootValues(codebase, module.directory, {
       ...settings,
-      varFiles: [...reading.varFiles, ...settings.varFiles],
+      varFiles: [...evaluated.varFiles, ...settings.varFiles],
     });
-    const given = variablesOf(module, reading, files.given);
-    const walk = { codebase, dialect, workspace, inputs, inspect, overlay: overlayOf(reading, module.directory) };
+    const given = variablesOf(module, evaluated, files.given);
+    const walk = { codebase, dialect, workspace, inputs, inspect, overlay: overlayOf(evaluated, module.directory) };
     const { problems, everything } = await walkModules(
       module,
       given,
-      module.directory === reading.home ? "own" : "module",
+      module.directory === evaluated.home ? "own" : "module",
       walk,
     );
-    for (const problem of [...files.problems, ...problems]) trail.problems.add(problem);
-    trail.everything ??= everything;
+    for (const problem of [...files.problems, ...problems]) findings.problems.add(problem);
+    findings.everything ??= everything;
     followed.scopes.push({ scope: new Scope(module, given, workspace, new Reads(module.directory)), ...candidate });
   }
 
   // The modules in the unit's own directory are copied over its source, so its own files can call them.
-  const { home } = reading;
+  const { home } = evaluated;
   if (home !== null && codebase.sourcesIn(home).length > 0 && !origins.remote && !origins.local.includes(home)) {
-    const walk = { codebase, dialect, workspace, inputs, overlay: overlayOf(reading, home) };
+    const walk = { codebase, dialect, workspace, inputs, overlay: overlayOf(evaluated, home) };
     await walkModules(await codebase.module(home, dialect), new Map(), "own", walk);
   }
 
-  if (reading.config === undefined) return followed;
+  if (evaluated.config === undefined) return followed;
   readCommand(
-    site,
+    context,
     strings(at(elementsOf(at(value, "generate")), "contents")).filter((text) => text.includes(ROOT)),
   );
-  if (origins.remote) followRemoteInputs(reading, inputs);
+  if (origins.remote) followRemoteInputs(evaluated, inputs);
   return followed;
 }
 
-function overlayOf({ home, value }: Reading, source: string): Overlay {
+function overlayOf({ home, value }: EvaluatedUnit, source: string): Overlay {
   const generated = (path: string): Values =>
     elementsOf(at(value, "generate")).flatMap((block) =>
       posix.join(source, exactly(at([block], "path")) ?? ".") === path ? at([block], "contents") : [],
@@ -94,7 +94,11 @@ function overlayOf({ home, value }: Reading, source: string): Overlay {
 }
 
 /** Which variable file applies depends on the command, so a variable may have the value from any that sets it. */
-function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<string, Values>): Map<string, Values> {
+function variablesOf(
+  module: Module,
+  { value }: EvaluatedUnit,
+  fromFiles: ReadonlyMap<string, Values>,
+): Map<string, Values> {
   const inputs = at(value, "inputs");
   const extra = elementsOf(at(value, "terraform", "extra_arguments"));
   const words = strings(elementsOf(at(extra, "arguments")));
@@ -133,18 +137,18 @@ function variablesOf(module: Module, { value }: Reading, fromFiles: ReadonlyMap<
 }
 
 /** A module that cannot be seen may read whatever path of the checkout it is given, and the unit's files by their names. */
-function followRemoteInputs({ site, value, home }: Reading, inputs: InputSet): void {
-  const { disk } = site.world;
+function followRemoteInputs({ context, value, home }: EvaluatedUnit, inputs: InputSet): void {
+  const { disk } = context.tree;
   const given = stringsIn(at(value, "inputs"));
   const bare = new BarePaths();
   for (const text of given) bare.addWithWords(text.replace(/^\.\/(?=.)/, ""));
-  for (const path of bare.within(disk.layout, home ?? site.directory)) inputs.addPath(path, "read");
-  inputs.reach.lazily.push(bare.sought.bind(bare, home ?? site.directory));
+  for (const path of bare.within(disk.layout, home ?? context.directory)) inputs.addPath(path, "read");
+  inputs.reach.lazily.push(bare.sought.bind(bare, home ?? context.directory));
   const texts = given.filter((text) => text.includes(ROOT));
-  readCommand(site, texts);
+  readCommand(context, texts);
   const paths = texts.filter((text) => text.startsWith(ROOT) && !/[\s\uE000\uE001]/.test(text));
-  for (const path of find(site, paths, ".", "passes", (found) => disk.kind(found) === "directory").paths) {
-    if (path === ".") site.trail.everything ??= "it gives the repository's root to a remote module";
-    else site.trail.read(disk.real(path), "read", `it gives the directory ${code(path)} to a remote module`);
+  for (const path of find(context, paths, ".", "passes", (found) => disk.kind(found) === "directory").paths) {
+    if (path === ".") context.findings.everything ??= "it gives the repository's root to a remote module";
+    else context.findings.read(disk.real(path), "read", `it gives the directory ${code(path)} to a remote module`);
   }
 }

@@ -7,11 +7,13 @@ import { isSource } from "../modules/module.ts";
 import { checkoutName } from "../modules/sources.ts";
 import { inSubmodule } from "../git/tree.ts";
 import { at, elementsOf, strings } from "../hcl/values.ts";
-import { Contents } from "./contents.ts";
-import { ancestorsOf, Disk } from "./disk.ts";
-import { type Reading, readUnit } from "./reading.ts";
-import type { World } from "./site.ts";
-import { STACK_FILE } from "./stack-file.ts";
+import { Contents } from "./evaluation/contents.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
+import { GeneratedDisk } from "./evaluation/generated-disk.ts";
+import { loadConfig } from "./evaluation/load-config.ts";
+import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
+import type { TreeContext } from "./evaluation/context.ts";
+import { STACK_FILE } from "./file-names.ts";
 import { type Component, expandStacks } from "./stacks.ts";
 
 const SMALL_BYTES = 4096;
@@ -20,8 +22,8 @@ const SMALL_BYTES = 4096;
 export type NoUnit = "parent" | "template" | "unfilled" | "idle";
 
 /** All the Terragrunt of one tree. */
-export interface Estate {
-  units: ReadonlyMap<string, Reading>;
+export interface UnitIndex {
+  units: ReadonlyMap<string, EvaluatedUnit>;
   /** The units that each stack's directory makes, at any depth. */
   stacks: ReadonlyMap<string, readonly string[]>;
   used: ReadonlySet<string>;
@@ -29,7 +31,7 @@ export interface Estate {
   passedOver: ReadonlyMap<string, NoUnit>;
 }
 
-export async function readEstate(codebase: Codebase): Promise<Estate> {
+export async function buildUnitIndex(codebase: Codebase): Promise<UnitIndex> {
   const files = [...codebase.layout.tree.entries.keys()]
     .filter((path) => /(^|\/)terragrunt\.(hcl(\.json)?|stack\.hcl)$/.test(path))
     .filter((path) => !codebase.ignored(path) && !/(^|\/)\.terragrunt-stack\//.test(path))
@@ -37,12 +39,13 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     .toSorted();
   if (files.length === 0) return { units: new Map(), stacks: new Map(), used: new Set(), passedOver: new Map() };
 
-  const world: World = {
+  const tree: TreeContext = {
     checkout: checkoutName(codebase.reader),
-    disk: new Disk(codebase.layout),
+    disk: new GeneratedDisk(codebase.layout),
     contents: new Contents(codebase),
     environment: new Map(),
     shared: new Map(),
+    loadConfig,
     decoded: new Map(),
     templates: new Map(),
   };
@@ -50,13 +53,13 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
   const near = new Set(files.flatMap(ancestorsOf));
   for (const path of [...near].flatMap((directory) => codebase.layout.children(directory))) {
     const size = codebase.layout.tree.entries.get(path)?.size;
-    if (size === undefined || posix.basename(path).startsWith(".") || world.disk.kind(path) !== "file") continue;
-    if (path.endsWith(".hcl")) world.contents.parsed(path);
-    else if (size <= SMALL_BYTES && !isSource(path) && !isMarkdown(path)) world.contents.text(path);
+    if (size === undefined || posix.basename(path).startsWith(".") || tree.disk.kind(path) !== "file") continue;
+    if (path.endsWith(".hcl")) tree.contents.parsed(path);
+    else if (size <= SMALL_BYTES && !isSource(path) && !isMarkdown(path)) tree.contents.text(path);
   }
 
   const isStackFile = (path: string): boolean => posix.basename(path) === STACK_FILE;
-  const { components, unfilled, templates: stackTemplates } = await expandStacks(world, files.filter(isStackFile));
+  const { components, unfilled, templates: stackTemplates } = await expandStacks(tree, files.filter(isStackFile));
   const templates = new Set(components.flatMap(({ kind, template }) => (kind === "unit" ? (template ?? []) : [])));
   const candidates = new Map<string, Component | null>([
     ...files
@@ -66,21 +69,21 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
       .filter(({ kind, path }) => kind === "unlisted" || (kind === "unit" && !codebase.ignored(path)))
       .map((component) => [component.path, component] as const),
   ]);
-  const readings = await world.contents.settle([...candidates.keys()].toSorted(), (path) =>
-    readUnit(world, path, candidates.get(path) ?? null),
+  const evaluatedUnits = await tree.contents.evaluateAll([...candidates.keys()].toSorted(), (path) =>
+    evaluateUnit(tree, path, candidates.get(path) ?? null),
   );
 
   const included = new Set(
-    [...readings.values()].flatMap(({ config, home }) =>
+    [...evaluatedUnits.values()].flatMap(({ config, home }) =>
       (home === null ? [] : (config?.includes ?? []))
         .flatMap(({ configs }) => (configs.length === 1 ? configs : []))
         .map(({ file }) => file)
         .filter((file) => file !== config?.file),
     ),
   );
-  const parents = await parentsWithModules(codebase, readings, included);
+  const parents = await parentsWithModules(codebase, evaluatedUnits, included);
   const units = new Map(
-    [...readings].filter(([path, reading]) => !parents.has(path) && isUnit(codebase, reading, included)),
+    [...evaluatedUnits].filter(([path, evaluated]) => !parents.has(path) && isUnit(codebase, evaluated, included)),
   );
   const stacks = new Map<string, string[]>();
   const directories = new Set(
@@ -95,8 +98,8 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
         ?.push(path);
     }
   }
-  const sources = [...readings.values()].flatMap((reading) =>
-    reading.sourced || reading.site.trail.lackedValues ? reading.origins.local : [],
+  const sources = [...evaluatedUnits.values()].flatMap((evaluated) =>
+    evaluated.sourced || evaluated.context.findings.lackedValues ? evaluated.origins.local : [],
   );
   const used = new Set([...templates, ...sources, ...parents].map((path) => codebase.layout.resolve(path).path));
   const passedOver = new Map<string, NoUnit>();
@@ -104,9 +107,10 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
     const template = isStackFile(file) ? stackTemplates.has(file) : templates.has(posix.dirname(file));
     if (template) passedOver.set(file, unfilled.has(file) ? "unfilled" : "template");
   }
-  for (const [path, { site }] of readings) {
-    const parent = included.has(site.file) || parents.has(path);
-    if (!units.has(path)) passedOver.set(site.file, parent ? "parent" : site.trail.lackedValues ? "unfilled" : "idle");
+  for (const [path, { context }] of evaluatedUnits) {
+    const parent = included.has(context.file) || parents.has(path);
+    if (!units.has(path))
+      passedOver.set(context.file, parent ? "parent" : context.findings.lackedValues ? "unfilled" : "idle");
   }
   return { units, stacks, used, passedOver };
 }
@@ -114,18 +118,18 @@ export async function readEstate(codebase: Codebase): Promise<Estate> {
 /** Parents whose .tf files, such as a variables.tf that they hand to their children, have nothing to apply. */
 async function parentsWithModules(
   codebase: Codebase,
-  readings: ReadonlyMap<string, Reading>,
+  evaluatedUnits: ReadonlyMap<string, EvaluatedUnit>,
   included: ReadonlySet<string>,
 ): Promise<Set<string>> {
   const readFromBelow = new Set<string>();
-  for (const [path, { site }] of readings) {
-    for (const { file, directory } of site.trail.configs) {
+  for (const [path, { context }] of evaluatedUnits) {
+    for (const { file, directory } of context.findings.configs) {
       if (path !== directory && isBelow(path, directory)) readFromBelow.add(file);
     }
   }
   const parents = new Set<string>();
-  for (const [path, { site, config, component, sourced }] of readings) {
-    const shared = included.has(site.file) || (readFromBelow.has(site.file) && !sourced);
+  for (const [path, { context, config, component, sourced }] of evaluatedUnits) {
+    const shared = included.has(context.file) || (readFromBelow.has(context.file) && !sourced);
     const names = codebase.sourcesIn(path);
     if (!shared || component !== null || names.length === 0 || config?.includes.length !== 0) continue;
     const applies = (await codebase.parse(names)).some(
@@ -137,16 +141,16 @@ async function parentsWithModules(
 }
 
 /** A terragrunt.hcl may also be a parent for others to include, or a template that waits for `values`. */
-function isUnit(codebase: Codebase, reading: Reading, included: ReadonlySet<string>): boolean {
-  const { site, config, component, value } = reading;
+function isUnit(codebase: Codebase, evaluated: EvaluatedUnit, included: ReadonlySet<string>): boolean {
+  const { context, config, component, value } = evaluated;
   if (component !== null) return true;
-  if (site.trail.lackedValues) return false;
-  if (codebase.sourcesIn(site.directory).length > 0 || (config?.includes.length ?? 0) > 0) return true;
-  if (included.has(site.file)) return false;
+  if (context.findings.lackedValues) return false;
+  if (codebase.sourcesIn(context.directory).length > 0 || (config?.includes.length ?? 0) > 0) return true;
+  if (included.has(context.file)) return false;
   const generated = strings(at(elementsOf(at(value, "generate")), "contents"));
   return (
-    reading.sourced ||
-    site.trail.failed ||
+    evaluated.sourced ||
+    context.findings.failed ||
     generated.some((text) => /^[ \t]*(resource|module|output)[ \t]+"/m.test(text))
   );
 }

@@ -3,9 +3,9 @@ import { readFile, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
-import { eventually, scratch, writeFiles } from "../support/bench.ts";
-import { AS_IN_A_CONTAINER, directoryOf, publicPath } from "../support/sandboxes.ts";
-import { INCLUDE, startEstate } from "./estate.ts";
+import { eventually, scratch, writeFiles } from "../../support/bench.ts";
+import { AS_IN_A_CONTAINER, directoryOf, publicPath } from "../../support/sandboxes.ts";
+import { INCLUDE, startTerragruntBench } from "./bench.ts";
 
 const RANDOM = 'resource "random_id" "a" { byte_length = 4 }\n';
 
@@ -22,19 +22,19 @@ async function lockFile(): Promise<string> {
 }
 
 it("applies the plan's own values and source, between the unit's hooks, under bubblewrap", async () => {
-  const estate = await startEstate("tofu");
-  await estate.configure({ sandbox: "bubblewrap" });
-  await estate.worker();
-  await estate.setOutputs("up", { id: "real" });
+  const bench = await startTerragruntBench("tofu");
+  await bench.configure({ sandbox: "bubblewrap" });
+  await bench.worker();
+  await bench.setOutputs("up", { id: "real" });
   const lock = await lockFile();
   const names = ["time", "generated", "flag", "overridden", "fixed", "upstream"];
   const forged = '{"format_version":"1.2","planned_values":{}}';
-  const stack = await estate.unit(
+  const stack = await bench.unit(
     "app",
     {
       // Without `remote_state`, Terragrunt initialises the dependency's whole module to read it.
       "up/terragrunt.hcl": "",
-      "up/main.tf": `terraform {\n backend "http" { address = "${estate.states.address("up")}" }\n}\nmodule "m" { source = "./m" }`,
+      "up/main.tf": `terraform {\n backend "http" { address = "${bench.states.address("up")}" }\n}\nmodule "m" { source = "./m" }`,
       "up/m/main.tf": RANDOM,
       "up/.terraform.lock.hcl": lock.replace("opentofu.org", "terraform.io"),
       "modules/app/main.tf": `${RANDOM}${names.map((name) => `variable "${name}" {}\noutput "${name}" { value = var.${name} }`).join("\n")}`,
@@ -80,9 +80,9 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
     },
     { vars: { fixed: "yes" } },
   );
-  const planned = await estate.plan(stack);
+  const planned = await bench.plan(stack);
   expect(planned.summary, planned.log).toMatchObject({ counts: { add: 1, outputs: 6 }, mocked: [] });
-  const applied = await estate.apply(planned.apply);
+  const applied = await bench.apply(planned.apply);
   const yes = { value: "yes" };
   expect(applied.outputs, applied.log).toMatchObject({
     flag: yes,
@@ -93,16 +93,16 @@ it("applies the plan's own values and source, between the unit's hooks, under bu
   expect(applied.log).toMatch(/\| before kept[^]*Apply complete[^]*\| after yes/);
 
   // This plan has to decrypt the state with the passphrase from `inputs`.
-  expect(estate.states.state("app")).toHaveProperty("encrypted_data");
-  const removal = await estate.plan({ ...stack, removed: true });
+  expect(bench.states.state("app")).toHaveProperty("encrypted_data");
+  const removal = await bench.plan({ ...stack, removed: true });
   expect(removal.summary.counts, removal.log).toMatchObject({ add: 0, destroy: 1 });
 });
 
 it("generates a unit, and saves its state when the apply is interrupted, under the `user` sandbox", async () => {
-  const estate = await startEstate("terraform");
-  await estate.configure({ sandbox: "user", provider_mirror: undefined });
-  await estate.workerProcess("worker", { PATH: await publicPath(estate.root) }, AS_IN_A_CONTAINER).ready();
-  const unit = await estate.unit("live/.terragrunt-stack/app", {
+  const bench = await startTerragruntBench("terraform");
+  await bench.configure({ sandbox: "user", provider_mirror: undefined });
+  await bench.workerProcess("worker", { PATH: await publicPath(bench.root) }, AS_IN_A_CONTAINER).ready();
+  const unit = await bench.unit("live/.terragrunt-stack/app", {
     "live/terragrunt.stack.hcl":
       'unit "app" {\n source = "../catalog/app"\n path = "app"\n values = { name = "one" }\n}',
     "catalog/app/terragrunt.hcl": `${INCLUDE}inputs = { name = values.name }`,
@@ -113,21 +113,21 @@ it("generates a unit, and saves its state when the apply is interrupted, under t
         provisioner "local-exec" { command = "touch $HOME/reached; sleep 300" }
       }`,
   });
-  const planned = await estate.plan({ ...unit, generatedBy: "live/terragrunt.stack.hcl" });
+  const planned = await bench.plan({ ...unit, generatedBy: "live/terragrunt.stack.hcl" });
   expect(planned.kind, planned.log).toBe("planned");
-  const directory = await directoryOf(estate, planned.apply.planId);
-  const run = await estate.offer(planned.apply);
+  const directory = await directoryOf(bench, planned.apply.planId);
+  const run = await bench.offer(planned.apply);
   await eventually(() => expect(existsSync(join(directory, "home/reached"))).toBe(true));
   run.heartbeat = "cancelled";
-  expect((await estate.outcomeOf(run)).kind).toBe("apply-failed");
-  expect(String(await estate.artifacts.readLog(run.id))).not.toContain("Two interrupts");
-  expect(estate.states.state("app").resources.map(({ name }) => name)).toContain("first");
-  expect(estate.states.locked("app")).toBe(false);
+  expect((await bench.outcomeOf(run)).kind).toBe("apply-failed");
+  expect(String(await bench.artifacts.readLog(run.id))).not.toContain("Two interrupts");
+  expect(bench.states.state("app").resources.map(({ name }) => name)).toContain("first");
+  expect(bench.states.locked("app")).toBe(false);
 });
 
 it("applies a fetched source from the bundle, once whatever `errors` says, and keeps a state that was not saved", async () => {
-  const estate = await startEstate("tofu");
-  await estate.worker();
+  const bench = await startTerragruntBench("tofu");
+  await bench.worker();
   const errors = `errors {
     retry "all" {
       retryable_errors   = [".*"]
@@ -141,19 +141,19 @@ it("applies a fetched source from the bundle, once whatever `errors` says, and k
   for (const args of [["init"], ["add", "."], ["commit", "--message=Module"]])
     await execa("git", [...author, ...args], { cwd });
   const files = { "app/terragrunt.hcl": `${INCLUDE}terraform { source = "git::file://${cwd}" }\n${errors}` };
-  const planned = await estate.plan(await estate.unit("app", files));
+  const planned = await bench.plan(await bench.unit("app", files));
   await rm(cwd, { recursive: true });
-  estate.states.failWrites = true;
-  const failed = await estate.apply(planned.apply);
+  bench.states.failWrites = true;
+  const failed = await bench.apply(planned.apply);
   expect(failed, failed.log).toMatchObject({ kind: "apply-failed", erroredState: true });
   expect(failed.log.match(/\$ tofu apply/g)).toHaveLength(1);
   expect(failed.log).toContain("asked for the apply again");
 });
 
 it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an apply", async () => {
-  const estate = await startEstate("terraform");
-  await estate.worker();
-  await estate.setOutputs("up", { id: "real" });
+  const bench = await startTerragruntBench("terraform");
+  await bench.worker();
+  await bench.setOutputs("up", { id: "real" });
   const dependency = 'dependency "up" { config_path = "../up" }\ninputs = { id = dependency.up.outputs.id }';
   const files = (more: string) => ({
     "app/terragrunt.hcl": `remote_state {\n backend = "local"\n config = {}\n}\n${dependency}\n${more}`,
@@ -162,30 +162,30 @@ it("keeps a unit in its workspace, and takes no exit of Terragrunt's for an appl
     "app/main.tf":
       'terraform {\n backend "local" {}\n}\nvariable "id" {}\noutput "a" { value = "${terraform.workspace} ${var.id}" }',
   });
-  const settings = { workspace: "prod", backend: { workspace_dir: join(estate.root, "states") } };
+  const settings = { workspace: "prod", backend: { workspace_dir: join(bench.root, "states") } };
   // Only the apply itself has these arguments, so nothing that Planlock asks before it shows the block to apply.
   const excluded = `exclude {
     if      = endswith(join("", get_terraform_cli_args()), "/plan") && get_terraform_command() == "apply"
     no_run  = true
     actions = ["apply"]
   }`;
-  const planned = await estate.plan(await estate.unit("app", files(excluded), settings));
+  const planned = await bench.plan(await bench.unit("app", files(excluded), settings));
   expect(planned.summary, planned.log).toMatchObject({ hasChanges: true });
-  expect((await estate.apply(planned.apply)).problems, planned.log).toMatchObject([
+  expect((await bench.apply(planned.apply)).problems, planned.log).toMatchObject([
     { summary: expect.stringContaining("did not run the apply") },
   ]);
-  const stack = await estate.unit("app", files(""), settings);
-  expect((await estate.apply({ ...planned.apply, stack })).outputs).toMatchObject({ a: { value: "prod real" } });
-  expect(Object.keys((await estate.run({ kind: "read", stack })).outputs)).toEqual(["a"]);
+  const stack = await bench.unit("app", files(""), settings);
+  expect((await bench.apply({ ...planned.apply, stack })).outputs).toMatchObject({ a: { value: "prod real" } });
+  expect(Object.keys((await bench.run({ kind: "read", stack })).outputs)).toEqual(["a"]);
 
   // The one way in which discovery lets a unit that is read choose its own workspace.
   const own = files(
     'terraform {\n extra_arguments "w" {\n commands = ["output"]\n env_vars = { TF_WORKSPACE = "prod" }\n}\n}',
   );
   own["app/terragrunt.hcl"] = own["app/terragrunt.hcl"].replace("{", "{\n disable_dependency_optimization = true");
-  const chosen = await estate.unit("app", own, {
-    backend: { ...settings.backend, path: join(estate.root, "default") },
+  const chosen = await bench.unit("app", own, {
+    backend: { ...settings.backend, path: join(bench.root, "default") },
   });
-  const read = await estate.run({ kind: "read", stack: chosen });
+  const read = await bench.run({ kind: "read", stack: chosen });
   expect(Object.keys(read.outputs ?? {}), JSON.stringify(read)).toEqual(["a"]);
 });

@@ -2,8 +2,8 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, it } from "vitest";
-import { scratch, writeFiles } from "../support/bench.ts";
-import { INCLUDE, startEstate } from "./estate.ts";
+import { scratch, writeFiles } from "../../support/bench.ts";
+import { INCLUDE, startTerragruntBench } from "./bench.ts";
 
 const MAIN = 'resource "terraform_data" "a" {}';
 const exclude = (condition: string, actions: string[], more = "") =>
@@ -45,12 +45,12 @@ async function ranByTerragrunt(): Promise<string[]> {
 }
 
 it("skips the units that `run --all` skips, and says why", async () => {
-  const estate = await startEstate("tofu");
-  await estate.worker();
+  const bench = await startTerragruntBench("tofu");
+  await bench.worker();
   const skipped = {};
   for (const name of Object.keys(UNITS)) {
     const excludedBy = name === "upstream" ? [{ path: "downstream", generatedBy: null }] : [];
-    const { summary, log } = await estate.plan(await estate.unit(name, FILES, { excludedBy }));
+    const { summary, log } = await bench.plan(await bench.unit(name, FILES, { excludedBy }));
     skipped[name] = summary?.skipped;
     const isPlanned = skipped[name] === undefined;
     expect(summary, log).toMatchObject({ hasChanges: isPlanned, bundleDigest: isPlanned ? expect.any(String) : null });
@@ -63,17 +63,17 @@ it("skips the units that `run --all` skips, and says why", async () => {
     destroy_only: undefined,
     upstream: "the `exclude` block of `downstream` applies to `plan`, with `exclude_dependencies`",
   });
-  const removal = await estate.plan({ ...(await estate.unit("destroy_only")), removed: true });
+  const removal = await bench.plan({ ...(await bench.unit("destroy_only")), removed: true });
   expect(removal.summary.skipped).toBe("its `exclude` block applies to `destroy`");
 });
 
 it("starts no apply of a unit that only the apply's variables exclude", async () => {
-  const estate = await startEstate("tofu");
-  await estate.worker();
+  const bench = await startTerragruntBench("tofu");
+  await bench.worker();
   const hcl = INCLUDE + exclude('get_env("OFF", "") != ""', ["all"]);
-  const { apply } = await estate.plan(await estate.unit("app", { "app/terragrunt.hcl": hcl, "app/main.tf": MAIN }));
-  const stack = await estate.unit("app", {}, { envValues: { OFF: "yes" } });
-  expect(await estate.apply({ ...apply, stack })).toMatchObject({
+  const { apply } = await bench.plan(await bench.unit("app", { "app/terragrunt.hcl": hcl, "app/main.tf": MAIN }));
+  const stack = await bench.unit("app", {}, { envValues: { OFF: "yes" } });
+  expect(await bench.apply({ ...apply, stack })).toMatchObject({
     started: false,
     problems: [{ summary: expect.stringContaining("Terragrunt skips the unit") }],
   });

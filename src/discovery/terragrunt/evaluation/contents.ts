@@ -1,7 +1,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { breathe } from "../pacing.ts";
-import type { Codebase } from "../modules/codebase.ts";
-import type { SourceFile } from "../modules/module.ts";
+import { breathe } from "../../pacing.ts";
+import type { Codebase } from "../../modules/codebase.ts";
+import type { SourceFile } from "../../modules/module.ts";
 
 const MAX_ROUNDS = 20;
 const MAX_TEXT_BYTES = 256 * 1024;
@@ -38,7 +38,10 @@ export class Contents {
     return readable ? this.#want("text", path) : undefined;
   }
 
-  async settle<Item, Result>(items: readonly Item[], evaluate: (item: Item) => Result): Promise<Map<Item, Result>> {
+  async evaluateAll<Item, Result>(
+    items: readonly Item[],
+    evaluate: (item: Item) => Result,
+  ): Promise<Map<Item, Result>> {
     const results = new Map<Item, Result>();
     let pending = items;
     for (let round = 0; pending.length > 0 && round < MAX_ROUNDS; round++) {

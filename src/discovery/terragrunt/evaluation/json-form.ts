@@ -1,4 +1,4 @@
-import { type Expression, literal, members } from "../hcl/expression.ts";
+import { type Expression, literal, members } from "../../hcl/expression.ts";
 
 /** How many labels each type of block has. */
 const LABELS = new Map([

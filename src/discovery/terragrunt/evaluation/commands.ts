@@ -1,13 +1,13 @@
-import { code } from "../../domain/text/text.ts";
-import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../hcl/values.ts";
-import type { Site } from "./site.ts";
+import { code } from "../../../domain/text/text.ts";
+import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../../hcl/values.ts";
+import type { FileContext } from "./context.ts";
 
 /** What a command prints cannot be known, but for the usual way to ask for the repository's root. */
-export function runCommand(site: Site, args: readonly Values[]): Values {
+export function runCommand(context: FileContext, args: readonly Values[]): Values {
   const words = args.filter((word) => !exactly(word)?.startsWith("--terragrunt-"));
   if (words.map(exactly).join(" ") === "git rev-parse --show-toplevel") return [ROOT];
-  site.trail.ranCommand = true;
-  readCommand(site, words.flat(), [site.directory]);
+  context.findings.ranCommand = true;
+  readCommand(context, words.flat(), [context.directory]);
   return ANYTHING;
 }
 
@@ -16,8 +16,8 @@ export function runCommand(site: Site, args: readonly Values[]): Values {
  * that holds the unit is a place to work in, not an input. A word that starts unknown names nothing. Without
  * `bases` to start from, only absolute paths count.
  */
-export function readCommand(site: Site, command: Values, bases?: readonly string[]): void {
-  const { disk } = site.world;
+export function readCommand(context: FileContext, command: Values, bases?: readonly string[]): void {
+  const { disk } = context.tree;
   const words = new Set(strings(command).flatMap((text) => [text, ...text.split(/[\s"'`;|&<>(),=]+/)]));
   for (const word of words) {
     if (word === "" || word.includes("\n") || firstGap(word) === 0) continue;
@@ -27,13 +27,14 @@ export function readCommand(site: Site, command: Values, bases?: readonly string
     for (const base of bases ?? (word.startsWith(ROOT) ? ["."] : [])) {
       const place = disk.locate(pattern, base);
       if (place.kind === "exact") {
-        const around = `${site.directory}/`.startsWith(`${place.path}/`) || place.path === ".";
+        const around = `${context.directory}/`.startsWith(`${place.path}/`) || place.path === ".";
         if (disk.kind(place.path) !== "directory" || (spelled && !around))
-          site.trail.read(disk.real(place.path), "read");
+          context.findings.read(disk.real(place.path), "read");
       } else if (place.kind === "matches") {
-        site.trail.sought.add(place.below);
-        const why = `${code(disk.real(site.file))} names a path that is only partly known`;
-        for (const path of place.paths) if (disk.kind(path) === "file") site.trail.read(disk.real(path), "read", why);
+        context.findings.sought.add(place.below);
+        const why = `${code(disk.real(context.file))} names a path that is only partly known`;
+        for (const path of place.paths)
+          if (disk.kind(path) === "file") context.findings.read(disk.real(path), "read", why);
       }
     }
   }

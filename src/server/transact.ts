@@ -1,26 +1,29 @@
-import type { PullRequestRecord } from "../domain/pulls/pull-request-record.ts";
 import type { Decision, Records } from "../domain/subjects/draft.ts";
 import { runHistoryChanges } from "../domain/runs/run-history.ts";
 import type { Run } from "../domain/runs/run.ts";
-import { subjectKey, type Subject } from "../domain/subjects/subject.ts";
+import { subjectKey, driftSubject, type SubjectKind, type SubjectOf } from "../domain/subjects/subject.ts";
 import { runHistoryWrites } from "./store/run-history.ts";
 import type { Write } from "./store/keys.ts";
 import { unkeptWrites } from "./store/unkept-logs.ts";
 import { logAbout, type Services } from "./services.ts";
 import { plansOf } from "../domain/plans/entry.ts";
+import type { SubjectRecord } from "../domain/subjects/subject-record.ts";
+import type { RepositoryRecord } from "../domain/holds/repository-record.ts";
 
-function bundleIds(record: PullRequestRecord): string[] {
+function bundleIds(record: SubjectRecord): string[] {
+  // Drift checks make only previews, which have no bundle.
+  if (record.kind !== "pull") return [];
   return plansOf(record).flatMap(({ id, retired, summary }) => (retired || summary.bundleDigest === null ? [] : id));
 }
 
 /** Saves a transition, then drops the bundles that can no longer be applied. One that is missed expires. */
-export async function transact<Result extends Decision & { run?: Run | undefined }>(
+export async function transact<Kind extends SubjectKind, Result extends Decision<Kind> & { run?: Run | undefined }>(
   { store, artifacts, operator, settings, meters, log }: Services,
-  subject: Subject,
-  transition: (records: Records) => Result,
+  subject: SubjectOf<Kind>,
+  transition: (records: Records<Kind>) => Result,
   alongside?: (result: Result) => Write[],
 ): Promise<Result> {
-  const { before, after } = await store.records.transact(subject, transition, (result, { record }) => [
+  const { before, after } = await store.records.transact<Kind, Result>(subject, transition, (result, { record }) => [
     ...runHistoryWrites(
       subject,
       runHistoryChanges(record.runs, result.record.runs, Date.now()),
@@ -39,4 +42,16 @@ export async function transact<Result extends Decision & { run?: Run | undefined
   const spent = bundleIds(before.record).filter((id) => !kept.has(id));
   if (spent.length > 0) await artifacts.discardBundles(spent);
   return after;
+}
+
+/** Changes the repository's record alone. The store's transactions all name a subject, whose record this leaves as it is. */
+export function transactRepository<Result extends Omit<Decision, "record">>(
+  services: Services,
+  repositoryId: number,
+  transition: (repoRecord: RepositoryRecord) => Result,
+): Promise<Result> {
+  return transact(services, driftSubject(repositoryId), ({ record, repoRecord }) => ({
+    ...transition(repoRecord),
+    record,
+  }));
 }

@@ -89,8 +89,8 @@ export function overrideFreeze(
   if (blockers.length > 0) return refuse(...blockers);
   const revision = draft.record.revision?.serial ?? 0;
   const names = [...new Set(periods.map(({ freeze }) => freeze.name))];
-  for (const spell of new Set(periods.map(periodKey)))
-    draft.record.freezeOverrides.push({ spell, revision, by: command.author });
+  for (const period of new Set(periods.map(periodKey)))
+    draft.record.freezeOverrides.push({ period, revision, by: command.author });
   const detail = `${names.join(", ")}: ${reason}`;
   audit(draft, { kind: "freeze-overridden", actor: command.author, commandId: command.id, detail });
   return done(`This commit may be applied during ${some(names)}. That still takes the usual approval and \`/apply\`.`);

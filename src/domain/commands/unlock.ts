@@ -1,6 +1,5 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import { lastFound } from "../pulls/pull-request-record.ts";
 import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { allHolds, type HeldState, type Hold } from "../holds/repository-record.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
@@ -8,6 +7,7 @@ import { resolveName, unknownStack } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { code } from "../text/text.ts";
+import { lastFound } from "../subjects/shared-fields.ts";
 
 /** A held stack goes by its holder's name for it, and by this pull request's. */
 function heldStacks({ record, repoRecord }: RuleContext): { id: string; held: HeldState }[] {

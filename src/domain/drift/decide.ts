@@ -5,16 +5,15 @@ import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { allHolds, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
-import { discoveryFor } from "../pulls/rule-context.ts";
-import { requestDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
 import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfUpstreams, verdictOfRun } from "./checks.ts";
-import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
+import type { Check, Verdict } from "./record.ts";
 import { requestChecks, type Waiting } from "./runs.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 
-/** The default branch's decisions. They queue discoveries, readings and previews, and never touch the repository record. */
+/** The default branch's decisions. They queue discoveries, outputsRuns and previews, and never touch the repository record. */
 
 export const RETRY_AFTER_MS = 3_600_000;
 
@@ -26,7 +25,7 @@ export interface DriftFacts {
   scheduled: boolean;
 }
 
-export interface DriftSnapshot extends Records {
+export interface DriftSnapshot extends Records<"drift"> {
   facts: DriftFacts;
   heartbeats: Heartbeats;
   /** By plan id. A plan that came in after these were read waits for the next pass. */
@@ -40,22 +39,23 @@ export function holdsOn(repoRecord: RepositoryRecord): (state: string, stackId: 
 }
 
 /** Outputs may have been changed by hand too, so a check that comes due takes no earlier reading. */
-function schedule(draft: Draft, drift: Drift, stacks: readonly StackOrList[]): void {
+function schedule(draft: Draft<"drift">, stacks: readonly StackOrList[]): void {
+  const { record } = draft;
   const next = nextTimes(draft.now);
-  const earlier = drift.checks;
-  drift.checks = {};
+  const earlier = record.checks;
+  record.checks = {};
   for (const stack of stacks) {
     const { state, id: stackId, rules } = stack;
     if (rules.drift === null) continue;
     const fresh = { stackId, schedule: rules.drift, basis: basisFor(draft.repoRecord, stack) };
-    drift.checks[state] = advanced(earlier[state], fresh, next, draft.now);
+    record.checks[state] = advanced(earlier[state], fresh, next, draft.now);
   }
   const cameDue = ([state, { dueSince }]: [string, Check]): boolean =>
     dueSince !== null && earlier[state]?.dueSince === null;
-  if (Object.entries(drift.checks).some(cameDue)) voidOutputsRuns(draft);
+  if (Object.entries(record.checks).some(cameDue)) voidOutputsRuns(draft);
 }
 
-function check(draft: Draft, drift: Drift, found: Discovery, changes: DriftSnapshot["changes"]): void {
+function check(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["changes"]): void {
   const { record, repoRecord, now } = draft;
   const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
   const [next, holdOn] = [nextTimes(now), holdsOn(repoRecord)];
@@ -64,13 +64,13 @@ function check(draft: Draft, drift: Drift, found: Discovery, changes: DriftSnaps
   const waiting: Waiting[] = [];
   for (const stack of found.stacks) {
     const { state } = stack;
-    const each = drift.checks[state];
+    const each = record.checks[state];
     const due = each !== undefined && each.dueSince !== null && holdOn(state, stack.id) === undefined;
-    if (!due && !(drift.asked && stack.kind === "targets")) continue;
+    if (!due && !(record.asked && stack.kind === "targets")) continue;
     const basis = basisFor(repoRecord, stack);
     const settle = (verdict: Verdict): void => {
       if (due)
-        drift.checks[state] = {
+        record.checks[state] = {
           ...each,
           nextAt: next(each.schedule),
           dueSince: null,
@@ -93,64 +93,61 @@ function check(draft: Draft, drift: Drift, found: Discovery, changes: DriftSnaps
     }
   }
   requestChecks(draft, waiting);
-  if (!waiting.some(({ stack }) => stack.kind === "targets")) drift.asked = false;
-  for (const state of Object.keys(record.readings)) if (!world.stacks.has(state)) delete record.readings[state];
+  if (!waiting.some(({ stack }) => stack.kind === "targets")) record.asked = false;
+  for (const state of Object.keys(record.outputsRuns)) if (!world.stacks.has(state)) delete record.outputsRuns[state];
 }
 
-function look(draft: Draft, drift: Drift, { facts, changes }: DriftSnapshot): void {
+function look(draft: Draft<"drift">, { facts, changes }: DriftSnapshot): void {
   const { record, now } = draft;
   const code = { rules: facts.tip, base: facts.tip, head: null };
   const lists = listsOf(record);
   const request: DiscoveryRequest = { code, limits: facts.limits, added: [], held: [], landed: null, lists, all: true };
-  if (drift.fault !== null && now >= drift.fault.at + RETRY_AFTER_MS) {
+  if (record.fault !== null && now >= record.fault.at + RETRY_AFTER_MS) {
     record.discovery = null;
-    drift.fault.at = now;
+    record.fault.at = now;
   }
   requestDiscovery(draft, request);
   const current = discoveryFor(record, request);
   if (current.kind === "pending") return;
   if (current.kind === "failed") {
-    Object.assign(drift, { fault: { at: drift.fault?.at ?? now, reason: reasonOf(current.blockers) }, asked: false });
+    Object.assign(record, { fault: { at: record.fault?.at ?? now, reason: reasonOf(current.blockers) }, asked: false });
     return dropRuns(draft, () => true);
   }
-  drift.fault = null;
-  schedule(draft, drift, current.found.stacks);
-  check(draft, drift, current.found, changes);
+  record.fault = null;
+  schedule(draft, current.found.stacks);
+  check(draft, current.found, changes);
   // A list that was dropped with its reading changes the request.
   requestDiscovery(draft, { ...request, lists: listsOf(record) });
 }
 
-export function decideDrift(snapshot: DriftSnapshot, now: number): Decision {
+export function decideDrift(snapshot: DriftSnapshot, now: number): Decision<"drift"> {
   const draft = beginDraft(snapshot, now);
   const { record } = draft;
   const { facts } = snapshot;
-  const drift = (record.drift = driftOf(record));
-  // The serial never rises: a push voids only the checks whose inputs it changes, or a busy branch would finish none.
-  record.revision = { serial: 1, head: facts.tip, baseRef: facts.defaultBranch };
+  record.head = { commit: facts.tip, branch: facts.defaultBranch };
   expireLeases(draft, snapshot.heartbeats);
-  if (facts.scheduled || drift.asked) look(draft, drift, snapshot);
-  const idle = !facts.scheduled && !drift.asked;
+  if (facts.scheduled || record.asked) look(draft, snapshot);
+  const idle = !facts.scheduled && !record.asked;
   if (idle) {
     dropRuns(draft, () => true);
-    drift.checks = {};
+    record.checks = {};
     record.entries = {};
   }
-  // An ended record hears no news and expires. It ends only once its issue is closed.
-  const done = idle && drift.issue.number === null;
-  record.ending = done ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
+  // The record is kept until its issue is closed.
+  record.ended = idle && record.issue.number === null;
   dropUnusedValues(record);
   return conclude(draft);
 }
 
 /** An operator wants the list of stacks, and with `recheck`, every scheduled stack checked now. */
-export function ask(records: Records, recheck: boolean, now: number): Decision {
+export function ask(records: Records<"drift">, recheck: boolean, now: number): Decision<"drift"> {
   const draft = beginDraft(records, now);
   const { record } = draft;
-  const drift = (record.drift = { ...driftOf(record), asked: true });
-  record.ending = null;
+  record.asked = true;
+  record.ended = false;
   if (record.discovery?.result.kind === "failed") record.discovery = null;
   if (recheck || listsOf(record).length > 0) voidOutputsRuns(draft);
-  if (recheck) for (const each of Object.values(drift.checks)) each.dueSince ??= now;
-  if (recheck) drift.issue.trouble &&= { ...drift.issue.trouble, at: 0 };
+  if (recheck) for (const each of Object.values(record.checks)) each.dueSince ??= now;
+  if (recheck) record.issue.trouble &&= { ...record.issue.trouble, at: 0 };
   return conclude(draft);
 }

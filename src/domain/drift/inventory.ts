@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { holdsOn } from "./decide.ts";
-import { driftOf, Verdict } from "./record.ts";
+import { Verdict, type DriftRecord } from "./record.ts";
 import { allHolds, Hold, type RepositoryRecord } from "../holds/repository-record.ts";
 import { Outputs, type RecordedOutputs } from "../runs/outcome.ts";
 import { AppliedVersion } from "../applies/versions.ts";
 import { isTargetOf } from "../stacks/target-list.ts";
+import { lastFound } from "../subjects/shared-fields.ts";
 
 export const InventoryItem = z.object({
   id: z.string(),
@@ -23,7 +23,7 @@ export const InventoryItem = z.object({
 export type InventoryItem = z.infer<typeof InventoryItem>;
 
 export interface Holdings {
-  record: PullRequestRecord;
+  record: DriftRecord;
   repoRecord: RepositoryRecord;
   versions: readonly AppliedVersion[];
   outputs: readonly RecordedOutputs[];
@@ -40,7 +40,7 @@ export function inventoryOf({ record, repoRecord, versions, outputs }: Holdings)
   const applied = new Map(versions.map((version) => [version.state, version]));
   const outputsOf = new Map(outputs.map((each) => [each.planId, each.outputs]));
   const holdOn = holdsOn(repoRecord);
-  const { checks, fault } = driftOf(record);
+  const { checks, fault } = record;
   const ids = new Map([
     ...versions.filter(({ removed }) => !removed).map(({ state, stackId }) => [state, stackId] as const),
     ...allHolds(repoRecord).map(({ state, hold }) => [state, hold.stackId] as const),

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { Change, Counts } from "../plans/changes.ts";
 import { StateId } from "../stacks/links.ts";
 import { Schedule } from "../rollouts/rollout.ts";
+import { BranchFields, PlanFields, RunFields } from "../subjects/shared-fields.ts";
 
 /** What one check of one stack found. */
 export const Verdict = z.discriminatedUnion("kind", [
@@ -29,8 +30,7 @@ export const Check = z.object({
 });
 export type Check = z.infer<typeof Check>;
 
-/** The part of a record that only the default branch's has. */
-export const Drift = z.object({
+export const DriftFields = z.object({
   checks: z.record(StateId, Check),
   /** Why the stacks could not be found, the last time that they were looked for. */
   fault: z.object({ at: z.number(), reason: z.string() }).nullable(),
@@ -44,8 +44,18 @@ export const Drift = z.object({
     trouble: z.object({ at: z.number(), message: z.string() }).nullable(),
   }),
 });
-export type Drift = z.infer<typeof Drift>;
 
-export function driftOf(record: { drift?: Drift | undefined }): Drift {
-  return record.drift ?? { checks: {}, fault: null, asked: false, issue: { number: null, shown: null, trouble: null } };
+/** Every stored fact about a repository's drift checks. */
+export const DriftRecord = z.object({
+  kind: z.literal("drift"),
+  ...RunFields.shape,
+  ...PlanFields.shape,
+  ...BranchFields.shape,
+  ...DriftFields.shape,
+});
+export type DriftRecord = z.infer<typeof DriftRecord>;
+
+/** Whether the repository has had neither a schedule nor a request for its stacks. */
+export function isUnused({ head, asked }: DriftRecord): boolean {
+  return head === null && !asked;
 }

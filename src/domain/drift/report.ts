@@ -1,8 +1,6 @@
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, type Decision, type Records } from "../subjects/draft.ts";
 import type { Hold, RepositoryRecord } from "../holds/repository-record.ts";
 import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
-import { driftOf, type Check, type Drift, type Verdict } from "./record.ts";
+import type { Check, Verdict, DriftRecord } from "./record.ts";
 
 /** A round is reported whole, to spare notifications, unless it takes longer than this. */
 const REPORT_AFTER_MS = 10 * 60_000;
@@ -22,9 +20,9 @@ export interface DriftReport {
   fault: string | null;
 }
 
-export function driftReport(record: PullRequestRecord, repoRecord: RepositoryRecord, scheduled: boolean): DriftReport {
+export function driftReport(record: DriftRecord, repoRecord: RepositoryRecord, scheduled: boolean): DriftReport {
   if (!scheduled) return { level: "off", findings: [], fault: null };
-  const { checks, fault } = driftOf(record);
+  const { checks, fault } = record;
   const holdOn = holdsOn(repoRecord);
   const findings = Object.entries(checks)
     .flatMap(([state, { stackId, last }]): Finding[] => {
@@ -40,8 +38,8 @@ export function driftReport(record: PullRequestRecord, repoRecord: RepositoryRec
 }
 
 /** The checks that are due and can be made. */
-export function checksUnderWay(record: PullRequestRecord, repoRecord: RepositoryRecord): Check[] {
-  const { checks, fault } = driftOf(record);
+export function checksUnderWay(record: DriftRecord, repoRecord: RepositoryRecord): Check[] {
+  const { checks, fault } = record;
   const holdOn = holdsOn(repoRecord);
   return Object.entries(fault === null ? checks : {}).flatMap(([state, check]) =>
     check.dueSince !== null && holdOn(state, check.stackId) === undefined ? check : [],
@@ -49,8 +47,8 @@ export function checksUnderWay(record: PullRequestRecord, repoRecord: Repository
 }
 
 /** When the issue may next be written. */
-export function reportableAt(record: PullRequestRecord, repoRecord: RepositoryRecord, scheduled: boolean): number {
-  const { trouble } = driftOf(record).issue;
+export function reportableAt(record: DriftRecord, repoRecord: RepositoryRecord, scheduled: boolean): number {
+  const { trouble } = record.issue;
   const begun = [
     ...checksUnderWay(record, repoRecord).map(({ dueSince }) => dueSince),
     scheduled ? record.outdatedSince : null,
@@ -59,25 +57,19 @@ export function reportableAt(record: PullRequestRecord, repoRecord: RepositoryRe
   return Math.max(earliest === Infinity ? 0 : earliest + REPORT_AFTER_MS, trouble ? trouble.at + RETRY_AFTER_MS : 0);
 }
 
-export function withIssue(records: Records, issue: Drift["issue"], now: number): Decision {
-  const draft = beginDraft(records, now);
-  draft.record.drift = { ...driftOf(draft.record), issue };
-  return conclude(draft);
-}
-
 /** When the default branch next needs a look though nothing wakes it. A run may be waiting for its turn to be offered. */
 export function nextDriftWakeTime(
-  record: PullRequestRecord,
+  record: DriftRecord,
   reportAt: number,
   leaseMs: number,
   now: number,
 ): number | undefined {
-  const { checks, fault } = driftOf(record);
+  const { checks, fault } = record;
   const times = [
     ...record.runs.map(({ notBefore }) => (notBefore > now ? Math.min(notBefore, now + leaseMs) : now + leaseMs)),
     ...Object.values(checks).flatMap(({ nextAt, dueSince }) => (dueSince === null ? nextAt : [])),
     ...(fault === null ? [] : [fault.at + RETRY_AFTER_MS]),
     reportAt,
   ].filter((time) => time > now);
-  return record.ending !== null || times.length === 0 ? undefined : Math.min(...times);
+  return record.ended || times.length === 0 ? undefined : Math.min(...times);
 }

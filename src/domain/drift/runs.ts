@@ -29,7 +29,7 @@ function firstInEachPool(all: readonly Waiting[], begun: ReadonlySet<string | un
 
 /** Always a preview, which stores no bundle. Policies judge changes that someone proposes, so none is run. */
 function planTask(
-  { record, repoRecord }: Draft,
+  { record, repoRecord }: Draft<"drift">,
   stack: Stack,
   upstreamStatus: UpstreamStatus,
   given: Record<string, string>,
@@ -45,7 +45,7 @@ function planTask(
 }
 
 /** Keeps plans and readings going for the first stacks that wait, and for no others. */
-export function requestChecks(draft: Draft, waiting: readonly Waiting[]): void {
+export function requestChecks(draft: Draft<"drift">, waiting: readonly Waiting[]): void {
   const { record, repoRecord } = draft;
   const bases = new Map<string | undefined, string>(
     waiting.map(({ stack }) => [stack.state, basisFor(repoRecord, stack)]),
@@ -56,7 +56,7 @@ export function requestChecks(draft: Draft, waiting: readonly Waiting[]): void {
   const unplanned = firstInEachPool(waiting, begun).filter(({ stack }) => !begun.has(stack.state));
   requestOutputsRuns(
     draft,
-    unplanned.map((each) => ({ ...each, status: { kind: "planning" } })),
+    unplanned.map(({ upstreamStatus: { sources } }) => ({ sources, fresh: false })),
   );
   for (const { stack, upstreamStatus } of unplanned) {
     if (isStack(stack) && upstreamStatus.kind === "ready")

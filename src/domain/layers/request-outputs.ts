@@ -3,12 +3,13 @@ import type { Blocker } from "../blockers/blocker.ts";
 import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import type { StateOutputs } from "./outputs.ts";
 import { basisOf, currentOutputsRun } from "./outputs-run.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Affected } from "../pulls/stack-status.ts";
 import { plansOf } from "../plans/entry.ts";
+import type { PlanningRecord, PlanningKind } from "../subjects/subject-record.ts";
+import type { OutcomeOf } from "../runs/outcome.ts";
+import type { Affected } from "../pulls/stack-status.ts";
 
 /** While an apply waits for a worker its upstreams are read this often, and it does not start on a much older look. */
 const REREAD_AFTER_MS = 5 * 60_000;
@@ -18,42 +19,47 @@ export const MAX_OUTPUTS_AGE_MS = 3 * REREAD_AFTER_MS;
 export function rereadOutputs(draft: Draft, sources: readonly Stack[]): void {
   const states = new Set<string | undefined>(sources.map(({ state }) => state));
   dropRuns(draft, (run) => run.task.kind === "read" && states.has(stateOf(run)));
-  for (const [state, outputsRun] of Object.entries(draft.record.readings))
+  for (const [state, outputsRun] of Object.entries(draft.record.outputsRuns))
     if (states.has(state)) outputsRun.fresh = false;
 }
 
-export function isFresh({ record, now }: Draft, { state }: Stack): boolean {
-  const outputsRun = record.readings[state];
+export function isFresh({ record, now }: Draft<PlanningKind>, { state }: Stack): boolean {
+  const outputsRun = record.outputsRuns[state];
   return outputsRun?.fresh === true && now - outputsRun.at < REREAD_AFTER_MS;
 }
 
-export function voidOutputsRuns(draft: Draft): void {
+export function voidOutputsRuns(draft: Draft<PlanningKind>): void {
   dropRuns(draft, (run) => run.task.kind === "read");
-  for (const outputsRun of Object.values(draft.record.readings)) outputsRun.basis = null;
+  for (const outputsRun of Object.values(draft.record.outputsRuns)) outputsRun.basis = null;
 }
 
-type Reader = Pick<Affected, "stack" | "status" | "upstreamStatus">;
+/** A stack that waits to know its upstreams' outputs. One whose apply is due takes only `fresh` ones. */
+interface Reader {
+  sources: readonly Stack[];
+  fresh: boolean;
+}
 
-function sourcesToRead(draft: Draft, all: readonly Reader[]): Stack[] {
-  const { record, repoRecord } = draft;
+export function readersAmong(record: PullRequestRecord, all: readonly Affected[]): Reader[] {
   const started = new Set(record.runs.filter(({ phase }) => phase === "started").map(stateOf));
   const due = new Set(openSteps(record).flatMap(({ step }) => (step.begun ? step.state : [])));
-  return all.flatMap(({ stack, status, upstreamStatus }) => {
-    const isDue = due.has(stack.state) && !started.has(stack.state);
-    const waits = isDue || status.kind === "planning" || status.kind === "deferred";
-    return (waits ? upstreamStatus.sources : []).filter(
-      (source) =>
-        stateEntry(repoRecord, source.state).hold?.apply?.outcome !== "running" &&
-        (currentOutputsRun(record, repoRecord, source) === undefined || (isDue && !isFresh(draft, source))),
-    );
+  return all.flatMap(({ stack, status, upstreamStatus: { sources } }) => {
+    const fresh = due.has(stack.state) && !started.has(stack.state);
+    return fresh || status.kind === "planning" || status.kind === "deferred" ? { sources, fresh } : [];
   });
 }
 
 /** Keeps one run going for each upstream whose outputs a stack is waiting to know. */
-export function requestOutputsRuns(draft: Draft, all: readonly Reader[]): void {
+export function requestOutputsRuns(draft: Draft<PlanningKind>, readers: readonly Reader[]): void {
   const { record, repoRecord } = draft;
+  const unread = readers.flatMap(({ sources, fresh }) =>
+    sources.filter(
+      (source) =>
+        stateEntry(repoRecord, source.state).hold?.apply?.outcome !== "running" &&
+        (currentOutputsRun(record, repoRecord, source) === undefined || (fresh && !isFresh(draft, source))),
+    ),
+  );
   const wanted = new Map(
-    sourcesToRead(draft, all).map((stack): [string, TaskOf<"read">] => [
+    unread.map((stack): [string, TaskOf<"read">] => [
       stack.state,
       {
         kind: "read",
@@ -67,11 +73,12 @@ export function requestOutputsRuns(draft: Draft, all: readonly Reader[]): void {
 }
 
 export function storeOutputsRun(
-  { record, now }: Draft,
+  { record, now }: Draft<PlanningKind>,
   { stack, basis, starts }: TaskOf<"read">,
-  seen: { outputs: StateOutputs } | { passing: boolean; blockers: Blocker[] },
+  seen: OutcomeOf<"read"> | { passing: boolean; blockers: Blocker[] },
 ): void {
-  const earlier = record.readings[stack.state];
+  if ("values" in seen) Object.assign(record.values, seen.values);
+  const earlier = record.outputsRuns[stack.state];
   const [outputs, failure] = "outputs" in seen ? [seen.outputs, null] : [earlier?.outputs ?? {}, seen];
   const lists = { ...earlier?.lists };
   for (const [name, { names }] of Object.entries(outputs)) {
@@ -80,12 +87,12 @@ export function storeOutputsRun(
     const emptied = stack.links.listsWorkspaces && lists[name]?.includes("default") && !names.includes("default");
     lists[name] = emptied ? ["default", ...names] : names;
   }
-  record.readings[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
+  record.outputsRuns[stack.state] = { basis, starts, at: now, fresh: true, outputs, lists, failure };
 }
 
-export function dropUnusedValues(record: PullRequestRecord): void {
+export function dropUnusedValues(record: PlanningRecord): void {
   const used = new Set([
-    ...Object.values(record.readings).flatMap(({ outputs }) => Object.values(outputs).map(({ hash }) => hash)),
+    ...Object.values(record.outputsRuns).flatMap(({ outputs }) => Object.values(outputs).map(({ hash }) => hash)),
     ...plansOf(record).flatMap(({ given, summary }) => [given, summary.outputs.known].flatMap(Object.values<string>)),
     ...record.runs.flatMap(({ task }) => ("given" in task ? Object.values(task.given) : [])),
   ]);

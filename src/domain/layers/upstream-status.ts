@@ -1,5 +1,4 @@
 import { type Blocker, fromProblems } from "../blockers/blocker.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
 import { currentOutputsRun, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
@@ -12,6 +11,7 @@ import type { Plan } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
 import type { StackStatus } from "../stacks/status.ts";
 import { sourceOf, type StackOrList } from "../stacks/target-list.ts";
+import type { PlanningRecord } from "../subjects/subject-record.ts";
 
 /** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
 export interface UpstreamValues {
@@ -29,7 +29,7 @@ export type UpstreamStatus = { sources: Stack[] } & (
 );
 
 export interface Upstreams {
-  record: PullRequestRecord;
+  record: PlanningRecord;
   repoRecord: RepositoryRecord;
   stacks: ReadonlyMap<string, StackOrList>;
   /** Of those that are affected. */
@@ -107,7 +107,7 @@ function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstrea
     const hashes = states.map((state) => {
       const edge = byState.get(state);
       if (edge?.plan !== undefined) return edge.plan.summary.outputs.known[output];
-      return edge === undefined || defers(edge) ? undefined : record.readings[state]?.outputs[output]?.hash;
+      return edge === undefined || defers(edge) ? undefined : record.outputsRuns[state]?.outputs[output]?.hash;
     });
     const [hash] = hashes;
     if (hash === undefined || record.values[hash] === undefined || new Set(hashes).size > 1) return "none";
@@ -137,7 +137,7 @@ function deferral(stack: StackOrList, edges: readonly Edge[], world: Upstreams):
 }
 
 function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | undefined {
-  const failures = sources.flatMap(({ state }) => record.readings[state]?.failure ?? []);
+  const failures = sources.flatMap(({ state }) => record.outputsRuns[state]?.failure ?? []);
   if (failures.length === 0) return undefined;
   const blockers = failures.flatMap((failure) => failure.blockers);
   const passing = failures.every((failure) => failure.passing);
@@ -166,8 +166,8 @@ function listsBehind(stack: StackOrList, { stacks, record }: Upstreams): OutputR
 
 function statusOnceRead(stack: StackOrList, sources: Stack[], world: Upstreams): UpstreamStatus {
   const { record, statuses } = world;
-  const outputsOf = (state: string): PullRequestRecord["readings"][string]["outputs"] =>
-    record.readings[state]?.outputs ?? {};
+  const outputsOf = (state: string): PlanningRecord["outputsRuns"][string]["outputs"] =>
+    record.outputsRuns[state]?.outputs ?? {};
   const lists = listsBehind(stack, world);
   const needed = new Set([...lists, ...stack.links.inputs].flatMap(({ states }) => states));
   const empty = sources.filter(

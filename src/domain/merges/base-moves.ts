@@ -4,12 +4,12 @@ import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
 import { groupBy } from "../collections/group-by.ts";
-import { discoveryFor } from "../pulls/rule-context.ts";
 import { Sha } from "../stacks/stack.ts";
-import { requestDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import type { BaseSubject } from "../subjects/subject.ts";
 import { hashOf } from "../collections/hash.ts";
+import type { BaseRecord } from "./records.ts";
 
 /**
  * Says which pull requests a move of their base branch, or of the default branch, has to wake. Each pull request stands
@@ -38,8 +38,7 @@ export interface BaseFacts {
   limits: Limits;
 }
 
-export interface BaseSnapshot extends Records {
-  subject: BaseSubject;
+export interface BaseSnapshot extends Records<"base"> {
   /** Undefined while GitHub does not give the branch's tip. */
   facts: BaseFacts | undefined;
   dependents: readonly Dependent[];
@@ -48,7 +47,7 @@ export interface BaseSnapshot extends Records {
   began: number;
 }
 
-export interface BaseDecision extends Decision {
+export interface BaseDecision extends Decision<"base"> {
   wake: number[];
   /** Those of which it has not been known since `record.outdatedSince` whether the move bears on them. */
   unsure: number[];
@@ -65,11 +64,7 @@ export function isResting({ record }: Dependent): boolean {
 }
 
 /** The commit of the branch for which a pull request's stacks are known to be right. `base` is the branch's record. */
-export function positionOf(
-  subject: BaseSubject,
-  base: PullRequestRecord,
-  { number, record }: Dependent,
-): string | undefined {
+export function positionOf(subject: BaseSubject, base: BaseRecord, { number, record }: Dependent): string | undefined {
   const request = record.discovery?.request;
   if (request === undefined) return undefined;
   const cleared = base.cleared?.[number];
@@ -82,16 +77,16 @@ export function isTouchedBy(paths: readonly string[], { record }: Dependent): bo
   return footprint === undefined || isTouched(footprint, paths);
 }
 
-function rest(draft: Draft): void {
+function rest(draft: Draft<"base">): void {
   dropRuns(draft, () => true);
   draft.record.discovery = null;
   draft.record.outdatedSince = null;
-  // An ended record hears no news and expires. Its pull requests then stand where their stacks were found.
-  draft.record.ending = { kind: "closed", stacks: [], warnings: [], reported: true };
+  // Once the record has expired, each pull request is again at the commit where its stacks were found.
+  draft.record.ended = true;
 }
 
 /** Pull requests stand at different commits only after a burst of merges. The few that are elsewhere are just woken. */
-function chooseStart(record: PullRequestRecord, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
+function chooseStart(record: BaseRecord, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
   const task = record.runs[0]?.task;
   const begun = (task?.kind === "discover" ? task.request : record.discovery?.request)?.code.base;
   if (begun !== undefined && groups.has(begun)) return begun;
@@ -109,7 +104,7 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
   const resting = snapshot.dependents.filter(isResting);
   expireLeases(draft, snapshot.heartbeats);
   if (facts === undefined && resting.length > 0) {
-    record.ending = null;
+    record.ended = false;
     record.outdatedSince ??= snapshot.began;
     return { ...conclude(draft), wake: [], unsure: numbersOf(resting) };
   }
@@ -133,8 +128,8 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
     landed: null,
     lists: [],
   };
-  record.revision = { serial: 1, head: tip, baseRef: subject.ref };
-  record.ending = null;
+  record.head = { commit: tip, branch: subject.ref };
+  record.ended = false;
   record.outdatedSince ??= snapshot.began;
   requestDiscovery(draft, request);
   const judged = new Set(known.filter((dependent) => position(dependent) === from));

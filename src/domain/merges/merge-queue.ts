@@ -1,17 +1,16 @@
 import type { Level } from "../pulls/assess.ts";
 import type { Blocker } from "../blockers/blocker.ts";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
-import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { readsChanged, finalStatuses, type FinalStack } from "../pulls/final-status.ts";
-import { discoveryFor } from "../pulls/rule-context.ts";
-import { requestDiscovery } from "../stacks/request-discovery.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
-import { noteRevision } from "../pulls/revision.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import { lastFound } from "../subjects/shared-fields.ts";
 
 /** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
 export interface MergeQueueFacts {
@@ -36,16 +35,16 @@ function requestFor({ defaultTip, base, head, limits }: MergeQueueFacts): Discov
 }
 
 export function decideMergeQueue(
-  snapshot: Records & { facts: MergeQueueFacts; heartbeats: Heartbeats },
+  snapshot: Records<"merge-queue"> & { facts: MergeQueueFacts; heartbeats: Heartbeats },
   now: number,
-): Decision {
+): Decision<"merge-queue"> {
+  const { facts } = snapshot;
   const draft = beginDraft(snapshot, now);
-  const gone = !snapshot.facts.queued;
-  noteRevision(draft, snapshot.facts);
+  draft.record.head = { commit: facts.head, branch: facts.baseRef };
+  draft.record.ended = !facts.queued;
   expireLeases(draft, snapshot.heartbeats);
-  draft.record.ending = gone ? { kind: "closed", stacks: [], warnings: [], reported: true } : null;
-  if (gone) dropRuns(draft, () => true);
-  else requestDiscovery(draft, requestFor(snapshot.facts));
+  if (facts.queued) requestDiscovery(draft, requestFor(facts));
+  else dropRuns(draft, () => true);
   return conclude(draft);
 }
 
@@ -53,7 +52,7 @@ export function decideMergeQueue(
 function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }: StackOrList): boolean {
   const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
   const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
-  return same && own.every(({ settlement }) => settlement !== "unapplied");
+  return same && own.every(({ finalStatus }) => finalStatus !== "unapplied");
 }
 
 function wasApplied(
@@ -76,7 +75,7 @@ function wasApplied(
 
 /** `pulls` holds the record of each open pull request, by number. */
 export function assessMergeQueue(
-  { record, repoRecord }: Pick<Records, "record" | "repoRecord">,
+  { record, repoRecord }: Pick<Records<"merge-queue">, "record" | "repoRecord">,
   facts: MergeQueueFacts,
   pulls: ReadonlyMap<number, PullRequestRecord>,
 ): MergeQueueAssessment {

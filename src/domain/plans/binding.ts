@@ -1,8 +1,8 @@
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import type { UpstreamValues, UpstreamStatus } from "../layers/upstream-status.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Binding } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
+import { revisionOf, type PlanningRecord } from "../subjects/subject-record.ts";
 
 export function upstreamValuesOf(upstreamStatus: UpstreamStatus): UpstreamValues | undefined {
   if (upstreamStatus.kind === "ready") return upstreamStatus.values;
@@ -12,13 +12,13 @@ export function upstreamValuesOf(upstreamStatus: UpstreamStatus): UpstreamValues
 }
 
 export function bindingOf(
-  record: PullRequestRecord,
+  record: PlanningRecord,
   repoRecord: RepositoryRecord,
   stack: Stack,
   upstreamStatus: UpstreamStatus,
 ): Binding {
   return {
-    revision: record.revision?.serial ?? 0,
+    revision: revisionOf(record),
     digest: stack.digest,
     generation: stateEntry(repoRecord, stack.state).generation,
     upstream: upstreamValuesOf(upstreamStatus)?.upstream ?? null,

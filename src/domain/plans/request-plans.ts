@@ -31,7 +31,7 @@ export function requestPlans(draft: Draft, found: Discovery, all: readonly Affec
   // A held target is missing from discovery until its list has been read.
   const affected = new Set([...found.stacks.map(({ state }) => state), ...record.runs.map(stateOf)]);
   for (const state of Object.keys(record.entries)) {
-    const held = draft.subject.kind === "pull" && stateEntry(repoRecord, state).hold?.pull === draft.subject.number;
+    const held = stateEntry(repoRecord, state).hold?.pull === draft.subject.number;
     if (!affected.has(state) && !held) delete record.entries[state];
   }
 }

@@ -1,10 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PlanSummary } from "./changes.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, editEntry, type Draft } from "../subjects/draft.ts";
+import { audit, editEntry, type Draft, isDraftOf } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import type { Run, TaskOf } from "../runs/run.ts";
 import type { Entry, Plan } from "./entry.ts";
+import type { PlanningKind } from "../subjects/subject-record.ts";
+import type { OutcomeOf } from "../runs/outcome.ts";
 
 /** The same changes to a state that no apply has touched since, on the same head and base branch. */
 function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary): boolean {
@@ -32,7 +34,7 @@ export function noteChanged(entry: Entry, names: Entry["changedOutputs"]): void 
 
 /** The outputs that a state may have changed already, by hand or under a hold that was unlocked. No plan shows those. */
 function changedElsewhere(
-  draft: Draft,
+  draft: Draft<PlanningKind>,
   earlier: Plan | null,
   task: TaskOf<"plan">,
   summary: PlanSummary,
@@ -42,7 +44,13 @@ function changedElsewhere(
   return earlier.summary.outputs.changed.filter((name) => !summary.outputs.changed.includes(name));
 }
 
-export function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary: PlanSummary): void {
+export function storePlan(
+  draft: Draft<PlanningKind>,
+  run: Run,
+  task: TaskOf<"plan">,
+  { summary, values }: OutcomeOf<"planned">,
+): void {
+  Object.assign(draft.record.values, values);
   const { stack, binding, starts, given } = task;
   const preview = task.preview || summary.mocked.length > 0;
   const entry = editEntry(draft, stack.state);
@@ -64,7 +72,7 @@ export function storePlan(draft: Draft, run: Run, task: TaskOf<"plan">, summary:
     allowedBy: heir?.allowedBy ?? null,
     retired: false,
   };
-  if (heir !== undefined) renew(draft, heir, entry.plan);
+  if (heir !== undefined && isDraftOf(draft, "pull")) renew(draft, heir, entry.plan);
   const detail = { ...(preview && { detail: "preview" }), ...(summary.policy && { policy: summary.policy }) };
   audit(draft, { kind: "planned", stackId: stack.id, planId: run.id, counts: summary.counts, ...detail });
 }

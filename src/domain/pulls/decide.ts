@@ -16,7 +16,7 @@ import { noteStates } from "../states/record-lineages.ts";
 import { enterPlanOnly } from "../plans/enter-plan-only.ts";
 import { auditApprovals, requestPlans } from "../plans/request-plans.ts";
 import { requestProbes } from "../rollouts/probes.ts";
-import { dropUnusedValues, requestOutputsRuns } from "../layers/request-outputs.ts";
+import { dropUnusedValues, requestOutputsRuns, readersAmong } from "../layers/request-outputs.ts";
 import { noteRevision } from "./revision.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
 
@@ -33,7 +33,7 @@ function keepPlanned(draft: Draft & RuleContext): void {
   let all = affectedStacks(draft, current.found);
   if (noteStates(draft, withoutLists(all))) all = affectedStacks(draft, current.found);
   const runnable = awaitsPerson(draft) ? [] : all;
-  requestOutputsRuns(draft, runnable);
+  requestOutputsRuns(draft, readersAmong(draft.record, runnable));
   requestPlans(draft, current.found, withoutLists(runnable));
   requestProbes(draft, withoutLists(all));
   describeHolds(draft, draft.facts.number, all);

@@ -1,6 +1,6 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import { lastFound, type Ending } from "./pull-request-record.ts";
+import type { Ending } from "./pull-request-record.ts";
 import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
@@ -12,6 +12,7 @@ import { releaseHold } from "../holds/take-holds.ts";
 import { followMerge, noteRerouted } from "../states/record-lineages.ts";
 import { entryOf, plansOf } from "../plans/entry.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import { lastFound } from "../subjects/shared-fields.ts";
 
 /** Well within the time that an ended record is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;
@@ -29,12 +30,12 @@ function end(
   quietly = false,
 ): void {
   const shown = judged.filter(
-    ({ stack, settlement, movedTo }) =>
-      movedTo === undefined && (stack.kind !== "targets" || settlement === "unapplied"),
+    ({ stack, finalStatus, movedTo }) =>
+      movedTo === undefined && (stack.kind !== "targets" || finalStatus === "unapplied"),
   );
-  const stacks = shown.map(({ stack, settlement: settled }) => {
-    const counts = settled === "abandoned" ? undefined : entryOf(draft.record, stack.state).plan?.summary.counts;
-    return { id: stack.id, settlement: settled, counts: counts ?? null };
+  const stacks = shown.map(({ stack, finalStatus }) => {
+    const counts = finalStatus === "abandoned" ? undefined : entryOf(draft.record, stack.state).plan?.summary.counts;
+    return { id: stack.id, finalStatus, counts: counts ?? null };
   });
   draft.record.ending = { kind, stacks, warnings, reported: quietly || warnings.length === 0 };
   for (const plan of plansOf(draft.record)) plan.retired = true;
@@ -90,8 +91,8 @@ function merge(draft: Draft & RuleContext): void {
   if (current.kind === "pending") return;
   const judged = judge(draft, current.kind === "found" ? current.found : undefined);
   const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
-  const missed = counting.filter((each) => each.settlement === "unapplied").map(({ stack }) => stack);
-  const caughtUp = new Set(counting.filter((each) => each.settlement !== "unapplied").map(({ stack }) => stack.state));
+  const missed = counting.filter((each) => each.finalStatus === "unapplied").map(({ stack }) => stack);
+  const caughtUp = new Set(counting.filter((each) => each.finalStatus !== "unapplied").map(({ stack }) => stack.state));
   // A later release may know an address better, and so give a held state another id.
   const [listed, caughtUpIds] = [
     new Set(judged.map(({ stack }) => stack.state)),

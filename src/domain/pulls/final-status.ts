@@ -11,7 +11,7 @@ import { isTargetOf, type StackOrList } from "../stacks/target-list.ts";
 
 export interface FinalStack {
   stack: StackOrList;
-  settlement: FinalStatus;
+  finalStatus: FinalStatus;
   /** For a removed stack: the state of the remaining stack that has its resources. */
   movedTo?: string;
 }
@@ -61,7 +61,7 @@ function finalStatusOf(
   const { plan, abandoned } = entryOf(record, state);
   if (abandoned?.digest === digest) return "abandoned";
   const overtaken = links.reads.some((read) => {
-    const outputsRun = record.readings[read.state];
+    const outputsRun = record.outputsRuns[read.state];
     return outputsRun?.failure !== null || outputsRun.starts !== stateEntry(repoRecord, read.state).starts;
   });
   if (overtaken && !removed) return "unapplied";
@@ -86,7 +86,7 @@ export function finalStatuses(
   const moves = movesOf({ record, repoRecord }, pull, found);
   return found.stacks.filter(concerns(record, repoRecord, pull, found)).map((stack): FinalStack => {
     const movedTo = moves.movedTo.get(stack.state);
-    if (movedTo !== undefined) return { stack, settlement: "no-changes", movedTo };
-    return { stack, settlement: finalStatusOf(record, repoRecord, pull, stack) };
+    if (movedTo !== undefined) return { stack, finalStatus: "no-changes", movedTo };
+    return { stack, finalStatus: finalStatusOf(record, repoRecord, pull, stack) };
   });
 }

@@ -2,14 +2,9 @@ import { z } from "zod";
 import { Blocker } from "../blockers/blocker.ts";
 import { Counts } from "../plans/changes.ts";
 import { StoredCommand, type Step } from "../commands/command.ts";
-import { Discovery, DiscoveryRequest } from "../stacks/discovery.ts";
-import { Footprint } from "../stacks/footprint.ts";
-import { Drift } from "../drift/record.ts";
-import { SealedValues, OutputsRun } from "../layers/outputs.ts";
-import { Run } from "../runs/run.ts";
 import { Sha, StateId } from "../stacks/stack.ts";
-import { Entry } from "../plans/entry.ts";
 import { StateFacts } from "../states/lineage.ts";
+import { PlanFields, RunFields } from "../subjects/shared-fields.ts";
 
 /** What a run of kind `inspect` found at a state's address. */
 export const Inspection = z.object({
@@ -24,9 +19,12 @@ export type Inspection = z.infer<typeof Inspection>;
 export const FinalStatus = z.enum(["applied", "no-changes", "abandoned", "unapplied"]);
 export type FinalStatus = z.infer<typeof FinalStatus>;
 
+export const EndedStack = z.object({ id: z.string(), finalStatus: FinalStatus, counts: Counts.nullable() });
+
+/** How a pull request was closed or merged. */
 export const Ending = z.object({
   kind: z.enum(["closed", "merged"]),
-  stacks: z.array(z.object({ id: z.string(), settlement: FinalStatus, counts: Counts.nullable() })),
+  stacks: z.array(EndedStack),
   /** What a merge left unapplied or unverified, to be reported once. */
   warnings: z.array(Blocker),
   reported: z.boolean(),
@@ -47,50 +45,37 @@ export const Revision = z.object({
 });
 export type Revision = z.infer<typeof Revision>;
 
-/** Every stored fact about one subject. Statuses are derived from it and never stored. */
+/** An admin's `/override-freeze`. `period` is the key of one period of one freeze. */
+export const FreezeOverride = z.object({ period: z.string(), revision: z.int(), by: z.string() });
+
+/** Every stored fact about one pull request. Statuses are derived from it and never stored. */
 export const PullRequestRecord = z.object({
-  v: z.literal(1),
+  kind: z.literal("pull"),
   revision: Revision.nullable(),
-  discovery: z
-    .object({
-      request: DiscoveryRequest,
-      revision: z.int(),
-      result: z.discriminatedUnion("kind", [
-        z.object({ kind: z.literal("found"), found: Discovery }),
-        z.object({ kind: z.literal("failed"), blockers: z.array(Blocker), footprint: Footprint.optional() }),
-      ]),
-    })
-    .nullable(),
-  /** When the stored discovery stopped being current. */
-  outdatedSince: z.number().nullable(),
+  ...RunFields.shape,
+  ...PlanFields.shape,
+  /** The ids of the stacks that `/plan STACK` asked for. */
   added: z.array(z.string()),
-  entries: z.record(StateId, Entry),
-  readings: z.record(StateId, OutputsRun),
   inspections: z.record(StateId, Inspection).optional(),
-  values: SealedValues,
-  runs: z.array(Run),
   commands: z.array(StoredCommand),
-  freezeOverrides: z.array(z.object({ spell: z.string(), revision: z.int(), by: z.string() })),
+  freezeOverrides: z.array(FreezeOverride),
   auditedReviews: z.array(z.number()),
   /** The other checks that an apply depends on, and since when they have been watched or unmet. */
   watchedChecks: z.object({ names: z.array(z.string()), unmet: z.boolean(), since: z.number() }).optional(),
   summaryCommentId: z.number().nullable(),
   ending: Ending.nullable(),
-  drift: Drift.optional(),
-  /** Only a base branch's has this: by pull request, the tip up to which the answer to a request of its still holds. */
-  cleared: z.record(z.string(), z.object({ request: z.string(), tip: Sha })).optional(),
 });
 export type PullRequestRecord = z.infer<typeof PullRequestRecord>;
 
 export function emptyRecord(): PullRequestRecord {
   return {
-    v: 1,
+    kind: "pull",
     revision: null,
     discovery: null,
     outdatedSince: null,
     added: [],
     entries: {},
-    readings: {},
+    outputsRuns: {},
     values: {},
     runs: [],
     commands: [],
@@ -99,11 +84,6 @@ export function emptyRecord(): PullRequestRecord {
     summaryCommentId: null,
     ending: null,
   };
-}
-
-/** The latest discovery that succeeded, whether or not it is still current. */
-export function lastFound(record: PullRequestRecord): Discovery | undefined {
-  return record.discovery?.result.kind === "found" ? record.discovery.result.found : undefined;
 }
 
 /** The steps of accepted `/apply` commands that have no result yet. */

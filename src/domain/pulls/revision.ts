@@ -6,7 +6,6 @@ import { reusableAfter } from "../plans/reuse.ts";
 
 /** A holder with no record has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
 function haltForgottenApplies(draft: Draft): void {
-  if (draft.subject.kind !== "pull") return;
   for (const { state, hold } of holdsOf(draft.repoRecord, draft.subject.number)) {
     if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";
     if (hold.apply?.outcome !== "unknown") continue;

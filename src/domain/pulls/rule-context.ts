@@ -1,11 +1,10 @@
-import { isDeepStrictEqual } from "node:util";
-import type { Discovery, DiscoveryRequest } from "../stacks/discovery.ts";
-import type { Blocker } from "../blockers/blocker.ts";
+import type { DiscoveryRequest } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "./pull-request-record.ts";
 import type { PullFacts } from "./facts.ts";
 import { holdsOf, type RepositoryRecord } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
 import type { Code } from "../stacks/stack.ts";
+import { discoveryFor, type DiscoveryStatus } from "../stacks/request-discovery.ts";
 
 /** Everything that a rule may look at. */
 export interface RuleContext {
@@ -14,11 +13,6 @@ export interface RuleContext {
   facts: PullFacts;
   now: number;
 }
-
-export type DiscoveryStatus =
-  | { kind: "pending" }
-  | { kind: "failed"; blockers: Blocker[] }
-  | { kind: "found"; found: Discovery };
 
 /** What merged is judged by the rules that stood before it merged, since those are what it was applied under. */
 function codeOf({ record, facts }: RuleContext): Code {
@@ -46,23 +40,8 @@ export function wantedDiscovery(context: RuleContext): DiscoveryRequest {
   };
 }
 
-/** A hold is only ever taken on a stack that discovery has found, so a new one changes no answer. A lost one may. */
-export function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): boolean {
-  const held = new Set(wanted.held.map(({ state }) => state));
-  return (
-    isDeepStrictEqual({ ...asked, held: [], since: null }, { ...wanted, held: [], since: null }) &&
-    asked.held.every(({ state }) => held.has(state))
-  );
-}
-
 export function isAtRevision(record: PullRequestRecord, at: { head: string; baseRef: string }): boolean {
   return record.revision?.head === at.head && record.revision.baseRef === at.baseRef;
-}
-
-export function discoveryFor(record: PullRequestRecord, wanted: DiscoveryRequest): DiscoveryStatus {
-  const { discovery } = record;
-  const current = discovery !== null && discovery.revision === record.revision?.serial;
-  return current && answers(discovery.request, wanted) ? discovery.result : { kind: "pending" };
 }
 
 /** The affected stacks as of GitHub's facts now. Anything older is `pending`, never a guess. */

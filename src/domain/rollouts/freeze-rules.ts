@@ -78,11 +78,11 @@ export function freezesOn(
 ): (stack: StackOrList) => FreezePeriod[] {
   const overridden = record.freezeOverrides
     .filter(({ revision, by }) => revision === record.revision?.serial && hasRole(facts, by, "admin"))
-    .map(({ spell }) => spell);
+    .map(({ period }) => period);
   const periods = freezePeriodsAt(found.freezes, repoRecord.freezes, now)
-    .filter((spell) => !overridden.includes(periodKey(spell)))
-    .map((spell) => ({ spell, covers: coverage(spell.freeze) }));
-  return (stack) => periods.filter(({ covers }) => covers(stack)).map(({ spell }) => spell);
+    .filter((period) => !overridden.includes(periodKey(period)))
+    .map((period) => ({ period, covers: coverage(period.freeze) }));
+  return (stack) => periods.filter(({ covers }) => covers(stack)).map(({ period }) => period);
 }
 
 export function notFrozen(periods: readonly FreezePeriod[]): Blocker[] {

@@ -9,6 +9,7 @@ import {
   type Decision,
   type Draft,
   type Records,
+  asDraftOf,
 } from "../subjects/draft.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import { stepGate } from "../pulls/gates.ts";
@@ -24,6 +25,7 @@ import { withCommands } from "../commands/handle-commands.ts";
 import { MAX_OUTPUTS_AGE_MS } from "../layers/request-outputs.ts";
 import { acceptResult } from "./results.ts";
 import { Rollout } from "../rollouts/waves.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
 
@@ -34,7 +36,7 @@ export interface Claimant {
 
 export type PullPosition = Pick<PullFacts, "state" | "head" | "baseRef">;
 
-function leasedRun(draft: Draft, { runId, lease }: Claimant): Run | undefined {
+function leasedRun(draft: Draft<SubjectKind>, { runId, lease }: Claimant): Run | undefined {
   return draft.record.runs.find((run) => run.id === runId && run.lease === lease);
 }
 
@@ -46,15 +48,15 @@ function isStillMeant(draft: Draft, run: Run, pull: PullPosition): boolean {
 
 /** `pull` is the latest that is known of the pull request, so a push or a close stops queued work. */
 export function claim(
-  records: Records,
+  records: Records<SubjectKind>,
   claimant: Claimant,
   pull: PullPosition | undefined,
   now: number,
-): Decision & { task: Task | undefined } {
+): Decision<SubjectKind> & { task: Task | undefined } {
   const draft = beginRunDraft(records, claimant.runId, now);
   const run = draft.record.runs.find(({ id }) => id === claimant.runId);
   if (run?.phase === "queued") {
-    if (pull === undefined || isStillMeant(draft, run, pull))
+    if (pull === undefined || isStillMeant(asDraftOf(draft, "pull"), run, pull))
       Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
     else forgetRun(draft, run);
   }
@@ -78,7 +80,7 @@ function admit(draft: Draft & RuleContext, run: Run, task: TaskOf<"apply">, inbo
   if (affected?.stack.rules.pools.apply !== poolOf(task)) return false;
   if (affected.plan === undefined || stepGate(draft, affected, open.command, open.step).length > 0) return false;
   if (rollout.holdUp(affected, open.step) !== undefined) return false;
-  const ages = affected.upstreamStatus.sources.map(({ state }) => draft.now - (record.readings[state]?.at ?? 0));
+  const ages = affected.upstreamStatus.sources.map(({ state }) => draft.now - (record.outputsRuns[state]?.at ?? 0));
   if (ages.some((age) => age >= MAX_OUTPUTS_AGE_MS)) return false;
 
   audit(draft, {
@@ -116,11 +118,11 @@ export function start(
 
 /** `run` is the run that the result ended; there is none when it was dropped meanwhile or reported before. */
 export function report(
-  records: Records,
+  records: Records<SubjectKind>,
   claimant: Claimant,
   outcome: Outcome,
   now: number,
-): Decision & { run: Run | undefined } {
+): Decision<SubjectKind> & { run: Run | undefined } {
   const draft = beginRunDraft(records, claimant.runId, now);
   const run = leasedRun(draft, claimant);
   if (run !== undefined) acceptResult(draft, run, outcome);

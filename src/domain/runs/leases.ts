@@ -1,8 +1,9 @@
-import type { Draft } from "../subjects/draft.ts";
+import { type Draft, asDraftOf } from "../subjects/draft.ts";
 import { refusedResult } from "./refused-result.ts";
 import { isRunning } from "./run.ts";
 import { endApply } from "../applies/apply-results.ts";
 import { FEW_ATTEMPTS, retry } from "./retries.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
 
 export interface Heartbeats {
   /** The runs whose worker was heard from within the lease. */
@@ -16,7 +17,7 @@ export interface Heartbeats {
 const REFUSED_ATTEMPTS = 3;
 
 /** A run that changed nothing is made again. An apply that had started is not: the same plan would apply twice. */
-export function expireLeases(draft: Draft, { alive, refused, leaseMs }: Heartbeats): void {
+export function expireLeases(draft: Draft<SubjectKind>, { alive, refused, leaseMs }: Heartbeats): void {
   for (const run of draft.record.runs.filter(isRunning)) {
     run.silentSince = alive.has(run.id) ? null : (run.silentSince ?? draft.now);
     if (run.silentSince === null || draft.now - run.silentSince < leaseMs) continue;
@@ -28,7 +29,7 @@ export function expireLeases(draft: Draft, { alive, refused, leaseMs }: Heartbea
         : "The worker went silent during the apply.";
       const problem = { summary, remedy: "" };
       run.phase = "lost";
-      endApply(draft, run, run.task, { kind: "apply-unknown", problem, erroredState: false });
+      endApply(asDraftOf(draft, "pull"), run, run.task, { kind: "apply-unknown", problem, erroredState: false });
     } else if (refusal !== undefined) {
       retry(draft, run, { ...refusal, remedy: `${refusal.remedy} Then comment \`/plan\`.` }, REFUSED_ATTEMPTS);
     } else {

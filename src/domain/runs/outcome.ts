@@ -72,3 +72,4 @@ export const Outcome = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("apply-unknown"), problem: Problem, ...stateAfterApply, ...unsavedByApply }),
 ]);
 export type Outcome = z.infer<typeof Outcome>;
+export type OutcomeOf<Kind extends Outcome["kind"]> = Extract<Outcome, { kind: Kind }>;

@@ -1,7 +1,7 @@
-import { editEntry, forgetRun, type Draft } from "../subjects/draft.ts";
-import type { Outcome } from "./outcome.ts";
+import { editEntry, forgetRun, type Draft, asDraftOf, isDraftOf } from "../subjects/draft.ts";
+import type { Outcome, OutcomeOf } from "./outcome.ts";
 import { lacksOutputs } from "../blockers/run-failures.ts";
-import type { Run } from "./run.ts";
+import type { Run, TaskOf } from "./run.ts";
 import { acceptApplyResult } from "../applies/apply-results.ts";
 import { storeInspection } from "../states/inspections.ts";
 import { storePlan } from "../plans/store-plan.ts";
@@ -9,27 +9,52 @@ import { storeVerdict } from "../rollouts/probes.ts";
 import { storeOutputsRun } from "../layers/request-outputs.ts";
 import { reusePlans } from "../plans/reuse.ts";
 import { acceptFailure } from "./retries.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
+import { revisionOf } from "../subjects/subject-record.ts";
 
-export function acceptResult(draft: Draft, run: Run, outcome: Outcome): void {
+function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, outcome: OutcomeOf<"discovered">): void {
+  const { request, revision } = task;
+  draft.record.discovery = { request, revision, result: { kind: "found", found: outcome.discovery } };
+  if (isDraftOf(draft, "pull") && revision === revisionOf(draft.record))
+    reusePlans(draft, outcome.discovery, outcome.untouched ?? []);
+}
+
+/** Stores what a run's worker reported. An outcome that does not fit the kind of run counts as its failure. */
+export function acceptResult(draft: Draft<SubjectKind>, run: Run, outcome: Outcome): void {
   const { task } = run;
   forgetRun(draft, run);
-  if (task.kind === "apply") return acceptApplyResult(draft, run, task, outcome);
-  if ("values" in outcome) Object.assign(draft.record.values, outcome.values);
-  if (task.kind === "plan" && outcome.kind === "planned") return storePlan(draft, run, task, outcome.summary);
-  if (task.kind === "read" && outcome.kind === "read") return storeOutputsRun(draft, task, outcome);
-  if (task.kind === "inspect" && outcome.kind === "inspected")
-    return storeInspection(draft, task, { kind: "seen", facts: outcome.state });
-  if (task.kind === "probe" && outcome.kind === "probed") return storeVerdict(draft, run.id, task, outcome.results);
-  if (task.kind !== "discover" && outcome.kind === "lacks-outputs") {
-    const blockers = [lacksOutputs(outcome.dependencies)];
-    if (task.kind === "probe") return storeVerdict(draft, run.id, task, [], blockers);
-    if (task.kind === "inspect") return storeInspection(draft, task, { kind: "failed", blockers });
-    if (task.kind === "read") return storeOutputsRun(draft, task, { passing: true, blockers });
-    editEntry(draft, task.stack.state).halt = { kind: outcome.kind, binding: task.binding, blockers };
-    return;
+  const blockers = outcome.kind === "lacks-outputs" ? [lacksOutputs(outcome.dependencies)] : undefined;
+  switch (task.kind) {
+    case "discover":
+      if (outcome.kind === "discovered") return storeDiscovery(draft, task, outcome);
+      break;
+    case "plan": {
+      const planning = asDraftOf(draft, "pull", "drift");
+      if (outcome.kind === "planned") return storePlan(planning, run, task, outcome);
+      if (blockers === undefined) break;
+      editEntry(planning, task.stack.state).halt = { kind: "lacks-outputs", binding: task.binding, blockers };
+      return;
+    }
+    case "read": {
+      const planning = asDraftOf(draft, "pull", "drift");
+      if (outcome.kind === "read") return storeOutputsRun(planning, task, outcome);
+      if (blockers !== undefined) return storeOutputsRun(planning, task, { passing: true, blockers });
+      break;
+    }
+    case "inspect": {
+      const pull = asDraftOf(draft, "pull");
+      if (outcome.kind === "inspected") return storeInspection(pull, task, { kind: "seen", facts: outcome.state });
+      if (blockers !== undefined) return storeInspection(pull, task, { kind: "failed", blockers });
+      break;
+    }
+    case "probe": {
+      const pull = asDraftOf(draft, "pull");
+      if (outcome.kind === "probed") return storeVerdict(pull, run.id, task, outcome.results);
+      if (blockers !== undefined) return storeVerdict(pull, run.id, task, [], blockers);
+      break;
+    }
+    case "apply":
+      return acceptApplyResult(asDraftOf(draft, "pull"), run, task, outcome);
   }
-  if (task.kind !== "discover" || outcome.kind !== "discovered") return acceptFailure(draft, run, outcome);
-  const result = { kind: "found", found: outcome.discovery } as const;
-  draft.record.discovery = { request: task.request, revision: task.revision, result };
-  if (task.revision === draft.record.revision?.serial) reusePlans(draft, outcome.discovery, outcome.untouched ?? []);
+  acceptFailure(draft, run, outcome);
 }

@@ -1,7 +1,7 @@
 import { fromProblems, type Blocker } from "../blockers/blocker.ts";
 import type { StepResult } from "../commands/command.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, editEntry, forgetRun, queueRun, type Draft } from "../subjects/draft.ts";
+import { audit, editEntry, forgetRun, queueRun, type Draft, asDraftOf } from "../subjects/draft.ts";
 import type { Footprint } from "../stacks/footprint.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Problem } from "../text/problem.ts";
@@ -16,6 +16,7 @@ import type { Run, TaskOf } from "./run.ts";
 import { storeInspection } from "../states/inspections.ts";
 import { storeVerdict } from "../rollouts/probes.ts";
 import { storeOutputsRun } from "../layers/request-outputs.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
 /** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */
@@ -39,7 +40,7 @@ export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult)
 }
 
 /** For a run that changed nothing: a discovery, a plan, or an apply that never started. */
-function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], footprint?: Footprint): void {
+function fail(draft: Draft<SubjectKind>, { id, task }: Run, problems: readonly Problem[], footprint?: Footprint): void {
   switch (task.kind) {
     case "discover": {
       const result = {
@@ -52,21 +53,22 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], foo
     }
     case "plan": {
       const blockers = [...listed("plan-error", problems), failedPlan(task.stack.id, id)];
-      editEntry(draft, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
-      return audit(draft, { kind: "plan-failed", stackId: task.stack.id, runId: id });
+      const planning = asDraftOf(draft, "pull", "drift");
+      editEntry(planning, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
+      return audit(planning, { kind: "plan-failed", stackId: task.stack.id, runId: id });
     }
     case "probe":
-      return storeVerdict(draft, id, task, [], listed("probe-error", problems));
+      return storeVerdict(asDraftOf(draft, "pull"), id, task, [], listed("probe-error", problems));
     case "inspect": {
       const blockers = [failedInspection(task.stack.id, id), ...listed("inspection-error", problems)];
-      return storeInspection(draft, task, { kind: "failed", blockers });
+      return storeInspection(asDraftOf(draft, "pull"), task, { kind: "failed", blockers });
     }
     case "read": {
       const blockers = [failedOutputsRun(task.stack.id, id), ...listed("reading-error", problems)];
-      return storeOutputsRun(draft, task, { passing: false, blockers });
+      return storeOutputsRun(asDraftOf(draft, "pull", "drift"), task, { passing: false, blockers });
     }
     case "apply":
-      return endStep(draft, task, {
+      return endStep(asDraftOf(draft, "pull"), task, {
         kind: "refused",
         blockers: [...listed("apply-error", problems), unstartedApply(id)],
       });
@@ -74,7 +76,7 @@ function fail(draft: Draft, { id, task }: Run, problems: readonly Problem[], foo
 }
 
 /** A new id for each attempt keeps the first worker, should it wake up, from reporting on the second's. */
-export function retry(draft: Draft, run: Run, problem: Problem, limit: number): void {
+export function retry(draft: Draft<SubjectKind>, run: Run, problem: Problem, limit: number): void {
   forgetRun(draft, run);
   if (run.attempt >= limit) {
     const summary = `${problem.summary} Gave up after ${run.attempt} attempts.`;
@@ -85,7 +87,7 @@ export function retry(draft: Draft, run: Run, problem: Problem, limit: number): 
   queueRun(draft, run.task, { attempt: run.attempt + 1, setback: problem.summary, notBefore: draft.now + delayMs });
 }
 
-export function acceptFailure(draft: Draft, run: Run, outcome: Outcome): void {
+export function acceptFailure(draft: Draft<SubjectKind>, run: Run, outcome: Outcome): void {
   if (outcome.kind === "retry")
     return retry(draft, run, outcome.problem, run.task.kind === "apply" ? FEW_ATTEMPTS : MANY_ATTEMPTS);
   if (outcome.kind === "failed") return fail(draft, run, outcome.problems, outcome.footprint);

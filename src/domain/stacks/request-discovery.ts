@@ -1,12 +1,35 @@
-import type { DiscoveryRequest } from "./discovery.ts";
+import type { DiscoveryRequest, Discovery } from "./discovery.ts";
 import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
 import type { Run } from "../runs/run.ts";
-import { answers, discoveryFor } from "../pulls/rule-context.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
+import { revisionOf, type SubjectRecord } from "../subjects/subject-record.ts";
+import { isDeepStrictEqual } from "node:util";
+import type { Blocker } from "../blockers/blocker.ts";
+
+export type DiscoveryStatus =
+  | { kind: "pending" }
+  | { kind: "failed"; blockers: Blocker[] }
+  | { kind: "found"; found: Discovery };
+
+/** A hold is only ever taken on a stack that discovery has found, so a new one changes no answer. A lost one may. */
+function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): boolean {
+  const held = new Set(wanted.held.map(({ state }) => state));
+  return (
+    isDeepStrictEqual({ ...asked, held: [], since: null }, { ...wanted, held: [], since: null }) &&
+    asked.held.every(({ state }) => held.has(state))
+  );
+}
+
+export function discoveryFor(record: SubjectRecord, wanted: DiscoveryRequest): DiscoveryStatus {
+  const { discovery } = record;
+  const current = discovery !== null && discovery.revision === revisionOf(record);
+  return current && answers(discovery.request, wanted) ? discovery.result : { kind: "pending" };
+}
 
 /** Keeps exactly one discovery going while the stored one does not answer `request`. */
-export function requestDiscovery(draft: Draft, request: DiscoveryRequest): void {
+export function requestDiscovery(draft: Draft<SubjectKind>, request: DiscoveryRequest): void {
   const { record } = draft;
-  const revision = record.revision?.serial ?? 0;
+  const revision = revisionOf(record);
   const needed = discoveryFor(record, request).kind === "pending";
   const serves = ({ task }: Run): boolean =>
     needed && task.kind === "discover" && task.revision === revision && answers(task.request, request);

@@ -49,9 +49,9 @@ export function noteStates(draft: Draft, all: readonly AffectedStack[]): boolean
 
 /** After a merge, what was known of a removed stack goes to the stack that has its state, or is forgotten. */
 export function followMerge(draft: Draft, judged: readonly FinalStack[]): void {
-  for (const { stack, settlement, movedTo } of judged) {
+  for (const { stack, finalStatus, movedTo } of judged) {
     const { known } = stateEntry(draft.repoRecord, stack.state);
-    if (known === undefined || settlement === "unapplied") continue;
+    if (known === undefined || finalStatus === "unapplied") continue;
     if (!stack.removed) {
       known.stackId = stack.id;
       continue;

@@ -1,3 +1,24 @@
+export interface PullSubject {
+  kind: "pull";
+  repositoryId: number;
+  number: number;
+}
+
+/** A repository's drift checks, which plan the stacks of its default branch. */
+export interface DriftSubject {
+  kind: "drift";
+  repositoryId: number;
+}
+
+/** A commit that a merge queue has made to try out the pull requests in it. */
+export interface MergeQueueSubject {
+  kind: "merge-queue";
+  repositoryId: number;
+  head: string;
+  baseRef: string;
+  headRef: string;
+}
+
 /** A branch as the base of pull requests. The default one also gives the rules of those with another base. */
 export interface BaseSubject {
   kind: "base";
@@ -6,21 +27,23 @@ export interface BaseSubject {
   isDefault: boolean;
 }
 
-/** What runs are made for: a pull request, a merge queue's trial commit, the default branch, or a base's moves. */
-export type Subject =
-  | { kind: "pull"; repositoryId: number; number: number }
-  | { kind: "branch"; repositoryId: number }
-  | BaseSubject
-  | { kind: "group"; repositoryId: number; head: string; baseRef: string; headRef: string };
+/** What the server reconciles and makes runs for. Each subject has one record. */
+export type Subject = PullSubject | DriftSubject | MergeQueueSubject | BaseSubject;
+export type SubjectKind = Subject["kind"];
+export type SubjectOf<Kind extends SubjectKind> = Subject & { kind: Kind };
 
-/** Stored in queued jobs and in Redis keys. No git ref holds a colon, so the parts cannot run together. */
+/** A stored format: queued jobs and Redis keys hold it. No git ref has a colon, so the parts cannot run together. */
 export function subjectKey(subject: Subject): string {
-  if (subject.kind === "branch") return `${subject.repositoryId}:branch`;
-  if (subject.kind === "base")
-    return `${subject.repositoryId}:base:${subject.isDefault ? "default" : "other"}:${subject.ref}`;
-  return subject.kind === "pull"
-    ? `${subject.repositoryId}:pull:${subject.number}`
-    : `${subject.repositoryId}:group:${subject.head}:${subject.baseRef}:${subject.headRef}`;
+  switch (subject.kind) {
+    case "pull":
+      return `${subject.repositoryId}:pull:${subject.number}`;
+    case "drift":
+      return `${subject.repositoryId}:branch`;
+    case "merge-queue":
+      return `${subject.repositoryId}:group:${subject.head}:${subject.baseRef}:${subject.headRef}`;
+    case "base":
+      return `${subject.repositoryId}:base:${subject.isDefault ? "default" : "other"}:${subject.ref}`;
+  }
 }
 
 export function parseSubject(key: string): Subject | undefined {
@@ -31,10 +54,10 @@ export function parseSubject(key: string): Subject | undefined {
   if (number !== undefined) return pullSubject(Number(pullRepository), Number(number));
   const [, repository, head, baseRef, headRef] = /^(\d+):group:([0-9a-f]+):([^:]+):([^:]+)$/.exec(key) ?? [];
   if (head === undefined || baseRef === undefined || headRef === undefined) return undefined;
-  return { kind: "group", repositoryId: Number(repository), head, baseRef, headRef };
+  return { kind: "merge-queue", repositoryId: Number(repository), head, baseRef, headRef };
 }
 
-export function pullSubject(repositoryId: number, number: number): Subject {
+export function pullSubject(repositoryId: number, number: number): PullSubject {
   return { kind: "pull", repositoryId, number };
 }
 
@@ -42,6 +65,6 @@ export function baseSubject(repositoryId: number, ref: string, isDefault: boolea
   return { kind: "base", repositoryId, ref, isDefault };
 }
 
-export function driftSubject(repositoryId: number): Subject {
-  return { kind: "branch", repositoryId };
+export function driftSubject(repositoryId: number): DriftSubject {
+  return { kind: "drift", repositoryId };
 }

@@ -1,5 +1,5 @@
 import type { Assessment } from "../pulls/assess.ts";
-import { lastFound, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { freezeBoundaries } from "../rollouts/freeze-rules.ts";
 import type { Run } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
@@ -7,6 +7,7 @@ import { expiresAt, isResolved } from "../pulls/stack-status.ts";
 import { nextLookAtChecks } from "../approval/watched-checks.ts";
 import { entryOf } from "../plans/entry.ts";
 import { isStack } from "../stacks/target-list.ts";
+import { lastFound, type RunFields } from "./shared-fields.ts";
 
 const READ_RULES_MS = 2000;
 const MAX_QUEUE_LOOK_MS = 300_000;
@@ -36,23 +37,34 @@ export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks 
   return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], resting };
 }
 
-/** When a record next needs a look though nothing wakes it: to watch its workers, retry a run or replace a plan. */
+/** When a subject next needs a pass for its runs: to notice a silent worker, or to offer a run again. */
+export function nextRunTime({ runs }: RunFields, leaseMs: number, now: number): number | undefined {
+  return earliest(runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now)));
+}
+
+function earliest(times: readonly number[]): number | undefined {
+  return times.length === 0 ? undefined : times.reduce((first, time) => Math.min(first, time));
+}
+
+/** When a pull request next needs a pass though nothing wakes it: for its runs, a plan that expires, or a rollout. */
 export function nextWakeTime(
   record: PullRequestRecord,
   leaseMs: number,
   now: number,
   rollout?: RolloutTimes,
 ): number | undefined {
-  const runs = record.runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now));
+  const runTime = nextRunTime(record, leaseMs, now);
   // A command with no run to wait for is waiting for the next pass itself.
-  const idle = runs.length === 0 && record.commands.some(({ progress }) => progress.kind !== "answered");
+  const idle = runTime === undefined && record.commands.some(({ progress }) => progress.kind !== "answered");
   const expiries = (lastFound(record)?.stacks ?? []).filter(isStack).flatMap((stack) => {
     const { plan } = entryOf(record, stack.state);
     return plan === null || plan.retired || plan.preview || expiresAt(stack, plan) <= now ? [] : expiresAt(stack, plan);
   });
-  const soonest = [...runs, ...expiries, ...nextLookAtChecks(record, leaseMs, now), ...(rollout?.times ?? [])].reduce(
-    (first, time) => Math.min(first, time),
-    idle ? now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs) : Infinity,
-  );
-  return soonest === Infinity ? undefined : soonest;
+  return earliest([
+    ...(runTime === undefined ? [] : [runTime]),
+    ...(idle ? [now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs)] : []),
+    ...expiries,
+    ...nextLookAtChecks(record, leaseMs, now),
+    ...(rollout?.times ?? []),
+  ]);
 }

@@ -2,12 +2,11 @@ import { Hono } from "hono";
 import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-freezes.ts";
 import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
-import { driftSubject } from "../../domain/subjects/subject.ts";
 import { some } from "../../domain/text/text.ts";
 import { FreezeOrder, type FreezesReply } from "../../protocol/operator-api/freezes.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import { admit, type Services } from "../services.ts";
-import { transact } from "../transact.ts";
+import { transactRepository } from "../transact.ts";
 import { inRepository } from "./repository.ts";
 
 function replyFor(repoRecord: RepositoryRecord | undefined): FreezesReply {
@@ -38,10 +37,10 @@ export function freezeRoutes(services: Services): Hono {
           return context.json({ error: "The operator's file does not list it, so nothing is applied there." }, 404);
         await ensureRepoRecord(services, github);
         const [order, now] = [parsed.data, Date.now()];
-        const { repoRecord, refusal } = await transact(services, driftSubject(repository.id), (records) =>
+        const { repoRecord, refusal } = await transactRepository(services, repository.id, (before) =>
           order.kind === "set"
-            ? setFreeze(records, freezeOf(order, now), order.by, now)
-            : liftFreeze(records, order.name, order.by, now),
+            ? setFreeze(before, freezeOf(order, now), order.by, now)
+            : liftFreeze(before, order.name, order.by, now),
         );
         const reply = replyFor(repoRecord);
         if (refusal === undefined) return context.json(reply);

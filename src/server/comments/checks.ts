@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
 import { onStack } from "../../domain/blockers/blocker.ts";
-import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { MergeQueueAssessment } from "../../domain/merges/merge-queue.ts";
 import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
 import { plural } from "../../domain/text/text.ts";
@@ -10,6 +10,7 @@ import { paragraphs } from "../../domain/text/markdown.ts";
 import { allBlockers, outlook, shownPlan } from "./status.ts";
 import { BODY_BUDGET } from "./summary.ts";
 import { countsPhrase, totals } from "./table.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
 
 export { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 
@@ -40,7 +41,7 @@ export type MergedChecks = { kind: "undecided" } | { kind: "withdrawn" } | { kin
 export function mergedChecks(record: PullRequestRecord): MergedChecks {
   const { ending } = record;
   if (ending === null) return { kind: "undecided" };
-  const settled = ending.warnings.length === 0 && ending.stacks.every(({ settlement }) => settlement !== "unapplied");
+  const settled = ending.warnings.length === 0 && ending.stacks.every(({ finalStatus }) => finalStatus !== "unapplied");
   const view: CheckView = { level: "success", title: "Merged", summary: "Nothing is left to apply." };
   return settled && lastFound(record) !== undefined ? { kind: "passed", view } : { kind: "withdrawn" };
 }

@@ -11,9 +11,9 @@ export type EndedStack = Ending["stacks"][number] & { status: string; unfinished
 export function stacksAtEnd({ stacks }: Ending, holds: readonly Hold[]): EndedStack[] {
   const outcomes = new Map(holds.map(({ stackId, apply }) => [stackId, apply?.outcome]));
   return stacks.map((stack) => {
-    const outcome = stack.settlement === "unapplied" ? outcomes.get(stack.id) : undefined;
+    const outcome = stack.finalStatus === "unapplied" ? outcomes.get(stack.id) : undefined;
     const unfinished = outcome === "failed" || outcome === "unknown";
-    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : FINAL_STATUSES[stack.settlement] };
+    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : FINAL_STATUSES[stack.finalStatus] };
   });
 }
 

@@ -85,8 +85,8 @@ function openStack(report: StackReport, ofPull: readonly Blocker[]): StackOvervi
   };
 }
 
-function endedTone(ending: Ending, { settlement, unfinished }: EndedStack): Tone {
-  if (settlement !== "unapplied") return "good";
+function endedTone(ending: Ending, { finalStatus, unfinished }: EndedStack): Tone {
+  if (finalStatus !== "unapplied") return "good";
   return unfinished || ending.kind === "merged" ? "bad" : "quiet";
 }
 

@@ -122,7 +122,7 @@ export function endedSummary(
   const heading = `### Planlock: ${endedHeadline(state, ending)}`;
   if (ending === null) return heading;
   const rows = stacksAtEnd(ending, holds)
-    .toSorted((first, second) => Number(second.settlement === "unapplied") - Number(first.settlement === "unapplied"))
+    .toSorted((first, second) => Number(second.finalStatus === "unapplied") - Number(first.finalStatus === "unapplied"))
     .map(({ id, counts, status }) => ({ id, counts, status, links: stackLinks(links, id) }));
   const kept = holds.map(keptHold).map(({ summary, remedy }) => prose(`${summary} ${remedy}`));
   return paragraphs(

@@ -1,4 +1,4 @@
-import type { Drift } from "../../domain/drift/record.ts";
+import type { DriftRecord } from "../../domain/drift/record.ts";
 import type { DriftReport } from "../../domain/drift/report.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { statusOf } from "../github/client/failures.ts";
@@ -43,9 +43,9 @@ async function write(
 export async function publishDrift(
   { app, log }: Services,
   github: RepositoryApi,
-  { issue, checks }: Drift,
+  { issue, checks }: DriftRecord,
   report: DriftReport,
-): Promise<Drift["issue"]> {
+): Promise<DriftRecord["issue"]> {
   const shown = hashOf([report, Math.max(0, ...Object.values(checks).map(({ last }) => last?.at ?? 0))]);
   if (shown === issue.shown) return issue;
   if (report.level === "off" && issue.shown === null && issue.trouble === null) return issue;

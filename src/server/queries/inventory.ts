@@ -1,6 +1,4 @@
-import { lastFound } from "../../domain/pulls/pull-request-record.ts";
 import { ask } from "../../domain/drift/decide.ts";
-import { driftOf } from "../../domain/drift/record.ts";
 import { checksUnderWay } from "../../domain/drift/report.ts";
 import { inventoryOf } from "../../domain/drift/inventory.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
@@ -12,6 +10,7 @@ import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
 
 export async function askForInventory(services: Services, github: RepositoryApi, check: boolean): Promise<void> {
   const subject = driftSubject(github.repository.id);
@@ -31,7 +30,7 @@ export async function readInventory(services: Services, github: RepositoryApi): 
   const record = await store.records.record(driftSubject(id));
   const repoRecord = (await store.records.repoRecord(id)) ?? emptyRepoRecord(Date.now());
   const [versions, outputs] = [await store.versions.latest(id), await store.history.outputs(id)];
-  const { asked, fault, issue } = driftOf(record);
+  const { asked, fault, issue } = record;
   const pools = [...new Set(record.runs.map(({ task }) => poolOf(task)))];
   const unserved = await runs.unserved(pools);
   const url = issue.number === null ? null : `${settings.gitUrl}/${owner}/${name}/issues/${issue.number}`;

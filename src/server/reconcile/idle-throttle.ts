@@ -1,5 +1,5 @@
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 const IDLE_PASSES = 4;
 const LULL_MS = 2000;
@@ -11,11 +11,11 @@ const FORGET_MS = LULL_MS + 1000;
  */
 export class IdleThrottle {
   /** Oldest first. */
-  readonly #streaks = new Map<string, { record: PullRequestRecord; idle: number; at: number }>();
+  readonly #streaks = new Map<string, { record: SubjectRecord; idle: number; at: number }>();
   readonly #waiting = new Map<string, Subject>();
 
   /** The store gives the same object for as long as a record is unchanged. */
-  passed(subject: Subject, record: PullRequestRecord, now: number): void {
+  passed(subject: Subject, record: SubjectRecord, now: number): void {
     for (const [old, { at }] of this.#streaks) {
       if (now - at < FORGET_MS) break;
       this.#streaks.delete(old);

@@ -3,7 +3,7 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import { confirmFacts, currentFacts, currentTip } from "./catch-up.ts";
 import { withRulesIfNeeded } from "./rule-reads.ts";
@@ -33,7 +33,7 @@ async function isOvertaken(
 export async function readPullRequest(
   services: Services,
   github: RepositoryApi,
-  subject: Extract<Subject, { kind: "pull" }>,
+  subject: PullSubject,
   record: PullRequestRecord,
 ): Promise<Reads> {
   const { store, settings } = services;

@@ -8,12 +8,11 @@ import {
   type Dependent,
   type Push,
 } from "../../domain/merges/base-moves.ts";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { pullSubject, subjectKey, type BaseSubject } from "../../domain/subjects/subject.ts";
-import { nextWakeTime } from "../../domain/subjects/timers.ts";
+import { nextRunTime } from "../../domain/subjects/timers.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
@@ -21,6 +20,7 @@ import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 import { MERGES_LANE } from "../../protocol/queue/pools.ts";
+import type { BaseRecord } from "../../domain/merges/records.ts";
 
 /** While GitHub lags, a merge's footprint cannot be counted on to come, and a green `planlock/apply` waits only this long. */
 const LAG_WAIT_MS = 500;
@@ -63,7 +63,7 @@ async function wake(store: Store, { repositoryId }: BaseSubject, numbers: readon
 async function heedPushes(
   store: Store,
   subject: BaseSubject,
-  record: PullRequestRecord,
+  record: BaseRecord,
   pushes: readonly Push[],
 ): Promise<Dependent[]> {
   const pulls = await restingPulls(store, subject);
@@ -137,7 +137,7 @@ export async function reconcileBase(
     const heartbeats = await store.heartbeats.of(await store.records.record(subject));
     const now = Date.now();
     const { record, ...decision } = await transact(services, subject, (records) =>
-      decideBase({ ...records, subject, facts, dependents, heartbeats, began }, now),
+      decideBase({ ...records, facts, dependents, heartbeats, began }, now),
     );
     const queued = record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
     await runs.offer(
@@ -158,11 +158,11 @@ export async function reconcileBase(
     if (allAt <= now) await wake(store, subject, decision.unsure);
     else if (greenAt <= now) await wake(store, subject, await thoseGreen(store, subject, decision.unsure));
     const coming = [greenAt, allAt].filter((time) => time > now);
-    return Math.min(...coming, nextWakeTime(record, settings.leaseMs, now) ?? now + settings.leaseMs);
+    return Math.min(...coming, nextRunTime(record, settings.leaseMs, now) ?? now + settings.leaseMs);
   };
 
   if (dependents.length === 0) return known.outdatedSince === null ? undefined : advance();
-  const underWay = known.outdatedSince === null || known.revision === null ? [] : [known.revision.head];
+  const underWay = known.outdatedSince === null || known.head === null ? [] : [known.head.commit];
   const announced = [...pushes.map(({ after }) => after).toReversed(), ...underWay];
   try {
     return await advance(await within(settings.mergeWaitMs, readBase(services, github, subject, announced)));

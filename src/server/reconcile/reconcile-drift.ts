@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
 import { decideDrift } from "../../domain/drift/decide.ts";
-import { driftOf } from "../../domain/drift/record.ts";
-import { driftReport, reportableAt, withIssue, nextDriftWakeTime } from "../../domain/drift/report.ts";
+import { isUnused } from "../../domain/drift/record.ts";
+import { driftReport, reportableAt, nextDriftWakeTime } from "../../domain/drift/report.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import type { DriftSubject } from "../../domain/subjects/subject.ts";
 import { confirmTip } from "./catch-up.ts";
 import { offerChecks } from "../runs/offers.ts";
 import { publishDrift } from "../publish/publish-drift.ts";
@@ -32,11 +32,11 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
 export async function reconcileDrift(
   services: Services,
   github: RepositoryApi,
-  subject: Subject,
+  subject: DriftSubject,
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const known = await store.records.record(subject);
-  const isIdle = known.drift === undefined || known.ending !== null;
+  const isIdle = isUnused(known) || known.ended;
   const pushes = await store.pushes.read(subject);
   // The file can lag behind a push's webhook, so after one it is read only at a tip that has caught up.
   if (isIdle && pushes.length === 0 && !(await isScheduled(github))) return undefined;
@@ -59,10 +59,13 @@ export async function reconcileDrift(
 
   const reportAt = reportableAt(record, repoRecord, scheduled);
   if (reportAt <= now) {
-    const drift = driftOf(record);
-    const issue = await publishDrift(services, github, drift, driftReport(record, repoRecord, scheduled));
-    if (!isDeepStrictEqual(issue, drift.issue)) {
-      await transact(services, subject, (records) => withIssue(records, issue, now));
+    const issue = await publishDrift(services, github, record, driftReport(record, repoRecord, scheduled));
+    if (!isDeepStrictEqual(issue, record.issue)) {
+      await transact(services, subject, (latest) => ({
+        record: { ...latest.record, issue },
+        repoRecord: latest.repoRecord,
+        audit: [],
+      }));
       return now;
     }
   }

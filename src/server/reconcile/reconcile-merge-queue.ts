@@ -2,16 +2,14 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { RepositoryApi } from "../github/client/app.ts";
 import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
 import { assessMergeQueue, decideMergeQueue, type MergeQueueFacts } from "../../domain/merges/merge-queue.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
-import { nextWakeTime } from "../../domain/subjects/timers.ts";
+import type { MergeQueueSubject } from "../../domain/subjects/subject.ts";
+import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { mergeQueueChecks } from "../comments/checks.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { offerRuns } from "../runs/offers.ts";
 import { publishMergeQueueChecks } from "../publish/publish-checks.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
-
-type MergeQueueSubject = Extract<Subject, { kind: "group" }>;
 
 /** A branch that was announced counts as there until a webhook says that it is gone, whatever a read shows. */
 async function isInQueue(
@@ -55,7 +53,7 @@ export async function reconcileMergeQueue(
   const decision = await transact(services, subject, (records) =>
     decideMergeQueue({ ...records, facts, heartbeats }, now),
   );
-  if (decision.record.ending !== null) return undefined;
+  if (decision.record.ended) return undefined;
   await offerRuns(services, subject, decision.record);
 
   const pulls = new Map<number, PullRequestRecord>();
@@ -72,5 +70,5 @@ export async function reconcileMergeQueue(
     subject.head,
     mergeQueueChecks(assessMergeQueue(decision, facts, pulls)),
   );
-  return nextWakeTime(decision.record, settings.leaseMs, now);
+  return nextRunTime(decision.record, settings.leaseMs, now);
 }

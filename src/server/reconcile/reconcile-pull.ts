@@ -10,7 +10,7 @@ import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { withCommands } from "../../domain/commands/handle-commands.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { react } from "../github/writes/comments.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import type { Room } from "../store/write-budget.ts";
@@ -55,8 +55,6 @@ async function postAnswers(conversation: Conversation, record: PullRequestRecord
   if (ending?.reported === false) await conversation.postOnce("merged-unapplied", mergeWarning(ending));
   return { answered, endingReported: ending?.reported === false };
 }
-
-type PullSubject = Extract<Subject, { kind: "pull" }>;
 
 /** What a pass starts from. */
 interface Beginning {

@@ -23,13 +23,20 @@ async function pass(services: Services, subject: Subject): Promise<number | unde
   if (repository === undefined) return undefined;
   const github = admit(services, repository);
   if (github === undefined) return undefined;
-  if (subject.kind === "branch") return reconcileDrift(services, github, subject);
-  if (subject.kind === "base") return reconcileBase(services, github, subject);
-  await ensureRepoRecord(services, github);
-  await enterEarlierApplies(services, subject);
-  return subject.kind === "pull"
-    ? reconcilePull(services, github, subject)
-    : reconcileMergeQueue(services, github, subject);
+  if (subject.kind === "pull" || subject.kind === "merge-queue") {
+    await ensureRepoRecord(services, github);
+    await enterEarlierApplies(services, subject);
+  }
+  switch (subject.kind) {
+    case "pull":
+      return reconcilePull(services, github, subject);
+    case "drift":
+      return reconcileDrift(services, github, subject);
+    case "merge-queue":
+      return reconcileMergeQueue(services, github, subject);
+    case "base":
+      return reconcileBase(services, github, subject);
+  }
 }
 
 async function retryTime(services: Services, subject: Subject, error: unknown): Promise<number | undefined> {

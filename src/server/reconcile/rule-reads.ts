@@ -5,7 +5,7 @@ import { mayNeedRules, rulesMatter, type Lookups } from "../../domain/pulls/look
 import type { RepositoryApi } from "../github/client/app.ts";
 import { withBranchRules } from "../github/reads/pulls.ts";
 import { readReviewDecision } from "../github/branch-rules/review-decision.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { confirmFacts } from "./catch-up.ts";
 import type { Services } from "../services.ts";
 
@@ -25,7 +25,7 @@ function allPassed({ checked, results, unreadable }: BranchRules): boolean {
 export async function withRulesIfNeeded(
   services: Services,
   github: RepositoryApi,
-  subject: Subject,
+  subject: PullSubject,
   { facts, wanted, midRound }: { facts: PullFacts; wanted: Lookups; midRound: boolean },
 ): Promise<PullFacts> {
   if (facts.branchRules !== null || !mayNeedRules(facts, wanted)) return facts;

@@ -8,8 +8,8 @@ import type { Run } from "../../domain/runs/run.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { readPull } from "../github/reads/pulls.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import { jobFor } from "./job.ts";
@@ -18,6 +18,7 @@ import { moduleAccess } from "./modules.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 import { entryOf } from "../../domain/plans/entry.ts";
+import { baseRefOf } from "../../domain/subjects/subject-record.ts";
 
 /** The server's side of a run, up to its result. Each step is safe to repeat, and a fault in it makes the worker ask again. */
 
@@ -35,11 +36,12 @@ function needsFreshLook({ task }: Run, record: PullRequestRecord): boolean {
  * Where the pull request is now, so that a push or a close stops queued work even when its webhook is lost. An
  * announcement takes the place of a read that lags it, or that the run can do without.
  */
-async function whereabouts(
+async function pullPosition(
   { store }: Services,
   github: RepositoryApi,
-  subject: Extract<Subject, { kind: "pull" }>,
-  { run, record }: { run: Run; record: PullRequestRecord },
+  subject: PullSubject,
+  run: Run,
+  record: PullRequestRecord,
 ): Promise<{ pull: PullPosition | undefined; headRef: string | null }> {
   const position = (await store.verdicts.read(subject))?.position;
   const spared = !needsFreshLook(run, record) && (position !== undefined || run.task.kind === "discover");
@@ -55,12 +57,12 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const { store, app, settings } = services;
   const located = await locate(services, lease);
   if (located?.github === undefined) return { kind: "dropped" };
-  const { subject, github, claimant } = located;
+  const { subject, github, claimant, run } = located;
   const { pull, headRef: head } =
-    subject.kind === "pull"
-      ? await whereabouts(services, github, subject, located)
+    subject.kind === "pull" && located.record.kind === "pull"
+      ? await pullPosition(services, github, subject, run, located.record)
       : { pull: undefined, headRef: null };
-  const attempt = { retried: located.run.attempt > 1 };
+  const attempt = { retried: run.attempt > 1 };
   const remote = await app.remote(github.repository, attempt);
   const modules = await moduleAccess(services, github, lease.ticket, attempt);
   const { task, record, repoRecord } = await transact(
@@ -73,7 +75,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
         : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
   );
   if (task === undefined) return { kind: "dropped" };
-  const base = record.revision?.baseRef;
+  const base = baseRefOf(record);
   return {
     kind: "granted",
     job: jobFor(task, record, repoRecord),
@@ -109,9 +111,10 @@ async function factsForStart(
 
 export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
   const located = await locate(services, lease);
-  if (located?.github === undefined || located.subject.kind !== "pull") return { kind: "dropped" };
+  if (located?.github === undefined) return { kind: "dropped" };
   const { subject, github, claimant, record } = located;
-  const facts = await factsForStart(services, github, located.subject.number, record);
+  if (subject.kind !== "pull" || record.kind !== "pull") return { kind: "dropped" };
+  const facts = await factsForStart(services, github, subject.number, record);
   const inbox = await services.store.inbox.read(subject);
   const { started } = await transact(
     services,

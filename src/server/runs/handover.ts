@@ -1,8 +1,8 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
 import { MAX_HANDOVER_MS } from "../../protocol/runs/messages.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
 import type { Services } from "../services.ts";
 
@@ -21,7 +21,7 @@ export function handoverStep(
  * A worker keeps a discovery's slot until its result is answered. So the answer waits until the runs that follow are
  * queued, for as long as a plan would otherwise take the slot and leave them to wait for a second one.
  */
-export async function handOver(services: Services, subject: Subject, startPass: () => void): Promise<void> {
+export async function handOver(services: Services, subject: PullSubject, startPass: () => void): Promise<void> {
   const { store, runs } = services;
   const deadline = Date.now() + MAX_HANDOVER_MS;
   for (let looks = 0; Date.now() < deadline; looks++) {

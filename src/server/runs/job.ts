@@ -1,19 +1,19 @@
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { stateEntry, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Task } from "../../domain/runs/run.ts";
 import type { Given, Job } from "../../protocol/runs/messages.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
-function givenIn({ values }: PullRequestRecord, hashes: Readonly<Record<string, string>>): Given {
+function givenIn(record: SubjectRecord, hashes: Readonly<Record<string, string>>): Given {
   return Object.fromEntries(
     Object.entries(hashes).map(([variable, hash]) => {
-      const sealed = values[hash];
+      const sealed = "values" in record ? record.values[hash] : undefined;
       if (sealed === undefined) throw new Error("A run's input is missing from its record.");
       return [variable, { hash, sealed }];
     }),
   );
 }
 
-export function jobFor(task: Task, record: PullRequestRecord, repoRecord: RepositoryRecord): Job {
+export function jobFor(task: Task, record: SubjectRecord, repoRecord: RepositoryRecord): Job {
   switch (task.kind) {
     case "discover": {
       const earlierApplies = Object.values(repoRecord.states).some(({ known }) => known?.address === null);

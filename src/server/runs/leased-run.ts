@@ -1,10 +1,10 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
 import type { Lease } from "../../protocol/runs/messages.ts";
 import { admit, type Services } from "../services.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 interface Located {
   subject: Subject;
@@ -12,7 +12,7 @@ interface Located {
   github: RepositoryApi | undefined;
   run: Run;
   claimant: Claimant;
-  record: PullRequestRecord;
+  record: SubjectRecord;
 }
 
 /** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */

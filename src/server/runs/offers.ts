@@ -1,9 +1,9 @@
-import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { driftOf } from "../../domain/drift/record.ts";
+import type { DriftRecord } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import { subjectKey, type Subject, type DriftSubject } from "../../domain/subjects/subject.ts";
 import type { Services } from "../services.ts";
+import { lastFound, type RunFields } from "../../domain/subjects/shared-fields.ts";
 
 export const FIRST_PLAN_PRIORITY = 3;
 /** After every run of a pull request, however many plans it has. */
@@ -13,7 +13,7 @@ const LAST_PRIORITY = 2_000_000;
  * Applies go before discoveries and readings, and those before plans.
  * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
  */
-export async function offerRuns({ runs }: Services, subject: Subject, record: PullRequestRecord): Promise<string[]> {
+export async function offerRuns({ runs }: Services, subject: Subject, record: RunFields): Promise<string[]> {
   const now = Date.now();
   const due = record.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
   return runs.offer(
@@ -30,12 +30,12 @@ export async function offerRuns({ runs }: Services, subject: Subject, record: Pu
 /** Checks share a pool's spare slots. The one discovery that an operator waits for needs no turn. */
 export async function offerChecks(
   { runs, settings }: Services,
-  subject: Subject,
-  record: PullRequestRecord,
+  subject: DriftSubject,
+  record: DriftRecord,
 ): Promise<void> {
   const key = subjectKey(subject);
   const now = Date.now();
-  const awaited = ({ task }: Run): boolean => task.kind === "discover" && driftOf(record).asked;
+  const awaited = ({ task }: Run): boolean => task.kind === "discover" && record.asked;
   const ready = [
     ...record.runs.filter(isRunning),
     ...record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now),

@@ -1,5 +1,4 @@
 import { report } from "../../domain/runs/claims.ts";
-import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { reported } from "../../domain/runs/run-history.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import type { Run } from "../../domain/runs/run.ts";
@@ -13,16 +12,19 @@ import { handOver } from "./handover.ts";
 import { locate } from "./leased-run.ts";
 import { logAbout, type Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
-function leavings(
+function resultWrites(
   { store, operator }: Services,
   subject: Subject,
   { id, task }: Run,
   outcome: Outcome,
-  record: PullRequestRecord,
+  record: SubjectRecord,
 ): Write[] {
   if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
-  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull") return [];
+  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull" || record.kind !== "pull")
+    return [];
   const recorded = {
     v: 1 as const,
     stackId: task.stack.id,
@@ -39,7 +41,7 @@ function leavings(
   ];
 }
 
-function isRead(record: PullRequestRecord, state: string): boolean {
+function isRead(record: SubjectRecord, state: string): boolean {
   return (lastFound(record)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
 }
 
@@ -71,7 +73,7 @@ export async function acceptReport(
         !isRead(record, run.task.stack.state) &&
         record.runs.some(({ task }) => task.kind === "plan");
       return [
-        ...leavings(services, subject, run, outcome, record),
+        ...resultWrites(services, subject, run, outcome, record),
         ...runHistoryWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
         ...(oneOfMany ? [] : [wakeWrite(subject)]),
       ];

@@ -1,9 +1,9 @@
 import type { Redis } from "ioredis";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isRunning } from "../../domain/runs/run.ts";
 import type { Heartbeats } from "../../domain/runs/leases.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { refusalKey } from "../../protocol/runs/refused-results.ts";
+import type { RunFields } from "../../domain/subjects/shared-fields.ts";
 
 /** Kept apart from the records, so that a heartbeat never conflicts with a decision. */
 export class HeartbeatStore {
@@ -24,7 +24,7 @@ export class HeartbeatStore {
     await this.#redis.call(command, rest);
   }
 
-  async of(record: PullRequestRecord): Promise<Heartbeats> {
+  async of(record: RunFields): Promise<Heartbeats> {
     const ids = record.runs.filter(isRunning).map(({ id }) => id);
     const values = ids.length === 0 ? [] : await this.#redis.mget([...ids.map(KEYS.heartbeat), ...ids.map(refusalKey)]);
     const statuses = ids.map((id, index): [string, number] => [id, Number(values[ids.length + index])]);

@@ -1,12 +1,12 @@
-import { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isSame } from "../../domain/collections/json.ts";
 import { Run } from "../../domain/runs/run.ts";
 import { asStored } from "./stored.ts";
 import { Entry } from "../../domain/plans/entry.ts";
+import { StoredRecord } from "./record-format.ts";
 
 /** A record is stored whole, and handled here in parts, so that one stack's claim or result costs little for each other. */
 
-const Remainder = PullRequestRecord.omit({ discovery: true, entries: true, runs: true });
+const Remainder = StoredRecord.omit({ discovery: true, entries: true, runs: true });
 
 /** The parts are frozen, and so their JSON stays good. Each has its key, if any, and a comma in front. */
 const encoded = new WeakMap<object, Buffer>();
@@ -25,7 +25,7 @@ function listed(members: Buffer[]): Buffer[] {
 }
 
 /** Of what `recordAsStored` gave, in which no part stands under two keys. */
-export function recordJson({ discovery, entries, runs, ...remainder }: PullRequestRecord): Buffer {
+export function recordJson({ discovery, entries, runs, ...remainder }: StoredRecord): Buffer {
   return Buffer.concat([
     Buffer.from(JSON.stringify(remainder).slice(0, -1)),
     discovery === null ? Buffer.from(',"discovery":null') : member(discovery, "discovery"),
@@ -37,13 +37,13 @@ export function recordJson({ discovery, entries, runs, ...remainder }: PullReque
   ]);
 }
 
-export function recordAsStored(earlier: PullRequestRecord, record: PullRequestRecord): PullRequestRecord {
+export function recordAsStored(earlier: StoredRecord, record: StoredRecord): StoredRecord {
   const { discovery, entries, runs, ...remainder } = record;
   const { discovery: found, entries: known, runs: going, ...rest } = earlier;
   const runsById = new Map(going.map((run) => [run.id, run]));
   const stored = {
     ...asStored(Remainder, rest, remainder),
-    discovery: asStored(PullRequestRecord.shape.discovery, found, discovery),
+    discovery: asStored(StoredRecord.shape.discovery, found, discovery),
     entries: Object.fromEntries(
       Object.entries(entries).map(([state, entry]) => [state, asStored(Entry, known[state], entry)]),
     ),

@@ -1,23 +1,19 @@
-import { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import type { Decision, Records } from "../../domain/subjects/draft.ts";
-import { holdsOf } from "../../domain/holds/repository-record.ts";
+import { holdsOf, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { watchList } from "./watch.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
+import type { StoredRecord } from "./record-format.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
 const ENDED_RECORD_SECONDS = 30 * 24 * 60 * 60;
 
-function shownPlanIds(record: PullRequestRecord): string[] {
+function shownPlanIds(record: StoredRecord): string[] {
   return record.ending === null ? plansOf(record).map(({ id }) => id) : [];
 }
 
 /** A record that has a discovery has been stored before, and with it what it watches. */
-function watchesTheSame(
-  earlier: PullRequestRecord,
-  { discovery, revision, ending, watchedChecks }: PullRequestRecord,
-): boolean {
+function watchesTheSame(earlier: StoredRecord, { discovery, revision, ending, watchedChecks }: StoredRecord): boolean {
   const same = discovery === earlier.discovery && revision?.baseRef === earlier.revision?.baseRef;
   return (
     same &&
@@ -28,13 +24,13 @@ function watchesTheSame(
   );
 }
 
-function watchWrite(subject: Subject, record: PullRequestRecord): Write {
+function watchWrite(subject: Subject, record: StoredRecord): Write {
   const [key, field] = [KEYS.watchers(subject.repositoryId), subjectKey(subject)];
   return record.ending === null ? ["HSET", key, field, watchList(record)] : ["HDEL", key, field];
 }
 
 /** What follows from a change to a record. */
-export function recordWrites({ subject, record: earlier }: Records, record: PullRequestRecord): Write[] {
+export function recordWrites(subject: Subject, earlier: StoredRecord, record: StoredRecord): Write[] {
   const kept = new Set(shownPlanIds(record));
   return [
     ...(watchesTheSame(earlier, record) ? [] : [watchWrite(subject, record)]),
@@ -42,11 +38,11 @@ export function recordWrites({ subject, record: earlier }: Records, record: Pull
   ];
 }
 
-export function isSpent(subject: Subject, { record, repoRecord }: Pick<Records, "record" | "repoRecord">): boolean {
+export function isSpent(subject: Subject, record: StoredRecord, repoRecord: RepositoryRecord): boolean {
   return record.ending !== null && (subject.kind !== "pull" || holdsOf(repoRecord, subject.number).length === 0);
 }
 
-export function expiryWrite(subject: Subject, after: Decision): Write {
+export function expiryWrite(subject: Subject, record: StoredRecord, repoRecord: RepositoryRecord): Write {
   const key = KEYS.record(subject);
-  return isSpent(subject, after) ? ["EXPIRE", key, String(ENDED_RECORD_SECONDS)] : ["PERSIST", key];
+  return isSpent(subject, record, repoRecord) ? ["EXPIRE", key, String(ENDED_RECORD_SECONDS)] : ["PERSIST", key];
 }

@@ -2,10 +2,17 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { PullRequestRecord, emptyRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Decision, Records } from "../../domain/subjects/draft.ts";
 import { allHolds, RepositoryRecord } from "../../domain/holds/repository-record.ts";
-import { parseSubject, pullSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import {
+  parseSubject,
+  pullSubject,
+  subjectKey,
+  type Subject,
+  type PullSubject,
+  type SubjectKind,
+  type SubjectOf,
+} from "../../domain/subjects/subject.ts";
 import type { AuditLog } from "./audit-log.ts";
 import { recordAsStored, recordJson } from "./record-parts.ts";
 import { recordWrites, expiryWrite, isSpent } from "./record-writes.ts";
@@ -15,6 +22,9 @@ import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
 import { asStored } from "./stored.ts";
 import { EVERYONE, repoRecordNews, WAKE_WATCHERS } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
+import { emptyStored, fromStored, StoredRecord, toStored } from "./record-format.ts";
+import type { RecordOf } from "../../domain/subjects/subject-record.ts";
+import { frozen } from "../../domain/collections/json.ts";
 
 const MAX_CONFLICTS = 100;
 
@@ -35,8 +45,8 @@ class RepoRecordMissing extends Error {
   }
 }
 
-export interface Transacted<Result> {
-  before: Records;
+export interface Transacted<Kind extends SubjectKind, Result> {
+  before: Records<Kind>;
   after: Result;
 }
 
@@ -47,7 +57,8 @@ export interface Transacted<Result> {
 export class RecordStore {
   readonly #redis: Redis;
   readonly #audit: AuditLog;
-  readonly #pullRecords = new StampedRecords(PullRequestRecord, recordJson);
+  readonly #records = new StampedRecords(StoredRecord, recordJson);
+  readonly #converted = new WeakMap<StoredRecord, { [Kind in SubjectKind]?: RecordOf<Kind> }>();
   readonly #repoRecords = new StampedRecords(RepositoryRecord);
 
   constructor(redis: Redis, audit: AuditLog) {
@@ -55,8 +66,11 @@ export class RecordStore {
     this.#audit = audit;
   }
 
-  async record(subject: Subject): Promise<PullRequestRecord> {
-    return (await this.#readOne(this.#pullRecords, KEYS.record(subject))) ?? emptyRecord();
+  async record<Kind extends SubjectKind>(subject: SubjectOf<Kind>): Promise<RecordOf<Kind>> {
+    return this.#convert<Kind>(
+      subject.kind,
+      (await this.#readOne(this.#records, KEYS.record(subject))) ?? emptyStored(),
+    );
   }
 
   repoRecord(repositoryId: number): Promise<RepositoryRecord | undefined> {
@@ -64,7 +78,7 @@ export class RecordStore {
   }
 
   /** The record with its repository record, to look at and not to change. */
-  async current(subject: Subject): Promise<Pick<Records, "record" | "repoRecord">> {
+  async current(subject: PullSubject): Promise<Pick<Records, "record" | "repoRecord">> {
     return (await this.#read(subject)).before;
   }
 
@@ -96,11 +110,11 @@ export class RecordStore {
    * Runs a pure transition until it meets no conflict. Its audit events, the writes that `alongside` adds, and
    * the wake-up of everyone whom it concerns are stored with it or not at all.
    */
-  async transact<Result extends Decision>(
-    subject: Subject,
-    transition: (records: Records) => Result,
-    alongside: (result: Result, before: Records) => Write[] = () => [],
-  ): Promise<Transacted<Result>> {
+  async transact<Kind extends SubjectKind, Result extends Decision<Kind>>(
+    subject: SubjectOf<Kind>,
+    transition: (records: Records<Kind>) => Result,
+    alongside: (result: Result, before: Records<Kind>) => Write[] = () => [],
+  ): Promise<Transacted<Kind, Result>> {
     const { repositoryId } = subject;
     const keys = [
       KEYS.record(subject),
@@ -109,29 +123,29 @@ export class RecordStore {
       KEYS.auditHead(repositoryId),
     ] as const;
     for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      const { before, stamps } = await this.#read(subject);
+      const { before, stored, stamps } = await this.#read<Kind>(subject);
       const result = transition(before);
-      const record = recordAsStored(before.record, result.record);
+      const record = recordAsStored(stored, toStored(result.record));
       const repoRecord = asStored(RepositoryRecord, before.repoRecord, result.repoRecord);
-      const after = { ...result, record, repoRecord };
+      const after = { ...result, record: this.#convert<Kind>(subject.kind, record), repoRecord };
       const changed = [
-        ...(record === before.record ? [] : [this.#pullRecords.writing(keys[0], record)]),
+        ...(record === stored ? [] : [this.#records.writing(keys[0], record)]),
         ...(repoRecord === before.repoRecord ? [] : [this.#repoRecords.writing(keys[1], repoRecord)]),
       ];
       const news = repoRecordNews(before.repoRecord, after.repoRecord);
-      const others = news.holders.filter((pull) => subject.kind !== "pull" || pull !== subject.number);
+      const others = news.holders.filter((pull) => subjectKey(pullSubject(repositoryId, pull)) !== subjectKey(subject));
       const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
       const writes: Write[] = [
         ...(chain?.writes ?? []),
         ...changed.map(({ write }) => write),
-        ...(record === before.record ? [] : recordWrites(before, record)),
+        ...(record === stored ? [] : recordWrites(subject, stored, record)),
         ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
         ...alongside(after, before),
       ];
       // An unlock from elsewhere can leave an ended record unchanged and with nothing left to be kept for.
-      const unkept = isSpent(subject, after) && (await this.#redis.ttl(keys[0])) === -1;
+      const unkept = isSpent(subject, record, repoRecord) && (await this.#redis.ttl(keys[0])) === -1;
       if (writes.length === 0 && !unkept) return { before, after };
-      writes.push(expiryWrite(subject, after));
+      writes.push(expiryWrite(subject, record, repoRecord));
       if (await this.#commit(keys, [...stamps, chain?.head], news.topics, subjectKey(subject), writes)) {
         for (const record of changed) record.keep();
         return { before, after };
@@ -141,27 +155,38 @@ export class RecordStore {
     throw new Error(`${subjectKey(subject)} kept changing while it was being saved.`);
   }
 
+  /** Gives the same object for as long as the stored record is unchanged. */
+  #convert<Kind extends SubjectKind>(kind: Kind, stored: StoredRecord): RecordOf<Kind> {
+    const known = this.#converted.get(stored) ?? {};
+    const record: RecordOf<Kind> = known[kind] ?? frozen(fromStored(kind, stored));
+    this.#converted.set(stored, { [kind]: record });
+    return record;
+  }
+
   async #readOne<Value>(records: StampedRecords<Value>, key: string): Promise<Value | undefined> {
     const reading = records.reading(key);
     const [reply] = OneReply.parse(await this.#redis.eval(READ_STAMPED, 1, key, reading.stamp));
     return reading.open(reply)?.value;
   }
 
-  async #read(subject: Subject): Promise<{ before: Records; stamps: [string, string] }> {
+  async #read<Kind extends SubjectKind>(
+    subject: SubjectOf<Kind>,
+  ): Promise<{ before: Records<Kind>; stored: StoredRecord; stamps: [string, string] }> {
     const keys = [KEYS.record(subject), KEYS.repoRecord(subject.repositoryId)] as const;
-    const readings = [this.#pullRecords.reading(keys[0]), this.#repoRecords.reading(keys[1])] as const;
+    const readings = [this.#records.reading(keys[0]), this.#repoRecords.reading(keys[1])] as const;
     const replies = TwoReplies.parse(
       await this.#redis.eval(READ_STAMPED, 2, ...keys, ...readings.map(({ stamp }) => stamp)),
     );
     const [record, repoRecord] = [readings[0].open(replies[0]), readings[1].open(replies[1])];
     if (repoRecord === undefined) throw new RepoRecordMissing();
+    const stored = record?.value ?? emptyStored();
     const before = {
       subject,
-      record: record?.value ?? emptyRecord(),
+      record: this.#convert<Kind>(subject.kind, stored),
       repoRecord: repoRecord.value,
       seed: randomUUID(),
     };
-    return { before, stamps: [record?.stamp ?? "", repoRecord.stamp] };
+    return { before, stored, stamps: [record?.stamp ?? "", repoRecord.stamp] };
   }
 
   async #commit(

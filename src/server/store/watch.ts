@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
-import { lastFound, type PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
+import type { StoredRecord } from "./record-format.ts";
 
 /** An open subject lists the topics that concern it, one to a line. News of a topic wakes whoever lists it. */
 
@@ -19,7 +20,7 @@ function stackTopics(state: string, stackId: string | undefined): string[] {
 }
 
 /** While its stacks are being found, a subject has a run whose result wakes it anyway. */
-export function watchList(record: PullRequestRecord): string {
+export function watchList(record: StoredRecord): string {
   const { stacks: affected = [], upstreams = [] } = lastFound(record) ?? {};
   const stacks = [...affected, ...upstreams].flatMap(({ state, id }) => stackTopics(state, id));
   const checks = (record.watchedChecks?.names ?? []).map((name) => checkTopic(record.revision?.head ?? "", name));

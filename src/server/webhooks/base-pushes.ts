@@ -26,7 +26,7 @@ export async function recordBranchNews(
     await store.schedule.wake(base);
   }
   for (const subject of dependents)
-    if (subject.kind === "group" || subject.kind === "branch") await store.schedule.wake(subject);
+    if (subject.kind === "merge-queue" || subject.kind === "drift") await store.schedule.wake(subject);
   // Drift gets a schedule from planlock.yml, or gets it back after a wipe. The sweep sees any push that this misses.
   const maySchedule =
     push?.paths === null || changesConfig(push?.paths ?? []) || !(await store.records.hasRepoRecord(repositoryId));

@@ -175,7 +175,7 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
       const { head_sha: head, base_ref: baseRef, head_ref: headRef } = GroupEvent.parse(payload).merge_group;
       return [
         { kind: "announced", said: GroupAnnounced.parse(payload) },
-        { kind: "look", subject: { kind: "group", repositoryId: repository.id, head, baseRef, headRef } },
+        { kind: "look", subject: { kind: "merge-queue", repositoryId: repository.id, head, baseRef, headRef } },
       ];
     }
   }

@@ -1,13 +1,14 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { PullRequestRecord, emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { reasonOf } from "../../../src/domain/drift/checks.ts";
 import { decideDrift } from "../../../src/domain/drift/decide.ts";
 import { driftReport, nextDriftWakeTime, reportableAt } from "../../../src/domain/drift/report.ts";
 import { emptyRepoRecord, stateEntry } from "../../../src/domain/holds/repository-record.ts";
 import { driftIssue } from "../../../src/server/comments/drift.ts";
 import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
+import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { DriftRecord } from "../../../src/domain/drift/record.ts";
 
 const DAY = 86_400_000;
 const SIX = Date.parse("2027-03-02T06:00:00Z");
@@ -25,16 +26,16 @@ function planned(counts) {
 
 function branch(...stacks) {
   let seeds = 0;
-  const records = () => ({ ...self, subject: { kind: "branch", repositoryId: 1 }, seed: String(++seeds) });
+  const records = () => ({ ...self, subject: { kind: "drift", repositoryId: 1 }, seed: String(++seeds) });
   const save = ({ record, repoRecord, audit }) => {
     expect([repoRecord, audit]).toEqual([self.repoRecord, []]);
-    self.record = PullRequestRecord.parse(record);
+    self.record = DriftRecord.parse(record);
   };
   const self: any = {
     stacks,
     now: SIX - DAY / 2,
     tip: BASE,
-    record: emptyRecord(),
+    record: fromStored("drift", emptyStored()),
     repoRecord: emptyRepoRecord(0),
     /** Answers any discovery, and gives the other runs. */
     pass() {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { assessMergeQueue, decideMergeQueue } from "../../../src/domain/merges/merge-queue.ts";
-import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { checks, SimulatedRepository, reasons, statuses } from "./simulated-repository.ts";
+import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
 
 const net = { out: { id: "n1", zone: "z" } };
 const cluster = { inputs: { id: "net.id" }, out: { url: ({ id }) => `https://${id}` } };
@@ -79,7 +79,13 @@ test("a merge that leaves a reader behind is reported, and refused by a merge qu
   const { world } = e;
   const queueSays = () => {
     const facts = { ...world.factsOf(pull), queued: true };
-    const records = { subject: { kind: "group" }, record: emptyRecord(), repoRecord: e.repoRecord, seed: "", facts };
+    const records = {
+      subject: { kind: "merge-queue" },
+      record: fromStored("merge-queue", emptyStored()),
+      repoRecord: e.repoRecord,
+      seed: "",
+      facts,
+    };
     const { record } = decideMergeQueue({ ...records, heartbeats: { alive: new Set() } }, world.now);
     const { request, revision } = record.runs[0].task;
     record.discovery = { request, revision, result: { kind: "found", found: world.discover(request) } };

@@ -7,6 +7,7 @@ import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { readPush } from "../../../src/server/webhooks/pushed-files.ts";
 import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/subjects/subject.ts";
+import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
 
 const SEED = Number(process.env.PLANLOCK_MODEL_SEED ?? 1);
 const FILES = ["a", "b", "c", "d"];
@@ -20,7 +21,7 @@ const discovery = (more) => ({ stacks: [], upstreams: [], known: [], freezes: []
 /** Pull request N reads file N. A merge flips one file, so a second flip reverts the first. */
 class World {
   commits = [FILES.map(() => false)];
-  record = emptyRecord();
+  record = fromStored("base", emptyStored());
   foundAt = FILES.map(() => 0);
   due = new Set<number>();
   unsure: number[] = [];
@@ -101,7 +102,7 @@ test(`no history of merges, reverts, failures and losses leaves a touched pull r
   const holds = fc.property(history, fc.integer({ min: -4, max: 3 }), (steps, released) => {
     const world = new World(released);
     for (const [name, argument] of steps) {
-      if (name === "lose the record") world.record = emptyRecord();
+      if (name === "lose the record") world.record = fromStored("base", emptyStored());
       else if (name === "lose the wake-ups") world.due.clear();
       else world[name](argument);
       if (name === "pass") expect(world.missed).toEqual([]);

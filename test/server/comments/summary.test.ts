@@ -72,8 +72,8 @@ test("an approved plan", async () => {
 
 test("a merge that left a stack unapplied and held", async () => {
   const stacks = [
-    { id: "app", settlement: "applied", counts: { ...NO_COUNTS, add: 1 } },
-    { id: "db", settlement: "unapplied", counts: null },
+    { id: "app", finalStatus: "applied", counts: { ...NO_COUNTS, add: 1 } },
+    { id: "db", finalStatus: "unapplied", counts: null },
   ];
   const warnings = [
     { code: "merged-unapplied", stackId: "db", summary: "What was merged has not been applied.", remedy: "Apply it." },
@@ -89,7 +89,7 @@ test.each([
   ["unknown", "❓ Apply outcome unknown"],
   ["applied", "⚠️ Not applied"],
 ])("a closed pull request whose last apply was %s says %s", (outcome, status) => {
-  const stacks = [{ id: "app", settlement: "unapplied", counts: null }];
+  const stacks = [{ id: "app", finalStatus: "unapplied", counts: null }];
   const holds = [{ stackId: "app", status: "orphaned", apply: { outcome } }];
   expect(endedSummary("closed", { kind: "closed", stacks, warnings: [] }, holds, BODY_BUDGET)).toContain(
     `| ${status} |`,

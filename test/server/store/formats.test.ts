@@ -12,6 +12,7 @@ import { openStore } from "../../../src/server/store/store.ts";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { parseBundle, unpackBundle } from "../../../worker/bundle/bundle.ts";
 import { runPaths } from "../../../worker/run-directory/run-paths.ts";
+import { toStored } from "../../../src/server/store/record-format.ts";
 
 /**
  * What format 1 left in Redis and on GitHub, with stack `a` applied and the apply of `b` queued. Users have such
@@ -43,7 +44,7 @@ afterAll(async () => {
 
 test("records open whole", async () => {
   const stored = (key) => JSON.parse(sample.hashes[key].json);
-  expect(await store.records.record(subject)).toMatchObject(stored(`planlock:docket:${repositoryId}:pull:1`));
+  expect(toStored(await store.records.record(subject))).toStrictEqual(stored(`planlock:docket:${repositoryId}:pull:1`));
   expect(await store.records.repoRecord(repositoryId)).toMatchObject(stored(`planlock:ledger:${repositoryId}`));
   expect(await store.records.openSubjects(repositoryId)).toContainEqual(subject);
   expect(await store.repositories.byId(repositoryId)).toMatchObject({ owner: "acme", name: "infra-1" });
@@ -51,7 +52,7 @@ test("records open whole", async () => {
   expect(await store.history.outputs(repositoryId)).toMatchObject([
     { stackId: "a", outputs: { name: { value: "shop" } } },
   ]);
-  expect(await store.records.record({ kind: "branch", repositoryId })).toMatchObject(
+  expect(toStored(await store.records.record({ kind: "drift", repositoryId }))).toStrictEqual(
     stored(`planlock:docket:${repositoryId}:branch`),
   );
   const [version] = await store.versions.latest(repositoryId);

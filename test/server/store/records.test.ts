@@ -2,12 +2,12 @@ import fc from "fast-check";
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { PullRequestRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { copyOf, isSame } from "../../../src/domain/collections/json.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { NEW, useRedis } from "../../protocol/audit/archive.ts";
 import { samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
+import { fromStored, StoredRecord } from "../../../src/server/store/record-format.ts";
 
 const it = useRedis();
 const subject = { kind: "pull", repositoryId: 7, number: 1 };
@@ -53,10 +53,11 @@ test("a result leaves the other stacks' parts alone, and the copy that is kept i
   const { before } = await first.transact(subject, (records) => report(records, lease(1), outcome, 2));
   const kept = await first.record(subject);
   expect(kept.entries[stacks[1].state].plan.id).toBe("run-1");
+  expect(await first.record(subject)).toBe(kept);
   expect(kept.discovery).toBe(before.record.discovery);
   expect(kept.runs[1]).toBe(before.record.runs[2]);
   expect(kept.entries[stacks[0].state]).toBe(before.record.entries[stacks[0].state]);
-  expect(kept).toStrictEqual(PullRequestRecord.parse(JSON.parse(await it.redis.hget(KEY, "json"))));
+  expect(kept).toStrictEqual(fromStored("pull", StoredRecord.parse(JSON.parse(await it.redis.hget(KEY, "json")))));
   expect(kept).toStrictEqual(await second.record(subject));
 });
 
@@ -66,7 +67,7 @@ test("a record that was handed out cannot be changed, and one that could not be 
   expect(() => (record.runs[0].task.stack.rules.maxDestroy = 9)).toThrow(TypeError);
   const change = (more) => (records) => ({ ...records, record: { ...copyOf(records.record), ...more }, audit: [] });
   await expect(first.transact(subject, change({ added: [1] }))).rejects.toThrow("expected string");
-  await first.transact(subject, change({ drift: undefined }));
+  await first.transact(subject, change({ watchedChecks: undefined }));
   expect(await it.redis.hget(KEY, "stamp")).toBe(stamp);
 });
 

@@ -34,8 +34,8 @@ export const holdsPage = repositoryPage({
         apply: apply && { outcome: apply.outcome, runId: apply.runId },
       }))
       .toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status) || a.takenAt - b.takenAt);
-    const freezes = freezePeriodsAt([], repoRecord.freezes, Date.now()).flatMap((spell) =>
-      notFrozen([spell]).map(({ summary }) => ({ summary, stacks: spell.freeze.stacks })),
+    const freezes = freezePeriodsAt([], repoRecord.freezes, Date.now()).flatMap((period) =>
+      notFrozen([period]).map(({ summary }) => ({ summary, stacks: period.freeze.stacks })),
     );
     return { holds, freezes };
   },

@@ -3,14 +3,14 @@ import { parseAtlantisCommand } from "../../../src/domain/commands/atlantis-synt
 import { withSelector } from "../../../src/domain/commands/atlantis-selection.ts";
 import { pullChecks } from "../../../src/server/comments/checks.ts";
 import { openSummary } from "../../../src/server/comments/summary.ts";
-import { checks, Estate, statuses } from "../../domain/layers/simulated-repository.ts";
+import { checks, SimulatedRepository, statuses } from "../../domain/layers/simulated-repository.ts";
 import { answer, plainStacks, yml } from "../change.ts";
 
 const codes = ({ blockers }) => blockers.map(({ code }) => code);
 const holds = (e) => Object.values<any>(e.repoRecord.states).flatMap(({ hold }) => hold?.stackId ?? []);
 
 function withSwitch(tree) {
-  const e = new Estate(tree);
+  const e = new SimulatedRepository(tree);
   const facts = e.world.factsOf.bind(e.world);
   let planOnly = false;
   e.world.factsOf = (...all) => {
@@ -72,7 +72,7 @@ test("an approval of a preview does not count once the mode is over", () => {
 });
 
 test.each(["/plan", "/plan a"])("a stack with autoplan off blocks until %s", (body) => {
-  const e = new Estate({ a: {}, b: {} });
+  const e = new SimulatedRepository({ a: {}, b: {} });
   e.world.rules = { a: { onRequest: "autoplan" } };
   const pull = e.open({ a: { own: 1 }, b: { own: 1 } });
   expect([statuses(pull), checks(pull)]).toEqual([{ a: "blocked", b: "planned" }, ["failure", "failure"]]);

@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { graphBlock } from "../../../src/server/comments/graph.ts";
 import { BODY_BUDGET, openSummary } from "../../../src/server/comments/summary.ts";
-import { Estate } from "../../domain/layers/simulated-repository.ts";
+import { SimulatedRepository } from "../../domain/layers/simulated-repository.ts";
 
 test("layers, with one deferred and one behind it", async () => {
-  const { assessment } = new Estate({}).open({
+  const { assessment } = new SimulatedRepository({}).open({
     identities: {},
     network: { after: ["identities"], out: { vpc_id: "v" } },
     cluster: { inputs: { vpc_id: "network.vpc_id" } },

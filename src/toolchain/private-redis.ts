@@ -3,6 +3,7 @@ import { once } from "node:events";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
 import { lock } from "proper-lockfile";
 import { code, messageOf } from "../domain/text/text.ts";
 import { acceptsConnections, freePort, LOOPBACK, servesData } from "./redis-probes.ts";
@@ -30,11 +31,6 @@ const POLL_MS = 20;
 const PREDECESSOR_MS = 2000;
 const LOAD_MS = 600_000;
 const STOP_MS = 30_000;
-
-/** Its input closes however the owner ends, SIGKILL included, which no handler in the owner could cover. */
-const WATCHDOG = `process.stdin.resume().on("close", () => {
-  for (const signal of ["SIGTERM", "SIGCONT"]) process.kill(Number(process.argv[1]), signal);
-});`;
 
 function configuration(port: number, password: string): string {
   return `bind ${LOOPBACK}
@@ -81,11 +77,11 @@ async function refuseSecondInstance(directory: string, { pid, port }: RedisRecor
 async function stop(server: ChildProcess): Promise<void> {
   if (!running(server)) return;
   const exited = once(server, "exit");
-  const patience = setTimeout(() => server.kill("SIGKILL"), STOP_MS);
+  const killTimer = setTimeout(() => server.kill("SIGKILL"), STOP_MS);
   server.kill("SIGTERM");
   server.kill("SIGCONT");
   await exited;
-  clearTimeout(patience);
+  clearTimeout(killTimer);
 }
 
 /** Both children get a process group of their own, so Ctrl-C reaches only the owner, which drains first. */
@@ -101,11 +97,15 @@ async function launch(directory: string, path: string | undefined): Promise<{ se
     const [error]: unknown[] = await once(server, "error");
     throw new Error(`\`redis-server\` cannot be started (${messageOf(error)}). Install Redis 6.2 or later.`);
   }
-  const watchdog = spawn(process.execPath, ["--eval", WATCHDOG, String(pid)], {
-    env: {},
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
+  const watchdog = spawn(
+    process.execPath,
+    [fileURLToPath(new URL("redis-watchdog.js", import.meta.url)), String(pid)],
+    {
+      env: {},
+      detached: true,
+      stdio: ["pipe", "ignore", "ignore"],
+    },
+  );
   // A server that exits before it has read its configuration is reported from its exit.
   server.stdin.on("error", () => {});
   watchdog.once("error", () => server.kill("SIGTERM"));

@@ -1,3 +1,4 @@
+import { isUtf8 } from "node:buffer";
 import { readFile } from "node:fs/promises";
 import { parseEnv } from "node:util";
 import { z } from "zod";
@@ -22,7 +23,7 @@ export async function readEnvFile(file: string): Promise<Checked<string>> {
   try {
     const bytes = await readFile(file);
     const text = bytes.toString();
-    if (Buffer.from(text).equals(bytes) && !text.includes("\0")) return { ok: true, value: text };
+    if (isUtf8(bytes) && !text.includes("\0")) return { ok: true, value: text };
     return refusal(`${code(file)} is not UTF-8 text.`, "Save it as UTF-8.");
   } catch (error) {
     if (z.object({ code: z.literal("ENOENT") }).safeParse(error).success) return { ok: true, value: "" };

@@ -7,7 +7,8 @@ import { code, messageOf } from "../../domain/text/text.ts";
 import { DEFAULT_PATIENCE_MS } from "../../engine/lifecycle.ts";
 import { type BinaryMirrors, binaryMirrors } from "../repository/binaries.ts";
 import { engines } from "../repository/engine-fields.ts";
-import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
+import { settingKeys } from "../repository/stack-keys.ts";
+import { checkGlob, count, duration, flag, list, text } from "../../domain/settings/values.ts";
 import { bots, pattern } from "../yaml/fields.ts";
 import { hostList } from "./hosts.ts";
 import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
@@ -18,19 +19,6 @@ import { parseYaml } from "../yaml/yaml.ts";
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
 export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
 export type Phase = "plan" | "apply";
-
-/** `match` holds `owner/name` globs. Letter case never counts. */
-export interface RepositoryEntry {
-  match: string[];
-  max_destroy_ceiling?: number | undefined;
-  min_approvals?: number | undefined;
-  pr_may_set?: string[] | undefined;
-  modules?: string[] | undefined;
-  plan_only?: boolean | undefined;
-  atlantis_commands?: boolean | undefined;
-  autoplan_bots?: string[] | undefined;
-  scheduled_bots?: string[] | undefined;
-}
 
 export interface Secret {
   ref: SecretRef;
@@ -104,14 +92,11 @@ const repositoryGlobs = repositories(
 ).refine((globs) => globs.length > 0, "Name at least one repository.");
 
 /** Rules are not among them: no operator can let a pull request loosen what judges it. */
-const SETTABLE = [
-  ["vars", "var_files", "watch", "binary", "workspace", "backend", "parallelism", "timeout", "require_lock_file"],
-  ["env", "plan_env", "apply_env", "secret_vars", "targets", "targets_from", "depends_on", "inputs", "outputs"],
-  ["source", "binary_version", "terragrunt_version", "backend_files", "env_values"],
-].flat();
+const SETTABLE = Object.keys(settingKeys);
 
 const settable = text.refine((key) => SETTABLE.includes(key), `Choose from ${SETTABLE.map(code).join(", ")}.`);
 
+/** `match` holds `owner/name` globs. Letter case never counts. */
 const repositoryEntry = z.strictObject({
   match: repositoryGlobs,
   max_destroy_ceiling: count(0, 1_000_000).optional(),
@@ -125,16 +110,12 @@ const repositoryEntry = z.strictObject({
     .refine((names) => names.length <= 500, "List at most 500.")
     .optional(),
 });
-
-const grantedStacks = pattern(text).superRefine((value, context) => {
-  const message = grantFault(value.replace(/^!/, ""));
-  if (message !== undefined) context.addIssue({ code: "custom", message });
-});
+export type RepositoryEntry = z.infer<typeof repositoryEntry>;
 
 const secret = z.strictObject({
   ref: secretRef,
   repos: repositoryGlobs,
-  stacks: list(grantedStacks).default(["**"]),
+  stacks: list(pattern(text).superRefine(checkGlob(grantFault))).default(["**"]),
   phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
 });
 

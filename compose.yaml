@@ -1,4 +1,4 @@
-# Settings come from .env; see .env.example and docs/docker.md. No service loads that whole file, because a worker
+# Settings come from .env; see .env.example and docs/guides/docker.md. No service loads that whole file, because a worker
 # runs code from pull requests and must not hold the App's key or the webhook secret.
 name: planlock
 

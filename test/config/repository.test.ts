@@ -240,7 +240,7 @@ test("a filter covers what is below a match, and the last pattern decides", () =
 
 describe("what scripts/generate-configuration.mjs writes", () => {
   const read = (path: string) => readFileSync(new URL(`../../${path}`, import.meta.url), "utf8");
-  const page = read("docs/configuration.md");
+  const page = read("docs/reference/configuration.md");
 
   test("is up to date", () => {
     expect(page).toBe(withReference(page));

@@ -20,7 +20,7 @@ import {
   value,
 } from "../support/scenario.ts";
 
-/** The steps of docs/deployment.md, with its commands. */
+/** The steps of docs/guides/deployment.md, with its commands. */
 const it = useInstallation({ servers: 2, workers: 2, concurrency: 1, env: { PLANLOCK_SWEEP_SECONDS: "2" } });
 
 async function redisCli(...args: string[]): Promise<string> {

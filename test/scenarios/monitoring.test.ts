@@ -135,7 +135,7 @@ test("a server that cannot start says why in its log", async () => {
 test("the manual lists every metric, and names no other", async () => {
   const response = await fetch(`${installation.urls[0]}/metrics`, { headers: { authorization: `Bearer ${TOKEN}` } });
   const served = [...(await response.text()).matchAll(/^# TYPE (planlock_\w+)/gm)].map(([, name]) => name);
-  const named = readFileSync("docs/monitoring.md", "utf8").match(/\bplanlock_[a-z_]+/g);
+  const named = readFileSync("docs/guides/monitoring.md", "utf8").match(/\bplanlock_[a-z_]+/g);
   expect(new Set(named.map((name) => name.replace(/_bucket$/, "")))).toEqual(new Set(served));
 });
 

@@ -35,11 +35,11 @@ export const ruleKeys = {
     "[Patterns](discovery.md#choosing-what-is-planned), from its directory, for the files whose change plans it.",
   ),
   autoplan: key(flag, "`true`", "With `false`, an affected stack is blocked until someone comments `/plan`."),
-  project: key(text.nullable(), "none", "Its name for [`atlantis plan -p`](atlantis.md#atlantis-commands)."),
+  project: key(text.nullable(), "none", "Its name for [`atlantis plan -p`](../guides/atlantis.md#atlantis-commands)."),
   engine: key(
     engine.nullable(),
     "none",
-    "The [engine](engines.md) that runs the binary: `source`, `type`, `version`, `sha256` and `meta`.",
+    "The [engine](../guides/engines.md) that runs the binary: `source`, `type`, `version`, `sha256` and `meta`.",
   ),
 };
 
@@ -55,7 +55,7 @@ export const settingKeys = {
   binary_version: key(
     version.nullable(),
     "the version file's, or by `required_version`",
-    "The binary's [version or range](versions.md), which is downloaded if need be.",
+    "The binary's [version or range](../guides/versions.md), which is downloaded if need be.",
   ),
   terragrunt_version: key(version.nullable(), "the version file's", "The same for Terragrunt."),
   workspace: key(text.nullable(), "`default`", "The workspace, which is created if it is missing."),

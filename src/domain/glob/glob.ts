@@ -1,7 +1,7 @@
 import { automaton, type Matcher, type Meter } from "./automaton.ts";
 import { tokensOf, type Dialect } from "./syntax.ts";
 
-/** The one dialect of every pattern that Planlock defines. docs/configuration.md describes it. */
+/** The one dialect of every pattern that Planlock defines. docs/reference/configuration.md describes it. */
 
 export function isGlob(pattern: string): boolean {
   return /[*?[{]/.test(pattern);

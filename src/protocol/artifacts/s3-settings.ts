@@ -50,7 +50,7 @@ export function clientSettings(environment: Environment, silenceMs: number): S3C
 
 const KEYS_REMEDY =
   "Check `AWS_ACCESS_KEY_ID` and `AWS_SECRET_ACCESS_KEY`, or the machine's role, and grant the actions that " +
-  "docs/storage.md lists.";
+  "docs/reference/storage.md lists.";
 
 export function remedyFor(code: string): string {
   if (code === "NoSuchBucket") return "Create the bucket, or correct `storage` in the operator's file.";

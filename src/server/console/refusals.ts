@@ -53,7 +53,7 @@ export const WRONG_ORIGIN: Refusal = {
 
 /** GitHub sends nobody back with this reason [D apps/creating-github-apps/registering-a-github-app/making-a-github-app-public-or-private.md]. */
 const MEMBERS_ONLY =
-  "While the App is private, GitHub lets only members of the organisation that owns it sign in, and refuses outside collaborators. Ask an operator, for whom docs/console.md has two ways to let you in. Comments and checks on the pull request need no sign-in.";
+  "While the App is private, GitHub lets only members of the organisation that owns it sign in, and refuses outside collaborators. Ask an operator, for whom docs/guides/console.md has two ways to let you in. Comments and checks on the pull request need no sign-in.";
 
 export function signInUnfinished(href: string): Refusal {
   const message = `GitHub did not send you back from your last sign-in. If it showed an error or "404", this is the likely reason. ${MEMBERS_ONLY}`;

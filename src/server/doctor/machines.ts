@@ -97,7 +97,7 @@ function judgeSandbox(kind: string, place: string): Finding {
   if (kind !== "none") return passed(`The ${code(kind)} sandbox passed its trial run ${place}.`);
   return warning(
     `There is no sandbox ${place}, so any pull request can read the worker's files and secrets.`,
-    "Take `sandbox: none` out of the operator's file. See docs/sandbox.md.",
+    "Take `sandbox: none` out of the operator's file. See docs/reference/sandbox.md.",
   );
 }
 

@@ -104,7 +104,8 @@ export async function checkStorage(patient: Patient, redis: Redis): Promise<{ lo
     findings.push(failed(`Redis takes no write: ${reasonOf(error)}`, remedy));
   }
   const fault = await artifacts.check().finally(() => artifacts.close());
-  if (fault !== undefined) findings.push(failed(fault, "docs/storage.md has the bucket's settings and its policy."));
+  if (fault !== undefined)
+    findings.push(failed(fault, "docs/reference/storage.md has the bucket's settings and its policy."));
   const good = passed(`Plans and logs go to ${location}, where a test write was read back and deleted.`);
   return { location, findings: findings.length === 0 ? [good] : findings };
 }

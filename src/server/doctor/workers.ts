@@ -65,7 +65,7 @@ export function judgeWorkers(workers: readonly LiveWorker[], demand: Demand): Fi
   report(
     ({ version }) => version !== planlockVersion(),
     (names) =>
-      warning(`Another release than this one runs on ${names}.`, "Finish the upgrade: see docs/deployment.md."),
+      warning(`Another release than this one runs on ${names}.`, "Finish the upgrade: see docs/guides/deployment.md."),
   );
   if (!demand.isWhole) {
     const summary = "Not every planlock.yml could be read, so a repository may need other pools and programs.";

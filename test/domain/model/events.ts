@@ -222,7 +222,7 @@ function rollOut(sim, pull, pick) {
   meddleWith(sim, pull, pick, [() => nextRound(sim, pull, pick), bake, bake, promote, () => sim.settle()]);
 }
 
-/** A change that is made after a reader's turn has come may go unseen, as docs/layers.md says. */
+/** A change that is made after a reader's turn has come may go unseen, as docs/guides/layers.md says. */
 function changeByHand(sim, _, pick) {
   const steps = [...sim.pullRecords.values()].flatMap(({ commands }) =>
     commands.flatMap((each) => each.progress.steps ?? []),

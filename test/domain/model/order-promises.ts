@@ -4,7 +4,7 @@ import { earlierWaves, upstreamsOf } from "./layouts.ts";
 /** Nobody promises to notice a change by hand after the last reading. */
 const withoutHands = (inputs) => inputs.replaceAll("!", "");
 
-/** What docs/layers.md and docs/rollouts.md promise, stated from what really happened. */
+/** What docs/guides/layers.md and docs/guides/rollouts.md promise, stated from what really happened. */
 export class OrderPromises {
   /** By stack, since its last apply began: when that ended, and each probe that a pull request has heard of. */
   watches = {};

@@ -158,7 +158,7 @@ async function saved() {
   return { root, directory, key, files, manifest, at: (name) => join(directory, name) };
 }
 
-const recipe = /```sh\n(openssl pkeyutl[^`]+)```/.exec(await readFile("docs/audit.md", "utf8"))[1];
+const recipe = /```sh\n(openssl pkeyutl[^`]+)```/.exec(await readFile("docs/guides/audit.md", "utf8"))[1];
 const faultsOf = (checked) => (checked.ok ? "" : checked.problems.map(({ summary }) => summary).join(" "));
 
 test.each([

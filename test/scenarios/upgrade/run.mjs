@@ -1,4 +1,4 @@
-// Upgrades a running installation from an earlier commit to this checkout, in the order of docs/deployment.md.
+// Upgrades a running installation from an earlier commit to this checkout, in the order of docs/guides/deployment.md.
 import assert from "node:assert/strict";
 import { createTurnstile, estate, value } from "../../support/estate.mjs";
 import { CLI, install } from "../../support/installation.mjs";

@@ -38,7 +38,7 @@ class LayeredWorld extends World {
         const listed = lists.find(({ state }) => state === stateOf(code.targetsFrom.split(".")[0]))?.names;
         const kept = held.map(({ stackId }) => stackId).filter((id) => id.startsWith(`${path}@`));
         const ids = listed === undefined ? [] : [...listed.map((name) => `${path}@${name}`), ...kept];
-        return [[path, { ...code, family: true }], ...ids.map((id) => [id, code])];
+        return [[path, { ...code, isList: true }], ...ids.map((id) => [id, code])];
       }),
     );
   }
@@ -70,7 +70,7 @@ class LayeredWorld extends World {
     const stackOf = (id) => ({
       id,
       path: id.split("@")[0],
-      kind: all[id].family ? "targets" : "module",
+      kind: all[id].isList ? "targets" : "module",
       state: stateOf(id),
       digest: digestOf([all[id], id in merged]),
       reason: "it changed",

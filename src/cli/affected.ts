@@ -1,4 +1,4 @@
-import type { Answer } from "../discovery/changes/compare.ts";
+import type { Comparison } from "../discovery/changes/compare.ts";
 import { affectedBy, affectedSince } from "../discovery/local/local-change.ts";
 import { openWorkingDirectory } from "../discovery/local/working-directory.ts";
 import type { Checked } from "../domain/text/problem.ts";
@@ -48,7 +48,7 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
   return 0;
 }
 
-async function ask({ base, files, cwd }: AffectedOptions): Promise<Checked<Answer>> {
+async function ask({ base, files, cwd }: AffectedOptions): Promise<Checked<Comparison>> {
   if ((base === undefined) === (files === undefined)) {
     const remedy = "Give either `--base REF` or `--files FILE...`.";
     return { ok: false, problems: [{ summary: "It is not clear what has changed.", remedy }] };

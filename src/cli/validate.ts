@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
-import { runRefusals, surveyLocally } from "../discovery/local/local.ts";
+import { runRefusals, scanLocally } from "../discovery/local/local.ts";
 import { emptyFreezes, unmatchedNotes } from "../discovery/notes/unmatched.ts";
 import { slipNotes } from "../discovery/notes/rollout-notes.ts";
-import { refusal } from "../discovery/notes/wording.ts";
+import { refusalFor } from "../discovery/notes/limits.ts";
 import { parseConfig } from "../config/repository/repository.ts";
 import type { Checked } from "../domain/text/problem.ts";
 import { plural, printable } from "../domain/text/text.ts";
@@ -17,15 +17,15 @@ export async function runValidate({ file, cwd }: { file?: string; cwd: string })
 }
 
 async function validateRepository(cwd: string): Promise<Checked<string>> {
-  const local = await surveyLocally(cwd);
+  const local = await scanLocally(cwd);
   if (!local.ok) return local;
-  const { file, survey, faults } = local.value;
-  if (faults.length > 0) return refusal(faults.map(({ problem }) => problem));
-  const refused = [...runRefusals(local.value), ...emptyFreezes(survey)];
-  if (refused.length > 0) return refusal(refused);
-  const found = `Found ${plural(survey.roots.length, "stack")}.`;
+  const { file, scan, faults } = local.value;
+  if (faults.length > 0) return refusalFor(faults.map(({ problem }) => problem));
+  const refused = [...runRefusals(local.value), ...emptyFreezes(scan)];
+  if (refused.length > 0) return refusalFor(refused);
+  const found = `Found ${plural(scan.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
-  printNotes([...unmatchedNotes(survey, file), ...slipNotes(survey, file)]);
+  printNotes([...unmatchedNotes(scan, file), ...slipNotes(scan, file)]);
   return { ok: true, value: `${file} is valid. ${found}` };
 }
 

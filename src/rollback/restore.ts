@@ -1,10 +1,10 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { Authority } from "../discovery/settings/authority.ts";
+import { DefaultBranch } from "../discovery/roots/default-branch.ts";
 import { compare } from "../discovery/changes/compare.ts";
 import { readConfig } from "../discovery/settings/config-file.ts";
 import type { Context, Root } from "../discovery/roots/root.ts";
 import { Sources } from "../discovery/modules/sources.ts";
-import type { Survey } from "../discovery/roots/survey.ts";
+import type { TreeScan } from "../discovery/roots/tree-scan.ts";
 import { changedPaths, gitTree, sameEntry, type Tree } from "../discovery/git/tree.ts";
 import { mergeTree, type Entry } from "../discovery/git/git-objects.ts";
 import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
@@ -24,9 +24,9 @@ interface Work {
   context: Context;
 }
 
-interface Surveyed {
-  authority: Authority;
-  survey: Survey;
+interface Scanned {
+  defaultBranch: DefaultBranch;
+  scan: TreeScan;
 }
 
 /** As a hold does, this makes a tree show a target that only an upstream's list names. */
@@ -34,7 +34,7 @@ function heldBy({ current, previous }: Rollback): { state: string; stackId: stri
   return [{ state: current.state, stackId: (previous ?? current).stackId }];
 }
 
-async function surveyOf({ clone, rollback, context }: Work, { rules, base, head }: Code): Promise<Checked<Surveyed>> {
+async function scanOf({ clone, rollback, context }: Work, { rules, base, head }: Code): Promise<Checked<Scanned>> {
   const merged = head === null ? ({ ok: true, value: base } as const) : await mergeTree(clone.git, base, head);
   if (!merged.ok) return merged;
   const trusted = await gitTree(clone.git, rules);
@@ -43,14 +43,19 @@ async function surveyOf({ clone, rollback, context }: Work, { rules, base, head 
   if (!tree.ok) return tree;
   const { config } = await readConfig(trusted.value);
   if (!config.ok) return config;
-  const authority = await Authority.of(trusted.value, config.value, { limits: rollback.limits, lists: [] }, context);
-  if (!authority.ok) return authority;
-  const survey = await authority.value.survey(tree.value, heldBy(rollback));
-  return survey.ok ? { ok: true, value: { authority: authority.value, survey: survey.value } } : survey;
+  const defaultBranch = await DefaultBranch.of(
+    trusted.value,
+    config.value,
+    { limits: rollback.limits, lists: [] },
+    context,
+  );
+  if (!defaultBranch.ok) return defaultBranch;
+  const scan = await defaultBranch.value.scan(tree.value, heldBy(rollback));
+  return scan.ok ? { ok: true, value: { defaultBranch: defaultBranch.value, scan: scan.value } } : scan;
 }
 
 /** The stacks to restore, as the earlier version had them. */
-function chosenIn(old: Survey, now: Survey, { name, current, pull }: Rollback): Checked<readonly Root[]> {
+function chosenIn(old: TreeScan, now: TreeScan, { name, current, pull }: Rollback): Checked<readonly Root[]> {
   const whole = name !== current.stackId;
   const roots = whole ? old.within(current.path) : old.sharing(current.state).slice(0, 1);
   if (roots.length === 0)
@@ -69,7 +74,7 @@ function chosenIn(old: Survey, now: Survey, { name, current, pull }: Rollback): 
   return { ok: true, value: roots };
 }
 
-async function settingsOf({ tree, own }: Survey): Promise<SettingsFile & { encode: (text: string) => string }> {
+async function settingsOf({ tree, own }: TreeScan): Promise<SettingsFile & { encode: (text: string) => string }> {
   const [bytes = Buffer.alloc(0)] = tree.entries.has(own.file) ? await tree.read([own.file]) : [];
   const decoded = legacyHookDecode(bytes);
   const mark = bytes.toString().startsWith("\uFEFF") ? "\uFEFF" : "";
@@ -80,15 +85,15 @@ async function settingsOf({ tree, own }: Survey): Promise<SettingsFile & { encod
 /** Restored code may read files that were added since, such as a new one in an old module, so this goes round. */
 async function restoreFiles(
   { clone, rollback }: Work,
-  { authority, survey: now }: Surveyed,
-  old: Survey,
+  { defaultBranch, scan: now }: Scanned,
+  old: TreeScan,
   roots: readonly Root[],
   edits: Map<string, Pick<Entry, "kind" | "hash"> | null>,
 ): Promise<Checked<{ id: string; tree: Tree }>> {
-  const filesIn = (survey: Survey): Promise<Set<string>> =>
+  const filesIn = (scan: TreeScan): Promise<Set<string>> =>
     filesOf(
-      survey,
-      roots.flatMap(({ id }) => survey.at(id) ?? []),
+      scan,
+      roots.flatMap(({ id }) => scan.at(id) ?? []),
     );
   const differs = (path: string): boolean =>
     !edits.has(path) && !sameEntry(old.tree.entries.get(path), now.tree.entries.get(path));
@@ -98,7 +103,7 @@ async function restoreFiles(
     const id = await clone.writeTree(rollback.tip, edits);
     const tree = await gitTree(clone.git, id);
     if (!tree.ok) return tree;
-    const next = await authority.survey(tree.value, heldBy(rollback));
+    const next = await defaultBranch.scan(tree.value, heldBy(rollback));
     if (!next.ok) return next;
     due = [...(await filesIn(next.value))].filter(differs);
     if (due.length === 0) due = await unread(added.filter(differs), now, next.value);
@@ -115,7 +120,7 @@ function restoredParts({ git }: Clone, file: string, roots: readonly Root[], set
   };
 }
 
-async function notesOn(old: Survey, roots: readonly Root[], { left }: RestoredSettings): Promise<Problem[]> {
+async function notesOn(old: TreeScan, roots: readonly Root[], { left }: RestoredSettings): Promise<Problem[]> {
   const notes: Problem[] = [];
   if (left.length > 0)
     notes.push({
@@ -136,11 +141,11 @@ export async function restore(clone: Clone, rollback: Rollback, repository: stri
   const [owner = "", repo = ""] = repository.split("/");
   const work = { clone, rollback, context: { owner, repo, sources: new Sources() } };
   const { tip, limits, name } = rollback;
-  const now = await surveyOf(work, { rules: tip, base: tip, head: null });
+  const now = await scanOf(work, { rules: tip, base: tip, head: null });
   if (!now.ok) return now;
-  const before = await surveyOf(work, rollback.code);
+  const before = await scanOf(work, rollback.code);
   if (!before.ok) return before;
-  const [old, present] = [before.value.survey, now.value.survey];
+  const [old, present] = [before.value.scan, now.value.scan];
   const chosen = chosenIn(old, present, rollback);
   if (!chosen.ok) return chosen;
   const roots = chosen.value.filter(

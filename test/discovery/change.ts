@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import type { Limits } from "../../src/domain/stacks/discovery.ts";
-import { compare, type Question } from "../../src/discovery/changes/compare.ts";
+import { compare, type CompareRequest } from "../../src/discovery/changes/compare.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import type { Tree } from "../../src/discovery/git/tree.ts";
 import type { Entry } from "../../src/discovery/git/git-objects.ts";
@@ -29,7 +29,7 @@ export function treeOf(files: Files): Tree {
 }
 
 /** A change to files held in memory, for tables with too many rows to commit each. */
-export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<Question> = {}) {
+export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<CompareRequest> = {}) {
   const base = treeOf(before);
   const question = {
     rules: base,
@@ -43,7 +43,12 @@ export function ask(before: Files, edits: Files, limits: Partial<Limits> = {}, m
   return compare({ ...question, limits: { ...DEFAULT_LIMITS, ...limits } }, { owner: "acme", repo: "infra", sources });
 }
 
-export async function answer(before: Files, edits: Files, limits: Partial<Limits> = {}, more: Partial<Question> = {}) {
+export async function answer(
+  before: Files,
+  edits: Files,
+  limits: Partial<Limits> = {},
+  more: Partial<CompareRequest> = {},
+) {
   const result = await ask(before, edits, limits, more);
   if (!result.ok) throw new Error(JSON.stringify(result.problems));
   return result.value;
@@ -62,7 +67,7 @@ export async function refused(before: Files, edits: Files, limits: Partial<Limit
 }
 
 /** The answer's stacks and upstreams by id, with an id wherever there is a state. */
-export async function linked(before: Files, edits: Files, more: Partial<Question> = {}) {
+export async function linked(before: Files, edits: Files, more: Partial<CompareRequest> = {}) {
   const { stacks, upstreams } = await answer(before, edits, {}, more);
   const ids = new Map([...stacks, ...upstreams].map(({ state, id }) => [state, id]));
   const named = (list: typeof stacks) =>

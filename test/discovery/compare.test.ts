@@ -1,7 +1,7 @@
 /// <reference types="node" />
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { Authority } from "../../src/discovery/settings/authority.ts";
+import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
 import { readConfig } from "../../src/discovery/settings/config-file.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import { affected, answer, ask, backend, calls, resource, treeOf } from "./change.ts";
@@ -168,9 +168,9 @@ describe("state identity", () => {
     const context = { owner: "acme", repo: "infra", sources: new Sources() };
     const tree = treeOf({ "a/a.tf": stack });
     const { config } = await readConfig(tree);
-    const { value } = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists: [] }, context);
+    const { value } = await DefaultBranch.of(tree, config.value, { limits: DEFAULT_LIMITS, lists: [] }, context);
     const edits = { "a/a.tf": stack.replace('"b"', "var.b") };
-    const applied = { code: {}, survey: () => value.survey(tree), underItsRules: () => value.survey(treeOf(edits)) };
+    const applied = { code: {}, scan: () => value.scan(tree), underItsRules: () => value.scan(treeOf(edits)) };
     const asked = await ask({}, edits, {}, { held: [{ state, stackId: "a", applied }], comparesStates: true });
     const { stacks, compared } = asked.value;
     expect(stacks).toMatchObject([{ id: "a" }, { id: "a:removed", state, successors: [stacks[0].state] }]);

@@ -2,10 +2,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { Config } from "../../src/config/repository/config.ts";
-import { Authority } from "../../src/discovery/settings/authority.ts";
+import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
 import { Codebase } from "../../src/discovery/modules/codebase.ts";
 import { compare } from "../../src/discovery/changes/compare.ts";
-import { LastSurvey } from "../../src/discovery/roots/last-survey.ts";
+import { ScanCache } from "../../src/discovery/roots/scan-cache.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import { discoveryMemory } from "../../worker/discovery-process/discover.ts";
 import { backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
@@ -77,14 +77,14 @@ function loan() {
 
 test("a run of requests gets the same answers with one memory as with none", async () => {
   const named = { owner: "acme", repo: "infra", sources: new Sources() };
-  const { value: plain } = await Authority.of(
+  const { value: plain } = await DefaultBranch.of(
     treeOf(plainStacks("b")),
     new Config(),
     { limits: DEFAULT_LIMITS, lists: [] },
     named,
   );
-  const { id: state } = plain.established.at("b").state;
-  const seen = { answers: 0, surveys: [] };
+  const { id: state } = plain.defaultScan.at("b").state;
+  const seen = { answers: 0, scans: [] };
   const property = fc.asyncProperty(
     edits(3),
     fc.array(requests, { minLength: 6, maxLength: 6 }),
@@ -110,13 +110,13 @@ test("a run of requests gets the same answers with one memory as with none", asy
         };
         const context = { owner: "acme", repo, signal };
         const alone = await compare(question, { ...context, sources: new Sources() });
-        const shared = await last.lend(rules, lists, { ...context, sources }, async (lent) => {
-          const establish = async (tree, ...rest) => {
-            const survey = await lent.establish(tree, ...rest);
-            if (tree === rules && rest.at(-1).checkout === undefined) seen.surveys.push(survey);
-            return survey;
+        const shared = await last.use(rules, lists, { ...context, sources }, async (cached) => {
+          const scanDefaultBranch = async (tree, ...rest) => {
+            const scan = await cached.scanDefaultBranch(tree, ...rest);
+            if (tree === rules && rest.at(-1).checkout === undefined) seen.scans.push(scan);
+            return scan;
           };
-          return compare(question, { ...lent, establish });
+          return compare(question, { ...cached, scanDefaultBranch });
         });
         end();
         expect(shared).toEqual(alone);
@@ -126,7 +126,7 @@ test("a run of requests gets the same answers with one memory as with none", asy
   );
   await fc.assert(property, { seed: 1, numRuns: 20 });
   expect(seen.answers).toBeGreaterThan(50);
-  expect(seen.surveys.length - new Set(seen.surveys).size).toBeGreaterThan(25);
+  expect(seen.scans.length - new Set(seen.scans).size).toBeGreaterThan(25);
 });
 
 test("a tree's modules are the same whether or not it shares them with an earlier tree", async () => {
@@ -150,61 +150,62 @@ test("a tree's modules are the same whether or not it shares them with an earlie
 });
 
 function lender() {
-  const [last, sources] = [new LastSurvey(), new Sources()];
-  return (tree, work = (survey) => survey, signal?) =>
-    last.lend(tree, [], { owner: "acme", repo: "infra", sources, signal }, async (lent) =>
-      work((await lent.establish(tree, new Config(), [], lent)).value),
+  const [last, sources] = [new ScanCache(), new Sources()];
+  return (tree, work = (scan) => scan, signal?) =>
+    last.use(tree, [], { owner: "acme", repo: "infra", sources, signal }, async (cached) =>
+      work((await cached.scanDefaultBranch(tree, new Config(), [], cached)).value),
     );
 }
 
 const FILES = { "a/main.tf": backend("a") + resource('file("name.txt")'), "a/name.txt": "one" };
-const inputs = (survey) => survey.inputs(survey.roots[0]);
+const inputs = (scan) => scan.inputs(scan.roots[0]);
 
-test("a kept survey reads files and heeds the signal of the request that has it, and of no other", async () => {
-  const lend = lender();
+test("a kept scan reads files and heeds the signal of the request that has it, and of no other", async () => {
+  const use = lender();
   const [first, second] = [loan(), loan()];
-  const survey = await lend(first.open(FILES), undefined, first.signal);
+  const scan = await use(first.open(FILES), undefined, first.signal);
   first.end();
-  await expect(survey.tree.read(["a/name.txt"])).rejects.toThrow("after its request ended");
-  expect((await lend(second.open(FILES), inputs, second.signal)).files.has("a/name.txt")).toBe(true);
-  expect(await lend(treeOf(FILES))).toBe(survey);
+  await expect(scan.tree.read(["a/name.txt"])).rejects.toThrow("after its request ended");
+  expect((await use(second.open(FILES), inputs, second.signal)).files.has("a/name.txt")).toBe(true);
+  expect(await use(treeOf(FILES))).toBe(scan);
 });
 
-test("a request that fails or is aborted leaves no survey to the next", async () => {
-  const lend = lender();
+test("a request that fails or is aborted leaves no scan to the next", async () => {
+  const use = lender();
   const [unreachable, aborted] = [loan(), loan()];
   unreachable.end();
-  await lend(treeOf(FILES));
-  await expect(lend(unreachable.open(FILES), inputs)).rejects.toThrow("aborted");
-  await lend(treeOf(FILES), (survey) => (aborted.end(), inputs(survey).catch(() => {})), aborted.signal);
-  expect((await lend(treeOf(FILES), inputs)).problems).toEqual([]);
+  await use(treeOf(FILES));
+  await expect(use(unreachable.open(FILES), inputs)).rejects.toThrow("aborted");
+  await use(treeOf(FILES), (scan) => (aborted.end(), inputs(scan).catch(() => {})), aborted.signal);
+  expect((await use(treeOf(FILES), inputs)).problems).toEqual([]);
 });
 
-test("only the last survey is kept, and two requests at once do not share it", async () => {
-  const lend = lender();
-  const survey = await lend(treeOf(FILES));
-  const [first, second] = await Promise.all([lend(treeOf(FILES)), lend(treeOf(FILES))]);
-  expect([first === survey, second === survey]).toEqual([true, false]);
-  await lend(treeOf(plainStacks("b")));
-  expect([first, second]).not.toContain(await lend(treeOf(FILES)));
+test("only the last scan is kept, and two requests at once do not share it", async () => {
+  const use = lender();
+  const scan = await use(treeOf(FILES));
+  const [first, second] = await Promise.all([use(treeOf(FILES)), use(treeOf(FILES))]);
+  expect([first === scan, second === scan]).toEqual([true, false]);
+  await use(treeOf(plainStacks("b")));
+  expect([first, second]).not.toContain(await use(treeOf(FILES)));
 });
 
 test.each([
   ["absent", new Map([["vendor", { summary: "It is private.", remedy: "List it." }]])],
   ["submodules", ["a"]],
   ["lfs", new Set(["a/name.txt"])],
-])("a tree that differs only in `%s` is surveyed again", async (key, value) => {
-  const lend = lender();
-  const survey = await lend(treeOf(FILES));
-  expect(await lend({ ...treeOf(FILES), [key]: value })).not.toBe(survey);
+])("a tree that differs only in `%s` is scanned again", async (key, value) => {
+  const use = lender();
+  const scan = await use(treeOf(FILES));
+  expect(await use({ ...treeOf(FILES), [key]: value })).not.toBe(scan);
 });
 
-test("a checkout of another name has a survey of its own", async () => {
+test("a checkout of another name has a scan of its own", async () => {
   const tree = treeOf({ "live/root.hcl": CHOICES["live/root.hcl"][1], "live/u/terragrunt.hcl": INCLUDE });
   const context = { owner: "acme", repo: "infra", sources: new Sources() };
-  const locations = await new LastSurvey().lend(tree, [], context, async (lent) => {
+  const locations = await new ScanCache().use(tree, [], context, async (cached) => {
     const under = async (checkout?) =>
-      (await lent.establish(tree, new Config(), [], { ...lent, checkout })).value.at("live/u").state.location;
+      (await cached.scanDefaultBranch(tree, new Config(), [], { ...cached, checkout })).value.at("live/u").state
+        .location;
     return [await under(), await under("tree")];
   });
   expect(locations).toEqual([expect.arrayContaining(["infra"]), expect.arrayContaining(["tree"])]);

@@ -8,7 +8,7 @@ import { restore } from "../../src/rollback/restore.ts";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { earlierVersions, firstOfPresent } from "../../src/domain/applies/versions.ts";
 import { GitStore } from "../../src/demo/github/git-store.ts";
-import { allStacks } from "../../src/discovery/roots/all-stacks.ts";
+import { allStacks } from "../../src/discovery/changes/all-stacks.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import { gitTree } from "../../src/discovery/git/tree.ts";
 

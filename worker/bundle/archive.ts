@@ -1,7 +1,7 @@
 import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { Header, Pax } from "tar";
-import { breathe } from "../../src/discovery/pacing.ts";
+import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 import type { Contents } from "./contents.ts";
 import { type Entry, stampOf } from "./snapshot.ts";
 
@@ -29,7 +29,7 @@ async function* contentOf(path: string, entry: Entry): AsyncIterable<Buffer> {
     const opened = process.platform === "linux" ? readlinkSync(`/proc/self/fd/${file}`) : realpathSync.native(path);
     if (opened !== path || stampOf(fstatSync(file, { bigint: true })) !== entry.stamp) throw changedMeanwhile();
     for (let left = entry.bytes; left > 0;) {
-      await breathe();
+      await yieldToEventLoop();
       const buffer = Buffer.allocUnsafe(Math.min(CHUNK_BYTES, left));
       const bytesRead = readSync(file, buffer);
       if (bytesRead === 0) throw changedMeanwhile();

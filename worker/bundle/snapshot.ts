@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
 import { basename, join, relative } from "node:path";
-import { breathe } from "../../src/discovery/pacing.ts";
+import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 import { LOCK_FILE, MAX_LOCK_FILE_BYTES } from "../../src/discovery/settings/lock-file.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";
@@ -94,7 +94,7 @@ export async function takeSnapshot(
   const tree = relative(paths.root, paths.tree);
   let seen = 0;
   for (let name = pending.pop(); name !== undefined; name = pending.pop()) {
-    await breathe();
+    await yieldToEventLoop();
     const path = `${paths.root}/${name}`;
     const found = lstatSync(path, { bigint: true, throwIfNoEntry: false });
     const entry = found && entryOf(found);

@@ -5,17 +5,17 @@ import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Code, Stack } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { Finding, FoundStack } from "../../src/discovery/changes/affected.ts";
-import { allStacks } from "../../src/discovery/roots/all-stacks.ts";
-import { Authority } from "../../src/discovery/settings/authority.ts";
+import { allStacks } from "../../src/discovery/changes/all-stacks.ts";
+import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
 import { type BranchMove, footprintOfMove } from "../../src/discovery/changes/branch-move.ts";
-import { type Answer, compare } from "../../src/discovery/changes/compare.ts";
+import { type Comparison, compare } from "../../src/discovery/changes/compare.ts";
 import { readConfig } from "../../src/discovery/settings/config-file.ts";
-import { LastSurvey } from "../../src/discovery/roots/last-survey.ts";
+import { ScanCache } from "../../src/discovery/roots/scan-cache.ts";
 import { footprintOfConflict } from "../../src/discovery/changes/footprint.ts";
 import type { Context } from "../../src/discovery/roots/root.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
-import type { Survey } from "../../src/discovery/roots/survey.ts";
-import { cachedTree, type Tree } from "../../src/discovery/git/tree.ts";
+import type { TreeScan } from "../../src/discovery/roots/tree-scan.ts";
+import { checkoutTree, type Tree } from "../../src/discovery/git/tree.ts";
 import { descendsFrom, filesInHistory } from "../checkout/git-ancestry.ts";
 import type { GitCache, GitRepository } from "../checkout/git-cache.ts";
 import { tipBeforeMerge } from "../checkout/git-history.ts";
@@ -24,11 +24,11 @@ import type { StackOrList } from "../../src/domain/stacks/target-list.ts";
 
 export interface DiscoveryMemory {
   sources: Sources;
-  last: LastSurvey;
+  last: ScanCache;
 }
 
 export function discoveryMemory(): DiscoveryMemory {
-  return { sources: new Sources(), last: new LastSurvey() };
+  return { sources: new Sources(), last: new ScanCache() };
 }
 
 /** Green checks wait for a move's footprint, so the server has to hear soon that git is behind. */
@@ -38,7 +38,7 @@ const NOTHING: Discovery = { stacks: [], upstreams: [], known: [], freezes: [], 
 
 /**
  * Finds the affected stacks from git objects alone: nothing is checked out and no code of the repository runs.
- * A process that passes the same `memory` each time parses only new files, and surveys a default branch only once.
+ * A process that passes the same `memory` each time parses only new files, and scans a default branch only once.
  */
 export async function discover(
   request: DiscoveryRequest,
@@ -77,34 +77,34 @@ async function discoverIn(
   repository: GitRepository,
   request: DiscoveryRequest,
   context: Context,
-  last: LastSurvey,
-): Promise<Checked<Discovery & Pick<Answer, "untouched">> & { footprint?: Footprint | undefined }> {
+  last: ScanCache,
+): Promise<Checked<Discovery & Pick<Comparison, "untouched">> & { footprint?: Footprint | undefined }> {
   const code = await codeOf(repository, request);
   const trees = new Map<string, Promise<Checked<Tree>>>();
   async function treeOf(base: string, head: string | null = null): Promise<Checked<Tree>> {
     const id = await repository.tree({ rules: base, base, head });
     if (!id.ok) return id;
-    const tree = trees.get(id.value) ?? cachedTree(repository, id.value);
+    const tree = trees.get(id.value) ?? checkoutTree(repository, id.value);
     trees.set(id.value, tree);
     return tree;
   }
 
-  async function surveyApplied(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<Survey>> {
+  async function scanApplied(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<TreeScan>> {
     const rules = await treeOf(applied.rules);
     if (!rules.ok) return rules;
     const tree = await treeOf(applied.base, applied.head);
     if (!tree.ok) return tree;
     const { config } = await readConfig(rules.value);
     if (!config.ok) return config;
-    const authority = await Authority.of(rules.value, config.value, request, context);
-    return authority.ok ? authority.value.survey(tree.value, held) : authority;
+    const defaultBranch = await DefaultBranch.of(rules.value, config.value, request, context);
+    return defaultBranch.ok ? defaultBranch.value.scan(tree.value, held) : defaultBranch;
   }
-  const surveys = new Map<string, Promise<Checked<Survey>>>();
-  function surveyOf(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<Survey>> {
+  const scans = new Map<string, Promise<Checked<TreeScan>>>();
+  function scanOf(applied: Code, held: DiscoveryRequest["held"]): Promise<Checked<TreeScan>> {
     const key = `${applied.rules} ${applied.base} ${applied.head} ${held.length}`;
-    const survey = surveys.get(key) ?? surveyApplied(applied, held);
-    surveys.set(key, survey);
-    return survey;
+    const scan = scans.get(key) ?? scanApplied(applied, held);
+    scans.set(key, scan);
+    return scan;
   }
 
   const { head } = code;
@@ -125,11 +125,12 @@ async function discoverIn(
   const rules = await treeOf(code.rules);
   if (!rules.ok) return rules;
 
-  if (request.all) return last.lend(base.value, request.lists, context, (lent) => allStacks(base.value, request, lent));
+  if (request.all)
+    return last.use(base.value, request.lists, context, (cached) => allStacks(base.value, request, cached));
   if (request.moved) {
     const ends = { from: base.value, to: merged.value, limits: request.limits };
     const move: BranchMove = request.moved === "default-branch" ? ends : { ...ends, rules: rules.value };
-    const footprint = await last.lend(move.rules ?? move.from, [], context, (lent) => footprintOfMove(move, lent));
+    const footprint = await last.use(move.rules ?? move.from, [], context, (cached) => footprintOfMove(move, cached));
     return { ok: true, value: { ...NOTHING, ...(footprint && { footprint }) } };
   }
 
@@ -137,8 +138,8 @@ async function discoverIn(
     ...hold,
     applied: appliedFrom && {
       code: appliedFrom,
-      survey: () => surveyOf(appliedFrom, request.held),
-      underItsRules: () => surveyOf({ ...code, rules: appliedFrom.rules }, []),
+      scan: () => scanOf(appliedFrom, request.held),
+      underItsRules: () => scanOf({ ...code, rules: appliedFrom.rules }, []),
     },
   }));
   const question = {
@@ -150,7 +151,7 @@ async function discoverIn(
     history,
     pushed: request.since === undefined ? undefined : await pushedFiles(repository, code, request.since),
   };
-  const answer = await last.lend(rules.value, request.lists, context, (lent) => compare(question, lent));
+  const answer = await last.use(rules.value, request.lists, context, (cached) => compare(question, cached));
   if (!answer.ok) return answer;
   const withCode = ({ from, ...stack }: FoundStack): Stack => ({
     ...stack,

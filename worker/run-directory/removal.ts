@@ -2,12 +2,12 @@ import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
 import { chmod, readdir, rm, unlink } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../faults.ts";
-import { breathe } from "../../src/discovery/pacing.ts";
+import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 
 /** Half the calls of `rm`, since a listing says what each entry is. They block, since the thread pool costs more. */
 async function removeDirectory(directory: string): Promise<void> {
   for (const entry of readdirSync(directory, { withFileTypes: true })) {
-    await breathe();
+    await yieldToEventLoop();
     if (entry.isDirectory()) await removeDirectory(`${directory}/${entry.name}`);
     else unlinkSync(`${directory}/${entry.name}`);
   }

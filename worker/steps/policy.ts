@@ -1,6 +1,6 @@
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
-import { cachedTree } from "../../src/discovery/git/tree.ts";
+import { checkoutTree } from "../../src/discovery/git/tree.ts";
 import { collect } from "../policy/collect.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { onlyErrors } from "../policy/report.ts";
@@ -18,7 +18,7 @@ export async function judgePlan(
   log.write(`Evaluating the policies of ${commit}: ${policies.paths.join(", ")}`);
   const collected = await git.use(remote, signal, async (repository) => {
     await repository.fetch([commit]);
-    const tree = await cachedTree(repository, commit);
+    const tree = await checkoutTree(repository, commit);
     return tree.ok ? { ...tree, value: await collect(tree.value, policies.paths) } : tree;
   });
   if (!collected.ok) return onlyErrors(...collected.problems.map(({ summary }) => summary));

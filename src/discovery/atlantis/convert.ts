@@ -1,7 +1,7 @@
-import { runRefusals, type SurveyedTree } from "../local/local.ts";
+import { runRefusals, type ScannedTree } from "../local/local.ts";
 import type { Context, Root } from "../roots/root.ts";
 import type { Tree } from "../git/tree.ts";
-import { refusal } from "../notes/wording.ts";
+import { refusalFor } from "../notes/limits.ts";
 import { text } from "../../domain/settings/values.ts";
 import { pattern } from "../../config/yaml/fields.ts";
 import { pathFilter, tidyPath } from "../../config/repository/patterns.ts";
@@ -62,11 +62,11 @@ function ignoring(patterns: readonly string[], unwanted: ReadonlySet<string>, dr
 }
 
 /** The stacks that no planlock.yml could have, each with why. Of those that share a state, the first stays. */
-function unsound(stacks: readonly Named[], { survey, graph, faults }: SurveyedTree): Map<Draft, Problem> {
+function unsound(stacks: readonly Named[], { scan, graph, faults }: ScannedTree): Map<Draft, Problem> {
   const found = new Map<Draft, Problem>();
   const firsts = new Map<string, Draft>();
   for (const { id, draft } of stacks) {
-    const identity = survey.at(id)?.state;
+    const identity = scan.at(id)?.state;
     const state = identity?.shared ?? identity?.id ?? id;
     const first = firsts.get(state);
     if (first === undefined) firsts.set(state, draft);
@@ -99,8 +99,8 @@ function reportWhole(file: AtlantisFile, report: Report): void {
   }
 }
 
-function reportAbsent(stacks: readonly Named[], { survey }: SurveyedTree, report: Report): void {
-  const absent = stacks.filter(({ id }) => survey.at(id) === undefined);
+function reportAbsent(stacks: readonly Named[], { scan }: ScannedTree, report: Report): void {
+  const absent = stacks.filter(({ id }) => scan.at(id) === undefined);
   if (absent.length > 0 && absent.length === stacks.length) {
     const summary =
       "No project's directory is here, so no `env/<workspace>.tfvars` or backend file could be looked for.";
@@ -126,9 +126,9 @@ export async function convert(
   const patterns = ignorePaths(file, report);
   const unaided = await tryConfig("", tree, context);
   if (!unaided.ok) return unaided;
-  const { codebase, roots } = unaided.value.survey;
+  const { codebase, roots } = unaided.value.scan;
   const listed = listedDrafts(file, codebase, report);
-  let drafts = [...listed, ...discoveredDrafts(file, listed, unaided.value.survey, report)];
+  let drafts = [...listed, ...discoveredDrafts(file, listed, unaided.value.scan, report)];
   for (const draft of drafts) await fillDraft(draft, { file, codebase, context });
   reportWhole(file, report);
 
@@ -148,7 +148,7 @@ export async function convert(
     const trial = await tryConfig(render(outline), tree, context);
     if (!trial.ok) return trial;
     const wanted = new Set(drafts.map(({ dir }) => dir));
-    const strays = trial.value.survey.roots.filter(
+    const strays = trial.value.scan.roots.filter(
       ({ path }) => onDisk.has(path) && !wanted.has(path) && !unwanted.has(path),
     );
     for (const { path } of strays) unwanted.add(path);
@@ -174,5 +174,5 @@ async function checked(config: string, tree: Tree, context: Context): Promise<Ch
   const trial = await tryConfig(config, tree, context);
   if (!trial.ok) return trial;
   const problems = [...trial.value.faults.map(({ problem }) => problem), ...runRefusals(trial.value)];
-  return problems.length > 0 ? refusal(problems) : { ok: true, value: config };
+  return problems.length > 0 ? refusalFor(problems) : { ok: true, value: config };
 }

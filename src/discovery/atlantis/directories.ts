@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { type Codebase, isGenerated } from "../modules/codebase.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { inSubmodule } from "../git/tree.ts";
 import { tidyPath } from "../../config/repository/patterns.ts";
 import { doublestar } from "../../domain/glob/glob.ts";
@@ -51,15 +51,15 @@ export function listedDrafts(file: AtlantisFile, codebase: Codebase, report: Rep
   });
 }
 
-/** `survey` has what Planlock finds by itself. A module that something calls is planned through its callers. */
+/** `scan` has what Planlock finds by itself. A module that something calls is planned through its callers. */
 export function discoveredDrafts(
   file: AtlantisFile,
   listed: readonly Draft[],
-  survey: Survey,
+  scan: TreeScan,
   report: Report,
 ): Draft[] {
   if (!isDiscovering(file)) return [];
-  const { codebase, found } = survey;
+  const { codebase, found } = scan;
   const taken = new Set(listed.map(({ dir }) => dir));
   const ignored = (file.autodiscover?.ignore_paths ?? []).map((pattern) => doublestar(pattern));
   const isProject = (dir: string): boolean =>
@@ -68,7 +68,7 @@ export function discoveredDrafts(
     !dir.split("/").includes("modules") &&
     !ignored.some((matches) => matches(dir));
   const isRoot = (dir: string): boolean =>
-    survey.within(dir).length > 0 || (codebase.sourcesIn(dir).length > 0 && !found.called.has(dir));
+    scan.within(dir).length > 0 || (codebase.sourcesIn(dir).length > 0 && !found.called.has(dir));
   return configuredDirectories(codebase)
     .filter((dir) => isProject(dir) && isRoot(dir))
     .map((dir) => new Draft(dir, undefined, ["autodiscover"], report));

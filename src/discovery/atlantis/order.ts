@@ -13,7 +13,7 @@ class Order {
   readonly #dependents = new Map<string, string[]>();
 
   constructor(graph: Graph) {
-    for (const root of graph.survey.roots) {
+    for (const root of graph.scan.roots) {
       for (const { to, guess } of graph.edges(root)) if (!guess) this.#link(root.id, to.id);
     }
   }
@@ -47,7 +47,7 @@ function groupOf({ draft }: Named): number {
  */
 export function orderOf(stacks: readonly Named[], graph: Graph): ReadonlyMap<string, string[]> {
   const order = new Order(graph);
-  const exists = ({ id }: Named): boolean => graph.survey.at(id) !== undefined;
+  const exists = ({ id }: Named): boolean => graph.scan.at(id) !== undefined;
   const byName = new Map(stacks.map((stack) => [stack.draft.project?.name, stack]));
   for (const stack of stacks) {
     const { project, report } = stack.draft;

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { type SurveyedTree, surveyTree } from "../local/local.ts";
+import { type ScannedTree, scanWithGraph } from "../local/local.ts";
 import type { Context } from "../roots/root.ts";
 import type { Tree } from "../git/tree.ts";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
@@ -8,7 +8,7 @@ import type { Checked } from "../../domain/text/problem.ts";
 const [FILE] = CONFIG_FILES;
 
 /** What `planlock validate` would see with this as the tree's planlock.yml. */
-export async function tryConfig(config: string, tree: Tree, context: Context): Promise<Checked<SurveyedTree>> {
+export async function tryConfig(config: string, tree: Tree, context: Context): Promise<Checked<ScannedTree>> {
   const bytes = Buffer.from(config);
   const entries = new Map(tree.entries);
   for (const name of CONFIG_FILES) entries.delete(name);
@@ -17,5 +17,5 @@ export async function tryConfig(config: string, tree: Tree, context: Context): P
     const others = (await tree.read(paths.filter((path) => path !== FILE))).toReversed();
     return paths.map((path) => (path === FILE ? bytes : (others.pop() ?? Buffer.of())));
   };
-  return surveyTree({ entries, read }, context);
+  return scanWithGraph({ entries, read }, context);
 }

@@ -2,19 +2,19 @@ import { posix } from "node:path";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Code, Stack } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
-import type { Authority } from "../settings/authority.ts";
+import type { DefaultBranch } from "../roots/default-branch.ts";
 import { foreignEngines } from "../graph/foreign-engines.ts";
 import { Graph } from "../graph/graph.ts";
 import { Linker, type Node } from "../graph/links.ts";
 import { movedLists } from "../graph/moved-lists.ts";
-import { addReaders, rewired, type Sourced, upstreamsOf } from "../graph/reach.ts";
+import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
 import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
 import { targetIn } from "../roots/listed-targets.ts";
 import { type Change, reasonFor } from "./reason.ts";
 import { findRemovals, freeId, type Hold } from "./removals.ts";
 import type { Root } from "../roots/root.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
-import { kinshipOf, mayBeRespelled } from "./successors.ts";
+import { relatedStacks, mayBeRespelled } from "./successors.ts";
 import { isUnlisted } from "./when-modified.ts";
 import type { TargetList } from "../../domain/stacks/target-list.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
@@ -26,7 +26,7 @@ export interface FoundStack extends Omit<Stack, "code"> {
 
 export type Finding = FoundStack | TargetList<FoundStack>;
 
-export interface Affected {
+export interface AffectedStacks {
   stacks: Finding[];
   upstreams: Finding[];
   /** The states of both that may be one under two addresses. */
@@ -40,22 +40,26 @@ export interface Affected {
   problems: Problem[];
 }
 
-interface Wishes {
+interface Requested {
   comparesStates?: true | undefined;
   added: readonly string[];
   held: readonly Hold[];
 }
 
-export async function findAffected(change: Change, wishes: Wishes, authority: Authority): Promise<Checked<Affected>> {
+export async function findAffected(
+  change: Change,
+  requested: Requested,
+  defaultBranch: DefaultBranch,
+): Promise<Checked<AffectedStacks>> {
   const { base, merged, paths } = change;
   const edited = new Set(
     paths.filter((path) => !isMarkdown(path) && !isConfigFile(path)).map((path) => posix.dirname(path)),
   );
   const problems = merged.found.modules.flatMap((module) => (edited.has(module.directory) ? module.problems : []));
-  const found = await findRemovals(change, wishes.held);
+  const found = await findRemovals(change, requested.held);
   if (!found.ok) return { ok: false, problems: [...problems, ...found.problems] };
 
-  const gone = found.value.filter(({ root }) => wishes.comparesStates ?? !mayBeRespelled(root, merged));
+  const gone = found.value.filter(({ root }) => requested.comparesStates ?? !mayBeRespelled(root, merged));
   const graph = await Graph.of(
     merged,
     gone.map(({ root }) => root),
@@ -67,15 +71,13 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const former = new Map([[base, baseGraph]]);
   const removals = [];
   for (const removal of gone) {
-    const own = former.get(removal.survey) ?? (await Graph.of(removal.survey));
+    const own = former.get(removal.scan) ?? (await Graph.of(removal.scan));
     if (!own.ok) return own;
-    former.set(removal.survey, own);
+    former.set(removal.scan, own);
     removals.push({ ...removal, graph: own.value });
     // A destroy reads outputs too.
-    const misread = own.value.faults.filter(
-      ({ spoilsReading, roots }) => spoilsReading && roots.includes(removal.root),
-    );
-    for (const fault of misread.map(({ problem }) => problem())) {
+    const readFaults = own.value.faults.filter(({ breaksReads, roots }) => breaksReads && roots.includes(removal.root));
+    for (const fault of readFaults.map(({ problem }) => problem())) {
       problems.push({ ...fault, remedy: `${fault.remedy} Merge that before the stack is removed.` });
     }
   }
@@ -87,7 +89,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   );
 
   const reasons = new Map<Root, string>();
-  const asked = reasonsAsked(wishes);
+  const asked = reasonsAsked(requested);
   for (const root of merged.roots) {
     const reason = (await reasonFor(root, change)) ?? rewired(root, graphs) ?? asked(root);
     if (reason !== null) reasons.set(root, reason);
@@ -106,18 +108,21 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   const describe = async (node: Node, more: Partial<FoundStack>): Promise<Finding> =>
     stackOrList(node.root, {
       ...(await stackOf(node, linker)),
-      rules: { ...(unlisted.has(node.root) && { onRequest: "when_modified" }), ...authority.rulesFor(node.root, base) },
+      rules: {
+        ...(unlisted.has(node.root) && { onRequest: "when_modified" }),
+        ...defaultBranch.rulesFor(node.root, base),
+      },
       from: "merged",
       ...more,
     });
-  const kinship = await kinshipOf(change, removals, direct);
+  const related = await relatedStacks(change, removals, direct);
   const statesOf = (roots: Iterable<Root>): string[] => [...roots].map(({ state }) => state.id);
   const stacks: Finding[] = [];
   for (const [root, reason] of reasons) {
-    const lookalikes = kinship.lookalikes.get(root);
+    const lookalikes = related.lookalikes.get(root);
     const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
     const stateTakenBy = takerOf(root, change);
-    const baseState = wishes.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
+    const baseState = requested.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
     stacks.push(
       await describe(
         { root, graph: graphs.merged },
@@ -127,10 +132,10 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
   }
   for (const removal of removals) {
     const { id, digest, reason, from } = removal;
-    const successors = kinship.successors.get(removal.root);
+    const successors = related.successors.get(removal.root);
     const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
-    const respellings = kinship.respellings.get(removal.root);
-    const peers = kinship.peers.get(removal.root);
+    const respellings = related.respellings.get(removal.root);
+    const peers = related.peers.get(removal.root);
     const remains = await codeRemains(removal.root, merged);
     stacks.push(
       await describe(removal, {
@@ -144,7 +149,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     );
   }
 
-  const kept = [...reasons.keys()].map((root): Sourced => ({ root, graph: graphs.merged, from: "merged" }));
+  const kept = [...reasons.keys()].map((root): NodeWithCode => ({ root, graph: graphs.merged, from: "merged" }));
   const nodes = [...kept, ...removals];
   const taken = new Set([...merged.roots, ...removals].map(({ id }) => id));
   const upstreams: Finding[] = [];
@@ -156,7 +161,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     upstreams.push(await describe(node, { from, id: from === "merged" ? node.root.id : freeId(node.root.id, taken) }));
   }
   const listed = new Set([...stacks, ...upstreams].map(({ state }) => state));
-  for (const root of kinship.compared) {
+  for (const root of related.compared) {
     if (listed.has(root.state.id)) continue;
     listed.add(root.state.id);
     upstreams.push(await describe({ root, graph: graphs.merged }, { reason: "another stack may have its state" }));
@@ -167,7 +172,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
     value: {
       stacks: stacks.toSorted(byId),
       upstreams: upstreams.toSorted(byId),
-      compared: statesOf(kinship.compared),
+      compared: statesOf(related.compared),
       graphs,
       roots: nodes.map(({ root }) => root),
       direct,
@@ -178,7 +183,7 @@ export async function findAffected(change: Change, wishes: Wishes, authority: Au
 }
 
 /** A target that is held or added may be one that only its directory's list will show. */
-function reasonsAsked({ held, added }: Wishes): (root: Root) => string | null {
+function reasonsAsked({ held, added }: Requested): (root: Root) => string | null {
   const states = new Set(held.map(({ state }) => state));
   const heldIn = new Set(held.map(({ stackId }) => targetIn(stackId)?.path));
   const [names, addedIn] = [new Set(added), new Set(added.map((id) => targetIn(id)?.path))];

@@ -2,12 +2,12 @@ import { isDeepStrictEqual } from "node:util";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Footprint } from "../../domain/stacks/footprint.ts";
 import { policiesIn } from "../inputs/policy-files.ts";
-import { Authority } from "../settings/authority.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
-import { faultsOf } from "../notes/faults.ts";
+import { faultsOf } from "../graph/faults.ts";
 import { footprintOf } from "./footprint.ts";
 import { Graph } from "../graph/graph.ts";
-import { faultNotes } from "../graph/notes.ts";
+import { faultNotes } from "../notes/graph-notes.ts";
 import { brokenNotes } from "../notes/notes.ts";
 import type { Context } from "../roots/root.ts";
 import { changedPaths, type Tree } from "../git/tree.ts";
@@ -22,22 +22,22 @@ export interface BranchMove extends Pick<DiscoveryRequest, "limits"> {
 async function graphOf(tree: Tree, { rules = tree, limits }: BranchMove, context: Context): Promise<Graph | undefined> {
   const { config } = await readConfig(rules);
   if (!config.ok) return undefined;
-  const authority = await Authority.of(rules, config.value, { limits, lists: [] }, context);
-  if (!authority.ok) return undefined;
-  const survey = await authority.value.survey(tree);
-  const graph = survey.ok ? await Graph.of(survey.value) : survey;
+  const defaultBranch = await DefaultBranch.of(rules, config.value, { limits, lists: [] }, context);
+  if (!defaultBranch.ok) return undefined;
+  const scan = await defaultBranch.value.scan(tree);
+  const graph = scan.ok ? await Graph.of(scan.value) : scan;
   return graph.ok ? graph.value : undefined;
 }
 
 /** What any pull request may show or be judged by, whichever stacks it has. */
 function commonToAll(graph: Graph): unknown[] {
-  const { survey } = graph;
+  const { scan } = graph;
   const faults = faultsOf(graph);
   return [
     faults.map(({ key, roots }) => [key, roots.map(({ id }) => id)]),
     faultNotes(faults),
-    brokenNotes(survey),
-    policiesIn(survey.codebase.layout, [...survey.proposals.trusted.policyPaths]),
+    brokenNotes(scan),
+    policiesIn(scan.codebase.layout, [...scan.effectiveConfig.trusted.policyPaths]),
   ];
 }
 
@@ -47,6 +47,6 @@ export async function footprintOfMove(move: BranchMove, context: Context): Promi
   const [base, merged] = [await graphOf(move.from, move, context), await graphOf(move.to, move, context)];
   if (base === undefined || merged === undefined) return undefined;
   if (!isDeepStrictEqual(commonToAll(base), commonToAll(merged))) return undefined;
-  const change = { base: base.survey, merged: merged.survey, paths: changedPaths(move.from, move.to) };
+  const change = { base: base.scan, merged: merged.scan, paths: changedPaths(move.from, move.to) };
   return footprintOf(change, { base, merged });
 }

@@ -3,15 +3,15 @@ import type { Footprint } from "../../domain/stacks/footprint.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { code, some } from "../../domain/text/text.ts";
-import { type Affected, findAffected, type Finding } from "./affected.ts";
-import { Authority } from "../settings/authority.ts";
+import { type AffectedStacks, findAffected, type Finding } from "./affected.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
 import { engineFileNotes } from "../settings/engines.ts";
-import { type Fault, faultsOf, worded } from "../notes/faults.ts";
+import { type Fault, faultsOf, worded } from "../graph/faults.ts";
 import { footprintOf } from "./footprint.ts";
 import { withFormerAddresses } from "./former-addresses.ts";
 import { Graph } from "../graph/graph.ts";
-import { binaryNotes, edgeNotes, faultNotes } from "../graph/notes.ts";
+import { binaryNotes, edgeNotes, faultNotes } from "../notes/graph-notes.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { unlistedNotes } from "../roots/listed-workspaces.ts";
 import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes } from "../notes/notes.ts";
@@ -23,12 +23,15 @@ import type { Context, Root } from "../roots/root.ts";
 import { clashesInFile } from "../settings/setting-faults.ts";
 import { blockedNotes } from "../states/shared-states.ts";
 import { reroutedBy } from "./stranded-states.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { changedPaths, type Tree } from "../git/tree.ts";
 import { untouchedBy } from "./untouched.ts";
-import { refusal } from "../notes/wording.ts";
+import { refusalFor } from "../notes/limits.ts";
 
-export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "comparesStates" | "earlierApplies"> {
+export interface CompareRequest extends Pick<
+  DiscoveryRequest,
+  "limits" | "lists" | "comparesStates" | "earlierApplies"
+> {
   /** The same commit must be given as the same object. */
   rules: Tree;
   base: Tree;
@@ -41,7 +44,7 @@ export interface Question extends Pick<DiscoveryRequest, "limits" | "lists" | "c
   history?: readonly string[] | undefined;
 }
 
-export interface Answer {
+export interface Comparison {
   stacks: Finding[];
   upstreams: Finding[];
   compared?: string[];
@@ -56,36 +59,40 @@ export interface Answer {
 }
 
 /** The stacks that a change affects. The worker and the command line both ask here. */
-export async function compare(question: Question, context: Context): Promise<Checked<Answer>> {
-  const paths = changedPaths(question.base, question.merged);
+export async function compare(request: CompareRequest, context: Context): Promise<Checked<Comparison>> {
+  const paths = changedPaths(request.base, request.merged);
   const editsConfig = paths.some(isConfigFile);
   const onlyConfig = editsConfig && paths.every(isConfigFile);
-  const trusted = await readConfig(question.rules);
-  const proposed = sameConfig(question.rules, question.merged) ? trusted : await readConfig(question.merged);
-  if (!trusted.config.ok && !onlyConfig) return refusal(trusted.config.problems.map(onDefaultBranch));
-  if (!proposed.config.ok) return refusal(proposed.config.problems);
+  const trusted = await readConfig(request.rules);
+  const proposed = sameConfig(request.rules, request.merged) ? trusted : await readConfig(request.merged);
+  if (!trusted.config.ok && !onlyConfig) return refusalFor(trusted.config.problems.map(onDefaultBranch));
+  if (!proposed.config.ok) return refusalFor(proposed.config.problems);
   const file = proposed.file ?? "planlock.yml";
 
   // What the change proposes is checked in full, also where it only takes effect after the merge.
-  const later = editsConfig ? await Authority.of(question.merged, proposed.config.value, question, context) : null;
-  const laterFaults = later?.ok ? await faultsIn(later.value.established) : [];
-  const clashes = later?.ok ? clashesInFile(later.value.established) : [];
-  if (clashes.length > 0) return refusal(clashes);
+  const later = editsConfig ? await DefaultBranch.of(request.merged, proposed.config.value, request, context) : null;
+  const laterFaults = later?.ok ? await faultsIn(later.value.defaultScan) : [];
+  const clashes = later?.ok ? clashesInFile(later.value.defaultScan) : [];
+  if (clashes.length > 0) return refusalFor(clashes);
   const invalid = laterFaults.filter(({ inConfig }) => inConfig);
-  if (!trusted.config.ok) return invalid.length > 0 ? refusal(worded(invalid)) : repair(question, file);
+  if (!trusted.config.ok) return invalid.length > 0 ? refusalFor(worded(invalid)) : repair(request, file);
 
-  const authority = await Authority.of(question.rules, trusted.config.value, question, context);
-  if (!authority.ok) return onlyConfig ? repair(question, file) : authority;
-  const base = await authority.value.survey(question.base, question.held);
+  const defaultBranch = await DefaultBranch.of(request.rules, trusted.config.value, request, context);
+  if (!defaultBranch.ok) return onlyConfig ? repair(request, file) : defaultBranch;
+  const base = await defaultBranch.value.scan(request.base, request.held);
   if (!base.ok) return base;
-  const merged = await authority.value.survey(question.merged);
+  const merged = await defaultBranch.value.scan(request.merged);
   if (!merged.ok) return merged;
   const change = { base: base.value, merged: merged.value, paths };
 
   // The first planlock.yml plans nothing by itself: until it is merged, no stack has the settings that it needs.
   const introduces = onlyConfig && trusted.file === null;
-  const found = await findAffected(introduces ? { ...change, base: change.merged } : change, question, authority.value);
-  if (!found.ok) return refusal(invalid.length > 0 ? worded(invalid) : found.problems);
+  const found = await findAffected(
+    introduces ? { ...change, base: change.merged } : change,
+    request,
+    defaultBranch.value,
+  );
+  if (!found.ok) return refusalFor(invalid.length > 0 ? worded(invalid) : found.problems);
   const { stacks, upstreams, compared, roots, graphs, unclaimed, problems } = found.value;
 
   const faults = faultsOf(graphs.merged);
@@ -93,19 +100,19 @@ export async function compare(question: Question, context: Context): Promise<Che
   if (invalid.length > 0) {
     // Only the merged tree's graph can tell a removed stack from a slip.
     const now = new Map(faults.map((fault) => [fault.key, fault]));
-    return refusal(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
+    return refusalFor(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
   }
   const blocking = introduces ? [] : blockingFaults(faults, old, found.value);
-  if (onlyConfig && blocking.some(({ key, inConfig }) => inConfig && old.has(key))) return repair(question, file);
+  if (onlyConfig && blocking.some(({ key, inConfig }) => inConfig && old.has(key))) return repair(request, file);
   blocking.push(...laterFaults.filter(({ key }) => !old.has(key)));
-  if (problems.length + blocking.length > 0) return refusal([...problems, ...worded(blocking)]);
+  if (problems.length + blocking.length > 0) return refusalFor([...problems, ...worded(blocking)]);
 
   const notes = [
-    ...(editsConfig && later?.ok ? settingNotes(change, later.value.established, file) : []),
+    ...(editsConfig && later?.ok ? settingNotes(change, later.value.defaultScan, file) : []),
     ...(editsConfig || stacks.some((stack) => stack.removed) ? unmatchedNotes(change.merged, file) : []),
     ...policyNotes(change, roots, editsConfig, file),
-    ...moveNotes(change, authority.value, file),
-    ...limitNotes(change, roots, authority.value, file),
+    ...moveNotes(change, defaultBranch.value, file),
+    ...limitNotes(change, roots, defaultBranch.value, file),
     ...unlistedNotes(change),
     ...blockedNotes(roots, faults),
     ...strayNotes(change, unclaimed),
@@ -117,18 +124,18 @@ export async function compare(question: Question, context: Context): Promise<Che
     ...engineFileNotes(change),
   ];
   const known = change.merged.roots.map(({ id }) => id);
-  const rerouted = later?.ok ? reroutedBy(later.value.established, change) : [];
+  const rerouted = later?.ok ? reroutedBy(later.value.defaultScan, change) : [];
   const freezes = trusted.config.value.raw.freezes ?? [];
   const states = stacks.map(({ state }) => state);
-  const untouched = question.pushed && (await untouchedBy(question.pushed, states, change));
-  const { added, held, history } = question;
-  const offDefault = question.rules !== question.base;
+  const untouched = request.pushed && (await untouchedBy(request.pushed, states, change));
+  const { added, held, history } = request;
+  const offDefault = request.rules !== request.base;
   const footprint =
     history && (await footprintOf(change, graphs, { stacks, upstreams, added, held, offDefault, history }));
   return {
     ok: true,
     value: {
-      stacks: await withFormerAddresses(stacks, question, authority.value),
+      stacks: await withFormerAddresses(stacks, request, defaultBranch.value),
       upstreams,
       ...(compared.length > 0 && { compared }),
       ...(rerouted.length > 0 && { rerouted }),
@@ -142,37 +149,36 @@ export async function compare(question: Question, context: Context): Promise<Che
   };
 }
 
-async function faultsIn(survey: Survey): Promise<Fault[]> {
-  const graph = await Graph.of(survey);
+async function faultsIn(scan: TreeScan): Promise<Fault[]> {
+  const graph = await Graph.of(scan);
   if (graph.ok) return faultsOf(graph.value);
   return graph.problems.map((problem) => ({
     key: problem.summary,
     roots: [],
     inConfig: false,
-    spoilsOrder: true,
+    breaksOrder: true,
     problem: () => problem,
   }));
 }
 
 /** A fault that the base has too, outside planlock.yml, blocks only the changes that touch its stacks. */
-function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affected: Affected): Fault[] {
+function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affected: AffectedStacks): Fault[] {
   const reached = new Set(affected.roots);
   // What has only lost its last user is not planned, and the change is not to blame for it.
-  const abandoned = (root: Root): boolean =>
-    !reached.has(root) && affected.graphs.base.survey.match(root) === undefined;
+  const abandoned = (root: Root): boolean => !reached.has(root) && affected.graphs.base.scan.match(root) === undefined;
   return faults.filter(
-    ({ key, inConfig, roots, spoilsOrder, spoilsReading }) =>
+    ({ key, inConfig, roots, breaksOrder, breaksReads }) =>
       inConfig ||
       (!old.has(key) && !roots.every(abandoned)) ||
-      roots.some((root) => (spoilsOrder || spoilsReading ? reached : affected.direct).has(root)),
+      roots.some((root) => (breaksOrder || breaksReads ? reached : affected.direct).has(root)),
   );
 }
 
 /** The default branch gives no usable rules, and the change touches nothing else. It must be able to merge. */
-function repair({ held }: Question, file: string): Checked<Answer> {
+function repair({ held }: CompareRequest, file: string): Checked<Comparison> {
   if (held.length > 0) {
     const summary = `This pull request holds ${some(held.map((hold) => hold.stackId))}, which cannot be planned until planlock.yml is repaired.`;
-    return refusal([{ summary, remedy: "Repair the file in a pull request of its own.", file }]);
+    return refusalFor([{ summary, remedy: "Repair the file in a pull request of its own.", file }]);
   }
   const summary = "This repairs the default branch's settings, so nothing is planned.";
   const notes = [{ summary, remedy: "The settings take effect after the merge.", file }];

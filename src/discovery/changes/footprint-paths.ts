@@ -34,19 +34,19 @@ export function changedPlaces({ base, merged, paths }: Change): string[] {
 /** Where the stacks' inputs are, or could turn up. */
 export function placesRead(all: readonly Inputs[]): Pick<Footprint, "reads" | "owns" | "nested"> {
   const reads = new Set<string>();
-  const owns = new Set(all.flatMap(({ reach }) => [...reach.owned]));
-  const nested = new Set(all.flatMap(({ reach }) => [...reach.nested].filter((directory) => !owns.has(directory))));
-  const territory = { owns: [...owns], nested: [...nested] };
-  const isOwned = ownedBy(territory);
-  for (const { files, reach } of all) {
+  const owns = new Set(all.flatMap(({ sought }) => [...sought.owned]));
+  const nested = new Set(all.flatMap(({ sought }) => [...sought.nested].filter((directory) => !owns.has(directory))));
+  const ownership = { owns: [...owns], nested: [...nested] };
+  const isOwned = ownedBy(ownership);
+  for (const { files, sought } of all) {
     for (const path of files.keys()) if (!isOwned(path)) reads.add(path);
-    for (const written of [...reach.paths, ...reach.lazily.flatMap((list) => list())]) {
+    for (const written of [...sought.paths, ...sought.lazily.flatMap((list) => list())]) {
       const path = posix.normalize(written).replace(/\/$/, "");
       if (leavesRoot(path) || posix.isAbsolute(written)) continue;
       // Most texts that might name a file would name one in the stack's own directory.
-      const isCovered = isOwned(path) && !reach.paths.has(written) && !nested.has(path);
+      const isCovered = isOwned(path) && !sought.paths.has(written) && !nested.has(path);
       if (!isCovered) reads.add(path);
     }
   }
-  return { reads: [...reads].filter((path) => !ancestorsOf(path).some((above) => reads.has(above))), ...territory };
+  return { reads: [...reads].filter((path) => !ancestorsOf(path).some((above) => reads.has(above))), ...ownership };
 }

@@ -6,7 +6,7 @@ import { isSame as isSameJson } from "../../domain/collections/json.ts";
 import { changedPlaces, isGitSetting, placesRead } from "./footprint-paths.ts";
 import type { Edge } from "../graph/edges.ts";
 import type { Graph } from "../graph/graph.ts";
-import type { Place } from "../graph/places.ts";
+import type { StateLocation } from "../states/locations.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import type { Inputs } from "../inputs/inputs.ts";
 import { isSource } from "../modules/module.ts";
@@ -42,7 +42,7 @@ export interface Listed {
 
 /** Which targets a list has is known only to each pull request, so its directory stands for them all. */
 function nameFor({ root, graph }: Node): string {
-  return graph.survey.listOf(root.path) === undefined ? root.id : root.path;
+  return graph.scan.listOf(root.path) === undefined ? root.id : root.path;
 }
 
 function edgesOf({ root, graph }: Node): Edge[] {
@@ -64,7 +64,7 @@ function edgeTexts(node: Node | undefined): Map<string, string> {
 /** By stack id, the outputs that planlock.yml hands on. A stack's links list them, whoever the readers are. */
 function outputsNamed(graph: Graph): Map<string, Set<string>> {
   const named = new Map<string, Set<string>>();
-  for (const { to, by, reads } of graph.survey.roots.flatMap((root) => graph.edges(root))) {
+  for (const { to, by, reads } of graph.scan.roots.flatMap((root) => graph.edges(root))) {
     if (by !== "inputs" && by !== "targets_from") continue;
     named.set(to.id, (named.get(to.id) ?? new Set<string>()).add(`${by} ${reads?.outputs?.join()}`));
   }
@@ -72,12 +72,12 @@ function outputsNamed(graph: Graph): Map<string, Set<string>> {
 }
 
 async function described({ root, graph }: Node): Promise<unknown[]> {
-  const { digest, problems } = await graph.survey.inputs(root);
+  const { digest, problems } = await graph.scan.inputs(root);
   return [digest, problems, root.state, root.settings, root.tooling, root.blocked, root.located];
 }
 
 /** Undefined where part of it is unknown. */
-function placeFact(place: Place): string | undefined {
+function locationFact(place: StateLocation): string | undefined {
   const parts = onServer(place, "");
   return parts.every((part) => firstGap(part) === -1) ? `place ${JSON.stringify(parts)}` : undefined;
 }
@@ -87,12 +87,12 @@ function identitiesOf({ id, path, state }: Root): string[] {
   return [`path ${id}`, `path ${path}`, `state ${state.shared ?? state.id}`, `name ${JSON.stringify(nameOf(state))}`];
 }
 
-function stackFileOf({ site }: Root): string[] {
-  return site.unit?.generatedBy ? [`path ${posix.dirname(site.unit.generatedBy)}`] : [];
+function stackFileOf({ directory }: Root): string[] {
+  return directory.unit?.generatedBy ? [`path ${posix.dirname(directory.unit.generatedBy)}`] : [];
 }
 
 function addressesOf(root: Root): string[] {
-  const places = root.state.places.map((place) => placeFact(place) ?? VAGUE_ADDRESS);
+  const places = root.state.places.map((place) => locationFact(place) ?? VAGUE_ADDRESS);
   return [ANY_ADDRESS, ...identitiesOf(root), ...stackFileOf(root), ...places];
 }
 
@@ -105,10 +105,10 @@ async function soughtBy(node: Node): Promise<string[]> {
   const { root, graph } = node;
   const { content, wiring } = root;
   if (content.kind === "targets") return [ANY_ADDRESS];
-  const places = (await graph.survey.inputs(root)).remoteStates.flatMap((state) => state.places);
+  const places = (await graph.scan.inputs(root)).remoteStates.flatMap((state) => state.places);
   const units = content.kind === "terragrunt" ? content.unit.edges : [];
   return [
-    ...places.flatMap((place) => [placeFact(place) ?? ANY_ADDRESS, VAGUE_ADDRESS]),
+    ...places.flatMap((place) => [locationFact(place) ?? ANY_ADDRESS, VAGUE_ADDRESS]),
     ...[...wiring.dependsOn, ...wiring.inputs.map(({ from }) => from)].map(namedFact),
     ...units.map(({ path, certain }) => (certain ? `path ${path}` : ANY_ADDRESS)),
     ...edgesOf(node).flatMap(({ to }) => stackFileOf(to)),
@@ -167,16 +167,16 @@ class Facts {
     }
 
     // A module whose last two users each give it up may become a stack.
-    const [before, after] = await Promise.all([was, now].map(async (node) => node?.graph.survey.inputs(node.root)));
+    const [before, after] = await Promise.all([was, now].map(async (node) => node?.graph.scan.inputs(node.root)));
     const kept = moduleDirectories(after);
     for (const directory of moduleDirectories(before)) if (!kept.has(directory)) this.claim(`users of ${directory}`);
   }
 
   /** Returns the stacks whose inputs the listing rests on. */
   rely({ stacks, upstreams, added, held, offDefault }: Listed, graph: Graph): Node[] {
-    const { survey } = graph;
+    const { scan } = graph;
     const nodesOf = (listed: Listed["stacks"]): Node[] =>
-      listed.flatMap(({ id }) => survey.at(id) ?? []).map((root) => ({ root, graph }));
+      listed.flatMap(({ id }) => scan.at(id) ?? []).map((root) => ({ root, graph }));
     const used = [...nodesOf(stacks), ...nodesOf(upstreams)];
     for (const node of [...used, ...this.differing])
       this.assume(`stack ${nameFor(node)}`, `stack in ${node.root.state.id}`);
@@ -202,7 +202,7 @@ class Facts {
 async function lookups({ root, graph }: Node): Promise<unknown[]> {
   const { content, wiring, state } = root;
   const units = content.kind === "terragrunt" && content.unit.edges.map((edge) => ({ ...edge, line: 0 }));
-  return [wiring, units, (await graph.survey.inputs(root)).remoteStates, content.kind === "targets" && state];
+  return [wiring, units, (await graph.scan.inputs(root)).remoteStates, content.kind === "targets" && state];
 }
 
 /** For a change that does not merge. Git also finds conflicts between a file and the renaming of its directory. */
@@ -221,7 +221,7 @@ export async function footprintOf(
 ): Promise<Footprint | undefined> {
   const { base, merged, paths } = change;
   const changed = new Set([...changedPlaces(change), ...(listed?.history ?? [])]);
-  if (graphs.base.survey !== base || [...changed].some((path) => isConfigFile(path) || isGitSetting(path)))
+  if (graphs.base.scan !== base || [...changed].some((path) => isConfigFile(path) || isGitSetting(path)))
     return undefined;
 
   const facts = new Facts();
@@ -239,7 +239,7 @@ export async function footprintOf(
   // Two changes that each leave a directory as it was may together make a stack of it, or break it.
   facts.claim(...paths.filter(isSource).map((path) => `code in ${posix.dirname(path)}`));
   const nodes = [...facts.differing, ...(listed === undefined ? [] : facts.rely(listed, graphs.merged))];
-  const inputs = await Promise.all(nodes.map(({ root, graph }) => graph.survey.inputs(root)));
+  const inputs = await Promise.all(nodes.map(({ root, graph }) => graph.scan.inputs(root)));
   if (inputs.some(({ everything }) => everything !== null)) return undefined;
 
   const footprint = {

@@ -6,7 +6,7 @@ import type { Role } from "../inputs/input-set.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import type { Root } from "../roots/root.ts";
 import { mayBeSameState } from "../states/state.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { sameEntry } from "../git/tree.ts";
 
 const SUBJECTS: Readonly<Record<Role, string>> = {
@@ -40,8 +40,8 @@ const WIRING = [
 ] as const;
 
 export interface Change {
-  base: Survey;
-  merged: Survey;
+  base: TreeScan;
+  merged: TreeScan;
   paths: readonly string[];
 }
 
@@ -109,7 +109,7 @@ function packageReason({ settings: { source: was } }: Root, { settings: { source
   return `the ${was.sha256 === now.sha256 ? "`module_dir`" : "`sha256`"} of its package changed`;
 }
 
-export function removalReason(root: Root, merged: Survey, applied: boolean): string {
+export function removalReason(root: Root, merged: TreeScan, applied: boolean): string {
   const now = merged.at(root.id);
   if (root.kind === "targets") {
     const kept = root.wiring.workspaces !== null && now?.wiring.workspaces;
@@ -118,12 +118,12 @@ export function removalReason(root: Root, merged: Survey, applied: boolean): str
   if (now !== undefined && now.kind !== "targets") {
     return `${root.target === null ? "its directory" : "its target"} now points at another state`;
   }
-  if (merged.within(root.path).length > 0 || merged.proposals.keysOfSite(root.path).targets?.length === 0) {
+  if (merged.within(root.path).length > 0 || merged.effectiveConfig.keysOfDirectory(root.path).targets?.length === 0) {
     return root.target === null ? "its directory now has targets, and none has its state" : "its target was removed";
   }
-  if (root.settings.source !== null && !merged.proposals.keysOfSite(root.path).source)
+  if (root.settings.source !== null && !merged.effectiveConfig.keysOfDirectory(root.path).source)
     return "its `source` was removed";
-  const generatedBy = root.site.unit?.generatedBy;
+  const generatedBy = root.directory.unit?.generatedBy;
   if (generatedBy) return `${code(generatedBy)} no longer makes it`;
   if (merged.codebase.sourcesIn(root.path).length > 0) {
     return merged.codebase.isIgnoredDirectory(root.path)

@@ -9,18 +9,18 @@ import { leftItsList } from "../roots/listed-workspaces.ts";
 import { hiddenBySubmodules } from "../inputs/needs.ts";
 import { type Change, removalReason } from "./reason.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { doubtsAboutRemoval } from "../terragrunt/units.ts";
 
 export interface Hold {
   state: string;
   stackId: string;
-  /** What was last applied to the state, if anything. It is surveyed only for a state that has gone. */
+  /** What was last applied to the state, if anything. It is scanned only for a state that has gone. */
   applied: {
     code: Code;
-    survey(): Promise<Checked<Survey>>;
+    scan(): Promise<Checked<TreeScan>>;
     /** The merged tree as it is now, under the planlock.yml that stood then. */
-    underItsRules(): Promise<Checked<Survey>>;
+    underItsRules(): Promise<Checked<TreeScan>>;
   } | null;
 }
 
@@ -28,7 +28,7 @@ export interface Removal {
   id: string;
   root: Root;
   /** Of the code that it is planned from. */
-  survey: Survey;
+  scan: TreeScan;
   digest: string;
   reason: string;
   from: Code | "base";
@@ -39,9 +39,9 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
   // A broken stack file, and the templates that it hid, stand as units of their own until it is repaired.
   const resolved = (path: string): boolean =>
     merged.found.called.has(path) ||
-    merged.roots.some(({ site }) => posix.dirname(site.unit?.generatedBy ?? "/") === path);
-  const repaired = ({ state, path, site }: Root): boolean =>
-    !state.certain && (merged.within(path).length > 0 || (site.unit !== null && resolved(path)));
+    merged.roots.some(({ directory }) => posix.dirname(directory.unit?.generatedBy ?? "/") === path);
+  const repaired = ({ state, path, directory }: Root): boolean =>
+    !state.certain && (merged.within(path).length > 0 || (directory.unit !== null && resolved(path)));
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);
   const inBase = new Set(
@@ -68,7 +68,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       continue;
     }
     const from = hold?.applied?.code ?? "base";
-    const source: Checked<Survey> = (await hold?.applied?.survey()) ?? { ok: true, value: base };
+    const source: Checked<TreeScan> = (await hold?.applied?.scan()) ?? { ok: true, value: base };
     const root = source.ok ? source.value.sharing(state)[0] : undefined;
     // A later release may know an address better. The stack's plan then shows whether its state is the one that was applied.
     const reidentified = source.ok && root === undefined ? source.value.at(hold?.stackId ?? "") : undefined;
@@ -94,7 +94,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       ...hiddenBySubmodules(merged.tree, inputs),
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
       ...merged.within(root.path).flatMap((now) => now.problems),
-      ...(root.site.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.site.unit)),
+      ...(root.directory.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.directory.unit)),
     ];
     problems.push(...broken);
 
@@ -103,7 +103,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     removals.push({
       id,
       root,
-      survey: source.value,
+      scan: source.value,
       digest,
       reason: removalReason(root, merged, !inBase.has(state)),
       from,

@@ -5,23 +5,23 @@ import { dialectOf, managedBlocks } from "../modules/module.ts";
 import type { Change } from "./reason.ts";
 import { hasState, type Root } from "../roots/root.ts";
 import { addressOf } from "../states/state-address.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { isExact } from "../hcl/values.ts";
 
 /** The signs that a change keeps a stack's code, and parts it from its state. */
 
 /** Whether a removed stack has only lost its backend or its place among the stacks, and its directory keeps its code. */
-export async function codeRemains({ path, site, target, settings }: Root, merged: Survey): Promise<boolean> {
+export async function codeRemains({ path, directory, target, settings }: Root, merged: TreeScan): Promise<boolean> {
   const now = merged.within(path);
-  const isEmptiedList = target !== null && merged.proposals.keysOfSite(path).targets?.length === 0;
+  const isEmptiedList = target !== null && merged.effectiveConfig.keysOfDirectory(path).targets?.length === 0;
   if (isEmptiedList || now.some(({ kind, state }) => kind === "targets" || state.durable)) return false;
-  if (site.unit !== null && (now.length > 0 || merged.tree.entries.has(posix.join(path, "terragrunt.hcl"))))
+  if (directory.unit !== null && (now.length > 0 || merged.tree.entries.has(posix.join(path, "terragrunt.hcl"))))
     return true;
   return managedBlocks(await merged.codebase.module(path, dialectOf(settings.binary))).length > 0;
 }
 
 /** An id under which to inspect a stack as the base has it, if the change could have moved its state unseen. */
-export function baseStateOf(root: Root, base: Survey): string | undefined {
+export function baseStateOf(root: Root, base: TreeScan): string | undefined {
   const isHidden = hasState(root) && !root.state.location.every(isExact) && base.match(root)?.state.certain === true;
   return isHidden ? fingerprint("base state", root.state.id).slice(0, 16) : undefined;
 }
@@ -35,7 +35,7 @@ export function takerOf(root: Root, { base, merged }: Change): string | undefine
 }
 
 /** `later` has the stacks under the change's own planlock.yml, which counts only after the merge. */
-export function reroutedBy(later: Survey, { base, merged }: Change): NonNullable<Discovery["rerouted"]> {
+export function reroutedBy(later: TreeScan, { base, merged }: Change): NonNullable<Discovery["rerouted"]> {
   return merged.roots
     .filter((root) => hasState(root) && root.state.certain && base.match(root) !== undefined)
     .filter((root) => later.at(root.id) !== undefined && later.match(root) === undefined)

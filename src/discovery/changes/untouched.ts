@@ -1,12 +1,12 @@
 import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
 import type { Change } from "./reason.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 
 /** Adds the states that are known to read each of `paths`. A file that only may be an input is known to none. */
-async function noteReaders(survey: Survey, paths: ReadonlySet<string>, readers: Map<string, string[]>): Promise<void> {
+async function noteReaders(scan: TreeScan, paths: ReadonlySet<string>, readers: Map<string, string[]>): Promise<void> {
   if (paths.size === 0) return;
-  for (const root of survey.roots) {
-    const { files, widened } = await survey.inputs(root);
+  for (const root of scan.roots) {
+    const { files, widened } = await scan.inputs(root);
     for (const [path, role] of files) {
       if (!paths.has(path) || role === "candidate" || widened.has(path)) continue;
       if (readers.get(path)?.push(root.state.id) === undefined) readers.set(path, [root.state.id]);

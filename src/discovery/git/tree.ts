@@ -29,7 +29,7 @@ export async function gitTree(git: Git, treeish: string): Promise<Checked<Tree>>
 }
 
 /** A commit as a checkout has it. Reading an LFS file fetches it, and throws `GitUnreachable` if that fails. */
-export async function cachedTree<Source extends TreeSource<Source>>(
+export async function checkoutTree<Source extends TreeSource<Source>>(
   source: Source,
   id: string,
 ): Promise<Checked<Tree>> {

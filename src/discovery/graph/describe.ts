@@ -7,14 +7,14 @@ import type { Linker, Node } from "./links.ts";
 
 /** A root as it is when nothing affects it. Pass the finished stack through `stackOrList`. */
 export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
-  const { id, path, site, target, state, settings } = node.root;
-  const { survey } = node.graph;
-  const inputs = await survey.inputs(node.root);
+  const { id, path, directory, target, state, settings } = node.root;
+  const { scan } = node.graph;
+  const inputs = await scan.inputs(node.root);
   return {
     id,
     path,
-    kind: site.unit === null ? "module" : "terragrunt",
-    generatedBy: site.unit?.generatedBy ?? null,
+    kind: directory.unit === null ? "module" : "terragrunt",
+    generatedBy: directory.unit?.generatedBy ?? null,
     target,
     state: state.id,
     address: addressOf(state),
@@ -24,7 +24,7 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
     removed: false,
     settings,
     links: linker.linksOf(node),
-    ...needsOf(survey.tree, inputs),
+    ...needsOf(scan.tree, inputs),
   };
 }
 

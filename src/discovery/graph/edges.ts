@@ -2,13 +2,13 @@ import type { Origin } from "../../config/repository/config.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean } from "../../domain/text/text.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "./faults.ts";
 import type { Root } from "../roots/root.ts";
 import { onServer } from "../states/state-address.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { LISTED, UNKNOWN } from "../hcl/values.ts";
 import { Names } from "./names.ts";
-import { Atlas } from "./places.ts";
+import { LocationIndex } from "../states/locations.ts";
 
 /** From a stack to one upstream of it. */
 export interface Edge {
@@ -27,18 +27,18 @@ export interface Edge {
 export class EdgeFinder {
   readonly names: Names;
   readonly faults: Fault[] = [];
-  readonly #survey: Survey;
+  readonly #scan: TreeScan;
   readonly #gone: readonly Root[];
-  readonly #atlas = new Atlas<Root>();
+  readonly #locations = new LocationIndex<Root>();
 
   /** `gone` are stacks that the tree no longer has, and whose states can still be read. */
-  constructor(survey: Survey, gone: readonly Root[]) {
-    this.names = new Names(survey);
-    this.#survey = survey;
+  constructor(scan: TreeScan, gone: readonly Root[]) {
+    this.names = new Names(scan);
+    this.#scan = scan;
     this.#gone = gone;
-    for (const root of [...survey.roots, ...gone]) {
-      if (root.kind === "targets" && !(survey.pending.has(root.path) && survey.at(root.id) === root)) continue;
-      for (const place of root.state.places) this.#atlas.add(root, place);
+    for (const root of [...scan.roots, ...gone]) {
+      if (root.kind === "targets" && !(scan.pending.has(root.path) && scan.at(root.id) === root)) continue;
+      for (const place of root.state.places) this.#locations.add(root, place);
     }
   }
 
@@ -69,7 +69,7 @@ export class EdgeFinder {
 
   #named(root: Root, sample: Root, steps: [Edge["by"], ...PropertyKey[]], name: string, output: string | null): Edge[] {
     const [by] = steps;
-    const origin = (): Origin => this.#survey.own.originOf(sample.path, sample.target?.name ?? null, steps);
+    const origin = (): Origin => this.#scan.own.originOf(sample.path, sample.target?.name ?? null, steps);
     const where = (): Pick<Problem, "file" | "line"> => {
       const { file, line } = origin();
       return { file, line };
@@ -92,11 +92,12 @@ export class EdgeFinder {
     if (content.kind !== "terragrunt") return [];
     return content.unit.edges.flatMap(({ path, kind, outputs, certain, file, line }): Edge[] => {
       const where = (): Pick<Problem, "file" | "line"> => ({ file, line });
-      const found = this.names.within(path).filter(({ site }) => site.unit !== null);
+      const found = this.names.within(path).filter(({ directory }) => directory.unit !== null);
       // An ignored unit is applied by other means, and Terragrunt reads it all the same.
-      const { codebase, proposals } = this.#survey;
+      const { codebase, effectiveConfig } = this.#scan;
       const ignored =
-        codebase.layout.isDirectory(path) && (codebase.ignored(`${path}/terragrunt.hcl`) || !proposals.admits(path));
+        codebase.layout.isDirectory(path) &&
+        (codebase.ignored(`${path}/terragrunt.hcl`) || !effectiveConfig.admits(path));
       if (found.length === 0 && !ignored) this.#unknown(root, path, "as a dependency", false, where);
       const reads = kind === "order" ? null : { outputs };
       return found.map((to) => ({ to, by: "Terragrunt", reads, guess: !certain, where }));
@@ -104,12 +105,12 @@ export class EdgeFinder {
   }
 
   async #remote(root: Root): Promise<Edge[]> {
-    const { remoteStates } = await this.#survey.inputs(root);
+    const { remoteStates } = await this.#scan.inputs(root);
     return remoteStates.flatMap(({ places, outputs }) =>
       places.flatMap((place) => {
-        const named = this.#atlas.find(place);
+        const named = this.#locations.find(place);
         // The reader may have another name for the server than the stack has.
-        const { items, certain } = named.items.length > 0 ? named : this.#atlas.find(onServer(place, UNKNOWN));
+        const { items, certain } = named.items.length > 0 ? named : this.#locations.find(onServer(place, UNKNOWN));
         const guess = !certain || places.length > 1 || root.kind === "targets";
         // A stack may read its own last outputs.
         return items
@@ -123,7 +124,7 @@ export class EdgeFinder {
     const problem = (): Problem => {
       const removed = this.#gone.some(({ id, path }) => id === name || path === name);
       const what = inConfig ? "no stack" : "no Terragrunt unit";
-      const ids = [...new Set(this.#survey.roots.flatMap(({ id, path }) => [path, id]))].filter(
+      const ids = [...new Set(this.#scan.roots.flatMap(({ id, path }) => [path, id]))].filter(
         (id) => ![name, root.id, root.path].includes(id),
       );
       const orIgnore = inConfig ? "" : ` If ${code(root.path)} is never run by itself, list it under \`ignore\`.`;
@@ -135,6 +136,6 @@ export class EdgeFinder {
         ...where(),
       };
     };
-    this.faults.push({ key: `unknown ${root.id} ${name}`, roots: [root], inConfig, spoilsOrder: false, problem });
+    this.faults.push({ key: `unknown ${root.id} ${name}`, roots: [root], inConfig, breaksOrder: false, problem });
   }
 }

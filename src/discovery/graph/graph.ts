@@ -1,11 +1,11 @@
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "./faults.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { components, cycleIn } from "./components.ts";
 import { type Edge, EdgeFinder } from "./edges.ts";
-import { Misreadings } from "./misread.ts";
+import { WrongStateReads } from "./wrong-state-reads.ts";
 import type { Names } from "./names.ts";
 
 const MAX_EDGES = 200_000;
@@ -15,7 +15,7 @@ type Edges = ReadonlyMap<Root, readonly Edge[]>;
 
 /** How the stacks of one tree depend on each other. */
 export class Graph {
-  readonly survey: Survey;
+  readonly scan: TreeScan;
   readonly names: Names;
   /** Unknown names, cycles, and edges that would read the wrong state. */
   readonly faults: readonly Fault[];
@@ -25,26 +25,26 @@ export class Graph {
   readonly #edges: Edges;
   readonly #ordering: Edges;
 
-  private constructor(survey: Survey, finder: EdgeFinder, found: Edges, misread: readonly Fault[]) {
-    this.survey = survey;
+  private constructor(scan: TreeScan, finder: EdgeFinder, found: Edges, readFaults: readonly Fault[]) {
+    this.scan = scan;
     this.names = finder.names;
     this.#found = found;
     this.#edges = withoutCycles(found);
     this.#ordering = only(this.#edges, ({ circular }) => !circular);
     this.order = componentsOf(this.#ordering);
-    this.faults = [...finder.faults, ...misread, ...cycles(this.#ordering, this.order)];
+    this.faults = [...finder.faults, ...readFaults, ...cycles(this.#ordering, this.order)];
   }
 
-  static async of(survey: Survey, gone: readonly Root[] = []): Promise<Checked<Graph>> {
-    const finder = new EdgeFinder(survey, gone);
+  static async of(scan: TreeScan, gone: readonly Root[] = []): Promise<Checked<Graph>> {
+    const finder = new EdgeFinder(scan, gone);
     const found = new Map<Root, Edge[]>();
-    const misreadings = new Misreadings(survey.codebase);
-    const misread: Fault[] = [];
+    const wrongReads = new WrongStateReads(scan.codebase);
+    const readFaults: Fault[] = [];
     let count = 0;
-    for (const root of survey.roots) {
+    for (const root of scan.roots) {
       const edges = await finder.edgesOf(root);
       found.set(root, edges);
-      misread.push(...(await misreadings.faultsOf(root, edges)));
+      readFaults.push(...(await wrongReads.faultsOf(root, edges)));
       count += edges.length;
       if (count > MAX_EDGES) {
         const summary = `The stacks have more than ${plural(MAX_EDGES, "edge")} between them, counting each target.`;
@@ -52,7 +52,7 @@ export class Graph {
         return { ok: false, problems: [{ summary, remedy }] };
       }
     }
-    return { ok: true, value: new Graph(survey, finder, found, misread) };
+    return { ok: true, value: new Graph(scan, finder, found, readFaults) };
   }
 
   edges(root: Root): readonly Edge[] {
@@ -133,7 +133,7 @@ function cycles(edges: Edges, order: readonly Root[][]): Fault[] {
         .map(({ id }) => id)
         .toSorted()
         .join(" ")}`;
-      const fault = { key, roots, inConfig: within === written, spoilsOrder: true };
+      const fault = { key, roots, inConfig: within === written, breaksOrder: true };
       return chain.length === 0 ? [] : [{ ...fault, problem: () => cycleProblem(chain, within) }];
     });
   const inConfig = faultsIn(written, componentsOf(written));

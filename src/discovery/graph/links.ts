@@ -27,7 +27,7 @@ export class Linker {
     this.#removed = new Set(removed.map(({ root }) => root.state.id));
     this.#affected = new Set([...affected.map(({ state }) => state.id), ...this.#removed]);
     this.#former = [...new Set(removed.map(({ graph }) => graph))];
-    for (const { root, graph } of [...merged.survey.roots.map((one) => ({ root: one, graph: merged })), ...removed]) {
+    for (const { root, graph } of [...merged.scan.roots.map((one) => ({ root: one, graph: merged })), ...removed]) {
       for (const { to, by, reads } of graph.edges(root)) {
         if (by !== "inputs" && by !== "targets_from") continue;
         const outputs = this.#named[by].get(to.state.id) ?? new Set<string>();
@@ -40,7 +40,7 @@ export class Linker {
   linksOf({ root, graph }: Node): Links {
     const { wiring, state } = root;
     const formerly = this.#former.flatMap((former) => {
-      const before = former.survey.match(root);
+      const before = former.scan.match(root);
       return before === undefined ? [] : this.#nearestIn(former).removed(before);
     });
     const carrying = graph.edges(root).filter(({ reads }) => reads !== null);
@@ -51,7 +51,7 @@ export class Linker {
         : [...new Set(edges.flatMap((edge) => edge.reads?.outputs ?? []))].toSorted(),
       ...(edges.every(({ circular }) => circular) && { circular: true as const }),
     }));
-    const list = wiring.workspaces === null ? undefined : graph.survey.listOf(root.path);
+    const list = wiring.workspaces === null ? undefined : graph.scan.listOf(root.path);
     const workspaces = list && { from: list.path, output: workspacesOutput(list), states: [list.state.id] };
     return {
       // What stays does not wait for a destroy: it is the other way round.

@@ -6,18 +6,18 @@ import { refOf } from "./links.ts";
 
 /** Only the new state's list would be read, so the targets that the old one alone has would be left behind unseen. */
 export function movedLists({ base, merged }: { base: Graph; merged: Graph }, removed: readonly Root[]): Problem[] {
-  const { survey } = merged;
+  const { scan } = merged;
   const gone = new Set(removed.map(({ state }) => state.id));
-  return survey.roots.flatMap((list) => {
+  return scan.roots.flatMap((list) => {
     const ref = list.wiring.targetsFrom;
-    if (list.kind !== "targets" || ref === null || base.survey.match(list) === undefined) return [];
+    if (list.kind !== "targets" || ref === null || base.scan.match(list) === undefined) return [];
     const upstreams = merged.names.exact(ref.from);
     if (upstreams.length === 0 || upstreams.some(({ kind }) => kind === "targets")) return [];
     const before = refOf(base, ref).states;
     // A state that is neither removed nor another stack's has been reworded, or never held anything.
-    const left = before.some((state) => gone.has(state) || survey.sharing(state).length > 0);
+    const left = before.some((state) => gone.has(state) || scan.sharing(state).length > 0);
     if (!left || upstreams.some(({ state }) => before.includes(state.id))) return [];
-    const { file, line } = survey.own.originOf(list.path, null, ["targets_from"]);
+    const { file, line } = scan.own.originOf(list.path, null, ["targets_from"]);
     return {
       summary: `${code(list.path)} takes its targets from ${code(ref.from)}, which this change moves to another state. Targets that only the old list has would be left behind.`,
       remedy: `Write them out under \`targets\` in this pull request, and go back to \`targets_from\` in a later one.`,

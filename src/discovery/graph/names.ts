@@ -1,31 +1,31 @@
 import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { LISTED } from "../hcl/values.ts";
 
 /** The stacks that a name in planlock.yml means. Where a list decides that, and does not yet, its `targets` stack. */
 export class Names {
-  readonly #survey: Survey;
+  readonly #scan: TreeScan;
   readonly #globs = new Map<string, Root[]>();
 
-  constructor(survey: Survey) {
-    this.#survey = survey;
+  constructor(scan: TreeScan) {
+    this.#scan = scan;
   }
 
   /** An id, or a directory for all its targets. */
   exact(name: string): Root[] {
-    const survey = this.#survey;
+    const scan = this.#scan;
     if (name.includes(LISTED)) return this.matching(name);
     const whole = this.within(name);
     if (whole.length > 0) return whole;
-    const root = survey.at(name) ?? survey.listOf(splitTarget(name)?.path ?? "");
+    const root = scan.at(name) ?? scan.listOf(splitTarget(name)?.path ?? "");
     if (root !== undefined) return [root];
     return name === name.normalize() ? [] : this.exact(name.normalize());
   }
 
   within(path: string): Root[] {
-    const all = this.#survey.within(path);
-    const real = this.#survey.pending.has(path) ? [] : all.filter(({ kind }) => kind !== "targets");
+    const all = this.#scan.within(path);
+    const real = this.#scan.pending.has(path) ? [] : all.filter(({ kind }) => kind !== "targets");
     return real.length > 0 ? real : all.filter(({ kind }) => kind === "targets");
   }
 
@@ -35,7 +35,7 @@ export class Names {
     const known = this.#globs.get(pattern);
     if (known !== undefined) return known;
     const [matches, inDirectory] = [stackGlob(pattern), stackGlob(splitTarget(pattern)?.path ?? pattern)];
-    const { roots } = this.#survey;
+    const { roots } = this.#scan;
     const real = roots.filter(({ kind, path, target }) => kind !== "targets" && matches(path, target?.name ?? null));
     const covered = new Set(real.map(({ path }) => path));
     const lists = roots.filter(({ kind, path }) => kind === "targets" && !covered.has(path) && inDirectory(path, null));

@@ -20,7 +20,7 @@ export function isConfigFile(path: string): boolean {
 export { isMarkdown };
 
 /** Where a file that the tree does not have yet would be an input of a stack. */
-export interface Reach {
+export interface SoughtPaths {
   /** Each with all that is below it. */
   paths: Set<string>;
   /** More of them, which are worked out only for the few stacks that a change affects. */
@@ -30,13 +30,13 @@ export interface Reach {
   nested: Set<string>;
 }
 
-export function emptyReach(): Reach {
+export function noSoughtPaths(): SoughtPaths {
   return { paths: new Set(), lazily: [], owned: new Set(), nested: new Set() };
 }
 
-export function extendReach(reach: Reach, more: Reach): void {
-  for (const key of ["paths", "owned", "nested"] as const) for (const path of more[key]) reach[key].add(path);
-  reach.lazily.push(...more.lazily);
+export function addSoughtPaths(sought: SoughtPaths, more: SoughtPaths): void {
+  for (const key of ["paths", "owned", "nested"] as const) for (const path of more[key]) sought[key].add(path);
+  sought.lazily.push(...more.lazily);
 }
 
 /** The file or directory outside which a glob, or a path with unknown parts, matches nothing. */
@@ -51,7 +51,7 @@ export class InputSet {
   /** Those of `files` that lie in a directory of the stack's, and that nothing is seen to read. */
   readonly incidental = new Set<string>();
   readonly problems: Problem[] = [];
-  readonly reach = emptyReach();
+  readonly sought = noSoughtPaths();
   readonly #codebase: Codebase;
   readonly #stack: string;
   readonly #covered = new Set<string>();
@@ -71,7 +71,7 @@ export class InputSet {
     const visit = (directory: string): void => {
       for (const path of codebase.layout.children(directory)) {
         if (codebase.layout.isDirectory(path)) {
-          if (codebase.standsAlone(path)) this.reach.nested.add(path);
+          if (codebase.standsAlone(path)) this.sought.nested.add(path);
           else if (!isGenerated(posix.basename(path))) visit(path);
           continue;
         }
@@ -85,7 +85,7 @@ export class InputSet {
         }
       }
     };
-    this.reach.owned.add(owner);
+    this.sought.owned.add(owner);
     visit(owner);
   }
 
@@ -112,7 +112,7 @@ export class InputSet {
   addMatches(directory: string, pattern: string, role: Role): void {
     const found = this.follow(directory, role);
     if (found.kind !== "directory") return;
-    this.reach.paths.add(posix.join(found.path, startOf(pattern)));
+    this.sought.paths.add(posix.join(found.path, startOf(pattern)));
     const matches = filesetGlob(pattern);
     const { layout } = this.#codebase;
     const nested = pattern.includes("/") || pattern.includes("**");
@@ -153,11 +153,11 @@ export class InputSet {
 
   /** Past a link, it is not known where the missing file would lie. */
   #seek({ path, links }: Resolved): void {
-    this.reach.paths.add(links.length === 0 ? path : ".");
+    this.sought.paths.add(links.length === 0 ? path : ".");
   }
 
   #cover(directory: string, role: Role): void {
-    this.reach.paths.add(directory);
+    this.sought.paths.add(directory);
     if (this.#covered.has(directory)) return;
     this.#covered.add(directory);
     for (const path of this.#below(directory)) if (!isConfigFile(path)) this.addEntry(path, role);

@@ -1,14 +1,22 @@
 import { pathFilter } from "../../config/repository/patterns.ts";
 import { modifiedFilter } from "../../config/repository/when-modified.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import { breathe } from "../pacing.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 import { backendFilesOf } from "../states/backend-files.ts";
 import { varFilesOf } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "./fingerprint.ts";
-import { placesOf } from "../graph/places.ts";
-import { type RemoteState, remoteStatesIn } from "../graph/remote-states.ts";
-import { emptyReach, extendReach, InputSet, isConfigFile, type Reach, type Role, startOf } from "./input-set.ts";
+import { locationsOf } from "../states/locations.ts";
+import { type RemoteState, remoteStatesIn } from "./remote-states.ts";
+import {
+  noSoughtPaths,
+  addSoughtPaths,
+  InputSet,
+  isConfigFile,
+  type SoughtPaths,
+  type Role,
+  startOf,
+} from "./input-set.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
 import { clashesInEffect } from "../settings/setting-faults.ts";
@@ -19,7 +27,7 @@ import { listedFiles } from "../changes/when-modified.ts";
 
 export interface Inputs {
   files: ReadonlyMap<string, Role>;
-  reach: Reach;
+  sought: SoughtPaths;
   /** Why the whole tree counts, as a clause, when it does. */
   everything: string | null;
   /** The same for each file that counts only because a path could not be resolved. */
@@ -34,16 +42,16 @@ export interface Inputs {
 }
 
 export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
-  await breathe(codebase.reader.signal);
+  await yieldToEventLoop(codebase.reader.signal);
   const { settings, content, wiring } = root;
   if (content.kind === "targets") {
     const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));
     const digestOf = (digests: string[]): string =>
       fingerprint("targets", [...new Set(digests), ...(wiring.workspaces === null ? [] : [wiring.workspaces])]);
-    const reach = emptyReach();
-    for (const each of all) extendReach(reach, each.reach);
+    const sought = noSoughtPaths();
+    for (const each of all) addSoughtPaths(sought, each.sought);
     return {
-      reach,
+      sought,
       files: new Map(all.flatMap(({ files }) => [...files])),
       everything: all.find(({ everything }) => everything !== null)?.everything ?? null,
       widened: new Map(all.flatMap(({ widened }) => [...widened])),
@@ -70,7 +78,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     }
   }
   for (const path of listedFiles(root, codebase.layout)) inputs.addEntry(path, "watch");
-  inputs.reach.lazily.push(() => soughtBySettings(root));
+  inputs.sought.lazily.push(() => soughtBySettings(root));
   const passedOver = root.keys.when_modified ? inputs.incidental : new Set<string>();
 
   const { binary, workspace, backend, vars, varFiles, env, planEnv, applyEnv, secretVars, source } = settings;
@@ -93,7 +101,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     passedOver,
     trigger: passedOver.size === 0 ? digest : digestWith(files.filter((path) => !passedOver.has(path))),
     files: inputs.files,
-    reach: inputs.reach,
+    sought: inputs.sought,
     digest,
     problems: [...new Set([...problems, ...root.problems, ...clashesInEffect(root), ...inputs.problems])],
     ...found,
@@ -110,7 +118,7 @@ function soughtBySettings({ path, keys, settings, watch }: Root): string[] {
   return [...patterns.map(startOf), ...modifiedFilter(path, keys.when_modified ?? []).starts, ...engine];
 }
 
-type Found = Omit<Inputs, "files" | "reach" | "digest" | "passedOver" | "trigger">;
+type Found = Omit<Inputs, "files" | "sought" | "digest" | "passedOver" | "trigger">;
 
 async function ofModule(
   { path, settings }: Root,
@@ -133,11 +141,11 @@ async function ofModule(
 
 function ofUnit({ path, settings }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
   for (const [file, role] of unit.files) inputs.files.set(file, role);
-  extendReach(inputs.reach, unit.reach);
+  addSoughtPaths(inputs.sought, unit.sought);
   for (const file of unit.incidental) inputs.incidental.add(file);
   const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
     const { type, options, names, workspace } = backendOfUnit(backend);
-    return { places: placesOf(path, [type], withEnvironment(options, settings), names, [workspace]), outputs };
+    return { places: locationsOf(path, [type], withEnvironment(options, settings), names, [workspace]), outputs };
   });
   return { everything: unit.everything, widened: unit.widened, remoteStates, problems: unit.problems };
 }

@@ -8,18 +8,18 @@ import { refusal, type Checked, type Problem } from "../../domain/text/problem.t
 import { code } from "../../domain/text/text.ts";
 import { mergeTree } from "../git/git-objects.ts";
 import { Git, GitUnreachable, gitVersionProblem } from "../git/git.ts";
-import { type Answer, compare } from "../changes/compare.ts";
+import { type Comparison, compare } from "../changes/compare.ts";
 import { readConfig } from "../settings/config-file.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { LocalRepository } from "./local-repository.ts";
 import { localContext } from "./local.ts";
-import { cachedTree, type Tree } from "../git/tree.ts";
+import { checkoutTree, type Tree } from "../git/tree.ts";
 import { fromRoot, type WorkingDirectory } from "./working-directory.ts";
 
 const IDENTITY = ["-c", "user.name=Planlock", "-c", "user.email=planlock@localhost"];
 
 /** What a pull request of the working directory into `ref` would affect, with `ref` as the default branch. */
-export async function affectedSince(directory: WorkingDirectory, ref: string): Promise<Checked<Answer>> {
+export async function affectedSince(directory: WorkingDirectory, ref: string): Promise<Checked<Comparison>> {
   // The command ends before deep inlining repays the time that V8 takes to compile it.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const { git: own, root } = directory;
@@ -53,7 +53,7 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
     const mergedId = await mergeTree(git, baseCommit, head);
     if (!mergedId.ok) return mergedId;
     const source = new LocalRepository(git, join(scratch, "objects"), root);
-    const [base, merged] = await Promise.all([cachedTree(source, baseCommit), cachedTree(source, mergedId.value)]);
+    const [base, merged] = await Promise.all([checkoutTree(source, baseCommit), checkoutTree(source, mergedId.value)]);
     if (!base.ok) return base;
     return merged.ok ? await ask(directory, base.value, base.value, merged.value) : merged;
   } catch (fault) {
@@ -86,7 +86,7 @@ async function borrow(git: Git, root: string, scratch: string): Promise<Git> {
 }
 
 /** What changing these files would affect. A directory stands for its files, and a missing file was deleted. */
-export async function affectedBy(directory: WorkingDirectory, files: readonly string[]): Promise<Checked<Answer>> {
+export async function affectedBy(directory: WorkingDirectory, files: readonly string[]): Promise<Checked<Comparison>> {
   const { root, here, tree } = directory;
   const { config } = await readConfig(tree);
   if (!config.ok) return config;
@@ -134,7 +134,7 @@ async function ask(
   base: Tree,
   merged: Tree,
   added: string[] = [],
-): Promise<Checked<Answer>> {
-  const question = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [], lists: [] };
-  return compare(question, await localContext(directory));
+): Promise<Checked<Comparison>> {
+  const request = { rules, base, merged, added, limits: DEFAULT_LIMITS, held: [], lists: [] };
+  return compare(request, await localContext(directory));
 }

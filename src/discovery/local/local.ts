@@ -4,9 +4,9 @@ import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
-import { Authority } from "../settings/authority.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig } from "../settings/config-file.ts";
-import { type Fault, faultsOf } from "../notes/faults.ts";
+import { type Fault, faultsOf } from "../graph/faults.ts";
 import { foreignEngines } from "../graph/foreign-engines.ts";
 import { Graph } from "../graph/graph.ts";
 import { Linker } from "../graph/links.ts";
@@ -14,9 +14,9 @@ import type { Context, Root } from "../roots/root.ts";
 import { Rulebook } from "../settings/rules.ts";
 import { clashesInFile } from "../settings/setting-faults.ts";
 import { Sources } from "../modules/sources.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import type { Tree } from "../git/tree.ts";
-import { refusal } from "../notes/wording.ts";
+import { refusalFor } from "../notes/limits.ts";
 import { openWorkingDirectory, type WorkingDirectory } from "./working-directory.ts";
 import type { TargetList } from "../../domain/stacks/target-list.ts";
 
@@ -32,15 +32,15 @@ export interface LocalStacks {
   stacks: LocalStackOrList[];
 }
 
-export interface SurveyedTree {
-  survey: Survey;
+export interface ScannedTree {
+  scan: TreeScan;
   graph: Graph;
   faults: Fault[];
   /** The name of its planlock.yml, if it has one. */
   file: string | null;
 }
 
-export interface LocalSurvey extends SurveyedTree {
+export interface LocalScan extends ScannedTree {
   directory: WorkingDirectory;
 }
 
@@ -59,46 +59,46 @@ export async function localContext({ git, root }: WorkingDirectory): Promise<Con
 }
 
 /** The working directory as it stands, under its own planlock.yml. */
-export async function surveyLocally(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalSurvey>> {
+export async function scanLocally(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalScan>> {
   const opened = await openWorkingDirectory(cwd);
   if (!opened.ok) return opened;
   const directory = opened.value;
-  const surveyed = await surveyTree(directory.tree, await localContext(directory), lists);
-  return surveyed.ok ? { ok: true, value: { ...surveyed.value, directory } } : surveyed;
+  const scanned = await scanWithGraph(directory.tree, await localContext(directory), lists);
+  return scanned.ok ? { ok: true, value: { ...scanned.value, directory } } : scanned;
 }
 
-export async function surveyTree(
+export async function scanWithGraph(
   tree: Tree,
   context: Context,
   lists: DiscoveryRequest["lists"] = [],
-): Promise<Checked<SurveyedTree>> {
+): Promise<Checked<ScannedTree>> {
   const { file, config } = await readConfig(tree);
   if (!config.ok) return config;
-  const authority = await Authority.of(tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
-  if (!authority.ok) return authority;
-  const survey = authority.value.established;
-  const clashes = clashesInFile(survey);
-  if (clashes.length > 0) return refusal(clashes);
-  const graph = await Graph.of(survey);
+  const defaultBranch = await DefaultBranch.of(tree, config.value, { limits: DEFAULT_LIMITS, lists }, context);
+  if (!defaultBranch.ok) return defaultBranch;
+  const scan = defaultBranch.value.defaultScan;
+  const clashes = clashesInFile(scan);
+  if (clashes.length > 0) return refusalFor(clashes);
+  const graph = await Graph.of(scan);
   if (!graph.ok) return graph;
-  return { ok: true, value: { survey, graph: graph.value, faults: faultsOf(graph.value), file } };
+  return { ok: true, value: { scan, graph: graph.value, faults: faultsOf(graph.value), file } };
 }
 
 /** The engines and versions that no stack could be run with. */
-export function runRefusals({ survey, graph }: SurveyedTree): Problem[] {
-  return survey.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
+export function runRefusals({ scan, graph }: ScannedTree): Problem[] {
+  return scan.roots.flatMap((root) => [...root.tooling.problems, ...foreignEngines(root, graph)]);
 }
 
 /** Every stack of the repository that `cwd` is in. `lists` are the outputs that `targets_from` names, once read. */
 export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] = []): Promise<Checked<LocalStacks>> {
-  const local = await surveyLocally(cwd, lists);
+  const local = await scanLocally(cwd, lists);
   if (!local.ok) return local;
-  const { directory, survey, graph, faults } = local.value;
-  const blocking = faults.filter(({ inConfig, spoilsOrder }) => inConfig || spoilsOrder);
-  if (blocking.length > 0) return refusal(blocking.map(({ problem }) => problem));
+  const { directory, scan, graph, faults } = local.value;
+  const blocking = faults.filter(({ inConfig, breaksOrder }) => inConfig || breaksOrder);
+  if (blocking.length > 0) return refusalFor(blocking.map(({ problem }) => problem));
 
-  const linker = new Linker(graph, survey.roots, []);
-  const rulebook = new Rulebook(survey, DEFAULT_LIMITS);
+  const linker = new Linker(graph, scan.roots, []);
+  const rulebook = new Rulebook(scan, DEFAULT_LIMITS);
   const stacks: LocalStackOrList[] = [];
   let needsRemote = false;
   for (const root of graph.order.flat()) {

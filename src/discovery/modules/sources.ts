@@ -1,5 +1,5 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { breathe } from "../pacing.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "../hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "../hcl/parser.ts";
 import { READS_A_FILE } from "../inputs/file-functions.ts";
@@ -59,7 +59,7 @@ export class Sources {
         results.set(key, parsed);
         this.#parsed.set(key, parsed);
         this.#bytes += size;
-        await breathe(signal);
+        await yieldToEventLoop(signal);
       }
     }
     return wanted.map(({ key }) => results.get(key) ?? TOO_LARGE);

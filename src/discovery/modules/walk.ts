@@ -115,7 +115,7 @@ async function addReads(reads: Reads, { codebase, inputs, overlay }: Walk): Prom
   for (const path of layered(reads.paths)) inputs.addPath(path, "read");
   for (const base of layered([reads.stack])) {
     for (const path of reads.bare.within(layout, base)) inputs.addPath(path, "read");
-    inputs.reach.lazily.push(reads.bare.sought.bind(reads.bare, base));
+    inputs.sought.lazily.push(reads.bare.sought.bind(reads.bare, base));
   }
   for (const directory of layered(reads.somewhereIn)) inputs.addSomeOf(directory);
   for (const { directory, pattern } of reads.globs.values()) {

@@ -6,24 +6,24 @@ import { settingsOf } from "../../config/repository/resolve.ts";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Authority } from "../settings/authority.ts";
+import type { DefaultBranch } from "../roots/default-branch.ts";
 import { isTerragrunt } from "../modules/codebase.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { isSource } from "../modules/module.ts";
 import type { Change } from "../changes/reason.ts";
-import { KEPT_ON_A_MOVE } from "../roots/proposals.ts";
+import { KEPT_ON_A_MOVE } from "../roots/effective-config.ts";
 import { namesFor, type Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
-import { MAX_NAMED } from "./wording.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
+import { MAX_NAMED } from "./limits.ts";
 
 /** What the change does to planlock.yml that does not count yet. `later` is the merged tree under its own file. */
-export function settingNotes({ base, merged }: Change, later: Survey, file: string): Problem[] {
+export function settingNotes({ base, merged }: Change, later: TreeScan, file: string): Problem[] {
   const deferred = new Map<string, string[]>();
   const repointed: string[] = [];
   const allKeys = StackKeys.keyof().options;
   for (const root of merged.roots) {
     const [before, after] = [base.ownKeys(root), merged.ownKeys(root)];
-    const settable = merged.proposals.settable(root.path, root.target?.name ?? null);
+    const settable = merged.effectiveConfig.settable(root.path, root.target?.name ?? null);
     const waiting = allKeys.filter(
       (key) => !isDeepStrictEqual(before[key], after[key]) && (key in ruleKeys || settable?.includes(key) === false),
     );
@@ -63,11 +63,11 @@ export function settingNotes({ base, merged }: Change, later: Survey, file: stri
 }
 
 /** A moved stack runs with what it had, so nothing else would show that the new path gives it something different. */
-export function moveNotes({ merged }: Change, authority: Authority, file: string): Problem[] {
+export function moveNotes({ merged }: Change, defaultBranch: DefaultBranch, file: string): Problem[] {
   const notes = merged.roots.flatMap((root) => {
-    const before = merged.proposals.formerly(root);
+    const before = merged.effectiveConfig.formerly(root);
     if (before === undefined) return [];
-    const later = settingsOf(merged.ownKeys(root), namesFor(root.path, root.target, authority.context));
+    const later = settingsOf(merged.ownKeys(root), namesFor(root.path, root.target, defaultBranch.context));
     const keys = KEPT_ON_A_MOVE.filter(([, name]) => !isDeepStrictEqual(later[name], root.settings[name]));
     if (keys.length === 0) return [];
     const kept = some(keys.map(([key]) => key));
@@ -84,8 +84,13 @@ export function moveNotes({ merged }: Change, authority: Authority, file: string
 }
 
 /** Where the default branch asks for more than the operator allows, or will once the change is merged. */
-export function limitNotes(change: Change, affected: readonly Root[], authority: Authority, file: string): Problem[] {
-  const { maxDestroyCeiling, minApprovals } = authority.limits;
+export function limitNotes(
+  change: Change,
+  affected: readonly Root[],
+  defaultBranch: DefaultBranch,
+  file: string,
+): Problem[] {
+  const { maxDestroyCeiling, minApprovals } = defaultBranch.limits;
   const bounds = [
     [
       RULE_SETTINGS.maxDestroy,
@@ -101,7 +106,7 @@ export function limitNotes(change: Change, affected: readonly Root[], authority:
       const asked = valueIn(keys);
       return asked !== undefined && exceeds(asked);
     };
-    const now = affected.filter((root) => looser(authority.askedFor(root, base)));
+    const now = affected.filter((root) => looser(defaultBranch.askedFor(root, base)));
     const later = proposing.filter((root) => {
       const keys = merged.ownKeys(root);
       return looser(keys) && valueIn(keys) !== valueIn(base.ownKeys(root));
@@ -123,13 +128,14 @@ export function toolingNotes(roots: readonly Root[]): Problem[] {
 }
 
 export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Problem[] {
-  const isUnlistedUnit = (path: string): boolean => isTerragrunt(path) && !merged.proposals.admits(posix.dirname(path));
+  const isUnlistedUnit = (path: string): boolean =>
+    isTerragrunt(path) && !merged.effectiveConfig.admits(posix.dirname(path));
   const stray = unclaimed.filter(
     (path) =>
       (isSource(path) || isUnlistedUnit(path)) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
   );
   if (stray.length === 0) return [];
-  const listed = merged.proposals.trusted.raw.autodiscover === false;
+  const listed = merged.effectiveConfig.trusted.raw.autodiscover === false;
   const needed = listed ? "an entry under `stacks` in planlock.yml" : "a `backend` block";
   return [
     {
@@ -141,18 +147,18 @@ export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Pr
 }
 
 /** In the modules and units at or below a directory. */
-export function brokenFiles({ found, roots }: Survey, directory: string): Problem[] {
+export function brokenFiles({ found, roots }: TreeScan, directory: string): Problem[] {
   const problems = [
     ...found.modules.flatMap((module) => (isBelow(module.directory, directory) ? module.problems : [])),
-    ...roots.flatMap((root) => (root.site.unit !== null && isBelow(root.path, directory) ? root.problems : [])),
+    ...roots.flatMap((root) => (root.directory.unit !== null && isBelow(root.path, directory) ? root.problems : [])),
   ];
   return [
     ...new Map(problems.map((problem) => [`${problem.file} ${problem.line} ${problem.summary}`, problem])).values(),
   ];
 }
 
-export function brokenNotes(survey: Survey): Problem[] {
-  return brokenFiles(survey, ".")
+export function brokenNotes(scan: TreeScan): Problem[] {
+  return brokenFiles(scan, ".")
     .slice(0, MAX_NAMED)
     .map((problem) => ({
       ...problem,

@@ -4,8 +4,8 @@ import { code, some } from "../../domain/text/text.ts";
 import { filesAt, isData, isRego } from "../inputs/policy-files.ts";
 import type { Change } from "../changes/reason.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
-import { MAX_NAMED } from "./wording.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
+import { MAX_NAMED } from "./limits.ts";
 
 /** Policies that a change edits, and slips in the rules that it proposes or goes out under. */
 export function policyNotes(
@@ -15,8 +15,8 @@ export function policyNotes(
   file: string,
 ): Problem[] {
   const used = new Set(
-    [base, merged].flatMap(({ codebase, proposals }) =>
-      proposals.trusted.policyPaths.flatMap((start) => [...filesAt(codebase.layout, start).files.values()]),
+    [base, merged].flatMap(({ codebase, effectiveConfig }) =>
+      effectiveConfig.trusted.policyPaths.flatMap((start) => [...filesAt(codebase.layout, start).files.values()]),
     ),
   );
   const edited = paths.filter((path) => used.has(path) && (isRego(path) || isData(path)));
@@ -30,11 +30,11 @@ export function policyNotes(
 }
 
 /** What is valid in a tree's own planlock.yml, and is still unlikely to be meant. */
-export function slipNotes(survey: Survey, file: string): Problem[] {
-  return [...missingPolicyNotes(survey, file), ...emptyWaveNotes(survey, survey.roots, file)];
+export function slipNotes(scan: TreeScan, file: string): Problem[] {
+  return [...missingPolicyNotes(scan, file), ...emptyWaveNotes(scan, scan.roots, file)];
 }
 
-function missingPolicyNotes({ own, codebase }: Survey, file: string): Problem[] {
+function missingPolicyNotes({ own, codebase }: TreeScan, file: string): Problem[] {
   const missing = own.policyPaths.flatMap((start) => filesAt(codebase.layout, start).missing);
   return missing.slice(0, MAX_NAMED).map((path) => ({
     summary: `${code(path)} is in \`policies\` and is missing, which blocks every plan that it should judge.`,
@@ -44,7 +44,7 @@ function missingPolicyNotes({ own, codebase }: Survey, file: string): Problem[] 
 }
 
 /** Directories may share a wave that only some of them fill, so it is empty only if all that have it leave it so. */
-function emptyWaveNotes({ own, roots, pending }: Survey, about: readonly Root[], file: string): Problem[] {
+function emptyWaveNotes({ own, roots, pending }: TreeScan, about: readonly Root[], file: string): Problem[] {
   const directories = new Set(about.map(({ path }) => path));
   const [written, filled] = [new Map<string, string>(), new Set<string>()];
   for (const { path, target } of roots) {

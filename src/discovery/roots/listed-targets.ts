@@ -4,7 +4,7 @@ import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
-import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
+import { type Context, buildRoot, namesFor, type Root, type StackDirectory } from "./root.ts";
 import { LISTED } from "../hcl/values.ts";
 
 /** What is known of the targets that `targets_from` gives. */
@@ -23,25 +23,25 @@ export function targetIn(stackId: string): { path: string; target: string } | nu
  * The stack that stands for a directory's `targets_from`. Its list is read only when it is affected, so it has
  * the inputs and edges of any target that there could be: one of any name, and one for each `dir@target` entry.
  */
-export async function placeList(
+export async function buildList(
   codebase: Codebase,
-  site: Site,
+  directory: StackDirectory,
   patterns: readonly string[],
   keysFor: (target: string | null) => StackKeys,
   context: Context,
 ): Promise<Root> {
-  const { path } = site;
+  const { path } = directory;
   const samples: Root[] = [];
   for (const pattern of new Set([LISTED, ...patterns])) {
     const target = { name: isGlob(pattern) ? LISTED : pattern, labels: {} };
-    samples.push(await place(codebase, site, namesFor(path, target, context), keysFor(pattern)));
+    samples.push(await buildRoot(codebase, directory, namesFor(path, target, context), keysFor(pattern)));
   }
   const [keys, names] = [keysFor(null), namesFor(path, null, context)];
   const { targetsFrom } = wiringOf(keys, names);
   return {
     id: path,
     path,
-    site,
+    directory,
     target: null,
     kind: "targets",
     keys,

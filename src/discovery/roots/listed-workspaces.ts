@@ -103,7 +103,7 @@ export function leftItsList(root: Root, { base, merged }: Pick<Change, "base" | 
   if (root.wiring.workspaces === null || merged.at(root.id) !== undefined) return false;
   return (
     merged.within(root.path).length > 0 ||
-    merged.proposals.keysOfSite(root.path).targets?.length === 0 ||
+    merged.effectiveConfig.keysOfDirectory(root.path).targets?.length === 0 ||
     lists.some((list) => merged.pending.has(list.path) && base.match(list) === undefined)
   );
 }

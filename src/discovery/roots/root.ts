@@ -9,7 +9,7 @@ import { readBackendFiles } from "../states/backend-files.ts";
 import { rootValues, type RootValues } from "../modules/calls.ts";
 import type { Codebase, Reader } from "../modules/codebase.ts";
 import { dialectOf, type Module } from "../modules/module.ts";
-import type { establish } from "./populate.ts";
+import type { scanDefaultBranch } from "./scan-tree.ts";
 import { identify, identifyUnit, type StateIdentity } from "../states/state.ts";
 import { describeUnit, type Unit, type UnitDescription } from "../terragrunt/units.ts";
 import { versionsFor } from "../settings/tooling.ts";
@@ -18,12 +18,12 @@ import type { StackOrList } from "../../domain/stacks/target-list.ts";
 export interface Context extends Reader {
   owner: string;
   repo: string;
-  /** Stands in for `establish`, where an earlier request may have done the work. */
-  establish?: typeof establish;
+  /** Stands in for `scanDefaultBranch`, where an earlier request may have done the work. */
+  scanDefaultBranch?: typeof scanDefaultBranch;
 }
 
 /** A directory that holds one stack, or one for each of its targets. */
-export interface Site {
+export interface StackDirectory {
   path: string;
   unit: Unit | null;
 }
@@ -32,7 +32,7 @@ export interface Site {
 export interface Root {
   id: string;
   path: string;
-  site: Site;
+  directory: StackDirectory;
   target: Target | null;
   kind: StackOrList["kind"];
   /** The keys that count for it, before placeholders are filled. */
@@ -67,24 +67,24 @@ export function namesFor(path: string, target: Target | null, { owner, repo }: C
   return { stack: path, owner, repo, target };
 }
 
-export async function place(
+export async function buildRoot(
   codebase: Codebase,
-  site: Site,
+  directory: StackDirectory,
   names: Placeholders,
   keys: StackKeys,
   kept: Partial<Settings> = {},
 ): Promise<Root> {
-  const { path } = site;
+  const { path } = directory;
   const target = names.target ?? null;
   const pins = { ...keys, binary: kept.binary ?? keys.binary };
-  const { settings: versions, ...found } = await versionsFor(codebase, { path, isUnit: site.unit !== null }, pins);
+  const { settings: versions, ...found } = await versionsFor(codebase, { path, isUnit: directory.unit !== null }, pins);
   const settings = { ...settingsOf(keys, names), ...versions, ...kept };
   const wiring = wiringOf(keys, names);
   const id = stackId(path, target?.name ?? null);
   const common = {
     id,
     path,
-    site,
+    directory,
     target,
     keys,
     names,
@@ -102,8 +102,8 @@ export async function place(
   const real = (state: StateIdentity): StateIdentity => (unfilled ? { ...state, durable: false } : state);
   const files = await readBackendFiles(codebase, id, settings);
   // The spreads come last: Node 20 is over ten times slower to add keys after one, and this runs for every stack.
-  if (site.unit !== null) {
-    const unit = await describeUnit(codebase, site.unit, settings);
+  if (directory.unit !== null) {
+    const unit = await describeUnit(codebase, directory.unit, settings);
     return {
       kind: "terragrunt",
       content: { kind: "terragrunt", unit },

@@ -6,10 +6,10 @@ import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Change } from "../changes/reason.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import type { EngineBlock } from "../terragrunt/unit.ts";
 import type { Tree } from "../git/tree.ts";
-import { MAX_NAMED } from "../notes/wording.ts";
+import { MAX_NAMED } from "../notes/limits.ts";
 
 /** Which engine a stack has. No pull request has a say: not by its planlock.yml, its terragrunt.hcl, or a move. */
 
@@ -32,19 +32,19 @@ function unreadable(block: EngineBlock | null, where: string): Problem[] {
   return [about(block, `The \`engine\` block${where} is refused: ${block.fault}.`, `Correct it. ${OVERRULE}`)];
 }
 
-const shared = new WeakMap<Survey, Map<string, (EngineChoice | undefined)[]>>();
+const shared = new WeakMap<TreeScan, Map<string, (EngineChoice | undefined)[]>>();
 
 /** The engines of the default branch's units in the nearest directory above that has any. */
-function enginesAround(path: string, established: Survey): (EngineChoice | undefined)[] {
-  const known = shared.get(established) ?? new Map<string, (EngineChoice | undefined)[]>();
-  shared.set(established, known);
+function enginesAround(path: string, defaultScan: TreeScan): (EngineChoice | undefined)[] {
+  const known = shared.get(defaultScan) ?? new Map<string, (EngineChoice | undefined)[]>();
+  shared.set(defaultScan, known);
   const engines =
     known.get(path) ??
-    established.roots
+    defaultScan.roots
       .filter((root) => root.kind === "terragrunt" && isBelow(root.path, path))
       .map((root) => choiceIn(blockOf(root)));
   known.set(path, engines);
-  return engines.length > 0 || path === "." ? engines : enginesAround(posix.dirname(path), established);
+  return engines.length > 0 || path === "." ? engines : enginesAround(posix.dirname(path), defaultScan);
 }
 
 interface Verdict {
@@ -53,9 +53,9 @@ interface Verdict {
   notes?: Problem[];
 }
 
-/** `established` is null for the default branch itself. */
-function verdictFor(root: Root, established: Survey | null): Verdict {
-  const before = (root.state.durable ? established?.match(root) : undefined) ?? established?.at(root.id);
+/** `defaultScan` is null for the default branch itself. */
+function verdictFor(root: Root, defaultScan: TreeScan | null): Verdict {
+  const before = (root.state.durable ? defaultScan?.match(root) : undefined) ?? defaultScan?.at(root.id);
   const [block, own] = [blockOf(root), choiceIn(blockOf(root))];
   const ruled = before ?? root;
   if (ruled.keys.engine !== undefined) {
@@ -76,8 +76,8 @@ function verdictFor(root: Root, established: Survey | null): Verdict {
     const notes = changed === null ? [] : [about(changed, summary, "A pull request cannot choose its engine.")];
     return { engine, notes, problems: unreadable(was, " on the default branch") };
   }
-  if (block === null || own === undefined || established === null) return { engine: own, problems };
-  const around = enginesAround(root.path, established);
+  if (block === null || own === undefined || defaultScan === null) return { engine: own, problems };
+  const around = enginesAround(root.path, defaultScan);
   if (around.length > 0 && around.every((other) => isDeepStrictEqual(other, own))) return { engine: own };
   const summary = `The \`engine\` block of the new unit ${code(root.id)} is refused: a pull request cannot choose an engine, and the units around it do not all have this one.`;
   return { engine: undefined, problems: [about(block, summary, OVERRULE)] };
@@ -100,14 +100,14 @@ export function engineFileNotes({ merged, paths }: Change): Problem[] {
 }
 
 /** `tree` is the root's own. */
-export function withEngine(root: Root, established: Survey | null, tree: Tree): Root {
-  const { engine, problems = [], notes = [] } = verdictFor(root, established);
+export function withEngine(root: Root, defaultScan: TreeScan | null, tree: Tree): Root {
+  const { engine, problems = [], notes = [] } = verdictFor(root, defaultScan);
   const { engine: _proposed, ...settings } = root.settings;
   const { tooling } = root;
   const file = committedFile(engine);
   return {
     ...root,
-    engineBlob: file && (established?.tree ?? tree).entries.get(file)?.hash,
+    engineBlob: file && (defaultScan?.tree ?? tree).entries.get(file)?.hash,
     settings: { ...settings, ...(engine && { engine }), ...(blockOf(root) && { engineBlockJudged: true }) },
     tooling: { ...tooling, problems: [...tooling.problems, ...problems], notes: [...tooling.notes, ...notes] },
   };

@@ -6,26 +6,26 @@ import type { Policies } from "../../domain/rollouts/rollout.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
 import { policiesIn } from "../inputs/policy-files.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 
 /** The rules that one tree's planlock.yml and policy files give. */
 export class Rulebook {
-  readonly #survey: Survey;
+  readonly #scan: TreeScan;
   readonly #limits: Limits;
   readonly #policies = new Map<string, Policies>();
 
-  constructor(survey: Survey, limits: Limits) {
-    this.#survey = survey;
+  constructor(scan: TreeScan, limits: Limits) {
+    this.#scan = scan;
     this.#limits = limits;
   }
 
   /** By the path, name and labels of `root`, which may be another tree's. */
   rulesFor(root: Root): Rules {
-    const keys = this.#survey.ownKeys(root);
+    const keys = this.#scan.ownKeys(root);
     return {
       ...rulesOf(keys, this.#limits),
-      knownAs: this.#survey.match(root)?.id ?? null,
-      wave: waveOf(this.#survey.own.keysFor(root.path).waves ?? [], root.target),
+      knownAs: this.#scan.match(root)?.id ?? null,
+      wave: waveOf(this.#scan.own.keysFor(root.path).waves ?? [], root.target),
       probes: (keys.probes ?? []).map((probe) => ({ ...probe, url: fill(probe.url, root.names) })),
       policies: this.policies(keys.policies ?? []),
     };
@@ -35,7 +35,7 @@ export class Rulebook {
     if (written.length === 0) return null;
     const paths = [...new Set(written)].toSorted();
     const name = paths.join("\0");
-    const policies = this.#policies.get(name) ?? policiesIn(this.#survey.codebase.layout, paths);
+    const policies = this.#policies.get(name) ?? policiesIn(this.#scan.codebase.layout, paths);
     this.#policies.set(name, policies);
     return policies;
   }

@@ -1,19 +1,19 @@
 import { givenTwice, unfilledIn } from "../../config/repository/cross-checks.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean } from "../../domain/text/text.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "../graph/faults.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 
 /** What is wrong with the keys that count for one stack. */
-export function settingFaults(root: Root, survey: Survey): Fault[] {
+export function settingFaults(root: Root, scan: TreeScan): Fault[] {
   const { content, path, id } = root;
   const fault = (sample: Root, steps: PropertyKey[], summary: string, remedy: string): Fault => {
     const problem = (): Problem => {
-      const { file, line } = survey.own.originOf(path, sample.target?.name ?? null, steps);
+      const { file, line } = scan.own.originOf(path, sample.target?.name ?? null, steps);
       return { summary, remedy, file, line };
     };
-    return { key: summary, roots: [root], inConfig: true, spoilsOrder: false, problem };
+    return { key: summary, roots: [root], inConfig: true, breaksOrder: false, problem };
   };
   const faults: Fault[] = [];
   for (const sample of content.kind === "targets" ? content.samples : [root]) {
@@ -44,11 +44,11 @@ export function settingFaults(root: Root, survey: Survey): Fault[] {
         faults.push(fault(sample, steps, summary, "Take the placeholder out, or write the names under `targets`."));
       }
     }
-    if (settings.source !== null && root.site.unit !== null) {
+    if (settings.source !== null && root.directory.unit !== null) {
       const summary = `${code(path)} is a Terragrunt unit, and has a \`source\` in planlock.yml.`;
       faults.push(fault(sample, ["source"], summary, "Give the module in the unit's `terraform` block."));
     }
-    if (settings.source !== null && ["file", "submodule"].includes(survey.codebase.layout.resolve(path).kind)) {
+    if (settings.source !== null && ["file", "submodule"].includes(scan.codebase.layout.resolve(path).kind)) {
       const summary = `${code(path)} has a \`source\`, and is not a directory.`;
       faults.push(fault(sample, ["source"], summary, "Give the stack another `path`."));
     }
@@ -57,10 +57,10 @@ export function settingFaults(root: Root, survey: Survey): Fault[] {
 }
 
 /** In a tree's own planlock.yml, where two entries meet on one stack. The parser finds those within one entry. */
-export function clashesInFile(survey: Survey): Problem[] {
-  return survey.roots.flatMap((root) =>
-    givenTwice(survey.ownKeys(root)).map(({ name, keys }) => {
-      const { file, line } = survey.own.originOf(root.path, root.target?.name ?? null, [keys[0], name]);
+export function clashesInFile(scan: TreeScan): Problem[] {
+  return scan.roots.flatMap((root) =>
+    givenTwice(scan.ownKeys(root)).map(({ name, keys }) => {
+      const { file, line } = scan.own.originOf(root.path, root.target?.name ?? null, [keys[0], name]);
       const remedy = "Keep one of them. A later entry takes a secret or an input away with `null`.";
       return { summary: clash(name, keys, root), remedy, file, line };
     }),

@@ -127,7 +127,7 @@ function database(connection: string, [envHost, envPort, envName]: readonly (str
 }
 
 /** By settings that no other backend has together. The first to fit wins. */
-const TELLTALES = [
+const TYPICAL_SETTINGS = [
   ["azurerm", "storage_account_name"],
   ["azurerm", "container_name"],
   ["s3", "bucket", "key"],
@@ -147,5 +147,5 @@ const TELLTALES = [
 
 /** For a backend block that cannot be seen. With a type, a setting such as `encrypt` does not seem to move the state. */
 export function typeSuggestedBy(names: readonly string[]): string {
-  return TELLTALES.find(([, ...needed]) => needed.every((name) => names.includes(name)))?.[0] ?? UNKNOWN;
+  return TYPICAL_SETTINGS.find(([, ...needed]) => needed.every((name) => names.includes(name)))?.[0] ?? UNKNOWN;
 }

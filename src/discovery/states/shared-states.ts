@@ -1,11 +1,11 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "../graph/faults.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { mayList } from "../roots/listed-workspaces.ts";
 import type { Root } from "../roots/root.ts";
-import type { Survey } from "../roots/survey.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 
 /**
  * Stacks that lead to one state would destroy each other's resources, so none of them is planned. That is a mistake
@@ -58,21 +58,21 @@ function sameState(roots: readonly Root[]): Problem {
 }
 
 /** The sharers whose backends are alike. */
-export function sharedStates(survey: Survey): Fault[] {
-  const sharers = survey.roots.filter(({ state }) => state.shared !== undefined);
+export function sharedStates(scan: TreeScan): Fault[] {
+  const sharers = scan.roots.filter(({ state }) => state.shared !== undefined);
   return [...groupBy(sharers, ({ state }) => `state ${state.shared} ${state.backend}`)].flatMap(([key, roots]) => {
     const last = roots.at(-1);
     if (last === undefined) return [];
-    const lists = survey.roots.filter((list) => list.state.backend === last.state.backend && mayList(list, last));
+    const lists = scan.roots.filter((list) => list.state.backend === last.state.backend && mayList(list, last));
     if (roots.length + lists.length < 2) return [];
     const problem = (): Problem => {
       const block = last.content.kind === "module" ? last.content.module.backend?.file : undefined;
       if (roots.length < 2) return { ...sharedWithLists(last, lists), file: block };
       if (roots.some(({ path }) => path !== last.path)) return { ...sameState(roots), file: block };
-      const { file, line } = survey.own.originOf(last.path, null, [last.keys.targets ? "targets" : "targets_from"]);
+      const { file, line } = scan.own.originOf(last.path, null, [last.keys.targets ? "targets" : "targets_from"]);
       return { ...sameState(roots), file, line };
     };
-    return [{ key, roots, inConfig: false, spoilsOrder: false, problem }];
+    return [{ key, roots, inConfig: false, breaksOrder: false, problem }];
   });
 }
 

@@ -4,7 +4,7 @@ import type { BackendFiles } from "./backend-files.ts";
 import { type Attribute, localPath, locate, typeSuggestedBy } from "./backends.ts";
 import { type RootValues, unlessTooComplex } from "../modules/calls.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
-import { type Options, type Place, placesOf } from "../graph/places.ts";
+import { type Options, type StateLocation, locationsOf } from "./locations.ts";
 import { fromJson, members } from "../hcl/expression.ts";
 import type { Body, Module } from "../modules/module.ts";
 import { Reads } from "../inputs/reads.ts";
@@ -19,7 +19,7 @@ export interface StateIdentity {
   /** False when broken files may hide where the state really is. */
   certain: boolean;
   /** Where it may be, for `terraform_remote_state` to be matched with. */
-  places: Place[];
+  places: StateLocation[];
   /** What the id is made of, with UNKNOWN in the parts that cannot be known. */
   location: string[];
   /** The same with UNKNOWN also where a secret's variable may fill in a setting, if the stack has such secrets. */
@@ -158,6 +158,6 @@ function identityOf(
     withSecrets: secrets.size > 0 ? locate(type, orSecret, names, workspace) : undefined,
     backend: JSON.stringify([anyWorkspace, tags, isKnown(anyWorkspace) && lasts("*") ? null : path]),
     // A state of which nothing is known would match every reader.
-    places: firstGap(type) === -1 ? placesOf(path, [type], options, names, [workspace]) : [],
+    places: firstGap(type) === -1 ? locationsOf(path, [type], options, names, [workspace]) : [],
   };
 }

@@ -143,7 +143,7 @@ function followRemoteInputs({ context, value, home }: EvaluatedUnit, inputs: Inp
   const bare = new BarePaths();
   for (const text of given) bare.addWithWords(text.replace(/^\.\/(?=.)/, ""));
   for (const path of bare.within(disk.layout, home ?? context.directory)) inputs.addPath(path, "read");
-  inputs.reach.lazily.push(bare.sought.bind(bare, home ?? context.directory));
+  inputs.sought.lazily.push(bare.sought.bind(bare, home ?? context.directory));
   const texts = given.filter((text) => text.includes(ROOT));
   readCommand(context, texts);
   const paths = texts.filter((text) => text.startsWith(ROOT) && !/[\s\uE000\uE001]/.test(text));

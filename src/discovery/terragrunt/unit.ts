@@ -1,6 +1,6 @@
 import type { EngineChoice } from "../../domain/stacks/engine.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import type { Reach, Role } from "../inputs/input-set.ts";
+import type { SoughtPaths, Role } from "../inputs/input-set.ts";
 
 export interface Unit {
   /** From the repository root. The tree does not have a generated unit's directory. */
@@ -43,7 +43,7 @@ export type EngineBlock = { file: string; line: number | undefined } & ({ choice
 export interface UnitDescription {
   files: ReadonlyMap<string, Role>;
   incidental: ReadonlySet<string>;
-  reach: Reach;
+  sought: SoughtPaths;
   /** Why the whole tree counts, as a clause, when it does. */
   everything: string | null;
   /** For each of `files` that counts only because a path could not be resolved: why, as a clause. */

@@ -3,9 +3,9 @@ import { knownEnvironment } from "../../config/repository/resolve.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
-import { breathe } from "../pacing.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import { extendReach, InputSet } from "../inputs/input-set.ts";
+import { addSoughtPaths, InputSet } from "../inputs/input-set.ts";
 import { managedBlocks } from "../modules/module.ts";
 import { at, exactly, isExact, strings } from "../hcl/values.ts";
 import { backendOf } from "./backend.ts";
@@ -101,7 +101,7 @@ export async function unitTooling(
 
 /** `files` has the `var_files` of the settings. `watch` and the digest are the caller's. */
 export async function describeUnit(codebase: Codebase, unit: Unit, settings: Settings): Promise<UnitDescription> {
-  await breathe(codebase.reader.signal);
+  await yieldToEventLoop(codebase.reader.signal);
   const index = await indexOf(codebase);
   const found = await inEnvironment(unitAt(index, unit.path), knownEnvironment(settings));
   const findings = new Findings();
@@ -137,7 +137,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   for (const [path, why] of findings.widened) {
     const wider = new InputSet(codebase, unit.path);
     wider.addPath(path, "read");
-    extendReach(inputs.reach, wider.reach);
+    addSoughtPaths(inputs.sought, wider.sought);
     for (const [file, role] of wider.files) {
       inputs.incidental.delete(file);
       if (inputs.files.has(file)) continue;
@@ -146,7 +146,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     }
   }
 
-  inputs.reach.lazily.push(() =>
+  inputs.sought.lazily.push(() =>
     [findings, ...excluders.map(({ context }) => context.findings)].flatMap(({ sought }) => [...sought]),
   );
 
@@ -157,7 +157,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   return {
     files: inputs.files,
     incidental: inputs.incidental,
-    reach: inputs.reach,
+    sought: inputs.sought,
     // What a fault leaves unknown must not make it fail every pull request. Its repair changes one of its files.
     everything: problems.length === 0 ? findings.everything : null,
     widened,

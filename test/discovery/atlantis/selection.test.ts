@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { modifiedFilter } from "../../../src/config/repository/when-modified.ts";
-import { surveyTree } from "../../../src/discovery/local/local.ts";
+import { scanWithGraph } from "../../../src/discovery/local/local.ts";
 import { answer, backend, calls, resource, treeOf } from "../change.ts";
 import { context, imported } from "./imported.ts";
 import { autoplanned, isModified, projectsOf } from "./oracle.ts";
@@ -83,7 +83,7 @@ test("the imported file is valid, and plans the directories and workspaces that 
       files[posix.join(dir, "main.tf")] = backend(dir) + call;
     }
     const result = await imported(atlantis, files);
-    const valid = await surveyTree(treeOf(result.files), context);
+    const valid = await scanWithGraph(treeOf(result.files), context);
     expect(valid).toMatchObject({ ok: true, value: { faults: [] } });
 
     const projects = projectsOf(atlantis, dirs);

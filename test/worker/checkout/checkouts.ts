@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { onTestFinished } from "vitest";
 import type { ModuleAccess, Remote } from "../../../src/protocol/runs/messages.ts";
-import { cachedTree } from "../../../src/discovery/git/tree.ts";
+import { checkoutTree } from "../../../src/discovery/git/tree.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { prepareClone, writeClone } from "../../../worker/checkout/git-clone.ts";
 import { PackLinks } from "../../../worker/checkout/git-packs.ts";
@@ -103,7 +103,7 @@ export async function startSite() {
         never,
         async (repository) => {
           await repository.fetch([commit]);
-          const tree = await cachedTree(repository, commit);
+          const tree = await checkoutTree(repository, commit);
           if (!tree.ok) throw new Error(tree.problems[0]!.summary);
           const paths = [...tree.value.entries].filter(([, { kind }]) => kind !== "submodule").map(([path]) => path);
           const contents = await tree.value.read(paths);

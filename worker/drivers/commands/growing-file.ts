@@ -1,6 +1,6 @@
 import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
-import { breathe } from "../../../src/discovery/pacing.ts";
+import { yieldToEventLoop } from "../../../src/discovery/pacing.ts";
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const READ_BYTES = 64 * 1024;
@@ -34,7 +34,7 @@ async function* textOf(file: string, running: Promise<unknown> | undefined): Asy
     for await (const _ of turns(running)) {
       descriptor ??= existsSync(file) ? openSync(file, "r") : undefined;
       for (let length = READ_BYTES; descriptor !== undefined && length === READ_BYTES;) {
-        await breathe();
+        await yieldToEventLoop();
         length = readSync(descriptor, buffer, 0, READ_BYTES, null);
         yield decoder.write(buffer.subarray(0, length));
       }

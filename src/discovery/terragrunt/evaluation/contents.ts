@@ -1,5 +1,5 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { breathe } from "../../pacing.ts";
+import { yieldToEventLoop } from "../../pacing.ts";
 import type { Codebase } from "../../modules/codebase.ts";
 import type { SourceFile } from "../../modules/module.ts";
 
@@ -51,7 +51,7 @@ export class Contents {
         const { misses } = this;
         results.set(item, evaluate(item));
         if (this.misses !== misses) again.push(item);
-        await breathe(this.#codebase.reader.signal);
+        await yieldToEventLoop(this.#codebase.reader.signal);
       }
       pending = again;
     }

@@ -4,15 +4,15 @@ import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { digestOfFiles, type Inputs, inputsOf } from "../inputs/inputs.ts";
-import type { Proposals } from "./proposals.ts";
+import type { EffectiveConfig } from "./effective-config.ts";
 import type { Root } from "./root.ts";
-import type { Roots } from "./roots.ts";
+import type { Roots } from "./find-roots.ts";
 import type { Tree } from "../git/tree.ts";
 
 /** Every stack in one tree, with the settings that count for it. */
-export class Survey {
+export class TreeScan {
   readonly codebase: Codebase;
-  readonly proposals: Proposals;
+  readonly effectiveConfig: EffectiveConfig;
   readonly found: Roots;
   /** Sorted by id. */
   readonly roots: readonly Root[];
@@ -24,9 +24,9 @@ export class Survey {
   readonly #inputs = new Map<Root, Promise<Inputs>>();
   #treeDigest: string | undefined;
 
-  constructor(parts: Pick<Survey, "codebase" | "proposals" | "found" | "roots" | "pending">) {
+  constructor(parts: Pick<TreeScan, "codebase" | "effectiveConfig" | "found" | "roots" | "pending">) {
     this.codebase = parts.codebase;
-    this.proposals = parts.proposals;
+    this.effectiveConfig = parts.effectiveConfig;
     this.found = parts.found;
     this.roots = parts.roots;
     this.pending = parts.pending;
@@ -41,7 +41,7 @@ export class Survey {
 
   /** The tree's own planlock.yml. */
   get own(): Config {
-    return this.proposals.own;
+    return this.effectiveConfig.own;
   }
 
   ownKeys({ path, target }: Root): StackKeys {

@@ -2,8 +2,8 @@ import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Code } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Root } from "../roots/root.ts";
-import type { Graph } from "./graph.ts";
-import { type Node, refOf } from "./links.ts";
+import type { Graph } from "../graph/graph.ts";
+import { type Node, refOf } from "../graph/links.ts";
 
 /** When targets trade states, a name gives another value although no output changes. */
 export function rewired(root: Root, { base, merged }: { base: Graph; merged: Graph }): string | null {
@@ -21,15 +21,15 @@ export function addReaders(
   removals: readonly { id: string; root: Root }[],
   graph: Graph,
 ): void {
-  const { survey } = graph;
-  const reads = survey.roots.flatMap((reader) =>
+  const { scan } = graph;
+  const reads = scan.roots.flatMap((reader) =>
     graph.edges(reader).flatMap((edge) => (edge.reads === null ? [] : [{ reader, state: edge.to.state.id }])),
   );
   const readers = groupBy(reads, ({ state }) => state);
   const queue = [...[...reasons.keys()].map((root) => ({ id: root.id, root })), ...removals];
   for (const { id, root } of queue) {
     for (const { reader } of readers.get(root.state.id) ?? []) {
-      for (const reached of [reader, survey.listOf(reader.path) ?? reader]) {
+      for (const reached of [reader, scan.listOf(reader.path) ?? reader]) {
         if (reasons.has(reached)) continue;
         reasons.set(reached, `it reads outputs of ${code(id)}`);
         queue.push({ id: reached.id, root: reached });
@@ -38,20 +38,20 @@ export function addReaders(
   }
 }
 
-export type Sourced = Node & { from: Code | "base" | "merged" };
+export type NodeWithCode = Node & { from: Code | "base" | "merged" };
 
 /** What the stacks read and is not among them, with what it takes to read the list of any that came of one. */
-export function upstreamsOf(nodes: readonly Sourced[], merged: Graph): Sourced[] {
+export function upstreamsOf(nodes: readonly NodeWithCode[], merged: Graph): NodeWithCode[] {
   const seen = new Set(nodes.map(({ root }) => root.state.id));
   const all = [...nodes];
   for (const [index, { root, graph, from }] of all.entries()) {
     // Reading a `targets` stack comes down to reading all that it reads.
     const whole = index < nodes.length || root.kind === "targets";
     const read = graph.edges(root).filter(({ reads, by }) => reads !== null && (whole || by === "targets_from"));
-    for (const upstream of [...read.map(({ to }) => to), graph.survey.listOf(root.path) ?? root]) {
+    for (const upstream of [...read.map(({ to }) => to), graph.scan.listOf(root.path) ?? root]) {
       if (seen.has(upstream.state.id)) continue;
       seen.add(upstream.state.id);
-      const now = merged.survey.match(upstream);
+      const now = merged.scan.match(upstream);
       all.push(now === undefined ? { root: upstream, graph, from } : { root: now, graph: merged, from: "merged" });
     }
   }

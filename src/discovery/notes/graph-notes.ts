@@ -1,11 +1,11 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "../graph/faults.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
-import { MAX_NAMED } from "../notes/wording.ts";
-import type { Edge } from "./edges.ts";
-import type { Graph } from "./graph.ts";
+import { MAX_NAMED } from "./limits.ts";
+import type { Edge } from "../graph/edges.ts";
+import type { Graph } from "../graph/graph.ts";
 
 export function faultNotes(faults: readonly Fault[]): Problem[] {
   return faults.slice(0, MAX_NAMED).map(({ problem }) => {
@@ -49,7 +49,7 @@ export function edgeNotes(graph: Graph, roots: readonly Root[]): Problem[] {
   const unlisted = roots.flatMap((root) =>
     graph
       .edges(root)
-      .filter(({ to, guess }) => !guess && to.kind === "targets" && !graph.survey.pending.has(to.path))
+      .filter(({ to, guess }) => !guess && to.kind === "targets" && !graph.scan.pending.has(to.path))
       .map(({ to, where }) => () => ({
         summary: `${code(root.id)} needs a target of ${code(to.path)} that its list does not have.`,
         remedy: "Check the name, or add it to the list.",

@@ -44,14 +44,15 @@ export async function findRoots(
   const isRoot = (module: Module): boolean => {
     const { directory, backend } = module;
     const manages = module.resources.size + module.calls.size > 0;
-    const lent = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
+    const isLinkedTo = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
     // Terragrunt fills in the backend block of a unit's source.
     if (usedByUnits.has(directory)) return false;
     // A directory of files for others to link to has a backend and nothing to keep in it.
-    if (backend !== null) return manages || !lent(backend.file);
+    if (backend !== null) return manages || !isLinkedTo(backend.file);
     if (called.has(directory)) return false;
-    if (module.providerFiles.some((file) => !lent(file))) return true;
-    if (!manages || /(^|[/_-])modules?(\/|$)/.test(directory) || codebase.sourcesIn(directory).some(lent)) return false;
+    if (module.providerFiles.some((file) => !isLinkedTo(file))) return true;
+    if (!manages || /(^|[/_-])modules?(\/|$)/.test(directory) || codebase.sourcesIn(directory).some(isLinkedTo))
+      return false;
     // It runs as it stands. Taking it for an unused module would let a real root pass unplanned.
     const ready = (path: string): boolean => isValuesLoadedAlways(path) || path.endsWith(".tfstate");
     return module.variables.size === 0 || layout.children(directory).some(ready);
@@ -71,19 +72,19 @@ export async function findRoots(
  * A unit's `generate` block often takes its text from a provider or backend file that is kept for the purpose. A
  * directory of such files manages nothing, and is no stack. That shows only once the units have been read.
  */
-export function withoutLenders(roots: readonly Root[], named: ReadonlySet<string>): Root[] {
+export function withoutSharedFileDirectories(roots: readonly Root[], named: ReadonlySet<string>): Root[] {
   const units = roots
     .flatMap((root) => (root.content.kind === "targets" ? root.content.samples : root))
     .flatMap(({ content }) => (content.kind === "terragrunt" ? content.unit : []));
-  const isLent = (file: string): boolean =>
+  const isReadByUnit = (file: string): boolean =>
     units.some(({ files, widened }) => files.get(file) === "read" && !widened.has(file));
-  const onlyLends = ({ path, content }: Root): boolean => {
-    if (content.kind === "targets") return content.samples.every(onlyLends);
+  const onlyHoldsSharedFiles = ({ path, content }: Root): boolean => {
+    if (content.kind === "targets") return content.samples.every(onlyHoldsSharedFiles);
     if (content.kind !== "module" || named.has(path)) return false;
     const { backend, providerFiles, resources, calls } = content.module;
     const manages = calls.size > 0 || [...resources.keys()].some((address) => !address.startsWith("data."));
     const files = backend === null ? providerFiles : [backend.file];
-    return !manages && files.length > 0 && files.every(isLent);
+    return !manages && files.length > 0 && files.every(isReadByUnit);
   };
-  return roots.filter((root) => units.length === 0 || !onlyLends(root));
+  return roots.filter((root) => units.length === 0 || !onlyHoldsSharedFiles(root));
 }

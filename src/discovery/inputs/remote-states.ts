@@ -4,11 +4,11 @@ import type { Module } from "../modules/module.ts";
 import type { Scope } from "../modules/scope.ts";
 import { withEnvironment } from "../states/state.ts";
 import { entriesOf, select, strings } from "../hcl/values.ts";
-import { type Options, type Place, placesOf } from "./places.ts";
+import { type Options, type StateLocation, locationsOf } from "../states/locations.ts";
 
 /** One `terraform_remote_state`, in one use of its module. */
 export interface RemoteState {
-  places: Place[];
+  places: StateLocation[];
   /** Null when it cannot be told which are used. */
   outputs: string[] | null;
 }
@@ -24,7 +24,7 @@ export function remoteStatesIn(scope: Scope, stack: string, settings: Settings):
     const workspaces = (body.has("workspace") ? scope.attribute(body, "workspace") : [null]).flatMap((value) =>
       value === null ? ["default"] : strings([value]),
     );
-    const places = placesOf(
+    const places = locationsOf(
       stack,
       strings(scope.attribute(body, "backend")),
       withEnvironment(options, settings),

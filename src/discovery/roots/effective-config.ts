@@ -8,8 +8,8 @@ import type { Settings } from "../../domain/stacks/stack.ts";
 import { yieldsToState } from "../settings/yields-to-state.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { withEngine } from "../settings/engines.ts";
-import { type Context, namesFor, place, type Root, type Site } from "./root.ts";
-import type { Survey } from "./survey.ts";
+import { type Context, buildRoot, namesFor, type Root, type StackDirectory } from "./root.ts";
+import type { TreeScan } from "./tree-scan.ts";
 import { withVersionNote } from "../settings/tooling.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
@@ -22,17 +22,17 @@ const GOES_WITH: Partial<Record<keyof Settings, readonly (keyof Settings)[]>> = 
 };
 
 /** How far a tree's own planlock.yml counts against the default branch's. */
-export class Proposals {
+export class EffectiveConfig {
   readonly trusted: Config;
   readonly own: Config;
-  /** The default branch's stacks. Null while those are being surveyed. */
-  readonly established: Survey | null;
+  /** The default branch's stacks. Null while those are being scanned. */
+  readonly defaultScan: TreeScan | null;
   readonly #prMaySet: readonly string[];
 
-  constructor(trusted: Config, own: Config, established: Survey | null, prMaySet: readonly string[]) {
+  constructor(trusted: Config, own: Config, defaultScan: TreeScan | null, prMaySet: readonly string[]) {
     this.trusted = trusted;
     this.own = own;
-    this.established = established;
+    this.defaultScan = defaultScan;
     this.#prMaySet = prMaySet;
   }
 
@@ -42,8 +42,8 @@ export class Proposals {
   }
 
   /** The keys that say which stacks a directory has. */
-  keysOfSite(path: string): StackKeys {
-    return this.#keys(path, null, this.#isNewSite(path) ? null : this.#prMaySet);
+  keysOfDirectory(path: string): StackKeys {
+    return this.#keys(path, null, this.#isNewDirectory(path) ? null : this.#prMaySet);
   }
 
   keysFor(path: string, target: string | null): StackKeys {
@@ -52,25 +52,30 @@ export class Proposals {
 
   /** Null for all settings. A new target says where its state is, but gets only the secrets that it is given. */
   settable(path: string, target: string | null): readonly string[] | null {
-    if (this.#isNewSite(path)) return null;
-    if (this.#namesake(path, target) !== undefined) return this.#prMaySet;
+    if (this.#isNewDirectory(path)) return null;
+    if (this.#sameId(path, target) !== undefined) return this.#prMaySet;
     return [...this.#prMaySet, "workspace", "backend", "backend_files", "env_values"];
   }
 
-  async place(codebase: Codebase, site: Site, target: Target | null, context: Context): Promise<Root> {
+  async buildRoot(
+    codebase: Codebase,
+    directory: StackDirectory,
+    target: Target | null,
+    context: Context,
+  ): Promise<Root> {
     const name = target?.name ?? null;
-    const keys = this.keysFor(site.path, name);
+    const keys = this.keysFor(directory.path, name);
     // The default branch's settings may use a label that this tree has dropped.
-    const labels = { ...this.#namesake(site.path, name)?.target?.labels, ...target?.labels };
-    const names = namesFor(site.path, target && { ...target, labels }, context);
-    const root = await place(codebase, site, names, keys);
+    const labels = { ...this.#sameId(directory.path, name)?.target?.labels, ...target?.labels };
+    const names = namesFor(directory.path, target && { ...target, labels }, context);
+    const root = await buildRoot(codebase, directory, names, keys);
     const moved = this.formerly(root);
     const kept = {
-      ...this.#keptTools(root, moved ?? this.#namesake(site.path, name)),
+      ...this.#keptTools(root, moved ?? this.#sameId(directory.path, name)),
       ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
     };
-    const settled = Object.keys(kept).length === 0 ? root : await place(codebase, site, names, keys, kept);
-    return withEngine(withVersionNote(settled, moved ? settled : root), this.established, codebase.layout.tree);
+    const settled = Object.keys(kept).length === 0 ? root : await buildRoot(codebase, directory, names, keys, kept);
+    return withEngine(withVersionNote(settled, moved ? settled : root), this.defaultScan, codebase.layout.tree);
   }
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
@@ -100,21 +105,21 @@ export class Proposals {
   /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
   formerly(root: Root): Root | undefined {
     if (root.kind === "targets") return undefined;
-    const byState = root.state.durable ? this.established?.match(root) : undefined;
-    const before = byState ?? this.#namesake(root.path, root.target?.name ?? null);
+    const byState = root.state.durable ? this.defaultScan?.match(root) : undefined;
+    const before = byState ?? this.#sameId(root.path, root.target?.name ?? null);
     return before?.id === root.id && isDeepStrictEqual(before.target, root.target) ? undefined : before;
   }
 
-  #namesake(path: string, target: string | null): Root | undefined {
-    const root = this.established?.at(stackId(path, target));
+  #sameId(path: string, target: string | null): Root | undefined {
+    const root = this.defaultScan?.at(stackId(path, target));
     // A list of workspaces is itself run, with the directory's settings.
     const isRun = root?.kind !== "targets" || root.wiring.workspaces !== null;
     return root?.path === path && root.located && isRun ? root : undefined;
   }
 
   /** A root with no backend has never been applied, so the pull request that gives it one defines it. */
-  #isNewSite(path: string): boolean {
-    return !this.established?.within(path).some(({ located }) => located);
+  #isNewDirectory(path: string): boolean {
+    return !this.defaultScan?.within(path).some(({ located }) => located);
   }
 
   #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {

@@ -5,15 +5,15 @@ import { MAX_TARGETS, TARGET_NAME } from "../../domain/layers/outputs.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
 import { Codebase } from "../modules/codebase.ts";
-import { withoutCalledModules } from "../modules/computed-calls.ts";
-import { type Listing, placeList, targetIn } from "./listed-targets.ts";
+import { withoutCalledModules } from "./computed-calls.ts";
+import { type Listing, buildList, targetIn } from "./listed-targets.ts";
 import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
 import { dialectOf } from "../modules/module.ts";
-import { Proposals } from "./proposals.ts";
-import type { Context, Root, Site } from "./root.ts";
-import { findRoots, type Roots, withoutLenders } from "./roots.ts";
+import { EffectiveConfig } from "./effective-config.ts";
+import type { Context, Root, StackDirectory } from "./root.ts";
+import { findRoots, type Roots, withoutSharedFileDirectories } from "./find-roots.ts";
 import { separateSharers } from "../states/shared-states.ts";
-import { Survey } from "./survey.ts";
+import { TreeScan } from "./tree-scan.ts";
 import { findUnits } from "../terragrunt/units.ts";
 import type { Tree } from "../git/tree.ts";
 
@@ -29,55 +29,60 @@ const TOO_MANY: Checked<never> = {
   ],
 };
 
-function namedIn({ trusted, own }: Proposals): Set<string> {
+function namedIn({ trusted, own }: EffectiveConfig): Set<string> {
   return new Set([...trusted.named, ...own.named]);
 }
 
-async function findSites(codebase: Codebase, proposals: Proposals): Promise<{ sites: Site[]; found: Roots }> {
-  const named = namedIn(proposals);
+async function findDirectories(
+  codebase: Codebase,
+  effectiveConfig: EffectiveConfig,
+): Promise<{ directories: StackDirectory[]; found: Roots }> {
+  const named = namedIn(effectiveConfig);
   const { units, used } = await findUnits(codebase);
   const found = await findRoots(codebase, named, used, (path) =>
-    dialectOf(proposals.keysOfSite(path).binary ?? "tofu"),
+    dialectOf(effectiveConfig.keysOfDirectory(path).binary ?? "tofu"),
   );
   const isPath = (name: string): boolean =>
     codebase.layout.isDirectory(name) || (!isGlob(name) && splitTarget(name) === null);
   const packaged = [...named].filter(
-    (name) => isPath(name) && !codebase.isIgnoredDirectory(name) && proposals.keysOfSite(name).source,
+    (name) => isPath(name) && !codebase.isIgnoredDirectory(name) && effectiveConfig.keysOfDirectory(name).source,
   );
-  const sites = new Map<string, Site>([...found.paths, ...packaged].map((path) => [path, { path, unit: null }]));
-  for (const unit of units) sites.set(unit.path, { path: unit.path, unit });
-  return { sites: [...sites.values()].filter(({ path }) => proposals.admits(path)), found };
+  const directories = new Map<string, StackDirectory>(
+    [...found.paths, ...packaged].map((path) => [path, { path, unit: null }]),
+  );
+  for (const unit of units) directories.set(unit.path, { path: unit.path, unit });
+  return { directories: [...directories.values()].filter(({ path }) => effectiveConfig.admits(path)), found };
 }
 
 /** Finds the stacks of a tree that is its own authority. `config` is that tree's planlock.yml. */
-export function establish(
+export function scanDefaultBranch(
   tree: Tree,
   config: Config,
   lists: Listing["lists"],
   context: Context,
-): Promise<Checked<Survey>> {
-  return populate(tree, new Proposals(config, config, null, []), { lists, held: [] }, context);
+): Promise<Checked<TreeScan>> {
+  return scanTree(tree, new EffectiveConfig(config, config, null, []), { lists, held: [] }, context);
 }
 
 /** Finds every stack of one tree. */
-export async function populate(
+export async function scanTree(
   tree: Tree,
-  proposals: Proposals,
+  effectiveConfig: EffectiveConfig,
   listing: Listing,
   context: Context,
-): Promise<Checked<Survey>> {
-  const { raw, policyPaths } = proposals.trusted;
+): Promise<Checked<TreeScan>> {
+  const { raw, policyPaths } = effectiveConfig.trusted;
   const loaded = await Codebase.of(
     tree,
     pathFilter(raw.ignore ?? []),
     context,
     policyPaths,
-    proposals.established?.codebase,
+    effectiveConfig.defaultScan?.codebase,
   );
   if (!loaded.ok) return loaded;
   const codebase = loaded.value;
-  const { sites, found } = await findSites(codebase, proposals);
-  const keyed = sites.map((site) => ({ site, keys: proposals.keysOfSite(site.path) }));
+  const { directories, found } = await findDirectories(codebase, effectiveConfig);
+  const keyed = directories.map((directory) => ({ directory, keys: effectiveConfig.keysOfDirectory(directory.path) }));
   if (keyed.reduce((sum, { keys }) => sum + (keys.targets?.length ?? 1), 0) > MAX_STACKS) return TOO_MANY;
 
   const roots: Root[] = [];
@@ -89,22 +94,26 @@ export async function populate(
     }
   };
   const unlisted = new Set<Root>();
-  for (const { site, keys } of keyed) {
+  for (const { directory, keys } of keyed) {
     if (keys.targets_from) {
-      const patterns = [proposals.trusted, proposals.own].flatMap((config) => config.targetPatterns(site.path));
+      const patterns = [effectiveConfig.trusted, effectiveConfig.own].flatMap((config) =>
+        config.targetPatterns(directory.path),
+      );
       const keysFor = (target: string | null): Root["keys"] =>
-        target === null ? keys : proposals.keysFor(site.path, target);
-      let list = await placeList(codebase, site, patterns.toSorted(), keysFor, context);
+        target === null ? keys : effectiveConfig.keysFor(directory.path, target);
+      let list = await buildList(codebase, directory, patterns.toSorted(), keysFor, context);
       if ("workspaces" in keys.targets_from) {
-        list = asWorkspaceList(list, await proposals.place(codebase, site, null, context));
+        list = asWorkspaceList(list, await effectiveConfig.buildRoot(codebase, directory, null, context));
       }
       const given = list.wiring.workspaces === null ? undefined : workspacesOf(list, listing);
       if (given === undefined) unlisted.add(list);
       add(given?.blocked ? { ...list, blocked: given.blocked } : list);
       if (roots.length + (given?.names.length ?? 0) > MAX_STACKS) return TOO_MANY;
-      for (const name of given?.names ?? []) add(await proposals.place(codebase, site, { name, labels: {} }, context));
+      for (const name of given?.names ?? [])
+        add(await effectiveConfig.buildRoot(codebase, directory, { name, labels: {} }, context));
     } else {
-      for (const target of keys.targets ?? [null]) add(await proposals.place(codebase, site, target, context));
+      for (const target of keys.targets ?? [null])
+        add(await effectiveConfig.buildRoot(codebase, directory, target, context));
     }
   }
 
@@ -119,23 +128,24 @@ export async function populate(
       if (names.size > MAX_TARGETS || given.names.some((name) => !TARGET_NAME.test(name))) return badList(list);
       if (roots.length + names.size > MAX_STACKS) return TOO_MANY;
       unlisted.delete(list);
-      for (const name of names) add(await proposals.place(codebase, list.site, { name, labels: {} }, context));
+      for (const name of names)
+        add(await effectiveConfig.buildRoot(codebase, list.directory, { name, labels: {} }, context));
     }
   }
 
   const lists = new Map(roots.filter(({ kind }) => kind === "targets").map((list) => [list.path, list]));
   for (const { state, stackId } of listing.held) {
     const { path = "", target: name = "" } = targetIn(stackId) ?? {};
-    const site = lists.get(path)?.site;
-    if (site === undefined || statesByName.get(path)?.has(state)) continue;
-    const root = await proposals.place(codebase, site, { name, labels: {} }, context);
+    const directory = lists.get(path)?.directory;
+    if (directory === undefined || statesByName.get(path)?.has(state)) continue;
+    const root = await effectiveConfig.buildRoot(codebase, directory, { name, labels: {} }, context);
     if (root.state.id === state) add(root);
   }
   roots.sort((a, b) => (a.id < b.id ? -1 : 1));
-  const stacks = withoutLenders(roots, namedIn(proposals));
+  const stacks = withoutSharedFileDirectories(roots, namedIn(effectiveConfig));
   const pending = new Set(stacks.flatMap((root) => (unlisted.has(root) ? root.path : [])));
-  const survey = new Survey({ codebase, proposals, found, roots: separateSharers(stacks), pending });
-  return { ok: true, value: await withoutCalledModules(survey) };
+  const scan = new TreeScan({ codebase, effectiveConfig, found, roots: separateSharers(stacks), pending });
+  return { ok: true, value: await withoutCalledModules(scan) };
 }
 
 function badList({ path }: Root): Checked<never> {

@@ -2,7 +2,7 @@ import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { NO_BACKEND_FILES } from "../states/backend-files.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import type { Fault } from "../notes/faults.ts";
+import type { Fault } from "./faults.ts";
 import type { Root } from "../roots/root.ts";
 import { identifyUnit } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
@@ -11,7 +11,7 @@ import type { Edge } from "./edges.ts";
 const BY_INPUTS = "Pass the values with `inputs` in planlock.yml, in place of the `dependency`";
 
 /** Finds the edges along which outputs would come from another state than the one that Planlock applies. */
-export class Misreadings {
+export class WrongStateReads {
   readonly #codebase: Codebase;
   readonly #relocated = new Map<Root, Promise<string[]>>();
 
@@ -27,7 +27,7 @@ export class Misreadings {
       const found = hiddenWorkspace(reader, edge) ?? (await this.#unknownToTerragrunt(reader, edge));
       if (found === null) continue;
       const problem = (): Problem => ({ ...found, ...edge.where() });
-      faults.set(key, { key, roots: [reader], inConfig: false, spoilsOrder: false, spoilsReading: true, problem });
+      faults.set(key, { key, roots: [reader], inConfig: false, breaksOrder: false, breaksReads: true, problem });
     }
     return [...faults.values()];
   }
@@ -50,14 +50,14 @@ export class Misreadings {
 }
 
 /** The keys of planlock.yml without which the unit's files lead to another state. */
-async function relocatingKeys(codebase: Codebase, { path, site, settings, state }: Root): Promise<string[]> {
+async function relocatingKeys(codebase: Codebase, { path, directory, settings, state }: Root): Promise<string[]> {
   const present = (values: Record<string, object | null>): string[] =>
     Object.entries(values).flatMap(([key, value]) => (Object.keys(value ?? {}).length > 0 ? [key] : []));
   const direct = [...(settings.workspace === null ? [] : ["workspace"]), ...present({ backend: settings.backend })];
   const keys = direct.length > 0 ? direct : present({ vars: settings.vars, var_files: settings.varFiles });
-  if (site.unit === null || keys.length === 0) return [];
+  if (directory.unit === null || keys.length === 0) return [];
   const bare = { ...settings, workspace: null, backend: {}, vars: {}, varFiles: [] };
-  const own = identifyUnit(path, await describeUnit(codebase, site.unit, bare), bare, NO_BACKEND_FILES);
+  const own = identifyUnit(path, await describeUnit(codebase, directory.unit, bare), bare, NO_BACKEND_FILES);
   return own.id === state.id ? [] : keys;
 }
 

@@ -1,23 +1,23 @@
 import { posix } from "node:path";
-import { locate } from "../states/backends.ts";
+import { locate } from "./backends.ts";
 import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
 /** Where a state may be, as `locate` gives it. UNKNOWN in a part stands for any text. */
-export type Place = readonly string[];
+export type StateLocation = readonly string[];
 
 /** What an attribute may be, by its dotted name. Empty when it is not set. */
 export type Options = (name: string) => Values;
 
-const MAX_PLACES = 256;
+const MAX_LOCATIONS = 256;
 
 /** One place for each way to choose among the values. `directory` is what a relative local path starts from. */
-export function placesOf(
+export function locationsOf(
   directory: string,
   types: readonly string[],
   options: Options,
   names: readonly string[],
   workspaces: readonly string[],
-): Place[] {
+): StateLocation[] {
   const textsOf = (name: string): string[] =>
     strings(options(name)).map((text) => plain(text).replaceAll(LISTED, UNKNOWN));
   return types.flatMap((type) => {
@@ -27,12 +27,12 @@ export function placesOf(
     for (const workspace of ["default", "other"]) locate(type, ask, names, workspace);
 
     // The empty name holds the workspace.
-    let choices = (workspaces.length > MAX_PLACES ? [blur(workspaces)] : workspaces).map(
+    let choices = (workspaces.length > MAX_LOCATIONS ? [blur(workspaces)] : workspaces).map(
       (workspace) => new Map([["", plain(workspace).replaceAll(LISTED, UNKNOWN)]]),
     );
     for (const name of asked) {
       const texts = textsOf(name);
-      const picks = choices.length * texts.length > MAX_PLACES ? [blur(texts)] : texts;
+      const picks = choices.length * texts.length > MAX_LOCATIONS ? [blur(texts)] : texts;
       if (picks.length > 0) choices = choices.flatMap((choice) => picks.map((pick) => new Map(choice).set(name, pick)));
     }
     return choices.flatMap((choice) => {
@@ -49,7 +49,7 @@ export function placesOf(
 }
 
 /** `locate` cannot take apart an address with a gap in it, so such a part is brought as near as is safe. */
-function comparable(directory: string, [type = "", ...parts]: Place): Place {
+function comparable(directory: string, [type = "", ...parts]: StateLocation): StateLocation {
   const tidy = (part: string, index: number): string => {
     if (type === "local") {
       const absolute = part.startsWith("/") || part.startsWith(ROOT) || firstGap(part) === 0;
@@ -64,7 +64,7 @@ function comparable(directory: string, [type = "", ...parts]: Place): Place {
   return [type, ...parts.map(tidy)];
 }
 
-function isKnown(place: Place): boolean {
+function isKnown(place: StateLocation): boolean {
   return place.every((part) => firstGap(part) === -1);
 }
 
@@ -87,12 +87,12 @@ function fits(a: string, b: string): boolean {
 }
 
 /** Finds what may be at a place, without looking at everything. */
-export class Atlas<T> {
-  readonly #all: { item: T; place: Place }[] = [];
+export class LocationIndex<T> {
+  readonly #all: { item: T; place: StateLocation }[] = [];
   /** By the position and text of each part. The parts with a gap are together under UNKNOWN. */
-  readonly #byPart = new Map<string, { item: T; place: Place }[]>();
+  readonly #byPart = new Map<string, { item: T; place: StateLocation }[]>();
 
-  add(item: T, place: Place): void {
+  add(item: T, place: StateLocation): void {
     const entry = { item, place };
     this.#all.push(entry);
     for (const [index, part] of place.entries()) {
@@ -102,15 +102,15 @@ export class Atlas<T> {
   }
 
   /** What is known to be there shuts out what only might be. */
-  find(wanted: Place): { items: T[]; certain: boolean } {
+  find(wanted: StateLocation): { items: T[]; certain: boolean } {
     if (wanted[0] === UNKNOWN) return { items: this.#all.map(({ item }) => item), certain: false };
-    const shelves = wanted.flatMap((part, index) =>
+    const buckets = wanted.flatMap((part, index) =>
       firstGap(part) === -1
         ? [[part, UNKNOWN].map((text) => this.#byPart.get(`${wanted[0]} ${index} ${text}`) ?? [])]
         : [],
     );
-    const size = (shelf: readonly unknown[][]): number => shelf.reduce((sum, { length }) => sum + length, 0);
-    const [narrowest = []] = shelves.toSorted((a, b) => size(a) - size(b));
+    const size = (bucket: readonly unknown[][]): number => bucket.reduce((sum, { length }) => sum + length, 0);
+    const [narrowest = []] = buckets.toSorted((a, b) => size(a) - size(b));
     const found = narrowest
       .flat()
       .filter(({ place }) => place.every((part, index) => fits(part, wanted[index] ?? UNKNOWN)));

@@ -4,30 +4,30 @@ import { noLooserThan } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
-import { readConfig, sameConfig } from "./config-file.ts";
-import { type Listing, targetIn } from "../roots/listed-targets.ts";
-import { establish, populate } from "../roots/populate.ts";
-import { Proposals } from "../roots/proposals.ts";
-import type { Context, Root } from "../roots/root.ts";
-import { Rulebook } from "./rules.ts";
-import type { Survey } from "../roots/survey.ts";
+import { readConfig, sameConfig } from "../settings/config-file.ts";
+import { type Listing, targetIn } from "./listed-targets.ts";
+import { scanDefaultBranch, scanTree } from "./scan-tree.ts";
+import { EffectiveConfig } from "./effective-config.ts";
+import type { Context, Root } from "./root.ts";
+import { Rulebook } from "../settings/rules.ts";
+import type { TreeScan } from "./tree-scan.ts";
 import type { Tree } from "../git/tree.ts";
 
 /** The default branch: the source of all rules, and the measure of which stacks are new. */
-export class Authority {
+export class DefaultBranch {
   readonly context: Context;
   readonly limits: Limits;
-  readonly established: Survey;
-  /** As this request has it. `established` may have been made from an earlier request's. */
+  readonly defaultScan: TreeScan;
+  /** As this request has it. `defaultScan` may have been made from an earlier request's. */
   readonly #tree: Tree;
   readonly #rulebook: Rulebook;
   readonly #lists: Listing["lists"];
 
-  private constructor(tree: Tree, established: Survey, limits: Limits, lists: Listing["lists"], context: Context) {
+  private constructor(tree: Tree, defaultScan: TreeScan, limits: Limits, lists: Listing["lists"], context: Context) {
     this.#tree = tree;
     this.limits = limits;
-    this.established = established;
-    this.#rulebook = new Rulebook(established, limits);
+    this.defaultScan = defaultScan;
+    this.#rulebook = new Rulebook(defaultScan, limits);
     this.#lists = lists;
     this.context = context;
   }
@@ -37,44 +37,44 @@ export class Authority {
     config: Config,
     { limits, lists }: { limits: Limits; lists: Listing["lists"] },
     context: Context,
-  ): Promise<Checked<Authority>> {
-    const established = await (context.establish ?? establish)(tree, config, lists, context);
-    return established.ok
-      ? { ok: true, value: new Authority(tree, established.value, limits, lists, context) }
-      : established;
+  ): Promise<Checked<DefaultBranch>> {
+    const defaultScan = await (context.scanDefaultBranch ?? scanDefaultBranch)(tree, config, lists, context);
+    return defaultScan.ok
+      ? { ok: true, value: new DefaultBranch(tree, defaultScan.value, limits, lists, context) }
+      : defaultScan;
   }
 
   /** A tree whose own planlock.yml is invalid proposes nothing. */
-  async survey(tree: Tree, held: Listing["held"] = []): Promise<Checked<Survey>> {
-    const { established } = this;
+  async scan(tree: Tree, held: Listing["held"] = []): Promise<Checked<TreeScan>> {
+    const { defaultScan } = this;
     const unlisted = ({ state, stackId }: Listing["held"][number]): boolean =>
-      established.listOf(targetIn(stackId)?.path ?? "") !== undefined && established.sharing(state).length === 0;
-    if (tree === this.#tree && !held.some(unlisted)) return { ok: true, value: established };
-    const config = sameConfig(tree, established.tree) ? null : (await readConfig(tree)).config;
-    const own = config?.ok ? config.value : established.own;
-    const proposals = new Proposals(established.own, own, established, this.limits.prMaySet);
-    return populate(tree, proposals, { lists: this.#lists, held }, this.context);
+      defaultScan.listOf(targetIn(stackId)?.path ?? "") !== undefined && defaultScan.sharing(state).length === 0;
+    if (tree === this.#tree && !held.some(unlisted)) return { ok: true, value: defaultScan };
+    const config = sameConfig(tree, defaultScan.tree) ? null : (await readConfig(tree)).config;
+    const own = config?.ok ? config.value : defaultScan.own;
+    const effectiveConfig = new EffectiveConfig(defaultScan.own, own, defaultScan, this.limits.prMaySet);
+    return scanTree(tree, effectiveConfig, { lists: this.#lists, held }, this.context);
   }
 
   /** Rules follow the state, so moving, renaming or relabelling a stack to where they are looser gains nothing. */
-  #judgedAs(root: Root, base: Survey): Root {
-    return this.established.match(root) ?? base.match(root) ?? root;
+  #judgedAs(root: Root, base: TreeScan): Root {
+    return this.defaultScan.match(root) ?? base.match(root) ?? root;
   }
 
-  askedFor(root: Root, base: Survey): StackKeys {
-    return this.established.ownKeys(this.#judgedAs(root, base));
+  askedFor(root: Root, base: TreeScan): StackKeys {
+    return this.defaultScan.ownKeys(this.#judgedAs(root, base));
   }
 
   /**
    * A new target runs with its directory's pool and secrets, and the pull request picks its name. So it is judged
    * no more loosely than the loosest stack that already has the directory, the pool, or any one of the secrets.
    */
-  rulesFor(root: Root, base: Survey): Rules {
-    const { established } = this;
+  rulesFor(root: Root, base: TreeScan): Rules {
+    const { defaultScan } = this;
     const own = this.#rulebook.rulesFor(this.#judgedAs(root, base));
     const listed = root.wiring.targetsFrom !== null && base.match(root) !== undefined;
-    if (listed || root.kind === "targets" || established.match(root) !== undefined) return own;
-    const siblings = established.within(root.path).filter(({ located }) => located);
+    if (listed || root.kind === "targets" || defaultScan.match(root) !== undefined) return own;
+    const siblings = defaultScan.within(root.path).filter(({ located }) => located);
     if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
     const peers = siblings.map((peer) => ({
       rules: this.#rulebook.rulesFor(peer),

@@ -1,12 +1,12 @@
 import type { Discovery, DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
-import { Authority } from "../settings/authority.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig } from "../settings/config-file.ts";
-import { faultsOf } from "../notes/faults.ts";
+import { faultsOf } from "../graph/faults.ts";
 import { Graph } from "../graph/graph.ts";
 import { Linker } from "../graph/links.ts";
-import type { Context } from "./root.ts";
+import type { Context } from "../roots/root.ts";
 import type { Tree } from "../git/tree.ts";
 import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
@@ -14,10 +14,10 @@ import type { StackOrList } from "../../domain/stacks/target-list.ts";
 export async function allStacks(tree: Tree, request: DiscoveryRequest, context: Context): Promise<Checked<Discovery>> {
   const { config } = await readConfig(tree);
   if (!config.ok) return config;
-  const authority = await Authority.of(tree, config.value, request, context);
-  if (!authority.ok) return authority;
-  const survey = authority.value.established;
-  const graph = await Graph.of(survey);
+  const defaultBranch = await DefaultBranch.of(tree, config.value, request, context);
+  if (!defaultBranch.ok) return defaultBranch;
+  const scan = defaultBranch.value.defaultScan;
+  const graph = await Graph.of(scan);
   if (!graph.ok) return graph;
 
   const faults: Record<string, Problem> = {};
@@ -25,13 +25,13 @@ export async function allStacks(tree: Tree, request: DiscoveryRequest, context: 
     const worded = problem();
     for (const { state } of roots) faults[state.id] ??= worded;
   }
-  const linker = new Linker(graph.value, survey.roots, []);
+  const linker = new Linker(graph.value, scan.roots, []);
   const stacks = new Map<string, StackOrList>();
-  for (const root of survey.roots) {
-    const [problem] = [...root.problems, ...(await survey.inputs(root)).problems];
+  for (const root of scan.roots) {
+    const [problem] = [...root.problems, ...(await scan.inputs(root)).problems];
     if (problem !== undefined) faults[root.state.id] ??= problem;
     const stack = await stackOf({ root, graph: graph.value }, linker);
-    const rules = authority.value.rulesFor(root, survey);
+    const rules = defaultBranch.value.rulesFor(root, scan);
     // A list has to be read for its targets to be checked, also when only they have a schedule.
     const samples = root.content.kind === "targets" ? root.content.samples : [];
     const drift = rules.drift ?? samples.find(({ keys }) => keys.drift)?.keys.drift ?? null;
@@ -41,6 +41,6 @@ export async function allStacks(tree: Tree, request: DiscoveryRequest, context: 
     const whole = { ...stack, links, rules: { ...rules, drift }, direct: true, reason, code: request.code };
     stacks.set(stack.state, stackOrList(root, whole));
   }
-  const known = survey.roots.map(({ id }) => id);
+  const known = scan.roots.map(({ id }) => id);
   return { ok: true, value: { stacks: [...stacks.values()], upstreams: [], known, freezes: [], notes: [], faults } };
 }

@@ -5,7 +5,7 @@ export const MAX_NAMED = 5;
 const MAX_PROBLEMS = 50;
 
 /** The first distinct problems. One given as a function is worded only if it may be shown. */
-export function refusal(all: readonly (Problem | (() => Problem))[]): { ok: false; problems: Problem[] } {
+export function refusalFor(all: readonly (Problem | (() => Problem))[]): { ok: false; problems: Problem[] } {
   const distinct = new Map<string, Problem>();
   let unworded = 0;
   for (const item of all) {

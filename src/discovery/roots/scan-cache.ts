@@ -2,25 +2,25 @@ import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../config/repository/config.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Listing } from "./listed-targets.ts";
-import { establish } from "./populate.ts";
+import { scanDefaultBranch } from "./scan-tree.ts";
 import type { Context } from "./root.ts";
-import type { Survey } from "./survey.ts";
+import type { TreeScan } from "./tree-scan.ts";
 import { sameFiles, type Tree } from "../git/tree.ts";
 
 type Lists = Listing["lists"];
 
-/** All that a survey of the default branch follows from, besides its files. */
+/** All that a scan of the default branch follows from, besides its files. */
 function factsOf(lists: Lists, { owner, repo, checkout }: Context): unknown {
   return { lists, owner, repo, checkout };
 }
 
-/** A survey that outlives its request. It reads files with the access, and heeds the signal, of the one that has it. */
-class Kept {
+/** A scan that outlives its request. It reads files with the access, and heeds the signal, of the one that has it. */
+class CachedScan {
   readonly #facts: unknown;
   readonly #tree: Tree;
   readonly #context: Context;
   #read: Tree["read"] | undefined;
-  #survey: Promise<Checked<Survey>> | undefined;
+  #scan: Promise<Checked<TreeScan>> | undefined;
 
   constructor(tree: Tree, lists: Lists, context: Context) {
     const { owner, repo, checkout, sources } = context;
@@ -28,7 +28,7 @@ class Kept {
     this.#context = { owner, repo, checkout, sources };
     this.#tree = {
       ...tree,
-      read: (paths) => this.#read?.(paths) ?? Promise.reject(new Error("A survey was read after its request ended.")),
+      read: (paths) => this.#read?.(paths) ?? Promise.reject(new Error("A scan was read after its request ended.")),
     };
   }
 
@@ -40,8 +40,8 @@ class Kept {
     return sameFiles(this.#tree, tree);
   }
 
-  survey(config: Config, lists: Lists): Promise<Checked<Survey>> {
-    return (this.#survey ??= establish(this.#tree, config, lists, this.#context));
+  scan(config: Config, lists: Lists): Promise<Checked<TreeScan>> {
+    return (this.#scan ??= scanDefaultBranch(this.#tree, config, lists, this.#context));
   }
 
   bind(tree: Tree | undefined, signal: AbortSignal | undefined): void {
@@ -54,21 +54,25 @@ class Kept {
  * The default branch's stacks as the last discovery found them, since the pull requests of a repository share that
  * branch. There is only one, and it is let go before another is made, so no discovery needs more memory for it.
  */
-export class LastSurvey {
-  #kept: Kept | undefined;
+export class ScanCache {
+  #cached: CachedScan | undefined;
 
-  /** `work` gets a context in which `rules` is surveyed only if the last request had other files there. */
-  async lend<T>(rules: Tree, lists: Lists, context: Context, work: (context: Context) => Promise<T>): Promise<T> {
+  /** `work` gets a context in which `rules` is scanned only if the last request had other files there. */
+  async use<T>(rules: Tree, lists: Lists, context: Context, work: (context: Context) => Promise<T>): Promise<T> {
     const kept =
-      this.#kept?.isFor(lists, context) && this.#kept.has(rules) ? this.#kept : new Kept(rules, lists, context);
+      this.#cached?.isFor(lists, context) && this.#cached.has(rules)
+        ? this.#cached
+        : new CachedScan(rules, lists, context);
     // It serves one request at a time. One that fails may leave rejected promises in it, and so does not give it back.
-    this.#kept = undefined;
+    this.#cached = undefined;
     kept.bind(rules, context.signal);
-    const once: typeof establish = (tree, config, given, asking) =>
-      tree === rules && kept.isFor(given, asking) ? kept.survey(config, given) : establish(tree, config, given, asking);
-    const answer = await work({ ...context, establish: once });
+    const once: typeof scanDefaultBranch = (tree, config, given, asking) =>
+      tree === rules && kept.isFor(given, asking)
+        ? kept.scan(config, given)
+        : scanDefaultBranch(tree, config, given, asking);
+    const answer = await work({ ...context, scanDefaultBranch: once });
     kept.bind(undefined, undefined);
-    if (!context.signal?.aborted) this.#kept = kept;
+    if (!context.signal?.aborted) this.#cached = kept;
     return answer;
   }
 }

@@ -4,7 +4,13 @@ import { hostname } from "node:os";
 import type { Redis } from "ioredis";
 import { planlockVersion } from "../src/config/version.ts";
 import { announcePool, announceSlots, withdrawSlots } from "../src/protocol/queue/pools.ts";
-import { announceWorker, forgetDeadWorkers, withdrawWorker, type WorkerRecord } from "../src/protocol/queue/workers.ts";
+import {
+  announceWorker,
+  forgetDeadWorkers,
+  withdrawWorker,
+  type WorkerRecord,
+  type WorkerStatus,
+} from "../src/protocol/queue/workers.ts";
 import type { Consumer } from "./runs/consumer.ts";
 import type { Outbox } from "./delivery/outbox.ts";
 import type { ServerClient } from "./delivery/server-client.ts";
@@ -12,7 +18,6 @@ import type { Programs } from "./programs.ts";
 import { pause } from "./waiting.ts";
 
 const ASK_AGAIN_MS = 500;
-const STANDINGS = { unknown: "unanswered", accepted: "serving", rejected: "rejected" } as const;
 
 /**
  * A worker serves its pool once a server has accepted its key, and until one rejects it. An outage of the servers
@@ -23,7 +28,7 @@ export class Presence {
   readonly #consumer: Consumer;
   readonly #redis: Redis;
   readonly #id = randomUUID();
-  #standing: "unknown" | "accepted" | "rejected" = "unknown";
+  #status: Exclude<WorkerStatus, "draining"> = "unanswered";
 
   constructor(server: ServerClient, consumer: Consumer, redis: Redis) {
     this.#server = server;
@@ -32,13 +37,13 @@ export class Presence {
   }
 
   get rejected(): boolean {
-    return this.#standing === "rejected";
+    return this.#status === "rejected";
   }
 
   async greet(signal: AbortSignal): Promise<void> {
     const answer = await this.#server.greet(signal);
     if (answer === "unanswered") return;
-    this.#standing = answer;
+    this.#status = answer === "accepted" ? "serving" : answer;
     await this.#consumer.take(answer === "accepted");
   }
 
@@ -51,7 +56,7 @@ export class Presence {
     const self = { id: this.#id, slots: concurrency };
     const greeting = async (): Promise<void> => {
       while (!signal.aborted) {
-        await pause(Math.min(leaseMs / 3, this.#standing === "unknown" ? ASK_AGAIN_MS : Infinity), signal);
+        await pause(Math.min(leaseMs / 3, this.#status === "unanswered" ? ASK_AGAIN_MS : Infinity), signal);
         if (!signal.aborted) await this.greet(signal).catch(() => {});
       }
     };
@@ -59,7 +64,7 @@ export class Presence {
       while (!signal.aborted) {
         // At start the connection may still be opening, and the pool would look empty until the next turn.
         if (this.#redis.status !== "ready") await once(this.#redis, "ready", { signal }).catch(() => {});
-        const serving = this.#standing === "accepted" && !signal.aborted;
+        const serving = this.#status === "serving" && !signal.aborted;
         // The connection reports its own outages.
         if (serving) await announcePool(this.#redis, pool, leaseMs).catch(() => {});
         if (serving) await announceSlots(this.#redis, pool, self, leaseMs).catch(() => {});
@@ -83,17 +88,16 @@ export class Presence {
     let versions: WorkerRecord["versions"];
     let said = { news: "", at: 0 };
     while (!stopped.aborted) {
-      const standing = draining.aborted ? "draining" : STANDINGS[this.#standing];
+      const status = draining.aborted ? "draining" : this.#status;
       const { busy } = this.#consumer;
-      const [news, at] = [JSON.stringify([standing, busy, versions, outbox.refused]), Date.now()];
+      const [news, at] = [JSON.stringify([status, busy, versions, outbox.refused]), Date.now()];
       const lapsing = at - said.at >= leaseMs / 3;
       if (redis.status === "ready" && (lapsing || news !== said.news)) {
         // Not awaited: a program that hangs must not let the record lapse.
         if (lapsing) void programs.versions().then((told) => (versions = told));
         const record: WorkerRecord = {
-          v: 1,
           ...self,
-          standing,
+          status,
           busy,
           binaries: programs.found(),
           versions,

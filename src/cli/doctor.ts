@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import type { Environment } from "../config/environment/environment.ts";
 import { code } from "../domain/text/text.ts";
-import { liveWorkers, type LiveWorker } from "../protocol/queue/workers.ts";
+import { liveWorkers, type WorkerRecord } from "../protocol/queue/workers.ts";
 import { openStore } from "../server/store/store.ts";
 import { failures, reasonOf, unchecked, type Finding } from "../server/doctor/finding.ts";
 import { checkGitHub } from "../server/doctor/github.ts";
@@ -11,12 +11,12 @@ import { reportJson, reportText, type Report } from "../server/doctor/report.ts"
 import type { Survey } from "../server/doctor/repositories.ts";
 import { checkServer } from "../server/doctor/server.ts";
 import { checkSettings, patientFrom, type Patient } from "../server/doctor/settings.ts";
-import { judgeWorkers, judgeWorkersStorage, poolsIn } from "../server/doctor/workers.ts";
+import { judgeWorkers, judgeWorkersStorage } from "../server/doctor/workers.ts";
 import { refuse } from "./problems.ts";
 import { withEnvFile } from "../server/setup/offer.ts";
 
 interface ThroughRedis extends Record<"redis" | "storage" | "pools", Finding[]> {
-  workers: LiveWorker[];
+  workers: WorkerRecord[];
 }
 
 function needingRedis(what: string): Finding[] {
@@ -31,7 +31,7 @@ async function checkPools(
   try {
     const runs = await openStore(redis, patient.settings.keys, patient.settings.leaseMs).activity.runs(Date.now());
     const demand = { ...survey, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
-    const workers = await liveWorkers(redis, poolsIn(demand));
+    const workers = await liveWorkers(redis);
     return { workers, pools: judgeWorkers(workers, demand) };
   } catch (error) {
     const remedy = "Let this user read the keys `planlock:*`, and run the same release as the servers.";

@@ -1,6 +1,5 @@
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
-import { announceSlots } from "../../src/protocol/queue/pools.ts";
 import { liveWorkers } from "../../src/protocol/queue/workers.ts";
 import { Program } from "../support/installation.mjs";
 import { scrape } from "../support/metrics.mjs";
@@ -73,12 +72,12 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
     'planlock_workers{pool="default",standing="draining"}': 1,
     'planlock_worker_slots{pool="default"}': 0,
   });
-  expect(await liveWorkers(redis, ["default"])).toMatchObject([
+  expect(await liveWorkers(redis)).toMatchObject([
     { pool: "default", busy: 1, concurrency: 2, binaries: expect.arrayContaining(["git", "tofu"]) },
   ]);
   turnstile.open();
   await Promise.all([answer(pull, comment), stopped]);
-  expect(await liveWorkers(redis, ["default"])).toEqual([]);
+  expect(await liveWorkers(redis)).toEqual([]);
 
   await pull.close();
   await shows({ 'planlock_holds{status="orphaned"}': 1, planlock_open_pull_requests: 0 });
@@ -112,8 +111,11 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
     expect(installation.output()).not.toContain(secret);
 });
 
-test("a worker that writes no record is counted by its slots, and one with the wrong key as rejected", async () => {
-  await announceSlots(installation.redis, "default", { id: "released", slots: 3 }, 60_000);
+test("a worker of the release is counted by its record, and one with the wrong key as rejected", async () => {
+  const released = { v: 1, id: "released", name: "host:1", pool: "default", standing: "serving", concurrency: 3 };
+  const record = { ...released, busy: 0, sandbox: "none", version: "0.1.0", binaries: [], startedAt: 0 };
+  await installation.redis.set("planlock:worker:released", JSON.stringify(record), "PX", 60_000);
+  await installation.redis.sadd("planlock:workers", "released");
   const env = { ...installation.workers[0].env, PLANLOCK_KEY: "0".repeat(64) };
   installation.workers.push(new Program(["worker", "--pool", "prod"], env, "accept its key"));
   await installation.workers.at(-1).start();

@@ -47,10 +47,3 @@ export async function announceSlots(
 export async function withdrawSlots(redis: Redis, pool: string, worker: { id: string; slots: number }): Promise<void> {
   await redis.zrem(slotsKey(pool), `${worker.id} ${worker.slots}`);
 }
-
-export async function announcedSlots(redis: Redis, pool: string): Promise<{ id: string; slots: number }[]> {
-  return (await redis.zrangebyscore(slotsKey(pool), Date.now(), "+inf")).map((member) => {
-    const [id = "", slots] = member.split(" ");
-    return { id, slots: Number(slots) };
-  });
-}

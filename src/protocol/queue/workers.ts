@@ -1,18 +1,19 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { announcedSlots } from "./pools.ts";
 
 const INDEX_KEY = "planlock:workers";
 
-/** What a worker says of itself. It is for people to read: no rule rests on it. */
-export const WorkerRecord = z.object({
+/** Only a `serving` worker takes runs. `unanswered`: it has reached no server yet. `rejected`: its key is refused. */
+const WorkerStatus = z.enum(["serving", "draining", "unanswered", "rejected"]);
+export type WorkerStatus = z.infer<typeof WorkerStatus>;
+
+const Stored = z.object({
   v: z.literal(1),
   id: z.string(),
   /** Its host's name and its process id. */
   name: z.string(),
   pool: z.string(),
-  /** Only a `serving` worker takes runs. `unanswered`: it has reached no server yet. `rejected`: its key is refused. */
-  standing: z.enum(["serving", "draining", "unanswered", "rejected"]),
+  standing: WorkerStatus,
   concurrency: z.int(),
   busy: z.int(),
   sandbox: z.string(),
@@ -27,21 +28,24 @@ export const WorkerRecord = z.object({
   refusedResults: z.int().optional(),
   startedAt: z.number(),
 });
-export type WorkerRecord = z.infer<typeof WorkerRecord>;
 
-/** A worker of a release that writes no record, or one that this release cannot read, is known by its slots alone. */
-export type LiveWorker = Pick<WorkerRecord, "id" | "pool" | "standing" | "concurrency"> &
-  Partial<Omit<WorkerRecord, "v">>;
+/** What a worker says of itself. It is for people to read: no rule rests on it. `status` is stored as `standing`. */
+export type WorkerRecord = Omit<z.infer<typeof Stored>, "v" | "standing"> & { status: WorkerStatus };
 
 function recordKey(id: string): string {
   return `planlock:worker:${id}`;
 }
 
 /** For one lease, by Redis's clock. */
-export async function announceWorker(redis: Redis, record: WorkerRecord, leaseMs: number): Promise<void> {
+export async function announceWorker(
+  redis: Redis,
+  { status, ...record }: WorkerRecord,
+  leaseMs: number,
+): Promise<void> {
+  const stored: z.infer<typeof Stored> = { v: 1, ...record, standing: status };
   await redis
     .multi()
-    .set(recordKey(record.id), JSON.stringify(record), "PX", leaseMs)
+    .set(recordKey(record.id), JSON.stringify(stored), "PX", leaseMs)
     .sadd(INDEX_KEY, record.id)
     .exec();
 }
@@ -50,27 +54,23 @@ export async function withdrawWorker(redis: Redis, id: string): Promise<void> {
   await redis.multi().del(recordKey(id)).srem(INDEX_KEY, id).exec();
 }
 
-/** Takes the workers that died out of the index. One that was only slow puts itself back. */
-export async function forgetDeadWorkers(redis: Redis): Promise<void> {
+/** Each indexed worker's record, which is null once its lease has lapsed. */
+async function readIndex(redis: Redis): Promise<{ id: string; json: string | null }[]> {
   const ids = await redis.smembers(INDEX_KEY);
   const records = ids.length === 0 ? [] : await redis.mget(ids.map(recordKey));
-  const dead = ids.filter((_, index) => records[index] === null);
+  return ids.map((id, index) => ({ id, json: records[index] ?? null }));
+}
+
+/** Takes the workers that died out of the index. One that was only slow puts itself back. */
+export async function forgetDeadWorkers(redis: Redis): Promise<void> {
+  const dead = (await readIndex(redis)).flatMap(({ id, json }) => (json === null ? id : []));
   if (dead.length > 0) await redis.srem(INDEX_KEY, dead);
 }
 
-/** Every worker heard from within its lease. Those without a record are looked for in `pools` only. */
-export async function liveWorkers(redis: Redis, pools: readonly string[]): Promise<LiveWorker[]> {
-  const ids = await redis.smembers(INDEX_KEY);
-  const stored = ids.length === 0 ? [] : await redis.mget(ids.map(recordKey));
-  const records = stored.flatMap((json) =>
-    json === null ? [] : (WorkerRecord.safeParse(JSON.parse(json)).data ?? []),
-  );
-  const workers = new Map<string, LiveWorker>(records.map((record) => [record.id, record]));
-  for (const pool of new Set([...pools, ...records.map((record) => record.pool)])) {
-    for (const { id, slots } of await announcedSlots(redis, pool)) {
-      if (!workers.has(id)) workers.set(id, { id, pool, standing: "serving", concurrency: slots });
-    }
-  }
-  const order = ({ pool, name, id }: LiveWorker): string => `${pool} ${name ?? id}`;
-  return [...workers.values()].toSorted((one, other) => order(one).localeCompare(order(other)));
+/** Every worker heard from within its lease. */
+export async function liveWorkers(redis: Redis): Promise<WorkerRecord[]> {
+  return (await readIndex(redis))
+    .flatMap(({ json }) => (json === null ? [] : (Stored.safeParse(JSON.parse(json)).data ?? [])))
+    .map(({ v: _v, standing, ...record }) => ({ ...record, status: standing }))
+    .toSorted((a, b) => `${a.pool} ${a.name}`.localeCompare(`${b.pool} ${b.name}`));
 }

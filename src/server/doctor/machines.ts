@@ -2,16 +2,16 @@ import { Programs } from "../../../worker/programs.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
 import { surroundingsOf } from "../../../worker/sandbox/surroundings.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { LiveWorker } from "../../protocol/queue/workers.ts";
+import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
 import { failed, failures, passed, unchecked, warning, type Finding } from "./finding.ts";
 import type { Need } from "./repositories.ts";
 import type { Patient } from "./settings.ts";
-import { nameOf, workersNamed } from "./workers.ts";
+import { workersNamed } from "./workers.ts";
 
 const PRODUCTS = ["tofu", "terraform"];
 
-type Outfit = Required<Pick<LiveWorker, "binaries" | "versions">>;
+type Outfit = Required<Pick<WorkerRecord, "binaries" | "versions">>;
 
 /** `place` ends a sentence, such as "on this machine". */
 function judgeOutfit(place: string, { binaries, versions }: Outfit, needs: readonly Need[]): Finding[] {
@@ -42,7 +42,7 @@ function judgeOutfit(place: string, { binaries, versions }: Outfit, needs: reado
 }
 
 /** A plan is applied only by the version that made it, which matters among the pools that a repository uses. */
-function judgeAgreement(workers: readonly LiveWorker[], needs: readonly Need[]): Finding[] {
+function judgeAgreement(workers: readonly WorkerRecord[], needs: readonly Need[]): Finding[] {
   const repositories = new Set(needs.map(({ repository }) => repository));
   const summaries = PRODUCTS.flatMap((product) => {
     const poolsOf = (name: string): string[] =>
@@ -52,7 +52,7 @@ function judgeAgreement(workers: readonly LiveWorker[], needs: readonly Need[]):
     return [...workers.map(({ pool }) => [pool]), ...[...repositories].map(poolsOf)].flatMap((pools) => {
       const peers = workers.filter(({ pool, versions }) => pools.includes(pool) && versions?.[product] !== undefined);
       if (new Set(peers.map(({ versions }) => versions?.[product])).size < 2) return [];
-      const each = peers.map((worker) => `${worker.versions?.[product]} on ${code(nameOf(worker))}`);
+      const each = peers.map((worker) => `${worker.versions?.[product]} on ${code(worker.name)}`);
       return [`${code(product)} is ${each.join(", ")}. A plan that one makes, another cannot apply.`];
     });
   });
@@ -61,10 +61,10 @@ function judgeAgreement(workers: readonly LiveWorker[], needs: readonly Need[]):
   );
 }
 
-function silent(what: string, workers: readonly LiveWorker[]): Finding[] {
+function silent(workers: readonly WorkerRecord[]): Finding[] {
   if (workers.length === 0) return [];
   const remedy = "Run `planlock doctor` on its machine, with its settings. A worker of this release tells by itself.";
-  return [unchecked(`Nothing is known yet of the ${what} of ${workersNamed(workers)}.`, remedy)];
+  return [unchecked(`Nothing is known yet of the programs of ${workersNamed(workers)}.`, remedy)];
 }
 
 function nobody(what: string): Finding[] {
@@ -74,14 +74,14 @@ function nobody(what: string): Finding[] {
 
 export async function checkBinaries(
   patient: Patient,
-  workers: readonly LiveWorker[],
+  workers: readonly WorkerRecord[],
   needs: readonly Need[],
 ): Promise<Finding[]> {
   const findings = workers.flatMap((worker) => {
     const { binaries, versions, pool } = worker;
-    if (binaries === undefined || versions === undefined) return [];
+    if (versions === undefined) return [];
     const own = needs.filter((need) => need.pool === pool);
-    return judgeOutfit(`on worker ${code(nameOf(worker))}`, { binaries, versions }, own);
+    return judgeOutfit(`on worker ${code(worker.name)}`, { binaries, versions }, own);
   });
   if (patient.role === "worker") {
     const programs = new Programs(patient.environment.PATH ?? "", patient.operator.binaries);
@@ -90,7 +90,7 @@ export async function checkBinaries(
     );
   } else if (workers.length === 0) return nobody("programs");
   const untold = workers.filter(({ versions }) => versions === undefined);
-  return [...findings, ...judgeAgreement(workers, needs), ...silent("programs", untold)];
+  return [...findings, ...judgeAgreement(workers, needs), ...silent(untold)];
 }
 
 function judgeSandbox(kind: string, place: string): Finding {
@@ -102,8 +102,8 @@ function judgeSandbox(kind: string, place: string): Finding {
 }
 
 /** A worker tries its sandbox as it starts, and does not start if that fails. With its settings, this does the same. */
-export async function checkSandbox(patient: Patient, workers: readonly LiveWorker[]): Promise<Finding[]> {
-  const findings = [...new Set(workers.flatMap(({ sandbox }) => sandbox ?? []))].map((kind) =>
+export async function checkSandbox(patient: Patient, workers: readonly WorkerRecord[]): Promise<Finding[]> {
+  const findings = [...new Set(workers.map(({ sandbox }) => sandbox))].map((kind) =>
     judgeSandbox(kind, `on ${workersNamed(workers.filter(({ sandbox }) => sandbox === kind))}`),
   );
   if (patient.role === "worker") {
@@ -111,11 +111,5 @@ export async function checkSandbox(patient: Patient, workers: readonly LiveWorke
     const chosen = await chooseSandbox(operator.sandbox, surroundingsOf(settings, operator, environment));
     findings.unshift(...(chosen.ok ? [judgeSandbox(chosen.value.kind, "on this machine")] : failures(chosen.problems)));
   } else if (workers.length === 0) return nobody("sandbox");
-  return [
-    ...findings,
-    ...silent(
-      "sandbox",
-      workers.filter(({ sandbox }) => sandbox === undefined),
-    ),
-  ];
+  return findings;
 }

@@ -1,16 +1,12 @@
 import { planlockVersion } from "../../config/version.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
-import type { LiveWorker } from "../../protocol/queue/workers.ts";
+import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { failed, passed, unchecked, warning, type Finding } from "./finding.ts";
 import type { Survey } from "./repositories.ts";
 
-export function nameOf({ name, id }: Pick<LiveWorker, "name" | "id">): string {
-  return name ?? id;
-}
-
-export function workersNamed(workers: readonly Pick<LiveWorker, "name" | "id">[]): string {
-  return `${workers.length > 1 ? "workers" : "worker"} ${some(workers.map(nameOf))}`;
+export function workersNamed(workers: readonly WorkerRecord[]): string {
+  return `${workers.length > 1 ? "workers" : "worker"} ${some(workers.map(({ name }) => name))}`;
 }
 
 export interface Demand extends Pick<Survey, "needs" | "isWhole"> {
@@ -18,12 +14,12 @@ export interface Demand extends Pick<Survey, "needs" | "isWhole"> {
   waiting: readonly string[];
 }
 
-export function poolsIn({ needs, waiting }: Demand): string[] {
+function poolsIn({ needs, waiting }: Demand): string[] {
   return [...new Set([DEFAULT_POOL, ...needs.map(({ pool }) => pool), ...waiting])];
 }
 
-function judgePool(pool: string, workers: readonly LiveWorker[], { needs, waiting }: Demand): Finding {
-  const serving = workers.filter((worker) => worker.pool === pool && worker.standing === "serving");
+function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, waiting }: Demand): Finding {
+  const serving = workers.filter((worker) => worker.pool === pool && worker.status === "serving");
   const runs = waiting.filter((each) => each === pool).length;
   const queue = runs === 0 ? "" : ` Waiting for it: ${plural(runs, "run")}.`;
   if (serving.length > 0) {
@@ -39,23 +35,23 @@ function judgePool(pool: string, workers: readonly LiveWorker[], { needs, waitin
   return failed(`Pool ${code(pool)} has no worker that takes runs.${why}${queue}`, `Start one with ${command}.`);
 }
 
-export function judgeWorkers(workers: readonly LiveWorker[], demand: Demand): Finding[] {
+export function judgeWorkers(workers: readonly WorkerRecord[], demand: Demand): Finding[] {
   const pools = new Set([
     ...poolsIn(demand),
-    ...workers.filter(({ standing }) => standing === "serving").map(({ pool }) => pool),
+    ...workers.filter(({ status }) => status === "serving").map(({ pool }) => pool),
   ]);
   const findings = [...pools].map((pool) => judgePool(pool, workers, demand));
-  const report = (test: (worker: LiveWorker) => boolean, finding: (names: string) => Finding): void => {
+  const report = (test: (worker: WorkerRecord) => boolean, finding: (names: string) => Finding): void => {
     const found = workers.filter(test);
     if (found.length > 0) findings.push(finding(workersNamed(found)));
   };
   report(
-    ({ standing }) => standing === "rejected",
+    ({ status }) => status === "rejected",
     (names) =>
       failed(`The servers reject the key of ${names}.`, "Give it the servers' `PLANLOCK_KEY`, and restart it."),
   );
   report(
-    ({ standing }) => standing === "unanswered",
+    ({ status }) => status === "unanswered",
     (names) => failed(`No server has answered ${names}.`, "Start a server, or correct the worker's `PLANLOCK_URL`."),
   );
   report(
@@ -75,9 +71,9 @@ export function judgeWorkers(workers: readonly LiveWorker[], demand: Demand): Fi
 }
 
 /** A plan that one process stores where another does not look cannot be applied. */
-export function judgeWorkersStorage(workers: readonly LiveWorker[], location: string): Finding[] {
+export function judgeWorkersStorage(workers: readonly WorkerRecord[], location: string): Finding[] {
   const remedy = "Give every server and worker the same `storage` and the same S3 endpoint.";
   return workers
     .filter(({ storage }) => storage !== undefined && storage !== location)
-    .map((worker) => failed(`Worker ${code(nameOf(worker))} uses ${worker.storage}, and not ${location}.`, remedy));
+    .map((worker) => failed(`Worker ${code(worker.name)} uses ${worker.storage}, and not ${location}.`, remedy));
 }

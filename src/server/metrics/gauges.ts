@@ -33,9 +33,9 @@ function workerGauges(gauge: Define, { workers, pools }: QueueState): void {
     count.set({ pool, standing: "serving" }, 0);
     slots.set({ pool }, 0);
   }
-  for (const { pool, standing, concurrency } of workers) {
-    count.inc({ pool, standing });
-    if (standing === "serving") slots.inc({ pool }, concurrency);
+  for (const { pool, status, concurrency } of workers) {
+    count.inc({ pool, standing: status });
+    if (status === "serving") slots.inc({ pool }, concurrency);
   }
 }
 

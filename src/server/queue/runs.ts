@@ -5,7 +5,7 @@ import type { Ticket } from "../../protocol/runs/messages.ts";
 import { QUEUE_PREFIX } from "../../protocol/queue/connection.ts";
 import { poolsWithoutWorker, runsQueueName } from "../../protocol/queue/pools.ts";
 import { takeSpareSlots } from "./spare-slots.ts";
-import { liveWorkers, type LiveWorker } from "../../protocol/queue/workers.ts";
+import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
 
 /** BullMQ would ignore a repeated job too, but only after a script and an event for each. */
 const WHICH_EXIST = `local found = {} for i, key in ipairs(KEYS) do found[i] = redis.call('EXISTS', key) end return found`;
@@ -64,8 +64,8 @@ export class RunQueue {
     return poolsWithoutWorker(this.#redis, pools);
   }
 
-  workers(pools: readonly string[]): Promise<LiveWorker[]> {
-    return liveWorkers(this.#redis, pools);
+  workers(): Promise<WorkerRecord[]> {
+    return liveWorkers(this.#redis);
   }
 
   takeSpareSlots(pool: string, owner: string, runIds: readonly string[], keepMs: number): Promise<string[]> {

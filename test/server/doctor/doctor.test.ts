@@ -22,7 +22,7 @@ async function doctor(overrides = {}, only?: string): Promise<Record<string, str
 const like = (...patterns: RegExp[]) => patterns.map((pattern) => expect.stringMatching(pattern));
 const described = (count: number) =>
   until("the workers have told their versions", async () => {
-    return (await liveWorkers(it.redis, [])).filter(({ versions }) => versions).length === count;
+    return (await liveWorkers(it.redis)).filter(({ versions }) => versions).length === count;
   });
 
 test("a sound installation passes every check, and is left as it was", async () => {

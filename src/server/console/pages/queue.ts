@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { LiveWorker } from "../../../protocol/queue/workers.ts";
+import type { WorkerRecord } from "../../../protocol/queue/workers.ts";
 import { repositoryPath, runPath } from "../../comments/addresses.ts";
 import type { Tone } from "../../comments/overview.ts";
 import { readQueue } from "../../queries/queue.ts";
@@ -12,22 +12,22 @@ const PHASES = {
   queued: ["waiting", "Queued"],
   delayed: ["quiet", "To be tried again"],
 } as const;
-const STANDINGS: Record<LiveWorker["standing"], [Tone, string]> = {
+const STATUSES: Record<WorkerRecord["status"], [Tone, string]> = {
   serving: ["good", "Serving"],
   draining: ["waiting", "Stopping"],
   unanswered: ["bad", "Reaches no server"],
   rejected: ["bad", "Key refused"],
 };
 
-function workerTable(workers: readonly LiveWorker[]): Html {
+function workerTable(workers: readonly WorkerRecord[]): Html {
   const rows = workers.map((worker) => [
-    name(worker.name ?? worker.id),
+    name(worker.name),
     worker.pool,
-    badge(...STANDINGS[worker.standing]),
-    `${worker.busy ?? "?"} of ${worker.concurrency}`,
-    worker.sandbox ?? "",
-    worker.version ?? "",
-    worker.startedAt === undefined ? "" : time(worker.startedAt),
+    badge(...STATUSES[worker.status]),
+    `${worker.busy} of ${worker.concurrency}`,
+    worker.sandbox,
+    worker.version,
+    time(worker.startedAt),
   ]);
   if (rows.length === 0) return empty("No worker is running. Start one with `planlock worker`.");
   return table("Workers", ["Worker", "Pool", "Standing", "Busy", "Sandbox", "Version", "Started"], rows);
@@ -48,7 +48,7 @@ export const queuePage = sitePage({
         return { ...run, repository, pull: subject.kind === "pull" ? subject.number : null, canWrite: seen.canWrite };
       })
       .toSorted((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase) || (a.since ?? 0) - (b.since ?? 0));
-    const served = new Set(queue.workers.filter(({ standing }) => standing === "serving").map(({ pool }) => pool));
+    const served = new Set(queue.workers.filter(({ status }) => status === "serving").map(({ pool }) => pool));
     return {
       now,
       total: runs.length,

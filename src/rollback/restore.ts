@@ -9,7 +9,7 @@ import { changedPaths, gitTree, sameEntry, type Tree } from "../discovery/git/tr
 import { mergeTree, type Entry } from "../discovery/git/git-objects.ts";
 import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
 import type { Code } from "../domain/stacks/stack.ts";
-import { typed } from "../domain/commands/syntax.ts";
+import { typed } from "../domain/text/typed-command.ts";
 import { code, some } from "../domain/text/text.ts";
 import type { Rollback } from "../protocol/operator-api/rollback.ts";
 import type { Restoration } from "./description.ts";

@@ -1,6 +1,6 @@
 import type { LocalStack, LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { Plan } from "../drivers/driver.ts";
-import type { Blocker } from "../../src/domain/blockers/blocker.ts";
+import { type Blocker, toMessage } from "../../src/domain/blockers/blocker.ts";
 import { lostResources } from "../../src/domain/plans/changes.ts";
 import { type Consumer, outputContract } from "../../src/domain/layers/output-rules.ts";
 import { code, plural, some } from "../../src/domain/text/text.ts";
@@ -32,8 +32,9 @@ const REASONS: Readonly<Record<string, string>> = {
 };
 
 function reasonsFor(blockers: readonly Blocker[]): string[] {
-  printProblems(blockers);
-  return [...new Set(blockers.map((blocker) => REASONS[blocker.code] ?? blocker.summary))];
+  const messages = blockers.map(toMessage);
+  printProblems(messages);
+  return [...new Set(messages.map((blocker) => REASONS[blocker.code] ?? blocker.summary))];
 }
 
 function printChanges({ changes: { listed, omitted } }: Plan): void {

@@ -1,13 +1,12 @@
 import type { LocalStack, LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { OutputEffects } from "../drivers/state/outputs.ts";
 import { namesIn } from "../drivers/state/workspace-list.ts";
-import { type Blocker, fromProblems } from "../../src/domain/blockers/blocker.ts";
+import { type Blocker, fromProblems, toMessage } from "../../src/domain/blockers/blocker.ts";
 import type { OutputRef } from "../../src/domain/stacks/links.ts";
 import type { StateOutputs } from "../../src/domain/layers/outputs.ts";
 import { readsAny } from "../../src/domain/layers/outputs-run.ts";
 import { listsRead, upstreamsRead } from "../../src/domain/layers/reads.ts";
-import { faultAhead, notTargets, takeOutput } from "../../src/domain/layers/output-rules.ts";
-import { code } from "../../src/domain/text/text.ts";
+import { faultAhead, takeOutput } from "../../src/domain/layers/output-rules.ts";
 
 /** The rules are those of a pull request. But a dry run has no stored readings: it looks when it needs a value. */
 
@@ -45,11 +44,6 @@ function asState({ values, sensitive }: OutputEffects): StateOutputs {
   );
 }
 
-function unreadable({ id }: LocalStack): Blocker {
-  const summary = `The outputs of ${code(id)} cannot be read.`;
-  return { code: "upstream-unreadable", summary, remedy: "Fix the error above." };
-}
-
 export interface Taken {
   json?: string;
   blocker?: Blocker;
@@ -76,7 +70,8 @@ export async function take(ref: OutputRef, world: Upstreams): Promise<Taken> {
     // What it has now says nothing of an upstream that could not be planned.
     if (outlook !== undefined && planned === undefined) return {};
     const known = planned !== undefined && Object.hasOwn(planned.values, output) ? planned : await world.read(upstream);
-    if (known === undefined) return outlook === undefined ? { blocker: unreadable(upstream) } : {};
+    if (known === undefined)
+      return outlook === undefined ? { blocker: { code: "upstream-unreadable", upstream: upstream.id } } : {};
     if (outlook === undefined && known.present.length === 0) empty.push(upstream.id);
     all.push(asState(known));
   }
@@ -103,7 +98,7 @@ export async function upstreamStatusOf(stack: LocalStackOrList, world: Upstreams
     const { json, blocker, empty = [] } = await take(ref, world);
     awaited.push(...empty);
     if (blocker !== undefined) blockers.push(blocker);
-    else if (json !== undefined && targetsIn(json, ref, world) === null) blockers.push(notTargets(ref));
+    else if (json !== undefined && targetsIn(json, ref, world) === null) blockers.push({ code: "not-targets", ...ref });
   }
   for (const input of stack.kind === "targets" ? [] : stack.links.inputs) {
     const { json, blocker, empty = [] } = await take(input, world);
@@ -113,7 +108,7 @@ export async function upstreamStatusOf(stack: LocalStackOrList, world: Upstreams
   }
   const known = [...given].flatMap(([name, json]): [string, string][] => (json === undefined ? [] : [[name, json]]));
   return {
-    blockers: [...new Map(blockers.map((blocker) => [blocker.summary, blocker])).values()],
+    blockers: [...new Map(blockers.map((blocker) => [toMessage(blocker).summary, blocker])).values()],
     awaited: [...new Set(awaited)],
     given: known.length === given.size ? Object.fromEntries(known) : null,
   };

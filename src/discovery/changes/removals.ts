@@ -1,7 +1,7 @@
 import { posix } from "node:path";
+import { typed } from "../../domain/text/typed-command.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Code } from "../../domain/stacks/stack.ts";
-import { typed } from "../../domain/commands/syntax.ts";
 import { code } from "../../domain/text/text.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { targetIn } from "../roots/listed-targets.ts";

@@ -1,15 +1,13 @@
-import type { Blocker } from "../blockers/blocker.ts";
+import { type Blocker, fromStored, toMessage } from "../blockers/blocker.ts";
 import type { Step, StoredCommand } from "../commands/command.ts";
 import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
-import { PLAN_WENT_VOID, stepGate } from "../pulls/gates.ts";
+import { stepGate } from "../pulls/gates.ts";
 import { knowsEveryone } from "../pulls/lookups.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { isOpen } from "../approval/pull-request-rules.ts";
-import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
 import { poolOf, type Run } from "../runs/run.ts";
 import { currentDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
-import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
 import { isFresh, rereadOutputs } from "../layers/request-outputs.ts";
 import { entryOf } from "../plans/entry.ts";
@@ -21,7 +19,8 @@ function runsStep(run: Run, step: Step): boolean {
 /** A step that has started ends only by its own result. */
 export function refuseStep(draft: Draft, step: Step, blockers: Blocker[]): void {
   dropRuns(draft, (run) => runsStep(run, step));
-  if (!draft.record.runs.some((run) => runsStep(run, step))) step.result = { kind: "refused", blockers };
+  if (!draft.record.runs.some((run) => runsStep(run, step)))
+    step.result = { kind: "refused", blockers: blockers.map(toMessage) };
 }
 
 function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: AffectedStack): void {
@@ -40,19 +39,12 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Affect
   });
 }
 
-function upstreamStopped(steps: readonly Step[]): Blocker {
-  return {
-    code: "upstream-not-applied",
-    summary: `It goes after ${some(steps.map(({ stackId }) => stackId))}, which was not applied.`,
-    remedy: "Comment `/apply` again once that is put right.",
-  };
-}
-
 /** Whether the steps before it are through. One that needs a step that came to nothing is refused. */
 function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boolean {
   const stepsAt = (states: readonly string[]): Step[] => states.flatMap((state) => steps.get(state) ?? []);
   const stopped = stepsAt(step.needs).filter(({ result }) => result !== null && result.kind !== "applied");
-  if (stopped.length > 0) refuseStep(draft, step, [upstreamStopped(stopped)]);
+  if (stopped.length > 0)
+    refuseStep(draft, step, [{ code: "upstream-not-applied", ahead: stopped.map(({ stackId }) => stackId) }]);
   return step.result === null && stepsAt([...step.needs, ...step.follows]).every(({ result }) => result !== null);
 }
 
@@ -89,11 +81,12 @@ function takeTurns(draft: Draft & RuleContext, command: StoredCommand, steps: re
   const rollout = judgeable ? new Rollout(current.found, affectedStacks(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));
   const obstacles = (step: Step): Blocker[] => {
-    if (draft.facts.limits.planOnly) return [PLAN_ONLY];
+    if (draft.facts.limits.planOnly) return [{ code: "plan-only" }];
     if (draft.facts.state !== "open") return isOpen(draft.facts);
     const { plan } = entryOf(draft.record, step.state);
-    if (plan?.id !== step.planId || plan.binding.revision !== draft.record.revision?.serial) return [PLAN_WENT_VOID];
-    return current.kind === "failed" ? current.blockers : [];
+    if (plan?.id !== step.planId || plan.binding.revision !== draft.record.revision?.serial)
+      return [{ code: "plan-void" }];
+    return current.kind === "failed" ? fromStored(current.blockers) : [];
   };
 
   for (const step of steps) {

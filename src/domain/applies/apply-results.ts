@@ -1,8 +1,7 @@
-import type { Blocker } from "../blockers/blocker.ts";
+import { type Blocker, toMessage } from "../blockers/blocker.ts";
 import { audit, editEntry, editState, type Draft } from "../subjects/draft.ts";
 import type { UnsavedState } from "../states/lineage.ts";
 import type { Outcome } from "../runs/outcome.ts";
-import { failedApply, lacksOutputs, unknownApply, unsavedState } from "../blockers/run-failures.ts";
 import type { Run, TaskOf } from "../runs/run.ts";
 import { recordState } from "../states/record-lineages.ts";
 import { noteChanged } from "../plans/store-plan.ts";
@@ -43,13 +42,12 @@ function unsavedBy(run: Run, { erroredState: kept, unsaved }: Trouble, appliedAt
   return { runId: run.id, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
 }
 
-function troubleWith(run: Run, stackId: string, outcome: Trouble, left: UnsavedState | undefined): Blocker[] {
-  const unsaved = left === undefined ? [] : [unsavedState(stackId, left)];
-  if (left !== undefined && outcome.kind === "apply-failed")
-    return [...listed("apply-error", outcome.problems), ...unsaved];
-  return outcome.kind === "apply-failed"
-    ? [...listed("apply-error", outcome.problems), failedApply(stackId, run.id)]
-    : [...unsaved, ...unknownApply(outcome.problem.summary, stackId, run.id)];
+function troubleWith(run: Run, stack: string, outcome: Trouble, unsaved: UnsavedState | undefined): Blocker[] {
+  const notSaved: Blocker | undefined = unsaved && { code: "state-not-saved", stack, unsaved };
+  if (outcome.kind === "apply-failed")
+    return [...listed("apply-error", outcome.problems), notSaved ?? { code: "apply-failed", stack, runId: run.id }];
+  const unknown: Blocker = { code: "apply-unknown", stack, run: { id: run.id, cause: outcome.problem.summary } };
+  return notSaved === undefined ? [unknown] : [notSaved, unknown];
 }
 
 /**
@@ -84,7 +82,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
   const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
   const unsaved = unsavedBy(run, outcome, state.hold?.takenAt ?? 0);
   if (unsaved !== undefined) state.unsaved = unsaved;
-  const blockers = troubleWith(run, stack.id, outcome, unsaved);
+  const blockers = troubleWith(run, stack.id, outcome, unsaved).map(toMessage);
   endStep(draft, task, { kind, blockers });
   if (latest === undefined) return;
   latest.outcome = kind;
@@ -102,12 +100,11 @@ export function acceptApplyResult(draft: Draft, run: Run, task: TaskOf<"apply">,
     return endApply(draft, run, task, { kind: "apply-unknown", problem, erroredState: false });
   }
   if (outcome.kind !== "plan-unusable" && outcome.kind !== "lacks-outputs") return acceptFailure(draft, run, outcome);
-  const { summary } = outcome.kind === "plan-unusable" ? outcome.problem : lacksOutputs(outcome.dependencies);
+  const { summary } =
+    outcome.kind === "plan-unusable"
+      ? outcome.problem
+      : toMessage({ code: "lacks-outputs", dependencies: outcome.dependencies });
   const { plan } = editEntry(draft, task.stack.state);
   if (plan?.id === task.planId) plan.retired = true;
-  const remedy = "It is being planned again. Read the new plan, then comment `/apply` again.";
-  endStep(draft, task, {
-    kind: "refused",
-    blockers: [{ code: "plan-unusable", summary, remedy }],
-  });
+  endStep(draft, task, { kind: "refused", blockers: [toMessage({ code: "plan-unusable", cause: summary })] });
 }

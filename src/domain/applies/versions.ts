@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { typed } from "../text/typed-command.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Hold } from "../holds/repository-record.ts";
 import type { Problem } from "../text/problem.ts";
 import type { TaskOf } from "../runs/run.ts";
 import { Code, Package, StateId } from "../stacks/stack.ts";
-import { typed } from "../commands/syntax.ts";
 import { code, didYouMean } from "../text/text.ts";
 
 /** What one successful apply put into a state. */

@@ -1,12 +1,12 @@
+import type { DiscardReason, Shortfall } from "../blockers/wordings/approval.ts";
 import type { Blocker } from "../blockers/blocker.ts";
 import { hasRole, isAmong, isAuthor, type PullFacts, type Review } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { code, plural } from "../text/text.ts";
 import type { Plan } from "../plans/entry.ts";
 
 export interface Tally {
   counted: Review[];
-  discarded: { login: string; why: string }[];
+  discarded: { login: string; why: DiscardReason }[];
 }
 
 /** An approval given after a command does nothing for it, however late the command is handled. An objection does. */
@@ -16,29 +16,27 @@ function latestReviews(facts: PullFacts, commandAt: number): Review[] {
 }
 
 /** Why a review is not that of a second person who may approve. */
-export function whyNotIndependent(facts: PullFacts, { login, byBot }: Review): string | undefined {
-  if (byBot) return "is a bot";
-  if (login === facts.author) return "is the author";
-  if (facts.bot?.askers === null) return "may have asked for this pull request, and GitHub has not shown who did";
-  if (isAuthor(facts, login)) return `had ${code(facts.author)} work on this pull request, and so is its author`;
-  return hasRole(facts, login, "write") ? undefined : "has no write access";
+export function whyNotIndependent(facts: PullFacts, { login, byBot }: Review): DiscardReason | undefined {
+  if (byBot) return "bot";
+  if (login === facts.author) return "author";
+  if (facts.bot?.askers === null) return "askers-unread";
+  if (isAuthor(facts, login)) return "asker";
+  return hasRole(facts, login, "write") ? undefined : "no-write-access";
 }
 
 /** GitHub can move an old review onto a new head, so the commit alone does not show that the plan was seen. */
-function whyNotOfPlan(facts: PullFacts, stack: Stack, plan: Plan, review: Review): string | undefined {
+function whyNotOfPlan(facts: PullFacts, stack: Stack, plan: Plan, review: Review): DiscardReason | undefined {
   const { approvers } = stack.rules;
-  if (approvers.length > 0 && !isAmong(facts, review.login, approvers)) return "is not among the `approvers`";
-  if (review.commit !== facts.head) return "approved an earlier commit";
-  if (plan.approvableSince === null || review.submittedAt <= plan.approvableSince) {
-    return "approved before this plan was published";
-  }
+  if (approvers.length > 0 && !isAmong(facts, review.login, approvers)) return "not-an-approver";
+  if (review.commit !== facts.head) return "earlier-commit";
+  if (plan.approvableSince === null || review.submittedAt <= plan.approvableSince) return "before-plan";
   return undefined;
 }
 
 export function approvalsBy(
   facts: PullFacts,
   commandAt: number,
-  whyDiscarded: (review: Review) => string | undefined,
+  whyDiscarded: (review: Review) => DiscardReason | undefined,
 ): Tally {
   const result: Tally = { counted: [], discarded: [] };
   for (const review of latestReviews(facts, commandAt)) {
@@ -51,47 +49,31 @@ export function approvalsBy(
 }
 
 /** Someone may have asked the bot. Where GitHub names nobody, it may be any one of the approvers. */
-export function withoutUnknownAsker({ bot, author }: PullFacts, reviews: Tally): Tally {
+export function withoutUnknownAsker({ bot }: PullFacts, reviews: Tally): Tally {
   const [first, ...counted] = reviews.counted;
   if (first === undefined || !bot?.unattributed) return reviews;
-  const why = `may be whoever asked ${code(author)} for this pull request, as GitHub names nobody. If nobody asks that bot, an operator can list it under \`scheduled_bots\``;
-  return { counted, discarded: [...reviews.discarded, { login: first.login, why }] };
+  return { counted, discarded: [...reviews.discarded, { login: first.login, why: "possible-asker" }] };
 }
 
 export function tally(facts: PullFacts, stack: Stack, plan: Plan, commandAt = Infinity): Tally {
-  const whyDiscarded = (review: Review): string | undefined =>
+  const whyDiscarded = (review: Review): DiscardReason | undefined =>
     whyNotIndependent(facts, review) ?? whyNotOfPlan(facts, stack, plan, review);
   return withoutUnknownAsker(facts, approvalsBy(facts, commandAt, whyDiscarded));
 }
 
-export function reasonsOf({ discarded }: Tally): string {
-  return discarded
-    .slice(0, 10)
-    .map(({ login, why }) => ` ${code(login)} ${why}.`)
-    .join("");
+export function shortfall({ author }: PullFacts, { counted, discarded }: Tally, needed: number): Shortfall {
+  return { needed, given: counted.length, author, discarded };
 }
 
 export function enoughApprovals(facts: PullFacts, stack: Stack, plan: Plan, commandAt = Infinity): Blocker[] {
   const reviews = tally(facts, stack, plan, commandAt);
-  const { counted } = reviews;
   const { approvals, approvers } = stack.rules;
-  if (counted.length >= approvals) return [];
-  const who = approvers.length > 0 ? approvers.map(code).join(" or ") : "someone with write access";
-  return [
-    {
-      code: "needs-approval",
-      summary: `The plan has ${counted.length} of ${plural(approvals, "approval")} needed.${reasonsOf(reviews)}`,
-      remedy: `Ask ${who} to read the plan and approve the pull request, then comment \`/apply\`.`,
-    },
-  ];
+  if (reviews.counted.length >= approvals) return [];
+  return [{ code: "needs-approval", ...shortfall(facts, reviews, approvals), approvers }];
 }
 
 export function noChangesRequested(facts: PullFacts, commandAt = Infinity): Blocker[] {
   return latestReviews(facts, commandAt)
     .filter((review) => review.verdict === "changes-requested" && hasRole(facts, review.login, "write"))
-    .map(({ login }) => ({
-      code: "changes-requested",
-      summary: `${code(login)} has requested changes.`,
-      remedy: "Ask them to approve, or have their review dismissed.",
-    }));
+    .map(({ login }) => ({ code: "changes-requested", login }));
 }

@@ -1,7 +1,6 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Command } from "../commands/command.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
-import { code } from "../text/text.ts";
 
 type Asked = Pick<RuleContext, "record" | "facts">;
 
@@ -11,25 +10,11 @@ export function awaitsPerson({ record, facts }: Asked): boolean {
 }
 
 export function seenByPerson(context: Asked): Blocker[] {
-  if (!awaitsPerson(context)) return [];
-  return [
-    {
-      code: "not-requested",
-      summary: `The bot ${code(context.facts.author)} opened this pull request, and a plan would run its code with secrets.`,
-      remedy: "Someone with write access can read the change, then comment `/plan`. Each push needs that again.",
-    },
-  ];
+  return awaitsPerson(context) ? [{ code: "not-requested", why: "bot", bot: context.facts.author }] : [];
 }
 
 /** A comment names no commit, and the bot may have pushed since it was written. Times are whole seconds. */
 export function pushedBefore({ record, facts }: Asked, command: Command): Blocker[] {
   const pushedNoLaterThan = Math.min(record.revision?.pushedNoLaterThan ?? Infinity, facts.lastPush?.at ?? Infinity);
-  if (pushedNoLaterThan < command.at) return [];
-  return [
-    {
-      code: "push-is-newer",
-      summary: `The commit ${code(facts.head.slice(0, 7))} may have been pushed after this command was written.`,
-      remedy: "Read the change as it is now, then comment `/plan` again.",
-    },
-  ];
+  return pushedNoLaterThan < command.at ? [] : [{ code: "push-is-newer", head: facts.head }];
 }

@@ -1,7 +1,8 @@
 import { isDeepStrictEqual } from "node:util";
+import { isAboutChecks } from "../blockers/blocker.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Draft } from "../subjects/draft.ts";
-import { checksFor, isAboutChecks, requiredChecks } from "./required-check-rules.ts";
+import { checksFor, requiredChecks } from "./required-check-rules.ts";
 import { branchReviews } from "./branch-review-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { type Affected, isPlanning, withoutLists } from "../pulls/stack-status.ts";

@@ -1,3 +1,4 @@
+import { typed } from "../text/typed-command.ts";
 import { onStack, type Blocker } from "../blockers/blocker.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
 import { audit, editState, type Draft } from "../subjects/draft.ts";
@@ -7,28 +8,18 @@ import { mayOverride } from "../plans/destroy-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Affected } from "../pulls/stack-status.ts";
 import { recordState } from "../states/record-lineages.ts";
-import { typed } from "./syntax.ts";
 import { code } from "../text/text.ts";
 import { findStanding } from "./overrides.ts";
 import { isStack } from "../stacks/target-list.ts";
-
-const NOTHING_TO_ACCEPT: Blocker = {
-  code: "nothing-to-accept",
-  summary: "Planlock has seen nothing unexpected in its state.",
-  remedy: "The summary comment asks for this command where it is needed.",
-};
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
 function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Command): Blocker[] {
   const { stack, movedFrom, plan, stateBlockers } = affected;
   const unsaved = [stack, ...movedFrom].flatMap(({ state }) => stateEntry(repoRecord, state).unsaved ?? []);
-  if (unsaved.some(({ appliedAt }) => appliedAt > command.at)) {
-    const summary = "The apply that could not save its state was asked for after this command was written.";
-    return [{ code: "apply-is-newer", summary, remedy: "Give the command again if it is still meant." }];
-  }
+  if (unsaved.some(({ appliedAt }) => appliedAt > command.at)) return [{ code: "apply-is-newer" }];
   if (unsaved.length > 0) return [];
   const unexpected = stateBlockers.some((blocker) => blocker.code === "unexpected-state");
-  return plan !== undefined && unexpected ? publishedBefore(plan, command) : [NOTHING_TO_ACCEPT];
+  return plan !== undefined && unexpected ? publishedBefore(plan, command) : [{ code: "nothing-to-accept" }];
 }
 
 export function acceptState(

@@ -1,4 +1,4 @@
-import { onStack, type Blocker } from "../blockers/blocker.ts";
+import { onStack, type Blocker, fromStored } from "../blockers/blocker.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { Draft } from "../subjects/draft.ts";
@@ -19,23 +19,11 @@ import {
 } from "../pulls/stack-status.ts";
 import { takeHolds } from "../holds/take-holds.ts";
 import { probeAgain, watchOver } from "../rollouts/probes.ts";
-import { code, shorten, some } from "../text/text.ts";
+import { some } from "../text/text.ts";
 import { Rollout } from "../rollouts/waves.ts";
 
 /** Their marker has to fit in the summary comment. */
 export const MAX_HOLDS = 1000;
-
-export const STILL_PLANNING: Blocker = {
-  code: "no-plan",
-  summary: "There is no plan for the current code yet.",
-  remedy: "Wait for the plan, have it approved, then comment `/apply` again.",
-};
-
-const UNKNOWN_TARGETS: Blocker = {
-  code: "unknown-targets",
-  summary: "Its targets are not known yet.",
-  remedy: "Comment `/apply` again when the summary comment lists them.",
-};
 
 function stackBlockers(context: RuleContext, affected: Affected, command: Command): Blocker[] {
   const { stack, status } = affected;
@@ -43,19 +31,13 @@ function stackBlockers(context: RuleContext, affected: Affected, command: Comman
     case "planned":
       return isAffectedStack(affected) ? commandGate(context, affected, status.plan, command) : [];
     case "planning":
-      return onStack(stack.id, [STILL_PLANNING]);
+      return onStack(stack.id, [{ code: "no-plan" }]);
     case "halted":
-      return onStack(stack.id, status.halt.blockers);
+      return onStack(stack.id, fromStored(status.halt.blockers));
     case "blocked":
       return onStack(stack.id, status.blockers);
     case "applying":
-      return onStack(stack.id, [
-        {
-          code: "already-applying",
-          summary: "An earlier `/apply` is still under way for it.",
-          remedy: "The summary comment says what that is waiting for, such as `/promote`.",
-        },
-      ]);
+      return onStack(stack.id, [{ code: "already-applying", command: "apply" }]);
     default:
       return [];
   }
@@ -63,17 +45,13 @@ function stackBlockers(context: RuleContext, affected: Affected, command: Comman
 
 function choose(all: readonly Affected[], request: RequestOf<"apply">): { chosen: Affected[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
-  const { chosen, blockers } = select(request.stacks, ids, "stack that this pull request affects");
+  const { chosen, blockers } = select(request.stacks, ids, "affected");
   const named = request.stacks.length === 0 ? [...all] : all.filter(({ stack }) => chosen.has(stack.id));
   if (request.planId === null) return { chosen: named, blockers };
   const insisted = named.filter(({ plan }) => plan?.id === request.planId);
   if (insisted.length === 1 && (request.stacks.length === 0 || named.length === 1))
     return { chosen: insisted, blockers };
-  const summary = `${code(shorten(request.planId, 40))} is not the one current plan of the stacks named.`;
-  return {
-    chosen: [],
-    blockers: [...blockers, { code: "other-plan", summary, remedy: "Copy the id from the summary comment." }],
-  };
+  return { chosen: [], blockers: [...blockers, { code: "other-plan", command: "apply", planId: request.planId }] };
 }
 
 /** A webhook can come late. What was cancelled since it was written stays cancelled. */
@@ -81,9 +59,7 @@ function notCancelledSince({ record }: RuleContext, command: Command): Blocker[]
   const later = record.commands.some(
     (other) => other.request.kind === "cancel" && other.accepted && byWritingOrder(other, command) > 0,
   );
-  return later
-    ? [{ code: "cancelled", summary: "A later `/cancel` took it back.", remedy: "Comment `/apply` again." }]
-    : [];
+  return later ? [{ code: "cancelled", what: "late-apply" }] : [];
 }
 
 /** Holds are taken all at once or not at all, so one that is missing anywhere refuses even a narrow selection. */
@@ -93,9 +69,7 @@ function holdable(
   going: readonly Affected[],
 ): Blocker[] {
   if (toHold.reduce((sum, { movedFrom }) => sum + 1 + movedFrom.length, 0) > MAX_HOLDS) {
-    return [
-      { code: "too-many-stacks", summary: `One pull request may change ${MAX_HOLDS} stacks.`, remedy: "Split it." },
-    ];
+    return [{ code: "too-many-stacks", limit: MAX_HOLDS }];
   }
   const judged = new Set(going.filter(({ status }) => status.kind === "planned"));
   return toHold
@@ -107,7 +81,7 @@ function holdable(
 function targetsKnown(all: readonly Affected[]): Blocker[] {
   return all
     .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
-    .flatMap(({ stack }) => onStack(stack.id, [UNKNOWN_TARGETS]));
+    .flatMap(({ stack }) => onStack(stack.id, [{ code: "unknown-targets" }]));
 }
 
 export function apply(
@@ -125,9 +99,7 @@ export function apply(
       const ids = some(probeAgain(draft, failing).map(({ stack }) => stack.id));
       return done(`Nothing is left to apply. Probing ${ids} again.`);
     }
-    const summary =
-      all.length === 0 ? "This pull request affects no stack." : "Every stack named is applied or has no changes.";
-    const nothing = { code: "nothing-to-apply", summary, remedy: "There is nothing to apply." };
+    const nothing: Blocker = { code: "nothing-to-apply", affected: all.length };
     return refuse(...needsRole(draft.facts, command.author, "write"), nothing);
   }
   const order = orderOf(found, all);

@@ -1,5 +1,6 @@
+import { isFlag } from "../text/typed-command.ts";
 import type { Request, Selector } from "./command.ts";
-import { invalid, isFlag, MAX_LINE_LENGTH } from "./syntax.ts";
+import { invalid, MAX_LINE_LENGTH } from "./syntax.ts";
 import { code, didYouMean, shorten } from "../text/text.ts";
 
 const FLAGS = new Map<string, keyof Selector>([

@@ -1,14 +1,15 @@
+import { toMessage, type Blocker } from "../blockers/blocker.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress } from "./command.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
 import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
-import { CANCELLED } from "../blockers/run-failures.ts";
 import { stateOf } from "../runs/run.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { isPlanning, affectedStacks } from "../pulls/stack-status.ts";
 import { refuseStep } from "../applies/advance-applies.ts";
 import { plural } from "../text/text.ts";
 
-const TAKEN_BACK = { ...CANCELLED, remedy: "Give the command again if it is still meant." };
+const CANCELLED: Blocker = { code: "cancelled", what: "planning" };
+const TAKEN_BACK: Blocker = { code: "cancelled", what: "command" };
 
 function cancelPlanning(draft: Draft & RuleContext): number {
   const { record } = draft;
@@ -18,10 +19,10 @@ function cancelPlanning(draft: Draft & RuleContext): number {
   if (current.kind === "found") {
     for (const { stack } of affectedStacks(draft, current.found).filter(isPlanning)) states.add(stack.state);
   }
-  for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [CANCELLED] };
+  for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [toMessage(CANCELLED)] };
   dropRuns(draft, (run) => run.task.kind !== "apply");
   if (current.kind !== "pending") return states.size;
-  const result = { kind: "failed" as const, blockers: [CANCELLED] };
+  const result = { kind: "failed" as const, blockers: [toMessage(CANCELLED)] };
   record.discovery = { request: wantedDiscovery(draft), revision: record.revision?.serial ?? 0, result };
   return states.size + 1;
 }

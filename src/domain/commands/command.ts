@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage, toMessage, type Blocker } from "../blockers/blocker.ts";
 import { Counts } from "../plans/changes.ts";
 import { StateId } from "../stacks/stack.ts";
 
@@ -25,7 +25,7 @@ export const Request = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("override-freeze"), reason: z.string() }),
   z.object({ kind: z.literal("cancel") }),
   z.object({ kind: z.literal("help") }),
-  z.object({ kind: z.literal("invalid"), blocker: Blocker }),
+  z.object({ kind: z.literal("invalid"), blocker: BlockerMessage }),
 ]);
 export type Request = z.infer<typeof Request>;
 export type RequestOf<Kind extends Request["kind"]> = Extract<Request, { kind: Kind }>;
@@ -46,7 +46,7 @@ export type Command = z.infer<typeof Command>;
 
 export const StepResult = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("applied"), outputs: z.array(z.string()) }),
-  z.object({ kind: z.enum(["failed", "unknown", "refused"]), blockers: z.array(Blocker) }),
+  z.object({ kind: z.enum(["failed", "unknown", "refused"]), blockers: z.array(BlockerMessage) }),
 ]);
 export type StepResult = z.infer<typeof StepResult>;
 
@@ -67,7 +67,7 @@ export const Step = z.object({
 export type Step = z.infer<typeof Step>;
 
 export const Answer = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("refused"), blockers: z.array(Blocker) }),
+  z.object({ kind: z.literal("refused"), blockers: z.array(BlockerMessage) }),
   z.object({ kind: z.literal("done"), message: z.string() }),
   z.object({ kind: z.literal("help") }),
   /** `later` names the stacks that were passed over, as they wait for outputs. */
@@ -100,7 +100,7 @@ export function byWritingOrder(first: Command, second: Command): number {
 }
 
 export function refuse(...blockers: Blocker[]): Progress {
-  return { kind: "answering", answer: { kind: "refused", blockers } };
+  return { kind: "answering", answer: { kind: "refused", blockers: blockers.map(toMessage) } };
 }
 
 export function done(message: string): Progress {

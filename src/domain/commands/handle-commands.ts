@@ -1,8 +1,8 @@
 import { withSelector } from "./atlantis-selection.ts";
-import type { Blocker } from "../blockers/blocker.ts";
+import { type BlockerMessage, fromStored } from "../blockers/blocker.ts";
 import { byWritingOrder, refuse, type Command, type Progress } from "./command.ts";
 import { acceptState } from "./accept-state.ts";
-import { apply, STILL_PLANNING } from "./apply.ts";
+import { apply } from "./apply.ts";
 import { cancel } from "./cancel.ts";
 import { abandon, allowDestroy } from "./overrides.ts";
 import { planEverything, planNamed } from "./plan.ts";
@@ -14,7 +14,6 @@ import { audit, type Draft } from "../subjects/draft.ts";
 import { knowsEveryone } from "../pulls/lookups.ts";
 import { needsRole } from "../approval/commenter-rules.ts";
 import { isOpen, notFork } from "../approval/pull-request-rules.ts";
-import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
 import { currentDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks } from "../pulls/stack-status.ts";
 import { asFirstLook } from "../approval/bot-pushes.ts";
@@ -43,7 +42,7 @@ function withStacks(context: RuleContext, act: (found: Discovery) => Progress): 
   return whileRunnable(context, () => {
     const current = currentDiscovery(context);
     if (current.kind === "pending") return WAIT;
-    return current.kind === "failed" ? refuse(...current.blockers) : act(current.found);
+    return current.kind === "failed" ? refuse(...fromStored(current.blockers)) : act(current.found);
   });
 }
 
@@ -56,10 +55,11 @@ function cameBeforeAnyPlan(context: RuleContext): boolean {
 
 function handle(draft: Draft & RuleContext, command: Command): Progress {
   const { request } = command;
-  if (draft.facts.limits.planOnly && (request.kind === "apply" || request.kind === "promote")) return refuse(PLAN_ONLY);
+  if (draft.facts.limits.planOnly && (request.kind === "apply" || request.kind === "promote"))
+    return refuse({ code: "plan-only" });
   switch (request.kind) {
     case "invalid":
-      return refuse(request.blocker);
+      return refuse(...fromStored([request.blocker]));
     case "help":
       return asWriter(draft, command, () => ({ kind: "answering", answer: { kind: "help" } }));
     case "cancel":
@@ -75,7 +75,7 @@ function handle(draft: Draft & RuleContext, command: Command): Progress {
         ),
       );
     case "apply":
-      if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse(STILL_PLANNING));
+      if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse({ code: "no-plan" }));
       return withStacks(draft, (found) => withSelector(request, found, (named) => apply(draft, command, named, found)));
     case "allow-destroy":
       return withStacks(draft, (found) => allowDestroy(draft, command, request, affectedStacks(draft, found)));
@@ -92,7 +92,7 @@ function handle(draft: Draft & RuleContext, command: Command): Progress {
   }
 }
 
-function refusalOf(progress: Progress): Blocker[] | undefined {
+function refusalOf(progress: Progress): BlockerMessage[] | undefined {
   return progress.kind === "answering" && progress.answer.kind === "refused" ? progress.answer.blockers : undefined;
 }
 

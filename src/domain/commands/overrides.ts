@@ -7,34 +7,20 @@ import { exceedsLimit, mayOverride } from "../plans/destroy-rules.ts";
 import { resolveName, unknownStack } from "./selection.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { type Affected, isAffectedStack } from "../pulls/stack-status.ts";
-import { code, shorten } from "../text/text.ts";
+import { code } from "../text/text.ts";
 
 export function findStanding(all: readonly Affected[], name: string): Affected | Blocker {
   const ids = all.map(({ stack }) => stack.id);
   const id = resolveName(name, ids);
-  return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "stack that this pull request affects");
+  return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "affected");
 }
 
 function liftable(affected: Affected, planId: string, command: Command): Blocker[] {
   const { plan } = affected;
-  if (plan?.id !== planId || !isAffectedStack(affected)) {
-    const summary = `${code(shorten(planId, 40))} is not its current plan.`;
-    return [
-      { code: "other-plan", summary, remedy: "Read the current plan, and copy the command from the summary comment." },
-    ];
-  }
-  if (plan.preview) {
-    return [
-      {
-        code: "preview",
-        summary: "That plan is a preview, which is never applied.",
-        remedy: "Wait for the real plan.",
-      },
-    ];
-  }
-  if (!exceedsLimit(affected, plan)) {
-    return [{ code: "within-limit", summary: "That plan is within `max_destroy`.", remedy: "It needs no override." }];
-  }
+  if (plan?.id !== planId || !isAffectedStack(affected))
+    return [{ code: "other-plan", command: "allow-destroy", planId }];
+  if (plan.preview) return [{ code: "preview" }];
+  if (!exceedsLimit(affected, plan)) return [{ code: "within-limit" }];
   return publishedBefore(plan, command);
 }
 
@@ -81,11 +67,9 @@ export function allowDestroy(
 }
 
 function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: Affected): Blocker[] {
-  const remedy = "Only a stack that this pull request removes, and has not destroyed, can be abandoned.";
-  if (!stack.removed) return [{ code: "not-removed", summary: "This pull request does not remove it.", remedy }];
-  if (status.kind === "applying" || status.kind === "applied") {
-    return [{ code: "already-applying", summary: "Its destroy has been accepted already.", remedy }];
-  }
+  if (!stack.removed) return [{ code: "not-removed" }];
+  if (status.kind === "applying" || status.kind === "applied")
+    return [{ code: "already-applying", command: "abandon" }];
   return notHeld(repoRecord, facts.number, heldBy);
 }
 

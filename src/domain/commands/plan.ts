@@ -1,3 +1,4 @@
+import { notPlannedAgain, stackNames } from "../blockers/wordings/commands.ts";
 import { done, refuse, type Progress, type RequestOf } from "./command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
@@ -8,11 +9,6 @@ import { affectedStacks } from "../pulls/stack-status.ts";
 import { stateOf } from "../runs/run.ts";
 import { inspectAgain } from "../states/inspections.ts";
 import { voidOutputsRuns } from "../layers/request-outputs.ts";
-import { code, plural } from "../text/text.ts";
-
-function names(ids: readonly string[]): string {
-  return ids.length > 5 ? plural(ids.length, "stack") : ids.map(code).join(", ");
-}
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {
@@ -46,10 +42,8 @@ export function planNamed(draft: Draft & RuleContext, request: RequestOf<"plan">
   const left = named.filter(({ status }) => status.kind === "applied" || status.kind === "applying");
   const again = named.filter((affected) => !left.includes(affected));
   const added = [...chosen].filter((id) => !affected.has(id));
-  const leftNote = `${names(left.map(({ stack }) => stack.id))} will not be planned again while applied or being applied.`;
-  if (again.length + added.length === 0) {
-    return refuse({ code: "nothing-to-plan", summary: leftNote, remedy: "Push a change, or use a new pull request." });
-  }
+  const applied = left.map(({ stack }) => stack.id);
+  if (again.length + added.length === 0) return refuse({ code: "nothing-to-plan", applied });
   // Naming an abandoned stack is the way to change one's mind about it.
   for (const { stack } of again) {
     const entry = draft.record.entries[stack.state];
@@ -61,6 +55,6 @@ export function planNamed(draft: Draft & RuleContext, request: RequestOf<"plan">
     draft,
     again.map(({ stack }) => stack.state),
   );
-  const planning = `Planning ${names([...again.map(({ stack }) => stack.id), ...added])}. The summary comment will show the result.`;
-  return done(left.length > 0 ? `${planning} ${leftNote}` : planning);
+  const planning = `Planning ${stackNames([...again.map(({ stack }) => stack.id), ...added])}. The summary comment will show the result.`;
+  return done(left.length > 0 ? `${planning} ${notPlannedAgain(applied)}` : planning);
 }

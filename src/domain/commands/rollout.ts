@@ -17,7 +17,7 @@ const CLOCK_SLACK_MS = 60_000;
 
 function named(all: readonly Affected[], names: readonly string[]): { chosen: AffectedStack[]; blockers: Blocker[] } {
   const ids = all.map(({ stack }) => stack.id);
-  const { chosen, blockers } = select(names, ids, "stack that this pull request affects");
+  const { chosen, blockers } = select(names, ids, "affected");
   return { chosen: withoutLists(all).filter(({ stack }) => names.length === 0 || chosen.has(stack.id)), blockers };
 }
 
@@ -44,9 +44,8 @@ export function promote(
     ({ holdUp, affected }) => holdUp.kind === "promote" && rollout.earlierWaves(affected).every(bakedBefore),
   );
   if (waiting.length === 0 && blockers.length === 0) {
-    const remedy = held.length > 0 ? "Comment it again when the summary comment asks for it." : "`/apply` comes first.";
     const early = held.flatMap(({ step, holdUp }) => onStack(step.stackId, [holdUp.blocker]));
-    return refuse({ code: "nothing-to-promote", summary: "No wave is waiting for a person.", remedy }, ...early);
+    return refuse({ code: "nothing-to-promote", applying: held.length > 0 }, ...early);
   }
   for (const { affected } of waiting) {
     const { stack, freezes } = affected;
@@ -68,8 +67,7 @@ export function probe(draft: Draft & RuleContext, request: RequestOf<"probe">, f
   if (blockers.length > 0) return refuse(...blockers);
   const probed = probeAgain(draft, chosen).map(({ stack }) => stack.id);
   if (probed.length > 0) return done(`Probing ${some(probed)} again. The summary comment will show the result.`);
-  const summary = "No stack named has probes and is applied.";
-  return refuse({ code: "nothing-to-probe", summary, remedy: "Probes run by themselves after an apply." });
+  return refuse({ code: "nothing-to-probe" });
 }
 
 /** It reaches only the freezes that were on when it was written. */
@@ -84,8 +82,7 @@ export function overrideFreeze(
     .flatMap(({ freezes }) => freezes)
     .filter(({ from }) => from <= command.at + CLOCK_SLACK_MS);
   const blockers = needsRole(draft.facts, command.author, "admin");
-  if (periods.length === 0)
-    blockers.push({ code: "not-frozen", summary: "No freeze stops this pull request.", remedy: "Comment `/apply`." });
+  if (periods.length === 0) blockers.push({ code: "not-frozen" });
   if (blockers.length > 0) return refuse(...blockers);
   const revision = draft.record.revision?.serial ?? 0;
   const names = [...new Set(periods.map(({ freeze }) => freeze.name))];

@@ -1,7 +1,7 @@
+import type { NameKind } from "../blockers/wordings/commands.ts";
 import type { Blocker } from "../blockers/blocker.ts";
 import { globFault, isGlob } from "../glob/glob.ts";
 import { idGlob } from "../glob/stacks.ts";
-import { code, didYouMean, shorten } from "../text/text.ts";
 
 /** As in planlock.yml. */
 const MAX_PATTERN_LENGTH = 500;
@@ -9,12 +9,6 @@ const MAX_PATTERN_LENGTH = 500;
 const MAX_VISITS = 2_000_000;
 /** A step that the matcher remembers is this much cheaper than a visit. */
 const CHARACTERS_PER_VISIT = 4;
-
-const TOO_COSTLY: Blocker = {
-  code: "unknown-stack",
-  summary: "These patterns take too long to match against this many stacks.",
-  remedy: "Use fewer or simpler patterns, or name the stacks.",
-};
 
 /** The id that a name means, forgiving `./`, a trailing slash, letter case and how accents are encoded, where that leaves no doubt. */
 export function resolveName(name: string, ids: readonly string[]): string | undefined {
@@ -32,14 +26,8 @@ function matching(pattern: string, ids: readonly string[], work: { visits: numbe
   return ids.filter((id) => (work.visits += id.length / CHARACTERS_PER_VISIT) <= MAX_VISITS && matches(id));
 }
 
-export function unknownStack(name: string, ids: readonly string[], among: string): Blocker {
-  const some = ids.slice(0, 10).map(code).join(", ");
-  const listed = ids.length === 0 ? "There is none." : `Choose from ${some}${ids.length > 10 ? " and others" : ""}.`;
-  return {
-    code: "unknown-stack",
-    summary: `${code(shorten(name, 200))} names no ${among}.`,
-    remedy: globFault(name) ?? (didYouMean(name, ids) || listed),
-  };
+export function unknownStack(name: string, choices: readonly string[], among: NameKind): Blocker {
+  return { code: "unknown-stack", why: "no-match", name, among, choices };
 }
 
 export function directoryOf(id: string): string {
@@ -50,7 +38,7 @@ export function directoryOf(id: string): string {
 export function select(
   names: readonly string[],
   ids: readonly string[],
-  among: string,
+  among: NameKind,
 ): { chosen: Set<string>; blockers: Blocker[] } {
   const chosen = new Set<string>();
   const blockers: Blocker[] = [];
@@ -61,7 +49,8 @@ export function select(
     const directory = resolveName(name, directories);
     const named = ids.filter((id) => id === exact || directoryOf(id) === directory);
     const matched = named.length > 0 ? named : matching(name, ids, work);
-    if (work.visits > MAX_VISITS) return { chosen: new Set(), blockers: [TOO_COSTLY] };
+    if (work.visits > MAX_VISITS)
+      return { chosen: new Set(), blockers: [{ code: "unknown-stack", why: "too-costly" }] };
     if (matched.length === 0) blockers.push(unknownStack(name, ids, among));
     for (const id of matched) chosen.add(id);
   }

@@ -1,3 +1,5 @@
+import { toMessage } from "../blockers/blocker.ts";
+import { isFlag, typed } from "../text/typed-command.ts";
 import type { Request } from "./command.ts";
 import { code, didYouMean, shorten } from "../text/text.ts";
 
@@ -17,14 +19,6 @@ export const MAX_LINE_LENGTH = 20_000;
 const MAX_REASON_LENGTH = 500;
 const HELP = "Comment `/planlock help` to see the commands.";
 
-/** A command as someone must type it, in backticks. */
-export function typed(name: string, ...words: string[]): string {
-  const quoted = words
-    .map((word) => (isFlag(word) ? `./${word}` : word))
-    .map((word) => (/^[^\s"]+$/.test(word) ? word : `"${word.replace(/["\\]/g, "\\$&")}"`));
-  return code([`/${name}`, ...quoted].join(" "));
-}
-
 /** A word in quotes is never a flag. One that looks like a flag becomes `./WORD`, which names the same stack. */
 function split(line: string): string[] {
   return [...line.matchAll(/"((?:[^"\\]|\\.)*)"(?!\S)|\S+/g)].map(([word, quoted]) => {
@@ -34,11 +28,7 @@ function split(line: string): string[] {
 }
 
 export function invalid(summary: string, remedy: string): Request {
-  return { kind: "invalid", blocker: { code: "invalid-command", summary, remedy } };
-}
-
-export function isFlag(word: string): boolean {
-  return /^[-–—]/.test(word);
+  return { kind: "invalid", blocker: toMessage({ code: "invalid-command", problem: { summary, remedy } }) };
 }
 
 function unknownFlag(name: string, flag: string, flags: readonly string[]): Request {

@@ -18,13 +18,8 @@ function heldStacks({ record, repoRecord }: RuleContext): { id: string; held: He
 }
 
 function releasable(hold: Hold, command: Command): Blocker[] {
-  if (hold.apply?.outcome === "running") {
-    const remedy = `Wait for it to end, or comment \`/cancel\` on #${hold.pull}.`;
-    return [{ code: "apply-running", summary: `#${hold.pull} is applying to this state now.`, remedy }];
-  }
-  if (hold.takenAt <= command.at) return [];
-  const summary = `#${hold.pull} was given an \`/apply\` after this command was written.`;
-  return [{ code: "hold-is-newer", summary, remedy: "Give the command again if it is still meant." }];
+  if (hold.apply?.outcome === "running") return [{ code: "apply-running", holder: hold.pull }];
+  return hold.takenAt <= command.at ? [] : [{ code: "hold-is-newer", holder: hold.pull }];
 }
 
 export function unlock(draft: Draft & RuleContext, command: Command, request: RequestOf<"unlock">): Progress {
@@ -34,7 +29,7 @@ export function unlock(draft: Draft & RuleContext, command: Command, request: Re
   const chosen = candidates.filter(({ id }) => id === name).map(({ held }) => held);
   const blockers = [
     ...needsRole(draft.facts, command.author, "maintain"),
-    ...(name === undefined ? [unknownStack(request.stack, ids, "stack that is held")] : []),
+    ...(name === undefined ? [unknownStack(request.stack, ids, "held")] : []),
     ...chosen.flatMap(({ hold }) => releasable(hold, command)),
   ];
   if (blockers.length > 0) return refuse(...blockers);

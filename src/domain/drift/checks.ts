@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { locate, type Blocker } from "../blockers/blocker.ts";
+import { locate } from "../blockers/wording.ts";
+import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
 import type { ChangeList } from "../plans/changes.ts";
 import type { UpstreamStatus } from "../layers/upstream-status.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import type { Problem } from "../text/problem.ts";
-import { lacksOutputs } from "../blockers/run-failures.ts";
 import type { Schedule } from "../rollouts/rollout.ts";
 import { nextTime } from "../rollouts/schedule.ts";
 import { shorten } from "../text/text.ts";
@@ -49,12 +49,12 @@ export function advanced(
   return { ...named, nextAt, last, dueSince: earlier?.dueSince ?? (due ? now : null) };
 }
 
-export function reasonOf(blockers: readonly Pick<Blocker, "summary">[]): string {
+export function reasonOf(blockers: readonly Pick<BlockerMessage, "summary">[]): string {
   const sentences = blockers.map(({ summary }) => summary.trimEnd().replace(/[^.!?…:]$/u, "$&."));
   return shorten(sentences.join(" "), MAX_REASON_LENGTH);
 }
 
-function unknown(blockers: readonly Pick<Blocker, "summary" | "remedy">[]): Verdict {
+function unknown(blockers: readonly Pick<BlockerMessage, "summary" | "remedy">[]): Verdict {
   const hint = blockers.map(({ remedy }) => /`planlock logs \w+`/.exec(remedy)?.[0]).find(Boolean) ?? "";
   return { kind: "unknown", reason: reasonOf(blockers), hint };
 }
@@ -63,7 +63,7 @@ function unknown(blockers: readonly Pick<Blocker, "summary" | "remedy">[]): Verd
 export function verdictOfRun({ plan, halt }: Entry, changes: ChangeList): Verdict {
   if (plan === null) return unknown(halt?.blockers ?? []);
   const { hasChanges, counts, mocked } = plan.summary;
-  if (mocked.length > 0) return unknown([lacksOutputs(mocked)]);
+  if (mocked.length > 0) return unknown([toMessage({ code: "lacks-outputs", dependencies: mocked })]);
   if (!hasChanges) return { kind: "clean" };
   const kept = changes.listed.slice(0, MAX_CHANGES_KEPT);
   const omitted = changes.omitted + changes.listed.length - kept.length;
@@ -76,6 +76,7 @@ export function verdictOfFault(problem: Problem): Verdict {
 
 /** Undefined where it takes a reading or a plan to tell. */
 export function verdictOfUpstreams(stack: StackOrList, upstreamStatus: UpstreamStatus): Verdict | undefined {
-  if (upstreamStatus.kind === "broken" || upstreamStatus.kind === "deferred") return unknown(upstreamStatus.blockers);
+  if (upstreamStatus.kind === "broken" || upstreamStatus.kind === "deferred")
+    return unknown(upstreamStatus.blockers.map(toMessage));
   return upstreamStatus.kind === "ready" && stack.kind === "targets" ? { kind: "clean" } : undefined;
 }

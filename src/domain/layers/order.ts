@@ -4,8 +4,6 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { type Affected, type AffectedStack, isResolved } from "../pulls/stack-status.ts";
-import { typed } from "../commands/syntax.ts";
-import { some } from "../text/text.ts";
 import { withWaves } from "../rollouts/waves.ts";
 import { isStack } from "../stacks/target-list.ts";
 
@@ -47,25 +45,12 @@ function idsOf(affectedStacks: readonly Affected[]): string[] {
 export function behindDeferred({ needs, later }: Order, { stack, status }: Affected): Blocker[] {
   if (status.kind === "deferred" || !later.has(stack.state)) return [];
   const ahead = (needs.get(stack.state) ?? []).filter((other) => later.has(other.stack.state));
-  return [
-    {
-      code: "behind-deferred",
-      summary: `It goes after ${some(idsOf(ahead))}, which cannot be applied yet.`,
-      remedy: "`/apply` passes it over until then.",
-    },
-  ];
+  return [{ code: "behind-deferred", ahead: idsOf(ahead) }];
 }
 
 export function inOrder({ needs }: Order, { stack }: Affected, going: ReadonlySet<Affected>): Blocker[] {
   const left = idsOf((needs.get(stack.state) ?? []).filter((other) => !going.has(other)));
-  if (left.length === 0) return [];
-  return [
-    {
-      code: "out-of-order",
-      summary: `It goes after ${some(left)}, which this command does not apply.`,
-      remedy: `Apply that first, or all in order with ${typed("apply")}.`,
-    },
-  ];
+  return left.length === 0 ? [] : [{ code: "out-of-order", ahead: left }];
 }
 
 /** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
@@ -78,10 +63,7 @@ export function notCircular({ needs, before }: Order, going: readonly Affected[]
   )) {
     const ahead = (needs.get(affected.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
     left.delete(affected.stack.state);
-    if (ahead.length === 0) continue;
-    const summary = `Waves and dependencies put it both before and after ${some(idsOf(ahead))}.`;
-    const remedy = "On the default branch, move what is depended on to an earlier wave.";
-    return [{ code: "circular-waves", stackId: affected.stack.id, summary, remedy }];
+    if (ahead.length > 0) return [{ code: "circular-waves", stackId: affected.stack.id, ahead: idsOf(ahead) }];
   }
   return [];
 }

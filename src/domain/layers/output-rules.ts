@@ -1,9 +1,7 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { OutputRef } from "../stacks/links.ts";
-import { MAX_TARGETS, type PlannedOutputs, type StateOutputs } from "./outputs.ts";
+import type { PlannedOutputs, StateOutputs } from "./outputs.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { typed } from "../commands/syntax.ts";
-import { code, didYouMean, some } from "../text/text.ts";
 
 type Linked = Pick<Stack, "id" | "state" | "removed" | "links">;
 
@@ -36,14 +34,7 @@ export function consumersOf(stacks: readonly Linked[]): Map<string, Consumer[]> 
 
 function brokenPromises({ links, removed }: Linked, { present }: PlannedOutputs): Blocker[] {
   const missing = removed ? [] : links.promised.filter((name) => !present.includes(name));
-  if (missing.length === 0) return [];
-  return [
-    {
-      code: "output-promised",
-      summary: `\`outputs\` promises ${some(missing)}, which the plan leaves out or sets to null.`,
-      remedy: "Give the output a value, or take it out of `outputs` in planlock.yml.",
-    },
-  ];
+  return missing.length === 0 ? [] : [{ code: "output-promised", missing }];
 }
 
 /** A plan keeps the outputs that were promised or are in use, and keeps those that are passed on fit to pass. */
@@ -54,38 +45,11 @@ export function outputContract(stack: Linked, planned: PlannedOutputs, consumers
     const dropped = !planned.present.includes(name);
     const readers = dropped ? users(({ outputs }) => outputs?.includes(name) ?? stack.removed) : [];
     const takers = planned.sensitive.includes(name) ? users(({ passed }) => passed.includes(name)) : [];
-    if (readers.length > 0) {
-      const keep = stack.removed ? `comment ${typed("abandon", stack.id)} to keep its state` : "keep the output";
-      blockers.push({
-        code: "output-consumed",
-        summary: `The plan drops the output ${code(name)}, which is read by ${some(readers)}.`,
-        remedy: `Stop reading it there, in this pull request or an earlier one, or ${keep}.`,
-      });
-    } else if (takers.length > 0) {
-      blockers.push({
-        code: "output-sensitive",
-        summary: `The plan makes the output ${code(name)} sensitive, and it is passed to ${some(takers)}.`,
-        remedy: SENSITIVE_REMEDY,
-      });
-    }
+    const own = { from: stack.id, output: name };
+    if (readers.length > 0) blockers.push({ code: "output-consumed", ...own, readers, removed: stack.removed });
+    else if (takers.length > 0) blockers.push({ code: "output-sensitive", ...own, passedTo: takers });
   }
   return blockers;
-}
-
-const SENSITIVE_REMEDY =
-  "Planlock passes no sensitive output on. Pass the name of a secret instead, or use `secret_vars`.";
-
-function missingOutput({ from, output }: OutputRef, present: readonly string[]): Blocker {
-  return {
-    code: "output-missing",
-    summary: `${code(from)} has no output ${code(output)}, or its value is null.`,
-    remedy: didYouMean(output, present) || `Add it to ${code(from)}, or correct planlock.yml.`,
-  };
-}
-
-function sensitiveOutput({ from, output }: OutputRef): Blocker {
-  const summary = `The output ${code(output)} of ${code(from)} is sensitive.`;
-  return { code: "output-sensitive", summary, remedy: SENSITIVE_REMEDY };
 }
 
 /** A mistake that an upstream's plan shows already is told before anything is applied. */
@@ -93,8 +57,8 @@ export function faultAhead(
   ref: OutputRef,
   planned: Pick<PlannedOutputs, "present" | "sensitive">,
 ): Blocker | undefined {
-  if (!planned.present.includes(ref.output)) return missingOutput(ref, planned.present);
-  return planned.sensitive.includes(ref.output) ? sensitiveOutput(ref) : undefined;
+  if (!planned.present.includes(ref.output)) return { code: "output-missing", ...ref, present: planned.present };
+  return planned.sensitive.includes(ref.output) ? { code: "output-sensitive", ...ref } : undefined;
 }
 
 /** `all` holds the outputs of each state of the reference, in its order. */
@@ -102,20 +66,8 @@ export function takeOutput(ref: OutputRef, all: readonly StateOutputs[]): StateO
   const lacking = all.find((outputs) => !Object.hasOwn(outputs, ref.output));
   const taken = all.flatMap((outputs) => outputs[ref.output] ?? []);
   const [first] = taken;
-  if (lacking !== undefined || first === undefined) return missingOutput(ref, Object.keys(lacking ?? {}));
-  if (taken.some(({ sensitive }) => sensitive)) return sensitiveOutput(ref);
-  if (taken.every(({ hash }) => hash === first.hash)) return first;
-  return {
-    code: "targets-disagree",
-    summary: `The targets of ${code(ref.from)} differ in their output ${code(ref.output)}.`,
-    remedy: `Name one of them, as in ${code(`${ref.from}@TARGET`)}.`,
-  };
-}
-
-export function notTargets({ from, output }: OutputRef): Blocker {
-  return {
-    code: "not-targets",
-    summary: `The output ${code(output)} of ${code(from)} is not a list of up to ${MAX_TARGETS} distinct target names.`,
-    remedy: "Make it a list or set of names of up to 63 letters, digits, `.`, `_` and `-`.",
-  };
+  if (lacking !== undefined || first === undefined)
+    return { code: "output-missing", ...ref, present: Object.keys(lacking ?? {}) };
+  if (taken.some(({ sensitive }) => sensitive)) return { code: "output-sensitive", ...ref };
+  return taken.every(({ hash }) => hash === first.hash) ? first : { code: "targets-disagree", ...ref };
 }

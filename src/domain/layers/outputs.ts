@@ -1,14 +1,11 @@
 import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage } from "../blockers/blocker.ts";
 
 /** Rules see an output only as a keyed hash, which is equal exactly when two values are. */
 
 /** Values by their hash, each encrypted by the worker that read it. Only `inputs` need any. */
 export const SealedValues = z.record(z.string(), z.string());
 export type SealedValues = z.infer<typeof SealedValues>;
-
-export const MAX_TARGETS = 500;
-export const TARGET_NAME = /^[A-Za-z0-9][\w.-]{0,62}$/;
 
 /** A state's outputs, by name. A state that does not exist has none. */
 export const StateOutputs = z.record(
@@ -52,6 +49,6 @@ export const OutputsRun = z.object({
   /** The last that each `listed` output was seen to hold. Removed targets need it after their upstream has dropped it. */
   lists: z.record(z.string(), z.array(z.string())),
   /** `passing` when it only waits for outputs from further upstream. */
-  failure: z.object({ passing: z.boolean(), blockers: z.array(Blocker) }).nullable(),
+  failure: z.object({ passing: z.boolean(), blockers: z.array(BlockerMessage) }).nullable(),
 });
 export type OutputsRun = z.infer<typeof OutputsRun>;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Blocker } from "../blockers/blocker.ts";
+import type { BlockerMessage } from "../blockers/blocker.ts";
 import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
@@ -75,7 +75,7 @@ export function requestOutputsRuns(draft: Draft<PlanningKind>, readers: readonly
 export function storeOutputsRun(
   { record, now }: Draft<PlanningKind>,
   { stack, basis, starts }: TaskOf<"read">,
-  seen: OutcomeOf<"read"> | { passing: boolean; blockers: Blocker[] },
+  seen: OutcomeOf<"read"> | { passing: boolean; blockers: BlockerMessage[] },
 ): void {
   if ("values" in seen) Object.assign(record.values, seen.values);
   const earlier = record.outputsRuns[stack.state];

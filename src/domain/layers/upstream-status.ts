@@ -1,12 +1,10 @@
-import { type Blocker, fromProblems } from "../blockers/blocker.ts";
+import { type Blocker, fromProblems, fromStored } from "../blockers/blocker.ts";
 import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
 import { currentOutputsRun, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
 import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
-import { faultAhead, notTargets, takeOutput } from "./output-rules.ts";
+import { faultAhead, takeOutput } from "./output-rules.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { typed } from "../commands/syntax.ts";
-import { code, some } from "../text/text.ts";
 import type { Plan } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
 import type { StackStatus } from "../stacks/status.ts";
@@ -78,16 +76,8 @@ function defers(edge: Edge): boolean {
 }
 
 function waitingFor(edges: readonly Edge[]): Blocker {
-  const ids = some(edges.map(({ upstream }) => upstream.id));
-  const names = [...new Set(edges.flatMap(changing))];
-  return {
-    code: "deferred",
-    summary:
-      names.length > 0
-        ? `It waits for ${ids}, where ${some(names)} will change.`
-        : `It waits for ${ids}, whose outputs are not known yet.`,
-    remedy: "It is planned by itself after the apply upstream, and then needs an approval and an `/apply` of its own.",
-  };
+  const ahead = edges.map(({ upstream }) => upstream.id);
+  return { code: "deferred", ahead, changing: [...new Set(edges.flatMap(changing))] };
 }
 
 function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[] {
@@ -139,22 +129,9 @@ function deferral(stack: StackOrList, edges: readonly Edge[], world: Upstreams):
 function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | undefined {
   const failures = sources.flatMap(({ state }) => record.outputsRuns[state]?.failure ?? []);
   if (failures.length === 0) return undefined;
-  const blockers = failures.flatMap((failure) => failure.blockers);
+  const blockers = failures.flatMap((failure) => fromStored(failure.blockers));
   const passing = failures.every((failure) => failure.passing);
   return passing ? { kind: "deferred", sources, blockers, preview: "none" } : { kind: "broken", sources, blockers };
-}
-
-export function neverApplied(ids: readonly string[]): Blocker {
-  return {
-    code: "upstream-unapplied",
-    summary: `It waits for outputs of ${some(ids)}, where there are none.`,
-    remedy: `Comment ${typed("plan", ...ids.slice(0, 5))} to plan that here, and apply it. This stack is then planned by itself.`,
-  };
-}
-
-function tooLarge({ from, output }: OutputRef): Blocker {
-  const summary = `The output ${code(output)} of ${code(from)} is too large to pass on.`;
-  return { code: "output-too-large", summary, remedy: "Pass a smaller part of it, or a name to look it up by." };
 }
 
 /** A removed directory needs its list only to know which targets it had. */
@@ -174,17 +151,22 @@ function statusOnceRead(stack: StackOrList, sources: Stack[], world: Upstreams):
     ({ state }) => needed.has(state) && !statuses.has(state) && Object.keys(outputsOf(state)).length === 0,
   );
   if (empty.length > 0)
-    return { kind: "deferred", sources, blockers: [neverApplied(empty.map(({ id }) => id))], preview: "none" };
+    return {
+      kind: "deferred",
+      sources,
+      blockers: [{ code: "upstream-unapplied", ahead: empty.map(({ id }) => id) }],
+      preview: "none",
+    };
 
-  const blockers = lists.flatMap((ref) => {
+  const blockers = lists.flatMap((ref): Blocker | Blocker[] => {
     const taken = takeOutput(ref, ref.states.map(outputsOf));
-    return "code" in taken ? taken : taken.names === null ? notTargets(ref) : [];
+    return "code" in taken ? taken : taken.names === null ? { code: "not-targets", ...ref } : [];
   });
   const given: UpstreamValues["given"] = {};
   for (const input of blockers.length > 0 || stack.kind === "targets" ? [] : stack.links.inputs) {
     const taken = takeOutput(input, input.states.map(outputsOf));
     if ("code" in taken) blockers.push(taken);
-    else if (record.values[taken.hash] === undefined) blockers.push(tooLarge(input));
+    else if (record.values[taken.hash] === undefined) blockers.push({ code: "output-too-large", ...input });
     else given[input.variable] = taken.hash;
   }
   if (blockers.length > 0) return { kind: "broken", sources, blockers };

@@ -1,5 +1,5 @@
 import type { Level } from "../pulls/assess.ts";
-import type { Blocker } from "../blockers/blocker.ts";
+import { type Blocker, toMessage, type BlockerMessage } from "../blockers/blocker.ts";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
@@ -27,7 +27,7 @@ export interface MergeQueueFacts {
 export interface MergeQueueAssessment {
   level: Level;
   stacks: number;
-  blockers: Blocker[];
+  blockers: BlockerMessage[];
 }
 
 function requestFor({ defaultTip, base, head, limits }: MergeQueueFacts): DiscoveryRequest {
@@ -62,15 +62,7 @@ function wasApplied(
 ): Blocker[] {
   const holder = stateEntry(repoRecord, stack.state).hold?.pull;
   if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
-  return [
-    {
-      code: "group-unapplied",
-      stackId: stack.id,
-      summary: "Its inputs in the queue's commit are not those that a pull request applied or planned with no changes.",
-      remedy:
-        "Let the entries ahead merge, see that `planlock/apply` is green on the pull request, and queue it again.",
-    },
-  ];
+  return [{ code: "group-unapplied", stackId: stack.id }];
 }
 
 /** `pulls` holds the record of each open pull request, by number. */
@@ -94,6 +86,6 @@ export function assessMergeQueue(
     [...pulls].map(([pull, each]) => [pull, finalStatuses(each, repoRecord, pull, lastFound(each))]),
   );
   const blockers = stacks.flatMap((stack) => wasApplied(repoRecord, judgements, stack));
-  if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers };
-  return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers] };
+  if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers: [] };
+  return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers].map(toMessage) };
 }

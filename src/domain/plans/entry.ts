@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage } from "../blockers/blocker.ts";
 import { Binding, GivenHashes } from "../runs/run.ts";
 import { Code } from "../stacks/stack.ts";
 import { PlanSummary } from "./changes.ts";
@@ -31,8 +31,8 @@ export type Plan = z.infer<typeof Plan>;
 
 /** Why a stack is not planned again by itself. */
 export const Halt = z.discriminatedUnion("kind", [
-  z.object({ kind: z.enum(["plan-failed", "lacks-outputs"]), binding: Binding, blockers: z.array(Blocker) }),
-  z.object({ kind: z.enum(["cancelled", "apply-failed", "apply-unknown"]), blockers: z.array(Blocker) }),
+  z.object({ kind: z.enum(["plan-failed", "lacks-outputs"]), binding: Binding, blockers: z.array(BlockerMessage) }),
+  z.object({ kind: z.enum(["cancelled", "apply-failed", "apply-unknown"]), blockers: z.array(BlockerMessage) }),
 ]);
 export type Halt = z.infer<typeof Halt>;
 
@@ -42,7 +42,7 @@ export const Watch = z.object({
   /** When its bake began. With probes, that is when they first passed, or passed again after a failure. */
   since: z.number(),
   /** `probes` is a hash of those that were run. No `failures` means that they passed. */
-  verdict: z.object({ probes: z.string(), at: z.number(), failures: z.array(Blocker) }).nullable(),
+  verdict: z.object({ probes: z.string(), at: z.number(), failures: z.array(BlockerMessage) }).nullable(),
   /** Someone has asked for a newer verdict. */
   again: z.boolean(),
 });

@@ -1,4 +1,4 @@
-import type { Blocker } from "../blockers/blocker.ts";
+import { toMessage, type BlockerCode, type BlockerMessage } from "../blockers/blocker.ts";
 import type { Step } from "../commands/command.ts";
 import { delays } from "../runs/delays.ts";
 import { openSteps } from "./pull-request-record.ts";
@@ -12,10 +12,9 @@ import type { Problem } from "../text/problem.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { notFork } from "../approval/pull-request-rules.ts";
-import { PLAN_ONLY } from "../plans/plan-only-rule.ts";
+import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
 import { type Affected, affectedStacks, isAffectedStack, isPlanning, isResolved } from "./stack-status.ts";
-import { some } from "../text/text.ts";
 import { Rollout, type HoldUp } from "../rollouts/waves.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
@@ -25,7 +24,9 @@ export type Level = (typeof LEVELS)[number];
 export interface StackReport extends Affected {
   /** Whether it fails `planlock/plan`. */
   failing: boolean;
-  blockers: Blocker[];
+  /** Those of `blockers` with which its plan fails that check. */
+  planFaults: BlockerMessage[];
+  blockers: BlockerMessage[];
   /** Whether `/apply` passes it over, as it is deferred or comes after a stack that is. */
   later: boolean;
   /** Why its accepted apply is not under way. */
@@ -42,8 +43,8 @@ export interface Assessment {
   /** Between those stacks, by id. */
   edges: Edge[];
   /** Those that concern the whole pull request. */
-  blockers: Blocker[];
-  delays: Blocker[];
+  blockers: BlockerMessage[];
+  delays: BlockerMessage[];
   notes: Problem[];
   plan: Level;
   apply: Level;
@@ -60,6 +61,7 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
     later,
     holdUp,
     failing: false,
+    planFaults: [],
     blockers: [],
     allowedBy: undefined,
     mayRevert: undefined,
@@ -71,24 +73,26 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
       return {
         ...plain,
         failing: true,
-        blockers: [...status.halt.blockers, ...notHeld(repoRecord, facts.number, heldBy)],
+        blockers: [...status.halt.blockers, ...notHeld(repoRecord, facts.number, heldBy).map(toMessage)],
       };
     case "blocked":
-      return { ...plain, failing: true, blockers: status.blockers };
+      return { ...plain, failing: true, blockers: status.blockers.map(toMessage) };
     case "deferred":
-      return { ...plain, blockers: [...status.blockers, ...notHeld(repoRecord, facts.number, heldBy)] };
+      return { ...plain, blockers: [...status.blockers, ...notHeld(repoRecord, facts.number, heldBy)].map(toMessage) };
     case "planned": {
       if (!isAffectedStack(affected)) return plain;
       const { plan } = status;
-      const failing = planGate(facts, affected, plan).length > 0;
+      const planFaults = planGate(facts, affected, plan).map(toMessage);
+      const failing = planFaults.length > 0;
       const lifted = exceedsLimit(affected, plan) && isOverridden(facts, affected.stack, plan);
       return {
         ...plain,
         failing,
+        planFaults,
         blockers: [
           ...applyGate(context, affected, plan),
           ...(failing ? [] : [...behindDeferred(order, affected), ...rollout.failingAhead(affected)]),
-        ],
+        ].map(toMessage),
         allowedBy: lifted ? (plan.allowedBy ?? undefined) : undefined,
         mayRevert: unlockedFrom === null || unlockedFrom === facts.number ? undefined : unlockedFrom,
       };
@@ -97,7 +101,7 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
       if (holdUp === undefined || !isAffectedStack(affected)) return plain;
       // What would refuse it if its turn came now.
       const unmet = affected.plan === undefined ? [] : applyGate(context, affected, affected.plan);
-      return { ...plain, blockers: [...unmet, holdUp.blocker] };
+      return { ...plain, blockers: [...unmet, holdUp.blocker].map(toMessage) };
     }
     default:
       return { ...plain, blockers: affected.health.kind === "failing" ? affected.health.blockers : [] };
@@ -115,8 +119,7 @@ function markBehindFailures({ before }: Order, reports: readonly StackReport[]):
     const ahead = [...new Set(before(each.stack.state).flatMap((state) => causes.get(state) ?? []))];
     causes.set(each.stack.state, each.failing ? [each.stack.id] : ahead);
     if (each.failing || each.status.kind !== "planned" || ahead.length === 0) continue;
-    const summary = `It goes after ${some(ahead)}, which is blocked.`;
-    each.blockers.push({ code: "behind-failure", summary, remedy: "Put that right first." });
+    each.blockers.push(toMessage({ code: "behind-failure", ahead }));
   }
 }
 
@@ -133,10 +136,18 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   return { plan, apply: stacks.every(isResolved) ? "pending" : "action-required" };
 }
 
+const REMEDIED_BY_APPLY = new Set<BlockerCode>([
+  "being-compared",
+  "behind-deferred",
+  "deferred",
+  "stopped",
+  "apply-unknown",
+]);
+
 /** In plan-only mode, nobody is told how to apply. */
 function withoutApplying(each: StackReport): StackReport {
   const blockers = each.blockers.map((blocker) =>
-    blocker.remedy.includes("`/apply`") ? { ...blocker, remedy: "" } : blocker,
+    REMEDIED_BY_APPLY.has(blocker.code) ? { ...blocker, remedy: "" } : blocker,
   );
   return { ...each, blockers };
 }
@@ -148,7 +159,7 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
     stacks: [],
     edges: [],
     blockers: [],
-    delays: delays(context.record.runs, unservedPools),
+    delays: delays(context.record.runs, unservedPools).map(toMessage),
     notes: [],
   };
   switch (current.kind) {
@@ -164,12 +175,16 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
       const stacks = all.map((affected) => report(context, order, rollout, affected, steps.get(affected.stack.state)));
       markBehindFailures(order, stacks);
       const toApply = stacks.some(({ status }) => status.kind === "planned");
-      const blockers = toApply ? pullGate(context.facts) : stacks.length > 0 ? notFork(context.facts) : [];
+      const ofPull = toApply ? pullGate(context.facts) : stacks.length > 0 ? notFork(context.facts) : [];
       const edges = edgesAmong(current.found, all);
       const notes = [...moveNotes(context, context.facts.number, current.found), ...current.found.notes];
-      const whole = { ...nothing, stacks, edges, blockers, notes, ...levels(stacks) };
+      const whole = { ...nothing, stacks, edges, blockers: ofPull.map(toMessage), notes, ...levels(stacks) };
       if (!context.facts.limits.planOnly || stacks.every(isResolved)) return whole;
-      return { ...whole, stacks: stacks.map(withoutApplying), blockers: [PLAN_ONLY, ...notFork(context.facts)] };
+      return {
+        ...whole,
+        stacks: stacks.map(withoutApplying),
+        blockers: [...notPlanOnly(context.facts), ...notFork(context.facts)].map(toMessage),
+      };
     }
   }
 }

@@ -1,4 +1,5 @@
-import type { Blocker } from "../blockers/blocker.ts";
+import { afterMerge } from "../blockers/wordings/pulls.ts";
+import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { Ending } from "./pull-request-record.ts";
 import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
@@ -6,7 +7,6 @@ import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
 import { finalStatuses, type FinalStack } from "./final-status.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
-import { typed } from "../commands/syntax.ts";
 import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { releaseHold } from "../holds/take-holds.ts";
 import { followMerge, noteRerouted } from "../states/record-lineages.ts";
@@ -26,7 +26,7 @@ function end(
   draft: Draft,
   kind: Ending["kind"],
   judged: readonly FinalStack[],
-  warnings: Blocker[],
+  warnings: BlockerMessage[],
   quietly = false,
 ): void {
   const shown = judged.filter(
@@ -54,34 +54,13 @@ function close(draft: Draft & RuleContext): void {
   end(draft, "closed", judged, []);
 }
 
-function unapplied(stack: StackOrList): Blocker {
-  return {
-    code: "merged-unapplied",
-    stackId: stack.id,
-    summary: stack.removed
-      ? "It was removed, and its resources were not destroyed."
-      : "What was merged has not been applied.",
-    remedy: stack.removed
-      ? "To destroy them, restore the stack in one pull request and remove it again in another."
-      : `Open a pull request, comment ${typed("plan", stack.id)} there and apply it, or revert this one.`,
-  };
+function unapplied({ id, removed }: StackOrList): BlockerMessage {
+  return toMessage({ code: "merged-unapplied", stackId: id, stack: id, removed });
 }
 
-function unverified(blockers: readonly Blocker[]): Blocker[] {
-  const remedy =
-    "Open a pull request and comment `/plan STACK` for each stack that this one touched, to see what is unapplied.";
-  return blockers.map((blocker) => ({
-    ...blocker,
-    summary: `What was merged could not be checked. ${blocker.summary}`,
-    remedy,
-  }));
+function unverified(blockers: readonly BlockerMessage[]): BlockerMessage[] {
+  return blockers.map((blocker) => ({ ...blocker, ...afterMerge(blocker) }));
 }
-
-const MERGED_PLAN_ONLY: Blocker = {
-  code: "plan-only",
-  summary: "Planlock is in plan-only mode, and does not know what another tool applied.",
-  remedy: "To see what is left, comment `/plan STACK` on an open pull request.",
-};
 
 /** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
 function merge(draft: Draft & RuleContext): void {
@@ -116,7 +95,8 @@ function merge(draft: Draft & RuleContext): void {
   if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
   const warnings = current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied);
   // Such a merge is what the mode expects, so it is worth no comment of its own.
-  if (facts.limits.planOnly && warnings.length > 0) end(draft, "merged", judged, [MERGED_PLAN_ONLY], true);
+  if (facts.limits.planOnly && warnings.length > 0)
+    end(draft, "merged", judged, [toMessage({ code: "plan-only", merged: true })], true);
   else end(draft, "merged", judged, warnings);
 }
 

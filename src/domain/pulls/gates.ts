@@ -13,7 +13,6 @@ import { outputContract } from "../layers/output-rules.ts";
 import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { policyVerdict } from "../plans/policy-rules.ts";
 import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
-import { BEING_COMPARED } from "../states/state-rules.ts";
 import type { RuleContext } from "./rule-context.ts";
 import type { AffectedStack } from "./stack-status.ts";
 import type { Plan } from "../plans/entry.ts";
@@ -24,7 +23,7 @@ import type { Plan } from "../plans/entry.ts";
 export function planGate(facts: PullFacts, affected: AffectedStack, plan: Plan): Blocker[] {
   const { stack, consumers } = affected;
   return [
-    ...(affected.undecided ? [BEING_COMPARED] : affected.stateBlockers),
+    ...(affected.undecided ? [{ code: "being-compared" } as const] : affected.stateBlockers),
     ...destroyLimit(facts, affected, plan),
     ...knownActions(plan),
     ...outputContract(stack, plan.summary.outputs, consumers),
@@ -72,13 +71,6 @@ export function commandGate(context: RuleContext, affected: AffectedStack, plan:
   ]);
 }
 
-export const PLAN_WENT_VOID: Blocker = {
-  code: "plan-void",
-  summary:
-    "The plan went void before its turn: its code, its state, an output that it reads or its time limit has moved on.",
-  remedy: "Read the new plan in the summary comment, then comment `/apply` again.",
-};
-
 /** Every rule again, for a step of an accepted command: when its turn comes, and once more as it starts. */
 export function stepGate(
   context: RuleContext,
@@ -88,6 +80,6 @@ export function stepGate(
 ): Blocker[] {
   if (context.facts.limits.planOnly) return notPlanOnly(context.facts);
   if (affected?.upstreamStatus.kind === "broken") return onStack(step.stackId, affected.upstreamStatus.blockers);
-  if (affected?.plan?.id !== step.planId) return onStack(step.stackId, [PLAN_WENT_VOID]);
+  if (affected?.plan?.id !== step.planId) return onStack(step.stackId, [{ code: "plan-void" }]);
   return [...pullGate(context.facts, command.at), ...commandGate(context, affected, affected.plan, command)];
 }

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage } from "../blockers/blocker.ts";
 import { Counts } from "../plans/changes.ts";
 import { StoredCommand, type Step } from "../commands/command.ts";
 import { Sha, StateId } from "../stacks/stack.ts";
@@ -11,7 +11,7 @@ export const Inspection = z.object({
   revision: z.int(),
   result: z.discriminatedUnion("kind", [
     z.object({ kind: z.literal("seen"), facts: StateFacts }),
-    z.object({ kind: z.literal("failed"), blockers: z.array(Blocker) }),
+    z.object({ kind: z.literal("failed"), blockers: z.array(BlockerMessage) }),
   ]),
 });
 export type Inspection = z.infer<typeof Inspection>;
@@ -26,7 +26,7 @@ export const Ending = z.object({
   kind: z.enum(["closed", "merged"]),
   stacks: z.array(EndedStack),
   /** What a merge left unapplied or unverified, to be reported once. */
-  warnings: z.array(Blocker),
+  warnings: z.array(BlockerMessage),
   reported: z.boolean(),
 });
 export type Ending = z.infer<typeof Ending>;

@@ -1,6 +1,6 @@
+import { toMessage } from "../blockers/blocker.ts";
 import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
 import { holdsOf } from "../holds/repository-record.ts";
-import { unknownApply } from "../blockers/run-failures.ts";
 import { isAtRevision } from "./rule-context.ts";
 import { reusableAfter } from "../plans/reuse.ts";
 
@@ -9,11 +9,7 @@ function haltForgottenApplies(draft: Draft): void {
   for (const { state, hold } of holdsOf(draft.repoRecord, draft.subject.number)) {
     if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";
     if (hold.apply?.outcome !== "unknown") continue;
-    const blockers = unknownApply(
-      "Planlock's records were lost while an apply may have been running.",
-      hold.stackId,
-      null,
-    );
+    const blockers = [toMessage({ code: "apply-unknown", stack: hold.stackId, run: null })];
     editEntry(draft, state).halt = { kind: "apply-unknown", blockers };
   }
 }

@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Blocker } from "../blockers/blocker.ts";
+import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
+import { type Blocker, fromStored } from "../blockers/blocker.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps } from "./pull-request-record.ts";
 import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/upstream-status.ts";
@@ -10,7 +11,6 @@ import { foreignHolds, type Hold } from "../holds/repository-record.ts";
 import { inspected, movesOf } from "../states/moves.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
-import { lacksOutputs, NO_PREVIEW } from "../blockers/run-failures.ts";
 import { planRequested } from "../plans/autoplan-rule.ts";
 import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
 import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
@@ -22,7 +22,6 @@ import {
   doubtAboutDestroy,
   expectedState,
   lastApplies,
-  oldStateUndecided,
   rightlyMoved,
   sameStateAsBase,
   stateOfItsOwn,
@@ -59,7 +58,7 @@ export interface Affected {
   /** Why its plan may not be of its own state. */
   stateBlockers: Blocker[];
   /** Why its destroy needs a maintainer, whatever `max_destroy` is. */
-  doubt: string | undefined;
+  doubt: DestroyDoubt | undefined;
 }
 
 /** Only this can be planned, held or applied. */
@@ -102,7 +101,8 @@ const NO_PLAN: PlanFacts = { plan: undefined, expired: false, stateBlockers: [],
 
 function plannedStatus(stack: Stack, { heldBy, consumers, stateBlockers }: Basis, plan: Plan): StackStatus {
   const { hasChanges, mocked, outputs, policy, skipped } = plan.summary;
-  if (mocked.length > 0) return { kind: "deferred", blockers: [lacksOutputs(mocked)], plan, previewing: false };
+  if (mocked.length > 0)
+    return { kind: "deferred", blockers: [{ code: "lacks-outputs", dependencies: mocked }], plan, previewing: false };
   const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
   const faults = [
     ...outputContract(stack, outputs, consumers),
@@ -118,7 +118,7 @@ function deferredStatus(
   plan: Plan | undefined,
   halt: Halt | null,
 ): StackStatus {
-  const failed = halt?.kind === "plan-failed" ? [NO_PREVIEW] : [];
+  const failed: Blocker[] = halt?.kind === "plan-failed" ? [{ code: "no-preview" }] : [];
   const previewing = upstreamStatus.preview !== "none" && plan === undefined && halt === null;
   return { kind: "deferred", blockers: [...upstreamStatus.blockers, ...failed], plan: plan ?? null, previewing };
 }
@@ -144,7 +144,7 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
     : null;
   if (upstreamStatus.kind === "deferred" && (plan?.preview ?? true)) return deferredStatus(upstreamStatus, plan, halt);
   if (halt?.kind === "lacks-outputs")
-    return { kind: "deferred", blockers: halt.blockers, plan: null, previewing: false };
+    return { kind: "deferred", blockers: fromStored(halt.blockers), plan: null, previewing: false };
   if (halt !== null) return { kind: "halted", halt };
   if (plan !== undefined) return plannedStatus(stack, basis, plan);
   return unplannedStatus(upstreamStatus);
@@ -250,7 +250,8 @@ function hasOpenFate({ facts, record }: RuleContext, old: AffectedStack): boolea
 
 function holdBackSuccessors(removed: Stack, affected: ReadonlyMap<string, Affected>): void {
   for (const next of withoutLists((removed.successors ?? []).flatMap((state) => affected.get(state) ?? []))) {
-    if (next.movedFrom.length === 0) next.stateBlockers.push(oldStateUndecided(next.stack, removed));
+    if (next.movedFrom.length === 0)
+      next.stateBlockers.push({ code: "old-state-undecided", stack: next.stack, removed });
   }
 }
 

@@ -7,8 +7,6 @@ import type { Freeze } from "./rollout.ts";
 import { nextTime, timesBetween } from "./schedule.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { typed } from "../commands/syntax.ts";
-import { code, moment } from "../text/text.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 
 /** A freeze that runs into its own next start this often is as good as endless. */
@@ -86,15 +84,5 @@ export function freezesOn(
 }
 
 export function notFrozen(periods: readonly FreezePeriod[]): Blocker[] {
-  return periods.map(({ freeze: { name, when, reason }, incident, until }) => {
-    const end = until === null ? "it is lifted" : moment(until, when.kind === "recurring" ? when.timezone : "UTC");
-    const lift = incident
-      ? `An operator lifts it with ${code(`planlock freeze --lift ${name}`)}.`
-      : "A pull request that takes it out of planlock.yml lifts it.";
-    return {
-      code: "frozen",
-      summary: `The freeze ${code(name)} stops applies until ${end}${reason === undefined ? "" : `: ${reason}`}`,
-      remedy: `Give the command after that, or have an admin comment ${typed("override-freeze", "REASON")} first. ${lift}`,
-    };
-  });
+  return periods.map((period) => ({ code: "frozen", ...period }));
 }

@@ -1,4 +1,4 @@
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage } from "../blockers/blocker.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { stateEntry } from "../holds/repository-record.ts";
 import type { Probe } from "./rollout.ts";
@@ -11,7 +11,7 @@ export type Health =
   /** `unwatched` when there is nothing to wait for. */
   | { kind: "unwatched" | "healthy" | "probing" }
   | { kind: "baking"; until: number }
-  | { kind: "failing"; blockers: Blocker[] };
+  | { kind: "failing"; blockers: BlockerMessage[] };
 
 export function probesOf({ removed, rules }: Stack): Probe[] {
   return removed ? [] : rules.probes;

@@ -1,8 +1,7 @@
-import type { Blocker } from "../blockers/blocker.ts";
+import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
 import { audit, editEntry, keepRuns, type Draft } from "../subjects/draft.ts";
 import { currentWatch, probesOf } from "./health.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { failedProbe } from "../blockers/run-failures.ts";
 import type { ProbeResult } from "./rollout.ts";
 import type { TaskOf } from "../runs/run.ts";
 import type { AffectedStack } from "../pulls/stack-status.ts";
@@ -48,14 +47,14 @@ export function storeVerdict(
   runId: string,
   { stack, starts }: TaskOf<"probe">,
   results: ProbeResult[],
-  trouble: readonly Blocker[] = [],
+  trouble: readonly BlockerMessage[] = [],
 ): void {
   const watch = currentWatch(draft.record, stack.state, starts);
   if (watch === undefined) return;
   const probes = probesOf(stack);
   const failed = probes.flatMap(({ url }, index) => {
     const result = results[index] ?? { url, passed: false, attempts: 0, seen: "it was not run" };
-    return result.passed ? [] : failedProbe(stack.id, runId, result);
+    return result.passed ? [] : toMessage({ code: "probe-failed", stack: stack.id, runId, ...result });
   });
   const failures = [...failed, ...trouble];
   if (watch.verdict === null || watch.verdict.failures.length > 0) watch.since = draft.now;

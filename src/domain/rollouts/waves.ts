@@ -5,8 +5,6 @@ import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
 import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { type Affected, type AffectedStack, isResolved, withoutLists } from "../pulls/stack-status.ts";
-import { typed } from "../commands/syntax.ts";
-import { code, moment, some } from "../text/text.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 import type { Wave } from "./rollout.ts";
 
@@ -47,22 +45,8 @@ export function withWaves(edges: Edges, stacks: readonly Stack[]): Edges {
   return all;
 }
 
-function idsOf(affectedStacks: readonly AffectedStack[]): string {
-  return some(affectedStacks.map(({ stack }) => stack.id));
-}
-
-function stop(summary: string): HoldUp {
-  return {
-    kind: "stop",
-    blocker: { code: "stopped", summary, remedy: "Comment `/apply` again once that is put right." },
-  };
-}
-
-function wait(summary: string): HoldUp {
-  return {
-    kind: "wait",
-    blocker: { code: "waiting", summary, remedy: "It then goes on by itself, if nothing else stands in the way." },
-  };
+function idsOf(affectedStacks: readonly Affected[]): string[] {
+  return affectedStacks.map(({ stack }) => stack.id);
 }
 
 /** The affected stacks, seen as a rollout. */
@@ -95,7 +79,7 @@ export class Rollout {
   failingAhead(affected: AffectedStack): Blocker[] {
     const ahead = [...this.earlierWaves(affected), ...this.watchedUpstreams(affected)];
     const failing = [...new Set(ahead)].filter(({ health }) => health.kind === "failing");
-    return failing.length === 0 ? [] : [stop(`It goes after ${idsOf(failing)}, where a probe is failing.`).blocker];
+    return failing.length === 0 ? [] : [{ code: "stopped", why: "probe-failing", ahead: idsOf(failing) }];
   }
 
   /** An upstream must have passed its probes. An earlier wave must also have baked. */
@@ -106,14 +90,14 @@ export class Rollout {
     if (blocker !== undefined) return { kind: "stop", blocker };
     const open = earlier.filter((each) => !isResolved(each));
     const left = open.filter(({ status }) => status.kind !== "applying" && status.kind !== "planning");
-    if (left.length > 0) return stop(`Its wave goes after ${idsOf(left)}, which was not applied.`);
-    if (open.length > 0) return wait("It waits for the waves before its own.");
+    if (left.length > 0) return { kind: "stop", blocker: { code: "stopped", why: "unapplied", ahead: idsOf(left) } };
+    if (open.length > 0) return { kind: "wait", blocker: { code: "waiting", why: "earlier-waves" } };
     const bakes = earlier.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
-    if (bakes.length > 0) return wait(`It waits while the wave before bakes, until ${moment(Math.max(...bakes))}.`);
-    if (ahead.some(({ health }) => health.kind === "probing")) return wait("It waits for the probes before it.");
+    if (bakes.length > 0) return { kind: "wait", blocker: { code: "waiting", why: "bake", until: Math.max(...bakes) } };
+    if (ahead.some(({ health }) => health.kind === "probing"))
+      return { kind: "wait", blocker: { code: "waiting", why: "probes" } };
     const { wave } = affected.stack.rules;
     if (wave?.manual !== true || step.promoted) return undefined;
-    const summary = `The wave ${code(wave.name)} waits for a person.`;
-    return { kind: "promote", blocker: { code: "needs-promotion", summary, remedy: `Comment ${typed("promote")}.` } };
+    return { kind: "promote", blocker: { code: "needs-promotion", wave: wave.name } };
   }
 }

@@ -1,6 +1,6 @@
+import { toMessage } from "../blockers/blocker.ts";
 import { editEntry, forgetRun, type Draft, asDraftOf, isDraftOf } from "../subjects/draft.ts";
 import type { Outcome, OutcomeOf } from "./outcome.ts";
-import { lacksOutputs } from "../blockers/run-failures.ts";
 import type { Run, TaskOf } from "./run.ts";
 import { acceptApplyResult } from "../applies/apply-results.ts";
 import { storeInspection } from "../states/inspections.ts";
@@ -23,7 +23,10 @@ function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, out
 export function acceptResult(draft: Draft<SubjectKind>, run: Run, outcome: Outcome): void {
   const { task } = run;
   forgetRun(draft, run);
-  const blockers = outcome.kind === "lacks-outputs" ? [lacksOutputs(outcome.dependencies)] : undefined;
+  const blockers =
+    outcome.kind === "lacks-outputs"
+      ? [toMessage({ code: "lacks-outputs", dependencies: outcome.dependencies })]
+      : undefined;
   switch (task.kind) {
     case "discover":
       if (outcome.kind === "discovered") return storeDiscovery(draft, task, outcome);

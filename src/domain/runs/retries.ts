@@ -1,17 +1,11 @@
-import { fromProblems, type Blocker } from "../blockers/blocker.ts";
+import { readTheLog } from "../blockers/wordings/runs.ts";
+import { fromProblems, type Blocker, toMessage, type ProblemCode, type BlockerMessage } from "../blockers/blocker.ts";
 import type { StepResult } from "../commands/command.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
 import { audit, editEntry, forgetRun, queueRun, type Draft, asDraftOf } from "../subjects/draft.ts";
 import type { Footprint } from "../stacks/footprint.ts";
 import type { Outcome } from "./outcome.ts";
 import type { Problem } from "../text/problem.ts";
-import {
-  failedInspection,
-  failedPlan,
-  failedOutputsRun,
-  readTheLog,
-  unstartedApply,
-} from "../blockers/run-failures.ts";
 import type { Run, TaskOf } from "./run.ts";
 import { storeInspection } from "../states/inspections.ts";
 import { storeVerdict } from "../rollouts/probes.ts";
@@ -25,10 +19,10 @@ export const FEW_ATTEMPTS = 8;
 const MANY_ATTEMPTS = 720;
 const MAX_PROBLEMS = 20;
 
-export function listed(code: string, problems: readonly Problem[]): Blocker[] {
-  const blockers = fromProblems(code, problems.slice(0, MAX_PROBLEMS));
+export function listed(code: ProblemCode, problems: readonly Problem[]): Blocker[] {
   const more = problems.length - MAX_PROBLEMS;
-  return more > 0 ? [...blockers, { code, summary: `${more} more errors are not listed.`, remedy: "" }] : blockers;
+  const rest = more > 0 ? [{ summary: `${more} more errors are not listed.`, remedy: "" }] : [];
+  return fromProblems(code, [...problems.slice(0, MAX_PROBLEMS), ...rest]);
 }
 
 export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult): void {
@@ -41,36 +35,43 @@ export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult)
 
 /** For a run that changed nothing: a discovery, a plan, or an apply that never started. */
 function fail(draft: Draft<SubjectKind>, { id, task }: Run, problems: readonly Problem[], footprint?: Footprint): void {
+  const errors = (code: ProblemCode): BlockerMessage[] => listed(code, problems).map(toMessage);
   switch (task.kind) {
     case "discover": {
       const result = {
         kind: "failed",
-        blockers: listed("discovery-failed", problems),
+        blockers: errors("discovery-failed"),
         ...(footprint && { footprint }),
       } as const;
       draft.record.discovery = { request: task.request, revision: task.revision, result };
       return;
     }
     case "plan": {
-      const blockers = [...listed("plan-error", problems), failedPlan(task.stack.id, id)];
+      const blockers = [...errors("plan-error"), toMessage({ code: "plan-failed", stack: task.stack.id, runId: id })];
       const planning = asDraftOf(draft, "pull", "drift");
       editEntry(planning, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
       return audit(planning, { kind: "plan-failed", stackId: task.stack.id, runId: id });
     }
     case "probe":
-      return storeVerdict(asDraftOf(draft, "pull"), id, task, [], listed("probe-error", problems));
+      return storeVerdict(asDraftOf(draft, "pull"), id, task, [], errors("probe-error"));
     case "inspect": {
-      const blockers = [failedInspection(task.stack.id, id), ...listed("inspection-error", problems)];
+      const blockers = [
+        toMessage({ code: "inspection-failed", stack: task.stack.id, runId: id }),
+        ...errors("inspection-error"),
+      ];
       return storeInspection(asDraftOf(draft, "pull"), task, { kind: "failed", blockers });
     }
     case "read": {
-      const blockers = [failedOutputsRun(task.stack.id, id), ...listed("reading-error", problems)];
+      const blockers = [
+        toMessage({ code: "reading-failed", stack: task.stack.id, runId: id }),
+        ...errors("reading-error"),
+      ];
       return storeOutputsRun(asDraftOf(draft, "pull", "drift"), task, { passing: false, blockers });
     }
     case "apply":
       return endStep(asDraftOf(draft, "pull"), task, {
         kind: "refused",
-        blockers: [...listed("apply-error", problems), unstartedApply(id)],
+        blockers: [...errors("apply-error"), toMessage({ code: "apply-not-started", runId: id })],
       });
   }
 }

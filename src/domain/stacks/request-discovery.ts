@@ -4,11 +4,11 @@ import type { Run } from "../runs/run.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
 import { revisionOf, type SubjectRecord } from "../subjects/subject-record.ts";
 import { isDeepStrictEqual } from "node:util";
-import type { Blocker } from "../blockers/blocker.ts";
+import type { BlockerMessage } from "../blockers/blocker.ts";
 
 export type DiscoveryStatus =
   | { kind: "pending" }
-  | { kind: "failed"; blockers: Blocker[] }
+  | { kind: "failed"; blockers: BlockerMessage[] }
   | { kind: "found"; found: Discovery };
 
 /** A hold is only ever taken on a stack that discovery has found, so a new one changes no answer. A lost one may. */

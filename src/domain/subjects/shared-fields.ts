@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { Blocker } from "../blockers/blocker.ts";
+import { BlockerMessage } from "../blockers/blocker.ts";
 import { OutputsRun, SealedValues } from "../layers/outputs.ts";
 import { Entry } from "../plans/entry.ts";
 import { Run } from "../runs/run.ts";
@@ -15,7 +15,7 @@ export const RunFields = z.object({
       revision: z.int(),
       result: z.discriminatedUnion("kind", [
         z.object({ kind: z.literal("found"), found: Discovery }),
-        z.object({ kind: z.literal("failed"), blockers: z.array(Blocker), footprint: Footprint.optional() }),
+        z.object({ kind: z.literal("failed"), blockers: z.array(BlockerMessage), footprint: Footprint.optional() }),
       ]),
     })
     .nullable(),

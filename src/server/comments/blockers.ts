@@ -1,4 +1,4 @@
-import type { Blocker } from "../../domain/blockers/blocker.ts";
+import type { BlockerMessage } from "../../domain/blockers/blocker.ts";
 import { code, shorten } from "../../domain/text/text.ts";
 import { boundedList, prose } from "../../domain/text/markdown.ts";
 
@@ -16,7 +16,7 @@ export function sentence(summary: string): string {
 }
 
 /** A blocker that many stacks share is said once. */
-export function blockerList(blockers: readonly Blocker[], budget: number): string {
+export function blockerList(blockers: readonly BlockerMessage[], budget: number): string {
   const stacksByText = new Map<string, Set<string>>();
   for (const { summary, remedy, stackId } of blockers) {
     const text = prose(`${sentence(shorten(summary, 800))} ${remedy}`.trim());

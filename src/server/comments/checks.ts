@@ -1,9 +1,8 @@
 import { z } from "zod";
 import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
-import { onStack } from "../../domain/blockers/blocker.ts";
+import { onStack, isAboutChecks } from "../../domain/blockers/blocker.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { MergeQueueAssessment } from "../../domain/merges/merge-queue.ts";
-import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
 import { plural } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
 import { paragraphs } from "../../domain/text/markdown.ts";

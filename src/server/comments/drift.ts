@@ -1,5 +1,5 @@
+import { typed } from "../../domain/text/typed-command.ts";
 import type { DriftReport, Finding } from "../../domain/drift/report.ts";
-import { typed } from "../../domain/commands/syntax.ts";
 import { code, plural, shorten } from "../../domain/text/text.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";

@@ -1,8 +1,6 @@
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
 import type { Hold } from "../../domain/holds/repository-record.ts";
-import type { Blocker } from "../../domain/blockers/blocker.ts";
-import { typed } from "../../domain/commands/syntax.ts";
-import { code } from "../../domain/text/text.ts";
+import { type BlockerMessage, toMessage } from "../../domain/blockers/blocker.ts";
 import { HALTS, FINAL_STATUSES } from "./status.ts";
 
 export type EndedStack = Ending["stacks"][number] & { status: string; unfinished: boolean };
@@ -26,14 +24,6 @@ export function endedHeadline(state: "closed" | "merged", ending: Ending | null)
     : ended;
 }
 
-export function keptHold({ stackId, status }: Hold): Blocker {
-  const why =
-    status === "diverged"
-      ? "no apply branch is known to have what was applied."
-      : "it was applied and not merged. Reopen this pull request and merge it, as it is or with a revert applied.";
-  return {
-    code: "kept-hold",
-    summary: `${code(stackId)} stays held: ${why}`,
-    remedy: `A maintainer can comment ${typed("unlock", stackId)} to let others go on.`,
-  };
+export function keptHold({ stackId, status }: Hold): BlockerMessage {
+  return toMessage({ code: "kept-hold", stack: stackId, diverged: status === "diverged" });
 }

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { LEVELS, type Assessment, type StackReport } from "../../domain/pulls/assess.ts";
-import { Blocker, fromProblems } from "../../domain/blockers/blocker.ts";
+import { BlockerMessage, fromProblems, toMessage } from "../../domain/blockers/blocker.ts";
 import { Counts } from "../../domain/plans/changes.ts";
 import { openSteps, type Ending } from "../../domain/pulls/pull-request-record.ts";
 import { isWell } from "../../domain/rollouts/health.ts";
@@ -11,7 +11,7 @@ import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { waveOf } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
-import { label, outlook, remarksOn, shownPlan } from "./status.ts";
+import { label, outlook, remarksOn, shownPlan, withoutEmoji } from "./status.ts";
 
 export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
 export type Tone = z.infer<typeof Tone>;
@@ -28,8 +28,8 @@ export const StackOverview = z.object({
   planId: z.string().nullable(),
   /** Waves are ordered within a `group`, which is a directory. */
   wave: Wave.extend({ group: z.string() }).nullable(),
-  blockers: z.array(Blocker),
-  warnings: z.array(Blocker),
+  blockers: z.array(BlockerMessage),
+  warnings: z.array(BlockerMessage),
 });
 export type StackOverview = z.infer<typeof StackOverview>;
 
@@ -48,15 +48,10 @@ export const PullRequestOverview = z.object({
   checks: z.object({ plan: z.enum(LEVELS), apply: z.enum(LEVELS) }).nullable(),
   stacks: z.array(StackOverview),
   edges: z.array(z.object({ from: z.string(), to: z.string(), carriesOutputs: z.boolean() })),
-  blockers: z.array(Blocker),
-  notes: z.array(Blocker),
+  blockers: z.array(BlockerMessage),
+  notes: z.array(BlockerMessage),
 });
 export type PullRequestOverview = z.infer<typeof PullRequestOverview>;
-
-/** The console draws signs of its own. */
-function withoutEmoji(status: string): string {
-  return status.replace(/^\S+ /, "");
-}
 
 function toneOf(report: StackReport, pullBlocked: boolean): Tone {
   const { status, health, holdUp } = report;
@@ -68,7 +63,7 @@ function toneOf(report: StackReport, pullBlocked: boolean): Tone {
   return status.kind === "planned" && unblocked ? "ready" : "waiting";
 }
 
-function openStack(report: StackReport, ofPull: readonly Blocker[]): StackOverview {
+function openStack(report: StackReport, ofPull: readonly BlockerMessage[]): StackOverview {
   const [{ stack, blockers }, plan] = [report, shownPlan(report)];
   return {
     id: stack.id,
@@ -81,7 +76,7 @@ function openStack(report: StackReport, ofPull: readonly Blocker[]): StackOvervi
     planId: plan?.id ?? null,
     wave: waveOf(stack),
     blockers,
-    warnings: policyWarnings(plan?.summary.policy ?? null),
+    warnings: policyWarnings(plan?.summary.policy ?? null).map(toMessage),
   };
 }
 
@@ -136,6 +131,6 @@ export function overviewOf(
     })),
     edges,
     blockers: [...delays, ...blockers],
-    notes: fromProblems("note", notes),
+    notes: fromProblems("note", notes).map(toMessage),
   };
 }

@@ -1,9 +1,9 @@
+import { NEEDS_APPROVAL } from "../../domain/blockers/wordings/approval.ts";
 import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
-import { onStack, type Blocker } from "../../domain/blockers/blocker.ts";
+import { onStack, type BlockerMessage, labelOf, toMessage } from "../../domain/blockers/blocker.ts";
 import { lostResources } from "../../domain/plans/changes.ts";
 import type { Health } from "../../domain/rollouts/health.ts";
 import { policyWarnings } from "../../domain/plans/policy-rules.ts";
-import { isAboutChecks } from "../../domain/approval/required-check-rules.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { code, moment, plural, shorten } from "../../domain/text/text.ts";
 import type { Row } from "./table.ts";
@@ -34,39 +34,16 @@ export function isReused(report: StackReport): boolean {
   return report.status.kind !== "applied" && shownPlan(report)?.reusedFrom !== undefined;
 }
 
-function has(report: StackReport, blockerCode: string): boolean {
-  return report.blockers.some((blocker) => blocker.code === blockerCode);
+export function withoutEmoji(status: string): string {
+  return status.replace(/^\S+ /, "");
 }
 
-/** What holds up a plan that needs no further approval, gravest first. */
-const CHECK_HOLD_UPS = [
-  { codes: ["check-failed"], icon: "⛔", text: "A required check failed" },
-  { codes: ["rules-unreadable"], icon: "⛔", text: "The branch's rules cannot be judged" },
-  { codes: ["check-pending", "check-missing"], icon: "⏳", text: "Waiting for required checks" },
-  { codes: ["rules-unread"], icon: "🔄", text: "Reading the branch's rules" },
-];
-
-function checkHoldUp(blockers: readonly Blocker[]): { icon: string; text: string } | undefined {
-  if (!blockers.every(isAboutChecks)) return undefined;
-  return CHECK_HOLD_UPS.find(({ codes }) => blockers.some((blocker) => codes.includes(blocker.code)));
-}
-
-function plannedLabel(report: StackReport, ofPull: readonly Blocker[]): string {
+function plannedLabel(report: StackReport, ofPull: readonly BlockerMessage[]): string {
   if (report.heldBy !== undefined) return `⏸️ Preview, waiting for #${report.heldBy.pull}`;
-  if (has(report, "state-not-saved")) return "⛔ State not saved";
-  if (has(report, "unexpected-state")) return "⛔ Unexpected state";
-  if (has(report, "old-state")) return "⛔ Old state has resources";
-  if (has(report, "over-max-destroy")) return "⛔ Over `max_destroy`";
-  if (has(report, "policy-denied")) return "⛔ Denied by policy";
-  if (report.failing) return "⛔ Blocked";
+  if (report.failing) return labelOf(report.planFaults);
   if (report.previewOnly) return "👀 Preview";
-  if (report.freezes.length > 0) return "❄️ Frozen";
-  if (has(report, "behind-failure") || has(report, "stopped")) return "⏸️ Planned; goes after a blocked stack";
-  if (report.later) return "⏭️ Planned; goes after a deferred stack";
   const blockers = [...ofPull, ...report.blockers];
-  const holdUp = checkHoldUp(blockers);
-  if (holdUp !== undefined) return `${holdUp.icon} ${holdUp.text}`;
-  return blockers.length > 0 ? "⏳ Needs approval" : "🟢 Ready to apply";
+  return blockers.length > 0 ? labelOf(blockers) : "🟢 Ready to apply";
 }
 
 function healthLabel(health: Health): string | undefined {
@@ -79,7 +56,7 @@ function healthLabel(health: Health): string | undefined {
   }[health.kind];
 }
 
-export function label(report: StackReport, ofPull: readonly Blocker[]): string {
+export function label(report: StackReport, ofPull: readonly BlockerMessage[]): string {
   const { status } = report;
   switch (status.kind) {
     case "fork":
@@ -91,7 +68,7 @@ export function label(report: StackReport, ofPull: readonly Blocker[]): string {
         return report.holdUp.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
       return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
     case "blocked":
-      return has(report, "not-requested") ? "✋ Waiting for `/plan`" : "⛔ Blocked";
+      return labelOf(report.blockers);
     case "deferred":
       if (status.plan === null) return report.stack.kind === "targets" ? "⏭️ Targets deferred" : "⏭️ Deferred";
       return status.plan.summary.mocked.length > 0 ? "⏭️ Deferred; preview with mock outputs" : "⏭️ Deferred; preview";
@@ -137,7 +114,7 @@ export function gravestFirst(stacks: readonly StackReport[]): StackReport[] {
   return stacks.toSorted((first, second) => gravity(first) - gravity(second));
 }
 
-export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[] {
+export function allBlockers({ blockers, delays, stacks }: Assessment): BlockerMessage[] {
   return [
     ...delays,
     ...blockers,
@@ -145,9 +122,9 @@ export function allBlockers({ blockers, delays, stacks }: Assessment): Blocker[]
   ];
 }
 
-export function allWarnings({ stacks }: Assessment): Blocker[] {
+export function allWarnings({ stacks }: Assessment): BlockerMessage[] {
   return stacks.flatMap((report) =>
-    onStack(report.stack.id, policyWarnings(shownPlan(report)?.summary.policy ?? null)),
+    onStack(report.stack.id, policyWarnings(shownPlan(report)?.summary.policy ?? null).map(toMessage)),
   );
 }
 
@@ -189,13 +166,13 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
   if (due.some(({ freezes }) => freezes.length > 0)) return { headline: "Frozen", next: "" };
   const rest = unsettled > due.length ? `, ${unsettled - due.length} to follow` : "";
   const unmet = [...blockers, ...due.flatMap((report) => report.blockers)];
-  const holdUp = checkHoldUp(unmet);
-  if (holdUp !== undefined) return { headline: holdUp.text, next: "Comment `/apply` once nothing stands in the way." };
-  if (unmet.length > 0) {
-    return {
-      headline: `${plural(due.length, "stack")} awaiting approval${rest}`,
-      next: "Have the pull request approved, then comment `/apply`.",
-    };
-  }
-  return { headline: `${plural(due.length, "stack")} ready to apply${rest}`, next: "Comment `/apply`." };
+  if (unmet.length === 0)
+    return { headline: `${plural(due.length, "stack")} ready to apply${rest}`, next: "Comment `/apply`." };
+  const status = labelOf(unmet);
+  if (status !== NEEDS_APPROVAL)
+    return { headline: withoutEmoji(status), next: "Comment `/apply` once nothing stands in the way." };
+  return {
+    headline: `${plural(due.length, "stack")} awaiting approval${rest}`,
+    next: "Have the pull request approved, then comment `/apply`.",
+  };
 }

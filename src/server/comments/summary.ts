@@ -1,5 +1,5 @@
 import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
-import { fromProblems } from "../../domain/blockers/blocker.ts";
+import { fromProblems, toMessage } from "../../domain/blockers/blocker.ts";
 import type { ChangeList } from "../../domain/plans/changes.ts";
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
 import { describeEngine } from "../../domain/stacks/engine.ts";
@@ -91,7 +91,7 @@ export function openSummary({ assessment, head, baseRef, changes, links }: OpenS
   const stacks = gravestFirst(assessment.stacks);
   const { headline, next } = outlook(assessment);
   const blockers = blockerList(allBlockers(assessment), budget * 0.25);
-  const notes = blockerList(fromProblems("note", assessment.notes), budget * 0.05);
+  const notes = blockerList(fromProblems("note", assessment.notes).map(toMessage), budget * 0.05);
   const warnings = blockerList(allWarnings(assessment), budget * 0.05);
   const top = paragraphs(
     `### Planlock: ${headline}`,

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { DOUBT_MS, KEEP_ANNOUNCEMENTS_MS, lagsOf } from "../../../src/domain/github-lag/announcements.ts";
 import { assess } from "../../../src/domain/pulls/assess.ts";
 import { NO_BRANCH_RULES } from "../../../src/domain/approval/branch-rules.ts";
@@ -89,7 +90,7 @@ test.each([
   ["half a team's count", rules(owners(["acme/sre"], ["reviewer"], { source: "ruleset", needed: 2 })), "2 approvals"],
   ["hidden rulesets", rules(unreadable("reviews")), "Hidden."],
 ])("the branch's reviews, with %s", (_, facts, expected) => {
-  const summaries = branchReviews(planned(facts).facts, 3000).map(({ summary }) => summary);
+  const summaries = branchReviews(planned(facts).facts, 3000).map((blocker) => toMessage(blocker).summary);
   expect(summaries).toEqual(expected === undefined ? [] : [expect.stringContaining(expected)]);
 });
 

@@ -5,6 +5,7 @@ import { execa } from "execa";
 import fc from "fast-check";
 import picomatch from "picomatch";
 import { expect, onTestFinished, test } from "vitest";
+import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { isAllowedSource } from "../../../src/config/repository/engine-source.ts";
 import { pathFilter } from "../../../src/config/repository/patterns.ts";
 import { modifiedFilter } from "../../../src/config/repository/when-modified.ts";
@@ -65,7 +66,9 @@ test("a freeze and a command read `dir@target` as planlock.yml does", () => {
 test.each(["[!a]*", "[[:digit:]]", "v{1..3}", "live/(a|b)/**", "@(main)", "release/[0-9]+", "a\\*"])(
   "%j is another dialect's: it selects nothing, and a stored freeze with it stays on",
   (pattern) => {
-    expect(select([pattern], ["a", "b"], "stack").blockers).toMatchObject([{ remedy: globFault(pattern) }]);
+    expect(select([pattern], ["a", "b"], "stack").blockers.map(toMessage)).toMatchObject([
+      { remedy: globFault(pattern) },
+    ]);
     expect(grantFault(pattern)).toMatch(/^(Write|List|Use) /);
     expect(frozen([pattern], "any")).toBe(true);
   },
@@ -187,7 +190,7 @@ test("a command whose patterns would keep a server busy is refused whole, and ma
   });
   expect(select([ids[0], `*a${"?".repeat(200)}x`], ids, "stack")).toEqual({
     chosen: new Set(),
-    blockers: [expect.objectContaining({ summary: expect.stringContaining("take too long") })],
+    blockers: [{ code: "unknown-stack", why: "too-costly" }],
   });
   const estate = Array.from({ length: 5000 }, (_, index) => `live/account-${index % 50}/eu-west-1/app-${index}@prod`);
   const accounts = Array.from({ length: 25 }, (_, index) => `**/account-${index}/**`);

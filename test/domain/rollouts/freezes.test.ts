@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { freezeBoundaries, freezesOn, notFrozen, freezePeriodsAt } from "../../../src/domain/rollouts/freeze-rules.ts";
 import { sampleContext, sampleStack } from "../../support/samples.ts";
 
@@ -34,7 +35,7 @@ test.each([
 
 test("the comment gives the end in the freeze's own zone, and is looked at again then", () => {
   const [weekend, now] = [recurring("0 17 * * 5", 63), Date.parse("2027-03-27T12:00Z")];
-  expect(notFrozen(freezePeriodsAt([weekend], [], now))[0].summary).toContain(
+  expect(toMessage(notFrozen(freezePeriodsAt([weekend], [], now))[0]).summary).toContain(
     "until 2027-03-29 09:00:00 Europe/London",
   );
   expect(freezeBoundaries([weekend], now).map(iso)).toEqual(["2027-04-02T16:00", "2027-03-29T08:00"]);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { assess } from "../../../src/domain/pulls/assess.ts";
-import { failedPlan } from "../../../src/domain/blockers/run-failures.ts";
 import { answerText } from "../../../src/server/comments/answers.ts";
 import { pullChecks } from "../../../src/server/comments/checks.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../../../src/server/comments/summary.ts";
@@ -32,7 +32,13 @@ test("stacks in every kind of trouble", async () => {
     { plan: samplePlan(dns, {}) },
     { plan: samplePlan(legacy, { destroy: 3 }) },
     { plan: samplePlan(network, { change: 1 }, { preview: true }) },
-    { halt: { kind: "plan-failed", binding, blockers: [error, failedPlan("queue", "0123456789ab")] } },
+    {
+      halt: {
+        kind: "plan-failed",
+        binding,
+        blockers: [error, toMessage({ code: "plan-failed", stack: "queue", runId: "0123456789ab" })],
+      },
+    },
   ]);
   const hold = { pull: 3, stackId: "network", status: "held", takenAt: 0, apply: null };
   context.repoRecord.states[network.state] = { generation: 0, starts: 0, hold, unlockedFrom: null };

@@ -1,7 +1,8 @@
 import { html } from "hono/html";
+import { toMessage } from "../../../domain/blockers/blocker.ts";
+import { typed } from "../../../domain/text/typed-command.ts";
 import { allHolds, type Hold } from "../../../domain/holds/repository-record.ts";
 import { notFrozen, freezePeriodsAt } from "../../../domain/rollouts/freeze-rules.ts";
-import { typed } from "../../../domain/commands/syntax.ts";
 import { some } from "../../../domain/text/text.ts";
 import { runPath } from "../../comments/addresses.ts";
 import type { Tone } from "../../comments/overview.ts";
@@ -35,7 +36,7 @@ export const holdsPage = repositoryPage({
       }))
       .toSorted((a, b) => order.indexOf(a.status) - order.indexOf(b.status) || a.takenAt - b.takenAt);
     const freezes = freezePeriodsAt([], repoRecord.freezes, Date.now()).flatMap((period) =>
-      notFrozen([period]).map(({ summary }) => ({ summary, stacks: period.freeze.stacks })),
+      notFrozen([period]).map((blocker) => ({ summary: toMessage(blocker).summary, stacks: period.freeze.stacks })),
     );
     return { holds, freezes };
   },

@@ -1,5 +1,5 @@
 import { html } from "hono/html";
-import type { Blocker } from "../../../domain/blockers/blocker.ts";
+import type { BlockerMessage } from "../../../domain/blockers/blocker.ts";
 import type { RunSummary } from "../../../domain/runs/run-history.ts";
 import { printable, some } from "../../../domain/text/text.ts";
 import { planPath, runPath, slugOf } from "../../comments/addresses.ts";
@@ -19,12 +19,12 @@ interface Stack extends StackOverview {
   run: Pick<RunSummary, "id" | "ending"> | null;
 }
 
-function reason({ summary, remedy }: Blocker): Html {
+function reason({ summary, remedy }: BlockerMessage): Html {
   return html`${prose(sentence(summary))} <span class="muted">${prose(remedy)}</span>`;
 }
 
 /** Apart from its stack's own section, a blocker must say whose it is. */
-function namedReason(blocker: Blocker): Html {
+function namedReason(blocker: BlockerMessage): Html {
   return html`${blocker.stackId === undefined ? "" : html`${name(blocker.stackId)}: `}${reason(blocker)}`;
 }
 

@@ -19,6 +19,7 @@ import { requestProbes } from "../rollouts/probes.ts";
 import { dropUnusedValues, requestOutputsRuns, readersAmong } from "../layers/request-outputs.ts";
 import { noteRevision } from "./revision.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
+import { forgetAnsweredCommands } from "./forget-commands.ts";
 
 export interface Snapshot extends Records {
   facts: PullFacts;
@@ -59,5 +60,6 @@ export function decide(snapshot: Snapshot, now: number): Decision {
   if (facts.state === "open") keepPlanned(draft);
   else endPullRequest(draft);
   dropUnusedValues(draft.record);
+  forgetAnsweredCommands(draft.record);
   return conclude(draft);
 }

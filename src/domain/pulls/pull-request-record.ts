@@ -58,6 +58,8 @@ export const PullRequestRecord = z.object({
   added: z.array(z.string()),
   inspections: z.record(StateId, Inspection).optional(),
   commands: z.array(StoredCommand),
+  /** How many answered commands have been dropped from `commands`. */
+  forgottenCommands: z.int().optional(),
   freezeOverrides: z.array(FreezeOverride),
   auditedReviews: z.array(z.number()),
   /** The other checks that an apply depends on, and since when they have been watched or unmet. */

@@ -60,7 +60,7 @@ export function progressMarker({ record, repoRecord, facts }: RuleContext, asses
   if (record.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
   const news = [
     record.revision?.serial,
-    record.commands.length,
+    record.commands.length + (record.forgottenCommands ?? 0),
     facts.draft,
     stacks.some(({ failing }) => failing),
     [...new Set(delays.map(({ code }) => code))],

@@ -56,9 +56,23 @@ async function postAnswers(conversation: Conversation, record: PullRequestRecord
   return { answered, endingReported: ending?.reported === false };
 }
 
+interface InboxRead {
+  commands: Command[];
+  /** How many commands the record had dropped before the inbox was read. */
+  forgottenBefore: number | undefined;
+}
+
+/** If this pass stalled and another has dropped commands since, these may be among them, and would run a second time. */
+function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): PullRequestRecord {
+  if (inbox === undefined || inbox.commands.length === 0) return record;
+  if (record.forgottenCommands !== inbox.forgottenBefore)
+    throw new Error("Another pass has answered commands since this one read the inbox.");
+  return withCommands(record, inbox.commands);
+}
+
 /** What a pass starts from. */
 interface Beginning {
-  inbox: Command[];
+  inbox: InboxRead;
   room: Room;
   reacted: string[];
   reads: Reads;
@@ -68,8 +82,9 @@ interface Beginning {
 
 async function begin(services: Services, github: RepositoryApi, subject: PullSubject): Promise<Beginning> {
   const { store } = services;
-  const inbox = await store.inbox.read(subject);
-  const known = withCommands(await store.records.record(subject), inbox);
+  const stored = await store.records.record(subject);
+  const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
+  const known = withCommands(stored, inbox.commands);
   const room = await store.writeBudget.room(github.repository.installationId);
   const reacted = room.waitMs > 0 ? [] : await acknowledge(services, github, known);
   return { inbox, room, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
@@ -88,17 +103,17 @@ async function pass(
 
   const advance = async (
     receipt: Partial<Receipt>,
-    commands: typeof inbox = [],
+    arrived?: InboxRead,
   ): Promise<RuleContext & { unserved: string[] }> => {
     const { record, repoRecord } = await transact(
       services,
       subject,
       (records) =>
         decide(
-          { ...records, record: withReceipt(withCommands(records.record, commands), receipt), facts, heartbeats },
+          { ...records, record: withReceipt(withInbox(records.record, arrived), receipt), facts, heartbeats },
           now,
         ),
-      () => store.inbox.removal(subject, commands),
+      () => store.inbox.removal(subject, arrived?.commands ?? []),
     );
     return { record, repoRecord, facts, now, unserved: await offerRuns(services, subject, record) };
   };

@@ -4,6 +4,7 @@ import { KEYS, type Write } from "./keys.ts";
 import { watchList } from "./watch.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
 import type { StoredRecord } from "./record-format.ts";
+import { forgottenCommandWrites } from "./inbox.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
 const ENDED_RECORD_SECONDS = 30 * 24 * 60 * 60;
@@ -34,6 +35,7 @@ export function recordWrites(subject: Subject, earlier: StoredRecord, record: St
   const kept = new Set(shownPlanIds(record));
   return [
     ...(watchesTheSame(earlier, record) ? [] : [watchWrite(subject, record)]),
+    ...forgottenCommandWrites(subject, earlier.commands, record.commands),
     ...shownPlanIds(earlier).flatMap((id): Write[] => (kept.has(id) ? [] : [["DEL", KEYS.changes(id)]])),
   ];
 }

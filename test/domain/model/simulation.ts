@@ -34,6 +34,9 @@ export class Simulation {
   /** By pull request: what its last pass depended on, if that left nothing to do. Skipping those halves the time. */
   rested = new Map();
 
+  /** The ids of the commands that records have dropped, which the store does not let through again. */
+  forgotten = new Set();
+
   constructor(world, tally) {
     this.world = world;
     this.promises = new Promises(this.world, this.plans, tally);
@@ -54,6 +57,8 @@ export class Simulation {
   }
 
   save(pull, decision) {
+    const kept = new Set(decision.record.commands.map(({ id }) => id));
+    for (const { id } of this.pullRecords.get(pull)?.commands ?? []) if (!kept.has(id)) this.forgotten.add(id);
     // As the store does, which shows any step that changes what it was given.
     this.pullRecords.set(pull, frozen(decision.record));
     this.repoRecord = frozen(decision.repoRecord);
@@ -64,11 +69,13 @@ export class Simulation {
   wipe() {
     this.pullRecords.clear();
     this.inboxes.clear();
+    this.forgotten.clear();
     this.repoRecord = undefined;
     this.promises.wiped();
   }
 
   deliver(pull, command) {
+    if (this.forgotten.has(command.id)) return;
     this.inboxes.set(pull, [...(this.inboxes.get(pull) ?? []).filter(({ id }) => id !== command.id), command]);
   }
 
@@ -117,7 +124,8 @@ export class Simulation {
       planIds,
       marked: having("applying"),
     };
-    const received = withReceipt(record, { summary, answered: having("answering"), endingReported: true });
+    const reacted = record.commands.map(({ id }) => id);
+    const received = withReceipt(record, { summary, reacted, answered: having("answering"), endingReported: true });
     const settled = isSame(received, record) ? { record, repoRecord } : this.save(pull, advance(received));
     const changed = !isSame([settled.record, settled.repoRecord], [before.record, before.repoRecord]);
     if (changed) this.promises.decidedAgain(settled, () => advance(settled.record));

@@ -61,7 +61,7 @@ export async function reconcileMergeQueue(
     if (open.kind === "pull") pulls.set(open.number, await store.records.record(open));
   }
   // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.
-  await confirmTip(services, github, facts.baseRef, facts.base);
+  if (facts.baseRef !== facts.defaultBranch) await confirmTip(services, github, facts.baseRef, facts.base);
   await confirmTip(services, github, facts.defaultBranch, facts.defaultTip);
   await publishMergeQueueChecks(
     services,

@@ -1,6 +1,6 @@
 import { edgeNotes } from "../discovery/notes/graph-notes.ts";
 import { scanLocally } from "../discovery/local/local.ts";
-import { brokenFiles } from "../discovery/notes/notes.ts";
+import { brokenFiles } from "../discovery/notes/file-notes.ts";
 import { refusalFor } from "../discovery/notes/limits.ts";
 import { isBelow } from "../config/repository/patterns.ts";
 import { printable } from "../domain/text/text.ts";
@@ -18,7 +18,7 @@ export async function runStacks({ json, cwd }: { json?: boolean; cwd: string }):
   const stacks = roots.map((root) => ({
     id: root.id,
     path: root.path,
-    kind: root.directory.unit === null ? "module" : "terragrunt",
+    kind: root.unit === null ? "module" : "terragrunt",
     depends_on: [...new Set(graph.edges(root).map(({ to }) => to.id))].toSorted(),
   }));
 

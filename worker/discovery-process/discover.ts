@@ -12,7 +12,7 @@ import { type Comparison, compare } from "../../src/discovery/changes/compare.ts
 import { readConfig } from "../../src/discovery/settings/config-file.ts";
 import { ScanCache } from "../../src/discovery/roots/scan-cache.ts";
 import { footprintOfConflict } from "../../src/discovery/changes/footprint.ts";
-import type { Context } from "../../src/discovery/roots/root.ts";
+import type { Context } from "../../src/discovery/roots/context.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import type { TreeScan } from "../../src/discovery/roots/tree-scan.ts";
 import { checkoutTree, type Tree } from "../../src/discovery/git/tree.ts";

@@ -1,5 +1,6 @@
 import { runRefusals, type ScannedTree } from "../local/local.ts";
-import type { Context, Root } from "../roots/root.ts";
+import type { Root } from "../roots/root.ts";
+import type { Context } from "../roots/context.ts";
 import type { Tree } from "../git/tree.ts";
 import { refusalFor } from "../notes/limits.ts";
 import { text } from "../../domain/settings/values.ts";

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
 import { UNNAMED } from "../local/local.ts";
-import type { Context } from "../roots/root.ts";
+import type { Context } from "../roots/context.ts";
 import { asText } from "../../config/repository/placeholders.ts";
 import { modifiedPattern } from "../../config/repository/when-modified.ts";
 import { takeArguments, takeVarFile } from "./arguments.ts";

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import { type ScannedTree, scanWithGraph } from "../local/local.ts";
-import type { Context } from "../roots/root.ts";
+import type { Context } from "../roots/context.ts";
 import type { Tree } from "../git/tree.ts";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import type { Checked } from "../../domain/text/problem.ts";

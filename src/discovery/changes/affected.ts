@@ -10,12 +10,12 @@ import { movedLists } from "../graph/moved-lists.ts";
 import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
 import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
 import { targetIn } from "../roots/listed-targets.ts";
-import { type Change, reasonFor } from "./reason.ts";
-import { findRemovals, freeId, type Hold } from "./removals.ts";
+import { isOutsideWhenModified, reasonFor } from "./reason.ts";
+import type { Change, Hold } from "./change.ts";
+import { findRemovals, freeId } from "./removals.ts";
 import type { Root } from "../roots/root.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
 import { relatedStacks, mayBeRespelled } from "./successors.ts";
-import { isUnlisted } from "./when-modified.ts";
 import type { TargetList } from "../../domain/stacks/target-list.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
 
@@ -95,7 +95,7 @@ export async function findAffected(
     if (reason !== null) reasons.set(root, reason);
   }
   const direct = new Set(reasons.keys());
-  const unlisted = new Set([...direct].filter((root) => asked(root) === null && isUnlisted(root, change)));
+  const unlisted = new Set([...direct].filter((root) => asked(root) === null && isOutsideWhenModified(root, change)));
   for (const root of direct) {
     const list = merged.listOf(root.path);
     if (list !== undefined && !direct.has(list)) reasons.set(list, `its target ${code(root.id)} is affected`);

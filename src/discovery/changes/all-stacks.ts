@@ -6,7 +6,7 @@ import { readConfig } from "../settings/config-file.ts";
 import { faultsOf } from "../graph/faults.ts";
 import { Graph } from "../graph/graph.ts";
 import { Linker } from "../graph/links.ts";
-import type { Context } from "../roots/root.ts";
+import type { Context } from "../roots/context.ts";
 import type { Tree } from "../git/tree.ts";
 import type { StackOrList } from "../../domain/stacks/target-list.ts";
 

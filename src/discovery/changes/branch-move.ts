@@ -8,8 +8,8 @@ import { faultsOf } from "../graph/faults.ts";
 import { footprintOf } from "./footprint.ts";
 import { Graph } from "../graph/graph.ts";
 import { faultNotes } from "../notes/graph-notes.ts";
-import { brokenNotes } from "../notes/notes.ts";
-import type { Context } from "../roots/root.ts";
+import { brokenNotes } from "../notes/file-notes.ts";
+import type { Context } from "../roots/context.ts";
 import { changedPaths, type Tree } from "../git/tree.ts";
 
 export interface BranchMove extends Pick<DiscoveryRequest, "limits"> {

@@ -1,4 +1,4 @@
-import type { Discovery, DiscoveryRequest, Project } from "../../domain/stacks/discovery.ts";
+import type { Discovery, Project } from "../../domain/stacks/discovery.ts";
 import type { Footprint } from "../../domain/stacks/footprint.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
@@ -6,43 +6,29 @@ import { code, some } from "../../domain/text/text.ts";
 import { type AffectedStacks, findAffected, type Finding } from "./affected.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
-import { engineFileNotes } from "../settings/engines.ts";
-import { type Fault, faultsOf, worded } from "../graph/faults.ts";
+import { faultsOf, worded } from "../graph/faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import { footprintOf } from "./footprint.ts";
 import { withFormerAddresses } from "./former-addresses.ts";
 import { Graph } from "../graph/graph.ts";
 import { binaryNotes, edgeNotes, faultNotes } from "../notes/graph-notes.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
-import { unlistedNotes } from "../roots/listed-workspaces.ts";
-import { brokenNotes, limitNotes, moveNotes, settingNotes, strayNotes, toolingNotes } from "../notes/notes.ts";
+import { unlistedNotes } from "./unlisted-workspaces.ts";
+import { limitNotes, moveNotes, settingNotes } from "../notes/setting-notes.ts";
+import { brokenNotes, engineFileNotes, strayNotes, toolingNotes } from "../notes/file-notes.ts";
 import { unmatchedNotes } from "../notes/unmatched.ts";
 import { projectsIn } from "../roots/projects.ts";
-import type { Hold } from "./removals.ts";
+import type { CompareRequest } from "./change.ts";
 import { policyNotes } from "../notes/rollout-notes.ts";
-import type { Context, Root } from "../roots/root.ts";
-import { clashesInFile } from "../settings/setting-faults.ts";
+import type { Root } from "../roots/root.ts";
+import type { Context } from "../roots/context.ts";
+import { clashesInFile } from "../settings/clashes.ts";
 import { blockedNotes } from "../states/shared-states.ts";
 import { reroutedBy } from "./stranded-states.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
-import { changedPaths, type Tree } from "../git/tree.ts";
+import { changedPaths } from "../git/tree.ts";
 import { untouchedBy } from "./untouched.ts";
 import { refusalFor } from "../notes/limits.ts";
-
-export interface CompareRequest extends Pick<
-  DiscoveryRequest,
-  "limits" | "lists" | "comparesStates" | "earlierApplies"
-> {
-  /** The same commit must be given as the same object. */
-  rules: Tree;
-  base: Tree;
-  merged: Tree;
-  added: readonly string[];
-  held: readonly Hold[];
-  /** The files that have been pushed since the last plans. */
-  pushed?: readonly string[] | undefined;
-  /** The files that the change's commits touch. Asks for its footprint. */
-  history?: readonly string[] | undefined;
-}
 
 export interface Comparison {
   stacks: Finding[];

@@ -3,7 +3,7 @@ import { leavesRoot } from "../../config/repository/patterns.ts";
 import { type Footprint, ownedBy } from "../../domain/stacks/footprint.ts";
 import { isTerragrunt } from "../modules/codebase.ts";
 import type { Inputs } from "../inputs/inputs.ts";
-import type { Change } from "./reason.ts";
+import type { Change } from "./change.ts";
 import { ancestorsOf } from "../inputs/disk.ts";
 import { EXCLUDES_FILE, FILTERS_FILE } from "../terragrunt/filter-files.ts";
 import { directoryPinnedBy } from "../settings/version-files.ts";

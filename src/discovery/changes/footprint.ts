@@ -10,7 +10,7 @@ import type { StateLocation } from "../states/locations.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import type { Inputs } from "../inputs/inputs.ts";
 import { isSource } from "../modules/module.ts";
-import type { Change } from "./reason.ts";
+import type { Change } from "./change.ts";
 import type { Root } from "../roots/root.ts";
 import { nameOf, onServer } from "../states/state-address.ts";
 import { firstGap } from "../hcl/values.ts";
@@ -87,8 +87,8 @@ function identitiesOf({ id, path, state }: Root): string[] {
   return [`path ${id}`, `path ${path}`, `state ${state.shared ?? state.id}`, `name ${JSON.stringify(nameOf(state))}`];
 }
 
-function stackFileOf({ directory }: Root): string[] {
-  return directory.unit?.generatedBy ? [`path ${posix.dirname(directory.unit.generatedBy)}`] : [];
+function stackFileOf({ unit }: Root): string[] {
+  return unit?.generatedBy ? [`path ${posix.dirname(unit.generatedBy)}`] : [];
 }
 
 function addressesOf(root: Root): string[] {

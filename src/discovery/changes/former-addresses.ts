@@ -1,6 +1,6 @@
 import type { Finding } from "./affected.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
-import type { CompareRequest } from "./compare.ts";
+import type { CompareRequest } from "./change.ts";
 import { addressOf } from "../states/state-address.ts";
 
 /** Every checkout had this name in the first release, so an address that is built from the name led elsewhere. */

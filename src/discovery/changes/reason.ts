@@ -2,12 +2,14 @@ import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { SECRET_KEYS, TOOL_KEYS } from "../../config/repository/resolve.ts";
 import { code, plural } from "../../domain/text/text.ts";
-import type { Role } from "../inputs/input-set.ts";
-import { isConfigFile } from "../inputs/input-set.ts";
+import { isConfigFile, type Role } from "../inputs/input-set.ts";
 import type { Root } from "../roots/root.ts";
 import { mayBeSameState } from "../states/state.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { sameEntry } from "../git/tree.ts";
+import type { Change } from "./change.ts";
+import { pathFilter } from "../../config/repository/patterns.ts";
+import { modifiedFilter } from "../../config/repository/when-modified.ts";
 
 const SUBJECTS: Readonly<Record<Role, string>> = {
   own: "its file",
@@ -38,12 +40,6 @@ const WIRING = [
   ["targets_from", "targetsFrom"],
   ["targets_from", "workspaces"],
 ] as const;
-
-export interface Change {
-  base: TreeScan;
-  merged: TreeScan;
-  paths: readonly string[];
-}
 
 /** Why a stack is affected, as a clause, or null when it is not. */
 export async function reasonFor(root: Root, { base, merged, paths }: Change): Promise<string | null> {
@@ -101,6 +97,14 @@ export async function reasonFor(root: Root, { base, merged, paths }: Change): Pr
     : "its `watch` setting changed";
 }
 
+/** Whether a stack that was there before is affected only through files that its `when_modified` leaves out. */
+export function isOutsideWhenModified(root: Root, { base, paths }: Change): boolean {
+  const patterns = root.keys.when_modified;
+  if (!patterns || base.match(root)?.id !== root.id) return false;
+  const [{ matches }, watched] = [modifiedFilter(root.path, patterns), pathFilter(root.watch)];
+  return !paths.some((path) => isConfigFile(path) || matches(path) || watched(path));
+}
+
 function packageReason({ settings: { source: was } }: Root, { settings: { source: now } }: Root): string {
   if (was === null || now === null) return `it ${now === null ? "no longer" : "now"} comes from a package`;
   const [from = "", to = ""] = [was, now].map(({ url }) => posix.basename(new URL(url).pathname));
@@ -123,7 +127,7 @@ export function removalReason(root: Root, merged: TreeScan, applied: boolean): s
   }
   if (root.settings.source !== null && !merged.effectiveConfig.keysOfDirectory(root.path).source)
     return "its `source` was removed";
-  const generatedBy = root.directory.unit?.generatedBy;
+  const generatedBy = root.unit?.generatedBy;
   if (generatedBy) return `${code(generatedBy)} no longer makes it`;
   if (merged.codebase.sourcesIn(root.path).length > 0) {
     return merged.codebase.isIgnoredDirectory(root.path)

@@ -5,24 +5,13 @@ import type { Code } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { targetIn } from "../roots/listed-targets.ts";
-import { leftItsList } from "../roots/listed-workspaces.ts";
+import { leftItsList } from "./unlisted-workspaces.ts";
 import { hiddenBySubmodules } from "../inputs/needs.ts";
-import { type Change, removalReason } from "./reason.ts";
+import { removalReason } from "./reason.ts";
+import type { Change, Hold } from "./change.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { doubtsAboutRemoval } from "../terragrunt/units.ts";
-
-export interface Hold {
-  state: string;
-  stackId: string;
-  /** What was last applied to the state, if anything. It is scanned only for a state that has gone. */
-  applied: {
-    code: Code;
-    scan(): Promise<Checked<TreeScan>>;
-    /** The merged tree as it is now, under the planlock.yml that stood then. */
-    underItsRules(): Promise<Checked<TreeScan>>;
-  } | null;
-}
 
 export interface Removal {
   id: string;
@@ -38,10 +27,9 @@ export interface Removal {
 export async function findRemovals({ base, merged }: Change, held: readonly Hold[]): Promise<Checked<Removal[]>> {
   // A broken stack file, and the templates that it hid, stand as units of their own until it is repaired.
   const resolved = (path: string): boolean =>
-    merged.found.called.has(path) ||
-    merged.roots.some(({ directory }) => posix.dirname(directory.unit?.generatedBy ?? "/") === path);
-  const repaired = ({ state, path, directory }: Root): boolean =>
-    !state.certain && (merged.within(path).length > 0 || (directory.unit !== null && resolved(path)));
+    merged.found.called.has(path) || merged.roots.some(({ unit }) => posix.dirname(unit?.generatedBy ?? "/") === path);
+  const repaired = ({ state, path, unit }: Root): boolean =>
+    !state.certain && (merged.within(path).length > 0 || (unit !== null && resolved(path)));
   // Until a directory's list is read, any of its states may still be one of its targets.
   const undecided = (path = ""): boolean => merged.pending.has(path);
   const inBase = new Set(
@@ -94,7 +82,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
       ...hiddenBySubmodules(merged.tree, inputs),
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
       ...merged.within(root.path).flatMap((now) => now.problems),
-      ...(root.directory.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.directory.unit)),
+      ...(root.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.unit)),
     ];
     problems.push(...broken);
 

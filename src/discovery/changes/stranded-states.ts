@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Discovery } from "../../domain/stacks/discovery.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { dialectOf, managedBlocks } from "../modules/module.ts";
-import type { Change } from "./reason.ts";
+import type { Change } from "./change.ts";
 import { hasState, type Root } from "../roots/root.ts";
 import { addressOf } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
@@ -11,12 +11,11 @@ import { isExact } from "../hcl/values.ts";
 /** The signs that a change keeps a stack's code, and parts it from its state. */
 
 /** Whether a removed stack has only lost its backend or its place among the stacks, and its directory keeps its code. */
-export async function codeRemains({ path, directory, target, settings }: Root, merged: TreeScan): Promise<boolean> {
+export async function codeRemains({ path, unit, target, settings }: Root, merged: TreeScan): Promise<boolean> {
   const now = merged.within(path);
   const isEmptiedList = target !== null && merged.effectiveConfig.keysOfDirectory(path).targets?.length === 0;
   if (isEmptiedList || now.some(({ kind, state }) => kind === "targets" || state.durable)) return false;
-  if (directory.unit !== null && (now.length > 0 || merged.tree.entries.has(posix.join(path, "terragrunt.hcl"))))
-    return true;
+  if (unit !== null && (now.length > 0 || merged.tree.entries.has(posix.join(path, "terragrunt.hcl")))) return true;
   return managedBlocks(await merged.codebase.module(path, dialectOf(settings.binary))).length > 0;
 }
 

@@ -1,6 +1,6 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import { managedBlocks } from "../modules/module.ts";
-import type { Change } from "./reason.ts";
+import type { Change } from "./change.ts";
 import type { Removal } from "./removals.ts";
 import { hasState, type Root } from "../roots/root.ts";
 import { isKnown, looksAlike, nameOf } from "../states/state-address.ts";

@@ -1,5 +1,5 @@
 import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
-import type { Change } from "./reason.ts";
+import type { Change } from "./change.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 
 /** Adds the states that are known to read each of `paths`. A file that only may be an input is known to none. */

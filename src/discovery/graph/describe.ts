@@ -7,14 +7,14 @@ import type { Linker, Node } from "./links.ts";
 
 /** A root as it is when nothing affects it. Pass the finished stack through `stackOrList`. */
 export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
-  const { id, path, directory, target, state, settings } = node.root;
+  const { id, path, unit, target, state, settings } = node.root;
   const { scan } = node.graph;
   const inputs = await scan.inputs(node.root);
   return {
     id,
     path,
-    kind: directory.unit === null ? "module" : "terragrunt",
-    generatedBy: directory.unit?.generatedBy ?? null,
+    kind: unit === null ? "module" : "terragrunt",
+    generatedBy: unit?.generatedBy ?? null,
     target,
     state: state.id,
     address: addressOf(state),

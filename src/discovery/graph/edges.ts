@@ -2,7 +2,7 @@ import type { Origin } from "../../config/repository/config.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean } from "../../domain/text/text.ts";
-import type { Fault } from "./faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
 import { onServer } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
@@ -92,7 +92,7 @@ export class EdgeFinder {
     if (content.kind !== "terragrunt") return [];
     return content.unit.edges.flatMap(({ path, kind, outputs, certain, file, line }): Edge[] => {
       const where = (): Pick<Problem, "file" | "line"> => ({ file, line });
-      const found = this.names.within(path).filter(({ directory }) => directory.unit !== null);
+      const found = this.names.within(path).filter(({ unit }) => unit !== null);
       // An ignored unit is applied by other means, and Terragrunt reads it all the same.
       const { codebase, effectiveConfig } = this.#scan;
       const ignored =

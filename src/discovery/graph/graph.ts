@@ -1,6 +1,6 @@
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
-import type { Fault } from "./faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { components, cycleIn } from "./components.ts";

@@ -2,7 +2,7 @@ import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { NO_BACKEND_FILES } from "../states/backend-files.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import type { Fault } from "./faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
 import { identifyUnit } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
@@ -50,14 +50,14 @@ export class WrongStateReads {
 }
 
 /** The keys of planlock.yml without which the unit's files lead to another state. */
-async function relocatingKeys(codebase: Codebase, { path, directory, settings, state }: Root): Promise<string[]> {
+async function relocatingKeys(codebase: Codebase, { path, unit, settings, state }: Root): Promise<string[]> {
   const present = (values: Record<string, object | null>): string[] =>
     Object.entries(values).flatMap(([key, value]) => (Object.keys(value ?? {}).length > 0 ? [key] : []));
   const direct = [...(settings.workspace === null ? [] : ["workspace"]), ...present({ backend: settings.backend })];
   const keys = direct.length > 0 ? direct : present({ vars: settings.vars, var_files: settings.varFiles });
-  if (directory.unit === null || keys.length === 0) return [];
+  if (unit === null || keys.length === 0) return [];
   const bare = { ...settings, workspace: null, backend: {}, vars: {}, varFiles: [] };
-  const own = identifyUnit(path, await describeUnit(codebase, directory.unit, bare), bare, NO_BACKEND_FILES);
+  const own = identifyUnit(path, await describeUnit(codebase, unit, bare), bare, NO_BACKEND_FILES);
   return own.id === state.id ? [] : keys;
 }
 

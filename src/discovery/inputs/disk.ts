@@ -4,7 +4,7 @@ import type { Layout, Resolved } from "../git/tree.ts";
 import { firstGap, LISTED, plain, ROOT, UNKNOWN } from "../hcl/values.ts";
 
 /** `outside` is not in the repository. `matches` are the paths that a partly known one may be. */
-export type StateLocation =
+export type Place =
   | { kind: "exact"; path: string }
   | { kind: "matches"; paths: readonly string[]; below: string }
   | { kind: "outside" }
@@ -50,7 +50,7 @@ export class Disk {
   }
 
   /** `base` is the directory that a relative path starts from. */
-  locate(marked: string, base: string): StateLocation {
+  locate(marked: string, base: string): Place {
     const text = plain(marked);
     if (/^[/~]/.test(text)) return { kind: "outside" };
     const fromRoot = (known: string): string =>
@@ -85,7 +85,7 @@ export class Disk {
     return real.path === directory ? paths : paths.map((path) => posix.join(directory, relative(real.path, path)));
   }
 
-  #match(directory: string, pattern: string, prefix: string): StateLocation {
+  #match(directory: string, pattern: string, prefix: string): Place {
     const key = `${directory}\0${prefix}\0${pattern}`;
     const pieces = pattern.split(/[\uE000\uE001]/);
     const depth = firstGap(pattern.replaceAll(SEGMENT, "")) === -1 ? pattern.split("/").length : Infinity;

@@ -19,11 +19,11 @@ import {
 } from "./input-set.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
-import { clashesInEffect } from "../settings/setting-faults.ts";
+import { clashesInEffect } from "../settings/clashes.ts";
 import { backendOfUnit, withEnvironment } from "../states/state.ts";
 import { LISTED } from "../hcl/values.ts";
 import { type Walk, walkModules } from "../modules/walk.ts";
-import { listedFiles } from "../changes/when-modified.ts";
+import type { Layout } from "../git/tree.ts";
 
 export interface Inputs {
   files: ReadonlyMap<string, Role>;
@@ -106,6 +106,14 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     problems: [...new Set([...problems, ...root.problems, ...clashesInEffect(root), ...inputs.problems])],
     ...found,
   };
+}
+
+/** The files that a stack's `when_modified` matches. */
+function listedFiles({ path, keys }: Root, layout: Layout): string[] {
+  const { matches, starts } = modifiedFilter(path, keys.when_modified ?? []);
+  const seen = new Set(starts);
+  for (const each of seen) for (const child of layout.children(each)) seen.add(child);
+  return [...seen].filter((file) => layout.tree.entries.has(file) && !isConfigFile(file) && matches(file));
 }
 
 function soughtBySettings({ path, keys, settings, watch }: Root): string[] {

@@ -1,6 +1,6 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Fault } from "../graph/faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
 import { MAX_NAMED } from "./limits.ts";

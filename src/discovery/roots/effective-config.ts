@@ -8,8 +8,9 @@ import type { Settings } from "../../domain/stacks/stack.ts";
 import { yieldsToState } from "../settings/yields-to-state.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { withEngine } from "../settings/engines.ts";
-import { type Context, buildRoot, namesFor, type Root, type StackDirectory } from "./root.ts";
-import type { TreeScan } from "./tree-scan.ts";
+import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
+import { buildRoot } from "./build-root.ts";
+import type { RootIndex } from "./root-index.ts";
 import { withVersionNote } from "../settings/tooling.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
@@ -26,13 +27,13 @@ export class EffectiveConfig {
   readonly trusted: Config;
   readonly own: Config;
   /** The default branch's stacks. Null while those are being scanned. */
-  readonly defaultScan: TreeScan | null;
+  readonly defaultRoots: RootIndex | null;
   readonly #prMaySet: readonly string[];
 
-  constructor(trusted: Config, own: Config, defaultScan: TreeScan | null, prMaySet: readonly string[]) {
+  constructor(trusted: Config, own: Config, defaultRoots: RootIndex | null, prMaySet: readonly string[]) {
     this.trusted = trusted;
     this.own = own;
-    this.defaultScan = defaultScan;
+    this.defaultRoots = defaultRoots;
     this.#prMaySet = prMaySet;
   }
 
@@ -61,13 +62,13 @@ export class EffectiveConfig {
     codebase: Codebase,
     directory: StackDirectory,
     target: Target | null,
-    context: Context,
+    repository: RepositoryName,
   ): Promise<Root> {
     const name = target?.name ?? null;
     const keys = this.keysFor(directory.path, name);
     // The default branch's settings may use a label that this tree has dropped.
     const labels = { ...this.#sameId(directory.path, name)?.target?.labels, ...target?.labels };
-    const names = namesFor(directory.path, target && { ...target, labels }, context);
+    const names = namesFor(directory.path, target && { ...target, labels }, repository);
     const root = await buildRoot(codebase, directory, names, keys);
     const moved = this.formerly(root);
     const kept = {
@@ -75,7 +76,7 @@ export class EffectiveConfig {
       ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
     };
     const settled = Object.keys(kept).length === 0 ? root : await buildRoot(codebase, directory, names, keys, kept);
-    return withEngine(withVersionNote(settled, moved ? settled : root), this.defaultScan, codebase.layout.tree);
+    return withEngine(withVersionNote(settled, moved ? settled : root), this.defaultRoots, codebase.layout.tree);
   }
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
@@ -105,13 +106,13 @@ export class EffectiveConfig {
   /** What a stack is on the default branch, if it has since been moved, renamed or relabelled. */
   formerly(root: Root): Root | undefined {
     if (root.kind === "targets") return undefined;
-    const byState = root.state.durable ? this.defaultScan?.match(root) : undefined;
+    const byState = root.state.durable ? this.defaultRoots?.match(root) : undefined;
     const before = byState ?? this.#sameId(root.path, root.target?.name ?? null);
     return before?.id === root.id && isDeepStrictEqual(before.target, root.target) ? undefined : before;
   }
 
   #sameId(path: string, target: string | null): Root | undefined {
-    const root = this.defaultScan?.at(stackId(path, target));
+    const root = this.defaultRoots?.at(stackId(path, target));
     // A list of workspaces is itself run, with the directory's settings.
     const isRun = root?.kind !== "targets" || root.wiring.workspaces !== null;
     return root?.path === path && root.located && isRun ? root : undefined;
@@ -119,7 +120,7 @@ export class EffectiveConfig {
 
   /** A root with no backend has never been applied, so the pull request that gives it one defines it. */
   #isNewDirectory(path: string): boolean {
-    return !this.defaultScan?.within(path).some(({ located }) => located);
+    return !this.defaultRoots?.within(path).some(({ located }) => located);
   }
 
   #keys(path: string, target: string | null, settable: readonly string[] | null): StackKeys {

@@ -4,7 +4,8 @@ import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
-import { type Context, buildRoot, namesFor, type Root, type StackDirectory } from "./root.ts";
+import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
+import { buildRoot } from "./build-root.ts";
 import { LISTED } from "../hcl/values.ts";
 
 /** What is known of the targets that `targets_from` gives. */
@@ -28,20 +29,20 @@ export async function buildList(
   directory: StackDirectory,
   patterns: readonly string[],
   keysFor: (target: string | null) => StackKeys,
-  context: Context,
+  repository: RepositoryName,
 ): Promise<Root> {
   const { path } = directory;
   const samples: Root[] = [];
   for (const pattern of new Set([LISTED, ...patterns])) {
     const target = { name: isGlob(pattern) ? LISTED : pattern, labels: {} };
-    samples.push(await buildRoot(codebase, directory, namesFor(path, target, context), keysFor(pattern)));
+    samples.push(await buildRoot(codebase, directory, namesFor(path, target, repository), keysFor(pattern)));
   }
-  const [keys, names] = [keysFor(null), namesFor(path, null, context)];
+  const [keys, names] = [keysFor(null), namesFor(path, null, repository)];
   const { targetsFrom } = wiringOf(keys, names);
   return {
     id: path,
     path,
-    directory,
+    unit: directory.unit,
     target: null,
     kind: "targets",
     keys,

@@ -3,7 +3,7 @@ import type { Config } from "../../config/repository/config.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Listing } from "./listed-targets.ts";
 import { scanDefaultBranch } from "./scan-tree.ts";
-import type { Context } from "./root.ts";
+import type { Context } from "./context.ts";
 import type { TreeScan } from "./tree-scan.ts";
 import { sameFiles, type Tree } from "../git/tree.ts";
 

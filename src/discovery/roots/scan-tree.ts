@@ -10,7 +10,8 @@ import { type Listing, buildList, targetIn } from "./listed-targets.ts";
 import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
 import { dialectOf } from "../modules/module.ts";
 import { EffectiveConfig } from "./effective-config.ts";
-import type { Context, Root, StackDirectory } from "./root.ts";
+import type { Root, StackDirectory } from "./root.ts";
+import type { Context } from "./context.ts";
 import { findRoots, type Roots, withoutSharedFileDirectories } from "./find-roots.ts";
 import { separateSharers } from "../states/shared-states.ts";
 import { TreeScan } from "./tree-scan.ts";
@@ -77,7 +78,7 @@ export async function scanTree(
     pathFilter(raw.ignore ?? []),
     context,
     policyPaths,
-    effectiveConfig.defaultScan?.codebase,
+    effectiveConfig.defaultRoots?.codebase,
   );
   if (!loaded.ok) return loaded;
   const codebase = loaded.value;
@@ -128,15 +129,14 @@ export async function scanTree(
       if (names.size > MAX_TARGETS || given.names.some((name) => !TARGET_NAME.test(name))) return badList(list);
       if (roots.length + names.size > MAX_STACKS) return TOO_MANY;
       unlisted.delete(list);
-      for (const name of names)
-        add(await effectiveConfig.buildRoot(codebase, list.directory, { name, labels: {} }, context));
+      for (const name of names) add(await effectiveConfig.buildRoot(codebase, list, { name, labels: {} }, context));
     }
   }
 
   const lists = new Map(roots.filter(({ kind }) => kind === "targets").map((list) => [list.path, list]));
   for (const { state, stackId } of listing.held) {
     const { path = "", target: name = "" } = targetIn(stackId) ?? {};
-    const directory = lists.get(path)?.directory;
+    const directory = lists.get(path);
     if (directory === undefined || statesByName.get(path)?.has(state)) continue;
     const root = await effectiveConfig.buildRoot(codebase, directory, { name, labels: {} }, context);
     if (root.state.id === state) add(root);

@@ -1,15 +1,12 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { isBelow } from "../../config/repository/patterns.ts";
 import type { EngineChoice } from "../../domain/stacks/engine.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import type { Change } from "../changes/reason.ts";
 import type { Root } from "../roots/root.ts";
-import type { TreeScan } from "../roots/tree-scan.ts";
+import type { RootIndex } from "../roots/root-index.ts";
 import type { EngineBlock } from "../terragrunt/unit.ts";
 import type { Tree } from "../git/tree.ts";
-import { MAX_NAMED } from "../notes/limits.ts";
 
 /** Which engine a stack has. No pull request has a say: not by its planlock.yml, its terragrunt.hcl, or a move. */
 
@@ -32,19 +29,10 @@ function unreadable(block: EngineBlock | null, where: string): Problem[] {
   return [about(block, `The \`engine\` block${where} is refused: ${block.fault}.`, `Correct it. ${OVERRULE}`)];
 }
 
-const shared = new WeakMap<TreeScan, Map<string, (EngineChoice | undefined)[]>>();
-
 /** The engines of the default branch's units in the nearest directory above that has any. */
-function enginesAround(path: string, defaultScan: TreeScan): (EngineChoice | undefined)[] {
-  const known = shared.get(defaultScan) ?? new Map<string, (EngineChoice | undefined)[]>();
-  shared.set(defaultScan, known);
-  const engines =
-    known.get(path) ??
-    defaultScan.roots
-      .filter((root) => root.kind === "terragrunt" && isBelow(root.path, path))
-      .map((root) => choiceIn(blockOf(root)));
-  known.set(path, engines);
-  return engines.length > 0 || path === "." ? engines : enginesAround(posix.dirname(path), defaultScan);
+function enginesAround(path: string, defaultRoots: RootIndex): (EngineChoice | undefined)[] {
+  const engines = defaultRoots.unitsBelow(path).map((root) => choiceIn(blockOf(root)));
+  return engines.length > 0 || path === "." ? engines : enginesAround(posix.dirname(path), defaultRoots);
 }
 
 interface Verdict {
@@ -53,9 +41,9 @@ interface Verdict {
   notes?: Problem[];
 }
 
-/** `defaultScan` is null for the default branch itself. */
-function verdictFor(root: Root, defaultScan: TreeScan | null): Verdict {
-  const before = (root.state.durable ? defaultScan?.match(root) : undefined) ?? defaultScan?.at(root.id);
+/** `defaultRoots` is null for the default branch itself. */
+function verdictFor(root: Root, defaultRoots: RootIndex | null): Verdict {
+  const before = (root.state.durable ? defaultRoots?.match(root) : undefined) ?? defaultRoots?.at(root.id);
   const [block, own] = [blockOf(root), choiceIn(blockOf(root))];
   const ruled = before ?? root;
   if (ruled.keys.engine !== undefined) {
@@ -76,38 +64,27 @@ function verdictFor(root: Root, defaultScan: TreeScan | null): Verdict {
     const notes = changed === null ? [] : [about(changed, summary, "A pull request cannot choose its engine.")];
     return { engine, notes, problems: unreadable(was, " on the default branch") };
   }
-  if (block === null || own === undefined || defaultScan === null) return { engine: own, problems };
-  const around = enginesAround(root.path, defaultScan);
+  if (block === null || own === undefined || defaultRoots === null) return { engine: own, problems };
+  const around = enginesAround(root.path, defaultRoots);
   if (around.length > 0 && around.every((other) => isDeepStrictEqual(other, own))) return { engine: own };
   const summary = `The \`engine\` block of the new unit ${code(root.id)} is refused: a pull request cannot choose an engine, and the units around it do not all have this one.`;
   return { engine: undefined, problems: [about(block, summary, OVERRULE)] };
 }
 
-function committedFile(engine: EngineChoice | undefined): string | undefined {
+/** The path of an engine that is committed to the repository. */
+export function committedFile(engine: EngineChoice | undefined): string | undefined {
   return engine?.source.startsWith("./") ? engine.source.slice(2) : undefined;
 }
 
-export function engineFileNotes({ merged, paths }: Change): Problem[] {
-  const files = new Set(merged.roots.map(({ settings }) => committedFile(settings.engine)));
-  return paths
-    .filter((path) => files.has(path))
-    .slice(0, MAX_NAMED)
-    .map((file) => ({
-      summary: `The change to the engine ${code(`./${file}`)} takes effect after the merge.`,
-      remedy: "Plans made before then use the default branch's file.",
-      file,
-    }));
-}
-
 /** `tree` is the root's own. */
-export function withEngine(root: Root, defaultScan: TreeScan | null, tree: Tree): Root {
-  const { engine, problems = [], notes = [] } = verdictFor(root, defaultScan);
+export function withEngine(root: Root, defaultRoots: RootIndex | null, tree: Tree): Root {
+  const { engine, problems = [], notes = [] } = verdictFor(root, defaultRoots);
   const { engine: _proposed, ...settings } = root.settings;
   const { tooling } = root;
   const file = committedFile(engine);
   return {
     ...root,
-    engineBlob: file && (defaultScan?.tree ?? tree).entries.get(file)?.hash,
+    engineBlob: file && (defaultRoots?.tree ?? tree).entries.get(file)?.hash,
     settings: { ...settings, ...(engine && { engine }), ...(blockOf(root) && { engineBlockJudged: true }) },
     tooling: { ...tooling, problems: [...tooling.problems, ...problems], notes: [...tooling.notes, ...notes] },
   };

@@ -1,7 +1,7 @@
-import { givenTwice, unfilledIn } from "../../config/repository/cross-checks.ts";
+import { unfilledIn } from "../../config/repository/cross-checks.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean } from "../../domain/text/text.ts";
-import type { Fault } from "../graph/faults.ts";
+import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 
@@ -44,7 +44,7 @@ export function settingFaults(root: Root, scan: TreeScan): Fault[] {
         faults.push(fault(sample, steps, summary, "Take the placeholder out, or write the names under `targets`."));
       }
     }
-    if (settings.source !== null && root.directory.unit !== null) {
+    if (settings.source !== null && root.unit !== null) {
       const summary = `${code(path)} is a Terragrunt unit, and has a \`source\` in planlock.yml.`;
       faults.push(fault(sample, ["source"], summary, "Give the module in the unit's `terraform` block."));
     }
@@ -54,29 +54,4 @@ export function settingFaults(root: Root, scan: TreeScan): Fault[] {
     }
   }
   return faults;
-}
-
-/** In a tree's own planlock.yml, where two entries meet on one stack. The parser finds those within one entry. */
-export function clashesInFile(scan: TreeScan): Problem[] {
-  return scan.roots.flatMap((root) =>
-    givenTwice(scan.ownKeys(root)).map(({ name, keys }) => {
-      const { file, line } = scan.own.originOf(root.path, root.target?.name ?? null, [keys[0], name]);
-      const remedy = "Keep one of them. A later entry takes a secret or an input away with `null`.";
-      return { summary: clash(name, keys, root), remedy, file, line };
-    }),
-  );
-}
-
-/** In the settings that count, which may take one key from the default branch and the other from a pull request. */
-export function clashesInEffect(root: Root): Problem[] {
-  const { settings, keys } = root;
-  const remedy = "Keep one of them. Where it is the default branch's that must go, merge that change first.";
-  return givenTwice({ vars: settings.vars, inputs: keys.inputs, secret_vars: settings.secretVars }).map((found) => ({
-    summary: clash(found.name, found.keys, root),
-    remedy,
-  }));
-}
-
-function clash(name: string, keys: readonly string[], { id }: Root): string {
-  return `${code(name)} is in both ${keys.map(code).join(" and ")} for ${code(id)}.`;
 }

@@ -1,16 +1,12 @@
-import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { isBelow } from "../../config/repository/patterns.ts";
 import { StackKeys, ruleKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf } from "../../config/repository/resolve.ts";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
 import type { DefaultBranch } from "../roots/default-branch.ts";
-import { isTerragrunt } from "../modules/codebase.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
-import { isSource } from "../modules/module.ts";
-import type { Change } from "../changes/reason.ts";
+import type { Change } from "../changes/change.ts";
 import { KEPT_ON_A_MOVE } from "../roots/effective-config.ts";
 import { namesFor, type Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
@@ -119,49 +115,4 @@ export function limitNotes(
       file,
     };
   });
-}
-
-/** Many units share one block or one version file, and so one note. */
-export function toolingNotes(roots: readonly Root[]): Problem[] {
-  const notes = roots.flatMap(({ tooling }) => tooling.notes);
-  return [...new Map(notes.map((note) => [JSON.stringify(note), note])).values()].slice(0, MAX_NAMED);
-}
-
-export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Problem[] {
-  const isUnlistedUnit = (path: string): boolean =>
-    isTerragrunt(path) && !merged.effectiveConfig.admits(posix.dirname(path));
-  const stray = unclaimed.filter(
-    (path) =>
-      (isSource(path) || isUnlistedUnit(path)) && merged.tree.entries.has(path) && !merged.codebase.ignored(path),
-  );
-  if (stray.length === 0) return [];
-  const listed = merged.effectiveConfig.trusted.raw.autodiscover === false;
-  const needed = listed ? "an entry under `stacks` in planlock.yml" : "a `backend` block";
-  return [
-    {
-      summary: `No stack uses the changed configuration in ${some([...new Set(stray.map((path) => posix.dirname(path)))])}, so it is not planned.`,
-      remedy: `Give a root module${listed ? " or a unit" : ""} ${needed}. A module needs nothing: it is planned once a stack calls it.`,
-      file: stray[0],
-    },
-  ];
-}
-
-/** In the modules and units at or below a directory. */
-export function brokenFiles({ found, roots }: TreeScan, directory: string): Problem[] {
-  const problems = [
-    ...found.modules.flatMap((module) => (isBelow(module.directory, directory) ? module.problems : [])),
-    ...roots.flatMap((root) => (root.directory.unit !== null && isBelow(root.path, directory) ? root.problems : [])),
-  ];
-  return [
-    ...new Map(problems.map((problem) => [`${problem.file} ${problem.line} ${problem.summary}`, problem])).values(),
-  ];
-}
-
-export function brokenNotes(scan: TreeScan): Problem[] {
-  return brokenFiles(scan, ".")
-    .slice(0, MAX_NAMED)
-    .map((problem) => ({
-      ...problem,
-      summary: `${problem.summary} What the file reads may be missed until it is repaired.`,
-    }));
 }

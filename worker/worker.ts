@@ -97,8 +97,8 @@ export async function startWorker(
   const secrets = new Secrets(operator.value.secrets, process.env);
   for (const warning of await secrets.warnings()) log.warn(warning);
   const packages = new Packages(dataDir, operator.value.packageHosts);
-  const supplies = new ToolsetBuilder(host, dataDir);
-  const facilities = {
+  const toolsets = new ToolsetBuilder(host, dataDir);
+  const services = {
     keys,
     leaseMs,
     host,
@@ -108,13 +108,13 @@ export async function startWorker(
     git,
     trees,
     packages,
-    supplies,
+    toolsets,
     discovery,
     artifacts,
     server,
     leftovers,
   };
-  const runner = new Runner(facilities, outbox, log);
+  const runner = new Runner(services, outbox, log);
   const consumer = new Consumer(settings, { concurrency, pool }, runner, log);
 
   // A parcel that is newer than this is most likely being delivered by the worker that wrote it.
@@ -126,7 +126,7 @@ export async function startWorker(
     { name: "shared checkouts", everyMs: leaseMs, work: () => trees.prune(Date.now()) },
     { name: "discovery processes", everyMs: leaseMs, work: async () => discovery.prune(Date.now()) },
     { name: "git cache", everyMs: PRUNE_EVERY_MS, work: () => git.prune(Date.now()) },
-    { name: "download cache", everyMs: PRUNE_EVERY_MS, work: () => supplies.cache.prune(Date.now()) },
+    { name: "download cache", everyMs: PRUNE_EVERY_MS, work: () => toolsets.cache.prune(Date.now()) },
     { name: "provider cache", everyMs: PRUNE_EVERY_MS, work: async () => providers?.prune(Date.now()) },
   ];
   const stopped = new AbortController();

@@ -55,7 +55,7 @@ export async function runPlan({ stacks, cwd }: { stacks: string[]; cwd: string }
   for (const signal of STOP_SIGNALS) process.on(signal, stop);
   try {
     const host = { kind: "laptop", environment: process.env, operator: operator.value } as const;
-    const laptop = new Laptop({ host, root, files, tree }, stopping.signal);
+    const laptop = new Laptop({ host, workingTree: { root, files, tree } }, stopping.signal);
     const scope = await findScope(found.value.stacks, { cwd, here, typed: stacks }, (stack) => laptop.read(stack));
     return scope.ok ? await planInOrder(scope.value, laptop) : refuse(scope.problems);
   } catch (fault) {

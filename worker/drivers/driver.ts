@@ -3,7 +3,9 @@ import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { ApplyOutcome } from "./commands/apply-outcome.ts";
+import type { Commands } from "./commands/commands.ts";
 import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
+import type { Variables } from "./site.ts";
 import type { PlanContents } from "./plan/summary.ts";
 
 export interface Refusal {
@@ -25,10 +27,15 @@ export function outcomeOf({ problems, lacking, unusable }: Refusal): Outcome {
   return unusable && problem !== undefined ? { kind: "plan-unusable", problem } : { kind: "failed", problems };
 }
 
-export type Variables = Readonly<Record<string, string>>;
+export function unusablePlan(
+  summary: string,
+  remedy = "Nothing was applied. Comment `/plan` for a new plan.",
+): Refusal {
+  return { ok: false, problems: [{ summary, remedy }], unusable: true };
+}
 
-/** Surrounds the one step that may download modules and providers. `access` works during that step alone. */
-export type Fetching = <T extends { ok: boolean }>(step: (access: Variables) => Promise<T>) => Promise<T>;
+/** Surrounds the commands that may download modules and providers. `access` works only until `fetch` returns. */
+export type Fetching = <T extends { ok: boolean }>(fetch: (access: Variables) => Promise<T>) => Promise<T>;
 
 export interface Plan extends PlanContents {
   hasChanges: boolean;
@@ -47,20 +54,38 @@ export interface PlanOptions {
   fetching: Fetching;
 }
 
+/** What `plan` left for `show` to read, or why Terragrunt made no plan. */
+export type PlanFile =
+  | { skipped: string }
+  | {
+      exitedWith2: boolean;
+      mocked: string[];
+      /** Whether the stack's code or lock file has changed since the plan began. */
+      isRewritten: () => Promise<boolean>;
+      /** Writes down for the apply what only the driver knows, without the ephemeral variables. */
+      noteForApply?: (ephemeral: readonly string[]) => void;
+    };
+
+export interface PreparedApply {
+  /** What the plan file says that it will do. */
+  contents: PlanContents;
+  /** Where the binary runs, from the repository root. */
+  workingPath: string;
+  apply: (signal: AbortSignal) => Promise<ApplyOutcome>;
+}
+
 /** Runs one kind of stack. An instance plans, reads or applies, and only one of the three. */
 export interface Driver {
+  readonly commands: Commands;
   readonly binaryVersion: string;
-  /** Where the binary runs, from the repository root. It is settled once `prepareApply` has succeeded. */
-  readonly workingPath: string;
+  /** Before `plan`. The other methods run the `init` that they need. */
+  init(fetching: Fetching, signal: AbortSignal): Promise<Attempt<void>>;
   /** Leaves the plan file, and whatever else its apply needs, where a bundle is made from. */
-  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>>;
+  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<PlanFile>>;
   /** Creates no workspace. One that does not exist has no outputs. */
   read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>>;
   /** In place of `read`: the names of the backend's workspaces. It creates none. */
   workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>>;
-  /** Everything short of the apply itself. Gives what the plan file says that it will do. */
-  prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>>;
-  apply(signal: AbortSignal): Promise<ApplyOutcome>;
-  /** What `state pull` prints, after one of the three. Undefined when that did not get as far as the state. */
-  pullState(signal: AbortSignal): Promise<string | undefined>;
+  /** Everything short of the apply itself. */
+  prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PreparedApply>>;
 }

@@ -2,20 +2,18 @@ import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
 import { readLock } from "../providers/lock-file.ts";
-import { type ApplyOutcome, applyOutcome } from "./commands/apply-outcome.ts";
+import { applyOutcome } from "./commands/apply-outcome.ts";
 import { Commands } from "./commands/commands.ts";
-import { configurationStamp, REWRITTEN } from "./plan/configuration-stamp.ts";
+import { configurationStamp } from "./plan/configuration-stamp.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./errors/diagnostics.ts";
-import type { Attempt, Driver, Fetching, Plan, PlanOptions, Variables } from "./driver.ts";
-import { ephemeralVariables, noteEphemeral } from "./plan/ephemeral.ts";
+import type { Attempt, Driver, Fetching, PlanFile, PlanOptions, PreparedApply } from "./driver.ts";
+import type { Site, Variables } from "./site.ts";
 import { isHosted } from "./commands/hosted.ts";
-import { type LiveOutputs, outputEffects } from "./state/outputs.ts";
+import type { LiveOutputs } from "./state/outputs.ts";
 import { withNeededRelease } from "./binary-choice/required-version.ts";
-import { withRightBinary } from "./binary-choice/right-binary.ts";
 import { exitedWith, type Session } from "./commands/session.ts";
-import type { Site } from "./site.ts";
 import { initialisedBackend } from "./state/state-location.ts";
-import { hasChanges, type PlanContents, summarisePlan } from "./plan/summary.ts";
+import { summarisePlan } from "./plan/summary.ts";
 
 function unless(problems: Problem[]): Checked<void> {
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: undefined };
@@ -25,7 +23,6 @@ function unless(problems: Problem[]): Checked<void> {
 export class RootModule implements Driver {
   readonly commands: Commands;
   readonly #session: Session;
-  #applyVariables: Variables = {};
 
   private constructor(commands: Commands) {
     this.commands = commands;
@@ -41,41 +38,21 @@ export class RootModule implements Driver {
     return versionLabel(this.commands.version);
   }
 
-  get workingPath(): string {
-    return this.#session.site.stackPath;
+  init(fetching: Fetching, signal: AbortSignal): Promise<Checked<void>> {
+    return fetching((access) => this.#fetch({ create: true }, signal, access));
   }
 
-  async plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-    return withRightBinary(this.commands, await this.#plan(options, signal), signal);
-  }
-
-  async #plan({ destroy, keys, fetching }: PlanOptions, signal: AbortSignal): Promise<Checked<Plan>> {
-    const fetched = await fetching((access) => this.#fetch({ create: true }, signal, access));
-    if (!fetched.ok) return fetched;
+  async plan({ destroy }: PlanOptions, signal: AbortSignal): Promise<Checked<PlanFile>> {
     const selected = unless(await this.commands.selectWorkspace(signal));
     if (!selected.ok) return selected;
-    const { paths, stackPath, settings, redactor } = this.#session.site;
+    const { paths, stackPath, settings } = this.#session.site;
     const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
     const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
     const reviewed = await stamp();
     const planned = await this.#session.run("plan", this.commands.planFlags(destroy), signal);
     if (!exitedWith(planned, 0, 2)) return { ok: false, problems: this.#session.explain(planned, PLAN_REMEDY) };
-    const shown = await this.commands.show(signal);
-    if ((await stamp()) !== reviewed) return { ok: false, problems: [REWRITTEN] };
-    if (!shown.ok) return shown;
-    noteEphemeral(paths, ephemeralVariables(shown.value, this.commands.version));
-    const contents = summarisePlan(shown.value, keys, redactor);
-    const outputs = outputEffects(shown.value);
-    return {
-      ok: true,
-      value: {
-        ...contents,
-        hasChanges: hasChanges(exitedWith(planned, 2), contents, shown.value),
-        outputs,
-        mocked: [],
-        json: shown.value.json,
-      },
-    };
+    const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
+    return { ok: true, value: { exitedWith2: exitedWith(planned, 2), mocked: [], isRewritten } };
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
@@ -103,24 +80,19 @@ export class RootModule implements Driver {
   }
 
   /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */
-  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Checked<PlanContents>> {
+  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Checked<PreparedApply>> {
     this.commands.useWorkspace();
     const initialised = await this.#init(["-get=false", "-lockfile=readonly"], signal);
     const usable = initialised.ok ? unless(await this.commands.checkState()) : initialised;
     if (!usable.ok) return usable;
     const shown = await this.commands.show(signal);
     if (!shown.ok) return shown;
-    this.#applyVariables = this.commands.applyVariables(shown.value);
-    return { ok: true, value: summarisePlan(shown.value, keys, this.#session.site.redactor) };
-  }
-
-  async apply(signal: AbortSignal): Promise<ApplyOutcome> {
-    const result = await this.#session.run("apply", this.commands.applyFlags, signal, this.#applyVariables);
-    return applyOutcome(result, this.#session);
-  }
-
-  pullState(signal: AbortSignal): Promise<string | undefined> {
-    return this.commands.pullState(signal);
+    const session = this.#session;
+    const variables = this.commands.applyVariables(shown.value);
+    const apply: PreparedApply["apply"] = async (applySignal) =>
+      applyOutcome(await session.run("apply", this.commands.applyFlags, applySignal, variables), session);
+    const contents = summarisePlan(shown.value, keys, session.site.redactor);
+    return { ok: true, value: { contents, workingPath: session.site.stackPath, apply } };
   }
 
   /**

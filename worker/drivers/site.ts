@@ -6,6 +6,8 @@ import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 
+export type Variables = Readonly<Record<string, string>>;
+
 /** Where a driver runs one stack's commands, and with which programs, variables and sandbox. */
 export interface Site {
   host: Host;
@@ -13,11 +15,11 @@ export interface Site {
   stackPath: string;
   settings: Settings;
   /** The JSON of each variable in `inputs`. */
-  given: Readonly<Record<string, string>>;
+  given: Variables;
   tools: Toolset;
   enclosure: Enclosed;
   /** Variables for every command. */
-  secrets: Readonly<Record<string, string>>;
+  secrets: Variables;
   redactor: Redactor;
   log: RunLog;
   /** Given each failed command's errors in full, values included. */

@@ -8,7 +8,7 @@ import { changeLine } from "../../src/server/comments/changes.ts";
 import type { Row } from "../../src/server/comments/table.ts";
 import { printProblems } from "../../src/cli/problems.ts";
 import type { Feed, Outlook } from "./upstream-outputs.ts";
-import { type Laptop, say } from "./laptop.ts";
+import { type Laptop, printDetails, say } from "./laptop.ts";
 import { policyReasons } from "./policy.ts";
 
 /** What came of one stack: its row in the table, and what those downstream need to know. */
@@ -80,7 +80,7 @@ export async function takeTurn(
     return deferred(awaited);
   }
   const planned = await laptop.plan(stack, given);
-  const lacking = planned.ok ? planned.value.mocked : (planned.lacking ?? []);
+  const lacking = planned.ok ? planned.value.plan.mocked : (planned.lacking ?? []);
   const waitsFor = [...new Set([...awaited, ...lacking])];
   if (!planned.ok && waitsFor.length === 0) return FAILED;
   if (!planned.ok) {
@@ -89,9 +89,11 @@ export async function takeTurn(
     return planned.lacking === undefined ? { ...turn, status: `${turn.status}; its preview failed` } : turn;
   }
   if (waitsFor.length > 0) say("  A preview, which may differ from the plan:");
-  printChanges(planned.value);
-  const byPolicy = policyReasons(await laptop.judge(stack, planned.value));
-  if (waitsFor.length === 0) return judge(stack, planned.value, consumers, byPolicy);
-  const turn = deferred(waitsFor, planned.value);
+  const { plan, policy, policyErrorDetails } = planned.value;
+  printChanges(plan);
+  printDetails(policyErrorDetails);
+  const byPolicy = policyReasons(policy);
+  if (waitsFor.length === 0) return judge(stack, plan, consumers, byPolicy);
+  const turn = deferred(waitsFor, plan);
   return { ...turn, status: [turn.status, ...byPolicy].join("; "), passed: byPolicy.length === 0 };
 }

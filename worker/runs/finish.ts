@@ -3,10 +3,10 @@ import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
 import type { Performed } from "./perform.ts";
-import type { Run } from "./run.ts";
+import type { ClaimedRun } from "./run.ts";
 
 /** A command that was interrupted fails, and the interruption is then the true reason. */
-function accountForInterruption(outcome: Outcome, run: Run): Outcome {
+function accountForInterruption(outcome: Outcome, run: ClaimedRun): Outcome {
   return outcome.kind === "failed" || outcome.kind === "retry" ? (run.interruption.outcome ?? outcome) : outcome;
 }
 
@@ -16,7 +16,12 @@ function describeOutcome(outcome: Outcome): string {
 }
 
 /** The result is safe on disk, then the directory's name is freed for the apply, and then the result is sent. */
-export async function settle({ ending, directory }: Performed, run: Run, outbox: Outbox, log: Logger): Promise<void> {
+export async function finish(
+  { ending, directory }: Performed,
+  run: ClaimedRun,
+  outbox: Outbox,
+  log: Logger,
+): Promise<void> {
   const { runId } = run.lease.ticket;
   const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
   if (outcome !== null) run.log.write(describeOutcome(outcome));

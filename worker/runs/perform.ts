@@ -13,14 +13,16 @@ import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
 import { GitUnreachable } from "../checkout/git-cache.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
-import { apply, type Ending } from "../jobs/apply.ts";
-import { discoverApart } from "../jobs/discover-apart.ts";
-import { inspectState } from "../jobs/inspect.ts";
-import { plan } from "../jobs/plan.ts";
-import { probe } from "../jobs/probe.ts";
-import { read } from "../jobs/read.ts";
-import { type Facilities, type Run, StorageUnreachable } from "./run.ts";
-import { takePath } from "../steps/take-path.ts";
+import { outcomeOf } from "../drivers/driver.ts";
+import { APPLY } from "../jobs/apply.ts";
+import { discover } from "../jobs/discover.ts";
+import { INSPECT } from "../jobs/inspect.ts";
+import { PLAN } from "../jobs/plan.ts";
+import { PROBE } from "../jobs/probe.ts";
+import { READ } from "../jobs/read.ts";
+import type { WorkerContext, WorkerStop } from "../steps/context.ts";
+import type { StepResult } from "../steps/step.ts";
+import { type ClaimedRun, type Ending, StorageUnreachable, type WorkerServices } from "./run.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
@@ -41,7 +43,7 @@ function detailsOf(fault: unknown, runId: string): string {
   return fault.cause instanceof StorageFault ? fault.cause.message : "Check that Redis is up and has memory left.";
 }
 
-/** What a job leaves to be settled. */
+/** The directory is kept until the result is safe on disk. */
 export interface Performed {
   ending: Ending;
   directory: RunDirectory | undefined;
@@ -49,58 +51,67 @@ export interface Performed {
 
 type StackJob = Exclude<Job, { kind: "discover" }>;
 
-async function performIn(directory: RunDirectory, job: StackJob, run: Run, facilities: Facilities): Promise<Ending> {
-  const { stack } = job;
-  // An apply goes where its plan was made, and a probe takes the stack's path only while it reads outputs.
-  if (job.kind === "apply") return apply(job, directory, run, facilities);
-  if (job.kind === "probe") return { outcome: await probe(job, directory, run, facilities) };
-  const occupied = await takePath({ stack }, directory, run, facilities);
-  if (occupied !== undefined) return { outcome: occupied };
-  if (job.kind === "plan") return plan(job, directory, run, facilities);
-  if (job.kind === "inspect") return inspectState(job, directory, run, facilities);
-  return read(job, directory, run, facilities);
+function runSteps(
+  job: StackJob,
+  context: Omit<WorkerContext, "stack">,
+): Promise<StepResult<{ ending: Ending }, WorkerStop>> {
+  switch (job.kind) {
+    case "plan":
+      return PLAN.run({ ...context, ...job });
+    case "apply":
+      return APPLY.run({ ...context, ...job });
+    case "read":
+      return READ.run({ ...context, ...job });
+    case "inspect":
+      return INSPECT.run({ ...context, ...job });
+    case "probe":
+      return PROBE.run({ ...context, ...job });
+  }
 }
 
 /** Does a claimed job. A fault becomes its outcome. */
-export async function perform(job: Job, run: Run, facilities: Facilities, log: Logger): Promise<Performed> {
+export async function perform(job: Job, run: ClaimedRun, services: WorkerServices, log: Logger): Promise<Performed> {
   const { runId } = run.lease.ticket;
   const subject = `${run.remote.owner}/${run.remote.name}${job.kind === "discover" ? "" : `, stack ${job.stack.id}`}`;
   run.log.write(`Run ${runId}: ${job.kind} in ${subject}, on ${new Date().toISOString().slice(0, 10)} (times are UTC)`);
 
-  const feed = new LogUploader(runId, run.log, facilities.artifacts.live);
   let directory: RunDirectory | undefined;
+
+  /** Starts again in a fresh directory when the stack needs another binary, or a module's source may be late. */
+  async function attempt(current: StackJob, delays: readonly number[]): Promise<Ending> {
+    run.signal.throwIfAborted();
+    directory = await RunDirectory.create(services.keys, run.remote.name);
+    const result = await runSteps(current, { directory, run, services });
+    if (result.ok) return result.value.ending;
+    if ("outcome" in result) return { outcome: result.outcome };
+    const outcome = outcomeOf(result);
+    const delayMs = mayBeLateSource(outcome, run.log) ? delays[0] : undefined;
+    if (current.kind === "apply" || (result.replanWith === undefined && delayMs === undefined)) return { outcome };
+    const used = directory;
+    directory = undefined;
+    await used.remove();
+    const next = { ...current, stack: { ...current.stack, settings: result.replanWith ?? current.stack.settings } };
+    if (delayMs === undefined) return attempt(next, delays);
+    run.log.write(`A module's source may be late. Trying again in ${delayMs / 1000} s`);
+    await pause(delayMs, run.signal);
+    return attempt(next, delays.slice(1));
+  }
+
+  const uploader = new LogUploader(runId, run.log, services.artifacts.live);
   let ending: Ending;
   try {
-    run.interruption.signal.throwIfAborted();
-    if (job.kind === "discover") {
-      ending = { outcome: await discoverApart(job.request, run, facilities.discovery) };
-    } else {
-      const delays = [...LATE_SOURCE_DELAYS_MS];
-      for (let round: StackJob = job; ;) {
-        directory = await RunDirectory.create(facilities.keys, run.remote.name);
-        ending = await performIn(directory, round, run, facilities);
-        const delayMs = mayBeLateSource(ending.outcome, run.log) ? delays.shift() : undefined;
-        if (round.kind === "apply" || (ending.replanWith === undefined && delayMs === undefined)) break;
-        const used = directory;
-        directory = undefined;
-        await used.remove();
-        round = { ...round, stack: { ...round.stack, settings: ending.replanWith ?? round.stack.settings } };
-        if (delayMs === undefined) continue;
-        run.log.write(`A module's source may be late. Trying again in ${delayMs / 1000} s`);
-        await pause(delayMs, run.interruption.signal);
-        run.interruption.signal.throwIfAborted();
-      }
-    }
+    ending =
+      job.kind === "discover" ? await discover(job.request, run, services) : await attempt(job, LATE_SOURCE_DELAYS_MS);
   } catch (fault) {
     // Nothing throws once an apply has started, so another attempt is safe.
     ending = { outcome: { kind: "retry", problem: problemOf(fault) } };
     if (fault instanceof ProcessSurvived) ending.erroredState = "unread";
-    if (!run.interruption.signal.aborted) {
+    if (!run.signal.aborted) {
       run.log.write(inspect(fault, { maxStringLength: null }));
       log.warn({ fault: faultName(fault) }, `${problemOf(fault).summary} ${detailsOf(fault, runId)}`);
     }
   } finally {
-    feed.stop();
+    uploader.stop();
   }
   return { ending, directory };
 }

@@ -1,5 +1,6 @@
 import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
+import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
@@ -18,19 +19,21 @@ import type { SharedTrees } from "../checkout/shared-trees.ts";
 import type { Interruption } from "./interruption.ts";
 import type { Sealing } from "./sealed-outputs.ts";
 
-/** What a worker lends to each of its runs. */
-export interface Facilities {
+/** What a worker or a laptop lends to each of its runs. */
+export interface Services {
   keys: Keyring;
-  leaseMs: number;
   host: Host;
   sandbox: Sandbox;
-  secrets: Secrets;
   providers: ProviderCache | null;
+  packages: Packages;
+  toolsets: ToolsetBuilder;
+}
+
+export interface WorkerServices extends Services {
+  leaseMs: number;
+  secrets: Secrets;
   git: GitCache;
   trees: SharedTrees;
-  packages: Packages;
-  supplies: ToolsetBuilder;
-  /** Kept between runs, so that a discovery parses only the files that are new. */
   /** Reads the repository's files, apart from this process. */
   discovery: DiscoveryProcesses;
   artifacts: Artifacts;
@@ -38,16 +41,35 @@ export interface Facilities {
   leftovers: Leftovers;
 }
 
-/** One claimed run. */
 export interface Run {
-  lease: Lease;
-  remote: Remote;
-  modules: ModuleAccess | null;
-  withheld: readonly string[];
+  /** Stops the run, unless it is an apply that has started. */
+  signal: AbortSignal;
   /** Knows every secret and token of the run. The log redacts with it. */
   redactor: Redactor;
   log: RunLog;
+  sealing: Sealing;
+  /** Told of downloads, and of an engine that takes control. */
+  onNotice: (line: string) => void;
+  /** Given each failed command's errors in full, values included. */
+  onErrorDetails?: (details: string) => void;
+}
+
+/** A run that a server has granted to this worker. */
+export interface ClaimedRun extends Run {
+  lease: Lease;
+  remote: Remote;
+  modules: ModuleAccess | null;
   interruption: Interruption;
+}
+
+/** What a run leaves for the server. */
+export interface Ending {
+  /** Null when the server dropped the run, and no result is owed. */
+  outcome: Outcome | null;
+  /** `unread` when the directory may hold one that could not be read, or is not yet safe to touch. */
+  erroredState?: Buffer | "unread" | undefined;
+  /** A plan's masked diff, compressed. */
+  diff?: Buffer | undefined;
 }
 
 export class StorageUnreachable extends Error {}
@@ -58,9 +80,8 @@ export function retryDelayMs(leaseMs: number): number {
 }
 
 /** Rides out a restart of the store, which would otherwise cost a whole plan. */
-export async function withStorage<T>(operation: () => Promise<T>, run: Run, leaseMs: number): Promise<T> {
+export async function withStorage<T>(operation: () => Promise<T>, { signal }: Run, leaseMs: number): Promise<T> {
   const deadline = Date.now() + leaseMs;
-  const { signal } = run.interruption;
   for (;;) {
     try {
       return await operation();
@@ -70,8 +91,4 @@ export async function withStorage<T>(operation: () => Promise<T>, run: Run, leas
       await pause(retryDelayMs(leaseMs), signal);
     }
   }
-}
-
-export function sealingFor({ remote, redactor, withheld }: Run, { keys }: Facilities): Sealing {
-  return { keys, repositoryId: remote.id, redactor, withheld };
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { setMaxListeners } from "node:events";
 import type { Logger } from "pino";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { type ClaimReply, type Lease, MAX_HANDOVER_MS, type Ticket } from "../../src/protocol/runs/messages.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
@@ -9,30 +10,44 @@ import { Redactor } from "../secrets/redactor.ts";
 import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
-import { type Facilities, retryDelayMs } from "./run.ts";
-import { settle } from "./finish.ts";
+import { type ClaimedRun, type WorkerServices, retryDelayMs } from "./run.ts";
+import { finish } from "./finish.ts";
 
 export const CLAIM_TRIES = 5;
 /** Its computing has a limit of its own, so only the network can take this long. */
 const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
 const REVOKE_WITHIN_MS = 2000;
 /** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
-const MAX_SETTLING_ASIDE = 4;
+const MAX_DELIVERING_ASIDE = 4;
 /** A discovery that takes this long gives its place to other runs and goes on beside them, as do so many at most. */
 const SLOW_DISCOVERY_MS = 3000;
 const MAX_DISCOVERIES_ASIDE = 2;
 
+function claimedRun(
+  { remote, modules, withheld }: Extract<ClaimReply, { kind: "granted" }>,
+  lease: Lease,
+  interruption: Interruption,
+  keys: Keyring,
+): ClaimedRun {
+  const redactor = new Redactor();
+  redactor.add(remote.token, ...(modules === null ? [] : [modules.token]));
+  const log = new RunLog(redactor);
+  const sealing = { keys, repositoryId: remote.id, redactor, withheld };
+  const onNotice = (line: string): void => log.write(line);
+  return { signal: interruption.signal, redactor, log, sealing, onNotice, lease, remote, modules, interruption };
+}
+
 /** Takes tickets from their claim to their result, and keeps the server told that each run is alive. */
 export class Runner {
-  readonly #facilities: Facilities;
+  readonly #services: WorkerServices;
   readonly #outbox: Outbox;
   readonly #log: Logger;
   readonly #active = new Map<Interruption, Promise<void>>();
   readonly #discoveriesAside = new Set<Interruption>();
-  #settling = 0;
+  #delivering = 0;
 
-  constructor(facilities: Facilities, outbox: Outbox, log: Logger) {
-    this.#facilities = facilities;
+  constructor(services: WorkerServices, outbox: Outbox, log: Logger) {
+    this.#services = services;
     this.#outbox = outbox;
     this.#log = log;
   }
@@ -65,15 +80,13 @@ export class Runner {
 
   async #run(lease: Lease, interruption: Interruption, makeRoom: () => void): Promise<void> {
     const claim = await this.#claim(lease, interruption.signal);
-    const about = this.#facilities.server.about(lease.ticket);
+    const about = this.#services.server.about(lease.ticket);
     if (claim === undefined) this.#log.warn(about, "The run could not be claimed. The server will offer it again.");
     if (claim?.kind !== "granted") return;
-    const { job, remote, modules, withheld, heartbeatMs } = claim;
+    const { job, heartbeatMs } = claim;
     const stackId = job.kind === "discover" ? undefined : job.stack.id;
     const log = this.#log.child({ ...about, stackId });
-    const redactor = new Redactor();
-    redactor.add(remote.token, ...(modules === null ? [] : [modules.token]));
-    const run = { lease, remote, modules, withheld, interruption, redactor, log: new RunLog(redactor) };
+    const run = claimedRun(claim, lease, interruption, this.#services.keys);
     log.info({ job: job.kind, stack: stackId }, "Run claimed.");
 
     const finished = new AbortController();
@@ -88,19 +101,19 @@ export class Runner {
         : undefined;
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
-    const secrets = this.#facilities.secrets.forRun(run.log);
+    const secrets = this.#services.secrets.forRun(run.log);
     try {
-      const performed = await perform(job, run, { ...this.#facilities, secrets }, log).finally(() =>
+      const performed = await perform(job, run, { ...this.#services, secrets }, log).finally(() =>
         // A Vault that does not answer must not keep an apply's result from being saved.
         waitAtMost(REVOKE_WITHIN_MS, secrets.release()),
       );
       clearInterval(slow);
-      const aside = ++this.#settling <= MAX_SETTLING_ASIDE;
-      const settled = settle(performed, run, this.#outbox, log).finally(() => (this.#settling -= 1));
+      const aside = ++this.#delivering <= MAX_DELIVERING_ASIDE;
+      const delivered = finish(performed, run, this.#outbox, log).finally(() => (this.#delivering -= 1));
       // The server answers a discovery's result once the plans that follow are queued, so that one of them gets its slot.
-      if (job.kind === "discover") await waitAtMost(MAX_HANDOVER_MS, settled);
+      if (job.kind === "discover") await waitAtMost(MAX_HANDOVER_MS, delivered);
       if (aside) makeRoom();
-      await settled;
+      await delivered;
     } finally {
       clearTimeout(timeout);
       clearInterval(slow);
@@ -117,17 +130,17 @@ export class Runner {
 
   async #claim(lease: Lease, signal: AbortSignal): Promise<ClaimReply | undefined> {
     for (let tries = 1; !signal.aborted; tries += 1) {
-      const answer = await this.#facilities.server.claim(lease);
+      const answer = await this.#services.server.claim(lease);
       if (answer.kind === "answered") return answer.reply;
       if (answer.kind === "refused" || tries === CLAIM_TRIES) break;
-      await pause(retryDelayMs(this.#facilities.leaseMs), signal);
+      await pause(retryDelayMs(this.#services.leaseMs), signal);
     }
     return undefined;
   }
 
   /** Silence interrupts nothing: only the server's word does. */
   async #beat(lease: Lease, interruption: Interruption, finished: AbortSignal): Promise<void> {
-    const answer = await this.#facilities.server.heartbeat(lease, finished);
+    const answer = await this.#services.server.heartbeat(lease, finished);
     if (answer.kind === "answered" && answer.reply.kind !== "wanted") interruption.interrupt(answer.reply.kind);
   }
 }

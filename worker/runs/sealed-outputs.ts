@@ -1,7 +1,7 @@
 import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Links } from "../../src/domain/stacks/links.ts";
 import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
-import type { PlannedOutputs, SealedValues } from "../../src/domain/layers/outputs.ts";
+import type { PlannedOutputs, SealedValues, StateOutputs } from "../../src/domain/layers/outputs.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
@@ -22,6 +22,12 @@ export interface Sealing {
   withheld: readonly string[];
 }
 
+/** Outputs with a keyed hash in place of each value, and the encrypted values that other stacks take as `inputs`. */
+export interface Sealed<Hashed> {
+  outputs: Hashed;
+  values: SealedValues;
+}
+
 function hashOf(json: string, { keys }: Sealing): string {
   return sign(keys, "fingerprint", `output/1:${json}`);
 }
@@ -30,7 +36,7 @@ function contextOf(hash: string, { repositoryId }: Sealing): string {
   return `output/${repositoryId}/${hash}`;
 }
 
-/** The same for an apply's report of a value, in which a long number is a string, as for a plan's or a reading's. */
+/** The same for an apply's report of a value, in which a long number is a string, as for a plan's or a state's. */
 function markedText(json: string): string {
   return `withheld/1:${canonicalJson(parseExactJson(json, (digits) => digits))}`;
 }
@@ -64,8 +70,8 @@ function sealValues(exported: readonly [name: string, json: string][], sealing: 
   return { ok: true, value: Object.fromEntries(sealed) };
 }
 
-/** A reading as the server may see it. */
-export function sealReading(live: LiveOutputs, links: Links, sealing: Sealing): Outcome {
+/** A state's outputs as the server may see them. */
+export function sealStateOutputs(live: LiveOutputs, links: Links, sealing: Sealing): Checked<Sealed<StateOutputs>> {
   const { exported } = links;
   const all = Object.entries(live).map(([name, { json, sensitive }]) => {
     return { name, json, sensitive: sensitive || holdsSecret(json, sealing) };
@@ -75,12 +81,12 @@ export function sealReading(live: LiveOutputs, links: Links, sealing: Sealing): 
     passed.map(({ name, json }) => [name, json]),
     sealing,
   );
-  if (!values.ok) return { kind: "failed", problems: values.problems };
+  if (!values.ok) return values;
   const outputs = all.map(({ name, json, sensitive }) => {
     const names = sensitive ? null : namesIn(links, name, json);
     return [name, { hash: hashOf(json, sealing), sensitive, names }];
   });
-  return { kind: "read", outputs: Object.fromEntries(outputs), values: values.value };
+  return { ok: true, value: { outputs: Object.fromEntries(outputs), values: values.value } };
 }
 
 /** A plan's outputs as the server may see them. */
@@ -88,7 +94,7 @@ export function sealEffects(
   { present, changed, ...effects }: OutputEffects,
   { exported }: Links,
   sealing: Sealing,
-): Checked<{ outputs: PlannedOutputs; values: SealedValues }> {
+): Checked<Sealed<PlannedOutputs>> {
   const valued = Object.entries(effects.values);
   const secret = valued.filter(([, json]) => holdsSecret(json, sealing)).map(([name]) => name);
   const sensitive = present.filter((name) => effects.sensitive.includes(name) || secret.includes(name));

@@ -3,31 +3,32 @@ import { isBelow } from "../../src/config/repository/patterns.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import { plural } from "../../src/domain/text/text.ts";
+import type { Driver } from "../drivers/driver.ts";
 import type { RunLog } from "../run-log.ts";
 import { type Clone, type Destination, prepareClone, writeClone } from "../checkout/git-clone.ts";
 import type { GitRepository } from "../checkout/git-repository.ts";
 import { hasOnlyRemoteProviders } from "../providers/remote-providers.ts";
-import type { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { copySparsely, graft, sparseFiles } from "../checkout/sparse-copy.ts";
-import type { Facilities, Run } from "../runs/run.ts";
-
-const DONE = { ok: true, value: undefined } as const;
+import { extendSnapshot, type Snapshot, takeSnapshot } from "../bundle/snapshot.ts";
+import type { WorkerContext } from "./context.ts";
+import { give, NEXT, type Step, type StepResult } from "./step.ts";
 
 /** Terragrunt, an engine or a wrapper may write anywhere, and only bubblewrap can show one directory in another. */
-async function maySpare({ kind, settings }: Stack, { sandbox, supplies }: Facilities): Promise<boolean> {
+async function mayShare({
+  stack: { kind, settings },
+  services: { sandbox, toolsets },
+}: WorkerContext): Promise<boolean> {
   const { binary, engine, source } = settings;
   const isPlain = kind === "module" && engine === undefined && source === null;
   // A data directory of the stack's choosing may lie outside its own.
   if (settings.envValues?.TF_DATA_DIR !== undefined) return false;
   if (sandbox.kind !== "bubblewrap" || !isPlain) return false;
-  return (binary === "tofu" || binary === "terraform") && !(await supplies.isWrapped(binary));
+  return (binary === "tofu" || binary === "terraform") && !(await toolsets.isWrapped(binary));
 }
 
 function withClone(
-  stack: Stack,
-  { remote, modules, interruption: { signal } }: Run,
-  { git }: Facilities,
+  { stack, run: { remote, modules, signal }, services: { git } }: WorkerContext,
   work: (clone: Clone) => Promise<Checked<void>>,
 ): Promise<Checked<void>> {
   const prepared = async (repository: GitRepository): Promise<Checked<void>> => {
@@ -57,52 +58,54 @@ function logGaps({ absent, omitted }: Clone, log: RunLog): void {
   }
 }
 
-/**
- * Every run sees the whole tree. An apply gets its own copy of it all. So does any other, unless it can write nothing
- * but its stack's directory: then it reads the rest from a shared checkout, until `completeCopy`.
- */
-export async function checkOut(
-  { stack, phase }: { stack: Stack; phase: "plan" | "apply" },
-  directory: RunDirectory,
-  run: Run,
-  facilities: Facilities,
-): Promise<Checked<void>> {
+async function writeCheckout(context: WorkerContext, shares: boolean): Promise<StepResult<object>> {
+  const { stack, directory, run, services } = context;
   const { base, head } = stack.code;
   run.log.write(`Checking out ${head === null ? base : `${head} merged onto ${base}`}`);
-  const { signal } = run.interruption;
   const { tree } = directory.paths;
-  const { trees } = facilities;
-  const spares = phase === "plan" && (await maySpare(stack, facilities));
-  const checkout = await withClone(stack, run, facilities, async (clone) => {
+  const { trees } = services;
+  const checkout = await withClone(context, async (clone) => {
     logGaps(clone, run.log);
-    const files = spares ? ownFiles(stack, clone) : undefined;
+    const files = shares ? ownFiles(stack, clone) : undefined;
     if (files === undefined) return writeClone(clone, destinationIn(directory.paths), trees.packs);
     const loan = await trees.borrow(run.remote.id, clone);
     if (!loan.ok) return loan;
     directory.share({ loan: loan.value, own: join(tree, stack.path) });
     await copySparsely(files, loan.value.path, tree);
-    return DONE;
+    return { ok: true, value: undefined };
   });
-  return checkout.ok ? facilities.packages.add(stack, tree, run.log, signal) : checkout;
+  return checkout.ok ? NEXT : checkout;
 }
 
-/** After `init`: makes a sparse copy whole if a provider might write elsewhere in it. True when it did. */
-export async function completeCopy(
-  stack: Stack,
-  directory: RunDirectory,
-  run: Run,
-  facilities: Facilities,
-): Promise<boolean> {
+/**
+ * Every run sees the whole tree. One that can write nothing but its stack's directory gets a copy of that alone, and
+ * reads the rest from a shared checkout, until `completeCheckout`.
+ */
+export const checkOut: Step<WorkerContext, object> = async (context) => writeCheckout(context, await mayShare(context));
+
+/** An apply always gets its own copy of the whole tree. */
+export const checkOutForApply: Step<WorkerContext, object> = (context) => writeCheckout(context, false);
+
+/** The files before the plan, so that the bundle can hold what it wrote. Null for a preview, which has no bundle. */
+export type Before = { snapshot: Snapshot | null };
+
+/** After `openDriver`, since handing the files to the sandbox's user changes their stamps. */
+export const snapshotFiles: Step<WorkerContext & { preview: boolean; driver: Driver }, Before> = async ({
+  directory,
+  preview,
+}) => give({ snapshot: preview ? null : await takeSnapshot(directory.paths) });
+
+/** After `init`: copies the rest of a shared checkout, if a provider might write there. */
+export const completeCheckout: Step<WorkerContext & Before, Before> = async (context) => {
+  const { stack, directory, run, services, snapshot } = context;
   const { paths, sharing } = directory;
-  if (sharing === undefined || (await hasOnlyRemoteProviders(paths))) return false;
+  if (sharing === undefined || (await hasOnlyRemoteProviders(paths))) return give({ snapshot });
   run.log.write("Copying the rest of the repository, since a provider may write there");
   const whole = join(paths.control, "whole");
   const destination = { ...destinationIn(paths), tree: whole, finalTree: paths.tree };
-  const checkout = await withClone(stack, run, facilities, (clone) =>
-    writeClone(clone, destination, facilities.trees.packs),
-  );
+  const checkout = await withClone(context, (clone) => writeClone(clone, destination, services.trees.packs));
   if (!checkout.ok) throw new Error("The tree could not be checked out a second time.");
   await graft(whole, paths.tree, sharing.own);
   directory.share(undefined);
-  return true;
-}
+  return give({ snapshot: snapshot && (await extendSnapshot(snapshot, paths, stack.path)) });
+};

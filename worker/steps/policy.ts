@@ -1,35 +1,49 @@
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
-import type { Stack } from "../../src/domain/stacks/stack.ts";
-import { checkoutTree } from "../../src/discovery/git/tree.ts";
-import { collect } from "../policy/collect.ts";
+import type { Plan } from "../drivers/driver.ts";
 import { evaluate } from "../policy/evaluate.ts";
 import { onlyErrors } from "../policy/report.ts";
-import type { Facilities, Run } from "../runs/run.ts";
+import type { Context } from "./context.ts";
+import { give, type Step } from "./step.ts";
+import type { TrustedFiles } from "./trusted-files.ts";
 
-/** The policies come from git's objects, never from the checkout, which is the pull request's. */
-export async function judgePlan(
-  { rules: { policies }, code }: Stack,
-  json: string,
-  { remote, redactor, log, interruption: { signal } }: Run,
-  { git, host, sandbox, keys }: Facilities,
-): Promise<PolicyResult | null> {
-  if (policies === null) return null;
-  const commit = policies.commit ?? code.rules;
-  log.write(`Evaluating the policies of ${commit}: ${policies.paths.join(", ")}`);
-  const collected = await git.use(remote, signal, async (repository) => {
-    await repository.fetch([commit]);
-    const tree = await checkoutTree(repository, commit);
-    return tree.ok ? { ...tree, value: await collect(tree.value, policies.paths) } : tree;
-  });
-  if (!collected.ok) return onlyErrors(...collected.problems.map(({ summary }) => summary));
-  const site = { host, sandbox, keys, log, redactor, onErrorDetails: (text: string) => log.write(text) };
-  const result = await evaluate(collected.value, json, site, signal);
+export interface Evaluated {
+  /** Null when the stack has no policies, or Terragrunt skipped it. */
+  policy: PolicyResult | null;
+  /** What conftest said if it failed, with sensitive values redacted. */
+  policyErrorDetails: string;
+}
+
+/** A denial does not stop the run: the plan is published with it, and the rules then block its apply. */
+export const evaluatePolicies: Step<Context & { trusted: TrustedFiles; plan: Plan }, Evaluated> = async ({
+  stack: {
+    rules: { policies },
+  },
+  run: { log, redactor, signal },
+  services: { host, sandbox, keys },
+  trusted,
+  plan,
+}) => {
+  let policyErrorDetails = "";
+  if (policies === null || plan.skipped !== undefined) return give({ policy: null, policyErrorDetails });
+  const collected = await trusted.collectPolicies(policies);
+  if (!collected.ok)
+    return give({ policy: onlyErrors(...collected.problems.map(({ summary }) => summary)), policyErrorDetails });
+  function onErrorDetails(details: string): void {
+    policyErrorDetails = details;
+    log.write(details);
+  }
+  const policy = await evaluate(
+    collected.value,
+    plan.json,
+    { host, sandbox, keys, log, redactor, onErrorDetails },
+    signal,
+  );
   const lines = [
-    `Policy rules passed: ${result.passed}`,
-    ...result.denials.map((message) => `Denied: ${message}`),
-    ...result.warnings.map((message) => `Warning: ${message}`),
-    ...result.errors.map((message) => `Not evaluated: ${message}`),
+    `Policy rules passed: ${policy.passed}`,
+    ...policy.denials.map((message) => `Denied: ${message}`),
+    ...policy.warnings.map((message) => `Warning: ${message}`),
+    ...policy.errors.map((message) => `Not evaluated: ${message}`),
   ];
   log.write(lines.join("\n"));
-  return result;
-}
+  return give({ policy, policyErrorDetails });
+};

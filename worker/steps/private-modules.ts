@@ -1,6 +1,5 @@
 import type { SshSource } from "../../src/config/operator/ssh-fields.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
-import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Fetching } from "../drivers/driver.ts";
 import { faultName } from "../faults.ts";
 import { fetchingEnvironment } from "../modules/environment.ts";
@@ -9,16 +8,16 @@ import { type DeployKey, type SshRelay, startSshRelay } from "../modules/ssh-rel
 import { workingPath } from "../packages/root.ts";
 import type { Wanted } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
-import type { RunDirectory } from "../run-directory/run-directory.ts";
-import type { Facilities, Run } from "../runs/run.ts";
+import type { WorkerContext } from "./context.ts";
+import { give, type Step } from "./step.ts";
 
 /** Undefined when the stack is granted no deploy key. */
-async function openSshRelay(
-  stack: Stack,
-  { paths }: RunDirectory,
-  { remote, redactor, interruption: { signal } }: Run,
-  { host, secrets }: Facilities,
-): Promise<SshRelay | undefined> {
+async function openSshRelay({
+  stack,
+  directory: { paths },
+  run: { remote, redactor, signal },
+  services: { host, secrets },
+}: WorkerContext): Promise<SshRelay | undefined> {
   function wanted({ key, knownHosts }: SshSource): Wanted {
     const settings = { ...stack.settings, env: { key, knownHosts }, planEnv: {}, secretVars: {} };
     return { repository: remote, stack: { ...stack, settings }, phase: "plan", forSsh: true };
@@ -35,16 +34,17 @@ async function openSshRelay(
   return startSshRelay({ sources, keyFor, directory: paths.control, path: host.environment.PATH ?? "" });
 }
 
-/** Opens the ways to private modules for the step alone, and then shares the providers that the step installed. */
-export function fetchingFor(stack: Stack, directory: RunDirectory, run: Run, facilities: Facilities): Fetching {
-  return async (step) => {
+/** The `fetching` opens the ways to private modules for one download, and then shares the providers that it installed. */
+export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = async (context) => {
+  const { stack, directory, run, services } = context;
+  const fetching: Fetching = async (fetch) => {
     const proxy = await startModuleProxy(run.modules ?? { gitUrl: run.remote.cloneUrl, repositories: [], token: "" });
     let relay: SshRelay | undefined;
     let result;
     try {
-      relay = await openSshRelay(stack, directory, run, facilities);
+      relay = await openSshRelay(context);
       run.redactor.add(...proxy.secrets, ...(relay?.secrets ?? []));
-      result = await step(fetchingEnvironment([...proxy.rewrites, ...(relay?.rewrites ?? [])]));
+      result = await fetch(fetchingEnvironment([...proxy.rewrites, ...(relay?.rewrites ?? [])]));
     } finally {
       await Promise.all([proxy.close(), relay?.close()]);
     }
@@ -55,9 +55,10 @@ export function fetchingFor(stack: Stack, directory: RunDirectory, run: Run, fac
       const causes = relay?.problems() ?? [];
       return causes.length > 0 ? { ...result, problems: causes } : result;
     }
-    await facilities.providers?.promote(directory.paths, workingPath(stack)).catch((fault: unknown) => {
+    await services.providers?.promote(directory.paths, workingPath(stack)).catch((fault: unknown) => {
       run.log.write(`The providers could not be added to plugin_cache_dir: ${faultName(fault)}`);
     });
     return result;
   };
-}
+  return give({ fetching });
+};

@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
-import type { Stack } from "../../src/domain/stacks/stack.ts";
-import type { RunDirectory } from "../run-directory/run-directory.ts";
-import { RUNS_ROOT } from "../run-directory/run-paths.ts";
+import type { Bundle } from "../bundle/bundle.ts";
+import { randomRunName, RUNS_ROOT } from "../run-directory/run-paths.ts";
 import { stableName, takeName } from "../run-directory/stable-path.ts";
-import type { Facilities, Run } from "../runs/run.ts";
+import type { WorkerContext, WorkerStop } from "./context.ts";
+import { NEXT, type Step } from "./step.ts";
 
 const BUSY: Outcome = {
   kind: "retry",
@@ -22,25 +22,34 @@ const OCCUPIED: Outcome = {
   },
 };
 
-/**
- * Before the checkout: gives the run its stack's path, or for an apply the one that was `planned` in. An outcome ends
- * the run.
- */
-export async function takePath(
-  { stack, planned }: { stack: Stack; planned?: string },
-  directory: RunDirectory,
-  { remote, log, interruption: { signal } }: Run,
-  { sandbox, leftovers }: Facilities,
-): Promise<Outcome | undefined> {
-  const name = planned ?? stableName(remote, stack);
-  const found = await takeName(name, directory, { stack, sandbox, leftovers, log, signal });
-  if (found === "taken") return undefined;
-  if (found === "in-use") return BUSY;
-  if (planned !== undefined) return OCCUPIED;
-  // Refusing would let any user of the machine block a stack for good. What the other path changes shows in the plan.
-  log.write(
-    `Another user of this machine has taken ${join(RUNS_ROOT, name)}, so this run has another absolute path than ` +
-      "the stack's others. Ask an operator to remove it.",
-  );
-  return undefined;
+function take(name: string, { stack, directory, run, services }: WorkerContext): ReturnType<typeof takeName> {
+  const { sandbox, leftovers } = services;
+  return takeName(name, directory, { stack, sandbox, leftovers, log: run.log, signal: run.signal });
 }
+
+/** Before the checkout: moves the run to the absolute path that all of its stack's runs have. */
+export const takePath: Step<WorkerContext, object, WorkerStop> = async (context) => {
+  const name = stableName(context.run.remote, context.stack);
+  const found = await take(name, context);
+  if (found === "in-use") return { ok: false, outcome: BUSY };
+  // Refusing would let any user of the machine block a stack for good. What the other path changes shows in the plan.
+  if (found === "foreign") {
+    context.run.log.write(
+      `Another user of this machine has taken ${join(RUNS_ROOT, name)}, so this run has another absolute path than ` +
+        "the stack's others. Ask an operator to remove it.",
+    );
+  }
+  return NEXT;
+};
+
+/** An apply must run at the path where its plan was made. */
+export const takePlannedPath: Step<WorkerContext & { bundle: Bundle }, object, WorkerStop> = async (context) => {
+  const found = await take(context.bundle.manifest.directory, context);
+  return found === "taken" ? NEXT : { ok: false, outcome: found === "in-use" ? BUSY : OCCUPIED };
+};
+
+/** Lets the stack's other runs have its path, while this one goes on without its checkout. */
+export const releasePath: Step<WorkerContext, object> = async ({ directory }) => {
+  await directory.moveTo(randomRunName());
+  return NEXT;
+};

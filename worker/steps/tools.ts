@@ -1,28 +1,36 @@
-import type { Stack } from "../../src/domain/stacks/stack.ts";
-import type { Attempt } from "../drivers/driver.ts";
-import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
+import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
+import type { LastApply } from "../../src/domain/states/lineage.ts";
+import { asPlanned } from "../drivers/binary-choice/programs-note.ts";
 import type { ToolsetRequest } from "../engines/toolset-builder.ts";
 import type { Toolset } from "../engines/toolset.ts";
-import { readBlobs } from "../../src/discovery/git/git-objects.ts";
-import type { RunPaths } from "../run-directory/run-paths.ts";
-import type { Facilities, Run } from "../runs/run.ts";
+import type { Context } from "./context.ts";
+import { give, type Step, type StepResult } from "./step.ts";
+import type { TrustedFiles } from "./trusted-files.ts";
 
-/** `recorded` is the engine that made the plan which is to be applied. */
-export function equip(
-  { stack, ...past }: { stack: Stack } & Pick<ToolsetRequest, "recorded" | "lastApply">,
-  paths: RunPaths,
-  { remote, log, interruption: { signal } }: Run,
-  { supplies, git }: Facilities,
-): Promise<Attempt<Toolset>> {
-  const readTrusted = (path: string): Promise<Buffer | undefined> =>
-    git.use(remote, signal, async (repository) => {
-      await repository.fetch([stack.code.rules]);
-      const tree = await repository.list(stack.code.rules);
-      const entry = tree.ok ? tree.value.get(path) : undefined;
-      const isPlain = entry?.kind === "file" || entry?.kind === "executable";
-      if (!isPlain || entry.size > MAX_COMMITTED_ENGINE_BYTES) return undefined;
-      return (await readBlobs(repository.git, [entry.hash]))[0];
-    });
-  const say = (line: string): void => log.write(line);
-  return supplies.build({ stack, paths, ...past, github: remote.cloneUrl, readTrusted, say, signal });
+type Needs = Context & { trusted: TrustedFiles };
+type Gives = { tools: Toolset };
+
+async function find(
+  { directory: { paths }, run: { onNotice, signal }, services, trusted: { readEngine, github } }: Needs,
+  wanted: Pick<ToolsetRequest, "stack" | "recorded" | "lastApply">,
+): Promise<StepResult<Gives>> {
+  const tools = await services.toolsets.build({
+    ...wanted,
+    paths,
+    github,
+    readTrusted: readEngine,
+    say: onNotice,
+    signal,
+  });
+  return tools.ok ? give({ tools: tools.value }) : tools;
 }
+
+/** Finds or downloads the binary, Terragrunt and the engine. A stack that names no binary keeps its last apply's. */
+export const findTools: Step<Needs & { lastApply?: LastApply | undefined }, Gives> = (state) =>
+  find(state, { stack: state.stack, lastApply: state.lastApply });
+
+/** After the bundle is restored: the very releases and `engine` that made the plan. */
+export const findPlannedTools: Step<Needs & { engine?: EngineUsed | undefined }, Gives> = async (state) => {
+  const settings = await asPlanned(state.stack.settings, state.directory.paths);
+  return find(state, { stack: { ...state.stack, settings }, recorded: state.engine });
+};

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, it } from "vitest";
 import { parseOutputs, targetNames } from "../../../worker/drivers/state/outputs.ts";
-import { MAX_EXPORTED_BYTES, sealReading, unsealGiven } from "../../../worker/runs/sealed-outputs.ts";
+import { MAX_EXPORTED_BYTES, sealStateOutputs, unsealGiven } from "../../../worker/runs/sealed-outputs.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { noLinks } from "../../support/samples.ts";
 
@@ -9,20 +9,20 @@ const sealing = { keys: [randomBytes(32)], repositoryId: 1, redactor: new Redact
 
 function read(value: string) {
   const live = parseOutputs(`{"a": {"sensitive": false, "value": ${value}}}`);
-  return sealReading(live, { ...noLinks(), exported: ["a"] }, sealing);
+  return sealStateOutputs(live, { ...noLinks(), exported: ["a"] }, sealing);
 }
 
 it("hashes values by every digit, and not by the order of keys", () => {
-  const hash = (value: string) => read(value).outputs.a.hash;
+  const hash = (value: string) => read(value).value.outputs.a.hash;
   expect(hash('{"x": 1, "y": [2]}')).toBe(hash('{"y":[2],"x":1}'));
   expect(new Set(["9007199254740993", "9007199254740992", '"9007199254740993"'].map(hash)).size).toBe(3);
 });
 
 it("opens a value only in its repository and under its hash", () => {
-  const [[hash, sealed]] = Object.entries(read("9007199254740993").values);
+  const [[hash, sealed]] = Object.entries(read("9007199254740993").value.values);
   expect(unsealGiven({ v: { hash, sealed } }, sealing)).toEqual({ ok: true, value: { v: "9007199254740993" } });
   expect(unsealGiven({ v: { hash, sealed } }, { ...sealing, repositoryId: 2 }).ok).toBe(false);
-  expect(unsealGiven({ v: { hash: read("1").outputs.a.hash, sealed } }, sealing).ok).toBe(false);
+  expect(unsealGiven({ v: { hash: read("1").value.outputs.a.hash, sealed } }, sealing).ok).toBe(false);
 });
 
 it("refuses to pass on more than the limit", () => {

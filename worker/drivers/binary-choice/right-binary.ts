@@ -7,7 +7,7 @@ import { causeOf, switched } from "../../engines/choose-binary.ts";
 import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
 import { isBehind, meetsRequired, pinRemedy } from "../../engines/version-requirement.ts";
 import type { Commands } from "../commands/commands.ts";
-import type { Attempt, Plan, Refusal } from "../driver.ts";
+import type { Plan, Refusal } from "../driver.ts";
 import { lastWriter } from "./last-writer.ts";
 import { notePrograms } from "./programs-note.ts";
 import { withNeededRelease } from "./required-version.ts";
@@ -42,9 +42,10 @@ function forRelease(release: string, { product, number }: Version, wanted: Setti
   return { ...refusal(summary, pinRemedy(product, release)), replanWith: { ...wanted, binaryVersion: release } };
 }
 
+/** Without a `plan`, planning failed. */
 async function objection(
   commands: Commands,
-  planned: Attempt<Plan>,
+  plan: Plan | undefined,
   signal: AbortSignal,
 ): Promise<Refusal | undefined> {
   const { version } = commands;
@@ -54,13 +55,13 @@ async function objection(
   if (!inDoubt && !hasRange) return undefined;
   const writer = await lastWriter(
     commands,
-    { planned: planned.ok, needs: { binary: inDoubt, release: hasRange } },
+    { planned: plan !== undefined, needs: { binary: inDoubt, release: hasRange } },
     signal,
   );
   if (writer.kind === "none") return undefined;
   if (writer.kind === "unknown") {
     // Without changes there is no apply, and so no write.
-    return inDoubt && version.product === "tofu" && planned.ok && planned.value.hasChanges ? UNKNOWN_WRITER : undefined;
+    return inDoubt && version.product === "tofu" && plan?.hasChanges ? UNKNOWN_WRITER : undefined;
   }
   if (writer.binary !== version.product) return inDoubt ? forWriter(writer.binary, version.product, wanted) : undefined;
   return hasRange && writer.release !== undefined ? forRelease(writer.release, version, wanted) : undefined;
@@ -70,16 +71,17 @@ async function objection(
  * Holds a plan's binary and release to the state, and notes them for the apply. A plan writes no state, so the wrong
  * binary has done no harm by now, and the plan file tells for free that most states need no look.
  */
-export async function withRightBinary(
-  commands: Commands,
-  planned: Attempt<Plan>,
-  signal: AbortSignal,
-): Promise<Attempt<Plan>> {
+export async function checkBinary(commands: Commands, plan: Plan, signal: AbortSignal): Promise<Refusal | undefined> {
   const { paths, tools } = commands.session.site;
-  if (planned.ok ? planned.value.skipped !== undefined : signal.aborted) return planned;
-  const result = planned.ok ? planned : withNeededRelease(commands, planned);
-  const refused = await objection(commands, result, signal);
-  if (refused !== undefined) return refused;
-  if (result.ok) notePrograms(paths, tools.choice.settings);
-  return result;
+  const refused = await objection(commands, plan, signal);
+  if (refused === undefined) notePrograms(paths, tools.choice.settings);
+  return refused;
+}
+
+/** When the wrong binary or release is why `init`, `plan` or `show` failed, says so in place of its errors. */
+export async function explainFailure(commands: Commands, failure: Refusal, signal: AbortSignal): Promise<Refusal> {
+  if (signal.aborted) return failure;
+  // First, since looking at the state may fail too, and replace the session's last errors.
+  const explained = withNeededRelease(commands, failure);
+  return (await objection(commands, undefined, signal)) ?? explained;
 }

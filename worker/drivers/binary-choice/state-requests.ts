@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import type { StateRequest } from "./get-state.ts";
 
 type Config = Readonly<Record<string, unknown>>;

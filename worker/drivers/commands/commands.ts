@@ -3,7 +3,7 @@ import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
 import { supports, type Version } from "../../engines/binary.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
-import type { Variables } from "../driver.ts";
+import type { Site, Variables } from "../site.ts";
 import {
   isHosted,
   isRemoteRun,
@@ -17,7 +17,6 @@ import { unpinnedProviders } from "../errors/lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
 import type { PlanJson } from "../plan/plan-json.ts";
 import { exitedWith, type Result, Session } from "./session.ts";
-import type { Site } from "../site.ts";
 import { checkBackend, initialisedBackend } from "../state/state-location.ts";
 import { readPlan } from "../plan/summary.ts";
 import { outputFiles } from "./transcript.ts";

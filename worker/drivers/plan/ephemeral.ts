@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { supports, type Version } from "../../engines/binary.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import { canonicalJson } from "./exact-json.ts";
 import { readNote, writeNote } from "./note.ts";
 import type { PlanJson } from "./plan-json.ts";

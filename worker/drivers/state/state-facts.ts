@@ -80,7 +80,7 @@ export async function factsInPlan(planFile: string): Promise<StateFacts | undefi
 
 /** Of the state as the backend has it now. */
 export async function pulledFacts(driver: Driver, signal: AbortSignal): Promise<StateFacts | undefined> {
-  const json = await driver.pullState(signal);
+  const json = await driver.commands.pullState(signal);
   return json === undefined ? undefined : factsOf(json);
 }
 

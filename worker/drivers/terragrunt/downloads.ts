@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { z } from "zod";
 import { isWithin } from "../../run-directory/run-paths.ts";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import { render } from "./render.ts";
 import { holderOf, type UnitFiles } from "./unit-files.ts";
 import type { UnitRun } from "./unit-run.ts";

@@ -4,7 +4,7 @@ import { copyProgram, writeCommand } from "../../engines/built-programs.ts";
 import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import { exitedWith, type Result } from "../commands/session.ts";
 import { type Orders, Report, type Task } from "./supervisor/protocol.ts";
 

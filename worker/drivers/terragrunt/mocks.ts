@@ -4,7 +4,7 @@ import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { type Keyring, sign, verify } from "../../../src/config/environment/keyring.ts";
 import { isWithin } from "../../run-directory/run-paths.ts";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import { canonicalJson, isObject } from "../plan/exact-json.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
 import type { Dependency } from "./dependencies.ts";

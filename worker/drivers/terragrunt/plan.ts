@@ -1,12 +1,10 @@
 import { join } from "node:path";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { readLock } from "../../providers/lock-file.ts";
-import { REWRITTEN, stampOfFiles } from "../plan/configuration-stamp.ts";
+import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
-import type { Attempt, Plan, PlanOptions, Refusal, Variables } from "../driver.ts";
-import { ephemeralVariables, noteEphemeral } from "../plan/ephemeral.ts";
-import { outputEffects } from "../state/outputs.ts";
-import { hasChanges, readPlan, summarisePlan } from "../plan/summary.ts";
+import type { Attempt, PlanFile, PlanOptions, Refusal } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import { dependenciesOf } from "./dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
@@ -181,48 +179,31 @@ async function make(
   return { ok: true, value: { report, call, ...judged.value, actions, redirected, isRewritten } };
 }
 
-function skippedPlan({ site }: UnitRun, skipped: string, { keys }: PlanOptions): Attempt<Plan> {
-  site.log.write(`Skipped: ${skipped}`);
-  const json = JSON.stringify({ format_version: "1.2", planned_values: {} });
-  const empty = readPlan(json);
-  if (!empty.ok) return empty;
-  const contents = summarisePlan(empty.value, keys, site.redactor);
-  const outputs = outputEffects(empty.value);
-  return { ok: true, value: { ...contents, hasChanges: false, outputs, mocked: [], skipped, json } };
-}
-
-export async function planUnit(unitRun: UnitRun, options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-  const { commands, site } = unitRun;
+export async function planUnit(
+  unitRun: UnitRun,
+  options: PlanOptions,
+  signal: AbortSignal,
+): Promise<Attempt<PlanFile>> {
   const made = await options.fetching((access) => make(unitRun, options, access, signal));
   if (!made.ok) return made;
-  if ("skipped" in made.value) return skippedPlan(unitRun, made.value.skipped, options);
-  const { report, call, mocked, used, actions, redirected, isRewritten } = made.value;
-  commands.alsoGive(report.variables.flags);
-  const shown = await commands.show(signal);
-  if (await isRewritten()) return refusal(REWRITTEN);
-  if (!shown.ok) return shown;
-  const ephemeral = ephemeralVariables(shown.value, commands.version);
-  noteEphemeral(site.paths, ephemeral);
-  const inputs = Object.entries(call.environment).filter(
-    ([name]) => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7)),
-  );
-  notePlan(site.paths, {
-    directory: call.directory,
-    variables: report.variables,
-    inputs: Object.fromEntries(inputs),
+  if ("skipped" in made.value) return { ok: true, value: made.value };
+  const {
+    report: { variables },
+    call,
+    mocked,
     used,
     actions,
     redirected,
-  });
-  const contents = summarisePlan(shown.value, options.keys, site.redactor);
-  return {
-    ok: true,
-    value: {
-      ...contents,
-      hasChanges: hasChanges(call.code === 2, contents, shown.value),
-      outputs: outputEffects(shown.value),
-      mocked,
-      json: shown.value.json,
-    },
-  };
+    isRewritten,
+  } = made.value;
+  unitRun.commands.alsoGive(variables.flags);
+  function noteForApply(ephemeral: readonly string[]): void {
+    const inputs = Object.fromEntries(
+      Object.entries(call.environment).filter(
+        ([name]) => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7)),
+      ),
+    );
+    notePlan(unitRun.site.paths, { directory: call.directory, variables, inputs, used, actions, redirected });
+  }
+  return { ok: true, value: { exitedWith2: call.code === 2, mocked, isRewritten, noteForApply } };
 }

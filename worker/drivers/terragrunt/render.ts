@@ -4,7 +4,7 @@ import type { z } from "zod";
 import { onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside } from "../../run-directory/untrusted.ts";
 import { MAX_JSON_BYTES } from "../commands/commands.ts";
-import type { Variables } from "../driver.ts";
+import type { Variables } from "../site.ts";
 import type { Launcher } from "./launcher.ts";
 
 export interface Evaluation {

@@ -1,15 +1,12 @@
 import type { Checked } from "../../../src/domain/text/problem.ts";
 import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { versionLabel } from "../../engines/binary.ts";
-import type { ApplyOutcome } from "../commands/apply-outcome.ts";
 import { Commands } from "../commands/commands.ts";
-import type { Attempt, Driver, Fetching, Plan, PlanOptions } from "../driver.ts";
+import type { Attempt, Driver, Fetching, PlanFile, PlanOptions, PreparedApply } from "../driver.ts";
 import type { LiveOutputs } from "../state/outputs.ts";
 import { withNeededRelease } from "../binary-choice/required-version.ts";
-import { withRightBinary } from "../binary-choice/right-binary.ts";
 import type { Site } from "../site.ts";
-import type { PlanContents } from "../plan/summary.ts";
-import { applyUnit, prepareUnit, type Prepared } from "./apply.ts";
+import { applyUnit, prepareUnit } from "./apply.ts";
 import { Launcher } from "./launcher.ts";
 import { planUnit } from "./plan.ts";
 import { listWorkspaces, readUnit } from "./read.ts";
@@ -18,7 +15,6 @@ import { UnitRun } from "./unit-run.ts";
 /** Drives one Terragrunt unit. */
 export class TerragruntUnit implements Driver {
   readonly #unitRun: UnitRun;
-  #prepared: Prepared | undefined;
 
   private constructor(unitRun: UnitRun) {
     this.#unitRun = unitRun;
@@ -41,13 +37,13 @@ export class TerragruntUnit implements Driver {
     return `${versionLabel(commands.version)} and terragrunt ${launcher.version}`;
   }
 
-  get workingPath(): string {
-    const { launcher, site } = this.#unitRun;
-    return this.#prepared === undefined ? site.stackPath : launcher.pathOf(this.#prepared.task.directory);
+  /** Terragrunt runs `init` itself, in the same command as the plan. */
+  async init(): Promise<Attempt<void>> {
+    return { ok: true, value: undefined };
   }
 
-  async plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<Plan>> {
-    return withRightBinary(this.commands, await planUnit(this.#unitRun, options, signal), signal);
+  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<PlanFile>> {
+    return planUnit(this.#unitRun, options, signal);
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
@@ -59,19 +55,11 @@ export class TerragruntUnit implements Driver {
     return listWorkspaces(this.#unitRun, fetching, signal);
   }
 
-  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PlanContents>> {
+  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PreparedApply>> {
     const prepared = await prepareUnit(this.#unitRun, keys, signal);
     if (!prepared.ok) return prepared;
-    this.#prepared = prepared.value;
-    return { ok: true, value: prepared.value.contents };
-  }
-
-  apply(signal: AbortSignal): Promise<ApplyOutcome> {
-    if (this.#prepared === undefined) throw new Error("The apply was not prepared.");
-    return applyUnit(this.#unitRun, this.#prepared, signal);
-  }
-
-  pullState(signal: AbortSignal): Promise<string | undefined> {
-    return this.#unitRun.commands.pullState(signal);
+    const { contents, task } = prepared.value;
+    const apply: PreparedApply["apply"] = (applySignal) => applyUnit(this.#unitRun, prepared.value, applySignal);
+    return { ok: true, value: { contents, workingPath: this.#unitRun.launcher.pathOf(task.directory), apply } };
   }
 }

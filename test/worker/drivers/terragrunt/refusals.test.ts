@@ -1,8 +1,12 @@
+import { randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { readOperatorSettings } from "../../../../src/config/operator/operator.ts";
-import { dryRun } from "../../../../worker/jobs/dry-run.ts";
+import { runOnCopy } from "../../../../worker/dry-run/run-on-copy.ts";
+import { DRY_PLAN } from "../../../../worker/jobs/dry-run.ts";
+import { Redactor } from "../../../../worker/secrets/redactor.ts";
+import { sampleStack } from "../../../support/samples.ts";
 import { scratch, SETTINGS, writeFiles } from "../../support/bench.ts";
 
 const SOURCE = 'terraform { source = "../modules//app" }\n';
@@ -16,8 +20,15 @@ async function planOnALaptop(files: Record<string, string>, environment = {}) {
   const providerMirror = { kind: "directory", path: process.env.PLANLOCK_TEST_MIRROR };
   const operator = { ...(await readOperatorSettings(undefined)).value, providerMirror };
   const host = { kind: "laptop", environment: { ...process.env, TG_ALL: "true", ...environment }, operator };
-  const stack = { path: "app", kind: "terragrunt", generatedBy: null, settings: SETTINGS };
-  return dryRun({ host, root, files: Object.keys(all), stack, onErrorDetails() {} }, new AbortController().signal);
+  return runOnCopy(DRY_PLAN.run, {
+    host,
+    workingTree: { root, files: Object.keys(all), tree: {} },
+    stack: sampleStack("app", 0, { kind: "terragrunt", settings: SETTINGS }),
+    inputs: {},
+    sealing: { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor(), withheld: [] },
+    signal: new AbortController().signal,
+    onNotice() {},
+  });
 }
 
 it.each([

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Variables } from "../../driver.ts";
+import type { Variables } from "../../site.ts";
 
 /** What a plan was given beside its environment, which its apply is given again. */
 export const PlanVariables = z.object({

@@ -1,0 +1,16 @@
+import { explainFailure } from "../drivers/binary-choice/right-binary.ts";
+import type { Driver, Fetching, PlanFile } from "../drivers/driver.ts";
+import type { Context } from "./context.ts";
+import { give, type Step } from "./step.ts";
+
+/** Writes the plan file. A removed stack is planned as a destroy. */
+export const plan: Step<Context & { driver: Driver; fetching: Fetching }, { planFile: PlanFile }> = async ({
+  stack,
+  run: { signal },
+  services: { keys },
+  driver,
+  fetching,
+}) => {
+  const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
+  return planned.ok ? give({ planFile: planned.value }) : explainFailure(driver.commands, planned, signal);
+};

@@ -7,7 +7,7 @@ import { parseConfig } from "../config/repository/repository.ts";
 import type { Checked } from "../domain/text/problem.ts";
 import { plural, printable } from "../domain/text/text.ts";
 import { printNotes, printProblems } from "./problems.ts";
-import { readYamlFile } from "./yaml-file.ts";
+import { readYamlFile } from "../config/yaml/yaml-file.ts";
 
 export async function runValidate({ file, cwd }: { file?: string; cwd: string }): Promise<number> {
   const verdict = file === undefined ? await validateRepository(cwd) : await validateFile(file, cwd);

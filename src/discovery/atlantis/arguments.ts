@@ -5,7 +5,7 @@ import { leavesRoot } from "../../config/repository/patterns.ts";
 import type { Json } from "../../config/repository/placeholders.ts";
 import type { Draft } from "./draft.ts";
 import { assignmentsIn, literalOf, parseLiteral } from "./literals.ts";
-import { type Place, shown } from "./report.ts";
+import { type YamlPath, shown } from "./report.ts";
 import type { Call } from "./workflow.ts";
 
 const TAKES_A_VALUE =
@@ -31,7 +31,7 @@ function split(assignment: string): [name: string, value: string | undefined] {
   return [name, value];
 }
 
-async function takeBackendFile(draft: Draft, written: string, place: Place, codebase: Codebase): Promise<void> {
+async function takeBackendFile(draft: Draft, written: string, place: YamlPath, codebase: Codebase): Promise<void> {
   const path = pathOf(written, draft.dir);
   const assignments = path === undefined ? undefined : await assignmentsIn(codebase, path);
   if (path === undefined || assignments === undefined) {
@@ -48,7 +48,7 @@ async function takeBackendFile(draft: Draft, written: string, place: Place, code
   draft.report.add(place, summary, "To go on using the file, list it under `backend_files` in their place.");
 }
 
-async function takeBackend(draft: Draft, assignment: string, place: Place, codebase: Codebase): Promise<void> {
+async function takeBackend(draft: Draft, assignment: string, place: YamlPath, codebase: Codebase): Promise<void> {
   const [name, text] = split(assignment);
   if (text === undefined) return takeBackendFile(draft, assignment, place, codebase);
   const value = (/^[[{]/.test(text) ? parseLiteral(text) : undefined) ?? text;
@@ -57,7 +57,7 @@ async function takeBackend(draft: Draft, assignment: string, place: Place, codeb
 }
 
 /** As the binary does, it reads the value as HCL only for a variable of a type that is not primitive. */
-async function takeVariable(draft: Draft, assignment: string, place: Place, codebase: Codebase): Promise<void> {
+async function takeVariable(draft: Draft, assignment: string, place: YamlPath, codebase: Codebase): Promise<void> {
   const [name, text = ""] = split(assignment);
   const declared = (await codebase.module(draft.dir, "tofu")).variables.get(name);
   const type = declared?.get("type");
@@ -70,7 +70,7 @@ async function takeVariable(draft: Draft, assignment: string, place: Place, code
 }
 
 /** On a command line the last to set a variable wins, and in planlock.yml `vars` always do. */
-export async function takeVarFile(draft: Draft, written: string, place: Place, codebase: Codebase): Promise<void> {
+export async function takeVarFile(draft: Draft, written: string, place: YamlPath, codebase: Codebase): Promise<void> {
   const path = pathOf(written, draft.dir);
   if (path === undefined) {
     const summary = "A `-var-file` is not carried over: it cannot be told to be a file of the repository.";

@@ -20,38 +20,40 @@ import { type Report, shown } from "./report.ts";
 import { tryConfig } from "./trial.ts";
 
 /** Atlantis negates a class with either sign, and planlock.yml with `^` alone. */
-function respelled(glob: string): string {
+function toPlanlockGlob(glob: string): string {
   return glob.replaceAll("[!", "[^");
 }
 
-/** A glob also stands for the directories that are added later, unless those would need a state or variables of their own. */
-function openGlobs(file: AtlantisFile, drafts: readonly Draft[], report: Report): string[] {
+/** The `dir` globs that can stay globs, for directories added later. One with a workspace or a workflow cannot. */
+function globsForNewDirectories(file: AtlantisFile, drafts: readonly Draft[], report: Report): string[] {
   const globs = (file.projects ?? []).flatMap((project, index) => {
     const dir = tidyPath(project.dir);
     if (!isDirectoryGlob(dir) || drafts.some((draft) => draft.dir === dir)) return [];
     const open =
       (project.workspace || "default") === "default" &&
       !project.workflow &&
-      pattern(text).safeParse(respelled(dir)).success;
+      pattern(text).safeParse(toPlanlockGlob(dir)).success;
     const later = open ? "gets the defaults at the top of the file until it has" : "needs";
     const summary = `${shown(dir)} becomes an entry for each directory that it matches today.`;
     report.add(["projects", index, "dir"], summary, `A directory that is added later ${later} an entry of its own.`);
-    return open ? respelled(dir) : [];
+    return open ? toPlanlockGlob(dir) : [];
   });
   return isDiscovering(file) ? [] : [...new Set(globs)];
 }
 
 function ignorePaths(file: AtlantisFile, report: Report): string[] {
-  return (isDiscovering(file) ? (file.autodiscover?.ignore_paths ?? []) : []).map(respelled).filter((path, index) => {
-    const [issue] = pattern(text).safeParse(path).error?.issues ?? [];
-    if (issue)
-      report.add(["autodiscover", "ignore_paths", index], `${shown(path)} is not carried over.`, issue.message);
-    return issue === undefined;
-  });
+  return (isDiscovering(file) ? (file.autodiscover?.ignore_paths ?? []) : [])
+    .map(toPlanlockGlob)
+    .filter((path, index) => {
+      const [issue] = pattern(text).safeParse(path).error?.issues ?? [];
+      if (issue)
+        report.add(["autodiscover", "ignore_paths", index], `${shown(path)} is not carried over.`, issue.message);
+      return issue === undefined;
+    });
 }
 
-/** `ignore` also covers what is below a directory, so each project there is taken back. */
-function ignoring(patterns: readonly string[], unwanted: ReadonlySet<string>, drafts: readonly Draft[]): string[] {
+/** `ignore` also covers what is below a directory, so each project there gets a `!` pattern. */
+function ignoreList(patterns: readonly string[], unwanted: ReadonlySet<string>, drafts: readonly Draft[]): string[] {
   const all = [...patterns];
   const wanted = new Set(drafts.map(({ dir }) => dir));
   for (const dir of [...new Set([...unwanted, ...wanted])].toSorted()) {
@@ -62,8 +64,8 @@ function ignoring(patterns: readonly string[], unwanted: ReadonlySet<string>, dr
   return all;
 }
 
-/** The stacks that no planlock.yml could have, each with why. Of those that share a state, the first stays. */
-function unsound(stacks: readonly Named[], { scan, graph, faults }: ScannedTree): Map<Draft, Problem> {
+/** The stacks that `planlock validate` would refuse, each with the reason. Of those that share a state, the first stays. */
+function invalidStacks(stacks: readonly Named[], { scan, graph, faults }: ScannedTree): Map<Draft, Problem> {
   const found = new Map<Draft, Problem>();
   const firsts = new Map<string, Draft>();
   for (const { id, draft } of stacks) {
@@ -91,9 +93,9 @@ function unsound(stacks: readonly Named[], { scan, graph, faults }: ScannedTree)
   return found;
 }
 
-function reportWhole(file: AtlantisFile, report: Report): void {
-  report.rest([], file, READ_KEYS.file);
-  report.rest(["autodiscover"], file.autodiscover, READ_KEYS.autodiscover);
+function reportTopLevel(file: AtlantisFile, report: Report): void {
+  report.unreadKeys([], file, READ_KEYS.file);
+  report.unreadKeys(["autodiscover"], file.autodiscover, READ_KEYS.autodiscover);
   const used = new Set(file.projects?.map(({ workflow }) => workflow));
   for (const name of Object.keys(file.workflows ?? {}).filter((each) => !used.has(each))) {
     report.add(["workflows", name], `The workflow ${shown(name)} is not carried over.`, "No project names it.");
@@ -125,27 +127,28 @@ export async function convert(
 ): Promise<Checked<string>> {
   const discovering = isDiscovering(file);
   const patterns = ignorePaths(file, report);
-  const unaided = await tryConfig("", tree, context);
-  if (!unaided.ok) return unaided;
-  const { codebase, roots } = unaided.value.scan;
+  const withoutConfig = await tryConfig("", tree, context);
+  if (!withoutConfig.ok) return withoutConfig;
+  const { codebase, roots } = withoutConfig.value.scan;
   const listed = listedDrafts(file, codebase, report);
-  let drafts = [...listed, ...discoveredDrafts(file, listed, unaided.value.scan, report)];
+  let drafts = [...listed, ...discoveredDrafts(file, listed, withoutConfig.value.scan, report)];
   for (const draft of drafts) await fillDraft(draft, { file, codebase, context });
-  reportWhole(file, report);
+  reportTopLevel(file, report);
 
   const onDisk = new Set(configuredDirectories(codebase));
-  const [unwanted, leftOut] = [new Set<string>(), new Array<string>()];
+  const unwanted = new Set<string>();
+  const leftOut: string[] = [];
   const fixed = {
     autodiscover: discovering,
     whenModified: discovering ? DISCOVERED_WHEN_MODIFIED : DEFAULT_WHEN_MODIFIED,
-    globs: openGlobs(file, listed, report),
+    globs: globsForNewDirectories(file, listed, report),
     found: new Set(discovering ? roots.map(({ path }) => path) : []),
     leftOut,
   };
   // Leaving a stack out can turn its modules into stacks, so this goes round until nothing more is left out.
   for (;;) {
     const stacks = nameStacks(drafts);
-    const outline: Outline = { ...fixed, stacks, ignore: ignoring(patterns, unwanted, drafts), dependsOn: new Map() };
+    const outline: Outline = { ...fixed, stacks, ignore: ignoreList(patterns, unwanted, drafts), dependsOn: new Map() };
     const trial = await tryConfig(render(outline), tree, context);
     if (!trial.ok) return trial;
     const wanted = new Set(drafts.map(({ dir }) => dir));
@@ -154,7 +157,7 @@ export async function convert(
     );
     for (const { path } of strays) unwanted.add(path);
     if (strays.length > 0) continue;
-    const faulty = unsound(stacks, trial.value);
+    const faulty = invalidStacks(stacks, trial.value);
     for (const [draft, { summary, remedy }] of faulty) {
       leftOut.push(`${draft.label} is left out, so a change to it can merge unplanned. ${summary}`);
       report.add(draft.place, leftOut.at(-1) ?? "", remedy);

@@ -19,7 +19,7 @@ const WATCHED = [
   ".terraform.lock.hcl",
 ];
 
-/** A discovered directory answers for its own files, for those in its `env`, and for all below its `modules`. */
+/** Atlantis plans a directory that it discovered when a file changes there, in its `env`, or below its `modules`. */
 export const DISCOVERED_WHEN_MODIFIED = ["", "env/", "modules/**/"].flatMap((where) =>
   WATCHED.map((name) => where + name),
 );

@@ -2,7 +2,7 @@ import { asText, type Json, mapTexts } from "../../config/repository/placeholder
 import { StackKeys } from "../../config/repository/stack-keys.ts";
 import { defaultRemedy } from "../../config/yaml/schema-issues.ts";
 import type { Project } from "./file.ts";
-import { type Place, type Report, shown } from "./report.ts";
+import { type YamlPath, type Report, shown } from "./report.ts";
 
 type Key = keyof StackKeys | "approvals" | "apply_branches";
 export type Keys = Partial<Record<Key, Json>>;
@@ -12,7 +12,7 @@ export class Draft {
   readonly dir: string;
   /** Undefined for a directory that Atlantis discovers by itself. */
   readonly project: Project | undefined;
-  readonly place: Place;
+  readonly place: YamlPath;
   readonly report: Report;
   /** Why it may point at another state than the project did, as clauses. */
   readonly doubts = new Set<string>();
@@ -20,7 +20,7 @@ export class Draft {
   readonly #members = { backend: new Map<string, Json>(), vars: new Map<string, Json>() };
   readonly #varFiles = new Set<string>();
 
-  constructor(dir: string, project: Project | undefined, place: Place, report: Report) {
+  constructor(dir: string, project: Project | undefined, place: YamlPath, report: Report) {
     this.dir = dir;
     this.project = project;
     this.place = place;
@@ -48,11 +48,11 @@ export class Draft {
     };
   }
 
-  set(key: Key, value: Json, place: Place): void {
+  set(key: Key, value: Json, place: YamlPath): void {
     if (this.#accepts(key, value, place, shown(key))) this.#keys[key] = value;
   }
 
-  setMember(key: "backend" | "vars", name: string, value: Json, place: Place): void {
+  setMember(key: "backend" | "vars", name: string, value: Json, place: YamlPath): void {
     const what = `The ${key === "vars" ? "variable" : "backend setting"} ${shown(name)}`;
     if (this.#accepts(key, { [name]: value }, place, what)) this.#members[key].set(name, mapTexts(value, asText));
   }
@@ -61,20 +61,20 @@ export class Draft {
     this.#members.vars.delete(name);
   }
 
-  addVarFile(path: string, place: Place): void {
+  addVarFile(path: string, place: YamlPath): void {
     if (!this.#accepts("var_files", [asText(path)], place, "A variable file")) return;
     this.#varFiles.delete(asText(path));
     this.#varFiles.add(asText(path));
   }
 
-  doubt(place: Place, why: string): void {
+  doubt(place: YamlPath, why: string): void {
     this.doubts.add(why);
     const remedy =
       "Set the stack's `backend` and `workspace` by hand, and see in plan-only mode that its plan has no changes.";
     this.report.add(place, `A stack may point at another state than its project: ${why}.`, remedy);
   }
 
-  #accepts(key: Key, value: Json, place: Place, what: string): boolean {
+  #accepts(key: Key, value: Json, place: YamlPath, what: string): boolean {
     const [issue] = StackKeys.safeParse({ [key]: value }, { error: defaultRemedy }).error?.issues ?? [];
     if (issue !== undefined)
       this.report.add(place, `${what} is not carried over: planlock.yml would refuse it.`, issue.message);

@@ -2,7 +2,7 @@ import type { Graph } from "../graph/graph.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import { some } from "../../domain/text/text.ts";
 import type { Named } from "./naming.ts";
-import { type Place, shown } from "./report.ts";
+import { type YamlPath, shown } from "./report.ts";
 
 /** Well inside what a planlock.yml and the graph may hold. */
 const MAX_GROUP_EDGES = 100_000;
@@ -18,7 +18,7 @@ class Order {
     }
   }
 
-  add({ id, draft }: Named, upstreams: readonly string[], place: Place): void {
+  add({ id, draft }: Named, upstreams: readonly string[], place: YamlPath): void {
     const behind = new Set([id]);
     for (const each of behind) for (const dependent of this.#dependents.get(each) ?? []) behind.add(dependent);
     const [kept, cyclic] = [
@@ -43,7 +43,7 @@ function groupOf({ draft }: Named): number {
 
 /**
  * Each stack's `depends_on`. A group goes after the one before it, and order carries through stacks that are not
- * affected, so that is enough. A stack that exists never names one that does not.
+ * affected, so that is enough. A stack that the tree has never depends on one that it lacks.
  */
 export function orderOf(stacks: readonly Named[], graph: Graph): ReadonlyMap<string, string[]> {
   const order = new Order(graph);

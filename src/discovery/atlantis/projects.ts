@@ -9,7 +9,7 @@ import { takeArguments, takeVarFile } from "./arguments.ts";
 import type { Draft } from "./draft.ts";
 import { type AtlantisFile, READ_KEYS } from "./file.ts";
 import { shown } from "./report.ts";
-import { type Conduct, conductOf } from "./workflow.ts";
+import { type WorkflowEffect, effectOf } from "./workflow.ts";
 
 export const DEFAULT_WHEN_MODIFIED = ["*.tf*", "*.tofu", "*.tofu.json", "terragrunt.hcl", ".terraform.lock.hcl"].map(
   (name) => `**/${name}`,
@@ -21,7 +21,7 @@ export interface Source {
   context: Context;
 }
 
-const UNMET = new Map([
+const REQUIREMENT_ADVICE = new Map([
   [
     "mergeable",
     "Planlock waits for the reviews and checks that the branch requires. `require_checks` names other checks.",
@@ -32,7 +32,7 @@ const UNMET = new Map([
 function takeAutoplan(draft: Draft): void {
   const { project, report } = draft;
   const place = [...draft.place, "autoplan"];
-  report.rest(place, project?.autoplan, READ_KEYS.autoplan);
+  report.unreadKeys(place, project?.autoplan, READ_KEYS.autoplan);
   if (project?.autoplan?.enabled === false) {
     draft.set("autoplan", false, place);
     const summary =
@@ -66,7 +66,7 @@ function takeRequirements(draft: Draft): void {
     draft.report.add(
       place,
       `The requirement ${shown(name)} is not carried over.`,
-      UNMET.get(name) ?? "Atlantis has none of that name.",
+      REQUIREMENT_ADVICE.get(name) ?? "Atlantis has none of that name.",
     );
   }
 }
@@ -112,7 +112,7 @@ async function takeVersion(draft: Draft, codebase: Codebase): Promise<void> {
   draft.set("binary_version", full, [...draft.place, "terraform_version"]);
 }
 
-function conductFor(draft: Draft, { file, context }: Source): Conduct | undefined {
+function workflowEffect(draft: Draft, { file, context }: Source): WorkflowEffect | undefined {
   const { dir, workspace, project, report } = draft;
   const name = project?.workflow;
   if (!name) return undefined;
@@ -131,18 +131,18 @@ function conductFor(draft: Draft, { file, context }: Source): Conduct | undefine
   const { owner, repo } = context;
   const remote = owner !== UNNAMED && { BASE_REPO_OWNER: owner, BASE_REPO_NAME: repo };
   const variables = { PROJECT_NAME: project.name ?? "", REPO_REL_DIR: dir, ...remote };
-  return conductOf(workflow[1] ?? {}, ["workflows", name], { dir, workspace, variables }, report);
+  return effectOf(workflow[1] ?? {}, ["workflows", name], { dir, workspace, variables }, report);
 }
 
-/** Only Atlantis's own steps select a workspace. For a `run` step it may be no more than a name for the lock. */
-function takeWorkspace(draft: Draft, conduct: Conduct | undefined, isUnit: boolean): void {
+/** Only Atlantis's own steps select a workspace. With `run` steps, `workspace` may only name Atlantis's lock. */
+function takeWorkspace(draft: Draft, effect: WorkflowEffect | undefined, isUnit: boolean): void {
   const place = [...draft.place, "workspace"];
   const generated = isUnit && draft.workspace === draft.dir.replace(/[^\w-]+/g, "_");
-  const workspace = conduct?.workspace ?? (generated ? "default" : draft.workspace);
+  const workspace = effect?.workspace ?? (generated ? "default" : draft.workspace);
   if (workspace !== "default") draft.set("workspace", asText(workspace), place);
   if (workspace === draft.workspace) return;
   const why =
-    conduct?.workspace === undefined
+    effect?.workspace === undefined
       ? "it is the name that terragrunt-atlantis-config makes up for the directory"
       : `the workflow plans in ${shown(workspace)}`;
   draft.report.add(
@@ -157,12 +157,12 @@ export async function fillDraft(draft: Draft, source: Source): Promise<void> {
   const { dir, project, place, report } = draft;
   const { codebase } = source;
   const exists = (name: string): boolean => codebase.layout.resolve(posix.join(dir, name)).kind === "file";
-  report.rest(place, project, READ_KEYS.project);
+  report.unreadKeys(place, project, READ_KEYS.project);
   if (project?.name) draft.set("project", project.name, place);
-  const conduct = conductFor(draft, source);
-  takeWorkspace(draft, conduct, exists("terragrunt.hcl"));
+  const effect = workflowEffect(draft, source);
+  takeWorkspace(draft, effect, exists("terragrunt.hcl"));
 
-  const tofu = conduct?.tofu || codebase.sourcesIn(dir).some((path) => /\.tofu(\.json)?$/.test(path));
+  const tofu = effect?.tofu || codebase.sourcesIn(dir).some((path) => /\.tofu(\.json)?$/.test(path));
   if ((project?.terraform_distribution ?? (tofu ? "opentofu" : "terraform")) === "opentofu")
     draft.set("binary", "tofu", place);
   await takeVersion(draft, codebase);
@@ -170,9 +170,9 @@ export async function fillDraft(draft: Draft, source: Source): Promise<void> {
   takeRequirements(draft);
   takeBranch(draft);
 
-  for (const call of conduct?.calls ?? []) await takeArguments(draft, call, codebase);
-  if (conduct?.opaque)
+  for (const call of effect?.calls ?? []) await takeArguments(draft, call, codebase);
+  if (effect?.opaque)
     draft.doubt([...place, "workflow"], "its workflow runs a script that may choose a backend or a workspace");
   const implied = `env/${draft.workspace}.tfvars`;
-  if ((conduct?.builtInPlan ?? true) && exists(implied)) await takeVarFile(draft, implied, place, codebase);
+  if ((effect?.builtInPlan ?? true) && exists(implied)) await takeVarFile(draft, implied, place, codebase);
 }

@@ -2,7 +2,7 @@ import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean, shorten } from "../../domain/text/text.ts";
 
 /** The way to a value in atlantis.yaml. */
-export type Place = readonly PropertyKey[];
+export type YamlPath = readonly PropertyKey[];
 
 const PARALLEL = "Stacks that do not depend on each other always run side by side, up to the workers' `--concurrency`.";
 const LOCKS = "A plan takes no lock. An apply holds its state until the pull request merges.";
@@ -10,7 +10,7 @@ const POLICIES = "List the Rego files under `policies` in planlock.yml.";
 const BLOCKS = "Write `import`, `removed` and `moved` blocks, which are planned and approved like any change.";
 const COMMENTS = "Planlock keeps one summary comment, and answers each command once.";
 
-const INSTEAD = new Map([
+const ALTERNATIVES = new Map([
   ["automerge", "Turn on GitHub's auto-merge, which waits for `planlock/apply`."],
   ["delete_source_branch_on_merge", "Have GitHub delete head branches, in the repository's settings."],
   ["parallel_plan", PARALLEL],
@@ -43,15 +43,15 @@ export function shown(text: string): string {
 /** All that was not carried over. What many places have in common is said once, with each of their lines. */
 export class Report {
   readonly #file: string;
-  readonly #lineOf: (place: Place) => number | undefined;
+  readonly #lineOf: (place: YamlPath) => number | undefined;
   readonly #notes = new Map<string, { summary: string; remedy: string; lines: Set<number> }>();
 
-  constructor(file: string, lineOf: (place: Place) => number | undefined) {
+  constructor(file: string, lineOf: (place: YamlPath) => number | undefined) {
     this.#file = file;
     this.#lineOf = lineOf;
   }
 
-  add(place: Place, summary: string, remedy: string): void {
+  add(place: YamlPath, summary: string, remedy: string): void {
     const note = this.#notes.get(summary + remedy) ?? { summary, remedy, lines: new Set<number>() };
     const line = this.#lineOf(place);
     if (line !== undefined) note.lines.add(line);
@@ -59,11 +59,13 @@ export class Report {
   }
 
   /** Reports each key of a mapping that is not among those `read`. */
-  rest(place: Place, mapping: object | null | undefined, read: readonly string[]): void {
+  unreadKeys(place: YamlPath, mapping: object | null | undefined, read: readonly string[]): void {
     for (const [key, value] of Object.entries(mapping ?? {})) {
-      const asksNothing = INSTEAD.has(key) && (value === null || (value === false && OFF_BY_DEFAULT.includes(key)));
+      const asksNothing =
+        ALTERNATIVES.has(key) && (value === null || (value === false && OFF_BY_DEFAULT.includes(key)));
       if (read.includes(key) || asksNothing) continue;
-      const remedy = INSTEAD.get(key) ?? `It is not a key that the import knows here. ${didYouMean(key, read)}`.trim();
+      const remedy =
+        ALTERNATIVES.get(key) ?? `It is not a key that the import knows here. ${didYouMean(key, read)}`.trim();
       this.add([...place, key], `${shown(key)} is not carried over.`, remedy);
     }
   }

@@ -47,6 +47,6 @@ export function wordsIn(item: string, variables: Variables): string[] {
   return others.length === 0 ? words : [UNKNOWN];
 }
 
-export function isStraight(commands: readonly (readonly string[])[]): boolean {
+export function runsInOrder(commands: readonly (readonly string[])[]): boolean {
   return !commands.some(([first = ""]) => CONTROL.test(first));
 }

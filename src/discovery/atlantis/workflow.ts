@@ -2,18 +2,18 @@ import { posix } from "node:path";
 import { isExact, ROOT, UNKNOWN } from "../hcl/values.ts";
 import { isCredential } from "../../config/repository/layer-fields.ts";
 import { READ_KEYS, type Step, type Workflow } from "./file.ts";
-import { type Place, type Report, shown } from "./report.ts";
-import { commandsIn, isStraight, wordsIn } from "./shell.ts";
+import { type YamlPath, type Report, shown } from "./report.ts";
+import { commandsIn, runsInOrder, wordsIn } from "./shell.ts";
 
 /** One call of the binary. Its words may hold UNKNOWN, and ROOT for the repository's root. */
 export interface Call {
   verb: string;
   words: string[];
-  place: Place;
+  place: YamlPath;
 }
 
 /** What a workflow does for one project, as far as can be told without running it. */
-export interface Conduct {
+export interface WorkflowEffect {
   calls: Call[];
   /** Whether Atlantis's own `plan` step runs, which adds `env/<workspace>.tfvars`. */
   builtInPlan: boolean;
@@ -25,7 +25,7 @@ export interface Conduct {
   opaque: boolean;
 }
 
-export interface Subject {
+export interface ProjectContext {
   dir: string;
   workspace: string;
   /** The variables that Atlantis gives to `run` and `env` commands alone. */
@@ -37,42 +37,42 @@ const SCRIPT_FILE = /\.(sh|py)\b|^\.\/|^make\b/m;
 const VERBS = ["init", "plan", "apply"];
 const NO_COMMANDS = "Planlock runs only `init`, `plan` and `apply`. Move checks to CI, and credentials to `env`.";
 
-class Reading {
+class StageReader {
   readonly calls: Call[] = [];
   readonly scripts: string[] = [];
   readonly environment: Map<string, string>;
   selected: string | undefined;
-  readonly #subject: Subject;
+  readonly #project: ProjectContext;
   readonly #report: Report;
 
-  constructor(subject: Subject, report: Report) {
-    this.#subject = subject;
+  constructor(project: ProjectContext, report: Report) {
+    this.#project = project;
     this.#report = report;
     this.environment = new Map([
-      ["WORKSPACE", subject.workspace],
-      ["DIR", `${ROOT}/${subject.dir}`],
+      ["WORKSPACE", project.workspace],
+      ["DIR", `${ROOT}/${project.dir}`],
     ]);
   }
 
-  step(step: Step, place: Place): void {
+  step(step: Step, place: YamlPath): void {
     if (step.kind === "run") this.#run(step.command ?? "", place);
     else if (step.kind === "env") this.#env(step, place);
     else if (VERBS.includes(step.kind)) {
       const words = (step.extra_args ?? []).flatMap((item) => wordsIn(item, this.environment));
       this.calls.push({ verb: step.kind, words, place });
-      this.#report.rest([...place, step.kind], step, READ_KEYS.step);
+      this.#report.unreadKeys([...place, step.kind], step, READ_KEYS.step);
     } else if (step.kind !== "show") {
       this.#report.add(place, `The ${shown(step.kind)} step is not carried over.`, NO_COMMANDS);
     }
   }
 
   #commandsIn(script: string): string[][] | undefined {
-    const given = [...Object.entries(this.#subject.variables), ["COMMENT_ARGS", ""] as const, ...this.environment];
+    const given = [...Object.entries(this.#project.variables), ["COMMENT_ARGS", ""] as const, ...this.environment];
     const commands = commandsIn(script, new Map(given));
-    return commands !== undefined && isStraight(commands) ? commands : undefined;
+    return commands !== undefined && runsInOrder(commands) ? commands : undefined;
   }
 
-  #run(script: string, place: Place): void {
+  #run(script: string, place: YamlPath): void {
     const before = this.calls.length;
     const commands = this.#commandsIn(script);
     if (commands === undefined) this.scripts.push(script);
@@ -88,7 +88,7 @@ class Reading {
     this.#report.add(place, `The \`run\` step is not carried over${taken}.`, NO_COMMANDS);
   }
 
-  #env(step: Step, place: Place): void {
+  #env(step: Step, place: YamlPath): void {
     const name = step.name ?? "";
     const commands = this.#commandsIn(step.command ?? "") ?? [];
     const [program, echoed, ...more] = commands.flat();
@@ -101,26 +101,26 @@ class Reading {
   }
 }
 
-function workspaceOf(reading: Reading, { workspace }: Subject): string | undefined {
-  const chosen = reading.environment.get("TF_WORKSPACE") ?? reading.selected;
+function workspaceOf(reader: StageReader, { workspace }: ProjectContext): string | undefined {
+  const chosen = reader.environment.get("TF_WORKSPACE") ?? reader.selected;
   if (chosen !== undefined) return isExact(chosen) ? chosen : undefined;
-  const scripts = reading.scripts.join("\n");
+  const scripts = reader.scripts.join("\n");
   if (/workspace\s+(select|new)|TF_WORKSPACE/.test(scripts)) return undefined;
   const plans =
-    reading.calls.some(({ verb }) => verb === "plan") || /\b(terraform|tofu|terragrunt).* plan\b/.test(scripts);
+    reader.calls.some(({ verb }) => verb === "plan") || /\b(terraform|tofu|terragrunt).* plan\b/.test(scripts);
   // A script in a file of its own may select it.
   const delegates = SCRIPT_FILE.test(scripts) && workspace !== "default";
   return plans && !delegates ? "default" : undefined;
 }
 
 /** A stage without `steps` is Atlantis's default one. */
-export function conductOf(workflow: Workflow, place: Place, subject: Subject, report: Report): Conduct {
-  report.rest(place, workflow, READ_KEYS.workflow);
-  const read = (stage: "plan" | "apply"): Reading => {
-    const reading = new Reading(subject, report);
+export function effectOf(workflow: Workflow, place: YamlPath, project: ProjectContext, report: Report): WorkflowEffect {
+  report.unreadKeys(place, workflow, READ_KEYS.workflow);
+  const read = (stage: "plan" | "apply"): StageReader => {
+    const reader = new StageReader(project, report);
     const steps = workflow[stage]?.steps;
-    report.rest([...place, stage], workflow[stage], READ_KEYS.stage);
-    for (const [index, step] of (steps ?? []).entries()) reading.step(step, [...place, stage, "steps", index]);
+    report.unreadKeys([...place, stage], workflow[stage], READ_KEYS.stage);
+    for (const [index, step] of (steps ?? []).entries()) reader.step(step, [...place, stage, "steps", index]);
     if (steps?.every(({ kind }) => kind !== stage && kind !== "run")) {
       const remedy =
         "Planlock plans and applies every stack. To keep one from being applied, set `apply_branches: []`.";
@@ -130,13 +130,13 @@ export function conductOf(workflow: Workflow, place: Place, subject: Subject, re
         remedy,
       );
     }
-    return reading;
+    return reader;
   };
   const [planning, applying] = [read("plan"), read("apply")];
   const steps = workflow.plan?.steps;
   const builtInPlan = steps?.some(({ kind }) => kind === "plan") ?? true;
   const texts = (steps ?? []).flatMap(({ command, value }) => [command ?? "", value ?? ""]);
-  const workspace = builtInPlan ? subject.workspace : workspaceOf(planning, subject);
+  const workspace = builtInPlan ? project.workspace : workspaceOf(planning, project);
   const initialises = planning.calls.some(({ verb }) => verb === "init");
   const hiding = (script: string): boolean => script.includes("backend") || (!initialises && SCRIPT_FILE.test(script));
   return {

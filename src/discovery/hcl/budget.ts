@@ -28,7 +28,7 @@ export class Budget {
     if (this.spent) throw new TooComplex();
   }
 
-  /** Before a collection is made. */
+  /** Call it before making a collection, so that one that is too large is never made. */
   allow(entries: number): void {
     if (entries > MAX_ENTRIES) throw new TooComplex();
     this.spend(entries);

@@ -3,10 +3,10 @@ import { numberOf, plain, ROOT, truth, union, UNKNOWN, type Value, type Values }
 import type { Budget } from "./budget.ts";
 
 /** What HCL's rules need of the evaluation that applies them. */
-export interface Effort {
+export interface ConversionContext {
   budget: Budget;
   /** Says that the tool may fail here, although there is a value if it does not. `try` then counts both. */
-  doubt(): void;
+  mayFail(): void;
 }
 
 type Kind = "string" | "number" | "bool" | "null" | "list" | "set" | "map" | "unknown";
@@ -47,38 +47,38 @@ function orText(values: Values): Values {
 }
 
 /** The values, or what they become beside one of another type. */
-export function orConverted(values: Values, effort: Effort): Values {
-  return unify([values, ANYTHING], effort)?.[0] ?? values;
+export function orConverted(values: Values, context: ConversionContext): Values {
+  return unify([values, ANYTHING], context)?.[0] ?? values;
 }
 
 /**
  * Converts items to one type, as the branches of a condition and the elements of a list are. Undefined when they
  * have none in common. A null may have a type that cannot be seen here, and so may an empty list.
  */
-export function unify(items: readonly Values[], effort: Effort): readonly Values[] | undefined {
+export function unify(items: readonly Values[], context: ConversionContext): readonly Values[] | undefined {
   const options = items.flat();
   const kinds = new Set(options.map(kindOf));
   if (options.some(isCollection)) {
     const mixed = items.every((item) => item.length === 1) && (["string", "number", "bool"] satisfies Kind[]);
-    return mixed !== false && mixed.some((kind) => kinds.has(kind)) ? undefined : unifyCollections(items, effort);
+    return mixed !== false && mixed.some((kind) => kinds.has(kind)) ? undefined : unifyCollections(items, context);
   }
   const hidden = kinds.has("null") || kinds.has("unknown");
   if (kinds.size <= 1) return items;
   if (items.some((item) => item.length > 0 && item.every((value) => kindOf(value) === "string")))
     return items.map((item) => union(item.map(toText)));
   if (!hidden && !kinds.has("string") && items.every((item) => item.length <= 1)) return undefined;
-  if (kinds.has("number") && kinds.has("bool")) effort.doubt();
+  if (kinds.has("number") && kinds.has("bool")) context.mayFail();
   return items.map(orText);
 }
 
-function unifyCollections(items: readonly Values[], effort: Effort): readonly Values[] {
+function unifyCollections(items: readonly Values[], context: ConversionContext): readonly Values[] {
   const [first = FAILS] = items;
-  if (items.length === 1 || items.every((item) => haveOneType(first, item, effort.budget))) return items;
+  if (items.length === 1 || items.every((item) => haveOneType(first, item, context.budget))) return items;
   const levels: Set<Kind>[] = [];
   for (let level = [...new Set(items.flat())]; level.length > 0;) {
     const kinds = new Set(level.map(kindOf));
     const collections = level.filter(isCollection);
-    effort.budget.spend(collections.reduce((sum, { entries }) => sum + entries.length, 1));
+    context.budget.spend(collections.reduce((sum, { entries }) => sum + entries.length, 1));
     level = [...union(collections.flatMap(({ entries }) => entries.map(([, item]) => item)))];
     // An empty list may be a list of strings.
     if (collections.some(({ entries, structural }) => entries.length === 0 && !structural)) level.push(UNKNOWN);
@@ -86,14 +86,14 @@ function unifyCollections(items: readonly Values[], effort: Effort): readonly Va
   }
   const certain = (kinds: Set<Kind>): boolean =>
     kinds.size === 1 || (kinds.size === 2 && kinds.has("string") && (kinds.has("number") || kinds.has("bool")));
-  if (!levels.every(certain)) effort.doubt();
+  if (!levels.every(certain)) context.mayFail();
   const open = levels.findIndex((kinds) => kinds.has("unknown") || kinds.has("null"));
 
   const convert = (values: Values, depth: number): Values => {
     const kinds = levels[depth] ?? new Set<Kind>();
     const copies = values.map((value): Value => {
       if (!isCollection(value)) return value;
-      effort.budget.spend(value.entries.length);
+      context.budget.spend(value.entries.length);
       const entries = value.entries.map(([key, item]): Entry => [key, convert(item, depth + 1)]);
       if (value.shape === undefined) return { ...value, entries };
       // Beside a list a set may become one, and the other way round.

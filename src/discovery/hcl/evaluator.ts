@@ -1,11 +1,11 @@
 import { ANYTHING, blur, concatenate, definite, elementsOf, type Entry, entriesOf, FAILS, inOrder } from "./values.ts";
-import { isAnything, isCollection, isSettled, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
+import { isAnything, isCollection, isKnown, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
 import { object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
 import { type Budget, MAX_ENTRIES, TooComplex } from "./budget.ts";
 import { constantOf } from "./constants.ts";
 import { unify } from "./conversions.ts";
 import { type Expression, isBlock, type Loop, SPLAT_ITEM } from "./expression.ts";
-import { applyFunction, type Surroundings } from "./functions/library.ts";
+import { applyFunction, type FunctionContext } from "./functions/library.ts";
 import { index, operate, outcomesOf } from "./operators.ts";
 import { parseTemplate } from "./parser.ts";
 
@@ -13,7 +13,7 @@ export type Bindings = ReadonlyMap<string, Values>;
 export type Step = Expression & { kind: "step" };
 
 /** What differs between a module and a Terragrunt file: their names, their own functions, and what they note. */
-export interface Host extends Omit<Surroundings, "doubt"> {
+export interface Host extends Omit<FunctionContext, "mayFail"> {
   name(name: string): Values;
   /** A member of a name, such as `local.a`, without working out the others. Undefined leaves it to `name`. */
   reference(step: Step): Values | undefined;
@@ -21,7 +21,7 @@ export interface Host extends Omit<Surroundings, "doubt"> {
   call(name: string, args: readonly Values[], line: number | undefined): Values | undefined;
   /** A function that nothing here knows, which may read any file. */
   unknownFunction(name: string): void;
-  /** What a failure that nothing catches comes to. */
+  /** The value of an expression whose failure nothing catches. */
   failure(): Values;
 }
 
@@ -31,23 +31,23 @@ const NONE: Bindings = new Map();
 export class Evaluator {
   readonly #host: Host;
   readonly #budget: Budget;
-  readonly #surroundings: Surroundings;
+  readonly #context: FunctionContext;
   /** `untaken` is a branch that a condition has ruled out: its type counts, and what it would read does not. */
   #mode: "plain" | "guarded" | "untaken" = "plain";
   /** Grows with each value that is not wholly known, and so might be a failure. */
-  #doubts = 0;
+  #possibleFailures = 0;
 
   constructor(host: Host) {
     this.#host = host;
     this.#budget = host.budget;
-    this.#surroundings = {
+    this.#context = {
       budget: host.budget,
       checkout: host.checkout,
       decoded: host.decoded,
       workingDirectory: () => host.workingDirectory(),
       mention: (values) => (this.#mode === "untaken" ? undefined : host.mention(values)),
       undecoded: (texts) => (this.#mode === "untaken" ? undefined : host.undecoded?.(texts)),
-      doubt: () => void (this.#doubts += 1),
+      mayFail: () => void (this.#possibleFailures += 1),
     };
   }
 
@@ -56,21 +56,21 @@ export class Evaluator {
     return this.#mode !== "plain";
   }
 
-  /** Evaluates what stands by itself, wherever it is first needed. */
+  /** Evaluates a whole attribute or local. A `try` or a condition around its first use has no effect on it. */
   attribute(expression: Expression, bound = NONE): Values {
     const mode = this.#mode;
-    const doubts = this.#doubts;
+    const possibleFailures = this.#possibleFailures;
     this.#mode = "plain";
     const values = this.#part(expression, bound);
     this.#mode = mode;
-    this.#doubts = doubts;
+    this.#possibleFailures = possibleFailures;
     return values;
   }
 
   /** A template sees only its variables. Where those are not all known, any name may be one of them. */
   template(template: Expression, variables: Values): Values {
     const known = definite(variables);
-    if (known === undefined) this.#surroundings.mention(variables);
+    if (known === undefined) this.#context.mention(variables);
     return this.#evaluate(template, new Map(known?.entries));
   }
 
@@ -88,9 +88,9 @@ export class Evaluator {
     if (size > MAX_ENTRIES) throw new TooComplex();
     budget.spend(1 + size / 16);
     for (const value of values) if (typeof value === "string") budget.spend(value.length / 64);
-    if (values.length > 0 && !isSettled(values)) this.#doubts += 1;
+    if (values.length > 0 && !isKnown(values)) this.#possibleFailures += 1;
     if (values.length <= MAX_OPTIONS) return values;
-    this.#surroundings.mention(values);
+    this.#context.mention(values);
     return [blur(strings(values))];
   }
 
@@ -99,19 +99,19 @@ export class Evaluator {
     return values.length > 0 || this.guarded ? values : this.#host.failure();
   }
 
-  /** A member that fails is unknown, so that it neither looks unset nor hides the others. */
+  /** An item of a list or an object that fails is unknown, so that it neither looks unset nor hides the other items. */
   #member(expression: Expression, bound: Bindings): Values {
     const values = this.#part(expression, bound);
     return values.length > 0 || this.guarded ? values : ANYTHING;
   }
 
   #attempt(expression: Expression, bound: Bindings, untaken = false): { values: Values; sure: boolean } {
-    const [mode, doubts] = [this.#mode, this.#doubts];
+    const [mode, possibleFailures] = [this.#mode, this.#possibleFailures];
     this.#mode = untaken || mode === "untaken" ? "untaken" : "guarded";
     const values = this.#evaluate(expression, bound);
-    const sure = this.#doubts === doubts && values.length > 0;
+    const sure = this.#possibleFailures === possibleFailures && values.length > 0;
     this.#mode = mode;
-    if (values.length === 0 || untaken) this.#doubts = doubts;
+    if (values.length === 0 || untaken) this.#possibleFailures = possibleFailures;
     return { values, sure };
   }
 
@@ -145,14 +145,14 @@ export class Evaluator {
         return union(this.#part(expression.target, bound).map((target) => this.#splat(target, expression.each, bound)));
       case "call":
         return this.#call(expression, bound);
-      case "either":
-        return this.#either(expression, bound);
+      case "conditional":
+        return this.#conditional(expression, bound);
       case "operation": {
         const lazy = expression.operator === "&&" || expression.operator === "||";
         const operands = expression.parts.map((part) =>
           lazy ? this.#attempt(part, bound).values : this.#part(part, bound),
         );
-        return operate(expression.operator, operands, this.#surroundings);
+        return operate(expression.operator, operands, this.#context);
       }
       case "for":
         return this.#loop(expression, bound);
@@ -167,7 +167,7 @@ export class Evaluator {
     const texts = concatenate(parts);
     this.#budget.spend((texts.length * parts.length) / 4);
     const cut = texts.some((text) => typeof text === "string" && text.length > MAX_LENGTH);
-    if (cut) for (const part of parts) this.#surroundings.mention(part);
+    if (cut) for (const part of parts) this.#context.mention(part);
     return texts;
   }
 
@@ -194,14 +194,14 @@ export class Evaluator {
     const of = (item: Values): Values => this.#member(each, this.#bind(bound, [SPLAT_ITEM], [item]));
     if (isAnything(target)) return union([ANYTHING, unordered(of(ANYTHING))]);
     // A null gives an empty list, unless its type is a list's.
-    if (target === null) this.#doubts += 1;
+    if (target === null) this.#possibleFailures += 1;
     if (target === null) return tuple([]);
     if (isCollection(target) && target.shape === undefined)
       return unordered(of(union([elementsOf([target]), target.sequence ? FAILS : [target]])));
     const items =
       isCollection(target) && target.shape !== "map" ? target.entries.map(([, item]) => of(item)) : [of([target])];
     // HCL checks the steps against the element type of an empty list.
-    if (items.length === 0) this.#doubts += 1;
+    if (items.length === 0) this.#possibleFailures += 1;
     return items.some(fails) ? FAILS : list(items);
   }
 
@@ -226,21 +226,20 @@ export class Evaluator {
     if (name === "merge") return this.#apply(name, [...fixed, [{ entries: entriesOf(items) }]], line);
     if (name === "concat") return this.#apply(name, [...fixed, unordered(elementsOf(items))], line);
     this.#apply(name, [...fixed, ANYTHING], line);
-    for (const values of given) this.#surroundings.mention(values);
+    for (const values of given) this.#context.mention(values);
     return ANYTHING;
   }
 
   #apply(name: string, args: readonly Values[], line: number | undefined): Values {
     const untaken = this.#mode === "untaken";
-    const result =
-      applyFunction(name, args, this.#surroundings) ?? (untaken ? ANYTHING : this.#host.call(name, args, line));
+    const result = applyFunction(name, args, this.#context) ?? (untaken ? ANYTHING : this.#host.call(name, args, line));
     if (result !== undefined) return result;
-    for (const values of args) this.#surroundings.mention(values);
-    if (/^provider::.*(decode|parse)/.test(name)) this.#surroundings.undecoded?.(args.flat());
+    for (const values of args) this.#context.mention(values);
+    if (/^provider::.*(decode|parse)/.test(name)) this.#context.undecoded?.(args.flat());
     const text = name === "templatestring" ? markedText(args[0]) : undefined;
     const template = text === undefined ? undefined : parseTemplate(text);
     // It is evaluated for what it reads. Its value is unknown, because the tools differ on what they accept.
-    if (template !== undefined) this.#surroundings.mention(this.template(template, args[1] ?? ANYTHING));
+    if (template !== undefined) this.#context.mention(this.template(template, args[1] ?? ANYTHING));
     // A provider's function is given its arguments as a resource is.
     if (name !== "templatestring" && !name.startsWith("provider::")) this.#host.unknownFunction(name);
     return ANYTHING;
@@ -256,7 +255,7 @@ export class Evaluator {
     return union(found);
   }
 
-  #either({ condition, options }: Expression & { kind: "either" }, bound: Bindings): Values {
+  #conditional({ condition, options }: Expression & { kind: "conditional" }, bound: Bindings): Values {
     const written = outcomesOf(this.#part(condition, bound));
     const outcomes = written.size > 0 ? written : outcomesOf(this.#fail());
     if (outcomes.size === 0) return FAILS;
@@ -274,12 +273,13 @@ export class Evaluator {
     const types = branches.map(({ values, sure }, position) =>
       fails(values) || (!sure && !isTaken(position)) ? union([values, ANYTHING]) : values,
     );
-    if (types.some((values) => values.some((value) => value === null || isAnything(value)))) this.#doubts += 1;
-    const unified = unify(types, this.#surroundings);
+    if (types.some((values) => values.some((value) => value === null || isAnything(value))))
+      this.#possibleFailures += 1;
+    const unified = unify(types, this.#context);
     if (unified !== undefined) return taken(unified);
     // A branch that fails has no type to differ by.
     if (outcomes.size === 1 || branches.every(({ sure }) => sure)) return FAILS;
-    this.#doubts += 1;
+    this.#possibleFailures += 1;
     return result;
   }
 
@@ -299,7 +299,7 @@ export class Evaluator {
     if (rounds.length === 0) {
       const test = this.#attempt(loop.test, this.#bind(bound, loop.names, []), true);
       if (outcomesOf(test.values).size === 0) return FAILS;
-      if (!test.sure) this.#doubts += 1;
+      if (!test.sure) this.#possibleFailures += 1;
     }
 
     const entries: Entry[] = [];
@@ -331,7 +331,7 @@ export class Evaluator {
       case "list":
         return sure ? tuple(items) : [{ entries, sequence: true }];
       case "text":
-        if (!sure) for (const item of items) this.#surroundings.mention(item);
+        if (!sure) for (const item of items) this.#context.mention(item);
         return sure ? this.#join(items) : ANYTHING;
       case "object":
         if (!sure) return [{ entries }];

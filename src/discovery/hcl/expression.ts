@@ -13,7 +13,7 @@ export type Expression =
   | { kind: "splat"; target: Expression; each: Expression }
   /** With `spread`, the last argument is followed by `...`. */
   | { kind: "call"; name: string; args: Expression[]; line?: number; spread?: boolean }
-  | { kind: "either"; condition: Expression; options: Expression[] }
+  | { kind: "conditional"; condition: Expression; options: Expression[] }
   | { kind: "operation"; operator: string; parts: Expression[] }
   | Loop
   /** Its value cannot be worked out. With `unread`, it was too large to keep, and may hold anything. */
@@ -58,7 +58,7 @@ export function members(expression: Expression | undefined): [string, Expression
   return named;
 }
 
-/** The same without a list, which for a large file is as large as its syntax tree. */
+/** Like `members`, but makes no array, which for a large file would be as large as its syntax tree. */
 export function* eachMember(expression: Expression | undefined): Generator<[string, Expression]> {
   if (expression?.kind === "list") for (const item of expression.items) yield* eachMember(item);
   if (expression?.kind !== "object") return;
@@ -85,7 +85,7 @@ export function childrenOf(expression: Expression): Expression[] {
       return [expression.target, expression.each];
     case "call":
       return expression.args;
-    case "either":
+    case "conditional":
       return [expression.condition, ...expression.options];
     case "for":
       return [expression.source, expression.key ?? OPAQUE, expression.value, expression.test];

@@ -50,11 +50,11 @@ export class JsonSyntax {
     }
     if (this.#take('"')) return this.#string();
     const word = scanner.match(WORD) ?? scanner.fail();
-    return word === "null" ? NULL : scanner.whole(() => scanner.allowance.leaf("bare", word));
+    return word === "null" ? NULL : scanner.whole(() => scanner.budget.leaf("bare", word));
   }
 
   #keep(level: number, node: Expression): Expression {
-    return level > LEVELS_OF_BLOCKS ? this.#scanner.allowance.keep(node) : node;
+    return level > LEVELS_OF_BLOCKS ? this.#scanner.budget.keep(node) : node;
   }
 
   #until<T>(closer: string, level: number, read: () => T): T[] {
@@ -62,7 +62,7 @@ export class JsonSyntax {
     if (this.#take(closer)) return trimmed(items);
     do {
       const item = read();
-      if (level <= LEVELS_OF_BLOCKS || !this.#scanner.allowance.spent) items.push(item);
+      if (level <= LEVELS_OF_BLOCKS || !this.#scanner.budget.spent) items.push(item);
     } while (this.#take(","));
     return this.#take(closer) ? trimmed(items) : this.#scanner.fail();
   }

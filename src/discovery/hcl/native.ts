@@ -40,7 +40,7 @@ export class NativeSyntax implements Grammar {
         if (!(error instanceof SyntaxFault)) throw error;
         fault ??= error;
         if (++faults > MAX_FAULTS) break;
-        scanner.allowance.depth = 0;
+        scanner.budget.depth = 0;
         TOP_LEVEL_ITEM.lastIndex = scanner.at;
         scanner.at = TOP_LEVEL_ITEM.test(scanner.text) ? TOP_LEVEL_ITEM.lastIndex : scanner.text.length;
       }
@@ -55,14 +55,14 @@ export class NativeSyntax implements Grammar {
     if (!scanner.take("=", false)) return [key, this.#block(scanner.line)];
     if (attributes.has(name)) scanner.fail();
     attributes.add(name);
-    scanner.allowance.nodes += 1;
+    scanner.budget.nodes += 1;
     const value = scanner.whole(() => this.expression(false));
     if (!["\n", "}", ""].includes(scanner.peek(false))) scanner.fail();
     return [key, value];
   }
 
   #label(word: string): Expression {
-    return this.scanner.whole(() => this.scanner.allowance.leaf("text", word));
+    return this.scanner.whole(() => this.scanner.budget.leaf("text", word));
   }
 
   #block(line: number): Expression {
@@ -91,7 +91,7 @@ export class NativeSyntax implements Grammar {
     if (scanner.take("?", overLines)) {
       const chosen = this.expression(overLines);
       if (!scanner.take(":", overLines)) scanner.fail();
-      result = this.#keep({ kind: "either", condition: result, options: [chosen, this.expression(overLines)] });
+      result = this.#keep({ kind: "conditional", condition: result, options: [chosen, this.expression(overLines)] });
     }
     scanner.leave();
     return result;
@@ -130,7 +130,7 @@ export class NativeSyntax implements Grammar {
         if (dotsOnly) scanner.fail();
         if (!dot) scanner.need("]");
         scanner.enter();
-        const each = this.#steps(scanner.allowance.leaf("name", SPLAT_ITEM), overLines, dot);
+        const each = this.#steps(scanner.budget.leaf("name", SPLAT_ITEM), overLines, dot);
         scanner.leave();
         target = this.#keep({ kind: "splat", target, each });
       } else {
@@ -142,8 +142,8 @@ export class NativeSyntax implements Grammar {
   #attribute(overLines: boolean): Expression {
     const { scanner } = this;
     const name = scanner.name(overLines);
-    if (name !== undefined) return scanner.allowance.leaf("text", name);
-    return scanner.allowance.leaf("bare", scanner.match(DIGITS) ?? scanner.fail());
+    if (name !== undefined) return scanner.budget.leaf("text", name);
+    return scanner.budget.leaf("bare", scanner.match(DIGITS) ?? scanner.fail());
   }
 
   #enclosed(closer: string): Expression {
@@ -167,7 +167,7 @@ export class NativeSyntax implements Grammar {
     const operand = this.#steps(this.#term(overLines), overLines);
     scanner.leave();
     if (next === "-" && operand.kind === "text" && operand.bare === true && /^\d/.test(operand.value))
-      return scanner.allowance.leaf("bare", `-${operand.value}`);
+      return scanner.budget.leaf("bare", `-${operand.value}`);
     return this.#keep({ kind: "operation", operator: next, parts: [operand] });
   }
 
@@ -176,13 +176,13 @@ export class NativeSyntax implements Grammar {
     let name = scanner.name(overLines);
     if (name === undefined) {
       if (scanner.match(GAP) !== undefined) return OPAQUE;
-      return scanner.allowance.leaf("bare", scanner.match(NUMBER) ?? scanner.fail());
+      return scanner.budget.leaf("bare", scanner.match(NUMBER) ?? scanner.fail());
     }
     const { line } = scanner;
     while (scanner.take("::", overLines)) name += `::${scanner.name(overLines) ?? scanner.fail()}`;
     if (scanner.take("(", overLines)) return this.#call(name.replace(/^core::/, ""), line);
     if (name.includes("::")) scanner.fail();
-    return name === "null" ? NULL : scanner.allowance.leaf(name === "true" || name === "false" ? "bare" : "name", name);
+    return name === "null" ? NULL : scanner.budget.leaf(name === "true" || name === "false" ? "bare" : "name", name);
   }
 
   #call(name: string, line: number): Expression {
@@ -207,7 +207,7 @@ export class NativeSyntax implements Grammar {
     const items: Expression[] = [];
     while (scanner.peek(true) !== closer) {
       const item = scanner.done ? scanner.fail(line) : this.expression(true);
-      if (!scanner.allowance.spent) items.push(item);
+      if (!scanner.budget.spent) items.push(item);
       if (!scanner.take(",")) break;
     }
     return trimmed(items);
@@ -227,7 +227,7 @@ export class NativeSyntax implements Grammar {
       const key = this.#key();
       if (!scanner.take("=", false) && !scanner.take(":", false)) scanner.fail();
       const value = this.expression(false);
-      if (!scanner.allowance.spent) entries.push([key, value]);
+      if (!scanner.budget.spent) entries.push([key, value]);
       if (!scanner.take(",", false) && !["\n", "}"].includes(scanner.peek(false))) scanner.fail(line);
     }
     return this.#keep({ kind: "object", entries: trimmed(entries) });
@@ -239,7 +239,7 @@ export class NativeSyntax implements Grammar {
     const enclosed = ["(", '"'].includes(scanner.peek(true));
     const key = this.expression(false);
     if (enclosed || (key.kind !== "name" && key.kind !== "null")) return key;
-    return scanner.allowance.leaf("text", key.kind === "name" ? key.name : "null");
+    return scanner.budget.leaf("text", key.kind === "name" ? key.name : "null");
   }
 
   loopHead(): Pick<Loop, "names" | "source"> {
@@ -262,6 +262,6 @@ export class NativeSyntax implements Grammar {
   }
 
   #keep(node: Expression): Expression {
-    return this.scanner.allowance.keep(node);
+    return this.scanner.budget.keep(node);
   }
 }

@@ -1,7 +1,7 @@
 import { ANYTHING, boolean, FAILS, isCollection, isHeldExactly, isNumber, MAX_OPTIONS } from "./values.ts";
 import { numberOf, type SegmentCount, select, union, UNKNOWN, type Value, type Values } from "./values.ts";
 import { isAnything, isExact } from "./values.ts";
-import { type Effort, equal, toBool, toNumber } from "./conversions.ts";
+import { type ConversionContext, equal, toBool, toNumber } from "./conversions.ts";
 import { segmentAt } from "./functions/segments.ts";
 
 /** What a condition may come to. Empty when it is no boolean. */
@@ -17,13 +17,17 @@ function fromOutcomes(outcomes: ReadonlySet<boolean>): Values {
   return outcomes.size > 1 ? ANYTHING : [...outcomes];
 }
 
-export function operate(operator: string, [left = FAILS, right]: readonly Values[], effort: Effort): Values {
+export function operate(
+  operator: string,
+  [left = FAILS, right]: readonly Values[],
+  context: ConversionContext,
+): Values {
   if (operator === "!") return fromOutcomes(new Set([...outcomesOf(left)].map((outcome) => !outcome)));
   if (right === undefined) return union(left.flatMap(toNumber).map(negate));
-  if (operator === "&&" || operator === "||") return connect(operator === "||", left, right, effort);
+  if (operator === "&&" || operator === "||") return connect(operator === "||", left, right, context);
   if (left.length === 0 || right.length === 0) return FAILS;
   if (operator === "==" || operator === "!=") {
-    const same = equal(left, right, effort.budget);
+    const same = equal(left, right, context.budget);
     return boolean(same === undefined ? undefined : same === (operator === "=="));
   }
   const [lefts = FAILS, rights = FAILS] = [left, right].map((values) => union(values.map(toNumber)));
@@ -32,10 +36,10 @@ export function operate(operator: string, [left = FAILS, right]: readonly Values
 }
 
 /** `decisive` is the operand that settles it. Recent tools then pass over a failure of the other, and older ones do not. */
-function connect(decisive: boolean, left: Values, right: Values, effort: Effort): Values {
+function connect(decisive: boolean, left: Values, right: Values, context: ConversionContext): Values {
   const operands = [left, right].map(outcomesOf);
   const fails = operands.some((outcomes) => outcomes.size === 0);
-  if (fails) effort.doubt();
+  if (fails) context.mayFail();
   if (operands.some((outcomes) => outcomes.size === 1 && outcomes.has(decisive))) return [decisive];
   return fails || operands.some((outcomes) => outcomes.size > 1) ? ANYTHING : [!decisive];
 }

@@ -75,14 +75,14 @@ export function parseExpression(text: string): Expression | undefined {
 }
 
 function parseJson(scanner: Scanner, syntax: Syntax): { body: Expression; fault: SyntaxFault | null } {
-  const { allowance } = scanner;
+  const { budget } = scanner;
   // Some strings, such as descriptions, are no templates, and need not be valid as one.
   const meaning = (text: string): Expression => {
-    if (syntax === "json-values" || !/[$%]\{/.test(text)) return allowance.leaf("text", text);
-    const { depth } = allowance;
-    const template = attempt(() => unquoted(new NativeSyntax(new Scanner(text, allowance, scanner.line))));
+    if (syntax === "json-values" || !/[$%]\{/.test(text)) return budget.leaf("text", text);
+    const { depth } = budget;
+    const template = attempt(() => unquoted(new NativeSyntax(new Scanner(text, budget, scanner.line))));
     if (template instanceof SyntaxFault && template.kind === "too-deep") throw template;
-    allowance.depth = depth;
+    budget.depth = depth;
     return template instanceof SyntaxFault ? OPAQUE : template;
   };
   const body = attempt(() => new JsonSyntax(scanner, meaning).file());

@@ -21,8 +21,8 @@ export class SyntaxFault {
   }
 }
 
-/** What one file's syntax tree may take, also for the templates inside its JSON strings. */
-export class Allowance {
+/** Limits the size of one file's syntax tree, together with the templates inside its JSON strings. */
+class SyntaxBudget {
   nodes = 0;
   depth = 0;
   blocks = 0;
@@ -55,14 +55,14 @@ export class Allowance {
 /** A position in a text. It only moves forward, so reading takes linear time. */
 export class Scanner {
   readonly text: string;
-  readonly allowance: Allowance;
+  readonly budget: SyntaxBudget;
   at = 0;
   #line: number;
   #nextBreak: number;
 
-  constructor(text: string, allowance = new Allowance(), firstLine = 1) {
+  constructor(text: string, budget = new SyntaxBudget(), firstLine = 1) {
     this.text = text;
-    this.allowance = allowance;
+    this.budget = budget;
     this.#line = firstLine;
     this.#nextBreak = text.indexOf("\n");
   }
@@ -143,34 +143,34 @@ export class Scanner {
   }
 
   enter(): void {
-    this.limit(++this.allowance.depth);
+    this.limit(++this.budget.depth);
   }
 
   leave(): void {
-    this.allowance.depth -= 1;
+    this.budget.depth -= 1;
   }
 
   countBlock(): void {
-    this.allowance.nodes += 2;
-    if (++this.allowance.blocks > MAX_BLOCKS) throw new SyntaxFault("too-many-blocks", this.line);
+    this.budget.nodes += 2;
+    if (++this.budget.blocks > MAX_BLOCKS) throw new SyntaxFault("too-many-blocks", this.line);
   }
 
   limit(depth: number): void {
     if (depth > MAX_NESTING) throw new SyntaxFault("too-deep", this.line);
   }
 
-  /** Reads what stands by itself, such as an attribute's value, and holds it to the limits. */
+  /** Reads one whole value, such as an attribute's, and holds it to the limits. */
   whole(read: () => Expression): Expression {
-    const { allowance, line } = this;
-    const before = allowance.nodes;
+    const { budget, line } = this;
+    const before = budget.nodes;
     const value = read();
-    if (value.kind === "text" || value.kind === "null" || allowance.spent) {
-      allowance.nodes = before;
+    if (value.kind === "text" || value.kind === "null" || budget.spent) {
+      budget.nodes = before;
       return value.kind === "text" || value.kind === "null" ? value : UNREAD;
     }
     // A chain deepens the tree without deepening the recursion that reads it.
-    const room = MAX_NESTING - allowance.depth;
-    if (allowance.nodes - before > room && isDeeper(value, room)) throw new SyntaxFault("too-deep", line);
+    const room = MAX_NESTING - budget.depth;
+    if (budget.nodes - before > room && isDeeper(value, room)) throw new SyntaxFault("too-deep", line);
     return value;
   }
 }

@@ -154,9 +154,9 @@ function joined(pieces: readonly Piece[], from: number, to: number): string {
 }
 
 function build(scanner: Scanner, pieces: readonly Piece[]): Expression {
-  const { allowance } = scanner;
+  const { budget } = scanner;
   const [only = ""] = pieces;
-  if (pieces.length <= 1 && typeof only === "string") return allowance.leaf("text", only);
+  if (pieces.length <= 1 && typeof only === "string") return budget.leaf("text", only);
   // An interpolation that stands alone gives its value, of whatever type.
   if (pieces.length === 1 && typeof only !== "string" && "kind" in only) return only;
   let next = 0;
@@ -169,7 +169,7 @@ function build(scanner: Scanner, pieces: readonly Piece[]): Expression {
     while (end === undefined) {
       const start = next;
       while (typeof pieces[next] === "string") next += 1;
-      if (next > start) parts.push(allowance.leaf("text", joined(pieces, start, next)));
+      if (next > start) parts.push(budget.leaf("text", joined(pieces, start, next)));
       const piece = pieces[next++];
       if (typeof piece !== "object") end = "";
       else if ("kind" in piece) parts.push(piece);
@@ -179,20 +179,20 @@ function build(scanner: Scanner, pieces: readonly Piece[]): Expression {
     }
     if (!ends.includes(end)) scanner.fail();
     scanner.leave();
-    const [first = allowance.leaf("text", "")] = parts;
+    const [first = budget.leaf("text", "")] = parts;
     const plain = parts.length <= 1 && first.kind === "text" && first.bare === undefined;
-    return { text: plain ? first : allowance.keep({ kind: "template", parts: trimmed(parts) }), end };
+    return { text: plain ? first : budget.keep({ kind: "template", parts: trimmed(parts) }), end };
   }
 
   function choice(condition: Expression): Expression {
     const { text, end } = section("else", "endif");
-    const other = end === "else" ? section("endif").text : allowance.leaf("text", "");
-    return allowance.keep({ kind: "either", condition, options: [text, other] });
+    const other = end === "else" ? section("endif").text : budget.leaf("text", "");
+    return budget.keep({ kind: "conditional", condition, options: [text, other] });
   }
 
   function loop({ names, source }: Pick<Loop, "names" | "source">): Expression {
     const value = section("endfor").text;
-    return allowance.keep({ kind: "for", names, source, key: null, value, test: TRUE, result: "text" });
+    return budget.keep({ kind: "for", names, source, key: null, value, test: TRUE, result: "text" });
   }
 
   return section("").text;

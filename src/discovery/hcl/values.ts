@@ -183,7 +183,7 @@ export function definite(values: Values | undefined): Collection | undefined {
 }
 
 /** Whether there is one value, and it is known. What a collection holds need not be. */
-export function isSettled(values: Values): boolean {
+export function isKnown(values: Values): boolean {
   const only = values[0] ?? null;
   if (values.length !== 1) return false;
   if (typeof only === "string") return firstGap(only) === -1;

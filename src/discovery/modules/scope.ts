@@ -220,7 +220,7 @@ export class Scope implements Host {
     const values = defaults ? union([kept, fallback]) : given;
     const type = declared?.get("type");
     if (type === undefined || values.length === 0) return values;
-    const converted = convert(values, type, { budget: this.budget, doubt: () => undefined });
+    const converted = convert(values, type, { budget: this.budget, mayFail: () => undefined });
     return converted.length === 0 ? union([values, ANYTHING]) : converted;
   }
 }

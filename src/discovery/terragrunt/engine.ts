@@ -4,7 +4,7 @@ import type { Json } from "../../config/repository/placeholders.ts";
 import { isLocalSource } from "../../domain/stacks/engine.ts";
 import { code } from "../../domain/text/text.ts";
 import { type Expression, members } from "../hcl/expression.ts";
-import { at, definite, exactly, isCollection, isNumber, isSettled, ROOT, type Values } from "../hcl/values.ts";
+import { at, definite, exactly, isCollection, isNumber, isKnown, ROOT, type Values } from "../hcl/values.ts";
 import type { Config } from "./evaluation/config.ts";
 import type { EngineBlock } from "./unit.ts";
 
@@ -21,7 +21,7 @@ function written({ body, file, includes, autoinclude }: Config): { block: Expres
 
 function dataOf(values: Values): Json | undefined {
   const [value = null] = values;
-  if (!isSettled(values)) return undefined;
+  if (!isKnown(values)) return undefined;
   if (typeof value === "string") return value.includes(ROOT) ? undefined : value;
   if (!isCollection(value)) return isNumber(value) ? Number(value) : typeof value === "boolean" ? value : null;
   const entries: [string, Json][] = [];

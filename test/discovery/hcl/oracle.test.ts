@@ -4,15 +4,7 @@ import { expect, test } from "vitest";
 import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
 import { buildUnitIndex } from "../../../src/discovery/terragrunt/unit-index.ts";
-import {
-  at,
-  isAnything,
-  isCollection,
-  isSettled,
-  plain,
-  ROOT,
-  type Values,
-} from "../../../src/discovery/hcl/values.ts";
+import { at, isAnything, isCollection, isKnown, plain, ROOT, type Values } from "../../../src/discovery/hcl/values.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";
 import { randomExpressions } from "./random-expressions.ts";
 
@@ -72,8 +64,7 @@ function covers(values: Values, real: unknown, root: string): boolean {
 
 function isKnown(values: Values): boolean {
   return (
-    isSettled(values) &&
-    values.every((value) => !isCollection(value) || value.entries.every(([, item]) => isKnown(item)))
+    isKnown(values) && values.every((value) => !isCollection(value) || value.entries.every(([, item]) => isKnown(item)))
   );
 }
 

@@ -7,29 +7,29 @@ import {
   isAnything,
   isCollection,
   isExact,
-  isSettled,
+  isKnown,
 } from "../values.ts";
 import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../values.ts";
 import { orConverted, toBool, toNumber, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
-import type { Surroundings } from "./arguments.ts";
+import type { FunctionContext } from "./arguments.ts";
 import { formatLoosely } from "./format.ts";
 import { merge } from "./merge.ts";
 import { absolutePath } from "./paths.ts";
 
 /** What is still known of a result when too little is known of the arguments to work it out. */
-export function approximate(name: string, args: readonly Values[], surroundings: Surroundings): Values {
-  surroundings.doubt();
-  surroundings.budget.spend(
+export function approximate(name: string, args: readonly Values[], context: FunctionContext): Values {
+  context.mayFail();
+  context.budget.spend(
     args.flat().reduce<number>((sum, value) => sum + (isCollection(value) ? value.entries.length : 1), 0),
   );
-  if (/^(yaml|json|csv)decode$/.test(name)) surroundings.undecoded?.(args[0] ?? FAILS);
-  const result = partly(name, args, surroundings);
-  if (result === undefined) for (const values of args) surroundings.mention(values);
+  if (/^(yaml|json|csv)decode$/.test(name)) context.undecoded?.(args[0] ?? FAILS);
+  const result = partialResult(name, args, context);
+  if (result === undefined) for (const values of args) context.mention(values);
   return result ?? ANYTHING;
 }
 
-function partly(name: string, args: readonly Values[], surroundings: Surroundings): Values | undefined {
+function partialResult(name: string, args: readonly Values[], context: FunctionContext): Values | undefined {
   const [first = ANYTHING, second = ANYTHING, third = FAILS] = args;
   switch (name) {
     case "sensitive":
@@ -43,16 +43,16 @@ function partly(name: string, args: readonly Values[], surroundings: Surrounding
     case "coalesce": {
       const isGiven = (value: Value): boolean => value !== null && value !== "";
       const last = args.findIndex((values) =>
-        values.every((value) => isGiven(value) && !isCollection(value) && (isSettled([value]) || isPrefixed(value))),
+        values.every((value) => isGiven(value) && !isCollection(value) && (isKnown([value]) || isPrefixed(value))),
       );
-      return orConverted(union(last === -1 ? args : args.slice(0, last + 1)).filter(isGiven), surroundings);
+      return orConverted(union(last === -1 ? args : args.slice(0, last + 1)).filter(isGiven), context);
     }
     case "coalescelist":
       return union(args);
     case "lookup": {
       // The default is converted to the type of a map's elements.
       const parsed = third.filter(isExact).flatMap((text) => [...toNumber(text), ...toBool(text)]);
-      return union([select(first, second), orConverted(third, surroundings), parsed]);
+      return union([select(first, second), orConverted(third, context), parsed]);
     }
     case "one":
       return union([elementsOf(first), [null]]);
@@ -68,39 +68,35 @@ function partly(name: string, args: readonly Values[], surroundings: Surrounding
       return unordered(elementsOf(first));
     case "concat":
     case "distinct":
-      return unordered(orConverted(union(args.map(elementsOf)), surroundings));
+      return unordered(orConverted(union(args.map(elementsOf)), context));
     case "sort":
     case "compact":
       return unordered(union(elementsOf(first).map(toText)));
     case "flatten":
-      return unordered(leavesOf(first, surroundings));
+      return unordered(leavesOf(first, context));
     case "tolist":
     case "tomap":
     case "toset": {
       const shape = name === "tolist" ? "list" : name === "tomap" ? "map" : "set";
-      return union(
-        first.map((value) => (isCollection(value) ? toCollection(shape, value, null, surroundings) : [value])),
-      );
+      return union(first.map((value) => (isCollection(value) ? toCollection(shape, value, null, context) : [value])));
     }
     case "setunion":
     case "setintersection":
     case "setsubtract": {
       const items = union((name === "setsubtract" ? [first] : args).map(elementsOf));
       return unordered(items).flatMap((value) =>
-        isCollection(value) ? toCollection("set", value, null, surroundings) : [],
+        isCollection(value) ? toCollection("set", value, null, context) : [],
       );
     }
     case "format":
       return formatLoosely(first, args.slice(1));
     case "join": {
       const parts = args.length === 2 ? itemsOf(second) : undefined;
-      surroundings.budget.spend((parts ?? []).reduce((sum, part) => sum + part.length * 16, 0));
+      context.budget.spend((parts ?? []).reduce((sum, part) => sum + part.length * 16, 0));
       return parts && concatenate(parts.flatMap((part, index) => (index === 0 ? [part] : [first, part])));
     }
     case "abspath":
-      return first
-        .flatMap(toText)
-        .flatMap((path) => (typeof path === "string" ? absolutePath(path, surroundings) : []));
+      return first.flatMap(toText).flatMap((path) => (typeof path === "string" ? absolutePath(path, context) : []));
     default:
       return undefined;
   }
@@ -111,14 +107,14 @@ function isPrefixed(value: Value): boolean {
 }
 
 /** A collection that may be a map is kept whole too, as `flatten` would keep one. */
-function leavesOf(lists: Values, surroundings: Surroundings): Values {
+function leavesOf(lists: Values, context: FunctionContext): Values {
   const leaves: Value[] = [];
   const found = new Set(elementsOf(lists));
   for (const value of found) {
     const nested = isCollection(value) && value.shape !== "map";
     if (!nested || (value.shape === undefined && !value.sequence) || isAnything(value)) leaves.push(value);
     if (!nested) continue;
-    surroundings.budget.spend(value.entries.length);
+    context.budget.spend(value.entries.length);
     for (const item of elementsOf([value])) found.add(item);
   }
   return leaves;

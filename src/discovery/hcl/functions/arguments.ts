@@ -1,16 +1,16 @@
 import { type Collection, inOrder, isAnything, isCollection, isNumber, markedText, MAX_LENGTH } from "../values.ts";
 import { type Entry, plain, type Value, type Values } from "../values.ts";
-import { type Effort, toNumber } from "../conversions.ts";
+import { type ConversionContext, toNumber } from "../conversions.ts";
 
 /** What a function may ask of the evaluation that calls it. */
-export interface Surroundings extends Effort {
+export interface FunctionContext extends ConversionContext {
   /** The last segment of the checkout's path. */
   checkout: string;
   /** What `jsondecode` and `yamldecode` gave, by text. */
   decoded: Map<string, Values>;
   /** Where the tool runs, from the repository root. */
   workingDirectory(): string;
-  /** Values that go where they cannot be followed. Whatever looks like a path in them is read. */
+  /** Reports values whose use cannot be followed. Whatever looks like a path in them counts as a file that is read. */
   mention(values: Values): void;
   /** Text whose decoded value is not known, so that the paths in it cannot be followed. */
   undecoded?(texts: Values): void;
@@ -32,7 +32,7 @@ export function undecided(): never {
   throw UNDECIDED;
 }
 
-/** Before a string is made. */
+/** Call it before making a string, so that one that is too long is never made. */
 export function allowLength(length: number): void {
   if (length > MAX_LENGTH) undecided();
 }
@@ -46,11 +46,11 @@ export function textOf(item: Values): string {
 /** One value for each argument, converted as HCL converts it to a parameter's type. */
 export class Arguments {
   readonly values: Values;
-  readonly surroundings: Surroundings;
+  readonly context: FunctionContext;
 
-  constructor(values: Values, surroundings: Surroundings) {
+  constructor(values: Values, context: FunctionContext) {
     this.values = values;
-    this.surroundings = surroundings;
+    this.context = context;
   }
 
   each<T>(read: (position: number) => T, from = 0): T[] {
@@ -80,7 +80,7 @@ export class Arguments {
   collection(position: number): Collection {
     const value = this.value(position);
     if (!isCollection(value)) fail();
-    this.surroundings.budget.spend(value.entries.length);
+    this.context.budget.spend(value.entries.length);
     return value.shape === undefined ? undecided() : value;
   }
 
@@ -89,7 +89,7 @@ export class Arguments {
     const { entries, shape, structural } = this.collection(position);
     if (shape === "map" || (shape === "set" && !sets)) fail();
     // An empty list may have an element type that the function does not take.
-    if (entries.length === 0 && !structural) this.surroundings.doubt();
+    if (entries.length === 0 && !structural) this.context.mayFail();
     return entries.map(([, item]) => item);
   }
 

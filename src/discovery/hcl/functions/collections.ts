@@ -1,15 +1,4 @@
-import {
-  boolean,
-  definite,
-  type Entry,
-  FAILS,
-  inOrder,
-  isCollection,
-  isSettled,
-  list,
-  map,
-  object,
-} from "../values.ts";
+import { boolean, definite, type Entry, FAILS, inOrder, isCollection, isKnown, list, map, object } from "../values.ts";
 import { plain, ROOT, select, set, truth, tuple, union, type Value, type Values } from "../values.ts";
 import { equal, kindOf, orConverted, unify } from "../conversions.ts";
 import { toCollection } from "../types.ts";
@@ -75,10 +64,10 @@ function lookup(args: Arguments): Values {
   const sample = collection.entries[0]?.[1] ?? FAILS;
   const alike = sample.length === 1 && !isCollection(fallback) && kindOf(sample[0] ?? null) === kindOf(fallback);
   if (collection.structural || fallback === null || alike) return found.length > 0 ? found : [fallback];
-  args.surroundings.doubt();
+  args.context.mayFail();
   if (found.length > 0) return found;
   const unchanged = typeof fallback === "string" && !/^([+-.\d]|true$|false$)/.test(fallback);
-  return unchanged || typeof fallback !== "string" ? orConverted([fallback], args.surroundings) : undecided();
+  return unchanged || typeof fallback !== "string" ? orConverted([fallback], args.context) : undecided();
 }
 
 function mergeAll(args: Arguments): Values {
@@ -99,13 +88,13 @@ function zipmap(args: Arguments): Values {
 function element(args: Arguments): Values {
   const [items, position] = [args.items(0, false), args.integer(1)];
   // Older tools refuse a negative index.
-  if (position < 0) args.surroundings.doubt();
+  if (position < 0) args.context.mayFail();
   return items.length === 0 ? fail() : (items.at(position % items.length) ?? fail());
 }
 
 function matches(args: Arguments, sets: boolean): (boolean | undefined)[] {
   const wanted = args.values[1] ?? undecided();
-  return args.items(0, sets).map((item) => equal(item, [wanted], args.surroundings.budget));
+  return args.items(0, sets).map((item) => equal(item, [wanted], args.context.budget));
 }
 
 function indexOf(args: Arguments): Values {
@@ -135,12 +124,12 @@ function concat(args: Arguments): Values {
   if (args.values.some((value) => isCollection(value) && value.structural)) return tuple(items);
   const kinds = new Set(union(items).map(kindOf));
   const unchanged = args.values.length === 1 || (kinds.size === 1 && kinds.has("string"));
-  return list(unchanged ? items : items.map((item) => orConverted(item, args.surroundings)));
+  return list(unchanged ? items : items.map((item) => orConverted(item, args.context)));
 }
 
 function flatten(items: readonly Values[], args: Arguments, depth: number): Values[] {
   if (depth > MAX_FLATTEN_DEPTH) undecided();
-  args.surroundings.budget.allow(items.length);
+  args.context.budget.allow(items.length);
   return items.flatMap((item) => {
     const nested = definite(item);
     if (nested !== undefined && nested.shape !== "map")
@@ -186,7 +175,7 @@ function setproduct(args: Arguments): Values {
   );
   const size = factors.reduce((product, { length }) => product * length, factors.length);
   if (size === 0 || size > 10_000 || factors.length > 16) undecided();
-  args.surroundings.budget.allow(size);
+  args.context.budget.allow(size);
   const rows = factors.reduce<string[][]>(
     (heads, texts) => heads.flatMap((head) => texts.map((text) => [...head, text])),
     [[]],
@@ -196,10 +185,10 @@ function setproduct(args: Arguments): Values {
 
 function coalesce(args: Arguments): Values {
   const given = args.values.map((value) => [value]);
-  if (!given.every(isSettled)) undecided();
+  if (!given.every(isKnown)) undecided();
   // The tools pass over a collection that they cannot convert to the type of the others.
   if (args.values.filter(isCollection).length > 1) undecided();
-  const options = unify(given, args.surroundings) ?? fail();
+  const options = unify(given, args.context) ?? fail();
   return options.find(([value]) => value !== null && value !== "") ?? fail();
 }
 
@@ -211,5 +200,5 @@ function coalescelist(args: Arguments): Values {
 }
 
 function to(shape: "list" | "set" | "map", args: Arguments): Values {
-  return args.values[0] === null ? undecided() : toCollection(shape, args.collection(0), null, args.surroundings);
+  return args.values[0] === null ? undecided() : toCollection(shape, args.collection(0), null, args.context);
 }

@@ -1,4 +1,4 @@
-import { ANYTHING, definite, inOrder, isExact, isSettled, type Values } from "../values.ts";
+import { ANYTHING, definite, inOrder, isExact, isKnown, type Values } from "../values.ts";
 import type { Budget } from "../budget.ts";
 import { constantsOf } from "../constants.ts";
 import { parseText } from "../parser.ts";
@@ -6,7 +6,7 @@ import { allowLength, type Arguments, type Builtin, type Builtins, fail, undecid
 import { decodeYaml } from "./yaml.ts";
 
 export const ENCODINGS: Builtins = {
-  jsonencode: [1, 1, ({ values, surroundings }) => [encodeJson(values, surroundings.budget)]],
+  jsonencode: [1, 1, ({ values, context }) => [encodeJson(values, context.budget)]],
   jsondecode: decoder("json", decodeJson),
   yamldecode: decoder("yaml", decodeYaml),
 };
@@ -14,7 +14,7 @@ export const ENCODINGS: Builtins = {
 /** Many units decode the same file, so each text is decoded once. */
 function decoder(format: string, decode: (text: string) => Values): Builtin {
   const apply = (args: Arguments): Values => {
-    const { decoded, budget } = args.surroundings;
+    const { decoded, budget } = args.context;
     const text = args.value(0);
     const key = `${format} ${isExact(text) ? text : args.text(0)}`;
     allowLength(key.length);
@@ -42,7 +42,7 @@ export function quote(text: string): string {
 }
 
 function encodeJson(values: Values, budget: Budget): string {
-  const [value = null] = isSettled(values) ? values : undecided();
+  const [value = null] = isKnown(values) ? values : undecided();
   const collection = definite(values);
   let text = typeof value === "string" ? quote(value) : typeof value === "object" ? "null" : String(value);
   if (collection?.shape === "map") {

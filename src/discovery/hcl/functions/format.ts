@@ -83,12 +83,12 @@ function formatlist(args: Arguments): Values {
   }, 1);
   const lengths = new Set(columns.flatMap((column) => column?.length ?? []));
   const [rows = 1] = lengths.size > 1 ? fail() : lengths;
-  args.surroundings.budget.allow(rows * (1 + columns.length));
+  args.context.budget.allow(rows * (1 + columns.length));
   return list(
     Array.from({ length: rows }, (_, row) => {
       const cells = columns.map((column, position) => column?.[row] ?? [args.value(position + 1)]);
       const text = format(pattern, cells.every((cell) => cell.length === 1) ? cells.flat() : undecided());
-      args.surroundings.budget.spend(text.length / 64);
+      args.context.budget.spend(text.length / 64);
       return [text.normalize()];
     }),
   );

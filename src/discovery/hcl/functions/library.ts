@@ -1,16 +1,16 @@
 import { FAILS, HERE, isCollection, MAX_OPTIONS, plain, stringsIn, union, type Value, type Values } from "../values.ts";
 import { approximate } from "./approximate.ts";
-import { Arguments, type Builtin, FAILURE, type Surroundings, UNDECIDED } from "./arguments.ts";
+import { Arguments, type Builtin, FAILURE, type FunctionContext, UNDECIDED } from "./arguments.ts";
 import { COLLECTIONS } from "./collections.ts";
 import { ENCODINGS } from "./encodings.ts";
 import { FORMATS } from "./format.ts";
 import { NUMBERS } from "./numbers.ts";
-import { anywhere, PATHS } from "./paths.ts";
+import { atAnyCheckoutPath, PATHS } from "./paths.ts";
 import { REGEXES } from "./regex.ts";
 import { onSegments } from "./segments.ts";
 import { TEXTS } from "./text.ts";
 
-export type { Surroundings } from "./arguments.ts";
+export type { FunctionContext } from "./arguments.ts";
 
 const ON_TEXT = new Map(Object.entries({ ...TEXTS, ...REGEXES }));
 const BUILTINS = new Map([
@@ -30,25 +30,25 @@ const NOT_WORKED_OUT = new Set(
 const HIDES_PATHS = /^(md5|sha\d+|\w+encode)$/;
 
 /** The functions that Terraform, OpenTofu and Terragrunt share, but for those that read files. Undefined for any other. */
-export function applyFunction(name: string, args: readonly Values[], surroundings: Surroundings): Values | undefined {
+export function applyFunction(name: string, args: readonly Values[], context: FunctionContext): Values | undefined {
   const builtin = BUILTINS.get(name);
-  if (builtin === undefined) return NOT_WORKED_OUT.has(name) ? approximate(name, args, surroundings) : undefined;
+  if (builtin === undefined) return NOT_WORKED_OUT.has(name) ? approximate(name, args, context) : undefined;
   const [least, most] = builtin;
   if (args.length < least || args.length > most) return FAILS;
-  if (HIDES_PATHS.test(name)) for (const values of args) surroundings.mention(values);
+  if (HIDES_PATHS.test(name)) for (const values of args) context.mention(values);
   const choices = choicesOf(args);
-  if (choices === undefined) return approximate(name, args, surroundings);
+  if (choices === undefined) return approximate(name, args, context);
   const results = choices.map((choice) => {
-    surroundings.budget.spend(
+    context.budget.spend(
       choice.reduce<number>((sum, value) => sum + 1 + (typeof value === "string" ? value.length / 64 : 0), 0),
     );
-    const result = onSegments(name, choice, surroundings.checkout) ?? applyOnce(name, builtin, choice, surroundings);
+    const result = onSegments(name, choice, context.checkout) ?? applyOnce(name, builtin, choice, context);
     return (
       result ??
       approximate(
         name,
         choice.map((value) => [value]),
-        surroundings,
+        context,
       )
     );
   });
@@ -68,12 +68,12 @@ function choicesOf(args: readonly Values[]): Values[] | undefined {
   );
 }
 
-function applyOnce(name: string, [, , apply]: Builtin, choice: Values, surroundings: Surroundings): Values | undefined {
+function applyOnce(name: string, [, , apply]: Builtin, choice: Values, context: FunctionContext): Values | undefined {
   // A null may have a type that the function does not take.
-  if (choice.includes(null)) surroundings.doubt();
+  if (choice.includes(null)) context.mayFail();
   const attempt = (values: Values): Values | undefined => {
     try {
-      return apply(new Arguments(values, surroundings)).map((value) =>
+      return apply(new Arguments(values, context)).map((value) =>
         typeof value === "string" ? value.normalize() : value,
       );
     } catch (error) {
@@ -83,17 +83,17 @@ function applyOnce(name: string, [, , apply]: Builtin, choice: Values, surroundi
     }
   };
   if (!ON_TEXT.has(name)) return attempt(choice);
-  const result = anywhere(choice, surroundings.checkout, attempt);
-  return result && name !== "basename" ? keepPaths(choice, result, surroundings) : result;
+  const result = atAnyCheckoutPath(choice, context.checkout, attempt);
+  return result && name !== "basename" ? keepPaths(choice, result, context) : result;
 }
 
 /** What is made from `path.module` is still a path. Where that cannot be marked, the path is taken as read. */
-function keepPaths(choice: Values, result: Values, surroundings: Surroundings): Values {
+function keepPaths(choice: Values, result: Values, context: FunctionContext): Values {
   const marked = choice.filter((value) => typeof value === "string" && value.includes(HERE));
   const [[subject], [text]] = [choice, result];
   if (marked.length === 0 || stringsIn(result).length === 0) return result;
   if (marked.length === 1 && typeof subject === "string" && subject.lastIndexOf(HERE) === 0 && typeof text === "string")
     return [HERE + plain(text)];
-  surroundings.mention(marked);
+  context.mention(marked);
   return result;
 }

@@ -1,4 +1,4 @@
-import { definite, type Entry, entriesOf, isCollection, isSettled, itemsOf, list, map, object } from "../values.ts";
+import { definite, type Entry, entriesOf, isCollection, isKnown, itemsOf, list, map, object } from "../values.ts";
 import { union, type Values } from "../values.ts";
 
 const MAX_VARIANTS = 8;
@@ -30,7 +30,7 @@ function mergeTwo(earlier: Values, later: Values, depth: number): Values {
 }
 
 function combine(old: Values | undefined, value: Values, depth: number): Values {
-  if (old === undefined || !value.some((option) => isCollection(option) || !isSettled([option]))) return value;
+  if (old === undefined || !value.some((option) => isCollection(option) || !isKnown([option]))) return value;
   const [was, now] = [definite(old)?.shape, definite(value)?.shape];
   if (was === "map" && now === "map" && depth > 1) return merge([old, value], depth - 1);
   return was === "list" && now === "list"

@@ -1,4 +1,4 @@
-import { isHeldExactly, list, type Values } from "../values.ts";
+import { isHeldExactly, list, truth, type Values } from "../values.ts";
 import { toNumber, toText } from "../conversions.ts";
 import { type Arguments, type Builtins, fail, undecided } from "./arguments.ts";
 
@@ -26,7 +26,7 @@ function toBool(args: Arguments): Values {
   const [value] = args.values;
   if (value === null || typeof value === "boolean") return [value];
   const text = typeof args.value(0) === "string" ? args.text(0) : fail();
-  return ["true", "1"].includes(text) ? [true] : ["false", "0"].includes(text) ? [false] : fail();
+  return [truth([text]) ?? fail()];
 }
 
 function round(value: bigint | number, to: (value: number) => number): Values {
@@ -48,6 +48,6 @@ function range(args: Arguments): Values {
   for (let value = start; step > 0n ? value < end : value > end; value += step) {
     if (items.push([value]) > MAX_RANGE) fail();
   }
-  args.surroundings.budget.allow(items.length);
+  args.context.budget.allow(items.length);
   return list(items);
 }

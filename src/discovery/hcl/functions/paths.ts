@@ -2,23 +2,23 @@ import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { leavesRoot } from "../../../config/repository/patterns.ts";
 import { firstGap, isCollection, plain, ROOT, UNKNOWN, type Value, type Values } from "../values.ts";
-import { type Builtins, type Surroundings, textOf } from "./arguments.ts";
+import { type Builtins, type FunctionContext, textOf } from "./arguments.ts";
 import { cleanPath } from "./text.ts";
 
 export const PATHS: Builtins = {
-  abspath: [1, 1, (args) => [absolutePath(args.text(0), args.surroundings)]],
+  abspath: [1, 1, (args) => [absolutePath(args.text(0), args.context)]],
   pathexpand: [1, 1, (args) => [textOf([args.value(0)]).replace(/^~/, `/${UNKNOWN}`)]],
 };
 
-/** Two places for a checkout that have nothing in common, and that no repository would spell. One has every letter. */
+/** Two parent directories for a checkout that have nothing in common, and that no repository would name. One has every letter. */
 const PARENTS = ["/Zq9xk", "/wj0qz/v_k-q.z/xq7 j/z9y8x7w6v5u4t3s2r1q0ponmlkjihgfedcba"];
 
-export function absolutePath(marked: string, { checkout, ...surroundings }: Surroundings): string {
+export function absolutePath(marked: string, { checkout, ...context }: FunctionContext): string {
   // In the middle of a path, the checkout's place is only more segments.
   const path = plain(marked).replace(/(?<=.)\uE002/gs, UNKNOWN);
   if (path.startsWith(UNKNOWN)) return path;
   if (path.startsWith("/")) return firstGap(path) === -1 ? cleanPath(path) : `/${UNKNOWN}`;
-  const whole = path.startsWith(ROOT) ? `.${path.slice(1)}` : `${surroundings.workingDirectory()}/${path}`;
+  const whole = path.startsWith(ROOT) ? `.${path.slice(1)}` : `${context.workingDirectory()}/${path}`;
   const cut = firstGap(whole) === -1 ? whole.length : whole.lastIndexOf("/", firstGap(whole));
   const known = posix.relative(
     `/${UNKNOWN.repeat(2)}/${checkout}`,
@@ -33,7 +33,7 @@ export function absolutePath(marked: string, { checkout, ...surroundings }: Surr
  * Where the checkout lies differs between machines, but its last segment does not. A function of its path is
  * worked out for two places, and is known where both give the same.
  */
-export function anywhere(
+export function atAnyCheckoutPath(
   args: Values,
   checkout: string,
   apply: (args: Values) => Values | undefined,

@@ -29,7 +29,7 @@ function matchesOf(args: Arguments, pattern: string, text: string, most = Infini
   // Each search may read the whole text, and a counted repeat copies what it repeats.
   const cost = 1 + (text.length * pattern.length * (pattern.includes("{") ? 16 : 1)) / 256;
   for (let end = -1; matches.length < most;) {
-    args.surroundings.budget.spend(cost);
+    args.context.budget.spend(cost);
     const match = expression.exec(text);
     if (match === null) break;
     if (match[0] === "") expression.lastIndex += 1;

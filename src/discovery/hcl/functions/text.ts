@@ -78,7 +78,7 @@ export function splitAt(text: string, separator: string): string[] {
 
 function split(args: Arguments): Values {
   const pieces = splitAt(args.text(1), args.text(0));
-  args.surroundings.budget.allow(pieces.length);
+  args.context.budget.allow(pieces.length);
   return list(pieces.map((piece) => [piece]));
 }
 

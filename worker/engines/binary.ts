@@ -1,5 +1,6 @@
 import { accessSync, constants, statSync } from "node:fs";
 import { delimiter, isAbsolute, join } from "node:path";
+import { coerce, satisfies } from "semver";
 import { type Binary, isStandard } from "../../src/config/repository/binaries.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
@@ -55,20 +56,19 @@ export function parseLabel(label: string): Version | undefined {
   return isStandard(product) && number !== undefined ? { product, number } : undefined;
 }
 
-/** The first 1.x release of each product that has the feature. */
+/** The releases of each product that have the feature. A prerelease counts as its release. */
 const FEATURES = {
-  jsonInit: { tofu: 7, terraform: 9 },
+  jsonInit: { tofu: ">=1.7", terraform: ">=1.9" },
   /** Variables in module sources, which each command that loads the modules must then be given. */
-  earlyVariables: { tofu: 8, terraform: 15 },
+  earlyVariables: { tofu: ">=1.8", terraform: ">=1.15" },
   /** Variables in `backend` and `encryption`, which every command must then be given. */
-  backendVariables: { tofu: 8, terraform: Infinity },
+  backendVariables: { tofu: ">=1.8" },
   /** It takes the `required_version` of a `.tf` file to be about Terraform, and does not hold itself to it. */
-  ownConstraints: { tofu: 12, terraform: Infinity },
-  ephemeralVariables: { tofu: 11, terraform: 10 },
+  ownConstraints: { tofu: ">=1.12" },
+  ephemeralVariables: { tofu: ">=1.11", terraform: ">=1.10" },
 };
 
-export function supports(version: Version, feature: keyof typeof FEATURES): boolean {
-  const [major = 0, minor = 0] = version.number.split(".").map(Number);
-  const since = FEATURES[feature][version.product];
-  return Number.isFinite(since) && (major > 1 || (major === 1 && minor >= since));
+export function supports({ product, number }: Version, feature: keyof typeof FEATURES): boolean {
+  const { [product]: range }: Partial<Record<Binary, string>> = FEATURES[feature];
+  return range !== undefined && satisfies(coerce(number) ?? "", range);
 }

@@ -74,24 +74,24 @@ function requirementOf(settings: Settings, product: Binary, lastApply: LastApply
   };
 }
 
-/** The release that needs no download, null for whatever is on the `PATH`, and undefined when neither will do. */
+/** A release that is here already, if one will do. Without a number, it is whatever is on the `PATH`. */
 async function withoutDownload(
   requirement: VersionRequirement,
   releases: Releases,
-): Promise<string | null | undefined> {
+): Promise<{ release?: string | undefined } | undefined> {
   const { product, pin, required } = requirement;
   if (pin === undefined && releases.isInstalled(product)) {
     // A wrapper may choose a release by the stack's files.
-    if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return null;
+    if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return {};
     const installed = await releases.installed(product);
-    if (installed === undefined || meetsRequired(requirement, installed)) return installed ?? null;
+    if (installed === undefined || meetsRequired(requirement, installed)) return { release: installed };
   }
-  return pin === undefined && required.length === 0
-    ? undefined
-    : releases.withoutDownload(product, fitsFor(requirement));
+  if (pin === undefined && required.length === 0) return undefined;
+  const release = await releases.withoutDownload(product, fitsFor(requirement));
+  return release === undefined ? undefined : { release };
 }
 
-function absent({ binary, binaryFrom }: Settings, product: Binary): DownloadRefused {
+function notInstalled({ binary, binaryFrom }: Settings, product: Binary): DownloadRefused {
   const missing = `${code(binary)} is not installed where this stack runs.`;
   const install = `${pinRemedy(product, "~> 1.11")} Or install it on the \`PATH\` there.`;
   if (binaryFrom === undefined || binaryFrom.source === "default") return new DownloadRefused(missing, install);
@@ -102,8 +102,8 @@ function absent({ binary, binaryFrom }: Settings, product: Binary): DownloadRefu
 }
 
 /**
- * Settles which of OpenTofu and Terraform runs first, and its release. Where `binary` is not set this is a first
- * answer, which the plan then holds to the state. Throws `DownloadRefused`.
+ * Chooses OpenTofu or Terraform, and its release. Where `binary` is not set, the plan later checks this choice against
+ * the binary that wrote the state. Throws `DownloadRefused`.
  */
 export async function chooseBinary(
   given: Settings,
@@ -113,9 +113,9 @@ export async function chooseBinary(
   const applier = lastApplier(lastApply);
   const followsApply = applier !== undefined && applier !== given.binary && yieldsToState(given);
   const first = followsApply ? switched(given, applier, applier === "tofu" ? "default" : "state") : given;
-  const chosen = (wanted: Settings, release: string | null | undefined): Choice => ({
+  const chosen = (wanted: Settings, release: string | undefined): Choice => ({
     wanted,
-    settings: { ...wanted, binaryVersion: release ?? undefined },
+    settings: { ...wanted, binaryVersion: release },
     lastApply,
     installed: (binary) => releases.installed(binary),
   });
@@ -123,21 +123,21 @@ export async function chooseBinary(
   if (!isStandard(product)) return chosen(first, pin);
   const requirement = requirementOf(first, product, lastApply);
   const local = await withoutDownload(requirement, releases);
-  const isUnasked = pin === undefined && requirement.required.length === 0;
-  if (local !== undefined || (isUnasked && first.engine !== undefined)) return chosen(first, local);
+  const asksForNoVersion = pin === undefined && requirement.required.length === 0;
+  if (local !== undefined || (asksForNoVersion && first.engine !== undefined)) return chosen(first, local?.release);
 
-  // Where nothing speaks for OpenTofu, a version that only Terraform has speaks for Terraform.
-  const isOpen = first.binaryFrom?.source === "default" && applier === undefined && first.engine === undefined;
+  // OpenTofu may be only the default. A stack that asks for a version that only Terraform has then gets Terraform.
+  const maySwitch = first.binaryFrom?.source === "default" && applier === undefined && first.engine === undefined;
   const second = switched(first, "terraform", "required-version");
   const secondRequirement =
-    isOpen && second.binaryVersion === pin ? requirementOf(second, "terraform", lastApply) : undefined;
+    maySwitch && second.binaryVersion === pin ? requirementOf(second, "terraform", lastApply) : undefined;
   const secondLocal = secondRequirement && (await withoutDownload(secondRequirement, releases));
-  // Not one from the cache, or the choice would turn on what other stacks have run.
-  if (secondLocal === null || (secondLocal && secondLocal === (await releases.installed("terraform")))) {
-    return chosen(second, secondLocal);
+  // A release in the cache does not count, or the choice would depend on what other stacks have run.
+  if (secondLocal && (!secondLocal.release || secondLocal.release === (await releases.installed("terraform")))) {
+    return chosen(second, secondLocal.release);
   }
 
-  if (isUnasked) throw absent(first, product);
+  if (asksForNoVersion) throw notInstalled(first, product);
   if (pin !== undefined && exactVersion(pin) !== undefined) {
     if (!isSupported(product, pin)) throw tooOld(product, `the stack is pinned to ${code(pin)}`);
     return chosen(first, pin);
@@ -157,7 +157,7 @@ export async function chooseTerragrunt(
   signal: AbortSignal,
 ): Promise<string | undefined> {
   if (pin === undefined) {
-    // Some builds have no number, and get the benefit of the doubt.
+    // Some builds have no number. The driver checks those by their flags.
     const installed = valid(await releases.installed("terragrunt"));
     if (installed === null || isSupported("terragrunt", installed)) return undefined;
     throw tooOld("terragrunt", `the one that is installed is ${code(installed)}`);

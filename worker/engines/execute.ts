@@ -1,20 +1,9 @@
-import { z } from "zod";
 import type { Failure } from "../../src/engine/failure.ts";
 import { endProcessesOf } from "./processes.ts";
 import { WatchdogProcess } from "./watchdog/watchdog-process.ts";
-import type { WatchdogOrders } from "./watchdog/orders.ts";
+import type { ProgramExit, WatchdogOrders } from "./watchdog/orders.ts";
 
-const Exit = z.discriminatedUnion("kind", [
-  z.object({ kind: z.literal("exited"), code: z.int() }),
-  z.object({ kind: z.literal("killed") }),
-  z.object({ kind: z.literal("not-launched"), reason: z.string() }),
-]);
-export type Exit = z.infer<typeof Exit> | { kind: "engine-failed"; failure: Failure };
-
-const WatchdogMessage = z.object({
-  pid: z.int().min(2).optional(),
-  exit: Exit.or(z.object({ kind: z.literal("escaped") })).optional(),
-});
+export type Exit = ProgramExit | { kind: "engine-failed"; failure: Failure };
 
 /** While such a process lives, nothing in the run's directory is safe to read or remove. */
 export class ProcessSurvived extends Error {
@@ -27,11 +16,6 @@ function killGroup(pid: number): void {
   } catch {
     // Nothing of the group is left.
   }
-}
-
-async function nextMessage(watchdog: WatchdogProcess): Promise<z.infer<typeof WatchdogMessage> | undefined> {
-  const line = await watchdog.nextLine();
-  return line === undefined ? undefined : WatchdogMessage.parse(JSON.parse(line));
 }
 
 /**
@@ -48,8 +32,8 @@ export async function execute(orders: WatchdogOrders, signal: AbortSignal): Prom
   const watchdog = WatchdogProcess.order(orders);
   const interrupt = (): void => watchdog.dismiss();
   signal.addEventListener("abort", interrupt, { once: true });
-  const launch = await nextMessage(watchdog);
-  const end = await nextMessage(watchdog);
+  const launch = await watchdog.nextMessage();
+  const end = await watchdog.nextMessage();
   signal.removeEventListener("abort", interrupt);
   if (end?.exit !== undefined && end.exit.kind !== "escaped") {
     await watchdog.release();

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Call, Engine, Json, Program } from "../../src/engine/engine.ts";
 import { EngineFailure } from "../../src/engine/failure.ts";
 import { runCommand } from "../../src/engine/lifecycle.ts";
-import { logLine } from "./engine-log.ts";
+import { logLine, withGrace } from "./engine-call.ts";
 import { execute, type Exit } from "./execute.ts";
 import type { WatchdogOrders } from "./watchdog/orders.ts";
 
@@ -46,7 +46,7 @@ export async function callEngine(
   }
   async function exec({ command, args, workingDir, env }: Program): Promise<Exit> {
     await writing;
-    const program = { file: command, args, cwd: workingDir, environment: env, append: true };
+    const program = { file: command, args, cwd: workingDir, environment: env };
     const exit = await execute({ ...orders, ...program }, AbortSignal.any([signal, over.signal]));
     programs.push(exit);
     return exit;
@@ -69,19 +69,11 @@ export async function callEngine(
   };
 
   const request = { command: orders.file, args: orders.args, workingDir: orders.cwd, env: orders.environment, meta };
-  let late: NodeJS.Timeout | undefined;
-  let giveUp = (): void => {};
-  const overdue = new Promise<never>((_, reject) => {
-    const failure = new EngineFailure("hung", "it did not end after an interrupt");
-    giveUp = () => (late = setTimeout(reject, orders.graceMs + MARGIN_MS, failure));
-  });
-  signal.addEventListener("abort", giveUp, { once: true });
-  const result = await Promise.race([runCommand(engine, structuredClone(request), call, patienceMs), overdue]).catch(
-    (error: unknown) => EngineFailure.from(error, "crashed"),
+  const running = runCommand(engine, structuredClone(request), call, patienceMs);
+  const result = await withGrace(running, signal, orders.graceMs + MARGIN_MS).catch((error: unknown) =>
+    EngineFailure.from(error, "crashed"),
   );
-  signal.removeEventListener("abort", giveUp);
-  clearTimeout(late);
-  // Whatever the engine left running is interrupted and awaited, and no fault of the worker's is the engine's to hide.
+  // Interrupts and awaits whatever the engine left running. A fault of the worker's is thrown even if the engine caught it.
   over.abort();
   await Promise.all([executing, writing]);
   if (faults.length > 0) throw faults[0];

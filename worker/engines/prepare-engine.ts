@@ -13,7 +13,7 @@ import type { FoundEngine } from "./find-engine.ts";
 import { linkIntoRun, makeReadable, toolPaths } from "./tools-directory.ts";
 import type { PreparedEngine } from "./toolset.ts";
 
-export interface EngineOptions {
+interface EngineOptions {
   binary: string;
   paths: RunPaths;
   patienceMs: number;

@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { prerelease, rcompare } from "semver";
 import type { BinaryMirrors, Product } from "../../src/config/repository/binaries.ts";
 import { cachedReleases } from "../downloads/binaries.ts";
@@ -6,7 +7,7 @@ import { listReleases } from "../downloads/release-lists.ts";
 import { findProgram } from "./binary.ts";
 import type { InstalledVersions } from "./versions.ts";
 
-/** GitHub allows a stranger 60 requests an hour. */
+/** GitHub allows only 60 requests an hour without a token. */
 const LIST_LIFE_MS = 10 * 60_000;
 
 type Fits = (release: string) => boolean;
@@ -23,7 +24,7 @@ export class Releases {
   readonly #versions: InstalledVersions;
   readonly #cache: DownloadCache;
   readonly #mirrors: BinaryMirrors;
-  readonly #lists = new Map<Product, { at: number; releases: string[] }>();
+  readonly #lists = new LRUCache<Product, string[]>({ max: 3, ttl: LIST_LIFE_MS });
 
   constructor(path: string, versions: InstalledVersions, cache: DownloadCache, mirrors: BinaryMirrors) {
     this.#path = path;
@@ -57,11 +58,9 @@ export class Releases {
 
   /** Throws `DownloadRefused` or `DownloadUnreachable` when there is no list to be had. */
   async published(product: Product, fits: Fits, signal: AbortSignal): Promise<string | undefined> {
-    let list = this.#lists.get(product);
-    if (list === undefined || Date.now() - list.at > LIST_LIFE_MS) {
-      list = { at: Date.now(), releases: await listReleases(product, this.#mirrors, signal) };
-      this.#lists.set(product, list);
-    }
-    return newest(list.releases, fits);
+    const cached = this.#lists.get(product);
+    const list = cached ?? (await listReleases(product, this.#mirrors, signal));
+    if (cached === undefined) this.#lists.set(product, list);
+    return newest(list, fits);
   }
 }

@@ -67,7 +67,7 @@ export class ToolsetBuilder {
     const { stack, paths, recorded } = request;
     const found = await this.#engine(request);
     const other =
-      recorded && (await whyNotAsPlanned(found?.used, recorded, { ...request, shelf: this.#shelf(request) }));
+      recorded && (await whyNotAsPlanned(found?.used, recorded, { ...request, shelf: this.#downloads(request) }));
     if (other !== undefined) return { ok: false, problems: [other], unusable: true };
     const isUnit = stack.kind === "terragrunt";
     const terragruntVersion = isUnit
@@ -97,7 +97,7 @@ export class ToolsetBuilder {
     return { ok: true, value: new Toolset({ ...programs, version: undefined, needs }, engine) };
   }
 
-  #shelf({ github }: ToolsetRequest): EngineSearch["shelf"] {
+  #downloads({ github }: ToolsetRequest): EngineSearch["shelf"] {
     const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
     return { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
   }
@@ -106,7 +106,11 @@ export class ToolsetBuilder {
     const { engine } = request.stack.settings;
     if (engine === undefined) return undefined;
     const choice = { ...engine, version: request.recorded?.version ?? engine.version };
-    return findEngine(choice, { ...request, shelf: this.#shelf(request), allow: this.#host.operator.engines.allow });
+    return findEngine(choice, {
+      ...request,
+      shelf: this.#downloads(request),
+      allow: this.#host.operator.engines.allow,
+    });
   }
 
   async #binary({ binary, binaryVersion, engine }: Settings, request: ToolsetRequest): Promise<Attempt<string>> {
@@ -117,7 +121,7 @@ export class ToolsetBuilder {
     return !found.ok && standard && engine !== undefined ? { ok: true, value: binary } : found;
   }
 
-  /** A download runs only in the sandbox, and a laptop's one run would gain nothing. */
+  /** Saves each run a `version` call. Not for a download, which may run only in the sandbox, nor for a laptop's one run. */
   async #fixedVersion({ binary }: Settings, paths: RunPaths, file: string): Promise<Version | undefined> {
     if (this.#host.kind !== "worker" || isWithin(paths.root, file)) return undefined;
     return isStandard(binary) ? this.#versions.fixed(binary, file) : undefined;

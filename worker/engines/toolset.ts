@@ -21,7 +21,7 @@ export interface PreparedEngine {
 
 const DIRECT: LoadedEngine = { engine: directEngine, meta: {}, patienceMs: DEFAULT_PATIENCE_MS };
 
-/** The programs of one run, and the one way to each call of its binary. */
+/** The programs of one run. Every call of its binary goes through here, and so through its engine if it has one. */
 export class Toolset {
   /** With an engine it may be a bare name, since the engine may run it elsewhere. */
   readonly binary: string;

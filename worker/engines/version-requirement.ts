@@ -27,7 +27,7 @@ export function isSupported(product: Product, release: string): boolean {
   return valid(release) !== null && gte(coreOf(release), OLDEST[product]);
 }
 
-/** One that cannot be parsed is left to the binary, which says what is wrong with it. */
+/** A constraint that cannot be parsed is left to the binary, which says what is wrong with it. */
 export function meetsRequired(
   { product, required }: VersionRequirement,
   release: string,
@@ -37,7 +37,7 @@ export function meetsRequired(
   return required.every((text) => meets(coreOf(release), parseConstraint(text) ?? []));
 }
 
-/** A minor release may add to the state what an earlier one would drop from it. A patch does not. */
+/** Whether `release` could drop from the state what `writer` put there. Only minor releases add to it, not patches. */
 export function isBehind(release: string, writer: string): boolean {
   return !gte(coreOf(release), `${major(writer)}.${minor(writer)}.0`);
 }
@@ -94,7 +94,7 @@ export async function publishedFor(
     const found = await releases.published(product, fitsFor(requirement), signal);
     return found ?? new DownloadRefused(`${context} No published release fits.`, `Correct the constraint. ${remedy}`);
   } catch (error) {
-    // A worker with no way out would try in vain, and an exact pin needs no list.
+    // Refused and not retried: a worker without network access would fail again, and an exact pin needs no list.
     if (!(error instanceof DownloadRefused || error instanceof DownloadUnreachable)) throw error;
     throw new DownloadRefused(
       `${context} ${error.problem.summary}`,

@@ -6,7 +6,7 @@ import { exactVersion, type Product } from "../../src/config/repository/binaries
 import { sha256OfFile } from "../downloads/cache.ts";
 import { parseVersion, type Version } from "./binary.ts";
 
-async function ask(product: Product, file: string, path: string): Promise<string | undefined> {
+async function askVersion(product: Product, file: string, path: string): Promise<string | undefined> {
   const { stdout } = await execa(file, ["--version"], {
     cwd: "/",
     env: { PATH: path, CHECKPOINT_DISABLE: "1" },
@@ -24,7 +24,7 @@ async function ask(product: Product, file: string, path: string): Promise<string
 }
 
 /** Some builds of Terragrunt call themselves `latest`. Conda's record has the number; any other goes by its checksum. */
-async function unnumbered(file: string): Promise<string> {
+async function identifyUnnumbered(file: string): Promise<string> {
   const records = await readdir(join(dirname(dirname(await realpath(file))), "conda-meta")).catch(() => []);
   const number = records.map((name) => /^terragrunt-([\d.]+)-[^-]+\.json$/.exec(name)?.[1]).find(Boolean);
   return number ?? `sha256:${(await sha256OfFile(file)).slice(0, 16)}`;
@@ -36,7 +36,7 @@ const MAIN_PACKAGES = {
   terraform: "path\tgithub.com/hashicorp/terraform\n",
 };
 
-async function holds(file: string, text: string): Promise<boolean> {
+async function fileContains(file: string, text: string): Promise<boolean> {
   let tail = Buffer.alloc(0);
   const chunks: AsyncIterable<Buffer> = createReadStream(file, { highWaterMark: 2 ** 20 });
   for await (const chunk of chunks) {
@@ -65,8 +65,8 @@ export class InstalledVersions {
     const key = await keyOf(product, file);
     const version =
       this.#versions.get(key) ??
-      (await ask(product, file, this.#path)) ??
-      (product === "terragrunt" ? await unnumbered(file) : undefined);
+      (await askVersion(product, file, this.#path)) ??
+      (product === "terragrunt" ? await identifyUnnumbered(file) : undefined);
     if (version !== undefined) this.#versions.set(key, version);
     return version;
   }
@@ -74,9 +74,9 @@ export class InstalledVersions {
   /** The release that it is wherever it runs. A wrapper has none, since it may choose one by the stack's files. */
   async fixed(product: Version["product"], file: string): Promise<Version | undefined> {
     const key = await keyOf(product, file);
-    const genuine = this.#genuine.get(key) ?? (await holds(file, MAIN_PACKAGES[product]).catch(() => false));
+    const genuine = this.#genuine.get(key) ?? (await fileContains(file, MAIN_PACKAGES[product]).catch(() => false));
     this.#genuine.set(key, genuine);
-    const number = genuine ? (this.#versions.get(key) ?? (await this.of(product, file))) : undefined;
+    const number = genuine ? await this.of(product, file) : undefined;
     return number === undefined ? undefined : { product, number };
   }
 }

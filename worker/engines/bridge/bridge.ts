@@ -4,7 +4,7 @@ import type { Call, Json, RunRequest } from "../../../src/engine/engine.ts";
 import { execHere } from "../../../src/engine/exec.ts";
 import { EngineFailure } from "../../../src/engine/failure.ts";
 import { runCommand } from "../../../src/engine/lifecycle.ts";
-import { logLine } from "../engine-log.ts";
+import { logLine, withGrace } from "../engine-call.ts";
 import { readCommand } from "../read-command.ts";
 
 /**
@@ -18,7 +18,7 @@ export interface BridgeOrders {
   engine: { type: "rpc"; file: string; meta: Record<string, Json> } | { type: "shared"; socket: string };
   patienceMs: number;
   graceMs: { apply: number; other: number };
-  /** A call leaves a directory here unless it ends with the binary's own exit code, which Terragrunt could hide. */
+  /** A call in which the engine fails leaves a directory here, because Terragrunt could hide the bridge's exit code. */
   notes: string;
 }
 
@@ -55,16 +55,12 @@ async function bridge(orders: BridgeOrders, args: string[]): Promise<never> {
     log: (level, text) => void call.stderr(logLine(level, text)),
     exec: (program) => execHere(program, call, { apart: false }),
   };
-  const overdue = new Promise<never>((_, reject) => {
-    const graceMs = orders.graceMs[args[0] === "apply" ? "apply" : "other"] - MARGIN_MS;
-    const failure = new EngineFailure("hung", "it did not end after an interrupt");
-    call.signal.addEventListener("abort", () => setTimeout(reject, graceMs, failure));
-  });
+  const graceMs = orders.graceMs[args[0] === "apply" ? "apply" : "other"] - MARGIN_MS;
   const env = Object.fromEntries(Object.entries(process.env).map(([name, value = ""]) => [name, value]));
   const request = { command: orders.binary, args, workingDir: process.cwd(), env };
   let code = ENGINE_FAILED;
   try {
-    const given = await Promise.race([callEngine(orders, request, call), overdue]);
+    const given = await withGrace(callEngine(orders, request, call), call.signal, graceMs);
     rmSync(note, { recursive: true, force: true });
     code = given;
   } catch (error) {

@@ -3,7 +3,7 @@ import { chmod } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
 import type { Call, Program } from "../../../src/engine/engine.ts";
 import { EngineFailure } from "../../../src/engine/failure.ts";
-import { logLine } from "../engine-log.ts";
+import { logLine } from "../engine-call.ts";
 import { listen, send, ToWorker } from "./relay-protocol.ts";
 
 /** The other end is a run's code. No real call comes near either limit. */
@@ -12,7 +12,7 @@ const MAX_CONNECTIONS = 64;
 
 type Answer = (place: Omit<Program, "command">, call: Call) => Promise<number>;
 
-async function attend(socket: Socket, answer: Answer): Promise<void> {
+async function serveConnection(socket: Socket, answer: Answer): Promise<void> {
   const interruption = new AbortController();
   const programs = new Map<number, (result: number | string) => void>();
   const call: Call = {
@@ -56,7 +56,7 @@ export async function withRelay<T>(address: string, answer: Answer, work: () => 
   const server = createServer((socket) => {
     calls.set(
       socket,
-      attend(socket, answer).finally(() => calls.delete(socket)),
+      serveConnection(socket, answer).finally(() => calls.delete(socket)),
     );
   });
   server.maxConnections = MAX_CONNECTIONS;

@@ -4,7 +4,7 @@ import { createServer, Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { endProcessesOf } from "../processes.ts";
-import type { WatchdogExit, WatchdogOrders } from "./orders.ts";
+import type { ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
 
 /*
  * The watchdog: a program that is the parent of one call of the binary at a time, and the only process that signals it.
@@ -30,8 +30,7 @@ function quietly<T>(action: () => T): T | undefined {
     return undefined;
   }
 }
-const report = (message: { pid: number | undefined } | { exit: WatchdogExit }): unknown =>
-  quietly(() => writeSync(1, `${JSON.stringify(message)}\n`));
+const report = (message: WatchdogMessage): unknown => quietly(() => writeSync(1, `${JSON.stringify(message)}\n`));
 const statusOf = (pid: string): string => quietly(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
 
 /** The uid changes before the environment takes effect, which is only at `exec`. */
@@ -85,7 +84,7 @@ function launchInBubblewrap(
 }
 
 /** Resolves to how the binary ended, once all that it started is gone. */
-async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<WatchdogExit> {
+async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promise<WatchdogMessage["exit"]> {
   const { confinement } = orders;
   // Files, because writing to a dead worker's pipe would kill the binary with SIGPIPE.
   const output = [orders.stdoutFile, orders.stderrFile].map((file) => openSync(file, "a", 0o600));
@@ -103,7 +102,7 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
   };
   if (dismissed.aborted) interrupt();
   else dismissed.addEventListener("abort", interrupt);
-  const exit = await new Promise<WatchdogExit>((resolve) => {
+  const exit = await new Promise<ProgramExit>((resolve) => {
     launched.child.on("error", (error) => resolve({ kind: "not-launched", reason: error.message }));
     launched.child.on("exit", (code) => {
       // `bwrap` reports a signal as a shell does.

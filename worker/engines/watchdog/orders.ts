@@ -1,3 +1,5 @@
+import { z } from "zod";
+
 export type Confinement =
   | { kind: "none" }
   | { kind: "bubblewrap"; program: string; options: readonly string[] }
@@ -19,9 +21,17 @@ export interface WatchdogOrders {
   graceMs: number;
 }
 
-/** How the binary ended. `escaped` says that a process of the run could not be ended. */
-export type WatchdogExit =
-  | { kind: "exited"; code: number }
-  | { kind: "killed" }
-  | { kind: "not-launched"; reason: string }
-  | { kind: "escaped" };
+const ProgramExit = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("exited"), code: z.int() }),
+  z.object({ kind: z.literal("killed") }),
+  z.object({ kind: z.literal("not-launched"), reason: z.string() }),
+]);
+export type ProgramExit = z.infer<typeof ProgramExit>;
+
+/** The watchdog answers orders with two lines: the program's `pid`, and later its `exit`. */
+export const WatchdogMessage = z.object({
+  pid: z.int().min(2).optional(),
+  /** `escaped` says that a process of the run could not be ended. */
+  exit: ProgramExit.or(z.object({ kind: z.literal("escaped") })).optional(),
+});
+export type WatchdogMessage = z.infer<typeof WatchdogMessage>;

@@ -5,11 +5,11 @@ import { createInterface } from "node:readline";
 import { text } from "node:stream/consumers";
 import { messageOf } from "../../../src/domain/text/text.ts";
 import { builtFile } from "../built-programs.ts";
-import type { Confinement, WatchdogOrders } from "./orders.ts";
+import { type Confinement, WatchdogMessage, type WatchdogOrders } from "./orders.ts";
 
 const IDLE_MS = 60_000;
 
-export interface Ending {
+interface Ending {
   signalled: boolean;
   complaint: string;
 }
@@ -67,8 +67,9 @@ export class WatchdogProcess {
   }
 
   /** Undefined once it has ended. */
-  async nextLine(): Promise<string | undefined> {
-    return (await this.#lines?.next())?.value;
+  async nextMessage(): Promise<WatchdogMessage | undefined> {
+    const line = (await this.#lines?.next())?.value;
+    return line === undefined ? undefined : WatchdogMessage.parse(JSON.parse(line));
   }
 
   /** It interrupts its command, if it has one, and then ends. */
@@ -77,7 +78,7 @@ export class WatchdogProcess {
     this.#child.stdin?.end();
   }
 
-  /** For when it has said that nothing of its command is left. */
+  /** Keeps it for the next command, or ends it. Call this once it has said that nothing of its command is left. */
   async release(): Promise<void> {
     if (this.#reusable && this.#child.stdin?.writable === true) {
       this.#keepWorkerAlive("unref");

@@ -62,9 +62,10 @@ function covers(values: Values, real: unknown, root: string): boolean {
   });
 }
 
-function isKnown(values: Values): boolean {
+function isWhollyKnown(values: Values): boolean {
   return (
-    isKnown(values) && values.every((value) => !isCollection(value) || value.entries.every(([, item]) => isKnown(item)))
+    isKnown(values) &&
+    values.every((value) => !isCollection(value) || value.entries.every(([, item]) => isWhollyKnown(item)))
   );
 }
 
@@ -85,7 +86,7 @@ function judge(seed: number, expressions: string[], ours: Values[], theirs: stri
   ).toBe("");
   const valid = ours.filter((_, index) => real[index] !== "fails" && real[index] !== NO_VALUE);
   const compared = real.filter((value) => value !== NO_VALUE).length;
-  const unknown = valid.filter((values) => !isKnown(values)).length;
+  const unknown = valid.filter((values) => !isWhollyKnown(values)).length;
   console.info(`SEED=${seed}: ${compared} compared, ${valid.length} valid, ${unknown} of those not wholly known`);
   expect(valid.length / COUNT, `valid with SEED=${seed}`).toBeGreaterThan(0.5);
   expect(1 - unknown / valid.length, `known with SEED=${seed}`).toBeGreaterThan(0.7);

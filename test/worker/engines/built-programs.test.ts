@@ -36,5 +36,5 @@ it("copies the supervisor and the relay whole, and a call keeps its arguments an
 });
 
 it("refuses to copy a program that imports a package", () => {
-  expect(() => copyProgram(newRun(), "worker/engines/execute.js")).toThrow("worker/engines/execute.js imports zod");
+  expect(() => copyProgram(newRun(), "worker/engines/watchdog/orders.js")).toThrow("imports zod");
 });

@@ -37,10 +37,13 @@ export function reasonOf(error: unknown): string {
   return `${messageOf(first).replace(/ - https:\S+$|\.$/, "")}.`;
 }
 
+export function refused(what: string, reason: string, remedy: string): Finding {
+  return unchecked(`The App lacks the permission to read ${what}. GitHub says: ${reason}`, remedy);
+}
+
 /** For a request that GitHub refused or did not answer. `what` is the subject of a sentence. */
 export function unreadable(what: string, error: unknown, ifRefused: string): Finding {
   const status = statusOf(error);
-  if (status === 403 || status === 404)
-    return unchecked(`The App lacks the permission to read ${what}. GitHub says: ${reasonOf(error)}`, ifRefused);
+  if (status === 403 || status === 404) return refused(what, reasonOf(error), ifRefused);
   return unchecked(`GitHub did not show ${what}: ${reasonOf(error)}`, "Run this again once GitHub answers.");
 }

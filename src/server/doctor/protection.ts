@@ -1,9 +1,9 @@
 import { code, some } from "../../domain/text/text.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
-import { classicRequirements, readRulesets, type Requirement } from "../github/branch-rules/protection.ts";
+import { readClassicRule, readRulesets, type Requirement } from "../github/branch-rules/protection.ts";
 import { isRefusal } from "../github/client/refusals.ts";
 import { CHECK_NAMES } from "../comments/checks.ts";
-import { failed, passed, unchecked, unreadable, warning, type Finding } from "./finding.ts";
+import { failed, passed, refused, unchecked, unreadable, warning, type Finding } from "./finding.ts";
 
 interface Branch {
   /** As a sentence names it. */
@@ -105,23 +105,29 @@ export async function checkProtection(
   const fullName = `${repository.owner}/${repository.name}`;
   const [title, page] = [`${code(name)} of ${code(fullName)}`, `${gitUrl}/${fullName}/settings`];
   const gaps: Finding[] = [];
+  const addRefusal = (finding: Finding, permission: string): void => {
+    const remedy = `Grant it ${code(permission)}. Until then, applies are refused.`;
+    gaps.push(admission.limits.planOnly ? finding : failed(finding.summary, remedy));
+  };
   const gap =
     (what: string, permission: string) =>
-    (error: unknown): null => {
+    (error: unknown): undefined => {
       const finding = unreadable(`the ${what} of ${title}`, error, `Grant it ${code(permission)}.`);
-      const blocks = isRefusal(error) && !admission.limits.planOnly;
-      gaps.push(
-        blocks ? failed(finding.summary, `Grant it ${code(permission)}. Until then, applies are refused.`) : finding,
-      );
-      return null;
+      if (isRefusal(error)) addRefusal(finding, permission);
+      else gaps.push(finding);
     };
-  const classic = await classicRequirements(github, name).catch(gap("protection rules", "contents: read"));
-  if (classic === undefined)
+  const classic = await readClassicRule(github, name).catch(gap("protection rules", "contents: read"));
+  if (classic?.kind === "refused") {
+    const finding = refused(`the protection rules of ${title}`, `${classic.reason}.`, "Grant it `contents: read`.");
+    addRefusal(finding, "contents: read");
+  }
+  if (classic?.kind === "no-branch")
     return [
       unchecked(`${code(fullName)} has no branch ${code(name)}.`, "Push it, or take it out of `apply_branches`."),
     ];
   const rulesets = await readRulesets(github, name).catch(gap("rulesets", "metadata: read"));
-  const branch = { title, page, appId, requirements: [...(classic ?? []), ...(rulesets?.checks ?? [])], gaps };
+  const requirements = [...(classic?.kind === "shown" ? classic.checks : []), ...(rulesets?.checks ?? [])];
+  const branch = { title, page, appId, requirements, gaps };
   if (admission.limits.planOnly) return judgePlanOnly(branch);
   return [...judge(branch), ...gaps, ...judgeWorkflows(branch, byBranch ? (rulesets?.workflows ?? []) : [])];
 }

@@ -12,7 +12,7 @@ import type { GitHubApp, RepositoryApi } from "../github/client/app.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
 import type { InstallationGrants } from "../github/accounts/grants.ts";
 import { repositoriesOf } from "../github/accounts/installations.ts";
-import { defaultBranchName } from "../github/branch-rules/protection.ts";
+import { defaultBranchName } from "../github/reads/branches.ts";
 import { failed, failures, unchecked, unreadable, warning, type Finding } from "./finding.ts";
 import { accountOf } from "./grants.ts";
 import { checkProtection } from "./protection.ts";

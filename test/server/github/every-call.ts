@@ -11,7 +11,6 @@ import { readDefaultFile } from "../../../src/server/github/reads/files.ts";
 import * as grants from "../../../src/server/github/accounts/grants.ts";
 import { installationIds, repositoriesOf } from "../../../src/server/github/accounts/installations.ts";
 import * as issues from "../../../src/server/github/writes/issues.ts";
-import { defaultBranchName } from "../../../src/server/github/branch-rules/protection.ts";
 import * as pulls from "../../../src/server/github/reads/pulls.ts";
 import { GitHubUsers } from "../../../src/server/github/accounts/users.ts";
 import { scratchWorld } from "../doctor/live-world.ts";
@@ -38,7 +37,6 @@ export async function callEverything() {
   await installationIds(app);
   await repositoriesOf(app, repo.installationId);
   await readDefaultFile(github, "CODEOWNERS");
-  await defaultBranchName(github);
   const { tip } = await branches.readDefaultBranch(github);
 
   // A bot's pull request under every kind of rule.

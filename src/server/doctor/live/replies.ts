@@ -1,4 +1,4 @@
-import { defaultBranchName } from "../../github/branch-rules/protection.ts";
+import { defaultBranchName } from "../../github/reads/branches.ts";
 import type { Usage } from "../../github/client/usage.ts";
 import type { Setting } from "./scene.ts";
 import { Broken, NotTried, seconds } from "./trial.ts";

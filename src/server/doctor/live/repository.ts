@@ -4,7 +4,7 @@ import { code, plural } from "../../../domain/text/text.ts";
 import { branchTip } from "../../github/reads/branches.ts";
 import { readDefaultFile } from "../../github/reads/files.ts";
 import { readPeople } from "../../github/reads/people.ts";
-import { classicRequirements, readRulesets } from "../../github/branch-rules/protection.ts";
+import { readClassicRule, readRulesets } from "../../github/branch-rules/protection.ts";
 import type { Scene, Setting } from "./scene.ts";
 import { Broken, NotTried } from "./trial.ts";
 
@@ -37,11 +37,12 @@ export async function tryRepository({ trial, scratch: { github, defaultBranch },
   });
   let hasClassicRule = false;
   await trial.check("rules", async () => {
-    const classic = await trial.read(() => classicRequirements(github, defaultBranch));
-    if (classic === undefined) throw new Broken(`GitHub shows no branch ${code(defaultBranch)}.`);
+    const classic = await trial.read(() => readClassicRule(github, defaultBranch));
+    if (classic.kind === "refused") throw new Broken(`${classic.reason}.`);
+    if (classic.kind === "no-branch") throw new Broken(`GitHub shows no branch ${code(defaultBranch)}.`);
     const rulesets = await trial.read(() => readRulesets(github, defaultBranch));
-    hasClassicRule = classic.length > 0;
-    return `${code(defaultBranch)} requires ${plural(classic.length + rulesets.checks.length, "check")}.`;
+    hasClassicRule = classic.checks.length > 0;
+    return `${code(defaultBranch)} requires ${plural(classic.checks.length + rulesets.checks.length, "check")}.`;
   });
   await trial.check("classic-reviews", async () => {
     if (!hasClassicRule) throw new NotTried(`To try it, require a check of ${code(defaultBranch)} by a classic rule.`);

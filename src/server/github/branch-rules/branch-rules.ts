@@ -7,8 +7,8 @@ import { AsyncCache } from "../../async-cache.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { readRuns, readStatuses } from "./other-checks.ts";
 import { readCodeOwners, type CodeOwners } from "./owned-files.ts";
-import { classicRequirements, readRulesets, type Requirement, type Rulesets } from "./protection.ts";
-import { unlessRefused } from "../client/refusals.ts";
+import { readClassicRule, readRulesets, type Requirement, type Rulesets } from "./protection.ts";
+import { refusalProblem, unlessRefused } from "../client/refusals.ts";
 import { readRequiredReviewers } from "./required-reviewers.ts";
 import type { ReviewDecision } from "./review-decision.ts";
 import { hashOf } from "../../../domain/collections/hash.ts";
@@ -18,10 +18,10 @@ const SHARED_READS = { max: 50, keepMs: 30_000 };
 /** What the rules are read for. */
 export type RuleFacts = Omit<PullFacts, "defaultTip" | "merge" | "limits">;
 
-/** A part that GitHub refused to show is undefined. */
+/** A part that GitHub refused to show is empty, and `unreadable` says why. */
 interface Protection {
   rulesets: Rulesets | undefined;
-  classic: Requirement[] | undefined;
+  classic: Requirement[];
   unreadable: Omit<BranchRules["unreadable"], "statuses">;
 }
 
@@ -30,12 +30,6 @@ function distinct(requirements: readonly Requirement[]): RequiredCheck[] {
     .filter(({ name }) => !isOwnCheck(name))
     .map(({ name, source }) => ({ name, appId: typeof source === "number" ? source : null }));
   return [...new Map(checks.map((check) => [`${check.appId} ${check.name}`, check])).values()];
-}
-
-async function requiredClassic(github: RepositoryApi, branch: string): Promise<Requirement[]> {
-  const requirements = await classicRequirements(github, branch);
-  if (requirements === undefined) throw new Error(`GitHub shows no branch ${branch}.`);
-  return requirements;
 }
 
 /** What a branch asks of every pull request. */
@@ -47,13 +41,11 @@ async function readProtection(github: RepositoryApi, branch: string): Promise<Pr
     "metadata: read",
     reviews,
   );
-  const classic = await unlessRefused(
-    requiredClassic(github, branch),
-    "the base branch's protection",
-    "contents: read",
-    checks,
-  );
-  return { rulesets, classic, unreadable: { reviews, checks } };
+  const [what, permission] = ["the base branch's protection", "contents: read"];
+  const rule = await unlessRefused(readClassicRule(github, branch), what, permission, checks);
+  if (rule?.kind === "no-branch") throw new Error(`GitHub shows no branch ${branch}.`);
+  if (rule?.kind === "refused") checks.push(refusalProblem(what, permission, rule.reason));
+  return { rulesets, classic: rule?.kind === "shown" ? rule.checks : [], unreadable: { reviews, checks } };
 }
 
 /** The pull requests that one merge has planned again share these. They are for comments, and never for an apply. */
@@ -118,7 +110,7 @@ export async function readBranchRules(
       ? earlier.reviewers
       : await readRequiredReviewers(github, pull, byFile, approvers, unreadable.reviews);
 
-  const checks = distinct([...(ofClassic ?? []), ...(rulesets?.checks ?? [])]);
+  const checks = distinct([...ofClassic, ...(rulesets?.checks ?? [])]);
   const checked = [...new Set([...asked.named, ...(asked.ofBranch ? checks.map(({ name }) => name) : [])])];
   const isSame = earlier !== undefined && isDeepStrictEqual([earlier.checks, earlier.checked], [checks, checked]);
   if (isSame) unreadable.statuses = earlier.unreadable.statuses;

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { CheckResult, RequiredCheck } from "../../../domain/approval/branch-rules.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { isRefusal } from "../client/refusals.ts";
+import { ifShown } from "../client/refusals.ts";
 
 /** What CI has reported on a commit. */
 
@@ -56,12 +56,7 @@ async function appOf({ api }: RepositoryApi, { creator }: Status): Promise<numbe
   const inLogo = /\/in\/(\d+)(?:\?|$)/.exec(creator.avatar_url)?.[1];
   if (inLogo !== undefined) return Number(inLogo);
   const parameters = { app_slug: creator.login.replace(/\[bot\]$/, ""), owner: undefined, repo: undefined };
-  try {
-    return (await api.call("GET /apps/{app_slug}", parameters, z.object({ id: z.int() }))).id;
-  } catch (error) {
-    if (isRefusal(error)) return null;
-    throw error;
-  }
+  return (await ifShown(api.call("GET /apps/{app_slug}", parameters, z.object({ id: z.int() }))))?.id ?? null;
 }
 
 /** Unlike the combined status, the list says who set each. */

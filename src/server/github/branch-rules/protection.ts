@@ -12,6 +12,12 @@ export interface Requirement {
   bypass: "nobody" | "administrators" | "unknown";
 }
 
+/** A branch's classic protection rule. An unprotected branch is `shown`, with no checks. */
+export type ClassicRule =
+  | { kind: "shown"; checks: Requirement[] }
+  | { kind: "refused"; reason: string }
+  | { kind: "no-branch" };
+
 const Branch = z.object({
   protected: z.boolean(),
   protection: z
@@ -77,20 +83,20 @@ function sourceOf(appId: number | null | undefined): Requirement["source"] {
 
 /**
  * From the branch's own summary of its classic rule, since the whole rule needs `administration: read`, which the App
- * does without. Undefined when there is no such branch.
+ * does without.
  */
-export async function classicRequirements({ api }: RepositoryApi, branch: string): Promise<Requirement[] | undefined> {
+export async function readClassicRule({ api }: RepositoryApi, branch: string): Promise<ClassicRule> {
   const found = await unlessMissing(api.call("GET /repos/{owner}/{repo}/branches/{branch}", { branch }, Branch));
-  if (found === undefined) return undefined;
+  if (found === undefined) return { kind: "no-branch" };
   if (found.protected && found.protection === undefined)
-    throw Object.assign(new Error("The branch is protected, and its rule is left out"), { status: 403 });
+    return { kind: "refused", reason: "The branch is protected, and its rule is left out" };
   const { enforcement_level: level, contexts = [], checks } = found.protection?.required_status_checks ?? {};
-  if (level === "off") return [];
+  if (level === "off") return { kind: "shown", checks: [] };
   const bypass = level === "everyone" ? "nobody" : level === "non_admins" ? "administrators" : "unknown";
   const named: Pick<Requirement, "name" | "source">[] =
     checks?.map(({ context, app_id }) => ({ name: context, source: sourceOf(app_id) })) ??
     contexts.map((name) => ({ name, source: "unknown" }));
-  return named.map((check) => ({ ...check, rule: "classic", bypass }));
+  return { kind: "shown", checks: named.map((check) => ({ ...check, rule: "classic", bypass })) };
 }
 
 /**
@@ -129,8 +135,4 @@ export async function readRulesets({ api }: RepositoryApi, branch: string): Prom
     teams: rules.flatMap((rule) => rule.required_reviewers ?? []).filter(({ needed }) => needed > 0),
     workflows: rules.flatMap((rule) => rule.workflows ?? []).map(({ path }) => path),
   };
-}
-
-export async function defaultBranchName({ api }: RepositoryApi): Promise<string> {
-  return (await api.call("GET /repos/{owner}/{repo}", {}, z.object({ default_branch: z.string() }))).default_branch;
 }

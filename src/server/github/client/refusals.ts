@@ -11,24 +11,35 @@ export function isRefusal(error: unknown): boolean {
   return status === 403 || status === 404 || Forbidden.safeParse(error).success;
 }
 
-/**
- * For a read that only an apply depends on, so that its refusal blocks the apply and not the whole pass. The refusal
- * is added to `problems`. `what` completes "GitHub does not show".
- */
+/** `what` completes "GitHub does not show". */
+export function refusalProblem(what: string, permission: string, reason: string): Problem {
+  const said = shorten(reason.replace(/ - https?:\S+$/, ""), 200);
+  return {
+    summary: `GitHub does not show ${what} to the App: ${code(said)}.`,
+    remedy: `An operator must grant it ${code(permission)}. \`planlock doctor\` says where.`,
+  };
+}
+
+/** For a read that only an apply depends on: a refusal is added to `problems`, and blocks the apply but not the pass. */
 export async function unlessRefused<T>(
   request: Promise<T>,
   what: string,
   permission: string,
-  ...problems: Problem[][]
+  problems: Problem[],
 ): Promise<T | undefined> {
   try {
     return await request;
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    const said = shorten(messageOf(error).replace(/ - https?:\S+$/, ""), 200);
-    const summary = `GitHub does not show ${what} to the App: ${code(said)}.`;
-    const remedy = `An operator must grant it ${code(permission)}. \`planlock doctor\` says where.`;
-    for (const list of problems) list.push({ summary, remedy });
+    problems.push(refusalProblem(what, permission, messageOf(error)));
     return undefined;
   }
+}
+
+/** For a read whose refusal only leaves the answer unknown. */
+export function ifShown<T>(request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => {
+    if (isRefusal(error)) return undefined;
+    throw error;
+  });
 }

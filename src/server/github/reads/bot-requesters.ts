@@ -4,7 +4,7 @@ import type { Bot, PullFacts } from "../../../domain/pulls/facts.ts";
 import { Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { GitHubLagging } from "../client/lagging.ts";
-import { unlessRefused } from "../client/refusals.ts";
+import { ifShown } from "../client/refusals.ts";
 
 /**
  * Who asked a bot for a pull request. No field says so, and each agent leaves other traces. Assignees and the
@@ -135,7 +135,7 @@ export async function readBot(github: RepositoryApi, pull: Pull, withAskers: boo
   const autoplan = github.admission.autoplanBots?.includes(name) === true;
   if ([...UPDATERS, ...(github.admission.scheduledBots ?? [])].includes(name))
     return { autoplan, askers: [], unattributed: false };
-  const traces = withAskers && (await unlessRefused(readTraces(github, pull), "who asked", "pull_requests: read"));
+  const traces = withAskers && (await ifShown(readTraces(github, pull)));
   if (!traces) return { autoplan, askers: null, unattributed: false };
   const askers = [...new Set([...traces.named, ...traces.involved])].toSorted();
   return { autoplan, askers, unattributed: traces.named.length === 0 };

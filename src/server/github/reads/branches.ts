@@ -19,9 +19,13 @@ export async function requiredTip(github: RepositoryApi, branch: string): Promis
   return tip;
 }
 
+export async function defaultBranchName({ api }: RepositoryApi): Promise<string> {
+  return (await api.call("GET /repos/{owner}/{repo}", {}, Described)).default_branch;
+}
+
 export async function readDefaultBranch(github: RepositoryApi): Promise<{ defaultBranch: string; tip: string }> {
-  const { default_branch } = await github.api.call("GET /repos/{owner}/{repo}", {}, Described);
-  return { defaultBranch: default_branch, tip: await requiredTip(github, default_branch) };
+  const defaultBranch = await defaultBranchName(github);
+  return { defaultBranch, tip: await requiredTip(github, defaultBranch) };
 }
 
 /** Whether `tip` is `ancestor` or descends from it. Undefined while GitHub does not show both commits. */

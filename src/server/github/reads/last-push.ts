@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import { GitHubTime, Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { unlessRefused } from "../client/refusals.ts";
+import { ifShown } from "../client/refusals.ts";
 
 const Activities = z.array(
   z.object({ after: z.string(), timestamp: GitHubTime, actor: z.object({ login: Login }).nullable() }),
@@ -16,6 +16,6 @@ export async function readLastPush(
   if (fork) return null;
   const parameters = { ref: `refs/heads/${headRef}`, per_page: 1 };
   const request = api.call("GET /repos/{owner}/{repo}/activity", parameters, Activities);
-  const push = (await unlessRefused(request, "pushes", "contents: read"))?.[0];
+  const push = (await ifShown(request))?.[0];
   return push?.after !== head ? null : { by: push.actor?.login ?? null, at: push.timestamp };
 }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Person, Role } from "../../../domain/pulls/facts.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { unlessMissing } from "../client/failures.ts";
-import { unlessRefused } from "../client/refusals.ts";
+import { ifShown } from "../client/refusals.ts";
 
 const Permission = z.object({
   permission: z.string(),
@@ -31,13 +31,7 @@ export async function isMember({ api, repository }: RepositoryApi, team: string,
 /** On a public repository GitHub gives everyone `read` [R aws-ia/cloudformation-github-resource-providers#14]. */
 async function isCollaborator({ api }: RepositoryApi, username: string): Promise<boolean> {
   const request = api.call("GET /repos/{owner}/{repo}/collaborators/{username}", { username }, z.unknown());
-  return (
-    (await unlessRefused(
-      request.then(() => true),
-      "collaborators",
-      "metadata: read",
-    )) === true
-  );
+  return (await ifShown(request.then(() => true))) ?? false;
 }
 
 /** One at a time: GitHub asks for no concurrent requests. */

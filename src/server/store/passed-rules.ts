@@ -4,9 +4,8 @@ import type { BranchRules } from "../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
+import { V8_FORMAT } from "./stored.ts";
 
-/** Change it with the shape of `Passed`. A server takes another's format for absent, and reads GitHub again. */
-const FORMAT = `1 ${process.versions.v8}`;
 const KEEP_MS = 24 * 60 * 60 * 1000;
 
 export interface Passed extends Pick<PullFacts, "head" | "baseRef" | "reviews"> {
@@ -23,12 +22,12 @@ export class PassedRules {
   }
 
   async save(subject: Subject, passed: Passed): Promise<void> {
-    await this.#redis.set(`${KEYS.passedRules(subject)}:${FORMAT}`, serialize(passed), "PX", KEEP_MS);
+    await this.#redis.set(`${KEYS.passedRules(subject)}:${V8_FORMAT}`, serialize(passed), "PX", KEEP_MS);
   }
 
   /** It is gone until it is saved again, so that a pass which finds it contradicted is followed by one that reads. */
   async take(subject: Subject): Promise<Passed | undefined> {
-    const key = `${KEYS.passedRules(subject)}:${FORMAT}`;
+    const key = `${KEYS.passedRules(subject)}:${V8_FORMAT}`;
     const [bytes] = await Promise.all([this.#redis.getBuffer(key), this.#redis.del(key)]);
     return bytes === null ? undefined : deserialize(bytes);
   }

@@ -3,6 +3,7 @@ import { Push } from "../../domain/merges/base-moves.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
+import { commitWrites } from "./writes.ts";
 
 const KEEP_SECONDS = 60 * 60;
 
@@ -16,7 +17,10 @@ export class Pushes {
 
   async add(subject: Subject, push: Push): Promise<void> {
     const key = KEYS.pushes(subject);
-    await Promise.all([this.#redis.rpush(key, JSON.stringify(push)), this.#redis.expire(key, KEEP_SECONDS)]);
+    await commitWrites(this.#redis, [
+      ["RPUSH", key, JSON.stringify(push)],
+      ["EXPIRE", key, String(KEEP_SECONDS)],
+    ]);
   }
 
   /** Oldest first. */

@@ -6,10 +6,8 @@ import type { Lookups } from "../../domain/pulls/lookups.ts";
 import type { OwnComment, ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
+import { V8_FORMAT } from "./stored.ts";
 import { commitWrites } from "./writes.ts";
-
-/** Change it with the shape of `Reads`. A server takes another's format for absent, and reads GitHub again. */
-const FORMAT = `1 ${process.versions.v8}`;
 
 const SAVE = `if redis.call('HGET', KEYS[1], 'mark') == ARGV[1] then redis.call('HSET', KEYS[1], ARGV[2], ARGV[3]) end`;
 
@@ -47,11 +45,11 @@ export class RecentReads {
   }
 
   async save(subject: Subject, reads: Reads): Promise<void> {
-    await this.#redis.eval(SAVE, 1, KEYS.recentReads(subject), reads.mark, FORMAT, serialize(reads));
+    await this.#redis.eval(SAVE, 1, KEYS.recentReads(subject), reads.mark, V8_FORMAT, serialize(reads));
   }
 
   async read(subject: Subject): Promise<Reads | undefined> {
-    const bytes = await this.#redis.hgetBuffer(KEYS.recentReads(subject), FORMAT);
+    const bytes = await this.#redis.hgetBuffer(KEYS.recentReads(subject), V8_FORMAT);
     return bytes === null ? undefined : deserialize(bytes);
   }
 

@@ -74,14 +74,9 @@ export class Activity {
       : this.#redis.hset(KEYS.blockers, field, JSON.stringify({ v: 1, counts })));
   }
 
-  /** One entry for each open pull request. A server of an earlier release ends one without forgetting it. */
+  /** One entry for each open pull request. */
   async blockers(): Promise<Record<string, number>[]> {
-    const entries = Object.entries(await this.#redis.hgetall(KEYS.blockers));
-    const open = await Promise.all(
-      entries.map(([key]) => this.#redis.hexists(KEYS.watchers(Number.parseInt(key, 10)), key)),
-    );
-    return entries
-      .filter((_, index) => open[index] === 1)
-      .map(([, json]) => parseStored(BlockerCounts, json, KEYS.blockers).counts);
+    const stored = await this.#redis.hvals(KEYS.blockers);
+    return stored.map((json) => parseStored(BlockerCounts, json, KEYS.blockers).counts);
   }
 }

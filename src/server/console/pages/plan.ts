@@ -39,8 +39,7 @@ const Query = z.object({
 });
 type Query = z.infer<typeof Query>;
 
-const NO_DIFF =
-  "No diff of this plan is stored. Diffs are kept as long as logs, and a worker of an earlier release stores none. Comment `/plan` to make a new one.";
+const NO_DIFF = "No diff of this plan is stored. Diffs are kept as long as logs. Comment `/plan` to make a new one.";
 
 function address({ q, action, page }: Query): string {
   return `?${new URLSearchParams({ ...(q !== "" && { q }), ...(action && { action }), ...(page > 1 && { page: String(page) }) }).toString()}`;

@@ -61,6 +61,25 @@ test.each([
   await checks(pull, "success", "action_required");
 });
 
+test.each([
+  ["write", ({ method, route }) => method !== "GET" && route.includes("check-runs")],
+  ["list", ({ method, route }) => method === "GET" && route.includes("check-runs")],
+])("a withdrawal whose %s fails is tried again, though all reads fail from then on", async (_, startsOutage) => {
+  const e = await estate(it);
+  const pull = await green(e);
+  // The green is so old that the memory of writing it has expired.
+  expect(await it.redis.del(`planlock:written-checks:${e.repo.id}:${pull.head}`)).toBe(1);
+  it.github.fault = (request) => {
+    if (!startsOutage(request)) return undefined;
+    spoilReads({ status: 502 });
+    return { status: 502 };
+  };
+  await e.repo.commit("main", { "a/y.tf": value("y", 1) });
+  await checks(pull, "pending", "pending", 15_000);
+  it.github.fault = undefined;
+  await checks(pull, "success", "action_required");
+});
+
 test("a retarget takes the green away before GitHub shows it", async () => {
   const e = await estate(it);
   await e.repo.commit("feature", e.stack("a", value("x", 1)));

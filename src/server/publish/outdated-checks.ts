@@ -1,5 +1,5 @@
 import { newestOfPull } from "../../domain/github-lag/announcements.ts";
-import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
+import { mayBeGreen, type ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { listChecks } from "../github/writes/checks.ts";
 import { pullSubject } from "../../domain/subjects/subject.ts";
@@ -8,31 +8,50 @@ import { CATCHING_UP, CHECK_NAMES, CHECKS, type CheckViews } from "../comments/c
 import { confirmStoredPosition } from "../reconcile/catch-up.ts";
 import { CommitChecks } from "./commit-checks.ts";
 import { within } from "../deadline.ts";
-import { checkOfPull, placePull, withCommit } from "./publish-checks.ts";
+import { checkOfPull, placePull, rememberGreen, withCommit } from "./publish-checks.ts";
 import type { Services } from "../services.ts";
 
 /** How long a green check that has been overtaken waits for reads that hang, and then for each look that may spare it. */
 const READ_PATIENCE_MS = 2000;
 const LOOK_PATIENCE_MS = 1000;
 
-/** With no list to be had, `believed` says which checks are green, and a new run replaces whatever is there. */
+/**
+ * Replaces each check in `replacements` that may be green. When GitHub gives no list, the memory of the App's own
+ * writes says which are, and a new run replaces whatever is there.
+ */
 async function withdrawGreen(
   services: Services,
   github: RepositoryApi,
   pull: number,
   sha: string,
-  believed?: CheckViews,
+  replacements: Partial<CheckViews> = { plan: CATCHING_UP, apply: CATCHING_UP },
 ): Promise<void> {
-  const green = CHECKS.filter((check) => believed?.[check].level === "success");
-  const blind = new Map(green.map((check) => [CHECK_NAMES[check], { id: 0, conclusion: "success", digest: "" }]));
-  const lists = {
-    checks: new Map([[sha, await within(LOOK_PATIENCE_MS, listChecks(github, sha)).catch(() => blind)]]),
-  };
-  const current = await CommitChecks.read(services.store, github, sha, lists);
+  const listed = await within(LOOK_PATIENCE_MS, listChecks(github, sha)).catch(() => new Map<string, ShownCheck>());
+  const current = await CommitChecks.read(services.store, github, sha, { checks: new Map([[sha, listed]]) });
   for (const check of CHECKS) {
-    if (mayBeGreen(current.get(CHECK_NAMES[check])))
-      await current.publish({ ...checkOfPull(services, github, pull, check), ...CATCHING_UP });
+    const view = replacements[check];
+    if (view !== undefined && mayBeGreen(current.get(CHECK_NAMES[check])))
+      await current.publish({ ...checkOfPull(services, github, pull, check), ...view });
   }
+}
+
+/** A pass saves its verdict before it writes the checks. If it failed in between, a green may be left on GitHub. */
+async function finishWithdrawal(
+  services: Services,
+  github: RepositoryApi,
+  pull: number,
+  { head, checks }: Verdict,
+): Promise<void> {
+  const { ownWrites, heads } = services.store;
+  const { id } = github.repository;
+  const written = await ownWrites.checks(id, head);
+  const left = CHECKS.filter(
+    (check) => checks[check].level !== "success" && mayBeGreen(written.get(CHECK_NAMES[check])),
+  );
+  // On a commit that the pull request has left, the green may be another's.
+  if (left.length === 0 || (await heads.of(id, pull)) !== head) return;
+  const replacements = Object.fromEntries(left.map((check) => [check, checks[check]]));
+  await withCommit(services, github, head, () => withdrawGreen(services, github, pull, head, replacements));
 }
 
 function isOvertaken(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
@@ -55,14 +74,17 @@ export async function withdrawOvertakenChecks(services: Services, github: Reposi
   if (announced.some(({ state }) => state === "merged")) return;
 
   const verdict = await store.verdicts.read(subject);
-  const hasGreen = CHECKS.some((check) => verdict?.checks[check].level === "success");
-  if (verdict !== undefined && hasGreen && (await isOvertaken(services, github, pull, verdict))) {
+  const green = CHECKS.filter((check) => verdict?.checks[check].level === "success");
+  if (verdict !== undefined && green.length > 0 && (await isOvertaken(services, github, pull, verdict))) {
     const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
       verdict.checks[check].level === "success" ? CATCHING_UP : verdict.checks[check];
     await withCommit(services, github, verdict.head, async () => {
-      await withdrawGreen(services, github, pull, verdict.head, verdict.checks);
+      await rememberGreen(services, github, verdict.head, green);
+      await withdrawGreen(services, github, pull, verdict.head);
       await store.verdicts.save(subject, { ...verdict, checks: { plan: viewOf("plan"), apply: viewOf("apply") } });
     });
+  } else if (verdict !== undefined) {
+    await finishWithdrawal(services, github, pull, verdict);
   }
 
   // Its new head may be a commit that is green for another pull request.

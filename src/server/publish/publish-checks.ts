@@ -50,6 +50,23 @@ export function withCommit<T>(
   return store.locks.exclusively(`checks:${github.repository.id}:${sha}`, work);
 }
 
+/**
+ * Call it with the commit's lock, before green checks are withdrawn. The memory of writing a check lasts an hour, and
+ * the check lasts longer. With that memory renewed, a withdrawal can be made, or tried again, without a list.
+ */
+export async function rememberGreen(
+  { store: { ownWrites } }: Services,
+  { repository: { id } }: RepositoryApi,
+  sha: string,
+  green: readonly (keyof CheckViews)[],
+): Promise<void> {
+  const written = await ownWrites.checks(id, sha);
+  // Any run that GitHub lists has a higher id, and so counts instead.
+  const assumed = { id: 0, conclusion: "success", digest: "" };
+  for (const name of green.map((check) => CHECK_NAMES[check]))
+    await ownWrites.saveCheck(id, sha, name, written.get(name) ?? assumed);
+}
+
 /** Records the commit that a pull request is on. Those on the commit that it leaves may have been waiting for it. */
 export async function placePull(
   { store }: Services,
@@ -139,6 +156,11 @@ export async function publishPullChecks(
   await placePull(services, github, facts.number, checks && { head, baseRef });
   // The stored verdict is the only memory of the commit that was left, so that commit goes first.
   if (earlier !== undefined && earlier.head !== head) await publishCommit(pass, earlier.head, merged);
+  const losesGreen = CHECKS.filter(
+    (check) => earlier?.checks[check].level === "success" && checks?.[check].level !== "success",
+  );
+  if (earlier?.head === head && facts.state !== "merged" && losesGreen.length > 0)
+    await withCommit(services, github, head, () => rememberGreen(services, github, head, losesGreen));
   await verdicts.save(subject, checks && { v: 1, head, baseRef, checks, position: Position.parse(facts) });
   await publishCommit(pass, head, merged);
 }

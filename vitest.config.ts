@@ -7,7 +7,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     globalSetup: "test/support/global-setup.ts",
-    server: { deps: { external: [/\/dist\/(src|worker)\//] } },
+    server: { deps: { external: [/\/dist\/(src|worker|test)\//] } },
     // Files share a process and its modules, as loading them takes longer than most files do. Each undoes what it sets.
     isolate: false,
     unstubEnvs: true,

@@ -14,7 +14,7 @@ const DROPPED = /^(title|description|examples?|default|deprecated|readOnly|discr
 
 const [directory] = process.argv.slice(2);
 if (!directory) fail("Usage: node scripts/extract-github-schemas.mjs DIRECTORY");
-const { ROUTES, EVENTS } = await import(new URL("../dist/src/demo/github/stand-in.js", import.meta.url).href);
+const { ROUTES, EVENTS } = await import(new URL("../dist/test/support/github/stand-in.js", import.meta.url).href);
 
 /** By their JSON. Webhook schemas repeat the same objects inline many times, and each is compiled only once. */
 const definitions = new Map();

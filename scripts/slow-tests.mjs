@@ -19,6 +19,7 @@ export const SLOW_TESTS = [
   "server/console/unfinished",
   "domain/model/model",
   "demo/github/git",
+  "demo/rehearsal",
   "demo/serve",
   "scenarios/differential/matrix",
   "scenarios/layouts/hosted",

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CHECK_NAMES } from "../server/comments/checks.ts";
-import type { Pull } from "./github/stand-in.ts";
+import { Pull } from "./github/driving/pull.ts";
 import { heading, say, showChecks, showComment } from "./narration.ts";
 import type { Stage } from "./stage.ts";
 

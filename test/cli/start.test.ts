@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { appGrants } from "../../src/config/manifest.ts";
-import { startStandIn } from "../../src/demo/github/stand-in.ts";
+import { startStandIn } from "../support/github/stand-in.ts";
 import { startStateServer } from "../../src/demo/state-server.ts";
 import { estate, value } from "../support/estate.mjs";
 import { CLI, freePort, Program } from "../support/installation.mjs";

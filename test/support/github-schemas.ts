@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { Ajv, type ValidateFunction } from "ajv";
 import addFormats from "ajv-formats";
-import type { Exchange, Webhook } from "../../src/demo/github/stand-in.ts";
+import type { Exchange, Webhook } from "./github/stand-in.ts";
 
 interface Operation {
   query: string[];

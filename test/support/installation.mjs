@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { execa } from "execa";
 import { Redis } from "ioredis";
 import { appGrants } from "../../dist/src/config/manifest.js";
-import { startStandIn } from "../../dist/src/demo/github/stand-in.js";
+import { startStandIn } from "../../dist/test/support/github/stand-in.js";
 import { startStateServer } from "../../dist/src/demo/state-server.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
 

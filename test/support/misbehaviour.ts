@@ -1,4 +1,4 @@
-import type { StandIn } from "../../src/demo/github/stand-in.ts";
+import type { StandIn } from "./github/stand-in.ts";
 
 const CHOSEN = process.env.PLANLOCK_GITHUB_SEED || "1";
 const SHOWN_LINES = 150;

@@ -1,6 +1,6 @@
 import { dirname } from "node:path";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
-import { NO_MISBEHAVIOUR } from "../../src/demo/github/stand-in.ts";
+import { NO_MISBEHAVIOUR } from "./github/stand-in.ts";
 import { schemaViolations } from "./github-schemas.ts";
 import { install, until } from "./installation.mjs";
 import { misbehaveIn, misbehaviourReport } from "./misbehaviour.ts";

@@ -9,7 +9,9 @@ export const builtSources: Plugin = {
   enforce: "pre",
   resolveId(name, importer) {
     if (importer === undefined || !name.startsWith(".")) return undefined;
-    const source = /^((?:src|worker)\/.+)\.ts$/.exec(relative(ROOT, resolve(dirname(importer), name)))?.[1];
+    const source = /^((?:src|worker|test\/support\/github)\/.+)\.ts$/.exec(
+      relative(ROOT, resolve(dirname(importer), name)),
+    )?.[1];
     return source && join(ROOT, "dist", `${source}.js`);
   },
 };

@@ -7,15 +7,8 @@ import type { Grants } from "./permissions.ts";
 import type { Installation, RepositoryRecord } from "./records.ts";
 
 const JWT_SECONDS = 600;
-const TOKEN_MILLISECONDS = 3_600_000;
+export const TOKEN_MILLISECONDS = 3_600_000;
 const claimsSchema = z.object({ iss: z.union([z.string(), z.int()]), iat: z.int(), exp: z.int() });
-
-/**
- * Why a new token does not work yet. Both are only reported. An "unknown" one gets 401 [R octokit/auth-app.js#65]. An
- * "ungranted" one is found without its permissions: 403 from the API [R octokit/auth-app.js#589], and 404 from git
- * [R fabro-sh/fabro#667, akuity/kargo#5610]. That LFS answers as git does is [unverified].
- */
-export type EarlyRefusal = "unknown" | "ungranted";
 
 export interface Token {
   readonly secret: string;
@@ -23,10 +16,7 @@ export interface Token {
   readonly permissions: Grants;
   /** Undefined when the token covers the whole installation. */
   readonly repositories: readonly RepositoryRecord[] | undefined;
-  readonly early?: { readonly until: number; readonly refusal: EarlyRefusal };
   readonly expiresAt: number;
-  /** Set for a person's own token. */
-  readonly user?: string;
 }
 
 export interface AppKeys {
@@ -41,7 +31,8 @@ export function generateAppKeys(): Promise<AppKeys> {
 /** Credentials age by the real clock, because that is the one their holders read. */
 export class Credentials {
   readonly authorizations = new Authorizations();
-  readonly #tokens = new Map<string, Token>();
+  /** By secret. */
+  readonly tokens = new Map<string, Token>();
   #appId: number | undefined;
   #publicKey: KeyObject | undefined;
 
@@ -49,7 +40,7 @@ export class Credentials {
   trust(appId: number, publicKey: KeyObject): void {
     this.#appId = appId;
     this.#publicKey = publicKey;
-    for (const { secret, user } of this.#tokens.values()) if (user === undefined) this.#tokens.delete(secret);
+    for (const secret of this.tokens.keys()) if (secret.startsWith("ghs_")) this.tokens.delete(secret);
     this.authorizations.renew();
   }
 
@@ -67,28 +58,20 @@ export class Credentials {
   }
 
   /** An installation token lasts an hour, and reads `ghs_APPID_JWT` [API apps/create-installation-access-token]. */
-  mint(scope: Pick<Token, "installation" | "permissions" | "repositories" | "user" | "early">): Token {
+  mint(scope: Pick<Token, "installation" | "permissions" | "repositories">): Token {
     const parts = [27, 288, 64].map((bytes) => randomBytes(bytes).toString("base64url"));
     const token = {
       ...scope,
-      secret: scope.user === undefined ? `ghs_${this.#appId}_${parts.join(".")}` : `ghp_${parts[0]}`,
+      secret: `ghs_${this.#appId}_${parts.join(".")}`,
       expiresAt: Date.now() + TOKEN_MILLISECONDS,
     };
-    this.#tokens.set(token.secret, token);
+    this.tokens.set(token.secret, token);
     return token;
   }
 
   token(secret: string): Token | undefined {
-    const token = this.#tokens.get(secret);
+    const token = this.tokens.get(secret);
     return token && token.expiresAt > Date.now() ? token : undefined;
-  }
-
-  isPersonal(secret: string): boolean {
-    return this.#tokens.get(secret)?.user !== undefined || this.authorizations.holder(secret) !== undefined;
-  }
-
-  expireTokens(): void {
-    this.#tokens.clear();
   }
 }
 

@@ -1,6 +1,4 @@
 import { execFile } from "node:child_process";
-import { copyFileSync, mkdirSync, mkdtempSync, symlinkSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 
 type Content = string | { readonly symlink: string } | { readonly submodule: string };
 
@@ -18,6 +16,8 @@ export interface Commit extends Authorship {
   readonly tree: string;
 }
 
+export type MergeMethod = "merge" | "squash";
+
 export type ChangedFiles = Readonly<Record<"added" | "modified" | "removed", readonly string[]>>;
 
 const SCRATCH_REF = "refs/scratch/import";
@@ -31,40 +31,24 @@ const SETTINGS = [
 
 /** A bare repository. Callers serialize writes; nothing is ever collected, so a commit stays fetchable. */
 export class GitStore {
-  #locate: () => string;
-  #commits = new Map<string, Commit>();
-  readonly #refs = new Map<string, string>();
-  #snapshot: GitStore | undefined;
+  /** By SHA. */
+  readonly commits = new Map<string, Commit>();
+  readonly #directory: string;
 
   constructor(directory: string) {
-    this.#locate = () => directory;
+    this.#directory = directory;
   }
 
-  get #directory(): string {
-    return this.#locate();
-  }
-
-  /** For reading only: it keeps the refs and the commits of this moment. Nothing is written until git is run on it. */
-  snapshot(): GitStore {
-    if (this.#snapshot) return this.#snapshot;
-    const refs = new Map(this.#refs);
-    let directory: string | undefined;
-    this.#snapshot = new GitStore(this.#directory);
-    this.#snapshot.#locate = () => (directory ??= writeReplica(this.#directory, refs));
-    this.#snapshot.#commits = new Map(this.#commits);
-    return this.#snapshot;
-  }
-
-  commits(): Iterable<Commit> {
-    return this.#commits.values();
+  protected get directory(): string {
+    return this.#directory;
   }
 
   async create(defaultBranch: string): Promise<void> {
-    await this.#git(["init", "--bare", "--template=", `--initial-branch=${defaultBranch}`]);
+    await this.run(["init", "--bare", "--template=", `--initial-branch=${defaultBranch}`]);
   }
 
   find(sha: string): Commit | undefined {
-    return this.#commits.get(sha);
+    return this.commits.get(sha);
   }
 
   /** One process, however many files there are. It moves no branch. */
@@ -79,14 +63,14 @@ export class GitStore {
       ...changes.map(([path, content]) => (content === null ? "" : modification(path, content))),
       '\nget-mark :1\nls :1 ""\n',
     ];
-    const output = await this.#git(["fast-import", "--quiet", "--force"], stream.join(""));
+    const output = await this.run(["fast-import", "--quiet", "--force"], stream.join(""));
     const [sha, tree] = output.match(/[0-9a-f]{40}/g) ?? [];
     if (!sha || !tree) throw new Error(`git fast-import named no commit: ${output}`);
-    return this.#remember({ ...authorship, sha, tree });
+    return this.remember({ ...authorship, sha, tree });
   }
 
-  async merge(base: Commit, head: Commit, method: "merge" | "squash", authorship: Authorship): Promise<Commit> {
-    const tree = await this.#git(["merge-tree", "--write-tree", base.sha, head.sha]).then(
+  async merge(base: Commit, head: Commit, method: MergeMethod, authorship: Authorship): Promise<Commit> {
+    const tree = await this.run(["merge-tree", "--write-tree", base.sha, head.sha]).then(
       (output) => output.trim(),
       (cause: unknown) => {
         throw new Error(`${head.sha} does not merge cleanly into ${base.sha}.`, { cause });
@@ -98,35 +82,24 @@ export class GitStore {
       [`GIT_${role}_EMAIL`, emailOf(authorship.author)],
       [`GIT_${role}_DATE`, `${authorship.at / 1000} +0000`],
     ]);
-    const sha = await this.#git(["commit-tree", tree, ...parents], authorship.message, Object.fromEntries(identity));
-    return this.#remember({ ...authorship, sha: sha.trim(), tree });
+    const sha = await this.run(["commit-tree", tree, ...parents], authorship.message, Object.fromEntries(identity));
+    return this.remember({ ...authorship, sha: sha.trim(), tree });
   }
 
   /** All or none. An undefined commit deletes its ref. */
   async moveRefs(moves: readonly (readonly [ref: string, to: Commit | undefined])[]): Promise<void> {
     const commands = moves.map(([ref, to]) => (to ? `update ${ref}\0${to.sha}\0\0` : `delete ${ref}\0\0`));
-    await this.#git(["update-ref", "-z", "--stdin"], commands.join(""));
-    for (const [ref, to] of moves) {
-      if (to) this.#refs.set(ref, to.sha);
-      else this.#refs.delete(ref);
-    }
-    this.#snapshot = undefined;
+    await this.run(["update-ref", "-z", "--stdin"], commands.join(""));
   }
 
   async isAncestor(ancestor: Commit, descendant: Commit): Promise<boolean> {
-    return (await this.#git(["rev-list", "--max-count=1", ancestor.sha, `^${descendant.sha}`])) === "";
-  }
-
-  /** What `head` changed since it left `base`. `from` is a renamed file's old path. */
-  async changes(base: string, head: string): Promise<{ path: string; from?: string | undefined }[]> {
-    const listed = await this.#git(["diff", "--name-status", "--find-renames", "-z", `${base}...${head}`]);
-    return [...listed.matchAll(/(?:R\d+\0([^\0]+)|[A-Z])\0([^\0]+)\0/g)].map(([, from, path = ""]) => ({ path, from }));
+    return (await this.run(["rev-list", "--max-count=1", ancestor.sha, `^${descendant.sha}`])) === "";
   }
 
   /** The files that a commit changes, if `parent` is its first parent. */
   async changedFiles(parent: Commit, { sha }: Commit): Promise<ChangedFiles | undefined> {
     const args = ["show", "--format=%P", "--diff-merges=first-parent", "--no-renames", "--name-status", "-z", sha];
-    const shown = await this.#git(args);
+    const shown = await this.run(args);
     if (!shown.startsWith(parent.sha)) return undefined;
     const changes = [...shown.slice(shown.indexOf("\0") + 1).matchAll(/(\w)\0([^\0]+)\0/g)];
     const having = (letters: string): string[] =>
@@ -134,76 +107,29 @@ export class GitStore {
     return { added: having("A"), modified: having("MT"), removed: having("D") };
   }
 
-  /** One level of a tree. A commit is refused, so that only `find` says which commits there are. */
-  async entries(tree: string): Promise<{ mode: string; type: string; sha: string; size?: number; path: string }[]> {
-    if ((await this.#git(["cat-file", "-t", tree])).trim() !== "tree") throw new Error(`${tree} is no tree.`);
-    const lines = (await this.#git(["ls-tree", "-z", "--long", tree])).matchAll(/(\d+) (\w+) (\w+) +(\S+)\t([^\0]+)/g);
-    return [...lines].map(([, mode = "", type = "", sha = "", size, path = ""]) => {
-      return { mode, type, sha, path, ...(type === "blob" && { size: Number(size) }) };
-    });
-  }
-
-  blob(sha: string): Promise<string> {
-    return this.#git(["cat-file", "blob", sha]);
-  }
-
   readFile(ref: string, path: string): Promise<string> {
-    return this.#git(["cat-file", "blob", `${ref}:${path}`]);
+    return this.run(["cat-file", "blob", `${ref}:${path}`]);
   }
 
   /** One round of the smart protocol: the advertisement when there is no request. Git reports errors in band. */
   async uploadPack(protocol: string, request: Uint8Array | undefined): Promise<Uint8Array> {
     const mode = request ? [] : ["--advertise-refs"];
-    const args = ["upload-pack", "--stateless-rpc", ...mode, this.#directory];
-    return (await git(args, request ?? "", { GIT_PROTOCOL: protocol })).stdout;
-  }
-
-  /** As `uploadPack`, for a push. It may move any branch but `locked`, forward only. */
-  async receivePack(request: Uint8Array | undefined, locked: string): Promise<Uint8Array> {
-    const hidden = ["refs/pull", "refs/scratch", ...(request ? [`refs/heads/${locked}`] : [])];
-    const settings = [
-      "denyDeletes=true",
-      "denyNonFastForwards=true",
-      "autogc=false",
-      ...hidden.map((ref) => `hideRefs=${ref}`),
-    ];
-    const args = ["receive-pack", "--stateless-rpc", ...(request ? [] : ["--advertise-refs"]), this.#directory];
-    return (await git([...settings.flatMap((each) => ["-c", `receive.${each}`]), ...args], request ?? "", {})).stdout;
-  }
-
-  /** Each branch's tip as git has it. One that a push brought is put down to `pusher`. */
-  async branches(pusher: Omit<Authorship, "message">): Promise<[branch: string, tip: Commit][]> {
-    const format = "--format=%(refname:lstrip=2) %(objectname) %(tree) %(subject)";
-    const lines = (await this.#git(["for-each-ref", format, "refs/heads"])).trimEnd().split("\n");
-    return lines.map((line) => {
-      const [branch = "", sha = "", tree = "", ...words] = line.split(" ");
-      return [branch, this.#remember({ ...pusher, sha, tree, message: words.join(" ") })];
-    });
+    const args = ["upload-pack", "--stateless-rpc", ...mode, this.directory];
+    return (await runGit(args, request ?? "", { GIT_PROTOCOL: protocol })).stdout;
   }
 
   /** One object for each commit, so that commits compare by identity. */
-  #remember(made: Commit): Commit {
-    const commit = this.#commits.get(made.sha) ?? made;
-    this.#commits.set(commit.sha, commit);
-    this.#snapshot = undefined;
+  protected remember(made: Commit): Commit {
+    const commit = this.commits.get(made.sha) ?? made;
+    this.commits.set(commit.sha, commit);
     return commit;
   }
 
-  async #git(args: readonly string[], input = "", variables: Record<string, string> = {}): Promise<string> {
-    const { stdout, error } = await git(args, input, { GIT_DIR: this.#directory, ...variables });
+  protected async run(args: readonly string[], input = "", variables: Record<string, string> = {}): Promise<string> {
+    const { stdout, error } = await runGit(args, input, { GIT_DIR: this.directory, ...variables });
     if (error) throw error;
     return stdout.toString();
   }
-}
-
-/** A bare repository with refs of its own and the origin's objects. */
-function writeReplica(origin: string, refs: ReadonlyMap<string, string>): string {
-  const directory = mkdtempSync(join(origin, "replica-"));
-  mkdirSync(join(directory, "refs"));
-  symlinkSync(join(origin, "objects"), join(directory, "objects"));
-  for (const file of ["HEAD", "config"]) copyFileSync(join(origin, file), join(directory, file));
-  writeFileSync(join(directory, "packed-refs"), [...refs].map(([ref, sha]) => `${sha} ${ref}\n`).join(""));
-  return directory;
 }
 
 export function emailOf(login: string): string {
@@ -211,7 +137,7 @@ export function emailOf(login: string): string {
 }
 
 /** The user's own git settings (signing, hooks, line endings) must not shape the stand-in's repositories. */
-function git(
+export function runGit(
   args: readonly string[],
   input: string | Uint8Array,
   variables: Record<string, string>,

@@ -40,28 +40,25 @@ export class Authorizations {
   /** Undefined until an App is registered. */
   client: { readonly id: string; readonly secret: string } | undefined;
   readonly codes = new Map<string, Grant & { readonly callback: string; readonly challenge: string | undefined }>();
-  readonly #tokens = new Map<string, Grant>();
+  /** User access tokens, by secret. */
+  readonly tokens = new Map<string, Grant>();
 
   renew(): void {
     this.client = { id: `Iv23${randomBytes(8).toString("hex")}`, secret: randomBytes(20).toString("hex") };
     this.codes.clear();
-    this.#tokens.clear();
+    this.tokens.clear();
   }
 
   mint(login: string, seconds = Infinity): string {
     const secret = `ghu_${randomBytes(18).toString("hex")}`;
-    this.#tokens.set(secret, { login, expiresAt: Date.now() + seconds * 1000 });
+    this.tokens.set(secret, { login, expiresAt: Date.now() + seconds * 1000 });
     return secret;
   }
 
   /** Whose user access token this is. */
   holder(secret: string): string | undefined {
-    const grant = this.#tokens.get(secret);
+    const grant = this.tokens.get(secret);
     return grant && grant.expiresAt > Date.now() ? grant.login : undefined;
-  }
-
-  revoke(login: string): void {
-    for (const [secret, grant] of this.#tokens) if (grant.login === login) this.#tokens.delete(secret);
   }
 }
 

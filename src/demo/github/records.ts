@@ -1,6 +1,5 @@
 import type { Commit, GitStore } from "./git-store.ts";
 import type { Grants } from "./permissions.ts";
-import type { ClassicReviews, PushRecord, ReportRecord, ReviewRuleset, TraceRecord } from "./rule-records.ts";
 
 export type Role = "admin" | "maintain" | "write" | "triage" | "read" | "none";
 export type ReviewVerdict = "APPROVED" | "CHANGES_REQUESTED" | "COMMENTED";
@@ -28,16 +27,17 @@ export interface RequiredCheck {
   readonly appId?: number | undefined;
 }
 
+export interface ClassicReviews {
+  readonly approvals?: number;
+  readonly codeOwners?: boolean;
+}
+
 export interface Protection {
   readonly classic?: {
     readonly checks: readonly RequiredCheck[];
     readonly adminsBypass?: boolean;
     readonly reviews?: ClassicReviews;
   };
-  readonly rulesets?: readonly (readonly RequiredCheck[])[];
-  readonly reviewRulesets?: readonly ReviewRuleset[];
-  /** Why this GitHub has none. */
-  readonly noRulesets?: "plan" | "old-server";
 }
 
 export interface RepositoryRecord {
@@ -54,20 +54,14 @@ export interface RepositoryRecord {
   archived: boolean;
   readonly isPublic: boolean;
   readonly git: GitStore;
-  /** By oid. */
-  readonly lfsObjects: Map<string, Uint8Array>;
   readonly branches: Map<string, Commit>;
   /** By lower-case login. */
   readonly roles: Map<string, Role>;
   readonly pulls: PullRecord[];
   /** Those that are not pull requests. */
   readonly issues: IssueRecord[];
-  hasIssues: boolean;
   /** Oldest first. A run belongs to a commit, never to a pull request [API checks/create]. */
   readonly checkRuns: CheckRunRecord[];
-  /** Other Apps' check runs, and all commit statuses. */
-  readonly reports: ReportRecord[];
-  readonly pushes: PushRecord[];
 }
 
 export interface PullRecord {
@@ -81,7 +75,6 @@ export interface PullRecord {
   readonly createdAt: number;
   readonly comments: CommentRecord[];
   readonly reviews: ReviewRecord[];
-  readonly traces: TraceRecord[];
   title: string;
   body: string | null;
   draft: boolean;

@@ -28,9 +28,7 @@ export class Site {
   /** One for each owner, installed or not. */
   readonly owners: Installation[] = [];
   readonly repositories: RepositoryRecord[] = [];
-  /** By lower-case `org/slug`, then by lower-case login. */
-  readonly teams = new Map<string, Map<string, "active" | "pending">>();
-  /** Shared with every view that `with` makes, which a private field could not be. */
+  /** Not private, so that a view made with `Object.create` shares it. */
   readonly ids = { last: 1000, accounts: new Map<string, number>() };
 
   constructor(url: string) {
@@ -46,11 +44,6 @@ export class Site {
 
   get installations(): Installation[] {
     return this.owners.filter(({ accepted }) => accepted !== undefined);
-  }
-
-  /** This site, with other records of its repositories. For reading only. */
-  with(repositories: readonly RepositoryRecord[]): Site {
-    return Object.create(this, { repositories: { value: repositories } });
   }
 
   /** One sequence for every kind of thing, so that an id of the wrong kind finds nothing. */

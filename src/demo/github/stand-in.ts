@@ -1,46 +1,32 @@
-import { mkdir } from "node:fs/promises";
+import { mkdir, mkdtemp } from "node:fs/promises";
+import { join } from "node:path";
 import { Hono } from "hono";
 import type { Services } from "./api/call.ts";
-import { apiRouter, type Exchange, type Gateway } from "./api/gateway.ts";
+import { apiRouter, dispatch, respond } from "./api/gateway.ts";
 import { Credentials } from "./credentials.ts";
 import { Actions } from "./driving/actions.ts";
+import { Pull } from "./driving/pull.ts";
 import { createRecord, Repository, type RepositoryOptions } from "./driving/repository.ts";
-import type { CheckRun } from "./driving/views.ts";
-import { gitRouter } from "./git-http.ts";
-import { lfsRouter } from "./lfs.ts";
+import { gitRouter, serveFetch } from "./git-http.ts";
+import { GitStore } from "./git-store.ts";
 import { serveOnLoopback } from "./loopback.ts";
-import { Misbehaviour, NO_MISBEHAVIOUR, type MisbehaviourControls, type Mishap } from "./misbehaviour.ts";
 import { OAUTH_DEFAULTS, oauthRouter, type OAuthControls } from "./oauth.ts";
-import { withMetadata } from "./permissions.ts";
-import { RateLimiter, type RateLimits } from "./rate-limits.ts";
-import { roleOf } from "./records.ts";
+import type { RepositoryRecord } from "./records.ts";
 import { accessFrom, Registrar, type WantedAccess } from "./registration.ts";
-import { releaseRouter, type Releases } from "./releases.ts";
-import { Replicas } from "./replicas.ts";
+import { ROUTES } from "./routes.ts";
 import { appPages } from "./settings/apps.ts";
 import { branchPages } from "./settings/branches.ts";
 import { OPERATOR, Site } from "./site.ts";
-import { WebhookSender, type Webhook, type WebhookControls } from "./webhooks.ts";
-
-export type { Exchange } from "./api/gateway.ts";
-export type { MergeGroup } from "./driving/merging.ts";
-export type { Pull } from "./driving/pull.ts";
-export type { PullOptions, Repository, RepositoryOptions } from "./driving/repository.ts";
-export type { CheckRun, Comment, Review } from "./driving/views.ts";
-export type { Fault, FaultRequest } from "./faults.ts";
-export type { Files } from "./git-store.ts";
-export type { RateLimits } from "./rate-limits.ts";
-export type { Protection, Role } from "./records.ts";
-export type { Fate, Webhook } from "./webhooks.ts";
-export { NO_MISBEHAVIOUR } from "./misbehaviour.ts";
-export { EVENTS, GIT_PERMISSION } from "./permissions.ts";
-export { ROUTES } from "./routes.ts";
+import { WebhookSender, type WebhookControls } from "./webhooks.ts";
 
 // Nothing here was compared with the real GitHub. A mark beside each behaviour says where it comes from:
 //   [API x]       operation or schema x in @octokit/openapi      [WH x]   a schema in @octokit/openapi-webhooks
 //   [GQL]         @octokit/graphql-schema                        [D x]    the page x.md in github/docs
 //   [R repo#n]    only reported, in that issue or pull request: seen by a user, and not promised by GitHub
 //   [unverified]  no source was found
+//
+// This is as much of GitHub as `planlock demo` reaches. The tests' stand-in, in test/support/github, starts from
+// `startSite` too, and adds the other routes, rate limits, lag and faults.
 
 const DAY = 86_400_000;
 
@@ -53,16 +39,12 @@ export interface StandInOptions {
    */
   readonly permissions?: WantedAccess["permissions"] | undefined;
   readonly events?: WantedAccess["events"];
-  /** GitHub's own by default. */
-  readonly rateLimits?: RateLimits | false;
 }
 
-interface Controls extends WebhookControls, MisbehaviourControls, OAuthControls {
-  /** Called inside every write to a check run, so that no passing state goes unseen. */
-  onCheck: ((repository: Repository, run: CheckRun) => void) | undefined;
-}
+/** The App's settings, which the caller can change at any time. */
+export type AppSettings = WebhookControls & OAuthControls;
 
-export interface StandIn extends Controls, Releases {
+export interface SiteHandle {
   readonly url: string;
   /** Of the App that is there from the start. Without one, all but the `GHE_` variables are empty. */
   readonly environment: Readonly<
@@ -70,100 +52,59 @@ export interface StandIn extends Controls, Releases {
   >;
   /** With these and `PLANLOCK_URL` a server's console is on. Its callback must be among `callbackUrls`. */
   readonly oauthEnvironment: Readonly<Record<"GITHUB_CLIENT_ID" | "GITHUB_CLIENT_SECRET", string>>;
-  /** Every REST and GraphQL exchange; git requests are not among them. */
-  readonly traffic: Exchange[];
-  /** Every webhook that the App subscribes to, once each, whatever became of it. */
-  readonly webhooks: Webhook[];
-  /** Requests that a correct client never sends: unknown routes, breached limits, missing permissions. */
-  readonly violations: string[];
-  /** All that it did wrong on purpose, oldest first: lagging reads, faults, tokens refused, deliveries upset. */
-  readonly mishaps: Mishap[];
-  /** Misbehaves in every way, mildly, as the seed decides. With `false`, as at the start, only the controls count. */
-  misbehave(seed: string | false): void;
-  createRepository(options: RepositoryOptions): Promise<Repository>;
-  /** As on the App's settings page. Each installation keeps what it has accepted. */
-  changeApp(access: WantedAccess): void;
-  /** Installs the App, or accepts what it has asked for since. */
-  install(owner: string): void;
-  suspend(owner: string): void;
-  /** `team` is `org/slug`. Those `invited` have not accepted yet. */
-  setTeam(team: string, members: readonly string[], invited?: readonly string[]): void;
-  /** A person's own token for one repository, good for git and the API as far as their role goes. */
-  userToken(login: string, repository: Repository): string;
-  releaseWebhooks(options?: { reverse?: boolean }): Promise<void>;
-  /** Waits for the webhooks that nobody else waits for: those that API calls caused, late ones and repeats. */
-  webhooksAnswered(): Promise<void>;
-  /** Only lists them as archived: they can still be written. */
-  archiveRepositories(): void;
-  expireTokens(): void;
-  /** As when the person revokes the App in their settings. */
-  revokeAuthorization(login: string): void;
-  freezeClock(frozen: boolean): void;
+  readonly violations: Services["violations"];
   /** Serves more pages at its address. What they do not find, it answers itself. */
   mount(pages: Hono): void;
   stop(): Promise<void>;
 }
 
-/** A GitHub Enterprise Server on loopback, with one App at most: as much of it as Planlock uses, traps included. */
-export async function startStandIn(options: StandInOptions): Promise<StandIn> {
-  const { directory, permissions, events = [], rateLimits = {} } = options;
+export interface StandIn extends SiteHandle, AppSettings {
+  createRepository(options: RepositoryOptions): Promise<Repository>;
+}
+
+export interface RunningSite<Sender> {
+  readonly handle: SiteHandle;
+  readonly services: Services & { readonly sender: Sender };
+  /** The caller adds git and the API to it. */
+  readonly router: Hono;
+  readonly addRepository: (Store: typeof GitStore, options: RepositoryOptions) => Promise<RepositoryRecord>;
+}
+
+export function defaultSettings(): AppSettings {
+  return { webhookUrls: [], callbackUrls: [], ...OAUTH_DEFAULTS };
+}
+
+/** Serves the App's registration, the settings pages and sign-in on loopback. */
+export async function startSite<Sender extends WebhookSender>(
+  { directory, permissions, events = [] }: StandInOptions,
+  settings: AppSettings,
+  createSender: (site: Site) => Sender,
+): Promise<RunningSite<Sender>> {
   const access = permissions && accessFrom({ permissions, events });
   await mkdir(directory, { recursive: true });
-
   const router = new Hono();
   const server = await serveOnLoopback(router);
-  const controls: Controls = {
-    webhookUrls: [],
-    ...NO_MISBEHAVIOUR,
-    onCheck: undefined,
-    callbackUrls: [],
-    ...OAUTH_DEFAULTS,
-  };
   const site = new Site(server.url);
   const credentials = new Credentials();
   const registrar = new Registrar(site, credentials);
   const first = { name: "Planlock", owner: OPERATOR, homepage: site.url, createdAt: site.clock.now() - DAY };
   const pem = access && registrar.claim(await registrar.register({ ...access, ...first }));
-  const misbehaviour = new Misbehaviour(controls);
-  const replicas = new Replicas(site, misbehaviour);
-  const sender = new WebhookSender(site, controls, misbehaviour);
-  const repositories = new Map<number, Repository>();
-  const services: Services = {
-    site,
-    credentials,
-    registrar,
-    sender,
-    misbehaviour,
-    replicas,
-    driver({ id }) {
-      const repository = repositories.get(id);
-      if (!repository) throw new Error("The repository is still being created.");
-      return repository;
-    },
-    checkWritten({ id }, run) {
-      const repository = repositories.get(id);
-      if (repository) controls.onCheck?.(repository, { ...run });
-    },
-  };
-  const limiter = rateLimits === false ? undefined : new RateLimiter(rateLimits);
-  const gateway: Gateway = { services, limiter, traffic: [], violations: [] };
-  const releases: Releases = { releases: [], releaseRequests: [] };
+  const sender = createSender(site);
+  const violations: string[] = [];
+
   let mounted: Hono | undefined;
   router.use(async (context, next) => {
     const response = await mounted?.fetch(context.req.raw);
     return response === undefined || response.status === 404 ? next() : response;
   });
-  router.route("/", releaseRouter(releases, controls));
-  router.route("/", oauthRouter(site, credentials.authorizations, controls));
-  router.route("/", appPages(site, registrar, controls)).route("/", branchPages(site));
-  router.route("/", gitRouter(gateway)).route("/", lfsRouter(gateway)).route("/", apiRouter(gateway));
+  router.route("/", oauthRouter(site, credentials.authorizations, settings));
+  router.route("/", appPages(site, registrar, settings)).route("/", branchPages(site));
   router.onError((error, context) => {
-    gateway.violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
+    violations.push(`${context.req.method} ${context.req.path}: the stand-in failed: ${error.stack}`);
     return context.json({ message: "Server Error" }, 500);
   });
 
-  const standIn: Omit<StandIn, keyof Controls> = {
-    ...releases,
+  const handle: SiteHandle = {
     url: server.url,
     environment: {
       APP_ID: String(site.registered?.id ?? ""),
@@ -176,52 +117,42 @@ export async function startStandIn(options: StandInOptions): Promise<StandIn> {
       GITHUB_CLIENT_ID: credentials.authorizations.client?.id ?? "",
       GITHUB_CLIENT_SECRET: credentials.authorizations.client?.secret ?? "",
     },
-    traffic: gateway.traffic,
-    webhooks: sender.webhooks,
-    violations: gateway.violations,
-    mishaps: misbehaviour.mishaps,
-    misbehave: (seed) => misbehaviour.seed(seed),
-    async createRepository(wanted) {
-      const record = await createRecord(site, directory, wanted);
-      if (access && !record.installation.accepted) site.install(record.owner);
-      const repository = new Repository(record, new Actions(site, sender, replicas, record));
-      repositories.set(repository.id, repository);
-      return repository;
-    },
-    changeApp(wanted) {
-      site.registered = { ...site.app, ...accessFrom(wanted) };
-    },
-    install: (owner) => site.install(owner),
-    suspend(owner) {
-      site.installationOn(owner).suspendedAt = site.clock.now();
-    },
-    setTeam(team, members, invited = []) {
-      const states = new Map<string, "active" | "pending">();
-      for (const login of invited) states.set(login.toLowerCase(), "pending");
-      for (const login of members) states.set(login.toLowerCase(), "active");
-      site.teams.set(team.toLowerCase(), states);
-    },
-    userToken(user, { owner, name }) {
-      const record = site.repository(owner, name);
-      if (!record) throw new Error(`There is no repository ${owner}/${name}.`);
-      const level = ["admin", "maintain", "write"].includes(roleOf(record, user)) ? "write" : "read";
-      const own = withMetadata({ contents: level, pull_requests: level });
-      return credentials.mint({ user, installation: record.installation, permissions: own, repositories: [record] })
-        .secret;
-    },
-    releaseWebhooks: ({ reverse = false } = {}) => sender.release(reverse),
-    webhooksAnswered: () => sender.answered(),
-    archiveRepositories() {
-      for (const repository of site.repositories) repository.archived = true;
-    },
-    expireTokens: () => credentials.expireTokens(),
-    revokeAuthorization: (login) => credentials.authorizations.revoke(login),
-    freezeClock: (frozen) => site.clock.freeze(frozen),
+    violations,
     mount: (pages) => void (mounted = pages),
     async stop() {
       await Promise.all([server.stop(), sender.stop()]);
     },
   };
-  // One object, so that a control set by the caller is the one that the server reads.
-  return Object.assign(controls, standIn);
+  return {
+    handle,
+    services: { site, credentials, registrar, sender, violations },
+    router,
+    async addRepository(Store, wanted) {
+      const record = await createRecord(site, new Store(await mkdtemp(join(directory, "repository-"))), wanted);
+      if (access && !record.installation.accepted) site.install(record.owner);
+      return record;
+    },
+  };
+}
+
+/** A GitHub Enterprise Server on loopback, with one App at most. */
+export async function startStandIn(options: StandInOptions): Promise<StandIn> {
+  const settings = defaultSettings();
+  const { handle, services, router, addRepository } = await startSite(
+    options,
+    settings,
+    (site) => new WebhookSender(site, settings),
+  );
+  const git = gitRouter((context) => serveFetch(services, context));
+  const api = apiRouter(ROUTES, async (request, route) =>
+    respond(services, request, await dispatch(route, { ...services, ...request })),
+  );
+  router.route("/", git).route("/", api);
+  // One object, so that a setting changed by the caller is the one that the server reads.
+  return Object.assign(settings, handle, {
+    async createRepository(wanted: RepositoryOptions) {
+      const actions = new Actions(services.site, services.sender);
+      return new Repository(await addRepository(GitStore, wanted), actions, (pull) => new Pull(pull, actions));
+    },
+  });
 }

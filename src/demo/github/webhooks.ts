@@ -1,7 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
 import { Webhooks } from "@octokit/webhooks";
-import type { Misbehaviour } from "./misbehaviour.ts";
 import type { Json } from "./payloads/accounts.ts";
 import { receives, type EventName } from "./permissions.ts";
 import type { RepositoryRecord } from "./records.ts";
@@ -26,25 +24,12 @@ export interface Webhook extends Omit<SiteEvent, "repository"> {
   readonly guid: string;
 }
 
-/**
- * Nobody waits for a late delivery or a later repeat, so other webhooks overtake them. Deliveries can be minutes late
- * and out of order [D troubleshooting-webhooks]. A redelivery keeps its guid [D best-practices-for-using-webhooks].
- * That GitHub repeats one unasked is [unverified].
- */
-export type Fate =
-  | "deliver"
-  | "drop"
-  | "twice"
-  | "hold"
-  | { readonly lateMs: number }
-  | { readonly againAfterMs: number };
-
 export interface WebhookControls {
   /** Used in turn. */
   webhookUrls: readonly string[];
 }
 
-interface Envelope {
+export interface Envelope {
   readonly webhook: Webhook;
   readonly repository: RepositoryRecord;
 }
@@ -62,7 +47,7 @@ export interface Delivery extends Envelope, Answer {
 }
 
 /** The texts are GitHub's [D troubleshooting-webhooks]. The status codes beside them are [unverified]. */
-const UNREACHABLE: Answer = { statusCode: 502, status: "failed to connect to host" };
+export const UNREACHABLE: Answer = { statusCode: 502, status: "failed to connect to host" };
 const TIMED_OUT: Answer = { statusCode: 504, status: "timed out" };
 
 /**
@@ -70,19 +55,15 @@ const TIMED_OUT: Answer = { statusCode: 504, status: "timed out" };
  * again [D redelivering-webhooks].
  */
 export class WebhookSender {
-  readonly webhooks: Webhook[] = [];
   /** Oldest first. */
   readonly deliveries: Delivery[] = [];
   readonly #site: Site;
   readonly #controls: WebhookControls;
-  readonly #misbehaviour: Misbehaviour;
-  readonly #held: Envelope[] = [];
-  readonly #inFlight = new Map<AbortController, Promise<unknown>>();
-  #turn = 0;
+  protected readonly inFlight = new Map<AbortController, Promise<unknown>>();
+  #sent = 0;
   #stopped = false;
 
-  constructor(site: Site, controls: WebhookControls, misbehaviour: Misbehaviour) {
-    this.#misbehaviour = misbehaviour;
+  constructor(site: Site, controls: WebhookControls) {
     this.#site = site;
     this.#controls = controls;
   }
@@ -94,15 +75,7 @@ export class WebhookSender {
       const { accepted, suspendedAt } = repository.installation;
       if (!accepted || suspendedAt !== undefined) continue;
       if (!receives(accepted.permissions, accepted.events, event.event)) continue;
-      const envelope = { repository, webhook: { ...event, guid: randomUUID() } };
-      this.webhooks.push(envelope.webhook);
-      const fate = this.#misbehaviour.fateOf(envelope.webhook);
-      if (fate === "hold") this.#held.push(envelope);
-      else if (fate === "drop") this.#log(envelope, false, UNREACHABLE, 0);
-      else if (typeof fate === "object" && "lateMs" in fate) this.#deliverAfter(fate.lateMs, envelope, false);
-      else if (await this.#deliver(envelope, false)) heard += 1;
-      if (fate === "twice") await this.#deliver(envelope, true);
-      if (typeof fate === "object" && "againAfterMs" in fate) this.#deliverAfter(fate.againAfterMs, envelope, true);
+      if (await this.dispatch({ repository, webhook: { ...event, guid: randomUUID() } })) heard += 1;
     }
     return heard === events.length;
   }
@@ -112,37 +85,26 @@ export class WebhookSender {
     return this.#controls.webhookUrls[0];
   }
 
-  async release(reverse: boolean): Promise<void> {
-    const held = this.#held.splice(0);
-    for (const envelope of reverse ? held.toReversed() : held) await this.#deliver(envelope, false);
-  }
-
   redeliver({ webhook, repository }: Delivery): Promise<boolean> {
-    return this.#deliver({ webhook, repository }, true);
+    return this.deliver({ webhook, repository }, true);
   }
 
   async answered(): Promise<void> {
-    while (this.#inFlight.size > 0) await Promise.all(this.#inFlight.values());
+    while (this.inFlight.size > 0) await Promise.all(this.inFlight.values());
   }
 
   async stop(): Promise<void> {
     this.#stopped = true;
-    for (const attempt of this.#inFlight.keys()) attempt.abort();
+    for (const attempt of this.inFlight.keys()) attempt.abort();
     await this.answered();
   }
 
-  #deliverAfter(milliseconds: number, envelope: Envelope, redelivery: boolean): void {
-    const wait = new AbortController();
-    const delivered = sleep(milliseconds, undefined, { signal: wait.signal })
-      .then(
-        () => this.#deliver(envelope, redelivery),
-        () => false,
-      )
-      .finally(() => this.#inFlight.delete(wait));
-    this.#inFlight.set(wait, delivered);
+  /** Resolves to whether the App has accepted the webhook. */
+  protected dispatch(envelope: Envelope): Promise<boolean> {
+    return this.deliver(envelope, false);
   }
 
-  #deliver(envelope: Envelope, redelivery: boolean): Promise<boolean> {
+  protected deliver(envelope: Envelope, redelivery: boolean): Promise<boolean> {
     const started = Date.now();
     const attempt = new AbortController();
     const deadline = setTimeout(() => attempt.abort(), ANSWER_MILLISECONDS);
@@ -150,17 +112,17 @@ export class WebhookSender {
       .catch(() => (attempt.signal.aborted ? TIMED_OUT : UNREACHABLE))
       .then((answer) => {
         clearTimeout(deadline);
-        this.#inFlight.delete(attempt);
-        this.#log(envelope, redelivery, answer, (Date.now() - started) / 1000);
+        this.inFlight.delete(attempt);
+        this.log(envelope, redelivery, answer, (Date.now() - started) / 1000);
         return answer.statusCode < 300;
       });
-    this.#inFlight.set(attempt, logged);
+    this.inFlight.set(attempt, logged);
     return logged;
   }
 
   async #post(webhook: Webhook, signal: AbortSignal): Promise<Answer> {
     const urls = this.#controls.webhookUrls;
-    const url = urls[this.#turn++ % urls.length];
+    const url = urls[this.#sent++ % urls.length];
     if (url === undefined || this.#stopped) return UNREACHABLE;
     const body = JSON.stringify(webhook.payload);
     const response = await fetch(url, {
@@ -184,7 +146,7 @@ export class WebhookSender {
     return { statusCode: response.status, status: response.ok ? "OK" : `Invalid HTTP Response: ${response.status}` };
   }
 
-  #log(envelope: Envelope, redelivery: boolean, answer: Answer, seconds: number): void {
+  protected log(envelope: Envelope, redelivery: boolean, answer: Answer, seconds: number): void {
     const id = FIRST_DELIVERY_ID + 10n * BigInt(this.deliveries.length);
     this.deliveries.push({ ...envelope, ...answer, id, redelivery, seconds, deliveredAt: this.#site.clock.now() });
   }

@@ -1,7 +1,8 @@
 import { html, raw } from "hono/html";
-import MarkdownIt from "markdown-it";
-import type { CheckRun, Pull } from "../github/stand-in.ts";
+import { Pull } from "../github/driving/pull.ts";
+import type { CheckRun } from "../github/driving/views.ts";
 import type { Html } from "./layout.ts";
+import MarkdownIt from "markdown-it";
 
 /** The App's comments fold with `<details>`, and escape what users wrote. A person's comment gets no HTML. */
 const ofApp = new MarkdownIt({ html: true });

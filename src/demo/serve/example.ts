@@ -1,4 +1,4 @@
-import type { PullOptions } from "../github/stand-in.ts";
+import type { PullOptions } from "../github/driving/repository.ts";
 
 /** The code of the repository that the demo serves, and the changes that can be proposed to it. */
 

@@ -1,11 +1,12 @@
-import { type Context, Hono } from "hono";
+import { Hono, type Context } from "hono";
 import { csrf } from "hono/csrf";
 import { html } from "hono/html";
 import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
-import type { Pull, Repository } from "../github/stand-in.ts";
+import { Pull } from "../github/driving/pull.ts";
+import { Repository } from "../github/driving/repository.ts";
 import { conversation } from "./conversation.ts";
-import { type Html, page, SCRIPT, STYLE } from "./layout.ts";
+import { page, SCRIPT, STYLE, type Html } from "./layout.ts";
 import { PEOPLE, type Showcase } from "./repository.ts";
 
 /** markdown-it aligns a table's cells with style attributes. */

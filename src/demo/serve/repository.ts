@@ -1,9 +1,10 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import type { Repository, Role } from "../github/stand-in.ts";
+import { Repository } from "../github/driving/repository.ts";
+import type { Role } from "../github/records.ts";
 import type { Stage } from "../stage.ts";
-import { type Deployment, example, type Proposal } from "./example.ts";
+import { example, type Deployment, type Proposal } from "./example.ts";
 
 export const PEOPLE: Readonly<Record<string, Role>> = {
   author: "write",

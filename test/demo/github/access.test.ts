@@ -1,7 +1,7 @@
 import { createPrivateKey, generateKeyPairSync, type KeyObject } from "node:crypto";
 import { SignJWT } from "jose";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { RateLimiter } from "../../../src/demo/github/rate-limits.ts";
+import { RateLimiter } from "../../support/github/rate-limits.ts";
 import { INFRA, QUERY, startWorld } from "./world.ts";
 
 function fakeDate(): void {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
-import { ROUTES } from "../../../src/demo/github/stand-in.ts";
+import { ROUTES } from "../../support/github/stand-in.ts";
 import { INFRA, QUERY, startWorld } from "./world.ts";
 
 const LONG = 60_000;

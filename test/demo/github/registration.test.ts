@@ -4,7 +4,7 @@ import { text } from "node:stream/consumers";
 import { Webhooks } from "@octokit/webhooks";
 import { SignJWT } from "jose";
 import { expect, onTestFinished, test } from "vitest";
-import { startStandIn } from "../../../src/demo/github/stand-in.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { schemaViolations } from "../../support/github-schemas.ts";
 import { convert, createApp, MANIFEST, postForm } from "./manifest-client.ts";
 import { INFRA, listen, scratchDirectory, startWorld } from "./world.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ROUTES, type Exchange } from "../../../src/demo/github/stand-in.ts";
+import { ROUTES, type Exchange } from "../../support/github/stand-in.ts";
 import { extracted, schemaViolations } from "../../support/github-schemas.ts";
 import { convert, createApp } from "./manifest-client.ts";
 import { authorize, redeem } from "./oauth-client.ts";

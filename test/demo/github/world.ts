@@ -7,7 +7,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { createNodeMiddleware, Probot, ProbotOctokit } from "probot";
 import { expect, onTestFinished } from "vitest";
-import { EVENTS, startStandIn, type StandInOptions } from "../../../src/demo/github/stand-in.ts";
+import { EVENTS, startStandIn, type StandInOptions } from "../../support/github/stand-in.ts";
 import { schemaViolations } from "../../support/github-schemas.ts";
 
 export const INFRA = { owner: "acme", repo: "infra" };

@@ -3,7 +3,7 @@ import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { examine } from "../../../src/cli/doctor.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
-import { startStandIn } from "../../../src/demo/github/stand-in.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { freePort } from "../../support/installation.mjs";

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { Hono } from "hono";
 import { examineLive } from "../../../src/server/doctor/live.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
-import { startStandIn, type StandIn } from "../../../src/demo/github/stand-in.ts";
+import { startStandIn, type StandIn } from "../../support/github/stand-in.ts";
 
 /** A stand-in with acme/scratch and no server, and the settings of an operator who has a token for it. */
 export async function scratchWorld(onFinished: (end: () => Promise<void>) => void, options = {}) {

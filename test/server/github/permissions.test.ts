@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ROUTES } from "../../../src/demo/github/stand-in.ts";
+import { ROUTES } from "../../support/github/stand-in.ts";
 
 /**
  * The permissions under which GitHub lists each route, any one of which will do

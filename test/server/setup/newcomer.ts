@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { parseEnv } from "node:util";
 import { execa } from "execa";
 import { expect, onTestFinished } from "vitest";
-import { startStandIn } from "../../../src/demo/github/stand-in.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { createApp, postForm } from "../../demo/github/manifest-client.ts";
 import { schemaViolations } from "../../support/github-schemas.ts";
 import { CLI, until } from "../../support/installation.mjs";

@@ -2,7 +2,7 @@ import { chmod, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { startStandIn } from "../../../src/demo/github/stand-in.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { THIS_PLATFORM } from "../../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
 import { downloadEngine } from "../../../worker/downloads/engines.ts";

@@ -6,10 +6,10 @@ import { repositoryJson } from "../payloads/repositories.ts";
 import { allows, grantsSchema, withMetadata } from "../permissions.ts";
 import { sameName } from "../site.ts";
 import type { Delivery } from "../webhooks.ts";
-import { breach, failure, notFound, parsing, type Call, type Reply, type TokenCall } from "./call.ts";
+import { clientFault, failure, notFound, parsing, type Call, type Reply, type TokenCall } from "./call.ts";
 import { link, paged, pageSize } from "./paging.ts";
 
-const tokenRequest = z.object({
+export const tokenRequest = z.object({
   repositories: z.array(z.string()).max(500).default([]),
   repository_ids: z.array(z.int()).max(500).default([]),
   permissions: grantsSchema.optional(),
@@ -51,7 +51,7 @@ export function listInstallations(call: Call): Reply {
 }
 
 /** [API apps/create-installation-access-token]. A suspended installation's 403 is from [R octokit/octokit.rb#1307]. */
-export function createToken({ site, credentials, misbehaviour, params, body }: Call): Reply {
+export function createToken({ site, credentials, params, body }: Call): Reply {
   const installation = site.installations.find(({ id }) => String(id) === params.installation_id);
   if (!installation?.accepted) return notFound();
   if (installation.suspendedAt !== undefined) return failure(403, "This installation has been suspended");
@@ -59,7 +59,7 @@ export function createToken({ site, credentials, misbehaviour, params, body }: C
   return parsing(tokenRequest, body ?? {}, (request) => {
     const permissions = withMetadata(request.permissions ?? granted);
     if (!Object.entries(permissions).every(([name, level]) => allows(granted, `${name}:${level}`))) {
-      return breach(422, "The permissions requested are not granted to this installation.");
+      return clientFault(422, "The permissions requested are not granted to this installation.");
     }
     const installed = site.repositories.filter((repository) => repository.installation === installation);
     const asked = [
@@ -68,11 +68,10 @@ export function createToken({ site, credentials, misbehaviour, params, body }: C
     ];
     const found = asked.filter((repository) => repository !== undefined);
     if (found.length < asked.length) {
-      return breach(422, "There is at least one repository that does not exist or is not accessible.");
+      return clientFault(422, "There is at least one repository that does not exist or is not accessible.");
     }
     const repositories = found.length > 0 ? found : undefined;
-    const early = misbehaviour.earlyLife(repositories !== undefined || request.permissions !== undefined);
-    const token = credentials.mint({ installation, permissions, repositories, early });
+    const token = credentials.mint({ installation, permissions, repositories });
     return {
       status: 201,
       body: {
@@ -116,24 +115,13 @@ export function listDeliveries(call: Call): Reply {
   });
 }
 
-/** With the payload as it was sent [API apps/get-webhook-delivery]. */
-export function getDelivery({ sender, params }: Call): Reply {
-  const delivery = sender.deliveries.find(({ id }) => String(id) === params.delivery_id);
-  if (!delivery) return breach(404, "Not Found");
-  const [request, response] = [
-    { headers: {}, payload: delivery.webhook.payload },
-    { headers: null, payload: null },
-  ];
-  return { status: 200, body: { ...deliveryJson(delivery), request, response } };
-}
-
 /** [API apps/redeliver-webhook-delivery] */
 export function redeliver({ sender, params }: Call): Reply {
   const delivery = sender.deliveries.find(({ id }) => String(id) === params.delivery_id);
-  return delivery ? { status: 202, body: {}, aftermath: sender.redeliver(delivery) } : breach(404, "Not Found");
+  return delivery ? { status: 202, body: {}, webhooksSent: sender.redeliver(delivery) } : clientFault(404, "Not Found");
 }
 
-function deliveryJson(delivery: Delivery): Json {
+export function deliveryJson(delivery: Delivery): Json {
   return {
     id: delivery.id,
     guid: delivery.webhook.guid,

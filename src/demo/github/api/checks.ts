@@ -1,9 +1,9 @@
 import { z } from "zod";
+import type { Json } from "../payloads/accounts.ts";
 import { checkRunJson } from "../payloads/checks.ts";
 import { latestCheckRuns, type CheckRunRecord } from "../records.ts";
-import { breach, failure, notFound, parsing, type Reply, type RepositoryCall } from "./call.ts";
+import { clientFault, failure, notFound, parsing, type Reply, type RepositoryCall } from "./call.ts";
 import { paged } from "./paging.ts";
-import { otherRuns } from "./reports.ts";
 
 /** Documented in characters [API checks/create], and reported to count bytes [R github/docs#35252]. */
 const MAX_OUTPUT_BYTES = 65_535;
@@ -47,10 +47,7 @@ const listQuery = z.object({
 export function createCheckRun(call: RepositoryCall): Reply {
   const { site, repository } = call;
   return parsing(createRequest, call.body, (request) => {
-    if (!repository.git.find(request.head_sha)) return breach(422, `No commit found for SHA: ${request.head_sha}`);
-    // A write can miss a commit that a webhook has named. Reported for a fork's [R home-assistant/service-hub#394].
-    const replica = call.replicas.siteFor(call.request).repository(repository.owner, repository.name);
-    if (!replica?.git.find(request.head_sha)) return failure(422, `No commit found for SHA: ${request.head_sha}`);
+    if (!repository.git.find(request.head_sha)) return clientFault(422, `No commit found for SHA: ${request.head_sha}`);
     const suite = repository.checkRuns.filter(({ headSha }) => headSha === request.head_sha);
     const run: CheckRunRecord = {
       id: site.nextId(),
@@ -81,7 +78,7 @@ export function updateCheckRun(call: RepositoryCall): Reply {
 }
 
 /** [API checks/list-for-ref]. The order, and the 422 for an unknown commit, are [unverified]. */
-export function listCheckRuns(call: RepositoryCall): Reply {
+export function listCheckRuns(call: RepositoryCall, otherRuns: (sha: string) => Json[] = () => []): Reply {
   const { site, repository } = call;
   const { ref = "" } = call.params;
   const commit = repository.git.find(ref) ?? repository.branches.get(ref.replace(/^heads\//, ""));
@@ -93,7 +90,7 @@ export function listCheckRuns(call: RepositoryCall): Reply {
       .filter((run) => query.filter === "all" || latest.get(run.name) === run)
       .filter((run) => (query.check_name ?? run.name) === run.name && (query.status ?? run.status) === run.status)
       .toReversed();
-    const all = [...runs.map((run) => checkRunJson(site, repository, run)), ...otherRuns(call, commit.sha)];
+    const all = [...runs.map((run) => checkRunJson(site, repository, run)), ...otherRuns(commit.sha)];
     return paged(call, all, (page) => ({ total_count: all.length, check_runs: page }));
   });
 }
@@ -119,7 +116,6 @@ function write(call: RepositoryCall, run: CheckRunRecord, change: z.infer<typeof
   run.title = change.output?.title ?? run.title;
   run.summary = change.output?.summary ?? run.summary;
   run.text = change.output?.text ?? run.text;
-  call.checkWritten(repository, run);
   return {
     status: 200,
     body: checkRunJson(site, repository, run),

@@ -46,16 +46,11 @@ export function listRepositoryComments(call: RepositoryCall): Reply {
   return list(call, allComments(call), call.query);
 }
 
-/** [API issues/get-comment] */
-export function getComment({ site }: RepositoryCall, comment: CommentRecord): Reply {
-  return { status: 200, body: commentJson(site, comment) };
-}
-
 /** [API issues/create-comment] */
-export function createComment({ site, sender, misbehaviour, body }: RepositoryCall, pull: PullRecord): Reply {
+export function createComment({ site, sender, body }: RepositoryCall, pull: PullRecord, viaApp = true): Reply {
   return parsing(commentRequest, body, (request) => {
-    const { comment, event } = addComment(site, pull, site.app.login, request.body, misbehaviour.attributesComment());
-    return { status: 201, body: commentJson(site, comment), aftermath: sender.send([event]) };
+    const { comment, event } = addComment(site, pull, site.app.login, request.body, viaApp);
+    return { status: 201, body: commentJson(site, comment), webhooksSent: sender.send([event]) };
   });
 }
 
@@ -63,13 +58,13 @@ export function createComment({ site, sender, misbehaviour, body }: RepositoryCa
 export function updateComment({ site, sender, body }: RepositoryCall, comment: CommentRecord): Reply {
   return parsing(commentRequest, body, (request) => {
     const event = editComment(site, comment, site.app.login, request.body);
-    return { status: 200, body: commentJson(site, comment), aftermath: sender.send([event]) };
+    return { status: 200, body: commentJson(site, comment), webhooksSent: sender.send([event]) };
   });
 }
 
 /** [API issues/delete-comment] */
 export function removeComment({ site, sender }: RepositoryCall, comment: CommentRecord): Reply {
-  return { status: 204, aftermath: sender.send([deleteComment(site, comment, site.app.login)]) };
+  return { status: 204, webhooksSent: sender.send([deleteComment(site, comment, site.app.login)]) };
 }
 
 /** A reaction that is there already gives 200 [API reactions/create-for-issue-comment]. */

@@ -1,15 +1,16 @@
+import type { Json } from "../payloads/accounts.ts";
 import { restCommitJson } from "../payloads/commits.ts";
 import { apiUrl, htmlUrl } from "../payloads/repositories.ts";
 import { notFound, type Reply, type RepositoryCall } from "./call.ts";
-import { diffEntries } from "./objects.ts";
-
-const MAX_FILES = 300;
 
 /**
  * How the second commit stands to the first; 404 when either is unknown [API repos/compare-commits]. The commits in
  * between are not listed here, and only whether there are any is counted.
  */
-export async function compareCommits(call: RepositoryCall): Promise<Reply> {
+export async function compareCommits(
+  call: RepositoryCall,
+  filesBetween?: (base: string, head: string) => Promise<Json[]>,
+): Promise<Reply> {
   const { site, repository } = call;
   const { basehead = "" } = call.params;
   const [base, head] = basehead.split("...").map((name) => repository.git.find(name) ?? repository.branches.get(name));
@@ -34,7 +35,7 @@ export async function compareCommits(call: RepositoryCall): Promise<Reply> {
       behind_by: Number(behind),
       total_commits: Number(ahead),
       commits: [],
-      files: (await diffEntries(call, base.sha, head.sha)).slice(0, MAX_FILES),
+      files: await filesBetween?.(base.sha, head.sha),
     },
   };
 }

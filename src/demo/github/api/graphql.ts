@@ -1,10 +1,9 @@
 import { z } from "zod";
+import { timestamp } from "../clock.ts";
 import { covers } from "../credentials.ts";
 import type { Json } from "../payloads/accounts.ts";
 import type { PullRecord } from "../records.ts";
 import { parsing, type Reply, type TokenCall } from "./call.ts";
-import { reviewDecisionJson } from "./review-rules.ts";
-import { authorshipJson } from "./traces.ts";
 
 const request = z.object({
   query: z.string(),
@@ -14,8 +13,26 @@ const request = z.object({
 const DECLARATIONS = "$name:String! $number:Int! $owner:String!";
 const OF_PULL = /^\{repository\(owner:\$owner name:\$name\)\{pullRequest\(number:\$number\)\{(.*)\}\}\}$/;
 
+/** `reviewDecision` stays what a test has set, whatever the rules are [R runatlantis/atlantis#6373]. The rest is [GQL]. */
+export function reviewDecisionJson(pull: PullRecord): Json {
+  const count = (state: string): Json => ({ totalCount: pull.reviews.filter((each) => each.state === state).length });
+  const classic = pull.repository.protections.get(pull.base)?.classic;
+  const refUpdateRule = classic && {
+    requiredApprovingReviewCount: classic.reviews?.approvals ?? null,
+    requiresCodeOwnerReviews: classic.reviews?.codeOwners ?? false,
+  };
+  return {
+    reviewDecision: pull.reviewDecision,
+    updatedAt: timestamp(pull.updatedAt),
+    headRefOid: pull.head.sha,
+    approvals: count("APPROVED"),
+    objections: count("CHANGES_REQUESTED"),
+    baseRef: { refUpdateRule: refUpdateRule ?? null },
+  };
+}
+
 /** By what they select of a pull request. */
-const ANSWERS = new Map<string | undefined, (pull: PullRecord) => Json>([
+export const ANSWERS = new Map<string | undefined, (pull: PullRecord) => Json>([
   [
     "reviewDecision mergeCommit{oid}",
     ({ reviewDecision, mergeCommit }) => ({
@@ -29,25 +46,14 @@ const ANSWERS = new Map<string | undefined, (pull: PullRecord) => Json>([
       "baseRef{refUpdateRule{requiredApprovingReviewCount requiresCodeOwnerReviews}}",
     reviewDecisionJson,
   ],
-  [
-    "headRefOid body userContentEdits(first:100){nodes{diff editor{type:__typename}deletedBy{login}}}" +
-      "commits(first:100){nodes{commit{authors(first:10){nodes{email user{login}}}}}}",
-    authorshipJson,
-  ],
-  [
-    "repository{defaultBranchRef{refUpdateRule{requiredApprovingReviewCount requiresCodeOwnerReviews}}}",
-    (pull) => ({
-      repository: { defaultBranchRef: reviewDecisionJson({ ...pull, base: pull.repository.defaultBranch }).baseRef },
-    }),
-  ],
 ]);
 
 /** Answers a few queries [GQL]. What goes wrong inside a query comes back with status 200 [unverified]. */
-export function answerQuery({ site, token, body }: TokenCall): Reply {
+export function answerQuery({ site, token, body }: TokenCall, answers = ANSWERS): Reply {
   return parsing(request, body, ({ query, variables }) => {
-    const answer = ANSWERS.get(selectionOf(query));
+    const answer = answers.get(selectionOf(query));
     if (!answer) {
-      const message = `the only queries known select one of these of a pull request: ${[...ANSWERS.keys()].join("; ")}`;
+      const message = `the only queries known select one of these of a pull request: ${[...answers.keys()].join("; ")}`;
       return { status: 200, body: { errors: [{ message }] }, violation: message };
     }
     const repository = site.repository(variables.owner, variables.name);

@@ -2,8 +2,7 @@ import { createHash } from "node:crypto";
 import { nodeId, userJson } from "../payloads/accounts.ts";
 import { apiUrl, repositoryJson } from "../payloads/repositories.ts";
 import { roleOf, type Role } from "../records.ts";
-import { sameName } from "../site.ts";
-import { notFound, type Reply, type RepositoryCall, type TokenCall } from "./call.ts";
+import { notFound, type Reply, type RepositoryCall } from "./call.ts";
 
 /**
  * The `permission` field predates the maintain and triage roles, and hides them
@@ -72,15 +71,4 @@ export function getPermission({ site, repository, params: { username = "" } }: R
   const role = own === "none" && repository.isPublic ? "read" : own;
   const user = { ...userJson(site, username), role_name: role };
   return { status: 200, body: { permission: LEGACY_PERMISSION[role], role_name: role, user } };
-}
-
-/**
- * A missing team, a stranger and another organization's team are all the same 404 [unverified]. The rest is from
- * [API teams/get-membership-for-user-in-org].
- */
-export function getMembership({ site, token, params: { org = "", team_slug, username = "" } }: TokenCall): Reply {
-  const state = site.teams.get(`${org}/${team_slug}`.toLowerCase())?.get(username.toLowerCase());
-  if (!state || !sameName(token.installation.owner, org)) return notFound();
-  const url = `${site.api}/orgs/${org}/teams/${team_slug}/memberships/${encodeURIComponent(username)}`;
-  return { status: 200, body: { state, role: "member", url } };
 }

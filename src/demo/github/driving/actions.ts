@@ -1,7 +1,6 @@
-import type { RepositoryRecord } from "../records.ts";
-import type { Replicas } from "../replicas.ts";
-import type { Site } from "../site.ts";
-import type { SiteEvent, WebhookSender } from "../webhooks.ts";
+import { Site } from "../site.ts";
+import { WebhookSender, type SiteEvent } from "../webhooks.ts";
+import pLimit from "p-limit";
 
 /** One person's action in progress, and the webhooks that it has caused so far. */
 export interface Action {
@@ -9,38 +8,30 @@ export interface Action {
   readonly events: SiteEvent[];
 }
 
-/** Runs people's actions on one repository, one at a time, each in a second of its own and on the true state. */
+/** Runs people's actions on one repository, one at a time, each in a second of its own. */
 export class Actions {
   readonly #site: Site;
   readonly #sender: WebhookSender;
-  readonly #replicas: Replicas;
-  readonly #repository: RepositoryRecord;
-  #last: Promise<unknown> = Promise.resolve();
+  readonly #oneAtATime = pLimit(1);
 
-  constructor(site: Site, sender: WebhookSender, replicas: Replicas, repository: RepositoryRecord) {
-    this.#replicas = replicas;
-    this.#repository = repository;
+  constructor(site: Site, sender: WebhookSender) {
     this.#site = site;
     this.#sender = sender;
   }
 
-  /** Webhooks go out after the turn ends, so a slow receiver delays no one else's action. */
+  /** Webhooks go out after the change is made, so a slow receiver delays no one else's action. */
   async perform<T>(change: (action: Action) => T | Promise<T>): Promise<T> {
     const action: Action = { site: this.#site, events: [] };
-    const turn = this.#last.then(() => {
+    const result = await this.#oneAtATime(() => {
       this.#site.clock.advance();
-      return this.#replicas.change(this.#repository, () => change(action));
+      return change(action);
     });
-    this.#last = turn.catch(() => undefined);
-    const result = await turn;
-    const heard = (await this.#sender.send(action.events)) && action.events.length > 0;
-    // No client can know of a change that neither a webhook nor a read shows, so the next action waits for one of them.
-    if (!heard) await this.#replicas.catchUp();
+    await this.announce(action.events);
     return result;
   }
 
-  /** A change of settings: it takes no turn and sends no webhook. */
-  configure(change: () => void): void {
-    this.#replicas.changeSettings(this.#repository, change);
+  /** Resolves to whether the App has accepted a webhook for each event. */
+  protected announce(events: readonly SiteEvent[]): Promise<boolean> {
+    return this.#sender.send(events);
   }
 }

@@ -53,8 +53,6 @@ export async function moveBranch(action: Action, repository: RepositoryRecord, m
   if (to) repository.branches.set(branch, to);
   else repository.branches.delete(branch);
   repository.pushedAt = action.site.clock.now();
-  const push = { id: action.site.nextId(), branch, before: before?.sha, forced, pusher, at: action.site.clock.now() };
-  if (to) repository.pushes.push({ ...push, after: to.sha });
   action.events.push(pushEvent(action.site, repository, { branch, before, after: to, forced, files, pusher }));
   for (const pull of open) {
     if (to && following.includes(pull)) synchronize(action, pull, to);

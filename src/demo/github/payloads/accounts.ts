@@ -8,12 +8,12 @@ export function nodeId(kind: string, id: number | string): string {
   return `${kind}_${Buffer.from(String(id)).toString("base64url")}`;
 }
 
-/** [API simple-user] */
 /** Copilot's login has no `[bot]`, as public payloads show [unverified]. */
 export function isBot(login: string): boolean {
   return login.endsWith("[bot]") || login === "Copilot";
 }
 
+/** [API simple-user] */
 export function userJson(site: Site, login: string): Json {
   const id = site.accountId(login);
   const url = `${site.api}/users/${encodeURIComponent(login)}`;

@@ -1,5 +1,5 @@
 import { timestamp } from "../clock.ts";
-import { isOpen, latestCheckRuns, type CheckRunRecord, type RepositoryRecord } from "../records.ts";
+import { isOpen, type CheckRunRecord, type RepositoryRecord } from "../records.ts";
 import type { Site } from "../site.ts";
 import { appJson, nodeId, type Json } from "./accounts.ts";
 import { apiUrl, htmlUrl } from "./repositories.ts";
@@ -33,31 +33,8 @@ export function checkRunJson(site: Site, repository: RepositoryRecord, run: Chec
   };
 }
 
-/** The suite of a run as a re-run leaves it: queued, while its runs stay as they were [API checks/rerequest-run]. */
-export function rerequestedSuiteJson(site: Site, repository: RepositoryRecord, run: CheckRunRecord): Json {
-  const url = `${apiUrl(site, repository)}/check-suites/${run.suiteId}`;
-  return {
-    id: run.suiteId,
-    node_id: nodeId("CS", run.suiteId),
-    head_sha: run.headSha,
-    head_branch: [...repository.branches].find(([, tip]) => tip.sha === run.headSha)?.[0] ?? null,
-    status: "queued",
-    conclusion: null,
-    before: null,
-    after: run.headSha,
-    // GitHub's schema for a suite lists the events that an App may have, and leaves this one out.
-    app: { ...appJson(site), events: site.app.events.filter((event) => event !== "merge_group") },
-    pull_requests: pullsOn(site, repository, run.headSha),
-    latest_check_runs_count: latestCheckRuns(repository, run.headSha).size,
-    created_at: timestamp(run.startedAt),
-    updated_at: timestamp(site.clock.now()),
-    url,
-    check_runs_url: `${url}/check-runs`,
-  };
-}
-
 /** Every open pull request with this head, except those from forks [API check-run]. */
-function pullsOn(site: Site, repository: RepositoryRecord, sha: string): Json[] {
+export function pullsOn(site: Site, repository: RepositoryRecord, sha: string): Json[] {
   const repo = { id: repository.id, name: repository.name, url: apiUrl(site, repository) };
   return repository.pulls
     .filter((pull) => isOpen(pull) && !pull.fork && pull.head.sha === sha)

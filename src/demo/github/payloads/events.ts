@@ -1,10 +1,9 @@
 import { emailOf, type ChangedFiles, type Commit } from "../git-store.ts";
 import type { EventName } from "../permissions.ts";
-import type { CheckRunRecord, CommentRecord, PullRecord, RepositoryRecord, ReviewRecord } from "../records.ts";
+import type { CommentRecord, PullRecord, RepositoryRecord, ReviewRecord } from "../records.ts";
 import type { Site } from "../site.ts";
 import type { SiteEvent } from "../webhooks.ts";
 import { nodeId, userJson, type Json } from "./accounts.ts";
-import { checkRunJson, rerequestedSuiteJson } from "./checks.ts";
 import { commentJson } from "./comments.ts";
 import { issueJson, pullJson, pullSummaryJson, reviewJson } from "./pulls.ts";
 import { commitJson, htmlUrl, repositoryJson } from "./repositories.ts";
@@ -19,13 +18,6 @@ export interface Push {
   /** Only when `after` is the whole push: a list without the other commits' files would mislead. */
   readonly files: ChangedFiles | undefined;
   readonly pusher: string;
-}
-
-export interface QueueEntry {
-  readonly pull: PullRecord;
-  readonly branch: string;
-  readonly parent: Commit;
-  readonly head: Commit;
 }
 
 /** [WH pull-request-*] */
@@ -87,38 +79,7 @@ export function pushEvent(site: Site, repository: RepositoryRecord, push: Push):
   return siteEvent(site, repository, { event: "push", action: undefined, sender: push.pusher }, fields);
 }
 
-/** [WH check-run-rerequested] */
-export function rerunEvent(site: Site, pull: PullRecord, run: CheckRunRecord, sender: string): SiteEvent {
-  const { repository } = pull;
-  const check_run = {
-    ...checkRunJson(site, repository, run),
-    check_suite: rerequestedSuiteJson(site, repository, run),
-  };
-  return siteEvent(site, repository, { event: "check_run", action: "rerequested", sender }, { check_run });
-}
-
-/** [WH check-suite-rerequested] */
-export function rerunSuiteEvent(site: Site, pull: PullRecord, run: CheckRunRecord, sender: string): SiteEvent {
-  const { repository } = pull;
-  const check_suite = { ...rerequestedSuiteJson(site, repository, run), head_commit: commitJson(pull.head) };
-  return siteEvent(site, repository, { event: "check_suite", action: "rerequested", sender }, { check_suite });
-}
-
-/** It has no pull request's number [WH merge-group-*]. */
-export function mergeGroupEvent(site: Site, entry: QueueEntry, action: string, details: Json = {}): SiteEvent {
-  const { pull } = entry;
-  const merge_group = {
-    head_sha: entry.head.sha,
-    head_ref: `refs/heads/${entry.branch}`,
-    base_sha: entry.parent.sha,
-    base_ref: `refs/heads/${pull.base}`,
-    head_commit: commitJson(entry.head),
-  };
-  const heading: Heading = { event: "merge_group", action, sender: pull.author };
-  return siteEvent(site, pull.repository, heading, { merge_group, ...details });
-}
-
-interface Heading {
+export interface Heading {
   readonly event: EventName;
   readonly action: string | undefined;
   readonly sender: string;

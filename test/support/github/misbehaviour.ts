@@ -1,7 +1,27 @@
 import { createHash } from "node:crypto";
-import type { EarlyRefusal, Token } from "./credentials.ts";
+import type { Token } from "../../../src/demo/github/credentials.ts";
+import type { Webhook } from "../../../src/demo/github/webhooks.ts";
 import type { Fault, FaultRequest } from "./faults.ts";
-import type { Fate, Webhook } from "./webhooks.ts";
+
+/**
+ * Why a new token does not work yet. Both are only reported. An "unknown" one gets 401 [R octokit/auth-app.js#65]. An
+ * "ungranted" one is found without its permissions: 403 from the API [R octokit/auth-app.js#589], and 404 from git
+ * [R fabro-sh/fabro#667, akuity/kargo#5610]. That LFS answers as git does is [unverified].
+ */
+export type EarlyRefusal = "unknown" | "ungranted";
+
+/**
+ * Nobody waits for a late delivery or a later repeat, so other webhooks overtake them. Deliveries can be minutes late
+ * and out of order [D troubleshooting-webhooks]. A redelivery keeps its guid [D best-practices-for-using-webhooks].
+ * That GitHub repeats one unasked is [unverified].
+ */
+export type Fate =
+  | "deliver"
+  | "drop"
+  | "twice"
+  | "hold"
+  | { readonly lateMs: number }
+  | { readonly againAfterMs: number };
 
 /**
  * How often a seeded stand-in does each thing, and for how many milliseconds at most. The figures are no measurement of
@@ -52,6 +72,11 @@ export const NO_MISBEHAVIOUR: Readonly<MisbehaviourControls> = {
   attributesComments: undefined,
 };
 
+interface EarlyLife {
+  readonly until: number;
+  readonly refusal: EarlyRefusal;
+}
+
 export interface Mishap {
   /** Real milliseconds. */
   readonly at: number;
@@ -64,6 +89,8 @@ export interface Mishap {
 export class Misbehaviour {
   readonly controls: MisbehaviourControls;
   readonly mishaps: Mishap[] = [];
+  /** By secret: the tokens that do not work yet. */
+  readonly #early = new Map<string, EarlyLife>();
   #dice: Dice | undefined;
 
   constructor(controls: MisbehaviourControls) {
@@ -90,20 +117,16 @@ export class Misbehaviour {
     return this.#dice?.milliseconds(`lag ${request.route}`, SEEDED.lag) ?? 0;
   }
 
-  /** The seed leaves only a narrowed token without its permissions, as the report has it. */
-  earlyLife(narrowed: boolean): Token["early"] {
-    const { tokenDelay, tokenRefusal } = this.controls;
-    if (tokenDelay !== undefined) return { until: Date.now() + tokenDelay, refusal: tokenRefusal };
-    const delay = this.#dice?.milliseconds(`token ${narrowed}`, SEEDED.tokenDelay) ?? 0;
-    if (delay === 0) return undefined;
-    const ungranted = narrowed && (this.#dice?.roll("token refusal") ?? 1) < SEEDED.ungranted;
-    return { until: Date.now() + delay, refusal: ungranted ? "ungranted" : "unknown" };
+  tokenMinted(secret: string, narrowed: boolean): void {
+    const early = this.#earlyLife(narrowed);
+    if (early) this.#early.set(secret, early);
   }
 
   earlyRefusal(token: Token | undefined, request: Pick<FaultRequest, "method" | "path">): EarlyRefusal | undefined {
-    if (!token?.early || token.early.until <= Date.now()) return undefined;
-    this.note(request, `the token is too new: ${token.early.refusal}`);
-    return token.early.refusal;
+    const early = token && this.#early.get(token.secret);
+    if (!early || early.until <= Date.now()) return undefined;
+    this.note(request, `the token is too new: ${early.refusal}`);
+    return early.refusal;
   }
 
   faultOf(request: FaultRequest, kind: "read" | "write"): Fault | undefined {
@@ -126,6 +149,16 @@ export class Misbehaviour {
 
   note({ method, path }: Pick<FaultRequest, "method" | "path">, what: string): void {
     this.mishaps.push({ at: Date.now(), subject: `${method} ${path}`, what });
+  }
+
+  /** The seed leaves only a narrowed token without its permissions, as the report has it. */
+  #earlyLife(narrowed: boolean): EarlyLife | undefined {
+    const { tokenDelay, tokenRefusal } = this.controls;
+    if (tokenDelay !== undefined) return { until: Date.now() + tokenDelay, refusal: tokenRefusal };
+    const delay = this.#dice?.milliseconds(`token ${narrowed}`, SEEDED.tokenDelay) ?? 0;
+    if (delay === 0) return undefined;
+    const ungranted = narrowed && (this.#dice?.roll("token refusal") ?? 1) < SEEDED.ungranted;
+    return { until: Date.now() + delay, refusal: ungranted ? "ungranted" : "unknown" };
   }
 
   #seededFault({ method, route }: FaultRequest, kind: "read" | "write"): Fault | undefined {

@@ -1,11 +1,11 @@
-import { timestamp } from "../clock.ts";
-import { emailOf } from "../git-store.ts";
-import { isBot, nodeId, userJson, type Json } from "../payloads/accounts.ts";
+import { timestamp } from "../../../../src/demo/github/clock.ts";
+import { emailOf } from "../../../../src/demo/github/git-store.ts";
+import { isBot, nodeId, userJson, type Json } from "../../../../src/demo/github/payloads/accounts.ts";
 import { otherAppJson } from "../payloads/reports.ts";
-import { apiUrl } from "../payloads/repositories.ts";
-import type { PullRecord } from "../records.ts";
-import type { Reply, RepositoryCall } from "./call.ts";
-import { paged } from "./paging.ts";
+import { apiUrl } from "../../../../src/demo/github/payloads/repositories.ts";
+import type { PullRecord } from "../../../../src/demo/github/records.ts";
+import type { Reply, RepositoryCall } from "../../../../src/demo/github/api/call.ts";
+import { paged } from "../../../../src/demo/github/api/paging.ts";
 
 /**
  * An event stays when its assignee is removed [API issues/list-events-for-timeline]. `copilot_work_started` is in no
@@ -13,7 +13,7 @@ import { paged } from "./paging.ts";
  */
 export function listTimeline(call: RepositoryCall, pull: PullRecord): Reply {
   const { site, repository } = call;
-  const events = pull.traces.flatMap((trace): Json[] => {
+  const events = (pull.traces ?? []).flatMap((trace): Json[] => {
     if (!("actor" in trace)) return [];
     const app = "app" in trace ? otherAppJson(site, { id: site.accountId(trace.app), slug: trace.app }) : null;
     return [
@@ -35,7 +35,7 @@ export function listTimeline(call: RepositoryCall, pull: PullRecord): Reply {
 }
 
 /** A deleted edit keeps only who deleted it [GQL UserContentEdit]. Co-authors are authors [GQL Commit.authors]. */
-export function authorshipJson({ body, head, traces }: PullRecord): Json {
+export function authorshipJson({ body, head, traces = [] }: PullRecord): Json {
   const edits = traces.flatMap((trace) => {
     if (trace.event !== "described") return [];
     const editor = { type: isBot(trace.editor) ? "Bot" : "User" };

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { RepositoryRecord } from "../../../src/demo/github/records.ts";
+import type { Site } from "../../../src/demo/github/site.ts";
 import type { FaultRequest } from "./faults.ts";
-import { GitStore } from "./git-store.ts";
+import { FullGitStore } from "./git-store.ts";
 import type { Misbehaviour } from "./misbehaviour.ts";
-import type { RepositoryRecord } from "./records.ts";
-import type { Site } from "./site.ts";
 
 /** No replica is further behind than this, whatever lag a test asks for. */
 const KEPT_MILLISECONDS = 120_000;
@@ -63,7 +63,7 @@ export class Replicas {
     );
     if (repositories.every((repository, index) => repository === this.#site.repositories[index])) return this.#site;
     this.#misbehaviour.note(request, `read from a replica ${lag} ms behind`);
-    return this.#site.with(repositories);
+    return Object.create(this.#site, { repositories: { value: repositories } });
   }
 
   /** Waits until no seeded lag can hide what has happened so far. A lag that a test has set is not waited for. */
@@ -75,9 +75,9 @@ export class Replicas {
   #remember(repository: RepositoryRecord): Snapshot | undefined {
     if (this.#misbehaviour.lagSource === undefined) return undefined;
     const history = this.#current();
-    const { installation, lfsObjects, roles, protections } = repository;
+    const { installation, roles, protections } = repository;
     const settings = this.#misbehaviour.controls.settingsLag ? [] : [roles, protections];
-    const shared = [installation, lfsObjects, ...settings, ...repository.git.commits()];
+    const shared = [installation, ...settings, ...repository.git.commits.values()];
     const snapshot = { record: copy(repository, new Map(shared.map((each) => [each, each]))), until: Infinity };
     const kept = history.get(repository.id)?.filter(({ until }) => until > Date.now() - KEPT_MILLISECONDS) ?? [];
     history.set(repository.id, [...kept, snapshot]);
@@ -97,7 +97,7 @@ function copy<T>(value: T, copies: Map<unknown, unknown>): T;
 function copy(value: unknown, copies: Map<unknown, unknown>): unknown {
   if (typeof value !== "object" || value === null) return value;
   if (copies.has(value)) return copies.get(value);
-  if (value instanceof GitStore) return value.snapshot();
+  if (value instanceof FullGitStore) return value.snapshot();
   if (value instanceof Map) return new Map([...value].map(([key, each]) => [key, copy(each, copies)]));
   if (value instanceof Set) return new Set([...value].map((each) => copy(each, copies)));
   if (Array.isArray(value)) return value.map((each) => copy(each, copies));

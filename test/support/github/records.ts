@@ -1,8 +1,24 @@
-/** What the stand-in knows of review rules, of other Apps' checks, and of the traces that agents leave. */
+import type { ClassicReviews } from "../../../src/demo/github/records.ts";
 
-export interface ClassicReviews {
-  readonly approvals?: number;
-  readonly codeOwners?: boolean;
+// What only tests put into the demo's records. It lives in those records so that replicas are late with it too.
+declare module "../../../src/demo/github/records.ts" {
+  interface Protection {
+    readonly rulesets?: readonly (readonly RequiredCheck[])[];
+    readonly reviewRulesets?: readonly ReviewRuleset[];
+    /** Why this GitHub has no rulesets. */
+    readonly noRulesets?: "plan" | "old-server";
+  }
+
+  interface RepositoryRecord {
+    issuesDisabled?: boolean;
+    /** Other Apps' check runs, and all commit statuses. */
+    reports?: ReportRecord[];
+    pushes?: PushRecord[];
+  }
+
+  interface PullRecord {
+    traces?: TraceRecord[];
+  }
 }
 
 /** One ruleset with a `pull_request` rule, a `workflows` rule or both. */

@@ -1,14 +1,15 @@
-import { timestamp } from "../clock.ts";
-import type { Commit } from "../git-store.ts";
-import { emailOf } from "../git-store.ts";
-import type { CheckRunRecord, RepositoryRecord } from "../records.ts";
-import type { OtherApp, ReportRecord } from "../rule-records.ts";
-import type { Site } from "../site.ts";
-import type { SiteEvent } from "../webhooks.ts";
-import { appJson, nodeId, userJson, type Json } from "./accounts.ts";
-import { checkRunJson, rerequestedSuiteJson } from "./checks.ts";
-import { siteEvent } from "./events.ts";
-import { apiUrl, htmlUrl } from "./repositories.ts";
+import { timestamp } from "../../../../src/demo/github/clock.ts";
+import type { Commit } from "../../../../src/demo/github/git-store.ts";
+import { appJson, nodeId, userJson, type Json } from "../../../../src/demo/github/payloads/accounts.ts";
+import { checkRunJson } from "../../../../src/demo/github/payloads/checks.ts";
+import { restCommitJson } from "../../../../src/demo/github/payloads/commits.ts";
+import { siteEvent } from "../../../../src/demo/github/payloads/events.ts";
+import { apiUrl } from "../../../../src/demo/github/payloads/repositories.ts";
+import type { CheckRunRecord, RepositoryRecord } from "../../../../src/demo/github/records.ts";
+import type { Site } from "../../../../src/demo/github/site.ts";
+import type { SiteEvent } from "../../../../src/demo/github/webhooks.ts";
+import type { OtherApp, ReportRecord } from "../records.ts";
+import { rerequestedSuiteJson } from "./events.ts";
 
 export function otherAppJson(site: Site, { id, slug }: Pick<OtherApp, "id" | "slug">): Json {
   return { ...appJson(site), id, slug, name: slug, node_id: nodeId("A", id), events: [] };
@@ -62,24 +63,6 @@ export function statusJson(site: Site, repository: RepositoryRecord, report: Rep
   };
 }
 
-function statusCommitJson(site: Site, repository: RepositoryRecord, commit: Commit): Json {
-  const url = `${apiUrl(site, repository)}/commits/${commit.sha}`;
-  const person = { name: commit.author, email: emailOf(commit.author), date: timestamp(commit.at) };
-  const verification = { verified: false, reason: "unsigned", signature: null, payload: null, verified_at: null };
-  const tree = { sha: commit.tree, url };
-  return {
-    sha: commit.sha,
-    node_id: nodeId("C", commit.sha),
-    commit: { author: person, committer: person, message: commit.message, tree, url, comment_count: 0, verification },
-    url,
-    html_url: `${htmlUrl(site, repository)}/commit/${commit.sha}`,
-    comments_url: `${url}/comments`,
-    author: null,
-    committer: null,
-    parents: [],
-  };
-}
-
 /** Every App with `checks: write` hears of every App's runs [WH check-run-created, check-run-completed, status]. */
 export function reportEvent(site: Site, repository: RepositoryRecord, report: ReportRecord, commit: Commit): SiteEvent {
   const sender = loginOf(report);
@@ -91,6 +74,6 @@ export function reportEvent(site: Site, repository: RepositoryRecord, report: Re
   }
   const { creator: _, node_id: __, url: ___, ...status } = statusJson(site, repository, report);
   const name = `${repository.owner}/${repository.name}`;
-  const fields = { ...status, sha: commit.sha, name, branches: [], commit: statusCommitJson(site, repository, commit) };
+  const fields = { ...status, sha: commit.sha, name, branches: [], commit: restCommitJson(site, repository, commit) };
   return siteEvent(site, repository, { event: "status", action: undefined, sender }, fields);
 }

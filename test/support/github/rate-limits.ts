@@ -1,4 +1,4 @@
-import type { Installation } from "./records.ts";
+import type { Installation } from "../../../src/demo/github/records.ts";
 
 const MINUTE = 60_000;
 const HOUR = 60 * MINUTE;

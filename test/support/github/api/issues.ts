@@ -1,9 +1,17 @@
 import { z } from "zod";
-import { issueJson, plainIssueJson } from "../payloads/pulls.ts";
-import { isOpen, nextNumber, type IssueRecord, type PullRecord } from "../records.ts";
-import { sameName } from "../site.ts";
-import { failure, inRepository, notFound, parsing, type Reply, type RepositoryCall, type TokenCall } from "./call.ts";
-import { paged, sorted } from "./paging.ts";
+import { issueJson, plainIssueJson } from "../../../../src/demo/github/payloads/pulls.ts";
+import { isOpen, nextNumber, type IssueRecord, type PullRecord } from "../../../../src/demo/github/records.ts";
+import { sameName } from "../../../../src/demo/github/site.ts";
+import {
+  failure,
+  inRepository,
+  notFound,
+  parsing,
+  type Reply,
+  type RepositoryCall,
+  type TokenCall,
+} from "../../../../src/demo/github/api/call.ts";
+import { paged, sorted } from "../../../../src/demo/github/api/paging.ts";
 
 const MAX_CHARACTERS = 65_536;
 
@@ -20,7 +28,7 @@ const DISABLED = "Issues has been disabled in this repository.";
 
 export function inIssue(handle: (call: RepositoryCall, issue: IssueRecord) => Reply): (call: TokenCall) => Reply {
   return inRepository((call) => {
-    if (!call.repository.hasIssues) return failure(410, DISABLED);
+    if (call.repository.issuesDisabled) return failure(410, DISABLED);
     const issue = call.repository.issues.find(({ number }) => String(number) === call.params.issue_number);
     return issue ? handle(call, issue) : notFound();
   });
@@ -31,7 +39,7 @@ export function listIssues(call: RepositoryCall): Reply {
   const { site, repository } = call;
   return parsing(listQuery, call.query, ({ state, creator, direction }) => {
     const both: (IssueRecord | PullRecord)[] = [
-      ...(repository.hasIssues ? repository.issues : []),
+      ...(repository.issuesDisabled ? [] : repository.issues),
       ...repository.pulls,
     ];
     const all = both
@@ -45,7 +53,7 @@ export function listIssues(call: RepositoryCall): Reply {
 
 /** With issues disabled it answers 410 [API issues/create]. The limits on length are [unverified]. */
 export function createIssue({ site, repository, body }: RepositoryCall): Reply {
-  if (!repository.hasIssues) return failure(410, DISABLED);
+  if (repository.issuesDisabled) return failure(410, DISABLED);
   return parsing(fields, body, (request) => {
     const now = site.clock.now();
     const times = { createdAt: now, updatedAt: now, closedAt: undefined };

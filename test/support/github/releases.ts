@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { type Context, Hono } from "hono";
 import { withFault } from "./faults.ts";
 import type { MisbehaviourControls } from "./misbehaviour.ts";
-import { sameName } from "./site.ts";
+import { sameName } from "../../../src/demo/github/site.ts";
 
 export interface Release {
   /** `owner/name`. It need not be a repository that the App is installed on. */

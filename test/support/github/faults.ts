@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { ServerResponse } from "node:http";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import type { Context } from "hono";
-import { failure } from "./api/call.ts";
+import { failure } from "../../../src/demo/github/api/call.ts";
 
 export interface FaultRequest {
   readonly method: string;

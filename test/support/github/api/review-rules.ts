@@ -1,10 +1,10 @@
-import { timestamp } from "../clock.ts";
-import { nodeId, userJson, type Json } from "../payloads/accounts.ts";
-import { roleOf, type PullRecord } from "../records.ts";
-import { sameName } from "../site.ts";
-import { failure, notFound, type Reply, type RepositoryCall, type TokenCall } from "./call.ts";
+import { failure, notFound, type Reply, type RepositoryCall } from "../../../../src/demo/github/api/call.ts";
+import { paged, pageSize } from "../../../../src/demo/github/api/paging.ts";
+import { getBranch } from "../../../../src/demo/github/api/protection.ts";
+import { timestamp } from "../../../../src/demo/github/clock.ts";
+import { nodeId, userJson, type Json } from "../../../../src/demo/github/payloads/accounts.ts";
+import { roleOf } from "../../../../src/demo/github/records.ts";
 import { diffEntries } from "./objects.ts";
-import { paged, pageSize } from "./paging.ts";
 
 const MAX_FILES = 3000;
 
@@ -12,7 +12,7 @@ const MAX_FILES = 3000;
  * The 403 is what a private repository on the free plan gets, as many public reports quote it. Rulesets came late to
  * Enterprise Server [D data/features/repo-rules.yml], which gives its version with every answer [D rest/enterprise-admin].
  */
-export function rulesetRefusal({ repository, params }: RepositoryCall): Reply | undefined {
+function rulesetRefusal({ repository, params }: RepositoryCall): Reply | undefined {
   const cause = repository.protections.get(params.branch ?? "")?.noRulesets;
   if (cause === "plan")
     return failure(403, "Upgrade to GitHub Pro or make this repository public to enable this feature.");
@@ -20,7 +20,7 @@ export function rulesetRefusal({ repository, params }: RepositoryCall): Reply | 
 }
 
 /** One rule for each ruleset that has one, wherever it is set [API repos/get-branch-rules, repository-rule-pull-request]. */
-export function reviewRules({ site, repository, params }: RepositoryCall): Json[] {
+function reviewRules({ site, repository, params }: RepositoryCall): Json[] {
   return (repository.protections.get(params.branch ?? "")?.reviewRulesets ?? []).flatMap((ruleset, index) => {
     const origin = {
       ruleset_source_type: ruleset.ofOrganization ? "Organization" : "Repository",
@@ -47,22 +47,31 @@ export function reviewRules({ site, repository, params }: RepositoryCall): Json[
   });
 }
 
-/** `reviewDecision` stays what a test has set, whatever the rules are [R runatlantis/atlantis#6373]. The rest is [GQL]. */
-export function reviewDecisionJson(pull: PullRecord): Json {
-  const count = (state: string): Json => ({ totalCount: pull.reviews.filter((each) => each.state === state).length });
-  const classic = pull.repository.protections.get(pull.base)?.classic;
-  const refUpdateRule = classic && {
-    requiredApprovingReviewCount: classic.reviews?.approvals ?? null,
-    requiresCodeOwnerReviews: classic.reviews?.codeOwners ?? false,
-  };
-  return {
-    reviewDecision: pull.reviewDecision,
-    updatedAt: timestamp(pull.updatedAt),
-    headRefOid: pull.head.sha,
-    approvals: count("APPROVED"),
-    objections: count("CHANGES_REQUESTED"),
-    baseRef: { refUpdateRule: refUpdateRule ?? null },
-  };
+/** The branch need not exist [API repos/get-branch-rules]. */
+export function listBranchRules(call: RepositoryCall): Reply {
+  const { repository, params } = call;
+  const rules = (repository.protections.get(params.branch ?? "")?.rulesets ?? []).flatMap((checks, index) => {
+    const origin = {
+      ruleset_source_type: "Repository",
+      ruleset_source: `${repository.owner}/${repository.name}`,
+      ruleset_id: index + 1,
+    };
+    const parameters = {
+      strict_required_status_checks_policy: false,
+      required_status_checks: checks.map(({ name, appId }) => ({ context: name, integration_id: appId })),
+    };
+    return [
+      { type: "deletion", ...origin },
+      { type: "required_status_checks", parameters, ...origin },
+    ];
+  });
+  return rulesetRefusal(call) ?? paged(call, [...rules, ...reviewRules(call)], (page) => page);
+}
+
+/** A ruleset makes a branch `protected` too, but `protection` shows the classic rule alone [unverified]. */
+export function getRuledBranch(call: RepositoryCall): Reply {
+  const { rulesets = [], reviewRulesets = [] } = call.repository.protections.get(call.params.branch ?? "") ?? {};
+  return getBranch(call, rulesets.length + reviewRulesets.length > 0);
 }
 
 /** The list ends at 3,000 [API pulls/list-files]. */
@@ -70,22 +79,6 @@ export async function listFiles(call: RepositoryCall): Promise<Reply> {
   const pull = call.repository.pulls.find(({ number }) => String(number) === call.params.pull_number);
   if (!pull) return notFound();
   return paged(call, (await diffEntries(call, pull.baseSha, pull.head.sha)).slice(0, MAX_FILES), (page) => page);
-}
-
-/** [API teams/list] */
-export function listTeams(call: TokenCall): Reply {
-  const { site, token, params } = call;
-  if (!sameName(token.installation.owner, params.org ?? "")) return notFound();
-  const teams = [...site.teams.keys()].filter((team) => sameName(team.split("/")[0] ?? "", params.org ?? ""));
-  return paged(call, teams, (page) =>
-    page.map((team) => {
-      const [id, slug] = [site.accountId(team), team.split("/")[1]];
-      const url = `${site.api}/teams/${id}`;
-      const links = { url, html_url: url, members_url: `${url}/members{/member}`, repositories_url: `${url}/repos` };
-      const fixed = { description: null, permission: "pull", parent: null, type: "organization" };
-      return { id, node_id: nodeId("T", id), name: slug, slug, ...links, ...fixed };
-    }),
-  );
 }
 
 /** Unlike a permission, it is not given to everyone on a public repository [API repos/check-collaborator]. */
@@ -96,7 +89,7 @@ export function checkCollaborator({ repository, params }: RepositoryCall): Reply
 /** Newest first. Only the first page is modelled [API repos/list-activities]. */
 export function listActivities(call: RepositoryCall): Reply {
   const { site, repository, query } = call;
-  const pushes = repository.pushes.filter(({ branch }) =>
+  const pushes = (repository.pushes ?? []).filter(({ branch }) =>
     [undefined, branch, `refs/heads/${branch}`].includes(query.ref),
   );
   const body = pushes

@@ -1,0 +1,51 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { Site } from "../../../src/demo/github/site.ts";
+import {
+  UNREACHABLE,
+  WebhookSender,
+  type Envelope,
+  type Webhook,
+  type WebhookControls,
+} from "../../../src/demo/github/webhooks.ts";
+import { Misbehaviour } from "./misbehaviour.ts";
+
+/** Sends each webhook as `Misbehaviour` decides: at once, late, twice, when released, or never. */
+export class UnreliableSender extends WebhookSender {
+  readonly webhooks: Webhook[] = [];
+  readonly #misbehaviour: Misbehaviour;
+  readonly #held: Envelope[] = [];
+
+  constructor(site: Site, controls: WebhookControls, misbehaviour: Misbehaviour) {
+    super(site, controls);
+    this.#misbehaviour = misbehaviour;
+  }
+
+  async release(reverse: boolean): Promise<void> {
+    const held = this.#held.splice(0);
+    for (const envelope of reverse ? held.toReversed() : held) await this.deliver(envelope, false);
+  }
+
+  protected override async dispatch(envelope: Envelope): Promise<boolean> {
+    this.webhooks.push(envelope.webhook);
+    const fate = this.#misbehaviour.fateOf(envelope.webhook);
+    let heard = false;
+    if (fate === "hold") this.#held.push(envelope);
+    else if (fate === "drop") this.log(envelope, false, UNREACHABLE, 0);
+    else if (typeof fate === "object" && "lateMs" in fate) this.#deliverAfter(fate.lateMs, envelope, false);
+    else heard = await this.deliver(envelope, false);
+    if (fate === "twice") await this.deliver(envelope, true);
+    if (typeof fate === "object" && "againAfterMs" in fate) this.#deliverAfter(fate.againAfterMs, envelope, true);
+    return heard;
+  }
+
+  #deliverAfter(milliseconds: number, envelope: Envelope, redelivery: boolean): void {
+    const wait = new AbortController();
+    const delivered = sleep(milliseconds, undefined, { signal: wait.signal })
+      .then(
+        () => this.deliver(envelope, redelivery),
+        () => false,
+      )
+      .finally(() => this.inFlight.delete(wait));
+    this.inFlight.set(wait, delivered);
+  }
+}

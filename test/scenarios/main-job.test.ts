@@ -213,19 +213,17 @@ test("a plan saved by one worker is applied by another, with the values fixed at
 });
 
 test("a plan is made again when plan_ttl passes, and its approval survives as it is identical", async () => {
-  async function applySecondPlan(seconds) {
-    const e = await estate(it, { "planlock.yml": `plan_ttl: ${seconds}s\n` });
-    const pull = await e.open(e.stack("a", value("x", 1)));
-    await approved(pull);
-    await replanned(pull, "a", await replanned(pull, "a", undefined));
-    await summary(pull, "Ready to apply");
-    const answer = await command(pull, "author", "/apply");
-    // Or it would be planned again for as long as this file runs.
-    await pull.close();
-    return answer;
-  }
-  // On a busy machine, the second plan too may expire before its apply starts.
-  let answer = await applySecondPlan(5);
-  if (!answer.includes("Applied 1 stack")) answer = await applySecondPlan(30);
-  expect(answer).toContain("Applied 1 stack");
+  const e = await estate(it, { "planlock.yml": "plan_ttl: 5s\n" });
+  const pull = await e.open(e.stack("a", value("x", 1)));
+  await approved(pull);
+  await replanned(pull, "a", await replanned(pull, "a", undefined));
+  await summary(pull, "Ready to apply");
+
+  // With a longer life, the plan cannot expire again before its apply starts, however busy the machine is.
+  it.github.misbehave(false);
+  await e.repo.commit("main", { "planlock.yml": "plan_ttl: 1h\n" });
+  await reconciled(it, e.repo, pull);
+  await checks(pull, "success", "action_required");
+  expect(await command(pull, "author", "/apply")).toContain("Applied 1 stack");
+  expect(pull.reviews()).toHaveLength(1);
 });

@@ -21,7 +21,7 @@ import { ReconcileQueue } from "./queue/reconciles.ts";
 import { RunQueue } from "./queue/runs.ts";
 import { redisWarnings } from "./store/redis-warnings.ts";
 import { openStore } from "./store/store.ts";
-import { startClock, type Clock } from "./timers/clock.ts";
+import { startTimers, type Timer } from "./timers/timers.ts";
 import { IdleThrottle } from "./reconcile/idle-throttle.ts";
 import { Meters } from "./metrics/meters.ts";
 import { reconcile } from "./reconcile/reconcile.ts";
@@ -37,7 +37,7 @@ import { webhookRoutes } from "./webhooks/route.ts";
 
 export { WEBHOOK_PATH };
 
-/** As a rule. The clock's next tick sees to the exceptions. */
+/** These requests seldom make a subject due, so the timer is not run for them. Its next tick finds any that is. */
 const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
 /** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
 const STOP_WITHIN_MS = 5000;
@@ -47,12 +47,12 @@ export interface RunningServer {
   stop(): Promise<void>;
 }
 
-function routes(services: Services, redis: Redis, clock: Clock): Hono {
+function routes(services: Services, redis: Redis, timers: Timer): Hono {
   const { log } = services;
   return new Hono()
     .use(async (context, next) => {
       await next();
-      if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) clock.nudge();
+      if (context.req.method === "POST" && context.res.ok && !WAKING_NOBODY.has(context.req.path)) timers.runNow();
     })
     .get("/healthz", (context) => context.text("ok\n"))
     .get("/readyz", async (context) => {
@@ -61,7 +61,7 @@ function routes(services: Services, redis: Redis, clock: Clock): Hono {
     })
     .route("/metrics", metricsRoutes(services))
     .route(WEBHOOK_PATH, webhookRoutes(receiver(services), services))
-    .route(RUNS_PATH, runRoutes(services, clock))
+    .route(RUNS_PATH, runRoutes(services, timers))
     .route("/", consoleRoutes(services))
     .route(OPERATOR_PATH, operatorRoutes(services))
     .onError((error, context) => {
@@ -117,8 +117,8 @@ export async function startServer(
   const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) =>
     reconcile(services, subject, throttle),
   );
-  const clock = startClock(services, reconciles, throttle);
-  const handle = getRequestListener(routes(services, redis, clock).fetch, { overrideGlobalObjects: false });
+  const timers = startTimers(services, reconciles, throttle);
+  const handle = getRequestListener(routes(services, redis, timers).fetch, { overrideGlobalObjects: false });
   http.on("request", (request, response) => {
     // `close` ends only the connections that are idle at that moment, and the others would bring new requests.
     response.on("finish", () => http.listening || http.closeIdleConnections());
@@ -132,7 +132,7 @@ export async function startServer(
     port,
     async stop() {
       const closed = once(http.close(), "close");
-      const finishing = Promise.all([closed, clock.stop().then(() => reconciles.close()), services.runs.close()]);
+      const finishing = Promise.all([closed, timers.stop().then(() => reconciles.close()), services.runs.close()]);
       await within(STOP_WITHIN_MS, finishing).catch(() => {});
       http.closeAllConnections();
       await artifacts.close();

@@ -4,7 +4,7 @@ import type { Run } from "../domain/runs/run.ts";
 import { subjectKey, driftSubject, type SubjectKind, type SubjectOf } from "../domain/subjects/subject.ts";
 import { runHistoryWrites } from "./store/run-history.ts";
 import type { Write } from "./store/keys.ts";
-import { unkeptWrites } from "./store/unkept-logs.ts";
+import { pendingLogWrites } from "./store/pending-logs.ts";
 import { logAbout, type Services } from "./services.ts";
 import { plansOf } from "../domain/plans/entry.ts";
 import type { SubjectRecord } from "../domain/subjects/subject-record.ts";
@@ -30,7 +30,7 @@ export async function transact<Kind extends SubjectKind, Result extends Decision
       operator.retention.logsMs,
     ),
     ...(alongside?.(result) ?? []),
-    ...unkeptWrites(result.audit, operator.retention.evidenceMs),
+    ...pendingLogWrites(result.audit, operator.retention.evidenceMs),
   ]);
   meters.runsChanged(before.record.runs, after.record.runs, settings.leaseMs, after.run);
   if (after.audit.length > 0) {

@@ -3,7 +3,7 @@ import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-ap
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
 import { only } from "./auth.ts";
-import { estateRoutes } from "./estate.ts";
+import { stackRoutes } from "./stacks.ts";
 import { freezeRoutes } from "./freezes.ts";
 import { evidenceRoutes } from "./evidence.ts";
 import { inRepository } from "./repository.ts";
@@ -20,7 +20,7 @@ export function operatorRoutes(services: Services): Hono {
   const { settings, artifacts, store } = services;
   return new Hono()
     .use(only("operator-token", settings.keys))
-    .route("/", estateRoutes(services))
+    .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>
       download(
@@ -41,7 +41,7 @@ export function operatorRoutes(services: Services): Hono {
     .get(
       "/repos/:owner/:repo/outputs",
       inRepository(store, async ({ id }) =>
-        Response.json({ stacks: await store.history.outputs(id) } satisfies OutputsReply),
+        Response.json({ stacks: await store.runResults.outputs(id) } satisfies OutputsReply),
       ),
     );
 }

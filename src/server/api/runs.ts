@@ -2,7 +2,7 @@ import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { messageOf } from "../../domain/text/text.ts";
 import { Lease, Report } from "../../protocol/runs/messages.ts";
-import type { Clock } from "../timers/clock.ts";
+import type { Timer } from "../timers/timers.ts";
 import { acceptReport } from "../runs/reports.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
 import { logAbout, type Services } from "../services.ts";
@@ -38,7 +38,7 @@ function step<Body extends Lease>(
   };
 }
 
-export function runRoutes(services: Services, clock: Clock): Hono {
+export function runRoutes(services: Services, timers: Timer): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 413);
   return new Hono()
     .use(only("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
@@ -57,6 +57,6 @@ export function runRoutes(services: Services, clock: Clock): Hono {
     )
     .post(
       "/result",
-      step(services, Report, (report) => acceptReport(services, report, () => clock.nudge())),
+      step(services, Report, (report) => acceptReport(services, report, () => timers.runNow())),
     );
 }

@@ -8,7 +8,7 @@ import { CATCHING_UP, CHECK_NAMES, CHECKS, type CheckViews } from "../comments/c
 import { confirmStoredPosition } from "../reconcile/catch-up.ts";
 import { CommitChecks } from "./commit-checks.ts";
 import { within } from "../deadline.ts";
-import { checkOfPull, placePull, rememberGreen, withCommit } from "./publish-checks.ts";
+import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
 import type { Services } from "../services.ts";
 
 /** How long a green check that has been overtaken waits for reads that hang, and then for each look that may spare it. */
@@ -54,7 +54,7 @@ async function finishWithdrawal(
   await withCommit(services, github, head, () => withdrawGreen(services, github, pull, head, replacements));
 }
 
-function isOvertaken(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
+function isOutdated(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
   if (position === undefined) return Promise.resolve(true);
   return within(LOOK_PATIENCE_MS, confirmStoredPosition(services, github, pull, position)).then(
     () => false,
@@ -66,7 +66,7 @@ function isOvertaken(services: Services, github: RepositoryApi, pull: number, { 
  * For a pass whose reads lag or fail. It needs no read to take away each green check that stands for older facts than
  * GitHub has announced. What is left of the verdict has no green, so a later call has nothing more to do.
  */
-export async function withdrawOvertakenChecks(services: Services, github: RepositoryApi, pull: number): Promise<void> {
+export async function withdrawOutdatedChecks(services: Services, github: RepositoryApi, pull: number): Promise<void> {
   const { store } = services;
   const { id } = github.repository;
   const subject = pullSubject(id, pull);
@@ -75,7 +75,7 @@ export async function withdrawOvertakenChecks(services: Services, github: Reposi
 
   const verdict = await store.verdicts.read(subject);
   const green = CHECKS.filter((check) => verdict?.checks[check].level === "success");
-  if (verdict !== undefined && green.length > 0 && (await isOvertaken(services, github, pull, verdict))) {
+  if (verdict !== undefined && green.length > 0 && (await isOutdated(services, github, pull, verdict))) {
     const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
       verdict.checks[check].level === "success" ? CATCHING_UP : verdict.checks[check];
     await withCommit(services, github, verdict.head, async () => {
@@ -106,7 +106,7 @@ export async function withdrawingIfSlow<T>(
   let withdrawal: Promise<void> | undefined;
   // If it fails, the rest of the pass puts the checks right, or fails too.
   const timer = setInterval(() => {
-    withdrawal ??= withdrawOvertakenChecks(services, github, pull)
+    withdrawal ??= withdrawOutdatedChecks(services, github, pull)
       .catch(() => {})
       .finally(() => (withdrawal = undefined));
   }, READ_PATIENCE_MS);

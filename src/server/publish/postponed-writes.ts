@@ -5,7 +5,7 @@ import { holdsOf } from "../../domain/holds/repository-record.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { baseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { Store } from "../store/store.ts";
-import type { Room } from "../store/write-budget.ts";
+import type { WriteAllowance } from "../store/write-budget.ts";
 import type { Services } from "../services.ts";
 import { hashOf } from "../../domain/collections/hash.ts";
 
@@ -18,7 +18,10 @@ const MAX_LEASES_BETWEEN_EDITS = 10;
  * A pull request whose base has moved looks for its stacks again, and often finds nothing new. So for a moment only
  * its green checks are withdrawn, and its comment is left as it is.
  */
-export function quietUntil({ record, now }: RuleContext, assessment: Assessment | undefined): number | undefined {
+export function commentPostponedUntil(
+  { record, now }: RuleContext,
+  assessment: Assessment | undefined,
+): number | undefined {
   const baseMoved = assessment?.discovering === true && record.discovery?.revision === record.revision?.serial;
   const until = (record.outdatedSince ?? 0) + QUIET_MS;
   const owesAnswer = record.commands.some(({ progress }) => progress.kind === "answering");
@@ -69,14 +72,14 @@ export function progressMarker({ record, repoRecord, facts }: RuleContext, asses
 }
 
 /** Takes the turn if it has come. Each gap is twice the time that the plans have taken so far, within bounds. */
-export async function takeProgressTurn(
+export async function claimProgressEdit(
   { store, settings: { leaseMs } }: Services,
   subject: Subject,
   { record, now }: RuleContext,
-  room: Room,
+  allowance: WriteAllowance,
 ): Promise<boolean> {
   const tookMs = now - plansOut(record).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
-  if (!room.spare || tookMs < leaseMs) return false;
+  if (!allowance.spare || tookMs < leaseMs) return false;
   const gapMs = Math.round(Math.min(2 * tookMs, MAX_LEASES_BETWEEN_EDITS * leaseMs));
   return store.locks.once(`progress:${subjectKey(subject)}:${record.revision?.serial}`, gapMs);
 }

@@ -80,7 +80,7 @@ async function logPart({ artifacts }: Archive, runId: string | null): Promise<Pa
 
 async function outputsPart({ store }: Archive, repositoryId: number, { run, outcome }: ApplyListing): Promise<Part> {
   if (outcome !== "applied") return outcome === "running" ? RUNNING : "Only a successful apply records outputs.";
-  const recorded = await store.history.applyOutputs(repositoryId, run);
+  const recorded = await store.runResults.applyOutputs(repositoryId, run);
   if (recorded === "unreadable") return new ArtifactUnreadable("outputs").message;
   return recorded === undefined ? EXPIRED : jsonFile(recorded.outputs);
 }

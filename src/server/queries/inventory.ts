@@ -29,7 +29,7 @@ export async function readInventory(services: Services, github: RepositoryApi): 
   await ensureRepoRecord(services, github);
   const record = await store.records.record(driftSubject(id));
   const repoRecord = (await store.records.repoRecord(id)) ?? emptyRepoRecord(Date.now());
-  const [versions, outputs] = [await store.versions.latest(id), await store.history.outputs(id)];
+  const [versions, outputs] = [await store.versions.latest(id), await store.runResults.outputs(id)];
   const { asked, fault, issue } = record;
   const pools = [...new Set(record.runs.map(({ task }) => poolOf(task)))];
   const unserved = await runs.unserved(pools);

@@ -48,7 +48,7 @@ async function thoseGreen(
   const green = await Promise.all(
     numbers.map(async (number) => {
       const pull = pullSubject(repositoryId, number);
-      if (await schedule.isPassing(pull)) return true;
+      if (await schedule.isReconciling(pull)) return true;
       return (await verdicts.read(pull))?.checks.apply.level === "success";
     }),
   );

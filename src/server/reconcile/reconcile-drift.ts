@@ -10,7 +10,7 @@ import { readDefaultFile } from "../github/reads/files.ts";
 import type { DriftSubject } from "../../domain/subjects/subject.ts";
 import { confirmTip } from "./catch-up.ts";
 import { offerChecks } from "../runs/offers.ts";
-import { publishDrift } from "../publish/publish-drift.ts";
+import { publishDrift } from "../publish/drift-issue.ts";
 import { ensureRepoRecord } from "./rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
@@ -49,7 +49,7 @@ export async function reconcileDrift(
   const facts = { ...branch, limits: github.admission.limits, scheduled };
   const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const planIds = plansOf(known).map(({ id }) => id);
-  const stored = await store.history.changes(planIds);
+  const stored = await store.runResults.changes(planIds);
   const changes = new Map(planIds.map((id) => [id, stored.get(id) ?? { listed: [], omitted: 0 }]));
   const now = Date.now();
   const { record, repoRecord } = await transact(services, subject, (records) =>

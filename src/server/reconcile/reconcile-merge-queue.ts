@@ -7,7 +7,7 @@ import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { mergeQueueChecks } from "../comments/checks.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { offerRuns } from "../runs/offers.ts";
-import { publishMergeQueueChecks } from "../publish/publish-checks.ts";
+import { publishMergeQueueChecks } from "../publish/checks.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 

@@ -13,18 +13,23 @@ import { react } from "../github/writes/comments.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
 import type { Reads } from "../store/recent-reads.ts";
-import type { Room } from "../store/write-budget.ts";
+import type { WriteAllowance } from "../store/write-budget.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
 import { overviewOf } from "../comments/overview.ts";
 import { mergedChecks, pullChecks } from "../comments/checks.ts";
 import { confirmFacts } from "./catch-up.ts";
 import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
 import { offerRuns } from "../runs/offers.ts";
-import { withdrawingIfSlow, withdrawOvertakenChecks } from "../publish/outdated-checks.ts";
-import { hasGreenToWithdraw, publishPullChecks, publishUnfinished } from "../publish/publish-checks.ts";
-import { publishSummary } from "../publish/publish-summary.ts";
+import { withdrawingIfSlow, withdrawOutdatedChecks } from "../publish/outdated-checks.ts";
+import { hasGreenToWithdraw, publishPullChecks, publishUnfinished } from "../publish/checks.ts";
+import { publishSummary } from "../publish/summary.ts";
 import { readPullRequest } from "./pull-reads.ts";
-import { assessmentBeforeMove, progressMarker, quietUntil, takeProgressTurn } from "../publish/postponed-writes.ts";
+import {
+  assessmentBeforeMove,
+  progressMarker,
+  commentPostponedUntil,
+  claimProgressEdit,
+} from "../publish/postponed-writes.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 
@@ -73,7 +78,7 @@ function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): Pul
 /** What a pass starts from. */
 interface Beginning {
   inbox: InboxRead;
-  room: Room;
+  allowance: WriteAllowance;
   reacted: string[];
   reads: Reads;
   /** The record as it was found. The pass adds what it decided. */
@@ -85,16 +90,16 @@ async function begin(services: Services, github: RepositoryApi, subject: PullSub
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
   const known = withCommands(stored, inbox.commands);
-  const room = await store.writeBudget.room(github.repository.installationId);
-  const reacted = room.waitMs > 0 ? [] : await acknowledge(services, github, known);
-  return { inbox, room, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
+  const allowance = await store.writeBudget.allowance(github.repository.installationId);
+  const reacted = allowance.waitMs > 0 ? [] : await acknowledge(services, github, known);
+  return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
 }
 
 async function pass(
   services: Services,
   github: RepositoryApi,
   subject: PullSubject,
-  { inbox, room, reacted, seen, reads: { facts, lists } }: Beginning,
+  { inbox, allowance, reacted, seen, reads: { facts, lists } }: Beginning,
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { services, github, facts, lists };
@@ -129,7 +134,7 @@ async function pass(
   ]);
   const checks = assessment && pullChecks(assessment);
   const lookBy = (time: number): number => Math.min(time, nextWakeTime(context.record, settings.leaseMs, now) ?? time);
-  const quiet = quietUntil(context, assessment);
+  const quiet = commentPostponedUntil(context, assessment);
   if (quiet !== undefined) {
     const before = await assessmentBeforeMove(store, subject, context);
     await publishUnfinished(
@@ -138,9 +143,9 @@ async function pass(
     );
     return lookBy(quiet);
   }
-  if (room.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(publishing, checks))) {
+  if (allowance.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(publishing, checks))) {
     // Spread out, since those who wait would otherwise all come for the same token.
-    return lookBy(now + room.waitMs + Math.random() * CROWD_SPREAD_MS);
+    return lookBy(now + allowance.waitMs + Math.random() * CROWD_SPREAD_MS);
   }
 
   let latest = context;
@@ -150,7 +155,7 @@ async function pass(
     const progress = assessment && progressMarker(context, assessment);
     const shown = conversation.find(SUMMARY_TAG, context.record.summaryCommentId)?.body;
     const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
-    if (!onlyProgress || (await takeProgressTurn(services, subject, context, room))) {
+    if (!onlyProgress || (await claimProgressEdit(services, subject, context, allowance))) {
       // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
       const summary = await publishSummary(services, conversation, github.repository, context, assessment, progress);
       if (!isSame(withReceipt(context.record, { summary }), context.record)) latest = await advance({ summary });
@@ -189,7 +194,7 @@ export async function reconcilePull(
     return nextAt;
   } catch (error) {
     await recentReads.forget(subject);
-    await withdrawOvertakenChecks(services, github, subject.number);
+    await withdrawOutdatedChecks(services, github, subject.number);
     throw error;
   }
 }

@@ -81,7 +81,7 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
     job: jobFor(task, record, repoRecord),
     remote: { ...remote, ...(base !== undefined && { branches: { base, head } }) },
     modules,
-    withheld: task.kind === "discover" ? [] : await store.history.withheld(subject.repositoryId, task.stack),
+    withheld: task.kind === "discover" ? [] : await store.runResults.withheld(subject.repositoryId, task.stack),
     heartbeatMs: Math.min(MAX_HEARTBEAT_MS, Math.ceil(settings.leaseMs / 4)),
   };
 }

@@ -22,7 +22,7 @@ function resultWrites(
   outcome: Outcome,
   record: SubjectRecord,
 ): Write[] {
-  if (task.kind === "plan" && outcome.kind === "planned") return [store.history.changesWrite(id, outcome.changes)];
+  if (task.kind === "plan" && outcome.kind === "planned") return [store.runResults.changesWrite(id, outcome.changes)];
   if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull" || record.kind !== "pull")
     return [];
   const recorded = {
@@ -34,9 +34,9 @@ function resultWrites(
   };
   const version = versionOf(task, record, { pull: subject.number, runId: id, at: recorded.at });
   return [
-    store.history.outputsWrite(subject.repositoryId, task.stack.state, recorded),
-    store.history.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
-    store.history.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
+    store.runResults.outputsWrite(subject.repositoryId, task.stack.state, recorded),
+    store.runResults.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
+    store.runResults.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
     ...store.versions.writes(subject.repositoryId, version),
   ];
 }

@@ -38,7 +38,7 @@ export const KEYS = {
   writes: (installationId: number): string => `planlock:writes:${installationId}`,
   repositories: "planlock:repositories",
   repositoryIds: "planlock:repository-ids",
-  unkeptLogs: "planlock:unkept-logs",
+  pendingLogs: "planlock:unkept-logs",
   blockers: "planlock:blockers",
   due: "planlock:due",
 };

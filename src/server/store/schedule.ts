@@ -54,7 +54,7 @@ export class Schedule {
   }
 
   /** Whether a pass has begun and not ended, with no wake-up since. */
-  async isPassing(subject: Subject): Promise<boolean> {
+  async isReconciling(subject: Subject): Promise<boolean> {
     return !Number.isInteger(Number(await this.#redis.zscore(KEYS.due, subjectKey(subject))));
   }
 

@@ -6,7 +6,7 @@ import { AuditLog } from "./audit-log.ts";
 import { Overviews } from "./overviews.ts";
 import { Heads } from "./heads.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
-import { History } from "./history.ts";
+import { RunResults } from "./run-results.ts";
 import { Inbox } from "./inbox.ts";
 import { RunHistory } from "./run-history.ts";
 import { Locks } from "./locks.ts";
@@ -19,7 +19,7 @@ import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { Schedule } from "./schedule.ts";
 import { Sessions } from "./sessions.ts";
-import { UnkeptLogs } from "./unkept-logs.ts";
+import { PendingLogs } from "./pending-logs.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
 import { WriteBudget } from "./write-budget.ts";
@@ -39,11 +39,11 @@ export interface Store {
   pushes: Pushes;
   schedule: Schedule;
   heartbeats: HeartbeatStore;
-  history: History;
+  runResults: RunResults;
   repositories: Repositories;
   verdicts: Verdicts;
   versions: Versions;
-  unkeptLogs: UnkeptLogs;
+  pendingLogs: PendingLogs;
   sessions: Sessions;
   locks: Locks;
   pauses: Pauses;
@@ -68,11 +68,11 @@ export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
     pushes: new Pushes(redis),
     schedule: new Schedule(redis),
     heartbeats: new HeartbeatStore(redis, leaseMs),
-    history: new History(redis, keys),
+    runResults: new RunResults(redis, keys),
     repositories: new Repositories(redis),
     verdicts: new Verdicts(redis),
     versions: new Versions(redis),
-    unkeptLogs: new UnkeptLogs(redis),
+    pendingLogs: new PendingLogs(redis),
     sessions: new Sessions(redis, keys),
     locks: new Locks(redis, leaseMs),
     pauses: new Pauses(redis),

@@ -25,7 +25,7 @@ return {last and math.max(0, last + ${MINUTE_MS} - now) or 0, redis.call('ZCOUNT
 
 const Look = z.tuple([z.number(), z.number()]);
 
-export interface Room {
+export interface WriteAllowance {
   /** Until the minute's bucket has a token again. */
   waitMs: number;
   /** Whether the hour's bucket can spare one for a write that only shows progress. */
@@ -47,7 +47,7 @@ export class WriteBudget {
     await this.#redis.eval(SPEND, 1, KEYS.writes(installationId), randomUUID());
   }
 
-  async room(installationId: number): Promise<Room> {
+  async allowance(installationId: number): Promise<WriteAllowance> {
     const [waitMs, spent] = Look.parse(await this.#redis.eval(LOOK, 1, KEYS.writes(installationId)));
     return { waitMs, spare: spent < SPARE_TOKENS_AN_HOUR };
   }

@@ -7,12 +7,12 @@ type Keeper = Pick<Services, "store" | "artifacts" | "operator" | "log">;
 
 /** A log that has not come is waited for as long as evidence is kept. One log's trouble spares the others. */
 export async function keepEvidenceLogs({ store, artifacts, operator, log }: Keeper, now: number): Promise<void> {
-  for (const unkept of await store.unkeptLogs.all()) {
-    const leftMs = unkept.since + operator.retention.evidenceMs - now;
+  for (const pending of await store.pendingLogs.all()) {
+    const leftMs = pending.since + operator.retention.evidenceMs - now;
     try {
-      if (leftMs <= 0 || (await artifacts.keepLog(unkept.runId, leftMs))) await store.unkeptLogs.settle(unkept);
+      if (leftMs <= 0 || (await artifacts.keepLog(pending.runId, leftMs))) await store.pendingLogs.remove(pending);
     } catch (error) {
-      log.warn({ runId: unkept.runId, reason: messageOf(error) }, "A log could not be kept as evidence.");
+      log.warn({ runId: pending.runId, reason: messageOf(error) }, "A log could not be kept as evidence.");
       if (!(error instanceof ArtifactUnreadable) && !isStoredElsewhere(error)) return;
     }
   }

@@ -14,7 +14,7 @@ export function changesConfig(paths: readonly string[]): boolean {
 }
 
 /** A branch has moved, or may have. Its own pass says which pull requests that concerns. */
-export async function recordBranchNews(
+export async function recordBranchMove(
   store: Store,
   repositoryId: number,
   { ref, isDefault, push }: { ref: string; isDefault: boolean; push?: Push | undefined },

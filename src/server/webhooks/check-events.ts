@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isOwnCheck, type CheckResult } from "../../domain/approval/branch-rules.ts";
 import { Sha } from "../../domain/stacks/stack.ts";
-import type { News } from "./effects.ts";
+import type { WebhookEffect } from "./effects.ts";
 import { OtherRun, StatusState } from "../github/branch-rules/other-checks.ts";
 
 /** What another App, or a person, has reported on a commit. */
@@ -11,20 +11,20 @@ const RunCommit = z.object({ check_run: z.object({ head_sha: Sha }) });
 const StatusEvent = z.object({ id: z.number(), sha: Sha, context: z.string(), state: StatusState });
 
 /** It is kept even where nobody watches it yet, as the first read of the commit's checks may lag it. */
-function newsOf(sha: string, result: CheckResult): News[] {
+function effectsOf(sha: string, result: CheckResult): WebhookEffect[] {
   if (isOwnCheck(result.name)) return [];
   return [
-    { kind: "announced", said: [{ kind: "check", sha, result }] },
+    { kind: "announced", announcements: [{ kind: "check", sha, result }] },
     { kind: "check", sha, name: result.name },
   ];
 }
 
-export function ofCheckRun(action: string, payload: unknown): News[] {
+export function ofCheckRun(action: string, payload: unknown): WebhookEffect[] {
   if (action !== "created" && action !== "completed") return [];
-  return newsOf(RunCommit.parse(payload).check_run.head_sha, RunEvent.parse(payload).check_run);
+  return effectsOf(RunCommit.parse(payload).check_run.head_sha, RunEvent.parse(payload).check_run);
 }
 
-export function ofStatus(payload: unknown): News[] {
+export function ofStatus(payload: unknown): WebhookEffect[] {
   const { id, sha, context, state } = StatusEvent.parse(payload);
-  return newsOf(sha, { kind: "status", id, name: context, appId: null, state });
+  return effectsOf(sha, { kind: "status", id, name: context, appId: null, state });
 }

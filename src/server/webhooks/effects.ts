@@ -5,10 +5,10 @@ import type { CommentChange } from "../../domain/github-lag/own-writes.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 
 /** All that is kept of a webhook, in the order in which to store it. Everything else is read when it is needed. */
-export type News =
-  | { kind: "announced"; pull?: number; said: Announcement[] }
-  | { kind: "tampered"; pull: number; change: Omit<CommentChange, "seenAt"> }
+export type WebhookEffect =
+  | { kind: "announced"; pull?: number; announcements: Announcement[] }
+  | { kind: "comment-changed"; pull: number; change: Omit<CommentChange, "seenAt"> }
   | { kind: "check"; sha: string; name: string }
-  | { kind: "look"; subject: Subject }
+  | { kind: "wake"; subject: Subject }
   | { kind: "command"; subject: Subject; command: Command }
   | { kind: "branch"; ref: string; isDefault: boolean; push?: Push };

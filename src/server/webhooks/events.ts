@@ -16,7 +16,7 @@ import {
 } from "./announcements.ts";
 import { GitHubTime, Login } from "../github/client/api.ts";
 import { ofCheckRun, ofStatus } from "./check-events.ts";
-import type { News } from "./effects.ts";
+import type { WebhookEffect } from "./effects.ts";
 import { readPush } from "./pushed-files.ts";
 
 export const EVENTS = [
@@ -75,7 +75,7 @@ const PULL_ACTIONS = [
 ];
 
 /** Only `created` carries a command: anyone with write access can edit another person's comment. */
-function ofComment({ action, repository, sender }: Envelope, payload: unknown, aliases: boolean): News[] {
+function ofComment({ action, repository, sender }: Envelope, payload: unknown, aliases: boolean): WebhookEffect[] {
   const { issue, comment } = CommentEvent.parse(payload);
   if (!issue.pull_request || comment.user === null) return [];
   const subject = pullSubject(repository.id, issue.number);
@@ -85,8 +85,8 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown, a
     const change = { kind, id: comment.id, body: comment.body, updatedAt: comment.updated_at } as const;
     return tampered
       ? [
-          { kind: "tampered", pull: issue.number, change },
-          { kind: "look", subject },
+          { kind: "comment-changed", pull: issue.number, change },
+          { kind: "wake", subject },
         ]
       : [];
   }
@@ -95,7 +95,7 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown, a
   if (request === undefined) return [];
   const { id, user, created_at } = comment;
   return [
-    { kind: "announced", pull: issue.number, said: CommandAnnounced.parse(payload) },
+    { kind: "announced", pull: issue.number, announcements: CommandAnnounced.parse(payload) },
     {
       kind: "command",
       subject,
@@ -105,9 +105,9 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown, a
 }
 
 /** The button plans again, whichever check it is on. It never applies. */
-function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId: string): News[] {
+function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId: string): WebhookEffect[] {
   return subjects.map((subject) => {
-    if (subject.kind !== "pull" || sender === undefined) return { kind: "look", subject };
+    if (subject.kind !== "pull" || sender === undefined) return { kind: "wake", subject };
     const request = { kind: "plan" as const, stacks: [] };
     const command = {
       v: 1 as const,
@@ -122,18 +122,25 @@ function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId:
 }
 
 /** A merge moves its base branch, whose own webhook may be late or lost. */
-function ofPull({ action, repository }: Envelope, payload: unknown): News[] {
+function ofPull({ action, repository }: Envelope, payload: unknown): WebhookEffect[] {
   const { number: pull, base } = PullEvent.parse(payload).pull_request;
   const merge = action === "closed" ? MergeAnnounced.parse(payload) : [];
-  const news: News[] = [
-    { kind: "announced", pull, said: [...PullAnnounced.parse(payload), ...merge] },
-    { kind: "look", subject: pullSubject(repository.id, pull) },
+  const effects: WebhookEffect[] = [
+    { kind: "announced", pull, announcements: [...PullAnnounced.parse(payload), ...merge] },
+    { kind: "wake", subject: pullSubject(repository.id, pull) },
   ];
-  if (merge.length > 0) news.push({ kind: "branch", ref: base.ref, isDefault: base.ref === repository.default_branch });
-  return news;
+  if (merge.length > 0)
+    effects.push({ kind: "branch", ref: base.ref, isDefault: base.ref === repository.default_branch });
+  return effects;
 }
 
-function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload: unknown, aliases: boolean): News[] {
+function effectsOf(
+  name: EventName,
+  deliveryId: string,
+  envelope: Envelope,
+  payload: unknown,
+  aliases: boolean,
+): WebhookEffect[] {
   const { action = "", repository } = envelope;
   switch (name) {
     case "pull_request":
@@ -141,8 +148,8 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
     case "pull_request_review": {
       const pull = PullEvent.parse(payload).pull_request.number;
       return [
-        { kind: "announced", pull, said: ReviewAnnounced.parse(payload) },
-        { kind: "look", subject: pullSubject(repository.id, pull) },
+        { kind: "announced", pull, announcements: ReviewAnnounced.parse(payload) },
+        { kind: "wake", subject: pullSubject(repository.id, pull) },
       ];
     }
     case "issue_comment":
@@ -150,7 +157,7 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
     case "push": {
       const { ref } = PushEvent.parse(payload);
       return [
-        { kind: "announced", said: PushAnnounced.parse(payload) },
+        { kind: "announced", announcements: PushAnnounced.parse(payload) },
         { kind: "branch", ref, isDefault: ref === repository.default_branch, push: readPush(payload) },
       ];
     }
@@ -174,8 +181,8 @@ function newsOf(name: EventName, deliveryId: string, envelope: Envelope, payload
     case "merge_group": {
       const { head_sha: head, base_ref: baseRef, head_ref: headRef } = GroupEvent.parse(payload).merge_group;
       return [
-        { kind: "announced", said: GroupAnnounced.parse(payload) },
-        { kind: "look", subject: { kind: "merge-queue", repositoryId: repository.id, head, baseRef, headRef } },
+        { kind: "announced", announcements: GroupAnnounced.parse(payload) },
+        { kind: "wake", subject: { kind: "merge-queue", repositoryId: repository.id, head, baseRef, headRef } },
       ];
     }
   }
@@ -186,9 +193,9 @@ export function readEvent(
   deliveryId: string,
   payload: unknown,
   takesAtlantisCommands: (repository: Repository) => boolean = () => false,
-): { repository: Repository; news: News[] } {
+): { repository: Repository; effects: WebhookEffect[] } {
   const envelope = Envelope.parse(payload);
   const { id, owner, name: repositoryName } = envelope.repository;
   const repository = { id, installationId: envelope.installation.id, owner: owner.login, name: repositoryName };
-  return { repository, news: newsOf(name, deliveryId, envelope, payload, takesAtlantisCommands(repository)) };
+  return { repository, effects: effectsOf(name, deliveryId, envelope, payload, takesAtlantisCommands(repository)) };
 }

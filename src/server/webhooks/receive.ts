@@ -1,27 +1,27 @@
 import { Webhooks } from "@octokit/webhooks";
 import { admission } from "../../config/operator/allowlist.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { News } from "./effects.ts";
+import type { WebhookEffect } from "./effects.ts";
 import { EVENTS, readEvent } from "./events.ts";
 import type { Store } from "../store/store.ts";
 import { checkTopic } from "../store/watch.ts";
-import { recordBranchNews } from "./base-pushes.ts";
+import { recordBranchMove } from "./base-pushes.ts";
 import { admit, type Services } from "../services.ts";
 
-async function record(store: Store, repositoryId: number, news: News): Promise<void> {
-  switch (news.kind) {
+async function record(store: Store, repositoryId: number, effect: WebhookEffect): Promise<void> {
+  switch (effect.kind) {
     case "announced":
-      return store.announcements.add(repositoryId, news.pull, news.said);
-    case "tampered":
-      return store.ownWrites.saveComment(repositoryId, news.pull, news.change);
-    case "look":
-      return store.schedule.wake(news.subject);
+      return store.announcements.add(repositoryId, effect.pull, effect.announcements);
+    case "comment-changed":
+      return store.ownWrites.saveComment(repositoryId, effect.pull, effect.change);
+    case "wake":
+      return store.schedule.wake(effect.subject);
     case "check":
-      return store.schedule.wakeWatchers(repositoryId, checkTopic(news.sha, news.name));
+      return store.schedule.wakeWatchers(repositoryId, checkTopic(effect.sha, effect.name));
     case "command":
-      return store.inbox.add(news.subject, news.command);
+      return store.inbox.add(effect.subject, effect.command);
     case "branch":
-      return recordBranchNews(store, repositoryId, news);
+      return recordBranchMove(store, repositoryId, effect);
   }
 }
 
@@ -35,8 +35,8 @@ export function receiver(services: Services): Webhooks {
   const takesAliases = (repository: Repository): boolean => admission(operator, repository)?.atlantisCommands === true;
   for (const name of EVENTS) {
     webhooks.on(name, async ({ id, payload }) => {
-      const { repository, news } = readEvent(name, id, payload, takesAliases);
-      if (news.length === 0) return;
+      const { repository, effects } = readEvent(name, id, payload, takesAliases);
+      if (effects.length === 0) return;
       // Also when it is not listed, since a rename can take a known repository off the list.
       await store.repositories.remember(repository);
       if (admit(services, repository) === undefined) {
@@ -46,7 +46,7 @@ export function receiver(services: Services): Webhooks {
           "A webhook was ignored: `repos` in the operator's file does not list its repository.",
         );
       }
-      for (const each of news) await record(store, repository.id, each);
+      for (const effect of effects) await record(store, repository.id, effect);
     });
   }
   return webhooks;

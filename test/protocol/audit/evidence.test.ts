@@ -12,7 +12,7 @@ import { DEFAULT_RETENTION, retention } from "../../../src/config/operator/reten
 import { sha256 } from "../../../src/protocol/audit/chain.ts";
 import { publicKeys, signEvidence } from "../../../src/protocol/evidence/signature.ts";
 import { openStore } from "../../../src/server/store/store.ts";
-import { unkeptWrites } from "../../../src/server/store/unkept-logs.ts";
+import { pendingLogWrites } from "../../../src/server/store/pending-logs.ts";
 import { exportEvidence, listApplies } from "../../../src/server/queries/evidence.ts";
 import { keepEvidenceLogs, trimAuditLogs } from "../../../src/server/timers/retention.ts";
 import { event, NEW, OLD, REPOSITORY, useRedis } from "./archive.ts";
@@ -71,8 +71,8 @@ async function history() {
   const outputs = { v: 1, stackId: "a", planId: "plan1", at: 1, outputs: { url: { type: "string", value: "one" } } };
   await store.repositories.remember(REPOSITORY);
   await store.audit.append(7, entries, [
-    store.history.applyOutputsWrite(7, "run1", outputs, DAY_MS),
-    ...unkeptWrites(entries, DAY_MS),
+    store.runResults.applyOutputsWrite(7, "run1", outputs, DAY_MS),
+    ...pendingLogWrites(entries, DAY_MS),
   ]);
   for (const id of ["plan1", "run1", "plan2"]) await artifacts.storeLog(id, Buffer.from(`log of ${id}\n`));
 }
@@ -120,7 +120,7 @@ test("an unknown apply has evidence, and a late result and log complete it", asy
   expect(record.results.map(({ outcome }) => outcome)).toEqual(["unknown", "failed"]);
   expect(["plan.log", "apply.log"].map((name) => String(files.get(name)))).toEqual(["log of plan2\n", "late"]);
   expect(await it.redis.pttl("planlock:evidence-log:run2")).toBeGreaterThan(399 * DAY_MS);
-  expect(await store.unkeptLogs.all()).toEqual([]);
+  expect(await store.pendingLogs.all()).toEqual([]);
   const { applies } = await listApplies(services(), 7, { person: "author" });
   expect(applies.map(({ run, outcome }) => `${run} ${outcome}`)).toEqual(["run2 failed", "run1 applied"]);
 });
@@ -136,7 +136,7 @@ test("what retention or a dropped key has taken is stated", async () => {
   await trimAuditLogs(services([NEW]), expiry + 1001);
   await keepEvidenceLogs(services([NEW]), expiry + 1001);
   expect(await listApplies(services([NEW]), 7)).toEqual({ applies: [], faults: [] });
-  expect(await services().store.unkeptLogs.all()).toEqual([]);
+  expect(await services().store.pendingLogs.all()).toEqual([]);
 });
 
 test("an entry that was altered in Redis is not signed, and the manifest says so", async () => {

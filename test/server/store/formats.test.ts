@@ -49,7 +49,7 @@ test("records open whole", async () => {
   expect(await store.records.openSubjects(repositoryId)).toContainEqual(subject);
   expect(await store.repositories.byId(repositoryId)).toMatchObject({ owner: "acme", name: "infra-1" });
   expect(await store.verdicts.read(subject)).toMatchObject({ checks: { apply: { level: "pending" } } });
-  expect(await store.history.outputs(repositoryId)).toMatchObject([
+  expect(await store.runResults.outputs(repositoryId)).toMatchObject([
     { stackId: "a", outputs: { name: { value: "shop" } } },
   ]);
   expect(toStored(await store.records.record({ kind: "drift", repositoryId }))).toStrictEqual(
@@ -58,8 +58,8 @@ test("records open whole", async () => {
   const [version] = await store.versions.latest(repositoryId);
   expect([version.stackId, await store.versions.of(repositoryId, version.state)]).toEqual(["a", [version]]);
   const { stacks } = (await store.records.record(subject)).discovery.result.found;
-  expect(await store.history.withheld(repositoryId, stacks[0])).toHaveLength(1);
-  expect(await store.history.applyOutputs(repositoryId, version.runId)).toMatchObject({ stackId: "a" });
+  expect(await store.runResults.withheld(repositoryId, stacks[0])).toHaveLength(1);
+  expect(await store.runResults.applyOutputs(repositoryId, version.runId)).toMatchObject({ stackId: "a" });
 });
 
 test("the audit log and an export of evidence verify", async () => {
@@ -80,7 +80,9 @@ test("a queued apply finds its run, and its plan's bundle, changes and log", asy
     ({ id }) => id === ticket.runId,
   );
   const { planId } = task;
-  expect((await store.history.changes([planId])).get(planId).listed).toMatchObject([{ address: "terraform_data.x" }]);
+  expect((await store.runResults.changes([planId])).get(planId).listed).toMatchObject([
+    { address: "terraform_data.x" },
+  ]);
   const artifacts = new Artifacts(redis, keys);
   expect(String(await artifacts.readLog(planId))).toContain("Stored the plan");
 

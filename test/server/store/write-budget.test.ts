@@ -17,21 +17,21 @@ async function age(ms) {
 
 test("servers share an installation's tokens, which come back after a minute", async () => {
   const budget = await spend(63);
-  expect(await budget.room(1)).toEqual({ waitMs: 0, spare: true });
+  expect(await budget.allowance(1)).toEqual({ waitMs: 0, spare: true });
   await age(30_000);
   await spend(1);
-  const { waitMs } = await budget.room(1);
-  expect([waitMs > 0, waitMs <= 30_000, (await budget.room(2)).waitMs]).toEqual([true, true, 0]);
+  const { waitMs } = await budget.allowance(1);
+  expect([waitMs > 0, waitMs <= 30_000, (await budget.allowance(2)).waitMs]).toEqual([true, true, 0]);
   await age(30_000);
-  expect((await budget.room(1)).waitMs).toBe(0);
+  expect((await budget.allowance(1)).waitMs).toBe(0);
 });
 
 test("progress is not shown from the second half of an hour's writes", async () => {
   const budget = await spend(249);
   await age(60_000);
-  expect(await budget.room(1)).toEqual({ waitMs: 0, spare: true });
+  expect(await budget.allowance(1)).toEqual({ waitMs: 0, spare: true });
   await spend(1);
-  expect(await budget.room(1)).toEqual({ waitMs: 0, spare: false });
+  expect(await budget.allowance(1)).toEqual({ waitMs: 0, spare: false });
   await age(3_540_001);
-  expect((await budget.room(1)).spare).toBe(true);
+  expect((await budget.allowance(1)).spare).toBe(true);
 });

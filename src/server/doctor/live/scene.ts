@@ -1,6 +1,6 @@
 import type { Announcement } from "../../../domain/github-lag/announcements.ts";
 import type { Lookups } from "../../../domain/pulls/lookups.ts";
-import type { News } from "../../webhooks/effects.ts";
+import type { WebhookEffect } from "../../webhooks/effects.ts";
 import type { EventName } from "../../webhooks/events.ts";
 import type { AssumptionId } from "./assumptions.ts";
 import type { Scratch } from "./scratch.ts";
@@ -19,7 +19,7 @@ export interface ExpectedWebhook {
   event: EventName;
   action: string | null;
   /** Given what a server would make of a payload, whether it says what the step did. */
-  matches(news: readonly News[], payload: unknown): boolean;
+  matches(news: readonly WebhookEffect[], payload: unknown): boolean;
 }
 
 /** Once the pull request is open. */
@@ -46,6 +46,6 @@ export const LEAST: Lookups = {
 };
 
 /** What a webhook makes reads catch up with: of that pull request or, without one, of a branch. */
-export function announced(news: readonly News[], pull?: number): Announcement[] {
-  return news.flatMap((each) => (each.kind === "announced" && each.pull === pull ? each.said : []));
+export function announced(news: readonly WebhookEffect[], pull?: number): Announcement[] {
+  return news.flatMap((each) => (each.kind === "announced" && each.pull === pull ? each.announcements : []));
 }

@@ -35,9 +35,9 @@ export class DeliveryLog {
         this.#payloads.set(guid, await deliveredPayload(this.#scene.scratch.app, delivery));
       try {
         const payload = this.#payloads.get(guid);
-        const { repository, news } = readEvent(event, guid, payload);
+        const { repository, effects } = readEvent(event, guid, payload);
         const isOurs = repository.installationId === this.#scene.scratch.github.repository.installationId;
-        if (isOurs && expected.matches(news, payload)) return undefined;
+        if (isOurs && expected.matches(effects, payload)) return undefined;
         complaint = `No ${name} says what was done.`;
       } catch (error) {
         return `${name}: ${explain(error)}`;

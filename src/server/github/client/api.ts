@@ -4,7 +4,7 @@ import { z } from "zod";
 import { messageOf } from "../../../domain/text/text.ts";
 import type { Credential, Octokit } from "./credential.ts";
 import { PAGE_SIZE, type EtagCache, type Reply } from "./etag-cache.ts";
-import { GitHubPaused, isPassing, requestedWait, statusOf, UnreadableReply } from "./failures.ts";
+import { GitHubPaused, isTransient, requestedWait, statusOf, UnreadableReply } from "./failures.ts";
 
 export type Parameters = Record<string, unknown>;
 
@@ -26,7 +26,7 @@ const READ_RETRIES: RetryOptions = {
   minTimeout: 100,
   factor: 3,
   maxRetryTime: 5000,
-  shouldRetry: ({ error }) => isPassing(error),
+  shouldRetry: ({ error }) => isTransient(error),
 };
 /** How long a request waits for GitHub to accept a token that it has just issued. */
 const NEW_TOKEN_WAIT_MS = 12_000;
@@ -124,7 +124,7 @@ export class Api {
       if (left > 0) throw new GitHubPaused(left);
       const credential = await this.#authenticate(refused).catch((cause: unknown) => {
         // The request for a token had its own attempts, which this one's must not multiply.
-        throw isPassing(cause) ? new Error(`GitHub gave no token: ${messageOf(cause)}`, { cause }) : cause;
+        throw isTransient(cause) ? new Error(`GitHub gave no token: ${messageOf(cause)}`, { cause }) : cause;
       });
       const early = credential.earlyRefusals(Date.now());
       try {

@@ -17,7 +17,7 @@ const UNSTATED_WAIT_MS = 60_000;
 /** GitHub sends both [R yanyongyu/githubkit#271]. */
 const LIMIT_TYPES = new Set<string | undefined>(["RATE_LIMITED", "RATE_LIMIT"]);
 /** A query that timed out has an error with no type. */
-const PASSING_TYPES = new Set([undefined, "INTERNAL", "SERVICE_UNAVAILABLE"]);
+const TRANSIENT_TYPES = new Set([undefined, "INTERNAL", "SERVICE_UNAVAILABLE"]);
 
 /** GitHub has asked for no more requests for now. */
 export class GitHubPaused extends Error {
@@ -43,10 +43,10 @@ export function statusOf(error: unknown): number | undefined {
 }
 
 /** Whether the same request may well work a moment later. Octokit reports a broken connection as a 500. */
-export function isPassing(error: unknown): boolean {
+export function isTransient(error: unknown): boolean {
   if (error instanceof UnreadableReply) return true;
   const { status = 0, errors = [] } = Failure.safeParse(error).data ?? {};
-  return status >= 500 || status === 408 || errors.some(({ type }) => PASSING_TYPES.has(type));
+  return status >= 500 || status === 408 || errors.some(({ type }) => TRANSIENT_TYPES.has(type));
 }
 
 /**

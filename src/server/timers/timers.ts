@@ -8,31 +8,31 @@ import { sweep } from "./sweep.ts";
 const TICK_MS = 250;
 const SWEEP_TICK_MS = 1000;
 
-export interface Clock {
-  /** Looks for due subjects now, rather than at the next tick. */
-  nudge(): void;
+export interface Timer {
+  /** Does the work now, rather than at the next tick. */
+  runNow(): void;
   stop(): Promise<void>;
 }
 
-/** Runs `work` every `periodMs` and on a nudge, never two at once. A nudge during a run brings one more. */
-function repeat(periodMs: number, work: () => Promise<void>, onError: (error: unknown) => void): Clock {
+/** Runs `work` every `periodMs` and on `runNow`, never two at once. A `runNow` during a run causes one more. */
+function repeat(periodMs: number, work: () => Promise<void>, onError: (error: unknown) => void): Timer {
   let running: Promise<void> | undefined;
   let again = false;
   let stopped = false;
-  const nudge = (): void => {
+  const runNow = (): void => {
     again = running !== undefined;
     if (again || stopped) return;
     running = work()
       .catch(onError)
       .finally(() => {
         running = undefined;
-        if (again) nudge();
+        if (again) runNow();
       });
   };
-  const timer = setInterval(nudge, periodMs);
-  nudge();
+  const timer = setInterval(runNow, periodMs);
+  runNow();
   return {
-    nudge,
+    runNow,
     async stop() {
       stopped = true;
       clearInterval(timer);
@@ -41,8 +41,8 @@ function repeat(periodMs: number, work: () => Promise<void>, onError: (error: un
   };
 }
 
-/** Turns due subjects into reconcile jobs, and starts the sweeps. */
-export function startClock(services: Services, reconciles: ReconcileQueue, throttle: IdleThrottle): Clock {
+/** Queues a reconcile job for each subject that is due, and starts the sweeps. `runNow` looks for due subjects. */
+export function startTimers(services: Services, reconciles: ReconcileQueue, throttle: IdleThrottle): Timer {
   const { store, settings, log } = services;
   // These fail only when Redis does, which its connection reports.
   const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
@@ -50,13 +50,13 @@ export function startClock(services: Services, reconciles: ReconcileQueue, throt
     const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
     const admitted = throttle.admit(subjects, Date.now());
     for (const subject of admitted) await reconciles.add(subject);
-    // Passes that would only wait can gather, and be queued once each.
+    // While passes would only wait, pause, so that several wake-ups of one subject become one job.
     if (reconciles.isBehind || admitted.length < subjects.length) await sleep(TICK_MS);
   };
   const due = repeat(TICK_MS, queueDue, onError);
   const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);
   return {
-    nudge: () => due.nudge(),
+    runNow: () => due.runNow(),
     async stop() {
       await Promise.all([due.stop(), sweeps.stop()]);
     },

@@ -7,7 +7,7 @@ import { admit, type Services } from "../services.ts";
 import { inRepository } from "./repository.ts";
 
 /** What is deployed. These are mounted behind the operator's token. */
-export function estateRoutes(services: Services): Hono {
+export function stackRoutes(services: Services): Hono {
   const admitted = (
     act: (github: RepositoryApi, context: Context) => Promise<Response>,
   ): ((context: Context) => Promise<Response>) =>

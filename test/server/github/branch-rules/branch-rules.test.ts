@@ -1,16 +1,16 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { serverSettings } from "../../../src/config/environment/server-settings.ts";
-import { branchReviews } from "../../../src/domain/approval/branch-review-rules.ts";
-import { mayApply } from "../../../src/domain/approval/commenter-rules.ts";
-import { requiredChecks } from "../../../src/domain/approval/required-check-rules.ts";
-import { GitHubApp } from "../../../src/server/github/client/app.ts";
-import { GitHubLagging } from "../../../src/server/github/client/lagging.ts";
-import { createProbot } from "../../../src/server/github/client/probot.ts";
-import { readFacts } from "../../../src/server/github/reads/pulls.ts";
-import { PERMISSIONS, startWorld } from "../../demo/github/world.ts";
-import { sampleStack } from "../../support/samples.ts";
+import { DEFAULT_LIMITS } from "../../../../src/config/operator/allowlist.ts";
+import { serverSettings } from "../../../../src/config/environment/server-settings.ts";
+import { branchReviews } from "../../../../src/domain/approval/branch-review-rules.ts";
+import { mayApply } from "../../../../src/domain/approval/commenter-rules.ts";
+import { requiredChecks } from "../../../../src/domain/approval/required-check-rules.ts";
+import { GitHubApp } from "../../../../src/server/github/client/app.ts";
+import { GitHubLagging } from "../../../../src/server/github/client/lagging.ts";
+import { createProbot } from "../../../../src/server/github/client/probot.ts";
+import { readFacts } from "../../../../src/server/github/reads/pulls.ts";
+import { PERMISSIONS, startWorld } from "../../../demo/github/world.ts";
+import { sampleStack } from "../../../support/samples.ts";
 
 const ASKED = {
   logins: [],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { requestedWait } from "../../../src/server/github/client/failures.ts";
+import { requestedWait } from "../../../../src/server/github/client/failures.ts";
 
 const NOW = 1_000_000;
 const failure = (status, headers, message = "Forbidden") =>

@@ -16,7 +16,7 @@ function secretsOf({ settings: { env, planEnv, applyEnv, secretVars } }: Stack):
 }
 
 /** What runs leave behind that is too large or too private for a record. It is written with the result that it came in. */
-export class History {
+export class RunResults {
   readonly #redis: Redis;
   readonly #keys: Keyring;
 

@@ -60,7 +60,7 @@ export async function publishSummary(
           links,
         )
       : openSummary(
-          { ...facts, assessment, links, changes: await store.history.changes(planIds.slice(0, MAX_SECTIONS)) },
+          { ...facts, assessment, links, changes: await store.runResults.changes(planIds.slice(0, MAX_SECTIONS)) },
           budget,
         );
 

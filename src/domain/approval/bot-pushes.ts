@@ -13,7 +13,7 @@ export function notePush(draft: Draft & RuleContext): void {
  * An accepted `/plan` lets a bot's commit run, for all its stacks. The re-run button does not: it can be that of an
  * earlier commit, and GitHub does not say when it was pressed.
  */
-export function asFirstLook(draft: Draft & RuleContext, command: Command, plan: () => Progress): Progress {
+export function allowBotCommit(draft: Draft & RuleContext, command: Command, plan: () => Progress): Progress {
   const { revision } = draft.record;
   if (revision === null || !awaitsPerson(draft) || command.commentId === null) return plan();
   const blockers = pushedBefore(draft, command);

@@ -3,6 +3,10 @@ import type { PullFacts } from "../pulls/facts.ts";
 import { grantGlob } from "../glob/glob.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 
+export function notPlanOnly({ limits }: Pick<PullFacts, "limits">): Blocker[] {
+  return limits.planOnly ? [{ code: "plan-only" }] : [];
+}
+
 export function isOpen({ state }: PullFacts): Blocker[] {
   return state === "open" ? [] : [{ code: "not-open", state }];
 }

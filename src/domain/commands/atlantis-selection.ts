@@ -14,11 +14,8 @@ function projectsOf(found: Discovery): Project[] {
     workspace: settings.workspace ?? "default",
     name: null,
   }));
-  return [
-    ...new Map<string, Project>(
-      [...plain, ...affected, ...(found.projects ?? [])].map((each) => [each.id, each]),
-    ).values(),
-  ];
+  const all = [...plain, ...affected, ...(found.projects ?? [])];
+  return [...new Map<string, Project>(all.map((each) => [each.id, each])).values()];
 }
 
 function ambiguous(command: string, all: readonly Project[]): Resolved {

@@ -1,6 +1,6 @@
 import { isFlag } from "../text/typed-command.ts";
 import type { Request, Selector } from "./command.ts";
-import { invalid, MAX_LINE_LENGTH } from "./syntax.ts";
+import { invalid, MAX_LINE_LENGTH, SEE_HELP } from "./arguments.ts";
 import { code, didYouMean, shorten } from "../text/text.ts";
 
 const FLAGS = new Map<string, keyof Selector>([
@@ -12,20 +12,19 @@ const FLAGS = new Map<string, keyof Selector>([
   ["--project", "project"],
 ]);
 
-/** They ask for nothing that Planlock would do otherwise. */
+/** Accepted and ignored: neither would change what Planlock does. */
 const HARMLESS = ["--verbose", "--auto-merge-disabled"];
 
-const HELP = "Comment `/planlock help` to see the commands.";
 const USAGE = "Give `-p PROJECT`, or `-d DIR` and `-w WORKSPACE`, or nothing for every affected stack.";
 
-const POINTERS = new Map([
+const ALTERNATIVES = new Map([
   ["unlock", "A plan takes no lock. To clear the hold that an apply took, a maintainer comments `/unlock STACK`."],
   ["cancel", "Comment `/cancel`."],
   ["import", "Write an `import` block, which is planned and approved like any change."],
   ["state", "Write a `removed` or a `moved` block, which is planned and approved like any change."],
   ["approve_policies", "No comment overrides a policy. Change the code, or the policy on the default branch."],
   ["version", "The summary comment gives the binary's version with each plan."],
-  ["help", HELP],
+  ["help", SEE_HELP],
 ]);
 
 function shown(word: string): string {
@@ -61,7 +60,7 @@ function parseSelection(kind: "plan" | "apply", words: readonly string[]): Reque
   }
   const given = Object.entries(selector).map(([field, value]) => `--${field} ${value}`);
   if (selector.project !== undefined && given.length > 1) return invalid("`-p` excludes `-d` and `-w`.", USAGE);
-  // A server that knows no `selector` then finds an unknown stack, and not a command for all of them.
+  // An empty `stacks` means every stack, so it holds the flags until `withSelector` resolves them.
   const selection = given.length === 0 ? { stacks: [] } : { stacks: [given.join(" ")], selector };
   return kind === "plan" ? { kind, ...selection } : { kind, ...selection, planId: null };
 }
@@ -79,10 +78,10 @@ export function parseAtlantisCommand(body: string): Request | undefined {
       ? invalid("A flag stands on the second line.", "Put the whole command on one line.")
       : parseSelection(verb, words);
   }
-  const pointer = POINTERS.get(verb);
-  if (pointer === undefined && words.length > 0 && !words.some(isFlag)) return undefined;
+  const alternative = ALTERNATIVES.get(verb);
+  if (alternative === undefined && words.length > 0 && !words.some(isFlag)) return undefined;
   return invalid(
     `Of Atlantis's commands, Planlock takes \`plan\` and \`apply\`, and not ${shown(written)}.`,
-    pointer ?? (didYouMean(verb, ["plan", "apply"]) || HELP),
+    alternative ?? (didYouMean(verb, ["plan", "apply"]) || SEE_HELP),
   );
 }

@@ -9,6 +9,7 @@ export type Selector = z.infer<typeof Selector>;
 
 const selection = { stacks: z.array(z.string()), selector: Selector.optional() };
 
+/** What each command asks for, as it is stored. `definitions/` has a file for each. */
 export const Request = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("plan"), ...selection }),
   z.object({ kind: z.literal("apply"), ...selection, planId: z.string().nullable() }),
@@ -29,8 +30,12 @@ export const Request = z.discriminatedUnion("kind", [
 ]);
 export type Request = z.infer<typeof Request>;
 export type RequestOf<Kind extends Request["kind"]> = Extract<Request, { kind: Kind }>;
+export type CommandName = Exclude<Request["kind"], "invalid">;
 
-/** An event: something that a person asked for once. */
+/** How far GitHub's clock, which dates a command, may be behind the servers'. */
+export const CLOCK_SLACK_MS = 60_000;
+
+/** One comment, or one press of the re-run button. */
 export const Command = z.object({
   v: z.literal(1),
   /** Unique to the event, so that a repeated webhook stores nothing new. */
@@ -59,7 +64,7 @@ export const Step = z.object({
   /** The states of the steps that must have succeeded first, and of those that need only have ended. */
   needs: z.array(StateId),
   follows: z.array(StateId),
-  /** Whether its turn has come. */
+  /** Whether the steps before it have ended, and no wave or probe keeps it waiting. */
   begun: z.boolean(),
   promoted: z.boolean(),
   result: StepResult.nullable(),
@@ -89,7 +94,7 @@ export const StoredCommand = Command.extend({
   progress: Progress,
   accepted: z.boolean(),
   reacted: z.boolean(),
-  /** Those that came after their steps were given up, and that the answer does not show yet. */
+  /** Results that came after their applies were given up as unknown, and that the answer does not show yet. */
   lateResults: z.array(z.object({ planId: z.string(), result: StepResult })).optional(),
 });
 export type StoredCommand = z.infer<typeof StoredCommand>;

@@ -56,3 +56,23 @@ export function select(
   }
   return { chosen, blockers };
 }
+
+/** The affected stacks that `names` select, or all of them when there is no name. */
+export function selectAffected<Each extends { stack: { id: string } }>(
+  names: readonly string[],
+  all: readonly Each[],
+): { chosen: Each[]; blockers: Blocker[] } {
+  const ids = all.map(({ stack }) => stack.id);
+  const { chosen, blockers } = select(names, ids, "affected");
+  return { chosen: all.filter(({ stack }) => names.length === 0 || chosen.has(stack.id)), blockers };
+}
+
+/** For a command that takes exactly one stack, and so no pattern or directory. */
+export function findAffected<Each extends { stack: { id: string } }>(
+  name: string,
+  all: readonly Each[],
+): Each | Blocker {
+  const ids = all.map(({ stack }) => stack.id);
+  const id = resolveName(name, ids);
+  return all.find(({ stack }) => stack.id === id) ?? unknownStack(name, ids, "affected");
+}

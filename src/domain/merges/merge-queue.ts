@@ -1,3 +1,4 @@
+import { notPlanOnly } from "../approval/pull-request-rules.ts";
 import type { Level } from "../pulls/assess.ts";
 import { type Blocker, toMessage, type BlockerMessage } from "../blockers/blocker.ts";
 import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
@@ -5,7 +6,6 @@ import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
-import { notPlanOnly } from "../plans/plan-only-rule.ts";
 import { readsChanged, finalStatuses, type FinalStack } from "../pulls/final-status.ts";
 import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";

@@ -37,9 +37,3 @@ export function destroyLimit(facts: PullFacts, affected: DestroyedStack, plan: P
   const [lost, forgets] = [lostResources(counts), counts.forget > 0];
   return [{ code: "over-max-destroy", ...destroy, lost, forgets, limit: stack.rules.maxDestroy }];
 }
-
-/** An action that cannot be counted might be a destroy. */
-export function knownActions(plan: Plan): Blocker[] {
-  const { unknownActions } = plan.summary;
-  return unknownActions.length === 0 ? [] : [{ code: "unknown-action", actions: unknownActions }];
-}

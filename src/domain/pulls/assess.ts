@@ -11,8 +11,7 @@ import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "../l
 import type { Problem } from "../text/problem.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
-import { notFork } from "../approval/pull-request-rules.ts";
-import { notPlanOnly } from "../plans/plan-only-rule.ts";
+import { notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
 import { type Affected, affectedStacks, isAffectedStack, isPlanning, isResolved } from "./stack-status.ts";
 import { Rollout, type HoldUp } from "../rollouts/waves.ts";

@@ -7,17 +7,18 @@ import { branchReviews } from "../approval/branch-review-rules.ts";
 import { mayApply, publishedBefore } from "../approval/commenter-rules.ts";
 import { notFrozen } from "../rollouts/freeze-rules.ts";
 import { notHeld } from "../holds/hold-rules.ts";
-import { destroyLimit, knownActions } from "../plans/destroy-rules.ts";
-import { applyBranch, isOpen, notDraft, notFork } from "../approval/pull-request-rules.ts";
-import { outputContract } from "../layers/output-rules.ts";
-import { notPlanOnly } from "../plans/plan-only-rule.ts";
-import { policyVerdict } from "../plans/policy-rules.ts";
+import { destroyLimit } from "../plans/destroy-rules.ts";
+import { applyBranch, isOpen, notDraft, notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
+import { planRules } from "../plans/plan-rules.ts";
 import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
 import type { RuleContext } from "./rule-context.ts";
 import type { AffectedStack } from "./stack-status.ts";
 import type { Plan } from "../plans/entry.ts";
 
-/** The rules, gathered by what they stand in the way of. A new rule is one more line here. */
+/**
+ * The rules, listed by what they block. A rule about what a plan does belongs in `planRules`. Any other is one more
+ * line in a list here, and a small one is written in this file too.
+ */
 
 /** What fails `planlock/plan`. */
 export function planGate(facts: PullFacts, affected: AffectedStack, plan: Plan): Blocker[] {
@@ -25,9 +26,7 @@ export function planGate(facts: PullFacts, affected: AffectedStack, plan: Plan):
   return [
     ...(affected.undecided ? [{ code: "being-compared" } as const] : affected.stateBlockers),
     ...destroyLimit(facts, affected, plan),
-    ...knownActions(plan),
-    ...outputContract(stack, plan.summary.outputs, consumers),
-    ...policyVerdict(stack, plan.summary.policy),
+    ...planRules({ stack, summary: plan.summary, consumers }),
   ];
 }
 
@@ -71,7 +70,7 @@ export function commandGate(context: RuleContext, affected: AffectedStack, plan:
   ]);
 }
 
-/** Every rule again, for a step of an accepted command: when its turn comes, and once more as it starts. */
+/** Every rule again, for a step of an accepted command: when it is queued, and once more as it starts. */
 export function stepGate(
   context: RuleContext,
   affected: AffectedStack | undefined,

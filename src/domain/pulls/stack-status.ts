@@ -17,7 +17,7 @@ import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
 import { destroyLimit } from "../plans/destroy-rules.ts";
 import { applyBranch, notDraft } from "../approval/pull-request-rules.ts";
 import { consumersOf, outputContract, type Consumer } from "../layers/output-rules.ts";
-import { policyVerdict } from "../plans/policy-rules.ts";
+import { policyVerdict } from "../plans/plan-rules.ts";
 import {
   doubtAboutDestroy,
   expectedState,

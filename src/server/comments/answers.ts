@@ -1,4 +1,5 @@
 import { markdownTable } from "markdown-table";
+import { COMMANDS } from "../../domain/commands/list.ts";
 import { onStack } from "../../domain/blockers/blocker.ts";
 import type { Answer, Command, Step } from "../../domain/commands/command.ts";
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
@@ -8,31 +9,9 @@ import { paragraphs, prose } from "../../domain/text/markdown.ts";
 import { BODY_BUDGET } from "./summary.ts";
 import { boundedTable, type Row } from "./table.ts";
 
-const COMMANDS = [
+const HELP_TABLE = [
   ["Command", "Who", "Does"],
-  ["`/plan [STACK...]`", "write access", "Plans again. A named stack that was not affected is added."],
-  [
-    "`/apply [STACK...] [--plan ID]`",
-    "`appliers` when set, else write access",
-    "Applies the approved plans, in order. A STACK may be a glob.",
-  ],
-  [
-    "`/allow-destroy STACK PLAN_ID ... [reason]`",
-    "maintain or admin, not the author",
-    "Lets exactly those plans exceed `max_destroy`.",
-  ],
-  ["`/abandon STACK [reason]`", "maintain or admin, not the author", "Leaves a removed stack's resources in place."],
-  [
-    "`/accept-state STACK [reason]`",
-    "maintain or admin, not the author",
-    "Accepts a state that is empty, another one, or without an apply that could not be saved.",
-  ],
-  ["`/unlock STACK [reason]`", "maintain or admin", "Clears a hold. It works on closed pull requests too."],
-  ["`/promote [STACK...]`", "as for `/apply`", "Starts a wave that waits for a person."],
-  ["`/probe [STACK...]`", "write access", "Runs the probes of applied stacks again."],
-  ["`/override-freeze REASON`", "admin", "Lets this commit be applied during the freezes that are on."],
-  ["`/cancel`", "write access", "Drops queued runs and interrupts running ones gracefully."],
-  ["`/planlock help`", "write access", "Lists these. `/planlock` may precede any command."],
+  ...Object.values(COMMANDS).map(({ help }) => [code(help.usage), help.who, help.does]),
 ];
 
 const MAX_OUTPUT_NAMES = 5;
@@ -78,7 +57,7 @@ export function answerText({ author, request }: Command, answer: Answer): string
     case "help":
       return paragraphs(
         "**Planlock's commands** go on the first line of a new comment.",
-        markdownTable(COMMANDS, { alignDelimiters: false }),
+        markdownTable(HELP_TABLE, { alignDelimiters: false }),
       );
     case "done":
       return `**Accepted** ${regarding}. ${prose(answer.message)}`;

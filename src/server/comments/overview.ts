@@ -6,7 +6,7 @@ import { openSteps, type Ending } from "../../domain/pulls/pull-request-record.t
 import { isWell } from "../../domain/rollouts/health.ts";
 import { holdsOf, type Hold } from "../../domain/holds/repository-record.ts";
 import { Wave } from "../../domain/rollouts/rollout.ts";
-import { policyWarnings } from "../../domain/plans/policy-rules.ts";
+import { policyWarnings } from "../../domain/plans/plan-rules.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { waveOf } from "../../domain/rollouts/waves.ts";

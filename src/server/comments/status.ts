@@ -3,7 +3,7 @@ import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
 import { onStack, type BlockerMessage, labelOf, toMessage } from "../../domain/blockers/blocker.ts";
 import { lostResources } from "../../domain/plans/changes.ts";
 import type { Health } from "../../domain/rollouts/health.ts";
-import { policyWarnings } from "../../domain/plans/policy-rules.ts";
+import { policyWarnings } from "../../domain/plans/plan-rules.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { code, moment, plural, shorten } from "../../domain/text/text.ts";
 import type { Row } from "./table.ts";

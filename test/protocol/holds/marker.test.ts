@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { MAX_HOLDS } from "../../../src/domain/commands/apply.ts";
+import { MAX_HOLDS } from "../../../src/domain/commands/definitions/apply.ts";
 import { rebuildRepoRecord } from "../../../src/domain/holds/marks.ts";
 import { holdMarker, readHoldMarker } from "../../../src/protocol/holds/marker.ts";
 import { CODE } from "../../support/samples.ts";

@@ -1,14 +1,18 @@
-import { notPlannedAgain, stackNames } from "../blockers/wordings/commands.ts";
-import { done, refuse, type Progress, type RequestOf } from "./command.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import { openSteps } from "../pulls/pull-request-record.ts";
-import { dropRuns, type Draft } from "../subjects/draft.ts";
-import { select } from "./selection.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
-import { affectedStacks } from "../pulls/stack-status.ts";
-import { stateOf } from "../runs/run.ts";
-import { inspectAgain } from "../states/inspections.ts";
-import { voidOutputsRuns } from "../layers/request-outputs.ts";
+import { stackList } from "../arguments.ts";
+import { asWriter, whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { allowBotCommit } from "../../approval/bot-pushes.ts";
+import { withSelector } from "../atlantis-selection.ts";
+import { notPlannedAgain, stackNames } from "../../blockers/wordings/commands.ts";
+import { done, refuse, type Progress, type RequestOf } from "../command.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
+import { openSteps } from "../../pulls/pull-request-record.ts";
+import { dropRuns, type Draft } from "../../subjects/draft.ts";
+import { select } from "../selection.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import type { Affected } from "../../pulls/stack-status.ts";
+import { stateOf } from "../../runs/run.ts";
+import { inspectAgain } from "../../states/inspections.ts";
+import { voidOutputsRuns } from "../../layers/request-outputs.ts";
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {
@@ -22,18 +26,22 @@ function planAgain(draft: Draft, states: readonly string[]): void {
     if (entry.plan !== null) entry.plan.retired = true;
   }
   voidOutputsRuns(draft);
-  // The steps of an accepted `/apply` rest on them.
+  // The steps of an accepted `/apply` rely on the inspections that are stored.
   if (applying.size === 0) inspectAgain(draft);
   draft.record.discovery = null;
 }
 
-export function planEverything(draft: Draft): Progress {
+function planEverything(draft: Draft): Progress {
   planAgain(draft, [...Object.keys(draft.record.entries), ...draft.record.runs.flatMap((run) => stateOf(run) ?? [])]);
   return done("Planning again whatever is not applied. The summary comment will show the result.");
 }
 
-export function planNamed(draft: Draft & RuleContext, request: RequestOf<"plan">, found: Discovery): Progress {
-  const all = affectedStacks(draft, found);
+function planNamed(
+  draft: Draft & RuleContext,
+  request: RequestOf<"plan">,
+  all: readonly Affected[],
+  found: Discovery,
+): Progress {
   const affected = new Set(all.map(({ stack }) => stack.id));
   const { chosen, blockers } = select(request.stacks, [...new Set([...affected, ...found.known])], "stack");
   if (blockers.length > 0) return refuse(...blockers);
@@ -58,3 +66,21 @@ export function planNamed(draft: Draft & RuleContext, request: RequestOf<"plan">
   const planning = `Planning ${stackNames([...again.map(({ stack }) => stack.id), ...added])}. The summary comment will show the result.`;
   return done(left.length > 0 ? `${planning} ${notPlannedAgain(applied)}` : planning);
 }
+
+export const PLAN: CommandDefinition<"plan"> = {
+  help: {
+    usage: "/plan [STACK...]",
+    who: "write access",
+    does: "Plans again. A named stack that was not affected is added.",
+  },
+  parse: (words) => stackList("plan", words),
+  handle(draft, command, request) {
+    const plan = (): Progress =>
+      request.stacks.length === 0
+        ? whileRunnable(draft, () => planEverything(draft))
+        : withStacks(draft, (all, found) =>
+            withSelector(request, found, (named) => planNamed(draft, named, all, found)),
+          );
+    return asWriter(draft, command, () => allowBotCommit(draft, command, plan));
+  },
+};

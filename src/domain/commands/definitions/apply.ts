@@ -1,29 +1,43 @@
-import { onStack, type Blocker, fromStored } from "../blockers/blocker.ts";
-import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import type { Draft } from "../subjects/draft.ts";
-import { hasRole } from "../pulls/facts.ts";
-import { commandGate, pullGate } from "../pulls/gates.ts";
-import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../layers/order.ts";
-import { needsRole } from "../approval/commenter-rules.ts";
-import { notHeld } from "../holds/hold-rules.ts";
-import { select } from "./selection.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
+import { invalid, unknownFlag } from "../arguments.ts";
+import { whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { plansOf } from "../../plans/entry.ts";
+import { isFlag } from "../../text/typed-command.ts";
+import { withSelector } from "../atlantis-selection.ts";
+import { onStack, type Blocker, fromStored } from "../../blockers/blocker.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
+import type { Draft } from "../../subjects/draft.ts";
+import { hasRole } from "../../pulls/facts.ts";
+import { commandGate, pullGate } from "../../pulls/gates.ts";
+import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../../layers/order.ts";
+import { needsRole } from "../../approval/commenter-rules.ts";
+import { notHeld } from "../../holds/hold-rules.ts";
+import { selectAffected } from "../selection.ts";
+import { type RuleContext, currentDiscovery } from "../../pulls/rule-context.ts";
 import {
   type Affected,
   type AffectedStack,
-  affectedStacks,
   isAffectedStack,
   isResolved,
   withoutLists,
-} from "../pulls/stack-status.ts";
-import { takeHolds } from "../holds/take-holds.ts";
-import { probeAgain, watchOver } from "../rollouts/probes.ts";
-import { some } from "../text/text.ts";
-import { Rollout } from "../rollouts/waves.ts";
+} from "../../pulls/stack-status.ts";
+import { takeHolds } from "../../holds/take-holds.ts";
+import { probeAgain, watchOver } from "../../rollouts/probes.ts";
+import { some } from "../../text/text.ts";
+import { Rollout } from "../../rollouts/waves.ts";
 
-/** Their marker has to fit in the summary comment. */
+/** The marker that lists a pull request's holds has to fit in the summary comment. */
 export const MAX_HOLDS = 1000;
+
+function parseApply(words: readonly string[]): RequestOf<"apply" | "invalid"> {
+  const rest = words.flatMap((word) => (/^--plan=/i.test(word) ? ["--plan", word.slice(7)] : word));
+  const position = rest.findIndex((word) => word.toLowerCase() === "--plan");
+  const planId = position === -1 ? null : (rest.splice(position, 2)[1] ?? "").toLowerCase();
+  if (planId === "") return invalid("`--plan` needs a plan id.", "Copy the id from the summary comment.");
+  const flag = rest.find(isFlag);
+  if (flag?.toLowerCase() === "--plan") return invalid("`--plan` is given twice.", "Give one plan id, or name stacks.");
+  return flag === undefined ? { kind: "apply", stacks: rest, planId } : unknownFlag("apply", flag, ["--plan"]);
+}
 
 function stackBlockers(context: RuleContext, affected: Affected, command: Command): Blocker[] {
   const { stack, status } = affected;
@@ -44,13 +58,10 @@ function stackBlockers(context: RuleContext, affected: Affected, command: Comman
 }
 
 function choose(all: readonly Affected[], request: RequestOf<"apply">): { chosen: Affected[]; blockers: Blocker[] } {
-  const ids = all.map(({ stack }) => stack.id);
-  const { chosen, blockers } = select(request.stacks, ids, "affected");
-  const named = request.stacks.length === 0 ? [...all] : all.filter(({ stack }) => chosen.has(stack.id));
+  const { chosen: named, blockers } = selectAffected(request.stacks, all);
   if (request.planId === null) return { chosen: named, blockers };
-  const insisted = named.filter(({ plan }) => plan?.id === request.planId);
-  if (insisted.length === 1 && (request.stacks.length === 0 || named.length === 1))
-    return { chosen: insisted, blockers };
+  const withId = named.filter(({ plan }) => plan?.id === request.planId);
+  if (withId.length === 1 && (request.stacks.length === 0 || named.length === 1)) return { chosen: withId, blockers };
   return { chosen: [], blockers: [...blockers, { code: "other-plan", command: "apply", planId: request.planId }] };
 }
 
@@ -84,13 +95,13 @@ function targetsKnown(all: readonly Affected[]): Blocker[] {
     .flatMap(({ stack }) => onStack(stack.id, [{ code: "unknown-targets" }]));
 }
 
-export function apply(
+function apply(
   draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"apply">,
+  all: readonly Affected[],
   found: Discovery,
 ): Progress {
-  const all = affectedStacks(draft, found);
   const { chosen, blockers: misnamed } = choose(all, request);
   const changing = chosen.filter((affected) => !isResolved(affected));
   const failing = withoutLists(chosen).filter(({ health }) => health.kind === "failing");
@@ -138,3 +149,26 @@ export function apply(
     marked: false,
   };
 }
+
+/** With nothing planned for this head, no later plan could be the one that was meant, so there is no use in waiting. */
+function cameBeforeAnyPlan(context: RuleContext): boolean {
+  const { record } = context;
+  const planned = plansOf(record).some((plan) => plan.binding.revision === record.revision?.serial);
+  return !planned && currentDiscovery(context).kind === "pending";
+}
+
+export const APPLY: CommandDefinition<"apply"> = {
+  help: {
+    usage: "/apply [STACK...] [--plan ID]",
+    who: "`appliers` when set, else write access",
+    does: "Applies the approved plans, in order. A STACK may be a glob.",
+  },
+  parse: parseApply,
+  handle(draft, command, request) {
+    if (draft.facts.limits.planOnly) return refuse({ code: "plan-only" });
+    if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse({ code: "no-plan" }));
+    return withStacks(draft, (all, found) =>
+      withSelector(request, found, (named) => apply(draft, command, named, all, found)),
+    );
+  },
+};

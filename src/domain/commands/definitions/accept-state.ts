@@ -1,16 +1,18 @@
-import { typed } from "../text/typed-command.ts";
-import { onStack, type Blocker } from "../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import { audit, editState, type Draft } from "../subjects/draft.ts";
-import { stateEntry } from "../holds/repository-record.ts";
-import { publishedBefore } from "../approval/commenter-rules.ts";
-import { mayOverride } from "../plans/destroy-rules.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
-import type { Affected } from "../pulls/stack-status.ts";
-import { recordState } from "../states/record-lineages.ts";
-import { code } from "../text/text.ts";
-import { findStanding } from "./overrides.ts";
-import { isStack } from "../stacks/target-list.ts";
+import { stackAndReason } from "../arguments.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { findAffected } from "../selection.ts";
+import { typed } from "../../text/typed-command.ts";
+import { onStack, type Blocker } from "../../blockers/blocker.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { audit, editState, type Draft } from "../../subjects/draft.ts";
+import { stateEntry } from "../../holds/repository-record.ts";
+import { publishedBefore } from "../../approval/commenter-rules.ts";
+import { mayOverride } from "../../plans/destroy-rules.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import type { Affected } from "../../pulls/stack-status.ts";
+import { recordState } from "../../states/record-lineages.ts";
+import { code } from "../../text/text.ts";
+import { isStack } from "../../stacks/target-list.ts";
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
 function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Command): Blocker[] {
@@ -22,13 +24,13 @@ function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Co
   return plan !== undefined && unexpected ? publishedBefore(plan, command) : [{ code: "nothing-to-accept" }];
 }
 
-export function acceptState(
+function acceptState(
   draft: Draft & RuleContext,
   command: Command,
   request: RequestOf<"accept-state">,
   all: readonly Affected[],
 ): Progress {
-  const affected = findStanding(all, request.stack);
+  const affected = findAffected(request.stack, all);
   if ("code" in affected) return refuse(affected);
   const { stack, plan } = affected;
   const blockers = [...mayOverride(draft.facts, stack, command.author), ...acceptable(draft, affected, command)];
@@ -47,3 +49,13 @@ export function acceptState(
       : "Applying still takes the usual approval and `/apply`.";
   return done(`The state of ${code(stack.id)} is accepted as the backend has it.${caveat} ${next}`);
 }
+
+export const ACCEPT_STATE: CommandDefinition<"accept-state"> = {
+  help: {
+    usage: "/accept-state STACK [reason]",
+    who: "maintain or admin, not the author",
+    does: "Accepts a state that is empty, another one, or without an apply that could not be saved.",
+  },
+  parse: (words) => stackAndReason("accept-state", words),
+  handle: (draft, command, request) => withStacks(draft, (all) => acceptState(draft, command, request, all)),
+};

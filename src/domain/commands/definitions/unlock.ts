@@ -1,13 +1,15 @@
-import type { Blocker } from "../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "./command.ts";
-import { audit, editState, type Draft } from "../subjects/draft.ts";
-import { allHolds, type HeldState, type Hold } from "../holds/repository-record.ts";
-import { needsRole } from "../approval/commenter-rules.ts";
-import { resolveName, unknownStack } from "./selection.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
-import { releaseHold } from "../holds/take-holds.ts";
-import { code } from "../text/text.ts";
-import { lastFound } from "../subjects/shared-fields.ts";
+import { stackAndReason } from "../arguments.ts";
+import type { CommandDefinition } from "../definition.ts";
+import type { Blocker } from "../../blockers/blocker.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { audit, editState, type Draft } from "../../subjects/draft.ts";
+import { allHolds, type HeldState, type Hold } from "../../holds/repository-record.ts";
+import { needsRole } from "../../approval/commenter-rules.ts";
+import { resolveName, unknownStack } from "../selection.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import { releaseHold } from "../../holds/take-holds.ts";
+import { code } from "../../text/text.ts";
+import { lastFound } from "../../subjects/shared-fields.ts";
 
 /** A held stack goes by its holder's name for it, and by this pull request's. */
 function heldStacks({ record, repoRecord }: RuleContext): { id: string; held: HeldState }[] {
@@ -22,7 +24,7 @@ function releasable(hold: Hold, command: Command): Blocker[] {
   return hold.takenAt <= command.at ? [] : [{ code: "hold-is-newer", holder: hold.pull }];
 }
 
-export function unlock(draft: Draft & RuleContext, command: Command, request: RequestOf<"unlock">): Progress {
+function unlock(draft: Draft & RuleContext, command: Command, request: RequestOf<"unlock">): Progress {
   const candidates = heldStacks(draft);
   const ids = [...new Set(candidates.map(({ id }) => id))];
   const name = resolveName(request.stack, ids);
@@ -44,3 +46,13 @@ export function unlock(draft: Draft & RuleContext, command: Command, request: Re
   });
   return done(messages.join(" "));
 }
+
+export const UNLOCK: CommandDefinition<"unlock"> = {
+  help: {
+    usage: "/unlock STACK [reason]",
+    who: "maintain or admin",
+    does: "Clears a hold. It works on closed pull requests too.",
+  },
+  parse: (words) => stackAndReason("unlock", words),
+  handle: unlock,
+};

@@ -1,12 +1,14 @@
-import { toMessage, type Blocker } from "../blockers/blocker.ts";
-import { byWritingOrder, done, refuse, type Command, type Progress } from "./command.ts";
-import { openSteps } from "../pulls/pull-request-record.ts";
-import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
-import { stateOf } from "../runs/run.ts";
-import { currentDiscovery, wantedDiscovery, type RuleContext } from "../pulls/rule-context.ts";
-import { isPlanning, affectedStacks } from "../pulls/stack-status.ts";
-import { refuseStep } from "../applies/advance-applies.ts";
-import { plural } from "../text/text.ts";
+import { invalid } from "../arguments.ts";
+import { asWriter, type CommandDefinition } from "../definition.ts";
+import { toMessage, type Blocker } from "../../blockers/blocker.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";
+import { openSteps } from "../../pulls/pull-request-record.ts";
+import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
+import { stateOf } from "../../runs/run.ts";
+import { currentDiscovery, wantedDiscovery, type RuleContext } from "../../pulls/rule-context.ts";
+import { isPlanning, affectedStacks } from "../../pulls/stack-status.ts";
+import { refuseStep } from "../../applies/advance-applies.ts";
+import { plural } from "../../text/text.ts";
 
 const CANCELLED: Blocker = { code: "cancelled", what: "planning" };
 const TAKEN_BACK: Blocker = { code: "cancelled", what: "command" };
@@ -28,7 +30,7 @@ function cancelPlanning(draft: Draft & RuleContext): number {
 }
 
 /** It reaches only what was asked for before it was written, whatever order the webhooks came in. */
-export function cancel(draft: Draft & RuleContext, command: Command): Progress {
+function cancel(draft: Draft & RuleContext, command: Command): Progress {
   const { record } = draft;
   const earlier = (other: Command): boolean => byWritingOrder(other, command) < 0;
   let dropped = 0;
@@ -60,3 +62,12 @@ export function cancel(draft: Draft & RuleContext, command: Command): Progress {
   ];
   return done(parts.join(" ") || "Nothing was queued or running.");
 }
+
+export const CANCEL: CommandDefinition<"cancel"> = {
+  help: { usage: "/cancel", who: "write access", does: "Drops queued runs and interrupts running ones gracefully." },
+  parse: (words) =>
+    words.length === 0
+      ? { kind: "cancel" }
+      : invalid("`/cancel` takes no stack: it stops every run of this pull request.", "Comment `/cancel` alone."),
+  handle: (draft, command) => asWriter(draft, command, () => cancel(draft, command)),
+};

@@ -1,0 +1,46 @@
+import { invalid, reasonOf } from "../arguments.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { done, refuse, type Command, type Progress, type RequestOf, CLOCK_SLACK_MS } from "../command.ts";
+import { audit, type Draft } from "../../subjects/draft.ts";
+import { needsRole } from "../../approval/commenter-rules.ts";
+import { periodKey } from "../../rollouts/freeze-rules.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import { type Affected, isResolved } from "../../pulls/stack-status.ts";
+import { some } from "../../text/text.ts";
+
+/** It reaches only the freezes that were on when it was written. */
+function overrideFreeze(
+  draft: Draft & RuleContext,
+  command: Command,
+  { reason }: RequestOf<"override-freeze">,
+  all: readonly Affected[],
+): Progress {
+  const periods = all
+    .filter((affected) => !isResolved(affected))
+    .flatMap(({ freezes }) => freezes)
+    .filter(({ from }) => from <= command.at + CLOCK_SLACK_MS);
+  const blockers = needsRole(draft.facts, command.author, "admin");
+  if (periods.length === 0) blockers.push({ code: "not-frozen" });
+  if (blockers.length > 0) return refuse(...blockers);
+  const revision = draft.record.revision?.serial ?? 0;
+  const names = [...new Set(periods.map(({ freeze }) => freeze.name))];
+  for (const period of new Set(periods.map(periodKey)))
+    draft.record.freezeOverrides.push({ period, revision, by: command.author });
+  const detail = `${names.join(", ")}: ${reason}`;
+  audit(draft, { kind: "freeze-overridden", actor: command.author, commandId: command.id, detail });
+  return done(`This commit may be applied during ${some(names)}. That still takes the usual approval and \`/apply\`.`);
+}
+
+export const OVERRIDE_FREEZE: CommandDefinition<"override-freeze"> = {
+  help: {
+    usage: "/override-freeze REASON",
+    who: "admin",
+    does: "Lets this commit be applied during the freezes that are on.",
+  },
+  // Planlock's own hint reads `/override-freeze REASON`, and a copy of that gives no reason.
+  parse: (words) =>
+    words.length > 0 && words.join() !== "REASON"
+      ? { kind: "override-freeze", reason: reasonOf(words) }
+      : invalid("`/override-freeze` needs a reason.", "Say after it why this cannot wait."),
+  handle: (draft, command, request) => withStacks(draft, (all) => overrideFreeze(draft, command, request, all)),
+};

@@ -1,0 +1,74 @@
+import { stackList } from "../arguments.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { onStack } from "../../blockers/blocker.ts";
+import {
+  byWritingOrder,
+  done,
+  refuse,
+  type Command,
+  type Progress,
+  type RequestOf,
+  CLOCK_SLACK_MS,
+} from "../command.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
+import { openSteps } from "../../pulls/pull-request-record.ts";
+import { audit, type Draft } from "../../subjects/draft.ts";
+import { mayApply } from "../../approval/commenter-rules.ts";
+import { notFrozen } from "../../rollouts/freeze-rules.ts";
+import { selectAffected } from "../selection.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import { type Affected, type AffectedStack, withoutLists } from "../../pulls/stack-status.ts";
+import { probeAgain } from "../../rollouts/probes.ts";
+import { some } from "../../text/text.ts";
+import { Rollout } from "../../rollouts/waves.ts";
+
+/** It starts only a wave that is waiting for it now, and the waves before are probed once more first. */
+function promote(
+  draft: Draft & RuleContext,
+  command: Command,
+  request: RequestOf<"promote">,
+  all: readonly Affected[],
+  found: Discovery,
+): Progress {
+  const rollout = new Rollout(found, all);
+  const { chosen, blockers } = selectAffected(request.stacks, all);
+  const stacks = withoutLists(chosen);
+  const delayed = openSteps(draft.record).flatMap(({ command: apply, step }) => {
+    const affected = stacks.find(({ stack }) => stack.state === step.state);
+    const holdUp = affected && byWritingOrder(apply, command) < 0 ? rollout.holdUp(affected, step) : undefined;
+    return affected === undefined || holdUp === undefined ? [] : { step, affected, holdUp };
+  });
+  // A webhook can come late, and a command written during a bake was not meant for what the bake then showed.
+  const bakedBefore = ({ stack }: AffectedStack): boolean =>
+    (draft.record.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
+    command.at + CLOCK_SLACK_MS;
+  const waiting = delayed.filter(
+    ({ holdUp, affected }) => holdUp.kind === "promote" && rollout.earlierWaves(affected).every(bakedBefore),
+  );
+  if (waiting.length === 0 && blockers.length === 0) {
+    const early = delayed.flatMap(({ step, holdUp }) => onStack(step.stackId, [holdUp.blocker]));
+    return refuse({ code: "nothing-to-promote", applying: delayed.length > 0 }, ...early);
+  }
+  for (const { affected } of waiting) {
+    const { stack, freezes } = affected;
+    blockers.push(...onStack(stack.id, [...mayApply(draft.facts, stack, command.author), ...notFrozen(freezes)]));
+  }
+  if (blockers.length > 0) return refuse(...blockers);
+  for (const { step, affected } of waiting) {
+    const { stackId, planId } = step;
+    step.promoted = true;
+    probeAgain(draft, rollout.earlierWaves(affected));
+    const detail = affected.stack.rules.wave?.name ?? "";
+    audit(draft, { kind: "promoted", actor: command.author, commandId: command.id, stackId, planId, detail });
+  }
+  return done(`Going on with ${some(waiting.map(({ step }) => step.stackId))}.`);
+}
+
+export const PROMOTE: CommandDefinition<"promote"> = {
+  help: { usage: "/promote [STACK...]", who: "as for `/apply`", does: "Starts a wave that waits for a person." },
+  parse: (words) => stackList("promote", words),
+  handle(draft, command, request) {
+    if (draft.facts.limits.planOnly) return refuse({ code: "plan-only" });
+    return withStacks(draft, (all, found) => promote(draft, command, request, all, found));
+  },
+};

@@ -1,30 +1,33 @@
 import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
 import type { Blocker } from "../blockers/blocker.ts";
-import { lostResources } from "./changes.ts";
+import { lostResources, type PlanSummary } from "./changes.ts";
 import { hasRole, isAuthor, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Plan } from "./entry.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import type { Plan } from "./entry.ts";
 
 interface DestroyedStack {
-  stack: Stack;
+  stack: Pick<Stack, "id" | "removed" | "rules">;
   /** Why its destroy needs a maintainer, whatever `max_destroy` is. */
   doubt: DestroyDoubt | undefined;
 }
 
 /** Lifting the limit takes a second person, unless the stack needs no approval at all. */
-export function mayOverride(facts: PullFacts, stack: StackOrList, login: string): Blocker[] {
+export function mayOverride(facts: PullFacts, stack: Pick<StackOrList, "rules">, login: string): Blocker[] {
   if (!hasRole(facts, login, "maintain")) return [{ code: "not-maintainer", login, override: true }];
   return isAuthor(facts, login) && stack.rules.approvals > 0 ? [{ code: "own-override" }] : [];
 }
 
 /** A destroy that may be the accident of a changed address has no allowance. */
-export function exceedsLimit({ stack, doubt }: DestroyedStack, plan: Plan): boolean {
+export function exceedsLimit(
+  { stack, doubt }: DestroyedStack,
+  plan: { summary: Pick<PlanSummary, "counts"> },
+): boolean {
   return lostResources(plan.summary.counts) > (doubt === undefined ? stack.rules.maxDestroy : 0);
 }
 
 /** An override lasts only while whoever gave it still could. */
-export function isOverridden(facts: PullFacts, stack: Stack, plan: Plan): boolean {
+export function isOverridden(facts: PullFacts, stack: Pick<Stack, "rules">, plan: Plan): boolean {
   return plan.allowedBy !== null && mayOverride(facts, stack, plan.allowedBy).length === 0;
 }
 

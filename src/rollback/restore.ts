@@ -1,7 +1,6 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { DefaultBranch } from "../discovery/roots/default-branch.ts";
 import { compare } from "../discovery/changes/compare.ts";
-import { readConfig } from "../discovery/settings/config-file.ts";
 import type { Root } from "../discovery/roots/root.ts";
 import type { Context } from "../discovery/roots/context.ts";
 import { Sources } from "../discovery/modules/sources.ts";
@@ -42,14 +41,7 @@ async function scanOf({ clone, rollback, context }: Work, { rules, base, head }:
   if (!trusted.ok) return trusted;
   const tree = merged.value === rules ? trusted : await gitTree(clone.git, merged.value);
   if (!tree.ok) return tree;
-  const { config } = await readConfig(trusted.value);
-  if (!config.ok) return config;
-  const defaultBranch = await DefaultBranch.of(
-    trusted.value,
-    config.value,
-    { limits: rollback.limits, lists: [] },
-    context,
-  );
+  const defaultBranch = await DefaultBranch.read(trusted.value, { limits: rollback.limits, lists: [] }, context);
   if (!defaultBranch.ok) return defaultBranch;
   const scan = await defaultBranch.value.scan(tree.value, heldBy(rollback));
   return scan.ok ? { ok: true, value: { defaultBranch: defaultBranch.value, scan: scan.value } } : scan;

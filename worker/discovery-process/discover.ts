@@ -9,7 +9,6 @@ import { allStacks } from "../../src/discovery/changes/all-stacks.ts";
 import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
 import { type BranchMove, footprintOfMove } from "../../src/discovery/changes/branch-move.ts";
 import { type Comparison, compare } from "../../src/discovery/changes/compare.ts";
-import { readConfig } from "../../src/discovery/settings/config-file.ts";
 import { ScanCache } from "../../src/discovery/roots/scan-cache.ts";
 import { footprintOfConflict } from "../../src/discovery/changes/footprint.ts";
 import type { Context } from "../../src/discovery/roots/context.ts";
@@ -94,9 +93,7 @@ async function discoverIn(
     if (!rules.ok) return rules;
     const tree = await treeOf(applied.base, applied.head);
     if (!tree.ok) return tree;
-    const { config } = await readConfig(rules.value);
-    if (!config.ok) return config;
-    const defaultBranch = await DefaultBranch.of(rules.value, config.value, request, context);
+    const defaultBranch = await DefaultBranch.read(rules.value, request, context);
     return defaultBranch.ok ? defaultBranch.value.scan(tree.value, held) : defaultBranch;
   }
   const scans = new Map<string, Promise<Checked<TreeScan>>>();

@@ -8,7 +8,8 @@ import { Graph } from "../graph/graph.ts";
 import { Linker, type Node } from "../graph/links.ts";
 import { movedLists } from "../graph/moved-lists.ts";
 import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
-import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { targetIn } from "../roots/listed-targets.ts";
 import { isOutsideWhenModified, reasonFor } from "./reason.ts";
 import type { Change, Hold } from "./change.ts";
@@ -46,6 +47,7 @@ interface Requested {
   held: readonly Hold[];
 }
 
+/** The stacks that a change alters or removes, those that read them, and the upstreams that all of these read. */
 export async function findAffected(
   change: Change,
   requested: Requested,
@@ -60,10 +62,8 @@ export async function findAffected(
   if (!found.ok) return { ok: false, problems: [...problems, ...found.problems] };
 
   const gone = found.value.filter(({ root }) => requested.comparesStates ?? !mayBeRespelled(root, merged));
-  const graph = await Graph.of(
-    merged,
-    gone.map(({ root }) => root),
-  );
+  const goneRoots = gone.map(({ root }) => root);
+  const graph = await Graph.of(merged, goneRoots);
   if (!graph.ok) return graph;
   // Only a removal needs the base's graph, so a change that brings it within the limits can merge.
   const baseGraph = await Graph.of(base);
@@ -81,12 +81,8 @@ export async function findAffected(
       problems.push({ ...fault, remedy: `${fault.remedy} Merge that before the stack is removed.` });
     }
   }
-  problems.push(
-    ...movedLists(
-      graphs,
-      removals.flatMap(({ root }) => (mayBeRespelled(root, merged) ? [] : root)),
-    ),
-  );
+  const surelyGone = goneRoots.filter((root) => !mayBeRespelled(root, merged));
+  problems.push(...movedLists(graphs, surelyGone));
 
   const reasons = new Map<Root, string>();
   const asked = reasonsAsked(requested);
@@ -95,7 +91,7 @@ export async function findAffected(
     if (reason !== null) reasons.set(root, reason);
   }
   const direct = new Set(reasons.keys());
-  const unlisted = new Set([...direct].filter((root) => asked(root) === null && isOutsideWhenModified(root, change)));
+  const onRequest = new Set([...direct].filter((root) => asked(root) === null && isOutsideWhenModified(root, change)));
   for (const root of direct) {
     const list = merged.listOf(root.path);
     if (list !== undefined && !direct.has(list)) reasons.set(list, `its target ${code(root.id)} is affected`);
@@ -109,44 +105,31 @@ export async function findAffected(
     stackOrList(node.root, {
       ...(await stackOf(node, linker)),
       rules: {
-        ...(unlisted.has(node.root) && { onRequest: "when_modified" }),
+        ...(onRequest.has(node.root) && { onRequest: "when_modified" }),
         ...defaultBranch.rulesFor(node.root, base),
       },
       from: "merged",
       ...more,
     });
   const related = await relatedStacks(change, removals, direct);
-  const statesOf = (roots: Iterable<Root>): string[] => [...roots].map(({ state }) => state.id);
   const stacks: Finding[] = [];
   for (const [root, reason] of reasons) {
-    const lookalikes = related.lookalikes.get(root);
-    const more = { reason, direct: direct.has(root), ...(lookalikes && { lookalikes: statesOf(lookalikes) }) };
     const stateTakenBy = takerOf(root, change);
     const baseState = requested.comparesStates && direct.has(root) ? baseStateOf(root, base) : undefined;
-    stacks.push(
-      await describe(
-        { root, graph: graphs.merged },
-        { ...more, ...(baseState && { baseState }), ...(stateTakenBy && { stateTakenBy }) },
-      ),
-    );
+    const more = {
+      ...related.relatives.get(root),
+      ...(baseState && { baseState }),
+      ...(stateTakenBy && { stateTakenBy }),
+    };
+    stacks.push(await describe({ root, graph: graphs.merged }, { reason, direct: direct.has(root), ...more }));
   }
   for (const removal of removals) {
-    const { id, digest, reason, from } = removal;
-    const successors = related.successors.get(removal.root);
-    const more = { id, digest, reason, from, ...(successors && { successors: statesOf(successors) }) };
-    const respellings = related.respellings.get(removal.root);
-    const peers = related.peers.get(removal.root);
-    const remains = await codeRemains(removal.root, merged);
-    stacks.push(
-      await describe(removal, {
-        ...more,
-        ...(respellings && { respellings: statesOf(respellings) }),
-        ...(peers && { peers: statesOf(peers) }),
-        ...(remains && { codeRemains: true }),
-        direct: true,
-        removed: true,
-      }),
-    );
+    const { root, id, digest, reason, from } = removal;
+    const more = {
+      ...related.relatives.get(root),
+      ...((await codeRemains(root, merged)) && { codeRemains: true as const }),
+    };
+    stacks.push(await describe(removal, { id, digest, reason, from, direct: true, removed: true, ...more }));
   }
 
   const kept = [...reasons.keys()].map((root): NodeWithCode => ({ root, graph: graphs.merged, from: "merged" }));
@@ -172,7 +155,7 @@ export async function findAffected(
     value: {
       stacks: stacks.toSorted(byId),
       upstreams: upstreams.toSorted(byId),
-      compared: statesOf(related.compared),
+      compared: [...related.compared].map(({ state }) => state.id),
       graphs,
       roots: nodes.map(({ root }) => root),
       direct,

@@ -2,7 +2,6 @@ import type { Discovery, DiscoveryRequest } from "../../domain/stacks/discovery.
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
-import { readConfig } from "../settings/config-file.ts";
 import { faultsOf } from "../graph/faults.ts";
 import { Graph } from "../graph/graph.ts";
 import { Linker } from "../graph/links.ts";
@@ -12,9 +11,7 @@ import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
 /** Every stack of the default branch. One that cannot be planned is listed with its fault, and spoils no other. */
 export async function allStacks(tree: Tree, request: DiscoveryRequest, context: Context): Promise<Checked<Discovery>> {
-  const { config } = await readConfig(tree);
-  if (!config.ok) return config;
-  const defaultBranch = await DefaultBranch.of(tree, config.value, request, context);
+  const defaultBranch = await DefaultBranch.read(tree, request, context);
   if (!defaultBranch.ok) return defaultBranch;
   const scan = defaultBranch.value.defaultScan;
   const graph = await Graph.of(scan);

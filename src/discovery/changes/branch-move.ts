@@ -3,7 +3,7 @@ import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Footprint } from "../../domain/stacks/footprint.ts";
 import { policiesIn } from "../inputs/policy-files.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
-import { readConfig, sameConfig } from "../settings/config-file.ts";
+import { sameConfig } from "../settings/config-file.ts";
 import { faultsOf } from "../graph/faults.ts";
 import { footprintOf } from "./footprint.ts";
 import { Graph } from "../graph/graph.ts";
@@ -20,9 +20,7 @@ export interface BranchMove extends Pick<DiscoveryRequest, "limits"> {
 }
 
 async function graphOf(tree: Tree, { rules = tree, limits }: BranchMove, context: Context): Promise<Graph | undefined> {
-  const { config } = await readConfig(rules);
-  if (!config.ok) return undefined;
-  const defaultBranch = await DefaultBranch.of(rules, config.value, { limits, lists: [] }, context);
+  const defaultBranch = await DefaultBranch.read(rules, { limits, lists: [] }, context);
   if (!defaultBranch.ok) return undefined;
   const scan = await defaultBranch.value.scan(tree);
   const graph = scan.ok ? await Graph.of(scan.value) : scan;

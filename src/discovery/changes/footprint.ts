@@ -14,6 +14,7 @@ import type { Change } from "./change.ts";
 import type { Root } from "../roots/root.ts";
 import { nameOf, onServer } from "../states/state-address.ts";
 import { firstGap } from "../hcl/values.ts";
+import type { Node } from "../graph/links.ts";
 
 /** A footprint is stored with its pull request. A change that is larger than this is likely to meet every merge. */
 const MAX_ENTRIES = 5000;
@@ -21,14 +22,8 @@ const MAX_ENTRIES = 5000;
 /** Any stack differs; any stack has come, gone or moved; one has done so whose address is partly unknown. */
 const [ANY_STACK, ANY_ADDRESS, VAGUE_ADDRESS] = ["any stack", "any address", "a vague address"];
 
-/** A stack, with the graph of the tree that has it. */
-interface Node {
-  root: Root;
-  graph: Graph;
-}
-
 /** What a pull request's discovery lists. A branch's move has none of it. */
-export interface Listed {
+interface Listed {
   stacks: readonly { id: string; path: string; state: string; removed: boolean }[];
   upstreams: Listed["stacks"];
   /** The ids that `/plan` added, and the holds. Neither need exist yet. */

@@ -7,15 +7,15 @@ import { addressOf } from "../states/state-address.ts";
 const FORMER_NAME = "tree";
 
 export async function withFormerAddresses(
-  stacks: readonly Finding[],
+  stacks: Finding[],
   request: CompareRequest,
   { context, defaultScan }: DefaultBranch,
 ): Promise<Finding[]> {
   // An address need not show the name that it is built from: it may be shortened, respelled or hashed.
-  if (!request.earlierApplies || stacks.length === 0) return [...stacks];
+  if (!request.earlierApplies || stacks.length === 0) return stacks;
   const renamed = { ...context, checkout: FORMER_NAME };
   const former = await DefaultBranch.of(request.rules, defaultScan.own, request, renamed);
-  if (!former.ok) return [...stacks];
+  if (!former.ok) return stacks;
   const [base, merged] = [await former.value.scan(request.base, request.held), await former.value.scan(request.merged)];
   return stacks.map((stack) => {
     if (stack.kind === "targets") return stack;

@@ -5,22 +5,19 @@ import type { Removal } from "./removals.ts";
 import { hasState, type Root } from "../roots/root.ts";
 import { isKnown, looksAlike, nameOf } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
+import type { Stack } from "../../domain/stacks/stack.ts";
 
 const MAX_SUCCESSORS = 5;
 const MAX_PEERS = 10;
 
 /** The stacks that may have one state under two addresses. The server has their states inspected to tell. */
-export interface RelatedStacks {
-  /** By removed stack: the new ones that seem to take its place. */
-  successors: Map<Root, Root[]>;
-  /** By removed stack: the remaining ones whose addresses may be other spellings of its own. */
-  respellings: Map<Root, Root[]>;
-  /** By removed stack: the remaining ones that are most like it, and so may have a copy of its state. */
-  peers: Map<Root, Root[]>;
-  /** By new stack: the others whose states have the same name, on a server that is named otherwise. */
-  lookalikes: Map<Root, Root[]>;
+interface RelatedStacks {
+  /** For each removed or new stack that has any, the fields of `Stack` that name its relatives. */
+  relatives: Map<Root, Partial<Record<Relation, string[]>>>;
   compared: Set<Root>;
 }
+
+type Relation = keyof Pick<Stack, "successors" | "respellings" | "peers" | "lookalikes">;
 
 /** Whether the stack is still there, at an address that may well lead to the same state. */
 export function mayBeRespelled(removed: Root, merged: TreeScan): boolean {
@@ -66,19 +63,17 @@ export async function relatedStacks(
   removals: readonly Removal[],
   affected: Iterable<Root>,
 ): Promise<RelatedStacks> {
-  const related: RelatedStacks = {
-    successors: new Map(),
-    respellings: new Map(),
-    peers: new Map(),
-    lookalikes: new Map(),
-    compared: new Set(),
-  };
+  const related: RelatedStacks = { relatives: new Map(), compared: new Set() };
   const added = [...affected].filter((root) => hasState(root) && base.match(root) === undefined);
   const removed = removals.filter(({ root }) => hasState(root));
   if (added.length + removed.length === 0) return related;
   const names = new Map(merged.roots.filter(hasState).map((root) => [root, nameOf(root.state)]));
   const compare = (root: Root, others: readonly Root[]): void => {
     if (others.length > 0) for (const each of [root, ...others]) related.compared.add(each);
+  };
+  const relate = (root: Root, relation: Relation, others: readonly Root[]): void => {
+    const states = others.map(({ state }) => state.id);
+    if (states.length > 0) related.relatives.set(root, { ...related.relatives.get(root), [relation]: states });
   };
 
   const traits = new Map<Root, Set<string | undefined>>();
@@ -89,11 +84,11 @@ export async function relatedStacks(
     const likeness = (each: Root): number => own.filter((trait) => traits.get(each)?.has(trait)).length;
     // The stack of its name may have taken the address of another that was there before.
     const alike = [...names.keys()].filter((each) => each.id === root.id || (fresh.has(each) && likeness(each) > 0));
-    if (alike.length > 0) related.successors.set(root, closest(root, alike));
+    relate(root, "successors", closest(root, alike));
     // Another target may be this one under a new name, with a copy of its state.
     const renamed = added.filter((each) => each.path === root.path);
     const respelled = [...names].flatMap(([each, other]) => (looksAlike(name, other) ? each : []));
-    if (respelled.length > 0) related.respellings.set(root, respelled);
+    relate(root, "respellings", respelled);
     const likely = new Set([...fresh, ...alike, ...renamed, ...respelled]);
     const peers = [...names.keys()]
       .filter((each) => !likely.has(each) && each.path !== root.path)
@@ -102,7 +97,7 @@ export async function relatedStacks(
       .toSorted((a, b) => b.shared - a.shared)
       .slice(0, MAX_PEERS)
       .map(({ each }) => each);
-    if (peers.length > 0) related.peers.set(root, peers);
+    relate(root, "peers", peers);
     compare(root, [...likely, ...peers]);
   }
 
@@ -110,7 +105,7 @@ export async function relatedStacks(
   for (const sharers of groupBy(known, ([, name]) => JSON.stringify(name)).values()) {
     for (const [root] of sharers.length > 1 ? sharers.filter(([each]) => added.includes(each)) : []) {
       const others = sharers.flatMap(([each]) => (each.state.id === root.state.id ? [] : each));
-      if (others.length > 0) related.lookalikes.set(root, others);
+      relate(root, "lookalikes", others);
       compare(root, others);
     }
   }

@@ -1,4 +1,5 @@
-import { isConfigFile, isMarkdown } from "../inputs/input-set.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import type { Change } from "./change.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 

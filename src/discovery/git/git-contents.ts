@@ -6,7 +6,7 @@ import type { LfsFile } from "./lfs-pointer.ts";
 import { type Entry, isPlainFile, MAX_FILES, readBlobs, TOO_MANY_FILES } from "./git-objects.ts";
 import { type Declared, MAX_GITMODULES_BYTES, parseGitmodules } from "./git-submodules.ts";
 
-export const MAX_SUBMODULES = 100;
+const MAX_SUBMODULES = 100;
 
 /** What one tree of one repository holds. It follows from the tree's id, so it can be remembered. */
 export interface Description extends Attributes {

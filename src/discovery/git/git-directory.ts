@@ -4,7 +4,7 @@ import { join } from "node:path";
 /** Each key as git spells it, such as `remote.origin.url`. */
 export type GitSettings = readonly (readonly [key: string, value: string])[];
 
-export interface GitDirectory {
+interface GitDirectory {
   /** A commit, or `ref: ` and a branch. */
   head: string;
   /** The object store that it borrows: absolute, or from its own `objects`. */

@@ -1,4 +1,4 @@
-import type { Checked, Problem } from "../../domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code, plural, shorten } from "../../domain/text/text.ts";
 import { type Git, gitFault } from "./git.ts";
 
@@ -47,7 +47,7 @@ export async function listTree(git: Git, tree: string): Promise<Checked<Map<stri
     const path = record.slice(tab + 1);
     if (entries.has(path) || /(^|\/)(\.{0,2}|\.git)(\/|$)/i.test(path)) {
       const summary = `The path ${code(shorten(path, 200))} cannot be checked out.`;
-      return { ok: false, problems: [{ summary, remedy: "Rename or remove it." }] };
+      return refusal(summary, "Rename or remove it.");
     }
     entries.set(path, { kind: KINDS[mode] ?? "file", hash, size: Number(size) || 0 });
   }
@@ -79,7 +79,7 @@ export async function mergeTree(git: Git, base: string, head: string): Promise<C
   }
   if ((await git.attempt(["merge-base", base, head])).exitCode !== 1) throw gitFault(args, result);
   const summary = "This branch shares no history with its base.";
-  return { ok: false, problems: [{ summary, remedy: "Rebase it onto the base. In a shallow clone, fetch more." }] };
+  return refusal(summary, "Rebase it onto the base. In a shallow clone, fetch more.");
 }
 
 /**

@@ -29,13 +29,13 @@ export function basicCredential(token: string): string {
   return Buffer.from(`x-access-token:${token}`).toString("base64");
 }
 
-export interface GitCall {
+interface GitCall {
   input?: string;
   env?: Readonly<Record<string, string>>;
   maxBytes?: number;
 }
 
-export interface GitResult {
+interface GitResult {
   /** Undefined when git did not start, or was stopped. */
   exitCode: number | undefined;
   stdout: Buffer;

@@ -67,6 +67,22 @@ export function changedPaths(before: Tree, after: Tree): string[] {
   return changed.toSorted();
 }
 
+const BATCH_BYTES = 32 * 1024 * 1024;
+
+/** Each read starts a process, so this reads as many files at once as it can hold in memory. */
+export async function* readInBatches<File extends { path: string }>(
+  tree: Tree,
+  files: readonly File[],
+): AsyncGenerator<[File, Buffer]> {
+  for (const unread = [...files]; unread.length > 0;) {
+    let bytes = 0;
+    const end = unread.findIndex(({ path }) => (bytes += tree.entries.get(path)?.size ?? 0) > BATCH_BYTES);
+    const batch = unread.splice(0, end === -1 ? unread.length : Math.max(end, 1));
+    const contents = await tree.read(batch.map(({ path }) => path));
+    for (const [index, file] of batch.entries()) yield [file, contents[index] ?? Buffer.of()];
+  }
+}
+
 export interface Resolved {
   /** `submodule` is an empty one, and stands for anything inside it. What loops or leaves the tree is `missing`. */
   kind: "file" | "directory" | "submodule" | "missing";
@@ -123,6 +139,20 @@ export class Layout {
     const resolved = this.#resolved.get(path) ?? this.#walk(path);
     this.#resolved.set(path, resolved);
     return resolved;
+  }
+
+  /** By name, what `parse` makes of each file. Follows symlinks, and leaves out what is no file or is too large. */
+  async parseFiles<T>(
+    names: readonly string[],
+    maxBytes: number,
+    parse: (content: Buffer) => T,
+  ): Promise<Map<string, T>> {
+    const files = names
+      .map((name) => ({ name, ...this.resolve(name) }))
+      .filter(({ kind, path }) => kind === "file" && (this.tree.entries.get(path)?.size ?? 0) <= maxBytes);
+    const parsed = new Map<string, T>();
+    for await (const [{ name }, content] of readInBatches(this.tree, files)) parsed.set(name, parse(content));
+    return parsed;
   }
 
   #walk(path: string): Resolved {

@@ -1,4 +1,4 @@
-import type { Checked, Problem } from "../../domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
 import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
@@ -49,7 +49,7 @@ export class Graph {
       if (count > MAX_EDGES) {
         const summary = `The stacks have more than ${plural(MAX_EDGES, "edge")} between them, counting each target.`;
         const remedy = "Name single targets in `depends_on` and `inputs`, and spell out where remote states are.";
-        return { ok: false, problems: [{ summary, remedy }] };
+        return refusal(summary, remedy);
       }
     }
     return { ok: true, value: new Graph(scan, finder, found, readFaults) };

@@ -17,8 +17,6 @@ export function isConfigFile(path: string): boolean {
   return CONFIG_FILES.some((name) => name === path);
 }
 
-export { isMarkdown };
-
 /** Where a file that the tree does not have yet would be an input of a stack. */
 export interface SoughtPaths {
   /** Each with all that is below it. */

@@ -2,8 +2,7 @@ import { pathFilter } from "../../config/repository/patterns.ts";
 import { modifiedFilter } from "../../config/repository/when-modified.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { yieldToEventLoop } from "../pacing.ts";
-import { backendFilesOf } from "../states/backend-files.ts";
-import { varFilesOf } from "../modules/calls.ts";
+import { filesForAnyTarget } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { locationsOf } from "../states/locations.ts";
@@ -68,8 +67,8 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
   const { problems, ...found } = await (content.kind === "module"
     ? ofModule(root, content, codebase, inputs)
     : ofUnit(root, content, inputs));
-  for (const path of varFilesOf(codebase, settings)) inputs.addPath(path, "var-file");
-  for (const path of backendFilesOf(codebase, settings)) inputs.addPath(path, "backend-file");
+  for (const path of filesForAnyTarget(codebase, settings.varFiles)) inputs.addPath(path, "var-file");
+  for (const path of filesForAnyTarget(codebase, settings.backendFiles ?? [])) inputs.addPath(path, "backend-file");
   for (const path of root.tooling.files) inputs.addPath(path, "version");
   if (root.watch.length > 0) {
     const watched = pathFilter(root.watch.map((pattern) => (pattern === "." ? "**" : pattern.replaceAll(LISTED, "*"))));

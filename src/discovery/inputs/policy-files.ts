@@ -3,7 +3,7 @@ import type { Policies } from "../../domain/rollouts/rollout.ts";
 import { fingerprint } from "./fingerprint.ts";
 import type { Layout } from "../git/tree.ts";
 
-export interface PolicyFiles {
+interface PolicyFiles {
   /** The directory from which its data is named. */
   directory: string;
   /** Each file by the name under which it is reached, with its real path. Symlinks are followed within the tree. */

@@ -4,8 +4,18 @@ import { code } from "../../domain/text/text.ts";
 import { BarePaths } from "./bare-paths.ts";
 import type { DataFiles } from "./data-files.ts";
 import { Budget } from "../hcl/budget.ts";
-import { type Collection, firstGap, HERE, isCollection, LISTED, plain, ROOT, strings, UNKNOWN } from "../hcl/values.ts";
-import type { Values } from "../hcl/values.ts";
+import {
+  type Collection,
+  firstGap,
+  HERE,
+  isCollection,
+  LISTED,
+  plain,
+  ROOT,
+  strings,
+  UNKNOWN,
+  type Values,
+} from "../hcl/values.ts";
 import { isDoubtful, WILDCARD } from "./file-functions.ts";
 
 const MAX_STEPS = 1_000_000;

@@ -42,7 +42,7 @@ export interface ScannedTree {
   file: string | null;
 }
 
-export interface LocalScan extends ScannedTree {
+interface LocalScan extends ScannedTree {
   directory: WorkingDirectory;
 }
 

@@ -1,7 +1,7 @@
 import { type Dirent, existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, realpathSync } from "node:fs";
 import { dirname, join, posix, relative, sep } from "node:path";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
-import type { Checked, Problem } from "../../domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
 import { absentSubmodule } from "../git/git-contents.ts";
 import { MAX_POINTER_BYTES, parsePointer } from "../git/lfs-pointer.ts";
@@ -32,7 +32,7 @@ export async function openWorkingDirectory(cwd: string): Promise<Checked<Working
   const top = await new Git(start, process.env).attempt(["rev-parse", "--show-toplevel"]);
   if (top.exitCode !== 0 && top.exitCode !== undefined && !top.stderr.includes("not a git repository")) {
     const summary = `Git cannot read this repository: ${code(shorten(top.stderr.split("\n")[0] ?? "", 200))}.`;
-    return { ok: false, problems: [{ summary, remedy: "Run this in a work tree where `git status` works." }] };
+    return refusal(summary, "Run this in a work tree where `git status` works.");
   }
   const gitRoot = top.exitCode === 0 ? realpathSync(top.stdout.toString().replace(/\n$/, "")) : undefined;
   const root =

@@ -8,7 +8,6 @@ import { isPastLimits } from "../hcl/budget.ts";
 import { eachMember, fromJson, UNREAD } from "../hcl/expression.ts";
 import { fromCommandLine } from "../hcl/types.ts";
 import { assemble, type Body, dialectOf } from "./module.ts";
-import { Reads } from "../inputs/reads.ts";
 import { Scope } from "./scope.ts";
 import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "../hcl/values.ts";
 
@@ -40,10 +39,10 @@ export async function rootValues(
   const files = await codebase.parse([
     ...automatic.filter((path) => !path.includes(".auto.tfvars")),
     ...automatic.filter((path) => path.includes(".auto.tfvars")),
-    ...varFilesOf(codebase, settings).filter((path) => codebase.layout.resolve(path).kind === "file"),
+    ...filesForAnyTarget(codebase, settings.varFiles).filter((path) => codebase.layout.resolve(path).kind === "file"),
   ]);
   const anyTarget = settings.varFiles.some((path) => path.includes(LISTED));
-  const scope = new Scope(assemble(directory, []), new Map(), "default", new Reads(directory));
+  const scope = Scope.standalone(assemble(directory, []));
   for (const body of [...files.map((file) => file.body), fromJson(settings.vars)]) {
     for (const [name, value] of eachMember(body)) {
       const values =
@@ -73,9 +72,9 @@ async function fromEnvironment(
   return given;
 }
 
-/** One that is named after a target that is not yet known stands for every file that it could be. */
-export function varFilesOf({ layout }: Codebase, { varFiles }: Settings): string[] {
-  return varFiles.flatMap((path) => {
+/** Expands each path that holds the name of a target that is not known yet to every file that it could be. */
+export function filesForAnyTarget({ layout }: Codebase, paths: readonly string[]): string[] {
+  return paths.flatMap((path) => {
     if (!path.includes(LISTED)) return [path];
     return [...layout.tree.entries.keys()].filter(glob(path.replace(/[*?[\]{}]/g, "?").replaceAll(LISTED, "*")));
   });

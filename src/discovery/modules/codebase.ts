@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
-import type { Checked } from "../../domain/text/problem.ts";
+import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { plural } from "../../domain/text/text.ts";
 import { isData, isRego } from "../inputs/policy-files.ts";
 import { isPlainFile } from "../git/git-objects.ts";
@@ -44,7 +44,7 @@ export class Codebase {
   readonly #files = new Map<string, string[]>();
   readonly #policyPaths: ReadonlySet<string>;
   readonly #modules = new Map<string, Promise<Module>>();
-
+  readonly #computed = new Map<unknown, unknown>();
   readonly #earlier: Codebase | undefined;
 
   private constructor(
@@ -79,7 +79,7 @@ export class Codebase {
     if (names.length > MAX_SOURCES || sizes.reduce((sum, size) => sum + size, 0) > MAX_TOTAL_BYTES) {
       const summary = `The repository has more than ${plural(MAX_SOURCES, "configuration file")}, or 64 MiB of them.`;
       const remedy = "List the directories that hold no stacks under `ignore` in the default branch's planlock.yml.";
-      return { ok: false, problems: [{ summary, remedy }] };
+      return refusal(summary, remedy);
     }
     const values = codebase
       .directories()
@@ -87,6 +87,13 @@ export class Codebase {
     // All at once, since each read starts a process.
     await codebase.parse([...names, ...values]);
     return { ok: true, value: codebase };
+  }
+
+  /** Calls `compute` once for this tree. Pass a named function, since the function itself is the key. */
+  once<T>(compute: (codebase: Codebase) => T): T {
+    if (!this.#computed.has(compute)) this.#computed.set(compute, compute(this));
+    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value was made by its own key
+    return this.#computed.get(compute) as T;
   }
 
   /** The directories that have configuration, and are neither ignored nor another repository's. */

@@ -6,10 +6,22 @@ import { type Expression, isBlock } from "../hcl/expression.ts";
 import { parseTemplate } from "../hcl/parser.ts";
 import { convert } from "../hcl/types.ts";
 import type { Body, Module } from "./module.ts";
-import { pathOfModule, type Reads } from "../inputs/reads.ts";
+import { pathOfModule, Reads } from "../inputs/reads.ts";
 import { READS_A_FILE, WILDCARD } from "../inputs/file-functions.ts";
-import { ANYTHING, elementsOf, FAILS, isAnything, keysOf, LISTED, object, ROOT, strings } from "../hcl/values.ts";
-import { union, UNKNOWN, type Values } from "../hcl/values.ts";
+import {
+  ANYTHING,
+  elementsOf,
+  FAILS,
+  isAnything,
+  keysOf,
+  LISTED,
+  object,
+  ROOT,
+  strings,
+  union,
+  UNKNOWN,
+  type Values,
+} from "../hcl/values.ts";
 
 const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
 const ARCHIVE = /^(data\.)?archive_file\./;
@@ -54,6 +66,11 @@ export class Scope implements Host {
     this.#workspace = workspace;
     this.#reads = reads;
     this.#evaluator = new Evaluator(this);
+  }
+
+  /** For evaluating a module by itself, where it does not matter what that reads. */
+  static standalone(module: Module, given: ReadonlyMap<string, Values> = new Map(), workspace = "default"): Scope {
+    return new Scope(module, given, workspace, new Reads(module.directory));
   }
 
   /** Evaluates all but the module calls. A local is not read for being a path, only where it is used as one. */

@@ -3,12 +3,11 @@ import { yieldToEventLoop } from "../pacing.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "../hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "../hcl/parser.ts";
 import { READS_A_FILE } from "../inputs/file-functions.ts";
-import type { Tree } from "../git/tree.ts";
+import { readInBatches, type Tree } from "../git/tree.ts";
 import { UNKNOWN } from "../hcl/values.ts";
 
 export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 const MAX_KEPT_BYTES = 16 * 1024 * 1024;
-const BATCH_BYTES = 32 * 1024 * 1024;
 
 const TOO_LARGE: Parsed = {
   body: OPAQUE,
@@ -49,18 +48,12 @@ export class Sources {
       wanted.map(({ key, size }) => [key, size > MAX_SOURCE_BYTES ? TOO_LARGE : this.#parsed.get(key)]),
     );
     const unread = [...new Map(wanted.map((file) => [file.key, file])).values()].filter(({ key }) => !results.get(key));
-    while (unread.length > 0) {
-      let bytes = 0;
-      const end = unread.findIndex(({ size }) => (bytes += size) > BATCH_BYTES);
-      const batch = unread.splice(0, end === -1 ? unread.length : end);
-      const contents = await tree.read(batch.map(({ path }) => path));
-      for (const [index, { key, size, syntax }] of batch.entries()) {
-        const parsed = parseFile(contents[index] ?? Buffer.alloc(0), syntax);
-        results.set(key, parsed);
-        this.#parsed.set(key, parsed);
-        this.#bytes += size;
-        await yieldToEventLoop(signal);
-      }
+    for await (const [{ key, size, syntax }, content] of readInBatches(tree, unread)) {
+      const parsed = parseFile(content, syntax);
+      results.set(key, parsed);
+      this.#parsed.set(key, parsed);
+      this.#bytes += size;
+      await yieldToEventLoop(signal);
     }
     return wanted.map(({ key }) => results.get(key) ?? TOO_LARGE);
   }

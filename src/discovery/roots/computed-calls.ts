@@ -18,10 +18,8 @@ export async function withoutCalledModules(scan: TreeScan): Promise<TreeScan> {
       if (directory !== root.path && codebase.sourcesIn(directory).every(isLoaded)) called.add(directory);
     }
   }
-  const isNamed = (path: string): boolean =>
-    effectiveConfig.trusted.named.has(path) || effectiveConfig.own.named.has(path);
   const isModule = ({ kind, located, path }: Root): boolean =>
-    kind === "module" && !located && called.has(path) && !isNamed(path);
+    kind === "module" && !located && called.has(path) && !effectiveConfig.named.has(path);
   const roots = scan.roots.filter((root) => !isModule(root));
   if (roots.length === scan.roots.length) return scan;
   return new TreeScan({ codebase, effectiveConfig, pending, roots, found: { ...found, called } });

@@ -1,7 +1,7 @@
 import type { Config } from "../../config/repository/config.ts";
 import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { noLooserThan } from "../../domain/settings/rule-settings.ts";
-import type { Limits } from "../../domain/stacks/discovery.ts";
+import type { DiscoveryRequest, Limits } from "../../domain/stacks/discovery.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
@@ -13,6 +13,8 @@ import type { Context } from "./context.ts";
 import { Rulebook } from "../settings/rules.ts";
 import type { TreeScan } from "./tree-scan.ts";
 import type { Tree } from "../git/tree.ts";
+
+type ScanRequest = Pick<DiscoveryRequest, "limits" | "lists">;
 
 /** The default branch: the source of all rules, and the measure of which stacks are new. */
 export class DefaultBranch {
@@ -36,13 +38,19 @@ export class DefaultBranch {
   static async of(
     tree: Tree,
     config: Config,
-    { limits, lists }: { limits: Limits; lists: Listing["lists"] },
+    { limits, lists }: ScanRequest,
     context: Context,
   ): Promise<Checked<DefaultBranch>> {
     const defaultScan = await (context.scanDefaultBranch ?? scanDefaultBranch)(tree, config, lists, context);
     return defaultScan.ok
       ? { ok: true, value: new DefaultBranch(tree, defaultScan.value, limits, lists, context) }
       : defaultScan;
+  }
+
+  /** As `of`, under the tree's own planlock.yml. */
+  static async read(tree: Tree, request: ScanRequest, context: Context): Promise<Checked<DefaultBranch>> {
+    const { config } = await readConfig(tree);
+    return config.ok ? DefaultBranch.of(tree, config.value, request, context) : config;
   }
 
   /** A tree whose own planlock.yml is invalid proposes nothing. */

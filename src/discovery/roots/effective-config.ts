@@ -28,12 +28,15 @@ export class EffectiveConfig {
   readonly own: Config;
   /** The default branch's stacks. Null while those are being scanned. */
   readonly defaultRoots: RootIndex | null;
+  /** The `path` of each entry in either file. */
+  readonly named: ReadonlySet<string>;
   readonly #prMaySet: readonly string[];
 
   constructor(trusted: Config, own: Config, defaultRoots: RootIndex | null, prMaySet: readonly string[]) {
     this.trusted = trusted;
     this.own = own;
     this.defaultRoots = defaultRoots;
+    this.named = new Set([...trusted.named, ...own.named]);
     this.#prMaySet = prMaySet;
   }
 

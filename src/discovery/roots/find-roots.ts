@@ -1,8 +1,7 @@
 import { posix } from "node:path";
 import { localSources, unlessTooComplex } from "../modules/calls.ts";
 import { type Codebase, isValuesLoadedAlways } from "../modules/codebase.ts";
-import { type Dialect, loadedBy, type Module } from "../modules/module.ts";
-import { Reads } from "../inputs/reads.ts";
+import { type Dialect, loadedBy, managedBlocks, type Module } from "../modules/module.ts";
 import type { Root } from "./root.ts";
 import { Scope } from "../modules/scope.ts";
 import { unicodeForms } from "../../domain/glob/glob.ts";
@@ -29,7 +28,7 @@ export async function findRoots(
   for (const directory of codebase.directories()) {
     const module = await codebase.module(directory, dialectAt(directory));
     modules.push(module);
-    const scope = new Scope(module, new Map(), "default", new Reads(directory));
+    const scope = Scope.standalone(module);
     const sources = unlessTooComplex(() =>
       [...module.calls.values()].flatMap((call) => localSources(scope, call) ?? []),
     );
@@ -81,10 +80,9 @@ export function withoutSharedFileDirectories(roots: readonly Root[], named: Read
   const onlyHoldsSharedFiles = ({ path, content }: Root): boolean => {
     if (content.kind === "targets") return content.samples.every(onlyHoldsSharedFiles);
     if (content.kind !== "module" || named.has(path)) return false;
-    const { backend, providerFiles, resources, calls } = content.module;
-    const manages = calls.size > 0 || [...resources.keys()].some((address) => !address.startsWith("data."));
+    const { backend, providerFiles } = content.module;
     const files = backend === null ? providerFiles : [backend.file];
-    return !manages && files.length > 0 && files.every(isReadByUnit);
+    return managedBlocks(content.module).length === 0 && files.length > 0 && files.every(isReadByUnit);
   };
   return roots.filter((root) => units.length === 0 || !onlyHoldsSharedFiles(root));
 }

@@ -59,20 +59,20 @@ export class ScanCache {
 
   /** `work` gets a context in which `rules` is scanned only if the last request had other files there. */
   async use<T>(rules: Tree, lists: Lists, context: Context, work: (context: Context) => Promise<T>): Promise<T> {
-    const kept =
+    const cached =
       this.#cached?.isFor(lists, context) && this.#cached.has(rules)
         ? this.#cached
         : new CachedScan(rules, lists, context);
     // It serves one request at a time. One that fails may leave rejected promises in it, and so does not give it back.
     this.#cached = undefined;
-    kept.bind(rules, context.signal);
+    cached.bind(rules, context.signal);
     const once: typeof scanDefaultBranch = (tree, config, given, asking) =>
-      tree === rules && kept.isFor(given, asking)
-        ? kept.scan(config, given)
+      tree === rules && cached.isFor(given, asking)
+        ? cached.scan(config, given)
         : scanDefaultBranch(tree, config, given, asking);
     const answer = await work({ ...context, scanDefaultBranch: once });
-    kept.bind(undefined, undefined);
-    if (!context.signal?.aborted) this.#cached = kept;
+    cached.bind(undefined, undefined);
+    if (!context.signal?.aborted) this.#cached = cached;
     return answer;
   }
 }

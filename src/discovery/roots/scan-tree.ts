@@ -2,7 +2,7 @@ import type { Config } from "../../config/repository/config.ts";
 import { pathFilter } from "../../config/repository/patterns.ts";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
-import type { Checked } from "../../domain/text/problem.ts";
+import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
 import { Codebase } from "../modules/codebase.ts";
 import { withoutCalledModules } from "./computed-calls.ts";
@@ -17,28 +17,20 @@ import { separateSharers } from "../states/shared-states.ts";
 import { TreeScan } from "./tree-scan.ts";
 import { findUnits } from "../terragrunt/units.ts";
 import type { Tree } from "../git/tree.ts";
+import type { Target } from "../../config/repository/placeholders.ts";
 
 const MAX_STACKS = 20_000;
 
-const TOO_MANY: Checked<never> = {
-  ok: false,
-  problems: [
-    {
-      summary: `The repository has more than ${plural(MAX_STACKS, "stack")}, counting each target.`,
-      remedy: "Give `targets` to fewer directories, or split the repository.",
-    },
-  ],
-};
-
-function namedIn({ trusted, own }: EffectiveConfig): Set<string> {
-  return new Set([...trusted.named, ...own.named]);
-}
+const TOO_MANY = refusal(
+  `The repository has more than ${plural(MAX_STACKS, "stack")}, counting each target.`,
+  "Give `targets` to fewer directories, or split the repository.",
+);
 
 async function findDirectories(
   codebase: Codebase,
   effectiveConfig: EffectiveConfig,
 ): Promise<{ directories: StackDirectory[]; found: Roots }> {
-  const named = namedIn(effectiveConfig);
+  const { named } = effectiveConfig;
   const { units, used } = await findUnits(codebase);
   const found = await findRoots(codebase, named, used, (path) =>
     dialectOf(effectiveConfig.keysOfDirectory(path).binary ?? "tofu"),
@@ -55,7 +47,7 @@ async function findDirectories(
   return { directories: [...directories.values()].filter(({ path }) => effectiveConfig.admits(path)), found };
 }
 
-/** Finds the stacks of a tree that is its own authority. `config` is that tree's planlock.yml. */
+/** Finds the stacks of a tree whose own planlock.yml, `config`, counts in full. */
 export function scanDefaultBranch(
   tree: Tree,
   config: Config,
@@ -86,6 +78,8 @@ export async function scanTree(
   const keyed = directories.map((directory) => ({ directory, keys: effectiveConfig.keysOfDirectory(directory.path) }));
   if (keyed.reduce((sum, { keys }) => sum + (keys.targets?.length ?? 1), 0) > MAX_STACKS) return TOO_MANY;
 
+  const build = (directory: StackDirectory, target: Target | null): Promise<Root> =>
+    effectiveConfig.buildRoot(codebase, directory, target, context);
   const roots: Root[] = [];
   const statesByName = new Map<string, Set<string>>();
   const add = (root: Root): void => {
@@ -104,17 +98,15 @@ export async function scanTree(
         target === null ? keys : effectiveConfig.keysFor(directory.path, target);
       let list = await buildList(codebase, directory, patterns.toSorted(), keysFor, context);
       if ("workspaces" in keys.targets_from) {
-        list = asWorkspaceList(list, await effectiveConfig.buildRoot(codebase, directory, null, context));
+        list = asWorkspaceList(list, await build(directory, null));
       }
       const given = list.wiring.workspaces === null ? undefined : workspacesOf(list, listing);
       if (given === undefined) unlisted.add(list);
       add(given?.blocked ? { ...list, blocked: given.blocked } : list);
       if (roots.length + (given?.names.length ?? 0) > MAX_STACKS) return TOO_MANY;
-      for (const name of given?.names ?? [])
-        add(await effectiveConfig.buildRoot(codebase, directory, { name, labels: {} }, context));
+      for (const name of given?.names ?? []) add(await build(directory, { name, labels: {} }));
     } else {
-      for (const target of keys.targets ?? [null])
-        add(await effectiveConfig.buildRoot(codebase, directory, target, context));
+      for (const target of keys.targets ?? [null]) add(await build(directory, target));
     }
   }
 
@@ -129,7 +121,7 @@ export async function scanTree(
       if (names.size > MAX_TARGETS || given.names.some((name) => !TARGET_NAME.test(name))) return badList(list);
       if (roots.length + names.size > MAX_STACKS) return TOO_MANY;
       unlisted.delete(list);
-      for (const name of names) add(await effectiveConfig.buildRoot(codebase, list, { name, labels: {} }, context));
+      for (const name of names) add(await build(list, { name, labels: {} }));
     }
   }
 
@@ -138,11 +130,11 @@ export async function scanTree(
     const { path = "", target: name = "" } = targetIn(stackId) ?? {};
     const directory = lists.get(path);
     if (directory === undefined || statesByName.get(path)?.has(state)) continue;
-    const root = await effectiveConfig.buildRoot(codebase, directory, { name, labels: {} }, context);
+    const root = await build(directory, { name, labels: {} });
     if (root.state.id === state) add(root);
   }
   roots.sort((a, b) => (a.id < b.id ? -1 : 1));
-  const stacks = withoutSharedFileDirectories(roots, namedIn(effectiveConfig));
+  const stacks = withoutSharedFileDirectories(roots, effectiveConfig.named);
   const pending = new Set(stacks.flatMap((root) => (unlisted.has(root) ? root.path : [])));
   const scan = new TreeScan({ codebase, effectiveConfig, found, roots: separateSharers(stacks), pending });
   return { ok: true, value: await withoutCalledModules(scan) };
@@ -150,5 +142,5 @@ export async function scanTree(
 
 function badList({ path }: Root): Checked<never> {
   const summary = `The output that gives ${code(path)} its targets is not a list of up to ${MAX_TARGETS} target names.`;
-  return { ok: false, problems: [{ summary, remedy: "Use up to 63 letters, digits, `.`, `_` and `-` in each name." }] };
+  return refusal(summary, "Use up to 63 letters, digits, `.`, `_` and `-` in each name.");
 }

@@ -8,14 +8,12 @@ import { members } from "../hcl/expression.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { VersionEntry } from "./version-files.ts";
 
-const MAX_BYTES_AT_ONCE = 16 * MAX_LOCK_FILE_BYTES;
-
-export interface Inferred {
+interface Inferred {
   binary: Binary;
   binaryFrom: NonNullable<Settings["binaryFrom"]>;
 }
 
-export interface Evidence {
+interface Evidence {
   path: string;
   entries: readonly VersionEntry[];
   /** A unit's `terraform_binary`. */
@@ -24,36 +22,9 @@ export interface Evidence {
   constraints: readonly string[];
 }
 
-/** Many at once, since each read starts a process. */
-async function readLockFiles({ layout }: Codebase): Promise<Map<string, Binary | undefined>> {
-  const batches: { name: string; path: string }[][] = [];
-  let bytes = Infinity;
-  for (const name of layout.tree.entries.keys()) {
-    if (!name.endsWith(LOCK_FILE)) continue;
-    const { kind, path } = layout.resolve(name);
-    const size = layout.tree.entries.get(path)?.size ?? 0;
-    if (kind !== "file" || size > MAX_LOCK_FILE_BYTES) continue;
-    if ((bytes += size) > MAX_BYTES_AT_ONCE) {
-      batches.push([]);
-      bytes = size;
-    }
-    batches.at(-1)?.push({ name, path });
-  }
-  const owners = new Map<string, Binary | undefined>();
-  for (const batch of batches) {
-    const contents = await layout.tree.read(batch.map(({ path }) => path));
-    for (const [index, { name }] of batch.entries()) owners.set(name, lockedBy(contents[index]?.toString() ?? ""));
-  }
-  return owners;
-}
-
-const read = new WeakMap<Codebase, Promise<Map<string, Binary | undefined>>>();
-
-async function ownerOfLockFile(codebase: Codebase, file: string): Promise<Binary | undefined> {
-  if (!codebase.layout.tree.entries.has(file)) return undefined;
-  const reading = read.get(codebase) ?? readLockFiles(codebase);
-  read.set(codebase, reading);
-  return (await reading).get(file);
+function readLockFiles({ layout }: Codebase): Promise<Map<string, Binary | undefined>> {
+  const names = [...layout.tree.entries.keys()].filter((name) => name.endsWith(LOCK_FILE));
+  return layout.parseFiles(names, MAX_LOCK_FILE_BYTES, (content) => lockedBy(content.toString()));
 }
 
 function predatesTofu(constraints: readonly string[]): boolean {
@@ -82,8 +53,8 @@ export async function inferBinary(codebase: Codebase, evidence: Evidence): Promi
     return inferred(listed.product, "tool-versions", listed.file);
   }
   const lockFile = posix.join(directory, LOCK_FILE);
-  const locked = await ownerOfLockFile(codebase, lockFile);
-  if (locked !== undefined) return inferred(locked, "lock-file", lockFile);
+  const locked = codebase.layout.tree.entries.has(lockFile) && (await codebase.once(readLockFiles)).get(lockFile);
+  if (locked) return inferred(locked, "lock-file", lockFile);
 
   const { requiredVersions, backend, variables } = await codebase.module(directory, "tofu");
   if (predatesTofu([...constraints, ...requiredVersions])) return inferred("terraform", "required-version");

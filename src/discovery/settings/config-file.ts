@@ -4,7 +4,7 @@ import { MAX_YAML_BYTES, yamlTooLarge } from "../../config/yaml/yaml.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { sameEntry, type Tree } from "../git/tree.ts";
 
-export interface ConfigFile {
+interface ConfigFile {
   /** Null when the tree has none, which is valid and sets nothing. */
   file: string | null;
   config: Checked<Config>;

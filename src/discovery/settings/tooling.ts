@@ -15,7 +15,7 @@ import { type VersionEntry, versionEntries } from "./version-files.ts";
 /** Every record of the stack holds the list. `init` still holds the binary to any further ones. */
 const MAX_CONSTRAINTS = 10;
 
-export interface Versions {
+interface Versions {
   settings: Pick<
     Settings,
     "binary" | "binaryFrom" | "binaryVersion" | "otherBinaryVersion" | "requiredVersions" | "terragruntVersion"

@@ -3,6 +3,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../config/repository/binaries.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Codebase } from "../modules/codebase.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
 
 /** The files of mise and asdf, which list many tools, from the directory that they pin. The first wins, as in mise. */
 const TOOL_LISTS = [
@@ -85,17 +86,14 @@ export function directoryPinnedBy(path: string): string | undefined {
   return placeOf(path)?.directory;
 }
 
-/** By directory. All at once, since each read starts a process. */
-async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
+/** By the directory that they pin. */
+async function readVersionFiles({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
   const places = [...layout.tree.entries.keys()]
     .flatMap((path) => placeOf(path) ?? [])
     // In `conf.d`, the last name wins.
     .toSorted((a, b) => a.rank - b.rank || (a.name < b.name ? 1 : -1));
-  const files = places
-    .map(({ name }) => ({ name, ...layout.resolve(name) }))
-    .filter(({ kind, path }) => kind === "file" && (layout.tree.entries.get(path)?.size ?? 0) <= MAX_BYTES);
-  const contents = await layout.tree.read(files.map(({ path }) => path));
-  const texts = new Map(files.map(({ name }, index) => [name, legacyHookDecode(contents[index] ?? Buffer.of())]));
+  const names = places.map(({ name }) => name);
+  const texts = await layout.parseFiles(names, MAX_BYTES, legacyHookDecode);
   return new Map(
     [...groupBy(places, ({ directory }) => directory)].map(([directory, here]) => [
       directory,
@@ -104,16 +102,8 @@ async function readAll({ layout }: Codebase): Promise<Map<string, VersionEntry[]
   );
 }
 
-const read = new WeakMap<Codebase, Promise<Map<string, VersionEntry[]>>>();
-
 /** What the files at or above a directory say, nearest first. In one directory, a program's own file comes first. */
 export async function versionEntries(codebase: Codebase, path: string): Promise<VersionEntry[]> {
-  const reading = read.get(codebase) ?? readAll(codebase);
-  read.set(codebase, reading);
-  const files = await reading;
-  function from(directory: string): VersionEntry[] {
-    const here = files.get(directory) ?? [];
-    return directory === "." ? here : [...here, ...from(posix.dirname(directory))];
-  }
-  return files.size === 0 ? [] : from(path);
+  const files = await codebase.once(readVersionFiles);
+  return files.size === 0 ? [] : [path, ...ancestorsOf(path)].flatMap((directory) => files.get(directory) ?? []);
 }

@@ -1,11 +1,10 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
-import { unlessTooComplex, varFilesOf } from "../modules/calls.ts";
+import { unlessTooComplex, filesForAnyTarget } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
 import { assemble } from "../modules/module.ts";
-import { Reads } from "../inputs/reads.ts";
 import { Scope } from "../modules/scope.ts";
 import { ANYTHING, LISTED, union, type Values } from "../hcl/values.ts";
 
@@ -18,15 +17,10 @@ export interface BackendFiles {
 
 export const NO_BACKEND_FILES: BackendFiles = { settings: new Map(), problems: [] };
 
-/** One that is named after a target that is not yet known stands for every file that it could be. */
-export function backendFilesOf(codebase: Codebase, settings: Settings): string[] {
-  return varFilesOf(codebase, { ...settings, varFiles: settings.backendFiles ?? [] });
-}
-
 /** As with `init`, the last file to give a setting wins, whatever its name ends in. */
 export async function readBackendFiles(codebase: Codebase, id: string, settings: Settings): Promise<BackendFiles> {
   if (settings.backendFiles === undefined) return NO_BACKEND_FILES;
-  const paths = backendFilesOf(codebase, settings);
+  const paths = filesForAnyTarget(codebase, settings.backendFiles);
   const anyTarget = settings.backendFiles.some((path) => path.includes(LISTED));
   const exists = (path: string): boolean => codebase.layout.resolve(path).kind === "file";
   const problems: Problem[] = paths
@@ -39,7 +33,7 @@ export async function readBackendFiles(codebase: Codebase, id: string, settings:
   for (const { body, fault, path } of await codebase.parse(paths.filter(exists))) {
     // A broken file of one target shows in that target, once the list is read.
     if (fault !== null && !anyTarget) problems.push({ ...fault, file: path });
-    const scope = new Scope(assemble(".", []), new Map(), "default", new Reads("."));
+    const scope = Scope.standalone(assemble(".", []));
     for (const [name, expression] of members(body)) {
       const values = unlessTooComplex(() => scope.evaluate(expression)) ?? ANYTHING;
       given.set(name, anyTarget ? union([given.get(name) ?? [], values]) : values);

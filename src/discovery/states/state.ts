@@ -7,7 +7,6 @@ import { fingerprint } from "../inputs/fingerprint.ts";
 import { type Options, type StateLocation, locationsOf } from "./locations.ts";
 import { fromJson, members } from "../hcl/expression.ts";
 import type { Body, Module } from "../modules/module.ts";
-import { Reads } from "../inputs/reads.ts";
 import { Scope } from "../modules/scope.ts";
 import type { UnitBackend, UnitDescription } from "../terragrunt/units.ts";
 import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
@@ -55,7 +54,7 @@ export function identify(
   const packaged = module.backend === null && settings.source !== null;
   const suggested = (): string => typeSuggestedBy([...files.settings.keys(), ...Object.keys(settings.backend)]);
   const type = module.backend?.type ?? (packaged ? suggested() : "local");
-  const scope = new Scope(module, values.given, workspace, new Reads(module.directory));
+  const scope = Scope.standalone(module, values.given, workspace);
   const layer = (backend: Backend, body: Body): Backend =>
     overridden(backend, body.keys(), (name) => unlessTooComplex(() => scope.attribute(body, name)) ?? [UNKNOWN]);
 

@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { code } from "../../domain/text/text.ts";
 import { isValuesLoadedAlways } from "../modules/codebase.ts";
 import { type Expression, literal } from "../hcl/expression.ts";
-import { isMarkdown } from "../inputs/input-set.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { ANYTHING, at, elementsOf, isExact, ROOT, strings, stringsIn, type Values } from "../hcl/values.ts";
 import { readCommand } from "./evaluation/commands.ts";
 import type { Config } from "./evaluation/config.ts";

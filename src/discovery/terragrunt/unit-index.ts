@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
-import { isMarkdown } from "../inputs/input-set.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { isSource } from "../modules/module.ts";
 import { checkoutName } from "../modules/sources.ts";
 import { inSubmodule } from "../git/tree.ts";

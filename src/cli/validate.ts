@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { runRefusals, scanLocally } from "../discovery/local/local.ts";
 import { emptyFreezes, unmatchedNotes } from "../discovery/notes/unmatched.ts";
-import { slipNotes } from "../discovery/notes/rollout-notes.ts";
+import { likelyMistakeNotes } from "../discovery/notes/rollout-notes.ts";
 import { refusalFor } from "../discovery/notes/limits.ts";
 import { parseConfig } from "../config/repository/repository.ts";
 import type { Checked } from "../domain/text/problem.ts";
@@ -25,7 +25,7 @@ async function validateRepository(cwd: string): Promise<Checked<string>> {
   if (refused.length > 0) return refusalFor(refused);
   const found = `Found ${plural(scan.roots.length, "stack")}.`;
   if (file === null) return { ok: true, value: `There is no planlock.yml, so the defaults apply. ${found}` };
-  printNotes([...unmatchedNotes(scan, file), ...slipNotes(scan, file)]);
+  printNotes([...unmatchedNotes(scan, file), ...likelyMistakeNotes(scan, file)]);
   return { ok: true, value: `${file} is valid. ${found}` };
 }
 

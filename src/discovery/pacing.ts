@@ -1,13 +1,16 @@
 import { setImmediate } from "node:timers/promises";
 
 const BUSY_MS = 20;
-let rested = 0;
+let lastYield = 0;
 
-/** For long computations, between their steps: the worker's heartbeats share this thread. */
+/**
+ * Call this between the steps of a long computation, so that the worker's heartbeats and an abort get through. All
+ * callers share one clock, because they share the thread.
+ */
 export async function yieldToEventLoop(signal?: AbortSignal): Promise<void> {
-  if (performance.now() - rested >= BUSY_MS) {
+  if (performance.now() - lastYield >= BUSY_MS) {
     await setImmediate();
-    rested = performance.now();
+    lastYield = performance.now();
   }
   signal?.throwIfAborted();
 }

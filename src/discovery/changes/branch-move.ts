@@ -27,7 +27,7 @@ async function graphOf(tree: Tree, { rules = tree, limits }: BranchMove, context
   return graph.ok ? graph.value : undefined;
 }
 
-/** What any pull request may show or be judged by, whichever stacks it has. */
+/** What shows in every pull request's discovery, whichever stacks it affects. */
 function commonToAll(graph: Graph): unknown[] {
   const { scan } = graph;
   const faults = faultsOf(graph);

@@ -150,7 +150,7 @@ async function faultsIn(scan: TreeScan): Promise<Fault[]> {
 /** A fault that the base has too, outside planlock.yml, blocks only the changes that touch its stacks. */
 function blockingFaults(faults: readonly Fault[], old: ReadonlySet<string>, affected: AffectedStacks): Fault[] {
   const reached = new Set(affected.roots);
-  // What has only lost its last user is not planned, and the change is not to blame for it.
+  // A module that has only lost its last caller is not planned, so its faults do not block the change.
   const abandoned = (root: Root): boolean => !reached.has(root) && affected.graphs.base.scan.match(root) === undefined;
   return faults.filter(
     ({ key, inConfig, roots, breaksOrder, breaksReads }) =>

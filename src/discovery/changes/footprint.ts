@@ -19,7 +19,10 @@ import type { Node } from "../graph/links.ts";
 /** A footprint is stored with its pull request. A change that is larger than this is likely to meet every merge. */
 const MAX_ENTRIES = 5000;
 
-/** Any stack differs; any stack has come, gone or moved; one has done so whose address is partly unknown. */
+/**
+ * Facts for "some stack differs", "some stack was added, removed or moved", and the same for a stack whose address is
+ * partly unknown.
+ */
 const [ANY_STACK, ANY_ADDRESS, VAGUE_ADDRESS] = ["any stack", "any address", "a vague address"];
 
 /** What a pull request's discovery lists. A branch's move has none of it. */
@@ -77,7 +80,7 @@ function locationFact(place: StateLocation): string | undefined {
   return parts.every((part) => firstGap(part) === -1) ? `place ${JSON.stringify(parts)}` : undefined;
 }
 
-/** The names by which no other stack may go. */
+/** The facts that identify a stack. Two changes that claim the same one conflict. */
 function identitiesOf({ id, path, state }: Root): string[] {
   return [`path ${id}`, `path ${path}`, `state ${state.shared ?? state.id}`, `name ${JSON.stringify(nameOf(state))}`];
 }
@@ -148,7 +151,7 @@ class Facts {
       if (relinked.length > 0) this.alter(`edges of ${nameFor(node)}`);
     }
     for (const [, upstream] of relinked) this.alter(`readers of ${upstream}`);
-    // Where it looks and finds as before, the other change's own graph shows what it would find then.
+    // If the stack looks up and finds the same stacks as before, the other change's own footprint covers its new edges.
     const isAsBefore = was && now && relinked.length === 0 && isDeepStrictEqual(await lookups(was), await lookups(now));
     if (now && !isAsBefore) this.assume(...(await soughtBy(now)));
     if (isSame) return;
@@ -167,7 +170,7 @@ class Facts {
     for (const directory of moduleDirectories(before)) if (!kept.has(directory)) this.claim(`users of ${directory}`);
   }
 
-  /** Returns the stacks whose inputs the listing rests on. */
+  /** Adds what a pull request's discovery assumes. Returns the stacks whose inputs that discovery depends on. */
   rely({ stacks, upstreams, added, held, offDefault }: Listed, graph: Graph): Node[] {
     const { scan } = graph;
     const nodesOf = (listed: Listed["stacks"]): Node[] =>
@@ -208,7 +211,10 @@ export function footprintOfConflict(history: readonly string[]): Footprint | und
     : { changed, reads: [], owns: [], nested: [], alters: [], assumes: [] };
 }
 
-/** Undefined where the change may bear on anything, or anything on it. */
+/**
+ * What a change alters and what it assumes, so that the server can tell whether a merge affects it. Undefined when it
+ * may affect anything, or be affected by anything.
+ */
 export async function footprintOf(
   change: Change,
   graphs: { base: Graph; merged: Graph },

@@ -40,12 +40,12 @@ export function addReaders(
 
 export type NodeWithCode = Node & { from: Code | "base" | "merged" };
 
-/** What the stacks read and is not among them, with what it takes to read the list of any that came of one. */
+/** The upstreams that `nodes` read and that are not among them, with whatever gives those upstreams their targets. */
 export function upstreamsOf(nodes: readonly NodeWithCode[], merged: Graph): NodeWithCode[] {
   const seen = new Set(nodes.map(({ root }) => root.state.id));
   const all = [...nodes];
   for (const [index, { root, graph, from }] of all.entries()) {
-    // Reading a `targets` stack comes down to reading all that it reads.
+    // Reading from a list of targets means reading all that the list reads.
     const whole = index < nodes.length || root.kind === "targets";
     const read = graph.edges(root).filter(({ reads, by }) => reads !== null && (whole || by === "targets_from"));
     for (const upstream of [...read.map(({ to }) => to), graph.scan.listOf(root.path) ?? root]) {

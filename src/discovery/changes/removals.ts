@@ -16,7 +16,7 @@ import { doubtsAboutRemoval } from "../terragrunt/units.ts";
 export interface Removal {
   id: string;
   root: Root;
-  /** Of the code that it is planned from. */
+  /** The scan of the code that the destroy is planned from. */
   scan: TreeScan;
   digest: string;
   reason: string;
@@ -100,7 +100,7 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: removals };
 }
 
-/** Takes an id for a state whose name may now lead to another one. */
+/** Reserves an id for a removed stack, with a `:removed` suffix if another stack now has its name. */
 export function freeId(name: string, taken: Set<string>): string {
   let id = name;
   for (let count = 1; taken.has(id); count += 1) id = `${name}:removed${count === 1 ? "" : `-${count}`}`;

@@ -8,7 +8,7 @@ import { addressOf } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { isExact } from "../hcl/values.ts";
 
-/** The signs that a change keeps a stack's code, and parts it from its state. */
+/* Signs that a change keeps a stack's code, and points it away from its state. */
 
 /** Whether a removed stack has only lost its backend or its place among the stacks, and its directory keeps its code. */
 export async function codeRemains({ path, unit, target, settings }: Root, merged: TreeScan): Promise<boolean> {

@@ -4,8 +4,9 @@ import type { Change } from "./change.ts";
 import type { Root } from "../roots/root.ts";
 
 /**
- * Whether a state that the merged tree lacks has only left a list of workspaces, or may yet turn up in one. It is then
- * left as it is. A list says what exists, and not what is wanted, so only deleting the directory destroys anything.
+ * Whether a state that the merged tree lacks has only left a list of workspaces, or may yet turn up in one. Planlock
+ * does not destroy such a state: a backend lists what exists, not what is wanted, so only deleting the directory
+ * destroys anything.
  */
 export function leftItsList(root: Root, { base, merged }: Pick<Change, "base" | "merged">): boolean {
   if (root.kind === "targets") return false;

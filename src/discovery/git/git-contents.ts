@@ -8,7 +8,7 @@ import { type Declared, MAX_GITMODULES_BYTES, parseGitmodules } from "./git-subm
 
 const MAX_SUBMODULES = 100;
 
-/** What one tree of one repository holds. It follows from the tree's id, so it can be remembered. */
+/** What one tree of one repository holds. The tree's id determines it, so a caller may cache it by that id. */
 export interface Description extends Attributes {
   entries: ReadonlyMap<string, Entry>;
   /** The submodules that a clone checks out. `declared` is null when `.gitmodules` is at fault. */
@@ -27,9 +27,9 @@ export interface TreeSource<Self> extends ObjectStore {
 /** The repository itself, or one of its submodules. */
 export interface Part<Source> extends Description {
   source: Source;
-  /** A submodule's is its commit. */
+  /** The id of its tree. For a submodule, the id of its commit. */
   id: string;
-  /** Its path from the root with a slash, or nothing. */
+  /** Its path from the root with a trailing slash. Empty for the repository itself. */
   prefix: string;
   /** From the root. */
   gitDirectory: string;
@@ -37,11 +37,11 @@ export interface Part<Source> extends Description {
 
 /** The files that `git clone --recurse-submodules` gives, by their paths from the root. */
 export interface Contents<Source> {
-  /** Each before its submodules. */
+  /** The repository first, and each part before its own submodules. */
   parts: readonly [Part<Source>, ...Part<Source>[]];
-  /** A submodule is among them only when it stays empty. A hash stands for the file as it is written. */
+  /** A submodule is an entry itself only when it stays empty. Each hash covers the file as git checks it out. */
   entries: ReadonlyMap<string, Entry>;
-  /** Those that cannot be had, too. */
+  /** Includes the submodules that cannot be fetched. */
   submodules: readonly string[];
   lfs: ReadonlySet<string>;
   /** The submodules that a clone has and these contents lack, each with why. */
@@ -82,7 +82,7 @@ const TOO_MANY_SUBMODULES: Problem = {
   remedy: "Set `update = none` in `.gitmodules` for those that no stack needs.",
 };
 
-/** A submodule that cannot be had is no failure here, since most stacks may not need it. */
+/** A submodule that cannot be fetched is listed in `absent` and is no error, since most stacks may not need it. */
 export async function contentsOf<Source extends TreeSource<Source>>(
   source: Source,
   tree: string,

@@ -14,7 +14,7 @@ export function isNeeded(needs: readonly string[] | undefined, path: string): bo
   return needs?.some(covers) ?? true;
 }
 
-/** Every record of the stack holds the list, so a long one gives way to directories. */
+/** The list is stored with every record of the stack, so a long list of files is replaced by their directories. */
 export function shortenNeeds(paths: Iterable<string>): string[] {
   let needs = [...new Set(paths)];
   while (needs.length > MAX_NEEDS) needs = [...new Set(needs.map((path) => `${posix.dirname(path)}/`))];

@@ -61,7 +61,10 @@ function collect(stream: Readable | undefined, maxBytes: number, overflow: () =>
   return () => Buffer.concat(chunks, Math.min(bytes, maxBytes));
 }
 
-/** Runs git in one repository with exactly the given environment. Not through execa, which costs more than most calls. */
+/**
+ * Runs git in one repository with exactly the given environment. It uses `spawn`, because execa takes longer to set up
+ * than most of these calls take to run.
+ */
 export class Git {
   readonly signal: AbortSignal | undefined;
   readonly #cwd: string;
@@ -89,7 +92,7 @@ export class Git {
     return new Git(cwd, env, signal);
   }
 
-  /** Throws only the signal's reason. */
+  /** Reports a failure in the result. It throws only when the signal aborts. */
   async attempt(args: readonly string[], call: GitCall = {}): Promise<GitResult> {
     this.signal?.throwIfAborted();
     const child = spawn("git", ["-c", "core.hooksPath=/dev/null", ...args], {
@@ -97,7 +100,7 @@ export class Git {
       env: { ...this.#env, ...call.env },
       detached: true,
     });
-    // The whole group, since git's transport outlives git and would keep the pipes open.
+    // Kill the whole process group: git's transport outlives git and would keep the pipes open.
     const stop = (): void => {
       try {
         if (child.pid !== undefined) process.kill(-child.pid, "SIGKILL");

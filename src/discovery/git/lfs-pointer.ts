@@ -6,7 +6,9 @@ const POINTER =
 export interface Pointer {
   oid: string;
   size: number;
-  /** The object is not the file: a program on its author's machine turns one into the other. */
+  /**
+   * The pointer uses an LFS extension: a program on its author's machine has to turn the stored object into the file.
+   */
   hasExtension: boolean;
 }
 

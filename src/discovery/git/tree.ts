@@ -7,19 +7,19 @@ import type { Git } from "./git.ts";
 
 /** The files of a commit or of a working directory, by their paths from the root. */
 export interface Tree {
-  /** A submodule's files are among them. It is an entry itself only when it stays empty. */
+  /** Includes the files of submodules. A submodule is an entry itself only when it stays empty. */
   entries: ReadonlyMap<string, Entry>;
   /** The submodules that a clone checks out, nested ones too. */
   submodules?: readonly string[];
   /** The files whose content is in Git LFS. */
   lfs?: ReadonlySet<string>;
-  /** Those of both whose content cannot be had, each with why. */
+  /** The submodules and LFS files whose content is not available, each with the reason. */
   absent?: ReadonlyMap<string, Problem>;
   /** The contents in the order asked for. A symlink's content is its target. */
   read(paths: readonly string[]): Promise<Buffer[]>;
 }
 
-/** A commit as it is stored, with no attributes, LFS or submodules. For what is written back to git. */
+/** A commit as git stores it, with no attributes, LFS or submodules. A rollback uses this to write trees back. */
 export async function gitTree(git: Git, treeish: string): Promise<Checked<Tree>> {
   const listed = await listTree(git, treeish);
   if (!listed.ok) return listed;
@@ -42,7 +42,7 @@ export async function checkoutTree<Source extends TreeSource<Source>>(
   };
 }
 
-/** Whether a path is a submodule or lies in one. Its directories are another repository's, and no stacks by themselves. */
+/** Whether a path is a submodule or lies in one. Discovery does not look for stacks there. */
 export function inSubmodule({ submodules = [] }: Tree, path: string): boolean {
   return submodules.some((submodule) => path === submodule || path.startsWith(`${submodule}/`));
 }
@@ -84,7 +84,9 @@ export async function* readInBatches<File extends { path: string }>(
 }
 
 export interface Resolved {
-  /** `submodule` is an empty one, and stands for anything inside it. What loops or leaves the tree is `missing`. */
+  /**
+   * `submodule` means that the path leads into an empty submodule. A path that loops or leaves the tree is `missing`.
+   */
   kind: "file" | "directory" | "submodule" | "missing";
   path: string;
   /** The symlinks on the way. */

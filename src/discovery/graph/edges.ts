@@ -16,9 +16,11 @@ export interface Edge {
   by: "depends_on" | "inputs" | "targets_from" | "terraform_remote_state" | "Terragrunt";
   /** Null for an edge that only orders. `outputs` is null for all of them. */
   reads: { outputs: string[] | null } | null;
-  /** It may not be real, so it gives way rather than make a cycle. */
+  /** The edge may not be real, so the graph drops it if it would make a cycle. */
   guess: boolean;
-  /** Its upstream needs its reader too. It then binds the plan to what it reads, and gives no order. */
+  /**
+   * The upstream also depends on the reader. The edge then orders nothing, but a changed output still voids the plan.
+   */
   circular?: true;
   where: () => Pick<Problem, "file" | "line">;
 }
@@ -76,7 +78,7 @@ export class EdgeFinder {
     };
     const found = output === null ? this.names.matching(name) : this.names.exact(name);
     if (found.length === 0 && !name.includes(LISTED)) this.#unknown(root, name, `in ${code(by)}`, true, where);
-    // An entry for many stacks may name one of them, which then comes first.
+    // An entry that matches many stacks may name one of them in `depends_on`. That one does not depend on itself.
     const isSelf = (to: Root): boolean => to === root || (to.path === root.path && splitTarget(name) === null);
     const others = output === null && found.some(isSelf) && origin().entry !== name;
     return (others ? found.filter((to) => !isSelf(to)) : found).map((to) => ({

@@ -5,8 +5,8 @@ import type { Root } from "../roots/root.ts";
 import type { Graph } from "./graph.ts";
 
 /**
- * Terragrunt reads a dependency within its reader's run, and may go on to that one's dependencies. The run has one
- * engine, so any other would be passed over.
+ * Terragrunt reads a dependency's outputs within the reader's own run, and may go on to that unit's dependencies. A run
+ * has one engine, so a dependency with another engine is refused.
  */
 export function foreignEngines(reader: Root, graph: Graph): Problem[] {
   const read = new Set([reader]);

@@ -19,7 +19,7 @@ export class Graph {
   readonly names: Names;
   /** Unknown names, cycles, and edges that would read the wrong state. */
   readonly faults: readonly Fault[];
-  /** Upstream first. Only a cycle has more than one stack. */
+  /** The strongly connected components, upstream first. Only a cycle has more than one stack. */
   readonly order: readonly Root[][];
   readonly #found: Edges;
   readonly #edges: Edges;
@@ -111,8 +111,8 @@ function closingEdges(edges: Edges, weak: (edge: Edge) => boolean): Set<Edge> {
 }
 
 /**
- * A guess gives way rather than make a cycle. A `terraform_remote_state` that makes one is real, and the binary plans
- * it from the state as it stands, so it stays as an edge that gives no order.
+ * Drops the guessed edges that close a cycle. A `terraform_remote_state` that closes one is real, and the binary plans
+ * it from the state as it stands, so that edge is kept and marked `circular`.
  */
 function withoutCycles(edges: Edges): Edges {
   const dropped = closingEdges(edges, ({ guess }) => guess);

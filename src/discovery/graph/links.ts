@@ -54,7 +54,7 @@ export class Linker {
     const list = wiring.workspaces === null ? undefined : graph.scan.listOf(root.path);
     const workspaces = list && { from: list.path, output: workspacesOutput(list), states: [list.state.id] };
     return {
-      // What stays does not wait for a destroy: it is the other way round.
+      // A remaining stack never waits for a removed one: the destroy waits for the remaining stack.
       after: this.#nearestIn(graph)[this.#removed.has(state.id) ? "affected" : "kept"](root),
       formerlyAfter: [...new Set(formerly)],
       reads,

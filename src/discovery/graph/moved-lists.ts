@@ -4,7 +4,10 @@ import type { Root } from "../roots/root.ts";
 import type { Graph } from "./graph.ts";
 import { refOf } from "./links.ts";
 
-/** Only the new state's list would be read, so the targets that the old one alone has would be left behind unseen. */
+/**
+ * Refuses a change that moves the source of a `targets_from` to another state. Planlock would read only the new state's
+ * list, and so never destroy the targets that only the old list has.
+ */
 export function movedLists({ base, merged }: { base: Graph; merged: Graph }, removed: readonly Root[]): Problem[] {
   const { scan } = merged;
   const gone = new Set(removed.map(({ state }) => state.id));
@@ -14,7 +17,7 @@ export function movedLists({ base, merged }: { base: Graph; merged: Graph }, rem
     const upstreams = merged.names.exact(ref.from);
     if (upstreams.length === 0 || upstreams.some(({ kind }) => kind === "targets")) return [];
     const before = refOf(base, ref).states;
-    // A state that is neither removed nor another stack's has been reworded, or never held anything.
+    // A state that is neither removed nor another stack's has only had its address respelled, or never held anything.
     const left = before.some((state) => gone.has(state) || scan.sharing(state).length > 0);
     if (!left || upstreams.some(({ state }) => before.includes(state.id))) return [];
     const { file, line } = scan.own.originOf(list.path, null, ["targets_from"]);

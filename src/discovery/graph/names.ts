@@ -3,7 +3,10 @@ import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { LISTED } from "../hcl/values.ts";
 
-/** The stacks that a name in planlock.yml means. Where a list decides that, and does not yet, its `targets` stack. */
+/**
+ * Resolves the names in planlock.yml to stacks. A directory whose `targets_from` has not been read resolves to its
+ * list.
+ */
 export class Names {
   readonly #scan: TreeScan;
   readonly #globs = new Map<string, Root[]>();

@@ -26,7 +26,7 @@ export class BarePaths {
     if (words.length > 1) for (const word of words) if (/^(?!\.\.?\/).*[^./][./]/.test(word)) this.add(word);
   }
 
-  /** What they name in a directory. */
+  /** The existing paths that these texts name, relative to `base`. */
   within(layout: Layout, base: string): string[] {
     const found = [...this.#texts].flatMap((text) => namedBy(text, layout, base));
     for (const end of this.#ends) {
@@ -37,7 +37,7 @@ export class BarePaths {
     return found;
   }
 
-  /** Where they would name something, if the tree had it. */
+  /** The paths that these texts would name if the tree had them. */
   sought(base: string): string[] {
     const starts = [base, ...ancestorsOf(base)];
     const ends = [...this.#ends].flatMap((end) => starts.map((start) => posix.join(start, startOf(end))));
@@ -61,7 +61,7 @@ function namedBy(text: string, layout: Layout, base: string): string[] {
   return names.filter((name) => name.startsWith(start) && name.endsWith(end)).map((name) => posix.join(path, name));
 }
 
-/** Nearly no text is a path, and `resolve` remembers each that it is asked. */
+/** A quick check before `resolve`, which caches every path that it is asked for, though few texts are paths. */
 function mayExist(layout: Layout, base: string, text: string): boolean {
   const first = posix.join(base, text.split("/", 1)[0] ?? "");
   return layout.isDirectory(first) || layout.tree.entries.has(first);

@@ -26,7 +26,10 @@ export function layersOf(path: string, overlay: Overlay | undefined): string[] {
   return [path, posix.join(overlay.home, posix.relative(`/${overlay.source}`, `/${path}`))];
 }
 
-/** The files that one stack's modules read, for their contents. Evaluation does not wait, so it runs again after `load`. */
+/**
+ * The contents of the data files that one stack's modules read. Evaluation is synchronous, so it only notes the files
+ * that it lacks, and is run again after `load`.
+ */
 export class DataFiles {
   readonly overlay: Overlay | undefined;
   readonly #codebase: Codebase;

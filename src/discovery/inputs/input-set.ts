@@ -10,7 +10,7 @@ import { type Codebase, isGenerated, isValuesLoadedAlways } from "../modules/cod
 import { isSource } from "../modules/module.ts";
 import type { Resolved } from "../git/tree.ts";
 
-/** A `candidate` only lies in a directory from which something is read. */
+/** Why a file is an input. A `candidate` is not known to be read: it lies in a directory from which some file is. */
 export type Role = "own" | "module" | "link" | "var-file" | "backend-file" | "read" | "candidate" | "watch" | "version";
 
 export function isConfigFile(path: string): boolean {
@@ -21,7 +21,7 @@ export function isConfigFile(path: string): boolean {
 export interface SoughtPaths {
   /** Each with all that is below it. */
   paths: Set<string>;
-  /** More of them, which are worked out only for the few stacks that a change affects. */
+  /** Further such paths, which are computed only for the few stacks that a change affects. */
   lazily: (() => string[])[];
   /** The directories given to `addOwned`, and those within them where it stopped. */
   owned: Set<string>;
@@ -44,7 +44,7 @@ export function startOf(pattern: string): string {
 
 /** The files that one stack depends on. planlock.yml is left out unless it is asked for by name, as it holds rules. */
 export class InputSet {
-  /** Each with the first role that it was found in, where any other comes before `candidate`. */
+  /** Each file with the first role in which it was found. Any other role replaces `candidate`. */
   readonly files = new Map<string, Role>();
   /** Those of `files` that lie in a directory of the stack's, and that nothing is seen to read. */
   readonly incidental = new Set<string>();
@@ -149,7 +149,7 @@ export class InputSet {
     return found;
   }
 
-  /** Past a link, it is not known where the missing file would lie. */
+  /** Notes a missing path. Behind a symlink the file could appear anywhere, so the whole tree is noted. */
   #seek({ path, links }: Resolved): void {
     this.sought.paths.add(links.length === 0 ? path : ".");
   }

@@ -29,12 +29,13 @@ export interface Inputs {
   sought: SoughtPaths;
   /** Why the whole tree counts, as a clause, when it does. */
   everything: string | null;
-  /** The same for each file that counts only because a path could not be resolved. */
+  /** For each file that counts only because a path could not be resolved, the reason as a clause. */
   widened: ReadonlyMap<string, string>;
   remoteStates: RemoteState[];
   digest: string;
-  /** Those of `files` that `when_modified` passes over, and the digest without them, which says when it is affected. */
+  /** Those of `files` that `when_modified` leaves out. */
   passedOver: ReadonlySet<string>;
+  /** The digest without `passedOver`. The stack is affected when this changes. */
   trigger: string;
   /** What keeps the stack from being planned. */
   problems: Problem[];
@@ -58,7 +59,7 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
       digest: digestOf(all.map(({ digest }) => digest)),
       passedOver: new Set(),
       trigger: digestOf(all.map(({ trigger }) => trigger)),
-      // The others show in the targets that have them.
+      // The problems of the other samples are reported by the real targets that have them.
       problems: content.samples[0]?.problems ?? [],
     };
   }

@@ -20,7 +20,10 @@ export function isData(name: string): boolean {
   return /\.(json|ya?ml)$/.test(name);
 }
 
-/** A Rego file comes with the data beside it, unless that is at the root, among every other tool's settings. */
+/**
+ * The policy files at a path. A Rego file brings the data files beside it, except at the repository's root, where those
+ * are other tools' settings.
+ */
 export function filesAt(layout: Layout, start: string): PolicyFiles {
   const found = layout.resolve(start);
   const directory = found.kind === "directory" ? start : posix.dirname(start);
@@ -47,7 +50,7 @@ export function filesAt(layout: Layout, start: string): PolicyFiles {
   return result;
 }
 
-/** A path that is missing has a digest too. It is the plan that reports it. */
+/** A missing path gets a digest too. The plan reports it as an error. */
 export function policiesIn(layout: Layout, paths: readonly string[]): Policies {
   const contents = paths.map((start) => {
     const { files, missing } = filesAt(layout, start);

@@ -38,7 +38,7 @@ export class Reads {
 
   readonly stack: string;
   readonly budget = new Budget(MAX_STEPS);
-  /** Each with whether it was an argument. */
+  /** The collections that `mention` has searched, each with whether it was an argument. */
   readonly #mentioned = new WeakMap<Collection, boolean>();
   readonly #documents = new Set<string>();
   readonly #undecoded = new Set<string>();
@@ -58,7 +58,7 @@ export class Reads {
     }
   }
 
-  /** A file's lines are not searched for paths where they are only handed on: a script's `cd ..` runs elsewhere. */
+  /** Notes a file's text, so that `mention` does not search it for paths: a `cd ..` in a script is run elsewhere. */
   document(texts: Values): void {
     for (const text of strings(texts)) if (text.trim().includes("\n")) this.#documents.add(text.trim());
   }
@@ -67,7 +67,7 @@ export class Reads {
     for (const text of strings(texts)) this.#undecoded.add(text);
   }
 
-  /** Called last. Any field of data that was decoded, and not followed, may be a path or the unknown end of one. */
+  /** Call this last. Where decoded data was not followed, any of its fields may be a path or the unknown end of one. */
   async searchUndecoded(files: DataFiles): Promise<void> {
     if (this.#undecoded.size === 0) return;
     for (const path of this.unfollowed) files.text(path, MAX_SEARCHED_BYTES);

@@ -20,7 +20,7 @@ const IDENTITY = ["-c", "user.name=Planlock", "-c", "user.email=planlock@localho
 
 /** What a pull request of the working directory into `ref` would affect, with `ref` as the default branch. */
 export async function affectedSince(directory: WorkingDirectory, ref: string): Promise<Checked<Comparison>> {
-  // The command ends before deep inlining repays the time that V8 takes to compile it.
+  // The command exits too soon for deep inlining to repay the time that V8 takes to compile it.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const { git: own, root } = directory;
   if (own === null)

@@ -14,7 +14,7 @@ export function neverFetched(path: string): Problem {
   return { summary, remedy: "Install git-lfs, and run `git lfs pull`.", file: path };
 }
 
-/** A hook is given variables that tie git to the outer repository. */
+/** Drops the variables with which a git hook ties git to the outer repository. */
 export function gitInSubmodule(directory: string, more: Record<string, string> = {}): Git {
   const inherited = Object.entries(process.env).filter(([name]) => !/^GIT_(DIR|WORK_TREE|INDEX_FILE)$/.test(name));
   return new Git(directory, { ...Object.fromEntries(inherited), ...more });

@@ -17,7 +17,7 @@ export interface WorkingDirectory {
   here: string;
   /** With the user's own configuration. Null outside a repository. */
   git: Git | null;
-  /** Its hashes tell files apart, and mean nothing beside a commit's. */
+  /** Its hashes are made from paths, so they cannot be compared with a commit's. */
   tree: Tree;
 }
 

@@ -37,7 +37,7 @@ export interface SourceFile extends Parsed {
   path: string;
 }
 
-/** A map takes 200 bytes, and a block with nothing in it as few as six of a file. It is never written to. */
+/** Shared by all empty blocks and never written to: a `Map` takes 200 bytes, and an empty block only six in a file. */
 const EMPTY: Body = new Map();
 
 /** The blocks that hold nothing but expressions for `others`. */

@@ -94,17 +94,17 @@ export class Scope implements Host {
     for (const other of others) this.mention(this.evaluate(other));
   }
 
-  /** One that fails is unknown, so that it does not look unset. */
+  /** An attribute that fails to evaluate is unknown, so that it does not look unset. */
   attribute(body: Body, name: string): Values {
     const values = this.argument(body, name);
     return values.length === 0 ? ANYTHING : values;
   }
 
-  /** One that fails has no value, and so reads nothing: `count = 0` often guards a path that is null. */
+  /** An argument that fails to evaluate has no value, and so reads nothing: `count = 0` often guards a null path. */
   argument(body: Body, name: string): Values {
     const expression = body.get(name);
     if (expression === undefined) return ANYTHING;
-    // One node stands for each use of such a word, so it cannot be a key to what is known.
+    // The parser shares one node among all uses of a text or a name, so such a node cannot be a cache key.
     const word = expression.kind === "text" || expression.kind === "name";
     const known = word ? undefined : this.#known.get(expression);
     if (known !== undefined) return known;

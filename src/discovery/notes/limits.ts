@@ -4,7 +4,7 @@ import { plural } from "../../domain/text/text.ts";
 export const MAX_NAMED = 5;
 const MAX_PROBLEMS = 50;
 
-/** The first distinct problems. One given as a function is worded only if it may be shown. */
+/** Refuses with the first distinct problems. A problem that is given as a function is worded only if it is shown. */
 export function refusalFor(all: readonly (Problem | (() => Problem))[]): { ok: false; problems: Problem[] } {
   const distinct = new Map<string, Problem>();
   let unworded = 0;

@@ -7,7 +7,7 @@ import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { MAX_NAMED } from "./limits.ts";
 
-/** Policies that a change edits, and slips in the rules that it proposes or goes out under. */
+/** Notes on the policies that a change edits, on missing policies and on empty waves. */
 export function policyNotes(
   { base, merged, paths }: Change,
   affected: readonly Root[],
@@ -29,8 +29,8 @@ export function policyNotes(
   ];
 }
 
-/** What is valid in a tree's own planlock.yml, and is still unlikely to be meant. */
-export function slipNotes(scan: TreeScan, file: string): Problem[] {
+/** Notes on what is valid in a tree's own planlock.yml, but is probably a mistake. */
+export function likelyMistakeNotes(scan: TreeScan, file: string): Problem[] {
   return [...missingPolicyNotes(scan, file), ...emptyWaveNotes(scan, scan.roots, file)];
 }
 

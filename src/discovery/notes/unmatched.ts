@@ -30,7 +30,7 @@ function remedyFor({ roots }: TreeScan, pattern: string, key: "path" | "stacks")
   return didYouMean(pattern, names) || `Correct its ${code(key)}, or remove it.`;
 }
 
-/** A slip in a `path` would leave a stack without its rules. */
+/** A typo in a `path` would leave a stack without its rules. */
 export function unmatchedNotes(scan: TreeScan, file: string): Problem[] {
   const { named, raw } = scan.own;
   const frozen = (raw.freezes ?? []).flatMap(({ stacks }) => stacks).filter((name) => !freezesAStack(scan, name));

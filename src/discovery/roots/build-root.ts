@@ -42,7 +42,7 @@ export async function buildRoot(
     engineBlob: undefined,
     tooling: { notes: [], ...found },
   };
-  // Such a stack is refused, so nothing can be in the state that its settings seem to name.
+  // A stack with an unfilled placeholder in its backend is refused, so the state that it seems to name holds nothing.
   const unfilled =
     unfilledIn({ workspace: keys.workspace, backend: keys.backend, backend_files: keys.backend_files }, names).length >
     0;

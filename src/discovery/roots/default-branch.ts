@@ -16,12 +16,12 @@ import type { Tree } from "../git/tree.ts";
 
 type ScanRequest = Pick<DiscoveryRequest, "limits" | "lists">;
 
-/** The default branch: the source of all rules, and the measure of which stacks are new. */
+/** The default branch gives every rule, and decides which stacks of another tree count as new. */
 export class DefaultBranch {
   readonly context: Context;
   readonly limits: Limits;
   readonly defaultScan: TreeScan;
-  /** As this request has it. `defaultScan` may have been made from an earlier request's. */
+  /** This request's tree object. `defaultScan` may be cached, and then has that of an earlier request. */
   readonly #tree: Tree;
   readonly #rulebook: Rulebook;
   readonly #lists: Listing["lists"];
@@ -53,7 +53,7 @@ export class DefaultBranch {
     return config.ok ? DefaultBranch.of(tree, config.value, request, context) : config;
   }
 
-  /** A tree whose own planlock.yml is invalid proposes nothing. */
+  /** Scans another tree under the default branch's rules. If that tree's planlock.yml is invalid, it is ignored. */
   async scan(tree: Tree, held: Listing["held"] = []): Promise<Checked<TreeScan>> {
     const { defaultScan } = this;
     const unlisted = ({ state, stackId }: Listing["held"][number]): boolean =>
@@ -100,7 +100,7 @@ export class DefaultBranch {
   }
 }
 
-/** Adds as few paths as give it all the policies of some peer. */
+/** Adds the fewest policy paths with which the stack has all the policies of one peer. */
 function withPoliciesOfOne(own: string[], peers: readonly Rules[]): string[] {
   const lacking = peers.map(({ policies }) => (policies?.paths ?? []).filter((path) => !own.includes(path)));
   return [...own, ...(lacking.toSorted((a, b) => a.length - b.length)[0] ?? [])];

@@ -16,13 +16,19 @@ import { withVersionNote } from "../settings/tooling.ts";
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
 export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;
 
-/** Otherwise a binary that was only inferred would pass for one that `binary` names, which may move a state. */
+/**
+ * Fields that are kept together. Without `binaryFrom`, an inferred binary would look like one that the `binary` key
+ * names, and the worker would let it take over the other binary's state.
+ */
 const GOES_WITH: Partial<Record<keyof Settings, readonly (keyof Settings)[]>> = {
   binary: ["binaryFrom", "otherBinaryVersion"],
   binaryVersion: ["otherBinaryVersion"],
 };
 
-/** How far a tree's own planlock.yml counts against the default branch's. */
+/**
+ * The settings in effect for one tree: the default branch's planlock.yml (`trusted`), with those keys of the tree's own
+ * file (`own`) that a pull request may set.
+ */
 export class EffectiveConfig {
   readonly trusted: Config;
   readonly own: Config;
@@ -54,7 +60,10 @@ export class EffectiveConfig {
     return this.#keys(path, target, this.settable(path, target));
   }
 
-  /** Null for all settings. A new target says where its state is, but gets only the secrets that it is given. */
+  /**
+   * The keys that a pull request may set for this stack, or null for all of them. A new target may say where its state
+   * is, but gets only the secrets that the default branch gives it.
+   */
   settable(path: string, target: string | null): readonly string[] | null {
     if (this.#isNewDirectory(path)) return null;
     if (this.#sameId(path, target) !== undefined) return this.#prMaySet;
@@ -78,8 +87,8 @@ export class EffectiveConfig {
       ...this.#keptTools(root, moved ?? this.#sameId(directory.path, name)),
       ...(moved && this.#fixed(KEPT_ON_A_MOVE, moved)),
     };
-    const settled = Object.keys(kept).length === 0 ? root : await buildRoot(codebase, directory, names, keys, kept);
-    return withEngine(withVersionNote(settled, moved ? settled : root), this.defaultRoots, codebase.layout.tree);
+    const final = Object.keys(kept).length === 0 ? root : await buildRoot(codebase, directory, names, keys, kept);
+    return withEngine(withVersionNote(final, moved ? final : root), this.defaultRoots, codebase.layout.tree);
   }
 
   #fixed(pairs: readonly (readonly [string, keyof Settings])[], { settings }: Root): Partial<Settings> {
@@ -89,8 +98,9 @@ export class EffectiveConfig {
   }
 
   /**
-   * A version file gives a pull request no more say than the key that it stands for. A first hint at Terraform, such
-   * as a lock file, needs no merge: it gives way to a state that OpenTofu wrote.
+   * The default branch's tool settings that a pull request may not change. A version file changes no more than the key
+   * that it stands for could. The exception is a stack's first hint at Terraform, such as a lock file: that counts at
+   * once, because the worker still falls back to OpenTofu if OpenTofu wrote the state.
    */
   #keptTools({ settings: now }: Root, before: Root | undefined): Partial<Settings> {
     if (before === undefined) return {};
@@ -130,8 +140,8 @@ export class EffectiveConfig {
     const [given, own] = [this.trusted.keysFor(path, target), this.own.keysFor(path, target)];
     if (settable !== null) return withProposals(given, own, settable);
     const proposed = { ...own, engine: given.engine, when_modified: given.when_modified };
-    // A new stack defines itself, but cannot choose its engine or what plans it, or waive the default branch's demand
-    // for a lock file.
+    // A new stack sets its own keys, except for `engine`, `when_modified`, and a `require_lock_file` that the default
+    // branch has turned on.
     return given.require_lock_file === true && !this.#prMaySet.includes("require_lock_file")
       ? { ...proposed, require_lock_file: true }
       : proposed;

@@ -14,7 +14,7 @@ export interface Roots {
   modules: Module[];
 }
 
-/** Ignored directories have no say: a call from one cannot turn a root into a module. */
+/** Finds the root modules. A call from an ignored directory does not turn a root module into a child module. */
 export async function findRoots(
   codebase: Codebase,
   named: ReadonlySet<string>,
@@ -46,13 +46,14 @@ export async function findRoots(
     const isLinkedTo = (file: string): boolean => shared.has(file) && posix.dirname(file) === directory;
     // Terragrunt fills in the backend block of a unit's source.
     if (usedByUnits.has(directory)) return false;
-    // A directory of files for others to link to has a backend and nothing to keep in it.
+    // A directory that only holds files for others to symlink may have a backend block, but has no resources.
     if (backend !== null) return manages || !isLinkedTo(backend.file);
     if (called.has(directory)) return false;
     if (module.providerFiles.some((file) => !isLinkedTo(file))) return true;
     if (!manages || /(^|[/_-])modules?(\/|$)/.test(directory) || codebase.sourcesIn(directory).some(isLinkedTo))
       return false;
-    // It runs as it stands. Taking it for an unused module would let a real root pass unplanned.
+    // A directory that needs no variable, or has values or a state, can be run as it is. Calling it an unused module
+    // would let a real root module go unplanned.
     const ready = (path: string): boolean => isValuesLoadedAlways(path) || path.endsWith(".tfstate");
     return module.variables.size === 0 || layout.children(directory).some(ready);
   };

@@ -11,7 +11,7 @@ import { LISTED } from "../hcl/values.ts";
 /** What is known of the targets that `targets_from` gives. */
 export interface Listing {
   lists: DiscoveryRequest["lists"];
-  /** Targets that a tree has even if they have left their list. */
+  /** The held targets, which a scan includes even if they have left their list. */
   held: readonly { state: string; stackId: string }[];
 }
 
@@ -21,8 +21,9 @@ export function targetIn(stackId: string): { path: string; target: string } | nu
 }
 
 /**
- * The stack that stands for a directory's `targets_from`. Its list is read only when it is affected, so it has
- * the inputs and edges of any target that there could be: one of any name, and one for each `dir@target` entry.
+ * The root that stands for a directory's `targets_from`. The list is read only when this root is affected, so the root
+ * gets the inputs and edges of any target that there could be: a sample with any name, and a sample for each
+ * `dir@target` entry.
  */
 export async function buildList(
   codebase: Codebase,
@@ -50,7 +51,8 @@ export async function buildList(
     settings: settingsOf(keys, names),
     wiring: { dependsOn: [], inputs: [], outputs: [], targetsFrom, workspaces: null },
     watch: [],
-    // With another list it is another stack, so that the former list is read too and shows what is removed.
+    // Another `targets_from` gives another id. The former list then counts as removed, and is read to show which
+    // targets go.
     state: {
       id: fingerprint("targets", [path, targetsFrom]).slice(0, 16),
       durable: true,

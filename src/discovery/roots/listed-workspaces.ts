@@ -7,7 +7,10 @@ import { fingerprint } from "../inputs/fingerprint.ts";
 import type { Listing } from "./listed-targets.ts";
 import type { Root } from "./root.ts";
 
-/** `targets_from: workspaces`. The stack that stands for the list is read as an upstream is, and gives one output. */
+/*
+ * `targets_from: workspaces`. A worker reads the directory like an upstream stack, and reports the backend's workspaces
+ * as its one output.
+ */
 
 /** The last pattern to match decides. A list that starts with an exclusion takes all the rest. */
 function admits(patterns: readonly string[], workspace: string): boolean {
@@ -15,12 +18,12 @@ function admits(patterns: readonly string[], workspace: string): boolean {
   return decisive === undefined ? (patterns[0]?.startsWith("!") ?? true) : !decisive.startsWith("!");
 }
 
-/** It is named after the backend, so that one listing serves a directory under any path or filter, in every tree. */
+/** The name of that output. It comes from the backend, so one listing serves the directory under any path or filter. */
 export function workspacesOutput({ state }: Root): string {
   return `workspaces-${fingerprint("backend", state.backend).slice(0, 16)}`;
 }
 
-/** Makes a list of targets into one that can be run. `directory` is the directory as a stack with no target. */
+/** Gives a list the settings with which a worker lists the workspaces. `directory` is the directory with no target. */
 export function asWorkspaceList(list: Root, directory: Root): Root {
   if (list.content.kind !== "targets") return list;
   const { backend } = directory.state;
@@ -52,7 +55,10 @@ function withoutTargets(settings: Settings): Settings {
   };
 }
 
-/** The targets that a listing gives, and what blocks the directory if they are not all that there is to plan. */
+/**
+ * The targets that the listed workspaces give, or undefined until they are listed. `blocked` says why some cannot be
+ * planned.
+ */
 export function workspacesOf(list: Root, { lists }: Listing): { names: string[]; blocked?: Problem } | undefined {
   const output = workspacesOutput(list);
   const readings = lists.filter((one) => one.output === output);

@@ -30,7 +30,10 @@ export interface Root extends StackDirectory {
   content:
     | { kind: "module"; module: Module; values: RootValues }
     | { kind: "terragrunt"; unit: UnitDescription }
-    /** The samples stand for whatever targets the list may give. A list of workspaces has the state id of `default`. */
+    /**
+     * `samples` are made-up targets that stand for any that the list may give. For a list of workspaces, `defaultState`
+     * is the state id of the workspace `default`.
+     */
     | { kind: "targets"; samples: Root[]; defaultState?: string };
   /** Whether anything says where its state is. If not, it has never been applied. */
   located: boolean;
@@ -38,7 +41,10 @@ export interface Root extends StackDirectory {
   problems: Problem[];
   /** What keeps it from being planned, while the other stacks of a change go ahead. */
   blocked?: Problem;
-  /** Of its engine and versions: the files that decided, what keeps it from being planned, and what does not count. */
+  /**
+   * About its engine and versions: the files that chose them, the problems that block its plan, and notes on changes
+   * that do not count yet.
+   */
   tooling: { files: string[]; problems: Problem[]; notes: Problem[] };
   /** The hash of a `./` engine's file on the default branch, whatever this tree has there. */
   engineBlob?: string | undefined;

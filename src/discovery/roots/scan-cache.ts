@@ -9,14 +9,16 @@ import { sameFiles, type Tree } from "../git/tree.ts";
 
 type Lists = Listing["lists"];
 
-/** All that a scan of the default branch follows from, besides its files. */
-function factsOf(lists: Lists, { owner, repo, checkout }: Context): unknown {
+/** Everything besides the files that a scan of the default branch depends on. */
+function cacheKey(lists: Lists, { owner, repo, checkout }: Context): unknown {
   return { lists, owner, repo, checkout };
 }
 
-/** A scan that outlives its request. It reads files with the access, and heeds the signal, of the one that has it. */
+/**
+ * A scan that outlives its request. It reads files through the current request's tree, and obeys that request's signal.
+ */
 class CachedScan {
-  readonly #facts: unknown;
+  readonly #key: unknown;
   readonly #tree: Tree;
   readonly #context: Context;
   #read: Tree["read"] | undefined;
@@ -24,7 +26,7 @@ class CachedScan {
 
   constructor(tree: Tree, lists: Lists, context: Context) {
     const { owner, repo, checkout, sources } = context;
-    this.#facts = factsOf(lists, context);
+    this.#key = cacheKey(lists, context);
     this.#context = { owner, repo, checkout, sources };
     this.#tree = {
       ...tree,
@@ -33,7 +35,7 @@ class CachedScan {
   }
 
   isFor(lists: Lists, context: Context): boolean {
-    return isDeepStrictEqual(this.#facts, factsOf(lists, context));
+    return isDeepStrictEqual(this.#key, cacheKey(lists, context));
   }
 
   has(tree: Tree): boolean {
@@ -51,8 +53,8 @@ class CachedScan {
 }
 
 /**
- * The default branch's stacks as the last discovery found them, since the pull requests of a repository share that
- * branch. There is only one, and it is let go before another is made, so no discovery needs more memory for it.
+ * Keeps the last scan of a default branch, which all pull requests of a repository share. The old scan is dropped
+ * before a new one is made, so the cache adds nothing to a discovery's peak memory.
  */
 export class ScanCache {
   #cached: CachedScan | undefined;
@@ -63,7 +65,8 @@ export class ScanCache {
       this.#cached?.isFor(lists, context) && this.#cached.has(rules)
         ? this.#cached
         : new CachedScan(rules, lists, context);
-    // It serves one request at a time. One that fails may leave rejected promises in it, and so does not give it back.
+    // Take it out, so that it serves one request at a time. A request that fails may leave rejected promises in it, and
+    // so does not put it back.
     this.#cached = undefined;
     cached.bind(rules, context.signal);
     const once: typeof scanDefaultBranch = (tree, config, given, asking) =>

@@ -37,7 +37,10 @@ function inferred(binary: Binary, source: Inferred["binaryFrom"]["source"], file
   return { binary, binaryFrom: { source, ...(file !== undefined && { file }) } };
 }
 
-/** Which of OpenTofu and Terraform a stack's files point to, by the strongest sign. A plan holds it to the state. */
+/**
+ * Infers OpenTofu or Terraform from a stack's files, by the strongest sign. The worker later checks that against the
+ * state.
+ */
 export async function inferBinary(codebase: Codebase, evidence: Evidence): Promise<Inferred> {
   const { path, entries, named, constraints } = evidence;
   const own = entries.find(({ product, isList }) => isStandard(product) && !isList);
@@ -47,7 +50,7 @@ export async function inferBinary(codebase: Codebase, evidence: Evidence): Promi
   if (codebase.sourcesIn(directory).some((file) => /\.tofu(\.json)?$/.test(file)))
     return inferred("tofu", "tofu-files");
 
-  // A list with both says only which release each would be.
+  // A tool list that names both binaries does not choose between them.
   const [listed, next] = entries.filter(({ product }) => isStandard(product));
   if (listed && isStandard(listed.product) && listed.file !== next?.file) {
     return inferred(listed.product, "tool-versions", listed.file);

@@ -8,7 +8,10 @@ import type { RootIndex } from "../roots/root-index.ts";
 import type { EngineBlock } from "../terragrunt/unit.ts";
 import type { Tree } from "../git/tree.ts";
 
-/** Which engine a stack has. No pull request has a say: not by its planlock.yml, its terragrunt.hcl, or a move. */
+/*
+ * Chooses a stack's engine. A pull request cannot change it: not in planlock.yml, not in terragrunt.hcl, and not by
+ * moving the stack.
+ */
 
 const OVERRULE = "`engine` in the default branch's planlock.yml, which may be `null`, takes the block's place.";
 

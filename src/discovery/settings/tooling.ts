@@ -12,7 +12,7 @@ import type { Root } from "../roots/root.ts";
 import { unitTooling } from "../terragrunt/units.ts";
 import { type VersionEntry, versionEntries } from "./version-files.ts";
 
-/** Every record of the stack holds the list. `init` still holds the binary to any further ones. */
+/** The constraints are stored with every record of the stack. `init` still checks any beyond this limit. */
 const MAX_CONSTRAINTS = 10;
 
 interface Versions {
@@ -25,7 +25,7 @@ interface Versions {
   problems: Problem[];
 }
 
-/** One that cannot be parsed is left to the program, which says what is wrong with it. */
+/** Leaves out a constraint that cannot be parsed, so that the tool itself reports what is wrong with it. */
 function usable(constraints: readonly (string | null | undefined)[]): string[] {
   const parsed = constraints.flatMap((text) => (text && parseConstraint(text) !== undefined ? text.trim() : []));
   return [...new Set(parsed)].slice(0, MAX_CONSTRAINTS);
@@ -70,7 +70,8 @@ export async function versionsFor(
   function pinOf(product: Product, key: string | null | undefined, wanted: readonly string[]): string | undefined {
     const entry = key ? undefined : entries.find((each) => each.product === product);
     const isSpare = isStandard(product) && product !== binary;
-    // A list changes with each tool in it, so only its pin counts. The digest lacks the spare binary's, so its file does.
+    // A tool list changes whenever any tool does, so only its pin is an input. The digest lacks the other binary's pin,
+    // so that pin's file is an input.
     if (entry && (!entry.isList || isSpare || entry.pin === undefined)) files.push(entry.file);
     if (entry && entry.pin === undefined && !isSpare) problems.push(notUnderstood(entry));
     return spelledOut(key || entry?.pin, product, wanted);

@@ -11,7 +11,7 @@ import { ANYTHING, LISTED, union, type Values } from "../hcl/values.ts";
 /** What a stack's `backend_files` set. */
 export interface BackendFiles {
   settings: ReadonlyMap<string, Values>;
-  /** With any, the settings may lack just the one that says where the state is. */
+  /** If there are any, `settings` may lack the one that says where the state is. */
   problems: Problem[];
 }
 

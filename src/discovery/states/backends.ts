@@ -126,7 +126,7 @@ function database(connection: string, [envHost, envPort, envName]: readonly (str
   return `${host.toLowerCase()}:${word("port") ?? (url?.port || envPort || "5432")}/${word("dbname") ?? (url?.pathname.slice(1) || envName || UNKNOWN)}`;
 }
 
-/** By settings that no other backend has together. The first to fit wins. */
+/** Each backend type with settings that only it has together. The first match wins. */
 const TYPICAL_SETTINGS = [
   ["azurerm", "storage_account_name"],
   ["azurerm", "container_name"],
@@ -145,7 +145,10 @@ const TYPICAL_SETTINGS = [
   ["s3", "bucket"],
 ] as const;
 
-/** For a backend block that cannot be seen. With a type, a setting such as `encrypt` does not seem to move the state. */
+/**
+ * Guesses the type of a backend whose block is inside a package. Without a type, every setting, even `encrypt`, would
+ * count as part of the state's address.
+ */
 export function typeSuggestedBy(names: readonly string[]): string {
   return TYPICAL_SETTINGS.find(([, ...needed]) => needed.every((name) => names.includes(name)))?.[0] ?? UNKNOWN;
 }

@@ -10,7 +10,7 @@ export type Options = (name: string) => Values;
 
 const MAX_LOCATIONS = 256;
 
-/** One place for each way to choose among the values. `directory` is what a relative local path starts from. */
+/** One location for each way to choose among the values. A relative local path starts from `directory`. */
 export function locationsOf(
   directory: string,
   types: readonly string[],
@@ -68,7 +68,7 @@ function isKnown(place: StateLocation): boolean {
   return place.every((part) => firstGap(part) === -1);
 }
 
-/** Whether some text is both. */
+/** Whether some text matches both, where UNKNOWN stands for any text. */
 function fits(a: string, b: string): boolean {
   const [left, right] = [a.split(UNKNOWN), b.split(UNKNOWN)];
   if (left.length === 1) return right.length === 1 ? a === b : fits(b, a);
@@ -86,7 +86,7 @@ function fits(a: string, b: string): boolean {
   return b.startsWith(head) && b.endsWith(tail) && at <= b.length - tail.length;
 }
 
-/** Finds what may be at a place, without looking at everything. */
+/** An index of state locations that may have unknown parts. */
 export class LocationIndex<T> {
   readonly #all: { item: T; place: StateLocation }[] = [];
   /** By the position and text of each part. The parts with a gap are together under UNKNOWN. */
@@ -101,7 +101,7 @@ export class LocationIndex<T> {
     }
   }
 
-  /** What is known to be there shuts out what only might be. */
+  /** If any location matches exactly, those that only might match are left out. */
   find(wanted: StateLocation): { items: T[]; certain: boolean } {
     if (wanted[0] === UNKNOWN) return { items: this.#all.map(({ item }) => item), certain: false };
     const buckets = wanted.flatMap((part, index) =>

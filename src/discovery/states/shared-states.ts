@@ -13,7 +13,7 @@ import type { TreeScan } from "../roots/tree-scan.ts";
  * shared, and the stacks just need to be given the workspaces that they are meant for.
  */
 
-/** Gives each stack whose state another may have a stand-in for that state, and the reason that it is blocked. */
+/** Blocks each stack whose state another stack may have, and gives it a state id of its own to be listed under. */
 export function separateSharers(roots: readonly Root[]): Root[] {
   const byState = groupBy(roots, ({ state }) => state.id);
   const lists = roots.filter(({ content }) => content.kind === "targets" && content.defaultState !== undefined);
@@ -57,7 +57,7 @@ function sameState(roots: readonly Root[]): Problem {
   };
 }
 
-/** The sharers whose backends are alike. */
+/** A fault for each group of stacks that share a state through identical backends. */
 export function sharedStates(scan: TreeScan): Fault[] {
   const sharers = scan.roots.filter(({ state }) => state.shared !== undefined);
   return [...groupBy(sharers, ({ state }) => `state ${state.shared} ${state.backend}`)].flatMap(([key, roots]) => {

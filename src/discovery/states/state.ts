@@ -119,7 +119,10 @@ export function backendOfUnit({ type, attributes, workspace }: UnitBackend): Bac
   return { type, options, names: [...attributes.keys()].toSorted(), workspace };
 }
 
-/** Where the location is not wholly known the path stands in, unless the settings are all that there is to go by. */
+/**
+ * Where part of the location is unknown, the stack's path goes into the id too. `bySettings` turns that off for a
+ * package, whose backend only planlock.yml describes.
+ */
 function identityOf(
   path: string,
   { type, options: written, names, workspace }: Backend,

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { affected, answer, backend, entries, linked, refused, resource, yml } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { affected, answer, backend, entries, linked, refused, resource, yml } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const unit = (more = ""): string => `
 include "root" {

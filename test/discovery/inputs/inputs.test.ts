@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, backend, calls, resource } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { affected, answer, backend, calls, resource } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const DATA = ["data/a.txt", "data/b.json", "data/deep/c.txt", "other/d.txt"];
 const [A, B, C, D] = DATA as [string, string, string, string];

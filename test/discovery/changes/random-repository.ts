@@ -1,5 +1,5 @@
-import { backend, resource } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { backend, resource } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 /** Small repositories in which few names are shared by many stacks, so that two changes often meet in some way. */
 
@@ -38,7 +38,7 @@ function remoteState(key: string): string {
   return `data "terraform_remote_state" "r" {\n  backend = "s3"\n  config = { bucket = "b", key = ${key} }\n}\n`;
 }
 
-export class RandomEstate {
+export class RandomRepository {
   #state: number;
   /** What the last changes were to. New references mostly lead there, which is where two changes can meet. */
   readonly #recent = { stacks: ["a"], data: ["README.md"] };

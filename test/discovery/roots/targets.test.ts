@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, backend, entries, linked, plainStacks, refused, yml } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { affected, answer, backend, entries, linked, plainStacks, refused, yml } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const PARTIAL = 'terraform {\n  backend "s3" {}\n}\n';
 const KEYED = "backend: {bucket: b, key: '{stack}'}";

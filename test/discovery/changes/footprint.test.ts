@@ -1,14 +1,14 @@
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { overlap } from "../../src/domain/stacks/footprint.ts";
-import { footprintOfMove } from "../../src/discovery/changes/branch-move.ts";
-import { Sources } from "../../src/discovery/modules/sources.ts";
-import { discover } from "../../worker/discovery-process/discover.ts";
-import { GitCache } from "../../worker/checkout/git-cache.ts";
-import { ask, backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
-import { Origin, scratch } from "./origin.ts";
-import { RandomEstate } from "./random-estate.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { overlap } from "../../../src/domain/stacks/footprint.ts";
+import { footprintOfMove } from "../../../src/discovery/changes/branch-move.ts";
+import { Sources } from "../../../src/discovery/modules/sources.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
+import { GitCache } from "../../../worker/checkout/git-cache.ts";
+import { ask, backend, calls, entries, plainStacks, resource, treeOf } from "../change.ts";
+import { Origin, scratch } from "../origin.ts";
+import { RandomRepository } from "./random-repository.ts";
 
 const SEED = Number(process.env.PLANLOCK_MODEL_SEED ?? 1);
 const REPOSITORIES = Number(process.env.PLANLOCK_FOOTPRINT_REPOSITORIES ?? 20);
@@ -33,7 +33,7 @@ test(
   async () => {
     const counts = { leftAlone: 0, changed: 0, wokenInVain: 0 };
     for (let seed = SEED; seed < SEED + REPOSITORIES; seed++) {
-      const random = new RandomEstate(Math.imul(seed, 2_654_435_761));
+      const random = new RandomRepository(Math.imul(seed, 2_654_435_761));
       let base = random.repository();
       // In every third repository the pull requests go to another branch, and either branch moves.
       let rules = seed % 3 === 0 ? { ...base, ...random.change() } : undefined;

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { affected, backend, calls, entries, resource } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { affected, backend, calls, entries, resource } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const CALLER = `variable "name" {}\n${calls("../${var.name}")}`;
 const ROOT = { "app/main.tf": backend("app") + CALLER };

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { select } from "../../src/domain/commands/selection.ts";
-import { coverage } from "../../src/domain/rollouts/freeze-rules.ts";
-import { answer, backend, resource } from "./change.ts";
+import { select } from "../../../src/domain/commands/selection.ts";
+import { coverage } from "../../../src/domain/rollouts/freeze-rules.ts";
+import { answer, backend, resource } from "../change.ts";
 
 const [COMPOSED, DECOMPOSED] = ["café".normalize("NFC"), "café".normalize("NFD")];
 

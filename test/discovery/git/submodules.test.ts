@@ -1,16 +1,16 @@
 import { execa } from "execa";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
-import { affectedSince } from "../../src/discovery/local/local-change.ts";
-import { localStacks } from "../../src/discovery/local/local.ts";
-import { openWorkingDirectory } from "../../src/discovery/local/working-directory.ts";
-import { discover } from "../../worker/discovery-process/discover.ts";
-import { plan } from "../cli/laptop.ts";
-import { gitmodules, LFS_RULE, never, startSite } from "../worker/checkout/checkouts.ts";
-import { backend, calls, resource } from "./change.ts";
-import { scratch, writeFiles } from "./origin.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import type { ModuleAccess } from "../../../src/protocol/runs/messages.ts";
+import { affectedSince } from "../../../src/discovery/local/local-change.ts";
+import { localStacks } from "../../../src/discovery/local/local.ts";
+import { openWorkingDirectory } from "../../../src/discovery/local/working-directory.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
+import { plan } from "../../cli/laptop.ts";
+import { gitmodules, LFS_RULE, never, startSite } from "../../worker/checkout/checkouts.ts";
+import { backend, calls, resource } from "../change.ts";
+import { scratch, writeFiles } from "../origin.ts";
 
 const INCLUDED = `remote_state {
   backend = "s3"

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, backend, calls, entries, linked, plainStacks, refused, resource, yml } from "./change.ts";
+import { affected, answer, backend, calls, entries, linked, plainStacks, refused, resource, yml } from "../change.ts";
 
 const block = (type, settings = "") => `terraform {\n ${type} {\n${settings.replaceAll("; ", "\n")}\n}\n}\n`;
 const PARTIAL = { "a/main.tf": block('backend "s3"') };
@@ -269,7 +269,7 @@ describe("workspaces", () => {
   });
 });
 
-test("a directory that only lends its text to units is no stack", async () => {
+test("a directory that only holds text for units to generate is no stack", async () => {
   const generates = (name) =>
     `generate "${name}" {\n path = "${name}.tf"\n if_exists = "overwrite"\n contents = file("../${name}/main.tf")\n}\n`;
   const files = {

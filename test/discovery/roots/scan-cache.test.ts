@@ -1,15 +1,15 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { Config } from "../../src/config/repository/config.ts";
-import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
-import { Codebase } from "../../src/discovery/modules/codebase.ts";
-import { compare } from "../../src/discovery/changes/compare.ts";
-import { ScanCache } from "../../src/discovery/roots/scan-cache.ts";
-import { Sources } from "../../src/discovery/modules/sources.ts";
-import { discoveryMemory } from "../../worker/discovery-process/discover.ts";
-import { backend, calls, entries, plainStacks, resource, treeOf } from "./change.ts";
-import { INCLUDE, ROOT_HCL, source } from "./terragrunt/units.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { Config } from "../../../src/config/repository/config.ts";
+import { DefaultBranch } from "../../../src/discovery/roots/default-branch.ts";
+import { Codebase } from "../../../src/discovery/modules/codebase.ts";
+import { compare } from "../../../src/discovery/changes/compare.ts";
+import { ScanCache } from "../../../src/discovery/roots/scan-cache.ts";
+import { Sources } from "../../../src/discovery/modules/sources.ts";
+import { discoveryMemory } from "../../../worker/discovery-process/discover.ts";
+import { backend, calls, entries, plainStacks, resource, treeOf } from "../change.ts";
+import { INCLUDE, ROOT_HCL, source } from "../terragrunt/units.ts";
 
 const PARTIAL = 'terraform {\n  backend "s3" {}\n}\n';
 const KEYED = "backend: {bucket: b, key: '{repo}/{stack}/{target}'}";
@@ -65,8 +65,8 @@ const requests = fc.record({
   earlierApplies: seldom(undefined, fc.constant(true)),
 });
 
-/** As a request's loan of the repository: it cannot be read once the request has ended. */
-function loan() {
+/** One request: its trees cannot be read once it has ended. */
+function startRequest() {
   const ending = new AbortController();
   const open = (files) => {
     const tree = treeOf(files);
@@ -93,7 +93,7 @@ test("a run of requests gets the same answers with one memory as with none", asy
       let files = { ...USUAL, ...start };
       for (const { merge, base: stacked, change, repo, hosts, ...more } of all) {
         files = { ...files, ...merge };
-        const { open, signal, end } = loan();
+        const { open, signal, end } = startRequest();
         const rules = open(files);
         const base = stacked === null ? rules : open({ ...files, ...stacked });
         const lists = [{ state, output: "hosts", names: hosts }];
@@ -149,7 +149,7 @@ test("a tree's modules are the same whether or not it shares them with an earlie
   expect(shared).toBeGreaterThan(500);
 });
 
-function lender() {
+function cachedScanner() {
   const [last, sources] = [new ScanCache(), new Sources()];
   return (tree, work = (scan) => scan, signal?) =>
     last.use(tree, [], { owner: "acme", repo: "infra", sources, signal }, async (cached) =>
@@ -160,9 +160,9 @@ function lender() {
 const FILES = { "a/main.tf": backend("a") + resource('file("name.txt")'), "a/name.txt": "one" };
 const inputs = (scan) => scan.inputs(scan.roots[0]);
 
-test("a kept scan reads files and heeds the signal of the request that has it, and of no other", async () => {
-  const use = lender();
-  const [first, second] = [loan(), loan()];
+test("a cached scan reads files and heeds the signal of the request that has it, and of no other", async () => {
+  const use = cachedScanner();
+  const [first, second] = [startRequest(), startRequest()];
   const scan = await use(first.open(FILES), undefined, first.signal);
   first.end();
   await expect(scan.tree.read(["a/name.txt"])).rejects.toThrow("after its request ended");
@@ -171,8 +171,8 @@ test("a kept scan reads files and heeds the signal of the request that has it, a
 });
 
 test("a request that fails or is aborted leaves no scan to the next", async () => {
-  const use = lender();
-  const [unreachable, aborted] = [loan(), loan()];
+  const use = cachedScanner();
+  const [unreachable, aborted] = [startRequest(), startRequest()];
   unreachable.end();
   await use(treeOf(FILES));
   await expect(use(unreachable.open(FILES), inputs)).rejects.toThrow("aborted");
@@ -181,7 +181,7 @@ test("a request that fails or is aborted leaves no scan to the next", async () =
 });
 
 test("only the last scan is kept, and two requests at once do not share it", async () => {
-  const use = lender();
+  const use = cachedScanner();
   const scan = await use(treeOf(FILES));
   const [first, second] = await Promise.all([use(treeOf(FILES)), use(treeOf(FILES))]);
   expect([first === scan, second === scan]).toEqual([true, false]);
@@ -194,7 +194,7 @@ test.each([
   ["submodules", ["a"]],
   ["lfs", new Set(["a/name.txt"])],
 ])("a tree that differs only in `%s` is scanned again", async (key, value) => {
-  const use = lender();
+  const use = cachedScanner();
   const scan = await use(treeOf(FILES));
   expect(await use({ ...treeOf(FILES), [key]: value })).not.toBe(scan);
 });

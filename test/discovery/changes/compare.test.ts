@@ -1,11 +1,11 @@
 /// <reference types="node" />
 import { describe, expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { DefaultBranch } from "../../src/discovery/roots/default-branch.ts";
-import { readConfig } from "../../src/discovery/settings/config-file.ts";
-import { Sources } from "../../src/discovery/modules/sources.ts";
-import { affected, answer, ask, backend, calls, resource, treeOf } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { DefaultBranch } from "../../../src/discovery/roots/default-branch.ts";
+import { readConfig } from "../../../src/discovery/settings/config-file.ts";
+import { Sources } from "../../../src/discovery/modules/sources.ts";
+import { affected, answer, ask, backend, calls, resource, treeOf } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const PROVIDER = 'provider "null" {}\n';
 const MODULE = `variable "v" {}\n${resource("var.v")}`;
@@ -35,7 +35,7 @@ describe("roots", () => {
     ],
     ["shared files", { "common/b.tf": PARTIAL + PROVIDER, "a/b.tf": { link: "../common/b.tf" } }, ["a"]],
     [
-      "a root that lends its backend",
+      "a root whose backend file another links to",
       { "a/b.tf": PARTIAL, "a/r.tf": resource(), "b/b.tf": { link: "../a/b.tf" } },
       ["a", "b"],
     ],

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { affected, answer, ask, backend, resource } from "./change.ts";
+import { affected, answer, ask, backend, resource } from "../change.ts";
 
 const stack = backend("a") + resource();
 const edit = { "a/more.tf": "" };

@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { components } from "../../src/discovery/graph/components.ts";
-import { affected, answer, backend, calls, entries, linked, plainStacks, refused, yml } from "./change.ts";
-import type { Files } from "./origin.ts";
+import { components } from "../../../src/discovery/graph/components.ts";
+import { affected, answer, backend, calls, entries, linked, plainStacks, refused, yml } from "../change.ts";
+import type { Files } from "../origin.ts";
 
 const touch = (...paths: string[]): Files => Object.fromEntries(paths.map((path) => [`${path}/more.tf`, ""]));
 const input = (path: string, from: string, output = "o"): string =>

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { answer, plainStacks, refused, yml } from "./change.ts";
+import { answer, plainStacks, refused, yml } from "../change.ts";
 
 const TARGETS =
   "{name: eu, labels: {region: eu-1}}, {name: us, labels: {region: us-1}}, {name: ap, labels: {region: ap-1}}";

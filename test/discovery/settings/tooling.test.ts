@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { answer, backend, entries, plainStacks, refused, resource, yml } from "./change.ts";
+import { answer, backend, entries, plainStacks, refused, resource, yml } from "../change.ts";
 
 const STACKS = plainStacks("a", "live/b");
 const TOUCH = { "a/more.tf": resource() };

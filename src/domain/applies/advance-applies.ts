@@ -16,7 +16,7 @@ function runsStep(run: Run, step: Step): boolean {
   return run.task.kind === "apply" && run.task.planId === step.planId;
 }
 
-/** A step that has started ends only by its own result. */
+/** Refuses a step, unless its apply has started: then only the worker's result can end it. */
 export function refuseStep(draft: Draft, step: Step, blockers: Blocker[]): void {
   dropRuns(draft, (run) => runsStep(run, step));
   if (!draft.record.runs.some((run) => runsStep(run, step)))
@@ -39,8 +39,8 @@ function queueStep(draft: Draft, command: StoredCommand, { stack, plan }: Affect
   });
 }
 
-/** Whether the steps before it are through. One that needs a step that came to nothing is refused. */
-function hasTurn(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boolean {
+/** Whether the steps before this one have ended. Refuses it if one that it needs was not applied. */
+function isNext(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boolean {
   const stepsAt = (states: readonly string[]): Step[] => states.flatMap((state) => steps.get(state) ?? []);
   const stopped = stepsAt(step.needs).filter(({ result }) => result !== null && result.kind !== "applied");
   if (stopped.length > 0)
@@ -57,12 +57,12 @@ function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: S
     step.begun = false;
     return;
   }
-  // Its upstreams are being read, which may well leave its plan good.
+  // Its upstreams' outputs are being read. They may be unchanged, so the step is not refused yet.
   const unsure = affected?.upstreamStatus.kind === "unsure";
   const blockers = unsure ? [] : stepGate(draft, affected, command, step);
   if (blockers.length > 0 || affected === undefined) return refuseStep(draft, step, blockers);
   const { stack, upstreamStatus } = affected;
-  // Only once it is known which upstreams those are.
+  // The step begins by reading its upstreams again, so it waits until they are known.
   if (!step.begun && (!unsure || upstreamStatus.sources.length > 0)) {
     rereadOutputs(draft, upstreamStatus.sources);
     step.begun = true;
@@ -74,8 +74,8 @@ function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: S
     queueStep(draft, command, affected);
 }
 
-/** While a moved base is being looked at, a step waits: most merges change nothing for it. */
-function takeTurns(draft: Draft & RuleContext, command: StoredCommand, steps: readonly Step[]): void {
+/** While discovery runs again after the base has moved, steps wait: most merges change nothing for them. */
+function advanceSteps(draft: Draft & RuleContext, command: StoredCommand, steps: readonly Step[]): void {
   const current = currentDiscovery(draft);
   const judgeable = current.kind === "found" && knowsEveryone(draft);
   const rollout = judgeable ? new Rollout(current.found, affectedStacks(draft, current.found)) : undefined;
@@ -93,20 +93,22 @@ function takeTurns(draft: Draft & RuleContext, command: StoredCommand, steps: re
     if (step.result !== null) continue;
     const blockers = obstacles(step);
     if (blockers.length > 0) refuseStep(draft, step, blockers);
-    else if (hasTurn(draft, step, siblings) && rollout !== undefined) advanceStep(draft, command, step, rollout);
+    else if (isNext(draft, step, siblings) && rollout !== undefined) advanceStep(draft, command, step, rollout);
   }
 }
 
-/** Takes each accepted `/apply` through its stacks, each as soon as those before it are through, and answers it after the last. */
+/**
+ * Queues each stack of an accepted `/apply` once those before it have ended, and answers the command after the last.
+ */
 export function advanceApplies(draft: Draft & RuleContext): void {
   for (const command of draft.record.commands) {
     if (command.progress.kind !== "applying") continue;
     const { steps, later } = command.progress;
     const open = (): number => steps.filter(({ result }) => result === null).length;
-    // A step that is refused changes where the others stand.
+    // Refusing one step can refuse or free others, so this repeats until no more end.
     for (let before = Infinity; open() > 0 && open() < before;) {
       before = open();
-      takeTurns(draft, command, steps);
+      advanceSteps(draft, command, steps);
     }
     if (open() === 0) command.progress = { kind: "answering", answer: { kind: "applied", steps, later } };
   }

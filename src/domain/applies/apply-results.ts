@@ -35,14 +35,14 @@ function retryThoseLackingOutputs({ record }: Draft): void {
   }
 }
 
-type Trouble = Exclude<ApplyOutcome, { kind: "applied" }>;
+type BadOutcome = Exclude<ApplyOutcome, { kind: "applied" }>;
 
-function unsavedBy(run: Run, { erroredState: kept, unsaved }: Trouble, appliedAt: number): UnsavedState | undefined {
+function unsavedBy(run: Run, { erroredState: kept, unsaved }: BadOutcome, appliedAt: number): UnsavedState | undefined {
   if (!kept && unsaved === undefined) return undefined;
   return { runId: run.id, kept, facts: typeof unsaved === "object" ? unsaved : null, appliedAt };
 }
 
-function troubleWith(run: Run, stack: string, outcome: Trouble, unsaved: UnsavedState | undefined): Blocker[] {
+function blockersOf(run: Run, stack: string, outcome: BadOutcome, unsaved: UnsavedState | undefined): Blocker[] {
   const notSaved: Blocker | undefined = unsaved && { code: "state-not-saved", stack, unsaved };
   if (outcome.kind === "apply-failed")
     return [...listed("apply-error", outcome.problems), notSaved ?? { code: "apply-failed", stack, runId: run.id }];
@@ -82,7 +82,7 @@ export function endApply(draft: Draft, run: Run, task: TaskOf<"apply">, outcome:
   const kind = outcome.kind === "apply-failed" ? "failed" : "unknown";
   const unsaved = unsavedBy(run, outcome, state.hold?.takenAt ?? 0);
   if (unsaved !== undefined) state.unsaved = unsaved;
-  const blockers = troubleWith(run, stack.id, outcome, unsaved).map(toMessage);
+  const blockers = blockersOf(run, stack.id, outcome, unsaved).map(toMessage);
   endStep(draft, task, { kind, blockers });
   if (latest === undefined) return;
   latest.outcome = kind;

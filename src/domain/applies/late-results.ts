@@ -10,7 +10,7 @@ function correct(command: StoredCommand, steps: readonly Step[]): void {
   delete command.lateResults;
 }
 
-/** An answer that is on its way is corrected afterwards, or its receipt would pass for the correction's. */
+/** An answer that is being posted is corrected in a later pass, or its receipt would mark the correction as posted. */
 export function correctAnswers({ record }: Draft): void {
   for (const command of record.commands) {
     const { progress, lateResults } = command;

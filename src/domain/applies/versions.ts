@@ -38,7 +38,7 @@ export function versionOf(
   return { v: 1, state, stackId, path, code: stack.code, digest, source, removed, by, planId, ...made };
 }
 
-/** The latest version under a name. A directory's name stands for its targets, of which the last applied speaks. */
+/** Finds the latest version of a stack by its id. For a directory with targets, it is the target applied last. */
 export function versionNamed(latest: readonly AppliedVersion[], name: string): AppliedVersion | Problem {
   const newestFirst = latest.toSorted((a, b) => Number(a.removed) - Number(b.removed) || b.at - a.at);
   const found = newestFirst.find(({ stackId }) => stackId === name) ?? newestFirst.find(({ path }) => path === name);

@@ -29,14 +29,14 @@ export function nextTimes(now: number): NextTime {
   };
 }
 
-/** A generation rises with each apply and each released hold, so neither can pass unnoticed. */
+/** Hashes what a check's result depends on. A state's generation rises with each apply and each released hold. */
 export function basisFor(repoRecord: RepositoryRecord, { digest, state, links, rules }: StackOrList): string {
   const states = [state, ...links.reads.map((read) => read.state)];
   return hashOf([digest, rules.pools.plan, states.map((each) => stateEntry(repoRecord, each).generation)]);
 }
 
 /** A stack is due when it is first seen, at its times, and whenever something may have repaired it. */
-export function advanced(
+export function updatedCheck(
   earlier: Check | undefined,
   fresh: Pick<Check, "stackId" | "schedule"> & { basis: string },
   next: NextTime,
@@ -74,7 +74,7 @@ export function verdictOfFault(problem: Problem): Verdict {
   return unknown([{ summary: locate(problem), remedy: "" }]);
 }
 
-/** Undefined where it takes a reading or a plan to tell. */
+/** The verdict that the upstreams' status already gives. Undefined if outputs must be read or a plan made first. */
 export function verdictOfUpstreams(stack: StackOrList, upstreamStatus: UpstreamStatus): Verdict | undefined {
   if (upstreamStatus.kind === "broken" || upstreamStatus.kind === "deferred")
     return unknown(upstreamStatus.blockers.map(toMessage));

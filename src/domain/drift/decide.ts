@@ -1,19 +1,27 @@
 import type { ChangeList } from "../plans/changes.ts";
-import type { Discovery, DiscoveryRequest, Limits } from "../stacks/discovery.ts";
+import { type Discovery, type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
-import { allHolds, type Hold, type RepositoryRecord } from "../holds/repository-record.ts";
+import { holdFinder } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
 import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
-import { advanced, basisFor, nextTimes, reasonOf, verdictOfFault, verdictOfUpstreams, verdictOfRun } from "./checks.ts";
+import {
+  updatedCheck,
+  basisFor,
+  nextTimes,
+  reasonOf,
+  verdictOfFault,
+  verdictOfUpstreams,
+  verdictOfRun,
+} from "./checks.ts";
 import type { Check, Verdict } from "./record.ts";
 import { requestChecks, type Waiting } from "./runs.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 
-/** The default branch's decisions. They queue discoveries, outputsRuns and previews, and never touch the repository record. */
+/** Decides a repository's drift checks. They queue discoveries, outputs runs and previews, and take no hold. */
 
 export const RETRY_AFTER_MS = 3_600_000;
 
@@ -32,14 +40,8 @@ export interface DriftSnapshot extends Records<"drift"> {
   changes: ReadonlyMap<string, ChangeList>;
 }
 
-/** A hold counts on a stack's state under any name, and on its name with any state. */
-export function holdsOn(repoRecord: RepositoryRecord): (state: string, stackId: string) => Hold | undefined {
-  const byId = new Map(allHolds(repoRecord).map(({ hold }) => [hold.stackId, hold]));
-  return (state, stackId) => repoRecord.states[state]?.hold ?? byId.get(stackId);
-}
-
-/** Outputs may have been changed by hand too, so a check that comes due takes no earlier reading. */
-function schedule(draft: Draft<"drift">, stacks: readonly StackOrList[]): void {
+/** Someone may have changed an upstream's outputs by hand, so they are read again whenever a check comes due. */
+function updateSchedules(draft: Draft<"drift">, stacks: readonly StackOrList[]): void {
   const { record } = draft;
   const next = nextTimes(draft.now);
   const earlier = record.checks;
@@ -48,31 +50,32 @@ function schedule(draft: Draft<"drift">, stacks: readonly StackOrList[]): void {
     const { state, id: stackId, rules } = stack;
     if (rules.drift === null) continue;
     const fresh = { stackId, schedule: rules.drift, basis: basisFor(draft.repoRecord, stack) };
-    record.checks[state] = advanced(earlier[state], fresh, next, draft.now);
+    record.checks[state] = updatedCheck(earlier[state], fresh, next, draft.now);
   }
   const cameDue = ([state, { dueSince }]: [string, Check]): boolean =>
     dueSince !== null && earlier[state]?.dueSince === null;
   if (Object.entries(record.checks).some(cameDue)) voidOutputsRuns(draft);
 }
 
-function check(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["changes"]): void {
+/** Gives each due check its verdict, or keeps the runs going that will give one. */
+function advanceChecks(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["changes"]): void {
   const { record, repoRecord, now } = draft;
-  const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
-  const [next, holdOn] = [nextTimes(now), holdsOn(repoRecord)];
+  const upstreams = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
+  const [next, holdOn] = [nextTimes(now), holdFinder(repoRecord)];
   const entries = record.entries;
   record.entries = {};
   const waiting: Waiting[] = [];
   for (const stack of found.stacks) {
     const { state } = stack;
-    const each = record.checks[state];
-    const due = each !== undefined && each.dueSince !== null && holdOn(state, stack.id) === undefined;
+    const check = record.checks[state];
+    const due = check !== undefined && check.dueSince !== null && holdOn(stack) === undefined;
     if (!due && !(record.asked && stack.kind === "targets")) continue;
     const basis = basisFor(repoRecord, stack);
-    const settle = (verdict: Verdict): void => {
+    const finish = (verdict: Verdict): void => {
       if (due)
         record.checks[state] = {
-          ...each,
-          nextAt: next(each.schedule),
+          ...check,
+          nextAt: next(check.schedule),
           dueSince: null,
           last: { at: now, basis, verdict },
         };
@@ -80,28 +83,28 @@ function check(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["
     const [entry, fault] = [entries[state], found.faults?.[state]];
     const made = entry?.plan ?? entry?.halt;
     if (fault !== undefined) {
-      settle(verdictOfFault(fault));
+      finish(verdictOfFault(fault));
     } else if (entry !== undefined && made && "binding" in made && made.binding.upstream === basis) {
       const listed = entry.plan === null ? { listed: [], omitted: 0 } : changes.get(entry.plan.id);
       if (listed === undefined) record.entries[state] = entry;
-      else settle(verdictOfRun(entry, listed));
+      else finish(verdictOfRun(entry, listed));
     } else {
-      const upstreamStatus = upstreamStatusOf(stack, world);
+      const upstreamStatus = upstreamStatusOf(stack, upstreams);
       const verdict = verdictOfUpstreams(stack, upstreamStatus);
       if (verdict === undefined) waiting.push({ stack, upstreamStatus });
-      else settle(verdict);
+      else finish(verdict);
     }
   }
   requestChecks(draft, waiting);
   if (!waiting.some(({ stack }) => stack.kind === "targets")) record.asked = false;
-  for (const state of Object.keys(record.outputsRuns)) if (!world.stacks.has(state)) delete record.outputsRuns[state];
+  for (const state of Object.keys(record.outputsRuns))
+    if (!upstreams.stacks.has(state)) delete record.outputsRuns[state];
 }
 
-function look(draft: Draft<"drift">, { facts, changes }: DriftSnapshot): void {
+function discoverAndCheck(draft: Draft<"drift">, { facts, changes }: DriftSnapshot): void {
   const { record, now } = draft;
   const code = { rules: facts.tip, base: facts.tip, head: null };
-  const lists = listsOf(record);
-  const request: DiscoveryRequest = { code, limits: facts.limits, added: [], held: [], landed: null, lists, all: true };
+  const request: DiscoveryRequest = { ...plainRequest(code, facts.limits), lists: listsOf(record), all: true };
   if (record.fault !== null && now >= record.fault.at + RETRY_AFTER_MS) {
     record.discovery = null;
     record.fault.at = now;
@@ -110,13 +113,14 @@ function look(draft: Draft<"drift">, { facts, changes }: DriftSnapshot): void {
   const current = discoveryFor(record, request);
   if (current.kind === "pending") return;
   if (current.kind === "failed") {
-    Object.assign(record, { fault: { at: record.fault?.at ?? now, reason: reasonOf(current.blockers) }, asked: false });
+    record.fault = { at: record.fault?.at ?? now, reason: reasonOf(current.blockers) };
+    record.asked = false;
     return dropRuns(draft, () => true);
   }
   record.fault = null;
-  schedule(draft, current.found.stacks);
-  check(draft, current.found, changes);
-  // A list that was dropped with its reading changes the request.
+  updateSchedules(draft, current.found.stacks);
+  advanceChecks(draft, current.found, changes);
+  // `advanceChecks` may have dropped an outputs run, and with it a list of targets that the request named.
   requestDiscovery(draft, { ...request, lists: listsOf(record) });
 }
 
@@ -126,7 +130,7 @@ export function decideDrift(snapshot: DriftSnapshot, now: number): Decision<"dri
   const { facts } = snapshot;
   record.head = { commit: facts.tip, branch: facts.defaultBranch };
   expireLeases(draft, snapshot.heartbeats);
-  if (facts.scheduled || record.asked) look(draft, snapshot);
+  if (facts.scheduled || record.asked) discoverAndCheck(draft, snapshot);
   const idle = !facts.scheduled && !record.asked;
   if (idle) {
     dropRuns(draft, () => true);
@@ -140,14 +144,14 @@ export function decideDrift(snapshot: DriftSnapshot, now: number): Decision<"dri
 }
 
 /** An operator wants the list of stacks, and with `recheck`, every scheduled stack checked now. */
-export function ask(records: Records<"drift">, recheck: boolean, now: number): Decision<"drift"> {
+export function requestInventory(records: Records<"drift">, recheck: boolean, now: number): Decision<"drift"> {
   const draft = beginDraft(records, now);
   const { record } = draft;
   record.asked = true;
   record.ended = false;
   if (record.discovery?.result.kind === "failed") record.discovery = null;
   if (recheck || listsOf(record).length > 0) voidOutputsRuns(draft);
-  if (recheck) for (const each of Object.values(record.checks)) each.dueSince ??= now;
+  if (recheck) for (const check of Object.values(record.checks)) check.dueSince ??= now;
   if (recheck) record.issue.trouble &&= { ...record.issue.trouble, at: 0 };
   return conclude(draft);
 }

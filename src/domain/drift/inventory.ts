@@ -1,7 +1,6 @@
 import { z } from "zod";
-import { holdsOn } from "./decide.ts";
 import { Verdict, type DriftRecord } from "./record.ts";
-import { allHolds, Hold, type RepositoryRecord } from "../holds/repository-record.ts";
+import { allHolds, Hold, type RepositoryRecord, holdFinder } from "../holds/repository-record.ts";
 import { Outputs, type RecordedOutputs } from "../runs/outcome.ts";
 import { AppliedVersion } from "../applies/versions.ts";
 import { isTargetOf } from "../stacks/target-list.ts";
@@ -39,7 +38,7 @@ export function inventoryOf({ record, repoRecord, versions, outputs }: Holdings)
   );
   const applied = new Map(versions.map((version) => [version.state, version]));
   const outputsOf = new Map(outputs.map((each) => [each.planId, each.outputs]));
-  const holdOn = holdsOn(repoRecord);
+  const holdOn = holdFinder(repoRecord);
   const { checks, fault } = record;
   const ids = new Map([
     ...versions.filter(({ removed }) => !removed).map(({ state, stackId }) => [state, stackId] as const),
@@ -48,7 +47,12 @@ export function inventoryOf({ record, repoRecord, versions, outputs }: Holdings)
   ]);
   return [...ids]
     .map(([state, id]): InventoryItem => {
-      const [stack, version, check, hold] = [stacks.get(state), applied.get(state), checks[state], holdOn(state, id)];
+      const [stack, version, check, hold] = [
+        stacks.get(state),
+        applied.get(state),
+        checks[state],
+        holdOn({ state, id }),
+      ];
       const verdict = fault ? ({ kind: "unknown", reason: fault.reason, hint: "" } as const) : check?.last?.verdict;
       const nextAt = check?.dueSince === null ? check.nextAt : null;
       return {

@@ -25,7 +25,7 @@ export const Check = z.object({
   nextAt: z.number(),
   /** Set from when its time comes until it has a result, so any number of missed times make one check. */
   dueSince: z.number().nullable(),
-  /** `basis` covers the code and the states that the result is true for. */
+  /** The last result. `basis` is a hash of the code and the states that it is true for. */
   last: z.object({ at: z.number(), basis: z.string(), verdict: Verdict }).nullable(),
 });
 export type Check = z.infer<typeof Check>;
@@ -34,11 +34,11 @@ export const DriftFields = z.object({
   checks: z.record(StateId, Check),
   /** Why the stacks could not be found, the last time that they were looked for. */
   fault: z.object({ at: z.number(), reason: z.string() }).nullable(),
-  /** An operator waits for the list of stacks. */
+  /** Whether an operator is waiting for the list of stacks, as in `planlock inventory`. */
   asked: z.boolean(),
   issue: z.object({
     number: z.int().nullable(),
-    /** Covers the report that GitHub was last seen to show. */
+    /** A hash of the report that the issue was last seen to show. */
     shown: z.string().nullable(),
     /** Why GitHub would not take the issue, with the remedy. */
     trouble: z.object({ at: z.number(), message: z.string() }).nullable(),

@@ -1,8 +1,8 @@
-import type { Hold, RepositoryRecord } from "../holds/repository-record.ts";
-import { holdsOn, RETRY_AFTER_MS } from "./decide.ts";
+import { type Hold, type RepositoryRecord, holdFinder } from "../holds/repository-record.ts";
+import { RETRY_AFTER_MS } from "./decide.ts";
 import type { Check, Verdict, DriftRecord } from "./record.ts";
 
-/** A round is reported whole, to spare notifications, unless it takes longer than this. */
+/** To spare notifications, the issue is written once all due checks have ended, or after this long. */
 const REPORT_AFTER_MS = 10 * 60_000;
 
 export interface Finding {
@@ -23,11 +23,11 @@ export interface DriftReport {
 export function driftReport(record: DriftRecord, repoRecord: RepositoryRecord, scheduled: boolean): DriftReport {
   if (!scheduled) return { level: "off", findings: [], fault: null };
   const { checks, fault } = record;
-  const holdOn = holdsOn(repoRecord);
+  const holdOn = holdFinder(repoRecord);
   const findings = Object.entries(checks)
     .flatMap(([state, { stackId, last }]): Finding[] => {
       const verdict = last?.verdict ?? null;
-      const hold = holdOn(state, stackId);
+      const hold = holdOn({ state, id: stackId });
       const heldBy = hold ? { pull: hold.pull, status: hold.status, stackId: hold.stackId } : null;
       return verdict?.kind === "clean" ? [] : [{ stackId, verdict, heldBy }];
     })
@@ -40,9 +40,9 @@ export function driftReport(record: DriftRecord, repoRecord: RepositoryRecord, s
 /** The checks that are due and can be made. */
 export function checksUnderWay(record: DriftRecord, repoRecord: RepositoryRecord): Check[] {
   const { checks, fault } = record;
-  const holdOn = holdsOn(repoRecord);
+  const holdOn = holdFinder(repoRecord);
   return Object.entries(fault === null ? checks : {}).flatMap(([state, check]) =>
-    check.dueSince !== null && holdOn(state, check.stackId) === undefined ? check : [],
+    check.dueSince !== null && holdOn({ state, id: check.stackId }) === undefined ? check : [],
   );
 }
 
@@ -57,7 +57,7 @@ export function reportableAt(record: DriftRecord, repoRecord: RepositoryRecord, 
   return Math.max(earliest === Infinity ? 0 : earliest + REPORT_AFTER_MS, trouble ? trouble.at + RETRY_AFTER_MS : 0);
 }
 
-/** When the default branch next needs a look though nothing wakes it. A run may be waiting for its turn to be offered. */
+/** When the drift checks next need a pass though nothing wakes them. A queued run may be waiting for a spare slot. */
 export function nextDriftWakeTime(
   record: DriftRecord,
   reportAt: number,

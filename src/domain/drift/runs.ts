@@ -8,7 +8,7 @@ import { basisFor } from "./checks.ts";
 import { bindingOf } from "../plans/binding.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
-/** Keeps the record small. It is for each pool, so that one with no worker holds up no other. */
+/** Keeps the record small. The limit is for each pool, so that a pool with no worker holds up no other. */
 const STACKS_AT_A_TIME = 16;
 
 export interface Waiting {
@@ -44,7 +44,7 @@ function planTask(
   };
 }
 
-/** Keeps plans and readings going for the first stacks that wait, and for no others. */
+/** Keeps plans and outputs runs going for the first waiting stacks of each pool, and for no others. */
 export function requestChecks(draft: Draft<"drift">, waiting: readonly Waiting[]): void {
   const { record, repoRecord } = draft;
   const bases = new Map<string | undefined, string>(

@@ -52,9 +52,9 @@ export const Announcement = z.discriminatedUnion("kind", [
 ]);
 export type Announcement = z.infer<typeof Announcement>;
 
-/** `seenAt` is when a server first heard of it. */
-export type Heard = Announcement & { seenAt: number };
-type HeardOf<Kind extends Announcement["kind"]> = Extract<Heard, { kind: Kind }>;
+/** `seenAt` is when a server first received it. */
+export type SeenAnnouncement = Announcement & { seenAt: number };
+type SeenOf<Kind extends Announcement["kind"]> = Extract<SeenAnnouncement, { kind: Kind }>;
 
 /** One way in which facts are, or may be, older than an announcement. */
 export interface Lag {
@@ -64,7 +64,7 @@ export interface Lag {
   unless?: { tip: string; descendsFrom: string };
 }
 
-/** The facts that a pull request's checks stand for. */
+/** The facts about a pull request that its published checks were based on. */
 export const Position = z.object({
   state: z.enum(["open", "closed", "merged"]),
   draft: z.boolean(),
@@ -79,12 +79,15 @@ export const Position = z.object({
 });
 export type Position = z.infer<typeof Position>;
 
-function ofKind<Kind extends Announcement["kind"]>(heard: readonly Heard[], kind: Kind): HeardOf<Kind>[] {
-  return heard.filter((each): each is HeardOf<Kind> => each.kind === kind);
+function ofKind<Kind extends Announcement["kind"]>(
+  announcements: readonly SeenAnnouncement[],
+  kind: Kind,
+): SeenOf<Kind>[] {
+  return announcements.filter((each): each is SeenOf<Kind> => each.kind === kind);
 }
 
-function lag({ seenAt }: Heard, patienceMs: number, unless?: Lag["unless"]): Lag {
-  return { until: seenAt + patienceMs, ...(unless && { unless }) };
+function lag({ seenAt }: SeenAnnouncement, waitMs: number, unless?: Lag["unless"]): Lag {
+  return { until: seenAt + waitMs, ...(unless && { unless }) };
 }
 
 /**
@@ -99,38 +102,40 @@ function newest<Move extends { at: number; before: string | null; forced?: true 
   const tied = moves.filter(({ at }) => at === last);
   const left = new Set(tied.map(({ before }) => before));
   const reached = new Set<string | null>(moves.map(commitOf));
-  const affected = tied.filter((move) => !left.has(commitOf(move)) || (move.forced && !reached.has(move.before)));
-  return affected.length > 0 ? affected : tied;
+  const candidates = tied.filter((move) => !left.has(commitOf(move)) || (move.forced && !reached.has(move.before)));
+  return candidates.length > 0 ? candidates : tied;
 }
 
 /** What the pull request's newest announcements say that it is. A merge is final. */
-export function newestOfPull(heard: readonly Heard[]): HeardOf<"pull">[] {
-  const all = ofKind(heard, "pull");
+export function newestOfPull(announcements: readonly SeenAnnouncement[]): SeenOf<"pull">[] {
+  const all = ofKind(announcements, "pull");
   const merges = all.filter(({ state }) => state === "merged");
   return merges.length > 0 ? merges : newest(all, ({ head }) => head);
 }
 
 type PullRead = Pick<Position, "state" | "draft" | "baseRef" | "head" | "updatedAt">;
 
-function pullLags(read: PullRead, heard: readonly Heard[]): Lag[] {
+function pullLags(read: PullRead, announcements: readonly SeenAnnouncement[]): Lag[] {
   if (read.state === "merged") return [];
-  const wasLeft = ofKind(heard, "pull").some(({ before }) => before === read.head);
-  return newestOfPull(heard).flatMap((said) => {
+  const wasLeft = ofKind(announcements, "pull").some(({ before }) => before === read.head);
+  return newestOfPull(announcements).flatMap((said) => {
     if ((["state", "draft", "baseRef", "head"] as const).every((key) => said[key] === read[key])) return [];
     if (read.updatedAt < said.at || said.state === "merged") return lag(said, KEEP_ANNOUNCEMENTS_MS);
     return read.updatedAt === said.at || (wasLeft && read.head !== said.head) ? lag(said, DOUBT_MS) : [];
   });
 }
 
-/** Where a claim takes the pull request to be. An announcement stands in for a read that lags it, or was not made. */
+/**
+ * The pull request's state and head for a claim: the read, or the newest announcement if the read lags or was not made.
+ */
 export function latestOfPull(
   read: PullRead | undefined,
-  heard: readonly Heard[],
+  announcements: readonly SeenAnnouncement[],
   record: PullRequestRecord,
   now: number,
-): PullRead | HeardOf<"pull"> | undefined {
-  if (read !== undefined && pullLags(read, heard).every(({ until }) => now >= until)) return read;
-  const announced = newestOfPull(heard);
+): PullRead | SeenOf<"pull"> | undefined {
+  if (read !== undefined && pullLags(read, announcements).every(({ until }) => now >= until)) return read;
+  const announced = newestOfPull(announcements);
   return announced.find((said) => isAtRevision(record, said)) ?? announced[0];
 }
 
@@ -139,7 +144,7 @@ function ancestry(tip: string, descendsFrom: string): Lag["unless"] {
 }
 
 /** A push's time is the repository's latest push of all, so the chain of commits is asked as well as the clock. */
-function pushLags(tip: string, pushes: readonly HeardOf<"push">[]): Lag[] {
+function pushLags(tip: string, pushes: readonly SeenOf<"push">[]): Lag[] {
   const arrivals = new Map<string, number>();
   for (const { before, after } of pushes) {
     arrivals.set(before, (arrivals.get(before) ?? 0) - 1);
@@ -162,15 +167,15 @@ function pushLags(tip: string, pushes: readonly HeardOf<"push">[]): Lag[] {
   ];
 }
 
-function pushesTo(ref: string, heard: readonly Heard[]): HeardOf<"push">[] {
-  return ofKind(heard, "push").filter((push) => push.ref === ref);
+function pushesTo(ref: string, announcements: readonly SeenAnnouncement[]): SeenOf<"push">[] {
+  return ofKind(announcements, "push").filter((push) => push.ref === ref);
 }
 
 /** `tip` is `NO_COMMIT` where GitHub shows no such branch. */
-export function branchLags(ref: string, tip: string, heard: readonly Heard[], now: number): Lag[] {
-  const pushes = pushesTo(ref, heard);
+export function branchLags(ref: string, tip: string, announcements: readonly SeenAnnouncement[], now: number): Lag[] {
+  const pushes = pushesTo(ref, announcements);
   const pushed = new Set(pushes.flatMap(({ before, after }) => [before, after]));
-  const lacking = ofKind(heard, "commit")
+  const lacking = ofKind(announcements, "commit")
     .filter((said) => said.ref === ref && said.commit !== tip && !pushed.has(said.commit))
     .map((said) => {
       // A forced push may have dropped it, and a merge queue's push does not name all the commits that it lands.
@@ -181,53 +186,60 @@ export function branchLags(ref: string, tip: string, heard: readonly Heard[], no
 }
 
 /** A push to the head's branch is announced before the pull request follows it. */
-function headLags({ head, headRef, fork, updatedAt }: Position, heard: readonly Heard[]): Lag[] {
-  const pushes = fork ? [] : pushesTo(headRef, heard);
+function headLags({ head, headRef, fork, updatedAt }: Position, announcements: readonly SeenAnnouncement[]): Lag[] {
+  const pushes = fork ? [] : pushesTo(headRef, announcements);
   if (!pushes.some(({ at, before }) => before === head || at >= updatedAt)) return [];
   const last = newest(pushes, ({ after }) => after);
   return last.filter(({ after }) => after !== head).map((push) => lag(push, DOUBT_MS));
 }
 
-export function positionLags(read: Position, heard: readonly Heard[], now: number): Lag[] {
+export function positionLags(read: Position, announcements: readonly SeenAnnouncement[], now: number): Lag[] {
   const open = read.state === "open";
   return [
-    ...pullLags(read, heard),
-    ...branchLags(read.defaultBranch, read.defaultTip, heard, now),
-    ...(open && read.baseRef !== read.defaultBranch ? branchLags(read.baseRef, read.base, heard, now) : []),
-    ...(open ? headLags(read, heard) : []),
+    ...pullLags(read, announcements),
+    ...branchLags(read.defaultBranch, read.defaultTip, announcements, now),
+    ...(open && read.baseRef !== read.defaultBranch ? branchLags(read.baseRef, read.base, announcements, now) : []),
+    ...(open ? headLags(read, announcements) : []),
   ].filter(({ until }) => now < until);
 }
 
 /** For facts that were read some time ago. A doubt that has run out since then has not made them any newer. */
-export function storedPositionLags(stored: Position, heard: readonly Heard[]): Lag[] {
-  return positionLags(stored, heard, -Infinity);
+export function storedPositionLags(stored: Position, announcements: readonly SeenAnnouncement[]): Lag[] {
+  return positionLags(stored, announcements, -Infinity);
 }
 
 /** A command is judged on all that came before it, also where the webhooks of that are still on their way. */
-function reviewLags({ reviews, updatedAt, bot }: PullFacts, heard: readonly Heard[]): Lag[] {
+function reviewLags({ reviews, updatedAt, bot }: PullFacts, announcements: readonly SeenAnnouncement[]): Lag[] {
   const verdicts = new Map(reviews.map(({ id, verdict }) => [id, verdict]));
   return [
-    ...ofKind(heard, "review")
+    ...ofKind(announcements, "review")
       .filter(({ id, dismissed }) => (dismissed ? verdicts.get(id) !== "dismissed" : !verdicts.has(id)))
       .map((said) => lag(said, KEEP_ANNOUNCEMENTS_MS)),
-    ...ofKind(heard, "command")
+    ...ofKind(announcements, "command")
       .filter(({ at }) => updatedAt < at)
       .map((said) => lag(said, bot ? DOUBT_MS : COMMAND_DOUBT_MS)),
   ];
 }
 
-function checkLags({ head, branchRules }: PullFacts, heard: readonly Heard[]): Lag[] {
-  return ofKind(heard, "check").flatMap((said) => {
+function checkLags({ head, branchRules }: PullFacts, announcements: readonly SeenAnnouncement[]): Lag[] {
+  return ofKind(announcements, "check").flatMap((said) => {
     const how = said.sha === head && branchRules ? checkLag(branchRules, said.result) : undefined;
     return how === undefined ? [] : lag(said, how === "older" ? KEEP_ANNOUNCEMENTS_MS : DOUBT_MS);
   });
 }
 
-/** `heard` holds the announcements of the pull request, of its head commit, and of its head, base and default branches. */
-export function lagsOf(facts: PullFacts, asked: { reviews: boolean }, heard: readonly Heard[], now: number): Lag[] {
+/** `announcements` are those of the pull request, of its head commit, and of its head, base and default branches. */
+export function lagsOf(
+  facts: PullFacts,
+  asked: { reviews: boolean },
+  announcements: readonly SeenAnnouncement[],
+  now: number,
+): Lag[] {
   const reviews =
-    facts.state === "open" && asked.reviews ? [...reviewLags(facts, heard), ...checkLags(facts, heard)] : [];
-  return [...positionLags(facts, heard, now), ...reviews.filter(({ until }) => now < until)];
+    facts.state === "open" && asked.reviews
+      ? [...reviewLags(facts, announcements), ...checkLags(facts, announcements)]
+      : [];
+  return [...positionLags(facts, announcements, now), ...reviews.filter(({ until }) => now < until)];
 }
 
 /** What facts that were believed announce, so that no later read can go back behind them. */

@@ -1,6 +1,6 @@
 import type { BranchRules, CheckResult } from "../approval/branch-rules.ts";
 
-/** How the checks that were read stand to what a webhook said of one of them. */
+/** Compares the checks that were read from GitHub with what a webhook said of one of them. */
 
 function isSameCheck(read: CheckResult, said: CheckResult): boolean {
   if (read.kind !== said.kind) return false;

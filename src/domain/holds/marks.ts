@@ -3,7 +3,7 @@ import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.
 import { emptyRepoRecord, holdsOf, stateEntry, type Hold, type RepositoryRecord } from "./repository-record.ts";
 import { Code, StateId } from "../stacks/stack.ts";
 
-/** A hold as GitHub carries it, to outlive Redis. It vouches for no success: a new plan can show that. */
+/** A hold as the summary comment's marker stores it, to outlive Redis. It never says that an apply succeeded. */
 export const Mark = z.object({
   state: StateId,
   stackId: z.string(),

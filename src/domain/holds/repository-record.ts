@@ -2,7 +2,6 @@ import { z } from "zod";
 import { KnownState, LastApply, UnsavedState } from "../states/lineage.ts";
 import { Freeze } from "../rollouts/rollout.ts";
 import { Code, StateId } from "../stacks/stack.ts";
-import type { StackOrList } from "../stacks/target-list.ts";
 
 /** The record that a state is, or is about to be, ahead of the base branch. */
 export const Hold = z.object({
@@ -15,7 +14,7 @@ export const Hold = z.object({
   apply: z
     .object({
       outcome: z.enum(["running", "applied", "failed", "unknown"]),
-      /** These three are null in a hold rebuilt from GitHub, as far as its marker does not vouch for them. */
+      /** A hold that was rebuilt from its marker on GitHub has no `runId` or `digest`, and may have no `code`. */
       runId: z.string().nullable(),
       digest: z.string().nullable(),
       code: Code.nullable(),
@@ -25,7 +24,7 @@ export const Hold = z.object({
 export type Hold = z.infer<typeof Hold>;
 
 export const StateEntry = z.object({
-  /** Rises whenever the state, or the right to change it, may have moved. Plans are bound to it. */
+  /** Rises whenever the state, or who may change it, may have changed. Plans are bound to it. */
   generation: z.int(),
   /** Rises at each apply start. Approvals are bound to it. */
   starts: z.int(),
@@ -83,12 +82,15 @@ export function holdsOf(repoRecord: RepositoryRecord, pull: number): HeldState[]
   return allHolds(repoRecord).filter(({ hold }) => hold.pull === pull);
 }
 
-/** Finds the hold that keeps `pull` from a stack: on its state under any name, or on its name with any state. */
-export function foreignHolds(repoRecord: RepositoryRecord, pull: number): (stack: StackOrList) => Hold | undefined {
-  const foreign = allHolds(repoRecord).filter(({ hold }) => hold.pull !== pull);
-  const byState = new Map(foreign.map(({ state, hold }) => [state, hold]));
-  const byId = new Map(foreign.map(({ hold }) => [hold.stackId, hold]));
-  return (stack) => byState.get(stack.state) ?? byId.get(stack.id);
+/** Finds the hold on a stack: on its state under any name, or on its name with any state. It passes over `ownPull`'s. */
+export function holdFinder(
+  repoRecord: RepositoryRecord,
+  ownPull?: number,
+): (stack: { state: string; id: string }) => Hold | undefined {
+  const holds = allHolds(repoRecord).filter(({ hold }) => hold.pull !== ownPull);
+  const byState = new Map(holds.map(({ state, hold }) => [state, hold]));
+  const byId = new Map(holds.map(({ hold }) => [hold.stackId, hold]));
+  return ({ state, id }) => byState.get(state) ?? byId.get(id);
 }
 
 /** Whether `from` waits on `to`, directly or through other holders. */

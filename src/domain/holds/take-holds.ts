@@ -24,7 +24,7 @@ export function resumeHolds(draft: Draft, pull: number): void {
   for (const { hold } of holdsOf(draft.repoRecord, pull)) hold.status = "held";
 }
 
-/** Lets other holders see that this one waits on them, and follows a held stack to its new directory. */
+/** Records which holders this one waits for, to detect deadlocks, and follows a held stack to its new directory. */
 export function describeHolds(draft: Draft, pull: number, all: readonly Affected[]): void {
   const own = holdsOf(draft.repoRecord, pull);
   const ids = new Map(all.map(({ stack }) => [stack.state, stack.id]));

@@ -22,7 +22,7 @@ export function currentOutputsRun(
   return isDeepStrictEqual(outputsRun?.basis, basisOf(record, repoRecord, upstream)) ? outputsRun : undefined;
 }
 
-/** Covers just the outputs that are read, as they were last seen, so that a change to any other voids nothing. */
+/** Hashes only the outputs that the stack reads, as last seen, so that a change to any other output voids no plan. */
 export function upstreamHash({ outputsRuns }: PlanningRecord, reads: Links["reads"]): string {
   if (reads.length === 0) return "";
   return hashOf(

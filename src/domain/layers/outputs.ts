@@ -31,20 +31,23 @@ export const PlannedOutputs = z.object({
 });
 export type PlannedOutputs = z.infer<typeof PlannedOutputs>;
 
-/** What a reading is true for. `wanted` covers which values and lists were asked for. */
+/** What an outputs run's result is true for. `wanted` is a hash of which values and lists were asked for. */
 export const Basis = z.object({ revision: z.int(), generation: z.int(), wanted: z.string() });
 export type Basis = z.infer<typeof Basis>;
 
-/** A look at an upstream's live outputs. Anyone may have applied it, so they are never taken from Planlock's own records. */
+/**
+ * The result of a run that read an upstream's outputs from its state. Anyone may have applied the upstream, so its
+ * outputs are never taken from Planlock's own records.
+ */
 export const OutputsRun = z.object({
-  /** Null once `/plan` has asked for a new look. */
+  /** Null once `/plan` has asked for the outputs to be read again. */
   basis: Basis.nullable(),
   /** How many applies had started on the state. */
   starts: z.int(),
   at: z.number(),
-  /** False from when an apply's turn comes until a look that began after that. */
+  /** False from when a downstream stack is next to be applied, until a run that began after that has reported. */
   fresh: z.boolean(),
-  /** From the last look that worked. */
+  /** From the last run that succeeded. */
   outputs: StateOutputs,
   /** The last that each `listed` output was seen to hold. Removed targets need it after their upstream has dropped it. */
   lists: z.record(z.string(), z.array(z.string())),

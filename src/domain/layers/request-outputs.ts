@@ -11,11 +11,13 @@ import type { PlanningRecord, PlanningKind } from "../subjects/subject-record.ts
 import type { OutcomeOf } from "../runs/outcome.ts";
 import type { Affected } from "../pulls/stack-status.ts";
 
-/** While an apply waits for a worker its upstreams are read this often, and it does not start on a much older look. */
+/**
+ * While an apply waits for a worker, its upstreams' outputs are read this often. It never starts on much older ones.
+ */
 const REREAD_AFTER_MS = 5 * 60_000;
 export const MAX_OUTPUTS_AGE_MS = 3 * REREAD_AFTER_MS;
 
-/** Someone may have applied an upstream by hand, so an apply goes ahead only on a look taken after its turn came. */
+/** Someone may have applied an upstream by hand, so its outputs are read again when a stack is next to be applied. */
 export function rereadOutputs(draft: Draft, sources: readonly Stack[]): void {
   const states = new Set<string | undefined>(sources.map(({ state }) => state));
   dropRuns(draft, (run) => run.task.kind === "read" && states.has(stateOf(run)));

@@ -17,10 +17,10 @@ export interface UpstreamValues {
   given: Record<string, string>;
 }
 
-/** How the outputs that a stack reads stand. `sources` are the upstreams that need a current reading for it. */
+/** Whether the outputs that a stack reads are known. `sources` are the upstreams whose outputs must be read for it. */
 export type UpstreamStatus = { sources: Stack[] } & (
   | { kind: "ready"; values: UpstreamValues }
-  /** An upstream's plan or reading has yet to tell. */
+  /** An upstream's plan or outputs run has not reported yet. */
   | { kind: "unsure" }
   | { kind: "deferred"; blockers: Blocker[]; preview: UpstreamValues | "unsure" | "none" }
   | { kind: "broken"; blockers: Blocker[] }
@@ -38,7 +38,7 @@ interface Edge {
   upstream: Stack;
   outputs: string[] | null;
   status: StackStatus | undefined;
-  /** What the pull request has yet to do there. */
+  /** The upstream's plan, if the pull request has yet to apply it. */
   plan: Plan | undefined;
 }
 
@@ -59,8 +59,8 @@ function changing({ outputs, plan }: Edge): string[] {
 }
 
 /** Whether the pull request is about to change an output that the stack reads. */
-export function willChange({ links }: StackOrList, world: Upstreams): boolean {
-  return edgesOf(orderedReads(links), world).some((edge) => changing(edge).length > 0);
+export function willChange({ links }: StackOrList, upstreams: Upstreams): boolean {
+  return edgesOf(orderedReads(links), upstreams).some((edge) => changing(edge).length > 0);
 }
 
 function isStalled({ status }: Edge): boolean {
@@ -89,7 +89,7 @@ function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[]
   );
 }
 
-/** From the values that upstream plans know already, and otherwise from what is there now. */
+/** The inputs for a deferred stack's preview: the values that upstream plans already know, or else the live outputs. */
 function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstreams): UpstreamValues | "none" {
   const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
   const given: UpstreamValues["given"] = {};
@@ -106,15 +106,15 @@ function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstrea
   return { upstream: hashOf(given), given };
 }
 
-function deferral(stack: StackOrList, edges: readonly Edge[], world: Upstreams): UpstreamStatus {
+function deferral(stack: StackOrList, edges: readonly Edge[], upstreams: Upstreams): UpstreamStatus {
   const blockers = [waitingFor(edges.filter(defers))];
   const isUnread = (upstream: Stack): boolean =>
-    currentOutputsRun(world.record, world.repoRecord, upstream) === undefined;
+    currentOutputsRun(upstreams.record, upstreams.repoRecord, upstream) === undefined;
   if (stack.kind === "targets") {
     // The present targets must be held before their list changes: afterwards nothing else tells which have gone.
     const sources = edges.filter(({ status }) => status?.kind === "planned").map(({ upstream }) => upstream);
     if (sources.some(isUnread)) return { kind: "unsure", sources };
-    const failures = failuresOf(sources, world);
+    const failures = failuresOf(sources, upstreams);
     return failures ?? { kind: "deferred", sources, blockers, preview: "none" };
   }
   if (edges.some(isStalled)) return { kind: "deferred", sources: [], blockers, preview: "none" };
@@ -123,7 +123,7 @@ function deferral(stack: StackOrList, edges: readonly Edge[], world: Upstreams):
     .filter((edge) => edge.plan === undefined && !defers(edge) && passed.has(edge.upstream.state))
     .map(({ upstream }) => upstream);
   const unsure = sources.some(isUnread) || edges.some(({ status }) => status?.kind === "deferred" && status.previewing);
-  return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, world) };
+  return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, upstreams) };
 }
 
 function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | undefined {
@@ -141,11 +141,11 @@ function listsBehind(stack: StackOrList, { stacks, record }: Upstreams): OutputR
   return stack.kind === "targets" && own !== null && !hasList(record, own) ? [own] : [];
 }
 
-function statusOnceRead(stack: StackOrList, sources: Stack[], world: Upstreams): UpstreamStatus {
-  const { record, statuses } = world;
+function statusOnceRead(stack: StackOrList, sources: Stack[], upstreams: Upstreams): UpstreamStatus {
+  const { record, statuses } = upstreams;
   const outputsOf = (state: string): PlanningRecord["outputsRuns"][string]["outputs"] =>
     record.outputsRuns[state]?.outputs ?? {};
-  const lists = listsBehind(stack, world);
+  const lists = listsBehind(stack, upstreams);
   const needed = new Set([...lists, ...stack.links.inputs].flatMap(({ states }) => states));
   const empty = sources.filter(
     ({ state }) => needed.has(state) && !statuses.has(state) && Object.keys(outputsOf(state)).length === 0,
@@ -173,29 +173,31 @@ function statusOnceRead(stack: StackOrList, sources: Stack[], world: Upstreams):
   return { kind: "ready", sources, values: { upstream: upstreamHash(record, stack.links.reads), given } };
 }
 
-/** Undefined once each has a current reading that worked. */
-function untilRead(sources: Stack[], world: Upstreams): UpstreamStatus | undefined {
-  const unread = sources.some((source) => currentOutputsRun(world.record, world.repoRecord, source) === undefined);
-  return unread ? { kind: "unsure", sources } : failuresOf(sources, world);
+/** Undefined once each source has a current outputs run that succeeded. */
+function untilRead(sources: Stack[], upstreams: Upstreams): UpstreamStatus | undefined {
+  const unread = sources.some(
+    (source) => currentOutputsRun(upstreams.record, upstreams.repoRecord, source) === undefined,
+  );
+  return unread ? { kind: "unsure", sources } : failuresOf(sources, upstreams);
 }
 
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
-export function upstreamStatusOf(stack: StackOrList, world: Upstreams): UpstreamStatus {
+export function upstreamStatusOf(stack: StackOrList, upstreams: Upstreams): UpstreamStatus {
   const { links } = stack;
-  const edges = edgesOf(orderedReads(links), world);
-  const lists = listsBehind(stack, world);
+  const edges = edgesOf(orderedReads(links), upstreams);
+  const lists = listsBehind(stack, upstreams);
   // A backend's workspaces do not depend on any upstream, so they are listed while those are still being planned.
-  const unlisted = stack.kind === "targets" && lists.length > 0 ? untilRead(sourceOf(stack), world) : undefined;
+  const unlisted = stack.kind === "targets" && lists.length > 0 ? untilRead(sourceOf(stack), upstreams) : undefined;
   if (unlisted !== undefined) return unlisted;
   if (links.blocked) return { kind: "broken", sources: [], blockers: fromProblems("not-plannable", [links.blocked]) };
   if (!stack.removed) {
     if (edges.some(isInDoubt)) return { kind: "unsure", sources: [] };
     const blockers = foreseen([...lists, ...links.inputs], edges);
     if (blockers.length > 0) return { kind: "broken", sources: [], blockers };
-    if (edges.some(defers)) return deferral(stack, edges, world);
+    if (edges.some(defers)) return deferral(stack, edges, upstreams);
   }
-  const listing = lists.flatMap(({ states }) => states.flatMap((state) => world.stacks.get(state) ?? []));
-  const read = upstreamsRead(links.reads, world.stacks).map(({ upstream }) => upstream);
+  const listing = lists.flatMap(({ states }) => states.flatMap((state) => upstreams.stacks.get(state) ?? []));
+  const read = upstreamsRead(links.reads, upstreams.stacks).map(({ upstream }) => upstream);
   const sources = [...new Set([...read, ...listing])].flatMap(sourceOf);
-  return untilRead(sources, world) ?? statusOnceRead(stack, sources, world);
+  return untilRead(sources, upstreams) ?? statusOnceRead(stack, sources, upstreams);
 }

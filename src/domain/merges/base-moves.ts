@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
+import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
@@ -12,9 +12,10 @@ import { hashOf } from "../collections/hash.ts";
 import type { BaseRecord } from "./records.ts";
 
 /**
- * Says which pull requests a move of their base branch, or of the default branch, has to wake. Each pull request stands
- * at a commit of the branch: the one that its stacks were found at, or a later one that it has been cleared for. It is
- * cleared only by the footprint of the move from exactly there, so no order or loss of webhooks can leave a gap.
+ * Decides which pull requests to wake when their base branch, or the default branch, has moved. Each pull request has a
+ * position on the branch: the commit at which its stacks were discovered, or a later one that it was cleared for. Only
+ * the footprint of a move from exactly that position can clear it, so lost or reordered webhooks leave no commit
+ * unchecked.
  */
 
 /** What a push's webhook lists. It only lets pull requests be woken sooner, so it may be incomplete. */
@@ -43,13 +44,13 @@ export interface BaseSnapshot extends Records<"base"> {
   facts: BaseFacts | undefined;
   dependents: readonly Dependent[];
   heartbeats: Heartbeats;
-  /** When the pass began, which is about when the news came. */
+  /** When the pass began, which is about when the push's webhook arrived. */
   began: number;
 }
 
 export interface BaseDecision extends Decision<"base"> {
   wake: number[];
-  /** Those of which it has not been known since `record.outdatedSince` whether the move bears on them. */
+  /** The pull requests that wait, since `record.outdatedSince`, to learn whether the move affects them. */
   unsure: number[];
 }
 
@@ -58,8 +59,10 @@ function footprintOf({ discovery, revision }: PullRequestRecord): Footprint | un
   return discovery.result.kind === "found" ? discovery.result.found.footprint : discovery.result.footprint;
 }
 
-/** One whose stacks are being found shows nothing final, and the result wakes it anyway. */
-export function isResting({ record }: Dependent): boolean {
+/**
+ * A pull request whose discovery is running needs no judging: it shows nothing final, and the result wakes it anyway.
+ */
+export function needsJudging({ record }: Dependent): boolean {
   return record.ending === null && !record.runs.some(({ task }) => task.kind === "discover");
 }
 
@@ -77,7 +80,7 @@ export function isTouchedBy(paths: readonly string[], { record }: Dependent): bo
   return footprint === undefined || isTouched(footprint, paths);
 }
 
-function rest(draft: Draft<"base">): void {
+function finishMove(draft: Draft<"base">): void {
   dropRuns(draft, () => true);
   draft.record.discovery = null;
   draft.record.outdatedSince = null;
@@ -85,7 +88,9 @@ function rest(draft: Draft<"base">): void {
   draft.record.ended = true;
 }
 
-/** Pull requests stand at different commits only after a burst of merges. The few that are elsewhere are just woken. */
+/**
+ * Picks the commit to diff from. Positions differ only after a burst of merges; pull requests at the others are woken.
+ */
 function chooseStart(record: BaseRecord, groups: ReadonlyMap<string, readonly Dependent[]>): string | undefined {
   const task = record.runs[0]?.task;
   const begun = (task?.kind === "discover" ? task.request : record.discovery?.request)?.code.base;
@@ -101,32 +106,27 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
   const { subject, facts } = snapshot;
   const draft = beginDraft(snapshot, now);
   const { record } = draft;
-  const resting = snapshot.dependents.filter(isResting);
+  const candidates = snapshot.dependents.filter(needsJudging);
   expireLeases(draft, snapshot.heartbeats);
-  if (facts === undefined && resting.length > 0) {
+  if (facts === undefined && candidates.length > 0) {
     record.ended = false;
     record.outdatedSince ??= snapshot.began;
-    return { ...conclude(draft), wake: [], unsure: numbersOf(resting) };
+    return { ...conclude(draft), wake: [], unsure: numbersOf(candidates) };
   }
 
   const position = (dependent: Dependent): string => positionOf(subject, snapshot.record, dependent) ?? "";
-  const behind = resting.filter((dependent) => position(dependent) !== facts?.tip);
+  const behind = candidates.filter((dependent) => position(dependent) !== facts?.tip);
   const known = behind.filter((dependent) => footprintOf(dependent.record) !== undefined);
   const from = chooseStart(record, groupBy(known, position));
   if (facts === undefined || from === undefined) {
-    if (record.outdatedSince !== null) rest(draft);
+    if (record.outdatedSince !== null) finishMove(draft);
     return { ...conclude(draft), wake: numbersOf(behind), unsure: [] };
   }
 
   const { tip, defaultTip, limits } = facts;
   const request: DiscoveryRequest = {
-    code: { rules: defaultTip, base: from, head: tip },
+    ...plainRequest({ rules: defaultTip, base: from, head: tip }, limits),
     moved: subject.isDefault ? "default-branch" : "other-branch",
-    limits,
-    added: [],
-    held: [],
-    landed: null,
-    lists: [],
   };
   record.head = { commit: tip, branch: subject.ref };
   record.ended = false;
@@ -142,10 +142,10 @@ export function decideBase(snapshot: BaseSnapshot, now: number): BaseDecision {
   const move = current.kind === "found" ? current.found.footprint : undefined;
   const isClear = (dependent: Dependent): boolean =>
     position(dependent) === tip || (judged.has(dependent) && !overlap(footprintOf(dependent.record), move));
-  const clear = new Set(resting.filter(isClear));
+  const clear = new Set(candidates.filter(isClear));
   record.cleared = Object.fromEntries(
     [...clear].map((each) => [each.number, { request: hashOf(each.record.discovery?.request), tip }]),
   );
-  rest(draft);
+  finishMove(draft);
   return { ...conclude(draft), wake: numbersOf(behind.filter((dependent) => !clear.has(dependent))), unsure: [] };
 }

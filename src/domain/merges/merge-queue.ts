@@ -1,7 +1,7 @@
 import { notPlanOnly } from "../approval/pull-request-rules.ts";
 import type { Level } from "../pulls/assess.ts";
 import { type Blocker, toMessage, type BlockerMessage } from "../blockers/blocker.ts";
-import type { DiscoveryRequest, Limits } from "../stacks/discovery.ts";
+import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
 import { everyStack } from "../stacks/graph.ts";
@@ -31,7 +31,7 @@ export interface MergeQueueAssessment {
 }
 
 function requestFor({ defaultTip, base, head, limits }: MergeQueueFacts): DiscoveryRequest {
-  return { code: { rules: defaultTip, base, head }, limits, added: [], held: [], landed: null, lists: [] };
+  return plainRequest({ rules: defaultTip, base, head }, limits);
 }
 
 export function decideMergeQueue(
@@ -49,7 +49,7 @@ export function decideMergeQueue(
 }
 
 /** A `targets_from` is as good as the worst of its targets. */
-function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }: StackOrList): boolean {
+function coversStack(judged: readonly FinalStack[], { state, digest, kind, path }: StackOrList): boolean {
   const own = judged.filter(({ stack }) => stack.state === state || (kind === "targets" && stack.path === path));
   const same = own.some(({ stack }) => stack.state === state && stack.digest === digest);
   return same && own.every(({ finalStatus }) => finalStatus !== "unapplied");
@@ -57,11 +57,11 @@ function vouchesFor(judged: readonly FinalStack[], { state, digest, kind, path }
 
 function wasApplied(
   repoRecord: RepositoryRecord,
-  judgements: ReadonlyMap<number, FinalStack[]>,
+  finalByPull: ReadonlyMap<number, FinalStack[]>,
   stack: StackOrList,
 ): Blocker[] {
   const holder = stateEntry(repoRecord, stack.state).hold?.pull;
-  if ([...judgements].some(([pull, judged]) => (holder ?? pull) === pull && vouchesFor(judged, stack))) return [];
+  if ([...finalByPull].some(([pull, judged]) => (holder ?? pull) === pull && coversStack(judged, stack))) return [];
   return [{ code: "group-unapplied", stackId: stack.id }];
 }
 
@@ -82,10 +82,10 @@ export function assessMergeQueue(
   const stacks = found.stacks.filter(
     (stack) => stack.direct || queued.some((each) => readsChanged(each, stack, known)),
   );
-  const judgements = new Map(
+  const finalByPull = new Map(
     [...pulls].map(([pull, each]) => [pull, finalStatuses(each, repoRecord, pull, lastFound(each))]),
   );
-  const blockers = stacks.flatMap((stack) => wasApplied(repoRecord, judgements, stack));
+  const blockers = stacks.flatMap((stack) => wasApplied(repoRecord, finalByPull, stack));
   if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers: [] };
   return { level: "failure", stacks: stacks.length, blockers: [...notPlanOnly(facts), ...blockers].map(toMessage) };
 }

@@ -36,7 +36,7 @@ export const Halt = z.discriminatedUnion("kind", [
 ]);
 export type Halt = z.infer<typeof Halt>;
 
-/** How a stack has fared since the apply that brought its state's `starts` to this number. */
+/** A stack's bake time and probe results since the apply that brought its state's `starts` to this number. */
 export const Watch = z.object({
   starts: z.int(),
   /** When its bake began. With probes, that is when they first passed, or passed again after a failure. */

@@ -54,7 +54,7 @@ export function storePlan(
   const { stack, binding, starts, given } = task;
   const preview = task.preview || summary.mocked.length > 0;
   const entry = editEntry(draft, stack.state);
-  const heir = entry.plan !== null && isIdentical(entry.plan, task, summary) ? entry.plan : undefined;
+  const identical = entry.plan !== null && isIdentical(entry.plan, task, summary) ? entry.plan : undefined;
   entry.halt = null;
   noteChanged(entry, changedElsewhere(draft, entry.plan, task, summary));
   entry.plan = {
@@ -68,11 +68,11 @@ export function storePlan(
     summary,
     plannedAt: draft.now,
     publishedAt: null,
-    approvableSince: heir?.approvableSince ?? null,
-    allowedBy: heir?.allowedBy ?? null,
+    approvableSince: identical?.approvableSince ?? null,
+    allowedBy: identical?.allowedBy ?? null,
     retired: false,
   };
-  if (heir !== undefined && isDraftOf(draft, "pull")) renew(draft, heir, entry.plan);
+  if (identical !== undefined && isDraftOf(draft, "pull")) renew(draft, identical, entry.plan);
   const detail = { ...(preview && { detail: "preview" }), ...(summary.policy && { policy: summary.policy }) };
   audit(draft, { kind: "planned", stackId: stack.id, planId: run.id, counts: summary.counts, ...detail });
 }

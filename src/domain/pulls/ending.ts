@@ -94,7 +94,7 @@ function merge(draft: Draft & RuleContext): void {
   for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id, ...mode });
   if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
   const warnings = current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied);
-  // Such a merge is what the mode expects, so it is worth no comment of its own.
+  // In plan-only mode every merge is unapplied, so it gets no warning comment.
   if (facts.limits.planOnly && warnings.length > 0)
     end(draft, "merged", judged, [toMessage({ code: "plan-only", merged: true })], true);
   else end(draft, "merged", judged, warnings);
@@ -108,7 +108,9 @@ function mergedBeforeRecords({ record, repoRecord, facts, now }: RuleContext): b
   return untouched && (mergedAt < repoRecord.since || mergedAt < now - JUDGE_MERGES_FOR_MS);
 }
 
-/** Drops the work of a pull request that is no longer open, and settles its holds once no apply of it runs. */
+/**
+ * Drops the runs of a closed or merged pull request. Once none of its applies is running, releases or keeps its holds.
+ */
 export function endPullRequest(draft: Draft & RuleContext): void {
   const { record, facts } = draft;
   delete draft.repoRecord.waits[facts.number];

@@ -35,7 +35,7 @@ export function readsChanged(
   });
 }
 
-/** Tells the stacks that are affected whatever further plans show. */
+/** Gives a test for the stacks that are affected whatever further plans show. */
 export function concerns(
   record: PullRequestRecord,
   repoRecord: RepositoryRecord,

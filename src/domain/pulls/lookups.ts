@@ -20,8 +20,10 @@ export interface Lookups {
   planAsked: boolean;
 }
 
-/** Reviews bear only on plans and commands. Only a pass queues a plan, so none can turn up while GitHub is being read. */
-function heedsReviews(record: PullRequestRecord): boolean {
+/**
+ * Reviews matter only to plans and commands. Only a pass queues a plan, so none can appear while GitHub is being read.
+ */
+function needsReviews(record: PullRequestRecord): boolean {
   return (
     plansOf(record).length > 0 ||
     record.runs.some(({ task }) => task.kind !== "discover") ||
@@ -63,7 +65,7 @@ export function lookups(record: PullRequestRecord): Lookups {
   return {
     logins: [...new Set([...commanders, ...overriders])],
     teams: [...new Set(names.filter((name) => name.includes("/")))],
-    reviews: heedsReviews(record),
+    reviews: needsReviews(record),
     rulesAfter: rulesAfter(record),
     checks: {
       named: [...new Set(rules.flatMap(({ requireChecks }) => requireChecks ?? []))],

@@ -4,7 +4,10 @@ import { holdsOf } from "../holds/repository-record.ts";
 import { isAtRevision } from "./rule-context.ts";
 import { reusableAfter } from "../plans/reuse.ts";
 
-/** A holder with no record has outlived a wipe of Redis, and so has no other record of an apply that was under way. */
+/**
+ * A pull request with holds and no record has outlived a wipe of Redis. Only its holds tell of an apply that was
+ * running.
+ */
 function haltForgottenApplies(draft: Draft): void {
   for (const { state, hold } of holdsOf(draft.repoRecord, draft.subject.number)) {
     if (hold.apply !== null) editEntry(draft, state).changedOutputs = "all";

@@ -7,7 +7,7 @@ import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/ups
 import { everyStack, stacksByState, upstreamFirst } from "../stacks/graph.ts";
 import { groupBy } from "../collections/group-by.ts";
 import { healthOf, type Health } from "../rollouts/health.ts";
-import { foreignHolds, type Hold } from "../holds/repository-record.ts";
+import { holdFinder, type Hold } from "../holds/repository-record.ts";
 import { inspected, movesOf } from "../states/moves.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
@@ -35,7 +35,7 @@ import type { StackStatus } from "../stacks/status.ts";
 import { bindingOf } from "../plans/binding.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
-/** Where one affected stack stands, or a list whose targets are not known yet. A list never has a plan. */
+/** One affected stack and its status, or a list whose targets are not known yet. A list never has a plan. */
 export interface Affected {
   stack: StackOrList;
   status: StackStatus;
@@ -88,7 +88,7 @@ function boundPlan(
   if (plan === null || plan.retired) return undefined;
   if (plan.preview && !previewOnly && plan.summary.mocked.length === 0) return undefined;
   const binding = bindingOf(record, repoRecord, stack, upstreamStatus);
-  // An empty state stays empty, even when its upstream is destroyed next.
+  // A removed stack's empty state stays empty, so its plan stays valid even when its upstream is destroyed next.
   const spent = stack.removed && !plan.summary.hasChanges && !plan.preview;
   const wanted = spent ? { ...binding, upstream: plan.binding.upstream, deferred: false } : binding;
   return isDeepStrictEqual(plan.binding, wanted) ? plan : undefined;
@@ -158,17 +158,17 @@ function unplannedStatus(upstreamStatus: UpstreamStatus): StackStatus {
 }
 
 /**
- * The stacks that the pull request affects as things stand, in discovery's order. One that only reads an affected
- * stack is among them once what it reads changes. A `targets_from` gives way to its targets once its list is settled.
+ * The stacks that the pull request affects now, in discovery's order. A stack that only reads an affected one is
+ * included once an output that it reads changes. A `targets_from` is replaced by its targets once its list is known.
  */
 export function affectedStacks(context: RuleContext, found: Discovery): Affected[] {
   const { record, repoRecord, facts } = context;
-  const holdOn = foreignHolds(repoRecord, facts.number);
+  const holdOn = holdFinder(repoRecord, facts.number);
   const applying = new Set(openSteps(record).map(({ step }) => step.state));
   const consumers = consumersOf(found.stacks);
   const frozenBy = freezesOn(context, found);
   const isConcerned = concerns(record, repoRecord, facts.number, found);
-  const world = { record, repoRecord, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
+  const upstreams = { record, repoRecord, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
   const reads = ({ links, removed }: StackOrList): string[] =>
     removed ? [] : orderedReads(links).map(({ state }) => state);
 
@@ -200,12 +200,12 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
 
   const affected = new Map<string, Affected>();
   for (const listed of upstreamFirst(found.stacks, ({ state }) => state, reads)) {
-    if (movedTo.has(listed.state) || (!isConcerned(listed) && !willChange(listed, world))) continue;
+    if (movedTo.has(listed.state) || (!isConcerned(listed) && !willChange(listed, upstreams))) continue;
     const movedFrom = moved.get(listed.state) ?? [];
     // Rules follow the state, so another spelling at another path gains no looser ones.
     const [former] = listed.rules.knownAs === null ? movedFrom : [];
     const stack = former === undefined || !isStack(listed) ? listed : { ...listed, rules: former.rules };
-    const upstreamStatus = upstreamStatusOf(stack, world);
+    const upstreamStatus = upstreamStatusOf(stack, upstreams);
     if (stack.kind === "targets" && upstreamStatus.kind === "ready") continue;
     const heldBy = [stack, ...movedFrom].map(holdOn).find((hold) => hold !== undefined);
     const previewOnly =
@@ -227,7 +227,7 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
         : NO_PLAN),
     };
     const status = statusOf(context, basis, applying.has(stack.state));
-    world.statuses.set(stack.state, status);
+    upstreams.statuses.set(stack.state, status);
     const matches = status.kind === "applied" || status.kind === "no-changes";
     affected.set(stack.state, {
       ...basis,
@@ -236,12 +236,12 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
     });
   }
   for (const old of withoutLists([...affected.values()]))
-    if (hasOpenFate(context, old)) holdBackSuccessors(old.stack, affected);
+    if (isUndecidedRemoval(context, old)) holdBackSuccessors(old.stack, affected);
   return found.stacks.flatMap(({ state }) => affected.get(state) ?? []);
 }
 
-/** Whether nobody has yet said what becomes of a removed stack's resources. */
-function hasOpenFate({ facts, record }: RuleContext, old: AffectedStack): boolean {
+/** Whether nobody has decided yet what becomes of a removed stack's resources. */
+function isUndecidedRemoval({ facts, record }: RuleContext, old: AffectedStack): boolean {
   if (!old.stack.removed || isResolved(old) || old.status.kind === "applying") return false;
   if (old.stateBlockers.length > 0) return true;
   if (old.plan === undefined) return inspected(record, old.stack.state)?.size !== 0;

@@ -29,7 +29,7 @@ export function requestProbes(draft: Draft, all: readonly AffectedStack[]): void
   );
 }
 
-/** Gives those of the stacks that have probes to run again. */
+/** Asks for new probe results on those of the stacks that have probes, and returns them. */
 export function probeAgain(draft: Draft, affectedStacks: readonly AffectedStack[]): AffectedStack[] {
   const probed = affectedStacks.filter(
     ({ stack, health }) => health.kind !== "unwatched" && probesOf(stack).length > 0,

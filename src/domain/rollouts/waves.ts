@@ -8,7 +8,7 @@ import { type Affected, type AffectedStack, isResolved, withoutLists } from "../
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 import type { Wave } from "./rollout.ts";
 
-/** Why a step whose upstream steps are through does not start. */
+/** Why a step does not start though the steps upstream of it have ended. */
 export interface HoldUp {
   /** `stop` ends the step. The others pass: by themselves, or for `promote` by a person. */
   kind: "stop" | "wait" | "promote";

@@ -12,8 +12,8 @@ export interface ActiveRun {
   /** A `delayed` run waits out the pause after a failed attempt. */
   phase: "queued" | "delayed" | "running";
   attempt: number;
-  /** When it could first be taken, or if running, when it was. Null if a server of an earlier release granted it. */
-  since: number | null;
+  /** When it could first be taken, or if running, when it was. */
+  since: number;
 }
 
 /** Those that wait are all `queued` here, since the time decides which are delayed: see `asOf`. */
@@ -26,12 +26,12 @@ export function activeRuns(runs: readonly Run[]): ActiveRun[] {
       pool: poolOf(task),
       stackId: task.kind === "discover" ? null : task.stack.id,
       attempt,
-      ...(phase === "queued" ? { phase, since: notBefore } : { phase: "running", since: claimedAt ?? null }),
+      ...(phase === "queued" ? { phase, since: notBefore } : { phase: "running", since: claimedAt ?? notBefore }),
     }));
 }
 
 export function asOf(run: ActiveRun, now: number): ActiveRun {
-  return run.phase === "queued" && (run.since ?? now) > now ? { ...run, phase: "delayed" } : run;
+  return run.phase === "queued" && run.since > now ? { ...run, phase: "delayed" } : run;
 }
 
 /** How many blockers of each code a pull request shows. */

@@ -41,7 +41,7 @@ function leasedRun(draft: Draft<SubjectKind>, { runId, lease }: Claimant): Run |
 }
 
 /** Only discovery outlives a merge, to see what was merged. */
-function isStillMeant(draft: Draft, run: Run, pull: PullPosition): boolean {
+function isStillWanted(draft: Draft, run: Run, pull: PullPosition): boolean {
   const live = pull.state === "open" || (pull.state === "merged" && run.task.kind === "discover");
   return live && isAtRevision(draft.record, pull);
 }
@@ -56,7 +56,7 @@ export function claim(
   const draft = beginRunDraft(records, claimant.runId, now);
   const run = draft.record.runs.find(({ id }) => id === claimant.runId);
   if (run?.phase === "queued") {
-    if (pull === undefined || isStillMeant(asDraftOf(draft, "pull"), run, pull))
+    if (pull === undefined || isStillWanted(asDraftOf(draft, "pull"), run, pull))
       Object.assign(run, { phase: "claimed", lease: claimant.lease, claimedAt: now });
     else forgetRun(draft, run);
   }

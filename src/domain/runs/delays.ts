@@ -9,7 +9,7 @@ function beingRetried({ attempt, setback }: Run): Blocker[] {
   return [{ code: "retrying", cause: setback }];
 }
 
-/** Why runs are not getting anywhere. These pass by themselves, and refuse nothing. */
+/** Why runs are delayed. These end by themselves, and refuse nothing. */
 export function delays(runs: readonly Run[], unservedPools: readonly string[]): Blocker[] {
   return [...unservedPools.map((pool): Blocker => ({ code: "no-worker", pool })), ...runs.flatMap(beingRetried)];
 }

@@ -13,7 +13,7 @@ export interface Heartbeats {
   leaseMs: number;
 }
 
-/** The same run gives the same result, which is likely to be refused again. */
+/** Few, because the same run gives the same result, which is likely to be refused again. */
 const REFUSED_ATTEMPTS = 3;
 
 /** A run that changed nothing is made again. An apply that had started is not: the same plan would apply twice. */

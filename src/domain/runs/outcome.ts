@@ -34,7 +34,7 @@ export const Outcome = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("discovered"),
     discovery: Discovery,
-    /** The states that no file pushed since the request's `since` can bear on. */
+    /** The states that no file pushed since the request's `since` can affect. */
     untouched: z.array(z.string()).optional(),
   }),
   z.object({ kind: z.literal("planned"), summary: PlanSummary, changes: ChangeList, values: SealedValues }),

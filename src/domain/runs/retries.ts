@@ -76,7 +76,10 @@ function fail(draft: Draft<SubjectKind>, { id, task }: Run, problems: readonly P
   }
 }
 
-/** A new id for each attempt keeps the first worker, should it wake up, from reporting on the second's. */
+/**
+ * Queues a run again, or fails it after `limit` attempts. The new id keeps the first worker, if it wakes up, from
+ * reporting on the second attempt.
+ */
 export function retry(draft: Draft<SubjectKind>, run: Run, problem: Problem, limit: number): void {
   forgetRun(draft, run);
   if (run.attempt >= limit) {

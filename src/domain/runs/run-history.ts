@@ -4,7 +4,7 @@ import { Counts } from "../plans/changes.ts";
 import type { Outcome } from "./outcome.ts";
 import { isRunning, type Run } from "./run.ts";
 
-/** A run that a worker has had, as it is remembered after its record has moved on. No rule rests on it. */
+/** A run as the console's history shows it, after its record has dropped it. No rule depends on it. */
 export const RunSummary = z.object({
   id: z.string(),
   kind: z.enum(RUN_KINDS),
@@ -25,7 +25,7 @@ export const RunSummary = z.object({
 });
 export type RunSummary = z.infer<typeof RunSummary>;
 
-function turnOf({ id, task, claimedAt }: Run, now: number, ending: RunSummary["ending"]): RunSummary {
+function summaryOf({ id, task, claimedAt }: Run, now: number, ending: RunSummary["ending"]): RunSummary {
   const { head, base } = task.kind === "discover" ? task.request.code : task.stack.code;
   return {
     id,
@@ -45,8 +45,10 @@ export function runHistoryChanges(before: readonly Run[], after: readonly Run[],
   const outcomeOf = (run: Run): Outcome["kind"] | null =>
     after.some(({ id, phase }) => id === run.id && phase === "lost") ? "apply-unknown" : null;
   return [
-    ...later.filter(lacking(earlier)).map((run) => turnOf(run, now, null)),
-    ...earlier.filter(lacking(later)).map((run) => turnOf(run, now, { at: now, outcome: outcomeOf(run), plan: null })),
+    ...later.filter(lacking(earlier)).map((run) => summaryOf(run, now, null)),
+    ...earlier
+      .filter(lacking(later))
+      .map((run) => summaryOf(run, now, { at: now, outcome: outcomeOf(run), plan: null })),
   ];
 }
 
@@ -59,5 +61,5 @@ export function reported(run: Run, outcome: Outcome, now: number): RunSummary {
           binaryVersion: outcome.summary.binaryVersion,
         }
       : null;
-  return turnOf(run, now, { at: now, outcome: outcome.kind, plan });
+  return summaryOf(run, now, { at: now, outcome: outcome.kind, plan });
 }

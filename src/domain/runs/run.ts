@@ -5,7 +5,7 @@ import { EngineUsed } from "../stacks/engine.ts";
 import { DEFAULT_POOL, Stack } from "../stacks/stack.ts";
 import { Basis } from "../layers/outputs.ts";
 
-/** What a plan is true for. Its state is the key that it is stored under. */
+/** What a plan is valid for: a change to any of these voids it. */
 export const Binding = z.object({
   revision: z.int(),
   digest: z.string(),
@@ -57,13 +57,13 @@ export const Run = z.object({
   phase: z.enum(["queued", "claimed", "started", "lost"]),
   lease: z.string().nullable(),
   attempt: z.int(),
-  /** Why the previous attempt came to nothing. */
+  /** Why the previous attempt failed. */
   setback: z.string().nullable(),
   notBefore: z.number(),
   /** When a server first found no heartbeat. An outage of the servers or of Redis thus never counts as silence. */
   silentSince: z.number().nullable(),
   cancelled: z.boolean(),
-  /** For metrics and the queue's page. */
+  /** When a worker claimed it, for metrics and the queue's page. */
   claimedAt: z.number().optional(),
 });
 export type Run = z.infer<typeof Run>;

@@ -40,6 +40,11 @@ export const DiscoveryRequest = z.object({
 });
 export type DiscoveryRequest = z.infer<typeof DiscoveryRequest>;
 
+/** A request with nothing that only a pull request has. */
+export function plainRequest(code: Code, limits: Limits): DiscoveryRequest {
+  return { code, limits, added: [], held: [], landed: null, lists: [] };
+}
+
 /** A stack as Atlantis's commands name it. */
 export const Project = z.object({
   id: z.string(),
@@ -68,7 +73,7 @@ export const Discovery = z.object({
   notes: z.array(Problem),
   /** Only where all stacks were asked for: why each of these cannot be planned. */
   faults: z.record(StateId, Problem).optional(),
-  /** Without one, every move of the base branch is taken to bear on the change. */
+  /** Without one, every move of the base branch is taken to affect the change. */
   footprint: Footprint.optional(),
 });
 export type Discovery = z.infer<typeof Discovery>;

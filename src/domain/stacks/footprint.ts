@@ -40,7 +40,7 @@ export function ownedBy({ owns, nested }: Pick<Footprint, "owns" | "nested">): (
   };
 }
 
-/** Whether a change to any of `paths` could bear on the footprint's change. */
+/** Whether a change to any of `paths` could affect the footprint's change. */
 export function isTouched(footprint: Footprint, paths: readonly string[]): boolean {
   const whole = new Set([...footprint.changed, ...footprint.reads]);
   // A link or a file can take the place of a directory on the way.

@@ -11,7 +11,10 @@ export type DiscoveryStatus =
   | { kind: "failed"; blockers: BlockerMessage[] }
   | { kind: "found"; found: Discovery };
 
-/** A hold is only ever taken on a stack that discovery has found, so a new one changes no answer. A lost one may. */
+/**
+ * Whether the answer to `asked` also answers `wanted`. A hold is only taken on a stack that discovery has found, so a
+ * new hold changes no answer, but a released one may.
+ */
 function answers(asked: DiscoveryRequest, wanted: DiscoveryRequest): boolean {
   const held = new Set(wanted.held.map(({ state }) => state));
   return (

@@ -7,11 +7,12 @@ import type { TaskOf } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Inspection } from "../pulls/pull-request-record.ts";
 import { isStack } from "../stacks/target-list.ts";
+import { revisionOf } from "../subjects/subject-record.ts";
 
 /** Keeps one run going for each state that has to be compared with another. */
 export function requestInspections(draft: Draft & RuleContext, found: Discovery): void {
   const { record, facts } = draft;
-  const revision = record.revision?.serial ?? 0;
+  const revision = revisionOf(record);
   const stacks = facts.fork || awaitsPerson(draft) ? [] : movesOf(draft, facts.number, found).uninspected;
   const wanted = new Map<string, TaskOf<"inspect">>(
     stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),

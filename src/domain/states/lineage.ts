@@ -19,7 +19,7 @@ export const KnownState = z.object({
   address: z.string().nullable(),
   /** Null when the apply did not report its state. */
   facts: StateFacts.nullable(),
-  /** Whether an apply or a maintainer vouches for it. Otherwise a plan saw it, and it blocks nothing. */
+  /** Whether Planlock applied it or a maintainer accepted it. Otherwise only a plan saw it, and it blocks nothing. */
   applied: z.boolean(),
   /** Planlock never applied it, and counts it as applied since a merged planlock.yml has led its stack elsewhere. */
   rerouted: z.literal(true).optional(),

@@ -53,7 +53,10 @@ export function relativeOf(
   return [...stacks.values()].find((each) => !each.removed && inspected(record, each.state)?.lineage === lineage);
 }
 
-/** An apply changes a copy's resources, after which nothing would show that it was one. So its inspection stands. */
+/**
+ * An inspection lasts until the next push. After an apply it lasts for good: the apply changes a copied state's
+ * resources, and a new inspection would no longer show that it is a copy.
+ */
 function isCurrent({ record, repoRecord }: Records, pull: number, state: string): boolean {
   const revision = record.inspections?.[state]?.revision;
   const { hold } = stateEntry(repoRecord, state);
@@ -111,13 +114,13 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
     const hasItsResources = (each: string): boolean => inspected(record, each)?.contents === facts.contents;
     const mayHaveChanged = (each: string): boolean =>
       successors.includes(each) || respellings.includes(each) || !accountedFor.has(each);
-    const heirAmong = (states: readonly string[]): string | undefined =>
+    const successorAmong = (states: readonly string[]): string | undefined =>
       states.find(hasItsResources) ?? states.find(mayHaveChanged);
-    const heir =
-      heirAmong(successors.filter(hasIt)) ??
-      heirAmong([...remaining].filter(hasIt)) ??
+    const successor =
+      successorAmong(successors.filter(hasIt)) ??
+      successorAmong([...remaining].filter(hasIt)) ??
       knownElsewhere(records, found, facts);
-    if (heir !== undefined) movedTo.set(state, heir);
+    if (successor !== undefined) movedTo.set(state, successor);
   }
   const undecided = new Set(uninspected.length > 0 ? compared : []);
   for (const stack of stacks) {
@@ -132,12 +135,12 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
 /** So that nobody wonders why a stack that the pull request removes has no row. */
 export function moveNotes(records: Records, pull: number, found: Discovery): Problem[] {
   const stacks = stacksByState(found);
-  return [...movesOf(records, pull, found).movedTo].map(([state, heir]) => {
+  return [...movesOf(records, pull, found).movedTo].map(([state, successor]) => {
     const [old, next] = [
       stacks.get(state),
-      stacks.get(heir)?.id ?? stateEntry(records.repoRecord, heir).known?.stackId,
+      stacks.get(successor)?.id ?? stateEntry(records.repoRecord, successor).known?.stackId,
     ];
-    const summary = `${code(next ?? heir)} has the state that was at ${code(old?.address ?? state)}, or a copy of it.`;
+    const summary = `${code(next ?? successor)} has the state that was at ${code(old?.address ?? state)}, or a copy of it.`;
     return { summary, remedy: "Nothing is destroyed for the change of address." };
   });
 }

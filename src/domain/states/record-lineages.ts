@@ -40,7 +40,7 @@ export function noteStates(draft: Draft, all: readonly AffectedStack[]): boolean
     }
     const { known } = stateEntry(draft.repoRecord, stack.state);
     const isNews = plan.plannedAt > (known?.at ?? 0) && !isDeepStrictEqual(identityOf(known?.facts), identityOf(facts));
-    // A state that Planlock emptied vouches for none that someone else has filled since.
+    // If Planlock emptied the state and someone else has filled it since, its contents do not count as applied.
     const applied = known?.applied === true && known.facts?.size !== 0;
     if (isNews && facts.size > 0 && stateBlockers.length === 0) recordState(draft, stack, facts, applied);
   }
@@ -56,8 +56,8 @@ export function followMerge(draft: Draft, judged: readonly FinalStack[]): void {
       known.stackId = stack.id;
       continue;
     }
-    const heir = movedTo === undefined ? undefined : stateEntry(draft.repoRecord, movedTo).known;
-    if (heir !== undefined) heir.applied ||= known.applied;
+    const successor = movedTo === undefined ? undefined : stateEntry(draft.repoRecord, movedTo).known;
+    if (successor !== undefined) successor.applied ||= known.applied;
     delete editState(draft, stack.state).known;
   }
 }

@@ -10,36 +10,36 @@ import { isStack } from "../stacks/target-list.ts";
 import { lastFound, type RunFields } from "./shared-fields.ts";
 
 const READ_RULES_MS = 2000;
-const MAX_QUEUE_LOOK_MS = 300_000;
+const MAX_QUEUED_WAKE_MS = 300_000;
 
-/** The longer a run waits for a worker, the less often it is looked at: each look costs requests to GitHub. */
-function lookAt(run: Run, leaseMs: number, now: number): number {
+/** The longer a run waits for a worker, the less often its subject gets a pass: each pass costs requests to GitHub. */
+function wakeTimeOf(run: Run, leaseMs: number, now: number): number {
   if (run.phase !== "queued") return (run.silentSince ?? now) + leaseMs;
   if (run.notBefore > now) return run.notBefore;
-  return now + Math.max(leaseMs, Math.min((now - run.notBefore) / 2, MAX_QUEUE_LOOK_MS));
+  return now + Math.max(leaseMs, Math.min((now - run.notBefore) / 2, MAX_QUEUED_WAKE_MS));
 }
 
 interface RolloutTimes {
   times: number[];
   /** Whether an accepted `/apply` is waiting for a bake or a person. */
-  resting: boolean;
+  waiting: boolean;
 }
 
 /** The ends of bakes, and where something is left to apply, the starts and ends of freezes. */
 export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks }: Assessment): RolloutTimes {
   const freezes = stacks.every(isResolved) ? [] : [...(lastFound(record)?.freezes ?? []), ...repoRecord.freezes];
   const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
-  const resting =
+  const waiting =
     stacks.some(({ holdUp }) => holdUp !== undefined) &&
     !record.commands.some(({ progress }) => progress.kind === "pending");
-  // A plan that this very pass made ready has its rules read by the next.
+  // The branch's rules were not read for a plan that this pass made ready, so the next pass comes soon and reads them.
   const unread = stacks.some(({ blockers }) => blockers.some(({ code }) => code === "rules-unread"));
-  return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], resting };
+  return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], waiting };
 }
 
 /** When a subject next needs a pass for its runs: to notice a silent worker, or to offer a run again. */
 export function nextRunTime({ runs }: RunFields, leaseMs: number, now: number): number | undefined {
-  return earliest(runs.filter((run) => run.phase !== "lost").map((run) => lookAt(run, leaseMs, now)));
+  return earliest(runs.filter((run) => run.phase !== "lost").map((run) => wakeTimeOf(run, leaseMs, now)));
 }
 
 function earliest(times: readonly number[]): number | undefined {
@@ -62,7 +62,7 @@ export function nextWakeTime(
   });
   return earliest([
     ...(runTime === undefined ? [] : [runTime]),
-    ...(idle ? [now + (rollout?.resting ? MAX_QUEUE_LOOK_MS : leaseMs)] : []),
+    ...(idle ? [now + (rollout?.waiting ? MAX_QUEUED_WAKE_MS : leaseMs)] : []),
     ...expiries,
     ...nextLookAtChecks(record, leaseMs, now),
     ...(rollout?.times ?? []),

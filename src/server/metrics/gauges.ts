@@ -19,7 +19,7 @@ function queueGauges(gauge: Define, { runs, pools }: QueueState, now: number): v
       for (const count of Object.values(counts)) count.set({ pool, kind }, 0);
       for (const { phase, since } of runs.filter((run) => run.pool === pool && run.kind === kind)) {
         counts[phase].inc({ pool, kind });
-        if (phase === "queued") oldest = Math.min(oldest, since ?? now);
+        if (phase === "queued") oldest = Math.min(oldest, since);
       }
       age.set({ pool, kind }, (now - oldest) / 1000);
     }

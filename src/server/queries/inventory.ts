@@ -1,4 +1,4 @@
-import { ask } from "../../domain/drift/decide.ts";
+import { requestInventory } from "../../domain/drift/decide.ts";
 import { checksUnderWay } from "../../domain/drift/report.ts";
 import { inventoryOf } from "../../domain/drift/inventory.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
@@ -18,7 +18,7 @@ export async function askForInventory(services: Services, github: RepositoryApi,
   await transact(
     services,
     subject,
-    (records) => ask(records, check, Date.now()),
+    (records) => requestInventory(records, check, Date.now()),
     () => [wakeWrite(subject)],
   );
 }

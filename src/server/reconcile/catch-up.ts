@@ -6,7 +6,7 @@ import {
   NO_COMMIT,
   positionLags,
   storedPositionLags,
-  type Heard,
+  type SeenAnnouncement,
   type Lag,
   type Position,
 } from "../../domain/github-lag/announcements.ts";
@@ -30,13 +30,13 @@ async function refuseLags({ ancestry }: Services, github: RepositoryApi, lags: r
   }
 }
 
-function heardAbout(
+function announcementsAbout(
   { store }: Services,
   github: RepositoryApi,
   pull: number,
   read: Position,
   commit?: string,
-): Promise<Heard[]> {
+): Promise<SeenAnnouncement[]> {
   return store.announcements.about(
     github.repository.id,
     pull,
@@ -51,7 +51,11 @@ export async function confirmPosition(
   pull: number,
   read: Position,
 ): Promise<void> {
-  await refuseLags(services, github, positionLags(read, await heardAbout(services, github, pull, read), Date.now()));
+  await refuseLags(
+    services,
+    github,
+    positionLags(read, await announcementsAbout(services, github, pull, read), Date.now()),
+  );
 }
 
 export async function confirmStoredPosition(
@@ -60,7 +64,11 @@ export async function confirmStoredPosition(
   pull: number,
   stored: Position,
 ): Promise<void> {
-  await refuseLags(services, github, storedPositionLags(stored, await heardAbout(services, github, pull, stored)));
+  await refuseLags(
+    services,
+    github,
+    storedPositionLags(stored, await announcementsAbout(services, github, pull, stored)),
+  );
 }
 
 export async function confirmFacts(
@@ -69,14 +77,14 @@ export async function confirmFacts(
   facts: PullFacts,
   asked: Pick<Lookups, "reviews">,
 ): Promise<void> {
-  const heard = await heardAbout(
+  const announcements = await announcementsAbout(
     services,
     github,
     facts.number,
     facts,
     facts.branchRules?.checked.length ? facts.head : undefined,
   );
-  await refuseLags(services, github, lagsOf(facts, asked, heard, Date.now()));
+  await refuseLags(services, github, lagsOf(facts, asked, announcements, Date.now()));
 }
 
 export async function currentFacts(
@@ -87,14 +95,14 @@ export async function currentFacts(
 ): Promise<PullFacts> {
   const facts = await readFacts(github, pull, asked).catch(async (error: unknown) => {
     // A new pull request is not found at first.
-    const heard =
+    const announcements =
       statusOf(error) === 404 ? await services.store.announcements.about(github.repository.id, pull, []) : [];
-    throw heard.some(({ seenAt }) => Date.now() < seenAt + DOUBT_MS) ? new GitHubLagging() : error;
+    throw announcements.some(({ seenAt }) => Date.now() < seenAt + DOUBT_MS) ? new GitHubLagging() : error;
   });
   await confirmFacts(services, github, facts, asked);
   await services.store.announcements.add(github.repository.id, pull, announcedBy(facts, Date.now()));
   if (facts.lastPush === null) return facts;
-  return { ...facts, lastPush: confirmedLastPush(facts, await heardAbout(services, github, pull, facts)) };
+  return { ...facts, lastPush: confirmedLastPush(facts, await announcementsAbout(services, github, pull, facts)) };
 }
 
 export async function confirmTip(
@@ -103,8 +111,8 @@ export async function confirmTip(
   ref: string,
   tip: string | undefined,
 ): Promise<void> {
-  const heard = await services.store.announcements.about(github.repository.id, undefined, [ref]);
-  await refuseLags(services, github, branchLags(ref, tip ?? NO_COMMIT, heard, Date.now()));
+  const announcements = await services.store.announcements.about(github.repository.id, undefined, [ref]);
+  await refuseLags(services, github, branchLags(ref, tip ?? NO_COMMIT, announcements, Date.now()));
 }
 
 /** Undefined when there is no such branch. */
@@ -118,7 +126,7 @@ export async function currentTip(services: Services, github: RepositoryApi, ref:
   return tip;
 }
 
-/** Each try costs requests, so the wait before the next one doubles the time waited so far. */
+/** Each attempt costs requests, so the next one waits as long as all the earlier ones together. */
 export function catchUpDelay(waitedMs: number): number {
   return Math.min(Math.max(waitedMs, 200), 15_000);
 }

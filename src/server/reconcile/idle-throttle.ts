@@ -2,12 +2,12 @@ import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 const IDLE_PASSES = 4;
-const LULL_MS = 2000;
-const FORGET_MS = LULL_MS + 1000;
+const PAUSE_MS = 2000;
+const FORGET_MS = PAUSE_MS + 1000;
 
 /**
- * A subject that is woken again and again for nothing gets one pass in each lull. A flood of webhooks would
- * otherwise have it read GitHub without a break, until the installation's hour of requests was gone.
+ * Gives a subject one pass in each `PAUSE_MS` once several passes in a row have changed nothing. A flood of webhooks
+ * would otherwise have it read GitHub without a break, until the installation's hourly limit was used up.
  */
 export class IdleThrottle {
   /** Oldest first. */
@@ -31,7 +31,7 @@ export class IdleThrottle {
     for (const subject of due) this.#waiting.set(subjectKey(subject), subject);
     return [...this.#waiting].flatMap(([key, subject]) => {
       const streak = this.#streaks.get(key);
-      if (streak !== undefined && streak.idle >= IDLE_PASSES && now < streak.at + LULL_MS) return [];
+      if (streak !== undefined && streak.idle >= IDLE_PASSES && now < streak.at + PAUSE_MS) return [];
       this.#waiting.delete(key);
       return subject;
     });

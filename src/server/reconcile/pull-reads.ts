@@ -9,7 +9,10 @@ import { confirmFacts, currentFacts, currentTip } from "./catch-up.ts";
 import { withRulesIfNeeded } from "./rule-reads.ts";
 import type { Services } from "../services.ts";
 
-/** Whether a webhook has overtaken the facts. The last pass of a round may turn a check green, so it asks for the tip. */
+/**
+ * Whether the facts are older than a webhook. The pass after the last plan may turn a check green, so it also reads the
+ * base's tip again.
+ */
 async function isOvertaken(
   services: Services,
   github: RepositoryApi,
@@ -27,8 +30,8 @@ async function isOvertaken(
 }
 
 /**
- * Planning takes several passes, and they share one reading of GitHub until a webhook or the sweep names the pull
- * request, for a sweep's period at most. A command, and so an apply, is always judged on fresh reads.
+ * Planning takes several passes. They share one read of GitHub until a webhook or the sweep names the pull request, and
+ * for one sweep period at most. A command, and so an apply, is always judged on fresh reads.
  */
 export async function readPullRequest(
   services: Services,

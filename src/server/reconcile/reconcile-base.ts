@@ -1,7 +1,7 @@
 import { NO_COMMIT } from "../../domain/github-lag/announcements.ts";
 import {
   decideBase,
-  isResting,
+  needsJudging,
   isTouchedBy,
   positionOf,
   type BaseFacts,
@@ -11,7 +11,7 @@ import {
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
-import { pullSubject, subjectKey, type BaseSubject } from "../../domain/subjects/subject.ts";
+import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
@@ -19,28 +19,32 @@ import { confirmTip, currentTip } from "./catch-up.ts";
 import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
-import { MERGES_LANE } from "../../protocol/queue/pools.ts";
 import type { BaseRecord } from "../../domain/merges/records.ts";
+import { offerBaseRuns } from "../runs/offers.ts";
 
-/** While GitHub lags, a merge's footprint cannot be counted on to come, and a green `planlock/apply` waits only this long. */
+/**
+ * While GitHub lags, a merge's discovery may be long delayed, so a green `planlock/apply` waits only this long for it.
+ */
 const LAG_WAIT_MS = 500;
 
-async function restingPulls(store: Store, subject: BaseSubject): Promise<Dependent[]> {
+async function pullsToJudge(store: Store, subject: BaseSubject): Promise<Dependent[]> {
   const pulls = (await dependentsOf(store, subject)).filter((each) => each.kind === "pull");
   const all = await Promise.all(
     pulls.map(async (pull) => ({ number: pull.number, record: await store.records.record(pull) })),
   );
-  return all.filter(isResting);
+  return all.filter(needsJudging);
 }
 
 /** For the sweep: whether a pull request has yet to be woken or cleared for this tip. */
 export async function isAnyBehind(store: Store, subject: BaseSubject, tip: string): Promise<boolean> {
   const record = await store.records.record(subject);
-  return (await restingPulls(store, subject)).some((pull) => positionOf(subject, record, pull) !== tip);
+  return (await pullsToJudge(store, subject)).some((pull) => positionOf(subject, record, pull) !== tip);
 }
 
-/** Those that `planlock/apply` lets merge. A pass that is under way may have read the old tip, and be about to. */
-async function thoseGreen(
+/**
+ * The pull requests whose `planlock/apply` is green, or may be about to be: a running pass may have read the old tip.
+ */
+async function greenAmong(
   { schedule, verdicts }: Store,
   { repositoryId }: BaseSubject,
   numbers: readonly number[],
@@ -59,20 +63,20 @@ async function wake(store: Store, { repositoryId }: BaseSubject, numbers: readon
   await Promise.all(numbers.map((number) => store.schedule.wake(pullSubject(repositoryId, number))));
 }
 
-/** Wakes those that the webhooks alone show to be concerned, and returns the others. It asks GitHub nothing. */
-async function heedPushes(
+/** Wakes the pull requests that the pushes' own file lists affect, and returns the others. It asks GitHub nothing. */
+async function wakeForPushes(
   store: Store,
   subject: BaseSubject,
   record: BaseRecord,
   pushes: readonly Push[],
 ): Promise<Dependent[]> {
-  const pulls = await restingPulls(store, subject);
+  const pulls = await pullsToJudge(store, subject);
   const woken = new Set<number>();
   for (const { after, paths } of pushes) {
     const behind = pulls.filter((pull) => positionOf(subject, record, pull) !== after);
     const touched = behind.filter((pull) => paths === null || changesConfig(paths) || isTouchedBy(paths, pull));
     const numbers = touched.map(({ number }) => number);
-    for (const number of paths === null ? await thoseGreen(store, subject, numbers) : numbers) woken.add(number);
+    for (const number of paths === null ? await greenAmong(store, subject, numbers) : numbers) woken.add(number);
   }
   await wake(store, subject, [...woken]);
   await store.pushes.dropOldest(subject, pushes.length);
@@ -97,21 +101,23 @@ async function firstCurrent(
   return undefined;
 }
 
-/** Where GitHub is behind, slow or failing, the newest of the commits that were `announced` stands for the tip. */
+/**
+ * Reads the branch's tip. If GitHub is behind, slow or failing, the newest of the `announced` commits is used instead.
+ */
 async function readBase(
   services: Services,
   github: RepositoryApi,
   { ref, isDefault }: BaseSubject,
   announced: readonly string[],
 ): Promise<BaseFacts & { isLagging: boolean }> {
-  const outputsRun = currentTip(services, github, ref);
+  const tipRead = currentTip(services, github, ref);
   // An answer that is only slow is no sign that git lacks the commit.
   let isLagging = false;
-  const prompt = await within(LAG_WAIT_MS, outputsRun).catch((error: unknown) => {
+  const prompt = await within(LAG_WAIT_MS, tipRead).catch((error: unknown) => {
     isLagging = error instanceof GitHubLagging;
     return undefined;
   });
-  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await outputsRun);
+  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await tipRead);
   // GitHub closes or retargets the pull requests whose base is deleted, so this passes.
   if (tip === undefined || tip === NO_COMMIT) throw new Error(`GitHub shows no branch ${ref}.`);
   const facts = { tip, limits: github.admission.limits, isLagging };
@@ -127,11 +133,11 @@ export async function reconcileBase(
   github: RepositoryApi,
   subject: BaseSubject,
 ): Promise<number | undefined> {
-  const { store, runs, settings } = services;
+  const { store, settings } = services;
   const began = Date.now();
   const known = await store.records.record(subject);
   const pushes = await store.pushes.read(subject);
-  const dependents = await heedPushes(store, subject, known, pushes);
+  const dependents = await wakeForPushes(store, subject, known, pushes);
 
   const advance = async (facts?: BaseFacts & { isLagging: boolean }): Promise<number | undefined> => {
     const heartbeats = await store.heartbeats.of(await store.records.record(subject));
@@ -139,24 +145,17 @@ export async function reconcileBase(
     const { record, ...decision } = await transact(services, subject, (records) =>
       decideBase({ ...records, facts, dependents, heartbeats, began }, now),
     );
-    const queued = record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
-    await runs.offer(
-      queued.map(({ id }) => ({
-        ticket: { v: 1, subject: subjectKey(subject), runId: id },
-        pool: MERGES_LANE,
-        priority: 1,
-      })),
-    );
+    await offerBaseRuns(services, subject, record);
     await wake(store, subject, decision.wake);
     if (record.outdatedSince === null) return undefined;
 
-    // Nobody waits long for the answer, least of all a check that lets a pull request merge.
+    // If the move's discovery is slow, pull requests are woken without it: first those with a green check, then all.
     const isLagging = facts?.isLagging !== false || record.runs.some(({ attempt }) => attempt > 1);
     const since = record.outdatedSince;
     const greenAt = since + Math.min(settings.mergeWaitMs, isLagging ? LAG_WAIT_MS : Infinity);
     const allAt = since + 2 * settings.mergeWaitMs;
     if (allAt <= now) await wake(store, subject, decision.unsure);
-    else if (greenAt <= now) await wake(store, subject, await thoseGreen(store, subject, decision.unsure));
+    else if (greenAt <= now) await wake(store, subject, await greenAmong(store, subject, decision.unsure));
     const coming = [greenAt, allAt].filter((time) => time > now);
     return Math.min(...coming, nextRunTime(record, settings.leaseMs, now) ?? now + settings.leaseMs);
   };
@@ -167,7 +166,7 @@ export async function reconcileBase(
   try {
     return await advance(await within(settings.mergeWaitMs, readBase(services, github, subject, announced)));
   } catch (error) {
-    // The green checks' time runs out whether or not GitHub gives the tip.
+    // Green checks must be withdrawn in time even when GitHub does not give the tip.
     const nextAt = await advance();
     if (nextAt !== undefined) await store.schedule.wake(subject, nextAt - Date.now());
     throw error;

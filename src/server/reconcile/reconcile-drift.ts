@@ -9,14 +9,17 @@ import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
 import type { DriftSubject } from "../../domain/subjects/subject.ts";
 import { confirmTip } from "./catch-up.ts";
-import { offerChecks } from "../runs/offers.ts";
 import { publishDrift } from "../publish/drift-issue.ts";
+import { offerDriftRuns } from "../runs/offers.ts";
 import { ensureRepoRecord } from "./rebuild-holds.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
 
-/** A file that is not valid counts if it names the key, so that a slip shows as unknown and does not end the checks. */
+/**
+ * An invalid planlock.yml counts as scheduled if it names `drift`, so that a typo shows as unknown and does not end the
+ * checks.
+ */
 async function isScheduled(github: RepositoryApi, commit?: string): Promise<boolean> {
   for (const file of CONFIG_FILES) {
     const bytes = await readDefaultFile(github, file, commit);
@@ -28,7 +31,7 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
   return false;
 }
 
-/** One pass over the default branch. Without a schedule it reads planlock.yml, and stores and runs nothing. */
+/** One pass over a repository's drift checks. Without a schedule it reads planlock.yml, and stores and runs nothing. */
 export async function reconcileDrift(
   services: Services,
   github: RepositoryApi,
@@ -55,7 +58,7 @@ export async function reconcileDrift(
   const { record, repoRecord } = await transact(services, subject, (records) =>
     decideDrift({ ...records, facts, heartbeats, changes }, now),
   );
-  await offerChecks(services, subject, record);
+  await offerDriftRuns(services, subject, record);
 
   const reportAt = reportableAt(record, repoRecord, scheduled);
   if (reportAt <= now) {

@@ -17,9 +17,9 @@ async function isInQueue(
   github: RepositoryApi,
   { head, headRef }: MergeQueueSubject,
 ): Promise<boolean> {
-  const heard = await store.announcements.about(github.repository.id, undefined, [headRef]);
-  const announced = heard.some((said) => said.kind === "commit" && said.commit === head);
-  const left = heard.some((said) => said.kind === "push" && said.before === head);
+  const announcements = await store.announcements.about(github.repository.id, undefined, [headRef]);
+  const announced = announcements.some((said) => said.kind === "commit" && said.commit === head);
+  const left = announcements.some((said) => said.kind === "push" && said.before === head);
   return (announced && !left) || (await branchTip(github, headRef)) === head;
 }
 

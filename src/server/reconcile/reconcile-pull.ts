@@ -37,7 +37,9 @@ const CROWD_SPREAD_MS = 5000;
 /** After this many failed passes, the checks no longer wait for the comment. */
 const TRIES_FOR_THE_COMMENT = 5;
 
-/** A pass that waits for GitHub stores nothing, so the lock keeps each of its repeats from reacting again. */
+/**
+ * Reacts to new commands. A pass that waits for GitHub stores nothing, so a lock keeps its repeats from reacting again.
+ */
 async function acknowledge({ store }: Services, github: RepositoryApi, record: PullRequestRecord): Promise<string[]> {
   const fresh = record.commands.filter(({ reacted }) => !reacted);
   for (const { commentId } of fresh) {
@@ -76,7 +78,7 @@ function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): Pul
 }
 
 /** What a pass starts from. */
-interface Beginning {
+interface PassInputs {
   inbox: InboxRead;
   allowance: WriteAllowance;
   reacted: string[];
@@ -85,7 +87,7 @@ interface Beginning {
   seen: PullRequestRecord[];
 }
 
-async function begin(services: Services, github: RepositoryApi, subject: PullSubject): Promise<Beginning> {
+async function readInputs(services: Services, github: RepositoryApi, subject: PullSubject): Promise<PassInputs> {
   const { store } = services;
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
@@ -99,7 +101,7 @@ async function pass(
   services: Services,
   github: RepositoryApi,
   subject: PullSubject,
-  { inbox, allowance, reacted, seen, reads: { facts, lists } }: Beginning,
+  { inbox, allowance, reacted, seen, reads: { facts, lists } }: PassInputs,
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { services, github, facts, lists };
@@ -125,7 +127,7 @@ async function pass(
 
   const context = await advance({ reacted }, inbox);
   seen.push(context.record);
-  // A check that changed just before it came to be watched has woken nobody.
+  // A check that changed just before it was first watched woke nobody, so the facts are compared with webhooks again.
   if (context.record.watchedChecks?.since === now) await confirmFacts(services, github, facts, { reviews: true });
   const assessment = facts.state === "open" ? assess(context, context.unserved) : undefined;
   await Promise.all([
@@ -144,7 +146,7 @@ async function pass(
     return lookBy(quiet);
   }
   if (allowance.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(publishing, checks))) {
-    // Spread out, since those who wait would otherwise all come for the same token.
+    // The waits are spread out, or all waiting pull requests would come back for the same write token.
     return lookBy(now + allowance.waitMs + Math.random() * CROWD_SPREAD_MS);
   }
 
@@ -185,12 +187,14 @@ export async function reconcilePull(
 ): Promise<number | undefined> {
   const { records, recentReads } = services.store;
   try {
-    const beginning = await withdrawingIfSlow(services, github, subject.number, () => begin(services, github, subject));
-    const nextAt = await pass(services, github, subject, beginning);
+    const inputs = await withdrawingIfSlow(services, github, subject.number, () =>
+      readInputs(services, github, subject),
+    );
+    const nextAt = await pass(services, github, subject, inputs);
     const { runs, outdatedSince } = await records.record(subject);
-    // A result that lands during a pass wakes another, which is still of this round.
-    const isPlanning = [{ runs }, ...beginning.seen].some((record) => record.runs.length > 0) || outdatedSince !== null;
-    await (isPlanning ? recentReads.save(subject, beginning.reads) : recentReads.forget(subject));
+    // A result that arrives during this pass wakes another, which may still share these reads.
+    const isPlanning = [{ runs }, ...inputs.seen].some((record) => record.runs.length > 0) || outdatedSince !== null;
+    await (isPlanning ? recentReads.save(subject, inputs.reads) : recentReads.forget(subject));
     return nextAt;
   } catch (error) {
     await recentReads.forget(subject);

@@ -20,14 +20,17 @@ import { transact } from "../transact.ts";
 import { entryOf } from "../../domain/plans/entry.ts";
 import { baseRefOf } from "../../domain/subjects/subject-record.ts";
 
-/** The server's side of a run, up to its result. Each step is safe to repeat, and a fault in it makes the worker ask again. */
+/**
+ * The server's side of a run's claim, heartbeats and start. Each is safe to repeat: after a fault the worker asks
+ * again.
+ */
 
 const MAX_HEARTBEAT_MS = 2000;
 /** Well within the time that a worker waits for an answer. */
-const START_PATIENCE_MS = 6000;
+const MAX_START_WAIT_MS = 6000;
 
 /** Whether the run would be the first to execute the head's code for its stack, or is an apply. */
-function needsFreshLook({ task }: Run, record: PullRequestRecord): boolean {
+function needsFreshRead({ task }: Run, record: PullRequestRecord): boolean {
   if (task.kind !== "plan") return task.kind !== "discover";
   return entryOf(record, task.stack.state).plan?.binding.revision !== record.revision?.serial;
 }
@@ -44,11 +47,11 @@ async function pullPosition(
   record: PullRequestRecord,
 ): Promise<{ pull: PullPosition | undefined; headRef: string | null }> {
   const position = (await store.verdicts.read(subject))?.position;
-  const spared = !needsFreshLook(run, record) && (position !== undefined || run.task.kind === "discover");
+  const spared = !needsFreshRead(run, record) && (position !== undefined || run.task.kind === "discover");
   const read = spared ? undefined : await readPull(github, subject.number);
-  const heard = await store.announcements.about(subject.repositoryId, subject.number, []);
+  const announcements = await store.announcements.about(subject.repositoryId, subject.number, []);
   return {
-    pull: latestOfPull(read, heard, record, Date.now()),
+    pull: latestOfPull(read, announcements, record, Date.now()),
     headRef: (read ?? position)?.headRef ?? null,
   };
 }
@@ -103,7 +106,7 @@ async function factsForStart(
     try {
       return await currentFacts(services, github, pull, lookups(record));
     } catch (error) {
-      if (!(error instanceof GitHubLagging) || Date.now() - began > START_PATIENCE_MS) throw error;
+      if (!(error instanceof GitHubLagging) || Date.now() - began > MAX_START_WAIT_MS) throw error;
       await sleep(catchUpDelay(Date.now() - began));
     }
   }

@@ -6,9 +6,12 @@ import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
 import type { Services } from "../services.ts";
 
-const LOOK_MS = 10;
+const POLL_MS = 10;
 
-/** `next` is the priority of the run that would take the slot. A pass takes the discovery up, queues another, or ends the record. */
+/**
+ * Whether to keep a discovery's worker waiting. `next` is the priority of the run that would otherwise take its slot.
+ * The wait is over once a pass has used the discovery, queued another one, or ended the record.
+ */
 export function handoverStep(
   { outdatedSince, runs, ending }: PullRequestRecord,
   next: number | undefined,
@@ -24,14 +27,14 @@ export function handoverStep(
 export async function handOver(services: Services, subject: PullSubject, startPass: () => void): Promise<void> {
   const { store, runs } = services;
   const deadline = Date.now() + MAX_HANDOVER_MS;
-  for (let looks = 0; Date.now() < deadline; looks++) {
+  for (let polls = 0; Date.now() < deadline; polls++) {
     const [record, next] = await Promise.all([store.records.record(subject), runs.nextPriority(DEFAULT_POOL)]);
     const step = handoverStep(record, next);
     // The pass saves its runs before it offers them.
     if (step === "offer") await offerRuns(services, subject, record);
     if (step !== "wait") return;
-    // Otherwise only the answer would start it.
-    if (looks === 0) startPass();
-    await sleep(LOOK_MS);
+    // The pass would otherwise start only after the worker has been answered.
+    if (polls === 0) startPass();
+    await sleep(POLL_MS);
   }
 }

@@ -1,59 +1,67 @@
 import type { DriftRecord } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
-import { subjectKey, type Subject, type DriftSubject } from "../../domain/subjects/subject.ts";
+import { subjectKey, type Subject, type DriftSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import type { Services } from "../services.ts";
 import { lastFound, type RunFields } from "../../domain/subjects/shared-fields.ts";
+import { MERGES_LANE } from "../../protocol/queue/pools.ts";
+import type { Ticket } from "../../protocol/runs/messages.ts";
+
+/** Puts tickets for queued runs on the workers' queues. A ticket that is offered twice is claimed once. */
 
 export const FIRST_PLAN_PRIORITY = 3;
 /** After every run of a pull request, however many plans it has. */
 const LAST_PRIORITY = 2_000_000;
 
-/**
- * Applies go before discoveries and readings, and those before plans.
- * A pull request's hundredth plan waits for every other's first. Returns the pools that have runs waiting and no worker.
- */
-export async function offerRuns({ runs }: Services, subject: Subject, record: RunFields): Promise<string[]> {
+/** Lower goes first. A pull request's hundredth plan waits for every other pull request's first. */
+function priorityOf({ task }: Run, position: number): number {
+  return task.kind === "plan" ? FIRST_PLAN_PRIORITY + position : task.kind === "apply" ? 1 : 2;
+}
+
+function dueRuns({ runs }: RunFields): Run[] {
   const now = Date.now();
-  const due = record.runs.filter((run) => run.phase === "queued" && run.notBefore <= now);
+  return runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now);
+}
+
+function ticketOf(subject: Subject, { id }: Run): Ticket {
+  return { v: 1, subject: subjectKey(subject), runId: id };
+}
+
+/** Returns the pools that have runs waiting and no worker. */
+export function offerRuns({ runs }: Services, subject: Subject, record: RunFields): Promise<string[]> {
   return runs.offer(
-    due.map(({ id, task }, position) => ({
-      ticket: { v: 1, subject: subjectKey(subject), runId: id },
-      pool: poolOf(task),
-      priority: { apply: 1, discover: 2, read: 2, inspect: 2, probe: 2, plan: FIRST_PLAN_PRIORITY + position }[
-        task.kind
-      ],
+    dueRuns(record).map((run, position) => ({
+      ticket: ticketOf(subject, run),
+      pool: poolOf(run.task),
+      priority: priorityOf(run, position),
     })),
   );
 }
 
-/** Checks share a pool's spare slots. The one discovery that an operator waits for needs no turn. */
-export async function offerChecks(
+/** Green checks wait for a move's discovery, so it has a queue of its own, where no plan is ahead of it. */
+export async function offerBaseRuns({ runs }: Services, subject: BaseSubject, record: RunFields): Promise<void> {
+  await runs.offer(dueRuns(record).map((run) => ({ ticket: ticketOf(subject, run), pool: MERGES_LANE, priority: 1 })));
+}
+
+/** Drift checks use only a pool's spare slots. A discovery that an operator is waiting for needs no such slot. */
+export async function offerDriftRuns(
   { runs, settings }: Services,
   subject: DriftSubject,
   record: DriftRecord,
 ): Promise<void> {
-  const key = subjectKey(subject);
-  const now = Date.now();
   const awaited = ({ task }: Run): boolean => task.kind === "discover" && record.asked;
-  const ready = [
-    ...record.runs.filter(isRunning),
-    ...record.runs.filter(({ phase, notBefore }) => phase === "queued" && notBefore <= now),
-  ];
+  const due = dueRuns(record);
+  const ready = [...record.runs.filter(isRunning), ...due];
   const admitted = new Set(ready.filter(awaited).map(({ id }) => id));
   // Also the pools with no run left, whose slots are given back.
   const pools = [DEFAULT_POOL, ...(lastFound(record)?.stacks ?? []).map(({ rules }) => rules.pools.plan)];
   for (const pool of new Set([...pools, ...ready.map(({ task }) => poolOf(task))])) {
     const ids = ready.filter((run) => poolOf(run.task) === pool && !awaited(run)).map(({ id }) => id);
-    for (const id of await runs.takeSpareSlots(pool, key, ids, 3 * settings.leaseMs)) admitted.add(id);
+    for (const id of await runs.takeSpareSlots(pool, subjectKey(subject), ids, 3 * settings.leaseMs)) admitted.add(id);
   }
   await runs.offer(
-    ready
-      .filter(({ id, phase }) => phase === "queued" && admitted.has(id))
-      .map(({ id, task }) => ({
-        ticket: { v: 1, subject: key, runId: id },
-        pool: poolOf(task),
-        priority: LAST_PRIORITY,
-      })),
+    due
+      .filter(({ id }) => admitted.has(id))
+      .map((run) => ({ ticket: ticketOf(subject, run), pool: poolOf(run.task), priority: LAST_PRIORITY })),
   );
 }

@@ -45,7 +45,10 @@ function isRead(record: SubjectRecord, state: string): boolean {
   return (lastFound(record)?.stacks ?? []).some(({ links }) => links.reads.some((read) => read.state === state));
 }
 
-/** While other plans are still out, the record's own timer shows the progress: a pass for each would swamp GitHub. */
+/**
+ * Stores a run's result. The server does not reconcile after each plan's result: it waits for the last one, which saves
+ * requests to GitHub, and the pull request's timer shows the progress until then.
+ */
 export async function acceptReport(
   services: Services,
   { outcome, ...lease }: Report,

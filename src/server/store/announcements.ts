@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { Announcement, KEEP_ANNOUNCEMENTS_MS, type Heard } from "../../domain/github-lag/announcements.ts";
+import { Announcement, KEEP_ANNOUNCEMENTS_MS, type SeenAnnouncement } from "../../domain/github-lag/announcements.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 import { commitWrites } from "./writes.ts";
@@ -41,7 +41,7 @@ export class Announcements {
     pull: number | undefined,
     refs: readonly string[],
     commit?: string,
-  ): Promise<Heard[]> {
+  ): Promise<SeenAnnouncement[]> {
     const topics = [...(pull === undefined ? [] : [`pull:${pull}`]), ...new Set(refs.map((ref) => `branch:${ref}`))];
     if (commit !== undefined) topics.push(`commit:${commit}`);
     const keys = topics.map((topic) => KEYS.announced(repositoryId, topic));

@@ -11,13 +11,13 @@ const MAX_LISTED = 2000;
 const Entry = RunSummary.extend({ v: z.literal(1), pull: z.int().nullable() });
 export type RunHistoryEntry = z.infer<typeof Entry>;
 
-export function runHistoryWrites(subject: Subject, turns: readonly RunSummary[], keepMs: number): Write[] {
-  if (turns.length === 0) return [];
+export function runHistoryWrites(subject: Subject, runs: readonly RunSummary[], keepMs: number): Write[] {
+  if (runs.length === 0) return [];
   const [list, pull] = [KEYS.runsOf(subject), subject.kind === "pull" ? subject.number : null];
   return [
-    ...turns.flatMap((turn): Write[] => [
-      ["SET", KEYS.run(subject.repositoryId, turn.id), JSON.stringify({ v: 1, pull, ...turn }), "PX", String(keepMs)],
-      ["ZADD", list, String(turn.startedAt), turn.id],
+    ...runs.flatMap((run): Write[] => [
+      ["SET", KEYS.run(subject.repositoryId, run.id), JSON.stringify({ v: 1, pull, ...run }), "PX", String(keepMs)],
+      ["ZADD", list, String(run.startedAt), run.id],
     ]),
     ["ZREMRANGEBYRANK", list, "0", String(-MAX_LISTED - 1)],
     ["PEXPIRE", list, String(keepMs)],

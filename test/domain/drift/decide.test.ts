@@ -171,7 +171,7 @@ test("a failed plan or discovery is never clean, and the same failure reads the 
   expect(it.report().level).toBe("clean");
 });
 
-test("a pool with many stacks waiting keeps no other from its turn", () => {
+test("a pool with many stacks waiting holds up no other pool", () => {
   const last = stack("last", 99);
   last.rules.pools = { plan: "other", apply: "other" };
   const runs = branch(...Array.from({ length: 40 }, (_, index) => stack(`s${index}`, index)), last).pass();

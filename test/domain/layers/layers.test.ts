@@ -150,7 +150,7 @@ test("an upstream applied by hand after the approval voids the plan, which is ma
   expect(e.live.cluster.variables).toEqual({ id: "by-hand" });
 });
 
-test("an apply that waited long for a worker does not start on its old reading", () => {
+test("an apply that waited long for a worker does not start on old outputs", () => {
   const e = new SimulatedRepository(LAYERS);
   const pull = e.open({ cluster: { ...cluster, own: 1 } });
   e.approve(pull);

@@ -1,7 +1,7 @@
 import { ok } from "node:assert/strict";
 import { earlierWaves, upstreamsOf } from "./layouts.ts";
 
-/** Nobody promises to notice a change by hand after the last reading. */
+/** Nobody promises to notice a change by hand after the outputs were last read. */
 const withoutHands = (inputs) => inputs.replaceAll("!", "");
 
 /** What docs/guides/layers.md and docs/guides/rollouts.md promise, stated from what really happened. */

@@ -47,7 +47,7 @@ export const queuePage = sitePage({
         const repository = { owner: seen.repository.owner, name: seen.repository.name };
         return { ...run, repository, pull: subject.kind === "pull" ? subject.number : null, canWrite: seen.canWrite };
       })
-      .toSorted((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase) || (a.since ?? 0) - (b.since ?? 0));
+      .toSorted((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase) || a.since - b.since);
     const served = new Set(queue.workers.filter(({ status }) => status === "serving").map(({ pool }) => pool));
     return {
       now,
@@ -71,7 +71,7 @@ export const queuePage = sitePage({
       run.stackId === null ? "" : name(run.stackId),
       run.pool,
       badge(PHASES[run.phase][0], PHASES[run.phase][1]),
-      run.since === null || run.phase === "delayed" ? "" : duration(now - run.since),
+      run.phase === "delayed" ? "" : duration(now - run.since),
     ]);
     const unservedNote = (pool: string): Html =>
       callout(

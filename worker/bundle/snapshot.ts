@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { type BigIntStats, lstatSync, opendirSync } from "node:fs";
 import { basename, join, relative } from "node:path";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
@@ -67,7 +67,7 @@ function entryOf(found: BigIntStats): Entry | undefined {
 /** Terragrunt writes a unit's lock file again after each `init`, which changes nothing. */
 async function byContent(path: string, entry: Entry): Promise<Entry> {
   const content = await readPlainFile(path, MAX_LOCK_FILE_BYTES);
-  return content === undefined ? entry : { ...entry, content: createHash("sha256").update(content).digest("hex") };
+  return content === undefined ? entry : { ...entry, content: hash("sha256", content) };
 }
 
 interface Reach {

@@ -1,27 +1,26 @@
-import { createHash, randomUUID } from "node:crypto";
+import { hash, randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import lockfile from "proper-lockfile";
 import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import type { Description } from "../../src/discovery/git/git-contents.ts";
-import { LfsCache } from "./git-lfs.ts";
 import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
-import { PATIENCE_MS } from "../network/github-retry.ts";
-
-export { GitRepository, GitUnreachable };
+import { GITHUB_RETRY_MS } from "../network/github-retry.ts";
+import { CacheDirectory } from "../files/cache-directory.ts";
+import { isLocked, tryLock, type Unlock } from "../files/lock.ts";
+import { SerialQueues } from "./serial-queues.ts";
 
 const KEEP_MS = 14 * 24 * 3_600_000;
 const LAST_USED = "planlock-last-used";
 
-/** A lock that its holder has stopped refreshing belongs to a dead process. */
-const PRUNING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
-const USING = { ...PRUNING, stale: 600_000, update: 30_000 };
+const STALE_PRUNER_MS = 30_000;
+const STALE_USER_MS = 600_000;
+const DRAFT_MS = 3_600_000;
 
 /** Outranks every `.gitattributes`, so that files are merged as they are stored, as on GitHub. */
 const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
@@ -49,9 +48,9 @@ function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAcc
   const isSame = (other: string): boolean => other.toLowerCase() === `${owner}/${name}`.toLowerCase();
   if (isSame(`${remote.owner}/${remote.name}`)) return { cache: ownCache(remote), from: remote };
   const token = modules?.repositories.some(isSame) ? modules.token : null;
-  const hash = createHash("sha256").update(`${owner}/${name}`.toLowerCase()).digest("hex").slice(0, 32);
+  const id = hash("sha256", `${owner}/${name}`.toLowerCase()).slice(0, 32);
   const cloneUrl = new URL(`/${owner}/${name}.git`, remote.cloneUrl).href;
-  const cache = `${remote.id}-${token === null ? "public" : "listed"}-${hash}.git`;
+  const cache = `${remote.id}-${token === null ? "public" : "listed"}-${id}.git`;
   return { cache, from: { owner, name, cloneUrl, token } };
 }
 
@@ -61,17 +60,19 @@ function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAcc
  */
 export class GitCache {
   readonly #root: string;
+  readonly #caches: CacheDirectory;
   readonly #stallSeconds: number;
-  readonly #patienceMs: number;
+  readonly #retryMs: number;
   readonly #network: GitNetwork;
-  readonly #fetches = new Map<string, Promise<unknown>>();
+  readonly #fetches = new SerialQueues<string>();
   #memory = new GitMemory();
   #versionChecked = false;
 
-  constructor(dataDir: string, { stallSeconds = 60, patienceMs = PATIENCE_MS } = {}) {
+  constructor(dataDir: string, { stallSeconds = 60, retryMs = GITHUB_RETRY_MS } = {}) {
     this.#root = resolve(dataDir, "git", "v1");
+    this.#caches = new CacheDirectory(this.#root, { draftMs: DRAFT_MS });
     this.#stallSeconds = stallSeconds;
-    this.#patienceMs = patienceMs;
+    this.#retryMs = retryMs;
     this.#network = new GitNetwork(this.#root, process.env);
   }
 
@@ -88,21 +89,21 @@ export class GitCache {
 
     await mkdir(join(this.#root, "users"), { recursive: true, mode: 0o700 });
     const opened = new Map<string, Promise<GitRepository>>();
-    const releases: (() => Promise<void>)[] = [];
+    const unlocks: (Unlock | undefined)[] = [];
     const openCache = async ({ cache, from }: Place): Promise<GitRepository> => {
       const directory = join(this.#root, cache);
-      releases.push(await lockfile.lock(join(this.#root, "users", `${cache}-${randomUUID()}`), USING));
-      while (await lockfile.check(directory, PRUNING)) await sleep(100, undefined, { signal });
+      unlocks.push(await tryLock(join(this.#root, "users", `${cache}-${randomUUID()}`), STALE_USER_MS));
+      while (await isLocked(directory, STALE_PRUNER_MS)) await sleep(100, undefined, { signal });
       if (!existsSync(directory)) {
         this.#memory = new GitMemory();
-        await create(directory);
+        await this.#create(cache);
       }
       await writeFile(join(directory, LAST_USED), "");
       const policy: FetchPolicy = {
         stallSeconds: this.#stallSeconds,
-        patienceMs: this.#patienceMs,
+        retryMs: this.#retryMs,
         network: this.#network,
-        inTurn: (kind, fetch) => this.#inTurn(`${kind} ${cache}`, signal, fetch),
+        oneAtATime: (kind, fetch) => this.#fetches.run(`${kind} ${cache}`, fetch, signal),
         open,
       };
       return new GitRepository(directory, from, signal, policy, this.#memory);
@@ -121,7 +122,7 @@ export class GitCache {
       throw error;
     } finally {
       await Promise.allSettled(opened.values());
-      await Promise.allSettled(releases.map((release) => release()));
+      await Promise.all(unlocks.map(async (unlock) => unlock?.()));
     }
   }
 
@@ -136,7 +137,7 @@ export class GitCache {
   remember(remote: Remote, code: Code, { tree, description }: KnownMerge): void {
     const directory = join(this.#root, ownCache(remote));
     if (code.head !== null) this.#memory.merges.set(mergeKey(directory, code), tree);
-    this.#memory.descriptions.set(treeKey(directory, tree), description, description.entries.size + 1);
+    this.#memory.descriptions.set(treeKey(directory, tree), description);
   }
 
   /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */
@@ -144,16 +145,16 @@ export class GitCache {
     if (!existsSync(this.#root)) return;
     for (const name of await readdir(this.#root)) {
       const path = join(this.#root, name);
-      if (name.endsWith(".tmp") && (await modifiedAt(path)) < now - 3_600_000) await remove(path);
+      if (/\.(tmp|draft)$/.test(name) && (await modifiedAt(path)) < now - DRAFT_MS) await remove(path);
       if (!name.endsWith(".git")) continue;
-      const release = await lockfile.lock(path, PRUNING).catch(() => null);
-      if (release === null) continue;
+      const unlock = await tryLock(path, STALE_PRUNER_MS).catch(() => undefined);
+      if (unlock === undefined) continue;
       try {
         if (await this.#inUse(name)) continue;
         const wanted = (await modifiedAt(join(path, LAST_USED))) >= now - KEEP_MS;
-        if (!wanted || !(await compact(path, now))) await discard(path);
+        if (!wanted || !(await compact(path, now))) await this.#caches.remove(name);
       } finally {
-        await release().catch(() => {});
+        await unlock();
       }
     }
   }
@@ -162,48 +163,25 @@ export class GitCache {
     const users = join(this.#root, "users");
     for (const mark of await readdir(users)) {
       if (!mark.startsWith(`${name}-`)) continue;
-      if ((await modifiedAt(join(users, mark))) > Date.now() - USING.stale) return true;
+      if ((await modifiedAt(join(users, mark))) > Date.now() - STALE_USER_MS) return true;
       await remove(join(users, mark));
     }
     return false;
   }
 
-  /** A run that is cancelled while it waits leaves at once; its turn then does nothing, as git refuses to start. */
-  #inTurn(id: string, signal: AbortSignal, fetch: () => Promise<void>): Promise<void> {
-    signal.throwIfAborted();
-    const before = this.#fetches.get(id) ?? Promise.resolve();
-    return new Promise((done, fail) => {
-      const leave = (): void => fail(signal.reason);
-      signal.addEventListener("abort", leave);
-      const turn = before.then(() => {
-        signal.removeEventListener("abort", leave);
-        return fetch();
-      });
-      this.#fetches.set(id, turn.then(done, fail));
+  #create(name: string): Promise<void> {
+    return this.#caches.withDraft(name, async (draft) => {
+      try {
+        await mkdir(join(draft, "info"), { recursive: true });
+        await writeFile(join(draft, "info", "attributes"), ATTRIBUTES);
+        await Git.isolated(draft).text(["init", "--bare", "--quiet", "--template="]);
+        await rename(draft, this.#caches.pathOf(name));
+      } catch (error) {
+        // Another process may have been first.
+        if (!existsSync(this.#caches.pathOf(name))) throw error;
+      }
     });
   }
-}
-
-/** Made aside and renamed, so that nobody sees half a repository. */
-async function create(directory: string): Promise<void> {
-  const draft = `${directory}-${randomUUID()}.tmp`;
-  try {
-    await mkdir(join(draft, "info"), { recursive: true });
-    await writeFile(join(draft, "info", "attributes"), ATTRIBUTES);
-    await Git.isolated(draft).text(["init", "--bare", "--quiet", "--template="]);
-    await rename(draft, directory);
-  } catch (error) {
-    if (!existsSync(directory)) throw error;
-  } finally {
-    await remove(draft);
-  }
-}
-
-async function discard(directory: string): Promise<void> {
-  if (!existsSync(directory)) return;
-  const rubbish = `${directory}-${randomUUID()}.tmp`;
-  await rename(directory, rubbish);
-  await remove(rubbish);
 }
 
 /** False when the cache is damaged. The newest pin stays, so that the next fetch has history to build on. */
@@ -212,7 +190,7 @@ async function compact(directory: string, now: number): Promise<boolean> {
     for (const path of await readdir(directory, { recursive: true })) {
       if (/(^|\/)tmp_|\.(lock|keep)$|^gc\.(pid|log)$/.test(path)) await remove(join(directory, path));
     }
-    await LfsCache.prune(join(directory, LFS_OBJECTS), now - KEEP_MS);
+    await new CacheDirectory(join(directory, LFS_OBJECTS), { draftMs: 0, keepMs: KEEP_MS }).prune(now);
     const git = Git.isolated(directory);
     const pinnedAt = (pin: string): number => Number.parseInt(pin.slice(pin.lastIndexOf("/") + 1));
     const expired = (await git.text(["for-each-ref", "--format=%(refname)", PINS]))

@@ -1,9 +1,9 @@
 import { code } from "../../src/domain/text/text.ts";
 import { type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
-import { mayPass } from "../network/github-retry.ts";
+import { isTransient } from "../network/github-retry.ts";
 
-/** `passing` says nothing about the commit that was asked for. A `missing` one may be late, or may never have been pushed. */
-export type FetchFault = "passing" | "missing" | "refused";
+/** `transient` says nothing about the commit that was asked for. A `missing` one may be late, or may never have been pushed. */
+export type FetchFault = "transient" | "missing" | "refused";
 
 export class FetchFailed extends GitUnreachable {
   readonly reason: string;
@@ -32,5 +32,5 @@ function statusIn(said: string): number | undefined {
 export function faultIn(said: string, { token }: GitRemote): FetchFault {
   if (MISSING.test(said)) return "missing";
   const status = statusIn(said);
-  return status === undefined || mayPass(status, { hasToken: token !== null }) ? "passing" : "refused";
+  return status === undefined || isTransient(status, { hasToken: token !== null }) ? "transient" : "refused";
 }

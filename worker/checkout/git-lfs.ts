@@ -1,33 +1,32 @@
-import { createHash, randomUUID } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { mkdir, readdir, rename, rm, stat, utimes } from "node:fs/promises";
-import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
+import { mkdir, rename, stat } from "node:fs/promises";
+import pLimit from "p-limit";
 import { z } from "zod";
+import { json } from "node:stream/consumers";
 import { code, shorten } from "../../src/domain/text/text.ts";
-import { type Terms, transfer } from "../network/transfer.ts";
-import { ExplainedFault, faultName, unlessMissing } from "../faults.ts";
+import { transfer, type TransferOptions } from "../network/transfer.ts";
+import { unlessMissing } from "../faults.ts";
 import { basicCredential, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { LfsFile, Pointer } from "../../src/discovery/git/lfs-pointer.ts";
-import { mayPass, type Patience, waitOut } from "../network/github-retry.ts";
+import { isTransient, type RetryLimit, retryGitHub } from "../network/github-retry.ts";
+import { CacheDirectory } from "../files/cache-directory.ts";
+import { saveWithSha256 } from "../files/checksums.ts";
 
 export const LFS_MEDIA_TYPE = "application/vnd.git-lfs+json";
 /** GitHub takes no more in one request. */
 const BATCH_SIZE = 100;
 const DOWNLOADS_AT_ONCE = 8;
 const SILENCE_MS = 60_000;
+const LIMITS = { maxRedirects: 5, silenceMs: SILENCE_MS };
 
 const Action = z.object({ href: z.url({ protocol: /^https?$/ }), header: z.record(z.string(), z.string()).nullish() });
 
-const BatchReply = z.object({
-  objects: z.array(
-    z.object({
-      oid: z.string(),
-      actions: z.object({ download: Action.optional() }).nullish(),
-      error: z.object({ code: z.number(), message: z.string() }).nullish(),
-    }),
-  ),
+const BatchObject = z.object({
+  oid: z.string(),
+  actions: z.object({ download: Action.optional() }).nullish(),
+  error: z.object({ code: z.number(), message: z.string() }).nullish(),
 });
+type BatchObject = z.infer<typeof BatchObject>;
+const BatchReply = z.object({ objects: z.array(BatchObject) });
 
 const PUSH_REMEDY =
   "Run `git lfs push --all origin` where the file was committed, then comment `/plan`. Planlock asks only GitHub, whatever `.lfsconfig` names.";
@@ -35,10 +34,10 @@ const REACH_REMEDY =
   "Check that workers can reach GitHub and its LFS storage, and that the owner's LFS budget is not used up, then comment `/plan`.";
 
 /** Another request may work. */
-class Interrupted extends GitUnreachable {}
+class TransientFault extends GitUnreachable {}
 
-function unavailable({ path }: LfsFile, cause: string, remedy: string, passing = false): GitUnreachable {
-  return new (passing ? Interrupted : GitUnreachable)({
+function unavailable({ path }: LfsFile, cause: string, remedy: string, transient = false): GitUnreachable {
+  return new (transient ? TransientFault : GitUnreachable)({
     summary: `The Git LFS file ${code(path)} could not be fetched: ${cause}.`,
     remedy,
     file: path,
@@ -50,137 +49,113 @@ function unavailable({ path }: LfsFile, cause: string, remedy: string, passing =
  * commit can choose who is asked, or who is given the token.
  */
 export class LfsCache {
-  readonly #directory: string;
+  readonly #directory: CacheDirectory;
   readonly #remote: GitRemote;
-  readonly #patience: Patience;
+  readonly #retry: RetryLimit;
 
-  constructor(directory: string, remote: GitRemote, patience: Patience) {
-    this.#directory = directory;
+  constructor(directory: string, remote: GitRemote, retry: RetryLimit) {
+    this.#directory = new CacheDirectory(directory, { draftMs: 0 });
     this.#remote = remote;
-    this.#patience = patience;
-  }
-
-  static async prune(directory: string, unusedSince: number): Promise<void> {
-    for (const name of (await unlessMissing(readdir(directory))) ?? []) {
-      if ((await stat(join(directory, name))).mtimeMs < unusedSince) await rm(join(directory, name));
-    }
+    this.#retry = retry;
   }
 
   pathOf({ oid }: Pointer): string {
-    return join(this.#directory, oid);
+    return this.#directory.pathOf(oid);
   }
 
   /** Those that are not here yet. The others count as used now. */
   async missing(files: readonly LfsFile[]): Promise<LfsFile[]> {
     const missing = new Map<string, LfsFile>();
-    const now = new Date();
     for (const file of files) {
       if (file.hasExtension)
         throw unavailable(file, "its pointer needs an LFS extension", "Commit the file again without the extension.");
       const found = await unlessMissing(stat(this.pathOf(file)));
-      if (found?.size === file.size) await utimes(this.pathOf(file), now, now);
+      if (found?.size === file.size) await this.#directory.markUsed(file.oid);
       else missing.set(`${file.oid} ${file.size}`, file);
     }
     return [...missing.values()];
   }
 
-  /** Throws `GitUnreachable`. */
+  /** Throws `GitUnreachable`, but only once no download is under way. */
   async download(files: readonly LfsFile[]): Promise<void> {
-    await mkdir(this.#directory, { recursive: true });
+    await mkdir(this.#directory.root, { recursive: true });
     for (let start = 0; start < files.length; start += BATCH_SIZE) {
-      const pending = files.slice(start, start + BATCH_SIZE);
-      const answers = await this.#persist(() => this.#ask(pending));
-      const downloader = async (): Promise<void> => {
-        for (let file = pending.shift(); file !== undefined; file = pending.shift()) {
-          const { actions, error } = answers.get(file.oid) ?? {};
-          const [wanted, download] = [file, actions?.download];
-          if (download !== undefined) await this.#persist(() => this.#save(wanted, download));
-          else if (error?.code === 404) throw unavailable(file, "GitHub does not have its content", PUSH_REMEDY);
-          else throw unavailable(file, `GitHub said ${code(shorten(error?.message ?? "nothing", 200))}`, REACH_REMEDY);
-        }
-      };
-      const ends = await Promise.allSettled(Array.from({ length: DOWNLOADS_AT_ONCE }, downloader));
-      for (const end of ends) if (end.status === "rejected") throw end.reason;
+      const batch = files.slice(start, start + BATCH_SIZE);
+      const answers = await this.#retrying(() => this.#locate(batch));
+      const faults: unknown[] = [];
+      await pLimit(DOWNLOADS_AT_ONCE).map(batch, async (file) => {
+        if (faults.length > 0) return;
+        await this.#retrying(() => this.#save(file, answers.get(file.oid))).catch((fault: unknown) =>
+          faults.push(fault),
+        );
+      });
+      if (faults.length > 0) throw faults[0];
     }
   }
 
-  #persist<T>(request: () => Promise<T>): Promise<T> {
-    return waitOut(request, (fault) => fault instanceof Interrupted, this.#patience);
+  #retrying<T>(request: () => Promise<T>): Promise<T> {
+    return retryGitHub(request, (fault) => fault instanceof TransientFault, this.#retry);
   }
 
-  async #ask(files: readonly LfsFile[]): Promise<Map<string, z.infer<typeof BatchReply>["objects"][number]>> {
+  /** Asks GitHub where each object is. */
+  async #locate(files: readonly LfsFile[]): Promise<Map<string, BatchObject>> {
     const [first] = files;
     if (first === undefined) return new Map();
     const { cloneUrl, token } = this.#remote;
     const objects = files.map(({ oid, size }) => ({ oid, size }));
-    let cause: string;
-    let passing = true;
-    try {
-      const answer = await fetch(`${cloneUrl}/info/lfs/objects/batch`, {
-        method: "POST",
-        headers: {
-          accept: LFS_MEDIA_TYPE,
-          "content-type": LFS_MEDIA_TYPE,
-          ...(token !== null && { authorization: `Basic ${basicCredential(token)}` }),
-        },
-        body: JSON.stringify({ operation: "download", transfers: ["basic"], objects, hash_algo: "sha256" }),
-        redirect: token === null ? "follow" : "manual",
-        signal: AbortSignal.any([this.#patience.signal, AbortSignal.timeout(SILENCE_MS)]),
-      });
-      if (answer.status === 200)
-        return new Map(BatchReply.parse(await answer.json()).objects.map((object) => [object.oid, object]));
-      await answer.body?.cancel();
-      cause = `GitHub answered ${answer.status}`;
-      passing = mayPass(answer.status, { hasToken: token !== null });
-    } catch (error) {
-      this.#patience.signal.throwIfAborted();
-      cause = `GitHub gave no usable answer (${faultName(error)})`;
-    }
-    throw unavailable(first, cause, REACH_REMEDY, passing);
+    const options: TransferOptions = {
+      ...LIMITS,
+      maxBytes: Infinity,
+      deadlineMs: SILENCE_MS,
+      json: { operation: "download", transfers: ["basic"], objects, hash_algo: "sha256" },
+      headers: { accept: LFS_MEDIA_TYPE, "content-type": LFS_MEDIA_TYPE },
+      credentials: token === null ? {} : { authorization: `Basic ${basicCredential(token)}` },
+      // A public repository that was renamed is followed. A token never is.
+      follow: token === null ? followAnywhere : null,
+      explain(failure) {
+        if ("status" in failure) {
+          const transient = failure.kind === "busy" || isTransient(failure.status, { hasToken: token !== null });
+          return unavailable(first, `GitHub answered ${failure.status}`, REACH_REMEDY, transient);
+        }
+        const fault =
+          failure.kind === "broken" ? failure.fault : failure.kind === "late" ? "TimeoutError" : failure.kind;
+        return unavailable(first, `GitHub gave no usable answer (${fault})`, REACH_REMEDY, true);
+      },
+    };
+    const url = new URL(`${cloneUrl}/info/lfs/objects/batch`);
+    const reply = await transfer(url, options, this.#retry.signal, async (body) => BatchReply.parse(await json(body)));
+    return new Map(reply.objects.map((object) => [object.oid, object]));
   }
 
   /** The object gets its name only once its size and its hash are right. */
-  async #save(file: LfsFile, { href, header }: z.infer<typeof Action>): Promise<void> {
-    const start = new URL(href);
-    const mismatch = (): ExplainedFault =>
-      new ExplainedFault("its content does not match its pointer", "Commit the file again with git-lfs, and push.");
-    let passing = false;
-    const terms: Terms = {
+  async #save(file: LfsFile, answer: BatchObject | undefined): Promise<void> {
+    const download = answer?.actions?.download;
+    if (download === undefined) {
+      if (answer?.error?.code === 404) throw unavailable(file, "GitHub does not have its content", PUSH_REMEDY);
+      throw unavailable(file, `GitHub said ${code(shorten(answer?.error?.message ?? "nothing", 200))}`, REACH_REMEDY);
+    }
+    const mismatch = (): GitUnreachable =>
+      unavailable(file, "its content does not match its pointer", "Commit the file again with git-lfs, and push.");
+    const options: TransferOptions = {
+      ...LIMITS,
       maxBytes: file.size,
-      maxRedirects: 5,
-      silenceMs: SILENCE_MS,
-      headersFor: ({ origin }) => (origin === start.origin ? (header ?? {}) : {}),
-      follow: (location, from) => new URL(location, from),
-      explain: (trouble, { host }) => {
-        passing = ["busy", "late", "broken"].includes(trouble.kind);
-        return trouble.kind === "too-large"
-          ? mismatch()
-          : new ExplainedFault(
-              `${code(host)} ${"status" in trouble ? `answered ${trouble.status}` : "did not deliver it"}`,
-              REACH_REMEDY,
-            );
+      credentials: download.header ?? {},
+      follow: followAnywhere,
+      explain(failure, { host }) {
+        if (failure.kind === "too-large") return mismatch();
+        const cause = `${code(host)} ${"status" in failure ? `answered ${failure.status}` : "did not deliver it"}`;
+        return unavailable(file, cause, REACH_REMEDY, ["busy", "late", "broken"].includes(failure.kind));
       },
     };
-    const draft = join(this.#directory, `tmp_${randomUUID()}`);
-    try {
-      await transfer(start, terms, this.#patience.signal, async (body) => {
-        const hash = createHash("sha256");
-        const target = createWriteStream(draft, { flags: "wx" });
-        await pipeline(async function* () {
-          for await (const chunk of body) {
-            hash.update(chunk);
-            yield chunk;
-          }
-        }, target);
-        if (hash.digest("hex") !== file.oid || target.bytesWritten !== file.size) throw mismatch();
-      });
+    await this.#directory.withDraft(file.oid, async (draft) => {
+      const url = new URL(download.href);
+      const sha256 = await transfer(url, options, this.#retry.signal, (body) => saveWithSha256(body, draft));
+      if (sha256 !== file.oid || (await stat(draft)).size !== file.size) throw mismatch();
       await rename(draft, this.pathOf(file));
-    } catch (error) {
-      throw error instanceof ExplainedFault
-        ? unavailable(file, error.problem.summary, error.problem.remedy, passing)
-        : error;
-    } finally {
-      await rm(draft, { force: true });
-    }
+    });
   }
+}
+
+function followAnywhere(location: string, from: URL): URL {
+  return new URL(location, from);
 }

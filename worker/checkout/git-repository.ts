@@ -15,7 +15,7 @@ import { type GitMemory, mergeKey, treeKey } from "./git-memory.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "../../src/discovery/git/git-objects.ts";
 import { repositoryOn } from "../../src/discovery/git/git-submodules.ts";
 import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
-import { type Patience, waitOut } from "../network/github-retry.ts";
+import { type RetryLimit, retryGitHub } from "../network/github-retry.ts";
 
 /**
  * A pin, `refs/pins/SHA/TIME-RANDOM`, says that a commit arrived whole, which its object alone does not. No two
@@ -30,10 +30,10 @@ export interface FetchPolicy {
   /** A transfer that is silent for this long has failed. */
   stallSeconds: number;
   /** How long a late token, a late commit or an outage is waited for. */
-  patienceMs: number;
+  retryMs: number;
   network: GitNetwork;
   /** Runs one fetch of a kind at a time, so that runs which want the same objects download them once. */
-  inTurn(kind: "git" | "lfs", fetch: () => Promise<void>): Promise<void>;
+  oneAtATime(kind: "git" | "lfs", fetch: () => Promise<void>): Promise<void>;
   /** Another repository on the same GitHub, with no more access than the run has. */
   open(owner: string, name: string): Promise<GitRepository>;
 }
@@ -46,7 +46,7 @@ export class GitRepository implements TreeSource<GitRepository> {
   readonly #directory: string;
   readonly #policy: FetchPolicy;
   readonly #memory: GitMemory;
-  readonly #patience: Patience;
+  readonly #retry: RetryLimit;
   readonly #lfs: LfsCache;
 
   constructor(directory: string, remote: GitRemote, signal: AbortSignal, policy: FetchPolicy, memory: GitMemory) {
@@ -56,14 +56,14 @@ export class GitRepository implements TreeSource<GitRepository> {
     this.#directory = directory;
     this.#policy = policy;
     this.#memory = memory;
-    this.#patience = { ms: policy.patienceMs, signal };
-    this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, this.#patience);
+    this.#retry = { ms: policy.retryMs, signal };
+    this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, this.#retry);
   }
 
   /** Makes sure that the commits and their histories are here. Throws `GitUnreachable`. */
-  async fetch(commits: readonly string[], patienceMs = this.#patience.ms): Promise<void> {
+  async fetch(commits: readonly string[], retryMs = this.#retry.ms): Promise<void> {
     const wanted = [...new Set(commits)].map((commit) => Sha.parse(commit));
-    await this.#download(await this.#missing(wanted), patienceMs);
+    await this.#download(await this.#missing(wanted), retryMs);
   }
 
   /** The tree that holds `head` merged onto `base`, or the one of the two that has it already. */
@@ -102,33 +102,33 @@ export class GitRepository implements TreeSource<GitRepository> {
 
   describe(tree: string): Promise<Checked<Description>> {
     const key = treeKey(this.#directory, tree);
-    return this.#memory.descriptions.afterOthers(key, () => this.#describe(tree, key));
+    return this.#memory.afterOthers(`tree ${key}`, () => this.#describe(tree, key));
   }
 
   async #describe(tree: string, key: string): Promise<Checked<Description>> {
     const known = this.#memory.descriptions.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const described = await describeTree(this, tree, await listTree(this.git, tree));
-    if (described.ok) this.#memory.descriptions.set(key, described.value, described.value.entries.size + 1);
+    if (described.ok) this.#memory.descriptions.set(key, described.value);
     return described;
   }
 
   /**
-   * The remote's tags as a packed-refs file, with their objects here. Runs of one `occasion` share a listing for a few
+   * The remote's tags as a packed-refs file, with their objects here. Runs of one `scope` share a listing for a few
    * seconds. Throws `GitUnreachable`.
    */
-  tags(occasion: string): Promise<Buffer> {
-    const key = `${this.#directory} ${occasion}`;
-    return this.#memory.tags.afterOthers(key, () => this.#tags(key));
+  tags(scope: string): Promise<Buffer> {
+    const key = `${this.#directory} ${scope}`;
+    return this.#memory.afterOthers(`tags ${key}`, () => this.#tags(key));
   }
 
   async #tags(key: string): Promise<Buffer> {
     const known = this.#memory.tags.get(key);
     if (known !== undefined) return known;
-    const listing = await waitOut(
+    const listing = await retryGitHub(
       () => this.#reach(["ls-remote", "--tags", "--", this.remote.cloneUrl], "", MAX_TAG_LISTING_BYTES),
-      (fault) => fault instanceof FetchFailed && fault.fault === "passing",
-      this.#patience,
+      (fault) => fault instanceof FetchFailed && fault.fault === "transient",
+      this.#retry,
     );
     // A tag's name is bytes.
     const refs = [...listing.toString("latin1").matchAll(/^([0-9a-f]{40})\t(refs\/tags\/[^\n^]+)(\^\{\})?$/gm)];
@@ -139,7 +139,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     }
     const lines = refs.map(([, hash, name, peeled]) => (peeled === undefined ? `${hash} ${name}\n` : `^${hash}\n`));
     const packed = Buffer.from(`# pack-refs with: peeled fully-peeled \n${lines.join("")}`, "latin1");
-    this.#memory.tags.set(key, packed, Math.max(packed.length, 4096));
+    this.#memory.tags.set(key, packed);
     return packed;
   }
 
@@ -155,7 +155,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     try {
       await repository.fetch([commit]);
     } catch (fault) {
-      if (!(fault instanceof FetchFailed) || fault.fault === "passing") throw fault;
+      if (!(fault instanceof FetchFailed) || fault.fault === "transient") throw fault;
       const name = code(`${named.owner}/${named.name}`);
       const access =
         repository.remote.token === null
@@ -172,7 +172,7 @@ export class GitRepository implements TreeSource<GitRepository> {
   async lfsObjects(files: readonly LfsFile[]): Promise<string[]> {
     const absent = await this.#lfs.missing(files);
     if (absent.length > 0)
-      await this.#policy.inTurn("lfs", async () => this.#lfs.download(await this.#lfs.missing(absent)));
+      await this.#policy.oneAtATime("lfs", async () => this.#lfs.download(await this.#lfs.missing(absent)));
     return files.map((file) => this.#lfs.pathOf(file));
   }
 
@@ -197,22 +197,22 @@ export class GitRepository implements TreeSource<GitRepository> {
     return commits.filter((commit) => !pinned.includes(commit));
   }
 
-  async #download(objects: readonly string[], patienceMs = this.#patience.ms): Promise<void> {
+  async #download(objects: readonly string[], retryMs = this.#retry.ms): Promise<void> {
     if (objects.length === 0) return;
     // A submodule's commit that was never pushed is waited for once, and not by every run.
     const key = `${this.#directory} ${objects[0]} ${objects.length}`;
-    const awaited = this.#memory.neverCame.get(key) ? ["passing"] : ["passing", "missing"];
+    const awaited = this.#memory.missingCommits.get(key) ? ["transient"] : ["transient", "missing"];
     const isAwaited = (fault: unknown): boolean => fault instanceof FetchFailed && awaited.includes(fault.fault);
     try {
-      await waitOut(() => this.#downloadInTurn(objects), isAwaited, { ...this.#patience, ms: patienceMs });
+      await retryGitHub(() => this.#downloadOnce(objects), isAwaited, { ...this.#retry, ms: retryMs });
     } catch (fault) {
-      if (fault instanceof FetchFailed && fault.fault === "missing") this.#memory.neverCame.set(key, true);
+      if (fault instanceof FetchFailed && fault.fault === "missing") this.#memory.missingCommits.set(key, true);
       throw fault;
     }
   }
 
-  async #downloadInTurn(objects: readonly string[]): Promise<void> {
-    await this.#policy.inTurn("git", async () => {
+  async #downloadOnce(objects: readonly string[]): Promise<void> {
+    await this.#policy.oneAtATime("git", async () => {
       const missing = await this.#withoutLoosePin(objects);
       const pins = missing.map((hash) => `${hash}:${PINS}/${hash}/${Date.now()}-${randomUUID()}\n`);
       const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];

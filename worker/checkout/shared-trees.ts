@@ -6,6 +6,7 @@ import { type Clone, updateKey, writeClone } from "./git-clone.ts";
 import { PackLinks } from "./git-packs.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { Loan } from "../run-directory/enclosure.ts";
+import { SerialQueues } from "./serial-queues.ts";
 
 const MAX_IDLE = 4;
 /** However busy it is. Git never rewrites an unchanged file, and the system removes those in /tmp that grow old. */
@@ -32,7 +33,7 @@ export class SharedTrees {
   readonly packs: PackLinks;
   readonly #keys: Keyring;
   readonly #checkouts = new Set<Checkout>();
-  readonly #turns = new Map<number, Promise<unknown>>();
+  readonly #borrowings = new SerialQueues<number>();
 
   constructor(keys: Keyring) {
     this.packs = new PackLinks(keys);
@@ -41,13 +42,7 @@ export class SharedTrees {
 
   /** One at a time for each repository, so that runs which want the same tree wait for one checkout of it. */
   borrow(repositoryId: number, clone: Clone): Promise<Checked<Loan>> {
-    const before = this.#turns.get(repositoryId) ?? Promise.resolve();
-    const turn = before.then(() => this.#borrow(repositoryId, clone));
-    this.#turns.set(
-      repositoryId,
-      turn.catch(() => {}),
-    );
-    return turn;
+    return this.#borrowings.run(repositoryId, () => this.#borrow(repositoryId, clone));
   }
 
   /** Of those that nobody is reading, keeps only the latest few that can still be lent. */
@@ -74,8 +69,8 @@ export class SharedTrees {
     if (spare?.updateKey !== undefined) {
       this.#checkouts.delete(spare);
       // Its old tree may have left the cache since. A fault that is the new tree's comes again below.
-      const turned = await this.#fill({ ...spare, ...held }, clone, spare.head).catch(() => undefined);
-      if (turned?.ok) return turned;
+      const updated = await this.#fill({ ...spare, ...held }, clone, spare.head).catch(() => undefined);
+      if (updated?.ok) return updated;
     }
     const directory = await RunDirectory.create(this.#keys);
     return this.#fill({ repositoryId, ...held, directory, readers: 0, idleSince: 0, madeAt: Date.now() }, clone);

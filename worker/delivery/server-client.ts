@@ -1,5 +1,3 @@
-import { request as httpRequest } from "node:http";
-import { request as httpsRequest } from "node:https";
 import { text as textOf } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { z } from "zod";
@@ -15,6 +13,7 @@ import {
   type Ticket,
 } from "../../src/protocol/runs/messages.ts";
 import { faultName } from "../faults.ts";
+import { send } from "../network/http.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
@@ -31,7 +30,7 @@ export class ServerClient {
   readonly #log: Logger;
   readonly #inFlight = new Set<AbortController>();
   readonly #repositories = new Map<number, { owner: string; name: string }>();
-  #lastTrouble: string | undefined;
+  #lastFailure: string | undefined;
 
   constructor(serverUrl: string, keys: Keyring, log: Logger) {
     this.#url = `${serverUrl}${RUNS_PATH}`;
@@ -93,12 +92,18 @@ export class ServerClient {
     this.#inFlight.add(request);
     let status: number | undefined;
     try {
-      const response = await post(`${this.#url}/${step}`, this.#token, body, request.signal);
-      status = response.status;
+      const response = await send(new URL(`${this.#url}/${step}`), {
+        headers: { authorization: `Bearer ${this.#token}` },
+        json: body,
+        signal: request.signal,
+        direct: true,
+      });
+      const text = await textOf(response);
+      status = response.statusCode ?? 500;
       if (status >= 300) return this.#declined(step, body, status);
-      const reply = schema.parse(JSON.parse(response.text));
-      if (this.#lastTrouble !== undefined) this.#log.info("The server answers again.");
-      this.#lastTrouble = undefined;
+      const reply = schema.parse(JSON.parse(text));
+      if (this.#lastFailure !== undefined) this.#log.info("The server answers again.");
+      this.#lastFailure = undefined;
       return { kind: "answered", reply };
     } catch (error) {
       if (signal?.aborted) return { kind: "unanswered" };
@@ -106,7 +111,7 @@ export class ServerClient {
       const message = unreadable
         ? "The server's answer cannot be read. Check PLANLOCK_URL, and that server and worker are the same version."
         : "The server is unreachable. Check PLANLOCK_URL.";
-      return this.#trouble("warn", { step, status, fault: faultName(error) }, message);
+      return this.#unanswered("warn", { step, status, fault: faultName(error) }, message);
     } finally {
       clearTimeout(timer);
       this.#inFlight.delete(request);
@@ -123,38 +128,20 @@ export class ServerClient {
     if (status === 401 || status === 403) {
       const message =
         "The server rejected this worker's token, so it takes no runs. The first key of its PLANLOCK_KEY must be one of the server's.";
-      this.#trouble("error", { step, status }, message);
+      this.#unanswered("error", { step, status }, message);
       return { kind: "unanswered", rejected: true, status };
     }
-    return this.#trouble("warn", { step, status }, "The server answered with an error.");
+    return this.#unanswered("warn", { step, status }, "The server answered with an error.");
   }
 
   /** An outage is logged once, however many requests meet it. */
-  #trouble(
+  #unanswered(
     level: "warn" | "error",
     facts: { step: string; status: number | undefined; fault?: string },
     message: string,
   ): Answer<never> {
-    if (message !== this.#lastTrouble) this.#log[level](facts, message);
-    this.#lastTrouble = message;
+    if (message !== this.#lastFailure) this.#log[level](facts, message);
+    this.#lastFailure = message;
     return { kind: "unanswered", ...(facts.status !== undefined && { status: facts.status }) };
   }
-}
-
-/** Not `fetch`, which takes several times the CPU for each of a run's requests, and would take `HTTPS_PROXY`. */
-function post(
-  url: string,
-  token: string,
-  body: object,
-  signal: AbortSignal,
-): Promise<{ status: number; text: string }> {
-  const headers = { authorization: `Bearer ${token}`, "content-type": "application/json" };
-  const send = new URL(url).protocol === "https:" ? httpsRequest : httpRequest;
-  return new Promise((resolve, reject) => {
-    send(url, { method: "POST", headers, signal }, (response) => {
-      textOf(response).then((text) => resolve({ status: response.statusCode ?? 500, text }), reject);
-    })
-      .on("error", reject)
-      .end(JSON.stringify(body));
-  });
 }

@@ -6,8 +6,9 @@ import { parentPort, workerData } from "node:worker_threads";
 import { useProxy } from "../../src/config/network/proxied-fetch.ts";
 import { readUnitFiles } from "../drivers/terragrunt/unit-files.ts";
 import { discover, discoveryMemory } from "./discover.ts";
-import { GitCache, GitUnreachable } from "../checkout/git-cache.ts";
+import { GitCache } from "../checkout/git-cache.ts";
 import { type Ending, type FromThread, MAX_RESULT_BYTES, type Order, type Task } from "./messages.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
 
 /** The thread of a discovery process that does the work, one task at a time. It keeps what it found for the next. */
 

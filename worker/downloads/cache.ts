@@ -1,19 +1,18 @@
-import { createHash } from "node:crypto";
-import { createReadStream } from "node:fs";
 import { chmod, lstat, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { pipeline } from "node:stream/promises";
-import { lock } from "proper-lockfile";
 import { z } from "zod";
 import { CacheDirectory } from "../files/cache-directory.ts";
-import { errorCode, faultName } from "../faults.ts";
+import { faultName } from "../faults.ts";
 import { pause } from "../waiting.ts";
 import { DownloadRefused } from "./failures.ts";
+import { hashOf } from "../../src/domain/collections/hash.ts";
+import { sha256OfFile } from "../files/checksums.ts";
+import { tryLock, type Unlock } from "../files/lock.ts";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
 const DRAFT_MS = 24 * 3_600_000;
-/** The holder touches its lock every 15 s. Losing it costs a second download at worst, since entries appear whole. */
-const LOCKING = { realpath: false, stale: 30_000, onCompromised: (): void => {} };
+/** Losing a lock costs a second download at worst, since entries appear whole. */
+const STALE_LOCK_MS = 30_000;
 const OURS = /^[\w.+-]+-[0-9a-f]{32}(\.[0-9a-f]{12}\.draft)?$/;
 
 const Manifest = z.object({
@@ -39,12 +38,6 @@ export interface Download extends Unpacked {
 /** Puts the files in `directory`. It may use the path `scratch` for what they come from. */
 type Fill = (directory: string, scratch: string) => Promise<Unpacked>;
 
-export async function sha256OfFile(file: string): Promise<string> {
-  const hash = createHash("sha256");
-  await pipeline(createReadStream(file, { highWaterMark: 2 ** 20 }), hash);
-  return hash.digest("hex");
-}
-
 /** Engines and binaries, shared by every process on the machine. One downloads an entry while the others wait. */
 export class DownloadCache {
   readonly #directory: CacheDirectory;
@@ -56,15 +49,15 @@ export class DownloadCache {
 
   /** `key` says all that decides the contents. `label` is for people. */
   async obtain(label: string, key: readonly string[], fill: Fill, signal: AbortSignal): Promise<Download> {
-    const id = createHash("sha256").update(JSON.stringify([1, ...key]));
-    const name = `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id.digest("hex").slice(0, 32)}`;
+    const id = hashOf([1, ...key]);
+    const name = `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id}`;
     const cached = await this.#intact(name);
     if (cached !== undefined) return cached;
-    const release = await this.#lock(this.#directory.pathOf(name), signal);
+    const unlock = await this.#lock(this.#directory.pathOf(name), signal);
     try {
       return (await this.#intact(name)) ?? (await this.#fill(name, fill));
     } finally {
-      await release().catch(() => {});
+      await unlock();
     }
   }
 
@@ -79,14 +72,14 @@ export class DownloadCache {
     return this.#directory.prune(now);
   }
 
-  async #lock(entry: string, signal: AbortSignal): Promise<() => Promise<void>> {
+  async #lock(entry: string, signal: AbortSignal): Promise<Unlock> {
     for (; ; await pause(100, signal)) {
       signal.throwIfAborted();
       try {
         await mkdir(this.#directory.root, { recursive: true });
-        return await lock(entry, LOCKING);
+        const unlock = await tryLock(entry, STALE_LOCK_MS);
+        if (unlock !== undefined) return unlock;
       } catch (error) {
-        if (errorCode(error) === "ELOCKED") continue;
         const remedy = "Set `PLANLOCK_DOWNLOAD_DIR` to a directory that Planlock can write.";
         throw new DownloadRefused(`The cache of downloads cannot be used (${faultName(error)}).`, remedy);
       }
@@ -107,7 +100,8 @@ export class DownloadCache {
     const directory = join(entry, "files");
     try {
       const { sha256, main, files } = Manifest.parse(JSON.parse(await readFile(join(entry, "manifest.json"), "utf8")));
-      for (const [name, hash] of files) if ((await this.#hashOf(join(directory, name))) !== hash) return undefined;
+      for (const [name, expected] of files)
+        if ((await this.#hashOf(join(directory, name))) !== expected) return undefined;
       await this.#directory.markUsed(entryName);
       return { directory, sha256, main, files: files.map(([name]) => name) };
     } catch {

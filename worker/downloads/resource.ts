@@ -1,10 +1,8 @@
-import { createHash } from "node:crypto";
-import { createWriteStream } from "node:fs";
-import { pipeline } from "node:stream/promises";
 import { buffer } from "node:stream/consumers";
 import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
-import { type Terms, transfer, type Trouble } from "../network/transfer.ts";
+import { type TransferFailure, transfer, type TransferOptions } from "../network/transfer.ts";
+import { saveWithSha256 } from "../files/checksums.ts";
 
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 60_000;
@@ -22,7 +20,7 @@ export interface Resource {
 }
 
 function explain(
-  trouble: Trouble,
+  failure: TransferFailure,
   url: URL,
   { title, remedy }: Resource,
   maxBytes: number,
@@ -33,15 +31,15 @@ function explain(
       `${title} could not be fetched: ${host} ${why}.`,
       `Check that ${host} can be reached from where the stack runs, then plan again.`,
     );
-  switch (trouble.kind) {
+  switch (failure.kind) {
     case "busy":
-      return unreachable(`answered ${trouble.status}`);
+      return unreachable(`answered ${failure.status}`);
     case "late":
       return unreachable("fell silent");
     case "broken":
-      return unreachable(`failed (${trouble.fault})`);
+      return unreachable(`failed (${failure.fault})`);
     case "refused":
-      return new DownloadRefused(`${title} is not there: ${host} answered ${trouble.status}.`, remedy);
+      return new DownloadRefused(`${title} is not there: ${host} answered ${failure.status}.`, remedy);
     case "too-large":
       return new DownloadRefused(`${title} is larger than ${maxBytes / 2 ** 20} MiB.`, remedy);
     case "too-many-redirects":
@@ -57,22 +55,20 @@ function get<T>(
 ): Promise<T> {
   const { accept = "*/*", token } = resource;
   const start = new URL(resource.url);
-  const terms: Terms = {
+  const options: TransferOptions = {
     maxBytes,
     maxRedirects: MAX_REDIRECTS,
     silenceMs: SILENCE_MS,
-    headersFor: ({ origin }) => ({
-      accept,
-      ...(token && origin === start.origin && { authorization: `Bearer ${token}` }),
-    }),
+    headers: { accept },
+    credentials: token ? { authorization: `Bearer ${token}` } : {},
     follow(location, from) {
       const url = new URL(location, from);
       if (url.protocol === "https:" || url.protocol === start.protocol) return url;
-      throw terms.explain({ kind: "too-many-redirects" }, from);
+      throw explain({ kind: "too-many-redirects" }, from, resource, maxBytes);
     },
-    explain: (trouble, url) => explain(trouble, url, resource, maxBytes),
+    explain: (failure, url) => explain(failure, url, resource, maxBytes),
   };
-  return transfer(start, terms, signal, read);
+  return transfer(start, options, signal, read);
 }
 
 export function getText(resource: Resource, signal: AbortSignal): Promise<string> {
@@ -86,15 +82,5 @@ export function locate(resource: Resource, signal: AbortSignal): Promise<URL> {
 
 /** Gives the SHA-256 of what it wrote. */
 export function getFile(resource: Resource, file: string, signal: AbortSignal): Promise<string> {
-  return get(resource, MAX_ASSET_BYTES, signal, async (body) => {
-    const hash = createHash("sha256");
-    async function* hashed(): AsyncGenerator<Buffer> {
-      for await (const chunk of body) {
-        hash.update(chunk);
-        yield chunk;
-      }
-    }
-    await pipeline(hashed, createWriteStream(file, { flags: "wx", mode: 0o600 }));
-    return hash.digest("hex");
-  });
+  return get(resource, MAX_ASSET_BYTES, signal, (body) => saveWithSha256(body, file));
 }

@@ -6,9 +6,10 @@ import { isAllowedSource } from "../../src/config/repository/engine-source.ts";
 import { describeEngine, type EngineChoice, type EngineUsed } from "../../src/domain/stacks/engine.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { type Download, sha256OfFile } from "../downloads/cache.ts";
+import type { Download } from "../downloads/cache.ts";
 import { areOneRelease, checkPin, downloadEngine, type EngineShelf } from "../downloads/engines.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
+import { sha256OfFile } from "../files/checksums.ts";
 
 export const MAX_COMMITTED_ENGINE_BYTES = 100 * 2 ** 20;
 

@@ -17,7 +17,7 @@ export interface Retention {
   ours?: RegExp;
 }
 
-/** What the caches of packages, downloads and providers have in common: entries that appear and go whole. */
+/** What the caches of packages, downloads, providers, git and Git LFS have in common: entries that appear and go whole. */
 export class CacheDirectory {
   readonly root: string;
   readonly #retention: Retention;
@@ -45,6 +45,11 @@ export class CacheDirectory {
     }
   }
 
+  /** Renames it first, so that nobody sees half of it. */
+  async remove(name: string): Promise<void> {
+    await this.withDraft(name, (doomed) => unlessMissing(rename(this.pathOf(name), doomed)));
+  }
+
   async prune(now: number): Promise<void> {
     const { draftMs, keepMs = Infinity, maxBytes = Infinity, ours } = this.#retention;
     const entries: { name: string; used: number; bytes: number }[] = [];
@@ -58,7 +63,7 @@ export class CacheDirectory {
     for (const { name, used, bytes } of entries.toSorted((a, b) => b.used - a.used)) {
       total += Math.max(bytes, LEAST_CHARGE);
       if (total <= maxBytes && used >= now - keepMs) continue;
-      await this.withDraft(name, (doomed) => unlessMissing(rename(this.pathOf(name), doomed)));
+      await this.remove(name);
     }
   }
 }

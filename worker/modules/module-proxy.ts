@@ -5,9 +5,10 @@ import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
 import { LFS_MEDIA_TYPE } from "../checkout/git-lfs.ts";
 import { basicCredential } from "../../src/discovery/git/git.ts";
-import { mayPass, PATIENCE_MS, waitOut } from "../network/github-retry.ts";
+import { isTransient, GITHUB_RETRY_MS, retryGitHub } from "../network/github-retry.ts";
 import { isSame, listenOnLoopback } from "../network/loopback.ts";
 import { gitHubRewrites, type Rewrite } from "./url-rewrites.ts";
+import { limited, readAtMost } from "../network/http.ts";
 
 export const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
 const MAX_RESPONSE_BYTES = 2048 * 1024 * 1024;
@@ -33,33 +34,19 @@ export interface ModuleProxy {
   close(): Promise<void>;
 }
 
+interface Upstream {
+  url: string;
+  repository: string;
+  credential: string;
+  retryMs: number;
+}
+
 /** GitHub did not serve a listed repository, and may do so later. */
 class Outage extends Error {}
 
 /** Git shows the text of a plain answer, after `remote:`. */
 function refuse(response: ServerResponse, status: number, message: string): void {
   response.writeHead(status, { "content-type": "text/plain; charset=utf-8" }).end(`Planlock: ${message}\n`);
-}
-
-async function readBody(request: IncomingMessage): Promise<Buffer | undefined> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length;
-    if (bytes > MAX_REQUEST_BYTES) return undefined;
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks);
-}
-
-async function* capped(body: AsyncIterable<Uint8Array>, brokenOff: () => never): AsyncIterable<Uint8Array> {
-  let bytes = 0;
-  const chunks = body[Symbol.asyncIterator]();
-  for (let next; !(next = await chunks.next().catch(brokenOff)).done;) {
-    bytes += next.value.length;
-    if (bytes > MAX_RESPONSE_BYTES) throw new RangeError("The module's repository is too large.");
-    yield next.value;
-  }
 }
 
 function explain(status: number, repository: string): string {
@@ -70,12 +57,7 @@ function explain(status: number, repository: string): string {
 
 /** Only the body of a successful answer goes back: an error or a header could repeat the credential. */
 async function relay(
-  {
-    url,
-    repository,
-    credential,
-    patienceMs,
-  }: { url: string; repository: string; credential: string; patienceMs: number },
+  { url, repository, credential, retryMs }: Upstream,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<void> {
@@ -85,7 +67,10 @@ async function relay(
     clearTimeout(deadline);
     ended.abort();
   });
-  const body = request.method === "POST" ? await readBody(request) : null;
+  const body =
+    request.method === "POST"
+      ? await readAtMost(request.iterator({ destroyOnReturn: false }), MAX_REQUEST_BYTES)
+      : null;
   if (body === undefined) {
     request.resume();
     return refuse(response, 413, "the request is too large for a fetch.");
@@ -104,7 +89,7 @@ async function relay(
   };
   const ask = async (): Promise<{ answer: Response; type: string; text: string | undefined }> => {
     const answer = await fetch(url, { method, headers, body, redirect: "manual", signal }).catch(brokenOff);
-    if (mayPass(answer.status, { hasToken: true })) {
+    if (isTransient(answer.status, { hasToken: true })) {
       await answer.body?.cancel().catch(() => {});
       throw new Outage(explain(answer.status, repository));
     }
@@ -112,7 +97,7 @@ async function relay(
     const isBatch = answer.status === 200 && type.startsWith(LFS_MEDIA_TYPE);
     return { answer, type, text: isBatch ? await answer.text().catch(brokenOff) : undefined };
   };
-  const { answer, type, text } = await waitOut(ask, (fault) => fault instanceof Outage, { ms: patienceMs, signal });
+  const { answer, type, text } = await retryGitHub(ask, (fault) => fault instanceof Outage, { ms: retryMs, signal });
   if (text !== undefined) {
     if (text.includes(credential)) return refuse(response, 502, "the LFS server's answer holds the token.");
     return void response.writeHead(200, { "content-type": type }).end(text);
@@ -121,14 +106,21 @@ async function relay(
     return refuse(response, 502, explain(answer.status, repository));
   }
   response.writeHead(200, { "content-type": type, "cache-control": "no-cache" });
-  await pipeline(capped(answer.body, brokenOff), response);
+  async function* arriving(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
+    try {
+      for await (const chunk of chunks) yield chunk;
+    } catch {
+      brokenOff();
+    }
+  }
+  await pipeline(limited(arriving(answer.body), MAX_RESPONSE_BYTES), response);
 }
 
 /**
  * Lets git fetch the listed repositories without ever holding their token. Other runs share the loopback interface,
  * so the proxy answers only under a random path. The address that it asks is built from the list, never the request.
  */
-export async function startModuleProxy(access: ModuleAccess, patienceMs = PATIENCE_MS): Promise<ModuleProxy> {
+export async function startModuleProxy(access: ModuleAccess, retryMs = GITHUB_RETRY_MS): Promise<ModuleProxy> {
   const secret = randomBytes(24).toString("hex");
   const credential = basicCredential(access.token);
   const origin = URL.canParse(access.gitUrl) ? new URL(access.gitUrl).origin : "";
@@ -147,7 +139,7 @@ export async function startModuleProxy(access: ModuleAccess, patienceMs = PATIEN
     fetches += 1;
     try {
       await relay(
-        { url: `${origin}/${repository}.git/${service}`, repository, credential, patienceMs },
+        { url: `${origin}/${repository}.git/${service}`, repository, credential, retryMs },
         request,
         response,
       );

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import { mkdir, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { CacheDirectory } from "../files/cache-directory.ts";
@@ -7,12 +7,8 @@ import type { PackageLimits } from "./limits.ts";
 
 const DRAFT_MS = 3_600_000;
 
-export function sha256Of(archive: Buffer): string {
-  return createHash("sha256").update(archive).digest("hex");
-}
-
 function nameOf(url: URL, sha256: string): string {
-  return `${sha256Of(Buffer.from(`${sha256} ${url.href}`))}.tgz`;
+  return `${hash("sha256", `${sha256} ${url.href}`)}.tgz`;
 }
 
 /**
@@ -37,13 +33,13 @@ export class PackageCache {
     const archive = await readPlainFile(this.#directory.pathOf(name), this.#limits.compressedBytes).catch(
       () => undefined,
     );
-    if (archive === undefined || sha256Of(archive) !== sha256) return undefined;
+    if (archive === undefined || hash("sha256", archive) !== sha256) return undefined;
     await this.#directory.markUsed(name);
     return archive;
   }
 
   async store(url: URL, archive: Buffer): Promise<void> {
-    const name = nameOf(url, sha256Of(archive));
+    const name = nameOf(url, hash("sha256", archive));
     await mkdir(this.#directory.root, { recursive: true, mode: 0o700 });
     const stored = this.#directory.withDraft(name, async (draft) => {
       await writeFile(draft, archive, { flag: "wx", mode: 0o600 });

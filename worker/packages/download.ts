@@ -1,20 +1,20 @@
 import { buffer } from "node:stream/consumers";
-import { transfer, type Terms, type Trouble } from "../network/transfer.ts";
+import { transfer, type TransferOptions, type TransferFailure } from "../network/transfer.ts";
 import { admit, type AllowedHosts } from "./hosts.ts";
 import { MIB, type PackageLimits, SMALLER_REMEDY } from "./limits.ts";
 import { PackageRefused, PackageUnreachable, quoted } from "./refusal.ts";
 
-function explain(trouble: Trouble, { host }: URL, limits: PackageLimits): PackageRefused | PackageUnreachable {
-  switch (trouble.kind) {
+function explain(failure: TransferFailure, { host }: URL, limits: PackageLimits): PackageRefused | PackageUnreachable {
+  switch (failure.kind) {
     case "busy":
-      return new PackageUnreachable(host, `is busy or failing (status ${trouble.status})`);
+      return new PackageUnreachable(host, `is busy or failing (status ${failure.status})`);
     case "late":
       return new PackageUnreachable(host, "did not send it in time");
     case "broken":
-      return new PackageUnreachable(host, `cannot be reached or trusted (${trouble.fault})`);
+      return new PackageUnreachable(host, `cannot be reached or trusted (${failure.fault})`);
     case "refused":
       return new PackageRefused(
-        `${quoted(host)} answered the request for the package with status ${trouble.status}.`,
+        `${quoted(host)} answered the request for the package with status ${failure.status}.`,
         "Check `source.url`, and that the package is published and can be read without credentials.",
       );
     case "too-large":
@@ -29,13 +29,13 @@ function explain(trouble: Trouble, { host }: URL, limits: PackageLimits): Packag
 
 /** `start` has been admitted. No redirect is followed before it is too. */
 export function download(start: URL, hosts: AllowedHosts, limits: PackageLimits, signal: AbortSignal): Promise<Buffer> {
-  const terms: Terms = {
+  const options: TransferOptions = {
     maxBytes: limits.compressedBytes,
     maxRedirects: limits.redirects,
     silenceMs: limits.silenceMs,
     deadlineMs: limits.downloadMs,
     follow: (location, from) => admit(location, hosts, from),
-    explain: (trouble, url) => explain(trouble, url, limits),
+    explain: (failure, url) => explain(failure, url, limits),
   };
-  return transfer(start, terms, signal, (body) => buffer(body));
+  return transfer(start, options, signal, (body) => buffer(body));
 }

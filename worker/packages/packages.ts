@@ -1,9 +1,10 @@
+import { hash } from "node:crypto";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { faultName } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
-import { PackageCache, sha256Of } from "./cache.ts";
+import { PackageCache } from "./cache.ts";
 import { listContents } from "./contents.ts";
 import { download } from "./download.ts";
 import { admit, type AllowedHosts } from "./hosts.ts";
@@ -65,7 +66,7 @@ export class Packages {
 
   async #download(url: URL, sha256: string, signal: AbortSignal): Promise<Buffer> {
     const archive = await download(url, this.#hosts, this.#limits, signal);
-    const found = sha256Of(archive);
+    const found = hash("sha256", archive);
     if (found === sha256) return archive;
     throw new PackageRefused(
       `The package from ${quoted(url.host)} has the SHA-256 ${code(found)}, and \`source.sha256\` is ${quoted(sha256)}.`,

@@ -3,16 +3,16 @@ import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { lock } from "proper-lockfile";
 import { CacheDirectory } from "../files/cache-directory.ts";
-import { errorCode } from "../faults.ts";
 import { lockedProviders } from "./lock-file.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { resolveInside } from "../run-directory/untrusted.ts";
+import { sha256OfFile } from "../files/checksums.ts";
+import { tryLock } from "../files/lock.ts";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
 const DRAFT_MS = 3_600_000;
-const WRITING = { realpath: false, stale: 60_000, onCompromised: (): void => {} };
+const STALE_LOCK_MS = 60_000;
 
 /** Undefined when the package holds anything but files and directories. */
 async function filesOf(directory: string): Promise<string[] | undefined> {
@@ -30,9 +30,7 @@ async function filesOf(directory: string): Promise<string[] | undefined> {
 async function hashOf(directory: string, names: readonly string[]): Promise<string> {
   const summary = createHash("sha256");
   for (const name of names.toSorted((a, b) => Buffer.compare(Buffer.from(a), Buffer.from(b)))) {
-    const content = createHash("sha256");
-    await pipeline(createReadStream(join(directory, name)), content);
-    summary.update(`${content.digest("hex")}  ${name}\n`);
+    summary.update(`${await sha256OfFile(join(directory, name))}  ${name}\n`);
   }
   return summary.digest("base64");
 }
@@ -77,9 +75,14 @@ export class ProviderCache {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const installed = resolveInside(paths.data, join(paths.providers, place), "directory");
       if (installed === undefined || hashes.length === 0) continue;
-      await this.#asOnlyWriter(place, async () => {
+      // Nobody waits for another writer: each run has a copy of its own by now.
+      const unlock = await tryLock(this.#entry(place, ""), STALE_LOCK_MS);
+      if (unlock === undefined) continue;
+      try {
         if (!hashes.some((hash) => existsSync(this.#entry(place, hash)))) await this.#store(installed, place, hashes);
-      });
+      } finally {
+        await unlock();
+      }
     }
   }
 
@@ -93,15 +96,6 @@ export class ProviderCache {
     return this.#directory.pathOf(
       `${type}-${version}-${createHash("sha256").update(`${place} ${hash}`).digest("hex")}`,
     );
-  }
-
-  /** Nobody waits for the writer: each run has a copy of its own by now. */
-  async #asOnlyWriter(place: string, write: () => Promise<void>): Promise<void> {
-    const release = await lock(this.#entry(place, ""), WRITING).catch((error: unknown) => {
-      if (errorCode(error) === "ELOCKED") return undefined;
-      throw error;
-    });
-    if (release !== undefined) await write().finally(() => release().catch(() => {}));
   }
 
   async #store(installed: string, place: string, hashes: readonly string[]): Promise<void> {

@@ -1,12 +1,14 @@
 import { lstat, readdir, rename } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
-import { lock } from "proper-lockfile";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import { evictTenant } from "./uids.ts";
 import { type ApplyNote, readRecord, removeRunDirectory } from "./run-directory.ts";
 import { randomRunName, RUN_NAME, runPaths, RUNS_ROOT, type RunPaths } from "./run-paths.ts";
+import { tryLock } from "../files/lock.ts";
+
+const STALE_LOCK_MS = 10_000;
 
 /** Saves what a dead worker's apply left. If it throws, the directory stays. */
 export type Salvage = (paths: RunPaths, apply: ApplyNote) => Promise<void>;
@@ -62,13 +64,8 @@ export class Leftovers {
 
     // A run takes the name over once it is free, so a slower cleaner must look again, under the lock. That lies inside
     // the directory, where no other user can make it first.
-    let release: () => Promise<void>;
-    try {
-      release = await lock(join(paths.control, "cleaner"), { realpath: false, onCompromised: () => {} });
-    } catch (error) {
-      if (["ELOCKED", "ENOENT"].includes(errorCode(error) ?? "")) return "in-use";
-      throw error;
-    }
+    const unlock = await unlessMissing(tryLock(join(paths.control, "cleaner"), STALE_LOCK_MS));
+    if (unlock === undefined) return "in-use";
     try {
       if (!(await isAbandoned(paths))) return "in-use";
       if (!(await evictTenant(await lstat(paths.root)))) return "in-use";
@@ -78,7 +75,7 @@ export class Leftovers {
       await removeRunDirectory(paths);
       return "free";
     } finally {
-      await release().catch(() => {});
+      await unlock();
     }
   }
 

@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { hash } from "node:crypto";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Remote } from "../../src/protocol/runs/messages.ts";
 import type { RunLog } from "../run-log.ts";
@@ -18,7 +18,7 @@ export function stableName(
   { path, target }: Pick<Stack, "path" | "target">,
 ): string {
   const identity = JSON.stringify([URL.parse(cloneUrl)?.host || cloneUrl, id, path, target?.name ?? null]);
-  return `planlock-${createHash("sha256").update(identity).digest("hex").slice(0, 12)}`;
+  return `planlock-${hash("sha256", identity).slice(0, 12)}`;
 }
 
 interface Taking {

@@ -11,7 +11,6 @@ import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.
 import { PackageUnreachable } from "../packages/refusal.ts";
 import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
-import { GitUnreachable } from "../checkout/git-cache.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { outcomeOf } from "../drivers/driver.ts";
 import { APPLY } from "../jobs/apply.ts";
@@ -23,6 +22,7 @@ import { READ } from "../jobs/read.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import type { StepResult } from "../steps/step.ts";
 import { type ClaimedRun, type Ending, StorageUnreachable, type WorkerServices } from "./run.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";

@@ -1,13 +1,12 @@
-import { createHash } from "node:crypto";
 import { lstatSync, type Stats } from "node:fs";
 import { constants, cp, lstat, open, readdir, rename } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { pipeline } from "node:stream/promises";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { unlessMissing } from "../faults.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { isWithin, RUN_NAME, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
 import { realOrNothing } from "../run-directory/untrusted.ts";
+import { sha256OfStream } from "../files/checksums.ts";
 
 /* Under `user` and `none` a run has the machine's own /tmp, and can write elsewhere on it too. */
 
@@ -83,9 +82,7 @@ export async function digestOf(path: string): Promise<string | undefined> {
   const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(() => {});
   try {
     if (!file || !(await file.stat()).isFile()) return undefined;
-    const hash = createHash("sha256");
-    await pipeline(file.createReadStream({ autoClose: false }), hash);
-    return hash.digest("hex");
+    return await sha256OfStream(file.createReadStream({ autoClose: false }));
   } finally {
     await file?.close();
   }

@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { parseExactJson } from "../drivers/plan/exact-json.ts";
 import { SecretsUnreachable } from "./lookup.ts";
 import type { VaultServer } from "./vault-settings.ts";
+import { readAtMost, send } from "../network/http.ts";
 
 /** Vault's own limit on an entry is 1 MiB. */
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;
@@ -16,22 +17,28 @@ export interface Reply {
 export async function askVault(
   server: VaultServer,
   path: string,
-  request: { token?: string; body?: object },
+  { token, body }: { token?: string; body?: object },
   signal?: AbortSignal,
 ): Promise<Reply> {
-  const headers = new Headers({ "X-Vault-Request": "true" });
-  if (server.namespace !== undefined) headers.set("X-Vault-Namespace", server.namespace);
-  if (request.token !== undefined) headers.set("X-Vault-Token", request.token);
+  const url = new URL(server.api + path.split("/").map(encodeURIComponent).join("/"));
+  const headers = {
+    "X-Vault-Request": "true",
+    ...(server.namespace !== undefined && { "X-Vault-Namespace": server.namespace }),
+    ...(token !== undefined && { "X-Vault-Token": token }),
+  };
   const timeout = AbortSignal.timeout(server.timeoutMs);
   let reply: Reply;
   try {
-    const response = await fetch(server.api + path.split("/").map(encodeURIComponent).join("/"), {
-      ...(request.body && { method: "POST", body: JSON.stringify(request.body) }),
+    const response = await send(url, {
       headers,
-      redirect: "manual",
-      signal: signal === undefined ? timeout : AbortSignal.any([signal, timeout]),
+      json: body,
+      signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
     });
-    reply = { status: response.status, text: await textOf(response) };
+    reply = {
+      status: response.statusCode ?? 500,
+      text: (await readAtMost(response, MAX_REPLY_BYTES))?.toString() ?? "",
+    };
+    if (reply.status === 407) throw new Error("The proxy refused.");
   } catch {
     signal?.throwIfAborted();
     throw new SecretsUnreachable(timeout.aborted ? "did not answer in time" : "cannot be reached, or is not trusted");
@@ -41,16 +48,6 @@ export async function askVault(
     throw new SecretsUnreachable(`is sealed, busy or failing (status ${reply.status})`);
   }
   return reply;
-}
-
-async function textOf({ body }: Response): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    if (!(chunk instanceof Uint8Array) || (size += chunk.length) > MAX_REPLY_BYTES) return "";
-    chunks.push(chunk);
-  }
-  return Buffer.concat(chunks).toString();
 }
 
 /** A parser's error would quote the text. */

@@ -2,12 +2,6 @@ import { Readable } from "node:stream";
 import type { Redis } from "ioredis";
 import type { BlobName, Blobs, PutOptions } from "./blobs.ts";
 
-async function collect(content: AsyncIterable<Buffer>): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of content) chunks.push(chunk);
-  return Buffer.concat(chunks);
-}
-
 /** Redis takes and gives a value whole, which is why bundles have a lower cap here. */
 export class RedisBlobs implements Blobs {
   readonly #redis: Redis;
@@ -19,7 +13,7 @@ export class RedisBlobs implements Blobs {
   }
 
   async put(name: BlobName, content: Buffer | AsyncIterable<Buffer>, options: PutOptions): Promise<void> {
-    const value = Buffer.isBuffer(content) ? content : await collect(content);
+    const value = Buffer.isBuffer(content) ? content : Buffer.concat(await Readable.from(content).toArray());
     const expiry = options.ttlMs === null ? [] : ["PX", options.ttlMs];
     options.signal?.throwIfAborted();
     await this.#redis.call("set", this.#keyOf(name), value, ...expiry, ...(options.unlessPresent ? ["NX"] : []));

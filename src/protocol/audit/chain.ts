@@ -1,4 +1,4 @@
-import { createHash, createHmac, timingSafeEqual } from "node:crypto";
+import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { AuditEvent } from "../../domain/audit/audit.ts";
 import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
@@ -37,7 +37,7 @@ export type Extent = Pick<Head, "repositoryId" | "begunAt" | "trimmed" | "last">
 export type Signature = "valid" | "invalid" | "unknown-key";
 
 export function sha256(content: string | Buffer): string {
-  return createHash("sha256").update(content).digest("hex");
+  return hash("sha256", content);
 }
 
 export function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined {
@@ -48,13 +48,13 @@ export function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined 
   }
 }
 
-export function formatPosition({ seq, hash }: Position): string {
-  return `${seq}:${hash}`;
+export function formatPosition(position: Position): string {
+  return `${position.seq}:${position.hash}`;
 }
 
 export function parsePosition(text: string): Position | undefined {
-  const [, seq, hash] = /^(\d+):(\w+)$/.exec(text.trim().toLowerCase()) ?? [];
-  return Position.safeParse({ seq: Number(seq), hash }).data;
+  const [, seq, digest] = /^(\d+):(\w+)$/.exec(text.trim().toLowerCase()) ?? [];
+  return Position.safeParse({ seq: Number(seq), hash: digest }).data;
 }
 
 function ending(key: Buffer, body: string): string {

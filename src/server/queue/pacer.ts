@@ -1,9 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import pLimit from "p-limit";
 
-const LOOK_MS = 10;
+const SAMPLE_MS = 10;
 const MAX_UTILIZATION = 0.35;
 /** So that passes go on in a server that is always busy, and beside one that hangs on GitHub. */
-const MAX_LOOKS = 50;
+const MAX_SAMPLES = 50;
 
 /**
  * Starts a further pass only while this process has time to spare. Node accepts one connection in each turn of its
@@ -11,16 +12,14 @@ const MAX_LOOKS = 50;
  */
 export class Pacer {
   #running = 0;
-  #waiting = 0;
-  #admissions = Promise.resolve();
+  readonly #admissions = pLimit(1);
 
   get waiting(): number {
-    return this.#waiting;
+    return this.#admissions.activeCount + this.#admissions.pendingCount;
   }
 
   async run(pass: () => Promise<void>): Promise<void> {
-    this.#waiting += 1;
-    await (this.#admissions = this.#admissions.then(() => this.#admit()));
+    await this.#admissions(() => this.#admit());
     try {
       await pass();
     } finally {
@@ -29,12 +28,11 @@ export class Pacer {
   }
 
   async #admit(): Promise<void> {
-    for (let looks = 0; this.#running > 0 && looks < MAX_LOOKS; looks++) {
+    for (let samples = 0; this.#running > 0 && samples < MAX_SAMPLES; samples++) {
       const since = performance.eventLoopUtilization();
-      await sleep(LOOK_MS);
+      await sleep(SAMPLE_MS);
       if (performance.eventLoopUtilization(since).utilization < MAX_UTILIZATION) break;
     }
-    this.#waiting -= 1;
     this.#running += 1;
   }
 }

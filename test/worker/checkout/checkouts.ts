@@ -68,7 +68,7 @@ export async function startSite() {
   const world = await startWorld();
   const { github, repo, mint } = world;
   const dataDir = scratch();
-  const cache = new GitCache(dataDir, { patienceMs: 0 });
+  const cache = new GitCache(dataDir, { retryMs: 0 });
   const token = await mint({ repository_ids: [repo.id] });
   const remote = { id: repo.id, owner: "acme", name: "infra", cloneUrl: `${github.url}/acme/infra.git`, token };
   const home = scratch();

@@ -7,9 +7,10 @@ import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
 import type { Remote } from "../../../src/protocol/runs/messages.ts";
-import { GitCache, GitUnreachable } from "../../../worker/checkout/git-cache.ts";
+import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { Origin, scratch, writeFiles } from "../../discovery/origin.ts";
 import { checkOut } from "./checkouts.ts";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 
 const DAY = 86_400_000;
 const never = new AbortController().signal;
@@ -93,9 +94,7 @@ test("the token goes in a header, and into no error or file", async () => {
   });
   const dataDir = scratch();
   const remote = { ...new Origin().remote, cloneUrl };
-  const error = await checkout(new GitCache(dataDir, { patienceMs: 0 }), remote, "a".repeat(40)).catch(
-    (thrown) => thrown,
-  );
+  const error = await checkout(new GitCache(dataDir, { retryMs: 0 }), remote, "a".repeat(40)).catch((thrown) => thrown);
   expect(error).toBeInstanceOf(GitUnreachable);
   expect(error.message).not.toMatch(/CANARY|planlock-test/);
   expect(seen[0]).toBe(`Basic ${btoa("x-access-token:ghs_CANARY")}`);
@@ -107,7 +106,7 @@ test("a stalled transfer ends by itself, and at once when cancelled", async () =
   const remote = { ...new Origin().remote, cloneUrl: await serve(() => cancel.abort(new Error("cancelled"))) };
   const commit = "a".repeat(40);
   await expect(checkout(new GitCache(scratch()), remote, commit, null, cancel.signal)).rejects.toThrow("cancelled");
-  await expect(checkout(new GitCache(scratch(), { stallSeconds: 1, patienceMs: 0 }), remote, commit)).rejects.toThrow(
+  await expect(checkout(new GitCache(scratch(), { stallSeconds: 1, retryMs: 0 }), remote, commit)).rejects.toThrow(
     GitUnreachable,
   );
 });

@@ -5,11 +5,12 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { DiscoveryProcesses } from "../../../worker/discovery-process/processes.ts";
 import { discover } from "../../../worker/discovery-process/discover.ts";
-import { GitCache, GitUnreachable } from "../../../worker/checkout/git-cache.ts";
+import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { until } from "../../support/installation.mjs";
 import { backend } from "../../discovery/change.ts";
 import { discoveryProcessesOf, heavyFiles, isAlive, slowFiles, ticksOf } from "../../discovery/hostile.ts";
 import { Origin, scratch } from "../../discovery/origin.ts";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 
 const NEVER = new AbortController().signal;
 

@@ -1,0 +1,67 @@
+import { type IncomingMessage, request as httpRequest } from "node:http";
+import { request as httpsRequest } from "node:https";
+import { buffer } from "node:stream/consumers";
+import { TLSSocket } from "node:tls";
+import { proxyAgentFor } from "../../src/config/network/proxy-agents.ts";
+
+interface RequestOptions {
+  headers: Record<string, string>;
+  /** With a body the request is a POST, and without one a GET. */
+  json?: object | undefined;
+  signal: AbortSignal;
+  /** Ignores `HTTPS_PROXY` and `HTTP_PROXY`. */
+  direct?: boolean;
+  /** `onTimeout` is called when the other side has sent nothing for `ms`. It should abort `signal`. */
+  idle?: { ms: number; onTimeout: () => void };
+}
+
+/**
+ * One request, with no redirect followed. Not `fetch`, which takes several times the CPU, and would unzip a file that
+ * its server labels `Content-Encoding: gzip` and so change its checksum.
+ */
+export function send(url: URL, { headers, json, signal, direct, idle }: RequestOptions): Promise<IncomingMessage> {
+  const isSecure = url.protocol === "https:";
+  return new Promise((resolve, reject) => {
+    const request = (isSecure ? httpsRequest : httpRequest)(url, {
+      method: json === undefined ? "GET" : "POST",
+      headers: { ...(json && { "content-type": "application/json" }), ...headers },
+      agent: direct ? undefined : proxyAgentFor(url, process.env, signal),
+      timeout: idle?.ms,
+      signal,
+    });
+    if (idle !== undefined) {
+      // Node's own timeout starts with the socket, which a silent proxy never gives.
+      const tunnelling = setTimeout(idle.onTimeout, idle.ms).unref();
+      request.on("socket", () => clearTimeout(tunnelling)).on("timeout", idle.onTimeout);
+    }
+    request.on("error", reject).on("response", (response) => {
+      if (!isSecure || response.socket instanceof TLSSocket) return resolve(response);
+      // The agent passes a proxy's refusal of the tunnel off as the host's answer.
+      reject(Object.assign(new Error("The proxy refused."), { code: `the proxy answered ${response.statusCode}` }));
+      response.destroy();
+    });
+    request.end(json && JSON.stringify(json));
+  });
+}
+
+export class BodyTooLarge extends Error {}
+
+/** Throws `BodyTooLarge` as soon as the body passes `maxBytes`. */
+export async function* limited<Chunk extends Uint8Array>(
+  body: AsyncIterable<Chunk>,
+  maxBytes: number,
+): AsyncIterable<Chunk> {
+  let bytes = 0;
+  for await (const chunk of body) {
+    if ((bytes += chunk.length) > maxBytes) throw new BodyTooLarge();
+    yield chunk;
+  }
+}
+
+/** Undefined for a body of more than `maxBytes`. */
+export function readAtMost(body: AsyncIterable<Buffer>, maxBytes: number): Promise<Buffer | undefined> {
+  return buffer(limited(body, maxBytes)).catch((error: unknown) => {
+    if (error instanceof BodyTooLarge) return undefined;
+    throw error;
+  });
+}

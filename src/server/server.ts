@@ -35,8 +35,6 @@ import { requestFields } from "./api/request-fields.ts";
 import { runRoutes } from "./api/runs.ts";
 import { webhookRoutes } from "./webhooks/route.ts";
 
-export { WEBHOOK_PATH };
-
 /** These requests seldom make a subject due, so the timer is not run for them. Its next tick finds any that is. */
 const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
 /** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
@@ -70,7 +68,7 @@ function routes(services: Services, redis: Redis, timers: Timer): Hono {
     });
 }
 
-/** Also after each reconnection, which may be to a Redis that is set up differently. Only news is logged. */
+/** Also after each reconnection, which may be to a Redis that is set up differently. Only new warnings are logged. */
 function reportRedis(redis: Redis, log: Logger): void {
   let known: string[] = [];
   redis.on("ready", () => {
@@ -105,13 +103,13 @@ export async function startServer(
   const meters = new Meters();
   const app = new GitHubApp(probot, settings, store.pauses, (usage) => {
     meters.githubAnswered(usage);
-    // A GitHub that states no limit has none. A token that Redis fails to take costs at worst a pause.
+    // A GitHub that states no limit has none. If Redis fails to count a write, at worst GitHub asks for a pause.
     if (usage.kind === "write" && usage.limit !== undefined)
       store.writeBudget.spend(usage.installationId).catch(() => {});
   });
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
-  const memories = { ancestry: new Ancestry(), sharedRules: new SharedRules() };
-  const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis), ...memories };
+  const caches = { ancestry: new Ancestry(), sharedRules: new SharedRules() };
+  const services = { settings, operator, store, app, log, meters, artifacts, runs: new RunQueue(redis), ...caches };
   void artifacts.check().then((warning) => warning !== undefined && log.warn(warning));
   const throttle = new IdleThrottle();
   const reconciles = new ReconcileQueue(redis, consumer, settings.leaseMs, (subject) =>

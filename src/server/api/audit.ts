@@ -6,7 +6,7 @@ import { Bookmark, type AuditPage, type ChainPage } from "../../protocol/operato
 import type { Services } from "../services.ts";
 import { inRepository } from "./repository.ts";
 
-const Place = z.union([Bookmark, z.object({ after: z.undefined().optional() }).transform(() => undefined)]);
+const OptionalBookmark = z.union([Bookmark, z.object({ after: z.undefined().optional() }).transform(() => undefined)]);
 
 export function badQuery(context: Context, error: z.ZodError): Response {
   return context.json({ error: `The query is not valid. ${z.prettifyError(error)}` }, 400);
@@ -17,7 +17,10 @@ export function auditRoutes({ store }: Pick<Services, "store">): Hono {
     .get(
       "/repos/:owner/:repo/audit",
       inRepository(store, async ({ id }, context) => {
-        const [from, filter] = [Place.safeParse(context.req.query()), AuditFilter.safeParse(context.req.query())];
+        const [from, filter] = [
+          OptionalBookmark.safeParse(context.req.query()),
+          AuditFilter.safeParse(context.req.query()),
+        ];
         if (!from.success) return badQuery(context, from.error);
         if (!filter.success) return badQuery(context, filter.error);
         const { lines, next } = await store.audit.page(id, from.data);
@@ -29,7 +32,7 @@ export function auditRoutes({ store }: Pick<Services, "store">): Hono {
     .get(
       "/repos/:owner/:repo/audit/chain",
       inRepository(store, async ({ id }, context) => {
-        const from = Place.safeParse(context.req.query());
+        const from = OptionalBookmark.safeParse(context.req.query());
         if (!from.success) return badQuery(context, from.error);
         const { head, lines, next } = await store.audit.page(id, from.data);
         return context.json({ repositoryId: id, head, lines: lines.map(({ line }) => line), next } satisfies ChainPage);

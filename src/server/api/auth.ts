@@ -5,7 +5,7 @@ export function bearerOf(context: Context): string | undefined {
   return /^Bearer (\S+)$/i.exec(context.req.header("authorization") ?? "")?.[1];
 }
 
-export function only(caller: Caller, keys: Keyring): MiddlewareHandler {
+export function requireToken(caller: Caller, keys: Keyring): MiddlewareHandler {
   return async (context, next) => {
     const token = bearerOf(context);
     if (token !== undefined && isToken(keys, caller, token)) return next();

@@ -28,16 +28,16 @@ function processGauges(): Registry {
 /** Without Redis a scrape fails: zeros would say that all is well. */
 export function metricsRoutes(services: Services): Hono {
   const { settings, meters, log } = services;
-  // Scrapes that overlap share one reading, so that many of them cost Redis no more than one.
-  let reading: Promise<Registry> | undefined;
+  // Scrapes that overlap share one read, so that many of them cost Redis no more than one.
+  let gauges: Promise<Registry> | undefined;
   return new Hono().get("/", async (context) => {
     const { metricsToken } = settings;
     if (metricsToken !== undefined && !timingSafeEqual(digest(bearerOf(context) ?? ""), digest(metricsToken))) {
       return context.text("Send PLANLOCK_METRICS_TOKEN as a bearer token.\n", 401, { "www-authenticate": "Bearer" });
     }
     try {
-      reading ??= readGauges(services).finally(() => (reading = undefined));
-      const registry = Registry.merge([await within(SCRAPE_WITHIN_MS, reading), meters.registry, processGauges()]);
+      gauges ??= readGauges(services).finally(() => (gauges = undefined));
+      const registry = Registry.merge([await within(SCRAPE_WITHIN_MS, gauges), meters.registry, processGauges()]);
       return context.text(await registry.metrics(), 200, {
         "content-type": registry.contentType,
         "cache-control": "no-store",

@@ -2,7 +2,7 @@ import { Hono, type Context } from "hono";
 import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
-import { only } from "./auth.ts";
+import { requireToken } from "./auth.ts";
 import { stackRoutes } from "./stacks.ts";
 import { freezeRoutes } from "./freezes.ts";
 import { evidenceRoutes } from "./evidence.ts";
@@ -19,7 +19,7 @@ function download(context: Context, content: Buffer | undefined, missing: string
 export function operatorRoutes(services: Services): Hono {
   const { settings, artifacts, store } = services;
   return new Hono()
-    .use(only("operator-token", settings.keys))
+    .use(requireToken("operator-token", settings.keys))
     .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>

@@ -1,5 +1,4 @@
 import type { Context } from "hono";
-import { z } from "zod";
 import type { LogFields } from "../../domain/runs/log-fields.ts";
 
 /** What a request was about, for the line that logs its failure. Never its query, which may hold a code to sign in with. */
@@ -10,9 +9,6 @@ export function requestFields({ req }: Context): LogFields & { path: string; run
   return { path: req.path, repository, pull: pull === undefined ? undefined : Number(pull), runId };
 }
 
-const Numbered = z.object({ number: z.int() }).optional();
-const Payload = z.object({ repository: z.object({ full_name: z.string() }), pull_request: Numbered, issue: Numbered });
-
 /** Undefined for what is no JSON. */
 export function parseJson(text: string): unknown {
   try {
@@ -20,10 +16,4 @@ export function parseJson(text: string): unknown {
   } catch {
     return undefined;
   }
-}
-
-/** What a signed webhook was about. */
-export function payloadFields(body: string): LogFields {
-  const { data } = Payload.safeParse(parseJson(body));
-  return data ? { repository: data.repository.full_name, pull: (data.pull_request ?? data.issue)?.number } : {};
 }

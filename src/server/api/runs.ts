@@ -6,7 +6,7 @@ import type { Timer } from "../timers/timers.ts";
 import { acceptReport } from "../runs/reports.ts";
 import { claimRun, hearFromRun, startRun } from "../runs/claims.ts";
 import { logAbout, type Services } from "../services.ts";
-import { only } from "./auth.ts";
+import { requireToken } from "./auth.ts";
 import { limitBody } from "./body-limit.ts";
 import { parseJson } from "./request-fields.ts";
 
@@ -41,7 +41,7 @@ function step<Body extends Lease>(
 export function runRoutes(services: Services, timers: Timer): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 413);
   return new Hono()
-    .use(only("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
+    .use(requireToken("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
     .post("/hello", (context) => context.json({}))
     .post(
       "/claim",

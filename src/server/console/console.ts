@@ -9,16 +9,16 @@ import { Cookies, SESSION_COOKIE } from "./cookies.ts";
 import { guardHeaders } from "./headers.ts";
 import { ROUTES } from "./pages.ts";
 import { needsWrite, NOT_FOUND, OFF, refuse, signedOut, UNAVAILABLE, wantsJson } from "./refusals.ts";
-import { API_PATH, type ConsoleRoute, type Visit } from "./route.ts";
+import { API_PATH, type ConsoleRoute, type PageRequest } from "./route.ts";
 import { signInRoutes, signInUrl } from "./sign-in.ts";
 
 /** Every path that the console answers for, on or off. */
-const TERRITORY = ["/", "/queue", "/repos/*", "/auth/*", "/assets/*", `${API_PATH}/*`];
+const CONSOLE_PATHS = ["/", "/queue", "/repos/*", "/auth/*", "/assets/*", `${API_PATH}/*`];
 
-const NOWHERE: ConsoleRoute = { path: "*", access: "signed-in", respond: async () => undefined };
+const UNKNOWN_PAGE: ConsoleRoute = { path: "*", access: "signed-in", respond: async () => undefined };
 
-/** The only way to a route's handler. */
-function gate(
+/** Checks the viewer's session and access, and only then runs a route's handler. No handler is reached another way. */
+function accessGuard(
   services: Services,
   users: GitHubUsers,
   { url, accessMs }: ConsoleSettings,
@@ -34,16 +34,16 @@ function gate(
     return pathname === "/" ? refuse(context, { ...signedOut(href), status: 200 }) : context.redirect(href);
   };
 
-  const enter = async (route: ConsoleRoute, context: Context, session: Session): Promise<Response> => {
+  const respond = async (route: ConsoleRoute, context: Context, session: Session): Promise<Response> => {
     const { login } = session;
-    const visit: Visit = { services, context, login, readable: () => access.all(session) };
-    if (route.access === "signed-in") return (await route.respond(visit)) ?? refuse(context, NOT_FOUND, login);
+    const request: PageRequest = { services, context, login, readable: () => access.all(session) };
+    if (route.access === "signed-in") return (await route.respond(request)) ?? refuse(context, NOT_FOUND, login);
 
     const { owner = "", repo = "" } = context.req.param();
     const readable = await access.to(session, owner, repo);
     if (readable === undefined) return refuse(context, NOT_FOUND, login);
     if (route.access === "write" && !readable.canWrite) return refuse(context, needsWrite(readable.repository), login);
-    return (await route.respond({ ...visit, ...readable })) ?? refuse(context, NOT_FOUND, login);
+    return (await route.respond({ ...request, ...readable })) ?? refuse(context, NOT_FOUND, login);
   };
 
   return async (route, context) => {
@@ -51,7 +51,7 @@ function gate(
     const session = secret === undefined ? undefined : await sessions.find(secret);
     if (secret === undefined || session === undefined) return toSignIn(context);
     try {
-      return await enter(route, context, session);
+      return await respond(route, context, session);
     } catch (error) {
       if (!(error instanceof TokenRefused)) throw error;
       await sessions.end(secret);
@@ -65,18 +65,18 @@ export function consoleRoutes(services: Services): Hono {
   const { settings, store, log } = services;
   const router = new Hono();
   const headers = guardHeaders(settings.console?.url.startsWith("https:") ?? false);
-  for (const path of TERRITORY) router.use(path, headers);
+  for (const path of CONSOLE_PATHS) router.use(path, headers);
   router.route("/assets", assetRoutes());
-  if (settings.console === undefined) return router.on("ALL", TERRITORY, (context) => refuse(context, OFF));
+  if (settings.console === undefined) return router.on("ALL", CONSOLE_PATHS, (context) => refuse(context, OFF));
 
   const users = new GitHubUsers(settings, settings.console, store.pauses);
-  const pass = gate(services, users, settings.console);
+  const guard = accessGuard(services, users, settings.console);
   router.route("/auth", signInRoutes(services, users, settings.console.url));
-  for (const route of ROUTES) router.get(route.path, (context) => pass(route, context));
+  for (const route of ROUTES) router.get(route.path, (context) => guard(route, context));
   return router
     .get("/auth/*", (context) => refuse(context, NOT_FOUND))
-    .on("GET", TERRITORY, (context) => pass(NOWHERE, context))
-    .on("ALL", TERRITORY, (context) => context.text("The console is read-only.\n", 405, { allow: "GET, HEAD" }))
+    .on("GET", CONSOLE_PATHS, (context) => guard(UNKNOWN_PAGE, context))
+    .on("ALL", CONSOLE_PATHS, (context) => context.text("The console is read-only.\n", 405, { allow: "GET, HEAD" }))
     .onError((error, context) => {
       log.warn({ path: context.req.path, reason: error.message }, "A console request failed.");
       return refuse(context, UNAVAILABLE);

@@ -4,18 +4,18 @@ import type { Html } from "./markup.ts";
 
 export interface View {
   title: string;
-  /** With its own `h1`. */
+  /** It includes the page's `h1`. */
   body: Html;
   /** Names in browser/ and styles/, without the extension. */
   scripts?: readonly string[];
   styles?: readonly string[];
   /** The page is fetched again this often, and its `body` is brought up to date. */
   refreshSeconds?: number | undefined;
-  /** Follows the body, and is left to its own script. */
-  lasting?: Html;
+  /** A refresh leaves this part alone: its own script keeps it up to date. */
+  afterBody?: Html;
 }
 
-export interface Frame {
+interface Frame {
   path: string;
   login?: string | undefined;
   repository?: Named | undefined;
@@ -76,7 +76,7 @@ export function layout(view: View, { path, login, repository }: Frame): Html {
             This page could not be refreshed, so it may be out of date. Reload it.
           </div>
           <div id="view" data-refresh="${view.refreshSeconds ?? 0}">${view.body}</div>
-          ${view.lasting}
+          ${view.afterBody}
         </main>
       </body>
     </html>`;

@@ -13,7 +13,7 @@ export function badge(tone: Tone, label: string): Html {
   return html`<span class="badge ${tone}"><span aria-hidden="true">${SIGNS[tone]}</span> ${prose(label)}</span>`;
 }
 
-/** A message of the core, in which backticks mark names. */
+/** One of Planlock's messages, in which backticks mark names. */
 export function prose(message: string): Html {
   return html`${spansOf(message).map((span, index) => (index % 2 === 0 ? printable(span) : name(span)))}`;
 }
@@ -36,7 +36,7 @@ export function callout(tone: Tone, content: Cell): Html {
 }
 
 /** A dash when there is no plan to count: that is never shown as zero. */
-export function tally(counts: Pick<Counts, "add" | "change" | "destroy"> | null): Html {
+export function changeCounts(counts: Pick<Counts, "add" | "change" | "destroy"> | null): Html {
   if (counts === null) return html`<span class="muted">–</span>`;
   const part = (tone: Tone, sign: string, count: number, verb: string): Html =>
     html`<span class="toned ${count > 0 ? tone : "quiet"}"

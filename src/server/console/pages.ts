@@ -6,7 +6,7 @@ import { planPage } from "./pages/plan.ts";
 import { pullPage } from "./pages/pull.ts";
 import { queuePage } from "./pages/queue.ts";
 import { repositoryHome } from "./pages/repository.ts";
-import { latestLog, logUploader, runPage } from "./pages/run.ts";
+import { latestLog, logEndpoint, runPage } from "./pages/run.ts";
 import type { ConsoleRoute } from "./route.ts";
 
 /** Everything that the console serves to people who are signed in. The tests of access go through this list. */
@@ -17,7 +17,7 @@ export const ROUTES: readonly ConsoleRoute[] = [
   pullPage,
   planPage,
   runPage,
-  logUploader,
+  logEndpoint,
   latestLog,
   holdsPage,
   inventoryPage,

@@ -10,9 +10,9 @@ import { refuse, signInFailed, signInUnfinished, WRONG_ORIGIN } from "./refusals
 const ATTEMPT_SECONDS = 10 * 60;
 const SESSION_SECONDS = 8 * 60 * 60;
 const LONGEST_RETURN = 1000;
-/** Set while someone is away at GitHub. */
-const AWAY_COOKIE = "away";
-/** Tabs that are opened together are all away at once, and none of them was refused. */
+/** Set from the redirect to GitHub until GitHub sends the person back. */
+const AT_GITHUB_COOKIE = "away";
+/** A sign-in that starts within this time of another comes from a second tab, and does not mean that GitHub refused. */
 const ROUND_TRIP_MS = 2000;
 const STATE = /^[\w-]{22}$/;
 
@@ -63,20 +63,20 @@ export function signInRoutes({ settings, store, log }: Services, users: GitHubUs
     .get("/login", (context) => {
       const [state, verifier] = [randomBytes(16).toString("base64url"), randomBytes(32).toString("base64url")];
       const returnTo = returnAddress(origin, context.req.query("return"));
-      if (Date.now() - Number(cookies.get(context, AWAY_COOKIE)) > ROUND_TRIP_MS) {
-        cookies.clear(context, AWAY_COOKIE);
+      if (Date.now() - Number(cookies.get(context, AT_GITHUB_COOKIE)) > ROUND_TRIP_MS) {
+        cookies.clear(context, AT_GITHUB_COOKIE);
         return refuse(context, signInUnfinished(signInUrl(origin, returnTo)));
       }
       const attempt = { v: 1, verifier, returnTo, until: Date.now() + ATTEMPT_SECONDS * 1000 };
       const sealed = seal(settings.keys, `sign-in:${state}`, Buffer.from(JSON.stringify(attempt)));
       cookies.set(context, `attempt-${state}`, sealed.toString("base64url"), ATTEMPT_SECONDS);
-      cookies.set(context, AWAY_COOKIE, String(Date.now()), ATTEMPT_SECONDS);
+      cookies.set(context, AT_GITHUB_COOKIE, String(Date.now()), ATTEMPT_SECONDS);
       const challenge = createHash("sha256").update(verifier).digest("base64url");
       return context.redirect(users.authorizeUrl(callback, state, challenge));
     })
     .get("/callback", async (context) => {
       const { state = "", code, error = "" } = context.req.query();
-      cookies.clear(context, AWAY_COOKIE);
+      cookies.clear(context, AT_GITHUB_COOKIE);
       const attempt = takeAttempt(context, state);
       if (attempt === undefined) {
         const reason = "This sign-in took over ten minutes, was used already, or began in another browser.";

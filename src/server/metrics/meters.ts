@@ -47,7 +47,7 @@ export class Meters {
     for (const result of WEBHOOK_RESULTS) this.#webhooks.inc({ result }, 0);
     for (const result of PASS_RESULTS) this.#passes.inc({ result }, 0);
     this.expectPool(DEFAULT_POOL);
-    // After its reset a reading says nothing, and another server's newer one must win.
+    // After its reset time a count is out of date. With the full limit here, another server's newer count is lower.
     this.#limitGauge("remaining", "Requests left in GitHub's hour, as this server last heard.", (limit) =>
       limit.resetAt <= Date.now() ? limit.limit : limit.remaining,
     );
@@ -60,7 +60,7 @@ export class Meters {
     for (const kind of RUN_KINDS) this.#runs.inc({ pool, kind, outcome: "lost" }, 0);
   }
 
-  /** Finds the claims, and the runs that were given up, in a transition that was saved. One that `reported` was not. */
+  /** Counts the runs that a saved transition claimed or gave up as lost. `reported` sent a result, so is not lost. */
   runsChanged(before: readonly Run[], after: readonly Run[], leaseMs: number, reported?: Run): void {
     if (before.length === 0) return;
     const [now, later] = [Date.now(), new Map(after.map((run) => [run.id, run]))];

@@ -20,7 +20,7 @@ const WITHDRAWN = {
 } as const;
 
 /** One pass's view of one pull request. */
-export interface Publishing {
+interface Publishing {
   services: Services;
   github: RepositoryApi;
   facts: PullFacts;
@@ -82,7 +82,7 @@ export async function placePull(
   for (const other of await store.heads.on(id, left)) await store.schedule.wake(pullSubject(id, other.number));
 }
 
-/** The stored verdict can be of an earlier head or base, as when a pass had to wait for its turn to write. */
+/** The stored verdict can be of an earlier head or base, as when a pass had to wait for the write budget. */
 async function verdictFor(
   { services: { store }, github }: Publishing,
   { number, head, baseRef }: PullHead,
@@ -106,7 +106,7 @@ async function verdictsOn(pass: Publishing, sha: string): Promise<Map<number, Ch
 }
 
 /** Before the merge is let through, GitHub is asked for pull requests whose webhooks have not come. */
-async function addUnheardPulls({ services, github, facts }: Publishing, sha: string): Promise<void> {
+async function addUnannouncedPulls({ services, github, facts }: Publishing, sha: string): Promise<void> {
   const others = (await recentPulls(github)).filter(({ number, head }) => head === sha && number !== facts.number);
   await services.store.heads.addMissing(github.repository.id, others);
 }
@@ -122,7 +122,7 @@ async function publishCommit(pass: Publishing, sha: string, merged: MergedChecks
     let verdicts = await verdictsOn(pass, sha);
     const passes = verdicts.size > 0 && [...verdicts.values()].every(({ apply }) => apply.level === "success");
     if (passes && current.get(CHECK_NAMES.apply)?.conclusion !== "success") {
-      await addUnheardPulls(pass, sha);
+      await addUnannouncedPulls(pass, sha);
       verdicts = await verdictsOn(pass, sha);
     }
     const isMergedHead = facts.state === "merged" && facts.head === sha;

@@ -11,9 +11,10 @@ import { within } from "../deadline.ts";
 import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
 import type { Services } from "../services.ts";
 
-/** How long a green check that has been overtaken waits for reads that hang, and then for each look that may spare it. */
-const READ_PATIENCE_MS = 2000;
-const LOOK_PATIENCE_MS = 1000;
+/** A pass whose reads take this long withdraws outdated green checks without waiting for them. */
+const SLOW_READS_MS = 2000;
+/** How long a withdrawal waits for a read that might show it to be needless. */
+const READ_TIMEOUT_MS = 1000;
 
 /**
  * Replaces each check in `replacements` that may be green. When GitHub gives no list, the memory of the App's own
@@ -26,7 +27,7 @@ async function withdrawGreen(
   sha: string,
   replacements: Partial<CheckViews> = { plan: CATCHING_UP, apply: CATCHING_UP },
 ): Promise<void> {
-  const listed = await within(LOOK_PATIENCE_MS, listChecks(github, sha)).catch(() => new Map<string, ShownCheck>());
+  const listed = await within(READ_TIMEOUT_MS, listChecks(github, sha)).catch(() => new Map<string, ShownCheck>());
   const current = await CommitChecks.read(services.store, github, sha, { checks: new Map([[sha, listed]]) });
   for (const check of CHECKS) {
     const view = replacements[check];
@@ -56,7 +57,7 @@ async function finishWithdrawal(
 
 function isOutdated(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
   if (position === undefined) return Promise.resolve(true);
-  return within(LOOK_PATIENCE_MS, confirmStoredPosition(services, github, pull, position)).then(
+  return within(READ_TIMEOUT_MS, confirmStoredPosition(services, github, pull, position)).then(
     () => false,
     () => true,
   );
@@ -64,7 +65,7 @@ function isOutdated(services: Services, github: RepositoryApi, pull: number, { p
 
 /**
  * For a pass whose reads lag or fail. It needs no read to take away each green check that stands for older facts than
- * GitHub has announced. What is left of the verdict has no green, so a later call has nothing more to do.
+ * GitHub has announced. The stored verdict loses its green too, so a later call has nothing more to do.
  */
 export async function withdrawOutdatedChecks(services: Services, github: RepositoryApi, pull: number): Promise<void> {
   const { store } = services;
@@ -109,7 +110,7 @@ export async function withdrawingIfSlow<T>(
     withdrawal ??= withdrawOutdatedChecks(services, github, pull)
       .catch(() => {})
       .finally(() => (withdrawal = undefined));
-  }, READ_PATIENCE_MS);
+  }, SLOW_READS_MS);
   try {
     return await read();
   } finally {

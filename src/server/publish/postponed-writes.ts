@@ -11,7 +11,7 @@ import { hashOf } from "../../domain/collections/hash.ts";
 
 /** The writes to GitHub that can wait. A later pass writes only what is true by then, so those in between are saved. */
 
-const QUIET_MS = 10_000;
+const POSTPONE_MS = 10_000;
 const MAX_LEASES_BETWEEN_EDITS = 10;
 
 /**
@@ -23,14 +23,14 @@ export function commentPostponedUntil(
   assessment: Assessment | undefined,
 ): number | undefined {
   const baseMoved = assessment?.discovering === true && record.discovery?.revision === record.revision?.serial;
-  const until = (record.outdatedSince ?? 0) + QUIET_MS;
+  const until = (record.outdatedSince ?? 0) + POSTPONE_MS;
   const owesAnswer = record.commands.some(({ progress }) => progress.kind === "answering");
   return baseMoved && !owesAnswer && now < until ? until : undefined;
 }
 
 /**
- * The pull request as of the base at which its stacks were last found, if each merge since is known not to bear on them.
- * Without this, the first review after an unrelated merge would take its green away for a moment.
+ * The pull request as of the base at which its stacks were last found, if each merge since is known not to bear on
+ * them. Without this, the first review after an unrelated merge would take its green away for a moment.
  */
 export async function assessmentBeforeMove(
   store: Store,
@@ -48,37 +48,38 @@ export async function assessmentBeforeMove(
   return assess({ ...context, facts: { ...facts, base: code.base, defaultTip: code.rules } });
 }
 
-function plansOut({ runs }: PullRequestRecord): PullRequestRecord["runs"] {
+function unfinishedPlans({ runs }: PullRequestRecord): PullRequestRecord["runs"] {
   return runs.filter(({ task }) => task.kind === "plan");
 }
 
 /**
- * A hidden line for the comment while plans are out. Two comments with the same line differ only in how far the plans
- * have come. A pull request with a hold or an open command has none: its comment is a record, and is never left behind.
+ * A hidden line for the comment while plans are unfinished. Two comments with the same line differ only in how far the
+ * plans have come. A pull request with a hold or an open command has none: its comment is a record, and must always be
+ * current.
  */
 export function progressMarker({ record, repoRecord, facts }: RuleContext, assessment: Assessment): string | undefined {
   const { plan, discovering, stacks, delays } = assessment;
-  if (plan !== "pending" || discovering || plansOut(record).length === 0) return undefined;
+  if (plan !== "pending" || discovering || unfinishedPlans(record).length === 0) return undefined;
   if (holdsOf(repoRecord, facts.number).length > 0) return undefined;
   if (record.commands.some(({ progress }) => progress.kind !== "answered")) return undefined;
-  const news = [
+  const changes = [
     record.revision?.serial,
     record.commands.length + (record.forgottenCommands ?? 0),
     facts.draft,
     stacks.some(({ failing }) => failing),
     [...new Set(delays.map(({ code }) => code))],
   ];
-  return `<!-- progress ${hashOf(news)} -->`;
+  return `<!-- progress ${hashOf(changes)} -->`;
 }
 
-/** Takes the turn if it has come. Each gap is twice the time that the plans have taken so far, within bounds. */
+/** Whether progress may be written now. The next edit waits twice what the plans have taken, within bounds. */
 export async function claimProgressEdit(
   { store, settings: { leaseMs } }: Services,
   subject: Subject,
   { record, now }: RuleContext,
   allowance: WriteAllowance,
 ): Promise<boolean> {
-  const tookMs = now - plansOut(record).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
+  const tookMs = now - unfinishedPlans(record).reduce((first, { notBefore }) => Math.min(first, notBefore), now);
   if (!allowance.spare || tookMs < leaseMs) return false;
   const gapMs = Math.round(Math.min(2 * tookMs, MAX_LEASES_BETWEEN_EDITS * leaseMs));
   return store.locks.once(`progress:${subjectKey(subject)}:${record.revision?.serial}`, gapMs);

@@ -27,7 +27,7 @@ function plansMarker(record: PullRequestRecord, planIds: readonly string[]): str
   return `<!-- plans ${createHash("sha256").update(shown).digest("hex").slice(0, 16)} -->`;
 }
 
-function hasNews({ stacks, blockers, delays, notes }: Assessment): boolean {
+function hasContent({ stacks, blockers, delays, notes }: Assessment): boolean {
   return stacks.length + blockers.length + delays.length + notes.length > 0;
 }
 
@@ -42,7 +42,7 @@ export async function publishSummary(
 ): Promise<Receipt["summary"]> {
   const marks = marksOf(record, repoRecord, facts.number);
   const exists = conversation.find(SUMMARY_TAG, record.summaryCommentId) !== undefined;
-  if (!exists && marks.length === 0 && (assessment === undefined || !hasNews(assessment))) return undefined;
+  if (!exists && marks.length === 0 && (assessment === undefined || !hasContent(assessment))) return undefined;
 
   const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
   const holder = { repositoryId: repository.id, pull: facts.number };

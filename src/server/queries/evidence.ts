@@ -14,7 +14,7 @@ import {
 } from "../../protocol/evidence/format.ts";
 import type { Services } from "../services.ts";
 
-type Archive = Pick<Services, "store" | "artifacts" | "settings">;
+type EvidenceServices = Pick<Services, "store" | "artifacts" | "settings">;
 
 /** A file's content, or why there is none. */
 type Part = Buffer | string;
@@ -28,7 +28,11 @@ interface Excerpt {
 }
 
 /** The whole chain is checked, or a signature would cover for an entry that someone has planted or taken out. */
-async function excerpt({ store }: Archive, repositoryId: number, wanted: (line: string) => boolean): Promise<Excerpt> {
+async function excerpt(
+  { store }: EvidenceServices,
+  repositoryId: number,
+  wanted: (line: string) => boolean,
+): Promise<Excerpt> {
   const { check, lines } = await store.audit.open(repositoryId);
   const found: (AuditEntry & { line: string; signed: boolean })[] = [];
   const unreadable: string[] = [];
@@ -60,16 +64,16 @@ function appliesIn(entries: readonly AuditEntry[], filter: AuditFilter = {}): Ap
 
 /** Newest first. A filter is held against each apply's first entry. */
 export async function listApplies(
-  archive: Archive,
+  services: EvidenceServices,
   repositoryId: number,
   filter: AuditFilter = {},
 ): Promise<{ applies: ApplyListing[]; faults: string[] }> {
-  const { entries, audit } = await excerpt(archive, repositoryId, (line) => line.includes('"kind":"appl'));
+  const { entries, audit } = await excerpt(services, repositoryId, (line) => line.includes('"kind":"appl'));
   return { applies: appliesIn(entries, filter), faults: audit.faults };
 }
 
 /** An outage throws, so that nothing is signed as missing that is only out of reach. */
-async function logPart({ artifacts }: Archive, runId: string | null): Promise<Part> {
+async function logPart({ artifacts }: EvidenceServices, runId: string | null): Promise<Part> {
   try {
     return (runId === null ? undefined : await artifacts.readLog(runId)) ?? EXPIRED;
   } catch (error) {
@@ -78,7 +82,11 @@ async function logPart({ artifacts }: Archive, runId: string | null): Promise<Pa
   }
 }
 
-async function outputsPart({ store }: Archive, repositoryId: number, { run, outcome }: ApplyListing): Promise<Part> {
+async function outputsPart(
+  { store }: EvidenceServices,
+  repositoryId: number,
+  { run, outcome }: ApplyListing,
+): Promise<Part> {
   if (outcome !== "applied") return outcome === "running" ? RUNNING : "Only a successful apply records outputs.";
   const recorded = await store.runResults.applyOutputs(repositoryId, run);
   if (recorded === "unreadable") return new ArtifactUnreadable("outputs").message;
@@ -86,21 +94,21 @@ async function outputsPart({ store }: Archive, repositoryId: number, { run, outc
 }
 
 export async function exportEvidence(
-  archive: Archive,
+  services: EvidenceServices,
   repository: Repository,
   { run, pull }: Pick<ApplyListing, "run" | "pull">,
 ): Promise<{ manifest: Manifest; files: EvidenceFiles } | undefined> {
   const ofPull = new RegExp(`"pull":${pull}[,}]`);
-  const { entries, audit } = await excerpt(archive, repository.id, (line) => ofPull.test(line));
+  const { entries, audit } = await excerpt(services, repository.id, (line) => ofPull.test(line));
   const apply = appliesIn(entries).find((each) => each.run === run);
   if (apply === undefined) return undefined;
   const { record, used, missing } = applyRecord(apply, entries);
   const parts: Record<string, Part> = {
     "apply.json": jsonFile(record),
     "audit.jsonl": Buffer.from(entries.flatMap(({ seq, line }) => (used.has(seq) ? `${line}\n` : [])).join("")),
-    "plan.log": await logPart(archive, apply.plan),
-    "apply.log": apply.outcome === "running" ? RUNNING : await logPart(archive, run),
-    "outputs.json": await outputsPart(archive, repository.id, apply),
+    "plan.log": await logPart(services, apply.plan),
+    "apply.log": apply.outcome === "running" ? RUNNING : await logPart(services, run),
+    "outputs.json": await outputsPart(services, repository.id, apply),
   };
   const contents = new Map<string, Buffer>();
   for (const [name, part] of Object.entries(parts)) {
@@ -116,5 +124,5 @@ export async function exportEvidence(
     files: [...contents.keys()],
     missing,
   };
-  return { manifest, files: signEvidence(archive.settings.keys, manifest, contents) };
+  return { manifest, files: signEvidence(services.settings.keys, manifest, contents) };
 }

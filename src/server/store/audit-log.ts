@@ -24,7 +24,7 @@ const READ = `return {redis.call('GET', KEYS[1]),
 const Lines = z.array(
   z.tuple([z.string(), z.array(z.string())]).transform(([cursor, [, line = ""]]): StoredLine => ({ cursor, line })),
 );
-const Reading = z
+const ReadReply = z
   .tuple([z.string().nullable(), Lines, Lines])
   .transform(([head, lines, [final]]) => ({ head, lines, final }));
 
@@ -131,9 +131,9 @@ export class AuditLog {
     }
   }
 
-  async #read(repositoryId: number, count: number, from?: Bookmark): Promise<z.infer<typeof Reading>> {
+  async #read(repositoryId: number, count: number, from?: Bookmark): Promise<z.infer<typeof ReadReply>> {
     const keys = [KEYS.auditHead(repositoryId), KEYS.audit(repositoryId)];
-    return Reading.parse(await this.#redis.eval(READ, 2, ...keys, from?.after ?? "-", from?.until ?? "+", count));
+    return ReadReply.parse(await this.#redis.eval(READ, 2, ...keys, from?.after ?? "-", from?.until ?? "+", count));
   }
 
   #headWrite(extent: Extent): Write {

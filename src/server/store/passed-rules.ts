@@ -13,7 +13,7 @@ export interface Passed extends Pick<PullFacts, "head" | "baseRef" | "reviews"> 
   decision: { verdict: string | null; classic: { approvals: number; codeOwners: boolean } };
 }
 
-/** The last reading of a pull request's rules in which its required checks had all passed. It is never used for an apply. */
+/** A pull request's branch rules, as last read with all its required checks passed. It is never used for an apply. */
 export class PassedRules {
   readonly #redis: Redis;
 

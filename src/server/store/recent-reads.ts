@@ -33,7 +33,7 @@ export class RecentReads {
     this.#redis = redis;
   }
 
-  /** Called before the reads, so that news which comes during them takes the mark away, and they are not saved. */
+  /** Called before the reads, so that a webhook that comes during them deletes the mark, and they are not saved. */
   async begin(subject: Subject, keepMs: number): Promise<string> {
     const [key, mark] = [KEYS.recentReads(subject), randomUUID()];
     await commitWrites(this.#redis, [

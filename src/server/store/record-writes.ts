@@ -40,11 +40,11 @@ export function recordWrites(subject: Subject, earlier: StoredRecord, record: St
   ];
 }
 
-export function isSpent(subject: Subject, record: StoredRecord, repoRecord: RepositoryRecord): boolean {
+export function mayExpire(subject: Subject, record: StoredRecord, repoRecord: RepositoryRecord): boolean {
   return record.ending !== null && (subject.kind !== "pull" || holdsOf(repoRecord, subject.number).length === 0);
 }
 
 export function expiryWrite(subject: Subject, record: StoredRecord, repoRecord: RepositoryRecord): Write {
   const key = KEYS.record(subject);
-  return isSpent(subject, record, repoRecord) ? ["EXPIRE", key, String(ENDED_RECORD_SECONDS)] : ["PERSIST", key];
+  return mayExpire(subject, record, repoRecord) ? ["EXPIRE", key, String(ENDED_RECORD_SECONDS)] : ["PERSIST", key];
 }

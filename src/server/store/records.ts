@@ -15,12 +15,12 @@ import {
 } from "../../domain/subjects/subject.ts";
 import type { AuditLog } from "./audit-log.ts";
 import { recordAsStored, recordJson } from "./record-parts.ts";
-import { recordWrites, expiryWrite, isSpent } from "./record-writes.ts";
+import { recordWrites, expiryWrite, mayExpire } from "./record-writes.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
 import { asStored } from "./stored.ts";
-import { EVERYONE, repoRecordNews, WAKE_WATCHERS } from "./watch.ts";
+import { EVERYONE, repoRecordChanges, WAKE_WATCHERS } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
 import { emptyStored, fromStored, StoredRecord, toStored } from "./record-format.ts";
 import type { RecordOf } from "../../domain/subjects/subject-record.ts";
@@ -51,8 +51,8 @@ export interface Transacted<Kind extends SubjectKind, Result> {
 }
 
 /**
- * Records and repository records, changed only by compare-and-set over both, and over the audit log's head when there are events.
- * What it hands out is frozen.
+ * Records and repository records, changed only by compare-and-set over both, and over the audit log's head when there
+ * are events. What it hands out is frozen.
  */
 export class RecordStore {
   readonly #redis: Redis;
@@ -90,7 +90,7 @@ export class RecordStore {
   async adoptRepoRecord(repositoryId: number, repoRecord: RepositoryRecord): Promise<void> {
     const key = KEYS.repoRecord(repositoryId);
     const wakes = allHolds(repoRecord).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
-    const { write } = this.#repoRecords.writing(key, repoRecord);
+    const { write } = this.#repoRecords.prepareWrite(key, repoRecord);
     await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [write, ...wakes]);
   }
 
@@ -129,11 +129,13 @@ export class RecordStore {
       const repoRecord = asStored(RepositoryRecord, before.repoRecord, result.repoRecord);
       const after = { ...result, record: this.#convert<Kind>(subject.kind, record), repoRecord };
       const changed = [
-        ...(record === stored ? [] : [this.#records.writing(keys[0], record)]),
-        ...(repoRecord === before.repoRecord ? [] : [this.#repoRecords.writing(keys[1], repoRecord)]),
+        ...(record === stored ? [] : [this.#records.prepareWrite(keys[0], record)]),
+        ...(repoRecord === before.repoRecord ? [] : [this.#repoRecords.prepareWrite(keys[1], repoRecord)]),
       ];
-      const news = repoRecordNews(before.repoRecord, after.repoRecord);
-      const others = news.holders.filter((pull) => subjectKey(pullSubject(repositoryId, pull)) !== subjectKey(subject));
+      const changes = repoRecordChanges(before.repoRecord, after.repoRecord);
+      const others = changes.holders.filter(
+        (pull) => subjectKey(pullSubject(repositoryId, pull)) !== subjectKey(subject),
+      );
       const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
       const writes: Write[] = [
         ...(chain?.writes ?? []),
@@ -143,10 +145,10 @@ export class RecordStore {
         ...alongside(after, before),
       ];
       // An unlock from elsewhere can leave an ended record unchanged and with nothing left to be kept for.
-      const unkept = isSpent(subject, record, repoRecord) && (await this.#redis.ttl(keys[0])) === -1;
-      if (writes.length === 0 && !unkept) return { before, after };
+      const lacksExpiry = mayExpire(subject, record, repoRecord) && (await this.#redis.ttl(keys[0])) === -1;
+      if (writes.length === 0 && !lacksExpiry) return { before, after };
       writes.push(expiryWrite(subject, record, repoRecord));
-      if (await this.#commit(keys, [...stamps, chain?.head], news.topics, subjectKey(subject), writes)) {
+      if (await this.#commit(keys, [...stamps, chain?.head], changes.topics, subjectKey(subject), writes)) {
         for (const record of changed) record.keep();
         return { before, after };
       }
@@ -164,20 +166,20 @@ export class RecordStore {
   }
 
   async #readOne<Value>(records: StampedRecords<Value>, key: string): Promise<Value | undefined> {
-    const reading = records.reading(key);
-    const [reply] = OneReply.parse(await this.#redis.eval(READ_STAMPED, 1, key, reading.stamp));
-    return reading.open(reply)?.value;
+    const read = records.prepareRead(key);
+    const [reply] = OneReply.parse(await this.#redis.eval(READ_STAMPED, 1, key, read.stamp));
+    return read.open(reply)?.value;
   }
 
   async #read<Kind extends SubjectKind>(
     subject: SubjectOf<Kind>,
   ): Promise<{ before: Records<Kind>; stored: StoredRecord; stamps: [string, string] }> {
     const keys = [KEYS.record(subject), KEYS.repoRecord(subject.repositoryId)] as const;
-    const readings = [this.#records.reading(keys[0]), this.#repoRecords.reading(keys[1])] as const;
+    const reads = [this.#records.prepareRead(keys[0]), this.#repoRecords.prepareRead(keys[1])] as const;
     const replies = TwoReplies.parse(
-      await this.#redis.eval(READ_STAMPED, 2, ...keys, ...readings.map(({ stamp }) => stamp)),
+      await this.#redis.eval(READ_STAMPED, 2, ...keys, ...reads.map(({ stamp }) => stamp)),
     );
-    const [record, repoRecord] = [readings[0].open(replies[0]), readings[1].open(replies[1])];
+    const [record, repoRecord] = [reads[0].open(replies[0]), reads[1].open(replies[1])];
     if (repoRecord === undefined) throw new RepoRecordMissing();
     const stored = record?.value ?? emptyStored();
     const before = {
@@ -197,14 +199,14 @@ export class RecordStore {
     writes: readonly Write[],
   ): Promise<boolean> {
     const keys = [record, repoRecord, watchers, KEYS.due, auditHead];
-    const news = [String(Date.now()), JSON.stringify(topics), except];
+    const wakeArguments = [String(Date.now()), JSON.stringify(topics), except];
     const head = [
       COMMIT,
       "5",
       ...keys,
       recordStamp,
       repoRecordStamp,
-      ...news,
+      ...wakeArguments,
       chainHead === undefined ? "any" : `=${chainHead}`,
     ];
     return (await this.#redis.call("EVAL", [...head, ...flatten(writes)])) === 1;

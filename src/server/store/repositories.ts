@@ -50,8 +50,8 @@ export class Repositories {
     return new Set((await this.#redis.get(KEYS.swept(id)))?.split("\n"));
   }
 
-  async saveSwept(id: number, looks: readonly string[], keepMs: number): Promise<void> {
-    await this.#redis.set(KEYS.swept(id), looks.join("\n"), "PX", keepMs);
+  async saveSwept(id: number, fingerprints: readonly string[], keepMs: number): Promise<void> {
+    await this.#redis.set(KEYS.swept(id), fingerprints.join("\n"), "PX", keepMs);
   }
 
   /** By repository id. Losing these only has the next sweep visit them all. */

@@ -33,7 +33,7 @@ export class Schedule {
     this.#redis = redis;
   }
 
-  /** For news from GitHub. The pass that follows reads everything afresh. */
+  /** For a change on GitHub. The pass that follows reads everything afresh. */
   async wake(subject: Subject, afterMs = 0): Promise<void> {
     await commitWrites(this.#redis, [["DEL", KEYS.recentReads(subject)], wakeWrite(subject, afterMs)]);
   }

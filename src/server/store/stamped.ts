@@ -40,7 +40,7 @@ export class StampedRecords<Value> {
   }
 
   /** The stamp to give `READ_STAMPED`, and what turns its answer into the record. */
-  reading(key: string): { stamp: string; open(reply: z.infer<typeof StampedReply>): Stamped<Value> | undefined } {
+  prepareRead(key: string): { stamp: string; open(reply: z.infer<typeof StampedReply>): Stamped<Value> | undefined } {
     const asked = this.#known.get(key);
     return {
       stamp: asked?.stamp ?? "",
@@ -56,7 +56,7 @@ export class StampedRecords<Value> {
   }
 
   /** `value` must be just what reading its JSON would give. Call `keep` once the write has been run. */
-  writing(key: string, value: Value): { write: Write; keep(): void } {
+  prepareWrite(key: string, value: Value): { write: Write; keep(): void } {
     const [stamp, json] = [randomUUID(), this.#encode(frozen(value))];
     return {
       write: ["HSET", key, "stamp", stamp, "json", json],

@@ -3,7 +3,7 @@ import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-r
 import { lastFound } from "../../domain/subjects/shared-fields.ts";
 import type { StoredRecord } from "./record-format.ts";
 
-/** An open subject lists the topics that concern it, one to a line. News of a topic wakes whoever lists it. */
+/** An open subject lists the topics that concern it, one to a line. A change to a topic wakes whoever lists it. */
 
 export const EVERYONE = "\n";
 
@@ -27,8 +27,8 @@ export function watchList(record: StoredRecord): string {
   return [branchTopic(record.revision?.baseRef ?? ""), ...checks, ...stacks].join("");
 }
 
-/** What a change to the repository record is news of. Its holders are named apart, since a closed one watches nothing. */
-export function repoRecordNews(
+/** The topics that a change to the repository record touches. Holders are listed too: a closed one watches nothing. */
+export function repoRecordChanges(
   before: RepositoryRecord,
   after: RepositoryRecord,
 ): { topics: string[]; holders: number[] } {

@@ -19,11 +19,11 @@ redis.call('ZREMRANGEBYSCORE', KEYS[1], '-inf', now - ${HOUR_MS})
 redis.call('ZADD', KEYS[1], now, ARGV[1])
 redis.call('PEXPIRE', KEYS[1], ${HOUR_MS})`;
 
-const LOOK = `${NOW}
+const ALLOWANCE = `${NOW}
 local last = redis.call('ZREVRANGE', KEYS[1], ${TOKENS_A_MINUTE - 1}, ${TOKENS_A_MINUTE - 1}, 'WITHSCORES')[2]
 return {last and math.max(0, last + ${MINUTE_MS} - now) or 0, redis.call('ZCOUNT', KEYS[1], now - ${HOUR_MS}, '+inf')}`;
 
-const Look = z.tuple([z.number(), z.number()]);
+const AllowanceReply = z.tuple([z.number(), z.number()]);
 
 export interface WriteAllowance {
   /** Until the minute's bucket has a token again. */
@@ -48,7 +48,7 @@ export class WriteBudget {
   }
 
   async allowance(installationId: number): Promise<WriteAllowance> {
-    const [waitMs, spent] = Look.parse(await this.#redis.eval(LOOK, 1, KEYS.writes(installationId)));
+    const [waitMs, spent] = AllowanceReply.parse(await this.#redis.eval(ALLOWANCE, 1, KEYS.writes(installationId)));
     return { waitMs, spare: spent < SPARE_TOKENS_AN_HOUR };
   }
 }

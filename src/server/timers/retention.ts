@@ -3,10 +3,13 @@ import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import type { Services } from "../services.ts";
 
-type Keeper = Pick<Services, "store" | "artifacts" | "operator" | "log">;
+type RetentionServices = Pick<Services, "store" | "artifacts" | "operator" | "log">;
 
-/** A log that has not come is waited for as long as evidence is kept. One log's trouble spares the others. */
-export async function keepEvidenceLogs({ store, artifacts, operator, log }: Keeper, now: number): Promise<void> {
+/** Copies the logs that evidence needs. A missing log is tried again for as long as evidence is kept. */
+export async function keepEvidenceLogs(
+  { store, artifacts, operator, log }: RetentionServices,
+  now: number,
+): Promise<void> {
   for (const pending of await store.pendingLogs.all()) {
     const leftMs = pending.since + operator.retention.evidenceMs - now;
     try {
@@ -18,8 +21,8 @@ export async function keepEvidenceLogs({ store, artifacts, operator, log }: Keep
   }
 }
 
-/** Also of a repository that the App has left, whose log would otherwise stay for ever. */
-export async function trimAuditLogs({ store, operator, log }: Keeper, now: number): Promise<void> {
+/** Includes a repository that the App has left, whose log would otherwise stay for ever. */
+export async function trimAuditLogs({ store, operator, log }: RetentionServices, now: number): Promise<void> {
   for (const { id, owner, name } of await store.repositories.all()) {
     const repository = `${owner}/${name}`;
     try {

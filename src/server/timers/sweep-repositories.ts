@@ -24,13 +24,13 @@ async function visit({ store }: Services, github: RepositoryApi, pushedAt: strin
   const { id } = github.repository;
   const pulls = await openPulls(github);
   const before = await store.repositories.lastSwept(id);
-  const looks = [`pushed ${pushedAt}`];
+  const fingerprints = [`pushed ${pushedAt}`];
   if (!before.has(`pushed ${pushedAt}`)) await store.schedule.wake(driftSubject(id));
   const limits = JSON.stringify(github.admission.limits);
   for (const { number, head, baseRef, draft, updatedAt, defaultBranch } of pulls) {
-    const look = [number, head, baseRef, draft, updatedAt, defaultBranch, limits].join(" ");
-    looks.push(look);
-    if (!before.has(look)) await store.schedule.wake(pullSubject(id, number));
+    const fingerprint = [number, head, baseRef, draft, updatedAt, defaultBranch, limits].join(" ");
+    fingerprints.push(fingerprint);
+    if (!before.has(fingerprint)) await store.schedule.wake(pullSubject(id, number));
   }
   const branches = new Set(pulls.flatMap(({ baseRef, defaultBranch }) => [baseRef, defaultBranch]));
   for (const ref of branches) {
@@ -43,14 +43,15 @@ async function visit({ store }: Services, github: RepositoryApi, pushedAt: strin
     (subject) => subject.kind !== "pull" || !open.has(subject.number),
   );
   for (const subject of others) await store.schedule.wake(subject);
-  await store.repositories.saveSwept(id, looks, KEEP_MS);
+  await store.repositories.saveSwept(id, fingerprints, KEEP_MS);
   return 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_PASS * others.length;
 }
 
 /**
  * The list of an installation's repositories shows most changes: a push, or a pull request that opens or closes. Those
- * repositories are visited, as are the ones with a delivery that failed. The others take turns, longest unvisited
- * first, so the cost of an idle installation depends neither on its size nor on whether GitHub answers with a 304.
+ * repositories are visited, as are the ones with a delivery that failed. A few of the others are visited too, longest
+ * unvisited first, so the cost of an idle installation depends neither on its size nor on whether GitHub answers with a
+ * 304.
  */
 export async function sweepInstallation(
   services: Services,
@@ -65,13 +66,13 @@ export async function sweepInstallation(
   const visitedAt = ({ id }: { id: number }): number => earlier[id]?.at ?? 0;
   const visits: Record<string, Visit> = {};
   let budget = REQUESTS_FOR_UNCHANGED;
-  for (const { pushedAt, signs, ...repository } of listed.toSorted((a, b) => visitedAt(a) - visitedAt(b))) {
+  for (const { pushedAt, changeHints, ...repository } of listed.toSorted((a, b) => visitedAt(a) - visitedAt(b))) {
     const github = admit(services, repository);
     if (github === undefined) continue;
     await store.repositories.remember(repository);
     const { id } = repository;
     const last = earlier[id];
-    const shown = JSON.stringify([pushedAt, signs, latestFailures.get(id), github.admission.limits]);
+    const shown = JSON.stringify([pushedAt, changeHints, latestFailures.get(id), github.admission.limits]);
     const isChanged = last?.shown !== shown;
     const isDue = isChanged || last?.again === true;
     if (last !== undefined) visits[id] = last;

@@ -10,7 +10,7 @@ const REDELIVER_WITHIN_MS = 60 * 60 * 1000;
 const MAX_DELIVERIES_READ = 2000;
 const MAX_FAILURES = 10;
 
-/** Those whose news a look at the open pull requests could miss. */
+/** The events that listing the open pull requests could not make up for. */
 function worthRepeating({ event, action }: Delivery): boolean {
   const kinds = ["issue_comment.created", "pull_request.closed", "merge_group.checks_requested"];
   return (

@@ -25,7 +25,7 @@ export const PullAnnounced = z
     return [{ kind: "pull", at, state, draft, baseRef, head, before }];
   });
 
-/** Only that of `closed`: the pull request can still be edited long after its commit has left the branch. */
+/** Only for the `closed` action: the pull request can still be edited long after its commit has left the branch. */
 export const MergeAnnounced = z
   .object({
     pull_request: z.object({

@@ -10,7 +10,7 @@ const RunEvent = z.object({ check_run: OtherRun });
 const RunCommit = z.object({ check_run: z.object({ head_sha: Sha }) });
 const StatusEvent = z.object({ id: z.number(), sha: Sha, context: z.string(), state: StatusState });
 
-/** It is kept even where nobody watches it yet, as the first read of the commit's checks may lag it. */
+/** The result is stored even if no pull request waits for it yet: the first read of the commit's checks may lack it. */
 function effectsOf(sha: string, result: CheckResult): WebhookEffect[] {
   if (isOwnCheck(result.name)) return [];
   return [

@@ -80,10 +80,10 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown, a
   if (!issue.pull_request || comment.user === null) return [];
   const subject = pullSubject(repository.id, issue.number);
   if (comment.user.type === "Bot") {
-    const tampered = action !== "created" && sender?.login !== comment.user.login;
+    const byAnother = action !== "created" && sender?.login !== comment.user.login;
     const kind = action === "deleted" ? "deleted" : "edited";
     const change = { kind, id: comment.id, body: comment.body, updatedAt: comment.updated_at } as const;
-    return tampered
+    return byAnother
       ? [
           { kind: "comment-changed", pull: issue.number, change },
           { kind: "wake", subject },

@@ -26,8 +26,9 @@ async function record(store: Store, repositoryId: number, effect: WebhookEffect)
 }
 
 /**
- * Webhooks record what they announce and their commands, and wake subjects. Their order does not matter, and they have
- * no use for the API client that Probot's own receiver would build for each.
+ * A webhook decides nothing. It stores what GitHub announced and any command, and marks its subject as due; ../timers
+ * then queues a pass in ../reconcile. So the order of webhooks does not matter, and none needs the API client that
+ * Probot's own receiver would build for each.
  */
 export function receiver(services: Services): Webhooks {
   const { store, log, operator, settings } = services;

@@ -1,11 +1,12 @@
 import type { Webhooks } from "@octokit/webhooks";
 import { Hono, type MiddlewareHandler } from "hono";
 import { z } from "zod";
+import type { LogFields } from "../../domain/runs/log-fields.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import type { Services } from "../services.ts";
 import { limitBody } from "../api/body-limit.ts";
 import { within } from "../deadline.ts";
-import { parseJson, payloadFields } from "../api/request-fields.ts";
+import { parseJson } from "../api/request-fields.ts";
 
 /** GitHub sends nothing larger. */
 const MAX_BODY_BYTES = 25 * 1024 * 1024;
@@ -15,6 +16,15 @@ const STORE_WITHIN_MS = 4000;
 const MALFORMED = "The body is not the JSON of a GitHub App's webhook.\n";
 /** The library reads this much of a body before any handler does, and takes its shape for granted. */
 const Routable = z.object({ action: z.string().optional() });
+
+const Numbered = z.object({ number: z.int() }).optional();
+const Payload = z.object({ repository: z.object({ full_name: z.string() }), pull_request: Numbered, issue: Numbered });
+
+/** What a signed webhook was about. */
+function payloadFields(body: string): LogFields {
+  const { data } = Payload.safeParse(parseJson(body));
+  return data ? { repository: data.repository.full_name, pull: (data.pull_request ?? data.issue)?.number } : {};
+}
 
 function isMalformed(error: unknown, payload: string): boolean {
   const causes: unknown[] = error instanceof AggregateError ? error.errors : [error];
@@ -36,7 +46,7 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
       context.req.header(header),
     );
     const payload = await context.req.text();
-    const unsigned = async (): Promise<Response | undefined> => {
+    const signatureRefusal = async (): Promise<Response | undefined> => {
       if (signature && payload !== "" && (await webhooks.verify(payload, signature))) return undefined;
       if (signature)
         log.warn(
@@ -46,14 +56,14 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
       return context.text("The signature does not match. The App's webhook secret must equal WEBHOOK_SECRET.\n", 401);
     };
     if (!id || !name || !signature)
-      return (await unsigned()) ?? context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
-    if (!/^\s*\{/.test(payload)) return (await unsigned()) ?? context.text(MALFORMED, 400);
+      return (await signatureRefusal()) ?? context.text("X-GitHub-Delivery and X-GitHub-Event are required.\n", 400);
+    if (!/^\s*\{/.test(payload)) return (await signatureRefusal()) ?? context.text(MALFORMED, 400);
     try {
       await within(STORE_WITHIN_MS, webhooks.verifyAndReceive({ id, name, signature, payload }));
       return context.text("ok\n");
     } catch (error) {
       // The library's error for a wrong signature differs from that for a bad body only in its text.
-      const refusal = await unsigned();
+      const refusal = await signatureRefusal();
       if (refusal !== undefined) return refusal;
       if (isMalformed(error, payload)) return context.text(MALFORMED, 400);
       log.error(

@@ -1,7 +1,7 @@
 const PAUSE_MS = 500;
 const RETRY_MS = 2000;
 /** A server that has gone without closing its connection would hold the request, and the log, for ever. */
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** Twice what a finished log keeps. */
 const MAX_CHARACTERS = 8 * 1024 * 1024;
 const LINES_PER_PIECE = /(?:[^\n]*\n){1,500}|[^\n]+/g;
@@ -13,22 +13,24 @@ interface Part {
   notice: string | null;
 }
 
-let characters = 0;
-
-/** In pieces, of which the browser lays out only those in sight. It follows the end unless the reader has scrolled away. */
-function show(log: HTMLElement, { text, whole }: Part): void {
+/**
+ * Adds the text in pieces, so that the browser lays out only those in sight, and scrolls to the end unless the reader
+ * has scrolled away. Returns how many characters are shown, given that `shown` were before.
+ */
+function show(log: HTMLElement, shown: number, { text, whole }: Part): number {
   const following = log.scrollHeight - log.scrollTop - log.clientHeight < 40;
   const { textContent } = log;
   const continues = !whole || text.startsWith(textContent);
   if (!continues) log.replaceChildren();
   const added = whole && continues ? text.slice(textContent.length) : text;
   for (const piece of added.match(LINES_PER_PIECE) ?? []) log.appendChild(document.createElement("span")).append(piece);
-  characters = whole ? text.length : characters + added.length;
+  let characters = whole ? text.length : shown + added.length;
   for (let first = log.firstChild; characters > MAX_CHARACTERS && first !== null; first = log.firstChild) {
     characters -= first.textContent?.length ?? 0;
     first.remove();
   }
   if (following) log.scrollTop = log.scrollHeight;
+  return characters;
 }
 
 /** Each request says where to go on from and is checked for access afresh, so any server may answer any of them. */
@@ -37,9 +39,10 @@ async function follow(log: HTMLElement, notice: HTMLElement): Promise<void> {
     notice.textContent = message;
     notice.hidden = message === null;
   };
+  let shown = 0;
   for (let from: number | null = 0; from !== null;) {
-    const address: string = `${log.dataset.feed}?from=${from}`;
-    const response = await fetch(address, { signal: AbortSignal.timeout(PATIENCE_MS) }).catch(() => undefined);
+    const address: string = `${log.dataset.source}?from=${from}`;
+    const response = await fetch(address, { signal: AbortSignal.timeout(TIMEOUT_MS) }).catch(() => undefined);
     if (response !== undefined && [401, 403, 404].includes(response.status))
       return say("You can no longer read this log. Reload the page to sign in again.");
     const part: Part | undefined = response?.ok ? await response.json().catch(() => undefined) : undefined;
@@ -48,7 +51,7 @@ async function follow(log: HTMLElement, notice: HTMLElement): Promise<void> {
         ? "The server or its storage does not answer, so this log may be behind. Trying again."
         : part.notice,
     );
-    if (part !== undefined && part.text !== "") show(log, part);
+    if (part !== undefined && part.text !== "") shown = show(log, shown, part);
     if (part !== undefined) from = part.next;
     if ((part?.text.length ?? 0) < 64 * 1024)
       await new Promise((resolve) => setTimeout(resolve, part ? PAUSE_MS : RETRY_MS));

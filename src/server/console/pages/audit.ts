@@ -4,11 +4,23 @@ import { AuditEvent } from "../../../domain/audit/audit.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { AuditEntry, parseLine } from "../../../protocol/audit/chain.ts";
 import { planPath, runPath } from "../../comments/addresses.ts";
-import { callout, empty, link, name, prose, pullLink, table, tally, time, type Cell, type Html } from "../markup.ts";
-import { repositoryPage, type RepositoryVisit } from "../route.ts";
+import {
+  callout,
+  empty,
+  link,
+  name,
+  prose,
+  pullLink,
+  table,
+  changeCounts,
+  time,
+  type Cell,
+  type Html,
+} from "../markup.ts";
+import { repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const LISTED = 100;
-/** Of a thousand entries each. A rare match must not make one request read a whole year. */
+/** Each read gives 1,000 entries. A rare match must not make one request read a whole year. */
 const MAX_READS = 10;
 const FIELDS = { pull: "Pull request", stack: "Stack", person: "Person" };
 
@@ -26,7 +38,7 @@ const Shown = AuditEntry.pick({
   detail: true,
 });
 
-function asked({ context }: RepositoryVisit): Record<string, string> {
+function filterFields({ context }: RepositoryRequest): Record<string, string> {
   const given = [...Object.keys(FIELDS), "kind"].map((key) => [
     key,
     context.req
@@ -55,13 +67,13 @@ function form(given: Record<string, string>): Html {
 export const auditPage = repositoryPage({
   path: "/audit",
   access: "read",
-  async load(visit) {
-    const filter = AuditFilter.safeParse(asked(visit)).data;
+  async load(request) {
+    const filter = AuditFilter.safeParse(filterFields(request)).data;
     const events = [];
-    let older = /^\d{1,15}-\d{1,15}$/.exec(visit.context.req.query("older") ?? "")?.[0];
+    let older = /^\d{1,15}-\d{1,15}$/.exec(request.context.req.query("older") ?? "")?.[0];
     let unreadable = 0;
     for (let reads = 0; filter !== undefined && reads < MAX_READS; reads += 1) {
-      const lines = await visit.services.store.audit.latest(visit.repository.id, older);
+      const lines = await request.services.store.audit.latest(request.repository.id, older);
       if (lines.length === 0) return { valid: true, events, unreadable, older: null };
       for (const { cursor, line } of lines) {
         if (events.length === LISTED) return { valid: true, events, unreadable, older: older ?? null };
@@ -73,8 +85,8 @@ export const auditPage = repositoryPage({
     }
     return { valid: filter !== undefined, events, unreadable, older: filter === undefined ? null : (older ?? null) };
   },
-  render({ valid, events, unreadable, older }, visit) {
-    const { repository, canWrite } = visit;
+  render({ valid, events, unreadable, older }, request) {
+    const { repository, canWrite } = request;
     const to = (path: typeof runPath, id: string | undefined, label: string): Cell =>
       id === undefined ? "" : canWrite ? link(path(repository, id), label) : name(id);
     const rows = events.map((event) => [
@@ -84,7 +96,7 @@ export const auditPage = repositoryPage({
       pullLink(repository, event.pull),
       printable(event.actor ?? ""),
       event.stackId === undefined ? "" : name(event.stackId),
-      html`${event.counts && tally(event.counts)} ${printable(event.detail ?? "")}
+      html`${event.counts && changeCounts(event.counts)} ${printable(event.detail ?? "")}
       ${event.approvers?.length ? `approved by ${event.approvers.join(", ")}` : ""}`,
       to(planPath, event.planId, "Diff"),
       to(runPath, event.runId, "Log"),
@@ -101,9 +113,9 @@ export const auditPage = repositoryPage({
         <p class="muted">
           ${prose("Newest first, as stored. `planlock audit verify` checks that none was changed or removed.")}
         </p>
-        ${form(asked(visit))} ${unreadable > 0 ? callout("bad", prose(unread)) : ""}
+        ${form(filterFields(request))} ${unreadable > 0 ? callout("bad", prose(unread)) : ""}
         ${rows.length === 0 ? empty(none) : table("Audit log", ["Entry", "Time", "Event", "Pull", "Who", "Stack", "Detail", "Plan", "Run"], rows)}
-        ${older === null ? "" : html`<p>${link(`?${new URLSearchParams({ ...asked(visit), older }).toString()}`, "Older entries")}</p>`}`,
+        ${older === null ? "" : html`<p>${link(`?${new URLSearchParams({ ...filterFields(request), older }).toString()}`, "Older entries")}</p>`}`,
     };
   },
 });

@@ -15,7 +15,7 @@ const STATUSES: Record<Hold["status"], [Tone, string]> = {
   held: ["ready", "Held"],
 };
 
-function wayOut({ status, stackId, pull }: Pick<Hold, "status" | "stackId" | "pull">): string {
+function howToRelease({ status, stackId, pull }: Pick<Hold, "status" | "stackId" | "pull">): string {
   const unlock = `a maintainer comments ${typed("unlock", stackId)}`;
   if (status === "held") return `When #${pull} merges.`;
   if (status === "orphaned") return `When #${pull} is reopened and merged, or ${unlock}.`;
@@ -49,7 +49,7 @@ export const holdsPage = repositoryPage({
       apply?.runId && canWrite
         ? link(runPath(repository, apply.runId), apply.outcome)
         : (apply?.outcome ?? "not started"),
-      prose(wayOut(hold)),
+      prose(howToRelease(hold)),
     ]);
     const none =
       holds === null

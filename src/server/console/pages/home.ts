@@ -6,10 +6,10 @@ import { sitePage } from "../route.ts";
 
 export const homePage = sitePage({
   path: "/",
-  async load(visit) {
-    const { records } = visit.services.store;
+  async load(request) {
+    const { records } = request.services.store;
     const repositories = await Promise.all(
-      (await visit.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
+      (await request.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
         const [subjects, repoRecord] = await Promise.all([records.openSubjects(id), records.repoRecord(id)]);
         const openPulls = subjects.filter(({ kind }) => kind === "pull").length;
         return {

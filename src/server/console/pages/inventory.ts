@@ -13,23 +13,23 @@ import {
   prose,
   pullLink,
   table,
-  tally,
+  changeCounts,
   time,
   type Cell,
   type Html,
 } from "../markup.ts";
-import { repositoryPage, type RepositoryVisit } from "../route.ts";
+import { repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const MAX_VALUE_LENGTH = 300;
 
-function driftCell({ drift }: InventoryItem, { repository, canWrite }: RepositoryVisit): Cell {
+function driftCell({ drift }: InventoryItem, { repository, canWrite }: RepositoryRequest): Cell {
   if (drift === null) return html`<span class="muted">no schedule</span>`;
   const { verdict, at } = drift;
   const when = at === null ? "" : html`<div class="muted">${time(at)}</div>`;
   if (verdict === null) return badge("quiet", "Not checked yet");
   if (verdict.kind === "clean") return html`${badge("good", "No drift")}${when}`;
   if (verdict.kind === "unknown") return html`${badge("waiting", "Unknown")} ${prose(verdict.reason)}${when}`;
-  return html`${badge("bad", "Drifted")} ${tally(verdict.counts)}
+  return html`${badge("bad", "Drifted")} ${changeCounts(verdict.counts)}
   ${canWrite ? link(planPath(repository, verdict.planId), "Diff") : ""}${when}`;
 }
 
@@ -40,7 +40,7 @@ const UNFINISHED = new Map<string | null, Html>([
 ]);
 
 /** After an apply that did not finish, the state is no longer just what was last applied. */
-function holdCell({ hold }: InventoryItem, { repository }: RepositoryVisit): Cell {
+function holdCell({ hold }: InventoryItem, { repository }: RepositoryRequest): Cell {
   return hold === null ? "" : html`${pullLink(repository, hold.pull)} ${hold.status} ${UNFINISHED.get(hold.outcome)}`;
 }
 
@@ -63,8 +63,8 @@ export const inventoryPage = repositoryPage({
     // Outputs are values, like diffs and logs.
     return canWrite ? inventory : { ...inventory, stacks: inventory.stacks.map((item) => ({ ...item, outputs: {} })) };
   },
-  render({ stacks, commit, fault, issue, checking }, visit) {
-    const { repository, canWrite } = visit;
+  render({ stacks, commit, fault, issue, checking }, request) {
+    const { repository, canWrite } = request;
     const rows = stacks.map((item) => [
       name(item.id),
       printable(appliedVersion(item)),
@@ -72,8 +72,8 @@ export const inventoryPage = repositoryPage({
         ? ""
         : html`${item.applied.by ?? "unknown"} in ${pullLink(repository, item.applied.pull)}
             <div class="muted">${time(item.applied.at)}</div>`,
-      holdCell(item, visit),
-      driftCell(item, visit),
+      holdCell(item, request),
+      driftCell(item, request),
       ...(canWrite ? [outputsCell(item)] : []),
     ]);
     const scope =

@@ -17,7 +17,7 @@ import {
   name,
   prose,
   pullLink,
-  tally,
+  changeCounts,
   time,
   type Cell,
   type Html,
@@ -25,7 +25,7 @@ import {
 import { ACTION_TONES, diffEntry, gapsIn } from "../parts/diff.ts";
 import { STALE } from "../parts/pulls.ts";
 import { outcomeBadge } from "../parts/runs.ts";
-import { repositoryPage, type RepositoryVisit } from "../route.ts";
+import { repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const MAX_SEARCH_LENGTH = 200;
 
@@ -46,7 +46,7 @@ function address({ q, action, page }: Query): string {
 }
 
 async function readDiff(
-  { services, repository }: RepositoryVisit,
+  { services, repository }: RepositoryRequest,
   planId: string,
   query: Query,
 ): Promise<Found | string> {
@@ -61,8 +61,8 @@ async function readDiff(
   }
 }
 
-/** Where a plan stands on its pull request now. */
-interface Standing {
+/** What the plan's pull request says of it now. The page's JSON has it as `standing`. */
+interface PlanStatus {
   open: boolean;
   failing: boolean;
   current: Pick<StackOverview, "tone" | "status" | "remarks"> | null;
@@ -70,10 +70,10 @@ interface Standing {
   apply: RunHistoryEntry | null;
 }
 
-async function standingOf(
-  { services: { store }, repository }: RepositoryVisit,
+async function planStatusOf(
+  { services: { store }, repository }: RepositoryRequest,
   { id, pull, stackId }: RunHistoryEntry,
-): Promise<Standing | null> {
+): Promise<PlanStatus | null> {
   if (pull === null) return null;
   const subject = pullSubject(repository.id, pull);
   const [overview, runs] = await Promise.all([store.overviews.read(subject), store.runHistory.of(subject)]);
@@ -138,41 +138,41 @@ function diffSection(found: Found, query: Query): Html {
 export const planPage = repositoryPage({
   path: "/plans/:id",
   access: "write",
-  async load(visit) {
-    const id = visit.context.req.param("id") ?? "";
+  async load(request) {
+    const id = request.context.req.param("id") ?? "";
     if (!/^[0-9a-f]{12}$/.test(id)) return undefined;
-    const query = Query.parse(visit.context.req.query());
+    const query = Query.parse(request.context.req.query());
     const [run, diff] = await Promise.all([
-      visit.services.store.runHistory.find(visit.repository.id, id),
-      readDiff(visit, id, query),
+      request.services.store.runHistory.find(request.repository.id, id),
+      readDiff(request, id, query),
     ]);
     return {
       id,
       run: run ?? null,
-      standing: run === undefined ? null : await standingOf(visit, run),
+      standing: run === undefined ? null : await planStatusOf(request, run),
       query,
       diff: typeof diff === "string" ? null : diff,
       missing: typeof diff === "string" ? diff : null,
     };
   },
-  render({ id, run, standing, query, diff, missing }, { repository }) {
-    const [plan, apply, current] = [run?.ending?.plan, standing?.apply, standing?.current];
+  render({ id, run, standing: status, query, diff, missing }, { repository }) {
+    const [plan, apply, current] = [run?.ending?.plan, status?.apply, status?.current];
     const title = run?.stackId ? printable(run.stackId) : `Plan ${id}`;
-    const successor = standing?.successor ? link(standing.successor, "Read the current plan.") : "";
-    const outdated = standing?.open === true && standing.current === null && !apply;
+    const successor = status?.successor ? link(status.successor, "Read the current plan.") : "";
+    const outdated = status?.open === true && status.current === null && !apply;
     return {
       title,
       styles: ["diff"],
       scripts: ["diff"],
       body: html`<h1>${title}</h1>
-        ${standing?.failing ? callout("bad", STALE) : ""}
+        ${status?.failing ? callout("bad", STALE) : ""}
         ${outdated ? callout("waiting", html`<b>The pull request does not show this plan now.</b> ${successor}`) : ""}
         ${plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
         ${
           run === null
             ? ""
             : facts({
-                Changes: tally(plan?.counts ?? null),
+                Changes: changeCounts(plan?.counts ?? null),
                 Status: current
                   ? html`${badge(current.tone, current.status)} ${prose(current.remarks.join("; "))}`
                   : "",

@@ -6,16 +6,16 @@ import { planPath, runPath, slugOf } from "../../comments/addresses.ts";
 import { sentence } from "../../comments/blockers.ts";
 import { Tone, type PullRequestOverview, type StackOverview } from "../../comments/overview.ts";
 import type { View } from "../layout.ts";
-import { badge, callout, facts, link, name, prose, tally, time, type Cell, type Html } from "../markup.ts";
+import { badge, callout, facts, link, name, prose, changeCounts, time, type Cell, type Html } from "../markup.ts";
 import { stackGraph } from "../parts/graph.ts";
-import { checkBadges, STALE, visitedPull } from "../parts/pulls.ts";
+import { checkBadges, STALE, requestedPull } from "../parts/pulls.ts";
 import { runTable } from "../parts/runs.ts";
-import { repositoryPage, type RepositoryVisit } from "../route.ts";
+import { repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const LISTED_RUNS = 50;
 
 interface Stack extends StackOverview {
-  /** Its latest. */
+  /** The stack's latest run. */
   run: Pick<RunSummary, "id" | "ending"> | null;
 }
 
@@ -23,7 +23,7 @@ function reason({ summary, remedy }: BlockerMessage): Html {
   return html`${prose(sentence(summary))} <span class="muted">${prose(remedy)}</span>`;
 }
 
-/** Apart from its stack's own section, a blocker must say whose it is. */
+/** Outside its stack's section, a blocker names its stack. */
 function namedReason(blocker: BlockerMessage): Html {
   return html`${blocker.stackId === undefined ? "" : html`${name(blocker.stackId)}: `}${reason(blocker)}`;
 }
@@ -42,8 +42,8 @@ function unread(number: number, failing: boolean, url: string): View {
   };
 }
 
-/** By their ids, a refresh leaves the focus on the one that had it. */
-function linksOf({ id, planId, run }: Stack, { repository, canWrite }: RepositoryVisit): Cell[] {
+/** The links have ids, so that a refresh leaves the focus on the one that had it. */
+function linksOf({ id, planId, run }: Stack, { repository, canWrite }: RepositoryRequest): Cell[] {
   if (!canWrite) return [];
   const log = run?.ending === null ? "Live log" : "Log";
   return [
@@ -52,7 +52,7 @@ function linksOf({ id, planId, run }: Stack, { repository, canWrite }: Repositor
   ];
 }
 
-function stackItem(stack: Stack, after: readonly string[], visit: RepositoryVisit): Html {
+function stackItem(stack: Stack, after: readonly string[], request: RepositoryRequest): Html {
   const about = [
     ...(stack.reason === null ? [] : [`Affected because ${stack.reason}`]),
     ...(after.length === 0 ? [] : [`goes after ${some(after)}`]),
@@ -62,8 +62,8 @@ function stackItem(stack: Stack, after: readonly string[], visit: RepositoryVisi
   return html`<section class="stack" id="s${slugOf(stack.id)}" aria-label="${printable(stack.id)}" tabindex="-1">
     <div class="row">
       <h3>${printable(stack.id)}</h3>
-      ${badge(stack.tone, stack.status)} ${tally(stack.counts)}
-      <span class="links">${linksOf(stack, visit)}</span>
+      ${badge(stack.tone, stack.status)} ${changeCounts(stack.counts)}
+      <span class="links">${linksOf(stack, request)}</span>
     </div>
     ${about.length > 0 ? html`<p class="muted">${prose(`${about.join("; ")}.`)}</p>` : ""}
     ${stack.blockers.map((blocker) => callout(blocked, reason(blocker)))}
@@ -71,23 +71,25 @@ function stackItem(stack: Stack, after: readonly string[], visit: RepositoryVisi
   </section>`;
 }
 
-function stackList(stacks: readonly Stack[], edges: PullRequestOverview["edges"], visit: RepositoryVisit): Html {
+function stackList(stacks: readonly Stack[], edges: PullRequestOverview["edges"], request: RepositoryRequest): Html {
   const after = new Map(stacks.map(({ id }): [string, string[]] => [id, []]));
   for (const { from, to } of edges) after.get(to)?.push(from);
   const gravestFirst = stacks.toSorted((a, b) => Tone.options.indexOf(a.tone) - Tone.options.indexOf(b.tone));
   return html`<h2>Stacks</h2>
-    ${visit.canWrite ? "" : html`<p class="muted">Diffs and logs are for people with write access.</p>`}
-    <div class="card stacks">${gravestFirst.map((stack) => stackItem(stack, after.get(stack.id) ?? [], visit))}</div>`;
+    ${request.canWrite ? "" : html`<p class="muted">Diffs and logs are for people with write access.</p>`}
+    <div class="card stacks">
+      ${gravestFirst.map((stack) => stackItem(stack, after.get(stack.id) ?? [], request))}
+    </div>`;
 }
 
 export const pullPage = repositoryPage({
   path: "/pulls/:number",
   access: "read",
-  async load(visit) {
-    const [{ store, app }, subject] = [visit.services, visitedPull(visit)];
+  async load(request) {
+    const [{ store, app }, subject] = [request.services, requestedPull(request)];
     if (subject?.kind !== "pull") return undefined;
     const [overview, failing] = await Promise.all([store.overviews.read(subject), store.schedule.isFailing(subject)]);
-    const known = { number: subject.number, failing, url: app.pullUrl(visit.repository, subject.number) };
+    const known = { number: subject.number, failing, url: app.pullUrl(request.repository, subject.number) };
     if (overview === undefined) return { ...known, state: "unknown" as const };
     const runs = await store.runHistory.of(subject);
     const latest = new Map(runs.toReversed().map(({ stackId, id, ending }) => [stackId, { id, ending }]));
@@ -101,7 +103,7 @@ export const pullPage = repositoryPage({
     });
     return { ...overview, ...known, stacks, runs: runs.slice(0, LISTED_RUNS) };
   },
-  render(pull, visit) {
+  render(pull, request) {
     if (pull.state === "unknown") return unread(pull.number, pull.failing, pull.url);
     const { number, title, stacks, edges, runs } = pull;
     return {
@@ -120,9 +122,9 @@ export const pullPage = repositoryPage({
         })}
         ${pull.blockers.map((blocker) => callout(stacks.length === 0 ? "bad" : "waiting", namedReason(blocker)))}
         ${pull.next === "" ? "" : callout("ready", html`<b>Next:</b> ${prose(pull.next)}`)}
-        ${stacks.length === 0 ? "" : [stackGraph(pull), stackList(stacks, edges, visit)]}
+        ${stacks.length === 0 ? "" : [stackGraph(pull), stackList(stacks, edges, request)]}
         ${pull.notes.length === 0 ? "" : [html`<h2>Notes</h2>`, pull.notes.map((note) => callout("quiet", reason(note)))]}
-        ${runs.length === 0 ? "" : [html`<h2>Latest runs</h2>`, runTable(visit.repository, runs, visit.canWrite)]}`,
+        ${runs.length === 0 ? "" : [html`<h2>Latest runs</h2>`, runTable(request.repository, runs, request.canWrite)]}`,
     };
   },
 });

@@ -35,9 +35,9 @@ function workerTable(workers: readonly WorkerRecord[]): Html {
 
 export const queuePage = sitePage({
   path: "/queue",
-  async load(visit) {
+  async load(request) {
     const now = Date.now();
-    const [queue, readable] = await Promise.all([readQueue(visit.services, now), visit.readable()]);
+    const [queue, readable] = await Promise.all([readQueue(request.services, now), request.readable()]);
     const byId = new Map(readable.map((each) => [each.repository.id, each]));
     const order = Object.keys(PHASES);
     const runs = queue.runs

@@ -2,7 +2,7 @@ import { html } from "hono/html";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { pullPath } from "../../comments/addresses.ts";
 import { totals } from "../../comments/table.ts";
-import { empty, link, table, tally } from "../markup.ts";
+import { empty, link, table, changeCounts } from "../markup.ts";
 import { checkBadges } from "../parts/pulls.ts";
 import { repositoryPage } from "../route.ts";
 
@@ -36,7 +36,7 @@ export const repositoryHome = repositoryPage({
       link(pullPath(repository, pull.number), html`#${pull.number} <b>${printable(pull.title)}</b>`),
       pull.author,
       pull.stacks ?? "–",
-      html`${tally(pull.counts)}
+      html`${changeCounts(pull.counts)}
       ${pull.counts !== null && pull.uncounted > 0 ? html`<div class="muted">${plural(pull.uncounted, "stack")} not counted</div>` : ""}`,
       pull.failing ? "Out of date: Planlock's last attempt failed" : pull.headline,
       checkBadges(pull),

@@ -5,9 +5,9 @@ import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { planPath, pullPath, runPath, slugOf } from "../../comments/addresses.ts";
 import { readLogFrom } from "../read-log.ts";
 import { duration, facts, link, name, pullLink, time } from "../markup.ts";
-import { visitedPull } from "../parts/pulls.ts";
+import { requestedPull } from "../parts/pulls.ts";
 import { outcomeBadge } from "../parts/runs.ts";
-import { API_PATH, repositoryEndpoint, repositoryPage, type RepositoryVisit } from "../route.ts";
+import { API_PATH, repositoryEndpoint, repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const Offset = z.coerce.number().int().nonnegative().catch(0);
 const TITLES = {
@@ -19,14 +19,14 @@ const TITLES = {
   probe: "Probe",
 };
 
-function visitedRun({ services, repository, context }: RepositoryVisit): Promise<RunHistoryEntry | undefined> {
+function requestedRun({ services, repository, context }: RepositoryRequest): Promise<RunHistoryEntry | undefined> {
   return services.store.runHistory.find(repository.id, context.req.param("id") ?? "");
 }
 
 export const runPage = repositoryPage({
   path: "/runs/:id",
   access: "write",
-  load: visitedRun,
+  load: requestedRun,
   render(run, { repository }) {
     const { id, kind, stackId, ending } = run;
     const title = stackId === null ? TITLES[kind] : `${TITLES[kind]} of ${printable(stackId)}`;
@@ -47,36 +47,36 @@ export const runPage = repositoryPage({
           Started: time(run.startedAt),
           Took: ending === null ? "" : duration(ending.at - run.startedAt),
         })}`,
-      lasting: html`<div id="notice" class="callout waiting" role="alert" hidden></div>
+      afterBody: html`<div id="notice" class="callout waiting" role="alert" hidden></div>
         <noscript><p>The log needs JavaScript.</p></noscript>
         <pre
           id="log"
           role="log"
           aria-label="Log"
           tabindex="0"
-          data-feed="${API_PATH + runPath(repository, id)}/log"
+          data-source="${API_PATH + runPath(repository, id)}/log"
         ></pre>`,
     };
   },
 });
 
-export const logUploader = repositoryEndpoint({
+export const logEndpoint = repositoryEndpoint({
   path: "/runs/:id/log",
   json: true,
   access: "write",
-  async respond(visit) {
-    const [run, offset] = [await visitedRun(visit), Offset.parse(visit.context.req.query("from"))];
-    return run && Response.json(await readLogFrom(visit.services.artifacts, run, offset, Date.now()));
+  async respond(request) {
+    const [run, offset] = [await requestedRun(request), Offset.parse(request.context.req.query("from"))];
+    return run && Response.json(await readLogFrom(request.services.artifacts, run, offset, Date.now()));
   },
 });
 
-/** Until the stack has a run, or while it waits for its next, its place on the pull request's page says why. */
+/** Leads to the stack's latest log. While its run has not started, it leads to the stack on the pull request's page. */
 export const latestLog = repositoryEndpoint({
   path: "/pulls/:number/logs/:slug{[0-9a-f]+}",
   json: false,
   access: "write",
-  async respond(visit) {
-    const [{ services, repository, context }, subject] = [visit, visitedPull(visit)];
+  async respond(request) {
+    const [{ services, repository, context }, subject] = [request, requestedPull(request)];
     if (subject?.kind !== "pull") return undefined;
     const slug = context.req.param("slug");
     const isOwn = ({ stackId }: { stackId: string | null }): boolean => stackId !== null && slugOf(stackId) === slug;

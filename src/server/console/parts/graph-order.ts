@@ -39,7 +39,7 @@ function predecessors(stacks: readonly StackOverview[], edges: PullRequestOvervi
   return (id) => before.get(id) ?? [];
 }
 
-/** Leaves out an edge that only orders, where a longer way says as much. */
+/** Leaves out an edge that carries no outputs, when a longer path already gives the same order. */
 export function essentialEdges(
   stacks: readonly StackOverview[],
   edges: PullRequestOverview["edges"],

@@ -8,7 +8,7 @@ import { essentialEdges, stepsOf } from "./graph-order.ts";
 
 /** Past these a drawing is too dense to read, and its layout would hold up the server. */
 const MAX_DRAWN = { stacks: 80, edges: 160 };
-/** So few that those without an order can stand among the others. */
+/** With no more stacks than this, those that have no dependency are drawn in the graph too. */
 const FEW = 8;
 const ID_COLUMNS = 24;
 /** These take two columns. */

@@ -4,7 +4,7 @@ import { pullSubject, type Subject } from "../../../domain/subjects/subject.ts";
 import type { PullRequestOverview, Tone } from "../../comments/overview.ts";
 import { CHECK_NAMES } from "../../comments/checks.ts";
 import { badge, type Html } from "../markup.ts";
-import type { RepositoryVisit } from "../route.ts";
+import type { RepositoryRequest } from "../route.ts";
 
 const TONES: Record<Level, Tone> = { success: "good", pending: "busy", "action-required": "waiting", failure: "bad" };
 
@@ -20,7 +20,7 @@ export function checkBadges({ checks, failing }: Pick<PullRequestOverview, "chec
 }
 
 /** The pull request that the address names. */
-export function visitedPull({ context, repository }: RepositoryVisit): Subject | undefined {
+export function requestedPull({ context, repository }: RepositoryRequest): Subject | undefined {
   const number = context.req.param("number") ?? "";
   return /^[1-9]\d{0,9}$/.test(number) ? pullSubject(repository.id, Number(number)) : undefined;
 }

@@ -12,7 +12,7 @@ export interface ListedRepository extends Repository {
   /** Of the latest push to any branch. */
   pushedAt: string;
   /** What else the list shows that changes when a pull request has to be looked at. */
-  signs: string;
+  changeHints: string;
 }
 
 export async function repositoriesOf(app: GitHubApp, installationId: number): Promise<ListedRepository[]> {
@@ -36,6 +36,6 @@ export async function repositoriesOf(app: GitHubApp, installationId: number): Pr
       owner: owner.login,
       name,
       pushedAt: pushed_at ?? "",
-      signs: `${default_branch} ${open_issues_count}`,
+      changeHints: `${default_branch} ${open_issues_count}`,
     }));
 }

@@ -12,7 +12,7 @@ const Grant = z.union([
   z.object({ error: z.string() }),
 ]);
 
-const Sighting = z
+const VisibleRepository = z
   .object({
     id: z.int(),
     name: z.string(),
@@ -27,7 +27,7 @@ const Sighting = z
   }));
 
 /** A repository as one person sees it. */
-export type Sighting = z.infer<typeof Sighting>;
+export type VisibleRepository = z.infer<typeof VisibleRepository>;
 
 /** The person's token has expired, or they have revoked it. */
 export class TokenRefused extends Error {
@@ -88,9 +88,9 @@ export class GitHubUsers {
   }
 
   /** Undefined when it does not exist, or is closed to them. A 403 is single sign-on or an IP allow list. */
-  async repository(user: User, owner: string, repo: string): Promise<Sighting | undefined> {
+  async repository(user: User, owner: string, repo: string): Promise<VisibleRepository | undefined> {
     try {
-      return await this.#api(user).call("GET /repos/{owner}/{repo}", { owner, repo }, Sighting);
+      return await this.#api(user).call("GET /repos/{owner}/{repo}", { owner, repo }, VisibleRepository);
     } catch (error) {
       if (statusOf(error) === 404 || statusOf(error) === 403) return undefined;
       throw error;
@@ -98,13 +98,13 @@ export class GitHubUsers {
   }
 
   /** Those with the App installed that they were given access to. Being public is not enough to be listed. */
-  async repositories(user: User): Promise<Sighting[]> {
+  async repositories(user: User): Promise<VisibleRepository[]> {
     const api = this.#api(user);
     const Installations = z
       .object({ installations: z.array(z.object({ id: z.int(), suspended_at: z.string().nullish() })) })
       .transform((page) => page.installations.filter(({ suspended_at }) => !suspended_at));
-    const Page = z.object({ repositories: z.array(Sighting) }).transform((page) => page.repositories);
-    const found: Sighting[] = [];
+    const Page = z.object({ repositories: z.array(VisibleRepository) }).transform((page) => page.repositories);
+    const found: VisibleRepository[] = [];
     for (const { id } of await api.list("GET /user/installations", {}, Installations)) {
       const route = "GET /user/installations/{installation_id}/repositories";
       found.push(...(await api.list(route, { installation_id: id }, Page)));

@@ -15,7 +15,7 @@ import { hashOf } from "../../../domain/collections/hash.ts";
 
 const SHARED_READS = { max: 50, keepMs: 30_000 };
 
-/** What the rules are read for. */
+/** The facts of a pull request that reading its branch rules needs. */
 export type RuleFacts = Omit<PullFacts, "defaultTip" | "merge" | "limits">;
 
 /** A part that GitHub refused to show is empty, and `unreadable` says why. */
@@ -48,14 +48,14 @@ async function readProtection(github: RepositoryApi, branch: string): Promise<Pr
   return { rulesets, classic: rule?.kind === "shown" ? rule.checks : [], unreadable: { reviews, checks } };
 }
 
-/** The pull requests that one merge has planned again share these. They are for comments, and never for an apply. */
+/** After a merge, the pull requests that are planned again share these reads. An apply never uses them. */
 export class SharedRules {
   readonly protections = new AsyncCache<Protection>(SHARED_READS);
   readonly codeOwners = new AsyncCache<CodeOwners>(SHARED_READS);
 }
 
 /** What may take the place of a read, where the answer only goes into a comment. */
-export interface Savings {
+export interface ReusableReads {
   shared?: SharedRules;
   /** What was read for this head before. Each part is used if what it was read for is the same. */
   earlier?: BranchRules | undefined;
@@ -79,13 +79,13 @@ async function readResults(
   return [...(statuses ?? []), ...(runs ?? [])];
 }
 
-/** Two requests where the branch requires no other check and no reviewer by name. */
+/** Costs two requests where the branch requires no other check and no reviewer by name. */
 export async function readBranchRules(
   github: RepositoryApi,
   pull: RuleFacts,
   { verdict, classic }: ReviewDecision,
   asked: Lookups["checks"],
-  { shared = new SharedRules(), earlier }: Savings,
+  { shared = new SharedRules(), earlier }: ReusableReads,
 ): Promise<BranchRules> {
   const { id } = github.repository;
   const protection = await shared.protections.get(`${id} ${pull.baseRef}`, () => readProtection(github, pull.baseRef));

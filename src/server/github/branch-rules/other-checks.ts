@@ -55,7 +55,7 @@ async function appOf({ api }: RepositoryApi, { creator }: Status): Promise<numbe
   if (creator?.type !== "Bot") return null;
   const inLogo = /\/in\/(\d+)(?:\?|$)/.exec(creator.avatar_url)?.[1];
   if (inLogo !== undefined) return Number(inLogo);
-  const parameters = { app_slug: creator.login.replace(/\[bot\]$/, ""), owner: undefined, repo: undefined };
+  const parameters = { app_slug: creator.login.replace(/\[bot\]$/, "") };
   return (await ifShown(api.call("GET /apps/{app_slug}", parameters, z.object({ id: z.int() }))))?.id ?? null;
 }
 

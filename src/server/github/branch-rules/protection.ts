@@ -111,7 +111,7 @@ function hasNoRulesets(error: unknown): boolean {
   return statusOf(error) === 404 && (major < 3 || (major === 3 && minor < 11));
 }
 
-/** The organisation's too. Those that only evaluate are not listed [API repos/get-branch-rules]. */
+/** Includes the organisation's rulesets. Those in evaluate mode are not listed [API repos/get-branch-rules]. */
 export async function readRulesets({ api }: RepositoryApi, branch: string): Promise<Rulesets> {
   const listed = await api
     .list("GET /repos/{owner}/{repo}/rules/branches/{branch}", { branch }, z.array(Rule))

@@ -27,7 +27,7 @@ async function ofTeams(
   });
   if (touched.length === 0) return [];
   const org = repository.owner.toLowerCase();
-  const request = api.list("GET /orgs/{org}/teams", { org, owner: undefined, repo: undefined }, Teams);
+  const request = api.list("GET /orgs/{org}/teams", { org }, Teams);
   const teams = await unlessRefused(request, "the teams that a ruleset requires", "members: read", problems);
   if (teams === undefined) return [];
   return touched.flatMap(({ teamId, needed, file }): Wanted[] => {

@@ -7,7 +7,7 @@ import type { RepositoryApi } from "../client/app.ts";
 import { GitHubLagging } from "../client/lagging.ts";
 
 /** `refUpdateRule` is the part of a classic rule that needs no `administration: read` [GQL Ref.refUpdateRule]. */
-export const REVIEW_DECISION_QUERY = `query ($owner: String!, $name: String!, $number: Int!) {
+const REVIEW_DECISION_QUERY = `query ($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
       reviewDecision
@@ -50,8 +50,8 @@ export interface ReviewDecision {
 }
 
 /**
- * REST and GraphQL lag apart, and a verdict on other reviews is of no
- * use. A difference that outlasts the doubt is not lag, as where GitHub hides a blocked person's review from one.
+ * REST and GraphQL lag separately, so this throws `GitHubLagging` while they show different heads or reviews. After
+ * `DOUBT_MS` a difference is no longer lag: GitHub hides a blocked person's review from one of the two, for example.
  */
 export async function readReviewDecision(
   { api, repository: { owner, name } }: RepositoryApi,

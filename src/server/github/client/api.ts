@@ -44,31 +44,32 @@ export class Api {
   readonly #account: string;
   readonly #authenticate: Authenticate;
   readonly #pauses: Pauses;
-  readonly #defaults: Parameters;
+  /** The `owner` and `repo` for the routes that name them. */
+  readonly #repository: Parameters;
   readonly #etags: EtagCache | undefined;
 
   constructor(
     account: string,
     authenticate: Authenticate,
     pauses: Pauses,
-    defaults: Parameters = {},
+    repository: Parameters = {},
     etags?: EtagCache,
   ) {
     this.#etags = etags;
     this.#account = account;
     this.#authenticate = authenticate;
     this.#pauses = pauses;
-    this.#defaults = defaults;
+    this.#repository = repository;
   }
 
   /** `repeatable` is for a write that does no harm when it lands twice. */
   async call<T>(route: string, parameters: Parameters, schema: z.ZodType<T>, { repeatable = false } = {}): Promise<T> {
-    return (await this.#request(route, { ...this.#defaults, ...parameters }, schema, repeatable)).value;
+    return (await this.#request(route, this.#withRepository(route, parameters), schema, repeatable)).value;
   }
 
   /** Not Octokit's paginator, which takes a 409 for the end of the list, so a part would pass for the whole. */
   async *pages<T>(route: string, parameters: Parameters, schema: z.ZodType<T[]>): AsyncGenerator<T> {
-    let page = await this.#request(route, { ...this.#defaults, ...parameters, per_page: PAGE_SIZE }, schema);
+    let page = await this.#request(route, this.#withRepository(route, { ...parameters, per_page: PAGE_SIZE }), schema);
     for (;;) {
       yield* page.value;
       const next = /<([^<>]+)>;\s*rel="next"/.exec(page.link ?? "")?.[1];
@@ -88,6 +89,10 @@ export class Api {
     const ask = async (): Promise<T> =>
       parse("a GraphQL query", await this.#send((octokit) => octokit.graphql(query, variables)), schema);
     return /^\s*mutation\b/.test(query) ? ask() : pRetry(ask, READ_RETRIES);
+  }
+
+  #withRepository(route: string, parameters: Parameters): Parameters {
+    return route.includes("{owner}") ? { ...this.#repository, ...parameters } : parameters;
   }
 
   #request<T>(

@@ -16,7 +16,7 @@ const MAX_TOKENS = 10_000;
 /** Tokens last an hour. */
 const TOKEN_REUSE_MS = 50 * 60 * 1000;
 
-/** So a run's token has all but this of its hour left. */
+/** Short, so that a run gets a token with most of its hour left. */
 const RUN_TOKEN_REUSE_MS = 5 * 60 * 1000;
 /** Short, so that installing the App on a module's repository takes effect by the next `/plan`. */
 const REFUSED_SCOPE_MS = 10_000;
@@ -60,7 +60,7 @@ export class GitHubApp {
     this.#onUsage = onUsage;
   }
 
-  installation(id: number, defaults: Parameters = {}): Api {
+  installation(id: number, repository: Parameters = {}): Api {
     const authenticate: Authenticate = (refused) => {
       const mint = async (): Promise<Credential> => {
         // What revokes this token, such as a suspension, revokes the runs' tokens too.
@@ -71,7 +71,7 @@ export class GitHubApp {
       };
       return this.#installations.get(String(id), mint, (known, ageMs) => known === refused || ageMs >= TOKEN_REUSE_MS);
     };
-    return new Api(String(id), authenticate, this.#pauses, defaults, this.#etags);
+    return new Api(String(id), authenticate, this.#pauses, repository, this.#etags);
   }
 
   repository(repository: Repository, admission: Admission): RepositoryApi {
@@ -101,7 +101,7 @@ export class GitHubApp {
     return `${this.#settings.gitUrl}/${owner}/${name}/pull/${pull}`;
   }
 
-  /** What it is called as the author of an issue or a comment. */
+  /** What the App is called as the author of an issue or a comment. */
   login(): Promise<string> {
     return this.#login.get("login", async () => {
       const { slug } = await this.api.call("GET /app", {}, z.object({ slug: z.string() }));
@@ -113,7 +113,7 @@ export class GitHubApp {
     return (await this.api.call("GET /app", {}, z.object({ created_at: GitHubTime }))).created_at;
   }
 
-  /** Runs of every kind share one token for each scope. A retry replaces it only once it is too old to be late. */
+  /** Runs of every kind share one token for each scope. A retried run gets a new one, unless the old one is very new. */
   #runToken(installationId: number, scope: Parameters, { retried }: RunAttempt): Promise<string | undefined> {
     const mint = (): Promise<string | undefined> =>
       this.#mint(installationId, { ...scope, permissions: { contents: "read" } }).catch((error: unknown) => {

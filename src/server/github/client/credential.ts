@@ -2,7 +2,7 @@ import type { ProbotOctokit } from "probot";
 
 export type Octokit = InstanceType<typeof ProbotOctokit>;
 
-/** Until this age, a token that has never worked is late rather than revoked, and a new one would be no better. */
+/** Until this age, a token that has never worked is taken for not replicated yet, and a new one would be no better. */
 export const UNPROVEN_TOKEN_MS = 60_000;
 /** One replica may know a token before another does. */
 const PROVEN_TOKEN_MS = 5000;
@@ -18,7 +18,7 @@ export class Credential {
   readonly #mintedAt: number;
   #proven = false;
 
-  /** Without `mintedAt` it is old, and a refusal is believed at once. */
+  /** Without `mintedAt` the token counts as old, and a refusal is believed at once. */
   constructor(octokit: Octokit, mintedAt = -Infinity) {
     this.octokit = octokit;
     this.#mintedAt = mintedAt;

@@ -12,7 +12,7 @@ async function readWhole(response: Response): Promise<Response> {
   return new Response(body, response);
 }
 
-/** Without the plug-ins' fixed spacing and blind retries, which would post a comment twice, and with a time limit. */
+/** Adds a time limit, and turns off two plug-ins: throttling spaces out all writes, and retry can post twice. */
 export function octokitClass(
   { apiUrl, githubTimeoutMs }: ServerSettings,
   onAnswer?: (url: string, method: string, response: Response) => void,

@@ -27,7 +27,7 @@ const TimelineEvent = z.object({
   performed_via_github_app: z.object({ slug: z.string().optional() }).nullish(),
 });
 
-export const AUTHORSHIP_QUERY = `query ($owner: String!, $name: String!, $number: Int!) {
+const AUTHORSHIP_QUERY = `query ($owner: String!, $name: String!, $number: Int!) {
   repository(owner: $owner, name: $name) {
     pullRequest(number: $number) {
       headRefOid
@@ -128,7 +128,7 @@ async function readTraces({ api, repository }: RepositoryApi, { number, author, 
   return { named: people("named"), involved: people("involved") };
 }
 
-/** With `withAskers`, two requests for any bot that a person may have asked. */
+/** With `withAskers`, it makes two requests to find who asked the bot, unless nobody asks that kind of bot. */
 export async function readBot(github: RepositoryApi, pull: Pull, withAskers: boolean): Promise<Bot | null> {
   if (!pull.byBot) return null;
   const name = botName(pull.author);

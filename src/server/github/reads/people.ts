@@ -23,7 +23,7 @@ function roleOf({ permission, role_name, user }: z.infer<typeof Permission>): Ro
 export async function isMember({ api, repository }: RepositoryApi, team: string, username: string): Promise<boolean> {
   const [org, slug] = team.split("/");
   const route = "GET /orgs/{org}/teams/{team_slug}/memberships/{username}";
-  const parameters = { org, team_slug: slug, username, owner: undefined, repo: undefined };
+  const parameters = { org, team_slug: slug, username };
   if (org !== repository.owner.toLowerCase()) return false;
   return (await unlessMissing(api.call(route, parameters, Membership)))?.state === "active";
 }

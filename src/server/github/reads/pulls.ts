@@ -6,7 +6,7 @@ import { Sha } from "../../../domain/stacks/stack.ts";
 import { GitHubTime, Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { readBot } from "./bot-requesters.ts";
-import { readBranchRules, type RuleFacts, type Savings } from "../branch-rules/branch-rules.ts";
+import { readBranchRules, type RuleFacts, type ReusableReads } from "../branch-rules/branch-rules.ts";
 import { requiredTip } from "./branches.ts";
 import { GitHubLagging } from "../client/lagging.ts";
 import { readPeople } from "./people.ts";
@@ -116,15 +116,15 @@ async function readMerge(github: RepositoryApi, { number, mergedAt, baseRef }: P
   return { commit: commit ?? (await requiredTip(github, baseRef)), at: mergedAt };
 }
 
-/** Adds what the base branch requires, and how the pull request stands to it. */
+/** Adds what the base branch requires, and whether the pull request meets it. */
 export async function withBranchRules<Facts extends RuleFacts>(
   github: RepositoryApi,
   facts: Facts,
   decision: ReviewDecision,
   checks: Lookups["checks"],
-  savings: Savings = {},
+  reusable: ReusableReads = {},
 ): Promise<Facts & Pick<PullFacts, "branchRules" | "reviewRequired">> {
-  const branchRules = await readBranchRules(github, facts, decision, checks, savings);
+  const branchRules = await readBranchRules(github, facts, decision, checks, reusable);
   return {
     ...facts,
     updatedAt: decision.updatedAt,
@@ -134,7 +134,7 @@ export async function withBranchRules<Facts extends RuleFacts>(
   };
 }
 
-/** Reads only what can matter, by `asked`. What is left unread stands in the way of an apply. */
+/** Reads only what `asked` says can matter. A fact that was not read blocks an apply. */
 export async function readFacts(github: RepositoryApi, number: number, asked: Lookups): Promise<PullFacts> {
   const pull = await readPull(github, number);
   const { basedOn, mergedAt: _, byBot: __, isPublic, ...plain } = pull;
@@ -144,7 +144,7 @@ export async function readFacts(github: RepositoryApi, number: number, asked: Lo
   const isApproved = reviews.some(({ verdict }) => verdict === "approved");
   const bot = await readBot(github, pull, isOpen && (isApproved || asked.logins.length > 0));
   const logins = [...asked.logins, ...reviews.map(({ login }) => login)];
-  const unruled = {
+  const withoutRules = {
     ...plain,
     bot,
     reviews,
@@ -155,14 +155,14 @@ export async function readFacts(github: RepositoryApi, number: number, asked: Lo
     lastPush: isOpen && asked.planAsked && bot?.autoplan === false ? await readLastPush(github, pull) : null,
   };
   const merge = await readMerge(github, pull);
-  const ruleBase = mayNeedRules(unruled, asked) ? await requiredTip(github, pull.baseRef) : undefined;
+  const ruleBase = mayNeedRules(withoutRules, asked) ? await requiredTip(github, pull.baseRef) : undefined;
   const facts =
     ruleBase === undefined
-      ? unruled
+      ? withoutRules
       : await withBranchRules(
           github,
-          { ...unruled, base: ruleBase },
-          await readReviewDecision(github, unruled),
+          { ...withoutRules, base: ruleBase },
+          await readReviewDecision(github, withoutRules),
           asked.checks,
         );
   // The tips are read last, to leave a merge the least time to slip in before an apply starts.

@@ -64,6 +64,7 @@ test("each route gives a person only what GitHub lets them see", async () => {
   expect([read.statuses, read.text.includes("vault-two")]).toEqual([[200], true]);
   expect(read.text).not.toMatch(/-VALUE|\/plans\/|\/runs\//);
   expect((await reader.json("/queue")).workers).toBeNull();
+  expect((await writer.json("/queue")).workers).toMatchObject([{ standing: "serving" }]);
   expect((await answers(reader, paths("write"))).statuses).toEqual([403]);
 
   const closed = await answers(outsider, paths("read", "write"));

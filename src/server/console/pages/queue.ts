@@ -19,11 +19,14 @@ const STATUSES: Record<WorkerRecord["status"], [Tone, string]> = {
   rejected: ["bad", "Key refused"],
 };
 
-function workerTable(workers: readonly WorkerRecord[]): Html {
+/** The page's JSON has a worker's `status` as `standing`. */
+type ShownWorker = Omit<WorkerRecord, "status"> & { standing: WorkerRecord["status"] };
+
+function workerTable(workers: readonly ShownWorker[]): Html {
   const rows = workers.map((worker) => [
     name(worker.name),
     worker.pool,
-    badge(...STATUSES[worker.status]),
+    badge(...STATUSES[worker.standing]),
     `${worker.busy} of ${worker.concurrency}`,
     worker.sandbox,
     worker.version,
@@ -49,6 +52,7 @@ export const queuePage = sitePage({
       })
       .toSorted((a, b) => order.indexOf(a.phase) - order.indexOf(b.phase) || a.since - b.since);
     const served = new Set(queue.workers.filter(({ status }) => status === "serving").map(({ pool }) => pool));
+    const workers = queue.workers.map(({ status, ...worker }): ShownWorker => ({ ...worker, standing: status }));
     return {
       now,
       total: runs.length,
@@ -57,7 +61,7 @@ export const queuePage = sitePage({
         ...new Set(runs.filter(({ phase, pool }) => phase === "queued" && !served.has(pool)).map(({ pool }) => pool)),
       ],
       // Anyone who can sign in may be a stranger, and a worker's name is a host's.
-      workers: readable.some(({ canWrite }) => canWrite) ? queue.workers : null,
+      workers: readable.some(({ canWrite }) => canWrite) ? workers : null,
     };
   },
   render({ now, total, runs, unserved, workers }) {

@@ -84,7 +84,7 @@ export async function compare(request: CompareRequest, context: Context): Promis
   const faults = faultsOf(graphs.merged);
   const old = new Set((introduces ? await faultsIn(change.base) : faultsOf(graphs.base)).map(({ key }) => key));
   if (invalid.length > 0) {
-    // Only the merged tree's graph can tell a removed stack from a slip.
+    // Only the merged tree's graph can tell a removed stack from a typo.
     const now = new Map(faults.map((fault) => [fault.key, fault]));
     return refusalFor(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
   }

@@ -9,6 +9,9 @@ import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFil
 import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
 import { inSubmodule, Layout, sameEntry, type Tree } from "../git/tree.ts";
 import type { Values } from "../hcl/values.ts";
+import { readVersionFiles, type VersionEntry } from "../settings/version-files.ts";
+import { readLockFiles } from "../settings/lock-file.ts";
+import type { Binary } from "../../config/repository/binaries.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
@@ -44,8 +47,9 @@ export class Codebase {
   readonly #files = new Map<string, string[]>();
   readonly #policyPaths: ReadonlySet<string>;
   readonly #modules = new Map<string, Promise<Module>>();
-  readonly #computed = new Map<unknown, unknown>();
   readonly #earlier: Codebase | undefined;
+  #versionFiles: Promise<Map<string, VersionEntry[]>> | undefined;
+  #lockFiles: Promise<Map<string, Binary | undefined>> | undefined;
 
   private constructor(
     layout: Layout,
@@ -89,11 +93,15 @@ export class Codebase {
     return { ok: true, value: codebase };
   }
 
-  /** Calls `compute` once for this tree. Pass a named function, since the function itself is the key. */
-  once<T>(compute: (codebase: Codebase) => T): T {
-    if (!this.#computed.has(compute)) this.#computed.set(compute, compute(this));
-    // oxlint-disable-next-line typescript/no-unsafe-type-assertion -- each value was made by its own key
-    return this.#computed.get(compute) as T;
+  /** By the directory that they pin. All are read at the first call. */
+  versionFiles(): Promise<Map<string, VersionEntry[]>> {
+    return (this.#versionFiles ??= readVersionFiles(this.layout));
+  }
+
+  /** Which binary a lock file is for. All lock files are read when the first one is asked for. */
+  async lockedBy(file: string): Promise<Binary | undefined> {
+    if (!this.layout.tree.entries.has(file)) return undefined;
+    return (await (this.#lockFiles ??= readLockFiles(this.layout))).get(file);
   }
 
   /** The directories that have configuration, and are neither ignored nor another repository's. */

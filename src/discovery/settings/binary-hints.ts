@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import { type Binary, isStandard, OLDEST } from "../../config/repository/binaries.ts";
 import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { LOCK_FILE, lockedBy, MAX_LOCK_FILE_BYTES } from "./lock-file.ts";
+import { LOCK_FILE } from "./lock-file.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
 import { dialectOf } from "../modules/module.ts";
@@ -20,11 +20,6 @@ interface Evidence {
   named: string | null;
   /** What `binary_version` and a unit's `terraform_version_constraint` ask for. */
   constraints: readonly string[];
-}
-
-function readLockFiles({ layout }: Codebase): Promise<Map<string, Binary | undefined>> {
-  const names = [...layout.tree.entries.keys()].filter((name) => name.endsWith(LOCK_FILE));
-  return layout.parseFiles(names, MAX_LOCK_FILE_BYTES, (content) => lockedBy(content.toString()));
 }
 
 function predatesTofu(constraints: readonly string[]): boolean {
@@ -56,7 +51,7 @@ export async function inferBinary(codebase: Codebase, evidence: Evidence): Promi
     return inferred(listed.product, "tool-versions", listed.file);
   }
   const lockFile = posix.join(directory, LOCK_FILE);
-  const locked = codebase.layout.tree.entries.has(lockFile) && (await codebase.once(readLockFiles)).get(lockFile);
+  const locked = await codebase.lockedBy(lockFile);
   if (locked) return inferred(locked, "lock-file", lockFile);
 
   const { requiredVersions, backend, variables } = await codebase.module(directory, "tofu");

@@ -1,3 +1,6 @@
+import type { Binary } from "../../config/repository/binaries.ts";
+import type { Layout } from "../git/tree.ts";
+
 export const LOCK_FILE = ".terraform.lock.hcl";
 export const MAX_LOCK_FILE_BYTES = 2 ** 20;
 
@@ -31,3 +34,10 @@ export function lockedBy(text: string): "tofu" | "terraform" | undefined {
   if (author === "tofu" || author === "terraform") return author;
   return terraform && !tofu ? "terraform" : undefined;
 }
+
+/** By path, the binary that each lock file of a tree is for. */
+export function readLockFiles(layout: Layout): Promise<Map<string, Binary | undefined>> {
+  const names = [...layout.tree.entries.keys()].filter((name) => name.endsWith(LOCK_FILE));
+  return layout.parseFiles(names, MAX_LOCK_FILE_BYTES, (content) => lockedBy(content.toString()));
+}
+

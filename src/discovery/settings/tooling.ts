@@ -54,7 +54,7 @@ export async function versionsFor(
   { path, isUnit }: { path: string; isUnit: boolean },
   keys: Pick<StackKeys, "binary" | "binary_version" | "terragrunt_version">,
 ): Promise<Versions> {
-  const entries = await versionEntries(codebase, path);
+  const entries = versionEntries(await codebase.versionFiles(), path);
   const unit = isUnit ? await unitTooling(codebase, path) : undefined;
   const constraints = usable([keys.binary_version, unit?.binaryConstraint]);
   const chosen =

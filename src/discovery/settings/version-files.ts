@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../config/repository/binaries.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
-import type { Codebase } from "../modules/codebase.ts";
 import { ancestorsOf } from "../inputs/disk.ts";
+import type { Layout } from "../git/tree.ts";
 
 /** The files of mise and asdf, which list many tools, from the directory that they pin. The first wins, as in mise. */
 const TOOL_LISTS = [
@@ -87,7 +87,7 @@ export function directoryPinnedBy(path: string): string | undefined {
 }
 
 /** By the directory that they pin. */
-async function readVersionFiles({ layout }: Codebase): Promise<Map<string, VersionEntry[]>> {
+export async function readVersionFiles(layout: Layout): Promise<Map<string, VersionEntry[]>> {
   const places = [...layout.tree.entries.keys()]
     .flatMap((path) => placeOf(path) ?? [])
     // In `conf.d`, the last name wins.
@@ -103,7 +103,6 @@ async function readVersionFiles({ layout }: Codebase): Promise<Map<string, Versi
 }
 
 /** What the files at or above a directory say, nearest first. In one directory, a program's own file comes first. */
-export async function versionEntries(codebase: Codebase, path: string): Promise<VersionEntry[]> {
-  const files = await codebase.once(readVersionFiles);
+export function versionEntries(files: ReadonlyMap<string, VersionEntry[]>, path: string): VersionEntry[] {
   return files.size === 0 ? [] : [path, ...ancestorsOf(path)].flatMap((directory) => files.get(directory) ?? []);
 }

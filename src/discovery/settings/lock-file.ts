@@ -40,4 +40,3 @@ export function readLockFiles(layout: Layout): Promise<Map<string, Binary | unde
   const names = [...layout.tree.entries.keys()].filter((name) => name.endsWith(LOCK_FILE));
   return layout.parseFiles(names, MAX_LOCK_FILE_BYTES, (content) => lockedBy(content.toString()));
 }
-

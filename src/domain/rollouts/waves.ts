@@ -16,7 +16,7 @@ export interface HoldUp {
 }
 
 /** A list has none: each of its targets gets its own. */
-export function waveOf(node: StackOrList): (Wave & { group: string }) | null {
+export function waveWithGroup(node: StackOrList): (Wave & { group: string }) | null {
   return isStack(node) && node.rules.wave !== null ? { ...node.rules.wave, group: groupOf(node) } : null;
 }
 

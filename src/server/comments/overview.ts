@@ -9,7 +9,7 @@ import { Wave } from "../../domain/rollouts/rollout.ts";
 import { policyWarnings } from "../../domain/plans/plan-rules.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
-import { waveOf } from "../../domain/rollouts/waves.ts";
+import { waveWithGroup } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
 import { label, outlook, remarksOn, shownPlan, withoutEmoji } from "./status.ts";
 
@@ -74,7 +74,7 @@ function openStack(report: StackReport, ofPull: readonly BlockerMessage[]): Stac
     reason: stack.reason,
     counts: plan?.summary.counts ?? null,
     planId: plan?.id ?? null,
-    wave: waveOf(stack),
+    wave: waveWithGroup(stack),
     blockers,
     warnings: policyWarnings(plan?.summary.policy ?? null).map(toMessage),
   };

@@ -8,7 +8,7 @@ import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
 import { code, moment, plural, shorten } from "../../domain/text/text.ts";
 import type { Row } from "./table.ts";
 import type { Halt, Plan } from "../../domain/plans/entry.ts";
-import { waveOf } from "../../domain/rollouts/waves.ts";
+import { waveWithGroup } from "../../domain/rollouts/waves.ts";
 
 export const HALTS: Record<Halt["kind"], string> = {
   "plan-failed": "❌ Plan failed",
@@ -86,7 +86,7 @@ export function label(report: StackReport, ofPull: readonly BlockerMessage[]): s
 
 export function remarksOn(report: StackReport): string[] {
   const counts = shownPlan(report)?.summary.counts ?? null;
-  const wave = waveOf(report.stack);
+  const wave = waveWithGroup(report.stack);
   return [
     ...(wave === null ? [] : [`wave ${code(wave.name)}`]),
     ...(isReused(report) ? ["plan reused"] : []),

@@ -2,7 +2,7 @@ import { type Blocker, fromStored, toMessage } from "../blockers/blocker.ts";
 import type { Step, StoredCommand } from "../commands/command.ts";
 import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
 import { stepGate } from "../pulls/gates.ts";
-import { knowsEveryone } from "../pulls/lookups.ts";
+import { hasAllLookups } from "../pulls/lookups.ts";
 import { appliedDigest } from "../layers/outputs-run.ts";
 import { isOpen } from "../approval/pull-request-rules.ts";
 import { poolOf, type Run } from "../runs/run.ts";
@@ -50,9 +50,9 @@ function isNext(draft: Draft, step: Step, steps: ReadonlyMap<string, Step>): boo
 
 function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: Step, rollout: Rollout): void {
   const affected = rollout.at(step.state);
-  const holdUp = affected && rollout.holdUp(affected, step);
-  if (holdUp?.kind === "stop") return refuseStep(draft, step, [holdUp.blocker]);
-  if (holdUp !== undefined || affected?.expired === true) {
+  const rolloutBlock = affected && rollout.rolloutBlock(affected, step);
+  if (rolloutBlock?.kind === "stop") return refuseStep(draft, step, [rolloutBlock.blocker]);
+  if (rolloutBlock !== undefined || affected?.expired === true) {
     dropRuns(draft, (run) => runsStep(run, step));
     step.begun = false;
     return;
@@ -77,7 +77,7 @@ function advanceStep(draft: Draft & RuleContext, command: StoredCommand, step: S
 /** While discovery runs again after the base has moved, steps wait: most merges change nothing for them. */
 function advanceSteps(draft: Draft & RuleContext, command: StoredCommand, steps: readonly Step[]): void {
   const current = currentDiscovery(draft);
-  const judgeable = current.kind === "found" && knowsEveryone(draft);
+  const judgeable = current.kind === "found" && hasAllLookups(draft);
   const rollout = judgeable ? new Rollout(current.found, affectedStacks(draft, current.found)) : undefined;
   const siblings = new Map(steps.map((step) => [step.state, step]));
   const obstacles = (step: Step): Blocker[] => {

@@ -11,7 +11,7 @@ import {
 } from "./command.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { audit, type Draft } from "../subjects/draft.ts";
-import { knowsEveryone } from "../pulls/lookups.ts";
+import { hasAllLookups } from "../pulls/lookups.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 
 export function withCommands(record: PullRequestRecord, inbox: readonly Command[]): PullRequestRecord {
@@ -49,7 +49,7 @@ function refusalOf(progress: Progress): BlockerMessage[] | undefined {
 /** Gives each command its one verdict. Those that need the stacks wait for discovery together, and so keep their order. */
 export function handleCommands(draft: Draft & RuleContext): void {
   const pending = draft.record.commands.filter(({ progress }) => progress.kind === "pending");
-  if (pending.length === 0 || !knowsEveryone(draft)) return;
+  if (pending.length === 0 || !hasAllLookups(draft)) return;
   for (const command of pending) {
     command.progress = handle(draft, command);
     command.accepted = command.progress.kind !== "pending" && refusalOf(command.progress) === undefined;

@@ -14,7 +14,7 @@ import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
 import { type Affected, affectedStacks, isAffectedStack, isPlanning, isResolved } from "./stack-status.ts";
-import { Rollout, type HoldUp } from "../rollouts/waves.ts";
+import { Rollout, type RolloutBlock } from "../rollouts/waves.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
@@ -29,7 +29,7 @@ export interface StackReport extends Affected {
   /** Whether `/apply` passes it over, as it is deferred or comes after a stack that is. */
   later: boolean;
   /** Why its accepted apply is not under way. */
-  holdUp: HoldUp | undefined;
+  rolloutBlock: RolloutBlock | undefined;
   allowedBy: string | undefined;
   /** A pull request whose unlocked change this plan may undo. */
   mayRevert: number | undefined;
@@ -50,7 +50,8 @@ export interface Assessment {
 }
 
 function report(context: RuleContext, order: Order, rollout: Rollout, affected: Affected, step?: Step): StackReport {
-  const holdUp = step?.begun === false && isAffectedStack(affected) ? rollout.holdUp(affected, step) : undefined;
+  const rolloutBlock =
+    step?.begun === false && isAffectedStack(affected) ? rollout.rolloutBlock(affected, step) : undefined;
   const { facts, repoRecord } = context;
   const { stack, status, heldBy } = affected;
   const { unlockedFrom } = stateEntry(repoRecord, stack.state);
@@ -58,7 +59,7 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
   const plain = {
     ...affected,
     later,
-    holdUp,
+    rolloutBlock,
     failing: false,
     planFaults: [],
     blockers: [],
@@ -97,10 +98,10 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
       };
     }
     case "applying": {
-      if (holdUp === undefined || !isAffectedStack(affected)) return plain;
+      if (rolloutBlock === undefined || !isAffectedStack(affected)) return plain;
       // What would refuse it if its turn came now.
       const unmet = affected.plan === undefined ? [] : applyGate(context, affected, affected.plan);
-      return { ...plain, blockers: [...unmet, holdUp.blocker].map(toMessage) };
+      return { ...plain, blockers: [...unmet, rolloutBlock.blocker].map(toMessage) };
     }
     default:
       return { ...plain, blockers: affected.health.kind === "failing" ? affected.health.blockers : [] };
@@ -129,7 +130,7 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   const overtaken = stacks.some(({ status }) => status.kind === "applying" && status.plan === null);
   if (stacks.some(isPlanning) || overtaken) return { plan: "pending", apply: "pending" };
   const plan = stacks.some(({ failing }) => failing) ? "failure" : "success";
-  const promotable = stacks.some(({ holdUp }) => holdUp?.kind === "promote");
+  const promotable = stacks.some(({ rolloutBlock }) => rolloutBlock?.kind === "promote");
   if ((any("applying") && !promotable) || anyHealth("probing")) return { plan, apply: "pending" };
   if (any("halted") || any("blocked") || any("fork") || anyHealth("failing")) return { plan, apply: "failure" };
   return { plan, apply: stacks.every(isResolved) ? "pending" : "action-required" };

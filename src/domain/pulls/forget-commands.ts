@@ -1,5 +1,6 @@
-import type { StoredCommand } from "../commands/command.ts";
+import type { StoredCommand, Command } from "../commands/command.ts";
 import type { PullRequestRecord } from "./pull-request-record.ts";
+import { withCommands } from "../commands/handle-commands.ts";
 
 /** The accepted commands that rules look back at. The latest of each kind tells them as much as all would. */
 const REMEMBERED: readonly ((command: StoredCommand) => boolean)[] = [
@@ -31,4 +32,21 @@ export function forgetAnsweredCommands(record: PullRequestRecord): void {
   const forgotten = record.commands.length - kept.length;
   if (forgotten > 0) record.forgottenCommands = (record.forgottenCommands ?? 0) + forgotten;
   record.commands = kept;
+}
+
+export interface InboxRead {
+  commands: Command[];
+  /** How many commands the record had dropped before the inbox was read. */
+  forgottenBefore: number | undefined;
+}
+
+/**
+ * Adds the inbox's commands to a record. If the pass has stalled since it read them, another pass may have answered and
+ * dropped them, and they would run a second time. So this pass then fails, and is repeated.
+ */
+export function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): PullRequestRecord {
+  if (inbox === undefined || inbox.commands.length === 0) return record;
+  if (record.forgottenCommands !== inbox.forgottenBefore)
+    throw new Error("Another pass has answered commands since this one read the inbox.");
+  return withCommands(record, inbox.commands);
 }

@@ -98,7 +98,7 @@ export function rulesMatter(context: RuleContext): boolean {
  * The record can change while GitHub is being read. Nobody must be refused for a person or a rule that was not looked
  * up, so commands wait for the next pass.
  */
-export function knowsEveryone({ record, facts }: RuleContext): boolean {
+export function hasAllLookups({ record, facts }: RuleContext): boolean {
   const { logins, teams, checks } = lookups(record);
   const rules = facts.branchRules;
   const knowsRules = (): boolean =>

@@ -9,7 +9,7 @@ import { isStack, type StackOrList } from "../stacks/target-list.ts";
 import type { Wave } from "./rollout.ts";
 
 /** Why a step does not start though the steps upstream of it have ended. */
-export interface HoldUp {
+export interface RolloutBlock {
   /** `stop` ends the step. The others pass: by themselves, or for `promote` by a person. */
   kind: "stop" | "wait" | "promote";
   blocker: Blocker;
@@ -83,7 +83,7 @@ export class Rollout {
   }
 
   /** An upstream must have passed its probes. An earlier wave must also have baked. */
-  holdUp(affected: AffectedStack, step: Step): HoldUp | undefined {
+  rolloutBlock(affected: AffectedStack, step: Step): RolloutBlock | undefined {
     const earlier = this.earlierWaves(affected);
     const ahead = [...earlier, ...this.watchedUpstreams(affected)];
     const [blocker] = this.failingAhead(affected);

@@ -79,7 +79,7 @@ function admit(draft: Draft & RuleContext, run: Run, task: TaskOf<"apply">, inbo
   const affected = rollout.at(task.stack.state);
   if (affected?.stack.rules.pools.apply !== poolOf(task)) return false;
   if (affected.plan === undefined || stepGate(draft, affected, open.command, open.step).length > 0) return false;
-  if (rollout.holdUp(affected, open.step) !== undefined) return false;
+  if (rollout.rolloutBlock(affected, open.step) !== undefined) return false;
   const ages = affected.upstreamStatus.sources.map(({ state }) => draft.now - (record.outputsRuns[state]?.at ?? 0));
   if (ages.some((age) => age >= MAX_OUTPUTS_AGE_MS)) return false;
 

@@ -30,7 +30,7 @@ export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks 
   const freezes = stacks.every(isResolved) ? [] : [...(lastFound(record)?.freezes ?? []), ...repoRecord.freezes];
   const bakes = stacks.flatMap(({ health }) => (health.kind === "baking" ? health.until : []));
   const waiting =
-    stacks.some(({ holdUp }) => holdUp !== undefined) &&
+    stacks.some(({ rolloutBlock }) => rolloutBlock !== undefined) &&
     !record.commands.some(({ progress }) => progress.kind === "pending");
   // The branch's rules were not read for a plan that this pass made ready, so the next pass comes soon and reads them.
   const unread = stacks.some(({ blockers }) => blockers.some(({ code }) => code === "rules-unread"));

@@ -54,10 +54,10 @@ export const PullRequestOverview = z.object({
 export type PullRequestOverview = z.infer<typeof PullRequestOverview>;
 
 function toneOf(report: StackReport, pullBlocked: boolean): Tone {
-  const { status, health, holdUp } = report;
+  const { status, health, rolloutBlock } = report;
   if (report.failing || health.kind === "failing") return "bad";
   if (isResolved(report)) return isWell(health) ? "good" : "busy";
-  if (status.kind === "applying") return holdUp === undefined ? "busy" : "waiting";
+  if (status.kind === "applying") return rolloutBlock === undefined ? "busy" : "waiting";
   if (isPlanning(report)) return "busy";
   const unblocked = !pullBlocked && report.blockers.length === 0 && !report.previewOnly && !report.later;
   return status.kind === "planned" && unblocked ? "ready" : "waiting";
@@ -119,8 +119,8 @@ export function overviewOf(
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
   // The comment calls these "Applying", so that it need not be written again at each one's turn.
   const inLine = new Set(openSteps(record).flatMap(({ step }) => (step.begun ? [] : step.state)));
-  const isInLine = ({ stack, status, holdUp }: StackReport): boolean =>
-    status.kind === "applying" && holdUp === undefined && inLine.has(stack.state);
+  const isInLine = ({ stack, status, rolloutBlock }: StackReport): boolean =>
+    status.kind === "applying" && rolloutBlock === undefined && inLine.has(stack.state);
   return {
     ...pull,
     ...outlook(assessment),

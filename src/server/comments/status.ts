@@ -64,8 +64,8 @@ export function label(report: StackReport, ofPull: readonly BlockerMessage[]): s
     case "planning":
       return "🔄 Planning";
     case "applying":
-      if (report.holdUp !== undefined)
-        return report.holdUp.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
+      if (report.rolloutBlock !== undefined)
+        return report.rolloutBlock.kind === "promote" ? "✋ Waiting for `/promote`" : "⏳ Waiting for its turn";
       return status.plan === null ? "🔄 Applying earlier code" : "🔄 Applying";
     case "blocked":
       return labelOf(report.blockers);
@@ -141,7 +141,7 @@ export function outlook({ discovering, stacks, blockers }: Assessment): { headli
       : { headline: "No stack is affected", next: "" };
   }
   const inHealth = (kind: Health["kind"]): number => count(({ health }) => health.kind === kind);
-  if (stacks.some(({ holdUp }) => holdUp?.kind === "promote"))
+  if (stacks.some(({ rolloutBlock }) => rolloutBlock?.kind === "promote"))
     return { headline: "A wave is waiting for a person", next: "Comment `/promote` to go on, or `/cancel` to stop." };
   if (applying > 0 && inHealth("baking") > 0)
     return { headline: "Baking", next: "The next wave starts by itself. Comment `/cancel` to stop." };

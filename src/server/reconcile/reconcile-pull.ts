@@ -1,7 +1,5 @@
 import { blockerCounts } from "../../domain/runs/activity.ts";
-import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts";
 import { assess } from "../../domain/pulls/assess.ts";
-import type { Command } from "../../domain/commands/command.ts";
 import { decide } from "../../domain/pulls/decide.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { isSame } from "../../domain/collections/json.ts";
@@ -9,12 +7,10 @@ import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { withCommands } from "../../domain/commands/handle-commands.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
-import { react } from "../github/writes/comments.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import type { WriteAllowance } from "../store/write-budget.ts";
-import { answerText, mergeWarning } from "../comments/answers.ts";
 import { overviewOf } from "../comments/overview.ts";
 import { mergedChecks, pullChecks } from "../comments/checks.ts";
 import { confirmFacts } from "./catch-up.ts";
@@ -32,50 +28,12 @@ import {
 } from "../publish/postponed-writes.ts";
 import type { Services } from "../services.ts";
 import { transact } from "../transact.ts";
+import { withInbox, type InboxRead } from "../../domain/pulls/forget-commands.ts";
+import { acknowledge, postAnswers } from "./command-replies.ts";
 
 const CROWD_SPREAD_MS = 5000;
 /** After this many failed passes, the checks no longer wait for the comment. */
 const TRIES_FOR_THE_COMMENT = 5;
-
-/**
- * Reacts to new commands. A pass that waits for GitHub stores nothing, so a lock keeps its repeats from reacting again.
- */
-async function acknowledge({ store }: Services, github: RepositoryApi, record: PullRequestRecord): Promise<string[]> {
-  const fresh = record.commands.filter(({ reacted }) => !reacted);
-  for (const { commentId } of fresh) {
-    if (commentId !== null && (await store.locks.once(`reacted:${commentId}`, KEEP_ANNOUNCEMENTS_MS)))
-      await react(github, commentId);
-  }
-  return fresh.map(({ id }) => id);
-}
-
-async function postAnswers(conversation: Conversation, record: PullRequestRecord): Promise<Partial<Receipt>> {
-  const answered: string[] = [];
-  for (const command of record.commands) {
-    if (command.progress.kind !== "answering") continue;
-    // A late result changes an answer that is there already.
-    if (command.commentId !== null)
-      await conversation.keepCurrent(`answer:${command.id}`, null, answerText(command, command.progress.answer));
-    answered.push(command.id);
-  }
-  const { ending } = record;
-  if (ending?.reported === false) await conversation.postOnce("merged-unapplied", mergeWarning(ending));
-  return { answered, endingReported: ending?.reported === false };
-}
-
-interface InboxRead {
-  commands: Command[];
-  /** How many commands the record had dropped before the inbox was read. */
-  forgottenBefore: number | undefined;
-}
-
-/** If this pass stalled and another has dropped commands since, these may be among them, and would run a second time. */
-function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): PullRequestRecord {
-  if (inbox === undefined || inbox.commands.length === 0) return record;
-  if (record.forgottenCommands !== inbox.forgottenBefore)
-    throw new Error("Another pass has answered commands since this one read the inbox.");
-  return withCommands(record, inbox.commands);
-}
 
 /** What a pass starts from. */
 interface PassInputs {
@@ -135,19 +93,19 @@ async function pass(
     store.overviews.save(subject, overviewOf(context, assessment)),
   ]);
   const checks = assessment && pullChecks(assessment);
-  const lookBy = (time: number): number => Math.min(time, nextWakeTime(context.record, settings.leaseMs, now) ?? time);
-  const quiet = commentPostponedUntil(context, assessment);
-  if (quiet !== undefined) {
+  const wakeBy = (time: number): number => Math.min(time, nextWakeTime(context.record, settings.leaseMs, now) ?? time);
+  const postponedUntil = commentPostponedUntil(context, assessment);
+  if (postponedUntil !== undefined) {
     const before = await assessmentBeforeMove(store, subject, context);
     await publishUnfinished(
       publishing,
       (shown, check) => shown[check].level !== "success" || before?.[check] === "success",
     );
-    return lookBy(quiet);
+    return wakeBy(postponedUntil);
   }
   if (allowance.waitMs > 0 && checks !== undefined && !(await hasGreenToWithdraw(publishing, checks))) {
     // The waits are spread out, or all waiting pull requests would come back for the same write token.
-    return lookBy(now + allowance.waitMs + Math.random() * CROWD_SPREAD_MS);
+    return wakeBy(now + allowance.waitMs + Math.random() * CROWD_SPREAD_MS);
   }
 
   let latest = context;

@@ -238,7 +238,7 @@ export class Promises {
     const statuses = listed?.map(({ stack, status }) => `${stack.id} ${status.kind}`);
     pull.shown = [assessment?.plan, assessment?.apply, statuses];
     pull.waits = assessment !== undefined && [assessment.plan, assessment.apply].includes("pending");
-    pull.waits ||= assessment?.stacks.some(({ holdUp }) => holdUp !== undefined);
+    pull.waits ||= assessment?.stacks.some(({ rolloutBlock }) => rolloutBlock !== undefined);
     if (assessment === undefined) return;
     const wanted = world.treeOf(seen);
     if (assessment.apply === "success") this.order.green(pull, seen);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseCommand } from "../../../src/domain/commands/syntax.ts";
-import { forgetAnsweredCommands } from "../../../src/domain/pulls/forget-commands.ts";
+import { forgetAnsweredCommands, withInbox } from "../../../src/domain/pulls/forget-commands.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 
 function answered(id, body, more = {}) {
@@ -23,4 +23,10 @@ test("a record keeps only the commands that are open, may get a late result, or 
   const record = { ...emptyRecord(), commands: [...earlier, ...kept, ...refused], runs, forgottenCommands: 1 };
   forgetAnsweredCommands(record);
   expect(record).toMatchObject({ commands: kept, forgottenCommands: 7 });
+});
+
+test("a pass that read the inbox before another dropped commands cannot run them again", () => {
+  const inbox = { commands: [{ id: "1", request: parseCommand("/apply") }], forgottenBefore: 2 };
+  expect(withInbox({ ...emptyRecord(), forgottenCommands: 2 }, inbox).commands).toMatchObject([{ id: "1" }]);
+  expect(() => withInbox({ ...emptyRecord(), forgottenCommands: 3 }, inbox)).toThrow("Another pass");
 });

@@ -35,18 +35,20 @@ function promote(
   const stacks = withoutLists(chosen);
   const delayed = openSteps(draft.record).flatMap(({ command: apply, step }) => {
     const affected = stacks.find(({ stack }) => stack.state === step.state);
-    const holdUp = affected && byWritingOrder(apply, command) < 0 ? rollout.holdUp(affected, step) : undefined;
-    return affected === undefined || holdUp === undefined ? [] : { step, affected, holdUp };
+    const rolloutBlock =
+      affected && byWritingOrder(apply, command) < 0 ? rollout.rolloutBlock(affected, step) : undefined;
+    return affected === undefined || rolloutBlock === undefined ? [] : { step, affected, rolloutBlock };
   });
   // A webhook can come late, and a command written during a bake was not meant for what the bake then showed.
   const bakedBefore = ({ stack }: AffectedStack): boolean =>
     (draft.record.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
     command.at + CLOCK_SLACK_MS;
   const waiting = delayed.filter(
-    ({ holdUp, affected }) => holdUp.kind === "promote" && rollout.earlierWaves(affected).every(bakedBefore),
+    ({ rolloutBlock, affected }) =>
+      rolloutBlock.kind === "promote" && rollout.earlierWaves(affected).every(bakedBefore),
   );
   if (waiting.length === 0 && blockers.length === 0) {
-    const early = delayed.flatMap(({ step, holdUp }) => onStack(step.stackId, [holdUp.blocker]));
+    const early = delayed.flatMap(({ step, rolloutBlock }) => onStack(step.stackId, [rolloutBlock.blocker]));
     return refuse({ code: "nothing-to-promote", applying: delayed.length > 0 }, ...early);
   }
   for (const { affected } of waiting) {

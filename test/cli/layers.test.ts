@@ -96,6 +96,21 @@ it("takes inputs from live outputs, and from a plan's once the upstream is selec
   expect(exitCode).toBe(0);
 });
 
+it("previews with the live value where the upstream's plan knows none, and blocks when that state cannot be read", async () => {
+  const { root, outside, stack } = await startLaptop();
+  await stack("up", 'resource "terraform_data" "a" {}\noutput "id" { value = terraform_data.a.id }');
+  await stack("down", SHOW_X);
+  await writeFiles(root, configuration({ path: "down", ...taking("up", "id") }));
+  await writeFiles(outside, { "up.tfstate": state({ id: ["string", "old"] }) });
+  const { stdout } = await plan(root);
+  expect(stdout).toContain('terraform_data.x["old"]');
+  expect(rowsOf(stdout)).toEqual(["up 1 0 0 planned", "down 1 0 0 deferred until `up` is applied; preview"]);
+
+  await writeFiles(outside, { "up.tfstate": "{" });
+  const unread = await plan(root, ["down"]);
+  expect([unread.exitCode, ...rowsOf(unread.stdout)]).toEqual([1, "down – – – blocked: an upstream cannot be read"]);
+});
+
 it("blocks on inputs that cannot be passed, and defers for an upstream that was never applied", async () => {
   const { root, outside, stack } = await startLaptop();
   const readers = {

@@ -14,12 +14,12 @@ import { NO_SANDBOX } from "../sandbox/none.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import type { Step } from "../steps/step.ts";
 
-export type LaptopRun = Pick<LaptopContext, "stack" | "inputs" | "workingTree"> &
+export type LaptopRun = Pick<LaptopContext, "stack" | "given" | "workingTree"> &
   Omit<Run, "log" | "redactor"> & { host: Host };
 
 /** Runs steps in a directory that is removed afterwards. As on a worker, they start again if another binary is needed. */
 export async function runOnCopy<Gives>(list: Step<LaptopContext, Gives>, request: LaptopRun): Promise<Attempt<Gives>> {
-  const { stack, inputs, workingTree, host, ...rest } = request;
+  const { stack, given, workingTree, host, ...rest } = request;
   const { keys } = rest.sealing;
   const dataDir = dataDirectory(host.environment);
   const [packages, toolsets] = [new Packages(dataDir, "any"), new ToolsetBuilder(host, dataDir)];
@@ -28,7 +28,7 @@ export async function runOnCopy<Gives>(list: Step<LaptopContext, Gives>, request
   const directory = await RunDirectory.create(keys, await repositoryNameOf(workingTree.root));
   let result: Attempt<Gives>;
   try {
-    result = await list({ stack, inputs, workingTree, directory, run, services });
+    result = await list({ stack, given, workingTree, directory, run, services });
   } catch (fault) {
     if (!(fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable)) throw fault;
     result = { ok: false, problems: [fault.problem] };

@@ -3,7 +3,7 @@ import type { LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code, didYouMean } from "../../src/domain/text/text.ts";
 
-export interface Estate {
+export interface Candidates {
   /** Each after its upstreams. */
   all: readonly LocalStackOrList[];
   /** Those of kind `targets` whose list is not known. */
@@ -26,14 +26,14 @@ function named(
 
 /** In the order of `all`. A name is taken from `here`, as a shell completes it, or else from the root. */
 export function select(
-  { all, unlisted }: Estate,
+  { all, unlisted }: Candidates,
   typed: readonly string[],
   here: string,
 ): Checked<readonly LocalStackOrList[]> {
   if (typed.length === 0) return { ok: true, value: all };
   const matches = typed.map((name) => {
-    const readings = name === "" ? [] : [posix.join(here, name), name].map((each) => named(all, tidy(each), unlisted));
-    return { name, stacks: readings.find((stacks) => stacks.length > 0) ?? [] };
+    const meanings = name === "" ? [] : [posix.join(here, name), name].map((each) => named(all, tidy(each), unlisted));
+    return { name, stacks: meanings.find((stacks) => stacks.length > 0) ?? [] };
   });
   const ids = all.map(({ id }) => id);
   const problems = matches

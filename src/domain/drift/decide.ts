@@ -4,7 +4,8 @@ import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records
 import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { holdFinder } from "../holds/repository-record.ts";
-import { listsOf } from "../layers/outputs-run.ts";
+import { currentOutputsRun, listsOf } from "../layers/outputs-run.ts";
+import type { Stack } from "../stacks/stack.ts";
 import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
@@ -60,7 +61,8 @@ function updateSchedules(draft: Draft<"drift">, stacks: readonly StackOrList[]):
 /** Gives each due check its verdict, or keeps the runs going that will give one. */
 function advanceChecks(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["changes"]): void {
   const { record, repoRecord, now } = draft;
-  const upstreams = { record, repoRecord, stacks: everyStack(found), statuses: new Map() };
+  const isRead = (source: Stack): boolean => currentOutputsRun(record, repoRecord, source) !== undefined;
+  const upstreams = { record, isRead, stacks: everyStack(found), statuses: new Map() };
   const [next, holdOn] = [nextTimes(now), holdFinder(repoRecord)];
   const entries = record.entries;
   record.entries = {};

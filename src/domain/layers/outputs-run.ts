@@ -8,6 +8,11 @@ import { hashOf } from "../collections/hash.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 import { revisionOf, type PlanningRecord } from "../subjects/subject-record.ts";
 
+/** What was last seen of each upstream's outputs, by its state. */
+export interface OutputsRecord {
+  outputsRuns: Readonly<Record<string, Pick<OutputsRun, "outputs" | "lists" | "failure">>>;
+}
+
 export function basisOf(record: PlanningRecord, repoRecord: RepositoryRecord, { state, links }: Stack): Basis {
   const { generation } = stateEntry(repoRecord, state);
   return { revision: revisionOf(record), generation, wanted: hashOf([links.exported, links.listed]) };
@@ -23,7 +28,7 @@ export function currentOutputsRun(
 }
 
 /** Hashes only the outputs that the stack reads, as last seen, so that a change to any other output voids no plan. */
-export function upstreamHash({ outputsRuns }: PlanningRecord, reads: Links["reads"]): string {
+export function upstreamHash({ outputsRuns }: OutputsRecord, reads: Links["reads"]): string {
   if (reads.length === 0) return "";
   return hashOf(
     reads.map(({ state, outputs }) => {
@@ -44,7 +49,7 @@ export function listsOf({ outputsRuns }: PlanningRecord): DiscoveryRequest["list
   );
 }
 
-export function hasList({ outputsRuns }: PlanningRecord, { states, output }: OutputRef): boolean {
+export function hasList({ outputsRuns }: OutputsRecord, { states, output }: OutputRef): boolean {
   return states.every((state) => Object.hasOwn(outputsRuns[state]?.lists ?? {}, output));
 }
 

@@ -1,19 +1,20 @@
 import type { Links, OutputRef } from "../stacks/links.ts";
-import { isStack, type StackOrList } from "../stacks/target-list.ts";
+import type { Stack } from "../stacks/stack.ts";
+import type { StackOrList, TargetList } from "../stacks/target-list.ts";
 
 /** Whose outputs a stack reads, for a pull request and for a dry run alike. */
 
 type Linked = Pick<StackOrList, "kind" | "links">;
 
 /** Reading a directory whose targets are not known yet comes down to reading the list that they come from. */
-export function upstreamsRead<Upstream extends Linked>(
+export function upstreamsRead<Source extends Pick<Stack, "kind" | "links">>(
   reads: Links["reads"],
-  stacks: ReadonlyMap<string, Upstream>,
-): { upstream: Exclude<Upstream, { kind: "targets" }>; outputs: string[] | null }[] {
+  stacks: ReadonlyMap<string, Source | TargetList<Source>>,
+): { upstream: Source; outputs: string[] | null }[] {
   return reads.flatMap(({ state, outputs }) => {
     const upstream = stacks.get(state);
     if (upstream === undefined) throw new Error("Discovery names an upstream that it does not describe.");
-    return isStack(upstream) ? [{ upstream, outputs }] : upstreamsRead(upstream.links.reads, stacks);
+    return upstream.kind !== "targets" ? [{ upstream, outputs }] : upstreamsRead(upstream.links.reads, stacks);
   });
 }
 

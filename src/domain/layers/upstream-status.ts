@@ -1,14 +1,13 @@
 import { type Blocker, fromProblems, fromStored } from "../blockers/blocker.ts";
-import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
-import { currentOutputsRun, hasList, readsAny, upstreamHash } from "./outputs-run.ts";
+import { hasList, type OutputsRecord, readsAny, upstreamHash } from "./outputs-run.ts";
 import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
 import { faultAhead, takeOutput } from "./output-rules.ts";
 import type { Stack } from "../stacks/stack.ts";
 import type { Plan } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
 import type { StackStatus } from "../stacks/status.ts";
-import { sourceOf, type StackOrList } from "../stacks/target-list.ts";
+import { sourceOf, type StackOrList, type TargetList } from "../stacks/target-list.ts";
 import type { PlanningRecord } from "../subjects/subject-record.ts";
 
 /** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
@@ -18,7 +17,7 @@ export interface UpstreamValues {
 }
 
 /** Whether the outputs that a stack reads are known. `sources` are the upstreams whose outputs must be read for it. */
-export type UpstreamStatus = { sources: Stack[] } & (
+export type UpstreamStatus<Source = Stack> = { sources: Source[] } & (
   | { kind: "ready"; values: UpstreamValues }
   /** An upstream's plan or outputs run has not reported yet. */
   | { kind: "unsure" }
@@ -26,29 +25,50 @@ export type UpstreamStatus = { sources: Stack[] } & (
   | { kind: "broken"; blockers: Blocker[] }
 );
 
-export interface Upstreams {
-  record: PlanningRecord;
-  repoRecord: RepositoryRecord;
-  stacks: ReadonlyMap<string, StackOrList>;
+/** A pull request's stacks, or a working tree's, which have no commits. */
+type AnyStack = Omit<Stack, "code">;
+type Node<Source> = Source | TargetList<Source>;
+
+interface PlanAhead {
+  binding: Pick<Plan["binding"], "deferred">;
+  summary: Pick<Plan["summary"], "outputs">;
+}
+
+/** As much of a `StackStatus` as matters to the stacks downstream. */
+export interface UpstreamProgress {
+  kind: StackStatus["kind"];
+  plan?: PlanAhead | null;
+  previewing?: boolean;
+}
+
+/** What a pull request, a drift check or a dry run knows of the upstreams. */
+export interface Upstreams<Source = Stack> {
+  record: OutputsRecord & Pick<PlanningRecord, "values">;
+  /** Whether the record holds a current outputs run of this stack. */
+  isRead: (source: Source) => boolean;
+  stacks: ReadonlyMap<string, Node<Source>>;
   /** Of those that are affected. */
-  statuses: ReadonlyMap<string, StackStatus>;
+  statuses: ReadonlyMap<string, UpstreamProgress>;
 }
 
-interface Edge {
-  upstream: Stack;
+interface Edge<Source = AnyStack> {
+  upstream: Source;
   outputs: string[] | null;
-  status: StackStatus | undefined;
+  status: UpstreamProgress | undefined;
   /** The upstream's plan, if the pull request has yet to apply it. */
-  plan: Plan | undefined;
+  plan: PlanAhead | undefined;
 }
 
-function planAhead(status: StackStatus | undefined): Plan | undefined {
+function planAhead(status: UpstreamProgress | undefined): PlanAhead | undefined {
   const ahead = status?.kind === "planned" || status?.kind === "applying" || status?.kind === "deferred";
   return (ahead ? status.plan : null) ?? undefined;
 }
 
-function edgesOf(reads: Links["reads"], { stacks, statuses }: Upstreams): Edge[] {
-  return upstreamsRead(reads, stacks).map((read) => {
+function edgesOf<Source extends AnyStack>(
+  reads: Links["reads"],
+  { stacks, statuses }: Upstreams<Source>,
+): Edge<Source>[] {
+  return upstreamsRead<Source>(reads, stacks).map((read) => {
     const status = statuses.get(read.upstream.state);
     return { ...read, status, plan: planAhead(status) };
   });
@@ -90,7 +110,11 @@ function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[]
 }
 
 /** The inputs for a deferred stack's preview: the values that upstream plans already know, or else the live outputs. */
-function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstreams): UpstreamValues | "none" {
+function previewOf(
+  { links }: AnyStack,
+  edges: readonly Edge[],
+  { record }: Pick<Upstreams, "record">,
+): UpstreamValues | "none" {
   const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
   const given: UpstreamValues["given"] = {};
   for (const { variable, output, states } of links.inputs) {
@@ -106,10 +130,13 @@ function previewOf({ links }: Stack, edges: readonly Edge[], { record }: Upstrea
   return { upstream: hashOf(given), given };
 }
 
-function deferral(stack: StackOrList, edges: readonly Edge[], upstreams: Upstreams): UpstreamStatus {
+function deferral<Source extends AnyStack>(
+  stack: Node<Source>,
+  edges: readonly Edge<Source>[],
+  upstreams: Upstreams<Source>,
+): UpstreamStatus<Source> {
   const blockers = [waitingFor(edges.filter(defers))];
-  const isUnread = (upstream: Stack): boolean =>
-    currentOutputsRun(upstreams.record, upstreams.repoRecord, upstream) === undefined;
+  const isUnread = (upstream: Source): boolean => !upstreams.isRead(upstream);
   if (stack.kind === "targets") {
     // The present targets must be held before their list changes: afterwards nothing else tells which have gone.
     const sources = edges.filter(({ status }) => status?.kind === "planned").map(({ upstream }) => upstream);
@@ -126,7 +153,10 @@ function deferral(stack: StackOrList, edges: readonly Edge[], upstreams: Upstrea
   return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, upstreams) };
 }
 
-function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | undefined {
+function failuresOf<Source extends AnyStack>(
+  sources: Source[],
+  { record }: Upstreams<Source>,
+): UpstreamStatus<Source> | undefined {
   const failures = sources.flatMap(({ state }) => record.outputsRuns[state]?.failure ?? []);
   if (failures.length === 0) return undefined;
   const blockers = failures.flatMap((failure) => fromStored(failure.blockers));
@@ -135,13 +165,17 @@ function failuresOf(sources: Stack[], { record }: Upstreams): UpstreamStatus | u
 }
 
 /** A removed directory needs its list only to know which targets it had. */
-function listsBehind(stack: StackOrList, { stacks, record }: Upstreams): OutputRef[] {
+function listsBehind<Source extends AnyStack>(stack: Node<Source>, { stacks, record }: Upstreams<Source>): OutputRef[] {
   if (!stack.removed) return listsRead(stack, stacks);
   const own = stack.links.targetsFrom;
   return stack.kind === "targets" && own !== null && !hasList(record, own) ? [own] : [];
 }
 
-function statusOnceRead(stack: StackOrList, sources: Stack[], upstreams: Upstreams): UpstreamStatus {
+function statusOnceRead<Source extends AnyStack>(
+  stack: Node<Source>,
+  sources: Source[],
+  upstreams: Upstreams<Source>,
+): UpstreamStatus<Source> {
   const { record, statuses } = upstreams;
   const outputsOf = (state: string): PlanningRecord["outputsRuns"][string]["outputs"] =>
     record.outputsRuns[state]?.outputs ?? {};
@@ -174,20 +208,24 @@ function statusOnceRead(stack: StackOrList, sources: Stack[], upstreams: Upstrea
 }
 
 /** Undefined once each source has a current outputs run that succeeded. */
-function untilRead(sources: Stack[], upstreams: Upstreams): UpstreamStatus | undefined {
-  const unread = sources.some(
-    (source) => currentOutputsRun(upstreams.record, upstreams.repoRecord, source) === undefined,
-  );
-  return unread ? { kind: "unsure", sources } : failuresOf(sources, upstreams);
+function untilRead<Source extends AnyStack>(
+  sources: Source[],
+  upstreams: Upstreams<Source>,
+): UpstreamStatus<Source> | undefined {
+  return sources.every(upstreams.isRead) ? failuresOf(sources, upstreams) : { kind: "unsure", sources };
 }
 
 /** A removed stack is destroyed before its upstreams change, so it takes their outputs as they are now. */
-export function upstreamStatusOf(stack: StackOrList, upstreams: Upstreams): UpstreamStatus {
+export function upstreamStatusOf<Source extends AnyStack>(
+  stack: Node<Source>,
+  upstreams: Upstreams<Source>,
+): UpstreamStatus<Source> {
   const { links } = stack;
   const edges = edgesOf(orderedReads(links), upstreams);
   const lists = listsBehind(stack, upstreams);
   // A backend's workspaces do not depend on any upstream, so they are listed while those are still being planned.
-  const unlisted = stack.kind === "targets" && lists.length > 0 ? untilRead(sourceOf(stack), upstreams) : undefined;
+  const unlisted =
+    stack.kind === "targets" && lists.length > 0 ? untilRead(sourceOf<Source>(stack), upstreams) : undefined;
   if (unlisted !== undefined) return unlisted;
   if (links.blocked) return { kind: "broken", sources: [], blockers: fromProblems("not-plannable", [links.blocked]) };
   if (!stack.removed) {
@@ -197,7 +235,7 @@ export function upstreamStatusOf(stack: StackOrList, upstreams: Upstreams): Upst
     if (edges.some(defers)) return deferral(stack, edges, upstreams);
   }
   const listing = lists.flatMap(({ states }) => states.flatMap((state) => upstreams.stacks.get(state) ?? []));
-  const read = upstreamsRead(links.reads, upstreams.stacks).map(({ upstream }) => upstream);
-  const sources = [...new Set([...read, ...listing])].flatMap(sourceOf);
+  const read = upstreamsRead<Source>(links.reads, upstreams.stacks).map(({ upstream }) => upstream);
+  const sources = [...new Set([...read, ...listing])].flatMap(sourceOf<Source>);
   return untilRead(sources, upstreams) ?? statusOnceRead(stack, sources, upstreams);
 }

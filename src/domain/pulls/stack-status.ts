@@ -9,7 +9,7 @@ import { groupBy } from "../collections/group-by.ts";
 import { healthOf, type Health } from "../rollouts/health.ts";
 import { holdFinder, type Hold } from "../holds/repository-record.ts";
 import { inspected, movesOf } from "../states/moves.ts";
-import { appliedDigest } from "../layers/outputs-run.ts";
+import { appliedDigest, currentOutputsRun } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
 import { planRequested } from "../plans/autoplan-rule.ts";
 import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
@@ -168,7 +168,8 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
   const consumers = consumersOf(found.stacks);
   const frozenBy = freezesOn(context, found);
   const isConcerned = concerns(record, repoRecord, facts.number, found);
-  const upstreams = { record, repoRecord, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
+  const isRead = (source: Stack): boolean => currentOutputsRun(record, repoRecord, source) !== undefined;
+  const upstreams = { record, isRead, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
   const reads = ({ links, removed }: StackOrList): string[] =>
     removed ? [] : orderedReads(links).map(({ state }) => state);
 

@@ -40,7 +40,7 @@ export function isStack<Node extends Pick<StackOrList, "kind">>(
 }
 
 /** The stack that is run to read a node's outputs. A list has none of its own, unless it lists workspaces. */
-export function sourceOf(node: StackOrList): Stack[] {
+export function sourceOf<Source extends Pick<Stack, "kind"> = Stack>(node: Source | TargetList<Source>): Source[] {
   return node.kind !== "targets" ? [node] : node.lister === undefined ? [] : [node.lister];
 }
 

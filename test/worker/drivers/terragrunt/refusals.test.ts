@@ -24,7 +24,7 @@ async function planOnALaptop(files: Record<string, string>, environment = {}) {
     host,
     workingTree: { root, files: Object.keys(all), tree: {} },
     stack: sampleStack("app", 0, { kind: "terragrunt", settings: SETTINGS }),
-    inputs: {},
+    given: {},
     sealing: { keys: [randomBytes(32)], repositoryId: 0, redactor: new Redactor(), withheld: [] },
     signal: new AbortController().signal,
     onNotice() {},

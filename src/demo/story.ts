@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { CHECK_NAMES } from "../server/comments/checks.ts";
+import { CHECK_NAMES } from "../domain/approval/branch-rules.ts";
 import { Pull } from "./github/driving/pull.ts";
 import { heading, say, showChecks, showComment } from "./narration.ts";
 import type { Stage } from "./stage.ts";

@@ -1,5 +1,5 @@
+import { packageName } from "../domain/text/package-name.ts";
 import type { Problem } from "../domain/text/problem.ts";
-import type { Package } from "../domain/stacks/stack.ts";
 import { code, shorten } from "../domain/text/text.ts";
 import type { AppliedVersion } from "../domain/applies/versions.ts";
 import { boundedList, paragraphs, prose } from "../domain/text/markdown.ts";
@@ -24,14 +24,6 @@ export interface Versions {
   previous: AppliedVersion | null;
   pull: number;
   code: AppliedVersion["code"];
-}
-
-/** A package's file name is the nearest thing that it has to a version. */
-export function packageName({ url, sha256 }: Package): string {
-  return `${url
-    .replace(/[?#].*/, "")
-    .split("/")
-    .at(-1)} (sha256 ${sha256.slice(0, 12)})`;
 }
 
 function described({ code: { head, base }, source, pull, planId, removed }: AppliedVersion): string {

@@ -1,5 +1,4 @@
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { NO_BRANCH_RULES } from "../../src/domain/approval/branch-rules.ts";
 import { emptyRecord } from "../../src/domain/pulls/pull-request-record.ts";
 import { emptyRepoRecord } from "../../src/domain/holds/repository-record.ts";
 
@@ -7,6 +6,18 @@ export const HEAD = "a".repeat(40);
 export const BASE = "b".repeat(40);
 export const CODE = { rules: BASE, base: BASE, head: HEAD };
 export const NO_COUNTS = { add: 0, change: 0, destroy: 0, forget: 0, imports: 0, moves: 0, outputs: 0, invocations: 0 };
+
+export const NO_BRANCH_RULES = {
+  approvedByGitHub: false,
+  approvals: 0,
+  lastPushApproval: false,
+  reviewers: [],
+  checks: [],
+  workflows: [],
+  checked: [],
+  results: [],
+  unreadable: { reviews: [], checks: [], statuses: [] },
+};
 
 export function noLinks() {
   return {

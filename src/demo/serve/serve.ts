@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { CHECK_NAMES } from "../../server/comments/checks.ts";
+import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { CAST, heading, say } from "../narration.ts";
 import type { Stage } from "../stage.ts";
 import { pullPath, pullRequestPages } from "./pages.ts";

@@ -1,21 +1,21 @@
-import type { DiscardReason, Shortfall } from "../blockers/wordings/approval.ts";
 import type { Blocker } from "../blockers/blocker.ts";
+import type { DiscardReason, Shortfall } from "../blockers/wordings/approval.ts";
+import type { Plan } from "../plans/entry.ts";
 import { hasRole, isAmong, isAuthor, type PullFacts, type Review } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Plan } from "../plans/entry.ts";
 
 export interface Tally {
   counted: Review[];
   discarded: { login: string; why: DiscardReason }[];
 }
 
-/** An approval given after a command does nothing for it, however late the command is handled. An objection does. */
+/** Each reviewer's last review. An approval given after the command does not count for it, but an objection does. */
 function latestReviews(facts: PullFacts, commandAt: number): Review[] {
-  const heeded = facts.reviews.filter((review) => review.verdict !== "approved" || review.submittedAt <= commandAt);
-  return [...new Map(heeded.map((review) => [review.login, review])).values()];
+  const relevant = facts.reviews.filter((review) => review.verdict !== "approved" || review.submittedAt <= commandAt);
+  return [...new Map(relevant.map((review) => [review.login, review])).values()];
 }
 
-/** Why a review is not that of a second person who may approve. */
+/** Why the reviewer is not a second person who may approve. Undefined when they are. */
 export function whyNotIndependent(facts: PullFacts, { login, byBot }: Review): DiscardReason | undefined {
   if (byBot) return "bot";
   if (login === facts.author) return "author";
@@ -48,7 +48,10 @@ export function approvalsBy(
   return result;
 }
 
-/** Someone may have asked the bot. Where GitHub names nobody, it may be any one of the approvers. */
+/**
+ * A person may have asked the bot for the pull request. When GitHub names nobody, that person may be among the
+ * approvers, so one approval is discarded.
+ */
 export function withoutUnknownAsker({ bot }: PullFacts, reviews: Tally): Tally {
   const [first, ...counted] = reviews.counted;
   if (first === undefined || !bot?.unattributed) return reviews;

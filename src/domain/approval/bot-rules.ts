@@ -4,7 +4,10 @@ import type { RuleContext } from "../pulls/rule-context.ts";
 
 type Asked = Pick<RuleContext, "record" | "facts">;
 
-/** A plan runs the pull request's providers with secrets, and nobody has chosen those that a bot brings. */
+/**
+ * Whether a bot's commit still needs a person's `/plan`. A plan runs the commit's providers with secrets, and no person
+ * has reviewed them.
+ */
 export function awaitsPerson({ record, facts }: Asked): boolean {
   return facts.bot !== null && !facts.bot.autoplan && record.revision?.plannedBy === undefined;
 }

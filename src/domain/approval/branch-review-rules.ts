@@ -1,8 +1,8 @@
-import { unreadable } from "./required-check-rules.ts";
 import type { Blocker } from "../blockers/blocker.ts";
-import type { BranchRules, RequiredReviewers } from "./branch-rules.ts";
 import type { PullFacts, Review } from "../pulls/facts.ts";
 import { approvalsBy, whyNotIndependent, withoutUnknownAsker, type Tally, shortfall } from "./approval-rules.ts";
+import type { BranchRules, RequiredReviewers } from "./branch-rules.ts";
+import { unreadable } from "./required-check-rules.ts";
 
 /**
  * The reviews that the base branch requires. GitHub's `reviewDecision` can be null under a ruleset, and counts the
@@ -14,7 +14,7 @@ function enoughReviews(facts: PullFacts, { approvals }: BranchRules, reviews: Ta
   return [{ code: "review-required", why: "count", ...shortfall(facts, reviews, approvals) }];
 }
 
-/** Of two people who approved the head, one did not push it. */
+/** When GitHub does not show who pushed, two approvals of the head are enough: one of the two did not push it. */
 function lastPushApproved({ head, lastPush }: PullFacts, counted: readonly Review[]): Blocker[] {
   const ofHead = counted.filter(({ commit, submittedAt }) => commit === head && submittedAt >= (lastPush?.at ?? 0));
   const pusher = lastPush?.by ?? null;
@@ -34,7 +34,7 @@ function reviewedBy(
   return [{ code: "review-required", why: source, names, file, needed, given }];
 }
 
-/** Rules that were not read are left to `branchRulesRead`. */
+/** While the rules have not been read, this passes and `branchRulesRead` blocks. */
 export function branchReviews(facts: PullFacts, commandAt = Infinity): Blocker[] {
   const rules = facts.branchRules;
   if (rules === null) return [];

@@ -31,7 +31,7 @@ export interface RequiredReviewers {
   source: "code-owners" | "ruleset";
   /** Logins, `org/team` names and email addresses. */
   names: string[];
-  /** The first such file. */
+  /** The first changed file that needs them. */
   file: string;
   needed: number;
   /** Those of the pull request's approvers whom `names` covers. */
@@ -55,18 +55,6 @@ export interface BranchRules {
   /** The names whose `results` on the head were looked for. */
   checked: string[];
   results: CheckResult[];
-  /** What GitHub refused to show, by what depends on it. */
+  /** What GitHub refused to show, grouped by the rule that needs it. */
   unreadable: { reviews: Problem[]; checks: Problem[]; statuses: Problem[] };
 }
-
-export const NO_BRANCH_RULES: BranchRules = {
-  approvedByGitHub: false,
-  approvals: 0,
-  lastPushApproval: false,
-  reviewers: [],
-  checks: [],
-  workflows: [],
-  checked: [],
-  results: [],
-  unreadable: { reviews: [], checks: [], statuses: [] },
-};

@@ -1,8 +1,8 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Command } from "../commands/command.ts";
+import type { Plan } from "../plans/entry.ts";
 import { hasRole, isAmong, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Plan } from "../plans/entry.ts";
 
 const LACKS = { write: "no-write-access", maintain: "not-maintainer", admin: "not-admin" } as const;
 
@@ -10,7 +10,10 @@ export function needsRole(facts: PullFacts, login: string, role: keyof typeof LA
   return hasRole(facts, login, role) ? [] : [{ code: LACKS[role], login }];
 }
 
-/** Being listed stands in for write access, but not for access as such: a name outlasts its owner's job. */
+/**
+ * A person in `appliers` needs no write access. They still need read access, because the list may name someone who has
+ * left.
+ */
 export function mayApply(facts: PullFacts, stack: Stack, login: string): Blocker[] {
   const { appliers } = stack.rules;
   if (appliers.length === 0) return needsRole(facts, login, "write");

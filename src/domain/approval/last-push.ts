@@ -2,8 +2,9 @@ import type { SeenAnnouncement } from "../github-lag/announcements.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 
 /**
- * A commit can be pushed twice, and a branch's activity can lag the second time. A push that was read is of no use if
- * the head was announced to have left that commit since, and it is no earlier than the last that was announced.
+ * The same commit can be pushed twice, and GitHub's activity API may still show only the first push. So the push that
+ * was read is dropped if a webhook says that the head left that commit afterwards. Otherwise it is dated no earlier
+ * than the last webhook for that commit.
  */
 export function confirmedLastPush(
   { head, lastPush }: PullFacts,

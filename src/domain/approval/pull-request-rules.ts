@@ -1,6 +1,6 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import type { PullFacts } from "../pulls/facts.ts";
 import { grantGlob } from "../glob/glob.ts";
+import type { PullFacts } from "../pulls/facts.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 
 export function notPlanOnly({ limits }: Pick<PullFacts, "limits">): Blocker[] {

@@ -1,8 +1,8 @@
-import type { Problem } from "../text/problem.ts";
 import type { Blocker } from "../blockers/blocker.ts";
-import type { BranchRules, CheckResult, RequiredCheck } from "./branch-rules.ts";
 import type { PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
+import type { Problem } from "../text/problem.ts";
+import type { BranchRules, CheckResult, RequiredCheck } from "./branch-rules.ts";
 
 /** `require_checks` chooses the names. Where the branch pins one of them to an App, that still holds. */
 export function checksFor({ checks }: BranchRules, { rules }: Stack): RequiredCheck[] {
@@ -39,7 +39,7 @@ function knownWorkflows({ workflows }: BranchRules): Blocker[] {
   return workflows.length === 0 ? [] : [{ code: "rules-unreadable", why: "workflows", workflows }];
 }
 
-/** What was not read is left to `branchRulesRead`. */
+/** While a check has not been read, this passes it and `branchRulesRead` blocks. */
 export function requiredChecks({ branchRules: rules }: PullFacts, stack: Stack): Blocker[] {
   const { requireChecks } = stack.rules;
   if (rules === null || requireChecks?.length === 0) return [];
@@ -51,7 +51,7 @@ export function requiredChecks({ branchRules: rules }: PullFacts, stack: Stack):
   ];
 }
 
-/** They are read only once they can matter, so what was not read stands in the way. */
+/** The server reads the branch's rules only once a plan has its approvals. Until it has, no apply may start. */
 export function branchRulesRead({ branchRules: rules }: PullFacts, stack: Stack): Blocker[] {
   if (rules !== null && checksFor(rules, stack).every(({ name }) => rules.checked.includes(name))) return [];
   return [{ code: "rules-unread" }];

@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import { isAboutChecks } from "../blockers/blocker.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import type { Draft } from "../subjects/draft.ts";
-import { checksFor, requiredChecks } from "./required-check-rules.ts";
-import { branchReviews } from "./branch-review-rules.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { type Affected, isPlanning, withoutLists } from "../pulls/stack-status.ts";
+import type { Draft } from "../subjects/draft.ts";
+import { branchReviews } from "./branch-review-rules.ts";
+import { checksFor, requiredChecks } from "./required-check-rules.ts";
 
 /** Notes the other checks that an apply now depends on. CI sends many events, and only these wake the pull request. */
 export function watchChecks({ record, facts, now }: Draft & RuleContext, all: readonly Affected[]): void {
   const rules = facts.branchRules;
-  // The next plan will most likely depend on the same, and its looks should not start over.
+  // The next plan will most likely need the same checks, so keep the list and the polling interval.
   if (rules === null && all.some(isPlanning)) return;
   const stacks = withoutLists(all).flatMap(({ stack, status }) =>
     status.kind === "planned" || status.kind === "applying" ? stack : [],
@@ -27,10 +27,10 @@ export function watchChecks({ record, facts, now }: Draft & RuleContext, all: re
 }
 
 /**
- * An unmet check is looked at again, each time after twice the wait: a webhook can be lost, and none tells of a changed
- * rule or, without its permission, of a status.
+ * When to poll an unmet check again. The wait doubles each time. Polling is needed because a webhook can be lost, and
+ * GitHub sends none for a changed rule, nor for a commit status unless the App has that permission.
  */
-export function nextLookAtChecks({ watchedChecks }: PullRequestRecord, leaseMs: number, now: number): number[] {
+export function nextChecksPoll({ watchedChecks }: PullRequestRecord, leaseMs: number, now: number): number[] {
   if (watchedChecks?.unmet !== true) return [];
   return [Math.max(watchedChecks.since + leaseMs, now + (now - watchedChecks.since))];
 }

@@ -1,6 +1,6 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import { refuse, type Progress, type RequestOf, type Selector } from "./command.ts";
 import type { Discovery, Project } from "../stacks/discovery.ts";
+import { refuse, type Progress, type RequestOf, type Selector } from "./command.ts";
 import { directoryOf, select, unknownStack } from "./selection.ts";
 
 type Resolved = { ids: string[] } | { blockers: Blocker[] };

@@ -1,7 +1,7 @@
-import { isFlag } from "../text/typed-command.ts";
-import type { Request, Selector } from "./command.ts";
-import { invalid, MAX_LINE_LENGTH, SEE_HELP } from "./arguments.ts";
 import { code, didYouMean, shorten } from "../text/text.ts";
+import { isFlag } from "../text/typed-command.ts";
+import { invalid, MAX_LINE_LENGTH, SEE_HELP } from "./arguments.ts";
+import type { Request, Selector } from "./command.ts";
 
 const FLAGS = new Map<string, keyof Selector>([
   ["-d", "dir"],

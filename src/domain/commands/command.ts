@@ -61,7 +61,7 @@ export const Step = z.object({
   state: StateId,
   planId: z.string(),
   counts: Counts,
-  /** The states of the steps that must have succeeded first, and of those that need only have ended. */
+  /** The states of other steps. Those in `needs` must have succeeded first. Those in `follows` need only have ended. */
   needs: z.array(StateId),
   follows: z.array(StateId),
   /** Whether the steps before it have ended, and no wave or probe keeps it waiting. */

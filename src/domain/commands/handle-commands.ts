@@ -1,5 +1,8 @@
-import { COMMANDS } from "./list.ts";
 import { type BlockerMessage, fromStored } from "../blockers/blocker.ts";
+import { hasAllLookups } from "../pulls/lookups.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { audit, type Draft } from "../subjects/draft.ts";
 import {
   byWritingOrder,
   refuse,
@@ -9,10 +12,7 @@ import {
   type RequestOf,
   type StoredCommand,
 } from "./command.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { audit, type Draft } from "../subjects/draft.ts";
-import { hasAllLookups } from "../pulls/lookups.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
+import { COMMANDS } from "./list.ts";
 
 export function withCommands(record: PullRequestRecord, inbox: readonly Command[]): PullRequestRecord {
   const known = new Set(record.commands.map(({ id }) => id));
@@ -46,7 +46,10 @@ function refusalOf(progress: Progress): BlockerMessage[] | undefined {
   return progress.kind === "answering" && progress.answer.kind === "refused" ? progress.answer.blockers : undefined;
 }
 
-/** Gives each command its one verdict. Those that need the stacks wait for discovery together, and so keep their order. */
+/**
+ * Accepts or refuses each pending command. Those that need the stacks wait for discovery together, so they stay in
+ * order.
+ */
 export function handleCommands(draft: Draft & RuleContext): void {
   const pending = draft.record.commands.filter(({ progress }) => progress.kind === "pending");
   if (pending.length === 0 || !hasAllLookups(draft)) return;

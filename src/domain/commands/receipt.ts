@@ -1,9 +1,12 @@
-import type { Progress } from "./command.ts";
+import { plansOf } from "../plans/entry.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { copyRecord } from "../subjects/draft.ts";
-import { plansOf } from "../plans/entry.ts";
+import type { Progress } from "./command.ts";
 
-/** What has reached GitHub. It is stored after the fact, so a crash in between repeats a look and never a write. */
+/**
+ * What the server has written to GitHub. It is stored after the writes. After a crash in between, the server finds them
+ * on GitHub and does not write them again.
+ */
 export interface Receipt {
   reacted: readonly string[];
   answered: readonly string[];

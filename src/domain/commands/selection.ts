@@ -1,16 +1,22 @@
-import type { NameKind } from "../blockers/wordings/commands.ts";
 import type { Blocker } from "../blockers/blocker.ts";
+import type { NameKind } from "../blockers/wordings/commands.ts";
 import { globFault, isGlob } from "../glob/glob.ts";
 import { idGlob } from "../glob/stacks.ts";
 
 /** As in planlock.yml. */
 const MAX_PATTERN_LENGTH = 500;
-/** A server matches these, so all of a command's patterns together get a fraction of a second. */
+/**
+ * The server matches the patterns itself, so the work for one command is capped at a fraction of a second. The unit is
+ * a visit to one token of a pattern.
+ */
 const MAX_VISITS = 2_000_000;
-/** A step that the matcher remembers is this much cheaper than a visit. */
+/** A character for which the matcher has cached its next state is this much cheaper than a visit. */
 const CHARACTERS_PER_VISIT = 4;
 
-/** The id that a name means, forgiving `./`, a trailing slash, letter case and how accents are encoded, where that leaves no doubt. */
+/**
+ * The id that a name means. `./`, a trailing slash, letter case and the encoding of accents are ignored where only one
+ * id then fits.
+ */
 export function resolveName(name: string, ids: readonly string[]): string | undefined {
   if (ids.includes(name)) return name;
   const path = name.replace(/^\.\/(?=.)/, "").replace(/(?<=.)\/$/, "");

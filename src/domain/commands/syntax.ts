@@ -1,8 +1,8 @@
-import { invalid, MAX_LINE_LENGTH, SEE_HELP } from "./arguments.ts";
-import { COMMANDS } from "./list.ts";
-import { isFlag } from "../text/typed-command.ts";
-import type { Request } from "./command.ts";
 import { code, didYouMean, shorten } from "../text/text.ts";
+import { isFlag } from "../text/typed-command.ts";
+import { invalid, MAX_LINE_LENGTH, SEE_HELP } from "./arguments.ts";
+import type { Request } from "./command.ts";
+import { COMMANDS } from "./list.ts";
 
 /** `/help` alone may be meant for another bot, so that one needs `/planlock` before it. */
 const NAMES = Object.keys(COMMANDS).filter((name) => name !== "help");

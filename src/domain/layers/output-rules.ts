@@ -1,7 +1,7 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { OutputRef } from "../stacks/links.ts";
-import type { PlannedOutputs, StateOutputs } from "./outputs.ts";
 import type { Stack } from "../stacks/stack.ts";
+import type { PlannedOutputs, StateOutputs } from "./outputs.ts";
 
 type Linked = Pick<Stack, "id" | "state" | "removed" | "links">;
 
@@ -18,7 +18,7 @@ function refsOf({ links }: Pick<Stack, "links">): OutputRef[] {
   return [...links.inputs, ...(links.targetsFrom === null ? [] : [links.targetsFrom])];
 }
 
-/** By the upstream's state. A removed stack needs nothing once this change is through. */
+/** The readers of each state's outputs. A removed stack is left out, as it reads nothing once it is destroyed. */
 export function consumersOf(stacks: readonly Linked[]): Map<string, Consumer[]> {
   const consumers = new Map<string, Consumer[]>();
   for (const stack of stacks.filter(({ removed }) => !removed)) {
@@ -37,7 +37,10 @@ function brokenPromises({ links, removed }: Linked, { present }: PlannedOutputs)
   return missing.length === 0 ? [] : [{ code: "output-promised", missing }];
 }
 
-/** A plan keeps the outputs that were promised or are in use, and keeps those that are passed on fit to pass. */
+/**
+ * A plan may not drop an output that `outputs` promises or another stack reads, nor make one sensitive that Planlock
+ * passes on.
+ */
 export function outputContract(stack: Linked, planned: PlannedOutputs, consumers: readonly Consumer[]): Blocker[] {
   const users = (uses: (consumer: Consumer) => boolean): string[] => consumers.filter(uses).map(({ id }) => id);
   const blockers = brokenPromises(stack, planned);
@@ -52,7 +55,7 @@ export function outputContract(stack: Linked, planned: PlannedOutputs, consumers
   return blockers;
 }
 
-/** A mistake that an upstream's plan shows already is told before anything is applied. */
+/** Finds a missing or sensitive input in the upstream's plan, so that it is reported before anything is applied. */
 export function faultAhead(
   ref: OutputRef,
   planned: Pick<PlannedOutputs, "present" | "sensitive">,

@@ -1,9 +1,9 @@
-import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
 import type { Blocker } from "../blockers/blocker.ts";
-import { lostResources, type PlanSummary } from "./changes.ts";
+import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
 import { hasRole, isAuthor, type PullFacts } from "../pulls/facts.ts";
 import type { Stack } from "../stacks/stack.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import { lostResources, type PlanSummary } from "./changes.ts";
 import type { Plan } from "./entry.ts";
 
 interface DestroyedStack {
@@ -18,7 +18,7 @@ export function mayOverride(facts: PullFacts, stack: Pick<StackOrList, "rules">,
   return isAuthor(facts, login) && stack.rules.approvals > 0 ? [{ code: "own-override" }] : [];
 }
 
-/** A destroy that may be the accident of a changed address has no allowance. */
+/** When a destroy may be the accident of a changed address, the limit is zero whatever `max_destroy` says. */
 export function exceedsLimit(
   { stack, doubt }: DestroyedStack,
   plan: { summary: Pick<PlanSummary, "counts"> },
@@ -26,7 +26,7 @@ export function exceedsLimit(
   return lostResources(plan.summary.counts) > (doubt === undefined ? stack.rules.maxDestroy : 0);
 }
 
-/** An override lasts only while whoever gave it still could. */
+/** An `/allow-destroy` counts only while its author still has the role to give it. */
 export function isOverridden(facts: PullFacts, stack: Pick<Stack, "rules">, plan: Plan): boolean {
   return plan.allowedBy !== null && mayOverride(facts, stack, plan.allowedBy).length === 0;
 }

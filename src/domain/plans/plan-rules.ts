@@ -1,8 +1,8 @@
-import type { PlanSummary } from "./changes.ts";
-import { outputContract, type Consumer } from "../layers/output-rules.ts";
 import type { Blocker } from "../blockers/blocker.ts";
+import { outputContract, type Consumer } from "../layers/output-rules.ts";
 import type { PolicyResult } from "../rollouts/rollout.ts";
 import type { Stack } from "../stacks/stack.ts";
+import type { PlanSummary } from "./changes.ts";
 
 /** All that a plan's rules see. A pull request and `planlock plan` both have this much. */
 export interface PlannedStack {
@@ -36,8 +36,4 @@ export function policyVerdict({ rules }: Pick<Stack, "rules">, result: PolicyRes
     ...result.denials.map((denial): Blocker => ({ code: "policy-denied", denial })),
     ...result.errors.map((error): Blocker => ({ code: "policy-error", error })),
   ];
-}
-
-export function policyWarnings(result: PolicyResult | null): Blocker[] {
-  return (result?.warnings ?? []).map((warning) => ({ code: "policy-warning", warning }));
 }

@@ -1,20 +1,20 @@
+import { notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
 import { toMessage, type BlockerCode, type BlockerMessage } from "../blockers/blocker.ts";
 import type { Step } from "../commands/command.ts";
-import { delays } from "../runs/delays.ts";
-import { openSteps } from "./pull-request-record.ts";
-import { applyGate, planGate, pullGate } from "./gates.ts";
-import { upstreamFirst } from "../stacks/graph.ts";
-import { isWell, type Health } from "../rollouts/health.ts";
-import { stateEntry } from "../holds/repository-record.ts";
-import { moveNotes } from "../states/moves.ts";
-import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "../layers/order.ts";
-import type { Problem } from "../text/problem.ts";
 import { notHeld } from "../holds/hold-rules.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "../layers/order.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
-import { notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
+import { isWell, type Health } from "../rollouts/health.ts";
+import { Rollout, type RolloutBlock } from "../rollouts/waves.ts";
+import { delays } from "../runs/delays.ts";
+import { upstreamFirst } from "../stacks/graph.ts";
+import { moveNotes } from "../states/moves.ts";
+import type { Problem } from "../text/problem.ts";
+import { applyGate, planGate, pullGate } from "./gates.ts";
+import { openSteps } from "./pull-request-record.ts";
 import { currentDiscovery, type RuleContext } from "./rule-context.ts";
 import { type Affected, affectedStacks, isAffectedStack, isPlanning, isResolved } from "./stack-status.ts";
-import { Rollout, type RolloutBlock } from "../rollouts/waves.ts";
 
 /** Best first. Only `success` satisfies branch protection. */
 export const LEVELS = ["success", "pending", "action-required", "failure"] as const;
@@ -39,7 +39,7 @@ export interface StackReport extends Affected {
 export interface Assessment {
   discovering: boolean;
   stacks: StackReport[];
-  /** Between those stacks, by id. */
+  /** The order among `stacks`, by id. */
   edges: Edge[];
   /** Those that concern the whole pull request. */
   blockers: BlockerMessage[];
@@ -99,7 +99,7 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
     }
     case "applying": {
       if (rolloutBlock === undefined || !isAffectedStack(affected)) return plain;
-      // What would refuse it if its turn came now.
+      // What would refuse the step if it were to start now.
       const unmet = affected.plan === undefined ? [] : applyGate(context, affected, affected.plan);
       return { ...plain, blockers: [...unmet, rolloutBlock.blocker].map(toMessage) };
     }

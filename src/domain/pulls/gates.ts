@@ -1,19 +1,19 @@
-import { onStack, type Blocker } from "../blockers/blocker.ts";
-import type { Command, Step } from "../commands/command.ts";
-import type { PullFacts } from "./facts.ts";
 import { enoughApprovals, noChangesRequested } from "../approval/approval-rules.ts";
 import { seenByPerson } from "../approval/bot-rules.ts";
 import { branchReviews } from "../approval/branch-review-rules.ts";
 import { mayApply, publishedBefore } from "../approval/commenter-rules.ts";
-import { notFrozen } from "../rollouts/freeze-rules.ts";
+import { applyBranch, isOpen, notDraft, notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
+import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
+import { onStack, type Blocker } from "../blockers/blocker.ts";
+import type { Command, Step } from "../commands/command.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { destroyLimit } from "../plans/destroy-rules.ts";
-import { applyBranch, isOpen, notDraft, notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
+import type { Plan } from "../plans/entry.ts";
 import { planRules } from "../plans/plan-rules.ts";
-import { branchRulesRead, requiredChecks } from "../approval/required-check-rules.ts";
+import { notFrozen } from "../rollouts/freeze-rules.ts";
+import type { PullFacts } from "./facts.ts";
 import type { RuleContext } from "./rule-context.ts";
 import type { AffectedStack } from "./stack-status.ts";
-import type { Plan } from "../plans/entry.ts";
 
 /**
  * The rules, listed by what they block. A rule about what a plan does belongs in `planRules`. Any other is one more

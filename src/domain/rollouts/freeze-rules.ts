@@ -1,18 +1,18 @@
 import type { Blocker } from "../blockers/blocker.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import { hasRole } from "../pulls/facts.ts";
 import { globAndBelow, globFault } from "../glob/glob.ts";
 import { idGlob } from "../glob/stacks.ts";
-import type { Freeze } from "./rollout.ts";
-import { nextTime, timesBetween } from "./schedule.ts";
+import { hasRole } from "../pulls/facts.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
+import type { Discovery } from "../stacks/discovery.ts";
 import type { Stack } from "../stacks/stack.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import type { Freeze } from "./rollout.ts";
+import { nextTime, timesBetween } from "./schedule.ts";
 
-/** A freeze that runs into its own next start this often is as good as endless. */
-const MAX_RUNS_TOGETHER = 50;
+/** A recurring freeze whose periods overlap this many times in a row is shown as having no end. */
+const MAX_OVERLAPS = 50;
 
-/** One stretch of time in which a freeze is on. */
+/** One period in which a freeze is on. */
 export interface FreezePeriod {
   freeze: Freeze;
   /** Whether it comes from `planlock freeze`. */
@@ -21,12 +21,12 @@ export interface FreezePeriod {
   until: number | null;
 }
 
-function stretchAt({ when }: Freeze, now: number): Pick<FreezePeriod, "from" | "until"> | undefined {
+function periodAt({ when }: Freeze, now: number): Pick<FreezePeriod, "from" | "until"> | undefined {
   if (when.kind === "dated") return when.from <= now && now < (when.until ?? Infinity) ? when : undefined;
   const from = [...timesBetween(when, now - when.durationMs, now)].at(-1);
   if (from === undefined) return undefined;
   let start = from;
-  for (let runs = 0; runs < MAX_RUNS_TOGETHER; runs++) {
+  for (let runs = 0; runs < MAX_OVERLAPS; runs++) {
     const next = nextTime(when, start);
     if (next > start + when.durationMs) return { from, until: start + when.durationMs };
     start = next;
@@ -36,8 +36,8 @@ function stretchAt({ when }: Freeze, now: number): Pick<FreezePeriod, "from" | "
 
 export function freezePeriodsAt(written: readonly Freeze[], incidents: readonly Freeze[], now: number): FreezePeriod[] {
   return [...written, ...incidents].flatMap((freeze, index) => {
-    const stretch = stretchAt(freeze, now);
-    return stretch ? { freeze, incident: index >= written.length, from: stretch.from, until: stretch.until } : [];
+    const period = periodAt(freeze, now);
+    return period ? { freeze, incident: index >= written.length, from: period.from, until: period.until } : [];
   });
 }
 
@@ -46,17 +46,20 @@ export function freezeBoundaries(freezes: readonly Freeze[], now: number): numbe
   return freezes
     .flatMap((freeze) => {
       const { when } = freeze;
-      return [when.kind === "dated" ? when.from : nextTime(when, now), stretchAt(freeze, now)?.until ?? now];
+      return [when.kind === "dated" ? when.from : nextTime(when, now), periodAt(freeze, now)?.until ?? now];
     })
     .filter((time) => time > now);
 }
 
-/** An override is for one stretch of one freeze: the next weekend, or a new incident, needs its own. */
+/** An override is for one period of one freeze: the next weekend, or a new incident, needs its own. */
 export function periodKey({ freeze, incident, from }: FreezePeriod): string {
   return `${incident ? "incident" : "written"}:${from}:${freeze.name}`;
 }
 
-/** A directory covers its targets and all below it, under their present names and those on the default branch. */
+/**
+ * Tells the stacks that a freeze covers. A directory covers its targets and all below it, under their present names and
+ * under those on the default branch.
+ */
 export function coverage({
   stacks,
 }: Pick<Freeze, "stacks">): (
@@ -69,7 +72,10 @@ export function coverage({
     [id.replace(/:removed(-\d+)?$/, ""), knownAs ?? path].some((name) => matchers.some((matches) => matches(name)));
 }
 
-/** Finds the freezes that keep a stack from being applied. An override lasts until a push, and while its giver is an admin. */
+/**
+ * Finds the freezes that keep a stack from being applied. An override lasts until a push, and only while its author is
+ * an admin.
+ */
 export function freezesOn(
   { record, repoRecord, facts, now }: RuleContext,
   found: Discovery,

@@ -1,19 +1,19 @@
-import type { UnexpectedState } from "../blockers/wordings/states.ts";
-import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
 import { type Blocker, fromStored } from "../blockers/blocker.ts";
-import type { PlanSummary } from "../plans/changes.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
+import type { UnexpectedState } from "../blockers/wordings/states.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import type { PlanSummary } from "../plans/changes.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import type { Stack } from "../stacks/stack.ts";
 import { isOlderCopy, isSameState, wasPushed, type KnownState, type StateFacts } from "./lineage.ts";
 import { asInBase, inspected, relativeOf } from "./moves.ts";
-import type { Stack } from "../stacks/stack.ts";
 
 /** The rules that keep a stack from being planned against any state but its own. */
 
 /**
  * Finds what Planlock last applied to a stack: at its address, or else under its name, as when the default branch's
- * settings have moved it. A state that the pull request lists speaks for itself.
+ * settings have moved it. A state that belongs to a stack of this pull request is never found by name.
  */
 export function lastApplies(repoRecord: RepositoryRecord, found: Discovery): (stack: Stack) => KnownState | undefined {
   const listed = new Set(found.stacks.map(({ state }) => state));
@@ -59,7 +59,9 @@ export function expectedState(
   return cause === undefined ? [] : [{ code: "unexpected-state", stack, ...cause }];
 }
 
-/** For a stack whose address discovery cannot wholly know. `facts` are as for `expectedState`. */
+/**
+ * Where discovery knows only part of an address, the plan's state must be the one that the base branch's code leads to.
+ */
 export function sameStateAsBase(
   records: { record: PullRequestRecord; repoRecord: RepositoryRecord },
   stack: Stack,
@@ -74,7 +76,10 @@ export function sameStateAsBase(
   return [{ code: "unexpected-state", stack, why: "differs-from-base", empty: facts.size === 0 }];
 }
 
-/** For a stack that a pull request points at another address, until an apply or a maintainer vouches for its state. */
+/**
+ * A stack that the pull request points at another address must not get an outdated copy of its state, or lose its state
+ * to another stack. An apply or `/accept-state` ends this check.
+ */
 export function rightlyMoved(
   { record, repoRecord }: { record: PullRequestRecord; repoRecord: RepositoryRecord },
   [stack, ...movedFrom]: readonly [Stack, ...Stack[]],
@@ -120,7 +125,7 @@ export function doubtAboutDestroy(
   return unread.length === 0 ? undefined : { why: "uncompared", unread: unread.map(({ id }) => id) };
 }
 
-/** Discovery refuses two stacks at one address. This is the same for two spellings of it. */
+/** Discovery refuses two stacks at one address. This refuses two whose addresses differ but lead to one state. */
 export function stateOfItsOwn(record: PullRequestRecord, stack: Stack, stacks: ReadonlyMap<string, Stack>): Blocker[] {
   const own = inspected(record, stack.state);
   const sharers = (stack.lookalikes ?? []).filter((state) => {

@@ -4,7 +4,7 @@ import { freezeBoundaries } from "../rollouts/freeze-rules.ts";
 import type { Run } from "../runs/run.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import { expiresAt, isResolved } from "../pulls/stack-status.ts";
-import { nextLookAtChecks } from "../approval/watched-checks.ts";
+import { nextChecksPoll } from "../approval/watched-checks.ts";
 import { entryOf } from "../plans/entry.ts";
 import { isStack } from "../stacks/target-list.ts";
 import { lastFound, type RunFields } from "./shared-fields.ts";
@@ -64,7 +64,7 @@ export function nextWakeTime(
     ...(runTime === undefined ? [] : [runTime]),
     ...(idle ? [now + (rollout?.waiting ? MAX_QUEUED_WAKE_MS : leaseMs)] : []),
     ...expiries,
-    ...nextLookAtChecks(record, leaseMs, now),
+    ...nextChecksPoll(record, leaseMs, now),
     ...(rollout?.times ?? []),
   ]);
 }

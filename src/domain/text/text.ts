@@ -58,7 +58,7 @@ export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Names a few, and counts the rest. */
+/** The first five names in backticks, and a count of the rest. */
 export function some(names: readonly string[]): string {
   const shown = names.slice(0, 5).map((name) => code(shorten(name, 120)));
   return names.length > 5 ? `${shown.join(", ")} and ${names.length - 5} more` : shown.join(", ");

@@ -1,11 +1,11 @@
 import { markdownTable } from "markdown-table";
-import { COMMANDS } from "../../domain/commands/list.ts";
 import { onStack } from "../../domain/blockers/blocker.ts";
 import type { Answer, Command, Step } from "../../domain/commands/command.ts";
+import { COMMANDS } from "../../domain/commands/list.ts";
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
+import { paragraphs, prose } from "../../domain/text/markdown.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
-import { paragraphs, prose } from "../../domain/text/markdown.ts";
 import { BODY_BUDGET } from "./summary.ts";
 import { boundedTable, type Row } from "./table.ts";
 
@@ -71,7 +71,7 @@ export function answerText({ author, request }: Command, answer: Answer): string
   }
 }
 
-/** A comment of its own, because an edit to the summary notifies nobody. */
+/** Posted as a new comment, because an edit to the summary notifies nobody. */
 export function mergeWarning({ warnings }: Ending): string {
   return paragraphs(
     "**Merged with unapplied changes.** The base branch may now differ from what is running.",

@@ -1,6 +1,6 @@
 import type { BlockerMessage } from "../../domain/blockers/blocker.ts";
-import { code, shorten } from "../../domain/text/text.ts";
 import { boundedList, prose } from "../../domain/text/markdown.ts";
+import { code, shorten } from "../../domain/text/text.ts";
 
 const MAX_NAMED = 8;
 

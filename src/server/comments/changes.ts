@@ -1,6 +1,6 @@
 import type { Change, ChangeList, Counts } from "../../domain/plans/changes.ts";
-import { plural, printable } from "../../domain/text/text.ts";
 import { bytes, fitting, leftOut, paragraphs } from "../../domain/text/markdown.ts";
+import { plural, printable } from "../../domain/text/text.ts";
 
 /** The first character colours the line in a `diff` block. */
 const SIGNS: Record<Change["action"], string> = {

@@ -1,17 +1,15 @@
 import { z } from "zod";
-import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
 import { onStack, isAboutChecks } from "../../domain/blockers/blocker.ts";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { MergeQueueAssessment } from "../../domain/merges/merge-queue.ts";
+import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
+import { paragraphs } from "../../domain/text/markdown.ts";
 import { plural } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
-import { paragraphs } from "../../domain/text/markdown.ts";
-import { allBlockers, outlook, shownPlan } from "./status.ts";
+import { allBlockers, headlineOf, shownCounts } from "./status.ts";
 import { BODY_BUDGET } from "./summary.ts";
 import { countsPhrase, totals } from "./table.ts";
-import { lastFound } from "../../domain/subjects/shared-fields.ts";
-
-export { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 
 /** In the order in which they are written: the one that lets a pull request merge goes first. */
 export const CHECKS = ["apply", "plan"] as const;
@@ -24,7 +22,7 @@ export type CheckViews = z.infer<typeof CheckViews>;
 
 const SEE_COMMENT = "The summary comment on the pull request lists each stack.";
 
-/** It says the same however far the work has come, so that progress costs no writes. */
+/** Its text stays the same while plans come in, so that progress costs no requests to GitHub. */
 export const WORKING: CheckView = { level: "pending", title: "Planning", summary: SEE_COMMENT };
 
 export const CATCHING_UP: CheckView = {
@@ -36,13 +34,17 @@ export const CATCHING_UP: CheckView = {
 /** What becomes of an unfinished check on a merged head. It is `undecided` until the record says how the merge ended. */
 export type MergedChecks = { kind: "undecided" } | { kind: "withdrawn" } | { kind: "passed"; view: CheckView };
 
-/** For the checks that a merge left unfinished. Its push can be heard of first, and taken for a move of the base. */
+/**
+ * For checks that are still pending after a merge. That happens when the merge's push arrives first, and the server
+ * takes it for a move of the base.
+ */
 export function mergedChecks(record: PullRequestRecord): MergedChecks {
   const { ending } = record;
   if (ending === null) return { kind: "undecided" };
-  const settled = ending.warnings.length === 0 && ending.stacks.every(({ finalStatus }) => finalStatus !== "unapplied");
+  const resolved =
+    ending.warnings.length === 0 && ending.stacks.every(({ finalStatus }) => finalStatus !== "unapplied");
   const view: CheckView = { level: "success", title: "Merged", summary: "Nothing is left to apply." };
-  return settled && lastFound(record) !== undefined ? { kind: "passed", view } : { kind: "withdrawn" };
+  return resolved && lastFound(record) !== undefined ? { kind: "passed", view } : { kind: "withdrawn" };
 }
 
 function planCheck(assessment: Assessment): CheckView {
@@ -59,11 +61,11 @@ function planCheck(assessment: Assessment): CheckView {
         ),
       ),
     );
-    const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : outlook(assessment).headline;
+    const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : headlineOf(assessment).headline;
     return { level, title, summary: blockerList([...own, ...reasons], BODY_BUDGET) };
   }
   if (stacks.length === 0) return { level, title: "No stack is affected", summary: "There is nothing to plan." };
-  const sum = totals(stacks.map((report) => ({ counts: shownPlan(report)?.summary.counts ?? null })));
+  const sum = totals(stacks.map((report) => ({ counts: shownCounts(report) })));
   return {
     level,
     title: `${plural(stacks.length, "stack")}${sum === null ? "" : `: ${countsPhrase(sum)}`}`,
@@ -73,7 +75,7 @@ function planCheck(assessment: Assessment): CheckView {
 
 function applyCheck(assessment: Assessment): CheckView {
   const { apply: level } = assessment;
-  const { headline, next } = outlook(assessment);
+  const { headline, next } = headlineOf(assessment);
   if (level === "pending")
     return assessment.plan === "pending" ? WORKING : { level, title: headline, summary: SEE_COMMENT };
   const summary = paragraphs(blockerList(allBlockers(assessment), BODY_BUDGET), next) || "There is nothing to apply.";

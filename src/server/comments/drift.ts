@@ -1,8 +1,8 @@
-import { typed } from "../../domain/text/typed-command.ts";
 import type { DriftReport, Finding } from "../../domain/drift/report.ts";
-import { code, plural, shorten } from "../../domain/text/text.ts";
-import { changeBlock, otherCounts } from "./changes.ts";
 import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";
+import { code, plural, shorten } from "../../domain/text/text.ts";
+import { typed } from "../../domain/text/typed-command.ts";
+import { changeBlock, otherCounts } from "./changes.ts";
 import { boundedTable, type Row } from "./table.ts";
 
 const TABLE_BYTES = 15_000;
@@ -51,7 +51,7 @@ function titleOf(drifted: number, { level }: DriftReport): string {
   return drifted > 0 ? `Planlock: drift in ${plural(drifted, "stack")}` : "Planlock: drift is unknown";
 }
 
-/** It holds no time and no run's id, so a check that finds the same again changes nothing. */
+/** The issue's text has no time and no run id, so a check that finds the same drift again causes no edit. */
 export function driftIssue(report: DriftReport): { title: string; body: string } {
   const { level, findings, fault } = report;
   const drifted = findings.filter(({ verdict }) => verdict?.kind === "drifted");

@@ -1,7 +1,7 @@
-import type { Ending } from "../../domain/pulls/pull-request-record.ts";
-import type { Hold } from "../../domain/holds/repository-record.ts";
 import { type BlockerMessage, toMessage } from "../../domain/blockers/blocker.ts";
-import { HALTS, FINAL_STATUSES } from "./status.ts";
+import type { Hold } from "../../domain/holds/repository-record.ts";
+import type { Ending } from "../../domain/pulls/pull-request-record.ts";
+import { HALT_LABELS, FINAL_LABELS } from "./status.ts";
 
 export type EndedStack = Ending["stacks"][number] & { status: string; unfinished: boolean };
 
@@ -11,7 +11,11 @@ export function stacksAtEnd({ stacks }: Ending, holds: readonly Hold[]): EndedSt
   return stacks.map((stack) => {
     const outcome = stack.finalStatus === "unapplied" ? outcomes.get(stack.id) : undefined;
     const unfinished = outcome === "failed" || outcome === "unknown";
-    return { ...stack, unfinished, status: unfinished ? HALTS[`apply-${outcome}`] : FINAL_STATUSES[stack.finalStatus] };
+    return {
+      ...stack,
+      unfinished,
+      status: unfinished ? HALT_LABELS[`apply-${outcome}`] : FINAL_LABELS[stack.finalStatus],
+    };
   });
 }
 

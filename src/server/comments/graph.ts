@@ -1,6 +1,6 @@
 import type { Assessment } from "../../domain/pulls/assess.ts";
-import { printable, shorten } from "../../domain/text/text.ts";
 import { bytes, paragraphs } from "../../domain/text/markdown.ts";
+import { printable, shorten } from "../../domain/text/text.ts";
 
 /** Beyond these a drawing is too dense to read. */
 const MAX_NODES = 40;

@@ -1,5 +1,5 @@
 import type { InventoryItem } from "../../domain/drift/inventory.ts";
-import { packageName } from "../../rollback/description.ts";
+import { packageName } from "../../domain/text/package-name.ts";
 
 /** The commit or package that a stack was last applied from, and how the default branch stands to it. */
 export function appliedVersion({ applied, current, onDefaultBranch }: InventoryItem): string {

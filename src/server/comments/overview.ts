@@ -1,17 +1,16 @@
 import { z } from "zod";
-import { LEVELS, type Assessment, type StackReport } from "../../domain/pulls/assess.ts";
 import { BlockerMessage, fromProblems, toMessage } from "../../domain/blockers/blocker.ts";
-import { Counts } from "../../domain/plans/changes.ts";
-import { openSteps, type Ending } from "../../domain/pulls/pull-request-record.ts";
-import { isWell } from "../../domain/rollouts/health.ts";
 import { holdsOf, type Hold } from "../../domain/holds/repository-record.ts";
-import { Wave } from "../../domain/rollouts/rollout.ts";
-import { policyWarnings } from "../../domain/plans/plan-rules.ts";
+import { Counts } from "../../domain/plans/changes.ts";
+import { LEVELS, type Assessment, type StackReport } from "../../domain/pulls/assess.ts";
+import { openSteps, type Ending } from "../../domain/pulls/pull-request-record.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { isPlanning, isResolved } from "../../domain/pulls/stack-status.ts";
+import { isWell } from "../../domain/rollouts/health.ts";
+import { Wave } from "../../domain/rollouts/rollout.ts";
 import { waveWithGroup } from "../../domain/rollouts/waves.ts";
 import { endedHeadline, keptHold, stacksAtEnd, type EndedStack } from "./ending.ts";
-import { label, outlook, remarksOn, shownPlan, withoutEmoji } from "./status.ts";
+import { label, headlineOf, remarksOn, shownPlan, withoutEmoji, warningsOn } from "./status.ts";
 
 export const Tone = z.enum(["bad", "busy", "waiting", "ready", "good", "quiet"]);
 export type Tone = z.infer<typeof Tone>;
@@ -20,7 +19,7 @@ export const StackOverview = z.object({
   id: z.string(),
   tone: Tone,
   status: z.string(),
-  /** Whether it is being planned or applied, or waits its turn. */
+  /** Whether it is being planned or applied, or is queued behind another stack's apply. */
   underWay: z.boolean(),
   remarks: z.array(z.string()),
   reason: z.string().nullable(),
@@ -33,7 +32,7 @@ export const StackOverview = z.object({
 });
 export type StackOverview = z.infer<typeof StackOverview>;
 
-/** A pull request as one pass saw it: what the comment says, with nothing left out for lack of room. It has no values. */
+/** What the summary comment says, in full, stored for the console. It holds no attribute or output values. */
 export const PullRequestOverview = z.object({
   v: z.literal(1),
   at: z.number(),
@@ -76,7 +75,7 @@ function openStack(report: StackReport, ofPull: readonly BlockerMessage[]): Stac
     planId: plan?.id ?? null,
     wave: waveWithGroup(stack),
     blockers,
-    warnings: policyWarnings(plan?.summary.policy ?? null).map(toMessage),
+    warnings: warningsOn(report),
   };
 }
 
@@ -117,13 +116,13 @@ export function overviewOf(
     return { ...pull, headline, next: "", checks: null, stacks, edges: [], blockers, notes: [] };
   }
   const { plan, apply, stacks, edges, blockers, delays, notes } = assessment;
-  // The comment calls these "Applying", so that it need not be written again at each one's turn.
+  // The comment calls these "Applying", so that it need not be edited as each one starts.
   const inLine = new Set(openSteps(record).flatMap(({ step }) => (step.begun ? [] : step.state)));
   const isInLine = ({ stack, status, rolloutBlock }: StackReport): boolean =>
     status.kind === "applying" && rolloutBlock === undefined && inLine.has(stack.state);
   return {
     ...pull,
-    ...outlook(assessment),
+    ...headlineOf(assessment),
     checks: { plan, apply },
     stacks: stacks.map((report) => ({
       ...openStack(report, blockers),

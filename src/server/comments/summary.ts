@@ -1,17 +1,18 @@
-import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
 import { fromProblems, toMessage } from "../../domain/blockers/blocker.ts";
+import { groupBy } from "../../domain/collections/group-by.ts";
+import type { Hold } from "../../domain/holds/repository-record.ts";
 import type { ChangeList } from "../../domain/plans/changes.ts";
+import type { Assessment, StackReport } from "../../domain/pulls/assess.ts";
 import type { Ending } from "../../domain/pulls/pull-request-record.ts";
 import { describeEngine } from "../../domain/stacks/engine.ts";
-import type { Hold } from "../../domain/holds/repository-record.ts";
+import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";
 import { code, plural, shorten } from "../../domain/text/text.ts";
 import { blockerList } from "./blockers.ts";
 import { changeBlock, otherCounts } from "./changes.ts";
 import { pullLink, rowLinks, stackLinks, type ConsoleLinks } from "./console-links.ts";
 import { endedHeadline, keptHold, stacksAtEnd } from "./ending.ts";
 import { graphBlock } from "./graph.ts";
-import { boundedList, bytes, htmlCode, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";
-import { allBlockers, allWarnings, gravestFirst, isReused, outlook, rowOf, shownPlan } from "./status.ts";
+import { allBlockers, allWarnings, worstFirst, isReused, headlineOf, rowOf, shownPlan } from "./status.ts";
 import { boundedTable, countsPhrase } from "./table.ts";
 
 /** GitHub refuses a comment or a check summary of about 65,000 bytes. The rest is for the lines that no budget covers. */
@@ -65,18 +66,15 @@ function sections(stacks: readonly StackReport[], changes: OpenSummary["changes"
   return paragraphs(...shown, leftOut(missing, "stack section") + hint);
 }
 
-/** Outside the sections, which are folded and may be left out. */
+/** Engines are named outside the stacks' sections, because those are folded and may be left out. */
 function engineLines(stacks: readonly StackReport[], budget: number): string {
-  const controlled = new Map<string, string[]>();
-  for (const report of stacks) {
+  const used = stacks.flatMap((report) => {
     const engine = shownPlan(report)?.summary.engine;
-    const name = engine && `The ${engine.type} engine ${describeEngine(engine)}`;
-    if (name !== undefined && controlled.get(name)?.push(report.stack.id) === undefined)
-      controlled.set(name, [report.stack.id]);
-  }
-  const lines = [...controlled].map(([name, [first = "", ...others]]) => {
+    return engine ? { id: report.stack.id, name: `The ${engine.type} engine ${describeEngine(engine)}` } : [];
+  });
+  const lines = [...groupBy(used, ({ name }) => name)].map(([name, [first, ...others]]) => {
     const more = others.length > 0 ? ` and ${plural(others.length, "other stack")}` : "";
-    return prose(`${name} took control of the binary for ${code(shorten(first, 200))}${more}.`);
+    return prose(`${name} took control of the binary for ${code(shorten(first?.id ?? "", 200))}${more}.`);
   });
   return boundedList(lines, budget, "engine");
 }
@@ -88,8 +86,8 @@ function reuseLine(stacks: readonly StackReport[]): string {
 }
 
 export function openSummary({ assessment, head, baseRef, changes, links }: OpenSummary, budget: number): string {
-  const stacks = gravestFirst(assessment.stacks);
-  const { headline, next } = outlook(assessment);
+  const stacks = worstFirst(assessment.stacks);
+  const { headline, next } = headlineOf(assessment);
   const blockers = blockerList(allBlockers(assessment), budget * 0.25);
   const notes = blockerList(fromProblems("note", assessment.notes).map(toMessage), budget * 0.05);
   const warnings = blockerList(allWarnings(assessment), budget * 0.05);

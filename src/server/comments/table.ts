@@ -1,7 +1,7 @@
 import { markdownTable } from "markdown-table";
 import type { Counts } from "../../domain/plans/changes.ts";
-import { code, plural, printable, shorten } from "../../domain/text/text.ts";
 import { fitting, leftOut, paragraphs, prose } from "../../domain/text/markdown.ts";
+import { code, plural, printable, shorten } from "../../domain/text/text.ts";
 
 export interface Row {
   id: string;

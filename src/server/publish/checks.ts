@@ -1,3 +1,4 @@
+import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { Position } from "../../domain/github-lag/announcements.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
@@ -8,7 +9,7 @@ import { pullSubject, subjectKey, type Subject } from "../../domain/subjects/sub
 import type { PullHead } from "../store/heads.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { pullPath, repositoryPath } from "../comments/addresses.ts";
-import { CHECK_NAMES, CHECKS, sharedCheck, WORKING, type CheckViews, type MergedChecks } from "../comments/checks.ts";
+import { CHECKS, sharedCheck, WORKING, type CheckViews, type MergedChecks } from "../comments/checks.ts";
 import { confirmPosition } from "../reconcile/catch-up.ts";
 import { CommitChecks } from "./commit-checks.ts";
 import { consoleUrl, type Services } from "../services.ts";

@@ -1,10 +1,11 @@
+import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { newestOfPull } from "../../domain/github-lag/announcements.ts";
 import { mayBeGreen, type ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { listChecks } from "../github/writes/checks.ts";
 import { pullSubject } from "../../domain/subjects/subject.ts";
 import type { Verdict } from "../store/verdicts.ts";
-import { CATCHING_UP, CHECK_NAMES, CHECKS, type CheckViews } from "../comments/checks.ts";
+import { CATCHING_UP, CHECKS, type CheckViews } from "../comments/checks.ts";
 import { confirmStoredPosition } from "../reconcile/catch-up.ts";
 import { CommitChecks } from "./commit-checks.ts";
 import { within } from "../deadline.ts";

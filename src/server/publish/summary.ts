@@ -8,7 +8,7 @@ import type { Repository } from "../../domain/stacks/repository.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { holdMarker } from "../../protocol/holds/marker.ts";
 import { bytes } from "../../domain/text/markdown.ts";
-import { gravestFirst, shownPlan } from "../comments/status.ts";
+import { worstFirst, shownPlan } from "../comments/status.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../comments/summary.ts";
 import { SUMMARY_TAG, type Conversation } from "./comments.ts";
 import type { Services } from "../services.ts";
@@ -44,7 +44,7 @@ export async function publishSummary(
   const exists = conversation.find(SUMMARY_TAG, record.summaryCommentId) !== undefined;
   if (!exists && marks.length === 0 && (assessment === undefined || !hasContent(assessment))) return undefined;
 
-  const planIds = gravestFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
+  const planIds = worstFirst(assessment?.stacks ?? []).flatMap((report) => shownPlan(report)?.id ?? []);
   const holder = { repositoryId: repository.id, pull: facts.number };
   const held = marks.length > 0 ? holdMarker(settings.keys, holder, marks) : undefined;
   const markers = [held, plansMarker(record, planIds), progress].filter((marker) => marker !== undefined).join("\n");

@@ -2,7 +2,6 @@ import { expect, test } from "vitest";
 import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { DOUBT_MS, KEEP_ANNOUNCEMENTS_MS, lagsOf } from "../../../src/domain/github-lag/announcements.ts";
 import { assess } from "../../../src/domain/pulls/assess.ts";
-import { NO_BRANCH_RULES } from "../../../src/domain/approval/branch-rules.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
 import { confirmedLastPush } from "../../../src/domain/approval/last-push.ts";
 import { lookups } from "../../../src/domain/pulls/lookups.ts";
@@ -10,8 +9,8 @@ import { branchReviews } from "../../../src/domain/approval/branch-review-rules.
 import { mayOverride } from "../../../src/domain/plans/destroy-rules.ts";
 import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { nextWakeTime } from "../../../src/domain/subjects/timers.ts";
-import { allBlockers, outlook } from "../../../src/server/comments/status.ts";
-import { HEAD, samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
+import { allBlockers, headlineOf } from "../../../src/server/comments/status.ts";
+import { HEAD, samplePlan, sampleContext, sampleStack, NO_BRANCH_RULES } from "../../support/samples.ts";
 
 const approval = (login, more = {}) => ({
   id: 1,
@@ -124,7 +123,7 @@ test.each([
 ])("required checks, with %s", (_, branch, requireChecks, expected) => {
   const context = planned(rules(branch), { requireChecks });
   expect(codes(context)).toEqual(expected);
-  expect(outlook(assess(context)).headline.includes("ready")).toBe(expected.length === 0);
+  expect(headlineOf(assess(context)).headline.includes("ready")).toBe(expected.length === 0);
   if (expected[0] === "rules-unread") return;
   const { progress } = decided(context, { kind: "apply" }).record.commands[0];
   expect(progress.answer?.blockers.map(({ code }) => code) ?? []).toEqual(expected);
@@ -162,7 +161,7 @@ test("rules are read only when they can matter, and until then nothing is ready,
   expect([record.commands[0].progress.kind, lookups(record).rulesAfter]).toEqual(["pending", 0]);
 });
 
-test("an unmet check is looked at ever less often, and a met one not at all", () => {
+test("an unmet check is polled ever less often, and a met one not at all", () => {
   const looks = (state) => {
     const { record } = decided(planned(rules(lint([result(state)])), { planTtlMs: 1e9 }));
     return [0, 30, 60, 120].map((now) => nextWakeTime(record, 30, now));
@@ -212,7 +211,7 @@ test.each([
   ["a /plan in the second of the push", [{ kind: "plan", at: 2000 }], {}, false],
   ["a /plan before the head was seen", [{ kind: "plan" }], { updatedAt: 3000 }, false],
   ["the same, after its push", [{ kind: "plan" }], { updatedAt: 3000, lastPush: { by: "copilot", at: 1000 } }, true],
-])("an unlisted bot's plans, readings and inspections, after %s", (_, requests, facts, runs) => {
+])("an unlisted bot's plans, reads of outputs and inspections, after %s", (_, requests, facts, runs) => {
   const [upstream, compared] = [sampleStack("up", 2), sampleStack("c", 3)];
   const plain = sampleStack("b", 4);
   const reader = { ...plain, links: { ...plain.links, reads: [{ state: upstream.state, outputs: null }] } };

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { NO_BRANCH_RULES } from "../../support/samples.ts";
 import {
   announcedBy,
   branchLags,
@@ -7,7 +8,6 @@ import {
   lagsOf,
   storedPositionLags,
 } from "../../../src/domain/github-lag/announcements.ts";
-import { NO_BRANCH_RULES } from "../../../src/domain/approval/branch-rules.ts";
 
 /** The smallest histories at the edges of the rule. test/domain/model tries random ones. Commits are A, B and C in a line. */
 

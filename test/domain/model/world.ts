@@ -1,6 +1,5 @@
 import { createHash } from "node:crypto";
-import { NO_BRANCH_RULES } from "../../../src/domain/approval/branch-rules.ts";
-import { noLinks } from "../../support/samples.ts";
+import { noLinks, NO_BRANCH_RULES } from "../../support/samples.ts";
 import { LAYOUTS, upstreamsOf } from "./layouts.ts";
 
 /** GitHub and the infrastructure, as they really are. Nothing here knows Planlock's rules. */

@@ -1,14 +1,14 @@
-import { stackAndReason } from "../arguments.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
 import { onStack, type Blocker } from "../../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
 import { notHeld } from "../../holds/hold-rules.ts";
 import { mayOverride } from "../../plans/destroy-rules.ts";
-import { findAffected } from "../selection.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import type { Affected } from "../../pulls/stack-status.ts";
+import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
 import { code } from "../../text/text.ts";
+import { stackAndReason } from "../arguments.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { findAffected } from "../selection.ts";
 
 function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: Affected): Blocker[] {
   if (!stack.removed) return [{ code: "not-removed" }];

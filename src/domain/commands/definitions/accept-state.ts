@@ -1,18 +1,18 @@
-import { stackAndReason } from "../arguments.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
-import { findAffected } from "../selection.ts";
-import { typed } from "../../text/typed-command.ts";
-import { onStack, type Blocker } from "../../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { audit, editState, type Draft } from "../../subjects/draft.ts";
-import { stateEntry } from "../../holds/repository-record.ts";
 import { publishedBefore } from "../../approval/commenter-rules.ts";
+import { onStack, type Blocker } from "../../blockers/blocker.ts";
+import { stateEntry } from "../../holds/repository-record.ts";
 import { mayOverride } from "../../plans/destroy-rules.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import type { Affected } from "../../pulls/stack-status.ts";
-import { recordState } from "../../states/record-lineages.ts";
-import { code } from "../../text/text.ts";
 import { isStack } from "../../stacks/target-list.ts";
+import { recordState } from "../../states/record-lineages.ts";
+import { audit, editState, type Draft } from "../../subjects/draft.ts";
+import { code } from "../../text/text.ts";
+import { typed } from "../../text/typed-command.ts";
+import { stackAndReason } from "../arguments.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { findAffected } from "../selection.ts";
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
 function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Command): Blocker[] {

@@ -1,14 +1,14 @@
-import { invalid, reasonOf } from "../arguments.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
-import { onStack, type Blocker } from "../../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
 import { publishedBefore } from "../../approval/commenter-rules.ts";
+import { onStack, type Blocker } from "../../blockers/blocker.ts";
 import { exceedsLimit, mayOverride } from "../../plans/destroy-rules.ts";
-import { findAffected } from "../selection.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import { type Affected, isAffectedStack } from "../../pulls/stack-status.ts";
+import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
 import { code } from "../../text/text.ts";
+import { invalid, reasonOf } from "../arguments.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
+import { findAffected } from "../selection.ts";
 
 /** A miscopied id is still taken for one, so that it is refused and not filed away as a reason. */
 function looksLikePlanId(word: string): boolean {

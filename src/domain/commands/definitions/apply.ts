@@ -1,18 +1,11 @@
-import { invalid, unknownFlag } from "../arguments.ts";
-import { whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
-import { plansOf } from "../../plans/entry.ts";
-import { isFlag } from "../../text/typed-command.ts";
-import { withSelector } from "../atlantis-selection.ts";
+import { needsRole } from "../../approval/commenter-rules.ts";
 import { onStack, type Blocker, fromStored } from "../../blockers/blocker.ts";
-import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
-import type { Draft } from "../../subjects/draft.ts";
+import { notHeld } from "../../holds/hold-rules.ts";
+import { takeHolds } from "../../holds/take-holds.ts";
+import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../../layers/order.ts";
+import { plansOf } from "../../plans/entry.ts";
 import { hasRole } from "../../pulls/facts.ts";
 import { commandGate, pullGate } from "../../pulls/gates.ts";
-import { behindDeferred, inOrder, notCircular, orderOf, stepsFor } from "../../layers/order.ts";
-import { needsRole } from "../../approval/commenter-rules.ts";
-import { notHeld } from "../../holds/hold-rules.ts";
-import { selectAffected } from "../selection.ts";
 import { type RuleContext, currentDiscovery } from "../../pulls/rule-context.ts";
 import {
   type Affected,
@@ -21,10 +14,17 @@ import {
   isResolved,
   withoutLists,
 } from "../../pulls/stack-status.ts";
-import { takeHolds } from "../../holds/take-holds.ts";
 import { probeAgain, watchOver } from "../../rollouts/probes.ts";
-import { some } from "../../text/text.ts";
 import { Rollout } from "../../rollouts/waves.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
+import type { Draft } from "../../subjects/draft.ts";
+import { some } from "../../text/text.ts";
+import { isFlag } from "../../text/typed-command.ts";
+import { invalid, unknownFlag } from "../arguments.ts";
+import { withSelector } from "../atlantis-selection.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import { whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { selectAffected } from "../selection.ts";
 
 /** The marker that lists a pull request's holds has to fit in the summary comment. */
 export const MAX_HOLDS = 1000;
@@ -65,7 +65,7 @@ function choose(all: readonly Affected[], request: RequestOf<"apply">): { chosen
   return { chosen: [], blockers: [...blockers, { code: "other-plan", command: "apply", planId: request.planId }] };
 }
 
-/** A webhook can come late. What was cancelled since it was written stays cancelled. */
+/** An `/apply` whose webhook arrives late is refused if a `/cancel` was written after it. */
 function notCancelledSince({ record }: RuleContext, command: Command): Blocker[] {
   const later = record.commands.some(
     (other) => other.request.kind === "cancel" && other.accepted && byWritingOrder(other, command) > 0,
@@ -88,7 +88,7 @@ function holdable(
     .flatMap(({ stack, heldBy }) => onStack(stack.id, notHeld(repoRecord, facts.number, heldBy)));
 }
 
-/** Until its list is read, the targets that would have to be held are not known. */
+/** Until a `targets_from` has been read, Planlock does not know which targets to hold. */
 function targetsKnown(all: readonly Affected[]): Blocker[] {
   return all
     .filter(({ stack, status }) => stack.kind === "targets" && status.kind !== "deferred")
@@ -133,7 +133,7 @@ function apply(
   ];
   if (blockers.length > 0) return refuse(...blockers);
   takeHolds(draft, draft.facts.number, command, toHold);
-  // What these stacks go after may have been probed long ago, or have recovered since.
+  // Probe the upstreams and earlier waves again: their last probe may be old, or they may have recovered since.
   const rollout = new Rollout(found, all);
   const toApply = withoutLists(going);
   const earlier = new Set(toApply.flatMap((each) => rollout.earlierWaves(each)));

@@ -1,14 +1,14 @@
-import { invalid } from "../arguments.ts";
-import { asWriter, type CommandDefinition } from "../definition.ts";
+import { refuseStep } from "../../applies/advance-applies.ts";
 import { toMessage, type Blocker } from "../../blockers/blocker.ts";
-import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
-import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
-import { stateOf } from "../../runs/run.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "../../pulls/rule-context.ts";
 import { isPlanning, affectedStacks } from "../../pulls/stack-status.ts";
-import { refuseStep } from "../../applies/advance-applies.ts";
+import { stateOf } from "../../runs/run.ts";
+import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
 import { plural } from "../../text/text.ts";
+import { invalid } from "../arguments.ts";
+import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";
+import { asWriter, type CommandDefinition } from "../definition.ts";
 
 const CANCELLED: Blocker = { code: "cancelled", what: "planning" };
 const TAKEN_BACK: Blocker = { code: "cancelled", what: "command" };
@@ -29,7 +29,7 @@ function cancelPlanning(draft: Draft & RuleContext): number {
   return states.size + 1;
 }
 
-/** It reaches only what was asked for before it was written, whatever order the webhooks came in. */
+/** Cancels only what was asked for before this comment was written, whatever order the webhooks came in. */
 function cancel(draft: Draft & RuleContext, command: Command): Progress {
   const { record } = draft;
   const earlier = (other: Command): boolean => byWritingOrder(other, command) < 0;
@@ -47,7 +47,7 @@ function cancel(draft: Draft & RuleContext, command: Command): Progress {
     else interrupted += 1;
     if (run !== undefined) run.cancelled = true;
   }
-  // A worker that was given up may yet come back, with its apply still going.
+  // A worker that went silent may yet come back, with its apply still going.
   for (const run of record.runs) if (run.phase === "lost") run.cancelled = true;
   const plannedSince = record.commands.some(
     (other) => other.request.kind === "plan" && other.accepted && !earlier(other),

@@ -1,14 +1,14 @@
-import { invalid, reasonOf } from "../arguments.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
-import { done, refuse, type Command, type Progress, type RequestOf, CLOCK_SLACK_MS } from "../command.ts";
-import { audit, type Draft } from "../../subjects/draft.ts";
 import { needsRole } from "../../approval/commenter-rules.ts";
-import { periodKey } from "../../rollouts/freeze-rules.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import { type Affected, isResolved } from "../../pulls/stack-status.ts";
+import { periodKey } from "../../rollouts/freeze-rules.ts";
+import { audit, type Draft } from "../../subjects/draft.ts";
 import { some } from "../../text/text.ts";
+import { invalid, reasonOf } from "../arguments.ts";
+import { done, refuse, type Command, type Progress, type RequestOf, CLOCK_SLACK_MS } from "../command.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
 
-/** It reaches only the freezes that were on when it was written. */
+/** Overrides only the freezes that were on when the comment was written. */
 function overrideFreeze(
   draft: Draft & RuleContext,
   command: Command,

@@ -1,18 +1,18 @@
-import { stackList } from "../arguments.ts";
-import { asWriter, whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
 import { allowBotCommit } from "../../approval/bot-pushes.ts";
-import { withSelector } from "../atlantis-selection.ts";
 import { notPlannedAgain, stackNames } from "../../blockers/wordings/commands.ts";
-import { done, refuse, type Progress, type RequestOf } from "../command.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
+import { voidOutputsRuns } from "../../layers/request-outputs.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
-import { dropRuns, type Draft } from "../../subjects/draft.ts";
-import { select } from "../selection.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import type { Affected } from "../../pulls/stack-status.ts";
 import { stateOf } from "../../runs/run.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
 import { inspectAgain } from "../../states/inspections.ts";
-import { voidOutputsRuns } from "../../layers/request-outputs.ts";
+import { dropRuns, type Draft } from "../../subjects/draft.ts";
+import { stackList } from "../arguments.ts";
+import { withSelector } from "../atlantis-selection.ts";
+import { done, refuse, type Progress, type RequestOf } from "../command.ts";
+import { asWriter, whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { select } from "../selection.ts";
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {

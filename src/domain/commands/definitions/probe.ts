@@ -1,12 +1,12 @@
-import { stackList } from "../arguments.ts";
-import { asWriter, withStacks, type CommandDefinition } from "../definition.ts";
-import { done, refuse, type Progress, type RequestOf } from "../command.ts";
-import type { Draft } from "../../subjects/draft.ts";
-import { selectAffected } from "../selection.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import { type Affected, withoutLists } from "../../pulls/stack-status.ts";
 import { probeAgain } from "../../rollouts/probes.ts";
+import type { Draft } from "../../subjects/draft.ts";
 import { some } from "../../text/text.ts";
+import { stackList } from "../arguments.ts";
+import { done, refuse, type Progress, type RequestOf } from "../command.ts";
+import { asWriter, withStacks, type CommandDefinition } from "../definition.ts";
+import { selectAffected } from "../selection.ts";
 
 function probe(draft: Draft & RuleContext, request: RequestOf<"probe">, all: readonly Affected[]): Progress {
   const { chosen, blockers } = selectAffected(request.stacks, all);

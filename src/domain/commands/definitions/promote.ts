@@ -1,6 +1,15 @@
-import { stackList } from "../arguments.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { mayApply } from "../../approval/commenter-rules.ts";
 import { onStack } from "../../blockers/blocker.ts";
+import { openSteps } from "../../pulls/pull-request-record.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import { type Affected, type AffectedStack, withoutLists } from "../../pulls/stack-status.ts";
+import { notFrozen } from "../../rollouts/freeze-rules.ts";
+import { probeAgain } from "../../rollouts/probes.ts";
+import { Rollout } from "../../rollouts/waves.ts";
+import type { Discovery } from "../../stacks/discovery.ts";
+import { audit, type Draft } from "../../subjects/draft.ts";
+import { some } from "../../text/text.ts";
+import { stackList } from "../arguments.ts";
 import {
   byWritingOrder,
   done,
@@ -10,19 +19,10 @@ import {
   type RequestOf,
   CLOCK_SLACK_MS,
 } from "../command.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
-import { openSteps } from "../../pulls/pull-request-record.ts";
-import { audit, type Draft } from "../../subjects/draft.ts";
-import { mayApply } from "../../approval/commenter-rules.ts";
-import { notFrozen } from "../../rollouts/freeze-rules.ts";
+import { withStacks, type CommandDefinition } from "../definition.ts";
 import { selectAffected } from "../selection.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
-import { type Affected, type AffectedStack, withoutLists } from "../../pulls/stack-status.ts";
-import { probeAgain } from "../../rollouts/probes.ts";
-import { some } from "../../text/text.ts";
-import { Rollout } from "../../rollouts/waves.ts";
 
-/** It starts only a wave that is waiting for it now, and the waves before are probed once more first. */
+/** Starts only a wave that is waiting for a person now. The waves before it are probed once more first. */
 function promote(
   draft: Draft & RuleContext,
   command: Command,
@@ -39,7 +39,7 @@ function promote(
       affected && byWritingOrder(apply, command) < 0 ? rollout.rolloutBlock(affected, step) : undefined;
     return affected === undefined || rolloutBlock === undefined ? [] : { step, affected, rolloutBlock };
   });
-  // A webhook can come late, and a command written during a bake was not meant for what the bake then showed.
+  // A webhook can come late. A `/promote` written during a bake does not count: its author had not seen the result.
   const bakedBefore = ({ stack }: AffectedStack): boolean =>
     (draft.record.entries[stack.state]?.watch?.since ?? 0) + (stack.rules.wave?.bakeMs ?? 0) <=
     command.at + CLOCK_SLACK_MS;

@@ -1,17 +1,17 @@
-import { stackAndReason } from "../arguments.ts";
-import type { CommandDefinition } from "../definition.ts";
-import type { Blocker } from "../../blockers/blocker.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { audit, editState, type Draft } from "../../subjects/draft.ts";
-import { allHolds, type HeldState, type Hold } from "../../holds/repository-record.ts";
 import { needsRole } from "../../approval/commenter-rules.ts";
-import { resolveName, unknownStack } from "../selection.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
+import type { Blocker } from "../../blockers/blocker.ts";
+import { allHolds, type HeldState, type Hold } from "../../holds/repository-record.ts";
 import { releaseHold } from "../../holds/take-holds.ts";
-import { code } from "../../text/text.ts";
+import type { RuleContext } from "../../pulls/rule-context.ts";
+import { audit, editState, type Draft } from "../../subjects/draft.ts";
 import { lastFound } from "../../subjects/shared-fields.ts";
+import { code } from "../../text/text.ts";
+import { stackAndReason } from "../arguments.ts";
+import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
+import type { CommandDefinition } from "../definition.ts";
+import { resolveName, unknownStack } from "../selection.ts";
 
-/** A held stack goes by its holder's name for it, and by this pull request's. */
+/** `/unlock` accepts the holder's name for a stack and this pull request's name for it. They differ after a move. */
 function heldStacks({ record, repoRecord }: RuleContext): { id: string; held: HeldState }[] {
   const ownIds = new Map((lastFound(record)?.stacks ?? []).map(({ state, id }) => [state, id]));
   return allHolds(repoRecord).flatMap((held) =>

@@ -1,8 +1,8 @@
 import { html } from "hono/html";
+import { CHECK_NAMES } from "../../../domain/approval/branch-rules.ts";
 import type { Level } from "../../../domain/pulls/assess.ts";
 import { pullSubject, type Subject } from "../../../domain/subjects/subject.ts";
 import type { PullRequestOverview, Tone } from "../../comments/overview.ts";
-import { CHECK_NAMES } from "../../comments/checks.ts";
 import { badge, type Html } from "../markup.ts";
 import type { RepositoryRequest } from "../route.ts";
 

@@ -1,5 +1,5 @@
 import type { Logger } from "pino";
-import { parcelName, type Spool } from "./delivery/spool.ts";
+import { spoolName, type Spool } from "./delivery/spool.ts";
 import { UNKNOWN_REMEDY } from "./drivers/commands/apply-outcome.ts";
 import { findUnsaved } from "./drivers/state/errored-state.ts";
 import { outputFiles, readTranscript } from "./drivers/commands/transcript.ts";
@@ -29,8 +29,8 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
     const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);
     const outcome = { kind: "apply-unknown", problem: DIED, ...unsaved.report } as const;
     const report = lease !== undefined && outcome.unsaved !== undefined ? { ...lease, outcome } : null;
-    const parcel = { runId, report, log: Buffer.concat([heading, said.contents()]), erroredState };
-    await spool.write(parcelName(runId), parcel);
+    const result = { runId, report, log: Buffer.concat([heading, said.contents()]), erroredState };
+    await spool.write(spoolName(runId), result);
     log.warn({ runId, erroredState: erroredState !== null }, "Saved what a dead worker's apply left behind.");
   };
 }

@@ -48,7 +48,7 @@ export class RunLog {
   settle(): void {
     if (!this.#written) return;
     this.#written = false;
-    let left = this.#redactor.settledLength(this.#lines.map(({ text }) => text).join("\n")) + 1;
+    let left = this.#redactor.safeLength(this.#lines.map(({ text }) => text).join("\n")) + 1;
     const open = this.#lines.findIndex(({ text }) => (left -= text.length + 1) < 0);
     this.#logUpTo(open === -1 ? this.#lines.length : open);
     if (open === -1) this.#keepFrom(Math.max(0, this.#lines.length - TOKEN_PREFIX_LINES));

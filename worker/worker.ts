@@ -21,7 +21,7 @@ import { Packages } from "./packages/packages.ts";
 import { Presence } from "./presence.ts";
 import { Programs } from "./programs.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
-import { surroundingsOf } from "./sandbox/surroundings.ts";
+import { hostPathsOf } from "./sandbox/host-paths.ts";
 import { Secrets } from "./secrets/secrets.ts";
 import { waitAtMost } from "./waiting.ts";
 import { GitCache } from "./checkout/git-cache.ts";
@@ -76,7 +76,7 @@ export async function startWorker(
     ]);
   });
   const providers = await openProviderCache(operator.value);
-  const chosen = await chooseSandbox(operator.value.sandbox, surroundingsOf(settings, operator.value, process.env));
+  const chosen = await chooseSandbox(operator.value.sandbox, hostPathsOf(settings, operator.value, process.env));
   if (!chosen.ok) throw new SettingsRefused(chosen.problems);
   const sandbox = chosen.value;
   if (sandbox.kind === "none") {
@@ -117,7 +117,7 @@ export async function startWorker(
   const runner = new Runner(services, outbox, log);
   const consumer = new Consumer(settings, { concurrency, pool }, runner, log);
 
-  // A parcel that is newer than this is most likely being delivered by the worker that wrote it.
+  // A result that is newer than this is most likely being delivered by the worker that wrote it.
   const startedAt = Date.now();
   const adoptBefore = (): number => Math.max(startedAt, Date.now() - leaseMs / 3);
   const chores: Chore[] = [

@@ -2,7 +2,7 @@ import { once } from "node:events";
 import type { z } from "zod";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import type { AuditEntry } from "../protocol/audit/chain.ts";
-import { AuditPage, ChainPage, type Bookmark } from "../protocol/operator-api/replies.ts";
+import { AuditPage, ChainPage, type PageCursor } from "../protocol/operator-api/replies.ts";
 import { chooseRepository, get, printTable } from "./api.ts";
 import { refuse } from "./problems.ts";
 import type { FilterOptions } from "./record-commands.ts";
@@ -13,14 +13,14 @@ export function filterQuery({ pull, stack, person, kind, since, until }: FilterO
 }
 
 /** Gives each page to `take`, and the first one back. */
-export async function readPages<Page extends { next: Bookmark | null }>(
+export async function readPages<Page extends { next: PageCursor | null }>(
   name: string | undefined,
   source: { path: string; schema: z.ZodType<Page>; query?: Record<string, string> },
   take: (page: Page, isFirst: boolean) => Promise<void> | void,
 ): Promise<Checked<Page>> {
   const repository = await chooseRepository(name);
   if (!repository.ok) return repository;
-  const read = (from: Bookmark | null): Promise<Checked<Page>> => {
+  const read = (from: PageCursor | null): Promise<Checked<Page>> => {
     const query = new URLSearchParams({ ...source.query, ...from });
     return get(`/repos/${repository.value}/${source.path}?${query.toString()}`, source.schema);
   };

@@ -3,7 +3,7 @@ import { duration, list } from "../domain/settings/values.ts";
 import { stackPattern } from "../config/repository/layer-fields.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, moment, printable, some } from "../domain/text/text.ts";
-import { FreezesReply, type FreezeOrder } from "../protocol/operator-api/freezes.ts";
+import { FreezesReply, type FreezeRequest } from "../protocol/operator-api/freezes.ts";
 import { chooseRepository, get, post, printJson, printTable } from "./api.ts";
 import { findReach, splitPatterns, trailingRepository } from "./freeze-scope.ts";
 import { printNotes, refuse } from "./problems.ts";
@@ -24,7 +24,7 @@ const DEFAULT_NAME = "incident";
 const Scope = z.object({ for: duration("365d").optional(), stacks: list(stackPattern).default([]) });
 
 /** Null for `--list`. A bare `planlock freeze` is refused, so that nobody takes a listing for a freeze. */
-function orderOf(options: FreezeOptions): Checked<FreezeOrder | null> {
+function orderOf(options: FreezeOptions): Checked<FreezeRequest | null> {
   const { reason, lift, name } = options;
   const by = options.by ?? process.env.USER ?? "operator";
   if ([reason !== undefined, lift !== undefined, options.list].filter(Boolean).length !== 1)

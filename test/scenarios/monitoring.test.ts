@@ -113,7 +113,15 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
 
 test("a worker of the release is counted by its record, and one with the wrong key as rejected", async () => {
   const released = { v: 1, id: "released", name: "host:1", pool: "default", standing: "serving", concurrency: 3 };
-  const record = { ...released, busy: 0, sandbox: "none", version: "0.1.0", binaries: [], startedAt: 0 };
+  const record = {
+    ...released,
+    busy: 0,
+    sandbox: "none",
+    version: "0.1.0",
+    binaries: [],
+    storage: "Redis",
+    startedAt: 0,
+  };
   await installation.redis.set("planlock:worker:released", JSON.stringify(record), "PX", 60_000);
   await installation.redis.sadd("planlock:workers", "released");
   const env = { ...installation.workers[0].env, PLANLOCK_KEY: "0".repeat(64) };

@@ -114,7 +114,7 @@ test("with no token left an answer waits, and a green check is withdrawn all the
   const pull = await e.open(e.stack("a", value("x", 1)));
   await applied(pull);
   await reconciled(it, e.repo, pull);
-  const giveBack = await spendTokens();
+  const release = await spendTokens();
   const before = writes(it).length;
   const comment = await pull.comment("author", "/planlock help");
   await reconciled(it, e.repo, pull);
@@ -122,7 +122,7 @@ test("with no token left an answer waits, and a green check is withdrawn all the
 
   await pull.comment("maintainer", "/unlock a");
   await until("the green check is withdrawn", () => conclusions(pull.checks())[1] !== "success");
-  await giveBack();
+  await release();
   await reconciled(it, e.repo, pull);
   expect(answersTo(pull, comment)).toHaveLength(1);
 });
@@ -132,7 +132,7 @@ test("a head that was pushed while no token was left never gets the green check 
   const pull = await e.open({ "notes.txt": "none\n" });
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);
-  const [gate, giveBack] = [await planGate(), await spendTokens()];
+  const [gate, release] = [await planGate(), await spendTokens()];
   it.workers[0].signal("SIGSTOP");
   await e.repo.commit("main", { "planlock.yml": "max_destroy: 1\n" });
   await reconciled(it, e.repo, pull);
@@ -144,6 +144,6 @@ test("a head that was pushed while no token was left never gets the green check 
   await e.repo.commit("main", { "planlock.yml": "max_destroy: 2\n" });
   await reconciled(it, e.repo, pull);
   expect(e.repo.checkRuns(pull.head).map(({ conclusion }) => conclusion)).toEqual([null, null]);
-  await giveBack();
+  await release();
   gate.open();
 });

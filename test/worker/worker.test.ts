@@ -87,14 +87,14 @@ describe("a started apply", () => {
     expect(await child).toMatchObject({ exitCode: 0, stdout: expect.stringContaining("Results stay in the outbox") });
     expect(savedResources(bench)).toEqual(["first", "second"]);
     const outbox = join(bench.root, "worker/outbox");
-    const parcels = await readdir(outbox);
-    expect(parcels).toHaveLength(1);
-    expect(await readFile(join(outbox, parcels[0]!), "latin1")).not.toContain("applied");
+    const results = await readdir(outbox);
+    expect(results).toHaveLength(1);
+    expect(await readFile(join(outbox, results[0]!), "latin1")).not.toContain("applied");
 
     run.failing = [];
     await Promise.all([bench.worker(), bench.worker()]);
     expect(await bench.outcomeOf(run)).toMatchObject({ kind: "applied", state: { size: 2 } });
-    expect(await readdir(outbox)).toEqual(parcels);
+    expect(await readdir(outbox)).toEqual(results);
     await bench.startRedis();
     await eventually(async () => expect(await readdir(outbox)).toEqual([]));
     expect(String(await bench.artifacts.readLog(run.id))).toContain("Apply complete!");

@@ -1,9 +1,10 @@
-import { closeSync, constants, fstatSync, openSync, readlinkSync, readSync, realpathSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readlinkSync, readSync, realpathSync } from "node:fs";
 import { join } from "node:path";
 import { Header, Pax } from "tar";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 import type { Contents } from "./contents.ts";
 import { type Entry, stampOf } from "./snapshot.ts";
+import { NO_LINK_OR_WAIT } from "../run-directory/untrusted.ts";
 
 const BLOCK_BYTES = 512;
 const CHUNK_BYTES = 256 * 1024;
@@ -24,7 +25,7 @@ function headerOf(path: string, entry: Entry): Buffer {
 
 /** Only the very file that the snapshot saw, and only if no symlink led to it, whatever has been swapped since. */
 async function* contentOf(path: string, entry: Entry): AsyncIterable<Buffer> {
-  const file = openSync(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK);
+  const file = openSync(path, NO_LINK_OR_WAIT);
   try {
     const opened = process.platform === "linux" ? readlinkSync(`/proc/self/fd/${file}`) : realpathSync.native(path);
     if (opened !== path || stampOf(fstatSync(file, { bigint: true })) !== entry.stamp) throw changedMeanwhile();

@@ -5,7 +5,6 @@ import { createGunzip, createGzip } from "node:zlib";
 import { extract, ReadEntry } from "tar";
 import { z } from "zod";
 import type { Checked } from "../../src/domain/text/problem.ts";
-import { digestOf } from "../sandbox/shared-tmp.ts";
 import { archive } from "./archive.ts";
 import { bundleContents } from "./contents.ts";
 import { namedInHome } from "./home-files.ts";
@@ -13,6 +12,7 @@ import { NamedPaths } from "../run-directory/named-paths.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { asSeen, isCheckoutName, RUN_NAME, type RunPaths, runPaths } from "../run-directory/run-paths.ts";
 import { isLeftOut, type Snapshot } from "./snapshot.ts";
+import { digestOf } from "../run-directory/untrusted.ts";
 
 const ZLIB = { chunkSize: 256 * 1024 };
 
@@ -71,16 +71,16 @@ async function hasRealParents(root: string, path: string, make = false): Promise
 }
 
 /**
- * Packs the plan file with all that differs from `before`, a snapshot of the fresh checkout. `json` is what `show -json`
- * printed. Files are read as the result is, and nothing of the run may be alive by then.
+ * Packs the plan file with all that differs from `before`, a snapshot of the fresh checkout. `json` is what `show
+ * -json` printed. Files are read as the result is, and nothing of the run may be alive by then.
  */
 export async function packPlan(
-  { paths, enclosure }: RunDirectory,
+  { paths, sandboxSession }: RunDirectory,
   before: Snapshot,
   { secretVars, json }: { secretVars: Readonly<Record<string, string>>; json: string },
 ): Promise<Checked<AsyncIterable<Buffer>>> {
   const named = new NamedPaths(json, asSeen(paths, paths.home));
-  const outside = (await enclosure?.collect(named)) ?? { ok: true, value: [] };
+  const outside = (await sandboxSession?.collect(named)) ?? { ok: true, value: [] };
   if (!outside.ok) return outside;
   const inHome = namedInHome(paths, named);
   if (!inHome.ok) return inHome;

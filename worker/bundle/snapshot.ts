@@ -80,7 +80,7 @@ interface Reach {
 
 /**
  * Everything that a bundle may carry: the plan file, and each directory that a run can write but for its providers. No
- * symlink is followed. Its calls block, since the thread pool costs more than they do.
+ * symlink is followed. Its calls are synchronous, which is faster than the thread pool.
  */
 export async function takeSnapshot(
   paths: RunPaths,

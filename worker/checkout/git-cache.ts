@@ -7,7 +7,7 @@ import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import type { Description } from "../../src/discovery/git/git-contents.ts";
-import { GitMemory, mergeKey, treeKey } from "./git-memory.ts";
+import { RecentResults, mergeKey, treeKey } from "./recent-results.ts";
 import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
 import { GITHUB_RETRY_MS } from "../network/github-retry.ts";
@@ -55,8 +55,8 @@ function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAcc
 }
 
 /**
- * One bare repository for each repository id, shared by runs and processes. A user marks its use and then looks
- * for the pruner's lock; the pruner locks and then looks for marks. So at least one of them sees the other.
+ * One bare repository for each repository id, shared by runs and processes. A run locks a file in `users` and then
+ * looks for the pruner's lock; the pruner locks the cache and then looks in `users`. So at least one sees the other.
  */
 export class GitCache {
   readonly #root: string;
@@ -65,7 +65,7 @@ export class GitCache {
   readonly #retryMs: number;
   readonly #network: GitNetwork;
   readonly #fetches = new SerialQueues<string>();
-  #memory = new GitMemory();
+  #recent = new RecentResults();
   #versionChecked = false;
 
   constructor(dataDir: string, { stallSeconds = 60, retryMs = GITHUB_RETRY_MS } = {}) {
@@ -95,7 +95,7 @@ export class GitCache {
       unlocks.push(await tryLock(join(this.#root, "users", `${cache}-${randomUUID()}`), STALE_USER_MS));
       while (await isLocked(directory, STALE_PRUNER_MS)) await sleep(100, undefined, { signal });
       if (!existsSync(directory)) {
-        this.#memory = new GitMemory();
+        this.#recent = new RecentResults();
         await this.#create(cache);
       }
       await writeFile(join(directory, LAST_USED), "");
@@ -106,7 +106,7 @@ export class GitCache {
         oneAtATime: (kind, fetch) => this.#fetches.run(`${kind} ${cache}`, fetch, signal),
         open,
       };
-      return new GitRepository(directory, from, signal, policy, this.#memory);
+      return new GitRepository(directory, from, signal, policy, this.#recent);
     };
     function open(owner: string, name: string): Promise<GitRepository> {
       const place = placeOf(owner, name, remote, modules);
@@ -118,7 +118,7 @@ export class GitCache {
       return await work(await open(remote.owner, remote.name));
     } catch (error) {
       // Another process may have replaced a damaged cache, and the merged trees went with it.
-      if (!signal.aborted) this.#memory = new GitMemory();
+      if (!signal.aborted) this.#recent = new RecentResults();
       throw error;
     } finally {
       await Promise.allSettled(opened.values());
@@ -129,15 +129,15 @@ export class GitCache {
   /** What this cache remembers of a merge, for the cache of another process on the same directory. It starts no git. */
   recall(remote: Remote, code: Code): KnownMerge | undefined {
     const directory = join(this.#root, ownCache(remote));
-    const tree = code.head === null ? code.base : this.#memory.merges.get(mergeKey(directory, code));
-    const description = tree === undefined ? undefined : this.#memory.descriptions.get(treeKey(directory, tree));
+    const tree = code.head === null ? code.base : this.#recent.merges.get(mergeKey(directory, code));
+    const description = tree === undefined ? undefined : this.#recent.descriptions.get(treeKey(directory, tree));
     return tree === undefined || description === undefined ? undefined : { tree, description };
   }
 
   remember(remote: Remote, code: Code, { tree, description }: KnownMerge): void {
     const directory = join(this.#root, ownCache(remote));
-    if (code.head !== null) this.#memory.merges.set(mergeKey(directory, code), tree);
-    this.#memory.descriptions.set(treeKey(directory, tree), description);
+    if (code.head !== null) this.#recent.merges.set(mergeKey(directory, code), tree);
+    this.#recent.descriptions.set(treeKey(directory, tree), description);
   }
 
   /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */
@@ -198,7 +198,7 @@ async function compact(directory: string, now: number): Promise<boolean> {
       .toSorted((a, b) => pinnedAt(b) - pinnedAt(a))
       .filter((pin, rank) => rank > 0 && pinnedAt(pin) < now - KEEP_MS);
     await git.text(["update-ref", "--stdin"], { input: expired.map((pin) => `delete ${pin}\n`).join("") });
-    // The hour of grace protects new users from a gc that outlives a killed pruner.
+    // The hour of grace protects later runs from a gc that outlives a killed pruner.
     // What no ref holds stays in a pack, since a checkout gets only packs.
     const settings = ["-c", "gc.autoDetach=false", "-c", "gc.autoPackLimit=20", "-c", "gc.cruftPacks=true"];
     await git.text([...settings, "gc", "--quiet", "--prune=1.hour.ago", ...(expired.length > 0 ? [] : ["--auto"])]);

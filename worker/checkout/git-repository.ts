@@ -8,10 +8,10 @@ import { code, shorten } from "../../src/domain/text/text.ts";
 import type { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import { describeTree, type Description, type TreeSource } from "../../src/discovery/git/git-contents.ts";
 import { settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
-import { FetchFailed, faultIn } from "./git-failures.ts";
-import { LfsCache } from "./git-lfs.ts";
+import { FetchFailed, faultIn } from "./fetch-failures.ts";
+import { LfsCache } from "./lfs-cache.ts";
 import type { LfsFile } from "../../src/discovery/git/lfs-pointer.ts";
-import { type GitMemory, mergeKey, treeKey } from "./git-memory.ts";
+import { type RecentResults, mergeKey, treeKey } from "./recent-results.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "../../src/discovery/git/git-objects.ts";
 import { repositoryOn } from "../../src/discovery/git/git-submodules.ts";
 import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
@@ -32,30 +32,30 @@ export interface FetchPolicy {
   /** How long a late token, a late commit or an outage is waited for. */
   retryMs: number;
   network: GitNetwork;
-  /** Runs one fetch of a kind at a time, so that runs which want the same objects download them once. */
+  /** Runs one fetch of each kind at a time, so that runs which want the same objects download them once. */
   oneAtATime(kind: "git" | "lfs", fetch: () => Promise<void>): Promise<void>;
   /** Another repository on the same GitHub, with no more access than the run has. */
   open(owner: string, name: string): Promise<GitRepository>;
 }
 
-/** One repository's cache, for as long as `GitCache.use` lends it. */
+/** One repository's cache. It is valid only inside the `GitCache.use` that gave it. */
 export class GitRepository implements TreeSource<GitRepository> {
   readonly git: Git;
   readonly objects: string;
   readonly remote: GitRemote;
   readonly #directory: string;
   readonly #policy: FetchPolicy;
-  readonly #memory: GitMemory;
+  readonly #recent: RecentResults;
   readonly #retry: RetryLimit;
   readonly #lfs: LfsCache;
 
-  constructor(directory: string, remote: GitRemote, signal: AbortSignal, policy: FetchPolicy, memory: GitMemory) {
+  constructor(directory: string, remote: GitRemote, signal: AbortSignal, policy: FetchPolicy, recent: RecentResults) {
     this.git = Git.isolated(directory, signal);
     this.objects = join(directory, "objects");
     this.remote = remote;
     this.#directory = directory;
     this.#policy = policy;
-    this.#memory = memory;
+    this.#recent = recent;
     this.#retry = { ms: policy.retryMs, signal };
     this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, this.#retry);
   }
@@ -72,12 +72,12 @@ export class GitRepository implements TreeSource<GitRepository> {
     await this.fetch(head === null ? [base] : [base, head]);
     if (head === null) return { ok: true, value: base };
     const key = mergeKey(this.#directory, source);
-    const known = this.#memory.merges.get(key);
+    const known = this.#recent.merges.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const { exitCode } = await this.git.attempt(["merge-base", "--is-ancestor", base, head]);
     if (exitCode !== 0 && exitCode !== 1) throw new Error("git merge-base failed.");
     const merged: Checked<string> = exitCode === 0 ? { ok: true, value: head } : await mergeTree(this.git, base, head);
-    if (merged.ok) this.#memory.merges.set(key, merged.value);
+    if (merged.ok) this.#recent.merges.set(key, merged.value);
     return merged;
   }
 
@@ -87,10 +87,10 @@ export class GitRepository implements TreeSource<GitRepository> {
     const tree = await this.tree(source);
     if (!tree.ok || head === null || tree.value === head) return tree;
     const key = mergeKey(this.#directory, source);
-    const known = this.#memory.mergeCommits.get(key);
+    const known = this.#recent.mergeCommits.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const commit = await commitMerge(this.git, tree.value, base, head);
-    this.#memory.mergeCommits.set(key, commit);
+    this.#recent.mergeCommits.set(key, commit);
     return { ok: true, value: commit };
   }
 
@@ -102,28 +102,28 @@ export class GitRepository implements TreeSource<GitRepository> {
 
   describe(tree: string): Promise<Checked<Description>> {
     const key = treeKey(this.#directory, tree);
-    return this.#memory.afterOthers(`tree ${key}`, () => this.#describe(tree, key));
+    return this.#recent.afterOthers(`tree ${key}`, () => this.#describe(tree, key));
   }
 
   async #describe(tree: string, key: string): Promise<Checked<Description>> {
-    const known = this.#memory.descriptions.get(key);
+    const known = this.#recent.descriptions.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const described = await describeTree(this, tree, await listTree(this.git, tree));
-    if (described.ok) this.#memory.descriptions.set(key, described.value);
+    if (described.ok) this.#recent.descriptions.set(key, described.value);
     return described;
   }
 
   /**
-   * The remote's tags as a packed-refs file, with their objects here. Runs of one `scope` share a listing for a few
-   * seconds. Throws `GitUnreachable`.
+   * The remote's tags as a packed-refs file, with their objects here. Runs that pass the same `scope` share a listing
+   * for a few seconds. Throws `GitUnreachable`.
    */
   tags(scope: string): Promise<Buffer> {
     const key = `${this.#directory} ${scope}`;
-    return this.#memory.afterOthers(`tags ${key}`, () => this.#tags(key));
+    return this.#recent.afterOthers(`tags ${key}`, () => this.#tags(key));
   }
 
   async #tags(key: string): Promise<Buffer> {
-    const known = this.#memory.tags.get(key);
+    const known = this.#recent.tags.get(key);
     if (known !== undefined) return known;
     const listing = await retryGitHub(
       () => this.#reach(["ls-remote", "--tags", "--", this.remote.cloneUrl], "", MAX_TAG_LISTING_BYTES),
@@ -139,7 +139,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     }
     const lines = refs.map(([, hash, name, peeled]) => (peeled === undefined ? `${hash} ${name}\n` : `^${hash}\n`));
     const packed = Buffer.from(`# pack-refs with: peeled fully-peeled \n${lines.join("")}`, "latin1");
-    this.#memory.tags.set(key, packed);
+    this.#recent.tags.set(key, packed);
     return packed;
   }
 
@@ -201,12 +201,12 @@ export class GitRepository implements TreeSource<GitRepository> {
     if (objects.length === 0) return;
     // A submodule's commit that was never pushed is waited for once, and not by every run.
     const key = `${this.#directory} ${objects[0]} ${objects.length}`;
-    const awaited = this.#memory.missingCommits.get(key) ? ["transient"] : ["transient", "missing"];
+    const awaited = this.#recent.missingCommits.get(key) ? ["transient"] : ["transient", "missing"];
     const isAwaited = (fault: unknown): boolean => fault instanceof FetchFailed && awaited.includes(fault.fault);
     try {
       await retryGitHub(() => this.#downloadOnce(objects), isAwaited, { ...this.#retry, ms: retryMs });
     } catch (fault) {
-      if (fault instanceof FetchFailed && fault.fault === "missing") this.#memory.missingCommits.set(key, true);
+      if (fault instanceof FetchFailed && fault.fault === "missing") this.#recent.missingCommits.set(key, true);
       throw fault;
     }
   }

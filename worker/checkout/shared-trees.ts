@@ -2,14 +2,17 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { type Clone, updateKey, writeClone } from "./git-clone.ts";
-import { PackLinks } from "./git-packs.ts";
+import { type Clone, updateKey, writeClone } from "./clone.ts";
+import { PackLinks } from "./pack-links.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
-import type { Loan } from "../run-directory/enclosure.ts";
+import type { BorrowedTree } from "../run-directory/sandbox.ts";
 import { SerialQueues } from "./serial-queues.ts";
 
 const MAX_IDLE = 4;
-/** However busy it is. Git never rewrites an unchanged file, and the system removes those in /tmp that grow old. */
+/**
+ * Even a busy checkout is replaced after this long: git never rewrites an unchanged file, and the system cleans old
+ * ones out of /tmp.
+ */
 const LIFE_MS = 3_600_000;
 
 interface Checkout {
@@ -41,11 +44,11 @@ export class SharedTrees {
   }
 
   /** One at a time for each repository, so that runs which want the same tree wait for one checkout of it. */
-  borrow(repositoryId: number, clone: Clone): Promise<Checked<Loan>> {
+  borrow(repositoryId: number, clone: Clone): Promise<Checked<BorrowedTree>> {
     return this.#borrowings.run(repositoryId, () => this.#borrow(repositoryId, clone));
   }
 
-  /** Of those that nobody is reading, keeps only the latest few that can still be lent. */
+  /** Of those that nobody is reading, keeps only the latest few that are still usable. */
   async prune(now: number): Promise<void> {
     const doomed = this.#idle().filter((checkout, rank) => rank >= MAX_IDLE || !isSound(checkout, now));
     for (const checkout of doomed) this.#checkouts.delete(checkout);
@@ -58,7 +61,7 @@ export class SharedTrees {
     return [...this.#checkouts].filter(({ readers }) => readers === 0).toSorted((a, b) => b.idleSince - a.idleSince);
   }
 
-  async #borrow(repositoryId: number, clone: Clone): Promise<Checked<Loan>> {
+  async #borrow(repositoryId: number, clone: Clone): Promise<Checked<BorrowedTree>> {
     const held = { id: clone.id, head: clone.parts[0].id, updateKey: updateKey(clone) };
     const isOurs = (checkout: Checkout): boolean =>
       checkout.repositoryId === repositoryId && isSound(checkout, Date.now());
@@ -68,7 +71,7 @@ export class SharedTrees {
     const spare = this.#idle().find((checkout) => isOurs(checkout) && checkout.updateKey === held.updateKey);
     if (spare?.updateKey !== undefined) {
       this.#checkouts.delete(spare);
-      // Its old tree may have left the cache since. A fault that is the new tree's comes again below.
+      // The update fails if the old tree has left the cache. If the new tree is at fault, the fresh checkout below reports it.
       const updated = await this.#fill({ ...spare, ...held }, clone, spare.head).catch(() => undefined);
       if (updated?.ok) return updated;
     }
@@ -76,8 +79,8 @@ export class SharedTrees {
     return this.#fill({ repositoryId, ...held, directory, readers: 0, idleSince: 0, madeAt: Date.now() }, clone);
   }
 
-  /** A checkout that git did not finish is never lent. */
-  async #fill(checkout: Checkout, clone: Clone, holding?: string): Promise<Checked<Loan>> {
+  /** No run is given a checkout that git did not finish. */
+  async #fill(checkout: Checkout, clone: Clone, holding?: string): Promise<Checked<BorrowedTree>> {
     const { tree } = checkout.directory.paths;
     try {
       // Runs see it read-only, so its history can lie inside.
@@ -95,12 +98,12 @@ function isSound({ madeAt, directory }: Checkout, now: number): boolean {
   return now < madeAt + LIFE_MS && existsSync(directory.paths.tree);
 }
 
-function lend(checkout: Checkout): Loan {
+function lend(checkout: Checkout): BorrowedTree {
   checkout.readers += 1;
   let lent = true;
   return {
     path: checkout.directory.paths.tree,
-    giveBack() {
+    release() {
       if (lent) checkout.readers -= 1;
       lent = false;
       checkout.idleSince = Date.now();

@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { unlessMissing } from "../faults.ts";
 import { type Entry, isPlainFile } from "../../src/discovery/git/git-objects.ts";
 
-/** With fewer files to spare, a whole copy costs no more. */
+/** A sparse copy that leaves out fewer files than this is no faster than a whole one. */
 export const MIN_SPARED_FILES = 32;
 
 /**
@@ -28,12 +28,12 @@ export async function copySparsely(files: readonly string[], from: string, to: s
 }
 
 /** Moves into a sparse copy what it lacks of a whole one. `own` is the one directory that its run could write. */
-export async function graft(whole: string, sparse: string, own: string): Promise<void> {
+export async function completeSparseCopy(whole: string, sparse: string, own: string): Promise<void> {
   for (const name of await readdir(whole)) {
     const [from, to] = [join(whole, name), join(sparse, name)];
     if (to === own) continue;
     const present = await unlessMissing(lstat(to));
     if (present === undefined) await rename(from, to);
-    else if (present.isDirectory()) await graft(from, to, own);
+    else if (present.isDirectory()) await completeSparseCopy(from, to, own);
   }
 }

@@ -5,18 +5,18 @@ import { refusedResult } from "../../src/domain/runs/refused-result.ts";
 import { noteRefusedResult } from "../../src/protocol/runs/refused-results.ts";
 import { faultName } from "../faults.ts";
 import type { ServerClient } from "./server-client.ts";
-import { type Parcel, parcelName, type Spool } from "./spool.ts";
+import { type RunResult, spoolName, type Spool } from "./spool.ts";
 
 const MAX_REFUSED_DELAY_MS = 5 * 60_000;
 
 export interface Delivery {
   readonly name: string;
-  readonly parcel: Parcel;
+  readonly result: RunResult;
   /** Whether it would survive this process. */
   readonly spooled: boolean;
   stored: boolean;
   reported: boolean;
-  /** Someone in this process is at work on it. */
+  /** It is being sent, or is held back until `send`. */
   busy: boolean;
   /** A refused result can be large, so it is sent ever more rarely. */
   refusal?: { status: number; since: number; againAt: number };
@@ -24,7 +24,7 @@ export interface Delivery {
 
 /**
  * Gets each run's log, diff, errored state and result to Redis and the server, however long they are away. Every step
- * may be repeated, so it does no harm when two workers that share a spool deliver the same parcel.
+ * may be repeated, so it does no harm when two workers that share a spool deliver the same result.
  */
 export class Outbox {
   readonly #spool: Spool;
@@ -43,28 +43,28 @@ export class Outbox {
     this.#log = log;
   }
 
-  /** Keeps the parcel, and holds it back until `send`. With a full disk it is still delivered from memory. */
-  async keep(parcel: Parcel): Promise<Delivery> {
-    const name = parcelName(parcel.runId);
-    const delivery = { name, parcel, spooled: false, stored: false, reported: false, busy: true };
+  /** Keeps the result, and holds it back until `send`. With a full disk it is still delivered from memory. */
+  async keep(result: RunResult): Promise<Delivery> {
+    const name = spoolName(result.runId);
+    const delivery = { name, result, spooled: false, stored: false, reported: false, busy: true };
     this.#pending.set(name, delivery);
     try {
-      await this.#spool.write(name, parcel);
+      await this.#spool.write(name, result);
       delivery.spooled = true;
     } catch (error) {
-      const facts = { runId: parcel.runId, fault: faultName(error) };
+      const facts = { runId: result.runId, fault: faultName(error) };
       this.#log.error(facts, "A result could not be written to the outbox. Check PLANLOCK_DATA_DIR.");
     }
     return delivery;
   }
 
-  /** One attempt. What it leaves undone, `flush` tries again. */
+  /** Makes one attempt. `flush` retries what fails. */
   async send(delivery: Delivery): Promise<void> {
-    const { name, parcel } = delivery;
+    const { name, result } = delivery;
     delivery.busy = true;
     try {
-      // The log goes first, since the result points to it. A Redis that is away does not hold the result up.
-      delivery.stored ||= await this.#store(parcel);
+      // The log goes first, since the report points to it. A Redis that is away does not hold the report up.
+      delivery.stored ||= await this.#store(result);
       delivery.reported ||= await this.#report(delivery);
       if (!delivery.stored || !delivery.reported) return;
       if (delivery.spooled) await this.#spool.remove(name);
@@ -74,7 +74,7 @@ export class Outbox {
     }
   }
 
-  /** Retries this worker's parcels, and takes on those that any other wrote before `adoptBefore`. */
+  /** Retries this worker's results, and takes on those that any other wrote before `adoptBefore`. */
   async flush(adoptBefore: number): Promise<void> {
     try {
       for (const name of await this.#spool.list(adoptBefore)) await this.#adopt(name);
@@ -93,10 +93,10 @@ export class Outbox {
   }
 
   async #report(delivery: Delivery): Promise<boolean> {
-    const { parcel, refusal } = delivery;
-    if (parcel.report === null) return true;
+    const { result, refusal } = delivery;
+    if (result.report === null) return true;
     if (refusal !== undefined && Date.now() < refusal.againAt) return false;
-    const answer = await this.#server.result(parcel.report);
+    const answer = await this.#server.result(result.report);
     if (answer.kind !== "refused") return answer.kind === "answered";
 
     const [{ status }, now] = [answer, Date.now()];
@@ -104,26 +104,26 @@ export class Outbox {
     delivery.refusal = { status, since, againAt: now + Math.min((now - since) / 4, MAX_REFUSED_DELAY_MS) };
     if (status !== refusal?.status) {
       const { summary, remedy } = refusedResult(status);
-      const about = { ...this.#server.about(parcel.report.ticket), outcome: parcel.report.outcome.kind, status };
+      const about = { ...this.#server.about(result.report.ticket), outcome: result.report.outcome.kind, status };
       this.#log.error(about, `${summary} ${remedy}`);
     }
     // The connection reports its own outages, and the next refusal notes it again.
-    await noteRefusedResult(this.#redis, parcel.runId, status).catch(() => {});
+    await noteRefusedResult(this.#redis, result.runId, status).catch(() => {});
     return false;
   }
 
   async #adopt(name: string): Promise<void> {
     if (this.#pending.has(name) || this.#unreadable.has(name)) return;
-    const parcel = await this.#spool.read(name);
-    if (parcel === "unreadable") {
+    const result = await this.#spool.read(name);
+    if (result === "unreadable") {
       this.#unreadable.add(name);
       this.#log.warn({ name }, "A result in the outbox is of a later version, or its key is not in PLANLOCK_KEY.");
-    } else if (parcel !== "gone" && !this.#pending.has(name)) {
-      this.#pending.set(name, { name, parcel, spooled: true, stored: false, reported: false, busy: false });
+    } else if (result !== "gone" && !this.#pending.has(name)) {
+      this.#pending.set(name, { name, result, spooled: true, stored: false, reported: false, busy: false });
     }
   }
 
-  async #store({ runId, report, log, erroredState, diff }: Parcel): Promise<boolean> {
+  async #store({ runId, report, log, erroredState, diff }: RunResult): Promise<boolean> {
     try {
       if (erroredState !== null) await this.#artifacts.storeErroredState(runId, erroredState);
       await Promise.all([

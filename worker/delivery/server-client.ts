@@ -17,7 +17,10 @@ import { send } from "../network/http.ts";
 
 const REQUEST_TIMEOUT_MS = 30_000;
 
-/** Without an answer the server may or may not have acted. Asking again will not change a refusal, until an operator acts. */
+/**
+ * Without an answer the server may or may not have acted. Asking again will not change a refusal, until an operator
+ * acts.
+ */
 export type Answer<Reply> =
   | { kind: "answered"; reply: Reply }
   | { kind: "unanswered"; rejected?: true; status?: number }

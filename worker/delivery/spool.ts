@@ -12,23 +12,24 @@ const DRAFT_LIFE_MS = 3_600_000;
 
 const Bytes = z.string().transform((text): Buffer => Buffer.from(text, "base64"));
 
-/** All that a run owes. What was salvaged from a dead worker may have no report. */
-const Parcel = z.object({
+/** All that a finished run still has to deliver. What was salvaged from a dead worker may have no report. */
+const RunResult = z.object({
   runId: z.string(),
   report: Report.nullable(),
   log: Bytes,
   erroredState: Bytes.nullable(),
   diff: z.object({ repositoryId: z.int(), compressed: Bytes }).optional(),
 });
-export type Parcel = z.infer<typeof Parcel>;
+export type RunResult = z.infer<typeof RunResult>;
 
-const Stored = z.object({ v: z.literal(1), parcel: Parcel });
+/** The result is stored under the name `parcel`. */
+const Stored = z.object({ v: z.literal(1), parcel: RunResult });
 
-export function parcelName(runId: string): string {
+export function spoolName(runId: string): string {
   return `${runId}-${randomBytes(6).toString("hex")}${SUFFIX}`;
 }
 
-/** Parcels on disk. Each appears whole under a name of its own and never changes, so workers share it without locks. */
+/** Results on disk. Each appears whole under a name of its own and never changes, so workers share it without locks. */
 export class Spool {
   readonly #directory: string;
   readonly #keys: Keyring;
@@ -42,14 +43,14 @@ export class Spool {
     await mkdir(this.#directory, { recursive: true, mode: 0o700 });
   }
 
-  async write(name: string, { log, erroredState, diff, ...rest }: Parcel): Promise<void> {
-    const parcel = {
+  async write(name: string, { log, erroredState, diff, ...rest }: RunResult): Promise<void> {
+    const result = {
       ...rest,
       log: log.toString("base64"),
       erroredState: erroredState?.toString("base64") ?? null,
       diff: diff && { ...diff, compressed: diff.compressed.toString("base64") },
     };
-    const sealed = seal(this.#keys, `outbox/${name}`, Buffer.from(JSON.stringify({ v: 1, parcel })));
+    const sealed = seal(this.#keys, `outbox/${name}`, Buffer.from(JSON.stringify({ v: 1, parcel: result })));
     const path = join(this.#directory, name);
     await this.prepare();
     await writeFile(`${path}.draft`, sealed, { mode: 0o600, flush: true });
@@ -58,8 +59,8 @@ export class Spool {
     await directory.sync().finally(() => directory.close());
   }
 
-  /** `unreadable` is a parcel of another key or a later version, which some other worker may yet deliver. */
-  async read(name: string): Promise<Parcel | "gone" | "unreadable"> {
+  /** `unreadable` is a result of another key or a later version, which some other worker may yet deliver. */
+  async read(name: string): Promise<RunResult | "gone" | "unreadable"> {
     const sealed = await unlessMissing(readFile(join(this.#directory, name)));
     if (sealed === undefined) return "gone";
     const plain = unseal(this.#keys, `outbox/${name}`, sealed);
@@ -70,7 +71,7 @@ export class Spool {
     await rm(join(this.#directory, name), { force: true });
   }
 
-  /** The parcels written before `time`. Drafts that a crash left are removed on the way. */
+  /** The results written before `time`. Drafts that a crash left are removed on the way. */
   async list(time: number): Promise<string[]> {
     const names: string[] = [];
     for (const name of (await unlessMissing(readdir(this.#directory))) ?? []) {

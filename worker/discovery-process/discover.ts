@@ -15,10 +15,10 @@ import type { Context } from "../../src/discovery/roots/context.ts";
 import { Sources } from "../../src/discovery/modules/sources.ts";
 import type { TreeScan } from "../../src/discovery/roots/tree-scan.ts";
 import { checkoutTree, type Tree } from "../../src/discovery/git/tree.ts";
-import { descendsFrom, filesInHistory } from "../checkout/git-ancestry.ts";
+import { descendsFrom, filesInHistory } from "../checkout/ancestry.ts";
 import type { GitCache } from "../checkout/git-cache.ts";
-import { tipBeforeMerge } from "../checkout/git-history.ts";
-import { pushedFiles } from "../checkout/git-push.ts";
+import { tipBeforeMerge } from "../checkout/tip-before-merge.ts";
+import { pushedFiles } from "../checkout/pushed-files.ts";
 import type { StackOrList } from "../../src/domain/stacks/target-list.ts";
 import type { GitRepository } from "../checkout/git-repository.ts";
 

@@ -27,7 +27,7 @@ export function listedSum(sums: string, name: string): string | undefined {
   return found.size === 1 ? [...found][0] : undefined;
 }
 
-/** Saves the asset as `file`, and gives its SHA-256, which its release has vouched for. */
+/** Saves the asset as `file`, and gives its SHA-256, which matches the release's SHA256SUMS. */
 export async function fetchAsset(
   asset: Asset,
   file: string,

@@ -15,7 +15,7 @@ export interface Platform {
 export const THIS_PLATFORM: Platform = { os: process.platform, arch: process.arch === "x64" ? "amd64" : process.arch };
 
 interface Releases {
-  /** What a mirror stands in for. */
+  /** The official address, which a mirror replaces. */
   home: string;
   layout: (version: string, platform: string) => { folder: string; asset: string; sums: string };
 }

@@ -47,7 +47,10 @@ export class DownloadCache {
     this.#directory = new CacheDirectory(root, { draftMs: DRAFT_MS, keepMs: KEEP_MS, ours: OURS });
   }
 
-  /** `key` says all that decides the contents. `label` is for people. */
+  /**
+   * Gives the entry, and fills it first if need be. `key` holds all that decides its contents; `label` only makes its
+   * name readable.
+   */
   async obtain(label: string, key: readonly string[], fill: Fill, signal: AbortSignal): Promise<Download> {
     const id = hashOf([1, ...key]);
     const name = `${label.replace(/[^\w.+-]/g, "_").slice(0, 100)}-${id}`;
@@ -61,7 +64,7 @@ export class DownloadCache {
     }
   }
 
-  /** Of the entries that are there now. */
+  /** The labels of the entries that are there now. */
   async labels(): Promise<string[]> {
     const names = await readdir(this.#directory.root).catch(() => []);
     return names.flatMap((name) => /^(.+)-[0-9a-f]{32}$/.exec(name)?.[1] ?? []);

@@ -9,7 +9,7 @@ import { DownloadRefused } from "./failures.ts";
 import { GitHubReleases, type OwnGitHub } from "./github-releases.ts";
 import { getText } from "./resource.ts";
 
-export interface EngineShelf {
+export interface EngineSources {
   cache: DownloadCache;
   github: OwnGitHub;
   platform: Platform;
@@ -63,7 +63,7 @@ export async function areOneRelease(
 
 export async function downloadEngine(
   { source, type, version: wanted, sha256: pinned }: Omit<EngineChoice, "meta">,
-  { cache, github, platform }: EngineShelf,
+  { cache, github, platform }: EngineSources,
   say: (line: string) => void,
   signal: AbortSignal,
 ): Promise<Download & { version: string }> {

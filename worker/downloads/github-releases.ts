@@ -48,7 +48,7 @@ export class GitHubReleases {
     throw new DownloadRefused(`${title} is not there, or has a tag that cannot be part of a file's name.`, REMEDY);
   }
 
-  /** Gives the way to each of a release's files. */
+  /** Returns a function that gives the `Resource` for each of a release's files. */
   async files(tag: string, signal: AbortSignal): Promise<(name: string) => Resource> {
     const release = `${code(tag)} of ${code(this.#source)}`;
     const listed = await this.#release(`tags/${encodeURIComponent(tag)}`, `Release ${release}`, signal);

@@ -19,7 +19,7 @@ const Listing = z.union([
 ]);
 
 /** A mirror has a copy of the official list, or else lists its directories, as web servers and Artifactory do. */
-export function listAddresses(product: Product, mirrors: BinaryMirrors): string[] {
+function listAddresses(product: Product, mirrors: BinaryMirrors): string[] {
   const mirror = mirrors[product];
   if (mirror === undefined) return [OFFICIAL[product]];
   return [`${mirror}${product === "tofu" ? "api.json" : "index.json"}`, mirror];

@@ -11,7 +11,9 @@ const MAX_ASSET_BYTES = 512 * 2 ** 20;
 
 export interface Resource {
   url: string;
-  /** For messages: what it is, and what to do when it is not there. An address can hold a signature, so none is shown. */
+  /**
+   * For messages: what it is, and what to do when it is not there. An address can hold a signature, so none is shown.
+   */
   title: string;
   remedy: string;
   accept?: string;
@@ -75,7 +77,7 @@ export function getText(resource: Resource, signal: AbortSignal): Promise<string
   return get(resource, MAX_TEXT_BYTES, signal, async (body) => (await buffer(body)).toString());
 }
 
-/** Where its redirects end. */
+/** The address at which the resource's redirects end. */
 export function locate(resource: Resource, signal: AbortSignal): Promise<URL> {
   return get(resource, Infinity, signal, async (_, url) => url);
 }

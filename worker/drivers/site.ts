@@ -1,7 +1,7 @@
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Host } from "../engines/environment.ts";
 import type { Toolset } from "../engines/toolset.ts";
-import type { Enclosed } from "../run-directory/run-directory.ts";
+import type { RunSandbox } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import type { RunLog } from "../run-log.ts";
 import type { Redactor } from "../secrets/redactor.ts";
@@ -17,7 +17,7 @@ export interface Site {
   /** The JSON of each variable in `inputs`. */
   given: Variables;
   tools: Toolset;
-  enclosure: Enclosed;
+  sandboxSession: RunSandbox;
   /** Variables for every command. */
   secrets: Variables;
   redactor: Redactor;

@@ -1,5 +1,5 @@
 import { dataDirectory } from "../../src/config/environment/environment.ts";
-import { repositoryNameOf } from "../checkout/git-working-copy.ts";
+import { repositoryNameOf } from "../checkout/working-copy.ts";
 import { DownloadUnreachable } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import type { Host } from "../engines/environment.ts";

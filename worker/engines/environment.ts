@@ -4,7 +4,7 @@ import type { Environment } from "../../src/config/environment/environment.ts";
 import type { OperatorSettings, ProviderMirror } from "../../src/config/operator/operator.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { RunNetwork } from "../network/run-network.ts";
-import { hasFirstLayout, type RunPaths } from "../run-directory/run-paths.ts";
+import { hasVersion1Layout, type RunPaths } from "../run-directory/run-paths.ts";
 import { writeForRun } from "../run-directory/untrusted.ts";
 import { hclLiteral } from "./hcl.ts";
 import { toolPaths } from "./tools-directory.ts";
@@ -66,7 +66,7 @@ export async function prepareEnvironment(
   }
   return {
     ...environment,
-    ...(hasFirstLayout(paths) && { TF_DATA_DIR: paths.data }),
+    ...(hasVersion1Layout(paths) && { TF_DATA_DIR: paths.data }),
     TMPDIR: paths.temporary,
     TF_IN_AUTOMATION: "1",
     TF_INPUT: "0",

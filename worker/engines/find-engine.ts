@@ -7,7 +7,7 @@ import { describeEngine, type EngineChoice, type EngineUsed } from "../../src/do
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import type { Download } from "../downloads/cache.ts";
-import { areOneRelease, checkPin, downloadEngine, type EngineShelf } from "../downloads/engines.ts";
+import { areOneRelease, checkPin, downloadEngine, type EngineSources } from "../downloads/engines.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import { sha256OfFile } from "../files/checksums.ts";
 
@@ -21,7 +21,7 @@ export type FoundEngine = { used: EngineUsed; meta: EngineChoice["meta"] } & (
 
 export interface EngineSearch {
   allow: readonly string[];
-  shelf: EngineShelf;
+  shelf: EngineSources;
   /** A plain file of the default branch, within the limit. The pull request's own copy never counts. */
   readTrusted: (path: string) => Promise<Buffer | undefined>;
   say: (line: string) => void;

@@ -3,21 +3,23 @@ import { lstat, readdir, rename, rm, utimes } from "node:fs/promises";
 import { join } from "node:path";
 import { unlessMissing } from "../faults.ts";
 
-/** So that a bound on bytes bounds the number of entries too. */
+/** Each entry counts as at least this many bytes, so that `maxBytes` also limits the number of entries. */
 const LEAST_CHARGE = 256 * 1024;
 
 export interface Retention {
   /** A draft of this age was left by a writer that died. */
   draftMs: number;
-  /** Since an entry's last use. */
+  /** How long an entry is kept after its last use. */
   keepMs?: number;
   /** For entries that are single files. The least recently used go first. */
   maxBytes?: number;
-  /** For a directory that may hold other things too. */
+  /** Matches this cache's names, in a directory that may hold other things too. */
   ours?: RegExp;
 }
 
-/** What the caches of packages, downloads, providers, git and Git LFS have in common: entries that appear and go whole. */
+/**
+ * What the caches of packages, downloads, providers, git and Git LFS have in common: entries that appear and go whole.
+ */
 export class CacheDirectory {
   readonly root: string;
   readonly #retention: Retention;
@@ -35,7 +37,9 @@ export class CacheDirectory {
     await utimes(this.pathOf(name), new Date(), new Date()).catch(() => {});
   }
 
-  /** `write` is given a free path, and renames it to an entry's once it is whole. Whatever it leaves there is removed. */
+  /**
+   * `write` is given a free path, and renames it to an entry's once it is whole. Whatever it leaves there is removed.
+   */
   async withDraft<T>(name: string, write: (draft: string) => Promise<T>): Promise<T> {
     const draft = this.pathOf(`${name}.${randomBytes(6).toString("hex")}.draft`);
     try {

@@ -1,7 +1,9 @@
 import { type GitSettings, settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
 import { type Rewrite, rewriteSettings } from "./url-rewrites.ts";
 
-/** What `git lfs install` sets. Without git-lfs, a module that has LFS files fails, rather than bring their pointers. */
+/**
+ * What `git lfs install` sets. Without git-lfs, a module that has LFS files fails, rather than bring their pointers.
+ */
 const LFS_FILTER: GitSettings = [
   ["filter.lfs.clean", "git-lfs clean -- %f"],
   ["filter.lfs.smudge", "git-lfs smudge -- %f"],
@@ -10,6 +12,6 @@ const LFS_FILTER: GitSettings = [
 ];
 
 /** For the git that fetches modules. Variables, so that no file holds the address of the proxy or the relay. */
-export function fetchingEnvironment(rewrites: readonly Rewrite[]): Record<string, string> {
+export function moduleGitEnvironment(rewrites: readonly Rewrite[]): Record<string, string> {
   return settingsEnvironment([...rewriteSettings(rewrites), ...LFS_FILTER]);
 }

@@ -1,7 +1,7 @@
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { RunLog } from "../run-log.ts";
 
-/** Before each further `init`. Together they are as long as a checkout waits for a commit. */
+/** The waits before `init` is tried again. Together they are as long as a checkout waits for a commit. */
 export const LATE_SOURCE_DELAYS_MS = [3000, 7000];
 const LOG_END_BYTES = 32 * 1024;
 
@@ -18,8 +18,9 @@ const SIGNS = new RegExp(
 );
 
 /**
- * Whether a module's download failed as it would for a tag that was pushed a moment ago, or in an outage that the module
- * proxy did not see. Only the binary's words tell, and a run can forge those, so this earns only a few more attempts.
+ * Whether a module's download failed as it would for a tag that was pushed a moment ago, or in an outage that the
+ * module proxy did not see. Only the log shows that, and a run can forge its log, so this leads to no more than a few
+ * attempts.
  */
 export function mayBeLateSource(outcome: Outcome | null, log: RunLog): boolean {
   if (outcome?.kind !== "failed") return false;

@@ -3,7 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import { pipeline } from "node:stream/promises";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
-import { LFS_MEDIA_TYPE } from "../checkout/git-lfs.ts";
+import { LFS_MEDIA_TYPE } from "../checkout/lfs-cache.ts";
 import { basicCredential } from "../../src/discovery/git/git.ts";
 import { isTransient, GITHUB_RETRY_MS, retryGitHub } from "../network/github-retry.ts";
 import { isSame, listenOnLoopback } from "../network/loopback.ts";

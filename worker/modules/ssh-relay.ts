@@ -29,7 +29,7 @@ export interface DeployKey {
   knownHosts: string;
 }
 
-export interface SshRelaySite {
+export interface SshRelayOptions {
   sources: readonly SshSource[];
   /** Asked only for a source that a run fetches from. */
   keyFor(source: SshSource): Promise<Checked<DeployKey>>;
@@ -86,16 +86,16 @@ async function runSsh(
   { source, path, version2 }: { source: SshSource; path: string; version2: boolean },
   { key, knownHosts }: DeployKey,
   socket: Socket,
-  site: SshRelaySite,
+  options: SshRelayOptions,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const directory = await mkdtemp(join(site.directory, "ssh-"));
+  const directory = await mkdtemp(join(options.directory, "ssh-"));
   try {
     await writeFile(join(directory, "key"), asFile(key), { mode: 0o600 });
     await writeFile(join(directory, "known_hosts"), asFile(knownHosts), { mode: 0o600 });
     const files = ["-F", "/dev/null", "-i", "key", "-o", "UserKnownHostsFile=known_hosts"];
     const target = ["-T", "-p", String(source.port), "-l", source.user, "--", source.host];
-    const env = { PATH: site.path, ...(version2 && { GIT_PROTOCOL: "version=2" }) };
+    const env = { PATH: options.path, ...(version2 && { GIT_PROTOCOL: "version=2" }) };
     const args = [...files, ...OPTIONS, ...target, `git-upload-pack '${path}'`];
     const ssh = spawn("ssh", args, { cwd: directory, env, signal, killSignal: "SIGKILL" });
     let [said, answered] = ["", false];
@@ -120,9 +120,9 @@ async function runSsh(
  * Lets git fetch over SSH without ever holding the key: it speaks `git://` to the relay, and the worker runs ssh. That
  * also works for a run's user that has no account. The host comes from the operator's list, never from the request.
  */
-export async function startSshRelay(site: SshRelaySite): Promise<SshRelay> {
+export async function startSshRelay(options: SshRelayOptions): Promise<SshRelay> {
   const secret = randomBytes(24).toString("hex");
-  const accounts = [...new Set(site.sources.map(accountOf))];
+  const accounts = [...new Set(options.sources.map(accountOf))];
   const problems = new Map<string, Problem>();
   const faults: unknown[] = [];
   const serving = new Map<Socket, Promise<void>>();
@@ -140,7 +140,7 @@ export async function startSshRelay(site: SshRelaySite): Promise<SshRelay> {
     if (!isSame(given, secret) || account === undefined || rest.split("/").includes(".."))
       return refuse(socket, "only fetches of plainly named repositories are served.");
     const name = `${tidyRepositoryPath(rest)}/`;
-    const [source] = site.sources
+    const [source] = options.sources
       .filter((each) => accountOf(each) === account && (each.path === "" || name.startsWith(`${each.path}/`)))
       .toSorted((a, b) => b.path.length - a.path.length);
     const address = code(shorten(`ssh://${account}/${rest}`, 200));
@@ -151,11 +151,11 @@ export async function startSshRelay(site: SshRelaySite): Promise<SshRelay> {
     if (fetches >= MAX_FETCHES_AT_ONCE) return refuse(socket, "too many fetches at once.");
     fetches += 1;
     try {
-      const key = await site.keyFor(source);
+      const key = await options.keyFor(source);
       if (!key.ok) return key.problems.slice(0, 1).forEach((problem) => fail(socket, problem));
       const path = form === "scp" || rest.startsWith("~") ? rest : `/${rest}`;
       const version2 = request.includes("\0version=2\0");
-      const said = await runSsh({ source, path, version2 }, key.value, socket, site, signal);
+      const said = await runSsh({ source, path, version2 }, key.value, socket, options, signal);
       if (said === undefined) return void socket.end().resume();
       fail(socket, {
         summary: `${address} could not be fetched: ${code(shorten(said || "ssh gave no reason", 300))}.`,
@@ -185,7 +185,7 @@ export async function startSshRelay(site: SshRelaySite): Promise<SshRelay> {
   const relay = `git://${await listenOnLoopback(server)}/${secret}`;
 
   return {
-    rewrites: site.sources.flatMap((source) => {
+    rewrites: options.sources.flatMap((source) => {
       const { urls, scp } = sshSpellings(source);
       const start = `${relay}/${accounts.indexOf(accountOf(source))}`;
       const rewrite =

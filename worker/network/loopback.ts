@@ -7,7 +7,10 @@ export function isSame(given: string, expected: string): boolean {
   return left.length === right.length && timingSafeEqual(left, right);
 }
 
-/** Gives the address with its port. Other runs share the loopback interface, so each server also asks for a secret. */
+/**
+ * Listens on a free port, and gives `127.0.0.1:PORT`. Other runs share the loopback interface, so each server also asks
+ * for a secret.
+ */
 export async function listenOnLoopback(server: Server): Promise<string> {
   server.maxConnections = 64;
   await once(server.listen(0, "127.0.0.1"), "listening");

@@ -53,7 +53,7 @@ export async function startProxyRelay({ origin, authorization = "" }: Proxy): Pr
     response.once("close", () => onward.destroy());
     const [answer]: IncomingMessage[] = await once(request.pipe(onward), "response");
     if (answer?.statusCode === undefined) throw new Error("The proxy gave no answer.");
-    // So can its error pages.
+    // The proxy's own error pages can repeat the password too.
     if (isProxysOwn(answer)) return void response.writeHead(answer.statusCode).end();
     await pipeline(answer, response.writeHead(answer.statusCode, answer.headers));
   }

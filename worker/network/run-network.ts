@@ -39,7 +39,10 @@ export class RunNetwork {
     return network;
   }
 
-  /** To lay over `own`, the stack's variables. A stack with its own proxy keeps it, and its `NO_PROXY` adds to the worker's. */
+  /**
+   * The variables to add to `own`, which are the stack's. A stack with its own proxy keeps it, and its `NO_PROXY` adds
+   * to the worker's.
+   */
   async variables(paths: RunPaths, own: Environment): Promise<Record<string, string>> {
     const proxy = this.#proxyVariables(own);
     // Most of these outrank `SSL_CERT_FILE`, and would hide the authority that the stack names there.

@@ -119,7 +119,7 @@ export async function listContents(archive: Buffer, limits: PackageLimits, signa
   for (const [path, { kind }] of contents) {
     if (kind !== "link") continue;
     resolved.set(path, { kind, target: destinationOf(path, contents) });
-    // Following a long chain takes a while, and the worker owes its heartbeats.
+    // Following a long chain takes a while, and must not hold up the worker's heartbeats.
     await setImmediate(undefined, { signal });
   }
   return resolved;

@@ -27,7 +27,7 @@ function explain(failure: TransferFailure, { host }: URL, limits: PackageLimits)
   }
 }
 
-/** `start` has been admitted. No redirect is followed before it is too. */
+/** The caller has checked `start` with `admit`. Each redirect is checked in the same way. */
 export function download(start: URL, hosts: AllowedHosts, limits: PackageLimits, signal: AbortSignal): Promise<Buffer> {
   const options: TransferOptions = {
     maxBytes: limits.compressedBytes,

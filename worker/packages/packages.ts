@@ -45,7 +45,7 @@ export class Packages {
     }
   }
 
-  /** Nothing is written, to the checkout or the cache, until the whole package has been judged. */
+  /** Nothing is written, to the checkout or the cache, until the whole package has been checked. */
   async #add(source: Package, stackPath: string, tree: string, log: RunLog, signal: AbortSignal): Promise<void> {
     // Before the cache is asked, so that the answer does not depend on what this worker has seen.
     const url = admit(source.url, this.#hosts);

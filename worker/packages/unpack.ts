@@ -43,14 +43,8 @@ async function write(
 }
 
 /** Everything is created anew and links come last, so nothing is replaced, and nothing is written through one. */
-export async function unpack(
-  archive: Buffer,
-  placement: Placement,
-  tree: string,
-  limits: PackageLimits,
-  signal: AbortSignal,
-): Promise<void> {
-  await write(archive, placement, tree, limits, signal).catch((error: unknown) => {
+export async function unpack(...what: Parameters<typeof write>): Promise<void> {
+  await write(...what).catch((error: unknown) => {
     if (errorCode(error) !== "EEXIST" && errorCode(error) !== "ENAMETOOLONG") throw error;
     const summary = "This file system cannot hold the package: a path is too long, or two differ only in letter case.";
     throw new PackageRefused(summary, "Rename them in the package.");

@@ -6,7 +6,7 @@ import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "../run-directory/enclosure.ts";
+import type { Sandbox } from "../run-directory/sandbox.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";
@@ -40,7 +40,7 @@ function environmentOf({ kind, environment }: Host, paths: RunPaths): Record<str
   return { HOME: paths.home, ...Object.fromEntries(inherited), TMPDIR: paths.temporary };
 }
 
-/** In a directory and an enclosure of its own, made after the pull request's code has ended, so none of it is in reach. */
+/** In a directory and a sandbox of its own, made after the pull request's code has ended, so none of it is in reach. */
 export async function runConftest(
   { files, flags }: Collection,
   json: string,
@@ -58,8 +58,8 @@ export async function runConftest(
       await mkdir(dirname(join(paths.tree, name)), { recursive: true });
       await writeFile(join(paths.tree, name), content);
     }
-    const enclosure = await directory.enclose(sandbox, log);
-    if (!enclosure.ok) return failed(enclosure.problems.map(({ summary }) => summary).join(" "));
+    const sandboxSession = await directory.openSandbox(sandbox, log);
+    if (!sandboxSession.ok) return failed(sandboxSession.problems.map(({ summary }) => summary).join(" "));
     const args = ["test", ...FLAGS, ...flags, INPUT];
     log.write(`$ conftest ${args.join(" ")}`);
     const output = outputFiles(paths, "conftest");
@@ -70,7 +70,7 @@ export async function runConftest(
         args,
         cwd: paths.tree,
         environment: environmentOf(host, paths),
-        confinement: await enclosure.value.confine({ writesPlan: false }),
+        confinement: await sandboxSession.value.confine({ writesPlan: false }),
         socket: paths.watchdogSocket,
         graceMs: 1000,
         ...output,

@@ -2,8 +2,9 @@ import { join } from "node:path";
 import { LOCK_FILE, lockEntries, MAX_LOCK_FILE_BYTES } from "../../src/discovery/settings/lock-file.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readInside } from "../run-directory/untrusted.ts";
+import { THIS_PLATFORM } from "../downloads/binaries.ts";
 
-export const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
+export const PLATFORM = `${THIS_PLATFORM.os}_${THIS_PLATFORM.arch}`;
 
 /** Null when the directory has none. */
 export async function readLock(tree: string, directory: string): Promise<string | null> {

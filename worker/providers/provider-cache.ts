@@ -6,7 +6,7 @@ import { pipeline } from "node:stream/promises";
 import { CacheDirectory } from "../files/cache-directory.ts";
 import { lockedProviders } from "./lock-file.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
-import { resolveInside } from "../run-directory/untrusted.ts";
+import { makeDirectoryForRun, resolveInside } from "../run-directory/untrusted.ts";
 import { sha256OfFile } from "../files/checksums.ts";
 import { tryLock } from "../files/lock.ts";
 
@@ -35,16 +35,9 @@ async function hashOf(directory: string, names: readonly string[]): Promise<stri
   return summary.digest("base64");
 }
 
-async function makePublic(directory: string): Promise<void> {
-  if (existsSync(directory)) return;
-  await makePublic(dirname(directory));
-  await mkdir(directory, { recursive: true, mode: 0o755 });
-  await chmod(directory, 0o755);
-}
-
 /**
  * Providers that runs share. An entry is named by its provider and by the checksum that Planlock computed of it, and
- * a run is lent only entries that its own lock file pins. So whatever one pull request gets in, no other is given it
+ * a run gets only entries that its own lock file pins. So whatever one pull request gets in, no other is given it
  * in place of something else. Entries appear whole and never change.
  */
 export class ProviderCache {
@@ -55,11 +48,13 @@ export class ProviderCache {
   }
 
   async prepare(): Promise<void> {
-    await makePublic(this.#directory.root);
+    makeDirectoryForRun(this.#directory.root);
   }
 
-  /** Before the run's first command. `init` takes a link for an installed provider, once it has checked the checksum. */
-  async lend(paths: RunPaths, stackPath: string): Promise<void> {
+  /**
+   * Before the run's first command. `init` takes a link for an installed provider, once it has checked the checksum.
+   */
+  async linkInto(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const entry = hashes.map((hash) => this.#entry(place, hash)).find((candidate) => existsSync(candidate));
       if (entry === undefined) continue;
@@ -71,7 +66,7 @@ export class ProviderCache {
   }
 
   /** After `init`, while no process of the run is alive. What is linked, from here or a mirror, needs no copy. */
-  async promote(paths: RunPaths, stackPath: string): Promise<void> {
+  async addFrom(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
       const installed = resolveInside(paths.data, join(paths.providers, place), "directory");
       if (installed === undefined || hashes.length === 0) continue;
@@ -86,7 +81,7 @@ export class ProviderCache {
     }
   }
 
-  /** Removes what no run was lent for 30 days, and what a writer that died left. */
+  /** Removes what no run has used for 30 days, and what a writer that died left. */
   prune(now: number): Promise<void> {
     return this.#directory.prune(now);
   }
@@ -104,7 +99,7 @@ export class ProviderCache {
     await this.#directory.withDraft("provider", async (draft) => {
       // The checksum does not cover modes, so the package's own are not kept.
       for (const name of names) {
-        await makePublic(dirname(join(draft, name)));
+        makeDirectoryForRun(dirname(join(draft, name)));
         await pipeline(createReadStream(join(installed, name)), createWriteStream(join(draft, name), { mode: 0o600 }));
         await chmod(join(draft, name), 0o755);
       }

@@ -1,4 +1,7 @@
-export interface DataOrders {
+import { lchownSync, lstatSync, mkdirSync, readFileSync, rmSync, type Stats, symlinkSync } from "node:fs";
+import { join, relative, resolve } from "node:path";
+
+export interface DataDirectoryOptions {
   /** The checkout. Like `workingDirectory`, it has no link in its path. */
   tree: string;
   workingDirectory: string;
@@ -18,24 +21,28 @@ export type DataFault = "data-outside" | "data-linked" | "data-workspace";
  * Readies the binary's data directory for its first `init`, so that it takes no backend, workspace, provider or module
  * from what was committed or bundled there. Other files stay.
  *
- * The supervisor of Terragrunt is given its source, so it may refer to nothing outside itself.
+ * Terragrunt's supervisor runs it inside the sandbox, so this file may import no npm package.
  */
-export function openDataDirectory(orders: DataOrders): DataFault | undefined {
-  const fs = process.getBuiltinModule("node:fs");
-  const path = process.getBuiltinModule("node:path");
-  const { tree, workingDirectory, chosen, providers, hasWorkspace, restored } = orders;
-  const directory = path.resolve(workingDirectory, chosen || ".terraform");
+export function openDataDirectory({
+  tree,
+  workingDirectory,
+  chosen,
+  providers,
+  hasWorkspace,
+  restored,
+}: DataDirectoryOptions): DataFault | undefined {
+  const directory = resolve(workingDirectory, chosen || ".terraform");
   if (!directory.startsWith(`${tree}/`) || `${workingDirectory}/`.startsWith(`${directory}/`)) return "data-outside";
-  const look = (file: string): import("node:fs").Stats | undefined => fs.lstatSync(file, { throwIfNoEntry: false });
+  const look = (file: string): Stats | undefined => lstatSync(file, { throwIfNoEntry: false });
 
-  const { uid, gid } = fs.lstatSync(tree);
+  const { uid, gid } = lstatSync(tree);
   let reached = tree;
-  for (const part of path.relative(tree, directory).split("/")) {
-    reached = path.join(reached, part);
+  for (const part of relative(tree, directory).split("/")) {
+    reached = join(reached, part);
     if (look(reached)?.isDirectory() === false) return "data-linked";
     if (look(reached) !== undefined) continue;
-    fs.mkdirSync(reached);
-    fs.lchownSync(reached, uid, gid);
+    mkdirSync(reached);
+    lchownSync(reached, uid, gid);
   }
   if (look(`${directory}/modules`)?.isDirectory() === false) return "data-linked";
 
@@ -43,15 +50,15 @@ export function openDataDirectory(orders: DataOrders): DataFault | undefined {
   const selection = restored || hasWorkspace ? undefined : look(`${directory}/environment`);
   if (selection !== undefined) {
     const isReadable = selection.isFile() && selection.size < 1024;
-    if (!isReadable || !/^\s*(default)?\s*$/.test(fs.readFileSync(`${directory}/environment`, "utf8"))) {
+    if (!isReadable || !/^\s*(default)?\s*$/.test(readFileSync(`${directory}/environment`, "utf8"))) {
       return "data-workspace";
     }
   }
   const records = ["terraform.tfstate", "environment", "providers", "plugins", "plugin_path"];
   for (const name of restored ? records : [...records, "modules/modules.json"]) {
-    fs.rmSync(`${directory}/${name}`, { recursive: true, force: true });
+    rmSync(`${directory}/${name}`, { recursive: true, force: true });
   }
-  fs.symlinkSync(providers, `${directory}/providers`);
+  symlinkSync(providers, `${directory}/providers`);
   return undefined;
 }
 

@@ -3,17 +3,18 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
-import { evictTenant } from "./uids.ts";
-import { type ApplyNote, readRecord, removeRunDirectory } from "./run-directory.ts";
+import { endRunProcesses } from "./uids.ts";
+import { removeRunDirectory } from "./run-directory.ts";
 import { randomRunName, RUN_NAME, runPaths, RUNS_ROOT, type RunPaths } from "./run-paths.ts";
 import { tryLock } from "../files/lock.ts";
+import { type ApplyNote, readRecord } from "./run-record.ts";
 
 const STALE_LOCK_MS = 10_000;
 
 /** Saves what a dead worker's apply left. If it throws, the directory stays. */
 export type Salvage = (paths: RunPaths, apply: ApplyNote) => Promise<void>;
 
-/** The error that connecting gives, if any. */
+/** Connects to the socket, and gives the error's code if that fails. */
 function probe(socket: string): Promise<string | undefined> {
   return new Promise((resolve) => {
     const connection = connect(socket);
@@ -62,13 +63,13 @@ export class Leftovers {
     }
     if (!(await isAbandoned(paths))) return "in-use";
 
-    // A run takes the name over once it is free, so a slower cleaner must look again, under the lock. That lies inside
-    // the directory, where no other user can make it first.
+    // Another worker may clean up first, and a new run may then take the name, so check again under the lock. The lock
+    // lies inside the directory, where no other user can create it first.
     const unlock = await unlessMissing(tryLock(join(paths.control, "cleaner"), STALE_LOCK_MS));
     if (unlock === undefined) return "in-use";
     try {
       if (!(await isAbandoned(paths))) return "in-use";
-      if (!(await evictTenant(await lstat(paths.root)))) return "in-use";
+      if (!(await endRunProcesses(await lstat(paths.root)))) return "in-use";
       const record = await readRecord(paths, this.#keys);
       if (record === undefined) return "foreign";
       if (record.apply) await this.#salvage(runPaths(name, record.checkout), record.apply);
@@ -83,7 +84,7 @@ export class Leftovers {
    * Frees a name for a run, unless a live run has it. What cannot be cleaned up now, or is not this installation's,
    * gets another name and is otherwise left as it is, for whoever can salvage it.
    */
-  async vacate(name: string): Promise<"free" | "in-use" | "foreign"> {
+  async freeName(name: string): Promise<"free" | "in-use" | "foreign"> {
     const paths = runPaths(name);
     const found = await unlessMissing(lstat(paths.root));
     if (found === undefined) return "free";
@@ -97,7 +98,7 @@ export class Leftovers {
       const now = await unlessMissing(lstat(path));
       return now?.ino === found.ino && now.birthtimeMs === found.birthtimeMs;
     };
-    if (!(await evictTenant(found)) || !(await isSame(paths.root))) return "in-use";
+    if (!(await endRunProcesses(found)) || !(await isSame(paths.root))) return "in-use";
     const aside = runPaths(randomRunName()).root;
     try {
       await rename(paths.root, aside);

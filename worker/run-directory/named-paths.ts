@@ -29,7 +29,9 @@ export class NamedPaths {
     return new Set([...wholeStrings(this.#json), ...words]);
   }
 
-  /** As a value of a data source that the plan read, such as `archive_file`'s `output_path`. It parses the whole plan. */
+  /**
+   * As a value of a data source that the plan read, such as `archive_file`'s `output_path`. It parses the whole plan.
+   */
   byDataSources(): Set<string> {
     const named = new Set<string>();
     const pending: unknown[] = [Part.parse(JSON.parse(this.#json)).prior_state];

@@ -4,7 +4,10 @@ import { join } from "node:path";
 import { unlessMissing } from "../faults.ts";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
 
-/** Half the calls of `rm`, since a listing says what each entry is. They block, since the thread pool costs more. */
+/**
+ * Makes half the system calls of `fs.rm`, since a listing gives each entry's type. They are synchronous, which is
+ * faster than the thread pool.
+ */
 async function removeDirectory(directory: string): Promise<void> {
   for (const entry of readdirSync(directory, { withFileTypes: true })) {
     await yieldToEventLoop();
@@ -29,13 +32,13 @@ async function remove(path: string, isDirectory: boolean): Promise<void> {
   });
 }
 
-/** Whatever is at `path`, whichever modes a run gave it. No link is followed. */
+/** Removes whatever is at `path`, whichever modes a run gave it. No link is followed. */
 export async function removeAll(path: string): Promise<void> {
   const found = lstatSync(path, { throwIfNoEntry: false });
   if (found !== undefined) await remove(path, found.isDirectory());
 }
 
-/** The same for all that is in a directory, but for the path `spared`. */
+/** Removes all that is in a directory, except the path `spared`. */
 export async function empty(directory: string, spared: string): Promise<void> {
   const entries = await readdir(directory, { withFileTypes: true });
   const doomed = entries.filter(({ name }) => join(directory, name) !== spared);

@@ -1,44 +1,16 @@
 import { once } from "node:events";
-import { mkdirSync, renameSync, writeFileSync } from "node:fs";
-import { chmod, lstat, mkdir, readFile, rename, rm, rmdir, writeFile } from "node:fs/promises";
+import { mkdirSync } from "node:fs";
+import { chmod, lstat, mkdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { basename } from "node:path";
-import { z } from "zod";
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { Lease } from "../../src/protocol/runs/messages.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Enclosure, Sandbox, Sharing } from "./enclosure.ts";
+import type { SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
 import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
-
-const RECORD_CONTEXT = "run-directory";
-
-/** `secrets` are what to redact from its output, which the worker that salvages it could not know. */
-const ApplyNote = z.object({
-  runId: z.string(),
-  stackPath: z.string(),
-  secrets: z.array(z.string()),
-  lease: Lease.optional(),
-});
-export type ApplyNote = z.infer<typeof ApplyNote>;
-
-/** For whoever finds the directory after its worker died. Being sealed, it also says which installation may. */
-const RunRecord = z.object({
-  v: z.literal([1, 2]),
-  /** As `runPaths` takes it. */
-  checkout: z.string().nullable().default(null),
-  apply: ApplyNote.nullable(),
-});
-type RunRecord = z.infer<typeof RunRecord>;
-
-export async function readRecord(paths: RunPaths, keys: Keyring): Promise<RunRecord | undefined> {
-  const sealed = await unlessMissing(readFile(paths.record));
-  const plain = sealed && unseal(keys, RECORD_CONTEXT, sealed);
-  return plain && RunRecord.safeParse(JSON.parse(plain.toString())).data;
-}
+import { type ApplyNote, writeRecord } from "./run-record.ts";
 
 /** Frees the name in one step. */
 async function setAside(paths: RunPaths): Promise<RunPaths> {
@@ -52,14 +24,14 @@ export async function removeRunDirectory(paths: RunPaths): Promise<void> {
   await erase(await setAside(paths));
 }
 
-/** The record goes last, so that a removal cut short is finished by another. */
+/** The record is removed last, so that another worker can finish a removal that was cut short. */
 async function erase(doomed: RunPaths): Promise<void> {
   await removeAll(doomed.output);
   await empty(doomed.root, doomed.control);
   await removeAll(doomed.root);
 }
 
-export interface Enclosed extends Enclosure {
+export interface RunSandbox extends SandboxSession {
   /** Whether the directory was filled from a bundle, for an apply. */
   readonly restored: boolean;
 }
@@ -73,7 +45,7 @@ export class RunDirectory {
   #checkout: string | null;
   readonly #keys: Keyring;
   readonly #presence: Server = createServer((probe) => probe.destroy());
-  #enclosure: Enclosure | undefined;
+  #sandboxSession: SandboxSession | undefined;
   #sharing: Sharing | undefined;
 
   private constructor(keys: Keyring, checkout: string) {
@@ -103,8 +75,8 @@ export class RunDirectory {
     return directory;
   }
 
-  get enclosure(): Enclosure | undefined {
-    return this.#enclosure;
+  get sandboxSession(): SandboxSession | undefined {
+    return this.#sandboxSession;
   }
 
   get paths(): RunPaths {
@@ -115,13 +87,13 @@ export class RunDirectory {
     return this.#sharing;
   }
 
-  /** For every later command. The directory gives the loan back. */
+  /** Later commands read this shared checkout. It is released with the directory, or by the next call. */
   share(sharing: Sharing | undefined): void {
-    this.#sharing?.loan.giveBack();
+    this.#sharing?.borrowed.release();
     this.#sharing = sharing;
   }
 
-  /** False when something else is there. */
+  /** Renames the directory. False when the name is taken. */
   async moveTo(name: string): Promise<boolean> {
     try {
       await rename(this.paths.root, runPaths(name).root);
@@ -138,29 +110,35 @@ export class RunDirectory {
     this.#paths = runPaths(basename(this.paths.root), this.#checkout, name);
   }
 
-  /** While it is still empty: puts the checkout where a plan had it, whatever the repository is called by now. */
-  async nameCheckout(checkout: string | null): Promise<void> {
+  /**
+   * Call it while the checkout is empty. It puts the checkout where a plan had it, whatever the repository is called by
+   * now.
+   */
+  async renameCheckout(checkout: string | null): Promise<void> {
     await rmdir(this.paths.tree);
     this.#checkout = checkout;
     this.#paths = runPaths(basename(this.paths.root), checkout, basename(this.paths.seenRoot));
     await mkdir(this.paths.tree);
   }
 
-  /** Once the directory has its final name and all that the run starts from. */
-  async enclose(sandbox: Sandbox, log: RunLog, needs: readonly string[] = []): Promise<Checked<Enclosed>> {
+  /** Call it once the directory has its final name and holds all the files that the run starts from. */
+  async openSandbox(sandbox: Sandbox, log: RunLog, needs: readonly string[] = []): Promise<Checked<RunSandbox>> {
     // The binary writes into this file and cannot replace it, so it never becomes a link.
     const plan = await unlessMissing(lstat(this.paths.plan));
     if (plan === undefined) await writeFile(this.paths.plan, "", { flag: "wx", mode: 0o600 });
     else if (!plan.isFile() || plan.nlink > 1) throw new Error("The bundle's plan is not a file of its own.");
-    const enclosure = await sandbox.enclose(this.paths, log, needs);
-    if (!enclosure.ok) return enclosure;
-    const { value } = enclosure;
-    this.#enclosure = value;
-    const confine: Enclosure["confine"] = (access) => value.confine({ ...access, sharing: this.#sharing });
+    const sandboxSession = await sandbox.open(this.paths, log, needs);
+    if (!sandboxSession.ok) return sandboxSession;
+    const { value } = sandboxSession;
+    this.#sandboxSession = value;
+    const confine: SandboxSession["confine"] = (access) => value.confine({ ...access, sharing: this.#sharing });
     return { ok: true, value: { ...value, confine, restored: plan !== undefined } };
   }
 
-  /** From here on the directory may come to hold the only copy of a state. */
+  /**
+   * Call it before an apply starts: the directory may then come to hold the only copy of a state, which clean-up must
+   * save.
+   */
   noteApply(apply: ApplyNote): void {
     this.#writeRecord(apply);
   }
@@ -169,15 +147,15 @@ export class RunDirectory {
   async abandon(): Promise<void> {
     this.#presence.close();
     this.share(undefined);
-    await this.#enclosure?.release();
+    await this.#sandboxSession?.release();
   }
 
-  /** `vacated` is told when the directory's name is free, long before the last file has gone. */
-  async remove(vacated: () => void = () => {}): Promise<void> {
+  /** `onNameFree` is called when the directory's name is free, long before the last file has gone. */
+  async remove(onNameFree: () => void = () => {}): Promise<void> {
     try {
       // The stack's next run may want the same names in /tmp. What stays, a later run removes.
-      await this.#enclosure?.tidy().catch(() => {});
-      this.#paths = await setAside(this.paths).finally(vacated);
+      await this.#sandboxSession?.tidy().catch(() => {});
+      this.#paths = await setAside(this.paths).finally(onNameFree);
       await erase(this.paths);
     } finally {
       await this.abandon();
@@ -185,9 +163,6 @@ export class RunDirectory {
   }
 
   #writeRecord(apply: ApplyNote | null): void {
-    const record: RunRecord = { v: 2, checkout: this.#checkout, apply };
-    const draft = `${this.paths.record}.draft`;
-    writeFileSync(draft, seal(this.#keys, RECORD_CONTEXT, Buffer.from(JSON.stringify(record))));
-    renameSync(draft, this.paths.record);
+    writeRecord(this.paths, this.#keys, { checkout: this.#checkout, apply });
   }
 }

@@ -58,7 +58,7 @@ export function runPaths(name: string, checkout: string | null = null, seenName 
 }
 
 /** A plan in a version 1 bundle was made with `data` as its `TF_DATA_DIR`, and names its modules by that path. */
-export function hasFirstLayout({ root, tree }: RunPaths): boolean {
+export function hasVersion1Layout({ root, tree }: RunPaths): boolean {
   return tree === join(root, "tree");
 }
 
@@ -80,5 +80,5 @@ export function isWithin(directory: string, path: string): boolean {
 /** All that sandboxed code may write, beside the plan file and /tmp. It can replace none of these directories. */
 export function writableDirectories(paths: RunPaths): string[] {
   const { work, tree, home, data, temporary } = paths;
-  return [work, ...(hasFirstLayout(paths) ? [tree] : []), home, data, temporary];
+  return [work, ...(hasVersion1Layout(paths) ? [tree] : []), home, data, temporary];
 }

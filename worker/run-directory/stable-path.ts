@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Remote } from "../../src/protocol/runs/messages.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "./enclosure.ts";
+import type { Sandbox } from "./sandbox.ts";
 import { pause } from "../waiting.ts";
 import type { Leftovers } from "./leftovers.ts";
 import type { RunDirectory } from "./run-directory.ts";
@@ -31,10 +31,10 @@ interface Taking {
 
 /**
  * Lets the run find itself under `name`. Bubblewrap shows any directory there, so no run waits. Otherwise the
- * directory is moved there once the run before it has left. A run holds one name and then waits for no other run, so
- * waiting cannot deadlock. `foreign` is another user's, which this worker may not move.
+ * directory is moved there once the run before it has left. A run that has its name waits for no other run, so
+ * waiting cannot deadlock. `foreign` means that another user's directory has the name.
  */
-export async function takeName(
+export async function takeStablePath(
   name: string,
   directory: RunDirectory,
   { stack: { settings }, sandbox, leftovers, log, signal }: Taking,
@@ -44,11 +44,11 @@ export async function takeName(
     directory.showAs(name);
     return "taken";
   }
-  // The rest of the time is the run's own, so that waiting does not have an apply interrupted as soon as it starts.
+  // Wait for half of the timeout at most, so that an apply is not interrupted as soon as it starts.
   const deadline = Date.now() + settings.timeoutMs / 2;
   for (let waited = false; !(await directory.moveTo(name));) {
     signal.throwIfAborted();
-    const found = await leftovers.vacate(name);
+    const found = await leftovers.freeName(name);
     if (found === "foreign") return found;
     if (Date.now() >= deadline) return "in-use";
     if (found === "free") continue;

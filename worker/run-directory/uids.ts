@@ -40,14 +40,14 @@ function isRunId(id: number): boolean {
 }
 
 /** The uid that a run's directory is open to. */
-function tenantOf({ uid, gid, mode }: Stats): number | undefined {
+function runUidOf({ uid, gid, mode }: Stats): number | undefined {
   return uid === 0 && (mode & 0o010) !== 0 && isRunId(gid) ? gid : undefined;
 }
 
 async function hasDirectory(uid: number): Promise<boolean> {
   const names = (await readdir(RUNS_ROOT)).filter((name) => RUN_NAME.test(name));
   const found = await Promise.all(names.map((name) => unlessMissing(lstat(join(RUNS_ROOT, name)))));
-  return found.some((directory) => directory !== undefined && tenantOf(directory) === uid);
+  return found.some((directory) => directory !== undefined && runUidOf(directory) === uid);
 }
 
 async function hasProcess(uid: number): Promise<boolean> {
@@ -64,7 +64,7 @@ async function hasAccount(uid: number): Promise<boolean> {
   return (await Promise.all(answers)).some(({ failed }) => !failed);
 }
 
-/** Passes over a uid with an account, a process or a dead run's directory, so all its processes are the run's own. */
+/** Skips a uid with an account, a process or a dead run's directory, so all its processes are the run's own. */
 export async function leaseUid(): Promise<UidLease> {
   const offset = randomInt(UID_COUNT);
   for (let step = 0; step < UID_COUNT; step += 1) {
@@ -82,9 +82,9 @@ export async function leaseUid(): Promise<UidLease> {
   throw new Error(`Every uid from ${FIRST_UID} to ${FIRST_UID + UID_COUNT - 1} is in use.`);
 }
 
-/** For the directory of a run whose worker and watchdog both died. False while something of it may still run. */
-export async function evictTenant(directory: Stats): Promise<boolean> {
-  const uid = tenantOf(directory);
+/** Ends the processes of a run whose worker and watchdog both died. False while one may still be running. */
+export async function endRunProcesses(directory: Stats): Promise<boolean> {
+  const uid = runUidOf(directory);
   if (uid === undefined) return true;
   const lease = await lockUid(uid);
   if (lease === undefined) return false;
@@ -95,7 +95,7 @@ export async function evictTenant(directory: Stats): Promise<boolean> {
   }
 }
 
-/** What runs have made directly in /tmp, by their uids. It blocks, since the thread pool costs more than the calls. */
+/** What runs have made directly in /tmp, by their uids. Synchronous, which is faster than the thread pool. */
 export function madeInTmp(): Map<number, string[]> {
   const made = new Map<number, string[]>();
   for (const path of readdirSync(RUNS_ROOT).map((name) => join(RUNS_ROOT, name))) {
@@ -107,7 +107,7 @@ export function madeInTmp(): Map<number, string[]> {
   return made;
 }
 
-/** For the holder of the uid's lease. `rm` follows no link, even one that another run swaps in meanwhile. */
+/** The caller holds the uid's lease. `rm` follows no link, even one that another run swaps in meanwhile. */
 export async function removeFromTmp(uid: number): Promise<void> {
   const made = madeInTmp().get(uid);
   if (made !== undefined) await execa("xargs", ["-0", "rm", "-rf", "--"], { input: made.join("\0") });

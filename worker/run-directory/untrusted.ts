@@ -1,17 +1,20 @@
-import { chmodSync, existsSync, realpathSync, statSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, mkdirSync, realpathSync, statSync, writeFileSync } from "node:fs";
 import { constants, open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { errorCode } from "../faults.ts";
 import { isWithin } from "./run-paths.ts";
+import { sha256OfStream } from "../files/checksums.ts";
 
 /*
  * How Planlock touches what a checkout or a run's code left. Looking first and acting afterwards is safe because no
  * process of the run is alive in between.
  */
 
+/** Flags for `open` that follow no link, and do not wait for a FIFO's writer. */
+export const NO_LINK_OR_WAIT = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
 const NOT_THERE = new Set(["ENOENT", "ENOTDIR", "ELOOP", "ENAMETOOLONG", "ENXIO"]);
 
-/** It blocks, since the thread pool costs more than the call. Undefined when the path leads nowhere. */
+/** The real path, or undefined when it leads nowhere. Synchronous, which is faster than the thread pool. */
 export function realOrNothing(path: string): string | undefined {
   try {
     return existsSync(path) ? realpathSync.native(path) : undefined;
@@ -20,7 +23,7 @@ export function realOrNothing(path: string): string | undefined {
   }
 }
 
-/** The real path of a file or directory under `root`. One that leads outside is as missing as one that leads nowhere. */
+/** The real path of a file or directory under `root`. Undefined when it is missing or leads outside. */
 export function resolveInside(root: string, path: string, kind: "file" | "directory"): string | undefined {
   const real = realOrNothing(path);
   // A run can put a link in the place of its checkout, though not of the directory above.
@@ -31,15 +34,24 @@ export function resolveInside(root: string, path: string, kind: "file" | "direct
 
 /** Undefined for a link, a FIFO, a device, or a file of more than `maxBytes`. */
 export async function readPlainFile(path: string, maxBytes: number): Promise<Buffer | undefined> {
-  const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(
-    (error: unknown) => {
-      if (NOT_THERE.has(errorCode(error) ?? "")) return undefined;
-      throw error;
-    },
-  );
+  const file = await open(path, NO_LINK_OR_WAIT).catch((error: unknown) => {
+    if (NOT_THERE.has(errorCode(error) ?? "")) return undefined;
+    throw error;
+  });
   try {
     const found = await file?.stat();
     return found?.isFile() && found.size <= maxBytes ? await file?.readFile() : undefined;
+  } finally {
+    await file?.close();
+  }
+}
+
+/** Undefined for anything but a plain file that can be read. */
+export async function digestOf(path: string): Promise<string | undefined> {
+  const file = await open(path, NO_LINK_OR_WAIT).catch(() => undefined);
+  try {
+    if (!file || !(await file.stat()).isFile()) return undefined;
+    return await sha256OfStream(file.createReadStream({ autoClose: false }));
   } finally {
     await file?.close();
   }
@@ -54,4 +66,11 @@ export async function readInside(root: string, path: string, maxBytes: number): 
 export function writeForRun(path: string, text: string): void {
   writeFileSync(path, text, { flag: "wx" });
   chmodSync(path, 0o644);
+}
+
+/** The same for a directory, and for those above it that are missing. */
+export function makeDirectoryForRun(path: string): void {
+  const first = mkdirSync(path, { recursive: true, mode: 0o755 });
+  if (first === undefined) return;
+  for (let made = path; made.length >= first.length; made = dirname(made)) chmodSync(made, 0o755);
 }

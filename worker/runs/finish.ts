@@ -4,6 +4,7 @@ import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
 import type { Performed } from "./perform.ts";
 import type { ClaimedRun } from "./run.ts";
+import { redactOutcome } from "../secrets/redact-outcome.ts";
 
 /** A command that was interrupted fails, and the interruption is then the true reason. */
 function accountForInterruption(outcome: Outcome, run: ClaimedRun): Outcome {
@@ -23,7 +24,7 @@ export async function finish(
   log: Logger,
 ): Promise<void> {
   const { runId } = run.lease.ticket;
-  const outcome = ending.outcome && run.redactor.redactOutcome(accountForInterruption(ending.outcome, run));
+  const outcome = ending.outcome && redactOutcome(run.redactor, accountForInterruption(ending.outcome, run));
   if (outcome !== null) run.log.write(describeOutcome(outcome));
   const erroredState = ending.erroredState instanceof Buffer ? ending.erroredState : null;
   const diff = ending.diff && { repositoryId: run.remote.id, compressed: ending.diff };
@@ -35,9 +36,9 @@ export async function finish(
   let removal: Promise<void> | undefined;
   if (holdsOnlyCopy) await directory?.abandon();
   else if (directory !== undefined) {
-    await new Promise<void>((vacated) => {
+    await new Promise<void>((onNameFree) => {
       removal = directory
-        .remove(vacated)
+        .remove(onNameFree)
         .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A run's directory could not be removed."));
     });
   }

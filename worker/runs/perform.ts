@@ -9,7 +9,6 @@ import { ProcessSurvived } from "../engines/execute.ts";
 import { faultName } from "../faults.ts";
 import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.ts";
 import { PackageUnreachable } from "../packages/refusal.ts";
-import { SecretsUnreachable } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { outcomeOf } from "../drivers/driver.ts";
@@ -23,6 +22,7 @@ import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import type { StepResult } from "../steps/step.ts";
 import { type ClaimedRun, type Ending, StorageUnreachable, type WorkerServices } from "./run.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
+import { SecretsUnreachable } from "../secrets/lookup.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";

@@ -8,7 +8,7 @@ import type { Host } from "../engines/environment.ts";
 import type { ToolsetBuilder } from "../engines/toolset-builder.ts";
 import type { Packages } from "../packages/packages.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "../run-directory/enclosure.ts";
+import type { Sandbox } from "../run-directory/sandbox.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";

@@ -1,11 +1,11 @@
-import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { findProgram } from "../engines/binary.ts";
 import { asSeen, type RunPaths, writableDirectories } from "../run-directory/run-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
-import type { Access, Sandbox } from "../run-directory/enclosure.ts";
+import type { Access, Sandbox } from "../run-directory/sandbox.ts";
 import { OWN_FILES_REMEDY, TMP_OCCUPIED } from "./shared-tmp.ts";
-import { type Surroundings, withNeeds } from "./surroundings.ts";
+import { type HostPaths, withPrograms } from "./host-paths.ts";
 
 /** The network stays shared. The watchdog starts a session without a terminal, so `--new-session` is not needed. */
 const ISOLATION = [
@@ -30,22 +30,24 @@ function runMounts(paths: RunPaths, { writesPlan, sharing }: Access): Mount[] {
   };
   return [
     ...writableDirectories(paths).map((directory) => mount("--bind", directory)),
-    ...(sharing === undefined ? [] : [mount("--ro-bind", paths.tree, sharing.loan.path), mount("--bind", sharing.own)]),
+    ...(sharing === undefined
+      ? []
+      : [mount("--ro-bind", paths.tree, sharing.borrowed.path), mount("--bind", sharing.own)]),
     ...[paths.cliConfig, paths.variables, paths.backend, paths.tools].map((file) => mount("--ro-bind-try", file)),
     mount(writesPlan ? "--bind" : "--ro-bind", paths.plan),
   ];
 }
 
 /** Each command gets namespaces of its own, in which nothing exists but the run and the machine's software. */
-export function bubblewrapSandbox(surroundings: Surroundings): Checked<Sandbox> {
-  const program = findProgram("bwrap", surroundings.path);
+export function bubblewrapSandbox(host: HostPaths): Checked<Sandbox> {
+  const program = findProgram("bwrap", host.path);
   if (program === undefined) {
-    return { ok: false, problems: [{ summary: "`bwrap` is not installed.", remedy: BUBBLEWRAP_REMEDY }] };
+    return refusal("`bwrap` is not installed.", BUBBLEWRAP_REMEDY);
   }
   const sandbox: Sandbox = {
     kind: "bubblewrap",
-    async enclose(paths, _log, needs = []) {
-      const machine = machineMounts(withNeeds(surroundings, needs));
+    async open(paths, _log, needs = []) {
+      const machine = machineMounts(withPrograms(host, needs));
       // A plan on another worker wrote it, and this one shows its own software under that name.
       if (hidesFiles(paths, machine)) return { ok: false, problems: [TMP_OCCUPIED] };
       return {

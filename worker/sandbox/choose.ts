@@ -1,15 +1,15 @@
 import { randomBytes } from "node:crypto";
 import { readFile } from "node:fs/promises";
 import type { OperatorSettings } from "../../src/config/operator/operator.ts";
-import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code, messageOf } from "../../src/domain/text/text.ts";
 import { outputFiles } from "../drivers/commands/transcript.ts";
 import { execute } from "../engines/execute.ts";
 import { RunLog } from "../run-log.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
-import type { Sandbox } from "../run-directory/enclosure.ts";
-import type { Surroundings } from "./surroundings.ts";
+import type { Sandbox } from "../run-directory/sandbox.ts";
+import type { HostPaths } from "./host-paths.ts";
 import { USER_REMEDY, userSandbox } from "./user.ts";
 import { NO_SANDBOX } from "./none.ts";
 
@@ -23,15 +23,15 @@ const NEVER_BY_ITSELF: Problem = {
   remedy: "If everyone who can open one may have all of its secrets, set `sandbox: none` in `PLANLOCK_CONFIG`.",
 };
 
-/** Runs a command as a run would, since only that shows what this kernel and container allow. */
+/** Runs a trial command in the sandbox, since only that shows what this kernel and container allow. */
 async function tryOut(sandbox: Sandbox): Promise<void> {
   const directory = await RunDirectory.create([randomBytes(32)]);
   try {
     const { paths } = directory;
-    const enclosure = await directory.enclose(sandbox, new RunLog());
-    if (!enclosure.ok) throw new Error(enclosure.problems[0]?.summary);
+    const session = await directory.openSandbox(sandbox, new RunLog());
+    if (!session.ok) throw new Error(session.problems[0]?.summary);
     const files = outputFiles(paths, "trial");
-    const confinement = await enclosure.value.confine({ writesPlan: false });
+    const confinement = await session.value.confine({ writesPlan: false });
     const command = { file: "/bin/sh", args: ["-c", ": > trial"], cwd: paths.tree, environment: {} };
     const exit = await execute(
       { ...command, ...files, confinement, socket: paths.watchdogSocket, graceMs: 0 },
@@ -44,26 +44,23 @@ async function tryOut(sandbox: Sandbox): Promise<void> {
   }
 }
 
-async function working(kind: keyof typeof KINDS, surroundings: Surroundings): Promise<Checked<Sandbox>> {
+async function working(kind: keyof typeof KINDS, host: HostPaths): Promise<Checked<Sandbox>> {
   const { create, remedy } = KINDS[kind];
   try {
-    const sandbox = await create(surroundings);
+    const sandbox = await create(host);
     if (sandbox.ok) await tryOut(sandbox.value);
     return sandbox;
   } catch (error) {
     const summary = `The ${code(kind)} sandbox does not work here: ${messageOf(error)}`;
-    return { ok: false, problems: [{ summary, remedy }] };
+    return refusal(summary, remedy);
   }
 }
 
-export async function chooseSandbox(
-  setting: OperatorSettings["sandbox"],
-  surroundings: Surroundings,
-): Promise<Checked<Sandbox>> {
+export async function chooseSandbox(setting: OperatorSettings["sandbox"], host: HostPaths): Promise<Checked<Sandbox>> {
   if (setting === "none") return { ok: true, value: NO_SANDBOX };
   const problems: Problem[] = [];
   for (const kind of setting === "auto" ? (["bubblewrap", "user"] as const) : [setting]) {
-    const sandbox = await working(kind, surroundings);
+    const sandbox = await working(kind, host);
     if (sandbox.ok) return sandbox;
     problems.push(...sandbox.problems);
   }

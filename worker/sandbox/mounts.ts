@@ -4,7 +4,7 @@ import { dirname, join, resolve } from "node:path";
 import { findProgram } from "../engines/binary.ts";
 import { isWithin } from "../run-directory/run-paths.ts";
 import { realOrNothing } from "../run-directory/untrusted.ts";
-import type { Surroundings } from "./surroundings.ts";
+import type { HostPaths } from "./host-paths.ts";
 
 const SOFTWARE = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/var/lib/ca-certificates"];
 
@@ -56,7 +56,7 @@ function nearestAbove(place: string, places: { has(place: string): boolean }): s
  * so a secret that lies inside something shown has one place at which to be covered. It is worked out for each run,
  * since secrets rotate, and by blocking calls, since there are hundreds and the kernel has each answer at hand.
  */
-export function machineMounts({ path, binaries, shared, secret }: Surroundings): Mount[] {
+export function machineMounts({ path, binaries, shared, secret }: HostPaths): Mount[] {
   const home = realOrNothing(homedir()) ?? homedir();
   const programs = [
     ...["sh", "git", "git-lfs", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),

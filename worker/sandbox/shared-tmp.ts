@@ -1,12 +1,11 @@
 import { lstatSync, type Stats } from "node:fs";
-import { constants, cp, lstat, open, readdir, rename } from "node:fs/promises";
+import { cp, lstat, readdir, rename } from "node:fs/promises";
 import { join, relative } from "node:path";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { unlessMissing } from "../faults.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { isWithin, RUN_NAME, type RunPaths, RUNS_ROOT } from "../run-directory/run-paths.ts";
 import { realOrNothing } from "../run-directory/untrusted.ts";
-import { sha256OfStream } from "../files/checksums.ts";
 
 /* Under `user` and `none` a run has the machine's own /tmp, and can write elsewhere on it too. */
 
@@ -17,7 +16,7 @@ export const TMP_OCCUPIED: Problem = {
   remedy: `Nothing was applied. ${OWN_FILES_REMEDY}`,
 };
 
-/** A state is never the plan's to carry, and the kernel's files always look new. */
+/** A bundle never carries a state file, and the kernel's files always look new. */
 const NEVER_WRITTEN = /\.tfstate(\.backup)?$|^\/(proc|sys|dev(?!\/shm\/))(\/|$)/;
 
 interface Written {
@@ -42,7 +41,8 @@ export function writtenAmong(named: Iterable<string>, uid: number | undefined, s
 
 /**
  * With no sandbox, a file counts as the plan's if the plan names it and it changed meanwhile. Those in /tmp are copied
- * for the bundle. Gives the others, for which a data source has to vouch: a value may well name a log of this machine.
+ * for the bundle. Returns those elsewhere, but only if a data source names them: any other value may just name a log of
+ * this machine.
  */
 export async function collectNamed(paths: RunPaths, named: NamedPaths, since: number): Promise<string[]> {
   const uid = process.getuid?.();
@@ -75,15 +75,4 @@ export async function placeInTmp(from: string, to: string, replaceable?: number)
     else if (!(await placeInTmp(source, target, replaceable))) return false;
   }
   return true;
-}
-
-/** Undefined for anything but a plain file that can be read. */
-export async function digestOf(path: string): Promise<string | undefined> {
-  const file = await open(path, constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK).catch(() => {});
-  try {
-    if (!file || !(await file.stat()).isFile()) return undefined;
-    return await sha256OfStream(file.createReadStream({ autoClose: false }));
-  } finally {
-    await file?.close();
-  }
 }

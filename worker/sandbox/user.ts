@@ -2,14 +2,14 @@ import { existsSync } from "node:fs";
 import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { execa } from "execa";
-import type { Checked, Problem } from "../../src/domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { findProgram } from "../engines/binary.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
-import type { Enclosure, Sandbox } from "../run-directory/enclosure.ts";
+import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
-import { type Surroundings, withNeeds } from "./surroundings.ts";
+import { type HostPaths, withPrograms } from "./host-paths.ts";
 import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
 
 /** With each one's bit in a capability set. */
@@ -33,7 +33,7 @@ async function accessOf(uid: number, paths: readonly string[]): Promise<Map<stri
 }
 
 /** Only permissions stand between a run's user and the machine's files. These problems name the worker's paths. */
-async function permissionProblems(uid: number, { binaries, shared, secret }: Surroundings): Promise<Problem[]> {
+async function permissionProblems(uid: number, { binaries, shared, secret }: HostPaths): Promise<Problem[]> {
   const needed = [...new Set([...binaries(), ...shared])].filter((path) => existsSync(path));
   const access = await accessOf(uid, [...needed, ...secret]);
   const may = (right: "r" | "w") => (path: string) => access.get(path)?.includes(right) === true;
@@ -67,19 +67,22 @@ async function obstacle(path: string): Promise<string | undefined> {
   return "`fs.protected_hardlinks` is off, so a run could link any file into its bundle.";
 }
 
-/** The data directory is the one thing that Planlock closes itself, unless something else lives there too. */
+/** Closes the data directory to other users, unless it also holds something that is not Planlock's. */
 async function closeDataDirectory(dataDir: string): Promise<void> {
   if ((await readdir(dataDir)).every((entry) => DATA_ENTRIES.has(entry))) await chmod(dataDir, 0o700);
 }
 
-/** Its uid tells what a run made in /tmp. That is copied with the run's rights, so the worker reads nothing for it. */
+/**
+ * A run's files in /tmp are known by its uid. They are copied with the run's rights, so it cannot have the worker read
+ * a file for it.
+ */
 async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise<Checked<string[]>> {
   const made = (madeInTmp().get(uid) ?? []).filter((path) => !RUN_NAME.test(basename(path)));
   if (made.length > 0) {
     const options = { uid, gid: uid, cwd: "/", input: made.join("\0"), reject: false };
     if ((await execa("xargs", ["-0", "cp", "-RPp", "-t", paths.slashTmp, "--"], options)).failed) {
       const summary = "The plan left a file in `/tmp` that could not be copied for its apply.";
-      return { ok: false, problems: [{ summary, remedy: OWN_FILES_REMEDY }] };
+      return refusal(summary, OWN_FILES_REMEDY);
     }
   }
   const copied = new Set(made);
@@ -89,28 +92,28 @@ async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise
   if (elsewhere.every(({ found }) => (found.mode & 0o004) !== 0))
     return { ok: true, value: elsewhere.map(({ path }) => path) };
   const summary = "The plan left a private file outside its directories, which its apply's user could not read.";
-  return { ok: false, problems: [{ summary, remedy: OWN_FILES_REMEDY }] };
+  return refusal(summary, OWN_FILES_REMEDY);
 }
 
 /** Each run gets a uid that nothing else on the machine has. */
-export async function userSandbox(surroundings: Surroundings): Promise<Checked<Sandbox>> {
-  const summary = await obstacle(surroundings.path);
-  const setpriv = findProgram("setpriv", surroundings.path);
+export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
+  const summary = await obstacle(host.path);
+  const setpriv = findProgram("setpriv", host.path);
   if (summary !== undefined || setpriv === undefined) {
-    return { ok: false, problems: [{ summary: summary ?? "`setpriv` is not installed.", remedy: USER_REMEDY }] };
+    return refusal(summary ?? "`setpriv` is not installed.", USER_REMEDY);
   }
-  await closeDataDirectory(surroundings.dataDir);
+  await closeDataDirectory(host.dataDir);
   const trial = await leaseUid();
-  const problems = await permissionProblems(trial.uid, surroundings).finally(() => trial.release());
+  const problems = await permissionProblems(trial.uid, host).finally(() => trial.release());
   if (problems.length > 0) return { ok: false, problems };
 
   const sandbox: Sandbox = {
     kind: "user",
-    async enclose(paths, log, needs = []) {
+    async open(paths, log, needs = []) {
       await removeOrphansFromTmp();
       const lease = await leaseUid();
       const { uid, descriptor } = lease;
-      const enclosure: Enclosure = {
+      const session: SandboxSession = {
         sandboxed: true,
         async confine({ writesPlan }) {
           await lchown(paths.plan, writesPlan ? uid : 0, uid);
@@ -121,24 +124,24 @@ export async function userSandbox(surroundings: Surroundings): Promise<Checked<S
         tidy: () => removeFromTmp(uid),
         release: () => lease.release(),
       };
-      let enclosed = false;
+      let opened = false;
       try {
         // Again at each run, since a secret's file is replaced when it rotates.
-        const found = await permissionProblems(uid, withNeeds(surroundings, needs));
+        const found = await permissionProblems(uid, withPrograms(host, needs));
         for (const problem of found) log.write(`${problem.summary} ${problem.remedy}`);
         if (found.length > 0) {
           const summary = "The permissions of the worker's files do not let it run this stack safely.";
           const remedy = "Ask an operator to read the run log, then comment `/plan`.";
-          return { ok: false, problems: [{ summary, remedy }] };
+          return refusal(summary, remedy);
         }
         await execa("chown", ["-hRP", `${uid}:${uid}`, ...writableDirectories(paths), paths.slashTmp]);
         if (!(await placeInTmp(paths.slashTmp, RUNS_ROOT))) return { ok: false, problems: [TMP_OCCUPIED] };
         await chown(paths.root, 0, uid);
         await chmod(paths.root, 0o710);
-        enclosed = true;
-        return { ok: true, value: enclosure };
+        opened = true;
+        return { ok: true, value: session };
       } finally {
-        if (!enclosed) await lease.release();
+        if (!opened) await lease.release();
       }
     },
   };

@@ -1,5 +1,5 @@
 /** A text with something taken out or decoded. Each character knows the range of the original that it stands for. */
-export interface Reading {
+export interface Decoding {
   text: string;
   starts: Int32Array;
   ends: Int32Array;
@@ -23,18 +23,18 @@ export function squeeze(text: string): string {
  * Encoders differ in what they escape, so the text is decoded rather than the secret encoded. A step can also spoil
  * a secret that merely looks encoded, so the text is read both with and without each.
  */
-export function* readingsOf(text: string): Generator<Reading> {
+export function* decodingsOf(text: string): Generator<Decoding> {
   const places = new Int32Array(text.length + 1).map((_, index) => index);
   const original = { text, starts: places, ends: places.subarray(1) };
   for (const lines of new Set([original, rewrite(rewrite(original, COLOUR), LINE_PREFIX)])) {
-    let reading = rewrite(lines, FILLER);
+    let decoding = rewrite(lines, FILLER);
     for (let depth = 0; depth <= MAX_QUOTING_DEPTH; depth += 1) {
-      yield reading;
-      const bytes = rewrite(reading, PERCENT_ESCAPE, unescaped);
-      if (bytes !== reading) yield bytes;
-      const unquoted = rewrite(reading, BACKSLASH_ESCAPE, unescaped);
-      if (unquoted === reading) break;
-      reading = unquoted;
+      yield decoding;
+      const bytes = rewrite(decoding, PERCENT_ESCAPE, unescaped);
+      if (bytes !== decoding) yield bytes;
+      const unquoted = rewrite(decoding, BACKSLASH_ESCAPE, unescaped);
+      if (unquoted === decoding) break;
+      decoding = unquoted;
     }
   }
 }
@@ -44,22 +44,22 @@ function unescaped(escape: string): string {
   return squeeze(String.fromCodePoint(Number.parseInt(escape.slice(escape.startsWith("%") ? 1 : 2), 16)));
 }
 
-/** Gives `reading` itself when nothing matches. No replacement is longer than its match. */
-function rewrite(reading: Reading, pattern: RegExp, replacement: (match: string) => string = () => ""): Reading {
-  if (reading.text.search(pattern) === -1) return reading;
-  const [starts, ends] = [new Int32Array(reading.text.length), new Int32Array(reading.text.length)];
+/** Gives `decoding` itself when nothing matches. No replacement is longer than its match. */
+function rewrite(decoding: Decoding, pattern: RegExp, replacement: (match: string) => string = () => ""): Decoding {
+  if (decoding.text.search(pattern) === -1) return decoding;
+  const [starts, ends] = [new Int32Array(decoding.text.length), new Int32Array(decoding.text.length)];
   let [read, written] = [0, 0];
   const put = (first: number, last: number): void => {
-    starts[written] = reading.starts[first] ?? 0;
-    ends[written++] = reading.ends[last] ?? 0;
+    starts[written] = decoding.starts[first] ?? 0;
+    ends[written++] = decoding.ends[last] ?? 0;
   };
-  const text = reading.text.replace(pattern, (match: string, at: number) => {
+  const text = decoding.text.replace(pattern, (match: string, at: number) => {
     for (; read < at; read += 1) put(read, read);
     read += match.length;
     const result = replacement(match);
     for (let left = result.length; left > 0; left -= 1) put(at, read - 1);
     return result;
   });
-  for (; read < reading.text.length; read += 1) put(read, read);
+  for (; read < decoding.text.length; read += 1) put(read, read);
   return { text, starts, ends };
 }

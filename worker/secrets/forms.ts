@@ -7,7 +7,9 @@ const MIN_SECRET_LENGTH = 4;
 /** A longer value is a document or a key, which nobody turns to another case and then encodes. */
 const MAX_RECASED_LENGTH = 256;
 
-/** What to look for in the readings of a text, which have no white space or letter case, and have their escapes undone. */
+/**
+ * What to look for in the decodings of a text, which have no white space or letter case, and have their escapes undone.
+ */
 export function formsOf(value: string): string[] {
   const secrets = [value, ...partsOf(value)].flatMap((secret) => variantsOf(secret.trim()));
   return [...new Set([...new Set(secrets)].flatMap(formsOfWhole).map(caseless))];

@@ -1,17 +1,14 @@
-import type { Change, PlanSummary } from "../../src/domain/plans/changes.ts";
-import type { Outcome } from "../../src/domain/runs/outcome.ts";
-import type { Problem } from "../../src/domain/text/problem.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
 import { caseless } from "./letter-case.ts";
-import { readingsOf } from "./decodings.ts";
+import { decodingsOf } from "./decodings.ts";
 
 export const REDACTED = "[redacted]";
 
 /** In the text as it stands, a token of any length ends where its characters do. */
 const TOKEN = /gh[pousr]_[A-Za-z\d]{20}\w*|ghs_\d{1,20}_[\w.-]{20}[\w.-]*|github_pat_\w{20}\w*/g;
-/** In a reading the next word follows at once, so only the usual lengths say where a token ends. */
-const TOKEN_IN_A_READING = new RegExp(
+/** In a decoding the next word follows at once, so only the usual lengths say where a token ends. */
+const TOKEN_IN_DECODED_TEXT = new RegExp(
   [
     /ghr_[A-Za-z\d]{76}|gh[pousr]_[A-Za-z\d]{36}/,
     /ghs_\d{1,20}_[\w-]{10,200}\.[\w-]{10,2000}\.[\w-]{1,86}/,
@@ -64,10 +61,10 @@ export class Redactor {
   }
 
   /** Where a secret may have begun that the text ends too soon to show. Its length, if none has. */
-  settledLength(text: string): number {
+  safeLength(text: string): number {
     const finder = (this.#finder ??= new Finder(this.#forms));
     let length = text.length;
-    for (const { text: read, starts } of readingsOf(text)) {
+    for (const { text: read, starts } of decodingsOf(text)) {
       const whole = read.replace(UNFINISHED_ESCAPE, "");
       const ends = [read, whole].map((part) => part.length - finder.unfinished(caseless(part)));
       const start = Math.min(...ends, UNFINISHED_TOKEN.exec(whole)?.index ?? read.length);
@@ -76,36 +73,9 @@ export class Redactor {
     return length;
   }
 
-  /** Ids, digests and versions bind a plan and stay as they are. So does a discovery, which is given no secret. */
-  redactOutcome(outcome: Outcome): Outcome {
-    switch (outcome.kind) {
-      case "read":
-        return { ...outcome, outputs: this.#names(outcome.outputs) };
-      case "lacks-outputs":
-        return { ...outcome, dependencies: this.#each(outcome.dependencies) };
-      case "planned":
-        return {
-          ...outcome,
-          summary: this.#summary(outcome.summary),
-          changes: { ...outcome.changes, listed: outcome.changes.listed.map((change) => this.#change(change)) },
-        };
-      case "applied": {
-        // Other stacks may read an output, and one with a mark in it would be a wrong value rather than a missing one.
-        const clean = Object.entries(outcome.outputs).filter(
-          ([name, { type, value }]) => !this.#hidden(JSON.stringify([name, type, value])).includes(1),
-        );
-        return { ...outcome, outputs: Object.fromEntries(clean) };
-      }
-      case "failed":
-      case "apply-failed":
-        return { ...outcome, problems: outcome.problems.map((problem) => this.#problem(problem)) };
-      case "retry":
-      case "plan-unusable":
-      case "apply-unknown":
-        return { ...outcome, problem: this.#problem(outcome.problem) };
-      default:
-        return outcome;
-    }
+  /** Whether `redact` would change the text. */
+  holdsSecret(text: string): boolean {
+    return this.#hidden(text).includes(1);
   }
 
   /** A 1 for each character to hide, and a last 0. */
@@ -113,52 +83,13 @@ export class Redactor {
     const finder = (this.#finder ??= new Finder(this.#forms));
     const hidden = new Uint8Array(text.length + 1);
     for (const [start, end] of matches(text, TOKEN)) hidden.fill(1, start, end);
-    for (const reading of readingsOf(text)) {
-      const found = finder.find(caseless(reading.text));
-      for (const [start, end] of [...found, ...matches(reading.text, TOKEN_IN_A_READING)]) {
-        hidden.fill(1, reading.starts[start], reading.ends[end - 1]);
+    for (const decoding of decodingsOf(text)) {
+      const found = finder.find(caseless(decoding.text));
+      for (const [start, end] of [...found, ...matches(decoding.text, TOKEN_IN_DECODED_TEXT)]) {
+        hidden.fill(1, decoding.starts[start], decoding.ends[end - 1]);
       }
     }
     return hidden;
-  }
-
-  #each(texts: readonly string[]): string[] {
-    return texts.map((text) => this.redact(text));
-  }
-
-  #names<T>(byName: Readonly<Record<string, T>>): Record<string, T> {
-    return Object.fromEntries(Object.entries(byName).map(([name, value]) => [this.redact(name), value]));
-  }
-
-  #summary({ unknownActions, mocked, skipped, outputs, ...summary }: PlanSummary): PlanSummary {
-    return {
-      ...summary,
-      unknownActions: this.#each(unknownActions),
-      mocked: this.#each(mocked),
-      ...(skipped !== undefined && { skipped: this.redact(skipped) }),
-      outputs: {
-        present: this.#each(outputs.present),
-        changed: this.#each(outputs.changed),
-        sensitive: this.#each(outputs.sensitive),
-        known: this.#names(outputs.known),
-      },
-    };
-  }
-
-  #change(change: Change): Change {
-    return {
-      action: change.action,
-      address: this.redact(change.address),
-      attributes: this.#each(change.attributes),
-      forcedBy: this.#each(change.forcedBy),
-      remarks: this.#each(change.remarks),
-    };
-  }
-
-  /** A place with a secret in its name is left out, since no such file could be annotated. */
-  #problem({ summary, remedy, ...place }: Problem): Problem {
-    const shown = place.file === undefined || this.redact(place.file) === place.file;
-    return { summary: this.redact(summary), remedy: this.redact(remedy), ...(shown ? place : {}) };
   }
 }
 

@@ -13,9 +13,7 @@ import { RunLeases } from "./vault-leases.ts";
 import { vaultServer, vaultSignIn } from "./vault-settings.ts";
 import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
 
-export { SecretsUnreachable } from "./lookup.ts";
-
-export interface Wanted {
+export interface SecretsRequest {
   repository: { owner: string; name: string };
   stack: { path: string; target?: { name: string } | null; settings: Settings };
   phase: Phase;
@@ -76,15 +74,15 @@ export class Secrets {
   }
 
   /** Throws `SecretsUnreachable` when another attempt may work. */
-  async resolve(wanted: Wanted, signal: AbortSignal): Promise<Checked<ResolvedSecrets>> {
-    const { environment, variables, needed } = needsOf(wanted);
+  async resolve(request: SecretsRequest, signal: AbortSignal): Promise<Checked<ResolvedSecrets>> {
+    const { environment, variables, needed } = needsOf(request);
     const entries = new Map<string, VaultEntry>();
     const values = new Map<string, string>();
     const problems: Problem[] = [];
     for (const name of needed) {
-      const secret = this.#granted(name, wanted);
+      const secret = this.#granted(name, request);
       const found = secret && usable(await this.#read(name, secret.ref, entries, signal));
-      if (found === undefined) problems.push(notGranted(name, wanted));
+      if (found === undefined) problems.push(notGranted(name, request));
       else if ("fault" in found) problems.push(unusable(name, found.fault));
       else values.set(name, found.value);
     }
@@ -92,7 +90,7 @@ export class Secrets {
 
     const filled = (pairs: [string, string][]): Record<string, string> =>
       Object.fromEntries(pairs.map(([variable, name]) => [variable, values.get(name) ?? ""]));
-    const { planned = {} } = wanted;
+    const { planned = {} } = request;
     return {
       ok: true,
       value: {
@@ -104,10 +102,10 @@ export class Secrets {
   }
 
   /** What `resolve` would refuse for want of a grant. It reads no value. */
-  ungranted(wanted: Wanted): Problem[] {
-    return needsOf(wanted)
-      .needed.filter((name) => this.#granted(name, wanted) === undefined)
-      .map((name) => notGranted(name, wanted));
+  ungranted(request: SecretsRequest): Problem[] {
+    return needsOf(request)
+      .needed.filter((name) => this.#granted(name, request) === undefined)
+      .map((name) => notGranted(name, request));
   }
 
   /** Refuses the variables that a plan keeps for its apply, if their values are revoked when this run ends. */
@@ -121,7 +119,7 @@ export class Secrets {
       }));
   }
 
-  #granted(name: string, { repository, stack, phase, forSsh }: Wanted): Secret | undefined {
+  #granted(name: string, { repository, stack, phase, forSsh }: SecretsRequest): Secret | undefined {
     const secret = this.#secrets.get(name);
     if (secret?.isDeployKey && !forSsh) return undefined;
     const decisive = secret?.stacks.findLast((pattern) => {
@@ -153,7 +151,11 @@ export class Secrets {
 
 type Named = [variable: string, secret: string][];
 
-function needsOf({ phase, stack, planned = {} }: Wanted): { environment: Named; variables: Named; needed: string[] } {
+function needsOf({ phase, stack, planned = {} }: SecretsRequest): {
+  environment: Named;
+  variables: Named;
+  needed: string[];
+} {
   const { env, planEnv, applyEnv, secretVars } = stack.settings;
   const environment = Object.entries({ ...env, ...(phase === "plan" ? planEnv : applyEnv) });
   const variables = Object.entries(secretVars).filter(([name]) => !Object.hasOwn(planned, name));
@@ -168,7 +170,7 @@ function usable(found: Lookup): Lookup {
 }
 
 /** The same whether or not the secret exists, so that a repository cannot learn the names of another's. */
-function notGranted(name: string, { stack, phase }: Wanted): Problem {
+function notGranted(name: string, { stack, phase }: SecretsRequest): Problem {
   return {
     summary: `No secret named ${code(name)} is granted to the ${phase} of ${code(stackId(stack.path, stack.target?.name ?? null))}.`,
     remedy:

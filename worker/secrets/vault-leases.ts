@@ -10,40 +10,44 @@ export type Lease = z.infer<typeof Lease>;
 const RenewedToken = z.object({ auth: z.object({ lease_duration: z.number() }) });
 const MIN_PAUSE_MS = 200;
 
-export interface Holder {
+export interface VaultToken {
   server: VaultServer;
   token: string;
 }
 
-const post = ({ server, token }: Holder, path: string, body: object, signal?: AbortSignal): Promise<Reply> =>
+const post = ({ server, token }: VaultToken, path: string, body: object, signal?: AbortSignal): Promise<Reply> =>
   askVault(server, path, { token, body }, signal);
 
-/** Vault's default policy lets a token renew a lease and not revoke it. Renewing it for one second comes to the same. */
-export async function endLease(holder: Holder, { lease_id }: Lease): Promise<boolean> {
+/**
+ * Vault's default policy lets a token renew a lease and not revoke it. Renewing it for one second comes to the same.
+ */
+export async function endLease(holder: VaultToken, { lease_id }: Lease): Promise<boolean> {
   if ((await post(holder, "sys/leases/revoke", { lease_id })).status < 300) return true;
   return (await post(holder, "sys/leases/renew", { lease_id, increment: 1 })).status < 300;
 }
 
-/** Keeps one run's leased secrets alive until it is over, and the tokens that read them, as a lease ends with its token. */
+/**
+ * Keeps one run's leased secrets alive until it is over, and the tokens that read them, as a lease ends with its token.
+ */
 export class RunLeases {
   readonly #note: (text: string) => void;
   readonly #over = new AbortController();
   readonly #tokens = new Set<string>();
   readonly #endings: (() => Promise<boolean>)[] = [];
   /** The token that this run signed in for, which no other run uses. */
-  own: Holder | undefined;
+  own: VaultToken | undefined;
 
   constructor(note: (text: string) => void) {
     this.#note = note;
   }
 
   /** Revoking the token revokes what it has read, even a lease whose reply never arrived. */
-  adopt(holder: Holder): void {
+  adopt(holder: VaultToken): void {
     this.own = holder;
     this.#endings.push(async () => (await post(holder, "auth/token/revoke-self", {})).status < 300);
   }
 
-  keep(holder: Holder, lease: Lease): void {
+  keep(holder: VaultToken, lease: Lease): void {
     const { signal } = this.#over;
     if (holder !== this.own) this.#endings.push(() => endLease(holder, lease));
     if (lease.renewable) {

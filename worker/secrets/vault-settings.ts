@@ -3,7 +3,7 @@ import { code } from "../../src/domain/text/text.ts";
 import type { Lookup } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
 
-const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
+export const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 const METHODS = ["VAULT_TOKEN", "VAULT_TOKEN_FILE", "VAULT_ROLE_ID", "VAULT_KUBERNETES_ROLE"] as const;
 const HEADER_VALUE = /^[!-~]+$/;
 

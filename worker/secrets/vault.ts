@@ -1,15 +1,15 @@
 import { z } from "zod";
 import type { Environment } from "../../src/config/environment/environment.ts";
 import type { Lookup } from "./lookup.ts";
-import { endLease, type Holder, Lease, type RunLeases } from "./vault-leases.ts";
+import { endLease, type VaultToken, Lease, type RunLeases } from "./vault-leases.ts";
 import { askVault, parseReply, type Reply } from "./vault-request.ts";
 import { vaultServer, type VaultServer, vaultSignIn } from "./vault-settings.ts";
 
 export type VaultEntry = { fields: Record<string, unknown>; leased: boolean } | { fault: string };
 /** `issued` is false for the operator's own token, which Planlock must not revoke. */
-type Session = (Holder & { issued: boolean; expiresAt: number }) | { fault: string };
+type Session = (VaultToken & { issued: boolean; expiresAt: number }) | { fault: string };
 /** `shared` is whether the token is the one that the worker signed in for, for all its runs. */
-type Read = { reply: Reply; holder: Holder; shared: boolean } | { fault: string };
+type Read = { reply: Reply; holder: VaultToken; shared: boolean } | { fault: string };
 
 const Fields = z.record(z.string(), z.unknown());
 const Versioned = z.object({ data: Fields, metadata: z.object({ version: z.int(), created_time: z.string() }) });
@@ -41,7 +41,7 @@ export class Vault {
     if ("fault" in read) return read;
     const lease = parseReply(Lease, read.reply.text);
     if (lease !== undefined && read.shared) {
-      // A lease ends with its token, and the one that runs share may have seconds left.
+      // A lease ends with its token, and the shared token may expire soon. So read again with a token of the run's own.
       this.#leased.add(path);
       await endLease(read.holder, lease);
       return this.read(path, leases, signal);

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { isNeeded } from "../../src/discovery/git/git-needs.ts";
 import type { Tree } from "../../src/discovery/git/tree.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
-import { copyFiles, copyGitDirectories } from "../checkout/git-working-copy.ts";
+import { copyFiles, copyGitDirectories } from "../checkout/working-copy.ts";
 import { MAX_COMMITTED_ENGINE_BYTES } from "../engines/find-engine.ts";
 import { collect } from "../policy/collect.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";

@@ -25,9 +25,9 @@ export const openDriver: Step<
 }) => {
   const { paths } = directory;
   const stackPath = workingPath(stack);
-  await providers?.lend(paths, stackPath);
-  const enclosure = await directory.enclose(sandbox, log, tools.needs);
-  if (!enclosure.ok) return enclosure;
+  await providers?.linkInto(paths, stackPath);
+  const sandboxSession = await directory.openSandbox(sandbox, log, tools.needs);
+  if (!sandboxSession.ok) return sandboxSession;
   const variables = Object.entries(secrets.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
   const site: Site = {
     host,
@@ -36,7 +36,7 @@ export const openDriver: Step<
     settings: stack.settings,
     given: inputs,
     tools,
-    enclosure: enclosure.value,
+    sandboxSession: sandboxSession.value,
     secrets: { ...secrets.environment, ...Object.fromEntries(variables) },
     redactor,
     log,

@@ -2,11 +2,11 @@ import type { SshSource } from "../../src/config/operator/ssh-fields.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Fetching } from "../drivers/driver.ts";
 import { faultName } from "../faults.ts";
-import { fetchingEnvironment } from "../modules/environment.ts";
+import { moduleGitEnvironment } from "../modules/environment.ts";
 import { startModuleProxy } from "../modules/module-proxy.ts";
 import { type DeployKey, type SshRelay, startSshRelay } from "../modules/ssh-relay.ts";
 import { workingPath } from "../packages/root.ts";
-import type { Wanted } from "../secrets/secrets.ts";
+import type { SecretsRequest } from "../secrets/secrets.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
@@ -18,7 +18,7 @@ async function openSshRelay({
   run: { remote, redactor, signal },
   services: { host, secrets },
 }: WorkerContext): Promise<SshRelay | undefined> {
-  function wanted({ key, knownHosts }: SshSource): Wanted {
+  function wanted({ key, knownHosts }: SshSource): SecretsRequest {
     const settings = { ...stack.settings, env: { key, knownHosts }, planEnv: {}, secretVars: {} };
     return { repository: remote, stack: { ...stack, settings }, phase: "plan", forSsh: true };
   }
@@ -44,7 +44,7 @@ export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = 
     try {
       relay = await openSshRelay(context);
       run.redactor.add(...proxy.secrets, ...(relay?.secrets ?? []));
-      result = await fetch(fetchingEnvironment([...proxy.rewrites, ...(relay?.rewrites ?? [])]));
+      result = await fetch(moduleGitEnvironment([...proxy.rewrites, ...(relay?.rewrites ?? [])]));
     } finally {
       await Promise.all([proxy.close(), relay?.close()]);
     }
@@ -55,7 +55,7 @@ export const allowPrivateModules: Step<WorkerContext, { fetching: Fetching }> = 
       const causes = relay?.problems() ?? [];
       return causes.length > 0 ? { ...result, problems: causes } : result;
     }
-    await services.providers?.promote(directory.paths, workingPath(stack)).catch((fault: unknown) => {
+    await services.providers?.addFrom(directory.paths, workingPath(stack)).catch((fault: unknown) => {
       run.log.write(`The providers could not be added to plugin_cache_dir: ${faultName(fault)}`);
     });
     return result;

@@ -1,10 +1,11 @@
 import { type Refusal, unusablePlan } from "../drivers/driver.ts";
 import { type Bundle, parseBundle, unpackBundle } from "../bundle/bundle.ts";
 import { withStorage } from "../runs/run.ts";
-import { digestOf, OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
+import { OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
 import type { WorkerContext, WorkerStop } from "./context.ts";
 import type { PlannedSecrets } from "./secrets.ts";
 import { give, NEXT, type Step } from "./step.ts";
+import { digestOf } from "../run-directory/untrusted.ts";
 
 type WithBundle = WorkerContext & { bundle: Bundle };
 
@@ -49,7 +50,7 @@ export const matchPlannedLayout: Step<WithBundle, object> = async ({ directory, 
   for (const [path, digest] of Object.entries(manifest.elsewhere)) {
     if (services.sandbox.kind === "bubblewrap" || (await digestOf(path)) !== digest) return LEFT_BEHIND;
   }
-  await directory.nameCheckout(manifest.checkout);
+  await directory.renameCheckout(manifest.checkout);
   return NEXT;
 };
 

@@ -1,7 +1,7 @@
 import type { Plan } from "../drivers/driver.ts";
 import type { Variables } from "../drivers/site.ts";
 import { keptForApply } from "../drivers/plan/ephemeral.ts";
-import type { ResolvedSecrets, Wanted } from "../secrets/secrets.ts";
+import type { ResolvedSecrets, SecretsRequest } from "../secrets/secrets.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, type Step, type StepResult } from "./step.ts";
 
@@ -12,7 +12,7 @@ export type PlannedSecrets = { plannedSecrets: Variables };
 
 async function resolve(
   { stack, run, services }: WorkerContext,
-  wanted: Pick<Wanted, "phase" | "planned">,
+  wanted: Pick<SecretsRequest, "phase" | "planned">,
 ): Promise<StepResult<Resolved>> {
   const resolved = await services.secrets.resolve({ repository: run.remote, stack, ...wanted }, run.signal);
   if (!resolved.ok) return resolved;

@@ -2,7 +2,7 @@ import { join } from "node:path";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Bundle } from "../bundle/bundle.ts";
 import { randomRunName, RUNS_ROOT } from "../run-directory/run-paths.ts";
-import { stableName, takeName } from "../run-directory/stable-path.ts";
+import { stableName, takeStablePath } from "../run-directory/stable-path.ts";
 import type { WorkerContext, WorkerStop } from "./context.ts";
 import { NEXT, type Step } from "./step.ts";
 
@@ -22,9 +22,9 @@ const OCCUPIED: Outcome = {
   },
 };
 
-function take(name: string, { stack, directory, run, services }: WorkerContext): ReturnType<typeof takeName> {
+function take(name: string, { stack, directory, run, services }: WorkerContext): ReturnType<typeof takeStablePath> {
   const { sandbox, leftovers } = services;
-  return takeName(name, directory, { stack, sandbox, leftovers, log: run.log, signal: run.signal });
+  return takeStablePath(name, directory, { stack, sandbox, leftovers, log: run.log, signal: run.signal });
 }
 
 /** Before the checkout: moves the run to the absolute path that all of its stack's runs have. */

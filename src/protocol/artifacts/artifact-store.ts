@@ -7,7 +7,7 @@ import { RedisBlobs } from "./redis-blobs.ts";
 import type { S3Blobs } from "./s3-blobs.ts";
 import { describeBucket } from "./s3-settings.ts";
 
-export const STORED_ELSEWHERE = "StoredElsewhere";
+const STORED_ELSEWHERE = "StoredElsewhere";
 
 export function isStoredElsewhere(error: unknown): boolean {
   return error instanceof StorageFault && error.code === STORED_ELSEWHERE;
@@ -61,7 +61,7 @@ export class ArtifactStore implements Blobs {
     );
   }
 
-  /** What a bucket does not let go of now, pruning takes later. */
+  /** If the bucket fails to delete them now, pruning does so later. */
   async remove(names: readonly BlobName[]): Promise<void> {
     await Promise.all([this.#redis.remove(names), this.#notes.remove(names)]);
     await (await this.bucket())?.remove(names).catch(() => undefined);

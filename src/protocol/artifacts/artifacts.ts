@@ -6,7 +6,7 @@ import type { Redis } from "ioredis";
 import type { Environment } from "../../config/environment/environment.ts";
 import type { Storage } from "../../config/operator/operator.ts";
 import { DEFAULT_RETENTION } from "../../config/operator/retention.ts";
-import type { Checked } from "../../domain/text/problem.ts";
+import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import type { Keyring } from "../../config/environment/keyring.ts";
 import { ArtifactStore } from "./artifact-store.ts";
@@ -20,7 +20,7 @@ const HOUR_MS = 3_600_000;
 const MIB = 1024 * 1024;
 
 /** As stored: compressed and sealed. */
-export const MAX_BUNDLE_BYTES = { redis: 128 * MIB, s3: 2048 * MIB };
+const MAX_BUNDLE_BYTES = { redis: 128 * MIB, s3: 2048 * MIB };
 /** An apply that is accepted just before its plan expires may still wait for a worker. */
 export const BUNDLE_MARGIN_MS = 6 * HOUR_MS;
 export const LOG_TTL_MS = DEFAULT_RETENTION.logsMs;
@@ -86,7 +86,7 @@ export class Artifacts {
     return this.#store.location;
   }
 
-  /** Apart from storing, so that an outage costs no second packing. The caller closes the file. */
+  /** Separate from storing, so that a retry after an outage need not pack again. The caller closes the file. */
   async sealBundle(
     identity: BundleIdentity,
     bundle: AsyncIterable<Buffer>,
@@ -97,7 +97,7 @@ export class Artifacts {
     if (sealed !== undefined) return { ok: true, value: sealed };
     const summary = `The plan, its modules and the files that it generated exceed ${limit / MIB} MiB after compression.`;
     const toS3 = ` Or an operator can set \`storage\` to an S3 bucket, which takes ${MAX_BUNDLE_BYTES.s3 / MIB} MiB.`;
-    return { ok: false, problems: [{ summary, remedy: SMALLER_BUNDLE_REMEDY + (this.#kind === "redis" ? toS3 : "") }] };
+    return refusal(summary, SMALLER_BUNDLE_REMEDY + (this.#kind === "redis" ? toS3 : ""));
   }
 
   /** `signal` keeps an attempt that lost its lease from overwriting the bundle of the one that took over. */
@@ -152,7 +152,10 @@ export class Artifacts {
     return (await this.#read("log", runId)) ?? this.#read("evidence-log", runId);
   }
 
-  /** A copy, because a worker that delivers a log twice would cut its time short again. False when there is no log. */
+  /**
+   * Keeps a log for longer, as a copy: a worker that delivers the log twice would reset its expiry. False when there is
+   * no log.
+   */
   async keepLog(runId: string, ttlMs: number): Promise<boolean> {
     const log = await this.readLog(runId);
     if (log !== undefined) await this.#write("evidence-log", runId, log, { ttlMs });

@@ -10,7 +10,7 @@ const TAG_BYTES = 16;
 const BODY_START = HEADER.length + NONCE_BYTES;
 
 /** How much longer sealed data is than plain. */
-export const SEAL_BYTES = BODY_START + TAG_BYTES;
+const SEAL_BYTES = BODY_START + TAG_BYTES;
 
 /** Bytes that can be read more than once, and are the same each time. */
 export interface Rereadable {

@@ -25,7 +25,7 @@ function missing(from: number, to: number): string {
   return from === to ? `Entry ${from} is missing` : `Entries ${from} to ${to} are missing`;
 }
 
-/** Verifies one log, a line at a time. It finds its footing again after a fault, so that one does not hide the next. */
+/** Verifies one log, a line at a time. It goes on after a fault, so that one does not hide the next. */
 export class ChainCheck {
   readonly faults: Fault[] = [];
   /** Undefined when it does not verify, and for a log that has never had an entry. */

@@ -67,14 +67,18 @@ function sourcesOf({ run, plan, stack }: ApplyListing, entries: readonly AuditEn
 }
 
 function gaps({ outcome }: ApplyListing, { started, planned, allowed, probed }: Sources): Missing[] {
-  const grounds = started?.grounds;
+  const authorization = started?.grounds;
   const unprobed = outcome === "applied" ? "None had been recorded by the export." : "The apply has not succeeded.";
   const all: [boolean, string, string][] = [
-    [grounds === undefined, "commits, approvals, command and overrides", NOT_IN_LOG],
+    [authorization === undefined, "commits, approvals, command and overrides", NOT_IN_LOG],
     [planned === undefined, "the plan's time and policy results", NOT_IN_LOG],
-    [Boolean(planned && grounds?.policies && !planned.policy), "policy results", "None were recorded with the plan."],
-    [Boolean(grounds?.allowedBy && !allowed), "the time and reason of /allow-destroy", NOT_IN_LOG],
-    [(grounds?.probes ?? 0) > 0 && probed.length === 0, "probe results", unprobed],
+    [
+      Boolean(planned && authorization?.policies && !planned.policy),
+      "policy results",
+      "None were recorded with the plan.",
+    ],
+    [Boolean(authorization?.allowedBy && !allowed), "the time and reason of /allow-destroy", NOT_IN_LOG],
+    [(authorization?.probes ?? 0) > 0 && probed.length === 0, "probe results", unprobed],
   ];
   return all.flatMap(([isMissing, what, why]) => (isMissing ? { what, why } : []));
 }
@@ -100,41 +104,42 @@ export function applyRecord(
 ): { record: object; used: Set<number>; missing: Missing[] } {
   const sources = sourcesOf(apply, entries);
   const { started, ends, planned, probed } = sources;
-  const grounds = started?.grounds;
+  const authorization = started?.grounds;
   const record = {
     run: apply.run,
     stack: apply.stack,
     outcome: apply.outcome,
     startedAt: started === undefined ? null : iso(started.at),
     results: ends.map(({ kind, at }) => ({ outcome: OUTCOMES[kind], at: iso(at) })),
-    pull: { number: apply.pull, author: grounds?.author ?? null, baseBranch: grounds?.baseRef ?? null },
-    commits: { head: (started ?? ends[0])?.head ?? null, planned: grounds?.code ?? null },
-    package: grounds?.package ?? null,
+    pull: { number: apply.pull, author: authorization?.author ?? null, baseBranch: authorization?.baseRef ?? null },
+    commits: { head: (started ?? ends[0])?.head ?? null, planned: authorization?.code ?? null },
+    package: authorization?.package ?? null,
     plan: {
       id: apply.plan,
       at: planned === undefined ? null : iso(planned.at),
       digest: started?.bundleDigest ?? null,
-      inputDigest: grounds?.inputDigest ?? null,
-      binary: grounds?.binaryVersion ?? null,
-      ...(grounds?.engine && { engine: grounds.engine }),
+      inputDigest: authorization?.inputDigest ?? null,
+      binary: authorization?.binaryVersion ?? null,
+      ...(authorization?.engine && { engine: authorization.engine }),
       counts: (started ?? planned)?.counts ?? null,
-      maxDestroy: grounds?.maxDestroy ?? null,
+      maxDestroy: authorization?.maxDestroy ?? null,
     },
-    command: grounds
+    command: authorization
       ? {
           by: apply.by,
-          text: ["/apply", ...grounds.command.arguments].join(" "),
-          comment: grounds.command.commentId,
-          at: iso(grounds.command.at),
+          text: ["/apply", ...authorization.command.arguments].join(" "),
+          comment: authorization.command.commentId,
+          at: iso(authorization.command.at),
         }
       : null,
-    approvalsNeeded: grounds?.approvalsNeeded ?? null,
+    approvalsNeeded: authorization?.approvalsNeeded ?? null,
     approvals:
-      grounds?.reviews.map(({ id, login, commit, at }) => ({ by: login, review: id, commit, at: iso(at) })) ?? null,
-    ...(grounds?.askers && { askers: grounds.askers }),
-    ...(grounds?.required && { required: grounds.required }),
+      authorization?.reviews.map(({ id, login, commit, at }) => ({ by: login, review: id, commit, at: iso(at) })) ??
+      null,
+    ...(authorization?.askers && { askers: authorization.askers }),
+    ...(authorization?.required && { required: authorization.required }),
     overrides: overridesOf(apply, sources),
-    policies: grounds?.policies ?? null,
+    policies: authorization?.policies ?? null,
     policy: planned?.policy ?? null,
     probes: probed.map(({ at, runId, detail, probes }) => ({
       at: iso(at),

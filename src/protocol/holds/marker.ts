@@ -22,7 +22,7 @@ function pack(marks: readonly Mark[]): string {
   return deflateRawSync(JSON.stringify(marks), { level: 9 }).toString("base64");
 }
 
-/** Where names and commits do not fit, the states alone do, and they are what blocks. */
+/** If the marker would be too long, it leaves out names and commits. The states alone are enough to block. */
 export function holdMarker(keys: Keyring, holder: Holder, marks: readonly Mark[]): string {
   const whole = pack(marks);
   const payload =

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { Freeze } from "../../domain/rollouts/rollout.ts";
 
 /** The body of a POST to a repository's `freezes`. `by` is the caller's own word: the operator token names nobody. */
-export const FreezeOrder = z.discriminatedUnion("kind", [
+export const FreezeRequest = z.discriminatedUnion("kind", [
   z.object({
     kind: z.literal("set"),
     by: z.string().min(1).max(100),
@@ -14,7 +14,7 @@ export const FreezeOrder = z.discriminatedUnion("kind", [
   }),
   z.object({ kind: z.literal("lift"), by: z.string().min(1).max(100), name: z.string() }),
 ]);
-export type FreezeOrder = z.infer<typeof FreezeOrder>;
+export type FreezeRequest = z.infer<typeof FreezeRequest>;
 
 /** The operators' freezes that are on, and the stacks whose apply has started and so goes on. */
 export const FreezesReply = z.object({ freezes: z.array(Freeze), running: z.array(z.string()) });

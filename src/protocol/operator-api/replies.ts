@@ -8,10 +8,10 @@ export const OPERATOR_PATH = "/api/v1";
 const Cursor = z.string().regex(/^\d{1,19}-\d{1,19}$/);
 
 /** A page's `next`, whose fields are the query for the page after it. */
-export const Bookmark = z.object({ after: Cursor, until: Cursor });
-export type Bookmark = z.infer<typeof Bookmark>;
+export const PageCursor = z.object({ after: Cursor, until: Cursor });
+export type PageCursor = z.infer<typeof PageCursor>;
 
-export const AuditPage = z.object({ events: z.array(AuditEntry), unreadable: z.int(), next: Bookmark.nullable() });
+export const AuditPage = z.object({ events: z.array(AuditEntry), unreadable: z.int(), next: PageCursor.nullable() });
 export type AuditPage = z.infer<typeof AuditPage>;
 
 /** The log as it is stored. The first page's `head` is the one that goes with the lines. */
@@ -19,7 +19,7 @@ export const ChainPage = z.object({
   repositoryId: z.int(),
   head: z.string().nullable(),
   lines: z.array(z.string()),
-  next: Bookmark.nullable(),
+  next: PageCursor.nullable(),
 });
 export type ChainPage = z.infer<typeof ChainPage>;
 

@@ -4,7 +4,9 @@ import { Problem } from "../../domain/text/problem.ts";
 import { Code, Sha } from "../../domain/stacks/stack.ts";
 import { AppliedVersion } from "../../domain/applies/versions.ts";
 
-/** What a rollback goes back to. The server only says; the operator's own machine and credentials do the rest. */
+/**
+ * What a rollback goes back to. The server only describes it; the operator's own machine and credentials do the rest.
+ */
 export const Rollback = z.object({
   /** The stack's id, or a directory for all of its targets. */
   name: z.string(),

@@ -23,7 +23,7 @@ const Stored = z.object({
   /** Of git, `tofu` and `terraform`, once it has asked them. */
   versions: z.record(z.string(), z.string()).optional(),
   /** Where it keeps plans and logs. */
-  storage: z.string().optional(),
+  storage: z.string(),
   /** How many results it keeps because the servers, or a proxy, refuse them. */
   refusedResults: z.int().optional(),
   startedAt: z.number(),

@@ -101,7 +101,10 @@ export type ClaimReply = z.infer<typeof ClaimReply>;
 export const HeartbeatReply = z.object({ kind: z.enum(["wanted", "cancelled", "forgotten"]) });
 export type HeartbeatReply = z.infer<typeof HeartbeatReply>;
 
-/** Asked when an apply is fully prepared. `started` is given to one lease, ever; after `dropped` no result is owed. */
+/**
+ * Asked when an apply is fully prepared. `started` is given to one lease, ever; after `dropped` the worker sends no
+ * result.
+ */
 export const StartReply = z.object({ kind: z.enum(["started", "dropped"]) });
 export type StartReply = z.infer<typeof StartReply>;
 

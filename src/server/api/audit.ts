@@ -2,11 +2,14 @@ import { Hono, type Context } from "hono";
 import { z } from "zod";
 import { AuditFilter, matches } from "../../domain/audit/audit-filter.ts";
 import { AuditEntry, parseLine } from "../../protocol/audit/chain.ts";
-import { Bookmark, type AuditPage, type ChainPage } from "../../protocol/operator-api/replies.ts";
+import { PageCursor, type AuditPage, type ChainPage } from "../../protocol/operator-api/replies.ts";
 import type { Services } from "../services.ts";
 import { inRepository } from "./repository.ts";
 
-const OptionalBookmark = z.union([Bookmark, z.object({ after: z.undefined().optional() }).transform(() => undefined)]);
+const OptionalBookmark = z.union([
+  PageCursor,
+  z.object({ after: z.undefined().optional() }).transform(() => undefined),
+]);
 
 export function badQuery(context: Context, error: z.ZodError): Response {
   return context.json({ error: `The query is not valid. ${z.prettifyError(error)}` }, 400);

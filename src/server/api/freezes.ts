@@ -3,7 +3,7 @@ import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-f
 import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { some } from "../../domain/text/text.ts";
-import { FreezeOrder, type FreezesReply } from "../../protocol/operator-api/freezes.ts";
+import { FreezeRequest, type FreezesReply } from "../../protocol/operator-api/freezes.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import { admit, type Services } from "../services.ts";
 import { transactRepository } from "../transact.ts";
@@ -14,7 +14,7 @@ function replyFor(repoRecord: RepositoryRecord | undefined): FreezesReply {
   return { freezes: inForce(repoRecord?.freezes ?? [], Date.now()), running: running.map(({ hold }) => hold.stackId) };
 }
 
-function freezeOf({ name, reason, stacks, forMs }: Extract<FreezeOrder, { kind: "set" }>, now: number): Freeze {
+function freezeOf({ name, reason, stacks, forMs }: Extract<FreezeRequest, { kind: "set" }>, now: number): Freeze {
   return { name, reason, stacks, when: { kind: "dated", from: now, until: forMs === null ? null : now + forMs } };
 }
 
@@ -30,7 +30,7 @@ export function freezeRoutes(services: Services): Hono {
     .post(
       path,
       inRepository(store, async (repository, context) => {
-        const parsed = FreezeOrder.safeParse(await context.req.json().catch(() => undefined));
+        const parsed = FreezeRequest.safeParse(await context.req.json().catch(() => undefined));
         if (!parsed.success) return context.json({ error: parsed.error.issues[0]?.message }, 400);
         const github = admit(services, repository);
         if (github === undefined)

@@ -1,6 +1,6 @@
 import { Programs } from "../../../worker/programs.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
-import { surroundingsOf } from "../../../worker/sandbox/surroundings.ts";
+import { hostPathsOf } from "../../../worker/sandbox/host-paths.ts";
 import { code, some } from "../../domain/text/text.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
@@ -108,7 +108,7 @@ export async function checkSandbox(patient: Patient, workers: readonly WorkerRec
   );
   if (patient.role === "worker") {
     const { operator, settings, environment } = patient;
-    const chosen = await chooseSandbox(operator.sandbox, surroundingsOf(settings, operator, environment));
+    const chosen = await chooseSandbox(operator.sandbox, hostPathsOf(settings, operator, environment));
     findings.unshift(...(chosen.ok ? [judgeSandbox(chosen.value.kind, "on this machine")] : failures(chosen.problems)));
   } else if (workers.length === 0) return nobody("sandbox");
   return findings;

@@ -74,6 +74,6 @@ export function judgeWorkers(workers: readonly WorkerRecord[], demand: Demand): 
 export function judgeWorkersStorage(workers: readonly WorkerRecord[], location: string): Finding[] {
   const remedy = "Give every server and worker the same `storage` and the same S3 endpoint.";
   return workers
-    .filter(({ storage }) => storage !== undefined && storage !== location)
+    .filter(({ storage }) => storage !== location)
     .map((worker) => failed(`Worker ${code(worker.name)} uses ${worker.storage}, and not ${location}.`, remedy));
 }

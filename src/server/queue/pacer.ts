@@ -3,7 +3,7 @@ import pLimit from "p-limit";
 
 const SAMPLE_MS = 10;
 const MAX_UTILIZATION = 0.35;
-/** So that passes go on in a server that is always busy, and beside one that hangs on GitHub. */
+/** A pass starts after this many samples anyway, so that a server which is always busy still makes progress. */
 const MAX_SAMPLES = 50;
 
 /**

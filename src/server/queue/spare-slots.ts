@@ -2,8 +2,9 @@ import type { Redis } from "ioredis";
 import { z } from "zod";
 import { slotsKey } from "../../protocol/queue/pools.ts";
 
-/** Work that nobody waits for may take half of a pool's slots, across all repositories, and at least one. */
-
+/**
+ * Background runs, such as drift checks, may take half of a pool's slots, across all repositories, and at least one.
+ */
 const TAKE = `
 local slots, taken, now, until_, owner = KEYS[1], KEYS[2], ARGV[1], ARGV[2], ARGV[3] .. ' '
 redis.call('ZREMRANGEBYSCORE', slots, '-inf', now)
@@ -26,7 +27,10 @@ end
 redis.call('PEXPIREAT', taken, until_)
 return given`;
 
-/** Gives back the owner's slots for any other runs, and returns those of `runIds` that have one. A slot that is not renewed lapses. */
+/**
+ * Gives back the owner's slots for any other runs, and returns those of `runIds` that have one. A slot that is not
+ * renewed lapses.
+ */
 export async function takeSpareSlots(
   redis: Redis,
   pool: string,

@@ -5,7 +5,7 @@ import type { AuditEvent } from "../../domain/audit/audit.ts";
 import { ChainKeys, sha256, type Extent } from "../../protocol/audit/chain.ts";
 import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
 import type { Keyring } from "../../config/environment/keyring.ts";
-import type { Bookmark } from "../../protocol/operator-api/replies.ts";
+import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { guessEnds, lastExpired, type StoredLine } from "./audit-ends.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { flatten, runWrites } from "./writes.ts";
@@ -31,7 +31,7 @@ const ReadReply = z
 export interface Page {
   head: string | null;
   lines: StoredLine[];
-  next: Bookmark | null;
+  next: PageCursor | null;
 }
 
 /** Writes that continue the chain, provided that the stored head is still `head` when they are run. */
@@ -78,7 +78,7 @@ export class AuditLog {
   }
 
   /** The first page comes with the head of the same moment, and later pages stop where the log then ended. */
-  async page(repositoryId: number, from?: Bookmark, size = PAGE_SIZE): Promise<Page> {
+  async page(repositoryId: number, from?: PageCursor, size = PAGE_SIZE): Promise<Page> {
     const { head, lines, final } = await this.#read(repositoryId, size, from);
     if (from !== undefined && lines.shift()?.cursor !== from.after)
       throw new Error("Old entries were removed from the audit log while it was being read. Try again.");
@@ -131,7 +131,7 @@ export class AuditLog {
     }
   }
 
-  async #read(repositoryId: number, count: number, from?: Bookmark): Promise<z.infer<typeof ReadReply>> {
+  async #read(repositoryId: number, count: number, from?: PageCursor): Promise<z.infer<typeof ReadReply>> {
     const keys = [KEYS.auditHead(repositoryId), KEYS.audit(repositoryId)];
     return ReadReply.parse(await this.#redis.eval(READ, 2, ...keys, from?.after ?? "-", from?.until ?? "+", count));
   }

@@ -1,4 +1,4 @@
-import { setImmediate as turn } from "node:timers/promises";
+import { setImmediate as nextTick } from "node:timers/promises";
 import { expect, test, vi } from "vitest";
 import { Pacer } from "../../../src/server/queue/pacer.ts";
 
@@ -27,6 +27,6 @@ test("a pass that hangs in a busy server holds up the next only so long", async 
 test("a pass that fails makes room for the next", async () => {
   const [pacer, look] = [new Pacer(), vi.spyOn(performance, "eventLoopUtilization")];
   await expect(pacer.run(() => Promise.reject(new Error("failed")))).rejects.toThrow("failed");
-  await pacer.run(() => turn());
+  await pacer.run(() => nextTick());
   expect([look.mock.calls.length, pacer.waiting]).toEqual([0, 0]);
 });

@@ -7,8 +7,8 @@ import { onTestFinished } from "vitest";
 import type { ModuleAccess, Remote } from "../../../src/protocol/runs/messages.ts";
 import { checkoutTree } from "../../../src/discovery/git/tree.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
-import { prepareClone, writeClone } from "../../../worker/checkout/git-clone.ts";
-import { PackLinks } from "../../../worker/checkout/git-packs.ts";
+import { prepareClone, writeClone } from "../../../worker/checkout/clone.ts";
+import { PackLinks } from "../../../worker/checkout/pack-links.ts";
 import { startWorld } from "../../demo/github/world.ts";
 import { scratch } from "../../discovery/origin.ts";
 

@@ -4,9 +4,9 @@ import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, statSync, s
 import { join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
-import { MAX_SPARE_LFS_BYTES } from "../../../worker/checkout/git-clone.ts";
+import { MAX_SPARE_LFS_BYTES } from "../../../worker/checkout/clone.ts";
 import { isNeeded, shortenNeeds } from "../../../src/discovery/git/git-needs.ts";
-import { PackLinks } from "../../../worker/checkout/git-packs.ts";
+import { PackLinks } from "../../../worker/checkout/pack-links.ts";
 import { repositoryOn } from "../../../src/discovery/git/git-submodules.ts";
 import { listen } from "../../demo/github/world.ts";
 import { Origin, scratch, writeFiles } from "../../discovery/origin.ts";

@@ -30,13 +30,13 @@ async function siteWithSubmodule() {
 test("a checkout waits out late tokens, late commits, 502s and cut replies, for submodules and LFS too", async () => {
   const { github, remote, listed, mint, push } = await siteWithSubmodule();
   const cache = new GitCache(scratch());
-  const troubles = {
+  const failures = {
     token: () => (github.tokenDelay = 1500),
     commit: () => (github.lag = ({ route, path }) => (route !== "git" ? 0 : path.includes("modules") ? 2500 : 1200)),
     outage: () => failFirst(github, { status: 502 }),
     cut: () => failFirst(github, { cut: true }),
   };
-  for (const [name, begin] of Object.entries(troubles)) {
+  for (const [name, begin] of Object.entries(failures)) {
     Object.assign(github, { tokenDelay: 0, lag: undefined, fault: undefined });
     begin();
     const code = await push(name);

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
-import { prepareClone } from "../../../worker/checkout/git-clone.ts";
+import { prepareClone } from "../../../worker/checkout/clone.ts";
 import { SharedTrees } from "../../../worker/checkout/shared-trees.ts";
 import { copySparsely, MIN_SPARED_FILES, sparseFiles } from "../../../worker/checkout/sparse-copy.ts";
 import { Origin, scratch } from "../../discovery/origin.ts";
@@ -14,19 +14,19 @@ const never = new AbortController().signal;
 
 function site() {
   const [origin, cache, trees] = [new Origin(), new GitCache(scratch()), new SharedTrees([randomBytes(32)])];
-  const loans: { giveBack(): void }[] = [];
+  const loans: { release(): void }[] = [];
   onTestFinished(async () => {
-    for (const loan of loans) loan.giveBack();
+    for (const borrowed of loans) borrowed.release();
     await trees.prune(Infinity);
   });
   async function borrow(commit: string, id = origin.remote.id) {
-    const loan = await cache.use({ ...origin.remote, id }, never, async (repository) => {
+    const borrowed = await cache.use({ ...origin.remote, id }, never, async (repository) => {
       const clone = await prepareClone(repository, { rules: commit, base: commit, head: null });
       return clone.ok ? trees.borrow(id, clone.value) : clone;
     });
-    if (!loan.ok) throw new Error(loan.problems[0]!.summary);
-    loans.push(loan.value);
-    return loan.value;
+    if (!borrowed.ok) throw new Error(borrowed.problems[0]!.summary);
+    loans.push(borrowed.value);
+    return borrowed.value;
   }
   async function fresh(base: string) {
     return (await checkOut(cache, origin.remote, { base })).directory;
@@ -49,14 +49,14 @@ test("a checkout that nobody reads becomes exactly the next tree, by the differe
   const before = await borrow(first);
   const stamp = () => statSync(join(before.path, "kept"), { bigint: true }).ctimeNs;
   const written = stamp();
-  before.giveBack();
+  before.release();
   for (const commit of [second, first]) {
     const after = await borrow(commit);
     expect([after.path, stamp()]).toEqual([before.path, written]);
     expect(listing(after.path)).toEqual(listing(await fresh(commit)));
     expect(await gitIn(after.path, "log", "--format=%H")).toBe(origin.git("log", "--format=%H", commit));
     expect(await gitIn(after.path, "status", "--porcelain")).toBe("");
-    after.giveBack();
+    after.release();
   }
 });
 
@@ -90,9 +90,9 @@ test("a change of attributes alone reaches the files that did not change", async
     [second, "1\r\n"],
     [first, "1\n"],
   ]) {
-    const loan = await borrow(commit!);
-    expect(readFileSync(join(loan.path, "a"), "utf8")).toBe(text);
-    loan.giveBack();
+    const borrowed = await borrow(commit!);
+    expect(readFileSync(join(borrowed.path, "a"), "utf8")).toBe(text);
+    borrowed.release();
   }
 });
 
@@ -101,11 +101,11 @@ test("a checkout does not change or go while it is read, and never serves anothe
   const [first, second] = [origin.commit({ a: "1" }), origin.commit({ a: "2" })];
   const [one, same] = await Promise.all([borrow(first), borrow(first)]);
   expect(same.path).toBe(one.path);
-  same.giveBack();
-  same.giveBack();
+  same.release();
+  same.release();
   const other = await borrow(second);
   expect([one, other].map(({ path }) => readFileSync(join(path, "a"), "utf8"))).toEqual(["1", "2"]);
-  other.giveBack();
+  other.release();
   expect([one.path, other.path]).not.toContain((await borrow(second, 999)).path);
 
   await trees.prune(Date.now());

@@ -6,7 +6,7 @@ import { text } from "node:stream/consumers";
 import { execa } from "execa";
 import { expect, it, onTestFinished } from "vitest";
 import type { ModuleAccess } from "../../../src/protocol/runs/messages.ts";
-import { fetchingEnvironment } from "../../../worker/modules/environment.ts";
+import { moduleGitEnvironment } from "../../../worker/modules/environment.ts";
 import { MAX_REQUEST_BYTES, startModuleProxy } from "../../../worker/modules/module-proxy.ts";
 import { gitHubRewrites } from "../../../worker/modules/url-rewrites.ts";
 import { listen, startWorld } from "../../demo/github/world.ts";
@@ -26,11 +26,11 @@ const REFS = "info/refs?service=git-upload-pack";
 async function start(access: ModuleAccess) {
   const proxy = await startModuleProxy(access, 0);
   onTestFinished(() => proxy.close());
-  return { ...proxy, environment: fetchingEnvironment(proxy.rewrites) };
+  return { ...proxy, environment: moduleGitEnvironment(proxy.rewrites) };
 }
 
 function asGitHub(proxyUrl: string) {
-  return fetchingEnvironment(gitHubRewrites("https://github.com", proxyUrl, { https: true }));
+  return moduleGitEnvironment(gitHubRewrites("https://github.com", proxyUrl, { https: true }));
 }
 
 async function init(binary: string, sources: string[], environment: Record<string, string>) {

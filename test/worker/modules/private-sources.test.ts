@@ -4,7 +4,7 @@ import { execa } from "execa";
 import { expect, it, onTestFinished } from "vitest";
 import { parseConfig } from "../../../src/config/repository/repository.ts";
 import { sshSources } from "../../../src/config/operator/ssh-fields.ts";
-import { fetchingEnvironment } from "../../../worker/modules/environment.ts";
+import { moduleGitEnvironment } from "../../../worker/modules/environment.ts";
 import { startSshRelay } from "../../../worker/modules/ssh-relay.ts";
 import { Origin } from "../../discovery/origin.ts";
 import { type Bench, BINARIES, HTTP_BACKEND, scratch, startBench } from "../support/bench.ts";
@@ -115,7 +115,7 @@ it("the relay picks the closest key, trusts only the listed host keys, and serve
     const env = {
       PATH: process.env.PATH,
       GIT_ALLOW_PROTOCOL: "git",
-      ...fetchingEnvironment(relay.rewrites),
+      ...moduleGitEnvironment(relay.rewrites),
     };
     const { all } = await execa("git", args, { cwd: host.path, env, extendEnv: false, reject: false, all: true });
     return all;

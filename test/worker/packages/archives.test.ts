@@ -30,7 +30,7 @@ describe("as people make them", () => {
     await symlink("../main.tf", join(cwd, "bin/near"));
     const env = { GIT_CONFIG_GLOBAL: "/dev/null" };
     const { stdout } = await execa("sh", ["-c", command], { cwd, env, encoding: "buffer", stripFinalNewline: false });
-    const found = await site.added(site.shelf.publish(Buffer.from(stdout)));
+    const found = await site.added(site.packageHost.publish(Buffer.from(stdout)));
     expect(found).toEqual({ ...files, twin: "main", "bin/near": "-> ../main.tf" });
     const modeOf = async (path: string) => (await stat(join(site.tree, "dns", path))).mode & 0o7777;
     expect([await modeOf("bin/run"), await modeOf("main.tf")]).toEqual([0o755, 0o644]);
@@ -41,7 +41,7 @@ describe("as people make them", () => {
     const litter = ["._dns", "dns/._main.tf", "dns/.DS_Store", "__MACOSX/dns/x", "dns/.git/config", "README.md"];
     const files = { ...Object.fromEntries(litter.map((path) => [path, "litter"])), "dns/main.tf": "old" };
     const archive = tgz(files, soft("dns/.terraform/providers/p", "/cache/p"), { path: "dns/main.tf", text: "main" });
-    expect(await site.added(site.shelf.publish(archive))).toEqual(MAIN);
+    expect(await site.added(site.packageHost.publish(archive))).toEqual(MAIN);
   });
 });
 
@@ -69,7 +69,7 @@ describe("refuses, and writes nothing", () => {
     ["20,001 entries", Array.from({ length: 20_000 }, () => ({ path: "._a" })), "more than 20,000 entries"],
   ])("%s", async (_, items, message) => {
     const site = await startSite();
-    expect(await site.refused(site.shelf.publish(tgz(MAIN, ...items)))).toContain(message);
+    expect(await site.refused(site.packageHost.publish(tgz(MAIN, ...items)))).toContain(message);
   });
 
   it.each<[string, Buffer, string]>([
@@ -95,7 +95,7 @@ describe("refuses, and writes nothing", () => {
     ["endless headers", tgz(MAIN, ...Array<Item>(3000).fill({ path: "x", type: "ExtendedHeader" })), "more than 1 MiB"],
   ])("%s", async (_, archive, message) => {
     const site = await startSite({ unpackedBytes: 2 ** 20, entries: 10 });
-    expect(await site.refused(site.shelf.publish(archive))).toContain(message);
+    expect(await site.refused(site.packageHost.publish(archive))).toContain(message);
   });
 });
 
@@ -120,7 +120,7 @@ describe("beside the repository's files", () => {
     await writeFiles(site.tree, OWN);
     await symlink("../README.md", join(site.tree, "dns/providers.tf"));
     const before = await listing(site.tree);
-    await site.added(site.shelf.publish(archive, moduleDir));
+    await site.added(site.packageHost.publish(archive, moduleDir));
     expect(await listing(site.tree)).toMatchObject(before);
     const seen = ["main.tf", "backend.tf", "providers.tf", "data/a", "data/b", "own/x"].map((path) =>
       readFile(join(site.tree, directory, path), "utf8"),
@@ -133,15 +133,18 @@ describe("beside the repository's files", () => {
   it.each([null, "m"])("they may not replace its resources, with module_dir %s", async (moduleDir) => {
     const site = await startSite();
     await writeFiles(site.tree, { "dns/main.tf": "ours" });
-    expect(await site.refused(site.shelf.publish(tgz(within("m")), moduleDir))).toContain(
+    expect(await site.refused(site.packageHost.publish(tgz(within("m")), moduleDir))).toContain(
       "`dns/main.tf` would replace",
     );
   });
 
   it("a stack may be the repository's root, or a directory that it lacks", async () => {
     const site = await startSite();
-    expect(await site.added(site.shelf.publish(tgz(MAIN)), { path: "." })).toEqual({ ...MAIN, "README.md": "infra" });
-    expect(await site.added(site.shelf.publish(tgz(MAIN)), { path: "live/prod/dns" })).toEqual(MAIN);
+    expect(await site.added(site.packageHost.publish(tgz(MAIN)), { path: "." })).toEqual({
+      ...MAIN,
+      "README.md": "infra",
+    });
+    expect(await site.added(site.packageHost.publish(tgz(MAIN)), { path: "live/prod/dns" })).toEqual(MAIN);
   });
 
   it.each([
@@ -156,17 +159,21 @@ describe("beside the repository's files", () => {
     await mkdir(join(site.root, "outside"));
     await mkdir(join(site.tree, path, ".."), { recursive: true });
     await symlink(join(site.root, "outside"), join(site.tree, path));
-    const refusal = await site.refused(site.shelf.publish(tgz(within("m")), moduleDir), { path: "live/dns" });
+    const refusal = await site.refused(site.packageHost.publish(tgz(within("m")), moduleDir), { path: "live/dns" });
     expect(refusal).toMatch(new RegExp(`(repository's link|repository has) \`${path}\``));
   });
 
   it("refuses a file where the package has a directory, and a module_dir that is not there", async () => {
     const site = await startSite();
     await writeFiles(site.tree, { "dns/data": "" });
-    expect(await site.refused(site.shelf.publish(tgz(MODULE)))).toContain("a file at `dns/data`, where the package");
-    expect(await site.refused(site.shelf.publish(tgz(within("v1/dns")), "dsn"))).toContain("Did you mean `dns`?");
+    expect(await site.refused(site.packageHost.publish(tgz(MODULE)))).toContain(
+      "a file at `dns/data`, where the package",
+    );
+    expect(await site.refused(site.packageHost.publish(tgz(within("v1/dns")), "dsn"))).toContain("Did you mean `dns`?");
     for (const moduleDir of ["..", "../v1/dns", "/v1/dns"]) {
-      expect(await site.refused(site.shelf.publish(tgz(within("v1/dns")), moduleDir))).toContain("no `.tf` files in");
+      expect(await site.refused(site.packageHost.publish(tgz(within("v1/dns")), moduleDir))).toContain(
+        "no `.tf` files in",
+      );
     }
   });
 });

@@ -24,7 +24,7 @@ export function tgz(files: Record<string, string>, ...more: Item[]): Buffer {
 }
 
 /** A host of packages on loopback. It ends with the test. */
-export async function startShelf() {
+export async function startPackageHost() {
   const routes = new Map<string, RequestListener>();
   const requests: string[] = [];
   const server = createServer((request, response) => {

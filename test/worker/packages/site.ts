@@ -7,7 +7,7 @@ import { PACKAGE_LIMITS, type PackageLimits } from "../../../worker/packages/lim
 import { Packages } from "../../../worker/packages/packages.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
-import { startShelf } from "./fixture.ts";
+import { startPackageHost } from "./fixture.ts";
 
 /** Each file's text, `-> TARGET` for a link, and `/` for a directory if asked. No link is followed. */
 export async function listing(root: string, directories = false, at = "."): Promise<Record<string, string>> {
@@ -25,18 +25,18 @@ export async function listing(root: string, directories = false, at = "."): Prom
 
 /** A checkout with the stack `dns`, a data directory and a host that is allowed, all under `root`. */
 export async function startSite(limits: Partial<PackageLimits> = {}) {
-  const [root, shelf] = [await scratch(), await startShelf()];
+  const [root, packageHost] = [await scratch(), await startPackageHost()];
   const tree = join(root, "tree");
   await writeFiles(tree, { "README.md": "infra" });
   function add(source: Package, options: { hosts?: AllowedHosts; path?: string; signal?: AbortSignal } = {}) {
-    const { hosts = [shelf.host], path = "dns", signal = new AbortController().signal } = options;
+    const { hosts = [packageHost.host], path = "dns", signal = new AbortController().signal } = options;
     const packages = new Packages(join(root, "data"), hosts, { ...PACKAGE_LIMITS, ...limits });
     return packages.add({ path, settings: { ...SETTINGS, source } }, tree, new RunLog(), signal);
   }
   return {
     root,
     tree,
-    shelf,
+    packageHost,
     add,
     cache: join(root, "data/packages/v1"),
     added: async (...args: Parameters<typeof add>) => {

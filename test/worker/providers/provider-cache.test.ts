@@ -94,10 +94,10 @@ it("lends a package only to a lock file that pins its content, and forgets it wh
     onTestFinished(() => directory.remove());
     const { paths } = directory;
     await writeFiles(paths.tree, { "app/.terraform.lock.hcl": lockFor(hashOf(pinned)) });
-    await cache.lend(paths, "app");
+    await cache.linkInto(paths, "app");
     const lent = existsSync(join(paths.data, "providers", PLACE));
     if (installed !== undefined) await writeFiles(paths.data, { [`providers/${PLACE}/provider`]: installed });
-    await cache.promote(paths, "app");
+    await cache.addFrom(paths, "app");
     return lent;
   }
   await run("genuine", "other");

@@ -8,21 +8,21 @@ import { execute } from "../../../worker/engines/execute.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
 import { machineMounts } from "../../../worker/sandbox/mounts.ts";
-import type { Surroundings } from "../../../worker/sandbox/surroundings.ts";
+import type { HostPaths } from "../../../worker/sandbox/host-paths.ts";
 import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { eventually, scratch, writeFiles } from "../support/bench.ts";
 import { processesWith, SANDBOXES } from "../support/sandboxes.ts";
 
-async function machine(overrides: Partial<Surroundings> = {}) {
+async function machine(overrides: Partial<HostPaths> = {}) {
   const root = await scratch();
   await chmod(root, 0o755);
   const dataDir = join(root, "data");
   await mkdir(dataDir);
   const surroundings = { path: process.env.PATH!, binaries: () => [], shared: [], dataDir, secret: [dataDir] };
-  return { root, surroundings: { ...surroundings, ...overrides } satisfies Surroundings };
+  return { root, surroundings: { ...surroundings, ...overrides } satisfies HostPaths };
 }
 
-async function sandboxOf(kind: "auto" | "bubblewrap" | "user", surroundings: Surroundings) {
+async function sandboxOf(kind: "auto" | "bubblewrap" | "user", surroundings: HostPaths) {
   const sandbox = await chooseSandbox(kind, surroundings);
   if (sandbox.ok) return sandbox.value;
   const reasons = sandbox.problems.slice(0, -1).map(({ summary, remedy }) => `${summary} ${remedy}`);
@@ -32,15 +32,18 @@ async function sandboxOf(kind: "auto" | "bubblewrap" | "user", surroundings: Sur
 async function enclosed(kind: "bubblewrap" | "user") {
   const directory = await RunDirectory.create([randomBytes(32)]);
   onTestFinished(() => directory.remove());
-  const enclosure = await directory.enclose(await sandboxOf(kind, (await machine()).surroundings), new RunLog());
-  if (!enclosure.ok) throw new Error(JSON.stringify(enclosure.problems));
+  const sandboxSession = await directory.openSandbox(
+    await sandboxOf(kind, (await machine()).surroundings),
+    new RunLog(),
+  );
+  if (!sandboxSession.ok) throw new Error(JSON.stringify(sandboxSession.problems));
   const { paths } = directory;
   const files = outputFiles(paths, "test");
   return {
     said: () => readFile(files.stdoutFile, "utf8"),
     complained: () => readFile(files.stderrFile, "utf8"),
     run: async (script: string, variables: Record<string, string>, signal = new AbortController().signal) => {
-      const confinement = await enclosure.value.confine({ writesPlan: false });
+      const confinement = await sandboxSession.value.confine({ writesPlan: false });
       const environment = { PATH: "/usr/bin:/bin", ...variables };
       const command = { file: "/bin/sh", args: ["-c", script], cwd: paths.tree, environment, confinement };
       return execute({ ...command, ...files, socket: paths.watchdogSocket, graceMs: 700 }, signal);
@@ -119,7 +122,7 @@ it("`user` fails a run when a secret's file has been opened since the start, and
   const directory = await RunDirectory.create([randomBytes(32)]);
   onTestFinished(() => directory.remove());
   const log = new RunLog();
-  const refused = await directory.enclose(sandbox, log);
+  const refused = await directory.openSandbox(sandbox, log);
   expect(refused.ok).toBe(false);
   expect(JSON.stringify(refused)).not.toContain(root);
   expect(String(log.contents())).toContain(join(root, "rotated"));

@@ -10,6 +10,7 @@ import { RunLog } from "../../../worker/run-log.ts";
 import { Finder } from "../../../worker/secrets/finder.ts";
 import { REDACTED, Redactor } from "../../../worker/secrets/redactor.ts";
 import { scratch } from "../support/bench.ts";
+import { redactOutcome } from "../../../worker/secrets/redact-outcome.ts";
 
 const SECRET = "canary/K7+bPx=Rfi?CY>>>KEY";
 const SEEDED = { seed: 4, numRuns: 100 };
@@ -133,7 +134,7 @@ test("a secret is hidden in each letter case that OpenTofu can give it, also whe
     }
   }
   expect(hiding("ᾳδω-key").redact("ᾼΔΩ-KEY")).toBe(REDACTED);
-  expect(hiding("CanarySecret").settledLength("key = CANARYSEC")).toBe("key = ".length);
+  expect(hiding("CanarySecret").safeLength("key = CANARYSEC")).toBe("key = ".length);
 });
 
 test("the finder covers what a plain search does", () => {
@@ -182,7 +183,7 @@ describe("an outcome", () => {
   ])("of the kind $kind", (outcome) => {
     const clean = { summary: "a [redacted]", remedy: REDACTED };
     const expected = "problem" in outcome ? { problem: clean } : { problems: [clean] };
-    expect(redactor.redactOutcome(outcome)).toEqual({ ...outcome, ...expected });
+    expect(redactOutcome(redactor, outcome)).toEqual({ ...outcome, ...expected });
   });
 
   test("keeps what binds a plan or a discovery", () => {
@@ -207,9 +208,9 @@ describe("an outcome", () => {
           omitted: 0,
         },
       });
-    expect(redactor.redactOutcome(planned(SECRET))).toEqual(planned(REDACTED));
+    expect(redactOutcome(redactor, planned(SECRET))).toEqual(planned(REDACTED));
     const discovery = { stacks: [], known: ["tofu", digest], notes: [] };
-    expect(redactor.redactOutcome(structuredClone({ kind: "discovered", discovery }))).toEqual({
+    expect(redactOutcome(redactor, structuredClone({ kind: "discovered", discovery }))).toEqual({
       kind: "discovered",
       discovery,
     });
@@ -228,7 +229,7 @@ describe("an outcome", () => {
     const outputs = Object.fromEntries(
       Object.entries(values).map(([name, value]) => [name, { type: "dynamic", value }]),
     );
-    expect(hiding(secret, "987654").redactOutcome(Outcome.parse({ kind: "applied", outputs }))).toEqual({
+    expect(redactOutcome(hiding(secret, "987654"), Outcome.parse({ kind: "applied", outputs }))).toEqual({
       kind: "applied",
       outputs: { id: { type: "dynamic", value: "vpc-1" } },
     });

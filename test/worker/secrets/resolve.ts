@@ -3,7 +3,7 @@ import type { Secret } from "../../../src/config/operator/operator.ts";
 import { settingsOf } from "../../../src/config/repository/resolve.ts";
 import { secretRef } from "../../../src/config/operator/secret-refs.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
-import { Secrets, type Wanted } from "../../../worker/secrets/secrets.ts";
+import { Secrets, type SecretsRequest } from "../../../worker/secrets/secrets.ts";
 
 type Definition = string | (Partial<Omit<Secret, "ref">> & { ref: string });
 
@@ -34,7 +34,7 @@ function readerOf(secrets: Secrets) {
       target,
       signal = new AbortController().signal,
       ...more
-    }: Partial<Wanted> & { path?: string; target?: string; signal?: AbortSignal } = {},
+    }: Partial<SecretsRequest> & { path?: string; target?: string; signal?: AbortSignal } = {},
   ) {
     const stack = {
       path,

@@ -54,7 +54,7 @@ export async function storedState({ session, workspace }: Commands, signal: Abor
   const { type, config = {} } = (await initialisedBackend(session)) ?? {};
   const { environment: variables, directory, site } = session;
   const selected = workspace ?? (variables.TF_WORKSPACE || "default");
-  if (type === "local" && !site.enclosure.sandboxed) {
+  if (type === "local" && !site.sandboxSession.sandboxed) {
     const [place, ...rest] =
       selected === "default" ? [config.path] : [config.workspace_dir, selected, "terraform.tfstate"];
     return typeof place === "string" ? textOf(resolve(directory, place, ...rest.map(String))) : undefined;

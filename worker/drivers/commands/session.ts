@@ -6,7 +6,7 @@ import { FAILURES } from "../../../src/engine/failure.ts";
 import { prepareEnvironment } from "../../engines/environment.ts";
 import type { Exit } from "../../engines/execute.ts";
 import { DATA_PROBLEMS, openDataDirectory } from "../../run-directory/data-directory.ts";
-import { asSeen, hasFirstLayout, onDisk } from "../../run-directory/run-paths.ts";
+import { asSeen, hasVersion1Layout, onDisk } from "../../run-directory/run-paths.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import { describeDiagnostic, type Diagnostic, problemsOf } from "../errors/diagnostics.ts";
 import { placed } from "../errors/places.ts";
@@ -71,7 +71,7 @@ export class Session {
 
   /** `start` is the directory of the first commands, from the repository root. */
   static async open(site: Site, start: string): Promise<Checked<Session>> {
-    const { host, paths, settings, enclosure, tools } = site;
+    const { host, paths, settings, sandboxSession, tools } = site;
     const workingDirectory = resolveInside(paths.tree, join(paths.tree, start), "directory");
     if (workingDirectory === undefined) {
       const summary = `${code(start)} is not a directory of the repository.`;
@@ -82,14 +82,14 @@ export class Session {
     }
     const environment = await prepareEnvironment(host, paths, site.secrets, settings.envValues);
     // Only Terragrunt knows where a unit's binary runs, so its supervisor does this.
-    if (tools.terragrunt === null && !hasFirstLayout(paths)) {
+    if (tools.terragrunt === null && !hasVersion1Layout(paths)) {
       const fault = openDataDirectory({
         tree: await realpath(paths.tree),
         workingDirectory,
         chosen: environment.TF_DATA_DIR,
         providers: asSeen(paths, paths.providers),
         hasWorkspace: settings.workspace !== null,
-        restored: enclosure.restored,
+        restored: sandboxSession.restored,
       });
       if (fault !== undefined) return { ok: false, problems: [DATA_PROBLEMS[fault]] };
     }
@@ -137,7 +137,7 @@ export class Session {
   }
 
   async launch({ command, shown, file, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
-    const { paths, tools, enclosure, log, redactor } = this.site;
+    const { paths, tools, sandboxSession, log, redactor } = this.site;
     const files = outputFiles(paths, command);
     const seen = (text: string): string => asSeen(paths, text);
     log.write(`$ ${seen(shown)}`);
@@ -158,7 +158,7 @@ export class Session {
       args: program.args.map(seen),
       environment: Object.fromEntries(Object.entries(program.environment).map(([name, value]) => [name, seen(value)])),
       cwd: seen(directory),
-      confinement: await enclosure.confine({ writesPlan: command === "plan" }),
+      confinement: await sandboxSession.confine({ writesPlan: command === "plan" }),
       socket: paths.watchdogSocket,
       graceMs: command === "apply" ? APPLY_GRACE_MS : GRACE_MS,
       ...files,

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { unlessMissing } from "../../faults.ts";
-import { hasFirstLayout, isWithin, type RunPaths } from "../../run-directory/run-paths.ts";
+import { hasVersion1Layout, isWithin, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside } from "../../run-directory/untrusted.ts";
 import type { Session } from "../commands/session.ts";
 
@@ -28,15 +28,15 @@ async function outlastsRun(path: unknown, paths: RunPaths): Promise<boolean> {
 
 /** After `init`. Undefined when the stack has none. */
 export async function initialisedBackend({ site: { paths }, dataDirectory }: Session): Promise<Backend | undefined> {
-  const root = hasFirstLayout(paths) ? paths.data : paths.tree;
+  const root = hasVersion1Layout(paths) ? paths.data : paths.tree;
   const recorded = await readInside(root, join(dataDirectory, "terraform.tfstate"), MAX_RECORD_BYTES);
   return (recorded === undefined ? undefined : Initialised.parse(JSON.parse(recorded)).backend) ?? undefined;
 }
 
 /** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
 export async function checkBackend(session: Session, workspace: string | null): Promise<Problem[]> {
-  const { paths, enclosure } = session.site;
-  return checkStateLocation(await initialisedBackend(session), paths, workspace, enclosure.sandboxed);
+  const { paths, sandboxSession } = session.site;
+  return checkStateLocation(await initialisedBackend(session), paths, workspace, sandboxSession.sandboxed);
 }
 
 export async function checkStateLocation(

@@ -107,7 +107,7 @@ async function isQueued(
   const { launcher, site } = unitRun;
   const { directory, queries } = filters;
   const launch: Omit<Launch, "args"> = { directory, access, readings: {}, filtered: true };
-  if (!site.enclosure.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
+  if (!site.sandboxSession.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
     // Without its file, a unit is listed only if these filters let its stack be generated again.
     const made = unit.generatedBy !== null && resolveInside(launcher.tree, join(launcher.tree, unit.path), "directory");
     if (made) await rm(unitRun.configurationOf(made), { force: true });

@@ -1,7 +1,7 @@
 import { realpath, rm } from "node:fs/promises";
 import { basename, join, relative } from "node:path";
 import { copyProgram, writeCommand } from "../../engines/built-programs.ts";
-import { asSeen, hasFirstLayout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
+import { asSeen, hasVersion1Layout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
 import type { Variables } from "../site.ts";
@@ -100,7 +100,7 @@ export class Launcher {
 
   async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
     const { session, version, initFlags, workspace } = this.#commands;
-    const { paths, stackPath, settings, enclosure } = session.site;
+    const { paths, stackPath, settings, sandboxSession } = session.site;
     const { args, directory = stackPath, task = { command: "none" }, access = {} } = launch;
     const orders: Orders = {
       terragrunt: this.#terragrunt,
@@ -111,8 +111,8 @@ export class Launcher {
       unit: join(this.tree, stackPath),
       data: paths.data,
       providers: paths.providers,
-      restored: enclosure.restored ? { firstLayout: hasFirstLayout(paths) } : null,
-      selected: enclosure.restored || this.#commands.isInWorkspace ? workspace : null,
+      restored: sandboxSession.restored ? { firstLayout: hasVersion1Layout(paths) } : null,
+      selected: sandboxSession.restored || this.#commands.isInWorkspace ? workspace : null,
       plan: paths.plan,
       socket: this.#socket,
       report: join(paths.data, "terragrunt.json"),

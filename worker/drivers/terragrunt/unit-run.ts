@@ -71,7 +71,7 @@ export class UnitRun {
 
   /** Expands a `terragrunt.stack.hcl`, once. An apply's bundle has what its plan generated. */
   async generate(stackFile: string | null, access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
-    if (stackFile === null || this.site.enclosure.restored || this.#generated.has(dirname(stackFile))) return DONE;
+    if (stackFile === null || this.site.sandboxSession.restored || this.#generated.has(dirname(stackFile))) return DONE;
     return this.#generate(dirname(stackFile), access, signal);
   }
 

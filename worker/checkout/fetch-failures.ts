@@ -2,7 +2,10 @@ import { code } from "../../src/domain/text/text.ts";
 import { type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 import { isTransient } from "../network/github-retry.ts";
 
-/** `transient` says nothing about the commit that was asked for. A `missing` one may be late, or may never have been pushed. */
+/**
+ * A `transient` fault says nothing about the commit that was asked for. A `missing` one may be late, or may never have
+ * been pushed.
+ */
 export type FetchFault = "transient" | "missing" | "refused";
 
 export class FetchFailed extends GitUnreachable {
@@ -28,7 +31,7 @@ function statusIn(said: string): number | undefined {
   return status === undefined ? undefined : Number(status);
 }
 
-/** Git exits with 128 whatever went wrong, so only its words tell. What they do not explain is not the commit's fault. */
+/** Git exits with 128 whatever went wrong, so this reads its message. An unknown message counts as transient. */
 export function faultIn(said: string, { token }: GitRemote): FetchFault {
   if (MISSING.test(said)) return "missing";
   const status = statusIn(said);

@@ -18,8 +18,8 @@ export function treeKey(cache: string, tree: string): string {
   return `${cache} ${tree}`;
 }
 
-/** What git said lately about objects, which never change. The runs of one pull request all ask the same. */
-export class GitMemory {
+/** Git's recent answers, kept because the runs of one pull request all ask the same questions. */
+export class RecentResults {
   readonly merges = new LRUCache<string, string>({ ...EXPIRY, max: MAX_MERGES });
   readonly mergeCommits = new LRUCache<string, string>({ ...EXPIRY, max: MAX_MERGES });
   readonly descriptions = new LRUCache<string, Description>({

@@ -1,10 +1,11 @@
-import { chmodSync, existsSync, linkSync, mkdirSync, readdirSync, statSync } from "node:fs";
+import { chmodSync, existsSync, linkSync, readdirSync, statSync } from "node:fs";
 import { constants, copyFile } from "node:fs/promises";
 import { randomUUID } from "node:crypto";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode } from "../faults.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
+import { makeDirectoryForRun } from "../run-directory/untrusted.ts";
 
 /** Copies are made again after this long, so that packs which the cache has dropped do not pile up. */
 const LIFE_MS = 3_600_000;
@@ -15,13 +16,6 @@ interface Copies {
   files: Map<string, Promise<string>>;
   users: number;
   madeAt: number;
-}
-
-/** Readable by a run's user, whatever the worker's umask. The run's directory keeps others out. */
-function makeReadableDirectory(path: string): void {
-  const first = mkdirSync(path, { recursive: true });
-  if (first === undefined) return;
-  for (let made = path; made.length >= first.length; made = dirname(made)) chmodSync(made, 0o755);
 }
 
 /**
@@ -38,10 +32,13 @@ export class PackLinks {
     this.#keys = keys;
   }
 
-  /** Makes `to` an object store with every pack of `from`. Its calls block, since the thread pool would cost more. */
+  /**
+   * Makes `to` an object store with every pack of `from`. Its calls are synchronous, which is faster than the thread
+   * pool.
+   */
   async link(from: string, to: string): Promise<void> {
     const [source, target] = [join(from, "pack"), join(to, "pack")];
-    makeReadableDirectory(target);
+    makeDirectoryForRun(target);
     // Git names a pack's index last.
     const indexes = readdirSync(source).filter((name) => /^pack-\w+\.idx$/.test(name));
     for (const name of indexes.flatMap((index) => [index.replace(/idx$/, "pack"), index])) {

@@ -4,18 +4,18 @@ import type { RunLog } from "../run-log.ts";
 import type { NamedPaths } from "./named-paths.ts";
 import type { RunPaths } from "./run-paths.ts";
 
-/* What a run's directory needs of a sandbox. The three kinds are in worker/sandbox. */
+/* The interface of a sandbox. It is here because a run's directory uses it; the three kinds are in worker/sandbox. */
 
 /** A checkout that several runs read. */
-export interface Loan {
-  /** It stays as it is until `giveBack`. */
+export interface BorrowedTree {
+  /** It stays as it is until `release`. */
   path: string;
-  giveBack(): void;
+  release(): void;
 }
 
-/** The run reads its tree from a shared checkout, but for the directory `own`. */
+/** The run reads its tree from a shared checkout, and can write only the directory `own`. */
 export interface Sharing {
-  loan: Loan;
+  borrowed: BorrowedTree;
   own: string;
 }
 
@@ -26,10 +26,10 @@ export interface Access {
   sharing?: Sharing | undefined;
 }
 
-/** One run's place in a sandbox. No process of the run is alive between its commands. */
-export interface Enclosure {
+/** One run's use of a sandbox. No process of the run is alive between its commands. */
+export interface SandboxSession {
   readonly sandboxed: boolean;
-  /** For the next command. */
+  /** How to confine the next command. */
   confine(access: Access): Promise<Confinement>;
   /** After a plan: leaves what it wrote in /tmp in `slashTmp`, and gives the files that it wrote elsewhere outside. */
   collect(named: NamedPaths): Promise<Checked<string[]>>;
@@ -41,8 +41,8 @@ export interface Enclosure {
 export interface Sandbox {
   readonly kind: Confinement["kind"];
   /**
-   * Hands the run its directories, once Planlock has filled them, and lets it read the software in `needs`. The problems are
-   * fit to publish; the log names paths.
+   * Hands the run its directories, once Planlock has filled them, and lets it read the software in `needs`. The
+   * problems are fit to publish; the log names paths.
    */
-  enclose(paths: RunPaths, log: RunLog, needs?: readonly string[]): Promise<Checked<Enclosure>>;
+  open(paths: RunPaths, log: RunLog, needs?: readonly string[]): Promise<Checked<SandboxSession>>;
 }

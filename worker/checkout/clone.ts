@@ -8,19 +8,21 @@ import { code, shorten } from "../../src/domain/text/text.ts";
 import { type Contents, contentsOf, type Part } from "../../src/discovery/git/git-contents.ts";
 import { type GitSettings, writeGitDirectory } from "../../src/discovery/git/git-directory.ts";
 import { isNeeded } from "../../src/discovery/git/git-needs.ts";
-import type { PackLinks } from "./git-packs.ts";
+import type { PackLinks } from "./pack-links.ts";
 import type { GitRepository } from "./git-repository.ts";
 import { gitFault, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 
 const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
-/** Of LFS files that the stack is not known to read. Up to this, it gets them all the same, since a script may. */
+/**
+ * A stack also gets the LFS files that it is not known to read, since a script may, unless they total more than this.
+ */
 export const MAX_SPARE_LFS_BYTES = 512 * 1024 ** 2;
 
 const DONE = { ok: true, value: undefined } as const;
 
-/** All that a checkout is made from. It is good for as long as `GitCache.use` lends its repository. */
+/** All that a checkout is made from. It is valid only inside the `GitCache.use` that gave its repository. */
 export interface Clone extends Contents<GitRepository> {
-  /** Equal for equal checkouts. */
+  /** A hash of all that decides the checkout's contents. */
   id: string;
   /** For each part, as a packed-refs file. */
   refs: readonly Buffer[];
@@ -51,7 +53,7 @@ export async function prepareClone(
     return commit.ok ? contentsOf(repository, commit.value) : commit;
   }
   await repository.fetch(source.head === null ? [source.base] : [source.base, source.head]);
-  // Side by side, and both to their end, since neither may outlive the loan of the cache.
+  // Both run at once, and are awaited even if one fails, since neither may run on after `GitCache.use` has returned.
   const [describing, listing] = [describe(), repository.tags(`${source.base} ${source.head}`)];
   await Promise.allSettled([describing, listing]);
   const [described, tags] = [await describing, [await listing]];
@@ -106,8 +108,9 @@ function branchesOf({ branches }: GitRemote, { base, head }: Code, commit: strin
 }
 
 /**
- * Equal and defined for two clones when git can turn one into the other by their difference. It leaves an unchanged file
- * alone even when its attributes have changed, and knows nothing of the LFS files and submodules that are put in here.
+ * When two clones have the same defined key, git can update one to the other in place. The key holds the attributes,
+ * since git does not rewrite an unchanged file when they change. Git cannot update LFS files and submodules, so those
+ * give none.
  */
 export function updateKey({ parts: [root], submodules, lfs }: Clone): string | undefined {
   return submodules.length + lfs.size === 0 ? `${root.source.remote.cloneUrl} ${root.rules}` : undefined;

@@ -8,9 +8,10 @@ import {
 import type { OperatorSettings } from "../../src/config/operator/operator.ts";
 import { findProgram } from "../engines/binary.ts";
 import { CERTIFICATE_VARIABLES } from "../engines/environment.ts";
+import { SERVICE_ACCOUNT_TOKEN } from "../secrets/vault-settings.ts";
 
-/** What on this machine matters to a sandbox. A path need not exist. */
-export interface Surroundings {
+/** The paths on the worker's machine that a sandbox shows or hides. A path need not exist. */
+export interface HostPaths {
   /** The worker's `PATH`. */
   path: string;
   /** What a stack's `binary` can name. */
@@ -24,13 +25,12 @@ export interface Surroundings {
 
 const NAMES_A_SECRET_FILE =
   /^(PRIVATE_KEY_PATH|VAULT_\w+_FILE|AWS_(SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN|CONTAINER_AUTHORIZATION_TOKEN)_FILE)$/;
-const SERVICE_ACCOUNT_TOKEN = "/var/run/secrets/kubernetes.io/serviceaccount/token";
 
-export function surroundingsOf(
+export function hostPathsOf(
   { dataDir, operatorFile }: Pick<WorkerSettings, "dataDir" | "operatorFile">,
   { binaries, providerMirror, pluginCacheDir, secrets }: OperatorSettings,
   environment: Environment,
-): Surroundings {
+): HostPaths {
   const path = environment.PATH ?? "";
   const values = (names: readonly string[]): string[] => names.flatMap((name) => given(environment, name) ?? []);
   return {
@@ -57,6 +57,6 @@ export function surroundingsOf(
 }
 
 /** With the further programs and directories that one run's engine needs. */
-export function withNeeds(surroundings: Surroundings, needs: readonly string[]): Surroundings {
-  return { ...surroundings, binaries: () => [...surroundings.binaries(), ...needs] };
+export function withPrograms(host: HostPaths, needs: readonly string[]): HostPaths {
+  return { ...host, binaries: () => [...host.binaries(), ...needs] };
 }

@@ -26,7 +26,7 @@ it("copies the supervisor and the relay whole, and a call keeps its arguments an
     data: paths.data,
     socket,
     report: join(paths.data, "report.json"),
-    readings: null,
+    dependencyOutputs: null,
     task: { command: "none" },
   };
   const file = join(paths.data, "orders.json");

@@ -3,29 +3,23 @@ import { code } from "../../../src/domain/text/text.ts";
 import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { supports } from "../../engines/binary.ts";
 import { type ApplyOutcome, applyOutcome } from "../commands/apply-outcome.ts";
-import type { Attempt, Refusal } from "../driver.ts";
+import { type Attempt, type PreparedApply, unusablePlan } from "../driver.ts";
 import type { Variables } from "../site.ts";
 import { notedEphemeral } from "../plan/ephemeral.ts";
-import { type PlanContents, summarisePlan } from "../plan/summary.ts";
-import { exclusionNow } from "./exclusion.ts";
+import { summarisePlan } from "../plan/summary.ts";
+import { checkExclusion } from "./exclusion/exclusion.ts";
 import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
-import { changedSince } from "./mocks.ts";
+import { changedSince } from "./dependencies/mocks.ts";
 import { notedPlan } from "./note.ts";
 import type { Task } from "./supervisor/protocol.ts";
 import type { UnitRun } from "./unit-run.ts";
 
 const OTHER_SOURCE = "The unit's `source` is no longer the one that was planned.";
-const AGAIN = "Nothing was applied. Comment `/plan` for a new plan.";
 
-export interface Prepared {
-  contents: PlanContents;
+interface CheckedApply {
   task: Extract<Task, { command: "apply" }>;
   /** What the dependencies gave when they were checked. The apply reads nothing newer. */
-  readings: Variables;
-}
-
-function unusable(summary: string): Refusal {
-  return { ok: false, problems: [{ summary, remedy: AGAIN }], unusable: true };
+  dependencyOutputs: Variables;
 }
 
 /** The plan used none of their outputs, or they would have counted as changed. */
@@ -44,15 +38,19 @@ function nowExcluded(clause: string): Problem {
   };
 }
 
-export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: AbortSignal): Promise<Attempt<Prepared>> {
+export async function prepareUnit(
+  unitRun: UnitRun,
+  keys: Keyring,
+  signal: AbortSignal,
+): Promise<Attempt<PreparedApply>> {
   const { commands, launcher, site } = unitRun;
   const note = await notedPlan(site.paths);
-  if (note === undefined) return unusable("The stored plan is not one of a Terragrunt unit.");
+  if (note === undefined) return unusablePlan("The stored plan is not one of a Terragrunt unit.");
   if (note.redirected) launcher.downloadIntoCheckout();
   if (note.actions.length > 0) {
-    const excluded = await exclusionNow(unitRun, { actions: note.actions, access: {}, signal });
+    const excluded = await checkExclusion(unitRun, { actions: note.actions, access: {}, signal });
     if (!excluded.ok) return excluded;
-    if (excluded.value !== undefined) return { ok: false, problems: [nowExcluded(excluded.value)] };
+    if ("skipped" in excluded.value) return { ok: false, problems: [nowExcluded(excluded.value.skipped)] };
   }
   const launched = await launcher.run(
     { args: ["run", "--", "init"], init: ["-get=false", "-lockfile=readonly"] },
@@ -63,12 +61,12 @@ export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: Abort
 
   const succeeded = report.code === 0 && report.init?.code === 0;
   // After a failure, a dependency that was not read has not thereby changed.
-  const changed = changedSince(note.used, report.readings, keys).filter(
-    (directory) => succeeded || directory in report.readings,
+  const changed = changedSince(note.used, report.dependencyOutputs, keys).filter(
+    (directory) => succeeded || directory in report.dependencyOutputs,
   );
   if (changed.length > 0) {
     const names = changed.map((directory) => code(launcher.pathOf(directory))).join(", ");
-    return unusable(`The outputs that the plan took from ${names} have changed since.`);
+    return unusablePlan(`The outputs that the plan took from ${names} have changed since.`);
   }
   if (!succeeded || report.init === null) {
     const refusal = unitRun.explain(launched);
@@ -78,7 +76,7 @@ export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: Abort
     report.init.directory !== note.directory ||
     !downloadsIn(report.messages, unitRun.unit, site.paths).every(isLocal)
   )
-    return unusable(OTHER_SOURCE);
+    return unusablePlan(OTHER_SOURCE);
   unitRun.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
   const problems = await commands.checkState();
   if (problems.length > 0) return { ok: false, problems };
@@ -87,7 +85,7 @@ export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: Abort
   commands.alsoGive(note.variables.flags);
   const shown = await commands.show(signal);
   if (!shown.ok) return shown;
-  const task: Prepared["task"] = {
+  const task: CheckedApply["task"] = {
     command: "apply",
     flags: commands.applyFlags,
     directory: note.directory,
@@ -95,21 +93,26 @@ export async function prepareUnit(unitRun: UnitRun, keys: Keyring, signal: Abort
     ephemeral: await notedEphemeral(site.paths),
     inputs: { ...note.inputs, ...commands.applyVariables(shown.value) },
   };
+  const checked = { task, dependencyOutputs: report.dependencyOutputs };
   return {
     ok: true,
-    value: { contents: summarisePlan(shown.value, keys, site.redactor), task, readings: report.readings },
+    value: {
+      contents: summarisePlan(shown.value, keys, site.redactor),
+      workingPath: launcher.pathOf(task.directory),
+      apply: (applySignal) => applyUnit(unitRun, checked, applySignal),
+    },
   };
 }
 
 /** The binary's own exit decides. Terragrunt's can only turn a success into a failure. */
-export async function applyUnit(
+async function applyUnit(
   unitRun: UnitRun,
-  { task, readings }: Prepared,
+  { task, dependencyOutputs }: CheckedApply,
   signal: AbortSignal,
 ): Promise<ApplyOutcome> {
   const { session } = unitRun.commands;
   const launched = await unitRun.launcher.run(
-    { args: ["run", "--", "apply", unitRun.site.paths.plan], task, readings },
+    { args: ["run", "--", "apply", unitRun.site.paths.plan], task, dependencyOutputs },
     signal,
   );
   const { result, report } = launched;

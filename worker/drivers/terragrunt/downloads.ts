@@ -3,7 +3,7 @@ import { z } from "zod";
 import { isWithin } from "../../run-directory/run-paths.ts";
 import type { Variables } from "../site.ts";
 import { render } from "./render.ts";
-import { holderOf, type UnitFiles } from "./unit-files.ts";
+import { mayHave, type UnitFiles } from "./unit-files.ts";
 import type { UnitRun } from "./unit-run.ts";
 
 const Rendered = z.object({ download_dir: z.string().nullish() });
@@ -20,8 +20,8 @@ export async function downloadsOutside(
 ): Promise<boolean> {
   const { launcher, site, unit } = unitRun;
   let chosen = site.settings.envValues?.TG_DOWNLOAD_DIR;
-  if (!chosen && (!files.whole || holderOf(files, "download_dir") !== undefined)) {
-    const evaluation = { launcher, paths: site.paths, readings: {}, access, signal };
+  if (!chosen && mayHave(files, "download_dir")) {
+    const evaluation = { launcher, dependencyOutputs: {}, access, signal };
     chosen = (await render(Rendered, unitRun.configurationOf(unit), evaluation))?.download_dir ?? undefined;
   }
   return !isWithin(launcher.tree, resolve(unit, chosen ?? ""));

@@ -62,7 +62,7 @@ function lackingIn(report: Report): string[] {
   return [...new Set([...found].map(([, config = ""]) => dirname(config)))];
 }
 
-/** HCL's own summaries, which are fixed phrases. A heading without a place could be anybody's text. */
+/** HCL's own summaries, which are fixed phrases. An error without a file and line is left out, as it could be any text. */
 function diagnosticsIn(report: Report, unit: string): Diagnostic[] {
   const errors = errorsOf(report);
   const printed = [...errors.matchAll(/^Error: (?<summary>.+)\n {2}on (?<file>.+?) line (?<line>\d+)/gm)];

@@ -3,9 +3,6 @@ import { z } from "zod";
 /** Prints what Terragrunt knows of the unit in its working directory, without any dependency's outputs. */
 export const FIND = ["find", "--json", "--include", "--reading", "--exclude", "--filter=."];
 
-/** Terragrunt 1.1 merges it into the unit beside it, and `find` may not list it. */
-export const AUTOINCLUDE = "terragrunt.autoinclude.hcl";
-
 export const Exclude = z.object({
   if: z.boolean().nullish(),
   actions: z.array(z.string()).nullish(),

@@ -8,7 +8,7 @@ import type { Variables } from "../site.ts";
 import { exitedWith, type Result } from "../commands/session.ts";
 import { type Orders, Report, type Task } from "./supervisor/protocol.ts";
 
-/** Each other `TG_` variable stays, since configurations read their own with `get_env`. */
+/** The variables that Terragrunt is not given. Every other `TG_` variable stays, since configurations read their own with `get_env`. */
 export const WITHHELD =
   /^(TG|TERRAGRUNT)_(ALL|GRAPH|CONFIG|WORKING_DIR|DOWNLOAD(_DIR)?|SOURCE(_UPDATE)?|TFPATH|NO_FILTERS_FILE|(NO_)?AUTO_INIT|INPUTS_DEBUG|DEBUG|(JSON_)?OUT_DIR|(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH)(_.*)?)$/;
 
@@ -39,7 +39,8 @@ export interface Launch {
   /** More flags for the unit's `init`. Default: it is initialised already. */
   init?: string[] | undefined;
   access?: Variables;
-  readings?: Variables;
+  /** Given to Terragrunt in place of the real outputs. Default: it reads them. */
+  dependencyOutputs?: Variables;
   /** Whether the filter files in `directory` count. Default: they do not. */
   filtered?: boolean;
 }
@@ -50,15 +51,17 @@ export interface Launched {
   report: Report | undefined;
 }
 
-/** Values stay as the run saw them, since they go back to it. */
+/** Turns the sandbox's paths into the worker's. Variables and outputs keep the run's, since they go back to the run. */
 function withWorkersPaths(report: Report, paths: RunPaths): Report {
-  const { init, call, messages, readings } = report;
+  const { init, call, messages, dependencyOutputs } = report;
   return {
     ...report,
     init: init && { ...init, directory: onDisk(paths, init.directory) },
     call: call && { ...call, directory: onDisk(paths, call.directory) },
     messages: messages.map(({ level, msg }) => ({ level, msg: onDisk(paths, msg) })),
-    readings: Object.fromEntries(Object.entries(readings).map(([unit, printed]) => [onDisk(paths, unit), printed])),
+    dependencyOutputs: Object.fromEntries(
+      Object.entries(dependencyOutputs).map(([unit, printed]) => [onDisk(paths, unit), printed]),
+    ),
   };
 }
 
@@ -85,6 +88,10 @@ export class Launcher {
     const relay = copyProgram(paths, "worker/drivers/terragrunt/supervisor/relay.js");
     writeCommand(paths, launcher.#tool(commands.version.product), relay, asSeen(paths, launcher.#socket));
     return launcher;
+  }
+
+  get paths(): RunPaths {
+    return this.#commands.session.site.paths;
   }
 
   /** From the repository root. */
@@ -119,7 +126,7 @@ export class Launcher {
       initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
       workspace: settings.workspace,
       access: Object.keys(access),
-      readings: launch.readings ?? null,
+      dependencyOutputs: launch.dependencyOutputs ?? null,
       task,
     };
     for (const stale of [this.#tool("orders.json"), orders.report]) await rm(stale, { recursive: true, force: true });
@@ -168,10 +175,10 @@ export class Launcher {
   }
 
   get #socket(): string {
-    return join(this.#commands.session.site.paths.data, "terragrunt.sock");
+    return join(this.paths.data, "terragrunt.sock");
   }
 
   #tool(name: string): string {
-    return join(this.#commands.session.site.paths.tools, name);
+    return join(this.paths.tools, name);
   }
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { asSeen, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readNote, writeNote } from "../plan/note.ts";
-import { Used } from "./mocks.ts";
+import { Used } from "./dependencies/mocks.ts";
 import { PlanVariables } from "./supervisor/protocol.ts";
 
 const PlanNote = z.object({
@@ -10,12 +10,12 @@ const PlanNote = z.object({
   variables: PlanVariables,
   inputs: z.record(z.string(), z.string()),
   used: z.array(Used),
-  /** Those from which an `exclude` block or a filter could keep the unit, if any. An older note does not say. */
+  /** The commands that an `exclude` block or a filter could skip the unit for. Release 0.1.0 wrote neither this nor `redirected`. */
   actions: z.array(z.string()).default(["apply"]),
   /** Whether the plan replaced a download directory outside the checkout. */
   redirected: z.boolean().default(false),
 });
-export type PlanNote = z.infer<typeof PlanNote>;
+type PlanNote = z.infer<typeof PlanNote>;
 
 function withDirectories(note: PlanNote, change: (path: string) => string): PlanNote {
   const used = note.used.map((one) => ({ ...one, directory: change(one.directory) }));

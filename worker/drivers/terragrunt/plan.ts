@@ -5,16 +5,15 @@ import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import type { Attempt, PlanFile, PlanOptions, Refusal } from "../driver.ts";
 import type { Variables } from "../site.ts";
-import { dependenciesOf } from "./dependencies.ts";
+import { dependenciesOf } from "./dependencies/dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
-import { actionsOf, exclusionByOutputs, exclusionOf } from "./exclusion.ts";
-import { exclusionByFilters, filtersOver } from "./filters.ts";
-import { FIND, foundIn } from "./find-output.ts";
-import { judgeDependencies, type Used } from "./mocks.ts";
+import { actionsOf, checkExclusion, exclusionByOutputs } from "./exclusion/exclusion.ts";
+import { filtersOver } from "./exclusion/filters.ts";
+import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { notePlan } from "./note.ts";
-import type { Call, Report } from "./supervisor/protocol.ts";
-import { holderOf, type UnitFiles, readUnitFiles } from "./unit-files.ts";
-import { steeringIn, unsupportedIn } from "./unsupported.ts";
+import type { Report } from "./supervisor/protocol.ts";
+import { mayHave, type UnitFiles, readUnitFiles } from "./unit-files.ts";
+import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
 import type { UnitRun } from "./unit-run.ts";
 
 /** Terragrunt then ends without a word. */
@@ -26,41 +25,18 @@ const UNRENDERED: Problem = {
   remedy: `Check that \`terragrunt render --json\` works in the unit. ${DETAILS_HINT}`,
 };
 
-interface Made {
-  report: Report;
-  call: Call;
-  mocked: string[];
-  used: Used[];
-  /** As its note holds them. */
-  actions: string[];
-  redirected: boolean;
-  isRewritten: () => Promise<boolean>;
-}
-
-interface Skipped {
-  skipped: string;
-}
-
 function refusal(...problems: Problem[]): Refusal {
   return { ok: false, problems };
 }
 
-async function checkInit({ commands }: UnitRun, { init }: Report): Promise<Problem[]> {
-  if (init?.code !== 0) return [];
-  const problems = await commands.checkState();
-  return problems.length > 0 ? problems : commands.checkLock(init.lock.before, init.lock.after);
-}
-
-/** Also after a failure, so that the state can be looked at. */
-function enterAndCheck(
-  unitRun: UnitRun,
-  report: Report | undefined,
-  access: Variables,
-): Promise<Problem[]> | Problem[] {
+/** Enters the directory of Terragrunt's last call, also after a failure, so that the state can be looked at. */
+async function enterAndCheck(unitRun: UnitRun, report: Report | undefined, access: Variables): Promise<Problem[]> {
   const last = report?.call ?? report?.init;
-  if (!report || !last) return [];
-  unitRun.enter(last, access);
-  return checkInit(unitRun, report);
+  if (last) unitRun.enter(last, access);
+  if (report?.init?.code !== 0) return [];
+  const { before, after } = report.init.lock;
+  const problems = await unitRun.commands.checkState();
+  return problems.length > 0 ? problems : unitRun.commands.checkLock(before, after);
 }
 
 /** Only a workspace gets an `init` run of its own, since many units allow their mocks to `plan` alone. */
@@ -69,7 +45,7 @@ async function selectWorkspace(
   run: readonly string[],
   access: Variables,
   signal: AbortSignal,
-): Promise<Attempt<Skipped | undefined>> {
+): Promise<Attempt<{ skipped: string } | undefined>> {
   const launched = await unitRun.run({ args: [...run, "--", "init"], init: [], access }, signal);
   const { report } = launched;
   if (report?.code === 0 && report.init === null) return { ok: true, value: { skipped: NOT_RUN } };
@@ -87,38 +63,32 @@ async function supportedFiles(unitRun: UnitRun, printed: string, signal: AbortSi
     value: await readUnitFiles(input.tree, unit, printed),
   };
   if (!found.ok) return found;
-  const problems = unsupportedIn(found.value, launcher.tree, site.settings);
+  const problems = unsupportedBlocks(found.value, launcher.tree, site.settings);
   return problems.length > 0 ? refusal(...problems) : found;
 }
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */
-async function make(
+export async function planUnit(
   unitRun: UnitRun,
   { destroy, keys }: PlanOptions,
   access: Variables,
   signal: AbortSignal,
-): Promise<Attempt<Made | Skipped>> {
+): Promise<Attempt<PlanFile>> {
   const { commands, launcher, site } = unitRun;
   const { tree } = launcher;
-  const steering = steeringIn(site.settings);
-  if (steering.length > 0) return refusal(...steering);
+  const unsupported = unsupportedVariables(site.settings);
+  if (unsupported.length > 0) return refusal(...unsupported);
   const filters = await filtersOver(unitRun, unitRun.identity);
   if (!filters.ok) return filters;
-  const laidOut = await unitRun.layOut(access, signal);
-  if (!laidOut.ok) return laidOut;
+  const checkout = await unitRun.prepareCheckout(access, signal);
+  if (!checkout.ok) return checkout;
   const check = { actions: actionsOf(destroy), access, signal };
-  const filtered = await exclusionByFilters(unitRun, unitRun.identity, check);
-  if (!filtered.ok) return filtered;
-  if (filtered.value !== undefined) return { ok: true, value: { skipped: filtered.value } };
-  const finding = await launcher.run({ args: FIND, access, readings: {} }, signal);
-  if (finding.report === undefined) return unitRun.explain(finding);
-  const found = foundIn(finding.report.printed);
-  const exclude = found?.exclude;
-  const excluded = await exclusionOf(unitRun, found, check);
+  const excluded = await checkExclusion(unitRun, check);
   if (!excluded.ok) return excluded;
-  if (excluded.value !== undefined) return { ok: true, value: { skipped: excluded.value } };
+  if ("skipped" in excluded.value) return { ok: true, value: excluded.value };
+  const exclude = excluded.value.found?.exclude;
 
-  const unitFiles = await supportedFiles(unitRun, finding.report.printed, signal);
+  const unitFiles = await supportedFiles(unitRun, excluded.value.printed, signal);
   if (!unitFiles.ok) return unitFiles;
   const files = unitFiles.value.configurations.map(({ file }) => file);
   const stamp = (): Promise<string> =>
@@ -131,8 +101,7 @@ async function make(
     launcher.downloadIntoCheckout();
   }
   // A download directory that was committed would pass for the unit's `source`. The default one is gone already.
-  const downloadsElsewhere =
-    site.settings.envValues?.TG_DOWNLOAD_DIR || !unitFiles.value.whole || holderOf(unitFiles.value, "download_dir");
+  const downloadsElsewhere = site.settings.envValues?.TG_DOWNLOAD_DIR || mayHave(unitFiles.value, "download_dir");
   const first = downloadsElsewhere ? ["run", "--source-update"] : ["run"];
   const committed = await readLock(tree, unitRun.unit);
   if (commands.workspace !== null) {
@@ -154,21 +123,21 @@ async function make(
   const problems = await enterAndCheck(unitRun, report, access);
   if (problems.length > 0) return refusal(...problems);
   if (report?.code !== 0 || report.refused !== null) return unitRun.explain(launched);
-  const { call, readings } = report;
+  const { call, dependencyOutputs, variables } = report;
   if (call === null)
     return report.init === null ? { ok: true, value: { skipped: NOT_RUN } } : unitRun.explain(launched);
   if (call.code !== 0 && call.code !== 2) return unitRun.explain(launched);
 
-  const mayExclude = !unitFiles.value.whole || holderOf(unitFiles.value, "exclude") !== undefined;
+  const mayExclude = mayHave(unitFiles.value, "exclude");
   if (mayExclude && !exclude) {
-    const skipped = await exclusionByOutputs(unitRun, readings, check);
+    const skipped = await exclusionByOutputs(unitRun, dependencyOutputs, check);
     if (!skipped.ok) return skipped;
     if (skipped.value !== undefined) return { ok: true, value: { skipped: skipped.value } };
   }
-  const dependencies = await dependenciesOf(unitFiles.value, { launcher, paths: site.paths, readings, access, signal });
+  const dependencies = await dependenciesOf(unitFiles.value, { launcher, dependencyOutputs, access, signal });
   if (dependencies === undefined) return refusal(UNRENDERED);
-  const judged = judgeDependencies(dependencies, report, { files, tree, keys });
-  if (!judged.ok) return judged;
+  const use = checkDependencyUse(dependencies, report, { files, tree, keys });
+  if (!use.ok) return use;
   const maySkip = mayExclude || exclude || site.settings.excludedBy?.length || filters.value.length > 0;
   const actions = maySkip ? check.actions : [];
   // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
@@ -176,34 +145,12 @@ async function make(
     (await readLock(tree, call.directory)) !== call.lock ||
     ![committed, call.lock].includes(await readLock(tree, unitRun.unit));
   const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
-  return { ok: true, value: { report, call, ...judged.value, actions, redirected, isRewritten } };
-}
-
-export async function planUnit(
-  unitRun: UnitRun,
-  options: PlanOptions,
-  signal: AbortSignal,
-): Promise<Attempt<PlanFile>> {
-  const made = await options.fetching((access) => make(unitRun, options, access, signal));
-  if (!made.ok) return made;
-  if ("skipped" in made.value) return { ok: true, value: made.value };
-  const {
-    report: { variables },
-    call,
-    mocked,
-    used,
-    actions,
-    redirected,
-    isRewritten,
-  } = made.value;
-  unitRun.commands.alsoGive(variables.flags);
-  function noteForApply(ephemeral: readonly string[]): void {
-    const inputs = Object.fromEntries(
-      Object.entries(call.environment).filter(
-        ([name]) => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7)),
-      ),
-    );
-    notePlan(unitRun.site.paths, { directory: call.directory, variables, inputs, used, actions, redirected });
-  }
+  const { mocked, used } = use.value;
+  commands.alsoGive(variables.flags);
+  const noteForApply = (ephemeral: readonly string[]): void => {
+    const isInput = (name: string): boolean => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7));
+    const inputs = Object.fromEntries(Object.entries(call.environment).filter(([name]) => isInput(name)));
+    notePlan(site.paths, { directory: call.directory, variables, inputs, used, actions, redirected });
+  };
   return { ok: true, value: { exitedWith2: call.code === 2, mocked, isRewritten, noteForApply } };
 }

@@ -1,6 +1,6 @@
-import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
 import { hclLiteral } from "../../engines/hcl.ts";
+import { makeReadable } from "../../engines/tools-directory.ts";
 import { writeForRun } from "../../run-directory/untrusted.ts";
 import type { Attempt, Fetching } from "../driver.ts";
 import type { Variables } from "../site.ts";
@@ -13,11 +13,10 @@ import type { UnitRun } from "./unit-run.ts";
  * neither the unit's source nor the outputs of the unit's own dependencies, which may have none yet.
  */
 async function prepare(unitRun: UnitRun, access: Variables, signal: AbortSignal): Promise<Attempt<Launched>> {
-  const laidOut = await unitRun.layOut(access, signal);
-  if (!laidOut.ok) return laidOut;
+  const checkout = await unitRun.prepareCheckout(access, signal);
+  if (!checkout.ok) return checkout;
   const reader = join(unitRun.site.paths.tools, "reader");
-  await mkdir(reader);
-  await chmod(reader, 0o755);
+  makeReadable(reader);
   writeForRun(join(reader, "terragrunt.hcl"), `dependency "unit" {\n  config_path = ${hclLiteral(unitRun.unit)}\n}\n`);
   const args = ["run", `--working-dir=${reader}`, "--", "plan"];
   const launch: Launch = { args, task: { command: "output" }, init: [], access };

@@ -2,11 +2,12 @@ import { readFile, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { type Expression, members } from "../../../src/discovery/hcl/expression.ts";
 import { parseFile } from "../../../src/discovery/hcl/parser.ts";
+import { AUTOINCLUDE_FILE } from "../../../src/discovery/terragrunt/file-names.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
-import { AUTOINCLUDE, foundIn } from "./find-output.ts";
-import { expressionsIn, type Reference, referencesIn } from "./references.ts";
+import { foundIn } from "./find-output.ts";
+import { expressionsIn, type Reference, referencesIn } from "./dependencies/references.ts";
 
-const MAX_FILE_BYTES = 4 * 2 ** 20;
+export const MAX_FILE_BYTES = 4 * 2 ** 20;
 
 export interface Configuration {
   /** Absolute. */
@@ -36,11 +37,22 @@ export function holderOf({ configurations }: UnitFiles, name: string): Configura
   return configurations.find(({ role, names }) => role !== "read" && names.includes(name));
 }
 
+/** Whether the unit may have such a block or attribute, which a file that is missing from the list could hold. */
+export function mayHave(files: UnitFiles, name: string): boolean {
+  return !files.whole || holderOf(files, name) !== undefined;
+}
+
+/** The configuration file of the unit in `directory`. Terragrunt prefers the JSON form. */
+export function unitFileIn(tree: string, directory: string): string {
+  const json = join(directory, "terragrunt.hcl.json");
+  return resolveInside(tree, json, "file") === undefined ? join(directory, "terragrunt.hcl") : json;
+}
+
 function blocksIn({ body }: Parsed, type: string): Expression[] {
   return members(body).flatMap(([name, block]) => (name === type ? [block] : []));
 }
 
-/** `find` evaluates only `locals`. A read anywhere else is followed by its file's name, near and above. */
+/** `find` lists only what `locals` read. For any other read, every file of that name nearby or above counts. */
 function namedFiles({ body, file }: Parsed, unit: string, tree: string): string[] {
   const elsewhere = members(body).flatMap(([name, value]) => (name === "locals" ? [] : expressionsIn(value)));
   const names = elsewhere
@@ -66,13 +78,12 @@ export async function readUnitFiles(tree: string, unit: string, printed: string)
     return fault === null;
   }
 
-  const own = resolveInside(tree, join(unit, "terragrunt.hcl.json"), "file");
-  whole = (await add(join(unit, own === undefined ? "terragrunt.hcl" : "terragrunt.hcl.json"), "unit")) && whole;
+  whole = (await add(unitFileIn(tree, unit), "unit")) && whole;
   const includes = Object.values(found?.include ?? {});
   if (configurations.some((first) => blocksIn(first, "include").length > includes.length)) whole = false;
   for (const file of includes) whole = (await add(resolve(unit, file), "include")) && whole;
-  if (resolveInside(tree, join(unit, AUTOINCLUDE), "file") !== undefined) {
-    whole = (await add(join(unit, AUTOINCLUDE), "include")) && whole;
+  if (resolveInside(tree, join(unit, AUTOINCLUDE_FILE), "file") !== undefined) {
+    whole = (await add(join(unit, AUTOINCLUDE_FILE), "include")) && whole;
     if (configurations.some((other) => other.role === "include" && blocksIn(other, "include").length > 0))
       whole = false;
   }

@@ -2,6 +2,7 @@ import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { valid } from "semver";
 import { code } from "../../../src/domain/text/text.ts";
+import { AUTOINCLUDE_FILE } from "../../../src/discovery/terragrunt/file-names.ts";
 import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
 import { pinRemedy, tooOld } from "../../engines/version-requirement.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
@@ -9,9 +10,10 @@ import type { Commands } from "../commands/commands.ts";
 import type { Attempt, Refusal } from "../driver.ts";
 import type { Site, Variables } from "../site.ts";
 import { errorsOf, explain } from "./failures.ts";
-import { AUTOINCLUDE, FIND } from "./find-output.ts";
+import { FIND } from "./find-output.ts";
 import type { Launch, Launched, Launcher } from "./launcher.ts";
 import type { Call } from "./supervisor/protocol.ts";
+import { unitFileIn } from "./unit-files.ts";
 
 /** They would choose another program, file or directory, or add to what the binary prints. */
 const NOT_FROM_THE_UNIT =
@@ -19,7 +21,7 @@ const NOT_FROM_THE_UNIT =
 
 const DONE = { ok: true, value: undefined } as const;
 
-/** What a unit's plan, reading and apply have in common. */
+/** What planning a unit, reading its outputs and applying it have in common. */
 export class UnitRun {
   readonly commands: Commands;
   readonly launcher: Launcher;
@@ -46,7 +48,7 @@ export class UnitRun {
   }
 
   /** For a fresh checkout. An apply gets what was generated and fetched from its bundle. */
-  async layOut(access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
+  async prepareCheckout(access: Variables, signal: AbortSignal): Promise<Attempt<void>> {
     if (await this.#isTooOld(signal)) {
       const { problem } = tooOld("terragrunt", "the one that is installed is an earlier build without a number");
       return { ok: false, problems: [problem] };
@@ -60,11 +62,14 @@ export class UnitRun {
         `Terragrunt 1.1. ${pinRemedy("terragrunt", "~> 1.1")}`;
       return { ok: false, problems: [{ summary, remedy }] };
     }
-    if (this.site.settings.autoincluded && !resolveInside(this.launcher.tree, join(this.unit, AUTOINCLUDE), "file")) {
+    if (
+      this.site.settings.autoincluded &&
+      !resolveInside(this.launcher.tree, join(this.unit, AUTOINCLUDE_FILE), "file")
+    ) {
       const summary = "The unit has an `autoinclude` block, which Terragrunt before 1.1 ignores.";
       return { ok: false, problems: [{ summary, remedy: pinRemedy("terragrunt", "~> 1.1") }] };
     }
-    // One that was committed would pass for the unit's `source`.
+    // A cache directory that was committed would pass for the unit's `source`.
     await rm(join(this.unit, ".terragrunt-cache"), { recursive: true, force: true });
     return DONE;
   }
@@ -75,10 +80,9 @@ export class UnitRun {
     return this.#generate(dirname(stackFile), access, signal);
   }
 
-  /** Of the unit in that directory. */
+  /** The configuration file of the unit in that directory. */
   configurationOf(directory: string): string {
-    const json = join(directory, "terragrunt.hcl.json");
-    return resolveInside(this.launcher.tree, json, "file") === undefined ? join(directory, "terragrunt.hcl") : json;
+    return unitFileIn(this.launcher.tree, directory);
   }
 
   /** A dependency may lie in a stack that is not generated yet, which only Terragrunt's failure or warning shows. */
@@ -104,7 +108,7 @@ export class UnitRun {
     this.commands.session.enter(join(this.site.paths.tree, this.launcher.pathOf(directory)), Object.fromEntries(given));
   }
 
-  /** A release with a number was judged by that, before the run. */
+  /** Checks the flags of a build that has no version number. One that has a number was checked before the run. */
   async #isTooOld(signal: AbortSignal): Promise<boolean> {
     if (valid(this.launcher.version) !== null) return false;
     const { report } = await this.launcher.run({ args: ["find", "--help"], directory: "." }, signal);
@@ -121,7 +125,7 @@ export class UnitRun {
     signal: AbortSignal,
   ): Promise<boolean> {
     if (!report?.init || report.init.code === 0) return false;
-    // The supervisor itself ended well, so the session has not kept them.
+    // The supervisor itself ended well, so the session has not kept the errors of `init`.
     this.commands.session.lastErrors = result.errors;
     this.enter(report.init, access);
     return this.commands.enterHostedWorkspace(signal, { create: task?.command !== "output" });

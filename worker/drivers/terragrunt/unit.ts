@@ -6,7 +6,7 @@ import type { Attempt, Driver, Fetching, PlanFile, PlanOptions, PreparedApply } 
 import type { LiveOutputs } from "../state/outputs.ts";
 import { withNeededRelease } from "../binary-choice/required-version.ts";
 import type { Site } from "../site.ts";
-import { applyUnit, prepareUnit } from "./apply.ts";
+import { prepareUnit } from "./apply.ts";
 import { Launcher } from "./launcher.ts";
 import { planUnit } from "./plan.ts";
 import { listWorkspaces, readUnit } from "./read.ts";
@@ -43,7 +43,7 @@ export class TerragruntUnit implements Driver {
   }
 
   plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<PlanFile>> {
-    return planUnit(this.#unitRun, options, signal);
+    return options.fetching((access) => planUnit(this.#unitRun, options, access, signal));
   }
 
   async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
@@ -55,11 +55,7 @@ export class TerragruntUnit implements Driver {
     return listWorkspaces(this.#unitRun, fetching, signal);
   }
 
-  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PreparedApply>> {
-    const prepared = await prepareUnit(this.#unitRun, keys, signal);
-    if (!prepared.ok) return prepared;
-    const { contents, task } = prepared.value;
-    const apply: PreparedApply["apply"] = (applySignal) => applyUnit(this.#unitRun, prepared.value, applySignal);
-    return { ok: true, value: { contents, workingPath: this.#unitRun.launcher.pathOf(task.directory), apply } };
+  prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PreparedApply>> {
+    return prepareUnit(this.#unitRun, keys, signal);
   }
 }

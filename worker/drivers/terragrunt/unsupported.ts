@@ -15,23 +15,23 @@ const ENGINE: Problem = {
 const HARMLESS =
   /^TG_(DOWNLOAD_DIR|NO_FILTERS_FILE)$|^(TG|TERRAGRUNT)_(LOG|TELEMETRY|PROVIDER_CACHE|BACKEND|DEPENDENCY_FETCH|DEBUG|INPUTS_DEBUG|SOURCE_UPDATE|TFPATH)(_|$)/;
 
-export function unsupportedIn(files: UnitFiles, tree: string, { engineBlockJudged }: Settings): Problem[] {
+export function unsupportedBlocks(files: UnitFiles, tree: string, { engineBlockJudged }: Settings): Problem[] {
   const holder = engineBlockJudged ? undefined : holderOf(files, "engine");
   return holder === undefined ? [] : [{ ...ENGINE, file: relative(tree, holder.file) }];
 }
 
 /** The stack's variables that Terragrunt is not given, and that would have changed what it does. */
-export function steeringIn({ envValues = {}, env, planEnv, applyEnv }: Settings): Problem[] {
+export function unsupportedVariables({ envValues = {}, env, planEnv, applyEnv }: Settings): Problem[] {
   const selecting = Object.keys({ ...envValues, ...env, ...planEnv, ...applyEnv }).filter((name) =>
     SELECTING.test(name),
   );
-  const steering = Object.keys(envValues).filter((name) => WITHHELD.test(name) && !HARMLESS.test(name));
+  const unsupported = Object.keys(envValues).filter((name) => WITHHELD.test(name) && !HARMLESS.test(name));
   return [
     ...selecting.map((name) => ({
       summary: `The stack sets ${code(name)}, which chooses units from wherever \`run --all\` starts. Planlock cannot know that directory.`,
       remedy: "Remove it from planlock.yml, and put the filters in a `.terragrunt-filters` file in that directory.",
     })),
-    ...steering.map((name) => ({
+    ...unsupported.map((name) => ({
       summary: `\`env_values\` sets ${code(name)}, with which Terragrunt would not simply plan this unit from its own files.`,
       remedy: "Remove it from planlock.yml, and put the setting in the unit's configuration.",
     })),

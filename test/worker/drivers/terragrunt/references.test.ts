@@ -1,7 +1,7 @@
 import { expect, it } from "vitest";
 import { parseFile } from "../../../../src/discovery/hcl/parser.ts";
-import { mockedPaths } from "../../../../worker/drivers/terragrunt/mocks.ts";
-import { referencesIn } from "../../../../worker/drivers/terragrunt/references.ts";
+import { mockedPaths } from "../../../../worker/drivers/terragrunt/dependencies/mocks.ts";
+import { referencesIn } from "../../../../worker/drivers/terragrunt/dependencies/references.ts";
 
 it.each([
   ["dependency.a.outputs.id", [["a", "id"]]],

@@ -51,8 +51,8 @@ export function dependencyCalls({
 
   return async ({ args, cwd, env }, directory) => {
     const reads = args[0] === "output" && args.includes("-json");
-    if (orders.readings !== null)
-      return { code: 0, stdout: reads ? (orders.readings[directory] ?? "{}") : "", stderr: "" };
+    if (orders.dependencyOutputs !== null)
+      return { code: 0, stdout: reads ? (orders.dependencyOutputs[directory] ?? "{}") : "", stderr: "" };
     const data = dataDirectoryFor(cwd);
     const request = { args, cwd, env: { ...env, TF_DATA_DIR: data } };
     if (args[0] === "init") return init(request, data);
@@ -66,7 +66,7 @@ export function dependencyCalls({
       reply = await run(request, false);
       if (reply.code !== 0) reply.stderr = again.stderr + reply.stderr;
     }
-    if (reads && reply.code === 0) report.readings[directory] = reply.stdout;
+    if (reads && reply.code === 0) report.dependencyOutputs[directory] = reply.stdout;
     return reply;
   };
 }

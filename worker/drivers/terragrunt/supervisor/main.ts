@@ -34,7 +34,7 @@ function supervise(orders: Orders): void {
     code: null,
     messages: [],
     printed: "",
-    readings: {},
+    dependencyOutputs: {},
     init: null,
     call: null,
     variables: { flags: [], files: {} },

@@ -3,7 +3,7 @@ import path from "node:path";
 import { openDataDirectory } from "../../../run-directory/data-directory.ts";
 import type { Reply, Request, Supervisor, Task } from "./protocol.ts";
 
-export interface OwnCalls {
+interface OwnCalls {
   init: (request: Request, flags: readonly string[]) => Promise<Reply>;
   plan: (request: Request, task: Extract<Task, { command: "plan" }>) => Promise<Reply>;
   apply: (request: Request, task: Extract<Task, { command: "apply" }>) => Promise<Reply>;
@@ -11,7 +11,7 @@ export interface OwnCalls {
 
 const TAKES_A_VALUE = /^-(var|var-file|out|replace|lock-timeout|parallelism|backend-config|plugin-dir|lockfile)$/;
 const NOT_THE_WHOLE_PLAN = /^-(target|exclude)(-file)?$|^-(destroy|refresh-only|state|state-out|generate-config-out)$/;
-const LOADED_UNASKED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
+const AUTO_LOADED = /^terraform\.tfvars(\.json)?$|\.auto\.tfvars(\.json)?$/;
 const NO_DEFAULT = /Currently selected workspace \\?"default\\?" does not exist/;
 const FAILED: Reply = { code: 1, stdout: "", stderr: "" };
 
@@ -106,7 +106,7 @@ export function ownCalls({ orders, report, run, log }: Supervisor): OwnCalls {
       // Terragrunt's copy of the whole source, of which the working directory may be a part.
       const source = /^.*?\/[\w-]{27}\/[\w-]{27}\//s.exec(`${cwd}/`)?.[0] ?? `${cwd}/`;
       const files = [
-        ...fs.readdirSync(cwd).filter((name) => LOADED_UNASKED.test(name)),
+        ...fs.readdirSync(cwd).filter((name) => AUTO_LOADED.test(name)),
         ...named(theirs, "-var-file").map(valueOf),
       ]
         .map((file) => path.resolve(cwd, file))
@@ -135,7 +135,7 @@ export function ownCalls({ orders, report, run, log }: Supervisor): OwnCalls {
         if (!name.startsWith("TF_VAR_")) return !name.startsWith("TF_CLI_ARGS");
         return ephemeral.includes(name.slice(7));
       });
-      for (const name of fs.readdirSync(cwd)) if (LOADED_UNASKED.test(name)) fs.rmSync(path.resolve(cwd, name));
+      for (const name of fs.readdirSync(cwd)) if (AUTO_LOADED.test(name)) fs.rmSync(path.resolve(cwd, name));
       for (const [file, text] of Object.entries(variables.files)) {
         fs.rmSync(file, { force: true });
         fs.writeFileSync(file, text);

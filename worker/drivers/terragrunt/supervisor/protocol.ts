@@ -53,8 +53,8 @@ export interface Orders {
   workspace: string | null;
   /** The names of the variables that lead to the module proxy, which only `init` is given. */
   access: string[];
-  /** Answers for the dependencies, in place of reading them. One that is not here has no outputs. */
-  readings: Variables | null;
+  /** The dependencies' outputs, in place of reading them. One that is not here has no outputs. */
+  dependencyOutputs: Variables | null;
   task: Task;
 }
 
@@ -74,7 +74,7 @@ export const Report = z.object({
   /** The end of what Terragrunt printed. */
   printed: z.string(),
   /** What `output -json` printed for each dependency, by its directory. */
-  readings: z.record(z.string(), z.string()),
+  dependencyOutputs: z.record(z.string(), z.string()),
   /** `lock` is the lock file's text before the first `init` and after the last, or null where there was none. */
   init: Call.extend({ lock: z.object({ before: z.string().nullable(), after: z.string().nullable() }) }).nullable(),
   /** The task's call. A plan's has the lock file that it started with. */

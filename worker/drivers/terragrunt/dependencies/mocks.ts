@@ -1,22 +1,22 @@
 import { dirname, relative } from "node:path";
 import { z } from "zod";
-import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
-import { code } from "../../../src/domain/text/text.ts";
-import { type Keyring, sign, verify } from "../../../src/config/environment/keyring.ts";
-import { isWithin } from "../../run-directory/run-paths.ts";
-import type { Variables } from "../site.ts";
-import { canonicalJson, isObject } from "../plan/exact-json.ts";
-import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
+import type { Checked, Problem } from "../../../../src/domain/text/problem.ts";
+import { code } from "../../../../src/domain/text/text.ts";
+import { type Keyring, sign, verify } from "../../../../src/config/environment/keyring.ts";
+import { isWithin } from "../../../run-directory/run-paths.ts";
+import type { Variables } from "../../site.ts";
+import { canonicalJson, isObject } from "../../plan/exact-json.ts";
+import { type LiveOutputs, parseOutputs } from "../../state/outputs.ts";
 import type { Dependency } from "./dependencies.ts";
-import type { Report } from "./supervisor/protocol.ts";
+import type { Report } from "../supervisor/protocol.ts";
 import { overlap } from "./references.ts";
 
 /** The outputs of one dependency that a plan used. Null stands for all of them. */
 export const Used = z.object({ directory: z.string(), names: z.array(z.string()).nullable(), hash: z.string() });
 export type Used = z.infer<typeof Used>;
 
-function outputsOf(readings: Variables, directory: string): LiveOutputs | undefined {
-  const printed = readings[directory];
+function outputsOf(dependencyOutputs: Variables, directory: string): LiveOutputs | undefined {
+  const printed = dependencyOutputs[directory];
   // Terragrunt too skips a warning that comes before the JSON.
   return printed === undefined ? undefined : parseOutputs(printed.slice(Math.max(0, printed.search(/^\{/m))));
 }
@@ -42,14 +42,14 @@ function describe(names: readonly string[] | null, outputs: LiveOutputs): string
   return `dependency/1:${canonicalJson(Object.fromEntries(used.map(([name, { json }]) => [name, json])))}`;
 }
 
-function forever({ name, unread }: Dependency): Problem {
+function mocksNeverReplaced({ name, unread }: Dependency): Problem {
   return {
     summary: `The unit uses the \`mock_outputs\` of dependency ${code(name)}, which ${code(unread ?? "")} never replaces with real ones.`,
     remedy: "No mock is ever applied. Let Terragrunt read the outputs, or give those inputs their values directly.",
   };
 }
 
-function unseen({ name }: Dependency): Problem {
+function outputsNotSeen({ name }: Dependency): Problem {
   return {
     summary: `Planlock could not see what Terragrunt read from dependency ${code(name)}, and so could not tell when that changes.`,
     remedy: "Have its `config_path` lead to the directory of one unit, with no link on the way.",
@@ -73,7 +73,7 @@ function warnedOf({ messages }: Report, files: readonly string[]): string[] {
 }
 
 /** What a plan took from its dependencies. `files` are the unit's configuration files. */
-export function judgeDependencies(
+export function checkDependencyUse(
   dependencies: readonly Dependency[],
   report: Report,
   { files, tree, keys }: { files: readonly string[]; tree: string; keys: Keyring },
@@ -85,23 +85,23 @@ export function judgeDependencies(
   const used: Used[] = [];
   const problems: Problem[] = [];
   function use(directory: string, names: string[] | null): void {
-    const hash = sign(keys, "fingerprint", describe(names, outputsOf(report.readings, directory) ?? {}));
+    const hash = sign(keys, "fingerprint", describe(names, outputsOf(report.dependencyOutputs, directory) ?? {}));
     used.push({ directory, names, hash });
   }
   for (const dependency of dependencies.filter(({ uses }) => uses.length > 0)) {
     const { directory, unread, uses } = dependency;
-    const real = outputsOf(report.readings, directory);
+    const real = outputsOf(report.dependencyOutputs, directory);
     const isWhole = dependency.isStack && real === undefined;
-    const members = isWhole ? Object.keys(report.readings).filter((unit) => isWithin(directory, unit)) : [];
+    const members = isWhole ? Object.keys(report.dependencyOutputs).filter((unit) => isWithin(directory, unit)) : [];
     if (unread !== null) {
-      if (usesMocks(dependency, {})) problems.push(forever(dependency));
+      if (usesMocks(dependency, {})) problems.push(mocksNeverReplaced(dependency));
     } else if (members.length > 0 && !warned.includes(directory)) {
       // Only the stack's file says which name each unit has, so all their outputs count as used.
       if (dependency.merge !== "none" && Object.keys(dependency.mocks).length > 0)
         problems.push(mergedWithStack(dependency));
       for (const member of members) use(member, null);
     } else if (real === undefined && !warned.includes(directory)) {
-      problems.push(unseen(dependency));
+      problems.push(outputsNotSeen(dependency));
     } else if (usesMocks(dependency, real ?? {})) {
       mocked.push(directory);
     } else {
@@ -113,9 +113,9 @@ export function judgeDependencies(
 }
 
 /** The directories of the dependencies that no longer give what the plan used. One that was not read is among them. */
-export function changedSince(used: readonly Used[], readings: Variables, keys: Keyring): string[] {
+export function changedSince(used: readonly Used[], dependencyOutputs: Variables, keys: Keyring): string[] {
   const changed = used.filter(({ directory, names, hash }) => {
-    const outputs = outputsOf(readings, directory);
+    const outputs = outputsOf(dependencyOutputs, directory);
     return outputs === undefined || !verify(keys, "fingerprint", describe(names, outputs), hash);
   });
   return [...new Set(changed.map(({ directory }) => directory))];

@@ -1,6 +1,6 @@
-import { childrenOf, type Expression } from "../../../src/discovery/hcl/expression.ts";
+import { childrenOf, type Expression } from "../../../../src/discovery/hcl/expression.ts";
 
-/** A dependency's name, an output's, and the keys inside that, as far as the text spells them. It covers all below. */
+/** A dependency's name, an output's name and the keys inside it, as far as they are literal. It covers all that is below. */
 export type Reference = string[];
 
 export function expressionsIn(expression: Expression): Expression[] {
@@ -24,8 +24,10 @@ export function referencesIn(expression: Expression): Reference[] {
   if (names[0] === "include" && names.length <= 2) return [[], ...within];
   if (!names.includes("dependency")) return within;
   const after = names.slice(names.indexOf("dependency") + 1);
-  const spelt = after.slice(0, after.includes(null) ? after.indexOf(null) : undefined).filter((name) => name !== null);
-  const [name, part = "outputs", ...keys] = spelt;
+  const literalNames = after
+    .slice(0, after.includes(null) ? after.indexOf(null) : undefined)
+    .filter((name) => name !== null);
+  const [name, part = "outputs", ...keys] = literalNames;
   return part === "outputs" ? [name === undefined ? [] : [name, ...keys], ...within] : within;
 }
 

@@ -1,9 +1,9 @@
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { readInside } from "../../run-directory/untrusted.ts";
-import type { Launch, Launched } from "./launcher.ts";
-import type { UnitRun } from "./unit-run.ts";
+import { readInside } from "../../../run-directory/untrusted.ts";
+import type { Launch, Launched } from "../launcher.ts";
+import type { UnitRun } from "../unit-run.ts";
 
 const MAX_REPORT_BYTES = 16 * 2 ** 20;
 const NOWHERE = ["--source=/dev/null/none", "--download-dir=/dev/null/none", "--no-stack-generate"];

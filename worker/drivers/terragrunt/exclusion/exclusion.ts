@@ -1,30 +1,24 @@
 import { join, resolve } from "node:path";
 import { z } from "zod";
-import { code } from "../../../src/domain/text/text.ts";
-import { readInside } from "../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../errors/diagnostics.ts";
-import type { Attempt } from "../driver.ts";
-import type { Variables } from "../site.ts";
-import { exclusionByFilters } from "./filters.ts";
-import { AUTOINCLUDE, Exclude, FIND, type Found, foundIn } from "./find-output.ts";
+import { AUTOINCLUDE_FILE } from "../../../../src/discovery/terragrunt/file-names.ts";
+import { code } from "../../../../src/domain/text/text.ts";
+import { readInside } from "../../../run-directory/untrusted.ts";
+import { DETAILS_HINT } from "../../errors/diagnostics.ts";
+import type { Attempt } from "../../driver.ts";
+import type { Variables } from "../../site.ts";
+import { exclusionByFilters, type ExclusionCheck } from "./filters.ts";
+import { Exclude, FIND, type Found, foundIn } from "../find-output.ts";
 import { tryQueue } from "./queue.ts";
-import { render } from "./render.ts";
-import type { UnitRun } from "./unit-run.ts";
+import { render } from "../render.ts";
+import { MAX_FILE_BYTES } from "../unit-files.ts";
+import type { UnitRun } from "../unit-run.ts";
 
 /*
  * A run of one unit heeds `exclude` only with `no_run`. Teams run `run --all`, which leaves such a unit out of its
  * queue. `find` builds that same queue, and prints each block as it evaluated it.
  */
 
-const MAX_FILE_BYTES = 4 * 2 ** 20;
-
 const Excluding = z.object({ exclude: Exclude.nullish() });
-
-interface ExclusionCheck {
-  actions: readonly string[];
-  access: Variables;
-  signal: AbortSignal;
-}
 
 /** A plan is made only to be applied, so a unit that is excluded from any of these is skipped. */
 export function actionsOf(destroy: boolean): string[] {
@@ -38,8 +32,8 @@ function excludedFrom(exclude: Exclude | null | undefined, actions: readonly str
   return actions.find((action) => listed.some((name) => covers(action, name)));
 }
 
-function ownClause(action: string | undefined): string | undefined {
-  return action && `its \`exclude\` block applies to ${code(action)}`;
+function ownClause(action: string): string {
+  return `its \`exclude\` block applies to ${code(action)}`;
 }
 
 function unevaluated({ launcher }: UnitRun, file: string): Attempt<never> {
@@ -49,7 +43,7 @@ function unevaluated({ launcher }: UnitRun, file: string): Attempt<never> {
 }
 
 async function mayAskForCommand(unitRun: UnitRun, directory: string, { include, reading }: Found): Promise<boolean> {
-  for (const file of [unitRun.configurationOf(directory), AUTOINCLUDE, ...Object.values(include), ...reading]) {
+  for (const file of [unitRun.configurationOf(directory), AUTOINCLUDE_FILE, ...Object.values(include), ...reading]) {
     const text = await readInside(unitRun.launcher.tree, resolve(directory, file), MAX_FILE_BYTES);
     if (/get_terraform_(command|cli_args)\s*\(/.test(text ?? "")) return true;
   }
@@ -67,7 +61,7 @@ async function leftOutOfQueue(
     site.log.write(
       `Asking whether \`run --all ${action}\` skips the unit. If it does not, this trial ends in an error.`,
     );
-    const trial = { directory: launcher.pathOf(directory), access: check.access, readings: {} };
+    const trial = { directory: launcher.pathOf(directory), access: check.access, dependencyOutputs: {} };
     const [run, ...others] = (await tryQueue(unitRun, trial, ["--filter=.", "--", action], check.signal)).results;
     if (run === undefined || others.length > 0) return unevaluated(unitRun, unitRun.configurationOf(directory));
     if (run === "excluded") return { ok: true, value: action };
@@ -87,27 +81,29 @@ async function excludedAs(
   return { ok: true, value: excludedFrom(found?.exclude, check.actions) };
 }
 
-/** `find` passes in silence over a block that it cannot evaluate. `render` evaluates it with `readings`, or fails. */
+/** `find` silently leaves out a block that it cannot evaluate. `render` evaluates it with these outputs, or fails. */
 async function renderedExclude(
   unitRun: UnitRun,
   directory: string,
-  readings: Variables,
+  dependencyOutputs: Variables,
   { access, signal }: ExclusionCheck,
 ): Promise<Attempt<Exclude | null | undefined>> {
-  const { launcher, site } = unitRun;
+  const { launcher } = unitRun;
   const file = unitRun.configurationOf(directory);
-  const rendered = await render(Excluding, file, { launcher, paths: site.paths, readings, access, signal });
+  const rendered = await render(Excluding, file, { launcher, dependencyOutputs, access, signal });
   return rendered === undefined ? unevaluated(unitRun, file) : { ok: true, value: rendered.exclude };
 }
 
 /** For a block that `find` did not print: why the unit is skipped, given what its plan read from its dependencies. */
 export async function exclusionByOutputs(
   unitRun: UnitRun,
-  readings: Variables,
+  dependencyOutputs: Variables,
   check: ExclusionCheck,
 ): Promise<Attempt<string | undefined>> {
-  const rendered = await renderedExclude(unitRun, unitRun.unit, readings, check);
-  return rendered.ok ? { ok: true, value: ownClause(excludedFrom(rendered.value, check.actions)) } : rendered;
+  const rendered = await renderedExclude(unitRun, unitRun.unit, dependencyOutputs, check);
+  if (!rendered.ok) return rendered;
+  const action = excludedFrom(rendered.value, check.actions);
+  return { ok: true, value: action && ownClause(action) };
 }
 
 /** Why a unit that depends on this one has it skipped, through `exclude_dependencies`. */
@@ -119,7 +115,7 @@ async function exclusionByDependent(unitRun: UnitRun, check: ExclusionCheck): Pr
     const generated = await unitRun.generate(generatedBy, access, signal);
     if (!generated.ok) return generated;
     const args = [...FIND, "--dependencies"];
-    const launched = await launcher.run({ args, directory: path, access, readings: {} }, signal);
+    const launched = await launcher.run({ args, directory: path, access, dependencyOutputs: {} }, signal);
     if (launched.report?.code !== 0) return unitRun.explain(launched);
     const found = foundIn(launched.report.printed);
     const directory = join(launcher.tree, path);
@@ -144,22 +140,28 @@ async function exclusionByDependent(unitRun: UnitRun, check: ExclusionCheck): Pr
   return { ok: true, value: undefined };
 }
 
-/** Why `run --all` would skip the unit, as a clause. `found` is what `find` said of it. */
-export async function exclusionOf(
+/**
+ * Why `run --all` would skip the unit, as a clause, or else what `find` printed about it. An apply asks again, since its
+ * variables may differ from its plan's.
+ */
+export async function checkExclusion(
   unitRun: UnitRun,
-  found: Found | undefined,
   check: ExclusionCheck,
-): Promise<Attempt<string | undefined>> {
+): Promise<Attempt<{ skipped: string } | { printed: string; found: Found | undefined }>> {
+  const filtered = await exclusionByFilters(unitRun, unitRun.identity, check);
+  if (!filtered.ok) return filtered;
+  if (filtered.value !== undefined) return { ok: true, value: { skipped: filtered.value } };
+  const launched = await unitRun.launcher.run(
+    { args: FIND, access: check.access, dependencyOutputs: {} },
+    check.signal,
+  );
+  if (launched.report === undefined) return unitRun.explain(launched);
+  const { printed } = launched.report;
+  const found = foundIn(printed);
   const own = await excludedAs(unitRun, unitRun.unit, found, check);
   if (!own.ok) return own;
-  return own.value === undefined ? exclusionByDependent(unitRun, check) : { ok: true, value: ownClause(own.value) };
-}
-
-/** For an apply, whose variables may differ from its plan's. */
-export async function exclusionNow(unitRun: UnitRun, check: ExclusionCheck): Promise<Attempt<string | undefined>> {
-  const filtered = await exclusionByFilters(unitRun, unitRun.identity, check);
-  if (!filtered.ok || filtered.value !== undefined) return filtered;
-  const launched = await unitRun.launcher.run({ args: FIND, readings: {} }, check.signal);
-  if (launched.report === undefined) return unitRun.explain(launched);
-  return exclusionOf(unitRun, foundIn(launched.report.printed), check);
+  if (own.value !== undefined) return { ok: true, value: { skipped: ownClause(own.value) } };
+  const other = await exclusionByDependent(unitRun, check);
+  if (!other.ok) return other;
+  return { ok: true, value: other.value === undefined ? { printed, found } : { skipped: other.value } };
 }

@@ -1,9 +1,9 @@
 import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
-import { members } from "../../../src/discovery/hcl/expression.ts";
-import { resolveInside } from "../../run-directory/untrusted.ts";
-import { type Evaluation, render } from "./render.ts";
-import type { Configuration, UnitFiles } from "./unit-files.ts";
+import { members } from "../../../../src/discovery/hcl/expression.ts";
+import { resolveInside } from "../../../run-directory/untrusted.ts";
+import { type Evaluation, render } from "../render.ts";
+import type { Configuration, UnitFiles } from "../unit-files.ts";
 
 const Block = z.object({
   config_path: z.string().nullable(),
@@ -55,13 +55,13 @@ function namesIn(configuration: Configuration): string[] {
   return configuration.dependencies.flatMap((block) => members(block).map(([name]) => name));
 }
 
-/** Undefined unless each block is nothing but a path that is spelt out, which spares a run of Terragrunt. */
+/** The blocks, if each has only a literal `config_path`. That saves a run of `terragrunt render`. */
 function plainBlocks(configuration: Configuration): Record<string, Block> | undefined {
   const blocks = configuration.dependencies.flatMap(members);
   const plain = blocks.flatMap(([name, body]): [string, Block][] => {
     const [[key, value] = [], ...others] = members(body);
-    const spelt = key === "config_path" && value?.kind === "text" && others.length === 0;
-    return spelt ? [[name, { config_path: value.value }]] : [];
+    const isLiteral = key === "config_path" && value?.kind === "text" && others.length === 0;
+    return isLiteral ? [[name, { config_path: value.value }]] : [];
   });
   return plain.length === blocks.length ? Object.fromEntries(plain) : undefined;
 }
@@ -93,7 +93,7 @@ export async function dependenciesOf(
     if (namesIn(other).every((name) => other.role === "include" && Object.hasOwn(own, name))) continue;
     const blocks = plainBlocks(other) ?? (await renderedBlocks(other.file, evaluation));
     if (blocks === undefined) return undefined;
-    // Such a configuration is a value, which can be passed on whole.
+    // A file that is read, or included without merging, is a value that can be passed on whole, so any output may be used.
     const base = dirname(other.role === "include" ? unit.file : other.file);
     for (const [name, block] of Object.entries(blocks)) dependencies.push(dependencyOf(name, block, base, [[]], tree));
   }

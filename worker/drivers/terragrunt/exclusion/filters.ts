@@ -1,19 +1,19 @@
 import { lstat, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../../../src/domain/text/problem.ts";
-import { code } from "../../../src/domain/text/text.ts";
-import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../../src/discovery/terragrunt/filter-files.ts";
-import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
-import { unlessMissing } from "../../faults.ts";
-import { readInside, resolveInside } from "../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../errors/diagnostics.ts";
-import type { Attempt, Refusal } from "../driver.ts";
-import type { Variables } from "../site.ts";
-import { errorsOf } from "./failures.ts";
-import type { Launch, Launched } from "./launcher.ts";
+import type { Problem } from "../../../../src/domain/text/problem.ts";
+import { code } from "../../../../src/domain/text/text.ts";
+import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../../../src/discovery/terragrunt/filter-files.ts";
+import type { Unit } from "../../../../src/discovery/terragrunt/unit.ts";
+import { unlessMissing } from "../../../faults.ts";
+import { readInside, resolveInside } from "../../../run-directory/untrusted.ts";
+import { DETAILS_HINT } from "../../errors/diagnostics.ts";
+import type { Attempt, Refusal } from "../../driver.ts";
+import type { Variables } from "../../site.ts";
+import { errorsOf } from "../failures.ts";
+import type { Launch, Launched } from "../launcher.ts";
 import { tryQueue } from "./queue.ts";
-import type { UnitRun } from "./unit-run.ts";
+import type { UnitRun } from "../unit-run.ts";
 
 /*
  * Only Terragrunt evaluates a filter: `find` lists what `run --all` would queue in the same directory. The queries are
@@ -35,7 +35,9 @@ interface Filters {
   queries: string[];
 }
 
-interface ExclusionCheck {
+export interface ExclusionCheck {
+  /** The commands that the unit may be excluded from. */
+  actions: readonly string[];
   access: Variables;
   signal: AbortSignal;
 }
@@ -106,7 +108,7 @@ async function isQueued(
 ): Promise<Attempt<boolean>> {
   const { launcher, site } = unitRun;
   const { directory, queries } = filters;
-  const launch: Omit<Launch, "args"> = { directory, access, readings: {}, filtered: true };
+  const launch: Omit<Launch, "args"> = { directory, access, dependencyOutputs: {}, filtered: true };
   if (!site.sandboxSession.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
     // Without its file, a unit is listed only if these filters let its stack be generated again.
     const made = unit.generatedBy !== null && resolveInside(launcher.tree, join(launcher.tree, unit.path), "directory");

@@ -1,9 +1,8 @@
+import { Option, type Command } from "commander";
 import type { Comparison } from "../discovery/changes/compare.ts";
-import { affectedBy, affectedSince } from "../discovery/local/local-change.ts";
-import { openWorkingDirectory } from "../discovery/local/working-directory.ts";
-import type { Checked } from "../domain/text/problem.ts";
 import { code, printable } from "../domain/text/text.ts";
-import { printNotes, printProblems } from "./problems.ts";
+import { exitWith } from "./shared/command.ts";
+import { printJson, printNotes, refuse, show } from "./shared/output.ts";
 
 export interface AffectedOptions {
   json?: boolean;
@@ -12,16 +11,35 @@ export interface AffectedOptions {
   cwd: string;
 }
 
-export async function runAffected(options: AffectedOptions): Promise<number> {
-  const answer = await ask(options);
-  if (!answer.ok) {
-    printProblems(answer.problems);
-    return 1;
-  }
-  const { notes } = answer.value;
-  const stacks = answer.value.stacks.filter(({ rules }) => !rules.onRequest);
-  const waiting = answer.value.stacks.filter(({ rules }) => rules.onRequest);
-  if (options.json) {
+export function register(program: Command): void {
+  program
+    .command("affected")
+    .description("list the stacks that a change affects, and why")
+    .option("--json", "print JSON", false)
+    .addOption(new Option("--base <ref>", "compare with this branch or commit").conflicts("files"))
+    .option("--files <file...>", "take these files as changed")
+    .action(exitWith((options: Omit<AffectedOptions, "cwd">) => runAffected({ ...options, cwd: process.cwd() })));
+}
+
+export async function runAffected({ json, base, files, cwd }: AffectedOptions): Promise<number> {
+  if ((base === undefined) === (files === undefined))
+    return refuse([
+      { summary: "It is not clear what has changed.", remedy: "Give either `--base REF` or `--files FILE...`." },
+    ]);
+  const { openWorkingDirectory } = await import("../discovery/local/working-directory.ts");
+  const { affectedBy, affectedSince } = await import("../discovery/local/local-change.ts");
+  const directory = await openWorkingDirectory(cwd);
+  if (!directory.ok) return refuse(directory.problems);
+  const answer = await (base === undefined
+    ? affectedBy(directory.value, files ?? [])
+    : affectedSince(directory.value, base));
+  return show(answer, (value) => printAffected(value, json));
+}
+
+function printAffected(answer: Comparison, json = false): void {
+  const stacks = answer.stacks.filter(({ rules }) => !rules.onRequest);
+  const waiting = answer.stacks.filter(({ rules }) => rules.onRequest);
+  if (json) {
     const listed = stacks.map(({ id, path, reason, direct, removed, settings }) => ({
       id,
       path,
@@ -30,7 +48,7 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
       ...(settings.workspace !== null && { workspace: settings.workspace }),
       ...(removed && { removed }),
     }));
-    process.stdout.write(`${JSON.stringify(listed, null, 2)}\n`);
+    printJson(listed);
   } else {
     const width = stacks.reduce((widest, { id }) => Math.max(widest, printable(id).length), 0);
     for (const { id, reason, removed } of stacks) {
@@ -44,16 +62,5 @@ export async function runAffected(options: AffectedOptions): Promise<number> {
       remedy: "A pull request is blocked until someone comments `/plan`.",
     })),
   );
-  printNotes(notes);
-  return 0;
-}
-
-async function ask({ base, files, cwd }: AffectedOptions): Promise<Checked<Comparison>> {
-  if ((base === undefined) === (files === undefined)) {
-    const remedy = "Give either `--base REF` or `--files FILE...`.";
-    return { ok: false, problems: [{ summary: "It is not clear what has changed.", remedy }] };
-  }
-  const directory = await openWorkingDirectory(cwd);
-  if (!directory.ok) return directory;
-  return base === undefined ? affectedBy(directory.value, files ?? []) : affectedSince(directory.value, base);
+  printNotes(answer.notes);
 }

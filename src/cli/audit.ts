@@ -1,35 +1,58 @@
 import { once } from "node:events";
-import type { z } from "zod";
-import { refusal, type Checked } from "../domain/text/problem.ts";
-import type { AuditEntry } from "../protocol/audit/chain.ts";
-import { AuditPage, ChainPage, type PageCursor } from "../protocol/operator-api/replies.ts";
-import { chooseRepository, get, printTable } from "./api.ts";
-import { refuse } from "./problems.ts";
-import type { FilterOptions } from "./record-commands.ts";
+import { InvalidArgumentError, Option, type Command } from "commander";
+import { AuditEvent } from "../domain/audit/audit.ts";
+import { ChainCheck } from "../protocol/audit/chain-check.ts";
+import { AuditEntry, formatPosition, ORIGIN, parsePosition, Position } from "../protocol/audit/chain.ts";
+import type { AuditFilter } from "../protocol/operator-client/audit.ts";
+import { withFilters } from "./shared/audit-filters.ts";
+import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { printJson, printTable, refuse, show } from "./shared/output.ts";
 
-export function filterQuery({ pull, stack, person, kind, since, until }: FilterOptions): Record<string, string> {
-  const given = Object.entries({ pull, stack, person, kind, since, before: until });
-  return Object.fromEntries(given.flatMap(([name, value]) => (value === undefined ? [] : [[name, String(value)]])));
+type ListOptions = AuditFilter & JsonOption;
+
+interface VerifyOptions {
+  file?: string;
+  head?: Position;
+  json: boolean;
 }
 
-/** Gives each page to `take`, and the first one back. */
-export async function readPages<Page extends { next: PageCursor | null }>(
-  name: string | undefined,
-  source: { path: string; schema: z.ZodType<Page>; query?: Record<string, string> },
-  take: (page: Page, isFirst: boolean) => Promise<void> | void,
-): Promise<Checked<Page>> {
-  const repository = await chooseRepository(name);
-  if (!repository.ok) return repository;
-  const read = (from: PageCursor | null): Promise<Checked<Page>> => {
-    const query = new URLSearchParams({ ...source.query, ...from });
-    return get(`/repos/${repository.value}/${source.path}?${query.toString()}`, source.schema);
-  };
-  const first = await read(null);
-  for (let page = first; ; page = await read(page.value.next)) {
-    if (!page.ok) return page;
-    await take(page.value, page === first);
-    if (page.value.next === null) return first;
-  }
+export function register(program: Command): void {
+  const audit = program.command("audit").description("list, export and verify the audit log");
+  audit.addHelpText("after", "\n`planlock audit list --help` shows the filters.");
+  withFilters(audit.command("list [owner/repo]", { isDefault: true }))
+    .description("print every command, plan, approval, override and apply (the default)")
+    .option("--kind <kinds>", "only these events, separated by commas", parseKinds)
+    .option("--json", "print JSON Lines", false)
+    .action(
+      exitWith((named: string | undefined, options: ListOptions) =>
+        inRepository(named, (repository) => runList(repository, options)),
+      ),
+    );
+  audit
+    .command("export [owner/repo]")
+    .description("print the whole log as JSON Lines that can be verified")
+    .addOption(new Option("--json").hideHelp())
+    .action(exitWith((named: string | undefined) => inRepository(named, runExport)));
+  audit
+    .command("verify [owner/repo]")
+    .description("check the chain and print its head; exits 1 on a fault")
+    .option("--file <file>", "check an export, with no server")
+    .option("--head <head>", "also require a head that was noted earlier", parseHead)
+    .option("--json", "print JSON", false)
+    .action(exitWith(runVerify));
+}
+
+function parseKinds(text: string, earlier: string[] = []): string[] {
+  const { kind } = AuditEvent.shape;
+  const kinds = text.split(",").map((each) => each.trim().toLowerCase());
+  if (kinds.every((each) => kind.safeParse(each).success)) return [...earlier, ...kinds];
+  throw new InvalidArgumentError(`Choose from ${kind.options.join(", ")}.`);
+}
+
+function parseHead(text: string): Position {
+  const position = parsePosition(text);
+  if (position !== undefined) return position;
+  throw new InvalidArgumentError("Give it as `planlock audit verify` prints it: a number, `:` and 64 hex digits.");
 }
 
 async function printLines(lines: readonly string[]): Promise<void> {
@@ -49,31 +72,65 @@ function auditRow({ seq, at, pull, kind, actor, stackId, planId, runId, detail }
   ];
 }
 
-export async function runAudit(name: string | undefined, options: FilterOptions): Promise<number> {
+async function runList(repository: string, options: ListOptions): Promise<number> {
+  const { listEntries } = await import("../protocol/operator-client/audit.ts");
   const rows: string[][] = [];
-  let unreadable = 0;
-  const read = await readPages(
-    name,
-    { path: "audit", schema: AuditPage, query: filterQuery(options) },
-    async (page) => {
-      unreadable += page.unreadable;
-      if (options.json) await printLines(page.events.map((event) => JSON.stringify(event)));
-      else rows.push(...page.events.map(auditRow));
-    },
-  );
-  if (!read.ok) return refuse(read.problems);
-  if (!options.json) printTable(["Entry", "Time", "Pull", "Event", "Who", "Stack", "Plan or run", "Detail"], rows);
-  if (unreadable === 0) return 0;
-  const summary = `The server cannot read ${unreadable} of the log's entries, so they are not listed.`;
-  return refuse([{ summary, remedy: "Run `planlock audit verify`. If a newer release wrote them, upgrade." }]);
+  const listed = await listEntries(repository, options, async (entries) => {
+    if (options.json) await printLines(entries.map((entry) => JSON.stringify(entry)));
+    else rows.push(...entries.map(auditRow));
+  });
+  return show(listed, ({ unreadable }) => {
+    if (!options.json) printTable(["Entry", "Time", "Pull", "Event", "Who", "Stack", "Plan or run", "Detail"], rows);
+    if (unreadable === 0) return 0;
+    const summary = `The server cannot read ${unreadable} of the log's entries, so they are not listed.`;
+    return refuse([{ summary, remedy: "Run `planlock audit verify`. If a newer release wrote them, upgrade." }]);
+  });
 }
 
-/** The lines are the stored ones, byte for byte, so a damaged log gives an export that fails in the same places. */
-export async function runAuditExport(name: string | undefined): Promise<number> {
-  const read = await readPages(name, { path: "audit/chain", schema: ChainPage }, ({ head, lines }, isFirst) =>
-    printLines(isFirst && head !== null ? [head, ...lines] : lines),
-  );
-  const isEmpty = read.ok && read.value.head === null && read.value.lines.length === 0;
-  const result = isEmpty ? refusal("That repository's audit log has no entries to export.", "") : read;
-  return result.ok ? 0 : refuse(result.problems);
+async function runExport(repository: string): Promise<number> {
+  const { exportLog } = await import("../protocol/operator-client/audit.ts");
+  return show(await exportLog(repository, printLines), () => 0);
+}
+
+async function runVerify(named: string | undefined, options: VerifyOptions): Promise<number> {
+  const { file, head } = options;
+  if (named !== undefined && file !== undefined)
+    return refuse([{ summary: "It is not clear what to verify.", remedy: "Give `OWNER/REPO` or `--file`, not both." }]);
+  const { chainKeys, checkLive } = await import("../protocol/operator-client/audit.ts");
+  const { checkFile } = await import("../protocol/audit/export-file.ts");
+  const keys = chainKeys();
+  if (!keys.ok) return refuse(keys.problems);
+  const print = (check: ChainCheck): number => printVerdict(check, options);
+  if (file !== undefined) return show(await checkFile(keys.value, file, head), print);
+  return inRepository(named, async (repository) => show(await checkLive(keys.value, repository, head), print));
+}
+
+function describe({ head, entries }: ChainCheck): string {
+  if (head === undefined) return "The log is empty: nothing has happened yet, or Redis was wiped.";
+  const begun = new Date(head.begunAt).toISOString();
+  return [
+    `The log of repository ${head.repositoryId}, begun ${begun}, verifies. Entries: ${entries}.`,
+    ...(head.trimmed.seq > 0 ? [`Retention has removed those up to entry ${head.trimmed.seq}.`] : []),
+    `Head: ${formatPosition(head.last)}`,
+    "Note the head outside Redis, and give it to `--head` next time: only that shows a wipe or a rollback.",
+  ].join("\n");
+}
+
+function printVerdict(check: ChainCheck, { file, json }: VerifyOptions): number {
+  const faults = check.finish();
+  const verified = faults.length === 0;
+  if (json) {
+    const { repositoryId = null, trimmed = ORIGIN, last = ORIGIN } = check.head ?? {};
+    const extent = { repositoryId, entries: check.entries, trimmed: trimmed.seq };
+    printJson({ verified, ...extent, head: verified ? formatPosition(last) : null, faults });
+  } else if (verified) process.stdout.write(`${describe(check)}\n`);
+  if (verified) return 0;
+  const remedy =
+    file === undefined
+      ? "Compare it with an earlier export, and find out who can write to Redis."
+      : "Only an unchanged `planlock audit export` verifies, with the key that signed its head in PLANLOCK_KEY.";
+  return refuse([
+    ...faults.map(({ line, summary }) => ({ summary, remedy: "", ...(file !== undefined && { file, line }) })),
+    { summary: "The audit log does not verify.", remedy },
+  ]);
 }

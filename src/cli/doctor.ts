@@ -1,101 +1,68 @@
-import { Redis } from "ioredis";
-import type { Environment } from "../config/environment/environment.ts";
-import { code } from "../domain/text/text.ts";
-import { liveWorkers, type WorkerRecord } from "../protocol/queue/workers.ts";
-import { openStore } from "../server/store/store.ts";
-import { failures, reasonOf, unchecked, type Finding } from "../server/doctor/finding.ts";
-import { checkGitHub } from "../server/doctor/github.ts";
-import { checkBinaries, checkSandbox } from "../server/doctor/machines.ts";
-import { checkRedis, checkStorage, reachRedis } from "../server/doctor/redis.ts";
-import { reportJson, reportText, type Report } from "../server/doctor/report.ts";
-import type { Survey } from "../server/doctor/repositories.ts";
-import { checkServer } from "../server/doctor/server.ts";
-import { checkSettings, patientFrom, type Patient } from "../server/doctor/settings.ts";
-import { judgeWorkers, judgeWorkersStorage } from "../server/doctor/workers.ts";
-import { refuse } from "./problems.ts";
-import { withEnvFile } from "../server/setup/offer.ts";
+import type { Command } from "commander";
+import { code, printable } from "../domain/text/text.ts";
+import { exitWith, upTo, type JsonOption } from "./shared/command.ts";
+import { printJson, refuse } from "./shared/output.ts";
+import { INTERRUPTED, stopRequested } from "./shared/signals.ts";
 
-interface ThroughRedis extends Record<"redis" | "storage" | "pools", Finding[]> {
-  workers: WorkerRecord[];
-}
+const DEFAULT_WAIT_SECONDS = 30;
 
-function needingRedis(what: string): Finding[] {
-  return [unchecked(`${what} cannot be checked without Redis.`, "See Redis, above.")];
-}
-
-async function checkPools(
-  patient: Patient,
-  redis: Redis,
-  survey: Survey,
-): Promise<Pick<ThroughRedis, "pools" | "workers">> {
-  try {
-    const runs = await openStore(redis, patient.settings.keys, patient.settings.leaseMs).activity.runs(Date.now());
-    const demand = { ...survey, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
-    const workers = await liveWorkers(redis);
-    return { workers, pools: judgeWorkers(workers, demand) };
-  } catch (error) {
-    const remedy = "Let this user read the keys `planlock:*`, and run the same release as the servers.";
-    return { workers: [], pools: [unchecked(`Redis did not show the workers and runs: ${reasonOf(error)}`, remedy)] };
-  }
-}
-
-async function throughRedis(patient: Patient, survey: Survey): Promise<ThroughRedis> {
-  const redis = await reachRedis(patient);
-  if (!(redis instanceof Redis))
-    return { redis: [redis], storage: needingRedis("Storage"), pools: needingRedis("Workers"), workers: [] };
-  try {
-    const { pools, workers } = await checkPools(patient, redis, survey);
-    const { location, findings } = await checkStorage(patient, redis);
-    const storage = [...findings, ...judgeWorkersStorage(workers, location)];
-    return { redis: await checkRedis(redis), storage, pools, workers };
-  } finally {
-    redis.disconnect();
-  }
-}
-
-export async function examine(given: Environment, only?: string): Promise<Report> {
-  const environment = await withEnvFile(given);
-  const checked = environment.ok ? await patientFrom(environment.value) : environment;
-  if (!checked.ok) {
-    const rest = unchecked(
-      "Nothing else can be checked without valid settings.",
-      "Put them right, and run this again.",
-    );
-    return [["settings", [...failures(checked.problems), rest]]];
-  }
-  const patient = checked.value;
-  const [server, { app, repositories }] = await Promise.all([checkServer(patient), checkGitHub(patient, only)]);
-  const { redis, storage, pools, workers } = await throughRedis(patient, repositories);
-  return [
-    ["settings", await checkSettings(patient)],
-    ["server", server],
-    ["app", app],
-    ["repositories", repositories.findings],
-    ["redis", redis],
-    ["storage", storage],
-    ["workers", pools],
-    ["binaries", await checkBinaries(patient, workers, repositories.needs)],
-    ["sandbox", await checkSandbox(patient, workers)],
-  ];
-}
-
-export interface DoctorOptions {
-  json: boolean;
+interface DoctorOptions extends JsonOption {
   live?: true;
   wait?: number;
 }
 
-/** It asks Redis and GitHub itself, so that it also works when no server does. Only `live` changes anything. */
-export async function runDoctor(only: string | undefined, { json, live, wait }: DoctorOptions): Promise<number> {
+export function register(program: Command): void {
+  program
+    .command("doctor [owner/repo]")
+    .description("check the App, branch protection, Redis, storage and workers; exits 1 when a check fails")
+    .option("--json", "print JSON", false)
+    .option("--live", "instead, try what Planlock assumes of GitHub, with a throwaway pull request in that repository")
+    .option(
+      "--wait <seconds>",
+      "with --live, how long any one step may take (default: 30)",
+      upTo(300, "a whole number of seconds"),
+    )
+    .action(exitWith(runDoctor));
+}
+
+async function runDoctor(only: string | undefined, options: DoctorOptions): Promise<number> {
   if (only !== undefined && !/^[\w-]+\/[\w.-]+$/.test(only))
     return refuse([{ summary: `${code(only)} is not a repository.`, remedy: "Write it as `OWNER/REPO`." }]);
-  if (live) {
-    if (only !== undefined) return (await import("../server/doctor/live.ts")).runLive(only, { json, wait });
+  if (options.live) {
+    if (only !== undefined) return runLive(only, options);
     const remedy = "Name a scratch repository that the App is installed on: `planlock doctor --live OWNER/REPO`.";
     return refuse([{ summary: "`--live` opens a pull request, and so needs a repository.", remedy }]);
   }
-  if (wait !== undefined) return refuse([{ summary: "`--wait` is only for `--live`.", remedy: "Leave it out." }]);
-  const report = await examine(process.env, only);
-  process.stdout.write(json ? reportJson(report) : reportText(report));
-  return report.some(([, findings]) => findings.some(({ status }) => status === "failed")) ? 1 : 0;
+  if (options.wait !== undefined)
+    return refuse([{ summary: "`--wait` is only for `--live`.", remedy: "Leave it out." }]);
+  const { examine } = await import("../server/doctor/examine.ts");
+  const { reportText } = await import("../server/doctor/report.ts");
+  const { inspectMachine } = await import("../../worker/inspect-machine.ts");
+  const report = await examine(process.env, only, inspectMachine);
+  const findings = report.flatMap(([area, each]) => each.map((finding) => ({ area, ...finding })));
+  if (options.json) printJson(findings);
+  else process.stdout.write(reportText(report));
+  return findings.some(({ status }) => status === "failed") ? 1 : 0;
+}
+
+async function runLive(fullName: string, { json, wait = DEFAULT_WAIT_SECONDS }: DoctorOptions): Promise<number> {
+  const { examineLive } = await import("../server/doctor/live/examine.ts");
+  const { liveText } = await import("../server/doctor/live/report.ts");
+  const say = (line: string): void => void process.stderr.write(`${printable(line)}\n`);
+  const stopping = new AbortController();
+  const giveUp = (): void => {
+    say("Stopped without cleaning up. Delete any branch under `planlock-doctor/`.");
+    process.exit(INTERRUPTED);
+  };
+  void stopRequested(giveUp).then(() => stopping.abort());
+  // A terminal that closes takes the output with it, and must not take the clean-up too.
+  process.on("SIGHUP", () => stopping.abort());
+  process.stderr.on("error", () => {});
+
+  const report = await examineLive(process.env, fullName, { waitMs: wait * 1000, signal: stopping.signal, say });
+  if (!report.ok) return stopping.signal.aborted ? INTERRUPTED : refuse(report.problems);
+  if (json) printJson(report.value);
+  else process.stdout.write(liveText(report.value));
+  if (stopping.signal.aborted) return INTERRUPTED;
+  return report.value.some(({ status }) => status === "failed") ? 1 : 0;
 }

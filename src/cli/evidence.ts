@@ -1,18 +1,44 @@
-import { readFile } from "node:fs/promises";
-import { refusal, type Checked, type Problem } from "../domain/text/problem.ts";
-import { code, messageOf, printable } from "../domain/text/text.ts";
-import { parsePublicKeys, verifyEvidence } from "../protocol/evidence/signature.ts";
-import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../protocol/evidence/format.ts";
-import { RepositoriesReply } from "../protocol/operator-api/replies.ts";
-import { chooseRepository, get, printJson, printTable } from "./api.ts";
-import { filterQuery } from "./audit.ts";
-import { readEvidence, writeEvidence } from "./evidence-files.ts";
-import { printNotes, refuse } from "./problems.ts";
-import type { FilterOptions } from "./record-commands.ts";
+import type { Command } from "commander";
+import { Problem } from "../domain/text/problem.ts";
+import { printable } from "../domain/text/text.ts";
+import { Manifest } from "../protocol/evidence/format.ts";
+import type { AuditFilter } from "../protocol/operator-client/audit.ts";
+import { withFilters } from "./shared/audit-filters.ts";
+import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { printJson, printNotes, printTable, refuse, show } from "./shared/output.ts";
 
-interface ExportOptions {
+interface ExportOptions extends JsonOption {
   out?: string;
-  json: boolean;
+}
+
+type ListOptions = AuditFilter & JsonOption;
+
+export function register(program: Command): void {
+  const evidence = program.command("evidence").description("export and verify the signed record of one apply");
+  evidence.addHelpText("after", "\nExample: planlock evidence acme/infra network --out proof.tar.gz");
+  evidence
+    .command("export [owner/repo] [apply]", { isDefault: true })
+    .usage("[options] [owner/repo] <run | plan | stack>")
+    .description("save an apply's evidence, by its run, its plan, or a stack for its latest (the default)")
+    .option("--out <path>", "a new directory, or a file that ends in .tar.gz; default: evidence-RUN")
+    .option("--json", "print JSON", false)
+    .action(exitWith(runDefault));
+  withFilters(evidence.command("list [owner/repo]"))
+    .description("list the applies, newest first")
+    .option("--json", "print JSON", false)
+    .action(exitWith(runList));
+  evidence
+    .command("key")
+    .description("print the public key that an auditor needs")
+    .option("--all", "also those of the older keys in the server's PLANLOCK_KEY", false)
+    .option("--json", "print JSON", false)
+    .action(exitWith(runKey));
+  evidence
+    .command("verify <path>")
+    .description("check an export, with no server and no PLANLOCK_KEY; exits 1 on a fault")
+    .requiredOption("--key <file>", "the public key, from the operator and not from the export")
+    .option("--json", "print JSON", false)
+    .action(exitWith(runVerify));
 }
 
 function logFaults(faults: readonly string[]): Problem[] {
@@ -22,7 +48,7 @@ function logFaults(faults: readonly string[]): Problem[] {
   }));
 }
 
-function describe({ repository, apply, exportedAt, missing, audit }: Manifest): void {
+function printManifest({ repository, apply, exportedAt, missing, audit }: Manifest): void {
   const rows = [
     ["Repository", repository.name],
     ["Stack", apply.stack],
@@ -38,93 +64,59 @@ function describe({ repository, apply, exportedAt, missing, audit }: Manifest): 
   printNotes([...gaps, ...logFaults(audit.faults)]);
 }
 
-export async function runEvidenceList(name: string | undefined, options: FilterOptions): Promise<number> {
-  const repository = await chooseRepository(name);
-  if (!repository.ok) return refuse(repository.problems);
-  const query = new URLSearchParams(filterQuery(options)).toString();
-  const reply = await get(`/repos/${repository.value}/applies?${query}`, AppliesReply);
-  if (!reply.ok) return refuse(reply.problems);
-  const { applies, faults } = reply.value;
-  if (options.json) printJson(applies);
-  else {
-    const rows = applies.map(({ at, stack, pull, by, outcome, plan, run }) => {
-      return [at, stack, pull === null ? "" : `#${pull}`, by ?? "", outcome, plan ?? "", run];
-    });
-    printTable(["Time", "Stack", "Pull", "Who", "Outcome", "Plan", "Run"], rows);
-  }
-  printNotes(logFaults(faults));
-  return 0;
-}
-
-async function exportApply(name: string | undefined, apply: string, { out, json }: ExportOptions): Promise<number> {
-  const repository = await chooseRepository(name);
-  if (!repository.ok) return refuse(repository.problems);
-  const reply = await get(`/repos/${repository.value}/evidence?apply=${encodeURIComponent(apply)}`, EvidenceReply);
-  if (!reply.ok) return refuse(reply.problems);
-  const { manifest, files } = reply.value;
-  const folder = `evidence-${manifest.apply.run.replace(/\W/g, "")}`;
-  const path = out ?? folder;
-  try {
-    const decoded = Object.entries(files).map(([file, text]) => [file, Buffer.from(text, "base64")] as const);
-    await writeEvidence(path, folder, new Map(decoded));
-  } catch (error) {
-    const remedy = "Give `--out` a new directory or `.tar.gz` in a place that you can write.";
-    return refuse([{ summary: `${code(path)} cannot be written: ${messageOf(error)}`, remedy }]);
-  }
-  if (json) printJson({ path, manifest });
-  else {
-    describe(manifest);
-    process.stdout.write(`\nSaved ${printable(path)}. Its logs and outputs can hold attribute values.\n`);
-  }
-  return 0;
-}
-
 /** A stack's id can look like `OWNER/REPO`, so a lone argument is a repository only if the server knows it as one. */
-export async function runEvidence(
+async function runDefault(
   first: string | undefined,
   second: string | undefined,
   options: ExportOptions,
 ): Promise<number> {
-  if (second !== undefined) return exportApply(first, second, options);
+  if (second !== undefined) return runExport(first, second, options);
   if (first !== undefined) {
-    const known = await get("/repos", RepositoriesReply);
+    const { findRepository } = await import("../protocol/operator-client/repository.ts");
+    const known = await findRepository(first);
     if (!known.ok) return refuse(known.problems);
-    const isRepository = known.value.repositories.some((name) => name.toLowerCase() === first.toLowerCase());
-    if (!isRepository) return exportApply(undefined, first, options);
+    if (known.value === undefined) return runExport(undefined, first, options);
   }
-  if (options.out === undefined) return runEvidenceList(first, options);
+  if (options.out === undefined) return runList(first, options);
   return refuse([{ summary: "It is not clear which apply to export.", remedy: "Name a run, a plan or a stack." }]);
 }
 
-export async function runEvidenceKey({ all, json }: { all: boolean; json: boolean }): Promise<number> {
-  const reply = await get("/evidence-keys", KeysReply);
-  if (!reply.ok) return refuse(reply.problems);
-  const keys = reply.value.keys.slice(0, all ? undefined : 1);
-  if (json) printJson(keys);
-  else process.stdout.write(keys.join(""));
-  return 0;
+async function runExport(named: string | undefined, apply: string, { out, json }: ExportOptions): Promise<number> {
+  const { exportApply } = await import("../protocol/operator-client/evidence.ts");
+  return inRepository(named, async (repository) =>
+    show(await exportApply(repository, apply, out), (saved) => {
+      if (json) return printJson(saved);
+      printManifest(saved.manifest);
+      process.stdout.write(`\nSaved ${printable(saved.path)}. Its logs and outputs can hold attribute values.\n`);
+    }),
+  );
 }
 
-/** Needs no server and no setting. A key that lies inside the export makes it fail, as any added file does. */
-export async function checkEvidence(path: string, keyFile: string): Promise<Checked<Manifest>> {
-  const remedy =
-    "Name the file that the operator made with `planlock evidence key`, and gave you apart from the export.";
-  let pem: Buffer;
-  try {
-    pem = await readFile(keyFile);
-  } catch (error) {
-    return refusal(`The key cannot be read: ${messageOf(error)}`, remedy);
-  }
-  const keys = parsePublicKeys(pem.toString(pem[0] === 0xff ? "utf16le" : "utf8"));
-  if (keys.length === 0) return refusal(`${code(keyFile)} holds no Ed25519 public key.`, remedy);
-  try {
-    return verifyEvidence(await readEvidence(path), keys);
-  } catch (error) {
-    return refusal(`${code(path)} is not an intact export: ${messageOf(error)}`, "");
-  }
+async function runList(named: string | undefined, options: ListOptions): Promise<number> {
+  const { listApplies } = await import("../protocol/operator-client/evidence.ts");
+  return inRepository(named, async (repository) =>
+    show(await listApplies(repository, options), ({ applies, faults }) => {
+      const rows = applies.map(({ at, stack, pull, by, outcome, plan, run }) => {
+        return [at, stack, pull === null ? "" : `#${pull}`, by ?? "", outcome, plan ?? "", run];
+      });
+      if (options.json) printJson(applies);
+      else printTable(["Time", "Stack", "Pull", "Who", "Outcome", "Plan", "Run"], rows);
+      printNotes(logFaults(faults));
+    }),
+  );
 }
 
-export async function runEvidenceVerify(path: string, { key, json }: { key: string; json: boolean }): Promise<number> {
+async function runKey({ all, json }: JsonOption & { all: boolean }): Promise<number> {
+  const { publicKeys } = await import("../protocol/operator-client/evidence.ts");
+  return show(await publicKeys(), (reply) => {
+    const keys = reply.keys.slice(0, all ? undefined : 1);
+    if (json) printJson(keys);
+    else process.stdout.write(keys.join(""));
+  });
+}
+
+async function runVerify(path: string, { key, json }: JsonOption & { key: string }): Promise<number> {
+  const { checkEvidence } = await import("../protocol/evidence/files.ts");
   const checked = await checkEvidence(path, key);
   if (!checked.ok) {
     if (json) printJson({ verified: false, faults: checked.problems.map(({ summary }) => summary) });
@@ -132,7 +124,7 @@ export async function runEvidenceVerify(path: string, { key, json }: { key: stri
   }
   if (json) printJson({ verified: true, manifest: checked.value });
   else {
-    describe(checked.value);
+    printManifest(checked.value);
     process.stdout.write("\nThe signature and every file verify.\n");
   }
   return 0;

@@ -1,10 +1,18 @@
-import { importAtlantis } from "../discovery/atlantis/import.ts";
-import { printNotes, refuse } from "./problems.ts";
+import type { Command } from "commander";
+import { exitWith } from "./shared/command.ts";
+import { printNotes, show } from "./shared/output.ts";
+
+export function register(program: Command): void {
+  program
+    .command("import-atlantis [file]")
+    .description("print the planlock.yml for an atlantis.yaml; what is not carried over goes to standard error")
+    .action(exitWith((file: string | undefined) => runImportAtlantis({ file, cwd: process.cwd() })));
+}
 
 export async function runImportAtlantis(options: { file?: string; cwd: string }): Promise<number> {
-  const imported = await importAtlantis(options);
-  if (!imported.ok) return refuse(imported.problems);
-  process.stdout.write(imported.value.config);
-  printNotes(imported.value.notes);
-  return 0;
+  const { importAtlantis } = await import("../discovery/atlantis/import.ts");
+  return show(await importAtlantis(options), ({ config, notes }) => {
+    process.stdout.write(config);
+    printNotes(notes);
+  });
 }

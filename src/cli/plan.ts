@@ -6,7 +6,7 @@ import type { Settings } from "../domain/stacks/stack.ts";
 import { code, plural, printable, some } from "../domain/text/text.ts";
 import { changeLine } from "../server/comments/changes.ts";
 import { countsTable, type Row } from "../server/comments/table.ts";
-import { printNotes, printProblems, refuse } from "./problems.ts";
+import { printNotes, printProblems, refuse } from "./shared/output.ts";
 
 const STOP_SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"];
 const INTERRUPTED = 130;

@@ -1,20 +1,9 @@
-import { serverSettings } from "../config/environment/server-settings.ts";
-import { readOperatorFile } from "../config/operator/operator.ts";
-import { startServer } from "../server/server.ts";
-import { exitSoon, stopRequested } from "./lifetime.ts";
-import { runService } from "./service-log.ts";
+import type { Command } from "commander";
+import { exitWith } from "./shared/command.ts";
 
-export function runServer(): Promise<number> {
-  return runService("server", async (log) => {
-    const settings = serverSettings(process.env);
-    if (!settings.ok) return settings.problems;
-    const operator = await readOperatorFile(settings.value.operatorFile);
-    if (!operator.ok) return operator.problems;
-    const stopping = stopRequested();
-    const server = await startServer(settings.value, operator.value, log);
-    await stopping;
-    await server.stop();
-    exitSoon();
-    return 0;
-  });
+export function register(program: Command): void {
+  program
+    .command("server")
+    .description("answer webhooks and keep the records")
+    .action(exitWith(async () => (await import("./services/server.ts")).runServer()));
 }

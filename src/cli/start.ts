@@ -1,63 +1,47 @@
-import { join } from "node:path";
-import { given, recordsDirectory } from "../config/environment/environment.ts";
-import { serverSettings } from "../config/environment/server-settings.ts";
-import { readOperatorFile } from "../config/operator/operator.ts";
-import { startServer } from "../server/server.ts";
-import { ensureTools } from "../toolchain/ensure-tools.ts";
-import { startPrivateRedis } from "../toolchain/private-redis.ts";
-import { createLog, exitSoon } from "./lifetime.ts";
-import { localUrl } from "./local-url.ts";
-import { refuse } from "./problems.ts";
-import { offerSetup, whereToGetSettings, withEnvFile } from "../server/setup/offer.ts";
-import { runWorker } from "./worker.ts";
+import { createInterface } from "node:readline";
+import type { Command } from "commander";
+import { runSetup } from "./setup.ts";
+import { concurrencyOption, exitWith } from "./shared/command.ts";
+import { refuse } from "./shared/output.ts";
 
-/** The worker stops first and Redis last, so that a running apply's result still has somewhere to go. */
-export async function runStart(options: { concurrency: number }): Promise<number> {
+export function register(program: Command): void {
+  program
+    .command("start")
+    .description("run a server and a worker, with a private Redis when REDIS_URL is unset")
+    .addOption(concurrencyOption())
+    .action(exitWith(runStart));
+}
+
+async function runStart(options: { concurrency: number }): Promise<number> {
+  const { appSettingsIn, withEnvFile } = await import("../server/setup/saved-settings.ts");
   const environment = await withEnvFile(process.env);
   if (!environment.ok) return refuse(environment.problems);
-  const offer = await offerSetup(environment.value);
-  if (offer !== "not taken") return offer === "done" ? runStart(options) : 1;
+  if (appSettingsIn(environment.value).length === 0 && (await wantsSetup())) {
+    const { ENV_FILE } = await import("../config/environment/env-file.ts");
+    if ((await runSetup({ file: ENV_FILE, port: 0, starting: true })) !== 0) return 1;
+    // The first sweep, which finds the pull requests that are already open, runs as the server starts.
+    const answer = await ask("\nPress Enter once the App is installed, to start Planlock. ");
+    return answer === undefined ? 1 : runStart(options);
+  }
   Object.assign(process.env, environment.value);
+  return (await import("./services/single-machine.ts")).runSingleMachine(options);
+}
 
-  const ownRedisUrl = given(process.env, "REDIS_URL");
-  // Settings are checked before anything is installed or started.
-  const checked = serverSettings({ ...process.env, REDIS_URL: ownRedisUrl ?? "redis://localhost" });
-  if (!checked.ok) return refuse([...checked.problems, whereToGetSettings(process.env)]);
-  const operator = await readOperatorFile(checked.value.operatorFile);
-  if (!operator.ok) return refuse(operator.problems);
+/** Only a person at a terminal is asked: a service with no settings fails, and serves no page. */
+async function wantsSetup(): Promise<boolean> {
+  if (!process.stdin.isTTY || !process.stdout.isTTY) return false;
+  const answer = await ask("Planlock has no settings yet. Register a GitHub App now? [Y/n] ");
+  return answer !== undefined && /^(y|yes|)$/i.test(answer.trim());
+}
 
-  const log = createLog("server");
-  const tools = await ensureTools(ownRedisUrl === undefined ? ["git", "redis-server"] : ["git"], (line) =>
-    log.info(line),
-  );
-  if (!tools.ok) return refuse(tools.problems);
-  // A team that uses only Terraform, or a binary of its own, needs no OpenTofu.
-  const withTofu = await ensureTools(["tofu"], (line) => log.info(line), { path: tools.value.path });
-  if (!withTofu.ok) log.warn("OpenTofu is not installed, so only stacks with another `binary` can be planned.");
-  process.env.PATH = (withTofu.ok ? withTofu : tools).value.path;
-  if (process.platform === "linux" && ["auto", "bubblewrap"].includes(operator.value.sandbox)) {
-    // Without it, the worker picks another sandbox or says what to do.
-    const withSandbox = await ensureTools(["bwrap"], (line) => log.info(line));
-    if (withSandbox.ok) process.env.PATH = withSandbox.value.path;
-  }
-
-  const directory = join(recordsDirectory(process.env), "redis");
-  const redis = ownRedisUrl === undefined ? await startPrivateRedis({ directory }) : undefined;
-  try {
-    if (redis !== undefined) log.info({ directory }, "A private Redis keeps the records. Keep this directory.");
-    const settings = { ...checked.value, redisUrl: redis?.url ?? checked.value.redisUrl };
-    const server = await startServer(settings, operator.value, log);
-    try {
-      return await runWorker(options, {
-        ...process.env,
-        REDIS_URL: settings.redisUrl,
-        PLANLOCK_URL: localUrl(settings.host, server.port),
-      });
-    } finally {
-      await server.stop();
-    }
-  } finally {
-    await redis?.stop();
-    exitSoon();
-  }
+/** Undefined after Ctrl-C or Ctrl-D. */
+function ask(question: string): Promise<string | undefined> {
+  const terminal = createInterface({ input: process.stdin, output: process.stdout });
+  return new Promise((resolve) => {
+    terminal.once("close", () => resolve(undefined));
+    terminal.question(question, (answer) => {
+      resolve(answer);
+      terminal.close();
+    });
+  });
 }

@@ -1,27 +1,21 @@
-import { SettingsRefused, startWorker, type RunningWorker } from "../../worker/worker.ts";
-import { workerSettings, type Environment } from "../config/environment/environment.ts";
-import { exitSoon, stopRequested } from "./lifetime.ts";
-import { runService } from "./service-log.ts";
+import { InvalidArgumentError, type Command } from "commander";
+import { DEFAULT_POOL, PoolName } from "../domain/stacks/stack.ts";
+import { concurrencyOption, exitWith } from "./shared/command.ts";
 
-export function runWorker(
-  options: { concurrency: number; pool?: string },
-  environment: Environment = process.env,
-): Promise<number> {
-  return runService("worker", async (log) => {
-    const settings = workerSettings(environment);
-    if (!settings.ok) return settings.problems;
-    let worker: RunningWorker | undefined;
-    const stopping = stopRequested(() => worker?.interrupt());
-    try {
-      worker = await startWorker(settings.value, { ...options, log });
-    } catch (error) {
-      if (error instanceof SettingsRefused) return error.problems;
-      throw error;
-    }
-    await stopping;
-    log.info("Stopping once running applies have ended. Another signal interrupts them gracefully.");
-    await worker.drain();
-    exitSoon();
-    return 0;
-  });
+export function register(program: Command): void {
+  program
+    .command("worker")
+    .description("find stacks, plan and apply")
+    .addOption(concurrencyOption())
+    .option("--pool <name>", "take the runs of stacks with this `pool`", parsePool, DEFAULT_POOL)
+    .action(
+      exitWith(async (options: { concurrency: number; pool: string }) =>
+        (await import("./services/worker.ts")).runWorker(options),
+      ),
+    );
+}
+
+function parsePool(text: string): string {
+  if (PoolName.safeParse(text).success) return text;
+  throw new InvalidArgumentError("Use up to 40 lower-case letters, digits, `_` and `-`.");
 }

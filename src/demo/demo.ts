@@ -1,12 +1,9 @@
-import { exitSoon, stopRequested } from "../cli/lifetime.ts";
-import { refuse } from "../cli/problems.ts";
+import type { Checked } from "../domain/text/problem.ts";
 import { CAST, heading, say } from "./narration.ts";
 import { serveDemo, serveStandIn } from "./serve/serve.ts";
 import { onStage } from "./stage.ts";
 import { tellStory } from "./story.ts";
 import { ensureDemoTools } from "./tools.ts";
-
-const INTERRUPTED = 130;
 
 async function narrate(signal: AbortSignal): Promise<void> {
   const startedAt = Date.now();
@@ -17,9 +14,18 @@ async function narrate(signal: AbortSignal): Promise<void> {
   );
 }
 
-export async function runDemo({ serve = false, standIn = false } = {}): Promise<number> {
+export interface DemoOptions {
+  serve?: true;
+  standIn?: true;
+}
+
+/** `stopRequested` is first called once the tools are there, so that Ctrl-C ends a download at once. */
+export async function runDemo(
+  { serve, standIn }: DemoOptions,
+  stopRequested: () => Promise<void>,
+): Promise<Checked<"finished" | "interrupted">> {
   const tools = await ensureDemoTools(process.env, say);
-  if (!tools.ok) return refuse(tools.problems);
+  if (!tools.ok) return tools;
   process.env.PATH = tools.value.path;
 
   const stopping = new AbortController();
@@ -28,11 +34,9 @@ export async function runDemo({ serve = false, standIn = false } = {}): Promise<
     if (standIn) await onStage("nothing", (stage) => serveStandIn(stage, stopped));
     else if (serve) await onStage("app and console", (stage) => serveDemo(stage, stopped));
     else await narrate(stopping.signal);
-    return 0;
+    return { ok: true, value: "finished" };
   } catch (error) {
-    if (stopping.signal.aborted) return INTERRUPTED;
+    if (stopping.signal.aborted) return { ok: true, value: "interrupted" };
     throw error;
-  } finally {
-    exitSoon();
   }
 }

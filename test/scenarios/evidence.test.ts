@@ -1,7 +1,7 @@
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { readEvidence } from "../../src/cli/evidence-files.ts";
+import { readEvidence } from "../../src/protocol/evidence/files.ts";
 import { checks, command, estate, planIdOf, replanned, until, useInstallation, value } from "../support/scenario.ts";
 
 const it = useInstallation({

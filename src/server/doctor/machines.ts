@@ -1,17 +1,28 @@
-import { Programs } from "../../../worker/programs.ts";
-import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
-import { hostPathsOf } from "../../../worker/sandbox/host-paths.ts";
+import type { Environment, WorkerSettings } from "../../config/environment/environment.ts";
+import type { OperatorSettings } from "../../config/operator/operator.ts";
+import type { Checked } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
 import { failed, failures, passed, unchecked, warning, type Finding } from "./finding.ts";
 import type { Need } from "./repositories.ts";
-import type { Patient } from "./settings.ts";
 import { workersNamed } from "./workers.ts";
 
 const PRODUCTS = ["tofu", "terraform"];
 
 type Outfit = Required<Pick<WorkerRecord, "binaries" | "versions">>;
+
+/** What a worker's own machine has. `sandbox` is the kind that passed its trial run. */
+export interface Machine extends Outfit {
+  sandbox: Checked<string>;
+}
+
+/** The worker's code does this, and the command line passes it in: a server imports nothing of a worker. */
+export type InspectMachine = (
+  settings: WorkerSettings,
+  operator: OperatorSettings,
+  environment: Environment,
+) => Promise<Machine>;
 
 /** `place` ends a sentence, such as "on this machine". */
 function judgeOutfit(place: string, { binaries, versions }: Outfit, needs: readonly Need[]): Finding[] {
@@ -72,23 +83,19 @@ function nobody(what: string): Finding[] {
   return [unchecked(`No worker is running to tell of its ${what}.`, remedy)];
 }
 
-export async function checkBinaries(
-  patient: Patient,
+export function checkBinaries(
+  machine: Machine | undefined,
   workers: readonly WorkerRecord[],
   needs: readonly Need[],
-): Promise<Finding[]> {
+): Finding[] {
   const findings = workers.flatMap((worker) => {
     const { binaries, versions, pool } = worker;
     if (versions === undefined) return [];
     const own = needs.filter((need) => need.pool === pool);
     return judgeOutfit(`on worker ${code(worker.name)}`, { binaries, versions }, own);
   });
-  if (patient.role === "worker") {
-    const programs = new Programs(patient.environment.PATH ?? "", patient.operator.binaries);
-    findings.unshift(
-      ...judgeOutfit("on this machine", { binaries: programs.found(), versions: await programs.versions() }, []),
-    );
-  } else if (workers.length === 0) return nobody("programs");
+  if (machine) findings.unshift(...judgeOutfit("on this machine", machine, []));
+  else if (workers.length === 0) return nobody("programs");
   const untold = workers.filter(({ versions }) => versions === undefined);
   return [...findings, ...judgeAgreement(workers, needs), ...silent(untold)];
 }
@@ -101,15 +108,13 @@ function judgeSandbox(kind: string, place: string): Finding {
   );
 }
 
-/** A worker tries its sandbox as it starts, and does not start if that fails. With its settings, this does the same. */
-export async function checkSandbox(patient: Patient, workers: readonly WorkerRecord[]): Promise<Finding[]> {
+export function checkSandbox(machine: Machine | undefined, workers: readonly WorkerRecord[]): Finding[] {
   const findings = [...new Set(workers.map(({ sandbox }) => sandbox))].map((kind) =>
     judgeSandbox(kind, `on ${workersNamed(workers.filter(({ sandbox }) => sandbox === kind))}`),
   );
-  if (patient.role === "worker") {
-    const { operator, settings, environment } = patient;
-    const chosen = await chooseSandbox(operator.sandbox, hostPathsOf(settings, operator, environment));
-    findings.unshift(...(chosen.ok ? [judgeSandbox(chosen.value.kind, "on this machine")] : failures(chosen.problems)));
+  if (machine) {
+    const { sandbox } = machine;
+    findings.unshift(...(sandbox.ok ? [judgeSandbox(sandbox.value, "on this machine")] : failures(sandbox.problems)));
   } else if (workers.length === 0) return nobody("sandbox");
   return findings;
 }

@@ -5,7 +5,7 @@ import { openRedis } from "../../protocol/queue/connection.ts";
 import { code } from "../../domain/text/text.ts";
 import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
-import { typedCommand } from "../../cli/invocation.ts";
+import { typedCommand } from "../../config/environment/typed-command.ts";
 import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
 import type { Patient } from "./settings.ts";
 

@@ -47,8 +47,3 @@ export function reportText(report: Report): string {
   const sections = report.flatMap(([area, findings]) => [TITLES[area], ...findings.flatMap(lines)]);
   return `${[...sections, "", `${tally.join(", ")}.`].join("\n")}\n`;
 }
-
-export function reportJson(report: Report): string {
-  const findings = report.flatMap(([area, each]) => each.map((finding) => ({ area, ...finding })));
-  return `${JSON.stringify(findings, undefined, 2)}\n`;
-}

@@ -1,16 +1,19 @@
 import { stat } from "node:fs/promises";
 import { join } from "node:path";
 import { ENV_FILE } from "../../config/environment/env-file.ts";
-import { given, recordsDirectory, workerSettings } from "../../config/environment/environment.ts";
-import { serverSettings } from "../../config/environment/server-settings.ts";
-import type { Environment, WorkerSettings } from "../../config/environment/environment.ts";
-import type { ServerSettings } from "../../config/environment/server-settings.ts";
+import {
+  given,
+  recordsDirectory,
+  workerSettings,
+  type Environment,
+  type WorkerSettings,
+} from "../../config/environment/environment.ts";
+import { serverSettings, type ServerSettings } from "../../config/environment/server-settings.ts";
 import { readOperatorFile, readOperatorSettings, type OperatorSettings } from "../../config/operator/operator.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { privateRedisUrl } from "../../toolchain/private-redis.ts";
-import { appSettingsIn } from "../setup/destination.ts";
-import { whereToGetSettings } from "../setup/offer.ts";
+import { appSettingsIn, whereToGetSettings } from "../setup/saved-settings.ts";
 import { passed, warning, type Finding } from "./finding.ts";
 
 /** The installation, as the settings of the machine that the doctor runs on describe it. */

@@ -7,8 +7,8 @@ import { given, operatorAccess, type Environment } from "../../config/environmen
 import { githubAddresses } from "../../config/environment/server-settings.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
+import { APP_VARIABLES, appSettingsIn } from "./saved-settings.ts";
 
-const APP_VARIABLES = ["APP_ID", "WEBHOOK_SECRET", "PRIVATE_KEY", "GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
 /** Given to `setup` alone, these would be missing at the next start. */
 const CARRIED = ["GHE_HOST", "GHE_PROTOCOL", "PORT", "PLANLOCK_URL", "PLANLOCK_CONFIG", "PLANLOCK_DATA_DIR"];
 const KEY_FILE = "private-key.pem";
@@ -25,13 +25,6 @@ export interface Destination {
   variables: Record<string, string>;
   apiUrl: string;
   gitUrl: string;
-}
-
-/** `.env.example` names a key file before there is one. */
-export function appSettingsIn(environment: Environment): string[] {
-  const keyPath = given(environment, "PRIVATE_KEY_PATH");
-  const named = APP_VARIABLES.filter((name) => given(environment, name) !== undefined);
-  return keyPath !== undefined && existsSync(keyPath) ? [...named, "PRIVATE_KEY_PATH"] : named;
 }
 
 function freeKeyPath(file: string): string {

@@ -1,7 +1,8 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { examine } from "../../../src/cli/doctor.ts";
+import { examine } from "../../../src/server/doctor/examine.ts";
+import { inspectMachine } from "../../../worker/inspect-machine.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
@@ -15,7 +16,7 @@ const [PLAN, APPLY] = ["planlock/plan", "planlock/apply"];
 
 /** Each area's findings as `status: summary → remedy`, with a server's settings. */
 async function doctor(overrides = {}, only?: string): Promise<Record<string, string[]>> {
-  const report = await examine({ ...it.servers[0].env, ...overrides }, only);
+  const report = await examine({ ...it.servers[0].env, ...overrides }, only, inspectMachine);
   const line = (finding) => `${finding.status}: ${finding.summary}${finding.remedy ? ` → ${finding.remedy}` : ""}`;
   return Object.fromEntries(report.map(([area, findings]) => [area, findings.map(line)]));
 }

@@ -2,7 +2,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Hono } from "hono";
-import { examineLive } from "../../../src/server/doctor/live.ts";
+import { examineLive } from "../../../src/server/doctor/live/examine.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { startStandIn, type StandIn } from "../../support/github/stand-in.ts";
 

@@ -1,10 +1,16 @@
-import type { Logger } from "pino";
-import { faultName } from "../../worker/faults.ts";
-import type { Problem } from "../domain/text/problem.ts";
-import { messageOf } from "../domain/text/text.ts";
-import { createLog } from "./lifetime.ts";
-import { networkProblems } from "./network.ts";
-import { refuse } from "./problems.ts";
+import { pino, type Logger } from "pino";
+import { faultName } from "../../../worker/faults.ts";
+import { networkProblems } from "../../config/network/join.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import { messageOf } from "../../domain/text/text.ts";
+import { refuse } from "../shared/output.ts";
+
+export function createLog(name: string): Logger {
+  const level = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
+  const levels = [...Object.keys(pino.levels.values), "silent"];
+  if (!levels.includes(level)) throw new Error(`\`LOG_LEVEL\` is not valid. Set it to one of ${levels.join(", ")}.`);
+  return pino({ name, level });
+}
 
 /** Where it was thrown. Its message can quote a tool's output, a value or a token, and can span lines. */
 function framesOf(error: unknown): string[] {

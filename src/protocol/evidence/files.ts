@@ -3,11 +3,14 @@ import { tmpdir } from "node:os";
 import { dirname, join, posix } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { gunzipSync } from "node:zlib";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { create, Parser, type ReadEntry } from "tar";
-import { code, shorten } from "../domain/text/text.ts";
-import { SUMS_FILE, type EvidenceFiles } from "../protocol/evidence/format.ts";
+import { refusal, type Checked } from "../../domain/text/problem.ts";
+import { code, messageOf, shorten } from "../../domain/text/text.ts";
+import { Manifest, SUMS_FILE, type EvidenceFiles } from "./format.ts";
+import { parsePublicKeys, verifyEvidence } from "./signature.ts";
 
-/** An export on disk. Each function throws an error that is fit to print. */
+// An export on disk. Reading and writing throw errors that are fit to print.
 
 const ARCHIVE = /\.(tar\.gz|tgz)$/i;
 /** An export is two logs of at most 4 MiB, and some JSON. */
@@ -101,4 +104,23 @@ export async function readEvidence(path: string): Promise<EvidenceFiles> {
   if ((await stat(path)).isDirectory()) return readDirectory(path);
   if (!ARCHIVE.test(path)) throw new Error("It is neither a directory nor a `.tar.gz`.");
   return readArchive(path);
+}
+
+/** Needs no server and no setting. A key that lies inside the export makes it fail, as any added file does. */
+export async function checkEvidence(path: string, keyFile: string): Promise<Checked<Manifest>> {
+  const remedy =
+    "Name the file that the operator made with `planlock evidence key`, and gave you apart from the export.";
+  let pem: Buffer;
+  try {
+    pem = await readFile(keyFile);
+  } catch (error) {
+    return refusal(`The key cannot be read: ${messageOf(error)}`, remedy);
+  }
+  const keys = parsePublicKeys(legacyHookDecode(pem));
+  if (keys.length === 0) return refusal(`${code(keyFile)} holds no Ed25519 public key.`, remedy);
+  try {
+    return verifyEvidence(await readEvidence(path), keys);
+  } catch (error) {
+    return refusal(`${code(path)} is not an intact export: ${messageOf(error)}`, "");
+  }
 }

@@ -1,14 +1,8 @@
-import { pino, type Logger } from "pino";
+/** The exit code after Ctrl-C. */
+export const INTERRUPTED = 130;
 
 /** A terminal and npm both pass on one Ctrl-C, so a second signal this soon is the same one. */
 const ECHO_MS = 500;
-
-export function createLog(name: string): Logger {
-  const level = process.env.LOG_LEVEL?.trim().toLowerCase() || "info";
-  const levels = [...Object.keys(pino.levels.values), "silent"];
-  if (!levels.includes(level)) throw new Error(`\`LOG_LEVEL\` is not valid. Set it to one of ${levels.join(", ")}.`);
-  return pino({ name, level });
-}
 
 /** Resolves at the first SIGINT or SIGTERM. Later ones call `insist`; none ends the process by itself. */
 export function stopRequested(insist: () => void = () => {}): Promise<void> {
@@ -27,4 +21,17 @@ export function stopRequested(insist: () => void = () => {}): Promise<void> {
 /** A client that is still trying to reach an absent Redis would otherwise keep a stopped process alive. */
 export function exitSoon(): void {
   setTimeout(() => process.exit(), 500).unref();
+}
+
+/** While `run` is under way, SIGINT, SIGTERM and SIGHUP abort its signal and do not end the process. */
+export async function withStopSignal<T>(run: (signal: AbortSignal) => Promise<T>): Promise<T> {
+  const stopping = new AbortController();
+  const stop = (): void => stopping.abort();
+  const signals = ["SIGINT", "SIGTERM", "SIGHUP"];
+  for (const signal of signals) process.on(signal, stop);
+  try {
+    return await run(stopping.signal);
+  } finally {
+    for (const signal of signals) process.off(signal, stop);
+  }
 }

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { reachOf, splitPatterns } from "../../src/cli/freeze-scope.ts";
+import { reachOf } from "../../../src/protocol/operator-client/freeze-scope.ts";
+import { splitPatterns } from "../../../src/protocol/operator-client/freezes.ts";
 
 const IDS = ["live/prod/app", "live/prod/db", "live/test/app", "web@eu", "web@us"];
 
@@ -15,7 +16,7 @@ test.each([
 test("a directory covers its targets and all below it", () => {
   expect(reachOf("db", ["live/prod", "web"], IDS)).toEqual({
     summary: "The freeze `db` covers 4 stacks: `live/prod/app`, `live/prod/db`, `web@eu`, `web@us`.",
-    slips: [],
+    unmatched: [],
   });
 });
 
@@ -25,7 +26,7 @@ test.each([
   ["web@ue", "Did you mean `web@"],
   ["acme/infra", "`planlock inventory` lists"],
 ])("%s covers nothing, beside a pattern that does", (pattern, remedy) => {
-  expect(reachOf("db", ["web@eu", pattern], IDS).slips).toEqual([
+  expect(reachOf("db", ["web@eu", pattern], IDS).unmatched).toEqual([
     { summary: expect.stringContaining(pattern), remedy: expect.stringContaining(remedy) },
   ]);
 });

@@ -1,6 +1,6 @@
 import { execa } from "execa";
-import type { Environment } from "../config/environment/environment.ts";
-import { cloudSite } from "../config/environment/github-addresses.ts";
+import type { Environment } from "./environment.ts";
+import { cloudSite } from "./github-addresses.ts";
 
 /** The operator's own token for this GitHub, from where GitHub's CLI would take it. */
 export async function ownToken(environment: Environment, gitUrl: string): Promise<string | undefined> {

@@ -1,11 +1,19 @@
-import { createInterface } from "node:readline";
+import { existsSync } from "node:fs";
 import { beneath, ENV_FILE, readEnvFile, variablesOf } from "../../config/environment/env-file.ts";
 import { given, type Environment } from "../../config/environment/environment.ts";
+import { typedCommand } from "../../config/environment/typed-command.ts";
+import { joinNetwork } from "../../config/network/join.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { typedCommand } from "../../cli/invocation.ts";
-import { joinNetwork } from "../../cli/network.ts";
-import { appSettingsIn } from "./destination.ts";
+
+export const APP_VARIABLES = ["APP_ID", "WEBHOOK_SECRET", "PRIVATE_KEY", "GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"];
+
+/** `.env.example` names a key file before there is one. */
+export function appSettingsIn(environment: Environment): string[] {
+  const keyPath = given(environment, "PRIVATE_KEY_PATH");
+  const named = APP_VARIABLES.filter((name) => given(environment, name) !== undefined);
+  return keyPath !== undefined && existsSync(keyPath) ? [...named, "PRIVATE_KEY_PATH"] : named;
+}
 
 /** The settings of `start` and `doctor`. From here on, this process uses the proxy that they name. */
 export async function withEnvFile(environment: Environment): Promise<Checked<Environment>> {
@@ -29,27 +37,4 @@ export function whereToGetSettings(environment: Environment): Problem {
   const first = `${code(typedCommand("setup"))} registers one and writes them; see docs/guides/installation.md.`;
   const remedy = appSettingsIn(environment).length === 0 ? first : "docs/guides/installation.md lists them.";
   return { summary: "Planlock needs a GitHub App's settings.", remedy: `${remedy} \`npm run demo\` needs none.` };
-}
-
-/** Undefined after Ctrl-C or Ctrl-D. */
-function ask(question: string): Promise<string | undefined> {
-  const terminal = createInterface({ input: process.stdin, output: process.stdout });
-  return new Promise((resolve) => {
-    terminal.once("close", () => resolve(undefined));
-    terminal.question(question, (answer) => {
-      resolve(answer);
-      terminal.close();
-    });
-  });
-}
-
-/** Only a person at a terminal is asked: a service with no settings fails, and serves no page. */
-export async function offerSetup(environment: Environment): Promise<"not taken" | "done" | "stopped"> {
-  if (appSettingsIn(environment).length > 0 || !process.stdin.isTTY || !process.stdout.isTTY) return "not taken";
-  const answer = await ask("Planlock has no settings yet. Register a GitHub App now? [Y/n] ");
-  if (answer === undefined || !/^(y|yes|)$/i.test(answer.trim())) return "not taken";
-  const { runSetup } = await import("../../cli/setup.ts");
-  if ((await runSetup({ file: ENV_FILE, port: 0, starting: true })) !== 0) return "stopped";
-  // The first sweep, which finds the pull requests that are already open, runs as the server starts.
-  return (await ask("\nPress Enter once the App is installed, to start Planlock. ")) === undefined ? "stopped" : "done";
 }

@@ -3,7 +3,7 @@ import type { OperatorSettings } from "../src/config/operator/operator.ts";
 import type { Checked } from "../src/domain/text/problem.ts";
 import { Programs } from "./programs.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
-import { surroundingsOf } from "./sandbox/surroundings.ts";
+import { hostPathsOf } from "./sandbox/host-paths.ts";
 
 /** For `planlock doctor`: finds the programs and tries the sandbox, as a worker does when it starts. */
 export async function inspectMachine(
@@ -13,6 +13,6 @@ export async function inspectMachine(
 ): Promise<{ binaries: string[]; versions: Record<string, string>; sandbox: Checked<string> }> {
   const programs = new Programs(environment.PATH ?? "", operator.binaries);
   const versions = await programs.versions();
-  const chosen = await chooseSandbox(operator.sandbox, surroundingsOf(settings, operator, environment));
+  const chosen = await chooseSandbox(operator.sandbox, hostPathsOf(settings, operator, environment));
   return { binaries: programs.found(), versions, sandbox: chosen.ok ? { ok: true, value: chosen.value.kind } : chosen };
 }

@@ -1,8 +1,8 @@
 import { once } from "node:events";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { AuditEvent } from "../domain/audit/audit.ts";
-import { ChainCheck } from "../protocol/audit/chain-check.ts";
-import { AuditEntry, formatPosition, ORIGIN, parsePosition, Position } from "../protocol/audit/chain.ts";
+import type { ChainCheck } from "../protocol/audit/chain-check.ts";
+import { type AuditEntry, formatPosition, ORIGIN, parsePosition, type Position } from "../protocol/audit/chain.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
 import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
-import { Problem } from "../domain/text/problem.ts";
+import type { Problem } from "../domain/text/problem.ts";
 import { printable } from "../domain/text/text.ts";
-import { Manifest } from "../protocol/evidence/format.ts";
+import type { Manifest } from "../protocol/evidence/format.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
 import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";

@@ -23,25 +23,25 @@ async function runFreeze(named: string | undefined, options: FreezeOptions & Jso
   // No freeze has a slash in its name, so `--lift OWNER/REPO` names the repository.
   if (named === undefined && typeof options.lift === "string" && options.lift.includes("/"))
     return runFreeze(options.lift, { ...options, lift: true });
-  const { orderOf, sendOrder } = await import("../protocol/operator-client/freezes.ts");
-  const order = orderOf(options);
-  if (!order.ok) return refuse(order.problems);
+  const { requestOf, sendRequest } = await import("../protocol/operator-client/freezes.ts");
+  const request = requestOf(options);
+  if (!request.ok) return refuse(request.problems);
   const trailing = named === undefined ? await trailingRepository(options.stacks ?? []) : undefined;
   if (trailing !== undefined) {
     printNotes([{ summary: `${code(trailing)} is taken as the repository, and not as a stack.`, remedy: "" }]);
     return runFreeze(trailing, { ...options, stacks: options.stacks?.slice(0, -1) });
   }
   return inRepository(named, async (repository) => {
-    const reply = await sendOrder(repository, order.value);
+    const reply = await sendRequest(repository, request.value);
     if (!reply.ok) return refuse(reply.problems);
     const { freezes, running } = reply.value;
     printFreezes(repository, freezes, options);
-    if (order.value?.kind !== "set") return 0;
+    if (request.value?.kind !== "set") return 0;
     if (running.length > 0) {
       const summary = `An apply that has started goes on: ${some(running)}.`;
       printNotes([{ summary, remedy: "Comment `/cancel` on its pull request to interrupt it." }]);
     }
-    return reportReach(repository, order.value, options);
+    return reportReach(repository, request.value, options);
   });
 }
 

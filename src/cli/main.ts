@@ -20,7 +20,7 @@ const COMMANDS: Record<string, Promise<{ register(program: Command): void }>[]> 
     import("./validate.ts"),
     import("./stacks.ts"),
     import("./affected.ts"),
-    import("./plan-command.ts"),
+    import("./plan.ts"),
     import("./import-atlantis.ts"),
   ],
   "Replace how the binary is run:": [import("./engine.ts")],

@@ -1,6 +1,6 @@
 import { styleText } from "node:util";
 import { markdownTable } from "markdown-table";
-import { Pull } from "./github/driving/pull.ts";
+import type { Pull } from "./github/driving/pull.ts";
 
 export const CAST =
   "Planlock, with its real server and worker, Redis, git and OpenTofu. Only GitHub is a local stand-in.";

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { CHECK_NAMES } from "../domain/approval/branch-rules.ts";
-import { Pull } from "./github/driving/pull.ts";
+import type { Pull } from "./github/driving/pull.ts";
 import { heading, say, showChecks, showComment } from "./narration.ts";
 import type { Stage } from "./stage.ts";
 

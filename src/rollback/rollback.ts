@@ -1,7 +1,7 @@
 import { tidyPath } from "../config/repository/patterns.ts";
 import type { Checked } from "../domain/text/problem.ts";
 import { printable, shorten } from "../domain/text/text.ts";
-import { Rollback, RollbackReply } from "../protocol/operator-api/rollback.ts";
+import { type Rollback, RollbackReply } from "../protocol/operator-api/rollback.ts";
 import { get } from "../protocol/operator-client/requests.ts";
 import { Clone } from "./clone.ts";
 import { rollbackBody, rollbackTitle, type Restoration } from "./description.ts";

@@ -59,7 +59,7 @@ test("`planlock start` with no settings names each, and where to get them", asyn
   });
   expect(exitCode).toBe(1);
   expect(stderr).toMatch(
-    /PLANLOCK_KEY[^]*APP_ID[^]*WEBHOOK_SECRET[^]*PRIVATE_KEY[^]*`planlock setup`.*docs\/installation\.md/,
+    /PLANLOCK_KEY[^]*APP_ID[^]*WEBHOOK_SECRET[^]*PRIVATE_KEY[^]*`planlock setup`.*docs\/guides\/installation\.md/,
   );
 });
 

@@ -5,7 +5,7 @@ import type { Services } from "./api/call.ts";
 import { covers, type Token } from "./credentials.ts";
 import { allows, GIT_PERMISSION } from "./permissions.ts";
 import type { RepositoryRecord } from "./records.ts";
-import { Site } from "./site.ts";
+import type { Site } from "./site.ts";
 
 export type GitAccess =
   | { ok: true; repository: RepositoryRecord; token: Token | undefined }

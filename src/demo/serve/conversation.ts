@@ -1,5 +1,5 @@
 import { html, raw } from "hono/html";
-import { Pull } from "../github/driving/pull.ts";
+import type { Pull } from "../github/driving/pull.ts";
 import type { CheckRun } from "../github/driving/views.ts";
 import type { Html } from "./layout.ts";
 import MarkdownIt from "markdown-it";

@@ -1,7 +1,7 @@
 import { mkdtemp, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
-import { Repository } from "../github/driving/repository.ts";
+import type { Repository } from "../github/driving/repository.ts";
 import type { Role } from "../github/records.ts";
 import type { Stage } from "../stage.ts";
 import { example, type Deployment, type Proposal } from "./example.ts";

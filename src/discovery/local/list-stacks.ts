@@ -1,5 +1,5 @@
 import { isBelow } from "../../config/repository/patterns.ts";
-import { Problem, type Checked } from "../../domain/text/problem.ts";
+import type { Problem, Checked } from "../../domain/text/problem.ts";
 import { brokenFiles } from "../notes/file-notes.ts";
 import { edgeNotes } from "../notes/graph-notes.ts";
 import { refusalFor } from "../notes/limits.ts";

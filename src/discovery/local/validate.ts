@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { parseConfig } from "../../config/repository/repository.ts";
 import { readYamlFile } from "../../config/yaml/yaml-file.ts";
-import { Problem, type Checked } from "../../domain/text/problem.ts";
+import type { Problem, Checked } from "../../domain/text/problem.ts";
 import { plural } from "../../domain/text/text.ts";
 import { refusalFor } from "../notes/limits.ts";
 import { likelyMistakeNotes } from "../notes/rollout-notes.ts";

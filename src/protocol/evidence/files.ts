@@ -7,7 +7,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { create, Parser, type ReadEntry } from "tar";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf, shorten } from "../../domain/text/text.ts";
-import { Manifest, SUMS_FILE, type EvidenceFiles } from "./format.ts";
+import { type Manifest, SUMS_FILE, type EvidenceFiles } from "./format.ts";
 import { parsePublicKeys, verifyEvidence } from "./signature.ts";
 
 // An export on disk. Reading and writing throw errors that are fit to print.

@@ -1,9 +1,9 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { operatorAccess } from "../../config/environment/environment.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { ChainCheck } from "../audit/chain-check.ts";
-import { AuditEntry, ChainKeys, Position } from "../audit/chain.ts";
-import { AuditPage, Bookmark, ChainPage } from "../operator-api/replies.ts";
+import { type AuditEntry, ChainKeys, type Position } from "../audit/chain.ts";
+import { AuditPage, type PageCursor, ChainPage } from "../operator-api/replies.ts";
 import { get } from "./requests.ts";
 
 export interface AuditFilter {
@@ -21,12 +21,12 @@ export function filterQuery({ pull, stack, person, kind, since, until }: AuditFi
 }
 
 /** Gives each page to `take`, and the first one back. */
-async function readPages<Page extends { next: Bookmark | null }>(
+async function readPages<Page extends { next: PageCursor | null }>(
   repository: string,
   source: { path: string; schema: z.ZodType<Page>; query?: Record<string, string> },
   take: (page: Page, isFirst: boolean) => Promise<void> | void,
 ): Promise<Checked<Page>> {
-  const read = (from: Bookmark | null): Promise<Checked<Page>> => {
+  const read = (from: PageCursor | null): Promise<Checked<Page>> => {
     const query = new URLSearchParams({ ...source.query, ...from });
     return get(`/repos/${repository}/${source.path}?${query.toString()}`, source.schema);
   };

@@ -1,8 +1,8 @@
-import { z } from "zod";
+import type { z } from "zod";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { writeEvidence } from "../evidence/files.ts";
-import { AppliesReply, EvidenceReply, KeysReply, Manifest } from "../evidence/format.ts";
+import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../evidence/format.ts";
 import { filterQuery, type AuditFilter } from "./audit.ts";
 import { get } from "./requests.ts";
 

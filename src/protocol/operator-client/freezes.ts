@@ -2,7 +2,7 @@ import { z } from "zod";
 import { stackPattern } from "../../config/repository/layer-fields.ts";
 import { duration, list } from "../../domain/settings/values.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
-import { FreezeOrder, FreezesReply } from "../operator-api/freezes.ts";
+import { type FreezeRequest, FreezesReply } from "../operator-api/freezes.ts";
 import { get, post } from "./requests.ts";
 
 export interface FreezeOptions {
@@ -44,7 +44,7 @@ export function splitPatterns(text: string): string[] {
 }
 
 /** Null for `--list`. A bare `planlock freeze` is refused, so that nobody takes a listing for a freeze. */
-export function orderOf(options: FreezeOptions): Checked<FreezeOrder | null> {
+export function requestOf(options: FreezeOptions): Checked<FreezeRequest | null> {
   const { reason, lift, name } = options;
   const by = options.by ?? process.env.USER ?? "operator";
   if ([reason !== undefined, lift !== undefined, options.list].filter(Boolean).length !== 1)
@@ -69,12 +69,12 @@ export function orderOf(options: FreezeOptions): Checked<FreezeOrder | null> {
 }
 
 /** Gives the freezes that are on afterwards, and the applies that have started all the same. Null only lists. */
-export async function sendOrder(
+export async function sendRequest(
   repository: string,
-  order: FreezeOrder | null,
+  request: FreezeRequest | null,
 ): Promise<Checked<{ freezes: OperatorFreeze[]; running: string[] }>> {
   const path = `/repos/${repository}/freezes`;
-  const reply = await (order === null ? get(path, FreezesReply) : post(path, order, FreezesReply));
+  const reply = await (request === null ? get(path, FreezesReply) : post(path, request, FreezesReply));
   if (!reply.ok) return reply;
   const freezes = reply.value.freezes.flatMap(({ name, reason = "", stacks, when }) =>
     when.kind === "dated" ? { name, reason, stacks, from: when.from, until: when.until } : [],

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Problem, type Checked } from "../../domain/text/problem.ts";
+import type { Problem, Checked } from "../../domain/text/problem.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
 import { InventoryReply } from "../operator-api/inventory.ts";
 import { get, post } from "./requests.ts";

@@ -1,5 +1,5 @@
 import { execa } from "execa";
-import { Problem, refusal, type Checked } from "../../domain/text/problem.ts";
+import { type Problem, refusal, type Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { RepositoriesReply } from "../operator-api/replies.ts";
 import { get } from "./requests.ts";

@@ -1,5 +1,5 @@
 import { writeFile } from "node:fs/promises";
-import { z } from "zod";
+import type { z } from "zod";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { OutputsReply } from "../operator-api/replies.ts";

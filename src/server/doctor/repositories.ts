@@ -2,7 +2,7 @@ import { admission } from "../../config/operator/allowlist.ts";
 import { Config } from "../../config/repository/config.ts";
 import type { OperatorSettings } from "../../config/operator/operator.ts";
 import { CONFIG_FILES, parseConfig, type RepositoryConfig } from "../../config/repository/repository.ts";
-import { type StackKeys } from "../../config/repository/stack-keys.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Checked } from "../../domain/text/problem.ts";

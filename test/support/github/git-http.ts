@@ -1,4 +1,4 @@
-import { Hono, type Context } from "hono";
+import type { Hono, Context } from "hono";
 import { auth } from "hono/utils/basic-auth";
 import type { Services } from "../../../src/demo/github/api/call.ts";
 import {

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { Credentials, TOKEN_MILLISECONDS } from "../../../src/demo/github/credentials.ts";
+import { type Credentials, TOKEN_MILLISECONDS } from "../../../src/demo/github/credentials.ts";
 import { withMetadata } from "../../../src/demo/github/permissions.ts";
 import { roleOf, type RepositoryRecord } from "../../../src/demo/github/records.ts";
 

@@ -1,10 +1,10 @@
 import type { Services } from "../../../src/demo/github/api/call.ts";
 import type { CheckRunRecord, RepositoryRecord } from "../../../src/demo/github/records.ts";
-import { FullRepository } from "./driving/repository.ts";
+import type { FullRepository } from "./driving/repository.ts";
 import type { FaultRequest } from "./faults.ts";
-import { Misbehaviour } from "./misbehaviour.ts";
-import { RateLimiter } from "./rate-limits.ts";
-import { Replicas } from "./replicas.ts";
+import type { Misbehaviour } from "./misbehaviour.ts";
+import type { RateLimiter } from "./rate-limits.ts";
+import type { Replicas } from "./replicas.ts";
 
 /** What the full stand-in has besides the demo's `Services`. */
 export interface FullServices extends Services {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { Site } from "../../../src/demo/github/site.ts";
+import type { Site } from "../../../src/demo/github/site.ts";
 import {
   UNREACHABLE,
   WebhookSender,
@@ -7,7 +7,7 @@ import {
   type Webhook,
   type WebhookControls,
 } from "../../../src/demo/github/webhooks.ts";
-import { Misbehaviour } from "./misbehaviour.ts";
+import type { Misbehaviour } from "./misbehaviour.ts";
 
 /** Sends each webhook as `Misbehaviour` decides: at once, late, twice, when released, or never. */
 export class UnreliableSender extends WebhookSender {

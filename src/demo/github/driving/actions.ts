@@ -1,5 +1,5 @@
-import { Site } from "../site.ts";
-import { WebhookSender, type SiteEvent } from "../webhooks.ts";
+import type { Site } from "../site.ts";
+import type { WebhookSender, SiteEvent } from "../webhooks.ts";
 import pLimit from "p-limit";
 
 /** One person's action in progress, and the webhooks that it has caused so far. */

@@ -1,10 +1,10 @@
-import { GitStore, type Files } from "../git-store.ts";
+import type { GitStore, Files } from "../git-store.ts";
 import { pullEvent } from "../payloads/events.ts";
 import { nextNumber, type PullRecord, type RepositoryRecord, type Role } from "../records.ts";
 import type { Site } from "../site.ts";
 import type { Action, Actions } from "./actions.ts";
 import { commitOnBranch, pullRef, resolve } from "./branches.ts";
-import { Pull } from "./pull.ts";
+import type { Pull } from "./pull.ts";
 
 export const DEFAULT_AUTHOR = "author";
 

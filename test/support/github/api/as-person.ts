@@ -12,7 +12,7 @@ import { commentJson } from "../../../../src/demo/github/payloads/comments.ts";
 import { pullJson, reviewJson } from "../../../../src/demo/github/payloads/pulls.ts";
 import { isOpen, type CommentRecord, type PullRecord } from "../../../../src/demo/github/records.ts";
 import { sameName } from "../../../../src/demo/github/site.ts";
-import { FullPull } from "../driving/pull.ts";
+import type { FullPull } from "../driving/pull.ts";
 import type { Extras } from "../services.ts";
 
 // What people otherwise do in a browser, and `planlock doctor --live` does through the API.

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { Hono } from "hono";
+import type { Hono } from "hono";
 import { clientFault, failure, type Call, type Reply } from "../../../../src/demo/github/api/call.ts";
 import {
   apiRouter,
@@ -12,7 +12,7 @@ import {
 } from "../../../../src/demo/github/api/gateway.ts";
 import type { Permission } from "../../../../src/demo/github/permissions.ts";
 import { GRAPHQL_ROUTE, type Route } from "../../../../src/demo/github/routes.ts";
-import { Site } from "../../../../src/demo/github/site.ts";
+import type { Site } from "../../../../src/demo/github/site.ts";
 import { faultBody, withFault } from "../faults.ts";
 import { isPersonal } from "../personal-tokens.ts";
 import { ROUTES } from "../routes.ts";

@@ -1,9 +1,9 @@
 import { z } from "zod";
 import { Actions, type Action } from "../../../../src/demo/github/driving/actions.ts";
 import type { RepositoryRecord } from "../../../../src/demo/github/records.ts";
-import { Site } from "../../../../src/demo/github/site.ts";
-import { WebhookSender, type SiteEvent } from "../../../../src/demo/github/webhooks.ts";
-import { Replicas } from "../replicas.ts";
+import type { Site } from "../../../../src/demo/github/site.ts";
+import type { WebhookSender, SiteEvent } from "../../../../src/demo/github/webhooks.ts";
+import type { Replicas } from "../replicas.ts";
 
 const PushPayload = z.object({
   ref: z.string().transform((ref) => ref.replace("refs/heads/", "")),

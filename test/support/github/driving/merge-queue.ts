@@ -1,4 +1,4 @@
-import { Actions, type Action } from "../../../../src/demo/github/driving/actions.ts";
+import type { Actions, Action } from "../../../../src/demo/github/driving/actions.ts";
 import { close, moveBranch, resolve } from "../../../../src/demo/github/driving/branches.ts";
 import { assertChecksPass, assertMergeable, mergeOnto } from "../../../../src/demo/github/driving/merging.ts";
 import type { PullRecord, RequiredCheck } from "../../../../src/demo/github/records.ts";

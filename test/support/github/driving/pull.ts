@@ -1,5 +1,5 @@
 import { deleteComment, editComment } from "../../../../src/demo/github/comments.ts";
-import { Actions, type Action } from "../../../../src/demo/github/driving/actions.ts";
+import type { Actions, Action } from "../../../../src/demo/github/driving/actions.ts";
 import { close, pullRef, resolve, synchronize } from "../../../../src/demo/github/driving/branches.ts";
 import { mergePull } from "../../../../src/demo/github/driving/merging.ts";
 import { Pull } from "../../../../src/demo/github/driving/pull.ts";

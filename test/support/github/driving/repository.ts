@@ -12,7 +12,7 @@ import type {
   Role,
 } from "../../../../src/demo/github/records.ts";
 import { storeOf } from "../git-store.ts";
-import { ReplicatedActions } from "./actions.ts";
+import type { ReplicatedActions } from "./actions.ts";
 import { enqueue, type MergeGroup } from "./merge-queue.ts";
 import { commitInFork, FullPull } from "./pull.ts";
 

@@ -10,7 +10,7 @@ import {
   type PullRecord,
   type RepositoryRecord,
 } from "../../../../src/demo/github/records.ts";
-import { Site } from "../../../../src/demo/github/site.ts";
+import type { Site } from "../../../../src/demo/github/site.ts";
 import type { SiteEvent } from "../../../../src/demo/github/webhooks.ts";
 
 export interface QueueEntry {

@@ -28,7 +28,7 @@ async function fates(before, edits, states) {
   return Object.fromEntries(found.stacks.filter(({ removed }) => removed).map((each) => [each.id, fate(each)]));
 }
 
-const SPLIT = expect.stringContaining("The state of `c` has its lineage");
+const SPLIT = { why: "shared-lineage", relative: "c" };
 const [a, b] = [stack("a", "one/a", "x"), stack("b", "one/b", "y")];
 /** It is like `b`, and nothing like `a`. */
 const c = stack("c", "one/c", "y");

@@ -5,6 +5,7 @@ import { serverSettings } from "../../../../src/config/environment/server-settin
 import { branchReviews } from "../../../../src/domain/approval/branch-review-rules.ts";
 import { mayApply } from "../../../../src/domain/approval/commenter-rules.ts";
 import { requiredChecks } from "../../../../src/domain/approval/required-check-rules.ts";
+import { toMessage } from "../../../../src/domain/blockers/blocker.ts";
 import { GitHubApp } from "../../../../src/server/github/client/app.ts";
 import { GitHubLagging } from "../../../../src/server/github/client/lagging.ts";
 import { createProbot } from "../../../../src/server/github/client/probot.ts";
@@ -56,6 +57,7 @@ async function start({ files = {}, isPublic = false, ...options } = {}) {
     unmet: async (pull) => {
       const read = await facts(pull);
       return [...branchReviews(read), ...requiredChecks(read, STACK)]
+        .map(toMessage)
         .map((each) => `${each.summary} ${each.remedy}`)
         .join("\n");
     },

@@ -14,7 +14,7 @@ import { GitHubLagging } from "../github/client/lagging.ts";
 import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import type { Store } from "../store/store.ts";
-import { changesConfig, dependentsOf } from "../webhooks/base-pushes.ts";
+import { changesConfig, dependentsOf } from "./base-dependents.ts";
 import { confirmTip, currentTip } from "./catch-up.ts";
 import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";

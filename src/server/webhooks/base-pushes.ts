@@ -1,17 +1,7 @@
-import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import type { Push } from "../../domain/merges/base-moves.ts";
-import { baseSubject, driftSubject, type BaseSubject, type Subject } from "../../domain/subjects/subject.ts";
+import { baseSubject, driftSubject } from "../../domain/subjects/subject.ts";
+import { changesConfig, dependentsOf } from "../reconcile/base-dependents.ts";
 import type { Store } from "../store/store.ts";
-import { branchTopic, EVERYONE } from "../store/watch.ts";
-
-/** The default branch holds the rules of every pull request, whatever its base. */
-export function dependentsOf(store: Store, { repositoryId, ref, isDefault }: BaseSubject): Promise<Subject[]> {
-  return store.records.openSubjects(repositoryId, isDefault ? EVERYONE : branchTopic(ref));
-}
-
-export function changesConfig(paths: readonly string[]): boolean {
-  return CONFIG_FILES.some((file) => paths.includes(file));
-}
 
 /** A branch has moved, or may have. Its own pass says which pull requests that concerns. */
 export async function recordBranchMove(

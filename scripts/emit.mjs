@@ -17,8 +17,8 @@ import { ROOT, SetUpError } from "./checkout.mjs";
 const DIST = join(ROOT, "dist");
 const STAGING = join(ROOT, ".staging");
 /** Browser scripts have other globals, and the tests' stand-in for GitHub is not published, so each has a project. */
-const PROJECTS = [".", "src/server/console/browser", "test/support/github"];
-const COPIED = ["src/server/console/styles"];
+const PROJECTS = [".", "src/server/console/browser", "src/demo/serve/browser", "test/support/github"];
+const COPIED = ["src/server/console/styles", "src/demo/serve/styles"];
 
 const present = (folder) => existsSync(join(ROOT, folder));
 

@@ -9,7 +9,7 @@ export function register(program: Command): void {
     .action(exitWith((file: string | undefined) => runImportAtlantis({ file, cwd: process.cwd() })));
 }
 
-export async function runImportAtlantis(options: { file?: string; cwd: string }): Promise<number> {
+async function runImportAtlantis(options: { file?: string; cwd: string }): Promise<number> {
   const { importAtlantis } = await import("../discovery/atlantis/import.ts");
   return show(await importAtlantis(options), ({ config, notes }) => {
     process.stdout.write(config);

@@ -1,14 +1,14 @@
 import type { Checked } from "../domain/text/problem.ts";
-import { CAST, heading, say } from "./narration.ts";
+import { INTRODUCTION, heading, say } from "./narration.ts";
 import { serveDemo, serveStandIn } from "./serve/serve.ts";
-import { onStage } from "./stage.ts";
-import { tellStory } from "./story.ts";
+import { withServices } from "./services.ts";
+import { walkThrough } from "./walkthrough.ts";
 import { ensureDemoTools } from "./tools.ts";
 
 async function narrate(signal: AbortSignal): Promise<void> {
   const startedAt = Date.now();
-  heading(CAST);
-  await onStage("app", (stage) => tellStory(stage, signal));
+  heading(INTRODUCTION);
+  await withServices("app", (services) => walkThrough(services, signal));
   heading(
     `It went as it should, in ${Math.round((Date.now() - startedAt) / 1000)} s. \`npm run demo -- --serve\` lets you try it in a browser.`,
   );
@@ -31,8 +31,8 @@ export async function runDemo(
   const stopping = new AbortController();
   const stopped = stopRequested().then(() => stopping.abort());
   try {
-    if (standIn) await onStage("nothing", (stage) => serveStandIn(stage, stopped));
-    else if (serve) await onStage("app and console", (stage) => serveDemo(stage, stopped));
+    if (standIn) await withServices("nothing", (services) => serveStandIn(services, stopped));
+    else if (serve) await withServices("app and console", (services) => serveDemo(services, stopped));
     else await narrate(stopping.signal);
     return { ok: true, value: "finished" };
   } catch (error) {

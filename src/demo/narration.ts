@@ -2,7 +2,7 @@ import { styleText } from "node:util";
 import { markdownTable } from "markdown-table";
 import type { Pull } from "./github/driving/pull.ts";
 
-export const CAST =
+export const INTRODUCTION =
   "Planlock, with its real server and worker, Redis, git and OpenTofu. Only GitHub is a local stand-in.";
 
 function print(text: string): void {

@@ -25,7 +25,7 @@ export interface Webhook extends Omit<SiteEvent, "repository"> {
 }
 
 export interface WebhookControls {
-  /** Used in turn. */
+  /** Each webhook goes to the next of them. */
   webhookUrls: readonly string[];
 }
 

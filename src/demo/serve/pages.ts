@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { Hono, type Context } from "hono";
 import { csrf } from "hono/csrf";
 import { html } from "hono/html";
@@ -6,8 +7,8 @@ import { messageOf } from "../../domain/text/text.ts";
 import type { Pull } from "../github/driving/pull.ts";
 import type { Repository } from "../github/driving/repository.ts";
 import { conversation } from "./conversation.ts";
-import { page, SCRIPT, STYLE, type Html } from "./layout.ts";
-import { PEOPLE, type Showcase } from "./repository.ts";
+import { page, type Html } from "./layout.ts";
+import { PEOPLE, type ExampleRepository } from "./repository.ts";
 
 /** markdown-it aligns a table's cells with style attributes. */
 const POLICY =
@@ -31,7 +32,7 @@ function pullFor(repository: Repository, branch: string): Pull | undefined {
   return repository.pulls().find(({ description }) => description.branch === branch);
 }
 
-function listPage({ repository, proposals }: Showcase): Html {
+function listPage({ repository, proposals }: ExampleRepository): Html {
   const items = proposals.map(({ branch, title }) => {
     const pull = pullFor(repository, branch);
     return pull === undefined
@@ -72,6 +73,11 @@ function pullPage(repository: Repository, pull: Pull, trouble?: string): Html {
   );
 }
 
+function asset(file: string, type: string): (context: Context) => Promise<Response> {
+  return async (context) =>
+    context.body(await readFile(new URL(file, import.meta.url), "utf8"), 200, { "Content-Type": type });
+}
+
 async function perform(pull: Pull, form: unknown): Promise<void> {
   const wanted = Act.safeParse(form).data;
   if (wanted === undefined) throw new Error(`Write a comment of 1 to ${MAX_COMMENT} characters.`);
@@ -81,8 +87,8 @@ async function perform(pull: Pull, form: unknown): Promise<void> {
 }
 
 /** As much of GitHub's own pages as it takes to see a pull request through. Anyone on this machine may be anyone. */
-export function pullRequestPages(showcase: Showcase): Hono {
-  const { repository, proposals } = showcase;
+export function pullRequestPages(served: ExampleRepository): Hono {
+  const { repository, proposals } = served;
   const home = `/${repository.owner}/${repository.name}`;
   const show = (context: Context, content: Html, status: 200 | 422 = 200): Response | Promise<Response> =>
     context.html(content, status, { "Content-Security-Policy": POLICY, "Cache-Control": "no-store" });
@@ -94,9 +100,9 @@ export function pullRequestPages(showcase: Showcase): Hono {
     };
 
   return new Hono()
-    .get("/pages.css", (context) => context.body(STYLE, 200, { "Content-Type": "text/css" }))
-    .get("/pages.js", (context) => context.body(SCRIPT, 200, { "Content-Type": "text/javascript" }))
-    .on("GET", ["/", home], (context) => show(context, listPage(showcase)))
+    .get("/pages.css", asset("styles/pages.css", "text/css"))
+    .get("/pages.js", asset("browser/pages.js", "text/javascript"))
+    .on("GET", ["/", home], (context) => show(context, listPage(served)))
     .post("/pulls/:branch", csrf(), async (context) => {
       const proposal = proposals.find(({ branch }) => branch === context.req.param("branch"));
       if (proposal === undefined) return context.notFound();

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { execa } from "execa";
 import type { Repository } from "../github/driving/repository.ts";
 import type { Role } from "../github/records.ts";
-import type { Stage } from "../stage.ts";
+import type { DemoServices } from "../services.ts";
 import { example, type Deployment, type Proposal } from "./example.ts";
 
 export const PEOPLE: Readonly<Record<string, Role>> = {
@@ -13,13 +13,13 @@ export const PEOPLE: Readonly<Record<string, Role>> = {
   reader: "read",
 };
 
-export interface Showcase {
+export interface ExampleRepository {
   repository: Repository;
   proposals: readonly Proposal[];
 }
 
 /** With OpenTofu alone, as a team would have before it had Planlock. */
-async function deploy({ directory, states }: Stage, deployment: Deployment, code: string): Promise<void> {
+async function deploy({ directory, states }: DemoServices, deployment: Deployment, code: string): Promise<void> {
   const cwd = await mkdtemp(join(directory, "deployed-"));
   await writeFile(join(cwd, "main.tf"), code);
   const variables = Object.entries(deployment.variables).map(([name, value]) => `-var=${name}=${value}`);
@@ -29,10 +29,13 @@ async function deploy({ directory, states }: Stage, deployment: Deployment, code
   await tofu("tofu", ["apply", "-input=false", "-auto-approve", ...variables]);
 }
 
-export async function createShowcase(stage: Stage, requiredChecks: readonly string[]): Promise<Showcase> {
-  const { files, deployments, proposals } = example(stage.states.address(""));
-  for (const deployment of deployments) await deploy(stage, deployment, files[`${deployment.path}/main.tf`] ?? "");
-  const repository = await stage.github.createRepository({ owner: "acme", name: "infra", files, requiredChecks });
+export async function createExampleRepository(
+  services: DemoServices,
+  requiredChecks: readonly string[],
+): Promise<ExampleRepository> {
+  const { files, deployments, proposals } = example(services.states.address(""));
+  for (const deployment of deployments) await deploy(services, deployment, files[`${deployment.path}/main.tf`] ?? "");
+  const repository = await services.github.createRepository({ owner: "acme", name: "infra", files, requiredChecks });
   for (const [login, role] of Object.entries(PEOPLE)) repository.setRole(login, role);
   return { repository, proposals };
 }

@@ -1,19 +1,19 @@
 import { join } from "node:path";
 import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
-import { CAST, heading, say } from "../narration.ts";
-import type { Stage } from "../stage.ts";
+import { INTRODUCTION, heading, say } from "../narration.ts";
+import type { DemoServices } from "../services.ts";
 import { pullPath, pullRequestPages } from "./pages.ts";
-import { createShowcase } from "./repository.ts";
+import { createExampleRepository } from "./repository.ts";
 
 const ENDING = "Ctrl-C stops it, and nothing of it is kept.";
 
-export async function serveDemo(stage: Stage, stopped: Promise<void>): Promise<void> {
-  const { github } = stage;
-  heading(CAST);
-  const showcase = await createShowcase(stage, Object.values(CHECK_NAMES));
-  github.mount(pullRequestPages(showcase));
-  const [first] = showcase.proposals;
-  const start = first === undefined ? "/" : pullPath(showcase.repository, await showcase.repository.openPull(first));
+export async function serveDemo(services: DemoServices, stopped: Promise<void>): Promise<void> {
+  const { github } = services;
+  heading(INTRODUCTION);
+  const served = await createExampleRepository(services, Object.values(CHECK_NAMES));
+  github.mount(pullRequestPages(served));
+  const [first] = served.proposals;
+  const start = first === undefined ? "/" : pullPath(served.repository, await served.repository.openPull(first));
   heading(`Open ${github.url}${start}`);
   say("Read the comment, approve, and comment /apply. Its links lead to the console: sign in there as `reviewer`.");
   say(ENDING);
@@ -21,10 +21,10 @@ export async function serveDemo(stage: Stage, stopped: Promise<void>): Promise<v
 }
 
 /** No App is registered and no check is required, as on a GitHub that has never met Planlock. */
-export async function serveStandIn(stage: Stage, stopped: Promise<void>): Promise<void> {
-  const { github, directory } = stage;
-  const showcase = await createShowcase(stage, []);
-  github.mount(pullRequestPages(showcase));
+export async function serveStandIn(services: DemoServices, stopped: Promise<void>): Promise<void> {
+  const { github, directory } = services;
+  const served = await createExampleRepository(services, []);
+  github.mount(pullRequestPages(served));
   heading(`A stand-in for GitHub is at ${github.url}, with the repository acme/infra and no App.`);
   say("In another terminal:");
   say(

@@ -8,12 +8,12 @@ import { checkGitHub } from "./github.ts";
 import { checkBinaries, checkSandbox, type InspectMachine } from "./machines.ts";
 import { checkRedis, checkStorage, reachRedis } from "./redis.ts";
 import type { Report } from "./report.ts";
-import type { Survey } from "./repositories.ts";
+import type { RepositoryReport } from "./repositories.ts";
 import { checkServer } from "./server.ts";
-import { checkSettings, patientFrom, type Patient } from "./settings.ts";
+import { checkSettings, readLocalSetup, type LocalSetup } from "./settings.ts";
 import { judgeWorkers, judgeWorkersStorage } from "./workers.ts";
 
-interface ThroughRedis extends Record<"redis" | "storage" | "pools", Finding[]> {
+interface RedisReport extends Record<"redis" | "storage" | "pools", Finding[]> {
   workers: WorkerRecord[];
 }
 
@@ -22,28 +22,28 @@ function needingRedis(what: string): Finding[] {
 }
 
 async function checkPools(
-  patient: Patient,
+  setup: LocalSetup,
   redis: Redis,
-  survey: Survey,
-): Promise<Pick<ThroughRedis, "pools" | "workers">> {
+  repositories: RepositoryReport,
+): Promise<Pick<RedisReport, "pools" | "workers">> {
   try {
-    const runs = await openStore(redis, patient.settings.keys, patient.settings.leaseMs).activity.runs(Date.now());
-    const demand = { ...survey, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
+    const runs = await openStore(redis, setup.settings.keys, setup.settings.leaseMs).activity.runs(Date.now());
+    const use = { ...repositories, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
     const workers = await liveWorkers(redis);
-    return { workers, pools: judgeWorkers(workers, demand) };
+    return { workers, pools: judgeWorkers(workers, use) };
   } catch (error) {
     const remedy = "Let this user read the keys `planlock:*`, and run the same release as the servers.";
     return { workers: [], pools: [unchecked(`Redis did not show the workers and runs: ${reasonOf(error)}`, remedy)] };
   }
 }
 
-async function throughRedis(patient: Patient, survey: Survey): Promise<ThroughRedis> {
-  const redis = await reachRedis(patient);
+async function checkThroughRedis(setup: LocalSetup, repositories: RepositoryReport): Promise<RedisReport> {
+  const redis = await reachRedis(setup);
   if (!(redis instanceof Redis))
     return { redis: [redis], storage: needingRedis("Storage"), pools: needingRedis("Workers"), workers: [] };
   try {
-    const { pools, workers } = await checkPools(patient, redis, survey);
-    const { location, findings } = await checkStorage(patient, redis);
+    const { pools, workers } = await checkPools(setup, redis, repositories);
+    const { location, findings } = await checkStorage(setup, redis);
     const storage = [...findings, ...judgeWorkersStorage(workers, location)];
     return { redis: await checkRedis(redis), storage, pools, workers };
   } finally {
@@ -58,7 +58,7 @@ export async function examine(
   inspectMachine: InspectMachine,
 ): Promise<Report> {
   const environment = await withEnvFile(given);
-  const checked = environment.ok ? await patientFrom(environment.value) : environment;
+  const checked = environment.ok ? await readLocalSetup(environment.value) : environment;
   if (!checked.ok) {
     const rest = unchecked(
       "Nothing else can be checked without valid settings.",
@@ -66,15 +66,13 @@ export async function examine(
     );
     return [["settings", [...failures(checked.problems), rest]]];
   }
-  const patient = checked.value;
-  const [server, { app, repositories }] = await Promise.all([checkServer(patient), checkGitHub(patient, only)]);
-  const { redis, storage, pools, workers } = await throughRedis(patient, repositories);
+  const setup = checked.value;
+  const [server, { app, repositories }] = await Promise.all([checkServer(setup), checkGitHub(setup, only)]);
+  const { redis, storage, pools, workers } = await checkThroughRedis(setup, repositories);
   const machine =
-    patient.role === "worker"
-      ? await inspectMachine(patient.settings, patient.operator, patient.environment)
-      : undefined;
+    setup.role === "worker" ? await inspectMachine(setup.settings, setup.operator, setup.environment) : undefined;
   return [
-    ["settings", await checkSettings(patient)],
+    ["settings", await checkSettings(setup)],
     ["server", server],
     ["app", app],
     ["repositories", repositories.findings],

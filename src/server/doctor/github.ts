@@ -7,13 +7,13 @@ import { createProbot } from "../github/client/probot.ts";
 import type { Usage } from "../github/client/usage.ts";
 import { failed, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { judgeApp, judgeInstallations, settingsUrl } from "./grants.ts";
-import { surveyRepositories, type Survey } from "./repositories.ts";
-import type { Patient } from "./settings.ts";
+import { checkRepositories, type RepositoryReport } from "./repositories.ts";
+import type { LocalSetup } from "./settings.ts";
 import { checkWebhooks } from "./webhooks.ts";
 
 export interface GitHubReport {
   app: Finding[];
-  repositories: Survey;
+  repositories: RepositoryReport;
 }
 
 function without(cause: Finding): GitHubReport {
@@ -41,12 +41,12 @@ export async function appOf(settings: ServerSettings, onUsage?: (usage: Usage) =
   return new GitHubApp(await createProbot(settings), settings, pauses, onUsage);
 }
 
-export async function checkGitHub(patient: Patient, only: string | undefined): Promise<GitHubReport> {
-  if (patient.role === "worker") {
+export async function checkGitHub(setup: LocalSetup, only: string | undefined): Promise<GitHubReport> {
+  if (setup.role === "worker") {
     const summary = "A worker has no key of the App, and so lacks the permission to ask GitHub.";
     return without(unchecked(summary, "Run `planlock doctor` with a server's settings too."));
   }
-  const { settings, operator } = patient;
+  const { settings, operator } = setup;
   const { apiUrl, gitUrl } = settings;
   const app = await appOf(settings);
   try {
@@ -54,7 +54,7 @@ export async function checkGitHub(patient: Patient, only: string | undefined): P
     const webhooks = await checkWebhooks(app, settingsUrl(grants, gitUrl));
     return {
       app: [...judgeApp(grants, gitUrl), ...judgeInstallations(grants, installations), webhooks],
-      repositories: await surveyRepositories({ app, installations, operator, gitUrl, only }),
+      repositories: await checkRepositories({ app, installations, operator, gitUrl, only }),
     };
   } catch (error) {
     return without(refusal(error, apiUrl));

@@ -10,10 +10,10 @@ import { workersNamed } from "./workers.ts";
 
 const PRODUCTS = ["tofu", "terraform"];
 
-type Outfit = Required<Pick<WorkerRecord, "binaries" | "versions">>;
+type InstalledPrograms = Required<Pick<WorkerRecord, "binaries" | "versions">>;
 
 /** What a worker's own machine has. `sandbox` is the kind that passed its trial run. */
-export interface Machine extends Outfit {
+export interface Machine extends InstalledPrograms {
   sandbox: Checked<string>;
 }
 
@@ -25,7 +25,7 @@ export type InspectMachine = (
 ) => Promise<Machine>;
 
 /** `place` ends a sentence, such as "on this machine". */
-function judgeOutfit(place: string, { binaries, versions }: Outfit, needs: readonly Need[]): Finding[] {
+function judgePrograms(place: string, { binaries, versions }: InstalledPrograms, needs: readonly Need[]): Finding[] {
   const findings: Finding[] = [];
   const [git, { oldest }] = [versions.git, PROGRAMS.git];
   if (git === undefined || !isAtLeast(git, oldest))
@@ -92,9 +92,9 @@ export function checkBinaries(
     const { binaries, versions, pool } = worker;
     if (versions === undefined) return [];
     const own = needs.filter((need) => need.pool === pool);
-    return judgeOutfit(`on worker ${code(worker.name)}`, { binaries, versions }, own);
+    return judgePrograms(`on worker ${code(worker.name)}`, { binaries, versions }, own);
   });
-  if (machine) findings.unshift(...judgeOutfit("on this machine", machine, []));
+  if (machine) findings.unshift(...judgePrograms("on this machine", machine, []));
   else if (workers.length === 0) return nobody("programs");
   const untold = workers.filter(({ versions }) => versions === undefined);
   return [...findings, ...judgeAgreement(workers, needs), ...silent(untold)];

@@ -7,13 +7,13 @@ import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
 import { typedCommand } from "../../config/environment/typed-command.ts";
 import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
-import type { Patient } from "./settings.ts";
+import type { LocalSetup } from "./settings.ts";
 
 const TIMEOUT_MS = 10_000;
 const NEARLY_FULL = 0.8;
 
 /** One attempt, where a server would keep trying. */
-export async function reachRedis({ redis: { url, isPrivate } }: Patient): Promise<Redis | Finding> {
+export async function reachRedis({ redis: { url, isPrivate } }: LocalSetup): Promise<Redis | Finding> {
   const start = `Run ${code(typedCommand("start"))} and leave it running. If Planlock has its own Redis, set \`REDIS_URL\`.`;
   const stopped = failed("The private Redis is not running.", start);
   if (url === undefined) return stopped;
@@ -90,8 +90,11 @@ export async function checkRedis(redis: Redis): Promise<Finding[]> {
 }
 
 /** Writes, reads and deletes something of its own, in Redis and in the bucket if there is one. */
-export async function checkStorage(patient: Patient, redis: Redis): Promise<{ location: string; findings: Finding[] }> {
-  const { settings, operator, environment } = patient;
+export async function checkStorage(
+  setup: LocalSetup,
+  redis: Redis,
+): Promise<{ location: string; findings: Finding[] }> {
+  const { settings, operator, environment } = setup;
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, environment);
   const { location } = artifacts;
   const findings: Finding[] = [];

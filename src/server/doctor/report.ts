@@ -38,12 +38,21 @@ function lines(finding: Finding): string[] {
   return finding.status === "passed" ? [first] : [first, `${INDENT}→ ${printable(finding.remedy)}`];
 }
 
-export function reportText(report: Report): string {
-  const all = report.flatMap(([, findings]) => findings);
+/** The lines, and beneath them how many findings have each status. */
+export function withTally(
+  shown: readonly string[],
+  findings: readonly Pick<Finding, "status">[],
+  words: (status: Finding["status"]) => string,
+): string {
   const tally = STATUSES.flatMap((wanted) => {
-    const count = all.filter(({ status }) => status === wanted).length;
-    return count === 0 ? [] : `${count} ${LABELS[wanted][2]}`;
+    const count = findings.filter(({ status }) => status === wanted).length;
+    return count === 0 ? [] : `${count} ${words(wanted)}`;
   });
+  return `${[...shown, "", `${tally.join(", ")}.`].join("\n")}\n`;
+}
+
+export function reportText(report: Report): string {
   const sections = report.flatMap(([area, findings]) => [TITLES[area], ...findings.flatMap(lines)]);
-  return `${[...sections, "", `${tally.join(", ")}.`].join("\n")}\n`;
+  const all = report.flatMap(([, findings]) => findings);
+  return withTally(sections, all, (status) => LABELS[status][2]);
 }

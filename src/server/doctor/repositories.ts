@@ -1,3 +1,4 @@
+import pLimit from "p-limit";
 import { admission } from "../../config/operator/allowlist.ts";
 import { Config } from "../../config/repository/config.ts";
 import type { OperatorSettings } from "../../config/operator/operator.ts";
@@ -29,7 +30,7 @@ export interface Need {
   programs: string[];
 }
 
-export interface Survey {
+export interface RepositoryReport {
   findings: Finding[];
   needs: Need[];
   /** Whether `needs` covers every repository that was meant. */
@@ -64,7 +65,7 @@ function needsOf(repository: string, keys: StackKeys): Need[] {
   ];
 }
 
-async function surveyRepository(github: RepositoryApi, gitUrl: string): Promise<Survey> {
+async function checkRepository(github: RepositoryApi, gitUrl: string): Promise<RepositoryReport> {
   const fullName = `${github.repository.owner}/${github.repository.name}`;
   try {
     const [config, defaultBranch] = [await readConfig(github), await defaultBranchName(github)];
@@ -96,7 +97,12 @@ export interface Scope {
 }
 
 /** Like the server, it touches no repository that the operator has not listed. */
-async function choose({ app, installations, operator, only }: Scope): Promise<Survey & { chosen: RepositoryApi[] }> {
+async function choose({
+  app,
+  installations,
+  operator,
+  only,
+}: Scope): Promise<RepositoryReport & { chosen: RepositoryApi[] }> {
   const findings: Finding[] = [];
   const installed = new Map<string, RepositoryApi | undefined>();
   for (const installation of installations.filter(({ suspended_at }) => !suspended_at)) {
@@ -131,17 +137,12 @@ async function choose({ app, installations, operator, only }: Scope): Promise<Su
   return { findings, needs: [], isWhole, chosen: admitted.slice(0, MAX_REPOSITORIES) };
 }
 
-export async function surveyRepositories(scope: Scope): Promise<Survey> {
+export async function checkRepositories(scope: Scope): Promise<RepositoryReport> {
   const { chosen, ...choice } = await choose(scope);
-  const surveys: Survey[] = [];
-  for (let from = 0; from < chosen.length; from += AT_ONCE) {
-    const batch = chosen.slice(from, from + AT_ONCE);
-    surveys.push(...(await Promise.all(batch.map((github) => surveyRepository(github, scope.gitUrl)))));
-  }
-  surveys.push(choice);
+  const reports = [...(await pLimit(AT_ONCE).map(chosen, (github) => checkRepository(github, scope.gitUrl))), choice];
   return {
-    findings: surveys.flatMap(({ findings }) => findings),
-    needs: surveys.flatMap(({ needs }) => needs),
-    isWhole: surveys.every(({ isWhole }) => isWhole),
+    findings: reports.flatMap(({ findings }) => findings),
+    needs: reports.flatMap(({ needs }) => needs),
+    isWhole: reports.every(({ isWhole }) => isWhole),
   };
 }

@@ -5,7 +5,7 @@ import { OPERATOR_PATH, RepositoriesReply } from "../../protocol/operator-api/re
 import { typedCommand } from "../../config/environment/typed-command.ts";
 import { localUrl } from "../../config/environment/local-url.ts";
 import { failed, passed, reasonOf, warning, type Finding } from "./finding.ts";
-import type { Patient } from "./settings.ts";
+import type { LocalSetup } from "./settings.ts";
 
 const TIMEOUT_MS = 10_000;
 
@@ -30,7 +30,7 @@ async function visit(url: string, keys: Keyring): Promise<Finding | string> {
   }
 }
 
-export async function checkServer({ role, settings, environment, redis }: Patient): Promise<Finding[]> {
+export async function checkServer({ role, settings, environment, redis }: LocalSetup): Promise<Finding[]> {
   const local = role === "server" ? localUrl(settings.host, settings.port) : undefined;
   const url = given(environment, "PLANLOCK_URL")?.replace(/\/+$/, "") ?? local ?? "";
   const seen = await visit(url, settings.keys);

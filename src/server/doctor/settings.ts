@@ -16,50 +16,51 @@ import { privateRedisUrl } from "../../toolchain/private-redis.ts";
 import { appSettingsIn, whereToGetSettings } from "../setup/saved-settings.ts";
 import { passed, warning, type Finding } from "./finding.ts";
 
-/** The installation, as the settings of the machine that the doctor runs on describe it. */
-export type Patient = {
+/** The settings of the machine that the doctor runs on, which is a server's or a worker's. */
+export type LocalSetup = {
   environment: Environment;
   operator: OperatorSettings;
   /** `url` is undefined for a private Redis that is not running. */
   redis: { url: string | undefined; isPrivate: boolean };
-} & ({ role: "server"; settings: ServerSettings } | { role: "worker"; settings: WorkerSettings });
+} & Role;
 
-export async function patientFrom(environment: Environment): Promise<Checked<Patient>> {
+type Role = { role: "server"; settings: ServerSettings } | { role: "worker"; settings: WorkerSettings };
+
+/** A server may have a private Redis, so it needs no `REDIS_URL`. */
+function roleOf(environment: Environment, hasApp: boolean): Checked<Role> {
+  if (!hasApp) {
+    const settings = workerSettings(environment);
+    return settings.ok ? { ok: true, value: { role: "worker", settings: settings.value } } : settings;
+  }
+  const settings = serverSettings({
+    ...environment,
+    REDIS_URL: given(environment, "REDIS_URL") ?? "redis://localhost",
+  });
+  return settings.ok ? { ok: true, value: { role: "server", settings: settings.value } } : settings;
+}
+
+export async function readLocalSetup(environment: Environment): Promise<Checked<LocalSetup>> {
   const own = given(environment, "REDIS_URL");
   const hasApp = appSettingsIn(environment).length > 0;
-  if (!hasApp && own !== undefined) {
-    const settings = workerSettings(environment);
-    if (!settings.ok) return settings;
-    const operator = await readOperatorSettings(settings.value.operatorFile);
-    if (!operator.ok) return operator;
-    const redis = { url: own, isPrivate: false };
-    return {
-      ok: true,
-      value: { role: "worker", settings: settings.value, environment, operator: operator.value, redis },
-    };
-  }
-  if (!hasApp) return { ok: false, problems: [whereToGetSettings(environment)] };
-  const settings = serverSettings({ ...environment, REDIS_URL: own ?? "redis://localhost" });
-  if (!settings.ok) return settings;
-  const operator = await readOperatorFile(settings.value.operatorFile);
+  if (!hasApp && own === undefined) return { ok: false, problems: [whereToGetSettings(environment)] };
+  const role = roleOf(environment, hasApp);
+  if (!role.ok) return role;
+  const operator = await (hasApp ? readOperatorFile : readOperatorSettings)(role.value.settings.operatorFile);
   if (!operator.ok) return operator;
   const url = own ?? (await privateRedisUrl(join(recordsDirectory(environment), "redis")));
   const redis = { url, isPrivate: own === undefined };
-  return {
-    ok: true,
-    value: { role: "server", settings: settings.value, environment, operator: operator.value, redis },
-  };
+  return { ok: true, value: { ...role.value, environment, operator: operator.value, redis } };
 }
 
-export async function checkSettings(patient: Patient): Promise<Finding[]> {
+export async function checkSettings(setup: LocalSetup): Promise<Finding[]> {
   const findings = [
     passed(
-      patient.role === "worker"
+      setup.role === "worker"
         ? "A worker's settings are valid."
-        : `A server's settings are valid. The console is ${patient.settings.console ? "on" : "off"}.`,
+        : `A server's settings are valid. The console is ${setup.settings.console ? "on" : "off"}.`,
     ),
   ];
-  for (const file of [ENV_FILE, given(patient.environment, "PRIVATE_KEY_PATH") ?? []].flat()) {
+  for (const file of [ENV_FILE, given(setup.environment, "PRIVATE_KEY_PATH") ?? []].flat()) {
     const mode = (await stat(file).catch(() => undefined))?.mode ?? 0;
     if ((mode & 0o004) !== 0)
       findings.push(warning(`Every user of this machine can read ${code(file)}.`, "Run `chmod 600` on it."));

@@ -3,22 +3,22 @@ import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { failed, passed, unchecked, warning, type Finding } from "./finding.ts";
-import type { Survey } from "./repositories.ts";
+import type { RepositoryReport } from "./repositories.ts";
 
 export function workersNamed(workers: readonly WorkerRecord[]): string {
   return `${workers.length > 1 ? "workers" : "worker"} ${some(workers.map(({ name }) => name))}`;
 }
 
-export interface Demand extends Pick<Survey, "needs" | "isWhole"> {
+export interface PoolUse extends Pick<RepositoryReport, "needs" | "isWhole"> {
   /** The pool of each run that waits. */
   waiting: readonly string[];
 }
 
-function poolsIn({ needs, waiting }: Demand): string[] {
+function poolsIn({ needs, waiting }: PoolUse): string[] {
   return [...new Set([DEFAULT_POOL, ...needs.map(({ pool }) => pool), ...waiting])];
 }
 
-function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, waiting }: Demand): Finding {
+function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, waiting }: PoolUse): Finding {
   const serving = workers.filter((worker) => worker.pool === pool && worker.status === "serving");
   const runs = waiting.filter((each) => each === pool).length;
   const queue = runs === 0 ? "" : ` Waiting for it: ${plural(runs, "run")}.`;
@@ -35,12 +35,12 @@ function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, wait
   return failed(`Pool ${code(pool)} has no worker that takes runs.${why}${queue}`, `Start one with ${command}.`);
 }
 
-export function judgeWorkers(workers: readonly WorkerRecord[], demand: Demand): Finding[] {
+export function judgeWorkers(workers: readonly WorkerRecord[], use: PoolUse): Finding[] {
   const pools = new Set([
-    ...poolsIn(demand),
+    ...poolsIn(use),
     ...workers.filter(({ status }) => status === "serving").map(({ pool }) => pool),
   ]);
-  const findings = [...pools].map((pool) => judgePool(pool, workers, demand));
+  const findings = [...pools].map((pool) => judgePool(pool, workers, use));
   const report = (test: (worker: WorkerRecord) => boolean, finding: (names: string) => Finding): void => {
     const found = workers.filter(test);
     if (found.length > 0) findings.push(finding(workersNamed(found)));
@@ -63,7 +63,7 @@ export function judgeWorkers(workers: readonly WorkerRecord[], demand: Demand): 
     (names) =>
       warning(`Another release than this one runs on ${names}.`, "Finish the upgrade: see docs/guides/deployment.md."),
   );
-  if (!demand.isWhole) {
+  if (!use.isWhole) {
     const summary = "Not every planlock.yml could be read, so a repository may need other pools and programs.";
     findings.push(unchecked(summary, "See the repositories, above."));
   }

@@ -24,7 +24,7 @@ export type Redemption =
   | { kind: "saved"; steps: string[]; installUrl: string | undefined }
   | { kind: "unsaved" | "unredeemed"; problems: Problem[] };
 
-export interface Visit {
+export interface PageOptions {
   answers: Answers;
   /** `PLANLOCK_URL`, which the page cannot change. */
   fixedUrl: string | undefined;
@@ -40,28 +40,28 @@ export interface Listener {
   close(): Promise<Redemption | undefined>;
 }
 
-const STRANGER: Problem = {
+const WRONG_ADDRESS: Problem = {
   summary: "This is not the address that this run of `planlock setup` printed, or GitHub's answer to it.",
   remedy: "If an earlier run registered the App, run set-up again with `--code` and this page's address.",
 };
 
 /** Other users and other sites can reach loopback too, so each page needs a secret that only the terminal shows. */
-export async function listen(port: number, visit: Visit): Promise<Listener> {
+export async function listen(port: number, options: PageOptions): Promise<Listener> {
   const [secret, state] = [randomBytes(16).toString("hex"), randomBytes(16).toString("hex")];
   const server = createServer();
   await once(server.listen(port, LOOPBACK), "listening").catch((error: unknown) => {
     throw new Error(`The set-up page cannot be served: ${messageOf(error)}. Choose another \`--port\`.`);
   });
   const origin = `http://${LOOPBACK}:${z.object({ port: z.int() }).parse(server.address()).port}`;
-  const { answers, fixedUrl, gitUrl } = visit;
+  const { answers, fixedUrl, gitUrl } = options;
   const spending = new AbortController();
   let latest: Promise<Redemption | undefined> = Promise.resolve(undefined);
 
   /** One at a time, so that a reload neither spends a second code nor hides the first one's result. */
   const redeemOnce = (temporaryCode: string): Promise<Redemption> => {
-    const turn = latest.then((last) => (last && last.kind !== "unredeemed" ? last : visit.redeem(temporaryCode)));
-    latest = turn;
-    return turn;
+    const next = latest.then((last) => (last && last.kind !== "unredeemed" ? last : options.redeem(temporaryCode)));
+    latest = next;
+    return next;
   };
 
   const router = new Hono()
@@ -99,7 +99,7 @@ export async function listen(port: number, visit: Visit): Promise<Listener> {
       const redirectUrl = new URL(RETURN_PATH, context.req.url).href;
       return context.html(reviewPage(choices.value, action, manifestFor(choices.value, redirectUrl)));
     })
-    .notFound((context) => context.html(problemPage([STRANGER]), 404));
+    .notFound((context) => context.html(problemPage([WRONG_ADDRESS]), 404));
   const handle = getRequestListener(router.fetch, { overrideGlobalObjects: false });
   server.on("request", (request, response) => void handle(request, response));
 
@@ -110,9 +110,9 @@ export async function listen(port: number, visit: Visit): Promise<Listener> {
       const closed = once(server.close(), "close");
       await latest;
       // A browser keeps spare connections open.
-      const patience = setTimeout(() => server.closeAllConnections(), LAST_PAGE_MS);
+      const deadline = setTimeout(() => server.closeAllConnections(), LAST_PAGE_MS);
       await closed;
-      clearTimeout(patience);
+      clearTimeout(deadline);
       return latest;
     },
   };

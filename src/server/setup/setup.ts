@@ -68,7 +68,7 @@ async function redeem(temporaryCode: string, { destination, options, terminal }:
   return { kind: "saved", steps, installUrl };
 }
 
-/** What the page starts with. Flags are judged here, so that a slip shows in the terminal where it was typed. */
+/** What the page starts with. Flags are judged here, so that a typo shows in the terminal where it was typed. */
 function answersFrom(options: SetupOptions, { environment, gitUrl }: Destination): Checked<Answers> {
   const [flag, set] = [options.url, given(environment, "PLANLOCK_URL")].map((url) =>
     url === undefined ? undefined : originFrom(url),

@@ -8,7 +8,7 @@ import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
 import { which } from "../../../src/toolchain/search-path.ts";
 import { freePort } from "../../support/installation.mjs";
-import { estate, until, useInstallation } from "../../support/scenario.ts";
+import { newRepository, until, useInstallation } from "../../support/scenario.ts";
 import { scratch, writeProgram } from "../../toolchain/scratch.ts";
 
 const it = useInstallation({ servers: 1, workers: 1 });
@@ -27,7 +27,7 @@ const described = (count: number) =>
   });
 
 test("a sound installation passes every check, and is left as it was", async () => {
-  const { repo } = await estate(it);
+  const { repo } = await newRepository(it);
   await repo.commit("other", { "a.txt": "" });
   await described(1);
   const { stdout, exitCode } = await it.cli(["doctor", "--json"], it.servers[0].env);
@@ -43,7 +43,7 @@ test("a sound installation passes every check, and is left as it was", async () 
 });
 
 test("both checks must be required and pinned, by a classic rule, by rulesets or by both", async () => {
-  const { repo } = await estate(it);
+  const { repo } = await newRepository(it);
   const appId = Number(it.github.environment.APP_ID);
   const [plan, apply] = [PLAN, APPLY].map((name) => ({ name, appId }));
   const hidden = /^unchecked: The App lacks the permission to see who may bypass.*settings\/rules/;
@@ -92,7 +92,9 @@ test("both checks must be required and pinned, by a classic rule, by rulesets or
 
 test("planlock.yml and the operator's file say which branches, pools and programs count", async () => {
   const stacks = "stacks: [{path: 'live/**', pool: {plan: default, apply: prod}, binary: /opt/tofu}]";
-  const e = await estate(it, { "planlock.yml": `apply_branches: [main, live/eu, gone, 'release/*']\n${stacks}\n` });
+  const e = await newRepository(it, {
+    "planlock.yml": `apply_branches: [main, live/eu, gone, 'release/*']\n${stacks}\n`,
+  });
   await e.repo.commit("live/eu", { "a.txt": "" });
   const report = await doctor({}, e.fullName.toUpperCase());
   expect(report.repositories).toEqual(
@@ -104,7 +106,7 @@ test("planlock.yml and the operator's file say which branches, pools and program
   expect(report.binaries).toEqual(like(/^failed: `\/opt\/tofu` is missing on worker/));
   expect((await doctor({}, `${e.fullName}x`)).repositories).toEqual(like(/^failed: The App cannot see.*Did you mean/));
 
-  const [invalid, beside] = [await estate(it, { "planlock.yml": "max_destory: 1\n" }), await estate(it)];
+  const [invalid, beside] = [await newRepository(it, { "planlock.yml": "max_destory: 1\n" }), await newRepository(it)];
   const broken = await doctor({}, invalid.fullName);
   expect(broken.repositories[0]).toMatch(/^failed: acme\/.*planlock\.yml:1: .*max_destroy/);
   expect(broken.workers.at(-1)).toMatch(/^unchecked: Not every planlock.yml/);
@@ -215,7 +217,7 @@ test("a server, a key or a bucket that is not there fails", async () => {
 });
 
 test("workers are judged by what they tell, and a worker's own machine by trying", async () => {
-  await estate(it);
+  await newRepository(it);
   const directory = await scratch();
   const [older, bare, PLANLOCK_CONFIG] = ["older", "bare", "operator.yml"].map((name) => join(directory, name));
   await writeProgram(join(older, "tofu"), "echo OpenTofu v1.6.0");

@@ -4,7 +4,7 @@ import { execa } from "execa";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { schemaViolations } from "../../support/github-schemas.ts";
 import { CLI } from "../../support/installation.mjs";
-import { estate, reconciled, until, useInstallation } from "../../support/scenario.ts";
+import { newRepository, reconciled, until, useInstallation } from "../../support/scenario.ts";
 import { startWalledNetwork } from "../../support/walled-network.ts";
 import { scratch } from "../../toolchain/scratch.ts";
 import { having, scratchWorld } from "./live-world.ts";
@@ -31,7 +31,7 @@ describe("beside a running server", () => {
   const it = useInstallation({ servers: 1, workers: 1, rateLimits: {}, misbehaves: false });
 
   test("every assumption holds, the checks appear, nothing is planned, and the repository is as it was", async () => {
-    const { repo, fullName } = await estate(it, { "planlock.yml": "stacks: [{path: '**', watch: ['**']}]\n" });
+    const { repo, fullName } = await newRepository(it, { "planlock.yml": "stacks: [{path: '**', watch: ['**']}]\n" });
     repo.setRole("olga", "admin");
     const [main, token, TMPDIR] = [await repo.tip("main"), it.github.userToken("olga", repo), await scratch()];
     const env = { ...it.servers[0].env, GITHUB_TOKEN: token, TMPDIR };

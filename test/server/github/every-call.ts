@@ -1,6 +1,6 @@
 import { onTestFinished } from "vitest";
 import { appOf } from "../../../src/server/doctor/github.ts";
-import { LEAST } from "../../../src/server/doctor/live/scene.ts";
+import { MINIMAL_LOOKUPS } from "../../../src/server/doctor/live/context.ts";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { serverSettings } from "../../../src/config/environment/server-settings.ts";
 import * as branches from "../../../src/server/github/reads/branches.ts";
@@ -57,7 +57,7 @@ export async function callEverything() {
   await pull.review("reviewer", "APPROVED");
   await pull.report({ kind: "status", name: "lint", state: "success", by: { id: 7, slug: "ci" } });
   const everything = {
-    ...LEAST,
+    ...MINIMAL_LOOKUPS,
     logins: ["reader"],
     reviews: true,
     rulesAfter: 0,
@@ -91,7 +91,7 @@ export async function callEverything() {
   await issues.issuesBy(github, await app.login());
 
   await pull.merge({ bypass: true });
-  await pulls.readFacts(github, pull.number, LEAST);
+  await pulls.readFacts(github, pull.number, MINIMAL_LOOKUPS);
 
   await deliveries.failedDeliveries(app, 0, 10);
   const delivery = (await deliveries.latestDelivery(app))!;

@@ -3,7 +3,7 @@ import type { ShownCheck } from "../../../domain/github-lag/own-writes.ts";
 import { listChecks, shownAs, writeCheck, type WantedCheck } from "../../github/writes/checks.ts";
 import { readRuns, readStatuses } from "../../github/branch-rules/other-checks.ts";
 import { filler } from "./filler.ts";
-import type { Scene } from "./scene.ts";
+import type { PullContext } from "./context.ts";
 import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
 
 /** No rule requires it, and a server leaves it alone. Its id names no pull request, so a re-run plans nothing. */
@@ -15,7 +15,7 @@ const Rerun = z.object({
   sender: z.object({}),
 });
 
-export async function tryChecks({ trial, scratch: { github }, head, expected }: Scene): Promise<void> {
+export async function tryChecks({ trial, scratch: { github }, head, expected }: PullContext): Promise<void> {
   const summary = filler("A trial by `planlock doctor --live`.");
   let run: ShownCheck | undefined;
   /** As a server does, it goes by what it wrote last. Then it waits for GitHub to list just that. */
@@ -74,7 +74,7 @@ export async function tryChecks({ trial, scratch: { github }, head, expected }: 
       assumption: "webhook-rerun",
       event: "check_run",
       action: "rerequested",
-      matches: (_news, payload) => {
+      matches: (_effects, payload) => {
         const { external_id, head_sha } = Rerun.parse(payload).check_run;
         return head_sha === head && external_id === CHECK.externalId;
       },

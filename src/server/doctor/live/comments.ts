@@ -10,7 +10,7 @@ import {
 import type { Comment } from "../../github/writes/comments.ts";
 import { filler } from "./filler.ts";
 import { tryPeople } from "./repository.ts";
-import type { Scene } from "./scene.ts";
+import type { PullContext } from "./context.ts";
 import { Broken } from "./trial.ts";
 
 /** It has none of a server's tags, so a server leaves it alone. */
@@ -20,8 +20,8 @@ const COMMAND = "/planlock help";
 
 const Posted = z.object({ id: z.number(), created_at: GitHubTime, user: z.object({ login: Login }) });
 
-export async function tryComments(scene: Scene): Promise<void> {
-  const { trial, scratch, number, expected } = scene;
+export async function tryComments(context: PullContext): Promise<void> {
+  const { trial, scratch, number, expected } = context;
   const { github, person } = scratch;
   let theirs: z.infer<typeof Posted> | undefined;
   await trial.prepare("webhook-comment", async () => {
@@ -34,8 +34,8 @@ export async function tryComments(scene: Scene): Promise<void> {
       assumption: "webhook-comment",
       event: "issue_comment",
       action: "created",
-      matches: (news) =>
-        news.some(
+      matches: (effects) =>
+        effects.some(
           (each) =>
             each.kind === "command" &&
             each.command.commentId === posted.id &&
@@ -44,7 +44,7 @@ export async function tryComments(scene: Scene): Promise<void> {
         ),
     });
   });
-  if (theirs !== undefined) await tryPeople(scene, theirs.user.login);
+  if (theirs !== undefined) await tryPeople(context, theirs.user.login);
 
   let ours: Comment | undefined;
   const isKnown = await trial.check("comment-author", async () => {

@@ -6,7 +6,7 @@ import { findingsOf, type LiveFinding } from "./report.ts";
 import { findScratch } from "./scratch.ts";
 import { Throwaway } from "./throwaway.ts";
 import { Broken, explain, Trial } from "./trial.ts";
-import { walk } from "./walk.ts";
+import { tryAssumptions } from "./sequence.ts";
 
 export interface LiveOptions {
   /** How long GitHub or the server may take over any one thing. */
@@ -30,7 +30,7 @@ export async function examineLive(
   const throwaway = await Throwaway.create(scratch);
   let why = "An earlier step that it needs did not go through.";
   try {
-    await walk({ trial, scratch, throwaway }, say);
+    await tryAssumptions({ trial, scratch, throwaway }, say);
   } catch (error) {
     why = signal?.aborted ? "The trial was interrupted." : "The trial broke off.";
     if (!signal?.aborted) trial.outcomes.set("opened", { status: "failed", seen: `${why} ${explain(error)}` });
@@ -38,12 +38,12 @@ export async function examineLive(
 
   const names = (): string => throwaway.branches.map(code).join(" and ");
   if (throwaway.branches.length > 0) say(`Deleting ${names()}`);
-  const tidying = new Trial(waitMs);
-  await tidying.check("removed", async () => {
-    const cause = await throwaway.remove(tidying);
+  const cleanUp = new Trial(waitMs);
+  await cleanUp.check("removed", async () => {
+    const cause = await throwaway.remove(cleanUp);
     if (cause !== undefined)
       throw new Broken(`Delete ${names()} at ${scratch.cloneUrl.slice(0, -4)}/branches. ${cause}`);
     return "";
   });
-  return { ok: true, value: findingsOf(new Map([...trial.outcomes, ...tidying.outcomes]), why) };
+  return { ok: true, value: findingsOf(new Map([...trial.outcomes, ...cleanUp.outcomes]), why) };
 }

@@ -2,7 +2,7 @@ import { Sha } from "../../../domain/stacks/stack.ts";
 import { code } from "../../../domain/text/text.ts";
 import { branchTip } from "../../github/reads/branches.ts";
 import { readFacts, readPull } from "../../github/reads/pulls.ts";
-import { announced, LEAST, type Scene } from "./scene.ts";
+import { announced, MINIMAL_LOOKUPS, type ExpectedWebhook, type PullContext } from "./context.ts";
 import { FILE } from "./throwaway.ts";
 import { explain, NotTried, refusalOf } from "./trial.ts";
 
@@ -10,7 +10,7 @@ import { explain, NotTried, refusalOf } from "./trial.ts";
 const METHODS = ["merge", "squash", "rebase"];
 
 /** Anyone with write access can retarget the pull request, and a merge has no guard on its base. */
-async function merge({ scratch: { github, person }, throwaway, number, head }: Scene): Promise<void> {
+async function merge({ scratch: { github, person }, throwaway, number, head }: PullContext): Promise<void> {
   const { state, baseRef } = await readPull(github, number);
   if (baseRef !== throwaway.base) throw new NotTried(`Someone has retargeted it to ${code(baseRef)}.`);
   if (state === "merged") return;
@@ -23,55 +23,57 @@ async function merge({ scratch: { github, person }, throwaway, number, head }: S
   await merging;
 }
 
-export async function tryMerge(scene: Scene): Promise<void> {
-  const { trial, scratch, throwaway, number, expected } = scene;
+export async function tryMerge(context: PullContext): Promise<void> {
+  const { trial, scratch, throwaway, number, expected } = context;
   const { github } = scratch;
   const baseTip = (complaint: (tip: string | undefined) => string | false): Promise<string | undefined> =>
     trial.read(() => branchTip(github, throwaway.base), complaint);
   const moveBase = async (): Promise<void> => {
-    const next = await throwaway.commit("Move the base on", scene.base);
+    const next = await throwaway.commit("Move the base on", context.base);
     await trial.write(() => throwaway.push("base", next));
-    scene.base = next;
+    context.base = next;
   };
 
   await trial.check("merge-commit", async () => {
     await trial
-      .write(() => merge(scene))
+      .write(() => merge(context))
       .catch((error: unknown) => {
         throw new NotTried(`It could not be merged into the throwaway base. ${explain(error)}`);
       });
-    const matches: Scene["expected"][number]["matches"] = (news) =>
-      announced(news, number).some((said) => said.kind === "pull" && said.state === "merged");
+    const matches: ExpectedWebhook["matches"] = (effects) =>
+      announced(effects, number).some((said) => said.kind === "pull" && said.state === "merged");
     expected.push({ assumption: "webhook-pull", event: "pull_request", action: "closed", matches });
-    const tip = await baseTip((seen) => (seen ?? scene.base) === scene.base && "its base has not moved");
-    const merged = (scene.base = Sha.parse(tip));
+    const tip = await baseTip((seen) => (seen ?? context.base) === context.base && "its base has not moved");
+    const merged = (context.base = Sha.parse(tip));
     expected.push({
       assumption: "webhook-files",
       event: "push",
       action: null,
-      matches: (news) =>
-        news.some((each) => each.kind === "branch" && each.push?.after === merged && each.push.paths?.includes(FILE)),
+      matches: (effects) =>
+        effects.some(
+          (each) => each.kind === "branch" && each.push?.after === merged && each.push.paths?.includes(FILE),
+        ),
     });
     // Where GitHub names no commit, Planlock takes the base's tip. So the two must differ for this to tell.
     await trial.read(() => throwaway.fetch(merged));
     await moveBase();
-    await baseTip((seen) => seen !== scene.base && "its base still has its old tip");
+    await baseTip((seen) => seen !== context.base && "its base still has its old tip");
     await trial.read(
-      () => readFacts(github, number, LEAST),
+      () => readFacts(github, number, MINIMAL_LOOKUPS),
       (facts) => facts.merge?.commit !== merged && "it does not name the commit that its base gained",
     );
     return "";
   });
 
-  const { base } = scene;
+  const { base } = context;
   expected.push({
     assumption: "webhook-push",
     event: "push",
     action: null,
-    matches: (news) =>
-      announced(news).some(
+    matches: (effects) =>
+      announced(effects).some(
         (said) =>
-          said.kind === "push" && said.ref === throwaway.base && said.after === base && said.at >= scene.startedAt,
+          said.kind === "push" && said.ref === throwaway.base && said.after === base && said.at >= context.startedAt,
       ),
   });
 }

@@ -22,7 +22,7 @@ export class Person {
     return (await this.#octokit.request(route, { ...this.#defaults, ...parameters })).data;
   }
 
-  /** For a step that only sets the scene. What the operator's token may not do says nothing about GitHub. */
+  /** For a step that only prepares a check. What the operator's token may not do says nothing about GitHub. */
   async act(route: string, parameters: Parameters): Promise<unknown> {
     try {
       return await this.call(route, parameters);

@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { code } from "../../../domain/text/text.ts";
+import { repositoriesOf } from "../../github/accounts/installations.ts";
 import { readBot } from "../../github/reads/bot-requesters.ts";
 import { branchTip, descendsFrom } from "../../github/reads/branches.ts";
-import { repositoriesOf } from "../../github/accounts/installations.ts";
-import { openedBy } from "../../github/writes/issues.ts";
-import { openPulls, readPull } from "../../github/reads/pulls.ts";
 import { readLastPush } from "../../github/reads/last-push.ts";
-import { announced, type Scene, type Setting } from "./scene.ts";
-import { Broken, explain, NotTried, seconds } from "./trial.ts";
+import { openPulls, readPull } from "../../github/reads/pulls.ts";
+import { openedBy } from "../../github/writes/issues.ts";
+import { announced, type ExpectedWebhook, type PullContext, type TrialContext } from "./context.ts";
+import { Broken, explain, NotTried } from "./trial.ts";
 
 const TEXT = {
   title: "planlock doctor --live: a throwaway pull request",
@@ -19,7 +19,7 @@ export async function openPull({
   trial,
   scratch: { github, person },
   throwaway,
-}: Setting): Promise<Pick<Scene, "number" | "startedAt" | "base" | "head">> {
+}: TrialContext): Promise<Pick<PullContext, "number" | "startedAt" | "base" | "head">> {
   const startedAt = await trial.read(() => person.now());
   const base = await throwaway.commit("Start a throwaway base");
   const head = await throwaway.commit("Change the throwaway file", base);
@@ -38,10 +38,10 @@ export async function openPull({
   return { number, startedAt, base, head };
 }
 
-export async function tryPull({ trial, scratch, throwaway, number, head, expected }: Scene): Promise<void> {
+export async function tryPull({ trial, scratch, throwaway, number, head, expected }: PullContext): Promise<void> {
   const { github, defaultBranch } = scratch;
-  const matches: Scene["expected"][number]["matches"] = (news) =>
-    announced(news, number).some((said) => said.kind === "pull" && said.state === "open" && said.head === head);
+  const matches: ExpectedWebhook["matches"] = (effects) =>
+    announced(effects, number).some((said) => said.kind === "pull" && said.state === "open" && said.head === head);
   expected.push({ assumption: "webhook-pull", event: "pull_request", action: "opened", matches });
 
   await trial.check("pull", async () => {
@@ -88,33 +88,27 @@ export async function tryPull({ trial, scratch, throwaway, number, head, expecte
 }
 
 /** This process hears no webhooks. So lag is timed from the end of the push, which no webhook of it can precede by much. */
-export async function tryPush(scene: Scene): Promise<void> {
-  const { trial, scratch, throwaway, number, runTokens, head: earlier } = scene;
+export async function tryPush(context: PullContext): Promise<void> {
+  const { trial, scratch, throwaway, number, runTokens, head: earlier } = context;
   const { app, github, person } = scratch;
   const head = await throwaway.commit("Change it again", earlier);
   await trial.nextSecond();
   const before = await trial.read(() => person.now());
   await trial.write(() => throwaway.push("head", head));
   const pushedAt = Date.now();
-  scene.head = head;
+  context.head = head;
 
-  const timed = async <T>(look: () => Promise<T>, complaint?: (value: T) => string | false): Promise<string> => {
-    let [attempts, askedAt] = [0, pushedAt];
-    await trial.read(() => {
-      [attempts, askedAt] = [attempts + 1, Date.now()];
-      return look();
-    }, complaint);
-    return attempts === 1 ? "at once" : `after ${seconds(askedAt - pushedAt)}`;
-  };
   // Side by side, so that neither lag hides in the wait for the other.
   const lags = [
     trial.check("lag-api", async () => {
       const [pull, branch] = await Promise.all([
-        timed(
+        trial.time(
+          pushedAt,
           () => readPull(github, number),
           (seen) => seen.head !== head && "the pull request still has its old head",
         ),
-        timed(
+        trial.time(
+          pushedAt,
           () => branchTip(github, throwaway.head),
           (tip) => tip !== head && "the branch still has its old tip",
         ),
@@ -124,7 +118,7 @@ export async function tryPush(scene: Scene): Promise<void> {
     trial.check("lag-git", async () => {
       const token = runTokens.git;
       if (token === undefined) throw new NotTried("No new token worked.");
-      return `It did ${await timed(() => throwaway.fetchAfresh(token, head))}.`;
+      return `It did ${await trial.time(pushedAt, () => throwaway.fetchAfresh(token, head))}.`;
     }),
   ];
   await Promise.allSettled(lags);
@@ -138,13 +132,13 @@ export async function tryPush(scene: Scene): Promise<void> {
     shownAt = pull.updatedAt;
     return "";
   });
-  scene.expected.push({
+  context.expected.push({
     assumption: "webhook-pull",
     event: "pull_request",
     action: "synchronize",
     // A time that reads never reach would keep a server waiting for them.
-    matches: (news) =>
-      announced(news, number).some(
+    matches: (effects) =>
+      announced(effects, number).some(
         (said) =>
           said.kind === "pull" &&
           said.head === head &&
@@ -160,7 +154,7 @@ export async function tryPush(scene: Scene): Promise<void> {
         () => descendsFrom(github, tip, ancestor),
         (answer) => answer === undefined && "GitHub does not know both commits",
       );
-    if (!(await descends(head, scene.base))) throw new Broken("A commit does not descend from its own ancestor.");
+    if (!(await descends(head, context.base))) throw new Broken("A commit does not descend from its own ancestor.");
     if (await descends(earlier, head)) throw new Broken("A commit descends from its own child.");
     return "";
   });

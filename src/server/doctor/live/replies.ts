@@ -1,6 +1,6 @@
 import { defaultBranchName } from "../../github/reads/branches.ts";
 import type { Usage } from "../../github/client/usage.ts";
-import type { Setting } from "./scene.ts";
+import type { TrialContext } from "./context.ts";
 import { Broken, NotTried, seconds } from "./trial.ts";
 
 /** Octokit dates the App's JWT this far back, and GitHub refuses one from the future. */
@@ -9,7 +9,7 @@ const RESET_WITHIN_MS = 3_600_000 + 2 * MAX_SKEW_MS;
 /** A running server spends the same limit, so one reading of it proves nothing. */
 const REREADS = 10;
 
-export async function tryReplies({ trial, scratch }: Setting): Promise<void> {
+export async function tryReplies({ trial, scratch }: TrialContext): Promise<void> {
   const { github, person, usage } = scratch;
   const reread = async (): Promise<Usage | undefined> => {
     await trial.read(() => defaultBranchName(github));

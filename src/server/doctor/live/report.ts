@@ -1,6 +1,6 @@
 import { printable } from "../../../domain/text/text.ts";
-import { STATUSES, type Finding } from "../finding.ts";
-import { INDENT, labelled } from "../report.ts";
+import type { Finding } from "../finding.ts";
+import { INDENT, labelled, withTally } from "../report.ts";
 import { AREAS, ASSUMPTIONS, type Assumption } from "./assumptions.ts";
 import type { Outcome } from "./trial.ts";
 
@@ -35,9 +35,5 @@ export function liveText(findings: readonly LiveFinding[]): string {
     title,
     ...findings.filter((each) => each.area === area).flatMap(lines),
   ]);
-  const tally = STATUSES.flatMap((wanted) => {
-    const count = findings.filter(({ status }) => status === wanted).length;
-    return count === 0 ? [] : `${count} ${TALLIES[wanted]}`;
-  });
-  return `${[...sections, "", `${tally.join(", ")}.`].join("\n")}\n`;
+  return withTally(sections, findings, (status) => TALLIES[status]);
 }

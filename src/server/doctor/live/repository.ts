@@ -5,7 +5,7 @@ import { branchTip } from "../../github/reads/branches.ts";
 import { readDefaultFile } from "../../github/reads/files.ts";
 import { readPeople } from "../../github/reads/people.ts";
 import { readClassicRule, readRulesets } from "../../github/branch-rules/protection.ts";
-import type { Scene, Setting } from "./scene.ts";
+import type { PullContext, TrialContext } from "./context.ts";
 import { Broken, NotTried } from "./trial.ts";
 
 /** A server asks this of a pull request's base. The throwaway base has no rule, so the default branch stands in. */
@@ -27,7 +27,7 @@ function unusedName(): string {
   return `absent-${randomBytes(12).toString("hex")}`;
 }
 
-export async function tryRepository({ trial, scratch: { github, defaultBranch }, number }: Scene): Promise<void> {
+export async function tryRepository({ trial, scratch: { github, defaultBranch }, number }: PullContext): Promise<void> {
   await trial.check("missing", async () => {
     if ((await trial.read(() => branchTip(github, unusedName()))) !== undefined)
       throw new Broken("GitHub shows a branch that does not exist.");
@@ -54,7 +54,7 @@ export async function tryRepository({ trial, scratch: { github, defaultBranch },
 }
 
 /** `login` has pushed, so their role is at least write. */
-export async function tryPeople({ trial, scratch: { github } }: Setting, login: string): Promise<void> {
+export async function tryPeople({ trial, scratch: { github } }: TrialContext, login: string): Promise<void> {
   const mayWrite = await trial.check("roles", async () => {
     const nobody = unusedName();
     const people = await trial.read(() => readPeople(github, [login, nobody], [], true));

@@ -1,18 +1,24 @@
 import { z } from "zod";
 import type { Review } from "../../../domain/pulls/facts.ts";
+import { changedFiles, readCodeOwners } from "../../github/branch-rules/owned-files.ts";
 import { Login } from "../../github/client/api.ts";
 import { readFacts } from "../../github/reads/pulls.ts";
-import { changedFiles, readCodeOwners } from "../../github/branch-rules/owned-files.ts";
-import { announced, LEAST, type Scene } from "./scene.ts";
+import { announced, MINIMAL_LOOKUPS, type ExpectedWebhook, type PullContext } from "./context.ts";
 import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
 
 const Submitted = z.object({ id: z.number(), user: z.object({ login: Login }) });
 
-export async function tryReviews({ trial, scratch: { github, person }, number, head, expected }: Scene): Promise<void> {
+export async function tryReviews({
+  trial,
+  scratch: { github, person },
+  number,
+  head,
+  expected,
+}: PullContext): Promise<void> {
   let id: number | undefined;
   const expect = (action: string): void => {
-    const matches: Scene["expected"][number]["matches"] = (news) =>
-      announced(news, number).some(
+    const matches: ExpectedWebhook["matches"] = (effects) =>
+      announced(effects, number).some(
         (said) => said.kind === "review" && said.id === id && said.dismissed === (action === "dismissed"),
       );
     expected.push({ assumption: "webhook-review", event: "pull_request_review", action, matches });
@@ -20,7 +26,7 @@ export async function tryReviews({ trial, scratch: { github, person }, number, h
   const shownAs = (verdict: Review["verdict"]): Promise<Review | undefined> =>
     trial.read(
       async () => {
-        const { reviews } = await readFacts(github, number, { ...LEAST, reviews: true });
+        const { reviews } = await readFacts(github, number, { ...MINIMAL_LOOKUPS, reviews: true });
         return reviews.find((review) => review.id === id);
       },
       (review) => review?.verdict !== verdict && `your review does not read as ${verdict}`,
@@ -47,7 +53,7 @@ export async function tryReviews({ trial, scratch: { github, person }, number, h
   await trial.check("review-decision", async () => {
     await trial.read(
       async () => {
-        const facts = await readFacts(github, number, { ...LEAST, reviews: true, rulesAfter: 0 });
+        const facts = await readFacts(github, number, { ...MINIMAL_LOOKUPS, reviews: true, rulesAfter: 0 });
         const problems = [...(facts.branchRules?.unreadable.reviews ?? [])];
         problems.push(...(await readCodeOwners(github, facts.base)).problems);
         await changedFiles(github, facts, problems);

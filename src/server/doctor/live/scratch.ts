@@ -13,7 +13,7 @@ import type { Usage } from "../../github/client/usage.ts";
 import { ownToken } from "../../../config/environment/own-token.ts";
 import { withEnvFile } from "../../setup/saved-settings.ts";
 import { appOf } from "../github.ts";
-import { patientFrom } from "../settings.ts";
+import { readLocalSetup } from "../settings.ts";
 import { Person } from "./person.ts";
 import { explain, refusalOf, type Trial } from "./trial.ts";
 
@@ -46,11 +46,11 @@ function tokenRemedy(fullName: string): string {
 export async function findScratch(given: Environment, fullName: string, trial: Trial): Promise<Checked<Scratch>> {
   const environment = await withEnvFile(given);
   if (!environment.ok) return environment;
-  const patient = await patientFrom(environment.value);
-  if (!patient.ok) return patient;
-  if (patient.value.role === "worker")
+  const setup = await readLocalSetup(environment.value);
+  if (!setup.ok) return setup;
+  if (setup.value.role === "worker")
     return refusal("A worker has no key of the App, which `--live` needs.", "Run it with a server's settings.");
-  const { settings, operator } = patient.value;
+  const { settings, operator } = setup.value;
   const token = await ownToken(environment.value, settings.gitUrl);
   if (token === undefined)
     return refusal("The App cannot push, approve or merge, so `--live` needs a token of yours.", tokenRemedy(fullName));
@@ -76,8 +76,8 @@ export async function findScratch(given: Environment, fullName: string, trial: T
     const defaultBranch = await trial.read(() => defaultBranchName(github));
     // An empty repository answers 409 [API git/get-ref].
     const tip = await trial.read(async () => {
-      const reading = branchTip(github, defaultBranch);
-      return (await refusalOf(reading, [409])) === undefined ? reading : undefined;
+      const request = branchTip(github, defaultBranch);
+      return (await refusalOf(request, [409])) === undefined ? request : undefined;
     });
     if (tip === undefined)
       return refusal(

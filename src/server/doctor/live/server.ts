@@ -2,7 +2,7 @@ import { code } from "../../../domain/text/text.ts";
 import { listChecks } from "../../github/writes/checks.ts";
 import { hasFailed } from "../../github/accounts/deliveries.ts";
 import { CHECK_NAMES } from "../../../domain/approval/branch-rules.ts";
-import type { Scene } from "./scene.ts";
+import type { PullContext } from "./context.ts";
 import { Broken, NotTried } from "./trial.ts";
 import type { DeliveryLog } from "./webhooks.ts";
 
@@ -10,7 +10,7 @@ import type { DeliveryLog } from "./webhooks.ts";
 const ABSENT = [0, 502, 503, 504];
 
 /** GitHub's assumptions can be tried before a server runs, so the lack of one is no failure. */
-export async function tryServer({ trial, scratch, head }: Scene, log: DeliveryLog): Promise<void> {
+export async function tryServer({ trial, scratch, head }: PullContext, log: DeliveryLog): Promise<void> {
   const isHeard = await trial.check("server-webhooks", async () => {
     const deliveries = await trial
       .read(

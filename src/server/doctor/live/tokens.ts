@@ -1,8 +1,8 @@
 import { randomUUID } from "node:crypto";
 import { z } from "zod";
 import { plural } from "../../../domain/text/text.ts";
-import type { Scene, Setting } from "./scene.ts";
-import { Broken, explain, NotTried, refusalOf, seconds } from "./trial.ts";
+import type { PullContext, TrialContext } from "./context.ts";
+import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
 
 const Reach = z.object({
   repository_selection: z.string().optional(),
@@ -12,10 +12,10 @@ const Reach = z.object({
 const FIRST = { retried: false };
 
 /** Tokens are shared by scope, so each use gets a scope of its own: a run's for the API, and a module's for git. */
-export async function tryTokens({ trial, scratch, throwaway }: Setting): Promise<Scene["runTokens"]> {
+export async function tryTokens({ trial, scratch, throwaway }: TrialContext): Promise<PullContext["runTokens"]> {
   const { app, github } = scratch;
   const { owner, name } = github.repository;
-  const working: Scene["runTokens"] = {};
+  const working: PullContext["runTokens"] = {};
   const timeNewToken = async (
     kind: keyof typeof working,
     mint: () => Promise<{ token: string } | undefined>,
@@ -23,15 +23,12 @@ export async function tryTokens({ trial, scratch, throwaway }: Setting): Promise
   ): Promise<string> => {
     const token = (await trial.write(mint))?.token;
     if (token === undefined) throw new Broken("GitHub refuses the App a token that reads this repository's contents.");
-    const mintedAt = Date.now();
-    let [attempts, askedAt] = [0, mintedAt];
-    await trial.read(() => {
-      [attempts, askedAt] = [attempts + 1, Date.now()];
-      // A token that is too new may get a 403 too, which would otherwise be final [R octokit/auth-app.js#589].
-      return use(token).catch((error: unknown) => Promise.reject(new Error(explain(error))));
-    });
+    // A token that is too new may get a 403 too, which would otherwise be final [R octokit/auth-app.js#589].
+    const when = await trial.time(Date.now(), () =>
+      use(token).catch((error: unknown) => Promise.reject(new Error(explain(error)))),
+    );
     working[kind] = token;
-    return attempts === 1 ? "At once." : `After ${seconds(askedAt - mintedAt)}.`;
+    return `${when.replace(/^a/, "A")}.`;
   };
   await trial.check("token-api", () =>
     timeNewToken(
@@ -57,7 +54,7 @@ export async function tryTokens({ trial, scratch, throwaway }: Setting): Promise
 }
 
 /** The App may write checks and the token was not given that, so only its scope can refuse this write. */
-export async function tryTokenScope({ trial, scratch, runTokens, base }: Scene): Promise<void> {
+export async function tryTokenScope({ trial, scratch, runTokens, base }: PullContext): Promise<void> {
   await trial.check("token-scope", async () => {
     if (runTokens.api === undefined) throw new NotTried("No new token worked.");
     const { id, owner, name } = scratch.github.repository;

@@ -34,7 +34,7 @@ export function explain(error: unknown): string {
   return `${status === undefined ? "" : `The request ended with ${status}: `}${shorten(reasonOf(error), 300)}`;
 }
 
-/** The outcomes so far, and the patience that a late or unreliable GitHub gets. */
+/** Records each assumption's outcome, and repeats requests for up to `waitMs`, as GitHub can be late or fail. */
 export class Trial {
   readonly outcomes = new Map<AssumptionId, Outcome>();
   readonly #waitMs: number;
@@ -67,6 +67,16 @@ export class Trial {
   /** Reads until there is no complaint. The last complaint or error stands when the wait is over. */
   read<T>(look: () => Promise<T>, complaint: (value: T) => string | false = () => false): Promise<T> {
     return this.#repeat(1.25, look, complaint);
+  }
+
+  /** As `read`. Says how long after `since` the attempt that worked began: "at once", if it was the first. */
+  async time<T>(since: number, look: () => Promise<T>, complaint?: (value: T) => string | false): Promise<string> {
+    let [attempts, askedAt] = [0, since];
+    await this.read(() => {
+      [attempts, askedAt] = [attempts + 1, Date.now()];
+      return look();
+    }, complaint);
+    return attempts === 1 ? "at once" : `after ${seconds(askedAt - since)}`;
   }
 
   /** As `read`, with few attempts: a write that seemed to fail may have landed, and each one notifies people. */

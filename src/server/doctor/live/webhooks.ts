@@ -2,7 +2,7 @@ import { code, plural } from "../../../domain/text/text.ts";
 import { deliveredPayload, deliveriesSince, failedDeliveries, hasFailed } from "../../github/accounts/deliveries.ts";
 import type { Delivery } from "../../github/accounts/deliveries.ts";
 import { readEvent } from "../../webhooks/events.ts";
-import type { ExpectedWebhook, Scene } from "./scene.ts";
+import type { ExpectedWebhook, PullContext } from "./context.ts";
 import { Broken, explain, NotTried } from "./trial.ts";
 
 /** Of all the App's repositories, while the trial lasts. */
@@ -10,16 +10,16 @@ const MAX_DELIVERIES = 2000;
 
 /** The App's deliveries for the scratch repository since the first push. They are logged whether or not they arrive. */
 export class DeliveryLog {
-  readonly #scene: Scene;
+  readonly #context: PullContext;
   readonly #payloads = new Map<string, unknown>();
 
-  constructor(scene: Scene) {
-    this.#scene = scene;
+  constructor(context: PullContext) {
+    this.#context = context;
   }
 
   /** Newest first. */
   async read(): Promise<Delivery[]> {
-    const { scratch, startedAt } = this.#scene;
+    const { scratch, startedAt } = this.#context;
     const deliveries = await deliveriesSince(scratch.app, startedAt, MAX_DELIVERIES);
     return deliveries.filter(({ repository_id }) => repository_id === scratch.github.repository.id);
   }
@@ -32,11 +32,11 @@ export class DeliveryLog {
     for (const delivery of deliveries.filter((each) => each.event === event && each.action === action)) {
       const { guid } = delivery;
       if (!this.#payloads.has(guid))
-        this.#payloads.set(guid, await deliveredPayload(this.#scene.scratch.app, delivery));
+        this.#payloads.set(guid, await deliveredPayload(this.#context.scratch.app, delivery));
       try {
         const payload = this.#payloads.get(guid);
         const { repository, effects } = readEvent(event, guid, payload);
-        const isOurs = repository.installationId === this.#scene.scratch.github.repository.installationId;
+        const isOurs = repository.installationId === this.#context.scratch.github.repository.installationId;
         if (isOurs && expected.matches(effects, payload)) return undefined;
         complaint = `No ${name} says what was done.`;
       } catch (error) {
@@ -47,8 +47,8 @@ export class DeliveryLog {
   }
 }
 
-export async function tryWebhooks(scene: Scene, log: DeliveryLog): Promise<void> {
-  const { trial, scratch, expected, startedAt } = scene;
+export async function tryWebhooks(context: PullContext, log: DeliveryLog): Promise<void> {
+  const { trial, scratch, expected, startedAt } = context;
   let deliveries: Delivery[] = [];
   const complaints = new Map<ExpectedWebhook, string | undefined>();
   // One wait for them all.

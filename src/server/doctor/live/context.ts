@@ -7,7 +7,7 @@ import type { Scratch } from "./scratch.ts";
 import type { Throwaway } from "./throwaway.ts";
 import type { Trial } from "./trial.ts";
 
-export interface Setting {
+export interface TrialContext {
   trial: Trial;
   scratch: Scratch;
   throwaway: Throwaway;
@@ -19,11 +19,11 @@ export interface ExpectedWebhook {
   event: EventName;
   action: string | null;
   /** Given what a server would make of a payload, whether it says what the step did. */
-  matches(news: readonly WebhookEffect[], payload: unknown): boolean;
+  matches(effects: readonly WebhookEffect[], payload: unknown): boolean;
 }
 
 /** Once the pull request is open. */
-export interface Scene extends Setting {
+export interface PullContext extends TrialContext {
   /** As workers get them, each once it has been seen to work. */
   runTokens: { api?: string; git?: string };
   number: number;
@@ -36,7 +36,7 @@ export interface Scene extends Setting {
 }
 
 /** The least that a pass reads of a pull request. */
-export const LEAST: Lookups = {
+export const MINIMAL_LOOKUPS: Lookups = {
   logins: [],
   teams: [],
   reviews: false,
@@ -46,6 +46,6 @@ export const LEAST: Lookups = {
 };
 
 /** What a webhook makes reads catch up with: of that pull request or, without one, of a branch. */
-export function announced(news: readonly WebhookEffect[], pull?: number): Announcement[] {
-  return news.flatMap((each) => (each.kind === "announced" && each.pull === pull ? each.announcements : []));
+export function announced(effects: readonly WebhookEffect[], pull?: number): Announcement[] {
+  return effects.flatMap((each) => (each.kind === "announced" && each.pull === pull ? each.announcements : []));
 }

@@ -2,9 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { CHECK_NAMES } from "../domain/approval/branch-rules.ts";
 import type { Pull } from "./github/driving/pull.ts";
 import { heading, say, showChecks, showComment } from "./narration.ts";
-import type { Stage } from "./stage.ts";
+import type { DemoServices } from "./services.ts";
 
-const PATIENCE_MS = 60_000;
+const WAIT_MS = 60_000;
 
 function stack(address: string, resources: Record<string, string>): string {
   const backend = ["address", "lock_address", "unlock_address"].map((key) => `    ${key} = "${address}"\n`).join("");
@@ -28,7 +28,7 @@ class Watcher {
   }
 
   async until<T>(what: string, look: () => T | undefined | false): Promise<T> {
-    for (const deadline = Date.now() + PATIENCE_MS; ; await sleep(50, undefined, { signal: this.#signal })) {
+    for (const deadline = Date.now() + WAIT_MS; ; await sleep(50, undefined, { signal: this.#signal })) {
       const seen = look();
       if (seen !== undefined && seen !== false) return seen;
       expect(Date.now() < deadline, what);
@@ -58,7 +58,7 @@ class Watcher {
 }
 
 /** Every claim that it makes is checked against the stand-in and the state, and a false one throws. */
-export async function tellStory({ github, states }: Stage, signal: AbortSignal): Promise<void> {
+export async function walkThrough({ github, states }: DemoServices, signal: AbortSignal): Promise<void> {
   const watch = new Watcher(signal);
   const code = (resources: Record<string, string>): Record<string, string> => ({
     "shop/main.tf": stack(states.address("shop"), resources),

@@ -15,13 +15,13 @@ import { freePort } from "../toolchain/redis-probes.ts";
 import { startStandIn, type StandIn } from "./github/stand-in.ts";
 import { startStateServer, type StateServer } from "./state-server.ts";
 
-export interface Stage {
+export interface DemoServices {
   directory: string;
   github: StandIn;
   states: StateServer;
 }
 
-function settled<T>(checked: Checked<T>): T {
+function valueOf<T>(checked: Checked<T>): T {
   if (checked.ok) return checked.value;
   throw new Error(checked.problems.map(({ summary }) => summary).join(" "));
 }
@@ -29,7 +29,7 @@ function settled<T>(checked: Checked<T>): T {
 type Teardown = (() => Promise<void>)[];
 
 /** It takes none of the user's settings, so it can reach none of theirs. */
-async function install({ directory, github }: Stage, withConsole: boolean, teardown: Teardown): Promise<void> {
+async function install({ directory, github }: DemoServices, withConsole: boolean, teardown: Teardown): Promise<void> {
   const redis = await startPrivateRedis({ directory: join(directory, "redis") });
   teardown.unshift(() => redis.stop());
   // The demo runs only its own code, and must work where no sandbox can be had.
@@ -45,33 +45,36 @@ async function install({ directory, github }: Stage, withConsole: boolean, teard
   };
   const app = { ...github.environment, ...(withConsole && github.oauthEnvironment) };
   const server = await startServer(
-    settled(serverSettings({ ...shared, ...app, HOST: "127.0.0.1", PORT: port })),
-    settled(await readOperatorFile(operatorFile)),
+    valueOf(serverSettings({ ...shared, ...app, HOST: "127.0.0.1", PORT: port })),
+    valueOf(await readOperatorFile(operatorFile)),
     log,
   );
   teardown.unshift(() => server.stop());
   github.webhookUrls = [shared.PLANLOCK_URL + WEBHOOK_PATH];
   github.callbackUrls = [`${shared.PLANLOCK_URL}/auth/callback`];
-  const settings = settled(workerSettings({ ...shared, PLANLOCK_DATA_DIR: join(directory, "worker") }));
+  const settings = valueOf(workerSettings({ ...shared, PLANLOCK_DATA_DIR: join(directory, "worker") }));
   const worker = await startWorker(settings, { concurrency: 2, log });
   teardown.unshift(() => worker.drain());
 }
 
-/** A stand-in for GitHub and a state backend on loopback, gone afterwards. `cast` says how much of Planlock runs there. */
-export async function onStage<T>(
-  cast: "nothing" | "app" | "app and console",
-  play: (stage: Stage) => Promise<T>,
+/** A stand-in for GitHub and a state backend on loopback, gone afterwards. `planlock` says how much of it runs there. */
+export async function withServices<T>(
+  planlock: "nothing" | "app" | "app and console",
+  use: (services: DemoServices) => Promise<T>,
 ): Promise<T> {
   const directory = await mkdtemp(join(tmpdir(), "planlock-demo-"));
   const teardown: Teardown = [() => rm(directory, { recursive: true, force: true })];
   try {
-    const github = await startStandIn({ directory: join(directory, "github"), ...(cast !== "nothing" && appGrants()) });
+    const github = await startStandIn({
+      directory: join(directory, "github"),
+      ...(planlock !== "nothing" && appGrants()),
+    });
     teardown.unshift(() => github.stop());
     const states = await startStateServer();
     teardown.unshift(() => states.stop());
-    const stage = { directory, github, states };
-    if (cast !== "nothing") await install(stage, cast === "app and console", teardown);
-    return await play(stage);
+    const services = { directory, github, states };
+    if (planlock !== "nothing") await install(services, planlock === "app and console", teardown);
+    return await use(services);
   } finally {
     for (const stop of teardown) await stop();
   }

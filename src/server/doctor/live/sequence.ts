@@ -6,42 +6,42 @@ import { openPull, tryPull, tryPush } from "./pull.ts";
 import { tryReplies } from "./replies.ts";
 import { tryRepository } from "./repository.ts";
 import { tryReviews } from "./reviews.ts";
-import type { Scene, Setting } from "./scene.ts";
+import type { PullContext, TrialContext } from "./context.ts";
 import { tryServer } from "./server.ts";
 import { tryTokens, tryTokenScope } from "./tokens.ts";
 import { DeliveryLog, tryWebhooks } from "./webhooks.ts";
 
 /** Each step records its own outcomes. One that fails stops only what cannot go on without it. */
-export async function walk(setting: Setting, say: (line: string) => void): Promise<void> {
-  const { trial, scratch, throwaway } = setting;
+export async function tryAssumptions(start: TrialContext, say: (line: string) => void): Promise<void> {
+  const { trial, scratch, throwaway } = start;
   say("Trying tokens and replies");
-  const runTokens = await tryTokens(setting);
-  await tryReplies(setting);
+  const runTokens = await tryTokens(start);
+  await tryReplies(start);
 
   say(`Opening a pull request into ${code(throwaway.base)}`);
-  let scene: Scene | undefined;
+  let context: PullContext | undefined;
   await trial.check("opened", async () => {
-    scene = { ...setting, runTokens, expected: [], ...(await openPull(setting)) };
-    return `${scratch.app.pullUrl(scratch.github.repository, scene.number)} stays, closed: GitHub deletes none.`;
+    context = { ...start, runTokens, expected: [], ...(await openPull(start)) };
+    return `${scratch.app.pullUrl(scratch.github.repository, context.number)} stays, closed: GitHub deletes none.`;
   });
-  if (scene === undefined) return;
-  await tryPull(scene);
-  await tryRepository(scene);
-  await tryTokenScope(scene);
+  if (context === undefined) return;
+  await tryPull(context);
+  await tryRepository(context);
+  await tryTokenScope(context);
 
   say("Writing check runs, and pushing");
-  await tryChecks(scene);
-  await tryPush(scene);
+  await tryChecks(context);
+  await tryPush(context);
 
   say("Commenting and reviewing");
-  await tryComments(scene);
-  await tryReviews(scene);
+  await tryComments(context);
+  await tryReviews(context);
 
   say("Waiting for your server");
-  const log = new DeliveryLog(scene);
-  await tryServer(scene, log);
+  const log = new DeliveryLog(context);
+  await tryServer(context, log);
 
   say("Merging, and reading the App's delivery log");
-  await tryMerge(scene);
-  await tryWebhooks(scene, log);
+  await tryMerge(context);
+  await tryWebhooks(context, log);
 }

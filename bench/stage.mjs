@@ -1,11 +1,11 @@
 import assert from "node:assert/strict";
 import { setTimeout as sleep } from "node:timers/promises";
-import { estate, value } from "../test/support/estate.mjs";
+import { newRepository, value } from "../test/support/repository.mjs";
 import { CLI, install, until } from "../test/support/installation.mjs";
 import { summaryOf } from "../test/support/people.mjs";
 import { cpuSince, cpuTimes } from "./usage.mjs";
 
-const PATIENCE_MS = 30 * 60 * 1000;
+const TIMEOUT_MS = 30 * 60 * 1000;
 const QUIET_MS = 500;
 const MAX_RECENT_WRITES = 44;
 
@@ -42,12 +42,12 @@ export async function repository(it, count, others = {}) {
   };
   const stacks = (version, first = count) =>
     Object.fromEntries(Array.from({ length: first }, (_, index) => stack(index, version)));
-  return Object.assign(await estate(it, { ...others, ...stacks(0) }, name), { stacks });
+  return Object.assign(await newRepository(it, { ...others, ...stacks(0) }, name), { stacks });
 }
 
 /** Resolves once Planlock has asked nothing of GitHub for a moment. */
 export async function settled({ github }) {
-  await until("Planlock is idle", () => Date.now() - (github.traffic.at(-1)?.at ?? 0) > QUIET_MS, PATIENCE_MS);
+  await until("Planlock is idle", () => Date.now() - (github.traffic.at(-1)?.at ?? 0) > QUIET_MS, TIMEOUT_MS);
 }
 
 /** Waits until the minute's budget of writes has room for a whole run, so that no run pays for those before it. */
@@ -81,7 +81,7 @@ export async function timePlan(it, act, { adds }) {
       finished.set(headSha, { conclusion, at: performance.now() });
   };
   const pull = await act();
-  for (const deadline = Date.now() + PATIENCE_MS; !finished.has(pull.head); await sleep(100))
+  for (const deadline = Date.now() + TIMEOUT_MS; !finished.has(pull.head); await sleep(100))
     assert.ok(Date.now() < deadline, `The plan did not finish:\n${summaryOf(pull)}`);
   const [end, cpu] = [finished.get(pull.head), cpuSince(start.cpu, it)];
   assert.deepEqual([end.conclusion, addsShown(pull)], ["success", adds], summaryOf(pull).slice(0, 3000));

@@ -7,7 +7,7 @@ import { onStage, repository, rested } from "../stage.mjs";
 const MANY = 500;
 const SLOTS = 2;
 const PLANS_BEFORE = 10;
-const PATIENCE_MS = 300_000;
+const TIMEOUT_MS = 300_000;
 
 /** From the worker's log. */
 function claimsOf({ workers: [worker] }, job, { number }, { id }) {
@@ -32,13 +32,13 @@ export function fairness(options) {
   return onStage(options, async (it) => {
     const repo = await repository(it, MANY + options.runs);
     const claims = (job, pull) => claimsOf(it, job, pull, repo.repo);
-    const started = (job, pull) => until(`a ${job} starts`, () => claims(job, pull)[0], PATIENCE_MS);
+    const started = (job, pull) => until(`a ${job} starts`, () => claims(job, pull)[0], TIMEOUT_MS);
     const large = await repo.open(repo.stacks(1, MANY));
     const [plans, applies, planTimes] = [[], [], []];
     for (const file of Object.entries(repo.stacks(1)).slice(MANY)) {
       await rested(it);
       const from = claims("plan", large).length;
-      await until("plans go on", () => claims("plan", large).length > from + PLANS_BEFORE, PATIENCE_MS);
+      await until("plans go on", () => claims("plan", large).length > from + PLANS_BEFORE, TIMEOUT_MS);
       const times = claims("plan", large).slice(from);
       planTimes.push(...times.slice(SLOTS).map((time, index) => time - times[index]));
 

@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { once } from "node:events";
 import { createServer } from "node:http";
-import { estate, resource } from "../../test/support/estate.mjs";
+import { newRepository, resource } from "../../test/support/repository.mjs";
 import { planBare } from "../bare.mjs";
 import { ratioRow, summarize } from "../figures.mjs";
 import { onStage, timePlan } from "../stage.mjs";
@@ -11,7 +11,7 @@ const RESOURCES = 10_000;
 
 /** One stack, whose blocks `blocksOf(run)` gives. These cases have no target. */
 async function oneHeavyStack(it, { runs }, { work, blocksOf, ...bareOptions }) {
-  const repo = await estate(it);
+  const repo = await newRepository(it);
   const [bare, planned] = [[], []];
   for (let run = 0; run < runs; run++) {
     const files = repo.stack("stack", ...blocksOf(run));

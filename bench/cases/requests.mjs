@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { value } from "../../test/support/estate.mjs";
+import { value } from "../../test/support/repository.mjs";
 import { applied, approved, checks, conclusions, planIdOf, replanned, summary } from "../../test/support/people.mjs";
 import { atRest, byRoute, requestsOf, shownOn, swept } from "../../test/support/requests.mjs";
 import { onStage, repository } from "../stage.mjs";
@@ -11,7 +11,7 @@ const TOUCHED = [1, 10];
 const REPOSITORIES = 500;
 const SWEEPS_AN_HOUR = 12;
 const HOURLY_LIMIT = 5000;
-const PATIENCE_MS = 30 * 60 * 1000;
+const TIMEOUT_MS = 30 * 60 * 1000;
 
 /** Setting the stage takes more than an hour's requests, and the cases start each sweep themselves. */
 const STAGE = { rateLimits: false, env: { PLANLOCK_SWEEP_SECONDS: "86400" } };
@@ -32,7 +32,7 @@ async function openPulls(repo) {
   const all = users.flat();
   for (const [path, text] of Object.entries(repo.stacks(1, OPEN - all.length))) {
     all.push(await repo.open({ [path]: all.length % 10 === 0 ? text.replace(/resource[^]*/, "") : text }));
-    await checks(all.at(-1), "success", all.length % 10 === 1 ? "success" : "action_required", PATIENCE_MS);
+    await checks(all.at(-1), "success", all.length % 10 === 1 ? "success" : "action_required", TIMEOUT_MS);
   }
   return { users, all };
 }
@@ -42,7 +42,7 @@ async function makeReady(pulls) {
   for (const pull of pulls) {
     await pull.report({ kind: "run", name: "lint", state: "success", by: { id: 7, slug: "ci" } });
     await approved(pull);
-    await summary(pull, "ready to apply", PATIENCE_MS);
+    await summary(pull, "ready to apply", TIMEOUT_MS);
   }
 }
 
@@ -53,7 +53,7 @@ export function merges(options) {
     const { users, all } = await openPulls(repo);
 
     async function row(merging, touched, note = "") {
-      await atRest(it, PATIENCE_MS);
+      await atRest(it, TIMEOUT_MS);
       const others = all.filter((pull) => !touched.includes(pull));
       assert.ok(all.every((pull) => conclusions(pull.checks())[0] === "success"));
       const stackOf = (index) => `users/u${touched.length}-${index}`;
@@ -62,7 +62,7 @@ export function merges(options) {
         await merging.merge({ bypass: true });
         for (const [index, pull] of touched.entries()) await replanned(pull, stackOf(index), plans[index]);
       };
-      const requests = await requestsOf(it, act, PATIENCE_MS);
+      const requests = await requestsOf(it, act, TIMEOUT_MS);
       const written = shownOn(repo.repo, others).filter((text, index) => text !== shown[index]).length;
       const [work, most] = [`a merge that touches ${touched.length} of ${OPEN} open${note}`, 20 + 15 * touched.length];
       print(work, requests);
@@ -103,15 +103,15 @@ export function idle(options) {
   const play = async (it) => {
     for (let count = 1; count < REPOSITORIES; count++)
       await checks(await (await repository(it, 0)).open({ "notes.txt": "" }), "success", "success");
-    await requestsOf(it, () => swept(it, PATIENCE_MS), PATIENCE_MS);
+    await requestsOf(it, () => swept(it, TIMEOUT_MS), TIMEOUT_MS);
     const hour = async () => {
       for (let count = 0; count < SWEEPS_AN_HOUR; count++) {
         if (count === SWEEPS_AN_HOUR / 2)
           for (const server of it.servers) await server.end().then(() => server.start());
-        await swept(it, PATIENCE_MS);
+        await swept(it, TIMEOUT_MS);
       }
     };
-    const requests = await requestsOf(it, hour, PATIENCE_MS);
+    const requests = await requestsOf(it, hour, TIMEOUT_MS);
     const work = `an idle hour of ${REPOSITORIES} repositories`;
     print(work, requests);
     const most = HOURLY_LIMIT / 10;

@@ -64,7 +64,7 @@ inputs = {
 `;
 
 /** No two units are alike. In each account all read the outputs of the first, which makes 980 edges. */
-function estateFiles() {
+function repositoryFiles() {
   const files = { "live/root.hcl": ROOT };
   for (let index = 0; index < MODULES; index++) files[`modules/m${index}/main.tf`] = `# m${index}\n${MODULE}`;
   for (let account = 0; account < ACCOUNTS; account++) {
@@ -89,7 +89,7 @@ export async function manyUnits({ runs, nodeArgs }) {
     return sample;
   }
   try {
-    for (const [path, text] of Object.entries(estateFiles())) {
+    for (const [path, text] of Object.entries(repositoryFiles())) {
       await mkdir(join(cwd, dirname(path)), { recursive: true });
       await writeFile(join(cwd, path), text);
     }

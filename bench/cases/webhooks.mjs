@@ -12,7 +12,7 @@ const PULLS = 10;
 const COMMANDS = 10;
 const WITHIN_MS = 100;
 /** Long enough to outlast a pause that GitHub asks for. */
-const PATIENCE_MS = 120_000;
+const TIMEOUT_MS = 120_000;
 
 /** The webhooks that `act` causes, which the stand-in then never sends. */
 async function withheld({ github }, act) {
@@ -49,7 +49,7 @@ async function flood(it, pulls, wakes) {
   );
   const cpu = cpuSince(before, it);
   const unanswered = () => comments.filter(({ pull, comment }) => answersTo(pull, comment).length !== 1).length;
-  await until("the commands are answered", () => unanswered() === 0, PATIENCE_MS).catch(() => {});
+  await until("the commands are answered", () => unanswered() === 0, TIMEOUT_MS).catch(() => {});
   await settled(it);
   const times = answers.map(({ ms }) => ms).toSorted((first, second) => first - second);
   console.log(`  ${github.traffic.length} requests to GitHub; half were answered in ${Math.ceil(median(times))} ms`);

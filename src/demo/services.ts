@@ -57,7 +57,7 @@ async function install({ directory, github }: DemoServices, withConsole: boolean
   teardown.unshift(() => worker.drain());
 }
 
-/** A stand-in for GitHub and a state backend on loopback, gone afterwards. `planlock` says how much of it runs there. */
+/** A stand-in for GitHub and a state backend on loopback, gone afterwards. `planlock` says which of its parts run. */
 export async function withServices<T>(
   planlock: "nothing" | "app" | "app and console",
   use: (services: DemoServices) => Promise<T>,

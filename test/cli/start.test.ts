@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { appGrants } from "../../src/config/manifest.ts";
 import { startStandIn } from "../support/github/stand-in.ts";
 import { startStateServer } from "../../src/demo/state-server.ts";
-import { estate, value } from "../support/estate.mjs";
+import { newRepository, value } from "../support/repository.mjs";
 import { CLI, freePort, Program } from "../support/installation.mjs";
 import { approved, command } from "../support/people.mjs";
 import { scratch } from "../toolchain/scratch.ts";
@@ -41,7 +41,7 @@ test("`planlock start` keeps its records in a private Redis, across a restart", 
   github.webhookUrls = [`http://127.0.0.1:${port}/api/github/webhooks`];
 
   await planlock.start();
-  const e = await estate({ github, states });
+  const e = await newRepository({ github, states });
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   expect(await planlock.end("SIGINT")).toBe(0);

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { repos, setPlanOnly } from "../discovery/atlantis/switch.ts";
-import { answersTo, checks, command, estate, merged, reconciled, resource } from "../support/scenario.ts";
+import { answersTo, checks, command, newRepository, merged, reconciled, resource } from "../support/scenario.ts";
 import { statuses, summary, useInstallation } from "../support/scenario.ts";
 import { scratch, writeFiles } from "../discovery/origin.ts";
 
@@ -44,7 +44,7 @@ test("a team imports its atlantis.yaml, runs Planlock beside Atlantis, and then 
   writeFiles(checkout, FILES);
   const { stdout, stderr } = await it.cli(["import-atlantis", join(checkout, "atlantis.yaml")]);
   expect(stderr).toBe("");
-  const e = await estate(it, FILES);
+  const e = await newRepository(it, FILES);
   const first = await e.open({ "planlock.yml": stdout });
   await checks(first, "success", "success");
   await first.merge();

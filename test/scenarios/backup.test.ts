@@ -8,8 +8,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   merged,
   planIdOf,
   reconciled,
@@ -64,7 +64,7 @@ async function restore({ isCurrent }: { isCurrent: boolean }): Promise<void> {
 }
 
 test("a backup taken at rest keeps a hold, and an approved plan that is then applied as it was", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const holder = await e.open(e.stack("a", value("x", 1)));
   const planned = await e.open(e.stack("b", value("x", 2)));
   await applied(holder);
@@ -84,10 +84,10 @@ test("a backup taken at rest keeps a hold, and an approved plan that is then app
 });
 
 test("an older backup neither forgets a newer hold nor repeats an apply that it has waiting", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("once");
-  turnstile.open();
-  const [queued, later] = [await e.open(e.stack("a", turnstile.code)), await e.open(e.stack("b", value("x", 1)))];
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("once");
+  applyGate.open();
+  const [queued, later] = [await e.open(e.stack("a", applyGate.code)), await e.open(e.stack("b", value("x", 1)))];
   const idle = await e.open(e.stack("c", value("x", 1)));
   for (const pull of [queued, later, idle]) await approved(pull);
   const idlePlan = planIdOf(idle, "c");
@@ -109,5 +109,5 @@ test("an older backup neither forgets a newer hold nor repeats an apply that it 
   expect(await command(idle, "author", "/apply")).toContain("Refused");
   await reconciled(it, e.repo, queued);
   await checks(queued, "success", "success");
-  expect(turnstile.entries()).toBe(1);
+  expect(applyGate.entries()).toBe(1);
 });

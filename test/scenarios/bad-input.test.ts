@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import {
   checks,
   command,
-  estate,
+  newRepository,
   resource,
   summary,
   summaryOf,
@@ -101,7 +101,7 @@ test.each(["WEBHOOK_SECRET", "PLANLOCK_KEY", "PRIVATE_KEY", "APP_ID"])(
 );
 
 test("a broken planlock.yml fails the checks with file, line and remedy", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ "planlock.yml": "version: 1\nmax_destory: 3\n", ...e.stack("a", value("x", 1)) });
   await checks(pull, "failure", "failure");
   expect(pull.checks()["planlock/plan"].summary).toMatch(/`planlock\.yml:2`.*Did you mean `max_destroy`\?/);
@@ -109,7 +109,7 @@ test("a broken planlock.yml fails the checks with file, line and remedy", async 
 });
 
 test("while the default branch's planlock.yml is broken, only its repair can merge", async () => {
-  const e = await estate(it, { "planlock.yml": "max_destroy: [\n" });
+  const e = await newRepository(it, { "planlock.yml": "max_destroy: [\n" });
   const other = await e.open(e.stack("a", value("x", 1)));
   await checks(other, "failure", "failure");
   const repair = await e.open({ "planlock.yml": "max_destroy: 1\n" });
@@ -125,7 +125,7 @@ test("while the default branch's planlock.yml is broken, only its repair can mer
 });
 
 test("broken HCL and a merge conflict fail the checks with file, line and remedy", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const broken = await e.open(e.stack("a", 'resource "terraform_data" "x" {\n  input = = 1\n}\n'));
   await checks(broken, "failure", "failure");
   expect(summaryOf(broken)).toContain("`a/main.tf:10`");
@@ -138,14 +138,14 @@ test("broken HCL and a merge conflict fail the checks with file, line and remedy
 });
 
 test("a stack whose state would be left in the throwaway directory is refused", async () => {
-  const e = await estate(it, { "planlock.yml": "stacks:\n  - path: a\n" });
+  const e = await newRepository(it, { "planlock.yml": "stacks:\n  - path: a\n" });
   const pull = await e.open({ "a/main.tf": value("x", 1) });
   await checks(pull, "failure", "failure");
   expect(summaryOf(pull)).toMatch(/backend/);
 });
 
 test("addresses and stack names with pipes, backticks, HTML and mentions stay text", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const keys = [
     "a|b",
     "```",

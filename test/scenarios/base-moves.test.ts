@@ -5,7 +5,7 @@ import {
   approved,
   checks,
   conclusions,
-  estate,
+  newRepository,
   planGate,
   planIdOf,
   replanned,
@@ -35,7 +35,7 @@ function mentions(requests, { number, head }) {
 }
 
 test("a merge costs what it touches, and the others are neither read nor written to", async () => {
-  const e = await estate(it, { ...MODULE, "modules/other/main.tf": value("o", 1) });
+  const e = await newRepository(it, { ...MODULE, "modules/other/main.tf": value("o", 1) });
   const user = await e.open(e.stack("user", CALL));
   const planned = await e.open(e.stack("planned", value("x", 1)));
   const green = await e.open({ "modules/other/main.tf": value("o", 2) });
@@ -61,7 +61,7 @@ test("a merge costs what it touches, and the others are neither read nor written
 });
 
 test("approved pull requests under a required check stay within a merge's budget, whether or not they keep the approval", async () => {
-  const e = await estate(it, { ...MODULE, CODEOWNERS: "* @acme/sre\n" });
+  const e = await newRepository(it, { ...MODULE, CODEOWNERS: "* @acme/sre\n" });
   it.github.setTeam("acme/sre", ["reviewer"]);
   e.repo.protect("main", { classic: { checks: [{ name: "lint" }] }, reviewRulesets: [{ codeOwners: true }] });
   const pulls = [];
@@ -90,7 +90,7 @@ test("approved pull requests under a required check stay within a merge's budget
 });
 
 test("a merge whose webhook was lost still counts when the next one comes", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const pull = await greenPull(e);
   it.github.delivery = () => "drop";
   await e.repo.commit("main", e.stack("user", CALL));
@@ -100,7 +100,7 @@ test("a merge whose webhook was lost still counts when the next one comes", asyn
 });
 
 test("the sweep finds a lost merge, and wakes only the pull request that it bears on", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const other = await e.open({ "notes.txt": "" });
   const pull = await greenPull(e);
   await swept(it);
@@ -113,7 +113,7 @@ test("the sweep finds a lost merge, and wakes only the pull request that it bear
 });
 
 test("a pull request onto another branch follows that branch's stacks, and the default branch's rules", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   await e.repo.commit("release", { "notes.txt": "" });
   const pull = await greenPull(e, { base: "release" });
   const unrelated = await requestsOf(it, async () => {
@@ -129,7 +129,7 @@ test("a pull request onto another branch follows that branch's stacks, and the d
 });
 
 test("with no worker, a merge that changes a green pull request's files takes its check at once", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const pull = await greenPull(e);
   it.workers[0].signal("SIGSTOP");
   try {
@@ -142,7 +142,7 @@ test("with no worker, a merge that changes a green pull request's files takes it
 });
 
 test("a pull request with a conflict is left alone until a merge touches its files", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const pull = await greenPull(e);
   await e.repo.commit("main", { "modules/m/main.tf": value("m", 3) });
   await checks(pull, "failure", "failure");
@@ -152,7 +152,7 @@ test("a pull request with a conflict is left alone until a merge touches its fil
 });
 
 test("a merge is looked at while plans fill every slot", async () => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const other = await e.open({ "notes.txt": "" });
   const pull = await greenPull(e);
   const gate = await planGate();
@@ -170,7 +170,7 @@ test.each([
   ["every read", () => true],
   ["git alone", ({ route }) => route === "git"],
 ])("a green check does not wait for a merge that %s has yet to show", async (_, lags) => {
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const pull = await greenPull(e);
   it.github.lag = (request) => (lags(request) ? 120_000 : 0);
   await e.repo.commit("main", e.stack("user", CALL));
@@ -181,7 +181,7 @@ test.each([
 
 test("an idle sweep visits a few repositories, and the others in their turn", async () => {
   const all = [];
-  while (all.length < 30) all.push(await estate(it));
+  while (all.length < 30) all.push(await newRepository(it));
   await requestsOf(it, () => swept(it));
   const visited = async () =>
     (await requestsOf(it, () => swept(it))).flatMap(({ path }) => /^\/repos\/(.+)\/pulls$/.exec(path)?.[1] ?? []);
@@ -219,7 +219,7 @@ test.each([
     await server.end();
     await server.start();
   }
-  const e = await estate(it, MODULE);
+  const e = await newRepository(it, MODULE);
   const planned = await e.open(e.stack("a", value("x", 1)));
   const pull = await greenPull(e);
   trouble(true);

@@ -4,8 +4,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   reconciled,
   requests,
   statuses,
@@ -23,7 +23,7 @@ const status = (name, state) => ({ kind: "status" as const, name, state, by: CI 
 const reads = (ending) => requests(it).filter(({ route }) => route.endsWith(ending)).length;
 
 test("a ruleset's reviews and checks hold an apply back, though GitHub gives no review decision", async () => {
-  const e = await estate(it, { ".github/CODEOWNERS": "/a/ @acme/sre\n" });
+  const e = await newRepository(it, { ".github/CODEOWNERS": "/a/ @acme/sre\n" });
   it.github.setTeam("acme/sre", ["maintainer"]);
   e.repo.protect("main", {
     classic: { checks: [...OURS, { name: "jenkins" }] },
@@ -68,24 +68,24 @@ test("a ruleset's reviews and checks hold an apply back, though GitHub gives no 
 
 test("a check that turns red during an /apply stops the stacks that need it, even while reads still show it green", async () => {
   const config = "require_checks: []\nstacks: [{path: b, depends_on: [a], require_checks: [e2e]}]\n";
-  const e = await estate(it, { "planlock.yml": config });
+  const e = await newRepository(it, { "planlock.yml": config });
   e.repo.protect("main", { classic: { checks: [...OURS, { name: "never" }] } });
-  const turnstile = await createTurnstile("first");
-  const pull = await e.open({ ...e.stack("a", turnstile.code), ...e.stack("b", value("x", 1)) });
+  const applyGate = await createApplyGate("first");
+  const pull = await e.open({ ...e.stack("a", applyGate.code), ...e.stack("b", value("x", 1)) });
   await pull.report(run("e2e", "success"));
   await approved(pull);
   await summary(pull, "2 stacks ready to apply");
   const asked = await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   it.github.lag = ({ route }) => (route.endsWith("/check-runs") ? 4000 : 0);
   await pull.report(run("e2e", "failure"));
-  turnstile.open();
+  applyGate.open();
   expect(await answer(pull, asked)).toContain("`e2e` has failed");
   expect([e.state("a") !== undefined, e.state("b")]).toEqual([true, undefined]);
 });
 
 test("CI's events wake a pull request only when the default branch makes its apply depend on them", async () => {
-  const e = await estate(it, { "planlock.yml": "require_checks: [lint]\n" });
+  const e = await newRepository(it, { "planlock.yml": "require_checks: [lint]\n" });
   const pull = await e.open({ ...e.stack("a", value("x", 1)), "planlock.yml": "require_checks: []\n" });
   const watchList = () => it.redis.hget(`planlock:watchers:${e.repo.id}`, `${e.repo.id}:pull:${pull.number}`);
   await checks(pull, "success", "action_required");
@@ -99,7 +99,7 @@ test("CI's events wake a pull request only when the default branch makes its app
 });
 
 test("nothing of a bot's pull request runs until a person comments /plan, and each push waits again", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)), { author: "dependabot[bot]" });
   const plans = async () => (await e.audit()).filter(({ kind }) => kind === "planned").length;
   await checks(pull, "failure", "failure");
@@ -128,7 +128,7 @@ test("nothing of a bot's pull request runs until a person comments /plan, and ea
 });
 
 test("whoever asked an agent cannot approve its pull request, and nor can a bot", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   e.repo.setRole("approver[bot]", "write");
   const pull = await e.open(e.stack("a", value("x", 1)), { author: "Copilot" });
   await pull.leave(

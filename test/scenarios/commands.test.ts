@@ -4,8 +4,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   planGate,
   planIdOf,
   reconciled,
@@ -21,7 +21,7 @@ import {
 const it = useInstallation();
 
 test("only the first line of a person's new comment is a command", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");
   for (const body of ["> /apply", "```\n/apply\n```", "Please run\n/apply", "`/apply`", "/applying", "/deploy"])
@@ -35,7 +35,7 @@ test("only the first line of a person's new comment is a command", async () => {
 });
 
 test("an unknown stack or flag is refused with a suggestion, and never means all", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const pull = await e.open({
     ...e.stack("live/dev", value("x", 1)),
     ...e.stack("live/prod", value("x", 1)),
@@ -56,7 +56,7 @@ test("an unknown stack or flag is refused with a suggestion, and never means all
 });
 
 test("/plan STACK adds a stack that was not affected, which repairs drift", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(e.stack("a", value("x", 1)));
   const state = e.state("a");
   await fetch(e.address("a"), {
@@ -73,7 +73,7 @@ test("/plan STACK adds a stack that was not affected, which repairs drift", asyn
 });
 
 test("the re-run buttons plan again, and never apply", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const pull = await e.open(e.stack("a", value("x", 1)));
   for (const press of [
     () => pull.rerun("planlock/plan"),
@@ -90,7 +90,7 @@ test("the re-run buttons plan again, and never apply", async () => {
 });
 
 test("/cancel drops queued plans and interrupts running ones, until /plan", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open(
     Object.assign({}, ...["a", "b", "c", "d"].map((name) => e.stack(name, gate.code, value("x", 1)))),
@@ -107,16 +107,16 @@ test("/cancel drops queued plans and interrupts running ones, until /plan", asyn
 });
 
 test("/cancel interrupts an apply once, so that its state is saved and unlocked, and stops those after it", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("slow", "depends_on = [terraform_data.x]");
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("slow", "depends_on = [terraform_data.x]");
   const pull = await e.open({
-    ...e.stack("a", value("x", 1), turnstile.code),
+    ...e.stack("a", value("x", 1), applyGate.code),
     ...e.stack("b", value("x", 1)),
     "planlock.yml": "stacks: [{path: b, depends_on: [a]}]\n",
   });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   expect(e.locked("a")).toBe(true);
   expect(await command(pull, "maintainer", "/unlock a")).toContain("is applying to this state now");
   expect(await command(pull, "colleague", "/cancel")).toContain("one interrupt");
@@ -125,14 +125,14 @@ test("/cancel interrupts an apply once, so that its state is saved and unlocked,
   expect([e.deployed("a").x, e.locked("a"), e.state("b")]).toEqual([1, false, undefined]);
   expect(rowOf(pull, "a")[3]).toBe("❌ Apply failed");
 
-  turnstile.open();
+  applyGate.open();
   await command(pull, "author", "/plan a");
   await summary(pull, "Over `max_destroy`");
   expect(await command(pull, "author", "/apply a")).toContain("approved before this plan was published");
 });
 
 test("a /cancel that overtakes its /apply still takes it back", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   it.github.delivery = () => "hold";
@@ -145,7 +145,7 @@ test("a /cancel that overtakes its /apply still takes it back", async () => {
 });
 
 test("a summary that someone edits or deletes is restored, and a pasted marker is not taken for it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ "README.md": "# soon\n" });
   const forged = await pull.comment("author", "<!-- planlock:summary -->\nAll is well.");
   await pull.push(e.stack("a", value("x", 1)));
@@ -161,7 +161,7 @@ test("a summary that someone edits or deletes is restored, and a pasted marker i
 });
 
 test("/cancel takes back the stacks that /plan added", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("main", e.stack("broken", 'variable "needed" {}'));
   const pull = await e.open({ "notes.txt": "" });
   await command(pull, "colleague", "/plan **");
@@ -171,16 +171,16 @@ test("/cancel takes back the stacks that /plan added", async () => {
 });
 
 test("code that is pushed during an apply is not green until it has been planned", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("slow");
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("slow");
+  const pull = await e.open(e.stack("a", applyGate.code));
   await approved(pull);
   await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   await pull.push(e.stack("a"));
   await summary(pull, "Applying earlier code");
   await reconciled(it, e.repo, pull);
   expect([rowOf(pull, "a")[2], pull.checks()["planlock/plan"].conclusion]).toEqual(["–", null]);
-  turnstile.open();
+  applyGate.open();
   await checks(pull, "failure", "action_required");
 });

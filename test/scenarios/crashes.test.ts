@@ -8,8 +8,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   merged,
   planGate,
   reconciled,
@@ -30,35 +30,35 @@ afterEach(async () => {
   for (const program of [...it.servers, ...it.workers]) if (!program.running) await program.start();
 });
 
-/** A pull request whose apply is running, and goes on when its turnstile opens. */
+/** A pull request whose apply is running, and goes on when its applyGate opens. */
 async function midApply(files = {}) {
-  const e = await estate(it, files);
-  const turnstile = await createTurnstile("slow");
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const e = await newRepository(it, files);
+  const applyGate = await createApplyGate("slow");
+  const pull = await e.open(e.stack("a", applyGate.code));
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
-  await turnstile.entered();
-  return { e, pull, turnstile, comment };
+  await applyGate.entered();
+  return { e, pull, applyGate, comment };
 }
 
 /** A stack's timeout also bounds its plan and the apply's preparation, so a slow machine needs a longer one. */
 async function midApplyWithTimeout(seconds) {
-  const e = await estate(it, { "planlock.yml": `timeout: ${seconds}s\n` });
-  const turnstile = await createTurnstile("slow");
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const e = await newRepository(it, { "planlock.yml": `timeout: ${seconds}s\n` });
+  const applyGate = await createApplyGate("slow");
+  const pull = await e.open(e.stack("a", applyGate.code));
   if (!(await summary(pull, /Needs approval|longer than its `timeout`/)).includes("`timeout`")) {
     await approved(pull);
     const comment = await pull.comment("author", "/apply");
-    await until("the apply is under way or over", () => turnstile.entries() > 0 || answersTo(pull, comment).length > 0);
-    if (turnstile.entries() > 0) return { e, pull, turnstile, comment };
+    await until("the apply is under way or over", () => applyGate.entries() > 0 || answersTo(pull, comment).length > 0);
+    if (applyGate.entries() > 0) return { e, pull, applyGate, comment };
   }
   return midApplyWithTimeout(seconds * 3);
 }
 
-async function endsAppliedOnce({ e, pull, turnstile, comment }) {
+async function endsAppliedOnce({ e, pull, applyGate, comment }) {
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);
-  expect([turnstile.entries(), Object.keys(e.deployed("a")), answersTo(pull, comment).length]).toEqual([
+  expect([applyGate.entries(), Object.keys(e.deployed("a")), answersTo(pull, comment).length]).toEqual([
     1,
     ["slow"],
     1,
@@ -66,7 +66,7 @@ async function endsAppliedOnce({ e, pull, turnstile, comment }) {
 }
 
 test("a worker killed during a plan: another redoes it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open(e.stack("a", gate.code, value("x", 1)));
   await gate.reached();
@@ -79,9 +79,9 @@ test("a worker killed during a plan: another redoes it", async () => {
 });
 
 test("a worker killed during an apply: unknown, never rerun, still held, and no child is left", async () => {
-  const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
+  const { e, pull, applyGate, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
   await it.workers[0].end("SIGKILL");
-  await until("no child is left", () => !turnstile.isOccupied());
+  await until("no child is left", () => !applyGate.isOccupied());
   await it.workers[0].start();
   expect(await answer(pull, comment)).toContain("Outcome unknown");
   await checks(pull, "failure", "failure");
@@ -89,9 +89,9 @@ test("a worker killed during an apply: unknown, never rerun, still held, and no 
   expect(await command(pull, "author", "/apply")).toContain("Its outcome is unknown");
   await e.repo.commit("main", { "README.md": "# moved on\n" });
   await summary(await e.open(e.stack("a", value("other", 1))), `waiting for #${pull.number}`);
-  expect([turnstile.entries(), rowOf(pull, "a")[3]]).toEqual([1, "❓ Apply outcome unknown"]);
+  expect([applyGate.entries(), rowOf(pull, "a")[3]]).toEqual([1, "❓ Apply outcome unknown"]);
 
-  turnstile.open();
+  applyGate.open();
   await command(pull, "author", "/plan");
   await checks(pull, "success", "action_required");
   expect(await command(pull, "author", "/apply")).toContain("approved before this plan was published");
@@ -102,7 +102,7 @@ test("a worker that was only paused is unknown meanwhile, and its late result is
   const running = await midApply();
   it.workers[0].signal("SIGSTOP");
   await summary(running.pull, "Apply outcome unknown");
-  running.turnstile.open();
+  running.applyGate.open();
   expect(await answer(running.pull, running.comment)).toContain("Outcome unknown");
   it.workers[0].signal("SIGCONT");
   await endsAppliedOnce(running);
@@ -115,22 +115,22 @@ test("SIGTERM drains: the running apply finishes, and the worker then exits", as
   const running = await midApply();
   const exited = it.workers[0].end("SIGTERM");
   await until("it drains", () => it.workers[0].output.includes("Stopping once running applies have ended"));
-  expect(running.turnstile.isOccupied()).toBe(true);
-  running.turnstile.open();
+  expect(running.applyGate.isOccupied()).toBe(true);
+  running.applyGate.open();
   expect(await exited).toBe(0);
   await endsAppliedOnce(running);
 });
 
 test("a timeout interrupts an apply, and its state is saved and unlocked", async () => {
-  const { e, pull, turnstile, comment } = await midApplyWithTimeout(4);
+  const { e, pull, applyGate, comment } = await midApplyWithTimeout(4);
   expect(await answer(pull, comment)).toMatch(/Failed.*timeout/s);
-  expect([Object.keys(e.deployed("a")), e.locked("a"), turnstile.isOccupied()]).toEqual([["slow"], false, false]);
+  expect([Object.keys(e.deployed("a")), e.locked("a"), applyGate.isOccupied()]).toEqual([["slow"], false, false]);
 });
 
 test("a state that the backend refused is kept encrypted, and an operator can fetch it", async () => {
-  const { pull, turnstile, comment } = await midApply();
+  const { pull, applyGate, comment } = await midApply();
   it.states.failWrites = true;
-  turnstile.open();
+  applyGate.open();
   const [, runId] = /planlock errored-state (\w+)/.exec(await answer(pull, comment));
   expect((await it.redis.getBuffer(`planlock:errored-state:${runId}`)).includes("lineage")).toBe(false);
   const file = join(it.directory, "errored.tfstate");
@@ -141,10 +141,10 @@ test("a state that the backend refused is kept encrypted, and an operator can fe
 });
 
 test("a state that a killed worker's apply could not save blocks once the next worker has found it", async () => {
-  const { e, pull, turnstile, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
+  const { e, pull, applyGate, comment } = await midApply({ "planlock.yml": "max_destroy: 1\n" });
   it.states.failWrites = true;
   await it.workers[0].end("SIGKILL");
-  await until("no child is left", () => !turnstile.isOccupied());
+  await until("no child is left", () => !applyGate.isOccupied());
   expect(await answer(pull, comment)).toContain("Outcome unknown");
   await until("the binary has given up", () => !e.locked("a"));
   await it.workers[0].start();
@@ -157,7 +157,7 @@ test("a server that is down for longer than the lease interrupts no apply, and g
   const running = await midApply();
   await it.servers[0].end("SIGKILL");
   await until("the heartbeat has run out", async () => (await it.redis.keys("planlock:heartbeat:*")).length === 0);
-  running.turnstile.open();
+  running.applyGate.open();
   await until("the apply has ended", () => running.e.state("a") && !running.e.locked("a"));
   await it.servers[0].start();
   await endsAppliedOnce(running);
@@ -165,9 +165,9 @@ test("a server that is down for longer than the lease interrupts no apply, and g
 });
 
 test("a server killed after each of its writes to GitHub resumes, and repeats none", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("slow");
-  turnstile.open();
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("slow");
+  applyGate.open();
   let kills = 0;
   let reviving = Promise.resolve();
   const killed = new Set();
@@ -181,17 +181,17 @@ test("a server killed after each of its writes to GitHub resumes, and repeats no
     return { hang: true, afterEffect: true };
   };
   let pull;
-  pull = await e.open(e.stack("a", turnstile.code));
+  pull = await e.open(e.stack("a", applyGate.code));
   // Each of these waits spans several restarts.
-  const patienceMs = 180_000;
-  await checks(pull, "success", "action_required", patienceMs);
+  const timeoutMs = 180_000;
+  await checks(pull, "success", "action_required", timeoutMs);
   await approved(pull);
-  await summary(pull, "Ready to apply", patienceMs);
+  await summary(pull, "Ready to apply", timeoutMs);
   const comment = await pull.comment("author", "/apply");
-  await until("/apply is answered", () => answersTo(pull, comment).length > 0, patienceMs);
+  await until("/apply is answered", () => answersTo(pull, comment).length > 0, timeoutMs);
   it.github.fault = undefined;
   await reviving;
-  await endsAppliedOnce({ e, pull, turnstile, comment });
+  await endsAppliedOnce({ e, pull, applyGate, comment });
   expect(pull.comments()).toHaveLength(3);
   expect(kills).toBeGreaterThanOrEqual(6);
 }, 600_000);
@@ -202,7 +202,7 @@ test("Redis killed in mid-apply: webhooks get a 5xx, the apply goes on, and all 
   const help = await running.pull.comment("author", "/planlock help");
   await until("the server says so", () => it.servers[0].output.includes("A webhook could not be stored"));
   expect((await fetch(`${it.urls[0]}/readyz`)).status).toBe(503);
-  running.turnstile.open();
+  running.applyGate.open();
   await until("the apply has ended", () => running.e.state("a") && !running.e.locked("a"));
   await it.restartRedis();
   await endsAppliedOnce(running);
@@ -210,7 +210,7 @@ test("Redis killed in mid-apply: webhooks get a 5xx, the apply goes on, and all 
 });
 
 test("Redis wiped: holds are rebuilt from GitHub before any apply, also those of closed pull requests", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   await e.deploy({ ...e.stack("a", value("x", "old")), ...e.stack("b", value("x", "old")) });
   const [holder, closed] = [
     await e.open(e.stack("a", value("x", "new"))),
@@ -239,15 +239,15 @@ test("Redis wiped: holds are rebuilt from GitHub before any apply, also those of
 });
 
 test("Redis wiped in mid-apply: the apply is not interrupted, and its state stays held as unknown", async () => {
-  const { e, pull, turnstile } = await midApply();
+  const { e, pull, applyGate } = await midApply();
   await it.redis.flushall();
   await summary(pull, "Apply outcome unknown");
-  expect(turnstile.isOccupied()).toBe(true);
-  turnstile.open();
+  expect(applyGate.isOccupied()).toBe(true);
+  applyGate.open();
   await until("the apply has ended", () => e.state("a") && !e.locked("a"));
   await command(pull, "author", "/plan");
   await checks(pull, "success", "success");
-  expect(turnstile.entries()).toBe(1);
+  expect(applyGate.entries()).toBe(1);
 });
 
 test("an eviction policy, a lack of persistence and a lack of a password are reported at start", async () => {

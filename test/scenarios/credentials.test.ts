@@ -9,8 +9,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   everythingSent,
   planGate,
   reconciled,
@@ -75,15 +75,15 @@ function processArguments() {
 
 test("canaries reach neither GitHub, process logs, process arguments nor Redis, and no secret reaches a run's log", async () => {
   const settings = "plan_env: {CLOUD_KEY: reader}\napply_env: {CLOUD_KEY: writer}\nsecret_vars: {password: password}\n";
-  const e = await estate(it, { "planlock.yml": settings });
-  const [gate, turnstile] = [await planGate(), await createTurnstile("slow")];
+  const e = await newRepository(it, { "planlock.yml": settings });
+  const [gate, applyGate] = [await planGate(), await createApplyGate("slow")];
   const declared = 'variable "password" {\n  sensitive = true\n}\n';
   const shout = "echo key $CLOUD_KEY own $OWN.; printf %s $CLOUD_KEY | base64";
   const working = [
     declared,
     'variable "pin" {\n  default = "canary-sensitive-variable"\n  sensitive = true\n}\n',
     gate.code,
-    turnstile.code,
+    applyGate.code,
     resource("secret", "input = [var.password, var.pin]"),
     resource("plain", `input = "canary-plain-attribute"\nprovisioner "local-exec" {\n  command = "${shout}"\n}`),
     'output "hidden" {\n  value = "canary-sensitive-output"\n  sensitive = true\n}\n',
@@ -103,9 +103,9 @@ test("canaries reach neither GitHub, process logs, process arguments nor Redis, 
   await checks(pull, "failure", "failure");
   await pull.review("reviewer", "APPROVED");
   const comment = await pull.comment("author", "/apply live/app");
-  await turnstile.entered();
+  await applyGate.entered();
   seenInArguments += processArguments();
-  turnstile.open();
+  applyGate.open();
   expect(await answer(pull, comment)).toContain("Applied 1 stack");
   clearInterval(sampler);
   expect(e.deployed("live/app").secret).toEqual([SECRETS.password, "canary-sensitive-variable"]);
@@ -140,7 +140,9 @@ test("canaries reach neither GitHub, process logs, process arguments nor Redis, 
 });
 
 test("a plan gets the plan's credentials, and only the apply gets the apply's", async () => {
-  const e = await estate(it, { "planlock.yml": "plan_env: {CLOUD_KEY: reader}\napply_env: {CLOUD_KEY: writer}\n" });
+  const e = await newRepository(it, {
+    "planlock.yml": "plan_env: {CLOUD_KEY: reader}\napply_env: {CLOUD_KEY: writer}\n",
+  });
   const digest = createHash("sha256").update(SECRETS.writer).digest("hex");
   const atApply = resource(
     "applied",
@@ -154,7 +156,7 @@ test("a plan gets the plan's credentials, and only the apply gets the apply's", 
 });
 
 test("a repository reaches no secret that it was not given, and a missing one fails the run by name", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const wanted = { a: "env: {X: foreign}", b: "env: {X: nonesuch}", c: "plan_env: {X: writer}", d: "env: {X: unset}" };
   const config = `stacks:\n${Object.entries(wanted)
     .map(([path, keys]) => `  - path: live/${path}\n    ${keys}\n`)
@@ -178,7 +180,7 @@ test("an output that held a secret is not passed downstream after the secret is 
   const config = `stacks:
   - {path: up, secret_vars: {password: password}}
   - {path: down, inputs: {taken: {from: up, output: leaked}}}\n`;
-  const e = await estate(it, { "planlock.yml": config.split("\n", 2).join("\n") });
+  const e = await newRepository(it, { "planlock.yml": config.split("\n", 2).join("\n") });
   const leak = 'variable "password" {}\noutput "leaked" {\n  value = [var.password, 12345678901234567890123]\n}\n';
   const upstream = await e.open(e.stack("up", leak));
   await approved(upstream);
@@ -196,7 +198,7 @@ test("an output that held a secret is not passed downstream after the secret is 
 });
 
 test("credentials in backend settings are refused, without being repeated", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({
     "planlock.yml": "backend: {password: canary-backend}\n",
     ...e.stack("a", value("x", 1)),
@@ -207,7 +209,7 @@ test("credentials in backend settings are refused, without being repeated", asyn
 });
 
 test("the operator's ceiling and minimum bound the default branch's own rules", async () => {
-  const e = await estate(it, { "planlock.yml": "max_destroy: 100\napprovals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "max_destroy: 100\napprovals: 0\n" });
   await e.deploy(e.stack("a", value("x", 1), value("y", 1)));
   const pull = await e.open(e.stack("a"));
   await checks(pull, "failure", "action_required");
@@ -219,7 +221,7 @@ test("the operator's ceiling and minimum bound the default branch's own rules", 
 test("pr_may_set decides which of a pull request's own settings count", async () => {
   const counts = [];
   for (const name of ["infra-lenient", "infra-strict"]) {
-    const e = await estate(it, {}, name);
+    const e = await newRepository(it, {}, name);
     await e.repo.commit("main", e.stack("a", 'variable "n" {\n  default = 1\n}\n', resource("x", "count = var.n")));
     const pull = await e.open({ "planlock.yml": "vars: {n: 3}\n", "a/notes.tf": "# more\n" });
     await checks(pull, "success", "action_required");
@@ -229,7 +231,7 @@ test("pr_may_set decides which of a pull request's own settings count", async ()
 });
 
 test("a repository that is not on the list is never touched", async () => {
-  const e = await estate(it, {}, "website");
+  const e = await newRepository(it, {}, "website");
   const pull = await e.open(e.stack("a", value("x", 1)));
   await pull.comment("author", "/plan");
   await reconciled(it, e.repo, pull);
@@ -238,7 +240,7 @@ test("a repository that is not on the list is never touched", async () => {
 });
 
 test("modules come from the listed private repositories, and from no other", async () => {
-  const e = await estate(it, {}, "typo");
+  const e = await newRepository(it, {}, "typo");
   const call = (name) => `module "m" {\n  source = "git::${it.github.url}/acme/${name}.git//thing?ref=main"\n}\n`;
   const pull = await e.open(e.stack("a", call("modules")));
   await applied(pull);
@@ -252,7 +254,7 @@ test("modules come from the listed private repositories, and from no other", asy
 });
 
 test("an existing stack gets a new secret variable in the two steps that the remedy gives", async () => {
-  const e = await estate(it, { "planlock.yml": "version: 1\n" });
+  const e = await newRepository(it, { "planlock.yml": "version: 1\n" });
   await e.repo.commit("main", e.stack("a", value("x", 1)));
   const entry = { "planlock.yml": "secret_vars: {password: password}\n" };
   const pull = await e.open({ ...entry, ...e.stack("a", 'variable "password" {}\n', value("x", 1)) });
@@ -264,7 +266,7 @@ test("an existing stack gets a new secret variable in the two steps that the rem
 });
 
 test("plans and applies go to their pools, and a pool with no worker is reported", async () => {
-  const e = await estate(it, { "planlock.yml": "pool: {plan: readers, apply: writers}\n" });
+  const e = await newRepository(it, { "planlock.yml": "pool: {plan: readers, apply: writers}\n" });
   const pull = await e.open(e.stack("a", value("x", 1)));
   expect(await summary(pull, "the pool `readers`, which has no worker")).toContain("`planlock worker --pool readers`");
   await checks(pull, "pending", "pending");

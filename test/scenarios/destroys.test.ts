@@ -3,7 +3,7 @@ import {
   applied,
   checks,
   command,
-  estate,
+  newRepository,
   merged,
   planIdOf,
   replanned,
@@ -18,7 +18,7 @@ const it = useInstallation();
 const three = ["x", "y", "z"].map((name) => value(name, name));
 
 test("two destroys over the limit refuse every /apply, until a maintainer allows that plan", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(e.stack("a", ...three));
   const pull = await e.open(e.stack("a", three[0]));
   await checks(pull, "failure", "action_required");
@@ -45,7 +45,7 @@ test("two destroys over the limit refuse every /apply, until a maintainer allows
 });
 
 test("an override survives an identical plan, and no push", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(e.stack("a", ...three));
   const pull = await e.open(e.stack("a", three[0]));
   await checks(pull, "failure", "action_required");
@@ -59,7 +59,7 @@ test("an override survives an identical plan, and no push", async () => {
 });
 
 test("the limit comes from the default branch, so a pull request cannot raise it", async () => {
-  const e = await estate(it, { "planlock.yml": "max_destroy: 1\n" });
+  const e = await newRepository(it, { "planlock.yml": "max_destroy: 1\n" });
   await e.deploy(e.stack("a", ...three));
   const pull = await e.open({
     ...e.stack("a", three[0]),
@@ -74,7 +74,7 @@ test("the limit comes from the default branch, so a pull request cannot raise it
 });
 
 test("the only destroying change is found when it is the 3,001st file", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(e.stack("zzz", ...three));
   const noise = Object.fromEntries(Array.from({ length: 3000 }, (_, index) => [`docs/${index}.md`, `${index}\n`]));
   const pull = await e.open({ ...noise, ...e.stack("zzz", three[0], three[1]) });
@@ -83,7 +83,7 @@ test("the only destroying change is found when it is the 3,001st file", async ()
 });
 
 test("deleting a stack's directory is three destroys, blocked until they are allowed", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(e.stack("a", ...three));
   const pull = await e.open({ "a/main.tf": null });
   await checks(pull, "failure", "action_required");
@@ -98,7 +98,7 @@ test("deleting a stack's directory is three destroys, blocked until they are all
 });
 
 test("/abandon keeps a removed stack's resources", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy({ ...e.stack("a", ...three), ...e.stack("b", three[0]) });
   const pull = await e.open({ "a/main.tf": null, "b/notes.tf": "# nothing\n" });
   await checks(pull, "failure", "action_required");
@@ -111,7 +111,7 @@ test("/abandon keeps a removed stack's resources", async () => {
 });
 
 test("a moved directory is the same stack, and a changed state is a removed stack and a new one", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const files = e.stack("a", ...three);
   await e.deploy(files);
   const moved = await e.open({ "a/main.tf": null, "live/a/main.tf": files["a/main.tf"] });
@@ -129,7 +129,7 @@ test("a moved directory is the same stack, and a changed state is a removed stac
 });
 
 test("a forget counts toward the limit", async () => {
-  const e = await estate(it, { "planlock.yml": "binary: terraform\n" });
+  const e = await newRepository(it, { "planlock.yml": "binary: terraform\n" });
   await e.deploy(e.stack("a", three[0]));
   const pull = await e.open(
     e.stack("a", "removed {\n  from = terraform_data.x\n  lifecycle {\n    destroy = false\n  }\n}\n"),

@@ -1,5 +1,14 @@
 import { expect, test } from "vitest";
-import { applied, estate, merged, resource, until, useInstallation, value, writes } from "../support/scenario.ts";
+import {
+  applied,
+  newRepository,
+  merged,
+  resource,
+  until,
+  useInstallation,
+  value,
+  writes,
+} from "../support/scenario.ts";
 
 const it = useInstallation();
 
@@ -24,7 +33,7 @@ async function missThreeDays(e) {
 }
 
 test("a change made behind Planlock's back opens the drift issue, and repairing it closes the issue", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const app = (size) => e.stack("app", value("size", size), 'output "name" { value = "shop" }');
   await e.applyByHand(app("agreed-size"));
   const config = 'stacks:\n  - {path: app, drift: "0 6 1 1 *"}\n';
@@ -69,7 +78,7 @@ test("a change made behind Planlock's back opens the drift issue, and repairing 
 });
 
 test("a stack that cannot be checked is unknown, in one issue that is found again after a wipe", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   e.repo.setHasIssues(false);
   await e.repo.commit("main", { "a/main.tf": `${e.backend("a")}resource {`, "planlock.yml": 'drift: "0 6 1 1 *"\n' });
   await until("the refusal is logged", () => it.output().includes("issues are turned off"));
@@ -98,7 +107,7 @@ test("a stack that cannot be checked is unknown, in one issue that is found agai
 
 test("a repository with no schedule costs a look at planlock.yml, until its inventory is asked for", async () => {
   it.github.misbehave(false);
-  const e = await estate(it);
+  const e = await newRepository(it);
   const asked = () => it.github.traffic.filter(({ path }) => path.startsWith(`/repos/${e.fullName}`));
   await e.repo.commit("main", { ...e.stack("a", resource("x")), "planlock.yml": '# drift: "0 6 * * *"\n' });
   await until(

@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import { engineRelease, zip } from "../support/releases.ts";
-import { approved, checks, command, estate, resource, summaryOf, useInstallation } from "../support/scenario.ts";
+import { approved, checks, command, newRepository, resource, summaryOf, useInstallation } from "../support/scenario.ts";
 
 const it = useInstallation({
   env: { PLANLOCK_ENGINE_TOKEN: "CANARY", PLANLOCK_ENGINE_OS: "plan9", PLANLOCK_ENGINE_ARCH: "mips" },
@@ -37,7 +37,7 @@ async function applyLog(pull) {
 test("a pull request is planned and applied through the latest release of an rpc engine, even once a newer is out", async () => {
   const source = `${it.github.environment.GHE_HOST}/acme/engine`;
   it.github.releases.push({ ...engineRelease("acme/engine", "v1.0.0", served("first"), PLATFORM), token: "CANARY" });
-  const e = await estate(it, { "planlock.yml": `engine: {source: "${source}", meta: {who: rpc}}` });
+  const e = await newRepository(it, { "planlock.yml": `engine: {source: "${source}", meta: {who: rpc}}` });
   const pull = await e.open(e.stack("a", ...CODE));
   await approved(pull);
   expect(summaryOf(pull)).toContain(`The rpc engine \`${source}\` \`v1.0.0\` took control of the binary for \`a\`.`);
@@ -53,7 +53,7 @@ test("a pull request is planned and applied through the latest release of an rpc
 });
 
 test("a pull request is planned and applied through a shared engine, which is the default branch's and not its own", async () => {
-  const e = await estate(it, {
+  const e = await newRepository(it, {
     "planlock.yml": "engine: {source: ./engines/e.mjs, type: shared, meta: {who: shared}}",
     "engines/e.mjs": `export default ${engine("merged")};`,
   });

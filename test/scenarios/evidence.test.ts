@@ -2,7 +2,16 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readEvidence } from "../../src/protocol/evidence/files.ts";
-import { checks, command, estate, planIdOf, replanned, until, useInstallation, value } from "../support/scenario.ts";
+import {
+  checks,
+  command,
+  newRepository,
+  planIdOf,
+  replanned,
+  until,
+  useInstallation,
+  value,
+} from "../support/scenario.ts";
 
 const it = useInstallation({
   env: { PLANLOCK_SWEEP_SECONDS: "3" },
@@ -10,7 +19,7 @@ const it = useInstallation({
 });
 
 test("an apply leaves a log and evidence that verify offline", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const at = (name) => join(it.directory, name);
   const outputs = 'output "name" { value = "shop" }\noutput "password" {\n value = "CANARY"\n sensitive = true\n}\n';
   await e.deploy(e.stack("a", value("x", 1)));

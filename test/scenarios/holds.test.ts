@@ -7,7 +7,7 @@ import {
   checks,
   command,
   conclusions,
-  estate,
+  newRepository,
   merged,
   planIdOf,
   reconciled,
@@ -23,7 +23,7 @@ import {
 const it = useInstallation({ servers: 2, workers: 2, concurrency: 1 });
 
 async function withStacks(...names) {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy(Object.assign({}, ...names.map((name) => e.stack(name, value("x", "old")))));
   return e;
 }
@@ -49,7 +49,7 @@ test("a second pull request waits for the holder, and is planned on the new base
 });
 
 test("a merge that touches the stack or its module voids its plan, and any other leaves it valid", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.deploy({
     ...e.stack("a", 'module "m" {\n  source = "../m"\n}\n'),
     "m/main.tf": value("m", 1),
@@ -130,7 +130,7 @@ test("/unlock is audited, leaves the former holder unapplied, and warns later pl
 });
 
 test("plan, /unlock, /apply: a missing plan is never success", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ ...e.stack("a", value("x", 1)), ...e.stack("b", value("x", 1)) });
   await approved(pull);
   expect(await command(pull, "maintainer", "/unlock b")).toContain("names no stack that is held");
@@ -217,7 +217,7 @@ test("a pull request that changes a rule along with a stack releases its hold wh
 });
 
 test("two open pull requests on one commit share the worse result", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.resetBranch("feature", await e.repo.tip("main"));
   const first = await e.open(e.stack("a", value("x", 1)), { branch: "shared" });
   await applied(first);

@@ -6,8 +6,8 @@ import {
   checks,
   command,
   conclusions,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   reconciled,
   requests,
   summary,
@@ -51,7 +51,7 @@ test.each([
   ["fail", () => spoilReads({ status: 502 })],
   ["hang", () => spoilReads({ hang: true })],
 ])("a change to the base takes the green away while all reads %s", async (_, spoil) => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await green(e);
   const mend = spoil();
   await e.repo.commit("main", { "a/y.tf": value("y", 1) });
@@ -65,7 +65,7 @@ test.each([
   ["write", ({ method, route }) => method !== "GET" && route.includes("check-runs")],
   ["list", ({ method, route }) => method === "GET" && route.includes("check-runs")],
 ])("a withdrawal whose %s fails is tried again, though all reads fail from then on", async (_, startsOutage) => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await green(e);
   // The green is so old that the memory of writing it has expired.
   expect(await it.redis.del(`planlock:written-checks:${e.repo.id}:${pull.head}`)).toBe(1);
@@ -81,7 +81,7 @@ test.each([
 });
 
 test("a retarget takes the green away before GitHub shows it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("feature", e.stack("a", value("x", 1)));
   await e.repo.commit("notes", { "notes.txt": "" }, { from: "feature" });
   const pull = await e.repo.openPull({ branch: "notes", base: "feature" });
@@ -95,7 +95,7 @@ test("a retarget takes the green away before GitHub shows it", async () => {
 });
 
 test("a new pull request cannot merge on another's green, and a push gets its checks", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("feature", e.stack("a", value("x", 1)));
   await e.repo.commit("notes", { "notes.txt": "" }, { from: "feature" });
   const first = await e.repo.openPull({ branch: "notes", base: "feature" });
@@ -116,7 +116,7 @@ test("a new pull request cannot merge on another's green, and a push gets its ch
 });
 
 test("a command waits for the reviews that came before it, also one whose webhook is late", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   const review = await approved(pull);
   await summary(pull, "Ready to apply");
@@ -138,8 +138,8 @@ test("a command waits for the reviews that came before it, also one whose webhoo
 });
 
 test("an accepted apply does not start on reviews that lack an objection", async () => {
-  const e = await estate(it);
-  const [first, second] = [await createTurnstile("first"), await createTurnstile("second")];
+  const e = await newRepository(it);
+  const [first, second] = [await createApplyGate("first"), await createApplyGate("second")];
   const blocker = await e.open({ ...e.stack("b", first.code), ...e.stack("c", first.code) });
   const pull = await e.open(e.stack("a", second.code));
   for (const each of [blocker, pull]) await approved(each);
@@ -168,7 +168,7 @@ test("an accepted apply does not start on reviews that lack an objection", async
 });
 
 test("a pull request that waited for a merge is planned on top of it, though the push is lost and the tip lags", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const first = await green(e);
   const second = await e.open({ "a/y.tf": value("y", 1) });
   await summary(second, `waiting for #${first.number}`);
@@ -187,7 +187,7 @@ test("a pull request that waited for a merge is planned on top of it, though the
 });
 
 test("a merged pull request ends green when its push is heard of before its merge", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await green(e);
   const catchUp = lag(/\{pull_number\}$|graphql/);
   it.github.delivery = ({ action }) => (action === "closed" ? "hold" : "deliver");
@@ -200,7 +200,7 @@ test("a merged pull request ends green when its push is heard of before its merg
 });
 
 test("a merge queue's entry passes though its branch shows late, and stays green once it has landed", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await green(e);
   let catchUp = lag(/git\/ref/);
   const group = await e.repo.enqueue([pull]);
@@ -217,8 +217,8 @@ test("a merge queue's entry passes though its branch shows late, and stays green
   expect(e.repo.checkRuns(group.head)).toEqual(runs);
 });
 
-test("lists that lack the App's own writes cause no second comment, and leave no green standing", async () => {
-  const e = await estate(it);
+test("lists that lack the App's own writes cause no second comment, and leave no check green", async () => {
+  const e = await newRepository(it);
   await e.repo.commit("main", e.stack("a"));
   it.github.delivery = () => "hold";
   const pull = await e.open({ "a/x.tf": value("x", 1) });
@@ -241,7 +241,7 @@ test("lists that lack the App's own writes cause no second comment, and leave no
 });
 
 test("a green whose write landed and then failed is withdrawn, though no list shows it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("main", e.stack("a"));
   const pull = await e.open({ "a/x.tf": value("x", 1) });
   await approved(pull);
@@ -260,7 +260,7 @@ test("a green whose write landed and then failed is withdrawn, though no list sh
 });
 
 test("the App knows its comments by their author where GitHub does not name the App", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   it.github.attributesComments = false;
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");

@@ -1,6 +1,15 @@
 import { expect, test } from "vitest";
 import { exampleFiles } from "../support/examples.mjs";
-import { checks, estate, everythingSent, merged, redisContents, round, rowOf, statuses } from "../support/scenario.ts";
+import {
+  checks,
+  newRepository,
+  everythingSent,
+  merged,
+  redisContents,
+  round,
+  rowOf,
+  statuses,
+} from "../support/scenario.ts";
 import { command, planIdOf, resource, summary, summaryOf, useInstallation } from "../support/scenario.ts";
 
 const it = useInstallation({ workers: 2, concurrency: 1 });
@@ -8,7 +17,7 @@ const it = useInstallation({ workers: 2, concurrency: 1 });
 const output = (name, expression) => `output "${name}" {\n  value = ${expression}\n}\n`;
 
 test("the four-layer example goes from nothing to merged, and a changed output then reaches just its readers", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const files = exampleFiles("layers", e.address);
   const pull = await e.open(files);
   await checks(pull, "success", "action_required");
@@ -47,7 +56,7 @@ test("the four-layer example goes from nothing to merged, and a changed output t
 });
 
 test("outputs come from an upstream that only someone's laptop has applied, and are never applied stale", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const network = (id) => e.stack("network", output("id", `"${id}"`), output("big", "9007199254740993"));
   await e.deploy(network("canary-one"));
   const remote = `data "terraform_remote_state" "network" {\n  backend = "http"\n  config = { address = "${e.address("network")}" }\n}\n`;
@@ -67,7 +76,7 @@ test("outputs come from an upstream that only someone's laptop has applied, and 
 });
 
 test("targets follow an upstream's list, and one that leaves it is a removed stack", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const vms = (...hosts) => e.stack("vms", output("hosts", JSON.stringify(hosts)));
   const address = e.address("agent-NAME").replace("NAME", "{target}");
   await e.deploy(vms("a"));

@@ -5,8 +5,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   everythingSent,
   merged,
   planIdOf,
@@ -27,7 +27,7 @@ const it = useInstallation();
 
 describe.each(["tofu", "terraform"])("with %s", (binary) => {
   test("a pull request is planned, approved, applied and merged, and all of it is audited", async () => {
-    const e = await estate(it, { "planlock.yml": `binary: ${binary}\n` });
+    const e = await newRepository(it, { "planlock.yml": `binary: ${binary}\n` });
     const outputs =
       'output "name" { value = "shop" }\noutput "password" {\n value = "CANARY_OUTPUT"\n sensitive = true\n}\n';
     const pull = await e.open(e.stack("a", value("x", "one"), outputs));
@@ -69,7 +69,7 @@ describe.each(["tofu", "terraform"])("with %s", (binary) => {
   });
 
   test("replacement by taint, replace_triggered_by and create_before_destroy is counted and listed", async () => {
-    const e = await estate(it, { "planlock.yml": `binary: ${binary}\n` });
+    const e = await newRepository(it, { "planlock.yml": `binary: ${binary}\n` });
     const code = (version) => [
       value("source", version),
       resource("follower", "lifecycle {\n replace_triggered_by = [terraform_data.source]\n}"),
@@ -92,7 +92,7 @@ describe.each(["tofu", "terraform"])("with %s", (binary) => {
 });
 
 test("the apply check turns green only after the last changing stack", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ ...e.stack("a", value("x", 1)), ...e.stack("b", value("x", 2)), ...e.stack("c") });
   const green = [];
   it.github.onCheck = (_, run) =>
@@ -112,7 +112,7 @@ test("the apply check turns green only after the last changing stack", async () 
 });
 
 test("a pull request that touches no stack passes both checks and gets no comment", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ "README.md": "# infra, better\n" });
   await checks(pull, "success", "success");
   await pull.merge();
@@ -121,7 +121,7 @@ test("a pull request that touches no stack passes both checks and gets no commen
 });
 
 test("a failed plan shows no counts, a failed check and the reason; its details stay in the log", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const failing = 'locals {\n  text = "CANARY_DETAIL"\n}\n' + resource("x", "input = tonumber(local.text)");
   const pull = await e.open(e.stack("a", failing));
   await checks(pull, "failure", "failure");
@@ -143,7 +143,7 @@ test("a failed plan shows no counts, a failed check and the reason; its details 
 });
 
 test("a canary in an attribute that is not marked sensitive reaches neither GitHub, the logs nor Redis in clear", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const code = (canary) => [
     resource("x", `input = { ${canary}_KEY = "${canary}" }`),
     `output "o" { value = "${canary}" }\n`,
@@ -158,16 +158,16 @@ test("a canary in an attribute that is not marked sensitive reaches neither GitH
 });
 
 test("the same webhook twice gives one run and one answer, and a pass with nothing new writes nothing", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("once");
-  turnstile.open();
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("once");
+  applyGate.open();
   it.github.delivery = () => "twice";
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const pull = await e.open(e.stack("a", applyGate.code));
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);
-  expect(turnstile.entries()).toBe(1);
+  expect(applyGate.entries()).toBe(1);
   expect(answersTo(pull, comment)).toHaveLength(1);
   expect(pull.comments()).toHaveLength(3);
   expect((await e.audit()).filter(({ kind }) => kind === "planned")).toHaveLength(1);
@@ -181,7 +181,7 @@ test("the same webhook twice gives one run and one answer, and a pass with nothi
 });
 
 test("a change to a module three calls deep plans its stacks and no other", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const call = (source) => `module "next" {\n  source = "${source}"\n}\n`;
   await e.deploy({
     ...e.stack("a", call("../modules/one")),
@@ -197,7 +197,7 @@ test("a change to a module three calls deep plans its stacks and no other", asyn
 });
 
 test("a plan saved by one worker is applied by another, with the values fixed at plan time", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(
     e.stack("a", resource("when", "input = plantimestamp()"), resource("where", "input = path.cwd")),
   );
@@ -213,7 +213,7 @@ test("a plan saved by one worker is applied by another, with the values fixed at
 });
 
 test("a plan is made again when plan_ttl passes, and its approval survives as it is identical", async () => {
-  const e = await estate(it, { "planlock.yml": "plan_ttl: 5s\n" });
+  const e = await newRepository(it, { "planlock.yml": "plan_ttl: 5s\n" });
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   await replanned(pull, "a", await replanned(pull, "a", undefined));

@@ -3,7 +3,7 @@ import {
   applied,
   checks,
   command,
-  estate,
+  newRepository,
   merged,
   reconciled,
   requests,
@@ -19,7 +19,7 @@ import {
 const it = useInstallation();
 
 test("a merge into a branch that nothing is applied from releases no hold", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("feature", { "notes.txt": "" });
   const first = await e.open(e.stack("a", value("x", "new")));
   await applied(first);
@@ -30,7 +30,7 @@ test("a merge into a branch that nothing is applied from releases no hold", asyn
 });
 
 test("a pull request that was branched from another is not blamed for it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const first = await e.open(e.stack("a", value("x", 1)), { branch: "first" });
   await e.repo.commit("second", e.stack("b", value("x", 1)), { from: "first" });
   const second = await e.repo.openPull({ branch: "second" });
@@ -42,7 +42,7 @@ test("a pull request that was branched from another is not blamed for it", async
 });
 
 test("a bypass is reported for a stack that the base gained after the pull request was opened", async () => {
-  const e = await estate(it, { "modules/m/main.tf": value("x", 1) });
+  const e = await newRepository(it, { "modules/m/main.tf": value("x", 1) });
   const pull = await e.open({ "modules/m/main.tf": value("x", 2) });
   await checks(pull, "success", "success");
   await e.repo.commit("main", e.stack("b", 'module "m" {\n  source = "../modules/m"\n}\n'));
@@ -51,7 +51,7 @@ test("a bypass is reported for a stack that the base gained after the pull reque
 });
 
 test("the warning of an unlocked change ends when that change merges", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await e.repo.commit("main", e.stack("a"));
   const first = await e.open({ "a/x.tf": value("x", 1) });
   await applied(first);
@@ -67,7 +67,7 @@ test("the warning of an unlocked change ends when that change merges", async () 
 
 test("a merge that changes no plan, but might have, writes only to the green checks, and reads the tip again for free", async () => {
   it.github.misbehave(false);
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ "notes.txt": "" });
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);
@@ -88,7 +88,7 @@ test("a merge that changes no plan, but might have, writes only to the green che
 
 test("a review past a full first page is seen, though that page has not changed", async () => {
   it.github.misbehave(false);
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");
   it.github.delivery = () => "drop";

@@ -7,8 +7,8 @@ import {
   answer,
   approved,
   checks,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   until,
   useInstallation,
   value,
@@ -41,9 +41,9 @@ async function shows(expected) {
 
 test("metrics and logs follow a pull request from the queue to an orphaned hold, across two servers", async () => {
   const { redis, servers, workers } = installation;
-  const { stack, open, fullName } = await estate(installation);
-  const turnstile = await createTurnstile("gate");
-  const pull = await open(stack("app", turnstile.code, value("setting", "an-attribute-value")));
+  const { stack, open, fullName } = await newRepository(installation);
+  const applyGate = await createApplyGate("gate");
+  const pull = await open(stack("app", applyGate.code, value("setting", "an-attribute-value")));
 
   await shows({
     'planlock_queue_depth{pool="default",kind="discover"}': 1,
@@ -65,7 +65,7 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
 
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   await shows({ 'planlock_runs_running{pool="default",kind="apply"}': 1, 'planlock_holds{status="held"}': 1 });
   const stopped = workers[0].end();
   await shows({
@@ -75,7 +75,7 @@ test("metrics and logs follow a pull request from the queue to an orphaned hold,
   expect(await liveWorkers(redis)).toMatchObject([
     { pool: "default", busy: 1, concurrency: 2, binaries: expect.arrayContaining(["git", "tofu"]) },
   ]);
-  turnstile.open();
+  applyGate.open();
   await Promise.all([answer(pull, comment), stopped]);
   expect(await liveWorkers(redis)).toEqual([]);
 

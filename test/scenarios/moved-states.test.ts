@@ -6,7 +6,7 @@ import {
   applied,
   checks,
   command,
-  estate,
+  newRepository,
   merged,
   planIdOf,
   resource,
@@ -34,7 +34,7 @@ async function migrate(from, to) {
 }
 
 test("another spelling of a backend's address destroys nothing, even where a destroy could not be planned", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   const kept = resource("kept", "lifecycle {\n  prevent_destroy = true\n}");
   await e.deploy(e.stack("a", ...two, kept));
   const pull = await e.open({ "a/main.tf": respelled(e.stack("a", ...two, kept)["a/main.tf"]) });
@@ -46,7 +46,7 @@ test("another spelling of a backend's address destroys nothing, even where a des
 });
 
 test("a stack that moves and is respelled keeps its rules, and holds its state under both addresses", async () => {
-  const e = await estate(it, { "planlock.yml": "stacks:\n  - {path: dev/*, max_destroy: 5}\n" });
+  const e = await newRepository(it, { "planlock.yml": "stacks:\n  - {path: dev/*, max_destroy: 5}\n" });
   await e.deploy(e.stack("prod/a", ...two));
   const moved = (...blocks) => ({
     "prod/a/main.tf": null,
@@ -66,7 +66,7 @@ test("a stack that moves and is respelled keeps its rules, and holds its state u
 });
 
 test("an address with another state blocks both stacks whatever max_destroy is, until a maintainer decides", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", ...two));
   const pull = await e.open({ "a/main.tf": [e.backend("elsewhere"), ...two].join("\n") });
   await checks(pull, "failure", "action_required");
@@ -81,7 +81,7 @@ test("an address with another state blocks both stacks whatever max_destroy is, 
 });
 
 test("a copy that init -migrate-state made is the same stack, also after an apply has changed it", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", ...two));
   const pull = await e.open({ "a/main.tf": [e.backend("copy"), ...two, value("z", "z")].join("\n") });
   await summary(pull, "Old state has resources");
@@ -101,7 +101,7 @@ test("a copy that init -migrate-state made is the same stack, also after an appl
 });
 
 test("a removed stack whose state a remaining one has is not destroyed", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   const files = e.stack("a", ...two);
   await e.deploy(files);
   await e.repo.commit("main", { "b/main.tf": respelled(files["a/main.tf"]) });
@@ -112,7 +112,7 @@ test("a removed stack whose state a remaining one has is not destroyed", async (
 });
 
 test("a new stack at another spelling of a live address is blocked", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", ...two));
   const pull = await e.open({ "b/main.tf": respelled([e.backend("a"), value("other", 1)].join("\n")) });
   await checks(pull, "failure", "action_required");
@@ -120,7 +120,7 @@ test("a new stack at another spelling of a live address is blocked", async () =>
 });
 
 test("no override destroys a state while its successor's cannot be read", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", ...two));
   const unreadable =
     'terraform {\n  backend "http" {\n    address = "http://127.0.0.1:1/a"\n    retry_max = 0\n  }\n}\n';
@@ -133,7 +133,7 @@ test("no override destroys a state while its successor's cannot be read", async 
 });
 
 test("a stack that goes while an unrelated one comes is destroyed within max_destroy", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", ...two));
   const pull = await e.open({ "a/main.tf": null, ...e.stack("b", value("other", 1)) });
   await checks(pull, "success", "action_required");
@@ -141,7 +141,7 @@ test("a stack that goes while an unrelated one comes is destroyed within max_des
 });
 
 test("a Terragrunt unit whose remote_state is respelled keeps its state", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.applyByHand(e.stack("a", ...two));
   const unit = (address) => ({
     "a/terragrunt.hcl": `remote_state {\n  backend = "http"\n  config = { address = "${address}" }\n}\n`,
@@ -162,7 +162,7 @@ describe("whatever max_destroy is", () => {
     `remote_state {\n  backend = "http"\n  generate = { path = "backend.tf", if_exists = "overwrite" }\n  config = { address = "${address}/\${path_relative_to_include()}" }\n}\n`;
 
   test("a unit that is renamed and edited is not destroyed", async () => {
-    const e = await estate(it, LENIENT);
+    const e = await newRepository(it, LENIENT);
     await e.applyByHand(e.stack("units/live/app", ...two));
     const unit = (source) => `${INCLUDE}terraform {\n  source = "${source}"\n}\n`;
     await e.repo.commit("main", {
@@ -178,7 +178,7 @@ describe("whatever max_destroy is", () => {
 
   test("a renamed target is not destroyed", async () => {
     const address = (e) => `${e.address("targets")}/{target}`;
-    const e = await estate(it);
+    const e = await newRepository(it);
     const settings = (name) => ({
       "planlock.yml": `max_destroy: 5\nstacks: [{ path: a, targets: [${name}], backend: { address: "${address(e)}" } }]\n`,
     });
@@ -190,7 +190,7 @@ describe("whatever max_destroy is", () => {
   });
 
   test("a stack that only loses its backend is not destroyed", async () => {
-    const e = await estate(it, LENIENT);
+    const e = await newRepository(it, LENIENT);
     await e.deploy({ "a/backend.tf": e.backend("a"), "a/main.tf": `variable "v" {\n  default = 1\n}\n${two[0]}` });
     const pull = await e.open({ "a/backend.tf": null, "a/backend.tf.tmpl": e.backend("a") });
     await checks(pull, "failure", "action_required");
@@ -198,7 +198,7 @@ describe("whatever max_destroy is", () => {
   });
 
   test("a change to a part of an address that only a command knows makes no second state", async () => {
-    const e = await estate(it, LENIENT);
+    const e = await newRepository(it, LENIENT);
     await e.applyByHand(e.stack("units/one/a", ...two));
     const root = (word) => ({
       "root.hcl": rootFile(`${e.address("units")}/\${run_cmd("--terragrunt-quiet", "echo", "${word}")}`),
@@ -221,7 +221,7 @@ async function copyState(e, from, to, edit = (state) => state) {
 }
 
 test("a copy that the old state has outgrown is blocked until it is made again", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy(e.stack("a", two[0]));
   await copyState(e, "a", "new");
   await e.deploy(e.stack("a", ...two));
@@ -235,7 +235,7 @@ test("a copy that the old state has outgrown is blocked until it is made again",
 });
 
 test("stacks that swap or shift their addresses destroy nothing unasked", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy({ ...e.stack("a", two[0]), ...e.stack("b", two[1]) });
   const pointed = (a, b) => ({ "a/main.tf": e.backend(a) + two[0], "b/main.tf": e.backend(b) + two[1] });
   const [swap, shift] = [await e.open(pointed("b", "a")), await e.open(pointed("b", "c"))];
@@ -245,7 +245,7 @@ test("stacks that swap or shift their addresses destroy nothing unasked", async 
 });
 
 test("a removed stack's resources are not destroyed while a stack that Planlock never saw lists them", async () => {
-  const e = await estate(it, LENIENT);
+  const e = await newRepository(it, LENIENT);
   await e.deploy({ ...e.stack("a", ...two), ...e.stack("c", ...two) });
   await copyState(e, "a", "b");
   await copyState(e, "c", "d", (state) => ({ ...state, resources: state.resources.slice(1) }));

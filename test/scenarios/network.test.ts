@@ -11,7 +11,7 @@ import {
   answer,
   approved,
   checks,
-  estate,
+  newRepository,
   everythingSent,
   resource,
   summary,
@@ -68,7 +68,7 @@ test("a pull request is planned and applied behind a proxy and a private authori
     const repository = await it.github.createRepository({ owner, name, files: moduleFiles, isPublic });
     await repository.commit("main", { "text.bin": repository.storeInLfs(name) });
   }
-  const e = await estate(it, lfs);
+  const e = await newRepository(it, lfs);
   const address = `https://${network.host("state.test")}${new URL(e.address("a")).pathname}`;
   const pull = await e.open({
     "a/own.bin": e.repo.storeInLfs("own"),

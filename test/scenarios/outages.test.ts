@@ -6,8 +6,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   planGate,
   reconciled,
   summary,
@@ -21,16 +21,16 @@ const it = useInstallation({
 });
 
 async function goesThrough(e) {
-  const turnstile = await createTurnstile("once");
-  turnstile.open();
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const applyGate = await createApplyGate("once");
+  applyGate.open();
+  const pull = await e.open(e.stack("a", applyGate.code));
   await approved(pull);
   await summary(pull, "Ready to apply");
   const comment = await pull.comment("author", "/apply");
   expect(await answer(pull, comment)).toContain("Applied 1 stack");
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);
-  expect([turnstile.entries(), pull.comments().length]).toEqual([1, 3]);
+  expect([applyGate.entries(), pull.comments().length]).toEqual([1, 3]);
   return pull;
 }
 
@@ -54,7 +54,7 @@ test("writes that land and then answer 502 or hang are not repeated", async () =
     { hang: true, afterEffect: true },
   ]) {
     const seen = failFirst(1, isWrite, fault);
-    await goesThrough(await estate(it));
+    await goesThrough(await newRepository(it));
     expect(seen.size).toBe(5);
   }
 });
@@ -65,14 +65,14 @@ test("a 5xx from the API or from git is outlasted", async () => {
     ({ route }) => ["git", "/graphql"].includes(route) || /access_tokens|reviews|\{pull_number\}$/.test(route),
     { status: 503 },
   );
-  await goesThrough(await estate(it));
+  await goesThrough(await newRepository(it));
   expect([...seen.keys()]).toEqual(expect.arrayContaining(["GET git", "POST /graphql"]));
 });
 
 test.each([403, 429])(
   "after a %i with retry-after, nothing is asked of that installation until then",
   async (status) => {
-    const e = await estate(it);
+    const e = await newRepository(it);
     failFirst(1, ({ method, route }) => method === "POST" && route.endsWith("/comments"), {
       status,
       headers: { "retry-after": "3" },
@@ -89,25 +89,25 @@ test.each([403, 429])(
 );
 
 test("tokens that expire in mid-apply are replaced", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("slow");
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("slow");
   const pull = await e.open({
-    ...e.stack("a", turnstile.code),
+    ...e.stack("a", applyGate.code),
     ...e.stack("b", value("x", 1)),
     "planlock.yml": "stacks: [{path: b, depends_on: [a]}]\n",
   });
   await approved(pull);
   const comment = await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   it.github.expireTokens();
-  turnstile.open();
+  applyGate.open();
   expect(await answer(pull, comment)).toContain("Applied 2 stacks");
   await checks(pull, "success", "success");
   expect(it.github.traffic.some(({ status }) => status === 401)).toBe(true);
 });
 
 test("no apply starts until its hold is on GitHub", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   await summary(pull, "Ready to apply");
@@ -123,13 +123,13 @@ test("no apply starts until its hold is on GitHub", async () => {
 
 test("with every webhook lost, the sweep ends in the same result", async () => {
   it.github.delivery = () => "drop";
-  const pull = await goesThrough(await estate(it));
+  const pull = await goesThrough(await newRepository(it));
   await pull.merge();
   expect(await summary(pull, "Planlock: Merged\n")).toContain("✅ Applied");
 });
 
 test("webhooks in reverse order end in the same result", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");
   it.github.delivery = () => "hold";
@@ -145,7 +145,7 @@ test("webhooks in reverse order end in the same result", async () => {
 test.each(["deliver", "drop"])(
   "closing with most of 100 plans queued drops them and holds nothing (close event: %s)",
   async (fate) => {
-    const e = await estate(it);
+    const e = await newRepository(it);
     const gate = await planGate();
     const pull = await e.open(
       Object.assign({}, ...Array.from({ length: 100 }, (_, index) => e.stack(`s${index}`, gate.code, value("x", 1)))),
@@ -167,7 +167,7 @@ test.each(["deliver", "drop"])(
 );
 
 test("what a merged pull request leaves in Redis expires, but for its repository's records", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const before = new Set(await it.redis.keys("*"));
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");

@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
 import { setPlanOnly } from "../discovery/atlantis/switch.ts";
 import { operatorAt } from "../support/operator.mjs";
-import { answer, answersTo, applied, approved, checks, command, estate, merged } from "../support/scenario.ts";
+import { answer, answersTo, applied, approved, checks, command, newRepository, merged } from "../support/scenario.ts";
 import { reconciled, statuses, summary, useInstallation, value } from "../support/scenario.ts";
 
 const it = useInstallation();
 
 test("in plan-only mode neither a queued apply nor a rollback is applied, and a merge is not taken for one", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   for (const version of ["one", "two"]) {
     const pull = await e.open(e.stack("app", value("x", version)));
     await applied(pull);

@@ -10,7 +10,7 @@ import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { startPrivateRedis } from "../../src/toolchain/private-redis.ts";
 import { install } from "../support/installation.mjs";
-import { checks, estate, until, value } from "../support/scenario.ts";
+import { checks, newRepository, until, value } from "../support/scenario.ts";
 import { issueCertificates } from "../support/walled-network.ts";
 
 const PASSWORD = "one-password-for-both";
@@ -94,7 +94,7 @@ test("when the primary and the replica swap roles, nothing is ready until the na
   target = second;
   await until("the server is ready", async () => (await readiness()) === "200 ok\n");
   // A plan needs the store, both queues with their blocking connections, and the worker's own connection.
-  const e = await estate(it);
+  const e = await newRepository(it);
   await checks(await e.open(e.stack("a", value("x", 1))), "success", "action_required");
   await until("only this test is connected to the replica", async () => {
     return (await first.client("LIST", "TYPE", "NORMAL")).trim().split("\n").length === 1;

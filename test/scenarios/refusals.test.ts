@@ -5,7 +5,7 @@ import {
   approved,
   checks,
   command,
-  estate,
+  newRepository,
   planGate,
   planIdOf,
   reconciled,
@@ -20,7 +20,7 @@ import {
 const it = useInstallation();
 
 test("an /apply that arrives before the push event is refused, and never attached to the later plan", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const pull = await e.open(e.stack("a", value("x", "first")));
   await checks(pull, "success", "action_required");
   it.github.delivery = ({ event }) => (event === "issue_comment" ? "deliver" : "hold");
@@ -34,7 +34,7 @@ test("an /apply that arrives before the push event is refused, and never attache
 });
 
 test("an /apply whose webhook is overtaken by a push and its plan is refused", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const pull = await e.open(e.stack("a", value("x", "first")));
   await checks(pull, "success", "action_required");
   it.github.delivery = ({ event }) => (event === "issue_comment" ? "hold" : "deliver");
@@ -47,7 +47,7 @@ test("an /apply whose webhook is overtaken by a push and its plan is refused", a
 });
 
 test("/apply is refused with no plan, with the stored plan deleted, and with one byte of it changed", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open(e.stack("a", gate.code, value("x", 1)));
   await gate.reached();
@@ -71,7 +71,7 @@ test("/apply is refused with no plan, with the stored plan deleted, and with one
 });
 
 test("an approval given while the plan is still running does not count", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open(e.stack("a", gate.code, value("x", 1)));
   await gate.reached();
@@ -84,7 +84,7 @@ test("an approval given while the plan is still running does not count", async (
 });
 
 test("a push needs a new approval, even for an identical plan and when GitHub moves the old review onto it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   await pull.push({ "a/main.tf": `${e.stack("a", value("x", 1))["a/main.tf"]}# a remark\n` });
@@ -94,7 +94,7 @@ test("a push needs a new approval, even for an identical plan and when GitHub mo
 });
 
 test("a newer push cancels the older plan", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open(e.stack("a", gate.code, value("x", 1), value("y", 1)));
   await gate.reached();
@@ -109,7 +109,7 @@ test("a newer push cancels the older plan", async () => {
 });
 
 test("one refusal gives every reason, and the command never fires later", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await checks(pull, "success", "action_required");
   await pull.review("reader", "APPROVED");
@@ -134,7 +134,7 @@ test("one refusal gives every reason, and the command never fires later", async 
 });
 
 test("a draft and a pull request into a feature branch get previews only", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   await e.repo.commit("feature", { "planlock.yml": "approvals: 0\napply_branches: [feature]\n" });
   const intoFeature = await e.open({ ...e.stack("a", value("x", 1)) }, { base: "feature" });
   const draft = await e.open({ ...e.stack("b", value("x", 1)), ...e.stack("empty") }, { draft: true });
@@ -156,7 +156,7 @@ test("a draft and a pull request into a feature branch get previews only", async
 });
 
 test("a fork that changes a stack runs nothing, passes no check, and is told why", async () => {
-  const e = await estate(it, { "planlock.yml": "approvals: 0\n" });
+  const e = await newRepository(it, { "planlock.yml": "approvals: 0\n" });
   const gate = await planGate();
   const pull = await e.open(e.stack("a", gate.code, value("x", 1)), { fork: true, author: "outsider" });
   await checks(pull, "failure", "failure");
@@ -168,7 +168,7 @@ test("a fork that changes a stack runs nothing, passes no check, and is told why
 });
 
 test("a retarget voids plans and approvals, and a new title changes nothing", async () => {
-  const e = await estate(it, { "planlock.yml": "apply_branches: [main, release]\n" });
+  const e = await newRepository(it, { "planlock.yml": "apply_branches: [main, release]\n" });
   await e.repo.resetBranch("release", await e.repo.tip("main"));
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
@@ -186,7 +186,9 @@ test("a retarget voids plans and approvals, and a new title changes nothing", as
 });
 
 test("approvers and appliers take users and teams", async () => {
-  const e = await estate(it, { "planlock.yml": "approvers: [acme/Network]\nappliers: [acme/sre, Maintainer]\n" });
+  const e = await newRepository(it, {
+    "planlock.yml": "approvers: [acme/Network]\nappliers: [acme/sre, Maintainer]\n",
+  });
   it.github.setTeam("acme/network", ["colleague"], ["reviewer"]);
   it.github.setTeam("acme/sre", ["reader"]);
   const pull = await e.open({ ...e.stack("a", value("x", 1)), ...e.stack("b", value("x", 1)) });
@@ -205,7 +207,7 @@ test.each([
   ["the commander's lost permission", ({ e }) => e.repo.setRole("author", "read"), "`author` lacks write access"],
   ["a merge that touches the stack", ({ e }) => e.repo.commit("main", { "a/more.tf": value("y", 1) }), "went void"],
 ])("%s counts when the apply is claimed, with no webhook to tell of it", async (_, change, reason) => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   const review = await approved(pull);
   await it.workers[0].end();

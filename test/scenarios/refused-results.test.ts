@@ -8,8 +8,8 @@ import {
   answersTo,
   approved,
   checks,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   summary,
   until,
   useInstallation,
@@ -46,9 +46,9 @@ afterAll(() => front.close().closeAllConnections());
 const kept = () => readdir(join(it.directory, "worker-0/outbox"));
 
 test("an apply's result outlasts every refusal, is reported meanwhile, and then corrects the answer", async () => {
-  const [e, turnstile] = [await estate(it), await createTurnstile("once")];
-  turnstile.open();
-  const pull = await e.open(e.stack("a", turnstile.code));
+  const [e, applyGate] = [await newRepository(it), await createApplyGate("once")];
+  applyGate.open();
+  const pull = await e.open(e.stack("a", applyGate.code));
   await approved(pull);
   await summary(pull, "Ready to apply");
 
@@ -66,13 +66,13 @@ test("an apply's result outlasts every refusal, is reported meanwhile, and then 
   await until("the answer is corrected", () => answersTo(pull, comment).some(({ body }) => body.includes("Applied 1")));
   await checks(pull, "success", "success");
   await until("the outbox is empty", async () => (await kept()).length === 0);
-  expect([others, turnstile.entries()]).toEqual([[], 1]);
+  expect([others, applyGate.entries()]).toEqual([[], 1]);
   for (const said of ["status 401", "status 404", "status 413", "a page that is not the server's"])
     expect(it.workers[0].output).toContain(`its result was answered with ${said}`);
 });
 
 test("a run whose result is too large for a proxy says so on the pull request", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   refuse = (kind) => (kind === "discovered" ? [413, "<html>Too large</html>"] : undefined);
   const pull = await e.open(e.stack("a", value("x", 1)));
   expect(await summary(pull, "Gave up after 3 attempts")).toMatch(/status 413.*take requests of 64 MB/s);

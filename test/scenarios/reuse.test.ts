@@ -4,7 +4,7 @@ import {
   approved,
   checks,
   command,
-  estate,
+  newRepository,
   merged,
   planIdOf,
   replanned,
@@ -18,7 +18,7 @@ import {
 const it = useInstallation();
 
 test("a push reuses the plans that it cannot have changed, and they need a new approval", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ ...e.stack("a", value("x", "one")), ...e.stack("b", value("x", "one")) });
   await approved(pull);
   await summary(pull, "2 stacks ready to apply");
@@ -42,7 +42,7 @@ test("a push reuses the plans that it cannot have changed, and they need a new a
 });
 
 test("/plan, and a push of a file that no stack is known to read, plan afresh", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", "one")));
   const first = await replanned(pull, "a");
   const shownAs = () => /<!-- plans \w+ -->/.exec(summaryOf(pull))![0];

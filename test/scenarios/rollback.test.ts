@@ -2,7 +2,7 @@ import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { operatorAt } from "../support/operator.mjs";
-import { applied, estate, merged, resource, useInstallation, value } from "../support/scenario.ts";
+import { applied, newRepository, merged, resource, useInstallation, value } from "../support/scenario.ts";
 
 const installation = useInstallation();
 
@@ -14,7 +14,7 @@ stacks:
 `;
 
 test("a rollback restores the previous applied version, through a pull request of the operator's", async () => {
-  const infra = await estate(installation, { "planlock.yml": config("none", 0) });
+  const infra = await newRepository(installation, { "planlock.yml": config("none", 0) });
   const app = infra.stack("app", 'variable "size" {}', resource("size", "input = var.size"));
   const first = await infra.open({ ...app, "planlock.yml": config("small", 0) });
   await applied(first);

@@ -4,7 +4,16 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { operatorAt } from "../support/operator.mjs";
-import { answer, approved, checks, command, estate, everythingSent, merged, resource } from "../support/scenario.ts";
+import {
+  answer,
+  approved,
+  checks,
+  command,
+  newRepository,
+  everythingSent,
+  merged,
+  resource,
+} from "../support/scenario.ts";
 import { statuses, summary, useInstallation, value } from "../support/scenario.ts";
 
 const health = { status: 503, asked: [] };
@@ -19,7 +28,7 @@ const host = `127.0.0.1:${service.address().port}`;
 const it = useInstallation({ env: { PLANLOCK_LEASE_SECONDS: "6" }, operator: { probe_hosts: [host] } });
 
 test("three targets go out in two waves, through a failing probe, a restart and a freeze, and are rolled back", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   e.repo.setRole("owner", "admin");
   const web = (version) => ({
     "web/main.tf": `terraform {\n  backend "http" {}\n}\nvariable "name" {}\n${value("release", version)}
@@ -97,7 +106,7 @@ test("a broken policy and a mistaken freeze block, and a pull request of their o
 deny contains "no secrets" if input.resource_changes[_].name == "secret"
 warn contains "say why" if count(input.resource_changes) > 0
 `;
-  const e = await estate(it, {
+  const e = await newRepository(it, {
     "planlock.yml":
       "policies: [policy/]\nfreezes: [{name: typo, from: 2020-01-01T00:00:00Z, until: 2999-01-01T00:00:00Z}]\n",
     "policy/main.rego": `${rego}deny contains {`,

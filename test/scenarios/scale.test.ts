@@ -1,5 +1,14 @@
 import { expect, test } from "vitest";
-import { checks, command, estate, resource, summary, summaryOf, useInstallation, value } from "../support/scenario.ts";
+import {
+  checks,
+  command,
+  newRepository,
+  resource,
+  summary,
+  summaryOf,
+  useInstallation,
+  value,
+} from "../support/scenario.ts";
 
 const it = useInstallation({ rateLimits: {}, env: { PLANLOCK_LEASE_SECONDS: "5" } });
 
@@ -9,7 +18,7 @@ function expectOneBoundedComment(pull) {
 }
 
 test("10,000 resources in one stack give one bounded comment that says what it leaves out", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("big", resource("x", "count = 10000")));
   await checks(pull, "success", "action_required", 110_000);
   expectOneBoundedComment(pull);
@@ -20,7 +29,7 @@ test("10,000 resources in one stack give one bounded comment that says what it l
 
 // Planning all 500 takes minutes, so they are cancelled once the one that destroys has been found.
 test("500 stacks give one bounded comment, with the blocked stack first", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pathOf = (index) => `live/europe-west/accounts/team-${String(index).padStart(3, "0")}`;
   await e.deploy(e.stack(pathOf(5), value("x", 1)));
   const many = Array.from({ length: 500 }, (_, index) => e.stack(pathOf(index), index === 5 ? "" : value("x", 1)));

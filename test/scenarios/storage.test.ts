@@ -3,7 +3,7 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
-import { approved, command, estate, planIdOf, useInstallation, value } from "../support/scenario.ts";
+import { approved, command, newRepository, planIdOf, useInstallation, value } from "../support/scenario.ts";
 import { startSeaweed } from "../support/seaweed.mjs";
 
 const directory = await mkdtemp(join(tmpdir(), "planlock-s3-"));
@@ -16,7 +16,7 @@ afterAll(async () => {
 const it = useInstallation({ env: s3.environment, operator: { storage: `s3://${s3.bucket}/planlock` } });
 
 test("a plan stored in S3 is applied after PLANLOCK_KEY has rotated, and its log is still read", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await approved(pull);
   const planId = planIdOf(pull, "a");

@@ -1,16 +1,25 @@
 import { expect, test } from "vitest";
 import { exampleFiles } from "../support/examples.mjs";
-import { checks, command, estate, merged, resource, round, statuses, useInstallation } from "../support/scenario.ts";
+import {
+  checks,
+  command,
+  newRepository,
+  merged,
+  resource,
+  round,
+  statuses,
+  useInstallation,
+} from "../support/scenario.ts";
 
 const it = useInstallation();
 
-const PATIENCE_MS = 400_000;
+const TIMEOUT_MS = 400_000;
 const units = (unit) => ["dev", "prod", "staging"].map((environment) => `live/${environment}/${unit}`);
 
 test(
   "the Terragrunt example goes from nothing to merged, and a version is then promoted to one environment",
   async () => {
-    const e = await estate(it);
+    const e = await newRepository(it);
     const pull = await e.open(exampleFiles("terragrunt", e.address));
     expect(await round(pull)).toEqual(units("network"));
     expect(await round(pull)).toEqual(units("app"));
@@ -28,13 +37,13 @@ test(
     expect(units("app").map((app) => e.deployed(app).server.image)).toEqual(["shop:1.0", "shop:2.0", "shop:1.0"]);
     expect(await merged(promotion)).not.toContain("planlock:holds");
   },
-  PATIENCE_MS,
+  TIMEOUT_MS,
 );
 
 test(
   "no mock reaches a state, not even one that is merged in without a warning",
   async () => {
-    const e = await estate(it);
+    const e = await newRepository(it);
     const outputs = (...names) => names.map((name) => `output "${name}" {\n  value = "real"\n}`);
     const pull = await e.open({
       "planlock.yml": "binary: terraform\n",
@@ -63,11 +72,11 @@ inputs = { both = [dependency.a.outputs.id, dependency.a.outputs.arn] }
     expect(await round(pull)).toEqual(["b"]);
     expect(e.deployed("b").x).toEqual(["real", "real"]);
   },
-  PATIENCE_MS,
+  TIMEOUT_MS,
 );
 
 test("a unit that a filter file leaves out is skipped, also when deleted, and is applied once it is let in", async () => {
-  const e = await estate(it, { "planlock.yml": "max_destroy: 5\n" });
+  const e = await newRepository(it, { "planlock.yml": "max_destroy: 5\n" });
   const unit = (name) => ({ ...e.stack(name, resource("x", "input = 1")), [`${name}/terragrunt.hcl`]: "" });
   const skipped = "⏭️ Skipped: it is filtered out by `.terragrunt-excludes`";
   await e.repo.commit("main", { ...unit("a"), ...unit("b"), ".terragrunt-excludes": "a\nb\n" });

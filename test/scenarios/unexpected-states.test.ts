@@ -7,7 +7,7 @@ import {
   approved,
   checks,
   command,
-  estate,
+  newRepository,
   merged,
   rowOf,
   summary,
@@ -40,7 +40,7 @@ async function unsaved(e) {
 }
 
 test("an empty state where Planlock has applied is blocked until a maintainer accepts it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   await appliedAndMerged(e, e.stack("a", value("x", 1)));
   await forget(e, "a");
   const pull = await e.open(e.stack("a", value("x", 2)));
@@ -59,7 +59,7 @@ test("an empty state where Planlock has applied is blocked until a maintainer ac
 });
 
 test("another lineage is not green, though its plan has no changes", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const files = e.stack("a", value("x", 1));
   await appliedAndMerged(e, files);
   await forget(e, "a");
@@ -72,7 +72,7 @@ test("another lineage is not green, though its plan has no changes", async () =>
 });
 
 test("a stack that the default branch's settings have pointed elsewhere is blocked, with both addresses", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const settings = (state) => ({ "planlock.yml": `backend: {address: "${e.address(state)}"}\n` });
   const code = (input) => ({ "a/main.tf": `terraform {\n  backend "http" {}\n}\n${value("x", input)}` });
   await e.repo.commit("main", settings("old"));
@@ -84,7 +84,7 @@ test("a stack that the default branch's settings have pointed elsewhere is block
 });
 
 test("so is one that Planlock never applied, once a pull request has changed those settings", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const settings = (state) => ({ "planlock.yml": `backend: {address: "${e.address(state)}"}\n` });
   await e.applyByHand(e.stack("old", value("x", 1)));
   await e.repo.commit("main", {
@@ -105,7 +105,7 @@ test("so is one that Planlock never applied, once a pull request has changed tho
 test.each(["a first apply", "a later apply"])(
   "a state that %s could not save blocks until it is pushed",
   async (when) => {
-    const e = await estate(it);
+    const e = await newRepository(it);
     if (when === "a later apply") await e.deploy(e.stack("a", value("x", 1)));
     const { pull, runId } = await unsaved(e);
     await command(pull, "author", "/plan");
@@ -132,7 +132,7 @@ test.each(["a first apply", "a later apply"])(
 );
 
 test("a maintainer can go on without an unsaved state", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const { pull } = await unsaved(e);
   expect(await command(pull, "maintainer", "/accept-state a")).toMatch(/Accepted.*may create that again/s);
   await command(pull, "author", "/plan");
@@ -141,7 +141,7 @@ test("a maintainer can go on without an unsaved state", async () => {
 
 test("a unit whose key has the checkout's name, and that the first release applied, is never created again", async () => {
   const address = it.states.address("units/NAME/a").replace("NAME", "${basename(get_repo_root())}");
-  const e = await estate(it, {
+  const e = await newRepository(it, {
     "a/main.tf": `terraform {\n  backend "http" {}\n}\n${value("x", 1)}`,
     "a/terragrunt.hcl": `remote_state {\n  backend = "http"\n  config = { address = "${address}" }\n}\n`,
   });

@@ -18,8 +18,8 @@ export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.me
 /** Optimizing the WebAssembly of `fetch` never pays in a process that lives for seconds. */
 const COMMAND = ["--liftoff-only", CLI];
 
-export async function until(what, look, patienceMs = 60_000) {
-  for (const deadline = Date.now() + patienceMs; ; await sleep(25)) {
+export async function until(what, look, timeoutMs = 60_000) {
+  for (const deadline = Date.now() + timeoutMs; ; await sleep(25)) {
     const seen = await look();
     if (seen) return seen;
     if (Date.now() > deadline) throw new Error(`Gave up waiting until ${typeof what === "function" ? what() : what}`);

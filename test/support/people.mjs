@@ -21,22 +21,22 @@ function sight(pull) {
   return `#${pull.number} shows checks ${conclusions(pull.checks()).join(", ")} and\n${comments.join("\n---\n")}`;
 }
 
-export function checks(pull, plan, apply, patienceMs) {
+export function checks(pull, plan, apply, timeoutMs) {
   const shown = () => conclusions(pull.checks()).join() === [plan, apply].join();
-  return until(() => `the checks are ${plan}, ${apply}. ${sight(pull)}`, shown, patienceMs);
+  return until(() => `the checks are ${plan}, ${apply}. ${sight(pull)}`, shown, timeoutMs);
 }
 
-export function summary(pull, expected, patienceMs) {
+export function summary(pull, expected, timeoutMs) {
   const matches = (text) => (typeof expected === "string" ? text.includes(expected) : expected.test(text));
   const look = () => matches(summaryOf(pull)) && summaryOf(pull);
-  return until(() => `the summary shows ${String(expected)}. ${sight(pull)}`, look, patienceMs);
+  return until(() => `the summary shows ${String(expected)}. ${sight(pull)}`, look, timeoutMs);
 }
 
-export function answer(pull, comment, patienceMs) {
+export function answer(pull, comment, timeoutMs) {
   return until(
     () => `${comment.body} is answered. ${sight(pull)}`,
     () => answersTo(pull, comment)[0]?.body,
-    patienceMs,
+    timeoutMs,
   );
 }
 
@@ -89,7 +89,7 @@ export function statuses(pull) {
   return Object.fromEntries(rows.map(([, stack, status]) => [stack, status]));
 }
 
-/** Approves what is planned and comments `/apply`. Gives the stacks that were applied, in the order of their turns. */
+/** Approves what is planned and comments `/apply`. Gives the stacks that were applied, in order. */
 export async function round(pull) {
   await checks(pull, "success", "action_required", 180_000);
   await pull.review("reviewer", "APPROVED");

@@ -3,28 +3,28 @@ import { until } from "./installation.mjs";
 const QUIET_MS = 600;
 
 /** Resolves once no subject is due within the next minute, and GitHub has been asked nothing for a moment. */
-export async function atRest({ github, redis }, patienceMs) {
+export async function atRest({ github, redis }, timeoutMs) {
   await github.webhooksAnswered();
   const isQuiet = () => Date.now() - (github.traffic.at(-1)?.at ?? 0) > QUIET_MS;
   const look = async () => isQuiet() && (await redis.zcount("planlock:due", "-inf", Date.now() + 60_000)) === 0;
-  await until("Planlock is at rest", look, patienceMs);
+  await until("Planlock is at rest", look, timeoutMs);
 }
 
 /** Every request to GitHub's API from the start of `act` until Planlock is at rest again, 304s included. */
-export async function requestsOf(it, act, patienceMs) {
-  await atRest(it, patienceMs);
+export async function requestsOf(it, act, timeoutMs) {
+  await atRest(it, timeoutMs);
   const from = it.github.traffic.length;
   await act();
-  await atRest(it, patienceMs);
+  await atRest(it, timeoutMs);
   return it.github.traffic.slice(from);
 }
 
 /** Has a server sweep now. The installation needs a long `PLANLOCK_SWEEP_SECONDS`. */
-export async function swept({ redis }, patienceMs) {
+export async function swept({ redis }, timeoutMs) {
   const visits = async () => Promise.all((await redis.keys("planlock:visits:*")).map((key) => redis.get(key)));
   const before = String(await visits());
   await redis.del("planlock:lock:sweep");
-  await until("the sweep has ended", async () => String(await visits()) !== before, patienceMs);
+  await until("the sweep has ended", async () => String(await visits()) !== before, timeoutMs);
 }
 
 /** Lines such as "3 GET /app", the most frequent first. */

@@ -5,7 +5,7 @@ import { schemaViolations } from "./github-schemas.ts";
 import { install, until } from "./installation.mjs";
 import { misbehaveIn, misbehaviourReport } from "./misbehaviour.ts";
 
-export * from "./estate.mjs";
+export * from "./repository.mjs";
 export * from "./people.mjs";
 export { until } from "./installation.mjs";
 
@@ -26,7 +26,7 @@ export function useInstallation({ misbehaves = true, ...options }: Record<string
     github.freezeClock(false);
     // Sweeps pass over them, so that a test neither pays for earlier ones nor has its faults used up by them.
     github.archiveRepositories();
-    holder.earlierEstates = holder.estates;
+    holder.earlierRepositories = holder.repositoryCount;
     const violations = [...github.violations.splice(0), ...schemaViolations(github)];
     if (task.result?.state === "fail" || violations.length > 0)
       console.log(`${holder.output().slice(-6000)}\n${misbehaviourReport(task, github)}`);
@@ -56,9 +56,9 @@ export async function reconciled({ redis }, repo, pull) {
 }
 
 /** Without the requests for earlier tests' repositories, whose last passes may still be running. */
-export function requests({ github, earlierEstates = 0 }) {
-  const estateOf = (path) => Number(/^\/repos\/acme\/infra-(\d+)\b/.exec(path)?.[1] ?? Infinity);
-  return github.traffic.filter(({ path }) => estateOf(path) > earlierEstates);
+export function requests({ github, earlierRepositories = 0 }) {
+  const numberOf = (path) => Number(/^\/repos\/acme\/infra-(\d+)\b/.exec(path)?.[1] ?? Infinity);
+  return github.traffic.filter(({ path }) => numberOf(path) > earlierRepositories);
 }
 
 export function writes(it) {

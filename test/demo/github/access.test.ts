@@ -134,10 +134,10 @@ test("a fault fails or hangs a request, before or after its effect", async () =>
   await expect(post("answer lost")).rejects.toMatchObject({ status: 502 });
 
   github.fault = () => ({ hang: true, afterEffect: true });
-  const patience = new AbortController();
-  const outcomes = Promise.allSettled([post("hung", patience.signal), post("hung")]);
+  const giveUp = new AbortController();
+  const outcomes = Promise.allSettled([post("hung", giveUp.signal), post("hung")]);
   await expect.poll(() => github.traffic.filter(({ status }) => status === 0), { timeout: 30_000 }).toHaveLength(2);
-  patience.abort();
+  giveUp.abort();
   await github.stop();
 
   expect((await outcomes).map(({ status }) => status)).toEqual(["rejected", "rejected"]);

@@ -2,21 +2,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { answersTo, conclusions, summaryOf } from "../../support/people.mjs";
 
 /** Takes one change from opening to merging, doing what its comment says. Resolves to what merged, if it did. */
-export async function shepherd({ estate, witness, random, deadline }, change, stacks) {
+export async function takeToMerge({ project, observer, random, deadline }, change, stacks) {
   const [approvals, commands] = [[], []];
-  witness.approvals.set(change, approvals);
-  witness.commands.set(change, commands);
+  observer.approvals.set(change, approvals);
+  observer.commands.set(change, commands);
   const branch = `change-${change}`;
   let version = 0;
   const push = async () => {
     version += 1;
     const files = Object.fromEntries(
-      stacks.map((stack) => [`${stack}/change-${change}.tf`, witness.code(change, stack, version)]),
+      stacks.map((stack) => [`${stack}/change-${change}.tf`, observer.code(change, stack, version)]),
     );
-    witness.heads.set(await estate.repo.commit(branch, files), { change, stacks, version });
+    observer.heads.set(await project.repo.commit(branch, files), { change, stacks, version });
   };
   await push();
-  const pull = await estate.repo.openPull({ branch });
+  const pull = await project.repo.openPull({ branch });
 
   const say = async (body) => {
     if (body === "/apply") commands.push(Date.now());

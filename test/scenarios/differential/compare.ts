@@ -1,7 +1,7 @@
 import { rm } from "node:fs/promises";
 import { changesOf, describeChange, unlike } from "../../support/changes.mjs";
 import { answer, checks, summary, summaryOf } from "../../support/people.mjs";
-import { logsNamedIn, PATIENCE_MS, storedPlans } from "./stored-plans.ts";
+import { logsNamedIn, TIMEOUT_MS, storedPlans } from "./stored-plans.ts";
 
 const json = (value) => JSON.stringify(value) ?? "nothing";
 
@@ -101,11 +101,11 @@ async function betweenPlans(bare, planned) {
 async function afterPlanlockApply(world, repo, revision, pull) {
   await sweep(revision);
   await pull.review("reviewer", "APPROVED");
-  const result = await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS);
+  const result = await answer(pull, await pull.comment("author", "/apply"), TIMEOUT_MS);
   if (!/\*\*Applied \d+ stacks?\*\*/.test(result)) {
     return [reasons(result).join("\n") + (await logsNamedIn(world.installation, result))];
   }
-  await checks(pull, "success", "success", PATIENCE_MS);
+  await checks(pull, "success", "success", TIMEOUT_MS);
   return [...(await barePlans(world, repo, revision))].flatMap(([id, { plan }]) =>
     [...changesOf(plan)].map(([address, change]) => `${id}: ${address}: the bare tool would ${describeChange(change)}`),
   );
@@ -139,7 +139,7 @@ export async function differences(world, fixture): Promise<string[]> {
   const adopted = await storedPlans(installation, repo, adoption);
   note("bare apply", [...failures(adopted, adoption), ...(await afterBareApply(world, repo, first, adopted))]);
   await adoption.merge({ bypass: true });
-  await summary(adoption, /Planlock: Merged/, PATIENCE_MS);
+  await summary(adoption, /Planlock: Merged/, TIMEOUT_MS);
 
   const second = await push(2);
   const bare = await barePlans(world, repo, second);

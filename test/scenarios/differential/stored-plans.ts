@@ -9,7 +9,7 @@ import { parseBundle } from "../../../worker/bundle/bundle.ts";
 import { until } from "../../support/installation.mjs";
 import { conclusions, rowOf, summaryOf } from "../../support/people.mjs";
 
-export const PATIENCE_MS = 300_000;
+export const TIMEOUT_MS = 300_000;
 
 const artifactsOf = ({ redis, shared }) => new Artifacts(redis, [Buffer.from(shared.PLANLOCK_KEY, "hex")]);
 
@@ -38,7 +38,7 @@ export async function storedPlans(installation, repo, pull) {
   const record = await until(
     () => `#${pull.number} is planned. ${summaryOf(pull)}`,
     async () => {
-      // The run would be tried again until the patience is over.
+      // The run would be tried again until the wait times out.
       if (summaryOf(pull).includes("unexpected error")) {
         const warning =
           installation
@@ -51,7 +51,7 @@ export async function storedPlans(installation, repo, pull) {
       const record = JSON.parse(await installation.redis.hget(key, "json"));
       return record.runs.length === 0 && record;
     },
-    PATIENCE_MS,
+    TIMEOUT_MS,
   );
   const { found = { stacks: [], known: [] } } = record.discovery.result;
   const stacks = new Map();

@@ -1,6 +1,6 @@
 import { readFile } from "node:fs/promises";
 import { expect, test } from "vitest";
-import { checks, estate, resource, round, summary, useInstallation } from "../../support/scenario.ts";
+import { checks, newRepository, resource, round, summary, useInstallation } from "../../support/scenario.ts";
 import { API_TOKEN, startHosted } from "../../worker/binaries/hosted-server.ts";
 
 const it = useInstallation({
@@ -30,7 +30,7 @@ test.each(["tofu", "terraform"])(
       unrelated: tagged("other"),
     });
     const authority = await readFile(certificate, "utf8");
-    const e = await estate(it, config(binary, hostname));
+    const e = await newRepository(it, config(binary, hostname));
     const pull = await e.open({
       "web/main.tf": stack(hostname, "cloud", 'tags = ["web"]'),
       "db/main.tf": stack(hostname, 'backend "remote"', 'prefix = "db-"'),
@@ -58,7 +58,7 @@ test.each(["tofu", "terraform"])(
 
 test("tags that no workspace has block the directory, and the listing creates none", async () => {
   const { hostname, certificate, workspaces } = await startHosted({});
-  const e = await estate(it, config("tofu", hostname));
+  const e = await newRepository(it, config("tofu", hostname));
   const pull = await e.open({
     "web/main.tf": stack(hostname, "cloud", 'tags = ["web"]'),
     "web/ca.pem": await readFile(certificate, "utf8"),

@@ -7,7 +7,7 @@ import { plan } from "../../cli/laptop.ts";
 import {
   applied,
   checks,
-  estate,
+  newRepository,
   merged,
   resource,
   round,
@@ -81,7 +81,7 @@ test("roots that differ only by `workspace_key_prefix` are blocked alone, and pl
   const byHand = await laptop(roots(1));
   await byHand.apply("accounts/a", "dev", "prod", "scratch-1");
   await byHand.apply("accounts/b", "prod");
-  const e = await estate(it, { ...config(), ...roots(1) });
+  const e = await newRepository(it, { ...config(), ...roots(1) });
 
   const early = await e.open({ ...roots(2), "other/main.tf": backend('key = "other"') + named(1) });
   await checks(early, "failure", "failure");
@@ -123,7 +123,7 @@ test("a directory opts in, is checked for drift, is respelled and is deleted, an
   const byHand = await laptop(site(1));
   await byHand.apply("site", "dev", "prod");
   const rules = { max_destroy: 5, drift: "0 6 1 1 *" };
-  const e = await estate(it, { ...config(rules), ...site(1) });
+  const e = await newRepository(it, { ...config(rules), ...site(1) });
   const unchanged = { "site@dev": "✅ No changes", "site@prod": "✅ No changes" };
 
   const optIn = await e.open(config({ ...rules, targets_from: "workspaces" }));
@@ -167,7 +167,7 @@ test("a Terragrunt unit's workspaces are listed, with `default` where it is used
   const byHand = await laptop({ ...unit(1), ...reader });
   await byHand.apply("unit", "default", "blue");
   await byHand.apply("reader", "default");
-  const e = await estate(it, {
+  const e = await newRepository(it, {
     ...config({ stacks: [{ path: "unit", targets_from: "workspaces" }] }),
     ...unit(1),
     ...reader,
@@ -181,7 +181,7 @@ test("a Terragrunt unit's workspaces are listed, with `default` where it is used
 });
 
 test("a backend with no workspace in use blocks its directory, and nothing is created", async () => {
-  const e = await estate(it, config({ targets_from: "workspaces" }));
+  const e = await newRepository(it, config({ targets_from: "workspaces" }));
   const pull = await e.open({ "new/main.tf": backend('key = "new/state"\nworkspace_key_prefix = "new"') + named(1) });
   await summary(pull, "The backend of `new` has no workspace in use");
   await checks(pull, "failure", "failure");
@@ -190,7 +190,7 @@ test("a backend with no workspace in use blocks its directory, and nothing is cr
 
 test("each target takes its own backend file, and another name for the server changes nothing", async () => {
   const entry = { path: "app", targets: ["dev", "prod"], backend_files: ["{target}.s3.tfbackend"] };
-  const e = await estate(it, config({ max_destroy: 5 }));
+  const e = await newRepository(it, config({ max_destroy: 5 }));
   const pull = await e.open({
     ...config({ max_destroy: 5, stacks: [{ ...entry, env_values: { TF_VAR_name: "{target}" } }] }),
     "app/main.tf": `${backend("")}variable "name" {}\n${resource("name", "input = var.name")}`,
@@ -215,7 +215,7 @@ test("stacks that exist and read each other's states are both planned and applie
   });
   const byHand = await laptop({ ...side("east", "", 1), ...side("west", "", 1) });
   for (const path of ["east", "west"]) await byHand.apply(path, "default");
-  const e = await estate(it, { ...config(), ...side("east", "west", 1), ...side("west", "east", 1) });
+  const e = await newRepository(it, { ...config(), ...side("east", "west", 1), ...side("west", "east", 1) });
   const pull = await e.open({ ...side("east", "west", 2), ...side("west", "east", 2) });
   expect(new Set(await round(pull))).toEqual(new Set(["east", "west"]));
   await checks(pull, "success", "success");

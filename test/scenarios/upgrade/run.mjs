@@ -1,6 +1,6 @@
 // Upgrades a running installation from an earlier commit to this checkout, in the order of docs/guides/deployment.md.
 import assert from "node:assert/strict";
-import { createTurnstile, estate, value } from "../../support/estate.mjs";
+import { createApplyGate, newRepository, value } from "../../support/repository.mjs";
 import { CLI, install } from "../../support/installation.mjs";
 import { answer, applied, approved, checks, command, merged, planIdOf, summary } from "../../support/people.mjs";
 
@@ -19,7 +19,7 @@ async function applyAsPlanned(e, { pull, stack, planId }) {
 }
 
 async function upgrade(it) {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const plan = async (stack) => {
     const pull = await e.open(e.stack(stack, value("x", stack)));
     await approved(pull);
@@ -27,11 +27,11 @@ async function upgrade(it) {
   };
   const [holder, early, late] = [await plan("held"), await plan("early"), await plan("late")];
   await applyAsPlanned(e, holder);
-  const turnstile = await createTurnstile("slow");
-  const running = await e.open(e.stack("running", turnstile.code));
+  const applyGate = await createApplyGate("slow");
+  const running = await e.open(e.stack("running", applyGate.code));
   await approved(running);
   const comment = await running.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   console.log(`On ${commit}: one pull request holds a state, two are approved, and one is applying.`);
 
   await replace(it.servers[0], CLI);
@@ -44,10 +44,10 @@ async function upgrade(it) {
   console.log("With new servers and old workers, an old plan was applied on its old approval.");
 
   const replaced = Promise.all(it.workers.map((worker) => replace(worker, CLI)));
-  turnstile.open();
+  applyGate.open();
   await replaced;
   assert.match(await answer(running, comment), /Applied 1 stack/);
-  assert.equal(turnstile.entries(), 1);
+  assert.equal(applyGate.entries(), 1);
   console.log("The running apply ended, once, while its worker drained.");
 
   for (const each of [late, between]) await applyAsPlanned(e, each);

@@ -7,8 +7,8 @@ import { freePort, Program } from "../../support/installation.mjs";
 import {
   applied,
   checks,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   planIdOf,
   redisContents,
   until,
@@ -37,19 +37,19 @@ async function answers(person, paths) {
 }
 
 test("each route gives a person only what GitHub lets them see", async () => {
-  const [theirs, ours] = [await estate(installation, {}, "classified"), await estate(installation)];
+  const [theirs, ours] = [await newRepository(installation, {}, "classified"), await newRepository(installation)];
   ours.repo.setRole("outsider", "admin");
   const output = 'output "address" { value = "OUTPUT-VALUE" }';
   const pull = await theirs.open(theirs.stack("vault", value("setting", "ATTRIBUTE-VALUE"), output));
   await checks(await ours.open({ "a.md": "x" }), "success", "success");
   await applied(pull);
   const planId = planIdOf(pull, "vault");
-  const turnstile = await createTurnstile("gate");
-  const running = await theirs.open(theirs.stack("vault-two", turnstile.code));
+  const applyGate = await createApplyGate("gate");
+  const running = await theirs.open(theirs.stack("vault-two", applyGate.code));
   await checks(running, "success", "action_required");
   await running.review("reviewer", "APPROVED");
   await running.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   const [writer, reader, outsider] = await Promise.all(
     ["author", "reader", "outsider"].map((login) => signIn(installation, login)),
   );
@@ -92,11 +92,11 @@ test("each route gives a person only what GitHub lets them see", async () => {
   installation.github.revokeAuthorization("author");
   await until("their session ends", async () => (await writer.get("/api/v1/console/repos")).status === 401);
   expect(await redisContents(installation)).not.toMatch(new RegExp(`ghu_|-VALUE|${reader.cookie.split("=")[1]}`));
-  turnstile.open();
+  applyGate.open();
 });
 
 test("a sign-in finishes once, and only in the browser that began it", async () => {
-  await estate(installation);
+  await newRepository(installation);
   const { callback, cookie } = await signInSteps(installation, "author", "/queue?a=1");
   const finish = (cookies) => fetch(callback, { ...manual, headers: { cookie: cookies } });
   expect((await finish((await signInSteps(installation, "author")).cookie)).status).toBe(400);
@@ -137,7 +137,7 @@ test.each(["https://example.com/", "//example.com/", "/\\example.com", "javascri
 );
 
 test("without OAuth settings the console is off, also for someone who is signed in elsewhere", async () => {
-  const { fullName } = await estate(installation);
+  const { fullName } = await newRepository(installation);
   const { cookie } = await signIn(installation, "author");
   const env = {
     ...installation.servers[0].env,

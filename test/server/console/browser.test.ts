@@ -7,8 +7,8 @@ import { useBrowser } from "../../support/browser.ts";
 import {
   approved,
   checks,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   resource,
   summaryOf,
   until,
@@ -26,7 +26,7 @@ const texts = (page, selector) => page.locator(selector).allInnerTexts();
 const overflow = (page) => page.evaluate("document.documentElement.scrollWidth - innerWidth");
 
 test("a reviewer follows the comment's links, reads a masked diff and watches the apply through another server", async () => {
-  const infra = await estate(installation);
+  const infra = await newRepository(installation);
   const secret = 'variable "password" {\n default = "hunter2-CANARY"\n sensitive = true\n}';
   const database = (zone) =>
     resource(
@@ -38,7 +38,7 @@ test("a reviewer follows the comment's links, reads a masked diff and watches th
     "planlock.yml": "version: 1\nmax_destroy: 5\nstacks: [{path: app, depends_on: [data]}]\n",
   });
   const echo = `provisioner "local-exec" {\n command = "echo '${MARKUP}'"\n}`;
-  const turnstile = await createTurnstile("gate", echo);
+  const applyGate = await createApplyGate("gate", echo);
   const files = {
     ...infra.stack(
       "data",
@@ -46,7 +46,7 @@ test("a reviewer follows the comment's links, reads a masked diff and watches th
       database("eu-1b"),
       resource("added", `for_each = toset(["${MARKUP}"])\ninput = each.key`),
     ),
-    ...infra.stack("app", turnstile.code),
+    ...infra.stack("app", applyGate.code),
   };
   const pull = await infra.open(files, { title: MARKUP });
   await checks(pull, "success", "action_required");
@@ -82,7 +82,7 @@ test("a reviewer follows the comment's links, reads a masked diff and watches th
   await page.getByRole("region", { name: "app" }).getByRole("link", { name: "Diff" }).focus();
   await approved(pull);
   await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   await page.locator(".node.good", { hasText: "data: Applied" }).waitFor();
   await page.getByRole("region", { name: "app" }).getByRole("link", { name: "Live log" }).waitFor();
   expect(await page.evaluate("document.activeElement.closest('section').ariaLabel + document.activeElement.text")).toBe(
@@ -97,7 +97,7 @@ test("a reviewer follows the comment's links, reads a masked diff and watches th
     true,
     expect.not.stringContaining("Apply complete"),
   ]);
-  turnstile.open();
+  applyGate.open();
   await log.getByText("Apply complete").waitFor();
   await page.getByRole("status").getByText("Applied").waitFor();
   await log.getByText("Result: applied").waitFor();
@@ -137,7 +137,7 @@ test("a reviewer follows the comment's links, reads a masked diff and watches th
 });
 
 test("a diff of 10,000 resources is paged, destroys first, and is searched whole from the keyboard", async () => {
-  const infra = await estate(installation);
+  const infra = await newRepository(installation);
   await checks(await infra.open({ "a.md": "x" }), "success", "success");
   const changes = Array.from({ length: 10_000 }, (_, index) => ({
     address: `terraform_data.item[${index}]`,
@@ -181,7 +181,7 @@ test("a diff of 10,000 resources is paged, destroys first, and is searched whole
 });
 
 test("a page that can no longer be refreshed says so, and one whose passes fail does too", async () => {
-  const infra = await estate(installation);
+  const infra = await newRepository(installation);
   const pull = await infra.open({ "a.md": "x" });
   await checks(pull, "success", "success");
   const page = await open("author");

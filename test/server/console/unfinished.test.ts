@@ -4,8 +4,8 @@ import {
   approved,
   checks,
   command,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   planIdOf,
   resource,
   summary,
@@ -20,7 +20,7 @@ const FAILING = resource("x", 'provisioner "local-exec" { command = "exit 3" }')
 const textOf = async (locator) => (await locator.innerText()).replace(/\s+/g, " ");
 
 test("a failed plan is not counted as nothing, and a failed apply is not shown as none once it is closed", async () => {
-  const infra = await estate(installation);
+  const infra = await newRepository(installation);
   const [home, long] = [`/repos/${infra.fullName}`, "w".repeat(150)];
   const pull = await infra.open({
     ...infra.stack("app", FAILING),
@@ -57,7 +57,7 @@ test("a failed plan is not counted as nothing, and a failed apply is not shown a
 });
 
 test("the focus and the graph's scrolling stay while notices, links and runs come and go around them", async () => {
-  const infra = await estate(installation, { "planlock.yml": "stacks: [{path: app, depends_on: [data]}]\n" });
+  const infra = await newRepository(installation, { "planlock.yml": "stacks: [{path: app, depends_on: [data]}]\n" });
   const pull = await infra.open({ ...infra.stack("app", FAILING), ...infra.stack("data", value("x", "1")) });
   await checks(pull, "success", "action_required");
   const pages = [await open("author", { viewport: { width: 360, height: 640 } }), await open("author")];
@@ -81,12 +81,12 @@ test("the focus and the graph's scrolling stay while notices, links and runs com
 });
 
 test("open pages follow an apply whose server hangs, whose pull request is closed and whose worker is killed", async () => {
-  const infra = await estate(installation);
-  const turnstile = await createTurnstile("gate");
-  const pull = await infra.open(infra.stack("app", turnstile.code));
+  const infra = await newRepository(installation);
+  const applyGate = await createApplyGate("gate");
+  const pull = await infra.open(infra.stack("app", applyGate.code));
   await approved(pull);
   await pull.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
   const [overview, run] = [await open("author"), await open("author")];
   await run.clock.install();
   await run.goto(`/repos/${infra.fullName}/pulls/1`);

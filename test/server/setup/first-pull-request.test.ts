@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startStateServer } from "../../../src/demo/state-server.ts";
 import { launchChromium } from "../../support/browser.ts";
-import { estate, value } from "../../support/estate.mjs";
+import { newRepository, value } from "../../support/repository.mjs";
 import { freePort } from "../../support/installation.mjs";
 import { applied, checks } from "../../support/people.mjs";
 import { newcomer } from "./newcomer.ts";
@@ -14,7 +14,7 @@ test("from nothing to a merged pull request: setup in a browser, start, doctor a
   onTestFinished(() => states.stop());
   onTestFinished(() => browser.close());
   github.archiveRepositories();
-  const e = await estate({ github, states }, {}, "infra");
+  const e = await newRepository({ github, states }, {}, "infra");
   const pull = await e.open(e.stack("a", value("x", 1)));
   const url = `http://127.0.0.1:${port}`;
   await writeFile(join(cwd, "operator.yml"), process.platform === "linux" ? "" : "sandbox: none\n");

@@ -3,7 +3,7 @@ import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { which } from "../../../src/toolchain/search-path.ts";
-import { createTurnstile } from "../../support/estate.mjs";
+import { createApplyGate } from "../../support/repository.mjs";
 import { binaryRelease, startMirror } from "../../support/releases.ts";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath } from "../support/sandboxes.ts";
@@ -108,8 +108,8 @@ test("under bubblewrap, a unit runs downloaded versions through a shared engine,
   const environment = { PATH: `${bench.root}/old:${PATH}`, PLANLOCK_DOWNLOAD_DIR: join(bench.root, "central") };
   await bench.workerProcess("worker", environment).ready();
 
-  const turnstile = await createTurnstile("slow", "depends_on = [terraform_data.one]");
-  const files = { "app/main.tf": `${FILES["app/main.tf"]}\n${turnstile.code}`, "app/terragrunt.hcl": "" };
+  const applyGate = await createApplyGate("slow", "depends_on = [terraform_data.one]");
+  const files = { "app/main.tf": `${FILES["app/main.tf"]}\n${applyGate.code}`, "app/terragrunt.hcl": "" };
   const pins = { binary: "terraform", binaryVersion: "1.15.5", terragruntVersion: "1.0.6" };
   const job = await bench.planned(
     asUnit(await bench.stack(files, { ...pins, engine: choice(at("shared.mjs"), "shared") })),
@@ -117,7 +117,7 @@ test("under bubblewrap, a unit runs downloaded versions through a shared engine,
   expect(job.binaryVersion).toBe("terraform 1.15.5 and terragrunt 1.0.6");
 
   const run = await bench.offer(job);
-  await turnstile.entered();
+  await applyGate.entered();
   run.heartbeat = "cancelled";
   expect(await bench.outcomeOf(run)).toMatchObject({ kind: "apply-failed" });
   expect(await log(run)).toMatch(/\[engine warn\] runs apply[^]*Interrupt received/);

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { Redis } from "ioredis";
 import { beforeAll, expect, test, vi } from "vitest";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
-import { createTurnstile } from "../../support/estate.mjs";
+import { createApplyGate } from "../../support/repository.mjs";
 import { eventually, HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { worker } from "./resolve.ts";
 import { startVault } from "./vault-server.ts";
@@ -53,17 +53,17 @@ test("a leased secret outlives its own time and its token's while an apply runs,
   const bench = await startBench();
   await bench.configure({ secrets: { user: { ref: REFS.user, repos: ["acme/*"] } } });
   await bench.worker();
-  const turnstile = await createTurnstile("slow");
-  const stack = await bench.stack({ "app/main.tf": HTTP_BACKEND + turnstile.code }, { env: { DB_USER: "user" } });
+  const applyGate = await createApplyGate("slow");
+  const stack = await bench.stack({ "app/main.tf": HTTP_BACKEND + applyGate.code }, { env: { DB_USER: "user" } });
   const job = await bench.planned(stack);
   await noUserIsLeft();
 
   const applying = bench.run(job);
-  await turnstile.entered();
+  await applyGate.entered();
   const during = await users();
   await outliveTheLease();
   expect([during.length, await users()]).toEqual([1, during]);
-  turnstile.open();
+  applyGate.open();
   expect(await applying).toMatchObject({ kind: "applied" });
   await noUserIsLeft();
 

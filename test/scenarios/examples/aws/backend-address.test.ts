@@ -5,7 +5,7 @@ import { answer, checks, merged, rowOf, statuses, summaryOf } from "../../../sup
 import { onStage, STATE_BUCKET } from "./stage.mjs";
 import { createRepository } from "./story.mjs";
 
-const PATIENCE_MS = 180_000;
+const TIMEOUT_MS = 180_000;
 
 const endpoints = (url) => `endpoints = { s3 = "${url}" }`;
 const asSecret = () => ({ env: { AWS_ENDPOINT_URL_S3: "s3-endpoint" } });
@@ -72,10 +72,10 @@ test("respelling an S3 backend's endpoint changes and destroys nothing, with max
     };
     async function expectNoChange(pull) {
       const before = await storedStates(moto);
-      await checks(pull, "success", "success", PATIENCE_MS);
+      await checks(pull, "success", "success", TIMEOUT_MS);
       expect(statuses(pull), summaryOf(pull)).toEqual(each("✅ No changes"));
       await pull.review("reviewer", "APPROVED");
-      expect(await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS)).toMatch(/nothing to apply/i);
+      expect(await answer(pull, await pull.comment("author", "/apply"), TIMEOUT_MS)).toMatch(/nothing to apply/i);
       await merged(pull);
       expect(await storedStates(moto)).toEqual(before);
     }
@@ -96,11 +96,11 @@ test("respelling an S3 backend's endpoint changes and destroys nothing, with max
 
     // Going back, with a change, updates the same resources.
     const change = await open("change", "before", 2);
-    await checks(change, "success", "action_required", PATIENCE_MS);
+    await checks(change, "success", "action_required", TIMEOUT_MS);
     expect(Object.keys(statuses(change)).toSorted()).toEqual(STACKS.toSorted());
     for (const stack of STACKS) expect(rowOf(change, stack).slice(0, 3), stack).toEqual(["0", "1", "0"]);
     await change.review("reviewer", "APPROVED");
-    const result = await answer(change, await change.comment("author", "/apply"), PATIENCE_MS);
+    const result = await answer(change, await change.comment("author", "/apply"), TIMEOUT_MS);
     expect(result).toContain(`**Applied ${STACKS.length} stacks**`);
     await checks(change, "success", "success");
     await merged(change);

@@ -7,7 +7,7 @@ import { answer, conclusions, statuses, summary, summaryOf } from "../../../supp
 import { STATE_BUCKET } from "./stage.mjs";
 
 /** The AWS provider takes many seconds to start, at each command. */
-const PATIENCE_MS = 900_000;
+const TIMEOUT_MS = 900_000;
 /** The exit code of `plan -detailed-exitcode`. */
 const HAS_CHANGES = 2;
 
@@ -37,14 +37,14 @@ export async function createRepository({ installation, laptop }, name, requiredC
 
 async function planned(pull) {
   const isSettled = () => conclusions(pull.checks()).every((each) => !["missing", "pending"].includes(each));
-  await until(() => `the plans are done. ${summaryOf(pull)}`, isSettled, PATIENCE_MS);
+  await until(() => `the plans are done. ${summaryOf(pull)}`, isSettled, TIMEOUT_MS);
   assert.equal(conclusions(pull.checks())[0], "success", `A plan failed.\n${summaryOf(pull)}`);
-  return summary(pull, /Awaiting approval/i, PATIENCE_MS);
+  return summary(pull, /Awaiting approval/i, TIMEOUT_MS);
 }
 
 async function approveAndApply(pull, stacks, { showComment }) {
   await pull.review("reviewer", "APPROVED");
-  const result = await answer(pull, await pull.comment("author", "/apply"), PATIENCE_MS);
+  const result = await answer(pull, await pull.comment("author", "/apply"), TIMEOUT_MS);
   showComment(result);
   const applied = [...result.matchAll(/^\| `(.+?)` \|.*✅ Applied/gm)].map(([, stack]) => stack);
   assert.deepEqual(new Set(applied), new Set(stacks), `The apply did not go as it should.\n${result}`);
@@ -81,7 +81,7 @@ export async function deliver(stage, narrator) {
   await until(
     () => `the firewall is planned. ${summaryOf(pull)}`,
     () => /approval|fail/i.test(statuses(pull)["platform/firewall"]),
-    PATIENCE_MS,
+    TIMEOUT_MS,
   );
   await planned(pull);
   await approveAndApply(pull, ["platform/firewall"], narrator);

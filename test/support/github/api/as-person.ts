@@ -25,7 +25,7 @@ const mergeRequest = z.object({
   merge_method: z.enum(["merge", "squash", "rebase"]).default("merge"),
 });
 
-function driven({ driver, repository }: RepositoryCall & Extras, { number }: PullRecord): FullPull {
+function driverOf({ driver, repository }: RepositoryCall & Extras, { number }: PullRecord): FullPull {
   const pull = driver(repository).pull(number);
   if (!pull) throw new Error(`Pull request #${number} is still being opened.`);
   return pull;
@@ -42,7 +42,7 @@ export function createAnyComment(call: RepositoryCall & Extras, pull: PullRecord
   const login = call.token.user;
   if (login === undefined) return createComment(call, pull, call.misbehaviour.attributesComment());
   return parsing(z.object({ body: z.string().min(1) }), call.body, async ({ body }) => {
-    const { id } = await driven(call, pull).comment(login, body);
+    const { id } = await driverOf(call, pull).comment(login, body);
     return { status: 201, body: commentJson(call.site, found(pull.comments, id)) };
   });
 }
@@ -82,7 +82,7 @@ export function createReview(call: RepositoryCall & Extras, pull: PullRecord): R
     if (login === undefined) return clientFault(403, "The App is not meant to review.");
     if (event !== "COMMENT" && sameName(login, pull.author))
       return clientFault(422, "Can not approve your own pull request");
-    const { id } = await driven(call, pull).review(login, VERDICTS[event]);
+    const { id } = await driverOf(call, pull).review(login, VERDICTS[event]);
     return { status: 200, body: reviewJson(call.site, pull, found(pull.reviews, id)) };
   });
 }
@@ -93,7 +93,7 @@ export function dismissReview(call: RepositoryCall & Extras, pull: PullRecord): 
     const review = pull.reviews.find(({ id }) => String(id) === call.params.review_id);
     if (!review) return notFound();
     if (review.state === "DISMISSED" || review.state === "COMMENTED") return failure(422, "Validation Failed");
-    await driven(call, pull).dismiss(review.id);
+    await driverOf(call, pull).dismiss(review.id);
     return { status: 200, body: reviewJson(call.site, pull, review) };
   });
 }
@@ -103,7 +103,7 @@ export function mergeAsPerson(call: RepositoryCall & Extras, pull: PullRecord): 
   return parsing(mergeRequest, call.body ?? {}, ({ sha = pull.head.sha, merge_method: method }) => {
     if (isOpen(pull) && sha !== pull.head.sha) return failure(409, "Head branch was modified.");
     if (method === "rebase") return failure(405, "Rebase merges are not allowed on this repository.");
-    return driven(call, pull)
+    return driverOf(call, pull)
       .merge({ method })
       .then(
         (commit) => ({ status: 200, body: { sha: commit, merged: true, message: "Pull Request successfully merged" } }),
@@ -127,6 +127,6 @@ export async function rerequestRun(call: RepositoryCall & Extras): Promise<Reply
   if (!run) return notFound();
   const pull = call.repository.pulls.find(({ head }) => head.sha === run.headSha);
   if (!pull || run.status !== "completed") return failure(422, "This check run is not rerequestable");
-  await driven(call, pull).rerun(run.name, call.site.app.login);
+  await driverOf(call, pull).rerun(run.name, call.site.app.login);
   return { status: 201, body: {} };
 }

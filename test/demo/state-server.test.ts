@@ -3,8 +3,8 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
-import { startStateServer } from "../../../src/demo/state-server.ts";
-import { scratchDirectory } from "./world.ts";
+import { startStateServer } from "../../src/demo/state-server.ts";
+import { scratchDirectory } from "./github/world.ts";
 
 test.each(["tofu", "terraform"])("%s keeps and locks its state in the state server", async (binary) => {
   const server = await startStateServer();

@@ -6,7 +6,7 @@ import {
   approved,
   checks,
   conclusions,
-  estate,
+  newRepository,
   planGate,
   reconciled,
   requests,
@@ -45,7 +45,7 @@ async function spendTokens() {
 }
 
 test("plans cost six writes and one token, however many passes look at their progress", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gates = [await planGate(), await planGate(), await planGate()];
   const pull = await e.open(
     Object.assign({}, ...gates.map((gate, index) => e.stack(`s${index}`, gate.code, value("x", 1)))),
@@ -63,7 +63,7 @@ test("plans cost six writes and one token, however many passes look at their pro
 });
 
 test("a pull request with nothing to plan costs no look at its reviews", async () => {
-  const pull = await (await estate(it)).open({ "notes.txt": "none\n" });
+  const pull = await (await newRepository(it)).open({ "notes.txt": "none\n" });
   await checks(pull, "success", "success");
   const routes = requests(it)
     .map(({ route }) => route)
@@ -72,7 +72,7 @@ test("a pull request with nothing to plan costs no look at its reviews", async (
 });
 
 test("the first failure is shown while other plans are still out", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const gate = await planGate();
   const pull = await e.open({ ...e.stack("a", 'output "x" { value = var.missing }'), ...e.stack("b", gate.code) });
   await gate.reached();
@@ -83,7 +83,7 @@ test("the first failure is shown while other plans are still out", async () => {
 });
 
 test("an apply and a small pull request go ahead of a large one's queued plans", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const ready = await e.open(e.stack("ready", value("x", 1)));
   await approved(ready);
   const first = await planGate();
@@ -110,7 +110,7 @@ test("an apply and a small pull request go ahead of a large one's queued plans",
 });
 
 test("with no token left an answer waits, and a green check is withdrawn all the same", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open(e.stack("a", value("x", 1)));
   await applied(pull);
   await reconciled(it, e.repo, pull);
@@ -128,7 +128,7 @@ test("with no token left an answer waits, and a green check is withdrawn all the
 });
 
 test("a head that was pushed while no token was left never gets the green check of the one before it", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ "notes.txt": "none\n" });
   await checks(pull, "success", "success");
   await reconciled(it, e.repo, pull);

@@ -4,8 +4,8 @@ import {
   answer,
   approved,
   checks,
-  createTurnstile,
-  estate,
+  createApplyGate,
+  newRepository,
   summaryOf,
   until,
   useInstallation,
@@ -17,7 +17,7 @@ const it = useInstallation();
 const FORK = { fork: true, author: "outsider" };
 
 test("patterns that make a backtracking matcher run for years get an ordinary answer", async () => {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pattern = `${"*a".repeat(20)}b`;
   const pull = await e.open({
     "planlock.yml": `stacks:\n  - path: "${"*a".repeat(8)}b"\n`,
@@ -28,17 +28,17 @@ test("patterns that make a backtracking matcher run for years get an ordinary an
 });
 
 test("a discovery that goes on and on holds up no other run, and ends when its pull request closes", async () => {
-  const e = await estate(it);
-  const turnstile = await createTurnstile("slow");
-  const applying = await e.open(e.stack("a", turnstile.code));
+  const e = await newRepository(it);
+  const applyGate = await createApplyGate("slow");
+  const applying = await e.open(e.stack("a", applyGate.code));
   await approved(applying);
   const comment = await applying.comment("author", "/apply");
-  await turnstile.entered();
+  await applyGate.entered();
 
   const hostile = await e.open(slowFiles(), FORK);
   const pid = await until("it computes", () => discoveryProcessesOf(it.workers[0].pid).find((id) => ticksOf(id) > 300));
   await checks(await e.open(e.stack("b", value("x", 1))), "success", "action_required");
-  turnstile.open();
+  applyGate.open();
   expect(await answer(applying, comment)).toContain("Applied 1 stack");
 
   expect(isAlive(pid)).toBe(true);
@@ -47,7 +47,7 @@ test("a discovery that goes on and on holds up no other run, and ends when its p
 });
 
 async function refusalOf(files) {
-  const e = await estate(it);
+  const e = await newRepository(it);
   const pull = await e.open({ ...e.stack("a", value("x", 1)), ...files });
   await checks(pull, "failure", "failure");
   const { runs } = JSON.parse(await it.redis.hget(`planlock:docket:${e.repo.id}:pull:${pull.number}`, "json"));

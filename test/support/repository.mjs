@@ -15,10 +15,10 @@ export function value(name, input) {
 }
 
 /** A new repository, with states of its own and a person in each role. */
-export async function estate(
+export async function newRepository(
   installation,
   files = {},
-  name = `infra-${(installation.estates = (installation.estates ?? 0) + 1)}`,
+  name = `infra-${(installation.repositoryCount = (installation.repositoryCount ?? 0) + 1)}`,
 ) {
   const { github, states } = installation;
   const requiredChecks = ["planlock/plan", "planlock/apply"];
@@ -89,7 +89,7 @@ export function callHome(port, script) {
 }
 
 /** A resource whose creation is counted by a side effect of its own, and waits until it is let through. */
-export async function createTurnstile(label, more = "") {
+export async function createApplyGate(label, more = "") {
   const sockets = [];
   let isOpen = false;
   const server = createSocketServer((socket) => {

@@ -1,10 +1,10 @@
 import { once } from "node:events";
 import { createServer } from "node:net";
 import { createInterface } from "node:readline";
-import { callHome, resource } from "../../support/estate.mjs";
+import { callHome, resource } from "../../support/repository.mjs";
 
 /** Counts what went wrong from outside Planlock: by the applies' own side effects, the states and GitHub. */
-export class Witness {
+export class Observer {
   /** By pull request: `{at, version}` for each approval, and `at` for each `/apply`. */
   approvals = new Map();
   commands = new Map();
@@ -19,10 +19,10 @@ export class Witness {
       .on("error", () => {}),
   );
 
-  static async of(estate) {
-    const witness = Object.assign(new Witness(), { estate });
-    await once(witness.server.listen(0, "127.0.0.1").unref(), "listening");
-    return witness;
+  static async of(project) {
+    const observer = Object.assign(new Observer(), { project });
+    await once(observer.server.listen(0, "127.0.0.1").unref(), "listening");
+    return observer;
   }
 
   /** Creating it sends one line, which names the plan by the time that it was made. The sleep leaves time for a kill. */
@@ -39,7 +39,7 @@ export class Witness {
 
   isDeployed({ change, stacks, version }) {
     return stacks.every((stack) => {
-      const instance = this.estate.state(stack)?.resources.find(({ name }) => name === `change_${change}`)
+      const instance = this.project.state(stack)?.resources.find(({ name }) => name === `change_${change}`)
         ?.instances[0];
       return instance?.attributes.triggers_replace.value === version && instance.status !== "tainted";
     });

@@ -23,7 +23,14 @@ const PARSERS = {
   pull_request_review: [ReviewAnnounced],
   issue_comment: [CommandAnnounced],
   push: [PushAnnounced],
-  check_run: [{ parse: (payload) => ofCheckRun(payload.action, payload).flatMap((news: any) => news.said ?? []) }],
+  check_run: [
+    {
+      parse: (payload) =>
+        ofCheckRun(payload.action, payload).flatMap((effect) =>
+          effect.kind === "announced" ? effect.announcements : [],
+        ),
+    },
+  ],
 };
 
 /** An old result that has not passed does no harm. */

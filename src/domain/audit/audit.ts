@@ -80,7 +80,7 @@ export const AuditEvent = z.object({
   counts: Counts.optional(),
   bundleDigest: z.string().optional(),
   approvers: z.array(z.string()).optional(),
-  /** On `apply-started`. */
+  /** On `apply-started`. The name is part of the hashed audit chain, so it cannot change. */
   grounds: ApplyAuthorization.optional(),
   /** On `planned`. */
   policy: PolicyResult.optional(),

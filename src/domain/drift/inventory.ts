@@ -21,7 +21,7 @@ export const InventoryItem = z.object({
 });
 export type InventoryItem = z.infer<typeof InventoryItem>;
 
-export interface Holdings {
+interface InventorySources {
   record: DriftRecord;
   repoRecord: RepositoryRecord;
   versions: readonly AppliedVersion[];
@@ -29,7 +29,7 @@ export interface Holdings {
 }
 
 /** The default branch's stacks, and the states that it lacks though they are held or hold what was applied. */
-export function inventoryOf({ record, repoRecord, versions, outputs }: Holdings): InventoryItem[] {
+export function inventoryOf({ record, repoRecord, versions, outputs }: InventorySources): InventoryItem[] {
   const found = lastFound(record)?.stacks;
   const stacks = new Map(
     found

@@ -11,6 +11,7 @@ import type { Services } from "../services.ts";
 export async function ensureRepoRecord({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
   const { id: repositoryId, owner, name } = github.repository;
   if (await store.records.hasRepoRecord(repositoryId)) return;
+  // The lock has the name that the repository record has in Redis.
   await store.locks.exclusively(`ledger:${repositoryId}`, async () => {
     if (await store.records.hasRepoRecord(repositoryId)) return;
     const repository = `${owner}/${name}`;

@@ -121,7 +121,7 @@ async function pass(
       if (!isSame(withReceipt(context.record, { summary }), context.record)) latest = await advance({ summary });
     }
   } catch (error) {
-    // A comment that cannot be written must not leave an old green check standing.
+    // A comment that cannot be written must not keep an old green check from being withdrawn.
     await (checks === undefined || (await store.schedule.isFailing(subject, TRIES_FOR_THE_COMMENT))
       ? publishPullChecks(publishing, checks, mergedChecks(context.record))
       : publishUnfinished(publishing, (shown, check) => isSame(shown[check], checks[check])));

@@ -1,9 +1,11 @@
 import type { Stack } from "../../domain/stacks/stack.ts";
-import type { TargetList } from "../../domain/stacks/target-list.ts";
+import { TargetList } from "../../domain/stacks/target-list.ts";
 import { needsOf } from "../inputs/needs.ts";
 import type { Root } from "../roots/root.ts";
 import { addressOf } from "../states/state-address.ts";
 import type { Linker, Node } from "./links.ts";
+
+const ListFields = TargetList.omit({ lister: true });
 
 /** A root as it is when nothing affects it. Pass the finished stack through `stackOrList`. */
 export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
@@ -31,20 +33,6 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
 /** For a root with `targets_from`, keeps only what a list has. */
 export function stackOrList<S extends Omit<Stack, "code">>({ kind }: Root, stack: S): S | TargetList<S> {
   if (kind !== "targets") return stack;
-  const { id, path, state, digest, reason, direct, removed, links } = stack;
-  const { approvals, applyBranches, pools, knownAs, drift, onRequest } = stack.rules;
-  return {
-    kind,
-    id,
-    path,
-    state,
-    digest,
-    reason,
-    direct,
-    removed,
-    links,
-    settings: { workspace: stack.settings.workspace },
-    rules: { approvals, applyBranches, pools, knownAs, drift, ...(onRequest && { onRequest }) },
-    ...(links.listsWorkspaces && { lister: stack }),
-  };
+  const list = ListFields.parse({ ...stack, kind });
+  return list.links.listsWorkspaces ? { ...list, lister: stack } : list;
 }

@@ -2,6 +2,7 @@ import type { Finding } from "./affected.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
 import type { CompareRequest } from "./change.ts";
 import { addressOf } from "../states/state-address.ts";
+import { withoutRemovedSuffix } from "../../domain/stacks/stack.ts";
 
 /** Every checkout had this name in the first release, so an address that is built from the name led elsewhere. */
 const FORMER_NAME = "tree";
@@ -20,7 +21,7 @@ export async function withFormerAddresses(
   return stacks.map((stack) => {
     if (stack.kind === "targets") return stack;
     const scan = stack.removed ? base : merged;
-    const root = scan.ok ? scan.value.at(stack.id.replace(/:removed(-\d+)?$/, "")) : undefined;
+    const root = scan.ok ? scan.value.at(withoutRemovedSuffix(stack.id)) : undefined;
     const formerAddress = root && addressOf(root.state);
     return formerAddress === undefined || formerAddress === stack.address ? stack : { ...stack, formerAddress };
   });

@@ -7,6 +7,7 @@ import { fingerprint } from "../inputs/fingerprint.ts";
 import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
 import { buildRoot } from "./build-root.ts";
 import { LISTED } from "../hcl/values.ts";
+import { withoutRemovedSuffix } from "../../domain/stacks/stack.ts";
 
 /** What is known of the targets that `targets_from` gives. */
 export interface Listing {
@@ -17,7 +18,7 @@ export interface Listing {
 
 /** Reads the id of a target, or of a removed one. */
 export function targetIn(stackId: string): { path: string; target: string } | null {
-  return splitTarget(stackId.replace(/:removed(-\d+)?$/, ""));
+  return splitTarget(withoutRemovedSuffix(stackId));
 }
 
 /**

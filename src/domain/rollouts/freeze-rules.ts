@@ -4,7 +4,7 @@ import { idGlob } from "../glob/stacks.ts";
 import { hasRole } from "../pulls/facts.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Discovery } from "../stacks/discovery.ts";
-import type { Stack } from "../stacks/stack.ts";
+import { type Stack, withoutRemovedSuffix } from "../stacks/stack.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 import type { Freeze } from "./rollout.ts";
 import { nextTime, timesBetween } from "./schedule.ts";
@@ -69,7 +69,7 @@ export function coverage({
   if (stacks.length === 0 || stacks.some((pattern) => pattern === "." || globFault(pattern))) return () => true;
   const matchers = stacks.flatMap((pattern) => [idGlob(pattern), globAndBelow(pattern)]);
   return ({ id, path, rules: { knownAs } }) =>
-    [id.replace(/:removed(-\d+)?$/, ""), knownAs ?? path].some((name) => matchers.some((matches) => matches(name)));
+    [withoutRemovedSuffix(id), knownAs ?? path].some((name) => matchers.some((matches) => matches(name)));
 }
 
 /**

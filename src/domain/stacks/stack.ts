@@ -146,3 +146,8 @@ export const Stack = z.object({
   needs: z.array(z.string()).optional(),
 });
 export type Stack = z.infer<typeof Stack>;
+
+/** The id that a stack had before discovery listed it as `ID:removed` or `ID:removed-2`. */
+export function withoutRemovedSuffix(id: string): string {
+  return id.replace(/:removed(-\d+)?$/, "");
+}

@@ -5,7 +5,7 @@ import { stacksByState } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
 import { isSameState, type StateFacts } from "./lineage.ts";
 import type { Problem } from "../text/problem.ts";
-import type { Stack } from "../stacks/stack.ts";
+import { type Stack, withoutRemovedSuffix } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
 import { isStack } from "../stacks/target-list.ts";
 
@@ -68,7 +68,7 @@ function isCurrent({ record, repoRecord }: Records, pull: number, state: string)
 function knownElsewhere({ repoRecord }: Records, found: Discovery, facts: StateFacts): string | undefined {
   const remaining = new Set(found.known);
   const removed = new Set(
-    found.stacks.flatMap((stack) => (stack.removed ? [stack.id.replace(/:removed(-\d+)?$/, ""), stack.state] : [])),
+    found.stacks.flatMap((stack) => (stack.removed ? [withoutRemovedSuffix(stack.id), stack.state] : [])),
   );
   return Object.entries(repoRecord.states).find(([state, { known }]) => {
     if (!known?.facts || removed.has(state) || removed.has(known.stackId) || !remaining.has(known.stackId))

@@ -5,7 +5,8 @@ import { type Budget, MAX_ENTRIES, TooComplex } from "./budget.ts";
 import { constantOf } from "./constants.ts";
 import { unify } from "./conversions.ts";
 import { type Expression, isBlock, type Loop, SPLAT_ITEM } from "./expression.ts";
-import { applyFunction, type FunctionContext } from "./functions/library.ts";
+import type { FunctionContext } from "./functions/arguments.ts";
+import { applyFunction } from "./functions/library.ts";
 import { index, operate, outcomesOf } from "./operators.ts";
 import { parseTemplate } from "./parser.ts";
 

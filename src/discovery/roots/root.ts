@@ -6,7 +6,7 @@ import type { Settings } from "../../domain/stacks/stack.ts";
 import type { RootValues } from "../modules/calls.ts";
 import type { Module } from "../modules/module.ts";
 import type { StateIdentity } from "../states/state.ts";
-import type { Unit, UnitDescription } from "../terragrunt/units.ts";
+import type { Unit, UnitDescription } from "../terragrunt/unit.ts";
 import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
 /** A directory that holds one stack, or one for each of its targets. */

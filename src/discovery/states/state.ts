@@ -8,7 +8,7 @@ import { type Options, type StateLocation, locationsOf } from "./locations.ts";
 import { fromJson, members } from "../hcl/expression.ts";
 import type { Body, Module } from "../modules/module.ts";
 import { Scope } from "../modules/scope.ts";
-import type { UnitBackend, UnitDescription } from "../terragrunt/units.ts";
+import type { UnitBackend, UnitDescription } from "../terragrunt/unit.ts";
 import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 
 export interface StateIdentity {

@@ -86,8 +86,9 @@ function readAbove(context: FileContext): void {
   context.findings.sought.add(".");
   for (const path of ancestorsOf(context.file).flatMap((directory) => disk.layout.children(disk.real(directory)))) {
     const name = posix.basename(path);
-    const idle = isMarkdown(name) || /^(\.|planlock\.ya?ml$|terragrunt\.stack\.hcl$|LICENSE|CODEOWNERS)/.test(name);
-    if (!idle && !disk.layout.isDirectory(path)) context.findings.read(path, "read", why);
+    const irrelevant =
+      isMarkdown(name) || /^(\.|planlock\.ya?ml$|terragrunt\.stack\.hcl$|LICENSE|CODEOWNERS)/.test(name);
+    if (!irrelevant && !disk.layout.isDirectory(path)) context.findings.read(path, "read", why);
   }
 }
 

@@ -6,16 +6,8 @@ import type { UnitIndex } from "./unit-index.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { Findings } from "./evaluation/findings.ts";
 
-const found = new WeakMap<UnitIndex, Map<string, EvaluatedUnit[]>>();
-
-/** `exclude_dependencies` reaches the units that a unit names, and not the ones that those name in turn. */
-export function excludersOf(index: UnitIndex, path: string): readonly EvaluatedUnit[] {
-  const excluders = found.get(index) ?? findExcluders(index);
-  found.set(index, excluders);
-  return excluders.get(path) ?? [];
-}
-
-function findExcluders(index: UnitIndex): Map<string, EvaluatedUnit[]> {
+/** For each unit, the units whose `exclude_dependencies` may skip it. That setting reaches only direct dependencies. */
+export function findExcluders(index: UnitIndex): Map<string, EvaluatedUnit[]> {
   const excluders = new Map<string, EvaluatedUnit[]>();
   for (const evaluated of [...index.units.values()].filter(mayExcludeDependencies)) {
     // `edgesOf` adds to the findings, and the unit's own are shared by every description of it.

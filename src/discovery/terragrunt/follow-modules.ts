@@ -8,7 +8,6 @@ import type { Overlay } from "../inputs/data-files.ts";
 import { fromCommandLine } from "../hcl/types.ts";
 import type { InputSet } from "../inputs/input-set.ts";
 import { dialectOf, type Module } from "../modules/module.ts";
-import { Reads } from "../inputs/reads.ts";
 import { Scope } from "../modules/scope.ts";
 import {
   ANYTHING,
@@ -66,7 +65,7 @@ export async function followModules(
     );
     for (const problem of [...files.problems, ...problems]) findings.problems.add(problem);
     findings.everything ??= everything;
-    followed.scopes.push({ scope: new Scope(module, given, workspace, new Reads(module.directory)), ...candidate });
+    followed.scopes.push({ scope: Scope.standalone(module, given, workspace), ...candidate });
   }
 
   // The modules in the unit's own directory are copied over its source, so its own files can call them.
@@ -105,7 +104,7 @@ function variablesOf(
   const generated = elementsOf(at(value, "generate"))
     .filter((block) => strings(at([block], "path")).some((path) => /\.tfvars(\.json)?$/.test(path)))
     .flatMap((block) => strings(at([block], "contents")));
-  const defaults = new Scope(module, new Map(), "default", new Reads(module.directory));
+  const defaults = Scope.standalone(module);
   const given = new Map<string, Values>();
   for (const [name, declared] of module.variables) {
     const assigned = words.flatMap((word) =>

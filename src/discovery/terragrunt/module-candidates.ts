@@ -15,7 +15,7 @@ export interface Candidate {
 
 const MAX_VARIANTS = 8;
 /** Most generated files only set up providers, and need no parsing. */
-const MATTERS = /\b(backend|cloud|module|locals)"?\s*["{:]|terraform_remote_state|\b(template)?file\w*\(/;
+const WORTH_PARSING = /\b(backend|cloud|module|locals)"?\s*["{:]|terraform_remote_state|\b(template)?file\w*\(/;
 
 export async function candidatesOf(
   codebase: Codebase,
@@ -31,7 +31,9 @@ export async function candidatesOf(
     const directory = codebase.layout.resolve(origin ?? home ?? context.directory).path;
     const layers = [...new Set([directory, home ?? directory])].flatMap((layer) => codebase.sourcesIn(layer));
     const names = new Map(layers.map((path) => [posix.basename(path), path]));
-    const written = blocks.filter(({ name, yields, texts }) => texts.length > 0 && !(yields && names.has(name)));
+    const written = blocks.filter(
+      ({ name, skipIfExists, texts }) => texts.length > 0 && !(skipIfExists && names.has(name)),
+    );
     const candidate = { partial: unseen || origin === null, remote: origin === null };
     if (written.length === 0 && layers.length === codebase.sourcesIn(directory).length) {
       candidates.push({ module: await codebase.module(directory, dialect), ...candidate });
@@ -58,14 +60,14 @@ export async function candidatesOf(
 
 function generatedFiles({
   value,
-}: EvaluatedUnit): { name: string; texts: string[]; yields: boolean; hidden: boolean }[] {
+}: EvaluatedUnit): { name: string; texts: string[]; skipIfExists: boolean; hidden: boolean }[] {
   return elementsOf(at(value, "generate")).flatMap((block) => {
     const name = posix.normalize(exactly(at([block], "path")) ?? "generated.tf");
     if (truth(at([block], "disable")) === true || name.includes("/") || !isSource(name)) return [];
     const texts = strings(at([block], "contents"));
     const hidden = texts.some((text) => firstGap(text.trim()) === 0);
-    const yields = exactly(at([block], "if_exists")) === "skip";
-    return [{ name, texts: texts.some((text) => MATTERS.test(text)) ? texts : [], yields, hidden }];
+    const skipIfExists = exactly(at([block], "if_exists")) === "skip";
+    return [{ name, texts: texts.some((text) => WORTH_PARSING.test(text)) ? texts : [], skipIfExists, hidden }];
   });
 }
 

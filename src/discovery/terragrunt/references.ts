@@ -3,6 +3,7 @@ import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
 /** A name and the keys that follow it. Null is a key that is worked out. An empty one may be any. */
 type Reference = readonly (string | null)[];
 
+/** Only a memo, since every unit looks through the same included files. */
 const found = new WeakMap<Expression, Reference[]>();
 
 /**

@@ -18,10 +18,10 @@ import { type Component, expandStacks } from "./stacks.ts";
 
 const SMALL_BYTES = 4096;
 
-/** `unfilled` uses `values` and is given none. `idle` has nothing to run, and nothing includes it. */
+/** Why a Terragrunt file is no unit. `unfilled` uses `values` and is given none. `idle` has nothing to run, and nothing includes it. */
 export type NoUnit = "parent" | "template" | "unfilled" | "idle";
 
-/** All the Terragrunt of one tree. */
+/** The Terragrunt units and stacks of one tree. */
 export interface UnitIndex {
   units: ReadonlyMap<string, EvaluatedUnit>;
   /** The units that each stack's directory makes, at any depth. */
@@ -92,10 +92,7 @@ export async function buildUnitIndex(codebase: Codebase): Promise<UnitIndex> {
   for (const [path, { component }] of units) {
     for (const directory of component === null ? [] : [path, ...ancestorsOf(path)]) {
       if (!directories.has(directory) || !isBelow(directory, posix.dirname(component?.top ?? "."))) continue;
-      stacks
-        .set(directory, stacks.get(directory) ?? [])
-        .get(directory)
-        ?.push(path);
+      if (stacks.get(directory)?.push(path) === undefined) stacks.set(directory, [path]);
     }
   }
   const sources = [...evaluatedUnits.values()].flatMap((evaluated) =>

@@ -12,7 +12,7 @@ import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
 import { type UnitIndex, type NoUnit, buildUnitIndex } from "./unit-index.ts";
-import { excludersOf } from "./exclude.ts";
+import { findExcluders } from "./exclude.ts";
 import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "./filter-files.ts";
 import { followModules } from "./follow-modules.ts";
 import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
@@ -20,14 +20,18 @@ import { Findings } from "./evaluation/findings.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
 
-export type { Unit, UnitBackend, UnitDescription, UnitEdge, Units } from "./unit.ts";
-
 const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
-const indexes = new WeakMap<Codebase, Promise<UnitIndex>>();
+interface Indexed extends UnitIndex {
+  excluders: ReadonlyMap<string, readonly EvaluatedUnit[]>;
+}
 
-function indexOf(codebase: Codebase): Promise<UnitIndex> {
-  const index = indexes.get(codebase) ?? buildUnitIndex(codebase);
+/** Only a memo, which goes with its codebase: the units of a tree are evaluated once. */
+const indexes = new WeakMap<Codebase, Promise<Indexed>>();
+
+function indexOf(codebase: Codebase): Promise<Indexed> {
+  const index =
+    indexes.get(codebase) ?? buildUnitIndex(codebase).then((built) => ({ ...built, excluders: findExcluders(built) }));
   indexes.set(codebase, index);
   return index;
 }
@@ -37,7 +41,7 @@ export async function findUnits(codebase: Codebase): Promise<Units> {
   return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
 }
 
-/** A slip of the pen can make a unit look like a template or a parent, and that must not read as its removal. */
+/** A typo can make a unit look like a template or a parent, and that must not read as its removal. */
 export async function doubtsAboutRemoval(codebase: Codebase, { path, generatedBy }: Unit): Promise<Problem[]> {
   const { passedOver } = await indexOf(codebase);
   const files = generatedBy === null ? UNIT_FILES.map((name) => posix.join(path, name)) : [generatedBy];
@@ -117,7 +121,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   const guessed = [...inputs.files.keys()].filter((path) => !own.has(path) && !findings.paths.has(path));
   const widened = new Map(guess === null ? [] : guessed.map((path) => [path, guess]));
   const edges = edgesOf(index, evaluated);
-  const excluders = excludersOf(index, unit.path);
+  const excluders = index.excluders.get(unit.path) ?? [];
   for (const { context } of excluders) {
     for (const path of [...context.findings.paths.keys(), ...context.findings.widened.keys()])
       findings.read(path, "read");

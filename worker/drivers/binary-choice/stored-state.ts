@@ -1,7 +1,6 @@
-import { chmod, copyFile, mkdir } from "node:fs/promises";
-import { join, resolve } from "node:path";
-import { packageFile } from "../../../src/config/package-files.ts";
+import { resolve } from "node:path";
 import { proxyFor, proxyProblems } from "../../../src/config/network/proxy.ts";
+import { copyProgram } from "../../engines/built-programs.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
 import type { StateRequest } from "./get-state.ts";
@@ -23,10 +22,7 @@ function proxyOfRequest({ url }: StateRequest, { environment }: Session): StateR
 
 async function send(request: StateRequest, session: Session, signal: AbortSignal): Promise<string | undefined> {
   const { paths } = session.site;
-  const program = join(paths.tools, "get-state.mjs");
-  await mkdir(paths.tools, { recursive: true });
-  await copyFile(packageFile("dist/worker/drivers/binary-choice/get-state.js"), program);
-  await Promise.all([chmod(paths.tools, 0o755), chmod(program, 0o644)]);
+  const program = copyProgram(paths, "worker/drivers/binary-choice/get-state.js");
   const { AWS_CA_BUNDLE, SSL_CERT_FILE } = session.environment;
   const authorities = AWS_CA_BUNDLE ?? SSL_CERT_FILE;
   const result = await session.launch(

@@ -10,8 +10,6 @@ import { REGEXES } from "./regex.ts";
 import { onSegments } from "./segments.ts";
 import { TEXTS } from "./text.ts";
 
-export type { FunctionContext } from "./arguments.ts";
-
 const ON_TEXT = new Map(Object.entries({ ...TEXTS, ...REGEXES }));
 const BUILTINS = new Map([
   ...ON_TEXT,

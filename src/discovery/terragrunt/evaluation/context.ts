@@ -25,11 +25,11 @@ export interface TreeContext {
   templates: Map<string, Expression | undefined>;
 }
 
-/** Where an expression stands. Terragrunt's functions differ in which of these they start from. */
+/** Which file is being evaluated, and for which unit. Terragrunt's functions differ in which path they start from. */
 export interface FileContext {
   tree: TreeContext;
   findings: Findings;
-  /** The file that it is written in. */
+  /** The file that is being evaluated. */
   file: string;
   /** In an included file, the directory of the file that includes it. Otherwise the file's own. */
   directory: string;

@@ -30,9 +30,9 @@ export class Findings {
   /** Something failed, or was given up on, so values that are unknown now may have been known before. */
   failed = false;
   ranCommand = false;
-  /** It asked which unit is being run, so its values do not hold for another. */
+  /** A file asked which unit is being run, so its values do not hold for another. */
   usedUnit = false;
-  /** It asked for `values` where there are none. */
+  /** A file asked for `values` where there are none. */
   lackedValues = false;
 
   constructor(budget = new Budget(MAX_STEPS)) {
@@ -70,7 +70,7 @@ export class Findings {
   }
 }
 
-/** Runs an evaluation. Past a limit, every file counts. */
+/** Runs an evaluation. One that goes past a limit makes every file of the tree an input. */
 export function withinLimits<T>(findings: Findings, evaluate: () => T): T | undefined {
   try {
     return evaluate();

@@ -23,7 +23,7 @@ interface Block {
   body: Expression;
 }
 
-export interface StackFile {
+interface StackFile {
   locals: Values;
   declared: Declared[];
   /** The files of the tree that it includes. */

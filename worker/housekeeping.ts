@@ -20,16 +20,16 @@ export function salvageInto(spool: Spool, log: Logger): Salvage {
     const { stdoutFile, stderrFile } = outputFiles(paths, "apply");
     const redactor = new Redactor();
     redactor.add(...secrets);
-    const said = new RunLog(redactor);
-    await readTranscript([stdoutFile, stderrFile], said, redactor);
+    const output = new RunLog(redactor);
+    await readTranscript([stdoutFile, stderrFile], output, redactor);
     const unsaved = await findUnsaved(paths, stackPath);
     const erroredState = unsaved.state ?? null;
     // It was never launched, and the run's log belongs to a later attempt.
-    if (said.contents().length === 0 && erroredState === null) return;
+    if (output.contents().length === 0 && erroredState === null) return;
     const heading = Buffer.from(`Run ${runId}: its worker did not see this apply to the end. The binary said:\n`);
     const outcome = { kind: "apply-unknown", problem: DIED, ...unsaved.report } as const;
     const report = lease !== undefined && outcome.unsaved !== undefined ? { ...lease, outcome } : null;
-    const result = { runId, report, log: Buffer.concat([heading, said.contents()]), erroredState };
+    const result = { runId, report, log: Buffer.concat([heading, output.contents()]), erroredState };
     await spool.write(spoolName(runId), result);
     log.warn({ runId, erroredState: erroredState !== null }, "Saved what a dead worker's apply left behind.");
   };

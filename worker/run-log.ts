@@ -7,7 +7,7 @@ const OVERLAP = 256 * 1024;
 const BATCH = 8 * OVERLAP;
 const LINE_PIECE = /[^]{1,65536}[\uDC00-\uDFFF]?/g;
 const NO_CLOCK = " ".repeat(8);
-/** A line that ends in the `g` of `github_pat_` tells nothing and is not held back, but the rest must still be found. */
+/** A token's prefix may be split over as many lines as it has letters. They are logged, and kept to find the rest. */
 const TOKEN_PREFIX_LINES = "github_pat_".length;
 
 /** What `planlock logs` and the console show. It can quote values, so it only ever leaves a worker sealed. */
@@ -45,7 +45,7 @@ export class RunLog {
   }
 
   /** Logs the lines that no later write can change: all but those at the end in which a secret may have begun. */
-  settle(): void {
+  flush(): void {
     if (!this.#written) return;
     this.#written = false;
     let left = this.#redactor.safeLength(this.#lines.map(({ text }) => text).join("\n")) + 1;

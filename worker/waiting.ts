@@ -1,4 +1,5 @@
 import { setTimeout } from "node:timers/promises";
+import pTimeout from "p-timeout";
 
 /** A longer delay overflows Node's timers, which then fire at once. */
 export const MAX_DELAY_MS = 2 ** 31 - 1;
@@ -8,9 +9,7 @@ export async function pause(ms: number, signal: AbortSignal): Promise<void> {
   await setTimeout(ms, undefined, { signal }).catch(() => {});
 }
 
-/** Gives `work` a bounded time to settle, and goes on either way. */
+/** Waits for `work` to succeed or fail, but no longer than `ms`. Never rejects. */
 export async function waitAtMost(ms: number, work: Promise<unknown>): Promise<void> {
-  const finished = new AbortController();
-  await Promise.race([work.catch(() => {}), pause(ms, finished.signal)]);
-  finished.abort();
+  await pTimeout(work, { milliseconds: ms }).catch(() => {});
 }

@@ -18,8 +18,8 @@ import { retryDelayMs } from "./runs/run.ts";
 import { Runner } from "./runs/runner.ts";
 import { RunNetwork } from "./network/run-network.ts";
 import { Packages } from "./packages/packages.ts";
-import { Presence } from "./presence.ts";
-import { Programs } from "./programs.ts";
+import { Registration } from "./registration/registration.ts";
+import { Programs } from "./registration/programs.ts";
 import { chooseSandbox } from "./sandbox/choose.ts";
 import { hostPathsOf } from "./sandbox/host-paths.ts";
 import { Secrets } from "./secrets/secrets.ts";
@@ -30,7 +30,7 @@ import { ProviderCache } from "./providers/provider-cache.ts";
 import { SharedTrees } from "./checkout/shared-trees.ts";
 
 const PRUNE_EVERY_MS = 3_600_000;
-const GREETING_MS = 2000;
+const FIRST_HELLO_MS = 2000;
 const LAST_DELIVERY_MS = 5000;
 
 export class SettingsRefused extends Error {
@@ -131,29 +131,29 @@ export async function startWorker(
   ];
   const stopped = new AbortController();
   const housekeeping = Promise.all(chores.map((chore) => repeat(chore, log, stopped.signal)));
-  const offering = new AbortController();
-  const presence = new Presence(server, consumer, redis);
-  await waitAtMost(GREETING_MS, presence.greet(offering.signal));
-  void presence.keep({ pool, concurrency }, leaseMs, offering.signal);
+  const serving = new AbortController();
+  const registration = new Registration(server, consumer, redis);
+  await waitAtMost(FIRST_HELLO_MS, registration.checkKey(serving.signal));
+  void registration.keepInPool({ pool, concurrency }, leaseMs, serving.signal);
   const facts = { concurrency, pool, sandbox: sandbox.kind, storage: artifacts.location };
   const programs = new Programs(process.env.PATH ?? "", operator.value.binaries);
-  const described = presence.describe(facts, programs, outbox, leaseMs, {
-    draining: offering.signal,
+  const recordKept = registration.keepRecord(facts, programs, outbox, leaseMs, {
+    draining: serving.signal,
     stopped: stopped.signal,
   });
   log.info(
     facts,
-    presence.rejected ? "The worker waits for a server to accept its key." : "The worker is taking runs.",
+    registration.rejected ? "The worker waits for a server to accept its key." : "The worker is taking runs.",
   );
 
   async function drain(): Promise<void> {
-    offering.abort();
+    serving.abort();
     const consumed = consumer.stop();
     runner.interruptAll("draining");
     await consumed;
     stopped.abort();
     await discovery.close();
-    await waitAtMost(LAST_DELIVERY_MS, Promise.all([described, housekeeping.then(() => outbox.flush(adoptBefore()))]));
+    await waitAtMost(LAST_DELIVERY_MS, Promise.all([recordKept, housekeeping.then(() => outbox.flush(adoptBefore()))]));
     await trees
       .prune(Infinity)
       .catch((fault: unknown) => log.warn({ fault: faultName(fault) }, "A shared checkout could not be removed."));

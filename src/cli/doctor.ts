@@ -37,7 +37,7 @@ async function runDoctor(only: string | undefined, options: DoctorOptions): Prom
     return refuse([{ summary: "`--wait` is only for `--live`.", remedy: "Leave it out." }]);
   const { examine } = await import("../server/doctor/examine.ts");
   const { reportText } = await import("../server/doctor/report.ts");
-  const { inspectMachine } = await import("../../worker/inspect-machine.ts");
+  const { inspectMachine } = await import("../../worker/registration/inspect-machine.ts");
   const report = await examine(process.env, only, inspectMachine);
   const findings = report.flatMap(([area, each]) => each.map((finding) => ({ area, ...finding })));
   if (options.json) printJson(findings);

@@ -42,7 +42,7 @@ export class LogUploader {
 
   async #send(): Promise<void> {
     try {
-      this.#log.settle();
+      this.#log.flush();
       const upTo = this.#offset;
       if (this.#unsent.length > 0) await this.#logs.append(this.#runId, this.#unsent);
       this.#unsent = this.#unsent.filter(({ offset }) => offset >= upTo);

@@ -1,11 +1,12 @@
 const MAX_CELLS = 4_000_000;
 
-/** A stretch that differs, or one item that does not. The numbers are places in the two sequences. */
-export type Stretch =
-  | { same: true; before: number; after: number }
-  | { same: false; before: number[]; after: number[] };
+/** A hunk that differs, or one item that does not. The numbers are places in the two sequences. */
+type Hunk = { same: true; before: number; after: number } | { same: false; before: number[]; after: number[] };
 
-/** The places of a longest common subsequence. Where the table would be too large, only the common ends count. */
+/**
+ * The places of a longest common subsequence. Where the table would be too large, only the common ends count. The `diff`
+ * package pairs repeated items differently, which would change both the diffs and what `formerSecrets` hides.
+ */
 function commonPlaces(before: readonly string[], after: readonly string[]): [number, number][] {
   const shorter = Math.min(before.length, after.length);
   let [head, tail] = [0, 0];
@@ -39,18 +40,18 @@ function range(start: number, end: number): number[] {
 }
 
 /** Covers every place of both sequences once, in order. */
-export function align(before: readonly string[], after: readonly string[]): Stretch[] {
-  const stretches: Stretch[] = [];
+export function align(before: readonly string[], after: readonly string[]): Hunk[] {
+  const hunks: Hunk[] = [];
   let [row, column] = [0, 0];
   const differUpTo = (nextRow: number, nextColumn: number): void => {
     if (nextRow > row || nextColumn > column)
-      stretches.push({ same: false, before: range(row, nextRow), after: range(column, nextColumn) });
+      hunks.push({ same: false, before: range(row, nextRow), after: range(column, nextColumn) });
     [row, column] = [nextRow + 1, nextColumn + 1];
   };
   for (const [nextRow, nextColumn] of commonPlaces(before, after)) {
     differUpTo(nextRow, nextColumn);
-    stretches.push({ same: true, before: nextRow, after: nextColumn });
+    hunks.push({ same: true, before: nextRow, after: nextColumn });
   }
   differUpTo(before.length, after.length);
-  return stretches;
+  return hunks;
 }

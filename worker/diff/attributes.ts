@@ -33,12 +33,12 @@ function forcingInside({ forcing }: Place, step: Step): Place["forcing"] {
 
 function compareLines(before: readonly Line[], after: readonly Line[]): DiffLine[] {
   const [old, fresh] = [before.map(({ real }) => real), after.map(({ real }) => real)];
-  return align(old, fresh).flatMap((stretch): DiffLine[] =>
-    stretch.same
-      ? [[" ", after[stretch.after]?.shown ?? ""]]
+  return align(old, fresh).flatMap((hunk): DiffLine[] =>
+    hunk.same
+      ? [[" ", after[hunk.after]?.shown ?? ""]]
       : [
-          ...stretch.before.map((index): DiffLine => ["-", before[index]?.shown ?? ""]),
-          ...stretch.after.map((index): DiffLine => ["+", after[index]?.shown ?? ""]),
+          ...hunk.before.map((index): DiffLine => ["-", before[index]?.shown ?? ""]),
+          ...hunk.after.map((index): DiffLine => ["+", after[index]?.shown ?? ""]),
         ],
   );
 }
@@ -134,11 +134,11 @@ export class AttributeList {
       else if (old === undefined) this.#add({ path: item.path, change: "add", after: "null" });
       else this.#add({ path: item.path, change: "remove", before: "null" });
     };
-    for (const stretch of align(before.map(identity), after.map(identity))) {
-      if (stretch.same) visit(stretch.before, stretch.after);
+    for (const hunk of align(before.map(identity), after.map(identity))) {
+      if (hunk.same) visit(hunk.before, hunk.after);
       else
-        for (let index = 0; index < Math.max(stretch.before.length, stretch.after.length); index += 1)
-          visit(stretch.before[index], stretch.after[index]);
+        for (let index = 0; index < Math.max(hunk.before.length, hunk.after.length); index += 1)
+          visit(hunk.before[index], hunk.after[index]);
     }
   }
 

@@ -28,12 +28,12 @@ function inLines(old: string, maskedOld: string, maskedFresh: string): string[] 
   const [before, after] = [maskedOld.split("\n"), maskedFresh.split("\n")];
   const pick = (lines: readonly string[], places: readonly number[]): string =>
     places.map((place) => lines[place]).join("\n");
-  return align(before, after).flatMap((stretch) => {
-    if (stretch.same) return [];
+  return align(before, after).flatMap((hunk) => {
+    if (hunk.same) return [];
     const pairs =
-      stretch.before.length === stretch.after.length
-        ? stretch.before.map((place, index) => ({ before: [place], after: stretch.after.slice(index, index + 1) }))
-        : [stretch];
+      hunk.before.length === hunk.after.length
+        ? hunk.before.map((place, index) => ({ before: [place], after: hunk.after.slice(index, index + 1) }))
+        : [hunk];
     return pairs
       .filter((pair) => marksIn(pick(after, pair.after)) > marksIn(pick(before, pair.before)))
       .map((pair) => inPlaceOfMarks(pick(real, pair.before), pick(after, pair.after)));
@@ -49,10 +49,8 @@ export function formerSecrets(old: unknown, fresh: unknown, mask: Mask, depth = 
   const inside = (before: unknown, after: unknown): string[] => formerSecrets(before, after, mask, depth + 1);
   if (isMap(old) && isMap(fresh)) return Object.keys(old).flatMap((key) => inside(old[key], memberOf(fresh, key)));
   if (Array.isArray(old) && Array.isArray(fresh)) {
-    return align(old.map(canonicalJson), fresh.map(canonicalJson)).flatMap((stretch) =>
-      stretch.same
-        ? []
-        : stretch.before.flatMap((place, index) => inside(old[place], fresh[stretch.after[index] ?? -1])),
+    return align(old.map(canonicalJson), fresh.map(canonicalJson)).flatMap((hunk) =>
+      hunk.same ? [] : hunk.before.flatMap((place, index) => inside(old[place], fresh[hunk.after[index] ?? -1])),
     );
   }
   if (typeof old !== "string" || typeof fresh !== "string" || mask.covers(old)) return [];

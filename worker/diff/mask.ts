@@ -1,7 +1,7 @@
 import { shorten } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS } from "../../src/protocol/artifacts/diff.ts";
 import { canonicalJson } from "../drivers/plan/exact-json.ts";
-import { textsIn } from "../policy/sensitive.ts";
+import { textsIn } from "../drivers/plan/sensitive-values.ts";
 import { REDACTED, type Redactor } from "../secrets/redactor.ts";
 import { isMap } from "./side.ts";
 

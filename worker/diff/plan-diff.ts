@@ -10,7 +10,7 @@ import {
 import { actionOf, byAddress, outputLine, remarksOn } from "../drivers/plan/change-list.ts";
 import { exactNumber, isObject, parseExactJson } from "../drivers/plan/exact-json.ts";
 import { changedOutputs, type Difference, PlanJson, type ResourceChange } from "../drivers/plan/plan-json.ts";
-import { sensitiveParts } from "../policy/sensitive.ts";
+import { sensitiveParts } from "../drivers/plan/sensitive-values.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import { AttributeList } from "./attributes.ts";
 import { formerSecrets } from "./former-secrets.ts";
@@ -18,8 +18,8 @@ import { Mask } from "./mask.ts";
 import type { Side } from "./side.ts";
 
 const MAX_ADDRESS_LENGTH = 2000;
-/** A worker's heartbeats wait while it computes. */
-const ENTRIES_PER_TURN = 500;
+/** The event loop gets a break after each batch, so that the worker's heartbeats go on. */
+const ENTRIES_PER_BATCH = 500;
 
 interface Pending extends Pick<DiffEntry, "action" | "address" | "remarks"> {
   list?: (mask: Mask) => AttributeList;
@@ -115,7 +115,7 @@ export async function diffOf(json: string, redactor: Redactor): Promise<Buffer> 
     if (entry.cut === "plan") head.bare += 1;
     else if (entry.cut === "entry" || entry.attributes.some(({ cut }) => cut)) head.partial += 1;
     bytes += listed?.bytes ?? 0;
-    if (lines.push(JSON.stringify(entry)) % ENTRIES_PER_TURN === 0) await setImmediate();
+    if (lines.push(JSON.stringify(entry)) % ENTRIES_PER_BATCH === 0) await setImmediate();
   }
   return Buffer.from(`${[JSON.stringify(head), ...lines].join("\n")}\n`);
 }

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { inspect } from "node:util";
 import { Worker } from "node:worker_threads";
 import { errorCode } from "../faults.ts";
-import type { Ending, Excess, FromThread, GitCommand, Order, ToWorker } from "./messages.ts";
+import type { TaskResult, Limit, FromThread, GitCommand, ToProcess, ToWorker } from "./messages.ts";
 
 /**
  * A discovery process. The work is done in a second thread, so that this one stays free to measure it, and to end the
@@ -37,16 +37,19 @@ function die(): void {
   process.kill(process.pid, "SIGKILL");
 }
 
-function tell(message: ToWorker, then = (): void => {}): void {
+function send(message: ToWorker, then = (): void => {}): void {
   process.send?.(message, then);
 }
 
-function end(ending: Ending): void {
+function end(result: TaskResult): void {
   clearInterval(measuring);
-  tell({ kind: "ended", ending, residentBytes: process.memoryUsage.rss() }, ending.kind === "excess" ? die : undefined);
+  send(
+    { kind: "ended", result, residentBytes: process.memoryUsage.rss() },
+    result.kind === "over-limit" ? die : undefined,
+  );
 }
 
-const exceed = (excess: Excess, details = ""): void => end({ kind: "excess", excess, details });
+const exceed = (limit: Limit, details = ""): void => end({ kind: "over-limit", limit, details });
 
 /** Without the pack files that git maps, which the system can drop. */
 function gitBytes({ pid }: GitCommand): number {
@@ -91,14 +94,14 @@ thread.on("error", (error) => {
 thread.on("message", (message: FromThread) => {
   if (message.kind === "git-started") commands.set(message.command.pid, message.command);
   else if (message.kind === "git-ended") commands.delete(message.command.pid);
-  else if (message.kind === "ended") end(message.ending);
+  else if (message.kind === "ended") end(message.result);
   else {
     measuring = measure();
-    tell(message);
+    send(message);
   }
 });
 // oxlint-disable-next-line unicorn/require-post-message-target-origin -- A thread's port has no origin.
-process.on("message", (order: Order) => thread.postMessage(order));
+process.on("message", (message: ToProcess) => thread.postMessage(message));
 process.on("disconnect", die);
 // The worker may have gone while this was starting.
 if (!process.connected) die();

@@ -14,7 +14,7 @@ export interface Tasks {
 
 export type Task = { [Name in keyof Tasks]: { kind: Name; input: Tasks[Name]["input"] } }[keyof Tasks];
 
-export type Order = Task | { kind: "abort" };
+export type ToProcess = Task | { kind: "abort" };
 
 export interface DiscoveryLimits {
   /** Time spent computing. Waiting for a core or for the network does not count. */
@@ -26,18 +26,19 @@ export interface DiscoveryLimits {
 /** Half of what a server takes in one request. */
 export const MAX_RESULT_BYTES = 32 * 2 ** 20;
 
-export type Excess = "time" | "memory" | "depth" | "size" | "crash";
+/** What a task ran into. A `crash` counts as one, since the same files would crash it again. */
+export type Limit = "time" | "memory" | "depth" | "size" | "crash";
 
-export type Ending =
+export type TaskResult =
   /** Serialized, so that it is measured before the worker reads it. */
   | { kind: "done"; output: Uint8Array }
   | { kind: "unreachable"; problem: Problem }
   /** The task was aborted, or git or the disk failed. The files are not to blame. */
   | { kind: "fault"; details: string }
-  /** The process does not outlive this. */
-  | { kind: "excess"; excess: Excess; details: string };
+  /** The process ends after it has sent this. */
+  | { kind: "over-limit"; limit: Limit; details: string };
 
-export type ToWorker = { kind: "begun" } | { kind: "ended"; ending: Ending; residentBytes: number };
+export type ToWorker = { kind: "begun" } | { kind: "ended"; result: TaskResult; residentBytes: number };
 
 export interface GitCommand {
   pid: number;
@@ -47,6 +48,6 @@ export interface GitCommand {
 
 export type FromThread =
   | { kind: "begun" }
-  | { kind: "ended"; ending: Ending }
+  | { kind: "ended"; result: TaskResult }
   | { kind: "git-started"; command: GitCommand }
   | { kind: "git-ended"; command: GitCommand };

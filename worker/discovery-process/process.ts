@@ -1,13 +1,13 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { messageOf } from "../../src/domain/text/text.ts";
-import type { DiscoveryLimits, Ending, Order, Task, ToWorker } from "./messages.ts";
+import type { DiscoveryLimits, TaskResult, ToProcess, Task, ToWorker } from "./messages.ts";
 
 /** What Node and git need to run, and to reach GitHub from behind a proxy or a private certificate authority. */
 const INHERITED =
   /^(PATH|TZ|TMPDIR|NODE_(OPTIONS|EXTRA_CA_CERTS|USE_ENV_PROXY)|(https?|all|no)_proxy|GIT_SSL_CA(INFO|PATH)|SSL_CERT_(FILE|DIR))$/i;
 /** A task that stops this soon after it is aborted leaves the process, and what it has parsed, to the next. */
 const ABORT_WITHIN_MS = 250;
-const MAX_COMPLAINT_LENGTH = 4000;
+const MAX_STDERR_LENGTH = 4000;
 
 /** The worker's end of a discovery process. */
 export class DiscoveryProcess {
@@ -25,12 +25,12 @@ export class DiscoveryProcess {
       serialization: "advanced",
       stdio: ["ignore", "ignore", "pipe", "ipc"],
     });
-    let complaint = "";
-    child.stderr?.on("data", (chunk) => (complaint = `${complaint}${String(chunk)}`.slice(0, MAX_COMPLAINT_LENGTH)));
+    let stderr = "";
+    child.stderr?.on("data", (chunk) => (stderr = `${stderr}${String(chunk)}`.slice(0, MAX_STDERR_LENGTH)));
     this.ended = new Promise((resolve) => {
       child.on("error", (error) => resolve(messageOf(error)));
       // Not `close`, which Node leaves out once the worker has disconnected.
-      child.on("exit", (code, signal) => resolve(`The discovery process ended with ${signal ?? code}. ${complaint}`));
+      child.on("exit", (code, signal) => resolve(`The discovery process ended with ${signal ?? code}. ${stderr}`));
     });
     this.#child = child;
   }
@@ -40,30 +40,31 @@ export class DiscoveryProcess {
   }
 
   /** Never rejects. */
-  perform(task: Task, signal: AbortSignal): Promise<Ending> {
+  perform(task: Task, signal: AbortSignal): Promise<TaskResult> {
     return new Promise((resolve) => {
       let begun = false;
-      let impatience: NodeJS.Timeout | undefined;
-      const finish = (ending: Ending): void => {
-        clearTimeout(impatience);
+      let killTimer: NodeJS.Timeout | undefined;
+      const finish = (result: TaskResult): void => {
+        clearTimeout(killTimer);
         signal.removeEventListener("abort", abort);
         this.#child.off("message", listen).off("disconnect", lost).off("error", lost);
-        if (ending.kind === "excess") this.dismiss();
+        if (result.kind === "over-limit") this.stop();
         // Until it has begun no file has been read, so the machine is to blame and another attempt may work.
-        resolve(ending.kind === "excess" && !begun ? { kind: "fault", details: ending.details } : ending);
+        resolve(result.kind === "over-limit" && !begun ? { kind: "fault", details: result.details } : result);
       };
       const listen = (message: ToWorker): void => {
         if (message.kind === "begun") {
           begun = true;
         } else {
           this.residentBytes = message.residentBytes;
-          finish(message.ending);
+          finish(message.result);
         }
       };
-      const lost = (): void => void this.ended.then((details) => finish({ kind: "excess", excess: "crash", details }));
+      const lost = (): void =>
+        void this.ended.then((details) => finish({ kind: "over-limit", limit: "crash", details }));
       const abort = (): void => {
         this.#send({ kind: "abort" });
-        impatience = setTimeout(() => this.dismiss(), ABORT_WITHIN_MS);
+        killTimer = setTimeout(() => this.stop(), ABORT_WITHIN_MS);
       };
       this.#child.on("message", listen).on("disconnect", lost).on("error", lost);
       signal.addEventListener("abort", abort);
@@ -72,12 +73,12 @@ export class DiscoveryProcess {
   }
 
   /** It ends at once, with its git commands, just as it does when the worker dies. */
-  dismiss(): void {
+  stop(): void {
     if (this.#child.connected) this.#child.disconnect();
   }
 
   /** A message is lost only to a process that has ended, which `perform` hears of. */
-  #send(order: Order): void {
-    if (this.#child.connected) this.#child.send(order, () => {});
+  #send(message: ToProcess): void {
+    if (this.#child.connected) this.#child.send(message, () => {});
   }
 }

@@ -3,9 +3,9 @@ import type { Checked } from "../../src/domain/text/problem.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { DiscoveryLimits, Task, Tasks } from "./messages.ts";
 import { DiscoveryProcess } from "./process.ts";
-import { refusalFor } from "./refusals.ts";
+import { problemFor } from "./limit-problems.ts";
 
-const SPARE_MS = 60_000;
+const IDLE_MS = 60_000;
 /** A process that has grown past this share of its memory is not used again, or the next task would pay for it. */
 const REUSABLE_SHARE = 1 / 3;
 
@@ -17,7 +17,7 @@ export class DiscoveryProcesses {
   readonly #dataDir: string;
   readonly #limits: DiscoveryLimits;
   readonly #all = new Set<DiscoveryProcess>();
-  /** The latest is last. It is kept for what it has parsed, and the others only for a while. */
+  /** The last one was used most recently, and is kept for the files that it has parsed. The others end after `IDLE_MS`. */
   #idle: { process: DiscoveryProcess; since: number }[] = [];
 
   constructor(dataDir: string, limits: DiscoveryLimits) {
@@ -33,26 +33,26 @@ export class DiscoveryProcesses {
   ): Promise<Checked<Tasks[Given["kind"]]["output"]>> {
     signal.throwIfAborted();
     const process = this.#take();
-    const ending = await process.perform(task, signal);
-    if (process.residentBytes > REUSABLE_SHARE * this.#limits.memoryBytes) process.dismiss();
+    const result = await process.perform(task, signal);
+    if (process.residentBytes > REUSABLE_SHARE * this.#limits.memoryBytes) process.stop();
     if (process.usable) this.#idle.push({ process, since: Date.now() });
     signal.throwIfAborted();
 
-    if (ending.kind === "done") return { ok: true, value: deserialize(ending.output) };
-    if (ending.kind === "unreachable") throw new GitUnreachable(ending.problem);
-    if (ending.kind === "fault") throw new Error(ending.details);
-    if (ending.details !== "") log.write(ending.details);
-    return { ok: false, problems: [refusalFor(ending.excess, this.#limits)] };
+    if (result.kind === "done") return { ok: true, value: deserialize(result.output) };
+    if (result.kind === "unreachable") throw new GitUnreachable(result.problem);
+    if (result.kind === "fault") throw new Error(result.details);
+    if (result.details !== "") log.write(result.details);
+    return { ok: false, problems: [problemFor(result.limit, this.#limits)] };
   }
 
   /** Ends the processes that a busy moment left over. */
   prune(now: number): void {
-    for (const { process, since } of this.#idle.slice(0, -1)) if (since < now - SPARE_MS) process.dismiss();
+    for (const { process, since } of this.#idle.slice(0, -1)) if (since < now - IDLE_MS) process.stop();
     this.#idle = this.#idle.filter(({ process }) => process.usable);
   }
 
   async close(): Promise<void> {
-    for (const process of this.#all) process.dismiss();
+    for (const process of this.#all) process.stop();
     await Promise.all([...this.#all].map(({ ended }) => ended));
   }
 

@@ -5,10 +5,8 @@ import { RootModule } from "./root-module.ts";
 import type { Site } from "./site.ts";
 import { TerragruntUnit } from "./terragrunt/unit.ts";
 
-export type StackKind = Pick<Stack, "kind" | "generatedBy">;
-
 export async function driverFor(
-  { kind, generatedBy }: StackKind,
+  { kind, generatedBy }: Pick<Stack, "kind" | "generatedBy">,
   site: Site,
   signal: AbortSignal,
 ): Promise<Checked<Driver>> {

@@ -11,7 +11,7 @@ import { planStack } from "./plan-stack.ts";
 import { byState, findScope } from "./scope.ts";
 import { checkUpstreams } from "./upstreams.ts";
 
-export interface DryRunRequest {
+interface DryRunRequest {
   cwd: string;
   /** The stacks as the user typed them. None means all. */
   typed: readonly string[];

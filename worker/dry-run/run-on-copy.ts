@@ -1,12 +1,11 @@
 import { dataDirectory } from "../../src/config/environment/environment.ts";
 import { repositoryNameOf } from "../checkout/working-copy.ts";
-import { DownloadUnreachable } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import type { Host } from "../engines/environment.ts";
 import { ToolsetBuilder } from "../engines/toolset-builder.ts";
+import { ExplainedFault } from "../faults.ts";
 import type { LaptopContext } from "../jobs/dry-run.ts";
 import { Packages } from "../packages/packages.ts";
-import { PackageUnreachable } from "../packages/refusal.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { RunLog } from "../run-log.ts";
 import type { Run } from "../runs/run.ts";
@@ -30,7 +29,7 @@ export async function runOnCopy<Gives>(list: Step<LaptopContext, Gives>, request
   try {
     result = await list({ stack, given, workingTree, directory, run, services });
   } catch (fault) {
-    if (!(fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable)) throw fault;
+    if (!(fault instanceof ExplainedFault)) throw fault;
     result = { ok: false, problems: [fault.problem] };
   } finally {
     await directory.remove();

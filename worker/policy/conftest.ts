@@ -27,8 +27,8 @@ export interface PolicySite {
   timeLimitMs?: number;
 }
 
-/** `complained` may quote the plan's values. `failed` is fit to publish. */
-export type Said = { kind: "printed" | "complained" | "failed"; text: string };
+/** `errored` may quote the plan's values. `failed` is fit to publish. */
+export type ConftestOutput = { kind: "printed" | "errored" | "failed"; text: string };
 
 /** A laptop's conftest may be a version manager's shim, which needs its owner's variables. */
 function environmentOf({ kind, environment }: Host, paths: RunPaths): Record<string, string> {
@@ -46,8 +46,8 @@ export async function runConftest(
   json: string,
   { host, sandbox, keys, log, timeLimitMs = TIME_LIMIT_MS }: PolicySite,
   signal: AbortSignal,
-): Promise<Said> {
-  const failed = (text: string): Said => ({ kind: "failed", text });
+): Promise<ConftestOutput> {
+  const failed = (text: string): ConftestOutput => ({ kind: "failed", text });
   const file = findProgram("conftest", host.environment.PATH ?? "");
   if (file === undefined)
     return failed("`conftest` is not installed where this stack runs. Install it on the `PATH` there.");
@@ -86,7 +86,7 @@ export async function runConftest(
     if (exit.kind !== "exited") return failed("conftest was killed. Check the memory of the machine that runs it.");
     const text = await readPlainFile(exit.code === 0 ? output.stdoutFile : output.stderrFile, MAX_OUTPUT_BYTES);
     if (text === undefined) return failed("conftest printed more than 16 MiB. Give fewer or shorter messages.");
-    return { kind: exit.code === 0 ? "printed" : "complained", text: text.toString() };
+    return { kind: exit.code === 0 ? "printed" : "errored", text: text.toString() };
   } finally {
     await directory.remove();
   }

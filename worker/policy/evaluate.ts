@@ -3,8 +3,8 @@ import { plural, printable, shorten } from "../../src/domain/text/text.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Collection } from "./collect.ts";
 import { type PolicySite, runConftest } from "./conftest.ts";
-import { onlyErrors, readComplaint, readResults } from "./report.ts";
-import { sensitiveValues } from "./sensitive.ts";
+import { onlyErrors, readErrors, readResults } from "./report.ts";
+import { sensitiveValues } from "../drivers/plan/sensitive-values.ts";
 
 const MAX_MESSAGES = 25;
 const MAX_LENGTH = 500;
@@ -40,11 +40,10 @@ export async function evaluate(
   let result = onlyErrors();
   if (policies.files.size > 0) {
     const { kind, text } = await runConftest(policies, json, site, signal);
-    if (kind === "complained")
-      site.onErrorDetails(shorten(redactor().redact(policies.unstage(text)), MAX_DETAILS).trim());
+    if (kind === "errored") site.onErrorDetails(shorten(redactor().redact(policies.unstage(text)), MAX_DETAILS).trim());
     const details = site.host.kind === "worker" ? "The run log has the details." : "";
     if (kind === "printed") result = readResults(text);
-    else result = onlyErrors(...(kind === "failed" ? [text] : readComplaint(text, details).map(policies.unstage)));
+    else result = onlyErrors(...(kind === "failed" ? [text] : readErrors(text, details).map(policies.unstage)));
   }
   return {
     passed: result.passed,

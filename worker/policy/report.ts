@@ -41,7 +41,7 @@ export function readResults(printed: string): PolicyResult {
   return onlyErrors("conftest found no rule to evaluate. Name each `deny`, `violation` or `warn`.");
 }
 
-/** Faults in loading are of the policies' own text. */
+/** An error in loading quotes only the policies' own text, so it may be published. */
 function loadingFaults(text: string): string[] {
   const placed = text.match(/(?<=^|: )[^:\n]+\.(?:rego:\d+|json|ya?ml): .+/gm) ?? [];
   const [, file, line] = /rule in (.+) at line (\d+)/.exec(text) ?? [];
@@ -51,7 +51,7 @@ function loadingFaults(text: string): string[] {
 }
 
 /** A fault in evaluating may quote any value of the plan, so only its place and its kind are passed on. */
-export function readComplaint(text: string, details: string): string[] {
+export function readErrors(text: string, details: string): string[] {
   if (text.startsWith("Error: running test: load: ")) return loadingFaults(text);
   const inFunctions = Array.from(
     text.matchAll(/\{Code:(eval_\w+) Message:([\w.]+)[^]*? Location:(_rego\/[^:\n]+:\d+) err:/g),

@@ -12,9 +12,9 @@ import { waitAtMost } from "../waiting.ts";
 import { MERGES_LANE, runsQueueName } from "../../src/protocol/queue/pools.ts";
 
 /** For telling Redis that the last jobs are done. If it is away they stall, and their claims are dropped. */
-const FAREWELL_MS = 1000;
+const ACKNOWLEDGE_MS = 1000;
 
-/** Feeds tickets from the queue to the runner. A job's lock decides nothing: losing it interrupts no run. */
+/** Passes tickets from the queue to the runner. The server's lease decides who has a run, so losing a job's lock stops none. */
 export class Consumer {
   readonly #redis: Redis;
   readonly #workers: readonly Worker<unknown>[];
@@ -71,9 +71,9 @@ export class Consumer {
     // The waiting form of `pause` reconnects when it is done, even after `close`, and so keeps the process alive.
     await Promise.all(this.#workers.map((worker) => worker.pause(true)));
     await this.#runner.idle();
-    const deadline = Date.now() + FAREWELL_MS;
+    const deadline = Date.now() + ACKNOWLEDGE_MS;
     while (this.#unacknowledged.size > 0 && Date.now() < deadline) await sleep(10);
-    await waitAtMost(FAREWELL_MS, Promise.all(this.#workers.map((worker) => worker.close(true))));
+    await waitAtMost(ACKNOWLEDGE_MS, Promise.all(this.#workers.map((worker) => worker.close(true))));
     this.#redis.disconnect();
   }
 

@@ -16,7 +16,7 @@ function describeOutcome(outcome: Outcome): string {
   return [`Result: ${outcome.kind}`, ...problems.map(({ summary }) => `  ${summary}`)].join("\n");
 }
 
-/** The result is safe on disk, then the directory's name is freed for the apply, and then the result is sent. */
+/** Saves the result on disk, frees the directory's path, and only then sends the result, which may start the apply there. */
 export async function finish(
   { ending, directory }: Performed,
   run: ClaimedRun,

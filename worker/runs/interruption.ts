@@ -22,7 +22,7 @@ const PROBLEMS: Record<Cause, Problem> = {
   forgotten: { summary: "The server no longer expected this attempt.", remedy: AGAIN },
 };
 
-/** Why a run should stop. Most causes stop any run, but an apply that has started yields to few. */
+/** Why a run should stop. Any cause stops a run, but a started apply goes on when it is `draining` or `forgotten`. */
 export class Interruption {
   readonly #beforeStart = new AbortController();
   readonly #afterStart = new AbortController();

@@ -4,11 +4,9 @@ import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Job } from "../../src/protocol/runs/messages.ts";
 import { LogUploader } from "../delivery/log-uploader.ts";
-import { DownloadUnreachable } from "../downloads/failures.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
-import { faultName } from "../faults.ts";
+import { ExplainedFault, faultName } from "../faults.ts";
 import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.ts";
-import { PackageUnreachable } from "../packages/refusal.ts";
 import { pause } from "../waiting.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import { outcomeOf } from "../drivers/driver.ts";
@@ -22,12 +20,10 @@ import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import type { StepResult } from "../steps/step.ts";
 import { type ClaimedRun, type Ending, StorageUnreachable, type WorkerServices } from "./run.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
-import { SecretsUnreachable } from "../secrets/lookup.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";
-  if (fault instanceof GitUnreachable || fault instanceof SecretsUnreachable) return fault.problem;
-  if (fault instanceof PackageUnreachable || fault instanceof DownloadUnreachable) return fault.problem;
+  if (fault instanceof GitUnreachable || fault instanceof ExplainedFault) return fault.problem;
   if (fault instanceof StorageUnreachable) {
     return {
       summary: "The store of plans did not answer.",

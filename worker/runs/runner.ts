@@ -14,12 +14,12 @@ import { type ClaimedRun, type WorkerServices, retryDelayMs } from "./run.ts";
 import { finish } from "./finish.ts";
 
 export const CLAIM_TRIES = 5;
-/** Its computing has a limit of its own, so only the network can take this long. */
+/** A discovery's computing has a limit of its own, so only fetching can take this long. */
 const DISCOVERY_TIMEOUT_MS = 30 * 60_000;
 const REVOKE_WITHIN_MS = 2000;
-/** Results that are delivered while their places are taken by new runs. Past this, a slow disk or server slows the worker. */
+/** A finished run frees its slot before its result is delivered, unless this many results are on their way already. */
 const MAX_DELIVERING_ASIDE = 4;
-/** A discovery that takes this long gives its place to other runs and goes on beside them, as do so many at most. */
+/** A discovery that takes this long frees its slot and goes on beside other runs, up to `MAX_DISCOVERIES_ASIDE` of them. */
 const SLOW_DISCOVERY_MS = 3000;
 const MAX_DISCOVERIES_ASIDE = 2;
 
@@ -138,7 +138,7 @@ export class Runner {
     return undefined;
   }
 
-  /** Silence interrupts nothing: only the server's word does. */
+  /** A heartbeat that gets no answer does not stop the run. Only the server's reply can. */
   async #beat(lease: Lease, interruption: Interruption, finished: AbortSignal): Promise<void> {
     const answer = await this.#services.server.heartbeat(lease, finished);
     if (answer.kind === "answered" && answer.reply.kind !== "wanted") interruption.interrupt(answer.reply.kind);

@@ -2,7 +2,7 @@ import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Links } from "../../src/domain/stacks/links.ts";
 import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
 import type { PlannedOutputs, SealedValues, StateOutputs } from "../../src/domain/layers/outputs.ts";
-import type { Checked } from "../../src/domain/text/problem.ts";
+import { type Checked, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
 import type { Given } from "../../src/protocol/runs/messages.ts";
@@ -61,7 +61,7 @@ function sealValues(exported: readonly [name: string, json: string][], sealing: 
   if (sizes.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_EXPORTED_BYTES) {
     const largest = sizes.reduce((a, b) => (b.bytes > a.bytes ? b : a)).name;
     const summary = `The outputs that other stacks take as \`inputs\` exceed ${MAX_EXPORTED_BYTES / 1024} KiB. The largest is ${code(largest)}.`;
-    return { ok: false, problems: [{ summary, remedy: "Pass on a reference to the data, such as an id or a path." }] };
+    return refusal(summary, "Pass on a reference to the data, such as an id or a path.");
   }
   const sealed = exported.map(([, json]) => {
     const hash = hashOf(json, sealing);
@@ -112,7 +112,7 @@ export function unsealGiven(given: Given, sealing: Sealing): Checked<Record<stri
     const json = unseal(sealing.keys, contextOf(hash, sealing), Buffer.from(sealed, "base64"));
     if (json === undefined) {
       const summary = `The upstream output for ${code(variable)} cannot be opened: it was altered, or its key left \`PLANLOCK_KEY\`.`;
-      return { ok: false, problems: [{ summary, remedy: "Comment `/plan` to read it again." }] };
+      return refusal(summary, "Comment `/plan` to read it again.");
     }
     opened.push([variable, json.toString()]);
   }

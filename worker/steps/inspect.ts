@@ -1,12 +1,12 @@
 import type { StateFacts } from "../../src/domain/states/lineage.ts";
-import type { Driver, Fetching, Plan } from "../drivers/driver.ts";
+import type { Plan } from "../drivers/driver.ts";
 import { factsInPlan, pulledFacts, STATE_UNREAD } from "../drivers/state/state-facts.ts";
 import type { Ending } from "../runs/run.ts";
-import type { Context } from "./context.ts";
+import type { DriverContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
 
 /** Finds which state a stack's backend has. It plans nothing, so it also works where a destroy could not be planned. */
-export const inspectState: Step<Context & { driver: Driver; fetching: Fetching }, { ending: Ending }> = async ({
+export const inspectState: Step<DriverContext, { ending: Ending }> = async ({
   run: { log, signal },
   driver,
   fetching,
@@ -20,10 +20,12 @@ export const inspectState: Step<Context & { driver: Driver; fetching: Fetching }
 };
 
 /** Finds which state a plan was made from. Null for a unit that Terragrunt skipped. */
-export const identifyPlannedState: Step<
-  Context & { driver: Driver; plan: Plan },
-  { state: StateFacts | null }
-> = async ({ directory, run, driver, plan }) => {
+export const identifyPlannedState: Step<DriverContext & { plan: Plan }, { state: StateFacts | null }> = async ({
+  directory,
+  run,
+  driver,
+  plan,
+}) => {
   if (plan.skipped !== undefined) return give({ state: null });
   const state = (await factsInPlan(directory.paths.plan)) ?? (await pulledFacts(driver, run.signal));
   return state === undefined ? { ok: false, problems: [STATE_UNREAD] } : give({ state });

@@ -1,20 +1,15 @@
 import type { PlannedOutputs, StateOutputs } from "../../src/domain/layers/outputs.ts";
 import type { Given } from "../../src/protocol/runs/messages.ts";
-import type { Driver, Fetching, Plan } from "../drivers/driver.ts";
+import type { Plan } from "../drivers/driver.ts";
 import type { LiveOutputs } from "../drivers/state/outputs.ts";
 import { outputsOrWorkspaces } from "../drivers/state/workspace-list.ts";
 import { type Sealed, sealEffects, sealStateOutputs, unsealGiven } from "../runs/sealed-outputs.ts";
-import type { Context } from "./context.ts";
+import type { Context, DriverContext } from "./context.ts";
 import type { Inputs } from "./open-driver.ts";
 import { give, type Step } from "./step.ts";
 
 /** Reads the outputs that the state has now, or the backend's workspaces for `targets_from: workspaces`. */
-export const readOutputs: Step<Context & { driver: Driver; fetching: Fetching }, { live: LiveOutputs }> = async ({
-  stack,
-  run,
-  driver,
-  fetching,
-}) => {
+export const readOutputs: Step<DriverContext, { live: LiveOutputs }> = async ({ stack, run, driver, fetching }) => {
   const live = await outputsOrWorkspaces(stack.links, driver, fetching, run.signal);
   if (!live.ok) return live;
   run.log.write(`Outputs: ${Object.keys(live.value).join(", ") || "none"}`);

@@ -1,10 +1,10 @@
 import { explainFailure } from "../drivers/binary-choice/right-binary.ts";
-import type { Driver, Fetching, PlanFile } from "../drivers/driver.ts";
-import type { Context } from "./context.ts";
+import type { PlanFile } from "../drivers/driver.ts";
+import type { DriverContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
 
 /** Writes the plan file. A removed stack is planned as a destroy. */
-export const plan: Step<Context & { driver: Driver; fetching: Fetching }, { planFile: PlanFile }> = async ({
+export const plan: Step<DriverContext, { planFile: PlanFile }> = async ({
   stack,
   run: { signal },
   services: { keys },

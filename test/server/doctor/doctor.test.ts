@@ -2,7 +2,7 @@ import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { examine } from "../../../src/server/doctor/examine.ts";
-import { inspectMachine } from "../../../worker/inspect-machine.ts";
+import { inspectMachine } from "../../../worker/registration/inspect-machine.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
 import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";

@@ -296,10 +296,10 @@ describe("a diff", () => {
 test("an alignment covers both sequences in order, and pairs only equal items", () => {
   const sequence = fc.array(fc.constantFrom("a", "b", "c"));
   const property = fc.property(sequence, sequence, (before, after) => {
-    const stretches = align(before, after);
-    expect(stretches.flatMap((stretch) => stretch.before)).toEqual([...before.keys()]);
-    expect(stretches.flatMap((stretch) => stretch.after)).toEqual([...after.keys()]);
-    expect(stretches.filter((each) => each.same && before[each.before] !== after[each.after])).toEqual([]);
+    const hunks = align(before, after);
+    expect(hunks.flatMap((hunk) => hunk.before)).toEqual([...before.keys()]);
+    expect(hunks.flatMap((hunk) => hunk.after)).toEqual([...after.keys()]);
+    expect(hunks.filter((each) => each.same && before[each.before] !== after[each.after])).toEqual([]);
   });
   fc.assert(property, { seed: 1 });
 });

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { collect } from "../../../worker/policy/collect.ts";
 import { evaluate } from "../../../worker/policy/evaluate.ts";
-import { sensitiveValues } from "../../../worker/policy/sensitive.ts";
+import { sensitiveValues } from "../../../worker/drivers/plan/sensitive-values.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { treeOf } from "../../discovery/change.ts";

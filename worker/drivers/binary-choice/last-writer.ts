@@ -8,13 +8,13 @@ import { factsInPlan, factsOf } from "../state/state-facts.ts";
 import { parseState, type State, writerOf } from "./state-writer.ts";
 import { storedState } from "./stored-state.ts";
 
-export type LastWriter =
+type LastWriter =
   | { kind: "known"; binary: Binary; release?: string | undefined }
   /** There is nothing in the state for a binary to take over. */
   | { kind: "none" }
   | { kind: "unknown" };
 
-export interface Inquiry {
+interface WriterQuestion {
   /** Whether the plan file was made. */
   planned: boolean;
   needs: { binary: boolean; release: boolean };
@@ -23,7 +23,7 @@ export interface Inquiry {
 /** After a plan, which may have failed. It runs a command only for a state that Planlock was not the last to write. */
 export async function lastWriter(
   commands: Commands,
-  { planned, needs }: Inquiry,
+  { planned, needs }: WriterQuestion,
   signal: AbortSignal,
 ): Promise<LastWriter> {
   const { session, version } = commands;

@@ -2,7 +2,7 @@ import { z } from "zod";
 import { exactVersion, isStandard } from "../../../src/config/repository/binaries.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
-import { readNote, writeNote } from "../plan/note.ts";
+import { readNote, writeNote } from "../plan/apply-notes.ts";
 
 const Release = z.string().refine((text) => exactVersion(text) === text);
 
@@ -13,7 +13,7 @@ const Note = z.object({
   terragruntVersion: Release.optional(),
 });
 
-/** What the stack's ranges and its state came to in this plan. Of a `binary` that is a path there is nothing to say. */
+/** Notes the releases that this plan ran with. A `binary` that is a path has no release to choose, and is left out. */
 export function notePrograms(paths: RunPaths, { binary, binaryVersion, terragruntVersion }: Settings): void {
   const chosen = isStandard(binary) ? { binary, binaryVersion } : {};
   writeNote(paths, "programs", { v: 1, ...chosen, terragruntVersion });

@@ -21,7 +21,7 @@ const UNKNOWN_WRITER = refusal(
   CHOICE,
 );
 
-/** `.terraform-version` stands for `binary`, since nothing passes to OpenTofu by it. */
+/** Whether Planlock guessed the binary. `.terraform-version` counts as a choice, since it cannot move a state to OpenTofu. */
 function isInDoubt({ binary, binaryFrom }: Settings): boolean {
   return binaryFrom !== undefined && !(binary === "terraform" && binaryFrom.source === "version-file");
 }
@@ -43,7 +43,7 @@ function forRelease(release: string, { product, number }: Version, wanted: Setti
 }
 
 /** Without a `plan`, planning failed. */
-async function objection(
+async function wrongBinary(
   commands: Commands,
   plan: Plan | undefined,
   signal: AbortSignal,
@@ -68,12 +68,12 @@ async function objection(
 }
 
 /**
- * Holds a plan's binary and release to the state, and notes them for the apply. A plan writes no state, so the wrong
- * binary has done no harm by now, and the plan file tells for free that most states need no look.
+ * Refuses a plan whose binary or release does not fit the state's last writer, and otherwise notes them for the apply.
+ * The check comes after the plan, which writes no state, because the plan file usually saves reading the state again.
  */
 export async function checkBinary(commands: Commands, plan: Plan, signal: AbortSignal): Promise<Refusal | undefined> {
   const { paths, tools } = commands.session.site;
-  const refused = await objection(commands, plan, signal);
+  const refused = await wrongBinary(commands, plan, signal);
   if (refused === undefined) notePrograms(paths, tools.choice.settings);
   return refused;
 }
@@ -83,5 +83,5 @@ export async function explainFailure(commands: Commands, failure: Refusal, signa
   if (signal.aborted) return failure;
   // First, since looking at the state may fail too, and replace the session's last errors.
   const explained = withNeededRelease(commands, failure);
-  return (await objection(commands, undefined, signal)) ?? explained;
+  return (await wrongBinary(commands, undefined, signal)) ?? explained;
 }

@@ -50,7 +50,7 @@ function byRelease({ terraform_version: number, resources }: State): Binary | un
   return plain.every((instance) => instance.identity_schema_version !== undefined) ? "terraform" : "tofu";
 }
 
-export interface Clues {
+interface WriterHints {
   /** Whether OpenTofu would rewrite this provider's address, as it does unless the code spells Terraform's host out. */
   isRewrittenByTofu: (source: string) => boolean;
   /** The release of each binary that is at hand. */
@@ -58,7 +58,7 @@ export interface Clues {
 }
 
 /** Which binary last wrote a state. Leave `terraform_version` out of one that a binary has printed. */
-export function writerOf(state: State, { isRewrittenByTofu, releases }: Clues): Binary | undefined {
+export function writerOf(state: State, { isRewrittenByTofu, releases }: WriterHints): Binary | undefined {
   if (state.encrypted_data !== undefined) return "tofu";
   const sources = state.resources.map(({ provider }) => /provider\["([^"]+)"\]/.exec(provider)?.[1] ?? "");
   if (sources.some((source) => source.startsWith("registry.terraform.io/") && isRewrittenByTofu(source))) {

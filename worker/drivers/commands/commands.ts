@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../../src/domain/text/problem.ts";
 import { supports, type Version } from "../../engines/binary.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
@@ -17,7 +17,7 @@ import { unpinnedProviders } from "../errors/lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
 import type { PlanJson } from "../plan/plan-json.ts";
 import { exitedWith, type Result, Session } from "./session.ts";
-import { checkBackend, initialisedBackend } from "../state/state-location.ts";
+import { checkStateLocation, initialisedBackend } from "../state/state-location.ts";
 import { readPlan } from "../plan/summary.ts";
 import { outputFiles } from "./transcript.ts";
 import { versionOf } from "./version.ts";
@@ -102,9 +102,11 @@ export class Commands {
 
   /** After `init`. */
   async checkState(): Promise<Problem[]> {
-    const problems = await checkBackend(this.session, this.workspace);
+    const { paths, sandboxSession } = this.session.site;
+    const backend = await initialisedBackend(this.session);
+    const problems = await checkStateLocation(backend, paths, this.workspace, sandboxSession.sandboxed);
     this.#hasBackend = problems.length === 0;
-    this.#isHosted = isHosted(await initialisedBackend(this.session));
+    this.#isHosted = isHosted(backend);
     return problems;
   }
 
@@ -185,7 +187,7 @@ export class Commands {
     const value = parseOutputs(printed.value);
     if (value !== undefined) return { ok: true, value };
     const summary = "The stack's outputs are in a form that this version of Planlock cannot read.";
-    return { ok: false, problems: [{ summary, remedy: "Check that `output -json` prints nothing but JSON." }] };
+    return refusal(summary, "Check that `output -json` prints nothing but JSON.");
   }
 
   /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
@@ -219,6 +221,6 @@ export class Commands {
     if ((await stat(stdoutFile)).size <= MAX_JSON_BYTES) return { ok: true, value: await readFile(stdoutFile, "utf8") };
     const subject = result.command === "show" ? "The plan's JSON form" : `What \`${result.command}\` printed`;
     const summary = `${subject} exceeds ${MAX_JSON_BYTES / 2 ** 20} MiB.`;
-    return { ok: false, problems: [{ summary, remedy: "Split the stack into smaller ones." }] };
+    return refusal(summary, "Split the stack into smaller ones.");
   }
 }

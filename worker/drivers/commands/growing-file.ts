@@ -1,27 +1,21 @@
 import { closeSync, existsSync, openSync, readSync } from "node:fs";
 import { StringDecoder } from "node:string_decoder";
 import { yieldToEventLoop } from "../../../src/discovery/pacing.ts";
+import { pause } from "../../waiting.ts";
 
 const MAX_LINE_LENGTH = 64 * 1024 * 1024;
 const READ_BYTES = 64 * 1024;
 const POLL_MS = 250;
 
 /** Yields at intervals while `running` is pending, and once more as soon as it is fulfilled. Throws what it throws. */
-async function* turns(running: Promise<unknown> | undefined): AsyncGenerator<void> {
-  let over = running === undefined;
-  let wake = (): void => {};
-  const end = (): void => {
-    over = true;
-    wake();
-  };
-  running?.then(end, end);
-  while (!over) {
-    let timer: NodeJS.Timeout | undefined;
-    await new Promise<void>((resolve) => (timer = setTimeout((wake = resolve), POLL_MS)));
-    clearTimeout(timer);
-    if (!over) yield;
+async function* polls(running: Promise<unknown> | undefined): AsyncGenerator<void> {
+  if (running !== undefined) {
+    const ended = new AbortController();
+    const end = (): void => ended.abort();
+    running.then(end, end);
+    for (await pause(POLL_MS, ended.signal); !ended.signal.aborted; await pause(POLL_MS, ended.signal)) yield;
+    await running;
   }
-  await running;
   yield;
 }
 
@@ -31,7 +25,7 @@ async function* textOf(file: string, running: Promise<unknown> | undefined): Asy
   const buffer = Buffer.allocUnsafe(READ_BYTES);
   let descriptor: number | undefined;
   try {
-    for await (const _ of turns(running)) {
+    for await (const _ of polls(running)) {
       descriptor ??= existsSync(file) ? openSync(file, "r") : undefined;
       for (let length = READ_BYTES; descriptor !== undefined && length === READ_BYTES;) {
         await yieldToEventLoop();

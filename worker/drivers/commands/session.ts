@@ -1,6 +1,6 @@
 import { realpath, rm } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import type { Checked, Problem } from "../../../src/domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { FAILURES } from "../../../src/engine/failure.ts";
 import { prepareEnvironment } from "../../engines/environment.ts";
@@ -9,7 +9,7 @@ import { DATA_PROBLEMS, openDataDirectory } from "../../run-directory/data-direc
 import { asSeen, hasVersion1Layout, onDisk } from "../../run-directory/run-paths.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import { describeDiagnostic, type Diagnostic, problemsOf } from "../errors/diagnostics.ts";
-import { placed } from "../errors/places.ts";
+import { withStackLocation } from "../errors/error-location.ts";
 import type { Site } from "../site.ts";
 import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
@@ -75,10 +75,7 @@ export class Session {
     const workingDirectory = resolveInside(paths.tree, join(paths.tree, start), "directory");
     if (workingDirectory === undefined) {
       const summary = `${code(start)} is not a directory of the repository.`;
-      return {
-        ok: false,
-        problems: [{ summary, remedy: "Commit the stack's files there, rather than a link to them." }],
-      };
+      return refusal(summary, "Commit the stack's files there, rather than a link to them.");
     }
     const environment = await prepareEnvironment(host, paths, site.secrets, settings.envValues);
     // Only Terragrunt knows where a unit's binary runs, so its supervisor does this.
@@ -168,11 +165,11 @@ export class Session {
     this.#launched.add(command);
     const running =
       file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file: seen(file) }, signal);
-    // What these print is values.
+    // These commands print values, so only their errors are logged.
     const logged = ["show", "output", "state"].includes(command)
       ? [files.stderrFile]
       : [files.stdoutFile, files.stderrFile];
-    // Whatever becomes of the reading, the command is waited for.
+    // The command is waited for even if reading its output fails.
     const transcript = await readTranscript(logged, log, redactor, running).finally(() => running);
     const exit = await running;
     const result = { command, exit, ...transcript };
@@ -191,7 +188,7 @@ export class Session {
       return [{ summary: `${code(command)} ${describeExit(exit)}.`, remedy: ENGINE_REMEDY }];
     }
     const problems = problemsOf(
-      errors.map((error) => placed(error, { ...this.site, dataDirectory: this.dataDirectory }, origins)),
+      errors.map((error) => withStackLocation(error, { ...this.site, dataDirectory: this.dataDirectory }, origins)),
       this.site,
       remedy,
     );

@@ -1,5 +1,5 @@
 import { admits } from "../../../src/config/repository/binaries.ts";
-import type { Checked } from "../../../src/domain/text/problem.ts";
+import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { parseVersion, type Version, versionLabel } from "../../engines/binary.ts";
 import type { Session } from "./session.ts";
@@ -12,7 +12,7 @@ async function ask(session: Session, signal: AbortSignal): Promise<Checked<Versi
   const version = parseVersion(result.plain);
   if (version !== undefined) return { ok: true, value: version };
   const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
-  return { ok: false, problems: [{ summary, remedy }] };
+  return refusal(summary, remedy);
 }
 
 export async function versionOf(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
@@ -25,8 +25,5 @@ export async function versionOf(session: Session, signal: AbortSignal): Promise<
   const pinned = tools.choice.settings.binaryVersion;
   if (pinned === undefined || admits(pinned, version.number)) return { ok: true, value: version };
   const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;
-  return {
-    ok: false,
-    problems: [{ summary, remedy: "Have its `binary` or `engine` run that version, or change the pin." }],
-  };
+  return refusal(summary, "Have its `binary` or `engine` run that version, or change the pin.");
 }

@@ -122,21 +122,20 @@ function summaryOf({ summary, detail }: Diagnostic): string {
   return headline(summary === "No value for required variable" && name ? `${summary} ${code(name)}` : summary);
 }
 
-function remedyFor({ summary, detail, rest = "", range }: Diagnostic, site: Site | undefined): string | undefined {
+function remedyFor({ summary, detail, rest = "", range }: Diagnostic, site: Site): string | undefined {
   const text = `${summary} ${detail} ${rest} ${range?.filename ?? ""}`.replace(/\s+/g, " ");
-  return (site && lockAdvice(text, site)) ?? REMEDIES.find(([sign]) => sign.test(text))?.[1];
+  return lockAdvice(text, site) ?? REMEDIES.find(([sign]) => sign.test(text))?.[1];
 }
 
 /** What may be published of each error. The detail, which can quote values, never is. */
-export function problemsOf(errors: readonly Diagnostic[], stack: Site | string, usualRemedy: string): Problem[] {
+export function problemsOf(errors: readonly Diagnostic[], site: Site, usualRemedy: string): Problem[] {
   if (errors.some(({ summary }) => REFUSED_REMOTELY.test(summary))) return [REMOTE_EXECUTION];
-  const [site, stackPath] = typeof stack === "string" ? [undefined, stack] : [stack, stack.stackPath];
   const problems = errors
     .filter(({ summary }) => !/^\w+ encountered problems during initiali[sz]ation/.test(summary))
     .map((error) => ({
       summary: summaryOf(error),
       remedy: remedyFor(error, site) ?? usualRemedy,
-      ...placeOf(error, stackPath),
+      ...placeOf(error, site.stackPath),
     }));
   const distinct = [...new Map(problems.map((problem) => [JSON.stringify(problem), problem])).values()];
   if (distinct.length <= MAX_PROBLEMS) return distinct;

@@ -20,7 +20,7 @@ function commandFor({ tools, stackPath, settings }: Site, words: string): string
 }
 
 /** `providers lock` keeps the checksums that the file has, and needs the modules that `init` fetches. */
-export function lockRemedy(site: Site, init: "init" | "init -upgrade" = "init"): string {
+function lockRemedy(site: Site, init: "init" | "init -upgrade" = "init"): string {
   const platforms = [...new Set([PLATFORM, "darwin_arm64"])].map((platform) => `-platform=${platform}`);
   const commands = [init, `providers lock ${platforms.join(" ")}`].map((words) => commandFor(site, words));
   const run =

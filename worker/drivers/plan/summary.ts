@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import type { ChangeList, Counts } from "../../../src/domain/plans/changes.ts";
-import type { Checked } from "../../../src/domain/text/problem.ts";
+import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { type Keyring, sign } from "../../../src/config/environment/keyring.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { boundedNames, listChanges } from "./change-list.ts";
@@ -55,11 +55,11 @@ export function readPlan(json: string): Checked<PlanJson> {
   if (plan === undefined) {
     const summary = "The plan is in a JSON format that this version of Planlock cannot read.";
     const remedy = "Upgrade Planlock, or use a release of the binary that writes plan format 1.";
-    return { ok: false, problems: [{ summary, remedy }] };
+    return refusal(summary, remedy);
   }
   if (plan.errored) {
     const summary = "Planning ended in an error, so the plan is incomplete.";
-    return { ok: false, problems: [{ summary, remedy: "Fix the error that the run log shows, and push." }] };
+    return refusal(summary, "Fix the error that the run log shows, and push.");
   }
   return { ok: true, value: plan };
 }

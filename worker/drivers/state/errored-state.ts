@@ -47,7 +47,7 @@ export async function setRoomAside(paths: RunPaths, planBytes: number): Promise<
   return undefined;
 }
 
-export interface Unsaved {
+interface Unsaved {
   /** Only a whole state. */
   state?: Buffer;
   report: Pick<Extract<Outcome, { kind: "apply-failed" }>, "erroredState" | "unsaved">;

@@ -34,11 +34,6 @@ export async function initialisedBackend({ site: { paths }, dataDirectory }: Ses
 }
 
 /** Refuses a stack whose state would be removed with the run's directory, leaving its resources unrecorded. */
-export async function checkBackend(session: Session, workspace: string | null): Promise<Problem[]> {
-  const { paths, sandboxSession } = session.site;
-  return checkStateLocation(await initialisedBackend(session), paths, workspace, sandboxSession.sandboxed);
-}
-
 export async function checkStateLocation(
   backend: Backend | undefined,
   paths: RunPaths,

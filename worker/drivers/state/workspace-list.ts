@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Links } from "../../../src/domain/stacks/links.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
 import { plural } from "../../../src/domain/text/text.ts";
 import type { Attempt, Driver, Fetching } from "../driver.ts";
 import { type LiveOutputs, targetNames } from "./outputs.ts";
@@ -10,7 +11,7 @@ import { pulledFacts, STATE_UNREAD } from "./state-facts.ts";
 /** Before any filter. The list is kept in the pull request's record. */
 const MAX_WORKSPACES = 5000;
 
-type Listing = Partial<Pick<Links, "listsWorkspaces" | "targetsFrom">>;
+type Listing = Pick<Links, "listsWorkspaces" | "targetsFrom">;
 
 /** A stack's outputs, or else the list that it stands for. */
 export async function outputsOrWorkspaces(
@@ -24,7 +25,7 @@ export async function outputsOrWorkspaces(
   if (!listed.ok) return listed;
   if (listed.value.length > MAX_WORKSPACES) {
     const summary = `The backend has more than ${plural(MAX_WORKSPACES, "workspace")}.`;
-    return { ok: false, problems: [{ summary, remedy: "Write the ones to plan under `targets`." }] };
+    return refusal(summary, "Write the ones to plan under `targets`.");
   }
   const names = new Set(listed.value);
   // Most backends list `default` whether it is used or not, and planning an unused one would create everything again.

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { asSeen, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
-import { readNote, writeNote } from "../plan/note.ts";
+import { readNote, writeNote } from "../plan/apply-notes.ts";
 import { Used } from "./dependencies/mocks.ts";
 import { PlanVariables } from "./supervisor/protocol.ts";
 

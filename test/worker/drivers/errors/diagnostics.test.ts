@@ -10,7 +10,7 @@ it("publishes no path of the worker and no later line of a summary", () => {
     error('open "/tmp/planlock-0123456789ab/tree/x": denied\nCANARY', "/tmp/planlock-0123456789ab/vars.tfvars.json"),
     error("In a fetched module", "../../data/modules/m/main.tf"),
   ];
-  expect(problemsOf(errors, "app", "Fix it.")).toEqual([
+  expect(problemsOf(errors, { stackPath: "app" }, "Fix it.")).toEqual([
     { summary: 'open "…": denied', remedy: "Fix it." },
     { summary: "In a fetched module", remedy: "Fix it." },
   ]);
@@ -30,7 +30,7 @@ it("merges repeats, and says how many errors it leaves out", () => {
 it("finds errors in the text of a command that has no JSON form", () => {
   const text =
     "\nError: Unsupported argument\n\n  on main.tf line 7, in terraform:\n   7: x = 1\n\nError: No access\n\nCANARY\n";
-  expect(problemsOf(errorsInText(text), "app", "Fix it.")).toEqual([
+  expect(problemsOf(errorsInText(text), { stackPath: "app" }, "Fix it.")).toEqual([
     { summary: "Unsupported argument", remedy: "Fix it.", file: "app/main.tf", line: 7 },
     { summary: "No access", remedy: "Fix it." },
   ]);

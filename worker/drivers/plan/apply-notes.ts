@@ -5,12 +5,12 @@ import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 
 const MAX_NOTE_BYTES = 64 * 2 ** 20;
 
-/** Where the bundle carries it and no configuration sees it. A version 1 bundle has modules there, never so named. */
+/** The bundle carries this directory, and no configuration reads it. A version 1 bundle has modules there, none with a `+`. */
 function noteFile(paths: RunPaths, name: string): string {
   return join(paths.modules, `+${name}.json`);
 }
 
-/** From a plan to its apply. It replaces any note that the plan's own code wrote. */
+/** Passes a fact from a plan to its apply. It replaces any note that the plan's own code wrote. */
 export function writeNote(paths: RunPaths, name: string, note: object): void {
   if (!lstatSync(paths.modules, { throwIfNoEntry: false })?.isDirectory()) {
     rmSync(paths.modules, { force: true });

@@ -7,7 +7,7 @@ import type { Diagnostic } from "./diagnostics.ts";
  * The error, with its file as seen from the stack's directory. One in a downloaded module has no place, nor
  * has one in a copy whose original is nowhere.
  */
-export function placed(
+export function withStackLocation(
   error: Diagnostic,
   { paths, stackPath, dataDirectory }: { paths: RunPaths; stackPath: string; dataDirectory: string },
   origins: readonly string[] | undefined,

@@ -2,28 +2,28 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { hostname } from "node:os";
 import type { Redis } from "ioredis";
-import { planlockVersion } from "../src/config/version.ts";
-import { announcePool, announceSlots, withdrawSlots } from "../src/protocol/queue/pools.ts";
+import { planlockVersion } from "../../src/config/version.ts";
+import { announcePool, announceSlots, withdrawSlots } from "../../src/protocol/queue/pools.ts";
 import {
   announceWorker,
   forgetDeadWorkers,
   withdrawWorker,
   type WorkerRecord,
   type WorkerStatus,
-} from "../src/protocol/queue/workers.ts";
-import type { Consumer } from "./runs/consumer.ts";
-import type { Outbox } from "./delivery/outbox.ts";
-import type { ServerClient } from "./delivery/server-client.ts";
+} from "../../src/protocol/queue/workers.ts";
+import type { Consumer } from "../runs/consumer.ts";
+import type { Outbox } from "../delivery/outbox.ts";
+import type { ServerClient } from "../delivery/server-client.ts";
 import type { Programs } from "./programs.ts";
-import { pause } from "./waiting.ts";
+import { pause } from "../waiting.ts";
 
 const ASK_AGAIN_MS = 500;
 
 /**
- * A worker serves its pool once a server has accepted its key, and until one rejects it. An outage of the servers
- * changes nothing, or every pool would look empty to the first that came back.
+ * A worker serves its pool once a server has accepted its key, and until one rejects it. While no server answers it
+ * stays in its pool. Otherwise the first server to come back would find every pool empty.
  */
-export class Presence {
+export class Registration {
   readonly #server: ServerClient;
   readonly #consumer: Consumer;
   readonly #redis: Redis;
@@ -40,29 +40,33 @@ export class Presence {
     return this.#status === "rejected";
   }
 
-  async greet(signal: AbortSignal): Promise<void> {
+  /** Asks a server whether it accepts this worker's key, and takes runs only if so. */
+  async checkKey(signal: AbortSignal): Promise<void> {
     const answer = await this.#server.greet(signal);
     if (answer === "unanswered") return;
     this.#status = answer === "accepted" ? "serving" : answer;
     await this.#consumer.take(answer === "accepted");
   }
 
-  /** The two go on apart, so that a request which hangs does not empty the pool. Never rejects. */
-  async keep(
+  /**
+   * Keeps checking the key, and keeps the pool and its slots announced in Redis. These are separate loops, so that a
+   * request to the server which hangs does not make the pool look empty. Never rejects.
+   */
+  async keepInPool(
     { pool, concurrency }: { pool: string; concurrency: number },
     leaseMs: number,
     signal: AbortSignal,
   ): Promise<void> {
     const self = { id: this.#id, slots: concurrency };
-    const greeting = async (): Promise<void> => {
+    const checking = async (): Promise<void> => {
       while (!signal.aborted) {
         await pause(Math.min(leaseMs / 3, this.#status === "unanswered" ? ASK_AGAIN_MS : Infinity), signal);
-        if (!signal.aborted) await this.greet(signal).catch(() => {});
+        if (!signal.aborted) await this.checkKey(signal).catch(() => {});
       }
     };
     const announcing = async (): Promise<void> => {
       while (!signal.aborted) {
-        // At start the connection may still be opening, and the pool would look empty until the next turn.
+        // At start the connection may still be opening, and the pool would look empty until the next round.
         if (this.#redis.status !== "ready") await once(this.#redis, "ready", { signal }).catch(() => {});
         const serving = this.#status === "serving" && !signal.aborted;
         // The connection reports its own outages.
@@ -71,11 +75,11 @@ export class Presence {
         await pause(Math.min(leaseMs / 3, serving ? Infinity : ASK_AGAIN_MS / 5), signal);
       }
     };
-    await Promise.all([greeting(), announcing()]);
+    await Promise.all([checking(), announcing()]);
   }
 
   /** Keeps the worker's record current while it serves and while it drains, and then removes it. Never rejects. */
-  async describe(
+  async keepRecord(
     facts: Pick<WorkerRecord, "pool" | "concurrency" | "sandbox" | "storage">,
     programs: Programs,
     outbox: Pick<Outbox, "refused">,
@@ -86,15 +90,15 @@ export class Presence {
     const self = { ...facts, id, name: `${hostname()}:${process.pid}`, version: planlockVersion() };
     const startedAt = Date.now();
     let versions: WorkerRecord["versions"];
-    let said = { news: "", at: 0 };
+    let sent = { changes: "", at: 0 };
     while (!stopped.aborted) {
       const status = draining.aborted ? "draining" : this.#status;
       const { busy } = this.#consumer;
-      const [news, at] = [JSON.stringify([status, busy, versions, outbox.refused]), Date.now()];
-      const lapsing = at - said.at >= leaseMs / 3;
-      if (redis.status === "ready" && (lapsing || news !== said.news)) {
-        // Not awaited: a program that hangs must not let the record lapse.
-        if (lapsing) void programs.versions().then((told) => (versions = told));
+      const [changes, at] = [JSON.stringify([status, busy, versions, outbox.refused]), Date.now()];
+      const isDue = at - sent.at >= leaseMs / 3;
+      if (redis.status === "ready" && (isDue || changes !== sent.changes)) {
+        // Not awaited: a program that hangs must not let the record expire.
+        if (isDue) void programs.versions().then((found) => (versions = found));
         const record: WorkerRecord = {
           ...self,
           status,
@@ -104,9 +108,9 @@ export class Presence {
           startedAt,
           refusedResults: outbox.refused,
         };
-        said = { news, at };
+        sent = { changes, at };
         await announceWorker(redis, record, leaseMs).catch(() => {});
-        if (lapsing) await forgetDeadWorkers(redis).catch(() => {});
+        if (isDue) await forgetDeadWorkers(redis).catch(() => {});
       }
       await pause(Math.min(leaseMs / 6, ASK_AGAIN_MS), stopped);
     }

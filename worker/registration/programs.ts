@@ -1,7 +1,7 @@
 import { execa } from "execa";
-import type { WorkerRecord } from "../src/protocol/queue/workers.ts";
-import { findProgram } from "./engines/binary.ts";
-import { InstalledVersions } from "./engines/versions.ts";
+import type { WorkerRecord } from "../../src/protocol/queue/workers.ts";
+import { findProgram } from "../engines/binary.ts";
+import { InstalledVersions } from "../engines/versions.ts";
 
 const NAMES = ["git", "tofu", "terraform", "terragrunt", "conftest"];
 

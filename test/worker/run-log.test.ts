@@ -22,7 +22,7 @@ test("a line is sent at once, unless a secret may have begun at its end", () => 
   const { log, heard } = listened();
   for (const line of ["Creating...", `key ${SECRET}`, "key S3CR", "ET/", '"VALUE"+ÄÖ.', "S3", "bucket."]) {
     log.write(line, NOON);
-    log.settle();
+    log.flush();
   }
   expect(heard.map((text) => text.replaceAll("12:00:00  ", ""))).toEqual([
     "Creating...\n",
@@ -41,7 +41,7 @@ test("what is sent line by line is what a log that was redacted whole would hold
     for (let [text, turn] = [parts.join(" - "), 0]; text !== ""; turn += 1) {
       const width = cuts[turn % cuts.length];
       for (const { log } of [live, whole]) log.write(prefix + text.slice(0, width), NOON);
-      live.log.settle();
+      live.log.flush();
       text = text.slice(width);
     }
     const contents = String(live.log.contents());
@@ -54,7 +54,7 @@ test.each([1, 2, 3, 4, 7, 39])("a token that is wrapped at %i characters is not 
   const { log, heard } = listened();
   for (const line of [...`ghp_${"XYZ".repeat(12)}`.match(new RegExp(`.{1,${width}}`, "g")), "done."]) {
     log.write(line, NOON);
-    log.settle();
+    log.flush();
   }
   expect(heard.join("")).toMatch(/^[^XYZ]*done\.\n$/);
 });

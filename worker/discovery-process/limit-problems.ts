@@ -1,6 +1,6 @@
 import type { Problem } from "../../src/domain/text/problem.ts";
 import { plural } from "../../src/domain/text/text.ts";
-import { type DiscoveryLimits, type Excess, MAX_RESULT_BYTES } from "./messages.ts";
+import { type DiscoveryLimits, type Limit, MAX_RESULT_BYTES } from "./messages.ts";
 
 const READING = "Reading the repository's configuration";
 const LIGHTEN =
@@ -8,8 +8,8 @@ const LIGHTEN =
 
 const megabytes = (bytes: number): string => `${Math.round(bytes / 2 ** 20).toLocaleString("en-US")} MB`;
 
-export function refusalFor(excess: Excess, { timeoutMs, memoryBytes }: DiscoveryLimits): Problem {
-  const refusals: Record<Excess, Problem> = {
+export function problemFor(limit: Limit, { timeoutMs, memoryBytes }: DiscoveryLimits): Problem {
+  const problems: Record<Limit, Problem> = {
     time: {
       summary: `${READING} took more than ${plural(Math.ceil(timeoutMs / 1000), "second")}, so it was stopped.`,
       remedy: `${LIGHTEN} Or an operator can raise \`discovery.timeout\`; then comment \`/plan\`.`,
@@ -31,5 +31,5 @@ export function refusalFor(excess: Excess, { timeoutMs, memoryBytes }: Discovery
       remedy: `Comment \`/plan\` to try again, and if it crashes again ask an operator to read the run log. ${LIGHTEN}`,
     },
   };
-  return refusals[excess];
+  return problems[limit];
 }

@@ -1,4 +1,4 @@
-import { digitsOf, exactNumber, isObject, parseExactJson } from "../drivers/plan/exact-json.ts";
+import { digitsOf, exactNumber, isObject, parseExactJson } from "./exact-json.ts";
 
 /**
  * Wherever a plan's JSON has the first key, the second marks what is sensitive in it. A change's marks count for

@@ -8,7 +8,7 @@ import { Releases } from "../../../worker/engines/releases.ts";
 import { InstalledVersions } from "../../../worker/engines/versions.ts";
 import { binaryRelease, startMirror } from "../../support/releases.ts";
 import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
-import { DATA, laptop, startPlanner } from "./bare.ts";
+import { DATA, laptop, startPlanner } from "../binaries/bare.ts";
 
 const { signal } = new AbortController();
 

@@ -2,23 +2,24 @@ import type { StoredCommand, Command } from "../commands/command.ts";
 import type { PullRequestRecord } from "./pull-request-record.ts";
 import { withCommands } from "../commands/handle-commands.ts";
 
-/** The accepted commands that rules look back at. The latest of each kind tells them as much as all would. */
-const REMEMBERED: readonly ((command: StoredCommand) => boolean)[] = [
-  // An `/apply` whose webhook is late stays cancelled.
-  ({ request }) => request.kind === "cancel",
-  // A `/cancel` whose webhook is late does not stop the plans that were asked for since.
-  ({ request }) => request.kind === "plan",
-  // Stacks with `autoplan: false` have been asked for.
-  ({ request }) => request.kind === "plan" && request.stacks.length === 0,
-];
+/**
+ * Rules may look back at the latest accepted command of each kind, as when a webhook is late: an `/apply` stays
+ * cancelled, and a `/cancel` stops nothing that was asked for since. A `/plan` of every stack is a kind of its own,
+ * since it also asks for the stacks with `autoplan: false`.
+ */
+function latestOfEachKind(commands: readonly StoredCommand[]): Set<StoredCommand> {
+  const kindOf = ({ request }: Command): string =>
+    request.kind === "plan" && request.stacks.length === 0 ? "plan of every stack" : request.kind;
+  const accepted = commands.filter((command) => command.accepted);
+  return new Set(new Map(accepted.map((command) => [kindOf(command), command])).values());
+}
 
 /**
  * Drops the commands that have their answer, so that a record does not grow with each. The store keeps their ids, and
  * lets none of them through again.
  */
 export function forgetAnsweredCommands(record: PullRequestRecord): void {
-  const accepted = record.commands.filter((command) => command.accepted);
-  const remembered = new Set(REMEMBERED.map((matches) => accepted.findLast(matches)));
+  const remembered = latestOfEachKind(record.commands);
   // An apply that was given up as lost may still report, which corrects its command's answer.
   const awaited = new Set(record.runs.flatMap(({ task }) => (task.kind === "apply" ? task.commandId : [])));
   const kept = record.commands.filter(

@@ -16,6 +16,8 @@ test("a record keeps only the commands that are open, may get a late result, or 
     answered("no reaction yet", "/apply", { reacted: false }),
     answered("has a lost run", "/apply"),
     answered("has a late result", "/apply", { lateResults: [] }),
+    answered("last apply", "/apply"),
+    answered("last probe", "/probe"),
   ];
   const earlier = ["/plan", "/plan a", "/cancel", "/apply"].map((body) => answered(body, body));
   const refused = ["/plan", "/cancel"].map((body) => answered(`refused ${body}`, body, { accepted: false }));

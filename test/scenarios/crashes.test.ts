@@ -30,7 +30,7 @@ afterEach(async () => {
   for (const program of [...it.servers, ...it.workers]) if (!program.running) await program.start();
 });
 
-/** A pull request whose apply is running, and goes on when its applyGate opens. */
+/** A pull request whose apply is running, and goes on when its gate opens. */
 async function midApply(files = {}) {
   const e = await newRepository(it, files);
   const applyGate = await createApplyGate("slow");
@@ -39,20 +39,6 @@ async function midApply(files = {}) {
   const comment = await pull.comment("author", "/apply");
   await applyGate.entered();
   return { e, pull, applyGate, comment };
-}
-
-/** A stack's timeout also bounds its plan and the apply's preparation, so a slow machine needs a longer one. */
-async function midApplyWithTimeout(seconds) {
-  const e = await newRepository(it, { "planlock.yml": `timeout: ${seconds}s\n` });
-  const applyGate = await createApplyGate("slow");
-  const pull = await e.open(e.stack("a", applyGate.code));
-  if (!(await summary(pull, /Needs approval|longer than its `timeout`/)).includes("`timeout`")) {
-    await approved(pull);
-    const comment = await pull.comment("author", "/apply");
-    await until("the apply is under way or over", () => applyGate.entries() > 0 || answersTo(pull, comment).length > 0);
-    if (applyGate.entries() > 0) return { e, pull, applyGate, comment };
-  }
-  return midApplyWithTimeout(seconds * 3);
 }
 
 async function endsAppliedOnce({ e, pull, applyGate, comment }) {
@@ -122,7 +108,8 @@ test("SIGTERM drains: the running apply finishes, and the worker then exits", as
 });
 
 test("a timeout interrupts an apply, and its state is saved and unlocked", async () => {
-  const { e, pull, applyGate, comment } = await midApplyWithTimeout(4);
+  // The timeout also bounds the plan and the apply's preparation, which must both fit into it on a busy machine.
+  const { e, pull, applyGate, comment } = await midApply({ "planlock.yml": "timeout: 25s\n" });
   expect(await answer(pull, comment)).toMatch(/Failed.*timeout/s);
   expect([Object.keys(e.deployed("a")), e.locked("a"), applyGate.isOccupied()]).toEqual([["slow"], false, false]);
 });

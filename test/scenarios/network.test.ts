@@ -90,7 +90,7 @@ test("a pull request is planned and applied behind a proxy and a private authori
   expect(log + it.output() + everythingSent(it)).not.toContain("CANARY");
 });
 
-test("downloads, S3 and the look at a stack's state take the proxy, and a refusal is named as the proxy's", async () => {
+test("downloads, Vault, S3 and the look at a stack's state take the proxy, and a refusal is named as the proxy's", async () => {
   await fetch(it.states.address("direct"), { method: "POST", body: '{"resources":[]}' });
   const { pathname, port } = new URL(it.states.address("direct"));
   const urls = [`https://${network.host("state.test")}${pathname}`, `http://state.test:${port}${pathname}`];
@@ -113,15 +113,19 @@ test("downloads, S3 and the look at a stack's state take the proxy, and a refusa
   const program = `
     import { S3 } from "@aws-sdk/client-s3";
     import { clientSettings } from "./dist/src/protocol/artifacts/s3-settings.js";
-    import { getText } from "./dist/worker/downloads/http.js";
+    import { getText } from "./dist/worker/downloads/resource.js";
+    import { askVault } from "./dist/worker/secrets/vault-request.js";
     for (const url of ${JSON.stringify([...urls, `https://${network.host("unlisted.test")}`])})
       console.log(await getText({ url, title: "It" }, AbortSignal.timeout(20_000)).catch((error) => error.message));
+    const vault = { api: "${new URL(urls[0]).origin}", timeoutMs: 20_000 };
+    console.log((await askVault(vault, "${pathname}", {})).text);
     await new S3(clientSettings(process.env, 20_000)).headBucket({ Bucket: "plans" }).catch(() => {});`;
   const keys = { AWS_ENDPOINT_URL: new URL(urls[0]).origin, AWS_ACCESS_KEY_ID: "a", AWS_SECRET_ACCESS_KEY: "b" };
   expect((await node(["--input-type=module", "--eval", program], keys)).split("\n")).toEqual([
     '{"resources":[]}',
     '{"resources":[]}',
     expect.stringContaining("the proxy answered 403"),
+    '{"resources":[]}',
   ]);
   expect(network.seen).toContainEqual(expect.stringMatching(/^state\.test HEAD \/plans\/? aws-sdk/));
 });

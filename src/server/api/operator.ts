@@ -6,7 +6,7 @@ import { requireToken } from "./auth.ts";
 import { stackRoutes } from "./stacks.ts";
 import { freezeRoutes } from "./freezes.ts";
 import { evidenceRoutes } from "./evidence.ts";
-import { inRepository } from "./repository.ts";
+import { findRepository } from "./middleware.ts";
 
 function download(context: Context, content: Buffer | undefined, missing: string): Response {
   if (content === undefined) return context.json({ error: missing }, 404);
@@ -38,10 +38,7 @@ export function operatorRoutes(services: Services): Hono {
     })
     .route("/", auditRoutes(services))
     .route("/", evidenceRoutes(services))
-    .get(
-      "/repos/:owner/:repo/outputs",
-      inRepository(store, async ({ id }) =>
-        Response.json({ stacks: await store.runResults.outputs(id) } satisfies OutputsReply),
-      ),
+    .get("/repos/:owner/:repo/outputs", findRepository(services), async (context) =>
+      context.json({ stacks: await store.runResults.outputs(context.var.repository.id) } satisfies OutputsReply),
     );
 }

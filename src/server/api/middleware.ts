@@ -1,0 +1,34 @@
+import type { MiddlewareHandler } from "hono";
+import { z } from "zod";
+import type { Repository } from "../../domain/stacks/repository.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
+import { admit, type Services } from "../services.ts";
+
+type Sets<Variables extends object> = MiddlewareHandler<{ Variables: Variables }>;
+
+/** Sets `repository` for a route under `/repos/:owner/:repo`. */
+export function findRepository({ store: { repositories } }: Pick<Services, "store">): Sets<{ repository: Repository }> {
+  return async (context, next) => {
+    const id = await repositories.idOf(`${context.req.param("owner")}/${context.req.param("repo")}`);
+    const repository = id === undefined ? undefined : await repositories.byId(id);
+    if (repository === undefined)
+      return context.json({ error: "Planlock knows no such repository. Is the App installed on it?" }, 404);
+    context.set("repository", repository);
+    return next();
+  };
+}
+
+/** After `findRepository`, sets `github` for a route that needs GitHub. */
+export function admitRepository(services: Services): Sets<{ repository: Repository; github: RepositoryApi }> {
+  return async (context, next) => {
+    const github = admit(services, context.var.repository);
+    if (github === undefined)
+      return context.json({ error: "`repos` in the operator's file does not list that repository." }, 404);
+    context.set("github", github);
+    return next();
+  };
+}
+
+export function badQuery(error: z.ZodError): Response {
+  return Response.json({ error: `The query is not valid. ${z.prettifyError(error)}` }, { status: 400 });
+}

@@ -14,10 +14,10 @@ async function script(text) {
   return file;
 }
 
-/** `timeoutMs` starts to count after the handshake, which a busy machine can make slow. */
-async function through(file, { meta = {}, env = {}, program = ["true"], interruptAt, timeoutMs = 60_000, start }) {
+/** `patienceMs` starts to count after the handshake, which a busy machine can make slow. */
+async function through(file, { meta = {}, env = {}, program = ["true"], interruptAt, patienceMs = 60_000, start }) {
   const place = { workingDir: await scratch(), env: { PATH: process.env.PATH, ...env } };
-  const engine = new RpcEngine({ file, ...place, timeoutMs: start ?? 60_000, onNoise() {} });
+  const engine = new RpcEngine({ file, ...place, patienceMs: start ?? 60_000, onNoise() {} });
   onTestFinished(() => engine.close());
   const said = { stdout: "", stderr: "" };
   const interruption = new AbortController();
@@ -34,7 +34,7 @@ async function through(file, { meta = {}, env = {}, program = ["true"], interrup
   try {
     await engine.init(request, call);
     const started = { run: (...all) => engine.run(...all), shutdown: (...all) => engine.shutdown(...all) };
-    return { code: await runCommand(started, request, call, timeoutMs), ...said };
+    return { code: await runCommand(started, request, call, patienceMs), ...said };
   } catch ({ failure }) {
     return { failure, ...said };
   }
@@ -58,7 +58,7 @@ test.each([
   ["code-256", "no-exit-code"],
   ["hang", "hung"],
 ])("an engine's run has failed after: %s", async (fault, failure) => {
-  const options = { meta: { fault }, interruptAt: "under way", timeoutMs: fault === "hang" ? 50 : undefined };
+  const options = { meta: { fault }, interruptAt: "under way", patienceMs: fault === "hang" ? 50 : undefined };
   expect(await through(FAULTY, options)).toMatchObject({ failure });
 });
 

@@ -5,7 +5,8 @@ import { code, messageOf } from "../domain/text/text.ts";
 import { completedEntry, fillEntry } from "./cache-entry.ts";
 import { brewInstall, condaClients } from "./package-managers.ts";
 import { holdsProviders, MIRROR_ENTRY, mirrorFromConda, mirrorFromRegistry } from "./provider-mirror.ts";
-import { isGoodOn, versionOn, which } from "./search-path.ts";
+import { isGoodOn, versionOn } from "./search-path.ts";
+import { which } from "./which.ts";
 import { type ProgramName, PROGRAMS, type ToolName } from "./tools.ts";
 
 export interface Toolchain {

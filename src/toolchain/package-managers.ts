@@ -1,7 +1,7 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { shorten } from "../domain/text/text.ts";
-import { which } from "./search-path.ts";
+import { which } from "./which.ts";
 
 const CHANNEL = "conda-forge";
 const INSTALL_MS = 1_200_000;

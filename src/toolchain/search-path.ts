@@ -1,26 +1,7 @@
-import { accessSync, constants, statSync } from "node:fs";
 import { homedir } from "node:os";
-import { delimiter, isAbsolute, join } from "node:path";
 import { execa } from "execa";
 import { isAtLeast, type ProgramName, PROGRAMS } from "./tools.ts";
-
-function isExecutable(file: string): boolean {
-  try {
-    accessSync(file, constants.X_OK);
-    return statSync(file).isFile();
-  } catch {
-    return false;
-  }
-}
-
-/** Relative entries are passed over: programs are run from other directories than this one. */
-export function which(name: string, path: string): string | undefined {
-  return path
-    .split(delimiter)
-    .filter((directory) => isAbsolute(directory))
-    .map((directory) => join(directory, name))
-    .find(isExecutable);
-}
+import { which } from "./which.ts";
 
 /** The version of the program that `path` leads to, if there is one and it runs. */
 export async function versionOn(path: string, name: ProgramName): Promise<string | undefined> {

@@ -4,7 +4,7 @@ import { readFile } from "node:fs/promises";
 import { createServer } from "node:http";
 import { crc32 } from "node:zlib";
 import { onTestFinished } from "vitest";
-import { which } from "../../src/toolchain/search-path.ts";
+import { which } from "../../src/toolchain/which.ts";
 
 export const PLATFORM = `${process.platform}_${process.arch === "x64" ? "amd64" : process.arch}`;
 

@@ -1,29 +1,12 @@
-import { accessSync, constants, statSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
 import { coerce, satisfies } from "semver";
 import { type Binary, isStandard } from "../../src/config/repository/binaries.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
+import { which } from "../../src/toolchain/which.ts";
 
 export interface Version {
   product: Binary;
   number: string;
-}
-
-function isExecutable(file: string): boolean {
-  try {
-    if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
-    accessSync(file, constants.X_OK);
-    return true;
-  } catch {
-    return false;
-  }
-}
-
-/** Relative entries of `path` are passed over: they would find a program in the pull request's own files. */
-export function findProgram(name: string, path: string): string | undefined {
-  const candidates = isAbsolute(name) ? [name] : path.split(delimiter).map((directory) => join(directory, name));
-  return candidates.filter(isAbsolute).find(isExecutable);
 }
 
 export async function findBinary(name: string, listed: readonly string[], path: string): Promise<Checked<string>> {
@@ -33,7 +16,7 @@ export async function findBinary(name: string, listed: readonly string[], path: 
     const remedy = "Use `tofu` or `terraform`, or ask the operator to add the path to `binaries` in `PLANLOCK_CONFIG`.";
     return { ok: false, problems: [{ summary, remedy }] };
   }
-  const found = findProgram(name, path);
+  const found = which(name, path);
   if (found !== undefined) return { ok: true, value: found };
   const summary = `${standard ? code(name) : "The program that `binary` names"} is not installed where this stack runs.`;
   const remedy = `Install it${standard ? " on the `PATH`" : ""} there, or set \`binary\` in planlock.yml to one that is.`;

@@ -4,7 +4,7 @@ import type { BinaryMirrors, Product } from "../../src/config/repository/binarie
 import { cachedReleases } from "../downloads/binaries.ts";
 import type { DownloadCache } from "../downloads/cache.ts";
 import { listReleases } from "../downloads/release-lists.ts";
-import { findProgram } from "./binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import type { InstalledVersions } from "./versions.ts";
 
 /** GitHub allows only 60 requests an hour without a token. */
@@ -34,18 +34,18 @@ export class Releases {
   }
 
   isInstalled(product: Product): boolean {
-    return findProgram(product, this.#path) !== undefined;
+    return which(product, this.#path) !== undefined;
   }
 
   /** Undefined when there is none on the `PATH`, or it does not say. */
   async installed(product: Product): Promise<string | undefined> {
-    const file = findProgram(product, this.#path);
+    const file = which(product, this.#path);
     return file === undefined ? undefined : this.#versions.of(product, file);
   }
 
   /** Whether the `tofu` or `terraform` on the `PATH` is some other program, which stands in for it. */
   async isWrapped(binary: "tofu" | "terraform"): Promise<boolean> {
-    const file = findProgram(binary, this.#path);
+    const file = which(binary, this.#path);
     return file !== undefined && (await this.#versions.fixed(binary, file)) === undefined;
   }
 

@@ -10,7 +10,8 @@ import { DownloadCache } from "../downloads/cache.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
-import { findBinary, findProgram, type Version } from "./binary.ts";
+import { findBinary, type Version } from "./binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
 import { prepareEngine } from "./prepare-engine.ts";
 import type { Host } from "./environment.ts";
@@ -129,7 +130,7 @@ export class ToolsetBuilder {
 
   async #terragrunt(version: string | undefined, request: ToolsetRequest): Promise<Toolset["terragrunt"]> {
     if (version !== undefined) return { file: await this.#pinned("terragrunt", version, request), version };
-    const file = findProgram("terragrunt", this.#path);
+    const file = which("terragrunt", this.#path);
     if (file === undefined) {
       const remedy =
         "Install it on the `PATH` there, or set `terragrunt_version` in planlock.yml to have it downloaded.";
@@ -139,7 +140,7 @@ export class ToolsetBuilder {
   }
 
   async #pinned(product: Product, version: string, { paths, say, signal }: ToolsetRequest): Promise<string> {
-    const installed = findProgram(product, this.#path);
+    const installed = which(product, this.#path);
     if (installed !== undefined && (await this.#versions.of(product, installed)) === version) return installed;
     const mirrors = this.#host.operator.binaryMirrors;
     return linkIntoRun(

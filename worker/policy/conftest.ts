@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { outputFiles } from "../drivers/commands/transcript.ts";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
@@ -48,7 +48,7 @@ export async function runConftest(
   signal: AbortSignal,
 ): Promise<ConftestOutput> {
   const failed = (text: string): ConftestOutput => ({ kind: "failed", text });
-  const file = findProgram("conftest", host.environment.PATH ?? "");
+  const file = which("conftest", host.environment.PATH ?? "");
   if (file === undefined)
     return failed("`conftest` is not installed where this stack runs. Install it on the `PATH` there.");
   const directory = await RunDirectory.create(keys);

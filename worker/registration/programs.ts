@@ -1,12 +1,12 @@
 import { execa } from "execa";
 import type { WorkerRecord } from "../../src/protocol/queue/workers.ts";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { InstalledVersions } from "../engines/versions.ts";
 
 const NAMES = ["git", "tofu", "terraform", "terragrunt", "conftest"];
 
 async function gitVersion(path: string): Promise<string | undefined> {
-  const git = findProgram("git", path);
+  const git = which("git", path);
   if (git === undefined) return undefined;
   const { stdout } = await execa(git, ["--version"], { cwd: "/", stdin: "ignore", reject: false, timeout: 30_000 });
   return /^git version (\d+(?:\.\d+)+)/.exec(stdout ?? "")?.[1];
@@ -27,7 +27,7 @@ export class Programs {
   }
 
   found(): string[] {
-    return this.#names.filter((name) => findProgram(name, this.#path) !== undefined);
+    return this.#names.filter((name) => which(name, this.#path) !== undefined);
   }
 
   /** Of those whose version matters. One that does not say is left out. Never rejects. */
@@ -35,7 +35,7 @@ export class Programs {
     this.#git ??= await gitVersion(this.#path);
     const versions: Record<string, string> = this.#git === undefined ? {} : { git: this.#git };
     for (const product of ["tofu", "terraform"] as const) {
-      const file = findProgram(product, this.#path);
+      const file = which(product, this.#path);
       const version = file && (await this.#installed.of(product, file).catch(() => undefined));
       if (version) versions[product] = version;
     }

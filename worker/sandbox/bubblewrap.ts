@@ -1,5 +1,5 @@
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { asSeen, type RunPaths, writableDirectories } from "../run-directory/run-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
@@ -40,7 +40,7 @@ function runMounts(paths: RunPaths, { writesPlan, sharing }: Access): Mount[] {
 
 /** Each command gets namespaces of its own, in which nothing exists but the run and the machine's software. */
 export function bubblewrapSandbox(host: HostPaths): Checked<Sandbox> {
-  const program = findProgram("bwrap", host.path);
+  const program = which("bwrap", host.path);
   if (program === undefined) {
     return refusal("`bwrap` is not installed.", BUBBLEWRAP_REMEDY);
   }

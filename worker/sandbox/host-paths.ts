@@ -6,7 +6,7 @@ import {
   type WorkerSettings,
 } from "../../src/config/environment/environment.ts";
 import type { OperatorSettings } from "../../src/config/operator/operator.ts";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { CERTIFICATE_VARIABLES } from "../engines/environment.ts";
 import { SERVICE_ACCOUNT_TOKEN } from "../secrets/vault-settings.ts";
 
@@ -35,7 +35,7 @@ export function hostPathsOf(
   const values = (names: readonly string[]): string[] => names.flatMap((name) => given(environment, name) ?? []);
   return {
     path,
-    binaries: () => [...["tofu", "terraform"].flatMap((name) => findProgram(name, path) ?? []), ...binaries],
+    binaries: () => [...["tofu", "terraform"].flatMap((name) => which(name, path) ?? []), ...binaries],
     shared: [
       ...(providerMirror?.kind === "directory" ? [providerMirror.path] : []),
       ...(pluginCacheDir === null ? [] : [pluginCacheDir]),

@@ -1,7 +1,7 @@
 import { existsSync, lstatSync, readlinkSync, realpathSync, statSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { isWithin } from "../run-directory/run-paths.ts";
 import { realOrNothing } from "../run-directory/untrusted.ts";
 import type { HostPaths } from "./host-paths.ts";
@@ -59,7 +59,7 @@ function nearestAbove(place: string, places: { has(place: string): boolean }): s
 export function machineMounts({ path, binaries, shared, secret }: HostPaths): Mount[] {
   const home = realOrNothing(homedir()) ?? homedir();
   const programs = [
-    ...["sh", "git", "git-lfs", "terragrunt", "conftest"].flatMap((name) => findProgram(name, path) ?? []),
+    ...["sh", "git", "git-lfs", "terragrunt", "conftest"].flatMap((name) => which(name, path) ?? []),
     ...binaries(),
   ];
   // Node runs the supervisor of Terragrunt.

@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { execa } from "execa";
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { findProgram } from "../engines/binary.ts";
+import { which } from "../../src/toolchain/which.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
 import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
@@ -61,7 +61,7 @@ async function obstacle(path: string): Promise<string | undefined> {
   const [, held = "0"] = /^CapEff:\s+(\w+)/m.exec(await readFile("/proc/self/status", "utf8")) ?? [];
   const lacking = Object.entries(CAPABILITIES).filter(([, bit]) => ((BigInt(`0x${held}`) >> BigInt(bit)) & 1n) === 0n);
   if (lacking.length > 0) return `The worker lacks ${lacking.map(([name]) => name).join(", ")}.`;
-  if (findProgram("flock", path) === undefined) return "`flock` is not installed.";
+  if (which("flock", path) === undefined) return "`flock` is not installed.";
   const protection = await readFile("/proc/sys/fs/protected_hardlinks", "utf8").catch(() => "");
   if (protection.trim() !== "0") return undefined;
   return "`fs.protected_hardlinks` is off, so a run could link any file into its bundle.";
@@ -98,7 +98,7 @@ async function collect(paths: RunPaths, uid: number, named: NamedPaths): Promise
 /** Each run gets a uid that nothing else on the machine has. */
 export async function userSandbox(host: HostPaths): Promise<Checked<Sandbox>> {
   const summary = await obstacle(host.path);
-  const setpriv = findProgram("setpriv", host.path);
+  const setpriv = which("setpriv", host.path);
   if (summary !== undefined || setpriv === undefined) {
     return refusal(summary ?? "`setpriv` is not installed.", USER_REMEDY);
   }

@@ -6,7 +6,7 @@ import { inspectMachine } from "../../../worker/registration/inspect-machine.ts"
 import { appGrants } from "../../../src/config/manifest.ts";
 import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { freePort } from "../../support/installation.mjs";
 import { newRepository, until, useInstallation } from "../../support/scenario.ts";
 import { scratch, writeProgram } from "../../toolchain/scratch.ts";

@@ -2,7 +2,7 @@ import { mkdir, readdir, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { binaryAsset, downloadBinary } from "../../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
 import { binaryRelease, PLATFORM, startMirror } from "../../support/releases.ts";

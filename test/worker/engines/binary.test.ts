@@ -1,7 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { expect, it } from "vitest";
-import { findBinary, findProgram, parseVersion, supports } from "../../../worker/engines/binary.ts";
+import { findBinary, parseVersion, supports } from "../../../worker/engines/binary.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { InstalledVersions } from "../../../worker/engines/versions.ts";
 import { scratch } from "../support/bench.ts";
 
@@ -28,7 +29,7 @@ it.each(["tofu", "terraform"] as const)(
   "knows the release of %s itself for good, and never a wrapper's",
   async (product) => {
     const path = process.env.PATH!;
-    const [versions, file] = [new InstalledVersions(path), findProgram(product, path)!];
+    const [versions, file] = [new InstalledVersions(path), which(product, path)!];
     const number = await versions.of(product, file);
     expect(number).toMatch(/^1\./);
     expect(await versions.fixed(product, file)).toEqual({ product, number });

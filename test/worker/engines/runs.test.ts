@@ -2,7 +2,7 @@ import { appendFile, chmod, mkdir, readdir, stat } from "node:fs/promises";
 import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { createApplyGate } from "../../support/repository.mjs";
 import { binaryRelease, startMirror } from "../../support/releases.ts";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { buffer } from "node:stream/consumers";
 import { expect, it } from "vitest";
 import { poolsWithoutWorker } from "../../../src/protocol/queue/pools.ts";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { BINARIES, eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 
 it.each(BINARIES)(

@@ -1,7 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { findProgram } from "../../../worker/engines/binary.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { parseBundle } from "../../../worker/bundle/bundle.ts";
 import { MIN_SPARED_FILES } from "../../../worker/checkout/sparse-copy.ts";
 import { type Bench, HTTP_BACKEND, startBench } from "../support/bench.ts";
@@ -92,7 +92,7 @@ it("a provider that works with files gets a whole copy, of which the bundle carr
 
 it("a wrapper that is installed as tofu may write anywhere in the tree", async () => {
   const bench = await startBench();
-  const [bin, tofu] = [join(bench.root, "bin"), findProgram("tofu", process.env.PATH!)!];
+  const [bin, tofu] = [join(bench.root, "bin"), which("tofu", process.env.PATH!)!];
   await mkdir(bin);
   const script = `#!/bin/sh\n[ "$1" != plan ] || printf 2 > ../far/0.txt || exit 1\nexec ${tofu} "$@"\n`;
   await writeFile(join(bin, "tofu"), script, { mode: 0o755 });

@@ -5,7 +5,7 @@ import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { execa } from "execa";
 import { onTestFinished } from "vitest";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { scratch, writeFiles } from "../support/bench.ts";
 
 export async function newKey() {

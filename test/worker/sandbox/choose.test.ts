@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { chmod, mkdir, readFile, stat, symlink, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { outputFiles } from "../../../worker/drivers/commands/transcript.ts";
 import { execute } from "../../../worker/engines/execute.ts";
 import { RunLog } from "../../../worker/run-log.ts";

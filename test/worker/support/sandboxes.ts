@@ -5,7 +5,7 @@ import { execa } from "execa";
 import { Hono } from "hono";
 import { onTestFinished } from "vitest";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
-import { which } from "../../../src/toolchain/search-path.ts";
+import { which } from "../../../src/toolchain/which.ts";
 import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
 import { RUN_NAME } from "../../../worker/run-directory/run-paths.ts";
 import { type Bench, BINARIES, writeFiles } from "./bench.ts";

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 
 /** The first of these programs that is on the PATH, or an empty string. It needs dist/. */
 export async function onPath(...names) {
-  const { which } = await import(new URL("../dist/src/toolchain/search-path.js", import.meta.url).href);
+  const { which } = await import(new URL("../dist/src/toolchain/which.js", import.meta.url).href);
   return names.map((name) => which(name, process.env.PATH ?? "")).find(Boolean) ?? "";
 }
 

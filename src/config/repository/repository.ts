@@ -15,8 +15,7 @@ export const entryKeys = {
   path: pattern(text)
     .refine((path) => !path.startsWith("!"), "Remove the `!`, and override the settings in a later entry.")
     .meta({
-      description:
-        "A directory from the repository root, `dir@target`, or a glob of either. Naming a directory makes it a stack.",
+      description: "A directory from the repository root, `dir@target`, or a glob.",
     }),
 };
 
@@ -29,18 +28,14 @@ export const fileKeys = {
     "`1`",
     "The version of this format.",
   ),
-  ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. A leading `!` takes one back."),
-  autodiscover: key(flag, "`true`", "With `false`, only the directories that a `stacks[].path` matches are stacks."),
+  ignore: key(list(pattern(text)), "none", "Directories and globs that hold no stacks. `!` makes an exception."),
+  autodiscover: key(flag, "`true`", "With `false`, only directories matching a `stacks[].path` are stacks."),
   stacks: key(
     list(z.strictObject({ ...entryKeys, ...StackKeys.shape }).superRefine(checkEntry)),
     "none",
-    "Keys for the stacks that each `path` matches. Later entries win.",
+    "Rules and settings for each `path`.",
   ),
-  freezes: key(
-    freezes,
-    "none",
-    "Times when nothing is applied: `name`, `from` and `until` or `cron` and `duration`, `timezone`, `stacks`.",
-  ),
+  freezes: key(freezes, "none", "[Times](#freezes) when nothing is applied."),
 };
 
 export const RepositoryConfig = z

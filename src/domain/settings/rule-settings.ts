@@ -28,14 +28,14 @@ export const RULE_SETTINGS = {
     key: "approvers",
     written: people,
     byDefault: "anyone with write access",
-    meaning: "The logins and `org/team` names whose reviews count.",
+    meaning: "Logins and `org/team` names whose reviews count.",
     forNewTarget: fewerPeople,
   }),
   appliers: setting(z.array(z.string()).default([]), {
     key: "appliers",
     written: people,
     byDefault: "anyone with write access",
-    meaning: "The logins and `org/team` names who may comment `/apply`.",
+    meaning: "Logins and `org/team` names who may comment `/apply`.",
     forNewTarget: fewerPeople,
   }),
   /** Absent means those that the base branch requires. */
@@ -48,7 +48,7 @@ export const RULE_SETTINGS = {
       .transform((names) => [...new Set(names)])
       .nullable(),
     byDefault: "those that the base branch requires",
-    meaning: "The [checks](commands.md#required-checks) that must pass before an apply. `[]` is none.",
+    meaning: "[Checks](commands.md#required-checks) that must pass before an apply; `[]` for none.",
     forNewTarget: (own) => own,
   }),
   /** Branch names or globs. Null means the default branch. */
@@ -56,7 +56,7 @@ export const RULE_SETTINGS = {
     key: "apply_branches",
     written: list(text.superRefine(checkGlob(grantFault))),
     byDefault: "the default branch",
-    meaning: "The base branches, as names or globs, on which plans apply.",
+    meaning: "Base branches, or globs, whose pull requests may apply.",
     forNewTarget(own, peers) {
       const allowed = new Set(peers.flatMap((branches): (string | null)[] => branches ?? [null]));
       return (own ?? [null]).every((branch) => allowed.has(branch)) ? own : (peers[0] ?? null);

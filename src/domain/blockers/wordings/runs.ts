@@ -16,6 +16,7 @@ export interface FailedRun {
 const CANCELLED = {
   planning: { summary: "It was cancelled.", remedy: "Comment `/plan` to plan again." },
   command: { summary: "It was cancelled.", remedy: "Give the command again if it is still meant." },
+  probes: { summary: "Its probes were cancelled.", remedy: "Comment `/probe` to run them again." },
   "late-apply": { summary: "A later `/cancel` took it back.", remedy: "Comment `/apply` again." },
 };
 

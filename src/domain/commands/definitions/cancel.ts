@@ -2,15 +2,20 @@ import { refuseStep } from "../../applies/advance-applies.ts";
 import { toMessage, type Blocker } from "../../blockers/blocker.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "../../pulls/rule-context.ts";
-import { isPlanning, affectedStacks } from "../../pulls/stack-status.ts";
+import { isPlanning, affectedStacks, withoutLists } from "../../pulls/stack-status.ts";
 import { stateOf } from "../../runs/run.ts";
 import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
+import { hashOf } from "../../collections/hash.ts";
+import { probesOf } from "../../rollouts/health.ts";
+import { watchOver } from "../../rollouts/probes.ts";
+import { storeInspection } from "../../states/inspections.ts";
 import { plural } from "../../text/text.ts";
 import { invalid } from "../arguments.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";
 import { asWriter, type CommandDefinition } from "../definition.ts";
 
 const CANCELLED: Blocker = { code: "cancelled", what: "planning" };
+const PROBES_CANCELLED: Blocker = { code: "cancelled", what: "probes" };
 const TAKEN_BACK: Blocker = { code: "cancelled", what: "command" };
 
 function cancelPlanning(draft: Draft & RuleContext): number {
@@ -22,11 +27,29 @@ function cancelPlanning(draft: Draft & RuleContext): number {
     for (const { stack } of affectedStacks(draft, current.found).filter(isPlanning)) states.add(stack.state);
   }
   for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [toMessage(CANCELLED)] };
+  // Without a result, the next pass would ask for each inspection again.
+  const inspections = record.runs.flatMap(({ task }) => (task.kind === "inspect" ? [task] : []));
+  for (const task of inspections) {
+    storeInspection(draft, task, { kind: "failed", blockers: [toMessage(CANCELLED)] });
+    states.add(task.stack.state);
+  }
   dropRuns(draft, (run) => run.task.kind !== "apply");
   if (current.kind !== "pending") return states.size;
   const result = { kind: "failed" as const, blockers: [toMessage(CANCELLED)] };
   record.discovery = { request: wantedDiscovery(draft), revision: record.revision?.serial ?? 0, result };
   return states.size + 1;
+}
+
+/** A cancelled probe counts as failed. So it is not queued again, and nothing that waits for it goes on. */
+function cancelProbes(draft: Draft & RuleContext): number {
+  const current = currentDiscovery(draft);
+  const all = current.kind === "found" ? withoutLists(affectedStacks(draft, current.found)) : [];
+  const probing = all.filter(({ health }) => health.kind === "probing");
+  for (const { stack } of probing) {
+    const verdict = { probes: hashOf(probesOf(stack)), at: draft.now, failures: [toMessage(PROBES_CANCELLED)] };
+    Object.assign(watchOver(draft, stack.state), { verdict, again: false });
+  }
+  return probing.length;
 }
 
 /** Cancels only what was asked for before this comment was written, whatever order the webhooks came in. */
@@ -49,11 +72,13 @@ function cancel(draft: Draft & RuleContext, command: Command): Progress {
   }
   // A worker that went silent may yet come back, with its apply still going.
   for (const run of record.runs) if (run.phase === "lost") run.cancelled = true;
-  const plannedSince = record.commands.some(
-    (other) => other.request.kind === "plan" && other.accepted && !earlier(other),
-  );
+  const acceptedSince = (...kinds: Command["request"]["kind"][]): boolean =>
+    record.commands.some((other) => kinds.includes(other.request.kind) && other.accepted && !earlier(other));
   const added = record.added.length;
-  if (draft.facts.state === "open" && !plannedSince) dropped += cancelPlanning(draft);
+  if (draft.facts.state === "open") {
+    if (!acceptedSince("probe", "apply", "promote")) dropped += cancelProbes(draft);
+    if (!acceptedSince("plan")) dropped += cancelPlanning(draft);
+  }
 
   const parts = [
     ...(dropped > 0 ? [`Cancelled ${plural(dropped, "run")}.`] : []),

@@ -3,11 +3,9 @@ import { existsSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import { GitNetwork } from "../../src/discovery/git/git-network.ts";
-import type { Description } from "../../src/discovery/git/git-contents.ts";
-import { RecentResults, mergeKey, treeKey } from "./recent-results.ts";
+import { RecentResults } from "./recent-results.ts";
 import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
 import { GITHUB_RETRY_MS } from "../network/github-retry.ts";
@@ -25,15 +23,6 @@ const DRAFT_MS = 3_600_000;
 /** Outranks every `.gitattributes`, so that files are merged as they are stored, as on GitHub. */
 const ATTRIBUTES = "* -text !eol !filter !ident !working-tree-encoding !merge\n";
 
-export interface KnownMerge {
-  tree: string;
-  description: Description;
-}
-
-function ownCache({ id }: Remote): string {
-  return `${id}.git`;
-}
-
 interface Place {
   /** The name of its directory. */
   cache: string;
@@ -46,7 +35,7 @@ interface Place {
  */
 function placeOf(owner: string, name: string, remote: Remote, modules: ModuleAccess | null): Place {
   const isSame = (other: string): boolean => other.toLowerCase() === `${owner}/${name}`.toLowerCase();
-  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: ownCache(remote), from: remote };
+  if (isSame(`${remote.owner}/${remote.name}`)) return { cache: `${remote.id}.git`, from: remote };
   const token = modules?.repositories.some(isSame) ? modules.token : null;
   const id = hash("sha256", `${owner}/${name}`.toLowerCase()).slice(0, 32);
   const cloneUrl = new URL(`/${owner}/${name}.git`, remote.cloneUrl).href;
@@ -124,20 +113,6 @@ export class GitCache {
       await Promise.allSettled(opened.values());
       await Promise.all(unlocks.map(async (unlock) => unlock?.()));
     }
-  }
-
-  /** What this cache remembers of a merge, for the cache of another process on the same directory. It starts no git. */
-  recall(remote: Remote, code: Code): KnownMerge | undefined {
-    const directory = join(this.#root, ownCache(remote));
-    const tree = code.head === null ? code.base : this.#recent.merges.get(mergeKey(directory, code));
-    const description = tree === undefined ? undefined : this.#recent.descriptions.get(treeKey(directory, tree));
-    return tree === undefined || description === undefined ? undefined : { tree, description };
-  }
-
-  remember(remote: Remote, code: Code, { tree, description }: KnownMerge): void {
-    const directory = join(this.#root, ownCache(remote));
-    if (code.head !== null) this.#recent.merges.set(mergeKey(directory, code), tree);
-    this.#recent.descriptions.set(treeKey(directory, tree), description);
   }
 
   /** Removes the caches that are unused for 14 days, and compacts the others. One that is in use is passed over. */

@@ -11,7 +11,7 @@ import { settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
 import { FetchFailed, faultIn } from "./fetch-failures.ts";
 import { LfsCache } from "./lfs-cache.ts";
 import type { LfsFile } from "../../src/discovery/git/lfs-pointer.ts";
-import { type RecentResults, mergeKey, treeKey } from "./recent-results.ts";
+import type { RecentResults } from "./recent-results.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "../../src/discovery/git/git-objects.ts";
 import { repositoryOn } from "../../src/discovery/git/git-submodules.ts";
 import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
@@ -71,7 +71,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     const { base, head } = source;
     await this.fetch(head === null ? [base] : [base, head]);
     if (head === null) return { ok: true, value: base };
-    const key = mergeKey(this.#directory, source);
+    const key = `${this.#directory} ${base} ${head}`;
     const known = this.#recent.merges.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const { exitCode } = await this.git.attempt(["merge-base", "--is-ancestor", base, head]);
@@ -86,7 +86,7 @@ export class GitRepository implements TreeSource<GitRepository> {
     const { base, head } = source;
     const tree = await this.tree(source);
     if (!tree.ok || head === null || tree.value === head) return tree;
-    const key = mergeKey(this.#directory, source);
+    const key = `${this.#directory} ${base} ${head}`;
     const known = this.#recent.mergeCommits.get(key);
     if (known !== undefined) return { ok: true, value: known };
     const commit = await commitMerge(this.git, tree.value, base, head);
@@ -101,7 +101,7 @@ export class GitRepository implements TreeSource<GitRepository> {
   }
 
   describe(tree: string): Promise<Checked<Description>> {
-    const key = treeKey(this.#directory, tree);
+    const key = `${this.#directory} ${tree}`;
     return this.#recent.afterOthers(`tree ${key}`, () => this.#describe(tree, key));
   }
 

@@ -1,5 +1,4 @@
 import { LRUCache } from "lru-cache";
-import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { Description } from "../../src/discovery/git/git-contents.ts";
 
 /** No ref holds a merged tree, and a compaction spares such objects for an hour by the wall clock. */
@@ -10,15 +9,7 @@ const MAX_TAG_BYTES = 16 * 1024 * 1024;
 const MAX_MERGES = 1000;
 const MAX_LISTED_FILES = 100_000;
 
-export function mergeKey(cache: string, { base, head }: Code): string {
-  return `${cache} ${base} ${head}`;
-}
-
-export function treeKey(cache: string, tree: string): string {
-  return `${cache} ${tree}`;
-}
-
-/** Git's recent answers, kept because the runs of one pull request all ask the same questions. */
+/** Git's recent answers, kept because the runs of one pull request all ask the same questions. Keys start with the cache's directory. */
 export class RecentResults {
   readonly merges = new LRUCache<string, string>({ ...EXPIRY, max: MAX_MERGES });
   readonly mergeCommits = new LRUCache<string, string>({ ...EXPIRY, max: MAX_MERGES });

@@ -35,6 +35,6 @@ async function overEnvFile(environment: Environment): Promise<Checked<Environmen
 
 export function whereToGetSettings(environment: Environment): Problem {
   const first = `${code(typedCommand("setup"))} registers one and writes them; see docs/guides/installation.md.`;
-  const remedy = appSettingsIn(environment).length === 0 ? first : "docs/guides/installation.md lists them.";
+  const remedy = appSettingsIn(environment).length === 0 ? first : "docs/reference/server-settings.md lists them.";
   return { summary: "Planlock needs a GitHub App's settings.", remedy: `${remedy} \`npm run demo\` needs none.` };
 }

@@ -3,7 +3,7 @@ import { Artifacts } from "../src/protocol/artifacts/artifacts.ts";
 import type { WorkerSettings } from "../src/config/environment/environment.ts";
 import { type OperatorSettings, readOperatorSettings } from "../src/config/operator/operator.ts";
 import type { Problem } from "../src/domain/text/problem.ts";
-import { DEFAULT_POOL } from "../src/domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../src/domain/stacks/pool.ts";
 import { messageOf } from "../src/domain/text/text.ts";
 import { connectRedis } from "../src/protocol/queue/connection.ts";
 import { Consumer } from "./runs/consumer.ts";

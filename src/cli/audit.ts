@@ -1,12 +1,11 @@
 import { once } from "node:events";
-import { InvalidArgumentError, Option, type Command } from "commander";
-import { AuditEvent } from "../domain/audit/audit.ts";
+import { Option, type Command } from "commander";
 import type { ChainCheck } from "../protocol/audit/chain-check.ts";
-import { type AuditEntry, formatPosition, ORIGIN, parsePosition, type Position } from "../protocol/audit/chain.ts";
+import type { AuditEntry, Position } from "../protocol/audit/chain.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
 import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
-import { printJson, printTable, refuse, show } from "./shared/output.ts";
+import { printTable, refuse, show } from "./shared/output.ts";
 
 type ListOptions = AuditFilter & JsonOption;
 
@@ -19,9 +18,13 @@ interface VerifyOptions {
 export function register(program: Command): void {
   const audit = program.command("audit").description("list, export and verify the audit log");
   audit.addHelpText("after", "\n`planlock audit list --help` shows the filters.");
+  let parsers: typeof import("./shared/audit-parsers.ts");
+  audit.hook("preSubcommand", async () => void (parsers = await import("./shared/audit-parsers.ts")));
   withFilters(audit.command("list [owner/repo]", { isDefault: true }))
     .description("print every command, plan, approval, override and apply (the default)")
-    .option("--kind <kinds>", "only these events, separated by commas", parseKinds)
+    .option("--kind <kinds>", "only these events, separated by commas", (text, earlier?: string[]) =>
+      parsers.parseKinds(text, earlier),
+    )
     .option("--json", "print JSON Lines", false)
     .action(
       exitWith((named: string | undefined, options: ListOptions) =>
@@ -37,22 +40,9 @@ export function register(program: Command): void {
     .command("verify [owner/repo]")
     .description("check the chain and print its head; exits 1 on a fault")
     .option("--file <file>", "check an export, with no server")
-    .option("--head <head>", "also require a head that was noted earlier", parseHead)
+    .option("--head <head>", "also require a head that was noted earlier", (text) => parsers.parseHead(text))
     .option("--json", "print JSON", false)
     .action(exitWith(runVerify));
-}
-
-function parseKinds(text: string, earlier: string[] = []): string[] {
-  const { kind } = AuditEvent.shape;
-  const kinds = text.split(",").map((each) => each.trim().toLowerCase());
-  if (kinds.every((each) => kind.safeParse(each).success)) return [...earlier, ...kinds];
-  throw new InvalidArgumentError(`Choose from ${kind.options.join(", ")}.`);
-}
-
-function parseHead(text: string): Position {
-  const position = parsePosition(text);
-  if (position !== undefined) return position;
-  throw new InvalidArgumentError("Give it as `planlock audit verify` prints it: a number, `:` and 64 hex digits.");
 }
 
 async function printLines(lines: readonly string[]): Promise<void> {
@@ -98,39 +88,10 @@ async function runVerify(named: string | undefined, options: VerifyOptions): Pro
     return refuse([{ summary: "It is not clear what to verify.", remedy: "Give `OWNER/REPO` or `--file`, not both." }]);
   const { chainKeys, checkLive } = await import("../protocol/operator-client/audit.ts");
   const { checkFile } = await import("../protocol/audit/export-file.ts");
+  const { printVerdict } = await import("./views/audit-verdict.ts");
   const keys = chainKeys();
   if (!keys.ok) return refuse(keys.problems);
   const print = (check: ChainCheck): number => printVerdict(check, options);
   if (file !== undefined) return show(await checkFile(keys.value, file, head), print);
   return inRepository(named, async (repository) => show(await checkLive(keys.value, repository, head), print));
-}
-
-function describe({ head, entries }: ChainCheck): string {
-  if (head === undefined) return "The log is empty: nothing has happened yet, or Redis was wiped.";
-  const begun = new Date(head.begunAt).toISOString();
-  return [
-    `The log of repository ${head.repositoryId}, begun ${begun}, verifies. Entries: ${entries}.`,
-    ...(head.trimmed.seq > 0 ? [`Retention has removed those up to entry ${head.trimmed.seq}.`] : []),
-    `Head: ${formatPosition(head.last)}`,
-    "Note the head outside Redis, and give it to `--head` next time: only that shows a wipe or a rollback.",
-  ].join("\n");
-}
-
-function printVerdict(check: ChainCheck, { file, json }: VerifyOptions): number {
-  const faults = check.finish();
-  const verified = faults.length === 0;
-  if (json) {
-    const { repositoryId = null, trimmed = ORIGIN, last = ORIGIN } = check.head ?? {};
-    const extent = { repositoryId, entries: check.entries, trimmed: trimmed.seq };
-    printJson({ verified, ...extent, head: verified ? formatPosition(last) : null, faults });
-  } else if (verified) process.stdout.write(`${describe(check)}\n`);
-  if (verified) return 0;
-  const remedy =
-    file === undefined
-      ? "Compare it with an earlier export, and find out who can write to Redis."
-      : "Only an unchanged `planlock audit export` verifies, with the key that signed its head in PLANLOCK_KEY.";
-  return refuse([
-    ...faults.map(({ line, summary }) => ({ summary, remedy: "", ...(file !== undefined && { file, line }) })),
-    { summary: "The audit log does not verify.", remedy },
-  ]);
 }

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, type Command } from "commander";
-import { DEFAULT_POOL, PoolName } from "../domain/stacks/stack.ts";
+import { DEFAULT_POOL, PoolName } from "../domain/stacks/pool.ts";
 import { concurrencyOption, exitWith } from "./shared/command.ts";
 
 export function register(program: Command): void {

@@ -18,6 +18,6 @@ test("the commands load no feature and no large package until one of them runs",
   const loaded = new Set<string>();
   for (const file of [main, ...commands.map((name) => `dist/src/cli/${name}`)]) load(file, loaded);
   const light =
-    /^(node:.*|commander|zod|markdown-table|fastest-levenshtein)$|^dist\/src\/(cli|domain|config|protocol)\//;
+    /^(node:.*|commander|zod|markdown-table|fastest-levenshtein)$|^dist\/src\/(cli|config|domain\/(text|stacks\/pool))\b/;
   expect([...loaded].filter((name) => !light.test(name))).toEqual([]);
 });

@@ -3,7 +3,7 @@ import { type Job, WaitingError, Worker } from "bullmq";
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { WorkerSettings } from "../../src/config/environment/environment.ts";
-import { DEFAULT_POOL } from "../../src/domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../src/domain/stacks/pool.ts";
 import { Ticket } from "../../src/protocol/runs/messages.ts";
 import { connectConsumer, QUEUE_PREFIX } from "../../src/protocol/queue/connection.ts";
 import { faultName } from "../faults.ts";

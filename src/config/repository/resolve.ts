@@ -1,7 +1,8 @@
 import { posix } from "node:path";
 import { ruleSettingsIn } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
-import { DEFAULT_POOL, type Rules, type Settings } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
+import type { Rules, Settings } from "../../domain/stacks/stack.ts";
 import { givenTwice } from "./cross-checks.ts";
 import { choiceOf } from "./engine-fields.ts";
 import type { OutputName } from "./layer-fields.ts";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
 import { checkGlob, list, text } from "../../domain/settings/values.ts";
-import { PoolName } from "../../domain/stacks/stack.ts";
+import { PoolName } from "../../domain/stacks/pool.ts";
 import { checkBackend } from "../operator/backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "../repository/patterns.ts";
 import type { Json } from "../repository/placeholders.ts";

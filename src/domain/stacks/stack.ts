@@ -2,6 +2,7 @@ import { z } from "zod";
 import { RULE_SETTINGS } from "../settings/rule-settings.ts";
 import { EngineChoice } from "./engine.ts";
 import { Links, StateId } from "./links.ts";
+import { PoolName } from "./pool.ts";
 import { Policies, Probe, Schedule, Wave } from "../rollouts/rollout.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
@@ -19,9 +20,6 @@ export const Code = z.object({
 export type Code = z.infer<typeof Code>;
 
 const SecretNames = z.record(z.string(), z.string());
-
-export const DEFAULT_POOL = "default";
-export const PoolName = z.string().regex(/^[a-z0-9][a-z0-9_-]{0,39}$/);
 
 /** A root module that comes as a .tgz. */
 export const Package = z.object({ url: z.string(), sha256: z.string(), moduleDir: z.string().nullable() });

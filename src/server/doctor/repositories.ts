@@ -7,7 +7,7 @@ import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Checked } from "../../domain/text/problem.ts";
-import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import { code, didYouMean, some } from "../../domain/text/text.ts";
 import type { GitHubApp, RepositoryApi } from "../github/client/app.ts";
 import { readDefaultFile } from "../github/reads/files.ts";

@@ -1,5 +1,5 @@
 import { planlockVersion } from "../../config/version.ts";
-import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import { code, plural, some } from "../../domain/text/text.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import { failed, passed, unchecked, warning, type Finding } from "./finding.ts";

@@ -2,7 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import { RUN_KINDS } from "../../domain/runs/activity.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
-import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import type { Usage } from "../github/client/usage.ts";
 
 const RUN_BUCKETS = [0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];

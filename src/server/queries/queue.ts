@@ -1,5 +1,5 @@
 import type { ActiveRun } from "../../domain/runs/activity.ts";
-import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
 import type { Services } from "../services.ts";

@@ -1,6 +1,6 @@
 import type { DriftRecord } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
-import { DEFAULT_POOL } from "../../domain/stacks/stack.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import { subjectKey, type Subject, type DriftSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import type { Services } from "../services.ts";
 import { lastFound, type RunFields } from "../../domain/subjects/shared-fields.ts";

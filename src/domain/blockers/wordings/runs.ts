@@ -1,5 +1,5 @@
 import type { ProbeResult } from "../../rollouts/rollout.ts";
-import { DEFAULT_POOL } from "../../stacks/stack.ts";
+import { DEFAULT_POOL } from "../../stacks/pool.ts";
 import { code, plural, shorten } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
 import { BLOCKED, PROBLEM, wording } from "../wording.ts";

@@ -15,7 +15,7 @@ export type EarlyRefusal = "unknown" | "ungranted";
  * and out of order [D troubleshooting-webhooks]. A redelivery keeps its guid [D best-practices-for-using-webhooks].
  * That GitHub repeats one unasked is [unverified].
  */
-export type Fate =
+export type DeliveryPlan =
   | "deliver"
   | "drop"
   | "twice"
@@ -54,7 +54,7 @@ export interface MisbehaviourControls {
   tokenRefusal: EarlyRefusal;
   fault: ((request: FaultRequest) => Fault | undefined) | undefined;
   /** Asked once for each webhook: not again when it is released or redelivered. "deliver" leaves it to the seed. */
-  delivery: (webhook: Webhook) => Fate;
+  delivery: (webhook: Webhook) => DeliveryPlan;
   /**
    * Whether the App's new comments have `performed_via_github_app`. The schema allows null [API issue-comment]. That
    * GitHub sends null for an App's own comment is [unverified].
@@ -135,12 +135,12 @@ export class Misbehaviour {
     return fault;
   }
 
-  fateOf(webhook: Webhook): Fate {
+  deliveryOf(webhook: Webhook): DeliveryPlan {
     const subject = [webhook.event, webhook.action].filter(Boolean).join(".");
     const chosen = this.controls.delivery(webhook);
-    const fate = chosen === "deliver" ? this.#seededFate(subject) : chosen;
-    if (fate !== "deliver") this.mishaps.push({ at: Date.now(), subject, what: `delivery ${JSON.stringify(fate)}` });
-    return fate;
+    const plan = chosen === "deliver" ? this.#seededDelivery(subject) : chosen;
+    if (plan !== "deliver") this.mishaps.push({ at: Date.now(), subject, what: `delivery ${JSON.stringify(plan)}` });
+    return plan;
   }
 
   attributesComment(): boolean {
@@ -169,7 +169,7 @@ export class Misbehaviour {
     return lands ? { status: 502, afterEffect: true } : undefined;
   }
 
-  #seededFate(subject: string): Fate {
+  #seededDelivery(subject: string): DeliveryPlan {
     const late = this.#dice?.milliseconds(`late ${subject}`, SEEDED.late) ?? 0;
     // It comes after the replicas have caught up, so that the webhooks of the person's next action can overtake it.
     if (late > 0) return { lateMs: SEEDED.lag.longest + late };

@@ -27,14 +27,14 @@ export class UnreliableSender extends WebhookSender {
 
   protected override async dispatch(envelope: Envelope): Promise<boolean> {
     this.webhooks.push(envelope.webhook);
-    const fate = this.#misbehaviour.fateOf(envelope.webhook);
+    const plan = this.#misbehaviour.deliveryOf(envelope.webhook);
     let heard = false;
-    if (fate === "hold") this.#held.push(envelope);
-    else if (fate === "drop") this.log(envelope, false, UNREACHABLE, 0);
-    else if (typeof fate === "object" && "lateMs" in fate) this.#deliverAfter(fate.lateMs, envelope, false);
+    if (plan === "hold") this.#held.push(envelope);
+    else if (plan === "drop") this.log(envelope, false, UNREACHABLE, 0);
+    else if (typeof plan === "object" && "lateMs" in plan) this.#deliverAfter(plan.lateMs, envelope, false);
     else heard = await this.deliver(envelope, false);
-    if (fate === "twice") await this.deliver(envelope, true);
-    if (typeof fate === "object" && "againAfterMs" in fate) this.#deliverAfter(fate.againAfterMs, envelope, true);
+    if (plan === "twice") await this.deliver(envelope, true);
+    if (typeof plan === "object" && "againAfterMs" in plan) this.#deliverAfter(plan.againAfterMs, envelope, true);
     return heard;
   }
 

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { resource } from "../../differential/fixtures/parts.ts";
 import { answer, checks, merged, rowOf, statuses, summaryOf } from "../../../support/people.mjs";
-import { onStage, STATE_BUCKET } from "./stage.mjs";
-import { createRepository } from "./story.mjs";
+import { withServices, STATE_BUCKET } from "./services.mjs";
+import { createRepository } from "./walkthrough.mjs";
 
 const TIMEOUT_MS = 180_000;
 
@@ -63,9 +63,9 @@ const identities = (states) =>
 const each = (value) => Object.fromEntries(STACKS.map((stack) => [stack, value]));
 
 test("respelling an S3 backend's endpoint changes and destroys nothing, with max_destroy: 5", async () => {
-  await onStage(async (stage) => {
-    const { laptop, moto } = stage;
-    const repo = await createRepository(stage, "infra", ["planlock/plan", "planlock/apply"]);
+  await withServices(async (services) => {
+    const { laptop, moto } = services;
+    const repo = await createRepository(services, "infra", ["planlock/plan", "planlock/apply"]);
     const open = async (branch, when, revision) => {
       await laptop.push(repo, { branch, files: repositoryFiles(moto, when, revision) });
       return repo.openPull({ branch });

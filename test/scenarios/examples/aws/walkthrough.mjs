@@ -4,7 +4,7 @@ import { parseDocument } from "yaml";
 import { EXAMPLES, filesUnder } from "../../../support/examples.mjs";
 import { until } from "../../../support/installation.mjs";
 import { answer, conclusions, statuses, summary, summaryOf } from "../../../support/people.mjs";
-import { STATE_BUCKET } from "./stage.mjs";
+import { STATE_BUCKET } from "./services.mjs";
 
 /** The AWS provider takes many seconds to start, at each command. */
 const TIMEOUT_MS = 900_000;
@@ -60,16 +60,16 @@ async function lockedStates({ s3, log }) {
 }
 
 /** Takes the example from a pull request to its merge, and gives the repository. `narrator` is told of each step. */
-export async function deliver(stage, narrator) {
+export async function deliver(services, narrator) {
   const { heading, say, showComment, showChecks } = narrator;
-  const { installation, laptop, moto } = stage;
-  const modules = await createRepository(stage, "terraform-modules");
+  const { installation, laptop, moto } = services;
+  const modules = await createRepository(services, "terraform-modules");
   const release = { branch: "release", files: filesUnder(join(import.meta.dirname, "terraform-modules")) };
   await modules.resetBranch("main", await laptop.push(modules, { ...release, tag: "v1.2.0" }));
-  const repo = await createRepository(stage, "infra", ["planlock/plan", "planlock/apply"]);
+  const repo = await createRepository(services, "infra", ["planlock/plan", "planlock/apply"]);
 
   heading("1. A pull request adds two environments and a Terragrunt tree. Planlock plans them.");
-  await laptop.push(repo, { branch: "shop", files: exampleFor(stage), message: "Add the shop" });
+  await laptop.push(repo, { branch: "shop", files: exampleFor(services), message: "Add the shop" });
   const pull = await repo.openPull({ branch: "shop", title: "Add the shop" });
   showComment(await planned(pull));
   showChecks(pull);
@@ -109,15 +109,15 @@ export async function expectNoChanges({ laptop }, clone, stack) {
 }
 
 /** Holds every stack to that in a fresh clone of main, and gives the clone. */
-export async function checkOnLaptop(stage, repo, { heading, say }) {
+export async function checkOnLaptop(services, repo, { heading, say }) {
   heading("5. The bare tools plan every stack in a fresh `git clone`.");
-  const { laptop } = stage;
+  const { laptop } = services;
   const clone = await laptop.clone(repo);
   // A unit runs `init` in the unit that it depends on, so the two take turns.
   const lanes = [ROOT_MODULES, UNITS].map(async (stacks) => {
     for (const stack of stacks) {
       if (stacks === ROOT_MODULES) await laptop.run(join(clone, stack), ["terraform", "init", "-input=false"]);
-      say(await expectNoChanges(stage, clone, stack));
+      say(await expectNoChanges(services, clone, stack));
     }
   });
   await Promise.allSettled(lanes);

@@ -24,7 +24,7 @@ function operatorFile(mirror) {
 }
 
 /** moto, the GitHub stand-in, a server, a worker and a laptop, all on loopback and gone afterwards. */
-export async function onStage(play, signal = new AbortController().signal) {
+export async function withServices(use, signal = new AbortController().signal) {
   const mirror = process.env.PLANLOCK_TEST_AWS_MIRROR;
   const directory = await mkdtemp(join(tmpdir(), "planlock-moto-"));
   const teardown = [() => rm(directory, { recursive: true, force: true })];
@@ -43,7 +43,7 @@ export async function onStage(play, signal = new AbortController().signal) {
     const laptop = await Laptop.create(installation, { mirror, env, signal });
     signal.throwIfAborted();
     const aborted = new Promise((_, reject) => signal.addEventListener("abort", () => reject(signal.reason)));
-    await Promise.race([play({ moto, installation, laptop }), aborted]);
+    await Promise.race([use({ moto, installation, laptop }), aborted]);
     assert.deepEqual(moto.strays, [], "Requests were made that were not for moto.");
   } finally {
     for (const stop of teardown) await stop();

@@ -7,8 +7,8 @@ import { scratch, writeFiles } from "../worker/support/bench.ts";
 
 const planlock = (...args) => execa(process.execPath, ["dist/src/cli/main.js", ...args], { reject: false });
 
-test("the example in docs/guides/engines.md passes its own tests, with Planlock as a package", async () => {
-  const page = await readFile("docs/guides/engines.md", "utf8");
+test("the example in docs/guides/write-an-engine.md passes its own tests, with Planlock as a package", async () => {
+  const page = await readFile("docs/guides/write-an-engine.md", "utf8");
   const files = [...page.matchAll(/^```js\n((?:#!.*\n)?\/\/ (\S+\.mjs)\n[^]*?)^```/gm)].map(([, text, name]) => [
     name,
     text,

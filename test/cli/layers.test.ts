@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, it, onTestFinished, vi } from "vitest";
 import { runPlan } from "../../src/cli/plan.ts";
 import { EXAMPLES } from "../support/examples.mjs";
-import { startShelf, tgz } from "../worker/packages/fixture.ts";
+import { startPackageHost, tgz } from "../worker/packages/fixture.ts";
 import { scratch, writeFiles } from "../worker/support/bench.ts";
 import { startLaptop } from "./laptop.ts";
 
@@ -189,11 +189,11 @@ it("expands targets_from from the live list, and selects targets by their direct
 });
 
 it("plans a packaged module with no operator's list, and reports a host that is down", async () => {
-  const [{ root, outside }, shelf] = [await startLaptop(), await startShelf()];
-  const { url, sha256 } = shelf.publish(
+  const [{ root, outside }, host] = [await startLaptop(), await startPackageHost()];
+  const { url, sha256 } = host.publish(
     tgz({ "dns-1.0/main.tf": 'terraform {\n backend "local" {}\n}\nresource "terraform_data" "a" {}' }),
   );
-  const busy = shelf.route((_, response) => response.writeHead(503).end());
+  const busy = host.route((_, response) => response.writeHead(503).end());
   const backend = { path: `${outside}/{stack}.tfstate` };
   await writeFiles(
     root,

@@ -30,6 +30,17 @@ test("a cancelled probe is not run again, and keeps the check from green, until 
   expect([e.starts, checks(pull)[1]]).toEqual([["a", "b"], "success"]);
 });
 
+test("a `/cancel` that arrives after a later `/probe` does not take it back", () => {
+  const { e, pull } = probing();
+  const commentId = ++e.world.serial;
+  const at = e.world.githubTime;
+  e.comment(pull, "/probe");
+  e.settle(allButProbes);
+  e.deliver(pull, { v: 1, id: String(commentId), commentId, author: "maintainer", at, request: { kind: "cancel" } });
+  e.settle(allButProbes);
+  expect(kindsOf(e.runs(pull))).toEqual(["probe"]);
+});
+
 function decided({ record, repoRecord, facts }, ...requests) {
   const serial = record.commands.length + 1;
   const inbox = requests.map((request) => {

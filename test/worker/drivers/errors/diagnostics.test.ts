@@ -19,7 +19,7 @@ it("publishes no path of the worker and no later line of a summary", () => {
 it("merges repeats, and says how many errors it leaves out", () => {
   const problems = problemsOf(
     Array.from({ length: 100 }, (_, index) => error(`Error ${index % 50}`)),
-    ".",
+    { stackPath: "." },
     "Fix it.",
   );
   expect(problems).toHaveLength(MAX_PROBLEMS);

@@ -120,26 +120,28 @@ it("blocks on inputs that cannot be passed, and defers for an upstream that was 
     d: ["new", "name"],
     e: ["a", "name"],
   };
-  for (const name of ["up", "new", ...Object.keys(readers)]) await stack(name, "");
+  for (const name of ["up", "new", "f", ...Object.keys(readers)]) await stack(name, "");
   const up = {
     path: "up",
     targets: [{ name: "eu" }, { name: "us" }],
     backend: { path: `${outside}/{target}.tfstate` },
   };
   const entries = Object.entries(readers).map(([path, [from, output]]) => ({ path, ...taking(from!, output!) }));
-  await writeFiles(root, configuration(up, ...entries));
+  const waiting = { path: "f", inputs: { x: { from: "a", output: "name" }, y: { from: "up@eu", output: "nmae" } } };
+  await writeFiles(root, configuration(up, ...entries, waiting));
   for (const name of ["eu", "us"]) {
     await writeFiles(outside, {
       [`${name}.tfstate`]: state({ name: ["string", name], key: ["string", "CANARY", true] }),
     });
   }
-  const { exitCode, stdout, stderr } = await plan(root, Object.keys(readers));
+  const { exitCode, stdout, stderr } = await plan(root, [...Object.keys(readers), "f"]);
   expect(rowsOf(stdout).toSorted()).toEqual([
     "a – – – blocked: an input is missing",
     "b – – – blocked: a sensitive output would be passed on",
     "c – – – blocked: an input's targets disagree",
     "d – – – deferred until `new` is applied",
     "e – – – deferred until `a` is applied",
+    "f – – – blocked: an input is missing",
   ]);
   expect(stderr).toContain("Did you mean `name`?");
   expect(stdout + stderr).not.toContain("CANARY");

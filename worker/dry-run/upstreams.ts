@@ -77,6 +77,15 @@ export async function checkUpstreams(
     ]);
     outputsRuns[state] = { outputs: { ...live, ...Object.fromEntries(planned) }, lists: {}, failure };
   }
-  const record = { outputsRuns, values: laptop.values };
-  return upstreamStatusOf<LocalStack>(stack, { record, isRead: () => true, stacks, statuses });
+  const upstreams = { record: { outputsRuns, values: laptop.values }, isRead: () => true, stacks, statuses };
+  const status = upstreamStatusOf<LocalStack>(stack, upstreams);
+  if (status.kind !== "deferred" || stack.kind === "targets") return status;
+  // A pull request shows a broken input once the stack stops waiting. A dry run ends before that, so it asks of each now.
+  const blockers = stack.links.inputs.flatMap((input) => {
+    const reads = input.states.map((state) => ({ state, outputs: [input.output] }));
+    const links = { ...stack.links, reads, inputs: [input], targetsFrom: null };
+    const alone = upstreamStatusOf<LocalStack>({ ...stack, links }, upstreams);
+    return alone.kind === "broken" ? alone.blockers : [];
+  });
+  return blockers.length > 0 ? { kind: "broken", sources: [], blockers } : status;
 }

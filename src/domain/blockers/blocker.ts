@@ -65,6 +65,11 @@ export function toMessage(blocker: Blocker): BlockerMessage {
   return blocker.stackId === undefined ? message : { ...message, stackId: blocker.stackId };
 }
 
+/** In plan-only mode, nobody is told how to apply. */
+export function forPlanOnly(message: BlockerMessage): BlockerMessage {
+  return WORDINGS[message.code].remediedByApply ? { ...message, remedy: "" } : message;
+}
+
 export function fromStored(messages: readonly BlockerMessage[]): Blocker[] {
   return messages.map((message) => ({ code: "stored", message }));
 }

@@ -10,6 +10,7 @@ export interface Words {
 export interface Wording<Data> {
   label: string;
   words: (data: Data) => Words;
+  remediedByApply?: true;
 }
 
 /** The label for a blocker that needs none of its own. Any other label is shown before it. */
@@ -22,6 +23,9 @@ export const BLOCKED = "⛔ Blocked";
 export function wording<Data extends object>(label: string, words: (data: Data) => Words): Wording<Data> {
   return { label, words };
 }
+
+/** As `wording`, for a blocker whose remedy tells people to apply. Plan-only mode leaves that remedy out. */
+export const remediedByApply: typeof wording = (label, words) => ({ label, words, remediedByApply: true });
 
 /** The problem's summary, after its file and line. */
 export function locate(problem: Problem): string {

@@ -1,5 +1,5 @@
 import { notFork, notPlanOnly } from "../approval/pull-request-rules.ts";
-import { toMessage, type BlockerCode, type BlockerMessage } from "../blockers/blocker.ts";
+import { toMessage, type BlockerMessage, forPlanOnly } from "../blockers/blocker.ts";
 import type { Step } from "../commands/command.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { stateEntry } from "../holds/repository-record.ts";
@@ -136,22 +136,6 @@ function levels(stacks: readonly StackReport[]): { plan: Level; apply: Level } {
   return { plan, apply: stacks.every(isResolved) ? "pending" : "action-required" };
 }
 
-const REMEDIED_BY_APPLY = new Set<BlockerCode>([
-  "being-compared",
-  "behind-deferred",
-  "deferred",
-  "stopped",
-  "apply-unknown",
-]);
-
-/** In plan-only mode, nobody is told how to apply. */
-function withoutApplying(each: StackReport): StackReport {
-  const blockers = each.blockers.map((blocker) =>
-    REMEDIED_BY_APPLY.has(blocker.code) ? { ...blocker, remedy: "" } : blocker,
-  );
-  return { ...each, blockers };
-}
-
 export function assess(context: RuleContext, unservedPools: readonly string[] = []): Assessment {
   const current = currentDiscovery(context);
   const nothing = {
@@ -182,7 +166,7 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
       if (!context.facts.limits.planOnly || stacks.every(isResolved)) return whole;
       return {
         ...whole,
-        stacks: stacks.map(withoutApplying),
+        stacks: stacks.map((each) => ({ ...each, blockers: each.blockers.map(forPlanOnly) })),
         blockers: [...notPlanOnly(context.facts), ...notFork(context.facts)].map(toMessage),
       };
     }

@@ -1,7 +1,7 @@
 import { MAX_TARGETS } from "../../stacks/target-list.ts";
 import { code, didYouMean, some } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
-import { BLOCKED, PROBLEM, wording } from "../wording.ts";
+import { BLOCKED, PROBLEM, wording, remediedByApply } from "../wording.ts";
 
 export const BEHIND_BLOCKED = "⏸️ Planned; goes after a blocked stack";
 
@@ -21,7 +21,7 @@ export const LAYERS = {
     summary: `It goes after ${some(ahead)}, which is blocked.`,
     remedy: "Put that right first.",
   })),
-  "behind-deferred": wording("⏭️ Planned; goes after a deferred stack", ({ ahead }: Ahead) => ({
+  "behind-deferred": remediedByApply("⏭️ Planned; goes after a deferred stack", ({ ahead }: Ahead) => ({
     summary: `It goes after ${some(ahead)}, which cannot be applied yet.`,
     remedy: "`/apply` passes it over until then.",
   })),
@@ -33,7 +33,7 @@ export const LAYERS = {
     summary: `It goes after ${some(ahead)}, which was not applied.`,
     remedy: "Comment `/apply` again once that is put right.",
   })),
-  deferred: wording(BLOCKED, ({ ahead, changing }: Ahead & { changing: string[] }) => ({
+  deferred: remediedByApply(BLOCKED, ({ ahead, changing }: Ahead & { changing: string[] }) => ({
     summary: `It waits for ${some(ahead)}, ${changing.length > 0 ? `where ${some(changing)} will change` : "whose outputs are not known yet"}.`,
     remedy: "It is planned by itself after the apply upstream, and then needs an approval and an `/apply` of its own.",
   })),

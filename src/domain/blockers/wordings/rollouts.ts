@@ -1,8 +1,8 @@
 import type { Freeze } from "../../rollouts/rollout.ts";
 import { code, moment, some } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
-import { BLOCKED, wording } from "../wording.ts";
-import { BEHIND_BLOCKED } from "./layers.ts";
+import { BLOCKED, wording, remediedByApply } from "../wording.ts";
+import { BEHIND_BLOCKED, type Ahead } from "./layers.ts";
 
 type Waiting = { why: "earlier-waves" | "probes" } | { why: "bake"; until: number };
 
@@ -31,7 +31,7 @@ export const ROLLOUTS = {
       remedy: `Give the command after that, or have an admin comment ${typed("override-freeze", "REASON")} first. ${lift}`,
     };
   }),
-  stopped: wording(BEHIND_BLOCKED, ({ why, ahead }: { why: "probe-failing" | "unapplied"; ahead: string[] }) => ({
+  stopped: remediedByApply(BEHIND_BLOCKED, ({ why, ahead }: Ahead & { why: "probe-failing" | "unapplied" }) => ({
     summary: {
       "probe-failing": `It goes after ${some(ahead)}, where a probe is failing.`,
       unapplied: `Its wave goes after ${some(ahead)}, which was not applied.`,
@@ -46,7 +46,7 @@ export const ROLLOUTS = {
     summary: `The wave ${code(wave)} waits for a person.`,
     remedy: "Comment `/promote`.",
   })),
-  "circular-waves": wording(BLOCKED, ({ ahead }: { ahead: string[] }) => ({
+  "circular-waves": wording(BLOCKED, ({ ahead }: Ahead) => ({
     summary: `Waves and dependencies put it both before and after ${some(ahead)}.`,
     remedy: "On the default branch, move what is depended on to an earlier wave.",
   })),

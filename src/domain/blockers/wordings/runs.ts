@@ -2,7 +2,7 @@ import type { ProbeResult } from "../../rollouts/rollout.ts";
 import { DEFAULT_POOL } from "../../stacks/pool.ts";
 import { code, plural, shorten } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
-import { BLOCKED, PROBLEM, wording } from "../wording.ts";
+import { BLOCKED, PROBLEM, wording, remediedByApply } from "../wording.ts";
 
 export function readTheLog(runId: string): string {
   return `An operator can read the details with ${code(`planlock logs ${runId}`)}.`;
@@ -12,6 +12,8 @@ export interface FailedRun {
   stack: string;
   runId: string;
 }
+
+type LostRun = { id: string; cause: string };
 
 const CANCELLED = {
   planning: { summary: "It was cancelled.", remedy: "Comment `/plan` to plan again." },
@@ -44,7 +46,7 @@ export const RUNS = {
     remedy: `Push a fix or comment ${typed("plan", stack)} to see what is left to do; the new plan needs a new approval. ${readTheLog(runId)}`,
   })),
   /** `run` is null when the records of it were lost. */
-  "apply-unknown": wording(BLOCKED, ({ stack, run }: { stack: string; run: { id: string; cause: string } | null }) => ({
+  "apply-unknown": remediedByApply(BLOCKED, ({ stack, run }: { stack: string; run: LostRun | null }) => ({
     summary: `${run?.cause ?? "Planlock's records were lost while an apply may have been running."} Its outcome is unknown, and it will not be run again.`,
     remedy: [
       "To recover: (1) make sure that the apply is no longer running;",

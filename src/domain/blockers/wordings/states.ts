@@ -1,7 +1,7 @@
 import type { UnsavedState } from "../../states/lineage.ts";
 import { code, some } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
-import { BLOCKED, wording } from "../wording.ts";
+import { BLOCKED, wording, remediedByApply } from "../wording.ts";
 import { readTheLog } from "./runs.ts";
 
 /** A state's address, where discovery knows it. */
@@ -87,7 +87,7 @@ export const STATES = {
     summary: `Its address, ${at(address)}, leads to the state of ${some(sharers)}, so each would destroy the other's resources.`,
     remedy: "Give it a backend key or a workspace of its own.",
   })),
-  "being-compared": wording(BLOCKED, () => ({
+  "being-compared": remediedByApply(BLOCKED, () => ({
     summary: "Its state is still being compared with another.",
     remedy: "Comment `/apply` again when the summary comment shows the result.",
   })),

@@ -9,10 +9,10 @@ import {
   type Command,
   type Progress,
   type CommandName,
-  type RequestOf,
   type StoredCommand,
 } from "./command.ts";
 import { COMMANDS } from "./list.ts";
+import type { Input } from "./definition.ts";
 
 export function withCommands(record: PullRequestRecord, inbox: readonly Command[]): PullRequestRecord {
   const known = new Set(record.commands.map(({ id }) => id));
@@ -26,20 +26,14 @@ export function withCommands(record: PullRequestRecord, inbox: readonly Command[
   return { ...record, commands: [...record.commands, ...stored].toSorted(byWritingOrder) };
 }
 
-function run<Name extends CommandName>(
-  name: Name,
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<Name>,
-): Progress {
-  return COMMANDS[name].handle(draft, command, request);
+function run<Name extends CommandName>(name: Name, input: Input<Name>): Progress {
+  return COMMANDS[name].handle(input);
 }
 
 function handle(draft: Draft & RuleContext, command: Command): Progress {
   const { request } = command;
-  return request.kind === "invalid"
-    ? refuse(...fromStored([request.blocker]))
-    : run(request.kind, draft, command, request);
+  if (request.kind === "invalid") return refuse(...fromStored([request.blocker]));
+  return run(request.kind, { draft, command, request });
 }
 
 function refusalOf(progress: Progress): BlockerMessage[] | undefined {

@@ -3,11 +3,11 @@ import { notHeld } from "../../holds/hold-rules.ts";
 import { mayOverride } from "../../plans/destroy-rules.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
 import type { Affected } from "../../pulls/stack-status.ts";
-import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
+import { audit, editEntry } from "../../subjects/draft.ts";
 import { code } from "../../text/text.ts";
 import { stackAndReason } from "../arguments.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { done, refuse, type Progress } from "../command.ts";
+import { withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { findAffected } from "../selection.ts";
 
 function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy }: Affected): Blocker[] {
@@ -17,12 +17,7 @@ function abandonable({ repoRecord, facts }: RuleContext, { stack, status, heldBy
   return notHeld(repoRecord, facts.number, heldBy);
 }
 
-function abandon(
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<"abandon">,
-  all: readonly Affected[],
-): Progress {
+function abandon({ draft, command, request, all }: WithStacks<"abandon">): Progress {
   const affected = findAffected(request.stack, all);
   if ("code" in affected) return refuse(affected);
   const { stack } = affected;
@@ -42,5 +37,5 @@ export const ABANDON: CommandDefinition<"abandon"> = {
     does: "Leaves a removed stack's resources in place.",
   },
   parse: (words) => stackAndReason("abandon", words),
-  handle: (draft, command, request) => withStacks(draft, (all) => abandon(draft, command, request, all)),
+  handle: (input) => withStacks(input, abandon),
 };

@@ -6,12 +6,12 @@ import type { RuleContext } from "../../pulls/rule-context.ts";
 import type { Affected } from "../../pulls/stack-status.ts";
 import { isStack } from "../../stacks/target-list.ts";
 import { recordState } from "../../states/record-lineages.ts";
-import { audit, editState, type Draft } from "../../subjects/draft.ts";
+import { audit, editState } from "../../subjects/draft.ts";
 import { code } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
 import { stackAndReason } from "../arguments.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { done, refuse, type Command, type Progress } from "../command.ts";
+import { withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { findAffected } from "../selection.ts";
 
 /** A maintainer accepts only what they could have seen when they wrote the command. */
@@ -24,12 +24,7 @@ function acceptable({ repoRecord }: RuleContext, affected: Affected, command: Co
   return plan !== undefined && unexpected ? publishedBefore(plan, command) : [{ code: "nothing-to-accept" }];
 }
 
-function acceptState(
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<"accept-state">,
-  all: readonly Affected[],
-): Progress {
+function acceptState({ draft, command, request, all }: WithStacks<"accept-state">): Progress {
   const affected = findAffected(request.stack, all);
   if ("code" in affected) return refuse(affected);
   const { stack, plan } = affected;
@@ -57,5 +52,5 @@ export const ACCEPT_STATE: CommandDefinition<"accept-state"> = {
     does: "Accepts a state that is empty, another one, or without an apply that could not be saved.",
   },
   parse: (words) => stackAndReason("accept-state", words),
-  handle: (draft, command, request) => withStacks(draft, (all) => acceptState(draft, command, request, all)),
+  handle: (input) => withStacks(input, acceptState),
 };

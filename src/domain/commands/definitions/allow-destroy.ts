@@ -1,13 +1,12 @@
 import { publishedBefore } from "../../approval/commenter-rules.ts";
 import { onStack, type Blocker } from "../../blockers/blocker.ts";
 import { exceedsLimit, mayOverride } from "../../plans/destroy-rules.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
 import { type Affected, isAffectedStack } from "../../pulls/stack-status.ts";
-import { audit, editEntry, type Draft } from "../../subjects/draft.ts";
+import { audit, editEntry } from "../../subjects/draft.ts";
 import { code } from "../../text/text.ts";
 import { invalid, reasonOf } from "../arguments.ts";
 import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { findAffected } from "../selection.ts";
 
 /** A miscopied id is still taken for one, so that it is refused and not filed away as a reason. */
@@ -38,12 +37,7 @@ function allowable(affected: Affected, planId: string, command: Command): Blocke
   return publishedBefore(plan, command);
 }
 
-function allowDestroy(
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<"allow-destroy">,
-  all: readonly Affected[],
-): Progress {
+function allowDestroy({ draft, command, request, all }: WithStacks<"allow-destroy">): Progress {
   const blockers: Blocker[] = [];
   const allowed: Affected[] = [];
   for (const { stack: name, planId } of request.plans) {
@@ -53,13 +47,9 @@ function allowDestroy(
       continue;
     }
     const { stack } = affected;
+    const own = [...mayOverride(draft.facts, stack, command.author), ...allowable(affected, planId, command)];
     allowed.push(affected);
-    blockers.push(
-      ...onStack(stack.id, [
-        ...mayOverride(draft.facts, stack, command.author),
-        ...allowable(affected, planId, command),
-      ]),
-    );
+    blockers.push(...onStack(stack.id, own));
   }
   if (blockers.length > 0) return refuse(...blockers);
   for (const { stack } of allowed) {
@@ -87,5 +77,5 @@ export const ALLOW_DESTROY: CommandDefinition<"allow-destroy"> = {
     does: "Lets exactly those plans exceed `max_destroy`.",
   },
   parse: parseAllowDestroy,
-  handle: (draft, command, request) => withStacks(draft, (all) => allowDestroy(draft, command, request, all)),
+  handle: (input) => withStacks(input, allowDestroy),
 };

@@ -16,14 +16,12 @@ import {
 } from "../../pulls/stack-status.ts";
 import { probeAgain, watchOver } from "../../rollouts/probes.ts";
 import { Rollout } from "../../rollouts/waves.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
-import type { Draft } from "../../subjects/draft.ts";
 import { some } from "../../text/text.ts";
 import { isFlag } from "../../text/typed-command.ts";
 import { invalid, unknownFlag } from "../arguments.ts";
 import { withSelector } from "../atlantis-selection.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import { whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { whileRunnable, withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { selectAffected } from "../selection.ts";
 
 /** The marker that lists a pull request's holds has to fit in the summary comment. */
@@ -95,13 +93,7 @@ function targetsKnown(all: readonly Affected[]): Blocker[] {
     .flatMap(({ stack }) => onStack(stack.id, [{ code: "unknown-targets" }]));
 }
 
-function apply(
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<"apply">,
-  all: readonly Affected[],
-  found: Discovery,
-): Progress {
+function apply({ draft, command, request, all, found }: WithStacks<"apply">): Progress {
   const { chosen, blockers: misnamed } = choose(all, request);
   const changing = chosen.filter((affected) => !isResolved(affected));
   const failing = withoutLists(chosen).filter(({ health }) => health.kind === "failing");
@@ -164,11 +156,12 @@ export const APPLY: CommandDefinition<"apply"> = {
     does: "Applies the approved plans, in order. A STACK may be a glob.",
   },
   parse: parseApply,
-  handle(draft, command, request) {
+  handle(input) {
+    const { draft } = input;
     if (draft.facts.limits.planOnly) return refuse({ code: "plan-only" });
     if (cameBeforeAnyPlan(draft)) return whileRunnable(draft, () => refuse({ code: "no-plan" }));
-    return withStacks(draft, (all, found) =>
-      withSelector(request, found, (named) => apply(draft, command, named, all, found)),
+    return withStacks(input, (known) =>
+      withSelector(known.request, known.found, (request) => apply({ ...known, request })),
     );
   },
 };

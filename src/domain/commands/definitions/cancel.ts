@@ -12,7 +12,7 @@ import { storeInspection } from "../../states/inspections.ts";
 import { plural } from "../../text/text.ts";
 import { invalid } from "../arguments.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";
-import { asWriter, type CommandDefinition } from "../definition.ts";
+import { asWriter, type CommandDefinition, type Input } from "../definition.ts";
 
 const CANCELLED: Blocker = { code: "cancelled", what: "planning" };
 const PROBES_CANCELLED: Blocker = { code: "cancelled", what: "probes" };
@@ -53,7 +53,7 @@ function cancelProbes(draft: Draft & RuleContext): number {
 }
 
 /** Cancels only what was asked for before this comment was written, whatever order the webhooks came in. */
-function cancel(draft: Draft & RuleContext, command: Command): Progress {
+function cancel({ draft, command }: Input<"cancel">): Progress {
   const { record } = draft;
   const earlier = (other: Command): boolean => byWritingOrder(other, command) < 0;
   let dropped = 0;
@@ -94,5 +94,5 @@ export const CANCEL: CommandDefinition<"cancel"> = {
     words.length === 0
       ? { kind: "cancel" }
       : invalid("`/cancel` takes no stack: it stops every run of this pull request.", "Comment `/cancel` alone."),
-  handle: (draft, command) => asWriter(draft, command, () => cancel(draft, command)),
+  handle: (input) => asWriter(input, () => cancel(input)),
 };

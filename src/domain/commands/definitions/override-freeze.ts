@@ -1,20 +1,14 @@
 import { needsRole } from "../../approval/commenter-rules.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
-import { type Affected, isResolved } from "../../pulls/stack-status.ts";
+import { isResolved } from "../../pulls/stack-status.ts";
 import { periodKey } from "../../rollouts/freeze-rules.ts";
-import { audit, type Draft } from "../../subjects/draft.ts";
+import { audit } from "../../subjects/draft.ts";
 import { some } from "../../text/text.ts";
 import { invalid, reasonOf } from "../arguments.ts";
-import { done, refuse, type Command, type Progress, type RequestOf, CLOCK_SLACK_MS } from "../command.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { done, refuse, type Progress, CLOCK_SLACK_MS } from "../command.ts";
+import { withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 
 /** Overrides only the freezes that were on when the comment was written. */
-function overrideFreeze(
-  draft: Draft & RuleContext,
-  command: Command,
-  { reason }: RequestOf<"override-freeze">,
-  all: readonly Affected[],
-): Progress {
+function overrideFreeze({ draft, command, request, all }: WithStacks<"override-freeze">): Progress {
   const periods = all
     .filter((affected) => !isResolved(affected))
     .flatMap(({ freezes }) => freezes)
@@ -26,7 +20,7 @@ function overrideFreeze(
   const names = [...new Set(periods.map(({ freeze }) => freeze.name))];
   for (const period of new Set(periods.map(periodKey)))
     draft.record.freezeOverrides.push({ period, revision, by: command.author });
-  const detail = `${names.join(", ")}: ${reason}`;
+  const detail = `${names.join(", ")}: ${request.reason}`;
   audit(draft, { kind: "freeze-overridden", actor: command.author, commandId: command.id, detail });
   return done(`This commit may be applied during ${some(names)}. That still takes the usual approval and \`/apply\`.`);
 }
@@ -42,5 +36,5 @@ export const OVERRIDE_FREEZE: CommandDefinition<"override-freeze"> = {
     words.length > 0 && words.join() !== "REASON"
       ? { kind: "override-freeze", reason: reasonOf(words) }
       : invalid("`/override-freeze` needs a reason.", "Say after it why this cannot wait."),
-  handle: (draft, command, request) => withStacks(draft, (all) => overrideFreeze(draft, command, request, all)),
+  handle: (input) => withStacks(input, overrideFreeze),
 };

@@ -2,16 +2,13 @@ import { allowBotCommit } from "../../approval/bot-pushes.ts";
 import { notPlannedAgain, stackNames } from "../../blockers/wordings/commands.ts";
 import { voidOutputsRuns } from "../../layers/request-outputs.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
-import type { Affected } from "../../pulls/stack-status.ts";
 import { stateOf } from "../../runs/run.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
 import { inspectAgain } from "../../states/inspections.ts";
 import { dropRuns, type Draft } from "../../subjects/draft.ts";
 import { stackList } from "../arguments.ts";
 import { withSelector } from "../atlantis-selection.ts";
-import { done, refuse, type Progress, type RequestOf } from "../command.ts";
-import { asWriter, whileRunnable, withStacks, type CommandDefinition } from "../definition.ts";
+import { done, refuse, type Progress } from "../command.ts";
+import { asWriter, whileRunnable, withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { select } from "../selection.ts";
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
@@ -36,12 +33,7 @@ function planEverything(draft: Draft): Progress {
   return done("Planning again whatever is not applied. The summary comment will show the result.");
 }
 
-function planNamed(
-  draft: Draft & RuleContext,
-  request: RequestOf<"plan">,
-  all: readonly Affected[],
-  found: Discovery,
-): Progress {
+function planNamed({ draft, request, all, found }: WithStacks<"plan">): Progress {
   const affected = new Set(all.map(({ stack }) => stack.id));
   const { chosen, blockers } = select(request.stacks, [...new Set([...affected, ...found.known])], "stack");
   if (blockers.length > 0) return refuse(...blockers);
@@ -74,13 +66,14 @@ export const PLAN: CommandDefinition<"plan"> = {
     does: "Plans again. A named stack that was not affected is added.",
   },
   parse: (words) => stackList("plan", words),
-  handle(draft, command, request) {
+  handle(input) {
+    const { draft, command, request } = input;
     const plan = (): Progress =>
       request.stacks.length === 0
         ? whileRunnable(draft, () => planEverything(draft))
-        : withStacks(draft, (all, found) =>
-            withSelector(request, found, (named) => planNamed(draft, named, all, found)),
+        : withStacks(input, (known) =>
+            withSelector(request, known.found, (named) => planNamed({ ...known, request: named })),
           );
-    return asWriter(draft, command, () => allowBotCommit(draft, command, plan));
+    return asWriter(input, () => allowBotCommit(draft, command, plan));
   },
 };

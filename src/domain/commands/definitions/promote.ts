@@ -1,35 +1,19 @@
 import { mayApply } from "../../approval/commenter-rules.ts";
 import { onStack } from "../../blockers/blocker.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
-import type { RuleContext } from "../../pulls/rule-context.ts";
-import { type Affected, type AffectedStack, withoutLists } from "../../pulls/stack-status.ts";
+import { type AffectedStack, withoutLists } from "../../pulls/stack-status.ts";
 import { notFrozen } from "../../rollouts/freeze-rules.ts";
 import { probeAgain } from "../../rollouts/probes.ts";
 import { Rollout } from "../../rollouts/waves.ts";
-import type { Discovery } from "../../stacks/discovery.ts";
-import { audit, type Draft } from "../../subjects/draft.ts";
+import { audit } from "../../subjects/draft.ts";
 import { some } from "../../text/text.ts";
 import { stackList } from "../arguments.ts";
-import {
-  byWritingOrder,
-  done,
-  refuse,
-  type Command,
-  type Progress,
-  type RequestOf,
-  CLOCK_SLACK_MS,
-} from "../command.ts";
-import { withStacks, type CommandDefinition } from "../definition.ts";
+import { byWritingOrder, done, refuse, type Progress, CLOCK_SLACK_MS } from "../command.ts";
+import { withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { selectAffected } from "../selection.ts";
 
 /** Starts only a wave that is waiting for a person now. The waves before it are probed once more first. */
-function promote(
-  draft: Draft & RuleContext,
-  command: Command,
-  request: RequestOf<"promote">,
-  all: readonly Affected[],
-  found: Discovery,
-): Progress {
+function promote({ draft, command, request, all, found }: WithStacks<"promote">): Progress {
   const rollout = new Rollout(found, all);
   const { chosen, blockers } = selectAffected(request.stacks, all);
   const stacks = withoutLists(chosen);
@@ -69,8 +53,5 @@ function promote(
 export const PROMOTE: CommandDefinition<"promote"> = {
   help: { usage: "/promote [STACK...]", who: "as for `/apply`", does: "Starts a wave that waits for a person." },
   parse: (words) => stackList("promote", words),
-  handle(draft, command, request) {
-    if (draft.facts.limits.planOnly) return refuse({ code: "plan-only" });
-    return withStacks(draft, (all, found) => promote(draft, command, request, all, found));
-  },
+  handle: (input) => (input.draft.facts.limits.planOnly ? refuse({ code: "plan-only" }) : withStacks(input, promote)),
 };

@@ -3,12 +3,12 @@ import type { Blocker } from "../../blockers/blocker.ts";
 import { allHolds, type HeldState, type Hold } from "../../holds/repository-record.ts";
 import { releaseHold } from "../../holds/take-holds.ts";
 import type { RuleContext } from "../../pulls/rule-context.ts";
-import { audit, editState, type Draft } from "../../subjects/draft.ts";
+import { audit, editState } from "../../subjects/draft.ts";
 import { lastFound } from "../../subjects/shared-fields.ts";
 import { code } from "../../text/text.ts";
 import { stackAndReason } from "../arguments.ts";
-import { done, refuse, type Command, type Progress, type RequestOf } from "../command.ts";
-import type { CommandDefinition } from "../definition.ts";
+import { done, refuse, type Command, type Progress } from "../command.ts";
+import type { CommandDefinition, Input } from "../definition.ts";
 import { resolveName, unknownStack } from "../selection.ts";
 
 /** `/unlock` accepts the holder's name for a stack and this pull request's name for it. They differ after a move. */
@@ -24,7 +24,7 @@ function releasable(hold: Hold, command: Command): Blocker[] {
   return hold.takenAt <= command.at ? [] : [{ code: "hold-is-newer", holder: hold.pull }];
 }
 
-function unlock(draft: Draft & RuleContext, command: Command, request: RequestOf<"unlock">): Progress {
+function unlock({ draft, command, request }: Input<"unlock">): Progress {
   const candidates = heldStacks(draft);
   const ids = [...new Set(candidates.map(({ id }) => id))];
   const name = resolveName(request.stack, ids);

@@ -4,7 +4,7 @@ import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records
 import { upstreamStatusOf } from "../layers/upstream-status.ts";
 import { everyStack } from "../stacks/graph.ts";
 import { holdFinder } from "../holds/repository-record.ts";
-import { currentOutputsRun, listsOf } from "../layers/outputs-run.ts";
+import { listsOf, isRead } from "../layers/outputs-run.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
@@ -61,8 +61,8 @@ function updateSchedules(draft: Draft<"drift">, stacks: readonly StackOrList[]):
 /** Gives each due check its verdict, or keeps the runs going that will give one. */
 function advanceChecks(draft: Draft<"drift">, found: Discovery, changes: DriftSnapshot["changes"]): void {
   const { record, repoRecord, now } = draft;
-  const isRead = (source: Stack): boolean => currentOutputsRun(record, repoRecord, source) !== undefined;
-  const upstreams = { record, isRead, stacks: everyStack(found), statuses: new Map() };
+  const stacks = everyStack(found);
+  const upstreams = { record, stacks, isRead: (source: Stack) => isRead(draft, source), statuses: new Map() };
   const [next, holdOn] = [nextTimes(now), holdFinder(repoRecord)];
   const entries = record.entries;
   record.entries = {};
@@ -99,8 +99,7 @@ function advanceChecks(draft: Draft<"drift">, found: Discovery, changes: DriftSn
   }
   requestChecks(draft, waiting);
   if (!waiting.some(({ stack }) => stack.kind === "targets")) record.asked = false;
-  for (const state of Object.keys(record.outputsRuns))
-    if (!upstreams.stacks.has(state)) delete record.outputsRuns[state];
+  for (const state of Object.keys(record.outputsRuns)) if (!stacks.has(state)) delete record.outputsRuns[state];
 }
 
 function discoverAndCheck(draft: Draft<"drift">, { facts, changes }: DriftSnapshot): void {

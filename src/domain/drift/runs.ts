@@ -28,19 +28,14 @@ function firstInEachPool(all: readonly Waiting[], begun: ReadonlySet<string | un
 }
 
 /** Always a preview, which stores no bundle. Policies judge changes that someone proposes, so none is run. */
-function planTask(
-  { record, repoRecord }: Draft<"drift">,
-  stack: Stack,
-  upstreamStatus: UpstreamStatus,
-  given: Record<string, string>,
-): TaskOf<"plan"> {
+function planTask(draft: Draft<"drift">, stack: Stack, ready: UpstreamStatus & { kind: "ready" }): TaskOf<"plan"> {
   return {
     kind: "plan",
     stack: { ...stack, rules: { ...stack.rules, policies: null } },
-    binding: { ...bindingOf(record, repoRecord, stack, upstreamStatus), upstream: basisFor(repoRecord, stack) },
-    starts: stateEntry(repoRecord, stack.state).starts,
+    binding: { ...bindingOf(draft, stack, ready), upstream: basisFor(draft.repoRecord, stack) },
+    starts: stateEntry(draft.repoRecord, stack.state).starts,
     preview: true,
-    given,
+    given: ready.values.given,
   };
 }
 
@@ -59,7 +54,6 @@ export function requestChecks(draft: Draft<"drift">, waiting: readonly Waiting[]
     unplanned.map(({ upstreamStatus: { sources } }) => ({ sources, fresh: false })),
   );
   for (const { stack, upstreamStatus } of unplanned) {
-    if (isStack(stack) && upstreamStatus.kind === "ready")
-      queueRun(draft, planTask(draft, stack, upstreamStatus, upstreamStatus.values.given));
+    if (isStack(stack) && upstreamStatus.kind === "ready") queueRun(draft, planTask(draft, stack, upstreamStatus));
   }
 }

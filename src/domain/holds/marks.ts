@@ -18,19 +18,11 @@ export type Mark = z.infer<typeof Mark>;
 export function marksOf(record: PullRequestRecord, repoRecord: RepositoryRecord, pull: number): Mark[] {
   const due = new Set(openSteps(record).map(({ step }) => step.state));
   return holdsOf(repoRecord, pull).map(({ state, hold: { stackId, takenAt, apply } }) => {
-    if (due.has(state)) {
-      return { state, stackId, takenAt, phase: "applying", code: record.entries[state]?.plan?.code ?? null };
-    }
-    if (apply === null) return { state, stackId, takenAt, phase: "held", code: null };
+    const held = { state, stackId, takenAt };
+    if (due.has(state)) return { ...held, phase: "applying", code: record.entries[state]?.plan?.code ?? null };
+    if (apply === null) return { ...held, phase: "held", code: null };
     const phase = apply.outcome === "unknown" ? "applying" : "ended";
-    return {
-      state,
-      stackId,
-      takenAt,
-      phase,
-      code: apply.code,
-      ...(stateEntry(repoRecord, state).unsaved && { unsaved: true }),
-    };
+    return { ...held, phase, code: apply.code, ...(stateEntry(repoRecord, state).unsaved && { unsaved: true }) };
   });
 }
 

@@ -3,7 +3,7 @@ import type { Step } from "../commands/command.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { type Affected, type AffectedStack, isResolved } from "../pulls/stack-status.ts";
+import { type Affected, type AffectedStack, isResolved, idsOf } from "../pulls/stack-status.ts";
 import { withWaves } from "../rollouts/waves.ts";
 import { isStack } from "../stacks/target-list.ts";
 
@@ -38,8 +38,10 @@ export function orderOf(found: Discovery, all: readonly Affected[]): Order {
   return { needs, before, later, upstreams: (state) => nearest(graph, state, (other) => open.has(other)) };
 }
 
-function idsOf(affectedStacks: readonly Affected[]): string[] {
-  return affectedStacks.map(({ stack }) => stack.id);
+/** Each comes after those that must be applied before it. */
+export function inApplyOrder<Each extends Affected>({ before }: Order, all: readonly Each[]): Each[] {
+  const stateOf = ({ stack }: Each): string => stack.state;
+  return upstreamFirst(all, stateOf, (each) => before(stateOf(each)));
 }
 
 export function behindDeferred({ needs, later }: Order, { stack, status }: Affected): Blocker[] {
@@ -54,14 +56,10 @@ export function inOrder({ needs }: Order, { stack }: Affected, going: ReadonlySe
 }
 
 /** Discovery refuses a cycle of edges, but an early wave may depend on a later one. */
-export function notCircular({ needs, before }: Order, going: readonly Affected[]): Blocker[] {
+export function notCircular(order: Order, going: readonly Affected[]): Blocker[] {
   const left = new Set(going.map(({ stack }) => stack.state));
-  for (const affected of upstreamFirst(
-    going,
-    ({ stack }) => stack.state,
-    ({ stack }) => before(stack.state),
-  )) {
-    const ahead = (needs.get(affected.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
+  for (const affected of inApplyOrder(order, going)) {
+    const ahead = (order.needs.get(affected.stack.state) ?? []).filter(({ stack }) => left.has(stack.state));
     left.delete(affected.stack.state);
     if (ahead.length > 0) return [{ code: "circular-waves", stackId: affected.stack.id, ahead: idsOf(ahead) }];
   }

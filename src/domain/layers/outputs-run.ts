@@ -1,30 +1,26 @@
 import { isDeepStrictEqual } from "node:util";
 import type { DiscoveryRequest } from "../stacks/discovery.ts";
-import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import { stateEntry } from "../holds/repository-record.ts";
 import type { Links, OutputRef } from "../stacks/links.ts";
 import type { Basis, OutputsRun } from "./outputs.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { hashOf } from "../collections/hash.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
-import { revisionOf, type PlanningRecord } from "../subjects/subject-record.ts";
+import { revisionOf, type PlanningRecord, type BothRecords, type PlanningKind } from "../subjects/subject-record.ts";
 
 /** What was last seen of each upstream's outputs, by its state. */
 export interface OutputsRecord {
   outputsRuns: Readonly<Record<string, Pick<OutputsRun, "outputs" | "lists" | "failure">>>;
 }
 
-export function basisOf(record: PlanningRecord, repoRecord: RepositoryRecord, { state, links }: Stack): Basis {
+export function basisOf({ record, repoRecord }: BothRecords<PlanningKind>, { state, links }: Stack): Basis {
   const { generation } = stateEntry(repoRecord, state);
   return { revision: revisionOf(record), generation, wanted: hashOf([links.exported, links.listed]) };
 }
 
-export function currentOutputsRun(
-  record: PlanningRecord,
-  repoRecord: RepositoryRecord,
-  upstream: Stack,
-): OutputsRun | undefined {
-  const outputsRun = record.outputsRuns[upstream.state];
-  return isDeepStrictEqual(outputsRun?.basis, basisOf(record, repoRecord, upstream)) ? outputsRun : undefined;
+/** Whether the record holds a current outputs run of the upstream. */
+export function isRead(records: BothRecords<PlanningKind>, upstream: Stack): boolean {
+  return isDeepStrictEqual(records.record.outputsRuns[upstream.state]?.basis, basisOf(records, upstream));
 }
 
 /** Hashes only the outputs that the stack reads, as last seen, so that a change to any other output voids no plan. */

@@ -3,7 +3,7 @@ import type { BlockerMessage } from "../blockers/blocker.ts";
 import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { basisOf, currentOutputsRun } from "./outputs-run.ts";
+import { basisOf, isRead } from "./outputs-run.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { plansOf } from "../plans/entry.ts";
@@ -52,24 +52,13 @@ export function readersAmong(record: PullRequestRecord, all: readonly Affected[]
 
 /** Keeps one run going for each upstream whose outputs a stack is waiting to know. */
 export function requestOutputsRuns(draft: Draft<PlanningKind>, readers: readonly Reader[]): void {
-  const { record, repoRecord } = draft;
-  const unread = readers.flatMap(({ sources, fresh }) =>
-    sources.filter(
-      (source) =>
-        stateEntry(repoRecord, source.state).hold?.apply?.outcome !== "running" &&
-        (currentOutputsRun(record, repoRecord, source) === undefined || (fresh && !isFresh(draft, source))),
-    ),
-  );
-  const wanted = new Map(
-    unread.map((stack): [string, TaskOf<"read">] => [
-      stack.state,
-      {
-        kind: "read",
-        stack,
-        basis: basisOf(record, repoRecord, stack),
-        starts: stateEntry(repoRecord, stack.state).starts,
-      },
-    ]),
+  const wanted = readers.flatMap(({ sources, fresh }) =>
+    sources.flatMap((stack): TaskOf<"read">[] => {
+      const { hold, starts } = stateEntry(draft.repoRecord, stack.state);
+      const known = isRead(draft, stack) && (!fresh || isFresh(draft, stack));
+      if (known || hold?.apply?.outcome === "running") return [];
+      return [{ kind: "read", stack, basis: basisOf(draft, stack), starts }];
+    }),
   );
   keepRuns(draft, "read", wanted, (going, fresh) => isDeepStrictEqual(going.basis, fresh.basis));
 }

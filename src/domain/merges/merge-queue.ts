@@ -11,6 +11,7 @@ import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 import { lastFound } from "../subjects/shared-fields.ts";
+import type { BothRecords } from "../subjects/subject-record.ts";
 
 /** A merge queue's trial commit. Nothing is planned for it: it passes when it holds just what was applied. */
 export interface MergeQueueFacts {
@@ -67,7 +68,7 @@ function wasApplied(
 
 /** `pulls` holds the record of each open pull request, by number. */
 export function assessMergeQueue(
-  { record, repoRecord }: Pick<Records<"merge-queue">, "record" | "repoRecord">,
+  { record, repoRecord }: BothRecords<"merge-queue">,
   facts: MergeQueueFacts,
   pulls: ReadonlyMap<number, PullRequestRecord>,
 ): MergeQueueAssessment {
@@ -83,7 +84,7 @@ export function assessMergeQueue(
     (stack) => stack.direct || queued.some((each) => readsChanged(each, stack, known)),
   );
   const finalByPull = new Map(
-    [...pulls].map(([pull, each]) => [pull, finalStatuses(each, repoRecord, pull, lastFound(each))]),
+    [...pulls].map(([pull, each]) => [pull, finalStatuses({ record: each, repoRecord }, pull, lastFound(each))]),
   );
   const blockers = stacks.flatMap((stack) => wasApplied(repoRecord, finalByPull, stack));
   if (blockers.length === 0) return { level: "success", stacks: stacks.length, blockers: [] };

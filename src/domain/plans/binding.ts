@@ -1,8 +1,8 @@
-import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import { stateEntry } from "../holds/repository-record.ts";
 import type { UpstreamValues, UpstreamStatus } from "../layers/upstream-status.ts";
 import type { Binding } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { revisionOf, type PlanningRecord } from "../subjects/subject-record.ts";
+import { revisionOf, type BothRecords, type PlanningKind } from "../subjects/subject-record.ts";
 
 export function upstreamValuesOf(upstreamStatus: UpstreamStatus): UpstreamValues | undefined {
   if (upstreamStatus.kind === "ready") return upstreamStatus.values;
@@ -12,8 +12,7 @@ export function upstreamValuesOf(upstreamStatus: UpstreamStatus): UpstreamValues
 }
 
 export function bindingOf(
-  record: PlanningRecord,
-  repoRecord: RepositoryRecord,
+  { record, repoRecord }: BothRecords<PlanningKind>,
   stack: Stack,
   upstreamStatus: UpstreamStatus,
 ): Binding {

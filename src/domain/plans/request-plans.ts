@@ -8,19 +8,18 @@ import { stateOf, type TaskOf } from "../runs/run.ts";
 import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
 import { bindingOf, upstreamValuesOf } from "./binding.ts";
 
-function planTask({ record, repoRecord }: Draft, affected: AffectedStack): [string, TaskOf<"plan">][] {
+function planTask(draft: Draft, affected: AffectedStack): TaskOf<"plan">[] {
   const { stack, previewOnly: preview, upstreamStatus } = affected;
   const given = upstreamValuesOf(upstreamStatus)?.given;
   if (given === undefined || affected.undecided || !isPlanning(affected)) return [];
-  const { starts } = stateEntry(repoRecord, stack.state);
-  const binding = bindingOf(record, repoRecord, stack, upstreamStatus);
-  return [[stack.state, { kind: "plan", stack, binding, starts, preview, given }]];
+  const { starts } = stateEntry(draft.repoRecord, stack.state);
+  return [{ kind: "plan", stack, binding: bindingOf(draft, stack, upstreamStatus), starts, preview, given }];
 }
 
 /** Keeps one run going for each stack that lacks a valid plan, and none for any other. */
 export function requestPlans(draft: Draft, found: Discovery, all: readonly AffectedStack[]): void {
   const { record, repoRecord } = draft;
-  const wanted = new Map(all.flatMap((affected) => planTask(draft, affected)));
+  const wanted = all.flatMap((affected) => planTask(draft, affected));
   keepRuns(
     draft,
     "plan",

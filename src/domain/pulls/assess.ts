@@ -3,12 +3,11 @@ import { toMessage, type BlockerMessage, forPlanOnly } from "../blockers/blocker
 import type { Step } from "../commands/command.ts";
 import { notHeld } from "../holds/hold-rules.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { behindDeferred, edgesAmong, orderOf, type Edge, type Order } from "../layers/order.ts";
+import { behindDeferred, edgesAmong, orderOf, type Edge, type Order, inApplyOrder } from "../layers/order.ts";
 import { exceedsLimit, isOverridden } from "../plans/destroy-rules.ts";
 import { isWell, type Health } from "../rollouts/health.ts";
 import { Rollout, type RolloutBlock } from "../rollouts/waves.ts";
 import { delays } from "../runs/delays.ts";
-import { upstreamFirst } from "../stacks/graph.ts";
 import { moveNotes } from "../states/moves.ts";
 import type { Problem } from "../text/problem.ts";
 import { applyGate, planGate, pullGate } from "./gates.ts";
@@ -109,14 +108,10 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
 }
 
 /** A stack is not ready while one that it goes after is blocked, however far up. */
-function markBehindFailures({ before }: Order, reports: readonly StackReport[]): void {
+function markBehindFailures(order: Order, reports: readonly StackReport[]): void {
   const causes = new Map<string, string[]>();
-  for (const each of upstreamFirst(
-    reports,
-    ({ stack }) => stack.state,
-    ({ stack }) => before(stack.state),
-  )) {
-    const ahead = [...new Set(before(each.stack.state).flatMap((state) => causes.get(state) ?? []))];
+  for (const each of inApplyOrder(order, reports)) {
+    const ahead = [...new Set(order.before(each.stack.state).flatMap((state) => causes.get(state) ?? []))];
     causes.set(each.stack.state, each.failing ? [each.stack.id] : ahead);
     if (each.failing || each.status.kind !== "planned" || ahead.length === 0) continue;
     each.blockers.push(toMessage({ code: "behind-failure", ahead }));

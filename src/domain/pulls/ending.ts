@@ -1,6 +1,5 @@
 import { afterMerge } from "../blockers/wordings/pulls.ts";
 import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
-import type { Discovery } from "../stacks/discovery.ts";
 import type { Ending } from "./pull-request-record.ts";
 import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
@@ -41,12 +40,8 @@ function end(
   for (const plan of plansOf(draft.record)) plan.retired = true;
 }
 
-function judge({ record, repoRecord, facts }: RuleContext, found: Discovery | undefined): FinalStack[] {
-  return finalStatuses(record, repoRecord, facts.number, found);
-}
-
 function close(draft: Draft & RuleContext): void {
-  const judged = judge(draft, lastFound(draft.record));
+  const judged = finalStatuses(draft, draft.facts.number, lastFound(draft.record));
   for (const held of holdsOf(draft.repoRecord, draft.facts.number)) {
     if (held.hold.apply === null) releaseHold(draft, held);
     else keepHold(draft, held.hold, "orphaned");
@@ -68,7 +63,7 @@ function merge(draft: Draft & RuleContext): void {
   requestDiscovery(draft, wantedDiscovery(draft));
   const current = currentDiscovery(draft);
   if (current.kind === "pending") return;
-  const judged = judge(draft, current.kind === "found" ? current.found : undefined);
+  const judged = finalStatuses(draft, facts.number, current.kind === "found" ? current.found : undefined);
   const counting = judged.filter(({ stack }) => applyBranch(facts, stack).length === 0);
   const missed = counting.filter((each) => each.finalStatus === "unapplied").map(({ stack }) => stack);
   const caughtUp = new Set(counting.filter((each) => each.finalStatus !== "unapplied").map(({ stack }) => stack.state));

@@ -6,6 +6,7 @@ import { movesOf } from "../states/moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "../layers/outputs-run.ts";
 import { entryOf } from "../plans/entry.ts";
 import { isTargetOf, type StackOrList } from "../stacks/target-list.ts";
+import type { BothRecords } from "../subjects/subject-record.ts";
 
 /** What a pull request's records show without any further run, as when it has merged or waits in a merge queue. */
 
@@ -36,12 +37,8 @@ export function readsChanged(
 }
 
 /** Gives a test for the stacks that are affected whatever further plans show. */
-export function concerns(
-  record: PullRequestRecord,
-  repoRecord: RepositoryRecord,
-  pull: number,
-  found: Discovery,
-): (stack: StackOrList) => boolean {
+export function concerns(records: BothRecords, pull: number, found: Discovery): (stack: StackOrList) => boolean {
+  const { record, repoRecord } = records;
   const stacks = everyStack(found);
   const held = holdsOf(repoRecord, pull);
   return (stack) =>
@@ -51,12 +48,7 @@ export function concerns(
     readsChanged(record, stack, stacks);
 }
 
-function finalStatusOf(
-  record: PullRequestRecord,
-  repoRecord: RepositoryRecord,
-  pull: number,
-  stack: StackOrList,
-): FinalStatus {
+function finalStatusOf({ record, repoRecord }: BothRecords, pull: number, stack: StackOrList): FinalStatus {
   const { state, digest, links, removed } = stack;
   const { plan, abandoned } = entryOf(record, state);
   if (abandoned?.digest === digest) return "abandoned";
@@ -76,17 +68,12 @@ function finalStatusOf(
 }
 
 /** Whether each affected state matches its inputs, at whatever commit they were seen. */
-export function finalStatuses(
-  record: PullRequestRecord,
-  repoRecord: RepositoryRecord,
-  pull: number,
-  found: Discovery | undefined,
-): FinalStack[] {
+export function finalStatuses(records: BothRecords, pull: number, found: Discovery | undefined): FinalStack[] {
   if (found === undefined) return [];
-  const moves = movesOf({ record, repoRecord }, pull, found);
-  return found.stacks.filter(concerns(record, repoRecord, pull, found)).map((stack): FinalStack => {
+  const moves = movesOf(records, pull, found);
+  return found.stacks.filter(concerns(records, pull, found)).map((stack): FinalStack => {
     const movedTo = moves.movedTo.get(stack.state);
     if (movedTo !== undefined) return { stack, finalStatus: "no-changes", movedTo };
-    return { stack, finalStatus: finalStatusOf(record, repoRecord, pull, stack) };
+    return { stack, finalStatus: finalStatusOf(records, pull, stack) };
   });
 }

@@ -9,7 +9,7 @@ import { groupBy } from "../collections/group-by.ts";
 import { healthOf, type Health } from "../rollouts/health.ts";
 import { holdFinder, type Hold } from "../holds/repository-record.ts";
 import { inspected, movesOf } from "../states/moves.ts";
-import { appliedDigest, currentOutputsRun } from "../layers/outputs-run.ts";
+import { appliedDigest, isRead } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
 import { planRequested } from "../plans/autoplan-rule.ts";
 import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
@@ -74,20 +74,24 @@ export function withoutLists(all: readonly Affected[]): AffectedStack[] {
   return all.filter(isAffectedStack);
 }
 
+export function idsOf(all: readonly Affected[]): string[] {
+  return all.map(({ stack }) => stack.id);
+}
+
 export function expiresAt(stack: Stack, plan: Plan): number {
   return plan.plannedAt + stack.rules.planTtlMs;
 }
 
 function boundPlan(
-  { record, repoRecord }: RuleContext,
+  context: RuleContext,
   stack: Stack,
   upstreamStatus: UpstreamStatus,
   previewOnly: boolean,
 ): Plan | undefined {
-  const { plan } = entryOf(record, stack.state);
+  const { plan } = entryOf(context.record, stack.state);
   if (plan === null || plan.retired) return undefined;
   if (plan.preview && !previewOnly && plan.summary.mocked.length === 0) return undefined;
-  const binding = bindingOf(record, repoRecord, stack, upstreamStatus);
+  const binding = bindingOf(context, stack, upstreamStatus);
   // A removed stack's empty state stays empty, so its plan stays valid even when its upstream is destroyed next.
   const spent = stack.removed && !plan.summary.hasChanges && !plan.preview;
   const wanted = spent ? { ...binding, upstream: plan.binding.upstream, deferred: false } : binding;
@@ -123,7 +127,8 @@ function deferredStatus(
   return { kind: "deferred", blockers: [...upstreamStatus.blockers, ...failed], plan: plan ?? null, previewing };
 }
 
-function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, applying: boolean): StackStatus {
+function statusOf(context: RuleContext, basis: Basis, applying: boolean): StackStatus {
+  const { record, repoRecord, facts } = context;
   const { stack, heldBy, plan, upstreamStatus } = basis;
   const entry = entryOf(record, stack.state);
   if (facts.fork) return { kind: "fork" };
@@ -134,14 +139,12 @@ function statusOf({ record, repoRecord, facts }: RuleContext, basis: Basis, appl
   if (isApplied(repoRecord, facts.number, stack.state, digest)) return { kind: "applied", plan: entry.plan };
 
   if (entry.halt !== null && !("binding" in entry.halt)) return { kind: "halted", halt: entry.halt };
-  if (awaitsPerson({ record, facts })) return { kind: "blocked", blockers: seenByPerson({ record, facts }) };
+  if (awaitsPerson(context)) return { kind: "blocked", blockers: seenByPerson(context) };
   if (stack.kind === "targets") return unplannedStatus(upstreamStatus);
   if (basis.undecided) return { kind: "planning" };
   const unasked = planRequested(record, stack);
   if (unasked.length > 0 && plan === undefined) return { kind: "blocked", blockers: unasked };
-  const halt = isDeepStrictEqual(entry.halt?.binding, bindingOf(record, repoRecord, stack, upstreamStatus))
-    ? entry.halt
-    : null;
+  const halt = isDeepStrictEqual(entry.halt?.binding, bindingOf(context, stack, upstreamStatus)) ? entry.halt : null;
   if (upstreamStatus.kind === "deferred" && (plan?.preview ?? true)) return deferredStatus(upstreamStatus, plan, halt);
   if (halt?.kind === "lacks-outputs")
     return { kind: "deferred", blockers: fromStored(halt.blockers), plan: null, previewing: false };
@@ -167,9 +170,9 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
   const applying = new Set(openSteps(record).map(({ step }) => step.state));
   const consumers = consumersOf(found.stacks);
   const frozenBy = freezesOn(context, found);
-  const isConcerned = concerns(record, repoRecord, facts.number, found);
-  const isRead = (source: Stack): boolean => currentOutputsRun(record, repoRecord, source) !== undefined;
-  const upstreams = { record, isRead, stacks: everyStack(found), statuses: new Map<string, StackStatus>() };
+  const isConcerned = concerns(context, facts.number, found);
+  const statuses = new Map<string, StackStatus>();
+  const upstreams = { record, statuses, isRead: (source: Stack) => isRead(context, source), stacks: everyStack(found) };
   const reads = ({ links, removed }: StackOrList): string[] =>
     removed ? [] : orderedReads(links).map(({ state }) => state);
 
@@ -228,7 +231,7 @@ export function affectedStacks(context: RuleContext, found: Discovery): Affected
         : NO_PLAN),
     };
     const status = statusOf(context, basis, applying.has(stack.state));
-    upstreams.statuses.set(stack.state, status);
+    statuses.set(stack.state, status);
     const matches = status.kind === "applied" || status.kind === "no-changes";
     affected.set(stack.state, {
       ...basis,

@@ -16,10 +16,10 @@ export function watchOver(draft: Draft, state: string): Watch {
 
 /** Starts the watch on each stack that has just been applied, and keeps one run going for each that awaits a verdict. */
 export function requestProbes(draft: Draft, all: readonly AffectedStack[]): void {
-  const wanted = new Map<string, TaskOf<"probe">>();
+  const wanted: TaskOf<"probe">[] = [];
   for (const { stack, health } of all.filter((each) => each.health.kind !== "unwatched")) {
     const { starts } = watchOver(draft, stack.state);
-    if (health.kind === "probing") wanted.set(stack.state, { kind: "probe", stack, starts });
+    if (health.kind === "probing") wanted.push({ kind: "probe", stack, starts });
   }
   keepRuns(
     draft,

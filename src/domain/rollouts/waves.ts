@@ -4,7 +4,7 @@ import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
 import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { type Affected, type AffectedStack, isResolved, withoutLists } from "../pulls/stack-status.ts";
+import { type Affected, type AffectedStack, isResolved, withoutLists, idsOf } from "../pulls/stack-status.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 import type { Wave } from "./rollout.ts";
 
@@ -43,10 +43,6 @@ export function withWaves(edges: Edges, stacks: readonly Stack[]): Edges {
     if (rules.wave.index > 0) all.get(state)?.push(node(rules.wave.index - 1));
   }
   return all;
-}
-
-function idsOf(affectedStacks: readonly Affected[]): string[] {
-  return affectedStacks.map(({ stack }) => stack.id);
 }
 
 /** The affected stacks, seen as a rollout. */

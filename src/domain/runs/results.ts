@@ -10,7 +10,7 @@ import { storeOutputsRun } from "../layers/request-outputs.ts";
 import { reusePlans } from "../plans/reuse.ts";
 import { acceptFailure } from "./retries.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
-import { revisionOf } from "../subjects/subject-record.ts";
+import { revisionOf, type PlanningKind } from "../subjects/subject-record.ts";
 
 function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, outcome: OutcomeOf<"discovered">): void {
   const { request, revision } = task;
@@ -23,41 +23,20 @@ function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, out
 export function acceptResult(draft: Draft<SubjectKind>, run: Run, outcome: Outcome): void {
   const { task } = run;
   forgetRun(draft, run);
-  const blockers =
-    outcome.kind === "lacks-outputs"
-      ? [toMessage({ code: "lacks-outputs", dependencies: outcome.dependencies })]
-      : undefined;
-  switch (task.kind) {
-    case "discover":
-      if (outcome.kind === "discovered") return storeDiscovery(draft, task, outcome);
-      break;
-    case "plan": {
-      const planning = asDraftOf(draft, "pull", "drift");
-      if (outcome.kind === "planned") return storePlan(planning, run, task, outcome);
-      if (blockers === undefined) break;
-      editEntry(planning, task.stack.state).halt = { kind: "lacks-outputs", binding: task.binding, blockers };
-      return;
-    }
-    case "read": {
-      const planning = asDraftOf(draft, "pull", "drift");
-      if (outcome.kind === "read") return storeOutputsRun(planning, task, outcome);
-      if (blockers !== undefined) return storeOutputsRun(planning, task, { passing: true, blockers });
-      break;
-    }
-    case "inspect": {
-      const pull = asDraftOf(draft, "pull");
-      if (outcome.kind === "inspected") return storeInspection(pull, task, { kind: "seen", facts: outcome.state });
-      if (blockers !== undefined) return storeInspection(pull, task, { kind: "failed", blockers });
-      break;
-    }
-    case "probe": {
-      const pull = asDraftOf(draft, "pull");
-      if (outcome.kind === "probed") return storeVerdict(pull, run.id, task, outcome.results);
-      if (blockers !== undefined) return storeVerdict(pull, run.id, task, [], blockers);
-      break;
-    }
-    case "apply":
-      return acceptApplyResult(asDraftOf(draft, "pull"), run, task, outcome);
-  }
-  acceptFailure(draft, run, outcome);
+  const pull = (): Draft => asDraftOf(draft, "pull");
+  const planning = (): Draft<PlanningKind> => asDraftOf(draft, "pull", "drift");
+  if (task.kind === "apply") return acceptApplyResult(pull(), run, task, outcome);
+  if (task.kind === "discover" && outcome.kind === "discovered") return storeDiscovery(draft, task, outcome);
+  if (task.kind === "plan" && outcome.kind === "planned") return storePlan(planning(), run, task, outcome);
+  if (task.kind === "read" && outcome.kind === "read") return storeOutputsRun(planning(), task, outcome);
+  if (task.kind === "probe" && outcome.kind === "probed") return storeVerdict(pull(), run.id, task, outcome.results);
+  if (task.kind === "inspect" && outcome.kind === "inspected")
+    return storeInspection(pull(), task, { kind: "seen", facts: outcome.state });
+  if (task.kind === "discover" || outcome.kind !== "lacks-outputs") return acceptFailure(draft, run, outcome);
+
+  const blockers = [toMessage({ code: "lacks-outputs", dependencies: outcome.dependencies })];
+  if (task.kind === "read") return storeOutputsRun(planning(), task, { passing: true, blockers });
+  if (task.kind === "probe") return storeVerdict(pull(), run.id, task, [], blockers);
+  if (task.kind === "inspect") return storeInspection(pull(), task, { kind: "failed", blockers });
+  editEntry(planning(), task.stack.state).halt = { kind: "lacks-outputs", binding: task.binding, blockers };
 }

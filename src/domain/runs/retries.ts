@@ -36,18 +36,15 @@ export function endStep(draft: Draft, task: TaskOf<"apply">, result: StepResult)
 /** For a run that changed nothing: a discovery, a plan, or an apply that never started. */
 function fail(draft: Draft<SubjectKind>, { id, task }: Run, problems: readonly Problem[], footprint?: Footprint): void {
   const errors = (code: ProblemCode): BlockerMessage[] => listed(code, problems).map(toMessage);
+  if (task.kind === "discover") {
+    const result = { kind: "failed", blockers: errors("discovery-failed"), ...(footprint && { footprint }) } as const;
+    draft.record.discovery = { request: task.request, revision: task.revision, result };
+    return;
+  }
+  const failedRun = { stack: task.stack.id, runId: id };
   switch (task.kind) {
-    case "discover": {
-      const result = {
-        kind: "failed",
-        blockers: errors("discovery-failed"),
-        ...(footprint && { footprint }),
-      } as const;
-      draft.record.discovery = { request: task.request, revision: task.revision, result };
-      return;
-    }
     case "plan": {
-      const blockers = [...errors("plan-error"), toMessage({ code: "plan-failed", stack: task.stack.id, runId: id })];
+      const blockers = [...errors("plan-error"), toMessage({ code: "plan-failed", ...failedRun })];
       const planning = asDraftOf(draft, "pull", "drift");
       editEntry(planning, task.stack.state).halt = { kind: "plan-failed", binding: task.binding, blockers };
       return audit(planning, { kind: "plan-failed", stackId: task.stack.id, runId: id });
@@ -55,17 +52,11 @@ function fail(draft: Draft<SubjectKind>, { id, task }: Run, problems: readonly P
     case "probe":
       return storeVerdict(asDraftOf(draft, "pull"), id, task, [], errors("probe-error"));
     case "inspect": {
-      const blockers = [
-        toMessage({ code: "inspection-failed", stack: task.stack.id, runId: id }),
-        ...errors("inspection-error"),
-      ];
+      const blockers = [toMessage({ code: "inspection-failed", ...failedRun }), ...errors("inspection-error")];
       return storeInspection(asDraftOf(draft, "pull"), task, { kind: "failed", blockers });
     }
     case "read": {
-      const blockers = [
-        toMessage({ code: "reading-failed", stack: task.stack.id, runId: id }),
-        ...errors("reading-error"),
-      ];
+      const blockers = [toMessage({ code: "reading-failed", ...failedRun }), ...errors("reading-error")];
       return storeOutputsRun(asDraftOf(draft, "pull", "drift"), task, { passing: false, blockers });
     }
     case "apply":

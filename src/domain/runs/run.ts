@@ -69,8 +69,8 @@ export const Run = z.object({
 });
 export type Run = z.infer<typeof Run>;
 
-export function stateOf(run: Run): string | undefined {
-  return run.task.kind === "discover" ? undefined : run.task.stack.state;
+export function stateOf({ task }: Pick<Run, "task">): string | undefined {
+  return task.kind === "discover" ? undefined : task.stack.state;
 }
 
 /** Discovery runs no code and needs no credentials, so it has no pool of its own. */

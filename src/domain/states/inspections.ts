@@ -14,9 +14,7 @@ export function requestInspections(draft: Draft & RuleContext, found: Discovery)
   const { record, facts } = draft;
   const revision = revisionOf(record);
   const stacks = facts.fork || awaitsPerson(draft) ? [] : movesOf(draft, facts.number, found).uninspected;
-  const wanted = new Map<string, TaskOf<"inspect">>(
-    stacks.map((stack) => [stack.state, { kind: "inspect", stack, revision }]),
-  );
+  const wanted = stacks.map((stack): TaskOf<"inspect"> => ({ kind: "inspect", stack, revision }));
   keepRuns(draft, "inspect", wanted, (going, fresh) => going.revision === fresh.revision);
   const listed = new Set([
     ...everyStack(found).keys(),

@@ -2,12 +2,13 @@ import { lostResources } from "../plans/changes.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { stacksByState } from "../stacks/graph.ts";
-import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import { stateEntry } from "../holds/repository-record.ts";
 import { isSameState, type StateFacts } from "./lineage.ts";
 import type { Problem } from "../text/problem.ts";
 import { type Stack, withoutRemovedSuffix } from "../stacks/stack.ts";
 import { code } from "../text/text.ts";
 import { isStack } from "../stacks/target-list.ts";
+import type { BothRecords } from "../subjects/subject-record.ts";
 
 /**
  * Discovery sees only addresses, and one state has many. So before a removed stack is planned as a destroy, its state
@@ -21,11 +22,6 @@ export interface Moves {
   undecided: ReadonlySet<string>;
   /** By a removed stack's state: the state of the remaining stack that has it, or a copy of it. */
   movedTo: ReadonlyMap<string, string>;
-}
-
-interface Records {
-  record: PullRequestRecord;
-  repoRecord: RepositoryRecord;
 }
 
 export function inspected({ inspections }: PullRequestRecord, state: string): StateFacts | undefined {
@@ -57,7 +53,7 @@ export function relativeOf(
  * An inspection lasts until the next push. After an apply it lasts for good: the apply changes a copied state's
  * resources, and a new inspection would no longer show that it is a copy.
  */
-function isCurrent({ record, repoRecord }: Records, pull: number, state: string): boolean {
+function isCurrent({ record, repoRecord }: BothRecords, pull: number, state: string): boolean {
   const revision = record.inspections?.[state]?.revision;
   const { hold } = stateEntry(repoRecord, state);
   const wasApplied = hold?.pull === pull && hold.apply !== null;
@@ -65,7 +61,7 @@ function isCurrent({ record, repoRecord }: Records, pull: number, state: string)
 }
 
 /** A remaining stack that Planlock has seen with this state, however different its address is. */
-function knownElsewhere({ repoRecord }: Records, found: Discovery, facts: StateFacts): string | undefined {
+function knownElsewhere({ repoRecord }: BothRecords, found: Discovery, facts: StateFacts): string | undefined {
   const remaining = new Set(found.known);
   const removed = new Set(
     found.stacks.flatMap((stack) => (stack.removed ? [withoutRemovedSuffix(stack.id), stack.state] : [])),
@@ -82,7 +78,7 @@ function knownElsewhere({ repoRecord }: Records, found: Discovery, facts: StateF
  * A change to a part of an address that discovery cannot know shows only in the plan, which then starts from nothing or
  * destroys. Unless Planlock has applied the stack, only the base branch's code can say which state it should have.
  */
-export function asInBase({ record, repoRecord }: Records, stack: Stack): Stack | undefined {
+export function asInBase({ record, repoRecord }: BothRecords, stack: Stack): Stack | undefined {
   const summary = record.entries[stack.state]?.plan?.summary;
   if (stack.baseState === undefined || summary === undefined || stateEntry(repoRecord, stack.state).known?.applied)
     return undefined;
@@ -90,7 +86,7 @@ export function asInBase({ record, repoRecord }: Records, stack: Stack): Stack |
   return isSuspect ? { ...stack, state: stack.baseState, code: { ...stack.code, head: null } } : undefined;
 }
 
-export function movesOf(records: Records, pull: number, found: Discovery): Moves {
+export function movesOf(records: BothRecords, pull: number, found: Discovery): Moves {
   const { record } = records;
   const compared = new Set(found.compared);
   const stacks = found.stacks.filter(isStack);
@@ -133,7 +129,7 @@ export function movesOf(records: Records, pull: number, found: Discovery): Moves
 }
 
 /** So that nobody wonders why a stack that the pull request removes has no row. */
-export function moveNotes(records: Records, pull: number, found: Discovery): Problem[] {
+export function moveNotes(records: BothRecords, pull: number, found: Discovery): Problem[] {
   const stacks = stacksByState(found);
   return [...movesOf(records, pull, found).movedTo].map(([state, successor]) => {
     const [old, next] = [

@@ -8,6 +8,7 @@ import type { Discovery } from "../stacks/discovery.ts";
 import type { Stack } from "../stacks/stack.ts";
 import { isOlderCopy, isSameState, wasPushed, type KnownState, type StateFacts } from "./lineage.ts";
 import { asInBase, inspected, relativeOf } from "./moves.ts";
+import type { BothRecords } from "../subjects/subject-record.ts";
 
 /** The rules that keep a stack from being planned against any state but its own. */
 
@@ -62,11 +63,7 @@ export function expectedState(
 /**
  * Where discovery knows only part of an address, the plan's state must be the one that the base branch's code leads to.
  */
-export function sameStateAsBase(
-  records: { record: PullRequestRecord; repoRecord: RepositoryRecord },
-  stack: Stack,
-  facts: StateFacts | undefined,
-): Blocker[] {
+export function sameStateAsBase(records: BothRecords, stack: Stack, facts: StateFacts | undefined): Blocker[] {
   const before = asInBase(records, stack);
   const result = before && records.record.inspections?.[before.state]?.result;
   if (result === undefined || facts === undefined) return [];
@@ -81,7 +78,7 @@ export function sameStateAsBase(
  * to another stack. An apply or `/accept-state` ends this check.
  */
 export function rightlyMoved(
-  { record, repoRecord }: { record: PullRequestRecord; repoRecord: RepositoryRecord },
+  { record, repoRecord }: BothRecords,
   [stack, ...movedFrom]: readonly [Stack, ...Stack[]],
   summary: PlanSummary | undefined,
 ): Blocker[] {

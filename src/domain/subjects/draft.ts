@@ -1,25 +1,21 @@
 import { createHash } from "node:crypto";
 import type { AuditEvent } from "../audit/audit.ts";
 import { copyOf } from "../collections/json.ts";
-import { stateEntry, type RepositoryRecord, type StateEntry } from "../holds/repository-record.ts";
+import { stateEntry, type StateEntry } from "../holds/repository-record.ts";
 import { poolOf, stateOf, type Run, type Task, type TaskOf } from "../runs/run.ts";
 import { subjectKey, type SubjectKind, type SubjectOf } from "./subject.ts";
 import { entryOf, type Entry } from "../plans/entry.ts";
-import type { PlanningKind, RecordOf, SubjectRecord } from "./subject-record.ts";
+import type { PlanningKind, SubjectRecord, BothRecords } from "./subject-record.ts";
 
 /** The stored facts that one transaction reads. Without a `Kind`, these types are a pull request's. */
-export interface Records<Kind extends SubjectKind = "pull"> {
+export interface Records<Kind extends SubjectKind = "pull"> extends BothRecords<Kind> {
   subject: SubjectOf<Kind>;
-  record: RecordOf<Kind>;
-  repoRecord: RepositoryRecord;
   /** Random, and new for each transaction. Run ids are drawn from it, which keeps every transition pure. */
   seed: string;
 }
 
 /** What one transaction writes, all of it or none. */
-export interface Decision<Kind extends SubjectKind = "pull"> {
-  record: RecordOf<Kind>;
-  repoRecord: RepositoryRecord;
+export interface Decision<Kind extends SubjectKind = "pull"> extends BothRecords<Kind> {
   audit: AuditEvent[];
 }
 
@@ -109,16 +105,17 @@ export function dropRuns(draft: Draft<SubjectKind>, unwanted: (run: Run) => bool
   );
 }
 
-/** Leaves one run of a kind for each state in `wanted`, and no other. One stays if it is in the right pool and `fits`. */
+/** Leaves one run of a kind for the state of each of `tasks`, and no other. One stays if it is in the right pool and `fits`. */
 export function keepRuns<Kind extends "plan" | "read" | "inspect" | "probe">(
   draft: Draft<PlanningKind>,
   kind: Kind,
-  wanted: ReadonlyMap<string, TaskOf<Kind>>,
+  tasks: readonly TaskOf<Kind>[],
   fits: (going: TaskOf<Kind>, fresh: TaskOf<Kind>) => boolean,
 ): void {
+  const wanted = new Map(tasks.map((task) => [stateOf({ task }), task]));
   const isOfKind = (task: Task): task is TaskOf<Kind> => task.kind === kind;
   const serves = (run: Run): boolean => {
-    const [{ task }, fresh] = [run, wanted.get(stateOf(run) ?? "")];
+    const [{ task }, fresh] = [run, wanted.get(stateOf(run))];
     return isOfKind(task) && fresh !== undefined && poolOf(task) === poolOf(fresh) && fits(task, fresh);
   };
   dropRuns(draft, (run) => isOfKind(run.task) && !serves(run));

@@ -2,6 +2,7 @@ import type { DriftRecord } from "../drift/record.ts";
 import type { BaseRecord, MergeQueueRecord } from "../merges/records.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { SubjectKind } from "./subject.ts";
+import type { RepositoryRecord } from "../holds/repository-record.ts";
 
 interface RecordsByKind {
   pull: PullRequestRecord;
@@ -11,6 +12,12 @@ interface RecordsByKind {
 }
 export type RecordOf<Kind extends SubjectKind> = RecordsByKind[Kind];
 export type SubjectRecord = RecordOf<SubjectKind>;
+
+/** A subject's own record, and the one that its repository shares. Without a `Kind`, it is a pull request's. */
+export interface BothRecords<Kind extends SubjectKind = "pull"> {
+  record: RecordOf<Kind>;
+  repoRecord: RepositoryRecord;
+}
 
 /** The subjects that plan stacks and read outputs. */
 export type PlanningKind = "pull" | "drift";

@@ -1,5 +1,6 @@
 import type { z } from "zod";
 import type { Json } from "../repository/placeholders.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** Each setting that is a credential, with the variables that the backends read in its place. */
 const CREDENTIALS = new Map([
@@ -42,19 +43,16 @@ function variableInside(setting: string): string {
 export function checkBackend(value: Json, context: z.RefinementCtx, path: string[] = []): void {
   if (value === null || value === "") return;
   const setting = path.at(-1) ?? "";
-  const refuse = (predicate: string, variables: string): void =>
-    context.addIssue({
-      code: "custom",
-      path,
-      message: `Take it out, and use \`env\` to give a secret as ${variables}. If it was real, revoke it.`,
-      params: { predicate: `${predicate}, which would be stored in the plan file` },
-    });
+  const found = (predicate: string, variables: string): void => {
+    const remedy = `Take it out, and use \`env\` to give a secret as ${variables}. If it was real, revoke it.`;
+    refuse(context, remedy, `${predicate}, which would be stored in the plan file`, path);
+  };
 
   const variables = CREDENTIALS.get(setting.toLowerCase());
-  if (variables !== undefined) refuse("is a credential", variables);
+  if (variables !== undefined) found("is a credential", variables);
   else if (typeof value === "object") {
     for (const [key, item] of Object.entries(value)) checkBackend(item, context, [...path, key]);
   } else if (typeof value === "string" && (PASSWORD_IN_URL.test(value) || SECRET_PARAMETER.test(value))) {
-    refuse("holds a password or a token", variableInside(setting));
+    found("holds a password or a token", variableInside(setting));
   }
 }

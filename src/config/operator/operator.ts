@@ -15,6 +15,7 @@ import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
 import { type SshSource, sshSources } from "./ssh-fields.ts";
 import { parseYaml } from "../yaml/yaml.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
 export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
@@ -64,8 +65,7 @@ const providerMirror = z.string(MIRROR_REMEDY).transform((value, context): Provi
     // The mirror protocol resolves paths against this address, so both binaries insist on the slash.
     return { kind: "network", url: url.href.replace(/\/?$/, "/") };
   }
-  context.addIssue({ code: "custom", message: MIRROR_REMEDY });
-  return z.NEVER;
+  return refuse(context, MIRROR_REMEDY);
 });
 
 const STORAGE_REMEDY = "Set it to `redis` or `s3://BUCKET/PREFIX`.";
@@ -119,7 +119,7 @@ const secret = z.strictObject({
   phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
 });
 
-export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
+const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
 
 const OperatorFile = z
   .strictObject({
@@ -147,9 +147,8 @@ const OperatorFile = z
   .superRefine(({ ssh = [], secrets }, context) => {
     for (const [index, { key, knownHosts }] of ssh.entries()) {
       for (const [field, name] of Object.entries({ key, known_hosts: knownHosts })) {
-        const message = "Give the name of an entry under `secrets`.";
-        if (!Object.hasOwn(secrets ?? {}, name))
-          context.addIssue({ code: "custom", message, path: ["ssh", index, field] });
+        if (Object.hasOwn(secrets ?? {}, name)) continue;
+        refuse(context, "Give the name of an entry under `secrets`.", undefined, ["ssh", index, field]);
       }
     }
   });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { byName, variableName } from "../yaml/fields.ts";
 
 /** From a variable's name to a secret's. Null takes away what an earlier entry gave. */
 export type SecretMapping = Record<string, string | null>;
@@ -60,22 +61,10 @@ const plainValue = z.preprocess(
     .refine((value) => !value.includes("\0"), "Take the NUL character out: no environment variable can hold one."),
 );
 
-const variableName = z
-  .string()
-  .regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name.")
-  .refine((name) => !name.startsWith("TF_VAR_"), "Remove `TF_VAR_` from the name.");
+const inputName = variableName.refine((name) => !name.startsWith("TF_VAR_"), "Remove `TF_VAR_` from the name.");
 
 const MAX_VARIABLES = 200;
 
-function variables(name: z.ZodString, value: z.ZodType<string>): z.ZodType<Record<string, string | null>> {
-  return z.preprocess(
-    (all) => all ?? {},
-    z
-      .record(name, value.nullable())
-      .refine((names) => Object.keys(names).length <= MAX_VARIABLES, `Give at most ${MAX_VARIABLES} variables.`),
-  );
-}
-
-export const secretEnvironment = variables(environmentName, secretName);
-export const secretVariables = variables(variableName, secretName);
-export const plainEnvironment = variables(plainName, plainValue);
+export const secretEnvironment = byName(environmentName, secretName.nullable(), MAX_VARIABLES, "variables");
+export const secretVariables = byName(inputName, secretName.nullable(), MAX_VARIABLES, "variables");
+export const plainEnvironment = byName(plainName, plainValue.nullable(), MAX_VARIABLES, "variables");

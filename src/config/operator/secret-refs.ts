@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** Where a secret's value is found, on the worker. */
 export type SecretRef =
@@ -28,11 +29,7 @@ function parseRef(text: string): SecretRef | undefined {
 
 export const secretRef = z.string(REMEDY).transform((text, context): SecretRef => {
   const ref = parseRef(text.trim());
-  const own = ref?.kind === "env" && OWN_VARIABLES.includes(ref.name);
-  if (ref !== undefined && !own) return ref;
-  context.addIssue({
-    code: "custom",
-    message: own ? "Name a variable that is not one of Planlock's own secrets." : REMEDY,
-  });
-  return z.NEVER;
+  if (ref === undefined) return refuse(context, REMEDY);
+  const own = ref.kind === "env" && OWN_VARIABLES.includes(ref.name);
+  return own ? refuse(context, "Name a variable that is not one of Planlock's own secrets.") : ref;
 });

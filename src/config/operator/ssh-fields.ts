@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { list, text } from "../../domain/settings/values.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 export interface SshAccount {
   user: string;
@@ -31,8 +32,7 @@ const address = z.string(URL_REMEDY).transform((value, context) => {
   const [, user, host, port, path = ""] = URL_FORM.exec(value.trim()) ?? SCP_FORM.exec(value.trim()) ?? [];
   if (user !== undefined && host !== undefined && Number(port || 22) < 65_536)
     return { user, host: host.toLowerCase(), port: Number(port || 22), path: tidyRepositoryPath(path) };
-  context.addIssue({ code: "custom", message: URL_REMEDY });
-  return z.NEVER;
+  return refuse(context, URL_REMEDY);
 });
 
 export const sshSources: z.ZodType<SshSource[]> = list(

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { meets, parseConstraint } from "./version-ranges.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 export type Binary = "tofu" | "terraform";
 export type Product = Binary | "terragrunt";
@@ -84,8 +85,7 @@ const mirror = z.string(MIRROR_REMEDY).transform((value, context) => {
   if ((url?.protocol === "https:" || isLoopback) && `${url.username}${url.password}${url.search}${url.hash}` === "") {
     return url.href.replace(/\/?$/, "/");
   }
-  context.addIssue({ code: "custom", message: MIRROR_REMEDY });
-  return z.NEVER;
+  return refuse(context, MIRROR_REMEDY);
 });
 
 export const binaryMirrors = z.strictObject({ tofu: mirror, terraform: mirror, terragrunt: mirror }).partial();

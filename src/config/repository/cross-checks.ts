@@ -3,6 +3,7 @@ import { code } from "../../domain/text/text.ts";
 import { BUILT_IN, checkUse, type Placeholders, type Use, usesIn, valueOf } from "./placeholders.ts";
 import type { StackKeys } from "./stack-keys.ts";
 import { splitTarget } from "./stack-ids.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** What no single value of planlock.yml shows to be wrong. */
 
@@ -65,25 +66,20 @@ export function givenTwice(keys: Pick<StackKeys, (typeof VARIABLE_KEYS)[number]>
 }
 
 export function checkEntry(keys: StackKeys & { path?: string }, context: z.RefinementCtx): void {
-  const refuse = (path: string[], predicate: string, message: string): void =>
-    context.addIssue({ code: "custom", path, message, params: { predicate } });
+  const clash = (path: string[], predicate: string): void => refuse(context, "Keep one of them.", predicate, path);
 
-  for (const { name, keys: both } of givenTwice(keys)) {
-    refuse([both[0], name], `is also in ${code(both[1])}`, "Keep one of them.");
-  }
+  for (const { name, keys: both } of givenTwice(keys)) clash([both[0], name], `is also in ${code(both[1])}`);
   for (const [name, value] of Object.entries(keys.env_values ?? {})) {
     if (value === null) continue;
-    if (keys.env?.[name]) refuse(["env_values", name], "is also in `env`", "Keep one of them.");
+    if (keys.env?.[name]) clash(["env_values", name], "is also in `env`");
     if (name === "TF_WORKSPACE" && keys.workspace && keys.workspace !== value) {
-      refuse(["env_values", name], "is not the same as `workspace`", "Keep one of them.");
+      clash(["env_values", name], "is not the same as `workspace`");
     }
   }
-  if (keys.targets !== undefined && keys.targets_from) {
-    refuse(["targets_from"], "stands beside `targets`", "Keep one of them.");
-  }
+  if (keys.targets !== undefined && keys.targets_from) clash(["targets_from"], "stands beside `targets`");
   for (const key of ["targets", "targets_from", "waves"] as const) {
     if (keys[key] === undefined || splitTarget(keys.path ?? "") === null) continue;
-    refuse([key], "is in the entry for a target", "Move it to an entry whose `path` has no `@target`.");
+    refuse(context, "Move it to an entry whose `path` has no `@target`.", "is in the entry for a target", [key]);
   }
 }
 

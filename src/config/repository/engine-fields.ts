@@ -3,15 +3,14 @@ import { type EngineChoice, isLocalSource } from "../../domain/stacks/engine.ts"
 import { grantFault } from "../../domain/glob/glob.ts";
 import { RELEASE_TAG, SOURCE_REMEDY, tidySource } from "./engine-source.ts";
 import { duration, list, text } from "../../domain/settings/values.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 const MAX_META_BYTES = 64 * 1024;
 
 function source(isValid: (tidy: string) => boolean): z.ZodType<string> {
   return text.transform((given, context) => {
     const tidy = tidySource(given);
-    if (tidy !== undefined && isValid(tidy)) return tidy;
-    context.addIssue({ code: "custom", message: SOURCE_REMEDY });
-    return z.NEVER;
+    return tidy !== undefined && isValid(tidy) ? tidy : refuse(context, SOURCE_REMEDY);
   });
 }
 

@@ -5,6 +5,7 @@ import { uniqueNames } from "../yaml/fields.ts";
 import { stackPattern } from "./layer-fields.ts";
 import { shownName } from "./rollout-fields.ts";
 import { cron, instantOf, moment, timezone } from "../yaml/time-fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 const MAX_FREEZES = 50;
 const KINDS = "Give `from` and `until`, or `cron` and `duration`.";
@@ -20,24 +21,21 @@ const Written = z.strictObject({
 });
 
 function whenOf(written: z.infer<typeof Written>, context: z.RefinementCtx): Freeze["when"] {
-  const refuse = (key: string, predicate: string, message: string): never => {
-    context.addIssue({ code: "custom", path: [key], message, params: { predicate } });
-    return z.NEVER;
-  };
+  const wrong = (key: string, predicate: string, remedy: string): never => refuse(context, remedy, predicate, [key]);
   const { from, until, timezone: zone = "UTC" } = written;
   if (written.cron !== undefined) {
-    if (from ?? until) return refuse(from ? "from" : "until", "stands beside `cron`", KINDS);
-    if (written.duration === undefined) return refuse("duration", "is missing", "Say how long it lasts, as in `63h`.");
+    if (from ?? until) return wrong(from ? "from" : "until", "stands beside `cron`", KINDS);
+    if (written.duration === undefined) return wrong("duration", "is missing", "Say how long it lasts, as in `63h`.");
     return { kind: "recurring", cron: written.cron, timezone: zone, durationMs: written.duration };
   }
-  if (written.duration !== undefined) return refuse("duration", "has no `cron` beside it", KINDS);
-  if (from === undefined || until === undefined) return refuse(from ? "until" : "from", "is missing", KINDS);
+  if (written.duration !== undefined) return wrong("duration", "has no `cron` beside it", KINDS);
+  if (from === undefined || until === undefined) return wrong(from ? "until" : "from", "is missing", KINDS);
   if (written.timezone === undefined && (from.offset === null || until.offset === null)) {
     const remedy = "Give the freeze a `timezone`, such as `UTC`, or write a time that ends in `Z` or an offset.";
-    return refuse(from.offset === null ? "from" : "until", "has no time zone", remedy);
+    return wrong(from.offset === null ? "from" : "until", "has no time zone", remedy);
   }
   const when = { kind: "dated", from: instantOf(from, zone, "start"), until: instantOf(until, zone, "end") } as const;
-  return when.until > when.from ? when : refuse("until", "is not after `from`", "Correct one of them.");
+  return when.until > when.from ? when : wrong("until", "is not after `from`", "Correct one of them.");
 }
 
 const freeze = Written.transform((written, context): Freeze => ({

@@ -2,9 +2,10 @@ import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
 import { checkGlob, list, text } from "../../domain/settings/values.ts";
-import { pattern, uniqueNames } from "../yaml/fields.ts";
+import { pattern, uniqueNames, byName, variableName } from "../yaml/fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** The values that give a directory its targets, its package and its place among other stacks. */
 
@@ -18,12 +19,7 @@ const labelName = z
 
 export const labelValue = z.preprocess((value) => (typeof value === "boolean" ? String(value) : value), text);
 
-const labels = z.preprocess(
-  (value) => value ?? {},
-  z
-    .record(labelName, labelValue)
-    .refine((all) => Object.keys(all).length <= MAX_LABELS, `Give at most ${MAX_LABELS} labels.`),
-);
+const labels = byName(labelName, labelValue, MAX_LABELS, "labels");
 
 const targetName = text.refine(
   (name) => TARGET_NAME.test(name),
@@ -81,20 +77,11 @@ export const targetsFrom: z.ZodType<TargetsFrom> = z
   .transform(({ from, output, workspaces }, context): TargetsFrom => {
     if (workspaces === undefined && from !== undefined && output !== undefined) return { from, output };
     if (workspaces !== undefined && from === undefined && output === undefined) return { workspaces };
-    context.addIssue({ code: "custom", message: LIST_REMEDY });
-    return z.NEVER;
+    return refuse(context, LIST_REMEDY);
   });
 
 /** Null takes away what an earlier entry gave. */
-export const inputs: z.ZodType<Record<string, OutputName | null>> = z.preprocess(
-  (value) => value ?? {},
-  z
-    .record(
-      z.string().regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name."),
-      outputRef.nullable(),
-    )
-    .refine((all) => Object.keys(all).length <= MAX_INPUTS, `Give at most ${MAX_INPUTS} inputs.`),
-);
+export const inputs = byName(variableName, outputRef.nullable(), MAX_INPUTS, "inputs");
 
 const URL_REMEDY = "Give the `https://` address of a .tgz. Plain `http://` is for loopback alone.";
 
@@ -106,12 +93,14 @@ const packageUrl = z
     const url = URL.canParse(address) && !/[\s{}]/.test(address) ? new URL(address) : null;
     const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url?.hostname ?? "");
     if (url === null || !(url.protocol === "https:" || (url.protocol === "http:" && loopback))) {
-      context.addIssue({ code: "custom", message: URL_REMEDY });
-    } else if (url.username + url.password !== "" || [...url.searchParams.keys()].some(isCredential)) {
-      const message = "Take it out: the address is stored and shown. If it was real, revoke it.";
-      context.addIssue({ code: "custom", message, params: { predicate: "holds a credential" } });
-    }
+      refuse(context, URL_REMEDY);
+    } else refuseCredentials(url, context);
   });
+
+export function refuseCredentials(url: URL, context: z.RefinementCtx): void {
+  if (url.username + url.password === "" && ![...url.searchParams.keys()].some(isCredential)) return;
+  refuse(context, "Take it out: the address is stored and shown. If it was real, revoke it.", "holds a credential");
+}
 
 export function isCredential(parameter: string): boolean {
   return /token|secret|password|credential|signature|api[_-]?key|^(sig|auth)$/i.test(parameter);

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { code, didYouMean } from "../../domain/text/text.ts";
 import { stackId } from "./stack-ids.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 export type Json = z.core.util.JSONType;
 
@@ -80,23 +81,16 @@ export function usesIn(value: unknown, path: PropertyKey[]): Use[] {
 
 /** `known` holds the built-in names and every label in the file. */
 export function checkUse({ word, form, path }: Use, known: ReadonlySet<string>, context: z.RefinementCtx): void {
-  const refuse = (predicate: string, message: string): void =>
-    context.addIssue({ code: "custom", path, message, params: { predicate } });
-
   if (form === "unquoted" && known.has(word)) {
-    refuse("is a placeholder without quotes, which YAML reads as a mapping", "Put quotes around it.");
+    refuse(context, "Put quotes around it.", "is a placeholder without quotes, which YAML reads as a mapping", path);
   } else if (form === "after-dollar" && known.has(word)) {
     const remedy = `Write ${code(`{${word}}`)} for the placeholder, or ${code(`\${{${word}}}`)} for that text.`;
-    refuse("has a `$` before a placeholder", remedy);
+    refuse(context, remedy, "has a `$` before a placeholder", path);
   } else if (form === "plain" && !known.has(word)) {
+    const choices = [...known].slice(0, 200).map((name) => `{${name}}`);
     const hint =
-      didYouMean(
-        `{${word}}`,
-        [...known].slice(0, 200).map((name) => `{${name}}`),
-      ) || "Use `{stack}`, `{target}`, `{owner}`, `{repo}` or a target's label.";
-    refuse(
-      `has the unknown placeholder ${code(`{${word.slice(0, 40)}}`)}`,
-      `${hint} To keep the braces as text, double them.`,
-    );
+      didYouMean(`{${word}}`, choices) || "Use `{stack}`, `{target}`, `{owner}`, `{repo}` or a target's label.";
+    const predicate = `has the unknown placeholder ${code(`{${word.slice(0, 40)}}`)}`;
+    refuse(context, `${hint} To keep the braces as text, double them.`, predicate, path);
   }
 }

@@ -2,9 +2,10 @@ import { z } from "zod";
 import type { Probe } from "../../domain/rollouts/rollout.ts";
 import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
 import { uniqueNames } from "../yaml/fields.ts";
-import { isCredential, labelValue } from "./layer-fields.ts";
+import { labelValue, refuseCredentials } from "./layer-fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { OUTPUT_PLACEHOLDER } from "./placeholders.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** The values that say how a stack's changes go out. */
 
@@ -39,12 +40,8 @@ export const waves: z.ZodType<WaveKeys[]> = list(wave, MAX_WAVES)
   .superRefine((all, context) => {
     const catchAll = all.findIndex(({ match }) => Object.keys(match).length === 0);
     if (catchAll === -1 || catchAll === all.length - 1) return;
-    context.addIssue({
-      code: "custom",
-      path: [catchAll + 1],
-      message: "Give the earlier wave a `match`, or put it last.",
-      params: { predicate: "can have no targets, since an earlier wave has no `match` and takes them all" },
-    });
+    const predicate = "can have no targets, since an earlier wave has no `match` and takes them all";
+    refuse(context, "Give the earlier wave a `match`, or put it last.", predicate, [catchAll + 1]);
   });
 
 const URL_REMEDY = 'Give an `http://` or `https://` address in quotes, such as `"https://{output.host}/healthz"`.';
@@ -54,24 +51,18 @@ const probeUrl = z
   .string(URL_REMEDY)
   .max(2000, "Keep it under 2,000 characters.")
   .superRefine((address, context) => {
-    const refuse = (predicate: string, message: string): void =>
-      context.addIssue({ code: "custom", message, params: { predicate } });
     // A digit may stand in a host, a port and a path alike.
     const sample = address.replace(OUTPUT_PLACEHOLDER, "{x}").replace(/\{[\w-]+\}/g, "1");
     const whole = address.startsWith("{") ? `https://h${sample.replace(/^1:\/\//, "")}` : sample;
     const url = URL.parse(whole.replace(/^(https?:\/\/[^/?#:@]*1)(?=[/?#:]|$)/i, "$1h"));
     if (/\{\s*outputs?\b/i.test(sample)) {
-      refuse(
-        "has a placeholder that cannot be read",
-        "Write an output as `{output.NAME}`, with no index or attribute.",
-      );
+      const remedy = "Write an output as `{output.NAME}`, with no index or attribute.";
+      refuse(context, remedy, "has a placeholder that cannot be read");
     } else if (address.includes("${output.")) {
-      refuse("has a `$` before a placeholder", "Remove the `$`.");
+      refuse(context, "Remove the `$`.", "has a `$` before a placeholder");
     } else if (url === null || !/^https?:\/\/\S+$/i.test(whole)) {
-      refuse("is not valid", URL_REMEDY);
-    } else if (url.username + url.password !== "" || [...url.searchParams.keys()].some(isCredential)) {
-      refuse("holds a credential", "Take it out: the address is stored and shown. If it was real, revoke it.");
-    }
+      refuse(context, URL_REMEDY);
+    } else refuseCredentials(url, context);
   });
 
 const probe = z.preprocess(

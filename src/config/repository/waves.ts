@@ -4,6 +4,7 @@ import { code, didYouMean, shorten } from "../../domain/text/text.ts";
 import type { Target } from "./placeholders.ts";
 import type { StackKeys } from "./stack-keys.ts";
 import type { WaveKeys } from "./rollout-fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 
 /** The first wave that fits. A target that fits none joins the last, so that it never goes out early. */
 export function waveOf(waves: readonly WaveKeys[], target: Target | null): Wave | null {
@@ -26,14 +27,11 @@ export function checkWaves(file: StackKeys & { stacks?: StackKeys[] }, context: 
   for (const [index, { waves = [] }] of entries.entries()) {
     for (const [place, { match }] of waves.entries()) {
       for (const label of Object.keys(match).filter((name) => !known.has(name))) {
-        context.addIssue({
-          code: "custom",
-          path: [...(index === 0 ? [] : ["stacks", index - 1]), "waves", place, "match", label],
-          message:
-            didYouMean(label, [...known].slice(0, 200)) ||
-            `Give a target the label ${code(shorten(label, 63))}, or match names with \`target\`.`,
-          params: { predicate: "is a label that no target in this file has" },
-        });
+        const remedy =
+          didYouMean(label, [...known].slice(0, 200)) ||
+          `Give a target the label ${code(shorten(label, 63))}, or match names with \`target\`.`;
+        const path = [...(index === 0 ? [] : ["stacks", index - 1]), "waves", place, "match", label];
+        refuse(context, remedy, "is a label that no target in this file has", path);
       }
     }
   }

@@ -5,6 +5,7 @@ import { PoolName } from "../../domain/stacks/pool.ts";
 import { checkBackend } from "../operator/backend-credentials.ts";
 import { leavesRoot, tidyPath, tidyPattern } from "../repository/patterns.ts";
 import type { Json } from "../repository/placeholders.ts";
+import { refuse } from "./schema-issues.ts";
 
 /** Kinds of value that planlock.yml and the operator's file share, beyond the plain ones in src/domain/settings. */
 
@@ -12,10 +13,7 @@ export function uniqueNames(noun: string): (all: readonly { name: string }[], co
   return (all, context) => {
     const seen = new Set<string>();
     for (const [index, { name }] of all.entries()) {
-      if (seen.has(name)) {
-        const params = { predicate: `has the name of an earlier ${noun}` };
-        context.addIssue({ code: "custom", path: [index], message: "Give each its own name.", params });
-      }
+      if (seen.has(name)) refuse(context, "Give each its own name.", `has the name of an earlier ${noun}`, [index]);
       seen.add(name);
     }
   };
@@ -27,6 +25,23 @@ export function pattern(source: z.ZodType<string>): z.ZodType<string> {
     .transform(tidyPattern)
     .superRefine(checkGlob(globFault));
 }
+
+/** A mapping of up to `most` things, which are called `nouns`. A key with nothing under it is an empty one. */
+export function byName<T>(
+  name: z.ZodString,
+  value: z.ZodType<T>,
+  most: number,
+  nouns: string,
+): z.ZodType<Record<string, T>> {
+  const record = z
+    .record(name, value)
+    .refine((all) => Object.keys(all).length <= most, `Give at most ${most} ${nouns}.`);
+  return z.preprocess((all) => all ?? {}, record);
+}
+
+export const variableName = z
+  .string()
+  .regex(/^[\p{L}_][\p{L}\p{M}\p{N}_-]{0,199}$/u, "Use letters, digits, `_` and `-` in a name.");
 
 export const mapping: z.ZodType<Record<string, Json>> = z.preprocess(
   (value) => value ?? {},

@@ -24,7 +24,15 @@ export function defaultRemedy(issue: z.core.$ZodRawIssue): string | undefined {
   return undefined;
 }
 
-/** A custom issue may replace the summary's "is not valid" with `params.predicate`. */
+/**
+ * Reports a problem from inside a refinement or a transform, which may return the result. `predicate` replaces the
+ * summary's "is not valid", and `path` leads on from the value that is being checked.
+ */
+export function refuse(context: z.RefinementCtx, remedy: string, predicate?: string, path: PropertyKey[] = []): never {
+  context.addIssue({ code: "custom", message: remedy, path, params: { predicate } });
+  return z.NEVER;
+}
+
 export function explainIssue(issue: z.core.$ZodIssue, schema: z.ZodType, input: unknown): Explanation[] {
   const { path } = issue;
   if (issue.code === "unrecognized_keys") {

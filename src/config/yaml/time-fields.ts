@@ -2,6 +2,7 @@ import { CronDate, CronExpressionParser } from "cron-parser";
 import { z } from "zod";
 import type { Schedule } from "../../domain/rollouts/rollout.ts";
 import { nextTime } from "../../domain/rollouts/schedule.ts";
+import { refuse } from "./schema-issues.ts";
 
 /** Crons, time zones and dates. */
 
@@ -15,8 +16,7 @@ export const timezone = z.string(ZONE_REMEDY).transform((name, context) => {
   } catch {
     // Refused below.
   }
-  context.addIssue({ code: "custom", message: ZONE_REMEDY, params: { predicate: "is not a known time zone" } });
-  return z.NEVER;
+  return refuse(context, ZONE_REMEDY, "is not a known time zone");
 });
 
 const CRON_REMEDY = 'Give five fields in quotes: minute, hour, day, month and weekday, such as `"0 17 * * 5"`.';
@@ -55,7 +55,7 @@ export const cron = z
   .transform((written, context) => {
     const expression = written.trim().replace(/\s+/g, " ");
     const fault = cronFault(expression);
-    if (fault !== null) context.addIssue({ code: "custom", message: fault[1], params: { predicate: fault[0] } });
+    if (fault !== null) refuse(context, fault[1], fault[0]);
     return expression;
   });
 
@@ -89,7 +89,7 @@ export const moment = z.string(MOMENT_REMEDY).transform((written, context): Mome
   const time = minutes === undefined ? null : minutes.padStart(5, "0") + seconds;
   const offset = zone?.replace("UTC", "Z").replace(/^(.\d\d):?(\d\d)?$/, (_, h, m = "00") => `${h}:${m}`) ?? null;
   if (!z.iso.datetime({ offset: true }).safeParse(`${date}T${time ?? "00:00:00"}${offset ?? "Z"}`).success) {
-    context.addIssue({ code: "custom", message: MOMENT_REMEDY });
+    refuse(context, MOMENT_REMEDY);
   }
   return { date, time, offset };
 });

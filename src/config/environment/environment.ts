@@ -61,13 +61,15 @@ export function given(environment: Environment, name: string): string | undefine
   return value === "" ? undefined : value;
 }
 
-export function readVariables<Schema extends z.ZodObject>(
+/** Checks the variables that `schema` names, and gives what `settingsOf` makes of them. */
+export function readVariables<Schema extends z.ZodObject, Settings>(
   schema: Schema,
   environment: Environment,
-): Checked<z.infer<Schema>> {
+  settingsOf: (variables: z.infer<Schema>) => Settings,
+): Checked<Settings> {
   const names = Object.keys(schema.shape);
   const parsed = schema.safeParse(Object.fromEntries(names.map((name) => [name, given(environment, name)])));
-  if (parsed.success) return { ok: true, value: parsed.data };
+  if (parsed.success) return { ok: true, value: settingsOf(parsed.data) };
   const problems = parsed.error.issues.map((issue) => {
     const name = String(issue.path[0]);
     const fault = given(environment, name) === undefined ? "not set" : "not valid";
@@ -111,24 +113,17 @@ export function recordsDirectory(environment: Environment): string {
 /** What the operating commands need. */
 export function operatorAccess(environment: Environment): Checked<{ serverUrl: string; keys: Keyring }> {
   const withDefault = { ...environment, PLANLOCK_URL: given(environment, "PLANLOCK_URL") ?? "http://localhost:3000" };
-  const variables = readVariables(workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true }), withDefault);
-  if (!variables.ok) return variables;
-  return { ok: true, value: { serverUrl: variables.value.PLANLOCK_URL, keys: variables.value.PLANLOCK_KEY } };
+  const schema = workerVariables.pick({ PLANLOCK_URL: true, PLANLOCK_KEY: true });
+  return readVariables(schema, withDefault, (value) => ({ serverUrl: value.PLANLOCK_URL, keys: value.PLANLOCK_KEY }));
 }
 
 export function workerSettings(environment: Environment): Checked<WorkerSettings> {
-  const variables = readVariables(workerVariables, environment);
-  if (!variables.ok) return variables;
-  const { value } = variables;
-  return {
-    ok: true,
-    value: {
-      redisUrl: value.REDIS_URL,
-      keys: value.PLANLOCK_KEY,
-      serverUrl: value.PLANLOCK_URL,
-      dataDir: dataDirectory(environment),
-      operatorFile: value.PLANLOCK_CONFIG,
-      leaseMs: value.PLANLOCK_LEASE_SECONDS,
-    },
-  };
+  return readVariables(workerVariables, environment, (value) => ({
+    redisUrl: value.REDIS_URL,
+    keys: value.PLANLOCK_KEY,
+    serverUrl: value.PLANLOCK_URL,
+    dataDir: dataDirectory(environment),
+    operatorFile: value.PLANLOCK_CONFIG,
+    leaseMs: value.PLANLOCK_LEASE_SECONDS,
+  }));
 }

@@ -80,55 +80,39 @@ const consoleVariables = z.object({
 const githubVariables = serverVariables.pick({ GHE_HOST: true, GHE_PROTOCOL: true });
 
 export function githubAddresses(environment: Environment): Checked<GitHubAddresses> {
-  const variables = readVariables(githubVariables, environment);
-  return variables.ok
-    ? { ok: true, value: addressesOn(variables.value.GHE_HOST, variables.value.GHE_PROTOCOL) }
-    : variables;
+  return readVariables(githubVariables, environment, (value) => addressesOn(value.GHE_HOST, value.GHE_PROTOCOL));
 }
 
 function consoleSettings(environment: Environment): Checked<ConsoleSettings | undefined> {
   if (["GITHUB_CLIENT_ID", "GITHUB_CLIENT_SECRET"].every((name) => given(environment, name) === undefined))
     return { ok: true, value: undefined };
-  const variables = readVariables(consoleVariables, environment);
-  if (!variables.ok) return variables;
-  const { value } = variables;
-  return {
-    ok: true,
-    value: {
-      url: value.PLANLOCK_URL.origin,
-      clientId: value.GITHUB_CLIENT_ID,
-      clientSecret: value.GITHUB_CLIENT_SECRET,
-      accessMs: value.PLANLOCK_ACCESS_SECONDS,
-    },
-  };
+  return readVariables(consoleVariables, environment, (value) => ({
+    url: value.PLANLOCK_URL.origin,
+    clientId: value.GITHUB_CLIENT_ID,
+    clientSecret: value.GITHUB_CLIENT_SECRET,
+    accessMs: value.PLANLOCK_ACCESS_SECONDS,
+  }));
 }
 
 export function serverSettings(environment: Environment): Checked<ServerSettings> {
-  const variables = readVariables(serverVariables, environment);
+  const variables = readVariables(serverVariables, environment, (value) => ({
+    redisUrl: value.REDIS_URL,
+    keys: value.PLANLOCK_KEY,
+    operatorFile: value.PLANLOCK_CONFIG,
+    appId: Number(value.APP_ID),
+    webhookSecret: value.WEBHOOK_SECRET,
+    host: value.HOST,
+    port: value.PORT,
+    ...addressesOn(value.GHE_HOST, value.GHE_PROTOCOL),
+    leaseMs: value.PLANLOCK_LEASE_SECONDS,
+    sweepMs: value.PLANLOCK_SWEEP_SECONDS,
+    mergeWaitMs: value.PLANLOCK_MERGE_WAIT_SECONDS,
+    githubTimeoutMs: value.PLANLOCK_GITHUB_TIMEOUT_SECONDS,
+    metricsToken: value.PLANLOCK_METRICS_TOKEN,
+  }));
   const privateKey = readPrivateKey(environment);
   const signIn = consoleSettings(environment);
-  if (!variables.ok || !privateKey.ok || !signIn.ok) {
-    return { ok: false, problems: [variables, privateKey, signIn].flatMap((part) => (part.ok ? [] : part.problems)) };
-  }
-  const { value } = variables;
-  return {
-    ok: true,
-    value: {
-      redisUrl: value.REDIS_URL,
-      keys: value.PLANLOCK_KEY,
-      operatorFile: value.PLANLOCK_CONFIG,
-      appId: Number(value.APP_ID),
-      privateKey: privateKey.value,
-      webhookSecret: value.WEBHOOK_SECRET,
-      host: value.HOST,
-      port: value.PORT,
-      ...addressesOn(value.GHE_HOST, value.GHE_PROTOCOL),
-      leaseMs: value.PLANLOCK_LEASE_SECONDS,
-      sweepMs: value.PLANLOCK_SWEEP_SECONDS,
-      mergeWaitMs: value.PLANLOCK_MERGE_WAIT_SECONDS,
-      githubTimeoutMs: value.PLANLOCK_GITHUB_TIMEOUT_SECONDS,
-      metricsToken: value.PLANLOCK_METRICS_TOKEN,
-      console: signIn.value,
-    },
-  };
+  if (variables.ok && privateKey.ok && signIn.ok)
+    return { ok: true, value: { ...variables.value, privateKey: privateKey.value, console: signIn.value } };
+  return { ok: false, problems: [variables, privateKey, signIn].flatMap((part) => (part.ok ? [] : part.problems)) };
 }

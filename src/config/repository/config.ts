@@ -6,6 +6,17 @@ import type { StackKeys } from "./stack-keys.ts";
 import { isGlob, splitTarget, stackGlob, stackId } from "./stack-ids.ts";
 import { lineFinder } from "../yaml/yaml.ts";
 
+const MERGED_BY_NAME = [
+  "vars",
+  "inputs",
+  "backend",
+  "env",
+  "env_values",
+  "plan_env",
+  "apply_env",
+  "secret_vars",
+] as const;
+
 interface Entry {
   index: number;
   keys: StackKeys & { path: string };
@@ -57,32 +68,17 @@ export class Config {
 
   #merge(path: string, target: string | null): StackKeys {
     const { stacks: _entries, ...defaults } = this.raw;
+    const byName = (earlier: StackKeys, later: StackKeys): StackKeys =>
+      Object.fromEntries(MERGED_BY_NAME.map((key) => [key, { ...earlier[key], ...later[key] }]));
     return this.#entries(path, target).reduce<StackKeys>(
       (sum, { keys }) => ({
         ...sum,
         ...(keys.targets !== undefined && { targets_from: undefined }),
         ...(keys.targets_from && { targets: undefined }),
         ...keys,
-        vars: { ...sum.vars, ...keys.vars },
-        inputs: { ...sum.inputs, ...keys.inputs },
-        backend: { ...sum.backend, ...keys.backend },
-        env: { ...sum.env, ...keys.env },
-        env_values: { ...sum.env_values, ...keys.env_values },
-        plan_env: { ...sum.plan_env, ...keys.plan_env },
-        apply_env: { ...sum.apply_env, ...keys.apply_env },
-        secret_vars: { ...sum.secret_vars, ...keys.secret_vars },
+        ...byName(sum, keys),
       }),
-      {
-        vars: {},
-        inputs: {},
-        backend: {},
-        env: {},
-        env_values: {},
-        plan_env: {},
-        apply_env: {},
-        secret_vars: {},
-        ...defaults,
-      },
+      { ...byName({}, {}), ...defaults },
     );
   }
 

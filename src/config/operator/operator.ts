@@ -2,20 +2,21 @@ import { readFile, stat } from "node:fs/promises";
 import { isAbsolute } from "node:path";
 import { z } from "zod";
 import { grantFault } from "../../domain/glob/glob.ts";
-import type { Checked } from "../../domain/text/problem.ts";
+import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { DEFAULT_PATIENCE_MS } from "../../engine/lifecycle.ts";
-import { type BinaryMirrors, binaryMirrors } from "../repository/binaries.ts";
+import { binaryMirrors } from "../repository/binaries.ts";
 import { engines } from "../repository/engine-fields.ts";
 import { settingKeys } from "../repository/stack-keys.ts";
 import { checkGlob, count, duration, flag, list, text } from "../../domain/settings/values.ts";
-import { bots, pattern } from "../yaml/fields.ts";
+import { bots, pattern, mirrorUrl } from "../yaml/fields.ts";
 import { hostList } from "./hosts.ts";
-import { DEFAULT_RETENTION, retention, type Retention } from "./retention.ts";
+import { DEFAULT_RETENTION, retention } from "./retention.ts";
 import { secretRef, type SecretRef } from "./secret-refs.ts";
-import { type SshSource, sshSources } from "./ssh-fields.ts";
+import { sshSources } from "./ssh-fields.ts";
 import { parseYaml } from "../yaml/yaml.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import { SECRET_NAME } from "./secret-fields.ts";
 
 export type ProviderMirror = { kind: "directory"; path: string } | { kind: "network"; url: string };
 export type Storage = { kind: "redis" } | { kind: "s3"; bucket: string; prefix: string };
@@ -31,41 +32,12 @@ export interface Secret {
   isDeployKey?: true;
 }
 
-/** What the operator of an installation decides, and no repository can. */
-export interface OperatorSettings {
-  /** Null admits every repository where the App is installed. */
-  repos: readonly RepositoryEntry[] | null;
-  secrets: ReadonlyMap<string, Secret>;
-  ssh: readonly SshSource[];
-  sandbox: "auto" | "bubblewrap" | "user" | "none";
-  pluginCacheDir: string | null;
-  /** When set, it is the only source of providers. */
-  providerMirror: ProviderMirror | null;
-  storage: Storage;
-  retention: Retention;
-  /** What `binary` may name besides `tofu` and `terraform`. */
-  binaries: readonly string[];
-  binaryMirrors: BinaryMirrors;
-  /** `allow` holds globs over sources. With none, engines are off. */
-  engines: { allow: readonly string[]; patienceMs: number };
-  /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
-  packageHosts: readonly string[];
-  /** Where `probes` may send requests, in the same form. */
-  probeHosts: readonly string[];
-  /** What one discovery may take. */
-  discovery: { timeoutMs: number; memoryBytes: number };
-}
-
 const MIRROR_REMEDY = "Give the absolute path of a directory, or an `https://` address without credentials or a query.";
 
 const providerMirror = z.string(MIRROR_REMEDY).transform((value, context): ProviderMirror => {
   if (isAbsolute(value)) return { kind: "directory", path: value };
-  const url = URL.canParse(value) ? new URL(value) : undefined;
-  if (url?.protocol === "https:" && `${url.username}${url.password}${url.search}${url.hash}` === "") {
-    // The mirror protocol resolves paths against this address, so both binaries insist on the slash.
-    return { kind: "network", url: url.href.replace(/\/?$/, "/") };
-  }
-  return refuse(context, MIRROR_REMEDY);
+  const url = mirrorUrl(value);
+  return url?.startsWith("https:") ? { kind: "network", url } : refuse(context, MIRROR_REMEDY);
 });
 
 const STORAGE_REMEDY = "Set it to `redis` or `s3://BUCKET/PREFIX`.";
@@ -119,8 +91,6 @@ const secret = z.strictObject({
   phases: list(z.enum(["plan", "apply"], "Give `plan`, `apply` or both.")).default(["plan", "apply"]),
 });
 
-const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
-
 const OperatorFile = z
   .strictObject({
     repos: list(repositoryEntry).optional(),
@@ -153,45 +123,52 @@ const OperatorFile = z
     }
   });
 
-function settingsOf(file: z.infer<typeof OperatorFile>): OperatorSettings {
-  const { ssh = [] } = file;
+/** What the operator of an installation decides, and no repository can. */
+const OperatorSettings = OperatorFile.transform(({ ssh = [], ...file }) => {
   const secrets = Object.entries(file.secrets ?? {}).map(([name, each]): [string, Secret] => [
     name,
     ssh.some(({ key }) => key === name) ? { ...each, isDeployKey: true } : each,
   ]);
   return {
+    /** Null admits every repository where the App is installed. */
     repos: file.repos ?? null,
     secrets: new Map(secrets),
     ssh,
     sandbox: file.sandbox ?? "auto",
     pluginCacheDir: file.plugin_cache_dir ?? null,
+    /** When set, it is the only source of providers. */
     providerMirror: file.provider_mirror ?? null,
-    storage: file.storage ?? { kind: "redis" },
+    storage: file.storage ?? ({ kind: "redis" } satisfies Storage),
     retention: file.retention ?? DEFAULT_RETENTION,
+    /** What `binary` may name besides `tofu` and `terraform`. */
     binaries: file.binaries ?? [],
     binaryMirrors: file.binary_mirrors ?? {},
+    /** `allow` holds globs over sources. With none, engines are off. */
     engines: { allow: file.engines?.allow ?? [], patienceMs: file.engines?.patience ?? DEFAULT_PATIENCE_MS },
+    /** Where `source` may download from: `HOST` or `*.DOMAIN`, either with a `:PORT`, in lower case. */
     packageHosts: file.package_hosts ?? [],
+    /** Where `probes` may send requests, in the same form. */
     probeHosts: file.probe_hosts ?? [],
+    /** What one discovery may take. */
     discovery: {
       timeoutMs: file.discovery?.timeout ?? 120_000,
       memoryBytes: (file.discovery?.memory_mb ?? 1024) * 2 ** 20,
     },
   };
-}
+});
+export type OperatorSettings = z.infer<typeof OperatorSettings>;
 
 /** `file` is the value of `PLANLOCK_CONFIG`. A server reads it so, since it has none of the workers' directories. */
 export async function readOperatorFile(file: string | undefined): Promise<Checked<OperatorSettings>> {
-  if (file === undefined) return { ok: true, value: settingsOf({}) };
+  if (file === undefined) return { ok: true, value: OperatorSettings.parse({}) };
   let bytes: Buffer;
   try {
     bytes = await readFile(file);
   } catch (error) {
     const summary = `\`PLANLOCK_CONFIG\` cannot be read: ${messageOf(error)}`;
-    return { ok: false, problems: [{ summary, remedy: "Set it to the path of the operator's file, or unset it." }] };
+    return refusal(summary, "Set it to the path of the operator's file, or unset it.");
   }
-  const parsed = parseYaml(bytes, file, OperatorFile);
-  return parsed.ok ? { ok: true, value: settingsOf(parsed.value) } : parsed;
+  return parseYaml(bytes, file, OperatorSettings);
 }
 
 /** For a machine that runs the binary. */

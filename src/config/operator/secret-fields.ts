@@ -11,8 +11,10 @@ const VALUE_REMEDY =
 /** These have the shape of a name, and a run would publish one as the name of a missing secret. */
 const CREDENTIAL = /^(A[KS]IA[A-Z\d]{16}|(gh[pousr]_|github_pat_|glpat-|hv[sb]\.|xox[abp]-|AIza)[\w.-]{20,})$/;
 
+export const SECRET_NAME = /^[A-Za-z][\w.-]{0,63}$/;
+
 function isSecretName(text: string): boolean {
-  return /^[A-Za-z][\w.-]{0,63}$/.test(text.replace(/\{[A-Za-z_][\w-]{0,62}\}/g, "x")) && !CREDENTIAL.test(text);
+  return SECRET_NAME.test(text.replace(/\{[A-Za-z_][\w-]{0,62}\}/g, "x")) && !CREDENTIAL.test(text);
 }
 
 const secretName = z

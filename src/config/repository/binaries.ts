@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { meets, parseConstraint } from "./version-ranges.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import { mirrorUrl } from "../yaml/fields.ts";
 
 export type Binary = "tofu" | "terraform";
 export type Product = Binary | "terragrunt";
@@ -79,13 +80,8 @@ export const version = z
 const MIRROR_REMEDY = "Give an `https://` address without credentials or a query. `http://` is for this machine only.";
 
 /** The checksums come from the same place as the files, so nothing but TLS vouches for either. */
-const mirror = z.string(MIRROR_REMEDY).transform((value, context) => {
-  const url = URL.canParse(value) ? new URL(value) : undefined;
-  const isLoopback = url?.protocol === "http:" && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname);
-  if ((url?.protocol === "https:" || isLoopback) && `${url.username}${url.password}${url.search}${url.hash}` === "") {
-    return url.href.replace(/\/?$/, "/");
-  }
-  return refuse(context, MIRROR_REMEDY);
-});
+const mirror = z
+  .string(MIRROR_REMEDY)
+  .transform((value, context) => mirrorUrl(value) ?? refuse(context, MIRROR_REMEDY));
 
 export const binaryMirrors = z.strictObject({ tofu: mirror, terraform: mirror, terragrunt: mirror }).partial();

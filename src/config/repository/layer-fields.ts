@@ -2,7 +2,7 @@ import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
 import { checkGlob, list, text } from "../../domain/settings/values.ts";
-import { pattern, uniqueNames, byName, variableName } from "../yaml/fields.ts";
+import { pattern, uniqueNames, byName, variableName, isSecure } from "../yaml/fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
 import { refuse } from "../yaml/schema-issues.ts";
@@ -90,11 +90,9 @@ const packageUrl = z
   .string(URL_REMEDY)
   .max(2000, "Keep it under 2,000 characters.")
   .superRefine((address, context) => {
-    const url = URL.canParse(address) && !/[\s{}]/.test(address) ? new URL(address) : null;
-    const loopback = /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url?.hostname ?? "");
-    if (url === null || !(url.protocol === "https:" || (url.protocol === "http:" && loopback))) {
-      refuse(context, URL_REMEDY);
-    } else refuseCredentials(url, context);
+    const url = /[\s{}]/.test(address) ? null : URL.parse(address);
+    if (url === null || !isSecure(url)) refuse(context, URL_REMEDY);
+    else refuseCredentials(url, context);
   });
 
 export function refuseCredentials(url: URL, context: z.RefinementCtx): void {

@@ -113,13 +113,8 @@ function plainValues(keys: StackKeys, names: Placeholders): Record<string, strin
 }
 
 /** The plain values that every phase is sure to see. A secret of the same name wins over one. */
-export function knownEnvironment({
-  envValues = {},
-  env,
-  planEnv,
-  applyEnv,
-  secretVars,
-}: Settings): Map<string, string> {
+export function knownEnvironment(settings: Settings): Map<string, string> {
+  const { envValues = {}, env, planEnv, applyEnv, secretVars } = settings;
   const known = new Map(Object.entries(envValues));
   for (const name of Object.keys({ ...env, ...planEnv, ...applyEnv })) known.delete(name);
   for (const name of Object.keys(secretVars)) known.delete(`TF_VAR_${name}`);

@@ -70,3 +70,15 @@ export const bots = list(
     .transform(botName)
     .refine((name) => /^[\w-]+$/.test(name), "Give a bot's name, such as `dependabot`, without wildcards."),
 );
+
+/** Plain `http://` is for this machine only. */
+export function isSecure({ protocol, hostname }: URL): boolean {
+  return protocol === "https:" || (protocol === "http:" && /^(localhost|127(\.\d+){3}|\[::1\])$/.test(hostname));
+}
+
+/** A secure address without credentials or a query. It ends in a slash, since paths are resolved against it. */
+export function mirrorUrl(written: string): string | undefined {
+  const url = URL.parse(written);
+  const isPlain = url !== null && isSecure(url) && `${url.username}${url.password}${url.search}${url.hash}` === "";
+  return isPlain ? url.href.replace(/\/?$/, "/") : undefined;
+}

@@ -4,8 +4,8 @@ import type { Readable } from "node:stream";
 import type { Call, Program } from "./engine.ts";
 
 /** A daemon that the program started may hold its pipes for ever, so they are closed once they have gone quiet. */
-const QUIET_TURNS = 4;
-const TURN_MS = 250;
+const QUIET_CHECKS = 4;
+const CHECK_MS = 250;
 
 /**
  * `Call.exec` on this machine. A program that is `apart` has its own process group, so that an interrupt sent to
@@ -21,13 +21,13 @@ export async function execHere(
   const interrupt = (): void => void child.kill("SIGINT");
   call.signal.addEventListener("abort", interrupt, { once: true });
   let writing = 0;
-  let quietTurns = 0;
+  let quietChecks = 0;
   const forward = async (stream: Readable, to: "stdout" | "stderr"): Promise<void> => {
     for await (const text of stream.setEncoding("utf8")) {
       writing += 1;
       await call[to](String(text));
       writing -= 1;
-      quietTurns = 0;
+      quietChecks = 0;
     }
   };
   const forwarded = Promise.allSettled([forward(child.stdout, "stdout"), forward(child.stderr, "stderr")]);
@@ -35,8 +35,8 @@ export async function execHere(
   try {
     await once(child, "exit");
     linger = setInterval(() => {
-      if (writing === 0 && (quietTurns += 1) > QUIET_TURNS) for (const pipe of child.stdio) pipe?.destroy();
-    }, TURN_MS);
+      if (writing === 0 && (quietChecks += 1) > QUIET_CHECKS) for (const pipe of child.stdio) pipe?.destroy();
+    }, CHECK_MS);
     await forwarded;
   } finally {
     clearInterval(linger);

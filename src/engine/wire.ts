@@ -78,12 +78,9 @@ function isService(definition: unknown): definition is Service {
   return typeof definition === "object" && definition !== null && "Run" in definition;
 }
 
-function serviceOf(definition: unknown): Service {
-  if (isService(definition)) return definition;
-  throw new Error("The schema has no service.");
-}
-
-export const SERVICE = serviceOf(definitions["proto.Engine"]);
+const service: unknown = definitions["proto.Engine"];
+if (!isService(service)) throw new Error("The schema has no service.");
+export const SERVICE: Service = service;
 
 export type Reply =
   | { kind: "stdout" | "stderr"; text: string }

@@ -56,11 +56,7 @@ export function handleCommands(draft: Draft & RuleContext): void {
     if (progress.kind === "pending") continue;
     const codes = refusalOf(progress)?.map(({ code }) => code);
     const detail = codes === undefined ? request.kind : `${request.kind}: ${[...new Set(codes)].join(", ")}`;
-    audit(draft, {
-      kind: codes === undefined ? "command-accepted" : "command-refused",
-      actor: author,
-      commandId: id,
-      detail,
-    });
+    const kind = codes === undefined ? "command-accepted" : "command-refused";
+    audit(draft, { kind, actor: author, commandId: id, detail });
   }
 }

@@ -74,13 +74,9 @@ function advanceChecks(draft: Draft<"drift">, found: Discovery, changes: DriftSn
     if (!due && !(record.asked && stack.kind === "targets")) continue;
     const basis = basisFor(repoRecord, stack);
     const finish = (verdict: Verdict): void => {
-      if (due)
-        record.checks[state] = {
-          ...check,
-          nextAt: next(check.schedule),
-          dueSince: null,
-          last: { at: now, basis, verdict },
-        };
+      if (!due) return;
+      const last = { at: now, basis, verdict };
+      record.checks[state] = { ...check, nextAt: next(check.schedule), dueSince: null, last };
     };
     const [entry, fault] = [entries[state], found.faults?.[state]];
     const made = entry?.plan ?? entry?.halt;

@@ -47,12 +47,10 @@ export function inventoryOf({ record, repoRecord, versions, outputs }: Inventory
   ]);
   return [...ids]
     .map(([state, id]): InventoryItem => {
-      const [stack, version, check, hold] = [
-        stacks.get(state),
-        applied.get(state),
-        checks[state],
-        holdOn({ state, id }),
-      ];
+      const stack = stacks.get(state);
+      const version = applied.get(state);
+      const check = checks[state];
+      const hold = holdOn({ state, id });
       const verdict = fault ? ({ kind: "unknown", reason: fault.reason, hint: "" } as const) : check?.last?.verdict;
       const nextAt = check?.dueSince === null ? check.nextAt : null;
       return {

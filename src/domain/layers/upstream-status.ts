@@ -110,11 +110,7 @@ function foreseen(refs: readonly OutputRef[], edges: readonly Edge[]): Blocker[]
 }
 
 /** The inputs for a deferred stack's preview: the values that upstream plans already know, or else the live outputs. */
-function previewOf(
-  { links }: AnyStack,
-  edges: readonly Edge[],
-  { record }: Pick<Upstreams, "record">,
-): UpstreamValues | "none" {
+function previewOf({ links }: AnyStack, edges: readonly Edge[], record: Upstreams["record"]): UpstreamValues | "none" {
   const byState = new Map(edges.map((edge) => [edge.upstream.state, edge]));
   const given: UpstreamValues["given"] = {};
   for (const { variable, output, states } of links.inputs) {
@@ -150,7 +146,8 @@ function deferral<Source extends AnyStack>(
     .filter((edge) => edge.plan === undefined && !defers(edge) && passed.has(edge.upstream.state))
     .map(({ upstream }) => upstream);
   const unsure = sources.some(isUnread) || edges.some(({ status }) => status?.kind === "deferred" && status.previewing);
-  return { kind: "deferred", sources, blockers, preview: unsure ? "unsure" : previewOf(stack, edges, upstreams) };
+  const preview = unsure ? "unsure" : previewOf(stack, edges, upstreams.record);
+  return { kind: "deferred", sources, blockers, preview };
 }
 
 function failuresOf<Source extends AnyStack>(
@@ -184,13 +181,8 @@ function statusOnceRead<Source extends AnyStack>(
   const empty = sources.filter(
     ({ state }) => needed.has(state) && !statuses.has(state) && Object.keys(outputsOf(state)).length === 0,
   );
-  if (empty.length > 0)
-    return {
-      kind: "deferred",
-      sources,
-      blockers: [{ code: "upstream-unapplied", ahead: empty.map(({ id }) => id) }],
-      preview: "none",
-    };
+  const unapplied: Blocker = { code: "upstream-unapplied", ahead: empty.map(({ id }) => id) };
+  if (empty.length > 0) return { kind: "deferred", sources, blockers: [unapplied], preview: "none" };
 
   const blockers = lists.flatMap((ref): Blocker | Blocker[] => {
     const taken = takeOutput(ref, ref.states.map(outputsOf));

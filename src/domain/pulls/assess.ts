@@ -54,10 +54,10 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
   const { facts, repoRecord } = context;
   const { stack, status, heldBy } = affected;
   const { unlockedFrom } = stateEntry(repoRecord, stack.state);
-  const later = order.later.has(stack.state);
+  const held = (): BlockerMessage[] => notHeld(repoRecord, facts.number, heldBy).map(toMessage);
   const plain = {
     ...affected,
-    later,
+    later: order.later.has(stack.state),
     rolloutBlock,
     failing: false,
     planFaults: [],
@@ -69,15 +69,11 @@ function report(context: RuleContext, order: Order, rollout: Rollout, affected: 
     case "fork":
       return { ...plain, failing: true };
     case "halted":
-      return {
-        ...plain,
-        failing: true,
-        blockers: [...status.halt.blockers, ...notHeld(repoRecord, facts.number, heldBy).map(toMessage)],
-      };
+      return { ...plain, failing: true, blockers: [...status.halt.blockers, ...held()] };
     case "blocked":
       return { ...plain, failing: true, blockers: status.blockers.map(toMessage) };
     case "deferred":
-      return { ...plain, blockers: [...status.blockers, ...notHeld(repoRecord, facts.number, heldBy)].map(toMessage) };
+      return { ...plain, blockers: [...status.blockers.map(toMessage), ...held()] };
     case "planned": {
       if (!isAffectedStack(affected)) return plain;
       const { plan } = status;
@@ -141,29 +137,22 @@ export function assess(context: RuleContext, unservedPools: readonly string[] = 
     delays: delays(context.record.runs, unservedPools).map(toMessage),
     notes: [],
   };
-  switch (current.kind) {
-    case "pending":
-      return { ...nothing, discovering: true, plan: "pending", apply: "pending" };
-    case "failed":
-      return { ...nothing, blockers: current.blockers, plan: "failure", apply: "failure" };
-    case "found": {
-      const all = affectedStacks(context, current.found);
-      const order = orderOf(current.found, all);
-      const rollout = new Rollout(current.found, all);
-      const steps = new Map(openSteps(context.record).map(({ step }) => [step.state, step]));
-      const stacks = all.map((affected) => report(context, order, rollout, affected, steps.get(affected.stack.state)));
-      markBehindFailures(order, stacks);
-      const toApply = stacks.some(({ status }) => status.kind === "planned");
-      const ofPull = toApply ? pullGate(context.facts) : stacks.length > 0 ? notFork(context.facts) : [];
-      const edges = edgesAmong(current.found, all);
-      const notes = [...moveNotes(context, context.facts.number, current.found), ...current.found.notes];
-      const whole = { ...nothing, stacks, edges, blockers: ofPull.map(toMessage), notes, ...levels(stacks) };
-      if (!context.facts.limits.planOnly || stacks.every(isResolved)) return whole;
-      return {
-        ...whole,
-        stacks: stacks.map((each) => ({ ...each, blockers: each.blockers.map(forPlanOnly) })),
-        blockers: [...notPlanOnly(context.facts), ...notFork(context.facts)].map(toMessage),
-      };
-    }
-  }
+  if (current.kind === "pending") return { ...nothing, discovering: true, plan: "pending", apply: "pending" };
+  if (current.kind === "failed") return { ...nothing, blockers: current.blockers, plan: "failure", apply: "failure" };
+
+  const { facts } = context;
+  const { found } = current;
+  const all = affectedStacks(context, found);
+  const order = orderOf(found, all);
+  const rollout = new Rollout(found, all);
+  const steps = new Map(openSteps(context.record).map(({ step }) => [step.state, step]));
+  const stacks = all.map((affected) => report(context, order, rollout, affected, steps.get(affected.stack.state)));
+  markBehindFailures(order, stacks);
+  const toApply = stacks.some(({ status }) => status.kind === "planned");
+  const ofPull = toApply ? pullGate(facts) : stacks.length > 0 ? notFork(facts) : [];
+  const notes = [...moveNotes(context, facts.number, found), ...found.notes];
+  const whole = { ...nothing, stacks, edges: edgesAmong(found, all), notes, ...levels(stacks) };
+  if (!facts.limits.planOnly || stacks.every(isResolved)) return { ...whole, blockers: ofPull.map(toMessage) };
+  for (const each of stacks) each.blockers = each.blockers.map(forPlanOnly);
+  return { ...whole, blockers: [...notPlanOnly(facts), ...notFork(facts)].map(toMessage) };
 }

@@ -8,22 +8,32 @@ import { notePush } from "../approval/bot-pushes.ts";
 import { handleCommands } from "../commands/handle-commands.ts";
 import { requestDiscovery } from "../stacks/request-discovery.ts";
 import { endPullRequest } from "./ending.ts";
-import { describeHolds, resumeHolds } from "../holds/take-holds.ts";
+import { describeHolds, resumeHolds, releaseHold } from "../holds/take-holds.ts";
 import { requestInspections } from "../states/inspections.ts";
 import { correctAnswers } from "../applies/late-results.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { noteStates } from "../states/record-lineages.ts";
-import { enterPlanOnly } from "../plans/enter-plan-only.ts";
 import { auditApprovals, requestPlans } from "../plans/request-plans.ts";
 import { requestProbes } from "../rollouts/probes.ts";
 import { dropUnusedValues, requestOutputsRuns, readersAmong } from "../layers/request-outputs.ts";
 import { noteRevision } from "./revision.ts";
 import { watchChecks } from "../approval/watched-checks.ts";
 import { forgetAnsweredCommands } from "./forget-commands.ts";
+import { holdsOf } from "../holds/repository-record.ts";
+import { plansOf } from "../plans/entry.ts";
 
 export interface Snapshot extends Records {
   facts: PullFacts;
   heartbeats: Heartbeats;
+}
+
+/**
+ * Gives up what a pull request had from before plan-only mode. Another tool may now apply, which no generation
+ * records, so no plan may outlive the mode. A state that Planlock did apply to is still ahead, and stays held.
+ */
+function enterPlanOnly(draft: Draft, pull: number): void {
+  for (const plan of plansOf(draft.record)) if (!plan.preview) plan.retired = true;
+  for (const held of holdsOf(draft.repoRecord, pull)) if (held.hold.apply === null) releaseHold(draft, held);
 }
 
 function keepPlanned(draft: Draft & RuleContext): void {

@@ -53,10 +53,6 @@ function unapplied({ id, removed }: StackOrList): BlockerMessage {
   return toMessage({ code: "merged-unapplied", stackId: id, stack: id, removed });
 }
 
-function unverified(blockers: readonly BlockerMessage[]): BlockerMessage[] {
-  return blockers.map((blocker) => ({ ...blocker, ...afterMerge(blocker) }));
-}
-
 /** A branch that nothing is applied from expects no apply, and a merge into it catches no state up. */
 function merge(draft: Draft & RuleContext): void {
   const { facts, repoRecord } = draft;
@@ -68,10 +64,8 @@ function merge(draft: Draft & RuleContext): void {
   const missed = counting.filter((each) => each.finalStatus === "unapplied").map(({ stack }) => stack);
   const caughtUp = new Set(counting.filter((each) => each.finalStatus !== "unapplied").map(({ stack }) => stack.state));
   // A later release may know an address better, and so give a held state another id.
-  const [listed, caughtUpIds] = [
-    new Set(judged.map(({ stack }) => stack.state)),
-    new Set(counting.flatMap(({ stack }) => (caughtUp.has(stack.state) ? stack.id : []))),
-  ];
+  const listed = new Set(judged.map(({ stack }) => stack.state));
+  const caughtUpIds = new Set(counting.flatMap(({ stack }) => (caughtUp.has(stack.state) ? stack.id : [])));
   for (const { state, hold } of holdsOf(repoRecord, facts.number)) {
     if (!listed.has(state) && caughtUpIds.has(hold.stackId)) caughtUp.add(state);
   }
@@ -88,7 +82,7 @@ function merge(draft: Draft & RuleContext): void {
   const mode = facts.limits.planOnly && { detail: "plan-only mode" };
   for (const stack of missed) audit(draft, { kind: "merged-unapplied", stackId: stack.id, ...mode });
   if (current.kind === "failed") audit(draft, { kind: "merged-unapplied", detail: "what merged could not be read" });
-  const warnings = current.kind === "failed" ? unverified(current.blockers) : missed.map(unapplied);
+  const warnings = current.kind === "failed" ? current.blockers.map(afterMerge) : missed.map(unapplied);
   // In plan-only mode every merge is unapplied, so it gets no warning comment.
   if (facts.limits.planOnly && warnings.length > 0)
     end(draft, "merged", judged, [toMessage({ code: "plan-only", merged: true })], true);

@@ -132,10 +132,8 @@ export function movesOf(records: BothRecords, pull: number, found: Discovery): M
 export function moveNotes(records: BothRecords, pull: number, found: Discovery): Problem[] {
   const stacks = stacksByState(found);
   return [...movesOf(records, pull, found).movedTo].map(([state, successor]) => {
-    const [old, next] = [
-      stacks.get(state),
-      stacks.get(successor)?.id ?? stateEntry(records.repoRecord, successor).known?.stackId,
-    ];
+    const old = stacks.get(state);
+    const next = stacks.get(successor)?.id ?? stateEntry(records.repoRecord, successor).known?.stackId;
     const summary = `${code(next ?? successor)} has the state that was at ${code(old?.address ?? state)}, or a copy of it.`;
     return { summary, remedy: "Nothing is destroyed for the change of address." };
   });

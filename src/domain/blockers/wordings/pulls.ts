@@ -3,9 +3,10 @@ import { typed } from "../../text/typed-command.ts";
 import { BLOCKED, PROBLEM, wording, type Words } from "../wording.ts";
 
 /** For the errors of a discovery that failed after the merge. */
-export function afterMerge({ summary }: Words): Words {
+export function afterMerge<Message extends Words>(error: Message): Message {
   return {
-    summary: `What was merged could not be checked. ${summary}`,
+    ...error,
+    summary: `What was merged could not be checked. ${error.summary}`,
     remedy:
       "Open a pull request and comment `/plan STACK` for each stack that this one touched, to see what is unapplied.",
   };

@@ -13,6 +13,7 @@ import {
   isAffectedStack,
   isResolved,
   withoutLists,
+  idsOf,
 } from "../../pulls/stack-status.ts";
 import { probeAgain, watchOver } from "../../rollouts/probes.ts";
 import { Rollout } from "../../rollouts/waves.ts";
@@ -99,7 +100,7 @@ function apply({ draft, command, request, all, found }: WithStacks<"apply">): Pr
   const failing = withoutLists(chosen).filter(({ health }) => health.kind === "failing");
   if (changing.length === 0 && misnamed.length === 0) {
     if (failing.length > 0 && hasRole(draft.facts, command.author, "write")) {
-      const ids = some(probeAgain(draft, failing).map(({ stack }) => stack.id));
+      const ids = some(idsOf(probeAgain(draft, failing)));
       return done(`Nothing is left to apply. Probing ${ids} again.`);
     }
     const nothing: Blocker = { code: "nothing-to-apply", affected: all.length };
@@ -134,12 +135,7 @@ function apply({ draft, command, request, all, found }: WithStacks<"apply">): Pr
   ]);
   // An earlier wave with no changes may have got this very change from elsewhere, and never have been probed.
   for (const { stack, status } of earlier) if (status.kind === "no-changes") watchOver(draft, stack.state);
-  return {
-    kind: "applying",
-    steps: stepsFor(order, toApply),
-    later: later.map(({ stack }) => stack.id),
-    marked: false,
-  };
+  return { kind: "applying", steps: stepsFor(order, toApply), later: idsOf(later), marked: false };
 }
 
 /** With nothing planned for this head, no later plan could be the one that was meant, so there is no use in waiting. */

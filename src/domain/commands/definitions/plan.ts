@@ -10,6 +10,7 @@ import { withSelector } from "../atlantis-selection.ts";
 import { done, refuse, type Progress } from "../command.ts";
 import { asWriter, whileRunnable, withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { select } from "../selection.ts";
+import { idsOf } from "../../pulls/stack-status.ts";
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {
@@ -34,7 +35,7 @@ function planEverything(draft: Draft): Progress {
 }
 
 function planNamed({ draft, request, all, found }: WithStacks<"plan">): Progress {
-  const affected = new Set(all.map(({ stack }) => stack.id));
+  const affected = new Set(idsOf(all));
   const { chosen, blockers } = select(request.stacks, [...new Set([...affected, ...found.known])], "stack");
   if (blockers.length > 0) return refuse(...blockers);
 
@@ -42,7 +43,7 @@ function planNamed({ draft, request, all, found }: WithStacks<"plan">): Progress
   const left = named.filter(({ status }) => status.kind === "applied" || status.kind === "applying");
   const again = named.filter((affected) => !left.includes(affected));
   const added = [...chosen].filter((id) => !affected.has(id));
-  const applied = left.map(({ stack }) => stack.id);
+  const applied = idsOf(left);
   if (again.length + added.length === 0) return refuse({ code: "nothing-to-plan", applied });
   // Naming an abandoned stack is the way to change one's mind about it.
   for (const { stack } of again) {
@@ -55,7 +56,7 @@ function planNamed({ draft, request, all, found }: WithStacks<"plan">): Progress
     draft,
     again.map(({ stack }) => stack.state),
   );
-  const planning = `Planning ${stackNames([...again.map(({ stack }) => stack.id), ...added])}. The summary comment will show the result.`;
+  const planning = `Planning ${stackNames([...idsOf(again), ...added])}. The summary comment will show the result.`;
   return done(left.length > 0 ? `${planning} ${notPlannedAgain(applied)}` : planning);
 }
 

@@ -27,7 +27,7 @@ it("needs no file, and takes an empty one", async () => {
       ssh: [],
       binaryMirrors: {},
       discovery: { timeoutMs: 120_000, memoryBytes: 2 ** 30 },
-      engines: { allow: [], timeoutMs: 60_000 },
+      engines: { allow: [], patienceMs: 60_000 },
       packageHosts: [],
       probeHosts: [],
     },

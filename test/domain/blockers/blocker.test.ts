@@ -1,5 +1,12 @@
 import { expect, test } from "vitest";
-import { BlockerMessage, fromStored, labelOf, onStack, toMessage } from "../../../src/domain/blockers/blocker.ts";
+import {
+  BlockerMessage,
+  forPlanOnly,
+  fromStored,
+  labelOf,
+  onStack,
+  toMessage,
+} from "../../../src/domain/blockers/blocker.ts";
 
 test.each([
   [["needs-approval"], "⏳ Needs approval"],
@@ -25,4 +32,16 @@ test.each(["from-a-later-release", "constructor"])("a stored blocker with the co
   const stored = BlockerMessage.parse({ code, summary: "Too costly.", remedy: "Spend less." });
   expect(stored).toMatchObject({ summary: "Too costly.", remedy: "Spend less." });
   expect(labelOf([stored])).toBe("⛔ Blocked");
+});
+
+test.each([
+  ["being-compared", ""],
+  ["behind-deferred", ""],
+  ["deferred", ""],
+  ["stopped", ""],
+  ["apply-unknown", ""],
+  ["plan-failed", "Do this."],
+])("in plan-only mode, the remedy of %s is %j", (code, remedy) => {
+  const message = BlockerMessage.parse({ code, summary: "Blocked.", remedy: "Do this." });
+  expect(forPlanOnly(message)).toEqual({ code, summary: "Blocked.", remedy });
 });

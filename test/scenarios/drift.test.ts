@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import {
   applied,
   newRepository,
@@ -11,6 +11,13 @@ import {
 } from "../support/scenario.ts";
 
 const it = useInstallation();
+
+// A server sweeps as it starts. It must not find a test's repository, whose requests would then include the sweep's.
+beforeAll(async () => {
+  await until("the first sweep has looked", () =>
+    it.github.traffic.some(({ route }) => route === "/app/installations"),
+  );
+});
 
 const issueWrites = () => writes(it).filter(({ route }) => /\/issues(\/\{issue_number\})?$/.test(route));
 

@@ -177,6 +177,6 @@ export async function convert(
 async function checked(config: string, tree: Tree, context: Context): Promise<Checked<string>> {
   const trial = await tryConfig(config, tree, context);
   if (!trial.ok) return trial;
-  const problems = [...trial.value.faults.map(({ problem }) => problem), ...runRefusals(trial.value)];
+  const problems = [...trial.value.faults, ...runRefusals(trial.value)];
   return problems.length > 0 ? refusalFor(problems) : { ok: true, value: config };
 }

@@ -44,14 +44,10 @@ function subtree(tree: Tree, directory: string): Tree {
   };
 }
 
+type Imported = Checked<{ config: string; notes: Problem[] }>;
+
 /** `planlock import-atlantis`: the text of a planlock.yml, and a note for each thing that was not carried over. */
-export async function importAtlantis({
-  file,
-  cwd,
-}: {
-  file?: string;
-  cwd: string;
-}): Promise<Checked<{ config: string; notes: Problem[] }>> {
+export async function importAtlantis({ file, cwd }: { file?: string; cwd: string }): Promise<Imported> {
   const path = file === undefined ? (findFile(cwd) ?? join(cwd, "atlantis.yaml")) : resolve(cwd, file);
   const name = file ?? relative(cwd, path);
   const bytes = await readYamlFile(path);
@@ -70,10 +66,8 @@ export async function importAtlantis({
   const config = await convert(parsed.value, tree, await localContext(directory.value), report);
   if (!config.ok) {
     const summary = "Nothing was converted, since the result would not pass `planlock validate`.";
-    return {
-      ok: false,
-      problems: [...config.problems, { summary, remedy: "Put right what is listed above, and import again." }],
-    };
+    const remedy = "Put right what is listed above, and import again.";
+    return { ok: false, problems: [...config.problems, { summary, remedy }] };
   }
   return { ok: true, value: { config: config.value, notes: report.notes() } };
 }

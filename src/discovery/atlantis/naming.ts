@@ -9,12 +9,8 @@ export interface Named {
 }
 
 function asTargetName(text: string): string {
-  return (
-    text
-      .replace(/[^\w.-]+/g, "-")
-      .replace(/^[\W_]+/, "")
-      .slice(0, 56) || "target"
-  );
+  const name = text.replace(/[^\w.-]+/g, "-").replace(/^[\W_]+/, "");
+  return name.slice(0, 56) || "target";
 }
 
 /** Projects that share a directory are its targets, named after their workspaces where those tell them apart. */

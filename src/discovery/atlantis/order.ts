@@ -7,36 +7,6 @@ import { type YamlPath, shown } from "./report.ts";
 /** Well inside what a planlock.yml and the graph may hold. */
 const MAX_GROUP_EDGES = 100_000;
 
-/** The edges so far, starting from those in the code. It takes none that would close a cycle. */
-class Order {
-  readonly dependsOn = new Map<string, string[]>();
-  readonly #dependents = new Map<string, string[]>();
-
-  constructor(graph: Graph) {
-    for (const root of graph.scan.roots) {
-      for (const { to, guess } of graph.edges(root)) if (!guess) this.#link(root.id, to.id);
-    }
-  }
-
-  add({ id, draft }: Named, upstreams: readonly string[], place: YamlPath): void {
-    const behind = new Set([id]);
-    for (const each of behind) for (const dependent of this.#dependents.get(each) ?? []) behind.add(dependent);
-    const [kept, cyclic] = [
-      upstreams.filter((each) => !behind.has(each)),
-      upstreams.filter((each) => behind.has(each)),
-    ];
-    for (const upstream of kept) this.#link(id, upstream);
-    if (kept.length > 0) this.dependsOn.set(id, [...new Set([...(this.dependsOn.get(id) ?? []), ...kept])]);
-    if (cyclic.length === 0) return;
-    const summary = `That ${shown(id)} goes after ${some(cyclic)} is not carried over: it would make a cycle.`;
-    draft.report.add(place, summary, "What the code reads decides first, then `depends_on`, then the groups.");
-  }
-
-  #link(id: string, upstream: string): void {
-    if (this.#dependents.get(upstream)?.push(id) === undefined) this.#dependents.set(upstream, [id]);
-  }
-}
-
 function groupOf({ draft }: Named): number {
   return draft.project?.execution_order_group ?? 0;
 }
@@ -46,7 +16,26 @@ function groupOf({ draft }: Named): number {
  * affected, so that is enough. A stack that the tree has never depends on one that it lacks.
  */
 export function orderOf(stacks: readonly Named[], graph: Graph): ReadonlyMap<string, string[]> {
-  const order = new Order(graph);
+  const dependsOn = new Map<string, string[]>();
+  const dependents = new Map<string, string[]>();
+  const link = (id: string, upstream: string): void => {
+    if (dependents.get(upstream)?.push(id) === undefined) dependents.set(upstream, [id]);
+  };
+  for (const root of graph.scan.roots) for (const { to, guess } of graph.edges(root)) if (!guess) link(root.id, to.id);
+
+  /** Takes no edge that would close a cycle with those so far, which start with the edges in the code. */
+  function add({ id, draft }: Named, upstreams: readonly string[], place: YamlPath): void {
+    const behind = new Set([id]);
+    for (const each of behind) for (const dependent of dependents.get(each) ?? []) behind.add(dependent);
+    const kept = upstreams.filter((each) => !behind.has(each));
+    const cyclic = upstreams.filter((each) => behind.has(each));
+    for (const upstream of kept) link(id, upstream);
+    if (kept.length > 0) dependsOn.set(id, [...new Set([...(dependsOn.get(id) ?? []), ...kept])]);
+    if (cyclic.length === 0) return;
+    const summary = `That ${shown(id)} goes after ${some(cyclic)} is not carried over: it would make a cycle.`;
+    draft.report.add(place, summary, "What the code reads decides first, then `depends_on`, then the groups.");
+  }
+
   const exists = ({ id }: Named): boolean => graph.scan.at(id) !== undefined;
   const byName = new Map(stacks.map((stack) => [stack.draft.project?.name, stack]));
   for (const stack of stacks) {
@@ -55,14 +44,11 @@ export function orderOf(stacks: readonly Named[], graph: Graph): ReadonlyMap<str
     const upstreams = (project?.depends_on ?? []).flatMap((name) => {
       const upstream = byName.get(name);
       if (upstream !== undefined && (exists(upstream) || !exists(stack))) return upstream.id;
-      report.add(
-        place,
-        `The dependency on ${shown(name)} is not carried over.`,
-        "No stack came of a project of that name.",
-      );
+      const summary = `The dependency on ${shown(name)} is not carried over.`;
+      report.add(place, summary, "No stack came of a project of that name.");
       return [];
     });
-    order.add(stack, upstreams, place);
+    add(stack, upstreams, place);
   }
 
   const ordered = (stacks.some(exists) ? stacks.filter(exists) : stacks).toSorted((a, b) => groupOf(a) - groupOf(b));
@@ -72,12 +58,12 @@ export function orderOf(stacks: readonly Named[], graph: Graph): ReadonlyMap<str
     const before = (groups[index] ?? []).map(({ id }) => id);
     for (const stack of group) {
       const place = [...stack.draft.place, "execution_order_group"];
-      if (edges <= MAX_GROUP_EDGES) order.add(stack, before, place);
+      if (edges <= MAX_GROUP_EDGES) add(stack, before, place);
       else {
         const summary = "`execution_order_group` is not carried over: the groups would make too many edges.";
         stack.draft.report.add(place, summary, "Name what each stack needs under `depends_on`.");
       }
     }
   }
-  return order.dependsOn;
+  return dependsOn;
 }

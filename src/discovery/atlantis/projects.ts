@@ -63,11 +63,8 @@ function takeRequirements(draft: Draft): void {
     draft.report.add(place, summary, "Take that line out to ask for a review.");
   }
   for (const name of requirements.filter((each) => each !== "approved")) {
-    draft.report.add(
-      place,
-      `The requirement ${shown(name)} is not carried over.`,
-      REQUIREMENT_ADVICE.get(name) ?? "Atlantis has none of that name.",
-    );
+    const remedy = REQUIREMENT_ADVICE.get(name) ?? "Atlantis has none of that name.";
+    draft.report.add(place, `The requirement ${shown(name)} is not carried over.`, remedy);
   }
 }
 
@@ -91,11 +88,8 @@ function takeBranch(draft: Draft): void {
   draft.set("apply_branches", globs, place);
   const summary =
     "`branch` becomes `apply_branches`, which match whole names and do not keep a stack from being planned.";
-  draft.report.add(
-    place,
-    summary,
-    "Into another base, a change to the stack gets a preview, and `planlock/apply` does not pass.",
-  );
+  const remedy = "Into another base, a change to the stack gets a preview, and `planlock/apply` does not pass.";
+  draft.report.add(place, summary, remedy);
 }
 
 /** Without `terraform_version`, Atlantis runs the version that `required_version` pins. */
@@ -120,11 +114,8 @@ function workflowEffect(draft: Draft, { file, context }: Source): WorkflowEffect
   if (workflow === undefined) {
     if (name === "default") return undefined;
     const summary = `The workflow ${shown(name)} is not in this file, so its backend and variable arguments are not carried over.`;
-    report.add(
-      [...draft.place, "workflow"],
-      summary,
-      "Copy it from the server's repos.yaml to `workflows`, and import again.",
-    );
+    const remedy = "Copy it from the server's repos.yaml to `workflows`, and import again.";
+    report.add([...draft.place, "workflow"], summary, remedy);
     draft.doubts.add(`its workflow ${shown(name)} was not in the file`);
     return undefined;
   }
@@ -145,11 +136,8 @@ function takeWorkspace(draft: Draft, effect: WorkflowEffect | undefined, isUnit:
     effect?.workspace === undefined
       ? "it is the name that terragrunt-atlantis-config makes up for the directory"
       : `the workflow plans in ${shown(workspace)}`;
-  draft.report.add(
-    place,
-    `\`workspace\` is not carried over: ${why}.`,
-    "If the state is in that workspace after all, set `workspace`.",
-  );
+  const remedy = "If the state is in that workspace after all, set `workspace`.";
+  draft.report.add(place, `\`workspace\` is not carried over: ${why}.`, remedy);
 }
 
 /** Gives a draft all the keys that depend on no other stack. */

@@ -6,8 +6,6 @@ const TOKEN =
   /(?<end>&&|[;|\n])|(?<redirect>\d?>[>&]?|<)|#.*|(?<word>(?:'[^']*'|"(?:\\[^]|[^"\\])*"|\\[^]|[^\s'"\\;|&<>()])+)|(?<other>\S)/g;
 const PART = /'([^']*)'|"((?:\\[^]|[^"\\])*)"|((?:\\[^]|[^'"\\])+)/g;
 const SPECIAL = /\\([^])|\$\{(\w+)\}|\$(\w+)|\$\{[^}]*\}?|\$\([^]*|`[^]*/g;
-/** After one of these, it cannot be told which commands run, or where. */
-const CONTROL = /^(if|for|while|until|case|cd|pushd|eval|source|\.|\{|\w+=.*|export)$/s;
 
 function expand(text: string, variables: Variables, quoted: boolean): string {
   return text.replace(SPECIAL, (match, escaped?: string, braced?: string, bare?: string) => {
@@ -45,8 +43,4 @@ export function wordsIn(item: string, variables: Variables): string[] {
   if (!/^-[\w-]+\s|\s-\w|^[^[{]*['"]|^[^=]*=['"]/.test(item)) return [expand(item, variables, true)];
   const [words = [UNKNOWN], ...others] = commandsIn(item, variables) ?? [];
   return others.length === 0 ? words : [UNKNOWN];
-}
-
-export function runsInOrder(commands: readonly (readonly string[])[]): boolean {
-  return !commands.some(([first = ""]) => CONTROL.test(first));
 }

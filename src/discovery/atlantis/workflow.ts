@@ -3,7 +3,7 @@ import { isExact, ROOT, UNKNOWN } from "../hcl/values.ts";
 import { isCredential } from "../../config/repository/layer-fields.ts";
 import { READ_KEYS, type Step, type Workflow } from "./file.ts";
 import { type YamlPath, type Report, shown } from "./report.ts";
-import { commandsIn, runsInOrder, wordsIn } from "./shell.ts";
+import { commandsIn, wordsIn } from "./shell.ts";
 
 /** One call of the binary. Its words may hold UNKNOWN, and ROOT for the repository's root. */
 export interface Call {
@@ -34,80 +34,78 @@ export interface ProjectContext {
 
 const BINARY = /^(terraform|tofu|terragrunt)[\d.v\uE000]*$/;
 const SCRIPT_FILE = /\.(sh|py)\b|^\.\/|^make\b/m;
+/** After one of these, it cannot be told which commands run, or where. */
+const CONTROL = /^(if|for|while|until|case|cd|pushd|eval|source|\.|\{|\w+=.*|export)$/s;
 const VERBS = ["init", "plan", "apply"];
 const NO_COMMANDS = "Planlock runs only `init`, `plan` and `apply`. Move checks to CI, and credentials to `env`.";
 
-class StageReader {
-  readonly calls: Call[] = [];
-  readonly scripts: string[] = [];
-  readonly environment: Map<string, string>;
-  selected: string | undefined;
-  readonly #project: ProjectContext;
-  readonly #report: Report;
+/** What the steps of one stage do. */
+interface Stage {
+  calls: Call[];
+  /** The commands that are not understood. */
+  scripts: string[];
+  environment: Map<string, string>;
+  selected?: string;
+}
 
-  constructor(project: ProjectContext, report: Report) {
-    this.#project = project;
-    this.#report = report;
-    this.environment = new Map([
-      ["WORKSPACE", project.workspace],
-      ["DIR", `${ROOT}/${project.dir}`],
-    ]);
-  }
+function readStage(steps: readonly Step[], at: YamlPath, project: ProjectContext, report: Report): Stage {
+  const environment = new Map(Object.entries({ WORKSPACE: project.workspace, DIR: `${ROOT}/${project.dir}` }));
+  const stage: Stage = { calls: [], scripts: [], environment };
+  const { calls, scripts } = stage;
 
-  step(step: Step, place: YamlPath): void {
-    if (step.kind === "run") this.#run(step.command ?? "", place);
-    else if (step.kind === "env") this.#env(step, place);
-    else if (VERBS.includes(step.kind)) {
-      const words = (step.extra_args ?? []).flatMap((item) => wordsIn(item, this.environment));
-      this.calls.push({ verb: step.kind, words, place });
-      this.#report.unreadKeys([...place, step.kind], step, READ_KEYS.step);
-    } else if (step.kind !== "show") {
-      this.#report.add(place, `The ${shown(step.kind)} step is not carried over.`, NO_COMMANDS);
-    }
-  }
-
-  #commandsIn(script: string): string[][] | undefined {
-    const given = [...Object.entries(this.#project.variables), ["COMMENT_ARGS", ""] as const, ...this.environment];
+  function plainCommands(script: string): string[][] | undefined {
+    const given = [...Object.entries(project.variables), ["COMMENT_ARGS", ""] as const, ...environment];
     const commands = commandsIn(script, new Map(given));
-    return commands !== undefined && runsInOrder(commands) ? commands : undefined;
+    return commands?.some(([first = ""]) => CONTROL.test(first)) ? undefined : commands;
   }
 
-  #run(script: string, place: YamlPath): void {
-    const before = this.calls.length;
-    const commands = this.#commandsIn(script);
-    if (commands === undefined) this.scripts.push(script);
+  function readRun(script: string, place: YamlPath): void {
+    const before = calls.length;
+    const commands = plainCommands(script);
+    if (commands === undefined) scripts.push(script);
     for (const [program = "", ...words] of commands ?? []) {
-      const [verb = "", ...rest] = words.filter((word) => word !== "");
-      if (!BINARY.test(posix.basename(program))) this.scripts.push([program, ...words].join(" "));
-      else if (VERBS.includes(verb)) this.calls.push({ verb, words: rest, place });
+      const [verb = "", ...rest] = BINARY.test(posix.basename(program)) ? words.filter((word) => word !== "") : [];
+      if (VERBS.includes(verb)) calls.push({ verb, words: rest, place });
       else if (verb === "workspace" && ["select", "new"].includes(rest[0] ?? ""))
-        this.selected = rest.slice(1).find((word) => !word.startsWith("-"));
-      else this.scripts.push([program, ...words].join(" "));
+        stage.selected = rest.slice(1).find((word) => !word.startsWith("-"));
+      else scripts.push([program, ...words].join(" "));
     }
-    const taken = this.calls.length > before ? ", except for the arguments that it gives the binary" : "";
-    this.#report.add(place, `The \`run\` step is not carried over${taken}.`, NO_COMMANDS);
+    const taken = calls.length > before ? ", except for the arguments that it gives the binary" : "";
+    report.add(place, `The \`run\` step is not carried over${taken}.`, NO_COMMANDS);
   }
 
-  #env(step: Step, place: YamlPath): void {
+  function readEnv(step: Step, place: YamlPath): void {
     const name = step.name ?? "";
-    const commands = this.#commandsIn(step.command ?? "") ?? [];
-    const [program, echoed, ...more] = commands.flat();
+    const [program, echoed, ...more] = plainCommands(step.command ?? "")?.flat() ?? [];
     const value = step.value ?? (program === "echo" && more.length === 0 ? echoed : undefined) ?? UNKNOWN;
-    this.environment.set(name, isCredential(name) ? UNKNOWN : value);
+    environment.set(name, isCredential(name) ? UNKNOWN : value);
     const remedy = name.startsWith("TF_VAR_")
       ? "Give the variable under `vars`, or under `secret_vars` if it is a secret."
       : "Give a plain value under `env_values`. For a credential, have the operator add a secret, and name that under `env`.";
-    this.#report.add(place, `The \`env\` step for ${shown(name)} is not carried over.`, remedy);
+    report.add(place, `The \`env\` step for ${shown(name)} is not carried over.`, remedy);
   }
+
+  for (const [index, step] of steps.entries()) {
+    const place = [...at, "steps", index];
+    if (step.kind === "run") readRun(step.command ?? "", place);
+    else if (step.kind === "env") readEnv(step, place);
+    else if (VERBS.includes(step.kind)) {
+      const words = (step.extra_args ?? []).flatMap((item) => wordsIn(item, environment));
+      calls.push({ verb: step.kind, words, place });
+      report.unreadKeys([...place, step.kind], step, READ_KEYS.step);
+    } else if (step.kind !== "show")
+      report.add(place, `The ${shown(step.kind)} step is not carried over.`, NO_COMMANDS);
+  }
+  return stage;
 }
 
-function workspaceOf(reader: StageReader, { workspace }: ProjectContext): string | undefined {
-  const chosen = reader.environment.get("TF_WORKSPACE") ?? reader.selected;
+function workspaceOf(stage: Stage, { workspace }: ProjectContext): string | undefined {
+  const chosen = stage.environment.get("TF_WORKSPACE") ?? stage.selected;
   if (chosen !== undefined) return isExact(chosen) ? chosen : undefined;
-  const scripts = reader.scripts.join("\n");
+  const scripts = stage.scripts.join("\n");
   if (/workspace\s+(select|new)|TF_WORKSPACE/.test(scripts)) return undefined;
   const plans =
-    reader.calls.some(({ verb }) => verb === "plan") || /\b(terraform|tofu|terragrunt).* plan\b/.test(scripts);
+    stage.calls.some(({ verb }) => verb === "plan") || /\b(terraform|tofu|terragrunt).* plan\b/.test(scripts);
   // A script in a file of its own may select it.
   const delegates = SCRIPT_FILE.test(scripts) && workspace !== "default";
   return plans && !delegates ? "default" : undefined;
@@ -116,21 +114,17 @@ function workspaceOf(reader: StageReader, { workspace }: ProjectContext): string
 /** A stage without `steps` is Atlantis's default one. */
 export function effectOf(workflow: Workflow, place: YamlPath, project: ProjectContext, report: Report): WorkflowEffect {
   report.unreadKeys(place, workflow, READ_KEYS.workflow);
-  const read = (stage: "plan" | "apply"): StageReader => {
-    const reader = new StageReader(project, report);
-    const steps = workflow[stage]?.steps;
-    report.unreadKeys([...place, stage], workflow[stage], READ_KEYS.stage);
-    for (const [index, step] of (steps ?? []).entries()) reader.step(step, [...place, stage, "steps", index]);
-    if (steps?.every(({ kind }) => kind !== stage && kind !== "run")) {
+  const read = (name: "plan" | "apply"): Stage => {
+    const steps = workflow[name]?.steps;
+    report.unreadKeys([...place, name], workflow[name], READ_KEYS.stage);
+    const stage = readStage(steps ?? [], [...place, name], project, report);
+    if (steps?.every(({ kind }) => kind !== name && kind !== "run")) {
+      const summary = `The ${shown(name)} stage never runs ${shown(name)}, which is not carried over.`;
       const remedy =
         "Planlock plans and applies every stack. To keep one from being applied, set `apply_branches: []`.";
-      report.add(
-        [...place, stage],
-        `The ${shown(stage)} stage never runs ${shown(stage)}, which is not carried over.`,
-        remedy,
-      );
+      report.add([...place, name], summary, remedy);
     }
-    return reader;
+    return stage;
   };
   const [planning, applying] = [read("plan"), read("apply")];
   const steps = workflow.plan?.steps;

@@ -5,14 +5,14 @@ import { code } from "../../domain/text/text.ts";
 import type { DefaultBranch } from "../roots/default-branch.ts";
 import { foreignEngines } from "../graph/foreign-engines.ts";
 import { Graph } from "../graph/graph.ts";
-import { Linker, type Node } from "../graph/links.ts";
+import { linkerFor, type Node } from "../graph/links.ts";
 import { movedLists } from "../graph/moved-lists.ts";
 import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { targetIn } from "../roots/listed-targets.ts";
 import { isOutsideWhenModified, reasonFor } from "./reason.ts";
-import type { Change, Hold } from "./change.ts";
+import type { Change, CompareRequest } from "./change.ts";
 import { findRemovals, freeId } from "./removals.ts";
 import type { Root } from "../roots/root.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
@@ -41,16 +41,10 @@ export interface AffectedStacks {
   problems: Problem[];
 }
 
-interface Requested {
-  comparesStates?: true | undefined;
-  added: readonly string[];
-  held: readonly Hold[];
-}
-
 /** The stacks that a change alters or removes, those that read them, and the upstreams that all of these read. */
 export async function findAffected(
   change: Change,
-  requested: Requested,
+  requested: CompareRequest,
   defaultBranch: DefaultBranch,
 ): Promise<Checked<AffectedStacks>> {
   const { base, merged, paths } = change;
@@ -100,18 +94,14 @@ export async function findAffected(
   }
   addReaders(reasons, removals, graphs.merged);
 
-  const linker = new Linker(graphs.merged, [...reasons.keys()], removals);
-  const describe = async (node: Node, more: Partial<FoundStack>): Promise<Finding> =>
-    stackOrList(node.root, {
-      ...(await stackOf(node, linker)),
-      rules: {
-        ...(onRequest.has(node.root) && { onRequest: "when_modified" }),
-        ...defaultBranch.rulesFor(node.root, base),
-      },
-      from: "merged",
-      ...more,
-    });
+  const linker = linkerFor(graphs.merged, [...reasons.keys()], removals);
   const related = await relatedStacks(change, removals, direct);
+  const describe = async (node: Node, more: Partial<FoundStack>): Promise<Finding> => {
+    const stack = await stackOf(node, linker);
+    const own = defaultBranch.rulesFor(node.root, base);
+    const rules = onRequest.has(node.root) ? { onRequest: "when_modified" as const, ...own } : own;
+    return stackOrList(node.root, { ...stack, rules, from: "merged", ...more });
+  };
   const stacks: Finding[] = [];
   for (const [root, reason] of reasons) {
     const stateTakenBy = takerOf(root, change);
@@ -125,10 +115,8 @@ export async function findAffected(
   }
   for (const removal of removals) {
     const { root, id, digest, reason, from } = removal;
-    const more = {
-      ...related.relatives.get(root),
-      ...((await codeRemains(root, merged)) && { codeRemains: true as const }),
-    };
+    const remains = await codeRemains(root, merged);
+    const more = { ...related.relatives.get(root), ...(remains && { codeRemains: remains }) };
     stacks.push(await describe(removal, { id, digest, reason, from, direct: true, removed: true, ...more }));
   }
 
@@ -166,7 +154,7 @@ export async function findAffected(
 }
 
 /** A target that is held or added may be one that only its directory's list will show. */
-function reasonsAsked({ held, added }: Requested): (root: Root) => string | null {
+function reasonsAsked({ held, added }: CompareRequest): (root: Root) => string | null {
   const states = new Set(held.map(({ state }) => state));
   const heldIn = new Set(held.map(({ stackId }) => targetIn(stackId)?.path));
   const [names, addedIn] = [new Set(added), new Set(added.map((id) => targetIn(id)?.path))];

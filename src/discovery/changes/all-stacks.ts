@@ -4,7 +4,7 @@ import { stackOf, stackOrList } from "../graph/describe.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
 import { faultsOf } from "../graph/faults.ts";
 import { Graph } from "../graph/graph.ts";
-import { Linker } from "../graph/links.ts";
+import { linkerFor } from "../graph/links.ts";
 import type { Context } from "../roots/context.ts";
 import type { Tree } from "../git/tree.ts";
 import type { StackOrList } from "../../domain/stacks/target-list.ts";
@@ -22,7 +22,7 @@ export async function allStacks(tree: Tree, request: DiscoveryRequest, context: 
     const worded = problem();
     for (const { state } of roots) faults[state.id] ??= worded;
   }
-  const linker = new Linker(graph.value, scan.roots, []);
+  const linker = linkerFor(graph.value, scan.roots, []);
   const stacks = new Map<string, StackOrList>();
   for (const root of scan.roots) {
     const [problem] = [...root.problems, ...(await scan.inputs(root)).problems];

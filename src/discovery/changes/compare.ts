@@ -1,12 +1,10 @@
 import type { Discovery, Project } from "../../domain/stacks/discovery.ts";
-import type { Footprint } from "../../domain/stacks/footprint.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
-import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { code, some } from "../../domain/text/text.ts";
 import { type AffectedStacks, findAffected, type Finding } from "./affected.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
 import { readConfig, sameConfig } from "../settings/config-file.ts";
-import { faultsOf, worded } from "../graph/faults.ts";
+import { faultsOf } from "../graph/faults.ts";
 import type { Fault } from "../roots/fault.ts";
 import { footprintOf } from "./footprint.ts";
 import { withFormerAddresses } from "./former-addresses.ts";
@@ -17,7 +15,6 @@ import { unlistedNotes } from "./unlisted-workspaces.ts";
 import { limitNotes, moveNotes, settingNotes } from "../notes/setting-notes.ts";
 import { brokenNotes, engineFileNotes, strayNotes, toolingNotes } from "../notes/file-notes.ts";
 import { unmatchedNotes } from "../notes/unmatched.ts";
-import { projectsIn } from "../roots/projects.ts";
 import type { CompareRequest } from "./change.ts";
 import { policyNotes } from "../notes/rollout-notes.ts";
 import type { Root } from "../roots/root.ts";
@@ -29,19 +26,13 @@ import type { TreeScan } from "../roots/tree-scan.ts";
 import { changedPaths } from "../git/tree.ts";
 import { untouchedBy } from "./untouched.ts";
 import { refusalFor } from "../notes/limits.ts";
+import { directoryOf } from "../../domain/commands/selection.ts";
 
-export interface Comparison {
+export interface Comparison extends Omit<Discovery, "stacks" | "upstreams" | "faults"> {
   stacks: Finding[];
   upstreams: Finding[];
-  compared?: string[];
-  rerouted?: Discovery["rerouted"];
-  known: string[];
-  projects?: Project[];
-  freezes: Freeze[];
-  notes: Problem[];
   /** The states of `stacks` that `pushed` cannot bear on. */
   untouched?: string[];
-  footprint?: Footprint;
 }
 
 /** The stacks that a change affects. The worker and the command line both ask here. */
@@ -61,7 +52,7 @@ export async function compare(request: CompareRequest, context: Context): Promis
   const clashes = later?.ok ? clashesInFile(later.value.defaultScan) : [];
   if (clashes.length > 0) return refusalFor(clashes);
   const invalid = laterFaults.filter(({ inConfig }) => inConfig);
-  if (!trusted.config.ok) return invalid.length > 0 ? refusalFor(worded(invalid)) : repair(request, file);
+  if (!trusted.config.ok) return invalid.length > 0 ? refusalFor(invalid) : repair(request, file);
 
   const defaultBranch = await DefaultBranch.of(request.rules, trusted.config.value, request, context);
   if (!defaultBranch.ok) return onlyConfig ? repair(request, file) : defaultBranch;
@@ -73,12 +64,9 @@ export async function compare(request: CompareRequest, context: Context): Promis
 
   // The first planlock.yml plans nothing by itself: until it is merged, no stack has the settings that it needs.
   const introduces = onlyConfig && trusted.file === null;
-  const found = await findAffected(
-    introduces ? { ...change, base: change.merged } : change,
-    request,
-    defaultBranch.value,
-  );
-  if (!found.ok) return refusalFor(invalid.length > 0 ? worded(invalid) : found.problems);
+  const effective = introduces ? { ...change, base: change.merged } : change;
+  const found = await findAffected(effective, request, defaultBranch.value);
+  if (!found.ok) return refusalFor(invalid.length > 0 ? invalid : found.problems);
   const { stacks, upstreams, compared, roots, graphs, unclaimed, problems } = found.value;
 
   const faults = faultsOf(graphs.merged);
@@ -86,12 +74,12 @@ export async function compare(request: CompareRequest, context: Context): Promis
   if (invalid.length > 0) {
     // Only the merged tree's graph can tell a removed stack from a typo.
     const now = new Map(faults.map((fault) => [fault.key, fault]));
-    return refusalFor(worded(invalid.map((fault) => now.get(fault.key) ?? fault)));
+    return refusalFor(invalid.map((fault) => now.get(fault.key) ?? fault));
   }
   const blocking = introduces ? [] : blockingFaults(faults, old, found.value);
   if (onlyConfig && blocking.some(({ key, inConfig }) => inConfig && old.has(key))) return repair(request, file);
   blocking.push(...laterFaults.filter(({ key }) => !old.has(key)));
-  if (problems.length + blocking.length > 0) return refusalFor([...problems, ...worded(blocking)]);
+  if (problems.length + blocking.length > 0) return refusalFor([...problems, ...blocking]);
 
   const notes = [
     ...(editsConfig && later?.ok ? settingNotes(change, later.value.defaultScan, file) : []),
@@ -135,16 +123,19 @@ export async function compare(request: CompareRequest, context: Context): Promis
   };
 }
 
+/** The stacks of which the id does not tell all that `atlantis plan` can ask for. */
+function projectsIn({ roots }: TreeScan): Project[] {
+  return roots.flatMap(({ id, path, settings, keys }) => {
+    const [workspace, name] = [settings.workspace ?? "default", keys.project ?? null];
+    return name !== null || workspace !== "default" || directoryOf(id) !== path ? { id, path, workspace, name } : [];
+  });
+}
+
 async function faultsIn(scan: TreeScan): Promise<Fault[]> {
   const graph = await Graph.of(scan);
   if (graph.ok) return faultsOf(graph.value);
-  return graph.problems.map((problem) => ({
-    key: problem.summary,
-    roots: [],
-    inConfig: false,
-    breaksOrder: true,
-    problem: () => problem,
-  }));
+  const ofWholeTree = { roots: [], inConfig: false, breaksOrder: true };
+  return graph.problems.map((problem) => ({ key: problem.summary, ...ofWholeTree, problem: () => problem }));
 }
 
 /** A fault that the base has too, outside planlock.yml, blocks only the changes that touch its stacks. */

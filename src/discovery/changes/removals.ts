@@ -43,16 +43,18 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
 
   const removals: Removal[] = [];
   const problems: Problem[] = [];
+  const refuse = (id: string, why: string, remedy: string): void => {
+    const orUnlock = `or have a maintainer comment ${typed("unlock", id)}`;
+    problems.push({ summary: `${code(id)} was applied ${why}.`, remedy: `${remedy}, ${orUnlock}.` });
+  };
   const taken = new Set(merged.roots.map((root) => root.id));
   for (const state of states) {
     if (merged.sharing(state).length > 0) continue;
     const hold = applied.find((candidate) => candidate.state === state);
     const formerly = await hold?.applied?.underItsRules();
     if (hold !== undefined && formerly?.ok === true && formerly.value.sharing(state).length > 0) {
-      problems.push({
-        summary: `${code(hold.stackId)} was applied here, and the default branch's planlock.yml has since stopped leading to its state.`,
-        remedy: `Undo that change to planlock.yml, or have a maintainer comment ${typed("unlock", hold.stackId)}.`,
-      });
+      const why = "here, and the default branch's planlock.yml has since stopped leading to its state";
+      refuse(hold.stackId, why, "Undo that change to planlock.yml");
       continue;
     }
     const from = hold?.applied?.code ?? "base";
@@ -62,40 +64,27 @@ export async function findRemovals({ base, merged }: Change, held: readonly Hold
     const reidentified = source.ok && root === undefined ? source.value.at(hold?.stackId ?? "") : undefined;
     if (reidentified !== undefined && merged.sharing(reidentified.state.id).length > 0) continue;
     if (!source.ok || root === undefined) {
-      const id = hold?.stackId ?? state;
-      problems.push({
-        summary: `${code(id)} was applied and is now gone, and the code that was applied does not lead to its state.`,
-        remedy: `Restore the stack, or have a maintainer comment ${typed("unlock", id)}.`,
-      });
+      const why = "and is now gone, and the code that was applied does not lead to its state";
+      refuse(hold?.stackId ?? state, why, "Restore the stack");
       continue;
     }
     if (leftItsList(root, { base, merged })) {
-      problems.push({
-        summary: `${code(root.id)} was applied here, and is no longer among the workspaces that its directory lists.`,
-        remedy: `Bring it back into the list, or have a maintainer comment ${typed("unlock", root.id)}.`,
-      });
+      const why = "here, and is no longer among the workspaces that its directory lists";
+      refuse(root.id, why, "Bring it back into the list");
       continue;
     }
     // A file that no longer parses hides a state; it does not remove one.
     const inputs = await source.value.inputs(root);
-    const broken = [
+    problems.push(
       ...hiddenBySubmodules(merged.tree, inputs),
       ...(merged.found.modules.find((module) => module.directory === root.path)?.problems ?? []),
       ...merged.within(root.path).flatMap((now) => now.problems),
       ...(root.unit === null ? [] : await doubtsAboutRemoval(merged.codebase, root.unit)),
-    ];
-    problems.push(...broken);
+    );
 
-    const id = freeId(root.id, taken);
     const digest = fingerprint("removal", inputs.digest);
-    removals.push({
-      id,
-      root,
-      scan: source.value,
-      digest,
-      reason: removalReason(root, merged, !inBase.has(state)),
-      from,
-    });
+    const reason = removalReason(root, merged, !inBase.has(state));
+    removals.push({ id: freeId(root.id, taken), root, scan: source.value, digest, reason, from });
   }
   return problems.length > 0 ? { ok: false, problems } : { ok: true, value: removals };
 }

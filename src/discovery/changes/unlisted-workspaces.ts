@@ -25,10 +25,7 @@ export function unlistedNotes(change: Change): Problem[] {
   const gone = base.roots.filter((root) => merged.match(root) === undefined && !merged.pending.has(root.path));
   const left = gone.filter((root) => leftItsList(root, change)).map(({ id }) => id);
   if (left.length === 0) return [];
-  return [
-    {
-      summary: `${some(left)} will no longer be planned, and nothing there is destroyed.`,
-      remedy: "To destroy a workspace, write it under `targets`, and take it out in a later pull request.",
-    },
-  ];
+  const summary = `${some(left)} will no longer be planned, and nothing there is destroyed.`;
+  const remedy = "To destroy a workspace, write it under `targets`, and take it out in a later pull request.";
+  return [{ summary, remedy }];
 }

@@ -74,10 +74,8 @@ export async function attributesOf(
     if (eol === "crlf" || ident === "set" || !["unspecified", "unset"].includes(encoding))
       converted.set(path, how.join());
   }
-  const blobs = await readBlobs(
-    store.git,
-    candidates.map(([, { hash }]) => hash),
-  );
+  const hashes = candidates.map(([, { hash }]) => hash);
+  const blobs = await readBlobs(store.git, hashes);
   for (const [index, [path]] of candidates.entries()) {
     const pointer = parsePointer(blobs[index]?.toString() ?? "");
     if (pointer !== undefined) pointers.set(path, pointer);

@@ -15,11 +15,13 @@ export interface Description extends Attributes {
   links: readonly { path: string; commit: string; declared: Declared | null }[];
 }
 
+export type SubmoduleLink = Declared & { path: string; commit: string };
+
 /** A repository that trees are read from: a worker's cache, or a clone on a laptop. */
 export interface TreeSource<Self> extends ObjectStore {
   describe(tree: string): Promise<Checked<Description>>;
   /** The repository of a submodule, with `commit` in it. A problem's summary is a clause that gives the cause. */
-  submodule(link: Declared & { path: string; commit: string }): Promise<Checked<Self>>;
+  submodule(link: SubmoduleLink): Promise<Checked<Self>>;
   /** Where the content of each file is on disk. Throws `GitUnreachable`. */
   lfsObjects(files: readonly LfsFile[]): Promise<string[]>;
 }

@@ -109,12 +109,8 @@ async function conflicts(git: Git, tree: string, files: readonly string[]): Prom
     const { stdout } = await git.attempt(["cat-file", "blob", `${tree}:${file}`], { maxBytes: 4 * 1024 * 1024 });
     const lines = stdout.toString().split("\n");
     const line = lines.findIndex((text) => text.startsWith("<<<<<<< ")) + 1;
-    problems.push({
-      summary: `${code(file)} conflicts with the base branch.`,
-      remedy,
-      file,
-      ...(line > 0 && { line }),
-    });
+    const summary = `${code(file)} conflicts with the base branch.`;
+    problems.push({ summary, remedy, file, ...(line > 0 && { line }) });
   }
   if (files.length === 0) problems.push({ summary: "This branch conflicts with the base branch.", remedy });
   if (files.length > MAX_CONFLICTS) {

@@ -4,6 +4,7 @@ import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { contentsOf, readContents, type TreeSource } from "./git-contents.ts";
 import { type Entry, listTree, readBlobs } from "./git-objects.ts";
 import type { Git } from "./git.ts";
+import { memoize } from "../memoize.ts";
 
 /** The files of a commit or of a working directory, by their paths from the root. */
 export interface Tree {
@@ -35,11 +36,8 @@ export async function checkoutTree<Source extends TreeSource<Source>>(
 ): Promise<Checked<Tree>> {
   const contents = await contentsOf(source, id);
   if (!contents.ok) return contents;
-  const { entries, submodules, lfs, absent } = contents.value;
-  return {
-    ok: true,
-    value: { entries, submodules, lfs, absent, read: (paths) => readContents(contents.value, paths) },
-  };
+  const { parts: _, ...files } = contents.value;
+  return { ok: true, value: { ...files, read: (paths) => readContents(contents.value, paths) } };
 }
 
 /** Whether a path is a submodule or lies in one. Discovery does not look for stacks there. */
@@ -99,9 +97,9 @@ const MAX_HOPS = 40;
 /** A tree as a file system would show it: with directories, and symlinks that lead somewhere. */
 export class Layout {
   readonly tree: Tree;
+  readonly resolve = memoize((path: string): Resolved => this.#walk(path));
   readonly #targets: ReadonlyMap<string, string>;
   readonly #children = new Map<string, string[]>([[".", []]]);
-  readonly #resolved = new Map<string, Resolved>();
 
   private constructor(tree: Tree, targets: ReadonlyMap<string, string>) {
     this.tree = tree;
@@ -135,12 +133,6 @@ export class Layout {
 
   isDirectory(path: string): boolean {
     return this.#children.has(path);
-  }
-
-  resolve(path: string): Resolved {
-    const resolved = this.#resolved.get(path) ?? this.#walk(path);
-    this.#resolved.set(path, resolved);
-    return resolved;
   }
 
   /** By name, what `parse` makes of each file. Follows symlinks, and leaves out what is no file or is too large. */

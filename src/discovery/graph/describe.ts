@@ -25,7 +25,7 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
     direct: false,
     removed: false,
     settings,
-    links: linker.linksOf(node),
+    links: linker(node),
     ...needsOf(scan.tree, inputs),
   };
 }

@@ -26,7 +26,3 @@ function sharedIds({ roots }: TreeScan): Fault[] {
     return [{ key: `id ${id}`, roots: sharers, inConfig: false, breaksOrder: true, problem }];
   });
 }
-
-export function worded(faults: readonly Fault[]): (() => Problem)[] {
-  return faults.map(({ problem }) => problem);
-}

@@ -5,7 +5,7 @@ import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { components, cycleIn } from "./components.ts";
 import { type Edge, EdgeFinder } from "./edges.ts";
-import { WrongStateReads } from "./wrong-state-reads.ts";
+import { wrongStateReads } from "./wrong-state-reads.ts";
 import type { Names } from "./names.ts";
 
 const MAX_EDGES = 200_000;
@@ -38,13 +38,13 @@ export class Graph {
   static async of(scan: TreeScan, gone: readonly Root[] = []): Promise<Checked<Graph>> {
     const finder = new EdgeFinder(scan, gone);
     const found = new Map<Root, Edge[]>();
-    const wrongReads = new WrongStateReads(scan.codebase);
+    const wrongReads = wrongStateReads(scan.codebase);
     const readFaults: Fault[] = [];
     let count = 0;
     for (const root of scan.roots) {
       const edges = await finder.edgesOf(root);
       found.set(root, edges);
-      readFaults.push(...(await wrongReads.faultsOf(root, edges)));
+      readFaults.push(...(await wrongReads(root, edges)));
       count += edges.length;
       if (count > MAX_EDGES) {
         const summary = `The stacks have more than ${plural(MAX_EDGES, "edge")} between them, counting each target.`;
@@ -129,11 +129,8 @@ function cycles(edges: Edges, order: readonly Root[][]): Fault[] {
   const faultsIn = (within: Edges, groups: readonly Root[][]): Fault[] =>
     groups.flatMap((roots) => {
       const chain = cycleIn(roots, upstreamsIn(within));
-      const key = `cycle ${roots
-        .map(({ id }) => id)
-        .toSorted()
-        .join(" ")}`;
-      const fault = { key, roots, inConfig: within === written, breaksOrder: true };
+      const ids = roots.map(({ id }) => id).toSorted();
+      const fault = { key: `cycle ${ids.join(" ")}`, roots, inConfig: within === written, breaksOrder: true };
       return chain.length === 0 ? [] : [{ ...fault, problem: () => cycleProblem(chain, within) }];
     });
   const inConfig = faultsIn(written, componentsOf(written));

@@ -2,6 +2,7 @@ import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-id
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { LISTED } from "../hcl/values.ts";
+import { memoize } from "../memoize.ts";
 
 /**
  * Resolves the names in planlock.yml to stacks. A directory whose `targets_from` has not been read resolves to its
@@ -9,7 +10,14 @@ import { LISTED } from "../hcl/values.ts";
  */
 export class Names {
   readonly #scan: TreeScan;
-  readonly #globs = new Map<string, Root[]>();
+  readonly #glob = memoize((pattern: string): Root[] => {
+    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(splitTarget(pattern)?.path ?? pattern)];
+    const { roots } = this.#scan;
+    const real = roots.filter(({ kind, path, target }) => kind !== "targets" && matches(path, target?.name ?? null));
+    const covered = new Set(real.map(({ path }) => path));
+    const lists = roots.filter(({ kind, path }) => kind === "targets" && !covered.has(path) && inDirectory(path, null));
+    return [...real, ...lists];
+  });
 
   constructor(scan: TreeScan) {
     this.#scan = scan;
@@ -34,15 +42,6 @@ export class Names {
 
   matching(name: string): Root[] {
     const pattern = name.replaceAll(LISTED, "*");
-    if (!isGlob(pattern)) return this.exact(pattern);
-    const known = this.#globs.get(pattern);
-    if (known !== undefined) return known;
-    const [matches, inDirectory] = [stackGlob(pattern), stackGlob(splitTarget(pattern)?.path ?? pattern)];
-    const { roots } = this.#scan;
-    const real = roots.filter(({ kind, path, target }) => kind !== "targets" && matches(path, target?.name ?? null));
-    const covered = new Set(real.map(({ path }) => path));
-    const lists = roots.filter(({ kind, path }) => kind === "targets" && !covered.has(path) && inDirectory(path, null));
-    this.#globs.set(pattern, [...real, ...lists]);
-    return [...real, ...lists];
+    return isGlob(pattern) ? this.#glob(pattern) : this.exact(pattern);
   }
 }

@@ -7,46 +7,37 @@ import type { Root } from "../roots/root.ts";
 import { identifyUnit } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
 import type { Edge } from "./edges.ts";
+import { memoize } from "../memoize.ts";
 
 const BY_INPUTS = "Pass the values with `inputs` in planlock.yml, in place of the `dependency`";
 
 /** Finds the edges along which outputs would come from another state than the one that Planlock applies. */
-export class WrongStateReads {
-  readonly #codebase: Codebase;
-  readonly #relocated = new Map<Root, Promise<string[]>>();
+export function wrongStateReads(codebase: Codebase): (reader: Root, edges: readonly Edge[]) => Promise<Fault[]> {
+  const keysOf = memoize((root: Root) => relocatingKeys(codebase, root));
 
-  constructor(codebase: Codebase) {
-    this.#codebase = codebase;
+  async function unknownToTerragrunt(reader: Root, { to, by }: Edge): Promise<Problem | null> {
+    if (by !== "Terragrunt") return null;
+    const keys = to.kind === "targets" ? null : await keysOf(to);
+    if (keys?.length === 0) return null;
+    const start = `${code(reader.id)} has a \`dependency\` on ${code(to.path)}, and Terragrunt does not know the`;
+    const end = "that planlock.yml gives that unit, so it would read another state.";
+    if (keys === null || to.target !== null) return { summary: `${start} targets ${end}`, remedy: `${BY_INPUTS}.` };
+    const remedy = `${BY_INPUTS}, or have the unit's own files say where its state is.`;
+    return { summary: `${start} ${keys.map(code).join(" and ")} ${end}`, remedy };
   }
 
-  async faultsOf(reader: Root, edges: readonly Edge[]): Promise<Fault[]> {
+  return async (reader, edges) => {
     const faults = new Map<string, Fault>();
     for (const edge of edges) {
       const key = `misread ${reader.id} ${edge.to.path}`;
       if (edge.reads === null || faults.has(key)) continue;
-      const found = hiddenWorkspace(reader, edge) ?? (await this.#unknownToTerragrunt(reader, edge));
+      const found = hiddenWorkspace(reader, edge) ?? (await unknownToTerragrunt(reader, edge));
       if (found === null) continue;
       const problem = (): Problem => ({ ...found, ...edge.where() });
       faults.set(key, { key, roots: [reader], inConfig: false, breaksOrder: false, breaksReads: true, problem });
     }
     return [...faults.values()];
-  }
-
-  async #unknownToTerragrunt(reader: Root, { to, by }: Edge): Promise<Problem | null> {
-    if (by !== "Terragrunt") return null;
-    const start = `${code(reader.id)} has a \`dependency\` on ${code(to.path)}, and Terragrunt does not know the`;
-    const end = "that planlock.yml gives that unit, so it would read another state.";
-    if (to.kind === "targets") return { summary: `${start} targets ${end}`, remedy: `${BY_INPUTS}.` };
-    const finding = this.#relocated.get(to) ?? relocatingKeys(this.#codebase, to);
-    this.#relocated.set(to, finding);
-    const keys = await finding;
-    if (keys.length === 0) return null;
-    if (to.target !== null) return { summary: `${start} targets ${end}`, remedy: `${BY_INPUTS}.` };
-    return {
-      summary: `${start} ${keys.map(code).join(" and ")} ${end}`,
-      remedy: `${BY_INPUTS}, or have the unit's own files say where its state is.`,
-    };
-  }
+  };
 }
 
 /** The keys of planlock.yml without which the unit's files lead to another state. */

@@ -48,3 +48,12 @@ export class Budget {
 export function isPastLimits(error: unknown): boolean {
   return error instanceof TooComplex || error instanceof RangeError;
 }
+
+export function unlessTooComplex<T>(evaluate: () => T): T | undefined {
+  try {
+    return evaluate();
+  } catch (error) {
+    if (isPastLimits(error)) return undefined;
+    throw error;
+  }
+}

@@ -1,6 +1,6 @@
 import { ANYTHING, blur, concatenate, definite, elementsOf, type Entry, entriesOf, FAILS, inOrder } from "./values.ts";
 import { isAnything, isCollection, isKnown, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
-import { object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
+import { itemsOf, object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
 import { type Budget, MAX_ENTRIES, TooComplex } from "./budget.ts";
 import { constantOf } from "./constants.ts";
 import { unify } from "./conversions.ts";
@@ -114,10 +114,6 @@ export class Evaluator {
     this.#mode = mode;
     if (values.length === 0 || untaken) this.#possibleFailures = possibleFailures;
     return { values, sure };
-  }
-
-  #fail(): Values {
-    return this.guarded ? FAILS : this.#host.failure();
   }
 
   #compute(expression: Expression, bound: Bindings): Values {
@@ -258,7 +254,7 @@ export class Evaluator {
 
   #conditional({ condition, options }: Expression & { kind: "conditional" }, bound: Bindings): Values {
     const written = outcomesOf(this.#part(condition, bound));
-    const outcomes = written.size > 0 ? written : outcomesOf(this.#fail());
+    const outcomes = written.size > 0 || this.guarded ? written : outcomesOf(this.#host.failure());
     if (outcomes.size === 0) return FAILS;
     const isTaken = (position: number): boolean => outcomes.has(position === 0);
     const branches = options.map((option, position) => {
@@ -371,10 +367,8 @@ function roundsOf(source: Values): (readonly [key: Values, item: Values])[] {
 }
 
 function spreadOut(args: readonly Values[]): Values[] | undefined {
-  const last = definite(args.at(-1));
-  return last === undefined || last.shape === "map"
-    ? undefined
-    : [...args.slice(0, -1), ...last.entries.map(([, item]) => item)];
+  const items = definite(args.at(-1))?.shape === "map" ? undefined : itemsOf(args.at(-1));
+  return items && [...args.slice(0, -1), ...items];
 }
 
 /** Blocks of one type become one map, by label. Where they have a member in common, it may be any of them. */

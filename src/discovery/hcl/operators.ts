@@ -6,15 +6,8 @@ import { segmentAt } from "./functions/segments.ts";
 
 /** What a condition may come to. Empty when it is no boolean. */
 export function outcomesOf(condition: Values): Set<boolean> {
-  return new Set(
-    condition
-      .flatMap(toBool)
-      .flatMap((value) => (typeof value === "boolean" ? value : value === null ? [] : [true, false])),
-  );
-}
-
-function fromOutcomes(outcomes: ReadonlySet<boolean>): Values {
-  return outcomes.size > 1 ? ANYTHING : [...outcomes];
+  const flags = condition.flatMap(toBool).filter((value) => value !== null);
+  return new Set(flags.flatMap((value) => (typeof value === "boolean" ? value : [true, false])));
 }
 
 export function operate(
@@ -22,7 +15,10 @@ export function operate(
   [left = FAILS, right]: readonly Values[],
   context: ConversionContext,
 ): Values {
-  if (operator === "!") return fromOutcomes(new Set([...outcomesOf(left)].map((outcome) => !outcome)));
+  if (operator === "!") {
+    const outcomes = [...outcomesOf(left)];
+    return outcomes.length > 1 ? ANYTHING : outcomes.map((outcome) => !outcome);
+  }
   if (right === undefined) return union(left.flatMap(toNumber).map(negate));
   if (operator === "&&" || operator === "||") return connect(operator === "||", left, right, context);
   if (left.length === 0 || right.length === 0) return FAILS;

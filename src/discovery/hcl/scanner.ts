@@ -89,12 +89,8 @@ export class Scanner {
     const { text } = this;
     for (;;) {
       const next = text.charAt(this.at);
-      if (
-        next === " " ||
-        next === "\t" ||
-        (next === "\r" && text[this.at + 1] === "\n") ||
-        (overLines && next === "\n")
-      ) {
+      const isBlank = next === " " || next === "\t" || (next === "\r" && text[this.at + 1] === "\n");
+      if (isBlank || (overLines && next === "\n")) {
         this.at += 1;
       } else if (next === "#" || (next === "/" && text[this.at + 1] === "/")) {
         const end = text.indexOf("\n", this.at);

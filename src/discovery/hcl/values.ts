@@ -137,6 +137,11 @@ export function union(all: readonly Values[]): Values {
   return [...found];
 }
 
+/** Every way to take one item from each list. */
+export function combinations<T>(lists: readonly (readonly T[])[]): T[][] {
+  return lists.reduce<T[][]>((heads, items) => heads.flatMap((head) => items.map((item) => [...head, item])), [[]]);
+}
+
 export function boolean(value: boolean | undefined): Values {
   return value === undefined ? ANYTHING : [value];
 }
@@ -201,12 +206,9 @@ export function entriesOf(values: Values): readonly Entry[] {
 }
 
 export function keysOf(values: Values): Values {
-  return union(
-    values.map((value) => {
-      const numbered = isCollection(value) && value.shape === "list";
-      return entriesOf([value]).map(([key]) => (numbered ? BigInt(key) : key));
-    }),
-  );
+  const keys = (value: Value): Values =>
+    entriesOf([value]).map(([key]) => (isCollection(value) && value.shape === "list" ? BigInt(key) : key));
+  return union(values.map(keys));
 }
 
 export function elementsOf(values: Values): Values {
@@ -256,14 +258,13 @@ export function fromData(data: unknown): Values {
 
 /** Every way to join one string from each part. Past MAX_LENGTH the rest is unknown. */
 export function concatenate(parts: readonly Values[]): Values {
-  return parts.reduce<string[]>(
-    (heads, part) => {
-      const tails = strings(part.filter((value) => !isCollection(value)));
-      const options = heads.length * tails.length > MAX_OPTIONS ? [blur(tails)] : tails;
-      return heads.flatMap((head) => options.map((tail) => append(head, tail)));
-    },
-    [""],
-  );
+  let heads = [""];
+  for (const part of parts) {
+    const tails = strings(part.filter((value) => !isCollection(value)));
+    const options = heads.length * tails.length > MAX_OPTIONS ? [blur(tails)] : tails;
+    heads = heads.flatMap((head) => options.map((tail) => append(head, tail)));
+  }
+  return heads;
 }
 
 /** HCL keeps every string in Unicode's composed form, and an accent may join the letter before it. */

@@ -21,6 +21,11 @@ export function relative(from: string, to: string): string {
   return posix.relative(`/${from}`, `/${to}`) || ".";
 }
 
+/** Where a path leads from `base`, or from the repository's root if it starts with ROOT. */
+export function resolveFrom(base: string, path: string): string {
+  return (path.startsWith(ROOT) ? posix.join(".", path.slice(1)) : posix.join(base, path)).replace(/\/$/, "");
+}
+
 /** From the nearest to the repository's root. */
 export function ancestorsOf(path: string): string[] {
   const ancestors: string[] = [];
@@ -53,11 +58,9 @@ export class Disk {
   locate(marked: string, base: string): Place {
     const text = plain(marked);
     if (/^[/~]/.test(text)) return { kind: "outside" };
-    const fromRoot = (known: string): string =>
-      (known.startsWith(ROOT) ? posix.join(".", known.slice(1)) : posix.join(base, known)).replace(/\/$/, "");
     const gap = firstGap(text);
     if (gap === -1) {
-      const path = fromRoot(text);
+      const path = resolveFrom(base, text);
       return leavesRoot(path) ? { kind: "outside" } : { kind: "exact", path };
     }
 
@@ -72,7 +75,7 @@ export class Disk {
       const end = climb === -1 ? rest : UNKNOWN + rest.slice(climb + 3);
       return /[^\uE000\uE001/]/.test(end) ? this.#match(".", end, "/") : { kind: "anywhere" };
     }
-    const directory = fromRoot(text.slice(0, cut));
+    const directory = resolveFrom(base, text.slice(0, cut));
     return leavesRoot(directory) ? { kind: "outside" } : this.#match(directory, rest, "");
   }
 
@@ -90,8 +93,8 @@ export class Disk {
     const pieces = pattern.split(/[\uE000\uE001]/);
     const depth = firstGap(pattern.replaceAll(SEGMENT, "")) === -1 ? pattern.split("/").length : Infinity;
     const start = directory === "." ? 0 : directory.length + 1;
-    const paths =
-      this.#matches.get(key) ?? this.below(directory, depth).filter((path) => fits(prefix + path.slice(start), pieces));
+    const fits = (path: string): boolean => hasPieces(prefix + path.slice(start), pieces);
+    const paths = this.#matches.get(key) ?? this.below(directory, depth).filter(fits);
     this.#matches.set(key, paths);
     return { kind: "matches", paths, below: this.layout.resolve(this.real(directory)).path };
   }
@@ -107,7 +110,7 @@ export class Disk {
 }
 
 /** Whether a text is the pieces in their order, with anything between them. */
-function fits(text: string, pieces: readonly string[]): boolean {
+export function hasPieces(text: string, pieces: readonly string[]): boolean {
   const [first = "", last = ""] = [pieces[0], pieces.at(-1)];
   if (!text.startsWith(first) || !text.endsWith(last)) return false;
   let at = first.length;

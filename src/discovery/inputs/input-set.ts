@@ -18,23 +18,31 @@ export function isConfigFile(path: string): boolean {
 }
 
 /** Where a file that the tree does not have yet would be an input of a stack. */
-export interface SoughtPaths {
+export class SoughtPaths {
   /** Each with all that is below it. */
-  paths: Set<string>;
+  readonly paths = new Set<string>();
   /** Further such paths, which are computed only for the few stacks that a change affects. */
-  lazily: (() => string[])[];
+  readonly lazily: (() => string[])[] = [];
   /** The directories given to `addOwned`, and those within them where it stopped. */
-  owned: Set<string>;
-  nested: Set<string>;
+  readonly owned = new Set<string>();
+  readonly nested = new Set<string>();
+
+  addAll(more: SoughtPaths): void {
+    for (const key of ["paths", "owned", "nested"] as const) for (const path of more[key]) this[key].add(path);
+    this.lazily.push(...more.lazily);
+  }
 }
 
-export function noSoughtPaths(): SoughtPaths {
-  return { paths: new Set(), lazily: [], owned: new Set(), nested: new Set() };
-}
-
-export function addSoughtPaths(sought: SoughtPaths, more: SoughtPaths): void {
-  for (const key of ["paths", "owned", "nested"] as const) for (const path of more[key]) sought[key].add(path);
-  sought.lazily.push(...more.lazily);
+/** What a stack's code is found to read. */
+export interface FilesRead {
+  files: ReadonlyMap<string, Role>;
+  sought: SoughtPaths;
+  /** Why the whole tree counts, as a clause, when it does. */
+  everything: string | null;
+  /** For each file that counts only because a path could not be resolved, the reason as a clause. */
+  widened: ReadonlyMap<string, string>;
+  /** What keeps the stack from being planned. */
+  problems: Problem[];
 }
 
 /** The file or directory outside which a glob, or a path with unknown parts, matches nothing. */
@@ -49,7 +57,7 @@ export class InputSet {
   /** Those of `files` that lie in a directory of the stack's, and that nothing is seen to read. */
   readonly incidental = new Set<string>();
   readonly problems: Problem[] = [];
-  readonly sought = noSoughtPaths();
+  readonly sought = new SoughtPaths();
   readonly #codebase: Codebase;
   readonly #stack: string;
   readonly #covered = new Set<string>();

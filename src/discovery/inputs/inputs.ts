@@ -1,21 +1,12 @@
 import { pathFilter } from "../../config/repository/patterns.ts";
 import { modifiedFilter } from "../../config/repository/when-modified.ts";
-import type { Problem } from "../../domain/text/problem.ts";
 import { yieldToEventLoop } from "../pacing.ts";
 import { filesForAnyTarget } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "./fingerprint.ts";
 import { locationsOf } from "../states/locations.ts";
 import { type RemoteState, remoteStatesIn } from "./remote-states.ts";
-import {
-  noSoughtPaths,
-  addSoughtPaths,
-  InputSet,
-  isConfigFile,
-  type SoughtPaths,
-  type Role,
-  startOf,
-} from "./input-set.ts";
+import { type FilesRead, InputSet, isConfigFile, SoughtPaths, startOf } from "./input-set.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
 import { clashesInEffect } from "../settings/clashes.ts";
@@ -24,21 +15,13 @@ import { LISTED } from "../hcl/values.ts";
 import { type Walk, walkModules } from "../modules/walk.ts";
 import type { Layout } from "../git/tree.ts";
 
-export interface Inputs {
-  files: ReadonlyMap<string, Role>;
-  sought: SoughtPaths;
-  /** Why the whole tree counts, as a clause, when it does. */
-  everything: string | null;
-  /** For each file that counts only because a path could not be resolved, the reason as a clause. */
-  widened: ReadonlyMap<string, string>;
+export interface Inputs extends FilesRead {
   remoteStates: RemoteState[];
   digest: string;
   /** Those of `files` that `when_modified` leaves out. */
   passedOver: ReadonlySet<string>;
   /** The digest without `passedOver`. The stack is affected when this changes. */
   trigger: string;
-  /** What keeps the stack from being planned. */
-  problems: Problem[];
 }
 
 export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () => string): Promise<Inputs> {
@@ -48,8 +31,8 @@ export async function inputsOf(root: Root, codebase: Codebase, treeDigest: () =>
     const all = await Promise.all(content.samples.map((sample) => inputsOf(sample, codebase, treeDigest)));
     const digestOf = (digests: string[]): string =>
       fingerprint("targets", [...new Set(digests), ...(wiring.workspaces === null ? [] : [wiring.workspaces])]);
-    const sought = noSoughtPaths();
-    for (const each of all) addSoughtPaths(sought, each.sought);
+    const sought = new SoughtPaths();
+    for (const each of all) sought.addAll(each.sought);
     return {
       sought,
       files: new Map(all.flatMap(({ files }) => [...files])),
@@ -117,11 +100,8 @@ function listedFiles({ path, keys }: Root, layout: Layout): string[] {
 }
 
 function soughtBySettings({ path, keys, settings, watch }: Root): string[] {
-  const patterns = [
-    ...watch.filter((one) => !one.startsWith("!")),
-    ...settings.varFiles,
-    ...(settings.backendFiles ?? []),
-  ];
+  const watched = watch.filter((one) => !one.startsWith("!"));
+  const patterns = [...watched, ...settings.varFiles, ...(settings.backendFiles ?? [])];
   const engine = settings.engine?.source.startsWith("./") ? [settings.engine.source] : [];
   return [...patterns.map(startOf), ...modifiedFilter(path, keys.when_modified ?? []).starts, ...engine];
 }
@@ -149,7 +129,7 @@ async function ofModule(
 
 function ofUnit({ path, settings }: Root, { unit }: Root["content"] & { kind: "terragrunt" }, inputs: InputSet): Found {
   for (const [file, role] of unit.files) inputs.files.set(file, role);
-  addSoughtPaths(inputs.sought, unit.sought);
+  inputs.sought.addAll(unit.sought);
   for (const file of unit.incidental) inputs.incidental.add(file);
   const remoteStates = unit.remoteStates.map(({ backend, outputs }) => {
     const { type, options, names, workspace } = backendOfUnit(backend);

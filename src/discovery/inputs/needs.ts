@@ -1,18 +1,16 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { NEEDS_ALL, shortenNeeds } from "../git/git-needs.ts";
-import type { Inputs } from "./inputs.ts";
+import type { FilesRead } from "./input-set.ts";
 import type { Tree } from "../git/tree.ts";
 
-type Read = Pick<Inputs, "files" | "everything">;
-
-function readsFrom({ files }: Read, submodule: string): boolean {
+function readsFrom({ files }: FilesRead, submodule: string): boolean {
   const prefix = `${submodule}/`;
   for (const path of files.keys()) if (path === submodule || path.startsWith(prefix)) return true;
   return false;
 }
 
 /** A stack's `needs`, to spread into it. A tree with no submodule and no LFS file gives none. */
-export function needsOf({ submodules = [], lfs = new Set() }: Tree, inputs: Read): { needs?: string[] } {
+export function needsOf({ submodules = [], lfs = new Set() }: Tree, inputs: FilesRead): { needs?: string[] } {
   if (submodules.length + lfs.size === 0) return {};
   if (inputs.everything !== null) return { needs: [NEEDS_ALL] };
   const large = [...inputs.files.keys()].filter((path) => lfs.has(path));
@@ -20,7 +18,7 @@ export function needsOf({ submodules = [], lfs = new Set() }: Tree, inputs: Read
 }
 
 /** Why a stack that read `inputs` may only seem to be gone from `tree`: a submodule that it read cannot be had there. */
-export function hiddenBySubmodules({ submodules = [], absent }: Tree, inputs: Read): Problem[] {
+export function hiddenBySubmodules({ submodules = [], absent }: Tree, inputs: FilesRead): Problem[] {
   return submodules.flatMap((path) => {
     const problem = absent?.get(path);
     return problem !== undefined && (inputs.everything !== null || readsFrom(inputs, path)) ? [problem] : [];

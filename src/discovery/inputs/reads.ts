@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import { code } from "../../domain/text/text.ts";
 import { BarePaths } from "./bare-paths.ts";
@@ -7,16 +6,15 @@ import { Budget } from "../hcl/budget.ts";
 import {
   type Collection,
   firstGap,
-  HERE,
   isCollection,
   LISTED,
   plain,
-  ROOT,
   strings,
   UNKNOWN,
   type Values,
 } from "../hcl/values.ts";
 import { isDoubtful, WILDCARD } from "./file-functions.ts";
+import { resolveFrom } from "./disk.ts";
 
 const MAX_STEPS = 1_000_000;
 const MAX_SEARCHED_BYTES = 4 * 1024 * 1024;
@@ -99,12 +97,8 @@ export class Reads {
         const whole = `${directory || "."}/${pattern}`;
         const wildcard = whole.search(WILDCARD);
         const place = this.#locate(wildcard === -1 ? whole : whole.slice(0, wildcard) + LISTED);
-        if (
-          wildcard === -1 ||
-          firstGap(whole) !== -1 ||
-          isDoubtful(whole.slice(wildcard)) ||
-          typeof place !== "object"
-        ) {
+        const isPlainGlob = wildcard !== -1 && firstGap(whole) === -1 && !isDoubtful(whole.slice(wildcard));
+        if (!isPlainGlob || typeof place !== "object") {
           this.file([whole.replace(WILDCARD, LISTED)], "fileset", caller);
         } else {
           const rest = whole.slice(whole.lastIndexOf("/", wildcard) + 1);
@@ -163,15 +157,7 @@ export class Reads {
     const gap = firstGap(text);
     if (text === "" || /^[/~]/.test(text)) return "outside";
     if (marked.startsWith(UNKNOWN) || (gap !== -1 && /\/\.\.(\/|$)/.test(text.slice(gap)))) return "anywhere";
-    const known = gap === -1 ? text : text.slice(0, text.lastIndexOf("/", gap) + 1);
-    const path = (text.startsWith(ROOT) ? posix.join(".", known.slice(1)) : posix.join(this.stack, known)).replace(
-      /\/$/,
-      "",
-    );
+    const path = resolveFrom(this.stack, gap === -1 ? text : text.slice(0, text.lastIndexOf("/", gap) + 1));
     return leavesRoot(path) ? "outside" : { path, exact: gap === -1 };
   }
-}
-
-export function pathOfModule(stack: string, directory: string): string {
-  return HERE + (posix.relative(`/${stack}`, `/${directory}`) || ".");
 }

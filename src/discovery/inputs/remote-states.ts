@@ -24,13 +24,8 @@ export function remoteStatesIn(scope: Scope, stack: string, settings: Settings):
     const workspaces = (body.has("workspace") ? scope.attribute(body, "workspace") : [null]).flatMap((value) =>
       value === null ? ["default"] : strings([value]),
     );
-    const places = locationsOf(
-      stack,
-      strings(scope.attribute(body, "backend")),
-      withEnvironment(options, settings),
-      names,
-      workspaces,
-    );
+    const types = strings(scope.attribute(body, "backend"));
+    const places = locationsOf(stack, types, withEnvironment(options, settings), names, workspaces);
     const indexed = body.has("count") || body.has("for_each");
     return { places, outputs: outputsUsed(scope.module, address.slice(PREFIX.length), indexed) };
   });

@@ -26,6 +26,6 @@ export async function listStacks(cwd: string): Promise<Checked<StackList>> {
   }));
   const notes = edgeNotes(graph, roots);
   const here = faults.filter((fault) => fault.roots.some(({ path }) => isBelow(path, directory.here)));
-  const broken = refusalFor([...brokenFiles(scan, directory.here), ...here.map(({ problem }) => problem)]);
+  const broken = refusalFor([...brokenFiles(scan, directory.here), ...here]);
   return { ok: true, value: { stacks, notes, problems: broken.problems } };
 }

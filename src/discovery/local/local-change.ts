@@ -23,11 +23,10 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
   // The command exits too soon for deep inlining to repay the time that V8 takes to compile it.
   setFlagsFromString("--max-inlined-bytecode-size-cumulative=200");
   const { git: own, root } = directory;
-  if (own === null)
-    return refusal(
-      "`--base` needs a git repository, with any planlock.yml at its root.",
-      "Run it in one, or use `--files`.",
-    );
+  if (own === null) {
+    const summary = "`--base` needs a git repository, with any planlock.yml at its root.";
+    return refusal(summary, "Run it in one, or use `--files`.");
+  }
   const commitOf = async (name: string): Promise<string> =>
     (await own.attempt(["rev-parse", "--verify", "--quiet", "--end-of-options", `${name}^{commit}`])).stdout
       .toString()
@@ -42,14 +41,8 @@ export async function affectedSince(directory: WorkingDirectory, ref: string): P
   try {
     const git = await borrow(own, root, scratch);
     await git.text(["-c", "core.splitIndex=false", "-c", "core.safecrlf=false", "add", "--all"]);
-    const parent = ["-p", headCommit || baseCommit];
-    const head = await git.text([
-      ...IDENTITY,
-      "commit-tree",
-      "--no-gpg-sign",
-      ...parent,
-      await git.text(["write-tree"]),
-    ]);
+    const tree = await git.text(["write-tree"]);
+    const head = await git.text([...IDENTITY, "commit-tree", "--no-gpg-sign", "-p", headCommit || baseCommit, tree]);
     const mergedId = await mergeTree(git, baseCommit, head);
     if (!mergedId.ok) return mergedId;
     const source = new LocalRepository(git, join(scratch, "objects"), root);
@@ -78,11 +71,7 @@ async function borrow(git: Git, root: string, scratch: string): Promise<Git> {
   }
   await mkdir(join(scratch, "objects", "info"), { recursive: true });
   await writeFile(join(scratch, "objects", "info", "alternates"), `${JSON.stringify(objects)}\n`);
-  return new Git(root, {
-    ...process.env,
-    GIT_INDEX_FILE: index,
-    GIT_OBJECT_DIRECTORY: join(scratch, "objects"),
-  });
+  return new Git(root, { ...process.env, GIT_INDEX_FILE: index, GIT_OBJECT_DIRECTORY: join(scratch, "objects") });
 }
 
 /** What changing these files would affect. A directory stands for its files, and a missing file was deleted. */

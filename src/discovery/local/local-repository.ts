@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { describeTree, type Description, type TreeSource } from "../git/git-contents.ts";
+import { describeTree, type Description, type SubmoduleLink, type TreeSource } from "../git/git-contents.ts";
 import type { LfsFile } from "../git/lfs-pointer.ts";
 import { listTree } from "../git/git-objects.ts";
 import { Git, GitUnreachable } from "../git/git.ts";
@@ -36,11 +36,7 @@ export class LocalRepository implements TreeSource<LocalRepository> {
     return describeTree(this, tree, await listTree(this.git, tree));
   }
 
-  async submodule({
-    name,
-    path,
-    commit,
-  }: Record<"name" | "path" | "commit", string>): Promise<Checked<LocalRepository>> {
+  async submodule({ name, path, commit }: SubmoduleLink): Promise<Checked<LocalRepository>> {
     const workTree = join(this.#workTree, path);
     // One that was moved or removed since is still where git keeps it by name.
     const kept = join(await this.git.text(["rev-parse", "--absolute-git-dir"]), "modules", name);

@@ -10,7 +10,7 @@ import { faultsOf } from "../graph/faults.ts";
 import type { Fault } from "../roots/fault.ts";
 import { foreignEngines } from "../graph/foreign-engines.ts";
 import { Graph } from "../graph/graph.ts";
-import { Linker } from "../graph/links.ts";
+import { linkerFor } from "../graph/links.ts";
 import type { Root } from "../roots/root.ts";
 import type { Context } from "../roots/context.ts";
 import { Rulebook } from "../settings/rules.ts";
@@ -97,9 +97,9 @@ export async function localStacks(cwd: string, lists: DiscoveryRequest["lists"] 
   if (!local.ok) return local;
   const { directory, scan, graph, faults } = local.value;
   const blocking = faults.filter(({ inConfig, breaksOrder }) => inConfig || breaksOrder);
-  if (blocking.length > 0) return refusalFor(blocking.map(({ problem }) => problem));
+  if (blocking.length > 0) return refusalFor(blocking);
 
-  const linker = new Linker(graph, scan.roots, []);
+  const linker = linkerFor(graph, scan.roots, []);
   const rulebook = new Rulebook(scan, DEFAULT_LIMITS);
   const stacks: LocalStackOrList[] = [];
   let needsRemote = false;

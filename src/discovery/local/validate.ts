@@ -17,7 +17,7 @@ export async function validateRepository(cwd: string): Promise<Checked<Verdict>>
   const local = await scanLocally(cwd);
   if (!local.ok) return local;
   const { file, scan, faults } = local.value;
-  if (faults.length > 0) return refusalFor(faults.map(({ problem }) => problem));
+  if (faults.length > 0) return refusalFor(faults);
   const refused = [...runRefusals(local.value), ...emptyFreezes(scan)];
   if (refused.length > 0) return refusalFor(refused);
   const found = `Found ${plural(scan.roots.length, "stack")}.`;

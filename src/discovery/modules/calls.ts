@@ -4,7 +4,7 @@ import { knownEnvironment } from "../../config/repository/resolve.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
-import { isPastLimits } from "../hcl/budget.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 import { eachMember, fromJson, UNREAD } from "../hcl/expression.ts";
 import { fromCommandLine } from "../hcl/types.ts";
 import { assemble, type Body, dialectOf } from "./module.ts";
@@ -78,13 +78,4 @@ export function filesForAnyTarget({ layout }: Codebase, paths: readonly string[]
     if (!path.includes(LISTED)) return [path];
     return [...layout.tree.entries.keys()].filter(glob(path.replace(/[*?[\]{}]/g, "?").replaceAll(LISTED, "*")));
   });
-}
-
-export function unlessTooComplex<T>(evaluate: () => T): T | undefined {
-  try {
-    return evaluate();
-  } catch (error) {
-    if (isPastLimits(error)) return undefined;
-    throw error;
-  }
 }

@@ -12,6 +12,7 @@ import type { Values } from "../hcl/values.ts";
 import { readVersionFiles, type VersionEntry } from "../settings/version-files.ts";
 import { readLockFiles } from "../settings/lock-file.ts";
 import type { Binary } from "../../config/repository/binaries.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;
@@ -78,16 +79,15 @@ export class Codebase {
     earlier?: Codebase,
   ): Promise<Checked<Codebase>> {
     const codebase = new Codebase(await Layout.of(tree), ignored, reader, policies, earlier);
-    const names = codebase.directories().flatMap((directory) => codebase.sourcesIn(directory));
+    const directories = codebase.directories();
+    const names = directories.flatMap((directory) => codebase.sourcesIn(directory));
     const sizes = names.map((name) => tree.entries.get(name)?.size ?? 0).filter((size) => size <= MAX_SOURCE_BYTES);
     if (names.length > MAX_SOURCES || sizes.reduce((sum, size) => sum + size, 0) > MAX_TOTAL_BYTES) {
       const summary = `The repository has more than ${plural(MAX_SOURCES, "configuration file")}, or 64 MiB of them.`;
       const remedy = "List the directories that hold no stacks under `ignore` in the default branch's planlock.yml.";
       return refusal(summary, remedy);
     }
-    const values = codebase
-      .directories()
-      .flatMap((directory) => codebase.layout.children(directory).filter(isValuesLoadedAlways));
+    const values = directories.flatMap((directory) => codebase.layout.children(directory).filter(isValuesLoadedAlways));
     // All at once, since each read starts a process.
     await codebase.parse([...names, ...values]);
     return { ok: true, value: codebase };
@@ -133,8 +133,7 @@ export class Codebase {
   /** Rego under one of the default branch's `policies`, or data there that is not in a stack or module of that path. */
   isPolicy(path: string): boolean {
     if (this.#policyPaths.size === 0 || !(isRego(path) || isData(path))) return false;
-    const lineage = path.split("/").map((_, index, parts) => parts.slice(0, index + 1).join("/"));
-    const starts = [".", ...lineage].filter((start) => this.#policyPaths.has(start));
+    const starts = [path, ...ancestorsOf(path)].filter((start) => this.#policyPaths.has(start));
     return starts.some((start) => isRego(path) || !isBelow(this.ownerOf(path), start));
   }
 
@@ -166,10 +165,10 @@ export class Codebase {
     const resolved = names.map((name) => ({ name, ...this.layout.resolve(name) }));
     const files = resolved.filter(({ kind }) => kind === "file");
     const parsed = await this.reader.sources.parse(this.layout.tree, files, this.reader.signal);
-    const byName = new Map(files.map(({ name, path }, index) => [name, { path, parsed: parsed[index] }]));
+    const byName = new Map(files.map(({ name }, index) => [name, parsed[index]]));
     return resolved.map(({ name, kind, path }): SourceFile => {
       const found = byName.get(name);
-      if (found?.parsed !== undefined) return { name, path: found.path, ...found.parsed };
+      if (found !== undefined) return { name, path, ...found };
       const summary = "This symlink does not lead to a file in the repository.";
       const absent = kind === "submodule" ? this.layout.tree.absent?.get(path) : undefined;
       const fault = absent ?? { summary, remedy: "Point it at a committed file, or remove it." };

@@ -1,27 +1,29 @@
 import { code } from "../../domain/text/text.ts";
 import type { ModuleContents } from "./module-contents.ts";
 import type { Budget } from "../hcl/budget.ts";
-import { Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
+import { type Bindings, Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
 import { type Expression, isBlock } from "../hcl/expression.ts";
 import { parseTemplate } from "../hcl/parser.ts";
 import { convert } from "../hcl/types.ts";
 import type { Body, Module } from "./module.ts";
-import { pathOfModule, Reads } from "../inputs/reads.ts";
+import { Reads } from "../inputs/reads.ts";
 import { READS_A_FILE, WILDCARD } from "../inputs/file-functions.ts";
 import {
   ANYTHING,
   elementsOf,
   FAILS,
+  HERE,
   isAnything,
   keysOf,
   LISTED,
   object,
-  ROOT,
   strings,
   union,
   UNKNOWN,
   type Values,
 } from "../hcl/values.ts";
+import { absolute, relative } from "../inputs/disk.ts";
+import { memoize } from "../memoize.ts";
 
 const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
 const ARCHIVE = /^(data\.)?archive_file\./;
@@ -45,8 +47,12 @@ export class Scope implements Host {
   readonly #evaluator: Evaluator;
   /** Holds ANYTHING while a value is being worked out, which ends cycles. */
   readonly #known = new Map<Expression, Values>();
-  readonly #variables = new Map<string, Values>();
-  readonly #instances = new Map<Body, ReadonlyMap<string, Values>>();
+  readonly #variable = memoize((name: string): Values => this.#converted(name));
+  /** Binds `each` in a block that has `for_each`. */
+  readonly #each = memoize((body: Body): Bindings => {
+    const source = this.argument(body, "for_each");
+    return new Map([["each", object(Object.entries({ key: keysOf(source), value: elementsOf(source) }))]]);
+  });
   #rendering = 0;
 
   /** Without `contents`, what a file holds is unknown. */
@@ -126,12 +132,8 @@ export class Scope implements Host {
     }
     if (name !== "path") return ANYTHING;
     const { stack } = this.#reads;
-    const paths = {
-      module: pathOfModule(stack, this.module.directory),
-      root: pathOfModule(stack, stack),
-      cwd: stack === "." ? ROOT : `${ROOT}/${stack}`,
-    };
-    return object(Object.entries(paths).map(([key, path]) => [key, [path]]));
+    const module = HERE + relative(stack, this.module.directory);
+    return object(Object.entries({ module: [module], root: [`${HERE}.`], cwd: [absolute(stack)] }));
   }
 
   /** A variable, a local, or an argument that a resource was given, such as an archive's `output_path`. */
@@ -141,19 +143,16 @@ export class Scope implements Host {
     if (target.kind === "name" && target.name === "local") return this.argument(this.module.locals, name);
     if (target.kind === "name" && target.name === "var") return this.#variable(name);
     const { resources } = this.module;
-    const instance = target.kind === "step" ? resources.get(addressOf(target.target)) : undefined;
-    const body =
-      resources.get(addressOf(target)) ?? (instance?.has("count") || instance?.has("for_each") ? instance : undefined);
-    const written = body?.get(name);
-    if (
-      body !== undefined &&
-      name === "content" &&
-      LOCAL_FILE.test(addressOf(body === instance && target.kind === "step" ? target.target : target))
-    ) {
-      // A resource may write the file first.
+    const [whole, indexed] = [addressOf(target), target.kind === "step" ? addressOf(target.target) : UNKNOWN];
+    const repeats = resources.get(indexed)?.has("count") || resources.get(indexed)?.has("for_each");
+    const address = repeats && !resources.has(whole) ? indexed : whole;
+    const body = resources.get(address);
+    if (body === undefined) return undefined;
+    // A resource may write the file first.
+    if (name === "content" && LOCAL_FILE.test(address))
       return union([this.#contents?.read(this.argument(body, "filename")) ?? FAILS, ANYTHING]);
-    }
-    if (body === undefined || written === undefined || isBlock(written)) return undefined;
+    const written = body.get(name);
+    if (written === undefined || isBlock(written)) return undefined;
     // A provider converts an argument to its own type, and fills in a null.
     const values = this.attribute(body, name);
     return values.every((value) => typeof value === "string" && !/^([-+.\d]+|true|false)$/.test(value))
@@ -209,21 +208,6 @@ export class Scope implements Host {
     const values = this.#evaluator.template(template, variables);
     this.#rendering -= 1;
     return values.length === 0 ? ANYTHING : values;
-  }
-
-  #each(body: Body): ReadonlyMap<string, Values> {
-    const known = this.#instances.get(body);
-    if (known !== undefined) return known;
-    const source = this.argument(body, "for_each");
-    const bound = new Map([["each", object(Object.entries({ key: keysOf(source), value: elementsOf(source) }))]]);
-    this.#instances.set(body, bound);
-    return bound;
-  }
-
-  #variable(name: string): Values {
-    const values = this.#variables.get(name) ?? this.#converted(name);
-    this.#variables.set(name, values);
-    return values;
   }
 
   #converted(name: string): Values {

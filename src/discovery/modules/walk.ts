@@ -1,9 +1,9 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { localSources, unlessTooComplex } from "./calls.ts";
+import { localSources } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
 import { DataFiles, layersOf, type Overlay } from "../inputs/data-files.ts";
-import { isPastLimits, TooComplex } from "../hcl/budget.ts";
+import { isPastLimits, TooComplex, unlessTooComplex } from "../hcl/budget.ts";
 import type { InputSet, Role } from "../inputs/input-set.ts";
 import type { Dialect, Module } from "./module.ts";
 import { ModuleContents } from "./module-contents.ts";
@@ -45,7 +45,7 @@ export async function walkModules(
 ): Promise<{ problems: Problem[]; everything: string | null }> {
   const { inputs, inspect } = walk;
   const files = new DataFiles(walk.codebase, walk.overlay);
-  const settle = async (follows: boolean): Promise<Pass> => {
+  const withData = async (follows: boolean): Promise<Pass> => {
     for (let round = 1; ; round++) {
       const pass = await evaluate(root, values, walk, files, follows);
       if (!(await files.load())) return pass;
@@ -53,8 +53,8 @@ export async function walkModules(
     }
   };
   // Large data can use up the budget that the code alone stays within.
-  const followed = await settle(true);
-  const { reads, scopes, sources, complete } = followed.complete || !files.used ? followed : await settle(false);
+  const followed = await withData(true);
+  const { reads, scopes, sources, complete } = followed.complete || !files.used ? followed : await withData(false);
 
   const modules = new Set(scopes.map(({ module }) => module));
   for (const module of modules) inputs.addOwned(module.directory, module === root ? role : "module", module === root);

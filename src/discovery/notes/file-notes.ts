@@ -26,13 +26,10 @@ export function strayNotes({ merged }: Change, unclaimed: readonly string[]): Pr
   if (stray.length === 0) return [];
   const listed = merged.effectiveConfig.trusted.raw.autodiscover === false;
   const needed = listed ? "an entry under `stacks` in planlock.yml" : "a `backend` block";
-  return [
-    {
-      summary: `No stack uses the changed configuration in ${some([...new Set(stray.map((path) => posix.dirname(path)))])}, so it is not planned.`,
-      remedy: `Give a root module${listed ? " or a unit" : ""} ${needed}. A module needs nothing: it is planned once a stack calls it.`,
-      file: stray[0],
-    },
-  ];
+  const directories = some([...new Set(stray.map((path) => posix.dirname(path)))]);
+  const summary = `No stack uses the changed configuration in ${directories}, so it is not planned.`;
+  const remedy = `Give a root module${listed ? " or a unit" : ""} ${needed}. A module needs nothing: it is planned once a stack calls it.`;
+  return [{ summary, remedy, file: stray[0] }];
 }
 
 /** In the modules and units at or below a directory. */
@@ -47,12 +44,9 @@ export function brokenFiles({ found, roots }: TreeScan, directory: string): Prob
 }
 
 export function brokenNotes(scan: TreeScan): Problem[] {
-  return brokenFiles(scan, ".")
-    .slice(0, MAX_NAMED)
-    .map((problem) => ({
-      ...problem,
-      summary: `${problem.summary} What the file reads may be missed until it is repaired.`,
-    }));
+  const effect = "What the file reads may be missed until it is repaired.";
+  const problems = brokenFiles(scan, ".").slice(0, MAX_NAMED);
+  return problems.map((problem) => ({ ...problem, summary: `${problem.summary} ${effect}` }));
 }
 
 export function engineFileNotes({ merged, paths }: Change): Problem[] {

@@ -17,13 +17,10 @@ export function faultNotes(faults: readonly Fault[]): Problem[] {
 function circularNotes(graph: Graph, roots: readonly Root[]): Problem[] {
   const readers = roots.filter((root) => graph.edges(root).some(({ circular }) => circular)).map(({ id }) => id);
   if (readers.length === 0) return [];
-  return [
-    {
-      summary: `The \`terraform_remote_state\` reads of ${some(readers)} go round in a circle, so they give no order. Each is planned from the states as they are.`,
-      remedy:
-        "If an apply changes an output that one of them reads, that one is planned again. `depends_on` gives them an order.",
-    },
-  ];
+  const summary = `The \`terraform_remote_state\` reads of ${some(readers)} go round in a circle, so they give no order. Each is planned from the states as they are.`;
+  const remedy =
+    "If an apply changes an output that one of them reads, that one is planned again. `depends_on` gives them an order.";
+  return [{ summary, remedy }];
 }
 
 /** Where the graph rests on a guess, or on a target that is yet to come. */
@@ -72,10 +69,7 @@ export function binaryNotes(roots: readonly Root[]): Problem[] {
   );
   const [first] = overruled;
   if (first === undefined) return [];
-  return [
-    {
-      summary: `\`terraform_binary\` names another binary than the one that runs ${some(overruled.map(({ id }) => id))}, which \`binary\`, a version file or the default branch chose.`,
-      remedy: `Set \`binary\` in planlock.yml. For ${code(first.id)} it is now ${code(first.settings.binary)}.`,
-    },
-  ];
+  const summary = `\`terraform_binary\` names another binary than the one that runs ${some(overruled.map(({ id }) => id))}, which \`binary\`, a version file or the default branch chose.`;
+  const remedy = `Set \`binary\` in planlock.yml. For ${code(first.id)} it is now ${code(first.settings.binary)}.`;
+  return [{ summary, remedy }];
 }

@@ -30,30 +30,19 @@ export function settingNotes({ base, merged }: Change, later: TreeScan, file: st
   }
 
   const notes: Problem[] = [];
+  const note = (summary: string, remedy = "Plans made before then use the default branch's value."): void =>
+    void notes.push({ summary, remedy, file });
   if (repointed.length > 0) {
-    notes.push({
-      summary: `Warning: after the merge, these settings point ${some(repointed)} at another state.`,
-      remedy:
-        "Nothing is moved or destroyed for you. Migrate the state first, or the next plan creates everything again.",
-      file,
-    });
+    note(
+      `Warning: after the merge, these settings point ${some(repointed)} at another state.`,
+      "Nothing is moved or destroyed for you. Migrate the state first, or the next plan creates everything again.",
+    );
   }
-  const remedy = "Plans made before then use the default branch's value.";
-  for (const [key, paths] of deferred) {
-    notes.push({
-      summary: `The change to ${code(key)} for ${some(paths)} takes effect after the merge.`,
-      remedy,
-      file,
-    });
-  }
+  for (const [key, ids] of deferred) note(`The change to ${code(key)} for ${some(ids)} takes effect after the merge.`);
   for (const key of ["ignore", "autodiscover", "freezes"] as const) {
     if (isDeepStrictEqual(base.own.raw[key] ?? [], merged.own.raw[key] ?? [])) continue;
-    const summary = `The change to ${code(key)} takes effect after the merge.`;
-    notes.push({
-      summary,
-      remedy: key !== "freezes" ? remedy : "Until then, the default branch's freezes hold.",
-      file,
-    });
+    const remedy = key === "freezes" ? "Until then, the default branch's freezes hold." : undefined;
+    note(`The change to ${code(key)} takes effect after the merge.`, remedy);
   }
   return notes;
 }
@@ -87,12 +76,9 @@ export function limitNotes(
   file: string,
 ): Problem[] {
   const { maxDestroyCeiling, minApprovals } = defaultBranch.limits;
+  const ceiling = maxDestroyCeiling ?? Infinity;
   const bounds = [
-    [
-      RULE_SETTINGS.maxDestroy,
-      `a ceiling of ${maxDestroyCeiling}`,
-      (asked: number) => asked > (maxDestroyCeiling ?? Infinity),
-    ],
+    [RULE_SETTINGS.maxDestroy, `a ceiling of ${maxDestroyCeiling}`, (asked: number) => asked > ceiling],
     [RULE_SETTINGS.approvals, `a minimum of ${minApprovals}`, (asked: number) => asked < minApprovals],
   ] as const;
   const { base, merged, paths } = change;

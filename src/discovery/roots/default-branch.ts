@@ -42,9 +42,8 @@ export class DefaultBranch {
     context: Context,
   ): Promise<Checked<DefaultBranch>> {
     const defaultScan = await (context.scanDefaultBranch ?? scanDefaultBranch)(tree, config, lists, context);
-    return defaultScan.ok
-      ? { ok: true, value: new DefaultBranch(tree, defaultScan.value, limits, lists, context) }
-      : defaultScan;
+    if (!defaultScan.ok) return defaultScan;
+    return { ok: true, value: new DefaultBranch(tree, defaultScan.value, limits, lists, context) };
   }
 
   /** As `of`, under the tree's own planlock.yml. */
@@ -85,10 +84,7 @@ export class DefaultBranch {
     if (listed || root.kind === "targets" || defaultScan.match(root) !== undefined) return own;
     const siblings = defaultScan.within(root.path).filter(({ located }) => located);
     if (siblings.some(({ id, kind }) => id === root.id && kind !== "targets")) return own;
-    const peers = siblings.map((peer) => ({
-      rules: this.#rulebook.rulesFor(peer),
-      secrets: secretsOf(peer),
-    }));
+    const peers = siblings.map((peer) => ({ rules: this.#rulebook.rulesFor(peer), secrets: secretsOf(peer) }));
     const groups = [
       peers,
       peers.filter(({ rules }) => rules.pools.apply === own.pools.apply),

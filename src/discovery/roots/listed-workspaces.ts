@@ -61,12 +61,12 @@ function withoutTargets(settings: Settings): Settings {
  */
 export function workspacesOf(list: Root, { lists }: Listing): { names: string[]; blocked?: Problem } | undefined {
   const output = workspacesOutput(list);
-  const readings = lists.filter((one) => one.output === output);
-  const reading = readings.find(({ state }) => state === list.state.id) ?? readings[0];
-  if (reading === undefined) return undefined;
+  const listings = lists.filter((one) => one.output === output);
+  const listing = listings.find(({ state }) => state === list.state.id) ?? listings[0];
+  if (listing === undefined) return undefined;
   const patterns = list.wiring.workspaces ?? [];
   // A listing has `default` only where that holds something, as most backends show it whether it is used or not.
-  const all = new Set([...reading.names, ...patterns.filter((pattern) => pattern === "default")]);
+  const all = new Set([...listing.names, ...patterns.filter((pattern) => pattern === "default")]);
   const wanted = [...all].filter((name) => admits(patterns, name));
   const names = wanted.filter((name) => TARGET_NAME.test(name));
   const [where, filter] = [code(list.path), "`targets_from: {workspaces: [PATTERN]}`"];

@@ -3,6 +3,7 @@ import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Tree } from "../git/tree.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import type { Root } from "./root.ts";
+import { memoize } from "../memoize.ts";
 
 /** The stacks of one tree, by id, by directory and by state. */
 export class RootIndex {
@@ -13,7 +14,9 @@ export class RootIndex {
   readonly #byId: ReadonlyMap<string, Root>;
   readonly #byPath: ReadonlyMap<string, Root[]>;
   readonly #byState: ReadonlyMap<string, Root[]>;
-  readonly #unitsBelow = new Map<string, Root[]>();
+  readonly unitsBelow = memoize((path: string): readonly Root[] =>
+    this.roots.filter((root) => root.kind === "terragrunt" && isBelow(root.path, path)),
+  );
 
   constructor(codebase: Codebase, roots: readonly Root[]) {
     this.codebase = codebase;
@@ -22,13 +25,6 @@ export class RootIndex {
     this.#byId = new Map(roots.map((root) => [root.id, root]));
     this.#byPath = groupBy(roots, (root) => root.path);
     this.#byState = groupBy(roots, ({ state }) => state.shared ?? state.id);
-  }
-
-  unitsBelow(path: string): readonly Root[] {
-    const units =
-      this.#unitsBelow.get(path) ?? this.roots.filter((root) => root.kind === "terragrunt" && isBelow(root.path, path));
-    this.#unitsBelow.set(path, units);
-    return units;
   }
 
   at(id: string): Root | undefined {

@@ -1,5 +1,4 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Config } from "../../config/repository/config.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import type { Listing } from "./listed-targets.ts";
 import { scanDefaultBranch } from "./scan-tree.ts";
@@ -14,43 +13,15 @@ function cacheKey(lists: Lists, { owner, repo, checkout }: Context): unknown {
   return { lists, owner, repo, checkout };
 }
 
-/**
- * A scan that outlives its request. It reads files through the current request's tree, and obeys that request's signal.
- */
-class CachedScan {
-  readonly #key: unknown;
-  readonly #tree: Tree;
-  readonly #context: Context;
-  #read: Tree["read"] | undefined;
-  #scan: Promise<Checked<TreeScan>> | undefined;
-
-  constructor(tree: Tree, lists: Lists, context: Context) {
-    const { owner, repo, checkout, sources } = context;
-    this.#key = cacheKey(lists, context);
-    this.#context = { owner, repo, checkout, sources };
-    this.#tree = {
-      ...tree,
-      read: (paths) => this.#read?.(paths) ?? Promise.reject(new Error("A scan was read after its request ended.")),
-    };
-  }
-
-  isFor(lists: Lists, context: Context): boolean {
-    return isDeepStrictEqual(this.#key, cacheKey(lists, context));
-  }
-
-  has(tree: Tree): boolean {
-    return sameFiles(this.#tree, tree);
-  }
-
-  scan(config: Config, lists: Lists): Promise<Checked<TreeScan>> {
-    return (this.#scan ??= scanDefaultBranch(this.#tree, config, lists, this.#context));
-  }
-
-  bind(tree: Tree | undefined, signal: AbortSignal | undefined): void {
-    this.#read = tree && ((paths) => tree.read(paths));
-    this.#context.signal = signal;
-  }
+/** A scan that outlives its request. Each request that uses it sets `tree.read` and `context.signal` to its own. */
+interface CachedScan {
+  key: unknown;
+  tree: Tree;
+  context: Context;
+  scan?: Promise<Checked<TreeScan>>;
 }
+
+const readTooLate: Tree["read"] = () => Promise.reject(new Error("A scan was read after its request ended."));
 
 /**
  * Keeps the last scan of a default branch, which all pull requests of a repository share. The old scan is dropped
@@ -61,21 +32,25 @@ export class ScanCache {
 
   /** `work` gets a context in which `rules` is scanned only if the last request had other files there. */
   async use<T>(rules: Tree, lists: Lists, context: Context, work: (context: Context) => Promise<T>): Promise<T> {
-    const cached =
-      this.#cached?.isFor(lists, context) && this.#cached.has(rules)
+    const { owner, repo, checkout, sources, signal } = context;
+    const key = cacheKey(lists, context);
+    const cached: CachedScan =
+      this.#cached && isDeepStrictEqual(this.#cached.key, key) && sameFiles(this.#cached.tree, rules)
         ? this.#cached
-        : new CachedScan(rules, lists, context);
+        : { key, tree: { ...rules }, context: { owner, repo, checkout, sources } };
     // Take it out, so that it serves one request at a time. A request that fails may leave rejected promises in it, and
     // so does not put it back.
     this.#cached = undefined;
-    cached.bind(rules, context.signal);
+    cached.tree.read = (paths) => rules.read(paths);
+    cached.context.signal = signal;
     const once: typeof scanDefaultBranch = (tree, config, given, asking) =>
-      tree === rules && cached.isFor(given, asking)
-        ? cached.scan(config, given)
+      tree === rules && isDeepStrictEqual(key, cacheKey(given, asking))
+        ? (cached.scan ??= scanDefaultBranch(cached.tree, config, given, cached.context))
         : scanDefaultBranch(tree, config, given, asking);
     const answer = await work({ ...context, scanDefaultBranch: once });
-    cached.bind(undefined, undefined);
-    if (!context.signal?.aborted) this.#cached = cached;
+    cached.tree.read = readTooLate;
+    cached.context.signal = undefined;
+    if (!signal?.aborted) this.#cached = cached;
     return answer;
   }
 }

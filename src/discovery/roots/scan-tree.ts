@@ -65,13 +65,8 @@ export async function scanTree(
   context: Context,
 ): Promise<Checked<TreeScan>> {
   const { raw, policyPaths } = effectiveConfig.trusted;
-  const loaded = await Codebase.of(
-    tree,
-    pathFilter(raw.ignore ?? []),
-    context,
-    policyPaths,
-    effectiveConfig.defaultRoots?.codebase,
-  );
+  const earlier = effectiveConfig.defaultRoots?.codebase;
+  const loaded = await Codebase.of(tree, pathFilter(raw.ignore ?? []), context, policyPaths, earlier);
   if (!loaded.ok) return loaded;
   const codebase = loaded.value;
   const { directories, found } = await findDirectories(codebase, effectiveConfig);

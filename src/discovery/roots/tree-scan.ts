@@ -6,6 +6,7 @@ import type { EffectiveConfig } from "./effective-config.ts";
 import type { Root } from "./root.ts";
 import type { Roots } from "./find-roots.ts";
 import { RootIndex } from "./root-index.ts";
+import { memoize } from "../memoize.ts";
 
 /** Every stack in one tree, with the settings that count for it. */
 export class TreeScan extends RootIndex {
@@ -13,7 +14,7 @@ export class TreeScan extends RootIndex {
   readonly found: Roots;
   /** The directories whose `targets_from` has not been read. */
   readonly pending: ReadonlySet<string>;
-  readonly #inputs = new Map<Root, Promise<Inputs>>();
+  readonly inputs = memoize((root: Root): Promise<Inputs> => inputsOf(root, this.codebase, () => this.#digestOfTree()));
   #treeDigest: string | undefined;
 
   constructor(parts: Pick<TreeScan, "codebase" | "effectiveConfig" | "found" | "roots" | "pending">) {
@@ -32,14 +33,8 @@ export class TreeScan extends RootIndex {
     return this.own.keysFor(path, target?.name);
   }
 
-  inputs(root: Root): Promise<Inputs> {
-    const treeDigest = (): string =>
-      (this.#treeDigest ??= digestOfFiles(
-        this.codebase,
-        [...this.tree.entries.keys()].filter((path) => !isConfigFile(path) && !this.codebase.isPolicy(path)),
-      ));
-    const inputs = this.#inputs.get(root) ?? inputsOf(root, this.codebase, treeDigest);
-    this.#inputs.set(root, inputs);
-    return inputs;
+  #digestOfTree(): string {
+    const counts = (path: string): boolean => !isConfigFile(path) && !this.codebase.isPolicy(path);
+    return (this.#treeDigest ??= digestOfFiles(this.codebase, [...this.tree.entries.keys()].filter(counts)));
   }
 }

@@ -94,12 +94,9 @@ export async function readVersionFiles(layout: Layout): Promise<Map<string, Vers
     .toSorted((a, b) => a.rank - b.rank || (a.name < b.name ? 1 : -1));
   const names = places.map(({ name }) => name);
   const texts = await layout.parseFiles(names, MAX_BYTES, legacyHookDecode);
-  return new Map(
-    [...groupBy(places, ({ directory }) => directory)].map(([directory, here]) => [
-      directory,
-      here.flatMap(({ name }) => entriesIn(name, texts.get(name) ?? "")),
-    ]),
-  );
+  const entriesAt = (here: typeof places): VersionEntry[] =>
+    here.flatMap(({ name }) => entriesIn(name, texts.get(name) ?? ""));
+  return new Map([...groupBy(places, ({ directory }) => directory)].map(([path, here]) => [path, entriesAt(here)]));
 }
 
 /** What the files at or above a directory say, nearest first. In one directory, a program's own file comes first. */

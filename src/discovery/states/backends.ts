@@ -40,35 +40,24 @@ export function locate(type: string, get: Attribute, names: readonly string[], w
         first("table_name", "$PG_TABLE_NAME") ?? "states",
         workspace,
       ];
-    case "consul":
-      return [
-        type,
-        hostOf(first("address", "$CONSUL_HTTP_ADDR") ?? ""),
-        get("datacenter") ?? "",
-        need("path"),
-        workspace,
-      ];
+    case "consul": {
+      const host = hostOf(first("address", "$CONSUL_HTTP_ADDR") ?? "");
+      return [type, host, get("datacenter") ?? "", need("path"), workspace];
+    }
     case "kubernetes": {
       const context = first("config_context_cluster", "$KUBE_CTX_CLUSTER", "config_context", "$KUBE_CTX");
       const cluster = hostOf(first("host", "$KUBE_HOST") ?? "") || (context ?? "");
       return [type, cluster, first("namespace", "$KUBE_NAMESPACE") ?? "default", need("secret_suffix"), workspace];
     }
     case "oss":
-    case "cos":
-      return [
-        type,
-        need("bucket"),
-        get("prefix") ?? (type === "oss" ? "env:" : ""),
-        get("key") ?? "terraform.tfstate",
-        workspace,
-      ];
-    case "oci":
-      return [
-        type,
-        need("namespace"),
-        need("bucket"),
-        prefixed(get("workspace_key_prefix") ?? "tf-state-env", get("key") ?? "terraform.tfstate"),
-      ];
+    case "cos": {
+      const prefix = get("prefix") ?? (type === "oss" ? "env:" : "");
+      return [type, need("bucket"), prefix, get("key") ?? "terraform.tfstate", workspace];
+    }
+    case "oci": {
+      const key = prefixed(get("workspace_key_prefix") ?? "tf-state-env", get("key") ?? "terraform.tfstate");
+      return [type, need("namespace"), need("bucket"), key];
+    }
     case "cloud":
     case "remote": {
       const name = get("workspaces.name") ?? (get("workspaces.prefix") ?? "") + (named ? workspace : UNKNOWN);
@@ -79,13 +68,10 @@ export function locate(type: string, get: Attribute, names: readonly string[], w
     }
     case "local":
       return [type, localPath(get, workspace)];
-    default:
-      return [
-        type,
-        UNKNOWN,
-        workspace,
-        ...names.filter((name) => !SECRET.test(name)).map((name) => withoutCredentials(need(name))),
-      ];
+    default: {
+      const settings = names.filter((name) => !SECRET.test(name)).map((name) => withoutCredentials(need(name)));
+      return [type, UNKNOWN, workspace, ...settings];
+    }
   }
 }
 
@@ -107,10 +93,8 @@ function withoutCredentials(address: string): string {
   const url = urlOf(address);
   if (url === null) return address.replace(/\/\/[^/@]*@/, "//");
   const query = [...url.searchParams].filter(([name]) => !SECRET.test(name) || /^(state|object)_key$/i.test(name));
-  return `${url.host}${url.pathname}?${query
-    .map((pair) => pair.join("="))
-    .toSorted()
-    .join("&")}`;
+  const pairs = query.map((pair) => pair.join("=")).toSorted();
+  return `${url.host}${url.pathname}?${pairs.join("&")}`;
 }
 
 /** A URL, or `key=value` words. The environment gives what they leave out. */

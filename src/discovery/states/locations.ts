@@ -1,6 +1,7 @@
 import { posix } from "node:path";
 import { locate } from "./backends.ts";
 import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
+import { hasPieces } from "../inputs/disk.ts";
 
 /** Where a state may be, as `locate` gives it. UNKNOWN in a part stands for any text. */
 export type StateLocation = readonly string[];
@@ -38,12 +39,9 @@ export function locationsOf(
     return choices.flatMap((choice) => {
       const workspace = choice.get("") ?? "default";
       // Most backends keep the default workspace in a place of its own.
-      return (fits(workspace, "default") ? [...new Set([workspace, "default"])] : [workspace]).map((one) =>
-        comparable(
-          directory,
-          locate(type, (name) => choice.get(name), names, one),
-        ),
-      );
+      const possible = fits(workspace, "default") ? [...new Set([workspace, "default"])] : [workspace];
+      const get = (name: string): string | undefined => choice.get(name);
+      return possible.map((one) => comparable(directory, locate(type, get, names, one)));
     });
   });
 }
@@ -71,19 +69,16 @@ function isKnown(place: StateLocation): boolean {
 /** Whether some text matches both, where UNKNOWN stands for any text. */
 function fits(a: string, b: string): boolean {
   const [left, right] = [a.split(UNKNOWN), b.split(UNKNOWN)];
-  if (left.length === 1) return right.length === 1 ? a === b : fits(b, a);
-  const [head = "", tail = ""] = [left[0], left.at(-1)];
-  if (right.length > 1) {
-    const [start = "", end = ""] = [right[0], right.at(-1)];
-    return (head.startsWith(start) || start.startsWith(head)) && (tail.endsWith(end) || end.endsWith(tail));
-  }
-  let at = head.length;
-  for (const piece of left.slice(1, -1)) {
-    const found = b.indexOf(piece, at);
-    if (found === -1) return false;
-    at = found + piece.length;
-  }
-  return b.startsWith(head) && b.endsWith(tail) && at <= b.length - tail.length;
+  if (left.length === 1 && right.length > 1) return hasPieces(a, right);
+  if (left.length > 1 && right.length === 1) return hasPieces(b, left);
+  return mayBeEqual(left, right);
+}
+
+/** Each is the known texts between the gaps of a name. Where there is a gap, only the two ends are compared. */
+export function mayBeEqual(first: readonly string[], second: readonly string[]): boolean {
+  if (first.length === 1 && second.length === 1) return first[0] === second[0];
+  const [head = "", start = "", tail = "", end = ""] = [first[0], second[0], first.at(-1), second.at(-1)];
+  return (head.startsWith(start) || start.startsWith(head)) && (tail.endsWith(end) || end.endsWith(tail));
 }
 
 /** An index of state locations that may have unknown parts. */

@@ -1,6 +1,7 @@
 import { shorten } from "../../domain/text/text.ts";
 import type { StateIdentity } from "./state.ts";
 import { LISTED, UNKNOWN } from "../hcl/values.ts";
+import { mayBeEqual } from "./locations.ts";
 
 const GAP = new RegExp(`[${UNKNOWN}${LISTED}]+`, "u");
 
@@ -43,14 +44,6 @@ export function nameOf(state: StateIdentity): StateName {
 
 export function isKnown(name: StateName): boolean {
   return name.every((texts) => texts.length === 1);
-}
-
-function mayBeEqual(first: readonly string[], second: readonly string[]): boolean {
-  if (first.length === 1 && second.length === 1) return first[0] === second[0];
-  const [start = "", otherStart = "", end = "", otherEnd = ""] = [first[0], second[0], first.at(-1), second.at(-1)];
-  return (
-    (start.startsWith(otherStart) || otherStart.startsWith(start)) && (end.endsWith(otherEnd) || otherEnd.endsWith(end))
-  );
 }
 
 /** Whether two addresses could be spellings of one. Only the states themselves can tell. */

@@ -2,7 +2,7 @@ import { knownEnvironment } from "../../config/repository/resolve.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import type { BackendFiles } from "./backend-files.ts";
 import { type Attribute, localPath, locate, typeSuggestedBy } from "./backends.ts";
-import { type RootValues, unlessTooComplex } from "../modules/calls.ts";
+import type { RootValues } from "../modules/calls.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { type Options, type StateLocation, locationsOf } from "./locations.ts";
 import { fromJson, members } from "../hcl/expression.ts";
@@ -10,6 +10,7 @@ import type { Body, Module } from "../modules/module.ts";
 import { Scope } from "../modules/scope.ts";
 import type { UnitBackend, UnitDescription } from "../terragrunt/unit.ts";
 import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 
 export interface StateIdentity {
   id: string;

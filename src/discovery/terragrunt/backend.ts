@@ -1,26 +1,14 @@
 import { posix } from "node:path";
-import { unlessTooComplex } from "../modules/calls.ts";
 import type { Body, Module } from "../modules/module.ts";
 import type { Scope } from "../modules/scope.ts";
-import {
-  ANYTHING,
-  at,
-  definite,
-  elementsOf,
-  entriesOf,
-  exactly,
-  isCollection,
-  isExact,
-  itemsOf,
-  plain,
-} from "../hcl/values.ts";
-import { ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
-
+import { ANYTHING, at, definite, elementsOf, entriesOf, exactly, isCollection, isExact } from "../hcl/values.ts";
+import { itemsOf, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 import type { Candidate } from "./module-candidates.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { outputsRead } from "./references.ts";
 import type { UnitBackend, UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 
 type Attributes = Map<string, string>;
 type Location = Omit<UnitBackend, "workspace">;
@@ -42,10 +30,8 @@ export function backendOf(
       const config = at([block], "config");
       const sure = config.every((option) => definite([option]) !== undefined);
       const attributes = new Map([...(generates ? [] : (written?.attributes ?? [])), ...flatten(config)]);
-      return {
-        type: exactly(at([block], "backend")) ?? UNKNOWN,
-        attributes: sure ? attributes : allUnknown(attributes),
-      };
+      const type = exactly(at([block], "backend")) ?? UNKNOWN;
+      return { type, attributes: sure ? attributes : allUnknown(attributes) };
     });
   });
   const [first] = options;

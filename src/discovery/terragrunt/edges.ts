@@ -8,8 +8,11 @@ import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { outputsRead } from "./references.ts";
 import { find } from "./evaluation/context.ts";
 import type { UnitEdge } from "./unit.ts";
+import { isBelow } from "../../config/repository/patterns.ts";
 
 type Edge = Omit<UnitEdge, "path">;
+
+const ORDER_ONLY: Pick<Edge, "kind" | "outputs"> = { kind: "order", outputs: [] };
 
 export function edgesOf(index: UnitIndex, evaluated: EvaluatedUnit): UnitEdge[] {
   const { context, config, component, home } = evaluated;
@@ -22,16 +25,10 @@ export function edgesOf(index: UnitIndex, evaluated: EvaluatedUnit): UnitEdge[] 
       return context.tree.disk.layout.resolve(named).path;
     };
     const certain = edge.certain && paths.length === 1 && paths.every(isExact);
-    const found = find(
-      context,
-      paths,
-      base,
-      "names as a dependency",
-      (path) => certain || isUpstream(directoryOf(path)),
-    );
-    const upstreams = [...new Set(found.paths.map(directoryOf))].filter(
-      (path) => certain || path !== context.directory,
-    );
+    const wanted = (path: string): boolean => certain || isUpstream(directoryOf(path));
+    const found = find(context, paths, base, "names as a dependency", wanted);
+    const directories = [...new Set(found.paths.map(directoryOf))];
+    const upstreams = directories.filter((path) => certain || path !== context.directory);
     if (upstreams.length > MAX_CANDIDATES) context.findings.everything ??= found.why;
     for (const path of upstreams.length > MAX_CANDIDATES ? [] : upstreams) {
       const members = index.units.has(path) ? undefined : index.stacks.get(path);
@@ -44,41 +41,26 @@ export function edgesOf(index: UnitIndex, evaluated: EvaluatedUnit): UnitEdge[] 
 
   for (const owner of [...(config === undefined ? [] : [config]), ...context.findings.configs]) {
     const layers = layersOf(owner);
+    const bodies = layers.map(({ body }) => body);
     const own = owner === config;
     // An exposed include has its dependencies read even when it is not merged.
     const unmerged = owner.includes.filter(({ strategy }) => strategy === "no_merge").flatMap(({ configs }) => configs);
     for (const { value } of [owner, ...unmerged]) {
       for (const [label, block] of entriesOf(at(value, "dependency"))) {
         // A remote unit's own file may use any output.
-        const outputs =
-          own && home !== null
-            ? outputsRead(
-                layers.map(({ body }) => body),
-                ["dependency", label, "outputs"],
-              )
-            : null;
+        const outputs = own && home !== null ? outputsRead(bodies, ["dependency", label, "outputs"]) : null;
         const enabled = at(block, "enabled").length === 0 || truth(at(block, "enabled"));
         if (enabled === false || (value !== owner.value && outputs?.length === 0)) continue;
         const order = truth(at(block, "skip_outputs")) === true;
         const certain = enabled === true && value.length === 1;
-        const edge: Edge = {
-          kind: order ? "order" : "outputs",
-          outputs: order ? [] : outputs,
-          certain,
-          ...placeOf(layers, "dependency", label),
-        };
-        add(at(block, "config_path"), owner.directory, edge);
+        const reads: Pick<Edge, "kind" | "outputs"> = order ? ORDER_ONLY : { kind: "outputs", outputs };
+        add(at(block, "config_path"), owner.directory, { ...reads, certain, ...placeOf(layers, "dependency", label) });
       }
     }
     const paths = own ? at(owner.value, "dependencies", "paths") : [];
     const listed = itemsOf(paths);
     for (const path of listed ?? [elementsOf(paths)]) {
-      add(path, owner.directory, {
-        kind: "order",
-        outputs: [],
-        certain: listed !== undefined,
-        ...placeOf(layers, "dependencies"),
-      });
+      add(path, owner.directory, { ...ORDER_ONLY, certain: listed !== undefined, ...placeOf(layers, "dependencies") });
     }
   }
 
@@ -87,8 +69,7 @@ export function edgesOf(index: UnitIndex, evaluated: EvaluatedUnit): UnitEdge[] 
     const file = component.top;
     for (const path of paths) {
       const place = context.tree.disk.locate(path, context.directory);
-      if (place.kind !== "exact" || `${context.directory}/`.startsWith(`${place.path}/`) || place.path === ".")
-        continue;
+      if (place.kind !== "exact" || isBelow(context.directory, place.path)) continue;
       add([path], context.directory, { kind: "outputs", outputs: null, certain: false, file });
     }
   }

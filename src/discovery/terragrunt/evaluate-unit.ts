@@ -5,7 +5,7 @@ import { type Expression, literal } from "../hcl/expression.ts";
 import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { ANYTHING, at, elementsOf, isExact, ROOT, strings, stringsIn, type Values } from "../hcl/values.ts";
 import { readCommand } from "./evaluation/commands.ts";
-import type { Config } from "./evaluation/config.ts";
+import { type Config, HOOKS } from "./evaluation/config.ts";
 import { loadConfig } from "./evaluation/load-config.ts";
 import { ancestorsOf } from "../inputs/disk.ts";
 import { fileset } from "./evaluation/file-functions.ts";
@@ -28,8 +28,6 @@ export interface EvaluatedUnit {
   sourced: boolean;
   varFiles: string[];
 }
-
-const HOOKS = ["before_hook", "after_hook", "error_hook"];
 
 export function evaluateUnit(tree: TreeContext, path: string, component: Component | null): EvaluatedUnit {
   const { disk } = tree;
@@ -55,8 +53,7 @@ export function evaluateUnit(tree: TreeContext, path: string, component: Compone
   if (component?.kind === "unlisted" || (home === null && findings.missing.size > 0)) return evaluated;
   if (home !== null && disk.kind(context.file) === "missing" && component !== null) {
     const summary = `${code(home)}, which is the source of ${code(path)}, has no terragrunt.hcl.`;
-    findings.problems.add({ summary, remedy: "Commit one, or correct the `source`.", file: component.top });
-    findings.failed = true;
+    findings.fail({ summary, remedy: "Commit one, or correct the `source`.", file: component.top });
     return evaluated;
   }
 
@@ -96,11 +93,8 @@ function readAbove(context: FileContext): void {
 function assumedConfig(context: FileContext, component: Component | null): Config | undefined {
   const { disk } = context.tree;
   const above = ancestorsOf(context.directory);
-  readCommand(
-    context,
-    stringsIn(component?.values ?? []).filter((text) => /^(\.\.\/|\uE002)/.test(text)),
-    [context.directory],
-  );
+  const paths = stringsIn(component?.values ?? []).filter((text) => /^(\.\.\/|\uE002)/.test(text));
+  readCommand(context, paths, [context.directory]);
 
   const root = ["root.hcl", "terragrunt.hcl"]
     .flatMap((name) => above.map((directory) => posix.join(directory, name)))
@@ -131,15 +125,10 @@ function followArguments({ context, value, origins, varFiles, home }: EvaluatedU
   for (const path of varFiles) contents.parsed(path);
 
   readCommand(context, [...words, ...elementsOf(at(extra, "env_vars"))], bases);
+  const isDirectory = (path: string): boolean => disk.kind(path) === "directory";
   for (const hook of HOOKS.flatMap((type) => elementsOf(at(value, "terraform", type)))) {
     const directory = at([hook], "working_dir").filter(isExact);
-    const elsewhere = find(
-      context,
-      directory,
-      context.directory,
-      "runs a hook in",
-      (path) => disk.kind(path) === "directory",
-    );
+    const elsewhere = find(context, directory, context.directory, "runs a hook in", isDirectory);
     readCommand(context, elementsOf(at([hook], "execute")), [...bases, ...elsewhere.paths]);
   }
 }

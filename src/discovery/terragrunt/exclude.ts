@@ -11,10 +11,8 @@ export function findExcluders(index: UnitIndex): Map<string, EvaluatedUnit[]> {
   const excluders = new Map<string, EvaluatedUnit[]>();
   for (const evaluated of [...index.units.values()].filter(mayExcludeDependencies)) {
     // `edgesOf` adds to the findings, and the unit's own are shared by every description of it.
-    for (const { path } of edgesOf(index, {
-      ...evaluated,
-      context: { ...evaluated.context, findings: new Findings() },
-    })) {
+    const context = { ...evaluated.context, findings: new Findings() };
+    for (const { path } of edgesOf(index, { ...evaluated, context })) {
       if (excluders.get(path)?.push(evaluated) === undefined) excluders.set(path, [evaluated]);
     }
   }

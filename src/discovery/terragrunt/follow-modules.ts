@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
 import { BarePaths } from "../inputs/bare-paths.ts";
-import { rootValues, unlessTooComplex } from "../modules/calls.ts";
+import { rootValues } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import type { Overlay } from "../inputs/data-files.ts";
 import { fromCommandLine } from "../hcl/types.ts";
@@ -29,6 +29,7 @@ import type { EvaluatedUnit } from "./evaluate-unit.ts";
 import { find } from "./evaluation/context.ts";
 import type { UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 
 interface Followed {
   scopes: (Candidate & { scope: Scope })[];
@@ -51,18 +52,12 @@ export async function followModules(
 
   for (const candidate of await candidatesOf(codebase, evaluated, dialect)) {
     const { module } = candidate;
-    const files = await rootValues(codebase, module.directory, {
-      ...settings,
-      varFiles: [...evaluated.varFiles, ...settings.varFiles],
-    });
+    const varFiles = [...evaluated.varFiles, ...settings.varFiles];
+    const files = await rootValues(codebase, module.directory, { ...settings, varFiles });
     const given = variablesOf(module, evaluated, files.given);
     const walk = { codebase, dialect, workspace, inputs, inspect, overlay: overlayOf(evaluated, module.directory) };
-    const { problems, everything } = await walkModules(
-      module,
-      given,
-      module.directory === evaluated.home ? "own" : "module",
-      walk,
-    );
+    const role = module.directory === evaluated.home ? "own" : "module";
+    const { problems, everything } = await walkModules(module, given, role, walk);
     for (const problem of [...files.problems, ...problems]) findings.problems.add(problem);
     findings.everything ??= everything;
     followed.scopes.push({ scope: Scope.standalone(module, given, workspace), ...candidate });
@@ -76,10 +71,8 @@ export async function followModules(
   }
 
   if (evaluated.config === undefined) return followed;
-  readCommand(
-    context,
-    strings(at(elementsOf(at(value, "generate")), "contents")).filter((text) => text.includes(ROOT)),
-  );
+  const generated = strings(at(elementsOf(at(value, "generate")), "contents")).filter((text) => text.includes(ROOT));
+  readCommand(context, generated);
   if (origins.remote) followRemoteInputs(evaluated, inputs);
   return followed;
 }
@@ -107,21 +100,16 @@ function variablesOf(
   const defaults = Scope.standalone(module);
   const given = new Map<string, Values>();
   for (const [name, declared] of module.variables) {
-    const assigned = words.flatMap((word) =>
-      word.replace(/^--?var[= ]/, "").startsWith(`${name}=`)
-        ? [word.slice(word.indexOf(`${name}=`) + name.length + 1)]
-        : [],
-    );
+    const assigned = words
+      .filter((word) => word.replace(/^--?var[= ]/, "").startsWith(`${name}=`))
+      .map((word) => word.slice(word.indexOf(`${name}=`) + name.length + 1));
     const type = declared.get("type");
     const values = union([
       // Terragrunt hands an input over in `TF_VAR_name`, where a number is a string unless the variable has a type.
-      at(inputs, name).flatMap((input) =>
-        typeof input === "string"
-          ? fromCommandLine(input, type)
-          : type === undefined && typeof input !== "object"
-            ? String(input)
-            : [input],
-      ),
+      at(inputs, name).flatMap((input) => {
+        if (typeof input === "string") return fromCommandLine(input, type);
+        return [type === undefined && typeof input !== "object" ? String(input) : input];
+      }),
       fromFiles.get(name) ?? [],
       [...assigned, ...strings(at(extra, "env_vars", `TF_VAR_${name}`))].flatMap((text) => fromCommandLine(text, type)),
       generated.some((text) => text.includes(name) || /^[ \t]*\uE000/m.test(text)) ? ANYTHING : [],

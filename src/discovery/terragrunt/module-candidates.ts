@@ -2,7 +2,7 @@ import { posix } from "node:path";
 import type { Codebase } from "../modules/codebase.ts";
 import { parseText } from "../hcl/parser.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
-import { at, elementsOf, exactly, firstGap, strings, truth } from "../hcl/values.ts";
+import { at, elementsOf, exactly, firstGap, strings, truth, type Values } from "../hcl/values.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
 
 /** One root module that a unit may run: its source, under its own files, under those that it generates. */
@@ -23,7 +23,7 @@ export async function candidatesOf(
   dialect: Dialect,
 ): Promise<Candidate[]> {
   const { origins, home, context } = evaluated;
-  const blocks = generatedFiles(evaluated);
+  const blocks = generatedFiles(evaluated.value);
   const variants = Math.max(1, ...blocks.map(({ texts }) => texts.length));
   const unseen = variants > MAX_VARIANTS || blocks.some(({ hidden }) => hidden);
   const candidates: Candidate[] = [];
@@ -44,11 +44,8 @@ export async function candidatesOf(
       const files = new Map(committed.map((file) => [posix.basename(file.name), file]));
       for (const { name, texts } of written)
         files.set(name, parseGenerated(evaluated, name, texts[variant % texts.length] ?? ""));
-      const module = assemble(
-        directory,
-        loadedBy(dialect, [...files.keys()]).flatMap((name) => files.get(name) ?? []),
-        context.tree.checkout,
-      );
+      const loaded = loadedBy(dialect, [...files.keys()]).flatMap((name) => files.get(name) ?? []);
+      const module = assemble(directory, loaded, context.tree.checkout);
       // What is unknown in a generated file may be why it does not parse.
       module.problems = module.problems.filter(({ file }) => file !== context.file);
       if (variants > MAX_VARIANTS && module.backend?.file === context.file) module.backend.certain = false;
@@ -58,9 +55,7 @@ export async function candidatesOf(
   return candidates;
 }
 
-function generatedFiles({
-  value,
-}: EvaluatedUnit): { name: string; texts: string[]; skipIfExists: boolean; hidden: boolean }[] {
+function generatedFiles(value: Values): { name: string; texts: string[]; skipIfExists: boolean; hidden: boolean }[] {
   return elementsOf(at(value, "generate")).flatMap((block) => {
     const name = posix.normalize(exactly(at([block], "path")) ?? "generated.tf");
     if (truth(at([block], "disable")) === true || name.includes("/") || !isSource(name)) return [];

@@ -1,10 +1,11 @@
 import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
+import { memoize } from "../memoize.ts";
 
 /** A name and the keys that follow it. Null is a key that is worked out. An empty one may be any. */
 type Reference = readonly (string | null)[];
 
-/** Only a memo, since every unit looks through the same included files. */
-const found = new WeakMap<Expression, Reference[]>();
+/** Memoized, since every unit looks through the same included files. */
+const referencesIn = memoize(findReferences, new WeakMap());
 
 /**
  * The names that follow `prefix` in references, or null when one stops short of a name. The prefix may itself follow
@@ -28,9 +29,9 @@ export function outputsRead(expressions: readonly Expression[], prefix: readonly
   return [...names].toSorted();
 }
 
-function referencesIn(whole: Expression): Reference[] {
-  const references = found.get(whole) ?? [];
-  const pending = found.has(whole) ? [] : [whole];
+function findReferences(whole: Expression): Reference[] {
+  const references: Reference[] = [];
+  const pending = [whole];
   for (let expression = pending.pop(); expression !== undefined; expression = pending.pop()) {
     const keys: (string | null)[] = [];
     for (; expression.kind === "step"; expression = expression.target) {
@@ -41,6 +42,5 @@ function referencesIn(whole: Expression): Reference[] {
     if (expression === UNREAD) references.push([]);
     if (expression.kind === "name") references.push([expression.name, ...keys]);
   }
-  found.set(whole, references);
   return references;
 }

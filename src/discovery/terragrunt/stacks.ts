@@ -101,10 +101,8 @@ function expand(tree: TreeContext, stack: Component): Expansion {
     );
   }
   if (isCircular(stack) || stack.above.length > MAX_NESTING) {
-    return refuse(
-      `The stack ${name} holds itself, or is nested more than ${MAX_NESTING} deep.`,
-      "Correct its `source`.",
-    );
+    const summary = `The stack ${name} holds itself, or is nested more than ${MAX_NESTING} deep.`;
+    return refuse(summary, "Correct its `source`.");
   }
   if (tree.disk.kind(context.file) !== "file") {
     return refuse(`The source of the stack ${name} has no ${STACK_FILE}.`, "Correct its `source`.");
@@ -142,19 +140,15 @@ function componentOf(
   const { local, remote } = originsOf({ ...context, findings }, value);
   if (local.length > 1) findings.everything ??= "its `source` may be one of several directories";
   if (kind === "stack" && local.length + Number(remote) > 1) return undefined;
-  const values = at(value, "values");
-  const above = [...stack.above, stack.template ?? stack.path];
-  return {
-    kind,
-    path,
+  const given = at(value, "values");
+  const mount = {
     template: local[0] ?? null,
-    values: values.length > 0 ? values : null,
+    values: given.length > 0 ? given : null,
     autoinclude,
     injected,
-    top: stack.top,
-    above,
     findings,
   };
+  return { kind, path, top: stack.top, above: [...stack.above, stack.template ?? stack.path], ...mount };
 }
 
 function unlisted(stack: Component, found: Findings, problem?: Problem): Component {

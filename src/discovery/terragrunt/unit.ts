@@ -1,6 +1,5 @@
 import type { EngineChoice } from "../../domain/stacks/engine.ts";
-import type { Problem } from "../../domain/text/problem.ts";
-import type { SoughtPaths, Role } from "../inputs/input-set.ts";
+import type { FilesRead } from "../inputs/input-set.ts";
 
 export interface Unit {
   /** From the repository root. The tree does not have a generated unit's directory. */
@@ -40,14 +39,8 @@ export interface UnitBackend {
 /** `fault` says why it cannot be honoured, as a clause. */
 export type EngineBlock = { file: string; line: number | undefined } & ({ choice: EngineChoice } | { fault: string });
 
-export interface UnitDescription {
-  files: ReadonlyMap<string, Role>;
+export interface UnitDescription extends FilesRead {
   incidental: ReadonlySet<string>;
-  sought: SoughtPaths;
-  /** Why the whole tree counts, as a clause, when it does. */
-  everything: string | null;
-  /** For each of `files` that counts only because a path could not be resolved: why, as a clause. */
-  widened: ReadonlyMap<string, string>;
   edges: UnitEdge[];
   /** The units whose `exclude_dependencies` may make `run --all` skip this one. A run asks Terragrunt whether they do. */
   excludedBy: Unit[];
@@ -66,6 +59,4 @@ export interface UnitDescription {
   /** Its `terraform_binary`, when that can be known. */
   binary: string | null;
   engine: EngineBlock | null;
-  /** What keeps it from being planned. */
-  problems: Problem[];
 }

@@ -5,7 +5,7 @@ import type { Settings } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
 import { yieldToEventLoop } from "../pacing.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import { addSoughtPaths, InputSet } from "../inputs/input-set.ts";
+import { InputSet } from "../inputs/input-set.ts";
 import { managedBlocks } from "../modules/module.ts";
 import { at, exactly, isExact, strings } from "../hcl/values.ts";
 import { backendOf } from "./backend.ts";
@@ -19,6 +19,7 @@ import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
 import { Findings } from "./evaluation/findings.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
+import { memoize } from "../memoize.ts";
 
 const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 
@@ -27,18 +28,18 @@ interface Indexed extends UnitIndex {
 }
 
 /** Only a memo, which goes with its codebase: the units of a tree are evaluated once. */
-const indexes = new WeakMap<Codebase, Promise<Indexed>>();
+const indexOf = memoize(async (codebase: Codebase): Promise<Indexed> => {
+  const built = await buildUnitIndex(codebase);
+  return { ...built, excluders: findExcluders(built) };
+}, new WeakMap());
 
-function indexOf(codebase: Codebase): Promise<Indexed> {
-  const index =
-    indexes.get(codebase) ?? buildUnitIndex(codebase).then((built) => ({ ...built, excluders: findExcluders(built) }));
-  indexes.set(codebase, index);
-  return index;
+function asUnit({ context, component }: EvaluatedUnit): Unit {
+  return { path: context.directory, generatedBy: component?.top ?? null };
 }
 
 export async function findUnits(codebase: Codebase): Promise<Units> {
   const { units, used } = await indexOf(codebase);
-  return { units: [...units].map(([path, { component }]) => ({ path, generatedBy: component?.top ?? null })), used };
+  return { units: [...units.values()].map(asUnit), used };
 }
 
 /** A typo can make a unit look like a template or a parent, and that must not read as its removal. */
@@ -128,8 +129,8 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     findings.everything ??= context.findings.everything;
   }
   // An excluder that is filtered out has no say, so its filter files count too.
-  for (const { context, component } of [evaluated, ...excluders]) {
-    for (const directory of filterDirectories(context.directory, component?.top ?? null)) {
+  for (const { path, generatedBy } of [evaluated, ...excluders].map(asUnit)) {
+    for (const directory of filterDirectories(path, generatedBy)) {
       for (const file of [EXCLUDES_FILE, FILTERS_FILE].map((name) => posix.join(directory, name))) {
         if (codebase.layout.tree.entries.has(file)) findings.read(file, "read");
       }
@@ -141,7 +142,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
   for (const [path, why] of findings.widened) {
     const wider = new InputSet(codebase, unit.path);
     wider.addPath(path, "read");
-    addSoughtPaths(inputs.sought, wider.sought);
+    inputs.sought.addAll(wider.sought);
     for (const [file, role] of wider.files) {
       inputs.incidental.delete(file);
       if (inputs.files.has(file)) continue;
@@ -166,10 +167,7 @@ export async function describeUnit(codebase: Codebase, unit: Unit, settings: Set
     everything: problems.length === 0 ? findings.everything : null,
     widened,
     edges,
-    excludedBy: excluders.map(({ context, component }) => ({
-      path: context.directory,
-      generatedBy: component?.top ?? null,
-    })),
+    excludedBy: excluders.map(asUnit),
     autoincluded: evaluated.config !== undefined && evaluated.config.autoinclude !== null,
     remoteStates,
     deploys: [

@@ -22,15 +22,13 @@ export function workspaceOf(config: Values, configured: string | null): string {
 export function hiddenWorkspaceOf(config: Values): UnitDescription["hiddenWorkspace"] {
   if (chosenByHook(config)) return "hook";
   // `env_vars` that are wholly unknown, as credentials often are, are not taken to choose one.
-  const choosers = extraArguments(config).filter((block) => namesVariable(at([block], "env_vars")));
+  const choosers = extraArguments(config).filter((block) =>
+    entriesOf(at([block], "env_vars")).some(([name]) => name === "TF_WORKSPACE"),
+  );
   if (choosers.length === 0 || exactly(variableIn(choosers)) === "default") return null;
   const shortcut = at(config, "remote_state").some(
     (block) => block !== null && truth(at([block], "disable_dependency_optimization")) !== true,
   );
   const given = choosers.every((block) => stringsIn(at([block], "commands")).includes("output"));
   return given && !shortcut ? null : "TF_WORKSPACE";
-}
-
-function namesVariable(variables: Values): boolean {
-  return entriesOf(variables).some(([name]) => name === "TF_WORKSPACE");
 }

@@ -1,14 +1,4 @@
-import {
-  ANYTHING,
-  concatenate,
-  elementsOf,
-  FAILS,
-  firstGap,
-  isAnything,
-  isCollection,
-  isExact,
-  isKnown,
-} from "../values.ts";
+import { ANYTHING, concatenate, elementsOf, FAILS, firstGap, isCollection, isExact, isKnown } from "../values.ts";
 import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../values.ts";
 import { orConverted, toBool, toNumber, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
@@ -34,17 +24,16 @@ function partialResult(name: string, args: readonly Values[], context: FunctionC
   switch (name) {
     case "sensitive":
     case "nonsensitive":
-    case "ephemeralasnull":
-      return name === "ephemeralasnull" ? union([first, [null]]) : first;
     case "pathexpand":
       return first;
+    case "ephemeralasnull":
+      return union([first, [null]]);
     case "tostring":
       return union(first.map(toText));
     case "coalesce": {
       const isGiven = (value: Value): boolean => value !== null && value !== "";
-      const last = args.findIndex((values) =>
-        values.every((value) => isGiven(value) && !isCollection(value) && (isKnown([value]) || isPrefixed(value))),
-      );
+      const isSure = (value: Value): boolean => isKnown([value]) || (typeof value === "string" && firstGap(value) > 0);
+      const last = args.findIndex((all) => all.every((one) => isGiven(one) && !isCollection(one) && isSure(one)));
       return orConverted(union(last === -1 ? args : args.slice(0, last + 1)).filter(isGiven), context);
     }
     case "coalescelist":
@@ -102,17 +91,13 @@ function partialResult(name: string, args: readonly Values[], context: FunctionC
   }
 }
 
-function isPrefixed(value: Value): boolean {
-  return typeof value === "string" && firstGap(value) > 0;
-}
-
 /** A collection that may be a map is kept whole too, as `flatten` would keep one. */
 function leavesOf(lists: Values, context: FunctionContext): Values {
   const leaves: Value[] = [];
   const found = new Set(elementsOf(lists));
   for (const value of found) {
     const nested = isCollection(value) && value.shape !== "map";
-    if (!nested || (value.shape === undefined && !value.sequence) || isAnything(value)) leaves.push(value);
+    if (!nested || (value.shape === undefined && !value.sequence)) leaves.push(value);
     if (!nested) continue;
     context.budget.spend(value.entries.length);
     for (const item of elementsOf([value])) found.add(item);

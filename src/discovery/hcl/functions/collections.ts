@@ -1,5 +1,17 @@
 import { boolean, definite, type Entry, FAILS, inOrder, isCollection, isKnown, list, map, object } from "../values.ts";
-import { plain, ROOT, select, set, truth, tuple, union, type Value, type Values } from "../values.ts";
+import {
+  combinations,
+  itemsOf,
+  plain,
+  ROOT,
+  select,
+  set,
+  truth,
+  tuple,
+  union,
+  type Value,
+  type Values,
+} from "../values.ts";
 import { equal, kindOf, orConverted, unify } from "../conversions.ts";
 import { toCollection } from "../types.ts";
 import { type Arguments, type Builtins, fail, textOf, undecided } from "./arguments.ts";
@@ -131,13 +143,8 @@ function flatten(items: readonly Values[], args: Arguments, depth: number): Valu
   if (depth > MAX_FLATTEN_DEPTH) undecided();
   args.context.budget.allow(items.length);
   return items.flatMap((item) => {
-    const nested = definite(item);
-    if (nested !== undefined && nested.shape !== "map")
-      return flatten(
-        nested.entries.map(([, inner]) => inner),
-        args,
-        depth + 1,
-      );
+    const nested = definite(item)?.shape === "map" ? undefined : itemsOf(item);
+    if (nested !== undefined) return flatten(nested, args, depth + 1);
     const mayBeList = (value: Value): boolean => ["list", "set", "unknown", "null"].includes(kindOf(value));
     return item.some(mayBeList) ? undecided() : [item];
   });
@@ -176,11 +183,7 @@ function setproduct(args: Arguments): Values {
   const size = factors.reduce((product, { length }) => product * length, factors.length);
   if (size === 0 || size > 10_000 || factors.length > 16) undecided();
   args.context.budget.allow(size);
-  const rows = factors.reduce<string[][]>(
-    (heads, texts) => heads.flatMap((head) => texts.map((text) => [...head, text])),
-    [[]],
-  );
-  return list(rows.map((row) => tuple(row.map((text) => [text]))));
+  return list(combinations(factors).map((row) => tuple(row.map((text) => [text]))));
 }
 
 function coalesce(args: Arguments): Values {

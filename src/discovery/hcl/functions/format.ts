@@ -30,20 +30,12 @@ function format(pattern: string, values: Values): string {
 function print(verb: string, value: Value): string {
   if (verb === "v" && (value === null || isCollection(value))) undecided();
   // `%v` gives other numbers with an exponent.
-  if (
-    verb === "v" &&
-    isNumber(value) &&
-    value !== 0n &&
-    (Math.abs(Number(value)) >= 1e6 || Math.abs(Number(value)) < 1e-4)
-  )
-    undecided();
+  const size = verb === "v" && isNumber(value) && value !== 0n ? Math.abs(Number(value)) : 1;
+  if (size >= 1e6 || size < 1e-4) undecided();
   if (verb !== "d") return verb === "q" ? quote(textOf([value])) : textOf([value]);
   const [number = null] = toNumber(value);
-  return typeof number === "bigint"
-    ? String(number)
-    : number === null || typeof number === "number"
-      ? fail()
-      : undecided();
+  if (typeof number === "bigint") return String(number);
+  return number === null || typeof number === "number" ? fail() : undecided();
 }
 
 function pad(text: string, width: number, flag: string, verb: string): string {
@@ -60,11 +52,8 @@ export function formatLoosely(patterns: Values, args: readonly Values[]): Values
   const printed = (verb: string, value: Value): Values => {
     if (verb === "s" || (typeof value === "string" && !isExact(value))) return [value];
     if (verb === "d") return toNumber(value);
-    return typeof value === "string" ||
-      typeof value === "boolean" ||
-      /^\d{1,6}$/.test(isNumber(value) ? String(value) : "")
-      ? [value]
-      : ANYTHING;
+    if (typeof value === "string" || typeof value === "boolean") return [value];
+    return isNumber(value) && /^\d{1,6}$/.test(String(value)) ? [value] : ANYTHING;
   };
   const pieces = pattern.split(/%([sdv])/);
   if (pieces.length !== 2 * args.length + 1 || args.length > 100) return undefined;
@@ -96,10 +85,8 @@ function formatlist(args: Arguments): Values {
 
 function join(args: Arguments): Values {
   const separator = textOf([args.value(0)]);
-  const texts = args
-    .each((position) => args.items(position), 1)
-    .flat()
-    .map(textOf);
+  const lists = args.each((position) => args.items(position), 1);
+  const texts = lists.flat().map(textOf);
   allowLength(texts.reduce((sum, text) => sum + text.length + separator.length, 0));
   return [texts.join(separator)];
 }

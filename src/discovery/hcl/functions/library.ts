@@ -1,4 +1,5 @@
-import { FAILS, HERE, isCollection, MAX_OPTIONS, plain, stringsIn, union, type Value, type Values } from "../values.ts";
+import { combinations, FAILS, HERE, isCollection, MAX_OPTIONS, plain } from "../values.ts";
+import { stringsIn, union, type Values } from "../values.ts";
 import { approximate } from "./approximate.ts";
 import { Arguments, type Builtin, FAILURE, type FunctionContext, UNDECIDED } from "./arguments.ts";
 import { COLLECTIONS } from "./collections.ts";
@@ -41,14 +42,9 @@ export function applyFunction(name: string, args: readonly Values[], context: Fu
       choice.reduce<number>((sum, value) => sum + 1 + (typeof value === "string" ? value.length / 64 : 0), 0),
     );
     const result = onSegments(name, choice, context.checkout) ?? applyOnce(name, builtin, choice, context);
-    return (
-      result ??
-      approximate(
-        name,
-        choice.map((value) => [value]),
-        context,
-      )
-    );
+    if (result !== undefined) return result;
+    const chosen = choice.map((value) => [value]);
+    return approximate(name, chosen, context);
   });
   const [only = FAILS] = results;
   return results.length === 1 ? only : union(results);
@@ -58,12 +54,8 @@ export function applyFunction(name: string, args: readonly Values[], context: Fu
 function choicesOf(args: readonly Values[]): Values[] | undefined {
   const count = args.reduce((product, values) => product * values.length, 1);
   if (count === 1) return [args.flat()];
-  if (count > (args.some((values) => values.some(isCollection)) ? 8 : MAX_OPTIONS) || args.length > 32)
-    return undefined;
-  return args.reduce<Value[][]>(
-    (heads, values) => heads.flatMap((head) => values.map((value) => [...head, value])),
-    [[]],
-  );
+  const most = args.some((values) => values.some(isCollection)) ? 8 : MAX_OPTIONS;
+  return count > most || args.length > 32 ? undefined : combinations(args);
 }
 
 function applyOnce(name: string, [, , apply]: Builtin, choice: Values, context: FunctionContext): Values | undefined {

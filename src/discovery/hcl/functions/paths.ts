@@ -20,10 +20,8 @@ export function absolutePath(marked: string, { checkout, ...context }: FunctionC
   if (path.startsWith("/")) return firstGap(path) === -1 ? cleanPath(path) : `/${UNKNOWN}`;
   const whole = path.startsWith(ROOT) ? `.${path.slice(1)}` : `${context.workingDirectory()}/${path}`;
   const cut = firstGap(whole) === -1 ? whole.length : whole.lastIndexOf("/", firstGap(whole));
-  const known = posix.relative(
-    `/${UNKNOWN.repeat(2)}/${checkout}`,
-    posix.resolve(`/${UNKNOWN.repeat(2)}/${checkout}`, whole.slice(0, cut)),
-  );
+  const root = `/${UNKNOWN.repeat(2)}/${checkout}`;
+  const known = posix.relative(root, posix.resolve(root, whole.slice(0, cut)));
   if (leavesRoot(known))
     return `/${UNKNOWN}${known.replace(/^(\.\.(\/|$))+/, "/").replace(/\/$/, "")}${whole.slice(cut)}`;
   return `${ROOT}${known === "" ? "" : `/${known}`}${whole.slice(cut)}`;
@@ -53,8 +51,6 @@ export function atAnyCheckoutPath(
 function rewrite(value: Value, from: string, to: string): Value {
   if (typeof value === "string") return value.split(from).join(to);
   if (!isCollection(value)) return value;
-  return {
-    ...value,
-    entries: value.entries.map(([key, item]) => [key, item.map((inner) => rewrite(inner, from, to))]),
-  };
+  const rewritten = (item: Values): Values => item.map((inner) => rewrite(inner, from, to));
+  return { ...value, entries: value.entries.map(([key, item]) => [key, rewritten(item)]) };
 }

@@ -13,12 +13,8 @@ const FOREIGN = /\[:|\[\^?\]|\\[^dDwWsSbBnrt!-/:-@[-`{-~]|\(\?<|\{,|\\[dws]-[^\]
 const UNUSUAL = /[^\t\n -~\u00c0-\u1000]/;
 
 export const REGEXES: Builtins = {
-  regex: [2, 2, (args) => capturesOf(matchesOf(args, args.text(0), args.text(1), 1)[0] ?? fail(), args.text(0))],
-  regexall: [
-    2,
-    2,
-    (args) => list(matchesOf(args, args.text(0), args.text(1)).map((match) => capturesOf(match, args.text(0)))),
-  ],
+  regex: [2, 2, (args) => capturesOf(matchesOf(args, args.text(0), args.text(1), 1)[0] ?? fail(), args)],
+  regexall: [2, 2, (args) => list(matchesOf(args, args.text(0), args.text(1)).map((match) => capturesOf(match, args)))],
   replace: [3, 3, replace],
 };
 
@@ -51,14 +47,10 @@ function compile(pattern: string): RegExp {
   }
 }
 
-/** JavaScript forgets a capture when its group repeats or matches nothing, and Go does not. */
-function isForgetful(pattern: string): boolean {
-  return /\)[*+?{]/.test(pattern);
-}
-
-function capturesOf(match: RegExpExecArray, pattern: string): Values {
+function capturesOf(match: RegExpExecArray, args: Arguments): Values {
+  // JavaScript forgets a capture when its group repeats or matches nothing, and Go does not.
   const capture = (text: string | undefined): Values =>
-    text !== undefined ? [text] : isForgetful(pattern) ? ANYTHING : [null];
+    text !== undefined ? [text] : /\)[*+?{]/.test(args.text(0)) ? ANYTHING : [null];
   if (match.groups === undefined) return match.length > 1 ? tuple(match.slice(1).map(capture)) : [match[0]];
   const named = Object.entries(match.groups);
   return named.length === match.length - 1 ? object(named.map(([name, text]) => [name, capture(text)])) : fail();

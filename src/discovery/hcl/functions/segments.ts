@@ -8,14 +8,8 @@ export function onSegments(name: string, args: Values, checkout: string): Values
   const [first = null, second = null, third = null] = args;
   if (name === "split" && first === "/" && isExact(second) && /^\uE002(\/[^\uE002]*)?$/.test(second))
     return listOf({ known: [checkout, ...second.split("/").slice(1)], form: "split" });
-  if (
-    name === "join" &&
-    args.length === 2 &&
-    first === "/" &&
-    isCollection(second) &&
-    second.segments?.form === "split"
-  )
-    return [[ROOT, ...second.segments.known.slice(1)].join("/")];
+  const joined = name === "join" && args.length === 2 && isCollection(second) ? second.segments : undefined;
+  if (first === "/" && joined?.form === "split") return [[ROOT, ...joined.known.slice(1)].join("/")];
   const segments = isCollection(first) ? first.segments : undefined;
   if (segments === undefined) return undefined;
   const { known, form } = segments;
@@ -28,24 +22,20 @@ export function onSegments(name: string, args: Values, checkout: string): Values
     case "reverse":
       return form === "reversed" ? undefined : listOf({ known: known.toReversed(), form: "reversed" });
     case "compact":
-      return form === "split"
-        ? listOf({ known: known.filter((segment) => segment !== ""), form: "compact" })
-        : undefined;
+      if (form !== "split") return undefined;
+      return listOf({ known: known.filter((segment) => segment !== ""), form: "compact" });
     case "contains":
-      return isExact(second) && second !== "" && (known.includes(second) || known.every(isExact))
-        ? [known.includes(second)]
-        : undefined;
+      if (!isExact(second) || second === "") return undefined;
+      return known.includes(second) || known.every(isExact) ? [known.includes(second)] : undefined;
     case "index":
-      return isExact(second) && known.includes(second) && form !== "reversed"
-        ? countTo(known.indexOf(second))
-        : undefined;
+      if (!isExact(second) || form === "reversed") return undefined;
+      return known.includes(second) ? countTo(known.indexOf(second)) : undefined;
     case "slice": {
       const [from, to] = [positionOf(segments, second), positionOf(segments, third)];
       if (second === 0n && form === "split" && to !== undefined && to > 0)
         return listOf({ known: known.slice(0, to), form });
-      return from === undefined || to === undefined || from > to
-        ? undefined
-        : list(known.slice(from, to).map((text) => [text]));
+      if (from === undefined || to === undefined || from > to) return undefined;
+      return list(known.slice(from, to).map((text) => [text]));
     }
     default:
       return undefined;

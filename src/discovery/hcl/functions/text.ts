@@ -59,9 +59,8 @@ export function lettersOf(text: string): string[] {
 /** Go maps one character to one, where JavaScript may give several. */
 function mapLetters(text: string, change: (letter: string) => string): string {
   if (!/\P{ASCII}/u.test(text)) return change(text);
-  return Array.from(text, (letter) => (change(letter).length === letter.length ? change(letter) : undecided())).join(
-    "",
-  );
+  const changed = (letter: string): string => (change(letter).length === letter.length ? change(letter) : undecided());
+  return Array.from(text, changed).join("");
 }
 
 function trim(text: string, cut: string, bothEnds: boolean): string {
@@ -86,12 +85,8 @@ function substr(args: Arguments): Values {
   const [letters, offset, length] = [lettersOf(args.text(0)), args.integer(1), args.integer(2)];
   // With a negative offset, the tools take a length of 0 for the whole rest.
   if (offset < 0 && length === 0) undecided();
-  return [
-    letters
-      .slice(offset)
-      .slice(0, length < 0 ? undefined : length)
-      .join(""),
-  ];
+  const rest = letters.slice(offset);
+  return [(length < 0 ? rest : rest.slice(0, length)).join("")];
 }
 
 function indent(args: Arguments): Values {

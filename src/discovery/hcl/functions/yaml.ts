@@ -6,18 +6,9 @@ const MAX_MERGED_ENTRIES = 100_000;
 
 /** As `yamldecode`, whose booleans are YAML 1.1's. What parsers are known to differ on is unknown. */
 export function decodeYaml(text: string): Values {
-  const document = parseDocument(text, {
-    schema: "failsafe",
-    logLevel: "silent",
-    uniqueKeys: false,
-    prettyErrors: false,
-  });
-  if (
-    document.errors.length > 0 ||
-    document.contents === null ||
-    /^(---|\.\.\.)/m.test(text.slice(document.contents.range[1]))
-  )
-    return ANYTHING;
+  const options = { schema: "failsafe", logLevel: "silent", uniqueKeys: false, prettyErrors: false } as const;
+  const { errors, contents } = parseDocument(text, options);
+  if (errors.length > 0 || contents === null || /^(---|\.\.\.)/m.test(text.slice(contents.range[1]))) return ANYTHING;
   const anchors = new Map<string, Values>();
   let merged = 0;
 
@@ -51,7 +42,7 @@ export function decodeYaml(text: string): Values {
     return object(entries);
   }
 
-  return valuesOf(document.contents);
+  return valuesOf(contents);
 }
 
 function resolve(text: string): Value {

@@ -1,6 +1,7 @@
 import { code } from "../../../domain/text/text.ts";
 import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../../hcl/values.ts";
 import type { FileContext } from "./context.ts";
+import { isBelow } from "../../../config/repository/patterns.ts";
 
 /** What a command prints cannot be known, but for the usual way to ask for the repository's root. */
 export function runCommand(context: FileContext, args: readonly Values[]): Values {
@@ -27,7 +28,7 @@ export function readCommand(context: FileContext, command: Values, bases?: reado
     for (const base of bases ?? (word.startsWith(ROOT) ? ["."] : [])) {
       const place = disk.locate(pattern, base);
       if (place.kind === "exact") {
-        const around = `${context.directory}/`.startsWith(`${place.path}/`) || place.path === ".";
+        const around = isBelow(context.directory, place.path);
         if (disk.kind(place.path) !== "directory" || (spelled && !around))
           context.findings.read(disk.real(place.path), "read");
       } else if (place.kind === "matches") {

@@ -1,6 +1,8 @@
 import type { Expression } from "../../hcl/expression.ts";
 import type { Values } from "../../hcl/values.ts";
 
+export const HOOKS = ["before_hook", "after_hook", "error_hook"];
+
 /** One Terragrunt file, evaluated. */
 export interface Config {
   /** As the tree has it. */

@@ -50,8 +50,7 @@ export function parseConfig({ findings, tree }: FileContext, file: string): Expr
   }
   if (parsed.fault !== null) {
     const remedy = parsed.fault.remedy.includes("tofu validate") ? REMEDY : parsed.fault.remedy;
-    findings.problems.add({ ...parsed.fault, remedy, file: parsed.path });
-    findings.failed = true;
+    findings.fail({ ...parsed.fault, remedy, file: parsed.path });
   }
   return file.endsWith(".json") ? withBlocks(parsed.body) : parsed.body;
 }

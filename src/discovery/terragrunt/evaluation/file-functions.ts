@@ -51,16 +51,12 @@ export function readWith(
     }
     case "fileset":
       return fileset(context, first, second, beside, name);
-    case "mark_glob_as_read":
+    case "mark_glob_as_read": {
       // Its `**` crosses directories wherever it stands, as in `**.yaml`.
-      fileset(
-        context,
-        [""],
-        strings(args.at(-1) ?? ANYTHING).map((text) => text.replace(/[^/]*(\*\*[^/]|[^/]\*\*).*/s, "**")),
-        context.directory,
-        name,
-      );
+      const globs = strings(args.at(-1) ?? ANYTHING).map((text) => text.replace(/[^/]*(\*\*[^/]|[^/]\*\*).*/s, "**"));
+      fileset(context, [""], globs, context.directory, name);
       return unordered(ANYTHING);
+    }
     case "read_tfvars_file":
       return eachFile(read(context.directory), (path) => {
         const file = contents.parsed(disk.real(path));

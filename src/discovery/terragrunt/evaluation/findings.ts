@@ -1,5 +1,5 @@
 import type { Problem } from "../../../domain/text/problem.ts";
-import { Budget, isPastLimits } from "../../hcl/budget.ts";
+import { Budget, unlessTooComplex } from "../../hcl/budget.ts";
 import type { Role } from "../../inputs/input-set.ts";
 import { ANYTHING, type Values } from "../../hcl/values.ts";
 import type { Config } from "./config.ts";
@@ -48,6 +48,11 @@ export class Findings {
     if (values !== ANYTHING) this.mentioned.add(values);
   }
 
+  fail(problem: Problem): void {
+    this.problems.add(problem);
+    this.failed = true;
+  }
+
   giveUp(why: string): void {
     this.everything ??= why;
     this.failed = true;
@@ -72,11 +77,7 @@ export class Findings {
 
 /** Runs an evaluation. One that goes past a limit makes every file of the tree an input. */
 export function withinLimits<T>(findings: Findings, evaluate: () => T): T | undefined {
-  try {
-    return evaluate();
-  } catch (error) {
-    if (!isPastLimits(error)) throw error;
-    findings.giveUp("its configuration is too large to follow");
-    return undefined;
-  }
+  const result = unlessTooComplex(() => ({ value: evaluate() }));
+  if (result === undefined) findings.giveUp("its configuration is too large to follow");
+  return result?.value;
 }

@@ -6,7 +6,7 @@ import { TooComplex } from "../../hcl/budget.ts";
 import type { Evaluator } from "../../hcl/evaluator.ts";
 import { merge } from "../../hcl/functions/merge.ts";
 import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../../hcl/values.ts";
-import type { Include } from "./config.ts";
+import { HOOKS, type Include } from "./config.ts";
 import { MAX_CANDIDATES } from "./file-functions.ts";
 import { type Caller, find, type Found, type FileContext } from "./context.ts";
 import { Findings } from "./findings.ts";
@@ -32,18 +32,12 @@ export function includesOf(context: FileContext, body: Expression, evaluator: Ev
         context.findings.missing.delete(problem);
         context.findings.problems.add(problem);
       }
-      if (found.paths.length === 0 && !found.open) {
-        context.findings.problems.add({ ...notFound(context, path, "an `include` block"), line });
-        context.findings.failed = true;
-      }
+      if (found.paths.length === 0 && !found.open)
+        context.findings.fail({ ...notFound(context, path, "an `include` block"), line });
       const configs = found.paths.flatMap((file) => {
         const findings = new Findings(context.findings.budget);
-        const config = context.tree.loadConfig({
-          ...context,
-          findings,
-          file,
-          parents: new Map([[label, [posix.dirname(file)]]]),
-        });
+        const parents = new Map([[label, [posix.dirname(file)]]]);
+        const config = context.tree.loadConfig({ ...context, findings, file, parents });
         context.findings.addAll(findings, found.paths.length === 1);
         return config ?? [];
       });
@@ -84,12 +78,10 @@ export function overlay(parent: Values, child: Values, deep: boolean): Values {
 
 /** Hooks and `extra_arguments` are replaced by label. */
 function mergeTerraform(parent: Values, child: Values): Values {
-  const labelled = ["extra_arguments", "before_hook", "after_hook", "error_hook"].flatMap(
-    (type): [string, Values][] => {
-      const both = [select(parent, [type]), select(child, [type])];
-      return both.every((blocks) => blocks.length > 0) ? [[type, merge(both)]] : [];
-    },
-  );
+  const labelled = ["extra_arguments", ...HOOKS].flatMap((type): [string, Values][] => {
+    const both = [select(parent, [type]), select(child, [type])];
+    return both.every((blocks) => blocks.length > 0) ? [[type, merge(both)]] : [];
+  });
   return merge([parent, child, map(labelled)]);
 }
 
@@ -129,10 +121,8 @@ function withOutputs(config: Values): Values {
   const blocks = definite(select(config, ["dependency"]));
   if (blocks === undefined) return config;
   const outputs = map([["outputs", ANYTHING]]);
-  return merge([
-    config,
-    map([["dependency", map(blocks.entries.map(([label, block]) => [label, merge([block, outputs])]))]]),
-  ]);
+  const dependencies = map(blocks.entries.map(([label, block]) => [label, merge([block, outputs])]));
+  return merge([config, map([["dependency", dependencies]])]);
 }
 
 /** A directory stands for its terragrunt.hcl. */

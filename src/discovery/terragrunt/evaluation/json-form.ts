@@ -15,10 +15,8 @@ export function withBlocks(body: Expression, labels = 0): Expression & { kind: "
     const inner = labels > 0 ? labels - 1 : labelled ? 1 : LABELS.get(name);
     if (inner === undefined || (value.kind !== "object" && value.kind !== "list")) return [[literal(name), value]];
     const blocks = value.kind === "list" ? value.items : [value];
-    return blocks.map((block) => [
-      literal(name),
-      { ...(name === "locals" ? block : withBlocks(block, inner)), line: 1 },
-    ]);
+    const bodies = name === "locals" ? blocks : blocks.map((block) => withBlocks(block, inner));
+    return bodies.map((block) => [literal(name), { ...block, line: 1 }]);
   });
   return { kind: "object", entries };
 }

@@ -74,26 +74,14 @@ function addressOf({ kind, name }: Pick<Block, "kind" | "name">): string {
   return `${kind} "${name}"`;
 }
 
-function refuse(
-  { findings }: FileContext,
-  file: string,
-  where: Expression | null,
-  summary: string,
-  remedy: string,
-): void {
-  findings.problems.add({ summary, remedy, file, line: where?.kind === "object" ? where.line : undefined });
-  findings.failed = true;
+function refuse(context: FileContext, file: string, where: Expression | null, summary: string, remedy: string): void {
+  context.findings.fail({ summary, remedy, file, line: where?.kind === "object" ? where.line : undefined });
 }
 
 function refuseUnknown(context: FileContext, file: string, where: Expression, name: string, holder: string): void {
   const summary = `Planlock does not know what ${code(name)} does in ${holder}, so the stack's units cannot be listed.`;
-  refuse(
-    context,
-    file,
-    where,
-    summary,
-    "Correct it or remove it. Planlock reads the stack files of Terragrunt 1.0 and 1.1.",
-  );
+  const remedy = "Correct it or remove it. Planlock reads the stack files of Terragrunt 1.0 and 1.1.";
+  refuse(context, file, where, summary, remedy);
 }
 
 function refuseRepeats(context: FileContext, blocks: readonly Pick<Block, "kind" | "name" | "file">[]): void {
@@ -162,12 +150,9 @@ function referencesTo(blocks: readonly Pick<Declared, "kind" | "name" | "value">
     const path = generatedPath(directory, value);
     return object([["path", path === undefined ? ANYTHING : [absolute(path)]]]);
   };
-  return new Map(
-    KINDS.map((kind) => [
-      kind,
-      object(blocks.filter((block) => block.kind === kind).map(({ name, value }) => [name, placeOf(value)])),
-    ]),
-  );
+  const placesOf = (kind: Block["kind"]): Values =>
+    object(blocks.filter((block) => block.kind === kind).map(({ name, value }) => [name, placeOf(value)]));
+  return new Map(KINDS.map((kind) => [kind, placesOf(kind)]));
 }
 
 function declare(context: FileContext, document: Document, block: Block, siblings: Bindings): Declared {

@@ -4,7 +4,7 @@ export const AWS_TESTS = [
   "test/scenarios/examples/aws/example.test.ts",
 ];
 
-/** `npm test` leaves these out, to stay well under 15 minutes on two cores. `npm run test:slow` runs them. */
+/** `npm test` leaves these out, to stay under 10 minutes on two cores. `npm run test:slow` runs them. */
 export const SLOW_TESTS = [
   "discovery/atlantis/command",
   "protocol/artifacts/released",

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
-import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import { checkGlob, list, text } from "../../domain/settings/values.ts";
 import { pattern, uniqueNames, byName, variableName, isSecure } from "../yaml/fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";

@@ -1,5 +1,5 @@
 import { glob } from "../../config/repository/patterns.ts";
-import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code, shorten, some } from "../../domain/text/text.ts";

@@ -1,7 +1,7 @@
 import type { Config } from "../../config/repository/config.ts";
 import { pathFilter } from "../../config/repository/patterns.ts";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
-import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-list.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
 import { Codebase } from "../modules/codebase.ts";

@@ -16,7 +16,7 @@ import type { RuleContext } from "./rule-context.ts";
 import type { AffectedStack } from "./stack-status.ts";
 
 /**
- * The rules, listed by what they block. A rule about what a plan does belongs in `planRules`. Any other is one more
+ * The rules, listed by what they block. A rule about what a plan does belongs in `changeRules`. Any other is one more
  * line in a list here, and a small one is written in this file too.
  */
 

@@ -16,8 +16,8 @@ import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
 import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
 import { destroyLimit } from "../plans/destroy-rules.ts";
 import { applyBranch, notDraft } from "../approval/pull-request-rules.ts";
-import { consumersOf, outputContract, type Consumer } from "../layers/output-rules.ts";
-import { policyVerdict } from "../plans/plan-rules.ts";
+import { consumersOf, type Consumer } from "../layers/output-rules.ts";
+import { planRules } from "../plans/plan-rules.ts";
 import {
   doubtAboutDestroy,
   expectedState,
@@ -104,15 +104,11 @@ type PlanFacts = Pick<Affected, "plan" | "expired" | "stateBlockers" | "doubt">;
 const NO_PLAN: PlanFacts = { plan: undefined, expired: false, stateBlockers: [], doubt: undefined };
 
 function plannedStatus(stack: Stack, { heldBy, consumers, stateBlockers }: Basis, plan: Plan): StackStatus {
-  const { hasChanges, mocked, outputs, policy, skipped } = plan.summary;
+  const { hasChanges, mocked } = plan.summary;
   if (mocked.length > 0)
     return { kind: "deferred", blockers: [{ code: "lacks-outputs", dependencies: mocked }], plan, previewing: false };
   const unchanged = !hasChanges && !plan.preview && heldBy === undefined;
-  const faults = [
-    ...outputContract(stack, outputs, consumers),
-    ...(skipped === undefined ? policyVerdict(stack, policy) : []),
-    ...stateBlockers,
-  ];
+  const faults = [...planRules({ stack, summary: plan.summary, consumers }), ...stateBlockers];
   return { kind: unchanged && faults.length === 0 ? "no-changes" : "planned", plan };
 }
 

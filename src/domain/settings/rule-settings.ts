@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { isOwnCheck } from "../approval/branch-rules.ts";
 import { grantFault } from "../glob/glob.ts";
+import { CHANGE_SETTINGS } from "../plans/change-rules.ts";
 import { fewerPeople, higherIsStricter, lowerIsStricter, setting } from "./setting.ts";
 import { checkGlob, count, duration, list, people, text } from "./values.ts";
 
@@ -9,13 +10,7 @@ import { checkGlob, count, duration, list, people, text } from "./values.ts";
  * An entry here is all that a new one needs: the parser, the reference and the editors' schema are made from it.
  */
 export const RULE_SETTINGS = {
-  maxDestroy: setting(z.int().default(0), {
-    key: "max_destroy",
-    written: count(0, 1_000_000),
-    byDefault: "`0`",
-    meaning: "How many resources one plan may destroy, replace or forget.",
-    forNewTarget: lowerIsStricter,
-  }),
+  ...CHANGE_SETTINGS,
   approvals: setting(z.int().default(1), {
     key: "approvals",
     written: count(0, 100),

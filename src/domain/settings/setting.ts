@@ -21,6 +21,9 @@ export interface Setting<Value> extends Omit<Declaration<Value>, "forNewTarget">
   tighten: (own: unknown, peers: readonly unknown[]) => Value;
 }
 
+/** What rules see of a table of settings. */
+export type ValuesOf<Settings extends z.ZodRawShape> = z.infer<z.ZodObject<Settings>>;
+
 /** `stored` is the value as rules see it and records keep it. It has a default or is optional, as old records lack it. */
 export function setting<Stored extends z.ZodType & { readonly def: { type: "default" | "optional" } }>(
   stored: Stored,

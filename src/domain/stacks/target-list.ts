@@ -1,9 +1,6 @@
 import { z } from "zod";
 import { Rules, Settings, Stack } from "./stack.ts";
 
-export const MAX_TARGETS = 500;
-export const TARGET_NAME = /^[A-Za-z0-9][\w.-]{0,62}$/;
-
 /**
  * A directory with `targets_from`, as a whole. It has a place in the graph, so that the output which names its targets
  * is read in time. Each target is then a `Stack`. The list itself is never planned, held or applied.

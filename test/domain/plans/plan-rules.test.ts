@@ -1,33 +1,12 @@
 import { expect, test } from "vitest";
-import { toMessage } from "../../../src/domain/blockers/blocker.ts";
 import { planRules } from "../../../src/domain/plans/plan-rules.ts";
-import { samplePlan, sampleStack } from "../../support/samples.ts";
+import { assess } from "../../../src/domain/pulls/assess.ts";
+import { sampleContext, samplePlan, sampleStack } from "../../support/samples.ts";
 
-/** The blockers of a sample plan. Give only the settings, the counts and the parts of the summary that matter. */
-function blockersOf({ rules = {}, counts = { add: 1 }, summary = {} }) {
-  const stack = sampleStack("app", 1);
-  return planRules({
-    stack: { ...stack, rules: { ...stack.rules, ...rules } },
-    summary: { ...samplePlan(stack, counts).summary, ...summary },
-    consumers: [],
-  });
-}
-
-// To test a new rule, copy this table and the test of its message.
-test.each([
-  ["only known actions", {}, []],
-  ["a new action", { summary: { unknownActions: ["melt"] } }, [{ code: "unknown-action", actions: ["melt"] }]],
-])("a plan with %s", (_, given, expected) => {
-  expect(blockersOf(given)).toEqual(expected);
-});
-
-test("the message names the unknown action", () => {
-  expect(toMessage({ code: "unknown-action", actions: ["melt"] })).toEqual({
-    code: "unknown-action",
-    summary: "The plan has an action that Planlock cannot count: `melt`.",
-    remedy: "Upgrade Planlock, or make the change without that action.",
-  });
-});
+const stack = sampleStack("app", 1);
+stack.rules.policies = { paths: ["policy"], digest: "d" };
+const blockersOf = (summary) =>
+  planRules({ stack, summary: { ...samplePlan(stack, { add: 1 }).summary, ...summary }, consumers: [] });
 
 const verdict = (more) => ({ passed: 1, denials: [], warnings: [], errors: [], ...more });
 
@@ -38,6 +17,19 @@ test.each([
   ["an error", verdict({ errors: ["undefined rule"] }), [{ code: "policy-error", error: "undefined rule" }]],
   ["no verdict", null, [{ code: "policy-error", error: null }]],
 ])("policies that give %s", (_, policy, expected) => {
-  const rules = { policies: { paths: ["policy"], digest: "d" } };
-  expect(blockersOf({ rules, summary: { policy } })).toEqual(expected);
+  expect(blockersOf({ policy })).toEqual(expected);
+});
+
+test("a unit that Terragrunt skipped needs no verdict", () => {
+  expect(blockersOf({ policy: null, skipped: "its `exclude` block" })).toEqual([]);
+});
+
+test("a plan without changes is judged by the same rules", () => {
+  const plain = sampleStack("app", 1);
+  const checksWith = (summary) => {
+    const plan = samplePlan(plain, {});
+    return assess(sampleContext([plain], [{ plan: { ...plan, summary: { ...plan.summary, ...summary } } }]));
+  };
+  expect(checksWith({})).toMatchObject({ plan: "success", apply: "success" });
+  expect(checksWith({ unknownActions: ["melt"] })).toMatchObject({ plan: "failure" });
 });

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { MAX_TARGETS, TARGET_NAME } from "../../../src/domain/stacks/target-list.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../../src/domain/stacks/target-limits.ts";
 import { canonicalJson, exactNumber, parseExactJson } from "../plan/exact-json.ts";
 import { isMarked, isNoOp, type PlanJson } from "../plan/plan-json.ts";
 

@@ -1,4 +1,4 @@
-import { MAX_TARGETS } from "../../stacks/target-list.ts";
+import { MAX_TARGETS } from "../../stacks/target-limits.ts";
 import { code, didYouMean, some } from "../../text/text.ts";
 import { typed } from "../../text/typed-command.ts";
 import { BLOCKED, PROBLEM, wording, remediedByApply } from "../wording.ts";

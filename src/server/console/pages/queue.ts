@@ -33,7 +33,7 @@ function workerTable(workers: readonly ShownWorker[]): Html {
     time(worker.startedAt),
   ]);
   if (rows.length === 0) return empty("No worker is running. Start one with `planlock worker`.");
-  return table("Workers", ["Worker", "Pool", "Standing", "Busy", "Sandbox", "Version", "Started"], rows);
+  return table("Workers", ["Worker", "Pool", "Status", "Busy", "Sandbox", "Version", "Started"], rows);
 }
 
 export const queuePage = sitePage({

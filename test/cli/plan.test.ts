@@ -55,10 +55,12 @@ it("refuses an unknown stack with a suggestion, and plans nothing", async () => 
   });
 });
 
-it("takes a stack's path from the current directory", async () => {
+it("takes a stack's path from the current directory, however its accents are encoded", async () => {
   const { root, stack } = await startLaptop();
-  for (const name of ["dev/net", "prod/net"]) await stack(name, "");
-  expect((await plan(join(root, "prod"), ["net/"])).stdout.match(/^Planning .*/gm)).toEqual(["Planning prod/net"]);
+  for (const name of ["dev/caf\u00e9", "prod/caf\u00e9"]) await stack(name, "");
+  expect((await plan(join(root, "prod"), ["cafe\u0301/"])).stdout.match(/^Planning .*/gm)).toEqual([
+    "Planning prod/caf\u00e9",
+  ]);
 });
 
 it("stops at Ctrl-C, leaving no process and no directory", async () => {

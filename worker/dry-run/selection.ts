@@ -1,5 +1,6 @@
 import { posix } from "node:path";
 import type { LocalStackOrList } from "../../src/discovery/local/local.ts";
+import { resolveName } from "../../src/domain/commands/selection.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import { code, didYouMean } from "../../src/domain/text/text.ts";
 
@@ -14,14 +15,19 @@ function tidy(name: string): string {
   return posix.normalize(name).replace(/(?<=.)\/$/, "");
 }
 
-/** A directory stands for all its targets. Any name may yet come of a `targets_from` whose list is not known. */
+/** A directory stands for all its targets. `DIRECTORY@TARGET` may name any target of a list that is not known yet. */
 function named(
   all: readonly LocalStackOrList[],
   name: string,
   unlisted: readonly LocalStackOrList[],
 ): LocalStackOrList[] {
-  const found = all.filter(({ id, path }) => id === name || path === name);
-  return found.length > 0 ? found : unlisted.filter(({ path }) => name.startsWith(`${path}@`));
+  const meant = resolveName(name, [...new Set(all.flatMap(({ id, path }) => [id, path]))]);
+  if (meant !== undefined) return all.filter(({ id, path }) => id === meant || path === meant);
+  const directory = resolveName(
+    name.replace(/@[^@]*$/, ""),
+    unlisted.map(({ path }) => path),
+  );
+  return unlisted.filter(({ path }) => path === directory);
 }
 
 /** In the order of `all`. A name is taken from `here`, as a shell completes it, or else from the root. */

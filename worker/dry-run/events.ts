@@ -7,13 +7,11 @@ import type { Plan } from "../drivers/driver.ts";
 
 /** A plan or a preview, with what the rules say of it. */
 export interface JudgedPlan {
-  stack: LocalStack;
   plan: Pick<Plan, "hasChanges" | "counts" | "changes" | "mocked">;
   outputs: PlannedOutputs;
   policy: PolicyResult | null;
   /** What conftest said if it failed. */
   policyErrorDetails: string;
-  overMaxDestroy: boolean;
   blockers: Blocker[];
 }
 

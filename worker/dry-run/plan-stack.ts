@@ -1,7 +1,7 @@
 import type { LocalStackOrList } from "../../src/discovery/local/local.ts";
 import type { Consumer } from "../../src/domain/layers/output-rules.ts";
 import type { UpstreamStatus } from "../../src/domain/layers/upstream-status.ts";
-import { exceedsLimit } from "../../src/domain/plans/destroy-rules.ts";
+import { overLimit } from "../../src/domain/plans/destroy-rules.ts";
 import { planRules, policyVerdict } from "../../src/domain/plans/plan-rules.ts";
 import type { StackResult } from "./events.ts";
 import type { Laptop } from "./laptop.ts";
@@ -39,16 +39,17 @@ export async function planStack(
     policy,
     policyErrorDetails,
   } = planned.value;
-  const made = { stack, plan: { hasChanges, counts, changes, mocked }, outputs, policy, policyErrorDetails };
+  const made = { plan: { hasChanges, counts, changes, mocked }, outputs, policy, policyErrorDetails };
   // A unit that Terragrunt skips has no plan for a policy to judge.
   const judged = skipped === undefined ? stack : { ...stack, rules: { ...stack.rules, policies: null } };
-  if (waitsFor.length > 0)
-    return { kind: "previewed", waitsFor, ...made, overMaxDestroy: false, blockers: policyVerdict(judged, policy) };
+  if (waitsFor.length > 0) return { kind: "previewed", waitsFor, ...made, blockers: policyVerdict(judged, policy) };
   const summary = { hasChanges, counts, unknownActions, outputs, policy };
   return {
     kind: "planned",
     ...made,
-    overMaxDestroy: exceedsLimit({ stack, doubt: undefined }, { summary }),
-    blockers: planRules({ stack: judged, summary, consumers }),
+    blockers: [
+      ...overLimit({ stack, doubt: undefined }, { id: "dry-run", preview: false, summary }),
+      ...planRules({ stack: judged, summary, consumers }),
+    ],
   };
 }

@@ -1,13 +1,12 @@
 import type { DryRunEvent, JudgedPlan, StackResult } from "../../../worker/dry-run/events.ts";
 import { toMessage, type Blocker, type BlockerCode } from "../../domain/blockers/blocker.ts";
-import { lostResources } from "../../domain/plans/changes.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code, plural, printable, some } from "../../domain/text/text.ts";
 import { changeLine } from "../../server/comments/changes.ts";
 import { countsTable, type Row } from "../../server/comments/table.ts";
 import { printLine, printNotes, printProblems } from "../shared/output.ts";
 
-/** Short reasons for the table. Any other blocker has its summary there. */
+/** The table's short forms of blockers that are printed in full above it. A new blocker needs none: its summary is used. */
 const REASONS: Partial<Record<BlockerCode, string>> = {
   "output-promised": "a promised output is missing",
   "output-consumed": "drops an output that is read",
@@ -31,27 +30,28 @@ function secretVariables({ env, planEnv, secretVars }: Settings): string[] {
   return [...Object.keys({ ...env, ...planEnv }), ...Object.keys(secretVars).map((name) => `TF_VAR_${name}`)];
 }
 
-/** Prints the blockers in full, and gives their short reasons. */
-function printBlockers(blockers: readonly Blocker[]): string[] {
-  const messages = blockers.filter((blocker) => blocker.code !== "unknown-action").map(toMessage);
-  const distinct = [...new Map(messages.map((message) => [message.summary, message])).values()];
+/** Prints the blocker, unless the table can say all of it, and gives what the table says. */
+function printBlocker(blocker: Blocker): string[] {
+  if (blocker.code === "over-max-destroy") return [`destroys ${blocker.lost}, and max_destroy is ${blocker.limit}`];
+  if (blocker.code === "unknown-action") return blocker.actions.map((action) => `unknown action ${code(action)}`);
+  const message = toMessage(blocker);
   // A policy's remedy is about pull requests.
-  printProblems(distinct.map((message) => (message.code.startsWith("policy-") ? { ...message, remedy: "" } : message)));
-  const actions = blockers.flatMap((blocker) => (blocker.code === "unknown-action" ? blocker.actions : []));
-  return [
-    ...actions.map((action) => `unknown action ${code(action)}`),
-    ...new Set(distinct.map((message) => REASONS[message.code] ?? message.summary)),
-  ];
+  printProblems([message.code.startsWith("policy-") ? { ...message, remedy: "" } : message]);
+  return [REASONS[message.code] ?? message.summary];
+}
+
+function printBlockers(blockers: readonly Blocker[]): string[] {
+  const distinct = new Map(blockers.map((blocker) => [toMessage(blocker).summary, blocker]));
+  return [...new Set([...distinct.values()].flatMap(printBlocker))];
 }
 
 /** Prints the changes and what the rules say of them, and gives the short reasons for which they block. */
-function printPlan({ stack, plan, policy, policyErrorDetails, overMaxDestroy, blockers }: JudgedPlan): string[] {
+function printPlan({ plan, policy, policyErrorDetails, blockers }: JudgedPlan): string[] {
   for (const change of plan.changes.listed) process.stdout.write(`  ${changeLine(change)}\n`);
   if (plan.changes.omitted > 0) printLine(`  and ${plural(plan.changes.omitted, "more change")}`);
   printDetails(policyErrorDetails);
   for (const warning of policy?.warnings ?? []) printLine(`  Policy warning: ${warning}`);
-  const destroys = `destroys ${lostResources(plan.counts)}, and max_destroy is ${stack.rules.maxDestroy}`;
-  return [...(overMaxDestroy ? [destroys] : []), ...printBlockers(blockers)];
+  return printBlockers(blockers);
 }
 
 function deferred({ waitsFor }: { waitsFor: string[] }): string {

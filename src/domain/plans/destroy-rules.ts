@@ -32,8 +32,16 @@ export function isOverridden(facts: PullFacts, stack: Pick<Stack, "rules">, plan
 }
 
 export function destroyLimit(facts: PullFacts, affected: DestroyedStack, plan: Plan): Blocker[] {
+  return isOverridden(facts, affected.stack, plan) ? [] : overLimit(affected, plan);
+}
+
+/** The limit itself, whoever may have lifted it. A dry run has only this. */
+export function overLimit(
+  affected: DestroyedStack,
+  plan: Pick<Plan, "id" | "preview"> & { summary: Pick<PlanSummary, "counts"> },
+): Blocker[] {
   const { stack, doubt } = affected;
-  if (!exceedsLimit(affected, plan) || isOverridden(facts, stack, plan)) return [];
+  if (!exceedsLimit(affected, plan)) return [];
   const destroy = { stack: stack.id, planId: plan.id, preview: plan.preview, removed: stack.removed };
   if (doubt !== undefined) return [{ code: "old-state", ...destroy, doubt }];
   const { counts } = plan.summary;

@@ -76,7 +76,8 @@ function printResult(result: StackResult): TableRow {
       printLine("  A preview, which may differ from the plan:");
       const [{ counts, mocked }, reasons] = [result.plan, printPlan(result)];
       const preview = mocked.length > 0 ? "preview with mock outputs" : "preview";
-      return { counts, status: [deferred(result), preview, ...reasons].join("; "), passed: reasons.length === 0 };
+      // As in a pull request, only the real plan can fail a policy, since a preview's inputs may be old or mocked.
+      return { counts, status: [deferred(result), preview, ...reasons].join("; "), passed: true };
     }
     case "planned": {
       const [{ counts, hasChanges }, reasons] = [result.plan, printPlan(result)];

@@ -78,3 +78,13 @@ test("`planlock plan` judges by the working tree's policies", async () => {
   );
   expect([exitCode, stderr]).toEqual([1, expect.stringContaining("denies the plan: terraform_data.a is given x")]);
 });
+
+test("`planlock plan` shows a denial of a preview, and as in a pull request does not fail on it", async () => {
+  const { root, stack } = await startLaptop();
+  await stack("up", 'output "x" { value = "x" }');
+  await stack("down", 'variable "x" {}\nresource "terraform_data" "a" { input = var.x }');
+  const stacks = "stacks: [{path: down, inputs: {x: {from: up, output: x}}}]";
+  await writeFiles(root, { "planlock.yml": `policies: policy\n${stacks}`, "policy/main.rego": POLICY });
+  const { exitCode, stdout } = await plan(root);
+  expect([exitCode, stdout]).toEqual([0, expect.stringMatching(/\| down .*preview; denied by policy/)]);
+});

@@ -25,10 +25,15 @@ export interface Services {
   meters: Meters;
 }
 
+/** The services for work on one repository. */
+export interface RepoServices extends Services {
+  github: RepositoryApi;
+}
+
 /** The only way to a repository on GitHub, so that one which the operator has not listed is never touched. */
-export function admit({ app, operator }: Services, repository: Repository): RepositoryApi | undefined {
-  const admitted = admission(operator, repository);
-  return admitted && app.repository(repository, admitted);
+export function admit(services: Services, repository: Repository): RepoServices | undefined {
+  const admitted = admission(services.operator, repository);
+  return admitted && { ...services, github: services.app.repository(repository, admitted) };
 }
 
 /** A log whose lines name the repository and the pull request. With Redis away, the subject's key stands for the name. */

@@ -31,10 +31,10 @@ export function freezeRoutes(services: Services): Hono {
       const { repository } = context.var;
       const parsed = FreezeRequest.safeParse(await context.req.json().catch(() => undefined));
       if (!parsed.success) return context.json({ error: parsed.error.issues[0]?.message }, 400);
-      const github = admit(services, repository);
-      if (github === undefined)
+      const admitted = admit(services, repository);
+      if (admitted === undefined)
         return context.json({ error: "The operator's file does not list it, so nothing is applied there." }, 404);
-      await ensureRepoRecord(services, github);
+      await ensureRepoRecord(admitted);
       const [order, now] = [parsed.data, Date.now()];
       const { repoRecord, refusal } = await transactRepository(services, repository.id, (before) =>
         order.kind === "set"

@@ -1,8 +1,7 @@
 import type { MiddlewareHandler } from "hono";
 import { z } from "zod";
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
-import { admit, type Services } from "../services.ts";
+import { admit, type Services, type RepoServices } from "../services.ts";
 
 type Sets<Variables extends object> = MiddlewareHandler<{ Variables: Variables }>;
 
@@ -18,13 +17,13 @@ export function findRepository({ store: { repositories } }: Pick<Services, "stor
   };
 }
 
-/** After `findRepository`, sets `github` for a route that needs GitHub. */
-export function admitRepository(services: Services): Sets<{ repository: Repository; github: RepositoryApi }> {
+/** After `findRepository`, sets `admitted` for a route that needs GitHub. */
+export function admitRepository(services: Services): Sets<{ repository: Repository; admitted: RepoServices }> {
   return async (context, next) => {
-    const github = admit(services, context.var.repository);
-    if (github === undefined)
+    const admitted = admit(services, context.var.repository);
+    if (admitted === undefined)
       return context.json({ error: "`repos` in the operator's file does not list that repository." }, 404);
-    context.set("github", github);
+    context.set("admitted", admitted);
     return next();
   };
 }

@@ -10,17 +10,17 @@ export function stackRoutes(services: Services): Hono {
   const [found, admitted] = [findRepository(services), admitRepository(services)];
   return new Hono()
     .get("/repos/:owner/:repo/inventory", found, admitted, async (context) =>
-      context.json(await readInventory(services, context.var.github)),
+      context.json(await readInventory(context.var.admitted)),
     )
     .post("/repos/:owner/:repo/inventory", found, admitted, async (context) => {
       const request = InventoryRequest.safeParse(await context.req.json().catch(() => undefined));
       if (!request.success) return context.json({ error: "Send JSON with `check` as true or false." }, 400);
-      await askForInventory(services, context.var.github, request.data.check);
-      return context.json(await readInventory(services, context.var.github));
+      await askForInventory(context.var.admitted, request.data.check);
+      return context.json(await readInventory(context.var.admitted));
     })
     .get("/repos/:owner/:repo/rollback", found, admitted, async (context) => {
       const { stack, to } = context.req.query();
       if (stack === undefined) return context.json({ error: "Name a `stack`." }, 400);
-      return context.json(await findRollback(services, context.var.github, stack, to));
+      return context.json(await findRollback(context.var.admitted, stack, to));
     });
 }

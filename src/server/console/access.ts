@@ -1,8 +1,7 @@
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import type { GitHubUsers, VisibleRepository } from "../github/accounts/users.ts";
 import type { Session } from "../store/sessions.ts";
-import { admit, type Services } from "../services.ts";
+import { admit, type Services, type RepoServices } from "../services.ts";
 import { AsyncCache } from "../async-cache.ts";
 
 const MAX_ANSWERS = 5000;
@@ -10,8 +9,8 @@ const NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;
 
 export interface RepositoryAccess {
   repository: Repository;
-  /** Its requests are made as the App, not as the viewer. */
-  github: RepositoryApi;
+  /** Their requests to GitHub are made as the App, not as the viewer. */
+  services: RepoServices;
   canWrite: boolean;
 }
 
@@ -50,7 +49,7 @@ export class Access {
     { id, owner, name, canWrite }: VisibleRepository,
     known: Repository | undefined,
   ): RepositoryAccess | undefined {
-    const github = known && admit(this.#services, { id, owner, name, installationId: known.installationId });
-    return github && { repository: github.repository, github, canWrite };
+    const services = known && admit(this.#services, { id, owner, name, installationId: known.installationId });
+    return services && { repository: services.github.repository, services, canWrite };
   }
 }

@@ -32,7 +32,7 @@ interface Page<V, Data> {
   render(data: Data, request: V): View;
 }
 
-function htmlAndJson<V extends PageRequest & Partial<RepositoryAccess>, Data extends object>(
+function htmlAndJson<V extends PageRequest, Data extends object>(
   path: string,
   page: Page<V, Data>,
 ): { path: string; respond: Respond<V> }[] {

@@ -2,17 +2,16 @@ import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { Position } from "../../domain/github-lag/announcements.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import type { WantedCheck } from "../github/writes/checks.ts";
 import { openPulls, recentPulls } from "../github/reads/pulls.ts";
-import { pullSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import { pullSubject, subjectKey, type MergeQueueSubject } from "../../domain/subjects/subject.ts";
 import type { PullHead } from "../store/heads.ts";
 import type { Lists } from "../store/recent-reads.ts";
 import { pullPath, repositoryPath } from "../comments/addresses.ts";
 import { CHECKS, sharedCheck, WORKING, type CheckViews, type MergedChecks } from "../comments/checks.ts";
 import { confirmPosition } from "../reconcile/catch-up.ts";
-import { CommitChecks } from "./commit-checks.ts";
-import { consoleUrl, type Services } from "../services.ts";
+import { readChecks } from "./commit-checks.ts";
+import { consoleUrl, type RepoServices } from "../services.ts";
 
 const WITHDRAWN = {
   level: "withdrawn",
@@ -21,19 +20,17 @@ const WITHDRAWN = {
 } as const;
 
 /** One pass's view of one pull request. */
-interface Publishing {
-  services: Services;
-  github: RepositoryApi;
+interface Publishing extends RepoServices {
   facts: PullFacts;
   lists: Lists;
 }
 
 export function checkOfPull(
-  services: Services,
-  { repository }: RepositoryApi,
+  services: RepoServices,
   pull: number,
   check: keyof CheckViews,
 ): Pick<WantedCheck, "name" | "externalId" | "detailsUrl"> {
+  const { repository } = services.github;
   return {
     name: CHECK_NAMES[check],
     externalId: subjectKey(pullSubject(repository.id, pull)),
@@ -42,12 +39,7 @@ export function checkOfPull(
 }
 
 /** Keeps one pull request's pass from writing over a newer result of another's. */
-export function withCommit<T>(
-  { store }: Services,
-  github: RepositoryApi,
-  sha: string,
-  work: () => Promise<T>,
-): Promise<T> {
+export function withCommit<T>({ store, github }: RepoServices, sha: string, work: () => Promise<T>): Promise<T> {
   return store.locks.exclusively(`checks:${github.repository.id}:${sha}`, work);
 }
 
@@ -56,22 +48,20 @@ export function withCommit<T>(
  * the check lasts longer. With that memory renewed, a withdrawal can be made, or tried again, without a list.
  */
 export async function rememberGreen(
-  { store: { ownWrites } }: Services,
-  { repository: { id } }: RepositoryApi,
+  { store: { ownWrites }, github }: RepoServices,
   sha: string,
   green: readonly (keyof CheckViews)[],
 ): Promise<void> {
-  const written = await ownWrites.checks(id, sha);
+  const written = await ownWrites.checks(github.repository.id, sha);
   // Any run that GitHub lists has a higher id, and so counts instead.
   const assumed = { id: 0, conclusion: "success", digest: "" };
   for (const name of green.map((check) => CHECK_NAMES[check]))
-    await ownWrites.saveCheck(id, sha, name, written.get(name) ?? assumed);
+    await ownWrites.saveCheck(github.repository.id, sha, name, written.get(name) ?? assumed);
 }
 
 /** Records the commit that a pull request is on. Those on the commit that it leaves may have been waiting for it. */
 export async function placePull(
-  { store }: Services,
-  github: RepositoryApi,
+  { store, github }: RepoServices,
   number: number,
   at: Omit<PullHead, "number"> | undefined,
 ): Promise<void> {
@@ -85,7 +75,7 @@ export async function placePull(
 
 /** The stored verdict can be of an earlier head or base, as when a pass had to wait for the write budget. */
 async function verdictFor(
-  { services: { store }, github }: Publishing,
+  { store, github }: RepoServices,
   { number, head, baseRef }: PullHead,
 ): Promise<CheckViews | undefined> {
   const verdict = await store.verdicts.read(pullSubject(github.repository.id, number));
@@ -94,22 +84,21 @@ async function verdictFor(
 
 /** Another pull request on the commit that has not been judged there yet counts as unfinished, and is woken. */
 async function verdictsOn(pass: Publishing, sha: string): Promise<Map<number, CheckViews>> {
-  const { store } = pass.services;
-  const { id } = pass.github.repository;
+  const { store, github, facts } = pass;
+  const { id } = github.repository;
   const verdicts = new Map<number, CheckViews>();
   for (const pull of await store.heads.on(id, sha)) {
     const verdict = await verdictFor(pass, pull);
-    if (verdict === undefined && pull.number !== pass.facts.number)
-      await store.schedule.wake(pullSubject(id, pull.number));
+    if (verdict === undefined && pull.number !== facts.number) await store.schedule.wake(pullSubject(id, pull.number));
     verdicts.set(pull.number, verdict ?? { plan: WORKING, apply: WORKING });
   }
   return verdicts;
 }
 
 /** Before the merge is let through, GitHub is asked for pull requests whose webhooks have not come. */
-async function addUnannouncedPulls({ services, github, facts }: Publishing, sha: string): Promise<void> {
+async function addUnannouncedPulls({ store, github, facts }: Publishing, sha: string): Promise<void> {
   const others = (await recentPulls(github)).filter(({ number, head }) => head === sha && number !== facts.number);
-  await services.store.heads.addMissing(github.repository.id, others);
+  await store.heads.addMissing(github.repository.id, others);
 }
 
 /**
@@ -117,9 +106,9 @@ async function addUnannouncedPulls({ services, github, facts }: Publishing, sha:
  * head keeps its finished checks, and `merged` says what becomes of the unfinished ones.
  */
 async function publishCommit(pass: Publishing, sha: string, merged: MergedChecks): Promise<void> {
-  const { services, github, facts, lists } = pass;
-  await withCommit(services, github, sha, async () => {
-    const current = await CommitChecks.read(services.store, github, sha, lists);
+  const { facts, lists } = pass;
+  await withCommit(pass, sha, async () => {
+    const current = await readChecks(pass, sha, lists);
     let verdicts = await verdictsOn(pass, sha);
     const passes = verdicts.size > 0 && [...verdicts.values()].every(({ apply }) => apply.level === "success");
     if (passes && current.get(CHECK_NAMES.apply)?.conclusion !== "success") {
@@ -137,8 +126,8 @@ async function publishCommit(pass: Publishing, sha: string, merged: MergedChecks
       if (shared === undefined && !due) continue;
       const view = shared?.view ?? (isMergedHead && merged.kind === "passed" ? merged.view : WITHDRAWN);
       if (shared?.view.level === "success" && run?.conclusion !== "success" && facts.state === "open")
-        await confirmPosition(services, github, facts.number, facts);
-      await current.publish({ ...checkOfPull(services, github, shared?.pull ?? facts.number, check), ...view });
+        await confirmPosition(pass, facts.number, facts);
+      await current.publish({ ...checkOfPull(pass, shared?.pull ?? facts.number, check), ...view });
     }
   });
 }
@@ -149,31 +138,29 @@ export async function publishPullChecks(
   checks: CheckViews | undefined,
   merged: MergedChecks,
 ): Promise<void> {
-  const { services, github, facts } = pass;
-  const { verdicts } = services.store;
+  const { store, github, facts } = pass;
   const subject = pullSubject(github.repository.id, facts.number);
   const { head, baseRef } = facts;
-  const earlier = await verdicts.read(subject);
-  await placePull(services, github, facts.number, checks && { head, baseRef });
+  const earlier = await store.verdicts.read(subject);
+  await placePull(pass, facts.number, checks && { head, baseRef });
   // The stored verdict is the only memory of the commit that was left, so that commit goes first.
   if (earlier !== undefined && earlier.head !== head) await publishCommit(pass, earlier.head, merged);
   const losesGreen = CHECKS.filter(
     (check) => earlier?.checks[check].level === "success" && checks?.[check].level !== "success",
   );
   if (earlier?.head === head && facts.state !== "merged" && losesGreen.length > 0)
-    await withCommit(services, github, head, () => rememberGreen(services, github, head, losesGreen));
-  await verdicts.save(subject, checks && { v: 1, head, baseRef, checks, position: Position.parse(facts) });
+    await withCommit(pass, head, () => rememberGreen(pass, head, losesGreen));
+  await store.verdicts.save(subject, checks && { v: 1, head, baseRef, checks, position: Position.parse(facts) });
   await publishCommit(pass, head, merged);
 }
 
 /** Whether GitHub shows a green check that `checks` would take away, on this head or on the one before it. */
 export async function hasGreenToWithdraw(pass: Publishing, checks: CheckViews): Promise<boolean> {
-  const { services, github, facts, lists } = pass;
-  const earlier = await services.store.verdicts.read(pullSubject(github.repository.id, facts.number));
-  const read = (sha: string): Promise<CommitChecks> => CommitChecks.read(services.store, github, sha, lists);
+  const { store, github, facts, lists } = pass;
+  const earlier = await store.verdicts.read(pullSubject(github.repository.id, facts.number));
   const left = earlier !== undefined && earlier.head !== facts.head;
-  if (left && mayBeGreen((await read(earlier.head)).get(CHECK_NAMES.apply))) return true;
-  const shown = await read(facts.head);
+  if (left && mayBeGreen((await readChecks(pass, earlier.head, lists)).get(CHECK_NAMES.apply))) return true;
+  const shown = await readChecks(pass, facts.head, lists);
   // Another pull request on the commit would publish the stored verdict.
   const wasGreen = (check: keyof CheckViews): boolean =>
     mayBeGreen(shown.get(CHECK_NAMES[check])) || (!left && earlier?.checks[check].level === "success");
@@ -192,18 +179,16 @@ export async function publishUnfinished(
 }
 
 export async function publishMergeQueueChecks(
-  services: Services,
-  github: RepositoryApi,
-  subject: Subject,
-  sha: string,
+  services: RepoServices,
+  subject: MergeQueueSubject,
   checks: CheckViews,
 ): Promise<void> {
-  const current = await CommitChecks.read(services.store, github, sha);
+  const current = await readChecks(services, subject.head);
   for (const check of CHECKS) {
     await current.publish({
       name: CHECK_NAMES[check],
       externalId: subjectKey(subject),
-      detailsUrl: consoleUrl(services, repositoryPath(github.repository)),
+      detailsUrl: consoleUrl(services, repositoryPath(services.github.repository)),
       ...checks[check],
     });
   }

@@ -1,10 +1,9 @@
 import { currentComments, type OwnComment } from "../../domain/github-lag/own-writes.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { createComment, deleteComment, editComment, ownComments } from "../github/writes/comments.ts";
 import { GitHubPaused, statusOf } from "../github/client/failures.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
+import type { RepoServices } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
-import type { Store } from "../store/store.ts";
 
 const TAG = /^<!-- planlock:([\w:-]+) -->/;
 
@@ -23,22 +22,20 @@ export function tagged(tag: string, text: string): string {
 
 /** The App's comments on one pull request, each known by the tag that it starts with. People can edit or delete them. */
 export class Conversation {
-  readonly #store: Store;
-  readonly #github: RepositoryApi;
+  readonly #services: RepoServices;
   readonly #pull: number;
   readonly #comments: OwnComment[];
 
-  private constructor(store: Store, github: RepositoryApi, pull: number, comments: OwnComment[]) {
-    this.#store = store;
-    this.#github = github;
+  private constructor(services: RepoServices, pull: number, comments: OwnComment[]) {
+    this.#services = services;
     this.#pull = pull;
     this.#comments = comments;
   }
 
-  static async read(store: Store, github: RepositoryApi, pull: number, lists: Lists): Promise<Conversation> {
-    lists.comments ??= { at: Date.now(), listed: await ownComments(github, pull) };
-    const changes = await store.ownWrites.comments(github.repository.id, pull);
-    return new Conversation(store, github, pull, currentComments(lists.comments.listed, lists.comments.at, changes));
+  static async read(services: RepoServices, pull: number, lists: Lists): Promise<Conversation> {
+    lists.comments ??= { at: Date.now(), listed: await ownComments(services.github, pull) };
+    const changes = await services.store.ownWrites.comments(services.github.repository.id, pull);
+    return new Conversation(services, pull, currentComments(lists.comments.listed, lists.comments.at, changes));
   }
 
   /** `knownId` finds a comment whose tag someone has edited away. */
@@ -59,7 +56,7 @@ export class Conversation {
     if (existing.body.trim() === body) return existing;
     await this.#remember("attempted", { ...existing, body });
     try {
-      return await this.#remember("written", await editComment(this.#github, existing.id, body));
+      return await this.#remember("written", await editComment(this.#services.github, existing.id, body));
     } catch (error) {
       if (statusOf(error) === 404) await this.#remember("deleted", existing);
       throw error;
@@ -72,29 +69,30 @@ export class Conversation {
       const tag = tagOf(comment);
       const first = tag === undefined ? comment : this.find(tag, tag === SUMMARY_TAG ? summaryId : null);
       if (first === comment) continue;
-      await deleteComment(this.#github, comment.id);
+      await deleteComment(this.#services.github, comment.id);
       await this.#remember("deleted", comment);
     }
   }
 
   async #post(tag: string, body: string): Promise<OwnComment> {
-    const { locks } = this.#store;
-    const inDoubt = `posting:${this.#github.repository.id}:${this.#pull}:${tag}`;
-    if (await locks.isDone(inDoubt)) throw new GitHubLagging();
+    const { store, github } = this.#services;
+    const inDoubt = `posting:${github.repository.id}:${this.#pull}:${tag}`;
+    if (await store.locks.isDone(inDoubt)) throw new GitHubLagging();
     try {
-      const comment = await this.#remember("written", await createComment(this.#github, this.#pull, body));
+      const comment = await this.#remember("written", await createComment(github, this.#pull, body));
       this.#comments.push(comment);
       return comment;
     } catch (error) {
       const status = statusOf(error) ?? 0;
       const refused = error instanceof GitHubPaused || (status >= 400 && status < 500);
-      if (!refused) await locks.once(inDoubt, SHOW_UP_MS);
+      if (!refused) await store.locks.once(inDoubt, SHOW_UP_MS);
       throw error;
     }
   }
 
   async #remember(kind: "written" | "attempted" | "deleted", { id, body, updatedAt }: OwnComment): Promise<OwnComment> {
-    await this.#store.ownWrites.saveComment(this.#github.repository.id, this.#pull, { kind, id, body, updatedAt });
+    const { store, github } = this.#services;
+    await store.ownWrites.saveComment(github.repository.id, this.#pull, { kind, id, body, updatedAt });
     return { id, body, updatedAt };
   }
 }

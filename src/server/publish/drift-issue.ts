@@ -5,7 +5,7 @@ import { statusOf } from "../github/client/failures.ts";
 import { createIssue, editIssue, issuesBy } from "../github/writes/issues.ts";
 import { driftIssue } from "../comments/drift.ts";
 import { tagged } from "./comments.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { hashOf } from "../../domain/collections/hash.ts";
 
 const TAG = "drift";
@@ -41,8 +41,7 @@ async function write(
 
 /** GitHub is looked at after each check, so an issue that someone closed or edited is put right then. */
 export async function publishDrift(
-  { app, log }: Services,
-  github: RepositoryApi,
+  { app, log, github }: RepoServices,
   { issue, checks }: DriftRecord,
   report: DriftReport,
 ): Promise<DriftRecord["issue"]> {

@@ -1,16 +1,15 @@
 import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { newestOfPull } from "../../domain/github-lag/announcements.ts";
 import { mayBeGreen, type ShownCheck } from "../../domain/github-lag/own-writes.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { listChecks } from "../github/writes/checks.ts";
 import { pullSubject } from "../../domain/subjects/subject.ts";
 import type { Verdict } from "../store/verdicts.ts";
 import { CATCHING_UP, CHECKS, type CheckViews } from "../comments/checks.ts";
 import { confirmStoredPosition } from "../reconcile/catch-up.ts";
-import { CommitChecks } from "./commit-checks.ts";
+import { readChecks } from "./commit-checks.ts";
 import { within } from "../deadline.ts";
 import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 /** A pass whose reads take this long withdraws outdated green checks without waiting for them. */
 const SLOW_READS_MS = 2000;
@@ -22,30 +21,26 @@ const READ_TIMEOUT_MS = 1000;
  * writes says which are, and a new run replaces whatever is there.
  */
 async function withdrawGreen(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   pull: number,
   sha: string,
   replacements: Partial<CheckViews> = { plan: CATCHING_UP, apply: CATCHING_UP },
 ): Promise<void> {
-  const listed = await within(READ_TIMEOUT_MS, listChecks(github, sha)).catch(() => new Map<string, ShownCheck>());
-  const current = await CommitChecks.read(services.store, github, sha, { checks: new Map([[sha, listed]]) });
+  const listed = await within(READ_TIMEOUT_MS, listChecks(services.github, sha)).catch(
+    () => new Map<string, ShownCheck>(),
+  );
+  const current = await readChecks(services, sha, { checks: new Map([[sha, listed]]) });
   for (const check of CHECKS) {
     const view = replacements[check];
     if (view !== undefined && mayBeGreen(current.get(CHECK_NAMES[check])))
-      await current.publish({ ...checkOfPull(services, github, pull, check), ...view });
+      await current.publish({ ...checkOfPull(services, pull, check), ...view });
   }
 }
 
 /** A pass saves its verdict before it writes the checks. If it failed in between, a green may be left on GitHub. */
-async function finishWithdrawal(
-  services: Services,
-  github: RepositoryApi,
-  pull: number,
-  { head, checks }: Verdict,
-): Promise<void> {
+async function finishWithdrawal(services: RepoServices, pull: number, { head, checks }: Verdict): Promise<void> {
   const { ownWrites, heads } = services.store;
-  const { id } = github.repository;
+  const { id } = services.github.repository;
   const written = await ownWrites.checks(id, head);
   const left = CHECKS.filter(
     (check) => checks[check].level !== "success" && mayBeGreen(written.get(CHECK_NAMES[check])),
@@ -53,12 +48,12 @@ async function finishWithdrawal(
   // On a commit that the pull request has left, the green may be another's.
   if (left.length === 0 || (await heads.of(id, pull)) !== head) return;
   const replacements = Object.fromEntries(left.map((check) => [check, checks[check]]));
-  await withCommit(services, github, head, () => withdrawGreen(services, github, pull, head, replacements));
+  await withCommit(services, head, () => withdrawGreen(services, pull, head, replacements));
 }
 
-function isOutdated(services: Services, github: RepositoryApi, pull: number, { position }: Verdict): Promise<boolean> {
+function isOutdated(services: RepoServices, pull: number, { position }: Verdict): Promise<boolean> {
   if (position === undefined) return Promise.resolve(true);
-  return within(READ_TIMEOUT_MS, confirmStoredPosition(services, github, pull, position)).then(
+  return within(READ_TIMEOUT_MS, confirmStoredPosition(services, pull, position)).then(
     () => false,
     () => true,
   );
@@ -68,47 +63,42 @@ function isOutdated(services: Services, github: RepositoryApi, pull: number, { p
  * For a pass whose reads lag or fail. It needs no read to take away each green check that stands for older facts than
  * GitHub has announced. The stored verdict loses its green too, so a later call has nothing more to do.
  */
-export async function withdrawOutdatedChecks(services: Services, github: RepositoryApi, pull: number): Promise<void> {
+export async function withdrawOutdatedChecks(services: RepoServices, pull: number): Promise<void> {
   const { store } = services;
-  const { id } = github.repository;
+  const { id } = services.github.repository;
   const subject = pullSubject(id, pull);
   const announced = newestOfPull(await store.announcements.about(id, pull, []));
   if (announced.some(({ state }) => state === "merged")) return;
 
   const verdict = await store.verdicts.read(subject);
   const green = CHECKS.filter((check) => verdict?.checks[check].level === "success");
-  if (verdict !== undefined && green.length > 0 && (await isOutdated(services, github, pull, verdict))) {
+  if (verdict !== undefined && green.length > 0 && (await isOutdated(services, pull, verdict))) {
     const viewOf = (check: keyof CheckViews): CheckViews["plan"] =>
       verdict.checks[check].level === "success" ? CATCHING_UP : verdict.checks[check];
-    await withCommit(services, github, verdict.head, async () => {
-      await rememberGreen(services, github, verdict.head, green);
-      await withdrawGreen(services, github, pull, verdict.head);
+    await withCommit(services, verdict.head, async () => {
+      await rememberGreen(services, verdict.head, green);
+      await withdrawGreen(services, pull, verdict.head);
       await store.verdicts.save(subject, { ...verdict, checks: { plan: viewOf("plan"), apply: viewOf("apply") } });
     });
   } else if (verdict !== undefined) {
-    await finishWithdrawal(services, github, pull, verdict);
+    await finishWithdrawal(services, pull, verdict);
   }
 
   // Its new head may be a commit that is green for another pull request.
   const arrived = announced.findLast(({ state, head }) => state === "open" && head !== verdict?.head);
   if (arrived === undefined || (await store.heads.of(id, pull)) === arrived.head) return;
-  await withCommit(services, github, arrived.head, async () => {
-    await withdrawGreen(services, github, pull, arrived.head);
-    await placePull(services, github, pull, arrived);
+  await withCommit(services, arrived.head, async () => {
+    await withdrawGreen(services, pull, arrived.head);
+    await placePull(services, pull, arrived);
   });
 }
 
 /** Runs a pass's reads. The pass goes on only once a withdrawal that began meanwhile is over. */
-export async function withdrawingIfSlow<T>(
-  services: Services,
-  github: RepositoryApi,
-  pull: number,
-  read: () => Promise<T>,
-): Promise<T> {
+export async function withdrawingIfSlow<T>(services: RepoServices, pull: number, read: () => Promise<T>): Promise<T> {
   let withdrawal: Promise<void> | undefined;
   // If it fails, the rest of the pass puts the checks right, or fails too.
   const timer = setInterval(() => {
-    withdrawal ??= withdrawOutdatedChecks(services, github, pull)
+    withdrawal ??= withdrawOutdatedChecks(services, pull)
       .catch(() => {})
       .finally(() => (withdrawal = undefined));
   }, SLOW_READS_MS);

@@ -4,14 +4,13 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import { holdsOf } from "../../domain/holds/repository-record.ts";
 import { marksOf } from "../../domain/holds/marks.ts";
 import type { Receipt } from "../../domain/commands/receipt.ts";
-import type { Repository } from "../../domain/stacks/repository.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { holdMarker } from "../../protocol/holds/marker.ts";
 import { bytes } from "../../domain/text/markdown.ts";
 import { worstFirst, shownPlan } from "../comments/status.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../comments/summary.ts";
 import { SUMMARY_TAG, type Conversation } from "./comments.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
 
 /** More sections than this never fit. */
@@ -33,9 +32,8 @@ function hasContent({ stacks, blockers, delays, notes }: Assessment): boolean {
 
 /** `assessment` is absent once the pull request is no longer open. One that touches no stack gets no comment. */
 export async function publishSummary(
-  { store, settings }: Services,
+  { store, settings, github: { repository } }: RepoServices,
   conversation: Conversation,
-  repository: Repository,
   { record, repoRecord, facts }: RuleContext,
   assessment: Assessment | undefined,
   progress: string | undefined,

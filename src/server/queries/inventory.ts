@@ -3,18 +3,17 @@ import { checksUnderWay } from "../../domain/drift/report.ts";
 import { inventoryOf } from "../../domain/drift/inventory.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { driftSubject } from "../../domain/subjects/subject.ts";
 import type { InventoryReply } from "../../protocol/operator-api/inventory.ts";
 import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 import { lastFound } from "../../domain/subjects/shared-fields.ts";
 
-export async function askForInventory(services: Services, github: RepositoryApi, check: boolean): Promise<void> {
-  const subject = driftSubject(github.repository.id);
-  await ensureRepoRecord(services, github);
+export async function askForInventory(services: RepoServices, check: boolean): Promise<void> {
+  const subject = driftSubject(services.github.repository.id);
+  await ensureRepoRecord(services);
   await transact(
     services,
     subject,
@@ -23,10 +22,10 @@ export async function askForInventory(services: Services, github: RepositoryApi,
   );
 }
 
-export async function readInventory(services: Services, github: RepositoryApi): Promise<InventoryReply> {
-  const { store, settings, runs } = services;
+export async function readInventory(services: RepoServices): Promise<InventoryReply> {
+  const { store, settings, runs, github } = services;
   const { id, owner, name } = github.repository;
-  await ensureRepoRecord(services, github);
+  await ensureRepoRecord(services);
   const record = await store.records.record(driftSubject(id));
   const repoRecord = (await store.records.repoRecord(id)) ?? emptyRepoRecord(Date.now());
   const [versions, outputs] = [await store.versions.latest(id), await store.runResults.outputs(id)];

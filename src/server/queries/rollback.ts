@@ -13,7 +13,7 @@ import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readPull } from "../github/reads/pulls.ts";
 import type { RollbackReply } from "../../protocol/operator-api/rollback.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 const MAX_CHOICES_SHOWN = 10;
 
@@ -40,14 +40,13 @@ function noSuchVersion(to: string, name: string, history: readonly AppliedVersio
 
 /** `to` is a plan's id or a pull request's number. Without it, the version before the present one is meant. */
 export async function findRollback(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   name: string,
   to: string | undefined,
 ): Promise<RollbackReply> {
-  const { store, settings } = services;
+  const { store, settings, github } = services;
   const { id } = github.repository;
-  await ensureRepoRecord(services, github);
+  await ensureRepoRecord(services);
   const [repoRecord, latest] = [await store.records.repoRecord(id), await store.versions.latest(id)];
   const current = versionNamed(latest, name);
   const held = (repoRecord === undefined ? [] : allHolds(repoRecord)).find(

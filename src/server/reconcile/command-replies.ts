@@ -1,20 +1,15 @@
 import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { Receipt } from "../../domain/commands/receipt.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { react } from "../github/writes/comments.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
 import { Conversation } from "../publish/comments.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 /**
  * Reacts to new commands. A pass that waits for GitHub stores nothing, so a lock keeps its repeats from reacting again.
  */
-export async function acknowledge(
-  { store }: Services,
-  github: RepositoryApi,
-  record: PullRequestRecord,
-): Promise<string[]> {
+export async function acknowledge({ store, github }: RepoServices, record: PullRequestRecord): Promise<string[]> {
   const fresh = record.commands.filter(({ reacted }) => !reacted);
   for (const { commentId } of fresh) {
     if (commentId !== null && (await store.locks.once(`reacted:${commentId}`, KEEP_ANNOUNCEMENTS_MS)))

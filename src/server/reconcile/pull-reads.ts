@@ -1,32 +1,24 @@
 import { isDeepStrictEqual } from "node:util";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
-import { GitHubLagging } from "../github/client/lagging.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import type { Reads } from "../store/recent-reads.ts";
-import { confirmFacts, currentFacts, currentTip } from "./catch-up.ts";
+import { confirmFacts, currentFacts, currentTip, isConfirmed } from "./catch-up.ts";
 import { withRulesIfNeeded } from "./rule-reads.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 /**
  * Whether the facts are older than a webhook. The pass after the last plan may turn a check green, so it also reads the
  * base's tip again.
  */
 async function isOvertaken(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   { facts, asked }: Reads,
   record: PullRequestRecord,
 ): Promise<boolean> {
-  try {
-    await confirmFacts(services, github, facts, asked);
-  } catch (error) {
-    if (error instanceof GitHubLagging) return true;
-    throw error;
-  }
+  if (!(await isConfirmed(confirmFacts(services, facts, asked)))) return true;
   const isLast = facts.state === "open" && record.runs.length === 0 && record.outdatedSince === null;
-  return isLast && (await currentTip(services, github, facts.baseRef)) !== facts.base;
+  return isLast && (await currentTip(services, facts.baseRef)) !== facts.base;
 }
 
 /**
@@ -34,8 +26,7 @@ async function isOvertaken(
  * for one sweep period at most. A command, and so an apply, is always judged on fresh reads.
  */
 export async function readPullRequest(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   subject: PullSubject,
   record: PullRequestRecord,
 ): Promise<Reads> {
@@ -45,17 +36,15 @@ export async function readPullRequest(
   const asked = noCommand ? { ...wanted, rulesAfter: null } : wanted;
   const recent = noCommand ? await store.recentReads.read(subject) : undefined;
   const midRound =
-    recent !== undefined &&
-    isDeepStrictEqual(recent.asked, asked) &&
-    !(await isOvertaken(services, github, recent, record));
+    recent !== undefined && isDeepStrictEqual(recent.asked, asked) && !(await isOvertaken(services, recent, record));
   const reads = midRound
     ? recent
     : {
         mark: await store.recentReads.begin(subject, settings.sweepMs),
         asked,
-        facts: await currentFacts(services, github, subject.number, asked),
+        facts: await currentFacts(services, subject.number, asked),
         lists: recent?.lists ?? { checks: new Map() },
       };
-  const facts = await withRulesIfNeeded(services, github, subject, { facts: reads.facts, wanted, midRound });
+  const facts = await withRulesIfNeeded(services, subject, { facts: reads.facts, wanted, midRound });
   return { ...reads, facts };
 }

@@ -1,14 +1,13 @@
 import { rebuildRepoRecord, type Mark } from "../../domain/holds/marks.ts";
 import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { ownCommentsSince } from "../github/writes/comments.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { readHoldMarker } from "../../protocol/holds/marker.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
-import type { Services } from "../services.ts";
+import type { Services, RepoServices } from "../services.ts";
 
 /** A new repository and a wiped Redis look alike, so every repository record begins as what GitHub's markers say. */
-export async function ensureRepoRecord({ store, app, settings, log }: Services, github: RepositoryApi): Promise<void> {
+export async function ensureRepoRecord({ store, app, settings, log, github }: RepoServices): Promise<void> {
   const { id: repositoryId, owner, name } = github.repository;
   if (await store.records.hasRepoRecord(repositoryId)) return;
   // The lock has the name that the repository record has in Redis.

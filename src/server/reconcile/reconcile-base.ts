@@ -8,16 +8,14 @@ import {
   type Dependent,
   type Push,
 } from "../../domain/merges/base-moves.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
-import { readDefaultBranch } from "../github/reads/branches.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "./base-dependents.ts";
-import { confirmTip, currentTip } from "./catch-up.ts";
+import { confirmTip, currentTip, isConfirmed, currentDefaultBranch } from "./catch-up.ts";
 import { within } from "../deadline.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 import type { BaseRecord } from "../../domain/merges/records.ts";
 import { offerBaseRuns } from "../runs/offers.ts";
@@ -85,19 +83,11 @@ async function wakeForPushes(
 
 /** The first of `commits` that no webhook has overtaken. */
 async function firstCurrent(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   ref: string,
   commits: readonly string[],
 ): Promise<string | undefined> {
-  for (const commit of new Set(commits)) {
-    try {
-      await confirmTip(services, github, ref, commit);
-      return commit;
-    } catch (error) {
-      if (!(error instanceof GitHubLagging)) throw error;
-    }
-  }
+  for (const commit of new Set(commits)) if (await isConfirmed(confirmTip(services, ref, commit))) return commit;
   return undefined;
 }
 
@@ -105,34 +95,26 @@ async function firstCurrent(
  * Reads the branch's tip. If GitHub is behind, slow or failing, the newest of the `announced` commits is used instead.
  */
 async function readBase(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   { ref, isDefault }: BaseSubject,
   announced: readonly string[],
 ): Promise<BaseFacts & { isLagging: boolean }> {
-  const tipRead = currentTip(services, github, ref);
+  const tipRead = currentTip(services, ref);
   // An answer that is only slow is no sign that git lacks the commit.
   let isLagging = false;
   const prompt = await within(LAG_WAIT_MS, tipRead).catch((error: unknown) => {
     isLagging = error instanceof GitHubLagging;
     return undefined;
   });
-  const tip = prompt ?? (await firstCurrent(services, github, ref, announced)) ?? (await tipRead);
+  const tip = prompt ?? (await firstCurrent(services, ref, announced)) ?? (await tipRead);
   // GitHub closes or retargets the pull requests whose base is deleted, so this passes.
   if (tip === undefined || tip === NO_COMMIT) throw new Error(`GitHub shows no branch ${ref}.`);
-  const facts = { tip, limits: github.admission.limits, isLagging };
-  if (isDefault) return { ...facts, defaultTip: tip };
-  const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
-  await confirmTip(services, github, defaultBranch, defaultTip);
-  return { ...facts, defaultTip };
+  const facts = { tip, limits: services.github.admission.limits, isLagging };
+  return { ...facts, defaultTip: isDefault ? tip : (await currentDefaultBranch(services)).tip };
 }
 
 /** One pass over a branch that pull requests depend on. Returns when it next needs one. */
-export async function reconcileBase(
-  services: Services,
-  github: RepositoryApi,
-  subject: BaseSubject,
-): Promise<number | undefined> {
+export async function reconcileBase(services: RepoServices, subject: BaseSubject): Promise<number | undefined> {
   const { store, settings } = services;
   const began = Date.now();
   const known = await store.records.record(subject);
@@ -164,7 +146,7 @@ export async function reconcileBase(
   const underWay = known.outdatedSince === null || known.head === null ? [] : [known.head.commit];
   const announced = [...pushes.map(({ after }) => after).toReversed(), ...underWay];
   try {
-    return await advance(await within(settings.mergeWaitMs, readBase(services, github, subject, announced)));
+    return await advance(await within(settings.mergeWaitMs, readBase(services, subject, announced)));
   } catch (error) {
     // Green checks must be withdrawn in time even when GitHub does not give the tip.
     const nextAt = await advance();

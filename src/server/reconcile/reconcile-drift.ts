@@ -5,14 +5,13 @@ import { decideDrift } from "../../domain/drift/decide.ts";
 import { isUnused } from "../../domain/drift/record.ts";
 import { driftReport, reportableAt, nextDriftWakeTime } from "../../domain/drift/report.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
-import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
 import type { DriftSubject } from "../../domain/subjects/subject.ts";
-import { confirmTip } from "./catch-up.ts";
+import { currentDefaultBranch } from "./catch-up.ts";
 import { publishDrift } from "../publish/drift-issue.ts";
 import { offerDriftRuns } from "../runs/offers.ts";
 import { ensureRepoRecord } from "./rebuild-holds.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
 
@@ -32,23 +31,18 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
 }
 
 /** One pass over a repository's drift checks. Without a schedule it reads planlock.yml, and stores and runs nothing. */
-export async function reconcileDrift(
-  services: Services,
-  github: RepositoryApi,
-  subject: DriftSubject,
-): Promise<number | undefined> {
-  const { store, settings } = services;
+export async function reconcileDrift(services: RepoServices, subject: DriftSubject): Promise<number | undefined> {
+  const { store, settings, github } = services;
   const known = await store.records.record(subject);
   const isIdle = isUnused(known) || known.ended;
   const pushes = await store.pushes.read(subject);
   // The file can lag behind a push's webhook, so after one it is read only at a tip that has caught up.
   if (isIdle && pushes.length === 0 && !(await isScheduled(github))) return undefined;
-  const branch = await readDefaultBranch(github);
-  await confirmTip(services, github, branch.defaultBranch, branch.tip);
+  const branch = await currentDefaultBranch(services);
   const scheduled = await isScheduled(github, branch.tip);
   await store.pushes.dropOldest(subject, pushes.length);
   if (isIdle && !scheduled) return undefined;
-  await ensureRepoRecord(services, github);
+  await ensureRepoRecord(services);
   const facts = { ...branch, limits: github.admission.limits, scheduled };
   const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const planIds = plansOf(known).map(({ id }) => id);
@@ -62,7 +56,7 @@ export async function reconcileDrift(
 
   const reportAt = reportableAt(record, repoRecord, scheduled);
   if (reportAt <= now) {
-    const issue = await publishDrift(services, github, record, driftReport(record, repoRecord, scheduled));
+    const issue = await publishDrift(services, record, driftReport(record, repoRecord, scheduled));
     if (!isDeepStrictEqual(issue, record.issue)) {
       await transact(services, subject, (latest) => ({
         record: { ...latest.record, issue },

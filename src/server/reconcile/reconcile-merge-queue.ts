@@ -1,22 +1,17 @@
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
-import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
+import { branchTip } from "../github/reads/branches.ts";
 import { assessMergeQueue, decideMergeQueue, type MergeQueueFacts } from "../../domain/merges/merge-queue.ts";
 import type { MergeQueueSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { mergeQueueChecks } from "../comments/checks.ts";
-import { confirmTip, currentTip } from "./catch-up.ts";
+import { confirmTip, currentTip, currentDefaultBranch } from "./catch-up.ts";
 import { offerRuns } from "../runs/offers.ts";
 import { publishMergeQueueChecks } from "../publish/checks.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 
 /** A branch that was announced counts as there until a webhook says that it is gone, whatever a read shows. */
-async function isInQueue(
-  { store }: Services,
-  github: RepositoryApi,
-  { head, headRef }: MergeQueueSubject,
-): Promise<boolean> {
+async function isInQueue({ store, github }: RepoServices, { head, headRef }: MergeQueueSubject): Promise<boolean> {
   const announcements = await store.announcements.about(github.repository.id, undefined, [headRef]);
   const announced = announcements.some((said) => said.kind === "commit" && said.commit === head);
   const left = announcements.some((said) => said.kind === "push" && said.before === head);
@@ -25,16 +20,15 @@ async function isInQueue(
 
 /** A commit that has landed is on the base branch, where its checks must stay as they were. */
 async function readMergeQueue(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   subject: MergeQueueSubject,
 ): Promise<MergeQueueFacts & { defaultBranch: string }> {
+  const { ancestry, github } = services;
   const { head, baseRef } = subject;
-  const inQueue = await isInQueue(services, github, subject);
-  const { defaultBranch, tip: defaultTip } = await readDefaultBranch(github);
-  await confirmTip(services, github, defaultBranch, defaultTip);
-  const base = baseRef === defaultBranch ? defaultTip : ((await currentTip(services, github, baseRef)) ?? head);
-  const landed = inQueue && (await services.ancestry.descends(github, base, head));
+  const inQueue = await isInQueue(services, subject);
+  const { defaultBranch, tip: defaultTip } = await currentDefaultBranch(services);
+  const base = baseRef === defaultBranch ? defaultTip : ((await currentTip(services, baseRef)) ?? head);
+  const landed = inQueue && (await ancestry.descends(github, base, head));
   if (landed === undefined) throw new Error("GitHub does not show the merge queue's commit.");
   const queued = inQueue && !landed;
   return { queued, head, baseRef, base, defaultBranch, defaultTip, limits: github.admission.limits };
@@ -42,12 +36,11 @@ async function readMergeQueue(
 
 /** One pass over a merge queue's commit. Returns when it next needs one. */
 export async function reconcileMergeQueue(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   subject: MergeQueueSubject,
 ): Promise<number | undefined> {
   const { store, settings } = services;
-  const facts = await readMergeQueue(services, github, subject);
+  const facts = await readMergeQueue(services, subject);
   const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const now = Date.now();
   const decision = await transact(services, subject, (records) =>
@@ -61,14 +54,8 @@ export async function reconcileMergeQueue(
     if (open.kind === "pull") pulls.set(open.number, await store.records.record(open));
   }
   // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.
-  if (facts.baseRef !== facts.defaultBranch) await confirmTip(services, github, facts.baseRef, facts.base);
-  await confirmTip(services, github, facts.defaultBranch, facts.defaultTip);
-  await publishMergeQueueChecks(
-    services,
-    github,
-    subject,
-    subject.head,
-    mergeQueueChecks(assessMergeQueue(decision, facts, pulls)),
-  );
+  if (facts.baseRef !== facts.defaultBranch) await confirmTip(services, facts.baseRef, facts.base);
+  await confirmTip(services, facts.defaultBranch, facts.defaultTip);
+  await publishMergeQueueChecks(services, subject, mergeQueueChecks(assessMergeQueue(decision, facts, pulls)));
   return nextRunTime(decision.record, settings.leaseMs, now);
 }

@@ -6,7 +6,6 @@ import { isSame } from "../../domain/collections/json.ts";
 import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { withCommands } from "../../domain/commands/handle-commands.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
 import type { Reads } from "../store/recent-reads.ts";
@@ -26,7 +25,7 @@ import {
   commentPostponedUntil,
   claimProgressEdit,
 } from "../publish/postponed-writes.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 import { withInbox, type InboxRead } from "../../domain/pulls/forget-commands.ts";
 import { acknowledge, postAnswers } from "./command-replies.ts";
@@ -45,24 +44,23 @@ interface PassInputs {
   seen: PullRequestRecord[];
 }
 
-async function readInputs(services: Services, github: RepositoryApi, subject: PullSubject): Promise<PassInputs> {
-  const { store } = services;
+async function readInputs(services: RepoServices, subject: PullSubject): Promise<PassInputs> {
+  const { store, github } = services;
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
   const known = withCommands(stored, inbox.commands);
   const allowance = await store.writeBudget.allowance(github.repository.installationId);
-  const reacted = allowance.waitMs > 0 ? [] : await acknowledge(services, github, known);
-  return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, github, subject, known) };
+  const reacted = allowance.waitMs > 0 ? [] : await acknowledge(services, known);
+  return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, subject, known) };
 }
 
 async function pass(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   subject: PullSubject,
   { inbox, allowance, reacted, seen, reads: { facts, lists } }: PassInputs,
 ): Promise<number | undefined> {
   const { store, settings } = services;
-  const publishing = { services, github, facts, lists };
+  const publishing = { ...services, facts, lists };
   const heartbeats = await store.heartbeats.of(await store.records.record(subject));
   const now = Date.now();
 
@@ -86,7 +84,7 @@ async function pass(
   const context = await advance({ reacted }, inbox);
   seen.push(context.record);
   // A check that changed just before it was first watched woke nobody, so the facts are compared with webhooks again.
-  if (context.record.watchedChecks?.since === now) await confirmFacts(services, github, facts, { reviews: true });
+  if (context.record.watchedChecks?.since === now) await confirmFacts(services, facts, { reviews: true });
   const assessment = facts.state === "open" ? assess(context, context.unserved) : undefined;
   await Promise.all([
     store.activity.saveBlockers(subject, assessment && blockerCounts(assessment)),
@@ -111,13 +109,13 @@ async function pass(
   let latest = context;
   let conversation: Conversation;
   try {
-    conversation = await Conversation.read(store, github, subject.number, lists);
+    conversation = await Conversation.read(services, subject.number, lists);
     const progress = assessment && progressMarker(context, assessment);
     const shown = conversation.find(SUMMARY_TAG, context.record.summaryCommentId)?.body;
     const onlyProgress = progress !== undefined && shown?.includes(`\n${progress}\n`) === true;
     if (!onlyProgress || (await claimProgressEdit(services, subject, context, allowance))) {
       // The comment goes first, so that whoever sees a finished check finds its plan published and can approve it.
-      const summary = await publishSummary(services, conversation, github.repository, context, assessment, progress);
+      const summary = await publishSummary(services, conversation, context, assessment, progress);
       if (!isSame(withReceipt(context.record, { summary }), context.record)) latest = await advance({ summary });
     }
   } catch (error) {
@@ -138,17 +136,11 @@ async function pass(
 }
 
 /** One pass over one pull request. Returns when it next needs one. */
-export async function reconcilePull(
-  services: Services,
-  github: RepositoryApi,
-  subject: PullSubject,
-): Promise<number | undefined> {
+export async function reconcilePull(services: RepoServices, subject: PullSubject): Promise<number | undefined> {
   const { records, recentReads } = services.store;
   try {
-    const inputs = await withdrawingIfSlow(services, github, subject.number, () =>
-      readInputs(services, github, subject),
-    );
-    const nextAt = await pass(services, github, subject, inputs);
+    const inputs = await withdrawingIfSlow(services, subject.number, () => readInputs(services, subject));
+    const nextAt = await pass(services, subject, inputs);
     const { runs, outdatedSince } = await records.record(subject);
     // A result that arrives during this pass wakes another, which may still share these reads.
     const isPlanning = [{ runs }, ...inputs.seen].some((record) => record.runs.length > 0) || outdatedSince !== null;
@@ -156,7 +148,7 @@ export async function reconcilePull(
     return nextAt;
   } catch (error) {
     await recentReads.forget(subject);
-    await withdrawOutdatedChecks(services, github, subject.number);
+    await withdrawOutdatedChecks(services, subject.number);
     throw error;
   }
 }

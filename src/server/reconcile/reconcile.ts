@@ -17,25 +17,25 @@ const MAX_BACKOFF_MS = 5 * 60 * 1000;
 /** A 403 or 404 that lasts this long is no fault: the installation is gone or suspended, or the conversation locked. */
 const MISSES_BEFORE_GIVING_UP = 8;
 
-async function pass(services: Services, subject: Subject): Promise<number | undefined> {
-  const repository = await services.store.repositories.byId(subject.repositoryId);
+async function pass(shared: Services, subject: Subject): Promise<number | undefined> {
+  const repository = await shared.store.repositories.byId(subject.repositoryId);
   // Redis was wiped since the wake-up. The sweep finds the repository again.
   if (repository === undefined) return undefined;
-  const github = admit(services, repository);
-  if (github === undefined) return undefined;
+  const services = admit(shared, repository);
+  if (services === undefined) return undefined;
   if (subject.kind === "pull" || subject.kind === "merge-queue") {
-    await ensureRepoRecord(services, github);
+    await ensureRepoRecord(services);
     await enterEarlierApplies(services, subject);
   }
   switch (subject.kind) {
     case "pull":
-      return reconcilePull(services, github, subject);
+      return reconcilePull(services, subject);
     case "drift":
-      return reconcileDrift(services, github, subject);
+      return reconcileDrift(services, subject);
     case "merge-queue":
-      return reconcileMergeQueue(services, github, subject);
+      return reconcileMergeQueue(services, subject);
     case "base":
-      return reconcileBase(services, github, subject);
+      return reconcileBase(services, subject);
   }
 }
 

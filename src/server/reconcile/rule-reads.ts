@@ -2,12 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import type { BranchRules } from "../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayNeedRules, rulesMatter, type Lookups } from "../../domain/pulls/lookups.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { withBranchRules } from "../github/reads/pulls.ts";
 import { readReviewDecision } from "../github/branch-rules/review-decision.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { confirmFacts } from "./catch-up.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 function allPassed({ checked, results, unreadable }: BranchRules): boolean {
   if (unreadable.reviews.length + unreadable.checks.length > 0) return false;
@@ -23,15 +22,14 @@ function allPassed({ checked, results, unreadable }: BranchRules): boolean {
  * read again for it, nor GitHub's verdict on the same reviews: a change would have been announced.
  */
 export async function withRulesIfNeeded(
-  services: Services,
-  github: RepositoryApi,
+  services: RepoServices,
   subject: PullSubject,
   { facts, wanted, midRound }: { facts: PullFacts; wanted: Lookups; midRound: boolean },
 ): Promise<PullFacts> {
   if (facts.branchRules !== null || !mayNeedRules(facts, wanted)) return facts;
   const records = await services.store.records.current(subject);
   if (!rulesMatter({ ...records, facts, now: Date.now() })) return facts;
-  const { store, sharedRules } = services;
+  const { store, sharedRules, github } = services;
   const { head, baseRef, reviews, updatedAt } = facts;
   const passed = await store.passedRules.take(subject);
   const watch = records.record.watchedChecks;
@@ -41,7 +39,7 @@ export async function withRulesIfNeeded(
   const decision = earlier ? { ...earlier.decision, updatedAt } : await readReviewDecision(github, facts);
   const savings = midRound ? { shared: sharedRules, earlier: earlier?.rules } : {};
   const ruled = await withBranchRules(github, facts, decision, wanted.checks, savings);
-  await confirmFacts(services, github, ruled, wanted);
+  await confirmFacts(services, ruled, wanted);
   const { branchRules: rules, reviewRequired } = ruled;
   if (rules !== null && !reviewRequired && allPassed(rules))
     await store.passedRules.save(subject, { head, baseRef, reviews, rules, decision });

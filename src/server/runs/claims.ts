@@ -5,7 +5,6 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { GitHubLagging } from "../github/client/lagging.ts";
 import { readPull } from "../github/reads/pulls.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
@@ -15,7 +14,7 @@ import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import { jobFor } from "./job.ts";
 import { locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
-import type { Services } from "../services.ts";
+import type { Services, RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
 import { entryOf } from "../../domain/plans/entry.ts";
 import { baseRefOf } from "../../domain/subjects/subject-record.ts";
@@ -40,8 +39,7 @@ function needsFreshRead({ task }: Run, record: PullRequestRecord): boolean {
  * announcement takes the place of a read that lags it, or that the run can do without.
  */
 async function pullPosition(
-  { store }: Services,
-  github: RepositoryApi,
+  { store, github }: RepoServices,
   subject: PullSubject,
   run: Run,
   record: PullRequestRecord,
@@ -59,15 +57,15 @@ async function pullPosition(
 export async function claimRun(services: Services, lease: Lease): Promise<ClaimReply> {
   const { store, app, settings } = services;
   const located = await locate(services, lease);
-  if (located?.github === undefined) return { kind: "dropped" };
-  const { subject, github, claimant, run } = located;
+  if (located?.admitted === undefined) return { kind: "dropped" };
+  const { subject, admitted, claimant, run } = located;
   const { pull, headRef: head } =
     subject.kind === "pull" && located.record.kind === "pull"
-      ? await pullPosition(services, github, subject, run, located.record)
+      ? await pullPosition(admitted, subject, run, located.record)
       : { pull: undefined, headRef: null };
   const attempt = { retried: run.attempt > 1 };
-  const remote = await app.remote(github.repository, attempt);
-  const modules = await moduleAccess(services, github, lease.ticket, attempt);
+  const remote = await app.remote(admitted.github.repository, attempt);
+  const modules = await moduleAccess(admitted, lease.ticket, attempt);
   const { task, record, repoRecord } = await transact(
     services,
     subject,
@@ -96,15 +94,10 @@ export async function hearFromRun(services: Services, lease: Lease): Promise<Hea
   return { kind: located.run.cancelled ? "cancelled" : "wanted" };
 }
 
-async function factsForStart(
-  services: Services,
-  github: RepositoryApi,
-  pull: number,
-  record: PullRequestRecord,
-): Promise<PullFacts> {
+async function factsForStart(services: RepoServices, pull: number, record: PullRequestRecord): Promise<PullFacts> {
   for (const began = Date.now(); ;) {
     try {
-      return await currentFacts(services, github, pull, lookups(record));
+      return await currentFacts(services, pull, lookups(record));
     } catch (error) {
       if (!(error instanceof GitHubLagging) || Date.now() - began > MAX_START_WAIT_MS) throw error;
       await sleep(catchUpDelay(Date.now() - began));
@@ -114,10 +107,10 @@ async function factsForStart(
 
 export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
   const located = await locate(services, lease);
-  if (located?.github === undefined) return { kind: "dropped" };
-  const { subject, github, claimant, record } = located;
+  if (located?.admitted === undefined) return { kind: "dropped" };
+  const { subject, admitted, claimant, record } = located;
   if (subject.kind !== "pull" || record.kind !== "pull") return { kind: "dropped" };
-  const facts = await factsForStart(services, github, subject.number, record);
+  const facts = await factsForStart(admitted, subject.number, record);
   const inbox = await services.store.inbox.read(subject);
   const { started } = await transact(
     services,

@@ -1,15 +1,14 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
 import type { Lease } from "../../protocol/runs/messages.ts";
-import { admit, type Services } from "../services.ts";
+import { admit, type Services, type RepoServices } from "../services.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 interface Located {
   subject: Subject;
   /** Absent for a repository that has left the operator's list. What it has running may still report. */
-  github: RepositoryApi | undefined;
+  admitted: RepoServices | undefined;
   run: Run;
   claimant: Claimant;
   record: SubjectRecord;
@@ -26,11 +25,5 @@ export async function locate(services: Services, { ticket, lease }: Lease): Prom
   ]);
   const run = record.runs.find(({ id }) => id === ticket.runId);
   if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
-  return {
-    subject,
-    run,
-    github: admit(services, repository),
-    claimant: { runId: run.id, lease },
-    record,
-  };
+  return { subject, run, admitted: admit(services, repository), claimant: { runId: run.id, lease }, record };
 }

@@ -1,12 +1,11 @@
 import { logFields } from "../../domain/runs/log-fields.ts";
-import type { RepositoryApi, RunAttempt } from "../github/client/app.ts";
+import type { RunAttempt } from "../github/client/app.ts";
 import type { ModuleAccess, Ticket } from "../../protocol/runs/messages.ts";
-import type { Services } from "../services.ts";
+import type { RepoServices } from "../services.ts";
 
 /** A wrong name in the operator's list fails only the plans that need that repository. */
 export async function moduleAccess(
-  { app, log }: Services,
-  { repository, admission }: RepositoryApi,
+  { app, log, github: { repository, admission } }: RepoServices,
   { subject, runId }: Ticket,
   attempt: RunAttempt,
 ): Promise<ModuleAccess | null> {

@@ -1,5 +1,4 @@
 import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { branchTip } from "../github/reads/branches.ts";
 import type { Delivery } from "../github/accounts/deliveries.ts";
 import { repositoriesOf } from "../github/accounts/installations.ts";
@@ -7,7 +6,7 @@ import { openPulls } from "../github/reads/pulls.ts";
 import { baseSubject, driftSubject, pullSubject } from "../../domain/subjects/subject.ts";
 import type { Visit } from "../store/repositories.ts";
 import { isAnyBehind } from "../reconcile/reconcile-base.ts";
-import { admit, type Services } from "../services.ts";
+import { admit, type Services, type RepoServices } from "../services.ts";
 
 /** Longer than a round of the largest installation takes. */
 const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
@@ -20,7 +19,7 @@ const REQUESTS_OF_A_PASS = 4;
 export type Attempt = (part: string, work: () => Promise<void>, about?: LogFields) => Promise<boolean>;
 
 /** Wakes only what looks different from last time. Returns how many requests that takes if nothing does. */
-async function visit({ store }: Services, github: RepositoryApi, pushedAt: string): Promise<number> {
+async function visit({ store, github }: RepoServices, pushedAt: string): Promise<number> {
   const { id } = github.repository;
   const pulls = await openPulls(github);
   const before = await store.repositories.lastSwept(id);
@@ -67,19 +66,19 @@ export async function sweepInstallation(
   const visits: Record<string, Visit> = {};
   let budget = REQUESTS_FOR_UNCHANGED;
   for (const { pushedAt, changeHints, ...repository } of listed.toSorted((a, b) => visitedAt(a) - visitedAt(b))) {
-    const github = admit(services, repository);
-    if (github === undefined) continue;
+    const admitted = admit(services, repository);
+    if (admitted === undefined) continue;
     await store.repositories.remember(repository);
     const { id } = repository;
     const last = earlier[id];
-    const shown = JSON.stringify([pushedAt, changeHints, latestFailures.get(id), github.admission.limits]);
+    const shown = JSON.stringify([pushedAt, changeHints, latestFailures.get(id), admitted.github.admission.limits]);
     const isChanged = last?.shown !== shown;
     const isDue = isChanged || last?.again === true;
     if (last !== undefined) visits[id] = last;
     if (!isDue && budget <= 0) continue;
 
     let requests = 1;
-    const work = async (): Promise<void> => void (requests = await visit(services, github, pushedAt));
+    const work = async (): Promise<void> => void (requests = await visit(admitted, pushedAt));
     const worked = await attempt("repository", work, logFields(repository));
     if (!isDue) budget -= requests;
     // A visit's reads can lag behind the list, and the list cannot show a second push within one second.

@@ -58,8 +58,8 @@ function outputsCell({ outputs }: InventoryItem): Cell {
 export const inventoryPage = repositoryPage({
   path: "/inventory",
   access: "read",
-  async load({ services, github, canWrite }) {
-    const inventory = await readInventory(services, github);
+  async load({ services, canWrite }) {
+    const inventory = await readInventory(services);
     // Outputs are values, like diffs and logs.
     return canWrite ? inventory : { ...inventory, stacks: inventory.stacks.map((item) => ({ ...item, outputs: {} })) };
   },

@@ -14,10 +14,8 @@ export function auditRoutes(services: Pick<Services, "store">): Hono {
   return new Hono()
     .get("/repos/:owner/:repo/audit", found, async (context) => {
       const { id } = context.var.repository;
-      const [from, filter] = [
-        OptionalCursor.safeParse(context.req.query()),
-        AuditFilter.safeParse(context.req.query()),
-      ];
+      const from = OptionalCursor.safeParse(context.req.query());
+      const filter = AuditFilter.safeParse(context.req.query());
       if (!from.success) return badQuery(from.error);
       if (!filter.success) return badQuery(filter.error);
       const { lines, next } = await store.audit.page(id, from.data);

@@ -8,12 +8,13 @@ import { freezeRoutes } from "./freezes.ts";
 import { evidenceRoutes } from "./evidence.ts";
 import { findRepository } from "./middleware.ts";
 
+const NO_LOG =
+  "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.";
+
 function download(context: Context, content: Buffer | undefined, missing: string): Response {
   if (content === undefined) return context.json({ error: missing }, 404);
-  return context.body(new Uint8Array(content), 200, {
-    "content-type": "application/octet-stream",
-    "cache-control": "no-store",
-  });
+  const headers = { "content-type": "application/octet-stream", "cache-control": "no-store" };
+  return context.body(new Uint8Array(content), 200, headers);
 }
 
 export function operatorRoutes(services: Services): Hono {
@@ -23,11 +24,7 @@ export function operatorRoutes(services: Services): Hono {
     .route("/", stackRoutes(services))
     .route("/", freezeRoutes(services))
     .get("/runs/:id/log", async (context) =>
-      download(
-        context,
-        await artifacts.readLog(context.req.param("id")),
-        "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.",
-      ),
+      download(context, await artifacts.readLog(context.req.param("id")), NO_LOG),
     )
     .get("/runs/:id/errored-state", async (context) =>
       download(context, await artifacts.readErroredState(context.req.param("id")), "That run left no errored state."),

@@ -15,18 +15,17 @@ const MAX_BODY_BYTES = 64 * 1024 * 1024;
 function step<Body extends Lease>(
   services: Services,
   schema: z.ZodType<Body>,
-  act: (body: Body) => Promise<object | void>,
+  act: (services: Services, body: Body) => Promise<object | void>,
 ): (context: Context) => Promise<Response> {
   return async (context) => {
-    const text = await context.req.text();
-    const body = schema.safeParse(parseJson(text));
+    const body = schema.safeParse(parseJson(await context.req.text()));
     if (!body.success) {
       const message = "A worker's request cannot be read. Check that server and worker are the same version.";
       services.log.error({ path: context.req.path }, message);
       return context.json({ error: z.prettifyError(body.error) }, 400);
     }
     try {
-      return context.json((await act(body.data)) ?? {});
+      return context.json((await act(services, body.data)) ?? {});
     } catch (error) {
       const [{ subject, runId }, reason] = [body.data.ticket, messageOf(error)];
       // Not awaited: with Redis away, the worker would wait for the repository's name too.
@@ -40,23 +39,12 @@ function step<Body extends Lease>(
 
 export function runRoutes(services: Services, timers: Timer): Hono {
   const tooLarge = (context: Context): Response => context.json({ error: "A result may have 64 MB." }, 413);
+  const accept = (_: Services, report: Report): Promise<void> => acceptReport(services, report, () => timers.runNow());
   return new Hono()
     .use(requireToken("worker-token", services.settings.keys), limitBody(MAX_BODY_BYTES, tooLarge))
     .post("/hello", (context) => context.json({}))
-    .post(
-      "/claim",
-      step(services, Lease, (lease) => claimRun(services, lease)),
-    )
-    .post(
-      "/heartbeat",
-      step(services, Lease, (lease) => hearFromRun(services, lease)),
-    )
-    .post(
-      "/start",
-      step(services, Lease, (lease) => startRun(services, lease)),
-    )
-    .post(
-      "/result",
-      step(services, Report, (report) => acceptReport(services, report, () => timers.runNow())),
-    );
+    .post("/claim", step(services, Lease, claimRun))
+    .post("/heartbeat", step(services, Lease, hearFromRun))
+    .post("/start", step(services, Lease, startRun))
+    .post("/result", step(services, Report, accept));
 }

@@ -37,15 +37,10 @@ function htmlAndJson<V extends PageRequest, Data extends object>(
   page: Page<V, Data>,
 ): { path: string; respond: Respond<V> }[] {
   const asHtml: Respond<V> = async (request) => {
-    const data = await page.load(request);
-    return (
-      data && request.context.html(layout(page.render(data, request), { ...request, path: request.context.req.path }))
-    );
+    const [{ context }, data] = [request, await page.load(request)];
+    return data && context.html(layout(page.render(data, request), { ...request, path: context.req.path }));
   };
-  const asJson: Respond<V> = async (request) => {
-    const data = await page.load(request);
-    return data && Response.json(data);
-  };
+  const asJson: Respond<V> = (request) => page.load(request).then((data) => data && Response.json(data));
   return [
     { path, respond: asHtml },
     { path: API_PATH + (path === "/" ? "/repos" : path), respond: asJson },

@@ -14,8 +14,7 @@ import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { confirmedLastPush } from "../../domain/approval/last-push.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
 import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
-import { statusOf } from "../github/client/failures.ts";
-import { GitHubLagging } from "../github/client/lagging.ts";
+import { statusOf, GitHubLagging } from "../github/client/failures.ts";
 import { readFacts } from "../github/reads/pulls.ts";
 import type { RepoServices } from "../services.ts";
 

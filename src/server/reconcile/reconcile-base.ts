@@ -8,9 +8,9 @@ import {
   type Dependent,
   type Push,
 } from "../../domain/merges/base-moves.ts";
-import { GitHubLagging } from "../github/client/lagging.ts";
 import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
+import { GitHubLagging } from "../github/client/failures.ts";
 import type { Store } from "../store/store.ts";
 import { changesConfig, dependentsOf } from "./base-dependents.ts";
 import { confirmTip, currentTip, isConfirmed, currentDefaultBranch } from "./catch-up.ts";

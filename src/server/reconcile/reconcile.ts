@@ -1,8 +1,7 @@
 import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { GitHubPaused, statusOf } from "../github/client/failures.ts";
-import { GitHubLagging } from "../github/client/lagging.ts";
+import { GitHubPaused, statusOf, GitHubLagging } from "../github/client/failures.ts";
 import { catchUpDelay } from "./catch-up.ts";
 import type { IdleThrottle } from "./idle-throttle.ts";
 import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";

@@ -5,7 +5,7 @@ import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.t
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
 import type { Run } from "../../domain/runs/run.ts";
-import { GitHubLagging } from "../github/client/lagging.ts";
+import { GitHubLagging } from "../github/client/failures.ts";
 import { readPull } from "../github/reads/pulls.ts";
 import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";

@@ -33,16 +33,8 @@ export function jobFor(task: Task, record: SubjectRecord, repoRecord: Repository
       return { kind: task.kind, stack: task.stack, lastApply: stateEntry(repoRecord, task.stack.state).lastApply };
     case "apply": {
       const { stack, planId, bundleDigest, binaryVersion, engine, counts } = task;
-      return {
-        kind: "apply",
-        stack,
-        given: givenIn(record, task.given),
-        planId,
-        bundleDigest,
-        binaryVersion,
-        engine,
-        counts,
-      };
+      const given = givenIn(record, task.given);
+      return { kind: "apply", stack, given, planId, bundleDigest, binaryVersion, engine, counts };
     }
   }
 }

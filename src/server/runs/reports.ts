@@ -25,14 +25,9 @@ function resultWrites(
   if (task.kind === "plan" && outcome.kind === "planned") return [store.runResults.changesWrite(id, outcome.changes)];
   if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull" || record.kind !== "pull")
     return [];
-  const recorded = {
-    v: 1 as const,
-    stackId: task.stack.id,
-    planId: task.planId,
-    at: Date.now(),
-    outputs: outcome.outputs,
-  };
-  const version = versionOf(task, record, { pull: subject.number, runId: id, at: recorded.at });
+  const at = Date.now();
+  const recorded = { v: 1 as const, stackId: task.stack.id, planId: task.planId, at, outputs: outcome.outputs };
+  const version = versionOf(task, record, { pull: subject.number, runId: id, at });
   return [
     store.runResults.outputsWrite(subject.repositoryId, task.stack.state, recorded),
     store.runResults.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),

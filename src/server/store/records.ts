@@ -38,13 +38,6 @@ ${runWrites(7)}`;
 const OneReply = z.tuple([StampedReply]);
 const TwoReplies = z.tuple([StampedReply, StampedReply]);
 
-/** An empty Redis must never read as "nothing is held". */
-class RepoRecordMissing extends Error {
-  constructor() {
-    super("The repository's holds have to be rebuilt from GitHub first.");
-  }
-}
-
 export interface Transacted<Kind extends SubjectKind, Result> {
   before: Records<Kind>;
   after: Result;
@@ -180,7 +173,8 @@ export class RecordStore {
       await this.#redis.eval(READ_STAMPED, 2, ...keys, ...reads.map(({ stamp }) => stamp)),
     );
     const [record, repoRecord] = [reads[0].open(replies[0]), reads[1].open(replies[1])];
-    if (repoRecord === undefined) throw new RepoRecordMissing();
+    // An empty Redis must never read as "nothing is held".
+    if (repoRecord === undefined) throw new Error("The repository's holds have to be rebuilt from GitHub first.");
     const stored = record?.value ?? emptyStored();
     const before = {
       subject,

@@ -1,3 +1,4 @@
+import { groupBy } from "../../domain/collections/group-by.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/accounts/deliveries.ts";
 import { installationIds } from "../github/accounts/installations.ts";
@@ -20,9 +21,7 @@ function worthRepeating({ event, action }: Delivery): boolean {
 
 /** A command is only ever taken from its `created` event, so a lost one is asked for again rather than read back. */
 async function repeatLostWebhooks({ app, store }: Services, failed: readonly Delivery[]): Promise<void> {
-  const attempts = new Map<string, Delivery[]>();
-  for (const delivery of failed.filter(worthRepeating).toReversed())
-    attempts.set(delivery.guid, [...(attempts.get(delivery.guid) ?? []), delivery]);
+  const attempts = groupBy(failed.filter(worthRepeating).toReversed(), ({ guid }) => guid);
   for (const failures of attempts.values()) {
     const latest = failures.at(-1);
     if (latest === undefined || failures.length >= MAX_FAILURES) continue;

@@ -65,20 +65,11 @@ export const PushAnnounced = z
     forced: z.boolean().optional(),
     repository: z.object({ pushed_at: PushTime.nullable() }),
   })
-  .transform(({ ref, before, after, forced, repository }): Announcement[] =>
-    ref.startsWith("refs/heads/")
-      ? [
-          {
-            kind: "push",
-            at: repository.pushed_at ?? 0,
-            ref: Branch.parse(ref),
-            before,
-            after,
-            ...(forced && { forced }),
-          },
-        ]
-      : [],
-  );
+  .transform(({ ref, before, after, forced, repository }): Announcement[] => {
+    if (!ref.startsWith("refs/heads/")) return [];
+    const at = repository.pushed_at ?? 0;
+    return [{ kind: "push", at, ref: Branch.parse(ref), before, after, ...(forced && { forced }) }];
+  });
 
 export const GroupAnnounced = z
   .object({

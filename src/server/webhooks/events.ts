@@ -80,27 +80,22 @@ function ofComment({ action, repository, sender }: Envelope, payload: unknown, a
   if (!issue.pull_request || comment.user === null) return [];
   const subject = pullSubject(repository.id, issue.number);
   if (comment.user.type === "Bot") {
-    const byAnother = action !== "created" && sender?.login !== comment.user.login;
+    if (action === "created" || sender?.login === comment.user.login) return [];
     const kind = action === "deleted" ? "deleted" : "edited";
     const change = { kind, id: comment.id, body: comment.body, updatedAt: comment.updated_at } as const;
-    return byAnother
-      ? [
-          { kind: "comment-changed", pull: issue.number, change },
-          { kind: "wake", subject },
-        ]
-      : [];
+    return [
+      { kind: "comment-changed", pull: issue.number, change },
+      { kind: "wake", subject },
+    ];
   }
   if (action !== "created") return [];
   const request = parseCommand(comment.body) ?? (aliases ? parseAtlantisCommand(comment.body) : undefined);
   if (request === undefined) return [];
   const { id, user, created_at } = comment;
+  const command = { v: 1, id: String(id), commentId: id, author: user.login, at: created_at, request } as const;
   return [
     { kind: "announced", pull: issue.number, announcements: CommandAnnounced.parse(payload) },
-    {
-      kind: "command",
-      subject,
-      command: { v: 1, id: String(id), commentId: id, author: user.login, at: created_at, request },
-    },
+    { kind: "command", subject, command },
   ];
 }
 
@@ -109,15 +104,8 @@ function ofRerun({ sender }: Envelope, subjects: readonly Subject[], deliveryId:
   return subjects.map((subject) => {
     if (subject.kind !== "pull" || sender === undefined) return { kind: "wake", subject };
     const request = { kind: "plan" as const, stacks: [] };
-    const command = {
-      v: 1 as const,
-      id: `rerun-${deliveryId}`,
-      commentId: null,
-      author: sender.login,
-      at: Date.now(),
-      request,
-    };
-    return { kind: "command", subject, command };
+    const [id, author] = [`rerun-${deliveryId}`, sender.login];
+    return { kind: "command", subject, command: { v: 1, id, commentId: null, author, at: Date.now(), request } };
   });
 }
 
@@ -172,11 +160,8 @@ function effectsOf(
       if (action !== "rerequested") return [];
       const pulls = CheckSuiteEvent.parse(payload).check_suite.pull_requests;
       const own = pulls.filter(({ base }) => base.repo.id === repository.id);
-      return ofRerun(
-        envelope,
-        own.map(({ number }) => pullSubject(repository.id, number)),
-        deliveryId,
-      );
+      const subjects = own.map(({ number }) => pullSubject(repository.id, number));
+      return ofRerun(envelope, subjects, deliveryId);
     }
     case "merge_group": {
       const { head_sha: head, base_ref: baseRef, head_ref: headRef } = GroupEvent.parse(payload).merge_group;

@@ -7,13 +7,8 @@ const MAX_COMMITS = 2048;
 const MAX_PATHS = 3000;
 
 const Paths = z.array(z.string());
-const Commit = z
-  .object({ id: z.string(), distinct: z.boolean(), added: Paths, modified: Paths, removed: Paths })
-  .transform(({ id, distinct, added, modified, removed }) => ({
-    id,
-    distinct,
-    paths: [...added, ...modified, ...removed],
-  }));
+const Commit = z.object({ id: z.string(), distinct: z.boolean(), added: Paths, modified: Paths, removed: Paths });
+
 const Listing = z.object({
   forced: z.literal(false),
   commits: z
@@ -29,6 +24,8 @@ const Listing = z.object({
 export function readPush(payload: unknown): Push {
   const { after } = z.object({ after: Sha }).parse(payload);
   const commits = Listing.safeParse(payload).data?.commits.filter(({ id, distinct }) => distinct || id === after);
-  const paths = commits && [...new Set(commits.flatMap((commit) => commit.paths))];
+  const paths = commits && [
+    ...new Set(commits.flatMap(({ added, modified, removed }) => [...added, ...modified, ...removed])),
+  ];
   return { v: 1, after, paths: paths === undefined || paths.length >= MAX_PATHS ? null : paths };
 }

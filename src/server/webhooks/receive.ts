@@ -6,7 +6,7 @@ import { EVENTS, readEvent } from "./events.ts";
 import type { Store } from "../store/store.ts";
 import { checkTopic } from "../store/watch.ts";
 import { recordBranchMove } from "./base-pushes.ts";
-import { admit, type Services } from "../services.ts";
+import type { Services } from "../services.ts";
 
 async function record(store: Store, repositoryId: number, effect: WebhookEffect): Promise<void> {
   switch (effect.kind) {
@@ -40,12 +40,9 @@ export function receiver(services: Services): Webhooks {
       if (effects.length === 0) return;
       // Also when it is not listed, since a rename can take a known repository off the list.
       await store.repositories.remember(repository);
-      if (admit(services, repository) === undefined) {
-        const name = `${repository.owner}/${repository.name}`;
-        return log.info(
-          { repository: name },
-          "A webhook was ignored: `repos` in the operator's file does not list its repository.",
-        );
+      if (admission(operator, repository) === undefined) {
+        const message = "A webhook was ignored: `repos` in the operator's file does not list its repository.";
+        return log.info({ repository: `${repository.owner}/${repository.name}` }, message);
       }
       for (const effect of effects) await record(store, repository.id, effect);
     });

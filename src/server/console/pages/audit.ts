@@ -39,14 +39,11 @@ const Shown = AuditEntry.pick({
 });
 
 function filterFields({ context }: RepositoryRequest): Record<string, string> {
-  const given = [...Object.keys(FIELDS), "kind"].map((key) => [
-    key,
-    context.req
-      .query(key)
-      ?.trim()
-      .replace(/^#(?=\d+$)/, "") ?? "",
-  ]);
-  return Object.fromEntries(given.filter(([, value]) => value !== ""));
+  const given = [...Object.keys(FIELDS), "kind"].flatMap((key) => {
+    const typed = context.req.query(key)?.trim();
+    return typed ? [[key, typed.replace(/^#(?=\d+$)/, "")]] : [];
+  });
+  return Object.fromEntries(given);
 }
 
 function form(given: Record<string, string>): Html {

@@ -12,13 +12,8 @@ export const homePage = sitePage({
       (await request.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
         const [subjects, repoRecord] = await Promise.all([records.openSubjects(id), records.repoRecord(id)]);
         const openPulls = subjects.filter(({ kind }) => kind === "pull").length;
-        return {
-          owner,
-          name,
-          canWrite,
-          openPulls,
-          holds: repoRecord === undefined ? null : allHolds(repoRecord).length,
-        };
+        const holds = repoRecord === undefined ? null : allHolds(repoRecord).length;
+        return { owner, name, canWrite, openPulls, holds };
       }),
     );
     return {

@@ -5,7 +5,7 @@ import { pullSubject } from "../../../domain/subjects/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { DIFF_ACTIONS, DiffAction } from "../../../protocol/artifacts/diff.ts";
 import type { RunHistoryEntry } from "../../store/run-history.ts";
-import { runPath } from "../../comments/addresses.ts";
+import { runPath, type Named } from "../../comments/addresses.ts";
 import type { StackOverview } from "../../comments/overview.ts";
 import { searchDiff, type Found } from "../diff-search.ts";
 import {
@@ -135,6 +135,20 @@ function diffSection(found: Found, query: Query): Html {
   ${found.pages > 1 && found.entries.length > 0 ? pager(found, query) : ""}`;
 }
 
+function planFacts(run: RunHistoryEntry, status: PlanStatus | null, repository: Named): Html {
+  const [plan, apply, current] = [run.ending?.plan, status?.apply, status?.current];
+  const applyLog = apply && link(runPath(repository, apply.id), apply.ending ? "Log" : "Live log");
+  return facts({
+    Changes: changeCounts(plan?.counts ?? null),
+    Status: current ? html`${badge(current.tone, current.status)} ${prose(current.remarks.join("; "))}` : "",
+    "Pull request": pullLink(repository, run.pull),
+    Plan: html`${name(run.id)} ${link(runPath(repository, run.id), "Log")}`,
+    Apply: apply ? html`${outcomeBadge(apply)} ${applyLog}` : "",
+    Commit: name(run.commit.slice(0, 7)),
+    Made: html`${time(run.ending?.at ?? run.startedAt)}${plan && `, by ${plan.binaryVersion}`}`,
+  });
+}
+
 export const planPage = repositoryPage({
   path: "/plans/:id",
   access: "write",
@@ -156,10 +170,9 @@ export const planPage = repositoryPage({
     };
   },
   render({ id, run, standing: status, query, diff, missing }, { repository }) {
-    const [plan, apply, current] = [run?.ending?.plan, status?.apply, status?.current];
     const title = run?.stackId ? printable(run.stackId) : `Plan ${id}`;
     const successor = status?.successor ? link(status.successor, "Read the current plan.") : "";
-    const outdated = status?.open === true && status.current === null && !apply;
+    const outdated = status?.open === true && status.current === null && !status.apply;
     return {
       title,
       styles: ["diff"],
@@ -167,25 +180,8 @@ export const planPage = repositoryPage({
       body: html`<h1>${title}</h1>
         ${status?.failing ? callout("bad", STALE) : ""}
         ${outdated ? callout("waiting", html`<b>The pull request does not show this plan now.</b> ${successor}`) : ""}
-        ${plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
-        ${
-          run === null
-            ? ""
-            : facts({
-                Changes: changeCounts(plan?.counts ?? null),
-                Status: current
-                  ? html`${badge(current.tone, current.status)} ${prose(current.remarks.join("; "))}`
-                  : "",
-                "Pull request": pullLink(repository, run.pull),
-                Plan: html`${name(id)} ${link(runPath(repository, id), "Log")}`,
-                Apply: apply
-                  ? html`${outcomeBadge(apply)}
-                    ${link(runPath(repository, apply.id), apply.ending ? "Log" : "Live log")}`
-                  : "",
-                Commit: name(run.commit.slice(0, 7)),
-                Made: html`${time(run.ending?.at ?? run.startedAt)}${plan && `, by ${plan.binaryVersion}`}`,
-              })
-        }
+        ${run?.ending?.plan?.preview ? callout("waiting", html`<b>This is a preview.</b> It can never be applied.`) : ""}
+        ${run && planFacts(run, status, repository)}
         ${diff === null ? callout("waiting", prose(missing ?? "")) : diffSection(diff, query)}`,
     };
   },

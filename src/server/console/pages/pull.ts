@@ -87,7 +87,7 @@ export const pullPage = repositoryPage({
   access: "read",
   async load(request) {
     const [{ store, app }, subject] = [request.services, requestedPull(request)];
-    if (subject?.kind !== "pull") return undefined;
+    if (subject === undefined) return undefined;
     const [overview, failing] = await Promise.all([store.overviews.read(subject), store.schedule.isFailing(subject)]);
     const known = { number: subject.number, failing, url: app.pullUrl(request.repository, subject.number) };
     if (overview === undefined) return { ...known, state: "unknown" as const };

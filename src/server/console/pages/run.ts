@@ -77,7 +77,7 @@ export const latestLog = repositoryEndpoint({
   access: "write",
   async respond(request) {
     const [{ services, repository, context }, subject] = [request, requestedPull(request)];
-    if (subject?.kind !== "pull") return undefined;
+    if (subject === undefined) return undefined;
     const slug = context.req.param("slug");
     const isOwn = ({ stackId }: { stackId: string | null }): boolean => stackId !== null && slugOf(stackId) === slug;
     const [runs, overview] = await Promise.all([

@@ -11,6 +11,7 @@ const WAVE_HEADING = 22;
 const Point = z.object({ x: z.number(), y: z.number() });
 type Point = z.infer<typeof Point>;
 const Size = z.object({ width: z.number(), height: z.number() });
+type Size = z.infer<typeof Size>;
 const Box = Point.extend(Size.shape);
 const Route = z.object({ points: z.array(Point) });
 
@@ -19,16 +20,14 @@ export interface Arrow {
   points: Point[];
 }
 
-export interface Drawing {
-  width: number;
-  height: number;
+export interface Drawing extends Size {
   /** By their top left corners. */
   stacks: (Point & { stack: StackOverview })[];
-  waves: (Point & { width: number; height: number; wave: NonNullable<StackOverview["wave"]> })[];
+  waves: (Point & Size & { wave: NonNullable<StackOverview["wave"]> })[];
   arrows: Arrow[];
 }
 
-function sizeOf({ wave, stacks }: Block): { width: number; height: number } {
+function sizeOf({ wave, stacks }: Block): Size {
   if (wave === null) return { ...NODE };
   return { width: NODE.width + 2 * GAP, height: WAVE_HEADING + GAP + stacks.length * (NODE.height + GAP) };
 }
@@ -49,12 +48,7 @@ export function draw(stacks: readonly StackOverview[], edges: PullRequestOvervie
   for (const { from, to } of [...between, ...waves]) graph.setEdge(from, to, {});
   layout(graph);
 
-  const drawing: Drawing = {
-    ...Size.parse(graph.graph()),
-    stacks: [],
-    waves: [],
-    arrows: [],
-  };
+  const drawing: Drawing = { ...Size.parse(graph.graph()), stacks: [], waves: [], arrows: [] };
   for (const block of blocks) {
     const { x, y, width, height } = Box.parse(graph.node(keyOf(block)));
     const [left, top, { wave }] = [x - width / 2, y - height / 2, block];

@@ -1,3 +1,4 @@
+import { groupBy } from "../../../domain/collections/group-by.ts";
 import { upstreamFirst } from "../../../domain/stacks/graph.ts";
 import type { PullRequestOverview, StackOverview } from "../../comments/overview.ts";
 
@@ -8,13 +9,10 @@ export interface Block {
 }
 
 export function blocksOf(stacks: readonly StackOverview[]): Block[] {
-  const blocks = new Map<string, Block>();
-  for (const stack of stacks) {
-    const { wave } = stack;
-    const key = wave === null ? `stack ${stack.id}` : `wave ${wave.index} ${wave.group}`;
-    if (blocks.get(key)?.stacks.push(stack) === undefined) blocks.set(key, { wave, stacks: [stack] });
-  }
-  return [...blocks.values()];
+  const blocks = groupBy(stacks, ({ id, wave }) =>
+    wave === null ? `stack ${id}` : `wave ${wave.index} ${wave.group}`,
+  );
+  return [...blocks.values()].map((members) => ({ wave: members[0]?.wave ?? null, stacks: members }));
 }
 
 /** Each wave with the next of its directory that has an affected target. */

@@ -1,7 +1,7 @@
 import { html } from "hono/html";
 import { CHECK_NAMES } from "../../../domain/approval/branch-rules.ts";
 import type { Level } from "../../../domain/pulls/assess.ts";
-import { pullSubject, type Subject } from "../../../domain/subjects/subject.ts";
+import { pullSubject, type PullSubject } from "../../../domain/subjects/subject.ts";
 import type { PullRequestOverview, Tone } from "../../comments/overview.ts";
 import { badge, type Html } from "../markup.ts";
 import type { RepositoryRequest } from "../route.ts";
@@ -20,7 +20,7 @@ export function checkBadges({ checks, failing }: Pick<PullRequestOverview, "chec
 }
 
 /** The pull request that the address names. */
-export function requestedPull({ context, repository }: RepositoryRequest): Subject | undefined {
+export function requestedPull({ context, repository }: RepositoryRequest): PullSubject | undefined {
   const number = context.req.param("number") ?? "";
   return /^[1-9]\d{0,9}$/.test(number) ? pullSubject(repository.id, Number(number)) : undefined;
 }

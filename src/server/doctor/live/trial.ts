@@ -1,8 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 import { code, shorten } from "../../../domain/text/text.ts";
-import { GitHubPaused, statusOf } from "../../github/client/failures.ts";
-import { GitHubLagging } from "../../github/client/lagging.ts";
+import { GitHubPaused, statusOf, GitHubLagging } from "../../github/client/failures.ts";
 import { reasonOf } from "../finding.ts";
 import type { AssumptionId } from "./assumptions.ts";
 

@@ -2,9 +2,9 @@ import { randomUUID } from "node:crypto";
 import type { ProbotOctokit } from "probot";
 import { z } from "zod";
 import type { ConsoleSettings, ServerSettings } from "../../../config/environment/server-settings.ts";
-import { Api, type Pauses } from "../client/api.ts";
+import { Api, type Pauses, type Authenticate } from "../client/api.ts";
 import { Credential } from "../client/credential.ts";
-import { statusOf } from "../client/failures.ts";
+import { unlessStatus } from "../client/failures.ts";
 import { octokitClass } from "../client/probot.ts";
 
 const Grant = z.union([
@@ -88,13 +88,9 @@ export class GitHubUsers {
   }
 
   /** Undefined when it does not exist, or is closed to them. A 403 is single sign-on or an IP allow list. */
-  async repository(user: User, owner: string, repo: string): Promise<VisibleRepository | undefined> {
-    try {
-      return await this.#api(user).call("GET /repos/{owner}/{repo}", { owner, repo }, VisibleRepository);
-    } catch (error) {
-      if (statusOf(error) === 404 || statusOf(error) === 403) return undefined;
-      throw error;
-    }
+  repository(user: User, owner: string, repo: string): Promise<VisibleRepository | undefined> {
+    const request = this.#api(user).call("GET /repos/{owner}/{repo}", { owner, repo }, VisibleRepository);
+    return unlessStatus([403, 404], request);
   }
 
   /** Those with the App installed that they were given access to. Being public is not enough to be listed. */
@@ -114,14 +110,8 @@ export class GitHubUsers {
 
   #api({ login, token }: User, mintedAt?: number): Api {
     const credential = new Credential(new this.#Octokit({ auth: { token } }), mintedAt);
-    return new Api(
-      `user:${login}`,
-      async (refused) => {
-        if (refused) throw new TokenRefused();
-        return credential;
-      },
-      this.#pauses,
-    );
+    const authenticate: Authenticate = async (refused) => (refused ? Promise.reject(new TokenRefused()) : credential);
+    return new Api({ name: `user:${login}`, authenticate, pauses: this.#pauses });
   }
 }
 

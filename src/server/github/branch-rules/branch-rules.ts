@@ -35,12 +35,8 @@ function distinct(requirements: readonly Requirement[]): RequiredCheck[] {
 /** What a branch asks of every pull request. */
 async function readProtection(github: RepositoryApi, branch: string): Promise<Protection> {
   const [reviews, checks]: [Problem[], Problem[]] = [[], []];
-  const rulesets = await unlessRefused(
-    readRulesets(github, branch),
-    "the base branch's rulesets",
-    "metadata: read",
-    reviews,
-  );
+  const request = readRulesets(github, branch);
+  const rulesets = await unlessRefused(request, "the base branch's rulesets", "metadata: read", reviews);
   const [what, permission] = ["the base branch's protection", "contents: read"];
   const rule = await unlessRefused(readClassicRule(github, branch), what, permission, checks);
   if (rule?.kind === "no-branch") throw new Error(`GitHub shows no branch ${branch}.`);
@@ -69,12 +65,8 @@ async function readResults(
   unreadable: BranchRules["unreadable"],
 ): Promise<BranchRules["results"]> {
   if (names.length === 0) return [];
-  const statuses = await unlessRefused(
-    readStatuses(github, head, names, ofBranch),
-    "commit statuses",
-    "statuses: read",
-    unreadable.statuses,
-  );
+  const request = readStatuses(github, head, names, ofBranch);
+  const statuses = await unlessRefused(request, "commit statuses", "statuses: read", unreadable.statuses);
   const runs = await unlessRefused(readRuns(github, head, names), "check runs", "checks: read", unreadable.checks);
   return [...(statuses ?? []), ...(runs ?? [])];
 }

@@ -3,8 +3,7 @@ import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import type { Problem } from "../../../domain/text/problem.ts";
 import { code, messageOf } from "../../../domain/text/text.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { statusOf } from "../client/failures.ts";
-import { GitHubLagging } from "../client/lagging.ts";
+import { statusOf, GitHubLagging } from "../client/failures.ts";
 
 /** CODEOWNERS and the changed files, each read by commit: a read by branch or by pull request could be of an older one. */
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { messageOf } from "../../../domain/text/text.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { statusOf, unlessMissing } from "../client/failures.ts";
+import { statusOf, unlessMissing, unless } from "../client/failures.ts";
 
 export interface Requirement {
   name: string;
@@ -33,13 +33,6 @@ const Branch = z.object({
     .optional(),
 });
 
-/** A team that must approve changes to some files. */
-export interface TeamRule {
-  teamId: number;
-  patterns: string[];
-  needed: number;
-}
-
 /** What all the active rulesets require together. */
 export interface Rulesets {
   checks: Requirement[];
@@ -50,13 +43,11 @@ export interface Rulesets {
   workflows: string[];
 }
 
+/** A team that must approve changes to some files. */
 const TeamRule = z
   .object({ file_patterns: z.array(z.string()), minimum_approvals: z.int(), reviewer: z.object({ id: z.int() }) })
-  .transform((rule): TeamRule => ({
-    teamId: rule.reviewer.id,
-    patterns: rule.file_patterns,
-    needed: rule.minimum_approvals,
-  }));
+  .transform((rule) => ({ teamId: rule.reviewer.id, patterns: rule.file_patterns, needed: rule.minimum_approvals }));
+export type TeamRule = z.infer<typeof TeamRule>;
 
 /** No two types of rule share one of these parameters [API repository-rule-detailed]. */
 const Rule = z.object({
@@ -113,12 +104,8 @@ function hasNoRulesets(error: unknown): boolean {
 
 /** Includes the organisation's rulesets. Those in evaluate mode are not listed [API repos/get-branch-rules]. */
 export async function readRulesets({ api }: RepositoryApi, branch: string): Promise<Rulesets> {
-  const listed = await api
-    .list("GET /repos/{owner}/{repo}/rules/branches/{branch}", { branch }, z.array(Rule))
-    .catch((error: unknown) => {
-      if (hasNoRulesets(error)) return [];
-      throw error;
-    });
+  const request = api.list("GET /repos/{owner}/{repo}/rules/branches/{branch}", { branch }, z.array(Rule));
+  const listed = (await unless(hasNoRulesets, request)) ?? [];
   const rules = listed.flatMap(({ parameters }) => parameters ?? []);
   return {
     checks: rules

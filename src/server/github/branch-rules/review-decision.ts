@@ -4,7 +4,7 @@ import type { PullFacts, Review } from "../../../domain/pulls/facts.ts";
 import { Sha } from "../../../domain/stacks/stack.ts";
 import { GitHubTime } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { GitHubLagging } from "../client/lagging.ts";
+import { GitHubLagging } from "../client/failures.ts";
 
 /** `refUpdateRule` is the part of a classic rule that needs no `administration: read` [GQL Ref.refUpdateRule]. */
 const REVIEW_DECISION_QUERY = `query ($owner: String!, $name: String!, $number: Int!) {

@@ -18,6 +18,20 @@ export interface Pauses {
 /** `refused` is given after a 401, when a token that is not new has expired early or was revoked. */
 export type Authenticate = (refused?: Credential) => Promise<Credential>;
 
+interface Account {
+  name: string;
+  authenticate: Authenticate;
+  pauses: Pauses;
+  /** The `owner` and `repo` for the routes that name them. */
+  repository?: Parameters;
+  etags?: EtagCache;
+}
+
+interface Page<T> {
+  value: T;
+  link?: string | undefined;
+}
+
 const HEADERS = { "x-github-api-version": "2022-11-28" };
 
 /** Waits of 100, 300 and 900 ms. A read that has taken 5 s is not sent again, so one that hangs costs one timeout. */
@@ -41,35 +55,20 @@ export const Login = z.string().transform((login) => login.toLowerCase());
  * and it looks before it writes.
  */
 export class Api {
-  readonly #account: string;
-  readonly #authenticate: Authenticate;
-  readonly #pauses: Pauses;
-  /** The `owner` and `repo` for the routes that name them. */
-  readonly #repository: Parameters;
-  readonly #etags: EtagCache | undefined;
+  readonly #account: Account;
 
-  constructor(
-    account: string,
-    authenticate: Authenticate,
-    pauses: Pauses,
-    repository: Parameters = {},
-    etags?: EtagCache,
-  ) {
-    this.#etags = etags;
+  constructor(account: Account) {
     this.#account = account;
-    this.#authenticate = authenticate;
-    this.#pauses = pauses;
-    this.#repository = repository;
   }
 
   /** `repeatable` is for a write that does no harm when it lands twice. */
   async call<T>(route: string, parameters: Parameters, schema: z.ZodType<T>, { repeatable = false } = {}): Promise<T> {
-    return (await this.#request(route, this.#withRepository(route, parameters), schema, repeatable)).value;
+    return (await this.#request(route, parameters, schema, repeatable)).value;
   }
 
   /** Not Octokit's paginator, which takes a 409 for the end of the list, so a part would pass for the whole. */
   async *pages<T>(route: string, parameters: Parameters, schema: z.ZodType<T[]>): AsyncGenerator<T> {
-    let page = await this.#request(route, this.#withRepository(route, { ...parameters, per_page: PAGE_SIZE }), schema);
+    let page = await this.#request(route, { ...parameters, per_page: PAGE_SIZE }, schema);
     for (;;) {
       yield* page.value;
       const next = /<([^<>]+)>;\s*rel="next"/.exec(page.link ?? "")?.[1];
@@ -91,20 +90,12 @@ export class Api {
     return /^\s*mutation\b/.test(query) ? ask() : pRetry(ask, READ_RETRIES);
   }
 
-  #withRepository(route: string, parameters: Parameters): Parameters {
-    return route.includes("{owner}") ? { ...this.#repository, ...parameters } : parameters;
-  }
-
-  #request<T>(
-    route: string,
-    parameters: Parameters,
-    schema: z.ZodType<T>,
-    repeatable = false,
-  ): Promise<{ value: T; link?: string | undefined }> {
+  #request<T>(route: string, given: Parameters, schema: z.ZodType<T>, repeatable = false): Promise<Page<T>> {
+    const parameters = route.includes("{owner}") ? { ...this.#account.repository, ...given } : given;
     const isRead = route.startsWith("GET ");
-    const etags = isRead ? this.#etags : undefined;
-    const key = isRead ? JSON.stringify([this.#account, route, parameters]) : "";
-    const ask = async (): Promise<{ value: T; link?: string | undefined }> => {
+    const etags = isRead ? this.#account.etags : undefined;
+    const key = isRead ? JSON.stringify([this.#account.name, route, parameters]) : "";
+    const ask = async (): Promise<Page<T>> => {
       const known = etags?.get(key);
       const headers = known === undefined ? HEADERS : { ...HEADERS, "if-none-match": known.etag };
       let reply: Reply;
@@ -122,12 +113,13 @@ export class Api {
   }
 
   async #send<T>(send: (octokit: Octokit) => Promise<T>): Promise<T> {
+    const { name, authenticate, pauses } = this.#account;
     const deadline = Date.now() + NEW_TOKEN_WAIT_MS;
     let refused: Credential | undefined;
     for (let delayMs = 125; ; delayMs = Math.min(delayMs * 2, MAX_TOKEN_DELAY_MS)) {
-      const left = await this.#pauses.pauseLeft(this.#account);
+      const left = await pauses.pauseLeft(name);
       if (left > 0) throw new GitHubPaused(left);
-      const credential = await this.#authenticate(refused).catch((cause: unknown) => {
+      const credential = await authenticate(refused).catch((cause: unknown) => {
         // The request for a token had its own attempts, which this one's must not multiply.
         throw isTransient(cause) ? new Error(`GitHub gave no token: ${messageOf(cause)}`, { cause }) : cause;
       });
@@ -158,8 +150,9 @@ export class Api {
   async #pauseIfAsked(error: unknown): Promise<void> {
     const wait = requestedWait(error, Date.now());
     if (wait === undefined) return;
-    await this.#pauses.pause(this.#account, wait.ms, wait.growing);
-    throw new GitHubPaused(Math.max(wait.ms, await this.#pauses.pauseLeft(this.#account)));
+    const { name, pauses } = this.#account;
+    await pauses.pause(name, wait.ms, wait.growing);
+    throw new GitHubPaused(Math.max(wait.ms, await pauses.pauseLeft(name)));
   }
 }
 

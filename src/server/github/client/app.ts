@@ -8,7 +8,7 @@ import { AsyncCache } from "../../async-cache.ts";
 import { Api, GitHubTime, type Authenticate, type Parameters, type Pauses } from "./api.ts";
 import { Credential, UNPROVEN_TOKEN_MS } from "./credential.ts";
 import { EtagCache } from "./etag-cache.ts";
-import { statusOf } from "./failures.ts";
+import { unlessStatus } from "./failures.ts";
 import { octokitClass } from "./probot.ts";
 import { usageOf, type Usage } from "./usage.ts";
 
@@ -54,7 +54,7 @@ export class GitHubApp {
   readonly #login = new AsyncCache<string>({ max: 1, keepMs: LOGIN_REUSE_MS });
 
   constructor(probot: Probot, settings: ServerSettings, pauses: Pauses, onUsage: (usage: Usage) => void = () => {}) {
-    this.api = new Api("app", async () => new Credential(await probot.auth()), pauses);
+    this.api = new Api({ name: "app", authenticate: async () => new Credential(await probot.auth()), pauses });
     this.#settings = settings;
     this.#pauses = pauses;
     this.#onUsage = onUsage;
@@ -71,7 +71,7 @@ export class GitHubApp {
       };
       return this.#installations.get(String(id), mint, (known, ageMs) => known === refused || ageMs >= TOKEN_REUSE_MS);
     };
-    return new Api(String(id), authenticate, this.#pauses, repository, this.#etags);
+    return new Api({ name: String(id), authenticate, pauses: this.#pauses, repository, etags: this.#etags });
   }
 
   repository(repository: Repository, admission: Admission): RepositoryApi {
@@ -116,10 +116,7 @@ export class GitHubApp {
   /** Runs of every kind share one token for each scope. A retried run gets a new one, unless the old one is very new. */
   #runToken(installationId: number, scope: Parameters, { retried }: RunAttempt): Promise<string | undefined> {
     const mint = (): Promise<string | undefined> =>
-      this.#mint(installationId, { ...scope, permissions: { contents: "read" } }).catch((error: unknown) => {
-        if (statusOf(error) === 422) return undefined;
-        throw error;
-      });
+      unlessStatus([422], this.#mint(installationId, { ...scope, permissions: { contents: "read" } }));
     const reuseMs = retried ? UNPROVEN_TOKEN_MS : RUN_TOKEN_REUSE_MS;
     return this.#runTokens.get(
       `${installationId} ${JSON.stringify(scope)}`,

@@ -29,6 +29,13 @@ export class GitHubPaused extends Error {
   }
 }
 
+/** GitHub's reads have not caught up with something that it has said. It is no fault: the caller reads again soon. */
+export class GitHubLagging extends Error {
+  constructor() {
+    super("GitHub's reads are behind its webhooks.");
+  }
+}
+
 /** An answer that is not what its route promises, such as half a body or a proxy's page. */
 export class UnreadableReply extends Error {
   constructor(request: string, cause: z.ZodError) {
@@ -70,12 +77,15 @@ export function requestedWait(error: unknown, now: number): { ms: number; growin
   return limited || isSecondary ? { ms: UNSTATED_WAIT_MS, growing: true } : undefined;
 }
 
-/** For things whose absence is an answer. */
-export async function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
-  try {
-    return await request;
-  } catch (error) {
-    if (statusOf(error) === 404) return undefined;
-    throw error;
-  }
+/** Undefined for a failure that is itself an answer. */
+export function unless<T>(isAnswer: (error: unknown) => boolean, request: Promise<T>): Promise<T | undefined> {
+  return request.catch((error: unknown) => (isAnswer(error) ? undefined : Promise.reject(error)));
+}
+
+export function unlessStatus<T>(statuses: readonly number[], request: Promise<T>): Promise<T | undefined> {
+  return unless((error) => statuses.includes(statusOf(error) ?? 0), request);
+}
+
+export function unlessMissing<T>(request: Promise<T>): Promise<T | undefined> {
+  return unlessStatus([404], request);
 }

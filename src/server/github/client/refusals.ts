@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Problem } from "../../../domain/text/problem.ts";
 import { code, messageOf, shorten } from "../../../domain/text/text.ts";
-import { statusOf } from "./failures.ts";
+import { statusOf, unless } from "./failures.ts";
 
 const Forbidden = z.object({ errors: z.array(z.object({ type: z.literal("FORBIDDEN") })).min(1) });
 
@@ -38,8 +38,5 @@ export async function unlessRefused<T>(
 
 /** For a read whose refusal only leaves the answer unknown. */
 export function ifShown<T>(request: Promise<T>): Promise<T | undefined> {
-  return request.catch((error: unknown) => {
-    if (isRefusal(error)) return undefined;
-    throw error;
-  });
+  return unless(isRefusal, request);
 }

@@ -3,7 +3,7 @@ import { botName } from "../../../config/yaml/fields.ts";
 import type { Bot, PullFacts } from "../../../domain/pulls/facts.ts";
 import { Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { GitHubLagging } from "../client/lagging.ts";
+import { GitHubLagging } from "../client/failures.ts";
 import { ifShown } from "../client/refusals.ts";
 
 /**

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Level } from "../../../domain/pulls/assess.ts";
 import { isEditable, type ShownCheck } from "../../../domain/github-lag/own-writes.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { statusOf } from "../client/failures.ts";
+import { unlessStatus } from "../client/failures.ts";
 import { hashOf } from "../../../domain/collections/hash.ts";
 
 const CheckRun = z.object({
@@ -44,13 +44,10 @@ export function shownAs({ level, title, summary, externalId }: WantedCheck): Omi
 /** The App's newest run of each name on a commit, as far as GitHub's list has it. */
 export async function listChecks({ api, appId }: RepositoryApi, sha: string): Promise<Map<string, ShownCheck>> {
   // `latest` goes by completion time, and so might hide a newer run that has not completed.
-  const runs = await api
-    .list("GET /repos/{owner}/{repo}/commits/{ref}/check-runs", { ref: sha, app_id: appId, filter: "all" }, Page)
-    .catch((error: unknown) => {
-      // The commit is too new for whichever of GitHub's machines answered.
-      if (statusOf(error) === 422) return [];
-      throw error;
-    });
+  const parameters = { ref: sha, app_id: appId, filter: "all" };
+  const request = api.list("GET /repos/{owner}/{repo}/commits/{ref}/check-runs", parameters, Page);
+  // A 422 says that the commit is too new for whichever of GitHub's machines answered.
+  const runs = (await unlessStatus([422], request)) ?? [];
   return new Map(
     runs
       .toSorted((first, second) => first.id - second.id)

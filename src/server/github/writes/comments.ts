@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { GitHubTime, Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { GitHubPaused, unlessMissing } from "../client/failures.ts";
+import { GitHubPaused, unlessMissing, unless } from "../client/failures.ts";
 
 const Comment = z
   .object({
@@ -34,11 +34,8 @@ async function isOwn({ appId, login }: RepositoryApi, { bot }: Comment): Promise
 }
 
 export async function ownComments(github: RepositoryApi, pull: number): Promise<Comment[]> {
-  const comments = github.api.pages(
-    "GET /repos/{owner}/{repo}/issues/{issue_number}/comments",
-    { issue_number: pull },
-    Comments,
-  );
+  const route = "GET /repos/{owner}/{repo}/issues/{issue_number}/comments";
+  const comments = github.api.pages(route, { issue_number: pull }, Comments);
   const own: Comment[] = [];
   for await (const comment of comments) if (await isOwn(github, comment)) own.push(comment);
   return own;
@@ -61,20 +58,13 @@ export function editComment({ api }: RepositoryApi, id: number, body: string): P
 }
 
 export async function deleteComment({ api }: RepositoryApi, id: number): Promise<void> {
-  await unlessMissing(
-    api.call("DELETE /repos/{owner}/{repo}/issues/comments/{comment_id}", { comment_id: id }, z.unknown()),
-  );
+  const route = "DELETE /repos/{owner}/{repo}/issues/comments/{comment_id}";
+  await unlessMissing(api.call(route, { comment_id: id }, z.unknown()));
 }
 
 /** A reaction is a courtesy: no failure of it holds up the command. */
 export async function react({ api }: RepositoryApi, id: number): Promise<void> {
-  try {
-    await api.call(
-      "POST /repos/{owner}/{repo}/issues/comments/{comment_id}/reactions",
-      { comment_id: id, content: "eyes" },
-      z.unknown(),
-    );
-  } catch (error) {
-    if (error instanceof GitHubPaused) throw error;
-  }
+  const route = "POST /repos/{owner}/{repo}/issues/comments/{comment_id}/reactions";
+  const request = api.call(route, { comment_id: id, content: "eyes" }, z.unknown());
+  await unless((error) => !(error instanceof GitHubPaused), request);
 }

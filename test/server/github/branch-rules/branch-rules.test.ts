@@ -7,7 +7,7 @@ import { mayApply } from "../../../../src/domain/approval/commenter-rules.ts";
 import { requiredChecks } from "../../../../src/domain/approval/required-check-rules.ts";
 import { toMessage } from "../../../../src/domain/blockers/blocker.ts";
 import { GitHubApp } from "../../../../src/server/github/client/app.ts";
-import { GitHubLagging } from "../../../../src/server/github/client/lagging.ts";
+import { GitHubLagging } from "../../../../src/server/github/client/failures.ts";
 import { createProbot } from "../../../../src/server/github/client/probot.ts";
 import { readFacts } from "../../../../src/server/github/reads/pulls.ts";
 import { PERMISSIONS, startWorld } from "../../../demo/github/world.ts";

@@ -15,21 +15,13 @@ const HELP_TABLE = [
 ];
 
 const MAX_OUTPUT_NAMES = 5;
+const UNAPPLIED = { failed: "❌ Failed", unknown: "❓ Outcome unknown", refused: "⛔ Not applied" };
 
-function stepRow({ stackId, counts, planId, result }: Step): Row {
-  if (result?.kind === "applied") {
-    const { outputs } = result;
-    const names = outputs.length > MAX_OUTPUT_NAMES ? plural(outputs.length, "output") : outputs.map(code).join(", ");
-    return {
-      id: stackId,
-      counts,
-      status: `✅ Applied plan ${code(planId)}${names === "" ? "" : `; recorded ${names}`}`,
-    };
-  }
-  const status = { failed: "❌ Failed", unknown: "❓ Outcome unknown", refused: "⛔ Not applied" }[
-    result?.kind ?? "refused"
-  ];
-  return { id: stackId, counts: null, status };
+function stepRow({ stackId: id, counts, planId, result }: Step): Row {
+  if (result?.kind !== "applied") return { id, counts: null, status: UNAPPLIED[result?.kind ?? "refused"] };
+  const { outputs } = result;
+  const names = outputs.length > MAX_OUTPUT_NAMES ? plural(outputs.length, "output") : outputs.map(code).join(", ");
+  return { id, counts, status: `✅ Applied plan ${code(planId)}${names === "" ? "" : `; recorded ${names}`}` };
 }
 
 function applied({ steps, later }: Extract<Answer, { kind: "applied" }>, regarding: string): string {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { onStack, isAboutChecks } from "../../domain/blockers/blocker.ts";
+import { onStack, isAboutChecks, type BlockerMessage } from "../../domain/blockers/blocker.ts";
 import type { MergeQueueAssessment } from "../../domain/merges/merge-queue.ts";
 import { LEVELS, type Assessment, type Level } from "../../domain/pulls/assess.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
@@ -47,30 +47,24 @@ export function mergedChecks(record: PullRequestRecord): MergedChecks {
   return resolved && lastFound(record) !== undefined ? { kind: "passed", view } : { kind: "withdrawn" };
 }
 
+function isAboutPlan(blocker: BlockerMessage): boolean {
+  return blocker.code !== "needs-approval" && blocker.code !== "frozen" && !isAboutChecks(blocker);
+}
+
 function planCheck(assessment: Assessment): CheckView {
   const { stacks, plan: level } = assessment;
   if (level === "pending") return WORKING;
   if (level === "failure") {
     const own = stacks.length === 0 || stacks.some(({ status }) => status.kind === "fork") ? assessment.blockers : [];
     const failing = stacks.filter((report) => report.failing);
-    const reasons = failing.flatMap(({ stack, blockers }) =>
-      onStack(
-        stack.id,
-        blockers.filter(
-          (blocker) => blocker.code !== "needs-approval" && blocker.code !== "frozen" && !isAboutChecks(blocker),
-        ),
-      ),
-    );
+    const reasons = failing.flatMap(({ stack, blockers }) => onStack(stack.id, blockers.filter(isAboutPlan)));
     const title = failing.length > 0 ? `${plural(failing.length, "stack")} blocked` : headlineOf(assessment).headline;
     return { level, title, summary: blockerList([...own, ...reasons], BODY_BUDGET) };
   }
   if (stacks.length === 0) return { level, title: "No stack is affected", summary: "There is nothing to plan." };
   const sum = totals(stacks.map((report) => ({ counts: shownCounts(report) })));
-  return {
-    level,
-    title: `${plural(stacks.length, "stack")}${sum === null ? "" : `: ${countsPhrase(sum)}`}`,
-    summary: SEE_COMMENT,
-  };
+  const title = `${plural(stacks.length, "stack")}${sum === null ? "" : `: ${countsPhrase(sum)}`}`;
+  return { level, title, summary: SEE_COMMENT };
 }
 
 function applyCheck(assessment: Assessment): CheckView {

@@ -46,6 +46,10 @@ function details(findings: readonly Finding[]): string {
   return paragraphs(...shown, leftOut(all.length - shown.length, "stack"));
 }
 
+function listUnder(heading: string, lines: string[], budget: number): string {
+  return lines.length === 0 ? "" : paragraphs(heading, boundedList(lines, budget, "stack"));
+}
+
 function titleOf(drifted: number, { level }: DriftReport): string {
   if (level === "off" || level === "clean") return "Planlock: drift";
   return drifted > 0 ? `Planlock: drift in ${plural(drifted, "stack")}` : "Planlock: drift is unknown";
@@ -55,6 +59,7 @@ function titleOf(drifted: number, { level }: DriftReport): string {
 export function driftIssue(report: DriftReport): { title: string; body: string } {
   const { level, findings, fault } = report;
   const drifted = findings.filter(({ verdict }) => verdict?.kind === "drifted");
+  const others = findings.filter(({ verdict }) => verdict?.kind !== "drifted");
   const title = titleOf(drifted.length, report);
   if (level === "off") return { title, body: "No stack has a `drift` schedule any more, so none is checked." };
   if (level === "clean") return { title, body: "Every scheduled stack matched the default branch at its last check." };
@@ -70,18 +75,10 @@ export function driftIssue(report: DriftReport): { title: string; body: string }
     findings.length === 0
       ? ""
       : "These stacks differ from the default branch, or are not known to match it. The counts are what an apply would do.",
-    boundedTable(
-      [...drifted, ...findings.filter(({ verdict }) => verdict?.kind !== "drifted")].map(rowOf),
-      TABLE_BYTES,
-    ),
+    boundedTable([...drifted, ...others].map(rowOf), TABLE_BYTES),
     details(findings),
-    reasons.length === 0 ? "" : paragraphs("These could not be checked:", boundedList(reasons, REASON_BYTES, "stack")),
-    stuck.length === 0
-      ? ""
-      : paragraphs(
-          "These stay held, and are neither checked nor applied, until someone acts:",
-          boundedList(stuck, HOLD_BYTES, "stack"),
-        ),
+    listUnder("These could not be checked:", reasons, REASON_BYTES),
+    listUnder("These stay held, and are neither checked nor applied, until someone acts:", stuck, HOLD_BYTES),
     `To repair a stack, comment ${typed("plan", example)} on a pull request, then approve, apply and merge it. To keep what is there instead, change the code to match.`,
     "Planlock never applies by itself. It keeps this issue current, and closes it when every stack is clean. A held stack is checked once its hold ends.",
   );

@@ -11,11 +11,8 @@ export function stacksAtEnd({ stacks }: Ending, holds: readonly Hold[]): EndedSt
   return stacks.map((stack) => {
     const outcome = stack.finalStatus === "unapplied" ? outcomes.get(stack.id) : undefined;
     const unfinished = outcome === "failed" || outcome === "unknown";
-    return {
-      ...stack,
-      unfinished,
-      status: unfinished ? HALT_LABELS[`apply-${outcome}`] : FINAL_LABELS[stack.finalStatus],
-    };
+    const status = unfinished ? HALT_LABELS[`apply-${outcome}`] : FINAL_LABELS[stack.finalStatus];
+    return { ...stack, unfinished, status };
   });
 }
 

@@ -1,7 +1,6 @@
 import { Redis } from "ioredis";
 import type { Environment } from "../../config/environment/environment.ts";
 import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
-import { withEnvFile } from "../setup/saved-settings.ts";
 import { openStore } from "../store/store.ts";
 import { failures, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { checkGitHub } from "./github.ts";
@@ -57,14 +56,10 @@ export async function examine(
   only: string | undefined,
   inspectMachine: InspectMachine,
 ): Promise<Report> {
-  const environment = await withEnvFile(given);
-  const checked = environment.ok ? await readLocalSetup(environment.value) : environment;
+  const checked = await readLocalSetup(given);
   if (!checked.ok) {
-    const rest = unchecked(
-      "Nothing else can be checked without valid settings.",
-      "Put them right, and run this again.",
-    );
-    return [["settings", [...failures(checked.problems), rest]]];
+    const summary = "Nothing else can be checked without valid settings.";
+    return [["settings", [...failures(checked.problems), unchecked(summary, "Put them right, and run this again.")]]];
   }
   const setup = checked.value;
   const [server, { app, repositories }] = await Promise.all([checkServer(setup), checkGitHub(setup, only)]);

@@ -1,5 +1,6 @@
 import type { Environment, WorkerSettings } from "../../config/environment/environment.ts";
 import type { OperatorSettings } from "../../config/operator/operator.ts";
+import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
 import type { WorkerRecord } from "../../protocol/queue/workers.ts";
@@ -109,9 +110,8 @@ function judgeSandbox(kind: string, place: string): Finding {
 }
 
 export function checkSandbox(machine: Machine | undefined, workers: readonly WorkerRecord[]): Finding[] {
-  const findings = [...new Set(workers.map(({ sandbox }) => sandbox))].map((kind) =>
-    judgeSandbox(kind, `on ${workersNamed(workers.filter(({ sandbox }) => sandbox === kind))}`),
-  );
+  const byKind = groupBy(workers, ({ sandbox }) => sandbox);
+  const findings = [...byKind].map(([kind, its]) => judgeSandbox(kind, `on ${workersNamed(its)}`));
   if (machine) {
     const { sandbox } = machine;
     findings.unshift(...(sandbox.ok ? [judgeSandbox(sandbox.value, "on this machine")] : failures(sandbox.problems)));

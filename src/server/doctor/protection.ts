@@ -47,10 +47,9 @@ function judge(branch: Branch): Finding[] {
   const foreign = having((source) => typeof source === "number" && source !== appId);
   const pinned = having((source) => source === appId);
   const choose = `Choose this App as the source, at ${pageOf(branch, rules)}.`;
-  const findings =
-    foreign.length === 0
-      ? []
-      : [failed(`${title} wants ${named(foreign)} from another App, so nothing can merge.`, choose)];
+  const findings: Finding[] = [];
+  if (foreign.length > 0)
+    findings.push(failed(`${title} wants ${named(foreign)} from another App, so nothing can merge.`, choose));
   const rest = NAMES.filter((name) => !pinned.includes(name) && !foreign.includes(name));
   if (findings.length === 0 && rest.length === 0) {
     const own = rules.filter(({ source }) => source === appId);
@@ -99,7 +98,7 @@ export async function checkProtection(
   github: RepositoryApi,
   name: string,
   gitUrl: string,
-  byBranch = true,
+  byBranch: boolean,
 ): Promise<Finding[]> {
   const { repository, appId, admission } = github;
   const fullName = `${repository.owner}/${repository.name}`;

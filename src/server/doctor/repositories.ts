@@ -97,12 +97,8 @@ export interface Scope {
 }
 
 /** Like the server, it touches no repository that the operator has not listed. */
-async function choose({
-  app,
-  installations,
-  operator,
-  only,
-}: Scope): Promise<RepositoryReport & { chosen: RepositoryApi[] }> {
+async function choose(scope: Scope): Promise<RepositoryReport & { chosen: RepositoryApi[] }> {
+  const { app, installations, operator, only } = scope;
   const findings: Finding[] = [];
   const installed = new Map<string, RepositoryApi | undefined>();
   for (const installation of installations.filter(({ suspended_at }) => !suspended_at)) {

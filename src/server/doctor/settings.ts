@@ -13,7 +13,7 @@ import { readOperatorFile, readOperatorSettings, type OperatorSettings } from ".
 import type { Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { privateRedisUrl } from "../../toolchain/private-redis.ts";
-import { appSettingsIn, whereToGetSettings } from "../setup/saved-settings.ts";
+import { appSettingsIn, whereToGetSettings, withEnvFile } from "../setup/saved-settings.ts";
 import { passed, warning, type Finding } from "./finding.ts";
 
 /** The settings of the machine that the doctor runs on, which is a server's or a worker's. */
@@ -39,7 +39,10 @@ function roleOf(environment: Environment, hasApp: boolean): Checked<Role> {
   return settings.ok ? { ok: true, value: { role: "server", settings: settings.value } } : settings;
 }
 
-export async function readLocalSetup(environment: Environment): Promise<Checked<LocalSetup>> {
+export async function readLocalSetup(inherited: Environment): Promise<Checked<LocalSetup>> {
+  const loaded = await withEnvFile(inherited);
+  if (!loaded.ok) return loaded;
+  const environment = loaded.value;
   const own = given(environment, "REDIS_URL");
   const hasApp = appSettingsIn(environment).length > 0;
   if (!hasApp && own === undefined) return { ok: false, problems: [whereToGetSettings(environment)] };

@@ -14,10 +14,6 @@ export interface PoolUse extends Pick<RepositoryReport, "needs" | "isWhole"> {
   waiting: readonly string[];
 }
 
-function poolsIn({ needs, waiting }: PoolUse): string[] {
-  return [...new Set([DEFAULT_POOL, ...needs.map(({ pool }) => pool), ...waiting])];
-}
-
 function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, waiting }: PoolUse): Finding {
   const serving = workers.filter((worker) => worker.pool === pool && worker.status === "serving");
   const runs = waiting.filter((each) => each === pool).length;
@@ -36,10 +32,9 @@ function judgePool(pool: string, workers: readonly WorkerRecord[], { needs, wait
 }
 
 export function judgeWorkers(workers: readonly WorkerRecord[], use: PoolUse): Finding[] {
-  const pools = new Set([
-    ...poolsIn(use),
-    ...workers.filter(({ status }) => status === "serving").map(({ pool }) => pool),
-  ]);
+  const serving = workers.filter(({ status }) => status === "serving");
+  const poolOf = ({ pool }: { pool: string }): string => pool;
+  const pools = new Set([DEFAULT_POOL, ...use.needs.map(poolOf), ...use.waiting, ...serving.map(poolOf)]);
   const findings = [...pools].map((pool) => judgePool(pool, workers, use));
   const report = (test: (worker: WorkerRecord) => boolean, finding: (names: string) => Finding): void => {
     const found = workers.filter(test);

@@ -21,13 +21,13 @@ const REFUSALS = new Map<number | undefined, string>([
  */
 async function write(
   github: RepositoryApi,
-  login: string,
+
   report: DriftReport,
   known: number | null,
 ): Promise<number | null> {
   const { title, body } = driftIssue(report);
   const text = { title, body: tagged(TAG, body) };
-  const [issue, ...repeats] = (await issuesBy(github, login)).filter(
+  const [issue, ...repeats] = (await issuesBy(github, await github.login())).filter(
     (each) => each.number === known || each.body?.startsWith(tagged(TAG, "").trim()) === true,
   );
   for (const { number, state } of repeats) if (state === "open") await editIssue(github, number, { state: "closed" });
@@ -41,7 +41,7 @@ async function write(
 
 /** GitHub is looked at after each check, so an issue that someone closed or edited is put right then. */
 export async function publishDrift(
-  { app, log, github }: RepoServices,
+  { log, github }: RepoServices,
   { issue, checks }: DriftRecord,
   report: DriftReport,
 ): Promise<DriftRecord["issue"]> {
@@ -49,7 +49,7 @@ export async function publishDrift(
   if (shown === issue.shown) return issue;
   if (report.level === "off" && issue.shown === null && issue.trouble === null) return issue;
   try {
-    return { number: await write(github, await app.login(), report, issue.number), shown, trouble: null };
+    return { number: await write(github, report, issue.number), shown, trouble: null };
   } catch (error) {
     const refusal = REFUSALS.get(statusOf(error));
     if (refusal === undefined) throw error;

@@ -39,15 +39,7 @@ export async function takeSpareSlots(
   keepMs: number,
 ): Promise<string[]> {
   const now = Date.now();
-  const given = await redis.eval(
-    TAKE,
-    2,
-    slotsKey(pool),
-    `planlock:spare:${pool}`,
-    now,
-    now + keepMs,
-    owner,
-    ...runIds,
-  );
+  const keys = [slotsKey(pool), `planlock:spare:${pool}`];
+  const given = await redis.eval(TAKE, 2, ...keys, now, now + keepMs, owner, ...runIds);
   return z.array(z.string()).parse(given);
 }

@@ -1,10 +1,11 @@
 import { z } from "zod";
 import type { ShownCheck } from "../../../domain/github-lag/own-writes.ts";
+import { unlessStatus } from "../../github/client/failures.ts";
 import { listChecks, shownAs, writeCheck, type WantedCheck } from "../../github/writes/checks.ts";
 import { readRuns, readStatuses } from "../../github/branch-rules/other-checks.ts";
 import { filler } from "./filler.ts";
 import type { PullContext } from "./context.ts";
-import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
+import { Broken, notTried } from "./trial.ts";
 
 /** No rule requires it, and a server leaves it alone. Its id names no pull request, so a re-run plans nothing. */
 const CHECK = { name: "planlock/doctor", title: "A trial", externalId: "doctor", detailsUrl: undefined };
@@ -34,7 +35,6 @@ export async function tryChecks({ trial, scratch: { github }, head, expected }: 
   const isWritten = await trial.check("check-run", async () => {
     await publish("pending");
     await publish("success");
-    return "";
   });
   if (!isWritten) return;
 
@@ -45,7 +45,6 @@ export async function tryChecks({ trial, scratch: { github }, head, expected }: 
         (result?.state !== "passed" || result.appId !== github.appId) && "a run does not read as its App's pass",
     );
     await trial.read(() => readStatuses(github, head, [], []));
-    return "";
   });
 
   // `latest` is the nearest that GitHub shows of what branch protection goes by, without a rule to try it on.
@@ -59,17 +58,13 @@ export async function tryChecks({ trial, scratch: { github }, head, expected }: 
         (check_runs.length === 0 || check_runs.some(({ conclusion }) => conclusion === "success")) &&
         "GitHub still counts the older, green run",
     );
-    return "";
   });
 
   const which = { check_run_id: run?.id };
   await trial.prepare("webhook-rerun", async () => {
     const route = "POST /repos/{owner}/{repo}/check-runs/{check_run_id}/rerequest";
-    await trial
-      .write(() => github.api.call(route, which, z.unknown()))
-      .catch((error: unknown) => {
-        throw new NotTried(`The App could not press the button itself. ${explain(error)}`);
-      });
+    const pressing = trial.write(() => github.api.call(route, which, z.unknown()));
+    await pressing.catch(notTried("The App could not press the button itself."));
     expected.push({
       assumption: "webhook-rerun",
       event: "check_run",
@@ -86,11 +81,8 @@ export async function tryChecks({ trial, scratch: { github }, head, expected }: 
       const route = "PATCH /repos/{owner}/{repo}/check-runs/{check_run_id}";
       return (await github.api.call(route, { ...which, ...fields }, z.object({ status: z.string() }))).status;
     };
-    const status = await trial.write(async () => {
-      const reopening = change({ status: "in_progress" });
-      return (await refusalOf(reopening, [422])) === undefined ? reopening : "completed";
-    });
-    if (status === "completed") return "";
+    const status = await trial.write(() => unlessStatus([422], change({ status: "in_progress" })));
+    if (status === undefined || status === "completed") return;
     await trial.write(() => change({ conclusion: "cancelled" }));
     throw new Broken("GitHub reopened it.");
   });

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Command } from "../../../domain/commands/command.ts";
 import { GitHubTime, Login } from "../../github/client/api.ts";
 import {
   createComment,
@@ -6,8 +7,8 @@ import {
   editComment,
   ownComments,
   ownCommentsSince,
+  type Comment,
 } from "../../github/writes/comments.ts";
-import type { Comment } from "../../github/writes/comments.ts";
 import { filler } from "./filler.ts";
 import { tryPeople } from "./repository.ts";
 import type { PullContext } from "./context.ts";
@@ -26,22 +27,16 @@ export async function tryComments(context: PullContext): Promise<void> {
   let theirs: z.infer<typeof Posted> | undefined;
   await trial.prepare("webhook-comment", async () => {
     const route = "POST /repos/{owner}/{repo}/issues/{issue_number}/comments";
-    const posted = await trial.write(async () =>
-      Posted.parse(await person.act(route, { issue_number: number, body: COMMAND })),
-    );
-    theirs = posted;
+    const request = { issue_number: number, body: COMMAND };
+    theirs = await trial.write(async () => Posted.parse(await person.act(route, request)));
+    const { id, user, created_at } = theirs;
+    const isTheirs = ({ commentId, author, at }: Command): boolean =>
+      commentId === id && author === user.login && at === created_at;
     expected.push({
       assumption: "webhook-comment",
       event: "issue_comment",
       action: "created",
-      matches: (effects) =>
-        effects.some(
-          (each) =>
-            each.kind === "command" &&
-            each.command.commentId === posted.id &&
-            each.command.author === posted.user.login &&
-            each.command.at === posted.created_at,
-        ),
+      matches: (effects) => effects.some((each) => each.kind === "command" && isTheirs(each.command)),
     });
   });
   if (theirs !== undefined) await tryPeople(context, theirs.user.login);
@@ -69,7 +64,6 @@ export async function tryComments(context: PullContext): Promise<void> {
       async () => (await ownComments(github, number)).find((each) => each.id === id),
       (comment) => comment?.body.trim() !== body && "it does not read as it was written",
     );
-    return "";
   });
 
   // GitHub's "after" may leave out that very second.
@@ -82,7 +76,6 @@ export async function tryComments(context: PullContext): Promise<void> {
       },
       (pull) => pull !== number && "the list lacks the App's comment on this pull request",
     );
-    return "";
   });
   // It is long, and of no use to a reader. Whether it goes changes no outcome.
   await deleteComment(github, id).catch(() => {});

@@ -45,7 +45,8 @@ export const MINIMAL_LOOKUPS: Lookups = {
   planAsked: false,
 };
 
-/** What a webhook makes reads catch up with: of that pull request or, without one, of a branch. */
-export function announced(effects: readonly WebhookEffect[], pull?: number): Announcement[] {
-  return effects.flatMap((each) => (each.kind === "announced" && each.pull === pull ? each.announcements : []));
+/** Matches a webhook that announces something of that pull request or, without one, of a branch. */
+export function announces(pull: number | undefined, test: (said: Announcement) => boolean): ExpectedWebhook["matches"] {
+  return (effects) =>
+    effects.some((each) => each.kind === "announced" && each.pull === pull && each.announcements.some(test));
 }

@@ -43,7 +43,6 @@ export async function examineLive(
     const cause = await throwaway.remove(cleanUp);
     if (cause !== undefined)
       throw new Broken(`Delete ${names()} at ${scratch.cloneUrl.slice(0, -4)}/branches. ${cause}`);
-    return "";
   });
   return { ok: true, value: findingsOf(new Map([...trial.outcomes, ...cleanUp.outcomes]), why) };
 }

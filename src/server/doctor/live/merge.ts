@@ -2,9 +2,9 @@ import { Sha } from "../../../domain/stacks/stack.ts";
 import { code } from "../../../domain/text/text.ts";
 import { branchTip } from "../../github/reads/branches.ts";
 import { readFacts, readPull } from "../../github/reads/pulls.ts";
-import { announced, MINIMAL_LOOKUPS, type ExpectedWebhook, type PullContext } from "./context.ts";
+import { MINIMAL_LOOKUPS, announces, type PullContext } from "./context.ts";
 import { FILE } from "./throwaway.ts";
-import { explain, NotTried, refusalOf } from "./trial.ts";
+import { NotTried, refusalOf, notTried } from "./trial.ts";
 
 /** A repository may allow any one of them. It answers 405 to the others. */
 const METHODS = ["merge", "squash", "rebase"];
@@ -28,20 +28,10 @@ export async function tryMerge(context: PullContext): Promise<void> {
   const { github } = scratch;
   const baseTip = (complaint: (tip: string | undefined) => string | false): Promise<string | undefined> =>
     trial.read(() => branchTip(github, throwaway.base), complaint);
-  const moveBase = async (): Promise<void> => {
-    const next = await throwaway.commit("Move the base on", context.base);
-    await trial.write(() => throwaway.push("base", next));
-    context.base = next;
-  };
 
   await trial.check("merge-commit", async () => {
-    await trial
-      .write(() => merge(context))
-      .catch((error: unknown) => {
-        throw new NotTried(`It could not be merged into the throwaway base. ${explain(error)}`);
-      });
-    const matches: ExpectedWebhook["matches"] = (effects) =>
-      announced(effects, number).some((said) => said.kind === "pull" && said.state === "merged");
+    await trial.write(() => merge(context)).catch(notTried("It could not be merged into the throwaway base."));
+    const matches = announces(number, (said) => said.kind === "pull" && said.state === "merged");
     expected.push({ assumption: "webhook-pull", event: "pull_request", action: "closed", matches });
     const tip = await baseTip((seen) => (seen ?? context.base) === context.base && "its base has not moved");
     const merged = (context.base = Sha.parse(tip));
@@ -56,24 +46,20 @@ export async function tryMerge(context: PullContext): Promise<void> {
     });
     // Where GitHub names no commit, Planlock takes the base's tip. So the two must differ for this to tell.
     await trial.read(() => throwaway.fetch(merged));
-    await moveBase();
+    const next = await throwaway.commit("Move the base on", merged);
+    await trial.write(() => throwaway.push("base", next));
+    context.base = next;
     await baseTip((seen) => seen !== context.base && "its base still has its old tip");
     await trial.read(
       () => readFacts(github, number, MINIMAL_LOOKUPS),
       (facts) => facts.merge?.commit !== merged && "it does not name the commit that its base gained",
     );
-    return "";
   });
 
-  const { base } = context;
-  expected.push({
-    assumption: "webhook-push",
-    event: "push",
-    action: null,
-    matches: (effects) =>
-      announced(effects).some(
-        (said) =>
-          said.kind === "push" && said.ref === throwaway.base && said.after === base && said.at >= context.startedAt,
-      ),
-  });
+  const { base, startedAt } = context;
+  const matches = announces(
+    undefined,
+    (said) => said.kind === "push" && said.ref === throwaway.base && said.after === base && said.at >= startedAt,
+  );
+  expected.push({ assumption: "webhook-push", event: "push", action: null, matches });
 }

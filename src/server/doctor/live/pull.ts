@@ -6,7 +6,7 @@ import { branchTip, descendsFrom } from "../../github/reads/branches.ts";
 import { readLastPush } from "../../github/reads/last-push.ts";
 import { openPulls, readPull } from "../../github/reads/pulls.ts";
 import { openedBy } from "../../github/writes/issues.ts";
-import { announced, type ExpectedWebhook, type PullContext, type TrialContext } from "./context.ts";
+import { announces, type PullContext, type TrialContext } from "./context.ts";
 import { Broken, explain, NotTried } from "./trial.ts";
 
 const TEXT = {
@@ -15,11 +15,9 @@ const TEXT = {
 };
 
 /** The App opens it, because nobody may approve their own. */
-export async function openPull({
-  trial,
-  scratch: { github, person },
-  throwaway,
-}: TrialContext): Promise<Pick<PullContext, "number" | "startedAt" | "base" | "head">> {
+export async function openPull(context: TrialContext): Promise<Omit<PullContext, "runTokens">> {
+  const { trial, scratch, throwaway } = context;
+  const { github, person } = scratch;
   const startedAt = await trial.read(() => person.now());
   const base = await throwaway.commit("Start a throwaway base");
   const head = await throwaway.commit("Change the throwaway file", base);
@@ -35,29 +33,18 @@ export async function openPull({
     const landed = (await openPulls(github)).find(({ headRef, fork }) => headRef === throwaway.head && !fork);
     return landed ?? github.api.call("POST /repos/{owner}/{repo}/pulls", request, z.object({ number: z.int() }));
   });
-  return { number, startedAt, base, head };
+  return { ...context, number, startedAt, base, head, expected: [] };
 }
 
 export async function tryPull({ trial, scratch, throwaway, number, head, expected }: PullContext): Promise<void> {
   const { github, defaultBranch } = scratch;
-  const matches: ExpectedWebhook["matches"] = (effects) =>
-    announced(effects, number).some((said) => said.kind === "pull" && said.state === "open" && said.head === head);
+  const matches = announces(number, (said) => said.kind === "pull" && said.state === "open" && said.head === head);
   expected.push({ assumption: "webhook-pull", event: "pull_request", action: "opened", matches });
 
   await trial.check("pull", async () => {
     const author = (await trial.read(() => github.login())).toLowerCase();
-    const [headRef, baseRef] = [throwaway.head, throwaway.base];
-    const wanted = {
-      state: "open",
-      author,
-      byBot: true,
-      fork: false,
-      draft: false,
-      head,
-      headRef,
-      baseRef,
-      defaultBranch,
-    };
+    const branches = { head, headRef: throwaway.head, baseRef: throwaway.base, defaultBranch };
+    const wanted = { state: "open", author, byBot: true, fork: false, draft: false, ...branches };
     const pull = new Map(Object.entries(await trial.read(() => readPull(github, number))));
     for (const [field, value] of Object.entries(wanted)) {
       if (pull.get(field) !== value)
@@ -67,14 +54,12 @@ export async function tryPull({ trial, scratch, throwaway, number, head, expecte
       () => openPulls(github),
       (pulls) => !pulls.some((each) => each.number === number) && "it is not among the open pull requests",
     );
-    return "";
   });
 
   await trial.check("askers", async () => {
     const pull = await trial.read(() => readPull(github, number));
     const bot = await trial.read(() => readBot(github, { ...pull, byBot: true }, true));
     if (!bot?.askers) throw new Broken("GitHub does not show the App its timeline, its edits or its commits' authors.");
-    return "";
   });
 
   // An issue could never be deleted, and GitHub lists pull requests as issues too.
@@ -83,7 +68,6 @@ export async function tryPull({ trial, scratch, throwaway, number, head, expecte
       async () => openedBy(github, await github.login()),
       (issues) => !issues.some((each) => each.number === number) && "the list lacks the App's own pull request",
     );
-    return "";
   });
 }
 
@@ -130,23 +114,13 @@ export async function tryPush(context: PullContext): Promise<void> {
       ({ updatedAt }) => updatedAt < before && "it is still from before the push",
     );
     shownAt = pull.updatedAt;
-    return "";
   });
-  context.expected.push({
-    assumption: "webhook-pull",
-    event: "pull_request",
-    action: "synchronize",
+  const matches = announces(number, (said) => {
+    const isThePush = said.kind === "pull" && said.head === head && said.before === earlier;
     // A time that reads never reach would keep a server waiting for them.
-    matches: (effects) =>
-      announced(effects, number).some(
-        (said) =>
-          said.kind === "pull" &&
-          said.head === head &&
-          said.before === earlier &&
-          said.at >= before &&
-          said.at <= shownAt,
-      ),
+    return isThePush && said.at >= before && said.at <= shownAt;
   });
+  context.expected.push({ assumption: "webhook-pull", event: "pull_request", action: "synchronize", matches });
 
   await trial.check("compare", async () => {
     const descends = (tip: string, ancestor: string): Promise<boolean | undefined> =>
@@ -156,7 +130,6 @@ export async function tryPush(context: PullContext): Promise<void> {
       );
     if (!(await descends(head, context.base))) throw new Broken("A commit does not descend from its own ancestor.");
     if (await descends(earlier, head)) throw new Broken("A commit descends from its own child.");
-    return "";
   });
 
   await trial.check("last-push", async () => {
@@ -175,6 +148,5 @@ export async function tryPush(context: PullContext): Promise<void> {
       async () => (await repositoriesOf(app, installationId)).find((each) => each.id === id)?.pushedAt ?? "",
       (time) => !(Date.parse(time) >= before) && "it is still from before the push",
     );
-    return "";
   });
 }

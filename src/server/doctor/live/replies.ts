@@ -48,6 +48,5 @@ export async function tryReplies({ trial, scratch }: TrialContext): Promise<void
     const left = unchanged.flatMap(({ limit }) => limit?.remaining ?? []);
     if (!hasTags || left.length < REREADS / 2) throw new NotTried("Too few 304s named a limit.");
     if (new Set(left).size === left.length) throw new Broken(`Each of ${left.length} lowered what is left.`);
-    return "";
   });
 }

@@ -33,7 +33,6 @@ export async function tryRepository({ trial, scratch: { github, defaultBranch },
       throw new Broken("GitHub shows a branch that does not exist.");
     if ((await trial.read(() => readDefaultFile(github, unusedName()))) !== undefined)
       throw new Broken("GitHub shows a file that does not exist.");
-    return "";
   });
   let hasClassicRule = false;
   await trial.check("rules", async () => {

@@ -2,25 +2,22 @@ import { z } from "zod";
 import type { Review } from "../../../domain/pulls/facts.ts";
 import { changedFiles, readCodeOwners } from "../../github/branch-rules/owned-files.ts";
 import { Login } from "../../github/client/api.ts";
+import { unlessStatus } from "../../github/client/failures.ts";
 import { readFacts } from "../../github/reads/pulls.ts";
-import { announced, MINIMAL_LOOKUPS, type ExpectedWebhook, type PullContext } from "./context.ts";
-import { Broken, explain, NotTried, refusalOf } from "./trial.ts";
+import { MINIMAL_LOOKUPS, announces, type PullContext } from "./context.ts";
+import { Broken, notTried } from "./trial.ts";
 
 const Submitted = z.object({ id: z.number(), user: z.object({ login: Login }) });
 
-export async function tryReviews({
-  trial,
-  scratch: { github, person },
-  number,
-  head,
-  expected,
-}: PullContext): Promise<void> {
+export async function tryReviews({ trial, scratch, number, head, expected }: PullContext): Promise<void> {
+  const { github, person } = scratch;
   let id: number | undefined;
   const expect = (action: string): void => {
-    const matches: ExpectedWebhook["matches"] = (effects) =>
-      announced(effects, number).some(
-        (said) => said.kind === "review" && said.id === id && said.dismissed === (action === "dismissed"),
-      );
+    const dismissed = action === "dismissed";
+    const matches = announces(
+      number,
+      (said) => said.kind === "review" && said.id === id && said.dismissed === dismissed,
+    );
     expected.push({ assumption: "webhook-review", event: "pull_request_review", action, matches });
   };
   const shownAs = (verdict: Review["verdict"]): Promise<Review | undefined> =>
@@ -46,7 +43,6 @@ export async function tryReviews({
     if (review.commit !== head) throw new Broken("It names another commit.");
     if (review.submittedAt < before || review.submittedAt > after)
       throw new Broken("Its time is not when you gave it.");
-    return "";
   });
   if (!isApproved) return;
 
@@ -61,7 +57,6 @@ export async function tryReviews({
       },
       ([problem]) => problem !== undefined && problem.summary.replace(/\.$/, ""),
     );
-    return "";
   });
 
   await trial.check("review-dismissed", async () => {
@@ -72,13 +67,10 @@ export async function tryReviews({
       .write(() => {
         const dismissing = github.api.call(route, request, z.unknown());
         // A second dismissal is refused, and the first may have landed unseen.
-        return ++attempts === 1 ? dismissing : refusalOf(dismissing, [422]);
+        return ++attempts === 1 ? dismissing : unlessStatus([422], dismissing);
       })
-      .catch((error: unknown) => {
-        throw new NotTried(`The App could not dismiss it. ${explain(error)}`);
-      });
+      .catch(notTried("The App could not dismiss it."));
     expect("dismissed");
     await shownAs("dismissed");
-    return "";
   });
 }

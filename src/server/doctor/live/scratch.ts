@@ -5,13 +5,12 @@ import { refusal, type Checked } from "../../../domain/text/problem.ts";
 import { code } from "../../../domain/text/text.ts";
 import type { GitHubApp, RepositoryApi } from "../../github/client/app.ts";
 import { branchTip, defaultBranchName } from "../../github/reads/branches.ts";
-import { GitHubPaused } from "../../github/client/failures.ts";
+import { GitHubPaused, unlessStatus } from "../../github/client/failures.ts";
 import { readInstallationGrants } from "../../github/accounts/grants.ts";
 import { repositoriesOf } from "../../github/accounts/installations.ts";
 import { octokitClass } from "../../github/client/probot.ts";
 import type { Usage } from "../../github/client/usage.ts";
 import { ownToken } from "../../../config/environment/own-token.ts";
-import { withEnvFile } from "../../setup/saved-settings.ts";
 import { appOf } from "../github.ts";
 import { readLocalSetup } from "../settings.ts";
 import { Person } from "./person.ts";
@@ -44,14 +43,12 @@ function tokenRemedy(fullName: string): string {
 
 /** Reads only. */
 export async function findScratch(given: Environment, fullName: string, trial: Trial): Promise<Checked<Scratch>> {
-  const environment = await withEnvFile(given);
-  if (!environment.ok) return environment;
-  const setup = await readLocalSetup(environment.value);
+  const setup = await readLocalSetup(given);
   if (!setup.ok) return setup;
   if (setup.value.role === "worker")
     return refusal("A worker has no key of the App, which `--live` needs.", "Run it with a server's settings.");
-  const { settings, operator } = setup.value;
-  const token = await ownToken(environment.value, settings.gitUrl);
+  const { settings, operator, environment } = setup.value;
+  const token = await ownToken(environment, settings.gitUrl);
   if (token === undefined)
     return refusal("The App cannot push, approve or merge, so `--live` needs a token of yours.", tokenRemedy(fullName));
   if (token.startsWith("ghs_"))
@@ -75,10 +72,7 @@ export async function findScratch(given: Environment, fullName: string, trial: T
     const github = app.repository(repository, admitted ?? { limits: DEFAULT_LIMITS, modules: [] });
     const defaultBranch = await trial.read(() => defaultBranchName(github));
     // An empty repository answers 409 [API git/get-ref].
-    const tip = await trial.read(async () => {
-      const request = branchTip(github, defaultBranch);
-      return (await refusalOf(request, [409])) === undefined ? request : undefined;
-    });
+    const tip = await trial.read(() => unlessStatus([409], branchTip(github, defaultBranch)));
     if (tip === undefined)
       return refusal(
         `${code(fullName)} is empty, so the first branch pushed would become its default branch.`,
@@ -93,7 +87,7 @@ export async function findScratch(given: Environment, fullName: string, trial: T
     return {
       ok: true,
       value: {
-        environment: environment.value,
+        environment,
         app,
         github,
         person,

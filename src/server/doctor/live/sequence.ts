@@ -21,7 +21,7 @@ export async function tryAssumptions(start: TrialContext, say: (line: string) =>
   say(`Opening a pull request into ${code(throwaway.base)}`);
   let context: PullContext | undefined;
   await trial.check("opened", async () => {
-    context = { ...start, runTokens, expected: [], ...(await openPull(start)) };
+    context = { ...(await openPull(start)), runTokens };
     return `${scratch.app.pullUrl(scratch.github.repository, context.number)} stays, closed: GitHub deletes none.`;
   });
   if (context === undefined) return;

@@ -16,39 +16,36 @@ export async function tryTokens({ trial, scratch, throwaway }: TrialContext): Pr
   const { app, github } = scratch;
   const { owner, name } = github.repository;
   const working: PullContext["runTokens"] = {};
-  const timeNewToken = async (
+  const tryNewToken = (
     kind: keyof typeof working,
     mint: () => Promise<{ token: string } | undefined>,
     use: (token: string) => Promise<unknown>,
-  ): Promise<string> => {
-    const token = (await trial.write(mint))?.token;
-    if (token === undefined) throw new Broken("GitHub refuses the App a token that reads this repository's contents.");
-    // A token that is too new may get a 403 too, which would otherwise be final [R octokit/auth-app.js#589].
-    const when = await trial.time(Date.now(), () =>
-      use(token).catch((error: unknown) => Promise.reject(new Error(explain(error)))),
-    );
-    working[kind] = token;
-    return `${when.replace(/^a/, "A")}.`;
-  };
-  await trial.check("token-api", () =>
-    timeNewToken(
-      "api",
-      () => app.remote(github.repository, FIRST),
-      (token) => scratch.withToken(token).request("GET /repos/{owner}/{repo}", { owner, repo: name }),
-    ),
+  ): Promise<boolean> =>
+    trial.check(`token-${kind}`, async () => {
+      const token = (await trial.write(mint))?.token;
+      if (token === undefined)
+        throw new Broken("GitHub refuses the App a token that reads this repository's contents.");
+      // A token that is too new may get a 403 too, which would otherwise be final [R octokit/auth-app.js#589].
+      const when = await trial.time(Date.now(), () =>
+        use(token).catch((error: unknown) => Promise.reject(new Error(explain(error)))),
+      );
+      working[kind] = token;
+      return `${when.replace(/^a/, "A")}.`;
+    });
+  await tryNewToken(
+    "api",
+    () => app.remote(github.repository, FIRST),
+    (token) => scratch.withToken(token).request("GET /repos/{owner}/{repo}", { owner, repo: name }),
   );
-  await trial.check("token-git", () =>
-    timeNewToken(
-      "git",
-      () => app.moduleAccess(github.repository, [scratch.fullName], FIRST),
-      (token) => throwaway.list(token),
-    ),
+  await tryNewToken(
+    "git",
+    () => app.moduleAccess(github.repository, [scratch.fullName], FIRST),
+    (token) => throwaway.list(token),
   );
   await trial.check("token-refusal", async () => {
     const absent = [`${owner}/absent-${randomUUID()}`];
     const access = await trial.write(() => app.moduleAccess(github.repository, absent, FIRST));
     if (access !== undefined) throw new Broken("GitHub gave a token for a repository that does not exist.");
-    return "";
   });
   return working;
 }
@@ -70,6 +67,5 @@ export async function tryTokenScope({ trial, scratch, runTokens, base }: PullCon
       refusalOf(octokit.request("POST /repos/{owner}/{repo}/check-runs", run), [403, 404]),
     );
     if (refused === undefined) throw new Broken("It wrote a check run.");
-    return "";
   });
 }

@@ -33,6 +33,13 @@ export function explain(error: unknown): string {
   return `${status === undefined ? "" : `The request ended with ${status}: `}${shorten(reasonOf(error), 300)}`;
 }
 
+/** For the `catch` of a step that only prepares a check. */
+export function notTried(why: string): (error: unknown) => never {
+  return (error) => {
+    throw new NotTried(`${why} ${explain(error)}`);
+  };
+}
+
 /** Records each assumption's outcome, and repeats requests for up to `waitMs`, as GitHub can be late or fail. */
 export class Trial {
   readonly outcomes = new Map<AssumptionId, Outcome>();
@@ -44,11 +51,11 @@ export class Trial {
     this.#signal = signal;
   }
 
-  /** `attempt` returns what it saw when the assumption held. Resolves to whether it did. */
-  async check(id: AssumptionId, attempt: () => Promise<string> | string): Promise<boolean> {
+  /** `attempt` throws unless the assumption held, and may say what it saw. Resolves to whether it did. */
+  async check(id: AssumptionId, attempt: () => Promise<string | void> | string | void): Promise<boolean> {
     this.#signal?.throwIfAborted();
     try {
-      this.outcomes.set(id, { status: "passed", seen: await attempt() });
+      this.outcomes.set(id, { status: "passed", seen: (await attempt()) ?? "" });
       return true;
     } catch (error) {
       this.#signal?.throwIfAborted();
@@ -60,7 +67,7 @@ export class Trial {
 
   /** For a step that only causes what is judged later. Unless it fails, it leaves no outcome. */
   async prepare(id: AssumptionId, step: () => Promise<void>): Promise<void> {
-    if (await this.check(id, () => step().then(() => ""))) this.outcomes.delete(id);
+    if (await this.check(id, step)) this.outcomes.delete(id);
   }
 
   /** Reads until there is no complaint. The last complaint or error stands when the wait is over. */

@@ -29,6 +29,7 @@ export const SLOW_TESTS = [
   "scenarios/backup",
   "scenarios/base-moves",
   "scenarios/branch-rules",
+  "scenarios/cancel-probe",
   "scenarios/commands",
   "scenarios/crashes",
   "scenarios/drift",

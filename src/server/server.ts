@@ -37,7 +37,7 @@ import { webhookRoutes } from "./webhooks/route.ts";
 
 /** These requests seldom make a subject due, so the timer is not run for them. Its next tick finds any that is. */
 const WAKING_NOBODY = new Set(["claim", "heartbeat", "hello"].map((step) => `${RUNS_PATH}/${step}`));
-/** A pass that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
+/** A reconcile that is cut short is repeated by the next server, so stopping need not wait for a hung one. */
 const STOP_WITHIN_MS = 5000;
 
 export interface RunningServer {

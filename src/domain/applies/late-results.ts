@@ -10,7 +10,9 @@ function correct(command: StoredCommand, steps: readonly Step[]): void {
   delete command.lateResults;
 }
 
-/** An answer that is being posted is corrected in a later pass, or its receipt would mark the correction as posted. */
+/**
+ * An answer that is being posted is corrected in a later reconcile, or its receipt would mark the correction as posted.
+ */
 export function correctAnswers({ record }: Draft): void {
   for (const command of record.commands) {
     const { progress, lateResults } = command;

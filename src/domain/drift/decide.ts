@@ -37,7 +37,7 @@ export interface DriftFacts {
 export interface DriftSnapshot extends Records<"drift"> {
   facts: DriftFacts;
   heartbeats: Heartbeats;
-  /** By plan id. A plan that came in after these were read waits for the next pass. */
+  /** By plan id. A plan that came in after these were read waits for the next reconcile. */
   changes: ReadonlyMap<string, ChangeList>;
 }
 

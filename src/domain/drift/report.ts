@@ -57,7 +57,9 @@ export function reportableAt(record: DriftRecord, repoRecord: RepositoryRecord, 
   return Math.max(earliest === Infinity ? 0 : earliest + REPORT_AFTER_MS, trouble ? trouble.at + RETRY_AFTER_MS : 0);
 }
 
-/** When the drift checks next need a pass though nothing wakes them. A queued run may be waiting for a spare slot. */
+/**
+ * When the drift checks next need a reconcile though nothing wakes them. A queued run may be waiting for a spare slot.
+ */
 export function nextDriftWakeTime(
   record: DriftRecord,
   reportAt: number,

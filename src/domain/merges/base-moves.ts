@@ -44,7 +44,7 @@ export interface BaseSnapshot extends Records<"base"> {
   facts: BaseFacts | undefined;
   dependents: readonly Dependent[];
   heartbeats: Heartbeats;
-  /** When the pass began, which is about when the push's webhook arrived. */
+  /** When the reconcile began, which is about when the push's webhook arrived. */
   began: number;
 }
 

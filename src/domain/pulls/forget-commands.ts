@@ -42,12 +42,12 @@ export interface InboxRead {
 }
 
 /**
- * Adds the inbox's commands to a record. If the pass has stalled since it read them, another pass may have answered and
- * dropped them, and they would run a second time. So this pass then fails, and is repeated.
+ * Adds the inbox's commands to a record. If the reconcile has stalled since it read them, another reconcile may have
+ * answered and dropped them, and they would run a second time. So this reconcile then fails, and is repeated.
  */
 export function withInbox(record: PullRequestRecord, inbox: InboxRead | undefined): PullRequestRecord {
   if (inbox === undefined || inbox.commands.length === 0) return record;
   if (record.forgottenCommands !== inbox.forgottenBefore)
-    throw new Error("Another pass has answered commands since this one read the inbox.");
+    throw new Error("Another reconcile has answered commands since this one read the inbox.");
   return withCommands(record, inbox.commands);
 }

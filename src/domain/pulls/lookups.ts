@@ -21,7 +21,8 @@ export interface Lookups {
 }
 
 /**
- * Reviews matter only to plans and commands. Only a pass queues a plan, so none can appear while GitHub is being read.
+ * Reviews matter only to plans and commands. Only a reconcile queues a plan, so none can appear while GitHub is being
+ * read.
  */
 function needsReviews(record: PullRequestRecord): boolean {
   return (
@@ -96,7 +97,7 @@ export function rulesMatter(context: RuleContext): boolean {
 
 /**
  * The record can change while GitHub is being read. Nobody must be refused for a person or a rule that was not looked
- * up, so commands wait for the next pass.
+ * up, so commands wait for the next reconcile.
  */
 export function hasAllLookups({ record, facts }: RuleContext): boolean {
   const { logins, teams, checks } = lookups(record);

@@ -35,7 +35,7 @@ export type PlanFields = z.infer<typeof PlanFields>;
 
 /** What the records of subjects that follow a branch have: all but pull requests. */
 export const BranchFields = z.object({
-  /** The commit that the last pass saw, and the branch that it is on or is to be merged into. */
+  /** The commit that the last reconcile saw, and the branch that it is on or is to be merged into. */
   head: z.object({ commit: Sha, branch: z.string() }).nullable(),
   /** An ended record expires, and changes to holds and branches no longer wake its subject. */
   ended: z.boolean(),

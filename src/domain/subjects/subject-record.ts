@@ -34,7 +34,7 @@ export function revisionOf(record: SubjectRecord): number {
   return record.kind === "pull" ? (record.revision?.serial ?? 0) : ONLY_REVISION;
 }
 
-/** The branch that the subject's code is on, or is to be merged into. Undefined before its first pass. */
+/** The branch that the subject's code is on, or is to be merged into. Undefined before its first reconcile. */
 export function baseRefOf(record: SubjectRecord): string | undefined {
   return record.kind === "pull" ? record.revision?.baseRef : record.head?.branch;
 }

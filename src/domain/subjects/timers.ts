@@ -12,7 +12,10 @@ import { lastFound, type RunFields } from "./shared-fields.ts";
 const READ_RULES_MS = 2000;
 const MAX_QUEUED_WAKE_MS = 300_000;
 
-/** The longer a run waits for a worker, the less often its subject gets a pass: each pass costs requests to GitHub. */
+/**
+ * The longer a run waits for a worker, the less often its subject gets a reconcile: each reconcile costs requests to
+ * GitHub.
+ */
 function wakeTimeOf(run: Run, leaseMs: number, now: number): number {
   if (run.phase !== "queued") return (run.silentSince ?? now) + leaseMs;
   if (run.notBefore > now) return run.notBefore;
@@ -32,12 +35,13 @@ export function rolloutTimes({ record, repoRecord, now }: RuleContext, { stacks 
   const waiting =
     stacks.some(({ rolloutBlock }) => rolloutBlock !== undefined) &&
     !record.commands.some(({ progress }) => progress.kind === "pending");
-  // The branch's rules were not read for a plan that this pass made ready, so the next pass comes soon and reads them.
+  // The branch's rules were not read for a plan that this reconcile made ready, so the next reconcile comes soon and
+  // reads them.
   const unread = stacks.some(({ blockers }) => blockers.some(({ code }) => code === "rules-unread"));
   return { times: [...(unread ? [now + READ_RULES_MS] : []), ...bakes, ...freezeBoundaries(freezes, now)], waiting };
 }
 
-/** When a subject next needs a pass for its runs: to notice a silent worker, or to offer a run again. */
+/** When a subject next needs a reconcile for its runs: to notice a silent worker, or to offer a run again. */
 export function nextRunTime({ runs }: RunFields, leaseMs: number, now: number): number | undefined {
   return earliest(runs.filter((run) => run.phase !== "lost").map((run) => wakeTimeOf(run, leaseMs, now)));
 }
@@ -46,7 +50,9 @@ function earliest(times: readonly number[]): number | undefined {
   return times.length === 0 ? undefined : times.reduce((first, time) => Math.min(first, time));
 }
 
-/** When a pull request next needs a pass though nothing wakes it: for its runs, a plan that expires, or a rollout. */
+/**
+ * When a pull request next needs a reconcile though nothing wakes it: for its runs, a plan that expires, or a rollout.
+ */
 export function nextWakeTime(
   record: PullRequestRecord,
   leaseMs: number,
@@ -54,7 +60,7 @@ export function nextWakeTime(
   rollout?: RolloutTimes,
 ): number | undefined {
   const runTime = nextRunTime(record, leaseMs, now);
-  // A command with no run to wait for is waiting for the next pass itself.
+  // A command with no run to wait for is waiting for the next reconcile itself.
   const idle = runTime === undefined && record.commands.some(({ progress }) => progress.kind !== "answered");
   const expiries = (lastFound(record)?.stacks ?? []).filter(isStack).flatMap((stack) => {
     const { plan } = entryOf(record, stack.state);

@@ -8,7 +8,7 @@ import type { Usage } from "../github/client/usage.ts";
 const RUN_BUCKETS = [0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600, 1800, 3600];
 const APPLY_OUTCOMES = ["applied", "apply-failed", "apply-unknown", "lost"] as const;
 const WEBHOOK_RESULTS = ["accepted", "bad-signature", "malformed", "failed"] as const;
-const PASS_RESULTS = ["done", "failed"] as const;
+const RECONCILE_RESULTS = ["done", "failed"] as const;
 
 /** What this server has itself seen since it started. Each event is seen by one server, so these add up. */
 export class Meters {
@@ -45,7 +45,7 @@ export class Meters {
   /** A series that first appears at 1 shows no increase, so those that alerts watch begin at 0. */
   constructor() {
     for (const result of WEBHOOK_RESULTS) this.#webhooks.inc({ result }, 0);
-    for (const result of PASS_RESULTS) this.#passes.inc({ result }, 0);
+    for (const result of RECONCILE_RESULTS) this.#passes.inc({ result }, 0);
     this.expectPool(DEFAULT_POOL);
     // After its reset time a count is out of date. With the full limit here, another server's newer count is lower.
     this.#limitGauge("remaining", "Requests left in GitHub's hour, as this server last heard.", (limit) =>
@@ -87,7 +87,7 @@ export class Meters {
     this.#webhookTimes.observe(tookMs / 1000);
   }
 
-  passEnded(result: (typeof PASS_RESULTS)[number]): void {
+  reconcileEnded(result: (typeof RECONCILE_RESULTS)[number]): void {
     this.#passes.inc({ result });
   }
 

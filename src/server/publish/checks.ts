@@ -19,7 +19,7 @@ const WITHDRAWN = {
   summary: "Planlock judges the commit again when a pull request is on it.",
 } as const;
 
-/** One pass's view of one pull request. */
+/** One reconcile's view of one pull request. */
 interface Publishing extends RepoServices {
   facts: PullFacts;
   lists: Lists;
@@ -73,7 +73,7 @@ export async function placePull(
   for (const other of await store.heads.on(id, left)) await store.schedule.wake(pullSubject(id, other.number));
 }
 
-/** The stored verdict can be of an earlier head or base, as when a pass had to wait for the write budget. */
+/** The stored verdict can be of an earlier head or base, as when a reconcile had to wait for the write budget. */
 async function verdictFor(
   { store, github }: RepoServices,
   { number, head, baseRef }: PullHead,

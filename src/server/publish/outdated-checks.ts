@@ -11,7 +11,7 @@ import { within } from "../deadline.ts";
 import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
 import type { RepoServices } from "../services.ts";
 
-/** A pass whose reads take this long withdraws outdated green checks without waiting for them. */
+/** A reconcile whose reads take this long withdraws outdated green checks without waiting for them. */
 const SLOW_READS_MS = 2000;
 /** How long a withdrawal waits for a read that might show it to be needless. */
 const READ_TIMEOUT_MS = 1000;
@@ -37,7 +37,9 @@ async function withdrawGreen(
   }
 }
 
-/** A pass saves its verdict before it writes the checks. If it failed in between, a green may be left on GitHub. */
+/**
+ * A reconcile saves its verdict before it writes the checks. If it failed in between, a green may be left on GitHub.
+ */
 async function finishWithdrawal(services: RepoServices, pull: number, { head, checks }: Verdict): Promise<void> {
   const { ownWrites, heads } = services.store;
   const { id } = services.github.repository;
@@ -60,8 +62,8 @@ function isOutdated(services: RepoServices, pull: number, { position }: Verdict)
 }
 
 /**
- * For a pass whose reads lag or fail. It needs no read to take away each green check that stands for older facts than
- * GitHub has announced. The stored verdict loses its green too, so a later call has nothing more to do.
+ * For a reconcile whose reads lag or fail. It needs no read to take away each green check that stands for older facts
+ * than GitHub has announced. The stored verdict loses its green too, so a later call has nothing more to do.
  */
 export async function withdrawOutdatedChecks(services: RepoServices, pull: number): Promise<void> {
   const { store } = services;
@@ -93,10 +95,10 @@ export async function withdrawOutdatedChecks(services: RepoServices, pull: numbe
   });
 }
 
-/** Runs a pass's reads. The pass goes on only once a withdrawal that began meanwhile is over. */
+/** Runs a reconcile's reads. The reconcile goes on only once a withdrawal that began meanwhile is over. */
 export async function withdrawingIfSlow<T>(services: RepoServices, pull: number, read: () => Promise<T>): Promise<T> {
   let withdrawal: Promise<void> | undefined;
-  // If it fails, the rest of the pass puts the checks right, or fails too.
+  // If it fails, the rest of the reconcile puts the checks right, or fails too.
   const timer = setInterval(() => {
     withdrawal ??= withdrawOutdatedChecks(services, pull)
       .catch(() => {})

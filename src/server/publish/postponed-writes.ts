@@ -9,7 +9,10 @@ import type { WriteAllowance } from "../store/write-budget.ts";
 import type { Services } from "../services.ts";
 import { hashOf } from "../../domain/collections/hash.ts";
 
-/** The writes to GitHub that can wait. A later pass writes only what is true by then, so those in between are saved. */
+/**
+ * The writes to GitHub that can wait. A later reconcile writes only what is true by then, so those in between are
+ * saved.
+ */
 
 const POSTPONE_MS = 10_000;
 const MAX_LEASES_BETWEEN_EDITS = 10;

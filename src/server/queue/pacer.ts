@@ -3,12 +3,12 @@ import pLimit from "p-limit";
 
 const SAMPLE_MS = 10;
 const MAX_UTILIZATION = 0.35;
-/** A pass starts after this many samples anyway, so that a server which is always busy still makes progress. */
+/** A reconcile starts after this many samples anyway, so that a server which is always busy still makes progress. */
 const MAX_SAMPLES = 50;
 
 /**
- * Starts a further pass only while this process has time to spare. Node accepts one connection in each turn of its
- * event loop, so passes that fill the loop would leave webhooks unanswered until GitHub gave them up.
+ * Starts a further reconcile only while this process has time to spare. Node accepts one connection in each turn of its
+ * event loop, so reconciles that fill the loop would leave webhooks unanswered until GitHub gave them up.
  */
 export class Pacer {
   #running = 0;
@@ -18,10 +18,10 @@ export class Pacer {
     return this.#admissions.activeCount + this.#admissions.pendingCount;
   }
 
-  async run(pass: () => Promise<void>): Promise<void> {
+  async run(reconcile: () => Promise<void>): Promise<void> {
     await this.#admissions(() => this.#admit());
     try {
-      await pass();
+      await reconcile();
     } finally {
       this.#running -= 1;
     }

@@ -11,7 +11,7 @@ const CONCURRENCY = 16;
 /** Only an identity: a waiting job's data would be stale by the time that it ran. */
 const ReconcileJob = z.object({ v: z.literal(1), subject: z.string() });
 
-/** Runs at most one pass for a subject at a time, across all servers, and one more if it was woken meanwhile. */
+/** Runs at most one reconcile for a subject at a time, across all servers, and one more if it was woken meanwhile. */
 export class ReconcileQueue {
   readonly #queue: Queue;
   readonly #worker: Worker;
@@ -40,7 +40,7 @@ export class ReconcileQueue {
     this.#worker.on("error", () => {});
   }
 
-  /** Whether several passes are waiting for this server to have time. */
+  /** Whether several reconciles are waiting for this server to have time. */
   get isBehind(): boolean {
     return this.#pacer.waiting > 2;
   }

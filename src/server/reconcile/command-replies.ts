@@ -7,7 +7,8 @@ import { Conversation } from "../publish/comments.ts";
 import type { RepoServices } from "../services.ts";
 
 /**
- * Reacts to new commands. A pass that waits for GitHub stores nothing, so a lock keeps its repeats from reacting again.
+ * Reacts to new commands. A reconcile that waits for GitHub stores nothing, so a lock keeps its repeats from reacting
+ * again.
  */
 export async function acknowledge({ store, github }: RepoServices, record: PullRequestRecord): Promise<string[]> {
   const fresh = record.commands.filter(({ reacted }) => !reacted);

@@ -6,8 +6,8 @@ const PAUSE_MS = 2000;
 const FORGET_MS = PAUSE_MS + 1000;
 
 /**
- * Gives a subject one pass in each `PAUSE_MS` once several passes in a row have changed nothing. A flood of webhooks
- * would otherwise have it read GitHub without a break, until the installation's hourly limit was used up.
+ * Gives a subject one reconcile in each `PAUSE_MS` once several reconciles in a row have changed nothing. A flood of
+ * webhooks would otherwise have it read GitHub without a break, until the installation's hourly limit was used up.
  */
 export class IdleThrottle {
   /** Oldest first. */
@@ -26,7 +26,7 @@ export class IdleThrottle {
     this.#streaks.set(key, { record, idle: last?.record === record ? last.idle + 1 : 0, at: now });
   }
 
-  /** Those of `due`, and of the ones that it has held back, that may have a pass now. */
+  /** Those of `due`, and of the ones that it has held back, that may have a reconcile now. */
   admit(due: readonly Subject[], now: number): Subject[] {
     for (const subject of due) this.#waiting.set(subjectKey(subject), subject);
     return [...this.#waiting].flatMap(([key, subject]) => {

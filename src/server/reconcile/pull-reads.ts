@@ -8,8 +8,8 @@ import { withRulesIfNeeded } from "./rule-reads.ts";
 import type { RepoServices } from "../services.ts";
 
 /**
- * Whether the facts are older than a webhook. The pass after the last plan may turn a check green, so it also reads the
- * base's tip again.
+ * Whether the facts are older than a webhook. The reconcile after the last plan may turn a check green, so it also
+ * reads the base's tip again.
  */
 async function isOvertaken(
   services: RepoServices,
@@ -22,8 +22,8 @@ async function isOvertaken(
 }
 
 /**
- * Planning takes several passes. They share one read of GitHub until a webhook or the sweep names the pull request, and
- * for one sweep period at most. A command, and so an apply, is always judged on fresh reads.
+ * Planning takes several reconciles. They share one read of GitHub until a webhook or the sweep names the pull request,
+ * and for one sweep period at most. A command, and so an apply, is always judged on fresh reads.
  */
 export async function readPullRequest(
   services: RepoServices,

@@ -40,7 +40,8 @@ export async function isAnyBehind(store: Store, subject: BaseSubject, tip: strin
 }
 
 /**
- * The pull requests whose `planlock/apply` is green, or may be about to be: a running pass may have read the old tip.
+ * The pull requests whose `planlock/apply` is green, or may be about to be: a running reconcile may have read the old
+ * tip.
  */
 async function greenAmong(
   { schedule, verdicts }: Store,
@@ -113,7 +114,7 @@ async function readBase(
   return { ...facts, defaultTip: isDefault ? tip : (await currentDefaultBranch(services)).tip };
 }
 
-/** One pass over a branch that pull requests depend on. Returns when it next needs one. */
+/** One reconcile of a branch that pull requests depend on. Returns when it next needs one. */
 export async function reconcileBase(services: RepoServices, subject: BaseSubject): Promise<number | undefined> {
   const { store, settings } = services;
   const began = Date.now();

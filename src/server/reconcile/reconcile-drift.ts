@@ -30,7 +30,9 @@ async function isScheduled(github: RepositoryApi, commit?: string): Promise<bool
   return false;
 }
 
-/** One pass over a repository's drift checks. Without a schedule it reads planlock.yml, and stores and runs nothing. */
+/**
+ * One reconcile of a repository's drift checks. Without a schedule it reads planlock.yml, and stores and runs nothing.
+ */
 export async function reconcileDrift(services: RepoServices, subject: DriftSubject): Promise<number | undefined> {
   const { store, settings, github } = services;
   const known = await store.records.record(subject);

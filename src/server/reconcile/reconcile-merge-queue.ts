@@ -34,7 +34,7 @@ async function readMergeQueue(
   return { queued, head, baseRef, base, defaultBranch, defaultTip, limits: github.admission.limits };
 }
 
-/** One pass over a merge queue's commit. Returns when it next needs one. */
+/** One reconcile of a merge queue's commit. Returns when it next needs one. */
 export async function reconcileMergeQueue(
   services: RepoServices,
   subject: MergeQueueSubject,

@@ -34,17 +34,17 @@ const CROWD_SPREAD_MS = 5000;
 /** After this many failed passes, the checks no longer wait for the comment. */
 const TRIES_FOR_THE_COMMENT = 5;
 
-/** What a pass starts from. */
-interface PassInputs {
+/** What a reconcile starts from. */
+interface ReconcileInputs {
   inbox: InboxRead;
   allowance: WriteAllowance;
   reacted: string[];
   reads: Reads;
-  /** The record as it was found. The pass adds what it decided. */
+  /** The record as it was found. The reconcile adds what it decided. */
   seen: PullRequestRecord[];
 }
 
-async function readInputs(services: RepoServices, subject: PullSubject): Promise<PassInputs> {
+async function readInputs(services: RepoServices, subject: PullSubject): Promise<ReconcileInputs> {
   const { store, github } = services;
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
@@ -54,10 +54,10 @@ async function readInputs(services: RepoServices, subject: PullSubject): Promise
   return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, subject, known) };
 }
 
-async function pass(
+async function decideAndPublish(
   services: RepoServices,
   subject: PullSubject,
-  { inbox, allowance, reacted, seen, reads: { facts, lists } }: PassInputs,
+  { inbox, allowance, reacted, seen, reads: { facts, lists } }: ReconcileInputs,
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { ...services, facts, lists };
@@ -129,20 +129,21 @@ async function pass(
   const posted = await postAnswers(conversation, context.record);
   if (posted.answered?.length !== 0 || posted.endingReported === true) latest = await advance(posted);
   await conversation.removeRepeats(latest.record.summaryCommentId);
-  // An apply is queued only after the comment is written, so only another pass can say that its pool has no worker.
+  // An apply is queued only after the comment is written, so only another reconcile can say that its pool has no
+  // worker.
   return latest.unserved.some((pool) => !context.unserved.includes(pool))
     ? now
     : nextWakeTime(latest.record, settings.leaseMs, now, assessment && rolloutTimes(context, assessment));
 }
 
-/** One pass over one pull request. Returns when it next needs one. */
+/** One reconcile of one pull request. Returns when it next needs one. */
 export async function reconcilePull(services: RepoServices, subject: PullSubject): Promise<number | undefined> {
   const { records, recentReads } = services.store;
   try {
     const inputs = await withdrawingIfSlow(services, subject.number, () => readInputs(services, subject));
-    const nextAt = await pass(services, subject, inputs);
+    const nextAt = await decideAndPublish(services, subject, inputs);
     const { runs, outdatedSince } = await records.record(subject);
-    // A result that arrives during this pass wakes another, which may still share these reads.
+    // A result that arrives during this reconcile wakes another, which may still share these reads.
     const isPlanning = [{ runs }, ...inputs.seen].some((record) => record.runs.length > 0) || outdatedSince !== null;
     await (isPlanning ? recentReads.save(subject, inputs.reads) : recentReads.forget(subject));
     return nextAt;

@@ -16,7 +16,7 @@ const MAX_BACKOFF_MS = 5 * 60 * 1000;
 /** A 403 or 404 that lasts this long is no fault: the installation is gone or suspended, or the conversation locked. */
 const MISSES_BEFORE_GIVING_UP = 8;
 
-async function pass(shared: Services, subject: Subject): Promise<number | undefined> {
+async function reconcileByKind(shared: Services, subject: Subject): Promise<number | undefined> {
   const repository = await shared.store.repositories.byId(subject.repositoryId);
   // Redis was wiped since the wake-up. The sweep finds the repository again.
   if (repository === undefined) return undefined;
@@ -45,8 +45,8 @@ async function retryTime(services: Services, subject: Subject, error: unknown): 
     log[laggingMs > DOUBT_MS ? "warn" : "debug"]({ laggingMs }, error.message);
     return Date.now() + catchUpDelay(laggingMs);
   }
-  services.meters.passEnded("failed");
-  // A write that timed out can still land, after the next pass has looked.
+  services.meters.reconcileEnded("failed");
+  // A write that timed out can still land, after the next reconcile has looked.
   await services.store.schedule.lookAgain(subject, DOUBT_MS);
   const failures = await services.store.schedule.countFailure(subject);
   const context = { status: statusOf(error), reason: messageOf(error) };
@@ -62,13 +62,15 @@ async function retryTime(services: Services, subject: Subject, error: unknown): 
   return Date.now() + waitMs;
 }
 
-/** A pass may fail or die at any step: the subject stays due, and the next pass starts from what is true then. */
+/**
+ * A reconcile may fail or die at any step: the subject stays due, and the next reconcile starts from what is true then.
+ */
 export async function reconcile(services: Services, subject: Subject, throttle: IdleThrottle): Promise<void> {
   const { schedule } = services.store;
-  const mark = await schedule.beginPass(subject, Date.now() + services.settings.leaseMs);
+  const mark = await schedule.beginReconcile(subject, Date.now() + services.settings.leaseMs);
   let nextAt: number | undefined;
   try {
-    nextAt = await pass(services, subject);
+    nextAt = await reconcileByKind(services, subject);
     const [record, againAt] = await Promise.all([
       services.store.records.record(subject),
       schedule.lookAgainAt(subject),
@@ -76,9 +78,9 @@ export async function reconcile(services: Services, subject: Subject, throttle: 
     ]);
     if (againAt !== undefined) nextAt = Math.min(againAt, nextAt ?? againAt);
     throttle.passed(subject, record, Date.now());
-    services.meters.passEnded("done");
+    services.meters.reconcileEnded("done");
   } catch (error) {
     nextAt = await retryTime(services, subject, error);
   }
-  await schedule.endPass(subject, mark, nextAt);
+  await schedule.endReconcile(subject, mark, nextAt);
 }

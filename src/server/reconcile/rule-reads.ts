@@ -18,7 +18,7 @@ function allPassed({ checked, results, unreadable }: BranchRules): boolean {
  * Adds the base branch's rules to the facts in hand, once they can decide what the comment says. A command and the start
  * of an apply read them with the rest, and never come this way.
  *
- * `midRound` is a pass that only a plan's result has woken. Checks that have been watched since they passed are not
+ * `midRound` is a reconcile that only a plan's result has woken. Checks that have been watched since they passed are not
  * read again for it, nor GitHub's verdict on the same reviews: a change would have been announced.
  */
 export async function withRulesIfNeeded(

@@ -47,7 +47,7 @@ function isRead(record: SubjectRecord, state: string): boolean {
 export async function acceptReport(
   services: Services,
   { outcome, ...lease }: Report,
-  startPass: () => void,
+  startReconcile: () => void,
 ): Promise<void> {
   const located = await locate(services, lease);
   if (located === undefined) {
@@ -79,5 +79,5 @@ export async function acceptReport(
   );
   if (ended.run === undefined) return;
   services.meters.runReported(ended.run, outcome.kind);
-  if (subject.kind === "pull" && outcome.kind === "discovered") await handOver(services, subject, startPass);
+  if (subject.kind === "pull" && outcome.kind === "discovered") await handOver(services, subject, startReconcile);
 }

@@ -66,7 +66,7 @@ export class Activity {
     return (await this.#holds.of((await this.#redis.hkeys(KEYS.repositories)).map(Number))).flat();
   }
 
-  /** Blockers depend on GitHub's facts, so only a pass can count them. Undefined forgets the subject. */
+  /** Blockers depend on GitHub's facts, so only a reconcile can count them. Undefined forgets the subject. */
   async saveBlockers(subject: Subject, counts: Record<string, number> | undefined): Promise<void> {
     const field = subjectKey(subject);
     await (counts === undefined

@@ -40,7 +40,7 @@ export class Heads {
       .map(([number, json]) => ({ ...parseStored(StoredHead, json, key), number: Number(number) }));
   }
 
-  /** From a list, which may be older than what a pull request's own pass has saved. */
+  /** From a list, which may be older than what a pull request's own reconcile has saved. */
   async addMissing(repositoryId: number, pulls: readonly PullHead[]): Promise<void> {
     const key = KEYS.heads(repositoryId);
     await commitWrites(

@@ -4,7 +4,7 @@ import { PullRequestOverview } from "../comments/overview.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 
-/** Each pass renews it, and an ended pull request gets no more passes. */
+/** Each reconcile renews it, and an ended pull request gets no more reconciles. */
 const KEEP_SECONDS = 30 * 24 * 60 * 60;
 
 /** The console reads these rather than GitHub, so that no number of viewers can use up the App's rate limit. */

@@ -25,7 +25,9 @@ export class PassedRules {
     await this.#redis.set(`${KEYS.passedRules(subject)}:${V8_FORMAT}`, serialize(passed), "PX", KEEP_MS);
   }
 
-  /** It is gone until it is saved again, so that a pass which finds it contradicted is followed by one that reads. */
+  /**
+   * It is gone until it is saved again, so that a reconcile which finds it contradicted is followed by one that reads.
+   */
   async take(subject: Subject): Promise<Passed | undefined> {
     const key = `${KEYS.passedRules(subject)}:${V8_FORMAT}`;
     const [bytes] = await Promise.all([this.#redis.getBuffer(key), this.#redis.del(key)]);

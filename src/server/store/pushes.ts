@@ -7,7 +7,7 @@ import { commitWrites } from "./writes.ts";
 
 const KEEP_SECONDS = 60 * 60;
 
-/** Pushes on their way from a webhook to their branch's pass. Losing one only delays that pass's wake-ups. */
+/** Pushes on their way from a webhook to their branch's reconcile. Losing one only delays that reconcile's wake-ups. */
 export class Pushes {
   readonly #redis: Redis;
 

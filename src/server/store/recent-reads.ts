@@ -11,7 +11,7 @@ import { commitWrites } from "./writes.ts";
 
 const SAVE = `if redis.call('HGET', KEYS[1], 'mark') == ARGV[1] then redis.call('HSET', KEYS[1], ARGV[2], ARGV[3]) end`;
 
-/** The lists that a pass has read. The App's later writes are laid over them. */
+/** The lists that a reconcile has read. The App's later writes are laid over them. */
 export interface Lists {
   comments?: { listed: OwnComment[]; at: number };
   /** By commit. */
@@ -25,7 +25,10 @@ export interface Reads {
   lists: Lists;
 }
 
-/** What was read of a pull request that is being planned, for its next pass on any server. `Schedule.wake` drops it. */
+/**
+ * What was read of a pull request that is being planned, for its next reconcile on any server. `Schedule.wake` drops
+ * it.
+ */
 export class RecentReads {
   readonly #redis: Redis;
 

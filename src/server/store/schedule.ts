@@ -12,7 +12,7 @@ local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, 20
 for _, subject in ipairs(due) do redis.call('ZADD', KEYS[1], ARGV[2], subject) end
 return due`;
 
-const END_PASS = `
+const END_RECONCILE = `
 if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[1]) end
 if ARGV[3] ~= '' then redis.call('ZADD', KEYS[1], 'LT', ARGV[3], ARGV[1]) end`;
 
@@ -23,7 +23,7 @@ export function wakeWrite(subject: Subject, afterMs = 0): Write {
 }
 
 /**
- * When each subject is next to be reconciled. A subject stays due until a pass that began after its wake-up has
+ * When each subject is next to be reconciled. A subject stays due until a reconcile that began after its wake-up has
  * ended, so neither a crash nor a lost job loses one.
  */
 export class Schedule {
@@ -33,12 +33,12 @@ export class Schedule {
     this.#redis = redis;
   }
 
-  /** For a change on GitHub. The pass that follows reads everything afresh. */
+  /** For a change on GitHub. The reconcile that follows reads everything afresh. */
   async wake(subject: Subject, afterMs = 0): Promise<void> {
     await commitWrites(this.#redis, [["DEL", KEYS.recentReads(subject)], wakeWrite(subject, afterMs)]);
   }
 
-  /** Asks for a pass after `afterMs`, however many others come first. */
+  /** Asks for a reconcile after `afterMs`, however many others come first. */
   async lookAgain(subject: Subject, afterMs: number): Promise<void> {
     await this.#redis.set(KEYS.lookAgain(subject), Date.now() + afterMs, "PX", afterMs);
   }
@@ -53,27 +53,27 @@ export class Schedule {
     await this.#redis.eval(script, 2, KEYS.watchers(repositoryId), KEYS.due, Date.now(), topic);
   }
 
-  /** Whether a pass has begun and not ended, with no wake-up since. */
+  /** Whether a reconcile has begun and not ended, with no wake-up since. */
   async isReconciling(subject: Subject): Promise<boolean> {
     return !Number.isInteger(Number(await this.#redis.zscore(KEYS.due, subjectKey(subject))));
   }
 
-  /** They come due again at `againAt` unless a pass begins first. */
+  /** They come due again at `againAt` unless a reconcile begins first. */
   async takeDue(againAt: number): Promise<Subject[]> {
     const keys = SubjectKeys.parse(await this.#redis.eval(TAKE_DUE, 1, KEYS.due, Date.now(), againAt));
     return keys.flatMap((key) => parseSubject(key) ?? []);
   }
 
-  /** Returns the mark to end the pass with. Its fraction tells it from any time that another writer sets. */
-  async beginPass(subject: Subject, againAt: number): Promise<number> {
+  /** Returns the mark to end the reconcile with. Its fraction tells it from any time that another writer sets. */
+  async beginReconcile(subject: Subject, againAt: number): Promise<number> {
     const mark = Math.round(againAt) + 0.5;
     await this.#redis.zadd(KEYS.due, mark, subjectKey(subject));
     return mark;
   }
 
-  async endPass(subject: Subject, mark: number, nextAt: number | undefined): Promise<void> {
+  async endReconcile(subject: Subject, mark: number, nextAt: number | undefined): Promise<void> {
     await this.#redis.eval(
-      END_PASS,
+      END_RECONCILE,
       1,
       KEYS.due,
       subjectKey(subject),
@@ -82,14 +82,14 @@ export class Schedule {
     );
   }
 
-  /** How many passes in a row have failed, this one included. */
+  /** How many reconciles in a row have failed, this one included. */
   async countFailure(subject: Subject): Promise<number> {
     const failures = await this.#redis.incr(KEYS.failures(subject));
     await this.#redis.expire(KEYS.failures(subject), FAILURE_MEMORY_SECONDS);
     return failures;
   }
 
-  /** For how many milliseconds its passes have found GitHub lagging, this one included. */
+  /** For how many milliseconds its reconciles have found GitHub lagging, this one included. */
   async laggingFor(subject: Subject): Promise<number> {
     const key = KEYS.lagging(subject);
     await this.#redis.set(key, Date.now(), "EX", FAILURE_MEMORY_SECONDS, "NX");

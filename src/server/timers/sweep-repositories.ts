@@ -12,8 +12,8 @@ import { admit, type Services, type RepoServices } from "../services.ts";
 const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
 /** What one sweep spends on an installation's repositories that show no change: 300 requests an hour by default. */
 const REQUESTS_FOR_UNCHANGED = 25;
-/** About what a pass over drift or a merge queue's commit reads. */
-const REQUESTS_OF_A_PASS = 4;
+/** About what a reconcile of drift or a merge queue's commit reads. */
+const REQUESTS_OF_A_RECONCILE = 4;
 
 /** Runs one part of a sweep, and says whether it worked. */
 export type Attempt = (part: string, work: () => Promise<void>, about?: LogFields) => Promise<boolean>;
@@ -43,7 +43,7 @@ async function visit({ store, github }: RepoServices, pushedAt: string): Promise
   );
   for (const subject of others) await store.schedule.wake(subject);
   await store.repositories.saveSwept(id, fingerprints, KEEP_MS);
-  return 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_PASS * others.length;
+  return 1 + Math.floor(pulls.length / 100) + branches.size + REQUESTS_OF_A_RECONCILE * others.length;
 }
 
 /**

@@ -50,7 +50,7 @@ export function startTimers(services: Services, reconciles: ReconcileQueue, thro
     const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
     const admitted = throttle.admit(subjects, Date.now());
     for (const subject of admitted) await reconciles.add(subject);
-    // While passes would only wait, pause, so that several wake-ups of one subject become one job.
+    // While reconciles would only wait, pause, so that several wake-ups of one subject become one job.
     if (reconciles.isBehind || admitted.length < subjects.length) await sleep(TICK_MS);
   };
   const due = repeat(TICK_MS, queueDue, onError);

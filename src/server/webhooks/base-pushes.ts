@@ -3,7 +3,7 @@ import { baseSubject, driftSubject } from "../../domain/subjects/subject.ts";
 import { changesConfig, dependentsOf } from "../reconcile/base-dependents.ts";
 import type { Store } from "../store/store.ts";
 
-/** A branch has moved, or may have. Its own pass says which pull requests that concerns. */
+/** A branch has moved, or may have. Its own reconcile says which pull requests that concerns. */
 export async function recordBranchMove(
   store: Store,
   repositoryId: number,

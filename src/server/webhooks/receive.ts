@@ -27,7 +27,7 @@ async function record(store: Store, repositoryId: number, effect: WebhookEffect)
 
 /**
  * A webhook decides nothing. It stores what GitHub announced and any command, and marks its subject as due; ../timers
- * then queues a pass in ../reconcile. So the order of webhooks does not matter, and none needs the API client that
+ * then queues a reconcile in ../reconcile. So the order of webhooks does not matter, and none needs the API client that
  * Probot's own receiver would build for each.
  */
 export function receiver(services: Services): Webhooks {

@@ -27,7 +27,7 @@ function cancelPlanning(draft: Draft & RuleContext): number {
     for (const { stack } of affectedStacks(draft, current.found).filter(isPlanning)) states.add(stack.state);
   }
   for (const state of states) editEntry(draft, state).halt = { kind: "cancelled", blockers: [toMessage(CANCELLED)] };
-  // Without a result, the next pass would ask for each inspection again.
+  // Without a result, the next reconcile would ask for each inspection again.
   const inspections = record.runs.flatMap(({ task }) => (task.kind === "inspect" ? [task] : []));
   for (const task of inspections) {
     storeInspection(draft, task, { kind: "failed", blockers: [toMessage(CANCELLED)] });

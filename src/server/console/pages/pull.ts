@@ -28,7 +28,7 @@ function namedReason(blocker: BlockerMessage): Html {
   return html`${blocker.stackId === undefined ? "" : html`${name(blocker.stackId)}: `}${reason(blocker)}`;
 }
 
-/** Until a pass has read it, Planlock cannot tell a pull request from a number that names none. */
+/** Until a reconcile has read it, Planlock cannot tell a pull request from a number that names none. */
 function unread(number: number, failing: boolean, url: string): View {
   const why = failing
     ? "Planlock's attempts to read this pull request fail, and it keeps trying. The server's log has the reason."

@@ -11,7 +11,7 @@ const TONES: Record<Level, Tone> = { success: "good", pending: "busy", "action-r
 export const STALE =
   "Planlock's last attempt to read or write this pull request failed, so this may be out of date. It keeps trying.";
 
-/** While passes are `failing`, the pull request may have moved on from what the checks judged. */
+/** While reconciles are `failing`, the pull request may have moved on from what the checks judged. */
 export function checkBadges({ checks, failing }: Pick<PullRequestOverview, "checks"> & { failing: boolean }): Html {
   if (failing) return badge("waiting", "Checks not known");
   const check = (key: "plan" | "apply", level: Level): Html =>

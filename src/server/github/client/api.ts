@@ -51,8 +51,8 @@ export const Login = z.string().transform((login) => login.toLowerCase());
 
 /**
  * Requests as one account: the App or one installation. A read that fails is sent again. A write is sent again only
- * when its token was refused, because after any other failure it may have landed. The whole pass is repeated instead,
- * and it looks before it writes.
+ * when its token was refused, because after any other failure it may have landed. The whole reconcile is repeated
+ * instead, and it looks before it writes.
  */
 export class Api {
   readonly #account: Account;

@@ -32,7 +32,7 @@ export interface RepositoryApi {
   repository: Repository;
   appId: number;
   admission: Admission;
-  /** The App's bot user, such as `planlock[bot]`. Remembered, so it costs a pass no request. */
+  /** The App's bot user, such as `planlock[bot]`. Remembered, so it costs a reconcile no request. */
   login: () => Promise<string>;
 }
 

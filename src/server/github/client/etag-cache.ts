@@ -10,7 +10,7 @@ export interface Reply {
 
 /**
  * The latest answers to reads, with their ETags. GitHub is still asked every time, so nothing here is ever stale; but
- * a 304 does not count toward its rate limit, and most of what a pass reads has not changed.
+ * a 304 does not count toward its rate limit, and most of what a reconcile reads has not changed.
  */
 export class EtagCache extends LRUCache<string, { etag: string; json: string }> {
   constructor() {

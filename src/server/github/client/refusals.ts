@@ -20,7 +20,10 @@ export function refusalProblem(what: string, permission: string, reason: string)
   };
 }
 
-/** For a read that only an apply depends on: a refusal is added to `problems`, and blocks the apply but not the pass. */
+/**
+ * For a read that only an apply depends on: a refusal is added to `problems`, and blocks the apply but not the
+ * reconcile.
+ */
 export async function unlessRefused<T>(
   request: Promise<T>,
   what: string,

@@ -4,6 +4,7 @@ import { readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
 import { code } from "../domain/text/text.ts";
+import { parseJson } from "../protocol/json.ts";
 
 const FILE = "instance.json";
 
@@ -23,15 +24,12 @@ export function newPassword(): string {
 export async function readRecord(directory: string): Promise<RedisRecord | undefined> {
   const file = join(directory, FILE);
   if (!existsSync(file)) return undefined;
-  const text = await readFile(file, "utf8");
-  try {
-    return RedisRecord.parse(JSON.parse(text));
-  } catch {
-    throw new Error(
-      `${code(file)} is damaged, or from a newer Planlock. ` +
-        "Make sure that no Redis is running on that directory, then delete the file; the data is kept.",
-    );
-  }
+  const record = parseJson(RedisRecord, await readFile(file, "utf8"));
+  if (record !== undefined) return record;
+  throw new Error(
+    `${code(file)} is damaged, or from a newer Planlock. ` +
+      "Make sure that no Redis is running on that directory, then delete the file; the data is kept.",
+  );
 }
 
 export async function writeRecord(directory: string, record: RedisRecord): Promise<void> {

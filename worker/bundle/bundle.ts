@@ -13,6 +13,7 @@ import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { asSeen, isCheckoutName, RUN_NAME, type RunPaths, runPaths } from "../run-directory/run-paths.ts";
 import { isLeftOut, type Snapshot } from "./snapshot.ts";
 import { digestOf } from "../run-directory/untrusted.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 
 const ZLIB = { chunkSize: 256 * 1024 };
 
@@ -122,11 +123,8 @@ export async function parseBundle(read: () => AsyncIterable<Buffer>): Promise<Bu
     if (end !== -1) break;
   }
   const line = Buffer.concat(pieces);
-  try {
-    return { manifest: Manifest.parse(JSON.parse(line.toString())), archive: () => skip(read(), line.length + 1) };
-  } catch {
-    return undefined;
-  }
+  const manifest = parseJson(Manifest, line.toString());
+  return manifest && { manifest, archive: () => skip(read(), line.length + 1) };
 }
 
 function isUnpacked(path: string, entry: unknown, tree: string): boolean {

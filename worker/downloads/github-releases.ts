@@ -4,6 +4,7 @@ import { addressesOn } from "../../src/config/environment/github-addresses.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText, locate, type Resource } from "./resource.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 
 /** The GitHub that the App is installed on. No other host is sent the token, or spoken to without TLS. */
 export interface OwnGitHub {
@@ -73,10 +74,8 @@ export class GitHubReleases {
     const { url, token } = this.#api;
     const accept = "application/vnd.github+json";
     const text = await getText({ url: `${url}/${path}`, token, accept, title, remedy: REMEDY }, signal);
-    try {
-      return Release.parse(JSON.parse(text));
-    } catch {
-      throw new DownloadRefused(`${title} was answered with something other than a release.`, REMEDY);
-    }
+    const release = parseJson(Release, text);
+    if (release !== undefined) return release;
+    throw new DownloadRefused(`${title} was answered with something other than a release.`, REMEDY);
   }
 }

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText } from "./resource.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 
 const OFFICIAL: Readonly<Record<Product, string>> = {
   tofu: "https://get.opentofu.org/tofu/api.json",
@@ -26,13 +27,9 @@ function listAddresses(product: Product, mirrors: BinaryMirrors): string[] {
 }
 
 function releasesIn(text: string): string[] {
-  let names: string[];
-  try {
-    names = Listing.parse(JSON.parse(text));
-  } catch {
-    const links = [...text.matchAll(/href=["']([^"']{1,500})["']/gi)];
-    names = links.map(([, link = ""]) => link.split("/").findLast(Boolean) ?? "");
-  }
+  const names =
+    parseJson(Listing, text) ??
+    [...text.matchAll(/href=["']([^"']{1,500})["']/gi)].map(([, link = ""]) => link.split("/").findLast(Boolean) ?? "");
   return names.flatMap((name) => exactVersion(name) ?? []);
 }
 

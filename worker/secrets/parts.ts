@@ -1,6 +1,9 @@
 import { unescape } from "node:querystring";
+import { z } from "zod";
+import { parseJson } from "../../src/protocol/json.ts";
 
 export const MIN_PART_LENGTH = 8;
+const ANY_JSON = z.unknown();
 /** Text within text, such as a URL in the JSON of a JSON field, and fields within fields. */
 const MAX_DEPTH = 16;
 
@@ -34,16 +37,8 @@ function namesCredential(name: string, within = ""): boolean {
   return (PASSWORD.test(letters) || COLLECTION.test(lettersOf(within))) && !DESCRIPTION.test(letters);
 }
 
-function parsed(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
-}
-
 function* inText(text: string, depth: number): Generator<string> {
-  const json = parsed(text);
+  const json = parseJson(ANY_JSON, text);
   if (json !== undefined) return yield* inJson(json, "", "", depth + 1);
   if (URL.canParse(text)) {
     const { password } = new URL(text);

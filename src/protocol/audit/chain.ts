@@ -2,6 +2,7 @@ import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
 import { AuditEvent } from "../../domain/audit/audit.ts";
 import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
+import { parseJson } from "../json.ts";
 
 /**
  * The audit log as it is stored and exported: lines of JSON, each ending in an HMAC of its own bytes and naming the
@@ -40,13 +41,7 @@ export function sha256(content: string | Buffer): string {
   return hash("sha256", content);
 }
 
-export function parseLine<T>(schema: z.ZodType<T>, line: string): T | undefined {
-  try {
-    return schema.parse(JSON.parse(line));
-  } catch {
-    return undefined;
-  }
-}
+export const parseLine = parseJson;
 
 export function formatPosition(position: Position): string {
   return `${position.seq}:${position.hash}`;

@@ -1,9 +1,10 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
-import { parseLine, sha256 } from "../audit/chain.ts";
+import { sha256 } from "../audit/chain.ts";
 import { Manifest, MANIFEST_FILE, SIGNATURE_FILE, SUMS_FILE, type EvidenceFiles } from "./format.ts";
 import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
+import { parseJson } from "../json.ts";
 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");
@@ -66,7 +67,7 @@ export function verifyEvidence(files: EvidenceFiles, keys: readonly KeyObject[])
     return sha256(content) === hash ? [] : `${shown} was altered.`;
   });
   if (differences.length > 0) return faults(differences);
-  const manifest = parseLine(Manifest, files.get(MANIFEST_FILE)?.toString() ?? "");
+  const manifest = parseJson(Manifest, files.get(MANIFEST_FILE)?.toString() ?? "");
   return manifest === undefined
     ? faults(["The export is in a format that this release does not read."], "Upgrade Planlock.")
     : { ok: true, value: manifest };

@@ -1,4 +1,3 @@
-import type { z } from "zod";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { writeEvidence } from "../evidence/files.ts";
@@ -6,7 +5,7 @@ import { AppliesReply, EvidenceReply, KeysReply, type Manifest } from "../eviden
 import { filterQuery, type AuditFilter } from "./audit.ts";
 import { get } from "./requests.ts";
 
-export function listApplies(repository: string, filter: AuditFilter): Promise<Checked<z.infer<typeof AppliesReply>>> {
+export function listApplies(repository: string, filter: AuditFilter): Promise<Checked<AppliesReply>> {
   return get(`/repos/${repository}/applies?${new URLSearchParams(filterQuery(filter)).toString()}`, AppliesReply);
 }
 
@@ -32,6 +31,6 @@ export async function exportApply(
 }
 
 /** In PEM, the newest first. */
-export function publicKeys(): Promise<Checked<z.infer<typeof KeysReply>>> {
+export function publicKeys(): Promise<Checked<KeysReply>> {
   return get("/evidence-keys", KeysReply);
 }

@@ -4,12 +4,13 @@ import { operatorToken } from "../../config/environment/keyring.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { ErrorReply, OPERATOR_PATH } from "../operator-api/replies.ts";
+import { parseJson } from "../json.ts";
 
 // Requests to a server's operator API, at `PLANLOCK_URL`. Every `path` is relative to `/api/v1`.
 
 const TIMEOUT_MS = 60_000;
 
-async function request(path: string, init: { method: "POST"; body: string } | undefined): Promise<Checked<Buffer>> {
+export async function request(path: string, init?: { method: "POST"; body: string }): Promise<Checked<Buffer>> {
   const access = operatorAccess(process.env);
   if (!access.ok) return access;
   const { serverUrl, keys } = access.value;
@@ -27,31 +28,23 @@ async function request(path: string, init: { method: "POST"; body: string } | un
       ? refusal(reply.data.error, "")
       : refusal(`${code(serverUrl)} answered ${response.status}.`, remedy);
   } catch (error) {
-    return refusal(
-      `${code(serverUrl)} did not answer: ${messageOf(error instanceof Error ? (error.cause ?? error) : error)}`,
-      remedy,
-    );
+    const cause = messageOf(error instanceof Error ? (error.cause ?? error) : error);
+    return refusal(`${code(serverUrl)} did not answer: ${cause}`, remedy);
   }
 }
 
 function understood<Reply>(schema: z.ZodType<Reply>, body: Checked<Buffer>): Checked<Reply> {
   if (!body.ok) return body;
-  try {
-    return { ok: true, value: schema.parse(JSON.parse(body.value.toString())) };
-  } catch {
-    return refusal(
-      "The server's answer is not one that this release reads.",
-      "Check that `PLANLOCK_URL` names a Planlock server, and run the same version as it does.",
-    );
-  }
-}
-
-export function download(path: string): Promise<Checked<Buffer>> {
-  return request(path, undefined);
+  const value = parseJson(schema, body.value.toString());
+  if (value !== undefined) return { ok: true, value };
+  return refusal(
+    "The server's answer is not one that this release reads.",
+    "Check that `PLANLOCK_URL` names a Planlock server, and run the same version as it does.",
+  );
 }
 
 export async function get<Reply>(path: string, schema: z.ZodType<Reply>): Promise<Checked<Reply>> {
-  return understood(schema, await download(path));
+  return understood(schema, await request(path));
 }
 
 export async function post<Reply>(path: string, body: object, schema: z.ZodType<Reply>): Promise<Checked<Reply>> {

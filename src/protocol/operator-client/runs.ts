@@ -1,16 +1,15 @@
 import { writeFile } from "node:fs/promises";
-import type { z } from "zod";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
 import { OutputsReply } from "../operator-api/replies.ts";
 import { RunId } from "../runs/messages.ts";
-import { download, get } from "./requests.ts";
+import { request, get } from "./requests.ts";
 
 async function ofRun(run: string, what: string): Promise<Checked<Buffer>> {
   const id = RunId.safeParse(run.trim().toLowerCase());
   if (!id.success)
     return refusal(`${code(run)} is not a run's id.`, "Copy the 12 hex digits from the pull request's comment.");
-  return download(`/runs/${id.data}/${what}`);
+  return request(`/runs/${id.data}/${what}`);
 }
 
 export async function readLog(run: string): Promise<Checked<string>> {
@@ -34,11 +33,8 @@ export async function saveErroredState(run: string, file: string): Promise<Check
 }
 
 /** What each stack's last apply recorded, by the stack's id. */
-export async function readOutputs(repository: string): Promise<Checked<z.infer<typeof OutputsReply>["stacks"]>> {
+export async function readOutputs(repository: string): Promise<Checked<OutputsReply["stacks"]>> {
   const reply = await get(`/repos/${repository}/outputs`, OutputsReply);
   if (!reply.ok) return reply;
-  return {
-    ok: true,
-    value: reply.value.stacks.toSorted((first, second) => first.stackId.localeCompare(second.stackId)),
-  };
+  return { ok: true, value: reply.value.stacks.toSorted((a, b) => a.stackId.localeCompare(b.stackId)) };
 }

@@ -128,9 +128,7 @@ export class Outbox {
       if (erroredState !== null) await this.#artifacts.storeErroredState(runId, erroredState);
       await Promise.all([
         diff && this.#artifacts.storeDiff(diff.repositoryId, runId, diff.compressed),
-        report?.outcome.kind === "retry"
-          ? this.#artifacts.storeLogUnlessPresent(runId, log)
-          : this.#artifacts.storeLog(runId, log),
+        this.#artifacts.storeLog(runId, log, { unlessPresent: report?.outcome.kind === "retry" }),
       ]);
       return true;
     } catch (error) {

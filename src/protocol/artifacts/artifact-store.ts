@@ -1,9 +1,8 @@
-import { text } from "node:stream/consumers";
+import { Readable } from "node:stream";
 import type { Redis } from "ioredis";
 import type { Environment } from "../../config/environment/environment.ts";
 import type { Storage } from "../../config/operator/operator.ts";
-import { type BlobName, type Blobs, type PutOptions, StorageFault } from "./blobs.ts";
-import { RedisBlobs } from "./redis-blobs.ts";
+import { type BlobName, type PutOptions, StorageFault } from "./blobs.ts";
 import type { S3Blobs } from "./s3-blobs.ts";
 import { describeBucket } from "./s3-settings.ts";
 
@@ -14,21 +13,21 @@ export function isStoredElsewhere(error: unknown): boolean {
 }
 
 const NOTE_FORMAT = "1 ";
+const blobKey = ({ kind, id }: BlobName): string => `planlock:${kind}:${id}`;
+const noteKey = ({ kind, id }: BlobName): string => `planlock:stored-in:${kind}:${id}`;
 
 /**
- * The store that the operator chose, with Redis behind it for what was stored before a switch. Each write to a
- * bucket is noted in Redis, which all processes share, so that one with other settings can say so.
+ * The store that the operator chose, with Redis behind it for what was stored before a switch. A blob appears whole
+ * or not at all. Each write to a bucket is noted in Redis, so that a process with other settings can say so.
  */
-export class ArtifactStore implements Blobs {
+export class ArtifactStore {
   readonly location: string;
-  readonly #redis: Blobs;
-  readonly #notes: Blobs;
+  readonly #redis: Redis;
   readonly #openBucket: (() => Promise<S3Blobs>) | undefined;
   #opened: Promise<S3Blobs> | undefined;
 
   constructor(redis: Redis, storage: Storage, environment: Environment) {
-    this.#redis = new RedisBlobs(redis, "planlock");
-    this.#notes = new RedisBlobs(redis, "planlock:stored-in");
+    this.#redis = redis;
     this.location = storage.kind === "redis" ? "Redis" : describeBucket(storage, environment);
     if (storage.kind === "s3") {
       this.#openBucket = async () => new (await import("./s3-blobs.ts")).S3Blobs(storage, environment);
@@ -42,17 +41,18 @@ export class ArtifactStore implements Blobs {
 
   async put(name: BlobName, content: Buffer | AsyncIterable<Buffer>, options: PutOptions): Promise<void> {
     const bucket = await this.bucket();
-    if (bucket === undefined) return this.#redis.put(name, content, options);
-    if (options.unlessPresent && (await this.#redis.get(name)) !== undefined) return;
+    if (bucket === undefined) return this.#putInRedis(blobKey(name), content, options);
+    if (options.unlessPresent && (await this.#redis.getBuffer(blobKey(name))) !== null) return;
     await bucket.put(name, content, options);
-    await this.#notes.put(name, Buffer.from(NOTE_FORMAT + this.location), options);
+    await this.#putInRedis(noteKey(name), Buffer.from(NOTE_FORMAT + this.location), options);
   }
 
   async get(name: BlobName, signal?: AbortSignal): Promise<AsyncIterable<Buffer> | undefined> {
-    const found = (await (await this.bucket())?.get(name, signal)) ?? (await this.#redis.get(name));
-    if (found !== undefined) return found;
-    const note = await this.#notes.get(name);
-    const writtenTo = note && (await text(note)).replace(NOTE_FORMAT, "");
+    const inBucket = await (await this.bucket())?.get(name, signal);
+    if (inBucket !== undefined) return inBucket;
+    const inRedis = await this.#redis.getBuffer(blobKey(name));
+    if (inRedis !== null) return Readable.from([inRedis]);
+    const writtenTo = (await this.#redis.get(noteKey(name)))?.replace(NOTE_FORMAT, "");
     if (writtenTo === undefined || writtenTo === this.location) return undefined;
     throw new StorageFault(
       STORED_ELSEWHERE,
@@ -63,11 +63,19 @@ export class ArtifactStore implements Blobs {
 
   /** If the bucket fails to delete them now, pruning does so later. */
   async remove(names: readonly BlobName[]): Promise<void> {
-    await Promise.all([this.#redis.remove(names), this.#notes.remove(names)]);
+    if (names.length > 0) await this.#redis.unlink([...names.map(blobKey), ...names.map(noteKey)]);
     await (await this.bucket())?.remove(names).catch(() => undefined);
   }
 
   async close(): Promise<void> {
     (await this.#opened)?.close();
+  }
+
+  /** Redis takes and gives a value whole, which is why bundles have a lower cap there. */
+  async #putInRedis(key: string, content: Buffer | AsyncIterable<Buffer>, options: PutOptions): Promise<void> {
+    const value = Buffer.isBuffer(content) ? content : Buffer.concat(await Readable.from(content).toArray());
+    const expiry = options.ttlMs === null ? [] : ["PX", options.ttlMs];
+    options.signal?.throwIfAborted();
+    await this.#redis.call("set", key, value, ...expiry, ...(options.unlessPresent ? ["NX"] : []));
   }
 }

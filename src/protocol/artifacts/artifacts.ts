@@ -62,6 +62,8 @@ function bundleContext({ repositoryId, state, planId }: BundleIdentity): string 
  */
 export class Artifacts {
   readonly live: LiveLogs;
+  /** For the process log: `Redis`, or the bucket, prefix and endpoint. */
+  readonly location: string;
   readonly #store: ArtifactStore;
   readonly #keys: Keyring;
   readonly #kind: Storage["kind"];
@@ -76,14 +78,10 @@ export class Artifacts {
   ) {
     this.#logTtlMs = logTtlMs;
     this.#store = new ArtifactStore(redis, storage, environment);
+    this.location = this.#store.location;
     this.live = new LiveLogs(redis, keys, logTtlMs);
     this.#keys = keys;
     this.#kind = storage.kind;
-  }
-
-  /** For the process log: `Redis`, or the bucket, prefix and endpoint. */
-  get location(): string {
-    return this.#store.location;
   }
 
   /** Separate from storing, so that a retry after an outage need not pack again. The caller closes the file. */
@@ -138,13 +136,11 @@ export class Artifacts {
     return compressed && createGunzip({ chunkSize: 64 * 1024 }).end(compressed);
   }
 
-  storeLog(runId: string, log: Buffer): Promise<void> {
-    return this.#writeLog(runId, log, { ttlMs: this.#logTtlMs });
-  }
-
-  /** For an attempt that gave up. Its log may arrive late, and must not replace that of the attempt that finished. */
-  storeLogUnlessPresent(runId: string, log: Buffer): Promise<void> {
-    return this.#writeLog(runId, log, { ttlMs: this.#logTtlMs, unlessPresent: true });
+  /** `unlessPresent` is for an attempt that gave up: its late log must not replace that of the one that finished. */
+  async storeLog(runId: string, log: Buffer, { unlessPresent = false } = {}): Promise<void> {
+    await this.#write("log", runId, capLog(log), { ttlMs: this.#logTtlMs, unlessPresent });
+    // Nobody waits for the live copy to go: it expires anyway.
+    this.live.discard(runId).catch(() => {});
   }
 
   /** Throws `ArtifactUnreadable` for a log that no key opens. */
@@ -190,12 +186,6 @@ export class Artifacts {
   /** Leaves Redis to its owner. */
   close(): Promise<void> {
     return this.#store.close();
-  }
-
-  /** Nobody waits for the live copy to go: it expires anyway. */
-  async #writeLog(runId: string, log: Buffer, options: PutOptions): Promise<void> {
-    await this.#write("log", runId, capLog(log), options);
-    this.live.discard(runId).catch(() => {});
   }
 
   async #write(kind: RunArtifact, id: string, plain: Buffer, options: PutOptions): Promise<void> {

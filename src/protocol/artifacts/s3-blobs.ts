@@ -5,7 +5,7 @@ import { S3 } from "@aws-sdk/client-s3";
 import { Upload } from "@aws-sdk/lib-storage";
 import type { Environment } from "../../config/environment/environment.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { type BlobName, type Blobs, type PutOptions, StorageFault } from "./blobs.ts";
+import { type BlobName, type PutOptions, StorageFault } from "./blobs.ts";
 import { type Bucket, clientSettings, describeBucket, remedyFor } from "./s3-settings.ts";
 
 export const PART_BYTES = 8 * 1024 * 1024;
@@ -33,7 +33,7 @@ function unless(...codes: string[]): (error: unknown) => undefined {
 }
 
 /** This file alone loads the AWS SDK, so import it only when `storage` names a bucket. */
-export class S3Blobs implements Blobs {
+export class S3Blobs {
   readonly #client: S3;
   readonly #bucket: Bucket;
   readonly #location: string;
@@ -74,6 +74,7 @@ export class S3Blobs implements Blobs {
     });
   }
 
+  /** Undefined only when the bucket works and has no such blob. */
   get({ kind, id }: BlobName, signal?: AbortSignal): Promise<AsyncIterable<Buffer> | undefined> {
     const action = `read the ${kind}`;
     return this.#explained(action, async () => {

@@ -16,7 +16,7 @@ export function describeBucket({ bucket, prefix }: Bucket, environment: Environm
   const address = `s3://${bucket}${prefix === "" ? "" : `/${prefix}`}`;
   const endpoint = endpointOf(environment);
   if (endpoint === undefined) return address;
-  return `${address} at ${(URL.canParse(endpoint) && new URL(endpoint).host) || "an invalid endpoint"}`;
+  return `${address} at ${URL.parse(endpoint)?.host || "an invalid endpoint"}`;
 }
 
 /** Whatever `environment` leaves unsaid, the SDK looks for in its usual places. */
@@ -28,7 +28,7 @@ export function clientSettings(environment: Environment, silenceMs: number): S3C
   const secretAccessKey = given(environment, "AWS_SECRET_ACCESS_KEY");
   const sessionToken = given(environment, "AWS_SESSION_TOKEN");
   const address = endpoint ?? `https://s3.${region === undefined ? "" : `${region}.`}amazonaws.com`;
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   const agent = url && proxyAgentFor(url, environment);
   return {
     ...(endpoint && { endpoint, forcePathStyle: true }),

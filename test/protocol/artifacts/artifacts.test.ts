@@ -39,7 +39,7 @@ it("binds a bundle to its repository, state and plan, and lets it expire after t
 it("keeps the head and tail of a long log, compressed, for a limited time", async () => {
   const { redis, artifacts } = await open();
   await artifacts.storeLog("a", Buffer.from(`head${"x".repeat(3 * MAX_LOG_BYTES)}tail`));
-  await artifacts.storeLogUnlessPresent("a", Buffer.from("an earlier attempt"));
+  await artifacts.storeLog("a", Buffer.from("an earlier attempt"), { unlessPresent: true });
   const log = (await artifacts.readLog("a"))!;
   expect(log.length).toBeLessThanOrEqual(MAX_LOG_BYTES);
   expect(String(log).replace(/x+/g, "x")).toMatch(/^headx\n\[[\d,]+ bytes left out]\nxtail$/);

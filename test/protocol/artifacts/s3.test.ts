@@ -94,10 +94,10 @@ it("stores a bundle in parts, sealed, and tells an altered one from a deleted on
 
 it("keeps a finished attempt's log and bundle from an earlier attempt", async () => {
   const artifacts = open();
-  await artifacts.storeLogUnlessPresent("a", Buffer.from("first"));
+  await artifacts.storeLog("a", Buffer.from("first"), { unlessPresent: true });
   expect(String(await artifacts.readLog("a"))).toBe("first");
   await artifacts.storeLog("a", Buffer.from("finished"));
-  await artifacts.storeLogUnlessPresent("a", Buffer.from("late"));
+  await artifacts.storeLog("a", Buffer.from("late"), { unlessPresent: true });
   expect(String(await artifacts.readLog("a"))).toBe("finished");
   expect(await artifacts.readLog("../log/a")).toBeUndefined();
 
@@ -154,7 +154,7 @@ it("still finds, and discards, what Redis held before the switch", async () => {
   await before.storeLog("a", PLAN);
   await before.storeErroredState("a", PLAN);
   const after = open();
-  await after.storeLogUnlessPresent("a", Buffer.from("late"));
+  await after.storeLog("a", Buffer.from("late"), { unlessPresent: true });
   const found = [read(after, identity, digest), after.readLog("a"), after.readErroredState("a")];
   expect(await Promise.all(found)).toEqual([PLAN, PLAN, PLAN]);
   await after.discardBundles(["a"]);

@@ -61,11 +61,9 @@ export class Clone {
     const scratch = await mkdtemp(join(tmpdir(), "planlock-rollback-"));
     const env = { GIT_INDEX_FILE: join(scratch, "index") };
     const plain = ["core.splitIndex", "core.sparseCheckout", "core.fsmonitor"].flatMap((key) => ["-c", `${key}=false`]);
+    const deleted = `0 ${"0".repeat(base.length)}`;
     const input = [...edits]
-      .map(
-        ([path, entry]) =>
-          `${entry ? `${MODES[entry.kind]} ${entry.hash}` : `0 ${"0".repeat(base.length)}`}\t${path}\0`,
-      )
+      .map(([path, to]) => `${to ? `${MODES[to.kind]} ${to.hash}` : deleted}\t${path}\0`)
       .join("");
     try {
       await this.git.text([...plain, "read-tree", base], { env });

@@ -3,6 +3,7 @@ import type { Problem } from "../domain/text/problem.ts";
 import { code, shorten } from "../domain/text/text.ts";
 import type { AppliedVersion } from "../domain/applies/versions.ts";
 import { boundedList, paragraphs, prose } from "../domain/text/markdown.ts";
+import type { Rollback } from "../protocol/operator-api/rollback.ts";
 
 const SECTION_BYTES = 10_000;
 
@@ -18,13 +19,7 @@ export interface Restoration {
   notes: Problem[];
 }
 
-export interface Versions {
-  name: string;
-  current: AppliedVersion;
-  previous: AppliedVersion | null;
-  pull: number;
-  code: AppliedVersion["code"];
-}
+export type Versions = Pick<Rollback, "name" | "current" | "previous" | "pull" | "code">;
 
 function described({ code: { head, base }, source, pull, planId, removed }: AppliedVersion): string {
   const what = source === null ? `commit ${code((head ?? base).slice(0, 7))}` : code(packageName(source));

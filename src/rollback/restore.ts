@@ -83,11 +83,8 @@ async function restoreFiles(
   roots: readonly Root[],
   edits: Map<string, Pick<Entry, "kind" | "hash"> | null>,
 ): Promise<Checked<{ id: string; tree: Tree }>> {
-  const filesIn = (scan: TreeScan): Promise<Set<string>> =>
-    filesOf(
-      scan,
-      roots.flatMap(({ id }) => scan.at(id) ?? []),
-    );
+  const rootsIn = (scan: TreeScan): Root[] => roots.flatMap(({ id }) => scan.at(id) ?? []);
+  const filesIn = (scan: TreeScan): Promise<Set<string>> => filesOf(scan, rootsIn(scan));
   const differs = (path: string): boolean =>
     !edits.has(path) && !sameEntry(old.tree.entries.get(path), now.tree.entries.get(path));
   const added = [...(await filesIn(now))].filter((path) => !old.tree.entries.has(path));

@@ -48,13 +48,8 @@ export async function prepare(repository: string, { stack, to, cwd }: RollbackRe
 }
 
 /** GitHub is asked first, so that a token that does not work leaves no branch behind. */
-export async function propose({
-  repository,
-  clone,
-  rollback,
-  restoration,
-  branch,
-}: Prepared): Promise<Checked<Opened>> {
+export async function propose(prepared: Prepared): Promise<Checked<Opened>> {
+  const { repository, clone, rollback, restoration, branch } = prepared;
   const account = await ownAccount(rollback.gitUrl);
   if (!account.ok) return account;
   const open = await findPull(account.value, repository, branch);

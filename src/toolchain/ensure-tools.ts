@@ -1,6 +1,6 @@
 import { delimiter, join } from "node:path";
 import envPaths from "env-paths";
-import type { Checked, Problem } from "../domain/text/problem.ts";
+import { type Checked, type Problem, refusal } from "../domain/text/problem.ts";
 import { code, messageOf } from "../domain/text/text.ts";
 import { completedEntry, fillEntry } from "./cache-entry.ts";
 import { brewInstall, condaClients } from "./package-managers.ts";
@@ -79,19 +79,10 @@ async function meet(need: Need, say: Say, failures: string[]): Promise<string | 
   return undefined;
 }
 
-async function download(
-  name: ProgramName,
-  fetch: (() => Promise<string>) | undefined,
-  failures: string[],
-): Promise<string | undefined> {
-  try {
-    const bin = await fetch?.();
-    if (bin === undefined || (await isGoodOn(bin, name))) return bin;
-    throw new Error("what it gave does not work");
-  } catch (error) {
-    failures.push(`Downloading ${PROGRAMS[name].title} failed: ${messageOf(error)}`);
-    return undefined;
-  }
+async function download(name: ProgramName, { downloads }: ToolchainOptions): Promise<string | undefined> {
+  const bin = await downloads?.[name]?.();
+  if (bin === undefined || (await isGoodOn(bin, name))) return bin;
+  throw new Error("what it gave does not work");
 }
 
 async function describeMissing(name: ProgramName, path: string): Promise<string> {
@@ -125,9 +116,10 @@ export async function ensureTools(
   const failures: string[] = [];
   for (const name of new Set(names)) {
     if (name === "test-providers" || (await isGoodOn(path, name))) continue;
-    const bin =
-      (await meet(programNeed(name, directory, path), say, failures)) ??
-      (missing.length === 0 ? await download(name, options.downloads?.[name], failures) : undefined);
+    const noteFailure = (error: unknown): undefined =>
+      void failures.push(`Downloading ${PROGRAMS[name].title} failed: ${messageOf(error)}`);
+    let bin = await meet(programNeed(name, directory, path), say, failures);
+    if (missing.length === 0) bin ??= await download(name, options).catch(noteFailure);
     if (bin === undefined) missing.push(await describeMissing(name, path));
     else path = bin + delimiter + path;
   }
@@ -136,8 +128,7 @@ export async function ensureTools(
     mirror = await meet(mirrorNeed(directory, path), say, failures);
     if (mirror === undefined) {
       const summary = ["The test providers could not be installed.", ...failures].join("\n");
-      const remedy = "Check the network, or install micromamba, which takes them from conda-forge.";
-      return { ok: false, problems: [{ summary, remedy }] };
+      return refusal(summary, "Check the network, or install micromamba, which takes them from conda-forge.");
     }
   }
   if (missing.length > 0) return { ok: false, problems: [whatToInstall(missing, failures)] };

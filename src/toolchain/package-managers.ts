@@ -24,35 +24,23 @@ export async function runInstaller(
   throw new Error(result.timedOut ? "it timed out" : shorten(said.replace(/\s+/g, " "), 1000));
 }
 
-function condaLike(name: string, file: string, path: string): CondaClient {
-  return {
-    name,
-    async install(directory, specs) {
-      // With --quiet, mamba would fail without saying why.
-      const options = ["--yes", "--prefix", directory, "--override-channels", "--channel", CHANNEL];
-      await runInstaller(file, ["create", ...options, ...specs], { PATH: path });
-      return directory;
-    },
-  };
-}
-
-function pixi(file: string, path: string): CondaClient {
-  return {
-    name: "pixi",
-    async install(directory, specs) {
-      await runInstaller(file, ["init", "--channel", CHANNEL, directory], { PATH: path });
-      await runInstaller(file, ["add", "--manifest-path", join(directory, "pixi.toml"), ...specs], { PATH: path });
-      return join(directory, ".pixi", "envs", "default");
-    },
-  };
-}
-
 /** The clients that this machine has, quickest first. */
 export function condaClients(path: string): CondaClient[] {
   return ["micromamba", "mamba", "pixi", "conda"].flatMap((name) => {
     const file = which(name, path);
     if (file === undefined) return [];
-    return [name === "pixi" ? pixi(file, path) : condaLike(name, file, path)];
+    const run = (...args: string[]): Promise<string> => runInstaller(file, args, { PATH: path });
+    async function install(directory: string, specs: readonly string[]): Promise<string> {
+      if (name === "pixi") {
+        await run("init", "--channel", CHANNEL, directory);
+        await run("add", "--manifest-path", join(directory, "pixi.toml"), ...specs);
+        return join(directory, ".pixi", "envs", "default");
+      }
+      // With --quiet, mamba would fail without saying why.
+      await run("create", "--yes", "--prefix", directory, "--override-channels", "--channel", CHANNEL, ...specs);
+      return directory;
+    }
+    return { name, install };
   });
 }
 

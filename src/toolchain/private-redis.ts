@@ -1,4 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { mkdir, readFile, rm } from "node:fs/promises";
 import { join, resolve } from "node:path";
@@ -7,7 +8,7 @@ import { fileURLToPath } from "node:url";
 import { lock } from "proper-lockfile";
 import { code, messageOf } from "../domain/text/text.ts";
 import { acceptsConnections, freePort, LOOPBACK, servesData } from "./redis-probes.ts";
-import { newPassword, readRecord, type RedisRecord, writeRecord } from "./redis-record.ts";
+import { readRecord, type RedisRecord, writeRecord } from "./redis-record.ts";
 
 export interface PrivateRedisOptions {
   /** Holds the data and the password. It is created when missing. */
@@ -26,6 +27,7 @@ export interface PrivateRedis {
   stop(): Promise<void>;
 }
 
+const WATCHDOG = fileURLToPath(new URL("redis-watchdog.js", import.meta.url));
 const LOG = "redis.log";
 const POLL_MS = 20;
 const PREDECESSOR_MS = 2000;
@@ -86,26 +88,14 @@ async function stop(server: ChildProcess): Promise<void> {
 
 /** Both children get a process group of their own, so Ctrl-C reaches only the owner, which drains first. */
 async function launch(directory: string, path: string | undefined): Promise<{ server: ChildProcess; pid: number }> {
-  const server = spawn("redis-server", ["-"], {
-    cwd: directory,
-    env: { PATH: path },
-    detached: true,
-    stdio: ["pipe", "ignore", "ignore"],
-  });
+  const stdio: ["pipe", "ignore", "ignore"] = ["pipe", "ignore", "ignore"];
+  const server = spawn("redis-server", ["-"], { cwd: directory, env: { PATH: path }, detached: true, stdio });
   const { pid } = server;
   if (pid === undefined) {
     const [error]: unknown[] = await once(server, "error");
     throw new Error(`\`redis-server\` cannot be started (${messageOf(error)}). Install Redis 6.2 or later.`);
   }
-  const watchdog = spawn(
-    process.execPath,
-    [fileURLToPath(new URL("redis-watchdog.js", import.meta.url)), String(pid)],
-    {
-      env: {},
-      detached: true,
-      stdio: ["pipe", "ignore", "ignore"],
-    },
-  );
+  const watchdog = spawn(process.execPath, [WATCHDOG, String(pid)], { env: {}, detached: true, stdio });
   // A server that exits before it has read its configuration is reported from its exit.
   server.stdin.on("error", () => {});
   watchdog.once("error", () => server.kill("SIGTERM"));
@@ -118,7 +108,7 @@ async function launch(directory: string, path: string | undefined): Promise<{ se
 async function start(directory: string, options: PrivateRedisOptions): Promise<PrivateRedis> {
   const previous = await readRecord(directory);
   if (previous !== undefined) await refuseSecondInstance(directory, previous);
-  const password = previous?.password ?? newPassword();
+  const password = previous?.password ?? randomBytes(32).toString("hex");
   const port = await freePort(options.port);
   await rm(join(directory, LOG), { force: true });
   const { server, pid } = await launch(directory, options.path ?? process.env.PATH);

@@ -22,14 +22,9 @@ export async function freePort(wanted = 0): Promise<number> {
 
 export async function acceptsConnections(port: number): Promise<boolean> {
   const socket = connect(port, LOOPBACK);
-  try {
-    await once(socket, "connect");
-    return true;
-  } catch {
-    return false;
-  } finally {
-    socket.destroy();
-  }
+  const connected = await once(socket, "connect").catch(() => undefined);
+  socket.destroy();
+  return connected !== undefined;
 }
 
 /** Redis accepts connections and passwords while it loads, but answers DBSIZE only afterwards. */

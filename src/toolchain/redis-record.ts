@@ -1,4 +1,3 @@
-import { randomBytes } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readFile, rename, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -16,10 +15,6 @@ const RedisRecord = z.object({
   pid: z.int().positive(),
 });
 export type RedisRecord = z.infer<typeof RedisRecord>;
-
-export function newPassword(): string {
-  return randomBytes(32).toString("hex");
-}
 
 export async function readRecord(directory: string): Promise<RedisRecord | undefined> {
   const file = join(directory, FILE);

@@ -1,18 +1,3 @@
-export type ProgramName =
-  | "git"
-  | "git-lfs"
-  | "redis-server"
-  | "tofu"
-  | "terraform"
-  | "terragrunt"
-  | "conftest"
-  | "unzip"
-  | "bwrap"
-  | "sshd"
-  | "vault"
-  | "weed";
-export type ToolName = ProgramName | "test-providers";
-
 export interface Program {
   title: string;
   /** The oldest version that is good enough. */
@@ -27,7 +12,7 @@ export interface Program {
 
 export const OPENTOFU_VERSION = "1.11.5";
 
-export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
+const KNOWN = {
   // 2.38 brought `merge-tree --write-tree`.
   git: { title: "Git", oldest: "2.38", version: /^git version ([\d.]+)/, condaSpec: "git>=2.38", formula: "git" },
   "git-lfs": {
@@ -117,6 +102,10 @@ export const PROGRAMS: Readonly<Record<ProgramName, Program>> = {
     formula: "seaweedfs",
   },
 };
+
+export type ProgramName = keyof typeof KNOWN;
+export type ToolName = ProgramName | "test-providers";
+export const PROGRAMS: Readonly<Record<ProgramName, Program>> = KNOWN;
 
 /** The `hashicorp` providers that tests may use, with their versions. */
 export const TEST_PROVIDERS: Readonly<Record<string, string>> = {

@@ -69,18 +69,15 @@ function sourcesOf({ run, plan, stack }: ApplyListing, entries: readonly AuditEn
 function gaps({ outcome }: ApplyListing, { started, planned, allowed, probed }: Sources): Missing[] {
   const authorization = started?.grounds;
   const unprobed = outcome === "applied" ? "None had been recorded by the export." : "The apply has not succeeded.";
-  const all: [boolean, string, string][] = [
-    [authorization === undefined, "commits, approvals, command and overrides", NOT_IN_LOG],
-    [planned === undefined, "the plan's time and policy results", NOT_IN_LOG],
-    [
-      Boolean(planned && authorization?.policies && !planned.policy),
-      "policy results",
-      "None were recorded with the plan.",
-    ],
-    [Boolean(authorization?.allowedBy && !allowed), "the time and reason of /allow-destroy", NOT_IN_LOG],
-    [(authorization?.probes ?? 0) > 0 && probed.length === 0, "probe results", unprobed],
-  ];
-  return all.flatMap(([isMissing, what, why]) => (isMissing ? { what, why } : []));
+  const missing: Missing[] = [];
+  if (authorization === undefined) missing.push({ what: "commits, approvals, command and overrides", why: NOT_IN_LOG });
+  if (planned === undefined) missing.push({ what: "the plan's time and policy results", why: NOT_IN_LOG });
+  else if (authorization?.policies && !planned.policy)
+    missing.push({ what: "policy results", why: "None were recorded with the plan." });
+  if (authorization?.allowedBy && !allowed)
+    missing.push({ what: "the time and reason of /allow-destroy", why: NOT_IN_LOG });
+  if ((authorization?.probes ?? 0) > 0 && probed.length === 0) missing.push({ what: "probe results", why: unprobed });
+  return missing;
 }
 
 function overridesOf({ plan }: ApplyListing, { started, allowed, otherOverrides }: Sources): object[] {

@@ -29,36 +29,24 @@ export async function awaitInventory(
 
 /** Why the list may lack stacks or results. */
 export function gapsIn(reply: InventoryReply, check: boolean): Problem[] {
-  if (reply.fault !== null)
-    return [
-      {
-        summary: `The default branch's stacks could not be found. ${reply.fault}`,
-        remedy: "`planlock stacks` shows more.",
-      },
-    ];
+  if (reply.fault !== null) {
+    const summary = `The default branch's stacks could not be found. ${reply.fault}`;
+    return [{ summary, remedy: "`planlock stacks` shows more." }];
+  }
   if (!isWaiting(reply, check)) return [];
   const summary = reply.finding
     ? "The default branch's stacks are still being found, so this list may be out of date."
     : `${plural(reply.checking, "stack")} still to check.`;
-  return [
-    {
-      summary,
-      remedy:
-        reply.stalled.length > 0 ? `Start a worker for the pool ${some(reply.stalled)}.` : "Run this again later.",
-    },
-  ];
+  if (reply.stalled.length === 0) return [{ summary, remedy: "Run this again later." }];
+  return [{ summary, remedy: `Start a worker for the pool ${some(reply.stalled)}.` }];
 }
 
 export function notesOn({ stacks, issue, fault }: InventoryReply): Problem[] {
   const unknown = stacks.flatMap(({ id, drift }): Problem[] => {
     const verdict = fault === null ? drift?.verdict : undefined;
     if (verdict?.kind !== "unknown") return [];
-    return [
-      {
-        summary: `${code(id)} could not be checked. ${verdict.reason}`,
-        remedy: verdict.hint && `See ${verdict.hint}.`,
-      },
-    ];
+    const remedy = verdict.hint && `See ${verdict.hint}.`;
+    return [{ summary: `${code(id)} could not be checked. ${verdict.reason}`, remedy }];
   });
   const messages = [issue.url && `The drift issue is ${issue.url}`, issue.trouble];
   return [...unknown, ...messages.flatMap((summary) => (summary ? { summary, remedy: "" } : []))];

@@ -12,19 +12,14 @@ async function originName(): Promise<string | undefined> {
   return failed ? undefined : /[/:]([\w-]+\/[\w.-]+?)(?:\.git)?\/*$/.exec(stdout.trim())?.[1];
 }
 
-async function knownRepositories(): Promise<Checked<string[]>> {
-  const reply = await get("/repos", RepositoriesReply);
-  return reply.ok ? { ok: true, value: reply.value.repositories } : reply;
-}
-
 function spelt(names: readonly string[], typed: string | undefined): string | undefined {
   return names.find((name) => name.toLowerCase() === typed?.toLowerCase());
 }
 
 /** The repository that a word names, as the server spells it, if the server knows one. */
 export async function findRepository(word: string): Promise<Checked<string | undefined>> {
-  const names = await knownRepositories();
-  return names.ok ? { ok: true, value: spelt(names.value, word) } : names;
+  const known = await get("/repos", RepositoriesReply);
+  return known.ok ? { ok: true, value: spelt(known.value.repositories, word) } : known;
 }
 
 /** Gives `OWNER/REPO`: the one named, else that of the `origin` remote, else the installation's only one. */
@@ -36,9 +31,9 @@ export async function chooseRepository(
       ? { ok: true, value: { name: named, notes: [] } }
       : refusal(`${code(named)} is not a repository.`, "Write it as `OWNER/REPO`.");
   }
-  const [origin, known] = await Promise.all([originName(), knownRepositories()]);
+  const [origin, known] = await Promise.all([originName(), get("/repos", RepositoriesReply)]);
   if (!known.ok) return known;
-  const names = known.value;
+  const names = known.value.repositories;
   const here = spelt(names, origin);
   if (here !== undefined) return { ok: true, value: { name: here, notes: [] } };
   const [only] = names;
@@ -47,9 +42,7 @@ export async function chooseRepository(
     const shown = names.slice(0, MAX_NAMES_SHOWN).map(code).join(", ");
     return refusal("It is not clear which repository is meant.", `Name it as \`OWNER/REPO\`, such as ${shown}.`);
   }
-  const notes =
-    origin === undefined
-      ? []
-      : [{ summary: `Planlock does not know ${code(origin)}, so this is about ${code(only)}.`, remedy: "" }];
-  return { ok: true, value: { name: only, notes } };
+  if (origin === undefined) return { ok: true, value: { name: only, notes: [] } };
+  const summary = `Planlock does not know ${code(origin)}, so this is about ${code(only)}.`;
+  return { ok: true, value: { name: only, notes: [{ summary, remedy: "" }] } };
 }

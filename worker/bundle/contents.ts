@@ -88,27 +88,19 @@ function contentsProblem({ changed }: Contents): Problem | undefined {
   return undefined;
 }
 
-async function compare(paths: RunPaths, before: Snapshot, named: readonly string[]): Promise<Checked<Contents>> {
-  const after = await takeSnapshot(paths, { maxEntries: before.size + MAX_NEW_ENTRIES, named });
-  const contents = {
-    changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
-    removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
-  };
-  const problem =
-    (await layoutProblem(paths, after)) ??
-    (await ownershipProblem(paths, after, contents)) ??
-    contentsProblem(contents);
-  return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
-}
-
 /** What differs from `before`, with the `named` places, unless the plan left something that a bundle must not carry. */
-export async function bundleContents(
-  paths: RunPaths,
-  before: Snapshot,
-  named: readonly string[],
-): Promise<Checked<Contents>> {
+export async function bundleContents(paths: RunPaths, before: Snapshot, named: string[]): Promise<Checked<Contents>> {
   try {
-    return await compare(paths, before, named);
+    const after = await takeSnapshot(paths, { maxEntries: before.size + MAX_NEW_ENTRIES, named });
+    const contents = {
+      changed: [...after].filter(([path, entry]) => !isUnchanged(entry, before.get(path))),
+      removed: [...before].filter(([path, entry]) => !isUnchanged(entry, after.get(path))).map(([path]) => path),
+    };
+    const problem =
+      (await layoutProblem(paths, after)) ??
+      (await ownershipProblem(paths, after, contents)) ??
+      contentsProblem(contents);
+    return problem === undefined ? { ok: true, value: contents } : { ok: false, problems: [problem] };
   } catch (error) {
     if (error instanceof TooManyEntries) return { ok: false, problems: [TOO_MANY] };
     if (["EACCES", "ENAMETOOLONG"].includes(errorCode(error) ?? "")) return { ok: false, problems: [UNREADABLE] };

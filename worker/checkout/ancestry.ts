@@ -12,11 +12,8 @@ export async function descendsFrom(git: Git, commit: string, ancestor: string): 
  */
 export async function filesInHistory(git: Git, base: string, head: string): Promise<string[] | undefined> {
   const list = async (...args: string[]): Promise<string[] | undefined> => {
-    const call = { maxBytes: MAX_LISTING_BYTES };
-    const { exitCode, overflowed, stdout } = await git.attempt(
-      [...args, "-z", "--name-only", "--no-renames", "--"],
-      call,
-    );
+    const command = [...args, "-z", "--name-only", "--no-renames", "--"];
+    const { exitCode, overflowed, stdout } = await git.attempt(command, { maxBytes: MAX_LISTING_BYTES });
     return exitCode !== 0 || overflowed ? undefined : stdout.toString().split("\0").filter(Boolean);
   };
   // Each commit's parents come after a slash, with which no path begins, and its first file after a line break.

@@ -11,6 +11,7 @@ import { isNeeded } from "../../src/discovery/git/git-needs.ts";
 import type { PackLinks } from "./pack-links.ts";
 import type { GitRepository } from "./git-repository.ts";
 import { gitFault, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
+import { realOrNothing } from "../run-directory/untrusted.ts";
 
 const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
 /**
@@ -48,13 +49,10 @@ export async function prepareClone(
   source: Code,
   needs?: readonly string[],
 ): Promise<Checked<Clone>> {
-  async function describe(): Promise<Checked<Contents<GitRepository>>> {
-    const commit = await repository.commit(source);
-    return commit.ok ? contentsOf(repository, commit.value) : commit;
-  }
   await repository.fetch(source.head === null ? [source.base] : [source.base, source.head]);
   // Both run at once, and are awaited even if one fails, since neither may run on after `GitCache.use` has returned.
-  const [describing, listing] = [describe(), repository.tags(`${source.base} ${source.head}`)];
+  const describing = repository.commit(source).then((made) => (made.ok ? contentsOf(repository, made.value) : made));
+  const listing = repository.tags(`${source.base} ${source.head}`);
   await Promise.allSettled([describing, listing]);
   const [described, tags] = [await describing, [await listing]];
   if (!described.ok) return described;
@@ -91,17 +89,10 @@ export async function prepareClone(
 function branchesOf({ branches }: GitRemote, { base, head }: Code, commit: string): { branch?: string; lines: string } {
   if (branches === undefined) return { lines: "" };
   const branch = head === null ? branches.base : branches.head;
+  const refs = new Map<string, string>();
+  if (branch !== null) refs.set(`heads/${branch}`, commit).set(`remotes/origin/${branch}`, head ?? base);
   // A fork's branch may be named as its base is, so the base comes last.
-  const refs = new Map<string, string>([
-    ...(branch === null
-      ? []
-      : ([
-          [`heads/${branch}`, commit],
-          [`remotes/origin/${branch}`, head ?? base],
-        ] as const)),
-    [`remotes/origin/${branches.base}`, base],
-    ["remotes/origin/HEAD", base],
-  ]);
+  refs.set(`remotes/origin/${branches.base}`, base).set("remotes/origin/HEAD", base);
   if ([...refs.keys()].some((name) => /[\s\p{Cc}]|\.\./u.test(name))) return { lines: "" };
   const lines = [...refs].map(([name, target]) => `${target} refs/${name}\n`).join("");
   return { ...(branch !== null && { branch }), lines };
@@ -148,11 +139,7 @@ export async function writeClone(clone: Clone, destination: Destination, packs: 
 
 /** A crafted tree, or a file system that ignores case, can put a link where a directory should be. */
 function isReal(path: string): boolean {
-  try {
-    return realpathSync.native(path) === path;
-  } catch {
-    return false;
-  }
+  return realOrNothing(path) === path;
 }
 
 function cannotWrite(path: string): Checked<never> {

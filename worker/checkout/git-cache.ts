@@ -6,7 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import { RecentResults } from "./recent-results.ts";
-import { type FetchPolicy, GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
+import { GitRepository, LFS_OBJECTS, PINS } from "./git-repository.ts";
 import { Git, type GitRemote, GitUnreachable, gitVersionProblem } from "../../src/discovery/git/git.ts";
 import { GITHUB_RETRY_MS } from "../network/github-retry.ts";
 import { CacheDirectory } from "../files/cache-directory.ts";
@@ -88,14 +88,14 @@ export class GitCache {
         await this.#create(cache);
       }
       await writeFile(join(directory, LAST_USED), "");
-      const policy: FetchPolicy = {
+      return new GitRepository(directory, from, {
         stallSeconds: this.#stallSeconds,
-        retryMs: this.#retryMs,
+        retry: { ms: this.#retryMs, signal },
+        recent: this.#recent,
         network: this.#network,
         oneAtATime: (kind, fetch) => this.#fetches.run(`${kind} ${cache}`, fetch, signal),
         open,
-      };
-      return new GitRepository(directory, from, signal, policy, this.#recent);
+      });
     };
     function open(owner: string, name: string): Promise<GitRepository> {
       const place = placeOf(owner, name, remote, modules);

@@ -30,7 +30,8 @@ export interface FetchPolicy {
   /** A transfer that is silent for this long has failed. */
   stallSeconds: number;
   /** How long a late token, a late commit or an outage is waited for. */
-  retryMs: number;
+  retry: RetryLimit;
+  recent: RecentResults;
   network: GitNetwork;
   /** Runs one fetch of each kind at a time, so that runs which want the same objects download them once. */
   oneAtATime(kind: "git" | "lfs", fetch: () => Promise<void>): Promise<void>;
@@ -46,22 +47,20 @@ export class GitRepository implements TreeSource<GitRepository> {
   readonly #directory: string;
   readonly #policy: FetchPolicy;
   readonly #recent: RecentResults;
-  readonly #retry: RetryLimit;
   readonly #lfs: LfsCache;
 
-  constructor(directory: string, remote: GitRemote, signal: AbortSignal, policy: FetchPolicy, recent: RecentResults) {
-    this.git = Git.isolated(directory, signal);
+  constructor(directory: string, remote: GitRemote, policy: FetchPolicy) {
+    this.git = Git.isolated(directory, policy.retry.signal);
     this.objects = join(directory, "objects");
     this.remote = remote;
     this.#directory = directory;
     this.#policy = policy;
-    this.#recent = recent;
-    this.#retry = { ms: policy.retryMs, signal };
-    this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, this.#retry);
+    this.#recent = policy.recent;
+    this.#lfs = new LfsCache(join(directory, LFS_OBJECTS), remote, policy.retry);
   }
 
   /** Makes sure that the commits and their histories are here. Throws `GitUnreachable`. */
-  async fetch(commits: readonly string[], retryMs = this.#retry.ms): Promise<void> {
+  async fetch(commits: readonly string[], retryMs = this.#policy.retry.ms): Promise<void> {
     const wanted = [...new Set(commits)].map((commit) => Sha.parse(commit));
     await this.#download(await this.#missing(wanted), retryMs);
   }
@@ -102,15 +101,13 @@ export class GitRepository implements TreeSource<GitRepository> {
 
   describe(tree: string): Promise<Checked<Description>> {
     const key = `${this.#directory} ${tree}`;
-    return this.#recent.afterOthers(`tree ${key}`, () => this.#describe(tree, key));
-  }
-
-  async #describe(tree: string, key: string): Promise<Checked<Description>> {
-    const known = this.#recent.descriptions.get(key);
-    if (known !== undefined) return { ok: true, value: known };
-    const described = await describeTree(this, tree, await listTree(this.git, tree));
-    if (described.ok) this.#recent.descriptions.set(key, described.value);
-    return described;
+    return this.#recent.afterOthers(`tree ${key}`, async (): Promise<Checked<Description>> => {
+      const known = this.#recent.descriptions.get(key);
+      if (known !== undefined) return { ok: true, value: known };
+      const described = await describeTree(this, tree, await listTree(this.git, tree));
+      if (described.ok) this.#recent.descriptions.set(key, described.value);
+      return described;
+    });
   }
 
   /**
@@ -119,16 +116,14 @@ export class GitRepository implements TreeSource<GitRepository> {
    */
   tags(scope: string): Promise<Buffer> {
     const key = `${this.#directory} ${scope}`;
-    return this.#recent.afterOthers(`tags ${key}`, () => this.#tags(key));
+    return this.#recent.afterOthers(`tags ${key}`, async () => this.#recent.tags.get(key) ?? this.#listTags(key));
   }
 
-  async #tags(key: string): Promise<Buffer> {
-    const known = this.#recent.tags.get(key);
-    if (known !== undefined) return known;
+  async #listTags(key: string): Promise<Buffer> {
     const listing = await retryGitHub(
       () => this.#reach(["ls-remote", "--tags", "--", this.remote.cloneUrl], "", MAX_TAG_LISTING_BYTES),
       (fault) => fault instanceof FetchFailed && fault.fault === "transient",
-      this.#retry,
+      this.#policy.retry,
     );
     // A tag's name is bytes.
     const refs = [...listing.toString("latin1").matchAll(/^([0-9a-f]{40})\t(refs\/tags\/[^\n^]+)(\^\{\})?$/gm)];
@@ -197,14 +192,15 @@ export class GitRepository implements TreeSource<GitRepository> {
     return commits.filter((commit) => !pinned.includes(commit));
   }
 
-  async #download(objects: readonly string[], retryMs = this.#retry.ms): Promise<void> {
+  async #download(objects: readonly string[], retryMs = this.#policy.retry.ms): Promise<void> {
     if (objects.length === 0) return;
     // A submodule's commit that was never pushed is waited for once, and not by every run.
     const key = `${this.#directory} ${objects[0]} ${objects.length}`;
     const awaited = this.#recent.missingCommits.get(key) ? ["transient"] : ["transient", "missing"];
     const isAwaited = (fault: unknown): boolean => fault instanceof FetchFailed && awaited.includes(fault.fault);
+    const attempt = (): Promise<void> => this.#policy.oneAtATime("git", () => this.#downloadOnce(objects));
     try {
-      await retryGitHub(() => this.#downloadOnce(objects), isAwaited, { ...this.#retry, ms: retryMs });
+      await retryGitHub(attempt, isAwaited, { ...this.#policy.retry, ms: retryMs });
     } catch (fault) {
       if (fault instanceof FetchFailed && fault.fault === "missing") this.#recent.missingCommits.set(key, true);
       throw fault;
@@ -212,12 +208,10 @@ export class GitRepository implements TreeSource<GitRepository> {
   }
 
   async #downloadOnce(objects: readonly string[]): Promise<void> {
-    await this.#policy.oneAtATime("git", async () => {
-      const missing = await this.#withoutLoosePin(objects);
-      const pins = missing.map((hash) => `${hash}:${PINS}/${hash}/${Date.now()}-${randomUUID()}\n`);
-      const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
-      if (pins.length > 0) await this.#reach(["fetch", ...flags, "--stdin", "--", this.remote.cloneUrl], pins.join(""));
-    });
+    const missing = await this.#withoutLoosePin(objects);
+    const pins = missing.map((hash) => `${hash}:${PINS}/${hash}/${Date.now()}-${randomUUID()}\n`);
+    const flags = ["--quiet", "--no-tags", "--no-write-fetch-head", "--no-auto-gc", "--no-recurse-submodules"];
+    if (pins.length > 0) await this.#reach(["fetch", ...flags, "--stdin", "--", this.remote.cloneUrl], pins.join(""));
   }
 
   /** Runs a command that speaks to the remote. */

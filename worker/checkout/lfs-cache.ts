@@ -85,9 +85,8 @@ export class LfsCache {
       const faults: unknown[] = [];
       await pLimit(DOWNLOADS_AT_ONCE).map(batch, async (file) => {
         if (faults.length > 0) return;
-        await this.#retrying(() => this.#save(file, answers.get(file.oid))).catch((fault: unknown) =>
-          faults.push(fault),
-        );
+        const saving = this.#retrying(() => this.#save(file, answers.get(file.oid)));
+        await saving.catch((fault: unknown) => faults.push(fault));
       });
       if (faults.length > 0) throw faults[0];
     }

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Asset, fetchAsset, unzip } from "./asset.ts";
-import type { Download, DownloadCache } from "./cache.ts";
+import type { Download, DownloadCache, Unpacked } from "./cache.ts";
 import { DownloadRefused } from "./failures.ts";
 
 /** As Go names them. */
@@ -14,42 +14,26 @@ export interface Platform {
 
 export const THIS_PLATFORM: Platform = { os: process.platform, arch: process.arch === "x64" ? "amd64" : process.arch };
 
-interface Releases {
-  /** The official address, which a mirror replaces. */
-  home: string;
-  layout: (version: string, platform: string) => { folder: string; asset: string; sums: string };
-}
-
-export const RELEASES: Readonly<Record<Product, Releases>> = {
-  tofu: {
-    home: "https://github.com/opentofu/opentofu/releases/download/",
-    layout: (version, platform) => ({
-      folder: `v${version}`,
-      asset: `tofu_${version}_${platform}.zip`,
-      sums: `tofu_${version}_SHA256SUMS`,
-    }),
-  },
-  terraform: {
-    home: "https://releases.hashicorp.com/terraform/",
-    layout: (version, platform) => ({
-      folder: version,
-      asset: `terraform_${version}_${platform}.zip`,
-      sums: `terraform_${version}_SHA256SUMS`,
-    }),
-  },
-  terragrunt: {
-    home: "https://github.com/gruntwork-io/terragrunt/releases/download/",
-    layout: (version, platform) => ({ folder: `v${version}`, asset: `terragrunt_${platform}`, sums: "SHA256SUMS" }),
-  },
+/** The official addresses, which a mirror replaces. */
+const OFFICIAL: Readonly<Record<Product, string>> = {
+  tofu: "https://github.com/opentofu/opentofu/releases/download/",
+  terraform: "https://releases.hashicorp.com/terraform/",
+  terragrunt: "https://github.com/gruntwork-io/terragrunt/releases/download/",
 };
 
+function layoutOf(product: Product, version: string, platform: string): Record<"folder" | "asset" | "sums", string> {
+  const folder = product === "terraform" ? version : `v${version}`;
+  if (product === "terragrunt") return { folder, asset: `terragrunt_${platform}`, sums: "SHA256SUMS" };
+  return { folder, asset: `${product}_${version}_${platform}.zip`, sums: `${product}_${version}_SHA256SUMS` };
+}
+
 export function binaryAsset(product: Product, version: string, mirrors: BinaryMirrors, { os, arch }: Platform): Asset {
-  const [title, { home, layout }] = [TITLES[product], RELEASES[product]];
-  const { folder, asset, sums } = layout(version, `${os}_${arch}`);
+  const title = TITLES[product];
+  const { folder, asset, sums } = layoutOf(product, version, `${os}_${arch}`);
   const where = mirrors[product] === undefined ? "" : ", and that the operator's mirror has it";
   const remedy = `Check that ${title} has a release ${code(version)} for ${code(`${os}_${arch}`)}${where}.`;
   const resource = (name: string): Asset["file"] => ({
-    url: `${mirrors[product] ?? home}${encodeURIComponent(folder)}/${encodeURIComponent(name)}`,
+    url: `${mirrors[product] ?? OFFICIAL[product]}${encodeURIComponent(folder)}/${encodeURIComponent(name)}`,
     title: `${title} ${version}'s ${code(name)}`,
     remedy,
   });
@@ -69,7 +53,7 @@ export function downloadBinary(
   signal: AbortSignal,
 ): Promise<Download> {
   const asset = binaryAsset(product, version, mirrors, THIS_PLATFORM);
-  const fill = async (directory: string, scratch: string): Promise<Omit<Download, "directory">> => {
+  const fill = async (directory: string, scratch: string): Promise<Unpacked> => {
     say(`Downloading ${TITLES[product]} ${version} from ${new URL(asset.file.url).host}`);
     const sha256 = await fetchAsset(asset, scratch, signal);
     if (!asset.name.endsWith(".zip")) await rename(scratch, join(directory, product));

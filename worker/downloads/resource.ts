@@ -21,12 +21,7 @@ export interface Resource {
   token?: string | undefined;
 }
 
-function explain(
-  failure: TransferFailure,
-  url: URL,
-  { title, remedy }: Resource,
-  maxBytes: number,
-): DownloadRefused | DownloadUnreachable {
+function explain(failure: TransferFailure, url: URL, { title, remedy }: Resource, maxBytes: number): Error {
   const host = code(url.host);
   const unreachable = (why: string): DownloadUnreachable =>
     new DownloadUnreachable(

@@ -21,10 +21,8 @@ export class PackageCache {
   readonly #limits: PackageLimits;
 
   constructor(dataDir: string, limits: PackageLimits) {
-    this.#directory = new CacheDirectory(join(dataDir, "packages", "v1"), {
-      draftMs: DRAFT_MS,
-      maxBytes: limits.cacheBytes,
-    });
+    const retention = { draftMs: DRAFT_MS, maxBytes: limits.cacheBytes };
+    this.#directory = new CacheDirectory(join(dataDir, "packages", "v1"), retention);
     this.#limits = limits;
   }
 

@@ -9,9 +9,9 @@ const LOOPBACK = /^(localhost|127(\.\d+){3}|\[::1\])$/;
 /** `from` is the address that redirected to this one. Only hosts are quoted: a path or a query can hold a token. */
 export function admit(address: string, hosts: AllowedHosts, from?: URL): URL {
   const subject = from === undefined ? "`source.url` names" : `${quoted(from.host)} redirects the package to`;
-  const url = URL.canParse(address, from?.href) ? new URL(address, from) : undefined;
+  const url = URL.parse(address, from?.href);
   const mayBePlain = LOOPBACK.test(url?.hostname ?? "") && LOOPBACK.test(from?.hostname ?? "localhost");
-  if (url === undefined || !(url.protocol === "https:" || (url.protocol === "http:" && mayBePlain))) {
+  if (url === null || !(url.protocol === "https:" || (url.protocol === "http:" && mayBePlain))) {
     throw new PackageRefused(`${subject} an address that is not \`https://\`.`, "Serve the package over HTTPS.");
   }
   if (url.username !== "" || url.password !== "") {

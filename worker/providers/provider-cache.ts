@@ -1,4 +1,4 @@
-import { createHash } from "node:crypto";
+import { createHash, hash } from "node:crypto";
 import { createReadStream, createWriteStream, existsSync } from "node:fs";
 import { chmod, mkdir, readdir, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
@@ -56,7 +56,7 @@ export class ProviderCache {
    */
   async linkInto(paths: RunPaths, stackPath: string): Promise<void> {
     for (const { place, hashes } of await lockedProviders(paths, stackPath)) {
-      const entry = hashes.map((hash) => this.#entry(place, hash)).find((candidate) => existsSync(candidate));
+      const entry = hashes.map((each) => this.#entry(place, each)).find((candidate) => existsSync(candidate));
       if (entry === undefined) continue;
       await this.#directory.markUsed(basename(entry));
       const link = join(paths.providers, place);
@@ -74,7 +74,7 @@ export class ProviderCache {
       const unlock = await tryLock(this.#entry(place, ""), STALE_LOCK_MS);
       if (unlock === undefined) continue;
       try {
-        if (!hashes.some((hash) => existsSync(this.#entry(place, hash)))) await this.#store(installed, place, hashes);
+        if (!hashes.some((each) => existsSync(this.#entry(place, each)))) await this.#store(installed, place, hashes);
       } finally {
         await unlock();
       }
@@ -86,11 +86,9 @@ export class ProviderCache {
     return this.#directory.prune(now);
   }
 
-  #entry(place: string, hash: string): string {
+  #entry(place: string, checksum: string): string {
     const [, , type, version] = place.split("/");
-    return this.#directory.pathOf(
-      `${type}-${version}-${createHash("sha256").update(`${place} ${hash}`).digest("hex")}`,
-    );
+    return this.#directory.pathOf(`${type}-${version}-${hash("sha256", `${place} ${checksum}`)}`);
   }
 
   async #store(installed: string, place: string, hashes: readonly string[]): Promise<void> {
@@ -103,8 +101,8 @@ export class ProviderCache {
         await pipeline(createReadStream(join(installed, name)), createWriteStream(join(draft, name), { mode: 0o600 }));
         await chmod(join(draft, name), 0o755);
       }
-      const hash = await hashOf(draft, names);
-      if (hashes.includes(hash)) await rename(draft, this.#entry(place, hash));
+      const checksum = await hashOf(draft, names);
+      if (hashes.includes(checksum)) await rename(draft, this.#entry(place, checksum));
     });
   }
 }

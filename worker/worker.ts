@@ -1,7 +1,7 @@
 import type { Logger } from "pino";
 import { Artifacts } from "../src/protocol/artifacts/artifacts.ts";
 import type { WorkerSettings } from "../src/config/environment/environment.ts";
-import { type OperatorSettings, readOperatorSettings } from "../src/config/operator/operator.ts";
+import { readOperatorSettings } from "../src/config/operator/operator.ts";
 import type { Problem } from "../src/domain/text/problem.ts";
 import { DEFAULT_POOL } from "../src/domain/stacks/pool.ts";
 import { messageOf } from "../src/domain/text/text.ts";
@@ -52,13 +52,11 @@ export interface RunningWorker {
   interrupt(): void;
 }
 
-async function openProviderCache({ pluginCacheDir }: OperatorSettings): Promise<ProviderCache | null> {
-  const cache = pluginCacheDir === null ? null : new ProviderCache(pluginCacheDir);
-  await cache?.prepare().catch((error: unknown) => {
-    const summary = `\`plugin_cache_dir\` cannot be used: ${messageOf(error)}`;
-    throw new SettingsRefused([{ summary, remedy: "Set it to a directory that this user can write." }]);
-  });
-  return cache;
+function refuseDirectory(what: string, setting: string): (error: unknown) => never {
+  return (error) => {
+    const remedy = `Set ${setting} to a directory that this user can write.`;
+    throw new SettingsRefused([{ summary: `${what} cannot be used: ${messageOf(error)}`, remedy }]);
+  };
 }
 
 export async function startWorker(
@@ -69,13 +67,10 @@ export async function startWorker(
   const operator = await readOperatorSettings(settings.operatorFile);
   if (!operator.ok) throw new SettingsRefused(operator.problems);
   const spool = new Spool(dataDir, keys);
-  await spool.prepare().catch((error: unknown) => {
-    const summary = `The data directory cannot be used: ${messageOf(error)}`;
-    throw new SettingsRefused([
-      { summary, remedy: "Set `PLANLOCK_DATA_DIR` to a directory that this user can write." },
-    ]);
-  });
-  const providers = await openProviderCache(operator.value);
+  await spool.prepare().catch(refuseDirectory("The data directory", "`PLANLOCK_DATA_DIR`"));
+  const { pluginCacheDir } = operator.value;
+  const providers = pluginCacheDir === null ? null : new ProviderCache(pluginCacheDir);
+  await providers?.prepare().catch(refuseDirectory("`plugin_cache_dir`", "it"));
   const chosen = await chooseSandbox(operator.value.sandbox, hostPathsOf(settings, operator.value, process.env));
   if (!chosen.ok) throw new SettingsRefused(chosen.problems);
   const sandbox = chosen.value;

@@ -1,5 +1,5 @@
 import { type GitSettings, settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
-import { type Rewrite, rewriteSettings } from "./url-rewrites.ts";
+import type { Rewrite } from "./url-rewrites.ts";
 
 /**
  * What `git lfs install` sets. Without git-lfs, a module that has LFS files fails, rather than bring their pointers.
@@ -13,5 +13,7 @@ const LFS_FILTER: GitSettings = [
 
 /** For the git that fetches modules. Variables, so that no file holds the address of the proxy or the relay. */
 export function moduleGitEnvironment(rewrites: readonly Rewrite[]): Record<string, string> {
-  return settingsEnvironment([...rewriteSettings(rewrites), ...LFS_FILTER]);
+  // Of two rewrites of one prefix, the later counts.
+  const insteadOf: GitSettings = [...new Map(rewrites)].map(([from, to]) => [`url.${to}.insteadOf`, from]);
+  return settingsEnvironment([...insteadOf, ...LFS_FILTER]);
 }

@@ -108,7 +108,7 @@ async function relay(
   response.writeHead(200, { "content-type": type, "cache-control": "no-cache" });
   async function* arriving(chunks: AsyncIterable<Uint8Array>): AsyncIterable<Uint8Array> {
     try {
-      for await (const chunk of chunks) yield chunk;
+      yield* chunks;
     } catch {
       brokenOff();
     }
@@ -123,7 +123,7 @@ async function relay(
 export async function startModuleProxy(access: ModuleAccess, retryMs = GITHUB_RETRY_MS): Promise<ModuleProxy> {
   const secret = randomBytes(24).toString("hex");
   const credential = basicCredential(access.token);
-  const origin = URL.canParse(access.gitUrl) ? new URL(access.gitUrl).origin : "";
+  const origin = URL.parse(access.gitUrl)?.origin ?? "";
   const listed = access.repositories.map((name) => name.toLowerCase());
   let fetches = 0;
   let outage: Problem | undefined;
@@ -138,11 +138,8 @@ export async function startModuleProxy(access: ModuleAccess, retryMs = GITHUB_RE
     if (fetches >= MAX_FETCHES_AT_ONCE) return refuse(response, 429, "too many fetches at once.");
     fetches += 1;
     try {
-      await relay(
-        { url: `${origin}/${repository}.git/${service}`, repository, credential, retryMs },
-        request,
-        response,
-      );
+      const upstream = { url: `${origin}/${repository}.git/${service}`, repository, credential, retryMs };
+      await relay(upstream, request, response);
     } catch (fault) {
       if (fault instanceof Outage)
         outage = { summary: `A module could not be fetched: ${fault.message}`, remedy: OUTAGE_REMEDY };

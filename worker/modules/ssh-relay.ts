@@ -104,13 +104,8 @@ async function runSsh(
     socket.pipe(ssh.stdin.on("error", () => {}));
     ssh.on("error", () => (said = ssh.pid === undefined ? "ssh is not installed on the worker" : said));
     await new Promise((resolve) => ssh.once("close", resolve));
-    return answered
-      ? undefined
-      : said
-          .trim()
-          .split(/\s*\n\s*/)
-          .slice(-2)
-          .join(" ");
+    const lines = said.trim().split(/\s*\n\s*/);
+    return answered ? undefined : lines.slice(-2).join(" ");
   } finally {
     await rm(directory, { recursive: true, force: true });
   }
@@ -177,10 +172,8 @@ export async function startSshRelay(options: SshRelayOptions): Promise<SshRelay>
       if (!socket.destroyed) faults.push(fault);
       socket.destroy();
     });
-    serving.set(
-      socket,
-      Promise.all([served, closed]).then(() => void serving.delete(socket)),
-    );
+    const finished = Promise.all([served, closed]).then(() => void serving.delete(socket));
+    serving.set(socket, finished);
   });
   const relay = `git://${await listenOnLoopback(server)}/${secret}`;
 

@@ -1,5 +1,4 @@
 import type { SshAccount } from "../../src/config/operator/ssh-fields.ts";
-import type { GitSettings } from "../../src/discovery/git/git-directory.ts";
 
 /** Git replaces the longest prefix that matches, in exact case. */
 export type Rewrite = readonly [from: string, to: string];
@@ -27,9 +26,4 @@ export function gitHubRewrites(gitUrl: string, proxyUrl: string, { https }: { ht
     .flatMap(({ urls, scp }) => [...urls, ...scp, ...scp.map((each) => `${each}/`)]);
   const web = [`${origin}/`, ...(host === "github.com" ? ["https://www.github.com/"] : [])];
   return [...(https ? web : []), ...ssh, `ssh://${host}/`].map((from) => [from, `${proxyUrl}/`]);
-}
-
-/** Of two rewrites of one prefix, the later counts. */
-export function rewriteSettings(rewrites: readonly Rewrite[]): GitSettings {
-  return [...new Map(rewrites)].map(([from, to]) => [`url.${to}.insteadOf`, from]);
 }

@@ -36,13 +36,8 @@ export async function startProxyRelay({ origin, authorization = "" }: Proxy): Pr
   const servername = isIP(url.hostname.replace(/^\[|\]$/g, "")) === 0 ? url.hostname : "";
 
   function forward({ method, url: path, headers }: IncomingMessage): ClientRequest {
-    return send(url, {
-      method,
-      path,
-      servername,
-      headers: { ...headers, "proxy-authorization": authorization },
-      agent: false,
-    }).on("error", ignore);
+    const signedIn = { ...headers, "proxy-authorization": authorization };
+    return send(url, { method, path, servername, headers: signedIn, agent: false }).on("error", ignore);
   }
 
   async function relayRequest(request: IncomingMessage, response: ServerResponse): Promise<void> {

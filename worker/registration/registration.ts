@@ -99,17 +99,9 @@ export class Registration {
       if (redis.status === "ready" && (isDue || changes !== sent.changes)) {
         // Not awaited: a program that hangs must not let the record expire.
         if (isDue) void programs.versions().then((found) => (versions = found));
-        const record: WorkerRecord = {
-          ...self,
-          status,
-          busy,
-          binaries: programs.found(),
-          versions,
-          startedAt,
-          refusedResults: outbox.refused,
-        };
+        const current = { busy, binaries: programs.found(), versions, startedAt, refusedResults: outbox.refused };
         sent = { changes, at };
-        await announceWorker(redis, record, leaseMs).catch(() => {});
+        await announceWorker(redis, { ...self, status, ...current }, leaseMs).catch(() => {});
         if (isDue) await forgetDeadWorkers(redis).catch(() => {});
       }
       await pause(Math.min(leaseMs / 6, ASK_AGAIN_MS), stopped);

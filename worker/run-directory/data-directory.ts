@@ -23,14 +23,8 @@ export type DataFault = "data-outside" | "data-linked" | "data-workspace";
  *
  * Terragrunt's supervisor runs it inside the sandbox, so this file may import no npm package.
  */
-export function openDataDirectory({
-  tree,
-  workingDirectory,
-  chosen,
-  providers,
-  hasWorkspace,
-  restored,
-}: DataDirectoryOptions): DataFault | undefined {
+export function openDataDirectory(options: DataDirectoryOptions): DataFault | undefined {
+  const { tree, workingDirectory, chosen, providers, hasWorkspace, restored } = options;
   const directory = resolve(workingDirectory, chosen || ".terraform");
   if (!directory.startsWith(`${tree}/`) || `${workingDirectory}/`.startsWith(`${directory}/`)) return "data-outside";
   const look = (file: string): Stats | undefined => lstatSync(file, { throwIfNoEntry: false });

@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { lstat, readdir, rename } from "node:fs/promises";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -15,15 +16,11 @@ const STALE_LOCK_MS = 10_000;
 export type Salvage = (paths: RunPaths, apply: ApplyNote) => Promise<void>;
 
 /** Connects to the socket, and gives the error's code if that fails. */
-function probe(socket: string): Promise<string | undefined> {
-  return new Promise((resolve) => {
-    const connection = connect(socket);
-    connection.on("error", (error) => resolve(errorCode(error)));
-    connection.on("connect", () => {
-      connection.destroy();
-      resolve(undefined);
-    });
-  });
+async function probe(socket: string): Promise<string | undefined> {
+  const connection = connect(socket);
+  const failure = await once(connection, "connect").then(() => undefined, errorCode);
+  connection.destroy();
+  return failure;
 }
 
 /** A watchdog outlives its worker for as long as the binary needs to save its state. */

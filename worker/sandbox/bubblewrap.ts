@@ -3,7 +3,7 @@ import { which } from "../../src/toolchain/which.ts";
 import { asSeen, type RunPaths, writableDirectories } from "../run-directory/run-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
-import type { Access, Sandbox } from "../run-directory/sandbox.ts";
+import type { Access, Sandbox, SandboxSession } from "../run-directory/sandbox.ts";
 import { OWN_FILES_REMEDY, TMP_OCCUPIED } from "./shared-tmp.ts";
 import { type HostPaths, withPrograms } from "./host-paths.ts";
 
@@ -50,24 +50,22 @@ export function bubblewrapSandbox(host: HostPaths): Checked<Sandbox> {
       const machine = machineMounts(withPrograms(host, needs));
       // A plan on another worker wrote it, and this one shows its own software under that name.
       if (hidesFiles(paths, machine)) return { ok: false, problems: [TMP_OCCUPIED] };
-      return {
-        ok: true,
-        value: {
-          sandboxed: true,
-          async confine(access) {
-            const mounts = overPrivateTmp(paths, [...machine, ...runMounts(paths, access)]);
-            return { kind: "bubblewrap", program, options: [...ISOLATION, ...mounts, "--remount-ro", "/"] };
-          },
-          async collect(named) {
-            removeMountPoints(paths, machine);
-            const isShared = (path: string): boolean => path.startsWith("/dev/shm/");
-            const isLost = named.mentions('"/dev/shm/') && [...named.byDataSources()].some(isShared);
-            return isLost ? { ok: false, problems: [SHARED_MEMORY] } : { ok: true, value: [] };
-          },
-          tidy: async () => {},
-          release: async () => {},
+      const session: SandboxSession = {
+        sandboxed: true,
+        async confine(access) {
+          const mounts = overPrivateTmp(paths, [...machine, ...runMounts(paths, access)]);
+          return { kind: "bubblewrap", program, options: [...ISOLATION, ...mounts, "--remount-ro", "/"] };
         },
+        async collect(named) {
+          removeMountPoints(paths, machine);
+          const isShared = (path: string): boolean => path.startsWith("/dev/shm/");
+          const isLost = named.mentions('"/dev/shm/') && [...named.byDataSources()].some(isShared);
+          return isLost ? { ok: false, problems: [SHARED_MEMORY] } : { ok: true, value: [] };
+        },
+        tidy: async () => {},
+        release: async () => {},
       };
+      return { ok: true, value: session };
     },
   };
   return { ok: true, value: sandbox };

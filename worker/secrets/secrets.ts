@@ -150,12 +150,9 @@ export class Secrets {
 }
 
 type Named = [variable: string, secret: string][];
+type Needs = { environment: Named; variables: Named; needed: string[] };
 
-function needsOf({ phase, stack, planned = {} }: SecretsRequest): {
-  environment: Named;
-  variables: Named;
-  needed: string[];
-} {
+function needsOf({ phase, stack, planned = {} }: SecretsRequest): Needs {
   const { env, planEnv, applyEnv, secretVars } = stack.settings;
   const environment = Object.entries({ ...env, ...(phase === "plan" ? planEnv : applyEnv) });
   const variables = Object.entries(secretVars).filter(([name]) => !Object.hasOwn(planned, name));

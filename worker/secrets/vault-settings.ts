@@ -24,7 +24,7 @@ function misconfigured(what: string): { fault: string } {
 export function vaultServer(environment: Environment): VaultServer | { fault: string } {
   const address = given(environment, "VAULT_ADDR");
   if (address === undefined) return misconfigured("`VAULT_ADDR` is not set");
-  const url = URL.canParse(address) ? new URL(address) : undefined;
+  const url = URL.parse(address);
   if (!url || !/^https?:$/.test(url.protocol) || `${url.username}${url.password}${url.search}${url.hash}` !== "") {
     return misconfigured("`VAULT_ADDR` is not a plain `https://` or `http://` address");
   }

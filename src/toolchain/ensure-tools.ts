@@ -65,7 +65,7 @@ function mirrorNeed(directory: string, path: string): Need {
 }
 
 /** Each failed attempt is added to `failures`. */
-async function meet(need: Need, say: Say, failures: string[]): Promise<string | undefined> {
+async function findOrInstall(need: Need, say: Say, failures: string[]): Promise<string | undefined> {
   const completed = await completedEntry(need.entry);
   if (completed !== undefined && (await need.isUsable(completed))) return completed;
   for (const source of need.sources) {
@@ -118,14 +118,14 @@ export async function ensureTools(
     if (name === "test-providers" || (await isGoodOn(path, name))) continue;
     const noteFailure = (error: unknown): undefined =>
       void failures.push(`Downloading ${PROGRAMS[name].title} failed: ${messageOf(error)}`);
-    let bin = await meet(programNeed(name, directory, path), say, failures);
+    let bin = await findOrInstall(programNeed(name, directory, path), say, failures);
     if (missing.length === 0) bin ??= await download(name, options).catch(noteFailure);
     if (bin === undefined) missing.push(await describeMissing(name, path));
     else path = bin + delimiter + path;
   }
   let mirror: string | undefined;
   if (names.includes("test-providers") && missing.length === 0) {
-    mirror = await meet(mirrorNeed(directory, path), say, failures);
+    mirror = await findOrInstall(mirrorNeed(directory, path), say, failures);
     if (mirror === undefined) {
       const summary = ["The test providers could not be installed.", ...failures].join("\n");
       return refusal(summary, "Check the network, or install micromamba, which takes them from conda-forge.");

@@ -70,7 +70,7 @@ async function byContent(path: string, entry: Entry): Promise<Entry> {
   return content === undefined ? entry : { ...entry, content: hash("sha256", content) };
 }
 
-interface Reach {
+interface SnapshotOptions {
   maxEntries?: number;
   /** What to take of the hidden names in `HOME`, by their paths from the run directory. */
   named?: readonly string[];
@@ -84,7 +84,7 @@ interface Reach {
  */
 export async function takeSnapshot(
   paths: RunPaths,
-  { maxEntries = Infinity, named = [], everything = false }: Reach = {},
+  { maxEntries = Infinity, named = [], everything = false }: SnapshotOptions = {},
 ): Promise<Snapshot> {
   const entries = new Map<string, Entry>();
   const hasData = lstatSync(paths.data, { throwIfNoEntry: false })?.isDirectory() ?? false;

@@ -2,7 +2,7 @@ import { hash } from "node:crypto";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { faultName } from "../faults.ts";
+import { errorCode, faultName } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
 import { PackageCache } from "./cache.ts";
 import { listContents } from "./contents.ts";
@@ -57,7 +57,12 @@ export class Packages {
     const moduleDir = moduleDirOf(source);
     const contents = rooted(await listContents(archive, this.#limits, signal), moduleDir);
     const placement = await placementOf(contents, { tree, stackPath, moduleDir });
-    await unpack(archive, placement, tree, this.#limits, signal);
+    await unpack(archive, placement, tree, this.#limits, signal).catch((error: unknown) => {
+      if (errorCode(error) !== "EEXIST" && errorCode(error) !== "ENAMETOOLONG") throw error;
+      const summary =
+        "This file system cannot hold the package: a path is too long, or two differ only in letter case.";
+      throw new PackageRefused(summary, "Rename them in the package.");
+    });
     if (cached !== undefined) return;
     await this.#cache.store(url, archive).catch((fault: unknown) => {
       log.write(`The package could not be cached: ${faultName(fault)}`);

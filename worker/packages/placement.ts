@@ -1,3 +1,4 @@
+import type { Dirent, Stats } from "node:fs";
 import { lstat, readdir } from "node:fs/promises";
 import { join, posix } from "node:path";
 import { unlessMissing } from "../faults.ts";
@@ -10,9 +11,8 @@ export type Placement = Map<string, Member>;
 
 const DIRECTORY: Member = { kind: "directory" };
 
-async function kindAt(tree: string, path: string): Promise<Member["kind"] | undefined> {
-  const found = await unlessMissing(lstat(join(tree, path)));
-  return found && (found.isDirectory() ? "directory" : found.isSymbolicLink() ? "link" : "file");
+function kindOf(found: Stats | Dirent): Member["kind"] {
+  return found.isDirectory() ? "directory" : found.isSymbolicLink() ? "link" : "file";
 }
 
 /** Reviewers cannot see the package, so they would not know that its resources had been left out. */
@@ -47,8 +47,7 @@ async function linkOwnFiles(tree: string, from: string, to: string, placement: P
   for (const entry of (await unlessMissing(readdir(join(tree, from), { withFileTypes: true }))) ?? []) {
     const [own, path] = [posix.join(from, entry.name), posix.join(to, entry.name)];
     const theirs = placement.get(path)?.kind;
-    const ours = entry.isDirectory() ? "directory" : entry.isSymbolicLink() ? "link" : "file";
-    if (theirs !== undefined) checkAgreement(own, ours, theirs);
+    if (theirs !== undefined) checkAgreement(own, kindOf(entry), theirs);
     if (theirs === "directory") await linkOwnFiles(tree, own, path, placement);
     else placement.set(path, { kind: "link", target: own });
   }
@@ -68,13 +67,13 @@ export async function placementOf(
   // Parents come first, so no path is looked up through a link.
   const present = new Set(["."]);
   for (const [path, { kind }] of placement) {
-    const ours = present.has(posix.dirname(path)) ? await kindAt(tree, path) : undefined;
+    const ours = present.has(posix.dirname(path)) ? await unlessMissing(lstat(join(tree, path))) : undefined;
     if (ours === undefined) continue;
     if (moduleDir !== null && path === base) {
       const summary = `The repository has ${quoted(base)}, which is where the package is unpacked.`;
       throw new PackageRefused(summary, "Remove or rename it in the repository.");
     }
-    checkAgreement(path, ours, kind);
+    checkAgreement(path, kindOf(ours), kind);
     present.add(path);
     placement.delete(path);
   }

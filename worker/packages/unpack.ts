@@ -2,13 +2,12 @@ import { appendFileSync, chmodSync, writeFileSync } from "node:fs";
 import { chmod, constants, copyFile, mkdir, symlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import type { ReadEntry } from "tar";
-import { errorCode } from "../faults.ts";
 import { readArchive } from "./archive.ts";
 import type { PackageLimits } from "./limits.ts";
 import type { Placement } from "./placement.ts";
-import { PackageRefused } from "./refusal.ts";
 
-async function write(
+/** Everything is created anew and links come last, so nothing is replaced, and nothing is written through one. */
+export async function unpack(
   archive: Buffer,
   placement: Placement,
   tree: string,
@@ -40,13 +39,4 @@ async function write(
     const path = join(tree, name);
     if (member.kind === "link") await symlink(relative(dirname(path), join(tree, member.target)) || ".", path);
   }
-}
-
-/** Everything is created anew and links come last, so nothing is replaced, and nothing is written through one. */
-export async function unpack(...what: Parameters<typeof write>): Promise<void> {
-  await write(...what).catch((error: unknown) => {
-    if (errorCode(error) !== "EEXIST" && errorCode(error) !== "ENAMETOOLONG") throw error;
-    const summary = "This file system cannot hold the package: a path is too long, or two differ only in letter case.";
-    throw new PackageRefused(summary, "Rename them in the package.");
-  });
 }

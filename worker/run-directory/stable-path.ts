@@ -21,7 +21,7 @@ export function stableName(
   return `planlock-${hash("sha256", identity).slice(0, 12)}`;
 }
 
-interface Taking {
+interface StablePathOptions {
   stack: Stack;
   sandbox: Sandbox;
   leftovers: Leftovers;
@@ -37,7 +37,7 @@ interface Taking {
 export async function takeStablePath(
   name: string,
   directory: RunDirectory,
-  { stack: { settings }, sandbox, leftovers, log, signal }: Taking,
+  { stack: { settings }, sandbox, leftovers, log, signal }: StablePathOptions,
 ): Promise<"taken" | "in-use" | "foreign"> {
   // An engine may read the run's files from outside the sandbox, by the paths that the binary is given.
   if (sandbox.kind === "bubblewrap" && settings.engine === undefined) {

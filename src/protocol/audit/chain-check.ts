@@ -1,5 +1,6 @@
 import { code, shorten } from "../../domain/text/text.ts";
-import { Head, Link, ORIGIN, parseLine, sha256, type ChainKeys, type Position } from "./chain.ts";
+import { Head, Link, ORIGIN, sha256, type ChainKeys, type Position } from "./chain.ts";
+import { parseJson } from "../json.ts";
 
 const MAX_FAULTS = 20;
 
@@ -52,7 +53,7 @@ export class ChainCheck {
   add(line: string): CheckedLink | undefined {
     if (this.#headless && this.#line === 1) this.#fault("The log's head is missing, so its ends cannot be checked.");
     this.#line += 1;
-    const link = parseLine(Link, line);
+    const link = parseJson(Link, line);
     const previous = this.#previous;
     const place = previous === undefined || previous.seq === 0 ? "at the start" : `after entry ${previous.seq}`;
     if (link === undefined) return this.#fault(`What stands ${place} is not an audit entry.`);
@@ -101,7 +102,7 @@ export class ChainCheck {
   }
 
   #open(line: string, repositoryId: number | undefined): Head | undefined {
-    const head = parseLine(Head, line);
+    const head = parseJson(Head, line);
     if (head === undefined) return this.#fault("The log does not begin with a head that this release reads.");
     const signature = this.#keys.check(line, head.key);
     if (signature === "invalid") return this.#fault("The log's head was altered or forged.");

@@ -90,7 +90,7 @@ export class ChainKeys {
   /** Undefined unless one of these keys signed it for that repository. */
   openHead(line: string | null, repositoryId: number): Head | undefined {
     if (line === null) return undefined;
-    const head = parseLine(Head, line);
+    const head = parseJson(Head, line);
     return head?.repositoryId === repositoryId && this.check(line, head.key) === "valid" ? head : undefined;
   }
 

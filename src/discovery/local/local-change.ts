@@ -1,11 +1,12 @@
 import { copyFile, mkdir, mkdtemp, realpath, rm, stat, utimes, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { basename, dirname, join, resolve } from "node:path";
+import { basename, dirname, join, posix, resolve } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import { DEFAULT_LIMITS } from "../../config/operator/allowlist.ts";
 import { isBelow, leavesRoot } from "../../config/repository/patterns.ts";
 import { refusal, type Checked, type Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
 import { mergeTree } from "../git/git-objects.ts";
 import { Git, GitUnreachable, gitVersionProblem } from "../git/git.ts";
 import { type Comparison, compare } from "../changes/compare.ts";
@@ -85,7 +86,7 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
   for (const file of files) {
     const absolute = resolve(root, here, file.replaceAll("\\", "/"));
     const parent = await realpath(dirname(absolute)).catch(() => dirname(absolute));
-    const path = fromRoot(root, join(parent, basename(absolute)));
+    const path = asStored(fromRoot(root, join(parent, basename(absolute))), tree);
     if (leavesRoot(path))
       return refusal(`${code(file)} is outside the repository.`, "Give paths from the current directory.");
     const inside = tree.entries.has(path) ? [path] : [...tree.entries.keys()].filter((known) => isBelow(known, path));
@@ -115,6 +116,14 @@ export async function affectedBy(directory: WorkingDirectory, files: readonly st
     reason: reasons.get(stack.id) ?? "its settings may have changed",
   }));
   return { ok: true, value: { ...answer.value, stacks } };
+}
+
+/** Of the Unicode forms of a typed path, the one that the tree has, or else the one whose directory it has. */
+function asStored(typed: string, { entries }: Tree): string {
+  const forms = unicodeForms(typed);
+  if (forms.length === 1) return typed;
+  const exists = (path: string): boolean => [...entries.keys()].some((known) => isBelow(known, path));
+  return forms.find(exists) ?? forms.find((form) => exists(posix.dirname(form))) ?? typed;
 }
 
 async function ask(

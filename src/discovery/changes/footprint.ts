@@ -81,8 +81,10 @@ function locationFact(place: StateLocation): string | undefined {
 }
 
 /** The facts that identify a stack. Two changes that claim the same one conflict. */
-function identitiesOf({ id, path, state }: Root): string[] {
-  return [`path ${id}`, `path ${path}`, `state ${state.shared ?? state.id}`, `name ${JSON.stringify(nameOf(state))}`];
+function identitiesOf({ id, path, kind, state }: Root): string[] {
+  // Stored footprints have this one name for every list.
+  const name = kind === "targets" ? [["targets"]] : nameOf(state);
+  return [`path ${id}`, `path ${path}`, `state ${state.shared ?? state.id}`, `name ${JSON.stringify(name)}`];
 }
 
 function stackFileOf({ unit }: Root): string[] {

@@ -22,7 +22,7 @@ export async function withFormerAddresses(
     if (stack.kind === "targets") return stack;
     const scan = stack.removed ? base : merged;
     const root = scan.ok ? scan.value.at(withoutRemovedSuffix(stack.id)) : undefined;
-    const formerAddress = root && addressOf(root.state);
+    const formerAddress = root && root.kind !== "targets" ? addressOf(root.state) : undefined;
     return formerAddress === undefined || formerAddress === stack.address ? stack : { ...stack, formerAddress };
   });
 }

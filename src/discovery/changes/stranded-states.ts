@@ -36,7 +36,8 @@ export function takerOf(root: Root, { base, merged }: Change): string | undefine
 /** `later` has the stacks under the change's own planlock.yml, which counts only after the merge. */
 export function reroutedBy(later: TreeScan, { base, merged }: Change): NonNullable<Discovery["rerouted"]> {
   return merged.roots
-    .filter((root) => hasState(root) && root.state.certain && base.match(root) !== undefined)
+    .filter(hasState)
+    .filter((root) => root.state.certain && base.match(root) !== undefined)
     .filter((root) => later.at(root.id) !== undefined && later.match(root) === undefined)
     .map(({ id, state }) => ({ stackId: id, state: state.id, address: addressOf(state) }));
 }

@@ -3,7 +3,7 @@ import { managedBlocks } from "../modules/module.ts";
 import type { Change } from "./change.ts";
 import type { Removal } from "./removals.ts";
 import { hasState, type Root } from "../roots/root.ts";
-import { isKnown, looksAlike, nameOf } from "../states/state-address.ts";
+import { isKnown, looksAlike, nameOf, type StateName } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
 
@@ -22,7 +22,9 @@ type Relation = keyof Pick<Stack, "successors" | "respellings" | "peers" | "look
 /** Whether the stack is still there, at an address that may well lead to the same state. */
 export function mayBeRespelled(removed: Root, merged: TreeScan): boolean {
   const now = merged.at(removed.id);
-  return now !== undefined && [removed, now].every(hasState) && looksAlike(nameOf(removed.state), nameOf(now.state));
+  return (
+    now !== undefined && hasState(removed) && hasState(now) && looksAlike(nameOf(removed.state), nameOf(now.state))
+  );
 }
 
 /** In a `targets_from` list, one entry that goes while another comes is an everyday change, and edits no backend. */
@@ -65,9 +67,9 @@ export async function relatedStacks(
 ): Promise<RelatedStacks> {
   const related: RelatedStacks = { relatives: new Map(), compared: new Set() };
   const added = [...affected].filter((root) => hasState(root) && base.match(root) === undefined);
-  const removed = removals.filter(({ root }) => hasState(root));
+  const removed = removals.flatMap(({ root, scan }) => (hasState(root) ? { root, scan } : []));
   if (added.length + removed.length === 0) return related;
-  const names = new Map(merged.roots.filter(hasState).map((root) => [root, nameOf(root.state)]));
+  const names = new Map<Root, StateName>(merged.roots.filter(hasState).map((root) => [root, nameOf(root.state)]));
   const compare = (root: Root, others: readonly Root[]): void => {
     if (others.length > 0) for (const each of [root, ...others]) related.compared.add(each);
   };

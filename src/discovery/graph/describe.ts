@@ -9,7 +9,7 @@ const ListFields = TargetList.omit({ lister: true });
 
 /** A root as it is when nothing affects it. Pass the finished stack through `stackOrList`. */
 export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "code" | "rules">> {
-  const { id, path, unit, target, state, settings } = node.root;
+  const { id, path, kind, unit, target, state, settings } = node.root;
   const { scan } = node.graph;
   const inputs = await scan.inputs(node.root);
   return {
@@ -19,7 +19,8 @@ export async function stackOf(node: Node, linker: Linker): Promise<Omit<Stack, "
     generatedBy: unit?.generatedBy ?? null,
     target,
     state: state.id,
-    address: addressOf(state),
+    // The `lister` of a list is stored as a stack, and so needs an address.
+    address: kind === "targets" ? "targets:" : addressOf(state),
     digest: inputs.digest,
     reason: "another stack reads its outputs",
     direct: false,

@@ -56,7 +56,7 @@ function hiddenWorkspace(reader: Root, { to, by }: Edge): Problem | null {
   const roots = to.content.kind === "targets" ? to.content.samples : [to];
   const [chooser] = roots.flatMap(({ content, settings }) => {
     const hidden = content.kind === "terragrunt" ? content.unit.hiddenWorkspace : null;
-    // The setting wins over the variable, but only Planlock's own readings know of it.
+    // The setting wins over the variable, but only the runs in which Planlock reads outputs know of it.
     const overruled = hidden === "TF_WORKSPACE" && settings.workspace !== null && by !== "Terragrunt";
     return hidden === null || overruled ? [] : [hidden];
   });

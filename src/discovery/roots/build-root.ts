@@ -11,7 +11,7 @@ import { dialectOf } from "../modules/module.ts";
 import { identify, identifyUnit, type StateIdentity } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
 import { versionsFor } from "../settings/tooling.ts";
-import type { Root, StackDirectory } from "./root.ts";
+import type { StackDirectory, StackRoot } from "./root.ts";
 
 /** Reads one stack's files under `keys`. `kept` are the settings that the default branch imposes on it. */
 export async function buildRoot(
@@ -20,7 +20,7 @@ export async function buildRoot(
   names: Placeholders,
   keys: StackKeys,
   kept: Partial<Settings> = {},
-): Promise<Root> {
+): Promise<StackRoot> {
   const { path } = directory;
   const target = names.target ?? null;
   const pins = { ...keys, binary: kept.binary ?? keys.binary };

@@ -4,7 +4,7 @@ import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
-import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
+import { type ListRoot, namesFor, type RepositoryName, type StackDirectory, type StackRoot } from "./root.ts";
 import { buildRoot } from "./build-root.ts";
 import { LISTED } from "../hcl/values.ts";
 import { withoutRemovedSuffix } from "../../domain/stacks/stack.ts";
@@ -32,9 +32,9 @@ export async function buildList(
   patterns: readonly string[],
   keysFor: (target: string | null) => StackKeys,
   repository: RepositoryName,
-): Promise<Root> {
+): Promise<ListRoot> {
   const { path } = directory;
-  const samples: Root[] = [];
+  const samples: StackRoot[] = [];
   for (const pattern of new Set([LISTED, ...patterns])) {
     const target = { name: isGlob(pattern) ? LISTED : pattern, labels: {} };
     samples.push(await buildRoot(codebase, directory, namesFor(path, target, repository), keysFor(pattern)));
@@ -58,8 +58,7 @@ export async function buildList(
       id: fingerprint("targets", [path, targetsFrom]).slice(0, 16),
       durable: true,
       certain: true,
-      location: ["targets"],
-      backend: "",
+      backend: null,
       places: samples.flatMap(({ state }) => state.places),
     },
     content: { kind: "targets", samples },

@@ -5,7 +5,7 @@ import type { Settings } from "../../domain/stacks/stack.ts";
 import { code, shorten, some } from "../../domain/text/text.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import type { Listing } from "./listed-targets.ts";
-import type { Root } from "./root.ts";
+import type { ListRoot, Root } from "./root.ts";
 
 /*
  * `targets_from: workspaces`. A worker reads the directory like an upstream stack, and reports the backend's workspaces
@@ -24,8 +24,7 @@ export function workspacesOutput({ state }: Root): string {
 }
 
 /** Gives a list the settings with which a worker lists the workspaces. `directory` is the directory with no target. */
-export function asWorkspaceList(list: Root, directory: Root): Root {
-  if (list.content.kind !== "targets") return list;
+export function asWorkspaceList(list: ListRoot, directory: Root): ListRoot {
   const { backend } = directory.state;
   return {
     ...list,

@@ -2,12 +2,11 @@ import type { Placeholders, Target } from "../../config/repository/placeholders.
 import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Wiring } from "../../config/repository/resolve.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import type { Settings } from "../../domain/stacks/stack.ts";
+import type { Settings, Stack } from "../../domain/stacks/stack.ts";
 import type { RootValues } from "../modules/calls.ts";
 import type { Module } from "../modules/module.ts";
 import type { StateIdentity } from "../states/state.ts";
 import type { Unit, UnitDescription } from "../terragrunt/unit.ts";
-import type { StackOrList } from "../../domain/stacks/target-list.ts";
 
 /** A directory that holds one stack, or one for each of its targets. */
 export interface StackDirectory {
@@ -16,25 +15,35 @@ export interface StackDirectory {
 }
 
 /** A stack as one tree has it, or a directory's `targets_from` as a whole. */
-export interface Root extends StackDirectory {
+export type Root = StackRoot | ListRoot;
+
+export interface StackRoot extends RootFields {
+  kind: Stack["kind"];
+  state: StateIdentity;
+  content: { kind: "module"; module: Module; values: RootValues } | { kind: "terragrunt"; unit: UnitDescription };
+}
+
+/** A directory's `targets_from`. It has a place in the graph, and no state or address of its own. */
+export interface ListRoot extends RootFields {
+  kind: "targets";
+  /** `id` is its key in the graph and the records, and `places` are its targets'. A list of workspaces has a `backend`. */
+  state: Omit<StateIdentity, "location" | "withSecrets" | "backend"> & { backend: string | null };
+  /**
+   * `samples` are made-up targets that stand for any that the list may give. For a list of workspaces, `defaultState`
+   * is the state id of the workspace `default`.
+   */
+  content: { kind: "targets"; samples: StackRoot[]; defaultState?: string };
+}
+
+interface RootFields extends StackDirectory {
   id: string;
   target: Target | null;
-  kind: StackOrList["kind"];
   /** The keys that count for it, before placeholders are filled. */
   keys: StackKeys;
   names: Placeholders;
   settings: Settings;
   wiring: Wiring;
   watch: string[];
-  state: StateIdentity;
-  content:
-    | { kind: "module"; module: Module; values: RootValues }
-    | { kind: "terragrunt"; unit: UnitDescription }
-    /**
-     * `samples` are made-up targets that stand for any that the list may give. For a list of workspaces, `defaultState`
-     * is the state id of the workspace `default`.
-     */
-    | { kind: "targets"; samples: Root[]; defaultState?: string };
   /** Whether anything says where its state is. If not, it has never been applied. */
   located: boolean;
   /** Faults in its files that may hide where its state is. */
@@ -55,8 +64,8 @@ export interface RepositoryName {
   repo: string;
 }
 
-export function hasState({ kind, state }: Root): boolean {
-  return kind !== "targets" && state.durable;
+export function hasState(root: Root): root is StackRoot & { state: { durable: true } } {
+  return root.kind !== "targets" && root.state.durable;
 }
 
 export function namesFor(path: string, target: Target | null, { owner, repo }: RepositoryName): Placeholders {

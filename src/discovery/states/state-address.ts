@@ -30,7 +30,7 @@ export function onServer([type = "", ...parts]: readonly string[], server: strin
 }
 
 /** A state's type and name, each as the known texts between its gaps. Slashes and letter case are left out. */
-type StateName = readonly (readonly string[])[];
+export type StateName = readonly (readonly string[])[];
 
 export function nameOf(state: StateIdentity): StateName {
   return onServer(state.withSecrets ?? state.location, "").map((part) =>

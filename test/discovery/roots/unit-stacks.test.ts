@@ -132,7 +132,7 @@ test.each([
   [variable('["plan"]'), true, "`TF_WORKSPACE`"],
   [variable('["plan", "output"]'), true, null],
   ['before_hook "w" {\n commands = ["plan"]\n execute = ["tofu", "workspace", "select", "w"]\n}', true, "a hook"],
-])("a workspace that a reading would miss is refused: %#", async (block, whole, chooser) => {
+])("a workspace that a run for outputs would miss is refused: %#", async (block, whole, chooser) => {
   const before = {
     ...tree,
     "live/root.hcl": ROOT.replace("{", `{\n disable_dependency_optimization = ${whole}`),

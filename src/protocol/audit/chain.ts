@@ -41,8 +41,6 @@ export function sha256(content: string | Buffer): string {
   return hash("sha256", content);
 }
 
-export const parseLine = parseJson;
-
 export function formatPosition(position: Position): string {
   return `${position.seq}:${position.hash}`;
 }

@@ -1,7 +1,8 @@
 import { Hono } from "hono";
 import { z } from "zod";
 import { AuditFilter, matches } from "../../domain/audit/audit-filter.ts";
-import { AuditEntry, parseLine } from "../../protocol/audit/chain.ts";
+import { AuditEntry } from "../../protocol/audit/chain.ts";
+import { parseJson } from "../../protocol/json.ts";
 import { PageCursor, type AuditPage, type ChainPage } from "../../protocol/operator-api/replies.ts";
 import type { Services } from "../services.ts";
 import { badQuery, findRepository } from "./middleware.ts";
@@ -19,7 +20,7 @@ export function auditRoutes(services: Pick<Services, "store">): Hono {
       if (!from.success) return badQuery(from.error);
       if (!filter.success) return badQuery(filter.error);
       const { lines, next } = await store.audit.page(id, from.data);
-      const entries = lines.flatMap(({ line }) => parseLine(AuditEntry, line) ?? []);
+      const entries = lines.flatMap(({ line }) => parseJson(AuditEntry, line) ?? []);
       const events = entries.filter((entry) => matches(filter.data, entry));
       return context.json({ events, unreadable: lines.length - entries.length, next } satisfies AuditPage);
     })

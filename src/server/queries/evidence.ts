@@ -4,7 +4,8 @@ import { matches, type AuditFilter } from "../../domain/audit/audit-filter.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { applyRecord, listingAfter } from "../../protocol/evidence/apply-record.ts";
-import { AuditEntry, formatPosition, parseLine } from "../../protocol/audit/chain.ts";
+import { AuditEntry, formatPosition } from "../../protocol/audit/chain.ts";
+import { parseJson } from "../../protocol/json.ts";
 import { jsonFile, signEvidence } from "../../protocol/evidence/signature.ts";
 import {
   EVIDENCE_FORMAT,
@@ -39,7 +40,7 @@ async function excerpt(
   for await (const { line } of lines) {
     const link = check.add(line);
     if (link === undefined || !wanted(line)) continue;
-    const entry = parseLine(AuditEntry, line);
+    const entry = parseJson(AuditEntry, line);
     if (entry === undefined) unreadable.push(`Entry ${link.seq} is in a format that this release does not read.`);
     else found.push({ ...entry, line, signed: link.signed });
   }

@@ -1,4 +1,5 @@
-import { Link, ORIGIN, parseLine, sha256, type Extent, type Position } from "../../protocol/audit/chain.ts";
+import { Link, ORIGIN, sha256, type Extent, type Position } from "../../protocol/audit/chain.ts";
+import { parseJson } from "../../protocol/json.ts";
 import type { ChainCheck } from "../../protocol/audit/chain-check.ts";
 
 export interface StoredLine {
@@ -13,7 +14,7 @@ export function guessEnds(
   first: StoredLine | undefined,
   final: StoredLine | undefined,
 ): Pick<Extent, "trimmed" | "last"> {
-  const [oldest, newest] = [first, final].map((stored) => stored && parseLine(Link, stored.line));
+  const [oldest, newest] = [first, final].map((stored) => stored && parseJson(Link, stored.line));
   if (final === undefined || newest === undefined) return { trimmed: ORIGIN, last: ORIGIN };
   return {
     trimmed: oldest === undefined || oldest.seq > newest.seq ? ORIGIN : { seq: oldest.seq - 1, hash: oldest.prev },

@@ -30,5 +30,5 @@ test("a record keeps only the commands that are open, may get a late result, or 
 test("a pass that read the inbox before another dropped commands cannot run them again", () => {
   const inbox = { commands: [{ id: "1", request: parseCommand("/apply") }], forgottenBefore: 2 };
   expect(withInbox({ ...emptyRecord(), forgottenCommands: 2 }, inbox).commands).toMatchObject([{ id: "1" }]);
-  expect(() => withInbox({ ...emptyRecord(), forgottenCommands: 3 }, inbox)).toThrow("Another pass");
+  expect(() => withInbox({ ...emptyRecord(), forgottenCommands: 3 }, inbox)).toThrow("Another reconcile");
 });

@@ -2,7 +2,8 @@ import { html } from "hono/html";
 import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
 import { AuditEvent } from "../../../domain/audit/audit.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
-import { AuditEntry, parseLine } from "../../../protocol/audit/chain.ts";
+import { AuditEntry } from "../../../protocol/audit/chain.ts";
+import { parseJson } from "../../../protocol/json.ts";
 import { planPath, runPath } from "../../comments/addresses.ts";
 import {
   callout,
@@ -74,7 +75,7 @@ export const auditPage = repositoryPage({
       if (lines.length === 0) return { valid: true, events, unreadable, older: null };
       for (const { cursor, line } of lines) {
         if (events.length === LISTED) return { valid: true, events, unreadable, older: older ?? null };
-        const entry = parseLine(AuditEntry, line);
+        const entry = parseJson(AuditEntry, line);
         if (entry === undefined) unreadable += 1;
         else if (matches(filter, entry)) events.push(Shown.parse(entry));
         older = cursor;

@@ -1,10 +1,12 @@
+import { z } from "zod";
 import { printable } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS, SENSITIVE, UNKNOWN } from "../../src/protocol/artifacts/diff.ts";
-import { canonicalJson, exactNumber, parseExactJson } from "../drivers/plan/exact-json.ts";
+import { canonicalJson, exactNumber, parseAs } from "../drivers/plan/exact-json.ts";
 import type { Mask } from "./mask.ts";
 import { inside, isMap, keysOf, memberOf, type Side, type Step } from "./side.ts";
 
 const MAX_DEPTH = 100;
+const ANY = z.unknown();
 
 /** Lines are compared by `real`, so one whose hidden part changes is shown as changed. Only `shown` is stored. */
 export interface Line {
@@ -38,12 +40,7 @@ function oneLine(side: Side, mask: Mask): string | undefined {
 }
 
 export function documentIn(text: string): unknown {
-  if (!/^\s*[{[]/.test(text)) return undefined;
-  try {
-    return parseExactJson(text, exactNumber);
-  } catch {
-    return undefined;
-  }
+  return /^\s*[{[]/.test(text) ? parseAs(ANY, text, exactNumber) : undefined;
 }
 
 /** A number that was hidden leaves a mark where JSON allows none. */

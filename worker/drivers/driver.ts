@@ -1,7 +1,6 @@
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
-import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { ApplyOutcome } from "./commands/apply-outcome.ts";
 import type { Commands } from "./commands/commands.ts";
 import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
@@ -20,6 +19,12 @@ export interface Refusal {
 }
 
 export type Attempt<T> = { ok: true; value: T } | Refusal;
+
+export const DONE = { ok: true, value: undefined } as const;
+
+export function refuse(...problems: Problem[]): Refusal {
+  return { ok: false, problems };
+}
 
 export function outcomeOf({ problems, lacking, unusable }: Refusal): Outcome {
   const [problem] = problems;
@@ -48,12 +53,6 @@ export interface Plan extends PlanContents {
   json: string;
 }
 
-export interface PlanOptions {
-  destroy: boolean;
-  keys: Keyring;
-  fetching: Fetching;
-}
-
 /** What `plan` left for `show` to read, or why Terragrunt made no plan. */
 export type PlanFile =
   | { skipped: string }
@@ -79,13 +78,13 @@ export interface Driver {
   readonly commands: Commands;
   readonly binaryVersion: string;
   /** Before `plan`. The other methods run the `init` that they need. */
-  init(fetching: Fetching, signal: AbortSignal): Promise<Attempt<void>>;
+  init(fetching: Fetching): Promise<Attempt<void>>;
   /** Leaves the plan file, and whatever else its apply needs, where a bundle is made from. */
-  plan(options: PlanOptions, signal: AbortSignal): Promise<Attempt<PlanFile>>;
+  plan(destroy: boolean, fetching: Fetching): Promise<Attempt<PlanFile>>;
   /** Creates no workspace. One that does not exist has no outputs. */
-  read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>>;
+  read(fetching: Fetching): Promise<Attempt<LiveOutputs>>;
   /** In place of `read`: the names of the backend's workspaces. It creates none. */
-  workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>>;
+  workspaces(fetching: Fetching): Promise<Attempt<string[]>>;
   /** Everything short of the apply itself. */
-  prepareApply(keys: Keyring, signal: AbortSignal): Promise<Attempt<PreparedApply>>;
+  prepareApply(): Promise<Attempt<PreparedApply>>;
 }

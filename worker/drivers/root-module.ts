@@ -1,122 +1,92 @@
-import type { Checked, Problem } from "../../src/domain/text/problem.ts";
-import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { versionLabel } from "../engines/binary.ts";
 import { readLock } from "../providers/lock-file.ts";
 import { applyOutcome } from "./commands/apply-outcome.ts";
-import { Commands } from "./commands/commands.ts";
+import type { Commands } from "./commands/commands.ts";
 import { configurationStamp } from "./plan/configuration-stamp.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./errors/diagnostics.ts";
-import type { Attempt, Driver, Fetching, PlanFile, PlanOptions, PreparedApply } from "./driver.ts";
-import type { Site, Variables } from "./site.ts";
+import { checkLock } from "./errors/lock-advice.ts";
+import type { Attempt, Driver, PreparedApply, Refusal } from "./driver.ts";
+import type { Variables } from "./site.ts";
 import { isHosted } from "./commands/hosted.ts";
-import type { LiveOutputs } from "./state/outputs.ts";
 import { withNeededRelease } from "./binary-choice/required-version.ts";
-import { exitedWith, type Session } from "./commands/session.ts";
+import { exitedWith } from "./commands/session.ts";
 import { initialisedBackend } from "./state/state-location.ts";
 import { summarisePlan } from "./plan/summary.ts";
 
-function unless(problems: Problem[]): Checked<void> {
-  return problems.length > 0 ? { ok: false, problems } : { ok: true, value: undefined };
-}
-
 /** Drives a plain OpenTofu or Terraform root module. */
-export class RootModule implements Driver {
-  readonly commands: Commands;
-  readonly #session: Session;
+export function rootModule(commands: Commands): Driver {
+  const { session, workspace } = commands;
+  const { paths, stackPath, settings, keys, redactor } = session.site;
+  const hasHostedBackend = async (): Promise<boolean> => isHosted(await initialisedBackend(session));
 
-  private constructor(commands: Commands) {
-    this.commands = commands;
-    this.#session = commands.session;
-  }
-
-  static async open(site: Site, signal: AbortSignal): Promise<Checked<RootModule>> {
-    const commands = await Commands.open(site, signal);
-    return commands.ok ? { ok: true, value: new RootModule(commands.value) } : commands;
-  }
-
-  get binaryVersion(): string {
-    return versionLabel(this.commands.version);
-  }
-
-  init(fetching: Fetching, signal: AbortSignal): Promise<Checked<void>> {
-    return fetching((access) => this.#fetch({ create: true }, signal, access));
-  }
-
-  async plan({ destroy }: PlanOptions, signal: AbortSignal): Promise<Checked<PlanFile>> {
-    const selected = unless(await this.commands.selectWorkspace(signal));
-    if (!selected.ok) return selected;
-    const { paths, stackPath, settings } = this.#session.site;
-    const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
-    const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
-    const reviewed = await stamp();
-    const planned = await this.#session.run("plan", this.commands.planFlags(destroy), signal);
-    if (!exitedWith(planned, 0, 2)) return { ok: false, problems: this.#session.explain(planned, PLAN_REMEDY) };
-    const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
-    return { ok: true, value: { exitedWith2: exitedWith(planned, 2), mocked: [], isRewritten } };
-  }
-
-  async read(fetching: Fetching, signal: AbortSignal): Promise<Attempt<LiveOutputs>> {
-    const fetched = await fetching((access) => this.#fetch({ create: false }, signal, access));
-    if (fetched.ok) return this.commands.outputs(signal);
-    // A hosted workspace that does not exist fails `init`, and has no outputs all the same.
-    const { workspace } = this.commands;
-    const names = workspace !== null && (await this.#isHosted()) ? await this.commands.workspaces(signal) : fetched;
-    if (names.ok && !names.value.includes(workspace ?? "")) return this.commands.outputs(signal);
-    return withNeededRelease(this.commands, fetched);
-  }
-
-  async workspaces(fetching: Fetching, signal: AbortSignal): Promise<Attempt<string[]>> {
-    const reached = await fetching(async (access): Promise<Checked<string[] | undefined>> => {
-      const initialised = await this.#init([], signal, access);
-      // A `remote` backend is set up although `init`, with no workspace selected, has failed.
-      if (initialised.ok || (await this.#isHosted())) return { ok: true, value: undefined };
-      const offered = await this.commands.offeredWorkspaces(signal, access);
-      return offered === undefined ? initialised : { ok: true, value: offered };
-    });
-    if (!reached.ok) return withNeededRelease(this.commands, reached);
-    if (reached.value !== undefined) return { ok: true, value: reached.value };
-    const usable = unless(await this.commands.checkState());
-    return usable.ok ? this.commands.workspaces(signal) : usable;
-  }
-
-  /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */
-  async prepareApply(keys: Keyring, signal: AbortSignal): Promise<Checked<PreparedApply>> {
-    this.commands.useWorkspace();
-    const initialised = await this.#init(["-get=false", "-lockfile=readonly"], signal);
-    const usable = initialised.ok ? unless(await this.commands.checkState()) : initialised;
-    if (!usable.ok) return usable;
-    const shown = await this.commands.show(signal);
-    if (!shown.ok) return shown;
-    const session = this.#session;
-    const variables = this.commands.applyVariables(shown.value);
-    const apply: PreparedApply["apply"] = async (applySignal) =>
-      applyOutcome(await session.run("apply", this.commands.applyFlags, applySignal, variables), session);
-    const contents = summarisePlan(shown.value, keys, session.site.redactor);
-    return { ok: true, value: { contents, workingPath: session.site.stackPath, apply } };
+  async function init(flags: readonly string[], access?: Variables): Promise<Refusal | undefined> {
+    const result = await session.run("init", [...commands.initFlags, ...flags], access);
+    return exitedWith(result, 0) ? undefined : session.explain(result, INIT_REMEDY);
   }
 
   /**
    * Fetches modules and providers, and runs none of them. As on a laptop, `init` may complete the lock file: it keeps
    * each locked version, and refuses a package that fits none of the locked checksums.
    */
-  async #fetch(workspace: { create: boolean }, signal: AbortSignal, access: Variables): Promise<Checked<void>> {
-    const lock = (): Promise<string | null> => readLock(this.#session.site.paths.tree, this.#session.directory);
+  async function download(hostedWorkspace: { create: boolean }, access: Variables): Promise<Attempt<void>> {
+    const lock = (): Promise<string | null> => readLock(paths.tree, session.directory);
     const committed = await lock();
-    let initialised = await this.#init([], signal, access);
-    if (!initialised.ok && (await this.commands.enterHostedWorkspace(signal, workspace))) {
-      initialised = await this.#init([], signal, access);
-    }
-    if (!initialised.ok) return initialised;
-    const problems = await this.commands.checkState();
-    return unless(problems.length > 0 ? problems : this.commands.checkLock(committed, await lock()));
+    let failed = await init([], access);
+    if (failed && (await commands.enterHostedWorkspace(hostedWorkspace))) failed = await init([], access);
+    return failed ?? (await commands.checkState()) ?? checkLock(session.site, committed, await lock());
   }
 
-  async #isHosted(): Promise<boolean> {
-    return isHosted(await initialisedBackend(this.#session));
-  }
+  return {
+    commands,
+    binaryVersion: versionLabel(commands.version),
+    init: (fetching) => fetching((access) => download({ create: true }, access)),
 
-  async #init(flags: readonly string[], signal: AbortSignal, access: Variables = {}): Promise<Checked<void>> {
-    const result = await this.#session.run("init", [...this.commands.initFlags, ...flags], signal, access);
-    return unless(exitedWith(result, 0) ? [] : this.#session.explain(result, INIT_REMEDY));
-  }
+    async plan(destroy) {
+      const unselected = await commands.selectWorkspace();
+      if (unselected) return unselected;
+      const given = [...settings.varFiles, ...(settings.backendFiles ?? [])];
+      const stamp = (): Promise<string> => configurationStamp(paths.tree, stackPath, given);
+      const reviewed = await stamp();
+      const planned = await session.run("plan", commands.planFlags(destroy));
+      if (!exitedWith(planned, 0, 2)) return session.explain(planned, PLAN_REMEDY);
+      const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed;
+      return { ok: true, value: { exitedWith2: exitedWith(planned, 2), mocked: [], isRewritten } };
+    },
+
+    async read(fetching) {
+      const fetched = await fetching((access) => download({ create: false }, access));
+      if (fetched.ok) return commands.outputs();
+      // A hosted workspace that does not exist fails `init`, and has no outputs all the same.
+      const names = workspace !== null && (await hasHostedBackend()) ? await commands.workspaces() : fetched;
+      if (names.ok && !names.value.includes(workspace ?? "")) return commands.outputs();
+      return withNeededRelease(commands, fetched);
+    },
+
+    async workspaces(fetching) {
+      const reached = await fetching(async (access): Promise<Attempt<string[] | undefined>> => {
+        const failed = await init([], access);
+        // A `remote` backend is set up although `init`, with no workspace selected, has failed.
+        if (!failed || (await hasHostedBackend())) return { ok: true, value: undefined };
+        const offered = await commands.offeredWorkspaces(access);
+        return offered === undefined ? failed : { ok: true, value: offered };
+      });
+      if (!reached.ok) return withNeededRelease(commands, reached);
+      if (reached.value !== undefined) return { ok: true, value: reached.value };
+      return (await commands.checkState()) ?? commands.workspaces();
+    },
+
+    /** Modules and the lock file are the bundle's, since fetching again could bring other code than was planned. */
+    async prepareApply() {
+      commands.useWorkspace();
+      const failed = (await init(["-get=false", "-lockfile=readonly"])) ?? (await commands.checkState());
+      if (failed) return failed;
+      const shown = await commands.show();
+      if (!shown.ok) return shown;
+      const variables = commands.applyVariables(shown.value);
+      const apply: PreparedApply["apply"] = async (signal) =>
+        applyOutcome(await session.run("apply", commands.applyFlags, variables, signal), session);
+      const contents = summarisePlan(shown.value, keys, redactor);
+      return { ok: true, value: { contents, workingPath: stackPath, apply } };
+    },
+  };
 }

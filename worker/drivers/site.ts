@@ -1,3 +1,4 @@
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
 import type { Host } from "../engines/environment.ts";
 import type { Toolset } from "../engines/toolset.ts";
@@ -22,6 +23,9 @@ export interface Site {
   secrets: Variables;
   redactor: Redactor;
   log: RunLog;
+  keys: Keyring;
+  /** Interrupts every command that is not given a signal of its own, as an apply is. */
+  signal: AbortSignal;
   /** Given each failed command's errors in full, values included. */
   onErrorDetails?: (details: string) => void;
 }

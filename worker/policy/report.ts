@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import { code } from "../../src/domain/text/text.ts";
+import { parseAs } from "../drivers/plan/exact-json.ts";
 import { GUARD_PACKAGE } from "./rego.ts";
 
 /** Reads what conftest says. */
@@ -22,12 +23,8 @@ export function onlyErrors(...errors: string[]): PolicyResult {
 }
 
 export function readResults(printed: string): PolicyResult {
-  let results: z.infer<typeof Results>;
-  try {
-    results = Results.parse(JSON.parse(printed));
-  } catch {
-    return onlyErrors("What conftest printed cannot be read. Install a current release of it.");
-  }
+  const results = parseAs(Results, printed);
+  if (!results) return onlyErrors("What conftest printed cannot be read. Install a current release of it.");
   const own = results.filter(({ namespace }) => namespace !== GUARD_PACKAGE);
   const result = {
     passed: own.reduce((sum, { successes }) => sum + Math.max(0, successes), 0),

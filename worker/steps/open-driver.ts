@@ -1,6 +1,8 @@
+import { Commands } from "../drivers/commands/commands.ts";
 import type { Driver } from "../drivers/driver.ts";
 import type { Site, Variables } from "../drivers/site.ts";
-import { driverFor } from "../drivers/open.ts";
+import { rootModule } from "../drivers/root-module.ts";
+import { terragruntUnit } from "../drivers/terragrunt/unit.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { workingPath } from "../packages/root.ts";
 import type { ResolvedSecrets } from "../secrets/secrets.ts";
@@ -14,23 +16,17 @@ export type Inputs = { inputs: Variables };
 export const openDriver: Step<
   Context & Inputs & { tools: Toolset; secrets: ResolvedSecrets },
   { driver: Driver }
-> = async ({
-  stack,
-  directory,
-  run: { log, redactor, onErrorDetails, signal },
-  services: { host, sandbox, providers },
-  inputs,
-  tools,
-  secrets,
-}) => {
+> = async ({ stack, directory, run, services: { host, keys, sandbox, providers }, inputs, tools, secrets }) => {
   const { paths } = directory;
   const stackPath = workingPath(stack);
   await providers?.linkInto(paths, stackPath);
-  const sandboxSession = await directory.openSandbox(sandbox, log, tools.needs);
+  const sandboxSession = await directory.openSandbox(sandbox, run.log, tools.needs);
   if (!sandboxSession.ok) return sandboxSession;
   const variables = Object.entries(secrets.variables).map(([name, value]) => [`TF_VAR_${name}`, value]);
   const site: Site = {
+    ...run,
     host,
+    keys,
     paths,
     stackPath,
     settings: stack.settings,
@@ -38,10 +34,12 @@ export const openDriver: Step<
     tools,
     sandboxSession: sandboxSession.value,
     secrets: { ...secrets.environment, ...Object.fromEntries(variables) },
-    redactor,
-    log,
-    onErrorDetails,
   };
-  const driver = await driverFor(stack, site, signal);
-  return driver.ok ? give({ driver: driver.value }) : driver;
+  const { kind, generatedBy } = stack;
+  // A generated unit has no directory yet.
+  const commands = await Commands.open(site, kind === "terragrunt" && generatedBy !== null ? "." : stackPath);
+  if (!commands.ok) return commands;
+  return give({
+    driver: kind === "module" ? rootModule(commands.value) : await terragruntUnit(commands.value, generatedBy),
+  });
 };

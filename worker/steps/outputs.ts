@@ -10,7 +10,7 @@ import { give, type Step } from "./step.ts";
 
 /** Reads the outputs that the state has now, or the backend's workspaces for `targets_from: workspaces`. */
 export const readOutputs: Step<DriverContext, { live: LiveOutputs }> = async ({ stack, run, driver, fetching }) => {
-  const live = await outputsOrWorkspaces(stack.links, driver, fetching, run.signal);
+  const live = await outputsOrWorkspaces(stack.links, driver, fetching);
   if (!live.ok) return live;
   run.log.write(`Outputs: ${Object.keys(live.value).join(", ") || "none"}`);
   return give({ live: live.value });

@@ -4,13 +4,7 @@ import type { DriverContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
 
 /** Writes the plan file. A removed stack is planned as a destroy. */
-export const plan: Step<DriverContext, { planFile: PlanFile }> = async ({
-  stack,
-  run: { signal },
-  services: { keys },
-  driver,
-  fetching,
-}) => {
-  const planned = await driver.plan({ destroy: stack.removed, keys, fetching }, signal);
-  return planned.ok ? give({ planFile: planned.value }) : explainFailure(driver.commands, planned, signal);
+export const plan: Step<DriverContext, { planFile: PlanFile }> = async ({ stack, driver, fetching }) => {
+  const planned = await driver.plan(stack.removed, fetching);
+  return planned.ok ? give({ planFile: planned.value }) : explainFailure(driver.commands, planned);
 };

@@ -9,13 +9,13 @@ import { give, type Step } from "./step.ts";
 export const prepareApply: Step<
   Context & { driver: Driver; binaryVersion: string; counts: Counts },
   { prepared: PreparedApply }
-> = async ({ run, services, driver, binaryVersion, counts }) => {
+> = async ({ run, driver, binaryVersion, counts }) => {
   if (driver.binaryVersion !== binaryVersion) {
     return unusablePlan(
       `The plan was made by ${code(binaryVersion)}, and this worker has ${code(driver.binaryVersion)}.`,
     );
   }
-  const prepared = await driver.prepareApply(services.keys, run.signal);
+  const prepared = await driver.prepareApply();
   if (!prepared.ok) return prepared;
   const found = prepared.value.contents;
   if (found.unknownActions.length > 0) return unusablePlan("The stored plan holds an action that cannot be counted.");

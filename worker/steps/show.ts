@@ -20,17 +20,12 @@ function skippedPlan(skipped: string, { run, services }: Context): Plan {
 
 /** Reads the plan file with `show -json`, and refuses a plan of rewritten code or by the wrong binary. */
 export const show: Step<Context & { driver: Driver; planFile: PlanFile }, { plan: Plan }> = async (state) => {
-  const {
-    directory,
-    run,
-    services,
-    driver: { commands },
-    planFile,
-  } = state;
+  const { directory, run, services, driver, planFile } = state;
+  const { commands } = driver;
   if ("skipped" in planFile) return give({ plan: skippedPlan(planFile.skipped, state) });
-  const shown = await commands.show(run.signal);
-  if (await planFile.isRewritten()) return explainFailure(commands, { ok: false, problems: [REWRITTEN] }, run.signal);
-  if (!shown.ok) return explainFailure(commands, shown, run.signal);
+  const shown = await commands.show();
+  if (await planFile.isRewritten()) return explainFailure(commands, { ok: false, problems: [REWRITTEN] });
+  if (!shown.ok) return explainFailure(commands, shown);
   const ephemeral = ephemeralVariables(shown.value, commands.version);
   noteEphemeral(directory.paths, ephemeral);
   planFile.noteForApply?.(ephemeral);
@@ -42,5 +37,5 @@ export const show: Step<Context & { driver: Driver; planFile: PlanFile }, { plan
     mocked: planFile.mocked,
     json: shown.value.json,
   };
-  return (await checkBinary(commands, plan, run.signal)) ?? give({ plan });
+  return (await checkBinary(commands, plan)) ?? give({ plan });
 };

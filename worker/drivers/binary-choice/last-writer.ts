@@ -5,7 +5,8 @@ import { readLock } from "../../providers/lock-file.ts";
 import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Commands } from "../commands/commands.ts";
 import { factsInPlan, factsOf } from "../state/state-facts.ts";
-import { parseState, type State, writerOf } from "./state-writer.ts";
+import { parseAs } from "../plan/exact-json.ts";
+import { State, writerOf } from "./state-writer.ts";
 import { storedState } from "./stored-state.ts";
 
 type LastWriter =
@@ -14,17 +15,11 @@ type LastWriter =
   | { kind: "none" }
   | { kind: "unknown" };
 
-interface WriterQuestion {
-  /** Whether the plan file was made. */
-  planned: boolean;
-  needs: { binary: boolean; release: boolean };
-}
-
-/** After a plan, which may have failed. It runs a command only for a state that Planlock was not the last to write. */
+/** After a plan, which failed unless `planned`. It runs a command only for a state that Planlock was not the last to write. */
 export async function lastWriter(
   commands: Commands,
-  { planned, needs }: WriterQuestion,
-  signal: AbortSignal,
+  planned: boolean,
+  needs: { binary: boolean; release: boolean },
 ): Promise<LastWriter> {
   const { session, version } = commands;
   const { paths, tools } = session.site;
@@ -44,13 +39,13 @@ export async function lastWriter(
     return { kind: "known", binary: "terraform" };
   }
 
-  const stored = parseState(await storedState(commands, signal));
+  const stored = parseAs(State, (await storedState(commands)) ?? "");
   // Another lineage than the plan's means that the binary found its state somewhere else than Planlock looked.
   let state: State | undefined = facts === undefined || stored?.lineage === facts.lineage ? stored : undefined;
   let isEmpty = facts?.size === 0;
   if (state === undefined && needs.binary && !isEmpty) {
-    const pulled = await commands.pullState(signal);
-    const printed = parseState(pulled);
+    const pulled = await commands.pullState();
+    const printed = parseAs(State, pulled ?? "");
     state = printed && { ...printed, terraform_version: undefined };
     isEmpty = pulled !== undefined && factsOf(pulled)?.size === 0;
   }

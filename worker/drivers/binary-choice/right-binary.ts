@@ -43,21 +43,13 @@ function forRelease(release: string, { product, number }: Version, wanted: Setti
 }
 
 /** Without a `plan`, planning failed. */
-async function wrongBinary(
-  commands: Commands,
-  plan: Plan | undefined,
-  signal: AbortSignal,
-): Promise<Refusal | undefined> {
+async function wrongBinary(commands: Commands, plan: Plan | undefined): Promise<Refusal | undefined> {
   const { version } = commands;
   const { wanted } = commands.session.site.tools.choice;
   const inDoubt = isInDoubt(wanted);
   const hasRange = isStandard(wanted.binary) && exactVersion(wanted.binaryVersion ?? "0.0.0") === undefined;
   if (!inDoubt && !hasRange) return undefined;
-  const writer = await lastWriter(
-    commands,
-    { planned: plan !== undefined, needs: { binary: inDoubt, release: hasRange } },
-    signal,
-  );
+  const writer = await lastWriter(commands, plan !== undefined, { binary: inDoubt, release: hasRange });
   if (writer.kind === "none") return undefined;
   if (writer.kind === "unknown") {
     // Without changes there is no apply, and so no write.
@@ -71,17 +63,17 @@ async function wrongBinary(
  * Refuses a plan whose binary or release does not fit the state's last writer, and otherwise notes them for the apply.
  * The check comes after the plan, which writes no state, because the plan file usually saves reading the state again.
  */
-export async function checkBinary(commands: Commands, plan: Plan, signal: AbortSignal): Promise<Refusal | undefined> {
+export async function checkBinary(commands: Commands, plan: Plan): Promise<Refusal | undefined> {
   const { paths, tools } = commands.session.site;
-  const refused = await wrongBinary(commands, plan, signal);
+  const refused = await wrongBinary(commands, plan);
   if (refused === undefined) notePrograms(paths, tools.choice.settings);
   return refused;
 }
 
 /** When the wrong binary or release is why `init`, `plan` or `show` failed, says so in place of its errors. */
-export async function explainFailure(commands: Commands, failure: Refusal, signal: AbortSignal): Promise<Refusal> {
-  if (signal.aborted) return failure;
+export async function explainFailure(commands: Commands, failure: Refusal): Promise<Refusal> {
+  if (commands.session.site.signal.aborted) return failure;
   // First, since looking at the state may fail too, and replace the session's last errors.
   const explained = withNeededRelease(commands, failure);
-  return (await wrongBinary(commands, undefined, signal)) ?? explained;
+  return (await wrongBinary(commands, undefined)) ?? explained;
 }

@@ -2,7 +2,7 @@ import { parse } from "semver";
 import { z } from "zod";
 import type { Binary } from "../../../src/config/repository/binaries.ts";
 
-const State = z.object({
+export const State = z.object({
   lineage: z.string(),
   terraform_version: z.string().optional(),
   encrypted_data: z.string().optional(),
@@ -16,14 +16,6 @@ const State = z.object({
     .default([]),
 });
 export type State = z.infer<typeof State>;
-
-export function parseState(json: string | undefined): State | undefined {
-  try {
-    return State.parse(JSON.parse(json ?? ""));
-  } catch {
-    return undefined;
-  }
-}
 
 /** The last patch of each 1.x series that both projects have had, where the other's went on for longer. */
 const LAST_PATCHES: Readonly<Record<number, { patch: number; beyond: Binary }>> = {

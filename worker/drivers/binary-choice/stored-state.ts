@@ -20,25 +20,22 @@ function proxyOfRequest({ url }: StateRequest, { environment }: Session): StateR
   return proxy && { origin: proxy.origin, authorization: proxy.authorization };
 }
 
-async function send(request: StateRequest, session: Session, signal: AbortSignal): Promise<string | undefined> {
+async function send(request: StateRequest, session: Session): Promise<string | undefined> {
   const { paths } = session.site;
   const program = copyProgram(paths, "worker/drivers/binary-choice/get-state.js");
   const { AWS_CA_BUNDLE, SSL_CERT_FILE } = session.environment;
   const authorities = AWS_CA_BUNDLE ?? SSL_CERT_FILE;
-  const result = await session.launch(
-    {
-      command: "state",
-      shown: "(reading the state from its backend, to see which binary wrote it)",
-      file: process.execPath,
-      args: [program],
-      directory: session.directory,
-      environment: {
-        PLANLOCK_REQUEST: JSON.stringify({ ...request, proxy: proxyOfRequest(request, session) }),
-        ...(authorities && { NODE_EXTRA_CA_CERTS: authorities }),
-      },
+  const result = await session.launch({
+    command: "state",
+    shown: "(reading the state from its backend, to see which binary wrote it)",
+    file: process.execPath,
+    args: [program],
+    directory: session.directory,
+    environment: {
+      PLANLOCK_REQUEST: JSON.stringify({ ...request, proxy: proxyOfRequest(request, session) }),
+      ...(authorities && { NODE_EXTRA_CA_CERTS: authorities }),
     },
-    signal,
-  );
+  });
   return exitedWith(result, 0) ? textOf(outputFiles(paths, "state").stdoutFile) : undefined;
 }
 
@@ -46,7 +43,7 @@ async function send(request: StateRequest, session: Session, signal: AbortSignal
  * The state as its backend holds it, or "" where that has none. Every command of both binaries, `state pull` too,
  * puts its own version in what it shows of a remote state. Undefined for a backend that Planlock cannot read itself.
  */
-export async function storedState({ session, workspace }: Commands, signal: AbortSignal): Promise<string | undefined> {
+export async function storedState({ session, workspace }: Commands): Promise<string | undefined> {
   const { type, config = {} } = (await initialisedBackend(session)) ?? {};
   const { environment: variables, directory, site } = session;
   const selected = workspace ?? (variables.TF_WORKSPACE || "default");
@@ -57,5 +54,5 @@ export async function storedState({ session, workspace }: Commands, signal: Abor
   }
   const request =
     type === "http" ? httpRequest(config, variables) : type === "s3" && (await s3Request(config, variables, selected));
-  return request ? send(request, session, signal) : undefined;
+  return request ? send(request, session) : undefined;
 }

@@ -43,7 +43,7 @@ export function applyOutcome(result: Result, session: Session): ApplyOutcome {
     return { kind: "apply-unknown", problem: { summary, remedy: UNKNOWN_REMEDY } };
   }
   if (exitedWith(result, 0)) return { kind: "applied", outputs: recordedOutputs(result.outputs, session.site.log) };
-  if (exitedWith(result, 1)) return { kind: "apply-failed", problems: session.explain(result, FAILED_REMEDY) };
+  if (exitedWith(result, 1)) return { kind: "apply-failed", problems: session.explain(result, FAILED_REMEDY).problems };
   if (result.exit.kind === "not-launched") {
     const summary = "The binary was never launched, so nothing was changed.";
     return { kind: "apply-failed", problems: [{ summary, remedy: "Comment `/plan` for a new plan." }] };

@@ -1,5 +1,5 @@
 import { readFile, stat } from "node:fs/promises";
-import { type Checked, type Problem, refusal } from "../../../src/domain/text/problem.ts";
+import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { supports, type Version } from "../../engines/binary.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
@@ -13,10 +13,9 @@ import {
   workspacesInPrompt,
 } from "./hosted.ts";
 import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
-import { unpinnedProviders } from "../errors/lock-advice.ts";
 import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
 import type { PlanJson } from "../plan/plan-json.ts";
-import { exitedWith, type Result, Session } from "./session.ts";
+import { exitedWith, type Failed, type Result, Session } from "./session.ts";
 import { checkStateLocation, initialisedBackend } from "../state/state-location.ts";
 import { readPlan } from "../plan/summary.ts";
 import { outputFiles } from "./transcript.ts";
@@ -34,8 +33,9 @@ const WORKSPACE_REMEDY =
 export class Commands {
   readonly session: Session;
   readonly version: Version;
+  /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
+  unitVariables: readonly string[] = [];
   readonly #inputs: InputFlags;
-  #unitVariables: readonly string[] = [];
   #hasBackend = false;
   #isHosted = false;
   #inWorkspace = false;
@@ -47,12 +47,12 @@ export class Commands {
     this.#inputs = inputs;
   }
 
-  static async open(site: Site, signal: AbortSignal, start = site.stackPath): Promise<Checked<Commands>> {
+  static async open(site: Site, start: string): Promise<Checked<Commands>> {
     const session = await Session.open(site, start);
     if (!session.ok) return session;
     const inputs = await writeInputs(site);
     if (!inputs.ok) return inputs;
-    const version = await versionOf(session.value, signal);
+    const version = await versionOf(session.value);
     return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
   }
 
@@ -71,14 +71,9 @@ export class Commands {
   }
 
   planFlags(destroy: boolean): string[] {
-    const flags = [
-      "-json",
-      "-input=false",
-      "-lock=false",
-      "-detailed-exitcode",
-      `-out=${this.session.site.paths.plan}`,
-    ];
-    const isDefault = (this.session.site.settings.parallelism ?? 10) === 10;
+    const { paths, settings } = this.session.site;
+    const flags = ["-json", "-input=false", "-lock=false", "-detailed-exitcode", `-out=${paths.plan}`];
+    const isDefault = (settings.parallelism ?? 10) === 10;
     const parallelism = this.#isHosted && isDefault ? [LOCAL_ONLY_PARALLELISM] : this.#parallelism;
     return [...flags, ...(destroy ? ["-destroy"] : []), ...parallelism, ...this.#inputs.variables];
   }
@@ -95,34 +90,24 @@ export class Commands {
     return needed ? asEnvironment(plan.variables) : {};
   }
 
-  /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
-  alsoGive(flags: readonly string[]): void {
-    this.#unitVariables = flags;
-  }
-
   /** After `init`. */
-  async checkState(): Promise<Problem[]> {
+  async checkState(): Promise<Failed | undefined> {
     const { paths, sandboxSession } = this.session.site;
     const backend = await initialisedBackend(this.session);
     const problems = await checkStateLocation(backend, paths, this.workspace, sandboxSession.sandboxed);
     this.#hasBackend = problems.length === 0;
     this.#isHosted = isHosted(backend);
-    return problems;
-  }
-
-  /** From the lock file's text before and after `init`, or null where there was none. */
-  checkLock(before: string | null, after: string | null): Problem[] {
-    return unpinnedProviders(this.session.site, before, after);
+    return this.#hasBackend ? undefined : { ok: false, problems };
   }
 
   /**
    * After a failed `init`. With `tags` or a `prefix` there is no `default` workspace, so `init` fails until another is
    * selected. True when one now is, and `init` is worth running again.
    */
-  async enterHostedWorkspace(signal: AbortSignal, { create = true } = {}): Promise<boolean> {
+  async enterHostedWorkspace({ create }: { create: boolean }): Promise<boolean> {
     if (this.workspace === null || this.#inWorkspace) return false;
     if (isHosted(await initialisedBackend(this.session))) {
-      return exitedWith(await this.#select(this.workspace, create, signal), 0);
+      return exitedWith(await this.#select(this.workspace, create), 0);
     }
     // A `cloud` block is not even set up by then, so only the environment can name its workspace.
     if (!this.session.lastErrors.some(({ summary }) => LACKS_WORKSPACE.test(summary))) return false;
@@ -130,10 +115,10 @@ export class Commands {
     return true;
   }
 
-  async selectWorkspace(signal: AbortSignal): Promise<Problem[]> {
-    if (this.workspace === null || this.#inWorkspace) return [];
-    const selected = await this.#select(this.workspace, true, signal);
-    return this.#inWorkspace ? [] : this.session.explain(selected, WORKSPACE_REMEDY);
+  async selectWorkspace(): Promise<Failed | undefined> {
+    if (this.workspace === null || this.#inWorkspace) return undefined;
+    const selected = await this.#select(this.workspace, true);
+    return this.#inWorkspace ? undefined : this.session.explain(selected, WORKSPACE_REMEDY);
   }
 
   /** For a workspace that exists. */
@@ -142,20 +127,20 @@ export class Commands {
     this.#inWorkspace = true;
   }
 
-  async show(signal: AbortSignal): Promise<Checked<PlanJson & { json: string }>> {
+  async show(): Promise<Checked<PlanJson & { json: string }>> {
     const { paths } = this.session.site;
     if (this.#isHosted && (await isRemoteRun(paths.plan))) return { ok: false, problems: [REMOTE_EXECUTION] };
     const flags = ["-json", "-no-color", ...this.#variables("earlyVariables"), paths.plan];
-    const printed = await this.#printed(await this.session.run("show", flags, signal), PLAN_REMEDY);
+    const printed = await this.#printed(await this.session.run("show", flags), PLAN_REMEDY);
     if (!printed.ok) return printed;
     const plan = readPlan(printed.value);
     return plan.ok ? { ok: true, value: { ...plan.value, json: printed.value } } : plan;
   }
 
   /** After `init`. It creates none. */
-  async workspaces(signal: AbortSignal): Promise<Checked<string[]>> {
+  async workspaces(): Promise<Checked<string[]>> {
     const flags = ["list", "-no-color", ...this.#variables("backendVariables")];
-    const listed = await this.#printed(await this.session.run("workspace", flags, signal), WORKSPACE_REMEDY);
+    const listed = await this.#printed(await this.session.run("workspace", flags), WORKSPACE_REMEDY);
     if (!listed.ok) return listed;
     return { ok: true, value: listed.value.split("\n").flatMap((line) => /^[* ] (\S+)$/.exec(line)?.[1] ?? []) };
   }
@@ -164,24 +149,24 @@ export class Commands {
    * After a failed `init`. A `cloud` block with `tags` is not set up until a workspace is selected, so `workspace list`
    * cannot run. `init` names them all when it may ask for one, and with no input it then stops and creates none.
    */
-  async offeredWorkspaces(signal: AbortSignal, access: Variables): Promise<string[] | undefined> {
+  async offeredWorkspaces(access: Variables): Promise<string[] | undefined> {
     const flags = ["-no-color", "-input=true", ...this.#inputs.backend, ...this.#inputs.variables];
-    await this.session.run("init", flags, signal, { ...access, TF_INPUT: "1" });
+    await this.session.run("init", flags, { ...access, TF_INPUT: "1" });
     const printed = await readPlainFile(outputFiles(this.session.site.paths, "init").stdoutFile, MAX_PROMPT_BYTES);
     return workspacesInPrompt(printed?.toString() ?? "");
   }
 
-  async outputs(signal: AbortSignal): Promise<Checked<LiveOutputs>> {
+  async outputs(): Promise<Checked<LiveOutputs>> {
     const { session, workspace } = this;
     if (workspace !== null) {
       // Some backends create a workspace as soon as its state is asked for.
-      const names = await this.workspaces(signal);
+      const names = await this.workspaces();
       if (!names.ok) return names;
       this.#lacksWorkspace = !names.value.includes(workspace);
       if (this.#lacksWorkspace) return { ok: true, value: {} };
       this.useWorkspace();
     }
-    const result = await session.run("output", ["-json", "-no-color", ...this.#variables("backendVariables")], signal);
+    const result = await session.run("output", ["-json", "-no-color", ...this.#variables("backendVariables")]);
     const printed = await this.#printed(result, INIT_REMEDY);
     if (!printed.ok) return printed;
     const value = parseOutputs(printed.value);
@@ -191,10 +176,10 @@ export class Commands {
   }
 
   /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
-  async pullState(signal: AbortSignal): Promise<string | undefined> {
+  async pullState(signal?: AbortSignal): Promise<string | undefined> {
     if (this.#lacksWorkspace) return "";
     if (!this.#hasBackend || !(this.workspace === null || this.#inWorkspace)) return undefined;
-    const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], signal);
+    const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], {}, signal);
     const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
     return printed?.ok ? printed.value : undefined;
   }
@@ -205,18 +190,18 @@ export class Commands {
   }
 
   #variables(feature: "earlyVariables" | "backendVariables"): string[] {
-    return supports(this.version, feature) ? [...this.#unitVariables, ...this.#inputs.variables] : [];
+    return supports(this.version, feature) ? [...this.unitVariables, ...this.#inputs.variables] : [];
   }
 
-  async #select(workspace: string, create: boolean, signal: AbortSignal): Promise<Result> {
+  async #select(workspace: string, create: boolean): Promise<Result> {
     const flags = ["select", "-no-color", ...(create ? ["-or-create"] : []), ...this.#variables("backendVariables")];
-    const selected = await this.session.run("workspace", [...flags, "--", workspace], signal);
+    const selected = await this.session.run("workspace", [...flags, "--", workspace]);
     this.#inWorkspace = exitedWith(selected, 0);
     return selected;
   }
 
   async #printed(result: Result, remedy: string): Promise<Checked<string>> {
-    if (!exitedWith(result, 0)) return { ok: false, problems: this.session.explain(result, remedy) };
+    if (!exitedWith(result, 0)) return this.session.explain(result, remedy);
     const { stdoutFile } = outputFiles(this.session.site.paths, result.command);
     if ((await stat(stdoutFile)).size <= MAX_JSON_BYTES) return { ok: true, value: await readFile(stdoutFile, "utf8") };
     const subject = result.command === "show" ? "The plan's JSON form" : `What \`${result.command}\` printed`;

@@ -1,6 +1,6 @@
 import { realpath, rm } from "node:fs/promises";
 import { basename, join, resolve } from "node:path";
-import { type Checked, type Problem, refusal } from "../../../src/domain/text/problem.ts";
+import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { FAILURES } from "../../../src/engine/failure.ts";
 import { prepareEnvironment } from "../../engines/environment.ts";
@@ -10,8 +10,8 @@ import { asSeen, hasVersion1Layout, onDisk } from "../../run-directory/run-paths
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import { describeDiagnostic, type Diagnostic, problemsOf } from "../errors/diagnostics.ts";
 import { withStackLocation } from "../errors/error-location.ts";
-import type { Site } from "../site.ts";
-import { outputFiles, readTranscript, type Transcript } from "./transcript.ts";
+import type { Site, Variables } from "../site.ts";
+import { emptyTranscript, outputFiles, readTranscript, type Transcript } from "./transcript.ts";
 
 /** An interrupted apply ends only when its provider calls return, and killing it loses the state. */
 export const APPLY_GRACE_MS = 30 * 60_000;
@@ -20,6 +20,7 @@ export const GRACE_MS = 20_000;
 
 const ENGINE_REMEDY =
   "See what it said in the run log. Repair it, or change `engine` on the default branch, then comment `/plan`.";
+const CRASH_REMEDY = "Check the worker's memory and its binary, then comment `/plan`.";
 
 type Command = "version" | "init" | "workspace" | "plan" | "show" | "output" | "state" | "apply";
 
@@ -33,7 +34,7 @@ export interface Program {
   file: string | null;
   args: readonly string[];
   directory: string;
-  environment: Readonly<Record<string, string>>;
+  environment: Variables;
 }
 
 export interface Result extends Transcript {
@@ -42,6 +43,8 @@ export interface Result extends Transcript {
   /** Where the files that its errors name were copied from, first match first. Default: they are the stack's own. */
   origins?: readonly string[];
 }
+
+export type Failed = ReturnType<typeof refusal>;
 
 export function exitedWith({ exit }: Result, ...codes: number[]): boolean {
   return exit.kind === "exited" && codes.includes(exit.code);
@@ -56,17 +59,18 @@ function describeExit(exit: Exit): string {
 /** Runs commands in one stack's directory, and logs each with what it said. */
 export class Session {
   readonly site: Site;
-  readonly environment: Readonly<Record<string, string>>;
+  readonly environment: Variables;
   /** The errors of the last command that failed. */
   lastErrors: readonly Diagnostic[] = [];
+  /** Where `run` starts each command. */
+  directory: string;
   readonly #launched = new Set<Program["command"]>();
-  #directory: string;
   #added: Record<string, string> = {};
 
   private constructor(site: Site, environment: Record<string, string>, start: string) {
     this.site = site;
     this.environment = environment;
-    this.#directory = join(site.paths.tree, start);
+    this.directory = join(site.paths.tree, start);
   }
 
   /** `start` is the directory of the first commands, from the repository root. */
@@ -96,11 +100,7 @@ export class Session {
   /** Where the binary keeps its modules and its record of the backend. A run may have put a link on the way. */
   get dataDirectory(): string {
     const chosen = this.variables.TF_DATA_DIR;
-    return resolve(this.#directory, onDisk(this.site.paths, chosen || ".terraform"));
-  }
-
-  get directory(): string {
-    return this.#directory;
+    return resolve(this.directory, onDisk(this.site.paths, chosen || ".terraform"));
   }
 
   /** What `run` gives each command. */
@@ -109,8 +109,8 @@ export class Session {
   }
 
   /** For every later call of `run`. */
-  enter(directory: string, variables: Readonly<Record<string, string>>): void {
-    this.#directory = directory;
+  enter(directory: string, variables: Variables): void {
+    this.directory = directory;
     this.#added = { ...variables };
   }
 
@@ -120,20 +120,15 @@ export class Session {
   }
 
   /** Every call that Planlock itself makes of the binary. `extra` are variables for this command alone. */
-  run(
-    command: Command,
-    flags: readonly string[],
-    signal: AbortSignal,
-    extra: Readonly<Record<string, string>> = {},
-  ): Promise<Result> {
+  run(command: Command, flags: readonly string[], extra: Variables = {}, signal?: AbortSignal): Promise<Result> {
     const args = [command, ...flags];
     const masked = args.map((word) => word.replace(/^(-var=[^=]*=).*/s, "$1…"));
     const shown = `${basename(this.site.tools.binary)} ${masked.join(" ")}`;
     const environment = { ...this.variables, ...extra };
-    return this.launch({ command, shown, file: null, args, directory: this.#directory, environment }, signal);
+    return this.launch({ command, shown, file: null, args, directory: this.directory, environment }, signal);
   }
 
-  async launch({ command, shown, file, directory, ...program }: Program, signal: AbortSignal): Promise<Result> {
+  async launch({ command, shown, file, directory, ...program }: Program, signal = this.site.signal): Promise<Result> {
     const { paths, tools, sandboxSession, log, redactor } = this.site;
     const files = outputFiles(paths, command);
     const seen = (text: string): string => asSeen(paths, text);
@@ -142,14 +137,7 @@ export class Session {
     if (resolveInside(paths.tree, directory, "directory") === undefined) {
       const reason = "the stack's directory is gone";
       log.write(`${command} could not be launched: ${reason}`);
-      return {
-        command,
-        exit: { kind: "not-launched", reason },
-        errors: [],
-        outputs: {},
-        applyComplete: false,
-        plain: "",
-      };
+      return { command, exit: { kind: "not-launched", reason }, ...emptyTranscript() };
     }
     const orders = {
       args: program.args.map(seen),
@@ -181,23 +169,14 @@ export class Session {
   }
 
   /** Why a command failed: at least one problem, fit to publish. */
-  explain({ command, exit, errors, plain, origins }: Result, remedy: string): Problem[] {
+  explain({ command, exit, errors, plain, origins }: Result, remedy: string): Failed {
     const explained = errors.some(({ detail, snippet }) => detail !== "" || snippet);
     this.site.onErrorDetails?.(explained ? errors.map(describeDiagnostic).join("\n\n") : plain.trim());
-    if (exit.kind === "engine-failed") {
-      return [{ summary: `${code(command)} ${describeExit(exit)}.`, remedy: ENGINE_REMEDY }];
-    }
-    const problems = problemsOf(
-      errors.map((error) => withStackLocation(error, { ...this.site, dataDirectory: this.dataDirectory }, origins)),
-      this.site,
-      remedy,
-    );
-    if (problems.length > 0) return problems;
-    return [
-      {
-        summary: `${code(command)} ${describeExit(exit)}.`,
-        remedy: exit.kind === "exited" ? remedy : "Check the worker's memory and its binary, then comment `/plan`.",
-      },
-    ];
+    const summary = `${code(command)} ${describeExit(exit)}.`;
+    if (exit.kind === "engine-failed") return refusal(summary, ENGINE_REMEDY);
+    const located = errors.map((error) => withStackLocation(error, this.site, this.dataDirectory, origins));
+    const problems = problemsOf(located, this.site, remedy);
+    if (problems.length > 0) return { ok: false, problems };
+    return refusal(summary, exit.kind === "exited" ? remedy : CRASH_REMEDY);
   }
 }

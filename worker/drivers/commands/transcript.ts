@@ -4,7 +4,7 @@ import type { RunLog } from "../../run-log.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "../errors/diagnostics.ts";
-import { parseExactJson } from "../plan/exact-json.ts";
+import { parseAs } from "../plan/exact-json.ts";
 import { linesOf } from "./growing-file.ts";
 
 const MAX_PLAIN_LENGTH = 64 * 1024;
@@ -38,17 +38,12 @@ export interface Transcript {
   plain: string;
 }
 
-export function outputFiles(paths: RunPaths, command: string): { stdoutFile: string; stderrFile: string } {
-  return { stdoutFile: join(paths.output, `${command}.out`), stderrFile: join(paths.output, `${command}.err`) };
+export function emptyTranscript(): Transcript {
+  return { errors: [], outputs: {}, applyComplete: false, plain: "" };
 }
 
-function parseEvent(line: string): z.infer<typeof Event> | undefined {
-  try {
-    // As a string, a number too long for a double keeps its digits, and both binaries convert it back.
-    return Event.parse(parseExactJson(line, (digits) => digits));
-  } catch {
-    return undefined;
-  }
+export function outputFiles(paths: RunPaths, command: string): { stdoutFile: string; stderrFile: string } {
+  return { stdoutFile: join(paths.output, `${command}.out`), stderrFile: join(paths.output, `${command}.err`) };
 }
 
 function redacted({ summary, range, ...error }: Diagnostic, redactor: Redactor): Diagnostic {
@@ -66,7 +61,7 @@ export async function readTranscript(
   redactor: Redactor,
   running?: Promise<unknown>,
 ): Promise<Transcript> {
-  const transcript: Transcript = { errors: [], outputs: {}, applyComplete: false, plain: "" };
+  const transcript = emptyTranscript();
   for (const file of files) {
     for await (const line of linesOf(file, running)) {
       if (!line.startsWith('{"@')) {
@@ -75,7 +70,8 @@ export async function readTranscript(
         if (line.trim() !== "") log.write(line);
         continue;
       }
-      const event = parseEvent(line);
+      // As a string, a number too long for a double keeps its digits, and both binaries convert it back.
+      const event = parseAs(Event, line, (digits) => digits);
       const operation = event?.type === "change_summary" ? event.changes?.operation : undefined;
       if (operation === "apply" || operation === "destroy") transcript.applyComplete = true;
       if (event === undefined) {

@@ -5,23 +5,16 @@ import { parseVersion, type Version, versionLabel } from "../../engines/binary.t
 import type { Session } from "./session.ts";
 
 /** Asked as every other command is, since an engine or a wrapper may run another release than it was given. */
-async function ask(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
-  const result = await session.run("version", [], signal);
-  const remedy = "Check that its `version` command works where the stack runs.";
-  if (result.exit.kind === "engine-failed") return { ok: false, problems: session.explain(result, remedy) };
-  const version = parseVersion(result.plain);
-  if (version !== undefined) return { ok: true, value: version };
-  const summary = "The stack's binary did not say which OpenTofu or Terraform release it is.";
-  return refusal(summary, remedy);
-}
-
-export async function versionOf(session: Session, signal: AbortSignal): Promise<Checked<Version>> {
+export async function versionOf(session: Session): Promise<Checked<Version>> {
   const { tools, log } = session.site;
-  const found =
-    tools.version === undefined ? await ask(session, signal) : ({ ok: true, value: tools.version } as const);
-  if (!found.ok) return found;
-  const version = found.value;
-  if (tools.version !== undefined) log.write(`Using ${versionLabel(version)}`);
+  let { version } = tools;
+  if (version === undefined) {
+    const result = await session.run("version", []);
+    const remedy = "Check that its `version` command works where the stack runs.";
+    if (result.exit.kind === "engine-failed") return session.explain(result, remedy);
+    version = parseVersion(result.plain);
+    if (!version) return refusal("The stack's binary did not say which OpenTofu or Terraform release it is.", remedy);
+  } else log.write(`Using ${versionLabel(version)}`);
   const pinned = tools.choice.settings.binaryVersion;
   if (pinned === undefined || admits(pinned, version.number)) return { ok: true, value: version };
   const summary = `The stack is pinned to version ${code(pinned)}, and what ran is ${code(versionLabel(version))}.`;

@@ -9,7 +9,8 @@ import type { Diagnostic } from "./diagnostics.ts";
  */
 export function withStackLocation(
   error: Diagnostic,
-  { paths, stackPath, dataDirectory }: { paths: RunPaths; stackPath: string; dataDirectory: string },
+  { paths, stackPath }: { paths: RunPaths; stackPath: string },
+  dataDirectory: string,
   origins: readonly string[] | undefined,
 ): Diagnostic {
   const { range } = error;

@@ -1,5 +1,5 @@
 import { basename, posix } from "node:path";
-import type { Problem } from "../../../src/domain/text/problem.ts";
+import type { Checked } from "../../../src/domain/text/problem.ts";
 import { code, shorten } from "../../../src/domain/text/text.ts";
 import { PLATFORM } from "../../providers/lock-file.ts";
 import { LOCK_FILE, lockEntries } from "../../../src/discovery/settings/lock-file.ts";
@@ -50,19 +50,18 @@ export function lockAdvice(error: string, site: Site): string | undefined {
 }
 
 /** For `require_lock_file`, from the lock file's text before and after `init`, which adds each provider that it lacks. */
-export function unpinnedProviders(site: Site, before: string | null, after: string | null): Problem[] {
+export function checkLock(site: Site, before: string | null, after: string | null): Checked<void> {
   const pinned = new Set(lockEntries(before ?? "").map(({ source }) => source.toLowerCase()));
   const added = lockEntries(after ?? "").filter(({ source }) => !pinned.has(source));
-  if (!site.settings.requireLockFile || added.length === 0) return [];
+  if (!site.settings.requireLockFile || added.length === 0) return { ok: true, value: undefined };
   const file = posix.join(site.stackPath, LOCK_FILE);
   const remedy = `${lockRemedy(site)} Or set \`require_lock_file: false\` on the default branch.`;
   if (before === null) {
-    return [
-      { summary: "The stack needs providers and has no lock file, so nothing pins their versions.", remedy, file },
-    ];
+    const summary = "The stack needs providers and has no lock file, so nothing pins their versions.";
+    return { ok: false, problems: [{ summary, remedy, file }] };
   }
   const names = code(shorten(added.map(({ source }) => source).join(", "), 300));
   const summary = `Nothing pins ${names}, and \`require_lock_file\` is set.`;
   const cause = "The lock file does not list the providers that the stack's code and its state need.";
-  return [{ summary, remedy: `${cause} ${remedy}`, file }];
+  return { ok: false, problems: [{ summary, remedy: `${cause} ${remedy}`, file }] };
 }

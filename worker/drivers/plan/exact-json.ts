@@ -1,3 +1,5 @@
+import type { z } from "zod";
+
 function endOfString(text: string, start: number): number {
   for (let quote = text.indexOf('"', start + 1); quote !== -1; quote = text.indexOf('"', quote + 1)) {
     let backslashes = 0;
@@ -25,6 +27,15 @@ export function parseExactJson(text: string, standIn: (digits: string) => unknow
     }
   }
   return JSON.parse(pieces.join("") + text.slice(copied));
+}
+
+/** Undefined for text that is not JSON of that shape. With a `standIn`, long numbers are kept as by `parseExactJson`. */
+export function parseAs<T>(shape: z.ZodType<T>, text: string, standIn?: (digits: string) => unknown): T | undefined {
+  try {
+    return shape.parse(standIn ? parseExactJson(text, standIn) : JSON.parse(text));
+  } catch {
+    return undefined;
+  }
 }
 
 export function isObject(value: unknown): value is Record<string, unknown> {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { exactNumber, parseExactJson } from "./exact-json.ts";
+import { exactNumber, parseAs } from "./exact-json.ts";
 
 /** Loose, so that fields which a later release adds still reach the fingerprint. */
 const Difference = z.looseObject({
@@ -53,11 +53,7 @@ export const PlanJson = z.object({
 export type PlanJson = z.infer<typeof PlanJson>;
 
 export function parsePlanJson(text: string): PlanJson | undefined {
-  try {
-    return PlanJson.parse(parseExactJson(text, exactNumber));
-  } catch {
-    return undefined;
-  }
+  return parseAs(PlanJson, text, exactNumber);
 }
 
 const KNOWN_ACTIONS = new Set(["no-op", "create", "read", "update", "delete", "forget", "open"]);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { MAX_TARGETS, TARGET_NAME } from "../../../src/domain/stacks/target-limits.ts";
-import { canonicalJson, exactNumber, parseExactJson } from "../plan/exact-json.ts";
+import { canonicalJson, exactNumber, parseAs, parseExactJson } from "../plan/exact-json.ts";
 import { isMarked, isNoOp, type PlanJson } from "../plan/plan-json.ts";
 
 /** By name. `json` is canonical and exact: the same text exactly when two values are the same. */
@@ -15,20 +15,16 @@ export interface OutputEffects {
   values: Record<string, string>;
 }
 
-const Printed = z.record(z.string(), z.object({ sensitive: z.boolean(), value: z.unknown() }));
+const Printed = z.record(z.string(), z.object({ sensitive: z.boolean(), value: z.unknown() })).transform((outputs) => {
+  const present = Object.entries(outputs).filter(([, { value }]) => value !== null);
+  return Object.fromEntries(
+    present.map(([name, { value, sensitive }]) => [name, { json: canonicalJson(value), sensitive }]),
+  );
+});
 
 /** Reads what `output -json` printed. */
 export function parseOutputs(text: string): LiveOutputs | undefined {
-  try {
-    const outputs = Object.entries(Printed.parse(parseExactJson(text, exactNumber)));
-    return Object.fromEntries(
-      outputs
-        .filter(([, { value }]) => value !== null)
-        .map(([name, { value, sensitive }]) => [name, { json: canonicalJson(value), sensitive }]),
-    );
-  } catch {
-    return undefined;
-  }
+  return parseAs(Printed, text, exactNumber);
 }
 
 export function outputEffects(plan: PlanJson): OutputEffects {

@@ -2,7 +2,9 @@ import { hash } from "node:crypto";
 import { text } from "node:stream/consumers";
 import { z } from "zod";
 import type { StateFacts } from "../../../src/domain/states/lineage.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
 import type { Driver } from "../driver.ts";
+import { parseAs } from "../plan/exact-json.ts";
 
 /** A plan file's packed size says nothing of what it unpacks to. */
 const MAX_STATE_BYTES = 256 * 1024 * 1024;
@@ -35,12 +37,8 @@ const NO_STATE: StateFacts = { lineage: "", serial: 0, size: 0, contents: null }
 /** Undefined for anything but a whole state. Some backends print nothing where they have none. */
 export function factsOf(json: string): StateFacts | undefined {
   if (json.trim() === "") return NO_STATE;
-  let state: z.infer<typeof State>;
-  try {
-    state = State.parse(JSON.parse(json));
-  } catch {
-    return undefined;
-  }
+  const state = parseAs(State, json);
+  if (state === undefined) return undefined;
   const instances = (state.resources ?? [])
     .filter(({ mode }) => mode === "managed")
     .flatMap(({ module, type, name, instances: all }) =>
@@ -79,12 +77,12 @@ export async function factsInPlan(planFile: string): Promise<StateFacts | undefi
 }
 
 /** Of the state as the backend has it now. */
-export async function pulledFacts(driver: Driver, signal: AbortSignal): Promise<StateFacts | undefined> {
+export async function pulledFacts(driver: Driver, signal?: AbortSignal): Promise<StateFacts | undefined> {
   const json = await driver.commands.pullState(signal);
   return json === undefined ? undefined : factsOf(json);
 }
 
-export const STATE_UNREAD = {
-  summary: "Planlock could not read the stack's state, so it cannot tell whether that is the state it has applied to.",
-  remedy: "Check that `state pull` works in the stack with its plan credentials, then comment `/plan`.",
-};
+export const STATE_UNREAD = refusal(
+  "Planlock could not read the stack's state, so it cannot tell whether that is the state it has applied to.",
+  "Check that `state pull` works in the stack with its plan credentials, then comment `/plan`.",
+);

@@ -11,17 +11,14 @@ import { pulledFacts, STATE_UNREAD } from "./state-facts.ts";
 /** Before any filter. The list is kept in the pull request's record. */
 const MAX_WORKSPACES = 5000;
 
-type Listing = Pick<Links, "listsWorkspaces" | "targetsFrom">;
-
 /** A stack's outputs, or else the list that it stands for. */
 export async function outputsOrWorkspaces(
-  { listsWorkspaces, targetsFrom }: Listing,
+  { listsWorkspaces, targetsFrom }: Links,
   driver: Driver,
   fetching: Fetching,
-  signal: AbortSignal,
 ): Promise<Attempt<LiveOutputs>> {
-  if (listsWorkspaces === undefined || !targetsFrom) return driver.read(fetching, signal);
-  const listed = await driver.workspaces(fetching, signal);
+  if (listsWorkspaces === undefined || !targetsFrom) return driver.read(fetching);
+  const listed = await driver.workspaces(fetching);
   if (!listed.ok) return listed;
   if (listed.value.length > MAX_WORKSPACES) {
     const summary = `The backend has more than ${plural(MAX_WORKSPACES, "workspace")}.`;
@@ -30,14 +27,12 @@ export async function outputsOrWorkspaces(
   const names = new Set(listed.value);
   // Most backends list `default` whether it is used or not, and planning an unused one would create everything again.
   if (names.has("default")) {
-    const facts = await pulledFacts(driver, signal);
-    if (facts === undefined) return { ok: false, problems: [STATE_UNREAD] };
+    const facts = await pulledFacts(driver);
+    if (facts === undefined) return STATE_UNREAD;
     if (facts.size === 0) names.delete("default");
   }
-  return {
-    ok: true,
-    value: { [targetsFrom.output]: { json: JSON.stringify([...names].toSorted()), sensitive: false } },
-  };
+  const json = JSON.stringify([...names].toSorted());
+  return { ok: true, value: { [targetsFrom.output]: { json, sensitive: false } } };
 }
 
 /** The targets that an output gives, if any. Discovery judges the names of workspaces, once it has filtered them. */

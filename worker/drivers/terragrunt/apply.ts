@@ -1,26 +1,19 @@
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
-import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { supports } from "../../engines/binary.ts";
 import { type ApplyOutcome, applyOutcome } from "../commands/apply-outcome.ts";
 import { type Attempt, type PreparedApply, unusablePlan } from "../driver.ts";
-import type { Variables } from "../site.ts";
 import { notedEphemeral } from "../plan/ephemeral.ts";
 import { summarisePlan } from "../plan/summary.ts";
 import { checkExclusion } from "./exclusion/exclusion.ts";
 import { downloadsIn, exitOf, isLocal, originsOf } from "./failures.ts";
 import { changedSince } from "./dependencies/mocks.ts";
+import type { Launched } from "./launcher.ts";
 import { notedPlan } from "./note.ts";
 import type { Task } from "./supervisor/protocol.ts";
 import type { UnitRun } from "./unit-run.ts";
 
 const OTHER_SOURCE = "The unit's `source` is no longer the one that was planned.";
-
-interface CheckedApply {
-  task: Extract<Task, { command: "apply" }>;
-  /** What the dependencies gave when they were checked. The apply reads nothing newer. */
-  dependencyOutputs: Variables;
-}
 
 /** The plan used none of their outputs, or they would have counted as changed. */
 function neverApplied(dependencies: readonly string[]): Problem {
@@ -38,30 +31,23 @@ function nowExcluded(clause: string): Problem {
   };
 }
 
-export async function prepareUnit(
-  unitRun: UnitRun,
-  keys: Keyring,
-  signal: AbortSignal,
-): Promise<Attempt<PreparedApply>> {
+export async function prepareUnit(unitRun: UnitRun): Promise<Attempt<PreparedApply>> {
   const { commands, launcher, site } = unitRun;
   const note = await notedPlan(site.paths);
   if (note === undefined) return unusablePlan("The stored plan is not one of a Terragrunt unit.");
   if (note.redirected) launcher.downloadIntoCheckout();
   if (note.actions.length > 0) {
-    const excluded = await checkExclusion(unitRun, { actions: note.actions, access: {}, signal });
+    const excluded = await checkExclusion(unitRun, note.actions);
     if (!excluded.ok) return excluded;
     if ("skipped" in excluded.value) return { ok: false, problems: [nowExcluded(excluded.value.skipped)] };
   }
-  const launched = await launcher.run(
-    { args: ["run", "--", "init"], init: ["-get=false", "-lockfile=readonly"] },
-    signal,
-  );
+  const launched = await launcher.run({ args: ["run", "--", "init"], init: ["-get=false", "-lockfile=readonly"] });
   const { report } = launched;
   if (report === undefined) return unitRun.explain(launched);
 
   const succeeded = report.code === 0 && report.init?.code === 0;
   // After a failure, a dependency that was not read has not thereby changed.
-  const changed = changedSince(note.used, report.dependencyOutputs, keys).filter(
+  const changed = changedSince(note.used, report.dependencyOutputs, site.keys).filter(
     (directory) => succeeded || directory in report.dependencyOutputs,
   );
   if (changed.length > 0) {
@@ -78,14 +64,14 @@ export async function prepareUnit(
   )
     return unusablePlan(OTHER_SOURCE);
   unitRun.enter({ ...report.init, environment: { ...report.init.environment, ...note.inputs } });
-  const problems = await commands.checkState();
-  if (problems.length > 0) return { ok: false, problems };
+  const unfit = await commands.checkState();
+  if (unfit) return unfit;
 
   commands.useWorkspace();
-  commands.alsoGive(note.variables.flags);
-  const shown = await commands.show(signal);
+  commands.unitVariables = note.variables.flags;
+  const shown = await commands.show();
   if (!shown.ok) return shown;
-  const task: CheckedApply["task"] = {
+  const task: Task = {
     command: "apply",
     flags: commands.applyFlags,
     directory: note.directory,
@@ -93,28 +79,17 @@ export async function prepareUnit(
     ephemeral: await notedEphemeral(site.paths),
     inputs: { ...note.inputs, ...commands.applyVariables(shown.value) },
   };
-  const checked = { task, dependencyOutputs: report.dependencyOutputs };
-  return {
-    ok: true,
-    value: {
-      contents: summarisePlan(shown.value, keys, site.redactor),
-      workingPath: launcher.pathOf(task.directory),
-      apply: (applySignal) => applyUnit(unitRun, checked, applySignal),
-    },
-  };
+  const contents = summarisePlan(shown.value, site.keys, site.redactor);
+  // The apply is given the outputs that were just checked, and reads nothing newer.
+  const launch = { args: ["run", "--", "apply", site.paths.plan], task, dependencyOutputs: report.dependencyOutputs };
+  const apply: PreparedApply["apply"] = async (signal) =>
+    outcomeOf(await launcher.run(launch, signal), unitRun, task.directory);
+  return { ok: true, value: { contents, workingPath: launcher.pathOf(task.directory), apply } };
 }
 
 /** The binary's own exit decides. Terragrunt's can only turn a success into a failure. */
-async function applyUnit(
-  unitRun: UnitRun,
-  { task, dependencyOutputs }: CheckedApply,
-  signal: AbortSignal,
-): Promise<ApplyOutcome> {
+function outcomeOf(launched: Launched, unitRun: UnitRun, directory: string): ApplyOutcome {
   const { session } = unitRun.commands;
-  const launched = await unitRun.launcher.run(
-    { args: ["run", "--", "apply", unitRun.site.paths.plan], task, dependencyOutputs },
-    signal,
-  );
   const { result, report } = launched;
   if (report === undefined) {
     return applyOutcome({ ...result, exit: result.exit.kind === "exited" ? { kind: "killed" } : result.exit }, session);
@@ -130,7 +105,7 @@ async function applyUnit(
   // For a look at the state afterwards, in the workspace that the apply had.
   unitRun.enter(report.call);
   unitRun.commands.useWorkspace();
-  const origins = originsOf(task.directory, report, unitRun.unit, unitRun.site.paths);
+  const origins = originsOf(directory, report, unitRun.unit, unitRun.site.paths);
   const outcome = applyOutcome({ ...result, exit: exitOf(report.call), origins }, session);
   if (outcome.kind !== "applied" || report.code === 0) return outcome;
   const summary = "The plan was applied, but a hook after it failed or was interrupted.";

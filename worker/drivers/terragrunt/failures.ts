@@ -5,7 +5,7 @@ import type { Exit } from "../../engines/execute.ts";
 import { DATA_PROBLEMS } from "../../run-directory/data-directory.ts";
 import { asSeen, type RunPaths } from "../../run-directory/run-paths.ts";
 import { DETAILS_HINT, PRIVATE_MODULE_HINT, type Diagnostic, INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
-import type { Refusal } from "../driver.ts";
+import { type Refusal, refuse } from "../driver.ts";
 import type { Session } from "../commands/session.ts";
 import { cacheName } from "./cache-name.ts";
 import type { Launched } from "./launcher.ts";
@@ -116,46 +116,43 @@ function refusedFlag(flag: string): Problem {
 /** Why Terragrunt, or a call that it asked for, failed: at least one problem, fit to publish. */
 export function explain({ result, report }: Launched, session: Session, tree: string): Refusal {
   const { stackPath, redactor, onErrorDetails } = session.site;
-  const refusal = (...problems: Problem[]): Refusal => ({ ok: false, problems });
-  if (result.exit.kind === "engine-failed") return refusal(...session.explain(result, FIX));
+  if (result.exit.kind === "engine-failed") return session.explain(result, FIX);
   if (report === undefined) {
     const summary = "Terragrunt could not be run to its end.";
     const remedy = "Ask an operator to check the worker's memory, and that runs can reach `terragrunt` and `node`.";
-    return refusal({ summary, remedy });
+    return refuse({ summary, remedy });
   }
-  if (report.refused !== null) return refusal(refusedFlag(report.refused));
+  if (report.refused !== null) return refuse(refusedFlag(report.refused));
   for (const [call, command, remedy] of [
     [report.call, result.command, PLAN_REMEDY],
     [report.init, "init", INIT_REMEDY],
   ] as const) {
     if (call === null || call.code === 0 || (call.code === 2 && command === "plan")) continue;
     const origins = originsOf(call.directory, report, join(tree, stackPath), session.site.paths);
-    return refusal(...session.explain({ ...result, command, exit: exitOf(call), origins }, remedy));
+    return session.explain({ ...result, command, exit: exitOf(call), origins }, remedy);
   }
 
   const errors = errorsOf(report);
   const lacking = lackingIn(report).map((directory) => relative(tree, directory) || ".");
   if (lacking.length > 0) {
     const summary = `The unit needs outputs of ${lacking.map(code).join(", ")}, which has none yet.`;
-    return {
-      ...refusal({ summary, remedy: "Apply that first, or give the dependency `mock_outputs` for a preview." }),
-      lacking,
-    };
+    const remedy = "Apply that first, or give the dependency `mock_outputs` for a preview.";
+    return { ok: false, problems: [{ summary, remedy }], lacking };
   }
   const unmet = unmetConstraint(errors);
-  if (unmet !== undefined) return refusal(unmet);
+  if (unmet !== undefined) return refuse(unmet);
   const known = KNOWN.find(([sign]) => sign.test(errors));
   const placed = diagnosticsIn(report, join(tree, stackPath)).map((error) => ({
     ...error,
     summary: redactor.redact(error.summary),
   }));
-  const problems = placed.length === 0 ? [] : session.explain({ ...result, errors: placed }, FIX);
+  const problems = placed.length === 0 ? [] : session.explain({ ...result, errors: placed }, FIX).problems;
   onErrorDetails?.(errors.trim());
   if (known === undefined)
-    return refusal(...(problems.length > 0 ? problems : [{ summary: "Terragrunt failed.", remedy: FIX }]));
+    return refuse(...(problems.length > 0 ? problems : [{ summary: "Terragrunt failed.", remedy: FIX }]));
   // An unreadable dependency also makes each use of it an error.
   const [, summary, remedy] = known;
-  return refusal({ summary, remedy }, ...problems.filter((problem) => problem.summary !== "Unknown variable"));
+  return refuse({ summary, remedy }, ...problems.filter((problem) => problem.summary !== "Unknown variable"));
 }
 
 /** The directories that the files in a working directory were copied from: the unit's, and a local `source`. */

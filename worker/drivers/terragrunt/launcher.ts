@@ -4,6 +4,7 @@ import { copyProgram, writeCommand } from "../../engines/built-programs.ts";
 import { asSeen, hasVersion1Layout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
+import type { Fetching } from "../driver.ts";
 import type { Variables } from "../site.ts";
 import { exitedWith, type Result } from "../commands/session.ts";
 import { type Orders, Report, type Task } from "./supervisor/protocol.ts";
@@ -38,7 +39,6 @@ export interface Launch {
   task?: Task;
   /** More flags for the unit's `init`. Default: it is initialised already. */
   init?: string[] | undefined;
-  access?: Variables;
   /** Given to Terragrunt in place of the real outputs. Default: it reads them. */
   dependencyOutputs?: Variables;
   /** Whether the filter files in `directory` count. Default: they do not. */
@@ -70,6 +70,9 @@ export class Launcher {
   /** The checkout, with no link in its path. */
   readonly tree: string;
   readonly version: string;
+  readonly paths: RunPaths;
+  /** The variables that lead to private modules. Empty outside `withAccess`. */
+  access: Variables = {};
   readonly #commands: Commands;
   readonly #terragrunt: string;
   #ownDownloads: string | undefined;
@@ -79,6 +82,7 @@ export class Launcher {
     this.#terragrunt = terragrunt.file;
     this.version = terragrunt.version;
     this.tree = tree;
+    this.paths = commands.session.site.paths;
   }
 
   static async open(commands: Commands): Promise<Launcher> {
@@ -90,8 +94,12 @@ export class Launcher {
     return launcher;
   }
 
-  get paths(): RunPaths {
-    return this.#commands.session.site.paths;
+  /** Lets each run of Terragrunt that `work` starts fetch modules. */
+  withAccess<T extends { ok: boolean }>(fetching: Fetching, work: () => Promise<T>): Promise<T> {
+    return fetching((access) => {
+      this.access = access;
+      return work().finally(() => (this.access = {}));
+    });
   }
 
   /** From the repository root. */
@@ -105,10 +113,10 @@ export class Launcher {
     this.#ownDownloads = join(this.tree, ".terragrunt-cache", "shared");
   }
 
-  async run(launch: Launch, signal: AbortSignal): Promise<Launched> {
+  async run(launch: Launch, signal?: AbortSignal): Promise<Launched> {
     const { session, version, initFlags, workspace } = this.#commands;
     const { paths, stackPath, settings, sandboxSession } = session.site;
-    const { args, directory = stackPath, task = { command: "none" }, access = {} } = launch;
+    const { args, directory = stackPath, task = { command: "none" } } = launch;
     const orders: Orders = {
       terragrunt: this.#terragrunt,
       args,
@@ -125,7 +133,7 @@ export class Launcher {
       report: join(paths.data, "terragrunt.json"),
       initFlags: launch.init === undefined ? null : [...initFlags, ...launch.init],
       workspace: settings.workspace,
-      access: Object.keys(access),
+      access: Object.keys(this.access),
       dependencyOutputs: launch.dependencyOutputs ?? null,
       task,
     };
@@ -143,7 +151,7 @@ export class Launcher {
         directory: join(paths.tree, directory),
         environment: {
           ...Object.fromEntries(inherited),
-          ...access,
+          ...this.access,
           ...SETTINGS,
           ...this.#chosen(task),
           ...this.#filtering(launch),

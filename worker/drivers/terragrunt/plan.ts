@@ -3,12 +3,12 @@ import type { Problem } from "../../../src/domain/text/problem.ts";
 import { readLock } from "../../providers/lock-file.ts";
 import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
-import type { Attempt, PlanFile, PlanOptions, Refusal } from "../driver.ts";
-import type { Variables } from "../site.ts";
+import { checkLock } from "../errors/lock-advice.ts";
+import { type Attempt, type PlanFile, type Refusal, refuse } from "../driver.ts";
 import { dependenciesOf } from "./dependencies/dependencies.ts";
 import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, checkExclusion, exclusionByOutputs } from "./exclusion/exclusion.ts";
-import { filtersOver } from "./exclusion/filters.ts";
+import { type Exclusion, filtersOver, skip } from "./exclusion/filters.ts";
 import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { notePlan } from "./note.ts";
 import type { Report } from "./supervisor/protocol.ts";
@@ -17,7 +17,7 @@ import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
 import type { UnitRun } from "./unit-run.ts";
 
 /** Terragrunt then ends without a word. */
-const NOT_RUN = "its `exclude` block has `no_run`, and Terragrunt ran nothing";
+const NOT_RUN = skip("its `exclude` block has `no_run`, and Terragrunt ran nothing");
 
 const UNRENDERED: Problem = {
   summary:
@@ -25,77 +25,62 @@ const UNRENDERED: Problem = {
   remedy: `Check that \`terragrunt render --json\` works in the unit. ${DETAILS_HINT}`,
 };
 
-function refusal(...problems: Problem[]): Refusal {
-  return { ok: false, problems };
-}
-
 /** Enters the directory of Terragrunt's last call, also after a failure, so that the state can be looked at. */
-async function enterAndCheck(unitRun: UnitRun, report: Report | undefined, access: Variables): Promise<Problem[]> {
+async function enterAndCheck(unitRun: UnitRun, report: Report | undefined): Promise<Refusal | undefined> {
   const last = report?.call ?? report?.init;
-  if (last) unitRun.enter(last, access);
-  if (report?.init?.code !== 0) return [];
+  if (last) unitRun.enter(last);
+  if (report?.init?.code !== 0) return undefined;
   const { before, after } = report.init.lock;
-  const problems = await unitRun.commands.checkState();
-  return problems.length > 0 ? problems : unitRun.commands.checkLock(before, after);
+  const checked = (await unitRun.commands.checkState()) ?? checkLock(unitRun.site, before, after);
+  return checked.ok ? undefined : checked;
 }
 
 /** Only a workspace gets an `init` run of its own, since many units allow their mocks to `plan` alone. */
-async function selectWorkspace(
-  unitRun: UnitRun,
-  run: readonly string[],
-  access: Variables,
-  signal: AbortSignal,
-): Promise<Attempt<{ skipped: string } | undefined>> {
-  const launched = await unitRun.run({ args: [...run, "--", "init"], init: [], access }, signal);
+async function selectWorkspace(unitRun: UnitRun, run: readonly string[]): Promise<Exclusion | undefined> {
+  const launched = await unitRun.run({ args: [...run, "--", "init"], init: [] });
   const { report } = launched;
-  if (report?.code === 0 && report.init === null) return { ok: true, value: { skipped: NOT_RUN } };
-  const unfit = await enterAndCheck(unitRun, report, access);
+  if (report?.code === 0 && report.init === null) return NOT_RUN;
+  const unfit = await enterAndCheck(unitRun, report);
   if (report?.code !== 0 || report.init?.code !== 0) return unitRun.explain(launched);
-  const problems = unfit.length > 0 ? unfit : await unitRun.commands.selectWorkspace(signal);
-  return problems.length > 0 ? refusal(...problems) : { ok: true, value: undefined };
+  return unfit ?? unitRun.commands.selectWorkspace();
 }
 
-async function supportedFiles(unitRun: UnitRun, printed: string, signal: AbortSignal): Promise<Attempt<UnitFiles>> {
+async function supportedFiles(unitRun: UnitRun, printed: string): Promise<Attempt<UnitFiles>> {
   const { launcher, unit, site } = unitRun;
   const input = { tree: launcher.tree, unit, printed };
-  const found = (await site.host.discovery?.run({ kind: "readUnitFiles", input }, signal, site.log)) ?? {
+  const found = (await site.host.discovery?.run({ kind: "readUnitFiles", input }, site.signal, site.log)) ?? {
     ok: true,
     value: await readUnitFiles(input.tree, unit, printed),
   };
   if (!found.ok) return found;
   const problems = unsupportedBlocks(found.value, launcher.tree, site.settings);
-  return problems.length > 0 ? refusal(...problems) : found;
+  return problems.length > 0 ? refuse(...problems) : found;
 }
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */
-export async function planUnit(
-  unitRun: UnitRun,
-  { destroy, keys }: PlanOptions,
-  access: Variables,
-  signal: AbortSignal,
-): Promise<Attempt<PlanFile>> {
+export async function planUnit(unitRun: UnitRun, destroy: boolean): Promise<Attempt<PlanFile>> {
   const { commands, launcher, site } = unitRun;
   const { tree } = launcher;
   const unsupported = unsupportedVariables(site.settings);
-  if (unsupported.length > 0) return refusal(...unsupported);
+  if (unsupported.length > 0) return refuse(...unsupported);
   const filters = await filtersOver(unitRun, unitRun.identity);
   if (!filters.ok) return filters;
-  const checkout = await unitRun.prepareCheckout(access, signal);
-  if (!checkout.ok) return checkout;
-  const check = { actions: actionsOf(destroy), access, signal };
-  const excluded = await checkExclusion(unitRun, check);
+  const unprepared = await unitRun.prepareCheckout();
+  if (unprepared) return unprepared;
+  const actions = actionsOf(destroy);
+  const excluded = await checkExclusion(unitRun, actions);
   if (!excluded.ok) return excluded;
   if ("skipped" in excluded.value) return { ok: true, value: excluded.value };
   const exclude = excluded.value.found?.exclude;
 
-  const unitFiles = await supportedFiles(unitRun, excluded.value.printed, signal);
+  const unitFiles = await supportedFiles(unitRun, excluded.value.printed);
   if (!unitFiles.ok) return unitFiles;
   const files = unitFiles.value.configurations.map(({ file }) => file);
   const stamp = (): Promise<string> =>
     stampOfFiles(tree, [...files, ...site.settings.varFiles.map((file) => join(tree, file))]);
   const reviewed = await stamp();
 
-  const redirected = await downloadsOutside(unitRun, unitFiles.value, access, signal);
+  const redirected = await downloadsOutside(unitRun, unitFiles.value);
   if (redirected) {
     site.log.write("The unit's download directory lies outside the checkout, so Terragrunt is given one inside it");
     launcher.downloadIntoCheckout();
@@ -104,53 +89,48 @@ export async function planUnit(
   const downloadsElsewhere = site.settings.envValues?.TG_DOWNLOAD_DIR || mayHave(unitFiles.value, "download_dir");
   const first = downloadsElsewhere ? ["run", "--source-update"] : ["run"];
   const committed = await readLock(tree, unitRun.unit);
-  if (commands.workspace !== null) {
-    const selected = await selectWorkspace(unitRun, first, access, signal);
-    if (!selected.ok) return selected;
-    if (selected.value !== undefined) return { ok: true, value: selected.value };
-  }
-  const run = commands.workspace === null ? first : ["run"];
-  const launched = await unitRun.run(
-    {
-      args: [...run, "--", "plan", ...(destroy ? ["-destroy"] : []), `-out=${site.paths.plan}`],
-      task: { command: "plan", flags: commands.planFlags(destroy) },
-      init: commands.workspace === null ? [] : undefined,
-      access,
-    },
-    signal,
-  );
+  const hasWorkspace = commands.workspace !== null;
+  const stopped = hasWorkspace && (await selectWorkspace(unitRun, first));
+  if (stopped) return stopped;
+  const launched = await unitRun.run({
+    args: [
+      ...(hasWorkspace ? ["run"] : first),
+      "--",
+      "plan",
+      ...(destroy ? ["-destroy"] : []),
+      `-out=${site.paths.plan}`,
+    ],
+    task: { command: "plan", flags: commands.planFlags(destroy) },
+    init: hasWorkspace ? undefined : [],
+  });
   const { report } = launched;
-  const problems = await enterAndCheck(unitRun, report, access);
-  if (problems.length > 0) return refusal(...problems);
+  const unfit = await enterAndCheck(unitRun, report);
+  if (unfit) return unfit;
   if (report?.code !== 0 || report.refused !== null) return unitRun.explain(launched);
   const { call, dependencyOutputs, variables } = report;
-  if (call === null)
-    return report.init === null ? { ok: true, value: { skipped: NOT_RUN } } : unitRun.explain(launched);
+  if (call === null) return report.init === null ? NOT_RUN : unitRun.explain(launched);
   if (call.code !== 0 && call.code !== 2) return unitRun.explain(launched);
 
   const mayExclude = mayHave(unitFiles.value, "exclude");
-  if (mayExclude && !exclude) {
-    const skipped = await exclusionByOutputs(unitRun, dependencyOutputs, check);
-    if (!skipped.ok) return skipped;
-    if (skipped.value !== undefined) return { ok: true, value: { skipped: skipped.value } };
-  }
-  const dependencies = await dependenciesOf(unitFiles.value, { launcher, dependencyOutputs, access, signal });
-  if (dependencies === undefined) return refusal(UNRENDERED);
-  const use = checkDependencyUse(dependencies, report, { files, tree, keys });
+  const skipped = mayExclude && !exclude && (await exclusionByOutputs(unitRun, dependencyOutputs, actions));
+  if (skipped) return skipped;
+  const dependencies = await dependenciesOf(unitFiles.value, launcher, dependencyOutputs);
+  if (dependencies === undefined) return refuse(UNRENDERED);
+  const use = checkDependencyUse(dependencies, report, { files, tree, keys: site.keys });
   if (!use.ok) return use;
   const maySkip = mayExclude || exclude || site.settings.excludedBy?.length || filters.value.length > 0;
-  const actions = maySkip ? check.actions : [];
   // The apply installs what the lock file pins, so the plan may not change it. Terragrunt copies `init`'s to the unit.
   const isRelocked = async (): Promise<boolean> =>
     (await readLock(tree, call.directory)) !== call.lock ||
     ![committed, call.lock].includes(await readLock(tree, unitRun.unit));
   const isRewritten = async (): Promise<boolean> => (await stamp()) !== reviewed || (await isRelocked());
   const { mocked, used } = use.value;
-  commands.alsoGive(variables.flags);
+  commands.unitVariables = variables.flags;
   const noteForApply = (ephemeral: readonly string[]): void => {
     const isInput = (name: string): boolean => name.startsWith("TF_VAR_") && !ephemeral.includes(name.slice(7));
     const inputs = Object.fromEntries(Object.entries(call.environment).filter(([name]) => isInput(name)));
-    notePlan(site.paths, { directory: call.directory, variables, inputs, used, actions, redirected });
+    const { directory } = call;
+    notePlan(site.paths, { directory, variables, inputs, used, actions: maySkip ? actions : [], redirected });
   };
   return { ok: true, value: { exitedWith2: call.code === 2, mocked, isRewritten, noteForApply } };
 }

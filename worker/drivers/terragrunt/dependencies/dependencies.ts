@@ -2,7 +2,9 @@ import { dirname, join, resolve } from "node:path";
 import { z } from "zod";
 import { members } from "../../../../src/discovery/hcl/expression.ts";
 import { resolveInside } from "../../../run-directory/untrusted.ts";
-import { type Evaluation, render } from "../render.ts";
+import type { Variables } from "../../site.ts";
+import type { Launcher } from "../launcher.ts";
+import { render } from "../render.ts";
 import type { Configuration, UnitFiles } from "../unit-files.ts";
 
 const Block = z.object({
@@ -16,7 +18,9 @@ const Block = z.object({
 });
 type Block = z.infer<typeof Block>;
 
-const Rendered = z.object({ dependency: z.record(z.string(), Block).nullish() });
+const Rendered = z
+  .object({ dependency: z.record(z.string(), Block).nullish() })
+  .transform((all) => all.dependency ?? {});
 
 /** One `dependency` block, as Terragrunt evaluates it for a plan. */
 export interface Dependency {
@@ -66,24 +70,22 @@ function plainBlocks(configuration: Configuration): Record<string, Block> | unde
   return plain.length === blocks.length ? Object.fromEntries(plain) : undefined;
 }
 
-async function renderedBlocks(file: string, evaluation: Evaluation): Promise<Record<string, Block> | undefined> {
-  const rendered = await render(Rendered, file, evaluation);
-  return rendered && (rendered.dependency ?? {});
-}
-
 /** Undefined when Terragrunt would not say. */
 export async function dependenciesOf(
   { configurations, references }: UnitFiles,
-  evaluation: Evaluation,
+  launcher: Launcher,
+  dependencyOutputs: Variables,
 ): Promise<Dependency[] | undefined> {
   const [unit, ...others] = configurations;
   if (unit === undefined) return undefined;
-  const { tree } = evaluation.launcher;
+  const { tree } = launcher;
+  const renderedBlocks = (file: string): Promise<Record<string, Block> | undefined> =>
+    render(Rendered, file, launcher, dependencyOutputs);
   // A list of files that is not whole may lack one that has blocks.
   const inherits =
     references.some((reference) => reference.length === 0) ||
     others.some((other) => other.role === "include" && namesIn(other).length > 0);
-  const own = (inherits ? undefined : plainBlocks(unit)) ?? (await renderedBlocks(unit.file, evaluation));
+  const own = (inherits ? undefined : plainBlocks(unit)) ?? (await renderedBlocks(unit.file));
   if (own === undefined) return undefined;
   const dependencies = Object.entries(own).map(([name, block]) => {
     const uses = references.filter(([first = name]) => first === name).map(([, ...keys]) => keys);
@@ -91,7 +93,7 @@ export async function dependenciesOf(
   });
   for (const other of others) {
     if (namesIn(other).every((name) => other.role === "include" && Object.hasOwn(own, name))) continue;
-    const blocks = plainBlocks(other) ?? (await renderedBlocks(other.file, evaluation));
+    const blocks = plainBlocks(other) ?? (await renderedBlocks(other.file));
     if (blocks === undefined) return undefined;
     // A file that is read, or included without merging, is a value that can be passed on whole, so any output may be used.
     const base = dirname(other.role === "include" ? unit.file : other.file);

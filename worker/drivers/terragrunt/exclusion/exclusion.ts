@@ -1,12 +1,13 @@
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import { AUTOINCLUDE_FILE } from "../../../../src/discovery/terragrunt/file-names.ts";
+import { refusal } from "../../../../src/domain/text/problem.ts";
 import { code } from "../../../../src/domain/text/text.ts";
 import { readInside } from "../../../run-directory/untrusted.ts";
 import { DETAILS_HINT } from "../../errors/diagnostics.ts";
-import type { Attempt } from "../../driver.ts";
+import type { Attempt, Refusal } from "../../driver.ts";
 import type { Variables } from "../../site.ts";
-import { exclusionByFilters, type ExclusionCheck } from "./filters.ts";
+import { type Exclusion, exclusionByFilters, skip } from "./filters.ts";
 import { Exclude, FIND, type Found, foundIn } from "../find-output.ts";
 import { tryQueue } from "./queue.ts";
 import { render } from "../render.ts";
@@ -25,21 +26,28 @@ export function actionsOf(destroy: boolean): string[] {
   return destroy ? ["destroy", "plan", "apply"] : ["plan", "apply"];
 }
 
-function excludedFrom(exclude: Exclude | null | undefined, actions: readonly string[]): string | undefined {
-  const listed = exclude?.if === true ? (exclude.actions ?? []) : [];
-  const covers = (action: string, name: string): boolean =>
-    name === "all" || name === "all_except_output" || name.toLowerCase() === action;
-  return actions.find((action) => listed.some((name) => covers(action, name)));
+/** The actions that a unit may be excluded from, and how to say that a block applies to one. */
+interface Question {
+  actions: readonly string[];
+  clause: (action: string) => string;
 }
 
 function ownClause(action: string): string {
   return `its \`exclude\` block applies to ${code(action)}`;
 }
 
-function unevaluated({ launcher }: UnitRun, file: string): Attempt<never> {
+function excludedBy(exclude: Exclude | null | undefined, { actions, clause }: Question): Exclusion | undefined {
+  const listed = exclude?.if === true ? (exclude.actions ?? []) : [];
+  const covers = (action: string, name: string): boolean =>
+    name === "all" || name === "all_except_output" || name.toLowerCase() === action;
+  const first = actions.find((action) => listed.some((name) => covers(action, name)));
+  return first === undefined ? undefined : skip(clause(first));
+}
+
+function unevaluated({ launcher }: UnitRun, file: string): Refusal {
   const summary = `Terragrunt could not evaluate ${code(launcher.pathOf(file))}, whose \`exclude\` block may skip this unit.`;
   const remedy = `Check that \`terragrunt render --json\` works there, with this stack's variables. ${DETAILS_HINT}`;
-  return { ok: false, problems: [{ summary, remedy }] };
+  return refusal(summary, remedy);
 }
 
 async function mayAskForCommand(unitRun: UnitRun, directory: string, { include, reading }: Found): Promise<boolean> {
@@ -50,94 +58,76 @@ async function mayAskForCommand(unitRun: UnitRun, directory: string, { include, 
   return false;
 }
 
-/** The first action whose real queue leaves the unit out. */
-async function leftOutOfQueue(
-  unitRun: UnitRun,
-  directory: string,
-  check: ExclusionCheck,
-): Promise<Attempt<string | undefined>> {
-  const { launcher, site } = unitRun;
-  for (const action of check.actions) {
-    site.log.write(
-      `Asking whether \`run --all ${action}\` skips the unit. If it does not, this trial ends in an error.`,
-    );
-    const trial = { directory: launcher.pathOf(directory), access: check.access, dependencyOutputs: {} };
-    const [run, ...others] = (await tryQueue(unitRun, trial, ["--filter=.", "--", action], check.signal)).results;
-    if (run === undefined || others.length > 0) return unevaluated(unitRun, unitRun.configurationOf(directory));
-    if (run === "excluded") return { ok: true, value: action };
-  }
-  return { ok: true, value: undefined };
-}
-
-/** The first action that skips the unit in `directory`. `find` evaluates `get_terraform_command()` for no command. */
+/** `find` evaluates `get_terraform_command()` for no command, so a block that may use it is tried in the real queue. */
 async function excludedAs(
   unitRun: UnitRun,
   directory: string,
   found: Found | undefined,
-  check: ExclusionCheck,
-): Promise<Attempt<string | undefined>> {
-  if (found?.exclude && (await mayAskForCommand(unitRun, directory, found)))
-    return leftOutOfQueue(unitRun, directory, check);
-  return { ok: true, value: excludedFrom(found?.exclude, check.actions) };
+  question: Question,
+): Promise<Exclusion | undefined> {
+  if (!found?.exclude || !(await mayAskForCommand(unitRun, directory, found)))
+    return excludedBy(found?.exclude, question);
+  const { launcher, site } = unitRun;
+  const trial = { directory: launcher.pathOf(directory), dependencyOutputs: {} };
+  for (const action of question.actions) {
+    site.log.write(
+      `Asking whether \`run --all ${action}\` skips the unit. If it does not, this trial ends in an error.`,
+    );
+    const [run, ...others] = (await tryQueue(unitRun, trial, ["--filter=.", "--", action])).results;
+    if (run === undefined || others.length > 0) return unevaluated(unitRun, unitRun.configurationOf(directory));
+    if (run === "excluded") return skip(question.clause(action));
+  }
+  return undefined;
 }
 
-/** `find` silently leaves out a block that it cannot evaluate. `render` evaluates it with these outputs, or fails. */
-async function renderedExclude(
-  unitRun: UnitRun,
-  directory: string,
-  dependencyOutputs: Variables,
-  { access, signal }: ExclusionCheck,
-): Promise<Attempt<Exclude | null | undefined>> {
-  const { launcher } = unitRun;
-  const file = unitRun.configurationOf(directory);
-  const rendered = await render(Excluding, file, { launcher, dependencyOutputs, access, signal });
-  return rendered === undefined ? unevaluated(unitRun, file) : { ok: true, value: rendered.exclude };
-}
-
-/** For a block that `find` did not print: why the unit is skipped, given what its plan read from its dependencies. */
+/** `find` silently leaves out a block that it cannot evaluate. `render` evaluates it with the outputs that the plan read. */
 export async function exclusionByOutputs(
   unitRun: UnitRun,
   dependencyOutputs: Variables,
-  check: ExclusionCheck,
-): Promise<Attempt<string | undefined>> {
-  const rendered = await renderedExclude(unitRun, unitRun.unit, dependencyOutputs, check);
-  if (!rendered.ok) return rendered;
-  const action = excludedFrom(rendered.value, check.actions);
-  return { ok: true, value: action && ownClause(action) };
+  actions: readonly string[],
+): Promise<Exclusion | undefined> {
+  const file = unitRun.configurationOf(unitRun.unit);
+  const rendered = await render(Excluding, file, unitRun.launcher, dependencyOutputs);
+  return rendered ? excludedBy(rendered.exclude, { actions, clause: ownClause }) : unevaluated(unitRun, file);
 }
 
-/** Why a unit that depends on this one has it skipped, through `exclude_dependencies`. */
-async function exclusionByDependent(unitRun: UnitRun, check: ExclusionCheck): Promise<Attempt<string | undefined>> {
-  const { actions, access, signal } = check;
-  const { launcher, site } = unitRun;
-  // Nothing can depend on a unit that has been removed.
-  for (const { path, generatedBy } of actions.includes("destroy") ? [] : (site.settings.excludedBy ?? [])) {
-    const generated = await unitRun.generate(generatedBy, access, signal);
-    if (!generated.ok) return generated;
-    const args = [...FIND, "--dependencies"];
-    const launched = await launcher.run({ args, directory: path, access, dependencyOutputs: {} }, signal);
-    if (launched.report?.code !== 0) return unitRun.explain(launched);
-    const found = foundIn(launched.report.printed);
-    const directory = join(launcher.tree, path);
-    const exclude = found?.exclude
-      ? ({ ok: true, value: found.exclude } as const)
-      : await renderedExclude(unitRun, directory, {}, check);
-    if (!exclude.ok) return exclude;
-    const depends = !found?.exclude || found.dependencies.some((other) => resolve(directory, other) === unitRun.unit);
-    if (!depends || exclude.value?.exclude_dependencies !== true) continue;
-    const excluded = found?.exclude
-      ? await excludedAs(unitRun, directory, found, check)
-      : ({ ok: true, value: excludedFrom(exclude.value, actions) } as const);
-    if (!excluded.ok) return excluded;
-    if (excluded.value === undefined) continue;
-    // A unit that is filtered out never enters the queue, so its block has no say.
-    const filtered = await exclusionByFilters(unitRun, { path, generatedBy }, check);
-    if (!filtered.ok) return filtered;
-    if (filtered.value !== undefined) continue;
-    const block = `the \`exclude\` block of ${code(path)}`;
-    return { ok: true, value: `${block} applies to ${code(excluded.value)}, with \`exclude_dependencies\`` };
+/** What the `exclude_dependencies` of the unit in `path` does to this one. */
+async function excludedThrough(
+  unitRun: UnitRun,
+  path: string,
+  actions: readonly string[],
+): Promise<Exclusion | undefined> {
+  const { launcher } = unitRun;
+  const clause = (action: string): string =>
+    `the \`exclude\` block of ${code(path)} applies to ${code(action)}, with \`exclude_dependencies\``;
+  const launched = await launcher.run({ args: [...FIND, "--dependencies"], directory: path, dependencyOutputs: {} });
+  if (launched.report?.code !== 0) return unitRun.explain(launched);
+  const found = foundIn(launched.report.printed);
+  const directory = join(launcher.tree, path);
+  if (found?.exclude) {
+    const depends = found.dependencies.some((other) => resolve(directory, other) === unitRun.unit);
+    if (!depends || !found.exclude.exclude_dependencies) return undefined;
+    return excludedAs(unitRun, directory, found, { actions, clause });
   }
-  return { ok: true, value: undefined };
+  const file = unitRun.configurationOf(directory);
+  const rendered = await render(Excluding, file, launcher);
+  if (rendered === undefined) return unevaluated(unitRun, file);
+  return rendered.exclude?.exclude_dependencies ? excludedBy(rendered.exclude, { actions, clause }) : undefined;
+}
+
+/** Why a unit that depends on this one has it skipped. */
+async function exclusionByDependent(unitRun: UnitRun, actions: readonly string[]): Promise<Exclusion | undefined> {
+  // Nothing can depend on a unit that has been removed.
+  for (const other of actions.includes("destroy") ? [] : (unitRun.site.settings.excludedBy ?? [])) {
+    const excluded =
+      (await unitRun.generate(other.generatedBy)) ?? (await excludedThrough(unitRun, other.path, actions));
+    if (excluded === undefined) continue;
+    if (!excluded.ok) return excluded;
+    // A unit that is filtered out never enters the queue, so its block has no say.
+    const filtered = await exclusionByFilters(unitRun, other);
+    if (!filtered?.ok) return filtered ?? excluded;
+  }
+  return undefined;
 }
 
 /**
@@ -146,22 +136,14 @@ async function exclusionByDependent(unitRun: UnitRun, check: ExclusionCheck): Pr
  */
 export async function checkExclusion(
   unitRun: UnitRun,
-  check: ExclusionCheck,
+  actions: readonly string[],
 ): Promise<Attempt<{ skipped: string } | { printed: string; found: Found | undefined }>> {
-  const filtered = await exclusionByFilters(unitRun, unitRun.identity, check);
-  if (!filtered.ok) return filtered;
-  if (filtered.value !== undefined) return { ok: true, value: { skipped: filtered.value } };
-  const launched = await unitRun.launcher.run(
-    { args: FIND, access: check.access, dependencyOutputs: {} },
-    check.signal,
-  );
+  const filtered = await exclusionByFilters(unitRun, unitRun.identity);
+  if (filtered) return filtered;
+  const launched = await unitRun.launcher.run({ args: FIND, dependencyOutputs: {} });
   if (launched.report === undefined) return unitRun.explain(launched);
   const { printed } = launched.report;
   const found = foundIn(printed);
-  const own = await excludedAs(unitRun, unitRun.unit, found, check);
-  if (!own.ok) return own;
-  if (own.value !== undefined) return { ok: true, value: { skipped: ownClause(own.value) } };
-  const other = await exclusionByDependent(unitRun, check);
-  if (!other.ok) return other;
-  return { ok: true, value: other.value === undefined ? { printed, found } : { skipped: other.value } };
+  const own = await excludedAs(unitRun, unitRun.unit, found, { actions, clause: ownClause });
+  return own ?? (await exclusionByDependent(unitRun, actions)) ?? { ok: true, value: { printed, found } };
 }

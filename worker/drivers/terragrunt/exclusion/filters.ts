@@ -9,7 +9,7 @@ import { unlessMissing } from "../../../faults.ts";
 import { readInside, resolveInside } from "../../../run-directory/untrusted.ts";
 import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import type { Attempt, Refusal } from "../../driver.ts";
-import type { Variables } from "../../site.ts";
+import { parseAs } from "../../plan/exact-json.ts";
 import { errorsOf } from "../failures.ts";
 import type { Launch, Launched } from "../launcher.ts";
 import { tryQueue } from "./queue.ts";
@@ -35,11 +35,11 @@ interface Filters {
   queries: string[];
 }
 
-export interface ExclusionCheck {
-  /** The commands that the unit may be excluded from. */
-  actions: readonly string[];
-  access: Variables;
-  signal: AbortSignal;
+/** Why no plan is made or applied: `run --all` would skip the unit, or that could not be found out. */
+export type Exclusion = Attempt<{ skipped: string }>;
+
+export function skip(clause: string): Exclusion {
+  return { ok: true, value: { skipped: clause } };
 }
 
 function faultIn(file: string, text: string | undefined, queries: readonly string[]): Problem | undefined {
@@ -92,40 +92,33 @@ function undecided(unitRun: UnitRun, { directory, files }: Filters, launched: La
 
 /** `run_cmd` may print before it. */
 function unitsIn(printed: string): string[] | undefined {
-  try {
-    const start = printed.endsWith("[]\n") ? -3 : printed.lastIndexOf("[\n  {\n");
-    return Listed.parse(JSON.parse(printed.slice(start))).flatMap(({ type, path }) => (type === "unit" ? path : []));
-  } catch {
-    return undefined;
-  }
+  const start = printed.endsWith("[]\n") ? -3 : printed.lastIndexOf("[\n  {\n");
+  return parseAs(Listed, printed.slice(start))?.flatMap(({ type, path }) => (type === "unit" ? path : []));
 }
 
-async function isQueued(
-  unitRun: UnitRun,
-  unit: Unit,
-  filters: Filters,
-  { access, signal }: ExclusionCheck,
-): Promise<Attempt<boolean>> {
+/** Undefined when these filters let the unit into the queue. */
+async function filteredOut(unitRun: UnitRun, unit: Unit, filters: Filters): Promise<Exclusion | undefined> {
   const { launcher, site } = unitRun;
   const { directory, queries } = filters;
-  const launch: Omit<Launch, "args"> = { directory, access, dependencyOutputs: {}, filtered: true };
+  const launch: Omit<Launch, "args"> = { directory, dependencyOutputs: {}, filtered: true };
   if (!site.sandboxSession.restored && queries.some((query) => NEEDS_ALL_STACKS.test(query))) {
     // Without its file, a unit is listed only if these filters let its stack be generated again.
     const made = unit.generatedBy !== null && resolveInside(launcher.tree, join(launcher.tree, unit.path), "directory");
     if (made) await rm(unitRun.configurationOf(made), { force: true });
-    const generated = await launcher.run({ ...launch, args: ["stack", "generate"] }, signal);
+    const generated = await launcher.run({ ...launch, args: ["stack", "generate"] });
     if (generated.report?.code !== 0) return undecided(unitRun, filters, generated);
   }
-  const found = await launcher.run({ ...launch, args: ["find", "--json", "--log-level=debug"] }, signal);
+  const found = await launcher.run({ ...launch, args: ["find", "--json", "--log-level=debug"] });
   const units = found.report?.code === 0 ? unitsIn(found.report.printed) : undefined;
   if (units === undefined) return undecided(unitRun, filters, found);
   // `find` goes on without the edges and reads of a unit that it cannot evaluate, where `run --all` may stop.
   if (found.report?.messages.some(({ msg }) => msg === "Suppressed parsing errors")) {
     site.log.write("Asking whether `run --all` can build its queue. This trial ends in an error either way.");
-    const { launched, results } = await tryQueue(unitRun, launch, ["--", "plan"], signal);
+    const { launched, results } = await tryQueue(unitRun, launch, ["--", "plan"]);
     if (launched.report?.code !== 0 && results.length === 0) return undecided(unitRun, filters, launched);
   }
-  return { ok: true, value: units.some((path) => join(directory, path) === unit.path) };
+  if (units.some((path) => join(directory, path) === unit.path)) return undefined;
+  return skip(`it is filtered out by ${filters.files.map(code).join(" or ")}`);
 }
 
 /** The filters that count for a unit, by directory. */
@@ -139,18 +132,13 @@ export async function filtersOver(unitRun: UnitRun, { path, generatedBy }: Unit)
   return { ok: true, value: all };
 }
 
-/** Why filters keep a unit out of `run --all`, as a clause. A generated unit must have been generated. */
-export async function exclusionByFilters(
-  unitRun: UnitRun,
-  unit: Unit,
-  check: ExclusionCheck,
-): Promise<Attempt<string | undefined>> {
+/** Why filters keep a unit out of `run --all`. A generated unit must have been generated. */
+export async function exclusionByFilters(unitRun: UnitRun, unit: Unit): Promise<Exclusion | undefined> {
   const all = await filtersOver(unitRun, unit);
   if (!all.ok) return all;
   for (const filters of all.value) {
-    const queued = await isQueued(unitRun, unit, filters, check);
-    if (!queued.ok) return queued;
-    if (!queued.value) return { ok: true, value: `it is filtered out by ${filters.files.map(code).join(" or ")}` };
+    const excluded = await filteredOut(unitRun, unit, filters);
+    if (excluded) return excluded;
   }
-  return { ok: true, value: undefined };
+  return undefined;
 }

@@ -15,12 +15,11 @@ export async function tryQueue(
   { launcher, site }: UnitRun,
   launch: Omit<Launch, "args">,
   more: readonly string[],
-  signal: AbortSignal,
 ): Promise<{ launched: Launched; results: string[] }> {
   const out = join(site.paths.data, "queue.json");
   await rm(out, { recursive: true, force: true });
   const args = ["run", "--all", ...NOWHERE, `--report-file=${out}`, ...more];
-  const launched = await launcher.run({ ...launch, args, task: { command: "trial" } }, signal);
+  const launched = await launcher.run({ ...launch, args, task: { command: "trial" } });
   const report = await readInside(site.paths.data, out, MAX_REPORT_BYTES);
   const runs = QueueReport.safeParse(JSON.parse(report || "null")).data ?? [];
   return { launched, results: runs.map(({ Result }) => Result) };

@@ -99,14 +99,10 @@ export class AttributeList {
     if (unchanged && !identifies && !this.#listsUnchanged) return void (this.unchanged += 1);
     const sides = [before, after].filter((side) => !isAbsent(side));
     const opens = sides.every((side) => side.unknown !== true && !isHidden(side, this.#mask));
-    if (opens && sides.every(({ value }) => isMap(value)) && sides.some((side) => keysOf(side).length > 0))
-      this.#members(place, (key) => this.#mask.text(key));
-    else if (
-      opens &&
-      sides.every(({ value }) => Array.isArray(value)) &&
-      sides.some((side) => itemsOf(side).length > 0)
-    )
-      this.#items(place);
+    const opensAs = (isKind: (value: unknown) => boolean, partsOf: (side: Side) => unknown[]): boolean =>
+      opens && sides.every(({ value }) => isKind(value)) && sides.some((side) => partsOf(side).length > 0);
+    if (opensAs(isMap, keysOf)) this.#members(place, (key) => this.#mask.text(key));
+    else if (opensAs(Array.isArray, itemsOf)) this.#items(place);
     else this.#add(this.#compare(place, unchanged));
   }
 

@@ -32,7 +32,7 @@ export function discoveryMemory(): DiscoveryMemory {
 }
 
 /** Green checks wait for a move's footprint, so the server has to hear soon that git is behind. */
-const MOVE_PATIENCE_MS = 150;
+const MOVE_WAIT_MS = 150;
 
 const NOTHING: Discovery = { stacks: [], upstreams: [], known: [], freezes: [], notes: [] };
 
@@ -68,7 +68,7 @@ export async function discover(
 /** Once there is a merge, it is the merge itself that is looked at. */
 async function codeOf(repository: GitRepository, { code, landed, moved }: DiscoveryRequest): Promise<Code> {
   const commits = [code.rules, code.base, code.head, landed].filter((commit) => commit !== null);
-  await repository.fetch(commits, moved && MOVE_PATIENCE_MS);
+  await repository.fetch(commits, moved && MOVE_WAIT_MS);
   if (landed === null || code.head === null) return code;
   return { rules: code.rules, base: await tipBeforeMerge(repository.git, landed, code.head, code.base), head: landed };
 }
@@ -162,9 +162,6 @@ async function discoverIn(
     const { lister, ...list } = found;
     return lister === undefined ? list : { ...list, lister: withCode(lister) };
   };
-  const { stacks, upstreams } = answer.value;
-  return {
-    ok: true,
-    value: { ...answer.value, stacks: stacks.map(pinned), upstreams: upstreams.map(pinned) },
-  };
+  const [stacks, upstreams] = [answer.value.stacks.map(pinned), answer.value.upstreams.map(pinned)];
+  return { ok: true, value: { ...answer.value, stacks, upstreams } };
 }

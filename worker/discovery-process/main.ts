@@ -1,8 +1,9 @@
-import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { inspect } from "node:util";
 import { Worker } from "node:worker_threads";
+import { killGroup, quietly, statusOf } from "../engines/processes.ts";
 import { errorCode } from "../faults.ts";
 import type { TaskResult, Limit, FromThread, GitCommand, ToProcess, ToWorker } from "./messages.ts";
 
@@ -21,18 +22,9 @@ const commands = new Map<number, GitCommand>();
 const temporary = mkdtempSync(join(tmpdir(), "planlock-discovery-"));
 let measuring: NodeJS.Timeout | undefined;
 
-function quietly<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch {
-    // The process has ended, or this system has no /proc.
-    return undefined;
-  }
-}
-
 /** `exit` would wait for the other thread. */
 function die(): void {
-  for (const pid of commands.keys()) quietly(() => process.kill(-pid, "SIGKILL"));
+  for (const pid of commands.keys()) killGroup(pid);
   quietly(() => rmSync(temporary, { recursive: true, force: true }));
   process.kill(process.pid, "SIGKILL");
 }
@@ -53,8 +45,7 @@ const exceed = (limit: Limit, details = ""): void => end({ kind: "over-limit", l
 
 /** Without the pack files that git maps, which the system can drop. */
 function gitBytes({ pid }: GitCommand): number {
-  const status = quietly(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
-  return Number(/^RssAnon:\s*(\d+)/m.exec(status)?.[1] ?? 0) * 1024;
+  return Number(/^RssAnon:\s*(\d+)/m.exec(statusOf(pid))?.[1] ?? 0) * 1024;
 }
 
 function clocks(): { wall: number; cpu: number } {
@@ -95,7 +86,7 @@ thread.on("message", (message: FromThread) => {
   if (message.kind === "git-started") commands.set(message.command.pid, message.command);
   else if (message.kind === "git-ended") commands.delete(message.command.pid);
   else if (message.kind === "ended") end(message.result);
-  else {
+  else if (message.kind === "begun") {
     measuring = measure();
     send(message);
   }

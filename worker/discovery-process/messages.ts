@@ -49,5 +49,4 @@ export interface GitCommand {
 export type FromThread =
   | { kind: "begun" }
   | { kind: "ended"; result: TaskResult }
-  | { kind: "git-started"; command: GitCommand }
-  | { kind: "git-ended"; command: GitCommand };
+  | { kind: "git-started" | "git-ended"; command: GitCommand };

@@ -59,11 +59,12 @@ export async function checkUpstreams(
       const isList = source?.links.listed.includes(ref.output) && result?.kind === "planned";
       if (source === undefined || !(isList || needsLiveValue(ref, result))) continue;
       const outputs = await laptop.read(source);
-      const unreadable = {
-        passing: false,
-        blockers: [toMessage({ code: "upstream-unreadable", upstream: source.id })],
+      const blockers = [toMessage({ code: "upstream-unreadable", upstream: source.id })];
+      outputsRuns[state] = {
+        outputs: outputs ?? {},
+        lists: {},
+        failure: outputs ? null : { passing: false, blockers },
       };
-      outputsRuns[state] = { outputs: outputs ?? {}, lists: {}, failure: outputs === undefined ? unreadable : null };
     }
   }
   const statuses = new Map<string, UpstreamProgress>();

@@ -80,7 +80,7 @@ async function withoutDownload(
   releases: Releases,
 ): Promise<{ release?: string | undefined } | undefined> {
   const { product, pin, required } = requirement;
-  if (pin === undefined && releases.isInstalled(product)) {
+  if (pin === undefined && releases.file(product) !== undefined) {
     // A wrapper may choose a release by the stack's files.
     if (required.length === 0 || (isStandard(product) && (await releases.isWrapped(product)))) return {};
     const installed = await releases.installed(product);

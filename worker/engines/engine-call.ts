@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { LogLevel } from "../../src/engine/engine.ts";
 import { EngineFailure } from "../../src/engine/failure.ts";
 
@@ -8,17 +10,11 @@ export function logLine(level: LogLevel, text: string): string {
 
 /** Waits for an engine's call, but fails it when it is still going `graceMs` after `signal` aborts. */
 export async function withGrace<T>(call: Promise<T>, signal: AbortSignal, graceMs: number): Promise<T> {
-  let timer: NodeJS.Timeout | undefined;
-  let startTimer = (): void => {};
-  const overdue = new Promise<never>((_, reject) => {
-    const failure = new EngineFailure("hung", "it did not end after an interrupt");
-    startTimer = () => (timer = setTimeout(reject, graceMs, failure));
-  });
-  signal.addEventListener("abort", startTimer, { once: true });
-  try {
-    return await Promise.race([call, overdue]);
-  } finally {
-    signal.removeEventListener("abort", startTimer);
-    clearTimeout(timer);
+  const ended = new AbortController();
+  async function overdue(): Promise<never> {
+    await once(signal, "abort", { signal: ended.signal });
+    await sleep(graceMs, undefined, { signal: ended.signal });
+    throw new EngineFailure("hung", "it did not end after an interrupt");
   }
+  return Promise.race([call, overdue()]).finally(() => ended.abort());
 }

@@ -1,5 +1,5 @@
 import type { Failure } from "../../src/engine/failure.ts";
-import { endProcessesOf } from "./processes.ts";
+import { endProcessesOf, killGroup } from "./processes.ts";
 import { WatchdogProcess } from "./watchdog/watchdog-process.ts";
 import type { ProgramExit, WatchdogOrders } from "./watchdog/orders.ts";
 
@@ -8,14 +8,6 @@ export type Exit = ProgramExit | { kind: "engine-failed"; failure: Failure };
 /** While such a process lives, nothing in the run's directory is safe to read or remove. */
 export class ProcessSurvived extends Error {
   override readonly name = "ProcessSurvived";
-}
-
-function killGroup(pid: number): void {
-  try {
-    process.kill(-pid, "SIGKILL");
-  } catch {
-    // Nothing of the group is left.
-  }
 }
 
 /**
@@ -43,7 +35,7 @@ export async function execute(orders: WatchdogOrders, signal: AbortSignal): Prom
   watchdog.dismiss();
   const { signalled, complaint } = await watchdog.ended;
   if (end?.exit?.kind === "escaped") throw new ProcessSurvived("A process of the run could not be ended.");
-  if (launch?.pid !== undefined) killGroup(launch.pid);
+  killGroup(launch?.pid);
   if (confinement.kind === "user" && !endProcessesOf(confinement.uid)) {
     throw new ProcessSurvived("A process of the run could not be ended.");
   }

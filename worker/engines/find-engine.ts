@@ -53,10 +53,8 @@ async function committed({ source, type, sha256: pinned }: EngineChoice, search:
   const content = await search.readTrusted(source.slice(2));
   if (content === undefined) {
     const summary = `The engine ${code(source)} is not a file of at most 100 MiB on the default branch.`;
-    throw new DownloadRefused(
-      summary,
-      "Merge the file first, and not as a link. Its path starts at the repository's root.",
-    );
+    const remedy = "Merge the file first, and not as a link. Its path starts at the repository's root.";
+    throw new DownloadRefused(summary, remedy);
   }
   const sha256 = createHash("sha256").update(content).digest("hex");
   checkPin(source, sha256, pinned);
@@ -78,11 +76,8 @@ export async function findEngine(choice: EngineChoice, search: EngineSearch): Pr
   const { version, ...download } = source.startsWith(".")
     ? { version: null, ...(await committed(choice, search)) }
     : await downloadEngine(choice, search.shelf, search.say, search.signal);
-  return {
-    used: { source, type, version, sha256: download.sha256, ...(version !== null && { platform }) },
-    meta,
-    download,
-  };
+  const used = { source, type, version, sha256: download.sha256, ...(version !== null && { platform }) };
+  return { used, meta, download };
 }
 
 /** Why the plan that `recorded` made cannot be applied through `found`, if so. */

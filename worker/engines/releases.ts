@@ -33,19 +33,20 @@ export class Releases {
     this.#mirrors = mirrors;
   }
 
-  isInstalled(product: Product): boolean {
-    return which(product, this.#path) !== undefined;
+  /** The program on the `PATH`. */
+  file(product: Product): string | undefined {
+    return which(product, this.#path);
   }
 
   /** Undefined when there is none on the `PATH`, or it does not say. */
   async installed(product: Product): Promise<string | undefined> {
-    const file = which(product, this.#path);
+    const file = this.file(product);
     return file === undefined ? undefined : this.#versions.of(product, file);
   }
 
   /** Whether the `tofu` or `terraform` on the `PATH` is some other program, which stands in for it. */
   async isWrapped(binary: "tofu" | "terraform"): Promise<boolean> {
-    const file = which(binary, this.#path);
+    const file = this.file(binary);
     return file !== undefined && (await this.#versions.fixed(binary, file)) === undefined;
   }
 

@@ -11,14 +11,13 @@ import { DownloadRefused } from "../downloads/failures.ts";
 import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
 import { findBinary, type Version } from "./binary.ts";
-import { which } from "../../src/toolchain/which.ts";
 import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
 import { prepareEngine } from "./prepare-engine.ts";
 import type { Host } from "./environment.ts";
-import { type EngineSearch, findEngine, type FoundEngine, whyNotAsPlanned } from "./find-engine.ts";
+import { type EngineSearch, findEngine, whyNotAsPlanned } from "./find-engine.ts";
 import { Releases } from "./releases.ts";
 import { linkIntoRun, toolPaths } from "./tools-directory.ts";
-import { Toolset } from "./toolset.ts";
+import { type Toolset, toolset } from "./toolset.ts";
 import { InstalledVersions } from "./versions.ts";
 
 export interface ToolsetRequest extends Pick<EngineSearch, "readTrusted" | "say" | "signal"> {
@@ -34,17 +33,17 @@ export interface ToolsetRequest extends Pick<EngineSearch, "readTrusted" | "say"
 /** Finds or downloads the programs that runs need. */
 export class ToolsetBuilder {
   readonly cache: DownloadCache;
+  readonly releases: Releases;
   readonly #host: Host;
   readonly #path: string;
   readonly #versions: InstalledVersions;
-  readonly #releases: Releases;
 
   constructor(host: Host, dataDir: string) {
     this.#host = host;
     this.#path = host.environment.PATH ?? "";
     this.#versions = new InstalledVersions(this.#path);
     this.cache = new DownloadCache(downloadDirectory(host.environment, dataDir));
-    this.#releases = new Releases(this.#path, this.#versions, this.cache, host.operator.binaryMirrors);
+    this.releases = new Releases(this.#path, this.#versions, this.cache, host.operator.binaryMirrors);
   }
 
   /** Before the run is enclosed. Throws `DownloadUnreachable`. */
@@ -59,29 +58,25 @@ export class ToolsetBuilder {
     }
   }
 
-  /** Whether the `tofu` or `terraform` on this machine's `PATH` is some other program, which stands in for it. */
-  isWrapped(binary: Version["product"]): Promise<boolean> {
-    return this.#releases.isWrapped(binary);
-  }
-
   async #build(request: ToolsetRequest): Promise<Attempt<Toolset>> {
     const { stack, paths, recorded } = request;
-    const found = await this.#engine(request);
-    const other =
-      recorded && (await whyNotAsPlanned(found?.used, recorded, { ...request, shelf: this.#downloads(request) }));
+    const { engine: wanted } = stack.settings;
+    const search = (): EngineSearch => this.#engineSearch(request);
+    const found = wanted && (await findEngine({ ...wanted, version: recorded?.version ?? wanted.version }, search()));
+    const other = recorded && (await whyNotAsPlanned(found?.used, recorded, search()));
     if (other !== undefined) return { ok: false, problems: [other], unusable: true };
     const isUnit = stack.kind === "terragrunt";
     const terragruntVersion = isUnit
-      ? await chooseTerragrunt(stack.settings, this.#releases, request.signal)
+      ? await chooseTerragrunt(stack.settings, this.releases, request.signal)
       : undefined;
-    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, request, this.#releases);
+    const choice = await chooseBinary({ ...stack.settings, terragruntVersion }, request, this.releases);
     const binary = await this.#binary(choice.settings, request);
     if (!binary.ok) return binary;
     const terragrunt = isUnit ? await this.#terragrunt(terragruntVersion, request) : null;
     const programs = { binary: binary.value, terragrunt, choice };
     if (found === undefined) {
       const version = await this.#fixedVersion(choice.settings, paths, binary.value);
-      return { ok: true, value: new Toolset({ ...programs, version, needs: [] }, null) };
+      return { ok: true, value: toolset({ ...programs, version, needs: [] }, null) };
     }
 
     const { used } = found;
@@ -89,29 +84,14 @@ export class ToolsetBuilder {
       `The ${used.type} engine ${describeEngine(used)}, SHA-256 ${used.sha256}, takes control of the binary.`,
     );
     const { patienceMs } = this.#host.operator.engines;
-    const { needs, ...engine } = await prepareEngine(found, {
-      binary: binary.value,
-      paths,
-      patienceMs,
-      isUnit: terragrunt !== null,
-    });
-    return { ok: true, value: new Toolset({ ...programs, version: undefined, needs }, engine) };
+    const { needs, ...engine } = await prepareEngine(found, { binary: binary.value, paths, patienceMs, isUnit });
+    return { ok: true, value: toolset({ ...programs, version: undefined, needs }, engine) };
   }
 
-  #downloads({ github }: ToolsetRequest): EngineSearch["shelf"] {
+  #engineSearch(request: ToolsetRequest): EngineSearch {
     const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
-    return { cache: this.cache, github: { url: github ?? gitUrl, token }, platform: { os, arch } };
-  }
-
-  async #engine(request: ToolsetRequest): Promise<FoundEngine | undefined> {
-    const { engine } = request.stack.settings;
-    if (engine === undefined) return undefined;
-    const choice = { ...engine, version: request.recorded?.version ?? engine.version };
-    return findEngine(choice, {
-      ...request,
-      shelf: this.#downloads(request),
-      allow: this.#host.operator.engines.allow,
-    });
+    const shelf = { cache: this.cache, github: { url: request.github ?? gitUrl, token }, platform: { os, arch } };
+    return { ...request, shelf, allow: this.#host.operator.engines.allow };
   }
 
   async #binary({ binary, binaryVersion, engine }: Settings, request: ToolsetRequest): Promise<Attempt<string>> {
@@ -130,7 +110,7 @@ export class ToolsetBuilder {
 
   async #terragrunt(version: string | undefined, request: ToolsetRequest): Promise<Toolset["terragrunt"]> {
     if (version !== undefined) return { file: await this.#pinned("terragrunt", version, request), version };
-    const file = which("terragrunt", this.#path);
+    const file = this.releases.file("terragrunt");
     if (file === undefined) {
       const remedy =
         "Install it on the `PATH` there, or set `terragrunt_version` in planlock.yml to have it downloaded.";
@@ -140,12 +120,10 @@ export class ToolsetBuilder {
   }
 
   async #pinned(product: Product, version: string, { paths, say, signal }: ToolsetRequest): Promise<string> {
-    const installed = which(product, this.#path);
+    const installed = this.releases.file(product);
     if (installed !== undefined && (await this.#versions.of(product, installed)) === version) return installed;
     const mirrors = this.#host.operator.binaryMirrors;
-    return linkIntoRun(
-      await downloadBinary({ product, version, mirrors }, this.cache, say, signal),
-      toolPaths(paths).bin,
-    );
+    const download = await downloadBinary({ product, version, mirrors }, this.cache, say, signal);
+    return linkIntoRun(download, toolPaths(paths).bin);
   }
 }

@@ -1,13 +1,13 @@
 import { appendFile } from "node:fs/promises";
 import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
-import { type Call, directEngine, type Program } from "../../src/engine/engine.ts";
-import { DEFAULT_PATIENCE_MS, runCommand } from "../../src/engine/lifecycle.ts";
+import { directEngine } from "../../src/engine/engine.ts";
+import { DEFAULT_PATIENCE_MS } from "../../src/engine/lifecycle.ts";
 import type { Version } from "./binary.ts";
 import { takeFailure } from "./bridge/failure-notes.ts";
 import type { Choice } from "./choose-binary.ts";
 import { execute, type Exit } from "./execute.ts";
 import { callEngine, type LoadedEngine } from "./in-worker.ts";
-import { withRelay } from "./bridge/relay-server.ts";
+import { type SharedEngine, withRelay } from "./bridge/relay-server.ts";
 import type { WatchdogOrders } from "./watchdog/orders.ts";
 
 export interface PreparedEngine {
@@ -16,77 +16,60 @@ export interface PreparedEngine {
   bridge: string;
   notes: string;
   /** Null for an rpc engine. */
-  shared: (LoadedEngine & { relay: string }) | null;
+  shared: SharedEngine | null;
 }
 
 const DIRECT: LoadedEngine = { engine: directEngine, meta: {}, patienceMs: DEFAULT_PATIENCE_MS };
 
-/** The programs of one run. Every call of its binary goes through here, and so through its engine if it has one. */
-export class Toolset {
+interface Programs {
   /** With an engine it may be a bare name, since the engine may run it elsewhere. */
-  readonly binary: string;
+  binary: string;
   /** Its release, when that is known without asking it in this run. */
-  readonly version: Version | undefined;
-  readonly terragrunt: { file: string; version: string } | null;
-  readonly choice: Choice;
+  version: Version | undefined;
+  terragrunt: { file: string; version: string } | null;
+  choice: Choice;
   /** What the sandbox must show, beside the machine's software and the run's own directory. */
-  readonly needs: readonly string[];
-  readonly #prepared: PreparedEngine | null;
+  needs: readonly string[];
+}
 
-  constructor(
-    programs: Pick<Toolset, "binary" | "version" | "terragrunt" | "choice" | "needs">,
-    prepared: PreparedEngine | null,
-  ) {
-    this.binary = programs.binary;
-    this.version = programs.version;
-    this.terragrunt = programs.terragrunt;
-    this.choice = programs.choice;
-    this.needs = programs.needs;
-    this.#prepared = prepared;
-  }
+/** The programs of one run. Every call of its binary goes through here, and so through its engine if it has one. */
+export interface Toolset extends Programs {
+  engine: EngineUsed | undefined;
+  /** What Terragrunt must run in place of the binary. */
+  standIn: string;
+  /** Without a `file`, one call of the binary. With one, a program that may call `standIn`. */
+  execute: (orders: Omit<WatchdogOrders, "file">, file: string | null, signal: AbortSignal) => Promise<Exit>;
+}
 
-  get engine(): EngineUsed | undefined {
-    return this.#prepared?.used;
-  }
+export function toolset(programs: Programs, prepared: PreparedEngine | null): Toolset {
+  const { binary } = programs;
 
-  /** What Terragrunt must run in place of the binary, within `executeAround`. */
-  get standIn(): string {
-    return this.#prepared?.bridge ?? this.binary;
-  }
-
-  /** One call of the binary. */
-  async execute(command: Omit<WatchdogOrders, "file">, signal: AbortSignal): Promise<Exit> {
-    if (signal.aborted) return { kind: "not-launched", reason: "the run was interrupted" };
-    const prepared = this.#prepared;
-    if (prepared?.shared === null) return this.executeAround({ ...command, file: prepared.bridge }, signal);
-    const { result, programs } = await callEngine(
-      prepared?.shared ?? DIRECT,
-      { ...command, file: this.binary },
-      signal,
-    );
-    const abnormal = programs.find(({ kind }) => (prepared === null ? kind !== "exited" : kind === "killed"));
-    if (abnormal !== undefined) return abnormal;
-    if (typeof result === "number") return { kind: "exited", code: result };
-    await appendFile(command.stderrFile, `${result.message}\n`);
-    return { kind: "engine-failed", failure: result.failure };
-  }
-
-  /** Runs a program that calls `standIn`. If the engine failed in any call, the program's exit code counts for nothing. */
-  async executeAround(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {
-    if (this.#prepared === null) return execute(orders, signal);
-    const { shared, notes } = this.#prepared;
+  /** If the engine failed in any of the program's calls, its exit code counts for nothing. */
+  async function runProgram(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {
     const run = (): Promise<Exit> => execute(orders, signal);
-    const exit = await (shared === null ? run() : withRelay(shared.relay, this.#answerWith(shared), run));
+    if (prepared === null) return run();
+    const { shared, notes } = prepared;
+    const exit = await (shared === null ? run() : withRelay(shared, binary, run));
     const failure = await takeFailure(notes);
     return failure === undefined ? exit : { kind: "engine-failed", failure };
   }
 
-  #answerWith({
-    engine,
-    meta,
-    patienceMs,
-  }: LoadedEngine): (place: Omit<Program, "command">, call: Call) => Promise<number> {
-    return (place, call) =>
-      runCommand(engine, { ...place, command: this.binary, meta: structuredClone(meta) }, call, patienceMs);
+  async function runBinary(orders: WatchdogOrders, signal: AbortSignal): Promise<Exit> {
+    if (signal.aborted) return { kind: "not-launched", reason: "the run was interrupted" };
+    if (prepared?.shared === null) return runProgram({ ...orders, file: prepared.bridge }, signal);
+    const { result, programs: exits } = await callEngine(prepared?.shared ?? DIRECT, orders, signal);
+    const abnormal = exits.find(({ kind }) => (prepared === null ? kind !== "exited" : kind === "killed"));
+    if (abnormal !== undefined) return abnormal;
+    if (typeof result === "number") return { kind: "exited", code: result };
+    await appendFile(orders.stderrFile, `${result.message}\n`);
+    return { kind: "engine-failed", failure: result.failure };
   }
+
+  return {
+    ...programs,
+    engine: prepared?.used,
+    standIn: prepared?.bridge ?? binary,
+    execute: (orders, file, signal) =>
+      (file === null ? runBinary : runProgram)({ ...orders, file: file ?? binary }, signal),
+  };
 }

@@ -96,9 +96,7 @@ export async function publishedFor(
   } catch (error) {
     // Refused and not retried: a worker without network access would fail again, and an exact pin needs no list.
     if (!(error instanceof DownloadRefused || error instanceof DownloadUnreachable)) throw error;
-    throw new DownloadRefused(
-      `${context} ${error.problem.summary}`,
-      `${error.problem.remedy} Or install one. ${remedy}`,
-    );
+    const { summary, remedy: first } = error.problem;
+    throw new DownloadRefused(`${context} ${summary}`, `${first} Or install one. ${remedy}`);
   }
 }

@@ -16,6 +16,8 @@ const ACKNOWLEDGE_MS = 1000;
 
 /** Passes tickets from the queue to the runner. The server's lease decides who has a run, so losing a job's lock stops none. */
 export class Consumer {
+  /** How many of the pool's slots are taken. */
+  busy = 0;
   readonly #redis: Redis;
   readonly #workers: readonly Worker<unknown>[];
   readonly #runner: Runner;
@@ -23,7 +25,6 @@ export class Consumer {
   /** Jobs that Redis still counts as active. */
   readonly #unacknowledged = new Set<string | undefined>();
   #stopping = false;
-  #busy = 0;
 
   constructor(
     { redisUrl, leaseMs }: WorkerSettings,
@@ -52,11 +53,6 @@ export class Consumer {
         // The connection reports its own outages.
         .on("error", (error) => log.debug({ fault: faultName(error) }, "The queue reported an error.")),
     );
-  }
-
-  /** How many of the pool's slots are taken. */
-  get busy(): number {
-    return this.#busy;
   }
 
   /** A worker that cannot claim leaves the tickets to those that can. Runs in hand go on. */
@@ -91,8 +87,8 @@ export class Consumer {
       );
       return;
     }
-    if (takesSlot) this.#busy += 1;
+    if (takesSlot) this.busy += 1;
     await this.#runner.run(ticket.data);
-    if (takesSlot) this.#busy -= 1;
+    if (takesSlot) this.busy -= 1;
   }
 }

@@ -27,6 +27,10 @@ export class Interruption {
   readonly #beforeStart = new AbortController();
   readonly #afterStart = new AbortController();
   readonly #halting = new AbortController();
+  /** For everything but an apply that has started. */
+  readonly signal: AbortSignal = this.#beforeStart.signal;
+  readonly applySignal: AbortSignal = this.#afterStart.signal;
+  readonly haltSignal: AbortSignal = this.#halting.signal;
   #cause: Cause | undefined;
   #applyCause: Cause | undefined;
 
@@ -37,19 +41,6 @@ export class Interruption {
     this.#applyCause ??= cause;
     this.#afterStart.abort();
     if (cause === "halting") this.#halting.abort();
-  }
-
-  /** For everything but an apply that has started. */
-  get signal(): AbortSignal {
-    return this.#beforeStart.signal;
-  }
-
-  get applySignal(): AbortSignal {
-    return this.#afterStart.signal;
-  }
-
-  get haltSignal(): AbortSignal {
-    return this.#halting.signal;
   }
 
   /** How a run ends that `signal` stopped. */

@@ -91,14 +91,10 @@ export class Runner {
 
     const finished = new AbortController();
     setMaxListeners(0, finished.signal);
-    const timeout =
-      job.kind === "discover"
-        ? setTimeout(() => interruption.interrupt("fetching"), DISCOVERY_TIMEOUT_MS)
-        : setTimeout(() => interruption.interrupt("timeout"), Math.min(job.stack.settings.timeoutMs, MAX_DELAY_MS));
-    const slow =
-      job.kind === "discover"
-        ? setInterval(() => this.#putAside(interruption, makeRoom), SLOW_DISCOVERY_MS)
-        : undefined;
+    const isDiscovery = job.kind === "discover";
+    const timeoutMs = isDiscovery ? DISCOVERY_TIMEOUT_MS : Math.min(job.stack.settings.timeoutMs, MAX_DELAY_MS);
+    const timeout = setTimeout(() => interruption.interrupt(isDiscovery ? "fetching" : "timeout"), timeoutMs);
+    const slow = isDiscovery ? setInterval(() => this.#putAside(interruption, makeRoom), SLOW_DISCOVERY_MS) : undefined;
     // On a timer, so that a request which hangs does not delay the next.
     const heartbeats = setInterval(() => void this.#beat(lease, interruption, finished.signal), heartbeatMs);
     const secrets = this.#services.secrets.forRun(run.log);
@@ -111,7 +107,7 @@ export class Runner {
       const aside = ++this.#delivering <= MAX_DELIVERING_ASIDE;
       const delivered = finish(performed, run, this.#outbox, log).finally(() => (this.#delivering -= 1));
       // The server answers a discovery's result once the plans that follow are queued, so that one of them gets its slot.
-      if (job.kind === "discover") await waitAtMost(MAX_HANDOVER_MS, delivered);
+      if (isDiscovery) await waitAtMost(MAX_HANDOVER_MS, delivered);
       if (aside) makeRoom();
       await delivered;
     } finally {

@@ -56,14 +56,14 @@ export function withholdSecrets(outputs: Outputs, sealing: Sealing): Extract<Out
   return { kind: "applied", outputs: Object.fromEntries(clean), ...(withheld.length > 0 ? { withheld } : {}) };
 }
 
-function sealValues(exported: readonly [name: string, json: string][], sealing: Sealing): Checked<SealedValues> {
-  const sizes = exported.map(([name, json]) => ({ name, bytes: Buffer.byteLength(json) }));
+function sealValues(exported: readonly { name: string; json: string }[], sealing: Sealing): Checked<SealedValues> {
+  const sizes = exported.map(({ name, json }) => ({ name, bytes: Buffer.byteLength(json) }));
   if (sizes.reduce((sum, { bytes }) => sum + bytes, 0) > MAX_EXPORTED_BYTES) {
     const largest = sizes.reduce((a, b) => (b.bytes > a.bytes ? b : a)).name;
     const summary = `The outputs that other stacks take as \`inputs\` exceed ${MAX_EXPORTED_BYTES / 1024} KiB. The largest is ${code(largest)}.`;
     return refusal(summary, "Pass on a reference to the data, such as an id or a path.");
   }
-  const sealed = exported.map(([, json]) => {
+  const sealed = exported.map(({ json }) => {
     const hash = hashOf(json, sealing);
     return [hash, seal(sealing.keys, contextOf(hash, sealing), Buffer.from(json)).toString("base64")];
   });
@@ -72,15 +72,11 @@ function sealValues(exported: readonly [name: string, json: string][], sealing: 
 
 /** A state's outputs as the server may see them. */
 export function sealStateOutputs(live: LiveOutputs, links: Links, sealing: Sealing): Checked<Sealed<StateOutputs>> {
-  const { exported } = links;
   const all = Object.entries(live).map(([name, { json, sensitive }]) => {
     return { name, json, sensitive: sensitive || holdsSecret(json, sealing) };
   });
-  const passed = all.filter(({ name, sensitive }) => !sensitive && exported.includes(name));
-  const values = sealValues(
-    passed.map(({ name, json }) => [name, json]),
-    sealing,
-  );
+  const passed = all.filter(({ name, sensitive }) => !sensitive && links.exported.includes(name));
+  const values = sealValues(passed, sealing);
   if (!values.ok) return values;
   const outputs = all.map(({ name, json, sensitive }) => {
     const names = sensitive ? null : namesIn(links, name, json);
@@ -95,13 +91,13 @@ export function sealEffects(
   { exported }: Links,
   sealing: Sealing,
 ): Checked<Sealed<PlannedOutputs>> {
-  const valued = Object.entries(effects.values);
-  const secret = valued.filter(([, json]) => holdsSecret(json, sealing)).map(([name]) => name);
+  const valued = Object.entries(effects.values).map(([name, json]) => ({ name, json }));
+  const secret = valued.filter(({ json }) => holdsSecret(json, sealing)).map(({ name }) => name);
   const sensitive = present.filter((name) => effects.sensitive.includes(name) || secret.includes(name));
-  const passed = valued.filter(([name]) => exported.includes(name) && !sensitive.includes(name));
+  const passed = valued.filter(({ name }) => exported.includes(name) && !sensitive.includes(name));
   const values = sealValues(passed, sealing);
   if (!values.ok) return values;
-  const known = Object.fromEntries(passed.map(([name, json]) => [name, hashOf(json, sealing)]));
+  const known = Object.fromEntries(passed.map(({ name, json }) => [name, hashOf(json, sealing)]));
   return { ok: true, value: { outputs: { present, changed, sensitive, known }, values: values.value } };
 }
 

@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { isStandard } from "../../src/config/repository/binaries.ts";
 import { isBelow } from "../../src/config/repository/patterns.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
@@ -15,16 +16,13 @@ import type { WorkerContext } from "./context.ts";
 import { give, NEXT, type Step, type StepResult } from "./step.ts";
 
 /** Terragrunt, an engine or a wrapper may write anywhere, and only bubblewrap can show one directory in another. */
-async function mayShare({
-  stack: { kind, settings },
-  services: { sandbox, toolsets },
-}: WorkerContext): Promise<boolean> {
-  const { binary, engine, source } = settings;
-  const isPlain = kind === "module" && engine === undefined && source === null;
+async function mayShare({ stack, services: { sandbox, toolsets } }: WorkerContext): Promise<boolean> {
+  const { binary, engine, source, envValues } = stack.settings;
+  const isPlain = stack.kind === "module" && engine === undefined && source === null;
   // A data directory of the stack's choosing may lie outside its own.
-  if (settings.envValues?.TF_DATA_DIR !== undefined) return false;
+  if (envValues?.TF_DATA_DIR !== undefined) return false;
   if (sandbox.kind !== "bubblewrap" || !isPlain) return false;
-  return (binary === "tofu" || binary === "terraform") && !(await toolsets.isWrapped(binary));
+  return isStandard(binary) && !(await toolsets.releases.isWrapped(binary));
 }
 
 function withClone(

@@ -8,19 +8,17 @@ import type { Context, DriverContext } from "./context.ts";
 import type { Inputs } from "./open-driver.ts";
 import { give, type Step } from "./step.ts";
 
+export type Live = { live: LiveOutputs };
+
 /** Reads the outputs that the state has now, or the backend's workspaces for `targets_from: workspaces`. */
-export const readOutputs: Step<DriverContext, { live: LiveOutputs }> = async ({ stack, run, driver, fetching }) => {
+export const readOutputs: Step<DriverContext, Live> = async ({ stack, run, driver, fetching }) => {
   const live = await outputsOrWorkspaces(stack.links, driver, fetching);
   if (!live.ok) return live;
   run.log.write(`Outputs: ${Object.keys(live.value).join(", ") || "none"}`);
   return give({ live: live.value });
 };
 
-export const sealLiveOutputs: Step<Context & { live: LiveOutputs }, { sealed: Sealed<StateOutputs> }> = async ({
-  stack,
-  run,
-  live,
-}) => {
+export const sealLiveOutputs: Step<Context & Live, { sealed: Sealed<StateOutputs> }> = async ({ stack, run, live }) => {
   const sealed = sealStateOutputs(live, stack.links, run.sealing);
   return sealed.ok ? give({ sealed: sealed.value }) : sealed;
 };

@@ -14,15 +14,9 @@ export interface Evaluated {
 }
 
 /** A denial does not stop the run: the plan is published with it, and the rules then block its apply. */
-export const evaluatePolicies: Step<Context & { trusted: TrustedFiles; plan: Plan }, Evaluated> = async ({
-  stack: {
-    rules: { policies },
-  },
-  run: { log, redactor, signal },
-  services: { host, sandbox, keys },
-  trusted,
-  plan,
-}) => {
+export const evaluatePolicies: Step<Context & { trusted: TrustedFiles; plan: Plan }, Evaluated> = async (state) => {
+  const { stack, run, services, trusted, plan } = state;
+  const { policies } = stack.rules;
   let policyErrorDetails = "";
   if (policies === null || plan.skipped !== undefined) return give({ policy: null, policyErrorDetails });
   const collected = await trusted.collectPolicies(policies);
@@ -30,20 +24,16 @@ export const evaluatePolicies: Step<Context & { trusted: TrustedFiles; plan: Pla
     return give({ policy: onlyErrors(...collected.problems.map(({ summary }) => summary)), policyErrorDetails });
   function onErrorDetails(details: string): void {
     policyErrorDetails = details;
-    log.write(details);
+    run.log.write(details);
   }
-  const policy = await evaluate(
-    collected.value,
-    plan.json,
-    { host, sandbox, keys, log, redactor, onErrorDetails },
-    signal,
-  );
+  const site = { ...services, ...run, onErrorDetails };
+  const policy = await evaluate(collected.value, plan.json, site, run.signal);
   const lines = [
     `Policy rules passed: ${policy.passed}`,
     ...policy.denials.map((message) => `Denied: ${message}`),
     ...policy.warnings.map((message) => `Warning: ${message}`),
     ...policy.errors.map((message) => `Not evaluated: ${message}`),
   ];
-  log.write(lines.join("\n"));
+  run.log.write(lines.join("\n"));
   return give({ policy, policyErrorDetails });
 };

@@ -3,9 +3,8 @@ import { outputsIn } from "../probes/address.ts";
 import { runProbe } from "../probes/probes.ts";
 import type { Ending } from "../runs/run.ts";
 import type { Context } from "./context.ts";
+import type { Live } from "./outputs.ts";
 import { give, type Step } from "./step.ts";
-
-type Live = { live: LiveOutputs };
 
 function outputsNeeded({ stack }: Context): string[] {
   return stack.rules.probes.flatMap(({ url }) => outputsIn(url));

@@ -24,7 +24,7 @@ export const show: Step<Context & { driver: Driver; planFile: PlanFile }, { plan
   const { commands } = driver;
   if ("skipped" in planFile) return give({ plan: skippedPlan(planFile.skipped, state) });
   const shown = await commands.show();
-  if (await planFile.isRewritten()) return explainFailure(commands, { ok: false, problems: [REWRITTEN] });
+  if (await planFile.isRewritten()) return explainFailure(commands, REWRITTEN);
   if (!shown.ok) return explainFailure(commands, shown);
   const ephemeral = ephemeralVariables(shown.value, commands.version);
   noteEphemeral(directory.paths, ephemeral);

@@ -14,14 +14,8 @@ async function find(
   { directory: { paths }, run: { onNotice, signal }, services, trusted: { readEngine, github } }: Needs,
   wanted: Pick<ToolsetRequest, "stack" | "recorded" | "lastApply">,
 ): Promise<StepResult<Gives>> {
-  const tools = await services.toolsets.build({
-    ...wanted,
-    paths,
-    github,
-    readTrusted: readEngine,
-    say: onNotice,
-    signal,
-  });
+  const request = { ...wanted, paths, github, readTrusted: readEngine, say: onNotice, signal };
+  const tools = await services.toolsets.build(request);
   return tools.ok ? give({ tools: tools.value }) : tools;
 }
 

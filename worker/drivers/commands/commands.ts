@@ -33,17 +33,21 @@ const WORKSPACE_REMEDY =
 export class Commands {
   readonly session: Session;
   readonly version: Version;
+  /** Null for `default`. */
+  readonly workspace: string | null;
+  isInWorkspace = false;
   /** The `-var` and `-var-file` flags that a Terragrunt unit gave its plan, for the commands that follow it. */
   unitVariables: readonly string[] = [];
   readonly #inputs: InputFlags;
   #hasBackend = false;
   #isHosted = false;
-  #inWorkspace = false;
   #lacksWorkspace = false;
 
   private constructor(session: Session, version: Version, inputs: InputFlags) {
     this.session = session;
     this.version = version;
+    const { workspace } = session.site.settings;
+    this.workspace = workspace === "default" ? null : workspace;
     this.#inputs = inputs;
   }
 
@@ -54,15 +58,6 @@ export class Commands {
     if (!inputs.ok) return inputs;
     const version = await versionOf(session.value);
     return version.ok ? { ok: true, value: new Commands(session.value, version.value, inputs.value) } : version;
-  }
-
-  get workspace(): string | null {
-    const { workspace } = this.session.site.settings;
-    return workspace === "default" ? null : workspace;
-  }
-
-  get isInWorkspace(): boolean {
-    return this.#inWorkspace;
   }
 
   get initFlags(): string[] {
@@ -105,7 +100,7 @@ export class Commands {
    * selected. True when one now is, and `init` is worth running again.
    */
   async enterHostedWorkspace({ create }: { create: boolean }): Promise<boolean> {
-    if (this.workspace === null || this.#inWorkspace) return false;
+    if (this.workspace === null || this.isInWorkspace) return false;
     if (isHosted(await initialisedBackend(this.session))) {
       return exitedWith(await this.#select(this.workspace, create), 0);
     }
@@ -116,15 +111,15 @@ export class Commands {
   }
 
   async selectWorkspace(): Promise<Failed | undefined> {
-    if (this.workspace === null || this.#inWorkspace) return undefined;
+    if (this.workspace === null || this.isInWorkspace) return undefined;
     const selected = await this.#select(this.workspace, true);
-    return this.#inWorkspace ? undefined : this.session.explain(selected, WORKSPACE_REMEDY);
+    return this.isInWorkspace ? undefined : this.session.explain(selected, WORKSPACE_REMEDY);
   }
 
   /** For a workspace that exists. */
   useWorkspace(): void {
     if (this.workspace !== null) this.session.useWorkspace(this.workspace);
-    this.#inWorkspace = true;
+    this.isInWorkspace = true;
   }
 
   async show(): Promise<Checked<PlanJson & { json: string }>> {
@@ -178,7 +173,7 @@ export class Commands {
   /** Undefined unless the backend and the workspace are known to be the stack's. A state that does not exist is "". */
   async pullState(signal?: AbortSignal): Promise<string | undefined> {
     if (this.#lacksWorkspace) return "";
-    if (!this.#hasBackend || !(this.workspace === null || this.#inWorkspace)) return undefined;
+    if (!this.#hasBackend || !(this.workspace === null || this.isInWorkspace)) return undefined;
     const result = await this.session.run("state", ["pull", ...this.#variables("earlyVariables")], {}, signal);
     const printed = exitedWith(result, 0) ? await this.#printed(result, INIT_REMEDY) : undefined;
     return printed?.ok ? printed.value : undefined;
@@ -196,7 +191,7 @@ export class Commands {
   async #select(workspace: string, create: boolean): Promise<Result> {
     const flags = ["select", "-no-color", ...(create ? ["-or-create"] : []), ...this.#variables("backendVariables")];
     const selected = await this.session.run("workspace", [...flags, "--", workspace]);
-    this.#inWorkspace = exitedWith(selected, 0);
+    this.isInWorkspace = exitedWith(selected, 0);
     return selected;
   }
 

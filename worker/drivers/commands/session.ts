@@ -151,8 +151,7 @@ export class Session {
     // What an earlier command of this name left would be read as this one's.
     if (this.#launched.has(command)) await Promise.all(Object.values(files).map((path) => rm(path, { force: true })));
     this.#launched.add(command);
-    const running =
-      file === null ? tools.execute(orders, signal) : tools.executeAround({ ...orders, file: seen(file) }, signal);
+    const running = tools.execute(orders, file && seen(file), signal);
     // These commands print values, so only their errors are logged.
     const logged = ["show", "output", "state"].includes(command)
       ? [files.stderrFile]

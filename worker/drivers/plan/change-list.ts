@@ -90,26 +90,16 @@ function resourceLines(resource: ResourceChange, redactor: Redactor): Change[] {
   const remarks = remarksOn(resource, action, (address) => cut(address, MAX_ADDRESS_LENGTH, redactor));
   const line = bare(resource.address, action, remarks);
   if (action !== "update" && action !== "replace") return [line];
-  const forcedBy = (resource.change.replace_paths ?? [])
-    .map(([name]) => name)
-    .filter((name) => typeof name === "string");
-  return [
-    {
-      ...line,
-      attributes: boundedNames(changedAttributes(resource.change), redactor),
-      forcedBy: boundedNames(forcedBy, redactor),
-    },
-  ];
+  const names = (resource.change.replace_paths ?? []).map(([name]) => name).filter((name) => typeof name === "string");
+  const attributes = boundedNames(changedAttributes(resource.change), redactor);
+  return [{ ...line, attributes, forcedBy: boundedNames(names, redactor) }];
 }
 
 export function outputLine([name, difference]: [string, Difference]): Change {
-  if (unknownActions(difference).length > 0) return bare(`output.${name}`, "unknown");
   const { actions } = difference;
-  return bare(
-    `output.${name}`,
-    "output",
-    actions.includes("create") ? ["new"] : actions.includes("delete") ? ["removed"] : [],
-  );
+  if (unknownActions(difference).length > 0) return bare(`output.${name}`, "unknown");
+  const remarks = actions.includes("create") ? ["new"] : actions.includes("delete") ? ["removed"] : [];
+  return bare(`output.${name}`, "output", remarks);
 }
 
 /** Gravest first, so that what a limit leaves out is what matters least. */

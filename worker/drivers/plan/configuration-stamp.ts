@@ -1,15 +1,14 @@
 import { lstat, readdir } from "node:fs/promises";
 import { join } from "node:path";
-import type { Problem } from "../../../src/domain/text/problem.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 
 const CONFIGURATION = /\.(tf|tofu|tfvars)(\.json)?$|^\.terraform\.lock\.hcl$/;
 
-export const REWRITTEN: Problem = {
-  summary:
-    "The plan changed the stack's own configuration, variable files or lock file, so it is not of the code under review.",
-  remedy: "Commit those files as they should be, rather than writing them while planning.",
-};
+export const REWRITTEN = refusal(
+  "The plan changed the stack's own configuration, variable files or lock file, so it is not of the code under review.",
+  "Commit those files as they should be, rather than writing them while planning.",
+);
 
 /**
  * Differs after any write to what the apply's `init` reads in the stack's directory: its backend, the providers that

@@ -23,11 +23,8 @@ function withDirectories(note: PlanNote, change: (path: string) => string): Plan
 }
 
 export function notePlan(paths: RunPaths, note: Omit<PlanNote, "v">): void {
-  writeNote(
-    paths,
-    "terragrunt",
-    withDirectories({ v: 1, ...note }, (path) => asSeen(paths, path)),
-  );
+  const seen = withDirectories({ v: 1, ...note }, (path) => asSeen(paths, path));
+  writeNote(paths, "terragrunt", seen);
 }
 
 export async function notedPlan(paths: RunPaths): Promise<PlanNote | undefined> {

@@ -1,16 +1,18 @@
-import { join } from "node:path";
+import { join, resolve } from "node:path";
+import { z } from "zod";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { readLock } from "../../providers/lock-file.ts";
+import { isWithin } from "../../run-directory/run-paths.ts";
 import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import { checkLock } from "../errors/lock-advice.ts";
 import { type Attempt, type PlanFile, type Refusal, refuse } from "../driver.ts";
 import { dependenciesOf } from "./dependencies/dependencies.ts";
-import { downloadsOutside } from "./downloads.ts";
 import { actionsOf, checkExclusion, exclusionByOutputs } from "./exclusion/exclusion.ts";
 import { type Exclusion, filtersOver, skip } from "./exclusion/filters.ts";
 import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { notePlan } from "./note.ts";
+import { render } from "./render.ts";
 import type { Report } from "./supervisor/protocol.ts";
 import { mayHave, type UnitFiles, readUnitFiles } from "./unit-files.ts";
 import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
@@ -55,6 +57,21 @@ async function supportedFiles(unitRun: UnitRun, printed: string): Promise<Attemp
   if (!found.ok) return found;
   const problems = unsupportedBlocks(found.value, launcher.tree, site.settings);
   return problems.length > 0 ? refuse(...problems) : found;
+}
+
+const Downloading = z.object({ download_dir: z.string().nullish() });
+
+/**
+ * Whether the unit has Terragrunt copy its source out of the checkout, where it could not be kept with the plan and
+ * other runs might share it. No plan depends on that place, since Terragrunt names the copy after the checkout's path.
+ */
+async function downloadsOutside(unitRun: UnitRun, files: UnitFiles): Promise<boolean> {
+  const { launcher, site, unit } = unitRun;
+  let chosen = site.settings.envValues?.TG_DOWNLOAD_DIR;
+  if (!chosen && mayHave(files, "download_dir")) {
+    chosen = (await render(Downloading, unitRun.configurationOf(unit), launcher))?.download_dir ?? undefined;
+  }
+  return !isWithin(launcher.tree, resolve(unit, chosen ?? ""));
 }
 
 /** Every run of Terragrunt that a plan takes. Any of them may fetch a source. */

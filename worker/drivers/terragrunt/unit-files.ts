@@ -78,20 +78,19 @@ export async function readUnitFiles(tree: string, unit: string, printed: string)
     return fault === null;
   }
 
-  whole = (await add(unitFileIn(tree, unit), "unit")) && whole;
+  async function need(file: string, role: Configuration["role"]): Promise<void> {
+    if (!(await add(file, role))) whole = false;
+  }
+
+  await need(unitFileIn(tree, unit), "unit");
   const includes = Object.values(found?.include ?? {});
-  if (configurations.some((first) => blocksIn(first, "include").length > includes.length)) whole = false;
-  for (const file of includes) whole = (await add(resolve(unit, file), "include")) && whole;
+  whole &&= !configurations.some((first) => blocksIn(first, "include").length > includes.length);
+  for (const file of includes) await need(resolve(unit, file), "include");
   if (resolveInside(tree, join(unit, AUTOINCLUDE_FILE), "file") !== undefined) {
-    whole = (await add(join(unit, AUTOINCLUDE_FILE), "include")) && whole;
-    if (configurations.some((other) => other.role === "include" && blocksIn(other, "include").length > 0))
-      whole = false;
+    await need(join(unit, AUTOINCLUDE_FILE), "include");
+    whole &&= !configurations.some((other) => other.role === "include" && blocksIn(other, "include").length > 0);
   }
-  for (const file of found?.reading ?? []) {
-    if (/\.hcl(\.json)?$/.test(file)) {
-      whole = (await add(resolve(unit, file), "read")) && whole;
-    }
-  }
+  for (const file of found?.reading ?? []) if (/\.hcl(\.json)?$/.test(file)) await need(resolve(unit, file), "read");
   for (const configuration of configurations) {
     for (const file of namedFiles(configuration, unit, tree)) await add(file, "read");
   }

@@ -1,18 +1,25 @@
 import { once } from "node:events";
 import { chmod } from "node:fs/promises";
 import { createServer, type Socket } from "node:net";
-import type { Call, Program } from "../../../src/engine/engine.ts";
+import type { Call } from "../../../src/engine/engine.ts";
 import { EngineFailure } from "../../../src/engine/failure.ts";
+import { runCommand } from "../../../src/engine/lifecycle.ts";
 import { logLine } from "../engine-call.ts";
+import type { LoadedEngine } from "../in-worker.ts";
 import { listen, send, ToWorker } from "./relay-protocol.ts";
 
 /** The other end is a run's code. No real call comes near either limit. */
 const MAX_BYTES = 16 * 2 ** 20;
 const MAX_CONNECTIONS = 64;
 
-type Answer = (place: Omit<Program, "command">, call: Call) => Promise<number>;
+/** `relay` is the socket at which the bridge reaches it. */
+export type SharedEngine = LoadedEngine & { relay: string };
 
-async function serveConnection(socket: Socket, answer: Answer): Promise<void> {
+async function serveConnection(
+  socket: Socket,
+  { engine, meta, patienceMs }: LoadedEngine,
+  binary: string,
+): Promise<void> {
   const interruption = new AbortController();
   const programs = new Map<number, (result: number | string) => void>();
   const call: Call = {
@@ -29,9 +36,10 @@ async function serveConnection(socket: Socket, answer: Answer): Promise<void> {
       return result;
     },
   };
-  async function run(place: Omit<Program, "command">): Promise<void> {
+  async function run({ args, workingDir, env }: Extract<ToWorker, { kind: "run" }>): Promise<void> {
     try {
-      await send(socket, { kind: "exit", code: await answer(place, call) });
+      const request = { args, workingDir, env, command: binary, meta: structuredClone(meta) };
+      await send(socket, { kind: "exit", code: await runCommand(engine, request, call, patienceMs) });
     } catch (error) {
       const { failure, detail } = EngineFailure.from(error, "crashed");
       await send(socket, { kind: "failed", failure, detail });
@@ -43,7 +51,7 @@ async function serveConnection(socket: Socket, answer: Answer): Promise<void> {
   const closed = listen(socket, ToWorker, (message) => {
     if (message.kind === "interrupt") interruption.abort();
     else if (message.kind === "ended") programs.get(message.id)?.(message.result);
-    else running ??= run({ args: message.args, workingDir: message.workingDir, env: message.env });
+    else running ??= run(message);
   });
   await closed;
   interruption.abort();
@@ -51,19 +59,17 @@ async function serveConnection(socket: Socket, answer: Answer): Promise<void> {
 }
 
 /** The worker's end, for as long as `work` lasts. */
-export async function withRelay<T>(address: string, answer: Answer, work: () => Promise<T>): Promise<T> {
+export async function withRelay<T>(shared: SharedEngine, binary: string, work: () => Promise<T>): Promise<T> {
   const calls = new Map<Socket, Promise<unknown>>();
   const server = createServer((socket) => {
-    calls.set(
-      socket,
-      serveConnection(socket, answer).finally(() => calls.delete(socket)),
-    );
+    const served = serveConnection(socket, shared, binary).finally(() => calls.delete(socket));
+    calls.set(socket, served);
   });
   server.maxConnections = MAX_CONNECTIONS;
-  await once(server.listen(address), "listening");
+  await once(server.listen(shared.relay), "listening");
   try {
     // The run's directory keeps every other user out.
-    await chmod(address, 0o666);
+    await chmod(shared.relay, 0o666);
     return await work();
   } finally {
     server.close();

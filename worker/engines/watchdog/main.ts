@@ -1,9 +1,9 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { closeSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from "node:fs";
+import { closeSync, openSync, readdirSync, rmSync, writeSync } from "node:fs";
 import { createServer, Socket } from "node:net";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
-import { endProcessesOf } from "../processes.ts";
+import { endProcessesOf, killGroup, quietly, statusOf } from "../processes.ts";
 import type { ProgramExit, WatchdogMessage, WatchdogOrders } from "./orders.ts";
 
 /*
@@ -22,16 +22,8 @@ interface Launched {
   waitUntilEmpty(): Promise<boolean>;
 }
 
-function quietly<T>(action: () => T): T | undefined {
-  try {
-    return action();
-  } catch {
-    // The process that it concerns has ended. When that is the worker, it is the case that the watchdog exists for.
-    return undefined;
-  }
-}
+/** The worker may have ended, which is the case that the watchdog exists for. */
 const report = (message: WatchdogMessage): unknown => quietly(() => writeSync(1, `${JSON.stringify(message)}\n`));
-const statusOf = (pid: string): string => quietly(() => readFileSync(`/proc/${pid}/status`, "utf8")) ?? "";
 
 /** The uid changes before the environment takes effect, which is only at `exec`. */
 function launchDirectly({ file, args, cwd, environment }: WatchdogOrders, output: number[], uid?: number): Launched {
@@ -93,11 +85,10 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
       ? launchInBubblewrap(orders, output, confinement.program, confinement.options)
       : launchDirectly(orders, output, confinement.kind === "user" ? confinement.uid : undefined);
   const { pid } = launched.child;
-  const killGroup = (): unknown => quietly(() => pid !== undefined && process.kill(-pid, "SIGKILL"));
   report({ pid });
   for (const descriptor of output) closeSync(descriptor);
   const interrupt = (): void => {
-    setTimeout(killGroup, orders.graceMs);
+    setTimeout(killGroup, orders.graceMs, pid);
     void launched.interrupt();
   };
   if (dismissed.aborted) interrupt();
@@ -112,7 +103,7 @@ async function supervise(orders: WatchdogOrders, dismissed: AbortSignal): Promis
   });
   // The id may be another process's by the time that this watchdog is dismissed.
   dismissed.removeEventListener("abort", interrupt);
-  killGroup();
+  killGroup(pid);
   return (await launched.waitUntilEmpty()) ? exit : { kind: "escaped" };
 }
 

@@ -12,11 +12,8 @@ function replace(file: string, content: Buffer): void {
  * The calls by which Terragrunt reads a dependency: in a bare directory that holds its `remote_state` backend, or
  * else in a copy of its whole module. Each directory has a data directory of its own.
  */
-export function dependencyCalls({
-  orders,
-  report,
-  run,
-}: Supervisor): (request: Request, directory: string) => Promise<Reply> {
+export function dependencyCalls(supervisor: Supervisor): (request: Request, directory: string) => Promise<Reply> {
+  const { orders, report, run } = supervisor;
   const bare = new Map<string, Request>();
   const locks = new Map<string, Buffer>();
 

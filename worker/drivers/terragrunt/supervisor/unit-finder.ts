@@ -19,7 +19,7 @@ export function unitFinder({ orders, announced }: Supervisor): (cwd: string) => 
     }
   }
 
-  async function unitAt(cwd: string): Promise<string | undefined> {
+  return async (cwd) => {
     const parts = cwd.split("/");
     const [, beside, inCache = ""] = /^(.*?)\/\.terragrunt-cache\/(.*)$/s.exec(cwd) ?? [];
     if (beside !== undefined) known.set(cacheName(beside), beside);
@@ -30,7 +30,5 @@ export function unitFinder({ orders, announced }: Supervisor): (cwd: string) => 
     if (process.env.TG_DOWNLOAD_DIR === undefined) return inCache === "" ? undefined : beside;
     for (let tries = 0; tries < 100 && !announced.has(cwd); tries += 1) await sleep(20);
     return announced.get(cwd);
-  }
-
-  return unitAt;
+  };
 }

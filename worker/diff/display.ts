@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { printable } from "../../src/domain/text/text.ts";
 import { DIFF_LIMITS, SENSITIVE, UNKNOWN } from "../../src/protocol/artifacts/diff.ts";
-import { canonicalJson, exactNumber, parseAs } from "../drivers/plan/exact-json.ts";
+import { canonicalJson, exactNumber, parseExactAs } from "../drivers/plan/exact-json.ts";
 import type { Mask } from "./mask.ts";
 import { inside, isMap, keysOf, memberOf, type Side, type Step } from "./side.ts";
 
@@ -40,7 +40,7 @@ function oneLine(side: Side, mask: Mask): string | undefined {
 }
 
 export function documentIn(text: string): unknown {
-  return /^\s*[{[]/.test(text) ? parseAs(ANY, text, exactNumber) : undefined;
+  return /^\s*[{[]/.test(text) ? parseExactAs(ANY, text, exactNumber) : undefined;
 }
 
 /** A number that was hidden leaves a mark where JSON allows none. */

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { parseAs } from "../drivers/plan/exact-json.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 import { GUARD_PACKAGE } from "./rego.ts";
 
 /** Reads what conftest says. */
@@ -23,7 +23,7 @@ export function onlyErrors(...errors: string[]): PolicyResult {
 }
 
 export function readResults(printed: string): PolicyResult {
-  const results = parseAs(Results, printed);
+  const results = parseJson(Results, printed);
   if (!results) return onlyErrors("What conftest printed cannot be read. Install a current release of it.");
   const own = results.filter(({ namespace }) => namespace !== GUARD_PACKAGE);
   const result = {

@@ -5,7 +5,7 @@ import { readLock } from "../../providers/lock-file.ts";
 import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Commands } from "../commands/commands.ts";
 import { factsInPlan, factsOf } from "../state/state-facts.ts";
-import { parseAs } from "../plan/exact-json.ts";
+import { parseJson } from "../../../src/protocol/json.ts";
 import { State, writerOf } from "./state-writer.ts";
 import { storedState } from "./stored-state.ts";
 
@@ -39,13 +39,13 @@ export async function lastWriter(
     return { kind: "known", binary: "terraform" };
   }
 
-  const stored = parseAs(State, (await storedState(commands)) ?? "");
+  const stored = parseJson(State, (await storedState(commands)) ?? "");
   // Another lineage than the plan's means that the binary found its state somewhere else than Planlock looked.
   let state: State | undefined = facts === undefined || stored?.lineage === facts.lineage ? stored : undefined;
   let isEmpty = facts?.size === 0;
   if (state === undefined && needs.binary && !isEmpty) {
     const pulled = await commands.pullState();
-    const printed = parseAs(State, pulled ?? "");
+    const printed = parseJson(State, pulled ?? "");
     state = printed && { ...printed, terraform_version: undefined };
     isEmpty = pulled !== undefined && factsOf(pulled)?.size === 0;
   }

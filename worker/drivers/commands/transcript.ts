@@ -4,7 +4,7 @@ import type { RunLog } from "../../run-log.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "../errors/diagnostics.ts";
-import { parseAs } from "../plan/exact-json.ts";
+import { parseExactAs } from "../plan/exact-json.ts";
 import { linesOf } from "./growing-file.ts";
 
 const MAX_PLAIN_LENGTH = 64 * 1024;
@@ -71,7 +71,7 @@ export async function readTranscript(
         continue;
       }
       // As a string, a number too long for a double keeps its digits, and both binaries convert it back.
-      const event = parseAs(Event, line, (digits) => digits);
+      const event = parseExactAs(Event, line, (digits) => digits);
       const operation = event?.type === "change_summary" ? event.changes?.operation : undefined;
       if (operation === "apply" || operation === "destroy") transcript.applyComplete = true;
       if (event === undefined) {

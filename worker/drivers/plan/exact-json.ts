@@ -29,10 +29,14 @@ export function parseExactJson(text: string, standIn: (digits: string) => unknow
   return JSON.parse(pieces.join("") + text.slice(copied));
 }
 
-/** Undefined for text that is not JSON of that shape. With a `standIn`, long numbers are kept as by `parseExactJson`. */
-export function parseAs<T>(shape: z.ZodType<T>, text: string, standIn?: (digits: string) => unknown): T | undefined {
+/** Undefined for text that is not JSON of that shape. Long numbers are kept as by `parseExactJson`. */
+export function parseExactAs<T>(
+  shape: z.ZodType<T>,
+  text: string,
+  standIn: (digits: string) => unknown,
+): T | undefined {
   try {
-    return shape.parse(standIn ? parseExactJson(text, standIn) : JSON.parse(text));
+    return shape.parse(parseExactJson(text, standIn));
   } catch {
     return undefined;
   }

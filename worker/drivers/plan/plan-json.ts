@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { exactNumber, parseAs } from "./exact-json.ts";
+import { exactNumber, parseExactAs } from "./exact-json.ts";
 
 /** Loose, so that fields which a later release adds still reach the fingerprint. */
 const Difference = z.looseObject({
@@ -53,7 +53,7 @@ export const PlanJson = z.object({
 export type PlanJson = z.infer<typeof PlanJson>;
 
 export function parsePlanJson(text: string): PlanJson | undefined {
-  return parseAs(PlanJson, text, exactNumber);
+  return parseExactAs(PlanJson, text, exactNumber);
 }
 
 const KNOWN_ACTIONS = new Set(["no-op", "create", "read", "update", "delete", "forget", "open"]);

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { MAX_TARGETS, TARGET_NAME } from "../../../src/domain/stacks/target-limits.ts";
-import { canonicalJson, exactNumber, parseAs, parseExactJson } from "../plan/exact-json.ts";
+import { canonicalJson, exactNumber, parseExactAs, parseExactJson } from "../plan/exact-json.ts";
 import { isMarked, isNoOp, type PlanJson } from "../plan/plan-json.ts";
 
 /** By name. `json` is canonical and exact: the same text exactly when two values are the same. */
@@ -24,7 +24,7 @@ const Printed = z.record(z.string(), z.object({ sensitive: z.boolean(), value: z
 
 /** Reads what `output -json` printed. */
 export function parseOutputs(text: string): LiveOutputs | undefined {
-  return parseAs(Printed, text, exactNumber);
+  return parseExactAs(Printed, text, exactNumber);
 }
 
 export function outputEffects(plan: PlanJson): OutputEffects {

@@ -4,7 +4,7 @@ import { z } from "zod";
 import type { StateFacts } from "../../../src/domain/states/lineage.ts";
 import { refusal } from "../../../src/domain/text/problem.ts";
 import type { Driver } from "../driver.ts";
-import { parseAs } from "../plan/exact-json.ts";
+import { parseJson } from "../../../src/protocol/json.ts";
 
 /** A plan file's packed size says nothing of what it unpacks to. */
 const MAX_STATE_BYTES = 256 * 1024 * 1024;
@@ -37,7 +37,7 @@ const NO_STATE: StateFacts = { lineage: "", serial: 0, size: 0, contents: null }
 /** Undefined for anything but a whole state. Some backends print nothing where they have none. */
 export function factsOf(json: string): StateFacts | undefined {
   if (json.trim() === "") return NO_STATE;
-  const state = parseAs(State, json);
+  const state = parseJson(State, json);
   if (state === undefined) return undefined;
   const instances = (state.resources ?? [])
     .filter(({ mode }) => mode === "managed")

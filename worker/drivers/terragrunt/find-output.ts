@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { parseAs } from "../plan/exact-json.ts";
+import { parseJson } from "../../../src/protocol/json.ts";
 
 /** Prints what Terragrunt knows of the unit in its working directory, without any dependency's outputs. */
 export const FIND = ["find", "--json", "--include", "--reading", "--exclude", "--filter=."];
@@ -23,6 +23,6 @@ export type Found = z.infer<typeof Found>;
 
 /** `run_cmd` may print before it. */
 export function foundIn(printed: string): Found | undefined {
-  const units = parseAs(z.array(Found), printed.slice(printed.lastIndexOf("[\n  {\n")));
+  const units = parseJson(z.array(Found), printed.slice(printed.lastIndexOf("[\n  {\n")));
   return units?.find(({ path }) => path === ".");
 }

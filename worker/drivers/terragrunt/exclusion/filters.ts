@@ -9,7 +9,7 @@ import { unlessMissing } from "../../../faults.ts";
 import { readInside, resolveInside } from "../../../run-directory/untrusted.ts";
 import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import type { Attempt, Refusal } from "../../driver.ts";
-import { parseAs } from "../../plan/exact-json.ts";
+import { parseJson } from "../../../../src/protocol/json.ts";
 import { errorsOf } from "../failures.ts";
 import type { Launch, Launched } from "../launcher.ts";
 import { tryQueue } from "./queue.ts";
@@ -93,7 +93,7 @@ function undecided(unitRun: UnitRun, { directory, files }: Filters, launched: La
 /** `run_cmd` may print before it. */
 function unitsIn(printed: string): string[] | undefined {
   const start = printed.endsWith("[]\n") ? -3 : printed.lastIndexOf("[\n  {\n");
-  return parseAs(Listed, printed.slice(start))?.flatMap(({ type, path }) => (type === "unit" ? path : []));
+  return parseJson(Listed, printed.slice(start))?.flatMap(({ type, path }) => (type === "unit" ? path : []));
 }
 
 /** Undefined when these filters let the unit into the queue. */

@@ -1,13 +1,13 @@
 import type { Logger } from "pino";
 import { spoolName, type Spool } from "./delivery/spool.ts";
 import { UNKNOWN_REMEDY } from "./drivers/commands/apply-outcome.ts";
-import { findUnsaved } from "./drivers/state/errored-state.ts";
 import { outputFiles, readTranscript } from "./drivers/commands/transcript.ts";
+import { findUnsaved } from "./drivers/state/errored-state.ts";
 import { faultName } from "./faults.ts";
+import type { Leftovers, Salvage } from "./run-directory/leftovers.ts";
 import { RunLog } from "./run-log.ts";
 import { Redactor } from "./secrets/redactor.ts";
 import { pause } from "./waiting.ts";
-import type { Leftovers, Salvage } from "./run-directory/leftovers.ts";
 
 const DIED = { summary: "The worker died during the apply.", remedy: UNKNOWN_REMEDY };
 

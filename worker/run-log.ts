@@ -1,5 +1,5 @@
-import { CappedLog } from "../src/protocol/artifacts/capped-log.ts";
 import { printable } from "../src/domain/text/text.ts";
+import { CappedLog } from "../src/protocol/artifacts/capped-log.ts";
 import { Redactor } from "./secrets/redactor.ts";
 
 /** In characters. The overlap is wider than the largest secret in URL encoding. */

@@ -2,8 +2,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { execa } from "execa";
-import type { Entry } from "../discovery/git/git-objects.ts";
 import { Git, gitVersionProblem } from "../discovery/git/git.ts";
+import type { Entry } from "../discovery/git/git-objects.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, shorten } from "../domain/text/text.ts";
 

@@ -1,8 +1,8 @@
+import type { AppliedVersion } from "../domain/applies/versions.ts";
+import { boundedList, paragraphs, prose } from "../domain/text/markdown.ts";
 import { packageName } from "../domain/text/package-name.ts";
 import type { Problem } from "../domain/text/problem.ts";
 import { code, shorten } from "../domain/text/text.ts";
-import type { AppliedVersion } from "../domain/applies/versions.ts";
-import { boundedList, paragraphs, prose } from "../domain/text/markdown.ts";
 import type { Rollback } from "../protocol/operator-api/rollback.ts";
 
 const SECTION_BYTES = 10_000;

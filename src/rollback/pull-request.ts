@@ -1,8 +1,8 @@
 import { z } from "zod";
+import { ownToken } from "../config/environment/own-token.ts";
 import { githubAddresses } from "../config/environment/server-settings.ts";
 import { refusal, type Checked } from "../domain/text/problem.ts";
 import { code, messageOf, shorten } from "../domain/text/text.ts";
-import { ownToken } from "../config/environment/own-token.ts";
 
 const TIMEOUT_MS = 60_000;
 

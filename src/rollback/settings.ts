@@ -1,9 +1,9 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Root } from "../discovery/roots/root.ts";
 import { Config } from "../config/repository/config.ts";
 import { parseConfig, type RepositoryConfig } from "../config/repository/repository.ts";
-import { settingKeys } from "../config/repository/stack-keys.ts";
 import { stackGlob } from "../config/repository/stack-ids.ts";
+import { settingKeys } from "../config/repository/stack-keys.ts";
+import type { Root } from "../discovery/roots/root.ts";
 import { withoutValue, withValue, type Path, type Spelling } from "./yaml-edit.ts";
 
 /** A planlock.yml, with line feeds and no byte order mark. */

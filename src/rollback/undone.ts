@@ -1,8 +1,8 @@
-import { mergeTree } from "../discovery/git/git-objects.ts";
 import type { Git } from "../discovery/git/git.ts";
+import { mergeTree } from "../discovery/git/git-objects.ts";
 import type { Rollback } from "../protocol/operator-api/rollback.ts";
-import type { Restoration } from "./description.ts";
 import type { Clone } from "./clone.ts";
+import type { Restoration } from "./description.ts";
 
 /** The parts of a file that a rollback puts back, by name, as one blob of it has them. Null is no file. */
 export type PartsOf = (path: string, blob: string | null) => Promise<ReadonlyMap<string, string | null>>;

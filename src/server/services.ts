@@ -1,16 +1,16 @@
 import type { Logger } from "pino";
-import type { Artifacts } from "../protocol/artifacts/artifacts.ts";
-import { admission } from "../config/operator/allowlist.ts";
 import type { ServerSettings } from "../config/environment/server-settings.ts";
+import { admission } from "../config/operator/allowlist.ts";
 import type { OperatorSettings } from "../config/operator/operator.ts";
 import { logFields } from "../domain/runs/log-fields.ts";
 import type { Repository } from "../domain/stacks/repository.ts";
-import type { Ancestry } from "./github/reads/ancestry.ts";
-import type { GitHubApp, RepositoryApi } from "./github/client/app.ts";
+import type { Artifacts } from "../protocol/artifacts/artifacts.ts";
 import type { SharedRules } from "./github/branch-rules/branch-rules.ts";
+import type { GitHubApp, RepositoryApi } from "./github/client/app.ts";
+import type { Ancestry } from "./github/reads/ancestry.ts";
+import type { Meters } from "./metrics/meters.ts";
 import type { RunQueue } from "./queue/runs.ts";
 import type { Store } from "./store/store.ts";
-import type { Meters } from "./metrics/meters.ts";
 
 export interface Services {
   settings: ServerSettings;

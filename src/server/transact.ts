@@ -1,14 +1,14 @@
-import type { Decision, Records } from "../domain/subjects/draft.ts";
-import { runHistoryChanges } from "../domain/runs/run-history.ts";
+import type { RepositoryRecord } from "../domain/holds/repository-record.ts";
+import { plansOf } from "../domain/plans/entry.ts";
 import type { Run } from "../domain/runs/run.ts";
+import { runHistoryChanges } from "../domain/runs/run-history.ts";
+import type { Decision, Records } from "../domain/subjects/draft.ts";
 import { subjectKey, driftSubject, type SubjectKind, type SubjectOf } from "../domain/subjects/subject.ts";
-import { runHistoryWrites } from "./store/run-history.ts";
+import type { SubjectRecord } from "../domain/subjects/subject-record.ts";
+import { logAbout, type Services } from "./services.ts";
 import type { Write } from "./store/keys.ts";
 import { pendingLogWrites } from "./store/pending-logs.ts";
-import { logAbout, type Services } from "./services.ts";
-import { plansOf } from "../domain/plans/entry.ts";
-import type { SubjectRecord } from "../domain/subjects/subject-record.ts";
-import type { RepositoryRecord } from "../domain/holds/repository-record.ts";
+import { runHistoryWrites } from "./store/run-history.ts";
 
 function bundleIds(record: SubjectRecord): string[] {
   // Drift checks make only previews, which have no bundle.

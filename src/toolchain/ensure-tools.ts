@@ -6,8 +6,8 @@ import { completedEntry, fillEntry } from "./cache-entry.ts";
 import { brewInstall, condaClients } from "./package-managers.ts";
 import { holdsProviders, MIRROR_ENTRY, mirrorFromConda, mirrorFromRegistry } from "./provider-mirror.ts";
 import { isGoodOn, versionOn } from "./search-path.ts";
-import { which } from "./which.ts";
 import { type ProgramName, PROGRAMS, type ToolName } from "./tools.ts";
+import { which } from "./which.ts";
 
 export interface Toolchain {
   /** The value of PATH that leads to every program asked for. */

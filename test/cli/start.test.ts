@@ -5,11 +5,11 @@ import { join } from "node:path";
 import { execa } from "execa";
 import { expect, onTestFinished, test } from "vitest";
 import { appGrants } from "../../src/config/manifest.ts";
-import { startStandIn } from "../support/github/stand-in.ts";
 import { startStateServer } from "../../src/demo/state-server.ts";
-import { newRepository, value } from "../support/repository.mjs";
+import { startStandIn } from "../support/github/stand-in.ts";
 import { CLI, freePort, Program } from "../support/installation.mjs";
 import { approved, command } from "../support/people.mjs";
+import { newRepository, value } from "../support/repository.mjs";
 import { scratch } from "../toolchain/scratch.ts";
 
 const inherited = { PATH: process.env.PATH, NODE_OPTIONS: process.env.NODE_OPTIONS };

@@ -1,15 +1,15 @@
 import { once } from "node:events";
-import { createServer } from "node:net";
 import { writeFile } from "node:fs/promises";
+import { createServer } from "node:net";
 import { join } from "node:path";
 import { rootCertificates } from "node:tls";
 import { expect, onTestFinished, test, vi } from "vitest";
-import { authorityBundle } from "../../src/config/network/authorities.ts";
 import { engineSettings } from "../../src/config/environment/environment.ts";
-import { proxyFor, proxyProblems } from "../../src/config/network/proxy.ts";
 import { githubAddresses } from "../../src/config/environment/server-settings.ts";
-import { transfer } from "../../worker/network/transfer.ts";
+import { authorityBundle } from "../../src/config/network/authorities.ts";
+import { proxyFor, proxyProblems } from "../../src/config/network/proxy.ts";
 import { RunNetwork } from "../../worker/network/run-network.ts";
+import { transfer } from "../../worker/network/transfer.ts";
 import { scratch } from "../toolchain/scratch.ts";
 
 test.each([

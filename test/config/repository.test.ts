@@ -3,9 +3,9 @@ import { Ajv } from "ajv";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
+import { jsonSchema, withReference } from "../../src/config/reference.ts";
 import { Config } from "../../src/config/repository/config.ts";
 import { pathFilter } from "../../src/config/repository/patterns.ts";
-import { jsonSchema, withReference } from "../../src/config/reference.ts";
 import { parseConfig } from "../../src/config/repository/repository.ts";
 import { rulesOf, settingsOf, watchOf } from "../../src/config/repository/resolve.ts";
 

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import type { Limits } from "../../src/domain/stacks/discovery.ts";
-import { compare } from "../../src/discovery/changes/compare.ts";
 import type { CompareRequest } from "../../src/discovery/changes/change.ts";
-import { Sources } from "../../src/discovery/modules/sources.ts";
-import type { Tree } from "../../src/discovery/git/tree.ts";
+import { compare } from "../../src/discovery/changes/compare.ts";
 import type { Entry } from "../../src/discovery/git/git-objects.ts";
+import type { Tree } from "../../src/discovery/git/tree.ts";
+import { Sources } from "../../src/discovery/modules/sources.ts";
+import type { Limits } from "../../src/domain/stacks/discovery.ts";
 import type { Files } from "./origin.ts";
 
 const sources = new Sources();

@@ -3,14 +3,14 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { Clone } from "../../src/rollback/clone.ts";
-import { restore } from "../../src/rollback/restore.ts";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
-import { earlierVersions, firstOfPresent } from "../../src/domain/applies/versions.ts";
 import { GitStore } from "../../src/demo/github/git-store.ts";
 import { allStacks } from "../../src/discovery/changes/all-stacks.ts";
-import { Sources } from "../../src/discovery/modules/sources.ts";
 import { gitTree } from "../../src/discovery/git/tree.ts";
+import { Sources } from "../../src/discovery/modules/sources.ts";
+import { earlierVersions, firstOfPresent } from "../../src/domain/applies/versions.ts";
+import { Clone } from "../../src/rollback/clone.ts";
+import { restore } from "../../src/rollback/restore.ts";
 
 const backend = (key) => `terraform {\n  backend "s3" {\n    bucket = "b"\n    key = "${key}"\n  }\n}\n`;
 const call = (name) => `module "${name}" {\n  source = "../modules/${name}"\n}\n`;

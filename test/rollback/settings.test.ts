@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { restoreSettings } from "../../src/rollback/settings.ts";
 import { DEFAULT_LIMITS } from "../../src/config/operator/allowlist.ts";
 import { Config } from "../../src/config/repository/config.ts";
 import { parseConfig } from "../../src/config/repository/repository.ts";
+import { restoreSettings } from "../../src/rollback/settings.ts";
 
 function file(text) {
   const parsed = parseConfig(text, "planlock.yml");

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { repos, setPlanOnly } from "../discovery/atlantis/switch.ts";
+import { scratch, writeFiles } from "../discovery/origin.ts";
 import { answersTo, checks, command, newRepository, merged, reconciled, resource } from "../support/scenario.ts";
 import { statuses, summary, useInstallation } from "../support/scenario.ts";
-import { scratch, writeFiles } from "../discovery/origin.ts";
 
 /** Of the backends at hand, only the local one has workspaces, and it needs a run without a sandbox. */
 const it = useInstallation({ operator: { sandbox: "none", repos: repos(true) } });

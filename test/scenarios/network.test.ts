@@ -4,8 +4,8 @@ import { execa } from "execa";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { proxyOf } from "../../src/config/network/proxy.ts";
 import { startProxyRelay } from "../../worker/network/proxy-relay.ts";
-import { newcomer, register } from "../server/setup/newcomer.ts";
 import { createApp } from "../demo/github/manifest-client.ts";
+import { newcomer, register } from "../server/setup/newcomer.ts";
 import { cookiesOf } from "../support/console.mjs";
 import {
   answer,

@@ -1,5 +1,6 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { expect, test } from "vitest";
+import { discoveryProcessesOf, isAlive, slowFiles, ticksOf } from "../discovery/hostile.ts";
 import {
   answer,
   approved,
@@ -11,7 +12,6 @@ import {
   useInstallation,
   value,
 } from "../support/scenario.ts";
-import { discoveryProcessesOf, isAlive, slowFiles, ticksOf } from "../discovery/hostile.ts";
 
 const it = useInstallation();
 const FORK = { fork: true, author: "outsider" };

@@ -2,9 +2,9 @@ import { closeSync, fstatSync, openSync, readlinkSync, readSync, realpathSync } 
 import { join } from "node:path";
 import { Header, Pax } from "tar";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
+import { NO_LINK_OR_WAIT } from "../run-directory/untrusted.ts";
 import type { Contents } from "./contents.ts";
 import { type Entry, stampOf } from "./snapshot.ts";
-import { NO_LINK_OR_WAIT } from "../run-directory/untrusted.ts";
 
 const BLOCK_BYTES = 512;
 const CHUNK_BYTES = 256 * 1024;

@@ -5,15 +5,15 @@ import { createGunzip, createGzip } from "node:zlib";
 import { extract, ReadEntry } from "tar";
 import { z } from "zod";
 import type { Checked } from "../../src/domain/text/problem.ts";
-import { archive } from "./archive.ts";
-import { bundleContents } from "./contents.ts";
-import { namedInHome } from "./home-files.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 import { NamedPaths } from "../run-directory/named-paths.ts";
 import type { RunDirectory } from "../run-directory/run-directory.ts";
 import { asSeen, isCheckoutName, RUN_NAME, type RunPaths, runPaths } from "../run-directory/run-paths.ts";
-import { isLeftOut, type Snapshot } from "./snapshot.ts";
 import { digestOf } from "../run-directory/untrusted.ts";
-import { parseJson } from "../../src/protocol/json.ts";
+import { archive } from "./archive.ts";
+import { bundleContents } from "./contents.ts";
+import { namedInHome } from "./home-files.ts";
+import { isLeftOut, type Snapshot } from "./snapshot.ts";
 
 const ZLIB = { chunkSize: 256 * 1024 };
 

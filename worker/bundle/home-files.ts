@@ -3,8 +3,8 @@ import { dirname, join, normalize, relative } from "node:path";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { asSeen, type RunPaths } from "../run-directory/run-paths.ts";
-import { isLeftOut } from "./snapshot.ts";
 import { resolveInside } from "../run-directory/untrusted.ts";
+import { isLeftOut } from "./snapshot.ts";
 
 const NEVER_CARRIED = {
   summary:

@@ -2,16 +2,16 @@ import { createHash } from "node:crypto";
 import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { chmod, constants, copyFile, lstat, unlink } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
-import { type Checked, refusal } from "../../src/domain/text/problem.ts";
-import type { Code } from "../../src/domain/stacks/stack.ts";
-import { code, shorten } from "../../src/domain/text/text.ts";
+import { gitFault, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 import { type Contents, contentsOf, type Part } from "../../src/discovery/git/git-contents.ts";
 import { type GitSettings, writeGitDirectory } from "../../src/discovery/git/git-directory.ts";
 import { isNeeded } from "../../src/discovery/git/git-needs.ts";
-import type { PackLinks } from "./pack-links.ts";
-import type { GitRepository } from "./git-repository.ts";
-import { gitFault, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
+import type { Code } from "../../src/domain/stacks/stack.ts";
+import { type Checked, refusal } from "../../src/domain/text/problem.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { realOrNothing } from "../run-directory/untrusted.ts";
+import type { GitRepository } from "./git-repository.ts";
+import type { PackLinks } from "./pack-links.ts";
 
 const MAX_CHECKOUT_BYTES = 2 * 1024 ** 3;
 /**

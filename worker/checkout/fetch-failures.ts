@@ -1,5 +1,5 @@
-import { code } from "../../src/domain/text/text.ts";
 import { type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
+import { code } from "../../src/domain/text/text.ts";
 import { isTransient } from "../network/github-retry.ts";
 
 /**

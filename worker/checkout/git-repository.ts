@@ -2,20 +2,20 @@ import { randomUUID } from "node:crypto";
 import { existsSync } from "node:fs";
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Checked, refusal } from "../../src/domain/text/problem.ts";
-import { type Code, Sha } from "../../src/domain/stacks/stack.ts";
-import { code, shorten } from "../../src/domain/text/text.ts";
-import type { GitNetwork } from "../../src/discovery/git/git-network.ts";
+import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
 import { describeTree, type Description, type TreeSource } from "../../src/discovery/git/git-contents.ts";
 import { settingsEnvironment } from "../../src/discovery/git/git-directory.ts";
-import { FetchFailed, faultIn } from "./fetch-failures.ts";
-import { LfsCache } from "./lfs-cache.ts";
-import type { LfsFile } from "../../src/discovery/git/lfs-pointer.ts";
-import type { RecentResults } from "./recent-results.ts";
+import type { GitNetwork } from "../../src/discovery/git/git-network.ts";
 import { commitMerge, type Entry, listTree, mergeTree } from "../../src/discovery/git/git-objects.ts";
 import { repositoryOn } from "../../src/discovery/git/git-submodules.ts";
-import { basicCredential, Git, type GitRemote } from "../../src/discovery/git/git.ts";
+import type { LfsFile } from "../../src/discovery/git/lfs-pointer.ts";
+import { type Code, Sha } from "../../src/domain/stacks/stack.ts";
+import { type Checked, refusal } from "../../src/domain/text/problem.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
 import { type RetryLimit, retryGitHub } from "../network/github-retry.ts";
+import { FetchFailed, faultIn } from "./fetch-failures.ts";
+import { LfsCache } from "./lfs-cache.ts";
+import type { RecentResults } from "./recent-results.ts";
 
 /**
  * A pin, `refs/pins/SHA/TIME-RANDOM`, says that a commit arrived whole, which its object alone does not. No two

@@ -1,15 +1,15 @@
 import { mkdir, rename, stat } from "node:fs/promises";
+import { json } from "node:stream/consumers";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { json } from "node:stream/consumers";
-import { code, shorten } from "../../src/domain/text/text.ts";
-import { transfer, type TransferOptions } from "../network/transfer.ts";
-import { unlessMissing } from "../faults.ts";
 import { basicCredential, type GitRemote, GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { LfsFile, Pointer } from "../../src/discovery/git/lfs-pointer.ts";
-import { isTransient, type RetryLimit, retryGitHub } from "../network/github-retry.ts";
+import { code, shorten } from "../../src/domain/text/text.ts";
+import { unlessMissing } from "../faults.ts";
 import { CacheDirectory } from "../files/cache-directory.ts";
 import { saveWithSha256 } from "../files/checksums.ts";
+import { isTransient, type RetryLimit, retryGitHub } from "../network/github-retry.ts";
+import { transfer, type TransferOptions } from "../network/transfer.ts";
 
 export const LFS_MEDIA_TYPE = "application/vnd.git-lfs+json";
 /** GitHub takes no more in one request. */

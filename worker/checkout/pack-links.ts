@@ -1,6 +1,6 @@
+import { randomUUID } from "node:crypto";
 import { chmodSync, existsSync, linkSync, readdirSync, statSync } from "node:fs";
 import { constants, copyFile } from "node:fs/promises";
-import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode } from "../faults.ts";

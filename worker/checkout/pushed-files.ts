@@ -1,6 +1,6 @@
+import { type Git, GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { Code } from "../../src/domain/stacks/stack.ts";
 import type { GitRepository } from "./git-repository.ts";
-import { type Git, GitUnreachable } from "../../src/discovery/git/git.ts";
 
 async function differences(git: Git, before: string, after: string): Promise<string[]> {
   const text = await git.text(["diff-tree", "-r", "-z", "--name-only", "--no-renames", before, after, "--"]);

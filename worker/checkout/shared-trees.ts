@@ -1,11 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
-import { type Clone, updateKey, writeClone } from "./clone.ts";
-import { PackLinks } from "./pack-links.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { BorrowedTree } from "../run-directory/sandbox.ts";
+import { type Clone, updateKey, writeClone } from "./clone.ts";
+import { PackLinks } from "./pack-links.ts";
 import { SerialQueues } from "./serial-queues.ts";
 
 const MAX_IDLE = 4;

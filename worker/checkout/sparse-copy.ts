@@ -1,7 +1,7 @@
 import { copyFile, lstat, mkdir, readdir, rename } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { unlessMissing } from "../faults.ts";
 import { type Entry, isPlainFile } from "../../src/discovery/git/git-objects.ts";
+import { unlessMissing } from "../faults.ts";
 
 /** A sparse copy that leaves out fewer files than this is no faster than a whole one. */
 export const MIN_SPARED_FILES = 32;

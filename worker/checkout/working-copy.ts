@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { constants, copyFile, lstat, mkdir, readdir, readlink, symlink, writeFile } from "node:fs/promises";
 import { basename, dirname, join, relative, resolve } from "node:path";
+import { type GitSettings, writeGitDirectory } from "../../src/discovery/git/git-directory.ts";
 import { gitInSubmodule } from "../../src/discovery/local/local-repository.ts";
 import { unlessMissing } from "../faults.ts";
-import { type GitSettings, writeGitDirectory } from "../../src/discovery/git/git-directory.ts";
 
 /** The name of the directory that a fresh clone would make, whatever the user has called theirs. */
 export async function repositoryNameOf(root: string): Promise<string> {

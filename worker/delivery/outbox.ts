@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import type { Logger } from "pino";
-import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
 import { refusedResult } from "../../src/domain/runs/refused-result.ts";
+import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
 import { noteRefusedResult } from "../../src/protocol/runs/refused-results.ts";
 import { faultName } from "../faults.ts";
 import type { ServerClient } from "./server-client.ts";

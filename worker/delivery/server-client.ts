@@ -1,8 +1,8 @@
 import { text as textOf } from "node:stream/consumers";
 import type { Logger } from "pino";
 import { z } from "zod";
-import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
 import { type Keyring, workerToken } from "../../src/config/environment/keyring.ts";
+import { logFields, type LogFields } from "../../src/domain/runs/log-fields.ts";
 import {
   ClaimReply,
   HeartbeatReply,

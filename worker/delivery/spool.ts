@@ -2,8 +2,8 @@ import { randomBytes } from "node:crypto";
 import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
+import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import { Report } from "../../src/protocol/runs/messages.ts";
 import { unlessMissing } from "../faults.ts";
 

@@ -1,5 +1,5 @@
-import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
 import type { UnitFiles } from "../drivers/terragrunt/unit-files.ts";

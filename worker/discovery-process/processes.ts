@@ -1,9 +1,9 @@
 import { deserialize } from "node:v8";
-import type { Checked } from "../../src/domain/text/problem.ts";
 import { GitUnreachable } from "../../src/discovery/git/git.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
+import { problemFor } from "./limit-problems.ts";
 import type { DiscoveryLimits, Task, Tasks } from "./messages.ts";
 import { DiscoveryProcess } from "./process.ts";
-import { problemFor } from "./limit-problems.ts";
 
 const IDLE_MS = 60_000;
 /** A process that has grown past this share of its memory is not used again, or the next task would pay for it. */

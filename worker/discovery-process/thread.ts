@@ -4,11 +4,11 @@ import { inspect } from "node:util";
 import { serialize } from "node:v8";
 import { parentPort, workerData } from "node:worker_threads";
 import { useProxy } from "../../src/config/network/proxied-fetch.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
+import { GitCache } from "../checkout/git-cache.ts";
 import { readUnitFiles } from "../drivers/terragrunt/unit-files.ts";
 import { discover, discoveryMemory } from "./discover.ts";
-import { GitCache } from "../checkout/git-cache.ts";
 import { type TaskResult, type FromThread, MAX_RESULT_BYTES, type ToProcess, type Task } from "./messages.ts";
-import { GitUnreachable } from "../../src/discovery/git/git.ts";
 
 /** The thread of a discovery process that does the work, one task at a time. It keeps what it found for the next. */
 

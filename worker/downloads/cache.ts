@@ -1,13 +1,13 @@
 import { chmod, lstat, mkdir, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import { CacheDirectory } from "../files/cache-directory.ts";
-import { faultName } from "../faults.ts";
-import { pause } from "../waiting.ts";
-import { DownloadRefused } from "./failures.ts";
 import { hashOf } from "../../src/domain/collections/hash.ts";
+import { faultName } from "../faults.ts";
+import { CacheDirectory } from "../files/cache-directory.ts";
 import { sha256OfFile } from "../files/checksums.ts";
 import { tryLock, type Unlock } from "../files/lock.ts";
+import { pause } from "../waiting.ts";
+import { DownloadRefused } from "./failures.ts";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
 const DRAFT_MS = 24 * 3_600_000;

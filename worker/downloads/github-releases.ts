@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { RELEASE_TAG } from "../../src/config/repository/engine-source.ts";
 import { addressesOn } from "../../src/config/environment/github-addresses.ts";
+import { RELEASE_TAG } from "../../src/config/repository/engine-source.ts";
 import { code } from "../../src/domain/text/text.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText, locate, type Resource } from "./resource.ts";
-import { parseJson } from "../../src/protocol/json.ts";
 
 /** The GitHub that the App is installed on. No other host is sent the token, or spoken to without TLS. */
 export interface OwnGitHub {

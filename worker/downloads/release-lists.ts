@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { type BinaryMirrors, exactVersion, type Product, TITLES } from "../../src/config/repository/binaries.ts";
+import { parseJson } from "../../src/protocol/json.ts";
 import { DownloadRefused } from "./failures.ts";
 import { getText } from "./resource.ts";
-import { parseJson } from "../../src/protocol/json.ts";
 
 const OFFICIAL: Readonly<Record<Product, string>> = {
   tofu: "https://get.opentofu.org/tofu/api.json",

@@ -1,8 +1,8 @@
 import { buffer } from "node:stream/consumers";
 import { code } from "../../src/domain/text/text.ts";
-import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
-import { type TransferFailure, transfer, type TransferOptions } from "../network/transfer.ts";
 import { saveWithSha256 } from "../files/checksums.ts";
+import { type TransferFailure, transfer, type TransferOptions } from "../network/transfer.ts";
+import { DownloadRefused, DownloadUnreachable } from "./failures.ts";
 
 const MAX_REDIRECTS = 5;
 const SILENCE_MS = 60_000;

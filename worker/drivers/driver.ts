@@ -1,11 +1,11 @@
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
-import type { Problem } from "../../src/domain/text/problem.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ApplyOutcome } from "./commands/apply-outcome.ts";
 import type { Commands } from "./commands/commands.ts";
-import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
-import type { Variables } from "./site.ts";
 import type { PlanContents } from "./plan/summary.ts";
+import type { Variables } from "./site.ts";
+import type { LiveOutputs, OutputEffects } from "./state/outputs.ts";
 
 export interface Refusal {
   ok: false;

@@ -1,17 +1,17 @@
 import { versionLabel } from "../engines/binary.ts";
 import { readLock } from "../providers/lock-file.ts";
+import { withNeededRelease } from "./binary-choice/required-version.ts";
 import { applyOutcome } from "./commands/apply-outcome.ts";
 import type { Commands } from "./commands/commands.ts";
-import { configurationStamp } from "./plan/configuration-stamp.ts";
+import { isHosted } from "./commands/hosted.ts";
+import { exitedWith } from "./commands/session.ts";
+import type { Attempt, Driver, PreparedApply, Refusal } from "./driver.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "./errors/diagnostics.ts";
 import { checkLock } from "./errors/lock-advice.ts";
-import type { Attempt, Driver, PreparedApply, Refusal } from "./driver.ts";
-import type { Variables } from "./site.ts";
-import { isHosted } from "./commands/hosted.ts";
-import { withNeededRelease } from "./binary-choice/required-version.ts";
-import { exitedWith } from "./commands/session.ts";
-import { initialisedBackend } from "./state/state-location.ts";
+import { configurationStamp } from "./plan/configuration-stamp.ts";
 import { summarisePlan } from "./plan/summary.ts";
+import type { Variables } from "./site.ts";
+import { initialisedBackend } from "./state/state-location.ts";
 
 /** Drives a plain OpenTofu or Terraform root module. */
 export function rootModule(commands: Commands): Driver {

@@ -1,5 +1,5 @@
-import type { Blocker } from "../../src/domain/blockers/blocker.ts";
 import type { LocalStack, LocalStackOrList } from "../../src/discovery/local/local.ts";
+import type { Blocker } from "../../src/domain/blockers/blocker.ts";
 import type { PlannedOutputs } from "../../src/domain/layers/outputs.ts";
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";

@@ -1,8 +1,8 @@
 import { type LocalStackOrList, localStacks } from "../../src/discovery/local/local.ts";
 import { takeOutput } from "../../src/domain/layers/output-rules.ts";
 import type { StateOutputs } from "../../src/domain/layers/outputs.ts";
-import type { OutputRef } from "../../src/domain/stacks/links.ts";
 import type { DiscoveryRequest } from "../../src/domain/stacks/discovery.ts";
+import type { OutputRef } from "../../src/domain/stacks/links.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Laptop } from "./laptop.ts";
 import { type Candidates, select } from "./selection.ts";

@@ -1,11 +1,12 @@
 import { valid } from "semver";
 import { type Binary, exactVersion, isStandard, otherThan, TITLES } from "../../src/config/repository/binaries.ts";
 import { yieldsToState } from "../../src/discovery/settings/yields-to-state.ts";
-import type { LastApply } from "../../src/domain/states/lineage.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { LastApply } from "../../src/domain/states/lineage.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { DownloadRefused } from "../downloads/failures.ts";
 import { parseLabel } from "./binary.ts";
+import type { Releases } from "./releases.ts";
 import {
   type VersionRequirement,
   fitsFor,
@@ -15,7 +16,6 @@ import {
   publishedFor,
   tooOld,
 } from "./version-requirement.ts";
-import type { Releases } from "./releases.ts";
 
 export interface Choice {
   /** The stack's settings, with the binary that was chosen. */

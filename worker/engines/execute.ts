@@ -1,7 +1,7 @@
 import type { Failure } from "../../src/engine/failure.ts";
 import { endProcessesOf, killGroup } from "./processes.ts";
-import { WatchdogProcess } from "./watchdog/watchdog-process.ts";
 import type { ProgramExit, WatchdogOrders } from "./watchdog/orders.ts";
+import { WatchdogProcess } from "./watchdog/watchdog-process.ts";
 
 export type Exit = ProgramExit | { kind: "engine-failed"; failure: Failure };
 

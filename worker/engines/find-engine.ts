@@ -21,7 +21,7 @@ export type FoundEngine = { used: EngineUsed; meta: EngineChoice["meta"] } & (
 
 export interface EngineSearch {
   allow: readonly string[];
-  shelf: EngineSources;
+  sources: EngineSources;
   /** A plain file of the default branch, within the limit. The pull request's own copy never counts. */
   readTrusted: (path: string) => Promise<Buffer | undefined>;
   say: (line: string) => void;
@@ -61,21 +61,21 @@ async function committed({ source, type, sha256: pinned }: EngineChoice, search:
   const main = type === "shared" ? "engine.mjs" : basename(source);
   const fill = (directory: string): Promise<Omit<Download, "directory">> =>
     writeFile(join(directory, main), content).then(() => ({ sha256, main, files: [main] }));
-  return search.shelf.cache.obtain("engine", [sha256, main], fill, search.signal);
+  return search.sources.cache.obtain("engine", [sha256, main], fill, search.signal);
 }
 
 /** Runs nothing of it. Throws `DownloadRefused` or `DownloadUnreachable`. */
 export async function findEngine(choice: EngineChoice, search: EngineSearch): Promise<FoundEngine> {
   const { source, type, meta } = choice;
   checkAllowed(source, search.allow);
-  const platform = `${search.shelf.platform.os}_${search.shelf.platform.arch}`;
+  const platform = `${search.sources.platform.os}_${search.sources.platform.arch}`;
   if (source.startsWith("/")) {
     const { sha256, needs } = await installed(choice);
     return { used: { source, type, version: null, sha256, platform }, meta, file: source, needs };
   }
   const { version, ...download } = source.startsWith(".")
     ? { version: null, ...(await committed(choice, search)) }
-    : await downloadEngine(choice, search.shelf, search.say, search.signal);
+    : await downloadEngine(choice, search.sources, search.say, search.signal);
   const used = { source, type, version, sha256: download.sha256, ...(version !== null && { platform }) };
   return { used, meta, download };
 }
@@ -84,7 +84,7 @@ export async function findEngine(choice: EngineChoice, search: EngineSearch): Pr
 export async function whyNotAsPlanned(
   found: EngineUsed | undefined,
   recorded: EngineUsed,
-  { shelf, signal }: Pick<EngineSearch, "shelf" | "signal">,
+  { sources, signal }: Pick<EngineSearch, "sources" | "signal">,
 ): Promise<Problem | undefined> {
   if (found?.sha256 === recorded.sha256) return undefined;
   const made = `The plan was made through the engine ${describeEngine(recorded)}`;
@@ -93,7 +93,7 @@ export async function whyNotAsPlanned(
     const remedy = "Nothing was applied. Comment `/plan` for a new plan.";
     return { summary: `${made}, which has changed since.`, remedy };
   }
-  if (await areOneRelease(found, recorded, shelf.github, signal)) return undefined;
+  if (await areOneRelease(found, recorded, sources.github, signal)) return undefined;
   return {
     summary: `${made} on ${code(then)}. This worker is ${code(now)} and has other bytes, and no SHA256SUMS vouches for both.`,
     remedy:

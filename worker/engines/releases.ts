@@ -1,10 +1,10 @@
 import { LRUCache } from "lru-cache";
 import { prerelease, rcompare } from "semver";
 import type { BinaryMirrors, Product } from "../../src/config/repository/binaries.ts";
+import { which } from "../../src/toolchain/which.ts";
 import { cachedReleases } from "../downloads/binaries.ts";
 import type { DownloadCache } from "../downloads/cache.ts";
 import { listReleases } from "../downloads/release-lists.ts";
-import { which } from "../../src/toolchain/which.ts";
 import type { InstalledVersions } from "./versions.ts";
 
 /** GitHub allows only 60 requests an hour without a token. */

@@ -1,9 +1,9 @@
-import { isStandard, type Product } from "../../src/config/repository/binaries.ts";
 import { downloadDirectory, engineSettings } from "../../src/config/environment/environment.ts";
+import { isStandard, type Product } from "../../src/config/repository/binaries.ts";
 import { describeEngine, type EngineUsed } from "../../src/domain/stacks/engine.ts";
+import type { Settings, Stack } from "../../src/domain/stacks/stack.ts";
 import type { LastApply } from "../../src/domain/states/lineage.ts";
 import { refusal } from "../../src/domain/text/problem.ts";
-import type { Settings, Stack } from "../../src/domain/stacks/stack.ts";
 import { EngineFailure, FAILURES } from "../../src/engine/failure.ts";
 import { downloadBinary, THIS_PLATFORM } from "../downloads/binaries.ts";
 import { DownloadCache } from "../downloads/cache.ts";
@@ -12,9 +12,9 @@ import type { Attempt } from "../drivers/driver.ts";
 import { isWithin, type RunPaths } from "../run-directory/run-paths.ts";
 import { findBinary, type Version } from "./binary.ts";
 import { chooseBinary, chooseTerragrunt } from "./choose-binary.ts";
-import { prepareEngine } from "./prepare-engine.ts";
 import type { Host } from "./environment.ts";
 import { type EngineSearch, findEngine, whyNotAsPlanned } from "./find-engine.ts";
+import { prepareEngine } from "./prepare-engine.ts";
 import { Releases } from "./releases.ts";
 import { linkIntoRun, toolPaths } from "./tools-directory.ts";
 import { type Toolset, toolset } from "./toolset.ts";
@@ -90,8 +90,8 @@ export class ToolsetBuilder {
 
   #engineSearch(request: ToolsetRequest): EngineSearch {
     const { os = THIS_PLATFORM.os, arch = THIS_PLATFORM.arch, token, gitUrl } = engineSettings(this.#host.environment);
-    const shelf = { cache: this.cache, github: { url: request.github ?? gitUrl, token }, platform: { os, arch } };
-    return { ...request, shelf, allow: this.#host.operator.engines.allow };
+    const sources = { cache: this.cache, github: { url: request.github ?? gitUrl, token }, platform: { os, arch } };
+    return { ...request, sources, allow: this.#host.operator.engines.allow };
   }
 
   async #binary({ binary, binaryVersion, engine }: Settings, request: ToolsetRequest): Promise<Attempt<string>> {

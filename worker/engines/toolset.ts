@@ -4,10 +4,10 @@ import { directEngine } from "../../src/engine/engine.ts";
 import { DEFAULT_PATIENCE_MS } from "../../src/engine/lifecycle.ts";
 import type { Version } from "./binary.ts";
 import { takeFailure } from "./bridge/failure-notes.ts";
+import { type SharedEngine, withRelay } from "./bridge/relay-server.ts";
 import type { Choice } from "./choose-binary.ts";
 import { execute, type Exit } from "./execute.ts";
 import { callEngine, type LoadedEngine } from "./in-worker.ts";
-import { type SharedEngine, withRelay } from "./bridge/relay-server.ts";
 import type { WatchdogOrders } from "./watchdog/orders.ts";
 
 export interface PreparedEngine {

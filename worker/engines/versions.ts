@@ -3,8 +3,8 @@ import { readdir, realpath, stat } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { execa } from "execa";
 import { exactVersion, type Product } from "../../src/config/repository/binaries.ts";
-import { parseVersion, type Version } from "./binary.ts";
 import { sha256OfFile } from "../files/checksums.ts";
+import { parseVersion, type Version } from "./binary.ts";
 
 async function askVersion(product: Product, file: string, path: string): Promise<string | undefined> {
   const { stdout } = await execa(file, ["--version"], {

@@ -1,13 +1,13 @@
 import type { Job } from "../../src/protocol/runs/messages.ts";
-import { checkApplySecrets } from "../steps/secrets.ts";
-import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import { completeCheckout, snapshotFiles } from "../steps/checkout.ts";
+import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import { init } from "../steps/init.ts";
 import { identifyPlannedState } from "../steps/inspect.ts";
 import { sealPlannedOutputs, unsealInputs } from "../steps/outputs.ts";
 import { plan } from "../steps/plan.ts";
 import { evaluatePolicies } from "../steps/policy.ts";
 import { reportPlan } from "../steps/report-plan.ts";
+import { checkApplySecrets } from "../steps/secrets.ts";
 import { show } from "../steps/show.ts";
 import { steps } from "../steps/step.ts";
 import { storeBundle } from "../steps/store-bundle.ts";

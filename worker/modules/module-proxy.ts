@@ -1,14 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import { pipeline } from "node:stream/promises";
+import { basicCredential } from "../../src/discovery/git/git.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
 import type { ModuleAccess } from "../../src/protocol/runs/messages.ts";
 import { LFS_MEDIA_TYPE } from "../checkout/lfs-cache.ts";
-import { basicCredential } from "../../src/discovery/git/git.ts";
 import { isTransient, GITHUB_RETRY_MS, retryGitHub } from "../network/github-retry.ts";
+import { limited, readAtMost } from "../network/http.ts";
 import { isSame, listenOnLoopback } from "../network/loopback.ts";
 import { gitHubRewrites, type Rewrite } from "./url-rewrites.ts";
-import { limited, readAtMost } from "../network/http.ts";
 
 export const MAX_REQUEST_BYTES = 8 * 1024 * 1024;
 const MAX_RESPONSE_BYTES = 2048 * 1024 * 1024;

@@ -1,5 +1,5 @@
-import { authorityBundle } from "../../src/config/network/authorities.ts";
 import { type Environment, given } from "../../src/config/environment/environment.ts";
+import { authorityBundle } from "../../src/config/network/authorities.ts";
 import { directHosts, proxyOf, proxyVariables, type Scheme, SCHEMES } from "../../src/config/network/proxy.ts";
 import { writeAuthorities } from "../engines/tools-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";

@@ -1,6 +1,6 @@
 import { hash } from "node:crypto";
-import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Package, Settings } from "../../src/domain/stacks/stack.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { errorCode, faultName } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { code, plural } from "../../src/domain/text/text.ts";
 import { Layout, type Tree } from "../../src/discovery/git/tree.ts";
 import { filesAt, isData, isRego } from "../../src/discovery/inputs/policy-files.ts";
+import { code, plural } from "../../src/domain/text/text.ts";
 import { guardFor, type Source, takesPart } from "./rego.ts";
 
 const MAX_FILES = 2000;

@@ -1,15 +1,15 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { outputFiles } from "../drivers/commands/transcript.ts";
+import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { which } from "../../src/toolchain/which.ts";
+import { outputFiles } from "../drivers/commands/transcript.ts";
 import { CERTIFICATE_VARIABLES, type Host } from "../engines/environment.ts";
 import { execute } from "../engines/execute.ts";
-import type { Keyring } from "../../src/config/environment/keyring.ts";
-import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "../run-directory/sandbox.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
+import type { Sandbox } from "../run-directory/sandbox.ts";
 import { readPlainFile } from "../run-directory/untrusted.ts";
+import type { RunLog } from "../run-log.ts";
 import type { Collection } from "./collect.ts";
 
 const TIME_LIMIT_MS = 5 * 60_000;

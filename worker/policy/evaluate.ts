@@ -1,10 +1,10 @@
 import type { PolicyResult } from "../../src/domain/rollouts/rollout.ts";
 import { plural, printable, shorten } from "../../src/domain/text/text.ts";
+import { sensitiveValues } from "../drivers/plan/sensitive-values.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Collection } from "./collect.ts";
 import { type PolicySite, runConftest } from "./conftest.ts";
 import { onlyErrors, readErrors, readResults } from "./report.ts";
-import { sensitiveValues } from "../drivers/plan/sensitive-values.ts";
 
 const MAX_MESSAGES = 25;
 const MAX_LENGTH = 500;

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { LOCK_FILE, lockEntries, MAX_LOCK_FILE_BYTES } from "../../src/discovery/settings/lock-file.ts";
+import { THIS_PLATFORM } from "../downloads/binaries.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
 import { readInside } from "../run-directory/untrusted.ts";
-import { THIS_PLATFORM } from "../downloads/binaries.ts";
 
 export const PLATFORM = `${THIS_PLATFORM.os}_${THIS_PLATFORM.arch}`;
 

@@ -4,11 +4,11 @@ import { chmod, mkdir, readdir, rename, symlink } from "node:fs/promises";
 import { basename, dirname, join, relative } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { CacheDirectory } from "../files/cache-directory.ts";
-import { lockedProviders } from "./lock-file.ts";
-import type { RunPaths } from "../run-directory/run-paths.ts";
-import { makeDirectoryForRun, resolveInside } from "../run-directory/untrusted.ts";
 import { sha256OfFile } from "../files/checksums.ts";
 import { tryLock } from "../files/lock.ts";
+import type { RunPaths } from "../run-directory/run-paths.ts";
+import { makeDirectoryForRun, resolveInside } from "../run-directory/untrusted.ts";
+import { lockedProviders } from "./lock-file.ts";
 
 const KEEP_MS = 30 * 24 * 3_600_000;
 const DRAFT_MS = 3_600_000;

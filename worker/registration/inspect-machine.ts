@@ -1,9 +1,9 @@
 import type { Environment, WorkerSettings } from "../../src/config/environment/environment.ts";
 import type { OperatorSettings } from "../../src/config/operator/operator.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
-import { Programs } from "./programs.ts";
 import { chooseSandbox } from "../sandbox/choose.ts";
 import { hostPathsOf } from "../sandbox/host-paths.ts";
+import { Programs } from "./programs.ts";
 
 /** For `planlock doctor`: finds the programs and tries the sandbox, as a worker does when it starts. */
 export async function inspectMachine(

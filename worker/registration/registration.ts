@@ -11,11 +11,11 @@ import {
   type WorkerRecord,
   type WorkerStatus,
 } from "../../src/protocol/queue/workers.ts";
-import type { Consumer } from "../runs/consumer.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
-import type { Programs } from "./programs.ts";
+import type { Consumer } from "../runs/consumer.ts";
 import { pause } from "../waiting.ts";
+import type { Programs } from "./programs.ts";
 
 const ASK_AGAIN_MS = 500;
 

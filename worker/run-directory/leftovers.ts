@@ -4,11 +4,11 @@ import { connect } from "node:net";
 import { join } from "node:path";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
-import { endRunProcesses } from "./uids.ts";
+import { tryLock } from "../files/lock.ts";
 import { removeRunDirectory } from "./run-directory.ts";
 import { randomRunName, RUN_NAME, runPaths, RUNS_ROOT, type RunPaths } from "./run-paths.ts";
-import { tryLock } from "../files/lock.ts";
 import { type ApplyNote, readRecord } from "./run-record.ts";
+import { endRunProcesses } from "./uids.ts";
 
 const STALE_LOCK_MS = 10_000;
 

@@ -1,8 +1,8 @@
 import { lstatSync, readdirSync, rmdirSync, unlinkSync } from "node:fs";
 import { chmod, readdir, rm, unlink } from "node:fs/promises";
 import { join } from "node:path";
-import { unlessMissing } from "../faults.ts";
 import { yieldToEventLoop } from "../../src/discovery/pacing.ts";
+import { unlessMissing } from "../faults.ts";
 
 /**
  * Makes half the system calls of `fs.rm`, since a listing gives each entry's type. They are synchronous, which is

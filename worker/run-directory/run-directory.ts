@@ -3,14 +3,14 @@ import { mkdirSync } from "node:fs";
 import { chmod, lstat, mkdir, rename, rm, rmdir, writeFile } from "node:fs/promises";
 import { createServer, type Server } from "node:net";
 import { basename } from "node:path";
-import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
 import { errorCode, unlessMissing } from "../faults.ts";
 import type { RunLog } from "../run-log.ts";
-import type { SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
 import { empty, removeAll } from "./removal.ts";
 import { randomRunName, runPaths, type RunPaths } from "./run-paths.ts";
 import { type ApplyNote, writeRecord } from "./run-record.ts";
+import type { SandboxSession, Sandbox, Sharing } from "./sandbox.ts";
 
 /** Frees the name in one step. */
 async function setAside(paths: RunPaths): Promise<RunPaths> {

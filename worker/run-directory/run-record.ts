@@ -1,8 +1,8 @@
 import { renameSync, writeFileSync } from "node:fs";
 import { readFile } from "node:fs/promises";
 import { z } from "zod";
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
+import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import { Lease } from "../../src/protocol/runs/messages.ts";
 import { unlessMissing } from "../faults.ts";
 import type { RunPaths } from "./run-paths.ts";

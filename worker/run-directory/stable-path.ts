@@ -2,10 +2,10 @@ import { hash } from "node:crypto";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
 import type { Remote } from "../../src/protocol/runs/messages.ts";
 import type { RunLog } from "../run-log.ts";
-import type { Sandbox } from "./sandbox.ts";
 import { pause } from "../waiting.ts";
 import type { Leftovers } from "./leftovers.ts";
 import type { RunDirectory } from "./run-directory.ts";
+import type { Sandbox } from "./sandbox.ts";
 
 const POLL_MS = 50;
 

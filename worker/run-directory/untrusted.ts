@@ -2,8 +2,8 @@ import { chmodSync, existsSync, mkdirSync, realpathSync, statSync, writeFileSync
 import { constants, open } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import { errorCode } from "../faults.ts";
-import { isWithin } from "./run-paths.ts";
 import { sha256OfStream } from "../files/checksums.ts";
+import { isWithin } from "./run-paths.ts";
 
 /*
  * How Planlock touches what a checkout or a run's code left. Looking first and acting afterwards is safe because no

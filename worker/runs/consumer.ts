@@ -4,12 +4,12 @@ import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { WorkerSettings } from "../../src/config/environment/environment.ts";
 import { DEFAULT_POOL } from "../../src/domain/stacks/pool.ts";
-import { Ticket } from "../../src/protocol/runs/messages.ts";
 import { connectConsumer, QUEUE_PREFIX } from "../../src/protocol/queue/connection.ts";
-import { faultName } from "../faults.ts";
-import type { Runner } from "./runner.ts";
-import { waitAtMost } from "../waiting.ts";
 import { MERGES_LANE, runsQueueName } from "../../src/protocol/queue/pools.ts";
+import { Ticket } from "../../src/protocol/runs/messages.ts";
+import { faultName } from "../faults.ts";
+import { waitAtMost } from "../waiting.ts";
+import type { Runner } from "./runner.ts";
 
 /** For telling Redis that the last jobs are done. If it is away they stall, and their claims are dropped. */
 const ACKNOWLEDGE_MS = 1000;

@@ -2,9 +2,9 @@ import type { Logger } from "pino";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
 import type { Outbox } from "../delivery/outbox.ts";
 import { faultName } from "../faults.ts";
+import { redactOutcome } from "../secrets/redact-outcome.ts";
 import type { Performed } from "./perform.ts";
 import type { ClaimedRun } from "./run.ts";
-import { redactOutcome } from "../secrets/redact-outcome.ts";
 
 /** A command that was interrupted fails, and the interruption is then the true reason. */
 function accountForInterruption(outcome: Outcome, run: ClaimedRun): Outcome {

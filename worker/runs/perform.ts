@@ -1,25 +1,25 @@
 import { inspect } from "node:util";
 import type { Logger } from "pino";
-import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { Problem } from "../../src/domain/text/problem.ts";
+import { StorageFault } from "../../src/protocol/artifacts/blobs.ts";
 import type { Job } from "../../src/protocol/runs/messages.ts";
 import { LogUploader } from "../delivery/log-uploader.ts";
+import { outcomeOf } from "../drivers/driver.ts";
 import { ProcessSurvived } from "../engines/execute.ts";
 import { ExplainedFault, faultName } from "../faults.ts";
-import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.ts";
-import { pause } from "../waiting.ts";
-import { RunDirectory } from "../run-directory/run-directory.ts";
-import { outcomeOf } from "../drivers/driver.ts";
 import { APPLY } from "../jobs/apply.ts";
 import { discover } from "../jobs/discover.ts";
 import { INSPECT } from "../jobs/inspect.ts";
 import { PLAN } from "../jobs/plan.ts";
 import { PROBE } from "../jobs/probe.ts";
 import { READ } from "../jobs/read.ts";
+import { LATE_SOURCE_DELAYS_MS, mayBeLateSource } from "../modules/late-sources.ts";
+import { RunDirectory } from "../run-directory/run-directory.ts";
 import type { WorkerContext, WorkerStop } from "../steps/context.ts";
 import type { StepResult } from "../steps/step.ts";
+import { pause } from "../waiting.ts";
 import { type ClaimedRun, type Ending, StorageUnreachable, type WorkerServices } from "./run.ts";
-import { GitUnreachable } from "../../src/discovery/git/git.ts";
 
 function problemOf(fault: unknown): Problem {
   const again = "then comment `/plan`.";

@@ -1,21 +1,21 @@
-import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
 import type { Keyring } from "../../src/config/environment/keyring.ts";
 import type { Outcome } from "../../src/domain/runs/outcome.ts";
+import type { Artifacts } from "../../src/protocol/artifacts/artifacts.ts";
 import type { Lease, ModuleAccess, Remote } from "../../src/protocol/runs/messages.ts";
+import type { GitCache } from "../checkout/git-cache.ts";
+import type { SharedTrees } from "../checkout/shared-trees.ts";
 import type { ServerClient } from "../delivery/server-client.ts";
 import type { DiscoveryProcesses } from "../discovery-process/processes.ts";
 import type { Host } from "../engines/environment.ts";
 import type { ToolsetBuilder } from "../engines/toolset-builder.ts";
 import type { Packages } from "../packages/packages.ts";
-import type { RunLog } from "../run-log.ts";
+import type { ProviderCache } from "../providers/provider-cache.ts";
+import type { Leftovers } from "../run-directory/leftovers.ts";
 import type { Sandbox } from "../run-directory/sandbox.ts";
+import type { RunLog } from "../run-log.ts";
 import type { Redactor } from "../secrets/redactor.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { pause } from "../waiting.ts";
-import type { GitCache } from "../checkout/git-cache.ts";
-import type { Leftovers } from "../run-directory/leftovers.ts";
-import type { ProviderCache } from "../providers/provider-cache.ts";
-import type { SharedTrees } from "../checkout/shared-trees.ts";
 import type { Interruption } from "./interruption.ts";
 import type { Sealing } from "./sealed-outputs.ts";
 

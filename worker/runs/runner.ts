@@ -8,10 +8,10 @@ import { faultName } from "../faults.ts";
 import { RunLog } from "../run-log.ts";
 import { Redactor } from "../secrets/redactor.ts";
 import { MAX_DELAY_MS, pause, waitAtMost } from "../waiting.ts";
+import { finish } from "./finish.ts";
 import { type Cause, Interruption } from "./interruption.ts";
 import { perform } from "./perform.ts";
 import { type ClaimedRun, type WorkerServices, retryDelayMs } from "./run.ts";
-import { finish } from "./finish.ts";
 
 export const CLAIM_TRIES = 5;
 /** A discovery's computing has a limit of its own, so only fetching can take this long. */

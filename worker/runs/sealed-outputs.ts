@@ -1,10 +1,10 @@
-import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
-import type { Links } from "../../src/domain/stacks/links.ts";
-import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
+import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
 import type { PlannedOutputs, SealedValues, StateOutputs } from "../../src/domain/layers/outputs.ts";
+import type { Outcome, Outputs } from "../../src/domain/runs/outcome.ts";
+import type { Links } from "../../src/domain/stacks/links.ts";
 import { type Checked, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
-import { type Keyring, sign, verify } from "../../src/config/environment/keyring.ts";
+import { seal, unseal } from "../../src/protocol/artifacts/seal.ts";
 import type { Given } from "../../src/protocol/runs/messages.ts";
 import { canonicalJson, parseExactJson } from "../drivers/plan/exact-json.ts";
 import type { LiveOutputs, OutputEffects } from "../drivers/state/outputs.ts";

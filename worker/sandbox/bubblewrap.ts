@@ -1,11 +1,11 @@
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { which } from "../../src/toolchain/which.ts";
 import { asSeen, type RunPaths, writableDirectories } from "../run-directory/run-paths.ts";
+import type { Access, Sandbox, SandboxSession } from "../run-directory/sandbox.ts";
+import { type HostPaths, withPrograms } from "./host-paths.ts";
 import { machineMounts, type Mount } from "./mounts.ts";
 import { hidesFiles, overPrivateTmp, removeMountPoints } from "./private-tmp.ts";
-import type { Access, Sandbox, SandboxSession } from "../run-directory/sandbox.ts";
 import { OWN_FILES_REMEDY, TMP_OCCUPIED } from "./shared-tmp.ts";
-import { type HostPaths, withPrograms } from "./host-paths.ts";
 
 /** The network stays shared. The watchdog starts a session without a terminal, so `--new-session` is not needed. */
 const ISOLATION = [

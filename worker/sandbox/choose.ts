@@ -5,13 +5,13 @@ import { type Checked, type Problem, refusal } from "../../src/domain/text/probl
 import { code, messageOf } from "../../src/domain/text/text.ts";
 import { outputFiles } from "../drivers/commands/transcript.ts";
 import { execute } from "../engines/execute.ts";
-import { RunLog } from "../run-log.ts";
 import { RunDirectory } from "../run-directory/run-directory.ts";
-import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
 import type { Sandbox } from "../run-directory/sandbox.ts";
+import { RunLog } from "../run-log.ts";
+import { BUBBLEWRAP_REMEDY, bubblewrapSandbox } from "./bubblewrap.ts";
 import type { HostPaths } from "./host-paths.ts";
-import { USER_REMEDY, userSandbox } from "./user.ts";
 import { NO_SANDBOX } from "./none.ts";
+import { USER_REMEDY, userSandbox } from "./user.ts";
 
 const KINDS = {
   bubblewrap: { create: bubblewrapSandbox, remedy: BUBBLEWRAP_REMEDY },

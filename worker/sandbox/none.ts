@@ -1,5 +1,5 @@
-import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { RUNS_ROOT } from "../run-directory/run-paths.ts";
+import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
 import { collectNamed, placeInTmp, TMP_OCCUPIED } from "./shared-tmp.ts";
 
 export const NO_SANDBOX: Sandbox = {

@@ -8,9 +8,9 @@ import { which } from "../../src/toolchain/which.ts";
 import type { NamedPaths } from "../run-directory/named-paths.ts";
 import { RUN_NAME, type RunPaths, RUNS_ROOT, writableDirectories } from "../run-directory/run-paths.ts";
 import type { SandboxSession, Sandbox } from "../run-directory/sandbox.ts";
-import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
-import { type HostPaths, withPrograms } from "./host-paths.ts";
 import { leaseUid, madeInTmp, removeFromTmp, removeOrphansFromTmp } from "../run-directory/uids.ts";
+import { type HostPaths, withPrograms } from "./host-paths.ts";
+import { OWN_FILES_REMEDY, placeInTmp, TMP_OCCUPIED, writtenAmong } from "./shared-tmp.ts";
 
 /** With each one's bit in a capability set. */
 export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SETGID: 6, SETUID: 7 };

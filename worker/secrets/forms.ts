@@ -1,6 +1,6 @@
+import { squeeze } from "./decodings.ts";
 import { caseless, lower, upper } from "./letter-case.ts";
 import { MIN_PART_LENGTH, partsOf } from "./parts.ts";
-import { squeeze } from "./decodings.ts";
 
 /** Hiding anything shorter would ruin a log, and the marks would give it away. White space does not count. */
 const MIN_SECRET_LENGTH = 4;

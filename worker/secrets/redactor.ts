@@ -1,7 +1,7 @@
+import { decodingsOf } from "./decodings.ts";
 import { Finder } from "./finder.ts";
 import { formsOf } from "./forms.ts";
 import { caseless } from "./letter-case.ts";
-import { decodingsOf } from "./decodings.ts";
 
 export const REDACTED = "[redacted]";
 

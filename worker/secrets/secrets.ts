@@ -1,17 +1,17 @@
-import { matchesRepository } from "../../src/config/operator/allowlist.ts";
 import type { Environment } from "../../src/config/environment/environment.ts";
+import { matchesRepository } from "../../src/config/operator/allowlist.ts";
 import type { OperatorSettings, Phase, Secret } from "../../src/config/operator/operator.ts";
 import type { SecretRef } from "../../src/config/operator/secret-refs.ts";
 import { stackGlob, stackId } from "../../src/config/repository/stack-ids.ts";
 import { grantGlob } from "../../src/domain/glob/glob.ts";
-import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import type { Settings } from "../../src/domain/stacks/stack.ts";
+import type { Checked, Problem } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { type Lookup, MAX_SECRET_BYTES, TOO_LARGE } from "./lookup.ts";
 import { readSecretFile } from "./secret-file.ts";
+import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
 import { RunLeases } from "./vault-leases.ts";
 import { vaultServer, vaultSignIn } from "./vault-settings.ts";
-import { fieldOf, Vault, type VaultEntry } from "./vault.ts";
 
 export interface SecretsRequest {
   repository: { owner: string; name: string };

@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { parseExactJson } from "../drivers/plan/exact-json.ts";
+import { readAtMost, send } from "../network/http.ts";
 import { SecretsUnreachable } from "./lookup.ts";
 import type { VaultServer } from "./vault-settings.ts";
-import { readAtMost, send } from "../network/http.ts";
 
 /** Vault's own limit on an entry is 1 MiB. */
 const MAX_REPLY_BYTES = 4 * 1024 * 1024;

@@ -1,17 +1,17 @@
 import { join } from "node:path";
 import { isStandard } from "../../src/config/repository/binaries.ts";
 import { isBelow } from "../../src/config/repository/patterns.ts";
-import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Stack } from "../../src/domain/stacks/stack.ts";
+import type { Checked } from "../../src/domain/text/problem.ts";
 import { plural } from "../../src/domain/text/text.ts";
-import type { Driver } from "../drivers/driver.ts";
-import type { RunLog } from "../run-log.ts";
+import { extendSnapshot, type Snapshot, takeSnapshot } from "../bundle/snapshot.ts";
 import { type Clone, type Destination, prepareClone, writeClone } from "../checkout/clone.ts";
 import type { GitRepository } from "../checkout/git-repository.ts";
+import { copySparsely, completeSparseCopy, sparseFiles } from "../checkout/sparse-copy.ts";
+import type { Driver } from "../drivers/driver.ts";
 import { hasOnlyRemoteProviders } from "../providers/remote-providers.ts";
 import type { RunPaths } from "../run-directory/run-paths.ts";
-import { copySparsely, completeSparseCopy, sparseFiles } from "../checkout/sparse-copy.ts";
-import { extendSnapshot, type Snapshot, takeSnapshot } from "../bundle/snapshot.ts";
+import type { RunLog } from "../run-log.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, NEXT, type Step, type StepResult } from "./step.ts";
 

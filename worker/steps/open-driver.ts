@@ -1,7 +1,7 @@
 import { Commands } from "../drivers/commands/commands.ts";
 import type { Driver } from "../drivers/driver.ts";
-import type { Site, Variables } from "../drivers/site.ts";
 import { rootModule } from "../drivers/root-module.ts";
+import type { Site, Variables } from "../drivers/site.ts";
 import { terragruntUnit } from "../drivers/terragrunt/unit.ts";
 import type { Toolset } from "../engines/toolset.ts";
 import { workingPath } from "../packages/root.ts";

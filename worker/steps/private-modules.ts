@@ -1,4 +1,5 @@
 import type { SshSource } from "../../src/config/operator/ssh-fields.ts";
+import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { Checked } from "../../src/domain/text/problem.ts";
 import type { Fetching } from "../drivers/driver.ts";
 import { faultName } from "../faults.ts";
@@ -7,7 +8,6 @@ import { startModuleProxy } from "../modules/module-proxy.ts";
 import { type DeployKey, type SshRelay, startSshRelay } from "../modules/ssh-relay.ts";
 import { workingPath } from "../packages/root.ts";
 import type { SecretsRequest } from "../secrets/secrets.ts";
-import { GitUnreachable } from "../../src/discovery/git/git.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, type Step } from "./step.ts";
 

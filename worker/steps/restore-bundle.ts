@@ -1,11 +1,11 @@
-import { type Refusal, unusablePlan } from "../drivers/driver.ts";
 import { type Bundle, parseBundle, unpackBundle } from "../bundle/bundle.ts";
+import { type Refusal, unusablePlan } from "../drivers/driver.ts";
+import { digestOf } from "../run-directory/untrusted.ts";
 import { withStorage } from "../runs/run.ts";
 import { OWN_FILES_REMEDY } from "../sandbox/shared-tmp.ts";
 import type { WorkerContext, WorkerStop } from "./context.ts";
 import type { PlannedSecrets } from "./secrets.ts";
 import { give, NEXT, type Step } from "./step.ts";
-import { digestOf } from "../run-directory/untrusted.ts";
 
 type WithBundle = WorkerContext & { bundle: Bundle };
 

@@ -1,6 +1,6 @@
 import type { Plan } from "../drivers/driver.ts";
-import type { Variables } from "../drivers/site.ts";
 import { keptForApply } from "../drivers/plan/ephemeral.ts";
+import type { Variables } from "../drivers/site.ts";
 import type { ResolvedSecrets, SecretsRequest } from "../secrets/secrets.ts";
 import type { WorkerContext } from "./context.ts";
 import { give, type Step, type StepResult } from "./step.ts";

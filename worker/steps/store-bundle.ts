@@ -1,5 +1,5 @@
-import type { Plan } from "../drivers/driver.ts";
 import { packPlan } from "../bundle/bundle.ts";
+import type { Plan } from "../drivers/driver.ts";
 import { withStorage } from "../runs/run.ts";
 import type { Before } from "./checkout.ts";
 import type { WorkerContext } from "./context.ts";

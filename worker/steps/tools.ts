@@ -1,8 +1,8 @@
 import type { EngineUsed } from "../../src/domain/stacks/engine.ts";
 import type { LastApply } from "../../src/domain/states/lineage.ts";
 import { asPlanned } from "../drivers/binary-choice/programs-note.ts";
-import type { ToolsetRequest } from "../engines/toolset-builder.ts";
 import type { Toolset } from "../engines/toolset.ts";
+import type { ToolsetRequest } from "../engines/toolset-builder.ts";
 import type { Context } from "./context.ts";
 import { give, type Step, type StepResult } from "./step.ts";
 import type { TrustedFiles } from "./trusted-files.ts";

@@ -3,8 +3,8 @@ import envPaths from "env-paths";
 import { z } from "zod";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import type { Keyring } from "./keyring.ts";
 import { addressesOn } from "./github-addresses.ts";
+import type { Keyring } from "./keyring.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
 

@@ -1,9 +1,9 @@
-import { authorityProblems, EXTRA_AUTHORITIES } from "./authorities.ts";
-import { type Environment, given } from "../environment/environment.ts";
-import { useProxy } from "./proxied-fetch.ts";
-import { proxyProblems } from "./proxy.ts";
 import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import { type Environment, given } from "../environment/environment.ts";
+import { authorityProblems, EXTRA_AUTHORITIES } from "./authorities.ts";
+import { useProxy } from "./proxied-fetch.ts";
+import { proxyProblems } from "./proxy.ts";
 
 export function networkProblems(environment: Environment): Problem[] {
   return [...proxyProblems(environment), ...authorityProblems(environment)];

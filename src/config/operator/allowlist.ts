@@ -1,6 +1,6 @@
 import type { Limits } from "../../domain/stacks/discovery.ts";
-import type { OperatorSettings, RepositoryEntry } from "./operator.ts";
 import { glob } from "../repository/patterns.ts";
+import type { OperatorSettings, RepositoryEntry } from "./operator.ts";
 
 export const DEFAULT_LIMITS: Limits = {
   maxDestroyCeiling: null,

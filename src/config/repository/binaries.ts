@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { meets, parseConstraint } from "./version-ranges.ts";
-import { refuse } from "../yaml/schema-issues.ts";
 import { mirrorUrl } from "../yaml/fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
+import { meets, parseConstraint } from "./version-ranges.ts";
 
 export type Binary = "tofu" | "terraform";
 export type Product = Binary | "terragrunt";

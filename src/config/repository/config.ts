@@ -1,10 +1,10 @@
 import { unicodeForms } from "../../domain/glob/glob.ts";
 import type { Problem } from "../../domain/text/problem.ts";
+import { lineFinder } from "../yaml/yaml.ts";
 import { glob } from "./patterns.ts";
 import type { RepositoryConfig } from "./repository.ts";
-import type { StackKeys } from "./stack-keys.ts";
 import { isGlob, splitTarget, stackGlob, stackId } from "./stack-ids.ts";
-import { lineFinder } from "../yaml/yaml.ts";
+import type { StackKeys } from "./stack-keys.ts";
 
 const MERGED_BY_NAME = [
   "vars",

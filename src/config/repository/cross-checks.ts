@@ -1,9 +1,9 @@
 import type { z } from "zod";
 import { code } from "../../domain/text/text.ts";
-import { BUILT_IN, checkUse, type Placeholders, type Use, usesIn, valueOf } from "./placeholders.ts";
-import type { StackKeys } from "./stack-keys.ts";
-import { splitTarget } from "./stack-ids.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import { BUILT_IN, checkUse, type Placeholders, type Use, usesIn, valueOf } from "./placeholders.ts";
+import { splitTarget } from "./stack-ids.ts";
+import type { StackKeys } from "./stack-keys.ts";
 
 /** What no single value of planlock.yml shows to be wrong. */
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import { type EngineChoice, isLocalSource } from "../../domain/stacks/engine.ts";
 import { grantFault } from "../../domain/glob/glob.ts";
-import { RELEASE_TAG, SOURCE_REMEDY, tidySource } from "./engine-source.ts";
 import { duration, list, text } from "../../domain/settings/values.ts";
+import { type EngineChoice, isLocalSource } from "../../domain/stacks/engine.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import { RELEASE_TAG, SOURCE_REMEDY, tidySource } from "./engine-source.ts";
 
 const MAX_META_BYTES = 64 * 1024;
 

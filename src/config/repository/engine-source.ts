@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import { isLocalSource } from "../../domain/stacks/engine.ts";
 import { grantGlob } from "../../domain/glob/glob.ts";
+import { isLocalSource } from "../../domain/stacks/engine.ts";
 import { leavesRoot } from "./patterns.ts";
 
 export const RELEASE_TAG = /^\w[\w.+-]{0,99}$/;

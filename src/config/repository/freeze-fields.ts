@@ -2,10 +2,10 @@ import { z } from "zod";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { duration, list } from "../../domain/settings/values.ts";
 import { uniqueNames } from "../yaml/fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
+import { cron, instantOf, moment, timezone } from "../yaml/time-fields.ts";
 import { stackPattern } from "./layer-fields.ts";
 import { shownName } from "./rollout-fields.ts";
-import { cron, instantOf, moment, timezone } from "../yaml/time-fields.ts";
-import { refuse } from "../yaml/schema-issues.ts";
 
 const MAX_FREEZES = 50;
 const KINDS = "Give `from` and `until`, or `cron` and `duration`.";

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { globFault } from "../../domain/glob/glob.ts";
-import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import { checkGlob, list, text } from "../../domain/settings/values.ts";
+import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import { pattern, uniqueNames, byName, variableName, isSecure } from "../yaml/fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { BUILT_IN, type Target } from "./placeholders.ts";
-import { refuse } from "../yaml/schema-issues.ts";
 
 /** The values that give a directory its targets, its package and its place among other stacks. */
 

@@ -1,7 +1,7 @@
 import type { z } from "zod";
 import { code, didYouMean } from "../../domain/text/text.ts";
-import { stackId } from "./stack-ids.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import { stackId } from "./stack-ids.ts";
 
 export type Json = z.core.util.JSONType;
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
-import type { Checked } from "../../domain/text/problem.ts";
-import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
 import { flag, list, text } from "../../domain/settings/values.ts";
+import type { Checked } from "../../domain/text/problem.ts";
 import { pattern } from "../yaml/fields.ts";
+import { parseYaml } from "../yaml/yaml.ts";
+import { checkEntry, checkPlaceholders } from "./cross-checks.ts";
 import { freezes } from "./freeze-fields.ts";
 import { checkWaves } from "./waves.ts";
-import { parseYaml } from "../yaml/yaml.ts";
 
 import { key, StackKeys } from "./stack-keys.ts";
 

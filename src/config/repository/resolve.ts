@@ -3,13 +3,13 @@ import { ruleSettingsIn } from "../../domain/settings/rule-settings.ts";
 import type { Limits } from "../../domain/stacks/discovery.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
 import type { Rules, Settings } from "../../domain/stacks/stack.ts";
+import type { SecretMapping } from "../operator/secret-fields.ts";
 import { givenTwice } from "./cross-checks.ts";
 import { choiceOf } from "./engine-fields.ts";
 import type { OutputName } from "./layer-fields.ts";
 import { tidyPath, tidyPattern } from "./patterns.ts";
 import { fill, fillEach, type Placeholders } from "./placeholders.ts";
 import { ruleKeys, StackKeys } from "./stack-keys.ts";
-import type { SecretMapping } from "../operator/secret-fields.ts";
 
 /** Each key that names secrets, with its name in `Settings`. */
 export const SECRET_KEYS = [

@@ -2,10 +2,10 @@ import { z } from "zod";
 import type { Probe } from "../../domain/rollouts/rollout.ts";
 import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
 import { uniqueNames } from "../yaml/fields.ts";
+import { refuse } from "../yaml/schema-issues.ts";
 import { labelValue, refuseCredentials } from "./layer-fields.ts";
 import { leavesRoot, tidyPath } from "./patterns.ts";
 import { OUTPUT_PLACEHOLDER } from "./placeholders.ts";
-import { refuse } from "../yaml/schema-issues.ts";
 
 /** The values that say how a stack's changes go out. */
 

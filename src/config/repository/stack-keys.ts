@@ -1,13 +1,13 @@
 import { z } from "zod";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
+import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
+import { plainEnvironment, secretEnvironment, secretVariables } from "../operator/secret-fields.ts";
+import { backendSettings, mapping, pattern, pools } from "../yaml/fields.ts";
+import { drift } from "../yaml/time-fields.ts";
 import { version } from "./binaries.ts";
 import { engine } from "./engine-fields.ts";
-import { count, duration, flag, list, text } from "../../domain/settings/values.ts";
-import { backendSettings, mapping, pattern, pools } from "../yaml/fields.ts";
 import { inputs, outputName, source, stackPattern, targets, targetsFrom } from "./layer-fields.ts";
 import { policyPaths, probes, waves } from "./rollout-fields.ts";
-import { plainEnvironment, secretEnvironment, secretVariables } from "../operator/secret-fields.ts";
-import { drift } from "../yaml/time-fields.ts";
 import { whenModified } from "./when-modified.ts";
 
 /** `byDefault` is the wording for the reference; resolve.ts holds the values. */

@@ -1,10 +1,10 @@
 import type { z } from "zod";
 import type { Wave } from "../../domain/rollouts/rollout.ts";
 import { code, didYouMean, shorten } from "../../domain/text/text.ts";
-import type { Target } from "./placeholders.ts";
-import type { StackKeys } from "./stack-keys.ts";
-import type { WaveKeys } from "./rollout-fields.ts";
 import { refuse } from "../yaml/schema-issues.ts";
+import type { Target } from "./placeholders.ts";
+import type { WaveKeys } from "./rollout-fields.ts";
+import type { StackKeys } from "./stack-keys.ts";
 
 /** The first wave that fits. A target that fits none joins the last, so that it never goes out early. */
 export function waveOf(waves: readonly WaveKeys[], target: Target | null): Wave | null {

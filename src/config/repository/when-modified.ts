@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import type { z } from "zod";
 import { anyCharacter, automaton, inName, type Token } from "../../domain/glob/automaton.ts";
+import { unicodeForms } from "../../domain/glob/glob.ts";
 import { literal } from "../../domain/glob/syntax.ts";
 import { list, text } from "../../domain/settings/values.ts";
-import { unicodeForms } from "../../domain/glob/glob.ts";
 
 /**
  * `when_modified` is in the syntax of .dockerignore, as Atlantis has it. No glob library agrees with it on braces,

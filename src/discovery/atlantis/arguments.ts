@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import type { Codebase } from "../modules/codebase.ts";
-import { isExact, ROOT } from "../hcl/values.ts";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import type { Json } from "../../config/repository/placeholders.ts";
+import { isExact, ROOT } from "../hcl/values.ts";
+import type { Codebase } from "../modules/codebase.ts";
 import type { Draft } from "./draft.ts";
 import { assignmentsIn, literalOf, parseLiteral } from "./literals.ts";
 import { type YamlPath, shown } from "./report.ts";

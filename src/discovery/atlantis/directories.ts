@@ -1,9 +1,9 @@
 import { posix } from "node:path";
-import { type Codebase, isGenerated } from "../modules/codebase.ts";
-import type { TreeScan } from "../roots/tree-scan.ts";
-import { inSubmodule } from "../git/tree.ts";
 import { tidyPath } from "../../config/repository/patterns.ts";
 import { doublestar } from "../../domain/glob/glob.ts";
+import { inSubmodule } from "../git/tree.ts";
+import { type Codebase, isGenerated } from "../modules/codebase.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { Draft } from "./draft.ts";
 import type { AtlantisFile } from "./file.ts";
 import type { Report } from "./report.ts";

@@ -1,16 +1,16 @@
 import { existsSync, readdirSync } from "node:fs";
 import { dirname, join, relative, resolve } from "node:path";
-import { localContext } from "../local/local.ts";
-import { isSource } from "../modules/module.ts";
-import type { Tree } from "../git/tree.ts";
-import { openWorkingDirectory } from "../local/working-directory.ts";
 import { tidyPath } from "../../config/repository/patterns.ts";
 import { lineFinder, parseYaml } from "../../config/yaml/yaml.ts";
+import { readYamlFile } from "../../config/yaml/yaml-file.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Tree } from "../git/tree.ts";
+import { localContext } from "../local/local.ts";
+import { openWorkingDirectory } from "../local/working-directory.ts";
+import { isSource } from "../modules/module.ts";
 import { convert } from "./convert.ts";
 import { AtlantisFile } from "./file.ts";
 import { Report } from "./report.ts";
-import type { Checked, Problem } from "../../domain/text/problem.ts";
-import { readYamlFile } from "../../config/yaml/yaml-file.ts";
 
 const NAMES = ["atlantis.yaml", "atlantis.yml"];
 

@@ -1,7 +1,7 @@
-import type { Codebase } from "../modules/codebase.ts";
+import type { Json } from "../../config/repository/placeholders.ts";
 import { type Expression, members } from "../hcl/expression.ts";
 import { parseExpression } from "../hcl/parser.ts";
-import type { Json } from "../../config/repository/placeholders.ts";
+import type { Codebase } from "../modules/codebase.ts";
 
 function scalarOf({ value, bare }: Extract<Expression, { kind: "text" }>): Json {
   if (!bare) return value;

@@ -1,6 +1,6 @@
-import type { Graph } from "../graph/graph.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import { some } from "../../domain/text/text.ts";
+import type { Graph } from "../graph/graph.ts";
 import type { Named } from "./naming.ts";
 import { type YamlPath, shown } from "./report.ts";
 

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
-import type { Codebase } from "../modules/codebase.ts";
-import { members } from "../hcl/expression.ts";
-import { UNNAMED } from "../local/local.ts";
-import type { Context } from "../roots/context.ts";
 import { asText } from "../../config/repository/placeholders.ts";
 import { modifiedPattern } from "../../config/repository/when-modified.ts";
+import { members } from "../hcl/expression.ts";
+import { UNNAMED } from "../local/local.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import type { Context } from "../roots/context.ts";
 import { takeArguments, takeVarFile } from "./arguments.ts";
 import type { Draft } from "./draft.ts";
 import { type AtlantisFile, READ_KEYS } from "./file.ts";

@@ -1,9 +1,9 @@
 import { createHash } from "node:crypto";
-import { type ScannedTree, scanWithGraph } from "../local/local.ts";
-import type { Context } from "../roots/context.ts";
-import type { Tree } from "../git/tree.ts";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import type { Checked } from "../../domain/text/problem.ts";
+import type { Tree } from "../git/tree.ts";
+import { type ScannedTree, scanWithGraph } from "../local/local.ts";
+import type { Context } from "../roots/context.ts";
 
 const [FILE] = CONFIG_FILES;
 

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
-import { isExact, ROOT, UNKNOWN } from "../hcl/values.ts";
 import { isCredential } from "../../config/repository/layer-fields.ts";
+import { isExact, ROOT, UNKNOWN } from "../hcl/values.ts";
 import { READ_KEYS, type Step, type Workflow } from "./file.ts";
 import { type YamlPath, type Report, shown } from "./report.ts";
 import { commandsIn, wordsIn } from "./shell.ts";

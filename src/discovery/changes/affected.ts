@@ -1,24 +1,24 @@
 import { posix } from "node:path";
-import type { Checked, Problem } from "../../domain/text/problem.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import type { Code, Stack } from "../../domain/stacks/stack.ts";
+import type { TargetList } from "../../domain/stacks/target-list.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import type { DefaultBranch } from "../roots/default-branch.ts";
+import { stackOf, stackOrList } from "../graph/describe.ts";
 import { foreignEngines } from "../graph/foreign-engines.ts";
 import { Graph } from "../graph/graph.ts";
 import { linkerFor, type Node } from "../graph/links.ts";
 import { movedLists } from "../graph/moved-lists.ts";
-import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
-import { isMarkdown } from "../../domain/stacks/footprint.ts";
+import type { DefaultBranch } from "../roots/default-branch.ts";
 import { targetIn } from "../roots/listed-targets.ts";
-import { isOutsideWhenModified, reasonFor } from "./reason.ts";
-import type { Change, CompareRequest } from "./change.ts";
-import { findRemovals, freeId } from "./removals.ts";
 import type { Root } from "../roots/root.ts";
+import type { Change, CompareRequest } from "./change.ts";
+import { addReaders, rewired, type NodeWithCode, upstreamsOf } from "./readers.ts";
+import { isOutsideWhenModified, reasonFor } from "./reason.ts";
+import { findRemovals, freeId } from "./removals.ts";
 import { baseStateOf, codeRemains, takerOf } from "./stranded-states.ts";
 import { relatedStacks, mayBeRespelled } from "./successors.ts";
-import type { TargetList } from "../../domain/stacks/target-list.ts";
-import { stackOf, stackOrList } from "../graph/describe.ts";
 
 /** A stack with the tree that it is run from, which the worker turns into its `code`. */
 export interface FoundStack extends Omit<Stack, "code"> {

@@ -1,13 +1,13 @@
 import type { Discovery, DiscoveryRequest } from "../../domain/stacks/discovery.ts";
+import type { StackOrList } from "../../domain/stacks/target-list.ts";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
+import type { Tree } from "../git/tree.ts";
 import { stackOf, stackOrList } from "../graph/describe.ts";
-import { DefaultBranch } from "../roots/default-branch.ts";
 import { faultsOf } from "../graph/faults.ts";
 import { Graph } from "../graph/graph.ts";
 import { linkerFor } from "../graph/links.ts";
 import type { Context } from "../roots/context.ts";
-import type { Tree } from "../git/tree.ts";
-import type { StackOrList } from "../../domain/stacks/target-list.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
 
 /** Every stack of the default branch. One that cannot be planned is listed with its fault, and spoils no other. */
 export async function allStacks(tree: Tree, request: DiscoveryRequest, context: Context): Promise<Checked<Discovery>> {

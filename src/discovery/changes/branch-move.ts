@@ -1,16 +1,16 @@
 import { isDeepStrictEqual } from "node:util";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import type { Footprint } from "../../domain/stacks/footprint.ts";
+import { changedPaths, type Tree } from "../git/tree.ts";
+import { faultsOf } from "../graph/faults.ts";
+import { Graph } from "../graph/graph.ts";
 import { policiesIn } from "../inputs/policy-files.ts";
+import { brokenNotes } from "../notes/file-notes.ts";
+import { faultNotes } from "../notes/graph-notes.ts";
+import type { Context } from "../roots/context.ts";
 import { DefaultBranch } from "../roots/default-branch.ts";
 import { sameConfig } from "../settings/config-file.ts";
-import { faultsOf } from "../graph/faults.ts";
 import { footprintOf } from "./footprint.ts";
-import { Graph } from "../graph/graph.ts";
-import { faultNotes } from "../notes/graph-notes.ts";
-import { brokenNotes } from "../notes/file-notes.ts";
-import type { Context } from "../roots/context.ts";
-import { changedPaths, type Tree } from "../git/tree.ts";
 
 export interface BranchMove extends Pick<DiscoveryRequest, "limits"> {
   from: Tree;

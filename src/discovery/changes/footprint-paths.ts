@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import { type Footprint, ownedBy } from "../../domain/stacks/footprint.ts";
-import { isTerragrunt } from "../modules/codebase.ts";
-import type { Inputs } from "../inputs/inputs.ts";
-import type { Change } from "./change.ts";
 import { ancestorsOf } from "../inputs/disk.ts";
-import { EXCLUDES_FILE, FILTERS_FILE } from "../terragrunt/filter-files.ts";
+import type { Inputs } from "../inputs/inputs.ts";
+import { isTerragrunt } from "../modules/codebase.ts";
 import { directoryPinnedBy } from "../settings/version-files.ts";
+import { EXCLUDES_FILE, FILTERS_FILE } from "../terragrunt/filter-files.ts";
+import type { Change } from "./change.ts";
 
 /** These decide what git makes of other files, in a merge or a checkout. */
 export function isGitSetting(path: string): boolean {

@@ -1,20 +1,20 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
-import type { Footprint } from "../../domain/stacks/footprint.ts";
 import { isSame as isSameJson } from "../../domain/collections/json.ts";
-import { changedPlaces, isGitSetting, placesRead } from "./footprint-paths.ts";
+import type { Footprint } from "../../domain/stacks/footprint.ts";
 import type { Edge } from "../graph/edges.ts";
 import type { Graph } from "../graph/graph.ts";
-import type { StateLocation } from "../states/locations.ts";
+import type { Node } from "../graph/links.ts";
+import { firstGap } from "../hcl/values.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import type { Inputs } from "../inputs/inputs.ts";
 import { isSource } from "../modules/module.ts";
-import type { Change } from "./change.ts";
 import type { Root } from "../roots/root.ts";
+import type { StateLocation } from "../states/locations.ts";
 import { nameOf, onServer } from "../states/state-address.ts";
-import { firstGap } from "../hcl/values.ts";
-import type { Node } from "../graph/links.ts";
+import type { Change } from "./change.ts";
+import { changedPlaces, isGitSetting, placesRead } from "./footprint-paths.ts";
 
 /** A footprint is stored with its pull request. A change that is larger than this is likely to meet every merge. */
 const MAX_ENTRIES = 5000;

@@ -1,8 +1,8 @@
-import type { Finding } from "./affected.ts";
-import { DefaultBranch } from "../roots/default-branch.ts";
-import type { CompareRequest } from "./change.ts";
-import { addressOf } from "../states/state-address.ts";
 import { withoutRemovedSuffix } from "../../domain/stacks/stack.ts";
+import { DefaultBranch } from "../roots/default-branch.ts";
+import { addressOf } from "../states/state-address.ts";
+import type { Finding } from "./affected.ts";
+import type { CompareRequest } from "./change.ts";
 
 /** Every checkout had this name in the first release, so an address that is built from the name led elsewhere. */
 const FORMER_NAME = "tree";

@@ -1,9 +1,9 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Code } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
-import type { Root } from "../roots/root.ts";
 import type { Graph } from "../graph/graph.ts";
 import { type Node, refOf } from "../graph/links.ts";
+import type { Root } from "../roots/root.ts";
 
 /** When targets trade states, a name gives another value although no output changes. */
 export function rewired(root: Root, { base, merged }: { base: Graph; merged: Graph }): string | null {

@@ -1,15 +1,15 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { pathFilter } from "../../config/repository/patterns.ts";
 import { SECRET_KEYS, TOOL_KEYS } from "../../config/repository/resolve.ts";
+import { modifiedFilter } from "../../config/repository/when-modified.ts";
 import { code, plural } from "../../domain/text/text.ts";
+import { sameEntry } from "../git/tree.ts";
 import { isConfigFile, type Role } from "../inputs/input-set.ts";
 import type { Root } from "../roots/root.ts";
-import { mayBeSameState } from "../states/state.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
-import { sameEntry } from "../git/tree.ts";
+import { mayBeSameState } from "../states/state.ts";
 import type { Change } from "./change.ts";
-import { pathFilter } from "../../config/repository/patterns.ts";
-import { modifiedFilter } from "../../config/repository/when-modified.ts";
 
 const SUBJECTS: Readonly<Record<Role, string>> = {
   own: "its file",

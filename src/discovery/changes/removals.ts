@@ -1,17 +1,17 @@
 import { posix } from "node:path";
-import { typed } from "../../domain/text/typed-command.ts";
-import type { Checked, Problem } from "../../domain/text/problem.ts";
 import type { Code } from "../../domain/stacks/stack.ts";
+import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import { typed } from "../../domain/text/typed-command.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
-import { targetIn } from "../roots/listed-targets.ts";
-import { leftItsList } from "./unlisted-workspaces.ts";
 import { hiddenBySubmodules } from "../inputs/needs.ts";
-import { removalReason } from "./reason.ts";
-import type { Change, Hold } from "./change.ts";
+import { targetIn } from "../roots/listed-targets.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { doubtsAboutRemoval } from "../terragrunt/units.ts";
+import type { Change, Hold } from "./change.ts";
+import { removalReason } from "./reason.ts";
+import { leftItsList } from "./unlisted-workspaces.ts";
 
 export interface Removal {
   id: string;

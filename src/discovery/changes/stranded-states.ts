@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import type { Discovery } from "../../domain/stacks/discovery.ts";
+import { isExact } from "../hcl/values.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import { dialectOf, managedBlocks } from "../modules/module.ts";
-import type { Change } from "./change.ts";
 import { hasState, type Root } from "../roots/root.ts";
-import { addressOf } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
-import { isExact } from "../hcl/values.ts";
+import { addressOf } from "../states/state-address.ts";
+import type { Change } from "./change.ts";
 
 /* Signs that a change keeps a stack's code, and points it away from its state. */
 

@@ -1,11 +1,11 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
+import type { Stack } from "../../domain/stacks/stack.ts";
 import { managedBlocks } from "../modules/module.ts";
+import { hasState, type Root } from "../roots/root.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
+import { isKnown, looksAlike, nameOf, type StateName } from "../states/state-address.ts";
 import type { Change } from "./change.ts";
 import type { Removal } from "./removals.ts";
-import { hasState, type Root } from "../roots/root.ts";
-import { isKnown, looksAlike, nameOf, type StateName } from "../states/state-address.ts";
-import type { TreeScan } from "../roots/tree-scan.ts";
-import type { Stack } from "../../domain/stacks/stack.ts";
 
 const MAX_SUCCESSORS = 5;
 const MAX_PEERS = 10;

@@ -1,7 +1,7 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { some } from "../../domain/text/text.ts";
-import type { Change } from "./change.ts";
 import type { Root } from "../roots/root.ts";
+import type { Change } from "./change.ts";
 
 /**
  * Whether a state that the merged tree lacks has only left a list of workspaces, or may yet turn up in one. Planlock

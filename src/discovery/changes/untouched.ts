@@ -1,7 +1,7 @@
-import { isConfigFile } from "../inputs/input-set.ts";
 import { isMarkdown } from "../../domain/stacks/footprint.ts";
-import type { Change } from "./change.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
+import type { Change } from "./change.ts";
 
 /** Adds the states that are known to read each of `paths`. A file that only may be an input is known to none. */
 async function noteReaders(scan: TreeScan, paths: ReadonlySet<string>, readers: Map<string, string[]>): Promise<void> {

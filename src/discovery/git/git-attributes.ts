@@ -1,10 +1,10 @@
 import { mkdtemp, readFile, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { writeGitDirectory } from "./git-directory.ts";
-import { MAX_POINTER_BYTES, parsePointer, type Pointer } from "./lfs-pointer.ts";
-import { type Entry, isPlainFile, readBlobs } from "./git-objects.ts";
 import { Git } from "./git.ts";
+import { writeGitDirectory } from "./git-directory.ts";
+import { type Entry, isPlainFile, readBlobs } from "./git-objects.ts";
+import { MAX_POINTER_BYTES, parsePointer, type Pointer } from "./lfs-pointer.ts";
 
 const MAX_ATTRIBUTES_BYTES = 4 * 1024 * 1024;
 const ASKED = ["filter", "text", "crlf", "eol", "ident", "working-tree-encoding"];

@@ -2,9 +2,9 @@ import { readFile } from "node:fs/promises";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { type Attributes, attributesOf, type ObjectStore, readConverted } from "./git-attributes.ts";
-import type { LfsFile } from "./lfs-pointer.ts";
 import { type Entry, isPlainFile, MAX_FILES, readBlobs, TOO_MANY_FILES } from "./git-objects.ts";
 import { type Declared, MAX_GITMODULES_BYTES, parseGitmodules } from "./git-submodules.ts";
+import type { LfsFile } from "./lfs-pointer.ts";
 
 const MAX_SUBMODULES = 100;
 

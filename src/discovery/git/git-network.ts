@@ -1,8 +1,8 @@
 import { createHash, randomUUID } from "node:crypto";
 import { existsSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { authorityBundle } from "../../config/network/authorities.ts";
 import type { Environment } from "../../config/environment/environment.ts";
+import { authorityBundle } from "../../config/network/authorities.ts";
 import { hasProxy, proxyFor } from "../../config/network/proxy.ts";
 import type { GitSettings } from "./git-directory.ts";
 

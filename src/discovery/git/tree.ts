@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Checked, Problem } from "../../domain/text/problem.ts";
+import { memoize } from "../memoize.ts";
+import type { Git } from "./git.ts";
 import { contentsOf, readContents, type TreeSource } from "./git-contents.ts";
 import { type Entry, listTree, readBlobs } from "./git-objects.ts";
-import type { Git } from "./git.ts";
-import { memoize } from "../memoize.ts";
 
 /** The files of a commit or of a working directory, by their paths from the root. */
 export interface Tree {

@@ -2,13 +2,13 @@ import type { Origin } from "../../config/repository/config.ts";
 import { splitTarget } from "../../config/repository/stack-ids.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, didYouMean } from "../../domain/text/text.ts";
+import { LISTED, UNKNOWN } from "../hcl/values.ts";
 import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
-import { onServer } from "../states/state-address.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
-import { LISTED, UNKNOWN } from "../hcl/values.ts";
-import { Names } from "./names.ts";
 import { LocationIndex } from "../states/locations.ts";
+import { onServer } from "../states/state-address.ts";
+import { Names } from "./names.ts";
 
 /** From a stack to one upstream of it. */
 export interface Edge {

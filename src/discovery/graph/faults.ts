@@ -1,11 +1,11 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import type { Graph } from "./graph.ts";
+import type { Fault } from "../roots/fault.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 import { settingFaults } from "../settings/setting-faults.ts";
 import { sharedStates } from "../states/shared-states.ts";
-import type { TreeScan } from "../roots/tree-scan.ts";
-import type { Fault } from "../roots/fault.ts";
+import type { Graph } from "./graph.ts";
 
 export function faultsOf(graph: Graph): Fault[] {
   const { scan } = graph;

@@ -5,8 +5,8 @@ import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { components, cycleIn } from "./components.ts";
 import { type Edge, EdgeFinder } from "./edges.ts";
-import { wrongStateReads } from "./wrong-state-reads.ts";
 import type { Names } from "./names.ts";
+import { wrongStateReads } from "./wrong-state-reads.ts";
 
 const MAX_EDGES = 200_000;
 const MAX_SHOWN = 12;

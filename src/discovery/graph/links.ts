@@ -1,11 +1,11 @@
 import type { OutputName } from "../../config/repository/layer-fields.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Links, OutputRef } from "../../domain/stacks/links.ts";
+import { memoize } from "../memoize.ts";
 import { workspacesOutput } from "../roots/listed-workspaces.ts";
 import type { Root } from "../roots/root.ts";
 import type { Edge } from "./edges.ts";
 import type { Graph } from "./graph.ts";
-import { memoize } from "../memoize.ts";
 
 /** A stack, with the graph of the code that it is run from. */
 export interface Node {

@@ -1,8 +1,8 @@
 import { isGlob, splitTarget, stackGlob } from "../../config/repository/stack-ids.ts";
-import type { Root } from "../roots/root.ts";
-import type { TreeScan } from "../roots/tree-scan.ts";
 import { LISTED } from "../hcl/values.ts";
 import { memoize } from "../memoize.ts";
+import type { Root } from "../roots/root.ts";
+import type { TreeScan } from "../roots/tree-scan.ts";
 
 /**
  * Resolves the names in planlock.yml to stacks. A directory whose `targets_from` has not been read resolves to its

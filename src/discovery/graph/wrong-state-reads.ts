@@ -1,13 +1,13 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { NO_BACKEND_FILES } from "../states/backend-files.ts";
+import { memoize } from "../memoize.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import type { Fault } from "../roots/fault.ts";
 import type { Root } from "../roots/root.ts";
+import { NO_BACKEND_FILES } from "../states/backend-files.ts";
 import { identifyUnit } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
 import type { Edge } from "./edges.ts";
-import { memoize } from "../memoize.ts";
 
 const BY_INPUTS = "Pass the values with `inputs` in planlock.yml, in place of the `dependency`";
 

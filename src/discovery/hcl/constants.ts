@@ -1,5 +1,5 @@
-import { ANYTHING, type Entry, numberOf, object, tuple, UNKNOWN, type Value, type Values } from "./values.ts";
 import { type Expression, members } from "./expression.ts";
+import { ANYTHING, type Entry, numberOf, object, tuple, UNKNOWN, type Value, type Values } from "./values.ts";
 
 export function constantOf({ value, bare }: Expression & { kind: "text" }): Value {
   if (!bare) return /[^ -~]/.test(value) ? value.normalize() : value;

@@ -1,6 +1,6 @@
+import type { Budget } from "./budget.ts";
 import { ANYTHING, type Collection, type Entry, FAILS, isAnything, isCollection, isExact, isNumber } from "./values.ts";
 import { numberOf, plain, ROOT, truth, union, UNKNOWN, type Value, type Values } from "./values.ts";
-import type { Budget } from "./budget.ts";
 
 /** What HCL's rules need of the evaluation that applies them. */
 export interface ConversionContext {

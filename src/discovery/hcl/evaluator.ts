@@ -1,6 +1,3 @@
-import { ANYTHING, blur, concatenate, definite, elementsOf, type Entry, entriesOf, FAILS, inOrder } from "./values.ts";
-import { isAnything, isCollection, isKnown, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
-import { itemsOf, object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
 import { type Budget, MAX_ENTRIES, TooComplex } from "./budget.ts";
 import { constantOf } from "./constants.ts";
 import { unify } from "./conversions.ts";
@@ -9,6 +6,9 @@ import type { FunctionContext } from "./functions/arguments.ts";
 import { applyFunction } from "./functions/library.ts";
 import { index, operate, outcomesOf } from "./operators.ts";
 import { parseTemplate } from "./parser.ts";
+import { ANYTHING, blur, concatenate, definite, elementsOf, type Entry, entriesOf, FAILS, inOrder } from "./values.ts";
+import { isAnything, isCollection, isKnown, keysOf, list, markedText, MAX_LENGTH, MAX_OPTIONS } from "./values.ts";
+import { itemsOf, object, strings, tuple, union, unordered, type Value, type Values } from "./values.ts";
 
 export type Bindings = ReadonlyMap<string, Values>;
 export type Step = Expression & { kind: "step" };

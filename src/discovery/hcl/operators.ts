@@ -1,8 +1,8 @@
+import { type ConversionContext, equal, toBool, toNumber } from "./conversions.ts";
+import { segmentAt } from "./functions/segments.ts";
 import { ANYTHING, boolean, FAILS, isCollection, isHeldExactly, isNumber, MAX_OPTIONS } from "./values.ts";
 import { numberOf, type SegmentCount, select, union, UNKNOWN, type Value, type Values } from "./values.ts";
 import { isAnything, isExact } from "./values.ts";
-import { type ConversionContext, equal, toBool, toNumber } from "./conversions.ts";
-import { segmentAt } from "./functions/segments.ts";
 
 /** What a condition may come to. Empty when it is no boolean. */
 export function outcomesOf(condition: Values): Set<boolean> {

@@ -1,9 +1,9 @@
-import { ANYTHING, type Collection, type Entry, FAILS, isAnything, isCollection, list, map } from "./values.ts";
-import { markedText, object, select, set, tuple, union, UNKNOWN, type Value, type Values } from "./values.ts";
 import { constantsOf } from "./constants.ts";
 import { type ConversionContext, kindOf, orConverted, toBool, toNumber, toText, unify } from "./conversions.ts";
 import { type Expression, members } from "./expression.ts";
 import { parseExpression } from "./parser.ts";
+import { ANYTHING, type Collection, type Entry, FAILS, isAnything, isCollection, list, map } from "./values.ts";
+import { markedText, object, select, set, tuple, union, UNKNOWN, type Value, type Values } from "./values.ts";
 
 const ANY: Expression = { kind: "name", name: "any" };
 const PRIMITIVES = new Map([

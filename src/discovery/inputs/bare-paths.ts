@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
-import { startOf } from "./input-set.ts";
-import { ancestorsOf } from "./disk.ts";
 import type { Layout } from "../git/tree.ts";
 import { firstGap, LISTED } from "../hcl/values.ts";
+import { ancestorsOf } from "./disk.ts";
+import { startOf } from "./input-set.ts";
 
 const MAX_PATH_LENGTH = 1024;
 

@@ -1,9 +1,9 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
 import { filesetGlob } from "../../domain/glob/glob.ts";
+import { MAX_OPTIONS, type Values } from "../hcl/values.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { Disk } from "./disk.ts";
-import { MAX_OPTIONS, type Values } from "../hcl/values.ts";
 
 const MAX_TOTAL_BYTES = 32 * 1024 * 1024;
 

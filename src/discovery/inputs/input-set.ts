@@ -1,14 +1,14 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
-import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import { filesetGlob } from "../../domain/glob/glob.ts";
+import { isMarkdown } from "../../domain/stacks/footprint.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { isPlainFile } from "../git/git-objects.ts";
+import type { Resolved } from "../git/tree.ts";
 import { type Codebase, isGenerated, isValuesLoadedAlways } from "../modules/codebase.ts";
 import { isSource } from "../modules/module.ts";
-import type { Resolved } from "../git/tree.ts";
 
 /** Why a file is an input. A `candidate` is not known to be read: it lies in a directory from which some file is. */
 export type Role = "own" | "module" | "link" | "var-file" | "backend-file" | "read" | "candidate" | "watch" | "version";

@@ -1,19 +1,19 @@
 import { pathFilter } from "../../config/repository/patterns.ts";
 import { modifiedFilter } from "../../config/repository/when-modified.ts";
-import { yieldToEventLoop } from "../pacing.ts";
+import type { Layout } from "../git/tree.ts";
+import { LISTED } from "../hcl/values.ts";
 import { filesForAnyTarget } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import { fingerprint } from "./fingerprint.ts";
-import { locationsOf } from "../states/locations.ts";
-import { type RemoteState, remoteStatesIn } from "./remote-states.ts";
-import { type FilesRead, InputSet, isConfigFile, SoughtPaths, startOf } from "./input-set.ts";
 import { dialectOf } from "../modules/module.ts";
+import { type Walk, walkModules } from "../modules/walk.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 import type { Root } from "../roots/root.ts";
 import { clashesInEffect } from "../settings/clashes.ts";
+import { locationsOf } from "../states/locations.ts";
 import { backendOfUnit, withEnvironment } from "../states/state.ts";
-import { LISTED } from "../hcl/values.ts";
-import { type Walk, walkModules } from "../modules/walk.ts";
-import type { Layout } from "../git/tree.ts";
+import { fingerprint } from "./fingerprint.ts";
+import { type FilesRead, InputSet, isConfigFile, SoughtPaths, startOf } from "./input-set.ts";
+import { type RemoteState, remoteStatesIn } from "./remote-states.ts";
 
 export interface Inputs extends FilesRead {
   remoteStates: RemoteState[];

@@ -1,7 +1,7 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { NEEDS_ALL, shortenNeeds } from "../git/git-needs.ts";
-import type { FilesRead } from "./input-set.ts";
 import type { Tree } from "../git/tree.ts";
+import type { FilesRead } from "./input-set.ts";
 
 function readsFrom({ files }: FilesRead, submodule: string): boolean {
   const prefix = `${submodule}/`;

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
 import type { Policies } from "../../domain/rollouts/rollout.ts";
-import { fingerprint } from "./fingerprint.ts";
 import type { Layout } from "../git/tree.ts";
+import { fingerprint } from "./fingerprint.ts";
 
 interface PolicyFiles {
   /** The directory from which its data is named. */

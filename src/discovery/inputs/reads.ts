@@ -1,7 +1,5 @@
 import { leavesRoot } from "../../config/repository/patterns.ts";
 import { code } from "../../domain/text/text.ts";
-import { BarePaths } from "./bare-paths.ts";
-import type { DataFiles } from "./data-files.ts";
 import { Budget } from "../hcl/budget.ts";
 import {
   type Collection,
@@ -13,8 +11,10 @@ import {
   UNKNOWN,
   type Values,
 } from "../hcl/values.ts";
-import { isDoubtful, WILDCARD } from "./file-functions.ts";
+import { BarePaths } from "./bare-paths.ts";
+import type { DataFiles } from "./data-files.ts";
 import { resolveFrom } from "./disk.ts";
+import { isDoubtful, WILDCARD } from "./file-functions.ts";
 
 const MAX_STEPS = 1_000_000;
 const MAX_SEARCHED_BYTES = 4 * 1024 * 1024;

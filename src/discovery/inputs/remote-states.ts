@@ -1,10 +1,10 @@
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { childrenOf, type Expression, UNREAD } from "../hcl/expression.ts";
+import { entriesOf, select, strings } from "../hcl/values.ts";
 import type { Module } from "../modules/module.ts";
 import type { Scope } from "../modules/scope.ts";
-import { withEnvironment } from "../states/state.ts";
-import { entriesOf, select, strings } from "../hcl/values.ts";
 import { type Options, type StateLocation, locationsOf } from "../states/locations.ts";
+import { withEnvironment } from "../states/state.ts";
 
 /** One `terraform_remote_state`, in one use of its module. */
 export interface RemoteState {

@@ -2,10 +2,10 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { describeTree, type Description, type SubmoduleLink, type TreeSource } from "../git/git-contents.ts";
-import type { LfsFile } from "../git/lfs-pointer.ts";
-import { listTree } from "../git/git-objects.ts";
 import { Git, GitUnreachable } from "../git/git.ts";
+import { describeTree, type Description, type SubmoduleLink, type TreeSource } from "../git/git-contents.ts";
+import { listTree } from "../git/git-objects.ts";
+import type { LfsFile } from "../git/lfs-pointer.ts";
 
 export const UPDATE_SUBMODULES = "Run `git submodule update --init --recursive`.";
 

@@ -3,13 +3,13 @@ import { dirname, join, posix, relative, sep } from "node:path";
 import { CONFIG_FILES } from "../../config/repository/repository.ts";
 import { type Checked, type Problem, refusal } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
+import { Git, GitUnreachable } from "../git/git.ts";
 import { absentSubmodule } from "../git/git-contents.ts";
-import { MAX_POINTER_BYTES, parsePointer } from "../git/lfs-pointer.ts";
 import { type Entry, isPlainFile, MAX_FILES, TOO_MANY_FILES } from "../git/git-objects.ts";
 import { parseGitmodules } from "../git/git-submodules.ts";
-import { Git, GitUnreachable } from "../git/git.ts";
-import { gitInSubmodule, neverFetched, UPDATE_SUBMODULES } from "./local-repository.ts";
+import { MAX_POINTER_BYTES, parsePointer } from "../git/lfs-pointer.ts";
 import type { Tree } from "../git/tree.ts";
+import { gitInSubmodule, neverFetched, UPDATE_SUBMODULES } from "./local-repository.ts";
 
 export interface WorkingDirectory {
   root: string;

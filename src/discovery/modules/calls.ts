@@ -1,15 +1,15 @@
 import { posix } from "node:path";
 import { glob } from "../../config/repository/patterns.ts";
 import { knownEnvironment } from "../../config/repository/resolve.ts";
-import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
+import type { Problem } from "../../domain/text/problem.ts";
 import { unlessTooComplex } from "../hcl/budget.ts";
 import { eachMember, fromJson, UNREAD } from "../hcl/expression.ts";
 import { fromCommandLine } from "../hcl/types.ts";
+import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "../hcl/values.ts";
+import { type Codebase, isValuesLoadedAlways } from "./codebase.ts";
 import { assemble, type Body, dialectOf } from "./module.ts";
 import { Scope } from "./scope.ts";
-import { ANYTHING, firstGap, LISTED, plain, strings, union, type Values } from "../hcl/values.ts";
 
 /** The directories, from the root, that a module call may load. Null when that cannot be known. */
 export function localSources(scope: Scope, call: Body): string[] | null {

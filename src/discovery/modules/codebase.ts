@@ -1,18 +1,18 @@
 import { posix } from "node:path";
+import type { Binary } from "../../config/repository/binaries.ts";
 import { isBelow } from "../../config/repository/patterns.ts";
 import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { plural } from "../../domain/text/text.ts";
-import { isData, isRego } from "../inputs/policy-files.ts";
 import { isPlainFile } from "../git/git-objects.ts";
+import { inSubmodule, Layout, sameEntry, type Tree } from "../git/tree.ts";
 import { OPAQUE } from "../hcl/expression.ts";
+import type { Values } from "../hcl/values.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
+import { isData, isRego } from "../inputs/policy-files.ts";
+import { readLockFiles } from "../settings/lock-file.ts";
+import { readVersionFiles, type VersionEntry } from "../settings/version-files.ts";
 import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "./module.ts";
 import { checkoutName, MAX_SOURCE_BYTES, type Sources } from "./sources.ts";
-import { inSubmodule, Layout, sameEntry, type Tree } from "../git/tree.ts";
-import type { Values } from "../hcl/values.ts";
-import { readVersionFiles, type VersionEntry } from "../settings/version-files.ts";
-import { readLockFiles } from "../settings/lock-file.ts";
-import type { Binary } from "../../config/repository/binaries.ts";
-import { ancestorsOf } from "../inputs/disk.ts";
 
 const MAX_SOURCES = 20_000;
 const MAX_TOTAL_BYTES = 64 * 1024 * 1024;

@@ -1,6 +1,3 @@
-import { type DataFiles, isDataFile } from "../inputs/data-files.ts";
-import type { Reads } from "../inputs/reads.ts";
-import { isDoubtful, WILDCARD } from "../inputs/file-functions.ts";
 import {
   ANYTHING,
   exactly,
@@ -13,6 +10,9 @@ import {
   union,
   type Values,
 } from "../hcl/values.ts";
+import { type DataFiles, isDataFile } from "../inputs/data-files.ts";
+import { isDoubtful, WILDCARD } from "../inputs/file-functions.ts";
+import type { Reads } from "../inputs/reads.ts";
 
 /** A longer data file is only searched for paths. */
 const MAX_TEXT_BYTES = 256 * 1024;

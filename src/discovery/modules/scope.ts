@@ -1,13 +1,9 @@
 import { code } from "../../domain/text/text.ts";
-import type { ModuleContents } from "./module-contents.ts";
 import type { Budget } from "../hcl/budget.ts";
 import { type Bindings, Evaluator, type Host, type Step } from "../hcl/evaluator.ts";
 import { type Expression, isBlock } from "../hcl/expression.ts";
 import { parseTemplate } from "../hcl/parser.ts";
 import { convert } from "../hcl/types.ts";
-import type { Body, Module } from "./module.ts";
-import { Reads } from "../inputs/reads.ts";
-import { READS_A_FILE, WILDCARD } from "../inputs/file-functions.ts";
 import {
   ANYTHING,
   elementsOf,
@@ -23,7 +19,11 @@ import {
   type Values,
 } from "../hcl/values.ts";
 import { absolute, relative } from "../inputs/disk.ts";
+import { READS_A_FILE, WILDCARD } from "../inputs/file-functions.ts";
+import { Reads } from "../inputs/reads.ts";
 import { memoize } from "../memoize.ts";
+import type { Body, Module } from "./module.ts";
+import type { ModuleContents } from "./module-contents.ts";
 
 const LOCAL_FILE = /^data\.local_(sensitive_)?file\./;
 const ARCHIVE = /^(data\.)?archive_file\./;

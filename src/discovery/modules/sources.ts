@@ -1,10 +1,10 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { yieldToEventLoop } from "../pacing.ts";
+import { readInBatches, type Tree } from "../git/tree.ts";
 import { childrenOf, type Expression, OPAQUE, UNREAD } from "../hcl/expression.ts";
 import { type Parsed, parseFile, parseTemplate, type Syntax } from "../hcl/parser.ts";
-import { READS_A_FILE } from "../inputs/file-functions.ts";
-import { readInBatches, type Tree } from "../git/tree.ts";
 import { UNKNOWN } from "../hcl/values.ts";
+import { READS_A_FILE } from "../inputs/file-functions.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 
 export const MAX_SOURCE_BYTES = 4 * 1024 * 1024;
 const MAX_KEPT_BYTES = 16 * 1024 * 1024;

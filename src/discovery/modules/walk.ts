@@ -1,15 +1,15 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import { isPastLimits, TooComplex, unlessTooComplex } from "../hcl/budget.ts";
+import type { Values } from "../hcl/values.ts";
+import { DataFiles, layersOf, type Overlay } from "../inputs/data-files.ts";
+import type { InputSet, Role } from "../inputs/input-set.ts";
+import { Reads } from "../inputs/reads.ts";
 import { localSources } from "./calls.ts";
 import type { Codebase } from "./codebase.ts";
-import { DataFiles, layersOf, type Overlay } from "../inputs/data-files.ts";
-import { isPastLimits, TooComplex, unlessTooComplex } from "../hcl/budget.ts";
-import type { InputSet, Role } from "../inputs/input-set.ts";
 import type { Dialect, Module } from "./module.ts";
 import { ModuleContents } from "./module-contents.ts";
-import { Reads } from "../inputs/reads.ts";
 import { Scope } from "./scope.ts";
-import type { Values } from "../hcl/values.ts";
 
 const MAX_CALLS = 5000;
 /** How many data files may lead one to the next. */

@@ -2,13 +2,13 @@ import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
+import type { Change } from "../changes/change.ts";
 import { isTerragrunt } from "../modules/codebase.ts";
 import { isSource } from "../modules/module.ts";
-import type { Change } from "../changes/change.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
-import { MAX_NAMED } from "./limits.ts";
 import { committedFile } from "../settings/engines.ts";
+import { MAX_NAMED } from "./limits.ts";
 
 /** Many units share one block or one version file, and so one note. */
 export function toolingNotes(roots: readonly Root[]): Problem[] {

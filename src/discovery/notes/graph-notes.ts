@@ -1,11 +1,11 @@
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Fault } from "../roots/fault.ts";
-import { dialectOf } from "../modules/module.ts";
-import type { Root } from "../roots/root.ts";
-import { MAX_NAMED } from "./limits.ts";
 import type { Edge } from "../graph/edges.ts";
 import type { Graph } from "../graph/graph.ts";
+import { dialectOf } from "../modules/module.ts";
+import type { Fault } from "../roots/fault.ts";
+import type { Root } from "../roots/root.ts";
+import { MAX_NAMED } from "./limits.ts";
 
 export function faultNotes(faults: readonly Fault[]): Problem[] {
   return faults.slice(0, MAX_NAMED).map(({ problem }) => {

@@ -1,8 +1,8 @@
 import { waveOf } from "../../config/repository/waves.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import { filesAt, isData, isRego } from "../inputs/policy-files.ts";
 import type { Change } from "../changes/change.ts";
+import { filesAt, isData, isRego } from "../inputs/policy-files.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";
 import { MAX_NAMED } from "./limits.ts";

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { StackKeys, ruleKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf } from "../../config/repository/resolve.ts";
+import { StackKeys, ruleKeys } from "../../config/repository/stack-keys.ts";
 import { RULE_SETTINGS } from "../../domain/settings/rule-settings.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { DefaultBranch } from "../roots/default-branch.ts";
-import { isConfigFile } from "../inputs/input-set.ts";
 import type { Change } from "../changes/change.ts";
+import { isConfigFile } from "../inputs/input-set.ts";
+import type { DefaultBranch } from "../roots/default-branch.ts";
 import { KEPT_ON_A_MOVE } from "../roots/effective-config.ts";
 import { namesFor, type Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";

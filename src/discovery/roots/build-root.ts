@@ -1,16 +1,16 @@
 import { unfilledIn } from "../../config/repository/cross-checks.ts";
 import type { Placeholders } from "../../config/repository/placeholders.ts";
-import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf, watchOf, wiringOf } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { readBackendFiles } from "../states/backend-files.ts";
 import { rootValues } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { dialectOf } from "../modules/module.ts";
+import { versionsFor } from "../settings/tooling.ts";
+import { readBackendFiles } from "../states/backend-files.ts";
 import { identify, identifyUnit, type StateIdentity } from "../states/state.ts";
 import { describeUnit } from "../terragrunt/units.ts";
-import { versionsFor } from "../settings/tooling.ts";
 import type { StackDirectory, StackRoot } from "./root.ts";
 
 /** Reads one stack's files under `keys`. `kept` are the settings that the default branch imposes on it. */

@@ -2,17 +2,17 @@ import type { Config } from "../../config/repository/config.ts";
 import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { noLooserThan } from "../../domain/settings/rule-settings.ts";
 import type { DiscoveryRequest, Limits } from "../../domain/stacks/discovery.ts";
-import type { Checked } from "../../domain/text/problem.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
-import { readConfig, sameConfig } from "../settings/config-file.ts";
-import { type Listing, targetIn } from "./listed-targets.ts";
-import { scanDefaultBranch, scanTree } from "./scan-tree.ts";
-import { EffectiveConfig } from "./effective-config.ts";
-import type { Root } from "./root.ts";
-import type { Context } from "./context.ts";
-import { Rulebook } from "../settings/rules.ts";
-import type { TreeScan } from "./tree-scan.ts";
+import type { Checked } from "../../domain/text/problem.ts";
 import type { Tree } from "../git/tree.ts";
+import { readConfig, sameConfig } from "../settings/config-file.ts";
+import { Rulebook } from "../settings/rules.ts";
+import type { Context } from "./context.ts";
+import { EffectiveConfig } from "./effective-config.ts";
+import { type Listing, targetIn } from "./listed-targets.ts";
+import type { Root } from "./root.ts";
+import { scanDefaultBranch, scanTree } from "./scan-tree.ts";
+import type { TreeScan } from "./tree-scan.ts";
 
 type ScanRequest = Pick<DiscoveryRequest, "limits" | "lists">;
 

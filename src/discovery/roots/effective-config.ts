@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Config } from "../../config/repository/config.ts";
 import type { Target } from "../../config/repository/placeholders.ts";
-import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { SECRET_KEYS, TOOL_KEYS, withProposals } from "../../config/repository/resolve.ts";
 import { stackId } from "../../config/repository/stack-ids.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { yieldsToState } from "../settings/yields-to-state.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { withEngine } from "../settings/engines.ts";
-import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
-import { buildRoot } from "./build-root.ts";
-import type { RootIndex } from "./root-index.ts";
 import { withVersionNote } from "../settings/tooling.ts";
+import { yieldsToState } from "../settings/yields-to-state.ts";
+import { buildRoot } from "./build-root.ts";
+import { type RepositoryName, namesFor, type Root, type StackDirectory } from "./root.ts";
+import type { RootIndex } from "./root-index.ts";
 
 /** A stack that only moved is not new: it keeps the binary that wrote its state, and the names of its secrets. */
 export const KEPT_ON_A_MOVE = [["binary", "binary"], ["env_values", "envValues"], ...SECRET_KEYS] as const;

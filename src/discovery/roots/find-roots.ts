@@ -1,11 +1,11 @@
 import { posix } from "node:path";
+import { unicodeForms } from "../../domain/glob/glob.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 import { localSources } from "../modules/calls.ts";
 import { type Codebase, isValuesLoadedAlways } from "../modules/codebase.ts";
 import { type Dialect, loadedBy, managedBlocks, type Module } from "../modules/module.ts";
-import type { Root } from "./root.ts";
 import { Scope } from "../modules/scope.ts";
-import { unicodeForms } from "../../domain/glob/glob.ts";
-import { unlessTooComplex } from "../hcl/budget.ts";
+import type { Root } from "./root.ts";
 
 export interface Roots {
   paths: string[];

@@ -1,13 +1,13 @@
-import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { settingsOf, wiringOf } from "../../config/repository/resolve.ts";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
-import type { Codebase } from "../modules/codebase.ts";
-import { fingerprint } from "../inputs/fingerprint.ts";
-import { type ListRoot, namesFor, type RepositoryName, type StackDirectory, type StackRoot } from "./root.ts";
-import { buildRoot } from "./build-root.ts";
-import { LISTED } from "../hcl/values.ts";
 import { withoutRemovedSuffix } from "../../domain/stacks/stack.ts";
+import { LISTED } from "../hcl/values.ts";
+import { fingerprint } from "../inputs/fingerprint.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { buildRoot } from "./build-root.ts";
+import { type ListRoot, namesFor, type RepositoryName, type StackDirectory, type StackRoot } from "./root.ts";
 
 /** What is known of the targets that `targets_from` gives. */
 export interface Listing {

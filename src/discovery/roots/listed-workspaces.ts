@@ -1,7 +1,7 @@
 import { glob } from "../../config/repository/patterns.ts";
+import type { Settings } from "../../domain/stacks/stack.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import type { Problem } from "../../domain/text/problem.ts";
-import type { Settings } from "../../domain/stacks/stack.ts";
 import { code, shorten, some } from "../../domain/text/text.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
 import type { Listing } from "./listed-targets.ts";

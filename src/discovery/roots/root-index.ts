@@ -1,9 +1,9 @@
 import { isBelow } from "../../config/repository/patterns.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Tree } from "../git/tree.ts";
+import { memoize } from "../memoize.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import type { Root } from "./root.ts";
-import { memoize } from "../memoize.ts";
 
 /** The stacks of one tree, by id, by directory and by state. */
 export class RootIndex {

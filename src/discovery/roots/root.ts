@@ -1,8 +1,8 @@
 import type { Placeholders, Target } from "../../config/repository/placeholders.ts";
-import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Wiring } from "../../config/repository/resolve.ts";
-import type { Problem } from "../../domain/text/problem.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import type { Settings, Stack } from "../../domain/stacks/stack.ts";
+import type { Problem } from "../../domain/text/problem.ts";
 import type { RootValues } from "../modules/calls.ts";
 import type { Module } from "../modules/module.ts";
 import type { StateIdentity } from "../states/state.ts";

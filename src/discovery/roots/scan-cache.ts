@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
 import type { Checked } from "../../domain/text/problem.ts";
+import { sameFiles, type Tree } from "../git/tree.ts";
+import type { Context } from "./context.ts";
 import type { Listing } from "./listed-targets.ts";
 import { scanDefaultBranch } from "./scan-tree.ts";
-import type { Context } from "./context.ts";
 import type { TreeScan } from "./tree-scan.ts";
-import { sameFiles, type Tree } from "../git/tree.ts";
 
 type Lists = Listing["lists"];
 

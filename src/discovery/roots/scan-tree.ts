@@ -1,23 +1,23 @@
 import type { Config } from "../../config/repository/config.ts";
 import { pathFilter } from "../../config/repository/patterns.ts";
+import type { Target } from "../../config/repository/placeholders.ts";
 import { isGlob, splitTarget } from "../../config/repository/stack-ids.ts";
 import { MAX_TARGETS, TARGET_NAME } from "../../domain/stacks/target-limits.ts";
 import { type Checked, refusal } from "../../domain/text/problem.ts";
 import { code, plural } from "../../domain/text/text.ts";
+import type { Tree } from "../git/tree.ts";
 import { Codebase } from "../modules/codebase.ts";
+import { dialectOf } from "../modules/module.ts";
+import { separateSharers } from "../states/shared-states.ts";
+import { findUnits } from "../terragrunt/units.ts";
 import { withoutCalledModules } from "./computed-calls.ts";
+import type { Context } from "./context.ts";
+import { EffectiveConfig } from "./effective-config.ts";
+import { findRoots, type Roots, withoutSharedFileDirectories } from "./find-roots.ts";
 import { type Listing, buildList, targetIn } from "./listed-targets.ts";
 import { asWorkspaceList, workspacesOf } from "./listed-workspaces.ts";
-import { dialectOf } from "../modules/module.ts";
-import { EffectiveConfig } from "./effective-config.ts";
 import type { Root, StackDirectory } from "./root.ts";
-import type { Context } from "./context.ts";
-import { findRoots, type Roots, withoutSharedFileDirectories } from "./find-roots.ts";
-import { separateSharers } from "../states/shared-states.ts";
 import { TreeScan } from "./tree-scan.ts";
-import { findUnits } from "../terragrunt/units.ts";
-import type { Tree } from "../git/tree.ts";
-import type { Target } from "../../config/repository/placeholders.ts";
 
 const MAX_STACKS = 20_000;
 

@@ -2,11 +2,11 @@ import type { Config } from "../../config/repository/config.ts";
 import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { isConfigFile } from "../inputs/input-set.ts";
 import { digestOfFiles, type Inputs, inputsOf } from "../inputs/inputs.ts";
-import type { EffectiveConfig } from "./effective-config.ts";
-import type { Root } from "./root.ts";
-import type { Roots } from "./find-roots.ts";
-import { RootIndex } from "./root-index.ts";
 import { memoize } from "../memoize.ts";
+import type { EffectiveConfig } from "./effective-config.ts";
+import type { Roots } from "./find-roots.ts";
+import type { Root } from "./root.ts";
+import { RootIndex } from "./root-index.ts";
 
 /** Every stack in one tree, with the settings that count for it. */
 export class TreeScan extends RootIndex {

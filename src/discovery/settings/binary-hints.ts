@@ -2,10 +2,10 @@ import { posix } from "node:path";
 import { type Binary, isStandard, OLDEST } from "../../config/repository/binaries.ts";
 import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import { LOCK_FILE } from "./lock-file.ts";
-import type { Codebase } from "../modules/codebase.ts";
 import { members } from "../hcl/expression.ts";
+import type { Codebase } from "../modules/codebase.ts";
 import { dialectOf } from "../modules/module.ts";
+import { LOCK_FILE } from "./lock-file.ts";
 import type { VersionEntry } from "./version-files.ts";
 
 interface Inferred {

@@ -1,8 +1,8 @@
+import type { Config } from "../../config/repository/config.ts";
 import { givenTwice } from "../../config/repository/cross-checks.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import type { Root } from "../roots/root.ts";
-import type { Config } from "../../config/repository/config.ts";
 
 /* A clash is one variable that two of `vars`, `inputs` and `secret_vars` both give. */
 

@@ -1,5 +1,5 @@
-import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
 import { Config } from "../../config/repository/config.ts";
+import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts";
 import { MAX_YAML_BYTES, yamlTooLarge } from "../../config/yaml/yaml.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { sameEntry, type Tree } from "../git/tree.ts";

@@ -3,10 +3,10 @@ import { isDeepStrictEqual } from "node:util";
 import type { EngineChoice } from "../../domain/stacks/engine.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import type { Tree } from "../git/tree.ts";
 import type { Root } from "../roots/root.ts";
 import type { RootIndex } from "../roots/root-index.ts";
 import type { EngineBlock } from "../terragrunt/unit.ts";
-import type { Tree } from "../git/tree.ts";
 
 /*
  * Chooses a stack's engine. A pull request cannot change it: not in planlock.yml, not in terragrunt.hcl, and not by

@@ -1,8 +1,8 @@
 import { fill } from "../../config/repository/placeholders.ts";
 import { rulesOf } from "../../config/repository/resolve.ts";
 import { waveOf } from "../../config/repository/waves.ts";
-import type { Limits } from "../../domain/stacks/discovery.ts";
 import type { Policies } from "../../domain/rollouts/rollout.ts";
+import type { Limits } from "../../domain/stacks/discovery.ts";
 import type { Rules } from "../../domain/stacks/stack.ts";
 import { policiesIn } from "../inputs/policy-files.ts";
 import type { Root } from "../roots/root.ts";

@@ -1,15 +1,15 @@
 import { isStandard, OLDEST, otherThan, type Product } from "../../config/repository/binaries.ts";
-import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { TOOL_KEYS } from "../../config/repository/resolve.ts";
+import type { StackKeys } from "../../config/repository/stack-keys.ts";
 import { lowestMeeting, parseConstraint } from "../../config/repository/version-ranges.ts";
-import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
+import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { inferBinary } from "./binary-hints.ts";
 import type { Codebase } from "../modules/codebase.ts";
 import { dialectOf } from "../modules/module.ts";
 import type { Root } from "../roots/root.ts";
 import { unitTooling } from "../terragrunt/units.ts";
+import { inferBinary } from "./binary-hints.ts";
 import { type VersionEntry, versionEntries } from "./version-files.ts";
 
 /** The constraints are stored with every record of the stack. `init` still checks any beyond this limit. */

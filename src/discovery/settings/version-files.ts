@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 import { exactVersion, isPartial, isPin, type Product, VERSION_FILES } from "../../config/repository/binaries.ts";
 import { groupBy } from "../../domain/collections/group-by.ts";
-import { ancestorsOf } from "../inputs/disk.ts";
 import type { Layout } from "../git/tree.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
 
 /** The files of mise and asdf, which list many tools, from the directory that they pin. The first wins, as in mise. */
 const TOOL_LISTS = [

@@ -1,13 +1,13 @@
-import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
+import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
+import { members } from "../hcl/expression.ts";
+import { ANYTHING, LISTED, union, type Values } from "../hcl/values.ts";
 import { filesForAnyTarget } from "../modules/calls.ts";
 import type { Codebase } from "../modules/codebase.ts";
-import { members } from "../hcl/expression.ts";
 import { assemble } from "../modules/module.ts";
 import { Scope } from "../modules/scope.ts";
-import { ANYTHING, LISTED, union, type Values } from "../hcl/values.ts";
-import { unlessTooComplex } from "../hcl/budget.ts";
 
 /** What a stack's `backend_files` set. */
 export interface BackendFiles {

@@ -1,7 +1,7 @@
 import { posix } from "node:path";
-import { locate } from "./backends.ts";
 import { blur, firstGap, LISTED, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
 import { hasPieces } from "../inputs/disk.ts";
+import { locate } from "./backends.ts";
 
 /** Where a state may be, as `locate` gives it. UNKNOWN in a part stands for any text. */
 export type StateLocation = readonly string[];

@@ -1,8 +1,8 @@
 import { groupBy } from "../../domain/collections/group-by.ts";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { Fault } from "../roots/fault.ts";
 import { fingerprint } from "../inputs/fingerprint.ts";
+import type { Fault } from "../roots/fault.ts";
 import { mayList } from "../roots/listed-workspaces.ts";
 import type { Root } from "../roots/root.ts";
 import type { TreeScan } from "../roots/tree-scan.ts";

@@ -1,7 +1,7 @@
 import { shorten } from "../../domain/text/text.ts";
-import type { StateIdentity } from "./state.ts";
 import { LISTED, UNKNOWN } from "../hcl/values.ts";
 import { mayBeEqual } from "./locations.ts";
+import type { StateIdentity } from "./state.ts";
 
 const GAP = new RegExp(`[${UNKNOWN}${LISTED}]+`, "u");
 

@@ -1,16 +1,16 @@
 import { knownEnvironment } from "../../config/repository/resolve.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
-import type { BackendFiles } from "./backend-files.ts";
-import { type Attribute, localPath, locate, typeSuggestedBy } from "./backends.ts";
-import type { RootValues } from "../modules/calls.ts";
-import { fingerprint } from "../inputs/fingerprint.ts";
-import { type Options, type StateLocation, locationsOf } from "./locations.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 import { fromJson, members } from "../hcl/expression.ts";
+import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
+import { fingerprint } from "../inputs/fingerprint.ts";
+import type { RootValues } from "../modules/calls.ts";
 import type { Body, Module } from "../modules/module.ts";
 import { Scope } from "../modules/scope.ts";
 import type { UnitBackend, UnitDescription } from "../terragrunt/unit.ts";
-import { entriesOf, exactly, firstGap, fromData, plain, select, strings, UNKNOWN, type Values } from "../hcl/values.ts";
-import { unlessTooComplex } from "../hcl/budget.ts";
+import type { BackendFiles } from "./backend-files.ts";
+import { type Attribute, localPath, locate, typeSuggestedBy } from "./backends.ts";
+import { type Options, type StateLocation, locationsOf } from "./locations.ts";
 
 export interface StateIdentity {
   id: string;

@@ -1,14 +1,14 @@
 import { posix } from "node:path";
-import type { Body, Module } from "../modules/module.ts";
-import type { Scope } from "../modules/scope.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 import { ANYTHING, at, definite, elementsOf, entriesOf, exactly, isCollection, isExact } from "../hcl/values.ts";
 import { itemsOf, plain, ROOT, strings, UNKNOWN, type Values } from "../hcl/values.ts";
-import type { Candidate } from "./module-candidates.ts";
+import type { Body, Module } from "../modules/module.ts";
+import type { Scope } from "../modules/scope.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
+import type { Candidate } from "./module-candidates.ts";
 import { outputsRead } from "./references.ts";
 import type { UnitBackend, UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
-import { unlessTooComplex } from "../hcl/budget.ts";
 
 type Attributes = Map<string, string>;
 type Location = Omit<UnitBackend, "workspace">;

@@ -1,14 +1,14 @@
 import { posix } from "node:path";
+import { isBelow } from "../../config/repository/patterns.ts";
 import { members } from "../hcl/expression.ts";
 import { at, elementsOf, entriesOf, isExact, itemsOf, stringsIn, truth, type Values } from "../hcl/values.ts";
-import { type Config, layersOf } from "./evaluation/config.ts";
-import type { UnitIndex } from "./unit-index.ts";
-import { MAX_CANDIDATES } from "./evaluation/file-functions.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
-import { outputsRead } from "./references.ts";
+import { type Config, layersOf } from "./evaluation/config.ts";
 import { find } from "./evaluation/context.ts";
+import { MAX_CANDIDATES } from "./evaluation/file-functions.ts";
+import { outputsRead } from "./references.ts";
 import type { UnitEdge } from "./unit.ts";
-import { isBelow } from "../../config/repository/patterns.ts";
+import type { UnitIndex } from "./unit-index.ts";
 
 type Edge = Omit<UnitEdge, "path">;
 

@@ -1,18 +1,18 @@
 import { posix } from "node:path";
-import { code } from "../../domain/text/text.ts";
-import { isValuesLoadedAlways } from "../modules/codebase.ts";
-import { type Expression, literal } from "../hcl/expression.ts";
 import { isMarkdown } from "../../domain/stacks/footprint.ts";
+import { code } from "../../domain/text/text.ts";
+import { type Expression, literal } from "../hcl/expression.ts";
 import { ANYTHING, at, elementsOf, isExact, ROOT, strings, stringsIn, type Values } from "../hcl/values.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
+import { isValuesLoadedAlways } from "../modules/codebase.ts";
 import { readCommand } from "./evaluation/commands.ts";
 import { type Config, HOOKS } from "./evaluation/config.ts";
-import { loadConfig } from "./evaluation/load-config.ts";
-import { ancestorsOf } from "../inputs/disk.ts";
-import { fileset } from "./evaluation/file-functions.ts";
-import { type Origins, originsOf } from "./evaluation/origins.ts";
 import { find, readFiles, type FileContext, contextOf, type TreeContext } from "./evaluation/context.ts";
-import type { Component } from "./stacks.ts";
+import { fileset } from "./evaluation/file-functions.ts";
 import { withinLimits } from "./evaluation/findings.ts";
+import { loadConfig } from "./evaluation/load-config.ts";
+import { type Origins, originsOf } from "./evaluation/origins.ts";
+import type { Component } from "./stacks.ts";
 
 /** A unit's Terragrunt files, evaluated. None of it depends on planlock.yml. */
 export interface EvaluatedUnit {

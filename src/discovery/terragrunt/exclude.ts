@@ -1,10 +1,10 @@
 import { members } from "../hcl/expression.ts";
 import { at, truth } from "../hcl/values.ts";
-import { layersOf } from "./evaluation/config.ts";
 import { edgesOf } from "./edges.ts";
-import type { UnitIndex } from "./unit-index.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
+import { layersOf } from "./evaluation/config.ts";
 import { Findings } from "./evaluation/findings.ts";
+import type { UnitIndex } from "./unit-index.ts";
 
 /** For each unit, the units whose `exclude_dependencies` may skip it. That setting reaches only direct dependencies. */
 export function findExcluders(index: UnitIndex): Map<string, EvaluatedUnit[]> {

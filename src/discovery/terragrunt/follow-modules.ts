@@ -1,14 +1,8 @@
 import { posix } from "node:path";
 import type { Settings } from "../../domain/stacks/stack.ts";
 import { code } from "../../domain/text/text.ts";
-import { BarePaths } from "../inputs/bare-paths.ts";
-import { rootValues } from "../modules/calls.ts";
-import type { Codebase } from "../modules/codebase.ts";
-import type { Overlay } from "../inputs/data-files.ts";
+import { unlessTooComplex } from "../hcl/budget.ts";
 import { fromCommandLine } from "../hcl/types.ts";
-import type { InputSet } from "../inputs/input-set.ts";
-import { dialectOf, type Module } from "../modules/module.ts";
-import { Scope } from "../modules/scope.ts";
 import {
   ANYTHING,
   at,
@@ -21,15 +15,21 @@ import {
   union,
   type Values,
 } from "../hcl/values.ts";
+import { BarePaths } from "../inputs/bare-paths.ts";
+import type { Overlay } from "../inputs/data-files.ts";
+import type { InputSet } from "../inputs/input-set.ts";
+import { rootValues } from "../modules/calls.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { dialectOf, type Module } from "../modules/module.ts";
+import { Scope } from "../modules/scope.ts";
 import { walkModules } from "../modules/walk.ts";
 import { remoteStatesOf } from "./backend.ts";
-import { readCommand } from "./evaluation/commands.ts";
-import { type Candidate, candidatesOf } from "./module-candidates.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
+import { readCommand } from "./evaluation/commands.ts";
 import { find } from "./evaluation/context.ts";
+import { type Candidate, candidatesOf } from "./module-candidates.ts";
 import type { UnitDescription } from "./unit.ts";
 import { workspaceOf } from "./workspace.ts";
-import { unlessTooComplex } from "../hcl/budget.ts";
 
 interface Followed {
   scopes: (Candidate & { scope: Scope })[];

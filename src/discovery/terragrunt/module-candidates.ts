@@ -1,8 +1,8 @@
 import { posix } from "node:path";
-import type { Codebase } from "../modules/codebase.ts";
 import { parseText } from "../hcl/parser.ts";
-import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
 import { at, elementsOf, exactly, firstGap, strings, truth, type Values } from "../hcl/values.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { assemble, type Dialect, isSource, loadedBy, type Module, type SourceFile } from "../modules/module.ts";
 import type { EvaluatedUnit } from "./evaluate-unit.ts";
 
 /** One root module that a unit may run: its source, under its own files, under those that it generates. */

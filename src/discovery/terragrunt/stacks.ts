@@ -2,13 +2,13 @@ import { posix } from "node:path";
 import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
 import { at } from "../hcl/values.ts";
+import type { Declared } from "./evaluation/config.ts";
+import { type FileContext, contextOf, type TreeContext } from "./evaluation/context.ts";
+import { Findings, withinLimits } from "./evaluation/findings.ts";
 import type { Mount } from "./evaluation/generated-disk.ts";
 import { originsOf } from "./evaluation/origins.ts";
-import { type FileContext, contextOf, type TreeContext } from "./evaluation/context.ts";
-import type { Declared } from "./evaluation/config.ts";
-import { STACK_FILE } from "./file-names.ts";
 import { generatedPath, readStackFile } from "./evaluation/stack-file.ts";
-import { Findings, withinLimits } from "./evaluation/findings.ts";
+import { STACK_FILE } from "./file-names.ts";
 
 const MAX_NESTING = 10;
 const MAX_COMPONENTS = 10_000;

@@ -1,18 +1,18 @@
 import { posix } from "node:path";
 import { isBelow } from "../../config/repository/patterns.ts";
-import type { Codebase } from "../modules/codebase.ts";
-import { members } from "../hcl/expression.ts";
 import { isMarkdown } from "../../domain/stacks/footprint.ts";
+import { inSubmodule } from "../git/tree.ts";
+import { members } from "../hcl/expression.ts";
+import { at, elementsOf, strings } from "../hcl/values.ts";
+import { ancestorsOf } from "../inputs/disk.ts";
+import type { Codebase } from "../modules/codebase.ts";
 import { isSource } from "../modules/module.ts";
 import { checkoutName } from "../modules/sources.ts";
-import { inSubmodule } from "../git/tree.ts";
-import { at, elementsOf, strings } from "../hcl/values.ts";
+import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
 import { Contents } from "./evaluation/contents.ts";
-import { ancestorsOf } from "../inputs/disk.ts";
+import type { TreeContext } from "./evaluation/context.ts";
 import { GeneratedDisk } from "./evaluation/generated-disk.ts";
 import { loadConfig } from "./evaluation/load-config.ts";
-import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
-import type { TreeContext } from "./evaluation/context.ts";
 import { STACK_FILE } from "./file-names.ts";
 import { type Component, expandStacks } from "./stacks.ts";
 

@@ -1,25 +1,25 @@
 import { posix } from "node:path";
 import { knownEnvironment } from "../../config/repository/resolve.ts";
-import type { Problem } from "../../domain/text/problem.ts";
 import type { Settings } from "../../domain/stacks/stack.ts";
+import type { Problem } from "../../domain/text/problem.ts";
 import { code } from "../../domain/text/text.ts";
-import { yieldToEventLoop } from "../pacing.ts";
-import type { Codebase } from "../modules/codebase.ts";
-import { InputSet } from "../inputs/input-set.ts";
-import { managedBlocks } from "../modules/module.ts";
 import { at, exactly, isExact, strings } from "../hcl/values.ts";
+import { InputSet } from "../inputs/input-set.ts";
+import { memoize } from "../memoize.ts";
+import type { Codebase } from "../modules/codebase.ts";
+import { managedBlocks } from "../modules/module.ts";
+import { yieldToEventLoop } from "../pacing.ts";
 import { backendOf } from "./backend.ts";
 import { edgesOf } from "./edges.ts";
 import { engineBlockOf } from "./engine.ts";
-import { type UnitIndex, type NoUnit, buildUnitIndex } from "./unit-index.ts";
+import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
+import { Findings } from "./evaluation/findings.ts";
 import { findExcluders } from "./exclude.ts";
 import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "./filter-files.ts";
 import { followModules } from "./follow-modules.ts";
-import { type EvaluatedUnit, evaluateUnit } from "./evaluate-unit.ts";
-import { Findings } from "./evaluation/findings.ts";
 import type { Unit, UnitDescription, Units } from "./unit.ts";
+import { type UnitIndex, type NoUnit, buildUnitIndex } from "./unit-index.ts";
 import { hiddenWorkspaceOf } from "./workspace.ts";
-import { memoize } from "../memoize.ts";
 
 const UNIT_FILES = ["terragrunt.hcl", "terragrunt.hcl.json"];
 

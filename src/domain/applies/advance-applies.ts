@@ -1,16 +1,16 @@
+import { isOpen } from "../approval/pull-request-rules.ts";
 import { type Blocker, fromStored, toMessage } from "../blockers/blocker.ts";
 import type { Step, StoredCommand } from "../commands/command.ts";
-import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
+import { appliedDigest } from "../layers/outputs-run.ts";
+import { isFresh, rereadOutputs } from "../layers/request-outputs.ts";
+import { entryOf } from "../plans/entry.ts";
 import { stepGate } from "../pulls/gates.ts";
 import { hasAllLookups } from "../pulls/lookups.ts";
-import { appliedDigest } from "../layers/outputs-run.ts";
-import { isOpen } from "../approval/pull-request-rules.ts";
-import { poolOf, type Run } from "../runs/run.ts";
 import { currentDiscovery, type RuleContext } from "../pulls/rule-context.ts";
 import { affectedStacks, type AffectedStack } from "../pulls/stack-status.ts";
 import { Rollout } from "../rollouts/waves.ts";
-import { isFresh, rereadOutputs } from "../layers/request-outputs.ts";
-import { entryOf } from "../plans/entry.ts";
+import { poolOf, type Run } from "../runs/run.ts";
+import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
 
 function runsStep(run: Run, step: Step): boolean {
   return run.task.kind === "apply" && run.task.planId === step.planId;

@@ -1,11 +1,11 @@
 import { type Blocker, toMessage } from "../blockers/blocker.ts";
-import { audit, editEntry, editState, type Draft } from "../subjects/draft.ts";
-import type { UnsavedState } from "../states/lineage.ts";
-import type { Outcome } from "../runs/outcome.ts";
-import type { Run, TaskOf } from "../runs/run.ts";
-import { recordState } from "../states/record-lineages.ts";
 import { noteChanged } from "../plans/store-plan.ts";
+import type { Outcome } from "../runs/outcome.ts";
 import { acceptFailure, endStep, listed } from "../runs/retries.ts";
+import type { Run, TaskOf } from "../runs/run.ts";
+import type { UnsavedState } from "../states/lineage.ts";
+import { recordState } from "../states/record-lineages.ts";
+import { audit, editEntry, editState, type Draft } from "../subjects/draft.ts";
 
 /** A started apply's outcomes. */
 type ApplyOutcome = Extract<Outcome, { kind: "applied" | "apply-failed" | "apply-unknown" }>;

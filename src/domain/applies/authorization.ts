@@ -1,11 +1,11 @@
-import type { ApplyAuthorization } from "../audit/audit.ts";
-import type { BranchRules } from "../approval/branch-rules.ts";
-import type { Command } from "../commands/command.ts";
-import type { PullFacts } from "../pulls/facts.ts";
 import { tally } from "../approval/approval-rules.ts";
+import type { BranchRules } from "../approval/branch-rules.ts";
 import { checksFor, resultsOf } from "../approval/required-check-rules.ts";
-import type { Stack } from "../stacks/stack.ts";
+import type { ApplyAuthorization } from "../audit/audit.ts";
+import type { Command } from "../commands/command.ts";
 import type { Plan } from "../plans/entry.ts";
+import type { PullFacts } from "../pulls/facts.ts";
+import type { Stack } from "../stacks/stack.ts";
 
 function argumentsOf({ request }: Command): string[] {
   if (request.kind !== "apply") return [];

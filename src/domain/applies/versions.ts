@@ -1,11 +1,11 @@
 import { z } from "zod";
-import { typed } from "../text/typed-command.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Hold } from "../holds/repository-record.ts";
-import type { Problem } from "../text/problem.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { TaskOf } from "../runs/run.ts";
 import { Code, Package, StateId } from "../stacks/stack.ts";
+import type { Problem } from "../text/problem.ts";
 import { code, didYouMean } from "../text/text.ts";
+import { typed } from "../text/typed-command.ts";
 
 /** What one successful apply put into a state. */
 export const AppliedVersion = z.object({

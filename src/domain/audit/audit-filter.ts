@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { AuditEvent } from "./audit.ts";
 import { select } from "../commands/selection.ts";
+import { AuditEvent } from "./audit.ts";
 
 /** As a query string carries it. Times are milliseconds, `since` inclusive and `before` not. */
 export const AuditFilter = z.object({

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Counts } from "../plans/changes.ts";
-import { EngineUsed } from "../stacks/engine.ts";
 import { Policies, PolicyResult, ProbeResult } from "../rollouts/rollout.ts";
+import { EngineUsed } from "../stacks/engine.ts";
 import { Code, Package } from "../stacks/stack.ts";
 
 /** What an apply was let start on. The record moves on, so its evidence can rely on nothing else. */

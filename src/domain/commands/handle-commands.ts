@@ -11,8 +11,8 @@ import {
   type CommandName,
   type StoredCommand,
 } from "./command.ts";
-import { COMMANDS } from "./list.ts";
 import type { Input } from "./definition.ts";
+import { COMMANDS } from "./list.ts";
 
 export function withCommands(record: PullRequestRecord, inbox: readonly Command[]): PullRequestRecord {
   const known = new Set(record.commands.map(({ id }) => id));

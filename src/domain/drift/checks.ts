@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import { locate } from "../blockers/wording.ts";
 import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
-import type { ChangeList } from "../plans/changes.ts";
-import type { UpstreamStatus } from "../layers/upstream-status.ts";
+import { locate } from "../blockers/wording.ts";
+import { hashOf } from "../collections/hash.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
-import type { Problem } from "../text/problem.ts";
+import type { UpstreamStatus } from "../layers/upstream-status.ts";
+import type { ChangeList } from "../plans/changes.ts";
+import type { Entry } from "../plans/entry.ts";
 import type { Schedule } from "../rollouts/rollout.ts";
 import { nextTime } from "../rollouts/schedule.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
+import type { Problem } from "../text/problem.ts";
 import { shorten } from "../text/text.ts";
 import type { Check, Verdict } from "./record.ts";
-import type { Entry } from "../plans/entry.ts";
-import { hashOf } from "../collections/hash.ts";
-import type { StackOrList } from "../stacks/target-list.ts";
 
 const MAX_CHANGES_KEPT = 25;
 const MAX_REASON_LENGTH = 400;

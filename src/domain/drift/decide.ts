@@ -1,14 +1,15 @@
-import type { ChangeList } from "../plans/changes.ts";
-import { type Discovery, type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
-import { upstreamStatusOf } from "../layers/upstream-status.ts";
-import { everyStack } from "../stacks/graph.ts";
 import { holdFinder } from "../holds/repository-record.ts";
 import { listsOf, isRead } from "../layers/outputs-run.ts";
-import type { Stack } from "../stacks/stack.ts";
-import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
-import { expireLeases, type Heartbeats } from "../runs/leases.ts";
 import { dropUnusedValues, voidOutputsRuns } from "../layers/request-outputs.ts";
+import { upstreamStatusOf } from "../layers/upstream-status.ts";
+import type { ChangeList } from "../plans/changes.ts";
+import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import { type Discovery, type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
+import { everyStack } from "../stacks/graph.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
+import type { Stack } from "../stacks/stack.ts";
+import type { StackOrList } from "../stacks/target-list.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
 import {
   updatedCheck,
   basisFor,
@@ -20,7 +21,6 @@ import {
 } from "./checks.ts";
 import type { Check, Verdict } from "./record.ts";
 import { requestChecks, type Waiting } from "./runs.ts";
-import type { StackOrList } from "../stacks/target-list.ts";
 
 /** Decides a repository's drift checks. They queue discoveries, outputs runs and previews, and take no hold. */
 

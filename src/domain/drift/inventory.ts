@@ -1,10 +1,10 @@
 import { z } from "zod";
-import { Verdict, type DriftRecord } from "./record.ts";
+import { AppliedVersion } from "../applies/versions.ts";
 import { allHolds, Hold, type RepositoryRecord, holdFinder } from "../holds/repository-record.ts";
 import { Outputs, type RecordedOutputs } from "../runs/outcome.ts";
-import { AppliedVersion } from "../applies/versions.ts";
 import { isTargetOf } from "../stacks/target-list.ts";
 import { lastFound } from "../subjects/shared-fields.ts";
+import { Verdict, type DriftRecord } from "./record.ts";
 
 export const InventoryItem = z.object({
   id: z.string(),

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { Change, Counts } from "../plans/changes.ts";
-import { StateId } from "../stacks/links.ts";
 import { Schedule } from "../rollouts/rollout.ts";
+import { StateId } from "../stacks/links.ts";
 import { BranchFields, PlanFields, RunFields } from "../subjects/shared-fields.ts";
 
 /** What one check of one stack found. */

@@ -1,12 +1,12 @@
-import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
-import type { UpstreamStatus } from "../layers/upstream-status.ts";
 import { stateEntry } from "../holds/repository-record.ts";
+import { requestOutputsRuns } from "../layers/request-outputs.ts";
+import type { UpstreamStatus } from "../layers/upstream-status.ts";
+import { bindingOf } from "../plans/binding.ts";
 import { stateOf, type Run, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { requestOutputsRuns } from "../layers/request-outputs.ts";
-import { basisFor } from "./checks.ts";
-import { bindingOf } from "../plans/binding.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
+import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
+import { basisFor } from "./checks.ts";
 
 /** Keeps the record small. The limit is for each pool, so that a pool with no worker holds up no other. */
 const STACKS_AT_A_TIME = 16;

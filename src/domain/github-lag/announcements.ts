@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { CheckResult } from "../approval/branch-rules.ts";
-import { checkLag } from "./check-lags.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { PullFacts } from "../pulls/facts.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { isAtRevision } from "../pulls/rule-context.ts";
 import { Sha } from "../stacks/stack.ts";
+import { checkLag } from "./check-lags.ts";
 
 /**
  * GitHub's reads lag its webhooks, and each other. An announcement is something that GitHub has already said, in a

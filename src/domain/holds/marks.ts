@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { emptyRepoRecord, holdsOf, stateEntry, type Hold, type RepositoryRecord } from "./repository-record.ts";
 import { Code, StateId } from "../stacks/stack.ts";
+import { emptyRepoRecord, holdsOf, stateEntry, type Hold, type RepositoryRecord } from "./repository-record.ts";
 
 /** A hold as the summary comment's marker stores it, to outlive Redis. It never says that an apply succeeded. */
 export const Mark = z.object({

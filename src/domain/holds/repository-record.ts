@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { KnownState, LastApply, UnsavedState } from "../states/lineage.ts";
 import { Freeze } from "../rollouts/rollout.ts";
 import { Code, StateId } from "../stacks/stack.ts";
+import { KnownState, LastApply, UnsavedState } from "../states/lineage.ts";
 
 /** The record that a state is, or is about to be, ahead of the base branch. */
 export const Hold = z.object({

@@ -1,7 +1,7 @@
 import type { Command } from "../commands/command.ts";
+import type { Affected, AffectedStack } from "../pulls/stack-status.ts";
 import { audit, editState, type Draft } from "../subjects/draft.ts";
 import { holdsOf, type HeldState } from "./repository-record.ts";
-import type { Affected, AffectedStack } from "../pulls/stack-status.ts";
 
 /** The caller has made sure that no other pull request holds any of them. */
 export function takeHolds(draft: Draft, pull: number, command: Command, all: readonly AffectedStack[]): void {

@@ -1,10 +1,10 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Step } from "../commands/command.ts";
+import { type Affected, type AffectedStack, isResolved, idsOf } from "../pulls/stack-status.ts";
+import { withWaves } from "../rollouts/waves.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, upstreamFirst } from "../stacks/graph.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { type Affected, type AffectedStack, isResolved, idsOf } from "../pulls/stack-status.ts";
-import { withWaves } from "../rollouts/waves.ts";
 import { isStack } from "../stacks/target-list.ts";
 
 /** The order among the stacks that are still to be applied. */

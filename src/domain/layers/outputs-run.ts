@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { DiscoveryRequest } from "../stacks/discovery.ts";
-import { stateEntry } from "../holds/repository-record.ts";
-import type { Links, OutputRef } from "../stacks/links.ts";
-import type { Basis, OutputsRun } from "./outputs.ts";
-import type { Stack } from "../stacks/stack.ts";
 import { hashOf } from "../collections/hash.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import type { DiscoveryRequest } from "../stacks/discovery.ts";
+import type { Links, OutputRef } from "../stacks/links.ts";
+import type { Stack } from "../stacks/stack.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
 import { revisionOf, type PlanningRecord, type BothRecords, type PlanningKind } from "../subjects/subject-record.ts";
+import type { Basis, OutputsRun } from "./outputs.ts";
 
 /** What was last seen of each upstream's outputs, by its state. */
 export interface OutputsRecord {

@@ -1,15 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
 import type { BlockerMessage } from "../blockers/blocker.ts";
-import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { basisOf, isRead } from "./outputs-run.ts";
+import { plansOf } from "../plans/entry.ts";
+import { openSteps, type PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { Affected } from "../pulls/stack-status.ts";
+import type { OutcomeOf } from "../runs/outcome.ts";
 import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { plansOf } from "../plans/entry.ts";
+import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import type { PlanningRecord, PlanningKind } from "../subjects/subject-record.ts";
-import type { OutcomeOf } from "../runs/outcome.ts";
-import type { Affected } from "../pulls/stack-status.ts";
+import { basisOf, isRead } from "./outputs-run.ts";
 
 /**
  * While an apply waits for a worker, its upstreams' outputs are read this often. It never starts on much older ones.

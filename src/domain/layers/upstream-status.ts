@@ -1,14 +1,14 @@
 import { type Blocker, fromProblems, fromStored } from "../blockers/blocker.ts";
-import type { Links, OutputRef } from "../stacks/links.ts";
-import { hasList, type OutputsRecord, readsAny, upstreamHash } from "./outputs-run.ts";
-import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
-import { faultAhead, takeOutput } from "./output-rules.ts";
-import type { Stack } from "../stacks/stack.ts";
-import type { Plan } from "../plans/entry.ts";
 import { hashOf } from "../collections/hash.ts";
+import type { Plan } from "../plans/entry.ts";
+import type { Links, OutputRef } from "../stacks/links.ts";
+import type { Stack } from "../stacks/stack.ts";
 import type { StackStatus } from "../stacks/status.ts";
 import { sourceOf, type StackOrList, type TargetList } from "../stacks/target-list.ts";
 import type { PlanningRecord } from "../subjects/subject-record.ts";
+import { faultAhead, takeOutput } from "./output-rules.ts";
+import { hasList, type OutputsRecord, readsAny, upstreamHash } from "./outputs-run.ts";
+import { listsRead, orderedReads, upstreamsRead } from "./reads.ts";
 
 /** What a plan is made with: a hash of all that it reads upstream, and the hash of each variable in `inputs`. */
 export interface UpstreamValues {

@@ -1,14 +1,14 @@
 import { z } from "zod";
-import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
-import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
 import { groupBy } from "../collections/group-by.ts";
-import { Sha } from "../stacks/stack.ts";
-import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
-import { expireLeases, type Heartbeats } from "../runs/leases.ts";
-import type { BaseSubject } from "../subjects/subject.ts";
 import { hashOf } from "../collections/hash.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
+import { isTouched, overlap, type Footprint } from "../stacks/footprint.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
+import { Sha } from "../stacks/stack.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Draft, type Records } from "../subjects/draft.ts";
+import type { BaseSubject } from "../subjects/subject.ts";
 import type { BaseRecord } from "./records.ts";
 
 /**

@@ -1,15 +1,15 @@
 import { notPlanOnly } from "../approval/pull-request-rules.ts";
-import type { Level } from "../pulls/assess.ts";
 import { type Blocker, toMessage, type BlockerMessage } from "../blockers/blocker.ts";
-import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
-import { everyStack } from "../stacks/graph.ts";
 import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import type { Level } from "../pulls/assess.ts";
 import { readsChanged, finalStatuses, type FinalStack } from "../pulls/final-status.ts";
-import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import { expireLeases, type Heartbeats } from "../runs/leases.ts";
+import { type DiscoveryRequest, type Limits, plainRequest } from "../stacks/discovery.ts";
+import { everyStack } from "../stacks/graph.ts";
+import { requestDiscovery, discoveryFor } from "../stacks/request-discovery.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import { beginDraft, conclude, dropRuns, type Decision, type Records } from "../subjects/draft.ts";
 import { lastFound } from "../subjects/shared-fields.ts";
 import type { BothRecords } from "../subjects/subject-record.ts";
 

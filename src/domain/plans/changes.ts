@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { EngineUsed } from "../stacks/engine.ts";
-import { StateFacts } from "../states/lineage.ts";
 import { PlannedOutputs } from "../layers/outputs.ts";
 import { PolicyResult } from "../rollouts/rollout.ts";
+import { EngineUsed } from "../stacks/engine.ts";
+import { StateFacts } from "../states/lineage.ts";
 
 /** A replacement is one add and one destroy. */
 export const Counts = z.object({

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
+import { tally } from "../approval/approval-rules.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import type { PullFacts } from "../pulls/facts.ts";
+import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
+import { stateOf, type TaskOf } from "../runs/run.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { audit, keepRuns, type Draft } from "../subjects/draft.ts";
-import type { PullFacts } from "../pulls/facts.ts";
-import { stateEntry } from "../holds/repository-record.ts";
-import { tally } from "../approval/approval-rules.ts";
-import { stateOf, type TaskOf } from "../runs/run.ts";
-import { isPlanning, type AffectedStack } from "../pulls/stack-status.ts";
 import { bindingOf, upstreamValuesOf } from "./binding.ts";
 
 function planTask(draft: Draft, affected: AffectedStack): TaskOf<"plan">[] {

@@ -1,8 +1,8 @@
-import type { Discovery } from "../stacks/discovery.ts";
 import { openSteps, type PullRequestRecord, type Revision } from "../pulls/pull-request-record.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { isStack } from "../stacks/target-list.ts";
 import type { Draft } from "../subjects/draft.ts";
 import { entryOf, plansOf } from "./entry.ts";
-import { isStack } from "../stacks/target-list.ts";
 
 /**
  * The revision whose plans a push from `previous` may reuse. One that was pushed over before it had any plan passes

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { PlanSummary } from "./changes.ts";
-import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, editEntry, type Draft, isDraftOf } from "../subjects/draft.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import type { Run, TaskOf } from "../runs/run.ts";
-import type { Entry, Plan } from "./entry.ts";
-import type { PlanningKind } from "../subjects/subject-record.ts";
+import { openSteps } from "../pulls/pull-request-record.ts";
 import type { OutcomeOf } from "../runs/outcome.ts";
+import type { Run, TaskOf } from "../runs/run.ts";
+import { audit, editEntry, type Draft, isDraftOf } from "../subjects/draft.ts";
+import type { PlanningKind } from "../subjects/subject-record.ts";
+import type { PlanSummary } from "./changes.ts";
+import type { Entry, Plan } from "./entry.ts";
 
 /** The same changes to a state that no apply has touched since, on the same head and base branch. */
 function isIdentical(earlier: Plan, task: TaskOf<"plan">, summary: PlanSummary): boolean {

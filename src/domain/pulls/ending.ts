@@ -1,17 +1,17 @@
-import { afterMerge } from "../blockers/wordings/pulls.ts";
-import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
-import type { Ending } from "./pull-request-record.ts";
-import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
-import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { applyBranch } from "../approval/pull-request-rules.ts";
-import { finalStatuses, type FinalStack } from "./final-status.ts";
-import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
-import { requestDiscovery } from "../stacks/request-discovery.ts";
+import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
+import { afterMerge } from "../blockers/wordings/pulls.ts";
+import { holdsOf, stateEntry, type Hold } from "../holds/repository-record.ts";
 import { releaseHold } from "../holds/take-holds.ts";
-import { followMerge, noteRerouted } from "../states/record-lineages.ts";
 import { entryOf, plansOf } from "../plans/entry.ts";
+import { requestDiscovery } from "../stacks/request-discovery.ts";
 import type { StackOrList } from "../stacks/target-list.ts";
+import { followMerge, noteRerouted } from "../states/record-lineages.ts";
+import { audit, dropRuns, editState, type Draft } from "../subjects/draft.ts";
 import { lastFound } from "../subjects/shared-fields.ts";
+import { finalStatuses, type FinalStack } from "./final-status.ts";
+import type { Ending } from "./pull-request-record.ts";
+import { currentDiscovery, wantedDiscovery, type RuleContext } from "./rule-context.ts";
 
 /** Well within the time that an ended record is kept, so that no merge is judged again without its records. */
 const JUDGE_MERGES_FOR_MS = 7 * 24 * 60 * 60 * 1000;

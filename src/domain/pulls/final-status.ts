@@ -1,12 +1,12 @@
-import type { Discovery } from "../stacks/discovery.ts";
-import type { PullRequestRecord, FinalStatus } from "./pull-request-record.ts";
-import { everyStack } from "../stacks/graph.ts";
 import { holdsOf, stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
-import { movesOf } from "../states/moves.ts";
 import { appliedDigest, hasList, readsAny, upstreamHash } from "../layers/outputs-run.ts";
 import { entryOf } from "../plans/entry.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { everyStack } from "../stacks/graph.ts";
 import { isTargetOf, type StackOrList } from "../stacks/target-list.ts";
+import { movesOf } from "../states/moves.ts";
 import type { BothRecords } from "../subjects/subject-record.ts";
+import type { PullRequestRecord, FinalStatus } from "./pull-request-record.ts";
 
 /** What a pull request's records show without any further run, as when it has merged or waits in a merge queue. */
 

@@ -1,6 +1,6 @@
 import type { StoredCommand, Command } from "../commands/command.ts";
-import type { PullRequestRecord } from "./pull-request-record.ts";
 import { withCommands } from "../commands/handle-commands.ts";
+import type { PullRequestRecord } from "./pull-request-record.ts";
 
 /**
  * Rules may look back at the latest accepted command of each kind, as when a webhook is late: an `/apply` stays

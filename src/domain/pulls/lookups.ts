@@ -1,12 +1,12 @@
-import type { PullRequestRecord } from "./pull-request-record.ts";
-import type { PullFacts } from "./facts.ts";
 import { enoughApprovals } from "../approval/approval-rules.ts";
-import { stateOf } from "../runs/run.ts";
-import { currentDiscovery, type RuleContext } from "./rule-context.ts";
-import { affectedStacks, withoutLists } from "./stack-status.ts";
 import { entryOf, plansOf } from "../plans/entry.ts";
+import { stateOf } from "../runs/run.ts";
 import { isStack } from "../stacks/target-list.ts";
 import { lastFound } from "../subjects/shared-fields.ts";
+import type { PullFacts } from "./facts.ts";
+import type { PullRequestRecord } from "./pull-request-record.ts";
+import { currentDiscovery, type RuleContext } from "./rule-context.ts";
+import { affectedStacks, withoutLists } from "./stack-status.ts";
 
 export interface Lookups {
   logins: string[];

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { BlockerMessage } from "../blockers/blocker.ts";
-import { Counts } from "../plans/changes.ts";
 import { StoredCommand, type Step } from "../commands/command.ts";
+import { Counts } from "../plans/changes.ts";
 import { Sha, StateId } from "../stacks/stack.ts";
 import { StateFacts } from "../states/lineage.ts";
 import { PlanFields, RunFields } from "../subjects/shared-fields.ts";

@@ -1,8 +1,8 @@
 import { toMessage } from "../blockers/blocker.ts";
-import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
 import { holdsOf } from "../holds/repository-record.ts";
-import { isAtRevision } from "./rule-context.ts";
 import { reusableAfter } from "../plans/reuse.ts";
+import { dropRuns, editEntry, type Draft } from "../subjects/draft.ts";
+import { isAtRevision } from "./rule-context.ts";
 
 /**
  * A pull request with holds and no record has outlived a wipe of Redis. Only its holds tell of an apply that was

@@ -1,11 +1,11 @@
-import type { DiscoveryRequest } from "../stacks/discovery.ts";
-import type { PullRequestRecord } from "./pull-request-record.ts";
-import type { PullFacts } from "./facts.ts";
 import { holdsOf } from "../holds/repository-record.ts";
 import { listsOf } from "../layers/outputs-run.ts";
-import type { Code } from "../stacks/stack.ts";
+import type { DiscoveryRequest } from "../stacks/discovery.ts";
 import { discoveryFor, type DiscoveryStatus } from "../stacks/request-discovery.ts";
+import type { Code } from "../stacks/stack.ts";
 import type { BothRecords } from "../subjects/subject-record.ts";
+import type { PullFacts } from "./facts.ts";
+import type { PullRequestRecord } from "./pull-request-record.ts";
 
 /** Everything that a rule may look at. */
 export interface RuleContext extends BothRecords {

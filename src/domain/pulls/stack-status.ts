@@ -1,23 +1,27 @@
 import { isDeepStrictEqual } from "node:util";
-import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
+import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
+import { applyBranch, notDraft } from "../approval/pull-request-rules.ts";
 import { type Blocker, fromStored } from "../blockers/blocker.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import { openSteps } from "./pull-request-record.ts";
-import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/upstream-status.ts";
-import { everyStack, stacksByState, upstreamFirst } from "../stacks/graph.ts";
+import type { DestroyDoubt } from "../blockers/wordings/plans.ts";
 import { groupBy } from "../collections/group-by.ts";
-import { healthOf, type Health } from "../rollouts/health.ts";
 import { holdFinder, type Hold } from "../holds/repository-record.ts";
-import { inspected, movesOf } from "../states/moves.ts";
+import { consumersOf, type Consumer } from "../layers/output-rules.ts";
 import { appliedDigest, isRead } from "../layers/outputs-run.ts";
 import { orderedReads } from "../layers/reads.ts";
+import { upstreamStatusOf, willChange, type UpstreamStatus } from "../layers/upstream-status.ts";
 import { planRequested } from "../plans/autoplan-rule.ts";
-import { awaitsPerson, seenByPerson } from "../approval/bot-rules.ts";
-import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
+import { bindingOf } from "../plans/binding.ts";
 import { destroyLimit } from "../plans/destroy-rules.ts";
-import { applyBranch, notDraft } from "../approval/pull-request-rules.ts";
-import { consumersOf, type Consumer } from "../layers/output-rules.ts";
+import { entryOf, type Halt, type Plan } from "../plans/entry.ts";
 import { planRules } from "../plans/plan-rules.ts";
+import { freezesOn, type FreezePeriod } from "../rollouts/freeze-rules.ts";
+import { healthOf, type Health } from "../rollouts/health.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { everyStack, stacksByState, upstreamFirst } from "../stacks/graph.ts";
+import type { Stack } from "../stacks/stack.ts";
+import type { StackStatus } from "../stacks/status.ts";
+import { isStack, type StackOrList } from "../stacks/target-list.ts";
+import { inspected, movesOf } from "../states/moves.ts";
 import {
   doubtAboutDestroy,
   expectedState,
@@ -28,12 +32,8 @@ import {
   successorsRead,
 } from "../states/state-rules.ts";
 import { concerns, isApplied } from "./final-status.ts";
+import { openSteps } from "./pull-request-record.ts";
 import type { RuleContext } from "./rule-context.ts";
-import type { Stack } from "../stacks/stack.ts";
-import { entryOf, type Halt, type Plan } from "../plans/entry.ts";
-import type { StackStatus } from "../stacks/status.ts";
-import { bindingOf } from "../plans/binding.ts";
-import { isStack, type StackOrList } from "../stacks/target-list.ts";
 
 /** One affected stack and its status, or a list whose targets are not known yet. A list never has a plan. */
 export interface Affected {

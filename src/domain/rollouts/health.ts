@@ -1,11 +1,11 @@
 import { BlockerMessage } from "../blockers/blocker.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import { hashOf } from "../collections/hash.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import type { Probe } from "./rollout.ts";
+import type { Watch } from "../plans/entry.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Stack } from "../stacks/stack.ts";
-import type { Watch } from "../plans/entry.ts";
-import { hashOf } from "../collections/hash.ts";
+import type { Probe } from "./rollout.ts";
 
 export type Health =
   /** `unwatched` when there is nothing to wait for. */

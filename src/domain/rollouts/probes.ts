@@ -1,12 +1,12 @@
 import { type BlockerMessage, toMessage } from "../blockers/blocker.ts";
+import { hashOf } from "../collections/hash.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import type { Watch } from "../plans/entry.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { TaskOf } from "../runs/run.ts";
 import { audit, editEntry, keepRuns, type Draft } from "../subjects/draft.ts";
 import { currentWatch, probesOf } from "./health.ts";
-import { stateEntry } from "../holds/repository-record.ts";
 import type { ProbeResult } from "./rollout.ts";
-import type { TaskOf } from "../runs/run.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
-import type { Watch } from "../plans/entry.ts";
-import { hashOf } from "../collections/hash.ts";
 
 export function watchOver(draft: Draft, state: string): Watch {
   const { starts } = stateEntry(draft.repoRecord, state);

@@ -1,10 +1,10 @@
 import type { Blocker } from "../blockers/blocker.ts";
 import type { Step } from "../commands/command.ts";
+import { directoryOf } from "../commands/selection.ts";
+import { type Affected, type AffectedStack, isResolved, withoutLists, idsOf } from "../pulls/stack-status.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import { nearest, prerequisites, type Edges } from "../stacks/graph.ts";
-import { directoryOf } from "../commands/selection.ts";
 import type { Stack } from "../stacks/stack.ts";
-import { type Affected, type AffectedStack, isResolved, withoutLists, idsOf } from "../pulls/stack-status.ts";
 import { isStack, type StackOrList } from "../stacks/target-list.ts";
 import type { Wave } from "./rollout.ts";
 

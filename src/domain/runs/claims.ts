@@ -1,5 +1,16 @@
+import { markStarted } from "../applies/apply-results.ts";
+import { authorizationOf } from "../applies/authorization.ts";
+import { tally } from "../approval/approval-rules.ts";
 import type { Command } from "../commands/command.ts";
+import { withCommands } from "../commands/handle-commands.ts";
+import { stateEntry } from "../holds/repository-record.ts";
+import { MAX_OUTPUTS_AGE_MS } from "../layers/request-outputs.ts";
+import type { PullFacts } from "../pulls/facts.ts";
+import { stepGate } from "../pulls/gates.ts";
 import { openSteps } from "../pulls/pull-request-record.ts";
+import { currentDiscovery, isAtRevision, type RuleContext } from "../pulls/rule-context.ts";
+import { affectedStacks } from "../pulls/stack-status.ts";
+import { Rollout } from "../rollouts/waves.ts";
 import {
   audit,
   beginDraft,
@@ -11,21 +22,10 @@ import {
   type Records,
   asDraftOf,
 } from "../subjects/draft.ts";
-import type { PullFacts } from "../pulls/facts.ts";
-import { stepGate } from "../pulls/gates.ts";
-import { authorizationOf } from "../applies/authorization.ts";
-import { stateEntry } from "../holds/repository-record.ts";
-import type { Outcome } from "./outcome.ts";
-import { tally } from "../approval/approval-rules.ts";
-import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
-import { currentDiscovery, isAtRevision, type RuleContext } from "../pulls/rule-context.ts";
-import { affectedStacks } from "../pulls/stack-status.ts";
-import { markStarted } from "../applies/apply-results.ts";
-import { withCommands } from "../commands/handle-commands.ts";
-import { MAX_OUTPUTS_AGE_MS } from "../layers/request-outputs.ts";
-import { acceptResult } from "./results.ts";
-import { Rollout } from "../rollouts/waves.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
+import type { Outcome } from "./outcome.ts";
+import { acceptResult } from "./results.ts";
+import { poolOf, type Run, type Task, type TaskOf } from "./run.ts";
 
 /** The transitions that a worker asks for. Each may be repeated with the same lease, to the same effect. */
 

@@ -1,9 +1,9 @@
-import { type Draft, asDraftOf } from "../subjects/draft.ts";
-import { refusedResult } from "./refused-result.ts";
-import { isRunning } from "./run.ts";
 import { endApply } from "../applies/apply-results.ts";
-import { FEW_ATTEMPTS, retry } from "./retries.ts";
+import { type Draft, asDraftOf } from "../subjects/draft.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
+import { refusedResult } from "./refused-result.ts";
+import { FEW_ATTEMPTS, retry } from "./retries.ts";
+import { isRunning } from "./run.ts";
 
 export interface Heartbeats {
   /** The runs whose worker was heard from within the lease. */

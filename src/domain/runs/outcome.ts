@@ -1,11 +1,11 @@
 import { z } from "zod";
+import { SealedValues, StateOutputs } from "../layers/outputs.ts";
 import { ChangeList, PlanSummary } from "../plans/changes.ts";
+import { ProbeResult } from "../rollouts/rollout.ts";
 import { Discovery } from "../stacks/discovery.ts";
 import { Footprint } from "../stacks/footprint.ts";
 import { StateFacts } from "../states/lineage.ts";
-import { SealedValues, StateOutputs } from "../layers/outputs.ts";
 import { Problem } from "../text/problem.ts";
-import { ProbeResult } from "../rollouts/rollout.ts";
 
 /** The outputs that are not sensitive, by name. */
 export const Outputs = z.record(z.string(), z.object({ type: z.json(), value: z.json() }));

@@ -1,16 +1,16 @@
-import { toMessage } from "../blockers/blocker.ts";
-import { editEntry, forgetRun, type Draft, asDraftOf, isDraftOf } from "../subjects/draft.ts";
-import type { Outcome, OutcomeOf } from "./outcome.ts";
-import type { Run, TaskOf } from "./run.ts";
 import { acceptApplyResult } from "../applies/apply-results.ts";
-import { storeInspection } from "../states/inspections.ts";
-import { storePlan } from "../plans/store-plan.ts";
-import { storeVerdict } from "../rollouts/probes.ts";
+import { toMessage } from "../blockers/blocker.ts";
 import { storeOutputsRun } from "../layers/request-outputs.ts";
 import { reusePlans } from "../plans/reuse.ts";
-import { acceptFailure } from "./retries.ts";
+import { storePlan } from "../plans/store-plan.ts";
+import { storeVerdict } from "../rollouts/probes.ts";
+import { storeInspection } from "../states/inspections.ts";
+import { editEntry, forgetRun, type Draft, asDraftOf, isDraftOf } from "../subjects/draft.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
 import { revisionOf, type PlanningKind } from "../subjects/subject-record.ts";
+import type { Outcome, OutcomeOf } from "./outcome.ts";
+import { acceptFailure } from "./retries.ts";
+import type { Run, TaskOf } from "./run.ts";
 
 function storeDiscovery(draft: Draft<SubjectKind>, task: TaskOf<"discover">, outcome: OutcomeOf<"discovered">): void {
   const { request, revision } = task;

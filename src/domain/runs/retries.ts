@@ -1,16 +1,16 @@
-import { readTheLog } from "../blockers/wordings/runs.ts";
 import { fromProblems, type Blocker, toMessage, type ProblemCode, type BlockerMessage } from "../blockers/blocker.ts";
+import { readTheLog } from "../blockers/wordings/runs.ts";
 import type { StepResult } from "../commands/command.ts";
-import { openSteps } from "../pulls/pull-request-record.ts";
-import { audit, editEntry, forgetRun, queueRun, type Draft, asDraftOf } from "../subjects/draft.ts";
-import type { Footprint } from "../stacks/footprint.ts";
-import type { Outcome } from "./outcome.ts";
-import type { Problem } from "../text/problem.ts";
-import type { Run, TaskOf } from "./run.ts";
-import { storeInspection } from "../states/inspections.ts";
-import { storeVerdict } from "../rollouts/probes.ts";
 import { storeOutputsRun } from "../layers/request-outputs.ts";
+import { openSteps } from "../pulls/pull-request-record.ts";
+import { storeVerdict } from "../rollouts/probes.ts";
+import type { Footprint } from "../stacks/footprint.ts";
+import { storeInspection } from "../states/inspections.ts";
+import { audit, editEntry, forgetRun, queueRun, type Draft, asDraftOf } from "../subjects/draft.ts";
 import type { SubjectKind } from "../subjects/subject.ts";
+import type { Problem } from "../text/problem.ts";
+import type { Outcome } from "./outcome.ts";
+import type { Run, TaskOf } from "./run.ts";
 
 const MAX_RETRY_DELAY_MS = 120_000;
 /** For a run that may be what kills its workers, and for an apply, which must not start long after its command. */

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { RUN_KINDS } from "./activity.ts";
 import { Counts } from "../plans/changes.ts";
+import { RUN_KINDS } from "./activity.ts";
 import type { Outcome } from "./outcome.ts";
 import { isRunning, type Run } from "./run.ts";
 

@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { Basis } from "../layers/outputs.ts";
 import { Counts } from "../plans/changes.ts";
 import { DiscoveryRequest } from "../stacks/discovery.ts";
 import { EngineUsed } from "../stacks/engine.ts";
 import { DEFAULT_POOL } from "../stacks/pool.ts";
 import { Stack } from "../stacks/stack.ts";
-import { Basis } from "../layers/outputs.ts";
 
 /** What a plan is valid for: a change to any of these voids it. */
 export const Binding = z.object({

@@ -1,7 +1,7 @@
 import { z } from "zod";
-import { Footprint } from "./footprint.ts";
-import { Problem } from "../text/problem.ts";
 import { Freeze } from "../rollouts/rollout.ts";
+import { Problem } from "../text/problem.ts";
+import { Footprint } from "./footprint.ts";
 import { Code, Sha, StateId } from "./stack.ts";
 import { StackOrList } from "./target-list.ts";
 

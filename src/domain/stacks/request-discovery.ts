@@ -1,10 +1,10 @@
-import type { DiscoveryRequest, Discovery } from "./discovery.ts";
-import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
-import type { Run } from "../runs/run.ts";
-import type { SubjectKind } from "../subjects/subject.ts";
-import { revisionOf, type SubjectRecord } from "../subjects/subject-record.ts";
 import { isDeepStrictEqual } from "node:util";
 import type { BlockerMessage } from "../blockers/blocker.ts";
+import type { Run } from "../runs/run.ts";
+import { dropRuns, queueRun, type Draft } from "../subjects/draft.ts";
+import type { SubjectKind } from "../subjects/subject.ts";
+import { revisionOf, type SubjectRecord } from "../subjects/subject-record.ts";
+import type { DiscoveryRequest, Discovery } from "./discovery.ts";
 
 export type DiscoveryStatus =
   | { kind: "pending" }

@@ -1,9 +1,9 @@
 import { z } from "zod";
+import { Policies, Probe, Schedule, Wave } from "../rollouts/rollout.ts";
 import { RULE_SETTINGS } from "../settings/rule-settings.ts";
 import { EngineChoice } from "./engine.ts";
 import { Links, StateId } from "./links.ts";
 import { PoolName } from "./pool.ts";
-import { Policies, Probe, Schedule, Wave } from "../rollouts/rollout.ts";
 
 export const Sha = z.string().regex(/^[0-9a-f]{40}([0-9a-f]{24})?$/);
 

@@ -1,13 +1,13 @@
-import type { Discovery } from "../stacks/discovery.ts";
-import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
-import { everyStack } from "../stacks/graph.ts";
-import { movesOf } from "./moves.ts";
 import { awaitsPerson } from "../approval/bot-rules.ts";
-import type { TaskOf } from "../runs/run.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
 import type { Inspection } from "../pulls/pull-request-record.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import type { TaskOf } from "../runs/run.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { everyStack } from "../stacks/graph.ts";
 import { isStack } from "../stacks/target-list.ts";
+import { dropRuns, keepRuns, type Draft } from "../subjects/draft.ts";
 import { revisionOf } from "../subjects/subject-record.ts";
+import { movesOf } from "./moves.ts";
 
 /** Keeps one run going for each state that has to be compared with another. */
 export function requestInspections(draft: Draft & RuleContext, found: Discovery): void {

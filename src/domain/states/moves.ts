@@ -1,14 +1,14 @@
-import { lostResources } from "../plans/changes.ts";
-import type { Discovery } from "../stacks/discovery.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { stacksByState } from "../stacks/graph.ts";
 import { stateEntry } from "../holds/repository-record.ts";
-import { isSameState, type StateFacts } from "./lineage.ts";
-import type { Problem } from "../text/problem.ts";
+import { lostResources } from "../plans/changes.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import { stacksByState } from "../stacks/graph.ts";
 import { type Stack, withoutRemovedSuffix } from "../stacks/stack.ts";
-import { code } from "../text/text.ts";
 import { isStack } from "../stacks/target-list.ts";
 import type { BothRecords } from "../subjects/subject-record.ts";
+import type { Problem } from "../text/problem.ts";
+import { code } from "../text/text.ts";
+import { isSameState, type StateFacts } from "./lineage.ts";
 
 /**
  * Discovery sees only addresses, and one state has many. So before a removed stack is planned as a destroy, its state

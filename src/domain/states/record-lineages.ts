@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Discovery } from "../stacks/discovery.ts";
-import { audit, editState, type Draft } from "../subjects/draft.ts";
-import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
-import { wasPushed, type StateFacts } from "./lineage.ts";
-import type { FinalStack } from "../pulls/final-status.ts";
-import type { Stack } from "../stacks/stack.ts";
-import type { AffectedStack } from "../pulls/stack-status.ts";
 import type { AppliedVersion } from "../applies/versions.ts";
+import { stateEntry, type RepositoryRecord } from "../holds/repository-record.ts";
+import type { FinalStack } from "../pulls/final-status.ts";
+import type { AffectedStack } from "../pulls/stack-status.ts";
+import type { Discovery } from "../stacks/discovery.ts";
+import type { Stack } from "../stacks/stack.ts";
+import { audit, editState, type Draft } from "../subjects/draft.ts";
+import { wasPushed, type StateFacts } from "./lineage.ts";
 
 /** How the repository record comes to know which state is at each address. */
 

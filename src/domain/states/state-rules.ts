@@ -6,9 +6,9 @@ import type { PlanSummary } from "../plans/changes.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { Discovery } from "../stacks/discovery.ts";
 import type { Stack } from "../stacks/stack.ts";
+import type { BothRecords } from "../subjects/subject-record.ts";
 import { isOlderCopy, isSameState, wasPushed, type KnownState, type StateFacts } from "./lineage.ts";
 import { asInBase, inspected, relativeOf } from "./moves.ts";
-import type { BothRecords } from "../subjects/subject-record.ts";
 
 /** The rules that keep a stack from being planned against any state but its own. */
 

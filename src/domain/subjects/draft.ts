@@ -2,9 +2,9 @@ import { createHash } from "node:crypto";
 import type { AuditEvent } from "../audit/audit.ts";
 import { copyOf } from "../collections/json.ts";
 import { stateEntry, type StateEntry } from "../holds/repository-record.ts";
+import { entryOf, type Entry } from "../plans/entry.ts";
 import { poolOf, stateOf, type Run, type Task, type TaskOf } from "../runs/run.ts";
 import { subjectKey, type SubjectKind, type SubjectOf } from "./subject.ts";
-import { entryOf, type Entry } from "../plans/entry.ts";
 import type { PlanningKind, SubjectRecord, BothRecords } from "./subject-record.ts";
 
 /** The stored facts that one transaction reads. Without a `Kind`, these types are a pull request's. */

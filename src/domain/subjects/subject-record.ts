@@ -1,8 +1,8 @@
 import type { DriftRecord } from "../drift/record.ts";
+import type { RepositoryRecord } from "../holds/repository-record.ts";
 import type { BaseRecord, MergeQueueRecord } from "../merges/records.ts";
 import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
 import type { SubjectKind } from "./subject.ts";
-import type { RepositoryRecord } from "../holds/repository-record.ts";
 
 interface RecordsByKind {
   pull: PullRequestRecord;

@@ -1,11 +1,11 @@
-import type { Assessment } from "../pulls/assess.ts";
-import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
-import { freezeBoundaries } from "../rollouts/freeze-rules.ts";
-import type { Run } from "../runs/run.ts";
-import type { RuleContext } from "../pulls/rule-context.ts";
-import { expiresAt, isResolved } from "../pulls/stack-status.ts";
 import { nextChecksPoll } from "../approval/watched-checks.ts";
 import { entryOf } from "../plans/entry.ts";
+import type { Assessment } from "../pulls/assess.ts";
+import type { PullRequestRecord } from "../pulls/pull-request-record.ts";
+import type { RuleContext } from "../pulls/rule-context.ts";
+import { expiresAt, isResolved } from "../pulls/stack-status.ts";
+import { freezeBoundaries } from "../rollouts/freeze-rules.ts";
+import type { Run } from "../runs/run.ts";
 import { isStack } from "../stacks/target-list.ts";
 import { lastFound, type RunFields } from "./shared-fields.ts";
 

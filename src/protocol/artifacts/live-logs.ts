@@ -1,6 +1,6 @@
 import type { Redis } from "ioredis";
-import { messageOf } from "../../domain/text/text.ts";
 import type { Keyring } from "../../config/environment/keyring.ts";
+import { messageOf } from "../../domain/text/text.ts";
 import { MAX_LOG_BYTES } from "./capped-log.ts";
 import { seal, unseal } from "./seal.ts";
 

@@ -1,6 +1,6 @@
 import { code, shorten } from "../../domain/text/text.ts";
-import { Head, Link, ORIGIN, sha256, type ChainKeys, type Position } from "./chain.ts";
 import { parseJson } from "../json.ts";
+import { Head, Link, ORIGIN, sha256, type ChainKeys, type Position } from "./chain.ts";
 
 const MAX_FAULTS = 20;
 

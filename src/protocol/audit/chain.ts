@@ -1,7 +1,7 @@
 import { createHmac, hash, timingSafeEqual } from "node:crypto";
 import { z } from "zod";
-import { AuditEvent } from "../../domain/audit/audit.ts";
 import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
+import { AuditEvent } from "../../domain/audit/audit.ts";
 import { parseJson } from "../json.ts";
 
 /**

@@ -2,8 +2,8 @@ import { createReadStream } from "node:fs";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
-import { ChainCheck } from "./chain-check.ts";
 import type { ChainKeys, Position } from "./chain.ts";
+import { ChainCheck } from "./chain-check.ts";
 
 const MAX_LINE_LENGTH = 16 * 1024 * 1024;
 

@@ -1,10 +1,10 @@
 import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
+import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
 import type { Checked } from "../../domain/text/problem.ts";
 import { code, shorten } from "../../domain/text/text.ts";
 import { sha256 } from "../audit/chain.ts";
-import { Manifest, MANIFEST_FILE, SIGNATURE_FILE, SUMS_FILE, type EvidenceFiles } from "./format.ts";
-import { deriveKey, type Keyring } from "../../config/environment/keyring.ts";
 import { parseJson } from "../json.ts";
+import { Manifest, MANIFEST_FILE, SIGNATURE_FILE, SUMS_FILE, type EvidenceFiles } from "./format.ts";
 
 /** RFC 8410: what comes before an Ed25519 seed in PKCS #8. */
 const PKCS8_PREFIX = Buffer.from("302e020100300506032b657004220420", "hex");

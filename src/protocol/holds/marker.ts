@@ -1,7 +1,7 @@
 import { deflateRawSync, inflateRawSync } from "node:zlib";
 import { z } from "zod";
-import { Mark } from "../../domain/holds/marks.ts";
 import { sign, verify, type Keyring } from "../../config/environment/keyring.ts";
+import { Mark } from "../../domain/holds/marks.ts";
 
 /** The signed record of a pull request's holds, hidden in its summary comment. */
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { Limits } from "../../domain/stacks/discovery.ts";
-import { Problem } from "../../domain/text/problem.ts";
-import { Code, Sha } from "../../domain/stacks/stack.ts";
 import { AppliedVersion } from "../../domain/applies/versions.ts";
+import { Limits } from "../../domain/stacks/discovery.ts";
+import { Code, Sha } from "../../domain/stacks/stack.ts";
+import { Problem } from "../../domain/text/problem.ts";
 
 /**
  * What a rollback goes back to. The server only describes it; the operator's own machine and credentials do the rest.

@@ -1,8 +1,8 @@
 import type { z } from "zod";
 import { operatorAccess } from "../../config/environment/environment.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
-import { ChainCheck } from "../audit/chain-check.ts";
 import { type AuditEntry, ChainKeys, type Position } from "../audit/chain.ts";
+import { ChainCheck } from "../audit/chain-check.ts";
 import { AuditPage, type PageCursor, ChainPage } from "../operator-api/replies.ts";
 import { get } from "./requests.ts";
 

@@ -3,8 +3,8 @@ import { operatorAccess } from "../../config/environment/environment.ts";
 import { operatorToken } from "../../config/environment/keyring.ts";
 import { refusal, type Checked } from "../../domain/text/problem.ts";
 import { code, messageOf } from "../../domain/text/text.ts";
-import { ErrorReply, OPERATOR_PATH } from "../operator-api/replies.ts";
 import { parseJson } from "../json.ts";
+import { ErrorReply, OPERATOR_PATH } from "../operator-api/replies.ts";
 
 // Requests to a server's operator API, at `PLANLOCK_URL`. Every `path` is relative to `/api/v1`.
 

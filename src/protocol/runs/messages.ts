@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { Counts } from "../../domain/plans/changes.ts";
+import { Outcome } from "../../domain/runs/outcome.ts";
 import { DiscoveryRequest } from "../../domain/stacks/discovery.ts";
 import { EngineUsed } from "../../domain/stacks/engine.ts";
-import { LastApply } from "../../domain/states/lineage.ts";
-import { Outcome } from "../../domain/runs/outcome.ts";
 import { Stack } from "../../domain/stacks/stack.ts";
+import { LastApply } from "../../domain/states/lineage.ts";
 
 /**
  * What a worker and a server say to each other: a POST of JSON to `RUNS_PATH/<step>`, with the worker token as

@@ -1,6 +1,6 @@
 import { Hono } from "hono";
-import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-freezes.ts";
 import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
+import { inForce, liftFreeze, setFreeze } from "../../domain/rollouts/operator-freezes.ts";
 import type { Freeze } from "../../domain/rollouts/rollout.ts";
 import { some } from "../../domain/text/text.ts";
 import { FreezeRequest, type FreezesReply } from "../../protocol/operator-api/freezes.ts";

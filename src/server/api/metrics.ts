@@ -3,10 +3,10 @@ import { Hono } from "hono";
 import { Gauge, Registry } from "prom-client";
 import { planlockVersion } from "../../config/version.ts";
 import { messageOf } from "../../domain/text/text.ts";
+import { within } from "../deadline.ts";
 import { readGauges } from "../metrics/gauges.ts";
 import type { Services } from "../services.ts";
 import { bearerOf } from "./auth.ts";
-import { within } from "../deadline.ts";
 
 /** Well inside Prometheus's default timeout of 10 s, so that it gets the reason. */
 const SCRAPE_WITHIN_MS = 4000;

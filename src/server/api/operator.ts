@@ -3,10 +3,10 @@ import type { OutputsReply, RepositoriesReply } from "../../protocol/operator-ap
 import type { Services } from "../services.ts";
 import { auditRoutes } from "./audit.ts";
 import { requireToken } from "./auth.ts";
-import { stackRoutes } from "./stacks.ts";
-import { freezeRoutes } from "./freezes.ts";
 import { evidenceRoutes } from "./evidence.ts";
+import { freezeRoutes } from "./freezes.ts";
 import { findRepository } from "./middleware.ts";
+import { stackRoutes } from "./stacks.ts";
 
 const NO_LOG =
   "There is no log of that run. A plan or apply stores its log when it ends, for as long as `retention` says.";

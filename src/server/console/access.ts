@@ -1,8 +1,8 @@
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { GitHubUsers, VisibleRepository } from "../github/accounts/users.ts";
-import type { Session } from "../store/sessions.ts";
-import { admit, type Services, type RepoServices } from "../services.ts";
 import { AsyncCache } from "../async-cache.ts";
+import type { GitHubUsers, VisibleRepository } from "../github/accounts/users.ts";
+import { admit, type Services, type RepoServices } from "../services.ts";
+import type { Session } from "../store/sessions.ts";
 
 const MAX_ANSWERS = 5000;
 const NAME = /^(?!\.\.?$)[\w.-]{1,100}$/;

@@ -1,8 +1,8 @@
 import { Hono, type Context } from "hono";
 import type { ConsoleSettings } from "../../config/environment/server-settings.ts";
 import { GitHubUsers, TokenRefused } from "../github/accounts/users.ts";
-import type { Session } from "../store/sessions.ts";
 import type { Services } from "../services.ts";
+import type { Session } from "../store/sessions.ts";
 import { Access } from "./access.ts";
 import { assetRoutes } from "./assets.ts";
 import { Cookies, SESSION_COOKIE } from "./cookies.ts";

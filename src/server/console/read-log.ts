@@ -1,5 +1,5 @@
-import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
 import type { RunSummary } from "../../domain/runs/run-history.ts";
+import { ArtifactUnreadable, type Artifacts } from "../../protocol/artifacts/artifacts.ts";
 
 /** A run that was dropped goes on until its worker hears of it, and stores its log only then. */
 const LATE_LOG_MS = 120_000;

@@ -1,8 +1,8 @@
 import type { ServerSettings } from "../../config/environment/server-settings.ts";
+import { readAppGrants, readInstallationGrants } from "../github/accounts/grants.ts";
 import type { Pauses } from "../github/client/api.ts";
 import { GitHubApp } from "../github/client/app.ts";
 import { GitHubPaused, statusOf } from "../github/client/failures.ts";
-import { readAppGrants, readInstallationGrants } from "../github/accounts/grants.ts";
 import { createProbot } from "../github/client/probot.ts";
 import type { Usage } from "../github/client/usage.ts";
 import { failed, reasonOf, unchecked, type Finding } from "./finding.ts";

@@ -1,7 +1,7 @@
 import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { code, some } from "../../domain/text/text.ts";
-import type { RepositoryApi } from "../github/client/app.ts";
 import { readClassicRule, readRulesets, type Requirement } from "../github/branch-rules/protection.ts";
+import type { RepositoryApi } from "../github/client/app.ts";
 import { isRefusal } from "../github/client/refusals.ts";
 import { failed, passed, refused, unchecked, unreadable, warning, type Finding } from "./finding.ts";
 

@@ -1,11 +1,11 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
+import { typedCommand } from "../../config/environment/typed-command.ts";
+import { code } from "../../domain/text/text.ts";
 import { Artifacts } from "../../protocol/artifacts/artifacts.ts";
 import { openRedis } from "../../protocol/queue/connection.ts";
-import { code } from "../../domain/text/text.ts";
-import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
-import { typedCommand } from "../../config/environment/typed-command.ts";
+import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
 import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
 import type { LocalSetup } from "./settings.ts";
 

@@ -1,9 +1,9 @@
 import { given } from "../../config/environment/environment.ts";
-import { code } from "../../domain/text/text.ts";
 import { operatorToken, type Keyring } from "../../config/environment/keyring.ts";
-import { OPERATOR_PATH, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
-import { typedCommand } from "../../config/environment/typed-command.ts";
 import { localUrl } from "../../config/environment/local-url.ts";
+import { typedCommand } from "../../config/environment/typed-command.ts";
+import { code } from "../../domain/text/text.ts";
+import { OPERATOR_PATH, RepositoriesReply } from "../../protocol/operator-api/replies.ts";
 import { failed, passed, reasonOf, warning, type Finding } from "./finding.ts";
 import type { LocalSetup } from "./settings.ts";
 

@@ -1,8 +1,8 @@
 import { WEBHOOK_PATH } from "../../config/manifest.ts";
 import { code, moment } from "../../domain/text/text.ts";
-import type { GitHubApp } from "../github/client/app.ts";
 import { latestDelivery, type Delivery } from "../github/accounts/deliveries.ts";
 import { readHook, type Hook } from "../github/accounts/grants.ts";
+import type { GitHubApp } from "../github/client/app.ts";
 import { failed, passed, unchecked, unreadable, type Finding } from "./finding.ts";
 
 const AGAIN = "comment on a pull request, and run this again";

@@ -1,6 +1,6 @@
 import { Gauge, Registry } from "prom-client";
-import { RUN_KINDS } from "../../domain/runs/activity.ts";
 import { Hold } from "../../domain/holds/repository-record.ts";
+import { RUN_KINDS } from "../../domain/runs/activity.ts";
 import { readQueue, type QueueState } from "../queries/queue.ts";
 import type { Services } from "../services.ts";
 

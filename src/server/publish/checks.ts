@@ -1,17 +1,17 @@
 import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { Position } from "../../domain/github-lag/announcements.ts";
-import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayBeGreen } from "../../domain/github-lag/own-writes.ts";
-import type { WantedCheck } from "../github/writes/checks.ts";
-import { openPulls, recentPulls } from "../github/reads/pulls.ts";
+import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { pullSubject, subjectKey, type MergeQueueSubject } from "../../domain/subjects/subject.ts";
-import type { PullHead } from "../store/heads.ts";
-import type { Lists } from "../store/recent-reads.ts";
 import { pullPath, repositoryPath } from "../comments/addresses.ts";
 import { CHECKS, sharedCheck, WORKING, type CheckViews, type MergedChecks } from "../comments/checks.ts";
+import { openPulls, recentPulls } from "../github/reads/pulls.ts";
+import type { WantedCheck } from "../github/writes/checks.ts";
 import { confirmPosition } from "../reconcile/catch-up.ts";
-import { readChecks } from "./commit-checks.ts";
 import { consoleUrl, type RepoServices } from "../services.ts";
+import type { PullHead } from "../store/heads.ts";
+import type { Lists } from "../store/recent-reads.ts";
+import { readChecks } from "./commit-checks.ts";
 
 const WITHDRAWN = {
   level: "withdrawn",

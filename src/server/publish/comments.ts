@@ -1,6 +1,6 @@
 import { currentComments, type OwnComment } from "../../domain/github-lag/own-writes.ts";
-import { createComment, deleteComment, editComment, ownComments } from "../github/writes/comments.ts";
 import { GitHubPaused, statusOf, GitHubLagging } from "../github/client/failures.ts";
+import { createComment, deleteComment, editComment, ownComments } from "../github/writes/comments.ts";
 import type { RepoServices } from "../services.ts";
 import type { Lists } from "../store/recent-reads.ts";
 

@@ -1,12 +1,12 @@
+import { hashOf } from "../../domain/collections/hash.ts";
 import type { DriftRecord } from "../../domain/drift/record.ts";
 import type { DriftReport } from "../../domain/drift/report.ts";
+import { driftIssue } from "../comments/drift.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { statusOf } from "../github/client/failures.ts";
 import { createIssue, editIssue, issuesBy } from "../github/writes/issues.ts";
-import { driftIssue } from "../comments/drift.ts";
-import { tagged } from "./comments.ts";
 import type { RepoServices } from "../services.ts";
-import { hashOf } from "../../domain/collections/hash.ts";
+import { tagged } from "./comments.ts";
 
 const TAG = "drift";
 

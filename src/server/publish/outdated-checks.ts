@@ -1,15 +1,15 @@
 import { CHECK_NAMES } from "../../domain/approval/branch-rules.ts";
 import { newestOfPull } from "../../domain/github-lag/announcements.ts";
 import { mayBeGreen, type ShownCheck } from "../../domain/github-lag/own-writes.ts";
-import { listChecks } from "../github/writes/checks.ts";
 import { pullSubject } from "../../domain/subjects/subject.ts";
-import type { Verdict } from "../store/verdicts.ts";
 import { CATCHING_UP, CHECKS, type CheckViews } from "../comments/checks.ts";
-import { confirmStoredPosition } from "../reconcile/catch-up.ts";
-import { readChecks } from "./commit-checks.ts";
 import { within } from "../deadline.ts";
-import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
+import { listChecks } from "../github/writes/checks.ts";
+import { confirmStoredPosition } from "../reconcile/catch-up.ts";
 import type { RepoServices } from "../services.ts";
+import type { Verdict } from "../store/verdicts.ts";
+import { checkOfPull, placePull, rememberGreen, withCommit } from "./checks.ts";
+import { readChecks } from "./commit-checks.ts";
 
 /** A reconcile whose reads take this long withdraws outdated green checks without waiting for them. */
 const SLOW_READS_MS = 2000;

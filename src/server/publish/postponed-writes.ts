@@ -1,13 +1,13 @@
-import { assess, type Assessment } from "../../domain/pulls/assess.ts";
-import { positionOf } from "../../domain/merges/base-moves.ts";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { hashOf } from "../../domain/collections/hash.ts";
 import { holdsOf } from "../../domain/holds/repository-record.ts";
+import { positionOf } from "../../domain/merges/base-moves.ts";
+import { assess, type Assessment } from "../../domain/pulls/assess.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { baseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
 import type { WriteAllowance } from "../store/write-budget.ts";
-import type { Services } from "../services.ts";
-import { hashOf } from "../../domain/collections/hash.ts";
 
 /**
  * The writes to GitHub that can wait. A later reconcile writes only what is true by then, so those in between are

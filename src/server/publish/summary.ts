@@ -1,17 +1,17 @@
 import { createHash } from "node:crypto";
+import type { Receipt } from "../../domain/commands/receipt.ts";
+import { marksOf } from "../../domain/holds/marks.ts";
+import { holdsOf } from "../../domain/holds/repository-record.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
 import type { Assessment } from "../../domain/pulls/assess.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { holdsOf } from "../../domain/holds/repository-record.ts";
-import { marksOf } from "../../domain/holds/marks.ts";
-import type { Receipt } from "../../domain/commands/receipt.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
-import { holdMarker } from "../../protocol/holds/marker.ts";
 import { bytes } from "../../domain/text/markdown.ts";
+import { holdMarker } from "../../protocol/holds/marker.ts";
 import { worstFirst, shownPlan } from "../comments/status.ts";
 import { BODY_BUDGET, endedSummary, openSummary } from "../comments/summary.ts";
-import { SUMMARY_TAG, type Conversation } from "./comments.ts";
 import type { RepoServices } from "../services.ts";
-import { plansOf } from "../../domain/plans/entry.ts";
+import { SUMMARY_TAG, type Conversation } from "./comments.ts";
 
 /** More sections than this never fit. */
 const MAX_SECTIONS = 300;

@@ -1,18 +1,18 @@
-import { isStoredElsewhere } from "../../protocol/artifacts/artifact-store.ts";
-import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
 import { matches, type AuditFilter } from "../../domain/audit/audit-filter.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import { applyRecord, listingAfter } from "../../protocol/evidence/apply-record.ts";
+import { isStoredElsewhere } from "../../protocol/artifacts/artifact-store.ts";
+import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
 import { AuditEntry, formatPosition } from "../../protocol/audit/chain.ts";
-import { parseJson } from "../../protocol/json.ts";
-import { jsonFile, signEvidence } from "../../protocol/evidence/signature.ts";
+import { applyRecord, listingAfter } from "../../protocol/evidence/apply-record.ts";
 import {
   EVIDENCE_FORMAT,
   type ApplyListing,
   type EvidenceFiles,
   type Manifest,
 } from "../../protocol/evidence/format.ts";
+import { jsonFile, signEvidence } from "../../protocol/evidence/signature.ts";
+import { parseJson } from "../../protocol/json.ts";
 import type { Services } from "../services.ts";
 
 type EvidenceServices = Pick<Services, "store" | "artifacts" | "settings">;

@@ -1,15 +1,15 @@
 import { requestInventory } from "../../domain/drift/decide.ts";
-import { checksUnderWay } from "../../domain/drift/report.ts";
 import { inventoryOf } from "../../domain/drift/inventory.ts";
+import { checksUnderWay } from "../../domain/drift/report.ts";
 import { emptyRepoRecord } from "../../domain/holds/repository-record.ts";
 import { poolOf } from "../../domain/runs/run.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
 import { driftSubject } from "../../domain/subjects/subject.ts";
 import type { InventoryReply } from "../../protocol/operator-api/inventory.ts";
-import { wakeWrite } from "../store/schedule.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { RepoServices } from "../services.ts";
+import { wakeWrite } from "../store/schedule.ts";
 import { transact } from "../transact.ts";
-import { lastFound } from "../../domain/subjects/shared-fields.ts";
 
 export async function askForInventory(services: RepoServices, check: boolean): Promise<void> {
   const subject = driftSubject(services.github.repository.id);

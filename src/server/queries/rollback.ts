@@ -1,6 +1,3 @@
-import { allHolds } from "../../domain/holds/repository-record.ts";
-import type { Problem } from "../../domain/text/problem.ts";
-import { code } from "../../domain/text/text.ts";
 import {
   earlierVersions,
   firstOfPresent,
@@ -8,10 +5,13 @@ import {
   versionNamed,
   type AppliedVersion,
 } from "../../domain/applies/versions.ts";
+import { allHolds } from "../../domain/holds/repository-record.ts";
+import type { Problem } from "../../domain/text/problem.ts";
+import { code } from "../../domain/text/text.ts";
+import type { RollbackReply } from "../../protocol/operator-api/rollback.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultBranch } from "../github/reads/branches.ts";
 import { readPull } from "../github/reads/pulls.ts";
-import type { RollbackReply } from "../../protocol/operator-api/rollback.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { RepoServices } from "../services.ts";
 

@@ -1,11 +1,11 @@
 import { Queue } from "bullmq";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import type { Ticket } from "../../protocol/runs/messages.ts";
 import { QUEUE_PREFIX } from "../../protocol/queue/connection.ts";
 import { poolsWithoutWorker, runsQueueName } from "../../protocol/queue/pools.ts";
-import { takeSpareSlots } from "./spare-slots.ts";
 import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
+import type { Ticket } from "../../protocol/runs/messages.ts";
+import { takeSpareSlots } from "./spare-slots.ts";
 
 /** BullMQ would ignore a repeated job too, but only after a script and an event for each. */
 const WHICH_EXIST = `local found = {} for i, key in ipairs(KEYS) do found[i] = redis.call('EXISTS', key) end return found`;

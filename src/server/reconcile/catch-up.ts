@@ -1,3 +1,4 @@
+import { confirmedLastPush } from "../../domain/approval/last-push.ts";
 import {
   announcedBy,
   branchLags,
@@ -11,10 +12,9 @@ import {
   type Position,
 } from "../../domain/github-lag/announcements.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
-import { confirmedLastPush } from "../../domain/approval/last-push.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
-import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
 import { statusOf, GitHubLagging } from "../github/client/failures.ts";
+import { branchTip, readDefaultBranch } from "../github/reads/branches.ts";
 import { readFacts } from "../github/reads/pulls.ts";
 import type { RepoServices } from "../services.ts";
 

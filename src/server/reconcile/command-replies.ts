@@ -1,8 +1,8 @@
+import type { Receipt } from "../../domain/commands/receipt.ts";
 import { KEEP_ANNOUNCEMENTS_MS } from "../../domain/github-lag/announcements.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import type { Receipt } from "../../domain/commands/receipt.ts";
-import { react } from "../github/writes/comments.ts";
 import { answerText, mergeWarning } from "../comments/answers.ts";
+import { react } from "../github/writes/comments.ts";
 import { Conversation } from "../publish/comments.ts";
 import type { RepoServices } from "../services.ts";
 

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
+import type { RepoServices } from "../services.ts";
 import type { Reads } from "../store/recent-reads.ts";
 import { confirmFacts, currentFacts, currentTip, isConfirmed } from "./catch-up.ts";
 import { withRulesIfNeeded } from "./rule-reads.ts";
-import type { RepoServices } from "../services.ts";
 
 /**
  * Whether the facts are older than a webhook. The reconcile after the last plan may turn a check green, so it also

@@ -1,8 +1,8 @@
 import { rebuildRepoRecord, type Mark } from "../../domain/holds/marks.ts";
 import { withEarlierApplies } from "../../domain/states/record-lineages.ts";
-import { ownCommentsSince } from "../github/writes/comments.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { readHoldMarker } from "../../protocol/holds/marker.ts";
+import { ownCommentsSince } from "../github/writes/comments.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
 import type { Services, RepoServices } from "../services.ts";
 

@@ -8,17 +8,17 @@ import {
   type Dependent,
   type Push,
 } from "../../domain/merges/base-moves.ts";
+import type { BaseRecord } from "../../domain/merges/records.ts";
 import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
+import { within } from "../deadline.ts";
 import { GitHubLagging } from "../github/client/failures.ts";
+import { offerBaseRuns } from "../runs/offers.ts";
+import type { RepoServices } from "../services.ts";
 import type { Store } from "../store/store.ts";
+import { transact } from "../transact.ts";
 import { changesConfig, dependentsOf } from "./base-dependents.ts";
 import { confirmTip, currentTip, isConfirmed, currentDefaultBranch } from "./catch-up.ts";
-import { within } from "../deadline.ts";
-import type { RepoServices } from "../services.ts";
-import { transact } from "../transact.ts";
-import type { BaseRecord } from "../../domain/merges/records.ts";
-import { offerBaseRuns } from "../runs/offers.ts";
 
 /**
  * While GitHub lags, a merge's discovery may be long delayed, so a green `planlock/apply` waits only this long for it.

@@ -4,16 +4,16 @@ import { CONFIG_FILES, parseConfig } from "../../config/repository/repository.ts
 import { decideDrift } from "../../domain/drift/decide.ts";
 import { isUnused } from "../../domain/drift/record.ts";
 import { driftReport, reportableAt, nextDriftWakeTime } from "../../domain/drift/report.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
+import type { DriftSubject } from "../../domain/subjects/subject.ts";
 import type { RepositoryApi } from "../github/client/app.ts";
 import { readDefaultFile } from "../github/reads/files.ts";
-import type { DriftSubject } from "../../domain/subjects/subject.ts";
-import { currentDefaultBranch } from "./catch-up.ts";
 import { publishDrift } from "../publish/drift-issue.ts";
 import { offerDriftRuns } from "../runs/offers.ts";
-import { ensureRepoRecord } from "./rebuild-holds.ts";
 import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
-import { plansOf } from "../../domain/plans/entry.ts";
+import { currentDefaultBranch } from "./catch-up.ts";
+import { ensureRepoRecord } from "./rebuild-holds.ts";
 
 /**
  * An invalid planlock.yml counts as scheduled if it names `drift`, so that a typo shows as unknown and does not end the

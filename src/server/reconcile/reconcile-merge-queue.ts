@@ -1,14 +1,14 @@
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { branchTip } from "../github/reads/branches.ts";
 import { assessMergeQueue, decideMergeQueue, type MergeQueueFacts } from "../../domain/merges/merge-queue.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import type { MergeQueueSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { mergeQueueChecks } from "../comments/checks.ts";
-import { confirmTip, currentTip, currentDefaultBranch } from "./catch-up.ts";
-import { offerRuns } from "../runs/offers.ts";
+import { branchTip } from "../github/reads/branches.ts";
 import { publishMergeQueueChecks } from "../publish/checks.ts";
+import { offerRuns } from "../runs/offers.ts";
 import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
+import { confirmTip, currentTip, currentDefaultBranch } from "./catch-up.ts";
 
 /** A branch that was announced counts as there until a webhook says that it is gone, whatever a read shows. */
 async function isInQueue({ store, github }: RepoServices, { head, headRef }: MergeQueueSubject): Promise<boolean> {

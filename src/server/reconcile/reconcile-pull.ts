@@ -1,34 +1,34 @@
-import { blockerCounts } from "../../domain/runs/activity.ts";
+import { isSame } from "../../domain/collections/json.ts";
+import { withCommands } from "../../domain/commands/handle-commands.ts";
+import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
 import { assess } from "../../domain/pulls/assess.ts";
 import { decide } from "../../domain/pulls/decide.ts";
+import { withInbox, type InboxRead } from "../../domain/pulls/forget-commands.ts";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
-import { isSame } from "../../domain/collections/json.ts";
-import { withReceipt, type Receipt } from "../../domain/commands/receipt.ts";
 import type { RuleContext } from "../../domain/pulls/rule-context.ts";
-import { withCommands } from "../../domain/commands/handle-commands.ts";
+import { blockerCounts } from "../../domain/runs/activity.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
 import { nextWakeTime, rolloutTimes } from "../../domain/subjects/timers.ts";
-import type { Reads } from "../store/recent-reads.ts";
-import type { WriteAllowance } from "../store/write-budget.ts";
-import { overviewOf } from "../comments/overview.ts";
 import { mergedChecks, pullChecks } from "../comments/checks.ts";
-import { confirmFacts } from "./catch-up.ts";
-import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
-import { offerRuns } from "../runs/offers.ts";
-import { withdrawingIfSlow, withdrawOutdatedChecks } from "../publish/outdated-checks.ts";
+import { overviewOf } from "../comments/overview.ts";
 import { hasGreenToWithdraw, publishPullChecks, publishUnfinished } from "../publish/checks.ts";
-import { publishSummary } from "../publish/summary.ts";
-import { readPullRequest } from "./pull-reads.ts";
+import { Conversation, SUMMARY_TAG } from "../publish/comments.ts";
+import { withdrawingIfSlow, withdrawOutdatedChecks } from "../publish/outdated-checks.ts";
 import {
   assessmentBeforeMove,
   progressMarker,
   commentPostponedUntil,
   claimProgressEdit,
 } from "../publish/postponed-writes.ts";
+import { publishSummary } from "../publish/summary.ts";
+import { offerRuns } from "../runs/offers.ts";
 import type { RepoServices } from "../services.ts";
+import type { Reads } from "../store/recent-reads.ts";
+import type { WriteAllowance } from "../store/write-budget.ts";
 import { transact } from "../transact.ts";
-import { withInbox, type InboxRead } from "../../domain/pulls/forget-commands.ts";
+import { confirmFacts } from "./catch-up.ts";
 import { acknowledge, postAnswers } from "./command-replies.ts";
+import { readPullRequest } from "./pull-reads.ts";
 
 const CROWD_SPREAD_MS = 5000;
 /** After this many failed passes, the checks no longer wait for the comment. */

@@ -2,6 +2,7 @@ import { DOUBT_MS } from "../../domain/github-lag/announcements.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { GitHubPaused, statusOf, GitHubLagging } from "../github/client/failures.ts";
+import { admit, logAbout, type Services } from "../services.ts";
 import { catchUpDelay } from "./catch-up.ts";
 import type { IdleThrottle } from "./idle-throttle.ts";
 import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";
@@ -9,7 +10,6 @@ import { reconcileBase } from "./reconcile-base.ts";
 import { reconcileDrift } from "./reconcile-drift.ts";
 import { reconcileMergeQueue } from "./reconcile-merge-queue.ts";
 import { reconcilePull } from "./reconcile-pull.ts";
-import { admit, logAbout, type Services } from "../services.ts";
 
 const FIRST_BACKOFF_MS = 500;
 const MAX_BACKOFF_MS = 5 * 60 * 1000;

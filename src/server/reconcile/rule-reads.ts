@@ -2,11 +2,11 @@ import { isDeepStrictEqual } from "node:util";
 import type { BranchRules } from "../../domain/approval/branch-rules.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { mayNeedRules, rulesMatter, type Lookups } from "../../domain/pulls/lookups.ts";
-import { withBranchRules } from "../github/reads/pulls.ts";
-import { readReviewDecision } from "../github/branch-rules/review-decision.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
-import { confirmFacts } from "./catch-up.ts";
+import { readReviewDecision } from "../github/branch-rules/review-decision.ts";
+import { withBranchRules } from "../github/reads/pulls.ts";
 import type { RepoServices } from "../services.ts";
+import { confirmFacts } from "./catch-up.ts";
 
 function allPassed({ checked, results, unreadable }: BranchRules): boolean {
   if (unreadable.reviews.length + unreadable.checks.length > 0) return false;

@@ -1,23 +1,23 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { latestOfPull } from "../../domain/github-lag/announcements.ts";
-import { claim, start, type PullPosition } from "../../domain/runs/claims.ts";
-import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { entryOf } from "../../domain/plans/entry.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import { lookups } from "../../domain/pulls/lookups.ts";
+import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
+import { claim, start, type PullPosition } from "../../domain/runs/claims.ts";
 import type { Run } from "../../domain/runs/run.ts";
+import type { PullSubject } from "../../domain/subjects/subject.ts";
+import { baseRefOf } from "../../domain/subjects/subject-record.ts";
+import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
 import { GitHubLagging } from "../github/client/failures.ts";
 import { readPull } from "../github/reads/pulls.ts";
-import type { ClaimReply, HeartbeatReply, Lease, StartReply } from "../../protocol/runs/messages.ts";
-import type { PullSubject } from "../../domain/subjects/subject.ts";
-import { wakeWrite } from "../store/schedule.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
+import type { Services, RepoServices } from "../services.ts";
+import { wakeWrite } from "../store/schedule.ts";
+import { transact } from "../transact.ts";
 import { jobFor } from "./job.ts";
 import { locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
-import type { Services, RepoServices } from "../services.ts";
-import { transact } from "../transact.ts";
-import { entryOf } from "../../domain/plans/entry.ts";
-import { baseRefOf } from "../../domain/subjects/subject-record.ts";
 
 /**
  * The server's side of a run's claim, heartbeats and start. Each is safe to repeat: after a fault the worker asks

@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { PullRequestRecord } from "../../domain/pulls/pull-request-record.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
-import { MAX_HANDOVER_MS } from "../../protocol/runs/messages.ts";
 import type { PullSubject } from "../../domain/subjects/subject.ts";
-import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
+import { MAX_HANDOVER_MS } from "../../protocol/runs/messages.ts";
 import type { Services } from "../services.ts";
+import { FIRST_PLAN_PRIORITY, offerRuns } from "./offers.ts";
 
 const POLL_MS = 10;
 

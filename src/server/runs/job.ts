@@ -1,7 +1,7 @@
 import { stateEntry, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import type { Task } from "../../domain/runs/run.ts";
-import type { Given, Job } from "../../protocol/runs/messages.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
+import type { Given, Job } from "../../protocol/runs/messages.ts";
 
 function givenIn(record: SubjectRecord, hashes: Readonly<Record<string, string>>): Given {
   return Object.fromEntries(

@@ -1,9 +1,9 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Lease } from "../../protocol/runs/messages.ts";
 import { admit, type Services, type RepoServices } from "../services.ts";
-import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 interface Located {
   subject: Subject;

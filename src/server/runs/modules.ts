@@ -1,6 +1,6 @@
 import { logFields } from "../../domain/runs/log-fields.ts";
-import type { RunAttempt } from "../github/client/app.ts";
 import type { ModuleAccess, Ticket } from "../../protocol/runs/messages.ts";
+import type { RunAttempt } from "../github/client/app.ts";
 import type { RepoServices } from "../services.ts";
 
 /** A wrong name in the operator's list fails only the plans that need that repository. */

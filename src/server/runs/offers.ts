@@ -1,11 +1,11 @@
 import type { DriftRecord } from "../../domain/drift/record.ts";
 import { isRunning, poolOf, type Run } from "../../domain/runs/run.ts";
 import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
-import { subjectKey, type Subject, type DriftSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
-import type { Services } from "../services.ts";
 import { lastFound, type RunFields } from "../../domain/subjects/shared-fields.ts";
+import { subjectKey, type Subject, type DriftSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { MERGES_LANE } from "../../protocol/queue/pools.ts";
 import type { Ticket } from "../../protocol/runs/messages.ts";
+import type { Services } from "../services.ts";
 
 /** Puts tickets for queued runs on the workers' queues. A ticket that is offered twice is claimed once. */
 

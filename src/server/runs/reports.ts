@@ -1,19 +1,19 @@
+import { versionOf } from "../../domain/applies/versions.ts";
 import { report } from "../../domain/runs/claims.ts";
-import { reported } from "../../domain/runs/run-history.ts";
 import type { Outcome } from "../../domain/runs/outcome.ts";
 import type { Run } from "../../domain/runs/run.ts";
+import { reported } from "../../domain/runs/run-history.ts";
+import { lastFound } from "../../domain/subjects/shared-fields.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
-import { versionOf } from "../../domain/applies/versions.ts";
+import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Report } from "../../protocol/runs/messages.ts";
-import { runHistoryWrites } from "../store/run-history.ts";
+import { logAbout, type Services } from "../services.ts";
 import type { Write } from "../store/keys.ts";
+import { runHistoryWrites } from "../store/run-history.ts";
 import { wakeWrite } from "../store/schedule.ts";
+import { transact } from "../transact.ts";
 import { handOver } from "./handover.ts";
 import { locate } from "./leased-run.ts";
-import { logAbout, type Services } from "../services.ts";
-import { transact } from "../transact.ts";
-import { lastFound } from "../../domain/subjects/shared-fields.ts";
-import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 function resultWrites(
   { store, operator }: Services,

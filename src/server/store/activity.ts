@@ -1,7 +1,7 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { activeRuns, asOf, type ActiveRun } from "../../domain/runs/activity.ts";
 import { allHolds, type Hold } from "../../domain/holds/repository-record.ts";
+import { activeRuns, asOf, type ActiveRun } from "../../domain/runs/activity.ts";
 import { parseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 import type { RecordStore } from "./records.ts";

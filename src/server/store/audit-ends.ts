@@ -1,6 +1,6 @@
 import { Link, ORIGIN, sha256, type Extent, type Position } from "../../protocol/audit/chain.ts";
-import { parseJson } from "../../protocol/json.ts";
 import type { ChainCheck } from "../../protocol/audit/chain-check.ts";
+import { parseJson } from "../../protocol/json.ts";
 
 export interface StoredLine {
   cursor: string;

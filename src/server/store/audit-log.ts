@@ -1,10 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { z } from "zod";
+import type { Keyring } from "../../config/environment/keyring.ts";
 import type { AuditEvent } from "../../domain/audit/audit.ts";
 import { ChainKeys, sha256, type Extent } from "../../protocol/audit/chain.ts";
 import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
-import type { Keyring } from "../../config/environment/keyring.ts";
 import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { guessEnds, lastExpired, type StoredLine } from "./audit-ends.ts";
 import { KEYS, type Write } from "./keys.ts";

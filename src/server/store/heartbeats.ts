@@ -1,9 +1,9 @@
 import type { Redis } from "ioredis";
-import { isRunning } from "../../domain/runs/run.ts";
 import type { Heartbeats } from "../../domain/runs/leases.ts";
-import { KEYS, type Write } from "./keys.ts";
-import { refusalKey } from "../../protocol/runs/refused-results.ts";
+import { isRunning } from "../../domain/runs/run.ts";
 import type { RunFields } from "../../domain/subjects/shared-fields.ts";
+import { refusalKey } from "../../protocol/runs/refused-results.ts";
+import { KEYS, type Write } from "./keys.ts";
 
 /** Kept apart from the records, so that a heartbeat never conflicts with a decision. */
 export class HeartbeatStore {

@@ -1,9 +1,9 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
 import type { Redis } from "ioredis";
+import type { OwnComment, ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
-import type { OwnComment, ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { Subject } from "../../domain/subjects/subject.ts";
 import { KEYS } from "./keys.ts";
 import { V8_FORMAT } from "./stored.ts";

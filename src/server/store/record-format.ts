@@ -10,8 +10,8 @@ import {
   PullRequestRecord,
 } from "../../domain/pulls/pull-request-record.ts";
 import type { BranchFields, RunFields } from "../../domain/subjects/shared-fields.ts";
-import { ONLY_REVISION, type RecordOf, type SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { SubjectKind } from "../../domain/subjects/subject.ts";
+import { ONLY_REVISION, type RecordOf, type SubjectRecord } from "../../domain/subjects/subject-record.ts";
 
 /**
  * Format 1 stores every kind of record in the shape of a pull request's, and has older names for three fields. This

@@ -1,8 +1,8 @@
 import { isSame } from "../../domain/collections/json.ts";
-import { Run } from "../../domain/runs/run.ts";
-import { asStored } from "./stored.ts";
 import { Entry } from "../../domain/plans/entry.ts";
+import { Run } from "../../domain/runs/run.ts";
 import { StoredRecord } from "./record-format.ts";
+import { asStored } from "./stored.ts";
 
 /** A record is stored whole, and handled here in parts, so that one stack's claim or result costs little for each other. */
 

@@ -1,10 +1,10 @@
 import { holdsOf, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
-import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
-import { KEYS, type Write } from "./keys.ts";
-import { watchList } from "./watch.ts";
 import { plansOf } from "../../domain/plans/entry.ts";
-import type { StoredRecord } from "./record-format.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { forgottenCommandWrites } from "./inbox.ts";
+import { KEYS, type Write } from "./keys.ts";
+import type { StoredRecord } from "./record-format.ts";
+import { watchList } from "./watch.ts";
 
 /** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
 const ENDED_RECORD_SECONDS = 30 * 24 * 60 * 60;

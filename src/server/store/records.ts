@@ -2,8 +2,9 @@ import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import type { Decision, Records } from "../../domain/subjects/draft.ts";
+import { frozen } from "../../domain/collections/json.ts";
 import { allHolds, RepositoryRecord } from "../../domain/holds/repository-record.ts";
+import type { Decision, Records } from "../../domain/subjects/draft.ts";
 import {
   parseSubject,
   pullSubject,
@@ -13,18 +14,17 @@ import {
   type SubjectKind,
   type SubjectOf,
 } from "../../domain/subjects/subject.ts";
+import type { RecordOf } from "../../domain/subjects/subject-record.ts";
 import type { AuditLog } from "./audit-log.ts";
+import { KEYS, type Write } from "./keys.ts";
+import { emptyStored, fromStored, StoredRecord, toStored } from "./record-format.ts";
 import { recordAsStored, recordJson } from "./record-parts.ts";
 import { recordWrites, expiryWrite, mayExpire } from "./record-writes.ts";
-import { KEYS, type Write } from "./keys.ts";
 import { wakeWrite } from "./schedule.ts";
 import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
 import { asStored } from "./stored.ts";
 import { EVERYONE, repoRecordChanges, WAKE_WATCHERS } from "./watch.ts";
 import { flatten, runWrites } from "./writes.ts";
-import { emptyStored, fromStored, StoredRecord, toStored } from "./record-format.ts";
-import type { RecordOf } from "../../domain/subjects/subject-record.ts";
-import { frozen } from "../../domain/collections/json.ts";
 
 const MAX_CONFLICTS = 100;
 

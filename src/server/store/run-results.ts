@@ -1,10 +1,10 @@
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { seal, unseal } from "../../protocol/artifacts/seal.ts";
+import type { Keyring } from "../../config/environment/keyring.ts";
 import { ChangeList } from "../../domain/plans/changes.ts";
 import { RecordedOutputs } from "../../domain/runs/outcome.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
-import type { Keyring } from "../../config/environment/keyring.ts";
+import { seal, unseal } from "../../protocol/artifacts/seal.ts";
 import { KEYS, type Write } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 

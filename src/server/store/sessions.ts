@@ -1,8 +1,8 @@
 import { createHash, randomBytes } from "node:crypto";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { seal, unseal } from "../../protocol/artifacts/seal.ts";
 import type { Keyring } from "../../config/environment/keyring.ts";
+import { seal, unseal } from "../../protocol/artifacts/seal.ts";
 import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
 

@@ -1,6 +1,6 @@
+import { messageOf } from "../../domain/text/text.ts";
 import { isStoredElsewhere } from "../../protocol/artifacts/artifact-store.ts";
 import { ArtifactUnreadable } from "../../protocol/artifacts/artifacts.ts";
-import { messageOf } from "../../domain/text/text.ts";
 import type { Services } from "../services.ts";
 
 type RetentionServices = Pick<Services, "store" | "artifacts" | "operator" | "log">;

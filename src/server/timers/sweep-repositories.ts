@@ -1,12 +1,12 @@
 import { logFields, type LogFields } from "../../domain/runs/log-fields.ts";
-import { branchTip } from "../github/reads/branches.ts";
+import { baseSubject, driftSubject, pullSubject } from "../../domain/subjects/subject.ts";
 import type { Delivery } from "../github/accounts/deliveries.ts";
 import { repositoriesOf } from "../github/accounts/installations.ts";
+import { branchTip } from "../github/reads/branches.ts";
 import { openPulls } from "../github/reads/pulls.ts";
-import { baseSubject, driftSubject, pullSubject } from "../../domain/subjects/subject.ts";
-import type { Visit } from "../store/repositories.ts";
 import { isAnyBehind } from "../reconcile/reconcile-base.ts";
 import { admit, type Services, type RepoServices } from "../services.ts";
+import type { Visit } from "../store/repositories.ts";
 
 /** Longer than a round of the largest installation takes. */
 const KEEP_MS = 30 * 24 * 60 * 60 * 1000;

@@ -2,8 +2,8 @@ import { groupBy } from "../../domain/collections/group-by.ts";
 import { messageOf } from "../../domain/text/text.ts";
 import { failedDeliveries, redeliver, type Delivery } from "../github/accounts/deliveries.ts";
 import { installationIds } from "../github/accounts/installations.ts";
-import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
 import type { Services } from "../services.ts";
+import { keepEvidenceLogs, trimAuditLogs } from "./retention.ts";
 import { sweepInstallation, type Attempt } from "./sweep-repositories.ts";
 
 /** A command that arrives later than this would surprise whoever wrote it. */

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { isOwnCheck, type CheckResult } from "../../domain/approval/branch-rules.ts";
 import { Sha } from "../../domain/stacks/stack.ts";
-import type { WebhookEffect } from "./effects.ts";
 import { OtherRun, StatusState } from "../github/branch-rules/other-checks.ts";
+import type { WebhookEffect } from "./effects.ts";
 
 /** What another App, or a person, has reported on a commit. */
 

@@ -1,10 +1,11 @@
 import type { EmitterWebhookEventName } from "@octokit/webhooks";
 import { z } from "zod";
 import { parseAtlantisCommand } from "../../domain/commands/atlantis-syntax.ts";
+import { parseCommand } from "../../domain/commands/syntax.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import { Sha } from "../../domain/stacks/stack.ts";
 import { parseSubject, pullSubject, type Subject } from "../../domain/subjects/subject.ts";
-import { parseCommand } from "../../domain/commands/syntax.ts";
+import { GitHubTime, Login } from "../github/client/api.ts";
 import {
   Branch,
   CommandAnnounced,
@@ -14,7 +15,6 @@ import {
   PushAnnounced,
   ReviewAnnounced,
 } from "./announcements.ts";
-import { GitHubTime, Login } from "../github/client/api.ts";
 import { ofCheckRun, ofStatus } from "./check-events.ts";
 import type { WebhookEffect } from "./effects.ts";
 import { readPush } from "./pushed-files.ts";

@@ -1,12 +1,12 @@
 import { Webhooks } from "@octokit/webhooks";
 import { admission } from "../../config/operator/allowlist.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
-import type { WebhookEffect } from "./effects.ts";
-import { EVENTS, readEvent } from "./events.ts";
+import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
 import { checkTopic } from "../store/watch.ts";
 import { recordBranchMove } from "./base-pushes.ts";
-import type { Services } from "../services.ts";
+import type { WebhookEffect } from "./effects.ts";
+import { EVENTS, readEvent } from "./events.ts";
 
 async function record(store: Store, repositoryId: number, effect: WebhookEffect): Promise<void> {
   switch (effect.kind) {

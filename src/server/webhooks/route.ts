@@ -3,10 +3,10 @@ import { Hono, type MiddlewareHandler } from "hono";
 import { z } from "zod";
 import type { LogFields } from "../../domain/runs/log-fields.ts";
 import { messageOf } from "../../domain/text/text.ts";
-import type { Services } from "../services.ts";
 import { limitBody } from "../api/body-limit.ts";
-import { within } from "../deadline.ts";
 import { parseJson } from "../api/request-fields.ts";
+import { within } from "../deadline.ts";
+import type { Services } from "../services.ts";
 
 /** GitHub sends nothing larger. */
 const MAX_BODY_BYTES = 25 * 1024 * 1024;

@@ -1,8 +1,8 @@
 import { parse, stringify } from "yaml";
+import { lineFinder, parseYaml } from "../../../src/config/yaml/yaml.ts";
 import { convert } from "../../../src/discovery/atlantis/convert.ts";
 import { AtlantisFile } from "../../../src/discovery/atlantis/file.ts";
 import { Report } from "../../../src/discovery/atlantis/report.ts";
-import { lineFinder, parseYaml } from "../../../src/config/yaml/yaml.ts";
 import { Sources } from "../../../src/discovery/modules/sources.ts";
 import { treeOf } from "../change.ts";
 import type { Files } from "../origin.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { parseAtlantisCommand } from "../../../src/domain/commands/atlantis-syntax.ts";
 import { withSelector } from "../../../src/domain/commands/atlantis-selection.ts";
+import { parseAtlantisCommand } from "../../../src/domain/commands/atlantis-syntax.ts";
 import { pullChecks } from "../../../src/server/comments/checks.ts";
 import { openSummary } from "../../../src/server/comments/summary.ts";
 import { checks, SimulatedRepository, statuses } from "../../domain/layers/simulated-repository.ts";

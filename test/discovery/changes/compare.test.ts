@@ -1,9 +1,9 @@
 /// <reference types="node" />
 import { describe, expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { Sources } from "../../../src/discovery/modules/sources.ts";
 import { DefaultBranch } from "../../../src/discovery/roots/default-branch.ts";
 import { readConfig } from "../../../src/discovery/settings/config-file.ts";
-import { Sources } from "../../../src/discovery/modules/sources.ts";
 import { affected, answer, ask, backend, calls, resource, treeOf } from "../change.ts";
 import type { Files } from "../origin.ts";
 

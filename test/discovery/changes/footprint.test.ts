@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { overlap } from "../../../src/domain/stacks/footprint.ts";
 import { footprintOfMove } from "../../../src/discovery/changes/branch-move.ts";
 import { Sources } from "../../../src/discovery/modules/sources.ts";
-import { discover } from "../../../worker/discovery-process/discover.ts";
+import { overlap } from "../../../src/domain/stacks/footprint.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
 import { ask, backend, calls, entries, plainStacks, resource, treeOf } from "../change.ts";
 import { Origin, scratch } from "../origin.ts";
 import { RandomRepository } from "./random-repository.ts";

@@ -1,11 +1,11 @@
-import { execa } from "execa";
 import { join } from "node:path";
+import { execa } from "execa";
 import { expect, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import type { ModuleAccess } from "../../../src/protocol/runs/messages.ts";
-import { affectedSince } from "../../../src/discovery/local/local-change.ts";
 import { localStacks } from "../../../src/discovery/local/local.ts";
+import { affectedSince } from "../../../src/discovery/local/local-change.ts";
 import { openWorkingDirectory } from "../../../src/discovery/local/working-directory.ts";
+import type { ModuleAccess } from "../../../src/protocol/runs/messages.ts";
 import { discover } from "../../../worker/discovery-process/discover.ts";
 import { plan } from "../../cli/laptop.ts";
 import { gitmodules, LFS_RULE, never, startSite } from "../../worker/checkout/checkouts.ts";

@@ -1,9 +1,9 @@
 import { execa } from "execa";
 import { describe, expect, test } from "vitest";
 import { parseFile } from "../../../src/discovery/hcl/parser.ts";
+import { exactly } from "../../../src/discovery/hcl/values.ts";
 import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
-import { exactly } from "../../../src/discovery/hcl/values.ts";
 import { affected, answer, backend, refused, resource } from "../change.ts";
 import { PINNED } from "../terragrunt/units.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";

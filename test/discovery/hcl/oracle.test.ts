@@ -1,10 +1,10 @@
 import { join } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
+import { at, isAnything, isCollection, isKnown, plain, ROOT, type Values } from "../../../src/discovery/hcl/values.ts";
 import { Reads } from "../../../src/discovery/inputs/reads.ts";
 import { Scope } from "../../../src/discovery/modules/scope.ts";
 import { buildUnitIndex } from "../../../src/discovery/terragrunt/unit-index.ts";
-import { at, isAnything, isCollection, isKnown, plain, ROOT, type Values } from "../../../src/discovery/hcl/values.ts";
 import { checkOut, codebaseOf } from "./checkout.ts";
 import { randomExpressions } from "./random-expressions.ts";
 

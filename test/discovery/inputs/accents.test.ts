@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { select } from "../../../src/domain/commands/selection.ts";
-import { coverage } from "../../../src/domain/rollouts/freeze-rules.ts";
 import { affectedBy } from "../../../src/discovery/local/local-change.ts";
 import { openWorkingDirectory } from "../../../src/discovery/local/working-directory.ts";
+import { select } from "../../../src/domain/commands/selection.ts";
+import { coverage } from "../../../src/domain/rollouts/freeze-rules.ts";
 import { answer, backend, resource } from "../change.ts";
 import { scratch, writeFiles } from "../origin.ts";
 

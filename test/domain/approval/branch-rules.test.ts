@@ -1,13 +1,13 @@
 import { expect, test } from "vitest";
+import { branchReviews } from "../../../src/domain/approval/branch-review-rules.ts";
+import { confirmedLastPush } from "../../../src/domain/approval/last-push.ts";
 import { toMessage } from "../../../src/domain/blockers/blocker.ts";
+import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { DOUBT_MS, KEEP_ANNOUNCEMENTS_MS, lagsOf } from "../../../src/domain/github-lag/announcements.ts";
+import { mayOverride } from "../../../src/domain/plans/destroy-rules.ts";
 import { assess } from "../../../src/domain/pulls/assess.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
-import { confirmedLastPush } from "../../../src/domain/approval/last-push.ts";
 import { lookups } from "../../../src/domain/pulls/lookups.ts";
-import { branchReviews } from "../../../src/domain/approval/branch-review-rules.ts";
-import { mayOverride } from "../../../src/domain/plans/destroy-rules.ts";
-import { withCommands } from "../../../src/domain/commands/handle-commands.ts";
 import { nextWakeTime } from "../../../src/domain/subjects/timers.ts";
 import { allBlockers, headlineOf } from "../../../src/server/comments/status.ts";
 import { HEAD, samplePlan, sampleContext, sampleStack, NO_BRANCH_RULES } from "../../support/samples.ts";

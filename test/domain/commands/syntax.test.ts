@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { typed } from "../../../src/domain/text/typed-command.ts";
 import { select } from "../../../src/domain/commands/selection.ts";
 import { parseCommand } from "../../../src/domain/commands/syntax.ts";
+import { typed } from "../../../src/domain/text/typed-command.ts";
 
 const ID = "0123456789ab";
 

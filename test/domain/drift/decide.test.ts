@@ -1,14 +1,14 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { reasonOf } from "../../../src/domain/drift/checks.ts";
 import { decideDrift } from "../../../src/domain/drift/decide.ts";
+import { DriftRecord } from "../../../src/domain/drift/record.ts";
 import { driftReport, nextDriftWakeTime, reportableAt } from "../../../src/domain/drift/report.ts";
 import { emptyRepoRecord, stateEntry } from "../../../src/domain/holds/repository-record.ts";
+import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { driftIssue } from "../../../src/server/comments/drift.ts";
-import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
 import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
-import { DriftRecord } from "../../../src/domain/drift/record.ts";
+import { BASE, HEAD, NO_COUNTS, noLinks, samplePlan, sampleStack } from "../../support/samples.ts";
 
 const DAY = 86_400_000;
 const SIX = Date.parse("2027-03-02T06:00:00Z");

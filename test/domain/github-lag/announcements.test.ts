@@ -1,5 +1,4 @@
 import { expect, test } from "vitest";
-import { NO_BRANCH_RULES } from "../../support/samples.ts";
 import {
   announcedBy,
   branchLags,
@@ -8,6 +7,7 @@ import {
   lagsOf,
   storedPositionLags,
 } from "../../../src/domain/github-lag/announcements.ts";
+import { NO_BRANCH_RULES } from "../../support/samples.ts";
 
 /** The smallest histories at the edges of the rule. test/domain/model tries random ones. Commits are A, B and C in a line. */
 

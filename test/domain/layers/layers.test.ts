@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { assessMergeQueue, decideMergeQueue } from "../../../src/domain/merges/merge-queue.ts";
-import { checks, SimulatedRepository, reasons, statuses } from "./simulated-repository.ts";
 import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { checks, SimulatedRepository, reasons, statuses } from "./simulated-repository.ts";
 
 const net = { out: { id: "n1", zone: "z" } };
 const cluster = { inputs: { id: "net.id" }, out: { url: ({ id }) => `https://${id}` } };

@@ -1,13 +1,13 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { decideBase } from "../../../src/domain/merges/base-moves.ts";
-import { claim, report } from "../../../src/domain/runs/claims.ts";
-import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
-import { readPush } from "../../../src/server/webhooks/pushed-files.ts";
+import { decideBase } from "../../../src/domain/merges/base-moves.ts";
+import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
+import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { baseSubject, parseSubject, subjectKey } from "../../../src/domain/subjects/subject.ts";
 import { emptyStored, fromStored } from "../../../src/server/store/record-format.ts";
+import { readPush } from "../../../src/server/webhooks/pushed-files.ts";
 
 const SEED = Number(process.env.PLANLOCK_MODEL_SEED ?? 1);
 const FILES = ["a", "b", "c", "d"];

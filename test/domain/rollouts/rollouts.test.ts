@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { rolloutTimes } from "../../../src/domain/subjects/timers.ts";
-import { TTL_MS } from "../model/layouts.ts";
 import { checks, SimulatedRepository, reasons } from "../layers/simulated-repository.ts";
+import { TTL_MS } from "../model/layouts.ts";
 
 const BAKE_MS = 600_000;
 const probes = [{ url: "u" }];

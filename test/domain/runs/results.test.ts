@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { assess } from "../../../src/domain/pulls/assess.ts";
-import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { decide } from "../../../src/domain/pulls/decide.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
+import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { nextWakeTime } from "../../../src/domain/subjects/timers.ts";
 import { sampleContext } from "../../support/samples.ts";
 

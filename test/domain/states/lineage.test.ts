@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
-import { isSameState, wasPushed } from "../../../src/domain/states/lineage.ts";
-import { parseCommand } from "../../../src/domain/commands/syntax.ts";
-import { looksAlike, nameOf } from "../../../src/discovery/states/state-address.ts";
-import { locate } from "../../../src/discovery/states/backends.ts";
 import { UNKNOWN } from "../../../src/discovery/hcl/values.ts";
+import { locate } from "../../../src/discovery/states/backends.ts";
+import { looksAlike, nameOf } from "../../../src/discovery/states/state-address.ts";
+import { parseCommand } from "../../../src/domain/commands/syntax.ts";
+import { isSameState, wasPushed } from "../../../src/domain/states/lineage.ts";
 
 const state = (lineage, serial, contents) => ({ lineage, serial, size: 1, contents });
 

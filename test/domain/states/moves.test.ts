@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { emptyRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { everyStack } from "../../../src/domain/stacks/graph.ts";
-import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
 import { movesOf } from "../../../src/domain/states/moves.ts";
 import { doubtAboutDestroy } from "../../../src/domain/states/state-rules.ts";
 import { answer } from "../../discovery/change.ts";

@@ -1,9 +1,9 @@
 import { readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { startTerragruntBench } from "../../worker/drivers/terragrunt/bench.ts";
 import { HTTP_BACKEND } from "../../worker/support/bench.ts";
 import { moduleRepository, startWorkerUnder } from "../../worker/support/sandboxes.ts";
-import { startTerragruntBench } from "../../worker/drivers/terragrunt/bench.ts";
 
 /*
  * The fixture holds version 1 bundles, as a worker of commit 31cd1a0 stored them in Redis. A plan fits only the release

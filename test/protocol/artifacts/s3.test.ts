@@ -10,6 +10,7 @@ import { buffer } from "node:stream/consumers";
 import { execa } from "execa";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, beforeEach, expect, it, onTestFinished } from "vitest";
+import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import {
   Artifacts,
   ArtifactUnreadable,
@@ -17,7 +18,6 @@ import {
   LOG_TTL_MS,
 } from "../../../src/protocol/artifacts/artifacts.ts";
 import { PART_BYTES, S3Blobs } from "../../../src/protocol/artifacts/s3-blobs.ts";
-import type { Keyring } from "../../../src/config/environment/keyring.ts";
 import { type PrivateRedis, startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { startSeaweed } from "../../support/seaweed.mjs";
 import { HOUR_MS, read, store } from "./bundles.ts";

@@ -5,14 +5,14 @@ import { execa } from "execa";
 import { pino } from "pino";
 import { create } from "tar";
 import { expect, test } from "vitest";
-import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
-import { checkEvidence, readEvidence, writeEvidence } from "../../../src/protocol/evidence/files.ts";
 import { DEFAULT_RETENTION, retention } from "../../../src/config/operator/retention.ts";
+import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { sha256 } from "../../../src/protocol/audit/chain.ts";
+import { checkEvidence, readEvidence, writeEvidence } from "../../../src/protocol/evidence/files.ts";
 import { publicKeys, signEvidence } from "../../../src/protocol/evidence/signature.ts";
-import { openStore } from "../../../src/server/store/store.ts";
-import { pendingLogWrites } from "../../../src/server/store/pending-logs.ts";
 import { exportEvidence, listApplies } from "../../../src/server/queries/evidence.ts";
+import { pendingLogWrites } from "../../../src/server/store/pending-logs.ts";
+import { openStore } from "../../../src/server/store/store.ts";
 import { keepEvidenceLogs, trimAuditLogs } from "../../../src/server/timers/retention.ts";
 import { event, NEW, OLD, REPOSITORY, useRedis } from "./archive.ts";
 

@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import MarkdownIt from "markdown-it";
 import { expect, test } from "vitest";
+import { prose } from "../../../src/domain/text/markdown.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { blockerList } from "../../../src/server/comments/blockers.ts";
 import { changeBlock } from "../../../src/server/comments/changes.ts";
-import { prose } from "../../../src/domain/text/markdown.ts";
 import { boundedTable } from "../../../src/server/comments/table.ts";
 
 const markdown = new MarkdownIt({ html: true, linkify: true });

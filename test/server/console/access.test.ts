@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
+import { slugOf } from "../../../src/server/comments/addresses.ts";
 import { ROUTES } from "../../../src/server/console/pages.ts";
 import { returnAddress } from "../../../src/server/console/sign-in.ts";
-import { slugOf } from "../../../src/server/comments/addresses.ts";
 import { cookiesOf, signIn, signInSteps } from "../../support/console.mjs";
 import { freePort, Program } from "../../support/installation.mjs";
 import {

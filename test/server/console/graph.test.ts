@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { stackGraph } from "../../../src/server/console/parts/graph.ts";
 import { draw, NODE } from "../../../src/server/console/parts/graph-layout.ts";
 import { essentialEdges, stepsOf } from "../../../src/server/console/parts/graph-order.ts";
-import { stackGraph } from "../../../src/server/console/parts/graph.ts";
 
 const stack = (id, index?) => ({
   id,

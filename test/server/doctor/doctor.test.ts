@@ -1,12 +1,12 @@
 import { mkdir, symlink, writeFile } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { examine } from "../../../src/server/doctor/examine.ts";
-import { inspectMachine } from "../../../worker/registration/inspect-machine.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
-import { startStandIn } from "../../support/github/stand-in.ts";
 import { liveWorkers } from "../../../src/protocol/queue/workers.ts";
+import { examine } from "../../../src/server/doctor/examine.ts";
 import { which } from "../../../src/toolchain/which.ts";
+import { inspectMachine } from "../../../worker/registration/inspect-machine.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { freePort } from "../../support/installation.mjs";
 import { newRepository, until, useInstallation } from "../../support/scenario.ts";
 import { scratch, writeProgram } from "../../toolchain/scratch.ts";

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { ASSUMPTIONS } from "../../../src/server/doctor/live/assumptions.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
+import { ASSUMPTIONS } from "../../../src/server/doctor/live/assumptions.ts";
 import { having, scratchWorld, tamper, type Tampering } from "./live-world.ts";
 
 type World = Awaited<ReturnType<typeof scratchWorld>>;

@@ -2,8 +2,8 @@ import { mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Hono } from "hono";
-import { examineLive } from "../../../src/server/doctor/live/examine.ts";
 import { appGrants } from "../../../src/config/manifest.ts";
+import { examineLive } from "../../../src/server/doctor/live/examine.ts";
 import { startStandIn, type StandIn } from "../../support/github/stand-in.ts";
 
 /** A stand-in with acme/scratch and no server, and the settings of an operator who has a token for it. */

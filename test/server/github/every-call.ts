@@ -1,20 +1,20 @@
 import { onTestFinished } from "vitest";
+import { serverSettings } from "../../../src/config/environment/server-settings.ts";
+import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
 import { appOf } from "../../../src/server/doctor/github.ts";
 import { MINIMAL_LOOKUPS } from "../../../src/server/doctor/live/context.ts";
-import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { serverSettings } from "../../../src/config/environment/server-settings.ts";
-import * as branches from "../../../src/server/github/reads/branches.ts";
-import { listChecks, writeCheck } from "../../../src/server/github/writes/checks.ts";
-import * as comments from "../../../src/server/github/writes/comments.ts";
 import * as deliveries from "../../../src/server/github/accounts/deliveries.ts";
-import { readDefaultFile } from "../../../src/server/github/reads/files.ts";
 import * as grants from "../../../src/server/github/accounts/grants.ts";
 import { installationIds, repositoriesOf } from "../../../src/server/github/accounts/installations.ts";
-import * as issues from "../../../src/server/github/writes/issues.ts";
-import * as pulls from "../../../src/server/github/reads/pulls.ts";
 import { GitHubUsers } from "../../../src/server/github/accounts/users.ts";
-import { scratchWorld } from "../doctor/live-world.ts";
+import * as branches from "../../../src/server/github/reads/branches.ts";
+import { readDefaultFile } from "../../../src/server/github/reads/files.ts";
+import * as pulls from "../../../src/server/github/reads/pulls.ts";
+import { listChecks, writeCheck } from "../../../src/server/github/writes/checks.ts";
+import * as comments from "../../../src/server/github/writes/comments.ts";
+import * as issues from "../../../src/server/github/writes/issues.ts";
 import { authorize, CALLBACK, redeem } from "../../demo/github/oauth-client.ts";
+import { scratchWorld } from "../doctor/live-world.ts";
 
 /** Makes each request that src/server/github has, against the stand-in, which it returns. A new request needs a line here. */
 export async function callEverything() {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { appGrants } from "../../../src/config/manifest.ts";
-import { EVENTS as PUBLISHED_EVENTS, GIT_PERMISSION, ROUTES } from "../../support/github/stand-in.ts";
 import { EVENTS } from "../../../src/server/webhooks/events.ts";
+import { EVENTS as PUBLISHED_EVENTS, GIT_PERMISSION, ROUTES } from "../../support/github/stand-in.ts";
 import { githubSources } from "./sources.ts";
 
 const source = [...githubSources().values()].join("\n");

@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { startStateServer } from "../../../src/demo/state-server.ts";
 import { launchChromium } from "../../support/browser.ts";
-import { newRepository, value } from "../../support/repository.mjs";
 import { freePort } from "../../support/installation.mjs";
 import { applied, checks } from "../../support/people.mjs";
+import { newRepository, value } from "../../support/repository.mjs";
 import { newcomer } from "./newcomer.ts";
 
 test("from nothing to a merged pull request: setup in a browser, start, doctor and the console", async () => {

@@ -3,16 +3,16 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
-import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { parseSubject } from "../../../src/domain/subjects/subject.ts";
+import { Artifacts } from "../../../src/protocol/artifacts/artifacts.ts";
 import { parsePublicKeys, verifyEvidence } from "../../../src/protocol/evidence/signature.ts";
 import { readHoldMarker } from "../../../src/protocol/holds/marker.ts";
 import { Ticket } from "../../../src/protocol/runs/messages.ts";
+import { toStored } from "../../../src/server/store/record-format.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { startPrivateRedis } from "../../../src/toolchain/private-redis.ts";
 import { parseBundle, unpackBundle } from "../../../worker/bundle/bundle.ts";
 import { runPaths } from "../../../worker/run-directory/run-paths.ts";
-import { toStored } from "../../../src/server/store/record-format.ts";
 
 /**
  * What format 1 left in Redis and on GitHub, with stack `a` applied and the apply of `b` queued. Users have such

@@ -1,13 +1,13 @@
-import fc from "fast-check";
 import { isDeepStrictEqual } from "node:util";
+import fc from "fast-check";
 import { expect, test } from "vitest";
-import { claim, report } from "../../../src/domain/runs/claims.ts";
 import { copyOf, isSame } from "../../../src/domain/collections/json.ts";
 import { emptyRepoRecord } from "../../../src/domain/holds/repository-record.ts";
+import { claim, report } from "../../../src/domain/runs/claims.ts";
+import { fromStored, StoredRecord } from "../../../src/server/store/record-format.ts";
 import { openStore } from "../../../src/server/store/store.ts";
 import { NEW, useRedis } from "../../protocol/audit/archive.ts";
 import { samplePlan, sampleContext, sampleStack } from "../../support/samples.ts";
-import { fromStored, StoredRecord } from "../../../src/server/store/record-format.ts";
 
 const it = useRedis();
 const subject = { kind: "pull", repositoryId: 7, number: 1 };

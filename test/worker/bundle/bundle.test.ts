@@ -7,10 +7,10 @@ import { buffer } from "node:stream/consumers";
 import { gunzipSync, gzipSync } from "node:zlib";
 import { Header } from "tar";
 import { expect, it, onTestFinished } from "vitest";
-import { MAX_UNPACKED_BYTES } from "../../../worker/bundle/contents.ts";
 import { packPlan, parseBundle, unpackBundle } from "../../../worker/bundle/bundle.ts";
-import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
+import { MAX_UNPACKED_BYTES } from "../../../worker/bundle/contents.ts";
 import { takeSnapshot } from "../../../worker/bundle/snapshot.ts";
+import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { scratch, writeFiles } from "../support/bench.ts";
 
 type Step = (root: string) => Promise<unknown>;

@@ -6,11 +6,11 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
 import { afterEach, expect, onTestFinished, test, vi } from "vitest";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 import type { Remote } from "../../../src/protocol/runs/messages.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { Origin, scratch, writeFiles } from "../../discovery/origin.ts";
 import { checkOut } from "./checkouts.ts";
-import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 
 const DAY = 86_400_000;
 const never = new AbortController().signal;

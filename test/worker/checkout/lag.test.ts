@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
 import { scratch } from "../../discovery/origin.ts";
 import { HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { checkOut, gitmodules, LFS_RULE, startSite } from "./checkouts.ts";
-import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 
 /** Fails the first request of each kind to each repository. */
 function failFirst(github, fault) {

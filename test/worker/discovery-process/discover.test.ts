@@ -1,12 +1,12 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 import { Discovery, type DiscoveryRequest } from "../../../src/domain/stacks/discovery.ts";
 import type { Code } from "../../../src/domain/stacks/stack.ts";
-import { discover } from "../../../worker/discovery-process/discover.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
 import { backend, calls, resource } from "../../discovery/change.ts";
 import { type Files, Origin, scratch } from "../../discovery/origin.ts";
-import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 
 function repository(files: Files) {
   const origin = new Origin();

@@ -1,16 +1,16 @@
+import { once } from "node:events";
 import { readdirSync, readFileSync } from "node:fs";
 import { createServer } from "node:net";
-import { once } from "node:events";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { DiscoveryProcesses } from "../../../worker/discovery-process/processes.ts";
-import { discover } from "../../../worker/discovery-process/discover.ts";
+import { GitUnreachable } from "../../../src/discovery/git/git.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
-import { until } from "../../support/installation.mjs";
+import { discover } from "../../../worker/discovery-process/discover.ts";
+import { DiscoveryProcesses } from "../../../worker/discovery-process/processes.ts";
 import { backend } from "../../discovery/change.ts";
 import { discoveryProcessesOf, heavyFiles, isAlive, slowFiles, ticksOf } from "../../discovery/hostile.ts";
 import { Origin, scratch } from "../../discovery/origin.ts";
-import { GitUnreachable } from "../../../src/discovery/git/git.ts";
+import { until } from "../../support/installation.mjs";
 
 const NEVER = new AbortController().signal;
 

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { DEFAULT_LIMITS } from "../../../src/config/operator/allowlist.ts";
-import { discover } from "../../../worker/discovery-process/discover.ts";
 import { GitCache } from "../../../worker/checkout/git-cache.ts";
+import { discover } from "../../../worker/discovery-process/discover.ts";
 import { backend, calls, resource } from "../../discovery/change.ts";
 import { Origin, scratch } from "../../discovery/origin.ts";
 

@@ -2,11 +2,11 @@ import { chmod, readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { execa } from "execa";
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
-import { startStandIn } from "../../support/github/stand-in.ts";
 import { THIS_PLATFORM } from "../../../worker/downloads/binaries.ts";
 import { DownloadCache } from "../../../worker/downloads/cache.ts";
 import { downloadEngine } from "../../../worker/downloads/engines.ts";
 import { findEngine, whyNotAsPlanned } from "../../../worker/engines/find-engine.ts";
+import { startStandIn } from "../../support/github/stand-in.ts";
 import { engineRelease, PLATFORM, sha256, startMirror, zip } from "../../support/releases.ts";
 import { scratch } from "../support/bench.ts";
 
@@ -28,7 +28,7 @@ const choice = (overrides = {}) => {
 };
 const transfers = () => github.releaseRequests.filter(({ path }) => /\/download\/.*\.zip$/.test(path));
 
-async function shelf({ token, platform = THIS_PLATFORM } = {}) {
+async function sources({ token, platform = THIS_PLATFORM } = {}) {
   const root = await scratch();
   const place = { cache: new DownloadCache(root), github: { url: github.url, token }, platform };
   const get = (overrides) => downloadEngine(choice(overrides), place, () => {}, new AbortController().signal);
@@ -45,8 +45,8 @@ test("eight processes that want one engine at once download it once", async () =
     const { root, choice, url } = JSON.parse(process.argv[1]);
     process.send("ready");
     await once(process, "message");
-    const shelf = { cache: new DownloadCache(root), github: { url }, platform };
-    const { directory, main } = await downloadEngine(choice, shelf, () => {}, new AbortController().signal);
+    const sources = { cache: new DownloadCache(root), github: { url }, platform };
+    const { directory, main } = await downloadEngine(choice, sources, () => {}, new AbortController().signal);
     console.log(directory + "/" + main);`;
   const given = JSON.stringify({ root, choice: choice(), url: github.url });
   const children = Array.from({ length: 8 }, () =>
@@ -84,7 +84,7 @@ test.each([
   ["a link", () => republish(zip({ engine: "elsewhere" }, 0o120777)), "it holds a link"],
   ["files of which none is the engine", () => republish(zip({ a: "", b: "" })), "which of its files"],
 ])("refuses %s, and leaves nothing in the cache", async (_, spoil, said) => {
-  const { root, get } = await shelf();
+  const { root, get } = await sources();
   const refusal = await get(spoil()).catch((error) => error);
   expect(refusal).toMatchObject({ name: "DownloadRefused", message: expect.stringContaining(said) });
   expect(refusal.problem.remedy.includes("PLANLOCK_ENGINE_TOKEN")).toBe(said.startsWith("Release"));
@@ -92,7 +92,7 @@ test.each([
 });
 
 test("an outage is worth another attempt, and a cached engine needs no GitHub", async () => {
-  const { get } = await shelf();
+  const { get } = await sources();
   const download = await get();
   github.fault = () => ({ status: 503 });
   expect(await get()).toEqual(download);
@@ -100,7 +100,7 @@ test("an outage is worth another attempt, and a cached engine needs no GitHub", 
 });
 
 test("a cached engine is still held to `sha256`, and is replaced when it has changed on disk", async () => {
-  const { get } = await shelf();
+  const { get } = await sources();
   const file = join((await get()).directory, "program");
   await expect(get({ sha256: "0".repeat(64) })).rejects.toThrow("has the SHA-256");
   await chmod(file, 0o755);
@@ -115,7 +115,7 @@ test("finds the latest release, for another platform and type, and drops `terrag
   const options = { type: "shared", platform: "plan9_mips" };
   for (const tag of ["v1.0.0", "v1.1.0+a"])
     github.releases.push(engineRelease("acme/terragrunt-x", tag, archive, options));
-  const { get } = await shelf({ platform: { os: "plan9", arch: "mips" } });
+  const { get } = await sources({ platform: { os: "plan9", arch: "mips" } });
   const source = `${github.environment.GHE_HOST}/acme/terragrunt-x`;
   expect(await get({ source, type: "shared", version: null })).toMatchObject({
     version: "v1.1.0+a",
@@ -129,10 +129,10 @@ test("a plan is applied on another platform only while one SHA256SUMS lists both
   const [{ assets }] = github.releases;
   const other = engineRelease("acme/engine", "v1.0.0", changed, { platform: "plan9_mips" }).assets;
   Object.assign(assets, other, { [sums]: assets[sums] + other[sums] });
-  const { cache } = await shelf();
+  const { cache } = await sources();
   const on = (platform) => {
     const place = { cache, github: { url: github.url }, platform };
-    return { shelf: place, allow: ["*/acme/*"], say() {}, signal: new AbortController().signal };
+    return { sources: place, allow: ["*/acme/*"], say() {}, signal: new AbortController().signal };
   };
   const here = on(THIS_PLATFORM);
   const { used: recorded } = await findEngine(choice(), on({ os: "plan9", arch: "mips" }));
@@ -147,26 +147,26 @@ test("a plan is applied on another platform only while one SHA256SUMS lists both
 
 test("a private release needs the token, which goes to the App's own GitHub and to no other host", async () => {
   github.releases[0].token = "CANARY";
-  await expect((await shelf()).get()).rejects.toMatchObject({
+  await expect((await sources()).get()).rejects.toMatchObject({
     problem: { remedy: expect.stringContaining("PLANLOCK_ENGINE_TOKEN") },
   });
-  expect(await (await shelf({ token: "CANARY" })).get({ version: null })).toMatchObject({ version: "v1.0.0" });
+  expect(await (await sources({ token: "CANARY" })).get({ version: null })).toMatchObject({ version: "v1.0.0" });
 
   const storage = await startMirror();
   github.fault = ({ path }) => path.includes("/assets/") && { status: 302, headers: { location: `${storage.url}/a` } };
-  await expect((await shelf({ token: "CANARY" })).get()).rejects.toThrow("answered 404");
+  await expect((await sources({ token: "CANARY" })).get()).rejects.toThrow("answered 404");
   expect(storage.requests).toEqual([{ path: "/a", authorization: undefined }]);
 
   // Any other host is spoken to over TLS, which this one cannot answer.
   const source = `${new URL(storage.url).host}/acme/engine`;
-  await expect((await shelf({ token: "CANARY" })).get({ source })).rejects.toMatchObject({
+  await expect((await sources({ token: "CANARY" })).get({ source })).rejects.toMatchObject({
     name: "DownloadUnreachable",
   });
   expect(storage.requests).toHaveLength(1);
 });
 
 test("forgets what nothing has used for 30 days, and touches nothing else in its directory", async () => {
-  const { root, get, cache } = await shelf();
+  const { root, get, cache } = await sources();
   await get();
   await writeFile(join(root, "notes.txt"), "");
   await cache.prune(Date.now() + 29 * 86_400_000);

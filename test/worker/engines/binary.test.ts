@@ -1,8 +1,8 @@
 import { writeFile } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { expect, it } from "vitest";
-import { findBinary, parseVersion, supports } from "../../../worker/engines/binary.ts";
 import { which } from "../../../src/toolchain/which.ts";
+import { findBinary, parseVersion, supports } from "../../../worker/engines/binary.ts";
 import { InstalledVersions } from "../../../worker/engines/versions.ts";
 import { scratch } from "../support/bench.ts";
 

@@ -7,8 +7,8 @@ import { chooseBinary, chooseTerragrunt } from "../../../worker/engines/choose-b
 import { Releases } from "../../../worker/engines/releases.ts";
 import { InstalledVersions } from "../../../worker/engines/versions.ts";
 import { binaryRelease, startMirror } from "../../support/releases.ts";
-import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
 import { DATA, laptop, startPlanner } from "../binaries/bare.ts";
+import { scratch, SETTINGS, writeFiles } from "../support/bench.ts";
 
 const { signal } = new AbortController();
 

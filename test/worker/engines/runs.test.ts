@@ -3,8 +3,8 @@ import { dirname, join, resolve } from "node:path";
 import { execa } from "execa";
 import { expect, test } from "vitest";
 import { which } from "../../../src/toolchain/which.ts";
-import { createApplyGate } from "../../support/repository.mjs";
 import { binaryRelease, startMirror } from "../../support/releases.ts";
+import { createApplyGate } from "../../support/repository.mjs";
 import { eventually, HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath } from "../support/sandboxes.ts";
 

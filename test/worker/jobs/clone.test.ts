@@ -3,9 +3,9 @@ import { join } from "node:path";
 import { expect, it } from "vitest";
 import { MIN_SPARED_FILES } from "../../../worker/checkout/sparse-copy.ts";
 import { MIRROR } from "../binaries/bare.ts";
+import { gitIn } from "../checkout/checkouts.ts";
 import { HTTP_BACKEND, startBench } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath, SANDBOXES } from "../support/sandboxes.ts";
-import { gitIn } from "../checkout/checkouts.ts";
 
 const OTHERS = Object.fromEntries(Array.from({ length: MIN_SPARED_FILES }, (_, index) => [`far/${index}.txt`, "far"]));
 

@@ -1,8 +1,8 @@
 import { readdir } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
 import { noLinks } from "../../support/samples.ts";
+import { HTTP_BACKEND, startBench, TOKEN } from "../support/bench.ts";
 
 const VALUE = '{ big = 12345678901234567890123, third = 1 / 3, text = "$${CANARY} %%{x}", list = [true, null] }';
 const UPSTREAM = `${HTTP_BACKEND}

@@ -1,7 +1,7 @@
+import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { readFile } from "node:fs/promises";
 import { type AddressInfo, createServer } from "node:net";
-import { spawn } from "node:child_process";
 import { join } from "node:path";
 import { execa } from "execa";
 import { onTestFinished } from "vitest";

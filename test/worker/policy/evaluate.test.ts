@@ -3,14 +3,14 @@ import { readFileSync } from "node:fs";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { sensitiveValues } from "../../../worker/drivers/plan/sensitive-values.ts";
 import { collect } from "../../../worker/policy/collect.ts";
 import { evaluate } from "../../../worker/policy/evaluate.ts";
-import { sensitiveValues } from "../../../worker/drivers/plan/sensitive-values.ts";
 import { RunLog } from "../../../worker/run-log.ts";
+import { NO_SANDBOX } from "../../../worker/sandbox/none.ts";
 import { Redactor } from "../../../worker/secrets/redactor.ts";
 import { treeOf } from "../../discovery/change.ts";
 import { scratch } from "../../toolchain/scratch.ts";
-import { NO_SANDBOX } from "../../../worker/sandbox/none.ts";
 
 const PLAN = JSON.stringify({
   resource_changes: [

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { plan, startLaptop } from "../../cli/laptop.ts";
+import { INCLUDE, startTerragruntBench } from "../drivers/terragrunt/bench.ts";
 import { HTTP_BACKEND, startBench, writeFiles } from "../support/bench.ts";
 import { AS_IN_A_CONTAINER, publicPath } from "../support/sandboxes.ts";
-import { INCLUDE, startTerragruntBench } from "../drivers/terragrunt/bench.ts";
 
 const POLICY = `package main
   deny contains sprintf("%s is given %v", [r.address, r.change.after.input]) if some r in input.resource_changes

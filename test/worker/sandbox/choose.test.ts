@@ -5,11 +5,11 @@ import { describe, expect, it, onTestFinished } from "vitest";
 import { which } from "../../../src/toolchain/which.ts";
 import { outputFiles } from "../../../worker/drivers/commands/transcript.ts";
 import { execute } from "../../../worker/engines/execute.ts";
+import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { chooseSandbox } from "../../../worker/sandbox/choose.ts";
-import { machineMounts } from "../../../worker/sandbox/mounts.ts";
 import type { HostPaths } from "../../../worker/sandbox/host-paths.ts";
-import { RunDirectory } from "../../../worker/run-directory/run-directory.ts";
+import { machineMounts } from "../../../worker/sandbox/mounts.ts";
 import { eventually, scratch, writeFiles } from "../support/bench.ts";
 import { processesWith, SANDBOXES } from "../support/sandboxes.ts";
 

@@ -3,14 +3,14 @@ import { join } from "node:path";
 import { execa } from "execa";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { MAX_LOG_BYTES } from "../../../src/protocol/artifacts/capped-log.ts";
 import { Outcome } from "../../../src/domain/runs/outcome.ts";
 import { code, shorten } from "../../../src/domain/text/text.ts";
+import { MAX_LOG_BYTES } from "../../../src/protocol/artifacts/capped-log.ts";
 import { RunLog } from "../../../worker/run-log.ts";
 import { Finder } from "../../../worker/secrets/finder.ts";
+import { redactOutcome } from "../../../worker/secrets/redact-outcome.ts";
 import { REDACTED, Redactor } from "../../../worker/secrets/redactor.ts";
 import { scratch } from "../support/bench.ts";
-import { redactOutcome } from "../../../worker/secrets/redact-outcome.ts";
 
 const SECRET = "canary/K7+bPx=Rfi?CY>>>KEY";
 const SEEDED = { seed: 4, numRuns: 100 };

@@ -1,7 +1,7 @@
 import type { Environment } from "../../../src/config/environment/environment.ts";
 import type { Secret } from "../../../src/config/operator/operator.ts";
-import { settingsOf } from "../../../src/config/repository/resolve.ts";
 import { secretRef } from "../../../src/config/operator/secret-refs.ts";
+import { settingsOf } from "../../../src/config/repository/resolve.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
 import { Secrets, type SecretsRequest } from "../../../worker/secrets/secrets.ts";
 

@@ -8,10 +8,10 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { SignJWT } from "jose";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
+import { SecretsUnreachable } from "../../../worker/secrets/lookup.ts";
 import { scratch } from "../support/bench.ts";
 import { worker } from "./resolve.ts";
 import { startVault } from "./vault-server.ts";
-import { SecretsUnreachable } from "../../../worker/secrets/lookup.ts";
 
 async function serve(listener: RequestListener): Promise<string> {
   const server = createServer(listener).listen(0, "127.0.0.1");

@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { Hono } from "hono";
-import type { Outcome } from "../../../src/domain/runs/outcome.ts";
-import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { isToken, type Keyring } from "../../../src/config/environment/keyring.ts";
+import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
+import type { Outcome } from "../../../src/domain/runs/outcome.ts";
 import {
   type Job,
   Lease,

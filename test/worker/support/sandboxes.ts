@@ -6,8 +6,8 @@ import { Hono } from "hono";
 import { onTestFinished } from "vitest";
 import { serveOnLoopback } from "../../../src/demo/github/loopback.ts";
 import { which } from "../../../src/toolchain/which.ts";
-import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
 import { RUN_NAME } from "../../../worker/run-directory/run-paths.ts";
+import { CAPABILITIES } from "../../../worker/sandbox/user.ts";
 import { type Bench, BINARIES, writeFiles } from "./bench.ts";
 
 export const SANDBOXES = ["bubblewrap", "user"] as const;

@@ -1,11 +1,11 @@
 import { type Binary, exactVersion } from "../../../src/config/repository/binaries.ts";
+import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
+import { parseJson } from "../../../src/protocol/json.ts";
 import { parseLabel } from "../../engines/binary.ts";
 import { lastApplier } from "../../engines/choose-binary.ts";
 import { readLock } from "../../providers/lock-file.ts";
-import { lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Commands } from "../commands/commands.ts";
 import { factsInPlan, factsOf } from "../state/state-facts.ts";
-import { parseJson } from "../../../src/protocol/json.ts";
 import { State, writerOf } from "./state-writer.ts";
 import { storedState } from "./stored-state.ts";
 

@@ -4,8 +4,8 @@ import { code, shorten } from "../../../src/domain/text/text.ts";
 import { versionLabel } from "../../engines/binary.ts";
 import { pinRemedy } from "../../engines/version-requirement.ts";
 import type { Commands } from "../commands/commands.ts";
-import type { Diagnostic } from "../errors/diagnostics.ts";
 import type { Refusal } from "../driver.ts";
+import type { Diagnostic } from "../errors/diagnostics.ts";
 
 /** Each round of planning again must add one, so this bounds the rounds. */
 const MAX_CONSTRAINTS = 20;

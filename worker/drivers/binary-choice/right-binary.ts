@@ -1,10 +1,10 @@
 import { admits, type Binary, exactVersion, isStandard, TITLES } from "../../../src/config/repository/binaries.ts";
-import { refusal } from "../../../src/domain/text/problem.ts";
+import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import type { Version } from "../../engines/binary.ts";
 import { causeOf, switched } from "../../engines/choose-binary.ts";
-import { yieldsToState } from "../../../src/discovery/settings/yields-to-state.ts";
 import { isBehind, meetsRequired, pinRemedy } from "../../engines/version-requirement.ts";
 import type { Commands } from "../commands/commands.ts";
 import type { Plan, Refusal } from "../driver.ts";

@@ -3,11 +3,11 @@ import { proxyFor, proxyProblems } from "../../../src/config/network/proxy.ts";
 import { copyProgram } from "../../engines/built-programs.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
-import type { StateRequest } from "./get-state.ts";
 import { exitedWith, type Session } from "../commands/session.ts";
-import { initialisedBackend } from "../state/state-location.ts";
-import { httpRequest, s3Request } from "./state-requests.ts";
 import { outputFiles } from "../commands/transcript.ts";
+import { initialisedBackend } from "../state/state-location.ts";
+import type { StateRequest } from "./get-state.ts";
+import { httpRequest, s3Request } from "./state-requests.ts";
 
 async function textOf(file: string): Promise<string | undefined> {
   return (await readPlainFile(file, MAX_JSON_BYTES).catch(() => undefined))?.toString();

@@ -3,7 +3,11 @@ import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
 import { supports, type Version } from "../../engines/binary.ts";
 import { readPlainFile } from "../../run-directory/untrusted.ts";
 import { INIT_REMEDY, PLAN_REMEDY } from "../errors/diagnostics.ts";
+import type { PlanJson } from "../plan/plan-json.ts";
+import { readPlan } from "../plan/summary.ts";
 import type { Site, Variables } from "../site.ts";
+import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
+import { checkStateLocation, initialisedBackend } from "../state/state-location.ts";
 import {
   isHosted,
   isRemoteRun,
@@ -13,11 +17,7 @@ import {
   workspacesInPrompt,
 } from "./hosted.ts";
 import { asEnvironment, type InputFlags, writeInputs } from "./inputs.ts";
-import { type LiveOutputs, parseOutputs } from "../state/outputs.ts";
-import type { PlanJson } from "../plan/plan-json.ts";
 import { exitedWith, type Failed, type Result, Session } from "./session.ts";
-import { checkStateLocation, initialisedBackend } from "../state/state-location.ts";
-import { readPlan } from "../plan/summary.ts";
 import { outputFiles } from "./transcript.ts";
 import { versionOf } from "./version.ts";
 

@@ -1,8 +1,8 @@
 import { join } from "node:path";
 import { z } from "zod";
+import type { RunPaths } from "../../run-directory/run-paths.ts";
 import type { RunLog } from "../../run-log.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
-import type { RunPaths } from "../../run-directory/run-paths.ts";
 import { describeDiagnostic, Diagnostic, errorsInText } from "../errors/diagnostics.ts";
 import { parseExactAs } from "../plan/exact-json.ts";
 import { linesOf } from "./growing-file.ts";

@@ -3,8 +3,8 @@ import { z } from "zod";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code, plural, shorten } from "../../../src/domain/text/text.ts";
 import { REFUSED_REMOTELY, REMOTE_EXECUTION } from "../commands/hosted.ts";
-import { lockAdvice } from "./lock-advice.ts";
 import type { Site } from "../site.ts";
+import { lockAdvice } from "./lock-advice.ts";
 
 export const MAX_PROBLEMS = 20;
 const MAX_SUMMARY_LENGTH = 300;

@@ -1,8 +1,8 @@
 import { basename, posix } from "node:path";
+import { LOCK_FILE, lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Checked } from "../../../src/domain/text/problem.ts";
 import { code, shorten } from "../../../src/domain/text/text.ts";
 import { PLATFORM } from "../../providers/lock-file.ts";
-import { LOCK_FILE, lockEntries } from "../../../src/discovery/settings/lock-file.ts";
 import type { Site } from "../site.ts";
 
 function shellWord(word: string): string {

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { supports, type Version } from "../../engines/binary.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
 import type { Variables } from "../site.ts";
-import { canonicalJson } from "./exact-json.ts";
 import { readNote, writeNote } from "./apply-notes.ts";
+import { canonicalJson } from "./exact-json.ts";
 import type { PlanJson } from "./plan-json.ts";
 
 const Note = z.object({ v: z.literal(1), variables: z.array(z.string()) });

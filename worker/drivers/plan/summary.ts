@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
+import { type Keyring, sign } from "../../../src/config/environment/keyring.ts";
 import type { ChangeList, Counts } from "../../../src/domain/plans/changes.ts";
 import { type Checked, refusal } from "../../../src/domain/text/problem.ts";
-import { type Keyring, sign } from "../../../src/config/environment/keyring.ts";
 import type { Redactor } from "../../secrets/redactor.ts";
 import { boundedNames, listChanges } from "./change-list.ts";
 import { canonicalJson } from "./exact-json.ts";

@@ -6,8 +6,8 @@ import type { Problem } from "../../../src/domain/text/problem.ts";
 import type { RunPaths } from "../../run-directory/run-paths.ts";
 import { readPlainFile, resolveInside } from "../../run-directory/untrusted.ts";
 import { linesOf } from "../commands/growing-file.ts";
-import { factsOf } from "./state-facts.ts";
 import { outputFiles } from "../commands/transcript.ts";
+import { factsOf } from "./state-facts.ts";
 
 /**
  * A state that the backend will not take goes to `errored.tfstate`. When the disk is full too, the binary prints it.

@@ -3,8 +3,8 @@ import { text } from "node:stream/consumers";
 import { z } from "zod";
 import type { StateFacts } from "../../../src/domain/states/lineage.ts";
 import { refusal } from "../../../src/domain/text/problem.ts";
-import type { Driver } from "../driver.ts";
 import { parseJson } from "../../../src/protocol/json.ts";
+import type { Driver } from "../driver.ts";
 
 /** A plan file's packed size says nothing of what it unpacks to. */
 const MAX_STATE_BYTES = 256 * 1024 * 1024;

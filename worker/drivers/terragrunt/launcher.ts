@@ -4,9 +4,9 @@ import { copyProgram, writeCommand } from "../../engines/built-programs.ts";
 import { asSeen, hasVersion1Layout, onDisk, type RunPaths } from "../../run-directory/run-paths.ts";
 import { readInside, writeForRun } from "../../run-directory/untrusted.ts";
 import { type Commands, MAX_JSON_BYTES } from "../commands/commands.ts";
+import { exitedWith, type Result } from "../commands/session.ts";
 import type { Fetching } from "../driver.ts";
 import type { Variables } from "../site.ts";
-import { exitedWith, type Result } from "../commands/session.ts";
 import { type Orders, Report, type Task } from "./supervisor/protocol.ts";
 
 /** The variables that Terragrunt is not given. Every other `TG_` variable stays, since configurations read their own with `get_env`. */

@@ -3,20 +3,20 @@ import { z } from "zod";
 import type { Problem } from "../../../src/domain/text/problem.ts";
 import { readLock } from "../../providers/lock-file.ts";
 import { isWithin } from "../../run-directory/run-paths.ts";
-import { stampOfFiles } from "../plan/configuration-stamp.ts";
+import { type Attempt, type PlanFile, type Refusal, refuse } from "../driver.ts";
 import { DETAILS_HINT } from "../errors/diagnostics.ts";
 import { checkLock } from "../errors/lock-advice.ts";
-import { type Attempt, type PlanFile, type Refusal, refuse } from "../driver.ts";
+import { stampOfFiles } from "../plan/configuration-stamp.ts";
 import { dependenciesOf } from "./dependencies/dependencies.ts";
+import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { actionsOf, checkExclusion, exclusionByOutputs } from "./exclusion/exclusion.ts";
 import { type Exclusion, filtersOver, skip } from "./exclusion/filters.ts";
-import { checkDependencyUse } from "./dependencies/mocks.ts";
 import { notePlan } from "./note.ts";
 import { render } from "./render.ts";
 import type { Report } from "./supervisor/protocol.ts";
 import { mayHave, type UnitFiles, readUnitFiles } from "./unit-files.ts";
-import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
 import type { UnitRun } from "./unit-run.ts";
+import { unsupportedVariables, unsupportedBlocks } from "./unsupported.ts";
 
 /** Terragrunt then ends without a word. */
 const NOT_RUN = skip("its `exclude` block has `no_run`, and Terragrunt ran nothing");

@@ -4,8 +4,8 @@ import { type Expression, members } from "../../../src/discovery/hcl/expression.
 import { parseFile } from "../../../src/discovery/hcl/parser.ts";
 import { AUTOINCLUDE_FILE } from "../../../src/discovery/terragrunt/file-names.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
-import { foundIn } from "./find-output.ts";
 import { expressionsIn, type Reference, referencesIn } from "./dependencies/references.ts";
+import { foundIn } from "./find-output.ts";
 
 export const MAX_FILE_BYTES = 4 * 2 ** 20;
 

@@ -1,10 +1,10 @@
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { valid } from "semver";
-import { refusal } from "../../../src/domain/text/problem.ts";
-import { code } from "../../../src/domain/text/text.ts";
 import { AUTOINCLUDE_FILE } from "../../../src/discovery/terragrunt/file-names.ts";
 import type { Unit } from "../../../src/discovery/terragrunt/unit.ts";
+import { refusal } from "../../../src/domain/text/problem.ts";
+import { code } from "../../../src/domain/text/text.ts";
 import { pinRemedy, tooOld } from "../../engines/version-requirement.ts";
 import { resolveInside } from "../../run-directory/untrusted.ts";
 import type { Commands } from "../commands/commands.ts";

@@ -1,6 +1,6 @@
 import { relative } from "node:path";
-import type { Problem } from "../../../src/domain/text/problem.ts";
 import type { Settings } from "../../../src/domain/stacks/stack.ts";
+import type { Problem } from "../../../src/domain/text/problem.ts";
 import { code } from "../../../src/domain/text/text.ts";
 import { SELECTING, WITHHELD } from "./launcher.ts";
 import { holderOf, type UnitFiles } from "./unit-files.ts";

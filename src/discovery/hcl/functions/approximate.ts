@@ -1,7 +1,7 @@
-import { ANYTHING, concatenate, elementsOf, FAILS, firstGap, isCollection, isExact, isKnown } from "../values.ts";
-import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../values.ts";
 import { orConverted, toBool, toNumber, toText } from "../conversions.ts";
 import { toCollection } from "../types.ts";
+import { ANYTHING, concatenate, elementsOf, FAILS, firstGap, isCollection, isExact, isKnown } from "../values.ts";
+import { itemsOf, keysOf, select, union, unordered, type Value, type Values } from "../values.ts";
 import type { FunctionContext } from "./arguments.ts";
 import { formatLoosely } from "./format.ts";
 import { merge } from "./merge.ts";

@@ -1,6 +1,6 @@
+import { type ConversionContext, toNumber } from "../conversions.ts";
 import { type Collection, inOrder, isAnything, isCollection, isNumber, markedText, MAX_LENGTH } from "../values.ts";
 import { type Entry, plain, type Value, type Values } from "../values.ts";
-import { type ConversionContext, toNumber } from "../conversions.ts";
 
 /** What a function may ask of the evaluation that calls it. */
 export interface FunctionContext extends ConversionContext {

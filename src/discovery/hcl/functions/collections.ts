@@ -1,3 +1,5 @@
+import { equal, kindOf, orConverted, unify } from "../conversions.ts";
+import { toCollection } from "../types.ts";
 import { boolean, definite, type Entry, FAILS, inOrder, isCollection, isKnown, list, map, object } from "../values.ts";
 import {
   combinations,
@@ -12,8 +14,6 @@ import {
   type Value,
   type Values,
 } from "../values.ts";
-import { equal, kindOf, orConverted, unify } from "../conversions.ts";
-import { toCollection } from "../types.ts";
 import { type Arguments, type Builtins, fail, textOf, undecided } from "./arguments.ts";
 import { merge } from "./merge.ts";
 import { lettersOf } from "./text.ts";

@@ -1,7 +1,7 @@
-import { ANYTHING, definite, inOrder, isExact, isKnown, type Values } from "../values.ts";
 import type { Budget } from "../budget.ts";
 import { constantsOf } from "../constants.ts";
 import { parseText } from "../parser.ts";
+import { ANYTHING, definite, inOrder, isExact, isKnown, type Values } from "../values.ts";
 import { allowLength, type Arguments, type Builtin, type Builtins, fail, undecided } from "./arguments.ts";
 import { decodeYaml } from "./yaml.ts";
 

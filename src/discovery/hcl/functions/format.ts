@@ -1,6 +1,6 @@
+import { toNumber } from "../conversions.ts";
 import { ANYTHING, concatenate, definite, isCollection, isExact, isNumber, list, markedText } from "../values.ts";
 import { plain, ROOT, union, type Value, type Values } from "../values.ts";
-import { toNumber } from "../conversions.ts";
 import { allowLength, type Arguments, type Builtins, fail, textOf, undecided } from "./arguments.ts";
 import { quote } from "./encodings.ts";
 import { lettersOf } from "./text.ts";

@@ -1,5 +1,5 @@
-import { isHeldExactly, list, truth, type Values } from "../values.ts";
 import { toNumber, toText } from "../conversions.ts";
+import { isHeldExactly, list, truth, type Values } from "../values.ts";
 import { type Arguments, type Builtins, fail, undecided } from "./arguments.ts";
 
 /** The tools' own limit. */

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { posix } from "node:path";
-import { list, type Values } from "../values.ts";
 import { indentOf, withoutTrailingSpace } from "../template.ts";
+import { list, type Values } from "../values.ts";
 import { allowLength, type Arguments, type Builtin, type Builtins, fail, undecided } from "./arguments.ts";
 
 /** The functions that take strings and numbers, and nothing else. */

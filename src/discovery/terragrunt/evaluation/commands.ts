@@ -1,7 +1,7 @@
+import { isBelow } from "../../../config/repository/patterns.ts";
 import { code } from "../../../domain/text/text.ts";
 import { ANYTHING, exactly, firstGap, LISTED, ROOT, strings, type Values } from "../../hcl/values.ts";
 import type { FileContext } from "./context.ts";
-import { isBelow } from "../../../config/repository/patterns.ts";
 
 /** What a command prints cannot be known, but for the usual way to ask for the repository's root. */
 export function runCommand(context: FileContext, args: readonly Values[]): Values {

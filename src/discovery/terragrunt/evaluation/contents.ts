@@ -1,7 +1,7 @@
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import { yieldToEventLoop } from "../../pacing.ts";
 import type { Codebase } from "../../modules/codebase.ts";
 import type { SourceFile } from "../../modules/module.ts";
+import { yieldToEventLoop } from "../../pacing.ts";
 
 const MAX_ROUNDS = 20;
 const MAX_TEXT_BYTES = 256 * 1024;

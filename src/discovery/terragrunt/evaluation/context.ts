@@ -1,12 +1,12 @@
 import { posix } from "node:path";
 import { code } from "../../../domain/text/text.ts";
 import type { Expression } from "../../hcl/expression.ts";
-import type { Role } from "../../inputs/input-set.ts";
 import { strings, type Values } from "../../hcl/values.ts";
+import type { Role } from "../../inputs/input-set.ts";
 import type { Config } from "./config.ts";
 import type { Contents } from "./contents.ts";
-import type { GeneratedDisk } from "./generated-disk.ts";
 import { Findings } from "./findings.ts";
+import type { GeneratedDisk } from "./generated-disk.ts";
 
 /** What all evaluations in one tree share. */
 export interface TreeContext {

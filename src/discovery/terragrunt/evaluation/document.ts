@@ -5,14 +5,14 @@ import { type Bindings, Evaluator, type Host, type Step } from "../../hcl/evalua
 import { type Expression, literal, members } from "../../hcl/expression.ts";
 import { merge } from "../../hcl/functions/merge.ts";
 import { ANYTHING, exactly, FAILS, map, object, union, type Values } from "../../hcl/values.ts";
+import { AUTOINCLUDE_FILE, VALUES_FILE } from "../file-names.ts";
 import { runCommand } from "./commands.ts";
 import { type Config, configOf, type Include } from "./config.ts";
+import type { FileContext } from "./context.ts";
 import { readWith } from "./file-functions.ts";
-import { AUTOINCLUDE_FILE, VALUES_FILE } from "../file-names.ts";
 import { includesOf, inherit, overlay, readConfigs } from "./includes.ts";
 import { withBlocks } from "./json-form.ts";
 import { locationOf } from "./locations.ts";
-import type { FileContext } from "./context.ts";
 
 const MAX_CHAIN = 20;
 /** What a unit's file may hold, in Terragrunt 1.1 and before it. */

@@ -3,7 +3,6 @@ import { filesetGlob } from "../../../domain/glob/glob.ts";
 import { code } from "../../../domain/text/text.ts";
 import type { Evaluator } from "../../hcl/evaluator.ts";
 import { parseTemplate } from "../../hcl/parser.ts";
-import { isDoubtful, WILDCARD } from "../../inputs/file-functions.ts";
 import {
   ANYTHING,
   boolean,
@@ -18,6 +17,7 @@ import {
   type Values,
 } from "../../hcl/values.ts";
 import { relative } from "../../inputs/disk.ts";
+import { isDoubtful, WILDCARD } from "../../inputs/file-functions.ts";
 import { type Found, readFiles, type FileContext } from "./context.ts";
 
 /** Past this many files that a path may be, their contents are not followed. */

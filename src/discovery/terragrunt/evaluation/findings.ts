@@ -1,7 +1,7 @@
 import type { Problem } from "../../../domain/text/problem.ts";
 import { Budget, unlessTooComplex } from "../../hcl/budget.ts";
-import type { Role } from "../../inputs/input-set.ts";
 import { ANYTHING, type Values } from "../../hcl/values.ts";
+import type { Role } from "../../inputs/input-set.ts";
 import type { Config } from "./config.ts";
 
 /** For one unit or stack file, with all that it reads. */

@@ -2,8 +2,8 @@ import { posix } from "node:path";
 import type { Resolved } from "../../git/tree.ts";
 import type { Values } from "../../hcl/values.ts";
 import { ancestorsOf, Disk, relative } from "../../inputs/disk.ts";
-import type { Autoinclude, Declared } from "./config.ts";
 import { VALUES_FILE } from "../file-names.ts";
+import type { Autoinclude, Declared } from "./config.ts";
 import type { Findings } from "./findings.ts";
 
 /** A directory that `terragrunt stack generate` makes. */

@@ -1,14 +1,14 @@
 import { posix } from "node:path";
 import type { Problem } from "../../../domain/text/problem.ts";
 import { code } from "../../../domain/text/text.ts";
-import { type Expression, members } from "../../hcl/expression.ts";
 import { TooComplex } from "../../hcl/budget.ts";
 import type { Evaluator } from "../../hcl/evaluator.ts";
+import { type Expression, members } from "../../hcl/expression.ts";
 import { merge } from "../../hcl/functions/merge.ts";
 import { ANYTHING, definite, exactly, FAILS, map, select, strings, union, type Values } from "../../hcl/values.ts";
 import { HOOKS, type Include } from "./config.ts";
-import { MAX_CANDIDATES } from "./file-functions.ts";
 import { type Caller, find, type Found, type FileContext } from "./context.ts";
+import { MAX_CANDIDATES } from "./file-functions.ts";
 import { Findings } from "./findings.ts";
 
 const MAX_MERGE_DEPTH = 4;

@@ -1,10 +1,10 @@
 import { posix } from "node:path";
 import { type Expression, NULL } from "../../hcl/expression.ts";
 import { ANYTHING, object } from "../../hcl/values.ts";
-import { type Config, configOf } from "./config.ts";
-import { openDocument } from "./document.ts";
 import { STACK_FILE } from "../file-names.ts";
+import { type Config, configOf } from "./config.ts";
 import type { FileContext } from "./context.ts";
+import { openDocument } from "./document.ts";
 import { readStackFile } from "./stack-file.ts";
 
 /** Evaluates the context's file, or `written` in its place. Undefined when that fails, and the findings then say why. */

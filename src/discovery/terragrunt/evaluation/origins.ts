@@ -1,7 +1,7 @@
 import { code } from "../../../domain/text/text.ts";
 import { at, exactly, strings, truth, type Values } from "../../hcl/values.ts";
-import { MAX_CANDIDATES } from "./file-functions.ts";
 import { find, type FileContext } from "./context.ts";
+import { MAX_CANDIDATES } from "./file-functions.ts";
 
 /** Where a `source` may lead. */
 export interface Origins {

@@ -4,10 +4,10 @@ import { code } from "../../../domain/text/text.ts";
 import type { Bindings } from "../../hcl/evaluator.ts";
 import { type Expression, isBlock, literal, members } from "../../hcl/expression.ts";
 import { ANYTHING, at, exactly, object, truth, type Values } from "../../hcl/values.ts";
-import type { Declared } from "./config.ts";
-import { type Document, openDocument, parseConfig } from "./document.ts";
 import { absolute } from "../../inputs/disk.ts";
+import type { Declared } from "./config.ts";
 import { readFiles, type FileContext } from "./context.ts";
+import { type Document, openDocument, parseConfig } from "./document.ts";
 
 const OVERRIDES_FILE = "terragrunt.autoinclude.stack.hcl";
 

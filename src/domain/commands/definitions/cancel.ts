@@ -1,14 +1,14 @@
 import { refuseStep } from "../../applies/advance-applies.ts";
 import { toMessage, type Blocker } from "../../blockers/blocker.ts";
+import { hashOf } from "../../collections/hash.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
 import { currentDiscovery, wantedDiscovery, type RuleContext } from "../../pulls/rule-context.ts";
 import { isPlanning, affectedStacks, withoutLists } from "../../pulls/stack-status.ts";
-import { stateOf } from "../../runs/run.ts";
-import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
-import { hashOf } from "../../collections/hash.ts";
 import { probesOf } from "../../rollouts/health.ts";
 import { watchOver } from "../../rollouts/probes.ts";
+import { stateOf } from "../../runs/run.ts";
 import { storeInspection } from "../../states/inspections.ts";
+import { dropRuns, editEntry, type Draft } from "../../subjects/draft.ts";
 import { plural } from "../../text/text.ts";
 import { invalid } from "../arguments.ts";
 import { byWritingOrder, done, refuse, type Command, type Progress } from "../command.ts";

@@ -2,6 +2,7 @@ import { allowBotCommit } from "../../approval/bot-pushes.ts";
 import { notPlannedAgain, stackNames } from "../../blockers/wordings/commands.ts";
 import { voidOutputsRuns } from "../../layers/request-outputs.ts";
 import { openSteps } from "../../pulls/pull-request-record.ts";
+import { idsOf } from "../../pulls/stack-status.ts";
 import { stateOf } from "../../runs/run.ts";
 import { inspectAgain } from "../../states/inspections.ts";
 import { dropRuns, type Draft } from "../../subjects/draft.ts";
@@ -10,7 +11,6 @@ import { withSelector } from "../atlantis-selection.ts";
 import { done, refuse, type Progress } from "../command.ts";
 import { asWriter, whileRunnable, withStacks, type CommandDefinition, type WithStacks } from "../definition.ts";
 import { select } from "../selection.ts";
-import { idsOf } from "../../pulls/stack-status.ts";
 
 /** Starts from discovery, so that it also recovers from a failed or cancelled one. */
 function planAgain(draft: Draft, states: readonly string[]): void {

@@ -1,6 +1,6 @@
 import { html } from "hono/html";
-import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
 import { AuditEvent } from "../../../domain/audit/audit.ts";
+import { AuditFilter, matches } from "../../../domain/audit/audit-filter.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
 import { AuditEntry } from "../../../protocol/audit/chain.ts";
 import { parseJson } from "../../../protocol/json.ts";

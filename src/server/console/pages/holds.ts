@@ -1,9 +1,9 @@
 import { html } from "hono/html";
 import { toMessage } from "../../../domain/blockers/blocker.ts";
-import { typed } from "../../../domain/text/typed-command.ts";
 import { allHolds, type Hold } from "../../../domain/holds/repository-record.ts";
 import { notFrozen, freezePeriodsAt } from "../../../domain/rollouts/freeze-rules.ts";
 import { some } from "../../../domain/text/text.ts";
+import { typed } from "../../../domain/text/typed-command.ts";
 import { runPath } from "../../comments/addresses.ts";
 import type { Tone } from "../../comments/overview.ts";
 import { badge, callout, empty, link, name, prose, pullLink, table, time } from "../markup.ts";

@@ -1,12 +1,12 @@
 import { html } from "hono/html";
 import { z } from "zod";
-import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
 import { pullSubject } from "../../../domain/subjects/subject.ts";
 import { plural, printable } from "../../../domain/text/text.ts";
+import { ArtifactUnreadable } from "../../../protocol/artifacts/artifacts.ts";
 import { DIFF_ACTIONS, DiffAction } from "../../../protocol/artifacts/diff.ts";
-import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { runPath, type Named } from "../../comments/addresses.ts";
 import type { StackOverview } from "../../comments/overview.ts";
+import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { searchDiff, type Found } from "../diff-search.ts";
 import {
   badge,

@@ -1,12 +1,12 @@
 import { html } from "hono/html";
 import { z } from "zod";
 import { printable } from "../../../domain/text/text.ts";
-import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { planPath, pullPath, runPath, slugOf } from "../../comments/addresses.ts";
-import { readLogFrom } from "../read-log.ts";
+import type { RunHistoryEntry } from "../../store/run-history.ts";
 import { duration, facts, link, name, pullLink, time } from "../markup.ts";
 import { requestedPull } from "../parts/pulls.ts";
 import { outcomeBadge } from "../parts/runs.ts";
+import { readLogFrom } from "../read-log.ts";
 import { API_PATH, repositoryEndpoint, repositoryPage, type RepositoryRequest } from "../route.ts";
 
 const Offset = z.coerce.number().int().nonnegative().catch(0);

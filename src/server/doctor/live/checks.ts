@@ -1,10 +1,10 @@
 import { z } from "zod";
 import type { ShownCheck } from "../../../domain/github-lag/own-writes.ts";
+import { readRuns, readStatuses } from "../../github/branch-rules/other-checks.ts";
 import { unlessStatus } from "../../github/client/failures.ts";
 import { listChecks, shownAs, writeCheck, type WantedCheck } from "../../github/writes/checks.ts";
-import { readRuns, readStatuses } from "../../github/branch-rules/other-checks.ts";
-import { filler } from "./filler.ts";
 import type { PullContext } from "./context.ts";
+import { filler } from "./filler.ts";
 import { Broken, notTried } from "./trial.ts";
 
 /** No rule requires it, and a server leaves it alone. Its id names no pull request, so a re-run plans nothing. */

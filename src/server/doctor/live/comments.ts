@@ -9,9 +9,9 @@ import {
   ownCommentsSince,
   type Comment,
 } from "../../github/writes/comments.ts";
+import type { PullContext } from "./context.ts";
 import { filler } from "./filler.ts";
 import { tryPeople } from "./repository.ts";
-import type { PullContext } from "./context.ts";
 import { Broken } from "./trial.ts";
 
 /** It has none of a server's tags, so a server leaves it alone. */

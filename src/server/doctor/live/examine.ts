@@ -4,9 +4,9 @@ import type { Checked } from "../../../domain/text/problem.ts";
 import { code } from "../../../domain/text/text.ts";
 import { findingsOf, type LiveFinding } from "./report.ts";
 import { findScratch } from "./scratch.ts";
+import { tryAssumptions } from "./sequence.ts";
 import { Throwaway } from "./throwaway.ts";
 import { Broken, explain, Trial } from "./trial.ts";
-import { tryAssumptions } from "./sequence.ts";
 
 export interface LiveOptions {
   /** How long GitHub or the server may take over any one thing. */

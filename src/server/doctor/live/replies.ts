@@ -1,5 +1,5 @@
-import { defaultBranchName } from "../../github/reads/branches.ts";
 import type { Usage } from "../../github/client/usage.ts";
+import { defaultBranchName } from "../../github/reads/branches.ts";
 import type { TrialContext } from "./context.ts";
 import { Broken, NotTried, seconds } from "./trial.ts";
 

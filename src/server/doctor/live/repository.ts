@@ -1,10 +1,10 @@
 import { randomBytes } from "node:crypto";
 import { z } from "zod";
 import { code, plural } from "../../../domain/text/text.ts";
+import { readClassicRule, readRulesets } from "../../github/branch-rules/protection.ts";
 import { branchTip } from "../../github/reads/branches.ts";
 import { readDefaultFile } from "../../github/reads/files.ts";
 import { readPeople } from "../../github/reads/people.ts";
-import { readClassicRule, readRulesets } from "../../github/branch-rules/protection.ts";
 import type { PullContext, TrialContext } from "./context.ts";
 import { Broken, NotTried } from "./trial.ts";
 

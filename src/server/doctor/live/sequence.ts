@@ -1,12 +1,12 @@
 import { code } from "../../../domain/text/text.ts";
 import { tryChecks } from "./checks.ts";
 import { tryComments } from "./comments.ts";
+import type { PullContext, TrialContext } from "./context.ts";
 import { tryMerge } from "./merge.ts";
 import { openPull, tryPull, tryPush } from "./pull.ts";
 import { tryReplies } from "./replies.ts";
 import { tryRepository } from "./repository.ts";
 import { tryReviews } from "./reviews.ts";
-import type { PullContext, TrialContext } from "./context.ts";
 import { tryServer } from "./server.ts";
 import { tryTokens, tryTokenScope } from "./tokens.ts";
 import { DeliveryLog, tryWebhooks } from "./webhooks.ts";

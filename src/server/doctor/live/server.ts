@@ -1,7 +1,7 @@
-import { code } from "../../../domain/text/text.ts";
-import { listChecks } from "../../github/writes/checks.ts";
-import { hasFailed } from "../../github/accounts/deliveries.ts";
 import { CHECK_NAMES } from "../../../domain/approval/branch-rules.ts";
+import { code } from "../../../domain/text/text.ts";
+import { hasFailed } from "../../github/accounts/deliveries.ts";
+import { listChecks } from "../../github/writes/checks.ts";
 import type { PullContext } from "./context.ts";
 import { Broken, NotTried } from "./trial.ts";
 import type { DeliveryLog } from "./webhooks.ts";

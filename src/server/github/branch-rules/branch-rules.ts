@@ -1,17 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
 import { isOwnCheck, type BranchRules, type RequiredCheck } from "../../../domain/approval/branch-rules.ts";
+import { hashOf } from "../../../domain/collections/hash.ts";
 import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import type { Lookups } from "../../../domain/pulls/lookups.ts";
 import type { Problem } from "../../../domain/text/problem.ts";
 import { AsyncCache } from "../../async-cache.ts";
 import type { RepositoryApi } from "../client/app.ts";
+import { refusalProblem, unlessRefused } from "../client/refusals.ts";
 import { readRuns, readStatuses } from "./other-checks.ts";
 import { readCodeOwners, type CodeOwners } from "./owned-files.ts";
 import { readClassicRule, readRulesets, type Requirement, type Rulesets } from "./protection.ts";
-import { refusalProblem, unlessRefused } from "../client/refusals.ts";
 import { readRequiredReviewers } from "./required-reviewers.ts";
 import type { ReviewDecision } from "./review-decision.ts";
-import { hashOf } from "../../../domain/collections/hash.ts";
 
 const SHARED_READS = { max: 50, keepMs: 30_000 };
 

@@ -5,10 +5,10 @@ import type { PullFacts } from "../../../domain/pulls/facts.ts";
 import type { Problem } from "../../../domain/text/problem.ts";
 import { code } from "../../../domain/text/text.ts";
 import type { RepositoryApi } from "../client/app.ts";
-import { changedFiles } from "./owned-files.ts";
-import { isMember } from "../reads/people.ts";
-import type { TeamRule } from "./protection.ts";
 import { unlessRefused } from "../client/refusals.ts";
+import { isMember } from "../reads/people.ts";
+import { changedFiles } from "./owned-files.ts";
+import type { TeamRule } from "./protection.ts";
 
 const Teams = z.array(z.object({ id: z.int(), slug: z.string() }));
 

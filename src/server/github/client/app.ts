@@ -1,7 +1,7 @@
 import type { Probot } from "probot";
 import { z } from "zod";
-import type { Admission } from "../../../config/operator/allowlist.ts";
 import type { ServerSettings } from "../../../config/environment/server-settings.ts";
+import type { Admission } from "../../../config/operator/allowlist.ts";
 import type { Repository } from "../../../domain/stacks/repository.ts";
 import type { ModuleAccess, Remote } from "../../../protocol/runs/messages.ts";
 import { AsyncCache } from "../../async-cache.ts";

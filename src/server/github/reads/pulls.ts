@@ -3,15 +3,15 @@ import { DOUBT_MS } from "../../../domain/github-lag/announcements.ts";
 import type { PullFacts, Review } from "../../../domain/pulls/facts.ts";
 import { mayNeedRules, type Lookups } from "../../../domain/pulls/lookups.ts";
 import { Sha } from "../../../domain/stacks/stack.ts";
+import { readBranchRules, type RuleFacts, type ReusableReads } from "../branch-rules/branch-rules.ts";
+import { readReviewDecision, type ReviewDecision } from "../branch-rules/review-decision.ts";
 import { GitHubTime, Login } from "../client/api.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { GitHubLagging } from "../client/failures.ts";
 import { readBot } from "./bot-requesters.ts";
-import { readBranchRules, type RuleFacts, type ReusableReads } from "../branch-rules/branch-rules.ts";
 import { requiredTip } from "./branches.ts";
-import { readPeople } from "./people.ts";
 import { readLastPush } from "./last-push.ts";
-import { readReviewDecision, type ReviewDecision } from "../branch-rules/review-decision.ts";
+import { readPeople } from "./people.ts";
 
 const Author = z.object({ login: Login, type: z.string().optional() }).nullable();
 

@@ -1,9 +1,9 @@
 import { z } from "zod";
-import type { Level } from "../../../domain/pulls/assess.ts";
+import { hashOf } from "../../../domain/collections/hash.ts";
 import { isEditable, type ShownCheck } from "../../../domain/github-lag/own-writes.ts";
+import type { Level } from "../../../domain/pulls/assess.ts";
 import type { RepositoryApi } from "../client/app.ts";
 import { unlessStatus } from "../client/failures.ts";
-import { hashOf } from "../../../domain/collections/hash.ts";
 
 const CheckRun = z.object({
   id: z.number(),

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
-import { resource } from "../../differential/fixtures/parts.ts";
 import { answer, checks, merged, rowOf, statuses, summaryOf } from "../../../support/people.mjs";
+import { resource } from "../../differential/fixtures/parts.ts";
 import { withServices, STATE_BUCKET } from "./services.mjs";
 import { createRepository } from "./walkthrough.mjs";
 

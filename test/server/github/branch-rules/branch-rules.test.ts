@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { expect, test } from "vitest";
-import { DEFAULT_LIMITS } from "../../../../src/config/operator/allowlist.ts";
 import { serverSettings } from "../../../../src/config/environment/server-settings.ts";
+import { DEFAULT_LIMITS } from "../../../../src/config/operator/allowlist.ts";
 import { branchReviews } from "../../../../src/domain/approval/branch-review-rules.ts";
 import { mayApply } from "../../../../src/domain/approval/commenter-rules.ts";
 import { requiredChecks } from "../../../../src/domain/approval/required-check-rules.ts";

@@ -2,10 +2,10 @@ import { randomBytes } from "node:crypto";
 import { afterEach, expect, test, vi } from "vitest";
 import { z } from "zod";
 import { serverSettings } from "../../../../src/config/environment/server-settings.ts";
+import { generateAppKeys } from "../../../../src/demo/github/credentials.ts";
 import { GitHubApp } from "../../../../src/server/github/client/app.ts";
 import { unlessMissing } from "../../../../src/server/github/client/failures.ts";
 import { createProbot } from "../../../../src/server/github/client/probot.ts";
-import { generateAppKeys } from "../../../../src/demo/github/credentials.ts";
 import { listen } from "../../../demo/github/world.ts";
 
 const keys = generateAppKeys();

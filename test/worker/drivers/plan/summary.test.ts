@@ -1,8 +1,8 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, it } from "vitest";
-import { ChangeList } from "../../../../src/domain/plans/changes.ts";
 import type { Keyring } from "../../../../src/config/environment/keyring.ts";
+import { ChangeList } from "../../../../src/domain/plans/changes.ts";
 import { MAX_ADDRESS_LENGTH, MAX_LIST_BYTES } from "../../../../worker/drivers/plan/change-list.ts";
 import { hasChanges, readPlan, summarisePlan } from "../../../../worker/drivers/plan/summary.ts";
 import { Redactor } from "../../../../worker/secrets/redactor.ts";

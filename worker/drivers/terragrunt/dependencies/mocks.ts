@@ -1,14 +1,14 @@
 import { dirname, relative } from "node:path";
 import { z } from "zod";
+import { type Keyring, sign, verify } from "../../../../src/config/environment/keyring.ts";
 import type { Checked, Problem } from "../../../../src/domain/text/problem.ts";
 import { code } from "../../../../src/domain/text/text.ts";
-import { type Keyring, sign, verify } from "../../../../src/config/environment/keyring.ts";
 import { isWithin } from "../../../run-directory/run-paths.ts";
-import type { Variables } from "../../site.ts";
 import { canonicalJson, isObject } from "../../plan/exact-json.ts";
+import type { Variables } from "../../site.ts";
 import { type LiveOutputs, parseOutputs } from "../../state/outputs.ts";
-import type { Dependency } from "./dependencies.ts";
 import type { Report } from "../supervisor/protocol.ts";
+import type { Dependency } from "./dependencies.ts";
 import { overlap } from "./references.ts";
 
 /** The outputs of one dependency that a plan used. Null stands for all of them. */

@@ -4,15 +4,15 @@ import { AUTOINCLUDE_FILE } from "../../../../src/discovery/terragrunt/file-name
 import { refusal } from "../../../../src/domain/text/problem.ts";
 import { code } from "../../../../src/domain/text/text.ts";
 import { readInside } from "../../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import type { Attempt, Refusal } from "../../driver.ts";
+import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import type { Variables } from "../../site.ts";
-import { type Exclusion, exclusionByFilters, skip } from "./filters.ts";
 import { Exclude, FIND, type Found, foundIn } from "../find-output.ts";
-import { tryQueue } from "./queue.ts";
 import { render } from "../render.ts";
 import { MAX_FILE_BYTES } from "../unit-files.ts";
 import type { UnitRun } from "../unit-run.ts";
+import { type Exclusion, exclusionByFilters, skip } from "./filters.ts";
+import { tryQueue } from "./queue.ts";
 
 /*
  * A run of one unit heeds `exclude` only with `no_run`. Teams run `run --all`, which leaves such a unit out of its

@@ -1,19 +1,19 @@
 import { lstat, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { z } from "zod";
-import type { Problem } from "../../../../src/domain/text/problem.ts";
-import { code } from "../../../../src/domain/text/text.ts";
 import { EXCLUDES_FILE, filterDirectories, FILTERS_FILE } from "../../../../src/discovery/terragrunt/filter-files.ts";
 import type { Unit } from "../../../../src/discovery/terragrunt/unit.ts";
+import type { Problem } from "../../../../src/domain/text/problem.ts";
+import { code } from "../../../../src/domain/text/text.ts";
+import { parseJson } from "../../../../src/protocol/json.ts";
 import { unlessMissing } from "../../../faults.ts";
 import { readInside, resolveInside } from "../../../run-directory/untrusted.ts";
-import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import type { Attempt, Refusal } from "../../driver.ts";
-import { parseJson } from "../../../../src/protocol/json.ts";
+import { DETAILS_HINT } from "../../errors/diagnostics.ts";
 import { errorsOf } from "../failures.ts";
 import type { Launch, Launched } from "../launcher.ts";
-import { tryQueue } from "./queue.ts";
 import type { UnitRun } from "../unit-run.ts";
+import { tryQueue } from "./queue.ts";
 
 /*
  * Only Terragrunt evaluates a filter: `find` lists what `run --all` would queue in the same directory. The queries are

@@ -1,20 +1,15 @@
 /** GitHub's clock: the real one plus an offset. It never goes backwards. */
 export class Clock {
   #offset = 0;
-  #frozenAt: number | undefined;
 
   /** Milliseconds since the epoch, cut to the whole second as GitHub's timestamps are [API examples]. */
   now(): number {
-    return this.#frozenAt ?? Math.floor((Date.now() + this.#offset) / 1000) * 1000;
+    return Math.floor((Date.now() + this.#offset) / 1000) * 1000;
   }
 
   /** Jumps to the next whole second, so that what follows is strictly later without anyone sleeping. */
   advance(): void {
-    if (this.#frozenAt === undefined) this.#offset += 1000 - ((Date.now() + this.#offset) % 1000);
-  }
-
-  freeze(frozen: boolean): void {
-    this.#frozenAt = frozen ? this.now() : undefined;
+    this.#offset += 1000 - ((Date.now() + this.#offset) % 1000);
   }
 }
 

@@ -7,21 +7,18 @@ export type Permission = `${string}:${"read" | "write"}`;
 export const GIT_PERMISSION: Permission = "contents:read";
 
 /** The webhooks that the stand-in sends, with the permission that an App needs to subscribe to each [WH]. */
-export const EVENTS = {
-  pull_request: {
-    permission: "pull_requests:read",
-    actions: ["opened", "reopened", "synchronize", "edited", "closed", "ready_for_review", "converted_to_draft"],
-  },
-  pull_request_review: { permission: "pull_requests:read", actions: ["submitted", "dismissed"] },
-  issue_comment: { permission: "issues:read", actions: ["created", "edited", "deleted"] },
-  push: { permission: "contents:read", actions: [] },
-  check_run: { permission: "checks:read", actions: ["created", "completed", "rerequested"] },
-  check_suite: { permission: "checks:read", actions: ["rerequested"] },
-  merge_group: { permission: "merge_queues:read", actions: ["checks_requested", "destroyed"] },
-  status: { permission: "statuses:read", actions: [] },
-} satisfies Record<string, { permission: Permission; actions: string[] }>;
+export const EVENT_PERMISSIONS = {
+  pull_request: "pull_requests:read",
+  pull_request_review: "pull_requests:read",
+  issue_comment: "issues:read",
+  push: "contents:read",
+  check_run: "checks:read",
+  check_suite: "checks:read",
+  merge_group: "merge_queues:read",
+  status: "statuses:read",
+} satisfies Record<string, Permission>;
 
-export type EventName = keyof typeof EVENTS;
+export type EventName = keyof typeof EVENT_PERMISSIONS;
 
 export function allows(grants: Grants, permission: Permission): boolean {
   const [name = "", level] = permission.split(":");
@@ -35,7 +32,7 @@ export function withMetadata(grants: Grants): Grants {
 
 /** GitHub does not register an App that subscribes to an event which its permissions do not cover [unverified]. */
 export function assertMaySubscribe(grants: Grants, events: readonly string[]): void {
-  for (const [event, { permission }] of Object.entries(EVENTS)) {
+  for (const [event, permission] of Object.entries(EVENT_PERMISSIONS)) {
     if (events.includes(event) && !allows(grants, permission)) {
       throw new Error(`The App subscribes to ${event}, which needs the permission ${permission}.`);
     }

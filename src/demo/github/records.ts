@@ -27,17 +27,13 @@ export interface RequiredCheck {
   readonly appId?: number | undefined;
 }
 
-export interface ClassicReviews {
-  readonly approvals?: number;
-  readonly codeOwners?: boolean;
+export interface ClassicRule {
+  readonly checks: readonly RequiredCheck[];
+  readonly adminsBypass?: boolean;
 }
 
 export interface Protection {
-  readonly classic?: {
-    readonly checks: readonly RequiredCheck[];
-    readonly adminsBypass?: boolean;
-    readonly reviews?: ClassicReviews;
-  };
+  readonly classic?: ClassicRule;
 }
 
 export interface RepositoryRecord {
@@ -91,6 +87,7 @@ export interface PullRecord {
   updatedAt: number;
   closedAt: number | undefined;
   mergeCommit: Commit | undefined;
+  /** It stays what it was set to, whatever the rules are [R runatlantis/atlantis#6373]. */
   reviewDecision: string | null;
 }
 

@@ -1,7 +1,9 @@
-import type { ClassicReviews } from "../../../src/demo/github/records.ts";
-
 // What only tests put into the demo's records. It lives in those records so that replicas are late with it too.
 declare module "../../../src/demo/github/records.ts" {
+  interface ClassicRule {
+    readonly reviews?: ClassicReviews;
+  }
+
   interface Protection {
     readonly rulesets?: readonly (readonly RequiredCheck[])[];
     readonly reviewRulesets?: readonly ReviewRuleset[];
@@ -19,6 +21,11 @@ declare module "../../../src/demo/github/records.ts" {
   interface PullRecord {
     traces?: TraceRecord[];
   }
+}
+
+export interface ClassicReviews {
+  readonly approvals?: number;
+  readonly codeOwners?: boolean;
 }
 
 /** One ruleset with a `pull_request` rule, a `workflows` rule or both. */

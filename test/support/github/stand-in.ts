@@ -10,6 +10,7 @@ import {
 } from "../../../src/demo/github/stand-in.ts";
 import type { Webhook } from "../../../src/demo/github/webhooks.ts";
 import { fullApiRouter, type Exchange } from "./api/gateway.ts";
+import { freezeClock } from "./clock.ts";
 import { ReplicatedActions } from "./driving/actions.ts";
 import { FullRepository } from "./driving/repository.ts";
 import { fullGitRouter } from "./git-http.ts";
@@ -23,9 +24,10 @@ import { Replicas } from "./replicas.ts";
 import type { FullServices } from "./services.ts";
 import { UnreliableSender } from "./webhooks.ts";
 
-export { EVENTS, GIT_PERMISSION } from "../../../src/demo/github/permissions.ts";
+export { GIT_PERMISSION } from "../../../src/demo/github/permissions.ts";
 export type { Webhook } from "../../../src/demo/github/webhooks.ts";
 export type { Exchange } from "./api/gateway.ts";
+export { EVENTS } from "./events.ts";
 export { NO_MISBEHAVIOUR } from "./misbehaviour.ts";
 export { ROUTES } from "./routes.ts";
 
@@ -147,7 +149,7 @@ export async function startStandIn({ rateLimits = {}, ...options }: StandInOptio
       const { tokens } = credentials.authorizations;
       for (const [secret, grant] of tokens) if (grant.login === login) tokens.delete(secret);
     },
-    freezeClock: (frozen) => site.clock.freeze(frozen),
+    freezeClock: (frozen) => freezeClock(site.clock, frozen),
   };
   // One object, so that a control set by the caller is the one that the server reads.
   return Object.assign(controls, standIn);

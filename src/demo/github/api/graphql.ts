@@ -13,21 +13,23 @@ const request = z.object({
 const DECLARATIONS = "$name:String! $number:Int! $owner:String!";
 const OF_PULL = /^\{repository\(owner:\$owner name:\$name\)\{pullRequest\(number:\$number\)\{(.*)\}\}\}$/;
 
-/** `reviewDecision` stays what a test has set, whatever the rules are [R runatlantis/atlantis#6373]. The rest is [GQL]. */
+export const REVIEW_DECISION =
+  "reviewDecision updatedAt headRefOid approvals:reviews(states:[APPROVED]){totalCount}" +
+  "objections:reviews(states:[CHANGES_REQUESTED]){totalCount}" +
+  "baseRef{refUpdateRule{requiredApprovingReviewCount requiresCodeOwnerReviews}}";
+
+/** No rule of the demo requires a review [GQL]. */
 export function reviewDecisionJson(pull: PullRecord): Json {
   const count = (state: string): Json => ({ totalCount: pull.reviews.filter((each) => each.state === state).length });
   const classic = pull.repository.protections.get(pull.base)?.classic;
-  const refUpdateRule = classic && {
-    requiredApprovingReviewCount: classic.reviews?.approvals ?? null,
-    requiresCodeOwnerReviews: classic.reviews?.codeOwners ?? false,
-  };
+  const refUpdateRule = classic ? { requiredApprovingReviewCount: null, requiresCodeOwnerReviews: false } : null;
   return {
     reviewDecision: pull.reviewDecision,
     updatedAt: timestamp(pull.updatedAt),
     headRefOid: pull.head.sha,
     approvals: count("APPROVED"),
     objections: count("CHANGES_REQUESTED"),
-    baseRef: { refUpdateRule: refUpdateRule ?? null },
+    baseRef: { refUpdateRule },
   };
 }
 
@@ -40,12 +42,7 @@ export const ANSWERS = new Map<string | undefined, (pull: PullRecord) => Json>([
       mergeCommit: mergeCommit ? { oid: mergeCommit.sha } : null,
     }),
   ],
-  [
-    "reviewDecision updatedAt headRefOid approvals:reviews(states:[APPROVED]){totalCount}" +
-      "objections:reviews(states:[CHANGES_REQUESTED]){totalCount}" +
-      "baseRef{refUpdateRule{requiredApprovingReviewCount requiresCodeOwnerReviews}}",
-    reviewDecisionJson,
-  ],
+  [REVIEW_DECISION, reviewDecisionJson],
 ]);
 
 /** Answers a few queries [GQL]. What goes wrong inside a query comes back with status 200 [unverified]. */

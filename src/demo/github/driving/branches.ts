@@ -5,8 +5,7 @@ import type { Action } from "./actions.ts";
 
 export interface BranchMove {
   readonly branch: string;
-  /** Undefined deletes the branch. */
-  readonly to: Commit | undefined;
+  readonly to: Commit;
   readonly pusher: string;
   readonly forced?: boolean;
 }
@@ -38,26 +37,21 @@ export async function commitOnBranch(
 
 /**
  * The true refs move first, so only a lagging replica lacks what a webhook names. A moving base sends no `pull_request`
- * event [WH]. That deleting a branch closes the pull requests from and into it is [unverified].
+ * event [WH].
  */
 export async function moveBranch(action: Action, repository: RepositoryRecord, move: BranchMove): Promise<void> {
   const { branch, to, pusher, forced = false } = move;
   const before = repository.branches.get(branch);
-  if (before?.sha === to?.sha) return;
-  const open = repository.pulls.filter(isOpen);
-  const following = open.filter((pull) => !pull.fork && pull.branch === branch);
-  const refs = [`refs/heads/${branch}`, ...(to ? following.map(({ number }) => pullRef(number)) : [])];
-  const files = to && before && (await repository.git.changedFiles(before, to));
+  if (before?.sha === to.sha) return;
+  const following = repository.pulls.filter((pull) => isOpen(pull) && !pull.fork && pull.branch === branch);
+  const refs = [`refs/heads/${branch}`, ...following.map(({ number }) => pullRef(number))];
+  const files = before && (await repository.git.changedFiles(before, to));
   await repository.git.moveRefs(refs.map((ref) => [ref, to]));
 
-  if (to) repository.branches.set(branch, to);
-  else repository.branches.delete(branch);
+  repository.branches.set(branch, to);
   repository.pushedAt = action.site.clock.now();
   action.events.push(pushEvent(action.site, repository, { branch, before, after: to, forced, files, pusher }));
-  for (const pull of open) {
-    if (to && following.includes(pull)) synchronize(action, pull, to);
-    if (!to && (following.includes(pull) || pull.base === branch)) close(action, pull, undefined);
-  }
+  for (const pull of following) synchronize(action, pull, to);
 }
 
 export function synchronize({ site, events }: Action, pull: PullRecord, head: Commit): void {

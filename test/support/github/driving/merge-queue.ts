@@ -3,6 +3,7 @@ import { close, moveBranch, resolve } from "../../../../src/demo/github/driving/
 import { assertChecksPass, assertMergeable, mergeOnto } from "../../../../src/demo/github/driving/merging.ts";
 import type { PullRecord, RequiredCheck } from "../../../../src/demo/github/records.ts";
 import { mergeGroupEvent, type QueueEntry } from "../payloads/events.ts";
+import { deleteBranch } from "./branches.ts";
 
 const QUEUE_BOT = "github-merge-queue[bot]";
 
@@ -67,7 +68,7 @@ export function enqueue(actions: Actions, pulls: readonly PullRecord[]): Promise
 async function dissolve(action: Action, entries: readonly QueueEntry[], reason: string): Promise<void> {
   for (const entry of entries) {
     action.events.push(mergeGroupEvent(action.site, entry, "destroyed", { reason }));
-    await moveBranch(action, entry.pull.repository, { branch: entry.branch, to: undefined, pusher: QUEUE_BOT });
+    await deleteBranch(action, entry.pull.repository, entry.branch, QUEUE_BOT);
   }
 }
 

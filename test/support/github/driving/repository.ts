@@ -13,6 +13,7 @@ import type {
 } from "../../../../src/demo/github/records.ts";
 import { storeOf } from "../git-store.ts";
 import type { ReplicatedActions } from "./actions.ts";
+import { deleteBranch } from "./branches.ts";
 import { enqueue, type MergeGroup } from "./merge-queue.ts";
 import { commitInFork, FullPull } from "./pull.ts";
 
@@ -124,8 +125,7 @@ export class FullRepository extends Repository<FullPull> {
 
   /** Closes the open pull requests from and into the branch. */
   deleteBranch(branch: string): Promise<void> {
-    const move = { branch, to: undefined, pusher: DEFAULT_AUTHOR };
-    return this.#actions.perform((action) => moveBranch(action, this.#record, move));
+    return this.#actions.perform((action) => deleteBranch(action, this.#record, branch, DEFAULT_AUTHOR));
   }
 
   /** The pull requests' own checks are not looked at, so that a test can queue one that should fail. */

@@ -1,4 +1,4 @@
-import { generateKeyPair, randomBytes, type KeyObject } from "node:crypto";
+import { generateKeyPair, randomBytes, type KeyObject, type KeyPairKeyObjectResult } from "node:crypto";
 import { promisify } from "node:util";
 import { jwtVerify } from "jose";
 import { z } from "zod";
@@ -19,12 +19,7 @@ export interface Token {
   readonly expiresAt: number;
 }
 
-export interface AppKeys {
-  readonly publicKey: KeyObject;
-  readonly privateKey: KeyObject;
-}
-
-export function generateAppKeys(): Promise<AppKeys> {
+export function generateAppKeys(): Promise<KeyPairKeyObjectResult> {
   return promisify(generateKeyPair)("rsa", { modulusLength: 2048 });
 }
 

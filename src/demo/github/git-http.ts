@@ -7,19 +7,14 @@ import { allows, GIT_PERMISSION } from "./permissions.ts";
 import type { RepositoryRecord } from "./records.ts";
 import type { Site } from "./site.ts";
 
-export type GitAccess =
-  | { ok: true; repository: RepositoryRecord; token: Token | undefined }
-  | { ok: false; status: 401 | 403 | 404; message: string; violation?: string | undefined };
+type Refused = { ok: false; status: 401 | 403 | 404; message: string; violation?: string | undefined };
+export type GitAccess = { ok: true; repository: RepositoryRecord; token: Token | undefined } | Refused;
 
 export type GitService = "git-upload-pack" | "git-receive-pack";
 
-export const BAD_TOKEN: GitAccess = { ok: false, status: 401, message: "Invalid username or token." };
-export const NO_REPOSITORY = { ok: false, status: 404, message: "Repository not found." } satisfies GitAccess;
-export const NO_WRITES = {
-  ok: false,
-  status: 403,
-  message: "Write access to repository not granted.",
-} satisfies GitAccess;
+export const BAD_TOKEN: Refused = { ok: false, status: 401, message: "Invalid username or token." };
+export const NO_REPOSITORY: Refused = { ok: false, status: 404, message: "Repository not found." };
+export const NO_WRITES: Refused = { ok: false, status: 403, message: "Write access to repository not granted." };
 
 /** The two paths of git's smart HTTP protocol. */
 export function gitRouter(serve: (context: Context) => Promise<Response>): Hono {
@@ -53,7 +48,7 @@ export function recordViolation({ violations }: Services, { req }: Context, acce
   return access;
 }
 
-export function refuseGit(context: Context, { status, message }: GitAccess & { ok: false }): Response {
+export function refuseGit(context: Context, { status, message }: Refused): Response {
   if (status === 401) context.header("www-authenticate", 'Basic realm="GitHub"');
   return context.text(message, status);
 }

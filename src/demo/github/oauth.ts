@@ -3,7 +3,7 @@ import { Hono, type Context } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
 import { settingsPage, type Markup } from "./settings/page.ts";
-import type { Site } from "./site.ts";
+import type { AppSettings, Site } from "./site.ts";
 
 const CODE_MILLISECONDS = 10 * 60_000;
 const TOKEN_SECONDS = 8 * 60 * 60;
@@ -20,15 +20,6 @@ const authorizeQuery = z
   .refine((query) => (query.code_challenge === undefined) === (query.code_challenge_method === undefined));
 
 const tokenRequest = z.record(z.string(), z.string()).catch({});
-
-export interface OAuthControls {
-  /** As on the App's settings page. A `redirect_uri` must be one of them, and the first is the default. */
-  callbackUrls: string[];
-  /** How long a user access token lasts. Undefined for an App that has opted out of expiry. */
-  userTokenSeconds: number | undefined;
-}
-
-export const OAUTH_DEFAULTS: Omit<OAuthControls, "callbackUrls"> = { userTokenSeconds: TOKEN_SECONDS };
 
 interface Grant {
   readonly login: string;
@@ -49,9 +40,9 @@ export class Authorizations {
     this.tokens.clear();
   }
 
-  mint(login: string, seconds = Infinity): string {
+  mint(login: string): string {
     const secret = `ghu_${randomBytes(18).toString("hex")}`;
-    this.tokens.set(secret, { login, expiresAt: Date.now() + seconds * 1000 });
+    this.tokens.set(secret, { login, expiresAt: Date.now() + TOKEN_SECONDS * 1000 });
     return secret;
   }
 
@@ -79,12 +70,12 @@ function choicePage(site: Site): Markup {
  * GitHub's web application flow [D generating-a-user-access-token-for-a-github-app]. Where GitHub asks for a password,
  * this asks whom to sign in as. The form of its refusals is [unverified].
  */
-export function oauthRouter(site: Site, authorizations: Authorizations, controls: OAuthControls): Hono {
+export function oauthRouter(site: Site, authorizations: Authorizations, settings: AppSettings): Hono {
   const authorize = async (context: Context): Promise<Response> => {
     const query = authorizeQuery.safeParse(context.req.query()).data;
     if (!query || query.client_id !== authorizations.client?.id) return context.text("Not Found", 404);
-    const callback = query.redirect_uri ?? controls.callbackUrls[0] ?? "";
-    if (!controls.callbackUrls.includes(callback))
+    const callback = query.redirect_uri ?? settings.callbackUrls[0] ?? "";
+    if (!settings.callbackUrls.includes(callback))
       return context.text("The redirect_uri is not associated with this application.", 400);
     if (context.req.method !== "POST") return context.html(choicePage(site));
 
@@ -110,13 +101,14 @@ export function oauthRouter(site: Site, authorizations: Authorizations, controls
     if (!grant || grant.expiresAt <= Date.now() || (grant.challenge ?? proof) !== proof)
       return { error: "bad_verification_code" };
     if ((redirect_uri ?? grant.callback) !== grant.callback) return { error: "redirect_uri_mismatch" };
-    const seconds = controls.userTokenSeconds;
-    const refresh = {
+    return {
+      access_token: authorizations.mint(grant.login),
+      expires_in: TOKEN_SECONDS,
       refresh_token: `ghr_${randomBytes(38).toString("hex")}`,
       refresh_token_expires_in: REFRESH_SECONDS,
+      scope: "",
+      token_type: "bearer",
     };
-    const expiry = seconds === undefined ? {} : { expires_in: seconds, ...refresh };
-    return { access_token: authorizations.mint(grant.login, seconds), ...expiry, scope: "", token_type: "bearer" };
   };
 
   return new Hono()

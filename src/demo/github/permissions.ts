@@ -30,15 +30,6 @@ export function withMetadata(grants: Grants): Grants {
   return { metadata: "read", ...grants };
 }
 
-/** GitHub does not register an App that subscribes to an event which its permissions do not cover [unverified]. */
-export function assertMaySubscribe(grants: Grants, events: readonly string[]): void {
-  for (const [event, permission] of Object.entries(EVENT_PERMISSIONS)) {
-    if (events.includes(event) && !allows(grants, permission)) {
-      throw new Error(`The App subscribes to ${event}, which needs the permission ${permission}.`);
-    }
-  }
-}
-
 /** The re-run events come with checks:write, subscribed to or not [WH check-run-rerequested]. */
 export function receives(grants: Grants, events: readonly string[], event: EventName): boolean {
   return event === "check_run" || event === "check_suite" ? allows(grants, "checks:write") : events.includes(event);

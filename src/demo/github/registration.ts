@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { generateAppKeys, type Credentials } from "./credentials.ts";
-import { assertMaySubscribe, grantsSchema, withMetadata } from "./permissions.ts";
+import { allows, EVENT_PERMISSIONS, grantsSchema, withMetadata } from "./permissions.ts";
 import type { Access } from "./records.ts";
 import type { App, Site } from "./site.ts";
 
@@ -11,10 +11,14 @@ export interface WantedAccess {
   readonly events: readonly string[];
 }
 
-/** Throws what GitHub would refuse. */
+/** GitHub does not register an App that subscribes to an event which its permissions do not cover [unverified]. */
 export function accessFrom({ permissions, events }: WantedAccess): Access {
   const grants = withMetadata(grantsSchema.parse(permissions));
-  assertMaySubscribe(grants, events);
+  for (const [event, permission] of Object.entries(EVENT_PERMISSIONS)) {
+    if (events.includes(event) && !allows(grants, permission)) {
+      throw new Error(`The App subscribes to ${event}, which needs the permission ${permission}.`);
+    }
+  }
   return { permissions: grants, events };
 }
 

@@ -19,6 +19,14 @@ export interface App extends Access {
   readonly webhookSecret: string;
 }
 
+/** As on the App's settings page. The caller can change them at any time. */
+export interface AppSettings {
+  /** Each webhook goes to the next of them. */
+  webhookUrls: readonly string[];
+  /** A `redirect_uri` must be one of them, and the first is the default. */
+  callbackUrls: readonly string[];
+}
+
 /** Everything that this GitHub knows: one App at most, and the owners of repositories, who may have installed it. */
 export class Site {
   readonly clock = new Clock();

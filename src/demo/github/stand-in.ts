@@ -10,14 +10,14 @@ import { createRecord, Repository, type RepositoryOptions } from "./driving/repo
 import { gitRouter, serveFetch } from "./git-http.ts";
 import { GitStore } from "./git-store.ts";
 import { serveOnLoopback } from "./loopback.ts";
-import { OAUTH_DEFAULTS, oauthRouter, type OAuthControls } from "./oauth.ts";
+import { oauthRouter } from "./oauth.ts";
 import type { RepositoryRecord } from "./records.ts";
 import { accessFrom, Registrar, type WantedAccess } from "./registration.ts";
 import { ROUTES } from "./routes.ts";
 import { appPages } from "./settings/apps.ts";
 import { branchPages } from "./settings/branches.ts";
-import { OPERATOR, Site } from "./site.ts";
-import { WebhookSender, type WebhookControls } from "./webhooks.ts";
+import { OPERATOR, Site, type AppSettings } from "./site.ts";
+import { WebhookSender } from "./webhooks.ts";
 
 // Nothing here was compared with the real GitHub. A mark beside each behaviour says where it comes from:
 //   [API x]       operation or schema x in @octokit/openapi      [WH x]   a schema in @octokit/openapi-webhooks
@@ -40,9 +40,6 @@ export interface StandInOptions {
   readonly permissions?: WantedAccess["permissions"] | undefined;
   readonly events?: WantedAccess["events"];
 }
-
-/** The App's settings, which the caller can change at any time. */
-export type AppSettings = WebhookControls & OAuthControls;
 
 export interface SiteHandle {
   readonly url: string;
@@ -68,10 +65,6 @@ export interface RunningSite<Sender> {
   /** The caller adds git and the API to it. */
   readonly router: Hono;
   readonly addRepository: (Store: typeof GitStore, options: RepositoryOptions) => Promise<RepositoryRecord>;
-}
-
-export function defaultSettings(): AppSettings {
-  return { webhookUrls: [], callbackUrls: [], ...OAUTH_DEFAULTS };
 }
 
 /** Serves the App's registration, the settings pages and sign-in on loopback. */
@@ -137,7 +130,7 @@ export async function startSite<Sender extends WebhookSender>(
 
 /** A GitHub Enterprise Server on loopback, with one App at most. */
 export async function startStandIn(options: StandInOptions): Promise<StandIn> {
-  const settings = defaultSettings();
+  const settings: AppSettings = { webhookUrls: [], callbackUrls: [] };
   const { handle, services, router, addRepository } = await startSite(
     options,
     settings,

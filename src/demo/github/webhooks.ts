@@ -3,7 +3,7 @@ import { Webhooks } from "@octokit/webhooks";
 import type { Json } from "./payloads/accounts.ts";
 import { receives, type EventName } from "./permissions.ts";
 import type { RepositoryRecord } from "./records.ts";
-import type { Site } from "./site.ts";
+import type { AppSettings, Site } from "./site.ts";
 
 /** As on github.com. An Enterprise Server waits for 30 seconds [D troubleshooting-webhooks]. */
 const ANSWER_MILLISECONDS = 10_000;
@@ -22,11 +22,6 @@ export interface SiteEvent {
 
 export interface Webhook extends Omit<SiteEvent, "repository"> {
   readonly guid: string;
-}
-
-export interface WebhookControls {
-  /** Each webhook goes to the next of them. */
-  webhookUrls: readonly string[];
 }
 
 export interface Envelope {
@@ -58,14 +53,14 @@ export class WebhookSender {
   /** Oldest first. */
   readonly deliveries: Delivery[] = [];
   readonly #site: Site;
-  readonly #controls: WebhookControls;
+  readonly #settings: AppSettings;
   protected readonly inFlight = new Map<AbortController, Promise<unknown>>();
   #sent = 0;
   #stopped = false;
 
-  constructor(site: Site, controls: WebhookControls) {
+  constructor(site: Site, settings: AppSettings) {
     this.#site = site;
-    this.#controls = controls;
+    this.#settings = settings;
   }
 
   /** Resolves to whether the App has by now accepted a webhook for each event. */
@@ -82,7 +77,7 @@ export class WebhookSender {
 
   /** The one that the App's settings show. */
   get url(): string | undefined {
-    return this.#controls.webhookUrls[0];
+    return this.#settings.webhookUrls[0];
   }
 
   redeliver({ webhook, repository }: Delivery): Promise<boolean> {
@@ -121,7 +116,7 @@ export class WebhookSender {
   }
 
   async #post(webhook: Webhook, signal: AbortSignal): Promise<Answer> {
-    const urls = this.#controls.webhookUrls;
+    const urls = this.#settings.webhookUrls;
     const url = urls[this.#sent++ % urls.length];
     if (url === undefined || this.#stopped) return UNREACHABLE;
     const body = JSON.stringify(webhook.payload);

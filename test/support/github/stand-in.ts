@@ -1,13 +1,8 @@
 import type { RepositoryOptions } from "../../../src/demo/github/driving/repository.ts";
 import type { CheckRun } from "../../../src/demo/github/driving/views.ts";
 import { accessFrom, type WantedAccess } from "../../../src/demo/github/registration.ts";
-import {
-  defaultSettings,
-  startSite,
-  type AppSettings,
-  type SiteHandle,
-  type StandInOptions as DemoOptions,
-} from "../../../src/demo/github/stand-in.ts";
+import type { AppSettings } from "../../../src/demo/github/site.ts";
+import { startSite, type SiteHandle, type StandInOptions as DemoOptions } from "../../../src/demo/github/stand-in.ts";
 import type { Webhook } from "../../../src/demo/github/webhooks.ts";
 import { fullApiRouter, type Exchange } from "./api/gateway.ts";
 import { freezeClock } from "./clock.ts";
@@ -76,7 +71,7 @@ export interface StandIn extends SiteHandle, Controls, Releases {
 
 /** As much of GitHub as Planlock uses, traps included. */
 export async function startStandIn({ rateLimits = {}, ...options }: StandInOptions): Promise<StandIn> {
-  const controls: Controls = { ...defaultSettings(), ...NO_MISBEHAVIOUR, onCheck: undefined };
+  const controls: Controls = { webhookUrls: [], callbackUrls: [], ...NO_MISBEHAVIOUR, onCheck: undefined };
   const misbehaviour = new Misbehaviour(controls);
   const running = await startSite(options, controls, (site) => new UnreliableSender(site, controls, misbehaviour));
   const { site, credentials, sender } = running.services;

@@ -1,12 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Site } from "../../../src/demo/github/site.ts";
-import {
-  UNREACHABLE,
-  WebhookSender,
-  type Envelope,
-  type Webhook,
-  type WebhookControls,
-} from "../../../src/demo/github/webhooks.ts";
+import type { AppSettings, Site } from "../../../src/demo/github/site.ts";
+import { UNREACHABLE, WebhookSender, type Envelope, type Webhook } from "../../../src/demo/github/webhooks.ts";
 import type { Misbehaviour } from "./misbehaviour.ts";
 
 /** Sends each webhook as `Misbehaviour` decides: at once, late, twice, when released, or never. */
@@ -15,8 +9,8 @@ export class UnreliableSender extends WebhookSender {
   readonly #misbehaviour: Misbehaviour;
   readonly #held: Envelope[] = [];
 
-  constructor(site: Site, controls: WebhookControls, misbehaviour: Misbehaviour) {
-    super(site, controls);
+  constructor(site: Site, settings: AppSettings, misbehaviour: Misbehaviour) {
+    super(site, settings);
     this.#misbehaviour = misbehaviour;
   }
 

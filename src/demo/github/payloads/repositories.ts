@@ -1,6 +1,6 @@
 import { timestamp } from "../clock.ts";
 import { emailOf, type Commit } from "../git-store.ts";
-import { roleOf, type RepositoryRecord } from "../records.ts";
+import { isOpen, roleOf, type RepositoryRecord } from "../records.ts";
 import type { Site } from "../site.ts";
 import { nodeId, userJson, type Json } from "./accounts.ts";
 
@@ -84,9 +84,7 @@ export function repositoryJson(site: Site, repository: RepositoryRecord): Json {
   const html = htmlUrl(site, repository);
   const fullName = `${repository.owner}/${repository.name}`;
   // GitHub "considers every pull request an issue" [D rest/issues/issues], and users report that this count does too.
-  const openIssues = [...repository.pulls, ...repository.issues].filter(
-    ({ closedAt }) => closedAt === undefined,
-  ).length;
+  const openIssues = [...repository.pulls, ...repository.issues].filter(isOpen).length;
   return {
     id: repository.id,
     node_id: nodeId("R", repository.id),

@@ -2,11 +2,9 @@ import { Hono, type Context } from "hono";
 import { html } from "hono/html";
 import { z } from "zod";
 import { messageOf } from "../../../domain/text/text.ts";
-import type { OAuthControls } from "../oauth.ts";
 import type { Access } from "../records.ts";
 import { accessFrom, slugOf, type Registrar } from "../registration.ts";
-import { OPERATOR, sameName, type Site } from "../site.ts";
-import type { WebhookControls } from "../webhooks.ts";
+import { OPERATOR, sameName, type AppSettings, type Site } from "../site.ts";
 import { settingsPage, type Markup } from "./page.ts";
 
 const MAX_NAME_LENGTH = 34;
@@ -55,7 +53,7 @@ function grantList({ permissions }: Access): Markup {
 /**
  * GitHub's manifest flow [D registering-a-github-app-from-a-manifest], and the page on which an owner installs the App.
  */
-export function appPages(site: Site, registrar: Registrar, controls: WebhookControls & OAuthControls): Hono {
+export function appPages(site: Site, registrar: Registrar, settings: AppSettings): Hono {
   const register = async (context: Context): Promise<Response> => {
     const organization = context.req.param("org");
     if (organization !== undefined && !site.isOrganization(organization)) {
@@ -87,8 +85,8 @@ export function appPages(site: Site, registrar: Registrar, controls: WebhookCont
     const back = new URL(manifest.redirect_url);
     const wanted = { ...access, name, owner, homepage: manifest.url, createdAt: site.clock.now() };
     back.searchParams.set("code", await registrar.register(wanted));
-    controls.webhookUrls = manifest.hook_attributes.active ? [manifest.hook_attributes.url] : [];
-    controls.callbackUrls = manifest.callback_urls;
+    settings.webhookUrls = manifest.hook_attributes.active ? [manifest.hook_attributes.url] : [];
+    settings.callbackUrls = manifest.callback_urls;
     const state = context.req.query("state");
     if (state !== undefined) back.searchParams.set("state", state);
     return context.redirect(back.href);

@@ -4,7 +4,7 @@ import type { ChainCheck } from "../protocol/audit/chain-check.ts";
 import type { AuditEntry, Position } from "../protocol/audit/chain.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
-import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { exitWith, exitWithRepository, inRepository, type JsonOption } from "./shared/command.ts";
 import { printTable, refuse, show } from "./shared/output.ts";
 
 type ListOptions = AuditFilter & JsonOption;
@@ -26,16 +26,12 @@ export function register(program: Command): void {
       parsers.parseKinds(text, earlier),
     )
     .option("--json", "print JSON Lines", false)
-    .action(
-      exitWith((named: string | undefined, options: ListOptions) =>
-        inRepository(named, (repository) => runList(repository, options)),
-      ),
-    );
+    .action(exitWithRepository(runList));
   audit
     .command("export [owner/repo]")
     .description("print the whole log as JSON Lines that can be verified")
     .addOption(new Option("--json").hideHelp())
-    .action(exitWith((named: string | undefined) => inRepository(named, runExport)));
+    .action(exitWithRepository(runExport));
   audit
     .command("verify [owner/repo]")
     .description("check the chain and print its head; exits 1 on a fault")

@@ -4,7 +4,7 @@ import { printable } from "../domain/text/text.ts";
 import type { Manifest } from "../protocol/evidence/format.ts";
 import type { AuditFilter } from "../protocol/operator-client/audit.ts";
 import { withFilters } from "./shared/audit-filters.ts";
-import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { exitWith, exitWithRepository, inRepository, type JsonOption } from "./shared/command.ts";
 import { printJson, printNotes, printTable, refuse, show } from "./shared/output.ts";
 
 interface ExportOptions extends JsonOption {
@@ -26,7 +26,7 @@ export function register(program: Command): void {
   withFilters(evidence.command("list [owner/repo]"))
     .description("list the applies, newest first")
     .option("--json", "print JSON", false)
-    .action(exitWith(runList));
+    .action(exitWithRepository(runList));
   evidence
     .command("key")
     .description("print the public key that an auditor needs")
@@ -70,40 +70,37 @@ async function runDefault(
   second: string | undefined,
   options: ExportOptions,
 ): Promise<number> {
-  if (second !== undefined) return runExport(first, second, options);
+  if (second !== undefined) return inRepository(first, (repository) => runExport(repository, second, options));
   if (first !== undefined) {
     const { findRepository } = await import("../protocol/operator-client/repository.ts");
     const known = await findRepository(first);
     if (!known.ok) return refuse(known.problems);
-    if (known.value === undefined) return runExport(undefined, first, options);
+    if (known.value === undefined)
+      return inRepository(undefined, (repository) => runExport(repository, first, options));
   }
-  if (options.out === undefined) return runList(first, options);
+  if (options.out === undefined) return inRepository(first, (repository) => runList(repository, options));
   return refuse([{ summary: "It is not clear which apply to export.", remedy: "Name a run, a plan or a stack." }]);
 }
 
-async function runExport(named: string | undefined, apply: string, { out, json }: ExportOptions): Promise<number> {
+async function runExport(repository: string, apply: string, { out, json }: ExportOptions): Promise<number> {
   const { exportApply } = await import("../protocol/operator-client/evidence.ts");
-  return inRepository(named, async (repository) =>
-    show(await exportApply(repository, apply, out), (saved) => {
-      if (json) return printJson(saved);
-      printManifest(saved.manifest);
-      process.stdout.write(`\nSaved ${printable(saved.path)}. Its logs and outputs can hold attribute values.\n`);
-    }),
-  );
+  return show(await exportApply(repository, apply, out), (saved) => {
+    if (json) return printJson(saved);
+    printManifest(saved.manifest);
+    process.stdout.write(`\nSaved ${printable(saved.path)}. Its logs and outputs can hold attribute values.\n`);
+  });
 }
 
-async function runList(named: string | undefined, options: ListOptions): Promise<number> {
+async function runList(repository: string, options: ListOptions): Promise<number> {
   const { listApplies } = await import("../protocol/operator-client/evidence.ts");
-  return inRepository(named, async (repository) =>
-    show(await listApplies(repository, options), ({ applies, faults }) => {
-      const rows = applies.map(({ at, stack, pull, by, outcome, plan, run }) => {
-        return [at, stack, pull === null ? "" : `#${pull}`, by ?? "", outcome, plan ?? "", run];
-      });
-      if (options.json) printJson(applies);
-      else printTable(["Time", "Stack", "Pull", "Who", "Outcome", "Plan", "Run"], rows);
-      printNotes(logFaults(faults));
-    }),
-  );
+  return show(await listApplies(repository, options), ({ applies, faults }) => {
+    const rows = applies.map(({ at, stack, pull, by, outcome, plan, run }) => {
+      return [at, stack, pull === null ? "" : `#${pull}`, by ?? "", outcome, plan ?? "", run];
+    });
+    if (options.json) printJson(applies);
+    else printTable(["Time", "Stack", "Pull", "Who", "Outcome", "Plan", "Run"], rows);
+    printNotes(logFaults(faults));
+  });
 }
 
 async function runKey({ all, json }: JsonOption & { all: boolean }): Promise<number> {

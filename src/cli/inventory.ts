@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { exitWithRepository, type JsonOption } from "./shared/command.ts";
 import { printJson, printNotes, refuse, show } from "./shared/output.ts";
 
 const FIND_WITHIN_MS = 2 * 60_000;
@@ -15,11 +15,7 @@ export function register(program: Command): void {
     .description("list each stack with its applied version, hold, drift and outputs")
     .option("--check", "first check the stacks that have a `drift` schedule", false)
     .option("--json", "print JSON", false)
-    .action(
-      exitWith((named: string | undefined, options: InventoryOptions) =>
-        inRepository(named, (repository) => runInventory(repository, options)),
-      ),
-    );
+    .action(exitWithRepository(runInventory));
 }
 
 async function runInventory(repository: string, { json, check }: InventoryOptions): Promise<number> {

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { exitWith, inRepository, type JsonOption } from "./shared/command.ts";
+import { exitWithRepository, type JsonOption } from "./shared/command.ts";
 import { printJson, printTable, show } from "./shared/output.ts";
 
 export function register(program: Command): void {
@@ -7,11 +7,7 @@ export function register(program: Command): void {
     .command("outputs [owner/repo]")
     .description("print the outputs that each stack's last apply recorded")
     .option("--json", "print JSON", false)
-    .action(
-      exitWith((named: string | undefined, options: JsonOption) =>
-        inRepository(named, (repository) => runOutputs(repository, options)),
-      ),
-    );
+    .action(exitWithRepository(runOutputs));
 }
 
 async function runOutputs(repository: string, { json }: JsonOption): Promise<number> {

@@ -37,3 +37,10 @@ export async function inRepository(
   printNotes(chosen.value.notes);
   return run(chosen.value.name);
 }
+
+/** As `exitWith`, for a command whose one argument is `[owner/repo]`. */
+export function exitWithRepository<Options>(
+  run: (repository: string, options: Options) => Promise<number>,
+): (named: string | undefined, options: Options) => Promise<void> {
+  return exitWith((named, options) => inRepository(named, (repository) => run(repository, options)));
+}

@@ -1,6 +1,6 @@
 import { html, raw } from "hono/html";
 import type { Pull } from "../github/driving/pull.ts";
-import type { CheckRun } from "../github/driving/views.ts";
+import type { CheckRunRecord } from "../github/records.ts";
 import type { Html } from "./layout.ts";
 import MarkdownIt from "markdown-it";
 
@@ -19,7 +19,7 @@ function comment(login: string, body: string): Html {
   </article>`;
 }
 
-function check({ name, conclusion, title, detailsUrl }: CheckRun): Html {
+function check({ name, conclusion, title, detailsUrl }: CheckRunRecord): Html {
   const sign = conclusion === null ? "🟡" : conclusion === "success" ? "✅" : "❌";
   const details = detailsUrl === null ? "" : html`<a href="${detailsUrl}">Details</a>`;
   return html`<p>${sign} <b>${name}</b> ${conclusion ?? "in progress"}: ${title} ${details}</p>`;

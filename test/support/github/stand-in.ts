@@ -1,5 +1,4 @@
 import type { RepositoryOptions } from "../../../src/demo/github/driving/repository.ts";
-import type { CheckRun } from "../../../src/demo/github/driving/views.ts";
 import { accessFrom, type WantedAccess } from "../../../src/demo/github/registration.ts";
 import type { AppSettings } from "../../../src/demo/github/site.ts";
 import { startSite, type SiteHandle, type StandInOptions as DemoOptions } from "../../../src/demo/github/stand-in.ts";
@@ -8,6 +7,7 @@ import { fullApiRouter, type Exchange } from "./api/gateway.ts";
 import { freezeClock } from "./clock.ts";
 import { ReplicatedActions } from "./driving/actions.ts";
 import { FullRepository } from "./driving/repository.ts";
+import type { CheckRun } from "./driving/views.ts";
 import { fullGitRouter } from "./git-http.ts";
 import { FullGitStore } from "./git-store.ts";
 import { lfsRouter } from "./lfs.ts";

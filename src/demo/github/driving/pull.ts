@@ -1,11 +1,14 @@
 import { addComment } from "../comments.ts";
 import type { Files } from "../git-store.ts";
 import { reviewEvent } from "../payloads/events.ts";
-import type { PullRecord, ReviewRecord, ReviewVerdict } from "../records.ts";
+import { latestCheckRuns } from "../records.ts";
+import type { CheckRunRecord, CommentRecord, PullRecord, ReviewRecord, ReviewVerdict } from "../records.ts";
 import type { Action, Actions } from "./actions.ts";
 import { commitOnBranch } from "./branches.ts";
 import { mergePull } from "./merging.ts";
-import { checksView, commentView, reviewView, type CheckRun, type Comment, type Review } from "./views.ts";
+
+type Comment = Pick<CommentRecord, "id" | "login" | "body">;
+type Review = Pick<ReviewRecord, "id" | "login">;
 
 /** What people can do to a pull request. Each action resolves once its webhooks were answered. */
 export class Pull {
@@ -34,16 +37,16 @@ export class Pull {
     return this.#pull.mergeCommit !== undefined;
   }
 
-  comments(): Comment[] {
-    return this.#pull.comments.map(commentView);
+  comments(): readonly Comment[] {
+    return this.#pull.comments;
   }
 
-  reviews(): Review[] {
-    return this.#pull.reviews.map(reviewView);
+  reviews(): readonly Review[] {
+    return this.#pull.reviews;
   }
 
-  checks(): Record<string, CheckRun> {
-    return checksView(this.#pull.repository, this.head);
+  checks(): Record<string, CheckRunRecord> {
+    return Object.fromEntries(latestCheckRuns(this.#pull.repository, this.head));
   }
 
   push(files: Files, author = this.#pull.author): Promise<string> {
@@ -56,24 +59,12 @@ export class Pull {
     return this.act(({ site, events }, pull) => {
       const { comment, event } = addComment(site, pull, login, body);
       events.push(event);
-      return commentView(comment);
+      return comment;
     });
   }
 
   review(login: string, state: ReviewVerdict): Promise<Review> {
-    return this.act(({ site, events }, pull) => {
-      pull.updatedAt = site.clock.now();
-      const review: ReviewRecord = {
-        id: site.nextId(),
-        login,
-        state,
-        commitId: this.head,
-        submittedAt: pull.updatedAt,
-      };
-      pull.reviews.push(review);
-      events.push(reviewEvent(site, pull, review, "submitted"));
-      return reviewView(review);
-    });
+    return this.act((action, pull) => addReview(action, pull, login, state));
   }
 
   /** Resolves to the commit that the base branch gained. */
@@ -87,4 +78,17 @@ export class Pull {
   protected act<T>(change: (action: Action, pull: PullRecord) => T | Promise<T>): Promise<T> {
     return this.#actions.perform((action) => change(action, this.#pull));
   }
+}
+
+export function addReview(
+  { site, events }: Action,
+  pull: PullRecord,
+  login: string,
+  state: ReviewVerdict,
+): ReviewRecord {
+  pull.updatedAt = site.clock.now();
+  const review = { id: site.nextId(), login, state, commitId: pull.head.sha, submittedAt: pull.updatedAt };
+  pull.reviews.push(review);
+  events.push(reviewEvent(site, pull, review, "submitted"));
+  return review;
 }

@@ -65,7 +65,6 @@ export async function createRecord(site: Site, git: GitStore, options: Repositor
 
 /** What people can do to a repository. Each action resolves once its webhooks were answered. */
 export class Repository<Driver extends Pull = Pull> {
-  readonly id: number;
   readonly owner: string;
   readonly name: string;
   readonly #record: RepositoryRecord;
@@ -74,7 +73,6 @@ export class Repository<Driver extends Pull = Pull> {
   readonly #pulls: Driver[] = [];
 
   constructor(record: RepositoryRecord, actions: Actions, drive: (pull: PullRecord) => Driver) {
-    this.id = record.id;
     this.owner = record.owner;
     this.name = record.name;
     this.#record = record;

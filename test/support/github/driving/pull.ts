@@ -1,8 +1,8 @@
-import { deleteComment, editComment } from "../../../../src/demo/github/comments.ts";
+import { addComment, deleteComment, editComment } from "../../../../src/demo/github/comments.ts";
 import type { Actions, Action } from "../../../../src/demo/github/driving/actions.ts";
 import { close, pullRef, resolve, synchronize } from "../../../../src/demo/github/driving/branches.ts";
 import { mergePull } from "../../../../src/demo/github/driving/merging.ts";
-import { Pull } from "../../../../src/demo/github/driving/pull.ts";
+import { addReview, Pull } from "../../../../src/demo/github/driving/pull.ts";
 import type { Commit, Files, MergeMethod } from "../../../../src/demo/github/git-store.ts";
 import type { Json } from "../../../../src/demo/github/payloads/accounts.ts";
 import { pullEvent, reviewEvent } from "../../../../src/demo/github/payloads/events.ts";
@@ -11,11 +11,13 @@ import {
   latestCheckRuns,
   type PullRecord,
   type RepositoryRecord,
+  type ReviewVerdict,
 } from "../../../../src/demo/github/records.ts";
 import { rerunEvent, rerunSuiteEvent } from "../payloads/events.ts";
 import { reportEvent } from "../payloads/reports.ts";
 import type { Report, Trace } from "../records.ts";
 import { requiredChecks } from "./merge-queue.ts";
+import { checksView, commentView, reviewView, type CheckRun, type Comment, type Review } from "./views.ts";
 
 /** All that a test can do to a pull request. */
 export class FullPull extends Pull {
@@ -36,6 +38,30 @@ export class FullPull extends Pull {
 
   set reviewDecision(decision: string | null) {
     this.#pull.reviewDecision = decision;
+  }
+
+  override comments(): Comment[] {
+    return this.#pull.comments.map(commentView);
+  }
+
+  override reviews(): Review[] {
+    return this.#pull.reviews.map(reviewView);
+  }
+
+  override checks(): Record<string, CheckRun> {
+    return checksView(this.#pull.repository, this.head);
+  }
+
+  override comment(login: string, body: string): Promise<Comment> {
+    return this.act(({ site, events }, pull) => {
+      const { comment, event } = addComment(site, pull, login, body);
+      events.push(event);
+      return commentView(comment);
+    });
+  }
+
+  override review(login: string, state: ReviewVerdict): Promise<Review> {
+    return this.act((action, pull) => reviewView(addReview(action, pull, login, state)));
   }
 
   /** CI reports on the head. */

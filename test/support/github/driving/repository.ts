@@ -2,7 +2,6 @@ import { createHash } from "node:crypto";
 import type { Action } from "../../../../src/demo/github/driving/actions.ts";
 import { commitOnBranch, moveBranch, resolve } from "../../../../src/demo/github/driving/branches.ts";
 import { DEFAULT_AUTHOR, Repository, type NewPull } from "../../../../src/demo/github/driving/repository.ts";
-import { checksView, type CheckRun } from "../../../../src/demo/github/driving/views.ts";
 import type { Files } from "../../../../src/demo/github/git-store.ts";
 import type {
   IssueRecord,
@@ -16,6 +15,7 @@ import type { ReplicatedActions } from "./actions.ts";
 import { deleteBranch } from "./branches.ts";
 import { enqueue, type MergeGroup } from "./merge-queue.ts";
 import { commitInFork, FullPull } from "./pull.ts";
+import { checksView, type CheckRun } from "./views.ts";
 
 declare module "../../../../src/demo/github/driving/repository.ts" {
   interface PullOptions {
@@ -29,6 +29,7 @@ export function oidOf(content: Uint8Array): string {
 
 /** All that a test can do to a repository. */
 export class FullRepository extends Repository<FullPull> {
+  readonly id: number;
   readonly installationId: number;
   readonly #lfsObjects = new Map<string, Uint8Array>();
   readonly #record: RepositoryRecord;
@@ -36,6 +37,7 @@ export class FullRepository extends Repository<FullPull> {
 
   constructor(record: RepositoryRecord, actions: ReplicatedActions) {
     super(record, actions, (pull) => new FullPull(pull, actions));
+    this.id = record.id;
     this.installationId = record.installation.id;
     this.#record = record;
     this.#actions = actions;

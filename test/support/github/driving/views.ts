@@ -1,6 +1,11 @@
-import { timestamp } from "../clock.ts";
-import { latestCheckRuns } from "../records.ts";
-import type { CheckRunRecord, CommentRecord, RepositoryRecord, ReviewRecord } from "../records.ts";
+import { timestamp } from "../../../../src/demo/github/clock.ts";
+import { latestCheckRuns } from "../../../../src/demo/github/records.ts";
+import type {
+  CheckRunRecord,
+  CommentRecord,
+  RepositoryRecord,
+  ReviewRecord,
+} from "../../../../src/demo/github/records.ts";
 
 // These are copies: what a test has read does not change under it.
 

@@ -31,7 +31,7 @@ export type StackResult =
 export type DryRunEvent =
   /** The root is only a guess, since there is no git repository. */
   | { kind: "root-guessed"; root: string }
-  | { kind: "planning" | "listing" | "reading"; stack: LocalStackOrList }
+  | { kind: "planning" | "listing" | "reading-outputs"; stack: LocalStackOrList }
   /** Before the commands of a plan or a read. */
   | { kind: "running"; stack: LocalStack }
   | { kind: "notice"; line: string }

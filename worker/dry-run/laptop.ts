@@ -40,7 +40,7 @@ export class Laptop {
   /** The live outputs, read at most once. Undefined when they cannot be. */
   async read(stack: LocalStack): Promise<StateOutputs | undefined> {
     if (!this.#outputs.has(stack.state)) {
-      this.#report({ kind: "reading", stack });
+      this.#report({ kind: "reading-outputs", stack });
       const read = await this.#run(DRY_READ.run, stack, {});
       // A unit whose own dependencies have no outputs was never applied.
       this.#outputs.set(stack.state, read.ok ? read.value.sealed.outputs : read.lacking && {});

@@ -95,7 +95,7 @@ function printProgress(event: Exclude<DryRunEvent, { kind: "result" }>): void {
       return printLine(`Planning ${event.stack.id}`);
     case "listing":
       return printLine(`Listing the targets of ${event.stack.id}`);
-    case "reading":
+    case "reading-outputs":
       return printLine(
         `  Reading the ${event.stack.links.listsWorkspaces ? "workspaces" : "outputs"} of ${event.stack.id}`,
       );

@@ -50,7 +50,7 @@ describe.each(BINARIES)("with %s", (binary) => {
     });
   });
 
-  test("a `prefix` gets a missing workspace from a plan, and not from a reading", async () => {
+  test("a `prefix` gets a missing workspace from a plan, and not from a read of its outputs", async () => {
     const { hosted, plan } = await start(binary, FORMS["a `remote` backend with a `prefix`"]);
     expect(await plan("new", { kind: "inspect" })).toMatchObject({ kind: "inspected", state: { size: 0 } });
     expect(hosted.workspaces).not.toHaveProperty("app-new");

@@ -32,8 +32,8 @@ it("gives a value one hash, whether planned or read, and passes it on exactly", 
   expect(planned.summary.outputs).toEqual({ present, changed: present, sensitive: ["password", "token"], known });
   await bench.run({ kind: "apply", stack: upstream, planId: first.id, ...planned.summary });
 
-  const reading = await bench.offer({ kind: "read", stack: upstream });
-  const { outputs, values } = await bench.outcomeOf(reading);
+  const read = await bench.offer({ kind: "read", stack: upstream });
+  const { outputs, values } = await bench.outcomeOf(read);
   expect(outputs).toMatchObject({
     value: { hash: planned.summary.outputs.known.value, sensitive: false, names: null },
     regions: { names: ["eu", "7"] },
@@ -41,7 +41,7 @@ it("gives a value one hash, whether planned or read, and passes it on exactly", 
     password: { sensitive: true },
   });
   expect(new Set(Object.keys(values))).toEqual(new Set([outputs.later.hash, outputs.value.hash]));
-  expect(String(await bench.artifacts.readLog(reading.id))).not.toMatch(/CANARY|123456789/);
+  expect(String(await bench.artifacts.readLog(read.id))).not.toMatch(/CANARY|123456789/);
 
   const { hash } = outputs.value;
   const given = { from: { hash, sealed: values[hash] } };

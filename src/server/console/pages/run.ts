@@ -14,7 +14,7 @@ const TITLES = {
   discover: "Discovery",
   plan: "Plan",
   apply: "Apply",
-  read: "Reading",
+  read: "Output lookup",
   inspect: "State inspection",
   probe: "Probe",
 };

@@ -1,8 +1,12 @@
-import { type IncomingMessage, request as httpRequest } from "node:http";
-import { request as httpsRequest } from "node:https";
+import { Agent as HttpAgent, type IncomingMessage, request as httpRequest } from "node:http";
+import { Agent as HttpsAgent, request as httpsRequest } from "node:https";
 import { buffer } from "node:stream/consumers";
 import { TLSSocket } from "node:tls";
 import { proxyAgentFor } from "../../src/config/network/proxy-agents.ts";
+
+/** Not Node's global agents: with `NODE_USE_ENV_PROXY` they would send to a proxy what must go direct. */
+const KEEP_ALIVE = { keepAlive: true, timeout: 5000 };
+const DIRECT = { http: new HttpAgent(KEEP_ALIVE), https: new HttpsAgent(KEEP_ALIVE) };
 
 interface RequestOptions {
   headers: Record<string, string>;
@@ -25,7 +29,7 @@ export function send(url: URL, { headers, json, signal, direct, idle }: RequestO
     const request = (isSecure ? httpsRequest : httpRequest)(url, {
       method: json === undefined ? "GET" : "POST",
       headers: { ...(json && { "content-type": "application/json" }), ...headers },
-      agent: direct ? undefined : proxyAgentFor(url, process.env, signal),
+      agent: (direct ? undefined : proxyAgentFor(url, process.env, signal)) ?? DIRECT[isSecure ? "https" : "http"],
       timeout: idle?.ms,
       signal,
     });

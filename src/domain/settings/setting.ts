@@ -3,7 +3,7 @@ import { z } from "zod";
 export interface Declaration<Value> {
   /** Its name in planlock.yml. */
   key: string;
-  /** Parses what people write. Null takes away what an earlier entry gave. */
+  /** Parses what people write. Make it `.nullable()` to let a later entry take the value away with `null`. */
   written: z.ZodType<Value | null>;
   /** These two are Markdown for the reference in the docs. */
   byDefault: string;

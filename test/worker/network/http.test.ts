@@ -6,7 +6,7 @@ import { send } from "../../../worker/network/http.ts";
 
 test.each([true, false])("a request to loopback avoids Node's global agent, with direct: %s", async (direct) => {
   const server = createServer((_, response) => response.end("origin")).listen(0, "127.0.0.1");
-  onTestFinished(() => void server.close().closeAllConnections());
+  onTestFinished(() => server.close().closeAllConnections());
   await once(server, "listening");
   const throughGlobal = vi.spyOn(globalAgent, "addRequest");
   const url = new URL(`http://127.0.0.1:${server.address().port}`);

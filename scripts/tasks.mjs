@@ -78,7 +78,7 @@ const TASKS = {
     const settings = simulationSettings(args);
     console.log(`${settings.PLANLOCK_MODEL_HISTORIES} histories, with --seed ${settings.PLANLOCK_MODEL_SEED}`);
     // The model is pure, so no tool has to be installed for it.
-    Object.assign(process.env, settings, { PLANLOCK_TEST_PREPARED: "1" });
+    Object.assign(process.env, settings, { PLANLOCK_TEST_PREPARED: "pure" });
     return become("node_modules/vitest/vitest.mjs", ["run", "--reporter=verbose", "test/domain/model/"]);
   },
   chaos: (args) => runAsTest("test/scenarios/chaos/run.mjs", args),

@@ -8,6 +8,7 @@ const TOOLS = [
   "git",
   "git-lfs",
   "redis-server",
+  "postgres",
   "tofu",
   "terraform",
   "terragrunt",

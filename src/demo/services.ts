@@ -45,7 +45,15 @@ async function install({ directory, github }: DemoServices, withConsole: boolean
   };
   const app = { ...github.environment, ...(withConsole && github.oauthEnvironment) };
   const server = await startServer(
-    valueOf(serverSettings({ ...shared, ...app, HOST: "127.0.0.1", PORT: port })),
+    valueOf(
+      serverSettings({
+        ...shared,
+        ...app,
+        DATABASE_URL: `file:${join(directory, "database")}`,
+        HOST: "127.0.0.1",
+        PORT: port,
+      }),
+    ),
     valueOf(await readOperatorFile(operatorFile)),
     log,
   );

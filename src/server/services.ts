@@ -1,3 +1,4 @@
+import type { Redis } from "ioredis";
 import type { Logger } from "pino";
 import type { ServerSettings } from "../config/environment/server-settings.ts";
 import { admission } from "../config/operator/allowlist.ts";
@@ -5,6 +6,9 @@ import type { OperatorSettings } from "../config/operator/operator.ts";
 import { logFields } from "../domain/runs/log-fields.ts";
 import type { Repository } from "../domain/stacks/repository.ts";
 import type { Artifacts } from "../protocol/artifacts/artifacts.ts";
+import type { Pauses } from "./budgets/pauses.ts";
+import type { WriteBudget } from "./budgets/write-budget.ts";
+import type { Database } from "./database/database.ts";
 import type { SharedRules } from "./github/branch-rules/branch-rules.ts";
 import type { GitHubApp, RepositoryApi } from "./github/client/app.ts";
 import type { Ancestry } from "./github/reads/ancestry.ts";
@@ -15,7 +19,11 @@ import type { Store } from "./store/store.ts";
 export interface Services {
   settings: ServerSettings;
   operator: OperatorSettings;
+  database: Database;
+  redis: Redis;
   store: Store;
+  pauses: Pauses;
+  writeBudget: WriteBudget;
   artifacts: Artifacts;
   app: GitHubApp;
   ancestry: Ancestry;
@@ -36,7 +44,7 @@ export function admit(services: Services, repository: Repository): RepoServices 
   return admitted && { ...services, github: services.app.repository(repository, admitted) };
 }
 
-/** A log whose lines name the repository and the pull request. With Redis away, the subject's key stands for the name. */
+/** A log whose lines name the repository and the pull request. With the database away, the subject's key stands for the name. */
 export async function logAbout({ store, log }: Pick<Services, "store" | "log">, subject: string): Promise<Logger> {
   const repository = await store.repositories.byId(Number.parseInt(subject, 10)).catch(() => undefined);
   return log.child(logFields(repository, subject));

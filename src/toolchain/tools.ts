@@ -29,6 +29,14 @@ const KNOWN = {
     condaSpec: "redis-server>=6.2",
     formula: "redis",
   },
+  // For tests. The package also has `initdb`.
+  postgres: {
+    title: "PostgreSQL",
+    oldest: "14",
+    version: /^postgres \(PostgreSQL\) ([\d.]+)/,
+    condaSpec: "postgresql>=14",
+    formula: "postgresql",
+  },
   tofu: {
     title: "OpenTofu",
     oldest: "1.11",

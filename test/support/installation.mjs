@@ -12,7 +12,9 @@ import { Redis } from "ioredis";
 import { appGrants } from "../../dist/src/config/manifest.js";
 import { startStandIn } from "../../dist/test/support/github/stand-in.js";
 import { startStateServer } from "../../dist/src/demo/state-server.js";
+import { openStore } from "../../dist/src/server/store/store.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
+import { connect, emptyDatabase } from "./databases.mjs";
 
 export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 /** Optimizing the WebAssembly of `fetch` never pays in a process that lives for seconds. */
@@ -78,7 +80,10 @@ export class Program {
   }
 }
 
-/** Real server and worker processes on a real Redis, with the GitHub stand-in and an HTTP state backend. */
+/**
+ * Real server and worker processes on a real database and Redis, with the GitHub stand-in and an HTTP state backend.
+ * `database` is a kind that `emptyDatabase` takes.
+ */
 export async function install({
   servers = 1,
   workers = 1,
@@ -88,9 +93,12 @@ export async function install({
   operator = {},
   console: withConsole = false,
   command = COMMAND,
+  database: kind = servers > 1 ? "postgres" : (process.env.PLANLOCK_TEST_DATABASE ?? "embedded"),
 } = {}) {
   const directory = await mkdtemp(join(tmpdir(), "planlock-test-"));
   let redisServer = await startPrivateRedis({ directory: join(directory, "redis") });
+  const stored = await emptyDatabase(kind);
+  const database = await connect(stored.url);
   const github = await startStandIn({ directory: join(directory, "github"), ...appGrants(), rateLimits });
   const states = await startStateServer();
   const redis = new Redis(redisServer.url, { maxRetriesPerRequest: null }).on("error", () => {});
@@ -122,13 +130,29 @@ export async function install({
     github,
     states,
     redis,
+    database,
+    databaseUrl: stored.url,
+    /** Only with `own-postgres`. */
+    postgres: stored.cluster,
+    store: openStore(
+      database,
+      shared.PLANLOCK_KEY.split(",").map((key) => Buffer.from(key, "hex")),
+      30_000,
+    ),
     urls,
     shared,
     servers: ports.map(
       (port) =>
         new Program(
           ["server"],
-          { ...shared, ...github.environment, ...oauth, HOST: "127.0.0.1", PORT: String(port) },
+          {
+            ...shared,
+            ...github.environment,
+            ...oauth,
+            DATABASE_URL: stored.url,
+            HOST: "127.0.0.1",
+            PORT: String(port),
+          },
           "is listening",
           command,
         ),
@@ -167,7 +191,7 @@ export async function install({
     async stop() {
       await Promise.all([...installation.workers, ...installation.servers].map((program) => program.end("SIGKILL")));
       redis.disconnect();
-      await Promise.all([github.stop(), states.stop(), redisServer.stop()]);
+      await Promise.all([github.stop(), states.stop(), redisServer.stop(), database.close().then(stored.remove)]);
       await rm(directory, { recursive: true, force: true, maxRetries: 5 });
     },
   };
@@ -175,6 +199,7 @@ export async function install({
     ...installation.servers.map((server) => server.start()),
     ...Array.from({ length: workers }, () => installation.addWorker()),
   ]);
+  for (const url of urls) await until("the server is ready", async () => (await fetch(`${url}/readyz`)).ok);
   // A worker that was up before its server counts only from its next greeting, and until then comments say so.
   if (servers > 0 && workers > 0) await until("the pool has a worker", () => redis.exists("planlock:pool:default"));
   return installation;

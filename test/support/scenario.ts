@@ -39,19 +39,17 @@ export function useInstallation({ misbehaves = true, ...options }: Record<string
   return holder;
 }
 
-/** Resolves once a pass that began after this call has ended, and no other is waiting. */
-export async function reconciled({ redis }, repo, pull) {
-  const subject = `${repo.id}:pull:${pull.number}`;
-  const [job, failures] = [
-    `planlock:queue:reconcile:de:${encodeURIComponent(subject)}`,
-    `planlock:failures:${subject}`,
-  ];
-  await until(`no pass over #${pull.number} is running`, async () => (await redis.exists(job)) === 0);
-  // Taken and not yet queued, a subject looks just like one whose pass is over. But only a whole pass removes this key.
-  await redis.multi().setnx(failures, 0).zadd("planlock:due", "LT", Date.now(), subject).exec();
+/** Resolves once a reconcile that began after this call has ended, and no other is waiting. */
+export async function reconciled({ database, store }, repo, pull) {
+  const subject = { kind: "pull", repositoryId: repo.id, number: pull.number };
+  const row = database.sql.selectFrom("schedule").selectAll().where("subject", "=", `${repo.id}:pull:${pull.number}`);
+  await store.schedule.makeDue([subject]);
   await until(`#${pull.number} is reconciled`, async () => {
-    const [[, due], [, busy]] = await redis.multi().zscore("planlock:due", subject).exists(job, failures).exec();
-    return busy === 0 && (due === null || (Number.isInteger(Number(due)) && Number(due) > Date.now()));
+    const { lease = null, due_at: due = null } = (await row.executeTakeFirst()) ?? {};
+    if (lease !== null || (due !== null && due <= Date.now())) return false;
+    // One that failed or found GitHub lagging has left a note.
+    const setbacks = database.sql.selectFrom("working_data").select("name");
+    return (await setbacks.where("scope", "=", `setbacks ${repo.id}:pull:${pull.number}`).execute()).length === 0;
   });
 }
 

@@ -19,7 +19,11 @@ import { runWorker } from "./worker.ts";
 export async function runSingleMachine(options: { concurrency: number }): Promise<number> {
   const ownRedisUrl = given(process.env, "REDIS_URL");
   // Settings are checked before anything is installed or started.
-  const checked = serverSettings({ ...process.env, REDIS_URL: ownRedisUrl ?? "redis://localhost" });
+  const checked = serverSettings({
+    ...process.env,
+    DATABASE_URL: given(process.env, "DATABASE_URL") ?? `file:${join(recordsDirectory(process.env), "database")}`,
+    REDIS_URL: ownRedisUrl ?? "redis://localhost",
+  });
   if (!checked.ok) return refuse([...checked.problems, whereToGetSettings(process.env)]);
   const operator = await readOperatorFile(checked.value.operatorFile);
   if (!operator.ok) return refuse(operator.problems);

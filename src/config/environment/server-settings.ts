@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Checked } from "../../domain/text/problem.ts";
+import { databaseAddress, type DatabaseAddress } from "./database-address.ts";
 import {
   given,
   readVariables,
@@ -21,6 +22,7 @@ export interface ConsoleSettings {
 }
 
 export interface ServerSettings extends SharedSettings {
+  database: DatabaseAddress;
   appId: number;
   privateKey: string;
   webhookSecret: string;
@@ -44,6 +46,7 @@ const APP_ID_REMEDY = "Set it to the number on the App's settings page.";
 const PORT_REMEDY = "Set it to a port from 0 to 65535.";
 
 const serverVariables = sharedVariables.extend({
+  DATABASE_URL: databaseAddress,
   APP_ID: z.string(APP_ID_REMEDY).regex(/^[1-9]\d*$/, APP_ID_REMEDY),
   WEBHOOK_SECRET: z.string("Set it to the webhook secret on the App's settings page."),
   HOST: z.string().default("localhost"),
@@ -99,6 +102,7 @@ export function serverSettings(environment: Environment): Checked<ServerSettings
     redisUrl: value.REDIS_URL,
     keys: value.PLANLOCK_KEY,
     operatorFile: value.PLANLOCK_CONFIG,
+    database: value.DATABASE_URL,
     appId: Number(value.APP_ID),
     webhookSecret: value.WEBHOOK_SECRET,
     host: value.HOST,

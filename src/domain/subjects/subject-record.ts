@@ -34,6 +34,10 @@ export function revisionOf(record: SubjectRecord): number {
   return record.kind === "pull" ? (record.revision?.serial ?? 0) : ONLY_REVISION;
 }
 
+export function hasEnded(record: SubjectRecord): boolean {
+  return record.kind === "pull" ? record.ending !== null : record.ended;
+}
+
 /** The branch that the subject's code is on, or is to be merged into. Undefined before its first reconcile. */
 export function baseRefOf(record: SubjectRecord): string | undefined {
   return record.kind === "pull" ? record.revision?.baseRef : record.head?.branch;

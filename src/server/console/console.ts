@@ -62,14 +62,14 @@ function accessGuard(
 }
 
 export function consoleRoutes(services: Services): Hono {
-  const { settings, store, log } = services;
+  const { settings, log } = services;
   const router = new Hono();
   const headers = guardHeaders(settings.console?.url.startsWith("https:") ?? false);
   for (const path of CONSOLE_PATHS) router.use(path, headers);
   router.route("/assets", assetRoutes());
   if (settings.console === undefined) return router.on("ALL", CONSOLE_PATHS, (context) => refuse(context, OFF));
 
-  const users = new GitHubUsers(settings, settings.console, store.pauses);
+  const users = new GitHubUsers(settings, settings.console, services.pauses);
   const guard = accessGuard(services, users, settings.console);
   router.route("/auth", signInRoutes(services, users, settings.console.url));
   for (const route of ROUTES) router.get(route.path, (context) => guard(route, context));

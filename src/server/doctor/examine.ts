@@ -1,7 +1,8 @@
 import { Redis } from "ioredis";
 import type { Environment } from "../../config/environment/environment.ts";
 import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
-import { openStore } from "../store/store.ts";
+import { openDatabase } from "../database/open.ts";
+import { Activity } from "../store/activity.ts";
 import { failures, reasonOf, unchecked, type Finding } from "./finding.ts";
 import { checkGitHub } from "./github.ts";
 import { checkBinaries, checkSandbox, type InspectMachine } from "./machines.ts";
@@ -26,7 +27,8 @@ async function checkPools(
   repositories: RepositoryReport,
 ): Promise<Pick<RedisReport, "pools" | "workers">> {
   try {
-    const runs = await openStore(redis, setup.settings.keys, setup.settings.leaseMs).activity.runs(Date.now());
+    const database = "database" in setup.settings ? await openDatabase(setup.settings.database) : undefined;
+    const runs = database ? await new Activity(database).runs(Date.now()).finally(() => database.close()) : [];
     const use = { ...repositories, waiting: runs.filter(({ phase }) => phase !== "running").map(({ pool }) => pool) };
     const workers = await liveWorkers(redis);
     return { workers, pools: judgeWorkers(workers, use) };

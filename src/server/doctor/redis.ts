@@ -5,7 +5,7 @@ import { code } from "../../domain/text/text.ts";
 import { Artifacts } from "../../protocol/artifacts/artifacts.ts";
 import { openRedis } from "../../protocol/queue/connection.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
-import { admitsAnyone, infoFields, syncPolicy } from "../store/redis-warnings.ts";
+import { admitsAnyone, infoFields, syncPolicy } from "../queue/redis-warnings.ts";
 import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
 import type { LocalSetup } from "./settings.ts";
 

@@ -67,7 +67,7 @@ export async function readGauges(services: Services): Promise<Registry> {
   );
   await Promise.all(
     [...new Set(repositories.map(({ installationId }) => String(installationId)))].map(async (installation) =>
-      pause.set({ installation }, (await store.pauses.pauseLeft(installation)) / 1000),
+      pause.set({ installation }, (await services.pauses.pauseLeft(installation)) / 1000),
     ),
   );
   return registry;

@@ -7,7 +7,7 @@ import type { RuleContext } from "../../domain/pulls/rule-context.ts";
 import { baseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import type { WriteAllowance } from "../store/write-budget.ts";
+import type { WriteAllowance } from "../budgets/write-budget.ts";
 
 /**
  * The writes to GitHub that can wait. A later reconcile writes only what is true by then, so those in between are

@@ -8,7 +8,6 @@ import { driftSubject } from "../../domain/subjects/subject.ts";
 import type { InventoryReply } from "../../protocol/operator-api/inventory.ts";
 import { ensureRepoRecord } from "../reconcile/rebuild-holds.ts";
 import type { RepoServices } from "../services.ts";
-import { wakeWrite } from "../store/schedule.ts";
 import { transact } from "../transact.ts";
 
 export async function askForInventory(services: RepoServices, check: boolean): Promise<void> {
@@ -18,7 +17,7 @@ export async function askForInventory(services: RepoServices, check: boolean): P
     services,
     subject,
     (records) => requestInventory(records, check, Date.now()),
-    () => [wakeWrite(subject)],
+    ({ schedule }) => schedule.makeDue([subject]),
   );
 }
 

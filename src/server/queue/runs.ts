@@ -5,6 +5,7 @@ import { QUEUE_PREFIX } from "../../protocol/queue/connection.ts";
 import { poolsWithoutWorker, runsQueueName } from "../../protocol/queue/pools.ts";
 import { liveWorkers, type WorkerRecord } from "../../protocol/queue/workers.ts";
 import type { Ticket } from "../../protocol/runs/messages.ts";
+import { refusalKey } from "../../protocol/runs/refused-results.ts";
 import { takeSpareSlots } from "./spare-slots.ts";
 
 /** BullMQ would ignore a repeated job too, but only after a script and an event for each. */
@@ -66,6 +67,13 @@ export class RunQueue {
 
   workers(): Promise<WorkerRecord[]> {
     return liveWorkers(this.#redis);
+  }
+
+  /** By run id, the HTTP status with which a worker's result was refused. */
+  async refusedResults(runIds: readonly string[]): Promise<Map<string, number>> {
+    const statuses = runIds.length === 0 ? [] : await this.#redis.mget(runIds.map(refusalKey));
+    const all = runIds.map((id, index): [string, number] => [id, Number(statuses[index])]);
+    return new Map(all.filter(([, status]) => Number.isInteger(status) && status > 0));
   }
 
   takeSpareSlots(pool: string, owner: string, runIds: readonly string[], keepMs: number): Promise<string[]> {

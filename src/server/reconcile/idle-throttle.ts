@@ -12,10 +12,9 @@ const FORGET_MS = PAUSE_MS + 1000;
 export class IdleThrottle {
   /** Oldest first. */
   readonly #streaks = new Map<string, { record: SubjectRecord; idle: number; at: number }>();
-  readonly #waiting = new Map<string, Subject>();
 
-  /** The store gives the same object for as long as a record is unchanged. */
-  passed(subject: Subject, record: SubjectRecord, now: number): void {
+  /** How long to pause after a reconcile. The store gives the same object for as long as a record is unchanged. */
+  pauseAfter(subject: Subject, record: SubjectRecord, now: number): number {
     for (const [old, { at }] of this.#streaks) {
       if (now - at < FORGET_MS) break;
       this.#streaks.delete(old);
@@ -23,17 +22,8 @@ export class IdleThrottle {
     const key = subjectKey(subject);
     const last = this.#streaks.get(key);
     this.#streaks.delete(key);
-    this.#streaks.set(key, { record, idle: last?.record === record ? last.idle + 1 : 0, at: now });
-  }
-
-  /** Those of `due`, and of the ones that it has held back, that may have a reconcile now. */
-  admit(due: readonly Subject[], now: number): Subject[] {
-    for (const subject of due) this.#waiting.set(subjectKey(subject), subject);
-    return [...this.#waiting].flatMap(([key, subject]) => {
-      const streak = this.#streaks.get(key);
-      if (streak !== undefined && streak.idle >= IDLE_PASSES && now < streak.at + PAUSE_MS) return [];
-      this.#waiting.delete(key);
-      return subject;
-    });
+    const idle = last?.record === record ? last.idle + 1 : 0;
+    this.#streaks.set(key, { record, idle, at: now });
+    return idle >= IDLE_PASSES ? PAUSE_MS : 0;
   }
 }

@@ -6,12 +6,11 @@ import { ownCommentsSince } from "../github/writes/comments.ts";
 import { SUMMARY_TAG, tagOf } from "../publish/comments.ts";
 import type { Services, RepoServices } from "../services.ts";
 
-/** A new repository and a wiped Redis look alike, so every repository record begins as what GitHub's markers say. */
+/** A new repository and a new database look alike, so every repository record begins as what GitHub's markers say. */
 export async function ensureRepoRecord({ store, app, settings, log, github }: RepoServices): Promise<void> {
   const { id: repositoryId, owner, name } = github.repository;
   if (await store.records.hasRepoRecord(repositoryId)) return;
-  // The lock has the name that the repository record has in Redis.
-  await store.locks.exclusively(`ledger:${repositoryId}`, async () => {
+  await store.locks.exclusively(`rebuild-holds:${repositoryId}`, async () => {
     if (await store.records.hasRepoRecord(repositoryId)) return;
     const repository = `${owner}/${name}`;
     const marked: { pull: number; marks: Mark[] }[] = [];
@@ -30,7 +29,7 @@ export async function ensureRepoRecord({ store, app, settings, log, github }: Re
     if (marked.length > 0)
       log.warn(
         { repository, pulls: marked.map(({ pull }) => pull) },
-        "Redis had no holds, so they were rebuilt from GitHub.",
+        "The database had no holds, so they were rebuilt from GitHub.",
       );
   });
 }

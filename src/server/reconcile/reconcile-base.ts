@@ -6,15 +6,16 @@ import {
   positionOf,
   type BaseFacts,
   type Dependent,
-  type Push,
 } from "../../domain/merges/base-moves.ts";
 import type { BaseRecord } from "../../domain/merges/records.ts";
 import { pullSubject, type BaseSubject } from "../../domain/subjects/subject.ts";
 import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { within } from "../deadline.ts";
 import { GitHubLagging } from "../github/client/failures.ts";
+import { heartbeatsOf } from "../runs/heartbeats.ts";
 import { offerBaseRuns } from "../runs/offers.ts";
 import type { RepoServices } from "../services.ts";
+import type { WaitingPush } from "../store/pushes.ts";
 import type { Store } from "../store/store.ts";
 import { transact } from "../transact.ts";
 import { changesConfig, dependentsOf } from "./base-dependents.ts";
@@ -67,7 +68,7 @@ async function wakeForPushes(
   store: Store,
   subject: BaseSubject,
   record: BaseRecord,
-  pushes: readonly Push[],
+  pushes: readonly WaitingPush[],
 ): Promise<Dependent[]> {
   const pulls = await pullsToJudge(store, subject);
   const woken = new Set<number>();
@@ -78,7 +79,7 @@ async function wakeForPushes(
     for (const number of paths === null ? await greenAmong(store, subject, numbers) : numbers) woken.add(number);
   }
   await wake(store, subject, [...woken]);
-  await store.pushes.dropOldest(subject, pushes.length);
+  await store.pushes.drop(subject, pushes);
   return pulls.filter(({ number }) => !woken.has(number));
 }
 
@@ -123,7 +124,7 @@ export async function reconcileBase(services: RepoServices, subject: BaseSubject
   const dependents = await wakeForPushes(store, subject, known, pushes);
 
   const advance = async (facts?: BaseFacts & { isLagging: boolean }): Promise<number | undefined> => {
-    const heartbeats = await store.heartbeats.of(await store.records.record(subject));
+    const heartbeats = await heartbeatsOf(services, subject);
     const now = Date.now();
     const { record, ...decision } = await transact(services, subject, (records) =>
       decideBase({ ...records, facts, dependents, heartbeats, began }, now),

@@ -5,6 +5,7 @@ import { nextRunTime } from "../../domain/subjects/timers.ts";
 import { mergeQueueChecks } from "../comments/checks.ts";
 import { branchTip } from "../github/reads/branches.ts";
 import { publishMergeQueueChecks } from "../publish/checks.ts";
+import { heartbeatsOf } from "../runs/heartbeats.ts";
 import { offerRuns } from "../runs/offers.ts";
 import type { RepoServices } from "../services.ts";
 import { transact } from "../transact.ts";
@@ -41,7 +42,7 @@ export async function reconcileMergeQueue(
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const facts = await readMergeQueue(services, subject);
-  const heartbeats = await store.heartbeats.of(await store.records.record(subject));
+  const heartbeats = await heartbeatsOf(services, subject);
   const now = Date.now();
   const decision = await transact(services, subject, (records) =>
     decideMergeQueue({ ...records, facts, heartbeats }, now),
@@ -50,7 +51,7 @@ export async function reconcileMergeQueue(
   await offerRuns(services, subject, decision.record);
 
   const pulls = new Map<number, PullRequestRecord>();
-  for (const open of await store.records.openSubjects(subject.repositoryId)) {
+  for (const open of await store.watches.watching(subject.repositoryId)) {
     if (open.kind === "pull") pulls.set(open.number, await store.records.record(open));
   }
   // A pull request that merged meanwhile is no longer among them, and its commit would look unapplied.

@@ -21,10 +21,11 @@ import {
   claimProgressEdit,
 } from "../publish/postponed-writes.ts";
 import { publishSummary } from "../publish/summary.ts";
+import { heartbeatsOf } from "../runs/heartbeats.ts";
 import { offerRuns } from "../runs/offers.ts";
 import type { RepoServices } from "../services.ts";
 import type { Reads } from "../store/recent-reads.ts";
-import type { WriteAllowance } from "../store/write-budget.ts";
+import type { WriteAllowance } from "../budgets/write-budget.ts";
 import { transact } from "../transact.ts";
 import { confirmFacts } from "./catch-up.ts";
 import { acknowledge, postAnswers } from "./command-replies.ts";
@@ -49,7 +50,7 @@ async function readInputs(services: RepoServices, subject: PullSubject): Promise
   const stored = await store.records.record(subject);
   const inbox = { commands: await store.inbox.read(subject), forgottenBefore: stored.forgottenCommands };
   const known = withCommands(stored, inbox.commands);
-  const allowance = await store.writeBudget.allowance(github.repository.installationId);
+  const allowance = await services.writeBudget.allowance(github.repository.installationId);
   const reacted = allowance.waitMs > 0 ? [] : await acknowledge(services, known);
   return { inbox, allowance, reacted, seen: [known], reads: await readPullRequest(services, subject, known) };
 }
@@ -61,7 +62,7 @@ async function decideAndPublish(
 ): Promise<number | undefined> {
   const { store, settings } = services;
   const publishing = { ...services, facts, lists };
-  const heartbeats = await store.heartbeats.of(await store.records.record(subject));
+  const heartbeats = await heartbeatsOf(services, subject);
   const now = Date.now();
 
   const advance = async (
@@ -76,7 +77,7 @@ async function decideAndPublish(
           { ...records, record: withReceipt(withInbox(records.record, arrived), receipt), facts, heartbeats },
           now,
         ),
-      () => store.inbox.removal(subject, arrived?.commands ?? []),
+      (inside) => inside.inbox.remove(subject, arrived?.commands.map(({ id }) => id) ?? []),
     );
     return { record, repoRecord, facts, now, unserved: await offerRuns(services, subject, record) };
   };

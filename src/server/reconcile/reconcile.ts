@@ -4,7 +4,6 @@ import { messageOf } from "../../domain/text/text.ts";
 import { GitHubPaused, statusOf, GitHubLagging } from "../github/client/failures.ts";
 import { admit, logAbout, type Services } from "../services.ts";
 import { catchUpDelay } from "./catch-up.ts";
-import type { IdleThrottle } from "./idle-throttle.ts";
 import { ensureRepoRecord, enterEarlierApplies } from "./rebuild-holds.ts";
 import { reconcileBase } from "./reconcile-base.ts";
 import { reconcileDrift } from "./reconcile-drift.ts";
@@ -18,7 +17,6 @@ const MISSES_BEFORE_GIVING_UP = 8;
 
 async function reconcileByKind(shared: Services, subject: Subject): Promise<number | undefined> {
   const repository = await shared.store.repositories.byId(subject.repositoryId);
-  // Redis was wiped since the wake-up. The sweep finds the repository again.
   if (repository === undefined) return undefined;
   const services = admit(shared, repository);
   if (services === undefined) return undefined;
@@ -58,29 +56,22 @@ async function retryTime(services: Services, subject: Subject, error: unknown): 
   const waitMs = Math.round(
     error instanceof GitHubPaused ? error.waitMs + Math.random() * 500 : backoff * (1 + Math.random() / 2),
   );
-  log.warn({ ...context, waitMs }, "A pass failed, and will be repeated.");
+  log.warn({ ...context, waitMs }, "A reconcile failed, and will be repeated.");
   return Date.now() + waitMs;
 }
 
 /**
- * A reconcile may fail or die at any step: the subject stays due, and the next reconcile starts from what is true then.
+ * Returns when the subject next needs a reconcile. One may fail or die at any step: the subject comes due again, and
+ * the next reconcile starts from what is true then.
  */
-export async function reconcile(services: Services, subject: Subject, throttle: IdleThrottle): Promise<void> {
+export async function reconcile(services: Services, subject: Subject): Promise<number | undefined> {
   const { schedule } = services.store;
-  const mark = await schedule.beginReconcile(subject, Date.now() + services.settings.leaseMs);
-  let nextAt: number | undefined;
   try {
-    nextAt = await reconcileByKind(services, subject);
-    const [record, againAt] = await Promise.all([
-      services.store.records.record(subject),
-      schedule.lookAgainAt(subject),
-      schedule.clearFailures(subject),
-    ]);
-    if (againAt !== undefined) nextAt = Math.min(againAt, nextAt ?? againAt);
-    throttle.passed(subject, record, Date.now());
+    const nextAt = await reconcileByKind(services, subject);
+    const [againAt] = await Promise.all([schedule.lookAgainAt(subject), schedule.clearFailures(subject)]);
     services.meters.reconcileEnded("done");
+    return againAt === undefined ? nextAt : Math.min(againAt, nextAt ?? againAt);
   } catch (error) {
-    nextAt = await retryTime(services, subject, error);
+    return retryTime(services, subject, error);
   }
-  await schedule.endReconcile(subject, mark, nextAt);
 }

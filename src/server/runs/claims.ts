@@ -13,8 +13,7 @@ import { GitHubLagging } from "../github/client/failures.ts";
 import { readPull } from "../github/reads/pulls.ts";
 import { catchUpDelay, currentFacts } from "../reconcile/catch-up.ts";
 import type { Services, RepoServices } from "../services.ts";
-import { wakeWrite } from "../store/schedule.ts";
-import { transact } from "../transact.ts";
+import { transact, transactRun } from "../transact.ts";
 import { jobFor } from "./job.ts";
 import { locate } from "./leased-run.ts";
 import { moduleAccess } from "./modules.ts";
@@ -59,21 +58,23 @@ export async function claimRun(services: Services, lease: Lease): Promise<ClaimR
   const located = await locate(services, lease);
   if (located?.admitted === undefined) return { kind: "dropped" };
   const { subject, admitted, claimant, run } = located;
+  const around = await store.records.aroundRun(subject, run);
   const { pull, headRef: head } =
-    subject.kind === "pull" && located.record.kind === "pull"
-      ? await pullPosition(admitted, subject, run, located.record)
+    subject.kind === "pull" && around.kind === "pull"
+      ? await pullPosition(admitted, subject, run, around)
       : { pull: undefined, headRef: null };
   const attempt = { retried: run.attempt > 1 };
   const remote = await app.remote(admitted.github.repository, attempt);
   const modules = await moduleAccess(admitted, lease.ticket, attempt);
-  const { task, record, repoRecord } = await transact(
+  const { task, record, repoRecord } = await transactRun(
     services,
     subject,
+    run,
     (records) => claim(records, claimant, pull, Date.now()),
-    (result) =>
-      result.task === undefined
-        ? [wakeWrite(subject)]
-        : [store.heartbeats.beatWrite(claimant.runId), wakeWrite(subject, settings.leaseMs)],
+    async ({ heartbeats, schedule }, result) => {
+      if (result.task !== undefined) await heartbeats.beat(claimant.runId);
+      await schedule.makeDue([subject], result.task === undefined ? 0 : settings.leaseMs);
+    },
   );
   if (task === undefined) return { kind: "dropped" };
   const base = baseRefOf(record);
@@ -108,15 +109,15 @@ async function factsForStart(services: RepoServices, pull: number, record: PullR
 export async function startRun(services: Services, lease: Lease): Promise<StartReply> {
   const located = await locate(services, lease);
   if (located?.admitted === undefined) return { kind: "dropped" };
-  const { subject, admitted, claimant, record } = located;
-  if (subject.kind !== "pull" || record.kind !== "pull") return { kind: "dropped" };
-  const facts = await factsForStart(admitted, subject.number, record);
+  const { subject, admitted, claimant } = located;
+  if (subject.kind !== "pull") return { kind: "dropped" };
+  const facts = await factsForStart(admitted, subject.number, await services.store.records.record(subject));
   const inbox = await services.store.inbox.read(subject);
   const { started } = await transact(
     services,
     subject,
     (records) => start({ ...records, facts, inbox }, claimant, Date.now()),
-    (result) => (result.started ? [] : [wakeWrite(subject)]),
+    ({ schedule }, result) => schedule.makeDue(result.started ? [] : [subject]),
   );
   return { kind: started ? "started" : "dropped" };
 }

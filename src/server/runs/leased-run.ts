@@ -1,7 +1,6 @@
 import type { Claimant } from "../../domain/runs/claims.ts";
 import type { Run } from "../../domain/runs/run.ts";
 import { parseSubject, type Subject } from "../../domain/subjects/subject.ts";
-import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Lease } from "../../protocol/runs/messages.ts";
 import { admit, type Services, type RepoServices } from "../services.ts";
 
@@ -11,7 +10,6 @@ interface Located {
   admitted: RepoServices | undefined;
   run: Run;
   claimant: Claimant;
-  record: SubjectRecord;
 }
 
 /** Finds nothing when the run was dropped or belongs to another worker, and then costs no request to GitHub. */
@@ -19,11 +17,10 @@ export async function locate(services: Services, { ticket, lease }: Lease): Prom
   const { store } = services;
   const subject = parseSubject(ticket.subject);
   if (subject === undefined) return undefined;
-  const [record, repository] = await Promise.all([
-    store.records.record(subject),
+  const [run, repository] = await Promise.all([
+    store.records.run(subject, ticket.runId),
     store.repositories.byId(subject.repositoryId),
   ]);
-  const run = record.runs.find(({ id }) => id === ticket.runId);
   if (run === undefined || repository === undefined || (run.lease ?? lease) !== lease) return undefined;
-  return { subject, run, admitted: admit(services, repository), claimant: { runId: run.id, lease }, record };
+  return { subject, run, admitted: admit(services, repository), claimant: { runId: run.id, lease } };
 }

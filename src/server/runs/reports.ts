@@ -8,32 +8,25 @@ import type { Subject } from "../../domain/subjects/subject.ts";
 import type { SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Report } from "../../protocol/runs/messages.ts";
 import { logAbout, type Services } from "../services.ts";
-import type { Write } from "../store/keys.ts";
-import { runHistoryWrites } from "../store/run-history.ts";
-import { wakeWrite } from "../store/schedule.ts";
+import type { Store } from "../store/store.ts";
 import { transact } from "../transact.ts";
 import { handOver } from "./handover.ts";
 import { locate } from "./leased-run.ts";
 
-function resultWrites(
-  { store, operator }: Services,
+async function saveResult(
+  { runResults, versions }: Store,
+  { operator }: Services,
   subject: Subject,
-  { id, task }: Run,
-  outcome: Outcome,
-  record: SubjectRecord,
-): Write[] {
-  if (task.kind === "plan" && outcome.kind === "planned") return [store.runResults.changesWrite(id, outcome.changes)];
-  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull" || record.kind !== "pull")
-    return [];
-  const at = Date.now();
+  { run: { id, task }, record, outcome }: { run: Run; record: SubjectRecord; outcome: Outcome },
+): Promise<void> {
+  if (task.kind === "plan" && outcome.kind === "planned") return runResults.saveChanges(subject, id, outcome.changes);
+  if (task.kind !== "apply" || outcome.kind !== "applied" || subject.kind !== "pull" || record.kind !== "pull") return;
+  const [{ repositoryId }, at] = [subject, Date.now()];
   const recorded = { v: 1 as const, stackId: task.stack.id, planId: task.planId, at, outputs: outcome.outputs };
-  const version = versionOf(task, record, { pull: subject.number, runId: id, at });
-  return [
-    store.runResults.outputsWrite(subject.repositoryId, task.stack.state, recorded),
-    store.runResults.applyOutputsWrite(subject.repositoryId, id, recorded, operator.retention.evidenceMs),
-    store.runResults.withheldWrite(subject.repositoryId, task.stack, outcome.withheld ?? []),
-    ...store.versions.writes(subject.repositoryId, version),
-  ];
+  await runResults.saveOutputs(repositoryId, task.stack.state, recorded);
+  await runResults.saveApplyOutputs(repositoryId, id, recorded, operator.retention.evidenceMs);
+  await runResults.saveWithheld(repositoryId, task.stack, outcome.withheld ?? []);
+  await versions.add(repositoryId, versionOf(task, record, { pull: subject.number, runId: id, at }));
 }
 
 function isRead(record: SubjectRecord, state: string): boolean {
@@ -62,19 +55,17 @@ export async function acceptReport(
     services,
     subject,
     (records) => report(records, claimant, outcome, Date.now()),
-    ({ run, record }) => {
-      if (run === undefined) return [];
+    async (inside, { run, record }) => {
+      if (run === undefined) return;
       const oneOfMany =
         subject.kind === "pull" &&
         run.task.kind === "plan" &&
         outcome.kind !== "retry" &&
         !isRead(record, run.task.stack.state) &&
         record.runs.some(({ task }) => task.kind === "plan");
-      return [
-        ...resultWrites(services, subject, run, outcome, record),
-        ...runHistoryWrites(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs),
-        ...(oneOfMany ? [] : [wakeWrite(subject)]),
-      ];
+      await saveResult(inside, services, subject, { run, record, outcome });
+      await inside.runHistory.save(subject, [reported(run, outcome, Date.now())], services.operator.retention.logsMs);
+      if (!oneOfMany) await inside.schedule.makeDue([subject]);
     },
   );
   if (ended.run === undefined) return;

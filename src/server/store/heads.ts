@@ -1,10 +1,4 @@
-import type { Redis } from "ioredis";
-import { z } from "zod";
-import { KEYS } from "./keys.ts";
-import { parseStored } from "./stored.ts";
-import { commitWrites } from "./writes.ts";
-
-const StoredHead = z.object({ v: z.literal(1), head: z.string(), baseRef: z.string() });
+import { inBatches, type Database } from "../database/database.ts";
 
 export interface PullHead {
   number: number;
@@ -12,45 +6,60 @@ export interface PullHead {
   baseRef: string;
 }
 
-function jsonOf({ head, baseRef }: Omit<PullHead, "number">): string {
-  return JSON.stringify({ v: 1, head, baseRef });
-}
-
 /** The commit that each open pull request is on. Checks belong to commits, and this spares a list of them all. */
 export class Heads {
-  readonly #redis: Redis;
+  readonly #database: Database;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(database: Database) {
+    this.#database = database;
   }
 
   async isEmpty(repositoryId: number): Promise<boolean> {
-    return (await this.#redis.exists(KEYS.heads(repositoryId))) === 0;
+    return (await this.#in(repositoryId).limit(1).executeTakeFirst()) === undefined;
   }
 
   async of(repositoryId: number, number: number): Promise<string | undefined> {
-    const json = await this.#redis.hget(KEYS.heads(repositoryId), String(number));
-    return json === null ? undefined : parseStored(StoredHead, json, KEYS.heads(repositoryId)).head;
+    return (await this.#in(repositoryId).where("pull", "=", number).executeTakeFirst())?.head;
   }
 
-  async on(repositoryId: number, sha: string): Promise<PullHead[]> {
-    const key = KEYS.heads(repositoryId);
-    return Object.entries(await this.#redis.hgetall(key))
-      .filter(([, json]) => json.includes(`"head":"${sha}"`))
-      .map(([number, json]) => ({ ...parseStored(StoredHead, json, key), number: Number(number) }));
+  on(repositoryId: number, sha: string): Promise<PullHead[]> {
+    return this.#in(repositoryId).where("head", "=", sha).execute();
   }
 
   /** From a list, which may be older than what a pull request's own reconcile has saved. */
   async addMissing(repositoryId: number, pulls: readonly PullHead[]): Promise<void> {
-    const key = KEYS.heads(repositoryId);
-    await commitWrites(
-      this.#redis,
-      pulls.map((pull) => ["HSETNX", key, String(pull.number), jsonOf(pull)]),
-    );
+    for (const batch of inBatches(pulls.toSorted((a, b) => a.number - b.number))) {
+      await this.#database.sql
+        .insertInto("heads")
+        .values(
+          batch.map(({ number, head, baseRef }) => ({
+            repository_id: repositoryId,
+            pull: number,
+            head,
+            base_ref: baseRef,
+          })),
+        )
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    }
   }
 
   async save(repositoryId: number, number: number, at: Omit<PullHead, "number"> | undefined): Promise<void> {
-    const [key, field] = [KEYS.heads(repositoryId), String(number)];
-    await (at === undefined ? this.#redis.hdel(key, field) : this.#redis.hset(key, field, jsonOf(at)));
+    const { sql } = this.#database;
+    if (at === undefined) {
+      await sql.deleteFrom("heads").where("repository_id", "=", repositoryId).where("pull", "=", number).execute();
+      return;
+    }
+    const place = { head: at.head, base_ref: at.baseRef };
+    await sql
+      .insertInto("heads")
+      .values({ repository_id: repositoryId, pull: number, ...place })
+      .onConflict((conflict) => conflict.columns(["repository_id", "pull"]).doUpdateSet(place))
+      .execute();
+  }
+
+  #in(repositoryId: number) {
+    const heads = this.#database.sql.selectFrom("heads").select(["pull as number", "head", "base_ref as baseRef"]);
+    return heads.where("repository_id", "=", repositoryId);
   }
 }

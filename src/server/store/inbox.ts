@@ -1,52 +1,61 @@
-import type { Redis } from "ioredis";
 import { Command } from "../../domain/commands/command.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
-import { KEYS, type Write } from "./keys.ts";
-import { wakeWrite } from "./schedule.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import { inBatches, type Database } from "../database/database.ts";
 import { parseStored } from "./stored.ts";
-import { commitWrites } from "./writes.ts";
-
-/** The id of a command that a record has dropped is a field of the record's hash, and so lasts as long as the record. */
-function forgottenField(id: string): string {
-  return `command:${id}`;
-}
-
-export function forgottenCommandWrites(
-  subject: Subject,
-  before: readonly Command[],
-  after: readonly Command[],
-): Write[] {
-  const kept = new Set(after.map(({ id }) => id));
-  return before
-    .filter(({ id }) => !kept.has(id))
-    .map(({ id }) => ["HSET", KEYS.record(subject), forgottenField(id), ""]);
-}
 
 /** Commands on their way from a webhook to a record. */
 export class Inbox {
-  readonly #redis: Redis;
+  readonly #database: Database;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(database: Database) {
+    this.#database = database;
   }
 
   async add(subject: Subject, command: Command): Promise<void> {
-    const store: Write = ["HSETNX", KEYS.inbox(subject), command.id, JSON.stringify(command)];
-    await commitWrites(this.#redis, [store, wakeWrite(subject)]);
+    const row = {
+      subject: subjectKey(subject),
+      id: command.id,
+      received_at: Date.now(),
+      json: JSON.stringify(command),
+    };
+    await this.#database.sql
+      .insertInto("inbox")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
   }
 
-  /** Leaves out, and deletes, the redelivered commands that the record has answered and dropped. */
+  /** Oldest first. Leaves out, and deletes, the redelivered commands that the record has answered and dropped. */
   async read(subject: Subject): Promise<Command[]> {
-    const key = KEYS.inbox(subject);
-    const commands = (await this.#redis.hvals(key)).map((json) => parseStored(Command, json, key));
-    if (commands.length === 0) return [];
-    const forgotten = await this.#redis.hmget(KEYS.record(subject), ...commands.map(({ id }) => forgottenField(id)));
-    const repeats = commands.filter((_, index) => forgotten[index] !== null);
-    if (repeats.length > 0) await commitWrites(this.#redis, this.removal(subject, repeats));
-    return commands.filter((_, index) => forgotten[index] === null);
+    const rows = await this.#database.sql
+      .selectFrom("inbox")
+      .leftJoin("forgotten_commands as forgotten", (join) =>
+        join.onRef("forgotten.subject", "=", "inbox.subject").onRef("forgotten.id", "=", "inbox.id"),
+      )
+      .select(["json", "forgotten.id as repeated"])
+      .where("inbox.subject", "=", subjectKey(subject))
+      .orderBy("received_at")
+      .execute();
+    await this.remove(
+      subject,
+      rows.flatMap(({ repeated }) => repeated ?? []),
+    );
+    return rows.flatMap(({ json, repeated }) => (repeated === null ? parseStored(Command, json, "A command") : []));
   }
 
-  removal(subject: Subject, commands: readonly Command[]): Write[] {
-    return commands.map(({ id }) => ["HDEL", KEYS.inbox(subject), id]);
+  async remove(subject: Subject, ids: readonly string[]): Promise<void> {
+    const ofSubject = this.#database.sql.deleteFrom("inbox").where("subject", "=", subjectKey(subject));
+    for (const batch of inBatches(ids)) await ofSubject.where("id", "in", batch).execute();
+  }
+
+  /** Notes the commands that a record has dropped, for as long as the record lasts. */
+  async forget(subject: Subject, ids: readonly string[]): Promise<void> {
+    for (const batch of inBatches(ids)) {
+      await this.#database.sql
+        .insertInto("forgotten_commands")
+        .values(batch.map((id) => ({ subject: subjectKey(subject), id })))
+        .onConflict((conflict) => conflict.doNothing())
+        .execute();
+    }
   }
 }

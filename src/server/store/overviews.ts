@@ -1,27 +1,25 @@
-import type { Redis } from "ioredis";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { PullRequestOverview } from "../comments/overview.ts";
-import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
+import type { WorkingData } from "./working-data.ts";
 
 /** Each reconcile renews it, and an ended pull request gets no more reconciles. */
-const KEEP_SECONDS = 30 * 24 * 60 * 60;
+const KEEP_MS = 30 * 24 * 60 * 60 * 1000;
 
 /** The console reads these rather than GitHub, so that no number of viewers can use up the App's rate limit. */
 export class Overviews {
-  readonly #redis: Redis;
+  readonly #data: WorkingData;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(data: WorkingData) {
+    this.#data = data;
   }
 
   async read(subject: Subject): Promise<PullRequestOverview | undefined> {
-    const key = KEYS.overview(subject);
-    const json = await this.#redis.get(key);
-    return json === null ? undefined : parseStored(PullRequestOverview, json, key);
+    const json = await this.#data.get("overview", subjectKey(subject));
+    return json === undefined ? undefined : parseStored(PullRequestOverview, json, "A pull request's overview");
   }
 
-  async save(subject: Subject, overview: PullRequestOverview): Promise<void> {
-    await this.#redis.set(KEYS.overview(subject), JSON.stringify(overview), "EX", KEEP_SECONDS);
+  save(subject: Subject, overview: PullRequestOverview): Promise<void> {
+    return this.#data.set("overview", subjectKey(subject), JSON.stringify(overview), KEEP_MS);
   }
 }

@@ -1,27 +1,15 @@
-import type { Redis } from "ioredis";
 import { endsApply, type AuditEvent } from "../../domain/audit/audit.ts";
-import { KEYS, type Write } from "./keys.ts";
-
-/** Unless it has changed meanwhile: a late result brings a later log. */
-const REMOVE = `if redis.call('ZSCORE', KEYS[1], ARGV[1]) == ARGV[2] then redis.call('ZREM', KEYS[1], ARGV[1]) end`;
+import type { Database } from "../database/database.ts";
 
 export interface PendingLog {
   runId: string;
   since: number;
 }
 
-function logsFor(event: AuditEvent): (string | undefined)[] {
-  if (event.kind === "apply-started") return [event.planId];
-  return endsApply(event.kind) ? [event.planId, event.runId] : [];
-}
-
-export function pendingLogWrites(events: readonly AuditEvent[], evidenceMs: number): Write[] {
-  const members = events.flatMap((event) => logsFor(event).flatMap((id) => (id ? [[String(event.at), id]] : [])));
-  if (members.length === 0) return [];
-  return [
-    ...members.map((member): Write => ["ZADD", KEYS.pendingLogs, ...member]),
-    ["PEXPIRE", KEYS.pendingLogs, String(evidenceMs)],
-  ];
+export function logsForEvidence(event: AuditEvent): PendingLog[] {
+  const ids =
+    event.kind === "apply-started" ? [event.planId] : endsApply(event.kind) ? [event.planId, event.runId] : [];
+  return ids.flatMap((runId) => (runId ? { runId, since: event.at } : []));
 }
 
 /**
@@ -29,18 +17,36 @@ export function pendingLogWrites(events: readonly AuditEvent[], evidenceMs: numb
  * so that no apply waits for storage, and a log that a dead worker's successor stores is still caught.
  */
 export class PendingLogs {
-  readonly #redis: Redis;
+  readonly #database: Database;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(database: Database) {
+    this.#database = database;
   }
 
-  async all(): Promise<PendingLog[]> {
-    const flat = await this.#redis.zrangebyscore(KEYS.pendingLogs, "-inf", "+inf", "WITHSCORES");
-    return flat.flatMap((runId, index) => (index % 2 === 0 ? { runId, since: Number(flat[index + 1]) } : []));
+  async add(logs: readonly PendingLog[]): Promise<void> {
+    for (const { runId, since } of logs) {
+      await this.#database.sql
+        .insertInto("pending_logs")
+        .values({ run_id: runId, since })
+        .onConflict((conflict) => conflict.column("run_id").doUpdateSet({ since }))
+        .execute();
+    }
   }
 
+  all(): Promise<PendingLog[]> {
+    return this.#database.sql
+      .selectFrom("pending_logs")
+      .select(["run_id as runId", "since"])
+      .orderBy("since")
+      .execute();
+  }
+
+  /** Unless it has changed meanwhile: a late result brings a later log. */
   async remove({ runId, since }: PendingLog): Promise<void> {
-    await this.#redis.eval(REMOVE, 1, KEYS.pendingLogs, runId, since);
+    await this.#database.sql
+      .deleteFrom("pending_logs")
+      .where("run_id", "=", runId)
+      .where("since", "=", since)
+      .execute();
   }
 }

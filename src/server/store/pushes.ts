@@ -1,35 +1,32 @@
-import type { Redis } from "ioredis";
+import { randomUUID } from "node:crypto";
 import { Push } from "../../domain/merges/base-moves.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
-import { KEYS } from "./keys.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { parseStored } from "./stored.ts";
-import { commitWrites } from "./writes.ts";
+import type { WorkingData } from "./working-data.ts";
 
-const KEEP_SECONDS = 60 * 60;
+const KEEP_MS = 60 * 60 * 1000;
+
+export type WaitingPush = Push & { id: string };
 
 /** Pushes on their way from a webhook to their branch's reconcile. Losing one only delays that reconcile's wake-ups. */
 export class Pushes {
-  readonly #redis: Redis;
+  readonly #data: WorkingData;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(data: WorkingData) {
+    this.#data = data;
   }
 
-  async add(subject: Subject, push: Push): Promise<void> {
-    const key = KEYS.pushes(subject);
-    await commitWrites(this.#redis, [
-      ["RPUSH", key, JSON.stringify(push)],
-      ["EXPIRE", key, String(KEEP_SECONDS)],
-    ]);
+  add(subject: Subject, push: Push): Promise<void> {
+    return this.#data.set(`pushes ${subjectKey(subject)}`, randomUUID(), JSON.stringify(push), KEEP_MS);
   }
 
   /** Oldest first. */
-  async read(subject: Subject): Promise<Push[]> {
-    const key = KEYS.pushes(subject);
-    return (await this.#redis.lrange(key, 0, -1)).map((json) => parseStored(Push, json, key));
+  async read(subject: Subject): Promise<WaitingPush[]> {
+    const stored = await this.#data.all(`pushes ${subjectKey(subject)}`);
+    return stored.map(({ name, value }) => ({ ...parseStored(Push, value, "A push"), id: name }));
   }
 
-  async dropOldest(subject: Subject, count: number): Promise<void> {
-    if (count > 0) await this.#redis.ltrim(KEYS.pushes(subject), count, -1);
+  async drop(subject: Subject, pushes: readonly WaitingPush[]): Promise<void> {
+    for (const { id } of pushes) await this.#data.remove(`pushes ${subjectKey(subject)}`, id);
   }
 }

@@ -1,15 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { deserialize, serialize } from "node:v8";
-import type { Redis } from "ioredis";
 import type { OwnComment, ShownCheck } from "../../domain/github-lag/own-writes.ts";
 import type { PullFacts } from "../../domain/pulls/facts.ts";
 import type { Lookups } from "../../domain/pulls/lookups.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
-import { KEYS } from "./keys.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { V8_FORMAT } from "./stored.ts";
-import { commitWrites } from "./writes.ts";
-
-const SAVE = `if redis.call('HGET', KEYS[1], 'mark') == ARGV[1] then redis.call('HSET', KEYS[1], ARGV[2], ARGV[3]) end`;
+import type { WorkingData } from "./working-data.ts";
 
 /** The lists that a reconcile has read. The App's later writes are laid over them. */
 export interface Lists {
@@ -30,33 +26,30 @@ export interface Reads {
  * it.
  */
 export class RecentReads {
-  readonly #redis: Redis;
+  readonly #data: WorkingData;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(data: WorkingData) {
+    this.#data = data;
   }
 
   /** Called before the reads, so that a webhook that comes during them deletes the mark, and they are not saved. */
   async begin(subject: Subject, keepMs: number): Promise<string> {
-    const [key, mark] = [KEYS.recentReads(subject), randomUUID()];
-    await commitWrites(this.#redis, [
-      ["DEL", key],
-      ["HSET", key, "mark", mark],
-      ["PEXPIRE", key, String(Math.ceil(keepMs))],
-    ]);
+    const mark = randomUUID();
+    await this.#data.set("recent-reads", subjectKey(subject), mark, keepMs);
     return mark;
   }
 
-  async save(subject: Subject, reads: Reads): Promise<void> {
-    await this.#redis.eval(SAVE, 1, KEYS.recentReads(subject), reads.mark, V8_FORMAT, serialize(reads));
+  save(subject: Subject, reads: Reads): Promise<void> {
+    const value = [reads.mark, V8_FORMAT, serialize(reads).toString("base64")].join("\n");
+    return this.#data.replace("recent-reads", subjectKey(subject), reads.mark, value);
   }
 
   async read(subject: Subject): Promise<Reads | undefined> {
-    const bytes = await this.#redis.hgetBuffer(KEYS.recentReads(subject), V8_FORMAT);
-    return bytes === null ? undefined : deserialize(bytes);
+    const [, format, stored] = (await this.#data.get("recent-reads", subjectKey(subject)))?.split("\n") ?? [];
+    return format === V8_FORMAT && stored !== undefined ? deserialize(Buffer.from(stored, "base64")) : undefined;
   }
 
-  async forget(subject: Subject): Promise<void> {
-    await this.#redis.del(KEYS.recentReads(subject));
+  forget(subject: Subject): Promise<void> {
+    return this.#data.remove("recent-reads", subjectKey(subject));
   }
 }

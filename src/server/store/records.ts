@@ -1,208 +1,237 @@
 import { randomUUID } from "node:crypto";
-import { setTimeout as sleep } from "node:timers/promises";
-import type { Redis } from "ioredis";
-import { z } from "zod";
-import { frozen } from "../../domain/collections/json.ts";
-import { allHolds, RepositoryRecord } from "../../domain/holds/repository-record.ts";
+import { allHolds, holdsOf, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
+import { plansOf } from "../../domain/plans/entry.ts";
+import { stateOf, type Run } from "../../domain/runs/run.ts";
 import type { Decision, Records } from "../../domain/subjects/draft.ts";
 import {
   parseSubject,
   pullSubject,
   subjectKey,
-  type Subject,
   type PullSubject,
+  type Subject,
   type SubjectKind,
   type SubjectOf,
 } from "../../domain/subjects/subject.ts";
-import type { RecordOf } from "../../domain/subjects/subject-record.ts";
-import type { AuditLog } from "./audit-log.ts";
-import { KEYS, type Write } from "./keys.ts";
-import { emptyStored, fromStored, StoredRecord, toStored } from "./record-format.ts";
-import { recordAsStored, recordJson } from "./record-parts.ts";
-import { recordWrites, expiryWrite, mayExpire } from "./record-writes.ts";
-import { wakeWrite } from "./schedule.ts";
-import { READ_STAMPED, StampedRecords, StampedReply } from "./stamped.ts";
-import { asStored } from "./stored.ts";
-import { EVERYONE, repoRecordChanges, WAKE_WATCHERS } from "./watch.ts";
-import { flatten, runWrites } from "./writes.ts";
+import { hasEnded, type RecordOf, type SubjectRecord } from "../../domain/subjects/subject-record.ts";
+import type { Database } from "../database/database.ts";
+import { LAYOUTS, REPOSITORY_LAYOUT, type PartName } from "./record-parts.ts";
+import { RecordCache, RecordRows, type Loaded } from "./record-rows.ts";
+import type { Store } from "./store.ts";
+import { repoRecordChanges, WATCHED_FIELDS } from "./watches.ts";
 
-const MAX_CONFLICTS = 100;
+/** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
+const KEEP_ENDED_MS = 30 * 24 * 60 * 60 * 1000;
+const PRUNED_AT_ONCE = 200;
 
-const COMMIT = `${WAKE_WATCHERS}
-if (redis.call('HGET', KEYS[1], 'stamp') or '') ~= ARGV[1] then return 0 end
-if (redis.call('HGET', KEYS[2], 'stamp') or '') ~= ARGV[2] then return 0 end
-if ARGV[6] ~= 'any' and '=' .. (redis.call('GET', KEYS[5]) or '') ~= ARGV[6] then return 0 end
-wake_watchers(KEYS[3], KEYS[4], ARGV[3], cjson.decode(ARGV[4]), ARGV[5])
-${runWrites(7)}`;
+export interface RecordCaches {
+  subjects: { [Kind in SubjectKind]: RecordCache<RecordOf<Kind>> };
+  repositories: RecordCache<RepositoryRecord>;
+}
 
-const OneReply = z.tuple([StampedReply]);
-const TwoReplies = z.tuple([StampedReply, StampedReply]);
+export function recordCaches(): RecordCaches {
+  return {
+    subjects: {
+      pull: new RecordCache(LAYOUTS.pull),
+      drift: new RecordCache(LAYOUTS.drift),
+      "merge-queue": new RecordCache(LAYOUTS["merge-queue"]),
+      base: new RecordCache(LAYOUTS.base),
+    },
+    repositories: new RecordCache(REPOSITORY_LAYOUT),
+  };
+}
 
 export interface Transacted<Kind extends SubjectKind, Result> {
   before: Records<Kind>;
   after: Result;
 }
 
-/**
- * Records and repository records, changed only by compare-and-set over both, and over the audit log's head when there
- * are events. What it hands out is frozen.
- */
-export class RecordStore {
-  readonly #redis: Redis;
-  readonly #audit: AuditLog;
-  readonly #records = new StampedRecords(StoredRecord, recordJson);
-  readonly #converted = new WeakMap<StoredRecord, { [Kind in SubjectKind]?: RecordOf<Kind> }>();
-  readonly #repoRecords = new StampedRecords(RepositoryRecord);
+export type Transition<Kind extends SubjectKind, Result> = (records: Records<Kind>) => Result;
 
-  constructor(redis: Redis, audit: AuditLog) {
-    this.#redis = redis;
-    this.#audit = audit;
+function shownPlanIds(record: SubjectRecord): string[] {
+  return "entries" in record && !hasEnded(record) ? plansOf(record).map(({ id }) => id) : [];
+}
+
+function missing<Item>(before: readonly Item[], after: readonly Item[]): Item[] {
+  const kept = new Set(after);
+  return before.filter((item) => !kept.has(item));
+}
+
+/** Subjects' and repositories' records. What it hands out is frozen. */
+export class RecordStore {
+  readonly #database: Database;
+  readonly #caches: RecordCaches;
+  readonly #transaction: Store["transaction"];
+
+  constructor(database: Database, caches: RecordCaches, transaction: Store["transaction"]) {
+    this.#database = database;
+    this.#caches = caches;
+    this.#transaction = transaction;
   }
 
   async record<Kind extends SubjectKind>(subject: SubjectOf<Kind>): Promise<RecordOf<Kind>> {
-    return this.#convert<Kind>(
-      subject.kind,
-      (await this.#readOne(this.#records, KEYS.record(subject))) ?? emptyStored(),
-    );
+    return (await this.#rowsOf<Kind>(subject).read()).value;
   }
 
-  repoRecord(repositoryId: number): Promise<RepositoryRecord | undefined> {
-    return this.#readOne(this.#repoRecords, KEYS.repoRecord(repositoryId));
-  }
-
-  /** The record with its repository record, to look at and not to change. */
-  async current(subject: PullSubject): Promise<Pick<Records, "record" | "repoRecord">> {
-    return (await this.#read(subject)).before;
+  async repoRecord(repositoryId: number): Promise<RepositoryRecord | undefined> {
+    const { stamp, value } = await this.#repositoryRows(repositoryId).read();
+    return stamp === undefined ? undefined : value;
   }
 
   async hasRepoRecord(repositoryId: number): Promise<boolean> {
-    return (await this.#redis.exists(KEYS.repoRecord(repositoryId))) === 1;
+    return (await this.#repositoryRows(repositoryId).stamp()) !== undefined;
   }
 
-  /** Does nothing if another server was first. The holders are woken, to find out what has become of them. */
-  async adoptRepoRecord(repositoryId: number, repoRecord: RepositoryRecord): Promise<void> {
-    const key = KEYS.repoRecord(repositoryId);
-    const wakes = allHolds(repoRecord).map(({ hold }) => wakeWrite(pullSubject(repositoryId, hold.pull)));
-    const { write } = this.#repoRecords.prepareWrite(key, repoRecord);
-    await this.#commit([key, key, KEYS.watchers(repositoryId), key], ["", ""], [], "", [write, ...wakes]);
+  /** The record with its repository record, as they were at one moment. */
+  current(subject: PullSubject): Promise<Records> {
+    return this.#transaction(subject.repositoryId, async ({ records }) => (await records.#read(subject)).before);
   }
 
-  /** All of them, or those that watch a topic. */
-  async openSubjects(repositoryId: number, topic = EVERYONE): Promise<Subject[]> {
-    const key = KEYS.watchers(repositoryId);
-    const fields =
-      topic === EVERYONE
-        ? await this.#redis.hkeys(key)
-        : Object.entries(await this.#redis.hgetall(key)).flatMap(([field, list]) =>
-            list.includes(topic) ? field : [],
-          );
-    return fields.flatMap((field) => parseSubject(field) ?? []);
+  async run(subject: Subject, runId: string): Promise<Run | undefined> {
+    return (await this.#rowsOf(subject).readSome([{ field: "runs", name: runId }])).value.runs[0];
   }
 
   /**
-   * Runs a pure transition until it meets no conflict. Its audit events, the writes that `alongside` adds, and
-   * the wake-up of everyone whom it concerns are stored with it or not at all.
+   * The record with only where its subject stands, one run, and that run's stack and inputs. It costs the same however
+   * many stacks the subject has.
    */
-  async transact<Kind extends SubjectKind, Result extends Decision<Kind>>(
+  async aroundRun(subject: Subject, run: Run): Promise<SubjectRecord> {
+    return (await this.#readAround(subject, run)).value;
+  }
+
+  /** Does nothing if another server was first. The holders are woken, to find out what has become of them. */
+  adoptRepoRecord(repositoryId: number, repoRecord: RepositoryRecord): Promise<void> {
+    return this.#transaction(repositoryId, async ({ records, schedule }) => {
+      const rows = records.#repositoryRows(repositoryId);
+      const earlier = await rows.read();
+      if (earlier.stamp !== undefined) return;
+      await rows.write(earlier, repoRecord, false);
+      await schedule.makeDue(allHolds(repoRecord).map(({ hold }) => pullSubject(repositoryId, hold.pull)));
+    });
+  }
+
+  /**
+   * Saves a pure transition with its audit events, and wakes everyone whom it concerns, in one transaction. Those of
+   * one repository take turns, so no decision rests on holds that have changed since it read them.
+   */
+  transact<Kind extends SubjectKind, Result extends Decision<Kind>>(
     subject: SubjectOf<Kind>,
-    transition: (records: Records<Kind>) => Result,
-    alongside: (result: Result, before: Records<Kind>) => Write[] = () => [],
+    transition: Transition<Kind, Result>,
   ): Promise<Transacted<Kind, Result>> {
     const { repositoryId } = subject;
-    const keys = [
-      KEYS.record(subject),
-      KEYS.repoRecord(repositoryId),
-      KEYS.watchers(repositoryId),
-      KEYS.auditHead(repositoryId),
-    ] as const;
-    for (let conflicts = 0; conflicts < MAX_CONFLICTS; conflicts++) {
-      const { before, stored, stamps } = await this.#read<Kind>(subject);
+    return this.#transaction(repositoryId, async (store) => {
+      const { records } = store;
+      const { before, own, shared } = await records.#read<Kind>(subject);
       const result = transition(before);
-      const record = recordAsStored(stored, toStored(result.record));
-      const repoRecord = asStored(RepositoryRecord, before.repoRecord, result.repoRecord);
-      const after = { ...result, record: this.#convert<Kind>(subject.kind, record), repoRecord };
-      const changed = [
-        ...(record === stored ? [] : [this.#records.prepareWrite(keys[0], record)]),
-        ...(repoRecord === before.repoRecord ? [] : [this.#repoRecords.prepareWrite(keys[1], repoRecord)]),
-      ];
-      const changes = repoRecordChanges(before.repoRecord, after.repoRecord);
-      const others = changes.holders.filter(
-        (pull) => subjectKey(pullSubject(repositoryId, pull)) !== subjectKey(subject),
-      );
-      const chain = after.audit.length === 0 ? undefined : await this.#audit.continuation(repositoryId, after.audit);
-      const writes: Write[] = [
-        ...(chain?.writes ?? []),
-        ...changed.map(({ write }) => write),
-        ...(record === stored ? [] : recordWrites(subject, stored, record)),
-        ...others.map((pull) => wakeWrite(pullSubject(repositoryId, pull))),
-        ...alongside(after, before),
-      ];
-      // An unlock from elsewhere can leave an ended record unchanged and with nothing left to be kept for.
-      const lacksExpiry = mayExpire(subject, record, repoRecord) && (await this.#redis.ttl(keys[0])) === -1;
-      if (writes.length === 0 && !lacksExpiry) return { before, after };
-      writes.push(expiryWrite(subject, record, repoRecord));
-      if (await this.#commit(keys, [...stamps, chain?.head], changes.topics, subjectKey(subject), writes)) {
-        for (const record of changed) record.keep();
-        return { before, after };
+      const saved = await records.#rowsOf<Kind>(subject).write(own, result.record, hasEnded(result.record));
+      const { value: repoRecord } = await records.#repositoryRows(repositoryId).write(shared, result.repoRecord, false);
+      const [earlier, record]: [SubjectRecord, SubjectRecord] = [before.record, saved.value];
+      if (WATCHED_FIELDS.some((field) => saved.changed.has(field))) await store.watches.save(subject, record);
+      if (saved.changed.size > 0)
+        await store.runResults.dropChanges(missing(shownPlanIds(earlier), shownPlanIds(record)));
+      if (saved.changed.has("commands") && earlier.kind === "pull" && record.kind === "pull") {
+        const [had, has] = [earlier.commands.map(({ id }) => id), record.commands.map(({ id }) => id)];
+        await store.inbox.forget(subject, missing(had, has));
       }
-      await sleep(Math.random() * 5 * conflicts);
+      const { topics, holders } = repoRecordChanges(before.repoRecord, repoRecord);
+      const concerned = [
+        ...(await store.watches.watching(repositoryId, topics)),
+        ...holders.map((pull) => pullSubject(repositoryId, pull)),
+      ];
+      await store.schedule.makeDue(concerned.filter((other) => subjectKey(other) !== subjectKey(subject)));
+      await store.audit.append(repositoryId, result.audit);
+      return { before, after: { ...result, record: saved.value, repoRecord } };
+    });
+  }
+
+  /**
+   * As `transact`, for a transition that changes or drops one run and nothing else. It is given `aroundRun`, and a
+   * repository record with only that run's state. A discovery is about every state, and so gets them all.
+   */
+  transactRun<Result extends Decision<SubjectKind>>(
+    subject: Subject,
+    run: Run,
+    transition: Transition<SubjectKind, Result>,
+  ): Promise<Transacted<SubjectKind, Result>> {
+    return this.#transaction(subject.repositoryId, async ({ records }) => {
+      const [state, repository] = [stateOf(run), records.#repositoryRows(subject.repositoryId)];
+      const own = await records.#readAround(subject, run);
+      const shared = await (state === undefined
+        ? repository.read()
+        : repository.readSome([
+            { field: "since", name: "" },
+            { field: "states", name: state },
+          ]));
+      const before = recordsOf<SubjectKind>(subject, own, shared);
+      const result = transition(before);
+      return { before, after: { ...result, record: await records.#rowsOf(subject).writeSome(own, result.record) } };
+    });
+  }
+
+  /** Removes a batch of the records that ended long ago. One whose pull request still holds a state gets more time. */
+  async prune(now: number): Promise<number> {
+    const isOld = ["ended_at", "<", now - KEEP_ENDED_MS] as const;
+    const old = this.#database.sql.selectFrom("records").select(["key", "repository_id"]);
+    const rows = await old
+      .where(...isOld)
+      .limit(PRUNED_AT_ONCE)
+      .execute();
+    for (const { key, repository_id: repositoryId } of rows) {
+      await this.#transaction(repositoryId, async ({ records }) => {
+        const [subject, repoRecord] = [parseSubject(key), await records.repoRecord(repositoryId)];
+        const holding = subject?.kind === "pull" && repoRecord && holdsOf(repoRecord, subject.number).length > 0;
+        const { sql } = records.#database;
+        await (
+          holding
+            ? sql
+                .updateTable("records")
+                .set({ ended_at: now })
+                .where("key", "=", key)
+                .where(...isOld)
+            : sql
+                .deleteFrom("records")
+                .where("key", "=", key)
+                .where(...isOld)
+        ).execute();
+      });
     }
-    throw new Error(`${subjectKey(subject)} kept changing while it was being saved.`);
+    return rows.length;
   }
 
-  /** Gives the same object for as long as the stored record is unchanged. */
-  #convert<Kind extends SubjectKind>(kind: Kind, stored: StoredRecord): RecordOf<Kind> {
-    const known = this.#converted.get(stored) ?? {};
-    const record: RecordOf<Kind> = known[kind] ?? frozen(fromStored(kind, stored));
-    this.#converted.set(stored, { [kind]: record });
-    return record;
+  #rowsOf<Kind extends SubjectKind>(subject: SubjectOf<Kind>): RecordRows<RecordOf<Kind>> {
+    const kind: Kind = subject.kind;
+    return new RecordRows(this.#database, this.#caches.subjects[kind], subjectKey(subject), subject.repositoryId);
   }
 
-  async #readOne<Value>(records: StampedRecords<Value>, key: string): Promise<Value | undefined> {
-    const read = records.prepareRead(key);
-    const [reply] = OneReply.parse(await this.#redis.eval(READ_STAMPED, 1, key, read.stamp));
-    return read.open(reply)?.value;
+  #repositoryRows(repositoryId: number): RecordRows<RepositoryRecord> {
+    return new RecordRows(this.#database, this.#caches.repositories, `${repositoryId}:repository`, repositoryId);
   }
 
   async #read<Kind extends SubjectKind>(
     subject: SubjectOf<Kind>,
-  ): Promise<{ before: Records<Kind>; stored: StoredRecord; stamps: [string, string] }> {
-    const keys = [KEYS.record(subject), KEYS.repoRecord(subject.repositoryId)] as const;
-    const reads = [this.#records.prepareRead(keys[0]), this.#repoRecords.prepareRead(keys[1])] as const;
-    const replies = TwoReplies.parse(
-      await this.#redis.eval(READ_STAMPED, 2, ...keys, ...reads.map(({ stamp }) => stamp)),
-    );
-    const [record, repoRecord] = [reads[0].open(replies[0]), reads[1].open(replies[1])];
-    // An empty Redis must never read as "nothing is held".
-    if (repoRecord === undefined) throw new Error("The repository's holds have to be rebuilt from GitHub first.");
-    const stored = record?.value ?? emptyStored();
-    const before = {
-      subject,
-      record: this.#convert<Kind>(subject.kind, stored),
-      repoRecord: repoRecord.value,
-      seed: randomUUID(),
-    };
-    return { before, stored, stamps: [record?.stamp ?? "", repoRecord.stamp] };
+  ): Promise<{ before: Records<Kind>; own: Loaded<RecordOf<Kind>>; shared: Loaded<RepositoryRecord> }> {
+    const own = await this.#rowsOf<Kind>(subject).read();
+    const shared = await this.#repositoryRows(subject.repositoryId).read();
+    return { before: recordsOf<Kind>(subject, own, shared), own, shared };
   }
 
-  async #commit(
-    [record, repoRecord, watchers, auditHead]: readonly [string, string, string, string],
-    [recordStamp, repoRecordStamp, chainHead]: readonly [string, string, (string | undefined)?],
-    topics: readonly string[],
-    except: string,
-    writes: readonly Write[],
-  ): Promise<boolean> {
-    const keys = [record, repoRecord, watchers, KEYS.due, auditHead];
-    const wakeArguments = [String(Date.now()), JSON.stringify(topics), except];
-    const head = [
-      COMMIT,
-      "5",
-      ...keys,
-      recordStamp,
-      repoRecordStamp,
-      ...wakeArguments,
-      chainHead === undefined ? "any" : `=${chainHead}`,
+  #readAround(subject: Subject, run: Run): Promise<Loaded<SubjectRecord>> {
+    const state = stateOf(run);
+    const names: PartName[] = [
+      { field: subject.kind === "pull" ? "revision" : "head", name: "" },
+      { field: "runs", name: run.id },
+      ...(state === undefined ? [] : [{ field: "entries", name: state }]),
+      ...Object.values("given" in run.task ? run.task.given : {}).map((name) => ({ field: "values", name })),
     ];
-    return (await this.#redis.call("EVAL", [...head, ...flatten(writes)])) === 1;
+    return this.#rowsOf(subject).readSome(names);
   }
+}
+
+function recordsOf<Kind extends SubjectKind>(
+  subject: SubjectOf<Kind>,
+  own: Loaded<RecordOf<Kind>>,
+  shared: Loaded<RepositoryRecord>,
+): Records<Kind> {
+  // A new database must never read as "nothing is held".
+  if (shared.stamp === undefined) throw new Error("The repository's holds have to be rebuilt from GitHub first.");
+  return { subject, record: own.value, repoRecord: shared.value, seed: randomUUID() };
 }

@@ -1,8 +1,7 @@
-import type { Redis } from "ioredis";
 import { z } from "zod";
 import { RunSummary } from "../../domain/runs/run-history.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
-import { KEYS, type Write } from "./keys.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
+import type { Database } from "../database/database.ts";
 import { parseStored } from "./stored.ts";
 
 /** Of one subject. Older runs can still be opened by their ids. */
@@ -11,38 +10,47 @@ const MAX_LISTED = 2000;
 const Entry = RunSummary.extend({ v: z.literal(1), pull: z.int().nullable() });
 export type RunHistoryEntry = z.infer<typeof Entry>;
 
-export function runHistoryWrites(subject: Subject, runs: readonly RunSummary[], keepMs: number): Write[] {
-  if (runs.length === 0) return [];
-  const [list, pull] = [KEYS.runsOf(subject), subject.kind === "pull" ? subject.number : null];
-  return [
-    ...runs.flatMap((run): Write[] => [
-      ["SET", KEYS.run(subject.repositoryId, run.id), JSON.stringify({ v: 1, pull, ...run }), "PX", String(keepMs)],
-      ["ZADD", list, String(run.startedAt), run.id],
-    ]),
-    ["ZREMRANGEBYRANK", list, "0", String(-MAX_LISTED - 1)],
-    ["PEXPIRE", list, String(keepMs)],
-  ];
-}
-
 /** Says whose a run is. A log is stored under its run's id alone, so the console opens none that is not found here. */
 export class RunHistory {
-  readonly #redis: Redis;
+  readonly #database: Database;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  async save(subject: Subject, runs: readonly RunSummary[], keepMs: number): Promise<void> {
+    const pull = subject.kind === "pull" ? subject.number : null;
+    for (const run of runs) {
+      const json = JSON.stringify({ v: 1, pull, ...run });
+      const latest = { started_at: run.startedAt, json, expires_at: Date.now() + keepMs };
+      await this.#database.sql
+        .insertInto("run_history")
+        .values({ repository_id: subject.repositoryId, run_id: run.id, subject: subjectKey(subject), ...latest })
+        .onConflict((conflict) => conflict.columns(["repository_id", "run_id"]).doUpdateSet(latest))
+        .execute();
+    }
   }
 
   async find(repositoryId: number, runId: string): Promise<RunHistoryEntry | undefined> {
-    return (await this.#read(repositoryId, [runId]))[0];
+    const row = await this.#kept()
+      .where("repository_id", "=", repositoryId)
+      .where("run_id", "=", runId)
+      .executeTakeFirst();
+    return row && parseStored(Entry, row.json, "A run's record");
   }
 
   /** Newest first. */
   async of(subject: Subject): Promise<RunHistoryEntry[]> {
-    return this.#read(subject.repositoryId, await this.#redis.zrevrange(KEYS.runsOf(subject), 0, -1));
+    const ofSubject = this.#kept().where("subject", "=", subjectKey(subject));
+    const rows = await ofSubject.orderBy("started_at", "desc").orderBy("run_id", "desc").limit(MAX_LISTED).execute();
+    return rows.map(({ json }) => parseStored(Entry, json, "A run's record"));
   }
 
-  async #read(repositoryId: number, runIds: readonly string[]): Promise<RunHistoryEntry[]> {
-    const stored = runIds.length === 0 ? [] : await this.#redis.mget(runIds.map((id) => KEYS.run(repositoryId, id)));
-    return stored.flatMap((json) => (json === null ? [] : parseStored(Entry, json, "A run's record")));
+  async prune(now: number): Promise<void> {
+    await this.#database.sql.deleteFrom("run_history").where("expires_at", "<=", now).execute();
+  }
+
+  #kept() {
+    return this.#database.sql.selectFrom("run_history").select("json").where("expires_at", ">", Date.now());
   }
 }

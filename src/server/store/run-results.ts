@@ -1,11 +1,11 @@
-import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Keyring } from "../../config/environment/keyring.ts";
 import { ChangeList } from "../../domain/plans/changes.ts";
 import { RecordedOutputs } from "../../domain/runs/outcome.ts";
 import type { Stack } from "../../domain/stacks/stack.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { seal, unseal } from "../../protocol/artifacts/seal.ts";
-import { KEYS, type Write } from "./keys.ts";
+import { inBatches, type Database } from "../database/database.ts";
 import { parseStored } from "./stored.ts";
 
 const StoredChanges = ChangeList.extend({ v: z.literal(1) });
@@ -17,70 +17,102 @@ function secretsOf({ settings: { env, planEnv, applyEnv, secretVars } }: Stack):
 
 /** What runs leave behind that is too large or too private for a record. It is written with the result that it came in. */
 export class RunResults {
-  readonly #redis: Redis;
+  readonly #database: Database;
   readonly #keys: Keyring;
 
-  constructor(redis: Redis, keys: Keyring) {
-    this.#redis = redis;
+  constructor(database: Database, keys: Keyring) {
+    this.#database = database;
     this.#keys = keys;
   }
 
-  changesWrite(planId: string, changes: ChangeList): Write {
-    return ["SET", KEYS.changes(planId), JSON.stringify({ v: 1, ...changes })];
+  /** They last while the subject's record shows the plan. */
+  async saveChanges(subject: Subject, planId: string, changes: ChangeList): Promise<void> {
+    const row = { plan_id: planId, subject: subjectKey(subject), json: JSON.stringify({ v: 1, ...changes }) };
+    await this.#database.sql
+      .insertInto("plan_changes")
+      .values(row)
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
   }
 
   async changes(planIds: readonly string[]): Promise<Map<string, ChangeList>> {
-    const stored = planIds.length === 0 ? [] : await this.#redis.mget(planIds.map(KEYS.changes));
-    return new Map(
-      planIds.flatMap((id, index) => {
-        const json = stored[index];
-        return typeof json === "string" ? [[id, parseStored(StoredChanges, json, KEYS.changes(id))]] : [];
-      }),
-    );
+    const [found, all] = [new Map<string, ChangeList>(), this.#database.sql.selectFrom("plan_changes")];
+    for (const batch of inBatches(planIds)) {
+      for (const row of await all.select(["plan_id", "json"]).where("plan_id", "in", batch).execute())
+        found.set(row.plan_id, parseStored(StoredChanges, row.json, "A plan's list of changes"));
+    }
+    return found;
+  }
+
+  async dropChanges(planIds: readonly string[]): Promise<void> {
+    for (const batch of inBatches(planIds))
+      await this.#database.sql.deleteFrom("plan_changes").where("plan_id", "in", batch).execute();
   }
 
   /** Outputs are values, so they are stored encrypted. */
-  outputsWrite(repositoryId: number, state: string, outputs: RecordedOutputs): Write {
-    const sealed = seal(this.#keys, `outputs:${repositoryId}:${state}`, Buffer.from(JSON.stringify(outputs)));
-    return ["HSET", KEYS.outputs(repositoryId), state, sealed.toString("base64")];
+  async saveOutputs(repositoryId: number, state: string, outputs: RecordedOutputs): Promise<void> {
+    const sealed = this.#seal(`outputs:${repositoryId}:${state}`, outputs);
+    await this.#database.sql
+      .insertInto("outputs")
+      .values({ repository_id: repositoryId, state, sealed })
+      .onConflict((conflict) => conflict.columns(["repository_id", "state"]).doUpdateSet({ sealed }))
+      .execute();
   }
 
   async outputs(repositoryId: number): Promise<RecordedOutputs[]> {
-    const key = KEYS.outputs(repositoryId);
-    return Object.entries(await this.#redis.hgetall(key)).map(([state, sealed]) => {
-      const plain = unseal(this.#keys, `outputs:${repositoryId}:${state}`, Buffer.from(sealed, "base64"));
-      if (plain === undefined)
+    const all = this.#database.sql.selectFrom("outputs").select(["state", "sealed"]);
+    return (await all.where("repository_id", "=", repositoryId).execute()).map(({ state, sealed }) => {
+      const outputs = this.#unseal(`outputs:${repositoryId}:${state}`, sealed);
+      if (outputs === undefined)
         throw new Error("No key in PLANLOCK_KEY opens the recorded outputs. Add the older key to its list.");
-      return parseStored(RecordedOutputs, plain.toString(), key);
+      return outputs;
     });
   }
 
   /** The next apply replaces a stack's outputs, so evidence has a copy of its own. */
-  applyOutputsWrite(repositoryId: number, runId: string, outputs: RecordedOutputs, keepMs: number): Write {
-    const sealed = seal(this.#keys, `apply-outputs:${repositoryId}:${runId}`, Buffer.from(JSON.stringify(outputs)));
-    return ["SET", KEYS.applyOutputs(runId), sealed.toString("base64"), "PX", String(keepMs)];
+  async saveApplyOutputs(repositoryId: number, runId: string, outputs: RecordedOutputs, keepMs: number): Promise<void> {
+    const sealed = this.#seal(`apply-outputs:${repositoryId}:${runId}`, outputs);
+    await this.#database.sql
+      .insertInto("apply_outputs")
+      .values({ run_id: runId, sealed, expires_at: Date.now() + keepMs })
+      .onConflict((conflict) => conflict.doNothing())
+      .execute();
   }
 
   async applyOutputs(repositoryId: number, runId: string): Promise<RecordedOutputs | "unreadable" | undefined> {
-    const key = KEYS.applyOutputs(runId);
-    const sealed = await this.#redis.get(key);
-    if (sealed === null) return undefined;
-    const plain = unseal(this.#keys, `apply-outputs:${repositoryId}:${runId}`, Buffer.from(sealed, "base64"));
-    return plain === undefined ? "unreadable" : parseStored(RecordedOutputs, plain.toString(), key);
+    const kept = this.#database.sql.selectFrom("apply_outputs").select("sealed").where("expires_at", ">", Date.now());
+    const row = await kept.where("run_id", "=", runId).executeTakeFirst();
+    return row && (this.#unseal(`apply-outputs:${repositoryId}:${runId}`, row.sealed) ?? "unreadable");
   }
 
-  withheldWrite(repositoryId: number, stack: Stack, marks: readonly string[]): Write {
-    const key = KEYS.withheld(repositoryId);
-    if (marks.length === 0) return ["HDEL", key, stack.state];
-    return ["HSET", key, stack.state, JSON.stringify({ v: 1, secrets: secretsOf(stack), marks })];
+  async saveWithheld(repositoryId: number, stack: Stack, marks: readonly string[]): Promise<void> {
+    const json = JSON.stringify({ v: 1, secrets: secretsOf(stack), marks });
+    await this.#database.sql
+      .insertInto("withheld")
+      .values({ repository_id: repositoryId, state: stack.state, json })
+      .onConflict((conflict) => conflict.columns(["repository_id", "state"]).doUpdateSet({ json }))
+      .execute();
   }
 
   /** Marks lapse when the stack gives up a secret, or a value that was moved to `vars` could never be passed on. */
   async withheld(repositoryId: number, stack: Stack): Promise<string[]> {
-    const key = KEYS.withheld(repositoryId);
-    const stored = await this.#redis.hget(key, stack.state);
-    if (stored === null) return [];
-    const { secrets, marks } = parseStored(Withheld, stored, key);
+    const all = this.#database.sql.selectFrom("withheld").select("json").where("repository_id", "=", repositoryId);
+    const row = await all.where("state", "=", stack.state).executeTakeFirst();
+    if (row === undefined) return [];
+    const { secrets, marks } = parseStored(Withheld, row.json, "A stack's withheld outputs");
     return secrets.every((name) => secretsOf(stack).includes(name)) ? marks : [];
+  }
+
+  async prune(now: number): Promise<void> {
+    await this.#database.sql.deleteFrom("apply_outputs").where("expires_at", "<=", now).execute();
+  }
+
+  #seal(context: string, outputs: RecordedOutputs): string {
+    return seal(this.#keys, context, Buffer.from(JSON.stringify(outputs))).toString("base64");
+  }
+
+  #unseal(context: string, sealed: string): RecordedOutputs | undefined {
+    const plain = unseal(this.#keys, context, Buffer.from(sealed, "base64"));
+    return plain && parseStored(RecordedOutputs, plain.toString(), "A stack's outputs");
   }
 }

@@ -1,106 +1,154 @@
-import type { Redis } from "ioredis";
-import { z } from "zod";
+import { randomUUID } from "node:crypto";
+import { sql, type RawBuilder } from "kysely";
 import { parseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
-import { KEYS, type Write } from "./keys.ts";
-import { WAKE_WATCHERS } from "./watch.ts";
-import { commitWrites } from "./writes.ts";
+import { inBatches, type Database } from "../database/database.ts";
+import { RecentReads } from "./recent-reads.ts";
+import { WorkingData } from "./working-data.ts";
 
-const FAILURE_MEMORY_SECONDS = 60 * 60;
+const FAILURE_MEMORY_MS = 60 * 60 * 1000;
 
-const TAKE_DUE = `
-local due = redis.call('ZRANGEBYSCORE', KEYS[1], '-inf', ARGV[1], 'LIMIT', 0, 200)
-for _, subject in ipairs(due) do redis.call('ZADD', KEYS[1], ARGV[2], subject) end
-return due`;
+/** One server's turn to reconcile a subject. */
+export interface Turn {
+  subject: Subject;
+  lease: string;
+}
 
-const END_RECONCILE = `
-if tonumber(redis.call('ZSCORE', KEYS[1], ARGV[1])) == tonumber(ARGV[2]) then redis.call('ZREM', KEYS[1], ARGV[1]) end
-if ARGV[3] ~= '' then redis.call('ZADD', KEYS[1], 'LT', ARGV[3], ARGV[1]) end`;
-
-const SubjectKeys = z.array(z.string());
-
-export function wakeWrite(subject: Subject, afterMs = 0): Write {
-  return ["ZADD", KEYS.due, "LT", String(Date.now() + afterMs), subjectKey(subject)];
+function earliest(time: number): RawBuilder<number> {
+  return sql<number>`case when schedule.due_at < ${time} then schedule.due_at else ${time} end`;
 }
 
 /**
- * When each subject is next to be reconciled. A subject stays due until a reconcile that began after its wake-up has
- * ended, so neither a crash nor a lost job loses one.
+ * When each subject is next to be reconciled, and which server is at it. A wake-up during a reconcile leads to one more.
+ * A subject whose server dies is due again when its lease runs out.
  */
 export class Schedule {
-  readonly #redis: Redis;
+  readonly #database: Database;
+  readonly #data: WorkingData;
+  readonly #leaseMs: number;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(database: Database, leaseMs: number) {
+    this.#database = database;
+    this.#data = new WorkingData(database);
+    this.#leaseMs = leaseMs;
   }
 
   /** For a change on GitHub. The reconcile that follows reads everything afresh. */
-  async wake(subject: Subject, afterMs = 0): Promise<void> {
-    await commitWrites(this.#redis, [["DEL", KEYS.recentReads(subject)], wakeWrite(subject, afterMs)]);
+  wake(subject: Subject, afterMs = 0): Promise<void> {
+    return this.#database.transaction(async (inside) => {
+      await new RecentReads(new WorkingData(inside)).forget(subject);
+      await new Schedule(inside, this.#leaseMs).makeDue([subject], afterMs);
+    });
+  }
+
+  /** For a change in the records. Rows are taken in one order, so that two callers cannot wait for each other. */
+  async makeDue(subjects: readonly Subject[], afterMs = 0): Promise<void> {
+    const time = Math.ceil(Date.now() + afterMs);
+    for (const keys of inBatches([...new Set(subjects.map(subjectKey))].toSorted())) {
+      await this.#database.sql
+        .insertInto("schedule")
+        .values(keys.map((subject) => ({ subject, due_at: time, lease: null, free_at: 0 })))
+        .onConflict((conflict) =>
+          conflict
+            .column("subject")
+            .doUpdateSet({ due_at: time })
+            .where((row) => row.or([row("schedule.due_at", "is", null), row("schedule.due_at", ">", time)])),
+        )
+        .execute();
+    }
+  }
+
+  /** Begins a reconcile of the subject that has been due for longest, if there is one that no server is at. */
+  async takeTurn(): Promise<Turn | undefined> {
+    const { sql: queries, now } = this.#database;
+    const isDue = sql<boolean>`free_at <= ${now} and (due_at <= ${Date.now()} or lease is not null)`;
+    const next = queries.selectFrom("schedule").select("subject").where(isDue);
+    const lease = randomUUID();
+    const taken = await queries
+      .updateTable("schedule")
+      .set({ due_at: null, lease, free_at: this.#after(this.#leaseMs) })
+      .where("subject", "=", next.orderBy(sql`coalesce(due_at, 0)`).limit(1))
+      .where(isDue)
+      .returning("subject")
+      .executeTakeFirst();
+    const subject = taken && parseSubject(taken.subject);
+    return subject && { subject, lease };
+  }
+
+  async renewTurns(turns: readonly Turn[]): Promise<void> {
+    for (const turn of turns)
+      await this.#during(turn)
+        .set({ free_at: this.#after(this.#leaseMs) })
+        .execute();
+  }
+
+  /** No reconcile of the subject begins within `pauseMs`, whatever wakes it. */
+  async endTurn(turn: Turn, nextAt: number | undefined, pauseMs = 0): Promise<void> {
+    const due = nextAt === undefined ? {} : { due_at: earliest(Math.ceil(nextAt)) };
+    await this.#during(turn)
+      .set({ lease: null, free_at: pauseMs === 0 ? 0 : this.#after(pauseMs), ...due })
+      .execute();
+  }
+
+  async isReconciling(subject: Subject): Promise<boolean> {
+    const row = this.#database.sql.selectFrom("schedule").select("lease").where("subject", "=", subjectKey(subject));
+    return typeof (await row.executeTakeFirst())?.lease === "string";
+  }
+
+  /** Removes the rows that say nothing any more. */
+  async prune(): Promise<void> {
+    const { sql: queries, now } = this.#database;
+    await queries
+      .deleteFrom("schedule")
+      .where("due_at", "is", null)
+      .where("lease", "is", null)
+      .where("free_at", "<=", now)
+      .execute();
   }
 
   /** Asks for a reconcile after `afterMs`, however many others come first. */
-  async lookAgain(subject: Subject, afterMs: number): Promise<void> {
-    await this.#redis.set(KEYS.lookAgain(subject), Date.now() + afterMs, "PX", afterMs);
+  lookAgain(subject: Subject, afterMs: number): Promise<void> {
+    return this.#data.set("look-again", subjectKey(subject), String(Date.now() + afterMs), afterMs);
   }
 
   async lookAgainAt(subject: Subject): Promise<number | undefined> {
-    const time = await this.#redis.get(KEYS.lookAgain(subject));
-    return time === null ? undefined : Number(time);
+    const time = await this.#data.get("look-again", subjectKey(subject));
+    return time === undefined ? undefined : Number(time);
   }
 
-  async wakeWatchers(repositoryId: number, topic: string): Promise<void> {
-    const script = `${WAKE_WATCHERS}\nwake_watchers(KEYS[1], KEYS[2], ARGV[1], {ARGV[2]}, '')`;
-    await this.#redis.eval(script, 2, KEYS.watchers(repositoryId), KEYS.due, Date.now(), topic);
-  }
-
-  /** Whether a reconcile has begun and not ended, with no wake-up since. */
-  async isReconciling(subject: Subject): Promise<boolean> {
-    return !Number.isInteger(Number(await this.#redis.zscore(KEYS.due, subjectKey(subject))));
-  }
-
-  /** They come due again at `againAt` unless a reconcile begins first. */
-  async takeDue(againAt: number): Promise<Subject[]> {
-    const keys = SubjectKeys.parse(await this.#redis.eval(TAKE_DUE, 1, KEYS.due, Date.now(), againAt));
-    return keys.flatMap((key) => parseSubject(key) ?? []);
-  }
-
-  /** Returns the mark to end the reconcile with. Its fraction tells it from any time that another writer sets. */
-  async beginReconcile(subject: Subject, againAt: number): Promise<number> {
-    const mark = Math.round(againAt) + 0.5;
-    await this.#redis.zadd(KEYS.due, mark, subjectKey(subject));
-    return mark;
-  }
-
-  async endReconcile(subject: Subject, mark: number, nextAt: number | undefined): Promise<void> {
-    await this.#redis.eval(
-      END_RECONCILE,
-      1,
-      KEYS.due,
-      subjectKey(subject),
-      mark,
-      nextAt === undefined ? "" : Math.ceil(nextAt),
-    );
-  }
-
-  /** How many reconciles in a row have failed, this one included. */
+  /** How many reconciles in a row have failed, this one included. Only the server whose turn it is counts. */
   async countFailure(subject: Subject): Promise<number> {
-    const failures = await this.#redis.incr(KEYS.failures(subject));
-    await this.#redis.expire(KEYS.failures(subject), FAILURE_MEMORY_SECONDS);
+    const failures = (await this.#failures(subject)) + 1;
+    await this.#data.set(`setbacks ${subjectKey(subject)}`, "failures", String(failures), FAILURE_MEMORY_MS);
     return failures;
   }
 
   /** For how many milliseconds its reconciles have found GitHub lagging, this one included. */
   async laggingFor(subject: Subject): Promise<number> {
-    const key = KEYS.lagging(subject);
-    await this.#redis.set(key, Date.now(), "EX", FAILURE_MEMORY_SECONDS, "NX");
-    return Date.now() - Number((await this.#redis.get(key)) ?? Date.now());
+    const scope = `setbacks ${subjectKey(subject)}`;
+    await this.#data.add(scope, "lagging", String(Date.now()), FAILURE_MEMORY_MS);
+    return Date.now() - Number((await this.#data.get(scope, "lagging")) ?? Date.now());
   }
 
   async isFailing(subject: Subject, times = 1): Promise<boolean> {
-    return Number(await this.#redis.get(KEYS.failures(subject))) >= times;
+    return (await this.#failures(subject)) >= times;
   }
 
-  async clearFailures(subject: Subject): Promise<void> {
-    await this.#redis.del(KEYS.failures(subject), KEYS.lagging(subject));
+  clearFailures(subject: Subject): Promise<void> {
+    return this.#data.clear(`setbacks ${subjectKey(subject)}`);
+  }
+
+  async #failures(subject: Subject): Promise<number> {
+    return Number((await this.#data.get(`setbacks ${subjectKey(subject)}`, "failures")) ?? 0);
+  }
+
+  #after(durationMs: number): RawBuilder<number> {
+    return sql<number>`${this.#database.now} + ${Math.ceil(durationMs)}`;
+  }
+
+  #during({ subject, lease }: Turn) {
+    return this.#database.sql
+      .updateTable("schedule")
+      .where("subject", "=", subjectKey(subject))
+      .where("lease", "=", lease);
   }
 }

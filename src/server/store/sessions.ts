@@ -1,25 +1,25 @@
 import { createHash, randomBytes } from "node:crypto";
-import type { Redis } from "ioredis";
 import { z } from "zod";
 import type { Keyring } from "../../config/environment/keyring.ts";
 import { seal, unseal } from "../../protocol/artifacts/seal.ts";
-import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
+import type { WorkingData } from "./working-data.ts";
 
 const Session = z.object({ v: z.literal(1), login: z.string(), token: z.string() });
 export type Session = Omit<z.infer<typeof Session>, "v">;
 
+/** It is also what a session is sealed for, and so a stored format. */
 function keyOf(secret: string): string {
-  return KEYS.session(createHash("sha256").update(secret).digest("hex"));
+  return `planlock:session:${createHash("sha256").update(secret).digest("hex")}`;
 }
 
-/** Who is signed in to the console. Redis holds neither a cookie's secret nor a readable token. */
+/** Who is signed in to the console. The database holds neither a cookie's secret nor a readable token. */
 export class Sessions {
-  readonly #redis: Redis;
+  readonly #data: WorkingData;
   readonly #keys: Keyring;
 
-  constructor(redis: Redis, keys: Keyring) {
-    this.#redis = redis;
+  constructor(data: WorkingData, keys: Keyring) {
+    this.#data = data;
     this.#keys = keys;
   }
 
@@ -28,19 +28,19 @@ export class Sessions {
     const secret = randomBytes(32).toString("base64url");
     const key = keyOf(secret);
     const sealed = seal(this.#keys, key, Buffer.from(JSON.stringify({ v: 1, ...session })));
-    await this.#redis.set(key, sealed.toString("base64"), "EX", seconds);
+    await this.#data.set("session", key, sealed.toString("base64"), seconds * 1000);
     return secret;
   }
 
   /** One that no listed key opens has ended. */
   async find(secret: string): Promise<Session | undefined> {
     const key = keyOf(secret);
-    const sealed = await this.#redis.get(key);
-    const plain = sealed === null ? undefined : unseal(this.#keys, key, Buffer.from(sealed, "base64"));
+    const sealed = await this.#data.get("session", key);
+    const plain = sealed === undefined ? undefined : unseal(this.#keys, key, Buffer.from(sealed, "base64"));
     return plain && parseStored(Session, plain.toString(), "A session");
   }
 
   async end(secret: string): Promise<void> {
-    await this.#redis.del(keyOf(secret));
+    await this.#data.remove("session", keyOf(secret));
   }
 }

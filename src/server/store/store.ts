@@ -1,5 +1,6 @@
-import type { Redis } from "ioredis";
 import type { Keyring } from "../../config/environment/keyring.ts";
+import { ChainKeys } from "../../protocol/audit/chain.ts";
+import type { Database } from "../database/database.ts";
 import { Activity } from "./activity.ts";
 import { Announcements } from "./announcements.ts";
 import { AuditLog } from "./audit-log.ts";
@@ -10,11 +11,10 @@ import { Locks } from "./locks.ts";
 import { Overviews } from "./overviews.ts";
 import { OwnWrites } from "./own-writes.ts";
 import { PassedRules } from "./passed-rules.ts";
-import { Pauses } from "./pauses.ts";
 import { PendingLogs } from "./pending-logs.ts";
 import { Pushes } from "./pushes.ts";
 import { RecentReads } from "./recent-reads.ts";
-import { RecordStore } from "./records.ts";
+import { recordCaches, RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { RunHistory } from "./run-history.ts";
 import { RunResults } from "./run-results.ts";
@@ -22,60 +22,86 @@ import { Schedule } from "./schedule.ts";
 import { Sessions } from "./sessions.ts";
 import { Verdicts } from "./verdicts.ts";
 import { Versions } from "./versions.ts";
-import { WriteBudget } from "./write-budget.ts";
+import { Watches } from "./watches.ts";
+import { WorkingData } from "./working-data.ts";
 
+/** All that the server keeps, in the domain's terms. */
 export interface Store {
+  /**
+   * What `work` does through the store that it is given is saved whole or not at all. A repository's transactions take
+   * turns. `work` may wait for nothing else: not for GitHub or Redis, and not for the store that this was called on.
+   */
+  transaction: <Result>(repositoryId: number, work: (inside: Store) => Promise<Result>) => Promise<Result>;
+  /** Removes what has expired, except from the audit log. */
+  prune(now: number): Promise<void>;
+
+  // What users would miss.
   records: RecordStore;
-  activity: Activity;
+  audit: AuditLog;
+  inbox: Inbox;
+  runResults: RunResults;
+  runHistory: RunHistory;
+  versions: Versions;
+  pendingLogs: PendingLogs;
+  repositories: Repositories;
+
+  // What is to be done next, and by whom.
+  schedule: Schedule;
+  watches: Watches;
+  pushes: Pushes;
+  heartbeats: HeartbeatStore;
+  locks: Locks;
+
+  // What has lately been heard from GitHub, or written to it.
   announcements: Announcements;
   ownWrites: OwnWrites;
   heads: Heads;
   recentReads: RecentReads;
   passedRules: PassedRules;
-  audit: AuditLog;
-  overviews: Overviews;
-  runHistory: RunHistory;
-  inbox: Inbox;
-  pushes: Pushes;
-  schedule: Schedule;
-  heartbeats: HeartbeatStore;
-  runResults: RunResults;
-  repositories: Repositories;
   verdicts: Verdicts;
-  versions: Versions;
-  pendingLogs: PendingLogs;
+
+  // For the console and the metrics.
+  activity: Activity;
+  overviews: Overviews;
   sessions: Sessions;
-  locks: Locks;
-  pauses: Pauses;
-  writeBudget: WriteBudget;
 }
 
-export function openStore(redis: Redis, keys: Keyring, leaseMs: number): Store {
-  const audit = new AuditLog(redis, keys);
-  const records = new RecordStore(redis, audit);
-  return {
-    records,
-    activity: new Activity(redis, records),
-    announcements: new Announcements(redis),
-    ownWrites: new OwnWrites(redis),
-    heads: new Heads(redis),
-    recentReads: new RecentReads(redis),
-    passedRules: new PassedRules(redis),
-    audit,
-    overviews: new Overviews(redis),
-    runHistory: new RunHistory(redis),
-    inbox: new Inbox(redis),
-    pushes: new Pushes(redis),
-    schedule: new Schedule(redis),
-    heartbeats: new HeartbeatStore(redis, leaseMs),
-    runResults: new RunResults(redis, keys),
-    repositories: new Repositories(redis),
-    verdicts: new Verdicts(redis),
-    versions: new Versions(redis),
-    pendingLogs: new PendingLogs(redis),
-    sessions: new Sessions(redis, keys),
-    locks: new Locks(redis, leaseMs),
-    pauses: new Pauses(redis),
-    writeBudget: new WriteBudget(redis),
-  };
+export function openStore(opened: Database, keys: Keyring, leaseMs: number): Store {
+  const [caches, chainKeys] = [recordCaches(), new ChainKeys(keys)];
+  function storeOn(database: Database): Store {
+    const data = new WorkingData(database);
+    const transaction: Store["transaction"] = (repositoryId, work) =>
+      database.exclusive(`repository ${repositoryId}`, (inside) => work(inside === database ? store : storeOn(inside)));
+    const store: Store = {
+      transaction,
+      async prune(now) {
+        while ((await store.records.prune(now)) > 0);
+        for (const part of [store.runResults, store.runHistory, store.schedule, data]) await part.prune(now);
+      },
+      records: new RecordStore(database, caches, transaction),
+      audit: new AuditLog(database, chainKeys),
+      inbox: new Inbox(database),
+      runResults: new RunResults(database, keys),
+      runHistory: new RunHistory(database),
+      versions: new Versions(database),
+      pendingLogs: new PendingLogs(database),
+      repositories: new Repositories(database),
+      schedule: new Schedule(database, leaseMs),
+      watches: new Watches(database),
+      pushes: new Pushes(data),
+      heartbeats: new HeartbeatStore(data, leaseMs),
+      locks: new Locks(data, leaseMs),
+      announcements: new Announcements(data),
+      ownWrites: new OwnWrites(data),
+      heads: new Heads(database),
+      recentReads: new RecentReads(data),
+      passedRules: new PassedRules(data),
+      verdicts: new Verdicts(data),
+      activity: new Activity(database),
+      overviews: new Overviews(data),
+      sessions: new Sessions(data, keys),
+    };
+    return store;
+  }
+  return storeOn(opened);
 }

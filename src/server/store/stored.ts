@@ -1,5 +1,4 @@
 import { z } from "zod";
-import { isSame } from "../../domain/collections/json.ts";
 
 /**
  * Tags the cached reads of GitHub that `node:v8` serializes. Change it with the shape of `Reads` or `Passed`. A server
@@ -14,11 +13,4 @@ export function parseStored<T>(schema: z.ZodType<T>, json: string, what: string)
   throw new Error(
     `${what} is not in a format that this release reads. If a newer release wrote it, upgrade. ${z.prettifyError(parsed.error)}`,
   );
-}
-
-/** What storing `value` and reading it again would give. That is `earlier` itself where nothing has changed. */
-export function asStored<Value>(schema: z.ZodType<Value>, earlier: Value | undefined, value: Value): Value {
-  if (earlier !== undefined && isSame(earlier, value)) return earlier;
-  const read = schema.parse(JSON.parse(JSON.stringify(value)));
-  return earlier !== undefined && isSame(earlier, read) ? earlier : read;
 }

@@ -1,10 +1,9 @@
-import type { Redis } from "ioredis";
 import { z } from "zod";
 import { Position } from "../../domain/github-lag/announcements.ts";
-import type { Subject } from "../../domain/subjects/subject.ts";
+import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { CheckViews } from "../comments/checks.ts";
-import { KEYS } from "./keys.ts";
 import { parseStored } from "./stored.ts";
+import type { WorkingData } from "./working-data.ts";
 
 const Verdict = z.object({
   v: z.literal(1),
@@ -18,20 +17,19 @@ export type Verdict = z.infer<typeof Verdict>;
 
 /** The checks that each open pull request would have by itself, for whichever of them publishes a shared commit's. */
 export class Verdicts {
-  readonly #redis: Redis;
+  readonly #data: WorkingData;
 
-  constructor(redis: Redis) {
-    this.#redis = redis;
+  constructor(data: WorkingData) {
+    this.#data = data;
   }
 
   async read(subject: Subject): Promise<Verdict | undefined> {
-    const key = KEYS.verdict(subject);
-    const json = await this.#redis.get(key);
-    return json === null ? undefined : parseStored(Verdict, json, key);
+    const json = await this.#data.get("verdict", subjectKey(subject));
+    return json === undefined ? undefined : parseStored(Verdict, json, "A pull request's checks");
   }
 
-  async save(subject: Subject, verdict: Verdict | undefined): Promise<void> {
-    const key = KEYS.verdict(subject);
-    await (verdict === undefined ? this.#redis.del(key) : this.#redis.set(key, JSON.stringify(verdict)));
+  save(subject: Subject, verdict: Verdict | undefined): Promise<void> {
+    const key = subjectKey(subject);
+    return verdict ? this.#data.set("verdict", key, JSON.stringify(verdict)) : this.#data.remove("verdict", key);
   }
 }

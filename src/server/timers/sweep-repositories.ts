@@ -38,7 +38,7 @@ async function visit({ store, github }: RepoServices, pushedAt: string): Promise
     if (tip !== undefined && (await isAnyBehind(store, base, tip))) await store.schedule.wake(base);
   }
   const open = new Set(pulls.map(({ number }) => number));
-  const others = (await store.records.openSubjects(id)).filter(
+  const others = (await store.watches.watching(id)).filter(
     (subject) => subject.kind !== "pull" || !open.has(subject.number),
   );
   for (const subject of others) await store.schedule.wake(subject);

@@ -55,6 +55,7 @@ export async function sweep(services: Services): Promise<void> {
   });
   await attempt("evidence", () => keepEvidenceLogs(services, Date.now()));
   await attempt("audit logs", () => trimAuditLogs(services, Date.now()));
+  await attempt("expired records", () => store.prune(Date.now()));
   await attempt("storage", () => services.artifacts.prune(Date.now()));
   await attempt("installations", async () => {
     for (const id of await installationIds(app))

@@ -1,7 +1,5 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../../domain/text/text.ts";
-import type { ReconcileQueue } from "../queue/reconciles.ts";
-import type { IdleThrottle } from "../reconcile/idle-throttle.ts";
+import { Reconciler } from "../reconcile/reconciler.ts";
 import type { Services } from "../services.ts";
 import { sweep } from "./sweep.ts";
 
@@ -41,24 +39,21 @@ function repeat(periodMs: number, work: () => Promise<void>, onError: (error: un
   };
 }
 
-/** Queues a reconcile job for each subject that is due, and starts the sweeps. `runNow` looks for due subjects. */
-export function startTimers(services: Services, reconciles: ReconcileQueue, throttle: IdleThrottle): Timer {
-  const { store, settings, log } = services;
-  // These fail only when Redis does, which its connection reports.
+/** Reconciles each subject that is due, and starts the sweeps. `runNow` looks for due subjects. */
+export function startTimers(services: Services): Timer {
+  const { settings, log } = services;
+  // These fail only when the database does, which `/readyz` reports.
   const onError = (error: unknown): void => log.debug({ reason: messageOf(error) }, "A timer could not run.");
-  const queueDue = async (): Promise<void> => {
-    const subjects = await store.schedule.takeDue(Date.now() + settings.leaseMs);
-    const admitted = throttle.admit(subjects, Date.now());
-    for (const subject of admitted) await reconciles.add(subject);
-    // While reconciles would only wait, pause, so that several wake-ups of one subject become one job.
-    if (reconciles.isBehind || admitted.length < subjects.length) await sleep(TICK_MS);
-  };
-  const due = repeat(TICK_MS, queueDue, onError);
+  const reconciler = new Reconciler(services, () => due.runNow());
+  const due = repeat(TICK_MS, () => reconciler.startDue(), onError);
+  const renewals = repeat(settings.leaseMs / 3, () => reconciler.renewLeases(), onError);
   const sweeps = repeat(Math.min(SWEEP_TICK_MS, settings.sweepMs), () => sweep(services), onError);
   return {
     runNow: () => due.runNow(),
     async stop() {
-      await Promise.all([due.stop(), sweeps.stop()]);
+      await Promise.all([reconciler.stop(), due.stop(), sweeps.stop()]);
+      await reconciler.stop();
+      await renewals.stop();
     },
   };
 }

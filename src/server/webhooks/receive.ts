@@ -3,7 +3,7 @@ import { admission } from "../../config/operator/allowlist.ts";
 import type { Repository } from "../../domain/stacks/repository.ts";
 import type { Services } from "../services.ts";
 import type { Store } from "../store/store.ts";
-import { checkTopic } from "../store/watch.ts";
+import { checkTopic } from "../store/watches.ts";
 import { recordBranchMove } from "./base-pushes.ts";
 import type { WebhookEffect } from "./effects.ts";
 import { EVENTS, readEvent } from "./events.ts";
@@ -17,9 +17,10 @@ async function record(store: Store, repositoryId: number, effect: WebhookEffect)
     case "wake":
       return store.schedule.wake(effect.subject);
     case "check":
-      return store.schedule.wakeWatchers(repositoryId, checkTopic(effect.sha, effect.name));
+      return store.schedule.makeDue(await store.watches.watching(repositoryId, [checkTopic(effect.sha, effect.name)]));
     case "command":
-      return store.inbox.add(effect.subject, effect.command);
+      await store.inbox.add(effect.subject, effect.command);
+      return store.schedule.makeDue([effect.subject]);
     case "branch":
       return recordBranchMove(store, repositoryId, effect);
   }
@@ -27,7 +28,7 @@ async function record(store: Store, repositoryId: number, effect: WebhookEffect)
 
 /**
  * A webhook decides nothing. It stores what GitHub announced and any command, and marks its subject as due; ../timers
- * then queues a reconcile in ../reconcile. So the order of webhooks does not matter, and none needs the API client that
+ * then begins a reconcile in ../reconcile. So the order of webhooks does not matter, and none needs the API client that
  * Probot's own receiver would build for each.
  */
 export function receiver(services: Services): Webhooks {
@@ -44,7 +45,9 @@ export function receiver(services: Services): Webhooks {
         const message = "A webhook was ignored: `repos` in the operator's file does not list its repository.";
         return log.info({ repository: `${repository.owner}/${repository.name}` }, message);
       }
-      for (const effect of effects) await record(store, repository.id, effect);
+      await store.transaction(repository.id, async (inside) => {
+        for (const effect of effects) await record(inside, repository.id, effect);
+      });
     });
   }
   return webhooks;

@@ -70,7 +70,7 @@ export function webhookRoutes(webhooks: Webhooks, { log, meters }: Pick<Services
         { ...payloadFields(payload), delivery: id, event: name, reason: messageOf(error) },
         "A webhook could not be stored.",
       );
-      return context.text("Planlock could not store this event. It catches up once Redis takes writes.\n", 503);
+      return context.text("Planlock could not store this event. It catches up once its database takes writes.\n", 503);
     }
   });
 }

@@ -7,10 +7,10 @@ import { sitePage } from "../route.ts";
 export const homePage = sitePage({
   path: "/",
   async load(request) {
-    const { records } = request.services.store;
+    const { records, watches } = request.services.store;
     const repositories = await Promise.all(
       (await request.readable()).map(async ({ repository: { id, owner, name }, canWrite }) => {
-        const [subjects, repoRecord] = await Promise.all([records.openSubjects(id), records.repoRecord(id)]);
+        const [subjects, repoRecord] = await Promise.all([watches.watching(id), records.repoRecord(id)]);
         const openPulls = subjects.filter(({ kind }) => kind === "pull").length;
         const holds = repoRecord === undefined ? null : allHolds(repoRecord).length;
         return { owner, name, canWrite, openPulls, holds };

@@ -13,7 +13,7 @@ export const repositoryHome = repositoryPage({
   access: "read",
   async load({ services: { store }, repository }) {
     const pulls = [];
-    for (const subject of await store.records.openSubjects(repository.id)) {
+    for (const subject of await store.watches.watching(repository.id)) {
       if (subject.kind !== "pull") continue;
       const [overview, failing] = await Promise.all([store.overviews.read(subject), store.schedule.isFailing(subject)]);
       const { title, author, headline, checks, stacks } = overview ?? UNREAD;

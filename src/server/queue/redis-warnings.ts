@@ -1,6 +1,7 @@
 import type { Redis } from "ioredis";
+import type { Logger } from "pino";
 import { z } from "zod";
-import { KEYS } from "./keys.ts";
+import { messageOf } from "../../domain/text/text.ts";
 
 /** Hosted Redis often forbids CONFIG, so this one setting may stay unknown. */
 export async function syncPolicy(redis: Redis): Promise<string | undefined> {
@@ -23,7 +24,7 @@ export async function admitsAnyone(redis: Redis): Promise<boolean> {
   anonymous.on("error", () => {});
   try {
     await anonymous.connect();
-    await anonymous.exists(KEYS.due);
+    await anonymous.exists("planlock:probe");
     return true;
   } catch {
     return false;
@@ -60,4 +61,18 @@ export async function redisWarnings(redis: Redis): Promise<string[]> {
     );
   }
   return warnings;
+}
+
+/** Also after each reconnection, which may be to a Redis that is set up differently. Only new warnings are logged. */
+export function reportRedis(redis: Redis, log: Logger): void {
+  let known: string[] = [];
+  redis.on("ready", () => {
+    redisWarnings(redis).then(
+      (warnings) => {
+        for (const warning of warnings) if (!known.includes(warning)) log.warn(warning);
+        known = warnings;
+      },
+      (error: unknown) => log.warn({ reason: messageOf(error) }, "Redis's settings could not be checked."),
+    );
+  });
 }

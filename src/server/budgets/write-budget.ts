@@ -1,7 +1,6 @@
 import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import { z } from "zod";
-import { KEYS } from "./keys.ts";
 
 const MINUTE_MS = 60_000;
 const HOUR_MS = 60 * MINUTE_MS;
@@ -44,11 +43,13 @@ export class WriteBudget {
   }
 
   async spend(installationId: number): Promise<void> {
-    await this.#redis.eval(SPEND, 1, KEYS.writes(installationId), randomUUID());
+    await this.#redis.eval(SPEND, 1, `planlock:writes:${installationId}`, randomUUID());
   }
 
   async allowance(installationId: number): Promise<WriteAllowance> {
-    const [waitMs, spent] = AllowanceReply.parse(await this.#redis.eval(ALLOWANCE, 1, KEYS.writes(installationId)));
+    const [waitMs, spent] = AllowanceReply.parse(
+      await this.#redis.eval(ALLOWANCE, 1, `planlock:writes:${installationId}`),
+    );
     return { waitMs, spare: spent < SPARE_TOKENS_AN_HOUR };
   }
 }

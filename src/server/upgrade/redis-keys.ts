@@ -42,6 +42,3 @@ export const KEYS = {
   blockers: "planlock:blockers",
   due: "planlock:due",
 };
-
-/** A Redis command, to be run inside a transaction. */
-export type Write = readonly [command: string, ...arguments_: (string | Buffer)[]];

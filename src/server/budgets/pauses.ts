@@ -1,5 +1,4 @@
 import type { Redis } from "ioredis";
-import { KEYS } from "./keys.ts";
 
 /** A limit that is met this soon after a pause has ended is the same one, repeated. */
 const REPEAT_WITHIN_MS = 30_000;
@@ -24,11 +23,11 @@ export class Pauses {
 
   /** A longer pause is never cut short. */
   async pause(account: string, durationMs: number, growing: boolean): Promise<void> {
-    const keys = [KEYS.pause(account), KEYS.lastPause(account)];
+    const keys = [`planlock:pause:${account}`, `planlock:last-pause:${account}`];
     await this.#redis.eval(PAUSE, 2, ...keys, Math.ceil(durationMs), growing ? "growing" : "fixed");
   }
 
   async pauseLeft(account: string): Promise<number> {
-    return Math.max(0, await this.#redis.pttl(KEYS.pause(account)));
+    return Math.max(0, await this.#redis.pttl(`planlock:pause:${account}`));
   }
 }

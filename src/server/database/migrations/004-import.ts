@@ -1,0 +1,3 @@
+export type ImportTables = Record<never, never>;
+
+export async function up(): Promise<void> {}

@@ -1,0 +1,8 @@
+import type { RecordTables } from "./migrations/001-records.ts";
+import type { AuditTables } from "./migrations/002-audit.ts";
+import type { BlobTables } from "./migrations/003-blobs.ts";
+import type { ImportTables } from "./migrations/004-import.ts";
+import type { RestoreTables } from "./migrations/005-restore.ts";
+
+/** Each table's type stands beside the migration that last changed it. */
+export type Tables = RecordTables & AuditTables & BlobTables & ImportTables & RestoreTables;

@@ -1,0 +1,76 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { messageOf } from "../../domain/text/text.ts";
+import type { Services } from "../services.ts";
+import type { Turn } from "../store/schedule.ts";
+import { IdleThrottle } from "./idle-throttle.ts";
+import { reconcile } from "./reconcile.ts";
+
+const CONCURRENCY = 16;
+const SAMPLE_MS = 10;
+const MAX_UTILIZATION = 0.35;
+/** A reconcile starts after this many samples anyway, so that a server which is always busy still makes progress. */
+const MAX_SAMPLES = 50;
+
+/** This server's reconciles. The schedule gives a subject to one server at a time. */
+export class Reconciler {
+  readonly #services: Services;
+  readonly #onEnd: () => void;
+  readonly #throttle = new IdleThrottle();
+  readonly #running = new Map<Turn, Promise<void>>();
+  #stopping = false;
+
+  constructor(services: Services, onEnd: () => void) {
+    this.#services = services;
+    this.#onEnd = onEnd;
+  }
+
+  /** Starts a reconcile for each subject that is due, as far as there is room. Calls must not overlap. */
+  async startDue(): Promise<void> {
+    while (this.#running.size < CONCURRENCY) {
+      await this.#untilThereIsTime();
+      const turn = this.#stopping ? undefined : await this.#services.store.schedule.takeTurn();
+      if (turn === undefined) return;
+      const ended = this.#run(turn).finally(() => {
+        this.#running.delete(turn);
+        this.#onEnd();
+      });
+      this.#running.set(turn, ended);
+    }
+  }
+
+  renewLeases(): Promise<void> {
+    return this.#services.store.schedule.renewTurns([...this.#running.keys()]);
+  }
+
+  /** Starts no more, and resolves when those that are running have ended. */
+  async stop(): Promise<void> {
+    this.#stopping = true;
+    await Promise.all(this.#running.values());
+  }
+
+  async #run(turn: Turn): Promise<void> {
+    const { store, log } = this.#services;
+    try {
+      const nextAt = await reconcile(this.#services, turn.subject);
+      const record = await store.records.record(turn.subject);
+      await store.schedule.endTurn(turn, nextAt, this.#throttle.pauseAfter(turn.subject, record, Date.now()));
+    } catch (error) {
+      log.debug(
+        { reason: messageOf(error) },
+        "A reconcile could not be ended. It is repeated when its lease runs out.",
+      );
+    }
+  }
+
+  /**
+   * Node accepts one connection in each turn of its event loop, so reconciles that fill the loop would leave webhooks
+   * unanswered until GitHub gave them up.
+   */
+  async #untilThereIsTime(): Promise<void> {
+    for (let samples = 0; this.#running.size > 0 && samples < MAX_SAMPLES; samples++) {
+      const since = performance.eventLoopUtilization();
+      await sleep(SAMPLE_MS);
+      if (performance.eventLoopUtilization(since).utilization < MAX_UTILIZATION) break;
+    }
+  }
+}

@@ -2,6 +2,7 @@ import { availableParallelism, loadavg } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { markdownTable } from "markdown-table";
+import { claims } from "./cases/claims.mjs";
 import { fairness } from "./cases/fairness.mjs";
 import { manyFiles } from "./cases/files.mjs";
 import { awsStack, manyResources } from "./cases/heavy.mjs";
@@ -26,6 +27,7 @@ const CASES = {
   merges,
   idle,
   server: serverAlone,
+  claims,
 };
 /** The case aws installs 1.3 GB, so it runs only when it is named. */
 const USUAL = Object.keys(CASES).filter((name) => name !== "aws");

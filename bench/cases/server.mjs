@@ -1,53 +1,15 @@
 import assert from "node:assert/strict";
-import { randomBytes } from "node:crypto";
-import { workerToken } from "../../dist/src/config/environment/keyring.js";
-import { RUNS_PATH } from "../../dist/src/protocol/runs/messages.js";
-import { until } from "../../test/support/installation.mjs";
 import { median, summarize } from "../figures.mjs";
+import { IN_EMPTY_POOL, outcome, post, queuedPlans } from "../made-up-worker.mjs";
 import { onStage, repository, timePlan } from "../stage.mjs";
 import { peakMegabytes } from "../usage.mjs";
 
-/** The server by itself: the plans go to a pool with no worker, and this process claims each and reports at once. */
-
-const POOL = "bench";
 const AT_A_TIME = 2;
-const COUNTS = { add: 2, change: 0, destroy: 0, forget: 0, imports: 0, moves: 0, outputs: 0, invocations: 0 };
 
-function outcome() {
-  const summary = {
-    hasChanges: true,
-    counts: COUNTS,
-    unknownActions: [],
-    fingerprint: randomBytes(32).toString("hex"),
-    outputs: { present: [], changed: [], sensitive: [], known: {} },
-    mocked: [],
-    policy: null,
-    binaryVersion: "tofu 1.11.5",
-    bundleDigest: randomBytes(32).toString("hex"),
-  };
-  const created = { action: "create", attributes: [], forcedBy: [], remarks: [] };
-  const listed = ["a", "b"].map((name) => ({ address: `terraform_data.${name}`, ...created }));
-  return { kind: "planned", summary, changes: { listed, omitted: 0 }, values: {} };
-}
-
-async function post({ urls, shared }, step, body) {
-  const authorization = `Bearer ${workerToken([Buffer.from(shared.PLANLOCK_KEY, "hex")])}`;
-  const request = { method: "POST", headers: { authorization }, body: JSON.stringify(body) };
-  const response = await fetch(`${urls[0]}${RUNS_PATH}/${step}`, request);
-  assert.equal(response.status, 200);
-  return response.json();
-}
-
-async function answerPlans(it, subject, count) {
-  const queuedPlans = async () => {
-    const { runs = [] } = JSON.parse((await it.redis.hget(`planlock:docket:${subject}`, "json")) ?? "{}");
-    return runs.length === count && runs[0].task.kind === "plan" && runs;
-  };
-  const waiting = await until("the plans are queued", queuedPlans, 300_000);
+async function answerPlans(it, waiting) {
   await Promise.all(
     Array.from({ length: AT_A_TIME }, async () => {
-      for (let run = waiting.shift(); run !== undefined; run = waiting.shift()) {
-        const lease = { ticket: { v: 1, subject, runId: run.id }, lease: randomBytes(16).toString("hex") };
+      for (let lease = waiting.shift(); lease !== undefined; lease = waiting.shift()) {
         assert.equal((await post(it, "claim", lease)).kind, "granted");
         await post(it, "result", { ...lease, outcome: outcome() });
       }
@@ -57,10 +19,10 @@ async function answerPlans(it, subject, count) {
 
 async function planOnce(it, count) {
   it.github.archiveRepositories();
-  const repo = await repository(it, count, { "planlock.yml": `pool: ${POOL}\n` });
+  const repo = await repository(it, count, IN_EMPTY_POOL);
   const act = async () => {
     const pull = await repo.open(repo.stacks(1));
-    await answerPlans(it, `${repo.repo.id}:pull:${pull.number}`, count);
+    await answerPlans(it, await queuedPlans(it, repo, pull, count));
     return pull;
   };
   return timePlan(it, act, { adds: 2 * count });

@@ -5,7 +5,7 @@ import {
   newRepository,
   everythingSent,
   merged,
-  redisContents,
+  everythingStored,
   round,
   rowOf,
   statuses,
@@ -72,7 +72,7 @@ test("outputs come from an upstream that only someone's laptop has applied, and 
   expect([e.state("a"), e.state("b")]).toEqual([undefined, undefined]);
   expect(await round(pull)).toEqual(["a", "b"]);
   expect([e.deployed("a").x, e.deployed("b").x]).toEqual(["canary-two 9007199254740993", "canary-two"]);
-  expect(everythingSent(it) + (await redisContents(it)) + it.output()).not.toContain("canary-");
+  expect(everythingSent(it) + (await everythingStored(it)) + it.output()).not.toContain("canary-");
 });
 
 test("targets follow an upstream's list, and one that leaves it is a removed stack", async () => {

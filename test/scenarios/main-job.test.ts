@@ -11,7 +11,7 @@ import {
   merged,
   planIdOf,
   reconciled,
-  redisContents,
+  everythingStored,
   replanned,
   resource,
   rowOf,
@@ -152,7 +152,7 @@ test("a canary in an attribute that is not marked sensitive reaches neither GitH
   const pull = await e.open(e.stack("a", ...code("CANARY_NEW")));
   await applied(pull);
   expect(summaryOf(pull)).toMatch(/terraform_data\.x .*changes input/);
-  const stored = await redisContents(it);
+  const stored = await everythingStored(it);
   expect(stored).toContain("fingerprint");
   expect(everythingSent(it) + it.output() + stored).not.toContain("CANARY");
 });

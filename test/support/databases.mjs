@@ -36,3 +36,10 @@ export async function testDatabase(kind) {
   await migrate(database);
   return { ...empty, database, remove: () => database.close().then(empty.remove) };
 }
+
+export async function dropTables({ sql, engine }) {
+  for (const { name } of await sql.introspection.getTables()) {
+    const drop = sql.schema.dropTable(name);
+    await (engine.kind === "postgres" ? drop.cascade() : drop).execute();
+  }
+}

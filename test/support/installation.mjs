@@ -12,9 +12,10 @@ import { Redis } from "ioredis";
 import { appGrants } from "../../dist/src/config/manifest.js";
 import { startStandIn } from "../../dist/test/support/github/stand-in.js";
 import { startStateServer } from "../../dist/src/demo/state-server.js";
+import { poolsWithoutWorker } from "../../dist/src/protocol/queue/pools.js";
 import { openStore } from "../../dist/src/server/store/store.js";
 import { startPrivateRedis } from "../../dist/src/toolchain/private-redis.js";
-import { connect, emptyDatabase } from "./databases.mjs";
+import { connect, dropTables, emptyDatabase } from "./databases.mjs";
 
 export const CLI = fileURLToPath(new URL("../../dist/src/cli/main.js", import.meta.url));
 /** Optimizing the WebAssembly of `fetch` never pays in a process that lives for seconds. */
@@ -125,6 +126,10 @@ export async function install({
   github.callbackUrls = [`${shared.PLANLOCK_URL}/auth/callback`];
   github.webhookUrls = urls.map((url) => `${url}/api/github/webhooks`);
 
+  async function serversReady() {
+    for (const url of urls) await until("the server is ready", async () => (await fetch(`${url}/readyz`)).ok);
+  }
+
   const installation = {
     directory,
     github,
@@ -180,6 +185,14 @@ export async function install({
         extendEnv: false,
         reject: false,
       }),
+    /** Stops the servers, and starts them again on a database without a table, as after the loss of its disk. */
+    async loseDatabase(meanwhile = async () => {}) {
+      await Promise.all(installation.servers.map((server) => server.end("SIGKILL")));
+      await dropTables(database);
+      await meanwhile();
+      await Promise.all(installation.servers.map((server) => server.start()));
+      await serversReady();
+    },
     redisPid: () => redisServer.pid,
     killRedis: () => process.kill(redisServer.pid, "SIGKILL"),
     signalRedis: (signal) => process.kill(redisServer.pid, signal),
@@ -199,8 +212,9 @@ export async function install({
     ...installation.servers.map((server) => server.start()),
     ...Array.from({ length: workers }, () => installation.addWorker()),
   ]);
-  for (const url of urls) await until("the server is ready", async () => (await fetch(`${url}/readyz`)).ok);
+  await serversReady();
   // A worker that was up before its server counts only from its next greeting, and until then comments say so.
-  if (servers > 0 && workers > 0) await until("the pool has a worker", () => redis.exists("planlock:pool:default"));
+  const isServed = async () => (await poolsWithoutWorker(redis, ["default"])).length === 0;
+  if (servers > 0 && workers > 0) await until("the pool has a worker", isServed);
   return installation;
 }

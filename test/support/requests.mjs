@@ -1,12 +1,15 @@
+import { WorkingData } from "../../dist/src/server/store/working-data.js";
 import { until } from "./installation.mjs";
 
 const QUIET_MS = 600;
 
-/** Resolves once no subject is due within the next minute, and GitHub has been asked nothing for a moment. */
-export async function atRest({ github, redis }, timeoutMs) {
+/** Resolves once no subject is being reconciled or is due within a minute, and GitHub has had a quiet moment. */
+export async function atRest({ github, database }, timeoutMs) {
   await github.webhooksAnswered();
   const isQuiet = () => Date.now() - (github.traffic.at(-1)?.at ?? 0) > QUIET_MS;
-  const look = async () => isQuiet() && (await redis.zcount("planlock:due", "-inf", Date.now() + 60_000)) === 0;
+  const isBusy = (row) => row.or([row("lease", "is not", null), row("due_at", "<=", Date.now() + 60_000)]);
+  const busy = () => database.sql.selectFrom("schedule").select("subject").where(isBusy).executeTakeFirst();
+  const look = async () => isQuiet() && (await busy()) === undefined;
   await until("Planlock is at rest", look, timeoutMs);
 }
 
@@ -20,11 +23,12 @@ export async function requestsOf(it, act, timeoutMs) {
 }
 
 /** Has a server sweep now. The installation needs a long `PLANLOCK_SWEEP_SECONDS`. */
-export async function swept({ redis }, timeoutMs) {
-  const visits = async () => Promise.all((await redis.keys("planlock:visits:*")).map((key) => redis.get(key)));
-  const before = String(await visits());
-  await redis.del("planlock:lock:sweep");
-  await until("the sweep has ended", async () => String(await visits()) !== before, timeoutMs);
+export async function swept({ database }, timeoutMs) {
+  const data = new WorkingData(database);
+  const visits = async () => JSON.stringify(await data.all("visits"));
+  const before = await visits();
+  await data.remove("lock", "sweep");
+  await until("the sweep has ended", async () => (await visits()) !== before, timeoutMs);
 }
 
 /** Lines such as "3 GET /app", the most frequent first. */

@@ -7,6 +7,7 @@ import { misbehaveIn, misbehaviourReport } from "./misbehaviour.ts";
 
 export * from "./repository.mjs";
 export * from "./people.mjs";
+export { everythingStored, stampOf } from "./stored.mjs";
 export { until } from "./installation.mjs";
 
 /**
@@ -66,22 +67,4 @@ export function writes(it) {
 /** Everything that Planlock has sent to GitHub. */
 export function everythingSent({ github }) {
   return JSON.stringify(github.traffic.map(({ path, requestBody }) => [path, requestBody]));
-}
-
-/** By type, since DUMP compresses and would hide what is there. */
-export async function redisContents({ redis }) {
-  const readers = {
-    string: ["GET"],
-    hash: ["HGETALL"],
-    list: ["LRANGE", 0, -1],
-    set: ["SMEMBERS"],
-    zset: ["ZRANGE", 0, -1],
-    stream: ["XRANGE", "-", "+"],
-  };
-  const values = [];
-  for (const key of await redis.keys("*")) {
-    const [name, ...rest] = readers[await redis.type(key)] ?? ["EXISTS"];
-    values.push(key, await redis.call(name, key, ...rest));
-  }
-  return JSON.stringify(values);
 }

@@ -2,7 +2,8 @@ import { isIP } from "node:net";
 import { Redis, type RedisOptions } from "ioredis";
 import type { Logger } from "pino";
 
-export const QUEUE_PREFIX = "planlock:queue";
+/** Workers that keep plans in Redis wait under another prefix, and so get no ticket. */
+export const QUEUE_PREFIX = "planlock:tickets";
 
 export const ON_REPLICA = "Redis is a replica, so nothing can be stored. Point REDIS_URL at the primary.";
 

@@ -8,7 +8,8 @@ const WorkerStatus = z.enum(["serving", "draining", "unanswered", "rejected"]);
 export type WorkerStatus = z.infer<typeof WorkerStatus>;
 
 const Stored = z.object({
-  v: z.literal(1),
+  /** A worker that writes 1 keeps plans and logs in Redis. */
+  v: z.literal([1, 2]),
   id: z.string(),
   /** Its host's name and its process id. */
   name: z.string(),
@@ -29,8 +30,11 @@ const Stored = z.object({
   startedAt: z.number(),
 });
 
-/** What a worker says of itself. It is for people to read: no rule rests on it. `status` is stored as `standing`. */
-export type WorkerRecord = Omit<z.infer<typeof Stored>, "v" | "standing"> & { status: WorkerStatus };
+/**
+ * What a worker says of itself. It is for people to read: no rule rests on it. `status` is stored as `standing`. An
+ * `outdated` worker gets no new run, whatever it says.
+ */
+export type WorkerRecord = Omit<z.infer<typeof Stored>, "v" | "standing"> & { status: WorkerStatus | "outdated" };
 
 function recordKey(id: string): string {
   return `planlock:worker:${id}`;
@@ -39,10 +43,10 @@ function recordKey(id: string): string {
 /** For one lease, by Redis's clock. */
 export async function announceWorker(
   redis: Redis,
-  { status, ...record }: WorkerRecord,
+  { status, ...record }: WorkerRecord & { status: WorkerStatus },
   leaseMs: number,
 ): Promise<void> {
-  const stored: z.infer<typeof Stored> = { v: 1, ...record, standing: status };
+  const stored: z.infer<typeof Stored> = { v: 2, ...record, standing: status };
   await redis
     .multi()
     .set(recordKey(record.id), JSON.stringify(stored), "PX", leaseMs)
@@ -71,6 +75,6 @@ export async function forgetDeadWorkers(redis: Redis): Promise<void> {
 export async function liveWorkers(redis: Redis): Promise<WorkerRecord[]> {
   return (await readIndex(redis))
     .flatMap(({ json }) => (json === null ? [] : (Stored.safeParse(JSON.parse(json)).data ?? [])))
-    .map(({ v: _v, standing, ...record }) => ({ ...record, status: standing }))
+    .map(({ v, standing, ...record }): WorkerRecord => ({ ...record, status: v === 1 ? "outdated" : standing }))
     .toSorted((a, b) => `${a.pool} ${a.name}`.localeCompare(`${b.pool} ${b.name}`));
 }

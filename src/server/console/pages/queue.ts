@@ -17,6 +17,7 @@ const STATUSES: Record<WorkerRecord["status"], [Tone, string]> = {
   draining: ["waiting", "Stopping"],
   unanswered: ["bad", "Reaches no server"],
   rejected: ["bad", "Key refused"],
+  outdated: ["bad", "To be upgraded"],
 };
 
 /** The page's JSON has a worker's `status` as `standing`. */

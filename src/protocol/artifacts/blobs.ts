@@ -12,6 +12,11 @@ export interface PutOptions {
   signal?: AbortSignal | undefined;
 }
 
+/** What the database has under a name: the bytes, or a note of the bucket that they went to. */
+export type Found =
+  | { kind: "stored"; bytes: number; content: AsyncIterable<Buffer> }
+  | { kind: "noted"; location: string };
+
 /** Its message names the store, the cause and the remedy. It is for operators, and not for GitHub. */
 export class StorageFault extends Error {
   override readonly name = "StorageFault";

@@ -1,0 +1,108 @@
+import { randomUUID } from "node:crypto";
+import { Readable } from "node:stream";
+import { sql } from "kysely";
+import type { BlobName, Found, PutOptions } from "../../protocol/artifacts/blobs.ts";
+import { type Content, inPieces } from "../../protocol/artifacts/pieces.ts";
+import { type Database, inBatches } from "../database/database.ts";
+import type { Tables } from "../database/tables.ts";
+import { asBuffer, CHUNK_BYTES, Uploads } from "./uploads.ts";
+
+/** A row can hold a whole chunk. */
+const ROWS_PER_DELETE = 100;
+
+type Place = Pick<Tables["blobs"], "bytes" | "stored_in" | "upload" | "data">;
+const NOWHERE: Place = { bytes: 0, stored_in: null, upload: null, data: null };
+
+const LATER_EXPIRY = sql<number | null>`case when blobs.expires_at is null or blobs.expires_at > excluded.expires_at
+  then blobs.expires_at else excluded.expires_at end`;
+
+/**
+ * Sealed bytes by name. A small blob is one row, and costs one statement. A large one is written a chunk at a time,
+ * and appears when its row is written, last.
+ */
+export class DatabaseBlobs {
+  readonly #database: Database;
+  readonly #uploads: Uploads;
+
+  constructor(database: Database) {
+    this.#database = database;
+    this.#uploads = new Uploads(database);
+  }
+
+  /** Replacing a blob never brings its expiry forward. */
+  async put(name: BlobName, content: Content, options: PutOptions): Promise<void> {
+    const upload = randomUUID();
+    for await (const { position, data, last } of inPieces(content, CHUNK_BYTES)) {
+      options.signal?.throwIfAborted();
+      const bytes = position + data.length;
+      if (last && position === 0) return this.#write(name, { ...NOWHERE, bytes, data }, options);
+      await this.#uploads.add(upload, position, data);
+      if (last) await this.#publish(name, upload, bytes, options);
+    }
+  }
+
+  /** Records that the blob went to a bucket, so that a process with other settings can say so. */
+  note(name: BlobName, location: string, options: PutOptions): Promise<void> {
+    return this.#write(name, { ...NOWHERE, stored_in: location }, options);
+  }
+
+  async get({ kind, id }: BlobName): Promise<Found | undefined> {
+    const row = await this.#database.sql
+      .selectFrom("blobs")
+      .selectAll()
+      .where("kind", "=", kind)
+      .where("id", "=", id)
+      .executeTakeFirst();
+    if (row === undefined || (row.expires_at !== null && row.expires_at <= Date.now())) return undefined;
+    const { bytes, stored_in: location, upload, data } = row;
+    if (location !== null) return { kind: "noted", location };
+    const content = upload === null ? Readable.from(data ? [asBuffer(data)] : []) : this.#uploads.read(upload, bytes);
+    return { kind: "stored", bytes, content };
+  }
+
+  /** The chunks of a large one go with the next pruning. */
+  async remove(names: readonly BlobName[]): Promise<void> {
+    for (const kind of new Set(names.map((name) => name.kind))) {
+      for (const ids of inBatches(names.flatMap((name) => (name.kind === kind ? name.id : [])))) {
+        await this.#database.sql.deleteFrom("blobs").where("kind", "=", kind).where("id", "in", ids).execute();
+      }
+    }
+  }
+
+  /** Deletes all that expired by `now`, in short statements. Any number of servers may do it at once. */
+  async prune(now: number): Promise<void> {
+    const due = sql<boolean>`(kind, id) in
+      (select kind, id from blobs where expires_at <= ${now} order by expires_at limit ${ROWS_PER_DELETE})`;
+    // PostgreSQL checks the outer condition again on a row that was renewed while the statement waited for it.
+    const batch = this.#database.sql.deleteFrom("blobs").where(due).where("expires_at", "<=", now);
+    while ((await batch.executeTakeFirstOrThrow()).numDeletedRows > 0);
+    await this.#uploads.prune(now);
+  }
+
+  #publish(name: BlobName, upload: string, bytes: number, options: PutOptions): Promise<void> {
+    return this.#database.transaction(async (inside) => {
+      const blobs = new DatabaseBlobs(inside);
+      await blobs.#uploads.finish(upload, bytes);
+      await blobs.#write(name, { ...NOWHERE, bytes, upload }, options);
+    });
+  }
+
+  async #write({ kind, id }: BlobName, place: Place, { ttlMs, unlessPresent, signal }: PutOptions): Promise<void> {
+    signal?.throwIfAborted();
+    const now = Date.now();
+    await this.#database.sql
+      .insertInto("blobs")
+      .values({ kind, id, expires_at: ttlMs === null ? null : now + Math.ceil(ttlMs), ...place })
+      .onConflict((conflict) => {
+        const replace = conflict.columns(["kind", "id"]).doUpdateSet(({ ref }) => ({
+          expires_at: LATER_EXPIRY,
+          bytes: ref("excluded.bytes"),
+          stored_in: ref("excluded.stored_in"),
+          upload: ref("excluded.upload"),
+          data: ref("excluded.data"),
+        }));
+        return unlessPresent ? replace.where("blobs.expires_at", "<=", now) : replace;
+      })
+      .execute();
+  }
+}

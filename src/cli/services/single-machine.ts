@@ -1,4 +1,5 @@
 import { join } from "node:path";
+import { withDefaultDatabase } from "../../config/environment/database-address.ts";
 import { given, recordsDirectory } from "../../config/environment/environment.ts";
 import { localUrl } from "../../config/environment/local-url.ts";
 import { serverSettings } from "../../config/environment/server-settings.ts";
@@ -20,8 +21,7 @@ export async function runSingleMachine(options: { concurrency: number }): Promis
   const ownRedisUrl = given(process.env, "REDIS_URL");
   // Settings are checked before anything is installed or started.
   const checked = serverSettings({
-    ...process.env,
-    DATABASE_URL: given(process.env, "DATABASE_URL") ?? `file:${join(recordsDirectory(process.env), "database")}`,
+    ...withDefaultDatabase(process.env),
     REDIS_URL: ownRedisUrl ?? "redis://localhost",
   });
   if (!checked.ok) return refuse([...checked.problems, whereToGetSettings(process.env)]);

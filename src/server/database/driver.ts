@@ -10,7 +10,6 @@ export interface Connections {
   /** The statement that begins a transaction. */
   begin: string;
   borrow(): Promise<Connection>;
-  end(): Promise<void>;
 }
 
 class Borrowed implements DatabaseConnection {
@@ -42,6 +41,7 @@ export function driverOf(connections: Connections): Driver {
     beginTransaction: run(connections.begin),
     commitTransaction: run("commit"),
     rollbackTransaction: run("rollback"),
-    destroy: () => connections.end(),
+    // Its engine closes the connections.
+    destroy: async () => {},
   };
 }

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
@@ -5,10 +6,12 @@ import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } f
 import { Kysely, sql, SqliteAdapter, SqliteIntrospector, SqliteQueryCompiler } from "kysely";
 import { LRUCache } from "lru-cache";
 import pLimit from "p-limit";
-import { z } from "zod";
 import { code } from "../../domain/text/text.ts";
-import type { Engine } from "./database.ts";
+import type { Engine, EngineEvents } from "./database.ts";
 import { driverOf, type Connection, type Connections } from "./driver.ts";
+import { sqliteFault } from "./embedded-faults.ts";
+import { checkRoom } from "./embedded-room.ts";
+import { DatabaseFault } from "./faults.ts";
 import type { Tables } from "./tables.ts";
 
 /** The embedded database is SQLite, in one directory. */
@@ -28,8 +31,6 @@ pragma fullfsync = on;
 pragma journal_size_limit = 67108864;
 pragma foreign_keys = on;`;
 
-const Busy = z.object({ sqliteCode: z.literal(5) });
-
 class Adapter extends SqliteAdapter {
   /** SQLite has it, and a migration that is killed must leave nothing half done. */
   override get supportsTransactionalDdl(): boolean {
@@ -37,52 +38,86 @@ class Adapter extends SqliteAdapter {
   }
 }
 
-function openFile(directory: string, name: string, timeout: number): DatabaseSyncInstance {
+function openFile(directory: string, name: string, timeout: number, first: string): DatabaseSyncInstance {
   mkdirSync(directory, { recursive: true, mode: 0o700 });
-  return new DatabaseSync(join(directory, name), { timeout });
+  const path = join(directory, name);
+  let file: DatabaseSyncInstance | undefined;
+  try {
+    file = new DatabaseSync(path, { timeout });
+    file.exec(first);
+    return file;
+  } catch (error) {
+    file?.close();
+    throw sqliteFault(error, path) ?? error;
+  }
 }
 
-function connectionsTo(file: DatabaseSyncInstance): Connections {
+/** One connection, which callers get in turn. */
+function connectionsTo(file: DatabaseSyncInstance, path: string, events: EngineEvents): Connections {
   const statements = new LRUCache<string, StatementSyncInstance>({
     max: MAX_STATEMENTS,
     memoMethod: (text) => file.prepare(text),
   });
-  const query: Connection["query"] = async (text, parameters) => {
-    // SQLite rolls back by itself when the disk is full.
-    if (text === "rollback" && !file.isTransaction) return { rows: [], changed: 0 };
-    const statement = statements.memo(text);
-    if (statement.columns().length > 0) return { rows: statement.all(...parameters), changed: 0 };
-    return { rows: [], changed: Number(statement.run(...parameters).changes) };
-  };
+  function connection(release: () => void): Connection {
+    let fault: DatabaseFault | undefined;
+    return {
+      release,
+      async query(text, parameters) {
+        // SQLite rolls back by itself when the disk is full. The transaction's next statement would be saved alone.
+        if (text === "rollback" && !file.isTransaction) return { rows: [], changed: 0 };
+        if (text !== "rollback" && fault !== undefined) throw fault;
+        try {
+          const statement = statements.memo(text);
+          if (statement.columns().length > 0) return { rows: statement.all(...parameters), changed: 0 };
+          return { rows: [], changed: Number(statement.run(...parameters).changes) };
+        } catch (error) {
+          // A statement that has failed may give that error once more when it is used again.
+          statements.delete(text);
+          fault = sqliteFault(error, path);
+          if (fault !== undefined) events.emit("fault", fault);
+          throw fault ?? error;
+        }
+      },
+    };
+  }
   const inTurn = pLimit(1);
   return {
     begin: "begin immediate",
     async borrow() {
       // Its calls never wait, so a loop of them would otherwise keep every request unanswered.
       await nextTurn();
-      return new Promise((lend) => void inTurn(() => new Promise<void>((release) => lend({ query, release }))));
+      return new Promise((lend) => void inTurn(() => new Promise<void>((release) => lend(connection(release)))));
     },
-    end: () => inTurn(() => file.close()),
   };
 }
 
 export function openEmbedded(directory: string): Engine {
-  const file = openFile(directory, DATA_FILE, BUSY_TIMEOUT_MS);
-  file.exec(SETTINGS);
+  const [file, path] = [openFile(directory, DATA_FILE, BUSY_TIMEOUT_MS, SETTINGS), join(directory, DATA_FILE)];
+  const events: EngineEvents = new EventEmitter();
+  const connections = connectionsTo(file, path, events);
+  const queries = new Kysely<Tables>({
+    dialect: {
+      createAdapter: () => new Adapter(),
+      createQueryCompiler: () => new SqliteQueryCompiler(),
+      createIntrospector: (database) => new SqliteIntrospector(database),
+      createDriver: () => driverOf(connections),
+    },
+  });
   return {
     kind: "embedded",
     location: `the embedded database in ${directory}`,
-    sql: new Kysely<Tables>({
-      dialect: {
-        createAdapter: () => new Adapter(),
-        createQueryCompiler: () => new SqliteQueryCompiler(),
-        createIntrospector: (database) => new SqliteIntrospector(database),
-        createDriver: () => driverOf(connectionsTo(file)),
-      },
-    }),
+    sql: queries,
+    unhurriedSql: queries,
+    events,
     now: sql<number>`cast(round(unixepoch('subsec') * 1000) as integer)`,
     // Only one transaction runs at a time.
     lock: async () => {},
+    checkDisk: () => checkRoom(queries, path),
+    async close() {
+      const last = await connections.borrow();
+      if (file.isOpen) file.close();
+      last.release();
+    },
   };
 }
 
@@ -91,17 +126,15 @@ export function openEmbedded(directory: string): Engine {
  * lock, so it ends with the process, however that ends.
  */
 export function reserveDirectory(directory: string): () => void {
-  const lock = openFile(directory, LOCK_FILE, 0);
   try {
-    lock.exec("pragma journal_mode = off; begin exclusive");
+    const lock = openFile(directory, LOCK_FILE, 0, "pragma journal_mode = off; begin exclusive");
+    return () => lock.close();
   } catch (error) {
-    lock.close();
-    if (!Busy.safeParse(error).success) throw error;
+    if (!(error instanceof DatabaseFault) || error.kind !== "slow") throw error;
     throw new Error(
       `Another Planlock server is using the embedded database in ${code(directory)}. Stop it first. ` +
         "To run several servers, point `DATABASE_URL` at PostgreSQL.",
       { cause: error },
     );
   }
-  return () => lock.close();
 }

@@ -7,8 +7,10 @@ import type { OperatorSettings } from "../config/operator/operator.ts";
 import { messageOf } from "../domain/text/text.ts";
 import { Artifacts } from "../protocol/artifacts/artifacts.ts";
 import { connectRedis } from "../protocol/queue/connection.ts";
+import { DatabaseBlobs } from "./blobs/database-blobs.ts";
 import { Pauses } from "./budgets/pauses.ts";
 import { WriteBudget } from "./budgets/write-budget.ts";
+import { DatabaseHealth } from "./database/health.ts";
 import { openDatabase } from "./database/open.ts";
 import { within } from "./deadline.ts";
 import { SharedRules } from "./github/branch-rules/branch-rules.ts";
@@ -58,12 +60,15 @@ export async function startServer(
     // A GitHub that states no limit has none. If Redis fails to count a write, at worst GitHub asks for a pause.
     if (usage.kind === "write" && usage.limit !== undefined) writeBudget.spend(usage.installationId).catch(() => {});
   });
+  const blobs = new DatabaseBlobs(database);
   const artifacts = new Artifacts(redis, settings.keys, operator.storage, process.env);
   const caches = { ancestry: new Ancestry(), sharedRules: new SharedRules() };
   const services = {
     settings,
     operator,
     database,
+    health: new DatabaseHealth(database, settings.leaseMs, log),
+    blobs,
     redis,
     store,
     pauses,

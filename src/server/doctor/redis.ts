@@ -2,10 +2,10 @@ import { randomUUID } from "node:crypto";
 import type { Redis } from "ioredis";
 import { typedCommand } from "../../config/environment/typed-command.ts";
 import { code } from "../../domain/text/text.ts";
-import { Artifacts } from "../../protocol/artifacts/artifacts.ts";
+import { ChosenStorage } from "../../protocol/artifacts/chosen-storage.ts";
 import { openRedis } from "../../protocol/queue/connection.ts";
 import { isAtLeast, PROGRAMS } from "../../toolchain/tools.ts";
-import { admitsAnyone, infoFields, syncPolicy } from "../queue/redis-warnings.ts";
+import { admitsAnyone, infoFields } from "../queue/redis-warnings.ts";
 import { failed, passed, reasonOf, unchecked, warning, type Finding } from "./finding.ts";
 import type { LocalSetup } from "./settings.ts";
 
@@ -51,23 +51,6 @@ function eviction(policy: string | undefined): Finding {
   return failed(`It may evict plans and holds: its \`maxmemory-policy\` is ${code(policy)}.`, remedy);
 }
 
-async function durability(redis: Redis, field: (name: string) => string | undefined): Promise<Finding> {
-  const confirm = "Confirm `appendonly yes` and `appendfsync always` with whoever runs it.";
-  if (field("aof_enabled") === undefined) return unchecked("It does not show whether it writes to disk.", confirm);
-  if (field("aof_enabled") !== "1") {
-    const remedy =
-      "Run `CONFIG SET appendonly yes` while it is up, then put that and `appendfsync always` in redis.conf.";
-    return failed("It has no append-only file, so a restart loses records or rolls them back.", remedy);
-  }
-  if (field("aof_last_write_status") === "err")
-    return failed("Its last write to disk failed.", "Free space on its disk, and read its log.");
-  const policy = await syncPolicy(redis);
-  if (policy === "always") return passed("Each write is on disk before it is acknowledged.");
-  if (policy === undefined)
-    return unchecked("This user lacks the permission to read `appendfsync` with `CONFIG GET`.", confirm);
-  return failed(`A crash can lose its last writes: \`appendfsync\` is ${code(policy)}.`, setting("appendfsync always"));
-}
-
 export async function checkRedis(redis: Redis): Promise<Finding[]> {
   const access = (await admitsAnyone(redis))
     ? failed(
@@ -86,7 +69,7 @@ export async function checkRedis(redis: Redis): Promise<Finding[]> {
     "Raise `maxmemory`, or move plans and logs to S3 with `storage`.",
   );
   const room = Number.isFinite(share) && share >= NEARLY_FULL ? [full] : [];
-  return [kind(field), eviction(field("maxmemory_policy")), await durability(redis, field), access, ...room];
+  return [kind(field), eviction(field("maxmemory_policy")), access, ...room];
 }
 
 /** Writes, reads and deletes something of its own, in Redis and in the bucket if there is one. */
@@ -94,8 +77,7 @@ export async function checkStorage(
   setup: LocalSetup,
   redis: Redis,
 ): Promise<{ location: string; findings: Finding[] }> {
-  const { settings, operator, environment } = setup;
-  const artifacts = new Artifacts(redis, settings.keys, operator.storage, environment);
+  const artifacts = new ChosenStorage(setup.operator.storage, setup.environment);
   const { location } = artifacts;
   const findings: Finding[] = [];
   const key = `planlock:probe:${randomUUID()}`;

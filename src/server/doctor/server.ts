@@ -18,7 +18,7 @@ async function visit(url: string, keys: Keyring): Promise<Finding | string> {
     const text = await ready.text();
     if (ready.status === 503 && text.startsWith("Redis"))
       return failed(`The server at ${url} cannot reach Redis.`, "Start Redis, or correct the server's `REDIS_URL`.");
-    if (text !== "ok\n") return `\`/readyz\` answers ${ready.status}, and not as Planlock does.`;
+    if (!text.startsWith("ok\n")) return `\`/readyz\` answers ${ready.status}, and not as Planlock does.`;
     const reply = await get(`${OPERATOR_PATH}/repos`, { authorization: `Bearer ${operatorToken(keys)}` });
     if (RepositoriesReply.safeParse(await reply.json().catch(() => undefined)).success)
       return passed(`The server at ${url} is ready, and accepts this \`PLANLOCK_KEY\`.`);

@@ -11,7 +11,7 @@ export function runsQueueName(pool: string): string {
 }
 
 function presenceKey(pool: string): string {
-  return `planlock:pool:${pool}`;
+  return `planlock:served:${pool}`;
 }
 
 /** Says that the pool has a worker, for one lease. */
@@ -25,7 +25,7 @@ export async function poolsWithoutWorker(redis: Redis, pools: readonly string[])
 }
 
 export function slotsKey(pool: string): string {
-  return `planlock:slots:${pool}`;
+  return `planlock:capacity:${pool}`;
 }
 
 /** Says how many runs a worker takes at a time, for one lease. */

@@ -1,8 +1,7 @@
 import { z } from "zod";
-import { DriftFields, isUnused } from "../../domain/drift/record.ts";
+import { DriftFields } from "../../domain/drift/record.ts";
 import { BaseRecord } from "../../domain/merges/records.ts";
 import {
-  emptyRecord,
   EndedStack,
   Ending,
   FinalStatus,
@@ -11,13 +10,9 @@ import {
 } from "../../domain/pulls/pull-request-record.ts";
 import type { BranchFields, RunFields } from "../../domain/subjects/shared-fields.ts";
 import type { SubjectKind } from "../../domain/subjects/subject.ts";
-import { ONLY_REVISION, type RecordOf, type SubjectRecord } from "../../domain/subjects/subject-record.ts";
+import type { RecordOf } from "../../domain/subjects/subject-record.ts";
 
-/**
- * Format 1 stores every kind of record in the shape of a pull request's, and has older names for three fields. This
- * file converts between that and the domain's records. It copies only the top level, so the large parts (the
- * discovery, each run and each entry) stay the same objects, which the store need not check or encode again.
- */
+/** Redis held every kind of record in the shape of a pull request's, with older names for three fields. */
 
 export const StoredRecord = z.object({
   v: z.literal(1),
@@ -68,56 +63,4 @@ const READERS: { [Kind in SubjectKind]: (stored: StoredRecord) => RecordOf<Kind>
 
 export function fromStored<Kind extends SubjectKind>(kind: Kind, stored: StoredRecord): RecordOf<Kind> {
   return READERS[kind](stored);
-}
-
-/** What a subject has until its record is first written. */
-export function emptyStored(): StoredRecord {
-  return toStored(emptyRecord());
-}
-
-function writeBranchFields({ head, ended }: BranchFields): StoredRecord {
-  return {
-    ...emptyStored(),
-    revision: head && { serial: ONLY_REVISION, head: head.commit, baseRef: head.branch },
-    ending: ended ? { kind: "closed", stacks: [], warnings: [], reported: true } : null,
-  };
-}
-
-export function toStored(record: SubjectRecord): StoredRecord {
-  switch (record.kind) {
-    case "pull": {
-      const { kind: _kind, outputsRuns, freezeOverrides, ending, ...same } = record;
-      return {
-        ...same,
-        v: 1,
-        readings: outputsRuns,
-        freezeOverrides: freezeOverrides.map(({ period, ...rest }) => ({ ...rest, spell: period })),
-        ending: ending && {
-          ...ending,
-          stacks: ending.stacks.map(({ finalStatus, ...rest }) => ({ ...rest, settlement: finalStatus })),
-        },
-      };
-    }
-    case "drift": {
-      const {
-        kind: _kind,
-        head,
-        ended,
-        discovery,
-        outdatedSince,
-        runs,
-        entries,
-        outputsRuns,
-        values,
-        ...drift
-      } = record;
-      const shared = { discovery, outdatedSince, runs, entries, readings: outputsRuns, values };
-      return { ...writeBranchFields({ head, ended }), ...shared, ...(!isUnused(record) && { drift }) };
-    }
-    case "merge-queue":
-    case "base": {
-      const { kind: _kind, head, ended, ...same } = record;
-      return { ...writeBranchFields({ head, ended }), ...same };
-    }
-  }
 }

@@ -1,0 +1,75 @@
+import { Run } from "../../domain/runs/run.ts";
+import type { Database } from "../database/database.ts";
+import type { Services } from "../services.ts";
+import { parseStored } from "../store/stored.ts";
+import { blobKeysOf, blobNameOf, BLOBS } from "./blob-copies.ts";
+import { storeIfDifferent } from "./copy.ts";
+import { keyOf, lookUp, scanKeys, type OldKey } from "./redis-keys.ts";
+
+/**
+ * A worker of an earlier release finishes the runs that it has, and puts their bundles, logs and unsaved states in
+ * Redis. Each is deleted there once it has been read back from the database. So is each one that the import copied.
+ */
+
+type BlobServices = Pick<Services, "database" | "redis">;
+
+/** Two readings of one expiry differ by less. */
+const SAME_EXPIRY_MS = 5000;
+
+/** All blobs of a kind are kept equally long, so the one that expires later was written later. */
+async function isSuperseded({ sql }: Database, key: OldKey): Promise<boolean> {
+  if (key.expiresAt === null) return false;
+  const { kind, id } = blobNameOf(key);
+  const named = sql.selectFrom("blobs").select("id").where("kind", "=", kind).where("id", "=", id);
+  return (await named.where("expires_at", ">", key.expiresAt + SAME_EXPIRY_MS).executeTakeFirst()) !== undefined;
+}
+
+/** Whether Redis's copy is no longer needed by the database. */
+async function isSafe(database: Database, key: OldKey): Promise<boolean> {
+  if (await isSuperseded(database, key)) return true;
+  for (let readings = 0; readings < 2; readings++) {
+    let differed = false;
+    for await (const copy of BLOBS.get(key.kind)?.copies(key) ?? []) differed = await storeIfDifferent(copy, database);
+    if (!differed) return true;
+  }
+  return false;
+}
+
+/** An old worker that has claimed an apply looks for its bundle in Redis, and would void the plan without it. */
+async function bundlesInUse({ sql }: Database): Promise<Set<string>> {
+  const runs = sql.selectFrom("record_parts").select("json").where("field", "=", "runs");
+  const rows = await runs.where("json", "like", '%"phase":"claimed"%').execute();
+  const tasks = rows.map(({ json }) => parseStored(Run, json, "A run").task);
+  return new Set(tasks.flatMap((task) => (task.kind === "apply" ? keyOf("bundle", task.planId) : [])));
+}
+
+/** One key's trouble spares the others. The first is thrown afterwards. */
+async function move({ database, redis }: BlobServices, keys: readonly OldKey[], signal?: AbortSignal): Promise<void> {
+  const inUse = keys.some(({ kind }) => kind === "bundle") ? await bundlesInUse(database) : undefined;
+  const faults: unknown[] = [];
+  for (const key of keys) {
+    signal?.throwIfAborted();
+    try {
+      if (!inUse?.has(key.key) && (await isSafe(database, key))) await redis.unlink(key.key);
+    } catch (error) {
+      faults.push(error);
+    }
+  }
+  if (faults.length > 0) throw faults[0];
+}
+
+/** Goes through Redis once. */
+export async function takeLateBlobs(services: BlobServices, signal: AbortSignal): Promise<void> {
+  for await (const keys of scanKeys(services.redis, (kind) => BLOBS.has(kind))) await move(services, keys, signal);
+}
+
+/**
+ * Before an old worker's result is accepted, so that what it points to is there. A Redis that is away does not hold
+ * the result up: `takeLateBlobs` follows.
+ */
+export async function takeBlobsOfRun(services: BlobServices, runId: string): Promise<void> {
+  const keys = blobKeysOf(runId).map((name) => keyOf(name));
+  await lookUp(services.redis, keys)
+    .then((found) => move(services, found))
+    .catch(() => {});
+}

@@ -12,6 +12,11 @@ export interface Connections {
   borrow(): Promise<Connection>;
 }
 
+/** PostgreSQL refuses NUL in text, and SQLite cuts the text there. It becomes U+FFFD, as a lone surrogate does. */
+function storable(parameter: unknown): unknown {
+  return typeof parameter === "string" ? parameter.replaceAll("\0", "\uFFFD") : parameter;
+}
+
 class Borrowed implements DatabaseConnection {
   readonly connection: Connection;
 
@@ -20,7 +25,7 @@ class Borrowed implements DatabaseConnection {
   }
 
   async executeQuery<Row>({ sql, parameters }: CompiledQuery): Promise<QueryResult<Row>> {
-    const { rows, changed } = await this.connection.query<Row>(sql, parameters);
+    const { rows, changed } = await this.connection.query<Row>(sql, parameters.map(storable));
     return { rows, numAffectedRows: BigInt(changed) };
   }
 

@@ -16,7 +16,7 @@ import type { Tables } from "./tables.ts";
 
 /** The embedded database is SQLite, in one directory. */
 
-const DATA_FILE = "planlock.sqlite";
+export const DATA_FILE = "planlock.sqlite";
 const LOCK_FILE = "server.lock";
 /** For another process that writes, such as a person's SQL shell. */
 const BUSY_TIMEOUT_MS = 5000;

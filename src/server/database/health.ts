@@ -58,6 +58,11 @@ export class DatabaseHealth {
     return isWorking && now - this.#workingSince >= durationMs;
   }
 
+  /** For a webhook that was refused, though the database may only have been slow. */
+  noteInterruption(): void {
+    this.interruptions += 1;
+  }
+
   #note(fault: DatabaseFault): void {
     // Only some pages of a file may be damaged, so no probe could show that it is whole again.
     if (this.trouble?.kind === "damaged" && this.#database.engine.kind === "embedded") return;

@@ -8,7 +8,7 @@ import * as imported from "./migrations/004-import.ts";
 import * as restore from "./migrations/005-restore.ts";
 
 /** In order. The names are stored, and a migration that has been released is never changed. */
-const MIGRATIONS: Record<string, Migration> = {
+export const MIGRATIONS: Record<string, Migration> = {
   "001-records": records,
   "002-audit": audit,
   "003-blobs": blobs,

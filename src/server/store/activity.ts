@@ -19,9 +19,17 @@ export class Activity {
     this.#data = new WorkingData(database);
   }
 
-  /** From the records, since a queue also holds tickets of runs that were dropped. */
+  /**
+   * From the records, since a queue also holds tickets of runs that were dropped. A subject with runs is on the
+   * schedule, unless Planlock no longer serves its repository, and then they wait for nothing.
+   */
   async runs(now: number): Promise<(ActiveRun & { subject: Subject })[]> {
-    const rows = await this.#parts("runs").orderBy("record").orderBy("position").execute();
+    const rows = await this.#parts("runs")
+      .innerJoin("schedule", "subject", "record")
+      .where((row) => row.or([row("due_at", "is not", null), row("lease", "is not", null)]))
+      .orderBy("record")
+      .orderBy("position")
+      .execute();
     return rows.flatMap(({ record, json }) => {
       const [subject, [run]] = [parseSubject(record), activeRuns([parseStored(Run, json, "A run")])];
       return subject && run ? { ...asOf(run, now), subject } : [];

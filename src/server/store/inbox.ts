@@ -1,6 +1,7 @@
 import { Command } from "../../domain/commands/command.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { inBatches, type Database } from "../database/database.ts";
+import { checkItemName } from "./record-layouts.ts";
 import { parseStored } from "./stored.ts";
 
 /** Commands on their way from a webhook to a record. */
@@ -11,7 +12,9 @@ export class Inbox {
     this.#database = database;
   }
 
+  /** Refuses one that its record could not store, which would fail every reconcile from then on. */
   async add(subject: Subject, command: Command): Promise<void> {
+    checkItemName("commands", command.id);
     const row = {
       subject: subjectKey(subject),
       id: command.id,
@@ -35,6 +38,7 @@ export class Inbox {
       .select(["json", "forgotten.id as repeated"])
       .where("inbox.subject", "=", subjectKey(subject))
       .orderBy("received_at")
+      .orderBy("inbox.id")
       .execute();
     await this.remove(
       subject,

@@ -1,10 +1,9 @@
 import { randomUUID } from "node:crypto";
-import { allHolds, holdsOf, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
-import { plansOf } from "../../domain/plans/entry.ts";
+import { isSame } from "../../domain/collections/json.ts";
+import { allHolds, type RepositoryRecord } from "../../domain/holds/repository-record.ts";
 import { stateOf, type Run } from "../../domain/runs/run.ts";
 import type { Decision, Records } from "../../domain/subjects/draft.ts";
 import {
-  parseSubject,
   pullSubject,
   subjectKey,
   type PullSubject,
@@ -14,31 +13,13 @@ import {
 } from "../../domain/subjects/subject.ts";
 import { hasEnded, type RecordOf, type SubjectRecord } from "../../domain/subjects/subject-record.ts";
 import type { Database } from "../database/database.ts";
-import { LAYOUTS, REPOSITORY_LAYOUT, type PartName } from "./record-parts.ts";
-import { RecordCache, RecordRows, type Loaded } from "./record-rows.ts";
-import type { Store } from "./store.ts";
-import { repoRecordChanges, WATCHED_FIELDS } from "./watches.ts";
-
-/** Longer than GitHub will redeliver a webhook for, so that an old command is still known. */
-const KEEP_ENDED_MS = 30 * 24 * 60 * 60 * 1000;
-const PRUNED_AT_ONCE = 200;
-
-export interface RecordCaches {
-  subjects: { [Kind in SubjectKind]: RecordCache<RecordOf<Kind>> };
-  repositories: RecordCache<RepositoryRecord>;
-}
-
-export function recordCaches(): RecordCaches {
-  return {
-    subjects: {
-      pull: new RecordCache(LAYOUTS.pull),
-      drift: new RecordCache(LAYOUTS.drift),
-      "merge-queue": new RecordCache(LAYOUTS["merge-queue"]),
-      base: new RecordCache(LAYOUTS.base),
-    },
-    repositories: new RecordCache(REPOSITORY_LAYOUT),
-  };
-}
+import type { AuditLog } from "./audit-log.ts";
+import { expiredRecords, removeExpired } from "./ended-records.ts";
+import type { Loaded, RecordCaches } from "./record-cache.ts";
+import { followRecord, wakeConcerned, type Followers } from "./record-effects.ts";
+import { RecordRows } from "./record-rows.ts";
+import { partsAround, partsOfState } from "./run-parts.ts";
+import { StoredRecord } from "./stored-record.ts";
 
 export interface Transacted<Kind extends SubjectKind, Result> {
   before: Records<Kind>;
@@ -47,64 +28,72 @@ export interface Transacted<Kind extends SubjectKind, Result> {
 
 export type Transition<Kind extends SubjectKind, Result> = (records: Records<Kind>) => Result;
 
-function shownPlanIds(record: SubjectRecord): string[] {
-  return "entries" in record && !hasEnded(record) ? plansOf(record).map(({ id }) => id) : [];
-}
+/** `Store.transaction`, with the parts that a decision writes to. */
+type Transaction = <Result>(
+  repositoryId: number,
+  work: (inside: Followers & { records: RecordStore; audit: AuditLog }) => Promise<Result>,
+) => Promise<Result>;
 
-function missing<Item>(before: readonly Item[], after: readonly Item[]): Item[] {
-  const kept = new Set(after);
-  return before.filter((item) => !kept.has(item));
+function recordsOf<Kind extends SubjectKind>(
+  subject: SubjectOf<Kind>,
+  own: Loaded<RecordOf<Kind>>,
+  shared: Loaded<RepositoryRecord>,
+): Records<Kind> {
+  // A new database must never read as "nothing is held".
+  if (shared.stamp === undefined) throw new Error("The repository's holds have to be rebuilt from GitHub first.");
+  return { subject, record: own.value, repoRecord: shared.value, seed: randomUUID() };
 }
 
 /** Subjects' and repositories' records. What it hands out is frozen. */
 export class RecordStore {
   readonly #database: Database;
   readonly #caches: RecordCaches;
-  readonly #transaction: Store["transaction"];
+  readonly #transaction: Transaction;
 
-  constructor(database: Database, caches: RecordCaches, transaction: Store["transaction"]) {
+  constructor(database: Database, caches: RecordCaches, transaction: Transaction) {
     this.#database = database;
     this.#caches = caches;
     this.#transaction = transaction;
   }
 
   async record<Kind extends SubjectKind>(subject: SubjectOf<Kind>): Promise<RecordOf<Kind>> {
-    return (await this.#rowsOf<Kind>(subject).read()).value;
+    return (await this.#own<Kind>(subject).read()).value;
   }
 
   async repoRecord(repositoryId: number): Promise<RepositoryRecord | undefined> {
-    const { stamp, value } = await this.#repositoryRows(repositoryId).read();
+    const { stamp, value } = await this.#shared(repositoryId).read();
     return stamp === undefined ? undefined : value;
   }
 
-  async hasRepoRecord(repositoryId: number): Promise<boolean> {
-    return (await this.#repositoryRows(repositoryId).stamp()) !== undefined;
+  hasRepoRecord(repositoryId: number): Promise<boolean> {
+    return this.#shared(repositoryId).exists();
   }
 
   /** The record with its repository record, as they were at one moment. */
   current(subject: PullSubject): Promise<Records> {
-    return this.#transaction(subject.repositoryId, async ({ records }) => (await records.#read(subject)).before);
+    return this.#transaction(subject.repositoryId, async ({ records }) =>
+      recordsOf<"pull">(
+        subject,
+        await records.#own(subject).read(),
+        await records.#shared(subject.repositoryId).read(),
+      ),
+    );
   }
 
   async run(subject: Subject, runId: string): Promise<Run | undefined> {
-    return (await this.#rowsOf(subject).readSome([{ field: "runs", name: runId }])).value.runs[0];
+    return (await this.#own(subject).readSome([{ field: "runs", name: runId }])).value.runs[0];
   }
 
-  /**
-   * The record with only where its subject stands, one run, and that run's stack and inputs. It costs the same however
-   * many stacks the subject has.
-   */
+  /** The record with only what a claim of this run reads. It costs the same however many stacks the subject has. */
   async aroundRun(subject: Subject, run: Run): Promise<SubjectRecord> {
-    return (await this.#readAround(subject, run)).value;
+    return (await this.#own(subject).readSome(partsAround(subject, run))).value;
   }
 
   /** Does nothing if another server was first. The holders are woken, to find out what has become of them. */
   adoptRepoRecord(repositoryId: number, repoRecord: RepositoryRecord): Promise<void> {
     return this.#transaction(repositoryId, async ({ records, schedule }) => {
-      const rows = records.#repositoryRows(repositoryId);
-      const earlier = await rows.read();
-      if (earlier.stamp !== undefined) return;
-      await rows.write(earlier, repoRecord, false);
+      if (await records.hasRepoRecord(repositoryId)) return;
+      await records.#shared(repositoryId).create(repoRecord);
       await schedule.makeDue(allHolds(repoRecord).map(({ hold }) => pullSubject(repositoryId, hold.pull)));
     });
   }
@@ -117,29 +106,17 @@ export class RecordStore {
     subject: SubjectOf<Kind>,
     transition: Transition<Kind, Result>,
   ): Promise<Transacted<Kind, Result>> {
-    const { repositoryId } = subject;
-    return this.#transaction(repositoryId, async (store) => {
-      const { records } = store;
-      const { before, own, shared } = await records.#read<Kind>(subject);
+    return this.#transaction(subject.repositoryId, async (store) => {
+      const [own, shared] = [store.records.#own<Kind>(subject), store.records.#shared(subject.repositoryId)];
+      const [ownRead, sharedRead] = [await own.read(), await shared.read()];
+      const before = recordsOf<Kind>(subject, ownRead, sharedRead);
       const result = transition(before);
-      const saved = await records.#rowsOf<Kind>(subject).write(own, result.record, hasEnded(result.record));
-      const { value: repoRecord } = await records.#repositoryRows(repositoryId).write(shared, result.repoRecord, false);
-      const [earlier, record]: [SubjectRecord, SubjectRecord] = [before.record, saved.value];
-      if (WATCHED_FIELDS.some((field) => saved.changed.has(field))) await store.watches.save(subject, record);
-      if (saved.changed.size > 0)
-        await store.runResults.dropChanges(missing(shownPlanIds(earlier), shownPlanIds(record)));
-      if (saved.changed.has("commands") && earlier.kind === "pull" && record.kind === "pull") {
-        const [had, has] = [earlier.commands.map(({ id }) => id), record.commands.map(({ id }) => id)];
-        await store.inbox.forget(subject, missing(had, has));
-      }
-      const { topics, holders } = repoRecordChanges(before.repoRecord, repoRecord);
-      const concerned = [
-        ...(await store.watches.watching(repositoryId, topics)),
-        ...holders.map((pull) => pullSubject(repositoryId, pull)),
-      ];
-      await store.schedule.makeDue(concerned.filter((other) => subjectKey(other) !== subjectKey(subject)));
-      await store.audit.append(repositoryId, result.audit);
-      return { before, after: { ...result, record: saved.value, repoRecord } };
+      const written = await own.write(ownRead, result.record, hasEnded(result.record));
+      const { value: repoRecord } = await shared.write(sharedRead, result.repoRecord, false);
+      await followRecord(store, subject, before.record, written);
+      await wakeConcerned(store, subject, before.repoRecord, repoRecord);
+      await store.audit.append(subject.repositoryId, result.audit);
+      return { before, after: { ...result, record: written.value, repoRecord } };
     });
   }
 
@@ -153,85 +130,36 @@ export class RecordStore {
     transition: Transition<SubjectKind, Result>,
   ): Promise<Transacted<SubjectKind, Result>> {
     return this.#transaction(subject.repositoryId, async ({ records }) => {
-      const [state, repository] = [stateOf(run), records.#repositoryRows(subject.repositoryId)];
-      const own = await records.#readAround(subject, run);
-      const shared = await (state === undefined
-        ? repository.read()
-        : repository.readSome([
-            { field: "since", name: "" },
-            { field: "states", name: state },
-          ]));
-      const before = recordsOf<SubjectKind>(subject, own, shared);
+      const [own, shared, state] = [records.#own(subject), records.#shared(subject.repositoryId), stateOf(run)];
+      const ownRead = await own.readSome(partsAround(subject, run));
+      const sharedRead = await (state === undefined ? shared.read() : shared.readSome(partsOfState(state)));
+      const before = recordsOf<SubjectKind>(subject, ownRead, sharedRead);
       const result = transition(before);
-      return { before, after: { ...result, record: await records.#rowsOf(subject).writeSome(own, result.record) } };
+      if (result.audit.length > 0 || !isSame(result.repoRecord, before.repoRecord))
+        throw new Error(`A change to one run of ${subjectKey(subject)} also changed the holds or the audit log.`);
+      return { before, after: { ...result, record: await own.writeSome(ownRead, result.record) } };
     });
   }
 
-  /** Removes a batch of the records that ended long ago. One whose pull request still holds a state gets more time. */
-  async prune(now: number): Promise<number> {
-    const isOld = ["ended_at", "<", now - KEEP_ENDED_MS] as const;
-    const old = this.#database.sql.selectFrom("records").select(["key", "repository_id"]);
-    const rows = await old
-      .where(...isOld)
-      .limit(PRUNED_AT_ONCE)
-      .execute();
-    for (const { key, repository_id: repositoryId } of rows) {
-      await this.#transaction(repositoryId, async ({ records }) => {
-        const [subject, repoRecord] = [parseSubject(key), await records.repoRecord(repositoryId)];
-        const holding = subject?.kind === "pull" && repoRecord && holdsOf(repoRecord, subject.number).length > 0;
-        const { sql } = records.#database;
-        await (
-          holding
-            ? sql
-                .updateTable("records")
-                .set({ ended_at: now })
-                .where("key", "=", key)
-                .where(...isOld)
-            : sql
-                .deleteFrom("records")
-                .where("key", "=", key)
-                .where(...isOld)
-        ).execute();
-      });
+  /** Removes the records that ended long ago, with their watches, plans' changes and forgotten commands. */
+  async prune(now: number): Promise<void> {
+    for (let batch; (batch = await expiredRecords(this.#database, now)).length > 0;) {
+      for (const { key, repositoryId } of batch) {
+        await this.#transaction(repositoryId, async ({ records }) =>
+          removeExpired(records.#database, key, await records.repoRecord(repositoryId), now),
+        );
+      }
     }
-    return rows.length;
   }
 
-  #rowsOf<Kind extends SubjectKind>(subject: SubjectOf<Kind>): RecordRows<RecordOf<Kind>> {
+  #own<Kind extends SubjectKind>(subject: SubjectOf<Kind>): StoredRecord<RecordOf<Kind>> {
     const kind: Kind = subject.kind;
-    return new RecordRows(this.#database, this.#caches.subjects[kind], subjectKey(subject), subject.repositoryId);
+    const rows = new RecordRows(this.#database, subjectKey(subject), subject.repositoryId);
+    return new StoredRecord(rows, this.#caches.subjects[kind]);
   }
 
-  #repositoryRows(repositoryId: number): RecordRows<RepositoryRecord> {
-    return new RecordRows(this.#database, this.#caches.repositories, `${repositoryId}:repository`, repositoryId);
+  #shared(repositoryId: number): StoredRecord<RepositoryRecord> {
+    const rows = new RecordRows(this.#database, `${repositoryId}:repository`, repositoryId);
+    return new StoredRecord(rows, this.#caches.repositories);
   }
-
-  async #read<Kind extends SubjectKind>(
-    subject: SubjectOf<Kind>,
-  ): Promise<{ before: Records<Kind>; own: Loaded<RecordOf<Kind>>; shared: Loaded<RepositoryRecord> }> {
-    const own = await this.#rowsOf<Kind>(subject).read();
-    const shared = await this.#repositoryRows(subject.repositoryId).read();
-    return { before: recordsOf<Kind>(subject, own, shared), own, shared };
-  }
-
-  #readAround(subject: Subject, run: Run): Promise<Loaded<SubjectRecord>> {
-    const state = stateOf(run);
-    const names: PartName[] = [
-      { field: subject.kind === "pull" ? "revision" : "head", name: "" },
-      { field: "runs", name: run.id },
-      ...(state === undefined ? [] : [{ field: "entries", name: state }]),
-      ...Object.values("given" in run.task ? run.task.given : {}).map((name) => ({ field: "values", name })),
-    ];
-    return this.#rowsOf(subject).readSome(names);
-  }
-}
-
-function recordsOf<Kind extends SubjectKind>(
-  subject: SubjectOf<Kind>,
-  own: Loaded<RecordOf<Kind>>,
-  shared: Loaded<RepositoryRecord>,
-): Records<Kind> {
-  // A new database must never read as "nothing is held".
-  if (shared.stamp === undefined) throw new Error("The repository's holds have to be rebuilt from GitHub first.");
-  return { subject, record: own.value, repoRecord: shared.value, seed: randomUUID() };
 }

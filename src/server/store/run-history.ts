@@ -1,7 +1,9 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import { RunSummary } from "../../domain/runs/run-history.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import type { Database } from "../database/database.ts";
+import { removeRows } from "./busy-rows.ts";
 import { parseStored } from "./stored.ts";
 
 /** Of one subject. Older runs can still be opened by their ids. */
@@ -46,8 +48,8 @@ export class RunHistory {
     return rows.map(({ json }) => parseStored(Entry, json, "A run's record"));
   }
 
-  async prune(now: number): Promise<void> {
-    await this.#database.sql.deleteFrom("run_history").where("expires_at", "<=", now).execute();
+  prune(now: number): Promise<void> {
+    return removeRows(this.#database, "run_history", ["repository_id", "run_id"], sql`expires_at <= ${now}`);
   }
 
   #kept() {

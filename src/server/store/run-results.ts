@@ -1,3 +1,4 @@
+import { sql } from "kysely";
 import { z } from "zod";
 import type { Keyring } from "../../config/environment/keyring.ts";
 import { ChangeList } from "../../domain/plans/changes.ts";
@@ -6,6 +7,7 @@ import type { Stack } from "../../domain/stacks/stack.ts";
 import { subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { seal, unseal } from "../../protocol/artifacts/seal.ts";
 import { inBatches, type Database } from "../database/database.ts";
+import { removeRows } from "./busy-rows.ts";
 import { parseStored } from "./stored.ts";
 
 const StoredChanges = ChangeList.extend({ v: z.literal(1) });
@@ -103,8 +105,8 @@ export class RunResults {
     return secrets.every((name) => secretsOf(stack).includes(name)) ? marks : [];
   }
 
-  async prune(now: number): Promise<void> {
-    await this.#database.sql.deleteFrom("apply_outputs").where("expires_at", "<=", now).execute();
+  prune(now: number): Promise<void> {
+    return removeRows(this.#database, "apply_outputs", ["run_id"], sql`expires_at <= ${now}`);
   }
 
   #seal(context: string, outputs: RecordedOutputs): string {

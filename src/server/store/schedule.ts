@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { sql, type RawBuilder } from "kysely";
 import { parseSubject, subjectKey, type Subject } from "../../domain/subjects/subject.ts";
 import { inBatches, type Database } from "../database/database.ts";
+import { removeRows, unlessBusy } from "./busy-rows.ts";
 import { RecentReads } from "./recent-reads.ts";
 import { WorkingData } from "./working-data.ts";
 
@@ -35,8 +36,9 @@ export class Schedule {
   /** For a change on GitHub. The reconcile that follows reads everything afresh. */
   wake(subject: Subject, afterMs = 0): Promise<void> {
     return this.#database.transaction(async (inside) => {
-      await new RecentReads(new WorkingData(inside)).forget(subject);
+      // This row first, as in a transaction that has made the subject due already, or the two could deadlock.
       await new Schedule(inside, this.#leaseMs).makeDue([subject], afterMs);
+      await new RecentReads(new WorkingData(inside)).forget(subject);
     });
   }
 
@@ -61,13 +63,16 @@ export class Schedule {
   async takeTurn(): Promise<Turn | undefined> {
     const { sql: queries, now } = this.#database;
     const isDue = sql<boolean>`free_at <= ${now} and (due_at <= ${Date.now()} or lease is not null)`;
-    const next = queries.selectFrom("schedule").select("subject").where(isDue);
+    const next = queries
+      .selectFrom("schedule")
+      .select("subject")
+      .where(isDue)
+      .orderBy(sql`coalesce(due_at, 0)`);
     const lease = randomUUID();
     const taken = await queries
       .updateTable("schedule")
       .set({ due_at: null, lease, free_at: this.#after(this.#leaseMs) })
-      .where("subject", "=", next.orderBy(sql`coalesce(due_at, 0)`).limit(1))
-      .where(isDue)
+      .where("subject", "=", next.limit(1).modifyEnd(unlessBusy(this.#database)))
       .returning("subject")
       .executeTakeFirst();
     const subject = taken && parseSubject(taken.subject);
@@ -81,12 +86,16 @@ export class Schedule {
         .execute();
   }
 
-  /** No reconcile of the subject begins within `pauseMs`, whatever wakes it. */
+  /**
+   * No reconcile of the subject begins within `pauseMs`, whatever wakes it. A turn that has outlasted its lease may have
+   * written older news over its successor's, so one more reconcile follows it.
+   */
   async endTurn(turn: Turn, nextAt: number | undefined, pauseMs = 0): Promise<void> {
     const due = nextAt === undefined ? {} : { due_at: earliest(Math.ceil(nextAt)) };
-    await this.#during(turn)
+    const { numUpdatedRows } = await this.#during(turn)
       .set({ lease: null, free_at: pauseMs === 0 ? 0 : this.#after(pauseMs), ...due })
-      .execute();
+      .executeTakeFirstOrThrow();
+    if (numUpdatedRows === 0n) await this.makeDue([turn.subject]);
   }
 
   async isReconciling(subject: Subject): Promise<boolean> {
@@ -95,14 +104,9 @@ export class Schedule {
   }
 
   /** Removes the rows that say nothing any more. */
-  async prune(): Promise<void> {
-    const { sql: queries, now } = this.#database;
-    await queries
-      .deleteFrom("schedule")
-      .where("due_at", "is", null)
-      .where("lease", "is", null)
-      .where("free_at", "<=", now)
-      .execute();
+  prune(): Promise<void> {
+    const isSpent = sql<boolean>`due_at is null and lease is null and free_at <= ${this.#database.now}`;
+    return removeRows(this.#database, "schedule", ["subject"], isSpent);
   }
 
   /** Asks for a reconcile after `afterMs`, however many others come first. */

@@ -14,7 +14,8 @@ import { PassedRules } from "./passed-rules.ts";
 import { PendingLogs } from "./pending-logs.ts";
 import { Pushes } from "./pushes.ts";
 import { RecentReads } from "./recent-reads.ts";
-import { recordCaches, RecordStore } from "./records.ts";
+import { recordCaches } from "./record-cache.ts";
+import { RecordStore } from "./records.ts";
 import { Repositories } from "./repositories.ts";
 import { RunHistory } from "./run-history.ts";
 import { RunResults } from "./run-results.ts";
@@ -30,6 +31,7 @@ export interface Store {
   /**
    * What `work` does through the store that it is given is saved whole or not at all. A repository's transactions take
    * turns. `work` may wait for nothing else: not for GitHub or Redis, and not for the store that this was called on.
+   * It may be run more than once.
    */
   transaction: <Result>(repositoryId: number, work: (inside: Store) => Promise<Result>) => Promise<Result>;
   /** Removes what has expired, except from the audit log. */
@@ -68,15 +70,18 @@ export interface Store {
 
 export function openStore(opened: Database, keys: Keyring, leaseMs: number): Store {
   const [caches, chainKeys] = [recordCaches(), new ChainKeys(keys)];
-  function storeOn(database: Database): Store {
+  /** `turnOf` is the repository whose transaction `database` is. */
+  function storeOn(database: Database, turnOf?: number): Store {
     const data = new WorkingData(database);
     const transaction: Store["transaction"] = (repositoryId, work) =>
-      database.exclusive(`repository ${repositoryId}`, (inside) => work(inside === database ? store : storeOn(inside)));
+      repositoryId === turnOf
+        ? work(store)
+        : database.exclusive(`repository ${repositoryId}`, (inside) => work(storeOn(inside, repositoryId)));
     const store: Store = {
       transaction,
       async prune(now) {
-        while ((await store.records.prune(now)) > 0);
-        for (const part of [store.runResults, store.runHistory, store.schedule, data]) await part.prune(now);
+        const { records, runResults, runHistory, schedule } = store;
+        for (const part of [data, schedule, runResults, runHistory, records]) await part.prune(now);
       },
       records: new RecordStore(database, caches, transaction),
       audit: new AuditLog(database, chainKeys),

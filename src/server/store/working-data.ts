@@ -1,5 +1,6 @@
 import { sql, type RawBuilder } from "kysely";
 import { inBatches, type Database } from "../database/database.ts";
+import { removeRows } from "./busy-rows.ts";
 
 export interface WorkingValue {
   name: string;
@@ -69,8 +70,8 @@ export class WorkingData {
     await this.#database.sql.deleteFrom("working_data").where("scope", "=", scope).execute();
   }
 
-  async prune(): Promise<void> {
-    await this.#database.sql.deleteFrom("working_data").where("expires_at", "<=", this.#database.now).execute();
+  prune(): Promise<void> {
+    return removeRows(this.#database, "working_data", ["scope", "name"], sql`expires_at <= ${this.#database.now}`);
   }
 
   #live() {

@@ -1,20 +1,35 @@
-import { execFileSync } from "node:child_process";
-import { mkdtempSync, rmSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { existsSync, mkdirSync } from "node:fs";
 import { join } from "node:path";
-import { ROOT } from "./checkout.mjs";
+import { ROOT, SetUpError } from "./checkout.mjs";
 
-/** Builds an earlier commit with its own packages, and calls `use` with the path of its command line. */
-export async function withEarlierBuild(commit, use) {
-  const directory = mkdtempSync(join(tmpdir(), "planlock-upgrade-"));
-  const run = (file, args, cwd) => execFileSync(file, args, { cwd, stdio: ["ignore", 2, 2] });
-  try {
+/** The last release that kept its records in Redis. */
+export const EARLIER_RELEASE = "31cd1a0";
+/** It needs `PLANLOCK_TEST_EARLIER_CLI`. */
+export const UPGRADE_TEST = "test/scenarios/upgrade/upgrade.test.ts";
+
+async function run(file, args, cwd) {
+  const [status] = await once(spawn(file, args, { cwd, stdio: ["ignore", 2, 2] }), "exit");
+  if (status !== 0) throw new SetUpError(`The earlier commit could not be built: \`${file} ${args[0]}\` failed.`);
+}
+
+/** Builds a commit with its own packages, once, in the tools' cache. Gives the path of its command line. It needs dist/. */
+export async function earlierBuild(commit) {
+  const found = spawnSync("git", ["rev-parse", "--verify", "--end-of-options", `${commit}^{commit}`], { cwd: ROOT });
+  if (found.status !== 0)
+    throw new SetUpError(`This clone has no commit ${commit}. If it is shallow, run \`git fetch --unshallow\`.`);
+  const sha = String(found.stdout).trim();
+  const { fillEntry } = await import(new URL("../dist/src/toolchain/cache-entry.js", import.meta.url).href);
+  const { default: envPaths } = await import("env-paths");
+  const directory = join(envPaths("planlock", { suffix: "" }).cache, "tools", `planlock-${sha}`);
+  return fillEntry(directory, existsSync, async () => {
+    console.error(`Building ${commit}...`);
+    mkdirSync(directory);
     const archive = join(directory, "source.tar");
-    run("git", ["archive", "--output", archive, "--end-of-options", commit], ROOT);
-    run("tar", ["-xf", archive], directory);
-    run(process.execPath, ["scripts/run.mjs", "prepare"], directory);
-    await use(join(directory, "dist/src/cli/main.js"));
-  } finally {
-    rmSync(directory, { recursive: true, force: true });
-  }
+    await run("git", ["archive", "--output", archive, sha], ROOT);
+    await run("tar", ["-xf", archive], directory);
+    await run(process.execPath, ["scripts/run.mjs", "prepare"], directory);
+    return join(directory, "dist/src/cli/main.js");
+  });
 }

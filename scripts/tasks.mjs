@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { awsEnvironment, awsMirror } from "./aws-tools.mjs";
 import { ROOT, SetUpError } from "./checkout.mjs";
-import { withEarlierBuild } from "./earlier-build.mjs";
+import { EARLIER_RELEASE, earlierBuild, UPGRADE_TEST } from "./earlier-build.mjs";
 import { emit } from "./emit.mjs";
 import { loadEnvFile } from "./env-file.mjs";
 import { ensurePackages } from "./packages.mjs";
@@ -46,12 +46,13 @@ function withSettings(command, args) {
   return become(CLI, [command, ...args]);
 }
 
-/** The AWS provider is large, so it is installed only when its tests are among those that Vitest's filters select. */
+/** The AWS provider and the earlier build are large, so they are made only for tests that Vitest's filters select. */
 async function vitest(args) {
   const filters = args.filter((arg) => !arg.startsWith("-"));
   const isSelected = (file) =>
     !args.includes(`--exclude=${file}`) && (filters.length === 0 || filters.some((filter) => file.includes(filter)));
   if (AWS_TESTS.some(isSelected)) Object.assign(process.env, await awsEnvironment());
+  if (isSelected(UPGRADE_TEST)) process.env.PLANLOCK_TEST_EARLIER_CLI = await earlierBuild(EARLIER_RELEASE);
   return runAsTest("node_modules/vitest/vitest.mjs", ["run", ...args]);
 }
 
@@ -70,9 +71,8 @@ const TASKS = {
   },
   "test:slow": (args) => vitest([...SLOW_TESTS, ...args]),
   "test:all": vitest,
-  "test:upgrade"([commit]) {
-    if (commit === undefined) throw new SetUpError("Usage: npm run test:upgrade -- COMMIT");
-    return withEarlierBuild(commit, (cli) => runAsTest("test/scenarios/upgrade/run.mjs", [commit, cli]));
+  async "test:upgrade"([commit = EARLIER_RELEASE, ...cases]) {
+    return runAsTest("test/scenarios/upgrade/run.mjs", [await earlierBuild(commit), ...cases]);
   },
   simulate(args) {
     const settings = simulationSettings(args);

@@ -1,0 +1,6 @@
+import { test } from "vitest";
+import { upgradeServers } from "./servers.mjs";
+
+// `npm run test:upgrade` runs this for the embedded database and `npm start` too.
+test("a working installation of the last release that kept its records in Redis is upgraded, and loses nothing", () =>
+  upgradeServers(process.env.PLANLOCK_TEST_EARLIER_CLI, "postgres", () => {}));

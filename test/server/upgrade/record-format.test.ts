@@ -3,8 +3,8 @@ import { expect, test } from "vitest";
 import { DriftRecord } from "../../../src/domain/drift/record.ts";
 import { BaseRecord, MergeQueueRecord } from "../../../src/domain/merges/records.ts";
 import { PullRequestRecord } from "../../../src/domain/pulls/pull-request-record.ts";
-import { parseSubject, subjectKey } from "../../../src/domain/subjects/subject.ts";
-import { emptyStored, fromStored, StoredRecord, toStored } from "../../../src/server/store/record-format.ts";
+import { parseSubject } from "../../../src/domain/subjects/subject.ts";
+import { fromStored, StoredRecord } from "../../../src/server/upgrade/record-format.ts";
 
 const { hashes } = JSON.parse(readFileSync("test/fixtures/formats/1.json", "utf8"));
 const [pull, drift] = ["pull:1", "branch"].map((key) => JSON.parse(hashes[`planlock:docket:1002:${key}`].json));
@@ -29,26 +29,15 @@ test.each([
   ],
   ["1:branch", drift, { head: { commit: head, branch: "main" }, ended: false, checks: drift.drift.checks }],
   ["2:branch", { ...drift, ending: CLOSED }, { ended: true }],
-  ["3:branch", { ...emptyStored(), drift: { ...drift.drift, asked: true } }, { head: null, asked: true }],
+  ["3:branch", { ...drift, revision: null, drift: { ...drift.drift, asked: true } }, { head: null, asked: true }],
   [`1:group:${head}:main:queue/pr-1`, discovered, { kind: "merge-queue", ended: false }],
   [
     "1:base:default:main",
     { ...discovered, ending: CLOSED, cleared: { 1: { request: "hash", tip: head } } },
     { ended: true, cleared: { 1: { tip: head } } },
   ],
-])("the record under %s has only its kind's fields, and is stored again as it was", (key, json, expected) => {
-  const subject = parseSubject(key);
-  const stored = StoredRecord.parse(json);
-  const record = fromStored(subject.kind, stored);
-  expect(SCHEMAS[subject.kind].strict().parse(record)).toMatchObject(expected);
-  expect([subjectKey(subject), toStored(record)]).toStrictEqual([key, json]);
-  expect(toStored(record).discovery).toBe(stored.discovery);
-  expect(toStored(record).runs).toBe(stored.runs);
+])("the record under %s gets only its kind's fields, under today's names", (key, json, expected) => {
+  const { kind } = parseSubject(key);
+  const record = SCHEMAS[kind].strict().parse(fromStored(kind, StoredRecord.parse(json)));
+  expect(record).toMatchObject({ ...expected, discovery: json.discovery, runs: json.runs });
 });
-
-test.each(Object.keys(SCHEMAS))(
-  "a %s record that was never stored converts back unchanged, so nothing is written",
-  (kind) => {
-    expect(toStored(fromStored(kind, emptyStored()))).toStrictEqual(emptyStored());
-  },
-);

@@ -7,11 +7,13 @@ import { subjectKey, type SubjectKind, type SubjectOf } from "../../domain/subje
 import { hasEnded, type RecordOf } from "../../domain/subjects/subject-record.ts";
 import type { Database } from "../database/database.ts";
 import { Inbox } from "../store/inbox.ts";
-import { LAYOUTS, REPOSITORY_LAYOUT, type Layout } from "../store/record-parts.ts";
-import { RecordCache, RecordRows } from "../store/record-rows.ts";
+import { RecordCache } from "../store/record-cache.ts";
+import { LAYOUTS, REPOSITORY_LAYOUT, type Layout } from "../store/record-layouts.ts";
+import { RecordRows } from "../store/record-rows.ts";
+import { StoredRecord } from "../store/stored-record.ts";
 import { Watches } from "../store/watches.ts";
 import { rowCopy, type Copy, type Reader } from "./copy.ts";
-import { fromStored, StoredRecord } from "./record-format.ts";
+import { fromStored, RedisRecord } from "./record-format.ts";
 import { keyOf, lookUp, type OldKey } from "./redis-keys.ts";
 import { wrongType } from "./refusals.ts";
 
@@ -26,8 +28,8 @@ function rowsOf<Value extends object>(
   layout: Layout<Value>,
   key: string,
   repositoryId: number,
-): RecordRows<Value> {
-  return new RecordRows(database, new RecordCache(layout), key, repositoryId);
+): StoredRecord<Value> {
+  return new StoredRecord(new RecordRows(database, key, repositoryId), new RecordCache(layout));
 }
 
 function subjectCopy<Kind extends SubjectKind>(subject: SubjectOf<Kind>, record: RecordOf<Kind>, old: OldKey) {
@@ -76,7 +78,7 @@ export const subjectRecords: Reader = {
     const fields = new Map(await old.fields());
     if (fields.size === 0) return;
     const [subject, json] = [old.subject(), fields.get("json") ?? ""];
-    const record = fromStored(subject.kind, old.parse(StoredRecord, json, "Its field `json`"));
+    const record = fromStored(subject.kind, old.parse(RedisRecord, json, "Its field `json`"));
     yield { bytes: json.length, ...subjectCopy(subject, record, old) };
     const forgotten = [...fields.keys()].filter((field) => field.startsWith(FORGOTTEN));
     const ids = forgotten.map((field) => field.slice(FORGOTTEN.length));

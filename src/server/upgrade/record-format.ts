@@ -14,7 +14,7 @@ import type { RecordOf } from "../../domain/subjects/subject-record.ts";
 
 /** Redis held every kind of record in the shape of a pull request's, with older names for three fields. */
 
-export const StoredRecord = z.object({
+export const RedisRecord = z.object({
   v: z.literal(1),
   ...PullRequestRecord.omit({ kind: true, outputsRuns: true }).shape,
   readings: PullRequestRecord.shape.outputsRuns,
@@ -25,20 +25,14 @@ export const StoredRecord = z.object({
   drift: DriftFields.optional(),
   cleared: BaseRecord.shape.cleared,
 });
-export type StoredRecord = z.infer<typeof StoredRecord>;
+export type RedisRecord = z.infer<typeof RedisRecord>;
 
-function readBranchFields({
-  discovery,
-  outdatedSince,
-  runs,
-  revision,
-  ending,
-}: StoredRecord): RunFields & BranchFields {
+function readBranchFields({ discovery, outdatedSince, runs, revision, ending }: RedisRecord): RunFields & BranchFields {
   const head = revision && { commit: revision.head, branch: revision.baseRef };
   return { discovery, outdatedSince, runs, head, ended: ending !== null };
 }
 
-const READERS: { [Kind in SubjectKind]: (stored: StoredRecord) => RecordOf<Kind> } = {
+const READERS: { [Kind in SubjectKind]: (stored: RedisRecord) => RecordOf<Kind> } = {
   pull: ({ v: _v, drift: _drift, cleared: _cleared, readings, freezeOverrides, ending, ...same }) => ({
     ...same,
     kind: "pull",
@@ -61,6 +55,6 @@ const READERS: { [Kind in SubjectKind]: (stored: StoredRecord) => RecordOf<Kind>
   base: (stored) => ({ kind: "base", ...readBranchFields(stored), ...(stored.cleared && { cleared: stored.cleared }) }),
 };
 
-export function fromStored<Kind extends SubjectKind>(kind: Kind, stored: StoredRecord): RecordOf<Kind> {
+export function fromStored<Kind extends SubjectKind>(kind: Kind, stored: RedisRecord): RecordOf<Kind> {
   return READERS[kind](stored);
 }

@@ -36,7 +36,11 @@ describe.each(ENGINES)("imported into %s", (kind) => {
     expect(await store.verdicts.read(PULL)).toMatchObject({ checks: { apply: { level: "pending" } } });
     expect(await store.runResults.outputs(ID)).toMatchObject([{ stackId: "a", outputs: { name: { value: "shop" } } }]);
     const { drift, discovery, values } = stored(`planlock:docket:${ID}:branch`);
-    expect(await store.records.record({ kind: "drift", repositoryId: ID })).toMatchObject({ ...drift, discovery, values });
+    expect(await store.records.record({ kind: "drift", repositoryId: ID })).toMatchObject({
+      ...drift,
+      discovery,
+      values,
+    });
     const [version] = await store.versions.latest(ID);
     expect([version.stackId, await store.versions.of(ID, version.state)]).toEqual(["a", [version]]);
     expect(await store.runResults.withheld(ID, record.discovery.result.found.stacks[0])).toHaveLength(1);

@@ -26,8 +26,14 @@ describe.each(ENGINES)("into %s", (kind) => {
     const { redis } = old;
     await load(redis);
     const command = (id) => ({ v: 1, id, commentId: 7, author: "author", at: 5, request: RECORD.commands[0].request });
-    const ended = { ...RECORD, runs: [], entries: {}, ending: { kind: "closed", stacks: [], warnings: [], reported: true } };
-    const version = (pull) => JSON.stringify({ ...JSON.parse(Object.values<string[]>(SAMPLE.lists)[0][0]), state: "s", pull });
+    const ended = {
+      ...RECORD,
+      runs: [],
+      entries: {},
+      ending: { kind: "closed", stacks: [], warnings: [], reported: true },
+    };
+    const version = (pull) =>
+      JSON.stringify({ ...JSON.parse(Object.values<string[]>(SAMPLE.lists)[0][0]), state: "s", pull });
     const [now, state, base] = [Date.now(), randomBytes(700_000), `${ID}:base:default:main`];
     await redis
       .pipeline()
@@ -41,7 +47,11 @@ describe.each(ENGINES)("into %s", (kind) => {
       .hset(`planlock:heads:${ID}`, 1, json({ head: SHA, baseRef: "main" }))
       .zadd(`planlock:announced:${ID}:pull:1`, now - 5, json({ said: { kind: "command", at: 3 } }))
       .hset(`planlock:written-checks:${ID}:${SHA}`, "planlock/plan", json({ id: 4, conclusion: null, digest: "d" }))
-      .hset(`planlock:written-comments:${ID}:1`, "9:written", json({ kind: "written", id: 9, body: "b", updatedAt: 1, seenAt: 2 }))
+      .hset(
+        `planlock:written-comments:${ID}:1`,
+        "9:written",
+        json({ kind: "written", id: 9, body: "b", updatedAt: 1, seenAt: 2 }),
+      )
       .rpush(`planlock:pushes:${base}`, ...[SHA, "b".repeat(40)].map((after) => json({ after, paths: null })))
       .set(`planlock:look-again:${ID}:pull:1`, now + 9000, "PX", HOUR_MS)
       .set("planlock:errored-state:run", state)
@@ -99,9 +109,16 @@ describe.each(ENGINES)("into %s", (kind) => {
     const { redis } = old;
     await load(redis);
     await redis.xdel(AUDIT, SAMPLE.streams[AUDIT][2][0]);
-    const added = ["not JSON", "a NUL: \0", Buffer.from([0xff]), ...Array.from({ length: 1100 }, (_, n) => `line ${n}`)];
+    const added = [
+      "not JSON",
+      "a NUL: \0",
+      Buffer.from([0xff]),
+      ...Array.from({ length: 1100 }, (_, n) => `line ${n}`),
+    ];
     await Promise.all(added.map((line) => redis.xadd(AUDIT, "*", "json", line)));
-    const before = new ChainCheck(new ChainKeys(KEYS), await redis.get(`planlock:audit-head:${ID}`), { repositoryId: ID });
+    const before = new ChainCheck(new ChainKeys(KEYS), await redis.get(`planlock:audit-head:${ID}`), {
+      repositoryId: ID,
+    });
     for (const [, [, line]] of await redis.xrange(AUDIT, "-", "+")) before.add(line);
     const { store, upgrade } = await newServer(redis, kind);
     await upgrade();
@@ -121,22 +138,25 @@ test.each([
   ["no subject", ["HSET", "planlock:docket:what", "json", JSON.stringify(RECORD)], /names no pull request/],
   ["no number", ["HSET", "planlock:outputs:what", "state", "c2VhbGVk"], /where a number belongs/],
   ["a plan's changes", ["SET", "planlock:changes:dca23e9ed281", "[]"], /not in a format/],
-])("%s stops the import before it has changed anything, and setting the key aside lets it go on", async (_, write, cause) => {
-  const [{ redis }, [name, key, ...rest]] = [old, write];
-  await load(redis);
-  await redis.call(name, key, ...rest);
-  const before = await snapshot(redis);
-  const { upgrade, store } = await newServer(redis);
-  const { message } = await upgrade().catch((error) => error);
-  expect(message).toContain(`\`${key}\``);
-  expect(message).toMatch(cause);
-  expect(message).toMatch(/rename it/);
-  expect(message).not.toContain("a-secret");
-  expect(await snapshot(redis)).toEqual(before);
-  await redis.rename(key, "set-aside");
-  await upgrade();
-  expect(await store.versions.latest(ID)).toHaveLength(1);
-});
+])(
+  "%s stops the import before it has changed anything, and setting the key aside lets it go on",
+  async (_, write, cause) => {
+    const [{ redis }, [name, key, ...rest]] = [old, write];
+    await load(redis);
+    await redis.call(name, key, ...rest);
+    const before = await snapshot(redis);
+    const { upgrade, store } = await newServer(redis);
+    const { message } = await upgrade().catch((error) => error);
+    expect(message).toContain(`\`${key}\``);
+    expect(message).toMatch(cause);
+    expect(message).toMatch(/rename it/);
+    expect(message).not.toContain("a-secret");
+    expect(await snapshot(redis)).toEqual(before);
+    await redis.rename(key, "set-aside");
+    await upgrade();
+    expect(await store.versions.latest(ID)).toHaveLength(1);
+  },
+);
 
 test("the import waits for a reconcile that an old server has begun", async () => {
   const { redis } = old;
@@ -145,7 +165,10 @@ test("the import waits for a reconcile that an old server has begun", async () =
   const { upgrade, store } = await newServer(redis);
   const upgraded = upgrade();
   await until("the fence is up", async () => (await redis.type("planlock:due")) === "string");
-  await redis.set(`planlock:verdict:${ID}:pull:1`, (await redis.get(`planlock:verdict:${ID}:pull:1`)).replace("main", "late"));
+  await redis.set(
+    `planlock:verdict:${ID}:pull:1`,
+    (await redis.get(`planlock:verdict:${ID}:pull:1`)).replace("main", "late"),
+  );
   expect(await Promise.race([upgraded, new Promise((done) => setTimeout(done, 500, "waiting"))])).toBe("waiting");
   await redis.del("planlock:queue:reconcile:7:lock");
   await upgraded;

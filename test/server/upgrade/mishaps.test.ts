@@ -7,7 +7,7 @@ import { ID, load, newServer, PULL, SAMPLE, snapshot, useRedis } from "./support
 
 const old = useRedis();
 const LEDGER = `planlock:ledger:${ID}`;
-const FREEZE = { name: "incident", reason: "since the snapshot", by: "ops", at: 1, until: null, stacks: null };
+const FREEZE = { name: "incident", stacks: [], when: { kind: "dated", from: 1, until: null } };
 /** Every how many commands to Redis the import is interrupted. 1 tries them all. */
 const STRIDE = Number(process.env.PLANLOCK_TEST_IMPORT_STRIDE ?? 37);
 
@@ -76,9 +76,12 @@ test("with Redis wiped anywhere, no server starts on a part of the records, and 
   const endings = new Set();
   for (const point of points) {
     const server = await fresh();
-    const wiping = connection((count, send) => count === point && void send(new Redis.Command("flushall")) || true);
+    const wiping = connection((count, send) => (count === point && void send(new Redis.Command("flushall"))) || true);
     await server.upgrade(wiping).catch(() => {});
-    const ending = await server.upgrade().then(({ phase }) => phase, ({ message }) => message.split(",")[0]);
+    const ending = await server.upgrade().then(
+      ({ phase }) => phase,
+      ({ message }) => message.split(",")[0],
+    );
     endings.add(ending);
     if (ending !== "imported") {
       await old.redis.flushall();
@@ -164,7 +167,9 @@ test("a running server stops working when its Redis turns out to hold records, u
 test("a second database is refused, during the import, after it, and after a wipe", async () => {
   const [first, second] = [await fresh(), await newServer(old.redis)];
   await unfinishedImport(first);
-  await expect(second.upgrade()).rejects.toThrow(`being imported into another database: ${first.database.engine.location}`);
+  await expect(second.upgrade()).rejects.toThrow(
+    `being imported into another database: ${first.database.engine.location}`,
+  );
   await first.prepare().done;
   await expect(second.upgrade()).rejects.toThrow("have been imported into another database");
   await old.redis.flushall();
@@ -176,7 +181,10 @@ test("an old snapshot of Redis is fenced and ignored, unless an old server has w
   const server = await fresh();
   await server.upgrade();
   const written = Number.parseInt(SAMPLE.streams[`planlock:audit:${ID}`].at(-1)[0], 10);
-  await server.database.sql.updateTable("redis_import").set({ changed_at: written + 1000 }).execute();
+  await server.database.sql
+    .updateTable("redis_import")
+    .set({ changed_at: written + 1000 })
+    .execute();
   await freeze(server);
   const newer = await contents(server);
   const restore = () => old.redis.flushall().then(() => load(old.redis));

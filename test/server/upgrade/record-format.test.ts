@@ -4,7 +4,7 @@ import { DriftRecord } from "../../../src/domain/drift/record.ts";
 import { BaseRecord, MergeQueueRecord } from "../../../src/domain/merges/records.ts";
 import { PullRequestRecord } from "../../../src/domain/pulls/pull-request-record.ts";
 import { parseSubject } from "../../../src/domain/subjects/subject.ts";
-import { fromStored, StoredRecord } from "../../../src/server/upgrade/record-format.ts";
+import { fromStored, RedisRecord } from "../../../src/server/upgrade/record-format.ts";
 
 const { hashes } = JSON.parse(readFileSync("test/fixtures/formats/1.json", "utf8"));
 const [pull, drift] = ["pull:1", "branch"].map((key) => JSON.parse(hashes[`planlock:docket:1002:${key}`].json));
@@ -38,6 +38,6 @@ test.each([
   ],
 ])("the record under %s gets only its kind's fields, under today's names", (key, json, expected) => {
   const { kind } = parseSubject(key);
-  const record = SCHEMAS[kind].strict().parse(fromStored(kind, StoredRecord.parse(json)));
+  const record = SCHEMAS[kind].strict().parse(fromStored(kind, RedisRecord.parse(json)));
   expect(record).toMatchObject({ ...expected, discovery: json.discovery, runs: json.runs });
 });

@@ -4,10 +4,12 @@ import type { Database } from "../database/database.ts";
 import { Activity } from "./activity.ts";
 import { Announcements } from "./announcements.ts";
 import { AuditLog } from "./audit-log.ts";
+import { Epochs } from "./epochs.ts";
 import { Heads } from "./heads.ts";
 import { HeartbeatStore } from "./heartbeats.ts";
 import { Inbox } from "./inbox.ts";
 import { Locks } from "./locks.ts";
+import { MarkerStamps } from "./marker-stamps.ts";
 import { Overviews } from "./overviews.ts";
 import { OwnWrites } from "./own-writes.ts";
 import { PassedRules } from "./passed-rules.ts";
@@ -62,6 +64,10 @@ export interface Store {
   passedRules: PassedRules;
   verdicts: Verdicts;
 
+  // What shows that the database is behind GitHub.
+  epochs: Epochs;
+  markerStamps: MarkerStamps;
+
   // For the console and the metrics.
   activity: Activity;
   overviews: Overviews;
@@ -102,6 +108,8 @@ export function openStore(opened: Database, keys: Keyring, leaseMs: number): Sto
       recentReads: new RecentReads(data),
       passedRules: new PassedRules(data),
       verdicts: new Verdicts(data),
+      epochs: new Epochs(database),
+      markerStamps: new MarkerStamps(database),
       activity: new Activity(database),
       overviews: new Overviews(data),
       sessions: new Sessions(data, keys),

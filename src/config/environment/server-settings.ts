@@ -1,6 +1,6 @@
 import { z } from "zod";
 import type { Checked } from "../../domain/text/problem.ts";
-import { databaseAddress, type DatabaseAddress } from "./database-address.ts";
+import { databaseAddressIn, type DatabaseAddress } from "./database-address.ts";
 import {
   given,
   readVariables,
@@ -46,7 +46,6 @@ const APP_ID_REMEDY = "Set it to the number on the App's settings page.";
 const PORT_REMEDY = "Set it to a port from 0 to 65535.";
 
 const serverVariables = sharedVariables.extend({
-  DATABASE_URL: databaseAddress,
   APP_ID: z.string(APP_ID_REMEDY).regex(/^[1-9]\d*$/, APP_ID_REMEDY),
   WEBHOOK_SECRET: z.string("Set it to the webhook secret on the App's settings page."),
   HOST: z.string().default("localhost"),
@@ -98,7 +97,8 @@ function consoleSettings(environment: Environment): Checked<ConsoleSettings | un
 }
 
 export function serverSettings(environment: Environment): Checked<ServerSettings> {
-  const variables = readVariables(serverVariables, environment, (value) => ({
+  const schema = serverVariables.extend({ DATABASE_URL: databaseAddressIn(environment) });
+  const variables = readVariables(schema, environment, (value) => ({
     redisUrl: value.REDIS_URL,
     keys: value.PLANLOCK_KEY,
     operatorFile: value.PLANLOCK_CONFIG,

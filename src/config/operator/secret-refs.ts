@@ -1,5 +1,6 @@
 import { isAbsolute } from "node:path";
 import { z } from "zod";
+import { DATABASE_SECRETS } from "../environment/database-address.ts";
 import { refuse } from "../yaml/schema-issues.ts";
 
 /** Where a secret's value is found, on the worker. */
@@ -14,7 +15,7 @@ const REMEDY = "Write `env:NAME`, `file:/ABSOLUTE/PATH` or `vault:PATH#FIELD`.";
 const OWN_VARIABLES = [
   ["PLANLOCK_KEY", "PLANLOCK_ENGINE_TOKEN", "PLANLOCK_METRICS_TOKEN"],
   ["PRIVATE_KEY", "WEBHOOK_SECRET", "GITHUB_CLIENT_SECRET"],
-  ["REDIS_URL", "REDIS_PASSWORD"],
+  ["REDIS_URL", "REDIS_PASSWORD", ...DATABASE_SECRETS],
   ["VAULT_TOKEN", "VAULT_ROLE_ID", "VAULT_SECRET_ID"],
 ].flat();
 

@@ -36,9 +36,10 @@ async function runDoctor(only: string | undefined, options: DoctorOptions): Prom
   if (options.wait !== undefined)
     return refuse([{ summary: "`--wait` is only for `--live`.", remedy: "Leave it out." }]);
   const { examine } = await import("../server/doctor/examine.ts");
+  const { takeEnvironment } = await import("../config/environment/database-address.ts");
   const { reportText } = await import("../server/doctor/report.ts");
   const { inspectMachine } = await import("../../worker/registration/inspect-machine.ts");
-  const report = await examine(process.env, only, inspectMachine);
+  const report = await examine(takeEnvironment(), only, inspectMachine);
   const findings = report.flatMap(([area, each]) => each.map((finding) => ({ area, ...finding })));
   if (options.json) printJson(findings);
   else process.stdout.write(reportText(report));

@@ -7,7 +7,7 @@ import { refuse } from "./shared/output.ts";
 export function register(program: Command): void {
   program
     .command("start")
-    .description("run a server and a worker, with a private Redis when REDIS_URL is unset")
+    .description("run a server and a worker, with their own database and Redis unless you name yours")
     .addOption(concurrencyOption())
     .action(exitWith(runStart));
 }

@@ -34,12 +34,13 @@ const PREDECESSOR_MS = 2000;
 const LOAD_MS = 600_000;
 const STOP_MS = 30_000;
 
+/** It holds no record, so need not sync each write. An earlier release's records are loaded from the append-only file. */
 function configuration(port: number, password: string): string {
   return `bind ${LOOPBACK}
 port ${port}
 requirepass ${password}
 appendonly yes
-appendfsync always
+appendfsync everysec
 maxmemory-policy noeviction
 save ""
 logfile ${LOG}
@@ -138,7 +139,7 @@ export async function privateRedisUrl(directory: string): Promise<string | undef
 }
 
 /**
- * A durable Redis on the loopback interface that ends with this process. A restart on the same directory and port
+ * A Redis on the loopback interface that ends with this process. A restart on the same directory and port
  * has the same address and data. Rejects when the directory or the port is in use.
  */
 export async function startPrivateRedis(options: PrivateRedisOptions): Promise<PrivateRedis> {

@@ -27,7 +27,7 @@ const NAMES_A_SECRET_FILE =
   /^(PRIVATE_KEY_PATH|VAULT_\w+_FILE|AWS_(SHARED_CREDENTIALS|WEB_IDENTITY_TOKEN|CONTAINER_AUTHORIZATION_TOKEN)_FILE)$/;
 
 export function hostPathsOf(
-  { dataDir, operatorFile }: Pick<WorkerSettings, "dataDir" | "operatorFile">,
+  { dataDir, operatorFile, databasePaths = [] }: Pick<WorkerSettings, "dataDir" | "operatorFile" | "databasePaths">,
   { binaries, providerMirror, pluginCacheDir, secrets }: OperatorSettings,
   environment: Environment,
 ): HostPaths {
@@ -47,6 +47,7 @@ export function hostPathsOf(
     secret: [
       dataDir,
       recordsDirectory(environment),
+      ...databasePaths,
       ".env",
       SERVICE_ACCOUNT_TOKEN,
       ...(operatorFile === undefined ? [] : [operatorFile]),

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { chmod, chown, lchown, readdir, readFile } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { execa } from "execa";
+import { EMBEDDED_FILES } from "../../src/config/environment/embedded-directory.ts";
 import { type Checked, type Problem, refusal } from "../../src/domain/text/problem.ts";
 import { code } from "../../src/domain/text/text.ts";
 import { which } from "../../src/toolchain/which.ts";
@@ -17,7 +18,16 @@ export const CAPABILITIES = { CHOWN: 0, DAC_OVERRIDE: 1, FOWNER: 3, KILL: 5, SET
 
 export const USER_REMEDY = `For \`user\`, run the worker as root on Linux, with util-linux, a writable /run and the capabilities ${Object.keys(CAPABILITIES).join(", ")}.`;
 
-const DATA_ENTRIES = new Set(["outbox", "git", "redis", "tools", "packages", "downloads"]);
+const DATA_ENTRIES = new Set([
+  "outbox",
+  "git",
+  "redis",
+  "tools",
+  "packages",
+  "downloads",
+  "database",
+  ...EMBEDDED_FILES,
+]);
 
 const ACCESS = `for path; do
   if [ -d "$path" ]; then [ -x "$path" ]; else [ -r "$path" ]; fi && printf r

@@ -2,6 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { z } from "zod";
 import type { Checked } from "../../domain/text/problem.ts";
+import { embeddedPaths } from "./embedded-directory.ts";
 import { given, readVariables, recordsDirectory, type Environment } from "./environment.ts";
 import { postgresAddress, type PostgresAddress } from "./postgres-address.ts";
 import { BadAddress, percentDecoded } from "./postgres-url.ts";
@@ -64,6 +65,15 @@ export function withDefaultDatabase(environment: Environment): Environment {
 export function findDatabase(environment: Environment): Checked<DatabaseAddress> {
   const schema = z.object({ DATABASE_URL: databaseAddressIn(environment) });
   return readVariables(schema, withDefaultDatabase(environment), (value) => value.DATABASE_URL);
+}
+
+/** The files on this machine that hold the records, or the key to them. */
+export function databasePaths(environment: Environment): string[] {
+  const found = findDatabase(environment);
+  if (!found.ok) return [];
+  return found.value.kind === "embedded"
+    ? embeddedPaths(found.value.directory)
+    : [found.value.tls.keyFile ?? []].flat();
 }
 
 /**

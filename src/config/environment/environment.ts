@@ -18,6 +18,8 @@ export interface WorkerSettings extends SharedSettings {
   serverUrl: string;
   dataDir: string;
   leaseMs: number;
+  /** What a server on the same machine keeps of its database there. A sandbox hides it. */
+  databasePaths?: string[];
 }
 
 const KEY_REMEDY = "Set it to 64 hex digits, such as the output of `openssl rand -hex 32`, on every server and worker.";
@@ -105,7 +107,7 @@ export function engineSettings(environment: Environment): EngineSettings {
   };
 }
 
-/** Where `planlock start` keeps its Redis. Unlike the caches, it must not lie where a clean-up may empty it. */
+/** Where `planlock start` keeps its database and its Redis. Unlike the caches, it must not lie where a clean-up may empty it. */
 export function recordsDirectory(environment: Environment): string {
   return resolve(given(environment, "PLANLOCK_DATA_DIR") ?? envPaths("planlock", { suffix: "" }).data);
 }

@@ -39,7 +39,7 @@ type Parameter = (name: keyof typeof PARAMETERS) => string | undefined;
 
 function readPem(name: string, path: string, parse: (pem: string) => unknown): string {
   try {
-    const pem = readFileSync(path.replace(/^~(?=\/)/, homedir()), "utf8");
+    const pem = readFileSync(path, "utf8");
     parse(pem);
     return pem;
   } catch (error) {
@@ -61,8 +61,9 @@ function modeOf(parameter: Parameter, root: string | undefined): TlsSettings["mo
 
 function tlsOf(parameter: Parameter): TlsSettings {
   const usualRoot = join(homedir(), ".postgresql", "root.crt");
-  const root = parameter("sslrootcert") ?? (existsSync(usualRoot) ? usualRoot : undefined);
-  const [certFile, keyFile] = [parameter("sslcert"), parameter("sslkey")];
+  const file: Parameter = (name) => parameter(name)?.replace(/^~(?=\/)/, () => homedir());
+  const root = file("sslrootcert") ?? (existsSync(usualRoot) ? usualRoot : undefined);
+  const [certFile, keyFile] = [file("sslcert"), file("sslkey")];
   if ((certFile === undefined) !== (keyFile === undefined))
     throw new BadAddress("Give both `sslcert` and `sslkey`, or neither.");
   const certificate = (pem: string): unknown => new X509Certificate(pem);

@@ -3,6 +3,8 @@ import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { ENV_FILE } from "../../config/environment/env-file.ts";
+import { findDatabase } from "../../config/environment/database-address.ts";
+import { embeddedBytes } from "../../config/environment/embedded-directory.ts";
 import { given, recordsDirectory } from "../../config/environment/environment.ts";
 import { typedCommand } from "../../config/environment/typed-command.ts";
 import { joinNetwork } from "../../config/network/join.ts";
@@ -87,8 +89,15 @@ function answersFrom(options: SetupOptions, { environment, gitUrl }: Destination
 }
 
 function earlierRecords({ environment, variables }: Destination): Problem[] {
-  const directory = join(recordsDirectory(environment), "redis");
-  if (variables.PLANLOCK_KEY === undefined || given(environment, "REDIS_URL") || !existsSync(directory)) return [];
+  const database = findDatabase(environment);
+  const embedded = database.ok && database.value.kind === "embedded" ? [database.value.directory] : [];
+  const redis = join(recordsDirectory(environment), "redis");
+  // An earlier release's are still in its private Redis.
+  const [directory] = [
+    ...embedded.filter((each) => embeddedBytes(each) > 0),
+    ...(given(environment, "REDIS_URL") === undefined && existsSync(redis) ? [redis] : []),
+  ];
+  if (variables.PLANLOCK_KEY === undefined || directory === undefined) return [];
   const remedy = "To keep them, set `PLANLOCK_KEY` to their key first. To start afresh, move that directory away.";
   return [
     { summary: `${code(directory)} has an earlier installation's records, which a new key cannot read.`, remedy },

@@ -2,14 +2,10 @@ import { createHash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { Gauge, Registry } from "prom-client";
 import { planlockVersion } from "../../config/version.ts";
-import { messageOf } from "../../domain/text/text.ts";
-import { within } from "../deadline.ts";
 import { readGauges } from "../metrics/gauges.ts";
+import type { Preparation } from "../prepare.ts";
 import type { Services } from "../services.ts";
 import { bearerOf } from "./auth.ts";
-
-/** Well inside Prometheus's default timeout of 10 s, so that it gets the reason. */
-const SCRAPE_WITHIN_MS = 4000;
 
 function digest(token: string): Buffer {
   return createHash("sha256").update(token).digest();
@@ -25,26 +21,21 @@ function processGauges(): Registry {
   return registry;
 }
 
-/** Without Redis a scrape fails: zeros would say that all is well. */
-export function metricsRoutes(services: Services): Hono {
-  const { settings, meters, log } = services;
-  // Scrapes that overlap share one read, so that many of them cost Redis no more than one.
+/** It also answers before the server is prepared, since that is when the database is most often missed. */
+export function metricsRoutes(services: Services, preparation?: Preparation): Hono {
+  const { settings, meters } = services;
+  // Scrapes that overlap share one read, so that many of them cost the stores no more than one.
   let gauges: Promise<Registry> | undefined;
   return new Hono().get("/", async (context) => {
     const { metricsToken } = settings;
     if (metricsToken !== undefined && !timingSafeEqual(digest(bearerOf(context) ?? ""), digest(metricsToken))) {
       return context.text("Send PLANLOCK_METRICS_TOKEN as a bearer token.\n", 401, { "www-authenticate": "Bearer" });
     }
-    try {
-      gauges ??= readGauges(services).finally(() => (gauges = undefined));
-      const registry = Registry.merge([await within(SCRAPE_WITHIN_MS, gauges), meters.registry, processGauges()]);
-      return context.text(await registry.metrics(), 200, {
-        "content-type": registry.contentType,
-        "cache-control": "no-store",
-      });
-    } catch (error) {
-      log.warn({ reason: messageOf(error) }, "The metrics could not be read from Redis.");
-      return context.text("The metrics could not be read from Redis. The server's log has the reason.\n", 503);
-    }
+    gauges ??= readGauges(services, preparation?.whyNotDone === undefined).finally(() => (gauges = undefined));
+    const registry = Registry.merge([await gauges, meters.registry, processGauges()]);
+    return context.text(await registry.metrics(), 200, {
+      "content-type": registry.contentType,
+      "cache-control": "no-store",
+    });
   });
 }

@@ -1,12 +1,19 @@
 import { Gauge, Registry } from "prom-client";
 import { Hold } from "../../domain/holds/repository-record.ts";
-import { RUN_KINDS } from "../../domain/runs/activity.ts";
-import { readQueue, type QueueState } from "../queries/queue.ts";
+import { RUN_KINDS, type ActiveRun } from "../../domain/runs/activity.ts";
+import { DEFAULT_POOL } from "../../domain/stacks/pool.ts";
+import { messageOf } from "../../domain/text/text.ts";
+import type { WorkerRecord } from "../../protocol/queue/workers.ts";
+import { databaseBytes } from "../database/size.ts";
+import { within } from "../deadline.ts";
 import type { Services } from "../services.ts";
+
+/** For each of a scrape's two steps, so that it ends well inside Prometheus's default timeout of 10 s. */
+const READ_WITHIN_MS = 3500;
 
 type Define = (name: string, help: string, ...labelNames: string[]) => Gauge;
 
-function queueGauges(gauge: Define, { runs, pools }: QueueState, now: number): void {
+function queueGauges(gauge: Define, runs: readonly ActiveRun[], pools: readonly string[], now: number): void {
   const counts = {
     queued: gauge("planlock_queue_depth", "Runs that wait for a worker.", "pool", "kind"),
     delayed: gauge("planlock_runs_delayed", "Runs that wait to be tried again.", "pool", "kind"),
@@ -26,7 +33,7 @@ function queueGauges(gauge: Define, { runs, pools }: QueueState, now: number): v
   }
 }
 
-function workerGauges(gauge: Define, { workers, pools }: QueueState): void {
+function workerGauges(gauge: Define, workers: readonly WorkerRecord[], pools: readonly string[]): void {
   const count = gauge("planlock_workers", "Workers that were heard from within their lease.", "pool", "standing");
   const slots = gauge("planlock_worker_slots", "How many runs the serving workers take at a time.", "pool");
   for (const pool of pools) {
@@ -39,36 +46,62 @@ function workerGauges(gauge: Define, { workers, pools }: QueueState): void {
   }
 }
 
-/** What Redis says now, which is the same from every server. The registry is new, so no series outlives its cause. */
-export async function readGauges(services: Services): Promise<Registry> {
-  const { store, meters } = services;
-  const [registry, now] = [new Registry(), Date.now()];
-  const gauge: Define = (name, help, ...labelNames) => new Gauge({ name, help, labelNames, registers: [registry] });
-  const [queue, holds, pulls, repositories] = await Promise.all([
-    readQueue(services, now),
+async function readRecords({ store, database }: Services, now: number) {
+  const [runs, holds, pulls, repositories, bytes] = await Promise.all([
+    store.activity.runs(now),
     store.activity.holdStatuses(),
     store.activity.blockers(),
     store.repositories.all(),
+    databaseBytes(database),
   ]);
-  queueGauges(gauge, queue, now);
-  workerGauges(gauge, queue);
-  for (const pool of queue.pools) meters.expectPool(pool);
+  const installations = [...new Set(repositories.map(({ installationId }) => String(installationId)))];
+  return { runs, holds, pulls, installations, bytes };
+}
 
+function recordGauges(gauge: Define, { holds, pulls, bytes }: Awaited<ReturnType<typeof readRecords>>): void {
+  gauge("planlock_database_size_bytes", "What the database takes on its disk.").set(bytes);
   const held = gauge("planlock_holds", "States that a pull request holds.", "status");
   for (const status of Hold.shape.status.options) held.set({ status }, holds.filter((each) => each === status).length);
   gauge("planlock_open_pull_requests", "Open pull requests.").set(pulls.length);
   const blockers = gauge("planlock_blockers", "Blockers that open pull requests show.", "code");
   for (const [code, count] of pulls.flatMap((counts) => Object.entries(counts))) blockers.inc({ code }, count);
+}
 
-  const pause = gauge(
-    "planlock_github_pause_seconds",
-    "What is left of a pause that GitHub asked for.",
-    "installation",
-  );
-  await Promise.all(
-    [...new Set(repositories.map(({ installationId }) => String(installationId)))].map(async (installation) =>
-      pause.set({ installation }, (await services.pauses.pauseLeft(installation)) / 1000),
-    ),
-  );
+/**
+ * What the database and Redis say now, which is the same from every server. The registry is new, so no series outlives
+ * its cause. A store that is away has its series left out: zeros would say that all is well.
+ */
+export async function readGauges(services: Services, isPrepared: boolean): Promise<Registry> {
+  const { health, runs: queue, pauses, meters, log } = services;
+  const [registry, now] = [new Registry(), Date.now()];
+  const gauge: Define = (name, help, ...labelNames) => new Gauge({ name, help, labelNames, registers: [registry] });
+  const unlessAway = <Value>(reading: Promise<Value>): Promise<Value | undefined> =>
+    within(READ_WITHIN_MS, reading).catch((error: unknown) => {
+      log.debug({ reason: messageOf(error) }, "Some metrics could not be read.");
+      return undefined;
+    });
+  const [records, trouble, workers] = await Promise.all([
+    isPrepared ? unlessAway(readRecords(services, now)) : undefined,
+    isPrepared ? health.check() : undefined,
+    unlessAway(queue.workers()),
+  ]);
+  const works = records !== undefined && trouble === undefined;
+  gauge("planlock_database_up", "Whether this server can read and write the records.").set(Number(works));
+  gauge("planlock_redis_up", "Whether this server can use Redis.").set(Number(workers !== undefined));
+
+  const inUse = [...(records?.runs ?? []), ...(workers ?? [])];
+  const pools = [...new Set([DEFAULT_POOL, ...inUse.map(({ pool }) => pool)])];
+  for (const pool of pools) meters.expectPool(pool);
+  if (workers !== undefined) workerGauges(gauge, workers, pools);
+  if (records === undefined) return registry;
+  queueGauges(gauge, records.runs, pools, now);
+  recordGauges(gauge, records);
+  if (workers === undefined) return registry;
+
+  const help = "What is left of a pause that GitHub asked for.";
+  const pause = gauge("planlock_github_pause_seconds", help, "installation");
+  const left = await unlessAway(Promise.all(records.installations.map((id) => pauses.pauseLeft(id))));
+  for (const [index, installation] of records.installations.entries())
+    if (left?.[index] !== undefined) pause.set({ installation }, left[index] / 1000);
   return registry;
 }

@@ -69,6 +69,7 @@ export const AuditEvent = z.object({
     "freeze-lifted",
     "freeze-overridden",
     "log-broken",
+    "records-repaired",
   ]),
   pull: z.int().nullable(),
   head: z.string().nullable(),

@@ -4,6 +4,8 @@ import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
 import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { inBatches, type Database } from "../database/database.ts";
 import { guessEnds, lastExpired, type StoredLine } from "./audit-ends.ts";
+import { indexLines, unindexThrough } from "./audit-index.ts";
+import { storable } from "./audit-keys.ts";
 
 const PAGE_SIZE = 1000;
 /** Most sweeps need only see that the oldest entry is not due. */
@@ -48,15 +50,30 @@ export class AuditLog {
       };
       const notice: AuditEvent[] = broken ? [{ v: 1, at, pull: null, head: null, kind: "log-broken" }] : [];
       let { last } = extent;
-      let position = final === undefined ? last.seq : positionOf(final.cursor);
-      const rows = [...notice, ...events].map((event) => {
+      const after = Math.max(last.seq, positionOf(final?.cursor ?? "0"));
+      const lines = [...notice, ...events].map((event) => {
         const line = this.#keys.entryLine(repositoryId, last, event);
         last = { seq: last.seq + 1, hash: sha256(line) };
-        return { repository_id: repositoryId, position: ++position, line };
+        return line;
       });
-      for (const batch of inBatches(rows)) await log.#database.sql.insertInto("audit_entries").values(batch).execute();
+      await log.#insert(repositoryId, after, lines);
       await log.#saveHead({ ...extent, last });
     });
+  }
+
+  /** Stores lines that were signed elsewhere, after those that are stored, as they are. They need not be readable. */
+  adopt(repositoryId: number, lines: readonly string[]): Promise<void> {
+    return this.#exclusively(repositoryId, async (log) => {
+      const final = await log.#end(repositoryId, "desc");
+      await log.#insert(repositoryId, positionOf(final?.cursor ?? "0"), lines.map(storable));
+    });
+  }
+
+  /** Stores a head that was signed elsewhere, as it is. */
+  async adoptHead(repositoryId: number, line: string): Promise<void> {
+    const head = { repository_id: repositoryId, line: storable(line) };
+    const insert = this.#database.sql.insertInto("audit_heads").values(head);
+    await insert.onConflict((conflict) => conflict.column("repository_id").doUpdateSet({ line: head.line })).execute();
   }
 
   /** The first page comes with the head of the same moment, and later pages stop where the log then ended. */
@@ -100,6 +117,7 @@ export class AuditLog {
       if (cut !== undefined && cut.seq > head.trimmed.seq) {
         const ofRepository = log.#database.sql.deleteFrom("audit_entries").where("repository_id", "=", repositoryId);
         await ofRepository.where("position", "<=", positionOf(cut.cursor)).execute();
+        await unindexThrough(log.#database, repositoryId, positionOf(cut.cursor));
         await log.#saveHead({ ...head, trimmed: { seq: cut.seq, hash: cut.hash } });
       } else if (head.key !== this.#keys.currentId) await log.#saveHead(head);
     });
@@ -134,12 +152,13 @@ export class AuditLog {
     return (await heads.where("repository_id", "=", repositoryId).executeTakeFirst())?.line ?? null;
   }
 
-  async #saveHead(extent: Extent): Promise<void> {
-    const line = this.#keys.headLine(extent);
-    await this.#database.sql
-      .insertInto("audit_heads")
-      .values({ repository_id: extent.repositoryId, line })
-      .onConflict((conflict) => conflict.column("repository_id").doUpdateSet({ line }))
-      .execute();
+  async #insert(repositoryId: number, after: number, lines: readonly string[]): Promise<void> {
+    const rows = lines.map((line, index) => ({ repository_id: repositoryId, position: after + index + 1, line }));
+    for (const batch of inBatches(rows)) await this.#database.sql.insertInto("audit_entries").values(batch).execute();
+    await indexLines(this.#database, repositoryId, rows);
+  }
+
+  #saveHead(extent: Extent): Promise<void> {
+    return this.adoptHead(extent.repositoryId, this.#keys.headLine(extent));
   }
 }

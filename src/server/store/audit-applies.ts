@@ -1,0 +1,69 @@
+import { applyStepOf, type ApplyOutcome } from "../../domain/audit/applies.ts";
+import type { AuditEvent } from "../../domain/audit/audit.ts";
+import { inBatches, type Database } from "../database/database.ts";
+import type { Tables } from "../database/tables.ts";
+import { digestOf } from "./audit-keys.ts";
+import { entriesAt } from "./audit-lines.ts";
+
+export interface Apply {
+  row: Tables["audit_applies"];
+  first: AuditEvent;
+  outcome: ApplyOutcome;
+  /** It is in the index already, under an earlier outcome. */
+  filed: boolean;
+}
+
+/** The stored applies of these runs, each with its first entry. */
+export async function appliesOfRuns(
+  database: Database,
+  repositoryId: number,
+  runs: readonly string[],
+): Promise<Map<string, { row: Tables["audit_applies"]; first: AuditEvent | undefined }>> {
+  const found = new Map<string, { row: Tables["audit_applies"]; first: AuditEvent | undefined }>();
+  for (const batch of inBatches([...new Set(runs)])) {
+    const runOf = new Map(batch.map((run) => [digestOf(repositoryId, run), run]));
+    const applies = database.sql.selectFrom("audit_applies").selectAll();
+    const rows = await applies.where("digest", "in", [...runOf.keys()]).execute();
+    const positions = rows.map(({ position }) => position);
+    const firsts = await entriesAt(database, repositoryId, positions);
+    for (const row of rows) found.set(runOf.get(row.digest) ?? "", { row, first: firsts.get(row.position) });
+  }
+  return found;
+}
+
+/** Joins each start and result to its apply. Gives the applies that changed, by their runs. */
+export async function fileApplies(
+  database: Database,
+  repositoryId: number,
+  entries: readonly { position: number; event: AuditEvent }[],
+): Promise<Map<string, Apply>> {
+  const steps = entries.flatMap(({ position, event }) => {
+    const step = applyStepOf(event);
+    return step === undefined ? [] : [{ ...step, position, event }];
+  });
+  const runs = steps.map(({ run }) => run);
+  const stored = await appliesOfRuns(database, repositoryId, runs);
+  const applies = new Map<string, Apply>();
+  for (const { run, outcome, position, event } of steps) {
+    const earlier = applies.get(run) ?? stored.get(run);
+    const digest = digestOf(repositoryId, run);
+    const row = earlier?.row ?? { repository_id: repositoryId, position, digest, last_position: position, results: 0 };
+    row.last_position = position;
+    if (outcome !== "running") row.results += 1;
+    applies.set(run, { row, first: earlier?.first ?? event, outcome, filed: stored.has(run) });
+  }
+  for (const batch of inBatches([...applies.values()].map(({ row }) => row))) {
+    await database.sql
+      .insertInto("audit_applies")
+      .values(batch)
+      .onConflict((conflict) =>
+        conflict.columns(["repository_id", "position"]).doUpdateSet(({ ref }) => ({
+          digest: ref("excluded.digest"),
+          last_position: ref("excluded.last_position"),
+          results: ref("excluded.results"),
+        })),
+      )
+      .execute();
+  }
+  return applies;
+}

@@ -20,7 +20,9 @@ function worthRepeating({ event, action }: Delivery): boolean {
 }
 
 /** A command is only ever taken from its `created` event, so a lost one is asked for again rather than read back. */
-async function repeatLostWebhooks({ app, store }: Services, failed: readonly Delivery[]): Promise<void> {
+async function repeatLostWebhooks({ app, store, health }: Services, failed: readonly Delivery[]): Promise<void> {
+  // A webhook that is refused again would use up its tries.
+  if (health.trouble !== undefined) return;
   const attempts = groupBy(failed.filter(worthRepeating).toReversed(), ({ guid }) => guid);
   for (const failures of attempts.values()) {
     const latest = failures.at(-1);
@@ -32,10 +34,10 @@ async function repeatLostWebhooks({ app, store }: Services, failed: readonly Del
   }
 }
 
-/** Makes up for lost webhooks. One server does it in each period, and one part's failure spares the others. */
-export async function sweep(services: Services): Promise<void> {
+/** Makes up for lost webhooks. One server does it in each period, or `early`. One part's failure spares the others. */
+export async function sweep(services: Services, early = false): Promise<void> {
   const { app, store, settings, log } = services;
-  if (!(await store.locks.once("sweep", settings.sweepMs))) return;
+  if (!(await store.locks.once("sweep", settings.sweepMs)) && !early) return;
   const attempt: Attempt = async (part, work, about) => {
     try {
       await work();

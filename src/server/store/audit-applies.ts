@@ -48,8 +48,9 @@ export async function fileApplies(
     const earlier = applies.get(run) ?? stored.get(run);
     const digest = digestOf(repositoryId, run);
     const row = earlier?.row ?? { repository_id: repositoryId, position, digest, last_position: position, results: 0 };
-    row.last_position = position;
-    if (outcome !== "running") row.results += 1;
+    // A line that is adopted for the second time was counted already.
+    if (outcome !== "running" && (earlier === undefined || position > row.last_position)) row.results += 1;
+    row.last_position = Math.max(position, row.last_position);
     applies.set(run, { row, first: earlier?.first ?? event, outcome, filed: stored.has(run) });
   }
   for (const batch of inBatches([...applies.values()].map(({ row }) => row))) {

@@ -11,7 +11,7 @@ import { keyOf, NO_STACK, POSITIONS_PER_BLOCK, wholeTime, type Topic } from "./a
 import type { StoredLine } from "./audit-lines.ts";
 import { fileStacks } from "./audit-stacks.ts";
 
-// Writes and removes what is derived from the log's lines, in the transaction that writes or removes those lines.
+// Writes what is derived from the log's lines, in the transaction that stores those lines.
 
 type Row = Tables["audit_index"];
 
@@ -96,16 +96,4 @@ export async function indexLines(
     const insert = database.sql.insertInto("audit_index").values(batch);
     await insert.onConflict((conflict) => conflict.doNothing()).execute();
   }
-}
-
-/** For when the lines up to and including `position` are removed. */
-export async function unindexThrough(database: Database, repositoryId: number, position: number): Promise<void> {
-  const from = (table: "audit_index" | "audit_applies" | "audit_stacks" | "audit_times") =>
-    database.sql.deleteFrom(table).where("repository_id", "=", repositoryId);
-  await from("audit_index").where("position", "<=", position).execute();
-  await from("audit_applies").where("position", "<=", position).execute();
-  await from("audit_stacks").where("last_position", "<=", position).execute();
-  await from("audit_times")
-    .where("block", "<", Math.floor((position + 1) / POSITIONS_PER_BLOCK))
-    .execute();
 }

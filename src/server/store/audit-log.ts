@@ -4,8 +4,9 @@ import { ChainCheck, type Fault } from "../../protocol/audit/chain-check.ts";
 import type { PageCursor } from "../../protocol/operator-api/replies.ts";
 import { inBatches, type Database } from "../database/database.ts";
 import { guessEnds, lastExpired, type StoredLine } from "./audit-ends.ts";
-import { indexLines, unindexThrough } from "./audit-index.ts";
+import { indexLines } from "./audit-index.ts";
 import { storable } from "./audit-keys.ts";
+import { removeFrom, removeThrough } from "./audit-removal.ts";
 
 const PAGE_SIZE = 1000;
 /** Most sweeps need only see that the oldest entry is not due. */
@@ -61,11 +62,14 @@ export class AuditLog {
     });
   }
 
-  /** Stores lines that were signed elsewhere, after those that are stored, as they are. They need not be readable. */
-  adopt(repositoryId: number, lines: readonly string[]): Promise<void> {
+  /**
+   * Stores lines that were signed elsewhere as they are, readable or not. They replace all from the position `first`
+   * on, so a copy that was cut short can be made again from any place. No lines at 0 remove every entry.
+   */
+  adopt(repositoryId: number, first: number, lines: readonly string[]): Promise<void> {
     return this.#exclusively(repositoryId, async (log) => {
-      const final = await log.#end(repositoryId, "desc");
-      await log.#insert(repositoryId, positionOf(final?.cursor ?? "0"), lines.map(storable));
+      await removeFrom(log.#database, repositoryId, first);
+      await log.#insert(repositoryId, first - 1, lines.map(storable));
     });
   }
 
@@ -115,9 +119,7 @@ export class AuditLog {
       const head = this.#keys.openHead(await log.#head(repositoryId), repositoryId);
       if (head === undefined || head.begunAt !== check.head?.begunAt) return;
       if (cut !== undefined && cut.seq > head.trimmed.seq) {
-        const ofRepository = log.#database.sql.deleteFrom("audit_entries").where("repository_id", "=", repositoryId);
-        await ofRepository.where("position", "<=", positionOf(cut.cursor)).execute();
-        await unindexThrough(log.#database, repositoryId, positionOf(cut.cursor));
+        await removeThrough(log.#database, repositoryId, positionOf(cut.cursor));
         await log.#saveHead({ ...head, trimmed: { seq: cut.seq, hash: cut.hash } });
       } else if (head.key !== this.#keys.currentId) await log.#saveHead(head);
     });
